@@ -1,0 +1,1 @@
+"""Compiles, verifies and times kernels, and keeps the results as recordings."""

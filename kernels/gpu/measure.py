@@ -1,0 +1,145 @@
+"""Verifies and times machine code on the GPU. Runs only in the worker process."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy import cublas
+
+from kernels.gpu.compile import Binary
+from kernels.gpu.timing import Timing
+from kernels.refusal import Refusal
+from kernels.shape import Shape
+from kernels.source.launch import Dim, Launch
+
+ALPHA, BETA = 1.5, -0.5  # neither 0 nor 1, so that a kernel which ignores one is caught
+MAX_LAUNCH_MS = 5000
+SAMPLING_MS = 250
+BYTES_PER_ELEMENT = 32  # float32 inputs and result, their float64 copies, and the comparison
+
+
+@dataclass(frozen=True)
+class Inputs:
+    A: Any
+    B: Any
+    C: Any
+    product: Any
+
+
+def measure(launch: Launch, binary: Binary) -> Timing:
+    run = verified(launch, binary)
+    samples = _sample(run)
+    return Timing(
+        ms=statistics.median(samples),
+        ms_min=min(samples),
+        ms_max=max(samples),
+        samples=len(samples),
+        cublas_ms=_cublas_ms(launch.shape),
+        registers=binary.registers,
+        spill_bytes=binary.spill_bytes,
+        shared_bytes=binary.shared_bytes,
+    )
+
+
+def verified(launch: Launch, binary: Binary, probe: bool = True) -> Callable[[], None]:
+    """Checks one launch against float64, and returns a function that launches it again."""
+    data = _inputs(launch.shape)
+    alpha, beta = launch.alpha_beta(ALPHA, BETA)
+    C = cupy.empty_like(data.C)
+    start = _starter(launch, binary, (data.A, data.B, C), alpha, beta)
+    if probe and not launch.default_grid:
+        _refuse_if_slow(start, launch.grid)
+    C[...] = data.C if "beta" in launch.factors else 0
+    start(launch.grid)
+    error = float(cupy.abs(C - (alpha * data.product + beta * data.C)).max())
+    # Rounding grows with K; one missing product, about 1, stays far above this. NaN fails too.
+    if not error <= (1e-5 + 1e-6 * launch.shape.K) * max(abs(alpha), abs(beta), 1):
+        raise Refusal(f"The result on the GPU is wrong (off by {error:.3g}), so it gets no time.")
+    return lambda: start(launch.grid)
+
+
+@lru_cache(maxsize=1)
+def _inputs(shape: Shape) -> Inputs:
+    M, N, K = shape
+    cupy.get_default_memory_pool().free_all_blocks()
+    free, needed = cupy.cuda.Device().mem_info[0], BYTES_PER_ELEMENT * shape.elements
+    if needed > free:
+        raise Refusal(
+            f"{shape} is too large: checking it needs {needed / 1e9:,.1f} GB and the GPU has "
+            f"{free / 1e9:,.1f} GB free. Choose a smaller shape."
+        )
+    random = np.random.default_rng()
+    A, B, C = (cupy.asarray(random.standard_normal(s, np.float32)) for s in [(M, K), (K, N), (M, N)])
+    return Inputs(A, B, C, A.astype(np.float64) @ B.astype(np.float64))
+
+
+def _starter(
+    launch: Launch, binary: Binary, arrays: tuple[Any, ...], alpha: float, beta: float
+) -> Callable[[Dim], None]:
+    module = cupy.cuda.function.Module()
+    module.load(binary.cubin)
+    kernel = module.get_function(binary.entry)
+    args: list[Any] = []
+    for array, sides in zip(arrays, launch.arrays.values(), strict=True):
+        strides = array.reshape(sides).strides
+        # Numba passes an array as two unused pointers, size, item size, data, shape and strides.
+        args += map(np.int64, (0, 0, array.size, 4, array.data.ptr, *sides, *strides))
+    args += [np.float32(alpha), np.float32(beta)]
+
+    def start(grid: Dim, _alive: object = (module, arrays)) -> None:
+        kernel(tuple(grid), tuple(launch.block), tuple(args), shared_mem=launch.shared_bytes)
+
+    return start
+
+
+def _refuse_if_slow(start: Callable[[Dim], None], grid: Dim) -> None:
+    """Times a slice of a large grid first, since a launch cannot be called back."""
+    enough = 32 * cupy.cuda.Device().attributes["MultiProcessorCount"]
+    part = Dim(min(grid.x, enough), min(grid.y, -(-enough // grid.x)))
+    if grid.size >= 4 * part.size:
+        start(Dim(1))  # loads the code
+        estimate = _device_ms(lambda: start(part)) * grid.size / part.size
+        if estimate > MAX_LAUNCH_MS:
+            raise Refusal(
+                f"Too slow: one launch would take about {estimate / 1000:,.0f} s on this GPU, "
+                f"and the limit is {MAX_LAUNCH_MS // 1000} s. Choose a smaller shape."
+            )
+
+
+@cache
+def _stall() -> Any:
+    source = """extern "C" __global__ void stall(long long cycles) {
+        for (long long start = clock64(); clock64() - start < cycles;) {}
+    }"""
+    return cupy.RawKernel(source, "stall")
+
+
+def _device_ms(run: Callable[[], None]) -> float:
+    """The events and the launch queue up behind a busy GPU, so Python's time is not counted."""
+    before, after = cupy.cuda.Event(), cupy.cuda.Event()
+    _stall()((1,), (1,), (np.int64(2_000_000),))
+    before.record()
+    run()
+    after.record()
+    after.synchronize()
+    return round(float(cupy.cuda.get_elapsed_time(before, after)), 5)
+
+
+def _sample(run: Callable[[], None]) -> list[float]:
+    warm_up = _device_ms(run)
+    count = min(21, max(3, int(SAMPLING_MS / max(warm_up, 1e-3))))
+    return [_device_ms(run) for _ in range(count)]
+
+
+@lru_cache(maxsize=1)
+def _cublas_ms(shape: Shape) -> float:
+    """SGEMM with the same alpha and beta. CuPy leaves TF32 off for this call."""
+    data = _inputs(shape)
+    C = data.C.copy()
+    return statistics.median(
+        _sample(lambda: cublas.gemm("N", "N", data.A, data.B, C, ALPHA, BETA))
+    )

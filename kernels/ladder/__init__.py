@@ -1,0 +1,1 @@
+"""The built-in kernels, one to a file, each readable as a diff of the one before."""

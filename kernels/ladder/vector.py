@@ -1,0 +1,62 @@
+"""16-byte accesses. A is stored transposed, so that a thread's TM values are neighbours too."""
+
+from math import ceil
+
+from numba import cuda, float32
+from numpy import ndarray
+
+from kernels.ladder.edges import read4, update4
+from kernels.ladder.wide import load4, store4
+
+M, N, K = 4096, 4096, 4096
+BM, BN, BK = 128, 128, 16
+TM, TN = 8, 8
+
+RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0
+THREADS = (BM // TM) * (BN // TN)
+RESIDENT = max(1, (512 if TM * TN <= 64 else 256) // max(THREADS, 32))  # caps the registers
+BLOCK = (THREADS, 1)
+GRID = (ceil(N / BN), ceil(M / BM))
+
+
+@cuda.jit(launch_bounds=(THREADS, RESIDENT))
+def vector(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
+    # Padding by 4 spreads the transposing stores over the banks.
+    As = cuda.shared.array((BK, BM + 4), float32, alignment=16)
+    Bs = cuda.shared.array((BK, BN), float32, alignment=16)
+    a = cuda.local.array(TM, float32, alignment=16)
+    b = cuda.local.array(TN, float32, alignment=16)
+    acc = cuda.local.array((TM, TN), float32, alignment=16)
+    t = cuda.threadIdx.x
+    row0, col0 = cuda.blockIdx.y * BM, cuda.blockIdx.x * BN
+    ty, tx = t // (BN // TN) * TM, t % (BN // TN) * TN
+    for i in range(TM):
+        for j in range(TN):
+            acc[i, j] = 0
+    for k0 in range(0, K, BK):
+        # A thread loads at (y, x) but computes at (ty, tx).
+        for n in range(0, BM * BK, 4 * THREADS):
+            y, x = divmod(4 * t + n, BK)
+            if y < BM:
+                four = read4(A, row0 + y, k0 + x, RAGGED)
+                for i in range(4):
+                    As[x + i, y] = four[i]
+        for n in range(0, BK * BN, 4 * THREADS):
+            y, x = divmod(4 * t + n, BN)
+            if y < BK:
+                four = read4(B, k0 + y, col0 + x, RAGGED)
+                store4(Bs, (y, x), four)
+        cuda.syncthreads()  # all loads land before any read
+        for k in range(BK):
+            for i in range(0, TM, 4):
+                store4(a, i, load4(As, (k, ty + i)))
+            for j in range(0, TN, 4):
+                store4(b, j, load4(Bs, (k, tx + j)))
+            for i in range(TM):
+                for j in range(TN):
+                    acc[i, j] += a[i] * b[j]
+        cuda.syncthreads()  # all reads end before the next load
+    for i in range(TM):
+        for j in range(0, TN, 4):
+            row, col = row0 + ty + i, col0 + tx + j
+            update4(C, row, col, load4(acc, (i, j)), alpha, beta)

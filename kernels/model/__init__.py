@@ -1,0 +1,1 @@
+"""Pure arithmetic about the hardware: sectors, banks, occupancy and the roofline."""

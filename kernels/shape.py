@@ -1,0 +1,59 @@
+"""The size of a product, and sizes as people type them."""
+
+import re
+from typing import NamedTuple
+
+from kernels.refusal import Refusal, quoted
+
+MAX_SIDE = 1 << 24
+
+
+class Shape(NamedTuple):
+    """A is M x K, B is K x N and C is M x N."""
+
+    M: int
+    N: int
+    K: int
+
+    def __str__(self) -> str:
+        return f"{self.M}x{self.N}x{self.K}"
+
+    @property
+    def pretty(self) -> str:
+        return f"{self.M} × {self.N} × {self.K}"
+
+    @property
+    def flop(self) -> int:
+        return 2 * self.M * self.N * self.K
+
+    @property
+    def elements(self) -> int:
+        return self.M * self.K + self.K * self.N + self.M * self.N
+
+
+def cube(side: int) -> Shape:
+    return Shape(side, side, side)
+
+
+def ceil_div(total: int, part: int) -> int:
+    return -(-total // part)
+
+
+def parse_sides(text: str, what: str, example: str, counts: range) -> tuple[int, ...]:
+    """Reads '4x4', '4 X 4' or '4×4' as (4, 4)."""
+    parts = re.split(r"\s*[xX×]\s*", text.strip())
+    if len(parts) not in counts or not all(re.fullmatch(r"-?[0-9]{1,30}", p) for p in parts):
+        raise Refusal(f"A {what} is whole numbers written like {example}, not {quoted(text)}.")
+    sides = tuple(map(int, parts))
+    if not all(1 <= side <= MAX_SIDE for side in sides):
+        raise Refusal(f"Each side of a {what} runs from 1 to {MAX_SIDE:,}; got {quoted(text)}.")
+    return sides
+
+
+def parse_shape(text: str) -> Shape:
+    return Shape(*parse_sides(text, "shape", "50x70x33 (MxNxK)", range(3, 4)))
+
+
+def parse_dims(text: str, what: str) -> tuple[int, ...]:
+    """A block or a grid, x first."""
+    return parse_sides(text, what, "16x16 (x first)", range(1, 4))

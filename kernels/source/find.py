@@ -1,0 +1,110 @@
+"""Parses a text as people save or paste it, and finds the kernel in it."""
+
+import ast
+import textwrap
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from kernels.refusal import Refusal, quoted
+from kernels.source.fold import value_of
+from kernels.source.scope import Definition, Scope, own_nodes
+
+MAX_CHARACTERS = 100_000
+MAX_NESTING = 100
+
+
+def tidy(text: str) -> str:
+    """The same lines without a BOM, Windows line ends, tabs, web spaces or a paste's indent."""
+    if len(text) > MAX_CHARACTERS:
+        raise Refusal(f"The text is longer than the limit of {MAX_CHARACTERS:,} characters.")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return textwrap.dedent(text.replace("\u00a0", " ").expandtabs(4))
+
+
+def parse(text: str) -> ast.Module:
+    too_deep = Refusal(f"The code is nested more than {MAX_NESTING} levels deep.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text)
+    except (SyntaxError, ValueError) as error:
+        reason = getattr(error, "msg", error)
+        raise Refusal(f"This is not valid Python: {reason}.", getattr(error, "lineno", None)) from None
+    except (RecursionError, MemoryError):
+        raise too_deep from None
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_NESTING):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise too_deep
+    return tree
+
+
+def find_kernel(tree: ast.Module, top: Scope, wanted: str | None) -> Definition:
+    everything = list(_definitions(tree, top, list(_calls(tree, top))))
+    if wanted:
+        held = top.peek(ast.Name(wanted, lineno=MAX_CHARACTERS, col_offset=0))
+        named = [held] if isinstance(held, Definition) else []
+        named += [d for d in everything if d.node.name == wanted]
+        if not named:
+            raise Refusal(f"There is no function called {quoted(wanted)} in this text.")
+        inside = set(ast.walk(named[0].node))  # a factory's name stands for the kernel it makes
+        return next((d for d in _kernels(tree, everything) if d.node in inside), named[0])
+    kernels = _kernels(tree, everything)
+    if not kernels:
+        raise Refusal("There is no kernel in this text: no function is passed to cuda.jit.")
+    products = [d for d in kernels if len(d.node.args.args) >= 3] or kernels
+    names = list(dict.fromkeys(d.node.name for d in products))
+    if len(names) > 1:
+        raise Refusal(
+            f"This text has several kernels: {', '.join(names)}. Name one, as in FILE.py:{names[0]}."
+        )
+    return products[-1]
+
+
+def jit_options(kernel: Definition) -> dict[str, Any]:
+    """The constant keywords of the kernel's `@cuda.jit(...)`."""
+    return {
+        str(keyword.arg): kernel.scope.peek(keyword.value)
+        for decorator in kernel.node.decorator_list
+        if isinstance(decorator, ast.Call) and kernel.scope.is_jit(decorator)
+        for keyword in decorator.keywords
+    }
+
+
+def _calls(owner: ast.AST, scope: Scope) -> Iterator[tuple[ast.Call, Scope]]:
+    for node in own_nodes(owner):
+        if isinstance(node, ast.Call):
+            yield node, scope
+        elif isinstance(node, ast.FunctionDef):
+            yield from _calls(node, scope.child(node, []))
+
+
+def _definitions(
+    owner: ast.AST, scope: Scope, calls: list[tuple[ast.Call, Scope]]
+) -> Iterator[Definition]:
+    for node in own_nodes(owner):
+        if isinstance(node, ast.FunctionDef):
+            yield Definition(node, scope)
+            mine = [(call, at) for call, at in calls if _callee(call) == node.name]
+            yield from _definitions(node, scope.child(node, mine), calls)
+
+
+def _callee(call: ast.Call) -> str | None:
+    return call.func.id if isinstance(call.func, ast.Name) else None
+
+
+def _kernels(tree: ast.Module, everything: list[Definition]) -> list[Definition]:
+    """The jitted functions that are not device functions and that no jitted function calls."""
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    jitted, device = [], set()
+    for found in everything:
+        jits = [d for d in found.node.decorator_list if found.scope.is_jit(d)]
+        jits += [c for c in calls if (f := found.scope.jitted(c)) and f.id == found.node.name]
+        if jits:
+            jitted.append(found)
+            device |= {_callee(n) for n in ast.walk(found.node) if isinstance(n, ast.Call)}
+        for node in (node for jit in jits for node in ast.walk(jit)):
+            if isinstance(node, ast.keyword) and node.arg == "device" and value_of(node.value):
+                device.add(found.node.name)
+    return [found for found in jitted if found.node.name not in device]

@@ -1,0 +1,49 @@
+"""Tells from its use whether a parameter is a scalar (0), a flat array (1) or a matrix (2)."""
+
+import ast
+
+from kernels.source.api import Api
+from kernels.source.fold import number_of, value_of
+
+_INDEXING = {Api("cuda.atomic.add"), Api("load4"), Api("store4")}
+
+
+def ranks(kernel: ast.FunctionDef, functions: dict[str, ast.FunctionDef]) -> dict[str, int]:
+    parents = {
+        child: node
+        for function in functions.values()
+        for node in ast.walk(function)
+        for child in ast.iter_child_nodes(node)
+    }
+
+    def of_name(name: str, function: ast.FunctionDef, seen: frozenset[tuple[str, str]]) -> int:
+        if (function.name, name) in seen:
+            return 0
+        seen |= {(function.name, name)}
+        uses = [n for n in ast.walk(function) if isinstance(n, ast.Name) and n.id == name]
+        return max((of_use(use, function, seen) for use in uses), default=0)
+
+    def of_use(use: ast.AST, function: ast.FunctionDef, seen: frozenset[tuple[str, str]]) -> int:
+        match parent := parents.get(use):
+            case ast.Subscript(base, index) if base is use:
+                parts = index.elts if isinstance(index, ast.Tuple) else [index]
+                taken = sum(not isinstance(part, ast.Slice) for part in parts)
+                return max(len(parts), taken + of_use(parent, function, seen))
+            case ast.Assign([ast.Name(alias)], value) if value is use:
+                return of_name(alias, function, seen)
+            case ast.Call(ast.Name(helper), args) if use in args:
+                parameter = functions[helper].args.args[args.index(use)].arg  # type: ignore[arg-type]
+                return of_name(parameter, functions[helper], seen)
+            case ast.Call(func, [array, index, *_]) if array is use and value_of(func) in _INDEXING:
+                return len(index.elts) if isinstance(index, ast.Tuple) else 1
+            case ast.Attribute(attr="T"):
+                return 2
+            case ast.Attribute(attr="shape"):
+                match parents.get(parent):
+                    case ast.Subscript(slice=axis) if number_of(axis) == 1:
+                        return 2
+                    case ast.Assign([ast.Tuple(sides)]):
+                        return len(sides)
+        return 0
+
+    return {p.arg: of_name(p.arg, kernel, frozenset()) for p in kernel.args.args}
