@@ -1,6 +1,7 @@
-"""What a measurement gives."""
+"""What a measurement gives, and the answer to asking for one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -13,3 +14,19 @@ class Timing:
     registers: int
     spill_bytes: int
     shared_bytes: int
+
+    @property
+    def share(self) -> float:
+        """Of cuBLAS's speed in the same run."""
+        return self.cublas_ms / self.ms
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A timing, or a note on why there is none (yet)."""
+
+    timing: Timing | None = None
+    state: Literal["done", "pending", "missing", "failed"] = "done"
+    note: str = ""
+    stale: bool = False  # recorded from an earlier version of the kernel
+    counters: dict[str, float] = field(default_factory=dict)

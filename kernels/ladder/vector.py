@@ -14,7 +14,8 @@ TM, TN = 8, 8
 
 RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0
 THREADS = (BM // TM) * (BN // TN)
-RESIDENT = max(1, (512 if TM * TN <= 64 else 256) // max(THREADS, 32))  # caps the registers
+REGISTERS = 64 if TM * TN <= 16 else 128 if TM * TN <= 64 else 256  # a thread's allowance
+RESIDENT = max(1, 65536 // (REGISTERS * max(THREADS, 32)))
 BLOCK = (THREADS, 1)
 GRID = (ceil(N / BN), ceil(M / BM))
 

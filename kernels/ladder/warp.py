@@ -17,7 +17,8 @@ LN = 32 // LM  # the lanes of a warp stand LM down by LN across
 WM, WN = LM * TM, LN * TN
 RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0
 THREADS = (BM // TM) * (BN // TN)
-RESIDENT = max(1, (512 if TM * TN <= 64 else 256) // max(THREADS, 32))  # caps the registers
+REGISTERS = 64 if TM * TN <= 16 else 128 if TM * TN <= 64 else 256  # a thread's allowance
+RESIDENT = max(1, 65536 // (REGISTERS * max(THREADS, 32)))
 BLOCK = (THREADS, 1)
 GRID = (ceil(N / BN), ceil(M / BM))
 

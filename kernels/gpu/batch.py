@@ -1,0 +1,53 @@
+"""Measures many choices: compiles on every core while the GPU times one at a time."""
+
+import os
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from kernels.catalog import Choice
+from kernels.child import Child
+from kernels.gpu.compile import Binary
+from kernels.gpu.live import RUN_SECONDS, Gpu
+from kernels.gpu.timing import Answer
+from kernels.refusal import Refusal
+
+MAX_COMPILERS = 15
+
+
+def build_all(gpu: Gpu, choices: Sequence[Choice]) -> Generator[tuple[Choice, Binary | Refusal]]:
+    """In order. Closing the generator stops the compilers."""
+    own, compilers = threading.local(), []
+
+    def build(choice: Choice) -> Binary | Refusal:
+        if not hasattr(own, "compiler"):
+            own.compiler = Child("The compiler")
+            compilers.append(own.compiler)
+        try:
+            function = f"{gpu.module}:build"
+            return own.compiler.call(function, choice.job(), gpu.device.capability, seconds=2 * RUN_SECONDS)
+        except Refusal as refusal:
+            return refusal
+
+    pool = ThreadPoolExecutor(min(MAX_COMPILERS, os.cpu_count() or 1))
+    try:
+        yield from zip(choices, pool.map(build, choices), strict=True)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        for compiler in compilers:
+            compiler.stop()
+
+
+def measure_all(gpu: Gpu, choices: Sequence[Choice]) -> Generator[tuple[Choice, Answer]]:
+    built = build_all(gpu, choices)
+    try:
+        for choice, binary in built:
+            try:
+                if isinstance(binary, Refusal):
+                    raise binary
+                answer = Answer(gpu.run(choice.job(), binary))
+            except Refusal as refusal:
+                answer = Answer(state="failed", note=str(refusal))
+            yield choice, answer
+    finally:
+        built.close()

@@ -1,0 +1,125 @@
+"""Timings kept in a file. docs/reference.md describes the format."""
+
+import ast
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field, fields
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+
+from kernels.catalog import Choice
+from kernels.files import read_limited, write_atomically
+from kernels.gpu.compile import compile_options
+from kernels.gpu.lower import lower
+from kernels.gpu.script import INTRINSICS
+from kernels.gpu.timing import Answer, Timing
+from kernels.model.devices import Device
+from kernels.refusal import Refusal
+from kernels.shape import parse_shape
+
+FORMAT, VERSION = "tilescope-recording", 1
+MAX_BYTES = 5_000_000
+DATA = Path(__file__).parent / "data"
+
+
+@dataclass(frozen=True)
+class Row:
+    choice: Choice
+    code_hash: str
+    timing: Timing
+    counters: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Recording:
+    device: Device
+    date: str
+    software: dict[str, str] = field(default_factory=dict)
+    rows: dict[Any, Row] = field(default_factory=dict)
+
+    def add(self, row: Row) -> None:
+        self.rows[_key(row.choice)] = row
+
+    def has(self, choice: Choice) -> bool:
+        return _key(choice) in self.rows
+
+    def answer(self, choice: Choice) -> Answer:
+        """Only this very choice: nothing is interpolated."""
+        row = self.rows.get(_key(choice))
+        if not row:
+            return Answer(state="missing", note="not recorded")
+        return Answer(row.timing, stale=row.code_hash != code_hash(choice), counters=row.counters)
+
+    def save(self, path: Path) -> None:
+        head = {"format": FORMAT, "version": VERSION, "date": self.date, "software": self.software}
+        device = {name: value for name, value in asdict(self.device).items() if value is not None}
+        rows = ",\n".join(json.dumps(_plain(row)) for row in self.rows.values())  # one to a line
+        write_atomically(path, f'{json.dumps({**head, "device": device})[:-1]}, "rows": [\n{rows}\n]}}\n')
+
+
+def _key(choice: Choice) -> Any:
+    return choice.kernel, frozenset(choice.items), choice.shape
+
+
+def _plain(row: Row) -> dict[str, Any]:
+    choice = row.choice
+    what = {"kernel": choice.kernel, "settings": choice.settings, "shape": str(choice.shape)}
+    counters = {"counters": row.counters} if row.counters else {}
+    return {**what, "code_hash": row.code_hash, **asdict(row.timing), **counters}
+
+
+@lru_cache(maxsize=2048)
+def code_hash(choice: Choice) -> str:
+    """Of all that the compiler is given, so a reworded comment does not change it."""
+    launch = choice.launch()
+    compiled = [lower(launch), compile_options(launch), launch.block, launch.grid, _intrinsics()]
+    return hashlib.sha256(json.dumps(compiled).encode()).hexdigest()[:16]
+
+
+@cache
+def _intrinsics() -> list[str]:
+    """Their names and numbers, in order: unlike ast.dump, the same in every Python version."""
+    nodes = [node for path in INTRINSICS for node in ast.walk(ast.parse(path.read_bytes()))]
+    words = [getattr(n, "attr", None) or getattr(n, "id", None) for n in nodes]
+    numbers = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, int)]
+    return [str(word) for word in [*words, *numbers] if word is not None]
+
+
+def load(path: Path) -> Recording:
+    try:
+        data = json.loads(read_limited(path, MAX_BYTES), parse_constant=str)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"{path} is not valid JSON: {error}.") from None
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise Refusal(f"{path} is not a Tilescope recording; `tilescope record` writes one.")
+    if data.get("version") != VERSION:
+        raise Refusal(
+            f"{path} is a recording of version {str(data.get('version'))[:20]}, and this Tilescope "
+            f"reads version {VERSION}. Upgrade Tilescope to open it."
+        )
+    schema = json.loads((DATA / "recording.schema.json").read_bytes())
+    if error_found := next(jsonschema.Draft202012Validator(schema).iter_errors(data), None):
+        raise Refusal(f"{path} is damaged at {error_found.json_path}: {error_found.message[-160:]}.")
+    device = _known(Device, data["device"])
+    if "capability" in device:
+        device["capability"] = tuple(device["capability"])
+    recording = Recording(Device(**device), data["date"], data.get("software", {}))
+    for number, row in enumerate(data["rows"]):
+        try:
+            choice = Choice(row["kernel"], tuple(row["settings"].items()), parse_shape(row["shape"]))
+        except Refusal as refusal:
+            raise Refusal(f"{path} is damaged at $.rows[{number}].shape: {refusal}") from None
+        recording.add(Row(choice, row["code_hash"], Timing(**_known(Timing, row)), row.get("counters", {})))
+    return recording
+
+
+def _known(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
+    return {f.name: values[f.name] for f in fields(kind) if f.name in values}
+
+
+@cache
+def shipped() -> Recording:
+    return load(DATA / "h100.json")

@@ -1,0 +1,33 @@
+"""Searches a kernel's legal settings for the fastest, within a time budget."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from kernels.catalog import Choice, choose
+from kernels.gpu.batch import MAX_COMPILERS, measure_all
+from kernels.gpu.live import Gpu
+from kernels.gpu.timing import Answer
+from kernels.offered import distance, heat_map, legal_choices
+from kernels.shape import Shape
+
+
+def search(gpu: Gpu, kernel: str, shape: Shape, seconds: float) -> Iterator[tuple[Choice, Answer]]:
+    """The defaults and a spread of tile sizes first, then the best one's nearest untried neighbours."""
+    deadline = time.monotonic() + seconds
+    untried = dict.fromkeys(legal_choices(kernel, shape))
+    best, best_ms = choose(kernel, shape), float("inf")
+    per_round = 3 * min(MAX_COMPILERS, os.cpu_count() or 1)
+    spread = sorted(heat_map(kernel, shape).values(), key=lambda choice: distance(best, choice))
+    batch = [c for c in dict.fromkeys([best, *spread[:: max(1, len(spread) // per_round)]]) if c in untried]
+    while batch := batch or sorted(untried, key=lambda choice: distance(best, choice))[:per_round]:
+        with closing(measure_all(gpu, batch)) as answers:
+            for choice, answer in answers:
+                del untried[choice]
+                if answer.timing and answer.timing.ms < best_ms:
+                    best, best_ms = choice, answer.timing.ms
+                yield choice, answer
+                if time.monotonic() > deadline:
+                    return
+        batch = []

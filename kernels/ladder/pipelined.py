@@ -1,0 +1,123 @@
+"""Double buffering: the next tiles travel while these are multiplied. One barrier a step."""
+
+from math import ceil
+
+from numba import cuda, float32
+from numpy import ndarray
+
+from kernels.ladder.edges import read4, update4
+from kernels.ladder.wide import load4, store4
+
+M, N, K = 4096, 4096, 4096
+BM, BN, BK = 128, 128, 8
+TM, TN = 16, 8
+LM = 4
+GROUP = 1
+
+LN = 32 // LM  # the lanes of a warp stand LM down by LN across
+WM, WN = LM * TM, LN * TN
+RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0
+THREADS = (BM // TM) * (BN // TN)
+REGISTERS = 64 if TM * TN <= 16 else 128 if TM * TN <= 64 else 256  # a thread's allowance
+RESIDENT = max(1, 65536 // (REGISTERS * max(THREADS, 32)))
+A_LOADS, B_LOADS = ceil(BM * BK / (4 * THREADS)), ceil(BK * BN / (4 * THREADS))
+STEPS = ceil(K / BK)
+BLOCK = (THREADS, 1)
+GRID = (ceil(N / BN), ceil(M / BM))
+
+
+@cuda.jit(device=True)
+def tile_of_block() -> tuple:
+    """Blocks that start together take GROUP rows of tiles, so they share more of B in L2."""
+    if GROUP == 1:
+        return cuda.blockIdx.y * BM, cuda.blockIdx.x * BN
+    top = cuda.blockIdx.y // GROUP * GROUP
+    place = cuda.blockIdx.y % GROUP * GRID[0] + cuda.blockIdx.x
+    across, down = divmod(place, min(GROUP, GRID[1] - top))
+    return (top + down) * BM, across * BN
+
+
+@cuda.jit(device=True)
+def fetch(A: ndarray, B: ndarray, held: ndarray, row0: int, col0: int, k0: int) -> None:
+    """This thread's share of the two tiles, from global memory into registers."""
+    for n in range(A_LOADS):
+        y, x = divmod(4 * (cuda.threadIdx.x + n * THREADS), BK)
+        if y < BM:
+            store4(held, (n, 0), read4(A, row0 + y, k0 + x, RAGGED))
+    for n in range(B_LOADS):
+        y, x = divmod(4 * (cuda.threadIdx.x + n * THREADS), BN)
+        if y < BK:
+            store4(held, (A_LOADS + n, 0), read4(B, k0 + y, col0 + x, RAGGED))
+
+
+@cuda.jit(device=True)
+def stash(held: ndarray, As: ndarray, Bs: ndarray) -> None:
+    """The same values, from registers into one buffer. A is transposed on the way."""
+    for n in range(A_LOADS):
+        y, x = divmod(4 * (cuda.threadIdx.x + n * THREADS), BK)
+        if y < BM:
+            for i in range(4):
+                As[x:][i, y] = held[n, i]
+    for n in range(B_LOADS):
+        y, x = divmod(4 * (cuda.threadIdx.x + n * THREADS), BN)
+        if y < BK:
+            store4(Bs, (y, x), load4(held, (A_LOADS + n, 0)))
+
+
+@cuda.jit(device=True)
+def pick(As: ndarray, Bs: ndarray, k: int, ty: int, tx: int, ab: ndarray) -> None:
+    """This thread's TM values of A and TN values of B at one k, into registers."""
+    for i in range(0, TM, 4):
+        store4(ab, i, load4(As, (k, ty + i * LM)))
+    for j in range(0, TN, 4):
+        store4(ab, TM + j, load4(Bs, (k, tx + j * LN)))
+
+
+@cuda.jit(device=True)
+def outer_product(ab: ndarray, acc: ndarray) -> None:
+    """Snakes down and up the columns, so that each product shares a register with the last."""
+    for j in range(TN):
+        for n in range(TM):
+            i = TM - 1 - n if j % 2 else n
+            acc[i, j] += ab[i] * ab[TM + j]
+
+
+@cuda.jit(launch_bounds=(THREADS, RESIDENT))
+def pipelined(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
+    As = cuda.shared.array((2, BK, BM + 4), float32, alignment=16)
+    Bs = cuda.shared.array((2, BK, BN), float32, alignment=16)
+    held = cuda.local.array((A_LOADS + B_LOADS, 4), float32, alignment=16)
+    ab = cuda.local.array((2, TM + TN), float32, alignment=16)
+    acc = cuda.local.array((TM, TN), float32, alignment=16)
+    t = cuda.threadIdx.x
+    row0, col0 = tile_of_block()
+    wy, wx = divmod(t // 32, BN // WN)
+    ly, lx = divmod(t % 32, LN)
+    ty, tx = wy * WM + ly * 4, wx * WN + lx * 4
+    for i in range(TM):
+        for j in range(TN):
+            acc[i, j] = 0
+    fetch(A, B, held, row0, col0, 0)
+    stash(held, As[0], Bs[0])
+    cuda.syncthreads()
+    pick(As[0], Bs[0], 0, ty, tx, ab[0])
+    for step in range(1, STEPS):
+        old, new = (step - 1) % 2, step % 2
+        fetch(A, B, held, row0, col0, step * BK)
+        for k in range(1, BK):  # pick k, multiply k - 1
+            pick(As[old], Bs[old], k, ty, tx, ab[k % 2])
+            outer_product(ab[1 - k % 2], acc)
+        stash(held, As[new], Bs[new])
+        cuda.syncthreads()  # new is full, and old is free
+        pick(As[new], Bs[new], 0, ty, tx, ab[0])
+        outer_product(ab[1], acc)
+    last = (STEPS - 1) % 2
+    for k in range(1, BK):  # nothing is left to fetch
+        pick(As[last], Bs[last], k, ty, tx, ab[k % 2])
+        outer_product(ab[1 - k % 2], acc)
+    outer_product(ab[1], acc)
+    for i in range(TM):
+        for j in range(0, TN, 4):
+            row = row0 + ty + i // 4 * 4 * LM + i % 4
+            col = col0 + tx + j * LN
+            update4(C, row, col, load4(acc, (i, j)), alpha, beta)

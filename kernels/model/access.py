@@ -1,0 +1,61 @@
+"""What one access by a warp costs, on NVIDIA GPUs since Volta.
+
+Each function takes one row of 32 lanes per warp. A lane holds the index of the element that it
+touches, or -1 if it is inactive, in an aligned array of elements that are `width` bytes wide.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+LANES = 32
+SECTOR_BYTES = 32
+BANKS = 32
+Ints = NDArray[np.int64]
+
+
+def _first_of_each(rows: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+    ordered = np.sort(rows, axis=1)
+    first = ordered >= 0
+    first[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
+    return ordered, first
+
+
+def distinct(lanes: Ints) -> Ints:
+    return _first_of_each(lanes)[1].sum(axis=1)
+
+
+def sectors(lanes: Ints, width: int = 4) -> Ints:
+    """The 32-byte sectors touched. Floats 0..31 take 4; floats 0, 8, 16, ... take 32."""
+    return distinct(lanes // (SECTOR_BYTES // width))
+
+
+def wavefronts(lanes: Ints, width: int = 4, store: bool = False) -> Ints:
+    """Passes through shared memory. Floats 0..31 take 1; floats 0, 32, 64, ... take 32.
+
+    Lanes are served in groups that ask for 128 bytes. A wide load is served in groups twice
+    that size when its lanes share addresses in pairs.
+    """
+    group = 4 * BANKS // width
+    single = _passes(lanes, group, group)
+    if store or width == 4:
+        return single
+    paired = _shared_with(lanes, 1) | _shared_with(lanes, 2)
+    return np.where(paired, _passes(lanes, 2 * group, group), single)
+
+
+def fewest_wavefronts(lanes: Ints, width: int) -> Ints:
+    """The cost with no bank conflict: one pass for each group that has an active lane."""
+    return (lanes >= 0).reshape(len(lanes), width // 4, -1).any(axis=2).sum(axis=1)
+
+
+def _shared_with(lanes: Ints, distance: int) -> NDArray[np.bool_]:
+    partners = lanes[:, np.arange(LANES) ^ distance]
+    return ((lanes == partners) | (lanes < 0) | (partners < 0)).all(axis=1)
+
+
+def _passes(lanes: Ints, group: int, slots: int) -> Ints:
+    """Each group of lanes costs the most distinct elements that share one slot of banks."""
+    ordered, first = _first_of_each(lanes.reshape(-1, group))
+    places = np.arange(len(ordered))[:, None] * slots + ordered % slots
+    depth = np.bincount(places[first], minlength=len(ordered) * slots)
+    return depth.reshape(len(lanes), -1, slots).max(axis=2).sum(axis=1)

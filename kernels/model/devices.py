@@ -1,0 +1,43 @@
+"""The GPUs that the models know. docs/roofline.md gives each figure's source."""
+
+import re
+from dataclasses import dataclass
+
+KB = 1024
+
+
+@dataclass(frozen=True)
+class Device:
+    """None means that the figure is not specified."""
+
+    name: str
+    flops: float  # float32 peak per second, without matrix cores
+    bandwidth: float  # bytes per second
+    shared_per_sm: int
+    threads_per_block: int = 1024
+    capability: tuple[int, int] | None = None  # set for real GPUs, which round what they allocate
+    sms: int | None = None
+    threads_per_sm: int | None = None
+    blocks_per_sm: int | None = None
+    registers_per_sm: int | None = None
+
+
+def _nvidia(
+    name: str, tflops: float, gb_per_s: int, shared_kb: int, capability: tuple[int, int], *counts: int
+) -> Device:
+    sms, threads, blocks = counts
+    return Device(name, tflops * 1e12, gb_per_s * 1e9, shared_kb * KB, 1024, capability, sms, threads, blocks, 65536)
+
+
+DEVICES = {
+    "g": Device("Device G", 60e12, 3e12, 64 * KB),
+    "t4": _nvidia("Tesla T4", 8.1, 320, 64, (7, 5), 40, 1024, 16),
+    "a100": _nvidia("NVIDIA A100-SXM4-80GB", 19.5, 2039, 164, (8, 0), 108, 2048, 32),
+    "rtx4090": _nvidia("NVIDIA GeForce RTX 4090", 82.6, 1008, 100, (8, 9), 128, 1536, 24),
+    "h100": _nvidia("NVIDIA H100 80GB HBM3", 67, 3350, 228, (9, 0), 132, 2048, 32),
+}
+
+
+def short_name(device: Device) -> str:
+    """'NVIDIA H100 80GB HBM3' as 'H100'."""
+    return re.sub(r"^(NVIDIA |GeForce |Tesla )+|[ -](SXM|PCIE|\d+GB).*", "", device.name)

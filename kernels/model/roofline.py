@@ -1,0 +1,92 @@
+"""The roofline model: no cache hits, and the stores of C ignored."""
+
+import math
+from dataclasses import dataclass
+
+from kernels.model.devices import Device
+from kernels.shape import Shape, ceil_div
+
+MATRIX_CORE_GAIN = 8
+SPARE_REGISTERS = 24  # a guess at what addresses and counters take
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A block's tile of C, its K step and a thread's tile. 1 x 1 is the naive kernel."""
+
+    BM: int
+    BN: int
+    BK: int
+    TM: int = 1
+    TN: int = 1
+
+    @property
+    def threads(self) -> int:
+        return ceil_div(self.BM, self.TM) * ceil_div(self.BN, self.TN)
+
+    @property
+    def accumulators(self) -> int:
+        return self.TM * self.TN
+
+    @property
+    def registers(self) -> int:
+        return self.accumulators + self.TM + self.TN + SPARE_REGISTERS
+
+    def shared_bytes(self, element: int) -> int:
+        return element * self.BK * (self.BM + self.BN)
+
+
+def square(side: int) -> Tile:
+    """One thread per output."""
+    return Tile(side, side, side)
+
+
+NAIVE = square(1)
+
+
+@dataclass(frozen=True)
+class Roofline:
+    device: Device
+    shape: Shape
+    element: int = 4  # bytes
+    matrix_cores: bool = False
+
+    @property
+    def peak(self) -> float:
+        return self.device.flops * (MATRIX_CORE_GAIN if self.matrix_cores else 1)
+
+    @property
+    def ridge(self) -> float:
+        """The intensity, in FLOP per byte, at which memory stops being the limit."""
+        return self.peak / self.device.bandwidth
+
+    @property
+    def data_bytes(self) -> int:
+        return self.element * self.shape.elements
+
+    @property
+    def ridge_tile(self) -> int:
+        """The smallest square tile that reaches the ridge on large matrices: T / element."""
+        return math.ceil(round(self.ridge * self.element, 9))
+
+    def traffic(self, tile: Tile) -> int:
+        """Each column of blocks reads all of A, and each row of blocks all of B."""
+        M, N, K = self.shape
+        return self.element * K * (M * ceil_div(N, tile.BN) + N * ceil_div(M, tile.BM))
+
+    def intensity(self, tile: Tile) -> float:
+        return self.shape.flop / self.traffic(tile)
+
+    def ideal_intensity(self, tile: Tile) -> float:
+        """The same, when the tile divides the shape."""
+        return 2 * tile.BM * tile.BN / (self.element * (tile.BM + tile.BN))
+
+    def amplification(self, tile: Tile) -> float:
+        return self.traffic(tile) / self.data_bytes
+
+    def roof(self, intensity: float) -> float:
+        return min(self.peak, intensity * self.device.bandwidth)
+
+    def under_ridge(self, tile: Tile) -> float:
+        """How many times too low the intensity is; 1 or less means that compute binds."""
+        return self.ridge / self.intensity(tile)

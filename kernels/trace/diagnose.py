@@ -1,0 +1,105 @@
+"""Diagnoses a pasted kernel: one trace, a second opinion on the grid, and awkward shapes."""
+
+import itertools
+import math
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kernels.refusal import Refusal
+from kernels.shape import Shape, ceil_div
+from kernels.source.launch import Dim, Job, prepare
+from kernels.trace.events import Finding
+from kernels.trace.limits import Budget
+from kernels.trace.run import Trace, trace
+
+SWEEP_SECONDS = 15.0
+GRID_SECONDS = 0.2  # for each other grid that is tried
+
+
+@dataclass(frozen=True)
+class Sweep:
+    tried: int
+    planned: int
+    shape: Shape | None  # the smallest that breaks the kernel
+    grid: Dim | None
+    errors: list[Finding]
+
+    def __str__(self) -> str:
+        if self.shape:
+            return f"The smallest awkward shape that breaks this kernel is {self.shape}."
+        return f"No error on the {self.tried} awkward shapes tried, of {self.planned} planned."
+
+
+def diagnose(job: Job, log: bool = False) -> Trace:
+    run = trace(prepare(job), log=log, check=True, budget=Budget())
+    if run.errors and run.machine.launch.default_grid and (better := _better_grid(job, run)):
+        run.errors[0].message += (
+            f" The likely cause is the default grid of {run.machine.launch.grid}, which assumes one "
+            f"thread per output with x along the columns: --grid {better} gives no error."
+        )
+    return run
+
+
+def sweep(job: Job) -> Sweep:
+    """Tries ragged and non-square shapes round the kernel's own tile, smallest first."""
+    deadline = time.monotonic() + SWEEP_SECONDS
+    first = diagnose(job)
+    tile = _tile(first)
+    sides = [sorted({1, 2, side, side + 1, 2 * side + 1}) for side in tile]
+    shapes = sorted(map(Shape._make, itertools.product(*sides)), key=lambda s: (s.flop, s))
+    tried = 0
+    for shape in itertools.takewhile(lambda _: time.monotonic() < deadline, shapes):
+        # A given grid fits the given shape only, so a shape fails when no likely grid saves it.
+        attempt = replace(job, shape=shape, grid=job.grid and _scaled_grid(job.grid, tile, job.shape, shape))
+        try:
+            run = trace(prepare(attempt), check=True, budget=Budget())
+        except Refusal:
+            continue
+        tried += 1
+        if run.errors and not _better_grid(attempt, run):
+            return Sweep(tried, len(shapes), shape, run.machine.launch.grid, run.errors)
+    return Sweep(tried, len(shapes), None, None, [])
+
+
+def _tile(run: Trace) -> Shape:
+    """What the first block stored of C, and a guess at the K step from the shared arrays."""
+    machine, (M, N, _) = run.machine, run.machine.launch.shape
+    block = machine.launch.block
+    rows, cols = np.nonzero(machine.matrices[2].written.reshape(M, N) // block.size == 0)
+    height, width = (int(axis.max()) + 1 if len(axis) else 1 for axis in (rows, cols))
+    if block.y > 1:  # the shape may have cut the tile short
+        height, width = max(height, block.y) if height == M else height, max(width, block.x) if width == N else width
+    steps = [side for b in machine.shared if len(b.shape) > 1 for side in b.shape[-2:] if side > 1]
+    return Shape(height, width, min(steps, default=min(block.x, 32)))
+
+
+def _grids(tile: Shape, shape: Shape) -> list[Dim]:
+    down, across = ceil_div(shape.M, tile.M), ceil_div(shape.N, tile.N)
+    return [Dim(across, down), Dim(down, across), Dim(across * down)]
+
+
+def _scaled_grid(grid: tuple[int, ...], tile: Shape, old: Shape, new: Shape) -> Dim:
+    """The grid for `new` by the rule that gives `grid` for `old`."""
+    x, y, z = Dim(*grid)
+    pairs = zip(_grids(tile, old), _grids(tile, new), strict=True)
+    return next((now._replace(z=z) for was, now in pairs if was == Dim(x, y)), Dim(x, y, z))
+
+
+def _better_grid(job: Job, run: Trace) -> Dim | None:
+    launch = run.machine.launch
+    block, (M, N, _) = launch.block, job.shape
+    side = math.isqrt(block.size)
+    tiles = [_tile(run), Shape(block.x, block.y, 1), Shape(block.y, block.x, 1), Shape(side, side, 1)]
+    grids = [grid for tile in tiles for grid in _grids(tile, job.shape)] + [Dim(ceil_div(M * N, block.size))]
+    deadline = time.monotonic() + 3 * GRID_SECONDS
+    for grid in dict.fromkeys(grid._replace(z=launch.grid.z) for grid in grids):
+        if grid == launch.grid or time.monotonic() > deadline:
+            continue
+        try:
+            if not trace(replace(launch, grid=grid), check=True, budget=Budget(GRID_SECONDS)).errors:
+                return grid
+        except Refusal:
+            continue
+    return None

@@ -1,0 +1,28 @@
+"""How much a pasted kernel may ask of the tracer."""
+
+import time
+from dataclasses import dataclass, field
+
+from kernels.refusal import Refusal
+
+MAX_THREADS = 1 << 18
+MAX_MATRIX_ELEMENTS = 1 << 20
+MAX_LOCAL_ELEMENTS = 4096  # in one local array
+MAX_HELD_ELEMENTS = 1 << 24  # shared and local elements, summed over the launch
+MAX_STEPS = 500_000
+MAX_SECONDS = 3.0
+
+
+@dataclass
+class Budget:
+    seconds: float = MAX_SECONDS
+    steps: int = 0
+    started: float = field(default_factory=time.monotonic)
+
+    def spend(self) -> None:
+        self.steps += 1
+        if self.steps > MAX_STEPS or time.monotonic() - self.started > self.seconds:
+            raise Refusal(
+                f"The trace was still running here at its limit of {self.seconds:g} s or "
+                f"{MAX_STEPS:,} steps. Check that the loop ends, or choose a smaller shape."
+            )

@@ -1,0 +1,74 @@
+"""Finds races from the accesses between barriers, since lockstep execution hides them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernels.model.access import Ints
+
+CLASHES = {"read": ("write", "add"), "write": ("write", "read", "add"), "add": ("write", "read")}
+
+
+@dataclass(frozen=True)
+class Clash:
+    place: int
+    thread: int
+    other: int
+    other_kind: str
+    other_line: int
+
+
+class _Visitors:
+    """For each element, the lowest and highest thread that touched it since their last barrier.
+
+    Two are enough: a newcomer races with the visitors unless it is both of them.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.low, self.high, self.epoch, self.line = np.full((4, size), -1, np.int32)
+
+
+class RaceDetector:
+    """Watches one array. An epoch is the number of barriers that a block has passed."""
+
+    def __init__(self, size: int, block_size: int) -> None:
+        self.size, self.block_size = size, block_size
+        self.visitors: dict[str, _Visitors] = {}
+
+    def visit(
+        self, kind: str, line: int, places: Ints, threads: Ints, epochs: Ints, changes: np.ndarray | bool
+    ) -> Clash | None:
+        """`changes` is false for a write of the value that is there already."""
+        found = None
+        for other in CLASHES[kind]:
+            if other in self.visitors and not found:
+                counts = changes if other == "write" else True
+                found = self._clash(other, places, threads, epochs, counts)
+        self._remember(kind, line, places, threads.astype(np.int32), epochs)
+        return found
+
+    def _clash(
+        self, kind: str, places: Ints, threads: Ints, epochs: Ints, counts: np.ndarray | bool
+    ) -> Clash | None:
+        seen = self.visitors[kind]
+        recent = seen.epoch[places] == epochs
+        for others in (seen.low[places], seen.high[places]):
+            # No barrier ever stands between two blocks.
+            unordered = recent | (others // self.block_size != threads // self.block_size)
+            racing = (others >= 0) & (others != threads) & unordered & counts
+            if racing.any():
+                n = int(np.argmax(racing))
+                return Clash(int(places[n]), int(threads[n]), int(others[n]), kind, int(seen.line[places[n]]))
+        return None
+
+    def _remember(self, kind: str, line: int, places: Ints, threads: np.ndarray, epochs: Ints) -> None:
+        if kind not in self.visitors:
+            self.visitors[kind] = _Visitors(self.size)
+        seen = self.visitors[kind]
+        low = seen.low[places]
+        own_block = low // self.block_size == threads // self.block_size
+        fresh = (low < 0) | (own_block & (seen.epoch[places] != epochs))
+        seen.low[places[fresh]] = seen.high[places[fresh]] = threads[fresh]
+        np.minimum.at(seen.low, places, threads)
+        np.maximum.at(seen.high, places, threads)
+        seen.epoch[places], seen.line[places] = epochs, line

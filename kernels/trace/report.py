@@ -1,0 +1,47 @@
+"""The short account of a trace: the verdict, the counts and the findings."""
+
+from dataclasses import dataclass
+
+from kernels.catalog import Choice
+from kernels.source.launch import Dim, Job
+from kernels.trace.diagnose import diagnose
+from kernels.trace.events import Counts, Finding
+from kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
+from kernels.trace.run import Trace, trace
+from kernels.trace.scale import count
+
+MAX_WHOLE_PRODUCTS = 1 << 24
+MAX_WHOLE_STEPS = 20_000
+
+
+@dataclass(frozen=True)
+class Report:
+    kernel: str
+    block: Dim
+    grid: Dim
+    correct: bool | None  # None if the launch was not run whole
+    counts: Counts
+    findings: list[Finding]
+
+
+def report_of(run: Trace) -> Report:
+    launch = run.machine.launch
+    return Report(launch.kernel.name, launch.block, launch.grid, run.correct, run.machine.counts, run.findings)
+
+
+def report_pasted(job: Job) -> Report:
+    return report_of(diagnose(job))
+
+
+def report_built_in(choice: Choice) -> Report:
+    launch, (M, N, K) = choice.launch(), choice.shape
+    per_thread = K * choice.numbers.get("TM", 1) * choice.numbers.get("TN", 1)
+    if (
+        launch.threads * per_thread <= MAX_WHOLE_PRODUCTS
+        and per_thread <= MAX_WHOLE_STEPS
+        and launch.threads <= MAX_THREADS
+        and max(M * K, K * N, M * N) <= MAX_MATRIX_ELEMENTS
+        and launch.threads * 2 * K * (choice.kernel == "whole_rows") <= MAX_WHOLE_PRODUCTS
+    ):
+        return report_of(trace(launch, check=True))
+    return Report(choice.kernel, launch.block, launch.grid, None, count(choice), [])

@@ -1,0 +1,59 @@
+"""The threads of a launch, laid out as (blocks, threads in a block)."""
+
+import numpy as np
+
+from kernels.model.access import LANES, Ints
+from kernels.source.launch import Dim
+from kernels.trace.values import Mask, Value
+
+
+class Threads:
+    def __init__(self, block: Dim, grid: Dim) -> None:
+        self.block, self.grid = block, grid
+        self.shape = (grid.size, block.size)
+        self.in_block = np.arange(block.size)[None, :]
+        self.block_id = np.arange(grid.size)[:, None]
+        self.id = self.block_id * block.size + self.in_block
+        self.dims: dict[str, tuple[Value, ...]] = {
+            "cuda.threadIdx": _split(self.in_block, block),
+            "cuda.blockIdx": _split(self.block_id, grid),
+            "cuda.blockDim": block,
+            "cuda.gridDim": grid,
+        }
+
+    def spread(self, value: Value) -> np.ndarray:
+        return np.broadcast_to(value, self.shape)
+
+    def active(self, value: Value, mask: Mask) -> np.ndarray:
+        """One element for each thread in `mask`."""
+        return self.spread(value).ravel() if mask is True else self.spread(value)[self.spread(mask)]
+
+    def first(self, mask: Mask) -> int:
+        return int(np.argmax(self.spread(mask)))
+
+    def of(self, value: Value, thread: int) -> Value:
+        return self.spread(value)[divmod(thread, self.block.size)].item()
+
+    def lanes(self, address: Value, mask: Mask) -> Ints:
+        """A row of 32 for each warp, -1 where inactive. One block's rows if all blocks agree."""
+        chosen = np.atleast_2d(address if mask is True else np.where(mask, address, -1))
+        rows = np.full((len(chosen), -(-self.block.size // LANES) * LANES), -1, np.int32)
+        rows[:, : self.block.size] = chosen
+        return rows.reshape(-1, LANES)  # type: ignore[return-value]
+
+    def name(self, thread: int, with_block: bool = True) -> str:
+        block, inside = divmod(thread, self.block.size)
+        words = f"thread {_coordinates(inside, self.block)}"
+        if with_block and self.grid.size > 1:
+            words += f" of block {_coordinates(block, self.grid)}"
+        return words
+
+
+def _split(number: Value, dim: Dim) -> tuple[Value, ...]:
+    parts = number % dim.x, number // dim.x % dim.y, number // (dim.x * dim.y)
+    return tuple(part if side > 1 else 0 for part, side in zip(parts, dim, strict=True))
+
+
+def _coordinates(number: int, dim: Dim) -> str:
+    shown = _split(number, dim)[: 3 if dim.z > 1 else 2]
+    return str(number) if dim.size == dim.x else str(shown)
