@@ -129,12 +129,17 @@ class Choice:
             raise Refusal(problem)
 
     def job(self) -> Job:
-        self.check()
-        constants = {SETTINGS[name].constant: value for name, value in self.items}
-        return Job(specialise(self.kernel, constants | self.shape._asdict()), self.shape)
+        return _job(self)
 
     def launch(self) -> Launch:
         return _launch(self)
+
+
+@lru_cache(maxsize=1024)
+def _job(choice: Choice) -> Job:
+    choice.check()
+    constants = {SETTINGS[name].constant: value for name, value in choice.items}
+    return Job(specialise(choice.kernel, constants | choice.shape._asdict()), choice.shape)
 
 
 @lru_cache(maxsize=64)

@@ -18,8 +18,11 @@ BLOCK_TILES = ((32, 32), (32, 64), (64, 64), (64, 128), (128, 64), (128, 128), (
 THREAD_TILES = ((4, 1), (16, 1), (4, 4), (8, 4), (8, 8), (16, 4), (8, 16), (16, 8))
 
 ONE_DIMENSIONAL: dict[str, Value] = {"BM": 64, "BN": 64, "BK": 16, "TM": 16, "TN": 1}
-# What `tilescope tune` found for `pipelined` on an H100, where that beats its defaults.
-TUNED: dict[int, dict[str, Value]] = {}
+# The fastest settings found for `pipelined` on an H100, where they beat its defaults.
+TUNED: dict[int, dict[str, Value]] = {
+    1000: {"BM": 64, "BN": 128, "TM": 8, "TN": 4},
+    4097: {"BM": 64, "BN": 128, "TM": 8, "TN": 8},
+}
 
 
 def headline_size(device: Device) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 from kernels.shape import Shape, ceil_div
 from kernels.source.launch import MAX_GRID_Y, MAX_SHARED_BYTES, MAX_THREADS
 
+MAX_BLOCK_TILE, MAX_STEP = 256, 32
 MAX_ACCUMULATORS = 128
 MAX_LOADS = 64  # floats of one tile that a thread loads in a K step
 
@@ -44,6 +45,8 @@ def broken_rule(kernel: str, s: Mapping[str, Any], shape: Shape) -> str | None:
 
 def _broken_thread_tile_rule(kernel: str, s: Mapping[str, Any]) -> str | None:
     BM, BN, BK, TM, TN = (s[name] for name in ("BM", "BN", "BK", "TM", "TN"))
+    if max(BM, BN) > MAX_BLOCK_TILE or BK > MAX_STEP:
+        return f"These kernels are unrolled, so they stop at {MAX_BLOCK_TILE} for BM and BN, and {MAX_STEP} for BK."
     if TM * TN > MAX_ACCUMULATORS:
         return (
             f"{TM}x{TN} needs {TM * TN:,} accumulators; a thread has 255 registers for everything, "
@@ -59,6 +62,8 @@ def _broken_thread_tile_rule(kernel: str, s: Mapping[str, Any]) -> str | None:
     if "LM" in s:
         if 32 % s["LM"]:
             return f"The 32 lanes of a warp cannot stand in {s['LM']} equal rows."
+        if kernel == "pipelined" and s["LM"] == 1:
+            return "This kernel pairs the rows of lanes, so LM must be 2 or more."
         WM, WN = s["LM"] * TM, 32 // s["LM"] * TN
         if BM % WM or BN % WN:
             return f"A warp covers {WM}x{WN}, which does not fill a {BM}x{BN} block tile evenly."

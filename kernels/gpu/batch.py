@@ -15,7 +15,7 @@ from kernels.refusal import Refusal
 MAX_COMPILERS = 15
 
 
-def build_all(gpu: Gpu, choices: Sequence[Choice]) -> Generator[tuple[Choice, Binary | Refusal]]:
+def build_all(gpu: Gpu, choices: Sequence[Choice]) -> Generator[tuple[Choice, Binary | Refusal], None, None]:
     """In order. Closing the generator stops the compilers."""
     own, compilers = threading.local(), []
 
@@ -38,7 +38,7 @@ def build_all(gpu: Gpu, choices: Sequence[Choice]) -> Generator[tuple[Choice, Bi
             compiler.stop()
 
 
-def measure_all(gpu: Gpu, choices: Sequence[Choice]) -> Generator[tuple[Choice, Answer]]:
+def measure_all(gpu: Gpu, choices: Sequence[Choice]) -> Generator[tuple[Choice, Answer], None, None]:
     built = build_all(gpu, choices)
     try:
         for choice, binary in built:

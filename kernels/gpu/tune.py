@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 
 from kernels.catalog import Choice, choose
@@ -13,7 +13,7 @@ from kernels.offered import distance, heat_map, legal_choices
 from kernels.shape import Shape
 
 
-def search(gpu: Gpu, kernel: str, shape: Shape, seconds: float) -> Iterator[tuple[Choice, Answer]]:
+def search(gpu: Gpu, kernel: str, shape: Shape, seconds: float) -> Generator[tuple[Choice, Answer], None, None]:
     """The defaults and a spread of tile sizes first, then the best one's nearest untried neighbours."""
     deadline = time.monotonic() + seconds
     untried = dict.fromkeys(legal_choices(kernel, shape))

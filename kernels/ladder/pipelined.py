@@ -75,10 +75,10 @@ def pick(As: ndarray, Bs: ndarray, k: int, ty: int, tx: int, ab: ndarray) -> Non
 
 @cuda.jit(device=True)
 def outer_product(ab: ndarray, acc: ndarray) -> None:
-    """Snakes down and up the columns, so that each product shares a register with the last."""
-    for j in range(TN):
-        for n in range(TM):
-            i = TM - 1 - n if j % 2 else n
+    """Snakes along the rows, so that each product shares a register with the last."""
+    for i in range(TM):
+        for n in range(TN):
+            j = n if i % 2 else TN - 1 - n
             acc[i, j] += ab[i] * ab[TM + j]
 
 
@@ -92,7 +92,8 @@ def pipelined(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> 
     t = cuda.threadIdx.x
     row0, col0 = tile_of_block()
     wy, wx = divmod(t // 32, BN // WN)
-    ly, lx = divmod(t % 32, LN)
+    # Lanes that share addresses in pairs halve the passes of a 16-byte load.
+    ly, lx = t % 32 // (2 * LN) * 2 + t % 2, t % (2 * LN) // 2
     ty, tx = wy * WM + ly * 4, wx * WN + lx * 4
     for i in range(TM):
         for j in range(TN):
@@ -101,8 +102,9 @@ def pipelined(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> 
     stash(held, As[0], Bs[0])
     cuda.syncthreads()
     pick(As[0], Bs[0], 0, ty, tx, ab[0])
+    new = 0
     for step in range(1, STEPS):
-        old, new = (step - 1) % 2, step % 2
+        old, new = new, 1 - new
         fetch(A, B, held, row0, col0, step * BK)
         for k in range(1, BK):  # pick k, multiply k - 1
             pick(As[old], Bs[old], k, ty, tx, ab[k % 2])

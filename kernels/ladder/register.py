@@ -9,7 +9,7 @@ from kernels.ladder.edges import read
 
 M, N, K = 4096, 4096, 4096
 BM, BN, BK = 128, 128, 16
-TM, TN = 8, 8
+TM, TN = 16, 8
 
 RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0
 THREADS = (BM // TM) * (BN // TN)

@@ -94,6 +94,7 @@ class Checks:
             f"which nothing has written. {fix}"
         )
         finding = self._finding("unwritten-read", thread, message)
+        finding.element = buffer.name, self.threads.of(address, thread)
         self.suspects[key] = finding, mask
         if buffer.dtype.kind != "f":  # an integer cannot carry a NaN to C
             self.found["unwritten-read", *key] = finding
@@ -150,6 +151,7 @@ class Checks:
             f"{_VERBS[clash.other_kind]} it on line {clash.other_line} with no barrier in between, "
             f"so either may come first. {fix}",
         )
+        self.found[self._key("race", buffer.name)].element = buffer.name, clash.place % buffer.size
 
     def _warp(self, row: int) -> int:
         """The first thread of the warp in that row of lanes."""

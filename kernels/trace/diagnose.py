@@ -46,13 +46,12 @@ def sweep(job: Job) -> Sweep:
     """Tries ragged and non-square shapes round the kernel's own tile, smallest first."""
     deadline = time.monotonic() + SWEEP_SECONDS
     first = diagnose(job)
-    tile = _tile(first)
-    sides = [sorted({1, 2, side, side + 1, 2 * side + 1}) for side in tile]
+    sides = [sorted({1, 2, side, side + 1, 2 * side + 1}) for side in _tile(first)]
     shapes = sorted(map(Shape._make, itertools.product(*sides)), key=lambda s: (s.flop, s))
     tried = 0
     for shape in itertools.takewhile(lambda _: time.monotonic() < deadline, shapes):
         # A given grid fits the given shape only, so a shape fails when no likely grid saves it.
-        attempt = replace(job, shape=shape, grid=job.grid and _scaled_grid(job.grid, tile, job.shape, shape))
+        attempt = at_shape(job, first, shape)
         try:
             run = trace(prepare(attempt), check=True, budget=Budget())
         except Refusal:
@@ -80,11 +79,14 @@ def _grids(tile: Shape, shape: Shape) -> list[Dim]:
     return [Dim(across, down), Dim(down, across), Dim(across * down)]
 
 
-def _scaled_grid(grid: tuple[int, ...], tile: Shape, old: Shape, new: Shape) -> Dim:
-    """The grid for `new` by the rule that gives `grid` for `old`."""
-    x, y, z = Dim(*grid)
-    pairs = zip(_grids(tile, old), _grids(tile, new), strict=True)
-    return next((now._replace(z=z) for was, now in pairs if was == Dim(x, y)), Dim(x, y, z))
+def at_shape(job: Job, run: Trace, shape: Shape) -> Job:
+    """The job at another shape. A given grid grows by the rule that gives it for the traced shape."""
+    if not job.grid:
+        return replace(job, shape=shape)
+    x, y, z = given = Dim(*job.grid)
+    pairs = zip(_grids(_tile(run), job.shape), _grids(_tile(run), shape), strict=True)
+    grid = next((now._replace(z=z) for was, now in pairs if was == Dim(x, y)), given)
+    return replace(job, shape=shape, grid=grid)
 
 
 def _better_grid(job: Job, run: Trace) -> Dim | None:

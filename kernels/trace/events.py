@@ -29,6 +29,7 @@ class Access(Event):
     address: Value
     values: list[Value]
     cost: Value  # sectors or wavefronts, for each warp
+    conflicts: Value  # the wavefronts beyond the fewest possible
 
 
 @dataclass(slots=True)
@@ -75,6 +76,7 @@ class Finding:
     message: str
     moment: int = 0  # an index into the events
     thread: int = 0  # counted through the whole launch
+    element: tuple[str, int] | None = None  # the array and address to point at
 
     @property
     def is_error(self) -> bool:

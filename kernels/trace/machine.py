@@ -204,6 +204,7 @@ class Machine:
         copies = self.launch.grid.size * -(-self.launch.block.size // 32) // len(lanes)
         if buffer.space == "global":
             cost = sectors(lanes, lane_bytes)
+            extra = cost * 0
             requests, total = copies * int(np.count_nonzero(cost)), copies * int(cost.sum())
             if store:
                 counts.global_store_requests += requests
@@ -224,7 +225,7 @@ class Machine:
             counts.shared_conflict_wavefronts += copies * int(extra.sum())
             if self.checks:
                 self.checks.banks(buffer, lanes, lane_bytes, cost, extra)
-        self.log(Access(self.shown_line, mask, buffer, store, width, at.offset, values, cost))
+        self.log(Access(self.shown_line, mask, buffer, store, width, at.offset, values, cost, extra))
 
     def _bank_cost(self, lanes: np.ndarray, width: int, store: bool) -> tuple[np.ndarray, np.ndarray]:
         """Moving every lane by the same amount costs the same, and a loop does little else."""

@@ -17,25 +17,25 @@ SWEEP_HARD_SECONDS = SWEEP_SECONDS + HARD_SECONDS
 _slots = threading.BoundedSemaphore(2)
 
 
-def in_sandbox(function: str, job: Job, seconds: float = HARD_SECONDS) -> Any:
+def in_sandbox(function: str, job: Job, *args: Any, seconds: float = HARD_SECONDS) -> Any:
     tidy(job.text)  # refuses a huge text before it is sent anywhere
     if not _slots.acquire(timeout=10):
         raise Lost("The server is busy tracing other people's kernels. Try again in a moment.")
     child = Child("The trace")
     try:
-        return child.call("kernels.trace.sandbox:limited", function, job, seconds=seconds)
+        return child.call("kernels.trace.sandbox:limited", function, job, *args, seconds=seconds)
     finally:
         child.stop()
         _slots.release()
 
 
-def limited(function: str, job: Job) -> Any:
+def limited(function: str, *args: Any) -> Any:
     work = pkgutil.resolve_name(function)
     if sys.platform == "linux":  # elsewhere the tracer's own limits on array sizes stand alone
         import resource
 
         resource.setrlimit(resource.RLIMIT_AS, (MAX_BYTES, MAX_BYTES))
     try:
-        return work(job)
+        return work(*args)
     except MemoryError:
         raise Refusal(f"The trace needs more than its limit of {MAX_BYTES >> 30} GB of memory.") from None

@@ -1,0 +1,29 @@
+"""Navigation and page set-up."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from viz import network, widgets
+from viz.pages import coalescing, explore, lessons, roofline, tiling, your_kernel
+
+VIZ = Path(__file__).parent / "viz"
+
+network.stay_offline()
+st.set_page_config(page_icon=VIZ / "icon.svg", layout="wide")
+st.html(VIZ / "page.css")
+page = st.navigation(
+    [
+        st.Page(coalescing.page, title="Coalescing", url_path="coalescing", default=True),
+        st.Page(tiling.page, title="Tiling", url_path="tiling"),
+        st.Page(explore.page, title="Explore", url_path="explore"),
+        st.Page(roofline.page, title="Roofline", url_path="roofline"),
+        st.Page(your_kernel.page, title="Your kernel", url_path="your-kernel"),
+        st.Page(lessons.page, title="Lessons", url_path="lessons"),
+    ],
+    position="top",
+)
+st.set_page_config(page_title=f"{page.title} · Tilescope")
+st.session_state["page"] = page.title
+page.run()
+widgets.keep_watching()

@@ -1,0 +1,184 @@
+"""`tilescope bench`, `tune` and `record`."""
+
+import json
+import time
+from argparse import Namespace
+from contextlib import closing
+from dataclasses import asdict, fields
+from typing import Any
+
+from kernels import offered
+from kernels.catalog import KERNELS, Choice, choose, spell
+from kernels.files import check_writable
+from kernels.gpu import live, recording
+from kernels.gpu.batch import measure_all
+from kernels.gpu.record import add_counters, add_timings, new_recording
+from kernels.gpu.timing import Answer, Timing
+from kernels.gpu.tune import search
+from kernels.refusal import Refusal
+from kernels.shape import Shape
+from kernels.source.launch import Job
+from kernels.trace.sandbox import in_sandbox
+from viz import words
+from viz.cli.arguments import subject
+from viz.cli.output import print_table, progress, say
+from viz.timings import Recorded
+
+Row = dict[str, Any]
+SAVE_EVERY_SECONDS = 10
+
+
+def bench(args: Namespace) -> int:
+    if not args.kernel and (args.set or args.block or args.grid or args.shared_bytes):
+        raise Refusal("Name the kernel that these settings are for.")
+    what = subject(args) if args.kernel else None
+    if isinstance(what, Job):
+        rows = [_bench_file(what)]
+    else:
+        rows = _bench_built_in([what] if what else [choose(name, args.shape) for name in KERNELS], args)
+    _print(rows, args.json)
+    return int(all(row["ms"] is None for row in rows))
+
+
+def _bench_built_in(choices: list[Choice], args: Namespace) -> list[Row]:
+    if args.recording:
+        source = Recorded(recording.load(args.recording))
+    else:
+        try:
+            gpu = live.open_gpu()
+        except Refusal as refusal:
+            source = Recorded(recording.shipped())
+            say(f"{refusal} These times are recorded; with an NVIDIA GPU and the cu12 or cu13 extra they are live.", error=True)
+        else:
+            with progress() as bar:
+                answers = bar.track(measure_all(gpu, choices), len(choices), description="Compiling and timing")
+                return [_row(c.kernel, c.settings, c.shape, answer, gpu.device.name) for c, answer in answers]
+    rows = []
+    for choice in choices:
+        row = _row(choice.kernel, choice.settings, choice.shape, source.answer(choice), source.device.name)
+        near = offered.nearest(choice, (kept.choice for kept in source.recording.rows.values()))
+        if row["note"] == "not recorded" and near:
+            row["note"] += f"; the nearest that is: {near} at {near.shape}"
+        rows.append(row | {"source": "recorded", "date": source.recording.date})
+    return rows
+
+
+def _bench_file(job: Job) -> Row:
+    name = in_sandbox("kernels.source.launch:prepare", job).kernel.name
+    gpu = _need_gpu("Timing a file")
+    with progress() as bar:
+        task = bar.add_task("Starting", total=1)
+        try:
+            answer = Answer(gpu.run(job, progress=lambda stage: bar.update(task, description=stage)))
+        except Refusal as refusal:
+            answer = Answer(state="failed", note=f"{refusal} `tilescope trace` on a small shape may say why.")
+    return _row(name, dict(job.values), job.shape, answer, gpu.device.name)
+
+
+def tune(args: Namespace) -> int:
+    choose(args.kernel, args.shape)
+    if not 0 < args.budget <= 86_400:
+        raise Refusal("--budget is a number of seconds, above 0 and at most a day.")
+    if not offered.legal_choices(args.kernel, args.shape):
+        raise Refusal(f"No setting of {args.kernel} is legal at {args.shape}: {choose(args.kernel, args.shape).problem()}")
+    if args.out:
+        check_writable(args.out)
+    gpu, started, status = _need_gpu("Tuning"), time.monotonic(), 0
+    kept = new_recording(gpu)
+    try:
+        with progress() as bar, closing(search(gpu, args.kernel, args.shape, args.budget)) as answers:
+            task = bar.add_task("seconds; compiling", total=args.budget)
+            for choice, answer in answers:
+                if answer.timing:
+                    kept.add(recording.Row(choice, recording.code_hash(choice), answer.timing))
+                    best = min(row.timing.ms for row in kept.rows.values())
+                    so_far = f"seconds; {len(kept.rows)} timed, best {words.duration(best)}"
+                    bar.update(task, completed=time.monotonic() - started, description=so_far)
+                else:
+                    say(f"{choice}: {answer.note}", error=True)
+    except KeyboardInterrupt:
+        say(f"Interrupted; keeping the {len(kept.rows)} times so far.", error=True)
+        status = 130
+    ranked = sorted(kept.rows.values(), key=lambda row: row.timing.ms)
+    rows = [_row(args.kernel, row.choice.settings, args.shape, Answer(row.timing), gpu.device.name) for row in ranked]
+    _print(rows if args.json else rows[:15], args.json)
+    if args.out and ranked:
+        kept.save(args.out)
+    return status or int(not ranked)
+
+
+def record(args: Namespace) -> int:
+    check_writable(args.out)
+    gpu = _need_gpu("Recording")
+    kept, choices = new_recording(gpu), offered.recorded(gpu.device, args.quick)
+    saved, status = time.monotonic(), 0
+
+    def each(choice: Choice, answer: Answer) -> None:
+        nonlocal saved
+        bar.update(task, advance=1, description=f"{choice} at {choice.shape}")
+        if not answer.timing:
+            say(f"Left out {choice} at {choice.shape}: {answer.note}", error=True)
+        elif time.monotonic() - saved > SAVE_EVERY_SECONDS:
+            kept.save(args.out)  # a notebook's GPU can be taken away at any time
+            saved = time.monotonic()
+            if bar.disable:
+                say(f"{len(kept.rows)} of {len(choices)} timed", error=True)
+
+    try:
+        with progress() as bar:
+            task = bar.add_task("Compiling", total=len(choices))
+            add_timings(kept, gpu, choices, each)
+            bar.update(task, description="Reading counters with Nsight Compute")
+            add_counters(kept, gpu)
+    except Refusal as refusal:
+        say(f"Going on without measured bytes. {refusal}", error=True)
+    except KeyboardInterrupt:
+        status = 130
+    if not kept.rows:
+        raise Refusal(f"Nothing was measured, so {args.out} was not written.")
+    kept.save(args.out)
+    say(f"Wrote {len(kept.rows)} of {len(choices)} timings on {gpu.device.name} to {args.out}.")
+    return status
+
+
+def _need_gpu(work: str) -> live.Gpu:
+    try:
+        return live.open_gpu()
+    except Refusal as refusal:
+        raise Refusal(f"{work} needs a CUDA GPU. {refusal}") from None
+
+
+def _row(kernel: str, settings: dict[str, Any], shape: Shape, answer: Answer, device: str) -> Row:
+    timing = answer.timing
+    return {
+        "kernel": kernel,
+        "settings": settings,
+        "shape": str(shape),
+        **(asdict(timing) if timing else dict.fromkeys(field.name for field in fields(Timing))),
+        "gflops": timing and round(words.gflops(shape, timing), 3),
+        "device": device,
+        "source": "live",
+        "date": time.strftime("%Y-%m-%d"),
+        "stale": answer.stale,
+        "note": answer.note,
+    }
+
+
+def _print(rows: list[Row], as_json: bool) -> None:
+    if as_json or not rows:
+        print(json.dumps(rows, indent=2) if as_json else "Nothing was timed.")
+        return
+    table = [["kernel", "settings", "median ms", "spread", "GFLOP/s", "of cuBLAS"]]
+    for row in rows:
+        figures = ["-"] * 4
+        if row["ms"]:
+            timing = Timing(**{field.name: row[field.name] for field in fields(Timing)})
+            rate = words.three(row["gflops"])
+            figures = [f"{timing.ms:.4g}", words.spread(timing).replace("±", "+/-"), rate, f"{timing.share:.1%}"]
+        table.append([row["kernel"], " ".join(f"{name}={spell(value)}" for name, value in row["settings"].items()), *figures])
+    first = rows[0]
+    say(f"{first['shape']}, {'measured' if first['source'] == 'live' else 'recorded'} on {first['device']}, {first['date']}")
+    print_table(table, numbers_from=2)
+    for row in rows:
+        if row["note"] or row["stale"]:
+            say(f"{row['kernel']}: {row['note'] or 'recorded from an earlier version of the kernel'}")

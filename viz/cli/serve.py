@@ -1,0 +1,28 @@
+"""`tilescope serve`."""
+
+import socket
+from argparse import Namespace
+
+from streamlit.web import cli
+
+from kernels.child import ROOT
+from kernels.gpu import recording
+from kernels.refusal import Refusal
+from viz.network import stay_offline
+from viz.timings import OPTIONS
+
+
+def serve(args: Namespace) -> int:
+    OPTIONS.recording = args.recording and recording.load(args.recording)
+    OPTIONS.allow_custom_kernels = args.allow_custom_kernels
+    if args.port is not None and not 1 <= args.port <= 65535:
+        raise Refusal(f"A port runs from 1 to 65535; got {args.port}.")
+    try:
+        family = socket.AF_INET6 if ":" in args.host else socket.AF_INET
+        socket.create_server((args.host, args.port or 0), family=family).close()
+    except (OSError, TypeError, UnicodeError) as error:
+        raise Refusal(f"Cannot listen on {args.host}, port {args.port or 8501}: {error}.") from None
+    stay_offline()
+    port = [f"--server.port={args.port}"] if args.port else []
+    cli.main(["run", str(ROOT / "app.py"), f"--server.address={args.host}", *port], standalone_mode=False)
+    return 0

@@ -1,0 +1,76 @@
+"""The landing page: move the %, and watch the lanes, the sectors and the time change."""
+
+import streamlit as st
+
+from kernels.offered import SWAP_SIZES, TILES, swap_pair
+from viz import widgets, words
+from viz.link import Link
+from viz.player import component
+from viz.player.deck import Action, Deck
+from viz.timings import Timings, big_size, provenance
+from viz.views import coalescing as view
+
+BLOCKS = {"flat": "flat: t // T and t % T", "block2d": "2D: threadIdx.y and .x"}
+
+
+def page() -> None:
+    link, timings = Link(st.query_params), widgets.page_timings()
+    kernel = link.pick("kernel", BLOCKS, "flat")
+    tile = link.pick("tile", TILES, 32)
+    size = link.pick("size", SWAP_SIZES, big_size(timings))
+    shape = link.shape("shape", view.SMALL, most=64)
+    if "again" in component.commands():
+        widgets.measure_again(timings, [choice.job() for choice in swap_pair(kernel, tile, size)])
+    controls = [
+        link.control("buttons", "tile", "Tile", TILES, "A block of T × T threads covers T × T cells of C"),
+        link.control("select", "kernel", "Block", BLOCKS, folded=True),
+        link.control("select", "size", "Timed size", SWAP_SIZES, folded=True),
+        link.control("text", "shape", "Animated M×N×K", ["64x64x64"], folded=True),
+    ]
+    slide = view.slide(timings, kernel, tile, size, shape)
+    deck = Deck("coalescing", [slide], controls, [Action("New here? Take the lesson", href="./lessons")])
+    component.show(deck, link)
+    _below_the_fold(timings, kernel, tile, size)
+    component.offer_handout(deck)
+    widgets.how_to_measure(timings)
+
+
+def _below_the_fold(timings: Timings, kernel: str, tile: int, size: int) -> None:
+    st.subheader("The slowdown depends on the size", anchor=False)
+    times, slowdowns, answers = view.over_sizes(timings, kernel, tile)
+    for column, spec in zip(st.columns(2, gap="large"), (times, slowdowns), strict=True):
+        with column:
+            widgets.chart(spec)
+    waiting = sum(answer.state == "pending" for answer in answers)
+    widgets.note(f"{kernel}, tile {tile}. {provenance(timings, answers)}" + f" {waiting} runs to go." * bool(waiting))
+
+    pair = swap_pair(kernel, tile, size)
+    good, swapped = map(view.sectors_per_k, pair)
+    ratio = view.slowdown([timings.answer(choice) for choice in pair])
+    left, right = st.columns(2, gap="large")
+    with left:
+        st.subheader("Sectors are not seconds", anchor=False)
+        st.markdown(
+            f"At this tile and size the swap asks for **{words.times(swapped / good)} the sectors**"
+            + (f" and takes **{words.times(ratio)} the time**. " if ratio else ". ")
+            + "A sector count says what a warp asks of the nearest cache, L1. It does not say how "
+            "long the answer takes, or how much comes from main memory: the caches answer most of "
+            "it, as the [measured bytes](./roofline?device=h100#the-model-against-the-measurement) show. "
+            "From 4096 to 4097 the counts barely move, yet on an H100 at tile 32 most of the "
+            "slowdown goes. Rows that are a multiple of 128 bytes look worst; our counters have not "
+            "shown why. Count to understand, then measure."
+        )
+        st.markdown(
+            "**Why tile 4 shows no difference.** A block of 16 threads is half a warp. Either way "
+            "that one warp covers the same 4 × 4 cells, so it touches the same sectors; only the "
+            "order of its lanes changes."
+        )
+    with right:
+        st.subheader("Flat or 2D block: same warps, same time", anchor=False)
+        widgets.table(view.flat_against_2d(timings, tile, size))
+        widgets.note(f"At {size}³. Sectors counted. {timings.label}")
+        st.markdown(
+            "The GPU numbers a 2D block's threads with x fastest, which is just what `t // T` and "
+            "`t % T` undo. Choose the 2D block under **More** to watch it. Later kernels are flat "
+            "because they split the same threads two ways, once to load and once to compute."
+        )

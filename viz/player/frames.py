@@ -1,0 +1,92 @@
+"""Cuts a trace's events into the frames of an animation, by what the events do."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kernels.trace.events import Access, Assignment, Barrier, Event, Product
+from kernels.trace.machine import Machine
+from kernels.trace.values import origin_of
+
+
+@dataclass
+class Frame:
+    phase: str  # index, load, barrier, compute or store
+    events: list[Event] = field(default_factory=list)
+    end: int = 0  # the index of the event after its last
+    ks: list[int] = field(default_factory=list)  # the values of k that it multiplies
+    multiplies: bool = False
+
+    @property
+    def accesses(self) -> list[Access]:
+        return [event for event in self.events if isinstance(event, Access)]
+
+    def label(self, name_each_k: bool) -> str:
+        spaces = {access.buffer.space for access in self.accesses}
+        if self.phase == "load" and len(spaces) == 1:
+            return "fetch" if "global" in spaces else "stash"
+        if self.phase == "compute" and not self.multiplies:
+            return "read"
+        if self.phase == "compute" and name_each_k and len(self.ks) == 1:
+            return f"k = {self.ks[0]}"
+        return "store C" if self.phase == "store" else self.phase
+
+
+def cut(machine: Machine, single_ks: int) -> list[Frame]:
+    """The first `single_ks` values of k get a frame each; after that, a frame is a whole phase."""
+    frames: list[Frame] = []
+    for frame in _by_k(machine):
+        last = frames[-1] if frames else None
+        if last and last.phase == frame.phase == "compute" and (single_ks <= 0 or last.ks == frame.ks):
+            last.events += frame.events
+            last.ks += [k for k in frame.ks if k not in last.ks]
+            last.end, last.multiplies = frame.end, last.multiplies or frame.multiplies
+            continue
+        single_ks -= bool(last and last.multiplies)
+        frames.append(frame)
+    return frames
+
+
+def _by_k(machine: Machine) -> list[Frame]:
+    events = machine.events
+    product_lines = {event.line for event in events if isinstance(event, Product)}
+    start = next((n for n, e in enumerate(events) if not isinstance(e, Assignment)), len(events))
+    looping = {event.line for event in events[start:]}
+    frames = [Frame("index", [e for e in events[:start] if e.line not in looping], start)]
+    waiting = [event for event in events[:start] if event.line in looping]
+    has_shared = bool(machine.shared)
+    for position, event in enumerate(events[start:], start):
+        frame = frames[-1]
+        if isinstance(event, Assignment):
+            same_statement = not waiting and event.line == frame.events[-1].line
+            (frame.events if same_statement else waiting).append(event)
+            continue
+        phase = "compute" if event.line in product_lines else _phase(event, has_shared)
+        next_k = frame.multiplies and isinstance(event, Access) and not event.store
+        if phase != frame.phase or phase == "barrier" or next_k:
+            frames.append(frame := Frame(phase))
+        frame.events += [*waiting, event]
+        frame.end, waiting = position + 1, []
+        if isinstance(event, Product):
+            frame.multiplies = True
+            frame.ks = frame.ks or _k_of(event, machine)
+    frames[-1].events += waiting
+    return frames
+
+
+def _phase(event: Event, has_shared: bool) -> str:
+    if isinstance(event, Barrier):
+        return "barrier"
+    assert isinstance(event, Access)
+    if event.buffer.matrix == "C":
+        return "store"
+    if event.buffer.space == "shared":
+        return "load" if event.store else "compute"
+    return "load" if has_shared else "compute"
+
+
+def _k_of(product: Product, machine: Machine) -> list[int]:
+    M, _, K = machine.launch.shape
+    origins = machine.threads.active(np.minimum(origin_of(product.a), origin_of(product.b)), product.mask)
+    of_a = origins[(origins >= 0) & (origins < M * K)]
+    return [int(of_a[0] % K)] if len(of_a) else []

@@ -1,0 +1,140 @@
+// One plain sentence for each frame, worded from what the trace shows the chosen warp doing.
+
+import { numeral, plural } from "./dom.js";
+import { costliest } from "./pattern.js";
+
+/** @typedef {import("./scene.js").Scene} Traced */
+
+/** @param {Traced} scene @param {State} state */
+export function captionFor(scene, state) {
+  if (state.finding) return `Line ${state.finding.line}: ${state.finding.message.split(". ")[0]}.`;
+  if (!scene.data.complete && state.frame === scene.frames.length - 1) {
+    return "The animation stops here at its size limit; the findings cover the whole run.";
+  }
+  const say = {
+    index: indexCaption,
+    memory: () =>
+      `Memory is one long line: A is stored row after row, so neighbours in a row are 4 bytes apart and neighbours in a column ${4 * scene.K}.`,
+    load: loadCaption,
+    barrier: barrierCaption,
+    compute: scene.hasShared ? sharedComputeCaption : directComputeCaption,
+    store: storeCaption,
+  };
+  return say[scene.frames[state.frame].phase](scene, state);
+}
+
+/** @param {Traced} scene @param {State} state */
+function indexCaption(scene, { thread }) {
+  const { rows, columns } = scene.extent(scene.warp(thread));
+  const size = `${rows.length} × ${columns.length}`;
+  if (!rows.length) return "This warp stores nothing: its threads fall outside C.";
+  if (scene.cellsEach > 1) {
+    return `A block owns a tile of C, each warp (32 threads in step) a ${size} part of it, and each thread ${scene.cells[thread].length} cells, which it keeps in registers.`;
+  }
+  if (scene.warps === 1 && scene.hasShared) {
+    return `One block of ${plural(scene.blockSize, "thread")} computes a ${size} tile of C: each thread owns one cell, a row of A times a column of B.`;
+  }
+  const part = rows.length === 1 ? "one row" : columns.length === 1 ? "one column" : `a ${size} patch`;
+  return `Each thread owns one cell of C. Threads run in warps of 32 lanes that move in step, and warp ${scene.warpOf(thread)} gets ${part}.`;
+}
+
+/** "Step 2 of 3: ", where K is taken in steps. @param {Traced} scene @param {number} frame */
+function stepPrefix(scene, frame) {
+  const loads = scene.frames.map((f) => f.phase === "load" && f.label !== "stash");
+  const [done, all] = [loads.slice(0, frame + 1), loads].map((l) => l.filter(Boolean).length);
+  return all > 1 ? `Step ${done} of ${all}: ` : "";
+}
+
+/** @param {string} prefix @param {string} words */
+const opening = (prefix, words) => (prefix ? prefix + words : words[0].toUpperCase() + words.slice(1));
+
+/** @param {Traced} scene @param {State} state */
+function loadCaption(scene, { frame, thread }) {
+  const now = scene.frames[frame];
+  const isFirst = !scene.frames.slice(0, frame).some((f) => f.label === now.label);
+  const stores = now.accesses.filter((access) => access.store);
+  let words = `the ${scene.blockSize} threads ${isFirst ? "copy a piece of A and of B into shared memory, the block's fast scratchpad" : "overwrite both tiles with the next stretch of K"}`;
+  if (now.label === "fetch") {
+    words = `the threads ask for their share of the ${isFirst ? "first tiles, into registers" : "next tiles now, so that these travel while the current ones are multiplied"}`;
+  } else if (now.label === "stash") {
+    const shape = scene.data.arrays[stores[0].array].shape;
+    const buffer = Math.floor(scene.at(stores[0].address, thread) / (shape[1] * shape[2]));
+    words = Number.isFinite(buffer)
+      ? `the fetched values go from registers into buffer ${buffer}, which no thread is reading`
+      : "the threads write to shared memory";
+  } else if (stores.some((s) => scene.block(thread).some((t) => isPadding(scene, s, t)))) {
+    words += ", with zeros where a tile hangs over the edge";
+  } else if (scene.cellsEach > 1) {
+    words += "; what a thread loads (outlined in A and B) is not what it computes (outlined in C)";
+  }
+  return `${opening(stepPrefix(scene, frame), words)}.`;
+}
+
+/** @param {Traced} scene @param {Access} store @param {number} thread */
+const isPadding = (scene, store, thread) =>
+  Number.isFinite(scene.at(store.address, thread)) && scene.at(store.origins[0], thread) < 0;
+
+/** @param {Traced} scene @param {State} state */
+function barrierCaption(scene, { frame }) {
+  const before = scene.frames[frame - 1];
+  if (before.label === "stash") {
+    return "Barrier: the block waits until the new buffer is full; with two buffers, one barrier a step is enough.";
+  }
+  return before.phase === "load"
+    ? "Barrier: every thread waits until the whole block has loaded, since each is about to read values that the others fetched."
+    : "Barrier: every thread waits until the whole block has finished reading, so that no fast thread overwrites a tile too soon.";
+}
+
+/** @param {Traced} scene @param {State} state */
+function directComputeCaption(scene, { frame, thread }) {
+  const now = scene.frames[frame];
+  const reads = costliest(scene, now, thread, false).filter((read) => read.lanes.length);
+  if (!reads.length) return `${now.label}: this warp has nothing to read, so it idles.`;
+  const sectors = `${plural(
+    reads.reduce((sum, read) => sum + read.cost, 0),
+    "sector",
+  )}`;
+  const strided = reads.find((read) => read.pattern === "strided" && read.cost === read.lanes.length);
+  if (strided) {
+    return `${now.label}: the ${strided.lanes.length} lanes read down a column of ${strided.name}, so each pulls in a sector (32 bytes, the least that memory delivers) of its own and uses an eighth of it.`;
+  }
+  const parts = reads.map(({ name, pattern, used }) => {
+    if (pattern === "broadcast") return `share one value of ${name}`;
+    return pattern === "coalesced" ? `read ${used.size} neighbours in ${name}` : `read ${plural(used.size, "value")} of ${name}`;
+  });
+  return `${now.label}: the lanes ${parts.join(" and ")}, which takes ${sectors} (32 bytes each, the least that memory delivers).`;
+}
+
+/** @param {Traced} scene @param {State} state */
+function sharedComputeCaption(scene, { frame, thread, panel }) {
+  const now = scene.frames[frame];
+  const products = scene.products(now, thread);
+  const when = now.label.startsWith("k") ? `${now.label}: ` : "";
+  const clash = costliest(scene, now, thread, true).find((read) => read.conflicts > 0);
+  const who = `thread ${thread % scene.blockSize}`;
+  let words;
+  if (now.label === "read") {
+    words = "each thread reads its first values from shared memory ahead of time, into registers";
+  } else if (clash && (panel === "banks" || (panel === "auto" && scene.cellsEach === 1))) {
+    words = `shared memory has 32 banks that each serve one word at a time; these lanes pile onto the same banks of ${clash.name}, so one read takes ${clash.cost} passes`;
+  } else if (!products.length) {
+    words = `${who} adds only zeros here, because it has run past the edge of the matrices`;
+  } else if (scene.cellsEach > 1) {
+    const [as, bs] = ["a", "b"].map((side) => new Set(products.map((p) => Reflect.get(p, side).address)).size);
+    words = `${who} multiplies ${plural(as, "value")} of A by ${bs} of B as ${now.ks.length > 1 ? `${now.ks.length} outer products` : "an outer product"}: ${products.length.toLocaleString("en")} multiply-adds from ${as + bs} values read`;
+  } else {
+    const { cell } = products[0];
+    const sum = numeral(scene.flat(scene.sums(frame) ?? 0, cell));
+    words = `${who} adds ${plural(products.length, "product")} from shared memory, with no trip to global memory, and its sum for ${scene.name({ array: 2, address: cell })} reaches ${sum}`;
+  }
+  return `${opening(when || (scene.cellsEach > 1 ? "" : stepPrefix(scene, frame)), words)}.`;
+}
+
+/** @param {Traced} scene @param {State} state */
+function storeCaption(scene, { frame, thread, panel }) {
+  const [write] = costliest(scene, scene.frames[frame], thread, false);
+  if (!write?.lanes.length) return "This warp is outside C, so it stores nothing.";
+  const sums = scene.cellsEach > 1 ? "sums" : "sum";
+  if (panel === "sums") return `Each thread writes its finished ${sums} from registers to C, once.`;
+  return `Each thread writes its ${sums} to C; one store by this warp (${write.pattern}) takes ${plural(write.cost, "sector")}.`;
+}

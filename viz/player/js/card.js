@@ -1,0 +1,31 @@
+// The small card of figures, and the buttons that it and the header share.
+
+import { button, div, el, span } from "./dom.js";
+
+/** @param {Action} action @param {Send | null} send null in a handout, which has no server */
+export function actionButton({ label, set, href }, send) {
+  if (!send) return null;
+  return href ? el("a", { href, className: "action" }, label) : button(label, () => send(set ?? {}), { className: "action" });
+}
+
+/** @param {Card} card @param {Send | null} send */
+export function cardContents(card, send) {
+  const longest = Math.max(...card.bars.map((bar) => bar.value), Number.MIN_VALUE);
+  const bars = card.bars.flatMap(({ label, value, text, current }) => {
+    const bar = span("bar");
+    bar.style.width = `${value ? Math.max(0.6, (42 * value) / longest) : 0}%`;
+    const look = current ? "current" : "";
+    return [span(look, label), div(`measure ${look}`, value > 0 && bar, span("", text))];
+  });
+  return [
+    div("heading", span("headline", card.headline), span("muted", card.aside)),
+    bars.length > 0 && div("bars", ...bars),
+    ...card.facts.map((fact) => div("fact", fact)),
+    div(
+      "note muted",
+      card.busy && el("progress", { "aria-label": "Measuring" }),
+      card.note,
+      ...card.actions.map((action) => actionButton(action, send)),
+    ),
+  ];
+}

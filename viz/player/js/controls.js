@@ -1,0 +1,77 @@
+// The settings in the header. Each one is a URL parameter; changing it asks the server.
+
+import { button, div, el, select, span } from "./dom.js";
+
+const DRAG_MS = 120;
+
+/** A row of buttons of which one is pressed. @param {string} label @param {[string, string][]} options @param {(value: string) => void} onPick */
+export function segmented(label, options, onPick) {
+  const buttons = options.map(([value, text]) => button(text, () => onPick(value), { value }));
+  const root = el("div", { className: "segmented", role: "group", "aria-label": label }, ...buttons);
+  const show = (/** @type {string} */ value) => {
+    for (const one of buttons) one.ariaPressed = String(one.value === value);
+  };
+  return { root, show };
+}
+
+/** A button that opens a small panel. @param {string} label @param {...(Node | null | false)} items */
+export function menu(label, ...items) {
+  const root = el("details", { className: "menu" }, el("summary", {}, label), div("sheet", ...items));
+  root.addEventListener("focusout", (event) => {
+    if (event.relatedTarget && !root.contains(/** @type {Node} */ (event.relatedTarget))) root.open = false;
+  });
+  return root;
+}
+
+/**
+ * @param {Control} control @param {Send} send
+ * @returns {{root: HTMLElement, show: (value: string) => void}}
+ */
+export function buildControl({ kind, name, label, options, hint }, send) {
+  const change = (/** @type {string} */ value) => send({ [name]: value });
+  if (kind === "buttons") {
+    const { root, show } = segmented(label || hint, options, (value) => {
+      show(value);
+      change(value);
+    });
+    return { root: el("div", { className: "control", title: hint }, label && span("muted", label), root), show };
+  }
+  if (kind === "range") return slider(label, options, change);
+  const field = kind === "select" ? select(options, change) : el("input", { type: kind === "switch" ? "checkbox" : "text" });
+  field.name = name;
+  if (field instanceof HTMLInputElement) {
+    field.onchange = () => change(kind === "switch" ? String(field.checked) : field.value);
+    field.placeholder = options[0]?.[0] ?? "";
+    field.style.setProperty("--letters", String(Math.max(5, field.placeholder.length)));
+  }
+  const parts = kind === "switch" ? [field, label] : [span("muted", label), field];
+  const show = (/** @type {string} */ value) => {
+    if (kind === "switch") Reflect.set(field, "checked", value === "true");
+    else if (kind === "select" || !field.matches(":focus")) field.value = value;
+  };
+  return { root: el("label", { className: "control", title: hint }, ...parts), show };
+}
+
+/** Sends while it is dragged. @param {string} label @param {[string, string][]} options @param {(value: string) => void} change */
+function slider(label, options, change) {
+  const input = el("input", { type: "range", max: options.length - 1 });
+  const readout = span("name readout");
+  let [waiting, touched] = [0, -Infinity];
+  const word = () => {
+    readout.textContent = input.ariaValueText = options[input.valueAsNumber][1];
+  };
+  input.oninput = () => {
+    word();
+    touched = performance.now();
+    waiting ||= window.setTimeout(() => {
+      waiting = 0;
+      change(options[input.valueAsNumber][0]);
+    }, DRAG_MS);
+  };
+  const show = (/** @type {string} */ value) => {
+    if (performance.now() - touched < 1000) return; // a late reply must not pull it back
+    input.valueAsNumber = options.findIndex(([one]) => one === value);
+    word();
+  };
+  return { root: el("label", { className: "control" }, span("muted", label), input, readout), show };
+}

@@ -1,0 +1,56 @@
+// Small helpers for the page. Strings only ever become text nodes, never markup.
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, any>} [props] properties, or attributes if the name has a hyphen
+ * @param {...(Node | string | false | null | undefined)} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function el(tag, props = {}, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(props)) {
+    if (name.includes("-")) node.setAttribute(name, value);
+    else Reflect.set(node, name, value);
+  }
+  fill(node, ...children);
+  return node;
+}
+
+/** @param {Element} node @param {...(Node | string | false | null | undefined)} children */
+export function fill(node, ...children) {
+  node.replaceChildren(.../** @type {(Node | string)[]} */ (children.filter(Boolean)));
+}
+
+/** @param {string} className @param {...(Node | string | false | null | undefined)} children */
+export const div = (className, ...children) => el("div", { className }, ...children);
+
+/** @param {string} className @param {...(Node | string | false | null | undefined)} children */
+export const span = (className, ...children) => el("span", { className }, ...children);
+
+/** @param {string} label @param {() => void} onclick @param {Record<string, any>} [props] */
+export const button = (label, onclick, props = {}) =>
+  el("button", { type: "button", onclick, ...props }, label);
+
+/** @param {[string, string][]} options @param {(value: string) => void} onPick */
+export function select(options, onPick) {
+  const node = el("select", {}, ...options.map(([value, text]) => el("option", { value }, text)));
+  node.onchange = () => onPick(node.value);
+  return node;
+}
+
+/** @param {number} count */
+export const upTo = (count) => Array.from({ length: count }, (_, n) => n);
+
+/** @param {number} value @param {number} low @param {number} high */
+export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+
+/** @param {number} count @param {string} one @param {string} [many] */
+export const plural = (count, one, many = `${one}s`) =>
+  `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+
+/** A value from a matrix. Garbage is NaN in the trace. @param {number} value */
+export const numeral = (value) => (Number.isNaN(value) ? "?" : String(+value.toPrecision(6)));
+
+/** @param {Iterable<number>} values */
+export const sortedSet = (values) => [...new Set(values)].sort((a, b) => a - b);

@@ -1,0 +1,147 @@
+// Decides how every cell of every array looks in a frame.
+
+import { SECTOR, costliest } from "./pattern.js";
+
+export const [BLANK, DONE, WASTED, BLOCK, WARP] = [0, 1, 2, 3, 4];
+
+/**
+ * @typedef {object} Marks for one array
+ * @property {Uint8Array} level
+ * @property {Float32Array} value Infinity where there is nothing to show
+ * @property {Uint8Array} hue 0, 1 or 2, for A, B or C
+ * @property {Set<number>} own the cells of the chosen thread
+ */
+
+/** @typedef {{from: Cell, to: Cell}} Move */
+/** @typedef {import("./scene.js").Scene} Marked */
+
+/** @param {Marked} scene @returns {Marks[]} */
+function blankMarks(scene) {
+  return scene.data.arrays.map(({ shape }, array) => {
+    const size = shape.reduce((a, b) => a * b);
+    const value = new Float32Array(size).fill(Infinity);
+    if (array < 2) for (let n = 0; n < size; n++) value[n] = scene.input({ array, address: n });
+    const hue = new Uint8Array(size).fill(array < 3 ? array : Math.min(array - 3, 1));
+    return { level: new Uint8Array(size), value, hue, own: new Set() };
+  });
+}
+
+/** @param {Marks[]} marks @param {Cell | null} cell @param {number} level @param {boolean} [own] */
+function raise(marks, cell, level, own = false) {
+  if (!cell) return;
+  const { level: levels, own: owned } = marks[cell.array];
+  levels[cell.address] = Math.max(levels[cell.address], level);
+  if (own) owned.add(cell.address);
+}
+
+/** @param {Marked} scene @param {State} state @param {boolean} hatch whether to show wasted bytes */
+export function marksAt(scene, { frame, thread }, hatch) {
+  const marks = blankMarks(scene);
+  /** @type {Move[]} */
+  const moves = [];
+  const now = scene.frames[frame];
+  const warp = scene.warpOf(thread);
+  // Without shared memory warps have nothing to do with each other, so one tells the story.
+  const cast = scene.hasShared ? scene.block(thread) : scene.warp(thread);
+  const levelOf = (/** @type {number} */ t) => (scene.warpOf(t) === warp ? WARP : BLOCK);
+
+  scene.frames.slice(0, frame + 1).forEach((past, n) => {
+    for (const access of past.accesses) {
+      if (n < frame && access.array > 2 && !access.store) continue;
+      for (const t of cast) {
+        const first = scene.at(access.address, t);
+        for (let lane = 0; lane < access.width && first < Infinity; lane++) {
+          const cell = { array: access.array, address: first + lane };
+          raise(marks, cell, n < frame ? DONE : levelOf(t), n === frame && t === thread);
+          if (!access.store) continue;
+          marks[cell.array].value[cell.address] = scene.at(access.values[lane], t);
+          const from = scene.source(scene.at(access.origins[lane], t));
+          if (from && cell.array > 2) marks[cell.array].hue[cell.address] = from.array;
+          if (from && cell.array > 2 && n === frame) moves.push({ from, to: cell });
+        }
+      }
+    }
+  });
+
+  for (const ref of new Set(now.products)) {
+    for (const t of cast) raise(marks, scene.source(scene.at(ref, t)), levelOf(t), t === thread);
+  }
+  markResult(scene, marks[2], frame, thread);
+  if (now.phase === "index") markReads(scene, marks, thread, DONE, false);
+  for (const { access, used } of hatch ? costliest(scene, now, thread, false) : []) {
+    for (const address of used) {
+      const start = address - (address % SECTOR);
+      const levels = marks[access.array].level.subarray(start, start + SECTOR);
+      levels.set(levels.map((level) => (level < WASTED ? WASTED : level)));
+    }
+  }
+  return { marks, moves };
+}
+
+/** @param {Marked} scene @param {Marks} C @param {number} frame @param {number} thread */
+function markResult(scene, C, frame, thread) {
+  const sums = scene.sums(frame);
+  const { phase, products } = scene.frames[frame];
+  const striped = phase === "index" || !scene.hasShared;
+  for (const t of scene.block(thread)) {
+    const inWarp = scene.warpOf(t) === scene.warpOf(thread);
+    const busy = inWarp && (striped || products.length > 0);
+    const resting = !striped || scene.warpOf(t) % 2 === 0 ? DONE : BLANK;
+    const level = busy ? (scene.cellsEach > 1 && t !== thread ? BLOCK : WARP) : resting;
+    for (const cell of scene.cells[t]) {
+      C.level[cell] = Math.max(C.level[cell], level);
+      if (sums !== null && C.value[cell] === Infinity) C.value[cell] = scene.flat(sums, cell);
+    }
+  }
+  for (const cell of scene.cells[thread]) C.own.add(cell);
+}
+
+/**
+ * Marks what a thread multiplies over the whole run, and outlines what it loads itself.
+ * @param {Marked} scene @param {Marks[]} marks @param {number} thread
+ * @param {number} level @param {boolean} outline
+ */
+function markReads(scene, marks, thread, level, outline) {
+  for (const frame of scene.frames) {
+    for (const ref of new Set(frame.products)) raise(marks, scene.source(scene.at(ref, thread)), level);
+    for (const { array, address, width } of outline ? frame.accesses : []) {
+      const first = scene.at(address, thread);
+      for (let n = 0; n < width && array < 2 && first < Infinity; n++) {
+        raise(marks, { array, address: first + n }, DONE, scene.hasShared);
+      }
+    }
+  }
+}
+
+/** What to show while the pointer rests on a cell. @param {Marked} scene @param {Cell} cell */
+export function marksFor(scene, cell) {
+  const marks = blankMarks(scene);
+  raise(marks, cell, WARP, true);
+  const name = scene.name(cell);
+  if (cell.array === 2) {
+    const thread = scene.owner(cell.address);
+    if (thread < 0) return { marks, words: `No thread stores ${name}.` };
+    for (const address of scene.cells[thread]) raise(marks, { array: 2, address }, WARP);
+    markReads(scene, marks, thread, WARP, true);
+    const block = scene.blockName(scene.blockOf(thread));
+    const loads = scene.hasShared ? " and loads the outlined ones for its block" : "";
+    const who = `thread ${thread % scene.blockSize} (warp ${scene.warpOf(thread)}) of block ${block}`;
+    return { marks, words: `${name} belongs to ${who}, which reads the solid cells of A and B${loads}.` };
+  }
+  const origin = cell.address + cell.array * scene.M * scene.K;
+  const factors = new Set(scene.frames.flatMap((frame) => frame.products));
+  const loads = scene.frames.flatMap((frame) => frame.accesses.filter((a) => a.array === cell.array));
+  let [users, loaders] = [0, 0];
+  scene.cells.forEach((owned, t) => {
+    const offset = (/** @type {Access} */ load) => cell.address - scene.at(load.address, t);
+    if (loads.some((load) => offset(load) >= 0 && offset(load) < load.width)) loaders++;
+    for (const ref of factors) {
+      if (scene.at(ref, t) !== origin) continue;
+      for (const address of owned) raise(marks, { array: 2, address }, WARP);
+      users++;
+      break;
+    }
+  });
+  const words = `${name} is used by ${users} threads, whose cells of C are solid, and is loaded from global memory by ${loaders === users ? "each of them" : loaders}.`;
+  return { marks, words };
+}

@@ -1,0 +1,146 @@
+// The panel under the code: a close-up of what the chosen warp or thread does in this frame.
+
+import { div, el, numeral, plural, sortedSet, span, upTo } from "./dom.js";
+import { SECTOR, costliest } from "./pattern.js";
+
+/** @typedef {import("./scene.js").Scene} Shown */
+
+/** Which close-up suits the frame, unless one was chosen. @param {Shown} scene @param {State} state */
+export function panelKind(scene, { frame, panel }) {
+  const { phase, accesses } = scene.frames[frame];
+  if (phase === "memory" || (phase === "index" && panel !== "sums")) return phase;
+  if (panel !== "auto") return panel;
+  if (accesses.some((access) => access.array < 3)) return "sectors";
+  return accesses.length ? "banks" : "sums";
+}
+
+/** @param {Shown} scene @param {State} state @param {string[]} offsets @returns {HTMLElement[]} */
+export function panelFor(scene, state, offsets) {
+  const kind = panelKind(scene, state);
+  if (kind === "index") return scene.cellsEach > 1 ? tilesPanel(scene, state) : lanesPanel(scene, state, offsets);
+  if (kind === "memory") return memoryPanel(scene, state);
+  if (kind === "sums") return sumsPanel(scene, state);
+  const shared = kind === "banks";
+  const summaries = costliest(scene, scene.frames[state.frame], state.thread, shared);
+  if (!summaries.length) return [div("muted", `This frame does not touch ${shared ? "shared" : "global"} memory.`)];
+  return summaries.map(shared ? banksRow : sectorsRow);
+}
+
+/** @param {number} array @param {string} title @param {string} figures */
+const heading = (array, title, figures) =>
+  div("heading", span(`name hue${array < 3 ? array : Math.min(array - 3, 1)}`, title), span("", figures));
+
+/** @param {import("./pattern.js").Summary} summary */
+function sectorsRow({ access, name, pattern, used, cost }) {
+  const starts = sortedSet([...used].map((address) => address - (address % SECTOR)));
+  const sectors = starts.map((start) =>
+    div("sector", ...upTo(SECTOR).map((n) => span(used.has(start + n) ? "used" : ""))),
+  );
+  const bytes = `${(32 * cost).toLocaleString("en")} B fetched · ${4 * used.size} B used`;
+  return div(
+    `operand hue${access.array}`,
+    heading(access.array, `${name}: ${pattern}`, `${plural(cost, "sector")} · ${bytes}`),
+    div("sectors", ...sectors),
+  );
+}
+
+/** @param {import("./pattern.js").Summary} summary */
+function banksRow({ access, name, used, cost, conflicts }) {
+  const stacks = upTo(32).map((bank) => [...used].filter((word) => word % 32 === bank).length);
+  const ways = cost / (cost - conflicts);
+  const verdict = conflicts ? `${+ways.toFixed(1)}-way bank conflict` : "no bank conflict";
+  const banks = div("banks", ...stacks.map((words) => div("bank", ...upTo(words).map(() => span("")))));
+  banks.style.setProperty("--depth", String(Math.max(4, ...stacks)));
+  return div(
+    `operand hue${Math.min(access.array - 3, 1)}`,
+    heading(access.array, `${name}: ${verdict}`, `${plural(used.size, "word")} on the 32 banks · ${plural(cost, "pass", "passes")}`),
+    banks,
+  );
+}
+
+/** Each lane's place in its block's tile. @param {Shown} scene @param {State} state @param {string[]} offsets */
+function lanesPanel(scene, { thread }, offsets) {
+  const { rows, columns } = scene.extent(scene.block(thread));
+  const lanes = scene.warp(thread);
+  const [rowName, columnName] = offsets.length ? offsets : ["offset", "offset"];
+  /** @type {[string, (t: number) => number][]} */
+  const lines = [
+    ["thread t", (t) => t % scene.blockSize],
+    [`row: ${rowName}`, (t) => Math.floor(scene.cells[t][0] / scene.N) - rows[0]],
+    [`col: ${columnName}`, (t) => (scene.cells[t][0] % scene.N) - columns[0]],
+  ];
+  const halves = [lanes.slice(0, 16), lanes.slice(16)].filter((half) => half.length);
+  const body = halves.map((half) =>
+    el("tbody", {}, ...lines.map(([name, valueFor]) => {
+      const cells = half.map((t) => el("td", { className: t === thread ? "own" : "" }, Number.isNaN(valueFor(t)) ? "–" : String(valueFor(t))));
+      return el("tr", {}, el("th", { scope: "row" }, name), ...cells);
+    })),
+  );
+  return [el("table", { className: "lanes mono", "aria-label": "The lanes of the chosen warp" }, ...body)];
+}
+
+/** @param {Shown} scene @param {State} state */
+function tilesPanel(scene, { thread }) {
+  /** @type {[string, string, number[], string][]} */
+  const levels = [
+    ["pale", "Block tile", scene.block(thread), plural(scene.warps, "warp")],
+    ["mid", "Warp tile", scene.warp(thread), plural(scene.warp(thread).length, "thread")],
+    ["solid", "Thread tile", [thread], plural(scene.cells[thread].length, "accumulator")],
+  ];
+  return levels.map(([look, name, threads, holds]) => {
+    const { rows, columns } = scene.extent(threads);
+    const size = ` ${rows.length} × ${columns.length}, ${holds}`;
+    return div("large", span(`swatch hue2 ${look}`), span("name", name), size);
+  });
+}
+
+/** @param {Shown} scene @param {State} state */
+function memoryPanel(scene, { frame, thread }) {
+  const read = scene.frames[frame + 1].accesses.find((access) => access.array === 0);
+  const [first, second] = read ? scene.lanes(read, thread) : [];
+  const line = (/** @type {number} */ lane, /** @type {number | undefined} */ address) =>
+    address === undefined
+      ? div("")
+      : div("mono large", `lane ${lane}: ${scene.name({ array: 0, address })} is at ${Math.floor(address / scene.K)}*${scene.K} + ${address % scene.K} = ${address}`);
+  return [heading(0, "A[row, k] is at address row*K + k", "4 bytes an address"), line(0, first), line(1, second)];
+}
+
+/** The chosen thread's sum for one cell, a line for each frame. @param {Shown} scene @param {State} state */
+function sumsPanel(scene, { frame, thread }) {
+  const [cell] = scene.cells[thread];
+  const who = `Thread ${thread % scene.blockSize}`;
+  if (cell === undefined) return [heading(2, `${who} is outside C`, "")];
+  const steps = scene.frames.flatMap((step, n) => (step.sums === null ? [] : [n]));
+  const current = steps.findLastIndex((n) => n <= frame);
+  const first = Math.max(0, Math.min(current - 2, steps.length - 4));
+  const lines = steps.slice(first, first + 4).map((n, place) => {
+    const { label, sums } = scene.frames[n];
+    const products = scene.products(scene.frames[n], thread).filter((p) => p.cell === cell);
+    const terms = products.map(({ a, b }) => `${numeral(scene.input(a))}·${numeral(scene.input(b))}`);
+    const shown = terms.length > 4 ? [...terms.slice(0, 2), "…", terms.at(-1)] : terms;
+    const total = scene.flat(sums ?? 0, cell);
+    const name = label.startsWith("k") ? label : `step ${first + place + 1}`;
+    const result = n <= frame && total < Infinity ? ` ${first + place ? "→" : "="} ${numeral(total)}` : "";
+    const words = `${name.padEnd(8)} c ${first + place ? "+=" : " ="} ${shown.join(" + ") || "0"}${result}`;
+    return div(`mono large ${n <= frame ? "" : "muted"}`, words);
+  });
+  const more = scene.cells[thread].length - 1;
+  return [heading(2, `${who} owns ${scene.name({ array: 2, address: cell })}`, more ? `and ${more} more cells` : ""), ...lines];
+}
+
+/** @param {Finding[]} findings @param {Finding | null} chosen @param {(finding: Finding) => void} onPick */
+export function findingsPanel(findings, chosen, onPick) {
+  return findings.map((finding) =>
+    el(
+      "button",
+      {
+        type: "button",
+        className: `finding ${finding.error ? "error" : "slow"}`,
+        "aria-pressed": String(finding === chosen),
+        onclick: () => onPick(finding),
+      },
+      span("name", `${finding.error ? "✕" : "△"} ${finding.kind}, line ${finding.line}. `),
+      finding.message,
+    ),
+  );
+}

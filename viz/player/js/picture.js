@@ -1,0 +1,146 @@
+// The canvas: a still picture for each frame, with the motion painted over it.
+
+import { div, el, fill, span, upTo } from "./dom.js";
+import { arrange, boxOfCell } from "./layout.js";
+import { marksAt, marksFor } from "./marks.js";
+import { slideTiles, sweepLanes, unrollRows } from "./motion.js";
+import { around, outline, paintGrid, paletteOf } from "./paint.js";
+
+const MOTION_MS = 650;
+
+/** @param {HTMLCanvasElement} canvas */
+const penOf = (canvas) => /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+
+export class Picture {
+  /** @param {(cell: Cell | null) => void} onHover @param {(cell: Cell) => void} onPick */
+  constructor(onHover, onPick) {
+    this.still = el("canvas", { role: "img", "aria-label": "The matrices; the caption describes each frame" });
+    this.moving = el("canvas", { "aria-hidden": "true" });
+    this.labels = div("labels");
+    this.root = div("picture", this.still, this.moving, this.labels);
+    /** @type {import("./layout.js").Grid[]} */
+    this.grids = [];
+    this.request = 0;
+    this.root.onpointermove = (event) => event.pointerType === "mouse" && onHover(this.cellAt(event));
+    this.root.onpointerleave = () => onHover(null);
+    this.root.onclick = (event) => {
+      const cell = this.cellAt(event);
+      if (cell) onPick(cell);
+    };
+  }
+
+  /** @param {MouseEvent} event @returns {Cell | null} */
+  cellAt(event) {
+    const { left, top } = this.root.getBoundingClientRect();
+    for (const grid of this.grids.slice(0, 3)) {
+      const address = grid.addressAt(event.clientX - left, event.clientY - top);
+      if (address !== null) return { array: grid.array, address };
+    }
+    return null;
+  }
+
+  /**
+   * @param {import("./scene.js").Scene} scene @param {State} state
+   * @param {{hover: Cell | null, hatch: boolean, speed: number}} how a speed of 0 means no motion
+   * @returns {string} words about the hovered cell, if there is one
+   */
+  draw(scene, state, { hover, hatch, speed }) {
+    const { clientWidth: width, clientHeight: height } = this.root;
+    const palette = paletteOf(this.root);
+    for (const canvas of [this.still, this.moving]) {
+      const [w, h] = [width, height].map((side) => Math.round(side * devicePixelRatio));
+      if (canvas.width !== w || canvas.height !== h) Object.assign(canvas, { width: w, height: h });
+      penOf(canvas).setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+      penOf(canvas).clearRect(0, 0, width, height);
+    }
+    if (scene.frames[state.frame].phase === "memory") {
+      const { motion, labels } = unrollRows(scene, state, width, height, palette);
+      this.grids = [];
+      fill(this.labels, ...labels.map((label) => placed(span(label.className, label.text), label.x, label.y)));
+      this.play(motion, speed / 3);
+      return "";
+    }
+    const { grids, free } = arrange(scene, state, width, height, palette.em);
+    this.grids = grids;
+    const { marks, moves, words } = hover
+      ? { ...marksFor(scene, hover), moves: [] }
+      : { ...marksAt(scene, state, hatch), words: "" };
+    const pen = penOf(this.still);
+    for (const grid of grids) paintGrid(pen, grid, marks[grid.array], palette);
+    paintTiles(pen, scene, state, grids, palette);
+    fill(this.labels, ...labelsFor(scene, state, grids, free, marks));
+    const motion = moves.length ? slideTiles(grids, moves, palette) : sweepLanes(scene, state, grids, palette);
+    this.play(motion, hover ? 0 : speed);
+    return words;
+  }
+
+  /** @param {import("./motion.js").Motion} motion @param {number} speed */
+  play(motion, speed) {
+    cancelAnimationFrame(this.request);
+    const still = !speed || matchMedia("(prefers-reduced-motion: reduce)").matches;
+    const started = performance.now();
+    const tick = () => {
+      const moment = still ? 1 : Math.min(1, ((performance.now() - started) * speed) / MOTION_MS);
+      penOf(this.moving).clearRect(0, 0, this.moving.width, this.moving.height);
+      motion(penOf(this.moving), moment);
+      if (moment < 1) this.request = requestAnimationFrame(tick);
+    };
+    tick();
+  }
+}
+
+/** @param {HTMLElement} node @param {number} x @param {number} y its bottom left corner */
+function placed(node, x, y) {
+  node.style.cssText = `left:${x}px;top:${y}px`;
+  return node;
+}
+
+/**
+ * Outlines the chosen block's tile, its warps' tiles, and the element that a finding is about.
+ * @param {CanvasRenderingContext2D} pen @param {import("./scene.js").Scene} scene
+ * @param {State} state @param {import("./layout.js").Grid[]} grids
+ * @param {import("./paint.js").Palette} palette
+ */
+function paintTiles(pen, scene, { thread, finding }, grids, palette) {
+  const frame = (/** @type {number[]} */ threads, /** @type {number} */ width) => {
+    const corners = threads.flatMap((t) => [scene.cells[t][0], scene.cells[t].at(-1)]);
+    const boxes = corners.flatMap((address) => boxOfCell(grids, { array: 2, address: address ?? -1 }) ?? []);
+    if (!boxes.length) return;
+    const { x, y, w, h } = around(boxes);
+    pen.strokeStyle = palette.hues[2];
+    pen.lineWidth = width;
+    pen.strokeRect(x, y, w, h);
+  };
+  const block = scene.block(thread);
+  if (scene.blocks > 1 && grids[2].w < 2 * palette.em) frame(block, 2);
+  for (const warp of scene.cellsEach > 1 ? upTo(scene.warps) : []) frame(scene.warp(block[warp * 32]), 1);
+  const [name, address] = finding?.element ?? ["", 0];
+  for (const grid of grids.filter((g) => scene.data.arrays[g.array].name === name)) {
+    outline(pen, grid, new Set([address]), palette.bad, 5);
+  }
+}
+
+/**
+ * @param {import("./scene.js").Scene} scene @param {State} state
+ * @param {import("./layout.js").Grid[]} grids @param {Box} free
+ * @param {import("./marks.js").Marks[]} marks
+ */
+function labelsFor(scene, { frame }, grids, free, marks) {
+  const { M, N, K } = scene;
+  const { phase } = scene.frames[frame];
+  const whole = grids[2].rows.length === M && grids[2].columns.length === N;
+  const view = whole ? `${M} × ${N}` : `${grids[2].rows.length} × ${grids[2].columns.length} of ${M} × ${N}`;
+  const striped = scene.warps > 1 && scene.cellsEach === 1 && (phase === "index" || !scene.hasShared);
+  const summing = phase !== "store" && scene.sums(frame) !== null && grids[2].w > 30;
+  const notes = [`${M} × ${K}`, `${K} × ${N}`, summing ? "partial sums" : view + (striped && whole ? ", striped by warp" : "")];
+  const titles = grids.map(({ array, title, box }) =>
+    placed(span("", span(`name hue${marks[array].hue[0]}`, title), notes[array] && ` ${notes[array]}`), box.x, box.y),
+  );
+  const key = (/** @type {string} */ look, /** @type {string} */ words) => div("", span(`swatch ${look}`), words);
+  const corner = scene.hasShared
+    ? div("corner shared")
+    : div("corner legend", key("solid", "read now"), key("hatched", "fetched, unused"), key("pale", phase === "index" ? "will be read" : "done"), key("own", "your thread"));
+  corner.style.cssText = `left:${free.x}px;top:${free.y}px;width:${free.w}px;height:${free.h}px`;
+  const heading = scene.hasShared && placed(span("name", "Shared memory"), free.x, free.y);
+  return [corner, heading, ...titles];
+}

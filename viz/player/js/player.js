@@ -1,0 +1,229 @@
+// Puts the parts together. A page is a deck of one slide; a lesson or a handout is just a deck.
+
+import { div, el } from "./dom.js";
+import { Footer } from "./footer.js";
+import { Header } from "./header.js";
+import { listenForKeys } from "./keys.js";
+import { enter, leap, paramsOf, settle, startOf, step, variantOf } from "./playhead.js";
+import { unpack } from "./scene.js";
+import { savePng } from "./share.js";
+import { Stage } from "./stage.js";
+
+const FRAME_MS = 1300;
+const ZOOMS = ["all", "block", "warp", "thread"];
+
+export class Player {
+  /** @param {Deck} deck @param {Send | null} toServer null in a handout @param {() => string} css */
+  constructor(deck, toServer, css) {
+    this.deck = deck;
+    this.css = css;
+    this.state = startOf(deck);
+    /** @type {Map<string, import("./scene.js").Scene>} */
+    this.scenes = new Map();
+    /** @type {Params} changes that the server has not answered yet */
+    this.unanswered = {};
+    this.timer = this.linkTimer = this.loads = 0;
+    /** @type {Send | null} */
+    this.send = toServer && ((changes) => {
+      const { editor } = this.deck;
+      this.unanswered = { ...this.unanswered, ...changes };
+      const changed = Object.keys(this.unanswered).join();
+      const all = { ...paramsOf(this.deck, this.state), ...this.unanswered, changed };
+      this.root.classList.add("waiting");
+      toServer(editor ? { text: this.stage.code.input.value, ...all } : all);
+    });
+    this.header = new Header(this.send, (swap) => this.setSwap(swap));
+    this.stage = new Stage(this.send, (change) => this.change(change));
+    this.footer = new Footer(this);
+    this.say = el("p", { className: "say", "aria-live": "polite" });
+    this.caption = el("p", { className: "caption", "aria-live": "polite" });
+    this.root = div("deck", this.header.root, this.say, this.stage.root, this.caption, this.footer.root);
+    this.life = new AbortController();
+    this.listen();
+  }
+
+  listen() {
+    const { signal } = this.life;
+    // With nothing to play, these keys scroll the page as usual.
+    const playing = (/** @type {() => void} */ act) => () => !this.footer.transport.hidden && act();
+    const [next, back] = [1, -1].map((way) => playing(() => this.move(way)));
+    listenForKeys(
+      {
+        ArrowRight: next,
+        PageDown: next,
+        ArrowLeft: back,
+        PageUp: back,
+        ShiftArrowRight: playing(() => this.go(leap(this.deck, this.state, 1))),
+        ShiftArrowLeft: playing(() => this.go(leap(this.deck, this.state, -1))),
+        Home: playing(() => this.seek(0)),
+        End: playing(() => this.seek(this.stops().length - 1)),
+        " ": playing(() => this.setPlaying(!this.timer)),
+        s: () => this.setSwap(!this.state.swap),
+        z: () => this.change({ zoom: ZOOMS[(ZOOMS.indexOf(this.state.zoom) + 1) % ZOOMS.length] }),
+        f: () => this.present(),
+        F5: () => (this.deck.slides.length > 1 ? this.present() : false), // a clicker's start button
+        "?": () => this.footer.showKeys(),
+        Escape: () => {
+          if (!this.footer.dialog.open) this.setPresenting(false);
+          this.closeMenus([]);
+          return false;
+        },
+      },
+      signal,
+    );
+    document.addEventListener("fullscreenchange", () => this.setPresenting(!!document.fullscreenElement), { signal });
+    document.addEventListener("pointerdown", (event) => this.closeMenus(event.composedPath()), { signal });
+    const resized = new ResizeObserver(() => (this.root.isConnected ? this.draw(0) : this.life.abort()));
+    resized.observe(this.stage.picture.root);
+    resized.observe(this.root);
+    signal.onabort = () => {
+      resized.disconnect();
+      clearTimeout(this.timer);
+      clearTimeout(this.linkTimer);
+    };
+  }
+
+  /** @param {EventTarget[]} except */
+  closeMenus(except) {
+    for (const menu of this.root.querySelectorAll("details")) menu.open &&= except.includes(menu);
+  }
+
+  /** @param {Deck} deck */
+  async load(deck) {
+    const turn = ++this.loads;
+    const scenes = await Promise.all(Object.values(deck.scenes).map((data) => this.scenes.get(data.id) ?? unpack(data)));
+    if (turn !== this.loads) return;
+    const changed = scenes.some((scene) => !this.scenes.has(scene.data.id));
+    if (deck.key !== this.deck.key) this.state = startOf(deck);
+    else if ("swap" in this.unanswered) this.state.swap = this.unanswered.swap === "true";
+    if (changed) this.state.finding = null;
+    this.scenes = new Map(scenes.map((scene) => [scene.data.id, scene]));
+    this.deck = deck;
+    this.unanswered = {};
+    this.root.classList.remove("waiting");
+    this.header.setDeck(deck);
+    this.stage.code.setEditor(deck.editor);
+    this.footer.join.hidden = !deck.join;
+    this.footer.join.textContent = `Join: ${deck.join?.address.replace("http://", "")}`;
+    this.state = settle(deck, this.state);
+    const error = scenes[0]?.data.findings.find((finding) => finding.error);
+    if (changed && error && deck.slides.length === 1 && !(turn === 1 && deck.start.frame)) {
+      Object.assign(this.state, { finding: error, frame: error.frame, thread: error.thread });
+    }
+    this.draw(changed ? 1 : 0);
+  }
+
+  /** The names along the timeline. */
+  stops() {
+    if (this.deck.slides.length > 1) return this.deck.slides.map((_, n) => String(n + 1));
+    return this.scene()?.frames.map((frame) => frame.label) ?? [];
+  }
+
+  scene() {
+    return this.scenes.get(variantOf(this.deck, this.state)?.scene ?? "") ?? null;
+  }
+
+  /** @param {number} motion 1 to let things move, 0 to show the frame's end at once */
+  draw(motion) {
+    if (!this.loads) return;
+    const { deck, state, footer } = this;
+    const slide = deck.slides[state.slide];
+    const isLesson = deck.slides.length > 1;
+    this.root.classList.toggle("lesson", isLesson);
+    this.root.classList.toggle("editing", !!deck.editor);
+    this.root.classList.toggle("bare", !slide.variants.length && !slide.notice && !isLesson);
+    this.header.show(slide, state.swap);
+    const asking = !!slide.ask && !state.revealed;
+    setText(this.say, asking ? slide.ask : state.revealed ? slide.answer : slide.say);
+    this.say.classList.toggle("asking", asking);
+    const speed = motion * Number(footer.speed.value);
+    setText(this.caption, this.stage.show(slide, variantOf(deck, state), this.scene(), state, speed));
+    const stops = this.stops();
+    footer.transport.hidden = footer.view.hidden = footer.png.hidden = !stops.length;
+    if (stops.length) footer.timeline.show(stops, isLesson ? state.slide : state.frame);
+    footer.panel.value = state.panel;
+    clearTimeout(this.linkTimer); // browsers limit how often the address may change
+    this.linkTimer = window.setTimeout(() => history.replaceState(history.state, "", this.link()), 200);
+  }
+
+  link() {
+    const url = new URL(location.href);
+    const query = new URLSearchParams(paramsOf(this.deck, this.state)).toString();
+    url[this.send ? "search" : "hash"] = query;
+    return url.href;
+  }
+
+  /** @param {State | null} state */
+  go(state) {
+    if (!state) return;
+    const moved = ["frame", "slide", "swap"].some((part) => Reflect.get(state, part) !== Reflect.get(this.state, part));
+    if (moved) this.stage.hover = null;
+    this.state = settle(this.deck, state);
+    this.draw(Number(moved));
+  }
+
+  /** @param {Partial<State>} change */
+  change(change) {
+    this.go({ ...this.state, ...change });
+  }
+
+  /** @param {number} way */
+  move(way) {
+    this.setPlaying(false);
+    this.go(step(this.deck, this.state, way));
+  }
+
+  /** @param {number} position */
+  seek(position) {
+    if (this.deck.slides.length > 1) this.go(enter(this.deck, position));
+    else this.change({ frame: position, finding: null });
+  }
+
+  /** @param {boolean} swap */
+  setSwap(swap) {
+    if (this.deck.slides[this.state.slide].variants.length < 2) return;
+    this.change({ swap });
+    if (this.deck.followSwap) this.send?.({ swap: String(swap) });
+  }
+
+  /** @param {boolean} playing */
+  setPlaying(playing) {
+    clearTimeout(this.timer);
+    this.timer = 0;
+    this.footer.play.classList.toggle("pause", playing);
+    this.footer.play.ariaLabel = this.footer.play.title = playing ? "Pause" : "Play";
+    if (!playing) return;
+    const tick = () => {
+      const next = step(this.deck, this.state, 1);
+      if (!next || next.revealed) return this.setPlaying(false); // a question waits for the room
+      this.go(next);
+      const slow = this.deck.slides.length > 1 || this.scene()?.frames[next.frame].phase === "memory";
+      this.timer = window.setTimeout(tick, (FRAME_MS * (slow ? 3 : 1)) / Number(this.footer.speed.value));
+    };
+    if (!step(this.deck, this.state, 1)) this.seek(0);
+    tick();
+  }
+
+  present() {
+    const on = !this.root.classList.contains("presenting");
+    this.setPresenting(on);
+    // Where full screen is refused, as on an iPhone, the player still fills the window.
+    if (on) document.documentElement.requestFullscreen?.().catch(() => {});
+    else if (document.fullscreenElement) document.exitFullscreen();
+  }
+
+  /** @param {boolean} on */
+  setPresenting(on) {
+    this.root.classList.toggle("presenting", on);
+    document.documentElement.classList.toggle("tilescope-presenting", on);
+  }
+
+  savePng() {
+    return savePng(this.root, this.css(), () => this.draw(0));
+  }
+}
+
+/** Screen readers repeat a live region whenever it is rewritten. @param {HTMLElement} node @param {string} text */
+function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}

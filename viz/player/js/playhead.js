@@ -1,0 +1,85 @@
+// Where the viewer is, and where each key takes them. No drawing here.
+
+import { clamp, upTo } from "./dom.js";
+
+/** @param {Deck} deck @param {State} state */
+export function variantOf(deck, { slide, swap }) {
+  const { variants } = deck.slides[slide];
+  return variants[swap ? variants.length - 1 : 0];
+}
+
+/** @param {Deck} deck @param {State} state */
+function sceneDataOf(deck, state) {
+  const id = variantOf(deck, state)?.scene;
+  return id ? deck.scenes[id] : null;
+}
+
+/** The frames that the slide plays. @param {Deck} deck @param {State} state */
+function stopsOf(deck, state) {
+  return deck.slides[state.slide].frames ?? upTo(sceneDataOf(deck, state)?.frames.length ?? 1);
+}
+
+/** The first or the last moment of a slide. @param {Deck} deck @param {number} slide @param {boolean} [atEnd] @returns {State} */
+export function enter(deck, slide, atEnd = false) {
+  const { swap, zoom, panel, ask } = deck.slides[slide];
+  const state = { slide, swap, zoom, panel, frame: 0, thread: 0, revealed: atEnd && !!ask, finding: null };
+  return { ...state, frame: stopsOf(deck, state).at(atEnd ? -1 : 0) ?? 0 };
+}
+
+/** @param {Deck} deck @returns {State} */
+export function startOf(deck) {
+  const { slide, frame, thread, swap, revealed, zoom, panel } = deck.start;
+  const state = enter(deck, clamp(Number(slide ?? 1) - 1, 0, deck.slides.length - 1));
+  return {
+    ...state,
+    frame: Number(frame ?? state.frame),
+    thread: Number(thread ?? 0),
+    swap: swap ? swap === "true" : state.swap,
+    revealed: revealed === "true",
+    zoom: zoom ?? state.zoom,
+    panel: panel ?? state.panel,
+  };
+}
+
+/** Keeps the playhead inside a scene that may have changed. @param {Deck} deck @param {State} state */
+export function settle(deck, state) {
+  const scene = sceneDataOf(deck, state);
+  if (!scene) return state;
+  const threads = [...scene.block, ...scene.grid].reduce((a, b) => a * b);
+  return { ...state, frame: clamp(state.frame, 0, scene.frames.length - 1), thread: clamp(state.thread, 0, threads - 1) };
+}
+
+/**
+ * One click: through the slide's frames, then its answer, then on to the next slide.
+ * @param {Deck} deck @param {State} state @param {number} way 1 or -1
+ * @returns {State | null} null at either end
+ */
+export function step(deck, state, way) {
+  if (way < 0 && state.revealed) return { ...state, revealed: false };
+  const stops = stopsOf(deck, state);
+  const frame = way > 0 ? stops.find((n) => n > state.frame) : stops.findLast((n) => n < state.frame);
+  if (frame !== undefined) return { ...state, frame, finding: null };
+  if (way > 0 && deck.slides[state.slide].ask && !state.revealed) return { ...state, revealed: true };
+  return deck.slides[state.slide + way] ? enter(deck, state.slide + way, way < 0) : null;
+}
+
+/** To the next phase, or in a lesson the next slide. @param {Deck} deck @param {State} state @param {number} way */
+export function leap(deck, state, way) {
+  if (deck.slides.length > 1) return deck.slides[state.slide + way] ? enter(deck, state.slide + way) : null;
+  const phases = sceneDataOf(deck, state)?.frames.map((frame) => frame.phase) ?? [];
+  let frame = state.frame;
+  while (phases[frame + way] && phases[frame] === phases[state.frame]) frame += way;
+  return { ...state, frame, finding: null };
+}
+
+/** Every setting and the playhead, spelled out. @param {Deck} deck @param {State} state @returns {Params} */
+export function paramsOf(deck, state) {
+  const { slide, frame, thread, swap, revealed, zoom, panel } = state;
+  const all = {
+    ...deck.params,
+    ...(deck.slides.length > 1 && { slide: slide + 1, revealed }),
+    ...(deck.slides[slide].variants.length > 1 && { swap }),
+    ...(sceneDataOf(deck, state) && { frame, thread, zoom, panel }),
+  };
+  return Object.fromEntries(Object.entries(all).map(([name, value]) => [name, String(value)]));
+}

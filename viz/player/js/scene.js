@@ -1,0 +1,125 @@
+// Answers questions about a trace. It knows no kernel's indexing: it only looks things up.
+
+import { sortedSet, upTo } from "./dom.js";
+
+export const LANES = 32;
+
+/** @param {SceneData} data */
+export async function unpack(data) {
+  const bytes = Uint8Array.from(atob(data.packed), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Scene(data, new Float32Array(await new Response(stream).arrayBuffer()));
+}
+
+export class Scene {
+  /** @param {SceneData} data @param {Float32Array} floats */
+  constructor(data, floats) {
+    this.data = data;
+    this.floats = floats;
+    this.frames = data.frames;
+    [this.M, this.N, this.K] = data.shape;
+    this.blockSize = data.block.reduce((a, b) => a * b);
+    this.blocks = data.grid.reduce((a, b) => a * b);
+    this.warps = Math.ceil(this.blockSize / LANES);
+    this.hasShared = data.arrays.length > 3;
+    /** @type {number[][]} the cells of C that each thread stores */
+    this.cells = upTo(this.blocks * this.blockSize).map(() => []);
+    for (let cell = 0; cell < this.M * this.N; cell++) this.cells[this.owner(cell)]?.push(cell);
+    this.cellsEach = this.cells.reduce((most, cells) => Math.max(most, cells.length), 0);
+  }
+
+  /** @param {Ref} ref @param {number} row @param {number} column */
+  pick(ref, row, column) {
+    const [start, rows, columns, constant] = this.data.table[ref];
+    return this.floats[start + (rows > 1 ? row * columns : 0) + (columns > 1 ? column : 0)] + constant;
+  }
+
+  /** @param {Ref} ref @param {number} index */
+  flat(ref, index) {
+    const [start, , , constant] = this.data.table[ref];
+    return this.floats[start + index] + constant;
+  }
+
+  /** @param {Ref} ref @param {number} thread */
+  at = (ref, thread) => this.pick(ref, this.blockOf(thread), thread % this.blockSize);
+
+  /** @param {Ref} ref @param {number} thread */
+  ofWarp = (ref, thread) => this.pick(ref, this.blockOf(thread), this.warpOf(thread));
+
+  /** @param {number} cell */
+  owner = (cell) => this.flat(this.data.owners, cell);
+
+  /** @param {number} thread */
+  blockOf = (thread) => Math.floor(thread / this.blockSize);
+
+  /** @param {number} thread */
+  warpOf = (thread) => Math.floor((thread % this.blockSize) / LANES);
+
+  /** @param {number} thread */
+  block = (thread) => upTo(this.blockSize).map((n) => this.blockOf(thread) * this.blockSize + n);
+
+  /** @param {number} thread */
+  warp(thread) {
+    const first = this.warpOf(thread) * LANES;
+    return this.block(thread).slice(first, first + LANES);
+  }
+
+  /** The addresses of the warp's active lanes. @param {Access} access @param {number} thread */
+  lanes = (access, thread) =>
+    this.warp(thread)
+      .map((lane) => this.at(access.address, lane))
+      .filter(Number.isFinite);
+
+  /** @param {number} array */
+  columns(array) {
+    return [this.K, this.N, this.N][array] ?? this.data.arrays[array].shape.at(-1);
+  }
+
+  /** @param {Cell} cell */
+  name({ array, address }) {
+    const columns = this.columns(array);
+    return `${this.data.arrays[array].name}[${Math.floor(address / columns)}, ${address % columns}]`;
+  }
+
+  /** @param {number} origin @returns {Cell | null} null for padding and for absent threads */
+  source(origin) {
+    if (!(origin >= 0 && origin < Infinity)) return null;
+    const inA = this.M * this.K;
+    return origin < inA ? { array: 0, address: origin } : { array: 1, address: origin - inA };
+  }
+
+  /** @param {Cell} cell */
+  input = ({ array, address }) => this.flat(this.data.inputs[array], address);
+
+  /** The products that a thread makes in a frame. @param {Frame} frame @param {number} thread */
+  products(frame, thread) {
+    const found = [];
+    for (let n = 0; n < frame.products.length; n += 2) {
+      const origins = [this.at(frame.products[n], thread), this.at(frame.products[n + 1], thread)];
+      const [a, b] = [Math.min(...origins), Math.max(...origins)].map((o) => this.source(o));
+      if (a?.array === 0 && b?.array === 1) {
+        found.push({ a, b, cell: Math.floor(a.address / this.K) * this.N + (b.address % this.N) });
+      }
+    }
+    return found;
+  }
+
+  /** The partial sums as of a frame. @param {number} frame */
+  sums = (frame) => this.frames.slice(0, frame + 1).findLast((f) => f.sums !== null)?.sums ?? null;
+
+  /** The rows and columns of C that some threads own. @param {number[]} threads */
+  extent(threads) {
+    const cells = threads.flatMap((thread) => this.cells[thread]);
+    return {
+      rows: sortedSet(cells.map((cell) => Math.floor(cell / this.N))),
+      columns: sortedSet(cells.map((cell) => cell % this.N)),
+    };
+  }
+
+  /** @param {number} block */
+  blockName(block) {
+    const [x, y, z] = this.data.grid;
+    const place = [block % x, Math.floor(block / x) % y, Math.floor(block / x / y)];
+    return `(${place.slice(0, z > 1 ? 3 : 2).join(", ")})`;
+  }
+}

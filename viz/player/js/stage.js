@@ -1,0 +1,100 @@
+// The middle of the player: the picture and the code, or a lesson's chart, or a notice.
+
+import { captionFor } from "./caption.js";
+import { cardContents } from "./card.js";
+import { Chooser } from "./chooser.js";
+import { Code } from "./code.js";
+import { div, el, fill } from "./dom.js";
+import { findingsPanel, panelFor, panelKind } from "./panels.js";
+import { Picture } from "./picture.js";
+
+export class Stage {
+  /** @param {Send | null} send @param {(change: Partial<State>) => void} onChange */
+  constructor(send, onChange) {
+    this.send = send;
+    this.onChange = onChange;
+    this.folded = true;
+    /** @type {Cell | null} */
+    this.hover = null;
+    /** @type {import("./scene.js").Scene | null} */
+    this.scene = null;
+    this.picture = new Picture(
+      (cell) => {
+        if (JSON.stringify(cell) === JSON.stringify(this.hover)) return;
+        this.hover = cell;
+        onChange({});
+      },
+      ({ array, address }) => {
+        const thread = array === 2 ? (this.scene?.owner(address) ?? -1) : -1;
+        this.hover = null;
+        if (thread >= 0) onChange({ thread });
+      },
+    );
+    this.chooser = new Chooser(onChange);
+    this.code = new Code(() => send?.({}));
+    this.panel = div("panel");
+    this.findings = div("findings");
+    this.card = div("card");
+    this.figure = el("div", { className: "figure-area", tabIndex: 0 });
+    this.left = div("left", this.chooser.root, this.picture.root);
+    this.right = div("right", this.code.root, this.panel, this.findings, this.card);
+    this.root = div("stage", this.figure, this.left, this.right);
+    /** @type {Map<Element, unknown>} */
+    this.showing = new Map();
+  }
+
+  /**
+   * Refills a part only when its subject changes, so that a focused button in it stays focused.
+   * @param {HTMLElement} part @param {unknown} subject @param {() => (Node | false | null)[]} contents
+   */
+  refill(part, subject, contents) {
+    part.hidden = !subject;
+    if (subject && this.showing.get(part) !== subject) fill(part, ...contents());
+    this.showing.set(part, subject);
+  }
+
+  /**
+   * @param {Slide} slide @param {Variant | undefined} variant
+   * @param {import("./scene.js").Scene | null} scene @param {State} state @param {number} speed
+   * @returns {string} the caption
+   */
+  show(slide, variant, scene, state, speed) {
+    const editing = !this.code.input.hidden;
+    const card = slide.ask && !state.revealed ? null : variant?.card;
+    const findings = scene?.data.findings ?? [];
+    const { notice, svg, table } = slide;
+    this.scene = scene;
+    this.root.hidden = !scene && !notice && !svg && !table.length;
+    this.left.hidden = !scene;
+    this.right.hidden = !scene && !editing;
+    this.panel.hidden = !scene || (findings.length > 0 && (editing || !!state.finding));
+    this.refill(this.card, card, () => (card ? cardContents(card, this.send) : []));
+    this.refill(this.findings, findings.length > 0 && findings, () =>
+      findingsPanel(findings, null, (finding) => this.onChange({ finding, frame: finding.frame, thread: finding.thread })),
+    );
+    for (const [n, node] of [...this.findings.children].entries()) node.ariaPressed = String(findings[n] === state.finding);
+    this.refill(this.figure, !scene && slide, () => figureContents(slide, this.send));
+    this.figure.classList.toggle("veiled", !!slide.ask && !state.revealed);
+    if (!scene) {
+      this.code.point(notice?.aside ? [Number(notice.aside.replace(/\D/g, ""))] : []);
+      return slide.ask && !state.revealed ? "" : slide.source;
+    }
+    if (!this.panel.hidden) fill(this.panel, ...panelFor(scene, state, variant?.offsets ?? []));
+    this.chooser.show(scene, state);
+    this.code.show(scene, state, this.folded && !editing);
+    const hatch = panelKind(scene, state) === "sectors";
+    return this.picture.draw(scene, state, { hover: this.hover, hatch, speed }) || captionFor(scene, state);
+  }
+}
+
+/** @param {Slide} slide @param {Send | null} send */
+function figureContents({ notice, svg, table, title }, send) {
+  const row = (/** @type {string[]} */ cells, /** @type {"th" | "td"} */ tag) => el("tr", {}, ...cells.map((cell) => el(tag, {}, cell)));
+  const [head, ...rows] = table;
+  return [
+    notice && el("div", { className: "card notice", role: "alert" }, ...cardContents(notice, send)),
+    // The one piece of markup in a deck: Vega's own drawing of one of our charts.
+    !!svg && el("div", { className: "chart", role: "img", "aria-label": title, innerHTML: svg }),
+    !!head && el("table", {}, el("thead", {}, row(head, "th")), el("tbody", {}, ...rows.map((cells) => row(cells, "td")))),
+  ];
+}

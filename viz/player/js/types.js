@@ -1,0 +1,134 @@
+// What Python sends (viz/player/scene.py and viz/player/deck.py), and the player's own state.
+// A Ref is a row of a scene's table: one number for each thread, Infinity where it takes no part.
+
+/** @typedef {number} Ref */
+/** @typedef {Record<string, string>} Params */
+
+/**
+ * @typedef {object} Access
+ * @property {number} array an index into `arrays`; 0, 1 and 2 are A, B and C
+ * @property {number} line
+ * @property {boolean} store
+ * @property {number} width elements per lane
+ * @property {Ref} address
+ * @property {Ref[]} values what a store writes
+ * @property {Ref[]} origins the elements of A and B that those are copies of, or -1
+ * @property {Ref} cost sectors or wavefronts, per warp
+ * @property {Ref} conflicts
+ */
+
+/**
+ * @typedef {object} Frame
+ * @property {"index" | "memory" | "load" | "barrier" | "compute" | "store"} phase
+ * @property {string} label
+ * @property {number[]} ks
+ * @property {number[]} lines
+ * @property {[number, string, Ref][]} values line, name and value
+ * @property {Access[]} accesses
+ * @property {Ref[]} products the origins of the two factors, in pairs
+ * @property {number} productLine
+ * @property {Ref | null} sums the partial sum of every cell of C
+ */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} kind
+ * @property {boolean} error
+ * @property {number} line
+ * @property {string} message
+ * @property {number} thread
+ * @property {number} frame
+ * @property {[string, number] | null} element
+ */
+
+/**
+ * @typedef {object} SceneData
+ * @property {string} id
+ * @property {number[]} shape
+ * @property {number[]} block
+ * @property {number[]} grid
+ * @property {string} text
+ * @property {number[]} body the kernel's first and last line
+ * @property {{name: string, matrix: string, shape: number[]}[]} arrays
+ * @property {Ref[]} inputs
+ * @property {Ref} owners the thread that stores each cell of C
+ * @property {Frame[]} frames
+ * @property {boolean} complete
+ * @property {Finding[]} findings
+ * @property {number[][]} table start, rows, columns and a constant to add
+ * @property {string} packed
+ */
+
+/** @typedef {{label: string, set?: Params, href?: string}} Action */
+/** @typedef {{label: string, value: number, text: string, current: boolean}} Bar */
+
+/**
+ * @typedef {object} Control
+ * @property {"buttons" | "select" | "text" | "range" | "switch"} kind
+ * @property {string} name
+ * @property {string} label
+ * @property {string} value
+ * @property {[string, string][]} options value and label
+ * @property {string} hint
+ * @property {boolean} folded
+ */
+
+/**
+ * @typedef {object} Card
+ * @property {string} headline
+ * @property {string} aside
+ * @property {Bar[]} bars
+ * @property {string[]} facts
+ * @property {string} note
+ * @property {boolean} busy
+ * @property {Action[]} actions
+ */
+
+/** @typedef {{scene: string | null, card: Card | null, label: string, offsets: string[]}} Variant */
+
+/**
+ * @typedef {object} Slide
+ * @property {string} title
+ * @property {Variant[]} variants the mapping, and its swap if there is one
+ * @property {boolean} swap
+ * @property {string} panel
+ * @property {string} zoom
+ * @property {number[] | null} frames the frames that a lesson plays
+ * @property {string} say
+ * @property {string} ask
+ * @property {string} answer
+ * @property {string} svg
+ * @property {string[][]} table
+ * @property {string} source
+ * @property {Card | null} notice shown in place of a picture
+ */
+
+/**
+ * @typedef {object} Deck
+ * @property {string} key the playhead is kept for as long as this stays the same
+ * @property {Slide[]} slides
+ * @property {Record<string, SceneData>} scenes
+ * @property {Control[]} controls
+ * @property {Action[]} actions
+ * @property {Params} params
+ * @property {Params} start
+ * @property {{text: string, version: string} | null} editor
+ * @property {{address: string, qr: string} | null} join
+ * @property {boolean} followSwap whether the rest of the page depends on the swap
+ */
+
+/**
+ * @typedef {object} State
+ * @property {number} slide
+ * @property {number} frame
+ * @property {number} thread counted through the whole launch
+ * @property {boolean} swap
+ * @property {boolean} revealed
+ * @property {string} zoom
+ * @property {string} panel
+ * @property {Finding | null} finding
+ */
+
+/** @typedef {{array: number, address: number}} Cell */
+/** @typedef {{x: number, y: number, w: number, h: number}} Box */
+/** @typedef {(changes: Params) => void} Send */

@@ -1,0 +1,146 @@
+"""Turns a trace into a scene: all that the browser needs to play it. See js/types.js."""
+
+import ast
+import bisect
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernels.trace.events import Access, Assignment, Product
+from kernels.trace.run import Trace
+from kernels.trace.values import Mask, Value, origin_of, plain
+from viz.player.frames import Frame, cut
+from viz.player.vectors import ABSENT, Vectors
+
+MAX_FRAMES = 400
+MAX_FLOATS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Already JSON, since it is made once and sent many times."""
+
+    id: str
+    json: str
+    labels: tuple[str, ...]
+
+
+def scene_of(run: Trace, single_ks: int = MAX_FRAMES, unroll: bool = False) -> Scene:
+    """`unroll` adds a frame that lays A out in memory, before the first access."""
+    machine, launch = run.machine, run.machine.launch
+    frames = cut(machine, single_ks if machine.shared else MAX_FRAMES)
+    if len(frames) > MAX_FRAMES // 2 and machine.shared:
+        frames = cut(machine, 8)
+    if unroll:
+        frames.insert(1, Frame("memory", end=frames[0].end))
+    encoder = _Encoder(run, name_each_k=single_ks > 0 or not machine.shared)
+    with np.errstate(all="ignore"):
+        shown = [encoder.frame(f) for f in frames[:MAX_FRAMES] if encoder.vectors.floats < MAX_FLOATS]
+        add = encoder.vectors.add
+        matrices = [add(m) for m in (run.inputs.A, run.inputs.B)]
+        owners = add(machine.matrices[2].written)
+    ends = [frame.end for frame in frames[: len(shown)]]
+    scene = {
+        "shape": list(launch.shape),
+        "block": list(launch.block),
+        "grid": list(launch.grid),
+        "text": launch.text,
+        "body": [launch.kernel.body[0].lineno, _last_line(launch.kernel)],
+        "arrays": [
+            {"name": b.name, "matrix": b.matrix, "shape": list(b.shape)} for b in encoder.buffers
+        ],
+        "inputs": matrices,
+        "owners": owners,
+        "frames": shown,
+        "complete": len(shown) == len(frames) and machine.moment == len(machine.events),
+        "findings": [
+            {
+                "kind": f.kind,
+                "error": f.is_error,
+                "line": f.line,
+                "message": f.message,
+                "thread": f.thread,
+                "element": f.element,
+                "frame": min(bisect.bisect_right(ends, f.moment), len(shown) - 1),
+            }
+            for f in run.findings
+        ],
+        "table": encoder.vectors.table,
+        "packed": encoder.vectors.packed(),
+    }
+    text = json.dumps(scene, separators=(",", ":"))
+    name = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return Scene(name, f'{{"id":"{name}",{text[1:]}', tuple(frame["label"] for frame in shown))
+
+
+def _last_line(kernel: ast.FunctionDef) -> int:
+    return max(getattr(node, "end_lineno", 0) or 0 for s in kernel.body for node in ast.walk(s))
+
+
+class _Encoder:
+    def __init__(self, run: Trace, name_each_k: bool) -> None:
+        self.machine, self.name_each_k = run.machine, name_each_k
+        self.buffers = [*self.machine.matrices, *self.machine.shared]
+        self.vectors = Vectors()
+        self.sums = np.full(run.C.size + 1, ABSENT)  # the last place takes products of padding
+        self._operands: dict[tuple[int, int], tuple[int, np.ndarray]] = {}
+
+    def frame(self, frame: Frame) -> dict[str, Any]:
+        products = [event for event in frame.events if isinstance(event, Product)]
+        pairs = [ref for product in products for ref in self._product(product)]
+        lines = [e.line for e in frame.events if not isinstance(e, Assignment)]
+        if frame.phase == "index":
+            lines = [e.line for e in frame.events if np.ndim(plain(getattr(e, "value", 0)))]
+        return {
+            "phase": frame.phase,
+            "label": frame.label(self.name_each_k),
+            "ks": frame.ks,
+            "lines": list(dict.fromkeys(lines)),
+            "values": self._values(frame),
+            "accesses": list(map(self._access, frame.accesses)),
+            "products": pairs,
+            "productLine": products[-1].line if products else 0,
+            "sums": self.vectors.add(self.sums[:-1]) if products else None,
+        }
+
+    def _values(self, frame: Frame) -> list[list[Any]]:
+        """The last value that each thread gave each name on each line."""
+        latest: dict[tuple[int, str], Value] = {}
+        for event in frame.events:
+            if isinstance(event, Assignment):
+                key, value = (event.line, event.name), plain(event.value)
+                latest[key] = value if event.mask is True else np.where(event.mask, value, latest.get(key, ABSENT))
+        return [[line, name, self.vectors.add(value)] for (line, name), value in latest.items()]
+
+    def _access(self, access: Access) -> dict[str, Any]:
+        add, warps = self.vectors.add, -(-self.machine.launch.block.size // 32)
+        return {
+            "array": self.buffers.index(access.buffer),
+            "line": access.line,
+            "store": access.store,
+            "width": access.width,
+            "address": add(access.address, access.mask),
+            "values": [add(plain(value)) for value in access.values] if access.store else [],
+            "origins": [add(origin_of(value)) for value in access.values] if access.store else [],
+            "cost": add(access.cost.reshape(-1, warps)),
+            "conflicts": add(access.conflicts.reshape(-1, warps)),
+        }
+
+    def _product(self, product: Product) -> list[int]:
+        (a, part_a), (b, part_b) = (self._operand(side.origin, product.mask) for side in (product.a, product.b))
+        cell, spare = part_a + part_b, len(self.sums) - 1
+        cell, total = np.broadcast_arrays(np.where((cell < 0) | (cell > spare), spare, cell), product.total)
+        self.sums[cell] = total
+        return [a, b]
+
+    def _operand(self, origin: Value, mask: Mask) -> tuple[int, np.ndarray]:
+        """Its vector, and its part of the cell's address: A gives the row and B the column."""
+        key = id(origin), id(mask)  # the trace keeps both alive, and an operand is used many times
+        if key not in self._operands:
+            M, N, K = self.machine.launch.shape
+            part = np.where(origin < M * K, origin // K * N, (origin - M * K) % N)
+            self._operands[key] = self.vectors.add(origin, mask), np.where((origin >= 0) & mask, part, -M * N - 1)
+        return self._operands[key]

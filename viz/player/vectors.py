@@ -1,0 +1,37 @@
+"""Packs a scene's per-thread numbers into one compressed block of float32."""
+
+import base64
+import zlib
+
+import numpy as np
+
+from kernels.trace.values import Mask, Value
+
+ABSENT = np.float32(np.inf)  # a thread that takes no part. NaN is a real value: garbage.
+
+
+class Vectors:
+    """Most addresses are an earlier vector plus a constant, and are stored as just that."""
+
+    def __init__(self) -> None:
+        self.table: list[list[float]] = []  # start, rows, columns, constant
+        self.floats = 0
+        self._starts: dict[bytes, int] = {}
+        self._refs: dict[tuple[float, ...], int] = {}
+
+    def add(self, value: Value, mask: Mask = True) -> int:
+        array = np.atleast_2d(value if mask is True else np.where(mask, value, ABSENT)).astype("<f4")
+        least = float(array.min())
+        constant = least if least.is_integer() and abs(least) < 1 << 22 and not (array % 1 > 0).any() else 0.0
+        data = (array - np.float32(constant)).tobytes()
+        if data not in self._starts:
+            self._starts[data] = self.floats
+            self.floats += array.size
+        entry = (self._starts[data], *array.shape, int(constant))
+        if entry not in self._refs:
+            self._refs[entry] = len(self.table)
+            self.table.append(list(entry))
+        return self._refs[entry]
+
+    def packed(self) -> str:
+        return base64.b64encode(zlib.compress(b"".join(self._starts), 3)).decode()

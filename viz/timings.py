@@ -1,0 +1,126 @@
+"""Where a page's times come from: this machine's GPU or a recording, and never a mix."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+
+from kernels.catalog import Choice
+from kernels.gpu import live
+from kernels.gpu.recording import Recording, shipped
+from kernels.gpu.timing import Answer
+from kernels.model.devices import Device, short_name
+from kernels.offered import headline_size
+from kernels.refusal import Refusal
+from kernels.source.launch import Job
+from viz.player.deck import Action, Card
+
+
+@dataclass
+class Options:
+    """Set by `tilescope serve` before the server starts."""
+
+    recording: Recording | None = None
+    allow_custom_kernels: bool = False
+
+
+OPTIONS = Options()
+_opening = threading.Lock()
+
+
+@cache
+def _open_queue() -> live.Queue | str:
+    if OPTIONS.recording:
+        return "The app was started with this recording."
+    try:
+        return live.Queue(live.open_gpu())
+    except Refusal as refusal:
+        return str(refusal)
+
+
+@dataclass
+class Recorded:
+    recording: Recording
+    why: str = ""  # why there is no live run
+    is_live = False
+
+    @property
+    def device(self) -> Device:
+        return self.recording.device
+
+    @property
+    def label(self) -> str:
+        return f"Recorded on {short_name(self.device)}, {self.recording.date}."
+
+    def answer(self, choice: Choice, run: bool = True) -> Answer:
+        problem = choice.problem()
+        return Answer(state="failed", note=problem) if problem else self.recording.answer(choice)
+
+
+@dataclass
+class Live:
+    """One run of a page, for one viewer. What it asks for first is measured first."""
+
+    queue: live.Queue
+    viewer: str
+    seen: dict[Job, Answer] = field(default_factory=dict)
+    why = ""
+    is_live = True
+
+    @property
+    def device(self) -> Device:
+        return self.queue.gpu.device
+
+    @property
+    def label(self) -> str:
+        return f"Measured here, on {short_name(self.device)}."
+
+    def answer(self, choice: Choice, run: bool = True) -> Answer:
+        problem = choice.problem()
+        return Answer(state="failed", note=problem) if problem else self.answer_job(choice.job(), run)
+
+    def answer_job(self, job: Job, run: bool = True) -> Answer:
+        if run:
+            self.queue.want(self.viewer, [*self.seen, job])
+        answer = self.queue.answer(self.viewer, job)
+        if run:
+            self.seen[job] = answer
+        return answer
+
+    def has_news(self) -> bool:
+        self.queue.want(self.viewer, list(self.seen))
+        return any(self.queue.answer(self.viewer, job) != old for job, old in self.seen.items())
+
+
+Timings = Recorded | Live
+
+
+def timings_for(viewer: str) -> Timings:
+    with _opening:  # so that two first visitors do not start two workers
+        queue = _open_queue()
+    return Recorded(OPTIONS.recording or shipped(), queue) if isinstance(queue, str) else Live(queue, viewer)
+
+
+def every_source(timings: Timings) -> list[Timings]:
+    return [timings, Recorded(shipped())]
+
+
+def big_size(timings: Timings) -> int:
+    return headline_size(timings.device)
+
+
+def provenance(timings: Timings, answers: Iterable[Answer]) -> str:
+    stale = any(answer.stale for answer in answers)
+    return timings.label + " From an earlier version of the kernel." * stale
+
+
+def signed(card: Card, timings: Timings, answers: list[Answer]) -> Card:
+    """Adds where the times come from, any failure, and the way to measure (again)."""
+    failure = next((answer.note for answer in answers if answer.state == "failed"), "")
+    card.note = " ".join(filter(None, [card.note, provenance(timings, answers), failure or timings.why]))
+    card.busy = any(answer.state == "pending" for answer in answers)
+    if not timings.is_live and timings.why:
+        card.actions.append(Action("How to measure", href="#measure-it-yourself"))
+    elif timings.is_live and not card.busy:
+        card.actions.append(Action("Measure again", {"again": "true"}))
+    return card

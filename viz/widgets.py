@@ -1,0 +1,77 @@
+"""The few Streamlit elements that every page uses below the player."""
+
+import html
+import json
+import re
+import string
+import uuid
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import streamlit as st
+
+from kernels.source.launch import Job
+from viz.timings import Live, Timings, timings_for
+
+
+def escaped(text: str) -> str:
+    """Text that Markdown shows as it is. The word joiner stops links and emoji codes forming."""
+    text = re.sub(f"[{re.escape(string.punctuation)}]", r"\\\g<0>", text)
+    return re.sub(r"[:@]|(?<=www\\)\.", "\\g<0>\u2060", text, flags=re.IGNORECASE)
+
+
+def table_html(rows: Sequence[Sequence[str]], marked: int | None = None) -> str:
+    def row(cells: Sequence[str], tag: str) -> str:
+        return "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells)
+
+    body = "".join(
+        f"<tr{' class=marked' * (n == marked)}>{row(cells, 'td')}</tr>" for n, cells in enumerate(rows[1:])
+    )
+    return f"<div class=figures tabindex=0><table><tr>{row(rows[0], 'th')}</tr>{body}</table></div>"
+
+
+def table(rows: Sequence[Sequence[str]], marked: int | None = None) -> None:
+    st.html(table_html(rows, marked))
+
+
+def note(text: str) -> None:
+    st.html(f"<p class=note>{html.escape(text)}</p>")
+
+
+def chart(spec: str, **options: Any) -> Any:
+    return st.vega_lite_chart(json.loads(spec), theme=None, width="stretch", **options)
+
+
+def page_timings() -> Timings:
+    if "viewer" not in st.session_state:
+        st.session_state["viewer"] = uuid.uuid4().hex
+    st.session_state["timings"] = timings = timings_for(st.session_state["viewer"])
+    return timings
+
+
+def measure_again(timings: Timings, jobs: Iterable[Job]) -> None:
+    for job in jobs if isinstance(timings, Live) else ():
+        timings.queue.forget(job)  # type: ignore[union-attr]
+
+
+def keep_watching() -> None:
+    """While the GPU works for this viewer, reruns the page whenever there is news."""
+    timings = st.session_state.pop("timings", None)
+    if isinstance(timings, Live) and any(a.state in ("pending", "missing") for a in timings.seen.values()):
+        _watch(timings)
+
+
+@st.fragment(run_every=0.5)
+def _watch(timings: Live) -> None:
+    if timings.has_news():
+        st.rerun()
+
+
+def how_to_measure(timings: Timings) -> None:
+    if not timings.is_live:
+        st.subheader("Measure it yourself", anchor="measure-it-yourself")
+        st.markdown(
+            f"{escaped(timings.why)} On a machine with an NVIDIA GPU, `make run` installs what is "
+            "needed and these pages time every kernel live. Or run `tilescope record --out mine.json` "
+            "on one (Colab will do), and start the app here with `tilescope --recording mine.json`."
+        )

@@ -1,0 +1,45 @@
+"""Figures as they are written on the screen and in the terminal."""
+
+from kernels.gpu.timing import Answer, Timing
+from kernels.shape import Shape
+
+
+def three(value: float) -> str:
+    """Three significant digits, never with an exponent for large values."""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:.3g}"
+
+
+def duration(ms: float) -> str:
+    return f"{three(ms * 1000)} µs" if ms < 0.1 else f"{ms:.1f} ms" if ms >= 10 else f"{ms:#.3g} ms"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.1f}×" if ratio < 100 else f"{ratio:,.0f}×"
+
+
+def size(count: float) -> str:
+    """Bytes of traffic, in powers of ten."""
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= scale:
+            return f"{count / scale:,.1f} {unit}"
+    return f"{count:,.0f} B"
+
+
+def gflops(shape: Shape, timing: Timing) -> float:
+    return shape.flop / timing.ms / 1e6
+
+
+def spread(timing: Timing) -> str:
+    """The sample furthest from the median."""
+    return f"±{max(timing.ms_max - timing.ms, timing.ms - timing.ms_min) / timing.ms:.1%}"
+
+
+def outcome(answer: Answer, shape: Shape) -> str:
+    if not answer.timing:
+        return "no time" if answer.state == "failed" else answer.note
+    timing = answer.timing
+    return f"{duration(timing.ms)} {spread(timing)} · {three(gflops(shape, timing))} GFLOP/s"
+
+
+def compact(shape: Shape) -> str:
+    return f"{shape.M}³" if len(set(shape)) == 1 else shape.pretty
