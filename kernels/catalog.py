@@ -82,7 +82,9 @@ KERNELS = {
 def defaults(kernel: str) -> Mapping[str, Value]:
     """The values in the kernel's own file."""
     if kernel not in KERNELS:
-        raise Refusal(f"There is no kernel called {quoted(kernel)}. Choose from {', '.join(KERNELS)}.")
+        raise Refusal(
+            f"There is no kernel called {quoted(kernel)}. Choose from {', '.join(KERNELS)}."
+        )
     constants = constants_in(kernel)
     return {name: constants[SETTINGS[name].constant] for name in KERNELS[kernel].settings}
 
@@ -156,7 +158,9 @@ def parse_choice(kernel: str, shape: Shape, pairs: Iterable[tuple[str, str]]) ->
     settings = {}
     for name, text in pairs:
         if name.lower() not in known:
-            raise Refusal(f"{kernel} has no setting {quoted(name)}; it has {', '.join(defaults(kernel))}.")
+            raise Refusal(
+                f"{kernel} has no setting {quoted(name)}; it has {', '.join(defaults(kernel))}."
+            )
         settings[known[name.lower()].name] = known[name.lower()].parse(text)
     return choose(kernel, shape, **settings)
 

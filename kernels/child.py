@@ -41,7 +41,11 @@ class Child:
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def call(
-        self, function: str, *args: Any, seconds: float, progress: Callable[[str], None] | None = None
+        self,
+        function: str,
+        *args: Any,
+        seconds: float,
+        progress: Callable[[str], None] | None = None,
     ) -> Any:
         """`function` is named as "module:name", so that only the child has to import it."""
         deadline = time.monotonic() + seconds

@@ -14,7 +14,16 @@ SWAP_SIZES = (32, 256, 512, 1000, 1024, 2048, 4096, 4097)
 TILING_KERNELS = ("flat", "whole_rows", "tiled")
 TILING_DEPTHS = (16, 32, 64, 128, 256, 384, 512, 1024, 4096)
 LADDER_SIZES = (1000, 2048, 4096, 4097, 8192)
-BLOCK_TILES = ((32, 32), (32, 64), (64, 64), (64, 128), (128, 64), (128, 128), (128, 256), (256, 128))
+BLOCK_TILES = (
+    (32, 32),
+    (32, 64),
+    (64, 64),
+    (64, 128),
+    (128, 64),
+    (128, 128),
+    (128, 256),
+    (256, 128),
+)
 THREAD_TILES = ((4, 1), (16, 1), (4, 4), (8, 4), (8, 8), (16, 4), (8, 16), (16, 8))
 
 ONE_DIMENSIONAL: dict[str, Value] = {"BM": 64, "BN": 64, "BK": 16, "TM": 16, "TN": 1}
@@ -59,7 +68,9 @@ def heat_map(kernel: str, shape: Shape) -> dict[tuple[str, str], Choice]:
         layouts = SETTINGS["layout"].offered[1:] if kernel == "tiled" else ()
         ways: dict[str, dict[str, Value]] = {"plain": {}, "swapped": {"swap": True}}
         ways |= {str(layout): {"layout": layout} for layout in layouts}
-        cells = {(way, f"{T}×{T}"): base.changed(tile=T, **ways[way]) for way in ways for T in TILES}
+        cells = {
+            (way, f"{T}×{T}"): base.changed(tile=T, **ways[way]) for way in ways for T in TILES
+        }
     return {labels: choice for labels, choice in cells.items() if not choice.problem()}
 
 
@@ -83,9 +94,16 @@ def recorded(device: Device, quick: bool = False) -> list[Choice]:
             choices += [*ladder(cube(size)).values(), choose("block2d", cube(size))]
         choices += [choice for kernel in KERNELS for choice in heat_map(kernel, cube(big)).values()]
         best = choose("pipelined", cube(big))
-        choices += [best.changed(**{name: value}) for name in ("BK", "LM", "group") for value in SETTINGS[name].offered]
+        choices += [
+            best.changed(**{name: value})
+            for name in ("BK", "LM", "group")
+            for value in SETTINGS[name].offered
+        ]
         choices.append(choose("whole_rows", Shape(big, big, 256)))
-    return sorted((c for c in dict.fromkeys(choices) if not c.problem()), key=lambda c: (c.shape.flop, c.shape))
+    return sorted(
+        (c for c in dict.fromkeys(choices) if not c.problem()),
+        key=lambda c: (c.shape.flop, c.shape),
+    )
 
 
 def legal_choices(kernel: str, shape: Shape) -> list[Choice]:
@@ -97,7 +115,9 @@ def legal_choices(kernel: str, shape: Shape) -> list[Choice]:
 
 def distance(a: Choice, b: Choice) -> float:
     """Doublings between two choices, plus a half for each thing that differs at all."""
-    pairs = [(value, b.settings.get(name)) for name, value in a.items] + list(zip(a.shape, b.shape, strict=True))
+    pairs = [(value, b.settings.get(name)) for name, value in a.items] + list(
+        zip(a.shape, b.shape, strict=True)
+    )
     return sum(
         0.5 + (abs(math.log2(x / y)) if type(x) is int and type(y) is int and y > 0 else 1)
         for x, y in pairs

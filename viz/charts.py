@@ -25,17 +25,38 @@ def _finish(chart: Any, height: int) -> str:
     config = {
         "background": "transparent",
         "view": {"stroke": None},
-        "axis": {**text, "gridColor": GREY, "gridOpacity": 0.2, "domainColor": GREY, "titleFontWeight": 400},
+        "axis": {
+            **text,
+            "gridColor": GREY,
+            "gridOpacity": 0.2,
+            "domainColor": GREY,
+            "titleFontWeight": 400,
+        },
         "legend": {**text, "orient": "top", "labelLimit": 400, "symbolSize": 250},
         "text": {"fontSize": FONT, "color": INK},
     }
     spec = chart.to_dict(validate=False)
-    return json.dumps({**spec, "height": height, "config": config, "usermeta": {"embedOptions": {"actions": False}}})
+    return json.dumps(
+        {
+            **spec,
+            "height": height,
+            "config": config,
+            "usermeta": {"embedOptions": {"actions": False}},
+        }
+    )
 
 
 def _log(field: str, title: str, domain: Any = alt.Undefined, **axis: Any) -> dict[str, Any]:
-    scale = alt.Scale(type="log", domain=domain, nice=False, padding=0 if domain is not alt.Undefined else 16)
-    return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": alt.Axis(format="~g", **axis)}
+    scale = alt.Scale(
+        type="log", domain=domain, nice=False, padding=0 if domain is not alt.Undefined else 16
+    )
+    return {
+        "field": field,
+        "type": "quantitative",
+        "title": title,
+        "scale": scale,
+        "axis": alt.Axis(format="~g", **axis),
+    }
 
 
 def _decades(values: Any) -> list[float]:
@@ -55,22 +76,37 @@ def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None
         color=alt.Color(**legend, scale=alt.Scale(domain=names, range=HUES)),
     )
     layers = [
-        base.mark_line(strokeWidth=2).encode(strokeDash=alt.StrokeDash(**legend, scale=alt.Scale(domain=names, range=DASHES), legend=None)),
+        base.mark_line(strokeWidth=2).encode(
+            strokeDash=alt.StrokeDash(
+                **legend, scale=alt.Scale(domain=names, range=DASHES), legend=None
+            )
+        ),
         base.mark_point(filled=True, size=110, opacity=1).encode(
-            shape=alt.Shape(**legend, scale=alt.Scale(domain=names)), tooltip=["name:N", "x:O", "ms:Q"]
+            shape=alt.Shape(**legend, scale=alt.Scale(domain=names)),
+            tooltip=["name:N", "x:O", "ms:Q"],
         ),
     ]
     if wall:
         mark = _data("x text", [wall]).encode(x=x)
-        layers += [mark.mark_rule(color=GREY, strokeDash=[4, 4]), mark.mark_text(align="right", dx=-6, y=10).encode(text="text:N")]
+        layers += [
+            mark.mark_rule(color=GREY, strokeDash=[4, 4]),
+            mark.mark_text(align="right", dx=-6, y=10).encode(text="text:N"),
+        ]
     return _finish(alt.layer(*layers), 340)
 
 
 @lru_cache(maxsize=64)
 def slowdowns(rows: tuple[tuple[int, float], ...]) -> str:
-    base = _data("size ratio text", [(size, ratio, f"{ratio:.1f}×") for size, ratio in rows]).encode(
+    base = _data(
+        "size ratio text", [(size, ratio, f"{ratio:.1f}×") for size, ratio in rows]
+    ).encode(
         x=alt.X("size:O", title="M = N = K", axis=alt.Axis(labelAngle=0)),
-        y=alt.Y("ratio:Q", title="times slower when swapped", scale=alt.Scale(padding=20, domainMin=0), axis=alt.Axis(tickCount=5)),
+        y=alt.Y(
+            "ratio:Q",
+            title="times slower when swapped",
+            scale=alt.Scale(padding=20, domainMin=0),
+            axis=alt.Axis(tickCount=5),
+        ),
     )
     return _finish(base.mark_bar(color=HUES[1]) + base.mark_text(dy=-12).encode(text="text:N"), 340)
 
@@ -78,10 +114,20 @@ def slowdowns(rows: tuple[tuple[int, float], ...]) -> str:
 @lru_cache(maxsize=64)
 def ladder_bars(rows: tuple[tuple[str, float, str, str], ...]) -> str:
     """Rows of rung, percent of cuBLAS, figures and what the rung fixed. The last is cuBLAS."""
-    y = alt.Y("rung:N", title=None, sort=[row[0] for row in rows], axis=alt.Axis(labelFontWeight=700, labelLimit=200, ticks=False, labelPadding=8))
+    y = alt.Y(
+        "rung:N",
+        title=None,
+        sort=[row[0] for row in rows],
+        axis=alt.Axis(labelFontWeight=700, labelLimit=200, ticks=False, labelPadding=8),
+    )
     most = max([100, *(row[1] for row in rows)])
     base = _data("rung share figures idea", rows).encode(y=y)
-    x = alt.X("share:Q", title="% of cuBLAS's speed", scale=alt.Scale(domain=[0, most * 2.15], nice=False), axis=alt.Axis(values=[0, 25, 50, 75, 100], titleAnchor="start"))
+    x = alt.X(
+        "share:Q",
+        title="% of cuBLAS's speed",
+        scale=alt.Scale(domain=[0, most * 2.15], nice=False),
+        axis=alt.Axis(values=[0, 25, 50, 75, 100], titleAnchor="start"),
+    )
     colour = alt.condition(alt.datum.rung == "cuBLAS", alt.value(GREY), alt.value(HUES[0]))
     layers = [
         base.mark_bar(cornerRadiusEnd=3).encode(x=x, color=colour),
@@ -92,16 +138,32 @@ def ladder_bars(rows: tuple[tuple[str, float, str, str], ...]) -> str:
 
 
 @lru_cache(maxsize=64)
-def heat_map(cells: tuple[tuple[str, str, float | None, str, bool], ...], titles: tuple[str, str], order: tuple[tuple[str, ...], ...]) -> str:
+def heat_map(
+    cells: tuple[tuple[str, str, float | None, str, bool], ...],
+    titles: tuple[str, str],
+    order: tuple[tuple[str, ...], ...],
+) -> str:
     """Cells of row, column, ms, text and whether it is the current choice."""
     known = [ms for _, _, ms, _, _ in cells if ms] or [1.0]
     base = _data("row column ms text current", cells).encode(
-        x=alt.X("column:N", title=titles[1], sort=list(order[1]), axis=alt.Axis(labelAngle=0, orient="top")),
+        x=alt.X(
+            "column:N",
+            title=titles[1],
+            sort=list(order[1]),
+            axis=alt.Axis(labelAngle=0, orient="top"),
+        ),
         y=alt.Y("row:N", title=titles[0], sort=list(order[0])),
     )
-    shade = alt.Scale(type="log", domain=[min(known), max(known) * 1.001], range=["#7cc0ea", "#f6f0e4"], interpolate="lab")
+    shade = alt.Scale(
+        type="log",
+        domain=[min(known), max(known) * 1.001],
+        range=["#7cc0ea", "#f6f0e4"],
+        interpolate="lab",
+    )
     tiles = base.mark_rect(cursor="pointer", invalid=None).encode(
-        color=alt.condition("isValid(datum.ms)", alt.Color("ms:Q", scale=shade, legend=None), alt.value("#dde2e7")),
+        color=alt.condition(
+            "isValid(datum.ms)", alt.Color("ms:Q", scale=shade, legend=None), alt.value("#dde2e7")
+        ),
         stroke=alt.condition("datum.current", alt.value(HUES[1]), alt.value("#ffffff")),
         strokeWidth=alt.condition("datum.current", alt.value(4), alt.value(1)),
         order="current:N",
@@ -115,12 +177,24 @@ Points = tuple[tuple[str, float, float], ...]  # label, FLOP per byte and TFLOP/
 
 
 @lru_cache(maxsize=256)
-def roofline(peak: float, bandwidth: float, modelled: Points, chosen: Points, measured: Points) -> str:
+def roofline(
+    peak: float, bandwidth: float, modelled: Points, chosen: Points, measured: Points
+) -> str:
     """`peak` in TFLOP/s and `bandwidth` in TB/s."""
     ridge, points = peak / bandwidth, [*modelled, *chosen, *measured]
-    left, right = min(ridge / 4, *(x / 2 for _, x, _ in points)), max(ridge * 6, 400, *(x * 1.5 for _, x, _ in points))
+    left, right = (
+        min(ridge / 4, *(x / 2 for _, x, _ in points)),
+        max(ridge * 6, 400, *(x * 1.5 for _, x, _ in points)),
+    )
     low, high = left * bandwidth, peak * 2.6
-    x = alt.X(**_log("x", "arithmetic intensity (FLOP/byte)", [left, right], values=_decades([left * 2, right / 2])))
+    x = alt.X(
+        **_log(
+            "x",
+            "arithmetic intensity (FLOP/byte)",
+            [left, right],
+            values=_decades([left * 2, right / 2]),
+        )
+    )
     y = alt.Y(**_log("y", "TFLOP/s", [low, high], values=_decades([low * 2, high / 2])))
 
     def at(rows: Any) -> alt.Chart:
@@ -129,19 +203,31 @@ def roofline(peak: float, bandwidth: float, modelled: Points, chosen: Points, me
     def labels(rows: Any, **style: Any) -> alt.Chart:
         return at(rows).mark_text(**style).encode(text="label:N")
 
-    tips = ["label:N", alt.Tooltip("x:Q", title="FLOP/byte", format=".3g"), alt.Tooltip("y:Q", title="TFLOP/s", format=".3g")]
+    tips = [
+        "label:N",
+        alt.Tooltip("x:Q", title="FLOP/byte", format=".3g"),
+        alt.Tooltip("y:Q", title="TFLOP/s", format=".3g"),
+    ]
     named = [point for point in measured if point[0] in ("flat", "tiled", "pipelined")]
     layers = [
-        at([("", left, low), ("", ridge, peak), ("", right, peak)]).mark_line(color=INK, strokeWidth=3),
+        at([("", left, low), ("", ridge, peak), ("", right, peak)]).mark_line(
+            color=INK, strokeWidth=3
+        ),
         at([("", ridge, low), ("", ridge, peak)]).mark_line(color=GREY, strokeDash=[5, 4]),
         labels([(f"ridge: {ridge:.3g}", ridge, low)], align="left", dx=6, dy=-12, fontWeight=700),
         labels([(f"peak {peak:,.4g} TFLOP/s", right, peak)], align="right", dy=-14),
-        at(modelled).mark_point(filled=True, size=90, color=HUES[0], opacity=1).encode(tooltip=tips),
+        at(modelled)
+        .mark_point(filled=True, size=90, color=HUES[0], opacity=1)
+        .encode(tooltip=tips),
         labels([p for p in modelled if p[0] in ("naive", "T = 16")], align="left", dx=9, dy=13),
-        at(measured).mark_point(shape="diamond", filled=True, size=170, color=HUES[2], opacity=1).encode(tooltip=tips),
+        at(measured)
+        .mark_point(shape="diamond", filled=True, size=170, color=HUES[2], opacity=1)
+        .encode(tooltip=tips),
         labels(named[:1], align="left", dx=11),
         labels(named[1:], align="left", dx=9, dy=15),
-        at(chosen).mark_point(size=420, strokeWidth=4, color=HUES[1], opacity=1).encode(tooltip=tips),
+        at(chosen)
+        .mark_point(size=420, strokeWidth=4, color=HUES[1], opacity=1)
+        .encode(tooltip=tips),
         labels(chosen, align="right", dx=-6, dy=-24, fontWeight=700),
     ]
     return _finish(alt.layer(*layers), 345)

@@ -36,7 +36,12 @@ _BARRIER = "        cuda.syncthreads()\n"
 _START = "    acc = float32(0)\n"
 
 
-def _edited(*edits: tuple[str, str], tile: int = 4, shape: Shape | None = None, grid: tuple[int, int] | None = None) -> Job:
+def _edited(
+    *edits: tuple[str, str],
+    tile: int = 4,
+    shape: Shape | None = None,
+    grid: tuple[int, int] | None = None,
+) -> Job:
     text = _TILED.replace("T = 4", f"T = {tile}")
     for old, new in edits:
         text = text.replace(old, new)
@@ -62,21 +67,37 @@ MISTAKES: dict[str, tuple[str, Job, str]] = {
         _edited((_SUM + _BARRIER, _SUM + "        if row < M:\n    " + _BARRIER)),
         "divergent-barrier",
     ),
-    "short-loop": ("Mistake: K steps rounded down", _edited(("(0, K, T)", "(0, K // T * T, T)")), "wrong-result"),
+    "short-loop": (
+        "Mistake: K steps rounded down",
+        _edited(("(0, K, T)", "(0, K // T * T, T)")),
+        "wrong-result",
+    ),
     "small-grid": ("Mistake: grid rounded down", _edited(grid=(1, 1)), "unwritten-output"),
     "x-on-rows": (
         "Slow: x on the rows",
-        _edited(("tx, ty = cuda", "ty, tx = cuda"), ("col, row = cuda", "row, col = cuda"), tile=16, shape=Shape(16, 16, 32)),
+        _edited(
+            ("tx, ty = cuda", "ty, tx = cuda"),
+            ("col, row = cuda", "row, col = cuda"),
+            tile=16,
+            shape=Shape(16, 16, 32),
+        ),
         "uncoalesced",
     ),
     "transposed": (
         "Slow: B's tile transposed",
-        _edited(("Bs[ty, tx]", "Bs[tx, ty]"), ("Bs[k, tx]", "Bs[tx, k]"), tile=16, shape=Shape(16, 16, 32)),
+        _edited(
+            ("Bs[ty, tx]", "Bs[tx, ty]"),
+            ("Bs[k, tx]", "Bs[tx, k]"),
+            tile=16,
+            shape=Shape(16, 16, 32),
+        ),
         "bank-conflict",
     ),
     "float64": ("Slow: acc = 0.0", _edited(("float32(0)", "0.0")), "float64"),
 }
-TITLES = {name: title for name, (title, _, _) in MISTAKES.items()} | {name: f"Built in: {name}" for name in KERNELS}
+TITLES = {name: title for name, (title, _, _) in MISTAKES.items()} | {
+    name: f"Built in: {name}" for name in KERNELS
+}
 
 
 def example(name: str) -> Job:

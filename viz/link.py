@@ -19,13 +19,17 @@ class Link:
         self.values: Params = {}  # every setting that was read, spelled out
         self.notices: list[str] = []
 
-    def read(self, name: str, parse: Callable[[str], T], default: T, write: Callable[[T], str] = spell) -> T:
+    def read(
+        self, name: str, parse: Callable[[str], T], default: T, write: Callable[[T], str] = spell
+    ) -> T:
         value = default
         if name in self.query:
             try:
                 value = parse(self.query[name])
             except Refusal as refusal:
-                self.notices.append(f"“{name}” was not understood, so it is back at its default. {refusal}")
+                self.notices.append(
+                    f"“{name}” was not understood, so it is back at its default. {refusal}"
+                )
         self.values[name] = write(value)
         return value
 
@@ -45,7 +49,9 @@ class Link:
     def whole(self, name: str, low: int, high: int, default: int) -> int:
         def parse(text: str) -> int:
             if not (text.strip().isdecimal() and len(text) < 12 and low <= int(text) <= high):
-                raise Refusal(f"It must be a whole number from {low:,} to {high:,}, not {quoted(text)}.")
+                raise Refusal(
+                    f"It must be a whole number from {low:,} to {high:,}, not {quoted(text)}."
+                )
             return int(text)
 
         return self.read(name, parse, default)
@@ -57,7 +63,9 @@ class Link:
             except ValueError:
                 value = math.nan
             if not low <= value <= high:
-                raise Refusal(f"It must be a number from {low:g} to {high:,.0f}, not {quoted(text)}.")
+                raise Refusal(
+                    f"It must be a number from {low:g} to {high:,.0f}, not {quoted(text)}."
+                )
             return value
 
         return self.read(name, parse, default, "{:.12g}".format)
@@ -86,10 +94,20 @@ class Link:
         return {name: value for name, value in own.values.items() if name in self.query}
 
     def control(
-        self, kind: str, name: str, label: str, options: Iterable[Any] = (), hint: str = "", folded: bool = False
+        self,
+        kind: str,
+        name: str,
+        label: str,
+        options: Iterable[Any] = (),
+        hint: str = "",
+        folded: bool = False,
     ) -> Control:
         """`options` are values, or a mapping from values to labels. The current one is always among them."""
-        labels = options if isinstance(options, Mapping) else {option: spell(option) for option in options}
+        labels = (
+            options
+            if isinstance(options, Mapping)
+            else {option: spell(option) for option in options}
+        )
         pairs = [(spell(value), text) for value, text in labels.items()]
         value = self.values[name]
         if kind in ("select", "range", "buttons") and value not in dict(pairs):

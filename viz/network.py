@@ -14,7 +14,10 @@ def own_address() -> str:
     """An IPv4 address of an interface that is up, preferring a real network to a container's."""
     up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}
     found = [
-        (name.startswith(("docker", "br-", "veth", "virbr", "vmnet", "utun", "vEthernet")), entry.address)
+        (
+            name.startswith(("docker", "br-", "veth", "virbr", "vmnet", "utun", "vEthernet")),
+            entry.address,
+        )
         for name, entries in psutil.net_if_addrs().items()
         for entry in entries
         if name in up and entry.family == socket.AF_INET

@@ -77,7 +77,9 @@ class Live:
 
     def answer(self, choice: Choice, run: bool = True) -> Answer:
         problem = choice.problem()
-        return Answer(state="failed", note=problem) if problem else self.answer_job(choice.job(), run)
+        return (
+            Answer(state="failed", note=problem) if problem else self.answer_job(choice.job(), run)
+        )
 
     def answer_job(self, job: Job, run: bool = True) -> Answer:
         if run:
@@ -98,7 +100,11 @@ Timings = Recorded | Live
 def timings_for(viewer: str) -> Timings:
     with _opening:  # so that two first visitors do not start two workers
         queue = _open_queue()
-    return Recorded(OPTIONS.recording or shipped(), queue) if isinstance(queue, str) else Live(queue, viewer)
+    return (
+        Recorded(OPTIONS.recording or shipped(), queue)
+        if isinstance(queue, str)
+        else Live(queue, viewer)
+    )
 
 
 def every_source(timings: Timings) -> list[Timings]:
@@ -117,7 +123,9 @@ def provenance(timings: Timings, answers: Iterable[Answer]) -> str:
 def signed(card: Card, timings: Timings, answers: list[Answer]) -> Card:
     """Adds where the times come from, any failure, and the way to measure (again)."""
     failure = next((answer.note for answer in answers if answer.state == "failed"), "")
-    card.note = " ".join(filter(None, [card.note, provenance(timings, answers), failure or timings.why]))
+    card.note = " ".join(
+        filter(None, [card.note, provenance(timings, answers), failure or timings.why])
+    )
     card.busy = any(answer.state == "pending" for answer in answers)
     if not timings.is_live and timings.why:
         card.actions.append(Action("How to measure", href="#measure-it-yourself"))

@@ -25,7 +25,8 @@ def table_html(rows: Sequence[Sequence[str]], marked: int | None = None) -> str:
         return "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells)
 
     body = "".join(
-        f"<tr{' class=marked' * (n == marked)}>{row(cells, 'td')}</tr>" for n, cells in enumerate(rows[1:])
+        f"<tr{' class=marked' * (n == marked)}>{row(cells, 'td')}</tr>"
+        for n, cells in enumerate(rows[1:])
     )
     return f"<div class=figures tabindex=0><table><tr>{row(rows[0], 'th')}</tr>{body}</table></div>"
 
@@ -57,7 +58,9 @@ def measure_again(timings: Timings, jobs: Iterable[Job]) -> None:
 def keep_watching() -> None:
     """While the GPU works for this viewer, reruns the page whenever there is news."""
     timings = st.session_state.pop("timings", None)
-    if isinstance(timings, Live) and any(a.state in ("pending", "missing") for a in timings.seen.values()):
+    if isinstance(timings, Live) and any(
+        a.state in ("pending", "missing") for a in timings.seen.values()
+    ):
         _watch(timings)
 
 

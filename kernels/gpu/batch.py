@@ -15,7 +15,9 @@ from kernels.refusal import Refusal
 MAX_COMPILERS = 15
 
 
-def build_all(gpu: Gpu, choices: Sequence[Choice]) -> Generator[tuple[Choice, Binary | Refusal], None, None]:
+def build_all(
+    gpu: Gpu, choices: Sequence[Choice]
+) -> Generator[tuple[Choice, Binary | Refusal], None, None]:
     """In order. Closing the generator stops the compilers."""
     own, compilers = threading.local(), []
 
@@ -25,7 +27,9 @@ def build_all(gpu: Gpu, choices: Sequence[Choice]) -> Generator[tuple[Choice, Bi
             compilers.append(own.compiler)
         try:
             function = f"{gpu.module}:build"
-            return own.compiler.call(function, choice.job(), gpu.device.capability, seconds=2 * RUN_SECONDS)
+            return own.compiler.call(
+                function, choice.job(), gpu.device.capability, seconds=2 * RUN_SECONDS
+            )
         except Refusal as refusal:
             return refusal
 
@@ -38,7 +42,9 @@ def build_all(gpu: Gpu, choices: Sequence[Choice]) -> Generator[tuple[Choice, Bi
             compiler.stop()
 
 
-def measure_all(gpu: Gpu, choices: Sequence[Choice]) -> Generator[tuple[Choice, Answer], None, None]:
+def measure_all(
+    gpu: Gpu, choices: Sequence[Choice]
+) -> Generator[tuple[Choice, Answer], None, None]:
     built = build_all(gpu, choices)
     try:
         for choice, binary in built:

@@ -40,7 +40,12 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
     from kernels.gpu.hints import assume, with_shape
     from kernels.ladder.wide import load4, store4
 
-    names: dict[str, Any] = {"assume": assume, "with_shape": with_shape, "load4": load4, "store4": store4}
+    names: dict[str, Any] = {
+        "assume": assume,
+        "with_shape": with_shape,
+        "load4": load4,
+        "store4": store4,
+    }
     # The lowered text is written from the checked tree and only defines functions.
     exec(IMPORTS + lower(launch), names)
     arrays = [float32[:, ::1] if len(s) == 2 else float32[::1] for s in launch.arrays.values()]
@@ -55,7 +60,9 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
                 cc=capability,
                 **compile_options(launch),
             )
-            options = LinkerOptions(arch="sm_{}{}".format(*capability), ptxas_options=["-v"], verbose=True)
+            options = LinkerOptions(
+                arch="sm_{}{}".format(*capability), ptxas_options=["-v"], verbose=True
+            )
             linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
             cubin = linker.link("cubin").code
     except Exception as error:

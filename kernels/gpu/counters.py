@@ -19,7 +19,10 @@ RECORDED = {
     "l1_bytes": ("l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", 32),
     "l2_bytes": ("lts__t_sectors_srcunit_tex_op_read.sum", 32),
     "hbm_bytes": ("dram__bytes_read.sum", 1),
-    "shared_busy_percent": ("l1tex__data_pipe_lsu_wavefronts_mem_shared.sum.pct_of_peak_sustained_elapsed", 1),
+    "shared_busy_percent": (
+        "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum.pct_of_peak_sustained_elapsed",
+        1,
+    ),
     "occupancy_percent": ("sm__warps_active.avg.pct_of_peak_sustained_active", 1),
     "fma_busy_percent": ("sm__pipe_fma_cycles_active.avg.pct_of_peak_sustained_elapsed", 1),
 }
@@ -46,12 +49,18 @@ def read_counters(
     return parse_counters(output, metrics, len(launches))
 
 
-def parse_counters(output: str, metrics: Mapping[str, tuple[str, int]], expected: int) -> list[dict[str, float]]:
+def parse_counters(
+    output: str, metrics: Mapping[str, tuple[str, int]], expected: int
+) -> list[dict[str, float]]:
     table = csv.DictReader(line for line in output.splitlines() if line.startswith('"'))
     rows = [row for row in table if row["ID"]]  # the first row holds the units
     if len(rows) != expected:
-        errors = [line.removeprefix("==ERROR== ") for line in output.splitlines() if "ERROR" in line]
-        raise Refusal(f"Nsight Compute gave no counters: {errors[0] if errors else 'no reason given'}")
+        errors = [
+            line.removeprefix("==ERROR== ") for line in output.splitlines() if "ERROR" in line
+        ]
+        raise Refusal(
+            f"Nsight Compute gave no counters: {errors[0] if errors else 'no reason given'}"
+        )
     return [
         {
             key: float(row[name].replace(",", "")) * scale
@@ -68,6 +77,7 @@ def main() -> None:
 
     from kernels.gpu.measure import verified
 
+    cupy.cuda.set_allocator(None)  # an allocation for each array, so that a sanitizer sees its end
     for job, binary in pickle.loads(Path(sys.argv[1]).read_bytes()):
         run = verified(prepare(job), binary, probe=False)
         cupy.cuda.runtime.profilerStart()

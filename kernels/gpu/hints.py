@@ -15,7 +15,9 @@ def with_shape(typing: Any, array: Any, shape: Any) -> Any:
         sides = cgutils.unpack_tuple(builder, args[1])
         four = context.get_constant(types.intp, 4)
         fixed.shape = cgutils.pack_array(builder, sides)
-        fixed.strides = cgutils.pack_array(builder, [*(builder.mul(s, four) for s in sides[1:]), four])
+        fixed.strides = cgutils.pack_array(
+            builder, [*(builder.mul(s, four) for s in sides[1:]), four]
+        )
         return fixed._getvalue()
 
     return array(array, types.UniTuple(types.intp, array.ndim)), emit

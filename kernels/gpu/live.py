@@ -34,19 +34,25 @@ class Gpu:
         except Refusal as refusal:
             self.child.stop()
             broken = isinstance(refusal, Lost)
-            raise Refusal(f"CUDA did not start here: {refusal}" if broken else refusal.reason) from None
+            raise Refusal(
+                f"CUDA did not start here: {refusal}" if broken else refusal.reason
+            ) from None
 
     def run(
         self, job: Job, binary: Binary | None = None, progress: Callable[[str], None] | None = None
     ) -> Timing:
-        return self.child.call(f"{self.module}:run", job, binary, seconds=self.seconds, progress=progress)
+        return self.child.call(
+            f"{self.module}:run", job, binary, seconds=self.seconds, progress=progress
+        )
 
 
 def open_gpu() -> Gpu:
     if find_spec("cupy") and find_spec("numba_cuda"):
         return Gpu()
     if shutil.which("nvidia-smi"):
-        raise Refusal("There is an NVIDIA driver here, but the cu12 or cu13 extra is not installed.")
+        raise Refusal(
+            "There is an NVIDIA driver here, but the cu12 or cu13 extra is not installed."
+        )
     raise Refusal("No CUDA GPU was found here.")
 
 
@@ -90,7 +96,10 @@ class Queue:
                 return Answer(state="pending", note=f"{self._stage}…")
             line = list(self._wishes)
             if viewer in line and job in self._wishes[viewer].jobs:
-                return Answer(state="pending", note=f"Waiting for the GPU: place {line.index(viewer) + 1} of {len(line)}")
+                return Answer(
+                    state="pending",
+                    note=f"Waiting for the GPU: place {line.index(viewer) + 1} of {len(line)}",
+                )
             if len(line) >= MAX_WAITING_VIEWERS:
                 return Answer(state="pending", note="The GPU queue is full; waiting for a place")
             return Answer(state="missing", note="not measured yet")
@@ -115,7 +124,9 @@ class Queue:
         while True:
             job, expiry = self._next(), float("inf")
             try:
-                answer = Answer(self.gpu.run(job, progress=lambda stage: setattr(self, "_stage", stage)))
+                answer = Answer(
+                    self.gpu.run(job, progress=lambda stage: setattr(self, "_stage", stage))
+                )
             except Refusal as refusal:
                 answer = Answer(state="failed", note=str(refusal))
                 if isinstance(refusal, Lost):

@@ -73,7 +73,9 @@ def _inputs(shape: Shape) -> Inputs:
             f"{free / 1e9:,.1f} GB free. Choose a smaller shape."
         )
     random = np.random.default_rng()
-    A, B, C = (cupy.asarray(random.standard_normal(s, np.float32)) for s in [(M, K), (K, N), (M, N)])
+    A, B, C = (
+        cupy.asarray(random.standard_normal(s, np.float32)) for s in [(M, K), (K, N), (M, N)]
+    )
     return Inputs(A, B, C, A.astype(np.float64) @ B.astype(np.float64))
 
 
@@ -140,6 +142,4 @@ def _cublas_ms(shape: Shape) -> float:
     """SGEMM with the same alpha and beta. CuPy leaves TF32 off for this call."""
     data = _inputs(shape)
     C = data.C.copy()
-    return statistics.median(
-        _sample(lambda: cublas.gemm("N", "N", data.A, data.B, C, ALPHA, BETA))
-    )
+    return statistics.median(_sample(lambda: cublas.gemm("N", "N", data.A, data.B, C, ALPHA, BETA)))

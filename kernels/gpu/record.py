@@ -18,7 +18,14 @@ from kernels.offered import profiled
 
 def new_recording(gpu: Gpu) -> Recording:
     software = {}
-    for package in ("numba", "numba-cuda", "numpy", "nvidia-nvjitlink", "cupy-cuda12x", "cupy-cuda13x"):
+    for package in (
+        "numba",
+        "numba-cuda",
+        "numpy",
+        "nvidia-nvjitlink",
+        "cupy-cuda12x",
+        "cupy-cuda13x",
+    ):
         try:
             software[package] = version(package)
         except PackageNotFoundError:
@@ -27,7 +34,10 @@ def new_recording(gpu: Gpu) -> Recording:
 
 
 def add_timings(
-    recording: Recording, gpu: Gpu, choices: Sequence[Choice], each: Callable[[Choice, Answer], object]
+    recording: Recording,
+    gpu: Gpu,
+    choices: Sequence[Choice],
+    each: Callable[[Choice, Answer], object],
 ) -> None:
     """Fills `recording` as it goes, so that it holds what was measured if this is interrupted."""
     with closing(measure_all(gpu, choices)) as answers:

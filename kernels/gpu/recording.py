@@ -57,7 +57,9 @@ class Recording:
         head = {"format": FORMAT, "version": VERSION, "date": self.date, "software": self.software}
         device = {name: value for name, value in asdict(self.device).items() if value is not None}
         rows = ",\n".join(json.dumps(_plain(row)) for row in self.rows.values())  # one to a line
-        write_atomically(path, f'{json.dumps({**head, "device": device})[:-1]}, "rows": [\n{rows}\n]}}\n')
+        write_atomically(
+            path, f'{json.dumps({**head, "device": device})[:-1]}, "rows": [\n{rows}\n]}}\n'
+        )
 
 
 def _key(choice: Choice) -> Any:
@@ -102,17 +104,23 @@ def load(path: Path) -> Recording:
         )
     schema = json.loads((DATA / "recording.schema.json").read_bytes())
     if error_found := next(jsonschema.Draft202012Validator(schema).iter_errors(data), None):
-        raise Refusal(f"{path} is damaged at {error_found.json_path}: {error_found.message[-160:]}.")
+        raise Refusal(
+            f"{path} is damaged at {error_found.json_path}: {error_found.message[-160:]}."
+        )
     device = _known(Device, data["device"])
     if "capability" in device:
         device["capability"] = tuple(device["capability"])
     recording = Recording(Device(**device), data["date"], data.get("software", {}))
     for number, row in enumerate(data["rows"]):
         try:
-            choice = Choice(row["kernel"], tuple(row["settings"].items()), parse_shape(row["shape"]))
+            choice = Choice(
+                row["kernel"], tuple(row["settings"].items()), parse_shape(row["shape"])
+            )
         except Refusal as refusal:
             raise Refusal(f"{path} is damaged at $.rows[{number}].shape: {refusal}") from None
-        recording.add(Row(choice, row["code_hash"], Timing(**_known(Timing, row)), row.get("counters", {})))
+        recording.add(
+            Row(choice, row["code_hash"], Timing(**_known(Timing, row)), row.get("counters", {}))
+        )
     return recording
 
 

@@ -7,7 +7,10 @@ from kernels.gpu.compile import compile_options
 from kernels.gpu.lower import IMPORTS, lower
 from kernels.source.launch import Launch
 
-INTRINSICS = (Path(__file__).parent / "hints.py", Path(__file__).parent.parent / "ladder" / "wide.py")
+INTRINSICS = (
+    Path(__file__).parent / "hints.py",
+    Path(__file__).parent.parent / "ladder" / "wide.py",
+)
 
 _TEMPLATE = '''\
 """C = alpha*A*B + beta*C at {shape}: checks the kernel against NumPy, then times it.

@@ -13,14 +13,20 @@ from kernels.offered import distance, heat_map, legal_choices
 from kernels.shape import Shape
 
 
-def search(gpu: Gpu, kernel: str, shape: Shape, seconds: float) -> Generator[tuple[Choice, Answer], None, None]:
+def search(
+    gpu: Gpu, kernel: str, shape: Shape, seconds: float
+) -> Generator[tuple[Choice, Answer], None, None]:
     """The defaults and a spread of tile sizes first, then the best one's nearest untried neighbours."""
     deadline = time.monotonic() + seconds
     untried = dict.fromkeys(legal_choices(kernel, shape))
     best, best_ms = choose(kernel, shape), float("inf")
     per_round = 3 * min(MAX_COMPILERS, os.cpu_count() or 1)
     spread = sorted(heat_map(kernel, shape).values(), key=lambda choice: distance(best, choice))
-    batch = [c for c in dict.fromkeys([best, *spread[:: max(1, len(spread) // per_round)]]) if c in untried]
+    batch = [
+        c
+        for c in dict.fromkeys([best, *spread[:: max(1, len(spread) // per_round)]])
+        if c in untried
+    ]
     while batch := batch or sorted(untried, key=lambda choice: distance(best, choice))[:per_round]:
         with closing(measure_all(gpu, batch)) as answers:
             for choice, answer in answers:

@@ -29,7 +29,9 @@ def describe() -> Device:
         capability=(major, minor),
         sms=has["MultiProcessorCount"],
         threads_per_sm=has["MaxThreadsPerMultiProcessor"],
-        blocks_per_sm=cupy.cuda.runtime.deviceGetAttribute(106, card.id),  # MaxBlocksPerMultiprocessor
+        blocks_per_sm=cupy.cuda.runtime.deviceGetAttribute(
+            106, card.id
+        ),  # MaxBlocksPerMultiprocessor
         registers_per_sm=has["MaxRegistersPerMultiprocessor"],
     )
 

@@ -18,7 +18,9 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         parts = list(zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True))
     # One step per axis lets the compiler hoist the steps that a loop does not change.
     pointer = builder.bitcast(array.data, ir.IntType(8).as_pointer())
-    for (value, kind), stride in zip(parts, cgutils.unpack_tuple(builder, array.strides), strict=True):
+    for (value, kind), stride in zip(
+        parts, cgutils.unpack_tuple(builder, array.strides), strict=True
+    ):
         offset = builder.mul(context.cast(builder, value, kind, types.intp), stride, flags=["nsw"])
         pointer = builder.gep(pointer, [offset], inbounds=True)
     return builder.bitcast(pointer, VECTOR.as_pointer())

@@ -23,10 +23,26 @@ class Device:
 
 
 def _nvidia(
-    name: str, tflops: float, gb_per_s: int, shared_kb: int, capability: tuple[int, int], *counts: int
+    name: str,
+    tflops: float,
+    gb_per_s: int,
+    shared_kb: int,
+    capability: tuple[int, int],
+    *counts: int,
 ) -> Device:
     sms, threads, blocks = counts
-    return Device(name, tflops * 1e12, gb_per_s * 1e9, shared_kb * KB, 1024, capability, sms, threads, blocks, 65536)
+    return Device(
+        name,
+        tflops * 1e12,
+        gb_per_s * 1e9,
+        shared_kb * KB,
+        1024,
+        capability,
+        sms,
+        threads,
+        blocks,
+        65536,
+    )
 
 
 DEVICES = {

@@ -51,9 +51,25 @@ def questions(model: Roofline) -> list[Question]:
     asked = [
         Question("How much work is the product?", "GFLOP", work, f"2·M·N·K = 2·{M}·{N}·{K}"),
         Question("Where is the ridge?", "FLOP/byte", model.ridge, f"peak ÷ bandwidth = {speed}"),
-        Question("How many bytes does one naive thread load?", "bytes", 2 * K * e, f"2·K·{e} B = 2·{K}·{e}", True),
-        Question("What is the naive kernel's intensity?", "FLOP/byte", model.intensity(NAIVE), f"2·K FLOP ÷ 2·K·{e} B"),
-        Question("How much does the naive kernel move?", "GB", naive, f"M·N·2·K·{e} B = {M}·{N}·2·{K}·{e}"),
+        Question(
+            "How many bytes does one naive thread load?",
+            "bytes",
+            2 * K * e,
+            f"2·K·{e} B = 2·{K}·{e}",
+            True,
+        ),
+        Question(
+            "What is the naive kernel's intensity?",
+            "FLOP/byte",
+            model.intensity(NAIVE),
+            f"2·K FLOP ÷ 2·K·{e} B",
+        ),
+        Question(
+            "How much does the naive kernel move?",
+            "GB",
+            naive,
+            f"M·N·2·K·{e} B = {M}·{N}·2·{K}·{e}",
+        ),
         Question(
             "How many times the size of A, B and C is that?",
             "times",
@@ -74,22 +90,59 @@ def questions(model: Roofline) -> list[Question]:
             ),
         ]
     asked += [
-        Question("What is the smallest T that reaches the ridge?", "elements", T, f"T ÷ {e} ≥ {figure(model.ridge)}, so T", True),
-        Question(f"How many threads does T = {T} need, at one per output?", "threads", T * T, f"T² = {T}²", True),
-        Question(f"How much shared memory does T = {T} need?", "bytes", square(T).shared_bytes(e), f"2·T²·{e} B = 2·{T}²·{e}", True),
+        Question(
+            "What is the smallest T that reaches the ridge?",
+            "elements",
+            T,
+            f"T ÷ {e} ≥ {figure(model.ridge)}, so T",
+            True,
+        ),
+        Question(
+            f"How many threads does T = {T} need, at one per output?",
+            "threads",
+            T * T,
+            f"T² = {T}²",
+            True,
+        ),
+        Question(
+            f"How much shared memory does T = {T} need?",
+            "bytes",
+            square(T).shared_bytes(e),
+            f"2·T²·{e} B = 2·{T}²·{e}",
+            True,
+        ),
     ]
     for side in (64, 128):
         intensity = model.ideal_intensity(Tile(side, side, 8, 8, 8))
         working = f"2·BM·BN ÷ ({e}·(BM + BN)) = 2·{side}·{side} ÷ ({e}·{2 * side})"
-        asked.append(Question(f"What is the intensity of one {side}×{side} register-blocked tile?", "FLOP/byte", intensity, working))
+        asked.append(
+            Question(
+                f"What is the intensity of one {side}×{side} register-blocked tile?",
+                "FLOP/byte",
+                intensity,
+                working,
+            )
+        )
     big = Tile(128, 128, 8, 8, 8)
     shared = big.shared_bytes(e)
     blocks = occupancy(device, big.threads, shared, big.registers).limits["shared memory"] or 0
     reserved = " + 1,024 reserved" * ((device.capability or (0, 0)) >= (8, 0))
     return [
         *asked,
-        Question("With 128×128 and TM = TN = 8, how many threads?", "threads", big.threads, "(128 ÷ 8)²", True),
-        Question("And with BK = 8, how much shared memory?", "bytes", shared, f"BK·(BM + BN)·{e} B = 8·256·{e}", True),
+        Question(
+            "With 128×128 and TM = TN = 8, how many threads?",
+            "threads",
+            big.threads,
+            "(128 ÷ 8)²",
+            True,
+        ),
+        Question(
+            "And with BK = 8, how much shared memory?",
+            "bytes",
+            shared,
+            f"BK·(BM + BN)·{e} B = 8·256·{e}",
+            True,
+        ),
         Question(
             "How many such blocks fit an SM, by shared memory alone?",
             "blocks",

@@ -29,7 +29,9 @@ def parse(text: str) -> ast.Module:
             tree = ast.parse(text)
     except (SyntaxError, ValueError) as error:
         reason = getattr(error, "msg", error)
-        raise Refusal(f"This is not valid Python: {reason}.", getattr(error, "lineno", None)) from None
+        raise Refusal(
+            f"This is not valid Python: {reason}.", getattr(error, "lineno", None)
+        ) from None
     except (RecursionError, MemoryError):
         raise too_deep from None
     level: list[ast.AST] = [tree]
@@ -103,7 +105,8 @@ def _kernels(tree: ast.Module, everything: list[Definition]) -> list[Definition]
         jits += [c for c in calls if (f := found.scope.jitted(c)) and f.id == found.node.name]
         if jits:
             jitted.append(found)
-            device |= {_callee(n) for n in ast.walk(found.node) if isinstance(n, ast.Call)}
+            called = {_callee(n) for n in ast.walk(found.node) if isinstance(n, ast.Call)}
+            device |= called - {found.node.name}
         for node in (node for jit in jits for node in ast.walk(jit)):
             if isinstance(node, ast.keyword) and node.arg == "device" and value_of(node.value):
                 device.add(found.node.name)

@@ -93,7 +93,9 @@ def _value(node: ast.expr) -> Any:
         case ast.BoolOp(op, [first, *rest]) if number_of(first) is not None:
             if bool(number_of(first)) == isinstance(op, ast.Or):
                 return first
-            return rest[0] if len(rest) == 1 else fold(ast.copy_location(ast.BoolOp(op, rest), node))
+            return (
+                rest[0] if len(rest) == 1 else fold(ast.copy_location(ast.BoolOp(op, rest), node))
+            )
         case ast.IfExp(test, body, orelse) if number_of(test) is not None:
             return body if number_of(test) else orelse
         case ast.Subscript(ast.Tuple(items), index) if number_of(index) is not None:

@@ -96,7 +96,9 @@ class _Resolver:
                 test = self.value(test)
                 if number_of(test) is not None:
                     return self.block(body if number_of(test) else orelse, in_loop)
-                made = ast.If(test, self.block(body, in_loop) or nothing, self.block(orelse, in_loop))
+                made = ast.If(
+                    test, self.block(body, in_loop) or nothing, self.block(orelse, in_loop)
+                )
             case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
                 unsupported(node, "A loop with `else`")
             case ast.For(ast.Name() as target, values, body):
@@ -138,7 +140,9 @@ class _Resolver:
             case ast.Name():
                 return node
             case ast.Tuple(parts) | ast.List(parts):
-                return ast.copy_location(ast.Tuple(list(map(self.target, parts)), ast.Store()), node)
+                return ast.copy_location(
+                    ast.Tuple(list(map(self.target, parts)), ast.Store()), node
+                )
             case ast.Subscript(base, index):
                 made = ast.Subscript(self.value(base), self.value(index), ast.Store())
                 return ast.copy_location(made, node)

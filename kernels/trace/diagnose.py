@@ -69,7 +69,10 @@ def _tile(run: Trace) -> Shape:
     rows, cols = np.nonzero(machine.matrices[2].written.reshape(M, N) // block.size == 0)
     height, width = (int(axis.max()) + 1 if len(axis) else 1 for axis in (rows, cols))
     if block.y > 1:  # the shape may have cut the tile short
-        height, width = max(height, block.y) if height == M else height, max(width, block.x) if width == N else width
+        height, width = (
+            max(height, block.y) if height == M else height,
+            max(width, block.x) if width == N else width,
+        )
     steps = [side for b in machine.shared if len(b.shape) > 1 for side in b.shape[-2:] if side > 1]
     return Shape(height, width, min(steps, default=min(block.x, 32)))
 
@@ -93,14 +96,23 @@ def _better_grid(job: Job, run: Trace) -> Dim | None:
     launch = run.machine.launch
     block, (M, N, _) = launch.block, job.shape
     side = math.isqrt(block.size)
-    tiles = [_tile(run), Shape(block.x, block.y, 1), Shape(block.y, block.x, 1), Shape(side, side, 1)]
-    grids = [grid for tile in tiles for grid in _grids(tile, job.shape)] + [Dim(ceil_div(M * N, block.size))]
+    tiles = [
+        _tile(run),
+        Shape(block.x, block.y, 1),
+        Shape(block.y, block.x, 1),
+        Shape(side, side, 1),
+    ]
+    grids = [grid for tile in tiles for grid in _grids(tile, job.shape)] + [
+        Dim(ceil_div(M * N, block.size))
+    ]
     deadline = time.monotonic() + 3 * GRID_SECONDS
     for grid in dict.fromkeys(grid._replace(z=launch.grid.z) for grid in grids):
         if grid == launch.grid or time.monotonic() > deadline:
             continue
         try:
-            if not trace(replace(launch, grid=grid), check=True, budget=Budget(GRID_SECONDS)).errors:
+            if not trace(
+                replace(launch, grid=grid), check=True, budget=Budget(GRID_SECONDS)
+            ).errors:
                 return grid
         except Refusal:
             continue

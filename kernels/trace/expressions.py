@@ -35,7 +35,9 @@ class Variable:
 
 
 class Expressions:
-    def __init__(self, machine: Machine, call_helper: Callable[[str, list[Value], Mask], Value]) -> None:
+    def __init__(
+        self, machine: Machine, call_helper: Callable[[str, list[Value], Mask], Value]
+    ) -> None:
         self.machine, self.call_helper = machine, call_helper
         self.variables: dict[str, Variable] = {}
         self.target_name = ""  # what a new array will be called
@@ -75,7 +77,9 @@ class Expressions:
         return library.attribute(self.value(node.value, mask), node.attr, self.machine.threads)
 
     def _binary(self, node: ast.BinOp, mask: Mask) -> Value:
-        return self.combine(type(node.op), self.value(node.left, mask), self.value(node.right, mask), mask)
+        return self.combine(
+            type(node.op), self.value(node.left, mask), self.value(node.right, mask), mask
+        )
 
     def combine(self, op: type, a: Value, b: Value, mask: Mask) -> Value:
         if type(a) is not Data and type(b) is not Data:
@@ -103,7 +107,9 @@ class Expressions:
             case ast.Invert():
                 return without(True, truth(value)) if dtype_of(value) == bool else ~value
             case ast.USub():
-                return Data(-value.value) if type(value) is Data else arithmetic(ast.Sub, False, value)
+                return (
+                    Data(-value.value) if type(value) is Data else arithmetic(ast.Sub, False, value)
+                )
         return value
 
     def _boolean(self, node: ast.BoolOp, mask: Mask) -> Value:
@@ -129,7 +135,11 @@ class Expressions:
     def _conditional(self, node: ast.IfExp, mask: Mask) -> Value:
         test = both(True, truth(self.value(node.test, mask)))
         # A side that no thread takes touches no memory, but still has a say in the type.
-        return select(test, self.value(node.body, both(mask, test)), self.value(node.orelse, without(mask, test)))
+        return select(
+            test,
+            self.value(node.body, both(mask, test)),
+            self.value(node.orelse, without(mask, test)),
+        )
 
     def _subscript(self, node: ast.Subscript, mask: Mask) -> Value:
         base, index = self.value(node.value, mask), self.value(node.slice, mask)
@@ -164,7 +174,9 @@ class Expressions:
             self.machine.checks.out_of_bounds(base, ast.unparse(named), index, outside)
         return at, without(mask, outside)
 
-    def _element(self, node: ast.Call, args: list[Value], mask: Mask, width: int) -> tuple[View, Mask]:
+    def _element(
+        self, node: ast.Call, args: list[Value], mask: Mask, width: int
+    ) -> tuple[View, Mask]:
         at, inside = self.place(args[0], args[1], mask, node.args[0])
         if at.shape or (width > 1 and at.buffer.dtype != FLOAT32):
             raise Refusal("This call needs one float32 element: give an index for each dimension.")
@@ -182,7 +194,9 @@ class Expressions:
             case ast.Attribute(owner, "reshape"):
                 return library.reshape(self.value(owner, mask), args)
             case ast.Attribute(owner, "type"):
-                return library.call(library.dtype_named(self.value(owner, mask)).name, args, machine.threads)
+                return library.call(
+                    library.dtype_named(self.value(owner, mask)).name, args, machine.threads
+                )
         match name := value_of(node.func).name:
             case "cuda.syncthreads":
                 return machine.barrier(mask)
@@ -199,7 +213,9 @@ class Expressions:
                     raise Refusal("cuda.atomic.add works on global and shared arrays only.")
                 return machine.store(at, [args[2]], inside, add=True)
             case "cuda.fma":
-                return self.combine(ast.Add, self.combine(ast.Mult, args[0], args[1], mask), args[2], mask)
+                return self.combine(
+                    ast.Add, self.combine(ast.Mult, args[0], args[1], mask), args[2], mask
+                )
             case _ if name in ALLOCATORS:
                 return self._allocate(node, name.split(".")[1], args)
         return library.call(name, args, machine.threads)
@@ -209,4 +225,6 @@ class Expressions:
         is_dynamic = space == "shared" and number_of(node.args[0]) == 0
         if not is_dynamic and not all(type(side) is int and side > 0 for side in shape):
             raise Refusal("An array's sizes must be positive constants.")
-        return self.machine.allocate(node, self.target_name, space, shape, library.dtype_named(args[1]))
+        return self.machine.allocate(
+            node, self.target_name, space, shape, library.dtype_named(args[1])
+        )

@@ -54,7 +54,9 @@ class Interpreter:
             ast.Expr: self._evaluate,
             ast.If: self._if,
             ast.For: self._for,
-            ast.While: lambda node, mask: self._loop(node, mask, lambda m: self.value(node.test, m)),
+            ast.While: lambda node, mask: self._loop(
+                node, mask, lambda m: self.value(node.test, m)
+            ),
             ast.Break: lambda node, mask: False,
             ast.Continue: self._continue,
             ast.Return: self._return,
@@ -73,7 +75,9 @@ class Interpreter:
         except Refusal as refusal:
             raise Refusal(refusal.reason, refusal.line or self.machine.line) from None
         except (TypeError, ValueError, OverflowError, RecursionError):
-            raise Refusal("The types of the values here do not go together.", self.machine.line) from None
+            raise Refusal(
+                "The types of the values here do not go together.", self.machine.line
+            ) from None
 
     def _enter(self, node: ast.stmt) -> None:
         self.machine.line = node.lineno
@@ -125,7 +129,9 @@ class Interpreter:
         if isinstance(target, ast.Subscript):
             at, inside = self._place(target, mask)
             old = at if at.shape else self.machine.load(at, inside)[0]
-            self.machine.store(at, [combine(type(node.op), old, self.value(node.value, mask), mask)], inside)
+            self.machine.store(
+                at, [combine(type(node.op), old, self.value(node.value, mask), mask)], inside
+            )
         else:
             old = self.value(target, mask)
             self._put(target, combine(type(node.op), old, self.value(node.value, mask), mask), mask)
@@ -179,7 +185,9 @@ class Interpreter:
 
     def _for(self, node: ast.For, mask: Mask) -> Mask:
         assert isinstance(node.iter, ast.Call) and isinstance(node.target, ast.Name)
-        if not self.machine.has_values and self.outline.is_register_loop(node, self.expressions.variables):
+        if not self.machine.has_values and self.outline.is_register_loop(
+            node, self.expressions.variables
+        ):
             return mask
         name = node.target.id
         start, stop, step = (cast(self.value(b, mask), np.dtype(np.int64)) for b in node.iter.args)
@@ -203,7 +211,9 @@ class Interpreter:
             self._enter(node)
             going = test(active)
             call.continued = False
-            active = self._block(node.body, going if going is active else both(active, truth(going)))
+            active = self._block(
+                node.body, going if going is active else both(active, truth(going))
+            )
             active = either(active, call.continued)
         call.continued = outer
         return mask if call.returned is returned else without(mask, call.returned)

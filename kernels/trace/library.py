@@ -12,7 +12,12 @@ from kernels.trace.memory import View, row_major
 from kernels.trace.threads import Threads
 from kernels.trace.values import Value, arithmetic, cast, dtype_of, plain, select, truth
 
-_ROUNDING = {"math.ceil": np.ceil, "math.floor": np.floor, "math.sqrt": np.sqrt, "math.fabs": np.abs}
+_ROUNDING = {
+    "math.ceil": np.ceil,
+    "math.floor": np.floor,
+    "math.sqrt": np.sqrt,
+    "math.fabs": np.abs,
+}
 
 
 def dtype_named(value: Value) -> np.dtype:
@@ -41,7 +46,9 @@ def attribute(owner: Value, name: str, threads: Threads) -> Value:
 
 def reshape(view: Value, args: list[Value]) -> View:
     shape = args[0] if len(args) == 1 and isinstance(args[0], tuple) else tuple(args)
-    if not isinstance(view, View) or not all(type(n) is int and n > 0 for n in (*shape, *view.shape)):
+    if not isinstance(view, View) or not all(
+        type(n) is int and n > 0 for n in (*shape, *view.shape)
+    ):
         raise Refusal("`.reshape` is supported on an array, with sizes that all threads share.")
     if view.strides != row_major(view.shape) or math.prod(shape) != math.prod(view.shape):
         raise Refusal(f"An array of shape {view.shape} cannot be reshaped to {shape} here.")
@@ -62,7 +69,9 @@ def call(name: str, args: list[Value], threads: Threads) -> Value:
         case "len":
             return first.shape[0] if isinstance(first, View) else len(first)
         case "divmod":
-            return tuple(arithmetic(op, plain(first), plain(args[1])) for op in (ast.FloorDiv, ast.Mod))
+            return tuple(
+                arithmetic(op, plain(first), plain(args[1])) for op in (ast.FloorDiv, ast.Mod)
+            )
         case "min":
             return reduce(lambda a, b: select(truth(plain(b) < plain(a)), b, a), args)
         case "max":

@@ -71,7 +71,9 @@ class Machine:
         if self.moment <= self.room:
             self.events.append(event)
 
-    def allocate(self, site: object, name: str, space: str, shape: tuple[int, ...], dtype: np.dtype) -> View:
+    def allocate(
+        self, site: object, name: str, space: str, shape: tuple[int, ...], dtype: np.dtype
+    ) -> View:
         if space == "shared" and shape == (0,):
             return self._dynamic(name, dtype).whole()
         if site not in self.allocated:
@@ -96,7 +98,9 @@ class Machine:
                 f"memory; it can have {MAX_SHARED_BYTES:,}."
             )
         if buffer.space == "local" and buffer.size > MAX_LOCAL_ELEMENTS:
-            raise Refusal(f"`{buffer.name}` has {buffer.size:,} elements; the limit is {MAX_LOCAL_ELEMENTS:,}.")
+            raise Refusal(
+                f"`{buffer.name}` has {buffer.size:,} elements; the limit is {MAX_LOCAL_ELEMENTS:,}."
+            )
         if buffer.space == "shared" and buffer.dtype.itemsize < 4:
             raise Refusal("A shared array of elements narrower than 4 bytes is not supported.")
         copies = {"shared": self.launch.grid.size, "local": self.launch.threads}
@@ -186,7 +190,9 @@ class Machine:
         for one, readers in self._each_address(address, mask):
             if self.checks and (blank := without(readers, buffer.written[one])) is not False:
                 self.checks.unwritten_read(buffer, one, blank)
-            result = buffer.data[one] if result is None else select(readers, buffer.data[one], result)
+            result = (
+                buffer.data[one] if result is None else select(readers, buffer.data[one], result)
+            )
         return buffer.dtype.type(0) if result is None else result
 
     def _store_local(self, buffer: Buffer, address: Value, value: Value, mask: Mask) -> None:
@@ -213,7 +219,9 @@ class Machine:
                 counts.global_load_requests += requests
                 counts.global_load_sectors += total
                 if buffer.matrix != "C":
-                    counts.global_load_elements += copies * width * int(np.count_nonzero(lanes >= 0))
+                    counts.global_load_elements += (
+                        copies * width * int(np.count_nonzero(lanes >= 0))
+                    )
             if self.checks:
                 self.checks.coalescing(buffer, lanes, lane_bytes, cost)
         else:
@@ -225,9 +233,13 @@ class Machine:
             counts.shared_conflict_wavefronts += copies * int(extra.sum())
             if self.checks:
                 self.checks.banks(buffer, lanes, lane_bytes, cost, extra)
-        self.log(Access(self.shown_line, mask, buffer, store, width, at.offset, values, cost, extra))
+        self.log(
+            Access(self.shown_line, mask, buffer, store, width, at.offset, values, cost, extra)
+        )
 
-    def _bank_cost(self, lanes: np.ndarray, width: int, store: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _bank_cost(
+        self, lanes: np.ndarray, width: int, store: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Moving every lane by the same amount costs the same, and a loop does little else."""
         key = (np.where(lanes < 0, 1, lanes - lanes.max()).tobytes(), width, store)
         if key not in self._bank_costs:

@@ -43,7 +43,9 @@ class View:
 
     def select(self, mask: Mask, other: "View") -> "View":
         if (self.buffer, self.strides) != (other.buffer, other.strides):
-            raise Refusal("A variable that holds different arrays in different threads is not supported.")
+            raise Refusal(
+                "A variable that holds different arrays in different threads is not supported."
+            )
         offset, shape = select(mask, (self.offset, self.shape), (other.offset, other.shape))
         return View(self.buffer, offset, shape, self.strides)
 
@@ -55,7 +57,9 @@ def row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
 def locate(view: View, index: tuple[Value, ...]) -> tuple[View, Mask]:
     """The element or the smaller view at `index`, and the threads whose index is outside."""
     if len(index) > len(view.shape):
-        raise Refusal(f"`{view.buffer.name}` has {len(view.shape)} dimensions here, not {len(index)}.")
+        raise Refusal(
+            f"`{view.buffer.name}` has {len(view.shape)} dimensions here, not {len(index)}."
+        )
     offset, outside = view.offset, False
     shape, strides = [], []
     for at, side, stride in zip(index, view.shape, view.strides, strict=False):
@@ -71,14 +75,18 @@ def locate(view: View, index: tuple[Value, ...]) -> tuple[View, Mask]:
                 at = at + side * (at < 0)  # as in Python, -1 is the last element
         offset = offset + at * stride
     rest = len(index)
-    return View(view.buffer, offset, (*shape, *view.shape[rest:]), (*strides, *view.strides[rest:])), outside
+    return View(
+        view.buffer, offset, (*shape, *view.shape[rest:]), (*strides, *view.strides[rest:])
+    ), outside
 
 
 def whole_number(value: Value) -> Value:
     if type(value) is int:
         return value
     if not isinstance(value, np.ndarray | np.generic) or value.dtype.kind not in "iu":
-        raise Refusal("An index must be an integer. `/` and math.ceil give floats: use `//` or int().")
+        raise Refusal(
+            "An index must be an integer. `/` and math.ceil give floats: use `//` or int()."
+        )
     return _simplest(value.astype(np.int64, copy=False))
 
 

@@ -31,7 +31,9 @@ class Outline:
     def is_register_work(self, helper: ast.FunctionDef, args: list[Value]) -> bool:
         return bool(self._arrays_in(helper)) and all(map(_is_local, args))
 
-    def rival_values(self, branch: ast.If, variables: dict[str, Variable]) -> list[tuple[str, Value]]:
+    def rival_values(
+        self, branch: ast.If, variables: dict[str, Variable]
+    ) -> list[tuple[str, Value]]:
         """What each variable might hold after the `if`, had the threads gone the other way."""
         one_sided, constants = self._assigned(branch)
         return [(n, variables[n].value) for n in one_sided if n in variables] + constants
@@ -49,7 +51,9 @@ def _arrays_in(code: ast.AST) -> frozenset[str]:
     """The names that `code` indexes; none if it calls anything but range, or returns."""
     nodes = list(ast.walk(code))
     calls = [node.func for node in nodes if isinstance(node, ast.Call)]
-    if any(value_of(f) != Api("range") for f in calls) or any(isinstance(n, ast.Return) for n in nodes):
+    if any(value_of(f) != Api("range") for f in calls) or any(
+        isinstance(n, ast.Return) for n in nodes
+    ):
         return frozenset()
     return frozenset(ast.unparse(node.value) for node in nodes if isinstance(node, ast.Subscript))
 

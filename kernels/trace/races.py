@@ -36,7 +36,13 @@ class RaceDetector:
         self.visitors: dict[str, _Visitors] = {}
 
     def visit(
-        self, kind: str, line: int, places: Ints, threads: Ints, epochs: Ints, changes: np.ndarray | bool
+        self,
+        kind: str,
+        line: int,
+        places: Ints,
+        threads: Ints,
+        epochs: Ints,
+        changes: np.ndarray | bool,
     ) -> Clash | None:
         """`changes` is false for a write of the value that is there already."""
         found = None
@@ -58,10 +64,14 @@ class RaceDetector:
             racing = (others >= 0) & (others != threads) & unordered & counts
             if racing.any():
                 n = int(np.argmax(racing))
-                return Clash(int(places[n]), int(threads[n]), int(others[n]), kind, int(seen.line[places[n]]))
+                return Clash(
+                    int(places[n]), int(threads[n]), int(others[n]), kind, int(seen.line[places[n]])
+                )
         return None
 
-    def _remember(self, kind: str, line: int, places: Ints, threads: np.ndarray, epochs: Ints) -> None:
+    def _remember(
+        self, kind: str, line: int, places: Ints, threads: np.ndarray, epochs: Ints
+    ) -> None:
         if kind not in self.visitors:
             self.visitors[kind] = _Visitors(self.size)
         seen = self.visitors[kind]

@@ -26,7 +26,9 @@ class Report:
 
 def report_of(run: Trace) -> Report:
     launch = run.machine.launch
-    return Report(launch.kernel.name, launch.block, launch.grid, run.correct, run.machine.counts, run.findings)
+    return Report(
+        launch.kernel.name, launch.block, launch.grid, run.correct, run.machine.counts, run.findings
+    )
 
 
 def report_pasted(job: Job) -> Report:

@@ -38,4 +38,6 @@ def limited(function: str, *args: Any) -> Any:
     try:
         return work(*args)
     except MemoryError:
-        raise Refusal(f"The trace needs more than its limit of {MAX_BYTES >> 30} GB of memory.") from None
+        raise Refusal(
+            f"The trace needs more than its limit of {MAX_BYTES >> 30} GB of memory."
+        ) from None

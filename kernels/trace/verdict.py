@@ -22,7 +22,9 @@ def wrong_cells(C: np.ndarray, inputs: "Inputs") -> np.ndarray:
     return ~(np.abs(C - expected(inputs)) <= 3e-7 * np.sqrt(inputs.A.shape[1] + 4) * size)
 
 
-def findings_of(machine: Machine, C: np.ndarray, wrong: np.ndarray, inputs: "Inputs") -> list[Finding]:
+def findings_of(
+    machine: Machine, C: np.ndarray, wrong: np.ndarray, inputs: "Inputs"
+) -> list[Finding]:
     checks = machine.checks
     if not checks:
         return []
@@ -48,7 +50,9 @@ def _unwritten(machine: Machine, missing: np.ndarray) -> Finding:
     launch, name = machine.launch, machine.matrices[2].name
     row, col = np.argwhere(missing)[0]
     if missing.all():
-        fix = f"The arrays are taken as A, B and C in the order of the parameters, so `{name}` is C."
+        fix = (
+            f"The arrays are taken as A, B and C in the order of the parameters, so `{name}` is C."
+        )
     else:
         fix = (
             f"The grid is {launch.grid} blocks of {launch.block} threads: round it up, so that "
@@ -59,7 +63,9 @@ def _unwritten(machine: Machine, missing: np.ndarray) -> Finding:
     return Finding("unwritten-output", line, message, moment)
 
 
-def _wrong(machine: Machine, C: np.ndarray, wrong: np.ndarray, writers: np.ndarray, inputs: "Inputs") -> Finding:
+def _wrong(
+    machine: Machine, C: np.ndarray, wrong: np.ndarray, writers: np.ndarray, inputs: "Inputs"
+) -> Finding:
     row, col = np.argwhere(wrong)[0]
     got, right, thread = C[row, col], expected(inputs)[row, col], int(writers[row, col])
     terms = inputs.alpha * inputs.A[row] * inputs.B[:, col]

@@ -28,18 +28,29 @@ def name_and_value(text: str) -> tuple[str, str]:
 
 
 def parser() -> Parser:
-    top = Parser(prog="tilescope", description="See how a GPU multiplies matrices. With no command, starts the app.")
+    top = Parser(
+        prog="tilescope",
+        description="See how a GPU multiplies matrices. With no command, starts the app.",
+    )
     commands = top.add_subparsers(dest="command", required=True)
     kernel_help = f"{', '.join(KERNELS)}, or FILE.py[:FUNCTION]"
 
     serve = commands.add_parser("serve", help="start the app (the default)")
     serve.add_argument("--port", type=int, help="default: 8501, or the next free one")
     serve.add_argument("--host", default="127.0.0.1", help="0.0.0.0 lets a class join")
-    serve.add_argument("--allow-custom-kernels", action="store_true", help="let viewers time pasted kernels on this GPU")
+    serve.add_argument(
+        "--allow-custom-kernels",
+        action="store_true",
+        help="let viewers time pasted kernels on this GPU",
+    )
 
-    trace = commands.add_parser("trace", help="run a kernel on the CPU: its result, counts and mistakes")
+    trace = commands.add_parser(
+        "trace", help="run a kernel on the CPU: its result, counts and mistakes"
+    )
     trace.add_argument("kernel", help=kernel_help)
-    trace.add_argument("--sweep", action="store_true", help="look for the smallest awkward shape that breaks it")
+    trace.add_argument(
+        "--sweep", action="store_true", help="look for the smallest awkward shape that breaks it"
+    )
 
     bench = commands.add_parser("bench", help="time kernels on the GPU, or show recorded times")
     bench.add_argument("kernel", nargs="?", help=f"{kernel_help}; default: every built-in kernel")
@@ -47,10 +58,14 @@ def parser() -> Parser:
     tune = commands.add_parser("tune", help="search a kernel's settings for the fastest")
     tune.add_argument("kernel", nargs="?", default="pipelined", help="default: pipelined")
     tune.add_argument("--budget", type=float, default=120, metavar="SECONDS", help="default: 120")
-    tune.add_argument("--out", type=Path, metavar="FILE", help="also keep every time as a recording")
+    tune.add_argument(
+        "--out", type=Path, metavar="FILE", help="also keep every time as a recording"
+    )
 
     record = commands.add_parser("record", help="time what the pages offer, and write a recording")
-    record.add_argument("--quick", action="store_true", help="only what the lessons and the opening views show")
+    record.add_argument(
+        "--quick", action="store_true", help="only what the lessons and the opening views show"
+    )
 
     export = commands.add_parser("export", help="write a lesson as one HTML file")
     export.add_argument("lesson", choices=LESSONS)
@@ -58,15 +73,32 @@ def parser() -> Parser:
     for command in (record, export):
         command.add_argument("--out", type=Path, metavar="FILE", required=True)
     for command in (serve, bench, export):
-        command.add_argument("--recording", type=Path, metavar="FILE", help="use these times in place of the GPU's or the shipped ones")
+        command.add_argument(
+            "--recording",
+            type=Path,
+            metavar="FILE",
+            help="use these times in place of the GPU's or the shipped ones",
+        )
     for command in (trace, bench, tune):
         command.add_argument("--shape", type=parse_shape, required=True, metavar="MxNxK")
         command.add_argument("--json", action="store_true")
     for command in (trace, bench):
-        command.add_argument("--set", type=name_and_value, action="append", default=[], metavar="NAME=VALUE")
-        command.add_argument("--block", type=lambda text: parse_dims(text, "block"), metavar="XxY", help="for a file")
-        command.add_argument("--grid", type=lambda text: parse_dims(text, "grid"), metavar="XxY", help="for a file")
-        command.add_argument("--shared-bytes", type=int, default=0, metavar="N", help="for a file: dynamic shared memory")
+        command.add_argument(
+            "--set", type=name_and_value, action="append", default=[], metavar="NAME=VALUE"
+        )
+        command.add_argument(
+            "--block", type=lambda text: parse_dims(text, "block"), metavar="XxY", help="for a file"
+        )
+        command.add_argument(
+            "--grid", type=lambda text: parse_dims(text, "grid"), metavar="XxY", help="for a file"
+        )
+        command.add_argument(
+            "--shared-bytes",
+            type=int,
+            default=0,
+            metavar="N",
+            help="for a file: dynamic shared memory",
+        )
     return top
 
 
@@ -78,11 +110,17 @@ def subject(args: argparse.Namespace) -> Choice | Job:
     if path in KERNELS or not (path.lower().endswith(".py") or Path(path).is_file()):
         choice = parse_choice(args.kernel, args.shape, args.set)
         if args.block or args.grid or args.shared_bytes:
-            raise Refusal("--block, --grid and --shared-bytes are for a file; a built-in kernel takes --set.")
+            raise Refusal(
+                "--block, --grid and --shared-bytes are for a file; a built-in kernel takes --set."
+            )
         choice.check()
         return choice
     try:
         text = decode_source(read_limited(Path(path), 4 * MAX_CHARACTERS))
     except (SyntaxError, ValueError, LookupError):
-        raise Refusal(f"{path} is not UTF-8 text. Save it as UTF-8, as Python itself requires.") from None
-    return Job(text, args.shape, function, args.block, args.grid, args.shared_bytes, tuple(args.set))
+        raise Refusal(
+            f"{path} is not UTF-8 text. Save it as UTF-8, as Python itself requires."
+        ) from None
+    return Job(
+        text, args.shape, function, args.block, args.grid, args.shared_bytes, tuple(args.set)
+    )

@@ -35,7 +35,9 @@ def bench(args: Namespace) -> int:
     if isinstance(what, Job):
         rows = [_bench_file(what)]
     else:
-        rows = _bench_built_in([what] if what else [choose(name, args.shape) for name in KERNELS], args)
+        rows = _bench_built_in(
+            [what] if what else [choose(name, args.shape) for name in KERNELS], args
+        )
     _print(rows, args.json)
     return int(all(row["ms"] is None for row in rows))
 
@@ -48,14 +50,24 @@ def _bench_built_in(choices: list[Choice], args: Namespace) -> list[Row]:
             gpu = live.open_gpu()
         except Refusal as refusal:
             source = Recorded(recording.shipped())
-            say(f"{refusal} These times are recorded; with an NVIDIA GPU and the cu12 or cu13 extra they are live.", error=True)
+            say(
+                f"{refusal} These times are recorded; with an NVIDIA GPU and the cu12 or cu13 extra they are live.",
+                error=True,
+            )
         else:
             with progress() as bar:
-                answers = bar.track(measure_all(gpu, choices), len(choices), description="Compiling and timing")
-                return [_row(c.kernel, c.settings, c.shape, answer, gpu.device.name) for c, answer in answers]
+                answers = bar.track(
+                    measure_all(gpu, choices), len(choices), description="Compiling and timing"
+                )
+                return [
+                    _row(c.kernel, c.settings, c.shape, answer, gpu.device.name)
+                    for c, answer in answers
+                ]
     rows = []
     for choice in choices:
-        row = _row(choice.kernel, choice.settings, choice.shape, source.answer(choice), source.device.name)
+        row = _row(
+            choice.kernel, choice.settings, choice.shape, source.answer(choice), source.device.name
+        )
         near = offered.nearest(choice, (kept.choice for kept in source.recording.rows.values()))
         if row["note"] == "not recorded" and near:
             row["note"] += f"; the nearest that is: {near} at {near.shape}"
@@ -69,9 +81,13 @@ def _bench_file(job: Job) -> Row:
     with progress() as bar:
         task = bar.add_task("Starting", total=1)
         try:
-            answer = Answer(gpu.run(job, progress=lambda stage: bar.update(task, description=stage)))
+            answer = Answer(
+                gpu.run(job, progress=lambda stage: bar.update(task, description=stage))
+            )
         except Refusal as refusal:
-            answer = Answer(state="failed", note=f"{refusal} `tilescope trace` on a small shape may say why.")
+            answer = Answer(
+                state="failed", note=f"{refusal} `tilescope trace` on a small shape may say why."
+            )
     return _row(name, dict(job.values), job.shape, answer, gpu.device.name)
 
 
@@ -80,13 +96,18 @@ def tune(args: Namespace) -> int:
     if not 0 < args.budget <= 86_400:
         raise Refusal("--budget is a number of seconds, above 0 and at most a day.")
     if not offered.legal_choices(args.kernel, args.shape):
-        raise Refusal(f"No setting of {args.kernel} is legal at {args.shape}: {choose(args.kernel, args.shape).problem()}")
+        raise Refusal(
+            f"No setting of {args.kernel} is legal at {args.shape}: {choose(args.kernel, args.shape).problem()}"
+        )
     if args.out:
         check_writable(args.out)
     gpu, started, status = _need_gpu("Tuning"), time.monotonic(), 0
     kept = new_recording(gpu)
     try:
-        with progress() as bar, closing(search(gpu, args.kernel, args.shape, args.budget)) as answers:
+        with (
+            progress() as bar,
+            closing(search(gpu, args.kernel, args.shape, args.budget)) as answers,
+        ):
             task = bar.add_task("seconds; compiling", total=args.budget)
             for choice, answer in answers:
                 if answer.timing:
@@ -100,7 +121,10 @@ def tune(args: Namespace) -> int:
         say(f"Interrupted; keeping the {len(kept.rows)} times so far.", error=True)
         status = 130
     ranked = sorted(kept.rows.values(), key=lambda row: row.timing.ms)
-    rows = [_row(args.kernel, row.choice.settings, args.shape, Answer(row.timing), gpu.device.name) for row in ranked]
+    rows = [
+        _row(args.kernel, row.choice.settings, args.shape, Answer(row.timing), gpu.device.name)
+        for row in ranked
+    ]
     _print(rows if args.json else rows[:15], args.json)
     if args.out and ranked:
         kept.save(args.out)
@@ -174,11 +198,26 @@ def _print(rows: list[Row], as_json: bool) -> None:
         if row["ms"]:
             timing = Timing(**{field.name: row[field.name] for field in fields(Timing)})
             rate = words.three(row["gflops"])
-            figures = [f"{timing.ms:.4g}", words.spread(timing).replace("±", "+/-"), rate, f"{timing.share:.1%}"]
-        table.append([row["kernel"], " ".join(f"{name}={spell(value)}" for name, value in row["settings"].items()), *figures])
+            figures = [
+                f"{timing.ms:.4g}",
+                words.spread(timing).replace("±", "+/-"),
+                rate,
+                f"{timing.share:.1%}",
+            ]
+        table.append(
+            [
+                row["kernel"],
+                " ".join(f"{name}={spell(value)}" for name, value in row["settings"].items()),
+                *figures,
+            ]
+        )
     first = rows[0]
-    say(f"{first['shape']}, {'measured' if first['source'] == 'live' else 'recorded'} on {first['device']}, {first['date']}")
+    say(
+        f"{first['shape']}, {'measured' if first['source'] == 'live' else 'recorded'} on {first['device']}, {first['date']}"
+    )
     print_table(table, numbers_from=2)
     for row in rows:
         if row["note"] or row["stale"]:
-            say(f"{row['kernel']}: {row['note'] or 'recorded from an earlier version of the kernel'}")
+            say(
+                f"{row['kernel']}: {row['note'] or 'recorded from an earlier version of the kernel'}"
+            )

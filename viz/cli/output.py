@@ -9,7 +9,9 @@ from rich.table import Table
 
 
 def say(text: object, error: bool = False) -> None:
-    Console(markup=False, emoji=False, highlight=False, stderr=error).print(text, soft_wrap=isinstance(text, str))
+    Console(markup=False, emoji=False, highlight=False, stderr=error).print(
+        text, soft_wrap=isinstance(text, str)
+    )
 
 
 def print_table(rows: Sequence[Sequence[str]], numbers_from: int = 1) -> None:
@@ -22,6 +24,11 @@ def print_table(rows: Sequence[Sequence[str]], numbers_from: int = 1) -> None:
 
 
 def progress() -> Progress:
-    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
     console = Console(stderr=True)
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)

@@ -24,5 +24,7 @@ def serve(args: Namespace) -> int:
         raise Refusal(f"Cannot listen on {args.host}, port {args.port or 8501}: {error}.") from None
     stay_offline()
     port = [f"--server.port={args.port}"] if args.port else []
-    cli.main(["run", str(ROOT / "app.py"), f"--server.address={args.host}", *port], standalone_mode=False)
+    cli.main(
+        ["run", str(ROOT / "app.py"), f"--server.address={args.host}", *port], standalone_mode=False
+    )
     return 0

@@ -16,7 +16,11 @@ def trace(args: Namespace) -> int:
     what, swept = subject(args), None
     with progress() as bar:
         task = bar.add_task("Tracing", total=1 + args.sweep)
-        report: Report = report_built_in(what) if isinstance(what, Choice) else in_sandbox("kernels.trace.report:report_pasted", what)
+        report: Report = (
+            report_built_in(what)
+            if isinstance(what, Choice)
+            else in_sandbox("kernels.trace.report:report_pasted", what)
+        )
         findings = list(report.findings)
         if args.sweep:
             bar.update(task, advance=1, description="Trying awkward shapes")
@@ -41,17 +45,27 @@ def trace(args: Namespace) -> int:
             result["sweep"] = {"shape": swept.shape and str(swept.shape), "tried": swept.tried}
         print(json.dumps(result, indent=2))
     else:
-        _print(f"{what if isinstance(what, Choice) else report.kernel} at {args.shape}", report, swept)
+        _print(
+            f"{what if isinstance(what, Choice) else report.kernel} at {args.shape}", report, swept
+        )
     return int(report.correct is False or any(finding.is_error for finding in findings))
 
 
 def _print(title: str, report: Report, swept: Sweep | None) -> None:
     say(f"{title}: {report.grid} blocks of {report.block} threads")
-    results = {True: "matches NumPy", False: "WRONG", None: "not checked; the launch was counted from its regularity, not run whole"}
+    results = {
+        True: "matches NumPy",
+        False: "WRONG",
+        None: "not checked; the launch was counted from its regularity, not run whole",
+    }
     say(f"Result: {results[report.correct]}\n")
-    counts = [[name.replace("_", " "), f"{value:,}"] for name, value in asdict(report.counts).items()]
+    counts = [
+        [name.replace("_", " "), f"{value:,}"] for name, value in asdict(report.counts).items()
+    ]
     print_table([["Counted, exact (shared loads as written)", "total"], *counts])
     for finding in report.findings:
-        say(f"\n{'error' if finding.is_error else 'speed'}: {finding.kind}, line {finding.line}: {finding.message}")
+        say(
+            f"\n{'error' if finding.is_error else 'speed'}: {finding.kind}, line {finding.line}: {finding.message}"
+        )
     if swept:
         say(f"\n{swept}")

@@ -22,13 +22,17 @@ def page() -> None:
     if "again" in component.commands():
         widgets.measure_again(timings, [choice.job() for choice in swap_pair(kernel, tile, size)])
     controls = [
-        link.control("buttons", "tile", "Tile", TILES, "A block of T × T threads covers T × T cells of C"),
+        link.control(
+            "buttons", "tile", "Tile", TILES, "A block of T × T threads covers T × T cells of C"
+        ),
         link.control("select", "kernel", "Block", BLOCKS, folded=True),
         link.control("select", "size", "Timed size", SWAP_SIZES, folded=True),
         link.control("text", "shape", "Animated M×N×K", ["64x64x64"], folded=True),
     ]
     slide = view.slide(timings, kernel, tile, size, shape)
-    deck = Deck("coalescing", [slide], controls, [Action("New here? Take the lesson", href="./lessons")])
+    deck = Deck(
+        "coalescing", [slide], controls, [Action("New here? Take the lesson", href="./lessons")]
+    )
     component.show(deck, link)
     _below_the_fold(timings, kernel, tile, size)
     component.offer_handout(deck)
@@ -42,7 +46,10 @@ def _below_the_fold(timings: Timings, kernel: str, tile: int, size: int) -> None
         with column:
             widgets.chart(spec)
     waiting = sum(answer.state == "pending" for answer in answers)
-    widgets.note(f"{kernel}, tile {tile}. {provenance(timings, answers)}" + f" {waiting} runs to go." * bool(waiting))
+    widgets.note(
+        f"{kernel}, tile {tile}. {provenance(timings, answers)}"
+        + f" {waiting} runs to go." * bool(waiting)
+    )
 
     pair = swap_pair(kernel, tile, size)
     good, swapped = map(view.sectors_per_k, pair)

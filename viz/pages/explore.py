@@ -21,9 +21,14 @@ MAX_TIMED_SIDE = 65_536
 def page() -> None:
     link, timings, asked = Link(st.query_params), widgets.page_timings(), component.commands()
     kernel = link.pick("kernel", KERNELS, "pipelined")
-    settings = tuple((name, link.read(name, SETTINGS[name].parse, value)) for name, value in defaults(kernel).items())
+    settings = tuple(
+        (name, link.read(name, SETTINGS[name].parse, value))
+        for name, value in defaults(kernel).items()
+    )
     big = cube(big_size(timings))
-    shape = link.shape("shape", big._replace(K=256) if kernel == "whole_rows" else big, MAX_TIMED_SIDE)
+    shape = link.shape(
+        "shape", big._replace(K=256) if kernel == "whole_rows" else big, MAX_TIMED_SIDE
+    )
     choice, ragged = Choice(kernel, settings, shape), link.flag("ragged")
     pinned = link.read("pin", _parse_pin, None, _write_pin)
     legal = not choice.problem()
@@ -31,22 +36,57 @@ def page() -> None:
         widgets.measure_again(timings, [choice.job()])
 
     tile = tile_of(choice)
-    to_roofline = address("roofline", tile=tile.BM, BN=tile.BN, BK=tile.BK, blocking=tile.accumulators > 1, shape=shape, **({"TM": tile.TM, "TN": tile.TN} if tile.accumulators > 1 else {}))
-    actions = [Action("Unpin", {"pin": ""})] if pinned else [Action("Pin", {"pin": _write_pin(choice)})] * legal
-    deck = Deck("explore", [view.slide(timings, choice, ragged, pinned)], _controls(link, choice), [*actions, Action("Roofline", href=to_roofline)], followSwap=True)
-    component.show(deck, link, resets={"kernel": [*SETTINGS, *["shape"] * (kernel == "whole_rows")]})
+    to_roofline = address(
+        "roofline",
+        tile=tile.BM,
+        BN=tile.BN,
+        BK=tile.BK,
+        blocking=tile.accumulators > 1,
+        shape=shape,
+        **({"TM": tile.TM, "TN": tile.TN} if tile.accumulators > 1 else {}),
+    )
+    actions = (
+        [Action("Unpin", {"pin": ""})]
+        if pinned
+        else [Action("Pin", {"pin": _write_pin(choice)})] * legal
+    )
+    deck = Deck(
+        "explore",
+        [view.slide(timings, choice, ragged, pinned)],
+        _controls(link, choice),
+        [*actions, Action("Roofline", href=to_roofline)],
+        followSwap=True,
+    )
+    component.show(
+        deck, link, resets={"kernel": [*SETTINGS, *["shape"] * (kernel == "whole_rows")]}
+    )
 
     if pinned and legal:
         st.subheader("Pinned against current", anchor=False)
         widgets.table(view.comparison(timings, {"Pinned": pinned, "Current": choice}))
-        widgets.note(f"Sectors and conflicts are counted, with shared loads as written. {timings.label}")
+        widgets.note(
+            f"Sectors and conflicts are counted, with shared loads as written. {timings.label}"
+        )
     _ladder(timings, choice)
     heat = _heat_map(timings, choice)
     with st.container(horizontal=True):
         listed = [*[choice] * legal, *view.ladder(shape).values(), *heat]
-        st.download_button("Download the table (CSV)", lambda: view.as_csv(timings, listed), "tilescope.csv", "text/csv", on_click="ignore")
+        st.download_button(
+            "Download the table (CSV)",
+            lambda: view.as_csv(timings, listed),
+            "tilescope.csv",
+            "text/csv",
+            on_click="ignore",
+        )
         if legal:
-            st.download_button("Download the kernel (Python)", lambda: standalone(choice.launch()), f"{kernel}_matmul.py", "text/x-python", on_click="ignore", help="A script that runs by itself. It also shows the text after the pass that precedes cuda.jit.")
+            st.download_button(
+                "Download the kernel (Python)",
+                lambda: standalone(choice.launch()),
+                f"{kernel}_matmul.py",
+                "text/x-python",
+                on_click="ignore",
+                help="A script that runs by itself. It also shows the text after the pass that precedes cuda.jit.",
+            )
             component.offer_handout(deck)
     widgets.how_to_measure(timings)
 
@@ -63,15 +103,28 @@ def _parse_pin(text: str) -> Choice | None:
 
 
 def _write_pin(choice: Choice | None) -> str:
-    return f"{choice.kernel},{choice.shape},{str(choice).partition(' ')[2].replace(' ', ',').replace('=', ':')}" if choice else ""
+    return (
+        f"{choice.kernel},{choice.shape},{str(choice).partition(' ')[2].replace(' ', ',').replace('=', ':')}"
+        if choice
+        else ""
+    )
 
 
 def _controls(link: Link, choice: Choice) -> list[Control]:
-    sizes = {cube(size): f"{size}³" for size in LADDER_SIZES} | {choice.shape: words.compact(choice.shape)}
+    sizes = {cube(size): f"{size}³" for size in LADDER_SIZES} | {
+        choice.shape: words.compact(choice.shape)
+    }
     return [
         link.control("select", "kernel", "Kernel", KERNELS),
         *(
-            link.control("select", name, name, SETTINGS[name].offered, SETTINGS[name].meaning, folded=name in ("LM", "group"))
+            link.control(
+                "select",
+                name,
+                name,
+                SETTINGS[name].offered,
+                SETTINGS[name].meaning,
+                folded=name in ("LM", "group"),
+            )
             for name in choice.settings
             if name != "swap"
         ),
@@ -91,7 +144,10 @@ def _ladder(timings: Timings, choice: Choice) -> None:
     if rows:
         widgets.chart(charts.ladder_bars(rows))
     waiting = sum(answer.state == "pending" for answer in answers)
-    widgets.note(f"Each kernel at its defaults. {provenance(timings, answers)}" + f" {waiting} runs to go." * bool(waiting))
+    widgets.note(
+        f"Each kernel at its defaults. {provenance(timings, answers)}"
+        + f" {waiting} runs to go." * bool(waiting)
+    )
 
 
 def _heat_map(timings: Timings, choice: Choice) -> list[Choice]:
@@ -102,7 +158,9 @@ def _heat_map(timings: Timings, choice: Choice) -> list[Choice]:
     st.subheader(f"Time over tile choices: {choice.kernel} at {words.compact(shape)}", anchor=False)
     if timings.is_live and st.button(f"Measure all {len(cells)} here"):
         st.session_state["heat map"] = choice.kernel, shape
-    spec, answers = view.heat_chart(timings, choice, shape, st.session_state.get("heat map") == (choice.kernel, shape))
+    spec, answers = view.heat_chart(
+        timings, choice, shape, st.session_state.get("heat map") == (choice.kernel, shape)
+    )
     key = f"heat-{choice}"
 
     def load() -> None:
@@ -112,5 +170,7 @@ def _heat_map(timings: Timings, choice: Choice) -> list[Choice]:
                 st.toast(f"Loaded {view.title_of(cell)} in the player above.")
 
     widgets.chart(spec, key=key, on_select=load)
-    widgets.note(f"Click a cell to load it. Bluer is faster; a gap is an illegal choice. {provenance(timings, answers)}")
+    widgets.note(
+        f"Click a cell to load it. Bluer is faster; a gap is an illegal choice. {provenance(timings, answers)}"
+    )
     return list(cells.values())

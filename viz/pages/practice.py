@@ -26,17 +26,25 @@ def _drill(model: Roofline) -> None:
         f"{model.element} bytes an element. No cache hits, stores of C ignored; GB is 10⁹ bytes."
     )
     with st.form(f"drill-{number}", width=720):
-        typed = st.text_input(f"**{number + 1} of {len(asked)}. {question.text}** In {question.unit}.", max_chars=40)
+        typed = st.text_input(
+            f"**{number + 1} of {len(asked)}. {question.text}** In {question.unit}.", max_chars=40
+        )
         with st.container(horizontal=True):
             check = st.form_submit_button("Check", type="primary")
             reveal = st.form_submit_button("Show the working")
             for label, way in (("Back", -1), ("Next question", 1)):
-                st.form_submit_button(label, on_click=st.session_state.update, args=({"question": number + way},))
+                st.form_submit_button(
+                    label, on_click=st.session_state.update, args=({"question": number + way},)
+                )
         if check:
             try:
                 reveal = question.accepts(typed)
-                (st.success if reveal else st.error)("Right." if reveal else f"Not yet. Is your answer in {question.unit}?")
+                (st.success if reveal else st.error)(
+                    "Right." if reveal else f"Not yet. Is your answer in {question.unit}?"
+                )
             except Refusal as refusal:
                 st.error(widgets.escaped(str(refusal)))
         if reveal:
-            st.markdown(widgets.escaped(f"{question.working} = {figure(question.answer)} {question.unit}"))
+            st.markdown(
+                widgets.escaped(f"{question.working} = {figure(question.answer)} {question.unit}")
+            )

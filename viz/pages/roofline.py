@@ -30,11 +30,19 @@ def page() -> None:
         *device_controls,
         link.control("text", "shape", "M×N×K", ["4096x4096x4096"]),
         link.control("switch", "bf16", "bf16", hint="Modelled: 2 bytes an element"),
-        link.control("switch", "cores", "Matrix cores", hint=f"Modelled: {MATRIX_CORE_GAIN} times the peak"),
+        link.control(
+            "switch", "cores", "Matrix cores", hint=f"Modelled: {MATRIX_CORE_GAIN} times the peak"
+        ),
         *tile_controls,
     ]
-    to_explore = Action("Open in Explore", href=address("explore", **params_of(view.choice_of(tile, shape))))
-    component.show(Deck("roofline", [Slide("Roofline")], controls, [to_explore]), link, resets={"blocking": ["BK"], "tile": ["BN", *["BK"] * (tile.accumulators == 1)]})
+    to_explore = Action(
+        "Open in Explore", href=address("explore", **params_of(view.choice_of(tile, shape)))
+    )
+    component.show(
+        Deck("roofline", [Slide("Roofline")], controls, [to_explore]),
+        link,
+        resets={"blocking": ["BK"], "tile": ["BN", *["BK"] * (tile.accumulators == 1)]},
+    )
 
     source = view.source_for(device, timings)
     rungs = view.measured_rungs(model, source)
@@ -46,7 +54,12 @@ def page() -> None:
     with right:
         headline, wall = view.verdict(model, tile)
         budgets, resident = view.budgets(model, tile)
-        kinds = "● modelled with no cache hits" + ", in bf16" * (model.element == 2) + f", at {MATRIX_CORE_GAIN}× the peak" * model.matrix_cores + "."
+        kinds = (
+            "● modelled with no cache hits"
+            + ", in bf16" * (model.element == 2)
+            + f", at {MATRIX_CORE_GAIN}× the peak" * model.matrix_cores
+            + "."
+        )
         if source and rungs:
             kinds += f" ◆ {provenance(source, [answer for _, answer in rungs.values()])}"
         st.html(
@@ -75,13 +88,21 @@ def _device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
         link.whole("shared", 1, 65_536, 64) * KB,
         link.whole("threads", 32, 65_536, 1024),
     )
-    fields = {"tflops": "TFLOP/s", "bandwidth": "GB/s", "shared": "KB shared", "threads": "Threads a block"}
+    fields = {
+        "tflops": "TFLOP/s",
+        "bandwidth": "GB/s",
+        "shared": "KB shared",
+        "threads": "Threads a block",
+    }
     return device, controls + [link.control("text", name, label) for name, label in fields.items()]
 
 
 def _tile(link: Link) -> tuple[Tile, list[Control]]:
     side, blocking = link.whole("tile", 1, MAX_TILE, 32), link.flag("blocking")
-    width, depth = link.whole("BN", 1, MAX_TILE, side), link.whole("BK", 1, MAX_TILE, 8 if blocking else side)
+    width, depth = (
+        link.whole("BN", 1, MAX_TILE, side),
+        link.whole("BK", 1, MAX_TILE, 8 if blocking else side),
+    )
     TM, TN = (link.whole(name, 1, 64, 8) for name in ("TM", "TN"))
     ways = {False: "One thread per output", True: "Register blocking"}
     controls = [
@@ -89,7 +110,11 @@ def _tile(link: Link) -> tuple[Tile, list[Control]]:
         link.control("range", "tile", "Tile", SIDES),
         link.control("select", "BK", "BK", (4, 8, 16, 32, 64), "Depth of one K step"),
         link.control("select", "BN", "Tile width, BN", SIDES, folded=True),
-        *(link.control("select", name, name, (1, 2, 4, 8, 16), folded=True) for name in ("TM", "TN") if blocking),
+        *(
+            link.control("select", name, name, (1, 2, 4, 8, 16), folded=True)
+            for name in ("TM", "TN")
+            if blocking
+        ),
     ]
     return Tile(side, width, depth, *((TM, TN) if blocking else (1, 1))), controls
 
@@ -113,7 +138,8 @@ def _measurements(timings: Timings, model: Roofline) -> None:
         f"**{words.times(slow.timing.ms / fast.timing.ms)}**. The counters show why: a warp shares each value of A, and "
         "the L1 cache already gives the flat kernel most of a tile's reuse, so both read about as "
         "much from L2. Shared memory is reuse that you control. The model gives the trend; then measure."
-        + " Select that device above to see these kernels under its roof." * (source.device.name != model.device.name)
+        + " Select that device above to see these kernels under its roof."
+        * (source.device.name != model.device.name)
     )
     widgets.table(traffic)
     widgets.note(label)

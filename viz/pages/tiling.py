@@ -25,16 +25,32 @@ def page() -> None:
     M, N, K = shape = link.shape("shape", view.EXAMPLE, most=MAX_SIDE)
     race = link.flag("race") and kernel == "tiled"
     A, B = (
-        link.read(name, partial(view.parse_numbers, rows=rows, columns=columns), default, view.write_numbers)
-        for name, (rows, columns), default in zip("ab", [(M, K), (K, N)], view.default_numbers(shape), strict=True)
+        link.read(
+            name,
+            partial(view.parse_numbers, rows=rows, columns=columns),
+            default,
+            view.write_numbers,
+        )
+        for name, (rows, columns), default in zip(
+            "ab", [(M, K), (K, N)], view.default_numbers(shape), strict=True
+        )
     )
     if "again" in asked:
-        widgets.measure_again(timings, [c.job() for c in tiling_trio(big_size(timings), view.COMPARED_DEPTH)])
+        widgets.measure_again(
+            timings, [c.job() for c in tiling_trio(big_size(timings), view.COMPARED_DEPTH)]
+        )
     controls = [
         link.control("buttons", "kernel", "", view.names(tile), "Kernel"),
         *[link.control("switch", "race", "No second barrier")] * (kernel == "tiled"),
         link.control("select", "tile", "Tile", range(1, MAX_SIDE + 1), folded=True),
-        link.control("text", "shape", f"M×N×K, up to {MAX_SIDE}", ["5x7x3"], "Sides that the tile does not divide are fine", folded=True),
+        link.control(
+            "text",
+            "shape",
+            f"M×N×K, up to {MAX_SIDE}",
+            ["5x7x3"],
+            "Sides that the tile does not divide are fine",
+            folded=True,
+        ),
     ]
     slide = view.slide(timings, kernel, tile, shape, (A, B), race)
     deck = Deck("tiling", [slide], controls, [Action("Edit numbers", {"edit": "true"})])
@@ -48,14 +64,19 @@ def page() -> None:
         _edit(A, B)
 
 
-@st.dialog("Edit the numbers", width="large", on_dismiss=lambda: st.session_state.pop("editing", None))
+@st.dialog(
+    "Edit the numbers", width="large", on_dismiss=lambda: st.session_state.pop("editing", None)
+)
 def _edit(A: view.Numbers, B: view.Numbers) -> None:
     with st.form("numbers", border=False):
         typed = {}
         for column, name, numbers in zip(st.columns(2), "ab", (A, B), strict=True):
             rows = "\n".join("  ".join(f"{value:g}" for value in row) for row in numbers)
             label = f"{name.upper()}: {len(numbers)} rows of {len(numbers[0])}, with spaces between"
-            typed[name] = column.text_area(label, rows, height=60 + 24 * len(numbers), max_chars=2000), np.shape(numbers)
+            typed[name] = (
+                column.text_area(label, rows, height=60 + 24 * len(numbers), max_chars=2000),
+                np.shape(numbers),
+            )
         if not st.form_submit_button("Apply", type="primary"):
             return
     edited = {}
@@ -81,8 +102,13 @@ def _below_the_fold(timings: Timings) -> None:
     with right:
         widgets.table(rows)
     wins = Counter(row[-1] for row in rows[1:] if row[-1] != "–")
-    score = "; ".join(f"{name} at {count} of {wins.total()} depths" for name, count in wins.most_common())
-    widgets.note(f"{side} × {side} × K at tile 16. {provenance(timings, answers)}" + f" Fastest: {score}." * bool(wins))
+    score = "; ".join(
+        f"{name} at {count} of {wins.total()} depths" for name, count in wins.most_common()
+    )
+    widgets.note(
+        f"{side} × {side} × K at tile 16. {provenance(timings, answers)}"
+        + f" Fastest: {score}." * bool(wins)
+    )
     st.markdown(
         "Whole rows and tiles do the same work on the same loads, so their intensity (FLOP per byte "
         "loaded) is equal. But whole rows need shared memory that grows with K: fewer blocks fit on "

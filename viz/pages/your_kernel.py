@@ -31,9 +31,16 @@ def page() -> None:
     name = link.pick("example", gallery.TITLES, "correct")
     start = gallery.example(name)
     text = _text(link, name, start.text, asked)
-    given = {"shape": start.shape, "block": start.block and Dim(*start.block), "grid": start.grid and Dim(*start.grid)}
+    given = {
+        "shape": start.shape,
+        "block": start.block and Dim(*start.block),
+        "grid": start.grid and Dim(*start.grid),
+    }
     # Read as plain text, so that a slip stays in its field to be mended.
-    fields = {field: link.read(field, lambda typed: typed[:200], str(given.get(field) or "")) for field in FIELDS}
+    fields = {
+        field: link.read(field, lambda typed: typed[:200], str(given.get(field) or ""))
+        for field in FIELDS
+    }
     slide, timed = Slide("Your kernel"), None
     try:
         job = _job(text, fields)
@@ -44,16 +51,35 @@ def page() -> None:
         timed = _offer_timing(timings, report, timed, card, asked)
         slide.variants = [Variant(scene, card)]
     except Refusal as refusal:
-        slide.notice = Card(_in_page_words(refusal.reason), f"line {refusal.line}" if refusal.line else "", note="Your text is kept. Mend it and press Run.")
+        slide.notice = Card(
+            _in_page_words(refusal.reason),
+            f"line {refusal.line}" if refusal.line else "",
+            note="Your text is kept. Mend it and press Run.",
+        )
 
     controls = [
         link.control("select", "example", "Start from", gallery.TITLES),
         link.control("text", "shape", "M×N×K", ["256x256x24"]),
-        link.control("text", "block", "Block", ["BLOCK"], "Threads, x first. Empty: the text's own BLOCK."),
-        link.control("text", "grid", "Grid", ["auto"], "Blocks, x first. Empty: one thread per output, x along the columns."),
+        link.control(
+            "text", "block", "Block", ["BLOCK"], "Threads, x first. Empty: the text's own BLOCK."
+        ),
+        link.control(
+            "text",
+            "grid",
+            "Grid",
+            ["auto"],
+            "Blocks, x first. Empty: one thread per output, x along the columns.",
+        ),
         link.control("text", "function", "Function", ["the only kernel"], folded=True),
         link.control("text", "shared", "Dynamic shared bytes", ["0"], folded=True),
-        link.control("text", "set", "Set values", ["n=N, TILE=16"], "Other parameters and constants", folded=True),
+        link.control(
+            "text",
+            "set",
+            "Set values",
+            ["n=N, TILE=16"],
+            "Other parameters and constants",
+            folded=True,
+        ),
     ]
     editor = {"text": text[: 4 * MAX_CHARACTERS], "version": st.session_state["version"]}
     deck = Deck("your-kernel", [slide], controls, [Action("▶ Run", {})], editor=editor)
@@ -85,24 +111,41 @@ def _text(link: Link, name: str, starter: str, asked: Params) -> str:
     packed = base64.urlsafe_b64encode(zlib.compress(text.encode(errors="replace"), 9)).decode()
     link.values["code"] = packed if len(packed) <= MAX_LINKED else ""
     if len(packed) > MAX_LINKED and len(text) <= MAX_CHARACTERS:
-        link.notices.append("This text is too long for a link, so a copied link or a reload will not bring it back.")
+        link.notices.append(
+            "This text is too long for a link, so a copied link or a reload will not bring it back."
+        )
     return text
 
 
 def _unpack(packed: str) -> str:
     try:
-        return zlib.decompressobj().decompress(base64.urlsafe_b64decode(packed), MAX_CHARACTERS + 1).decode()
+        return (
+            zlib.decompressobj()
+            .decompress(base64.urlsafe_b64decode(packed), MAX_CHARACTERS + 1)
+            .decode()
+        )
     except (ValueError, zlib.error):
         raise Refusal("The link's code is damaged; it may have been cut short.") from None
 
 
 def _job(text: str, fields: Params) -> Job:
-    block, grid = (parse_dims(fields[name], name) if fields[name].strip() else None for name in ("block", "grid"))
+    block, grid = (
+        parse_dims(fields[name], name) if fields[name].strip() else None
+        for name in ("block", "grid")
+    )
     shared = fields["shared"].strip() or "0"
     if not shared.isdecimal():
         raise Refusal(f"Dynamic shared bytes must be a whole number, not {quoted(shared)}.")
     values = tuple(name_and_value(pair) for pair in fields["set"].split(",") if pair.strip())
-    return Job(text, parse_shape(fields["shape"]), fields["function"].strip() or None, block, grid, int(shared), values)
+    return Job(
+        text,
+        parse_shape(fields["shape"]),
+        fields["function"].strip() or None,
+        block,
+        grid,
+        int(shared),
+        values,
+    )
 
 
 @lru_cache(maxsize=24)
@@ -112,7 +155,12 @@ def _examine(job: Job, timed: Shape) -> tuple[Report, Scene, Job]:
 
 def _in_page_words(reason: str) -> str:
     """The tracer's messages name the command line's flags."""
-    for flag, place in (("--set ", "More › Set values: "), ("--shared-bytes", "More › Dynamic shared bytes"), ("--block", "Block:"), ("as in FILE.py:", "under More › Function, such as ")):
+    for flag, place in (
+        ("--set ", "More › Set values: "),
+        ("--shared-bytes", "More › Dynamic shared bytes"),
+        ("--block", "Block:"),
+        ("as in FILE.py:", "under More › Function, such as "),
+    ):
         reason = reason.replace(flag, place)
     return reason
 
@@ -120,7 +168,11 @@ def _in_page_words(reason: str) -> str:
 def _card(report: Report, job: Job) -> Card:
     errors = sum(finding.is_error for finding in report.findings)
     slow = len(report.findings) - errors
-    headline = f"{errors} error{'s' * (errors > 1)} at {job.shape}" if errors else f"Correct at {job.shape}" + ", but could be faster" * bool(slow)
+    headline = (
+        f"{errors} error{'s' * (errors > 1)} at {job.shape}"
+        if errors
+        else f"Correct at {job.shape}" + ", but could be faster" * bool(slow)
+    )
     counts = report.counts
     aside = f"counted: {counts.global_load_sectors / max(counts.global_load_requests, 1):.2g} sectors a request"
     return Card(headline, aside, actions=[Action("Try awkward shapes", {"sweep": "true"})])
@@ -128,13 +180,17 @@ def _card(report: Report, job: Job) -> Card:
 
 def _sweep(job: Job, card: Card) -> None:
     result = in_sandbox("kernels.trace.diagnose:sweep", job, seconds=SWEEP_HARD_SECONDS)
-    card.facts.append(str(result) + (f" It gives: {result.errors[0].kind}." if result.errors else ""))
+    card.facts.append(
+        str(result) + (f" It gives: {result.errors[0].kind}." if result.errors else "")
+    )
     if result.shape:
         changes = {"shape": str(result.shape), "grid": str(result.grid) if job.grid else ""}
         card.actions = [Action(f"Show me {result.shape}", changes)]
 
 
-def _offer_timing(timings: Timings, report: Report, timed: Job, card: Card, asked: Params) -> Job | None:
+def _offer_timing(
+    timings: Timings, report: Report, timed: Job, card: Card, asked: Params
+) -> Job | None:
     """The job to time, once the viewer has asked for it and it is allowed."""
     if not OPTIONS.allow_custom_kernels:
         card.note = "Timing is off: it needs a GPU and --allow-custom-kernels."
@@ -148,7 +204,9 @@ def _offer_timing(timings: Timings, report: Report, timed: Job, card: Card, aske
             timings.queue.forget(timed)
         answer = timings.answer_job(timed)
         share = f" · {answer.timing.share:.0%} of cuBLAS" if answer.timing else ""
-        card.facts.append(f"At {words.compact(timed.shape)}: {answer.note or words.outcome(answer, timed.shape)}{share}")
+        card.facts.append(
+            f"At {words.compact(timed.shape)}: {answer.note or words.outcome(answer, timed.shape)}{share}"
+        )
         card.note, card.busy = timings.label, answer.state == "pending"
         card.actions += [Action("Measure again", {"again": "true"})] * (not card.busy)
         return timed

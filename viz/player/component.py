@@ -29,8 +29,12 @@ def show(deck: Deck, link: Link, resets: Mapping[str, Iterable[str]] | None = No
         params = {str(name): str(value) for name, value in asked.items()}
         changed = params.pop("changed", "").split(",")
         dropped = {other for name in changed for other in (resets or {}).get(name, ())}
-        st.session_state["commands"] = {name: params.pop(name) for name in COMMANDS if name in params}
-        st.query_params.from_dict({n: v for n, v in params.items() if n not in dropped or n in changed})
+        st.session_state["commands"] = {
+            name: params.pop(name) for name in COMMANDS if name in params
+        }
+        st.query_params.from_dict(
+            {n: v for n, v in params.items() if n not in dropped or n in changed}
+        )
 
     deck.start = link.playhead() | deck.start
     deck.params, deck.join = link.values, invitation()

@@ -37,7 +37,11 @@ def cut(machine: Machine, single_ks: int) -> list[Frame]:
     frames: list[Frame] = []
     for frame in _by_k(machine):
         last = frames[-1] if frames else None
-        if last and last.phase == frame.phase == "compute" and (single_ks <= 0 or last.ks == frame.ks):
+        if (
+            last
+            and last.phase == frame.phase == "compute"
+            and (single_ks <= 0 or last.ks == frame.ks)
+        ):
             last.events += frame.events
             last.ks += [k for k in frame.ks if k not in last.ks]
             last.end, last.multiplies = frame.end, last.multiplies or frame.multiplies
@@ -87,6 +91,8 @@ def _phase(event: Event, has_shared: bool) -> str:
 
 def _k_of(product: Product, machine: Machine) -> list[int]:
     M, _, K = machine.launch.shape
-    origins = machine.threads.active(np.minimum(origin_of(product.a), origin_of(product.b)), product.mask)
+    origins = machine.threads.active(
+        np.minimum(origin_of(product.a), origin_of(product.b)), product.mask
+    )
     of_a = origins[(origins >= 0) & (origins < M * K)]
     return [int(of_a[0] % K)] if len(of_a) else []

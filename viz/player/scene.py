@@ -38,7 +38,9 @@ def scene_of(run: Trace, single_ks: int = MAX_FRAMES, unroll: bool = False) -> S
         frames.insert(1, Frame("memory", end=frames[0].end))
     encoder = _Encoder(run, name_each_k=single_ks > 0 or not machine.shared)
     with np.errstate(all="ignore"):
-        shown = [encoder.frame(f) for f in frames[:MAX_FRAMES] if encoder.vectors.floats < MAX_FLOATS]
+        shown = [
+            encoder.frame(f) for f in frames[:MAX_FRAMES] if encoder.vectors.floats < MAX_FLOATS
+        ]
         add = encoder.vectors.add
         matrices = [add(m) for m in (run.inputs.A, run.inputs.B)]
         owners = add(machine.matrices[2].written)
@@ -112,7 +114,11 @@ class _Encoder:
         for event in frame.events:
             if isinstance(event, Assignment):
                 key, value = (event.line, event.name), plain(event.value)
-                latest[key] = value if event.mask is True else np.where(event.mask, value, latest.get(key, ABSENT))
+                latest[key] = (
+                    value
+                    if event.mask is True
+                    else np.where(event.mask, value, latest.get(key, ABSENT))
+                )
         return [[line, name, self.vectors.add(value)] for (line, name), value in latest.items()]
 
     def _access(self, access: Access) -> dict[str, Any]:
@@ -130,9 +136,13 @@ class _Encoder:
         }
 
     def _product(self, product: Product) -> list[int]:
-        (a, part_a), (b, part_b) = (self._operand(side.origin, product.mask) for side in (product.a, product.b))
+        (a, part_a), (b, part_b) = (
+            self._operand(side.origin, product.mask) for side in (product.a, product.b)
+        )
         cell, spare = part_a + part_b, len(self.sums) - 1
-        cell, total = np.broadcast_arrays(np.where((cell < 0) | (cell > spare), spare, cell), product.total)
+        cell, total = np.broadcast_arrays(
+            np.where((cell < 0) | (cell > spare), spare, cell), product.total
+        )
         self.sums[cell] = total
         return [a, b]
 
@@ -142,5 +152,8 @@ class _Encoder:
         if key not in self._operands:
             M, N, K = self.machine.launch.shape
             part = np.where(origin < M * K, origin // K * N, (origin - M * K) % N)
-            self._operands[key] = self.vectors.add(origin, mask), np.where((origin >= 0) & mask, part, -M * N - 1)
+            self._operands[key] = (
+                self.vectors.add(origin, mask),
+                np.where((origin >= 0) & mask, part, -M * N - 1),
+            )
         return self._operands[key]

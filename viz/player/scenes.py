@@ -25,7 +25,11 @@ def small_shape(choice: Choice, ragged: bool = False) -> Shape:
     depth = 16 if choice.kernel in ("flat", "block2d", "whole_rows") else steps * step
     M, N = rows * blocks[0], cols * blocks[1]
     if ragged:
-        return Shape(M - ceil_div(rows, 4) + (rows < 4), N - ceil_div(cols, 3) + (cols < 3), max(1, depth - 3))
+        return Shape(
+            M - ceil_div(rows, 4) + (rows < 4),
+            N - ceil_div(cols, 3) + (cols < 3),
+            max(1, depth - 3),
+        )
     return Shape(M, N, depth)
 
 

@@ -20,9 +20,15 @@ class Vectors:
         self._refs: dict[tuple[float, ...], int] = {}
 
     def add(self, value: Value, mask: Mask = True) -> int:
-        array = np.atleast_2d(value if mask is True else np.where(mask, value, ABSENT)).astype("<f4")
+        array = np.atleast_2d(value if mask is True else np.where(mask, value, ABSENT)).astype(
+            "<f4"
+        )
         least = float(array.min())
-        constant = least if least.is_integer() and abs(least) < 1 << 22 and not (array % 1 > 0).any() else 0.0
+        constant = (
+            least
+            if least.is_integer() and abs(least) < 1 << 22 and not (array % 1 > 0).any()
+            else 0.0
+        )
         data = (array - np.float32(constant)).tobytes()
         if data not in self._starts:
             self._starts[data] = self.floats

@@ -41,11 +41,18 @@ def slowdown(answers: list[Answer]) -> float | None:
     return swapped.ms / good.ms if good and swapped else None
 
 
-def slide(timings: Timings, kernel: str = "flat", tile: int = 32, size: int = 4096, shape: Shape = SMALL) -> Slide:
+def slide(
+    timings: Timings, kernel: str = "flat", tile: int = 32, size: int = 4096, shape: Shape = SMALL
+) -> Slide:
     pair = swap_pair(kernel, tile, size)
     answers = [timings.answer(choice) for choice in pair]
     variants = [
-        Variant(animate(choice.at(shape), unroll=True), _card(timings, pair, answers, choice), mapping_label(choice), offsets(choice))
+        Variant(
+            animate(choice.at(shape), unroll=True),
+            _card(timings, pair, answers, choice),
+            mapping_label(choice),
+            offsets(choice),
+        )
         for choice in pair
     ]
     return Slide("Which index gets the %?" if kernel == "flat" else "Which index gets x?", variants)
@@ -56,12 +63,18 @@ def _card(timings: Timings, pair: list[Choice], answers: list[Answer], shown: Ch
     if shown.settings["tile"] == 4:
         headline = "Tile 4: both mappings give a warp the same 4 × 4 cells"
     elif ratio is None:
-        headline = "Measuring…" if any(a.state == "pending" for a in answers) else "No time for this choice"
+        headline = (
+            "Measuring…"
+            if any(a.state == "pending" for a in answers)
+            else "No time for this choice"
+        )
     elif 0.95 < ratio < 1.05:
         headline = "No difference at this size"
     else:
         faster = (ratio > 1) != shown.settings["swap"]
-        headline = f"{words.times(max(ratio, 1 / ratio))} {'faster' if faster else 'slower'}, same answer"
+        headline = (
+            f"{words.times(max(ratio, 1 / ratio))} {'faster' if faster else 'slower'}, same answer"
+        )
     bars = [
         Bar(
             f"{mapping_label(choice)} · {words.three(cost)} sectors per k",
@@ -71,17 +84,27 @@ def _card(timings: Timings, pair: list[Choice], answers: list[Answer], shown: Ch
         )
         for choice, answer, cost in zip(pair, answers, sectors, strict=True)
     ]
-    return signed(Card(headline, f"timed at {words.compact(shown.shape)}", bars, note="Sectors counted."), timings, answers)
+    return signed(
+        Card(headline, f"timed at {words.compact(shown.shape)}", bars, note="Sectors counted."),
+        timings,
+        answers,
+    )
 
 
-def over_sizes(timings: Timings, kernel: str = "flat", tile: int = 32) -> tuple[str, str, list[Answer]]:
+def over_sizes(
+    timings: Timings, kernel: str = "flat", tile: int = 32
+) -> tuple[str, str, list[Answer]]:
     """The chart of times, the chart of slowdowns, and the answers behind them."""
     lines, ratios, everything = [], [], []
     for size in SWAP_SIZES:
         pair = swap_pair(kernel, tile, size)
         answers = [timings.answer(choice) for choice in pair]
         everything += answers
-        lines += [(mapping_label(c), size, a.timing.ms) for c, a in zip(pair, answers, strict=True) if a.timing]
+        lines += [
+            (mapping_label(c), size, a.timing.ms)
+            for c, a in zip(pair, answers, strict=True)
+            if a.timing
+        ]
         if ratio := slowdown(answers):
             ratios.append((size, ratio))
     return charts.time_lines(tuple(lines), "M = N = K"), charts.slowdowns(tuple(ratios)), everything
@@ -90,7 +113,10 @@ def over_sizes(timings: Timings, kernel: str = "flat", tile: int = 32) -> tuple[
 def flat_against_2d(timings: Timings, tile: int = 32, size: int = 4096) -> list[list[str]]:
     rows = [["Block", "Mapping", "Sectors per k", "Time"]]
     for swap in (0, 1):
-        for kernel, block in (("flat", f"flat, {tile * tile} threads"), ("block2d", f"2D, {tile} × {tile}")):
+        for kernel, block in (
+            ("flat", f"flat, {tile * tile} threads"),
+            ("block2d", f"2D, {tile} × {tile}"),
+        ):
             choice = swap_pair(kernel, tile, size)[swap]
             time = words.outcome(timings.answer(choice), choice.shape)
             rows.append([block, mapping_label(choice), words.three(sectors_per_k(choice)), time])

@@ -19,7 +19,11 @@ STANDARD = {
 
 
 def tile_name(tile: Tile) -> str:
-    return f"T = {tile.BM}" if tile.BM == tile.BN and tile.accumulators == 1 else f"{tile.BM}×{tile.BN}"
+    return (
+        f"T = {tile.BM}"
+        if tile.BM == tile.BN and tile.accumulators == 1
+        else f"{tile.BM}×{tile.BN}"
+    )
 
 
 def tile_of(choice: Choice) -> Tile:
@@ -43,42 +47,95 @@ def binding_roof(model: Roofline, tile: Tile) -> str:
 def standard_table(model: Roofline) -> list[list[str]]:
     rows = [["Modelled", "FLOP/byte", "Traffic", "× the data", "Threads", "Bound by"]]
     for name, tile in STANDARD.items():
-        threads = "any" if tile == NAIVE else f"{tile.threads:,}" + " ✕" * (tile.threads > model.device.threads_per_block)
+        threads = (
+            "any"
+            if tile == NAIVE
+            else f"{tile.threads:,}" + " ✕" * (tile.threads > model.device.threads_per_block)
+        )
         amplification = words.three(model.amplification(tile))
-        rows.append([name, figure(model.intensity(tile)), words.size(model.traffic(tile)), amplification, threads, binding_roof(model, tile)])
+        rows.append(
+            [
+                name,
+                figure(model.intensity(tile)),
+                words.size(model.traffic(tile)),
+                amplification,
+                threads,
+                binding_roof(model, tile),
+            ]
+        )
     return rows
 
 
 def verdict(model: Roofline, tile: Tile) -> tuple[str, str]:
     """Which roof binds, and whether the tile can be built at all."""
     device, gap = model.device, model.under_ridge(tile)
-    headline = f"Memory-bound: {words.three(gap)}× under the ridge" if gap > 1 else "Compute-bound: at or past the ridge"
+    headline = (
+        f"Memory-bound: {words.three(gap)}× under the ridge"
+        if gap > 1
+        else "Compute-bound: at or past the ridge"
+    )
     fit = occupancy(device, tile.threads, tile.shared_bytes(model.element), tile.registers)
     largest, needed = int(device.threads_per_block**0.5), model.ridge_tile
     if tile.threads > device.threads_per_block:
-        fix = "Register blocking gets through." if tile.accumulators == 1 else "Give each thread a larger tile."
-        return headline, f"The wall: {tile.BM}×{tile.BN} needs {tile.threads:,} threads; a block holds {device.threads_per_block:,}. {fix}"
+        fix = (
+            "Register blocking gets through."
+            if tile.accumulators == 1
+            else "Give each thread a larger tile."
+        )
+        return (
+            headline,
+            f"The wall: {tile.BM}×{tile.BN} needs {tile.threads:,} threads; a block holds {device.threads_per_block:,}. {fix}",
+        )
     if tile.registers > MAX_REGISTERS and device.registers_per_sm:
-        return headline, f"The wall: {tile.accumulators} accumulators do not fit a thread's {MAX_REGISTERS} registers."
+        return (
+            headline,
+            f"The wall: {tile.accumulators} accumulators do not fit a thread's {MAX_REGISTERS} registers.",
+        )
     if not fit.blocks:
         return headline, f"The wall: not one block fits in an SM's {' or '.join(fit.binding)}."
     if tile.accumulators == 1 and needed > largest:
-        return headline, f"One thread per output stops at T = {largest}, but the ridge needs T = {needed}."
-    return headline, f"{tile.threads:,} threads, each with {tile.accumulators} of the tile's outputs: this block can be built."
+        return (
+            headline,
+            f"One thread per output stops at T = {largest}, but the ridge needs T = {needed}.",
+        )
+    return (
+        headline,
+        f"{tile.threads:,} threads, each with {tile.accumulators} of the tile's outputs: this block can be built.",
+    )
 
 
 def formulas(model: Roofline, tile: Tile) -> list[list[str]]:
     (M, N, K), e, BM, BN = model.shape, model.element, tile.BM, tile.BN
-    work, traffic, intensity = f"{figure(model.shape.flop / 1e9)} GFLOP", words.size(model.traffic(tile)), model.intensity(tile)
+    work, traffic, intensity = (
+        f"{figure(model.shape.flop / 1e9)} GFLOP",
+        words.size(model.traffic(tile)),
+        model.intensity(tile),
+    )
     peak, bandwidth = figure(model.peak / 1e12), figure(model.device.bandwidth / 1e12)
     return [
         ["Modelled", "With these numbers", "Result"],
         ["work = 2MNK", f"2·{M}·{N}·{K}", work],
-        [f"traffic = {e}K(M⌈N/BN⌉ + N⌈M/BM⌉)", f"{e}·{K}·({M}·{-(-N // BN)} + {N}·{-(-M // BM)})", traffic],
+        [
+            f"traffic = {e}K(M⌈N/BN⌉ + N⌈M/BM⌉)",
+            f"{e}·{K}·({M}·{-(-N // BN)} + {N}·{-(-M // BM)})",
+            traffic,
+        ],
         ["intensity = work ÷ traffic", f"{work} ÷ {traffic}", f"{figure(intensity)} FLOP/B"],
-        ["amplification = traffic ÷ data", f"{traffic} ÷ {words.size(model.data_bytes)}", f"{words.three(model.amplification(tile))}×"],
-        ["ridge = peak ÷ bandwidth", f"{peak} TFLOP/s ÷ {bandwidth} TB/s", f"{figure(model.ridge)} FLOP/B"],
-        ["roof = min(peak, intensity·bandwidth)", f"min({peak}, {figure(intensity)}·{bandwidth})", f"{figure(model.roof(intensity) / 1e12)} TFLOP/s"],
+        [
+            "amplification = traffic ÷ data",
+            f"{traffic} ÷ {words.size(model.data_bytes)}",
+            f"{words.three(model.amplification(tile))}×",
+        ],
+        [
+            "ridge = peak ÷ bandwidth",
+            f"{peak} TFLOP/s ÷ {bandwidth} TB/s",
+            f"{figure(model.ridge)} FLOP/B",
+        ],
+        [
+            "roof = min(peak, intensity·bandwidth)",
+            f"min({peak}, {figure(intensity)}·{bandwidth})",
+            f"{figure(model.roof(intensity) / 1e12)} TFLOP/s",
+        ],
     ]
 
 
@@ -87,27 +144,38 @@ def budgets(model: Roofline, tile: Tile) -> tuple[list[list[str]], str]:
     fit = occupancy(device, tile.threads, shared, tile.registers)
     lines = {
         "threads": (f"{tile.threads:,}", device.threads_per_sm),
-        "shared memory": (f"{model.element}·{tile.BK}·({tile.BM}+{tile.BN}) = {shared:,} B", device.shared_per_sm),
+        "shared memory": (
+            f"{model.element}·{tile.BK}·({tile.BM}+{tile.BN}) = {shared:,} B",
+            device.shared_per_sm,
+        ),
         "registers": (f"about {tile.registers} a thread", device.registers_per_sm),
         "block slots": ("1", device.blocks_per_sm),
     }
     rows = [["Budget", "A block needs", "An SM has", "Blocks"]]
     for name, (needs, has) in lines.items():
-        allowed = "–" if fit.limits[name] is None else f"{fit.limits[name]:,}" + " ◂ binds" * (name in fit.binding)
+        allowed = (
+            "–"
+            if fit.limits[name] is None
+            else f"{fit.limits[name]:,}" + " ◂ binds" * (name in fit.binding)
+        )
         rows.append([name, needs, f"{has:,}" if has else "not specified", allowed])
     return rows, f"Resident blocks per SM: {fit.blocks:,}, limited by {' and '.join(fit.binding)}."
 
 
 def source_for(device: Device, timings: Timings) -> Timings | None:
     """One GPU's times never go under another's roof."""
-    return next((source for source in every_source(timings) if source.device.name == device.name), None)
+    return next(
+        (source for source in every_source(timings) if source.device.name == device.name), None
+    )
 
 
 def measured_rungs(model: Roofline, source: Timings | None) -> dict[str, tuple[Choice, Answer]]:
     """None with bf16 or matrix cores: our kernels use neither."""
     if not source or model.element != 4 or model.matrix_cores:
         return {}
-    answers = {rung: (choice, source.answer(choice)) for rung, choice in ladder(model.shape).items()}
+    answers = {
+        rung: (choice, source.answer(choice)) for rung, choice in ladder(model.shape).items()
+    }
     return {rung: pair for rung, pair in answers.items() if pair[1].timing}
 
 
@@ -140,13 +208,36 @@ def traffic_table(model: Roofline, rungs: dict[str, tuple[Choice, Answer]]) -> l
 
 
 def limits_table(model: Roofline, rungs: dict[str, tuple[Choice, Answer]]) -> list[list[str]]:
-    rows = [["Kernel", "1. Shared memory busy", "2. Registers, spills", "Blocks an SM", "Occupancy", "3. FMA pipes busy"]]
+    rows = [
+        [
+            "Kernel",
+            "1. Shared memory busy",
+            "2. Registers, spills",
+            "Blocks an SM",
+            "Occupancy",
+            "3. FMA pipes busy",
+        ]
+    ]
     for rung, (choice, answer) in rungs.items():
         if timing := answer.timing:
             shared, warps, fma = (
                 f"{answer.counters[name]:.0f}%" if name in answer.counters else "–"
                 for name in ("shared_busy_percent", "occupancy_percent", "fma_busy_percent")
             )
-            fit = occupancy(model.device, choice.launch().block.size, timing.shared_bytes, max(timing.registers, 1))
-            rows.append([rung, shared, f"{timing.registers}, {timing.spill_bytes} B", str(fit.blocks), warps, fma])
+            fit = occupancy(
+                model.device,
+                choice.launch().block.size,
+                timing.shared_bytes,
+                max(timing.registers, 1),
+            )
+            rows.append(
+                [
+                    rung,
+                    shared,
+                    f"{timing.registers}, {timing.spill_bytes} B",
+                    str(fit.blocks),
+                    warps,
+                    fma,
+                ]
+            )
     return rows

@@ -29,7 +29,9 @@ COMPARED_DEPTH = 256  # a K at which whole rows still fit
 
 
 def names(tile: int) -> dict[str, str]:
-    return dict(zip(TILING_KERNELS, ("No tiles", "Whole rows", f"{tile} × {tile} tiles"), strict=True))
+    return dict(
+        zip(TILING_KERNELS, ("No tiles", "Whole rows", f"{tile} × {tile} tiles"), strict=True)
+    )
 
 
 def default_numbers(shape: Shape) -> tuple[Numbers, Numbers]:
@@ -60,7 +62,9 @@ def _number(text: str) -> float:
     except ValueError:
         value = math.nan
     if not abs(value) <= MAX_NUMBER:
-        raise Refusal(f"Each cell needs a number from -{MAX_NUMBER} to {MAX_NUMBER}, not {quoted(text)}.")
+        raise Refusal(
+            f"Each cell needs a number from -{MAX_NUMBER} to {MAX_NUMBER}, not {quoted(text)}."
+        )
     return value
 
 
@@ -95,11 +99,20 @@ def slide(
     steps = -(-shape.K // tile)
     if race:
         why = "Lockstep still gets the right numbers, but a GPU need not, so this kernel gets no time."
-        card = Card("Without the second barrier", note=why if steps > 1 else "With one K step nothing is overwritten. Choose a larger K to see the race.")
+        card = Card(
+            "Without the second barrier",
+            note=why
+            if steps > 1
+            else "With one K step nothing is overwritten. Choose a larger K to see the race.",
+        )
     else:
         card = _card(timings, choice)
     count_word = {1: "one step", 2: "two steps", 3: "three steps"}.get(steps, f"{steps} steps")
-    title = f"Split-K: one dot product, {count_word}" if kernel == "tiled" else f"{names(tile)[kernel]}: one dot product at once"
+    title = (
+        f"Split-K: one dot product, {count_word}"
+        if kernel == "tiled"
+        else f"{names(tile)[kernel]}: one dot product at once"
+    )
     return Slide(title, [Variant(scene, card)], panel="sums")
 
 
@@ -120,7 +133,9 @@ def _card(timings: Timings, shown: Choice) -> Card:
     listed = ", ".join(words.duration(a.timing.ms) if a.timing else "–" for a in answers)
     saving, room = each["flat"][0] / each["tiled"][0], each["tiled"][1] / each["whole_rows"][1]
     headline = f"Tiles: {saving:.2g}× fewer loads, in {room:.0%} of the space of whole rows"
-    card = Card(headline, "counted", bars, [f"In that order at {trio[0].shape.pretty}, tile 16: {listed}."])
+    card = Card(
+        headline, "counted", bars, [f"In that order at {trio[0].shape.pretty}, tile 16: {listed}."]
+    )
     return signed(card, timings, answers)
 
 

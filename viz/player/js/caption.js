@@ -34,7 +34,8 @@ function indexCaption(scene, { thread }) {
   if (scene.warps === 1 && scene.hasShared) {
     return `One block of ${plural(scene.blockSize, "thread")} computes a ${size} tile of C: each thread owns one cell, a row of A times a column of B.`;
   }
-  const part = rows.length === 1 ? "one row" : columns.length === 1 ? "one column" : `a ${size} patch`;
+  const part =
+    rows.length === 1 ? "one row" : columns.length === 1 ? "one column" : `a ${size} patch`;
   return `Each thread owns one cell of C. Threads run in warps of 32 lanes that move in step, and warp ${scene.warpOf(thread)} gets ${part}.`;
 }
 
@@ -46,7 +47,8 @@ function stepPrefix(scene, frame) {
 }
 
 /** @param {string} prefix @param {string} words */
-const opening = (prefix, words) => (prefix ? prefix + words : words[0].toUpperCase() + words.slice(1));
+const opening = (prefix, words) =>
+  prefix ? prefix + words : words[0].toUpperCase() + words.slice(1);
 
 /** @param {Traced} scene @param {State} state */
 function loadCaption(scene, { frame, thread }) {
@@ -94,13 +96,17 @@ function directComputeCaption(scene, { frame, thread }) {
     reads.reduce((sum, read) => sum + read.cost, 0),
     "sector",
   )}`;
-  const strided = reads.find((read) => read.pattern === "strided" && read.cost === read.lanes.length);
+  const strided = reads.find(
+    (read) => read.pattern === "strided" && read.cost === read.lanes.length,
+  );
   if (strided) {
     return `${now.label}: the ${strided.lanes.length} lanes read down a column of ${strided.name}, so each pulls in a sector (32 bytes, the least that memory delivers) of its own and uses an eighth of it.`;
   }
   const parts = reads.map(({ name, pattern, used }) => {
     if (pattern === "broadcast") return `share one value of ${name}`;
-    return pattern === "coalesced" ? `read ${used.size} neighbours in ${name}` : `read ${plural(used.size, "value")} of ${name}`;
+    return pattern === "coalesced"
+      ? `read ${used.size} neighbours in ${name}`
+      : `read ${plural(used.size, "value")} of ${name}`;
   });
   return `${now.label}: the lanes ${parts.join(" and ")}, which takes ${sectors} (32 bytes each, the least that memory delivers).`;
 }
@@ -120,7 +126,9 @@ function sharedComputeCaption(scene, { frame, thread, panel }) {
   } else if (!products.length) {
     words = `${who} adds only zeros here, because it has run past the edge of the matrices`;
   } else if (scene.cellsEach > 1) {
-    const [as, bs] = ["a", "b"].map((side) => new Set(products.map((p) => Reflect.get(p, side).address)).size);
+    const [as, bs] = ["a", "b"].map(
+      (side) => new Set(products.map((p) => Reflect.get(p, side).address)).size,
+    );
     words = `${who} multiplies ${plural(as, "value")} of A by ${bs} of B as ${now.ks.length > 1 ? `${now.ks.length} outer products` : "an outer product"}: ${products.length.toLocaleString("en")} multiply-adds from ${as + bs} values read`;
   } else {
     const { cell } = products[0];

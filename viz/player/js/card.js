@@ -5,7 +5,9 @@ import { button, div, el, span } from "./dom.js";
 /** @param {Action} action @param {Send | null} send null in a handout, which has no server */
 export function actionButton({ label, set, href }, send) {
   if (!send) return null;
-  return href ? el("a", { href, className: "action" }, label) : button(label, () => send(set ?? {}), { className: "action" });
+  return href
+    ? el("a", { href, className: "action" }, label)
+    : button(label, () => send(set ?? {}), { className: "action" });
 }
 
 /** @param {Card} card @param {Send | null} send */

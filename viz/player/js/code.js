@@ -10,7 +10,10 @@ function highlighted(line) {
   const parts = [];
   let end = 0;
   for (const match of line.matchAll(TOKENS)) {
-    parts.push(line.slice(end, match.index), span(match[1] ? "remark" : match[2] ? "keyword" : "figure", match[0]));
+    parts.push(
+      line.slice(end, match.index),
+      span(match[1] ? "remark" : match[2] ? "keyword" : "figure", match[0]),
+    );
     end = match.index + match[0].length;
   }
   return span("source", ...parts, line.slice(end));
@@ -20,7 +23,11 @@ function highlighted(line) {
 function liveValues(scene, { frame, thread }) {
   /** @type {Map<number, Map<string, string>>} */
   const byLine = new Map();
-  const note = (/** @type {number} */ line, /** @type {string} */ name, /** @type {number} */ value) => {
+  const note = (
+    /** @type {number} */ line,
+    /** @type {string} */ name,
+    /** @type {number} */ value,
+  ) => {
     if (value === Infinity) return;
     byLine.set(line, (byLine.get(line) ?? new Map()).set(name, `${name}${numeral(value)}`));
   };
@@ -36,7 +43,10 @@ function liveValues(scene, { frame, thread }) {
   if (products.length && now.sums !== null) {
     const [a, b] = [products[0].a, products[0].b].map(scene.input);
     const sum = scene.flat(now.sums, products[0].cell);
-    words.set(now.productLine, `${numeral(sum - a * b)} + ${numeral(a)}·${numeral(b)} = ${numeral(sum)}`);
+    words.set(
+      now.productLine,
+      `${numeral(sum - a * b)} + ${numeral(a)}·${numeral(b)} = ${numeral(sum)}`,
+    );
   }
   return words;
 }
@@ -45,9 +55,18 @@ export class Code {
   /** @param {() => void} onRun */
   constructor(onRun) {
     this.lines = div("lines");
-    this.input = el("textarea", { spellcheck: false, wrap: "off", autocapitalize: "off", "aria-label": "Kernel source. Control-Enter runs it." });
+    this.input = el("textarea", {
+      spellcheck: false,
+      wrap: "off",
+      autocapitalize: "off",
+      "aria-label": "Kernel source. Control-Enter runs it.",
+    });
     this.sheet = div("sheet", this.lines, this.input);
-    this.root = el("div", { className: "code mono", tabIndex: 0, role: "group", "aria-label": "Code" }, this.sheet);
+    this.root = el(
+      "div",
+      { className: "code mono", tabIndex: 0, role: "group", "aria-label": "Code" },
+      this.sheet,
+    );
     /** @type {Map<number, HTMLElement>} */
     this.rows = new Map();
     this.shown = "";
@@ -76,7 +95,9 @@ export class Code {
     const all = text.split("\n");
     const [first, last] = body ?? [1, all.length];
     const row = (/** @type {string} */ line) => div("line", highlighted(line), span("live"));
-    this.rows = new Map(all.slice(first - 1, last).map((line, n) => [first + n, row(body ? line.slice(4) : line)]));
+    this.rows = new Map(
+      all.slice(first - 1, last).map((line, n) => [first + n, row(body ? line.slice(4) : line)]),
+    );
     const settings = all.filter((line) => /^(?!SWAP|LAYOUT)[A-Z, ]+ = [\d, ]+$/.test(line));
     fill(this.lines, body && div("line settings", settings.join("  ·  ")), ...this.rows.values());
   }
@@ -88,7 +109,8 @@ export class Code {
     const edited = editing && this.input.value.trimEnd() !== scene.data.text.trimEnd();
     const values = edited ? new Map() : liveValues(scene, state);
     const lines = state.finding ? [state.finding.line] : scene.frames[state.frame].lines;
-    for (const [number, row] of this.rows) /** @type {Element} */ (row.lastChild).textContent = values.get(number) ?? "";
+    for (const [number, row] of this.rows)
+      /** @type {Element} */ (row.lastChild).textContent = values.get(number) ?? "";
     this.point(edited ? [] : lines);
   }
 
@@ -103,6 +125,7 @@ export class Code {
     const { scrollTop, clientHeight } = this.root;
     if (top >= scrollTop && bottom <= scrollTop + clientHeight) return;
     const spare = Math.floor((clientHeight - bottom + top) / each);
-    this.root.scrollTop = spare < 0 ? bottom - Math.floor(clientHeight / each) * each : top - Math.min(1, spare) * each;
+    this.root.scrollTop =
+      spare < 0 ? bottom - Math.floor(clientHeight / each) * each : top - Math.min(1, spare) * each;
   }
 }

@@ -7,7 +7,11 @@ const DRAG_MS = 120;
 /** A row of buttons of which one is pressed. @param {string} label @param {[string, string][]} options @param {(value: string) => void} onPick */
 export function segmented(label, options, onPick) {
   const buttons = options.map(([value, text]) => button(text, () => onPick(value), { value }));
-  const root = el("div", { className: "segmented", role: "group", "aria-label": label }, ...buttons);
+  const root = el(
+    "div",
+    { className: "segmented", role: "group", "aria-label": label },
+    ...buttons,
+  );
   const show = (/** @type {string} */ value) => {
     for (const one of buttons) one.ariaPressed = String(one.value === value);
   };
@@ -16,9 +20,15 @@ export function segmented(label, options, onPick) {
 
 /** A button that opens a small panel. @param {string} label @param {...(Node | null | false)} items */
 export function menu(label, ...items) {
-  const root = el("details", { className: "menu" }, el("summary", {}, label), div("sheet", ...items));
+  const root = el(
+    "details",
+    { className: "menu" },
+    el("summary", {}, label),
+    div("sheet", ...items),
+  );
   root.addEventListener("focusout", (event) => {
-    if (event.relatedTarget && !root.contains(/** @type {Node} */ (event.relatedTarget))) root.open = false;
+    if (event.relatedTarget && !root.contains(/** @type {Node} */ (event.relatedTarget)))
+      root.open = false;
   });
   return root;
 }
@@ -34,10 +44,16 @@ export function buildControl({ kind, name, label, options, hint }, send) {
       show(value);
       change(value);
     });
-    return { root: el("div", { className: "control", title: hint }, label && span("muted", label), root), show };
+    return {
+      root: el("div", { className: "control", title: hint }, label && span("muted", label), root),
+      show,
+    };
   }
   if (kind === "range") return slider(label, options, change);
-  const field = kind === "select" ? select(options, change) : el("input", { type: kind === "switch" ? "checkbox" : "text" });
+  const field =
+    kind === "select"
+      ? select(options, change)
+      : el("input", { type: kind === "switch" ? "checkbox" : "text" });
   field.name = name;
   if (field instanceof HTMLInputElement) {
     field.onchange = () => change(kind === "switch" ? String(field.checked) : field.value);
@@ -63,7 +79,8 @@ function slider(label, options, change) {
   input.oninput = () => {
     word();
     touched = performance.now();
-    waiting ||= window.setTimeout(() => {
+    if (waiting) return;
+    waiting = window.setTimeout(() => {
       waiting = 0;
       change(options[input.valueAsNumber][0]);
     }, DRAG_MS);
@@ -73,5 +90,8 @@ function slider(label, options, change) {
     input.valueAsNumber = options.findIndex(([one]) => one === value);
     word();
   };
-  return { root: el("label", { className: "control" }, span("muted", label), input, readout), show };
+  return {
+    root: el("label", { className: "control" }, span("muted", label), input, readout),
+    show,
+  };
 }

@@ -9,17 +9,26 @@ import { Timeline } from "./timeline.js";
 export class Footer {
   /** @param {import("./player.js").Player} player */
   constructor(player) {
-    const icon = (/** @type {string} */ name, /** @type {string} */ label, /** @type {() => void} */ onclick) =>
-      button("", onclick, { className: `icon ${name}`, "aria-label": label, title: label });
+    const icon = (
+      /** @type {string} */ name,
+      /** @type {string} */ label,
+      /** @type {() => void} */ onclick,
+    ) => button("", onclick, { className: `icon ${name}`, "aria-label": label, title: label });
     const labelled = (/** @type {string} */ label, /** @type {HTMLElement} */ field) =>
       el("label", { className: "control" }, span("muted", label), field);
 
     this.play = icon("play", "Play", () => player.setPlaying(!player.timer));
     this.timeline = new Timeline((position) => player.seek(position));
-    this.speed = select(["0.5", "1", "2", "4"].map((speed) => [speed, `${speed}×`]), () => {});
+    this.speed = select(
+      ["0.5", "1", "2", "4"].map((speed) => [speed, `${speed}×`]),
+      () => {},
+    );
     this.speed.value = "1";
     this.speed.ariaLabel = "Speed";
-    this.panel = select(["auto", "sectors", "banks", "sums"].map((kind) => [kind, kind]), (panel) => player.change({ panel }));
+    this.panel = select(
+      ["auto", "sectors", "banks", "sums"].map((kind) => [kind, kind]),
+      (panel) => player.change({ panel }),
+    );
     const unfold = el("input", { type: "checkbox" });
     unfold.onchange = () => {
       player.stage.folded = !unfold.checked;
@@ -28,7 +37,10 @@ export class Footer {
     const link = el("input", { type: "text", readOnly: true, hidden: true, "aria-label": "Link" });
     const copy = button("Copy link", async () => {
       Object.assign(link, { hidden: false, value: player.link() });
-      const done = await copyField(link).then(() => "Copied", () => "Copy it from here:");
+      const done = await copyField(link).then(
+        () => "Copied",
+        () => "Copy it from here:",
+      );
       copy.textContent = done;
       setTimeout(() => copy.replaceChildren("Copy link"), 2000);
     });
@@ -64,7 +76,11 @@ export class Footer {
   open(title, ...contents) {
     if (this.dialog.open) return this.dialog.close();
     this.dialog.ariaLabel = title;
-    this.dialog.replaceChildren(el("h2", {}, title), ...contents, button("Close", () => {}));
+    this.dialog.replaceChildren(
+      el("h2", {}, title),
+      ...contents,
+      button("Close", () => {}),
+    );
     this.dialog.showModal();
   }
 
@@ -74,6 +90,7 @@ export class Footer {
 
   /** @param {Deck["join"]} join */
   showJoin(join) {
-    if (join) this.open(join.address, el("img", { src: join.qr, alt: `QR code for ${join.address}` }));
+    if (join)
+      this.open(join.address, el("img", { src: join.qr, alt: `QR code for ${join.address}` }));
   }
 }

@@ -40,7 +40,9 @@ export class Header {
         ...actions.map((action) => actionButton(action, send)),
         folded.length > 0 && Object.assign(menu("More", ...folded), { open: wasOpen }),
       );
-      /** @type {HTMLElement | null} */ (this.settings.querySelector(`[name="${focused}"]`))?.focus();
+      /** @type {HTMLElement | null} */ (
+        this.settings.querySelector(`[name="${focused}"]`)
+      )?.focus();
     }
     for (const [n, { value }] of controls.entries()) this.shows[n](value);
   }
@@ -50,7 +52,11 @@ export class Header {
     this.title.textContent = title;
     const labels = variants.length > 1 ? variants.map((variant) => variant.label) : [];
     if (this.swapSlot.textContent !== labels.join("")) {
-      this.toggle = segmented("Mapping", labels.map((label, n) => [String(n > 0), label]), (value) => this.onSwap(value === "true"));
+      this.toggle = segmented(
+        "Mapping",
+        labels.map((label, n) => [String(n > 0), label]),
+        (value) => this.onSwap(value === "true"),
+      );
       fill(this.swapSlot, labels.length > 0 && this.toggle.root);
     }
     this.toggle.show(String(swap));
@@ -66,5 +72,9 @@ function uploadButton(send) {
     if (file) send({ upload: await file.slice(0, MAX_UPLOAD + 1).text() });
     input.value = "";
   };
-  return div("", input, button("Upload", () => input.click(), { className: "action" }));
+  return div(
+    "",
+    input,
+    button("Upload", () => input.click(), { className: "action" }),
+  );
 }

@@ -15,7 +15,13 @@ const KEYS = [
 ];
 
 export const keyTable = () =>
-  el("table", {}, ...KEYS.map(([keys, does]) => el("tr", {}, el("th", { className: "mono" }, keys), el("td", {}, does))));
+  el(
+    "table",
+    {},
+    ...KEYS.map(([keys, does]) =>
+      el("tr", {}, el("th", { className: "mono" }, keys), el("td", {}, does)),
+    ),
+  );
 
 /** Whether the focused element has its own use for this key. @param {KeyboardEvent} event */
 function isTaken(event) {
@@ -24,9 +30,14 @@ function isTaken(event) {
   if (target.matches("textarea, canvas, [contenteditable=true]")) return true;
   if (event.key.startsWith("Page")) return false; // a clicker works whatever was clicked last
   if (target.matches("input:not([type=range], [type=checkbox]), [role=combobox]")) return true;
-  if (target.matches(".header [type=range], [role=slider], [role=tab]")) return /^(Arrow|Home|End)/.test(event.key);
+  if (target.matches(".header [type=range], [role=slider], [role=tab]"))
+    return /^(Arrow|Home|End)/.test(event.key);
   // After a mouse click, Space still plays; after Tab, it presses the button.
-  return event.key === " " && target.matches("button, summary, select, input[type=checkbox]") && target !== clicked;
+  return (
+    event.key === " " &&
+    target.matches("button, summary, select, input[type=checkbox]") &&
+    target !== clicked
+  );
 }
 
 /** @type {EventTarget | null} */

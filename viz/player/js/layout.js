@@ -108,8 +108,18 @@ function sharedGrids(scene, free, em) {
   return shown.map(({ array, title, rows, pitch }, n) => {
     const slot = ((stacked ? free.h : free.w) - pad) / shown.length;
     const room = stacked
-      ? { x: free.x + pad, y: free.y + n * slot + 1.5 * em, w: free.w - 2 * pad, h: slot - 1.5 * em }
-      : { x: free.x + pad + n * slot, y: free.y + 1.8 * em, w: slot - pad, h: free.h - 1.8 * em - pad };
+      ? {
+          x: free.x + pad,
+          y: free.y + n * slot + 1.5 * em,
+          w: free.w - 2 * pad,
+          h: slot - 1.5 * em,
+        }
+      : {
+          x: free.x + pad + n * slot,
+          y: free.y + 1.8 * em,
+          w: slot - pad,
+          h: free.h - 1.8 * em - pad,
+        };
     const cell = Math.min(room.w / pitch, room.h / rows.length);
     const stretch = cell < 0.3 * em ? 4 : 1; // thin tiles stay visible
     const w = Math.min(room.w, stretch * cell * pitch);

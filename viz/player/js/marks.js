@@ -1,6 +1,6 @@
 // Decides how every cell of every array looks in a frame.
 
-import { SECTOR, costliest } from "./pattern.js";
+import { costliest, SECTOR } from "./pattern.js";
 
 export const [BLANK, DONE, WASTED, BLOCK, WARP] = [0, 1, 2, 3, 4];
 
@@ -72,7 +72,7 @@ export function marksAt(scene, { frame, thread }, hatch) {
     for (const address of used) {
       const start = address - (address % SECTOR);
       const levels = marks[access.array].level.subarray(start, start + SECTOR);
-      levels.set(levels.map((level) => (level < WASTED ? WASTED : level)));
+      levels.set(levels.map((level) => Math.max(level, WASTED)));
     }
   }
   return { marks, moves };
@@ -103,7 +103,8 @@ function markResult(scene, C, frame, thread) {
  */
 function markReads(scene, marks, thread, level, outline) {
   for (const frame of scene.frames) {
-    for (const ref of new Set(frame.products)) raise(marks, scene.source(scene.at(ref, thread)), level);
+    for (const ref of new Set(frame.products))
+      raise(marks, scene.source(scene.at(ref, thread)), level);
     for (const { array, address, width } of outline ? frame.accesses : []) {
       const first = scene.at(address, thread);
       for (let n = 0; n < width && array < 2 && first < Infinity; n++) {
@@ -126,11 +127,16 @@ export function marksFor(scene, cell) {
     const block = scene.blockName(scene.blockOf(thread));
     const loads = scene.hasShared ? " and loads the outlined ones for its block" : "";
     const who = `thread ${thread % scene.blockSize} (warp ${scene.warpOf(thread)}) of block ${block}`;
-    return { marks, words: `${name} belongs to ${who}, which reads the solid cells of A and B${loads}.` };
+    return {
+      marks,
+      words: `${name} belongs to ${who}, which reads the solid cells of A and B${loads}.`,
+    };
   }
   const origin = cell.address + cell.array * scene.M * scene.K;
   const factors = new Set(scene.frames.flatMap((frame) => frame.products));
-  const loads = scene.frames.flatMap((frame) => frame.accesses.filter((a) => a.array === cell.array));
+  const loads = scene.frames.flatMap((frame) =>
+    frame.accesses.filter((a) => a.array === cell.array),
+  );
   let [users, loaders] = [0, 0];
   scene.cells.forEach((owned, t) => {
     const offset = (/** @type {Access} */ load) => cell.address - scene.at(load.address, t);

@@ -87,7 +87,12 @@ export function unrollRows(scene, { frame, thread }, width, height, palette) {
   /** @type {Label[]} */
   const labels = [
     { text: `A as we draw it: rows of K = ${K}`, x: 4 * em, y: top, className: "name hue0" },
-    { text: "A as it is stored: one line of addresses", x: 2, y: lineY - 1.7 * em, className: "name hue0" },
+    {
+      text: "A as it is stored: one line of addresses",
+      x: 2,
+      y: lineY - 1.7 * em,
+      className: "name hue0",
+    },
   ];
   const cells = upTo(count).flatMap((i) => {
     const [text, x] = [`row ${first + i}`, 2 + i * K * slim];

@@ -3,7 +3,8 @@
 import { Player } from "./player.js";
 
 /** @param {ParentNode} owner */
-const stylesOf = (owner) => [...owner.querySelectorAll("style")].map((style) => style.textContent).join("\n");
+const stylesOf = (owner) =>
+  [...owner.querySelectorAll("style")].map((style) => style.textContent).join("\n");
 
 /**
  * Streamlit calls this again on every change of data or theme, with no clean-up in between.
@@ -16,9 +17,15 @@ export function mountComponent({ data, parentElement: parent, setTriggerValue })
   parent.send = (changes) => setTriggerValue("set", changes);
   if (!parent.player || parent.player.life.signal.aborted) {
     parent.player?.root.remove();
-    parent.player = new Player(deck, (changes) => parent.send?.(changes), () => stylesOf(parent));
+    parent.player = new Player(
+      deck,
+      (changes) => parent.send?.(changes),
+      () => stylesOf(parent),
+    );
     parent.append(parent.player.root);
-    parent.player.setPresenting(document.documentElement.classList.contains("tilescope-presenting"));
+    parent.player.setPresenting(
+      document.documentElement.classList.contains("tilescope-presenting"),
+    );
   }
   const { root } = parent.player;
   const [red] = getComputedStyle(parent.host).color.match(/\d+/g) ?? [0];
@@ -30,7 +37,11 @@ export function mountComponent({ data, parentElement: parent, setTriggerValue })
 export function mountHandout(deck) {
   const start = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   const numbers = ["slide", "frame", "thread"].every((name) => /^\d*$/.test(start[name] ?? ""));
-  const player = new Player({ ...deck, start: numbers ? { ...deck.start, ...start } : {} }, null, () => stylesOf(document));
+  const player = new Player(
+    { ...deck, start: numbers ? { ...deck.start, ...start } : {} },
+    null,
+    () => stylesOf(document),
+  );
   player.root.classList.add("handout");
   player.root.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
   document.querySelector("main")?.append(player.root);

@@ -62,8 +62,12 @@ export function paintGrid(pen, grid, marks, palette) {
 
   const gap = Math.min(w, h) > 24 ? 3 : 1;
   pen.fillStyle = palette.paper;
-  if (w >= 5) for (let j = 1; j < columns.length; j++) pen.fillRect(Math.round(box.x + j * w - gap / 2), box.y, gap, box.h);
-  if (h >= 5) for (let i = 1; i < rows.length; i++) pen.fillRect(box.x, Math.round(box.y + i * h - gap / 2), box.w, gap);
+  if (w >= 5)
+    for (let j = 1; j < columns.length; j++)
+      pen.fillRect(Math.round(box.x + j * w - gap / 2), box.y, gap, box.h);
+  if (h >= 5)
+    for (let i = 1; i < rows.length; i++)
+      pen.fillRect(box.x, Math.round(box.y + i * h - gap / 2), box.w, gap);
 
   if (h >= 1.05 * palette.em && w >= 1.05 * palette.em) paintNumbers(pen, grid, marks, palette);
   outline(pen, grid, marks.own, palette.ink, Math.min(w, h) > 6 ? 2.5 : 1.5);

@@ -1,7 +1,7 @@
 // The panel under the code: a close-up of what the chosen warp or thread does in this frame.
 
 import { div, el, numeral, plural, sortedSet, span, upTo } from "./dom.js";
-import { SECTOR, costliest } from "./pattern.js";
+import { costliest, SECTOR } from "./pattern.js";
 
 /** @typedef {import("./scene.js").Scene} Shown */
 
@@ -17,18 +17,24 @@ export function panelKind(scene, { frame, panel }) {
 /** @param {Shown} scene @param {State} state @param {string[]} offsets @returns {HTMLElement[]} */
 export function panelFor(scene, state, offsets) {
   const kind = panelKind(scene, state);
-  if (kind === "index") return scene.cellsEach > 1 ? tilesPanel(scene, state) : lanesPanel(scene, state, offsets);
+  if (kind === "index")
+    return scene.cellsEach > 1 ? tilesPanel(scene, state) : lanesPanel(scene, state, offsets);
   if (kind === "memory") return memoryPanel(scene, state);
   if (kind === "sums") return sumsPanel(scene, state);
   const shared = kind === "banks";
   const summaries = costliest(scene, scene.frames[state.frame], state.thread, shared);
-  if (!summaries.length) return [div("muted", `This frame does not touch ${shared ? "shared" : "global"} memory.`)];
+  if (!summaries.length)
+    return [div("muted", `This frame does not touch ${shared ? "shared" : "global"} memory.`)];
   return summaries.map(shared ? banksRow : sectorsRow);
 }
 
 /** @param {number} array @param {string} title @param {string} figures */
 const heading = (array, title, figures) =>
-  div("heading", span(`name hue${array < 3 ? array : Math.min(array - 3, 1)}`, title), span("", figures));
+  div(
+    "heading",
+    span(`name hue${array < 3 ? array : Math.min(array - 3, 1)}`, title),
+    span("", figures),
+  );
 
 /** @param {import("./pattern.js").Summary} summary */
 function sectorsRow({ access, name, pattern, used, cost }) {
@@ -49,11 +55,18 @@ function banksRow({ access, name, used, cost, conflicts }) {
   const stacks = upTo(32).map((bank) => [...used].filter((word) => word % 32 === bank).length);
   const ways = cost / (cost - conflicts);
   const verdict = conflicts ? `${+ways.toFixed(1)}-way bank conflict` : "no bank conflict";
-  const banks = div("banks", ...stacks.map((words) => div("bank", ...upTo(words).map(() => span("")))));
+  const banks = div(
+    "banks",
+    ...stacks.map((words) => div("bank", ...upTo(words).map(() => span("")))),
+  );
   banks.style.setProperty("--depth", String(Math.max(4, ...stacks)));
   return div(
     `operand hue${Math.min(access.array - 3, 1)}`,
-    heading(access.array, `${name}: ${verdict}`, `${plural(used.size, "word")} on the 32 banks · ${plural(cost, "pass", "passes")}`),
+    heading(
+      access.array,
+      `${name}: ${verdict}`,
+      `${plural(used.size, "word")} on the 32 banks · ${plural(cost, "pass", "passes")}`,
+    ),
     banks,
   );
 }
@@ -71,12 +84,24 @@ function lanesPanel(scene, { thread }, offsets) {
   ];
   const halves = [lanes.slice(0, 16), lanes.slice(16)].filter((half) => half.length);
   const body = halves.map((half) =>
-    el("tbody", {}, ...lines.map(([name, valueFor]) => {
-      const cells = half.map((t) => el("td", { className: t === thread ? "own" : "" }, Number.isNaN(valueFor(t)) ? "–" : String(valueFor(t))));
-      return el("tr", {}, el("th", { scope: "row" }, name), ...cells);
-    })),
+    el(
+      "tbody",
+      {},
+      ...lines.map(([name, valueFor]) => {
+        const cells = half.map((t) =>
+          el(
+            "td",
+            { className: t === thread ? "own" : "" },
+            Number.isNaN(valueFor(t)) ? "–" : String(valueFor(t)),
+          ),
+        );
+        return el("tr", {}, el("th", { scope: "row" }, name), ...cells);
+      }),
+    ),
   );
-  return [el("table", { className: "lanes mono", "aria-label": "The lanes of the chosen warp" }, ...body)];
+  return [
+    el("table", { className: "lanes mono", "aria-label": "The lanes of the chosen warp" }, ...body),
+  ];
 }
 
 /** @param {Shown} scene @param {State} state */
@@ -101,8 +126,15 @@ function memoryPanel(scene, { frame, thread }) {
   const line = (/** @type {number} */ lane, /** @type {number | undefined} */ address) =>
     address === undefined
       ? div("")
-      : div("mono large", `lane ${lane}: ${scene.name({ array: 0, address })} is at ${Math.floor(address / scene.K)}*${scene.K} + ${address % scene.K} = ${address}`);
-  return [heading(0, "A[row, k] is at address row*K + k", "4 bytes an address"), line(0, first), line(1, second)];
+      : div(
+          "mono large",
+          `lane ${lane}: ${scene.name({ array: 0, address })} is at ${Math.floor(address / scene.K)}*${scene.K} + ${address % scene.K} = ${address}`,
+        );
+  return [
+    heading(0, "A[row, k] is at address row*K + k", "4 bytes an address"),
+    line(0, first),
+    line(1, second),
+  ];
 }
 
 /** The chosen thread's sum for one cell, a line for each frame. @param {Shown} scene @param {State} state */
@@ -116,16 +148,26 @@ function sumsPanel(scene, { frame, thread }) {
   const lines = steps.slice(first, first + 4).map((n, place) => {
     const { label, sums } = scene.frames[n];
     const products = scene.products(scene.frames[n], thread).filter((p) => p.cell === cell);
-    const terms = products.map(({ a, b }) => `${numeral(scene.input(a))}·${numeral(scene.input(b))}`);
+    const terms = products.map(
+      ({ a, b }) => `${numeral(scene.input(a))}·${numeral(scene.input(b))}`,
+    );
     const shown = terms.length > 4 ? [...terms.slice(0, 2), "…", terms.at(-1)] : terms;
     const total = scene.flat(sums ?? 0, cell);
     const name = label.startsWith("k") ? label : `step ${first + place + 1}`;
-    const result = n <= frame && total < Infinity ? ` ${first + place ? "→" : "="} ${numeral(total)}` : "";
+    const result =
+      n <= frame && total < Infinity ? ` ${first + place ? "→" : "="} ${numeral(total)}` : "";
     const words = `${name.padEnd(8)} c ${first + place ? "+=" : " ="} ${shown.join(" + ") || "0"}${result}`;
     return div(`mono large ${n <= frame ? "" : "muted"}`, words);
   });
   const more = scene.cells[thread].length - 1;
-  return [heading(2, `${who} owns ${scene.name({ array: 2, address: cell })}`, more ? `and ${more} more cells` : ""), ...lines];
+  return [
+    heading(
+      2,
+      `${who} owns ${scene.name({ array: 2, address: cell })}`,
+      more ? `and ${more} more cells` : "",
+    ),
+    ...lines,
+  ];
 }
 
 /** @param {Finding[]} findings @param {Finding | null} chosen @param {(finding: Finding) => void} onPick */

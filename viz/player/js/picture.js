@@ -14,14 +14,18 @@ const penOf = (canvas) => /** @type {CanvasRenderingContext2D} */ (canvas.getCon
 export class Picture {
   /** @param {(cell: Cell | null) => void} onHover @param {(cell: Cell) => void} onPick */
   constructor(onHover, onPick) {
-    this.still = el("canvas", { role: "img", "aria-label": "The matrices; the caption describes each frame" });
+    this.still = el("canvas", {
+      role: "img",
+      "aria-label": "The matrices; the caption describes each frame",
+    });
     this.moving = el("canvas", { "aria-hidden": "true" });
     this.labels = div("labels");
     this.root = div("picture", this.still, this.moving, this.labels);
     /** @type {import("./layout.js").Grid[]} */
     this.grids = [];
     this.request = 0;
-    this.root.onpointermove = (event) => event.pointerType === "mouse" && onHover(this.cellAt(event));
+    this.root.onpointermove = (event) =>
+      event.pointerType === "mouse" && onHover(this.cellAt(event));
     this.root.onpointerleave = () => onHover(null);
     this.root.onclick = (event) => {
       const cell = this.cellAt(event);
@@ -56,7 +60,10 @@ export class Picture {
     if (scene.frames[state.frame].phase === "memory") {
       const { motion, labels } = unrollRows(scene, state, width, height, palette);
       this.grids = [];
-      fill(this.labels, ...labels.map((label) => placed(span(label.className, label.text), label.x, label.y)));
+      fill(
+        this.labels,
+        ...labels.map((label) => placed(span(label.className, label.text), label.x, label.y)),
+      );
       this.play(motion, speed / 3);
       return "";
     }
@@ -69,7 +76,9 @@ export class Picture {
     for (const grid of grids) paintGrid(pen, grid, marks[grid.array], palette);
     paintTiles(pen, scene, state, grids, palette);
     fill(this.labels, ...labelsFor(scene, state, grids, free, marks));
-    const motion = moves.length ? slideTiles(grids, moves, palette) : sweepLanes(scene, state, grids, palette);
+    const motion = moves.length
+      ? slideTiles(grids, moves, palette)
+      : sweepLanes(scene, state, grids, palette);
     this.play(motion, hover ? 0 : speed);
     return words;
   }
@@ -104,7 +113,9 @@ function placed(node, x, y) {
 function paintTiles(pen, scene, { thread, finding }, grids, palette) {
   const frame = (/** @type {number[]} */ threads, /** @type {number} */ width) => {
     const corners = threads.flatMap((t) => [scene.cells[t][0], scene.cells[t].at(-1)]);
-    const boxes = corners.flatMap((address) => boxOfCell(grids, { array: 2, address: address ?? -1 }) ?? []);
+    const boxes = corners.flatMap(
+      (address) => boxOfCell(grids, { array: 2, address: address ?? -1 }) ?? [],
+    );
     if (!boxes.length) return;
     const { x, y, w, h } = around(boxes);
     pen.strokeStyle = palette.hues[2];
@@ -113,7 +124,8 @@ function paintTiles(pen, scene, { thread, finding }, grids, palette) {
   };
   const block = scene.block(thread);
   if (scene.blocks > 1 && grids[2].w < 2 * palette.em) frame(block, 2);
-  for (const warp of scene.cellsEach > 1 ? upTo(scene.warps) : []) frame(scene.warp(block[warp * 32]), 1);
+  for (const warp of scene.cellsEach > 1 ? upTo(scene.warps) : [])
+    frame(scene.warp(block[warp * 32]), 1);
   const [name, address] = finding?.element ?? ["", 0];
   for (const grid of grids.filter((g) => scene.data.arrays[g.array].name === name)) {
     outline(pen, grid, new Set([address]), palette.bad, 5);
@@ -129,17 +141,35 @@ function labelsFor(scene, { frame }, grids, free, marks) {
   const { M, N, K } = scene;
   const { phase } = scene.frames[frame];
   const whole = grids[2].rows.length === M && grids[2].columns.length === N;
-  const view = whole ? `${M} × ${N}` : `${grids[2].rows.length} × ${grids[2].columns.length} of ${M} × ${N}`;
-  const striped = scene.warps > 1 && scene.cellsEach === 1 && (phase === "index" || !scene.hasShared);
+  const view = whole
+    ? `${M} × ${N}`
+    : `${grids[2].rows.length} × ${grids[2].columns.length} of ${M} × ${N}`;
+  const striped =
+    scene.warps > 1 && scene.cellsEach === 1 && (phase === "index" || !scene.hasShared);
   const summing = phase !== "store" && scene.sums(frame) !== null && grids[2].w > 30;
-  const notes = [`${M} × ${K}`, `${K} × ${N}`, summing ? "partial sums" : view + (striped && whole ? ", striped by warp" : "")];
+  const notes = [
+    `${M} × ${K}`,
+    `${K} × ${N}`,
+    summing ? "partial sums" : view + (striped && whole ? ", striped by warp" : ""),
+  ];
   const titles = grids.map(({ array, title, box }) =>
-    placed(span("", span(`name hue${marks[array].hue[0]}`, title), notes[array] && ` ${notes[array]}`), box.x, box.y),
+    placed(
+      span("", span(`name hue${marks[array].hue[0]}`, title), notes[array] && ` ${notes[array]}`),
+      box.x,
+      box.y,
+    ),
   );
-  const key = (/** @type {string} */ look, /** @type {string} */ words) => div("", span(`swatch ${look}`), words);
+  const key = (/** @type {string} */ look, /** @type {string} */ words) =>
+    div("", span(`swatch ${look}`), words);
   const corner = scene.hasShared
     ? div("corner shared")
-    : div("corner legend", key("solid", "read now"), key("hatched", "fetched, unused"), key("pale", phase === "index" ? "will be read" : "done"), key("own", "your thread"));
+    : div(
+        "corner legend",
+        key("solid", "read now"),
+        key("hatched", "fetched, unused"),
+        key("pale", phase === "index" ? "will be read" : "done"),
+        key("own", "your thread"),
+      );
   corner.style.cssText = `left:${free.x}px;top:${free.y}px;width:${free.w}px;height:${free.h}px`;
   const heading = scene.hasShared && placed(span("name", "Shared memory"), free.x, free.y);
   return [corner, heading, ...titles];

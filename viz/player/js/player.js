@@ -24,20 +24,29 @@ export class Player {
     this.unanswered = {};
     this.timer = this.linkTimer = this.loads = 0;
     /** @type {Send | null} */
-    this.send = toServer && ((changes) => {
-      const { editor } = this.deck;
-      this.unanswered = { ...this.unanswered, ...changes };
-      const changed = Object.keys(this.unanswered).join();
-      const all = { ...paramsOf(this.deck, this.state), ...this.unanswered, changed };
-      this.root.classList.add("waiting");
-      toServer(editor ? { text: this.stage.code.input.value, ...all } : all);
-    });
+    this.send =
+      toServer &&
+      ((changes) => {
+        const { editor } = this.deck;
+        this.unanswered = { ...this.unanswered, ...changes };
+        const changed = Object.keys(this.unanswered).join();
+        const all = { ...paramsOf(this.deck, this.state), ...this.unanswered, changed };
+        this.root.classList.add("waiting");
+        toServer(editor ? { text: this.stage.code.input.value, ...all } : all);
+      });
     this.header = new Header(this.send, (swap) => this.setSwap(swap));
     this.stage = new Stage(this.send, (change) => this.change(change));
     this.footer = new Footer(this);
     this.say = el("p", { className: "say", "aria-live": "polite" });
     this.caption = el("p", { className: "caption", "aria-live": "polite" });
-    this.root = div("deck", this.header.root, this.say, this.stage.root, this.caption, this.footer.root);
+    this.root = div(
+      "deck",
+      this.header.root,
+      this.say,
+      this.stage.root,
+      this.caption,
+      this.footer.root,
+    );
     this.life = new AbortController();
     this.listen();
   }
@@ -71,9 +80,18 @@ export class Player {
       },
       signal,
     );
-    document.addEventListener("fullscreenchange", () => this.setPresenting(!!document.fullscreenElement), { signal });
-    document.addEventListener("pointerdown", (event) => this.closeMenus(event.composedPath()), { signal });
-    const resized = new ResizeObserver(() => (this.root.isConnected ? this.draw(0) : this.life.abort()));
+    document.addEventListener(
+      "fullscreenchange",
+      () => this.setPresenting(!!document.fullscreenElement),
+      { signal },
+    );
+    addEventListener("resize", () => this.fitPage(), { signal });
+    document.addEventListener("pointerdown", (event) => this.closeMenus(event.composedPath()), {
+      signal,
+    });
+    const resized = new ResizeObserver(() =>
+      this.root.isConnected ? this.draw(0) : this.life.abort(),
+    );
     resized.observe(this.stage.picture.root);
     resized.observe(this.root);
     signal.onabort = () => {
@@ -91,7 +109,9 @@ export class Player {
   /** @param {Deck} deck */
   async load(deck) {
     const turn = ++this.loads;
-    const scenes = await Promise.all(Object.values(deck.scenes).map((data) => this.scenes.get(data.id) ?? unpack(data)));
+    const scenes = await Promise.all(
+      Object.values(deck.scenes).map((data) => this.scenes.get(data.id) ?? unpack(data)),
+    );
     if (turn !== this.loads) return;
     const changed = scenes.some((scene) => !this.scenes.has(scene.data.id));
     if (deck.key !== this.deck.key) this.state = startOf(deck);
@@ -137,13 +157,19 @@ export class Player {
     setText(this.say, asking ? slide.ask : state.revealed ? slide.answer : slide.say);
     this.say.classList.toggle("asking", asking);
     const speed = motion * Number(footer.speed.value);
-    setText(this.caption, this.stage.show(slide, variantOf(deck, state), this.scene(), state, speed));
+    setText(
+      this.caption,
+      this.stage.show(slide, variantOf(deck, state), this.scene(), state, speed),
+    );
     const stops = this.stops();
     footer.transport.hidden = footer.view.hidden = footer.png.hidden = !stops.length;
     if (stops.length) footer.timeline.show(stops, isLesson ? state.slide : state.frame);
     footer.panel.value = state.panel;
     clearTimeout(this.linkTimer); // browsers limit how often the address may change
-    this.linkTimer = window.setTimeout(() => history.replaceState(history.state, "", this.link()), 200);
+    this.linkTimer = window.setTimeout(
+      () => history.replaceState(history.state, "", this.link()),
+      200,
+    );
   }
 
   link() {
@@ -156,7 +182,9 @@ export class Player {
   /** @param {State | null} state */
   go(state) {
     if (!state) return;
-    const moved = ["frame", "slide", "swap"].some((part) => Reflect.get(state, part) !== Reflect.get(this.state, part));
+    const moved = ["frame", "slide", "swap"].some(
+      (part) => Reflect.get(state, part) !== Reflect.get(this.state, part),
+    );
     if (moved) this.stage.hover = null;
     this.state = settle(this.deck, state);
     this.draw(Number(moved));
@@ -197,8 +225,12 @@ export class Player {
       const next = step(this.deck, this.state, 1);
       if (!next || next.revealed) return this.setPlaying(false); // a question waits for the room
       this.go(next);
-      const slow = this.deck.slides.length > 1 || this.scene()?.frames[next.frame].phase === "memory";
-      this.timer = window.setTimeout(tick, (FRAME_MS * (slow ? 3 : 1)) / Number(this.footer.speed.value));
+      const slow =
+        this.deck.slides.length > 1 || this.scene()?.frames[next.frame].phase === "memory";
+      this.timer = window.setTimeout(
+        tick,
+        (FRAME_MS * (slow ? 3 : 1)) / Number(this.footer.speed.value),
+      );
     };
     if (!step(this.deck, this.state, 1)) this.seek(0);
     tick();
@@ -216,6 +248,13 @@ export class Player {
   setPresenting(on) {
     this.root.classList.toggle("presenting", on);
     document.documentElement.classList.toggle("tilescope-presenting", on);
+    this.fitPage();
+  }
+
+  /** How much page.css must scale a page that is not inside the player, to fill the screen. */
+  fitPage() {
+    const zoom = Math.min(innerWidth / 1280, innerHeight / 700);
+    document.documentElement.style.setProperty("--present-zoom", String(zoom));
   }
 
   savePng() {

@@ -22,7 +22,16 @@ function stopsOf(deck, state) {
 /** The first or the last moment of a slide. @param {Deck} deck @param {number} slide @param {boolean} [atEnd] @returns {State} */
 export function enter(deck, slide, atEnd = false) {
   const { swap, zoom, panel, ask } = deck.slides[slide];
-  const state = { slide, swap, zoom, panel, frame: 0, thread: 0, revealed: atEnd && !!ask, finding: null };
+  const state = {
+    slide,
+    swap,
+    zoom,
+    panel,
+    frame: 0,
+    thread: 0,
+    revealed: atEnd && !!ask,
+    finding: null,
+  };
   return { ...state, frame: stopsOf(deck, state).at(atEnd ? -1 : 0) ?? 0 };
 }
 
@@ -46,7 +55,11 @@ export function settle(deck, state) {
   const scene = sceneDataOf(deck, state);
   if (!scene) return state;
   const threads = [...scene.block, ...scene.grid].reduce((a, b) => a * b);
-  return { ...state, frame: clamp(state.frame, 0, scene.frames.length - 1), thread: clamp(state.thread, 0, threads - 1) };
+  return {
+    ...state,
+    frame: clamp(state.frame, 0, scene.frames.length - 1),
+    thread: clamp(state.thread, 0, threads - 1),
+  };
 }
 
 /**
@@ -57,15 +70,18 @@ export function settle(deck, state) {
 export function step(deck, state, way) {
   if (way < 0 && state.revealed) return { ...state, revealed: false };
   const stops = stopsOf(deck, state);
-  const frame = way > 0 ? stops.find((n) => n > state.frame) : stops.findLast((n) => n < state.frame);
+  const frame =
+    way > 0 ? stops.find((n) => n > state.frame) : stops.findLast((n) => n < state.frame);
   if (frame !== undefined) return { ...state, frame, finding: null };
-  if (way > 0 && deck.slides[state.slide].ask && !state.revealed) return { ...state, revealed: true };
+  if (way > 0 && deck.slides[state.slide].ask && !state.revealed)
+    return { ...state, revealed: true };
   return deck.slides[state.slide + way] ? enter(deck, state.slide + way, way < 0) : null;
 }
 
 /** To the next phase, or in a lesson the next slide. @param {Deck} deck @param {State} state @param {number} way */
 export function leap(deck, state, way) {
-  if (deck.slides.length > 1) return deck.slides[state.slide + way] ? enter(deck, state.slide + way) : null;
+  if (deck.slides.length > 1)
+    return deck.slides[state.slide + way] ? enter(deck, state.slide + way) : null;
   const phases = sceneDataOf(deck, state)?.frames.map((frame) => frame.phase) ?? [];
   let frame = state.frame;
   while (phases[frame + way] && phases[frame] === phases[state.frame]) frame += way;

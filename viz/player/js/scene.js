@@ -17,7 +17,9 @@ export class Scene {
     this.data = data;
     this.floats = floats;
     this.frames = data.frames;
-    [this.M, this.N, this.K] = data.shape;
+    this.M = data.shape[0];
+    this.N = data.shape[1];
+    this.K = data.shape[2];
     this.blockSize = data.block.reduce((a, b) => a * b);
     this.blocks = data.grid.reduce((a, b) => a * b);
     this.warps = Math.ceil(this.blockSize / LANES);
@@ -31,7 +33,9 @@ export class Scene {
   /** @param {Ref} ref @param {number} row @param {number} column */
   pick(ref, row, column) {
     const [start, rows, columns, constant] = this.data.table[ref];
-    return this.floats[start + (rows > 1 ? row * columns : 0) + (columns > 1 ? column : 0)] + constant;
+    return (
+      this.floats[start + (rows > 1 ? row * columns : 0) + (columns > 1 ? column : 0)] + constant
+    );
   }
 
   /** @param {Ref} ref @param {number} index */

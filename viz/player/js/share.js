@@ -24,9 +24,12 @@ export async function savePng(root, css, redraw) {
     return [...root.querySelectorAll(selector)].map((node, n) => [node, copies[n]]);
   };
   for (const [canvas, twin] of twins("canvas")) {
-    twin.replaceWith(el("img", { src: /** @type {HTMLCanvasElement} */ (canvas).toDataURL(), alt: "" }));
+    twin.replaceWith(
+      el("img", { src: /** @type {HTMLCanvasElement} */ (canvas).toDataURL(), alt: "" }),
+    );
   }
-  for (const [code, twin] of twins(".code")) twin.firstElementChild?.setAttribute("style", `margin-top:${-code.scrollTop}px`);
+  for (const [code, twin] of twins(".code"))
+    twin.firstElementChild?.setAttribute("style", `margin-top:${-code.scrollTop}px`);
   root.classList.remove("snapshot");
   redraw();
 

@@ -70,9 +70,12 @@ export class Stage {
     this.panel.hidden = !scene || (findings.length > 0 && (editing || !!state.finding));
     this.refill(this.card, card, () => (card ? cardContents(card, this.send) : []));
     this.refill(this.findings, findings.length > 0 && findings, () =>
-      findingsPanel(findings, null, (finding) => this.onChange({ finding, frame: finding.frame, thread: finding.thread })),
+      findingsPanel(findings, null, (finding) =>
+        this.onChange({ finding, frame: finding.frame, thread: finding.thread }),
+      ),
     );
-    for (const [n, node] of [...this.findings.children].entries()) node.ariaPressed = String(findings[n] === state.finding);
+    for (const [n, node] of [...this.findings.children].entries())
+      node.ariaPressed = String(findings[n] === state.finding);
     this.refill(this.figure, !scene && slide, () => figureContents(slide, this.send));
     this.figure.classList.toggle("veiled", !!slide.ask && !state.revealed);
     if (!scene) {
@@ -83,18 +86,28 @@ export class Stage {
     this.chooser.show(scene, state);
     this.code.show(scene, state, this.folded && !editing);
     const hatch = panelKind(scene, state) === "sectors";
-    return this.picture.draw(scene, state, { hover: this.hover, hatch, speed }) || captionFor(scene, state);
+    return (
+      this.picture.draw(scene, state, { hover: this.hover, hatch, speed }) ||
+      captionFor(scene, state)
+    );
   }
 }
 
 /** @param {Slide} slide @param {Send | null} send */
 function figureContents({ notice, svg, table, title }, send) {
-  const row = (/** @type {string[]} */ cells, /** @type {"th" | "td"} */ tag) => el("tr", {}, ...cells.map((cell) => el(tag, {}, cell)));
+  const row = (/** @type {string[]} */ cells, /** @type {"th" | "td"} */ tag) =>
+    el("tr", {}, ...cells.map((cell) => el(tag, {}, cell)));
   const [head, ...rows] = table;
   return [
     notice && el("div", { className: "card notice", role: "alert" }, ...cardContents(notice, send)),
     // The one piece of markup in a deck: Vega's own drawing of one of our charts.
     !!svg && el("div", { className: "chart", role: "img", "aria-label": title, innerHTML: svg }),
-    !!head && el("table", {}, el("thead", {}, row(head, "th")), el("tbody", {}, ...rows.map((cells) => row(cells, "td")))),
+    !!head &&
+      el(
+        "table",
+        {},
+        el("thead", {}, row(head, "th")),
+        el("tbody", {}, ...rows.map((cells) => row(cells, "td"))),
+      ),
   ];
 }

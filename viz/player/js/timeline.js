@@ -17,7 +17,8 @@ export class Timeline {
     const count = labels.length;
     if (this.ticks.childElementCount !== count) fill(this.ticks, ...labels.map(() => span("")));
     this.ticks.style.gap = count > 60 ? "0" : "";
-    for (const [n, tick] of [...this.ticks.children].entries()) tick.className = n <= position ? "past" : "";
+    for (const [n, tick] of [...this.ticks.children].entries())
+      tick.className = n <= position ? "past" : "";
     Object.assign(this.input, { max: count - 1, value: position, ariaValueText: labels[position] });
     this.input.style.cssText = `left:${50 / count}%;width:${100 - 100 / count}%`;
 
@@ -32,10 +33,23 @@ export class Timeline {
     /** @type {ReturnType<typeof place>[]} */
     const regular = [];
     for (const next of [0, count - 1, ...labels.keys()].map(place)) {
-      if (regular.every((other) => next.left >= other.right || next.right <= other.left)) regular.push(next);
+      if (regular.every((other) => next.left >= other.right || next.right <= other.left))
+        regular.push(next);
     }
     const now = place(position);
-    const shown = [now, ...regular.filter((other) => now.left >= other.right || now.right <= other.left)];
-    fill(this.names, ...shown.map(({ n, left }) => el("span", { className: n === position ? "name" : "muted", style: `left:${left}px` }, labels[n])));
+    const shown = [
+      now,
+      ...regular.filter((other) => now.left >= other.right || now.right <= other.left),
+    ];
+    fill(
+      this.names,
+      ...shown.map(({ n, left }) =>
+        el(
+          "span",
+          { className: n === position ? "name" : "muted", style: `left:${left}px` },
+          labels[n],
+        ),
+      ),
+    );
   }
 }

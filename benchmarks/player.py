@@ -1,0 +1,69 @@
+"""The player in headless Chromium: step to paint, frames a second, payload, change to picture.
+
+    python -m benchmarks.player
+"""
+
+import asyncio
+import statistics
+import time
+from typing import Any
+
+from benchmarks.harness import chromium, serving, settled
+from benchmarks.viewer import Viewer
+
+# From a key press until the browser has painted, and then one step on every screen refresh.
+STEPPING = """async () => {
+  const press = (key) => document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  const refresh = () => new Promise(requestAnimationFrame);
+  const key = (n) => (n % 24 < 12 ? "ArrowRight" : "ArrowLeft");
+  const waits = [];
+  for (let n = 0; n < 48; n++) {
+    const started = performance.now();
+    press(key(n));
+    await refresh();
+    await new Promise((done) => setTimeout(done));
+    waits.push(performance.now() - started);
+  }
+  let started = performance.now();
+  for (let n = 0; n < 120; n++) { press(key(n)); await refresh(); }
+  const stepping = 120000 / (performance.now() - started);
+  started = performance.now();
+  for (let n = 0; n < 240; n++) { if (n % 20 === 0) press("ArrowRight"); await refresh(); }
+  return [waits, stepping, 240000 / (performance.now() - started)];
+}"""
+
+
+def stepping(page: Any, url: str) -> None:
+    page.goto(url)
+    settled(page).wait_for_timeout(3000)
+    waits, rate, moving = page.evaluate(STEPPING)
+    p95 = statistics.quantiles(waits, n=20)[18]
+    print(f"{url[url.rindex('/') :]}: step to paint {statistics.median(waits):.0f} ms (p95 {p95:.0f}), {rate:.0f} steps/s, {moving:.0f} frames/s in motion")
+
+
+def changes(page: Any, url: str) -> None:
+    """Each choice is new to the server, so nothing comes from a cache."""
+    page.goto(f"{url}/explore?kernel=tiled")
+    for name, value in [("kernel", "register"), ("kernel", "vector"), ("kernel", "warp"), ("kernel", "pipelined"), ("TM", "8"), ("BK", "16")]:
+        settled(page).wait_for_timeout(1500)
+        started = time.monotonic()
+        page.locator(f"select[name={name}]").select_option(value)
+        page.locator(".deck:not(.waiting)").wait_for()
+        print(f"{name} = {value}: new picture after {time.monotonic() - started:.2f} s")
+
+
+async def payloads(url: str) -> None:
+    async with Viewer(url) as viewer:
+        for query in ("kernel=register", "kernel=pipelined", "kernel=warp&BK=32&ragged=true"):
+            await viewer.visit("explore", query)
+            print(f"{query}: {len(viewer.deck_json) / 1e6:.2f} MB sent")
+
+
+if __name__ == "__main__":
+    with serving() as server:
+        with chromium() as browser:
+            tab = browser.new_page(viewport={"width": 1366, "height": 768})
+            changes(tab, server.url)
+            for path in ("/?shape=32x32x32&swap=true", "/explore?kernel=pipelined"):
+                stepping(tab, server.url + path)
+        asyncio.run(payloads(server.url))

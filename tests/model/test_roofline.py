@@ -1,0 +1,88 @@
+"""The drill's worked values, for Device G at 4096^3."""
+
+from dataclasses import replace
+
+import pytest
+
+from kernels.model.devices import DEVICES
+from kernels.model.drill import Question, questions
+from kernels.model.occupancy import occupancy
+from kernels.model.roofline import NAIVE, Roofline, Tile, square
+from kernels.refusal import Refusal
+from kernels.shape import Shape, cube
+from kernels.catalog import choose
+from kernels.trace.scale import count
+from tests.support import rows
+
+G = Roofline(DEVICES["g"], cube(4096))
+
+
+def test_work_and_ridge():
+    assert round(G.shape.flop / 1e9, 1) == 137.4
+    assert G.ridge == 20
+
+
+def test_the_naive_kernel():
+    assert (G.shape.flop // 4096**2, G.traffic(NAIVE) // 4096**2) == (8192, 32768)
+    assert G.intensity(NAIVE) == replace(G, shape=Shape(3, 500, 71)).intensity(NAIVE) == 0.25
+    assert G.under_ridge(NAIVE) == 80
+    assert (round(G.traffic(NAIVE) / 1e9, 1), round(G.data_bytes / 1e6, 1)) == (549.8, 201.3)
+    assert round(G.amplification(NAIVE)) == 2731
+
+
+@pytest.mark.parametrize("T, intensity, gb, under", [(16, 4, 34.4, 5), (32, 8, 17.2, 2.5), (64, 16, 8.6, 1.25)])
+def test_square_tiles(T, intensity, gb, under):
+    tile = square(T)
+    assert G.traffic(tile) == 8 * 4096**3 / T
+    assert (G.intensity(tile), round(G.traffic(tile) / 1e9, 1), G.under_ridge(tile)) == (intensity, gb, under)
+
+
+def test_the_wall():
+    tile = square(G.ridge_tile)
+    assert (G.ridge_tile, tile.threads, tile.shared_bytes(4)) == (80, 6400, 51200)
+    limits = occupancy(G.device, tile.threads, 51200, 32).limits
+    assert limits == {"threads": 0, "shared memory": 1, "registers": None, "block slots": None}
+    assert [occupancy(G.device, square(T).threads, 1, 32).blocks > 0 for T in (32, 33)] == [True, False]
+
+
+def test_register_blocking():
+    assert {G.intensity(Tile(64, 64, BK, 8, 8)) for BK in (1, 8, 32)} == {16}
+    tile = Tile(128, 128, 8, 8, 8)
+    assert (G.intensity(tile), tile.threads, tile.shared_bytes(4), tile.accumulators) == (32, 256, 8192, 64)
+    fit = occupancy(G.device, 256, 8192, tile.registers)
+    assert (fit.blocks, fit.binding) == (8, ["shared memory"])
+
+
+def test_matrix_cores_and_bf16():
+    fast = replace(G, element=2, matrix_cores=True)
+    assert (fast.ridge, fast.ridge_tile) == (160, 320)
+    assert (fast.intensity(square(32)), fast.intensity(Tile(256, 256, 8, 8, 8))) == (16, 128)
+
+
+def test_modelled_traffic_is_what_the_traced_kernel_loads_on_a_ragged_shape():
+    shape = Shape(300, 130, 77)
+    traced = count(choose("register", shape, BM=64, BN=32, BK=8, TM=4, TN=4)).global_load_elements
+    assert replace(G, shape=shape).traffic(Tile(64, 32, 8, 4, 4)) == 4 * traced
+
+
+def test_occupancy_is_the_h100_drivers():
+    answers = rows("occupancy.json")
+    ours = [occupancy(DEVICES["h100"], r["threads"], r["shared_bytes"], r["registers"]).blocks for r in answers]
+    assert ours == [row["blocks"] for row in answers]
+    assert len(set(ours)) > 10
+
+
+def test_the_drill_accepts_the_worked_answers_and_not_their_doubles():
+    worked = "137.4 20 32,768 0.25 549.8 2,731x 34.4 4 17.2 8 8.6 16 80 6400 51,200 16 32 256 8192 8"
+    for question, answer in zip(questions(G), worked.split(), strict=True):
+        assert question.accepts(answer), question.text
+        assert not question.accepts(str(2 * question.answer))
+
+
+def test_rounding_and_slips():
+    work = Question("", "GFLOP", 137.44, "")
+    assert all(map(work.accepts, ["137", " 137.4 GFLOP", "1.4e2"]))
+    assert not any(map(work.accepts, ["0.137", "130", "1e2"]))
+    for typed in ["", "137,4", "nan", "-137"]:
+        with pytest.raises(Refusal, match="not a positive number"):
+            work.accepts(typed)

@@ -1,0 +1,74 @@
+import json
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+from kernels.catalog import KERNELS, choose
+from kernels.offered import legal_choices
+from kernels.shape import Shape
+from kernels.source.launch import Job, prepare
+from kernels.trace.diagnose import diagnose
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+
+NAIVE = """\
+from numba import cuda, float32
+
+@cuda.jit
+def product(A, B, C):
+    j, i = cuda.grid(2)
+    if i < C.shape[0] and j < C.shape[1]:
+        total = float32(0)
+        for k in range(A.shape[1]):
+            total += A[i, k] * B[k, j]
+        C[i, j] = total
+"""
+
+
+def rows(name):
+    return json.loads((DATA / name).read_text())
+
+
+def job(text, shape=(5, 7, 9), block=(4, 4), **launch):
+    return Job(text, Shape(*shape), block=block, **launch)
+
+
+def launch_of(text, **launch):
+    return prepare(job(text, **launch))
+
+
+def kinds(text, **launch):
+    return {finding.kind for finding in diagnose(job(text, **launch)).findings}
+
+
+def errors(text, **launch):
+    return {finding.kind for finding in diagnose(job(text, **launch)).errors}
+
+
+def random_choices(seed, each, sides, depths):
+    """For every kernel, its defaults and then other legal settings, on seeded ragged shapes."""
+    rng = random.Random(seed)
+    for kernel in KERNELS:
+        for n in range(each):
+            shape = Shape(rng.choice(sides), rng.choice(sides), rng.choice(depths))
+            choice = rng.choice(legal_choices(kernel, shape)) if n else choose(kernel, shape)
+            if n and "tile" in choice.settings:
+                choice = choice.changed(tile=rng.choice([1, 3, 5, 12, 16, 31]))
+            yield choice
+
+
+def skip_unless(present, reason):
+    """Skips on a developer's machine, but CI has everything except a GPU."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {reason}")
+
+
+def styles():
+    for part in (DATA / "styles.txt").read_text().split("\n## ")[1:]:
+        head, _, text = part.partition("\n")
+        launch = json.loads(head)
+        launch["values"] = map(tuple, launch.get("values", ()))
+        yield job(text, **{k: v if isinstance(v, int | str) else tuple(v) for k, v in launch.items()})

@@ -1,0 +1,37 @@
+import pytest
+
+from kernels.catalog import KERNELS, choose
+from kernels.offered import nearest_legal
+from kernels.shape import Shape, cube
+from kernels.specialise import read_file
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_specialising_rewords_no_line_but_the_constants(kernel):
+    written = {line.strip() for line in (read_file(kernel) + read_file("edges")).splitlines()}
+    shown = choose(kernel, Shape(5, 6, 7)).job().text.splitlines()
+    assert [line for line in shown if line.strip() not in written] == ["M, N, K = 5, 6, 7"]
+
+
+def test_the_swap_moves_the_remainder_and_never_the_block_index():
+    text = choose("flat", cube(64), swap=True).job().text
+    assert "    row = cuda.blockIdx.y * T + t % T\n    col = cuda.blockIdx.x * T + t // T\n" in text
+    assert "if SWAP" not in text
+
+
+@pytest.mark.parametrize(
+    "kernel, settings, lesson",
+    [
+        ("tiled", {"tile": 80}, "80x80 needs 6,400 threads; a block holds 1,024."),
+        ("whole_rows", {}, "fit up to K = 384"),
+        ("register", {"TM": 3}, "evenly"),
+        ("register", {"TM": 16, "TN": 16}, "256 accumulators"),
+        ("vector", {"TM": 16, "TN": 2}, "multiples of 4"),
+        ("warp", {"BN": 32}, "A warp covers 32x64"),
+        ("pipelined", {"BK": 32}, "66,560 bytes of shared memory"),
+    ],
+)
+def test_an_illegal_choice_is_a_lesson_with_a_way_out(kernel, settings, lesson):
+    choice = choose(kernel, cube(4096), **settings)
+    assert lesson in choice.problem()
+    assert nearest_legal(choice).problem() is None

@@ -1,0 +1,55 @@
+import random
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+from kernels.catalog import KERNELS, choose
+from kernels.rules import shared_bytes, threads
+from kernels.shape import Shape, cube, parse_shape
+from kernels.trace.run import Inputs, trace
+from kernels.trace.scale import count, count_whole
+from tests.support import random_choices, rows
+
+
+def name(thing):
+    return f"{thing['kernel']}-{thing['shape']}" if isinstance(thing, dict) else f"{thing}@{thing.shape}"
+
+
+@pytest.mark.parametrize("row", rows("kernel_counters.json") + rows("ladder_counters.json"), ids=name)
+def test_counts_equal_nsight_computes(row):
+    counted = asdict(count(choose(row["kernel"], parse_shape(row["shape"]), **row["settings"])))
+    measured = {key: value for key, value in row.items() if key not in ("kernel", "settings", "shape")}
+    assert {key: counted[key] for key in measured} == measured
+
+
+@pytest.mark.parametrize("choice", list(random_choices(2, 3, (1, 7, 64, 130, 132), (1, 9, 20, 33))), ids=name)
+def test_a_whole_trace_gives_numpys_result_and_no_error(choice):
+    (M, N, K), rng = choice.shape, np.random.default_rng(0)
+    A, B, C = (rng.standard_normal(s, np.float32) for s in [(M, K), (K, N), (M, N)])
+    run = trace(choice.launch(), Inputs(A, B, C, 0.75, -2.0), check=True)
+    np.testing.assert_allclose(run.C, 0.75 * A @ B - 2 * C, atol=1e-4)
+    assert run.correct and not run.errors
+    assert "float64" not in {finding.kind for finding in run.findings}
+    assert run.machine.counts == count(choice)
+    assert run.machine.shared_bytes == shared_bytes(choice.kernel, choice.settings, K)
+    assert choice.launch().block.size == threads(choice.settings)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("seed", range(3))
+def test_counting_from_regularity_equals_running_every_thread(kernel, seed):
+    rng = random.Random(f"{kernel}{seed}")
+    settings = {"tile": rng.choice([2, 3, 4, 6]), "swap": rng.random() < 0.5}
+    if "BM" in KERNELS[kernel].settings:
+        settings = {"BM": 16, "BN": 32, "BK": rng.choice([4, 8]), "TM": 4, "TN": 4}
+        settings |= {"group": 3} if kernel == "pipelined" else {}
+    choice = choose(kernel, Shape(rng.randrange(90, 130), rng.randrange(120, 170), rng.randrange(130, 150)), **settings)
+    assert count(choice) == count_whole(choice)
+
+
+def test_shared_loads_are_counted_as_written():
+    plain = choose("tiled", cube(64), tile=32)
+    assert count(plain).shared_load_wavefronts == 16_384
+    conflicts = [count(plain.changed(layout=way)).shared_conflict_wavefronts for way in ("plain", "padded", "transposed")]
+    assert conflicts == [0, 0, 31 * (8192 + 256)]  # every read and write of Bs takes 32 passes

@@ -1,0 +1,134 @@
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from benchmarks.standin import open_standin
+from kernels.catalog import KERNELS
+from kernels.gpu import live, recording, tune
+from kernels.refusal import Refusal
+from tests.support import DATA, ROOT
+from viz.cli import measure
+from viz.cli.main import main
+
+MISTAKES = DATA / "mistakes"
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    def no_gpu():
+        raise Refusal("No CUDA GPU was found here.")
+
+    def call(words, *more):
+        status = main([*words.split(), *map(str, more)])
+        out, err = capsys.readouterr()
+        return status, json.loads(out) if "--json" in words and out else out, err
+
+    monkeypatch.setattr(live, "open_gpu", no_gpu)
+    return call
+
+
+def test_trace_json(run):
+    status, result, _ = run("trace flat --shape 50x70x33 --set tile=32 --set swap=true --json")
+    assert (status, result["correct"], result["exact"]) == (0, True, True)
+    assert result["counts"]["global_load_sectors"] == 123_620
+    assert result["counts"]["shared_load_wavefronts"] == 0
+    assert {finding["kind"] for finding in result["findings"]} == {"uncoalesced"}
+
+
+def test_a_large_launch_is_counted_exactly_but_not_called_correct(run):
+    _, result, _ = run("trace flat --shape 4096x4096x4096 --json")
+    assert (result["correct"], result["exact"]) == (None, True)
+    assert result["counts"]["global_load_sectors"] == 10_739_515_392
+
+
+def test_trace_a_file_exits_1_on_an_error_only(run):
+    status, out, _ = run("trace --shape 4x4x8 --block 4x4", f"{MISTAKES / 'one_barrier.py'}:product")
+    assert status == 1 and "error: race, line 17" in out and "left[0, 1]" in out
+    assert run("trace --shape 32x32x16 --block 32x8 --grid 1x4", MISTAKES / "x_on_rows.py")[0] == 0
+
+
+def test_sweep(run):
+    status, result, _ = run("trace --shape 8x8x8 --block 4x4 --sweep --json", MISTAKES / "unguarded_loads.py")
+    assert (status, result["sweep"]["shape"], result["findings"][0]["kind"]) == (1, "1x1x1", "out-of-bounds")
+
+
+def test_bench_without_a_gpu_gives_a_recorded_row_for_each_kernel(run):
+    status, rows, err = run("bench --shape 4096x4096x4096 --json")
+    assert status == 0 and "No CUDA GPU" in err
+    assert [row["kernel"] for row in rows] == list(KERNELS)
+    assert all(row["source"] == "recorded" and "H100" in row["device"] for row in rows)
+    assert [row["kernel"] for row in rows if not (row["ms"] and row["cublas_ms"])] == ["whole_rows"]
+
+
+def test_bench_says_not_recorded_and_names_the_nearest(run):
+    status, out, _ = run("bench flat --shape 4000x4000x4000")
+    assert status == 1 and "not recorded" in out and "4096x4096x4096" in out
+
+
+@pytest.mark.parametrize(
+    "words, named",
+    [
+        ("trace flat", "--shape"),
+        ("trace flat --shape 4x4", "MxNxK"),
+        ("trace flat --shape 0x4x4", "from 1"),
+        ("trace flatt --shape 4x4x4", "no kernel called"),
+        ("trace flat --shape 4x4x4 --set tile", "NAME=VALUE"),
+        ("trace flat --shape 4x4x4 --set tile=80", "6,400 threads"),
+        ("trace flat --shape 4x4x4 --set swap=maybe", "true or false"),
+        ("trace flat --shape 4x4x4 --set BM=4", "no setting"),
+        ("trace absent.py --shape 4x4x4 --block 4x4", "Cannot read"),
+        ("bench --shape 4x4x4 --set tile=4", "Name the kernel"),
+        ("tune --shape 4x4x4", "needs a CUDA GPU"),
+        ("record --out /absent/file.json", "Cannot write"),
+        ("export physics --out x.html", "invalid choice"),
+        ("--port 99999", "65535"),
+        ("--recording absent.json", "Cannot read"),
+        ("frobnicate", "invalid choice"),
+    ],
+)
+def test_bad_arguments_exit_2_with_one_line(run, words, named):
+    status, out, err = run(words)
+    assert (status, out, err.count("\n")) == (2, "", 1) and named in err
+
+
+def test_an_interrupted_tune_keeps_what_it_has(run, monkeypatch, tmp_path):
+    def interrupted(*args):
+        found = tune.search(*args)
+        yield from (next(found) for _ in range(3))
+        found.close()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(live, "open_gpu", open_standin)
+    monkeypatch.setattr(measure, "search", interrupted)
+    status, rows, _ = run("tune tiled --shape 64x64x64 --json --out", tmp_path / "tuned.json")
+    assert status == 130 and [row["ms"] for row in rows] == [1, 2, 3]
+    assert len(recording.load(tmp_path / "tuned.json").rows) == 3
+
+
+def test_record_goes_on_without_a_profiler_and_its_file_can_be_used(run, monkeypatch, tmp_path):
+    monkeypatch.setattr(live, "open_gpu", open_standin)
+    monkeypatch.setattr(shutil, "which", lambda _: None)
+    status, _, err = run("record --quick --out", mine := tmp_path / "mine.json")
+    assert status == 0 and "without measured bytes" in err
+    _, [row], _ = run("bench flat --shape 4096x4096x4096 --json --recording", mine)
+    assert (row["device"], row["source"], row["stale"]) == ("Stand-in", "recorded", False)
+    for lesson in ("coalescing", "tiling", "roofline", "ladder"):
+        _, out, _ = run(f"export {lesson} --recording", mine, "--out", tmp_path / "lesson.html")
+        assert "Stand-in" in out and (tmp_path / "lesson.html").stat().st_size < 10e6
+
+
+def test_the_wheel_holds_every_file_and_claims_only_its_own_name(tmp_path):
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".venv", ".git", "node_modules", "build", "*.egg-info", "__pycache__"))
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source], check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        names = {name for name in wheel.namelist() if ".dist-info" not in name}
+    ours = [p for folder in ("kernels", "viz", ".streamlit") for p in (source / folder).rglob("*") if p.is_file()]
+    assert names == {f"tilescope/{p.relative_to(source).as_posix()}" for p in [*ours, source / "app.py", source / "launcher.py"]}
+    start = "from tilescope.launcher import main; raise SystemExit(main())"
+    command = [sys.executable, "-c", start, "trace", MISTAKES / "correct.py", "--shape", "5x7x9", "--block", "4x4"]
+    assert "matches NumPy" in subprocess.run(command, cwd=tmp_path / "site", capture_output=True, text=True).stdout

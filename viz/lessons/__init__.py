@@ -1,0 +1,1 @@
+"""Guided lessons. Each is a TOML file of slides over the same views that the pages use."""

@@ -1,0 +1,110 @@
+"""Turns a lesson's file into a deck. docs/architecture.md lists a slide's keys."""
+
+import string
+import tomllib
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from kernels.catalog import choose
+from kernels.model.roofline import Roofline, Tile
+from kernels.shape import cube, parse_shape
+from viz import charts
+from viz.cli.arguments import LESSONS
+from viz.lessons.figures import DRILL, Untimed, figures
+from viz.player.deck import Deck, Slide
+from viz.timings import Timings, big_size, every_source, provenance
+from viz.views import coalescing, explore, roofline, tiling
+
+MODELLED = "Modelled for Device G at 4096³, with no cache hits."
+
+
+@cache
+def read(name: str) -> dict[str, Any]:
+    return tomllib.loads((Path(__file__).parent / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def titles() -> dict[str, str]:
+    return {name: read(name)["title"] for name in LESSONS}
+
+
+def glossary() -> list[list[str]]:
+    return [["Term", "Meaning", "AMD says"], *read("glossary")["terms"]]
+
+
+def lesson_deck(name: str, timings: Timings) -> tuple[Deck, Timings]:
+    """With these timings if they cover the lesson, else with the shipped ones; never a mix."""
+    for source in every_source(timings):
+        try:
+            return Deck(f"lesson-{name}", _slides(name, source)), source
+        except Untimed:
+            continue
+    raise AssertionError("the shipped recording covers every lesson")
+
+
+def _slides(name: str, timings: Timings) -> list[Slide]:
+    specs, known = read(name)["slide"], figures(timings)
+    slides = [_view(spec, timings) for spec in specs]  # first, so that a GPU is asked for them all
+    for slide, spec in zip(slides, specs, strict=True):
+        for part in ("title", "say", "ask", "answer"):
+            text = " ".join(spec.get(part, "").split())
+            quoted = [field for _, field, _, _ in string.Formatter().parse(text) if field]
+            setattr(slide, part, text.format(**{field: known[field]() for field in quoted}))
+        if any(variant.card and variant.card.busy for variant in slide.variants):
+            raise Untimed
+    return slides
+
+
+def _view(spec: dict[str, Any], timings: Timings) -> Slide:
+    settings, side = dict(spec.get("set", {})), big_size(timings)
+    match spec["view"]:
+        case "coalescing":
+            return _playing(coalescing.slide(timings, size=side, **settings), spec)
+        case "tiling":
+            shape = parse_shape(settings.pop("shape", "4x4x4"))
+            return _playing(tiling.slide(timings, shape=shape, **settings), spec)
+        case "explore":
+            kernel = settings.pop("kernel")
+            choice = explore.ladder(cube(side)).get(kernel) or choose(kernel, cube(side))
+            return _playing(explore.slide(timings, choice.changed(**settings)), spec)
+        case "roofline":
+            model = replace(DRILL, element=settings.get("element", 4), matrix_cores=settings.get("cores", False))
+            tile = Tile(*settings["tile"]) if "tile" in settings else None
+            return _chart(roofline.chart(model, tile, {}), MODELLED)
+        case "roofline table":
+            return Slide("", table=roofline.standard_table(DRILL), source=MODELLED)
+        case "measured roofline":
+            model = Roofline(timings.device, cube(side))
+            rungs = roofline.measured_rungs(model, timings)
+            label = provenance(timings, [answer for _, answer in rungs.values()])
+            return _chart(roofline.chart(model, None, rungs), f"● Modelled, with no cache hits. ◆ {label}")
+        case "slowdowns":
+            _, spec_json, answers = coalescing.over_sizes(timings)
+        case "depths":
+            spec_json, _, answers = tiling.over_depths(timings)
+        case "ladder":
+            rows, answers = explore.ladder_rows(timings, cube(side))
+            spec_json = charts.ladder_bars(rows)
+        case _:
+            return Slide("", table=spec["table"])
+    if any(answer.state in ("pending", "missing") for answer in answers):
+        raise Untimed
+    return _chart(spec_json, provenance(timings, answers))
+
+
+def _chart(spec_json: str, source: str) -> Slide:
+    return Slide("", svg=charts.as_svg(spec_json), source=source)
+
+
+def _playing(slide: Slide, spec: dict[str, Any]) -> Slide:
+    """`frames` are labels on the timeline; "load 2" is the second frame called "load"."""
+    scene = slide.variants[0].scene
+    assert scene
+    numbered = [f"{label} {scene.labels[: n + 1].count(label)}" for n, label in enumerate(scene.labels)]
+    slide.frames = [numbered.index(name if name in numbered else f"{name} 1") for name in spec["frames"]]
+    slide.swap = spec.get("swap", False)
+    slide.zoom, slide.panel = spec.get("zoom", slide.zoom), spec.get("panel", slide.panel)
+    for variant in slide.variants:
+        variant.card = replace(variant.card, actions=[]) if variant.card and spec.get("card") else None
+    return slide
