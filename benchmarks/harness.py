@@ -37,6 +37,7 @@ def serving(*flags: str, module: str = "launcher") -> Iterator[Server]:
             with socket.socket() as knock:
                 if knock.connect_ex(("127.0.0.1", port)) == 0:
                     break
+            assert process.poll() is None, "the server ended before it listened"
             time.sleep(0.2)
         yield Server(f"http://127.0.0.1:{port}", process.pid)
     finally:

@@ -22,10 +22,20 @@ PAGES = {
     "": ["tile=32", "tile=8", "kernel=block2d", "tile=32&swap=true"],
     "tiling": ["kernel=flat", "kernel=whole_rows", "kernel=tiled", "race=true", "shape=3x3x3"],
     "explore": [
-        *(f"kernel={name}" for name in ("flat", "tiled", "register", "vector", "warp", "pipelined")),
+        *(
+            f"kernel={name}"
+            for name in ("flat", "tiled", "register", "vector", "warp", "pipelined")
+        ),
         *("kernel=tiled&layout=transposed", "kernel=tiled&layout=padded"),
     ],
-    "roofline": ["tile=1", "tile=32", "tile=80", "tile=128&blocking=true", "device=h100", "bf16=true&cores=true"],
+    "roofline": [
+        "tile=1",
+        "tile=32",
+        "tile=80",
+        "tile=128&blocking=true",
+        "device=h100",
+        "bf16=true&cores=true",
+    ],
     "lessons": [f"lesson={name}" for name in ("coalescing", "tiling", "roofline", "ladder")],
 }
 
@@ -62,14 +72,22 @@ async def run(server: Server, viewers: int, seconds: float) -> None:
         waits: list[float] = []
         until = time.monotonic() + seconds
         memory = asyncio.create_task(watch(server, seconds))
-        results = await asyncio.gather(*(attend(server, n, until, waits) for n in range(viewers)), return_exceptions=True)
+        results = await asyncio.gather(
+            *(attend(server, n, until, waits) for n in range(viewers)), return_exceptions=True
+        )
         await first.visit("", "tile=16&size=512")
         await first.wait_for_gpu()
-        print("Afterwards, a new setting gives:", first.deck["slides"][0]["variants"][0]["card"]["note"])
+        print(
+            "Afterwards, a new setting gives:",
+            first.deck["slides"][0]["variants"][0]["card"]["note"],
+        )
     lost = sum(isinstance(result, BaseException) for result in results)
     errors = [error for result in results if isinstance(result, list) for error in result]
     cuts = statistics.quantiles(waits, n=100)
-    print(f"{len(waits):,} changes by {viewers} viewers: median {cuts[49] * 1000:.0f} ms, p95 {cuts[94] * 1000:.0f} ms")
+    print(
+        f"{len(waits):,} changes by {viewers} viewers: median "
+        f"{cuts[49] * 1000:.0f} ms, p95 {cuts[94] * 1000:.0f} ms"
+    )
     print(f"{len(errors)} errors, {lost} viewers lost", *errors[:3])
     print("Server memory at each tenth of the run, MB:", *await memory)
 

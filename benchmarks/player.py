@@ -1,6 +1,6 @@
 """The player in headless Chromium: step to paint, frames a second, payload, change to picture.
 
-    python -m benchmarks.player
+python -m benchmarks.player
 """
 
 import asyncio
@@ -13,7 +13,8 @@ from benchmarks.viewer import Viewer
 
 # From a key press until the browser has painted, and then one step on every screen refresh.
 STEPPING = """async () => {
-  const press = (key) => document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  const press = (key) =>
+    document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   const refresh = () => new Promise(requestAnimationFrame);
   const key = (n) => (n % 24 < 12 ? "ArrowRight" : "ArrowLeft");
   const waits = [];
@@ -38,13 +39,23 @@ def stepping(page: Any, url: str) -> None:
     settled(page).wait_for_timeout(3000)
     waits, rate, moving = page.evaluate(STEPPING)
     p95 = statistics.quantiles(waits, n=20)[18]
-    print(f"{url[url.rindex('/') :]}: step to paint {statistics.median(waits):.0f} ms (p95 {p95:.0f}), {rate:.0f} steps/s, {moving:.0f} frames/s in motion")
+    print(
+        f"{url[url.rindex('/') :]}: step to paint {statistics.median(waits):.0f} ms (p95 "
+        f"{p95:.0f}), {rate:.0f} steps/s, {moving:.0f} frames/s in motion"
+    )
 
 
 def changes(page: Any, url: str) -> None:
     """Each choice is new to the server, so nothing comes from a cache."""
     page.goto(f"{url}/explore?kernel=tiled")
-    for name, value in [("kernel", "register"), ("kernel", "vector"), ("kernel", "warp"), ("kernel", "pipelined"), ("TM", "8"), ("BK", "16")]:
+    for name, value in [
+        ("kernel", "register"),
+        ("kernel", "vector"),
+        ("kernel", "warp"),
+        ("kernel", "pipelined"),
+        ("TM", "8"),
+        ("BK", "16"),
+    ]:
         settled(page).wait_for_timeout(1500)
         started = time.monotonic()
         page.locator(f"select[name={name}]").select_option(value)

@@ -1,6 +1,6 @@
 """The tracer's speed and memory, and Numba's simulator beside it.
 
-    python -m benchmarks.tracer
+python -m benchmarks.tracer
 """
 
 import os
@@ -26,14 +26,27 @@ def against_the_simulator(tile: int) -> None:
     names: dict = {}
     exec(launch.text, names)
     A, B, C = (matrix.astype(np.float32) for matrix in (inputs.A, inputs.B, inputs.C))
-    theirs = timeit.timeit(lambda: names["tiled"][launch.grid, launch.block](A, B, C, 1, 0), number=1)
+    theirs = timeit.timeit(
+        lambda: names["tiled"][launch.grid, launch.block](A, B, C, 1, 0), number=1
+    )
     assert np.array_equal(C, A @ B)
-    print(f"tiled {tile} at 64^3: {ours * 1000:.0f} ms, simulator {theirs:.1f} s, {theirs / ours:.0f}x")
+    print(
+        f"tiled {tile} at 64^3: {ours * 1000:.0f} ms, simulator "
+        f"{theirs:.1f} s, {theirs / ours:.0f}x"
+    )
 
 
 def whole_command(kernel: str, shape: str) -> None:
     started, peak = time.monotonic(), 0
-    command = [sys.executable, str(ROOT / "launcher.py"), "trace", kernel, "--shape", shape, "--json"]
+    command = [
+        sys.executable,
+        str(ROOT / "launcher.py"),
+        "trace",
+        kernel,
+        "--shape",
+        shape,
+        "--json",
+    ]
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)

@@ -12,13 +12,15 @@ from websockets.asyncio.client import connect
 class Viewer:
     def __init__(self, url: str) -> None:
         self.url = url
-        self.page = self.query = self.fragment = self.deck_json = ""
+        self.page = self.page_hash = self.query = self.fragment = self.deck_json = ""
         self.cached: dict[str, str] = {}  # as the browser keeps large messages, by hash
         self.errors: list[str] = []
 
     async def __aenter__(self) -> "Viewer":
         address = self.url.replace("http", "ws") + "/_stcore/stream"
-        self.socket = await connect(address, max_size=None, proxy=None, open_timeout=60, ping_interval=None)
+        self.socket = await connect(
+            address, max_size=None, proxy=None, open_timeout=60, ping_interval=None
+        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -43,24 +45,30 @@ class Viewer:
         request = BackMsg()
         state = request.rerun_script
         state.page_name, state.query_string, state.fragment_id = self.page, self.query, fragment
+        state.page_script_hash = self.page_hash if fragment else ""
         state.cached_message_hashes.extend(self.cached)
         await self.socket.send(request.SerializeToString())
         while True:
             data = await asyncio.wait_for(self.socket.recv(), 120)
             assert isinstance(data, bytes)
             message = ForwardMsg.FromString(data)
-            if message.HasField("script_finished") and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
+            if (
+                message.HasField("script_finished")
+                and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
+            ):
                 return
             self._take(message)
 
     def _take(self, message: ForwardMsg) -> None:
         element = message.delta.new_element
-        if message.HasField("new_session") and not message.new_session.fragment_ids_this_run:
-            self.fragment = ""
+        if message.HasField("navigation"):  # the whole page runs, not only its timer
+            self.fragment, self.page_hash = "", message.navigation.page_script_hash
         elif message.HasField("auto_rerun"):
             self.fragment = message.auto_rerun.fragment_id
         elif element.HasField("exception") or message.HasField("page_not_found"):
-            self.errors.append(f"/{self.page}?{self.query}: {element.exception.message or 'failed'}")
+            self.errors.append(
+                f"/{self.page}?{self.query}: {element.exception.message or 'failed'}"
+            )
         deck = element.bidi_component.json or self.cached.get(message.ref_hash, "")
         self.deck_json = deck or self.deck_json
         if message.metadata.cacheable and message.hash:

@@ -70,9 +70,9 @@ KERNELS = {
         Kernel("flat", ("tile", "swap"), "One thread per output, with coalesced loads"),
         Kernel("whole_rows", ("tile", "swap"), "Whole rows and columns in shared memory"),
         Kernel("tiled", ("tile", "swap", "layout"), "Shared tiles: a block loads each value once"),
-        Kernel("register", _TILES, "Thread tiles: each shared read feeds many products"),
+        Kernel("register", _TILES, "Thread tiles: a read feeds many products"),
         Kernel("vector", _TILES, "16-byte accesses: a quarter as many loads"),
-        Kernel("warp", (*_TILES, "LM"), "Warp tiles: lanes read shared memory without conflicts"),
+        Kernel("warp", (*_TILES, "LM"), "Warp tiles: a warp reads fewer shared words"),
         Kernel("pipelined", (*_TILES, "LM", "group"), "Two buffers: loads overlap the arithmetic"),
     ]
 }

@@ -76,7 +76,8 @@ class Child:
                 stderr=subprocess.DEVNULL,
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
             )
-            self._inbox = inbox = queue.SimpleQueue()
+            self._inbox = queue.SimpleQueue()
+            inbox = self._inbox  # a reader that outlives its process keeps to the old one
             _read_all(self.process.stdout, inbox.put, lambda: inbox.put(("crash", "it ended")))
         assert self.process.stdin
         with contextlib.suppress(OSError):  # if it has just died, the reader says so

@@ -46,7 +46,10 @@ def broken_rule(kernel: str, s: Mapping[str, Any], shape: Shape) -> str | None:
 def _broken_thread_tile_rule(kernel: str, s: Mapping[str, Any]) -> str | None:
     BM, BN, BK, TM, TN = (s[name] for name in ("BM", "BN", "BK", "TM", "TN"))
     if max(BM, BN) > MAX_BLOCK_TILE or BK > MAX_STEP:
-        return f"These kernels are unrolled, so they stop at {MAX_BLOCK_TILE} for BM and BN, and {MAX_STEP} for BK."
+        return (
+            f"These kernels are unrolled, so they stop at {MAX_BLOCK_TILE} for "
+            f"BM and BN, and {MAX_STEP} for BK."
+        )
     if TM * TN > MAX_ACCUMULATORS:
         return (
             f"{TM}x{TN} needs {TM * TN:,} accumulators; a thread has 255 registers for everything, "

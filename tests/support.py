@@ -71,4 +71,6 @@ def styles():
         head, _, text = part.partition("\n")
         launch = json.loads(head)
         launch["values"] = map(tuple, launch.get("values", ()))
-        yield job(text, **{k: v if isinstance(v, int | str) else tuple(v) for k, v in launch.items()})
+        yield job(
+            text, **{k: v if isinstance(v, int | str) else tuple(v) for k, v in launch.items()}
+        )

@@ -9,7 +9,6 @@ import altair as alt
 # Text takes the page's colour, and these hues read on both a light and a dark page.
 INK, GREY = "currentColor", "#8793a0"
 HUES = ["#2a86c2", "#d06c12", "#16996e", GREY]
-DASHES = [[1, 0], [8, 4], [2, 3], [1, 0]]
 FONT = 16
 alt.data_transformers.consolidate_datasets = False
 
@@ -68,7 +67,7 @@ def _decades(values: Any) -> list[float]:
 def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None) -> str:
     """Times over sizes. Only the points are figures, so the sizes are a scale of their own."""
     names = list(dict.fromkeys(name for name, _, _ in series))
-    legend = {"field": "name", "type": "nominal", "title": None}
+    legend: dict[str, Any] = {"field": "name", "type": "nominal", "title": None}
     x = alt.X("x:O", title=x_title, axis=alt.Axis(labelAngle=0))
     base = _data("name x ms", series).encode(
         x=x,
@@ -76,11 +75,7 @@ def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None
         color=alt.Color(**legend, scale=alt.Scale(domain=names, range=HUES)),
     )
     layers = [
-        base.mark_line(strokeWidth=2).encode(
-            strokeDash=alt.StrokeDash(
-                **legend, scale=alt.Scale(domain=names, range=DASHES), legend=None
-            )
-        ),
+        base.mark_line(strokeWidth=2),
         base.mark_point(filled=True, size=110, opacity=1).encode(
             shape=alt.Shape(**legend, scale=alt.Scale(domain=names)),
             tooltip=["name:N", "x:O", "ms:Q"],
@@ -219,7 +214,8 @@ def roofline(
         at(modelled)
         .mark_point(filled=True, size=90, color=HUES[0], opacity=1)
         .encode(tooltip=tips),
-        labels([p for p in modelled if p[0] in ("naive", "T = 16")], align="left", dx=9, dy=13),
+        labels(modelled[:1], align="left", dx=9, dy=13),
+        labels(modelled[1:2], align="right", dx=-9, dy=-9),
         at(measured)
         .mark_point(shape="diamond", filled=True, size=170, color=HUES[2], opacity=1)
         .encode(tooltip=tips),
@@ -238,5 +234,5 @@ def as_svg(spec: str) -> str:
     """For lessons and handouts, which have no Vega in the browser."""
     import vl_convert
 
-    drawn = {**json.loads(spec), "width": 1000, "height": 380, "autosize": {"type": "fit"}}
+    drawn = {**json.loads(spec), "width": 1100, "height": 410, "autosize": {"type": "fit"}}
     return vl_convert.vegalite_to_svg(drawn, allowed_base_urls=[])

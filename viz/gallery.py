@@ -1,4 +1,4 @@
-"""Starting points for the editor: a correct kernel, classic mistakes made in it, and the built-ins."""
+"""Starting points for the editor: a correct kernel, classic mistakes in it, the built-ins."""
 
 from kernels.catalog import KERNELS, choose
 from kernels.shape import Shape

@@ -102,7 +102,7 @@ class Link:
         hint: str = "",
         folded: bool = False,
     ) -> Control:
-        """`options` are values, or a mapping from values to labels. The current one is always among them."""
+        """`options` are values, or map values to labels. The current value is always offered."""
         labels = (
             options
             if isinstance(options, Mapping)

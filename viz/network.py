@@ -29,7 +29,7 @@ def own_address() -> str:
 def stay_offline() -> None:
     """Streamlit otherwise asks outside hosts for this machine's addresses."""
     net_util.get_internal_ip = own_address
-    net_util.get_external_ip = lambda: None
+    net_util.get_external_ip = lambda: None  # type: ignore[assignment]
 
 
 @cache

@@ -1,11 +1,12 @@
 """The few Streamlit elements that every page uses below the player."""
 
 import html
+import itertools
 import json
 import re
 import string
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import streamlit as st
@@ -61,12 +62,12 @@ def keep_watching() -> None:
     if isinstance(timings, Live) and any(
         a.state in ("pending", "missing") for a in timings.seen.values()
     ):
-        _watch(timings)
+        _watch(timings, itertools.count())
 
 
 @st.fragment(run_every=0.5)
-def _watch(timings: Live) -> None:
-    if timings.has_news():
+def _watch(timings: Live, calls: Iterator[int]) -> None:
+    if next(calls) and timings.has_news():  # the first call is part of the page's own run
         st.rerun()
 
 
@@ -75,6 +76,7 @@ def how_to_measure(timings: Timings) -> None:
         st.subheader("Measure it yourself", anchor="measure-it-yourself")
         st.markdown(
             f"{escaped(timings.why)} On a machine with an NVIDIA GPU, `make run` installs what is "
-            "needed and these pages time every kernel live. Or run `tilescope record --out mine.json` "
+            "needed and these pages time every kernel live. Or run "
+            "`tilescope record --out mine.json` "
             "on one (Colab will do), and start the app here with `tilescope --recording mine.json`."
         )

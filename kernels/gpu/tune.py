@@ -16,7 +16,7 @@ from kernels.shape import Shape
 def search(
     gpu: Gpu, kernel: str, shape: Shape, seconds: float
 ) -> Generator[tuple[Choice, Answer], None, None]:
-    """The defaults and a spread of tile sizes first, then the best one's nearest untried neighbours."""
+    """The defaults and a spread of tile sizes first, then the neighbours of the best so far."""
     deadline = time.monotonic() + seconds
     untried = dict.fromkeys(legal_choices(kernel, shape))
     best, best_ms = choose(kernel, shape), float("inf")

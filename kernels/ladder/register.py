@@ -8,7 +8,7 @@ from numpy import ndarray
 from kernels.ladder.edges import read
 
 M, N, K = 4096, 4096, 4096
-BM, BN, BK = 128, 128, 16
+BM, BN, BK = 64, 128, 16
 TM, TN = 16, 8
 
 RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0

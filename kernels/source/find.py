@@ -59,7 +59,8 @@ def find_kernel(tree: ast.Module, top: Scope, wanted: str | None) -> Definition:
     names = list(dict.fromkeys(d.node.name for d in products))
     if len(names) > 1:
         raise Refusal(
-            f"This text has several kernels: {', '.join(names)}. Name one, as in FILE.py:{names[0]}."
+            f"This text has several kernels: {', '.join(names)}. Name "
+            f"one, as in FILE.py:{names[0]}."
         )
     return products[-1]
 

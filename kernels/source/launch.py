@@ -95,7 +95,7 @@ def _prepare(job: Job) -> Launch:
             f"or 2D. It indexes {', '.join(f'{n} ({rank[n]}D)' for n in names) or 'none'}.",
             kernel.lineno,
         )
-    arrays = {
+    arrays: dict[str, tuple[int, ...]] = {
         name: sides if rank[name] == 2 else (math.prod(sides),)
         for name, sides in zip(names, [(M, K), (K, N), (M, N)], strict=True)
     }

@@ -90,7 +90,8 @@ class Checks:
             "early, and store 0 past the edge."
         )
         message = (
-            f"{self.threads.name(thread)} reads {buffer.element(self.threads.of(address, thread))}, "
+            f"{self.threads.name(thread)} reads "
+            f"{buffer.element(self.threads.of(address, thread))}, "
             f"which nothing has written. {fix}"
         )
         finding = self._finding("unwritten-read", thread, message)
@@ -147,7 +148,8 @@ class Checks:
             buffer.name,
             clash.thread,
             f"{self.threads.name(clash.thread)} {_VERBS[kind]} "
-            f"{buffer.element(clash.place % buffer.size)}, and {self.threads.name(clash.other, apart)} "
+            f"{buffer.element(clash.place % buffer.size)}, and "
+            f"{self.threads.name(clash.other, apart)} "
             f"{_VERBS[clash.other_kind]} it on line {clash.other_line} with no barrier in between, "
             f"so either may come first. {fix}",
         )
@@ -155,7 +157,7 @@ class Checks:
 
     def _warp(self, row: int) -> int:
         """The first thread of the warp in that row of lanes."""
-        block, warp = divmod(row, -(-self.threads.block.size // LANES))
+        block, warp = divmod(row, self.threads.warps)
         return block * self.threads.block.size + warp * LANES
 
     def coalescing(self, buffer: Buffer, lanes: Ints, width: int, cost: Ints) -> None:
@@ -175,7 +177,8 @@ class Checks:
                 "uncoalesced",
                 buffer.name,
                 thread,
-                f"{self.threads.name(thread)} touches {here} and its neighbour {there}, so the warp "
+                f"{self.threads.name(thread)} touches {here} and its "
+                f"neighbour {there}, so the warp "
                 f"moves {cost[row]} sectors of 32 bytes where {needed[row]} would do. Let "
                 "threadIdx.x, the index that changes from lane to lane, step along a row.",
             )
@@ -194,7 +197,8 @@ class Checks:
             buffer.name,
             thread,
             f"{self.threads.name(thread)} touches {buffer.element(words[first])} and "
-            f"{self.threads.name(self._warp(row) + second, False)} {buffer.element(words[second])}, "
+            f"{self.threads.name(self._warp(row) + second, False)} "
+            f"{buffer.element(words[second])}, "
             f"both in bank {banks[first]}, so the warp needs {cost[row]} passes in place of "
             f"{cost[row] - extra[row]}. Pad each row, or let neighbouring lanes touch neighbours.",
         )
@@ -209,7 +213,8 @@ class Checks:
                 thread,
                 f"{self.threads.name(thread)}, like the others, does this arithmetic in float64, "
                 "which most GPUs run up to 64 times slower. A plain 0 or 0.0 is 64 bits wide in "
-                "Numba and widens what it meets: start sums with float32(0), and keep arrays float32.",
+                "Numba and widens what it meets: start sums with "
+                "float32(0), and keep arrays float32.",
             )
 
 

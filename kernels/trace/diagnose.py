@@ -36,7 +36,8 @@ def diagnose(job: Job, log: bool = False) -> Trace:
     run = trace(prepare(job), log=log, check=True, budget=Budget())
     if run.errors and run.machine.launch.default_grid and (better := _better_grid(job, run)):
         run.errors[0].message += (
-            f" The likely cause is the default grid of {run.machine.launch.grid}, which assumes one "
+            " The likely cause is the default grid of "
+            f"{run.machine.launch.grid}, which assumes one "
             f"thread per output with x along the columns: --grid {better} gives no error."
         )
     return run
@@ -83,7 +84,7 @@ def _grids(tile: Shape, shape: Shape) -> list[Dim]:
 
 
 def at_shape(job: Job, run: Trace, shape: Shape) -> Job:
-    """The job at another shape. A given grid grows by the rule that gives it for the traced shape."""
+    """The job at another shape. A given grid grows by the rule that it seems to follow."""
     if not job.grid:
         return replace(job, shape=shape)
     x, y, z = given = Dim(*job.grid)

@@ -105,7 +105,7 @@ class Expressions:
             case ast.Not():
                 return without(True, truth(value))
             case ast.Invert():
-                return without(True, truth(value)) if dtype_of(value) == bool else ~value
+                return without(True, truth(value)) if dtype_of(value).kind == "b" else ~value
             case ast.USub():
                 return (
                     Data(-value.value) if type(value) is Data else arithmetic(ast.Sub, False, value)
@@ -144,22 +144,23 @@ class Expressions:
     def _subscript(self, node: ast.Subscript, mask: Mask) -> Value:
         base, index = self.value(node.value, mask), self.value(node.slice, mask)
         if isinstance(base, tuple):
-            return self._item(base, index)
+            return self._item(base, index, mask)
         at, inside = self.place(base, index, mask, node.value)
         if at.shape:
             return at
         value = self.machine.load(at, inside)[0]
         return value if inside is mask else select(inside, value, at.buffer.dtype.type(0))
 
-    def _item(self, items: tuple[Value, ...], index: Value) -> Value:
+    def _item(self, items: tuple[Value, ...], index: Value, mask: Mask) -> Value:
         if type(index) is slice:
             return items[index]
-        index = whole_number(index)
-        if np.min(index) < -len(items) or np.max(index) >= len(items):
-            raise Refusal(f"This index is outside a tuple of {len(items)} values.")
-        result = items[int(np.min(index))]
-        for position in np.unique(index)[1:] if np.ndim(index) else ():
-            result = select(index == position, items[position], result)
+        result = items[0]
+        for position, choosers in self.machine.threads.by_value(whole_number(index), mask):
+            if not -len(items) <= position < len(items):
+                raise Refusal(f"This index is outside a tuple of {len(items)} values.")
+            result = (
+                items[position] if choosers is mask else select(choosers, items[position], result)
+            )
         return result
 
     def place(self, base: Value, index: Value, mask: Mask, named: ast.expr) -> tuple[View, Mask]:

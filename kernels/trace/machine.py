@@ -1,14 +1,14 @@
-"""The memory side of a run: allocates arrays, moves values, counts the cost and keeps the log."""
+"""The memory side of a run: allocates arrays, moves values and keeps the log."""
 
 import numpy as np
 
-from kernels.model.access import fewest_wavefronts, sectors, wavefronts
 from kernels.refusal import Refusal
 from kernels.source.launch import MAX_SHARED_BYTES, Launch
 from kernels.trace.checks import Checks
-from kernels.trace.events import Access, Barrier, Counts, Event
+from kernels.trace.events import Access, Barrier, Event
 from kernels.trace.limits import MAX_HELD_ELEMENTS, MAX_LOCAL_ELEMENTS
 from kernels.trace.memory import Buffer, View
+from kernels.trace.meter import Meter
 from kernels.trace.threads import Threads
 from kernels.trace.values import (
     Data,
@@ -20,7 +20,6 @@ from kernels.trace.values import (
     origin_of,
     plain,
     select,
-    truth,
     without,
 )
 
@@ -35,7 +34,8 @@ class Machine:
         """With no matrices it only counts, which is enough when no index depends on a value."""
         self.launch, self.has_values = launch, matrices is not None
         self.threads = Threads(launch.block, launch.grid)
-        self.counts = Counts()
+        self.meter = Meter(launch.grid.size, self.threads.warps)
+        self.counts = self.meter.counts
         self.events: list[Event] = []
         self.room = MAX_LOGGED // max(launch.threads, 256) if log else 0
         self.moment = 0
@@ -56,7 +56,6 @@ class Machine:
         self.stores_to_c: list[tuple[int, int]] = []  # line and moment
         self.allocated: dict[object, Buffer] = {}
         self.dynamic: Buffer | None = None
-        self._bank_costs: dict[tuple[bytes, int, bool], tuple[np.ndarray, np.ndarray]] = {}
 
     @property
     def shared(self) -> list[Buffer]:
@@ -99,7 +98,8 @@ class Machine:
             )
         if buffer.space == "local" and buffer.size > MAX_LOCAL_ELEMENTS:
             raise Refusal(
-                f"`{buffer.name}` has {buffer.size:,} elements; the limit is {MAX_LOCAL_ELEMENTS:,}."
+                f"`{buffer.name}` has {buffer.size:,} elements; the limit "
+                f"is {MAX_LOCAL_ELEMENTS:,}."
             )
         if buffer.space == "shared" and buffer.dtype.itemsize < 4:
             raise Refusal("A shared array of elements narrower than 4 bytes is not supported.")
@@ -177,17 +177,11 @@ class Machine:
         if self.room and buffer.space == "shared":
             buffer.origin[places] = self.threads.active(origin_of(value), mask)
 
-    def _each_address(self, address: Value, mask: Mask) -> list[tuple[int, Mask]]:
-        if mask is False:
-            return []
-        if type(address) is int:
-            return [(address, mask)]
-        used = np.unique(self.threads.active(address, mask))
-        return [(int(one), both(mask, truth(address == one))) for one in used]
-
     def _load_local(self, buffer: Buffer, address: Value, mask: Mask) -> Value:
+        if type(address) is int and mask is not False and not self.checks:
+            return buffer.data[address]
         result = None
-        for one, readers in self._each_address(address, mask):
+        for one, readers in self.threads.by_value(address, mask):
             if self.checks and (blank := without(readers, buffer.written[one])) is not False:
                 self.checks.unwritten_read(buffer, one, blank)
             result = (
@@ -196,7 +190,7 @@ class Machine:
         return buffer.dtype.type(0) if result is None else result
 
     def _store_local(self, buffer: Buffer, address: Value, value: Value, mask: Mask) -> None:
-        for one, writers in self._each_address(address, mask):
+        for one, writers in self.threads.by_value(address, mask):
             everyone = writers is self.alive or writers is True
             buffer.data[one] = value if everyone else select(writers, value, buffer.data[one])
             buffer.written[one] = either(buffer.written[one], writers)
@@ -204,50 +198,15 @@ class Machine:
     def _account(self, at: View, mask: Mask, store: bool, values: list[Value]) -> None:
         if mask is False:
             return
-        buffer, width, counts = at.buffer, len(values), self.counts
+        buffer, width = at.buffer, len(values)
         lanes = self.threads.lanes(at.offset if width == 1 else at.offset // width, mask)
         lane_bytes = width * buffer.dtype.itemsize
-        copies = self.launch.grid.size * -(-self.launch.block.size // 32) // len(lanes)
-        if buffer.space == "global":
-            cost = sectors(lanes, lane_bytes)
-            extra = cost * 0
-            requests, total = copies * int(np.count_nonzero(cost)), copies * int(cost.sum())
-            if store:
-                counts.global_store_requests += requests
-                counts.global_store_sectors += total
-            else:
-                counts.global_load_requests += requests
-                counts.global_load_sectors += total
-                if buffer.matrix != "C":
-                    counts.global_load_elements += (
-                        copies * width * int(np.count_nonzero(lanes >= 0))
-                    )
-            if self.checks:
-                self.checks.coalescing(buffer, lanes, lane_bytes, cost)
-        else:
-            cost, extra = self._bank_cost(lanes, lane_bytes, store)
-            if store:
-                counts.shared_store_wavefronts += copies * int(cost.sum())
-            else:
-                counts.shared_load_wavefronts += copies * int(cost.sum())
-            counts.shared_conflict_wavefronts += copies * int(extra.sum())
-            if self.checks:
-                self.checks.banks(buffer, lanes, lane_bytes, cost, extra)
-        self.log(
-            Access(self.shown_line, mask, buffer, store, width, at.offset, values, cost, extra)
-        )
-
-    def _bank_cost(
-        self, lanes: np.ndarray, width: int, store: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Moving every lane by the same amount costs the same, and a loop does little else."""
-        key = (np.where(lanes < 0, 1, lanes - lanes.max()).tobytes(), width, store)
-        if key not in self._bank_costs:
-            if len(self._bank_costs) >= 64:
-                self._bank_costs.clear()
-            cost = wavefronts(lanes, width, store)
-            self._bank_costs[key] = cost, np.maximum(cost - fewest_wavefronts(lanes, width), 0)
-        return self._bank_costs[key]
+        cost = self.meter.add(buffer, lanes, lane_bytes, store)
+        if self.checks and buffer.space == "global":
+            self.checks.coalescing(buffer, lanes, lane_bytes, cost.total)
+        elif self.checks:
+            self.checks.banks(buffer, lanes, lane_bytes, *cost)
+        self.log(Access(self.shown_line, mask, buffer, store, width, at.offset, values, *cost))
 
 
 def _tagged(value: Value, origin: Value) -> Value:

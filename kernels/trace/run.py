@@ -1,11 +1,13 @@
 """Traces a whole launch with real values and checks the result against NumPy."""
 
+import ast
 from dataclasses import dataclass
 
 import numpy as np
 
 from kernels.refusal import Refusal
 from kernels.shape import Shape
+from kernels.source.fold import value_of
 from kernels.source.launch import Launch
 from kernels.trace.events import Finding
 from kernels.trace.interpreter import Interpreter
@@ -44,7 +46,7 @@ def small_integers(shape: Shape) -> Inputs:
 
 
 def probing_inputs(launch: Launch) -> Inputs:
-    """Halves are exact in float32, yet show a cast to integers. No zero can hide a product."""
+    """Small and exact in float32, with no zero to hide a product."""
     M, N, K = launch.shape
     if max(M * K, K * N, M * N) > MAX_MATRIX_ELEMENTS or launch.threads > MAX_THREADS:
         raise Refusal(
@@ -53,7 +55,10 @@ def probing_inputs(launch: Launch) -> Inputs:
             "Mistakes show best on a small ragged shape such as 50x70x33."
         )
     random = np.random.default_rng(0)
-    A, B, C = (random.integers(1, 10, sides) / 2 for sides in [(M, K), (K, N), (M, N)])
+    # Whole numbers are easier to follow, but would hide a value that is cast to an integer.
+    names = {str(value_of(node)) for f in launch.functions.values() for node in ast.walk(f)}
+    unit = 0.5 if any("int" in name or name in ("round", "math.floor") for name in names) else 1
+    A, B, C = (random.integers(1, 8, sides) * unit for sides in [(M, K), (K, N), (M, N)])
     return Inputs(A, B, C * ("beta" in launch.factors), *launch.alpha_beta(2.0, -1.0))
 
 

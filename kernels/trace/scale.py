@@ -1,18 +1,19 @@
-"""Exact counts for a launch of any size, from a few small ones.
+"""Exact counts for a launch of any size, from at most two small ones.
 
-In a built-in kernel, one more period of rows, columns or K adds the same blocks or steps again,
-with the same alignment. So each count is linear in each of the three numbers of periods, and the
-(at most) eight corner launches determine it.
+In a built-in kernel, one more period of rows or columns adds the same blocks again, with the same
+alignment. So one block of each edge and alignment class is traced, and weighted by how many there
+are. One more period of K adds the same steps again, so two depths give a straight line.
 """
 
-import itertools
 import math
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import lru_cache
 
+import numpy as np
+
 from kernels.catalog import Choice
-from kernels.shape import Shape
+from kernels.shape import Shape, ceil_div
 from kernels.trace.events import Counts
 from kernels.trace.interpreter import Interpreter
 from kernels.trace.machine import Machine
@@ -23,34 +24,45 @@ SECTOR = 8  # floats
 @lru_cache(maxsize=512)
 def count(choice: Choice) -> Counts:
     choice.check()
-    (_, N, K), (rows, cols, step) = choice.shape, choice.tile
-    periods = (
-        rows * SECTOR // math.gcd(SECTOR, rows * math.gcd(N, K)),
-        math.lcm(cols, SECTOR),
-        math.lcm(step, SECTOR),
-    )
-    # Within a sector of the far edge, a block could reach round to the start of the next row.
-    # The pipelined kernel has a first step unlike the rest, which is why a tile is the least.
-    least = (rows, cols + SECTOR, step + SECTOR)
+    if "group" in choice.settings:  # it only reorders the blocks, and the weights go by position
+        choice = choice.changed(group=1)
+    (M, N, K), (rows, cols, step) = choice.shape, choice.tile
+    few_rows, down = _classes(M, rows, rows * SECTOR // math.gcd(SECTOR, rows * math.gcd(N, K)))
+    few_cols, across = _classes(N, cols, math.lcm(cols, SECTOR))
+    weights = np.outer(np.array(down, object), np.array(across, object)).ravel()
     total: Counter[str] = Counter()
-    for corner in itertools.product(*map(_points, choice.shape, periods, least)):
-        sides, weights = zip(*corner, strict=True)
-        small = count_whole(replace(choice, shape=Shape(*sides)))
-        total.update({name: math.prod(weights) * n for name, n in asdict(small).items()})
+    for depth, weight in _depths(K, step):
+        small = count_whole(choice.at(Shape(few_rows, few_cols, depth)), weights * weight)
+        total.update(asdict(small))
     return Counts(**total)
 
 
-def count_whole(choice: Choice) -> Counts:
+def count_whole(choice: Choice, weights: np.ndarray | None = None) -> Counts:
     launch = choice.launch()
     machine = Machine(launch, None, log=False, check=False)
+    if weights is not None:
+        machine.meter.weights = weights
     Interpreter(launch, machine, None).run(1.0, 0.0)
     return machine.counts
 
 
-def _points(side: int, period: int, least: int) -> list[tuple[int, int]]:
-    """Small sides like `side`, each with its weight in the straight line through them."""
-    periods = (side - least) // period
+def _least(side: int, tile: int) -> int:
+    """In a short unaligned row, one sector could serve a warp both a row's end and a start."""
+    return tile + SECTOR * (side % SECTOR != 0)
+
+
+def _classes(side: int, tile: int, period: int) -> tuple[int, list[int]]:
+    """A small side like `side`, and how many blocks each of its blocks stands for."""
+    dropped = max(0, (side - max(period, _least(side, tile))) // period)
+    small = side - dropped * period
+    return small, [1 + dropped * (n < period // tile) for n in range(ceil_div(small, tile))]
+
+
+def _depths(K: int, step: int) -> list[tuple[int, int]]:
+    """Small depths like K, each with its weight in the straight line through them."""
+    period = math.lcm(step, SECTOR)
+    periods = (K - _least(K, step)) // period
     if periods < 2:
-        return [(side, 1)]
-    base = side - periods * period
+        return [(K, 1)]
+    base = K - periods * period
     return [(base, 1 - periods), (base + period, periods)]

@@ -4,13 +4,14 @@ import numpy as np
 
 from kernels.model.access import LANES, Ints
 from kernels.source.launch import Dim
-from kernels.trace.values import Mask, Value
+from kernels.trace.values import Mask, Value, both
 
 
 class Threads:
     def __init__(self, block: Dim, grid: Dim) -> None:
         self.block, self.grid = block, grid
         self.shape = (grid.size, block.size)
+        self.warps = -(-block.size // LANES)  # in a block
         self.in_block = np.arange(block.size)[None, :]
         self.block_id = np.arange(grid.size)[:, None]
         self.id = self.block_id * block.size + self.in_block
@@ -28,6 +29,15 @@ class Threads:
         """One element for each thread in `mask`."""
         return self.spread(value).ravel() if mask is True else self.spread(value)[self.spread(mask)]
 
+    def by_value(self, number: Value, mask: Mask) -> list[tuple[int, Mask]]:
+        """Each value that the threads in `mask` hold, with those that hold it."""
+        if mask is False:
+            return []
+        if type(number) is int:
+            return [(number, mask)]
+        held = np.unique(self.active(number, mask))
+        return [(int(one), both(mask, number == one)) for one in held]
+
     def first(self, mask: Mask) -> int:
         return int(np.argmax(self.spread(mask)))
 
@@ -37,7 +47,7 @@ class Threads:
     def lanes(self, address: Value, mask: Mask) -> Ints:
         """A row of 32 for each warp, -1 where inactive. One block's rows if all blocks agree."""
         chosen = np.atleast_2d(address if mask is True else np.where(mask, address, -1))
-        rows = np.full((len(chosen), -(-self.block.size // LANES) * LANES), -1, np.int32)
+        rows = np.full((len(chosen), self.warps * LANES), -1, np.int32)
         rows[:, : self.block.size] = chosen
         return rows.reshape(-1, LANES)  # type: ignore[return-value]
 

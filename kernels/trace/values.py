@@ -18,7 +18,10 @@ Value = Any
 Mask = Any
 NOWHERE = np.int32(-1)
 _PLAIN_TYPES = {bool: np.dtype(bool), int: np.dtype(np.int64), float: np.dtype(np.float64)}
+_NUMPY = (np.ndarray, np.generic)
 _BITWISE = (ast.BitAnd, ast.BitOr, ast.BitXor)
+_ALWAYS_DEFINED = {ast.Add, ast.Sub, ast.Mult, *_BITWISE}
+_DIVISIONS = {ast.FloorDiv, ast.Mod}
 
 
 @dataclass(slots=True)
@@ -41,7 +44,7 @@ def plain(value: Value) -> Value:
 
 def dtype_of(value: Value) -> np.dtype:
     value = plain(value)
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, _NUMPY):
         return value.dtype
     if type(value) in _PLAIN_TYPES:
         return _PLAIN_TYPES[type(value)]
@@ -70,13 +73,14 @@ def cast(value: Value, dtype: np.dtype) -> Value:
 
 def arithmetic(op: type, a: Value, b: Value) -> Value:
     apply = OPERATORS[op]
-    if type(a) is int and type(b) is int and op is not ast.Pow:
-        if op in (ast.Add, ast.Sub, ast.Mult, *_BITWISE) or (b > 0 and op is not ast.LShift):
-            result = apply(a, b)
-            if -MAX_INTEGER <= result < MAX_INTEGER:
-                return result
+    if type(a) is type(b) is int and (op in _ALWAYS_DEFINED or (b > 0 and op in _DIVISIONS)):
+        result = apply(a, b)
+        if -MAX_INTEGER <= result < MAX_INTEGER:  # otherwise NumPy wraps it, as a GPU would
+            return result
+    if type(a) is type(b) is np.ndarray and a.dtype == b.dtype == np.float32:
+        return apply(a, b)
     dtype = common_type(a, b)
-    if op in _BITWISE and dtype_of(a) == dtype_of(b) == bool:
+    if op in _BITWISE and dtype_of(a).kind == dtype_of(b).kind == "b":
         dtype = np.dtype(bool)
     elif op is ast.Pow and dtype_of(b).kind != "f":
         dtype = common_type(a, a)

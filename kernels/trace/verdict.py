@@ -59,7 +59,10 @@ def _unwritten(machine: Machine, missing: np.ndarray) -> Finding:
             "every cell has a thread, and check the guard on the store."
         )
     line, moment = _last_store(machine)
-    message = f"No thread stores row {row}, column {col} of {name}; {missing.sum():,} of its {missing.size:,} cells are never written. {fix}"
+    message = (
+        f"No thread stores row {row}, column {col} of {name}; {missing.sum():,} of its "
+        f"{missing.size:,} cells are never written. {fix}"
+    )
     return Finding("unwritten-output", line, message, moment)
 
 
@@ -75,17 +78,27 @@ def _wrong(
     if np.isnan(got):
         why = "It is built from a value that was never written."
     elif len(first):
-        why = f"That is the sum of only the first {first[0] + 1} of the {K} products: make the loop cover all of K, rounding the number of steps up."
+        why = (
+            f"That is the sum of only the first {first[0] + 1} of the {K} products: make the "
+            "loop cover all of K, rounding the number of steps up."
+        )
     elif len(last):
-        why = f"That is the sum of only the last {last[0] + 1} of the {K} products: add with +=, and set the sum to zero once, before the loop over K."
+        why = (
+            f"That is the sum of only the last {last[0] + 1} of the {K} products: add with +=, "
+            "and set the sum to zero once, before the loop over K."
+        )
     elif inputs.beta and np.isclose(got, terms.sum()):
         why = "The term beta * C is missing."
     else:
-        why = f"Mend any finding above; then check that this thread multiplies row {row} of A by column {col} of B."
+        why = (
+            "Mend any finding above; then check that this thread multiplies row "
+            f"{row} of A by column {col} of B."
+        )
     line, moment = _last_store(machine)
     who = machine.threads.name(thread).capitalize()
     message = (
-        f"{who} leaves {got:g} in row {row}, column {col} of {machine.matrices[2].name}, where NumPy "
+        f"{who} leaves {got:g} in row {row}, column {col} of "
+        f"{machine.matrices[2].name}, where NumPy "
         f"has {right:g}; {wrong.sum():,} of {wrong.size:,} cells are wrong. {why}"
     )
     return Finding("wrong-result", line, message, moment, thread)

@@ -25,7 +25,9 @@ def compiler():
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("shape, capability", [(Shape(4096, 4096, 256), (9, 0)), (Shape(131, 67, 33), (7, 5))])
+@pytest.mark.parametrize(
+    "shape, capability", [(Shape(4096, 4096, 256), (9, 0)), (Shape(131, 67, 33), (7, 5))]
+)
 def test_every_kernel_compiles_to_float32_ptx(compiler, kernel, shape, capability):
     binary = compiler(choose(kernel, shape).launch(), capability)
     assert "fma.rn.f32" in binary.ptx and ".f64" not in binary.ptx and "mma" not in binary.ptx
@@ -36,9 +38,15 @@ def test_every_kernel_compiles_to_float32_ptx(compiler, kernel, shape, capabilit
         assert ".local" not in binary.ptx  # every local array lives in registers
 
 
-@pytest.mark.parametrize("style", list(styles()), ids=lambda style: style.text.split("def ")[-1][:6])
+@pytest.mark.parametrize(
+    "style", list(styles()), ids=lambda style: style.text.split("def ")[-1][:6]
+)
 def test_pasted_kernels_compile(compiler, style):
-    assert "st.global" in (ptx := compiler(prepare(style), (9, 0)).ptx) or "atom" in ptx or "red." in ptx
+    assert (
+        "st.global" in (ptx := compiler(prepare(style), (9, 0)).ptx)
+        or "atom" in ptx
+        or "red." in ptx
+    )
 
 
 def test_numba_agrees_with_the_float64_finding(compiler):
@@ -52,7 +60,10 @@ def test_the_pass_changes_no_result(seed):
     lines = lower(prepare(original)).replace(", unused_alpha, unused_beta", "").splitlines()
     text = "\n".join(line for line in lines if "assume(" not in line and "with_shape(" not in line)
     assert "for " not in text
-    results = [trace(prepare(one), Inputs(A, B, np.zeros((5, 7)))).C for one in (original, replace(original, text=text, function="generated"))]
+    results = [
+        trace(prepare(one), Inputs(A, B, np.zeros((5, 7)))).C
+        for one in (original, replace(original, text=text, function="generated"))
+    ]
     np.testing.assert_array_equal(*results)
 
 
@@ -63,5 +74,15 @@ def test_only_the_kernel_and_its_helpers_reach_the_compiler():
 
 def test_the_downloaded_script_needs_nothing_of_ours():
     tree = ast.parse(standalone(choose("pipelined", cube(512)).launch()))
-    modules = {getattr(n, "module", None) or n.names[0].name for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom)}
-    assert {module.split(".")[0] for module in modules} == {"math", "typing", "numpy", "numba", "llvmlite"}
+    modules = {
+        getattr(n, "module", None) or n.names[0].name
+        for n in ast.walk(tree)
+        if isinstance(n, ast.Import | ast.ImportFrom)
+    }
+    assert {module.split(".")[0] for module in modules} == {
+        "math",
+        "typing",
+        "numpy",
+        "numba",
+        "llvmlite",
+    }

@@ -1,4 +1,4 @@
-"""The real server's live path: with the stand-in worker everywhere, and with a GPU if there is one."""
+"""The real server's live path: with the stand-in worker, and with a GPU if there is one."""
 
 import asyncio
 from urllib.parse import urlencode
@@ -23,16 +23,16 @@ def server(request):
         yield started
 
 
-def cards(server, page, **settings):
+def cards(server, page, slide=0, **settings):
     """The timing card as the page first shows it, and once the GPU has answered."""
 
     async def look():
         async with Viewer(server.url) as viewer:
             await viewer.visit(page, urlencode(settings))
-            first = viewer.deck["slides"][0]["variants"][0]["card"]
+            first = viewer.deck["slides"][slide]["variants"][0]["card"]
             await viewer.wait_for_gpu()
             assert viewer.errors == []
-            return first, viewer.deck["slides"][0]["variants"][0]["card"]
+            return first, viewer.deck["slides"][slide]["variants"][0]["card"]
 
     return asyncio.run(look())
 
@@ -44,6 +44,12 @@ def test_the_page_is_live_while_it_measures_and_the_result_is_cached(server):
     assert "Measured here" in last["note"] and all(bar["value"] > 0 for bar in last["bars"])
     assert [action["label"] for action in last["actions"]] == ["Measure again"]
     assert cards(server, "", tile=32, size=4096)[0] == last
+
+
+@pytest.mark.parametrize("page", ["explore", "lessons"])
+def test_other_pages_end_up_with_this_gpus_times(server, page):
+    _, last = cards(server, page, slide=7 * (page == "lessons"))
+    assert "Measured here" in last["note"] and "ms" in str(last)
 
 
 def test_a_new_setting_is_measured_after_the_worker_is_killed(server):

@@ -99,9 +99,8 @@ def test_the_run_after_a_crash_or_a_hang_works(gpu, monkeypatch):
         gpu.run(replace(good, text=NAIVE.replace("C[i, j] =", "C[i + (1 << 40), j] =")))
     assert gpu.run(good).ms > 0
     # Long enough to pass the limit, but it does end.
-    slow = (
-        NAIVE
-        + "        for n in range(400_000_000):\n            cuda.atomic.add(C, (0, 0), float32(0))\n"
+    slow = NAIVE + (
+        "        for n in range(400_000_000):\n            cuda.atomic.add(C, (0, 0), float32(0))\n"
     )
     with monkeypatch.context() as patch:
         patch.setattr(gpu, "seconds", 4)

@@ -56,7 +56,9 @@ def test_the_queue_and_the_results_are_bounded(queue, monkeypatch):
     assert queue.answer("a", job("a")).state == "missing"
 
 
-@pytest.mark.parametrize("fault, words", [("crash", "crashed"), ("hang", "stopped at its limit"), ("wrong", "is wrong")])
+@pytest.mark.parametrize(
+    "fault, words", [("crash", "crashed"), ("hang", "stopped at its limit"), ("wrong", "is wrong")]
+)
 def test_a_fault_gives_a_message_and_the_next_run_works(queue, fault, words):
     queue.gpu.seconds = 1 if fault == "hang" else 30
     ask(queue, "one", fault)

@@ -27,7 +27,10 @@ def test_the_shipped_recording_covers_every_offered_choice_and_is_not_stale():
     kept = {row.choice: row.code_hash for row in shipped().rows.values()}
     assert [str(c) for c in offered.recorded(shipped().device) if kept.get(c) != code_hash(c)] == []
     assert sum(len(offered.heat_map(kernel, cube(4096))) for kernel in KERNELS) >= 60
-    assert all(shipped().answer(c).counters.keys() == counters.RECORDED.keys() for c in offered.profiled(shipped().device))
+    assert all(
+        shipped().answer(c).counters.keys() == counters.RECORDED.keys()
+        for c in offered.profiled(shipped().device)
+    )
 
 
 def test_nothing_is_interpolated():
@@ -40,7 +43,9 @@ def test_version_1_opens_whole_and_saves_the_same(tmp_path):
 
 
 def test_a_stale_row_still_opens_and_says_so(tmp_path):
-    answer = load(changed(tmp_path, lambda data: data["rows"][0].update(code_hash="earlier"))).answer(FLAT)
+    answer = load(
+        changed(tmp_path, lambda data: data["rows"][0].update(code_hash="earlier"))
+    ).answer(FLAT)
     assert answer.stale and answer.timing.ms > 0
 
 

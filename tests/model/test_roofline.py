@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from kernels.catalog import choose
 from kernels.model.devices import DEVICES
 from kernels.model.drill import Question, questions
 from kernels.model.occupancy import occupancy
 from kernels.model.roofline import NAIVE, Roofline, Tile, square
 from kernels.refusal import Refusal
 from kernels.shape import Shape, cube
-from kernels.catalog import choose
 from kernels.trace.scale import count
 from tests.support import rows
 
@@ -30,11 +30,17 @@ def test_the_naive_kernel():
     assert round(G.amplification(NAIVE)) == 2731
 
 
-@pytest.mark.parametrize("T, intensity, gb, under", [(16, 4, 34.4, 5), (32, 8, 17.2, 2.5), (64, 16, 8.6, 1.25)])
+@pytest.mark.parametrize(
+    "T, intensity, gb, under", [(16, 4, 34.4, 5), (32, 8, 17.2, 2.5), (64, 16, 8.6, 1.25)]
+)
 def test_square_tiles(T, intensity, gb, under):
     tile = square(T)
     assert G.traffic(tile) == 8 * 4096**3 / T
-    assert (G.intensity(tile), round(G.traffic(tile) / 1e9, 1), G.under_ridge(tile)) == (intensity, gb, under)
+    assert (G.intensity(tile), round(G.traffic(tile) / 1e9, 1), G.under_ridge(tile)) == (
+        intensity,
+        gb,
+        under,
+    )
 
 
 def test_the_wall():
@@ -42,13 +48,21 @@ def test_the_wall():
     assert (G.ridge_tile, tile.threads, tile.shared_bytes(4)) == (80, 6400, 51200)
     limits = occupancy(G.device, tile.threads, 51200, 32).limits
     assert limits == {"threads": 0, "shared memory": 1, "registers": None, "block slots": None}
-    assert [occupancy(G.device, square(T).threads, 1, 32).blocks > 0 for T in (32, 33)] == [True, False]
+    assert [occupancy(G.device, square(T).threads, 1, 32).blocks > 0 for T in (32, 33)] == [
+        True,
+        False,
+    ]
 
 
 def test_register_blocking():
     assert {G.intensity(Tile(64, 64, BK, 8, 8)) for BK in (1, 8, 32)} == {16}
     tile = Tile(128, 128, 8, 8, 8)
-    assert (G.intensity(tile), tile.threads, tile.shared_bytes(4), tile.accumulators) == (32, 256, 8192, 64)
+    assert (G.intensity(tile), tile.threads, tile.shared_bytes(4), tile.accumulators) == (
+        32,
+        256,
+        8192,
+        64,
+    )
     fit = occupancy(G.device, 256, 8192, tile.registers)
     assert (fit.blocks, fit.binding) == (8, ["shared memory"])
 
@@ -67,13 +81,18 @@ def test_modelled_traffic_is_what_the_traced_kernel_loads_on_a_ragged_shape():
 
 def test_occupancy_is_the_h100_drivers():
     answers = rows("occupancy.json")
-    ours = [occupancy(DEVICES["h100"], r["threads"], r["shared_bytes"], r["registers"]).blocks for r in answers]
+    ours = [
+        occupancy(DEVICES["h100"], r["threads"], r["shared_bytes"], r["registers"]).blocks
+        for r in answers
+    ]
     assert ours == [row["blocks"] for row in answers]
     assert len(set(ours)) > 10
 
 
 def test_the_drill_accepts_the_worked_answers_and_not_their_doubles():
-    worked = "137.4 20 32,768 0.25 549.8 2,731x 34.4 4 17.2 8 8.6 16 80 6400 51,200 16 32 256 8192 8"
+    worked = (
+        "137.4 20 32,768 0.25 549.8 2,731x 34.4 4 17.2 8 8.6 16 80 6400 51,200 16 32 256 8192 8"
+    )
     for question, answer in zip(questions(G), worked.split(), strict=True):
         assert question.accepts(answer), question.text
         assert not question.accepts(str(2 * question.answer))

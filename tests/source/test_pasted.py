@@ -11,7 +11,9 @@ from kernels.trace.sandbox import in_sandbox
 from tests.support import NAIVE, errors, job, launch_of, styles
 
 
-@pytest.mark.parametrize("style", list(styles()), ids=lambda style: style.text.split("def ")[-1][:6])
+@pytest.mark.parametrize(
+    "style", list(styles()), ids=lambda style: style.text.split("def ")[-1][:6]
+)
 def test_kernels_as_people_write_them(style):
     run = diagnose(style)
     assert run.correct and not run.errors
@@ -36,7 +38,10 @@ def test_files_as_people_save_them(text):
 
 def test_a_pasted_built_in_follows_the_shape_and_its_own_launch():
     run = diagnose(job(choose("tiled", cube(4096), tile=4).job().text, block=None))
-    assert run.correct and (run.machine.launch.block, run.machine.launch.grid) == ((16, 1, 1), (2, 2, 1))
+    assert run.correct and (run.machine.launch.block, run.machine.launch.grid) == (
+        (16, 1, 1),
+        (2, 2, 1),
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +86,9 @@ def test_a_branch_that_no_thread_takes_is_still_checked():
 def test_host_code_is_never_run(tmp_path):
     mark = tmp_path / "ran"
     touch = f"open({str(mark)!r}, 'w')"
-    text = f"{touch}\n" + NAIVE.replace("@cuda.jit", f"@cuda.jit(link={touch})").replace("C):", f"C: {touch}):")
+    text = f"{touch}\n" + NAIVE.replace("@cuda.jit", f"@cuda.jit(link={touch})").replace(
+        "C):", f"C: {touch}):"
+    )
     assert not errors(text) and not mark.exists()
 
 

@@ -52,14 +52,25 @@ class Writer:
 
     def test(self, depth=1):
         a, b, c = (self.number(depth) for _ in range(3))
-        return self.rng.choice([f"{a} < {b}", f"{a} <= {b} < {c}", f"({a} == {b} or not {c} > 2)", f"({a} % 2 and {b} != {c})"])
+        return self.rng.choice(
+            [
+                f"{a} < {b}",
+                f"{a} <= {b} < {c}",
+                f"({a} == {b} or not {c} > 2)",
+                f"({a} % 2 and {b} != {c})",
+            ]
+        )
 
     def block(self, depth, in_loop=False):
-        return [line for _ in range(self.rng.randint(1, 3)) for line in self.statement(depth, in_loop)]
+        return [
+            line for _ in range(self.rng.randint(1, 3)) for line in self.statement(depth, in_loop)
+        ]
 
     def statement(self, depth, in_loop):
         one, other = self.rng.sample(VARIABLES, 2)
-        kind = self.rng.choice(["set", "swap", "own"] + ["if", "for", "while"] * 2 * bool(depth) + ["jump"] * in_loop)
+        kind = self.rng.choice(
+            ["set", "swap", "own"] + ["if", "for", "while"] * 2 * bool(depth) + ["jump"] * in_loop
+        )
 
         def inside(looping):
             return ["    " + line for line in self.block(depth - 1, looping)]
@@ -76,8 +87,14 @@ class Writer:
             case "if":
                 return [f"if {self.test()}:", *inside(in_loop), "else:", *inside(in_loop)]
             case "for":
-                bounds = f"{self.number(1)} % 5, {self.number(1)} % 6, {self.rng.choice([1, 2, -1])}"
-                return [f"for k{depth} in range({bounds}):", f"    {one} += k{depth}", *inside(True)]
+                bounds = (
+                    f"{self.number(1)} % 5, {self.number(1)} % 6, {self.rng.choice([1, 2, -1])}"
+                )
+                return [
+                    f"for k{depth} in range({bounds}):",
+                    f"    {one} += k{depth}",
+                    *inside(True),
+                ]
         return [f"w{depth} = t % 4", f"while w{depth} > 0:", f"    w{depth} -= 1", *inside(True)]
 
     def kernel(self):
@@ -100,7 +117,8 @@ class Writer:
         return (
             "import math\nfrom numba import cuda, int64\n"
             "@cuda.jit(device=True)\ndef helper(a, b):\n"
-            "    for n in range(3):\n        if a + n > b:\n            return a - n\n    return b\n"
+            "    for n in range(3):\n        if a + n > b:\n            "
+            "return a - n\n    return b\n"
             "@cuda.jit\ndef generated(A, B, C):\n    " + "\n    ".join(body)
         )
 
@@ -124,6 +142,8 @@ def simulated():
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_same_numbers(seed, simulated):
-    run = trace(launch_of(Writer(seed).kernel(), block=(4, 3)), Inputs(A, B, np.zeros((5, 7))), check=True)
+    run = trace(
+        launch_of(Writer(seed).kernel(), block=(4, 3)), Inputs(A, B, np.zeros((5, 7))), check=True
+    )
     np.testing.assert_array_equal(run.C, simulated[seed])
     assert not {"race", "out-of-bounds", "divergent-barrier"} & {f.kind for f in run.findings}

@@ -13,17 +13,27 @@ from tests.support import random_choices, rows
 
 
 def name(thing):
-    return f"{thing['kernel']}-{thing['shape']}" if isinstance(thing, dict) else f"{thing}@{thing.shape}"
+    return (
+        f"{thing['kernel']}-{thing['shape']}"
+        if isinstance(thing, dict)
+        else f"{thing}@{thing.shape}"
+    )
 
 
-@pytest.mark.parametrize("row", rows("kernel_counters.json") + rows("ladder_counters.json"), ids=name)
+@pytest.mark.parametrize(
+    "row", rows("kernel_counters.json") + rows("ladder_counters.json"), ids=name
+)
 def test_counts_equal_nsight_computes(row):
     counted = asdict(count(choose(row["kernel"], parse_shape(row["shape"]), **row["settings"])))
-    measured = {key: value for key, value in row.items() if key not in ("kernel", "settings", "shape")}
+    measured = {
+        key: value for key, value in row.items() if key not in ("kernel", "settings", "shape")
+    }
     assert {key: counted[key] for key in measured} == measured
 
 
-@pytest.mark.parametrize("choice", list(random_choices(2, 3, (1, 7, 64, 130, 132), (1, 9, 20, 33))), ids=name)
+@pytest.mark.parametrize(
+    "choice", list(random_choices(2, 3, (1, 7, 64, 130, 132), (1, 9, 20, 33))), ids=name
+)
 def test_a_whole_trace_gives_numpys_result_and_no_error(choice):
     (M, N, K), rng = choice.shape, np.random.default_rng(0)
     A, B, C = (rng.standard_normal(s, np.float32) for s in [(M, K), (K, N), (M, N)])
@@ -44,12 +54,19 @@ def test_counting_from_regularity_equals_running_every_thread(kernel, seed):
     if "BM" in KERNELS[kernel].settings:
         settings = {"BM": 16, "BN": 32, "BK": rng.choice([4, 8]), "TM": 4, "TN": 4}
         settings |= {"group": 3} if kernel == "pipelined" else {}
-    choice = choose(kernel, Shape(rng.randrange(90, 130), rng.randrange(120, 170), rng.randrange(130, 150)), **settings)
+    choice = choose(
+        kernel,
+        Shape(rng.randrange(90, 130), rng.randrange(120, 170), rng.randrange(130, 150)),
+        **settings,
+    )
     assert count(choice) == count_whole(choice)
 
 
 def test_shared_loads_are_counted_as_written():
     plain = choose("tiled", cube(64), tile=32)
     assert count(plain).shared_load_wavefronts == 16_384
-    conflicts = [count(plain.changed(layout=way)).shared_conflict_wavefronts for way in ("plain", "padded", "transposed")]
+    conflicts = [
+        count(plain.changed(layout=way)).shared_conflict_wavefronts
+        for way in ("plain", "padded", "transposed")
+    ]
     assert conflicts == [0, 0, 31 * (8192 + 256)]  # every read and write of Bs takes 32 passes

@@ -56,14 +56,18 @@ SPLIT_K = edited(NAIVE, "range(A.shape[1])", "range(cuda.blockIdx.z, A.shape[1],
 
 def test_blocks_that_share_a_cell_race_unless_they_add_atomically():
     assert "race" in errors(edited(SPLIT_K, "C[i, j] = total", "C[i, j] += total"), grid=(2, 2, 3))
-    assert not errors(edited(SPLIT_K, "C[i, j] = total", "cuda.atomic.add(C, (i, j), total)"), grid=(2, 2, 3))
+    assert not errors(
+        edited(SPLIT_K, "C[i, j] = total", "cuda.atomic.add(C, (i, j), total)"), grid=(2, 2, 3)
+    )
 
 
 def test_a_thread_may_add_to_its_own_cell_again_and_again():
     assert not errors(edited(edited(NAIVE, "total += ", "C[i, j] += "), "C[i, j] = total", "pass"))
 
 
-@pytest.mark.parametrize("leave", ["if i >= 5 or j >= 7:\n        return\n    if True:", "if i < 5 and j < 7:"])
+@pytest.mark.parametrize(
+    "leave", ["if i >= 5 or j >= 7:\n        return\n    if True:", "if i < 5 and j < 7:"]
+)
 def test_a_barrier_waits_only_for_threads_that_have_not_returned(leave):
     text = edited(NAIVE, "if i < C.shape[0] and j < C.shape[1]:", leave) + SYNC
     assert errors(text) == (set() if "return" in leave else {"divergent-barrier"})
@@ -76,13 +80,19 @@ def test_a_barrier_that_whole_blocks_skip_is_fine_but_a_per_thread_loop_is_not()
 
 
 def test_an_accumulator_that_was_never_zeroed():
-    text = NAIVE.replace("total = float32(0)", "own = cuda.local.array(1, float32)").replace("total", "own[0]")
+    text = NAIVE.replace("total = float32(0)", "own = cuda.local.array(1, float32)").replace(
+        "total", "own[0]"
+    )
     assert "unwritten-read" in errors(text)
 
 
 def test_garbage_that_never_reaches_c_is_no_error():
     guarded = "if i < rows:\n            left[y, x] = A[i, base + x] if base + x < depth else 0"
-    assert not errors(edited(CORRECT, "left[y, x] = A[i, base + x] if i < rows and base + x < depth else 0", guarded))
+    assert not errors(
+        edited(
+            CORRECT, "left[y, x] = A[i, base + x] if i < rows and base + x < depth else 0", guarded
+        )
+    )
 
 
 def test_a_column_past_its_row_is_outside_though_its_address_is_inside():
@@ -99,7 +109,11 @@ def test_a_cast_to_integers_is_not_hidden_by_the_inputs():
         ("float32(0)", "0", True),
         ("float32(0)", "numpy.float64(0)", True),
         ("A[i, k] *", "(A[i, k] if k < 99 else 0.0) *", True),
-        ("total += A[i, k]", "a = 0.0\n            if k < 99:\n                a = A[i, k]\n            total += a", True),
+        (
+            "total += A[i, k]",
+            "a = 0.0\n            if k < 99:\n                a = A[i, k]\n            total += a",
+            True,
+        ),
         ("A.shape[1])", "int(math.ceil(A.shape[1] / 1.0)))", False),
     ],
 )

@@ -46,14 +46,22 @@ def test_a_large_launch_is_counted_exactly_but_not_called_correct(run):
 
 
 def test_trace_a_file_exits_1_on_an_error_only(run):
-    status, out, _ = run("trace --shape 4x4x8 --block 4x4", f"{MISTAKES / 'one_barrier.py'}:product")
+    status, out, _ = run(
+        "trace --shape 4x4x8 --block 4x4", f"{MISTAKES / 'one_barrier.py'}:product"
+    )
     assert status == 1 and "error: race, line 17" in out and "left[0, 1]" in out
     assert run("trace --shape 32x32x16 --block 32x8 --grid 1x4", MISTAKES / "x_on_rows.py")[0] == 0
 
 
 def test_sweep(run):
-    status, result, _ = run("trace --shape 8x8x8 --block 4x4 --sweep --json", MISTAKES / "unguarded_loads.py")
-    assert (status, result["sweep"]["shape"], result["findings"][0]["kind"]) == (1, "1x1x1", "out-of-bounds")
+    status, result, _ = run(
+        "trace --shape 8x8x8 --block 4x4 --sweep --json", MISTAKES / "unguarded_loads.py"
+    )
+    assert (status, result["sweep"]["shape"], result["findings"][0]["kind"]) == (
+        1,
+        "1x1x1",
+        "out-of-bounds",
+    )
 
 
 def test_bench_without_a_gpu_gives_a_recorded_row_for_each_kernel(run):
@@ -122,13 +130,44 @@ def test_record_goes_on_without_a_profiler_and_its_file_can_be_used(run, monkeyp
 
 
 def test_the_wheel_holds_every_file_and_claims_only_its_own_name(tmp_path):
-    source = shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".venv", ".git", "node_modules", "build", "*.egg-info", "__pycache__"))
-    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source], check=True, capture_output=True)
+    source = shutil.copytree(
+        ROOT,
+        tmp_path / "source",
+        ignore=shutil.ignore_patterns(
+            ".venv", ".git", "node_modules", "build", "*.egg-info", "__pycache__"
+        ),
+    )
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source],
+        check=True,
+        capture_output=True,
+    )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
         names = {name for name in wheel.namelist() if ".dist-info" not in name}
-    ours = [p for folder in ("kernels", "viz", ".streamlit") for p in (source / folder).rglob("*") if p.is_file()]
-    assert names == {f"tilescope/{p.relative_to(source).as_posix()}" for p in [*ours, source / "app.py", source / "launcher.py"]}
+    ours = [
+        p
+        for folder in ("kernels", "viz", ".streamlit")
+        for p in (source / folder).rglob("*")
+        if p.is_file()
+    ]
+    assert names == {
+        f"tilescope/{p.relative_to(source).as_posix()}"
+        for p in [*ours, source / "app.py", source / "launcher.py"]
+    }
     start = "from tilescope.launcher import main; raise SystemExit(main())"
-    command = [sys.executable, "-c", start, "trace", MISTAKES / "correct.py", "--shape", "5x7x9", "--block", "4x4"]
-    assert "matches NumPy" in subprocess.run(command, cwd=tmp_path / "site", capture_output=True, text=True).stdout
+    command = [
+        sys.executable,
+        "-c",
+        start,
+        "trace",
+        MISTAKES / "correct.py",
+        "--shape",
+        "5x7x9",
+        "--block",
+        "4x4",
+    ]
+    assert (
+        "matches NumPy"
+        in subprocess.run(command, cwd=tmp_path / "site", capture_output=True, text=True).stdout
+    )

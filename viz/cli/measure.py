@@ -51,7 +51,8 @@ def _bench_built_in(choices: list[Choice], args: Namespace) -> list[Row]:
         except Refusal as refusal:
             source = Recorded(recording.shipped())
             say(
-                f"{refusal} These times are recorded; with an NVIDIA GPU and the cu12 or cu13 extra they are live.",
+                f"{refusal} These times are recorded; with an NVIDIA GPU and the "
+                "cu12 or cu13 extra they are live.",
                 error=True,
             )
         else:
@@ -97,7 +98,8 @@ def tune(args: Namespace) -> int:
         raise Refusal("--budget is a number of seconds, above 0 and at most a day.")
     if not offered.legal_choices(args.kernel, args.shape):
         raise Refusal(
-            f"No setting of {args.kernel} is legal at {args.shape}: {choose(args.kernel, args.shape).problem()}"
+            f"No setting of {args.kernel} is legal at {args.shape}: "
+            f"{choose(args.kernel, args.shape).problem()}"
         )
     if args.out:
         check_writable(args.out)
@@ -213,11 +215,13 @@ def _print(rows: list[Row], as_json: bool) -> None:
         )
     first = rows[0]
     say(
-        f"{first['shape']}, {'measured' if first['source'] == 'live' else 'recorded'} on {first['device']}, {first['date']}"
+        f"{first['shape']}, {'measured' if first['source'] == 'live' else 'recorded'} "
+        f"on {first['device']}, {first['date']}"
     )
     print_table(table, numbers_from=2)
     for row in rows:
         if row["note"] or row["stale"]:
             say(
-                f"{row['kernel']}: {row['note'] or 'recorded from an earlier version of the kernel'}"
+                f"{row['kernel']}: "
+                f"{row['note'] or 'recorded from an earlier version of the kernel'}"
             )

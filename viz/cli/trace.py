@@ -65,7 +65,8 @@ def _print(title: str, report: Report, swept: Sweep | None) -> None:
     print_table([["Counted, exact (shared loads as written)", "total"], *counts])
     for finding in report.findings:
         say(
-            f"\n{'error' if finding.is_error else 'speed'}: {finding.kind}, line {finding.line}: {finding.message}"
+            f"\n{'error' if finding.is_error else 'speed'}: {finding.kind}, line "
+            f"{finding.line}: {finding.message}"
         )
     if swept:
         say(f"\n{swept}")

@@ -69,7 +69,9 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
             choice = explore.ladder(cube(side)).get(kernel) or choose(kernel, cube(side))
             return _playing(explore.slide(timings, choice.changed(**settings)), spec)
         case "roofline":
-            model = replace(DRILL, element=settings.get("element", 4), matrix_cores=settings.get("cores", False))
+            model = replace(
+                DRILL, element=settings.get("element", 4), matrix_cores=settings.get("cores", False)
+            )
             tile = Tile(*settings["tile"]) if "tile" in settings else None
             return _chart(roofline.chart(model, tile, {}), MODELLED)
         case "roofline table":
@@ -78,7 +80,9 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
             model = Roofline(timings.device, cube(side))
             rungs = roofline.measured_rungs(model, timings)
             label = provenance(timings, [answer for _, answer in rungs.values()])
-            return _chart(roofline.chart(model, None, rungs), f"● Modelled, with no cache hits. ◆ {label}")
+            return _chart(
+                roofline.chart(model, None, rungs), f"● Modelled, with no cache hits. ◆ {label}"
+            )
         case "slowdowns":
             _, spec_json, answers = coalescing.over_sizes(timings)
         case "depths":
@@ -101,10 +105,16 @@ def _playing(slide: Slide, spec: dict[str, Any]) -> Slide:
     """`frames` are labels on the timeline; "load 2" is the second frame called "load"."""
     scene = slide.variants[0].scene
     assert scene
-    numbered = [f"{label} {scene.labels[: n + 1].count(label)}" for n, label in enumerate(scene.labels)]
-    slide.frames = [numbered.index(name if name in numbered else f"{name} 1") for name in spec["frames"]]
+    numbered = [
+        f"{label} {scene.labels[: n + 1].count(label)}" for n, label in enumerate(scene.labels)
+    ]
+    slide.frames = [
+        numbered.index(name if name in numbered else f"{name} 1") for name in spec["frames"]
+    ]
     slide.swap = spec.get("swap", False)
     slide.zoom, slide.panel = spec.get("zoom", slide.zoom), spec.get("panel", slide.panel)
     for variant in slide.variants:
-        variant.card = replace(variant.card, actions=[]) if variant.card and spec.get("card") else None
+        variant.card = (
+            replace(variant.card, actions=[]) if variant.card and spec.get("card") else None
+        )
     return slide

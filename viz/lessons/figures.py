@@ -1,4 +1,4 @@
-"""The figures that lessons quote, as {name}. None is typed in: each is traced, modelled or timed."""
+"""The figures that lessons quote, as {name}. Each is traced, modelled or timed."""
 
 from collections.abc import Callable
 from functools import cache

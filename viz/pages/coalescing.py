@@ -62,9 +62,12 @@ def _below_the_fold(timings: Timings, kernel: str, tile: int, size: int) -> None
             + (f" and takes **{words.times(ratio)} the time**. " if ratio else ". ")
             + "A sector count says what a warp asks of the nearest cache, L1. It does not say how "
             "long the answer takes, or how much comes from main memory: the caches answer most of "
-            "it, as the [measured bytes](./roofline?device=h100#the-model-against-the-measurement) show. "
+            "it, as the [measured "
+            "bytes](./roofline?device=h100#the-model-against-the-measurement) "
+            "show. "
             "From 4096 to 4097 the counts barely move, yet on an H100 at tile 32 most of the "
-            "slowdown goes. Rows that are a multiple of 128 bytes look worst; our counters have not "
+            "slowdown goes. Rows that are a multiple of 128 bytes look "
+            "worst; our counters have not "
             "shown why. Count to understand, then measure."
         )
         st.markdown(

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from kernels.catalog import KERNELS, SETTINGS, Choice, defaults, parse_choice
+from kernels.catalog import KERNELS, SETTINGS, Choice, defaults, parse_choice, spell
 from kernels.gpu.script import standalone
 from kernels.offered import LADDER_SIZES
 from kernels.refusal import Refusal
@@ -35,16 +35,6 @@ def page() -> None:
     if "again" in asked and legal:
         widgets.measure_again(timings, [choice.job()])
 
-    tile = tile_of(choice)
-    to_roofline = address(
-        "roofline",
-        tile=tile.BM,
-        BN=tile.BN,
-        BK=tile.BK,
-        blocking=tile.accumulators > 1,
-        shape=shape,
-        **({"TM": tile.TM, "TN": tile.TN} if tile.accumulators > 1 else {}),
-    )
     actions = (
         [Action("Unpin", {"pin": ""})]
         if pinned
@@ -54,7 +44,7 @@ def page() -> None:
         "explore",
         [view.slide(timings, choice, ragged, pinned)],
         _controls(link, choice),
-        [*actions, Action("Roofline", href=to_roofline)],
+        [*actions, Action("Roofline", href=_on_the_roofline(choice))],
         followSwap=True,
     )
     component.show(
@@ -85,16 +75,27 @@ def page() -> None:
                 f"{kernel}_matmul.py",
                 "text/x-python",
                 on_click="ignore",
-                help="A script that runs by itself. It also shows the text after the pass that precedes cuda.jit.",
+                help=(
+                    "A script that runs by itself. It also shows the text after "
+                    "the pass that precedes cuda.jit."
+                ),
             )
             component.offer_handout(deck)
     widgets.how_to_measure(timings)
 
 
+def _on_the_roofline(choice: Choice) -> str:
+    sides = vars(tile := tile_of(choice)) | {"tile": tile.BM}
+    blocking = tile.accumulators > 1
+    kept = {name: sides[name] for name in ("tile", "BN", "BK", *("TM", "TN") * blocking)}
+    return address("roofline", **kept, blocking=blocking, kernel=choice.kernel, shape=choice.shape)
+
+
 def _parse_pin(text: str) -> Choice | None:
     if not text:
         return None
-    kernel, shape, *pairs = [*text.split(","), ""][: max(2, text.count(",") + 1)]
+    kernel, _, rest = text.partition(",")
+    shape, *pairs = rest.split(",")
     choice = parse_choice(kernel, parse_shape(shape), [pair.partition(":")[::2] for pair in pairs])
     choice.check()
     if max(choice.shape) > MAX_TIMED_SIDE:
@@ -103,11 +104,11 @@ def _parse_pin(text: str) -> Choice | None:
 
 
 def _write_pin(choice: Choice | None) -> str:
-    return (
-        f"{choice.kernel},{choice.shape},{str(choice).partition(' ')[2].replace(' ', ',').replace('=', ':')}"
-        if choice
-        else ""
-    )
+    """For example tiled,4096x4096x4096,tile:32,swap:false,layout:plain."""
+    if not choice:
+        return ""
+    pairs = [f"{name}:{spell(value)}" for name, value in choice.items]
+    return ",".join([choice.kernel, str(choice.shape), *pairs])
 
 
 def _controls(link: Link, choice: Choice) -> list[Control]:
@@ -115,7 +116,7 @@ def _controls(link: Link, choice: Choice) -> list[Control]:
         choice.shape: words.compact(choice.shape)
     }
     return [
-        link.control("select", "kernel", "Kernel", KERNELS),
+        link.control("select", "kernel", "Kernel", list(KERNELS)),
         *(
             link.control(
                 "select",
@@ -171,6 +172,7 @@ def _heat_map(timings: Timings, choice: Choice) -> list[Choice]:
 
     widgets.chart(spec, key=key, on_select=load)
     widgets.note(
-        f"Click a cell to load it. Bluer is faster; a gap is an illegal choice. {provenance(timings, answers)}"
+        "Click a cell to load it. Bluer is faster; a gap is an illegal "
+        f"choice. {provenance(timings, answers)}"
     )
     return list(cells.values())

@@ -18,8 +18,14 @@ def page() -> None:
     playhead = ["slide", "frame", "thread", "swap", "revealed", "zoom", "panel"]
     component.show(deck, link, resets={"lesson": playhead})
     if isinstance(timings, Live) and used is not timings:
-        widgets.note("This GPU has not timed all that the lesson quotes, so it shows the shipped recording for now.")
-    widgets.note("→ or a clicker goes on, ← goes back, F presents in full screen, and ? lists the other keys.")
+        widgets.note(
+            "This GPU has not timed all that the lesson quotes, so it shows "
+            "the shipped recording for now."
+        )
+    widgets.note(
+        "→ or a clicker goes on, ← goes back, F presents in full "
+        "screen, and ? lists the other keys."
+    )
     component.offer_handout(deck, "Download this lesson (HTML)")
     st.subheader("Glossary", anchor="glossary")
     widgets.table(glossary())

@@ -21,8 +21,10 @@ def _drill(model: Roofline) -> None:
     number = st.session_state.get("question", 0) % len(asked)
     question, device = asked[number], model.device
     widgets.note(
-        f"{short_name(device)}: {figure(model.peak / 1e12)} TFLOP/s, {figure(device.bandwidth / 1e12)} TB/s, "
-        f"{device.shared_per_sm // 1024} KB of shared memory an SM. M×N×K is {model.shape.pretty}, at "
+        f"{short_name(device)}: {figure(model.peak / 1e12)} TFLOP/s, "
+        f"{figure(device.bandwidth / 1e12)} TB/s, "
+        f"{device.shared_per_sm // 1024} KB of shared memory an SM. "
+        f"M×N×K is {model.shape.pretty}, at "
         f"{model.element} bytes an element. No cache hits, stores of C ignored; GB is 10⁹ bytes."
     )
     with st.form(f"drill-{number}", width=720):

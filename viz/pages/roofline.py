@@ -4,6 +4,7 @@ import html
 
 import streamlit as st
 
+from kernels.catalog import KERNELS
 from kernels.model.devices import DEVICES, KB, Device, short_name
 from kernels.model.roofline import MATRIX_CORE_GAIN, Roofline, Tile
 from kernels.shape import cube
@@ -26,6 +27,7 @@ def page() -> None:
     shape = link.shape("shape", cube(4096), most=1 << 20)
     model = Roofline(device, shape, 2 if link.flag("bf16") else 4, link.flag("cores"))
     tile, tile_controls = _tile(link)
+    kernel = link.pick("kernel", KERNELS, "register")
     controls = [
         *device_controls,
         link.control("text", "shape", "M×N×K", ["4096x4096x4096"]),
@@ -36,7 +38,7 @@ def page() -> None:
         *tile_controls,
     ]
     to_explore = Action(
-        "Open in Explore", href=address("explore", **params_of(view.choice_of(tile, shape)))
+        "Open in Explore", href=address("explore", **params_of(view.choice_of(tile, shape, kernel)))
     )
     component.show(
         Deck("roofline", [Slide("Roofline")], controls, [to_explore]),
@@ -65,7 +67,8 @@ def page() -> None:
         st.html(
             f"<div class=verdict role=status><b>{headline}</b>{wall}</div>"
             f"{widgets.table_html(view.formulas(model, tile))}{widgets.table_html(budgets)}"
-            f"<p class=note>{resident} BK changes shared memory, never intensity.<br>{html.escape(kinds)}</p>"
+            f"<p class=note>{resident} BK moves shared memory, not "
+            f"intensity.<br>{html.escape(kinds)}</p>"
         )
     _measurements(timings, model)
     practise(model)
@@ -124,29 +127,40 @@ def _measurements(timings: Timings, model: Roofline) -> None:
     for source in every_source(timings):
         own = Roofline(source.device, cube(big_size(source)))
         rungs = view.measured_rungs(own, source) if not source.is_live else {}
-        if len(traffic := view.traffic_table(own, rungs)) > 2 and {"flat", "tiled"} <= rungs.keys():
+        if len(view.traffic_table(own, rungs)) > 2 and {"flat", "tiled"} <= rungs.keys():
             break
-    label = f"At {words.compact(own.shape)}, with Nsight Compute. {provenance(source, [a for _, a in rungs.values()])}"
+    label = (
+        f"At {words.compact(own.shape)}, with Nsight Compute. "
+        f"{provenance(source, [a for _, a in rungs.values()])}"
+    )
     (flat, slow), (tiled, fast) = rungs["flat"], rungs["tiled"]
     assert slow.timing and fast.timing
     above = words.gflops(own.shape, slow.timing) * 1e9 / own.roof(own.intensity(view.tile_of(flat)))
     cut = own.traffic(view.tile_of(flat)) / own.traffic(view.tile_of(tiled))
     st.subheader("The model against the measurement", anchor="the-model-against-the-measurement")
     st.markdown(
-        f"On the {widgets.escaped(short_name(source.device))}, the flat kernel runs **{words.times(above)} above** its "
+        f"On the {widgets.escaped(short_name(source.device))}, the flat kernel runs "
+        f"**{words.times(above)} above** its "
         f"no-cache roof. Tiling cuts the modelled traffic **{cut:.0f}×** but the time only "
-        f"**{words.times(slow.timing.ms / fast.timing.ms)}**. The counters show why: a warp shares each value of A, and "
+        f"**{words.times(slow.timing.ms / fast.timing.ms)}**. The counters show why: "
+        "a warp shares each value of A, and "
         "the L1 cache already gives the flat kernel most of a tile's reuse, so both read about as "
-        "much from L2. Shared memory is reuse that you control. The model gives the trend; then measure."
+        "much from L2. Shared memory is reuse that you control. The "
+        "model gives the trend; then measure."
         + " Select that device above to see these kernels under its roof."
         * (source.device.name != model.device.name)
     )
-    widgets.table(traffic)
+    swapped = flat.changed(swap=True)
+    widgets.table(
+        view.traffic_table(own, {"flat, swapped": (swapped, source.answer(swapped)), **rungs})
+    )
     widgets.note(label)
     st.subheader("Past the ridge: the next three limits", anchor=False)
     st.markdown(
-        "1. **Shared-memory bandwidth and bank conflicts.** Nsight Compute shows them under *Memory Workload Analysis*.\n"
-        "2. **Registers, occupancy and spills.** Under *Occupancy* and *Launch Statistics*. Low occupancy "
+        "1. **Shared-memory bandwidth and bank conflicts.** Nsight Compute shows "
+        "them under *Memory Workload Analysis*.\n"
+        "2. **Registers, occupancy and spills.** Under *Occupancy* and "
+        "*Launch Statistics*. Low occupancy "
         "is fine while each thread has enough independent work.\n"
         "3. **The FMA pipes.** Under *Compute Throughput*. This is the roof itself."
     )

@@ -94,7 +94,7 @@ def _edit(A: view.Numbers, B: view.Numbers) -> None:
 
 def _below_the_fold(timings: Timings) -> None:
     side = big_size(timings)
-    st.subheader("Equal intensity does not mean equal speed", anchor=False)
+    st.subheader("Equal intensity: is it equal speed?", anchor=False)
     spec, rows, answers = view.over_depths(timings)
     left, right = st.columns(2, gap="large")
     with left:
@@ -110,10 +110,13 @@ def _below_the_fold(timings: Timings) -> None:
         + f" Fastest: {score}." * bool(wins)
     )
     st.markdown(
-        "Whole rows and tiles do the same work on the same loads, so their intensity (FLOP per byte "
-        "loaded) is equal. But whole rows need shared memory that grows with K: fewer blocks fit on "
+        "Whole rows and tiles do the same work on the same loads, so "
+        "their intensity (FLOP per byte "
+        "loaded) is equal. But whole rows need shared memory that "
+        "grows with K: fewer blocks fit on "
         "the chip at once, and past a block's 48 KB of static shared memory none does. A tile is "
         "sized to the hardware, whatever K is.\n\n"
-        "This page splits K inside one block. Libraries use “split-K” for something else: spreading "
+        "This page splits K inside one block. Libraries use “split-K” "
+        "for something else: spreading "
         "K over several blocks."
     )

@@ -174,7 +174,11 @@ def _card(report: Report, job: Job) -> Card:
         else f"Correct at {job.shape}" + ", but could be faster" * bool(slow)
     )
     counts = report.counts
-    aside = f"counted: {counts.global_load_sectors / max(counts.global_load_requests, 1):.2g} sectors a request"
+    aside = (
+        "counted: "
+        f"{counts.global_load_sectors / max(counts.global_load_requests, 1):.2g} "
+        "sectors a request"
+    )
     return Card(headline, aside, actions=[Action("Try awkward shapes", {"sweep": "true"})])
 
 
@@ -205,7 +209,8 @@ def _offer_timing(
         answer = timings.answer_job(timed)
         share = f" · {answer.timing.share:.0%} of cuBLAS" if answer.timing else ""
         card.facts.append(
-            f"At {words.compact(timed.shape)}: {answer.note or words.outcome(answer, timed.shape)}{share}"
+            f"At {words.compact(timed.shape)}: "
+            f"{answer.note or words.outcome(answer, timed.shape)}{share}"
         )
         card.note, card.busy = timings.label, answer.state == "pending"
         card.actions += [Action("Measure again", {"again": "true"})] * (not card.busy)

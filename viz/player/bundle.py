@@ -30,7 +30,8 @@ def handout(deck: Deck, title: str) -> str:
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:">
+  content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline';
+  img-src data:">
 <title>{html.escape(title)} · Tilescope</title>
 <style>body {{ margin: 0 }}
 {styles()}</style>

@@ -122,7 +122,7 @@ class _Encoder:
         return [[line, name, self.vectors.add(value)] for (line, name), value in latest.items()]
 
     def _access(self, access: Access) -> dict[str, Any]:
-        add, warps = self.vectors.add, -(-self.machine.launch.block.size // 32)
+        add, warps = self.vectors.add, self.machine.threads.warps
         return {
             "array": self.buffers.index(access.buffer),
             "line": access.line,

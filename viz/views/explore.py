@@ -98,7 +98,8 @@ def _card(timings: Timings, choice: Choice, pinned: Choice | None) -> Card:
     sectors, conflicts = counted(choice)
     shared = shared_bytes(choice.kernel, choice.settings, choice.shape.K)
     facts = [
-        f"Counted: {sectors:.3g} sectors a request · bank conflicts {conflicts:.0%} of passes · {shared:,} B shared"
+        f"Counted: {sectors:.3g} sectors a request · bank conflicts "
+        f"{conflicts:.0%} of passes · {shared:,} B shared"
     ]
     card = Card(
         answer.note
@@ -113,7 +114,9 @@ def _card(timings: Timings, choice: Choice, pinned: Choice | None) -> Card:
         card.headline = f"{words.duration(timing.ms)}: {timing.share:.0%} of cuBLAS"
         facts.insert(
             0,
-            f"{words.spread(timing)} · {words.three(words.gflops(choice.shape, timing))} GFLOP/s · {timing.registers} registers · {timing.spill_bytes} B spilled · cuBLAS {words.duration(timing.cublas_ms)}",
+            f"{words.spread(timing)} · {words.three(words.gflops(choice.shape, timing))} GFLOP/s "
+            f"· {timing.registers} registers · {timing.spill_bytes} B spilled · cuBLAS "
+            f"{words.duration(timing.cublas_ms)}",
         )
     if pinned and pinned != choice:
         answers.append(timings.answer(pinned))

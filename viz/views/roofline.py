@@ -1,6 +1,6 @@
 """The roofline in words, tables and a chart, and the measurements to hold it against."""
 
-from kernels.catalog import Choice, choose
+from kernels.catalog import KERNELS, Choice, choose
 from kernels.gpu.timing import Answer
 from kernels.model.devices import Device
 from kernels.model.drill import figure
@@ -33,9 +33,12 @@ def tile_of(choice: Choice) -> Tile:
     return NAIVE if choice.kernel in ("flat", "block2d") else square(n["tile"])
 
 
-def choice_of(tile: Tile, shape: Shape) -> Choice:
+def choice_of(tile: Tile, shape: Shape, kernel: str) -> Choice:
+    """On `kernel`, the rung that the tile came from, if that can run it."""
     if tile == square(tile.BM):
         return choose("flat", shape) if tile == NAIVE else choose("tiled", shape, tile=tile.BM)
+    if "BM" in KERNELS[kernel].settings and not choose(kernel, shape, **vars(tile)).problem():
+        return choose(kernel, shape, **vars(tile))
     return choose("register", shape, **vars(tile))
 
 
@@ -84,12 +87,14 @@ def verdict(model: Roofline, tile: Tile) -> tuple[str, str]:
         )
         return (
             headline,
-            f"The wall: {tile.BM}×{tile.BN} needs {tile.threads:,} threads; a block holds {device.threads_per_block:,}. {fix}",
+            f"The wall: {tile.BM}×{tile.BN} needs {tile.threads:,} threads; a block holds "
+            f"{device.threads_per_block:,}. {fix}",
         )
     if tile.registers > MAX_REGISTERS and device.registers_per_sm:
         return (
             headline,
-            f"The wall: {tile.accumulators} accumulators do not fit a thread's {MAX_REGISTERS} registers.",
+            f"The wall: {tile.accumulators} accumulators do not fit a "
+            f"thread's {MAX_REGISTERS} registers.",
         )
     if not fit.blocks:
         return headline, f"The wall: not one block fits in an SM's {' or '.join(fit.binding)}."
@@ -100,7 +105,8 @@ def verdict(model: Roofline, tile: Tile) -> tuple[str, str]:
         )
     return (
         headline,
-        f"{tile.threads:,} threads, each with {tile.accumulators} of the tile's outputs: this block can be built.",
+        f"{tile.threads:,} threads, each with {tile.accumulators} of the tile's "
+        "outputs: this block can be built.",
     )
 
 
@@ -156,10 +162,10 @@ def budgets(model: Roofline, tile: Tile) -> tuple[list[list[str]], str]:
         allowed = (
             "–"
             if fit.limits[name] is None
-            else f"{fit.limits[name]:,}" + " ◂ binds" * (name in fit.binding)
+            else f"{fit.limits[name]:,}" + " (binds)" * (name in fit.binding)
         )
         rows.append([name, needs, f"{has:,}" if has else "not specified", allowed])
-    return rows, f"Resident blocks per SM: {fit.blocks:,}, limited by {' and '.join(fit.binding)}."
+    return rows, f"Blocks an SM: {fit.blocks:,}, limited by {' and '.join(fit.binding)}."
 
 
 def source_for(device: Device, timings: Timings) -> Timings | None:

@@ -74,7 +74,7 @@ def _scene(choice: Choice, numbers: tuple[Numbers, Numbers], race: bool) -> Scen
     if race:
         before, barrier, after = job.text.rpartition("cuda.syncthreads()")
         job = replace(job, text=f"{before}# {barrier}{after}")
-    inputs = Inputs(*map(np.array, numbers), np.zeros(choice.shape[:2]))  # type: ignore[call-arg]
+    inputs = Inputs(np.array(numbers[0]), np.array(numbers[1]), np.zeros(choice.shape[:2]))
     run = trace(prepare(job), inputs, log=True, check=race)
     return scene_of(replace(run, findings=run.errors), single_ks=0)
 
@@ -98,7 +98,10 @@ def slide(
     scene = _scene(choice, numbers or default_numbers(shape), race)
     steps = -(-shape.K // tile)
     if race:
-        why = "Lockstep still gets the right numbers, but a GPU need not, so this kernel gets no time."
+        why = (
+            "Lockstep still gets the right numbers, but a GPU need not, "
+            "so this kernel gets no time."
+        )
         card = Card(
             "Without the second barrier",
             note=why
@@ -123,7 +126,8 @@ def _card(timings: Timings, shown: Choice) -> Card:
         Bar(
             names(tile)[kernel],
             loads,
-            f"{words.three(loads)} loads a block · {f'{shared:,} B' if shared else 'nothing'} shared · {intensity:.2g} FLOP/byte",
+            f"{words.three(loads)} loads a block · "
+            f"{f'{shared:,} B' if shared else 'nothing'} shared · {intensity:.2g} FLOP/byte",
             kernel == shown.kernel,
         )
         for kernel, (loads, shared, intensity) in each.items()
@@ -140,7 +144,7 @@ def _card(timings: Timings, shown: Choice) -> Card:
 
 
 def over_depths(timings: Timings) -> tuple[str, list[list[str]], list[Answer]]:
-    """The chart of time over K, the same as a table with the winner, and the answers behind them."""
+    """The chart of time over K, a table with the winner, and the answers behind them."""
     labels = list(names(16).values())
     lines, rows, everything, wall = [], [["K", *labels, "Whole rows need", "Fastest"]], [], None
     for depth in TILING_DEPTHS:

@@ -53,18 +53,22 @@ const opening = (prefix, words) =>
 /** @param {Traced} scene @param {State} state */
 function loadCaption(scene, { frame, thread }) {
   const now = scene.frames[frame];
-  const isFirst = !scene.frames.slice(0, frame).some((f) => f.label === now.label);
   const stores = now.accesses.filter((access) => access.store);
-  let words = `the ${scene.blockSize} threads ${isFirst ? "copy a piece of A and of B into shared memory, the block's fast scratchpad" : "overwrite both tiles with the next stretch of K"}`;
   if (now.label === "fetch") {
-    words = `the threads ask for their share of the ${isFirst ? "first tiles, into registers" : "next tiles now, so that these travel while the current ones are multiplied"}`;
-  } else if (now.label === "stash") {
-    const shape = scene.data.arrays[stores[0].array].shape;
+    return "The threads ask for the next tiles now, into registers, so that these travel while the current ones are multiplied.";
+  }
+  if (now.label === "stash") {
+    const { shape } = scene.data.arrays[stores[0].array];
     const buffer = Math.floor(scene.at(stores[0].address, thread) / (shape[1] * shape[2]));
-    words = Number.isFinite(buffer)
-      ? `the fetched values go from registers into buffer ${buffer}, which no thread is reading`
-      : "the threads write to shared memory";
-  } else if (stores.some((s) => scene.block(thread).some((t) => isPadding(scene, s, t)))) {
+    return Number.isFinite(buffer)
+      ? `The fetched values go from registers into buffer ${buffer}, while slower warps may still be reading the other one.`
+      : "The threads write to shared memory.";
+  }
+  const isFirst = !scene.frames.slice(0, frame).some((f) => f.label === "load");
+  let words = `the ${scene.blockSize} threads overwrite the tiles with the next stretch of K`;
+  if (isFirst)
+    words = `the ${scene.blockSize} threads copy a piece of A and of B into shared memory, the block's fast scratchpad`;
+  if (stores.some((s) => scene.block(thread).some((t) => isPadding(scene, s, t)))) {
     words += ", with zeros where a tile hangs over the edge";
   } else if (scene.cellsEach > 1) {
     words += "; what a thread loads (outlined in A and B) is not what it computes (outlined in C)";

@@ -39,10 +39,10 @@ function liveValues(scene, { frame, thread }) {
     if (store && scene.at(address, thread) < Infinity) note(line, "", scene.at(values[0], thread));
   }
   const words = new Map([...byLine].map(([line, names]) => [line, [...names.values()].join(", ")]));
-  const products = now.products.length === 2 ? scene.products(now, thread) : [];
-  if (products.length && now.sums !== null) {
-    const [a, b] = [products[0].a, products[0].b].map(scene.input);
-    const sum = scene.flat(now.sums, products[0].cell);
+  const last = now.ks.length === 1 && scene.products(now, thread).at(-1);
+  if (last && now.sums !== null) {
+    const [a, b] = [last.a, last.b].map(scene.input);
+    const sum = scene.flat(now.sums, last.cell);
     words.set(
       now.productLine,
       `${numeral(sum - a * b)} + ${numeral(a)}·${numeral(b)} = ${numeral(sum)}`,
@@ -94,10 +94,15 @@ export class Code {
     this.shown = text + body;
     const all = text.split("\n");
     const [first, last] = body ?? [1, all.length];
-    const row = (/** @type {string} */ line) => div("line", highlighted(line), span("live"));
-    this.rows = new Map(
-      all.slice(first - 1, last).map((line, n) => [first + n, row(body ? line.slice(4) : line)]),
-    );
+    this.rows = new Map();
+    for (let number = first; number <= last; number++) {
+      const source = highlighted(all[number - 1].slice(body ? 4 : 0));
+      this.rows.set(
+        number,
+        el("div", { className: "line", "data-line": number }, source, span("live")),
+      );
+    }
+    this.root.style.setProperty("--lines", String(this.rows.size + 1));
     const settings = all.filter((line) => /^(?!SWAP|LAYOUT)[A-Z, ]+ = [\d, ]+$/.test(line));
     fill(this.lines, body && div("line settings", settings.join("  ·  ")), ...this.rows.values());
   }
@@ -106,26 +111,31 @@ export class Code {
   show(scene, state, folded) {
     const editing = !this.input.hidden;
     if (!editing) this.list(scene.data.text, folded ? scene.data.body : null);
+    this.root.classList.toggle("numbered", scene.data.findings.length > 0);
     const edited = editing && this.input.value.trimEnd() !== scene.data.text.trimEnd();
     const values = edited ? new Map() : liveValues(scene, state);
     const lines = state.finding ? [state.finding.line] : scene.frames[state.frame].lines;
-    for (const [number, row] of this.rows)
-      /** @type {Element} */ (row.lastChild).textContent = values.get(number) ?? "";
+    for (const [number, row] of this.rows) row.children[1].textContent = values.get(number) ?? "";
     this.point(edited ? [] : lines);
   }
 
   /** Scrolls only when the lines are out of view, so that the code holds still. @param {number[]} lines */
   point(lines) {
+    // The frame takes up what is left over, so that no line is cut in half.
+    const height = this.lines.firstElementChild?.getBoundingClientRect().height ?? 1;
+    this.root.style.borderBlockWidth = `${(this.root.offsetHeight % height) / 2}px`;
     for (const [number, row] of this.rows) row.classList.toggle("current", lines.includes(number));
     const rows = lines.flatMap((line) => this.rows.get(line) ?? []);
     if (!rows.length || this.input.matches(":focus")) return;
     const tops = rows.map((row) => row.offsetTop);
-    const { offsetHeight: each } = rows[0];
+    const each = rows[0].getBoundingClientRect().height;
     const [top, bottom] = [Math.min(...tops), Math.max(...tops) + each];
     const { scrollTop, clientHeight } = this.root;
     if (top >= scrollTop && bottom <= scrollTop + clientHeight) return;
     const spare = Math.floor((clientHeight - bottom + top) / each);
     this.root.scrollTop =
-      spare < 0 ? bottom - Math.floor(clientHeight / each) * each : top - Math.min(1, spare) * each;
+      spare < 0
+        ? bottom - Math.floor(clientHeight / each) * each
+        : top - Math.ceil(spare / 2) * each;
   }
 }

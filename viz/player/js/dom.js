@@ -13,7 +13,7 @@ export function el(tag, props = {}, ...children) {
     if (name.includes("-")) node.setAttribute(name, value);
     else Reflect.set(node, name, value);
   }
-  fill(node, ...children);
+  if (children.length) fill(node, ...children);
   return node;
 }
 

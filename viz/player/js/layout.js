@@ -2,6 +2,8 @@
 
 import { upTo } from "./dom.js";
 
+const CLOSE_UP_DEPTH = 8;
+
 /** Some rows and columns of one array, drawn in a box. */
 export class Grid {
   /**
@@ -55,24 +57,36 @@ function inView(scene, { zoom, thread }) {
   return part?.rows.length ? part : { rows: upTo(scene.M), columns: upTo(scene.N) };
 }
 
+/** All of K; but zoomed in, the stretch in use. @param {import("./scene.js").Scene} scene @param {State} state */
+function depthInView(scene, { zoom, frame }) {
+  if (zoom !== "thread" || scene.K <= CLOSE_UP_DEPTH) return upTo(scene.K);
+  const [k] = scene.frames.slice(frame).find((f) => f.ks.length)?.ks ?? [scene.K];
+  const first = Math.min(k - (k % CLOSE_UP_DEPTH), scene.K - CLOSE_UP_DEPTH);
+  return upTo(CLOSE_UP_DEPTH).map((n) => first + n);
+}
+
 /**
  * @param {import("./scene.js").Scene} scene @param {State} state
  * @param {number} width @param {number} height @param {number} em
  */
 export function arrange(scene, state, width, height, em) {
   const { rows, columns } = inView(scene, state);
-  const ks = upTo(scene.K);
+  const ks = depthInView(scene, state);
   const [head, gap] = [1.6 * em, 1.1 * em];
   const [W, H] = [width - gap - 3, height - 2 * head - 0.4 * em];
   // Square cells where they are large enough to read; otherwise K gets a fixed share of the room.
-  const even = Math.min(W / (scene.K + columns.length), H / (scene.K + rows.length), 4.5 * em);
-  const least = scene.hasShared ? (scene.cellsEach > 1 ? 0.36 : 0.45) : 0.31;
+  const even = Math.min(W / (ks.length + columns.length), H / (ks.length + rows.length), 4.5 * em);
+  const least = scene.hasShared
+    ? scene.cellsEach > 1 && state.zoom === "thread"
+      ? 0.36
+      : 0.43
+    : 0.31;
   const side = Math.min(W, H);
-  const corner = Math.min(Math.max(even * scene.K, least * side), 0.5 * side);
+  const corner = Math.min(Math.max(even * ks.length, least * side), 0.5 * side);
   const fit = [(W - corner) / columns.length, (H - corner) / rows.length];
   const cell = Math.min(...fit, 4.5 * em);
   const [w, h] = fit.map((room) => (scene.cellsEach > 1 ? Math.min(room, 2 * cell) : cell));
-  const depth = Math.min(corner, scene.K * (cell < 0.5 * em ? corner : Math.max(cell, even)));
+  const depth = Math.min(corner, ks.length * (cell < 0.5 * em ? corner : Math.max(cell, even)));
   const left = 1 + (width - 3 - corner - gap - w * columns.length) / 2;
   const [x, y] = [left + corner + gap, 2 * head + corner + 0.3 * em];
   const [wide, tall] = [w * columns.length, h * rows.length];

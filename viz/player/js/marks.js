@@ -90,6 +90,7 @@ function markResult(scene, C, frame, thread) {
     const level = busy ? (scene.cellsEach > 1 && t !== thread ? BLOCK : WARP) : resting;
     for (const cell of scene.cells[t]) {
       C.level[cell] = Math.max(C.level[cell], level);
+      if (phase === "index" && scene.cellsEach === 1) C.value[cell] = t % scene.blockSize;
       if (sums !== null && C.value[cell] === Infinity) C.value[cell] = scene.flat(sums, cell);
     }
   }

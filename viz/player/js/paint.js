@@ -54,6 +54,9 @@ export function paintGrid(pen, grid, marks, palette) {
   });
   for (const [look, path] of looks) {
     const [level, hue] = [look >> 2, palette.hues[look & 3]];
+    pen.globalAlpha = 1;
+    pen.fillStyle = palette.paper;
+    pen.fill(path);
     pen.globalAlpha = STRENGTH[level] ?? 0.7;
     pen.fillStyle = level === WASTED ? hatching(pen, hue) : hue;
     pen.fill(path);
@@ -69,7 +72,7 @@ export function paintGrid(pen, grid, marks, palette) {
     for (let i = 1; i < rows.length; i++)
       pen.fillRect(box.x, Math.round(box.y + i * h - gap / 2), box.w, gap);
 
-  if (h >= 1.05 * palette.em && w >= 1.05 * palette.em) paintNumbers(pen, grid, marks, palette);
+  if (h >= palette.em && w >= palette.em) paintNumbers(pen, grid, marks, palette);
   outline(pen, grid, marks.own, palette.ink, Math.min(w, h) > 6 ? 2.5 : 1.5);
 }
 

@@ -110,7 +110,7 @@ function placed(node, x, y) {
  * @param {State} state @param {import("./layout.js").Grid[]} grids
  * @param {import("./paint.js").Palette} palette
  */
-function paintTiles(pen, scene, { thread, finding }, grids, palette) {
+function paintTiles(pen, scene, { thread, finding, frame: now }, grids, palette) {
   const frame = (/** @type {number[]} */ threads, /** @type {number} */ width) => {
     const corners = threads.flatMap((t) => [scene.cells[t][0], scene.cells[t].at(-1)]);
     const boxes = corners.flatMap(
@@ -126,7 +126,8 @@ function paintTiles(pen, scene, { thread, finding }, grids, palette) {
   if (scene.blocks > 1 && grids[2].w < 2 * palette.em) frame(block, 2);
   for (const warp of scene.cellsEach > 1 ? upTo(scene.warps) : [])
     frame(scene.warp(block[warp * 32]), 1);
-  const [name, address] = finding?.element ?? ["", 0];
+  const [name, address] = (finding ?? scene.data.findings.find((f) => f.frame === now))
+    ?.element ?? ["", 0];
   for (const grid of grids.filter((g) => scene.data.arrays[g.array].name === name)) {
     outline(pen, grid, new Set([address]), palette.bad, 5);
   }
@@ -147,10 +148,12 @@ function labelsFor(scene, { frame }, grids, free, marks) {
   const striped =
     scene.warps > 1 && scene.cellsEach === 1 && (phase === "index" || !scene.hasShared);
   const summing = phase !== "store" && scene.sums(frame) !== null && grids[2].w > 30;
+  const numbered = phase === "index" && scene.cellsEach === 1 && grids[2].h > 20;
+  const holds = numbered ? "thread numbers" : summing && "partial sums";
   const notes = [
     `${M} × ${K}`,
     `${K} × ${N}`,
-    summing ? "partial sums" : view + (striped && whole ? ", striped by warp" : ""),
+    holds || view + (striped && whole ? ", striped by warp" : ""),
   ];
   const titles = grids.map(({ array, title, box }) =>
     placed(

@@ -157,10 +157,8 @@ export class Player {
     setText(this.say, asking ? slide.ask : state.revealed ? slide.answer : slide.say);
     this.say.classList.toggle("asking", asking);
     const speed = motion * Number(footer.speed.value);
-    setText(
-      this.caption,
-      this.stage.show(slide, variantOf(deck, state), this.scene(), state, speed),
-    );
+    const caption = this.stage.show(slide, variantOf(deck, state), this.scene(), state, speed);
+    setText(this.caption, asking ? "" : caption); // it might give the answer away
     const stops = this.stops();
     footer.transport.hidden = footer.view.hidden = footer.png.hidden = !stops.length;
     if (stops.length) footer.timeline.show(stops, isLesson ? state.slide : state.frame);

@@ -49,7 +49,7 @@ export class Stage {
    */
   refill(part, subject, contents) {
     part.hidden = !subject;
-    if (subject && this.showing.get(part) !== subject) fill(part, ...contents());
+    if (this.showing.get(part) !== subject) fill(part, ...(subject ? contents() : []));
     this.showing.set(part, subject);
   }
 
@@ -80,12 +80,12 @@ export class Stage {
     this.figure.classList.toggle("veiled", !!slide.ask && !state.revealed);
     if (!scene) {
       this.code.point(notice?.aside ? [Number(notice.aside.replace(/\D/g, ""))] : []);
-      return slide.ask && !state.revealed ? "" : slide.source;
+      return slide.source;
     }
     if (!this.panel.hidden) fill(this.panel, ...panelFor(scene, state, variant?.offsets ?? []));
     this.chooser.show(scene, state);
     this.code.show(scene, state, this.folded && !editing);
-    const hatch = panelKind(scene, state) === "sectors";
+    const hatch = !this.panel.hidden && panelKind(scene, state) === "sectors";
     return (
       this.picture.draw(scene, state, { hover: this.hover, hatch, speed }) ||
       captionFor(scene, state)

@@ -1,0 +1,227 @@
+import re
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from benchmarks.harness import settled
+from tests.support import NAIVE
+
+expect.set_options(timeout=20_000)
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def hover_until(page, pattern):
+    """Moves over the picture until the caption matches, and gives the match."""
+    box = page.locator(".picture").bounding_box()
+    for y in range(9, 0, -2):
+        for x in range(2, 10, 2):
+            page.mouse.move(box["x"] + box["width"] * x / 10, box["y"] + box["height"] * y / 10)
+            if found := re.match(pattern, page.locator(".caption").inner_text()):
+                return found
+    raise AssertionError(f"no cell says {pattern}")
+
+
+def test_the_swap_changes_code_sectors_and_time_together_with_no_server(visit):
+    page = visit("/?frame=4&thread=5")
+    page.evaluate("() => { WebSocket.prototype.send = () => { window.sent = true } }")
+    expect(page.locator(".panel")).to_contain_text(
+        re.compile("A: broadcast1 sector.*B: coalesced4 sectors")
+    )
+    page.get_by_role("button", name="row = t % 32").click()
+    press(page, "ArrowRight")
+    expect(page.locator(".code")).to_contain_text("row = cuda.blockIdx.y * T + t % Trow = 5")
+    expect(page.locator(".panel")).to_contain_text(
+        re.compile("A: strided32 sectors.*B: broadcast1 sector")
+    )
+    expect(page.locator(".card")).to_contain_text(
+        re.compile("× slower.*5 sectors.*33 sectors.*Recorded on H100")
+    )
+    expect(page.locator(".caption")).to_contain_text("k = 3")
+    assert not page.evaluate("window.sent")
+
+
+def test_the_playhead_survives_a_rerun_and_a_mix_is_named(visit):
+    page = visit("/")
+    press(page, "PageDown", "PageDown", "PageDown", "PageDown", "PageUp")
+    page.get_by_role("button", name="8", exact=True).click()
+    expect(page.locator(".panel")).to_contain_text("A: 4 rows, each shared by 8 lanes")
+    expect(page.locator(".caption")).to_contain_text("k = 1")
+    expect(page).to_have_url(re.compile("tile=8.*frame=3"))
+    press(page, " ")
+    expect(page.locator(".caption")).to_contain_text("k = 3")
+    press(page, " ", "End")
+    expect(page.locator(".caption")).to_contain_text("writes its sum")
+
+
+def test_hovering(visit):
+    page = visit("/?swap=true")
+    row, col, thread = map(
+        int, hover_until(page, r"C\[(\d+), (\d+)\] belongs to thread (\d+)").groups()
+    )
+    assert thread == 32 * col + row
+    assert hover_until(page, r"A\[.*used by (\d+) threads")[1] == "32"
+
+
+def test_a_bad_link_gets_a_notice_as_text_and_a_default(visit):
+    page = visit("/?tile=**7**<img>")
+    expect(page.get_by_test_id("stAlert")).to_contain_text("**7**<img>")
+    expect(page.get_by_role("button", name="32", exact=True)).to_have_attribute(
+        "aria-pressed", "true"
+    )
+
+
+def test_the_example_goes_17_then_70_and_takes_new_numbers(visit):
+    page = visit("/tiling")
+    names = "index load barrier compute barrier load barrier compute barrier"
+    expect(page.locator(".names span")).to_have_count(10)
+    assert sorted(page.locator(".names span").all_inner_texts()) == sorted(
+        [*names.split(), "store C"]
+    )
+    press(page, *["ArrowRight"] * 3)
+    expect(page.locator(".caption")).to_contain_text("C[0, 0] reaches 17")
+    press(page, *["ArrowRight"] * 4)
+    expect(page.locator(".caption")).to_contain_text("C[0, 0] reaches 70")
+    page.get_by_role("button", name="Edit numbers").click()
+    field = page.get_by_role("textbox", name="A:")
+    field.fill("1,5 2 3 4\n" * 4)
+    page.get_by_role("button", name="Apply").click()
+    expect(page.get_by_test_id("stAlert")).to_contain_text("not '1,5'")
+    field.fill("-1, 2, 3, 4\n" * 4)
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator(".caption")).to_contain_text("C[0, 0] reaches 60")
+
+
+def test_removing_the_second_barrier_shows_the_race(visit):
+    page = visit("/tiling")
+    page.get_by_label("No second barrier").check()
+    expect(page.locator(".finding").first).to_contain_text("race")
+    expect(page.locator(".line.current")).to_contain_text("As[ty, tx] = ")
+    expect(page.locator(".card")).not_to_contain_text(" ms")
+
+
+def test_explore_from_an_illegal_choice_to_the_heat_map_and_the_roofline(visit):
+    page = visit("/explore?kernel=tiled&tile=80")
+    expect(page.locator(".notice")).to_contain_text(
+        "80x80 needs 6,400 threads; a block holds 1,024"
+    )
+    page.get_by_role("button", name="nearest legal").click()
+    expect(page.locator("select[name=tile]")).to_have_value("32")
+    page.get_by_role("button", name="Pin").click()
+    settled(page).locator("select[name=kernel]").select_option("warp")
+    expect(page.locator(".right .card")).to_contain_text("Pinned: tiled 32×32")
+    cell = (
+        settled(page)
+        .locator("[role=graphics-symbol][aria-label*='64×128'][aria-label*='8×4']")
+        .first
+    )
+    cell.scroll_into_view_if_needed()
+    cell.click(force=True)
+    expect(page.locator("select[name=BM]")).to_have_value("64")
+    expect(page.locator("select[name=TN]")).to_have_value("4")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="CSV").click()
+    assert "warp,,,,64,128," in download.value.path().read_text()
+    page.locator(".deck").get_by_role("link", name="Roofline").click()
+    expect(page.locator(".verdict")).to_contain_text("256 threads, each with 32")
+    page.get_by_role("link", name="Open in Explore").click()
+    expect(page.locator("select[name=kernel]")).to_have_value("warp")
+    expect(page.locator("select[name=BM]")).to_have_value("64")
+
+
+def test_the_roofline_slider_hits_the_wall_and_practice_checks_an_answer(visit):
+    page = visit("/roofline")
+    expect(page.locator(".verdict")).to_contain_text("2.5× under the ridge")
+    page.get_by_role("slider").focus()
+    press(page, "ArrowRight", "ArrowRight", "ArrowRight")
+    expect(page.locator(".verdict")).to_contain_text("80×80 needs 6,400 threads")
+    page.get_by_role("button", name="Register blocking").click()
+    expect(page.locator(".verdict")).to_contain_text("can be built")
+    page.get_by_text("Ask me the drill's questions").click()
+    page.get_by_role("textbox", name="How much work").fill("137")
+    page.get_by_role("button", name="Check").click()
+    expect(page.get_by_text("= 137.4 GFLOP")).to_be_visible()
+
+
+def test_a_paste_is_diagnosed_and_never_lost(visit):
+    page = visit("/your-kernel")
+    editor, broken = (
+        page.locator(".code textarea"),
+        NAIVE.replace("A[i, k]", "A[i, k + 1]") + "# <img src=x>\n",
+    )
+    editor.fill(broken)
+    editor.press("Control+Enter")
+    page.get_by_role("button", name="wrong-result").click()
+    expect(page.locator(".line.current")).to_contain_text("C[i, j] = total")
+    expect(page.locator(".code img")).to_have_count(0)
+    expect(page).to_have_url(re.compile("frame=10"))
+    expect(visit(page.url).locator(".code textarea")).to_have_value(broken)
+    editor.fill(huge := NAIVE + "    x = 9**9**9\n")
+    page.get_by_role("button", name="Run").click()
+    expect(page.locator(".notice")).to_contain_text("line 11")
+    expect(editor).to_have_value(huge)
+
+
+def test_upload_gallery_and_awkward_shapes(visit):
+    page = visit("/your-kernel")
+    saved = b"\xef\xbb\xbf" + NAIVE.replace("\n", "\r\n").encode()
+    page.locator("input[type=file]").set_input_files(
+        {"name": "k.py", "mimeType": "text/plain", "buffer": saved}
+    )
+    expect(page.locator(".code textarea")).to_have_value(NAIVE)
+    expect(page.locator(".right .card")).to_contain_text(
+        re.compile("Correct at 5x7x9.*--allow-custom-kernels")
+    )
+    page.locator("select[name=example]").select_option("no-guards")
+    expect(page.locator(".finding").first).to_contain_text("out-of-bounds")
+    page.locator("input[name=shape]").fill("8x8x8")
+    press(page, "Enter")
+    expect(page.locator(".right .card")).to_contain_text("Correct at 8x8x8")
+    page.get_by_role("button", name="Try awkward shapes").click()
+    page.get_by_role("button", name="Show me 1x1x1").click()
+    expect(page.locator(".finding").first).to_contain_text("out-of-bounds")
+    page.locator("select[name=example]").select_option("pipelined")
+    expect(page.locator(".right .card")).to_contain_text("Correct at 256x256x24")
+
+
+def test_copy_link_restores_everything_in_a_fresh_browser(visit):
+    page = visit("/explore?kernel=tiled&tile=16", permissions=["clipboard-read", "clipboard-write"])
+    page.get_by_role("spinbutton", name="Thread").fill("37")
+    page.locator(".deck h1").click()
+    press(page, "ArrowRight", "ArrowRight", "ArrowRight", "s")
+    settled(page).get_by_text("Share", exact=True).click()
+    page.get_by_role("button", name="Copy link").click()
+    link = page.evaluate("navigator.clipboard.readText()")
+    assert "layout=plain" in link and "swap=true" in link
+    fresh = visit(link)
+    for part in (".caption", ".code", ".panel"):
+        assert fresh.locator(part).inner_text() == page.locator(part).inner_text()
+
+
+def test_a_frame_is_saved_as_a_slide(visit):
+    page = visit("/?frame=5&swap=true")
+    page.get_by_text("Share", exact=True).click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save frame as PNG").click()
+    picture = Image.open(download.value.path()).convert("RGB")
+    assert picture.size == (1920, 1080)
+    assert (0, 0x68, 0xA5) in {
+        colour for _, colour in picture.crop((0, 0, 700, 1080)).getcolors(1 << 20)
+    }
+
+
+@pytest.mark.parametrize("path", ["/", "/lessons"])
+def test_a_handout_plays_from_disk_with_no_network(visit, path, tmp_path):
+    page = visit(path)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="(HTML)").click()
+    download.value.save_as(tmp_path / "handout.html")
+    page = visit((tmp_path / "handout.html").as_uri() + "#slide=8", offline=True)
+    press(page, "PageDown")
+    before = page.locator(".card").inner_text()
+    press(page, "s")
+    assert "Recorded on H100" in before and page.locator(".card").inner_text() != before

@@ -1,0 +1,123 @@
+"""What the back row needs: it fits, it is large enough, and it works by keyboard and by ear."""
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.harness import settled
+from tests.support import ROOT, skip_unless
+from viz.cli.arguments import LESSONS
+
+AXE = ROOT / "node_modules/axe-core/axe.min.js"
+PAGES = [
+    "/?frame=5&swap=true",
+    "/tiling?frame=5",
+    "/explore?frame=6",
+    "/your-kernel?example=one-barrier",
+    "/lessons",
+    "/roofline",
+]
+
+# The player's smallest text, and whatever runs off the screen or out of its box.
+MEASURE = """(deck) => {
+  const shown = [...deck.querySelectorAll("*")]
+    .filter((e) => e.checkVisibility() && !e.closest("svg"));
+  const worded = shown
+    .filter((e) => [...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim()));
+  const outside = worded.filter((e) => !e.closest(".code, .findings")).filter((e) => {
+    const box = e.getBoundingClientRect();
+    return box.left < 0 || box.top < 0 ||
+      box.right > innerWidth + 1 || box.bottom > innerHeight + 1;
+  });
+  const boxes = shown
+    .filter((e) => e.matches(".panel, .caption, .say, .right, .figure-area, .current .source"));
+  const burst = boxes
+    .filter((e) => e.scrollWidth > e.clientWidth + 2 || e.scrollHeight > e.clientHeight + 2);
+  return {
+    smallest: Math.min(...worded.map((e) => parseFloat(getComputedStyle(e).fontSize))),
+    clipped: [...outside, ...burst].map((e) => `${e.className}: ${e.textContent.slice(0, 60)}`),
+  };
+}"""
+
+
+def measure(page):
+    return page.locator(".deck").evaluate(MEASURE)
+
+
+def resize(page, width, height):
+    page.set_viewport_size({"width": width, "height": height})
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def present(page):
+    # A headless window cannot be resized while it is in real full screen.
+    page.evaluate("document.documentElement.requestFullscreen = async () => {}")
+    page.keyboard.press("f")
+
+
+@pytest.mark.parametrize("path", PAGES)
+def test_each_page_fits_a_laptop_a_projector_and_a_phone(visit, path):
+    page = visit(path)
+    assert measure(page) == {"smallest": 16, "clipped": []}
+    if path == "/roofline":
+        expect(page.locator(".vega-embed svg").first).to_be_in_viewport(ratio=1)
+        for part in page.locator(".verdict, .figures").all()[:4]:
+            expect(part).to_be_in_viewport(ratio=0.99)
+    present(page)
+    expect(page.get_by_test_id("stHeader")).to_be_hidden()
+    for size in [(1024, 768), (1280, 720), (1920, 1080)]:
+        resize(page, *size)
+        assert measure(page)["clipped"] == [], size
+    assert measure(page)["smallest"] >= 24
+    page.keyboard.press("Escape")
+    resize(page, 390, 844)
+    assert page.get_by_test_id("stMain").evaluate("(e) => e.scrollWidth") <= 390
+    assert page.locator(".deck").evaluate("(e) => e.scrollWidth") <= 390
+
+
+def test_one_key_gives_real_full_screen_and_one_lists_the_keys(visit):
+    page = visit("/")
+    page.keyboard.press("f")
+    page.wait_for_function("document.fullscreenElement")
+    page.keyboard.press("?")
+    expect(page.get_by_role("dialog")).to_contain_text("Swap the mapping")
+
+
+@pytest.mark.parametrize(
+    "lesson, size", list(zip(LESSONS, [(1280, 720), (1024, 768)] * 2, strict=True))
+)
+def test_a_clicker_drives_a_whole_lesson_both_ways_after_a_widget_was_used(visit, lesson, size):
+    page = visit("/lessons?lesson=" + ("tiling" if lesson == "coalescing" else "coalescing"), size)
+    page.locator("select[name=lesson]").focus()
+    page.locator("select[name=lesson]").select_option(lesson)
+    present(settled(page))
+
+    def walk(key):
+        seen = []
+        while not seen or len(seen) < 2 or seen[-1] != seen[-2]:
+            seen.append(
+                [page.locator(part).inner_text() for part in (".deck h1", ".say", ".caption")]
+            )
+            assert measure(page)["clipped"] == [], seen[-1]
+            if page.locator(".asking").count():
+                expect(page.locator(".right .card")).to_be_hidden()
+            page.keyboard.press(key)
+        return seen[:-1]
+
+    forwards = walk("PageDown")
+    assert len({title for title, _, _ in forwards}) >= 8
+    assert walk("PageUp") == forwards[::-1]
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+@pytest.mark.parametrize("path", PAGES)
+def test_axe_finds_nothing_serious_in_our_markup(visit, path, theme):
+    skip_unless(AXE.exists(), "axe-core: run `npm ci`")
+    page = visit(path, color_scheme=theme)
+    expect(page.locator(".deck.dark")).to_have_count(int(theme == "dark"))
+    expect(page.locator(".caption")).to_have_attribute("aria-live", "polite")
+    page.evaluate(AXE.read_text() + ";0")
+    ours = "[data-testid=stBidiComponentIsolated], [data-testid=stHtml]"
+    report = page.evaluate("(ours) => axe.run(ours)", ours)
+    assert "color-contrast" in {rule["id"] for rule in report["passes"]}
+    serious = [v for v in report["violations"] if v["impact"] in ("serious", "critical")]
+    assert [(v["id"], v["nodes"][0]["html"][:200]) for v in serious] == []

@@ -1,0 +1,11 @@
+import pytest
+
+from benchmarks.harness import serving
+from kernels.gpu.recording import DATA
+
+
+@pytest.fixture(scope="session")
+def app():
+    """The real server, on the shipped recording even where there is a GPU."""
+    with serving("--recording", str(DATA / "h100.json")) as server:
+        yield server

@@ -1,0 +1,138 @@
+"""The pages as the server sends them, without a browser."""
+
+import asyncio
+import csv
+import io
+import json
+import random
+from dataclasses import replace
+from urllib.parse import urlencode
+
+import pytest
+
+from benchmarks.viewer import Viewer
+from kernels.catalog import KERNELS, SETTINGS, choose
+from kernels.gpu.recording import shipped
+from kernels.model.devices import DEVICES
+from kernels.model.roofline import Roofline
+from kernels.shape import cube
+from viz.cli.arguments import LESSONS
+from viz.lessons.build import lesson_deck
+from viz.player.bundle import handout
+from viz.timings import Recorded
+from viz.views import explore, roofline
+
+PAGES = ["", "tiling", "explore", "roofline", "your-kernel", "lessons"]
+NASTY = [
+    "",
+    "inf",
+    "nan",
+    "-1",
+    "0",
+    "1",
+    "3",
+    "80",
+    "1e999",
+    "9" * 5000,
+    "²",
+    "٣",
+    "<b>",
+    "0x0x0",
+    "1x1x1",
+    "true",
+    ",",
+]
+RECORDED = Recorded(shipped())
+
+
+def visit(app, *addresses):
+    async def look():
+        decks = []
+        async with Viewer(app.url) as viewer:
+            for page, settings in addresses:
+                await viewer.visit(page, urlencode(settings))
+                assert viewer.errors == []
+                decks.append(viewer.deck)
+        return decks
+
+    return asyncio.run(look())
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_value_in_a_link_gives_a_traceback(app, page):
+    rng = random.Random(page)
+    [deck] = visit(app, (page, {}))
+    names = [*deck["params"], "frame", "thread", "swap", "slide"]
+    links = [dict.fromkeys(names, value) for value in NASTY]
+    links += [{name: rng.choice(NASTY) for name in rng.sample(names, 2)} for _ in range(12)]
+    assert all(deck["slides"] for deck in visit(app, *[(page, link) for link in links]))
+
+
+def test_any_tile_choice_animates_or_teaches(app):
+    rng = random.Random(0)
+    links = [
+        {
+            "kernel": kernel.name,
+            "ragged": rng.random() < 0.5,
+            **{n: rng.choice(SETTINGS[n].offered) for n in kernel.settings},
+        }
+        for kernel in KERNELS.values()
+        for _ in range(3)
+    ]
+    for deck in visit(app, *[("explore", link) for link in links]):
+        [slide] = deck["slides"]
+        assert slide["notice"]["actions"] if slide["notice"] else deck["scenes"]
+        assert len(json.dumps(deck)) < 5e6
+
+
+def test_an_unrecorded_choice_still_animates_and_offers_the_nearest(app):
+    [deck] = visit(app, ("explore", {"kernel": "warp", "shape": "4000x4000x4000"}))
+    card = deck["slides"][0]["variants"][0]["card"]
+    assert deck["scenes"] and card["headline"] == "Not recorded" and "sectors" in card["facts"][0]
+    assert card["actions"][0]["set"]["shape"] == "4096x4096x4096"
+
+
+def test_a_link_spells_out_every_setting(app):
+    [deck] = visit(app, ("explore", {}))
+    assert deck["params"].keys() == {
+        "kernel",
+        *KERNELS["pipelined"].settings,
+        "shape",
+        "ragged",
+        "pin",
+    }
+
+
+def test_one_gpus_times_never_go_under_anothers_roof():
+    sources = {key: roofline.source_for(device, RECORDED) for key, device in DEVICES.items()}
+    assert [key for key, source in sources.items() if source] == ["h100"]
+    model = Roofline(DEVICES["h100"], cube(4096))
+    assert len(roofline.measured_rungs(model, RECORDED)) == 7
+    assert not roofline.measured_rungs(replace(model, element=2), RECORDED)
+
+
+def test_a_recordings_words_stay_text_in_a_spreadsheet_and_a_handout():
+    hostile = Recorded(
+        replace(shipped(), device=replace(shipped().device, name="=1+1</script><b>"))
+    )
+    [row] = csv.DictReader(io.StringIO(explore.as_csv(hostile, [choose("flat", cube(4096))])))
+    assert row["device"].startswith("'=") and row["source"] == "recorded"
+    assert handout(lesson_deck("coalescing", hostile)[0], "").count("</script>") == 2
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_lesson_has_8_to_12_slides_that_each_say_something_and_some_ask(name):
+    slides = lesson_deck(name, RECORDED)[0].slides
+    assert 8 <= len(slides) <= 12 and sum(bool(slide.ask) for slide in slides) >= 2
+    assert all(slide.title and (slide.say or slide.ask and slide.answer) for slide in slides)
+
+
+def test_a_lessons_figures_follow_the_timings():
+    rows = {
+        key: replace(
+            row, timing=replace(row.timing, ms=70.0 if row.choice.settings.get("swap") else 10.0)
+        )
+        for key, row in shipped().rows.items()
+    }
+    slides = lesson_deck("coalescing", Recorded(replace(shipped(), rows=rows)))[0].slides
+    assert any(slide.answer.startswith("7.0× slower") for slide in slides)
