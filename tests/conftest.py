@@ -1,7 +1,7 @@
 import pytest
 
-from benchmarks.harness import serving
 from kernels.gpu.recording import DATA
+from tests.benchmarks.harness import serving
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""Diagnoses a pasted kernel: one trace, a second opinion on the grid, and awkward shapes."""
+"""Diagnoses a pasted kernel: one trace, a second opinion on the launch, and awkward shapes."""
 
 import itertools
 import math
@@ -15,7 +15,7 @@ from kernels.trace.limits import Budget
 from kernels.trace.run import Trace, trace
 
 SWEEP_SECONDS = 15.0
-GRID_SECONDS = 0.2  # for each other grid that is tried
+RETRY_SECONDS = 0.2  # for each other block or grid that is tried
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,11 @@ def diagnose(job: Job, log: bool = False) -> Trace:
             " The likely cause is the default grid of "
             f"{run.machine.launch.grid}, which assumes one "
             f"thread per output with x along the columns: --grid {better} gives no error."
+        )
+    elif run.errors and (block := _better_block(job, run)):
+        run.errors[0].message += (
+            f" The likely cause is the block of {run.machine.launch.block}, which does not match "
+            f"the shared tiles: --block {block} gives no error."
         )
     return run
 
@@ -93,6 +98,20 @@ def at_shape(job: Job, run: Trace, shape: Shape) -> Job:
     return replace(job, shape=shape, grid=grid)
 
 
+def _better_block(job: Job, run: Trace) -> Dim | None:
+    side = _tile(run).K
+    if not run.machine.shared or job.grid or Dim(side, side) == run.machine.launch.block:
+        return None
+    return Dim(side, side) if _is_sound(replace(job, block=(side, side))) else None
+
+
+def _is_sound(job: Job) -> bool:
+    try:
+        return not trace(prepare(job), check=True, budget=Budget(RETRY_SECONDS)).errors
+    except Refusal:
+        return False
+
+
 def _better_grid(job: Job, run: Trace) -> Dim | None:
     launch = run.machine.launch
     block, (M, N, _) = launch.block, job.shape
@@ -106,15 +125,9 @@ def _better_grid(job: Job, run: Trace) -> Dim | None:
     grids = [grid for tile in tiles for grid in _grids(tile, job.shape)] + [
         Dim(ceil_div(M * N, block.size))
     ]
-    deadline = time.monotonic() + 3 * GRID_SECONDS
-    for grid in dict.fromkeys(grid._replace(z=launch.grid.z) for grid in grids):
-        if grid == launch.grid or time.monotonic() > deadline:
-            continue
-        try:
-            if not trace(
-                replace(launch, grid=grid), check=True, budget=Budget(GRID_SECONDS)
-            ).errors:
-                return grid
-        except Refusal:
-            continue
+    others = dict.fromkeys(grid._replace(z=launch.grid.z) for grid in grids)
+    deadline = time.monotonic() + 3 * RETRY_SECONDS
+    for grid in itertools.takewhile(lambda _: time.monotonic() < deadline, others):
+        if grid != launch.grid and _is_sound(replace(job, grid=grid)):
+            return grid
     return None

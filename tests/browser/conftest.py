@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.harness import CHROMIUM, chromium, settled
+from tests.benchmarks.harness import CHROMIUM, chromium, settled
 from tests.support import skip_unless
 
 

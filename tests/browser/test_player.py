@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.harness import settled
+from tests.benchmarks.harness import settled
 from tests.support import NAIVE
 
 expect.set_options(timeout=20_000)
@@ -164,6 +164,11 @@ def test_a_paste_is_diagnosed_and_never_lost(visit):
     page.get_by_role("button", name="Run").click()
     expect(page.locator(".notice")).to_contain_text("line 11")
     expect(editor).to_have_value(huge)
+    page.get_by_role("link", name="Tiling").click()
+    expect(page.locator(".deck h1")).to_contain_text("Split-K")
+    page.get_by_role("link", name="Your kernel").click()
+    expect(editor).to_have_value(huge)
+    expect(visit("/your-kernel").locator(".code textarea")).not_to_have_value(huge)
 
 
 def test_upload_gallery_and_awkward_shapes(visit):

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.harness import settled
+from tests.benchmarks.harness import settled
 from tests.support import ROOT, skip_unless
 from viz.cli.arguments import LESSONS
 

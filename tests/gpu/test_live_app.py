@@ -6,13 +6,13 @@ from urllib.parse import urlencode
 import psutil
 import pytest
 
-from benchmarks.harness import serving
-from benchmarks.viewer import Viewer
 from kernels.gpu.live import open_gpu
 from kernels.refusal import Refusal
+from tests.benchmarks.harness import serving
+from tests.benchmarks.viewer import Viewer
 
 
-@pytest.fixture(scope="module", params=["benchmarks.standin", "launcher"])
+@pytest.fixture(scope="module", params=["tests.benchmarks.standin", "launcher"])
 def server(request):
     if request.param == "launcher":
         try:

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from benchmarks.standin import open_standin
 from kernels.gpu import live
+from tests.benchmarks.standin import open_standin
 from tests.support import job
 
 

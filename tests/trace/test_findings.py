@@ -126,6 +126,11 @@ def test_x_on_the_columns_is_never_called_uncoalesced(block):
     assert not kinds(NAIVE, shape=(40, 40, 16), block=block)
 
 
+def test_a_block_that_does_not_match_the_tiles_is_named_as_the_likely_cause():
+    first = diagnose(job(CORRECT.replace("T = 4", "T = 16"))).errors[0]
+    assert "--block 16x16 gives no error" in first.message
+
+
 def test_a_wrong_default_grid_is_named_as_the_likely_cause():
     first = diagnose(job(mistake("x_on_rows.py"), (9, 5, 3))).errors[0]
     assert first.kind == "unwritten-output" and "--grid 3x2 gives no error" in first.message

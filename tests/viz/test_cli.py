@@ -6,10 +6,10 @@ import zipfile
 
 import pytest
 
-from benchmarks.standin import open_standin
 from kernels.catalog import KERNELS
 from kernels.gpu import live, recording, tune
 from kernels.refusal import Refusal
+from tests.benchmarks.standin import open_standin
 from tests.support import DATA, ROOT
 from viz.cli import measure
 from viz.cli.main import main

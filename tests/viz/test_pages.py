@@ -10,12 +10,12 @@ from urllib.parse import urlencode
 
 import pytest
 
-from benchmarks.viewer import Viewer
 from kernels.catalog import KERNELS, SETTINGS, choose
 from kernels.gpu.recording import shipped
 from kernels.model.devices import DEVICES
 from kernels.model.roofline import Roofline
 from kernels.shape import cube
+from tests.benchmarks.viewer import Viewer
 from viz.cli.arguments import LESSONS
 from viz.lessons.build import lesson_deck
 from viz.player.bundle import handout

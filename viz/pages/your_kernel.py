@@ -1,36 +1,34 @@
 """Paste a kernel, watch it run, and learn why it is wrong or slow."""
 
-import base64
-import uuid
-import zlib
 from functools import lru_cache
 
 import streamlit as st
 
 from kernels.refusal import Refusal, quoted
 from kernels.shape import Shape, cube, parse_dims, parse_shape
-from kernels.source.find import MAX_CHARACTERS, tidy
 from kernels.source.launch import Dim, Job
 from kernels.trace.report import Report
 from kernels.trace.sandbox import SWEEP_HARD_SECONDS, in_sandbox
 from viz import charts, gallery, widgets, words
 from viz.cli.arguments import name_and_value
 from viz.link import Link
+from viz.pages.pasted_text import editor_state
 from viz.player import component
 from viz.player.deck import Action, Card, Deck, Params, Slide, Variant
 from viz.player.scene import Scene
 from viz.timings import OPTIONS, Live, Timings, big_size
 from viz.views.explore import ladder_rows
 
-MAX_LINKED = 6000  # characters of compressed source in a URL
 FIELDS = ("shape", "block", "grid", "function", "shared", "set")
 
 
 def page() -> None:
-    link, timings, asked = Link(st.query_params), widgets.page_timings(), component.commands()
+    # Coming back from another page, the address is empty but the work is still here.
+    link = Link(st.query_params or st.session_state.get("your kernel", {}))
+    timings, asked = widgets.page_timings(), component.commands()
     name = link.pick("example", gallery.TITLES, "correct")
     start = gallery.example(name)
-    text = _text(link, name, start.text, asked)
+    editor = editor_state(link, start.text, asked)
     given = {
         "shape": start.shape,
         "block": start.block and Dim(*start.block),
@@ -43,7 +41,7 @@ def page() -> None:
     }
     slide, timed = Slide("Your kernel"), None
     try:
-        job = _job(text, fields)
+        job = _job(editor["text"], fields)
         report, scene, timed = _examine(job, cube(big_size(timings)))
         card = _card(report, job)
         if "sweep" in asked:
@@ -81,7 +79,7 @@ def page() -> None:
             folded=True,
         ),
     ]
-    editor = {"text": text[: 4 * MAX_CHARACTERS], "version": st.session_state["version"]}
+    st.session_state["your kernel"] = link.values
     deck = Deck("your-kernel", [slide], controls, [Action("▶ Run", {})], editor=editor)
     component.show(deck, link, resets={"example": [*FIELDS, "code"]})
     if isinstance(timings, Live) and timed and slide.variants:
@@ -89,43 +87,6 @@ def page() -> None:
     _help()
     if slide.variants:
         component.offer_handout(deck)
-
-
-def _text(link: Link, name: str, starter: str, asked: Params) -> str:
-    """The text lives in the session, and in the link while it is short enough."""
-    state = st.session_state
-    linked = link.read("code", _unpack, "")
-    opened = None
-    if "upload" in asked:
-        opened = asked["upload"]
-    elif state.get("example", name) != name and "code" not in link.query:
-        opened = starter
-    elif "text" in asked:
-        state["text"] = asked["text"]
-    elif linked or "text" not in state:
-        opened = linked or starter
-    if opened is not None and (opened != state.get("text") or "upload" in asked):
-        state["text"] = tidy(opened) if len(opened) <= MAX_CHARACTERS else opened
-        state["version"] = uuid.uuid4().hex  # tells the editor to replace what it holds
-    state["example"], text = name, state["text"]
-    packed = base64.urlsafe_b64encode(zlib.compress(text.encode(errors="replace"), 9)).decode()
-    link.values["code"] = packed if len(packed) <= MAX_LINKED else ""
-    if len(packed) > MAX_LINKED and len(text) <= MAX_CHARACTERS:
-        link.notices.append(
-            "This text is too long for a link, so a copied link or a reload will not bring it back."
-        )
-    return text
-
-
-def _unpack(packed: str) -> str:
-    try:
-        return (
-            zlib.decompressobj()
-            .decompress(base64.urlsafe_b64decode(packed), MAX_CHARACTERS + 1)
-            .decode()
-        )
-    except (ValueError, zlib.error):
-        raise Refusal("The link's code is damaged; it may have been cut short.") from None
 
 
 def _job(text: str, fields: Params) -> Job:

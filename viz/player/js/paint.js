@@ -3,19 +3,27 @@
 import { numeral } from "./dom.js";
 import { BLANK, BLOCK, DONE, WARP, WASTED } from "./marks.js";
 
-const STRENGTH = { [DONE]: 0.2, [BLOCK]: 0.45, [WARP]: 1 };
-
 /** @typedef {import("./layout.js").Grid} Drawn */
 /** @typedef {ReturnType<typeof paletteOf>} Palette */
 
 /** @param {Element} element */
 export function paletteOf(element) {
   const style = getComputedStyle(element);
-  const [a, b, c, ink, paper, blank, line, bad] = "a b c ink paper blank line bad"
+  const [a, b, c, ink, paper, blank, bad, pale, mid] = "a b c ink paper blank bad pale mid"
     .split(" ")
     .map((name) => style.getPropertyValue(`--${name}`));
   const em = Number.parseFloat(style.fontSize);
-  return { hues: [a, b, c], ink, paper, blank, line, bad, em, font: style.fontFamily };
+  return {
+    hues: [a, b, c],
+    ink,
+    paper,
+    blank,
+    bad,
+    pale: +pale,
+    mid: +mid,
+    em,
+    font: style.fontFamily,
+  };
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {string} colour */
@@ -57,7 +65,7 @@ export function paintGrid(pen, grid, marks, palette) {
     pen.globalAlpha = 1;
     pen.fillStyle = palette.paper;
     pen.fill(path);
-    pen.globalAlpha = STRENGTH[level] ?? 0.7;
+    pen.globalAlpha = { [DONE]: palette.pale, [BLOCK]: palette.mid, [WASTED]: 0.7 }[level] ?? 1;
     pen.fillStyle = level === WASTED ? hatching(pen, hue) : hue;
     pen.fill(path);
   }

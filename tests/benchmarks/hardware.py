@@ -1,6 +1,6 @@
 """Collects test data from a real GPU: Nsight Compute's counts and the driver's occupancy.
 
-python -m benchmarks.hardware tests/data
+python -m tests.benchmarks.hardware tests/data
 """
 
 import itertools

@@ -1,6 +1,6 @@
 """The tracer's speed and memory, and Numba's simulator beside it.
 
-python -m benchmarks.tracer
+python -m tests.benchmarks.tracer
 """
 
 import os

@@ -1,6 +1,6 @@
 """A class on loopback: every viewer changes a setting every 5 s, on the real pages.
 
-    python -m benchmarks.load [--viewers 100] [--seconds 600] [--standin]
+    python -m tests.benchmarks.load [--viewers 100] [--seconds 600] [--standin]
 
 The worker is killed half-way, if there is one. --standin provides one where there is no GPU.
 """
@@ -13,8 +13,8 @@ import time
 
 import psutil
 
-from benchmarks.harness import Server, serving
-from benchmarks.viewer import Viewer
+from tests.benchmarks.harness import Server, serving
+from tests.benchmarks.viewer import Viewer
 
 PAUSE = 5
 # The settings that the lessons use, on the pages that they come from.
@@ -98,5 +98,5 @@ if __name__ == "__main__":
     options.add_argument("--seconds", type=float, default=600)
     options.add_argument("--standin", action="store_true")
     args = options.parse_args()
-    with serving(module="benchmarks.standin" if args.standin else "launcher") as app:
+    with serving(module="tests.benchmarks.standin" if args.standin else "launcher") as app:
         asyncio.run(run(app, args.viewers, args.seconds))

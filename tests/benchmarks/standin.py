@@ -1,6 +1,6 @@
 """A stand-in for the GPU worker, to exercise the live path's queue and process without a GPU.
 
-Its times mean nothing, and its device says so. `python -m benchmarks.standin` serves with it.
+Its times mean nothing, and its device says so. `python -m tests.benchmarks.standin` serves with it.
 """
 
 import os
@@ -42,7 +42,7 @@ def run(job: Job, binary: Binary | None = None) -> Timing:
 
 
 def open_standin(seconds: float = 30) -> Gpu:
-    return Gpu("benchmarks.standin", seconds)
+    return Gpu("tests.benchmarks.standin", seconds)
 
 
 if __name__ == "__main__":

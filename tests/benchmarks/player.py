@@ -1,6 +1,6 @@
 """The player in headless Chromium: step to paint, frames a second, payload, change to picture.
 
-python -m benchmarks.player
+python -m tests.benchmarks.player
 """
 
 import asyncio
@@ -8,8 +8,8 @@ import statistics
 import time
 from typing import Any
 
-from benchmarks.harness import chromium, serving, settled
-from benchmarks.viewer import Viewer
+from tests.benchmarks.harness import chromium, serving, settled
+from tests.benchmarks.viewer import Viewer
 
 # From a key press until the browser has painted, and then one step on every screen refresh.
 STEPPING = """async () => {
