@@ -6,6 +6,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 
 from kernels.child import Child, Lost
@@ -41,9 +42,20 @@ class Gpu:
     def run(
         self, job: Job, binary: Binary | None = None, progress: Callable[[str], None] | None = None
     ) -> Timing:
-        return self.child.call(
-            f"{self.module}:run", job, binary, seconds=self.seconds, progress=progress
-        )
+        stages = []
+
+        def note(stage: str) -> None:
+            stages.append(stage)
+            if progress:
+                progress(stage)
+
+        call = partial(self.child.call, f"{self.module}:run", job, binary, seconds=self.seconds)
+        try:
+            return call(progress=note)
+        except Lost:
+            if stages:
+                raise
+            return call(progress=note)  # the worker was already dying, through no fault of this job
 
 
 def open_gpu() -> Gpu:

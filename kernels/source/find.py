@@ -1,6 +1,7 @@
 """Parses a text as people save or paste it, and finds the kernel in it."""
 
 import ast
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from kernels.source.scope import Definition, Scope, own_nodes
 
 MAX_CHARACTERS = 100_000
 MAX_NESTING = 100
+_NOTEBOOK_COMMAND = re.compile(r"^( *)(%%?|!)[a-z].*", re.MULTILINE)  # %timeit, !pip
 
 
 def tidy(text: str) -> str:
@@ -26,12 +28,12 @@ def parse(text: str) -> ast.Module:
     too_deep = Refusal(f"The code is nested more than {MAX_NESTING} levels deep.")
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
+            tree = ast.parse(_NOTEBOOK_COMMAND.sub(r"\1pass", text))
     except (SyntaxError, ValueError) as error:
-        reason = getattr(error, "msg", error)
-        raise Refusal(
-            f"This is not valid Python: {reason}.", getattr(error, "lineno", None)
-        ) from None
+        reason = str(getattr(error, "msg", error)).rstrip(".?")
+        advice = "Mend it, or delete it if it is host code."
+        line = getattr(error, "lineno", None)
+        raise Refusal(f"This is not valid Python: {reason}. {advice}", line) from None
     except (RecursionError, MemoryError):
         raise too_deep from None
     level: list[ast.AST] = [tree]
@@ -44,25 +46,26 @@ def parse(text: str) -> ast.Module:
 
 def find_kernel(tree: ast.Module, top: Scope, wanted: str | None) -> Definition:
     everything = list(_definitions(tree, top, list(_calls(tree, top))))
+    owners = {
+        m: f"{c.name}." for c in ast.walk(tree) if isinstance(c, ast.ClassDef) for m in c.body
+    }
+    # As in Python, a later definition of a name replaces an earlier one.
+    kernels = {owners.get(d.node, "") + d.node.name: d for d in _kernels(tree, everything)}
     if wanted:
         held = top.peek(ast.Name(wanted, lineno=MAX_CHARACTERS, col_offset=0))
-        named = [held] if isinstance(held, Definition) else []
-        named += [d for d in everything if d.node.name == wanted]
-        if not named:
-            raise Refusal(f"There is no function called {quoted(wanted)} in this text.")
-        inside = set(ast.walk(named[0].node))  # a factory's name stands for the kernel it makes
-        return next((d for d in _kernels(tree, everything) if d.node in inside), named[0])
-    kernels = _kernels(tree, everything)
+        if isinstance(held, Definition):  # a function, a factory, or what a factory made
+            inside = set(ast.walk(held.node)) - {held.node}
+            return next((d for d in kernels.values() if d.node in inside), held)
+        kernels = {name: d for name, d in kernels.items() if wanted in (name, d.node.name)}
+        if not kernels:
+            raise Refusal(f"There is no function called {quoted(wanted)} that could be a kernel.")
     if not kernels:
         raise Refusal("There is no kernel in this text: no function is passed to cuda.jit.")
-    products = [d for d in kernels if len(d.node.args.args) >= 3] or kernels
-    names = list(dict.fromkeys(d.node.name for d in products))
-    if len(names) > 1:
-        raise Refusal(
-            f"This text has several kernels: {', '.join(names)}. Name "
-            f"one, as in FILE.py:{names[0]}."
-        )
-    return products[-1]
+    first, *others = [name for name, d in kernels.items() if len(d.node.args.args) >= 3] or kernels
+    if others:
+        listed = ", ".join([first, *others])
+        raise Refusal(f"This text has several kernels: {listed}. Name one, as in FILE.py:{first}.")
+    return kernels[first]
 
 
 def jit_options(kernel: Definition) -> dict[str, Any]:

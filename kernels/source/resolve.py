@@ -8,7 +8,7 @@ import ast
 from typing import NoReturn
 
 from kernels.refusal import Refusal
-from kernels.source.api import ALLOCATORS, ATTRIBUTES, FUNCTIONS, VALUES, Api, canonical
+from kernels.source.api import ALLOCATORS, ATTRIBUTES, FUNCTIONS, TYPES, VALUES, Api, canonical
 from kernels.source.fold import COMPARISONS, OPERATORS, constant, fold, number_of, value_of
 from kernels.source.scope import Definition, argument, own_nodes
 
@@ -156,7 +156,7 @@ class _Resolver:
                 continue
             held = value_of(part)
             if isinstance(held, Api) and held.name not in VALUES:
-                unsupported(node, f"`{held.name}`" + " as a value" * (held.name in FUNCTIONS))
+                unsupported(node, f"`{held.name}`" + " without its ()" * (held.name in FUNCTIONS))
             if not isinstance(held, (int, float, Api, str) if text_allowed else (int, float, Api)):
                 unsupported(node, f"`{ast.unparse(node)[:40]}`, which is not a number,")
         return made
@@ -227,6 +227,8 @@ class _Resolver:
         if callee.name in ALLOCATORS:
             names = ["shape", "dtype", "alignment"][len(args) :]
             args += [keywords.pop(name) for name in names if name in keywords]
+            if len(args) > 1 and value_of(args[1]) in TYPES:  # dtype="float32"
+                args[1] = constant(Api(value_of(args[1])), node)
         fewest, most = FUNCTIONS[callee.name]
         if keywords or not fewest <= len(args) <= most:
             raise Refusal(f"`{callee}` does not take these arguments.", node.lineno)

@@ -221,6 +221,8 @@ def _settle(binding: Binding, name: ast.Name) -> ast.expr:
         try:
             values = [scope.evaluate(node) for node, scope in sources]
         except NotConstant:
+            if any(isinstance(node, ast.Tuple) for node, _ in sources):
+                raise  # --set takes numbers, so name the part that is unknown
             values = []
         finally:
             binding.sources = sources

@@ -1,7 +1,7 @@
 """Watches a run for mistakes, and words them for someone who has just learnt what a warp is."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,22 @@ if TYPE_CHECKING:
     from kernels.trace.machine import Machine
 
 _VERBS = {"read": "reads", "write": "writes", "add": "adds to"}
+MAX_SUSPECTS = 64  # for each line and array
+
+
+class Suspect(NamedTuple):
+    """A read of something that nothing has written."""
+
+    moment: int
+    address: Value
+    readers: Mask
 
 
 class Checks:
     def __init__(self, machine: "Machine") -> None:
         self.machine, self.threads = machine, machine.threads
         self.found: dict[tuple[str, int, str], Finding] = {}
-        self.suspects: dict[tuple[int, str], tuple[Finding, Mask]] = {}
+        self.suspects: dict[tuple[int, Buffer], list[Suspect]] = {}
         self.float64_uses: Counter[int] = Counter()
         self.detectors: dict[Buffer, RaceDetector] = {}
         self.epochs = np.zeros((self.threads.shape[0], 1), np.int64)
@@ -77,28 +86,9 @@ class Checks:
 
     def unwritten_read(self, buffer: Buffer, address: Value, mask: Mask) -> None:
         """Only a suspect: garbage that never reaches C does no harm."""
-        key = (self.machine.line, buffer.name)
-        if key in self.suspects:
-            finding, earlier = self.suspects[key]
-            self.suspects[key] = finding, earlier | mask
-            return
-        thread = self.threads.first(mask)
-        fix = (
-            "Set it to 0 first: a local array starts with garbage."
-            if buffer.space == "local"
-            else "Every thread must load its share of the tile, even one outside C: do not return "
-            "early, and store 0 past the edge."
-        )
-        message = (
-            f"{self.threads.name(thread)} reads "
-            f"{buffer.element(self.threads.of(address, thread))}, "
-            f"which nothing has written. {fix}"
-        )
-        finding = self._finding("unwritten-read", thread, message)
-        finding.element = buffer.name, self.threads.of(address, thread)
-        self.suspects[key] = finding, mask
-        if buffer.dtype.kind != "f":  # an integer cannot carry a NaN to C
-            self.found["unwritten-read", *key] = finding
+        reads = self.suspects.setdefault((self.machine.line, buffer), [])
+        if len(reads) < MAX_SUSPECTS:
+            reads.append(Suspect(self.machine.moment, address, mask))
 
     def barrier(self, mask: Mask, alive: Mask) -> None:
         arrived = self.threads.spread(mask).any(axis=1, keepdims=True)

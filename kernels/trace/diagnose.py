@@ -34,6 +34,13 @@ class Sweep:
 
 def diagnose(job: Job, log: bool = False) -> Trace:
     run = trace(prepare(job), log=log, check=True, budget=Budget())
+    A, B, C = run.machine.matrices
+    if not run.machine.stores_to_c and (A.written >= 0).any():
+        raise Refusal(
+            f"The kernel writes `{A.name}` and never `{C.name}`, but its arrays are taken as A, B "
+            f"and C in that order. Put the output last: ({B.name}, {C.name}, {A.name}).",
+            run.machine.launch.kernel.lineno,
+        )
     if run.errors and run.machine.launch.default_grid and (better := _better_grid(job, run)):
         run.errors[0].message += (
             " The likely cause is the default grid of "

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kernels.trace.checks import Checks
 from kernels.trace.events import KINDS, Finding
 from kernels.trace.machine import Machine
 
@@ -31,15 +32,36 @@ def findings_of(
     busiest = [line for line, _ in checks.float64_uses.most_common(1)]
     found = [f for f in checks.found.values() if f.kind != "float64" or f.line in busiest]
     writers = machine.matrices[2].written.reshape(C.shape)
-    if np.isnan(C).any():
-        spoiled = np.isin(machine.threads.id, writers[np.isnan(C)])
-        guilty = [f for f, readers in checks.suspects.values() if np.any(spoiled & readers)]
-        found += [f for f in guilty or [f for f, _ in checks.suspects.values()] if f not in found]
+    if (wrong & (writers >= 0)).any():
+        found += _unwritten_reads(machine, checks, np.isin(machine.threads.id, writers[wrong]))
     if (writers < 0).any():
         found.append(_unwritten(machine, writers < 0))
     if (wrong & (writers >= 0)).any():
         found.append(_wrong(machine, C, wrong & (writers >= 0), writers, inputs))
     return sorted(found, key=lambda finding: (KINDS.index(finding.kind), finding.moment))
+
+
+def _unwritten_reads(machine: Machine, checks: Checks, spoiled: np.ndarray) -> list[Finding]:
+    """The reads by threads whose result is wrong; if there are none, any."""
+    for among in (spoiled, True):
+        found = []
+        for (line, buffer), reads in checks.suspects.items():
+            if read := next((r for r in reads if np.any(among & r.readers)), None):
+                thread = machine.threads.first(among & read.readers)
+                address = machine.threads.of(read.address, thread)
+                fix = (
+                    "Set it to 0 first: a local array starts with garbage."
+                    if buffer.space == "local"
+                    else "Every thread must load its share of the tile, even one outside C: "
+                    "do not return early, and store 0 past the edge."
+                )
+                who = machine.threads.name(thread).capitalize()
+                message = f"{who} reads {buffer.element(address)}, which nothing has written. {fix}"
+                place = buffer.name, address
+                found.append(Finding("unwritten-read", line, message, read.moment, thread, place))
+        if found:
+            break
+    return found
 
 
 def _last_store(machine: Machine) -> tuple[int, int]:
@@ -50,9 +72,7 @@ def _unwritten(machine: Machine, missing: np.ndarray) -> Finding:
     launch, name = machine.launch, machine.matrices[2].name
     row, col = np.argwhere(missing)[0]
     if missing.all():
-        fix = (
-            f"The arrays are taken as A, B and C in the order of the parameters, so `{name}` is C."
-        )
+        fix = f"Store each thread's sum in `{name}`, and check that its guard can be true."
     else:
         fix = (
             f"The grid is {launch.grid} blocks of {launch.block} threads: round it up, so that "
@@ -71,29 +91,10 @@ def _wrong(
 ) -> Finding:
     row, col = np.argwhere(wrong)[0]
     got, right, thread = C[row, col], expected(inputs)[row, col], int(writers[row, col])
-    terms = inputs.alpha * inputs.A[row] * inputs.B[:, col]
-    summed, K = got - inputs.beta * inputs.C[row, col], len(terms)
-    first = np.flatnonzero(np.isclose(np.cumsum(terms), summed))
-    last = np.flatnonzero(np.isclose(np.cumsum(terms[::-1]), summed))
-    if np.isnan(got):
-        why = "It is built from a value that was never written."
-    elif len(first):
-        why = (
-            f"That is the sum of only the first {first[0] + 1} of the {K} products: make the "
-            "loop cover all of K, rounding the number of steps up."
-        )
-    elif len(last):
-        why = (
-            f"That is the sum of only the last {last[0] + 1} of the {K} products: add with +=, "
-            "and set the sum to zero once, before the loop over K."
-        )
-    elif inputs.beta and np.isclose(got, terms.sum()):
-        why = "The term beta * C is missing."
-    else:
-        why = (
-            "Mend any finding above; then check that this thread multiplies row "
-            f"{row} of A by column {col} of B."
-        )
+    why = _likely_slip(C, wrong, inputs) or (
+        f"Mend any finding above; then check that this thread multiplies row {row} of A "
+        f"by column {col} of B."
+    )
     line, moment = _last_store(machine)
     who = machine.threads.name(thread).capitalize()
     message = (
@@ -102,3 +103,29 @@ def _wrong(
         f"has {right:g}; {wrong.sum():,} of {wrong.size:,} cells are wrong. {why}"
     )
     return Finding("wrong-result", line, message, moment, thread)
+
+
+def _likely_slip(C: np.ndarray, wrong: np.ndarray, inputs: "Inputs") -> str | None:
+    """A classic slip, if it explains the first few wrong cells alike."""
+    rows, cols = (axis[:16] for axis in np.nonzero(wrong))
+    got, terms = C[rows, cols], inputs.alpha * inputs.A[rows] * inputs.B.T[cols]
+    summed, K = (got - inputs.beta * inputs.C[rows, cols])[:, None], terms.shape[1]
+    first, last = (
+        np.flatnonzero(np.isclose(np.cumsum(part, axis=1), summed).all(axis=0)) + 1
+        for part in (terms, terms[:, ::-1])
+    )
+    if np.isnan(got[0]):
+        return "It is built from a value that was never written."
+    if len(first):
+        return (
+            f"That is the sum of only the first {first[0]} of the {K} products: make the loop "
+            "cover all of K, rounding the number of steps up."
+        )
+    if len(last):
+        return (
+            f"That is the sum of only the last {last[0]} of the {K} products: start the loop at "
+            "0, add with +=, and zero the sum only once, before the loop."
+        )
+    if inputs.beta and np.allclose(got, terms.sum(axis=1)):
+        return "The term beta * C is missing."
+    return None

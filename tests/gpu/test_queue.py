@@ -69,8 +69,7 @@ def test_a_fault_gives_a_message_and_the_next_run_works(queue, fault, words):
     assert result(queue, "one", "fine").timing
 
 
-def test_a_killed_worker_is_replaced(queue):
+def test_a_worker_that_is_dying_costs_no_job(queue):
     queue.gpu.child.process.kill()
-    queue.gpu.child.process.wait()
     ask(queue, "one", "fine")
     assert result(queue, "one", "fine").timing

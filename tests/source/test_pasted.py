@@ -28,8 +28,9 @@ def test_kernels_as_people_write_them(style):
         NAIVE.replace("    ", "\u00a0" * 4),
         textwrap.indent(NAIVE, "      "),
         NAIVE.partition("\n")[2],
+        "!pip install numba\n" + NAIVE + "%timeit product[2, 2](a, b, c)\n",
     ],
-    ids=["crlf", "bom", "tabs", "web spaces", "indented", "no imports"],
+    ids=["crlf", "bom", "tabs", "web spaces", "indented", "no imports", "notebook"],
 )
 def test_files_as_people_save_them(text):
     assert diagnose(job(text)).machine.counts == diagnose(job(NAIVE)).machine.counts
@@ -78,6 +79,14 @@ def test_what_is_unsupported_is_named_with_its_line(line, named):
     assert named in refused.value.reason and refused.value.line == 11
 
 
+def test_methods_of_one_name_are_told_apart():
+    method = textwrap.indent(NAIVE.partition("\n\n")[2], "    ")
+    text = f"class Good:\n{method}class Bad:\n{method.replace('+=', '=')}"
+    assert not errors(text, function="Good.product") and errors(text, function="Bad.product")
+    with pytest.raises(Refusal, match="several kernels: Good.product, Bad.product"):
+        launch_of(text, function="product")
+
+
 def test_a_branch_that_no_thread_takes_is_still_checked():
     with pytest.raises(Refusal, match="Line 12"):
         launch_of(NAIVE + "    if i > 999:\n        eval('1')\n")
@@ -102,6 +111,8 @@ def test_host_code_is_never_run(tmp_path):
         (NAIVE + NAIVE.replace("product", "other"), {}, "several kernels: product, other"),
         (NAIVE, {"function": "absent"}, "no function called"),
         ("x = 1", {}, "no kernel"),
+        (NAIVE.replace("(A, B, C)", "(C, A, B)"), {}, "Put the output last: (A, B, C)"),
+        ("if x:\n    t = 2\nS = (t, t)\n" + NAIVE + "    x = S\n", {}, "--set t=VALUE"),
         (NAIVE, {"block": (80, 80)}, "80x80 needs 6,400 threads; a block holds 1,024"),
         (NAIVE, {"block": None}, "--block"),
         (NAIVE, {"shape": (4096, 4096, 4096)}, "too large to trace"),

@@ -95,6 +95,13 @@ def test_garbage_that_never_reaches_c_is_no_error():
     )
 
 
+def test_the_read_that_is_blamed_is_one_that_spoils_the_result():
+    load = "left[y, x] = A[i, base + x]"
+    guard = "if i < rows and base + x < depth"
+    text = edited(CORRECT, f"{load} {guard} else 0", f"{guard}:\n            {load}")
+    assert "Thread (0, 0) reads left[0, 3]" in diagnose(job(text, (3, 4, 3))).errors[0].message
+
+
 def test_a_column_past_its_row_is_outside_though_its_address_is_inside():
     assert "out-of-bounds" in errors(edited(NAIVE, "A[i, k] *", "(A[i, k] + 0 * A[0, k + 1]) *"))
 

@@ -105,7 +105,7 @@ def parser() -> Parser:
 def subject(args: argparse.Namespace) -> Choice | Job:
     """A built-in kernel, or the one in a user's file."""
     path, colon, function = args.kernel.rpartition(":")
-    if not colon or not function.isidentifier():
+    if not colon or not function.replace(".", "_").isidentifier():
         path, function = args.kernel, None
     if path in KERNELS or not (path.lower().endswith(".py") or Path(path).is_file()):
         choice = parse_choice(args.kernel, args.shape, args.set)
