@@ -1,5 +1,6 @@
 """Navigation and page set-up."""
 
+import gc
 from pathlib import Path
 
 import streamlit as st
@@ -10,6 +11,8 @@ from viz.pages import coalescing, explore, lessons, roofline, tiling, your_kerne
 VIZ = Path(__file__).parent / "viz"
 
 network.stay_offline()
+# A trace makes many short-lived objects, and each full collection would walk all of Streamlit.
+gc.set_threshold(50_000)
 st.set_page_config(page_icon=VIZ / "icon.svg", layout="wide")
 st.html(VIZ / "page.css")
 page = st.navigation(

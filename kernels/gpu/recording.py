@@ -43,15 +43,14 @@ class Recording:
     def add(self, row: Row) -> None:
         self.rows[_key(row.choice)] = row
 
-    def has(self, choice: Choice) -> bool:
-        return _key(choice) in self.rows
-
     def answer(self, choice: Choice) -> Answer:
         """Only this very choice: nothing is interpolated."""
         row = self.rows.get(_key(choice))
         if not row:
             return Answer(state="missing", note="not recorded")
-        return Answer(row.timing, stale=row.code_hash != code_hash(choice), counters=row.counters)
+        return Answer(
+            row.timing, counters=row.counters, is_stale=lambda: row.code_hash != code_hash(choice)
+        )
 
     def save(self, path: Path) -> None:
         head = {"format": FORMAT, "version": VERSION, "date": self.date, "software": self.software}

@@ -1,5 +1,6 @@
 """What a measurement gives, and the answer to asking for one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -28,5 +29,10 @@ class Answer:
     timing: Timing | None = None
     state: Literal["done", "pending", "missing", "failed"] = "done"
     note: str = ""
-    stale: bool = False  # recorded from an earlier version of the kernel
     counters: dict[str, float] = field(default_factory=dict)
+    is_stale: Callable[[], bool] = bool  # asked only when needed: it parses and lowers the kernel
+
+    @property
+    def stale(self) -> bool:
+        """Recorded from an earlier version of the kernel."""
+        return self.is_stale()

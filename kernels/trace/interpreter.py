@@ -197,7 +197,10 @@ class Interpreter:
 
         def advance(active: Mask) -> Mask:
             now = start + next(trips) * step
-            going = both(active, truth((now < stop) & (step > 0) | (now > stop) & (step < 0)))
+            if type(now) is type(stop) is int:
+                going = active if (stop - now) * step > 0 else False
+            else:
+                going = both(active, truth((now < stop) & (step > 0) | (now > stop) & (step < 0)))
             if going is not False:
                 self._set(name, now, going)
             return going

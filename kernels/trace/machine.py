@@ -127,6 +127,8 @@ class Machine:
     def load(self, at: View, mask: Mask, width: int = 1) -> list[Value]:
         buffer = at.buffer
         if buffer.space == "local":
+            if type(at.offset) is int and mask is not False and not self.checks:
+                return buffer.data[at.offset : at.offset + width]
             return [self._load_local(buffer, at.offset + n, mask) for n in range(width)]
         if mask is False or not self.has_values:
             values = [_tagged(buffer.dtype.type(0), None)] * width
@@ -178,8 +180,6 @@ class Machine:
             buffer.origin[places] = self.threads.active(origin_of(value), mask)
 
     def _load_local(self, buffer: Buffer, address: Value, mask: Mask) -> Value:
-        if type(address) is int and mask is not False and not self.checks:
-            return buffer.data[address]
         result = None
         for one, readers in self.threads.by_value(address, mask):
             if self.checks and (blank := without(readers, buffer.written[one])) is not False:

@@ -70,14 +70,14 @@ def locate(view: View, index: tuple[Value, ...]) -> tuple[View, Mask]:
             at = start
         elif not (type(at) is int and type(side) is int and 0 <= at < side):
             at = whole_number(at)
-            if np.min(at) < 0 or np.any(at >= side):
+            if type(at) is int or at.min() < 0 or (at >= side).any():
                 outside = outside | (at < -side) | (at >= side)
                 at = at + side * (at < 0)  # as in Python, -1 is the last element
         offset = offset + at * stride
-    rest = len(index)
-    return View(
-        view.buffer, offset, (*shape, *view.shape[rest:]), (*strides, *view.strides[rest:])
-    ), outside
+    if (rest := len(index)) < len(view.shape):
+        shape += view.shape[rest:]
+        strides += view.strides[rest:]
+    return View(view.buffer, offset, tuple(shape), tuple(strides)), outside
 
 
 def whole_number(value: Value) -> Value:

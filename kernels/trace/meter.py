@@ -49,7 +49,9 @@ class Meter:
 
     def _sum(self, per_warp: np.ndarray) -> int:
         """One block's warps stand for every block's, when all blocks agree."""
-        return int((per_warp.reshape(-1, self.warps).sum(axis=1) * self.weights).sum())
+        if len(per_warp) == self.warps:
+            return int(per_warp.sum()) * int(self.weights.sum())
+        return int(per_warp.reshape(-1, self.warps).sum(axis=1) @ self.weights)
 
     def _bank_cost(self, lanes: Ints, width: int, store: bool) -> Cost:
         """Moving every lane by the same amount costs the same, and a loop does little else."""

@@ -5,7 +5,6 @@ python -m tests.benchmarks.player
 
 import asyncio
 import statistics
-import time
 from typing import Any
 
 from tests.benchmarks.harness import chromium, serving, settled
@@ -33,6 +32,17 @@ STEPPING = """async () => {
   return [waits, stepping, 240000 / (performance.now() - started)];
 }"""
 
+# From a change of a setting until the browser has painted the server's answer.
+CHANGE = """async (select, value) => {
+  const [deck, started] = [select.closest(".deck"), performance.now()];
+  select.value = value;
+  select.dispatchEvent(new Event("change"));
+  await new Promise((done) => new MutationObserver(done).observe(deck, { attributes: true }));
+  await new Promise(requestAnimationFrame);
+  await new Promise((done) => setTimeout(done));
+  return performance.now() - started;
+}"""
+
 
 def stepping(page: Any, url: str) -> None:
     page.goto(url)
@@ -57,10 +67,8 @@ def changes(page: Any, url: str) -> None:
         ("BK", "16"),
     ]:
         settled(page).wait_for_timeout(1500)
-        started = time.monotonic()
-        page.locator(f"select[name={name}]").select_option(value)
-        page.locator(".deck:not(.waiting)").wait_for()
-        print(f"{name} = {value}: new picture after {time.monotonic() - started:.2f} s")
+        ms = page.locator(f"select[name={name}]").evaluate(CHANGE, value)
+        print(f"{name} = {value}: new picture after {ms / 1000:.2f} s")
 
 
 async def payloads(url: str) -> None:

@@ -170,9 +170,10 @@ def _heat_map(timings: Timings, choice: Choice) -> list[Choice]:
                 st.query_params.update(view.params_of(cell))
                 st.toast(f"Loaded {view.title_of(cell)} in the player above.")
 
+    timed = [answer for answer in answers if answer.timing]  # of one kernel, so one speaks for all
     widgets.chart(spec, key=key, on_select=load)
     widgets.note(
         "Click a cell to load it. Bluer is faster; a gap is an illegal "
-        f"choice. {provenance(timings, answers)}"
+        f"choice. {provenance(timings, timed[:1])}"
     )
     return list(cells.values())

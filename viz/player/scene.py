@@ -88,11 +88,12 @@ class _Encoder:
         self.buffers = [*self.machine.matrices, *self.machine.shared]
         self.vectors = Vectors()
         self.sums = np.full(run.C.size + 1, ABSENT)  # the last place takes products of padding
+        self._costs: dict[int, int] = {}
         self._operands: dict[tuple[int, int], tuple[int, np.ndarray]] = {}
 
     def frame(self, frame: Frame) -> dict[str, Any]:
         products = [event for event in frame.events if isinstance(event, Product)]
-        pairs = [ref for product in products for ref in self._product(product)]
+        pairs = self._products(products)
         lines = [e.line for e in frame.events if not isinstance(e, Assignment)]
         if frame.phase == "index":
             lines = [e.line for e in frame.events if np.ndim(plain(getattr(e, "value", 0)))]
@@ -122,7 +123,7 @@ class _Encoder:
         return [[line, name, self.vectors.add(value)] for (line, name), value in latest.items()]
 
     def _access(self, access: Access) -> dict[str, Any]:
-        add, warps = self.vectors.add, self.machine.threads.warps
+        add = self.vectors.add
         return {
             "array": self.buffers.index(access.buffer),
             "line": access.line,
@@ -131,20 +132,27 @@ class _Encoder:
             "address": add(access.address, access.mask),
             "values": [add(plain(value)) for value in access.values] if access.store else [],
             "origins": [add(origin_of(value)) for value in access.values] if access.store else [],
-            "cost": add(access.cost.reshape(-1, warps)),
-            "conflicts": add(access.conflicts.reshape(-1, warps)),
+            "cost": self._per_warp(access.cost),
+            "conflicts": self._per_warp(access.conflicts),
         }
 
-    def _product(self, product: Product) -> list[int]:
-        (a, part_a), (b, part_b) = (
-            self._operand(side.origin, product.mask) for side in (product.a, product.b)
-        )
-        cell, spare = part_a + part_b, len(self.sums) - 1
-        cell, total = np.broadcast_arrays(
-            np.where((cell < 0) | (cell > spare), spare, cell), product.total
-        )
-        self.sums[cell] = total
-        return [a, b]
+    def _per_warp(self, cost: np.ndarray) -> int:
+        if id(cost) not in self._costs:  # the meter hands out one array for equal patterns
+            self._costs[id(cost)] = self.vectors.add(cost.reshape(-1, self.machine.threads.warps))
+        return self._costs[id(cost)]
+
+    def _products(self, products: list[Product]) -> list[int]:
+        """Gives the factors' vectors in pairs, and brings the partial sums up to date."""
+        refs, spare = [], len(self.sums) - 1
+        cells = np.empty((len(products), *self.machine.threads.shape), np.int32)
+        totals = np.empty(cells.shape, np.float32)
+        for n, product in enumerate(products):
+            a, part_a = self._operand(product.a.origin, product.mask)
+            b, part_b = self._operand(product.b.origin, product.mask)
+            refs += [a, b]
+            cells[n], totals[n] = part_a + part_b, product.total
+        self.sums[np.where((cells < 0) | (cells > spare), spare, cells)] = totals  # the last stays
+        return refs
 
     def _operand(self, origin: Value, mask: Mask) -> tuple[int, np.ndarray]:
         """Its vector, and its part of the cell's address: A gives the row and B the column."""

@@ -1,6 +1,6 @@
 // One plain sentence for each frame, worded from what the trace shows the chosen warp doing.
 
-import { numeral, plural } from "./dom.js";
+import { grouped, numeral, plural } from "./dom.js";
 import { costliest } from "./pattern.js";
 
 /** @typedef {import("./scene.js").Scene} Traced */
@@ -133,7 +133,7 @@ function sharedComputeCaption(scene, { frame, thread, panel }) {
     const [as, bs] = ["a", "b"].map(
       (side) => new Set(products.map((p) => Reflect.get(p, side).address)).size,
     );
-    words = `${who} multiplies ${plural(as, "value")} of A by ${bs} of B as ${now.ks.length > 1 ? `${now.ks.length} outer products` : "an outer product"}: ${products.length.toLocaleString("en")} multiply-adds from ${as + bs} values read`;
+    words = `${who} multiplies ${plural(as, "value")} of A by ${bs} of B as ${now.ks.length > 1 ? `${now.ks.length} outer products` : "an outer product"}: ${grouped(products.length)} multiply-adds from ${as + bs} values read`;
   } else {
     const { cell } = products[0];
     const sum = numeral(scene.flat(scene.sums(frame) ?? 0, cell));

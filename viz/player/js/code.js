@@ -1,6 +1,6 @@
 // The kernel's text with the current lines and the chosen thread's values; also the editor.
 
-import { div, el, fill, numeral, span } from "./dom.js";
+import { div, el, fill, numeral, setText, span } from "./dom.js";
 
 const TOKENS =
   /(#.*|""".*|"[^"]*"|'[^']*')|\b(def|for|in|if|elif|else|while|return|break|continue|and|or|not|import|from|as)\b|(\b\d[\d.]*\b|%|\/\/)/g;
@@ -115,8 +115,8 @@ export class Code {
     const edited = editing && this.input.value.trimEnd() !== scene.data.text.trimEnd();
     const values = edited ? new Map() : liveValues(scene, state);
     const lines = state.finding ? [state.finding.line] : scene.frames[state.frame].lines;
-    for (const [number, row] of this.rows) row.children[1].textContent = values.get(number) ?? "";
     this.point(edited ? [] : lines);
+    for (const [number, row] of this.rows) setText(row.children[1], values.get(number) ?? "");
   }
 
   /** Scrolls only when the lines are out of view, so that the code holds still. @param {number[]} lines */

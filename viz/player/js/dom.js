@@ -40,17 +40,27 @@ export function select(options, onPick) {
 }
 
 /** @param {number} count */
-export const upTo = (count) => Array.from({ length: count }, (_, n) => n);
+export const upTo = (count) => [...Array(count).keys()];
 
 /** @param {number} value @param {number} low @param {number} high */
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
+export const grouped = new Intl.NumberFormat("en").format;
+
 /** @param {number} count @param {string} one @param {string} [many] */
 export const plural = (count, one, many = `${one}s`) =>
-  `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+  `${grouped(count)} ${count === 1 ? one : many}`;
 
 /** A value from a matrix. Garbage is NaN in the trace. @param {number} value */
 export const numeral = (value) => (Number.isNaN(value) ? "?" : String(+value.toPrecision(6)));
 
 /** @param {Iterable<number>} values */
 export const sortedSet = (values) => [...new Set(values)].sort((a, b) => a - b);
+
+/**
+ * Leaves a node alone that says this already: a rewrite costs a layout, and is read out again.
+ * @param {Element} node @param {string} text
+ */
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}

@@ -2,7 +2,7 @@
 
 import { actionButton } from "./card.js";
 import { buildControl, menu, segmented } from "./controls.js";
-import { button, div, el, fill } from "./dom.js";
+import { button, div, el, fill, setText } from "./dom.js";
 
 const MAX_UPLOAD = 400_000;
 
@@ -49,7 +49,7 @@ export class Header {
 
   /** @param {Slide} slide @param {boolean} swap */
   show({ title, variants }, swap) {
-    this.title.textContent = title;
+    setText(this.title, title);
     const labels = variants.length > 1 ? variants.map((variant) => variant.label) : [];
     if (this.swapSlot.textContent !== labels.join("")) {
       this.toggle = segmented(

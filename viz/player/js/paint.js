@@ -26,13 +26,20 @@ export function paletteOf(element) {
   };
 }
 
+/** @type {Map<string, CanvasPattern | string>} */
+const hatchings = new Map();
+
 /** @param {CanvasRenderingContext2D} pen @param {string} colour */
 function hatching(pen, colour) {
+  const known = hatchings.get(colour);
+  if (known) return known;
   const tile = new OffscreenCanvas(5, 5);
   const small = /** @type {OffscreenCanvasRenderingContext2D} */ (tile.getContext("2d"));
   small.strokeStyle = colour;
   small.stroke(new Path2D("M0 5L5 0M-1 1L1 -1M4 6L6 4"));
-  return pen.createPattern(tile, "repeat") ?? colour;
+  const pattern = pen.createPattern(tile, "repeat") ?? colour;
+  hatchings.set(colour, pattern);
+  return pattern;
 }
 
 /**

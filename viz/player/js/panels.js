@@ -1,6 +1,6 @@
 // The panel under the code: a close-up of what the chosen warp or thread does in this frame.
 
-import { div, el, numeral, plural, sortedSet, span, upTo } from "./dom.js";
+import { div, el, grouped, numeral, plural, sortedSet, span, upTo } from "./dom.js";
 import { costliest, SECTOR } from "./pattern.js";
 
 /** @typedef {import("./scene.js").Scene} Shown */
@@ -40,9 +40,12 @@ const heading = (array, title, figures) =>
 function sectorsRow({ access, name, pattern, used, cost }) {
   const starts = sortedSet([...used].map((address) => address - (address % SECTOR)));
   const sectors = starts.map((start) =>
-    div("sector", ...upTo(SECTOR).map((n) => span(used.has(start + n) ? "used" : ""))),
+    div(
+      "sector",
+      ...upTo(SECTOR).map((n) => used.has(start + n) && el("span", { style: `--place:${n}` })),
+    ),
   );
-  const bytes = `${(32 * cost).toLocaleString("en")} B fetched · ${4 * used.size} B used`;
+  const bytes = `${grouped(32 * cost)} B fetched · ${4 * used.size} B used`;
   return div(
     `operand hue${access.array}`,
     heading(access.array, `${name}: ${pattern}`, `${plural(cost, "sector")} · ${bytes}`),

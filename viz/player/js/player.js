@@ -1,6 +1,6 @@
 // Puts the parts together. A page is a deck of one slide; a lesson or a handout is just a deck.
 
-import { div, el } from "./dom.js";
+import { div, el, setText } from "./dom.js";
 import { Footer } from "./footer.js";
 import { Header } from "./header.js";
 import { listenForKeys } from "./keys.js";
@@ -156,12 +156,12 @@ export class Player {
     const asking = !!slide.ask && !state.revealed;
     setText(this.say, asking ? slide.ask : state.revealed ? slide.answer : slide.say);
     this.say.classList.toggle("asking", asking);
-    const speed = motion * Number(footer.speed.value);
-    const caption = this.stage.show(slide, variantOf(deck, state), this.scene(), state, speed);
-    setText(this.caption, asking ? "" : caption); // it might give the answer away
     const stops = this.stops();
     footer.transport.hidden = footer.view.hidden = footer.png.hidden = !stops.length;
     if (stops.length) footer.timeline.show(stops, isLesson ? state.slide : state.frame);
+    const speed = motion * Number(footer.speed.value);
+    const caption = this.stage.show(slide, variantOf(deck, state), this.scene(), state, speed);
+    setText(this.caption, asking ? "" : caption); // it might give the answer away
     footer.panel.value = state.panel;
     clearTimeout(this.linkTimer); // browsers limit how often the address may change
     this.linkTimer = window.setTimeout(
@@ -258,9 +258,4 @@ export class Player {
   savePng() {
     return savePng(this.root, this.css(), () => this.draw(0));
   }
-}
-
-/** Screen readers repeat a live region whenever it is rewritten. @param {HTMLElement} node @param {string} text */
-function setText(node, text) {
-  if (node.textContent !== text) node.textContent = text;
 }

@@ -1,12 +1,14 @@
 // Answers questions about a trace. It knows no kernel's indexing: it only looks things up.
 
-import { sortedSet, upTo } from "./dom.js";
+import { upTo } from "./dom.js";
 
 export const LANES = 32;
 
 /** @param {SceneData} data */
 export async function unpack(data) {
-  const bytes = Uint8Array.from(atob(data.packed), (letter) => letter.charCodeAt(0));
+  const text = atob(data.packed);
+  const bytes = new Uint8Array(text.length);
+  for (let n = 0; n < text.length; n++) bytes[n] = text.charCodeAt(n);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   return new Scene(data, new Float32Array(await new Response(stream).arrayBuffer()));
 }
@@ -113,10 +115,14 @@ export class Scene {
 
   /** The rows and columns of C that some threads own. @param {number[]} threads */
   extent(threads) {
-    const cells = threads.flatMap((thread) => this.cells[thread]);
+    const [rows, columns] = [this.M, this.N].map((side) => new Uint8Array(side));
+    for (const thread of threads) {
+      for (const cell of this.cells[thread])
+        rows[Math.floor(cell / this.N)] = columns[cell % this.N] = 1;
+    }
     return {
-      rows: sortedSet(cells.map((cell) => Math.floor(cell / this.N))),
-      columns: sortedSet(cells.map((cell) => cell % this.N)),
+      rows: upTo(this.M).filter((n) => rows[n]),
+      columns: upTo(this.N).filter((n) => columns[n]),
     };
   }
 

@@ -82,14 +82,13 @@ export class Stage {
       this.code.point(notice?.aside ? [Number(notice.aside.replace(/\D/g, ""))] : []);
       return slide.source;
     }
-    if (!this.panel.hidden) fill(this.panel, ...panelFor(scene, state, variant?.offsets ?? []));
-    this.chooser.show(scene, state);
     this.code.show(scene, state, this.folded && !editing);
     const hatch = !this.panel.hidden && panelKind(scene, state) === "sectors";
-    return (
-      this.picture.draw(scene, state, { hover: this.hover, hatch, speed }) ||
-      captionFor(scene, state)
-    );
+    const hovered = this.picture.draw(scene, state, { hover: this.hover, hatch, speed });
+    // Last, because the parts above measure the page, and would wait for these to be laid out.
+    if (!this.panel.hidden) fill(this.panel, ...panelFor(scene, state, variant?.offsets ?? []));
+    this.chooser.show(scene, state);
+    return hovered || captionFor(scene, state);
   }
 }
 

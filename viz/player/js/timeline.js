@@ -15,6 +15,8 @@ export class Timeline {
   /** @param {string[]} labels @param {number} position */
   show(labels, position) {
     const count = labels.length;
+    const em = Number.parseFloat(getComputedStyle(this.root).fontSize);
+    const width = this.root.clientWidth;
     if (this.ticks.childElementCount !== count) fill(this.ticks, ...labels.map(() => span("")));
     this.ticks.style.gap = count > 60 ? "0" : "";
     for (const [n, tick] of [...this.ticks.children].entries())
@@ -23,8 +25,6 @@ export class Timeline {
     this.input.style.cssText = `left:${50 / count}%;width:${100 - 100 / count}%`;
 
     // As many names as fit side by side, the current one first.
-    const em = Number.parseFloat(getComputedStyle(this.root).fontSize);
-    const width = this.root.clientWidth;
     const place = (/** @type {number} */ n) => {
       const size = (0.5 * labels[n].length + 0.6) * em;
       const left = Math.min((n * width) / count, width - size + 0.5 * em);
