@@ -11,22 +11,26 @@ from kernels.source.find import tidy
 from kernels.source.launch import Job
 from kernels.trace.diagnose import SWEEP_SECONDS
 
-HARD_SECONDS = 4.4  # the tracer stops itself earlier; this is for when it cannot
+HARD_SECONDS = 4.2  # the tracer stops itself earlier; this is for when it cannot
 MAX_BYTES = 2 << 30
 SWEEP_HARD_SECONDS = SWEEP_SECONDS + HARD_SECONDS
-_slots = threading.BoundedSemaphore(2)
+# Sweeps are long, so they wait in a line of their own and never hold up a trace.
+_traces, _sweeps = threading.BoundedSemaphore(3), threading.BoundedSemaphore(1)
 
 
 def in_sandbox(function: str, job: Job, *args: Any, seconds: float = HARD_SECONDS) -> Any:
     tidy(job.text)  # refuses a huge text before it is sent anywhere
-    if not _slots.acquire(timeout=10):
+    slots = _sweeps if seconds > HARD_SECONDS else _traces
+    if not slots.acquire(timeout=10):
         raise Lost("The server is busy tracing other people's kernels. Try again in a moment.")
     child = Child("The trace")
     try:
         return child.call("kernels.trace.sandbox:limited", function, job, *args, seconds=seconds)
+    except Lost as lost:
+        raise Lost(f"{lost} Look for an endless loop, or choose a smaller shape.") from None
     finally:
         child.stop()
-        _slots.release()
+        slots.release()
 
 
 def limited(function: str, *args: Any) -> Any:

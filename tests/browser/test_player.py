@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.benchmarks.harness import settled
+from tests.benchmarks.harness import serving, settled
 from tests.support import NAIVE
 
 expect.set_options(timeout=20_000)
@@ -145,6 +145,31 @@ def test_the_roofline_slider_hits_the_wall_and_practice_checks_an_answer(visit):
     page.get_by_role("textbox", name="How much work").fill("137")
     page.get_by_role("button", name="Check").click()
     expect(page.get_by_text("= 137.4 GFLOP")).to_be_visible()
+
+
+def test_the_point_follows_one_unbroken_drag(visit):
+    page = visit("/roofline")
+    box = page.get_by_role("slider").bounding_box()
+    page.mouse.move(box["x"] + box["width"] * 0.37, middle := box["y"] + box["height"] / 2)
+    page.mouse.down()
+    for part, words in [(0, "80× under"), (1, "512×512 needs")]:
+        page.mouse.move(box["x"] + box["width"] * part, middle)
+        expect(page.locator(".verdict")).to_contain_text(words)
+
+
+def test_a_class_sees_the_address_and_a_paste_can_be_timed(browser):
+    flags = ("--host", "0.0.0.0", "--allow-custom-kernels")
+    with serving(*flags, module="tests.benchmarks.standin") as server:
+        page = browser.new_page()
+        page.goto(f"{server.url}/your-kernel")
+        settled(page).get_by_role("button", name="Time it").click()
+        expect(page.locator(".right .card")).to_contain_text(re.compile("1.00 ms.*Stand-in"))
+        page.get_by_role("button", name="Measure again").click()
+        expect(page.locator(".right .card")).not_to_contain_text("1.00 ms")
+        expect(page.get_by_text("Beside the ladder")).to_be_visible()
+        page.get_by_role("button", name=re.compile(f"Join: .*:{server.url[-5:]}")).click()
+        expect(page.get_by_role("img", name="QR code")).to_be_visible()
+        page.close()
 
 
 def test_a_paste_is_diagnosed_and_never_lost(visit):

@@ -20,7 +20,7 @@ from viz.cli.arguments import LESSONS
 from viz.lessons.build import lesson_deck
 from viz.player.bundle import handout
 from viz.timings import Recorded
-from viz.views import explore, roofline
+from viz.views import ladder, roofline
 
 PAGES = ["", "tiling", "explore", "roofline", "your-kernel", "lessons"]
 NASTY = [
@@ -88,7 +88,7 @@ def test_any_tile_choice_animates_or_teaches(app):
 def test_an_unrecorded_choice_still_animates_and_offers_the_nearest(app):
     [deck] = visit(app, ("explore", {"kernel": "warp", "shape": "4000x4000x4000"}))
     card = deck["slides"][0]["variants"][0]["card"]
-    assert deck["scenes"] and card["headline"] == "Not recorded" and "sectors" in card["facts"][0]
+    assert deck["scenes"] and card["headline"] == "Not recorded" and "sectors" in card["facts"][-1]
     assert card["actions"][0]["set"]["shape"] == "4096x4096x4096"
 
 
@@ -115,7 +115,7 @@ def test_a_recordings_words_stay_text_in_a_spreadsheet_and_a_handout():
     hostile = Recorded(
         replace(shipped(), device=replace(shipped().device, name="=1+1</script><b>"))
     )
-    [row] = csv.DictReader(io.StringIO(explore.as_csv(hostile, [choose("flat", cube(4096))])))
+    [row] = csv.DictReader(io.StringIO(ladder.as_csv(hostile, [choose("flat", cube(4096))])))
     assert row["device"].startswith("'=") and row["source"] == "recorded"
     assert handout(lesson_deck("coalescing", hostile)[0], "").count("</script>") == 2
 

@@ -15,7 +15,7 @@ from viz.cli.arguments import LESSONS
 from viz.lessons.figures import DRILL, Untimed, figures
 from viz.player.deck import Deck, Slide
 from viz.timings import Timings, big_size, every_source, provenance
-from viz.views import coalescing, explore, roofline, tiling
+from viz.views import coalescing, explore, ladder, roofline, tiling
 
 MODELLED = "Modelled for Device G at 4096³, with no cache hits."
 
@@ -66,7 +66,7 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
             return _playing(tiling.slide(timings, shape=shape, **settings), spec)
         case "explore":
             kernel = settings.pop("kernel")
-            choice = explore.ladder(cube(side)).get(kernel) or choose(kernel, cube(side))
+            choice = ladder.rungs(cube(side)).get(kernel) or choose(kernel, cube(side))
             return _playing(explore.slide(timings, choice.changed(**settings)), spec)
         case "roofline":
             model = replace(
@@ -88,11 +88,11 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
         case "depths":
             spec_json, _, answers = tiling.over_depths(timings)
         case "ladder":
-            rows, answers = explore.ladder_rows(timings, cube(side))
-            spec_json = charts.ladder_bars(rows)
+            bars, answers = ladder.bar_chart(timings, cube(side))
+            spec_json = bars or ""
         case _:
             return Slide("", table=spec["table"])
-    if any(answer.state in ("pending", "missing") for answer in answers):
+    if not spec_json or any(answer.state in ("pending", "missing") for answer in answers):
         raise Untimed
     return _chart(spec_json, provenance(timings, answers))
 

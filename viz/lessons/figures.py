@@ -15,7 +15,7 @@ from kernels.shape import cube
 from kernels.trace.run import Inputs, trace
 from viz import words
 from viz.timings import Timings, big_size
-from viz.views import coalescing, explore, tiling
+from viz.views import coalescing, ladder, tiling
 
 DRILL = Roofline(DEVICES["g"], cube(4096))
 
@@ -29,7 +29,7 @@ def figures(timings: Timings) -> dict[str, Callable[[], str]]:
     side = big_size(timings)
     big = cube(side)
     good, swapped = swap_pair("flat", 32, side)
-    rungs = explore.ladder(big)
+    rungs = ladder.rungs(big)
     depth = tiling_trio(side, tiling.COMPARED_DEPTH)
     small = {k: tiling.costs(choose(k, tiling.EXAMPLE, tile=2)) for k in tiling.names(2)}
     registers = Tile(128, 128, 8, 8, 8)

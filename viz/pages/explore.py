@@ -7,12 +7,13 @@ from kernels.gpu.script import standalone
 from kernels.offered import LADDER_SIZES
 from kernels.refusal import Refusal
 from kernels.shape import cube, parse_shape
-from viz import charts, widgets, words
+from viz import widgets, words
 from viz.link import Link, address
 from viz.player import component
 from viz.player.deck import Action, Control, Deck
 from viz.timings import Timings, big_size, provenance
 from viz.views import explore as view
+from viz.views import ladder
 from viz.views.roofline import tile_of
 
 MAX_TIMED_SIDE = 65_536
@@ -53,17 +54,17 @@ def page() -> None:
 
     if pinned and legal:
         st.subheader("Pinned against current", anchor=False)
-        widgets.table(view.comparison(timings, {"Pinned": pinned, "Current": choice}))
+        widgets.table(view.comparison(timings, pinned, choice))
         widgets.note(
             f"Sectors and conflicts are counted, with shared loads as written. {timings.label}"
         )
     _ladder(timings, choice)
     heat = _heat_map(timings, choice)
     with st.container(horizontal=True):
-        listed = [*[choice] * legal, *view.ladder(shape).values(), *heat]
+        listed = [*[choice] * legal, *ladder.rungs(shape).values(), *heat]
         st.download_button(
             "Download the table (CSV)",
-            lambda: view.as_csv(timings, listed),
+            lambda: ladder.as_csv(timings, listed),
             "tilescope.csv",
             "text/csv",
             on_click="ignore",
@@ -137,13 +138,13 @@ def _controls(link: Link, choice: Choice) -> list[Control]:
 
 def _ladder(timings: Timings, choice: Choice) -> None:
     shape = choice.shape
-    rows, answers = view.ladder_rows(timings, shape)
-    if not rows and not timings.is_live:
+    spec, answers = ladder.bar_chart(timings, shape)
+    if not spec and not timings.is_live:
         shape = cube(big_size(timings))
-        rows, answers = view.ladder_rows(timings, shape)
+        spec, answers = ladder.bar_chart(timings, shape)
     st.subheader(f"The ladder at {words.compact(shape)}", anchor=False)
-    if rows:
-        widgets.chart(charts.ladder_bars(rows))
+    if spec:
+        widgets.chart(spec)
     waiting = sum(answer.state == "pending" for answer in answers)
     widgets.note(
         f"Each kernel at its defaults. {provenance(timings, answers)}"
@@ -153,15 +154,14 @@ def _ladder(timings: Timings, choice: Choice) -> None:
 
 def _heat_map(timings: Timings, choice: Choice) -> list[Choice]:
     shape = choice.shape if timings.is_live else cube(big_size(timings))
-    cells = view.heat_cells(choice.kernel, shape)
+    cells = ladder.heat_cells(choice.kernel, shape)
     if not cells:
         return []
     st.subheader(f"Time over tile choices: {choice.kernel} at {words.compact(shape)}", anchor=False)
     if timings.is_live and st.button(f"Measure all {len(cells)} here"):
         st.session_state["heat map"] = choice.kernel, shape
-    spec, answers = view.heat_chart(
-        timings, choice, shape, st.session_state.get("heat map") == (choice.kernel, shape)
-    )
+    asked = st.session_state.get("heat map") == (choice.kernel, shape)
+    spec, answers = ladder.heat_chart(timings, choice.at(shape), run=asked)
     key = f"heat-{choice}"
 
     def load() -> None:

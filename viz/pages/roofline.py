@@ -8,12 +8,13 @@ from kernels.catalog import KERNELS
 from kernels.model.devices import DEVICES, KB, Device, short_name
 from kernels.model.roofline import MATRIX_CORE_GAIN, Roofline, Tile
 from kernels.shape import cube
-from viz import widgets, words
+from viz import widgets
 from viz.link import Link, address
+from viz.pages.measured import against_the_model
 from viz.pages.practice import practise
 from viz.player import component
 from viz.player.deck import Action, Control, Deck, Slide
-from viz.timings import Timings, big_size, every_source, provenance
+from viz.timings import Timings, provenance
 from viz.views import roofline as view
 from viz.views.explore import params_of
 
@@ -70,7 +71,7 @@ def page() -> None:
             f"<p class=note>{resident} BK moves shared memory, not "
             f"intensity.<br>{html.escape(kinds)}</p>"
         )
-    _measurements(timings, model)
+    against_the_model(timings, device)
     practise(model)
 
 
@@ -120,49 +121,3 @@ def _tile(link: Link) -> tuple[Tile, list[Control]]:
         ),
     ]
     return Tile(side, width, depth, *((TM, TN) if blocking else (1, 1))), controls
-
-
-def _measurements(timings: Timings, model: Roofline) -> None:
-    """From the first GPU that has counters. They are named as its own, and stay off other roofs."""
-    for source in every_source(timings):
-        own = Roofline(source.device, cube(big_size(source)))
-        rungs = view.measured_rungs(own, source) if not source.is_live else {}
-        if len(view.traffic_table(own, rungs)) > 2 and {"flat", "tiled"} <= rungs.keys():
-            break
-    label = (
-        f"At {words.compact(own.shape)}, with Nsight Compute. "
-        f"{provenance(source, [a for _, a in rungs.values()])}"
-    )
-    (flat, slow), (tiled, fast) = rungs["flat"], rungs["tiled"]
-    assert slow.timing and fast.timing
-    above = words.gflops(own.shape, slow.timing) * 1e9 / own.roof(own.intensity(view.tile_of(flat)))
-    cut = own.traffic(view.tile_of(flat)) / own.traffic(view.tile_of(tiled))
-    st.subheader("The model against the measurement", anchor="the-model-against-the-measurement")
-    st.markdown(
-        f"On the {widgets.escaped(short_name(source.device))}, the flat kernel runs "
-        f"**{words.times(above)} above** its "
-        f"no-cache roof. Tiling cuts the modelled traffic **{cut:.0f}×** but the time only "
-        f"**{words.times(slow.timing.ms / fast.timing.ms)}**. The counters show why: "
-        "a warp shares each value of A, and "
-        "the L1 cache already gives the flat kernel most of a tile's reuse, so both read about as "
-        "much from L2. Shared memory is reuse that you control. The "
-        "model gives the trend; then measure."
-        + " Select that device above to see these kernels under its roof."
-        * (source.device.name != model.device.name)
-    )
-    swapped = flat.changed(swap=True)
-    widgets.table(
-        view.traffic_table(own, {"flat, swapped": (swapped, source.answer(swapped)), **rungs})
-    )
-    widgets.note(label)
-    st.subheader("Past the ridge: the next three limits", anchor=False)
-    st.markdown(
-        "1. **Shared-memory bandwidth and bank conflicts.** Nsight Compute shows "
-        "them under *Memory Workload Analysis*.\n"
-        "2. **Registers, occupancy and spills.** Under *Occupancy* and "
-        "*Launch Statistics*. Low occupancy "
-        "is fine while each thread has enough independent work.\n"
-        "3. **The FMA pipes.** Under *Compute Throughput*. This is the roof itself."
-    )
-    widgets.table(view.limits_table(own, rungs))
-    widgets.note(f"{label} Blocks an SM are modelled from NVIDIA's allocation rules.")

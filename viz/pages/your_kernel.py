@@ -9,7 +9,7 @@ from kernels.shape import Shape, cube, parse_dims, parse_shape
 from kernels.source.launch import Dim, Job
 from kernels.trace.report import Report
 from kernels.trace.sandbox import SWEEP_HARD_SECONDS, in_sandbox
-from viz import charts, gallery, widgets, words
+from viz import gallery, widgets, words
 from viz.cli.arguments import name_and_value
 from viz.link import Link
 from viz.pages.pasted_text import editor_state
@@ -17,7 +17,7 @@ from viz.player import component
 from viz.player.deck import Action, Card, Deck, Params, Slide, Variant
 from viz.player.scene import Scene
 from viz.timings import OPTIONS, Live, Timings, big_size
-from viz.views.explore import ladder_rows
+from viz.views import ladder
 
 FIELDS = ("shape", "block", "grid", "function", "shared", "set")
 
@@ -182,10 +182,10 @@ def _offer_timing(
 
 
 def _beside_the_ladder(timings: Live, timed: Job) -> None:
-    rows, _ = ladder_rows(timings, timed.shape, {"your kernel": timings.answer_job(timed)})
-    if rows:
+    spec, _ = ladder.bar_chart(timings, timed.shape, yours=timings.answer_job(timed))
+    if spec:
         st.subheader(f"Beside the ladder at {words.compact(timed.shape)}", anchor=False)
-        widgets.chart(charts.ladder_bars(rows))
+        widgets.chart(spec)
         widgets.note(timings.label)
 
 

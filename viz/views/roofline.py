@@ -9,7 +9,7 @@ from kernels.model.roofline import NAIVE, Roofline, Tile, square
 from kernels.shape import Shape
 from viz import charts, words
 from viz.timings import Timings, every_source
-from viz.views.explore import ladder
+from viz.views import ladder
 
 STANDARD = {
     "naive": NAIVE,
@@ -180,7 +180,7 @@ def measured_rungs(model: Roofline, source: Timings | None) -> dict[str, tuple[C
     if not source or model.element != 4 or model.matrix_cores:
         return {}
     answers = {
-        rung: (choice, source.answer(choice)) for rung, choice in ladder(model.shape).items()
+        rung: (choice, source.answer(choice)) for rung, choice in ladder.rungs(model.shape).items()
     }
     return {rung: pair for rung, pair in answers.items() if pair[1].timing}
 

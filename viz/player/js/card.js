@@ -7,7 +7,10 @@ export function actionButton({ label, set, href }, send) {
   if (!send) return null;
   return href
     ? el("a", { href, className: "action" }, label)
-    : button(label, () => send(set ?? {}), { className: "action" });
+    : button(label, () => send(set ?? {}), {
+        className: "action",
+        name: Object.keys(set ?? { run: 1 })[0],
+      });
 }
 
 /** @param {Card} card @param {Send | null} send */

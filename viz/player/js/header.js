@@ -15,36 +15,44 @@ export class Header {
     this.swapSlot = div("mono swap");
     this.settings = div("settings");
     this.root = div("header", this.title, this.swapSlot, this.settings);
-    /** @type {((value: string) => void)[]} */
-    this.shows = [];
     this.toggle = segmented("", [], () => {});
-    this.built = "";
+    /** @type {Map<string, ReturnType<typeof buildControl>>} */
+    this.built = new Map();
+    this.more = menu("More");
+    this.upload = send && uploadButton(send);
   }
 
-  /** Rebuilds only when the controls themselves change, so that focus stays where it is. @param {Deck} deck */
+  /** @param {Deck} deck */
   setDeck({ controls, actions, editor }) {
     const { send } = this;
     if (!send) return;
-    const plan = JSON.stringify([controls.map((control) => ({ ...control, value: "" })), actions]);
-    if (plan !== this.built) {
-      this.built = plan;
-      const focused = this.settings.querySelector(":focus")?.getAttribute("name");
-      const wasOpen = !!this.settings.querySelector("details[open]");
-      const built = controls.map((control) => ({ ...control, ...buildControl(control, send) }));
-      this.shows = built.map((control) => control.show);
-      const folded = built.filter((control) => control.folded).map((control) => control.root);
-      fill(
-        this.settings,
-        ...built.filter((control) => !control.folded).map((control) => control.root),
-        editor && uploadButton(send),
-        ...actions.map((action) => actionButton(action, send)),
-        folded.length > 0 && Object.assign(menu("More", ...folded), { open: wasOpen }),
-      );
+    // A control is rebuilt only if it has itself changed, so that a drag or the focus survives.
+    const old = this.built;
+    this.built = new Map();
+    const nodesOf = (/** @type {boolean} */ folded) =>
+      controls
+        .filter((control) => control.folded === folded)
+        .map((control) => {
+          const plan = JSON.stringify({ ...control, value: "" });
+          const made = old.get(plan) ?? buildControl(control, send);
+          this.built.set(plan, made);
+          made.show(control.value);
+          return made.root;
+        });
+    const focused = this.settings.querySelector(":focus")?.getAttribute("name");
+    const folded = nodesOf(true);
+    arrangeChildren(/** @type {Element} */ (this.more.lastChild), folded);
+    arrangeChildren(this.settings, [
+      ...nodesOf(false),
+      editor && this.upload,
+      ...actions.map((action) => actionButton(action, send)),
+      folded.length > 0 && this.more,
+    ]);
+    if (focused && !this.settings.querySelector(":focus")) {
       /** @type {HTMLElement | null} */ (
         this.settings.querySelector(`[name="${focused}"]`)
       )?.focus();
     }
-    for (const [n, { value }] of controls.entries()) this.shows[n](value);
   }
 
   /** @param {Slide} slide @param {boolean} swap */
@@ -77,4 +85,16 @@ function uploadButton(send) {
     input,
     button("Upload", () => input.click(), { className: "action" }),
   );
+}
+
+/**
+ * Like replaceChildren, but never takes out a node that stays.
+ * @param {Element} parent @param {(Element | false | null)[]} wanted
+ */
+function arrangeChildren(parent, wanted) {
+  const nodes = /** @type {Element[]} */ (wanted.filter(Boolean));
+  for (const child of [...parent.children]) if (!nodes.includes(child)) child.remove();
+  for (const [n, node] of nodes.entries()) {
+    if (parent.children[n] !== node) parent.insertBefore(node, parent.children[n] ?? null);
+  }
 }

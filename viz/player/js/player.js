@@ -115,7 +115,7 @@ export class Player {
     if (turn !== this.loads) return;
     const changed = scenes.some((scene) => !this.scenes.has(scene.data.id));
     if (deck.key !== this.deck.key) this.state = startOf(deck);
-    else if ("swap" in this.unanswered) this.state.swap = this.unanswered.swap === "true";
+    else if (deck.followSwap) this.state.swap = deck.slides[0].swap;
     if (changed) this.state.finding = null;
     this.scenes = new Map(scenes.map((scene) => [scene.data.id, scene]));
     this.deck = deck;

@@ -1,0 +1,55 @@
+"""The lower half of the Roofline page: hardware counters beside the model."""
+
+import streamlit as st
+
+from kernels.model.devices import Device, short_name
+from kernels.model.roofline import Roofline
+from kernels.shape import cube
+from viz import widgets, words
+from viz.timings import Timings, big_size, every_source, provenance
+from viz.views import roofline as view
+
+LIMITS = """
+1. **Shared-memory bandwidth and bank conflicts.** Nsight Compute shows them under *Memory
+   Workload Analysis*.
+2. **Registers, occupancy and spills.** Under *Occupancy* and *Launch Statistics*. Low occupancy is
+   fine while each thread has enough independent work.
+3. **The FMA pipes.** Under *Compute Throughput*. This is the roof itself.
+"""
+
+
+def against_the_model(timings: Timings, selected: Device) -> None:
+    """From the first recording that has counters, under that GPU's own name and roof."""
+    for source in (one for one in every_source(timings) if not one.is_live):
+        model = Roofline(source.device, cube(big_size(source)))
+        rungs = view.measured_rungs(model, source)
+        if all(name in rungs and rungs[name][1].counters for name in ("flat", "tiled")):
+            break
+    (flat, slow), (tiled, fast) = rungs["flat"], rungs["tiled"]
+    assert slow.timing and fast.timing
+    roof = model.roof(model.intensity(view.tile_of(flat)))
+    above = words.gflops(model.shape, slow.timing) * 1e9 / roof
+    cut = model.traffic(view.tile_of(flat)) / model.traffic(view.tile_of(tiled))
+    origin = provenance(source, [answer for _, answer in rungs.values()])
+    label = f"At {words.compact(model.shape)}, with Nsight Compute. {origin}"
+
+    st.subheader("The model against the measurement", anchor="the-model-against-the-measurement")
+    story = f"""
+        On the {widgets.escaped(short_name(source.device))}, the flat kernel runs
+        **{words.times(above)} above** its no-cache roof. Tiling cuts the modelled traffic
+        **{cut:.0f}×** but the time only **{words.times(slow.timing.ms / fast.timing.ms)}**. The
+        counters show why: a warp shares each value of A, and the L1 cache already gives the flat
+        kernel most of a tile's reuse, so little of what it asks for reaches L2 or main memory
+        (HBM). Shared memory is reuse that you control. The model gives the trend; then measure."""
+    if source.device.name != selected.name:
+        story += " Select that device above to see these kernels under its roof."
+    st.markdown(story)
+    swapped = flat.changed(swap=True)
+    with_swap = {"flat, swapped": (swapped, source.answer(swapped)), **rungs}
+    widgets.table(view.traffic_table(model, with_swap))
+    widgets.note(label)
+
+    st.subheader("Past the ridge: the next three limits", anchor=False)
+    st.markdown(LIMITS)
+    widgets.table(view.limits_table(model, rungs))
+    widgets.note(f"{label} Blocks an SM are modelled from NVIDIA's allocation rules.")

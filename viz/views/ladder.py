@@ -1,0 +1,66 @@
+"""Many choices side by side: the ladder, the heat map and their table."""
+
+import csv
+import io
+from collections.abc import Iterable
+from functools import lru_cache
+
+from kernels import offered
+from kernels.catalog import KERNELS, SETTINGS, Choice, spell
+from kernels.gpu.timing import Answer
+from kernels.shape import Shape
+from viz import charts, words
+from viz.timings import Recorded, Timings
+
+IDEAS = {
+    **{name: kernel.idea for name, kernel in KERNELS.items()},
+    "register, 1D": "A column of outputs a thread: B's value is reused",
+    "pipelined, tuned": "The same, with tiles chosen for this shape",
+    "cuBLAS": "NVIDIA's library, in true float32",
+}
+FIGURES = ("ms", "ms_min", "ms_max", "cublas_ms", "registers", "spill_bytes", "shared_bytes")
+rungs = lru_cache(maxsize=32)(offered.ladder)
+heat_cells = lru_cache(maxsize=32)(offered.heat_map)
+
+
+def bar_chart(timings: Timings, shape: Shape, **extra: Answer) -> tuple[str | None, list[Answer]]:
+    """The chart, if any rung has a time, and the answers behind it."""
+    answers = {rung: timings.answer(choice) for rung, choice in rungs(shape).items()} | extra
+    done = [(rung, answer.timing) for rung, answer in answers.items() if answer.timing]
+    rows = [(rung, 100 * timing.share, timing.ms) for rung, timing in done]
+    rows += [("cuBLAS", 100, timing.cublas_ms) for _, timing in done[-1:]]
+    bars = tuple(
+        (rung, share, f"{share:.0f}% · {words.duration(ms)}", IDEAS.get(rung, ""))
+        for rung, share, ms in rows
+    )
+    return charts.ladder_bars(bars) if bars else None, list(answers.values())
+
+
+def heat_chart(timings: Timings, choice: Choice, run: bool) -> tuple[str, list[Answer]]:
+    cells, answers = [], []
+    for (row, column), cell in heat_cells(choice.kernel, choice.shape).items():
+        answers.append(answer := timings.answer(cell, run))
+        ms = answer.timing.ms if answer.timing else None
+        text = words.duration(ms) if ms else "…" if answer.state == "pending" else "–"
+        cells.append((row, column, ms, text, cell == choice))
+    rows = tuple(dict.fromkeys(cell[0] for cell in cells))
+    columns = sorted({cell[1] for cell in cells}, key=lambda t: [int(n) for n in t.split("×")])
+    blocked = "BM" in choice.settings
+    titles = ("thread tile, TM×TN", "block tile, BM×BN") if blocked else ("", "tile")
+    return charts.heat_map(tuple(cells), titles, (rows, tuple(columns))), answers
+
+
+def as_csv(timings: Timings, choices: Iterable[Choice]) -> str:
+    out = io.StringIO()
+    writer = csv.writer(out)
+    writer.writerow(["kernel", *SETTINGS, "shape", *FIGURES, "device", "source", "date", "stale"])
+    # A recording names its own device, and a spreadsheet would run a name such as =CMD().
+    device = timings.device.name if timings.device.name[0].isalnum() else f"'{timings.device.name}"
+    source = ["recorded", timings.recording.date] if isinstance(timings, Recorded) else ["live", ""]
+    for choice in dict.fromkeys(choices):
+        if (answer := timings.answer(choice, run=False)).timing:
+            settings = [spell(choice.settings.get(name, "")) for name in SETTINGS]
+            figures = [getattr(answer.timing, name) for name in FIGURES]
+            row = [choice.kernel, *settings, choice.shape, *figures, device, *source]
+            writer.writerow([*row, spell(answer.stale)])
+    return out.getvalue()
