@@ -17,7 +17,8 @@ st.set_page_config(page_icon=VIZ / "icon.svg", layout="wide")
 st.html(VIZ / "page.css")
 page = st.navigation(
     [
-        st.Page(coalescing.page, title="Coalescing", url_path="coalescing", default=True),
+        st.Page(coalescing.page, title="Coalescing", default=True),
+        st.Page(coalescing.page, title="Coalescing", url_path="coalescing", visibility="hidden"),
         st.Page(tiling.page, title="Tiling", url_path="tiling"),
         st.Page(explore.page, title="Explore", url_path="explore"),
         st.Page(roofline.page, title="Roofline", url_path="roofline"),

@@ -96,9 +96,9 @@ def load(path: Path) -> Recording:
         raise Refusal(f"{path} is not valid JSON: {error}.") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise Refusal(f"{path} is not a Tilescope recording; `tilescope record` writes one.")
-    if data.get("version") != VERSION:
+    if isinstance(version := data.get("version"), int) and version > VERSION:
         raise Refusal(
-            f"{path} is a recording of version {str(data.get('version'))[:20]}, and this Tilescope "
+            f"{path} is a recording of version {version}, and this Tilescope "
             f"reads version {VERSION}. Upgrade Tilescope to open it."
         )
     schema = json.loads((DATA / "recording.schema.json").read_bytes())

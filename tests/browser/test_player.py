@@ -59,7 +59,7 @@ def test_the_playhead_survives_a_rerun_and_a_mix_is_named(visit):
 
 
 def test_hovering(visit):
-    page = visit("/?swap=true")
+    page = visit("/coalescing?swap=true")
     row, col, thread = map(
         int, hover_until(page, r"C\[(\d+), (\d+)\] belongs to thread (\d+)").groups()
     )

@@ -13,6 +13,7 @@ PAGES = [
     "/tiling?frame=5",
     "/explore?frame=6",
     "/your-kernel?example=one-barrier",
+    "/your-kernel?shape=5x7",
     "/lessons",
     "/roofline",
 ]

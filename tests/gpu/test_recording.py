@@ -59,6 +59,7 @@ def test_a_recording_saved_on_windows(tmp_path, encoding):
     "edit, named",
     [
         (lambda data: data.update(version=2), "version 2"),
+        (lambda data: data.update(version="1"), "$.version"),
         (lambda data: data.pop("format"), "not a Tilescope recording"),
         (lambda data: data["rows"][1].update(ms=0), "rows[1].ms"),
         (lambda data: data["rows"][1].update(ms=float("nan")), "rows[1].ms"),
