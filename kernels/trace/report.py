@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from kernels.catalog import Choice
+from kernels.model.access import LANES
 from kernels.source.launch import Dim, Job
 from kernels.trace.diagnose import diagnose
 from kernels.trace.events import Counts, Finding
@@ -38,8 +39,9 @@ def report_pasted(job: Job) -> Report:
 def report_built_in(choice: Choice) -> Report:
     launch, (M, N, K) = choice.launch(), choice.shape
     per_thread = K * choice.numbers.get("TM", 1) * choice.numbers.get("TN", 1)
+    lanes = launch.grid.size * max(launch.block.size, LANES)  # a small block still costs a warp
     if (
-        launch.threads * per_thread <= MAX_WHOLE_PRODUCTS
+        lanes * per_thread <= MAX_WHOLE_PRODUCTS
         and per_thread <= MAX_WHOLE_STEPS
         and launch.threads <= MAX_THREADS
         and max(M * K, K * N, M * N) <= MAX_MATRIX_ELEMENTS

@@ -9,7 +9,7 @@ export const SECTOR = 8; // floats
  * @param {number} columns the length of a row
  * @param {number} width elements per lane
  */
-export function patternName(addresses, columns, width) {
+function patternName(addresses, columns, width) {
   const cells = sortedSet(addresses);
   if (addresses.length <= 1) return addresses.length ? "one lane" : "idle";
   if (cells.length === 1) return "broadcast";
@@ -33,7 +33,7 @@ export function patternName(addresses, columns, width) {
  * What the chosen warp does in one access.
  * @param {import("./scene.js").Scene} scene @param {Access} access @param {number} thread
  */
-export function summarise(scene, access, thread) {
+function summarise(scene, access, thread) {
   const lanes = scene.lanes(access, thread);
   const used = new Set(lanes.flatMap((a) => Array.from({ length: access.width }, (_, n) => a + n)));
   return {

@@ -2,7 +2,7 @@
 
 import { upTo } from "./dom.js";
 
-export const LANES = 32;
+const LANES = 32;
 
 /** @param {SceneData} data */
 export async function unpack(data) {
