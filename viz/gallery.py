@@ -3,7 +3,6 @@
 from kernels.catalog import KERNELS, choose
 from kernels.shape import Shape
 from kernels.source.launch import Job
-from viz.player.scenes import small_shape
 
 _TILED = """\
 from numba import cuda, float32
@@ -104,5 +103,7 @@ def example(name: str) -> Job:
     if name in MISTAKES:
         return MISTAKES[name][1]
     choice = choose(name, Shape(1, 1, 1))
-    choice = choice.changed(tile=8) if "tile" in choice.settings else choice
-    return choice.at(small_shape(choice)).job()
+    if "tile" in choice.settings:
+        return choice.changed(tile=8).at(Shape(16, 16, 16)).job()
+    # One block and two K steps, which leaves the tracer time to spare for a learner's edits.
+    return choice.at(choice.tile._replace(K=2 * choice.tile.K)).job()

@@ -215,7 +215,7 @@ def test_upload_gallery_and_awkward_shapes(visit):
     page.get_by_role("button", name="Show me 1x1x1").click()
     expect(page.locator(".finding").first).to_contain_text("out-of-bounds")
     page.locator("select[name=example]").select_option("pipelined")
-    expect(page.locator(".right .card")).to_contain_text("Correct at 256x256x24")
+    expect(page.locator(".right .card")).to_contain_text("Correct at 128x128x16")
 
 
 def test_copy_link_restores_everything_in_a_fresh_browser(visit):
