@@ -26,6 +26,5 @@ if __name__ == "__main__":
                 page.wait_for_timeout(900 if n == count - 1 else 40)
                 pictures.append(Image.open(io.BytesIO(page.screenshot())).convert("RGB"))
                 durations.append(hold if n == count - 1 else 130)
-    palette = pictures[-1].quantize(255, Image.Quantize.FASTOCTREE)
-    first, *rest = (p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures)
+    first, *rest = pictures
     first.save(sys.argv[1], save_all=True, append_images=rest, duration=durations, loop=0)
