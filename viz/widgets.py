@@ -52,8 +52,9 @@ def page_timings() -> Timings:
 
 
 def measure_again(timings: Timings, jobs: Iterable[Job]) -> None:
-    for job in jobs if isinstance(timings, Live) else ():
-        timings.queue.forget(job)  # type: ignore[union-attr]
+    if isinstance(timings, Live):
+        for job in jobs:
+            timings.queue.forget(job)
 
 
 def keep_watching() -> None:

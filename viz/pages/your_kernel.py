@@ -166,7 +166,7 @@ def _offer_timing(
     elif "time" in asked or st.session_state.get("timed") == timed:
         st.session_state["timed"] = timed
         if "again" in asked:
-            timings.queue.forget(timed)
+            widgets.measure_again(timings, [timed])
         answer = timings.answer_job(timed)
         share = f" · {answer.timing.share:.0%} of cuBLAS" if answer.timing else ""
         card.facts.append(

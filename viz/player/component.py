@@ -12,7 +12,7 @@ from viz.player.deck import Deck, Params
 from viz.widgets import escaped
 
 # One-off requests, which have no place in a link.
-COMMANDS = ("again", "edit", "measure", "sweep", "text", "time", "upload")
+COMMANDS = ("again", "edit", "sweep", "text", "time", "upload")
 
 
 def commands() -> Params:
@@ -36,7 +36,7 @@ def show(deck: Deck, link: Link, resets: Mapping[str, Iterable[str]] | None = No
             {n: v for n, v in params.items() if n not in dropped or n in changed}
         )
 
-    deck.start = link.playhead() | deck.start
+    deck.start = link.playhead()
     deck.params, deck.join = link.values, invitation()
     notices = st.container()  # always there, so that the player keeps its place in the page
     for notice in link.notices:
