@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from kernels.source.syntax import syntax_tree
+
 Value = int | bool | str
 LADDER = Path(__file__).parent / "ladder"
 
@@ -22,14 +24,14 @@ def read_file(name: str) -> str:
 def constants_in(name: str) -> dict[str, Value]:
     """The constants that the file sets to plain values: its default settings."""
     found = {}
-    for node in ast.parse(read_file(name)).body:
+    for node in syntax_tree(read_file(name)).body:
         if names := _plain_constants(node):
             found.update(names)
     return found
 
 
 def specialise(name: str, constants: Mapping[str, Value]) -> str:
-    tree = ast.parse(read_file(name))
+    tree = syntax_tree(read_file(name))
     lines: list[str | None] = list(read_file(name).splitlines())
     for node in ast.walk(tree):
         if isinstance(node, ast.If) and (taken := _decided(node.test, constants)) is not None:
@@ -80,7 +82,7 @@ def _keep_branch(lines: list[str | None], branch: ast.If, kept: list[ast.stmt]) 
 def _helpers(wanted: set[str]) -> list[str]:
     """The named device functions and those that they call, in the file's order."""
     lines, texts = read_file("edges").splitlines(), []
-    for node in reversed(ast.parse(read_file("edges")).body):
+    for node in reversed(syntax_tree(read_file("edges")).body):
         if isinstance(node, ast.FunctionDef) and node.name in wanted:
             wanted = wanted | {n.id for n in ast.walk(node) if isinstance(n, ast.Name)}
             texts.append("\n".join(lines[node.decorator_list[0].lineno - 1 : node.end_lineno]))

@@ -76,7 +76,9 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
         cubin=bytes(cubin),
         registers=_figure(r"[Uu]sed (\d+) registers", report),
         spill_bytes=_figure(r"(\d+) bytes stack frame", report),
-        shared_bytes=_figure(r"(\d+) bytes smem", report) + launch.shared_bytes,
+        # From the kernel's own arrays: some linkers report 0, and others add the driver's reserve.
+        shared_bytes=sum(map(int, re.findall(r"\.shared .*\.b8 \S+\[(\d+)\]", ptx)))
+        + launch.shared_bytes,
     )
 
 

@@ -19,6 +19,7 @@ from kernels.gpu.timing import Answer, Timing
 from kernels.model.devices import Device
 from kernels.refusal import Refusal
 from kernels.shape import parse_shape
+from kernels.source.syntax import syntax_tree
 
 FORMAT, VERSION = "tilescope-recording", 1
 MAX_BYTES = 5_000_000
@@ -83,7 +84,7 @@ def code_hash(choice: Choice) -> str:
 @cache
 def _intrinsics() -> list[str]:
     """Their names and numbers, in order: unlike ast.dump, the same in every Python version."""
-    nodes = [node for path in INTRINSICS for node in ast.walk(ast.parse(path.read_bytes()))]
+    nodes = [node for path in INTRINSICS for node in ast.walk(syntax_tree(path.read_bytes()))]
     words = [getattr(n, "attr", None) or getattr(n, "id", None) for n in nodes]
     numbers = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, int)]
     return [str(word) for word in [*words, *numbers] if word is not None]

@@ -10,6 +10,7 @@ from typing import Any
 from kernels.refusal import Refusal, quoted
 from kernels.source.fold import value_of
 from kernels.source.scope import Definition, Scope, own_nodes
+from kernels.source.syntax import syntax_tree
 
 MAX_CHARACTERS = 100_000
 MAX_NESTING = 100
@@ -28,7 +29,7 @@ def parse(text: str) -> ast.Module:
     too_deep = Refusal(f"The code is nested more than {MAX_NESTING} levels deep.")
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(_NOTEBOOK_COMMAND.sub(r"\1pass", text))
+            tree = syntax_tree(_NOTEBOOK_COMMAND.sub(r"\1pass", text))
     except (SyntaxError, ValueError) as error:
         reason = str(getattr(error, "msg", error)).rstrip(".?")
         advice = "Mend it, or delete it if it is host code."

@@ -11,6 +11,7 @@ from kernels.refusal import Refusal
 from kernels.source.api import ALLOCATORS, ATTRIBUTES, FUNCTIONS, TYPES, VALUES, Api, canonical
 from kernels.source.fold import COMPARISONS, OPERATORS, constant, fold, number_of, value_of
 from kernels.source.scope import Definition, argument, own_nodes
+from kernels.source.syntax import syntax_tree
 
 _PLAIN_WORDS = {
     "Import": "An import",
@@ -65,7 +66,7 @@ class _Resolver:
         name = node.name
         while name in FUNCTIONS or name in {function.name for function in self.done.values()}:
             name += "_"
-        made = ast.parse(f"def {name}({', '.join(self.parameters)}): pass").body[0]
+        made = syntax_tree(f"def {name}({', '.join(self.parameters)}): pass").body[0]
         assert isinstance(made, ast.FunctionDef)
         made.body = body or [ast.copy_location(ast.Pass(), node)]
         self.done[self.definition] = ast.copy_location(made, node)

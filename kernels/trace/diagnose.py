@@ -57,12 +57,12 @@ def diagnose(job: Job, log: bool = False) -> Trace:
 
 def sweep(job: Job) -> Sweep:
     """Tries ragged and non-square shapes round the kernel's own tile, smallest first."""
-    deadline = time.monotonic() + SWEEP_SECONDS
+    deadline = time.thread_time() + SWEEP_SECONDS
     first = diagnose(job)
     sides = [sorted({1, 2, side, side + 1, 2 * side + 1}) for side in _tile(first)]
     shapes = sorted(map(Shape._make, itertools.product(*sides)), key=lambda s: (s.flop, s))
     tried = 0
-    for shape in itertools.takewhile(lambda _: time.monotonic() < deadline, shapes):
+    for shape in itertools.takewhile(lambda _: time.thread_time() < deadline, shapes):
         # A given grid fits the given shape only, so a shape fails when no likely grid saves it.
         attempt = at_shape(job, first, shape)
         try:
@@ -133,8 +133,8 @@ def _better_grid(job: Job, run: Trace) -> Dim | None:
         Dim(ceil_div(M * N, block.size))
     ]
     others = dict.fromkeys(grid._replace(z=launch.grid.z) for grid in grids)
-    deadline = time.monotonic() + 3 * RETRY_SECONDS
-    for grid in itertools.takewhile(lambda _: time.monotonic() < deadline, others):
+    deadline = time.thread_time() + 3 * RETRY_SECONDS
+    for grid in itertools.takewhile(lambda _: time.thread_time() < deadline, others):
         if grid != launch.grid and _is_sound(replace(job, grid=grid)):
             return grid
     return None

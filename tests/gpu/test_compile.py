@@ -11,6 +11,7 @@ from kernels.catalog import KERNELS, choose
 from kernels.gpu.compile import compile_launch
 from kernels.gpu.lower import lower
 from kernels.gpu.script import standalone
+from kernels.rules import shared_bytes
 from kernels.shape import Shape, cube
 from kernels.source.launch import prepare
 from kernels.trace.run import Inputs, trace
@@ -32,7 +33,7 @@ def test_every_kernel_compiles_to_float32_ptx(compiler, kernel, shape, capabilit
     binary = compiler(choose(kernel, shape).launch(), capability)
     assert "fma.rn.f32" in binary.ptx and ".f64" not in binary.ptx and "mma" not in binary.ptx
     assert 0 < binary.registers <= 255
-    assert (binary.shared_bytes > 0) == (kernel not in ("flat", "block2d"))
+    assert binary.shared_bytes == shared_bytes(kernel, choose(kernel, shape).settings, shape.K)
     if shape.M == 4096:
         assert ("ld.global.v4" in binary.ptx) == (kernel in ("vector", "warp", "pipelined"))
         assert ".local" not in binary.ptx  # every local array lives in registers

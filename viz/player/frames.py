@@ -11,7 +11,7 @@ from kernels.trace.values import origin_of
 
 @dataclass
 class Frame:
-    phase: str  # index, load, barrier, compute or store
+    phase: str  # index, memory, load, barrier, compute, store or result
     events: list[Event] = field(default_factory=list)
     end: int = 0  # the index of the event after its last
     ks: list[int] = field(default_factory=list)  # the values of k that it multiplies
@@ -29,7 +29,7 @@ class Frame:
             return "read"
         if self.phase == "compute" and name_each_k and len(self.ks) == 1:
             return f"k = {self.ks[0]}"
-        return "store C" if self.phase == "store" else self.phase
+        return {"store": "store C", "result": "all of C"}.get(self.phase, self.phase)
 
 
 def cut(machine: Machine, single_ks: int) -> list[Frame]:

@@ -28,14 +28,18 @@ class Scene:
     labels: tuple[str, ...]
 
 
-def scene_of(run: Trace, single_ks: int = MAX_FRAMES, unroll: bool = False) -> Scene:
-    """`unroll` adds a frame that lays A out in memory, before the first access."""
+def scene_of(
+    run: Trace, single_ks: int = MAX_FRAMES, unroll: bool = False, finale: bool = False
+) -> Scene:
+    """`unroll` adds a frame that lays A out in memory, and `finale` one that shows all of C."""
     machine, launch = run.machine, run.machine.launch
     frames = cut(machine, single_ks if machine.shared else MAX_FRAMES)
     if len(frames) > MAX_FRAMES // 2 and machine.shared:
         frames = cut(machine, 8)
     if unroll:
         frames.insert(1, Frame("memory", end=frames[0].end))
+    if finale:
+        frames.append(Frame("result", end=frames[-1].end))
     encoder = _Encoder(run, name_each_k=single_ks > 0 or not machine.shared)
     with np.errstate(all="ignore"):
         shown = [
@@ -44,6 +48,7 @@ def scene_of(run: Trace, single_ks: int = MAX_FRAMES, unroll: bool = False) -> S
         add = encoder.vectors.add
         matrices = [add(m) for m in (run.inputs.A, run.inputs.B)]
         owners = add(machine.matrices[2].written)
+        result = add(run.C) if finale else None
     ends = [frame.end for frame in frames[: len(shown)]]
     scene = {
         "shape": list(launch.shape),
@@ -56,6 +61,7 @@ def scene_of(run: Trace, single_ks: int = MAX_FRAMES, unroll: bool = False) -> S
         ],
         "inputs": matrices,
         "owners": owners,
+        "result": result,
         "frames": shown,
         "complete": len(shown) == len(frames) and machine.moment == len(machine.events),
         "findings": [
