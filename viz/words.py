@@ -9,6 +9,11 @@ def three(value: float) -> str:
     return f"{value:,.0f}" if value >= 99.95 else f"{value:.3g}"
 
 
+def plural(count: float, one: str, many: str = "") -> str:
+    number = three(count) if count % 1 else f"{count:,.0f}"
+    return f"{number} {one if count == 1 else many or one + 's'}"
+
+
 def duration(ms: float) -> str:
     return f"{three(ms * 1000)} µs" if ms < 0.1 else f"{ms:.1f} ms" if ms >= 10 else f"{ms:#.3g} ms"
 
