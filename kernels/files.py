@@ -1,9 +1,22 @@
 """Reads and writes users' files, with a plain message when that fails."""
 
+import contextlib
+import errno
 import os
+import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from kernels.refusal import Refusal
+
+_WHY_NOT = {
+    errno.ENOENT: "its folder does not exist",
+    errno.ENOTDIR: "a part of its path is a file, not a folder",
+    errno.ENAMETOOLONG: "the name is too long",
+    errno.ELOOP: "its symbolic links go round in a loop",
+    errno.EACCES: "you may not write in its folder",
+    errno.EROFS: "its disk is read-only",
+}
 
 
 def read_limited(path: Path, limit: int) -> bytes:
@@ -11,30 +24,64 @@ def read_limited(path: Path, limit: int) -> bytes:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
-        raise Refusal(f"Cannot read {path}: {error.strerror}.") from None
+        raise Refusal(f"Cannot read {_brief(path)}: {error.strerror}.") from None
     if len(data) > limit:
-        raise Refusal(f"{path} is larger than the limit of {limit:,} bytes.")
+        raise Refusal(f"{_brief(path)} is larger than the limit of {limit:,} bytes.")
     return data
 
 
 def check_writable(path: Path) -> None:
     """For before long work, so that its result is not lost at the end."""
-    if path.is_dir():
-        raise Refusal(f"Cannot write {path}: it is a folder.")
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise Refusal(f"Cannot write {path}: its folder is missing or read-only.")
+    with _drafting(path) as (draft, target):
+        draft.touch()
+        if not os.path.lexists(target):  # only the file system knows which names it takes
+            target.touch(exist_ok=False)
+            target.unlink()
 
 
 def write_atomically(path: Path, text: str) -> None:
     """A reader sees the old file or the whole new one, even if this process is killed."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
+    with _drafting(path) as (draft, target):
         with draft.open("w", encoding="utf-8") as file:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        draft.replace(target)
+
+
+@contextlib.contextmanager
+def _drafting(path: Path) -> Iterator[tuple[Path, Path]]:
+    """A draft, and beside it the file that it will replace: a symbolic link's target."""
+    if path == Path():
+        raise Refusal("Cannot write a file without a name. Give one, as in --out mine.json.")
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".tilescope.{os.getpid()}.tmp"
+    try:
+        _check_replaceable(path)
+        yield draft, target
     except OSError as error:
-        raise Refusal(f"Cannot write {path}: {error.strerror}.") from None
+        why = _WHY_NOT.get(error.errno or 0, error.strerror)
+        link = f" (a link to {_brief(target)})" if os.path.islink(path) else ""
+        raise Refusal(f"Cannot write {_brief(path)}{link}: {why}.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def _check_replaceable(path: Path) -> None:
+    """Renaming the draft would replace a device, a pipe or a read-only file without a word."""
+    try:
+        mode = path.stat().st_mode
+    except FileNotFoundError:
+        return
+    if stat.S_ISDIR(mode):
+        raise OSError(0, "it is a folder; name a file in it")
+    if not stat.S_ISREG(mode):
+        raise OSError(0, "it is a device or a pipe, not a file")
+    if not os.access(path, os.W_OK):
+        raise OSError(0, "the file is read-only")
+
+
+def _brief(path: Path) -> str:
+    text = str(path)
+    return text if len(text) <= 160 else f"{text[:60]}…{text[-60:]}"

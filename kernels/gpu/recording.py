@@ -104,6 +104,9 @@ def load(path: Path) -> Recording:
         )
     schema = json.loads((DATA / "recording.schema.json").read_bytes())
     if error_found := next(jsonschema.Draft202012Validator(schema).iter_errors(data), None):
+        if (error_found.json_path, error_found.validator) == ("$.rows", "maxItems"):
+            rows, most = len(data["rows"]), error_found.validator_value
+            raise Refusal(f"{path} has {rows:,} rows, and a recording holds at most {most:,}.")
         raise Refusal(
             f"{path} is damaged at {error_found.json_path}: {error_found.message[-160:]}."
         )
