@@ -10,10 +10,11 @@ import cupy
 import numpy as np
 from cupy import cublas
 
+from kernels.gpu import watchdog
 from kernels.gpu.compile import Binary
 from kernels.gpu.timing import Timing
 from kernels.refusal import Refusal
-from kernels.shape import Shape
+from kernels.shape import Shape, ceil_div
 from kernels.source.launch import Dim, Launch
 
 ALPHA, BETA = 1.5, -0.5  # neither 0 nor 1, so that a kernel which ignores one is caught
@@ -51,7 +52,14 @@ def verified(launch: Launch, binary: Binary, probe: bool = True) -> Callable[[],
     alpha, beta = launch.alpha_beta(ALPHA, BETA)
     C = cupy.empty_like(data.C)
     start = _starter(launch, binary, (data.A, data.B, C), alpha, beta)
-    if probe and not launch.default_grid:
+    if probe and has_watchdog():
+        capability = divmod(int(cupy.cuda.Device().compute_capability), 10)
+        trial = watchdog.trial_binary(launch, binary, capability)
+        start_trial = _starter(launch, trial, (data.A, data.B, C), alpha, beta)
+        # The margin is for the GPU's clock, which may tick only once a millisecond.
+        if _device_ms(lambda: start_trial(launch.grid)) > 0.98 * watchdog.LIMIT_MS:
+            raise watchdog.too_slow("one launch")
+    elif probe and not launch.default_grid:
         _refuse_if_slow(start, launch.grid)
     C[...] = data.C if "beta" in launch.factors else 0
     start(launch.grid)
@@ -60,6 +68,10 @@ def verified(launch: Launch, binary: Binary, probe: bool = True) -> Callable[[],
     if not error <= (1e-5 + 1e-6 * launch.shape.K) * max(abs(alpha), abs(beta), 1):
         raise Refusal(f"The result on the GPU is wrong (off by {error:.3g}), so it gets no time.")
     return lambda: start(launch.grid)
+
+
+def has_watchdog() -> bool:
+    return bool(cupy.cuda.Device().attributes["KernelExecTimeout"])
 
 
 @lru_cache(maxsize=1)
@@ -76,7 +88,12 @@ def _inputs(shape: Shape) -> Inputs:
     A, B, C = (
         cupy.asarray(random.standard_normal(s, np.float32)) for s in [(M, K), (K, N), (M, N)]
     )
-    return Inputs(A, B, C, A.astype(np.float64) @ B.astype(np.float64))
+    # In pieces, since most GPUs are 32 or 64 times slower in float64.
+    product = cupy.zeros((M, N), np.float64)
+    for rows, depth in watchdog.pieces(shape):
+        product[rows] += A[rows, depth].astype(np.float64) @ B[depth].astype(np.float64)
+        cupy.cuda.Device().synchronize()  # Windows would send queued launches as one batch
+    return Inputs(A, B, C, product)
 
 
 def _starter(
@@ -142,4 +159,14 @@ def _cublas_ms(shape: Shape) -> float:
     """SGEMM with the same alpha and beta. CuPy leaves TF32 off for this call."""
     data = _inputs(shape)
     C = data.C.copy()
-    return statistics.median(_sample(lambda: cublas.gemm("N", "N", data.A, data.B, C, ALPHA, BETA)))
+
+    def to_depth(K: int) -> Callable[[], None]:
+        A, B = data.A.ravel()[: shape.M * K].reshape(shape.M, K), data.B[:K]
+        return lambda: cublas.gemm("N", "N", A, B, C, ALPHA, BETA)
+
+    if has_watchdog():  # a kernel has just done all of K in time, so a sixteenth of it is safe
+        part = ceil_div(shape.K, 16)
+        to_depth(part)()  # loads the code
+        if _device_ms(to_depth(part)) * shape.K / part > watchdog.LIMIT_MS:
+            raise watchdog.too_slow("cuBLAS, which each time is compared with,")
+    return statistics.median(_sample(to_depth(shape.K)))
