@@ -1,6 +1,6 @@
 """What the GPU worker process is asked to do. CuPy is imported only there."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import lru_cache
 
 from kernels.child import report
@@ -10,15 +10,21 @@ from kernels.model.devices import Device
 from kernels.refusal import Refusal
 from kernels.source.launch import Job, prepare
 
+OLDEST_CUDA_12_TARGET = 50
+
 
 @lru_cache(maxsize=1)
 def describe() -> Device:
     import cupy
+    from cuda.bindings import nvrtc
 
+    _, toolkit, _ = nvrtc.nvrtcVersion()
+    check_driver(cupy.cuda.runtime.driverGetVersion() // 1000, toolkit)
     if not cupy.cuda.is_available():
         raise Refusal("No CUDA GPU was found here.")
     card = cupy.cuda.Device()
     has, major, minor = card.attributes, *divmod(int(card.compute_capability), 10)
+    check_target((major, minor), toolkit, nvrtc.nvrtcGetSupportedArchs()[1])
     fma_lanes = 64 if major == 7 or (major, minor) in ((6, 0), (8, 0)) else 128
     return Device(
         name=cupy.cuda.runtime.getDeviceProperties(card.id)["name"].decode(),
@@ -36,9 +42,35 @@ def describe() -> Device:
     )
 
 
+def check_driver(driver: int, toolkit: int) -> None:
+    """Both are major versions of CUDA. Without a driver, its version is 0."""
+    if 0 < driver < toolkit:
+        other = ", or install the cu12 extra in a fresh environment" * (driver == 12)
+        raise Refusal(
+            f"The NVIDIA driver here runs CUDA {driver}, and the installed extra needs {toolkit}. "
+            f"Update the driver{other}."
+        )
+
+
+def check_target(capability: tuple[int, int], toolkit: int, targets: Sequence[int]) -> None:
+    """Refuses the GPU once, where otherwise every kernel would fail to compile."""
+    target = 10 * capability[0] + capability[1]
+    if target in targets:
+        return
+    if target > min(targets):
+        remedy = "It needs a newer CUDA: update the driver and install the cu13 extra afresh."
+    elif toolkit > 12 and target >= OLDEST_CUDA_12_TARGET:
+        remedy = "Install the cu12 extra in a fresh environment, as `make run` does."
+    else:
+        remedy = "It is too old for either extra."
+    raise Refusal(
+        f"CUDA {toolkit} cannot compile for this GPU, of compute capability {target / 10}. {remedy}"
+    )
+
+
 @lru_cache(maxsize=32)
 def build(job: Job, capability: tuple[int, int]) -> Binary:
-    return replace(compile_launch(prepare(job), capability), ptx="")
+    return compile_launch(prepare(job), capability)
 
 
 def run(job: Job, binary: Binary | None = None) -> Timing:
