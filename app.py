@@ -5,7 +5,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from viz import network, widgets
+from kernels.refusal import Refusal
+from viz import network, widgets, work
 from viz.pages import coalescing, explore, lessons, roofline, tiling, your_kernel
 
 VIZ = Path(__file__).parent / "viz"
@@ -28,6 +29,10 @@ page = st.navigation(
     position="top",
 )
 st.set_page_config(page_title=f"{page.title} · Tilescope")
-st.session_state["page"] = page.title
-page.run()
+st.session_state["page"] = page.url_path or "coalescing"
+work.line.set(page.title)
+try:
+    page.run()
+except Refusal as refusal:  # a worker was lost
+    st.error(widgets.escaped(f"{refusal} Reload the page to try again."))
 widgets.keep_watching()

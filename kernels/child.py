@@ -5,6 +5,7 @@ the Streamlit script again.
 """
 
 import contextlib
+import math
 import os
 import pickle
 import pkgutil
@@ -18,14 +19,25 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
+
 from kernels.refusal import Refusal
 
+WATCH_SECONDS = 0.2
 ROOT = Path(__file__).resolve().parent.parent
 _replies: IO[bytes] | None = None
 
 
 class Lost(Refusal):
     """The process hung or died. The next call starts a fresh one."""
+
+
+class Crashed(Lost):
+    """The process ended, or the function raised what it should not."""
+
+
+class Overworked(Lost):
+    """The call used up the processor time that it was allowed."""
 
 
 def python_command(module: str) -> list[str]:
@@ -35,8 +47,9 @@ def python_command(module: str) -> list[str]:
 
 
 class Child:
-    def __init__(self, title: str) -> None:
-        self.title = title
+    def __init__(self, title: str, polite: bool = False) -> None:
+        """A polite child leaves the processor to the server whenever both want it."""
+        self.title, self.polite = title, polite
         self.process: subprocess.Popen[bytes] | None = None
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
@@ -45,15 +58,26 @@ class Child:
         function: str,
         *args: Any,
         seconds: float,
+        work: float = math.inf,
         progress: Callable[[str], None] | None = None,
     ) -> Any:
-        """`function` is named as "module:name", so that only the child has to import it."""
+        """`function` is named as "module:name", so that only the child has to import it.
+
+        `seconds` limits the wait, and `work` the processor time of the child's whole life.
+        """
         deadline = time.monotonic() + seconds
         self._send((function, args))
         while True:
             try:
-                kind, payload = self._inbox.get(timeout=max(0, deadline - time.monotonic()))
+                kind, payload = self._inbox.get(timeout=WATCH_SECONDS)
             except queue.Empty:
+                if work < math.inf and self._work_done() > work:
+                    self.stop()
+                    raise Overworked(
+                        f"{self.title} was stopped at its limit of {work:g} s of work."
+                    ) from None
+                if time.monotonic() < deadline:
+                    continue
                 self.stop()
                 raise Lost(f"{self.title} was stopped at its limit of {seconds:g} s.") from None
             if kind == "result":
@@ -62,23 +86,32 @@ class Child:
                 raise payload
             if kind != "progress":
                 self.stop()
-                raise Lost(f"{self.title} crashed ({payload}). The next run starts afresh.")
+                raise Crashed(f"{self.title} crashed ({payload}). The next run starts afresh.")
             if progress:
                 progress(payload)
+
+    def _work_done(self) -> float:
+        assert self.process
+        try:
+            started = psutil.Process(self.process.pid)
+            # In a Windows venv, python.exe only starts the real one.
+            return sum(sum(p.cpu_times()[:2]) for p in [started, *started.children()])
+        except psutil.Error:
+            return 0  # it has ended, and the reader is about to say so
 
     def _send(self, request: Any) -> None:
         if not self.process or self.process.poll() is not None:
             self.stop()
             self.process = subprocess.Popen(
-                python_command("kernels.child"),
+                [*python_command("kernels.child"), str(os.getpid()), str(int(self.polite))],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
             )
             self._inbox = queue.SimpleQueue()
-            inbox = self._inbox  # a reader that outlives its process keeps to the old one
-            _read_all(self.process.stdout, inbox.put, lambda: inbox.put(("crash", "it ended")))
+            reading = (self.process.stdout, self._inbox)
+            threading.Thread(target=_read_replies, args=reading, daemon=True).start()
         assert self.process.stdin
         with contextlib.suppress(OSError):  # if it has just died, the reader says so
             pickle.dump(request, self.process.stdin)
@@ -94,14 +127,11 @@ class Child:
                 process.stdin.close()
 
 
-def _read_all(pipe: Any, deliver: Callable[[Any], None], at_end: Callable[[], None]) -> None:
-    def read() -> None:
-        with pipe, contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
-            while True:
-                deliver(pickle.load(pipe))
-        at_end()
-
-    threading.Thread(target=read, daemon=True).start()
+def _read_replies(pipe: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
+    with pipe, contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            inbox.put(pickle.load(pipe))
+    inbox.put(("crash", "it ended"))
 
 
 def report(stage: str) -> None:
@@ -115,15 +145,27 @@ def _reply(kind: str, payload: Any) -> None:
         _replies.flush()
 
 
+def _end_with(parent: int) -> None:
+    with contextlib.suppress(psutil.Error):
+        watched = psutil.Process(parent)
+        while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(WATCH_SECONDS)
+    os._exit(0)
+
+
 def main() -> None:
     global _replies
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     _replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a library's print cannot garble a reply
-    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    _read_all(sys.stdin.buffer, requests.put, lambda: os._exit(0))  # ends with its parent
-    while True:
-        function, args = requests.get()
+    parent, polite = map(int, sys.argv[1:])
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    if polite:
+        with contextlib.suppress(psutil.Error):
+            psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+    # No read is pending during a call: on Windows, one can hang the first import of NumPy.
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        function, args = pickle.load(sys.stdin.buffer)
         try:
             _reply("result", pkgutil.resolve_name(function)(*args))
         except Refusal as refusal:

@@ -39,14 +39,18 @@ def ceil_div(total: int, part: int) -> int:
     return -(-total // part)
 
 
-def parse_sides(text: str, what: str, example: str, counts: range) -> tuple[int, ...]:
+def parse_sides(
+    text: str, what: str, example: str, counts: range, most: int = MAX_SIDE
+) -> tuple[int, ...]:
     """Reads '4x4', '4 X 4' or '4×4' as (4, 4)."""
     parts = re.split(r"\s*[xX×]\s*", text.strip())
     if len(parts) not in counts or not all(re.fullmatch(r"-?[0-9]{1,30}", p) for p in parts):
         raise Refusal(f"A {what} is whole numbers written like {example}, not {quoted(text)}.")
     sides = tuple(map(int, parts))
-    if not all(1 <= side <= MAX_SIDE for side in sides):
-        raise Refusal(f"Each side of a {what} runs from 1 to {MAX_SIDE:,}; got {quoted(text)}.")
+    if not all(1 <= side <= most for side in sides):
+        raise Refusal(
+            f"Each side of a {what} runs from 1 to {most:,}, as in {example}; got {quoted(text)}."
+        )
     return sides
 
 
@@ -57,3 +61,10 @@ def parse_shape(text: str) -> Shape:
 def parse_dims(text: str, what: str) -> tuple[int, ...]:
     """A block or a grid, x first."""
     return parse_sides(text, what, "16x16 (x first)", range(1, 4))
+
+
+def parse_setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip():
+        raise Refusal(f"A setting is written NAME=VALUE, as in TILE=16, not {quoted(text)}.")
+    return name.strip(), value.strip()

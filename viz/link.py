@@ -1,37 +1,76 @@
-"""Reads a page's settings from its URL. A bad value gets a notice and the default."""
+"""Reads a page's settings. A bad value gets a notice, and the last good one stays."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from kernels.catalog import spell
+from kernels.numbers import parse_number
 from kernels.refusal import Refusal, quoted
-from kernels.shape import Shape, parse_shape
+from kernels.shape import Shape, parse_sides
 from viz.player.deck import Control, Params
 
 T = TypeVar("T")
+Resets = Mapping[str, Iterable[str]]
 
 
 class Link:
-    def __init__(self, query: Mapping[str, str]) -> None:
-        self.query = dict(query)
-        self.values: Params = {}  # every setting that was read, spelled out
+    def __init__(
+        self, changes: Sequence[Params], kept: Params | None = None, resets: Resets | None = None
+    ) -> None:
+        """`changes` is a URL's query, or what the viewer did since the settings `kept`, in order.
+
+        `resets` names, for a setting, the others that return to their defaults when it changes.
+        """
+        self._made_from = changes, kept, resets
+        self.kept = dict(kept or {})  # every good setting, also those not in use just now
+        self.values: Params = {}  # those in use, spelled out
+        self.rejected: Params = {}  # what was typed in their place
         self.notices: list[str] = []
+        self._offers: dict[str, list[str]] = defaultdict(list)
+        for change in changes:
+            for other in (other for name in change for other in (resets or {}).get(name, ())):
+                self.kept.pop(other, None)
+                self._offers.pop(other, None)
+            for name, text in change.items():
+                self._offers[name].append(text)
+
+    def asked(self, name: str) -> str:
+        """The latest word on `name`, for a request such as a download, which is no setting."""
+        return self._offers[name][-1] if self._offers[name] else ""
+
+    def as_of(self, name: str) -> "Link":
+        """The settings as they stood when `name` was last changed."""
+        changes, kept, resets = self._made_from
+        last = max(n for n, change in enumerate(changes) if name in change)
+        return Link(changes[: last + 1], kept, resets)
 
     def read(
         self, name: str, parse: Callable[[str], T], default: T, write: Callable[[T], str] = spell
     ) -> T:
-        value = default
-        if name in self.query:
+        value, refused = default, None
+        if name in self.kept:
+            with suppress(Refusal):  # another setting has outdated it
+                value = parse(self.kept[name])
+        for text in self._offers[name]:
             try:
-                value = parse(self.query[name])
+                value, refused = parse(text), None
             except Refusal as refusal:
-                self.notices.append(
-                    f"“{name}” was not understood, so it is back at its default. {refusal}"
-                )
-        self.values[name] = write(value)
+                refused = refusal
+        self.values[name] = self.kept[name] = written = write(value)
+        if refused:
+            self.rejected[name] = self.asked(name)[:2000]
+            staying = f" It stays {written}." if 0 < len(written) < 20 else ""
+            self.notices.append(f"“{name}” was not changed. {refused}{staying}")
         return value
+
+    def follow(self, name: str, usual: object) -> None:
+        """Before reading a setting whose default depends on others: it follows until it is set."""
+        if self.kept.get(name) == self.kept.get(f"usual {name}"):
+            self.kept.pop(name, None)
+        self.kept[f"usual {name}"] = spell(usual)
 
     def pick(self, name: str, options: Iterable[T], default: T) -> T:
         spelled = {spell(option).lower(): option for option in options}
@@ -47,43 +86,35 @@ class Link:
         return self.pick(name, (False, True), default)
 
     def whole(self, name: str, low: int, high: int, default: int) -> int:
-        def parse(text: str) -> int:
-            if not (text.strip().isdecimal() and len(text) < 12 and low <= int(text) <= high):
-                raise Refusal(
-                    f"It must be a whole number from {low:,} to {high:,}, not {quoted(text)}."
-                )
-            return int(text)
+        return int(self.number(name, low, high, default, whole=True))
 
-        return self.read(name, parse, default)
-
-    def number(self, name: str, low: float, high: float, default: float) -> float:
+    def number(
+        self, name: str, low: float, high: float, default: float, whole: bool = False
+    ) -> float:
         def parse(text: str) -> float:
-            try:
-                value = float(text)
-            except ValueError:
-                value = math.nan
-            if not low <= value <= high:
-                raise Refusal(
-                    f"It must be a number from {low:g} to {high:,.0f}, not {quoted(text)}."
-                )
-            return value
+            with suppress(Refusal):
+                value = float(parse_number(text)) if text.strip() else default
+                if low <= value <= high and (value.is_integer() or not whole):
+                    return value
+            raise Refusal(
+                f"It must be a {'whole ' * whole}number from {low:,g} to {high:,.0f}, "
+                f"such as {default:g}, not {quoted(text)}."
+            )
 
         return self.read(name, parse, default, "{:.12g}".format)
 
     def shape(self, name: str, default: Shape, most: int) -> Shape:
         def parse(text: str) -> Shape:
-            shape = parse_shape(text)
-            if max(shape) > most:
-                raise Refusal(f"Each side can be at most {most:,} here; got {shape}.")
-            return shape
+            return Shape(*parse_sides(text, "shape", f"{default} (MxNxK)", range(3, 4), most))
 
         return self.read(name, parse, default)
 
     def playhead(self) -> Params:
         """Where the player starts. It keeps these itself, so they are not among `values`."""
-        own = Link(self.query)
+        own = Link(self._made_from[0][-1:])
         own.whole("frame", 0, 10_000, 0)
         own.whole("thread", 0, 1 << 20, 0)
+        own.whole("finding", 1, 10_000, 1)
         own.whole("slide", 1, 100, 1)
         own.flag("revealed")
         own.pick("zoom", ("auto", "all", "block", "warp", "thread"), "auto")
@@ -91,7 +122,7 @@ class Link:
         if "swap" not in self.values:
             own.flag("swap")
         self.notices += own.notices
-        return {name: value for name, value in own.values.items() if name in self.query}
+        return {name: value for name, value in own.values.items() if own.asked(name)}
 
     def control(
         self,
@@ -116,4 +147,5 @@ class Link:
 
 
 def address(page: str, **params: object) -> str:
+    """The player adds the viewer's own settings of that page, where these name none."""
     return f"./{page}?{urlencode({name: spell(value) for name, value in params.items()})}"

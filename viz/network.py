@@ -38,5 +38,8 @@ def invitation() -> dict[str, str] | None:
     if host in ("localhost", "::1") or host.startswith("127."):
         return None
     host = own_address() if host in ("0.0.0.0", "::") else host
-    url = f"http://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}"
+    scheme = "https" if st.get_option("server.sslCertFile") else "http"
+    url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}"
+    if path := st.get_option("server.baseUrlPath").strip("/"):
+        url += f"/{path}/"
     return {"address": url, "qr": segno.make(url, micro=False).svg_data_uri(scale=8, light="white")}

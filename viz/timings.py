@@ -38,7 +38,7 @@ def _open_queue() -> live.Queue | str:
         return str(refusal)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Recorded:
     recording: Recording
     why: str = ""  # why there is no live run

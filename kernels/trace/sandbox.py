@@ -5,29 +5,38 @@ import sys
 import threading
 from typing import Any
 
-from kernels.child import Child, Lost
+from kernels.child import Child, Crashed, Lost, Overworked
 from kernels.refusal import Refusal
 from kernels.source.find import tidy
 from kernels.source.launch import Job
 from kernels.trace.diagnose import SWEEP_SECONDS
 
-HARD_SECONDS = 4.2  # the tracer stops itself earlier; this is for when it cannot
+WORK_SECONDS = 4.2  # the tracer stops itself earlier; this is for when it cannot
+SWEEP_WORK_SECONDS = SWEEP_SECONDS + WORK_SECONDS
 MAX_BYTES = 2 << 30
-SWEEP_HARD_SECONDS = SWEEP_SECONDS + HARD_SECONDS
+PATIENCE_SECONDS = 60  # for a turn, and then again for the answer
 # Sweeps are long, so they wait in a line of their own and never hold up a trace.
 _traces, _sweeps = threading.BoundedSemaphore(3), threading.BoundedSemaphore(1)
+_BUSY = "The server is busy, so the kernel was not traced. Try again in a moment."
 
 
-def in_sandbox(function: str, job: Job, *args: Any, seconds: float = HARD_SECONDS) -> Any:
+def in_sandbox(function: str, job: Job, *args: Any, sweep: bool = False) -> Any:
+    """Raises Lost for a fault of the server's, and any other Refusal for one of the text's."""
     tidy(job.text)  # refuses a huge text before it is sent anywhere
-    slots = _sweeps if seconds > HARD_SECONDS else _traces
-    if not slots.acquire(timeout=10):
-        raise Lost("The server is busy tracing other people's kernels. Try again in a moment.")
-    child = Child("The trace")
+    slots, work = (_sweeps, SWEEP_WORK_SECONDS) if sweep else (_traces, WORK_SECONDS)
+    if not slots.acquire(timeout=PATIENCE_SECONDS):
+        raise Lost(_BUSY)
+    child = Child("The tracer", polite=True)
     try:
-        return child.call("kernels.trace.sandbox:limited", function, job, *args, seconds=seconds)
-    except Lost as lost:
-        raise Lost(f"{lost} Look for an endless loop, or choose a smaller shape.") from None
+        return child.call(
+            f"{__name__}:limited", function, job, *args, seconds=work + PATIENCE_SECONDS, work=work
+        )
+    except Overworked as stopped:
+        raise Refusal(f"{stopped} Choose a smaller shape, or look for an endless loop.") from None
+    except Crashed as crash:
+        raise Lost(f"{crash} This says nothing about whether the kernel is right.") from None
+    except Lost:
+        raise Lost(_BUSY) from None
     finally:
         child.stop()
         slots.release()

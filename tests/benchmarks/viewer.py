@@ -28,7 +28,7 @@ class Viewer:
 
     @property
     def deck(self) -> Any:
-        return json.loads(json.loads(self.deck_json)["json"])
+        return json.loads(self.deck_json)
 
     async def visit(self, page: str, query: str = "") -> None:
         self.page, self.query = page, query

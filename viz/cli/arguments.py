@@ -7,24 +7,16 @@ from typing import NoReturn
 
 from kernels.catalog import KERNELS, Choice, parse_choice
 from kernels.files import read_limited
-from kernels.refusal import Refusal, quoted
-from kernels.shape import parse_dims, parse_shape
+from kernels.refusal import Refusal
+from kernels.shape import parse_dims, parse_setting, parse_shape
 from kernels.source.find import MAX_CHARACTERS
 from kernels.source.launch import Job
-
-LESSONS = ("coalescing", "tiling", "roofline", "ladder")
+from viz.lessons import LESSONS
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise Refusal(f"{message}. See `{self.prog} --help`.")
-
-
-def name_and_value(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals or not name.strip():
-        raise Refusal(f"A setting is written NAME=VALUE, not {quoted(text)}.")
-    return name.strip(), value.strip()
 
 
 def parser() -> Parser:
@@ -84,7 +76,7 @@ def parser() -> Parser:
         command.add_argument("--json", action="store_true")
     for command in (trace, bench):
         command.add_argument(
-            "--set", type=name_and_value, action="append", default=[], metavar="NAME=VALUE"
+            "--set", type=parse_setting, action="append", default=[], metavar="NAME=VALUE"
         )
         command.add_argument(
             "--block", type=lambda text: parse_dims(text, "block"), metavar="XxY", help="for a file"

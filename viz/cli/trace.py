@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from kernels.catalog import Choice
 from kernels.trace.diagnose import Sweep
 from kernels.trace.report import Report, report_built_in
-from kernels.trace.sandbox import SWEEP_HARD_SECONDS, in_sandbox
+from kernels.trace.sandbox import in_sandbox
 from viz.cli.arguments import subject
 from viz.cli.output import print_table, progress, say
 
@@ -25,7 +25,7 @@ def trace(args: Namespace) -> int:
         if args.sweep:
             bar.update(task, advance=1, description="Trying awkward shapes")
             job = what.at(what.tile).job() if isinstance(what, Choice) else what
-            swept = in_sandbox("kernels.trace.diagnose:sweep", job, seconds=SWEEP_HARD_SECONDS)
+            swept = in_sandbox("kernels.trace.diagnose:sweep", job, sweep=True)
             findings += [replace(f, message=f"At {swept.shape}: {f.message}") for f in swept.errors]
     report = replace(report, findings=findings)
     settings = what.settings if isinstance(what, Choice) else dict(what.values)

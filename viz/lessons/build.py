@@ -11,11 +11,12 @@ from kernels.catalog import choose
 from kernels.model.roofline import Roofline, Tile
 from kernels.shape import cube, parse_shape
 from viz import charts
-from viz.cli.arguments import LESSONS
+from viz.lessons import LESSONS
 from viz.lessons.figures import DRILL, Untimed, figures
 from viz.player.deck import Deck, Slide
 from viz.timings import Timings, big_size, every_source, provenance
 from viz.views import coalescing, explore, ladder, roofline, tiling
+from viz.work import once
 
 MODELLED = "Modelled for Device G at 4096³, with no cache hits."
 
@@ -36,11 +37,18 @@ def glossary() -> list[list[str]]:
 def lesson_deck(name: str, timings: Timings) -> tuple[Deck, Timings]:
     """With these timings if they cover the lesson, else with the shipped ones; never a mix."""
     for source in every_source(timings):
+        slides = _slides if source.is_live else _recorded_slides
         try:
-            return Deck(f"lesson-{name}", _slides(name, source)), source
+            return Deck(f"lesson-{name}", slides(name, source), title=titles()[name]), source
         except Untimed:
             continue
     raise AssertionError("the shipped recording covers every lesson")
+
+
+@once(16)
+def _recorded_slides(name: str, timings: Timings) -> list[Slide]:
+    """These never change, so a class shares one copy."""
+    return _slides(name, timings)
 
 
 def _slides(name: str, timings: Timings) -> list[Slide]:
@@ -60,10 +68,13 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
     settings, side = dict(spec.get("set", {})), big_size(timings)
     match spec["view"]:
         case "coalescing":
-            return _playing(coalescing.slide(timings, size=side, **settings), spec)
+            slide = coalescing.slide(timings, size=side, **settings)
+            for swap, variant in enumerate(slide.variants if spec.get("card") == "blocks" else ()):
+                variant.card = coalescing.blocks_card(timings, side, bool(swap))
+            return _playing(slide, spec)
         case "tiling":
             shape = parse_shape(settings.pop("shape", "4x4x4"))
-            return _playing(tiling.slide(timings, shape=shape, **settings), spec)
+            return _playing(tiling.slide(timings, shape=shape, timed=False, **settings), spec)
         case "explore":
             kernel = settings.pop("kernel")
             choice = ladder.rungs(cube(side)).get(kernel) or choose(kernel, cube(side))

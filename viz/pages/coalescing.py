@@ -4,7 +4,7 @@ import streamlit as st
 
 from kernels.offered import SWAP_SIZES, TILES, swap_pair
 from viz import widgets, words
-from viz.link import Link
+from viz.link import address
 from viz.player import component
 from viz.player.deck import Action, Deck
 from viz.timings import Timings, big_size, provenance
@@ -14,12 +14,12 @@ BLOCKS = {"flat": "flat: t // T and t % T", "block2d": "2D: threadIdx.y and .x"}
 
 
 def page() -> None:
-    link, timings = Link(st.query_params), widgets.page_timings()
+    link, timings = component.open_link(), widgets.page_timings()
     kernel = link.pick("kernel", BLOCKS, "flat")
     tile = link.pick("tile", TILES, 32)
     size = link.pick("size", SWAP_SIZES, big_size(timings))
     shape = link.shape("shape", view.SMALL, most=64)
-    if "again" in component.commands():
+    if component.asked_once(link, "again"):
         widgets.measure_again(timings, [choice.job() for choice in swap_pair(kernel, tile, size)])
     controls = [
         link.control(
@@ -30,12 +30,9 @@ def page() -> None:
         link.control("text", "shape", "Animated M×N×K", ["64x64x64"], folded=True),
     ]
     slide = view.slide(timings, kernel, tile, size, shape)
-    deck = Deck(
-        "coalescing", [slide], controls, [Action("New here? Take the lesson", href="./lessons")]
-    )
-    component.show(deck, link)
+    lesson = Action("New here? Take the lesson", href=address("lessons", lesson="coalescing"))
+    component.show(Deck("coalescing", [slide], controls, [lesson], below="Other sizes"), link)
     _below_the_fold(timings, kernel, tile, size)
-    component.offer_handout(deck)
     widgets.how_to_measure(timings)
 
 

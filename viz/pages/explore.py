@@ -6,7 +6,7 @@ from kernels.catalog import KERNELS, SETTINGS, Choice, defaults, parse_choice, s
 from kernels.gpu.script import standalone
 from kernels.offered import LADDER_SIZES
 from kernels.refusal import Refusal
-from kernels.shape import cube, parse_shape
+from kernels.shape import Shape, cube, parse_shape
 from viz import widgets, words
 from viz.link import Link, address
 from viz.player import component
@@ -20,37 +20,30 @@ MAX_TIMED_SIDE = 65_536
 
 
 def page() -> None:
-    link, timings, asked = Link(st.query_params), widgets.page_timings(), component.commands()
-    kernel = link.pick("kernel", KERNELS, "pipelined")
-    settings = tuple(
-        (name, link.read(name, SETTINGS[name].parse, value))
-        for name, value in defaults(kernel).items()
-    )
-    big = cube(big_size(timings))
-    shape = link.shape(
-        "shape", big._replace(K=256) if kernel == "whole_rows" else big, MAX_TIMED_SIDE
-    )
-    choice, ragged = Choice(kernel, settings, shape), link.flag("ragged")
-    pinned = link.read("pin", _parse_pin, None, _write_pin)
-    legal = not choice.problem()
-    if "again" in asked and legal:
+    link, timings = component.open_link({"kernel": SETTINGS}), widgets.page_timings()
+    choice, ragged = _choice(link, timings), link.flag("ragged")
+
+    def read_pin(text: str) -> Choice | None:
+        # The button says "this", since a change may still be on its way when it is pressed.
+        pinned = _choice(link.as_of("pin"), timings) if text == "this" else _parse_pin(text)
+        if pinned:
+            pinned.check()
+        return pinned
+
+    pinned, legal = link.read("pin", read_pin, None, _write_pin), not choice.problem()
+    if component.asked_once(link, "again") and legal:
         widgets.measure_again(timings, [choice.job()])
 
-    actions = (
-        [Action("Unpin", {"pin": ""})]
-        if pinned
-        else [Action("Pin", {"pin": _write_pin(choice)})] * legal
-    )
+    actions = [Action("Unpin", {"pin": ""})] if pinned else [Action("Pin", {"pin": "this"})] * legal
     deck = Deck(
         "explore",
         [view.slide(timings, choice, ragged, pinned)],
         _controls(link, choice),
-        [*actions, Action("Roofline", href=_on_the_roofline(choice))],
+        [*actions, Action("Roofline", href=_on_the_roofline(choice), unless={"device": "custom"})],
+        below="Compare",
         followSwap=True,
     )
-    component.show(
-        deck, link, resets={"kernel": [*SETTINGS, *["shape"] * (kernel == "whole_rows")]}
-    )
+    component.show(deck, link, _downloads(timings, choice, pinned))
 
     if pinned and legal:
         st.subheader("Pinned against current", anchor=False)
@@ -59,30 +52,33 @@ def page() -> None:
             f"Sectors and conflicts are counted, with shared loads as written. {timings.label}"
         )
     _ladder(timings, choice)
-    heat = _heat_map(timings, choice)
-    with st.container(horizontal=True):
-        listed = [*[choice] * legal, *ladder.rungs(shape).values(), *heat]
-        st.download_button(
-            "Download the table (CSV)",
-            lambda: ladder.as_csv(timings, listed),
-            "tilescope.csv",
-            "text/csv",
-            on_click="ignore",
-        )
-        if legal:
-            st.download_button(
-                "Download the kernel (Python)",
-                lambda: standalone(choice.launch()),
-                f"{kernel}_matmul.py",
-                "text/x-python",
-                on_click="ignore",
-                help=(
-                    "A script that runs by itself. It also shows the text after "
-                    "the pass that precedes cuda.jit."
-                ),
-            )
-            component.offer_handout(deck)
+    _heat_map(timings, choice)
     widgets.how_to_measure(timings)
+
+
+def _choice(link: Link, timings: Timings) -> Choice:
+    kernel = link.pick("kernel", KERNELS, "pipelined")
+    settings = tuple(
+        (name, link.read(name, SETTINGS[name].parse, value))
+        for name, value in defaults(kernel).items()
+    )
+    big = cube(big_size(timings))
+    usual = big._replace(K=256) if kernel == "whole_rows" else big
+    link.follow("shape", usual)
+    return Choice(kernel, settings, link.shape("shape", usual, MAX_TIMED_SIDE))
+
+
+def _downloads(timings: Timings, choice: Choice, pinned: Choice | None) -> component.Downloads:
+    def table() -> str:
+        heat = ladder.heat_cells(choice.kernel, _heat_shape(timings, choice))
+        others = [*ladder.rungs(choice.shape).values(), *heat.values()]
+        return ladder.as_csv(timings, [choice, *filter(None, [pinned]), *others])
+
+    downloads: component.Downloads = {"Download the table (CSV)": ("tilescope.csv", table)}
+    if not choice.problem():
+        script = f"{choice.kernel}_matmul.py", lambda: standalone(choice.launch())
+        downloads["Download the kernel (Python)"] = script
+    return downloads
 
 
 def _on_the_roofline(choice: Choice) -> str:
@@ -98,7 +94,6 @@ def _parse_pin(text: str) -> Choice | None:
     kernel, _, rest = text.partition(",")
     shape, *pairs = rest.split(",")
     choice = parse_choice(kernel, parse_shape(shape), [pair.partition(":")[::2] for pair in pairs])
-    choice.check()
     if max(choice.shape) > MAX_TIMED_SIDE:
         raise Refusal(f"Each side can be at most {MAX_TIMED_SIDE:,} here.")
     return choice
@@ -152,11 +147,15 @@ def _ladder(timings: Timings, choice: Choice) -> None:
     )
 
 
-def _heat_map(timings: Timings, choice: Choice) -> list[Choice]:
-    shape = choice.shape if timings.is_live else cube(big_size(timings))
+def _heat_shape(timings: Timings, choice: Choice) -> Shape:
+    return choice.shape if timings.is_live else cube(big_size(timings))
+
+
+def _heat_map(timings: Timings, choice: Choice) -> None:
+    shape = _heat_shape(timings, choice)
     cells = ladder.heat_cells(choice.kernel, shape)
     if not cells:
-        return []
+        return
     st.subheader(f"Time over tile choices: {choice.kernel} at {words.compact(shape)}", anchor=False)
     if timings.is_live and st.button(f"Measure all {len(cells)} here"):
         st.session_state["heat map"] = choice.kernel, shape
@@ -167,7 +166,7 @@ def _heat_map(timings: Timings, choice: Choice) -> list[Choice]:
     def load() -> None:
         for point in st.session_state[key]["selection"].get("cell", []):
             if cell := cells.get((point.get("row"), point.get("column"))):
-                st.query_params.update(view.params_of(cell))
+                component.propose(view.params_of(cell))
                 st.toast(f"Loaded {view.title_of(cell)} in the player above.")
 
     timed = [answer for answer in answers if answer.timing]  # of one kernel, so one speaks for all
@@ -176,4 +175,3 @@ def _heat_map(timings: Timings, choice: Choice) -> list[Choice]:
         "Click a cell to load it. Bluer is faster; a gap is an illegal "
         f"choice. {provenance(timings, timed[:1])}"
     )
-    return list(cells.values())

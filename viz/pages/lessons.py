@@ -1,22 +1,30 @@
 """Four guided lessons, driven by a clicker."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from viz import widgets
-from viz.lessons.build import glossary, lesson_deck, titles
-from viz.link import Link
+from viz.lessons.build import glossary, lesson_deck, read, titles
 from viz.player import component
 from viz.timings import Live
 
 
 def page() -> None:
-    link, timings = Link(st.query_params), widgets.page_timings()
+    link, timings = component.open_link(), widgets.page_timings()
     name = link.pick("lesson", titles(), "coalescing")
     deck, used = lesson_deck(name, timings)
     numbered = {key: f"{n}. {title}" for n, (key, title) in enumerate(titles().items(), 1)}
-    deck.controls = [link.control("select", "lesson", "Lesson", numbered)]
-    playhead = ["slide", "frame", "thread", "swap", "revealed", "zoom", "panel"]
-    component.show(deck, link, resets={"lesson": playhead})
+    order = [None, *titles(), None]
+    before, after = (order[order.index(name) + way] for way in (-1, 1))
+    deck = replace(
+        deck,
+        controls=[link.control("select", "lesson", "Lesson", numbered)],
+        below="Glossary",
+        before={"lesson": before, "slide": str(len(read(before)["slide"]))} if before else None,
+        after={"lesson": after} if after else None,
+    )
+    component.show(deck, link)
     if isinstance(timings, Live) and used is not timings:
         widgets.note(
             "This GPU has not timed all that the lesson quotes, so it shows "
@@ -26,6 +34,5 @@ def page() -> None:
         "→ or a clicker goes on, ← goes back, F presents in full "
         "screen, and ? lists the other keys."
     )
-    component.offer_handout(deck, "Download this lesson (HTML)")
     st.subheader("Glossary", anchor="glossary")
     widgets.table(glossary())

@@ -1,49 +1,41 @@
-"""Keeps the editor's text: in the session, and in the link while it is short enough."""
+"""The editor's text: from the player, from a link, or from the gallery."""
 
 import base64
-import uuid
 import zlib
 
-import streamlit as st
-
 from kernels.refusal import Refusal
-from kernels.source.find import MAX_CHARACTERS, tidy
+from kernels.source.find import MAX_CHARACTERS
 from viz.link import Link
-from viz.player.deck import Params
 
-MAX_LINKED = 6000  # characters of compressed source in a URL
+MAX_LINES = 5000  # more would make the editor slow
 
 
-def editor_state(link: Link, starter: str, asked: Params) -> Params:
-    """The text, and a version that changes only when the editor must replace what it holds."""
-    state = st.session_state.setdefault("editor", {})
-    linked = link.read("code", _unpack, "")
-    typed = asked.get("text", state.get("text"))
-    if "upload" in asked:
-        text = asked["upload"]
-    elif starter != state.get("starter") and not linked:
-        text = starter
-    elif "text" not in asked and linked and linked != state.get("linked"):
-        text = linked
-    else:
-        text = typed or ""
-    text = tidy(text) if len(text) <= MAX_CHARACTERS else text
-    if text != typed or "version" not in state:
-        state["version"] = uuid.uuid4().hex
-    state.update(text=text, starter=starter, linked=linked)
+def read_text(link: Link, starter: str) -> str:
+    if packed := link.asked("code"):
+        try:
+            starter = _unpack(packed)
+        except Refusal as refusal:
+            link.notices.append(str(refusal))
+    text = link.read("text", _within_limits, starter)
+    del link.values["text"]  # in a link it is `code`, which the player packs from what is typed
+    return text
 
-    packed = base64.urlsafe_b64encode(zlib.compress(text.encode(errors="replace"), 9)).decode()
-    link.values["code"] = packed if len(packed) <= MAX_LINKED else ""
-    if len(packed) > MAX_LINKED and len(text) <= MAX_CHARACTERS:
-        link.notices.append(
-            "This text is too long for a link, so a copied link or a reload will not bring it back."
-        )
-    return {"text": text, "version": state["version"]}
+
+def _within_limits(text: str) -> str:
+    if len(text) > MAX_CHARACTERS or text.count("\n") > MAX_LINES:
+        raise Refusal(f"The limits are {MAX_CHARACTERS:,} characters and {MAX_LINES:,} lines.")
+    return text
 
 
 def _unpack(packed: str) -> str:
+    instead = "so an example stands in its place"
+    if packed == "omitted":
+        raise Refusal(f"The kernel was too long for a link, {instead}. Ask for the file.")
+    unpacker = zlib.decompressobj()
     try:
-        data = base64.urlsafe_b64decode(packed)
-        return zlib.decompressobj().decompress(data, 4 * MAX_CHARACTERS).decode()
+        data = unpacker.decompress(base64.urlsafe_b64decode(packed + "=="), 4 * MAX_CHARACTERS + 1)
+        if unpacker.eof or unpacker.unconsumed_tail:
+            return _within_limits(data.decode())
     except (ValueError, zlib.error):
-        raise Refusal("The link's code is damaged; it may have been cut short.") from None
+        pass
+    raise Refusal(f"The link was cut short or damaged, {instead}. Ask for the whole link.")

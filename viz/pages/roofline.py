@@ -23,7 +23,7 @@ MAX_TILE = 4096
 
 
 def page() -> None:
-    link, timings = Link(st.query_params), widgets.page_timings()
+    link, timings = component.open_link({"tile": ["BN"]}), widgets.page_timings()
     device, device_controls = _device(link, timings)
     shape = link.shape("shape", cube(4096), most=1 << 20)
     model = Roofline(device, shape, 2 if link.flag("bf16") else 4, link.flag("cores"))
@@ -44,7 +44,6 @@ def page() -> None:
     component.show(
         Deck("roofline", [Slide("Roofline")], controls, [to_explore]),
         link,
-        resets={"blocking": ["BK"], "tile": ["BN", *["BK"] * (tile.accumulators == 1)]},
     )
 
     source = view.source_for(device, timings)
@@ -103,6 +102,7 @@ def _device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
 
 def _tile(link: Link) -> tuple[Tile, list[Control]]:
     side, blocking = link.whole("tile", 1, MAX_TILE, 32), link.flag("blocking")
+    link.follow("BK", 8 if blocking else side)
     width, depth = (
         link.whole("BN", 1, MAX_TILE, side),
         link.whole("BK", 1, MAX_TILE, 8 if blocking else side),

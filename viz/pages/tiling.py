@@ -1,17 +1,18 @@
 """Split-K inside one block, on numbers that the viewer can change."""
 
+import json
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import streamlit as st
 
 from kernels.offered import TILING_KERNELS, tiling_trio
-from kernels.refusal import Refusal
-from viz import widgets
-from viz.link import Link
+from viz import matrices, widgets, words
+from viz.link import Link, address
+from viz.matrices import Numbers
 from viz.player import component
-from viz.player.deck import Action, Deck
+from viz.player.deck import Action, Control, Deck
 from viz.timings import Timings, big_size, provenance
 from viz.views import tiling as view
 
@@ -19,29 +20,21 @@ MAX_SIDE = 8
 
 
 def page() -> None:
-    link, timings, asked = Link(st.query_params), widgets.page_timings(), component.commands()
+    link, timings = component.open_link(), widgets.page_timings()
     kernel = link.pick("kernel", TILING_KERNELS, "tiled")
     tile = link.whole("tile", 1, MAX_SIDE, 2)
-    M, N, K = shape = link.shape("shape", view.EXAMPLE, most=MAX_SIDE)
+    shape = link.shape("shape", view.EXAMPLE, most=MAX_SIDE)
     race = link.flag("race") and kernel == "tiled"
-    A, B = (
-        link.read(
-            name,
-            partial(view.parse_numbers, rows=rows, columns=columns),
-            default,
-            view.write_numbers,
-        )
-        for name, (rows, columns), default in zip(
-            "ab", [(M, K), (K, N)], view.default_numbers(shape), strict=True
-        )
-    )
-    if "again" in asked:
+    A, B = map(partial(_numbers, link), "ab", view.default_numbers(shape))
+    if component.asked_once(link, "again"):
         widgets.measure_again(
             timings, [c.job() for c in tiling_trio(big_size(timings), view.COMPARED_DEPTH)]
         )
     controls = [
         link.control("buttons", "kernel", "", view.names(tile), "Kernel"),
         *[link.control("switch", "race", "No second barrier")] * (kernel == "tiled"),
+        _matrix_control(link, "a", A),
+        _matrix_control(link, "b", B),
         link.control("select", "tile", "Tile", range(1, MAX_SIDE + 1), folded=True),
         link.control(
             "text",
@@ -53,43 +46,26 @@ def page() -> None:
         ),
     ]
     slide = view.slide(timings, kernel, tile, shape, (A, B), race)
-    deck = Deck("tiling", [slide], controls, [Action("Edit numbers", {"edit": "true"})])
-    component.show(deck, link, resets={"shape": ["a", "b"], "race": ["frame"]})
+    lesson = Action("Lesson", href=address("lessons", lesson="tiling"))
+    component.show(Deck("tiling", [slide], controls, [lesson], below="Times"), link)
     _below_the_fold(timings)
-    component.offer_handout(deck)
     widgets.how_to_measure(timings)
-    if "edit" in asked:
-        st.session_state["editing"] = True
-    if st.session_state.get("editing"):
-        _edit(A, B)
 
 
-@st.dialog(
-    "Edit the numbers", width="large", on_dismiss=lambda: st.session_state.pop("editing", None)
-)
-def _edit(A: view.Numbers, B: view.Numbers) -> None:
-    with st.form("numbers", border=False):
-        typed = {}
-        for column, name, numbers in zip(st.columns(2), "ab", (A, B), strict=True):
-            rows = "\n".join("  ".join(f"{value:g}" for value in row) for row in numbers)
-            label = f"{name.upper()}: {len(numbers)} rows of {len(numbers[0])}, with spaces between"
-            typed[name] = (
-                column.text_area(label, rows, height=60 + 24 * len(numbers), max_chars=2000),
-                np.shape(numbers),
-            )
-        if not st.form_submit_button("Apply", type="primary"):
-            return
-    edited = {}
-    for name, (text, sides) in typed.items():
-        cells = [line.replace(", ", " ").split() for line in text.splitlines() if line.strip()]
-        try:
-            edited[name] = view.write_numbers(view.numbers_from(cells, *sides))
-        except Refusal as refusal:
-            st.error(widgets.escaped(f"{name.upper()}: {refusal}"))
-            return
-    st.query_params.update(edited)
-    del st.session_state["editing"]
-    st.rerun()
+def _numbers(link: Link, name: str, default: Numbers) -> Numbers:
+    """Cells that a smaller shape hides are remembered, and come back with a larger one."""
+    rows, columns, everything = len(default), len(default[0]), f"all of {name}"
+    known: Numbers = json.loads(link.kept.get(everything, "[]"))
+    fitting = tuple(row[:columns] for row in matrices.overlay(default, known)[:rows])
+    read = partial(matrices.parse, name=name.upper(), rows=rows, columns=columns)
+    numbers = link.read(name, read, fitting, matrices.write)
+    link.kept[everything] = json.dumps(matrices.overlay(known, numbers))
+    return numbers
+
+
+def _matrix_control(link: Link, name: str, numbers: Numbers) -> Control:
+    label = f"{name.upper()}: {words.plural(len(numbers), 'row')} of {len(numbers[0])}"
+    return replace(link.control("matrix", name, label), value=matrices.write(numbers, "  ", "\n"))
 
 
 def _below_the_fold(timings: Timings) -> None:

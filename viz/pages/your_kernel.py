@@ -1,59 +1,50 @@
 """Paste a kernel, watch it run, and learn why it is wrong or slow."""
 
-from functools import lru_cache
-
 import streamlit as st
 
-from kernels.refusal import Refusal, quoted
-from kernels.shape import Shape, cube, parse_dims, parse_shape
-from kernels.source.launch import Dim, Job
+from kernels.child import Lost
+from kernels.refusal import Refusal
+from kernels.shape import MAX_SIDE, Shape, cube, parse_dims, parse_setting
+from kernels.source.find import MAX_CHARACTERS
+from kernels.source.launch import MAX_SHARED_BYTES, Dim, Job
+from kernels.trace.diagnose import Sweep
 from kernels.trace.report import Report
-from kernels.trace.sandbox import SWEEP_HARD_SECONDS, in_sandbox
+from kernels.trace.sandbox import in_sandbox
 from viz import gallery, widgets, words
-from viz.cli.arguments import name_and_value
 from viz.link import Link
-from viz.pages.pasted_text import editor_state
+from viz.pages.pasted_text import MAX_LINES, read_text
 from viz.player import component
-from viz.player.deck import Action, Card, Deck, Params, Slide, Variant
+from viz.player.deck import Action, Card, Deck, Editor, Slide, Variant
 from viz.player.scene import Scene
 from viz.timings import OPTIONS, Live, Timings, big_size
 from viz.views import ladder
+from viz.work import once
 
-FIELDS = ("shape", "block", "grid", "function", "shared", "set")
+FIELDS = ("text", "shape", "block", "grid", "function", "shared", "set")
 
 
 def page() -> None:
-    # Coming back from another page, the address is empty but the work is still here.
-    link = Link(st.query_params or st.session_state.get("your kernel", {}))
-    timings, asked = widgets.page_timings(), component.commands()
-    name = link.pick("example", gallery.TITLES, "correct")
-    start = gallery.example(name)
-    editor = editor_state(link, start.text, asked)
-    given = {
-        "shape": start.shape,
-        "block": start.block and Dim(*start.block),
-        "grid": start.grid and Dim(*start.grid),
-    }
-    # Read as plain text, so that a slip stays in its field to be mended.
-    fields = {
-        field: link.read(field, lambda typed: typed[:200], str(given.get(field) or ""))
-        for field in FIELDS
-    }
-    slide, timed = Slide("Your kernel"), None
+    link, timings = component.open_link({"example": FIELDS}), widgets.page_timings()
+    start = gallery.example(link.pick("example", gallery.TITLES, "correct"))
+    job, slide, timed = _job(link, start), Slide("Your kernel"), None
     try:
-        job = _job(editor["text"], fields)
-        report, scene, timed = _examine(job, cube(big_size(timings)))
-        card = _card(report, job)
-        if "sweep" in asked:
-            _sweep(job, card)
-        timed = _offer_timing(timings, report, timed, card, asked)
-        slide.variants = [Variant(scene, card)]
-    except Refusal as refusal:
+        examined = _examine(job, cube(big_size(timings)))
+    except Lost as lost:
+        examined = lost
+    if isinstance(examined, Refusal):
+        slide.line = examined.line
         slide.notice = Card(
-            _in_page_words(refusal.reason),
-            f"line {refusal.line}" if refusal.line else "",
-            note="Your text is kept. Mend it and press Run.",
+            _in_page_words(examined.reason),
+            f"line {examined.line}" if examined.line else "",
+            actions=[Action("▶ Run again", {})],
         )
+    else:
+        report, scene, timed = examined
+        card = _card(report, job)
+        if link.asked("sweep"):
+            _offer_breaking_shape(job, card)
+        timed = _offer_timing(timings, report, timed, card, link)
+        slide.variants = [Variant(scene, card)]
 
     controls = [
         link.control("select", "example", "Start from", gallery.TITLES),
@@ -79,39 +70,55 @@ def page() -> None:
             folded=True,
         ),
     ]
-    st.session_state["your kernel"] = link.values
-    deck = Deck("your-kernel", [slide], controls, [Action("▶ Run", {})], editor=editor)
-    component.show(deck, link, resets={"example": [*FIELDS, "code"]})
-    if isinstance(timings, Live) and timed and slide.variants:
+    controls[0].options.insert(0, ("", "Your own text"))
+    controls[0].value *= job.text == start.text
+    editor = Editor(job.text, "example", MAX_CHARACTERS, MAX_LINES)
+    run = Action("▶ Run", {})
+    component.show(Deck("your-kernel", [slide], controls, [run], below="Help", editor=editor), link)
+    if isinstance(timings, Live) and timed:
         _beside_the_ladder(timings, timed)
     _help()
-    if slide.variants:
-        component.offer_handout(deck)
 
 
-def _job(text: str, fields: Params) -> Job:
-    block, grid = (
-        parse_dims(fields[name], name) if fields[name].strip() else None
-        for name in ("block", "grid")
-    )
-    shared = fields["shared"].strip() or "0"
-    if not shared.isdecimal():
-        raise Refusal(f"Dynamic shared bytes must be a whole number, not {quoted(shared)}.")
-    values = tuple(name_and_value(pair) for pair in fields["set"].split(",") if pair.strip())
+def _job(link: Link, start: Job) -> Job:
+    def sides(name: str, default: tuple[int, ...] | None) -> tuple[int, ...] | None:
+        return link.read(
+            name,
+            lambda text: parse_dims(text, name) if text.strip() else None,
+            default,
+            lambda given: str(Dim(*given)) if given else "",
+        )
+
     return Job(
-        text,
-        parse_shape(fields["shape"]),
-        fields["function"].strip() or None,
-        block,
-        grid,
-        int(shared),
-        values,
+        read_text(link, start.text),
+        shape=link.shape("shape", start.shape, MAX_SIDE),
+        block=sides("block", start.block),
+        grid=sides("grid", start.grid),
+        function=link.read("function", lambda text: text.strip()[:200], "") or None,
+        shared_bytes=link.whole("shared", 0, MAX_SHARED_BYTES, 0),
+        values=link.read(
+            "set",
+            lambda text: tuple(parse_setting(pair) for pair in text.split(",") if pair.strip()),
+            (),
+            lambda pairs: ", ".join(map("=".join, pairs)),
+        ),
     )
 
 
-@lru_cache(maxsize=24)
-def _examine(job: Job, timed: Shape) -> tuple[Report, Scene, Job]:
-    return in_sandbox("viz.player.scenes:examine", job, timed)
+@once(24)
+def _examine(job: Job, timed: Shape) -> tuple[Report, Scene, Job] | Refusal:
+    """A refusal is kept too, unless the fault was the server's."""
+    try:
+        return in_sandbox("viz.player.scenes:examine", job, timed)
+    except Lost:
+        raise
+    except Refusal as refusal:
+        return refusal.with_traceback(None)
+
+
+@once(24)
+def _sweep(job: Job) -> Sweep:
+    return in_sandbox("kernels.trace.diagnose:sweep", job, sweep=True)
 
 
 def _in_page_words(reason: str) -> str:
@@ -130,7 +137,7 @@ def _card(report: Report, job: Job) -> Card:
     errors = sum(finding.is_error for finding in report.findings)
     slow = len(report.findings) - errors
     headline = (
-        f"{errors} error{'s' * (errors > 1)} at {job.shape}"
+        f"{words.plural(errors, 'error')} at {job.shape}"
         if errors
         else f"Correct at {job.shape}" + ", but could be faster" * bool(slow)
     )
@@ -143,8 +150,12 @@ def _card(report: Report, job: Job) -> Card:
     return Card(headline, aside, actions=[Action("Try awkward shapes", {"sweep": "true"})])
 
 
-def _sweep(job: Job, card: Card) -> None:
-    result = in_sandbox("kernels.trace.diagnose:sweep", job, seconds=SWEEP_HARD_SECONDS)
+def _offer_breaking_shape(job: Job, card: Card) -> None:
+    try:
+        result = _sweep(job)
+    except Refusal as refusal:
+        card.facts.append(f"The awkward shapes were not tried. {_in_page_words(refusal.reason)}")
+        return
     card.facts.append(
         str(result) + (f" It gives: {result.errors[0].kind}." if result.errors else "")
     )
@@ -154,7 +165,7 @@ def _sweep(job: Job, card: Card) -> None:
 
 
 def _offer_timing(
-    timings: Timings, report: Report, timed: Job, card: Card, asked: Params
+    timings: Timings, report: Report, timed: Job, card: Card, link: Link
 ) -> Job | None:
     """The job to time, once the viewer has asked for it and it is allowed."""
     if not OPTIONS.allow_custom_kernels:
@@ -163,9 +174,9 @@ def _offer_timing(
         card.note = f"Timing is off. {timings.why}"
     elif any(finding.is_error for finding in report.findings):
         card.note = "A kernel with errors gets no time."
-    elif "time" in asked or st.session_state.get("timed") == timed:
+    elif component.asked_once(link, "time") or st.session_state.get("timed") == timed:
         st.session_state["timed"] = timed
-        if "again" in asked:
+        if component.asked_once(link, "again"):
             widgets.measure_again(timings, [timed])
         answer = timings.answer_job(timed)
         share = f" · {answer.timing.share:.0%} of cuBLAS" if answer.timing else ""
@@ -196,7 +207,7 @@ def _help() -> None:
         "is ignored and never run. The three parameters that the kernel indexes are A, B and C, in "
         "that order, 2D or flat. `M`, `N`, `K`, `alpha` and `beta` are filled in by name, as "
         "parameters or constants; give any others under **More**. Press **Run** or Ctrl+Enter, and "
-        "click a finding to jump to that moment.\n\n"
+        "click a finding to jump to that moment. Tab indents; Esc, then Tab, leaves the editor.\n\n"
         "The text is interpreted on the CPU, so no GPU is needed. It is timed only if the server "
         "has a GPU and was started with `tilescope --allow-custom-kernels`."
     )

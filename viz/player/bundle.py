@@ -1,20 +1,26 @@
-"""Joins the player's files into one script, for the component and for a handout."""
+"""The player as one script, for the component and for a handout."""
 
 import html
-import re
+import json
 from functools import cache
 from pathlib import Path
 
-from viz.player.deck import Deck
+from viz.player.deck import Deck, Params
 
 FOLDER = Path(__file__).parent
 
 
 @cache
 def script() -> str:
-    """Inline modules cannot import, so the files share one scope and their names must differ."""
-    text = "\n".join(path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("js/*.js")))
-    return re.sub(r"^import [^;]*;$|^export ", "", text, flags=re.MULTILINE)
+    """Defines `player`, a promise of the module js/mount.js."""
+    sources = {path.name: path.read_text(encoding="utf-8") for path in FOLDER.glob("js/*.js")}
+    loader = sources.pop("loader.js")
+    return f'{loader}\nconst player = importFrom({_inline(sources)}, "mount.js");'
+
+
+def _inline(data: object) -> str:
+    """JSON that cannot end the script element that it stands in."""
+    return json.dumps(data, sort_keys=True).replace("<", "\\u003c")
 
 
 @cache
@@ -22,15 +28,15 @@ def styles() -> str:
     return "\n".join(path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("css/*.css")))
 
 
-def handout(deck: Deck, title: str) -> str:
+def handout(deck: Deck, title: str, start: Params | None = None) -> str:
     """One file that plays from disk. Its own policy forbids it the network."""
-    data = Deck(deck.key, deck.slides, start=deck.start).to_json().replace("<", "\\u003c")
+    data = _inline(Deck(deck.key, deck.slides, start=start or {}).as_data())
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline';
+  content="default-src 'none'; script-src 'unsafe-inline' blob:; style-src 'unsafe-inline';
   img-src data:">
 <title>{html.escape(title)} · Tilescope</title>
 <style>body {{ margin: 0 }}
@@ -38,6 +44,6 @@ def handout(deck: Deck, title: str) -> str:
 <main></main>
 <script type="application/json" id="deck">{data}</script>
 <script type="module">{script()}
-mountHandout(JSON.parse(document.getElementById("deck").textContent));</script>
+(await player).mountHandout(JSON.parse(document.getElementById("deck").textContent));</script>
 </html>
 """

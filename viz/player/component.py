@@ -1,61 +1,96 @@
-"""Shows a deck on a Streamlit page. The URL holds the settings; the player asks to change it."""
+"""Shows a deck on a Streamlit page.
 
-from collections.abc import Iterable, Mapping
+The browser owns the settings (see js/settings.js). A page is a function of the player's latest
+request, or before there is one, of the URL.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 
-from viz.link import Link
+from viz.link import Link, Resets
 from viz.network import invitation
 from viz.player.bundle import handout, script, styles
-from viz.player.deck import Deck, Params
-from viz.widgets import escaped
+from viz.player.deck import Action, Deck, File, Params
 
-# One-off requests, which have no place in a link.
-COMMANDS = ("again", "edit", "sweep", "text", "time", "upload")
+Downloads = dict[str, tuple[str, Callable[[], str]]]  # by label: a file's name and its text
 
 
-def commands() -> Params:
-    """What the player asked for with the change that started this run."""
-    return st.session_state.pop("commands", {})
+def _key() -> str:
+    return f"player-{st.session_state['page']}"
 
 
-def show(deck: Deck, link: Link, resets: Mapping[str, Iterable[str]] | None = None) -> None:
-    """`resets` names, for a setting, the others that return to their defaults when it changes."""
-    key = f"player-{st.session_state.get('page', '')}"
+def _request() -> dict[str, Any]:
+    return st.session_state.get(_key(), {}).get("request") or {}
 
-    def apply() -> None:
-        asked: dict[str, Any] = st.session_state[key].get("set") or {}
-        params = {str(name): str(value) for name, value in asked.items()}
-        changed = params.pop("changed", "").split(",")
-        dropped = {other for name in changed for other in (resets or {}).get(name, ())}
-        st.session_state["commands"] = {
-            name: params.pop(name) for name in COMMANDS if name in params
-        }
-        st.query_params.from_dict(
-            {n: v for n, v in params.items() if n not in dropped or n in changed}
-        )
 
-    deck.start = link.playhead()
-    deck.params, deck.join = link.values, invitation()
-    notices = st.container()  # always there, so that the player keeps its place in the page
-    for notice in link.notices:
-        notices.warning(escaped(notice))
-    _component()(key=key, data={"json": deck.to_json()}, on_set_change=apply)
+def open_link(resets: Resets | None = None) -> Link:
+    def texts(params: dict[str, Any]) -> Params:
+        return {str(name): str(value) for name, value in params.items()}
+
+    request = _request()
+    st.session_state["serial"] = request.get("serial", "")
+    if request:
+        return Link(list(map(texts, request["changes"])), texts(request["kept"]), resets)
+    if st.query_params:
+        return Link([st.query_params.to_dict()])
+    # From the menu. The player would ask for these anyway, after a glimpse of the defaults.
+    return Link([], st.session_state.get(f"{_key()} kept"))
+
+
+def asked_once(link: Link, name: str) -> str:
+    """For what must not happen again when the page reruns on the same request."""
+    serial = st.session_state["serial"]
+    if not serial or st.session_state.get(f"done {name}") == serial:
+        return ""
+    st.session_state[f"done {name}"] = serial
+    return link.asked(name)
+
+
+def propose(change: Params) -> None:
+    """For a widget outside the player: has the player make this change as if it were its own."""
+    st.session_state["proposal"] = change
+
+
+def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
+    serial = st.session_state["serial"]
+    deck = replace(
+        deck,
+        page=st.session_state["page"],
+        serial=serial,
+        linked=bool(st.query_params),
+        start=link.playhead(),
+        params=link.values,
+        kept=link.kept,
+        rejected=link.rejected,
+        notices=link.notices,
+        proposal=st.session_state.pop("proposal", None),
+        join=invitation(),
+    )
+    downloads = _handout(deck) | (downloads or {})
+    deck.downloads = [Action(label, {"download": label}) for label in downloads]
+    if serial and (chosen := downloads.get(link.asked("download"))):
+        deck.file = File(chosen[0], chosen[1]())
+    st.session_state[f"{_key()} kept"] = link.kept
+    shown = _component()(key=_key(), data=deck.as_data(), on_request_change=lambda: None)
+    # A new session, as after a restart, learns of the player's request only here.
+    if (shown.get("request") or {}).get("serial", "") != serial:
+        st.rerun()
+
+
+def _handout(deck: Deck) -> Downloads:
+    """A lesson opens at its start, and an animation as it is on screen."""
+    name, title = f"tilescope-{deck.key}.html", deck.title or deck.slides[0].title
+    if len(deck.slides) > 1:
+        return {"Download this lesson (HTML)": (name, lambda: handout(deck, title))}
+    if deck.slides[0].variants:
+        return {"Download this animation (HTML)": (name, lambda: handout(deck, title, deck.start))}
+    return {}
 
 
 @st.cache_resource(show_spinner=False)
 def _component() -> Any:
-    js = script() + "\nexport default mountComponent;"
+    js = script() + "\nexport default async (host) => (await player).mountComponent(host);"
     return st.components.v2.component("tilescope_player", js=js, css=styles())
-
-
-def offer_handout(deck: Deck, label: str = "Download this animation (HTML)") -> None:
-    st.download_button(
-        label,
-        lambda: handout(deck, deck.slides[0].title),
-        f"tilescope-{deck.key}.html",
-        "text/html",
-        on_click="ignore",
-        help="One file that plays from disk, with no network.",
-    )

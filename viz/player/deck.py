@@ -1,11 +1,14 @@
 """What the player is given: slides, the scenes that they play, and the page's controls."""
 
+import base64
 import json
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from viz.player.scene import Scene
+from viz.work import once
 
 Params = dict[str, str]
 
@@ -15,6 +18,7 @@ class Action:
     label: str
     set: Params | None = None
     href: str = ""
+    unless: Params | None = None  # the viewer's own settings there that win over those in `href`
 
 
 @dataclass
@@ -38,7 +42,7 @@ class Card:
 
 @dataclass
 class Control:
-    """For a text field, the first option is its placeholder."""
+    """For a text field, the first option is its placeholder. A matrix opens in a dialog."""
 
     kind: str
     name: str
@@ -72,6 +76,21 @@ class Slide:
     table: list[list[str]] = field(default_factory=list)
     source: str = ""  # what kind of figures a chart or a table shows
     notice: Card | None = None
+    line: int | None = None  # of the text, that the notice is about
+
+
+@dataclass
+class Editor:
+    text: str  # as it was traced
+    picker: str  # the control that offers other texts
+    max_characters: int
+    max_lines: int
+
+
+@dataclass
+class File:
+    name: str
+    text: str
 
 
 @dataclass
@@ -80,16 +99,34 @@ class Deck:
     slides: list[Slide]
     controls: list[Control] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
-    params: Params = field(default_factory=dict)
-    start: Params = field(default_factory=dict)
-    editor: Params | None = None
-    join: Params | None = None
+    title: str = ""
+    below: str = ""  # what the page has under the player
+    editor: Editor | None = None
+    before: Params | None = None  # where the clicker goes from either end
+    after: Params | None = None
     followSwap: bool = False
+    # The rest is the answer to the viewer's request: see component.show.
+    page: str = ""
+    serial: str = ""
+    linked: bool = False
+    start: Params = field(default_factory=dict)
+    params: Params = field(default_factory=dict)
+    kept: Params = field(default_factory=dict)
+    rejected: Params = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    proposal: Params | None = None
+    downloads: list[Action] = field(default_factory=list)
+    file: File | None = None
+    join: Params | None = None
 
-    def to_json(self) -> str:
-        scenes = {v.scene.id: v.scene.json for s in self.slides for v in s.variants if v.scene}
-        joined = ",".join(f'"{name}":{text}' for name, text in scenes.items())
-        return f'{json.dumps(self, default=_plain)[:-1]},"scenes":{{{joined}}}}}'
+    def as_data(self) -> dict[str, Any]:
+        scenes = {v.scene.id: _packed(v.scene) for s in self.slides for v in s.variants if v.scene}
+        return {**json.loads(json.dumps(self, default=_plain)), "scenes": scenes}
+
+
+@once(64)
+def _packed(scene: Scene) -> str:
+    return base64.b64encode(zlib.compress(scene.json.encode(), 3)).decode()
 
 
 def _plain(part: Any) -> Any:

@@ -1,16 +1,13 @@
 """The swap: both mappings side by side, with their sectors and their times."""
 
-from functools import lru_cache
-
 from kernels.catalog import Choice
 from kernels.gpu.timing import Answer
 from kernels.offered import SWAP_SIZES, swap_pair
 from kernels.shape import Shape
-from kernels.trace.scale import count
 from viz import charts, words
 from viz.player.deck import Bar, Card, Slide, Variant
-from viz.player.scenes import animate
 from viz.timings import Timings, signed
+from viz.views.traced import counts_of, scene_for
 
 SMALL = Shape(32, 32, 16)
 
@@ -27,10 +24,9 @@ def mapping_label(choice: Choice) -> str:
     return f"row = {row}" if choice.settings["swap"] else f"col = {column}"
 
 
-@lru_cache(maxsize=256)
 def sectors_per_k(choice: Choice) -> float:
     """What one warp loads of A and B for one k, on average."""
-    counts = count(choice)
+    counts = counts_of(choice)
     # C is read as it is written, so its stores are also its loads.
     sectors = counts.global_load_sectors - counts.global_store_sectors
     return 2 * sectors / (counts.global_load_requests - counts.global_store_requests)
@@ -48,14 +44,15 @@ def slide(
     answers = [timings.answer(choice) for choice in pair]
     variants = [
         Variant(
-            animate(choice.at(shape), unroll=True),
+            scene_for(choice.at(shape), True),
             _card(timings, pair, answers, choice),
             mapping_label(choice),
             offsets(choice),
         )
         for choice in pair
     ]
-    return Slide("Which index gets the %?" if kernel == "flat" else "Which index gets x?", variants)
+    moved = "the %" if kernel == "flat" else "x"
+    return Slide(f"C = A × B on a GPU: which index gets {moved}?", variants)
 
 
 def _card(timings: Timings, pair: list[Choice], answers: list[Answer], shown: Choice) -> Card:
@@ -72,23 +69,42 @@ def _card(timings: Timings, pair: list[Choice], answers: list[Answer], shown: Ch
         headline = "No difference at this size"
     else:
         faster = (ratio > 1) != shown.settings["swap"]
+        other = mapping_label(pair[not shown.settings["swap"]])
         headline = (
-            f"{words.times(max(ratio, 1 / ratio))} {'faster' if faster else 'slower'}, same answer"
+            f"{words.times(max(ratio, 1 / ratio))} {'faster' if faster else 'slower'} "
+            f"than {other}, same answer"
         )
     bars = [
         Bar(
-            f"{mapping_label(choice)} · {words.three(cost)} sectors per k",
+            f"{mapping_label(choice)} · {words.plural(cost, 'sector')}",
             answer.timing.ms if answer.timing else 0,
             words.outcome(answer, choice.shape),
             choice == shown,
         )
         for choice, answer, cost in zip(pair, answers, sectors, strict=True)
     ]
-    return signed(
-        Card(headline, f"timed at {words.compact(shown.shape)}", bars, note="Sectors counted."),
-        timings,
-        answers,
-    )
+    meaning = "Sectors: the 32-byte pieces of memory that one warp fetches for each k, counted."
+    card = Card(headline, f"timed at {words.compact(shown.shape)}", bars, [meaning])
+    return signed(card, timings, answers)
+
+
+def blocks_card(timings: Timings, size: int, swap: bool) -> Card:
+    """The flat block against the 2D one, for one mapping."""
+    blocks = {"flat": "flat block", "block2d": "2D block"}
+    choices = [swap_pair(kernel, 32, size)[swap] for kernel in blocks]
+    answers = [timings.answer(choice) for choice in choices]
+    bars = [
+        Bar(
+            f"{blocks[choice.kernel]}, {mapping_label(choice)}",
+            answer.timing.ms if answer.timing else 0,
+            words.outcome(answer, choice.shape),
+            choice == choices[1],
+        )
+        for choice, answer in zip(choices, answers, strict=True)
+    ]
+    ratio = slowdown(answers)
+    headline = f"A 2D block takes {ratio:.2f}× the time of a flat one" if ratio else "No time"
+    return signed(Card(headline, f"timed at {size}³", bars), timings, answers)
 
 
 def over_sizes(
@@ -111,7 +127,7 @@ def over_sizes(
 
 
 def flat_against_2d(timings: Timings, tile: int = 32, size: int = 4096) -> list[list[str]]:
-    rows = [["Block", "Mapping", "Sectors per k", "Time"]]
+    rows = [["Block", "Mapping", "A warp's sectors per k", "Time"]]
     for swap in (0, 1):
         for kernel, block in (
             ("flat", f"flat, {tile * tile} threads"),

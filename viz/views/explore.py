@@ -4,12 +4,12 @@ from kernels import offered
 from kernels.catalog import Choice, spell
 from kernels.gpu.timing import Answer
 from kernels.rules import shared_bytes, threads
-from kernels.trace.scale import count
 from viz import words
 from viz.player.deck import Action, Bar, Card, Params, Slide, Variant
-from viz.player.scenes import animate, small_shape
+from viz.player.scenes import small_shape
 from viz.timings import Recorded, Timings, signed
 from viz.views.coalescing import mapping_label, offsets
+from viz.views.traced import counts_of, scene_for
 
 
 def params_of(choice: Choice) -> Params:
@@ -30,7 +30,7 @@ def slide(
     timings: Timings, choice: Choice, ragged: bool = False, pinned: Choice | None = None
 ) -> Slide:
     def variant(one: Choice) -> Variant:
-        made = Variant(animate(one.at(small_shape(one, ragged))), _card(timings, one, pinned))
+        made = Variant(scene_for(one.at(small_shape(one, ragged))), _card(timings, one, pinned))
         if "swap" in one.settings:
             made.label, made.offsets = mapping_label(one), offsets(one)
         return made
@@ -54,7 +54,7 @@ def _go_to(old: Choice, new: Choice, opening: str = "") -> Action:
 
 
 def _counted(choice: Choice) -> dict[str, str]:
-    counts = count(choice)
+    counts = counts_of(choice)
     passes = counts.shared_load_wavefronts + counts.shared_store_wavefronts
     return {
         "sectors a request": f"{counts.global_load_sectors / counts.global_load_requests:.3g}",
@@ -94,13 +94,18 @@ def _card(timings: Timings, choice: Choice, pinned: Choice | None) -> Card:
     card.facts.append(f"Counted: {_listed(_counted(choice))}")
     if pinned and pinned != choice:
         answers.append(timings.answer(pinned))
-        for label, one in zip(("This choice", f"Pinned: {title_of(pinned)}"), answers, strict=True):
+        alike = pinned.shape == choice.shape  # otherwise bars would compare unlike work
+        labels = {"This choice": choice, f"Pinned: {title_of(pinned)}": pinned}
+        for (label, which), one in zip(labels.items(), answers, strict=True):
             ms = one.timing.ms if one.timing else 0
-            card.bars.append(Bar(label, ms, words.duration(ms) if ms else one.note, one is answer))
+            label += f" at {words.compact(which.shape)}" * (not alike)
+            text = words.duration(ms) if ms and alike else words.outcome(one, which.shape)
+            card.bars.append(Bar(label, ms * alike, text, one is answer))
+        card.aside *= alike
     if isinstance(timings, Recorded) and answer.state == "missing":
         recorded = (row.choice for row in timings.recording.rows.values())
-        alike = (other for other in recorded if other.settings.keys() == choice.settings.keys())
-        if near := offered.nearest(choice, alike):
+        similar = (other for other in recorded if other.settings.keys() == choice.settings.keys())
+        if near := offered.nearest(choice, similar):
             card.note = f"{timings.why} The nearest recorded choice:"
             card.actions.append(_go_to(choice, near))
             return card

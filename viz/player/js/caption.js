@@ -1,6 +1,6 @@
 // One plain sentence for each frame, worded from what the trace shows the chosen warp doing.
 
-import { grouped, numeral, plural } from "./dom.js";
+import { numeral, plural } from "./dom.js";
 import { costliest } from "./pattern.js";
 
 /** @typedef {import("./scene.js").Scene} Traced */
@@ -19,6 +19,10 @@ export function captionFor(scene, state) {
     barrier: barrierCaption,
     compute: scene.hasShared ? sharedComputeCaption : directComputeCaption,
     store: storeCaption,
+    result: () =>
+      scene.blocks > 1
+        ? `The other ${scene.blocks > 2 ? `${scene.blocks - 1} blocks have` : "block has"} done the same for the rest of C, so this is the whole product, A × B.`
+        : "One block covers all of C, so this is the whole product, A × B.",
   };
   return say[scene.frames[state.frame].phase](scene, state);
 }
@@ -29,14 +33,18 @@ function indexCaption(scene, { thread }) {
   const size = `${rows.length} × ${columns.length}`;
   if (!rows.length) return "This warp stores nothing: its threads fall outside C.";
   if (scene.cellsEach > 1) {
-    return `A block owns a tile of C, each warp (32 threads in step) a ${size} part of it, and each thread ${scene.cells[thread].length} cells, which it keeps in registers.`;
+    return `A block owns a tile of C, each warp (a group of 32 threads) a ${size} part of it, and each thread ${plural(scene.cells[thread].length, "cell")}, which it keeps in registers.`;
   }
   if (scene.warps === 1 && scene.hasShared) {
     return `One block of ${plural(scene.blockSize, "thread")} computes a ${size} tile of C: each thread owns one cell, a row of A times a column of B.`;
   }
+  const numbered =
+    scene.data.block[1] > 1
+      ? ", placed at (x, y) in its block"
+      : ", and t is its number in its block";
   const part =
     rows.length === 1 ? "one row" : columns.length === 1 ? "one column" : `a ${size} patch`;
-  return `Each thread owns one cell of C. Threads run in warps of 32 lanes that move in step, and warp ${scene.warpOf(thread)} gets ${part}.`;
+  return `The GPU gives each cell of C to one thread${numbered}. Threads run in groups of 32 called warps: the solid green cells belong to warp ${scene.warpOf(thread)}, ${part} of C.`;
 }
 
 /** "Step 2 of 3: ", where K is taken in steps. @param {Traced} scene @param {number} frame */
@@ -49,6 +57,10 @@ function stepPrefix(scene, frame) {
 /** @param {string} prefix @param {string} words */
 const opening = (prefix, words) =>
   prefix ? prefix + words : words[0].toUpperCase() + words.slice(1);
+
+/** @param {Traced} scene @param {string} verb @param {string} [singular] */
+const everyone = ({ blockSize }, verb, singular = `${verb}s`) =>
+  blockSize > 1 ? `the ${blockSize} threads ${verb}` : `the one thread ${singular}`;
 
 /** @param {Traced} scene @param {State} state */
 function loadCaption(scene, { frame, thread }) {
@@ -65,9 +77,9 @@ function loadCaption(scene, { frame, thread }) {
       : "The threads write to shared memory.";
   }
   const isFirst = !scene.frames.slice(0, frame).some((f) => f.label === "load");
-  let words = `the ${scene.blockSize} threads overwrite the tiles with the next stretch of K`;
+  let words = `${everyone(scene, "overwrite")} the tiles with the next stretch of K`;
   if (isFirst)
-    words = `the ${scene.blockSize} threads copy a piece of A and of B into shared memory, the block's fast scratchpad`;
+    words = `${everyone(scene, "copy", "copies")} a piece of A and of B into shared memory, the block's fast scratchpad`;
   if (stores.some((s) => scene.block(thread).some((t) => isPadding(scene, s, t)))) {
     words += ", with zeros where a tile hangs over the edge";
   } else if (scene.cellsEach > 1) {
@@ -112,7 +124,7 @@ function directComputeCaption(scene, { frame, thread }) {
       ? `read ${used.size} neighbours in ${name}`
       : `read ${plural(used.size, "value")} of ${name}`;
   });
-  return `${now.label}: the lanes ${parts.join(" and ")}, which takes ${sectors} (32 bytes each, the least that memory delivers).`;
+  return `${now.label}: the warp's threads, or lanes, ${parts.join(" and ")}, which takes ${sectors} (32 bytes each, the least that memory delivers).`;
 }
 
 /** @param {Traced} scene @param {State} state */
@@ -133,7 +145,7 @@ function sharedComputeCaption(scene, { frame, thread, panel }) {
     const [as, bs] = ["a", "b"].map(
       (side) => new Set(products.map((p) => Reflect.get(p, side).address)).size,
     );
-    words = `${who} multiplies ${plural(as, "value")} of A by ${bs} of B as ${now.ks.length > 1 ? `${now.ks.length} outer products` : "an outer product"}: ${grouped(products.length)} multiply-adds from ${as + bs} values read`;
+    words = `${who} multiplies ${plural(as, "value")} of A by ${bs} of B as ${now.ks.length > 1 ? `${now.ks.length} outer products` : "an outer product"}: ${plural(products.length, "multiply-add")} from ${as + bs} values read`;
   } else {
     const { cell } = products[0];
     const sum = numeral(scene.flat(scene.sums(frame) ?? 0, cell));

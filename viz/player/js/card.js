@@ -1,12 +1,14 @@
 // The small card of figures, and the buttons that it and the header share.
 
 import { button, div, el, span } from "./dom.js";
+import { withMemory } from "./memory.js";
 
 /** @param {Action} action @param {Send | null} send null in a handout, which has no server */
-export function actionButton({ label, set, href }, send) {
+export function actionButton(action, send) {
+  const { label, set, href } = action;
   if (!send) return null;
   return href
-    ? el("a", { href, className: "action" }, label)
+    ? el("a", { href: withMemory(action), className: "action" }, label)
     : button(label, () => send(set ?? {}), {
         className: "action",
         name: Object.keys(set ?? { run: 1 })[0],

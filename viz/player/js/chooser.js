@@ -1,6 +1,6 @@
 // Picks the block, the warp, the thread and the zoom.
 
-import { clamp, div, el, fill, select, span, upTo } from "./dom.js";
+import { clamp, div, el, fill, select, showValue, span, upTo, watchTyping } from "./dom.js";
 
 export class Chooser {
   /** @param {(change: Partial<State>) => void} onChange */
@@ -14,16 +14,11 @@ export class Chooser {
       });
     };
     this.block = select([], () => choose(this.thread.valueAsNumber));
-    this.warp = el("input", {
-      type: "number",
-      min: 0,
-      onchange: () => choose(32 * this.warp.valueAsNumber + (this.thread.valueAsNumber % 32)),
-    });
-    this.thread = el("input", {
-      type: "number",
-      min: 0,
-      onchange: () => choose(this.thread.valueAsNumber),
-    });
+    this.warp = watchTyping(el("input", { type: "number", min: 0 }));
+    this.thread = watchTyping(el("input", { type: "number", min: 0 }));
+    this.warp.onchange = () =>
+      choose(32 * this.warp.valueAsNumber + (this.thread.valueAsNumber % 32));
+    this.thread.onchange = () => choose(this.thread.valueAsNumber);
     this.zoom = select(
       ["auto", "all", "block", "warp", "thread"].map((zoom) => [zoom, zoom]),
       (zoom) => onChange({ zoom }),
@@ -54,8 +49,8 @@ export class Chooser {
       this.thread.max = String(scene.blockSize - 1);
     }
     this.block.value = String(scene.blockOf(thread));
-    this.warp.valueAsNumber = scene.warpOf(thread);
-    this.thread.valueAsNumber = thread % scene.blockSize;
+    showValue(this.warp, scene.warpOf(thread));
+    showValue(this.thread, thread % scene.blockSize);
     this.zoom.value = zoom;
   }
 }

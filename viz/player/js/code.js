@@ -1,6 +1,6 @@
-// The kernel's text with the current lines and the chosen thread's values; also the editor.
+// The kernel's text with the current lines and the chosen thread's values.
 
-import { div, el, fill, numeral, setText, span } from "./dom.js";
+import { div, el, fill, numeral, product, setText, span } from "./dom.js";
 
 const TOKENS =
   /(#.*|""".*|"[^"]*"|'[^']*')|\b(def|for|in|if|elif|else|while|return|break|continue|and|or|not|import|from|as)\b|(\b\d[\d.]*\b|%|\/\/)/g;
@@ -42,26 +42,19 @@ function liveValues(scene, { frame, thread }) {
   const last = now.ks.length === 1 && scene.products(now, thread).at(-1);
   if (last && now.sums !== null) {
     const [a, b] = [last.a, last.b].map(scene.input);
-    const sum = scene.flat(now.sums, last.cell);
-    words.set(
-      now.productLine,
-      `${numeral(sum - a * b)} + ${numeral(a)}·${numeral(b)} = ${numeral(sum)}`,
-    );
+    const [before, after] = [frame - 1, frame].map((n) => scene.sumAt(n, last.cell));
+    // A kernel that scales or overwrites its sum would make the equation false.
+    const adds = Math.abs(before + a * b - after) <= 1e-6 * (Math.abs(before) + Math.abs(a * b));
+    const working = adds ? `${numeral(before)} + ${product(a, b)} =` : `${product(a, b)} →`;
+    words.set(now.productLine, `${working} ${numeral(after)}`);
   }
   return words;
 }
 
 export class Code {
-  /** @param {() => void} onRun */
-  constructor(onRun) {
+  constructor() {
     this.lines = div("lines");
-    this.input = el("textarea", {
-      spellcheck: false,
-      wrap: "off",
-      autocapitalize: "off",
-      "aria-label": "Kernel source. Control-Enter runs it.",
-    });
-    this.sheet = div("sheet", this.lines, this.input);
+    this.sheet = div("sheet", this.lines);
     this.root = el(
       "div",
       { className: "code mono", tabIndex: 0, role: "group", "aria-label": "Code" },
@@ -70,22 +63,15 @@ export class Code {
     /** @type {Map<number, HTMLElement>} */
     this.rows = new Map();
     this.shown = "";
-    this.version = "";
-    this.input.oninput = () => this.list(this.input.value, null);
-    this.input.onkeydown = (event) => {
-      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) onRun();
-    };
+    /** @type {import("./editor.js").Editor | null} */
+    this.editor = null;
   }
 
-  /** @param {Deck["editor"]} editor The user's typing is replaced only when a new text is opened. */
-  setEditor(editor) {
-    this.root.classList.toggle("editable", !!editor);
-    this.input.hidden = !editor;
-    if (editor && editor.version !== this.version) {
-      this.version = editor.version;
-      this.input.value = editor.text;
-      this.list(editor.text, null);
-    }
+  /** The editor's field lies over the listing, with its own letters unseen. @param {import("./editor.js").Editor} editor */
+  attach(editor) {
+    this.editor = editor;
+    this.root.classList.add("editable");
+    this.sheet.append(editor.input);
   }
 
   /** @param {string} text @param {number[] | null} body fold all but these lines and the settings */
@@ -95,47 +81,66 @@ export class Code {
     const all = text.split("\n");
     const [first, last] = body ?? [1, all.length];
     this.rows = new Map();
+    if (all.length > (this.editor?.deck?.editor?.max_lines ?? Infinity))
+      return fill(this.lines, div("plain", `${text}\n`));
     for (let number = first; number <= last; number++) {
-      const source = highlighted(all[number - 1].slice(body ? 4 : 0));
+      const line = all[number - 1].slice(body ? 4 : 0);
+      const source = highlighted(line);
+      source.style.setProperty("--indent", String(line.search(/\S|$/) + 2));
       this.rows.set(
         number,
         el("div", { className: "line", "data-line": number }, source, span("live")),
       );
     }
-    this.root.style.setProperty("--lines", String(this.rows.size + 1));
     const settings = all.filter((line) => /^(?!SWAP|LAYOUT)[A-Z, ]+ = [\d, ]+$/.test(line));
     fill(this.lines, body && div("line settings", settings.join("  ·  ")), ...this.rows.values());
   }
 
-  /** @param {import("./scene.js").Scene} scene @param {State} state @param {boolean} folded */
-  show(scene, state, folded) {
-    const editing = !this.input.hidden;
-    if (!editing) this.list(scene.data.text, folded ? scene.data.body : null);
-    this.root.classList.toggle("numbered", scene.data.findings.length > 0);
-    const edited = editing && this.input.value.trimEnd() !== scene.data.text.trimEnd();
-    const values = edited ? new Map() : liveValues(scene, state);
-    const lines = state.finding ? [state.finding.line] : scene.frames[state.frame].lines;
-    this.point(edited ? [] : lines);
+  /**
+   * @param {import("./scene.js").Scene | null} scene @param {State} state
+   * @param {boolean} folded @param {number | null} fault the line of a refusal
+   */
+  show(scene, state, folded, fault) {
+    const { editor } = this;
+    if (editor) this.list(editor.text, null);
+    else if (scene) this.list(scene.data.text, folded ? scene.data.body : null);
+    const traced = editor?.edited ? null : scene;
+    this.root.classList.toggle("numbered", !!traced?.data.findings.length);
+    const values = traced ? liveValues(traced, state) : new Map();
     for (const [number, row] of this.rows) setText(row.children[1], values.get(number) ?? "");
+    const lines = state.finding ? [state.finding.line] : traced?.frames[state.frame].lines;
+    const current = editor?.edited ? [] : fault ? [fault] : (lines ?? []);
+    for (const [number, row] of this.rows)
+      row.classList.toggle("current", current.includes(number));
   }
 
-  /** Scrolls only when the lines are out of view, so that the code holds still. @param {number[]} lines */
-  point(lines) {
+  /** Scrolls only when the current lines are out of view, so that the code holds still. */
+  scroll() {
+    const { root, editor } = this;
+    const each = Number.parseFloat(getComputedStyle(root).lineHeight);
+    root.style.maxHeight = editor ? "" : `${this.lines.offsetHeight + 0.6 * each}px`;
     // The frame takes up what is left over, so that no line is cut in half.
-    const height = this.lines.firstElementChild?.getBoundingClientRect().height ?? 1;
-    this.root.style.borderBlockWidth = `${(this.root.offsetHeight % height) / 2}px`;
-    for (const [number, row] of this.rows) row.classList.toggle("current", lines.includes(number));
-    const rows = lines.flatMap((line) => this.rows.get(line) ?? []);
-    if (!rows.length || this.input.matches(":focus")) return;
-    const tops = rows.map((row) => row.offsetTop);
-    const each = rows[0].getBoundingClientRect().height;
-    const [top, bottom] = [Math.min(...tops), Math.max(...tops) + each];
-    const { scrollTop, clientHeight } = this.root;
-    if (top >= scrollTop && bottom <= scrollTop + clientHeight) return;
-    const spare = Math.floor((clientHeight - bottom + top) / each);
-    this.root.scrollTop =
-      spare < 0
-        ? bottom - Math.floor(clientHeight / each) * each
-        : top - Math.ceil(spare / 2) * each;
+    const scrollbar = root.offsetHeight - root.clientHeight - 2 * root.clientTop;
+    root.style.borderBlockWidth = `${Math.floor(((root.offsetHeight - scrollbar) % each) / 2)}px`;
+    const rows = [...this.lines.querySelectorAll(".current")].map(
+      (row) => /** @type {HTMLElement} */ (row),
+    );
+    let [top, bottom] = [0, 0];
+    if (editor?.input.matches(":focus")) {
+      top = (editor.text.slice(0, editor.input.selectionEnd).split("\n").length - 1) * each;
+      bottom = top + each;
+      if (!editor.edited) return;
+    } else if (rows.length) {
+      top = Math.min(...rows.map((row) => row.offsetTop));
+      bottom = Math.max(...rows.map((row) => row.offsetTop + row.offsetHeight));
+    }
+    const [first, last] = [top, bottom].map((y) => Math.round(y / each));
+    const [at, room] = [
+      Math.round(root.scrollTop / each),
+      Math.floor((root.clientHeight + 1) / each),
+    ];
+    const spare = room - (last - first);
+    const inView = !last || (first >= at && last <= at + room);
+    root.scrollTop = (inView ? at : spare < 0 ? last - room : first - Math.ceil(spare / 2)) * each;
   }
 }

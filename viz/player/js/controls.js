@@ -1,6 +1,6 @@
 // The settings in the header. Each one is a URL parameter; changing it asks the server.
 
-import { button, div, el, select, span } from "./dom.js";
+import { button, div, el, select, showValue, span, watchTyping } from "./dom.js";
 
 const DRAG_MS = 120;
 
@@ -35,7 +35,7 @@ export function menu(label, ...items) {
 
 /**
  * @param {Control} control @param {Send} send
- * @returns {{root: HTMLElement, show: (value: string) => void}}
+ * @returns {{root: HTMLElement, show: (value: string, rejected?: string) => void}}
  */
 export function buildControl({ kind, name, label, options, hint }, send) {
   const change = (/** @type {string} */ value) => send({ [name]: value });
@@ -56,14 +56,18 @@ export function buildControl({ kind, name, label, options, hint }, send) {
       : el("input", { type: kind === "switch" ? "checkbox" : "text" });
   field.name = name;
   if (field instanceof HTMLInputElement) {
-    field.onchange = () => change(kind === "switch" ? String(field.checked) : field.value);
+    watchTyping(field).onchange = () =>
+      change(kind === "switch" ? String(field.checked) : field.value);
     field.placeholder = options[0]?.[0] ?? "";
     field.style.setProperty("--letters", String(Math.max(5, field.placeholder.length)));
   }
   const parts = kind === "switch" ? [field, label] : [span("muted", label), field];
-  const show = (/** @type {string} */ value) => {
+  /** A slip stays in its field, to be mended. @param {string} value @param {string} [rejected] */
+  const show = (value, rejected) => {
+    const slip = kind === "text" ? rejected : undefined;
+    field.ariaInvalid = String(slip !== undefined);
     if (kind === "switch") Reflect.set(field, "checked", value === "true");
-    else if (kind === "select" || !field.matches(":focus")) field.value = value;
+    else showValue(field, slip ?? value);
   };
   return { root: el("label", { className: "control", title: hint }, ...parts), show };
 }
@@ -72,13 +76,12 @@ export function buildControl({ kind, name, label, options, hint }, send) {
 function slider(label, options, change) {
   const input = el("input", { type: "range", max: options.length - 1 });
   const readout = span("name readout");
-  let [waiting, touched] = [0, -Infinity];
+  let waiting = 0;
   const word = () => {
     readout.textContent = input.ariaValueText = options[input.valueAsNumber][1];
   };
   input.oninput = () => {
     word();
-    touched = performance.now();
     if (waiting) return;
     waiting = window.setTimeout(() => {
       waiting = 0;
@@ -86,7 +89,7 @@ function slider(label, options, change) {
     }, DRAG_MS);
   };
   const show = (/** @type {string} */ value) => {
-    if (performance.now() - touched < 1000) return; // a late reply must not pull it back
+    if (waiting) return; // it has moved on since
     input.valueAsNumber = options.findIndex(([one]) => one === value);
     word();
   };

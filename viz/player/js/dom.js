@@ -51,8 +51,15 @@ export const grouped = new Intl.NumberFormat("en").format;
 export const plural = (count, one, many = `${one}s`) =>
   `${grouped(count)} ${count === 1 ? one : many}`;
 
-/** A value from a matrix. Garbage is NaN in the trace. @param {number} value */
-export const numeral = (value) => (Number.isNaN(value) ? "?" : String(+value.toPrecision(6)));
+/** A value from a matrix: six digits, but never fewer than its whole part has. @param {number} value */
+export function numeral(value) {
+  if (Number.isNaN(value)) return "?"; // garbage
+  return String(+(Math.abs(value) < 1e5 ? value.toPrecision(6) : value.toFixed(1)));
+}
+
+/** @param {number} a @param {number} b */
+export const product = (a, b) =>
+  [a, b].map((factor) => (factor < 0 ? `(${numeral(factor)})` : numeral(factor))).join("·");
 
 /** @param {Iterable<number>} values */
 export const sortedSet = (values) => [...new Set(values)].sort((a, b) => a - b);
@@ -63,4 +70,19 @@ export const sortedSet = (values) => [...new Set(values)].sort((a, b) => a - b);
  */
 export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
+}
+
+/** @type {WeakSet<Element>} fields that hold something typed, but not yet entered */
+const unfinished = new WeakSet();
+
+/** @param {HTMLInputElement} field */
+export function watchTyping(field) {
+  field.addEventListener("input", () => unfinished.add(field));
+  for (const end of ["change", "blur"]) field.addEventListener(end, () => unfinished.delete(field));
+  return field;
+}
+
+/** Unless the viewer is typing there. @param {HTMLInputElement | HTMLSelectElement} field @param {string | number} value */
+export function showValue(field, value) {
+  if (!unfinished.has(field) && field.value !== String(value)) field.value = String(value);
 }

@@ -1,9 +1,9 @@
 // The bottom row: play, step, scrub, and the View, Share and Present buttons.
 
 import { menu } from "./controls.js";
-import { button, div, el, select, span } from "./dom.js";
+import { button, div, el, fill, select, span } from "./dom.js";
 import { keyTable } from "./keys.js";
-import { copyField } from "./share.js";
+import { copyField, TOO_LONG } from "./share.js";
 import { Timeline } from "./timeline.js";
 
 export class Footer {
@@ -36,13 +36,16 @@ export class Footer {
     };
     const link = el("input", { type: "text", readOnly: true, hidden: true, "aria-label": "Link" });
     const copy = button("Copy link", async () => {
-      Object.assign(link, { hidden: false, value: player.link() });
+      Object.assign(link, { hidden: false, value: await player.link() });
       const done = await copyField(link).then(
-        () => "Copied",
+        () =>
+          link.value.includes(`code=${TOO_LONG}&`)
+            ? "Copied, but the text is too long for a link"
+            : "Copied",
         () => "Copy it from here:",
       );
       copy.textContent = done;
-      setTimeout(() => copy.replaceChildren("Copy link"), 2000);
+      setTimeout(() => copy.replaceChildren("Copy link"), 4000);
     });
     this.dialog = el("dialog", { onclick: () => this.dialog.close() });
     this.join = button("Join", () => this.showJoin(player.deck.join), { className: "action" });
@@ -61,15 +64,29 @@ export class Footer {
       button("Keys (?)", () => this.showKeys()),
     );
     this.png = button("Save frame as PNG", () => player.savePng());
+    this.downloads = div("downloads");
+    this.below = button("", () => player.scrollBelow(), { className: "action below" });
     this.root = div(
       "footer",
       this.transport,
       this.view,
-      menu("Share", copy, link, this.png),
+      menu("Share", copy, link, this.png, this.downloads),
       this.join,
       button("Present", () => player.present(), { className: "action", title: "Full screen (F)" }),
+      this.below,
       this.dialog,
     );
+  }
+
+  /** @param {Deck} deck @param {(action: Action) => void} onDownload */
+  setDeck({ join, below, downloads }, onDownload) {
+    this.join.hidden = !join;
+    this.join.textContent = `Join: ${join?.address.replace("http://", "")}`;
+    this.below.hidden = !below;
+    this.below.textContent = `${below} ↓`;
+    this.downloads.hidden = !downloads.length;
+    if (this.downloads.textContent !== downloads.map(({ label }) => label).join(""))
+      fill(this.downloads, ...downloads.map((one) => button(one.label, () => onDownload(one))));
   }
 
   /** @param {string} title @param {...(Node | string)} contents */

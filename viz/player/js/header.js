@@ -2,9 +2,8 @@
 
 import { actionButton } from "./card.js";
 import { buildControl, menu, segmented } from "./controls.js";
-import { button, div, el, fill, setText } from "./dom.js";
-
-const MAX_UPLOAD = 400_000;
+import { div, el, fill, setText } from "./dom.js";
+import { NumbersDialog } from "./numbers.js";
 
 export class Header {
   /** @param {Send | null} send @param {(swap: boolean) => void} onSwap */
@@ -16,27 +15,32 @@ export class Header {
     this.settings = div("settings");
     this.root = div("header", this.title, this.swapSlot, this.settings);
     this.toggle = segmented("", [], () => {});
-    /** @type {Map<string, ReturnType<typeof buildControl>>} */
+    /** @type {Map<string, any>} */
     this.built = new Map();
     this.more = menu("More");
-    this.upload = send && uploadButton(send);
+    this.numbers = send && new NumbersDialog(send);
   }
 
-  /** @param {Deck} deck */
-  setDeck({ controls, actions, editor }) {
-    const { send } = this;
-    if (!send) return;
-    // A control is rebuilt only if it has itself changed, so that a drag or the focus survives.
+  /** @param {Deck} deck @param {HTMLElement} [tools] @returns {boolean} whether it shows the notices */
+  setDeck(deck, tools) {
+    const { send, numbers } = this;
+    if (!send || !numbers) return false;
+    // A part is rebuilt only if it has itself changed, so that a drag, a click or the focus survives.
     const old = this.built;
     this.built = new Map();
+    /** @template T @param {object} part @param {() => T} build @returns {T} */
+    const reused = (part, build) => {
+      const plan = JSON.stringify({ ...part, value: "" });
+      this.built.set(plan, old.get(plan) ?? build());
+      return this.built.get(plan);
+    };
+    const matrices = deck.controls.filter(({ kind }) => kind === "matrix");
     const nodesOf = (/** @type {boolean} */ folded) =>
-      controls
-        .filter((control) => control.folded === folded)
+      deck.controls
+        .filter((control) => control.folded === folded && !matrices.includes(control))
         .map((control) => {
-          const plan = JSON.stringify({ ...control, value: "" });
-          const made = old.get(plan) ?? buildControl(control, send);
-          this.built.set(plan, made);
-          made.show(control.value);
+          const made = reused(control, () => buildControl(control, send));
+          made.show(control.value, deck.rejected[control.name]);
           return made.root;
         });
     const focused = this.settings.querySelector(":focus")?.getAttribute("name");
@@ -44,15 +48,18 @@ export class Header {
     arrangeChildren(/** @type {Element} */ (this.more.lastChild), folded);
     arrangeChildren(this.settings, [
       ...nodesOf(false),
-      editor && this.upload,
-      ...actions.map((action) => actionButton(action, send)),
+      matrices.length > 0 && numbers.root,
+      tools ?? null,
+      ...deck.actions.map((action) => reused(action, () => actionButton(action, send))),
       folded.length > 0 && this.more,
     ]);
-    if (focused && !this.settings.querySelector(":focus")) {
-      /** @type {HTMLElement | null} */ (
-        this.settings.querySelector(`[name="${focused}"]`)
-      )?.focus();
-    }
+    if (focused && !this.settings.querySelector(":focus")) this.field(focused)?.focus();
+    return numbers.show(matrices, deck);
+  }
+
+  /** @param {string} name @returns {HTMLInputElement | null} */
+  field(name) {
+    return this.settings.querySelector(`[name="${name}"]`);
   }
 
   /** @param {Slide} slide @param {boolean} swap */
@@ -69,22 +76,6 @@ export class Header {
     }
     this.toggle.show(String(swap));
   }
-}
-
-/** @param {Send} send */
-function uploadButton(send) {
-  const input = el("input", { type: "file", accept: ".py,.txt", hidden: true });
-  input.onchange = async () => {
-    const file = input.files?.[0];
-    // One byte past the limit is enough for the server to refuse it in its own words.
-    if (file) send({ upload: await file.slice(0, MAX_UPLOAD + 1).text() });
-    input.value = "";
-  };
-  return div(
-    "",
-    input,
-    button("Upload", () => input.click(), { className: "action" }),
-  );
 }
 
 /**

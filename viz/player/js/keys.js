@@ -23,10 +23,11 @@ export const keyTable = () =>
     ),
   );
 
-/** Whether the focused element has its own use for this key. @param {KeyboardEvent} event */
-function isTaken(event) {
+/** Whether the focused element has its own use for this key. @param {KeyboardEvent} event @param {boolean} held */
+function isTaken(event, held) {
   const [target] = event.composedPath();
   if (!(target instanceof HTMLElement)) return false;
+  if (held && target.matches(".code textarea")) return false; // the editor's undo is ours
   if (target.matches("textarea, canvas, [contenteditable=true]")) return true;
   if (event.key.startsWith("Page")) return false; // a clicker works whatever was clicked last
   if (target.matches("input:not([type=range], [type=checkbox]), [role=combobox]")) return true;
@@ -56,9 +57,11 @@ export function listenForKeys(actions, signal) {
   };
   const onKey = (/** @type {KeyboardEvent} */ event) => {
     if (event.key === "Tab") clicked = null;
-    const name = event.shiftKey && event.key.startsWith("Arrow") ? `Shift${event.key}` : event.key;
-    const action = actions[name.length === 1 ? name.toLowerCase() : name];
-    if (!action || event.ctrlKey || event.metaKey || event.altKey || isTaken(event)) return;
+    const held = event.ctrlKey || event.metaKey;
+    const shifted = event.shiftKey && (held || event.key.startsWith("Arrow"));
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    const action = actions[`${held ? "Ctrl" : ""}${shifted ? "Shift" : ""}${key}`];
+    if (!action || event.altKey || isTaken(event, held)) return;
     if (action() === false) return;
     event.preventDefault();
     event.stopPropagation();

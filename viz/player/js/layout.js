@@ -49,7 +49,9 @@ export function boxOfCell(grids, { array, address }) {
 }
 
 /** @param {import("./scene.js").Scene} scene @param {State} state */
-function inView(scene, { zoom, thread }) {
+function inView(scene, { zoom, thread, frame }) {
+  if (scene.frames[frame].phase === "result")
+    return { rows: upTo(scene.M), columns: upTo(scene.N) };
   const large = Math.max(scene.M, scene.N) > 48;
   const level = zoom === "auto" ? (large ? "block" : "all") : zoom;
   const threads = { block: scene.block(thread), warp: scene.warp(thread), thread: [thread] }[level];

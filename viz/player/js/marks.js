@@ -1,5 +1,6 @@
 // Decides how every cell of every array looks in a frame.
 
+import { plural } from "./dom.js";
 import { costliest, SECTOR } from "./pattern.js";
 
 export const [BLANK, DONE, WASTED, BLOCK, WARP] = [0, 1, 2, 3, 4];
@@ -67,6 +68,10 @@ export function marksAt(scene, { frame, thread }, hatch) {
     for (const t of cast) raise(marks, scene.source(scene.at(ref, t)), levelOf(t), t === thread);
   }
   markResult(scene, marks[2], frame, thread);
+  if (now.phase === "result") {
+    marks[2].level.fill(WARP);
+    marks[2].value = marks[2].value.map((_, cell) => scene.flat(scene.data.result ?? 0, cell));
+  }
   if (now.phase === "index") markReads(scene, marks, thread, DONE, false);
   for (const { access, used } of hatch ? costliest(scene, now, thread, false) : []) {
     for (const address of used) {
@@ -149,6 +154,6 @@ export function marksFor(scene, cell) {
       break;
     }
   });
-  const words = `${name} is used by ${users} threads, whose cells of C are solid, and is loaded from global memory by ${loaders === users ? "each of them" : loaders}.`;
+  const words = `${name} is used by ${plural(users, "thread")}, whose cells of C are solid, and is loaded from global memory by ${loaders === users ? "each of them" : loaders}.`;
   return { marks, words };
 }

@@ -1,6 +1,16 @@
 // The two ways in: as a Streamlit component, and as a handout.
 
 import { Player } from "./player.js";
+import { Settings } from "./settings.js";
+
+/** Streamlit drops what is sent while it has no connection. @param {() => void} act @param {AbortSignal} signal */
+function onReconnect(act, signal) {
+  const name = "data-test-connection-state";
+  const app = document.querySelector(`[${name}]`);
+  const watcher = new MutationObserver(() => app?.getAttribute(name) === "CONNECTED" && act());
+  if (app) watcher.observe(app, { attributeFilter: [name] });
+  signal.addEventListener("abort", () => watcher.disconnect());
+}
 
 /** @param {ParentNode} owner */
 const stylesOf = (owner) =>
@@ -8,24 +18,19 @@ const stylesOf = (owner) =>
 
 /**
  * Streamlit calls this again on every change of data or theme, with no clean-up in between.
- * @param {{data: {json: string}, parentElement: ShadowRoot & {player?: Player, send?: Send},
- *   setTriggerValue: (name: string, value: Params) => void}} component
+ * @param {{data: Deck, parentElement: ShadowRoot & {player?: Player},
+ *   setStateValue: (name: string, value: unknown) => void}} component
  */
-export function mountComponent({ data, parentElement: parent, setTriggerValue }) {
-  /** @type {Deck} */
-  const deck = JSON.parse(data.json);
-  parent.send = (changes) => setTriggerValue("set", changes);
+export function mountComponent({ data: deck, parentElement: parent, setStateValue }) {
   if (!parent.player || parent.player.life.signal.aborted) {
     parent.player?.root.remove();
-    parent.player = new Player(
-      deck,
-      (changes) => parent.send?.(changes),
-      () => stylesOf(parent),
-    );
+    const settings = new Settings((request) => setStateValue("request", request));
+    parent.player = new Player(deck, settings, () => stylesOf(parent));
     parent.append(parent.player.root);
     parent.player.setPresenting(
       document.documentElement.classList.contains("tilescope-presenting"),
     );
+    onReconnect(() => settings.waiting && settings.resend(), parent.player.life.signal);
   }
   const { root } = parent.player;
   const [red] = getComputedStyle(parent.host).color.match(/\d+/g) ?? [0];
@@ -37,11 +42,8 @@ export function mountComponent({ data, parentElement: parent, setTriggerValue })
 export function mountHandout(deck) {
   const start = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   const numbers = ["slide", "frame", "thread"].every((name) => /^\d*$/.test(start[name] ?? ""));
-  const player = new Player(
-    { ...deck, start: numbers ? { ...deck.start, ...start } : {} },
-    null,
-    () => stylesOf(document),
-  );
+  deck.start = numbers ? { ...deck.start, ...start } : {};
+  const player = new Player(deck, null, () => stylesOf(document));
   player.root.classList.add("handout");
   player.root.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
   document.querySelector("main")?.append(player.root);

@@ -87,7 +87,7 @@ export function paintGrid(pen, grid, marks, palette) {
     for (let i = 1; i < rows.length; i++)
       pen.fillRect(box.x, Math.round(box.y + i * h - gap / 2), box.w, gap);
 
-  if (h >= palette.em && w >= palette.em) paintNumbers(pen, grid, marks, palette);
+  if (h >= 0.8 * palette.em && w >= palette.em) paintNumbers(pen, grid, marks, palette);
   outline(pen, grid, marks.own, palette.ink, Math.min(w, h) > 6 ? 2.5 : 1.5);
 }
 
@@ -97,14 +97,18 @@ export function paintGrid(pen, grid, marks, palette) {
  */
 function paintNumbers(pen, { box, rows, columns, pitch, w, h }, marks, palette) {
   const size = Math.min(w, h) > 2.4 * palette.em ? 1.3 * palette.em : palette.em;
-  pen.font = `600 ${size}px ${palette.font}`;
+  let font = 0;
   pen.textAlign = "center";
   pen.textBaseline = "middle";
   rows.forEach((row, i) => {
     columns.forEach((column, j) => {
       const address = row * pitch + column;
       const value = marks.value[address] ?? Infinity;
-      if (value === Infinity || numeral(value).length * 0.36 * size > w) return;
+      if (value === Infinity) return;
+      const fitting = Math.min(size, h, (w - 2) / (0.46 * numeral(value).length));
+      if (fitting < 0.6 * palette.em) return;
+      if (fitting !== font) pen.font = `600 ${fitting}px ${palette.font}`;
+      font = fitting;
       pen.fillStyle = marks.level[address] === WARP ? palette.paper : palette.ink;
       pen.fillText(numeral(value), box.x + (j + 0.5) * w, box.y + (i + 0.5) * h + 1, w - 3);
     });

@@ -1,6 +1,6 @@
 // The panel under the code: a close-up of what the chosen warp or thread does in this frame.
 
-import { div, el, grouped, numeral, plural, sortedSet, span, upTo } from "./dom.js";
+import { div, el, grouped, numeral, plural, product, sortedSet, span, upTo } from "./dom.js";
 import { costliest, SECTOR } from "./pattern.js";
 
 /** @typedef {import("./scene.js").Scene} Shown */
@@ -85,13 +85,16 @@ function lanesPanel(scene, { thread }, offsets) {
     [`row: ${rowName}`, (t) => Math.floor(scene.cells[t][0] / scene.N) - rows[0]],
     [`col: ${columnName}`, (t) => (scene.cells[t][0] % scene.N) - columns[0]],
   ];
-  const halves = [lanes.slice(0, 16), lanes.slice(16)].filter((half) => half.length);
-  const body = halves.map((half) =>
+  const each = innerWidth < 600 ? 8 : 16;
+  const runs = upTo(Math.ceil(lanes.length / each)).map((n) =>
+    lanes.slice(n * each, (n + 1) * each),
+  );
+  const body = runs.map((run) =>
     el(
       "tbody",
       {},
       ...lines.map(([name, valueFor]) => {
-        const cells = half.map((t) =>
+        const cells = run.map((t) =>
           el(
             "td",
             { className: t === thread ? "own" : "" },
@@ -151,41 +154,39 @@ function sumsPanel(scene, { frame, thread }) {
   const lines = steps.slice(first, first + 4).map((n, place) => {
     const { label, sums } = scene.frames[n];
     const products = scene.products(scene.frames[n], thread).filter((p) => p.cell === cell);
-    const terms = products.map(
-      ({ a, b }) => `${numeral(scene.input(a))}·${numeral(scene.input(b))}`,
-    );
+    const terms = products.map(({ a, b }) => product(scene.input(a), scene.input(b)));
     const shown = terms.length > 4 ? [...terms.slice(0, 2), "…", terms.at(-1)] : terms;
     const total = scene.flat(sums ?? 0, cell);
     const name = label.startsWith("k") ? label : `step ${first + place + 1}`;
     const result =
       n <= frame && total < Infinity ? ` ${first + place ? "→" : "="} ${numeral(total)}` : "";
     const words = `${name.padEnd(8)} c ${first + place ? "+=" : " ="} ${shown.join(" + ") || "0"}${result}`;
-    return div(`mono large ${n <= frame ? "" : "muted"}`, words);
+    return div(`mono sum ${n <= frame ? "" : "muted"}`, words);
   });
+  const longest = Math.max(1, ...lines.map((line) => line.textContent?.length ?? 0));
   const more = scene.cells[thread].length - 1;
   return [
     heading(
       2,
       `${who} owns ${scene.name({ array: 2, address: cell })}`,
-      more ? `and ${more} more cells` : "",
+      more ? `and ${plural(more, "more cell")}` : "",
     ),
-    ...lines,
+    el("div", { className: "sums", style: `--letters:${longest}` }, ...lines),
   ];
 }
 
-/** @param {Finding[]} findings @param {Finding | null} chosen @param {(finding: Finding) => void} onPick */
-export function findingsPanel(findings, chosen, onPick) {
+/** @param {Finding[]} findings @param {(finding: Finding) => void} onPick */
+export function findingsPanel(findings, onPick) {
   return findings.map((finding) =>
     el(
       "button",
       {
         type: "button",
         className: `finding ${finding.error ? "error" : "slow"}`,
-        "aria-pressed": String(finding === chosen),
         onclick: () => onPick(finding),
       },
       span("name", `${finding.error ? "✕" : "△"} ${finding.kind}, line ${finding.line}. `),
-      finding.message,
+      span("message", finding.message),
     ),
   );
 }

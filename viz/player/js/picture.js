@@ -20,6 +20,7 @@ export class Picture {
     });
     this.moving = el("canvas", { "aria-hidden": "true" });
     this.labels = div("labels");
+    this.legend = div("legend");
     this.root = div("picture", this.still, this.moving, this.labels);
     /** @type {import("./layout.js").Grid[]} */
     this.grids = [];
@@ -49,8 +50,13 @@ export class Picture {
    * @returns {string} words about the hovered cell, if there is one
    */
   draw(scene, state, { hover, hatch, speed }) {
-    const { clientWidth: width, clientHeight: height } = this.root;
     const palette = paletteOf(this.root);
+    const column = /** @type {HTMLElement} */ (this.root.parentElement);
+    const inCorner =
+      !scene.hasShared && Math.min(column.clientWidth, column.clientHeight) > 31 * palette.em;
+    this.legend.hidden = inCorner;
+    fill(this.legend, ...(inCorner ? [] : legendFor(scene, state, hatch)));
+    const { clientWidth: width, clientHeight: height } = this.root;
     for (const canvas of [this.still, this.moving]) {
       const [w, h] = [width, height].map((side) => Math.round(side * devicePixelRatio));
       if (canvas.width !== w || canvas.height !== h) Object.assign(canvas, { width: w, height: h });
@@ -75,7 +81,11 @@ export class Picture {
     const pen = penOf(this.still);
     for (const grid of grids) paintGrid(pen, grid, marks[grid.array], palette);
     paintTiles(pen, scene, state, grids, palette);
-    fill(this.labels, ...labelsFor(scene, state, grids, free, marks));
+    const corner = scene.hasShared
+      ? div("corner shared")
+      : div("corner legend", ...(inCorner ? legendFor(scene, state, hatch) : []));
+    corner.style.cssText = `left:${free.x}px;top:${free.y}px;width:${free.w}px;height:${free.h}px`;
+    fill(this.labels, corner, ...labelsFor(scene, state, grids, free, marks, palette.em));
     const motion = moves.length
       ? slideTiles(grids, moves, palette)
       : sweepLanes(scene, state, grids, palette);
@@ -136,44 +146,55 @@ function paintTiles(pen, scene, { thread, finding, frame: now }, grids, palette)
 /**
  * @param {import("./scene.js").Scene} scene @param {State} state
  * @param {import("./layout.js").Grid[]} grids @param {Box} free
- * @param {import("./marks.js").Marks[]} marks
+ * @param {import("./marks.js").Marks[]} marks @param {number} em
  */
-function labelsFor(scene, { frame }, grids, free, marks) {
+function labelsFor(scene, { frame }, grids, free, marks, em) {
   const { M, N, K } = scene;
   const { phase } = scene.frames[frame];
   const whole = grids[2].rows.length === M && grids[2].columns.length === N;
   const view = whole
     ? `${M} × ${N}`
     : `${grids[2].rows.length} × ${grids[2].columns.length} of ${M} × ${N}`;
-  const striped =
-    scene.warps > 1 && scene.cellsEach === 1 && (phase === "index" || !scene.hasShared);
-  const summing = phase !== "store" && scene.sums(frame) !== null && grids[2].w > 30;
+  const summing =
+    !["store", "result"].includes(phase) && scene.sums(frame) !== null && grids[2].w > 30;
   const numbered = phase === "index" && scene.cellsEach === 1 && grids[2].h > 20;
   const holds = numbered ? "thread numbers" : summing && "partial sums";
-  const notes = [
-    `${M} × ${K}`,
-    `${K} × ${N}`,
-    holds || view + (striped && whole ? ", striped by warp" : ""),
-  ];
+  const notes = [`${M} × ${K}`, `${K} × ${N}`, holds || view];
+  // A's label may run left of a narrow A, but never into C's.
+  const limit = grids[2].box.x - 0.5 * em * (grids[0].title.length + notes[0].length + 2);
   const titles = grids.map(({ array, title, box }) =>
     placed(
       span("", span(`name hue${marks[array].hue[0]}`, title), notes[array] && ` ${notes[array]}`),
-      box.x,
+      array ? box.x : Math.max(0, Math.min(box.x, limit)),
       box.y,
     ),
   );
-  const key = (/** @type {string} */ look, /** @type {string} */ words) =>
-    div("", span(`swatch ${look}`), words);
-  const corner = scene.hasShared
-    ? div("corner shared")
-    : div(
-        "corner legend",
-        key("solid", "read now"),
-        key("hatched", "fetched, unused"),
-        key("pale", phase === "index" ? "will be read" : "done"),
-        key("own", "your thread"),
-      );
-  corner.style.cssText = `left:${free.x}px;top:${free.y}px;width:${free.w}px;height:${free.h}px`;
-  const heading = scene.hasShared && placed(span("name", "Shared memory"), free.x, free.y);
-  return [corner, heading, ...titles];
+  const name = free.w > 7.2 * em ? "Shared memory" : "Shared";
+  return [scene.hasShared && placed(span("name", name), free.x, free.y), ...titles];
+}
+
+/** Only the looks that this frame has. @param {import("./scene.js").Scene} scene @param {State} state @param {boolean} hatch */
+function legendFor(scene, { frame, thread }, hatch) {
+  const { phase } = scene.frames[frame];
+  const who = `thread ${thread % scene.blockSize}`;
+  const keys =
+    phase === "index"
+      ? {
+          "solid hue2":
+            scene.cellsEach > 1 ? `${who}'s cells` : `warp ${scene.warpOf(thread)}'s cells`,
+          "pale hue2":
+            scene.warps > 1 && (scene.cellsEach > 1 ? "other warps" : "every other warp"),
+          own: who,
+          pale: "what it reads",
+        }
+      : {
+          solid: phase === "result" ? "finished" : "in use now",
+          mid: scene.hasShared && scene.warps > 1 && "by other warps",
+          hatched: hatch && "fetched, unused",
+          pale: "used before",
+          own: who,
+        };
+  return Object.entries(keys).map(
+    ([look, words]) => words && div("", span(`swatch ${look}`), words),
+  );
 }

@@ -1,47 +1,64 @@
 // Puts the parts together. A page is a deck of one slide; a lesson or a handout is just a deck.
 
 import { div, el, setText } from "./dom.js";
+import { Editor } from "./editor.js";
+import { shrink, unshrink } from "./fit.js";
 import { Footer } from "./footer.js";
 import { Header } from "./header.js";
 import { listenForKeys } from "./keys.js";
-import { enter, leap, paramsOf, settle, startOf, step, variantOf } from "./playhead.js";
+import { Notices } from "./notices.js";
+import { enter, leap, playheadOf, settle, startOf, step, variantOf } from "./playhead.js";
 import { unpack } from "./scene.js";
-import { savePng } from "./share.js";
+import { packText, saveFile, savePng } from "./share.js";
 import { Stage } from "./stage.js";
 
 const FRAME_MS = 1300;
 const ZOOMS = ["all", "block", "warp", "thread"];
 
 export class Player {
-  /** @param {Deck} deck @param {Send | null} toServer null in a handout @param {() => string} css */
-  constructor(deck, toServer, css) {
-    this.deck = deck;
+  /**
+   * @param {Deck} deck @param {import("./settings.js").Settings | null} settings null in a handout
+   * @param {() => string} css
+   */
+  constructor(deck, settings, css) {
+    /** @type {Deck & import("./playhead.js").Playable} with no key until one has been shown */
+    this.deck = { ...deck, key: "", data: {} };
+    this.settings = settings;
     this.css = css;
-    this.state = startOf(deck);
+    this.state = startOf(this.deck);
     /** @type {Map<string, import("./scene.js").Scene>} */
     this.scenes = new Map();
-    /** @type {Params} changes that the server has not answered yet */
-    this.unanswered = {};
     this.timer = this.linkTimer = this.loads = 0;
-    /** @type {Send | null} */
+    this.path = location.pathname;
+    /** @type {Send | null} Any change also runs the text as it stands. */
     this.send =
-      toServer &&
-      ((changes) => {
-        const { editor } = this.deck;
-        this.unanswered = { ...this.unanswered, ...changes };
-        const changed = Object.keys(this.unanswered).join();
-        const all = { ...paramsOf(this.deck, this.state), ...this.unanswered, changed };
+      settings &&
+      ((change) => {
+        const unsent = this.editor?.unsent();
+        if (unsent?.text !== undefined) settings.send(unsent);
+        settings.send(change);
         this.root.classList.add("waiting");
-        toServer(editor ? { text: this.stage.code.input.value, ...all } : all);
       });
+    this.notices = new Notices();
+    /** @type {Editor | null} */
+    this.editor =
+      deck.editor && this.send
+        ? new Editor(
+            this.send,
+            () => this.draw(0),
+            (words) => this.notices.add(words),
+          )
+        : null;
     this.header = new Header(this.send, (swap) => this.setSwap(swap));
     this.stage = new Stage(this.send, (change) => this.change(change));
+    if (this.editor) this.stage.code.attach(this.editor);
     this.footer = new Footer(this);
     this.say = el("p", { className: "say", "aria-live": "polite" });
     this.caption = el("p", { className: "caption", "aria-live": "polite" });
     this.root = div(
-      "deck",
+      "deck waiting unopened",
       this.header.root,
+      this.notices.root,
       this.say,
       this.stage.root,
       this.caption,
@@ -56,6 +73,7 @@ export class Player {
     // With nothing to play, these keys scroll the page as usual.
     const playing = (/** @type {() => void} */ act) => () => !this.footer.transport.hidden && act();
     const [next, back] = [1, -1].map((way) => playing(() => this.move(way)));
+    const [undo, redo] = [-1, 1].map((way) => () => !!this.editor && this.editor.travel(way));
     listenForKeys(
       {
         ArrowRight: next,
@@ -71,9 +89,12 @@ export class Player {
         z: () => this.change({ zoom: ZOOMS[(ZOOMS.indexOf(this.state.zoom) + 1) % ZOOMS.length] }),
         f: () => this.present(),
         F5: () => (this.deck.slides.length > 1 ? this.present() : false), // a clicker's start button
+        Ctrlz: undo,
+        Ctrly: redo,
+        CtrlShiftz: redo,
         "?": () => this.footer.showKeys(),
         Escape: () => {
-          if (!this.footer.dialog.open) this.setPresenting(false);
+          if (!this.root.querySelector("dialog[open]")) this.setPresenting(false);
           this.closeMenus([]);
           return false;
         },
@@ -106,30 +127,47 @@ export class Player {
     for (const menu of this.root.querySelectorAll("details")) menu.open &&= except.includes(menu);
   }
 
-  /** @param {Deck} deck */
-  async load(deck) {
+  /** @param {Deck} offered */
+  async load(offered) {
+    const { settings, editor } = this;
+    const isAnswer = !this.deck.key || !!settings?.waiting; // and not just news from the GPU
+    const draft = settings?.request ? {} : editor?.unsent();
+    const deck = settings ? settings.receive(offered, draft ?? {}) : offered;
+    if (!deck) return;
+    if (isAnswer && deck.file) saveFile(deck.file);
+    if (deck.proposal) return this.send?.(deck.proposal);
+    if (isAnswer) this.notices.show(deck.notices);
+    editor?.show(deck);
+    if (this.header.setDeck(deck, editor?.tools)) this.notices.show([]);
     const turn = ++this.loads;
     const scenes = await Promise.all(
-      Object.values(deck.scenes).map((data) => this.scenes.get(data.id) ?? unpack(data)),
+      Object.entries(deck.scenes).map(([id, packed]) => this.scenes.get(id) ?? unpack(packed)),
     );
-    if (turn !== this.loads) return;
+    if (turn === this.loads) this.open(deck, scenes);
+  }
+
+  /** @param {Deck} deck @param {import("./scene.js").Scene[]} scenes */
+  open(deck, scenes) {
     const changed = scenes.some((scene) => !this.scenes.has(scene.data.id));
-    if (deck.key !== this.deck.key) this.state = startOf(deck);
-    else if (deck.followSwap) this.state.swap = deck.slides[0].swap;
-    if (changed) this.state.finding = null;
+    const isNew = deck.key !== this.deck.key;
+    const wasAtEnd = !isNew && this.scene()?.frames[this.state.frame].phase === "result";
     this.scenes = new Map(scenes.map((scene) => [scene.data.id, scene]));
-    this.deck = deck;
-    this.unanswered = {};
-    this.root.classList.remove("waiting");
-    this.header.setDeck(deck);
-    this.stage.code.setEditor(deck.editor);
-    this.footer.join.hidden = !deck.join;
-    this.footer.join.textContent = `Join: ${deck.join?.address.replace("http://", "")}`;
-    this.state = settle(deck, this.state);
+    this.deck = { ...deck, data: Object.fromEntries(scenes.map(({ data }) => [data.id, data])) };
+    if (changed) this.state.finding = null;
+    if (isNew) this.state = startOf(this.deck);
+    if (deck.followSwap && !this.settings?.waiting) this.state.swap = deck.slides[0].swap;
+    if (wasAtEnd) this.state.frame = Infinity;
+    this.state = settle(this.deck, this.state);
     const error = scenes[0]?.data.findings.find((finding) => finding.error);
-    if (changed && error && deck.slides.length === 1 && !(turn === 1 && deck.start.frame)) {
+    if (changed && error && deck.slides.length === 1 && !(isNew && deck.start.frame)) {
       Object.assign(this.state, { finding: error, frame: error.frame, thread: error.thread });
     }
+    this.footer.setDeck(deck, ({ set }) =>
+      this.send?.({ ...playheadOf(this.deck, this.state), ...set }),
+    );
+    this.root.classList.remove("unopened");
+    this.root.classList.toggle("waiting", !!this.settings?.waiting);
+    unshrink(this.root);
     this.draw(changed ? 1 : 0);
   }
 
@@ -143,9 +181,9 @@ export class Player {
     return this.scenes.get(variantOf(this.deck, this.state)?.scene ?? "") ?? null;
   }
 
-  /** @param {number} motion 1 to let things move, 0 to show the frame's end at once */
+  /** @param {number} motion 1 to let things move, 0 to show the frame's end at once @returns {void} */
   draw(motion) {
-    if (!this.loads) return;
+    if (!this.deck.key) return;
     const { deck, state, footer } = this;
     const slide = deck.slides[state.slide];
     const isLesson = deck.slides.length > 1;
@@ -163,18 +201,31 @@ export class Player {
     const caption = this.stage.show(slide, variantOf(deck, state), this.scene(), state, speed);
     setText(this.caption, asking ? "" : caption); // it might give the answer away
     footer.panel.value = state.panel;
+    const picker = this.editor?.edited && this.header.field(deck.editor?.picker ?? "");
+    if (picker && !this.settings?.waiting) picker.value = "";
+    if (shrink(this.root)) return this.draw(motion);
+    this.settings?.save(deck, playheadOf(deck, state));
     clearTimeout(this.linkTimer); // browsers limit how often the address may change
-    this.linkTimer = window.setTimeout(
-      () => history.replaceState(history.state, "", this.link()),
-      200,
-    );
+    this.linkTimer = window.setTimeout(async () => {
+      const link = await this.link();
+      if (location.pathname === this.path) history.replaceState(history.state, "", link);
+    }, 200);
   }
 
-  link() {
+  /** Every setting, the playhead, and the text as it stands in the editor. */
+  async link() {
+    const code = this.editor && { code: await packText(this.editor.text) };
+    const all = { ...code, ...this.deck.params, ...playheadOf(this.deck, this.state) };
     const url = new URL(location.href);
-    const query = new URLSearchParams(paramsOf(this.deck, this.state)).toString();
-    url[this.send ? "search" : "hash"] = query;
+    url[this.send ? "search" : "hash"] = new URLSearchParams(all).toString();
     return url.href;
+  }
+
+  scrollBelow() {
+    const { bottom } = this.root.getBoundingClientRect();
+    document
+      .querySelector("[data-testid=stMain]")
+      ?.scrollBy({ top: bottom - 120, behavior: "smooth" });
   }
 
   /** @param {State | null} state */
@@ -184,6 +235,7 @@ export class Player {
       (part) => Reflect.get(state, part) !== Reflect.get(this.state, part),
     );
     if (moved) this.stage.hover = null;
+    if (state.slide !== this.state.slide) unshrink(this.root);
     this.state = settle(this.deck, state);
     this.draw(Number(moved));
   }
@@ -196,7 +248,10 @@ export class Player {
   /** @param {number} way */
   move(way) {
     this.setPlaying(false);
-    this.go(step(this.deck, this.state, way));
+    const next = step(this.deck, this.state, way);
+    const onwards = way > 0 ? this.deck.after : this.deck.before;
+    if (next) this.go(next);
+    else if (onwards && !this.settings?.waiting) this.send?.(onwards);
   }
 
   /** @param {number} position */
@@ -251,11 +306,14 @@ export class Player {
 
   /** How much page.css must scale a page that is not inside the player, to fill the screen. */
   fitPage() {
+    unshrink(this.root);
+    this.root.classList.toggle("wide", innerWidth > innerHeight);
     const zoom = Math.min(innerWidth / 1280, innerHeight / 700);
     document.documentElement.style.setProperty("--present-zoom", String(zoom));
+    this.draw(0);
   }
 
   savePng() {
-    return savePng(this.root, this.css(), () => this.draw(0));
+    return savePng(this.root, this.css(), () => this.fitPage());
   }
 }

@@ -2,24 +2,26 @@
 
 import { clamp, upTo } from "./dom.js";
 
-/** @param {Deck} deck @param {State} state */
+/** @typedef {Pick<Deck, "slides" | "start"> & {data: Record<string, SceneData>}} Playable */
+
+/** @param {Playable} deck @param {State} state */
 export function variantOf(deck, { slide, swap }) {
   const { variants } = deck.slides[slide];
   return variants[swap ? variants.length - 1 : 0];
 }
 
-/** @param {Deck} deck @param {State} state */
+/** @param {Playable} deck @param {State} state */
 function sceneDataOf(deck, state) {
   const id = variantOf(deck, state)?.scene;
-  return id ? deck.scenes[id] : null;
+  return id ? deck.data[id] : null;
 }
 
-/** The frames that the slide plays. @param {Deck} deck @param {State} state */
+/** The frames that the slide plays. @param {Playable} deck @param {State} state */
 function stopsOf(deck, state) {
   return deck.slides[state.slide].frames ?? upTo(sceneDataOf(deck, state)?.frames.length ?? 1);
 }
 
-/** The first or the last moment of a slide. @param {Deck} deck @param {number} slide @param {boolean} [atEnd] @returns {State} */
+/** The first or the last moment of a slide. @param {Playable} deck @param {number} slide @param {boolean} [atEnd] @returns {State} */
 export function enter(deck, slide, atEnd = false) {
   const { swap, zoom, panel, ask } = deck.slides[slide];
   const state = {
@@ -35,12 +37,13 @@ export function enter(deck, slide, atEnd = false) {
   return { ...state, frame: stopsOf(deck, state).at(atEnd ? -1 : 0) ?? 0 };
 }
 
-/** @param {Deck} deck @returns {State} */
+/** @param {Playable} deck @returns {State} */
 export function startOf(deck) {
-  const { slide, frame, thread, swap, revealed, zoom, panel } = deck.start;
+  const { slide, frame, thread, swap, revealed, zoom, panel, finding } = deck.start;
   const state = enter(deck, clamp(Number(slide ?? 1) - 1, 0, deck.slides.length - 1));
   return {
     ...state,
+    finding: sceneDataOf(deck, state)?.findings[Number(finding) - 1] ?? null,
     frame: Number(frame ?? state.frame),
     thread: Number(thread ?? 0),
     swap: swap ? swap === "true" : state.swap,
@@ -50,7 +53,7 @@ export function startOf(deck) {
   };
 }
 
-/** Keeps the playhead inside a scene that may have changed. @param {Deck} deck @param {State} state */
+/** Keeps the playhead inside a scene that may have changed. @param {Playable} deck @param {State} state */
 export function settle(deck, state) {
   const scene = sceneDataOf(deck, state);
   if (!scene) return state;
@@ -64,7 +67,7 @@ export function settle(deck, state) {
 
 /**
  * One click: through the slide's frames, then its answer, then on to the next slide.
- * @param {Deck} deck @param {State} state @param {number} way 1 or -1
+ * @param {Playable} deck @param {State} state @param {number} way 1 or -1
  * @returns {State | null} null at either end
  */
 export function step(deck, state, way) {
@@ -78,7 +81,7 @@ export function step(deck, state, way) {
   return deck.slides[state.slide + way] ? enter(deck, state.slide + way, way < 0) : null;
 }
 
-/** To the next phase, or in a lesson the next slide. @param {Deck} deck @param {State} state @param {number} way */
+/** To the next phase, or in a lesson the next slide. @param {Playable} deck @param {State} state @param {number} way */
 export function leap(deck, state, way) {
   if (deck.slides.length > 1)
     return deck.slides[state.slide + way] ? enter(deck, state.slide + way) : null;
@@ -88,14 +91,15 @@ export function leap(deck, state, way) {
   return { ...state, frame, finding: null };
 }
 
-/** Every setting and the playhead, spelled out. @param {Deck} deck @param {State} state @returns {Params} */
-export function paramsOf(deck, state) {
-  const { slide, frame, thread, swap, revealed, zoom, panel } = state;
+/** The playhead, as a link has it. @param {Playable} deck @param {State} state @returns {Params} */
+export function playheadOf(deck, state) {
+  const { slide, frame, thread, swap, revealed, zoom, panel, finding } = state;
+  const scene = sceneDataOf(deck, state);
   const all = {
-    ...deck.params,
     ...(deck.slides.length > 1 && { slide: slide + 1, revealed }),
     ...(deck.slides[slide].variants.length > 1 && { swap }),
-    ...(sceneDataOf(deck, state) && { frame, thread, zoom, panel }),
+    ...(scene && { frame, thread, zoom, panel }),
+    ...(scene && finding && { finding: scene.findings.indexOf(finding) + 1 }),
   };
   return Object.fromEntries(Object.entries(all).map(([name, value]) => [name, String(value)]));
 }

@@ -4,13 +4,20 @@ import { upTo } from "./dom.js";
 
 const LANES = 32;
 
-/** @param {SceneData} data */
-export async function unpack(data) {
-  const text = atob(data.packed);
+/** @param {string} packed zlib, then base64 */
+function inflate(packed) {
+  const text = atob(packed);
   const bytes = new Uint8Array(text.length);
   for (let n = 0; n < text.length; n++) bytes[n] = text.charCodeAt(n);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Scene(data, new Float32Array(await new Response(stream).arrayBuffer()));
+  return new Response(stream);
+}
+
+/** @param {string} packed */
+export async function unpack(packed) {
+  /** @type {SceneData} */
+  const data = await inflate(packed).json();
+  return new Scene(data, new Float32Array(await inflate(data.packed).arrayBuffer()));
 }
 
 export class Scene {
@@ -112,6 +119,13 @@ export class Scene {
 
   /** The partial sums as of a frame. @param {number} frame */
   sums = (frame) => this.frames.slice(0, frame + 1).findLast((f) => f.sums !== null)?.sums ?? null;
+
+  /** A cell's sum as of a frame; 0 before its first product. @param {number} frame @param {number} cell */
+  sumAt(frame, cell) {
+    const sums = this.sums(frame);
+    const sum = sums === null ? Infinity : this.flat(sums, cell);
+    return sum === Infinity ? 0 : sum;
+  }
 
   /** The rows and columns of C that some threads own. @param {number[]} threads */
   extent(threads) {

@@ -4,6 +4,26 @@ import { el } from "./dom.js";
 
 const [SLIDE_WIDTH, SLIDE_HEIGHT] = [1920, 1080];
 
+const MAX_LINKED = 6000; // characters of packed text
+export const TOO_LONG = "omitted";
+
+/** The editor's text as a link has it: zlib, then URL-safe base64. @param {string} text */
+export async function packText(text) {
+  const stream = new Blob([text]).stream().pipeThrough(new CompressionStream("deflate"));
+  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  if ((bytes.length * 4) / 3 > MAX_LINKED) return TOO_LONG;
+  return btoa(String.fromCharCode(...bytes))
+    .replaceAll("+", "-")
+    .replaceAll("/", "_");
+}
+
+/** @param {{name: string, text: string}} file */
+export function saveFile({ name, text }) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  el("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 /** The clipboard API needs https or localhost; a classroom address has neither. @param {HTMLInputElement} field */
 export async function copyField(field) {
   field.select();

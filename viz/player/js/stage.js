@@ -8,6 +8,17 @@ import { div, el, fill } from "./dom.js";
 import { findingsPanel, panelFor, panelKind } from "./panels.js";
 import { Picture } from "./picture.js";
 
+/** @type {Card} */
+const EDITED = {
+  headline: "Edited since the last run",
+  aside: "",
+  bars: [],
+  facts: [],
+  note: "Ctrl+Enter checks the new text.",
+  busy: false,
+  actions: [{ label: "Check it now", set: {}, href: "", unless: null }],
+};
+
 export class Stage {
   /** @param {Send | null} send @param {(change: Partial<State>) => void} onChange */
   constructor(send, onChange) {
@@ -31,12 +42,12 @@ export class Stage {
       },
     );
     this.chooser = new Chooser(onChange);
-    this.code = new Code(() => send?.({}));
+    this.code = new Code();
     this.panel = div("panel");
     this.findings = div("findings");
     this.card = div("card");
     this.figure = el("div", { className: "figure-area", tabIndex: 0 });
-    this.left = div("left", this.chooser.root, this.picture.root);
+    this.left = div("left", this.chooser.root, this.picture.root, this.picture.legend);
     this.right = div("right", this.code.root, this.panel, this.findings, this.card);
     this.root = div("stage", this.figure, this.left, this.right);
     /** @type {Map<Element, unknown>} */
@@ -59,36 +70,41 @@ export class Stage {
    * @returns {string} the caption
    */
   show(slide, variant, scene, state, speed) {
-    const editing = !this.code.input.hidden;
-    const card = slide.ask && !state.revealed ? null : variant?.card;
-    const findings = scene?.data.findings ?? [];
+    const [editing, edited] = [!!this.code.editor, !!this.code.editor?.edited];
+    const card = edited ? EDITED : slide.ask && !state.revealed ? null : variant?.card;
+    const findings = (!edited && scene?.data.findings) || [];
     const { notice, svg, table } = slide;
+    this.root.classList.toggle("edited", edited);
     this.scene = scene;
     this.root.hidden = !scene && !notice && !svg && !table.length;
     this.left.hidden = !scene;
     this.right.hidden = !scene && !editing;
-    this.panel.hidden = !scene || (findings.length > 0 && (editing || !!state.finding));
+    this.panel.hidden = !scene || (!!scene.data.findings.length && (editing || !!state.finding));
     this.refill(this.card, card, () => (card ? cardContents(card, this.send) : []));
     this.refill(this.findings, findings.length > 0 && findings, () =>
-      findingsPanel(findings, null, (finding) =>
+      findingsPanel(findings, (finding) =>
         this.onChange({ finding, frame: finding.frame, thread: finding.thread }),
       ),
     );
-    for (const [n, node] of [...this.findings.children].entries())
+    for (const [n, node] of [...this.findings.children].entries()) {
       node.ariaPressed = String(findings[n] === state.finding);
+      // Of many, one is read at a time; the others keep their names.
+      const open = findings.length <= 2 || findings[n] === (state.finding ?? findings[0]);
+      node.classList.toggle("brief", !open);
+    }
     this.refill(this.figure, !scene && slide, () => figureContents(slide, this.send));
     this.figure.classList.toggle("veiled", !!slide.ask && !state.revealed);
-    if (!scene) {
-      this.code.point(notice?.aside ? [Number(notice.aside.replace(/\D/g, ""))] : []);
-      return slide.source;
-    }
-    this.code.show(scene, state, this.folded && !editing);
+    this.code.show(scene, state, this.folded, slide.line);
+    this.code.scroll();
+    if (!scene) return slide.source;
     const hatch = !this.panel.hidden && panelKind(scene, state) === "sectors";
     const hovered = this.picture.draw(scene, state, { hover: this.hover, hatch, speed });
     // Last, because the parts above measure the page, and would wait for these to be laid out.
     if (!this.panel.hidden) fill(this.panel, ...panelFor(scene, state, variant?.offsets ?? []));
     this.chooser.show(scene, state);
-    return hovered || captionFor(scene, state);
+    return edited
+      ? "The picture is of the text as it was last run."
+      : hovered || captionFor(scene, state);
   }
 }
 

@@ -1,6 +1,6 @@
-// The strip of frames (or slides) with their names. A native slider lies over it, for scrubbing.
+// The strip of frames (or slides) with their names. An unseen slider serves the keyboard.
 
-import { div, el, fill, span } from "./dom.js";
+import { clamp, div, el, fill, span } from "./dom.js";
 
 export class Timeline {
   /** @param {(position: number) => void} onSeek */
@@ -10,6 +10,18 @@ export class Timeline {
     this.ticks = div("ticks");
     this.names = div("names");
     this.root = div("timeline", this.ticks, this.names, this.input);
+    const scrub = (/** @type {PointerEvent} */ { clientX }) => {
+      const { left, width } = this.ticks.getBoundingClientRect();
+      const count = this.ticks.childElementCount;
+      const position = clamp(Math.floor(((clientX - left) / width) * count), 0, count - 1);
+      if (position !== this.input.valueAsNumber) onSeek(position);
+    };
+    this.root.onpointerdown = (event) => {
+      this.root.setPointerCapture(event.pointerId);
+      scrub(event);
+    };
+    this.root.onpointermove = (event) =>
+      this.root.hasPointerCapture(event.pointerId) && scrub(event);
   }
 
   /** @param {string[]} labels @param {number} position */
@@ -22,7 +34,6 @@ export class Timeline {
     for (const [n, tick] of [...this.ticks.children].entries())
       tick.className = n <= position ? "past" : "";
     Object.assign(this.input, { max: count - 1, value: position, ariaValueText: labels[position] });
-    this.input.style.cssText = `left:${50 / count}%;width:${100 - 100 / count}%`;
 
     // As many names as fit side by side, the current one first.
     const place = (/** @type {number} */ n) => {

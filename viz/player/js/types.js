@@ -19,7 +19,7 @@
 
 /**
  * @typedef {object} Frame
- * @property {"index" | "memory" | "load" | "barrier" | "compute" | "store"} phase
+ * @property {"index" | "memory" | "load" | "barrier" | "compute" | "store" | "result"} phase
  * @property {string} label
  * @property {number[]} ks
  * @property {number[]} lines
@@ -52,6 +52,7 @@
  * @property {{name: string, matrix: string, shape: number[]}[]} arrays
  * @property {Ref[]} inputs
  * @property {Ref} owners the thread that stores each cell of C
+ * @property {Ref | null} result all of C, where the last frame shows it
  * @property {Frame[]} frames
  * @property {boolean} complete
  * @property {Finding[]} findings
@@ -59,12 +60,12 @@
  * @property {string} packed
  */
 
-/** @typedef {{label: string, set?: Params, href?: string}} Action */
+/** @typedef {{label: string, set: Params | null, href: string, unless: Params | null}} Action */
 /** @typedef {{label: string, value: number, text: string, current: boolean}} Bar */
 
 /**
  * @typedef {object} Control
- * @property {"buttons" | "select" | "text" | "range" | "switch"} kind
+ * @property {"buttons" | "select" | "text" | "range" | "switch" | "matrix"} kind
  * @property {string} name
  * @property {string} label
  * @property {string} value
@@ -101,18 +102,31 @@
  * @property {string[][]} table
  * @property {string} source
  * @property {Card | null} notice shown in place of a picture
+ * @property {number | null} line of the text, that the notice is about
  */
 
 /**
  * @typedef {object} Deck
  * @property {string} key the playhead is kept for as long as this stays the same
  * @property {Slide[]} slides
- * @property {Record<string, SceneData>} scenes
+ * @property {Record<string, string>} scenes packed, by id
  * @property {Control[]} controls
  * @property {Action[]} actions
- * @property {Params} params
+ * @property {string} below what the page has under the player
+ * @property {{text: string, picker: string, max_characters: number, max_lines: number} | null} editor
+ * @property {Params | null} before where the clicker goes from the first slide
+ * @property {Params | null} after
+ * @property {string} page
+ * @property {string} serial of the request that this answers
+ * @property {boolean} linked whether the address had any settings
  * @property {Params} start
- * @property {{text: string, version: string} | null} editor
+ * @property {Params} params the settings in use
+ * @property {Params} kept those, and the ones that are not in use just now
+ * @property {Params} rejected
+ * @property {string[]} notices
+ * @property {Params | null} proposal a change that a widget outside the player asks for
+ * @property {Action[]} downloads
+ * @property {{name: string, text: string} | null} file
  * @property {{address: string, qr: string} | null} join
  * @property {boolean} followSwap whether the rest of the page depends on the swap
  */

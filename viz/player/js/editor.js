@@ -1,0 +1,139 @@
+// The text of Your kernel. Nothing replaces it without a step to undo.
+
+import { button, div, el, grouped } from "./dom.js";
+import { History } from "./history.js";
+import { recall, remember } from "./memory.js";
+import { indented, newLine } from "./typing.js";
+
+export class Editor {
+  /** @param {Send} send @param {() => void} onEdit @param {(words: string) => void} tell */
+  constructor(send, onEdit, tell) {
+    this.send = send;
+    this.onEdit = onEdit;
+    this.tell = tell;
+    this.history = new History(recall("editor"));
+    /** @type {Deck | null} */
+    this.deck = null;
+    /** @type {string | undefined} the text that the server was last given, or gave */
+    this.sent = undefined;
+    this.leaving = false;
+    this.input = el("textarea", {
+      spellcheck: false,
+      wrap: "off",
+      autocapitalize: "off",
+      "aria-label": "Kernel source. Control-Enter runs it. Escape, then Tab, leaves it.",
+      value: this.history.now?.text ?? "",
+    });
+    this.input.oninput = (event) => {
+      const { inputType } = /** @type {InputEvent} */ (event);
+      const typed = Math.abs(this.text.length - (this.history.now?.text.length ?? 0)) === 1;
+      this.record({}, typed && inputType ? performance.now() : undefined);
+    };
+    this.input.onbeforeinput = (event) => {
+      if (!event.inputType.startsWith("history")) return;
+      event.preventDefault();
+      this.travel(event.inputType === "historyUndo" ? -1 : 1);
+    };
+    this.input.onkeydown = (event) => this.press(event);
+    const picker = el("input", { type: "file", accept: ".py,.txt", hidden: true });
+    picker.onchange = async () => {
+      if (picker.files?.[0]) await this.upload(picker.files[0]);
+      picker.value = "";
+    };
+    this.undo = button("Undo", () => this.travel(-1), { className: "action", title: "Ctrl+Z" });
+    const upload = button("Upload", () => picker.click(), { className: "action" });
+    this.tools = div("tools", picker, upload, this.undo);
+  }
+
+  get text() {
+    return this.input.value;
+  }
+
+  /** Whether the trace on screen is of another text. */
+  get edited() {
+    return this.text !== this.deck?.editor?.text;
+  }
+
+  /** What the server has not seen yet. @returns {Params} */
+  unsent() {
+    const isNew = !!this.history.now && (this.text !== this.sent || !!this.deck?.rejected.text);
+    this.sent = this.text;
+    return isNew ? { text: this.text } : {};
+  }
+
+  /** @param {Deck} deck */
+  show(deck) {
+    const [before, text] = [this.deck?.params, deck.editor?.text.replace(/\r\n?/g, "\n") ?? ""];
+    this.deck = { ...deck, editor: deck.editor && { ...deck.editor, text } };
+    if (text !== this.sent && !("text" in deck.rejected)) {
+      this.open(text, before ?? recall(deck.page)?.params ?? deck.params, deck.params);
+      this.sent = text;
+    }
+    this.undo.disabled = this.history.at < 1;
+  }
+
+  /** @param {string} text @param {Params} before @param {Params} after */
+  open(text, before, after) {
+    if (this.history.now?.text === text) return;
+    this.input.value = text;
+    this.input.setSelectionRange(0, 0);
+    this.record({ opened: { before, after } });
+  }
+
+  /** @param {File} file */
+  async upload(file) {
+    const { max_characters = 0, max_lines = 0 } = this.deck?.editor ?? {};
+    const text = (await file.slice(0, 4 * max_characters + 1).text()).replace(/\r\n?/g, "\n");
+    const problem = [
+      !text.trim() && "is empty",
+      text.includes("\0") && "is not UTF-8 text",
+      text.length > max_characters && `is past the limit of ${grouped(max_characters)} characters`,
+      text.split("\n").length > max_lines && `is past the limit of ${grouped(max_lines)} lines`,
+    ].find(Boolean);
+    if (problem)
+      return this.tell(`${file.name} ${problem}, so it was not opened. Your text is kept.`);
+    const params = this.deck?.params ?? {};
+    this.open(text, params, params);
+    this.send({});
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    const { key, shiftKey } = event;
+    if (key === "Shift" || event.isComposing) return;
+    const leaves = this.leaving;
+    this.leaving = key === "Escape";
+    if (key === "Enter" && (event.ctrlKey || event.metaKey)) return this.send({});
+    if (key !== "Enter" && (key !== "Tab" || leaves)) return;
+    event.preventDefault();
+    const now = { text: this.text, start: this.input.selectionStart, end: this.input.selectionEnd };
+    const { text, start, end } = key === "Enter" ? newLine(now) : indented(now, shiftKey);
+    if (text === now.text) return;
+    this.input.value = text;
+    this.input.setSelectionRange(start, end);
+    this.record({});
+  }
+
+  /** @param {Partial<import("./history.js").Step>} step @param {number} [typed] */
+  record(step, typed) {
+    this.history.record({ text: this.text, caret: this.input.selectionEnd, ...step }, typed);
+    this.changed();
+  }
+
+  /** @param {number} way -1 to undo, 1 to redo */
+  travel(way) {
+    const settings = this.history.move(way);
+    const { text = "", caret = 0 } = this.history.now ?? {};
+    this.input.value = text;
+    this.input.setSelectionRange(caret, caret);
+    this.changed();
+    if (settings) this.send({ ...settings, text });
+  }
+
+  changed() {
+    const { steps, at } = this.history;
+    remember("editor", { steps, at });
+    this.undo.disabled = at < 1;
+    this.onEdit();
+  }
+}

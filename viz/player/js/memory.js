@@ -1,0 +1,32 @@
+// What this tab remembers of each page, across reloads and visits to the others.
+
+/** @typedef {{kept: Params, params: Params, playhead: Params}} Memory */
+
+/** @param {string} name */
+export function recall(name) {
+  try {
+    return JSON.parse(sessionStorage.getItem(`tilescope ${name}`) ?? "null");
+  } catch {
+    return null; // storage is switched off
+  }
+}
+
+/** @param {string} name @param {unknown} value */
+export function remember(name, value) {
+  try {
+    sessionStorage.setItem(`tilescope ${name}`, JSON.stringify(value));
+  } catch {
+    // Storage is off or full. The address still has the settings.
+  }
+}
+
+/** A link to another page, filled out with the viewer's settings there. @param {Action} action */
+export function withMemory({ href, unless }) {
+  const url = new URL(href, location.href);
+  /** @type {Params} */
+  const own = (url.search && recall(url.pathname.split("/").at(-1) ?? "")?.params) || {};
+  for (const [name, value] of Object.entries(own)) {
+    if (!url.searchParams.has(name) || unless?.[name] === value) url.searchParams.set(name, value);
+  }
+  return url.search ? url.href : href;
+}

@@ -1,0 +1,20 @@
+"""A built-in kernel's scene and counts. Each is traced once, however many viewers ask."""
+
+from kernels.catalog import Choice
+from kernels.trace.events import Counts
+from kernels.trace.scale import count
+from viz.player.scene import Scene
+from viz.player.scenes import animate
+from viz.work import elsewhere, once
+
+
+@once(64)
+@elsewhere
+def scene_for(choice: Choice, unroll: bool = False) -> Scene:
+    return animate.__wrapped__(choice, unroll)
+
+
+@once(1024)
+@elsewhere
+def counts_of(choice: Choice) -> Counts:
+    return count(choice)

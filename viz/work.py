@@ -1,0 +1,48 @@
+"""Slow work on a shared server: done once, and away from the threads that answer viewers."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from cachetools import LRUCache, cached
+
+from kernels.child import Child
+
+F = TypeVar("F", bound=Callable[..., Any])
+WORKERS = min(os.cpu_count() or 1, 4)
+PATIENCE_SECONDS = 120
+
+# Each page has a line of its own, so a crowd on one does not hold up another. None: no server.
+line: ContextVar[str | None] = ContextVar("line", default=None)
+_turns: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(WORKERS))
+_idle: list[Child] = []
+
+
+def once(kept: int) -> Callable[[F], F]:
+    """Like lru_cache, but callers who miss together wait for the first one's result."""
+    return cast(Any, cached(LRUCache(kept), condition=threading.Condition()))
+
+
+def elsewhere(function: F) -> F:
+    """On a server, runs in a worker process: a thread would keep the GIL from everyone else."""
+
+    @wraps(function)
+    def run(*args: Any) -> Any:
+        if (name := line.get()) is None:
+            return function(*args)
+        with _turns[name]:
+            try:
+                worker = _idle.pop()
+            except IndexError:
+                worker = Child("The tracer", polite=True)
+            try:
+                named = f"{function.__module__}:{function.__name__}"
+                return worker.call(named, *args, seconds=PATIENCE_SECONDS)
+            finally:
+                _idle.append(worker) if len(_idle) <= WORKERS else worker.stop()
+
+    return cast(F, run)
