@@ -98,13 +98,11 @@ Timings = Recorded | Live
 
 
 def timings_for(viewer: str) -> Timings:
-    with _opening:  # so that two first visitors do not start two workers
-        queue = _open_queue()
-    return (
-        Recorded(OPTIONS.recording or shipped(), queue)
-        if isinstance(queue, str)
-        else Live(queue, viewer)
-    )
+    with _opening:  # so that first visitors share one worker, and one reading of the recording
+        queue, recording = _open_queue(), shipped()
+    if isinstance(queue, str):
+        return Recorded(OPTIONS.recording or recording, queue)
+    return Live(queue, viewer)
 
 
 def every_source(timings: Timings) -> list[Timings]:

@@ -3,7 +3,8 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -46,3 +47,9 @@ def elsewhere(function: F) -> F:
                 _idle.append(worker) if len(_idle) <= WORKERS else worker.stop()
 
     return cast(F, run)
+
+
+def together(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Like map, but keeps every worker busy."""
+    with ThreadPoolExecutor(WORKERS + 1, initializer=line.set, initargs=(line.get(),)) as pool:
+        return list(pool.map(function, items))

@@ -1,8 +1,10 @@
 """A class on loopback: every viewer changes a setting every 5 s, on the real pages.
 
     python -m tests.benchmarks.load [--viewers 100] [--seconds 600] [--standin]
+    python -m tests.benchmarks.load --cold [--viewers 60]
 
-The worker is killed half-way, if there is one. --standin provides one where there is no GPU.
+The workers are killed half-way. --standin provides a GPU's where there is none.
+--cold has the class arrive all at once on a fresh server: at a lesson, then each at another tile.
 """
 
 import argparse
@@ -10,9 +12,13 @@ import asyncio
 import random
 import statistics
 import time
+from contextlib import suppress
 
 import psutil
 
+from kernels.catalog import spell
+from kernels.offered import legal_choices
+from kernels.shape import cube
 from tests.benchmarks.harness import Server, serving
 from tests.benchmarks.viewer import Viewer
 
@@ -92,11 +98,57 @@ async def run(server: Server, viewers: int, seconds: float) -> None:
     print("Server memory at each tenth of the run, MB:", *await memory)
 
 
+async def arrive(server: Server, page: str, query: str) -> float:
+    started = time.monotonic()
+    async with Viewer(server.url) as viewer:
+        await viewer.visit(page, query)
+        assert viewer.deck_json and not viewer.errors, viewer.errors
+    return time.monotonic() - started
+
+
+async def crowd(server: Server, page: str, queries: list[str], others: list[str]) -> None:
+    """Opens `page` with every query at once, and meanwhile `others`, one after another."""
+    process, peak = psutil.Process(server.pid), 0
+    everyone = asyncio.gather(*(arrive(server, page, query) for query in queries))
+
+    async def latecomer() -> None:
+        await asyncio.sleep(1)
+        for other in others:
+            print(f"  Meanwhile /{other}, also cold: {await arrive(server, other, ''):.1f} s")
+
+    late = asyncio.create_task(latecomer())
+    while not everyone.done():
+        with suppress(psutil.Error):
+            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
+        await asyncio.sleep(0.2)
+    await late
+    print(
+        f"{len(queries)} viewers of /{page}: the last after {max(await everyone):.1f} s; "
+        f"at most {peak >> 20} MB, workers included"
+    )
+
+
+def cold(viewers: int) -> None:
+    choices = [c for kernel in ("register", "warp") for c in legal_choices(kernel, cube(4096))]
+    tiles = [
+        "&".join([f"kernel={choice.kernel}", *(f"{n}={spell(v)}" for n, v in choice.items)])
+        for choice in random.Random(0).sample(choices, viewers)
+    ]
+    with serving() as server:
+        asyncio.run(crowd(server, "lessons", ["lesson=ladder"] * viewers, []))
+    with serving() as server:
+        asyncio.run(crowd(server, "explore", tiles, ["", "tiling", "roofline", "your-kernel"]))
+
+
 if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("--viewers", type=int, default=100)
+    options.add_argument("--viewers", type=int)
     options.add_argument("--seconds", type=float, default=600)
     options.add_argument("--standin", action="store_true")
+    options.add_argument("--cold", action="store_true")
     args = options.parse_args()
-    with serving(module="tests.benchmarks.standin" if args.standin else "launcher") as app:
-        asyncio.run(run(app, args.viewers, args.seconds))
+    if args.cold:
+        cold(args.viewers or 60)
+    else:
+        with serving(module="tests.benchmarks.standin" if args.standin else "launcher") as app:
+            asyncio.run(run(app, args.viewers or 100, args.seconds))

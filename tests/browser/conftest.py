@@ -20,10 +20,11 @@ def visit(app, browser):
         if not request.url.startswith((app.url, "data:", "blob:", "file:")):
             problems.append(request.url)
 
-    def open_page(path, size=(1366, 768), **options):
+    def open_page(path, size=(1366, 768), script="", **options):
         viewport = dict(zip(("width", "height"), size, strict=True))
         contexts.append(browser.new_context(viewport=viewport, reduced_motion="reduce", **options))
         page = contexts[-1].new_page()
+        page.add_init_script(script)
         page.on("pageerror", lambda error: problems.append(error.stack))
         page.on("request", watch)
         page.goto(path if ":/" in path else app.url + path)

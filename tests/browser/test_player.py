@@ -5,14 +5,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.benchmarks.harness import serving, settled
+from tests.browser.driving import copied_link, download, press
 from tests.support import NAIVE
-
-expect.set_options(timeout=20_000)
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
 
 
 def hover_until(page, pattern):
@@ -69,7 +63,7 @@ def test_hovering(visit):
 
 def test_a_bad_link_gets_a_notice_as_text_and_a_default(visit):
     page = visit("/?tile=**7**<img>")
-    expect(page.get_by_test_id("stAlert")).to_contain_text("**7**<img>")
+    expect(page.locator(".notices")).to_contain_text("**7**<img>")
     expect(page.get_by_role("button", name="32", exact=True)).to_have_attribute(
         "aria-pressed", "true"
     )
@@ -78,9 +72,9 @@ def test_a_bad_link_gets_a_notice_as_text_and_a_default(visit):
 def test_the_example_goes_17_then_70_and_takes_new_numbers(visit):
     page = visit("/tiling")
     names = "index load barrier compute barrier load barrier compute barrier"
-    expect(page.locator(".names span")).to_have_count(10)
+    expect(page.locator(".names span")).to_have_count(11)
     assert sorted(page.locator(".names span").all_inner_texts()) == sorted(
-        [*names.split(), "store C"]
+        [*names.split(), "store C", "all of C"]
     )
     press(page, *["ArrowRight"] * 3)
     expect(page.locator(".caption")).to_contain_text("C[0, 0] reaches 17")
@@ -90,7 +84,7 @@ def test_the_example_goes_17_then_70_and_takes_new_numbers(visit):
     field = page.get_by_role("textbox", name="A:")
     field.fill("1,5 2 3 4\n" * 4)
     page.get_by_role("button", name="Apply").click()
-    expect(page.get_by_test_id("stAlert")).to_contain_text("not '1,5'")
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile(r"A\[0, 0\] .* not '1,5'"))
     field.fill("-1, 2, 3, 4\n" * 4)
     page.get_by_role("button", name="Apply").click()
     expect(page.locator(".caption")).to_contain_text("C[0, 0] reaches 60")
@@ -123,9 +117,8 @@ def test_explore_from_an_illegal_choice_to_the_heat_map_and_the_roofline(visit):
     cell.click(force=True)
     expect(page.locator("select[name=BM]")).to_have_value("64")
     expect(page.locator("select[name=TN]")).to_have_value("4")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="CSV").click()
-    assert "warp,,,,64,128," in download.value.path().read_text()
+    table = download(page, "CSV").path().read_text()
+    assert "warp,,,,64,128," in table and "tiled,32,false,plain," in table
     page.locator(".deck").get_by_role("link", name="Roofline").click()
     expect(page.locator(".verdict")).to_contain_text("256 threads, each with 32")
     page.get_by_role("link", name="Open in Explore").click()
@@ -157,17 +150,18 @@ def test_the_point_follows_one_unbroken_drag(visit):
         expect(page.locator(".verdict")).to_contain_text(words)
 
 
-def test_a_class_sees_the_address_and_a_paste_can_be_timed(browser):
+def test_a_class_sees_the_address_and_a_paste_can_be_timed(browser, monkeypatch):
     flags = ("--host", "0.0.0.0", "--allow-custom-kernels")
+    monkeypatch.setenv("STREAMLIT_SERVER_BASE_URL_PATH", "course")
     with serving(*flags, module="tests.benchmarks.standin") as server:
         page = browser.new_page()
-        page.goto(f"{server.url}/your-kernel")
+        page.goto(f"{server.url}/course/your-kernel")
         settled(page).get_by_role("button", name="Time it").click()
         expect(page.locator(".right .card")).to_contain_text(re.compile("1.00 ms.*Stand-in"))
         page.get_by_role("button", name="Measure again").click()
         expect(page.locator(".right .card")).not_to_contain_text("1.00 ms")
         expect(page.get_by_text("Beside the ladder")).to_be_visible()
-        page.get_by_role("button", name=re.compile(f"Join: .*:{server.url[-5:]}")).click()
+        page.get_by_role("button", name=re.compile(f"Join: .*:{server.url[-5:]}/course/")).click()
         expect(page.get_by_role("img", name="QR code")).to_be_visible()
         page.close()
 
@@ -223,9 +217,8 @@ def test_copy_link_restores_everything_in_a_fresh_browser(visit):
     page.get_by_role("spinbutton", name="Thread").fill("37")
     page.locator(".deck h1").click()
     press(page, "ArrowRight", "ArrowRight", "ArrowRight", "s")
-    settled(page).get_by_text("Share", exact=True).click()
-    page.get_by_role("button", name="Copy link").click()
-    link = page.evaluate("navigator.clipboard.readText()")
+    link = copied_link(settled(page))
+    assert link == page.evaluate("navigator.clipboard.readText()")
     assert "layout=plain" in link and "swap=true" in link
     fresh = visit(link)
     for part in (".caption", ".code", ".panel"):
@@ -234,10 +227,7 @@ def test_copy_link_restores_everything_in_a_fresh_browser(visit):
 
 def test_a_frame_is_saved_as_a_slide(visit):
     page = visit("/?frame=5&swap=true")
-    page.get_by_text("Share", exact=True).click()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Save frame as PNG").click()
-    picture = Image.open(download.value.path()).convert("RGB")
+    picture = Image.open(download(page, "Save frame as PNG").path()).convert("RGB")
     assert picture.size == (1920, 1080)
     assert (0, 0x68, 0xA5) in {
         colour for _, colour in picture.crop((0, 0, 700, 1080)).getcolors(1 << 20)
@@ -247,11 +237,34 @@ def test_a_frame_is_saved_as_a_slide(visit):
 @pytest.mark.parametrize("path", ["/", "/lessons"])
 def test_a_handout_plays_from_disk_with_no_network(visit, path, tmp_path):
     page = visit(path)
-    with page.expect_download() as download:
-        page.get_by_role("button", name="(HTML)").click()
-    download.value.save_as(tmp_path / "handout.html")
+    download(page, "(HTML)").save_as(tmp_path / "handout.html")
     page = visit((tmp_path / "handout.html").as_uri() + "#slide=8", offline=True)
     press(page, "PageDown")
     before = page.locator(".card").inner_text()
     press(page, "s")
     assert "Recorded on H100" in before and page.locator(".card").inner_text() != before
+
+
+def test_a_running_sum_starts_from_zero_and_the_last_frame_is_all_of_c(visit):
+    page = visit("/tiling?kernel=flat&shape=1x1x2&a=0.1,2&b=0.7_3&frame=1")
+    expect(page.locator(".line.current").last).to_contain_text("0 + 0.1·0.7 = 0.07")
+    press(page, "End")
+    expect(page.locator(".caption")).to_contain_text("the whole product")
+
+
+def test_a_race_keeps_its_caption_through_a_reload(visit):
+    page = visit("/tiling?race=true")
+    caption = page.locator(".caption").inner_text()
+    expect(page).to_have_url(re.compile("finding=1"))
+    assert "no barrier" in caption == visit(page.url).locator(".caption").inner_text()
+
+
+def test_the_whole_timeline_takes_a_click_and_a_drag(visit):
+    page = visit("/tiling?frame=4")
+    box, now = page.locator(".timeline").bounding_box(), page.locator(".names .name")
+    left, right, middle = box["x"] + 1, box["x"] + box["width"] - 1, box["y"] + box["height"] / 2
+    page.mouse.click(right, middle)
+    expect(now).to_have_text("all of C")
+    page.mouse.down()
+    page.mouse.move(left - 50, middle - 100)
+    expect(now).to_have_text("index")

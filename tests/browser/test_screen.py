@@ -1,19 +1,23 @@
 """What the back row needs: it fits, it is large enough, and it works by keyboard and by ear."""
 
+from itertools import groupby
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.benchmarks.harness import settled
 from tests.support import ROOT, skip_unless
-from viz.cli.arguments import LESSONS
+from viz.lessons import LESSONS
+from viz.lessons.build import read
 
 AXE = ROOT / "node_modules/axe-core/axe.min.js"
 PAGES = [
+    "/",
     "/?frame=5&swap=true",
     "/tiling?frame=5",
     "/explore?frame=6",
     "/your-kernel?example=one-barrier",
-    "/your-kernel?shape=5x7",
+    "/your-kernel?example=early-return&block=8x8",
+    "/your-kernel?shape=5x7&function=absent",
     "/lessons",
     "/roofline",
 ]
@@ -24,13 +28,13 @@ MEASURE = """(deck) => {
     .filter((e) => e.checkVisibility() && !e.closest("svg"));
   const worded = shown
     .filter((e) => [...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim()));
-  const outside = worded.filter((e) => !e.closest(".code, .findings")).filter((e) => {
+  const outside = worded.filter((e) => !e.closest(".code")).filter((e) => {
     const box = e.getBoundingClientRect();
     return box.left < 0 || box.top < 0 ||
       box.right > innerWidth + 1 || box.bottom > innerHeight + 1;
   });
   const boxes = shown
-    .filter((e) => e.matches(".panel, .caption, .say, .right, .figure-area, .current .source"));
+    .filter((e) => e.matches(".panel, .findings, .caption, .say, .right, .figure-area, .source"));
   const burst = boxes
     .filter((e) => e.scrollWidth > e.clientWidth + 2 || e.scrollHeight > e.clientHeight + 2);
   return {
@@ -38,6 +42,12 @@ MEASURE = """(deck) => {
     clipped: [...outside, ...burst].map((e) => `${e.className}: ${e.textContent.slice(0, 60)}`),
   };
 }"""
+SLIDE = """(deck) => ({
+  title: deck.querySelector("h1").textContent,
+  words: [...deck.querySelectorAll(".say, .caption, .panel")].map((e) => e.textContent),
+  asking: !!deck.querySelector(".asking"),
+  hints: [...deck.querySelectorAll(".card, .remark")].some((e) => e.checkVisibility()),
+})"""
 
 
 def measure(page):
@@ -63,16 +73,20 @@ def test_each_page_fits_a_laptop_a_projector_and_a_phone(visit, path):
         expect(page.locator(".vega-embed svg").first).to_be_in_viewport(ratio=1)
         for part in page.locator(".verdict, .figures").all()[:4]:
             expect(part).to_be_in_viewport(ratio=0.99)
+    for size in [(1366, 650), (1024, 700)]:
+        resize(page, *size)
+        assert measure(page)["clipped"] == [], size
     present(page)
     expect(page.get_by_test_id("stHeader")).to_be_hidden()
-    for size in [(1024, 768), (1280, 720), (1920, 1080)]:
+    for size in [(819, 614), (1024, 768), (1280, 720), (1920, 1080)]:
         resize(page, *size)
         assert measure(page)["clipped"] == [], size
     assert measure(page)["smallest"] >= 24
     page.keyboard.press("Escape")
     resize(page, 390, 844)
     assert page.get_by_test_id("stMain").evaluate("(e) => e.scrollWidth") <= 390
-    assert page.locator(".deck").evaluate("(e) => e.scrollWidth") <= 390
+    for part in page.locator(".deck, .panel, .card").all():
+        assert part.evaluate("(e) => e.scrollWidth <= e.clientWidth + 2")
 
 
 def test_one_key_gives_real_full_screen_and_one_lists_the_keys(visit):
@@ -83,34 +97,26 @@ def test_one_key_gives_real_full_screen_and_one_lists_the_keys(visit):
     expect(page.get_by_role("dialog")).to_contain_text("Swap the mapping")
 
 
-@pytest.mark.parametrize(
-    "lesson, size", list(zip(LESSONS, [(1280, 720), (1024, 768)] * 2, strict=True))
-)
-def test_a_clicker_drives_a_whole_lesson_both_ways_after_a_widget_was_used(visit, lesson, size):
-    page = visit("/lessons?lesson=" + ("tiling" if lesson == "coalescing" else "coalescing"), size)
+@pytest.mark.parametrize("size, key", [((819, 614), "PageDown"), ((1280, 720), "PageUp")])
+def test_a_clicker_drives_the_whole_lecture_after_a_widget_was_used(visit, size, key):
+    start = "coalescing" if key == "PageDown" else f"{LESSONS[-1]}&slide=99"
+    page = visit(f"/lessons?lesson={start}", size)
     page.locator("select[name=lesson]").focus()
-    page.locator("select[name=lesson]").select_option(lesson)
-    present(settled(page))
-
-    def walk(key):
-        seen = []
-        while not seen or len(seen) < 2 or seen[-1] != seen[-2]:
-            seen.append(
-                [page.locator(part).inner_text() for part in (".deck h1", ".say", ".caption")]
-            )
-            assert measure(page)["clipped"] == [], seen[-1]
-            if page.locator(".asking").count():
-                expect(page.locator(".right .card")).to_be_hidden()
-            page.keyboard.press(key)
-        return seen[:-1]
-
-    forwards = walk("PageDown")
-    assert len({title for title, _, _ in forwards}) >= 8
-    assert walk("PageUp") == forwards[::-1]
+    present(page)
+    seen = []
+    while len(seen) < 2 or seen[-1] != seen[-2]:
+        page.locator(".waiting").wait_for(state="detached")
+        seen.append(page.locator(".deck").evaluate(SLIDE))
+        assert measure(page)["clipped"] == [], seen[-1]
+        assert not (seen[-1]["asking"] and seen[-1]["hints"]), seen[-1]
+        page.keyboard.press(key)
+    titles = [slide["title"] for name in LESSONS for slide in read(name)["slide"]]
+    shown = [title for title, _ in groupby(one["title"] for one in seen)]
+    assert shown == (titles if key == "PageDown" else titles[::-1])
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
-@pytest.mark.parametrize("path", PAGES)
+@pytest.mark.parametrize("path", [path for path in PAGES if path not in ("/", PAGES[5])])
 def test_axe_finds_nothing_serious_in_our_markup(visit, path, theme):
     skip_unless(AXE.exists(), "axe-core: run `npm ci`")
     page = visit(path, color_scheme=theme)

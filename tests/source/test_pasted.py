@@ -5,7 +5,7 @@ import pytest
 from kernels.catalog import choose
 from kernels.refusal import Refusal
 from kernels.shape import cube
-from kernels.trace import limits
+from kernels.trace import limits, sandbox
 from kernels.trace.diagnose import diagnose
 from kernels.trace.sandbox import in_sandbox
 from tests.support import NAIVE, errors, job, launch_of, styles
@@ -134,9 +134,10 @@ def test_an_endless_loop_is_stopped_at_its_line(monkeypatch):
         diagnose(job(NAIVE + "    while True:\n        pass\n"))
 
 
-def test_the_sandbox_stops_what_the_tracer_cannot_and_then_works():
+def test_the_sandbox_stops_what_the_tracer_cannot_and_then_works(monkeypatch):
+    monkeypatch.setattr(sandbox, "WORK_SECONDS", 1.5)
     doubling = "".join(f"def f{n}(x):\n    return f{n + 1}(x) + f{n + 1}(x)\n" for n in range(40))
     text = f"{doubling}def f40(x):\n    return 0\nT = f0(1)\n{NAIVE}    x = T\n"
     with pytest.raises(Refusal, match="stopped at its limit"):
-        in_sandbox("kernels.trace.report:report_pasted", job(text), seconds=1)
-    assert in_sandbox("kernels.trace.report:report_pasted", job(NAIVE), seconds=30).correct
+        in_sandbox("kernels.trace.report:report_pasted", job(text))
+    assert in_sandbox("kernels.trace.report:report_pasted", job(NAIVE)).correct

@@ -16,7 +16,7 @@ from kernels.model.devices import DEVICES
 from kernels.model.roofline import Roofline
 from kernels.shape import cube
 from tests.benchmarks.viewer import Viewer
-from viz.cli.arguments import LESSONS
+from viz.lessons import LESSONS
 from viz.lessons.build import lesson_deck
 from viz.player.bundle import handout
 from viz.timings import Recorded

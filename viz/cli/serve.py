@@ -1,5 +1,6 @@
 """`tilescope serve`."""
 
+import importlib
 import socket
 from argparse import Namespace
 
@@ -23,8 +24,16 @@ def serve(args: Namespace) -> int:
     except (OSError, TypeError, UnicodeError) as error:
         raise Refusal(f"Cannot listen on {args.host}, port {args.port or 8501}: {error}.") from None
     stay_offline()
+    _warm_up()
     port = [f"--server.port={args.port}"] if args.port else []
     cli.main(
         ["run", str(ROOT / "app.py"), f"--server.address={args.host}", *port], standalone_mode=False
     )
     return 0
+
+
+def _warm_up() -> None:
+    """Loads what every page needs, before a class is at the door."""
+    for module in ("viz.pages.lessons", "pandas"):
+        importlib.import_module(module)
+    recording.shipped()

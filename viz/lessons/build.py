@@ -3,7 +3,7 @@
 import string
 import tomllib
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from viz.lessons.figures import DRILL, Untimed, figures
 from viz.player.deck import Deck, Slide
 from viz.timings import Timings, big_size, every_source, provenance
 from viz.views import coalescing, explore, ladder, roofline, tiling
-from viz.work import once
+from viz.work import elsewhere, once, together
 
 MODELLED = "Modelled for Device G at 4096³, with no cache hits."
 
@@ -53,7 +53,8 @@ def _recorded_slides(name: str, timings: Timings) -> list[Slide]:
 
 def _slides(name: str, timings: Timings) -> list[Slide]:
     specs, known = read(name)["slide"], figures(timings)
-    slides = [_view(spec, timings) for spec in specs]  # first, so that a GPU is asked for them all
+    # First, so that a GPU is asked for them all. It keeps their order, so it is asked in turn.
+    slides = list((map if timings.is_live else together)(partial(_view, timings=timings), specs))
     for slide, spec in zip(slides, specs, strict=True):
         for part in ("title", "say", "ask", "answer"):
             text = " ".join(spec.get(part, "").split())
@@ -78,7 +79,9 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
         case "explore":
             kernel = settings.pop("kernel")
             choice = ladder.rungs(cube(side)).get(kernel) or choose(kernel, cube(side))
-            return _playing(explore.slide(timings, choice.changed(**settings)), spec)
+            return _playing(
+                explore.slide(timings, choice.changed(**settings), one_block=True), spec
+            )
         case "roofline":
             model = replace(
                 DRILL, element=settings.get("element", 4), matrix_cores=settings.get("cores", False)
@@ -109,7 +112,13 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
 
 
 def _chart(spec_json: str, source: str) -> Slide:
-    return Slide("", svg=charts.as_svg(spec_json), source=source)
+    return Slide("", svg=_drawn(spec_json), source=source)
+
+
+@once(32)
+@elsewhere
+def _drawn(spec_json: str) -> str:
+    return charts.as_svg(spec_json)
 
 
 def _playing(slide: Slide, spec: dict[str, Any]) -> Slide:

@@ -83,7 +83,7 @@ def _card(timings: Timings, pair: list[Choice], answers: list[Answer], shown: Ch
         )
         for choice, answer, cost in zip(pair, answers, sectors, strict=True)
     ]
-    meaning = "Sectors: the 32-byte pieces of memory that one warp fetches for each k, counted."
+    meaning = "Sectors: 32-byte pieces of memory, counted for one warp and one k."
     card = Card(headline, f"timed at {words.compact(shown.shape)}", bars, [meaning])
     return signed(card, timings, answers)
 

@@ -27,10 +27,17 @@ def title_of(choice: Choice) -> str:
 
 
 def slide(
-    timings: Timings, choice: Choice, ragged: bool = False, pinned: Choice | None = None
+    timings: Timings,
+    choice: Choice,
+    ragged: bool = False,
+    pinned: Choice | None = None,
+    one_block: bool = False,
 ) -> Slide:
     def variant(one: Choice) -> Variant:
-        made = Variant(scene_for(one.at(small_shape(one, ragged))), _card(timings, one, pinned))
+        small = small_shape(one, ragged)
+        if one_block:
+            small = one.tile._replace(K=small.K)
+        made = Variant(scene_for(one.at(small)), _card(timings, one, pinned))
         if "swap" in one.settings:
             made.label, made.offsets = mapping_label(one), offsets(one)
         return made

@@ -38,13 +38,9 @@ function indexCaption(scene, { thread }) {
   if (scene.warps === 1 && scene.hasShared) {
     return `One block of ${plural(scene.blockSize, "thread")} computes a ${size} tile of C: each thread owns one cell, a row of A times a column of B.`;
   }
-  const numbered =
-    scene.data.block[1] > 1
-      ? ", placed at (x, y) in its block"
-      : ", and t is its number in its block";
-  const part =
-    rows.length === 1 ? "one row" : columns.length === 1 ? "one column" : `a ${size} patch`;
-  return `The GPU gives each cell of C to one thread${numbered}. Threads run in groups of 32 called warps: the solid green cells belong to warp ${scene.warpOf(thread)}, ${part} of C.`;
+  const named = scene.data.block[1] > 1 ? "at x, y" : "numbered t";
+  const part = rows.length === 1 ? "row" : columns.length === 1 ? "column" : `${size} patch`;
+  return `Each cell of C gets one thread, ${named}. Threads run in groups of 32, called warps: warp ${scene.warpOf(thread)} has the solid green ${part}.`;
 }
 
 /** "Step 2 of 3: ", where K is taken in steps. @param {Traced} scene @param {number} frame */

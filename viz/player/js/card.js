@@ -18,9 +18,10 @@ export function actionButton(action, send) {
 /** @param {Card} card @param {Send | null} send */
 export function cardContents(card, send) {
   const longest = Math.max(...card.bars.map((bar) => bar.value), Number.MIN_VALUE);
+  const room = innerWidth > 1200 ? 42 : 28; // percent, for the longest bar
   const bars = card.bars.flatMap(({ label, value, text, current }) => {
     const bar = span("bar");
-    bar.style.width = `${value ? Math.max(0.6, (42 * value) / longest) : 0}%`;
+    bar.style.width = `${value ? Math.max(0.6, (room * value) / longest) : 0}%`;
     const look = current ? "current" : "";
     return [span(look, label), div(`measure ${look}`, value > 0 && bar, span("", text))];
   });

@@ -69,7 +69,7 @@ export function marksAt(scene, { frame, thread }, hatch) {
   }
   markResult(scene, marks[2], frame, thread);
   if (now.phase === "result") {
-    marks[2].level.fill(WARP);
+    for (const [array, level] of [DONE, DONE, WARP].entries()) marks[array].level.fill(level);
     marks[2].value = marks[2].value.map((_, cell) => scene.flat(scene.data.result ?? 0, cell));
   }
   if (now.phase === "index") markReads(scene, marks, thread, DONE, false);

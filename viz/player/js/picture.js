@@ -177,23 +177,25 @@ function labelsFor(scene, { frame }, grids, free, marks, em) {
 function legendFor(scene, { frame, thread }, hatch) {
   const { phase } = scene.frames[frame];
   const who = `thread ${thread % scene.blockSize}`;
-  const keys =
-    phase === "index"
-      ? {
-          "solid hue2":
-            scene.cellsEach > 1 ? `${who}'s cells` : `warp ${scene.warpOf(thread)}'s cells`,
-          "pale hue2":
-            scene.warps > 1 && (scene.cellsEach > 1 ? "other warps" : "every other warp"),
-          own: who,
-          pale: "what it reads",
-        }
-      : {
-          solid: phase === "result" ? "finished" : "in use now",
-          mid: scene.hasShared && scene.warps > 1 && "by other warps",
-          hatched: hatch && "fetched, unused",
-          pale: "used before",
-          own: who,
-        };
+  const warp = `warp ${scene.warpOf(thread)}`;
+  const others = scene.cellsEach > 1 ? "other warps" : "warps 0, 2, 4…";
+  /** @type {Record<string, Record<string, string | false>>} */
+  const special = {
+    index: {
+      "solid hue2": `${scene.cellsEach > 1 ? who : warp}'s cells`,
+      "pale hue2": scene.warps > 1 && others,
+      own: who,
+      pale: "what it reads",
+    },
+    result: { "solid hue2": "finished", pale: "used", own: who },
+  };
+  const keys = special[phase] ?? {
+    solid: "in use now",
+    mid: scene.hasShared && scene.warps > 1 && "by others",
+    hatched: hatch && "fetched, unused",
+    pale: "used before",
+    own: who,
+  };
   return Object.entries(keys).map(
     ([look, words]) => words && div("", span(`swatch ${look}`), words),
   );
