@@ -1,15 +1,23 @@
 """The Altair charts, as Vega-Lite JSON. Building one is slow, so each is cached by its data."""
 
+import itertools
 import json
+import math
+import textwrap
 from functools import lru_cache
 from typing import Any
 
 import altair as alt
 
+from viz import labels, words
+from viz.labels import Label
+
 # Text takes the page's colour, and these hues read on both a light and a dark page.
 INK, GREY = "currentColor", "#8793a0"
 HUES = ["#2a86c2", "#d06c12", "#16996e", GREY]
 FONT = 16
+# Of the roofline without its axes, in pixels: from a phone to a slide.
+PLOT_WIDTHS, PLOT_HEIGHT, SLIDE_PLOT_HEIGHT = (270, 340, 460, 700, 1100), 268, 358
 alt.data_transformers.consolidate_datasets = False
 
 Series = tuple[tuple[str, float, float], ...]  # name, x and y
@@ -17,6 +25,24 @@ Series = tuple[tuple[str, float, float], ...]  # name, x and y
 
 def _data(fields: str, rows: Any) -> alt.Chart:
     return alt.Chart(alt.InlineData([dict(zip(fields.split(), row, strict=True)) for row in rows]))
+
+
+def _by_room(pixels: float, narrow: Any, wide: Any) -> alt.ExprRef:
+    return alt.ExprRef(f"room < {pixels} ? {json.dumps(narrow)} : {json.dumps(wide)}")
+
+
+def _sizes_axis(count: int) -> alt.Axis:
+    """Upright labels, or turned where they would touch."""
+    return _turning(80 + 44 * count, "right")
+
+
+def _turning(pixels: int, align: str, **axis: Any) -> alt.Axis:
+    return alt.Axis(
+        labelAngle=_by_room(pixels, 270, 0),
+        labelAlign=_by_room(pixels, align, "center"),
+        labelBaseline=_by_room(pixels, "middle", "top" if align == "right" else "bottom"),
+        **axis,
+    )
 
 
 def _finish(chart: Any, height: int) -> str:
@@ -31,7 +57,14 @@ def _finish(chart: Any, height: int) -> str:
             "domainColor": GREY,
             "titleFontWeight": 400,
         },
-        "legend": {**text, "orient": "top", "labelLimit": 400, "symbolSize": 250},
+        "legend": {
+            **text,
+            "orient": "top",
+            "labelLimit": 400,
+            "symbolSize": 250,
+            "direction": "horizontal",
+            "columns": {"expr": "room < 620 ? 1 : 0"},
+        },
         "text": {"fontSize": FONT, "color": INK},
     }
     spec = chart.to_dict(validate=False)
@@ -39,6 +72,12 @@ def _finish(chart: Any, height: int) -> str:
         {
             **spec,
             "height": height,
+            "padding": {"left": 5, "right": 2, "top": 4, "bottom": 2},
+            # The whole chart's width. Vega's `width` leaves out the axes, and so depends on them.
+            "params": [
+                {"name": "room", "expr": "containerSize()[0] || width"},
+                *spec.get("params", []),
+            ],
             "config": config,
             "usermeta": {"embedOptions": {"actions": False}},
         }
@@ -68,7 +107,7 @@ def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None
     """Times over sizes. Only the points are figures, so the sizes are a scale of their own."""
     names = list(dict.fromkeys(name for name, _, _ in series))
     legend: dict[str, Any] = {"field": "name", "type": "nominal", "title": None}
-    x = alt.X("x:O", title=x_title, axis=alt.Axis(labelAngle=0))
+    x = alt.X("x:O", title=x_title, axis=_sizes_axis(len({x for _, x, _ in series})))
     base = _data("name x ms", series).encode(
         x=x,
         y=alt.Y(**_log("ms", "time (ms, log scale)", values=_decades(ms for _, _, ms in series))),
@@ -82,7 +121,7 @@ def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None
         ),
     ]
     if wall:
-        mark = _data("x text", [wall]).encode(x=x)
+        mark = _data("x text", [(wall[0], textwrap.wrap(wall[1], 23))]).encode(x=x)
         layers += [
             mark.mark_rule(color=GREY, strokeDash=[4, 4]),
             mark.mark_text(align="right", dx=-6, y=10).encode(text="text:N"),
@@ -92,10 +131,9 @@ def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None
 
 @lru_cache(maxsize=64)
 def slowdowns(rows: tuple[tuple[int, float], ...]) -> str:
-    base = _data(
-        "size ratio text", [(size, ratio, f"{ratio:.1f}×") for size, ratio in rows]
-    ).encode(
-        x=alt.X("size:O", title="M = N = K", axis=alt.Axis(labelAngle=0)),
+    sign = _by_room(80 + 46 * len(rows), "", "×")
+    base = _data("size ratio", rows).encode(
+        x=alt.X("size:O", title="M = N = K", axis=_sizes_axis(len(rows))),
         y=alt.Y(
             "ratio:Q",
             title="times slower when swapped",
@@ -103,7 +141,10 @@ def slowdowns(rows: tuple[tuple[int, float], ...]) -> str:
             axis=alt.Axis(tickCount=5),
         ),
     )
-    return _finish(base.mark_bar(color=HUES[1]) + base.mark_text(dy=-12).encode(text="text:N"), 340)
+    figures = base.mark_text(
+        dy=-12, text=alt.ExprRef(f"format(datum.ratio, '.1f') + ({sign.expr})")
+    )
+    return _finish(base.mark_bar(color=HUES[1]) + figures, 340)
 
 
 @lru_cache(maxsize=64)
@@ -116,18 +157,22 @@ def ladder_bars(rows: tuple[tuple[str, float, str, str], ...]) -> str:
         axis=alt.Axis(labelFontWeight=700, labelLimit=200, ticks=False, labelPadding=8),
     )
     most = max([100, *(row[1] for row in rows)])
-    base = _data("rung share figures idea", rows).encode(y=y)
+    base = _data("rung share figures idea", rows).encode(y=y, tooltip="idea:N")
+    # The figures and the ideas get the pixels that they need. On a phone, an idea is a tooltip.
+    ideas_at = "(room < 760 ? width : width - 385)"
     x = alt.X(
         "share:Q",
         title="% of cuBLAS's speed",
-        scale=alt.Scale(domain=[0, most * 2.15], nice=False),
-        axis=alt.Axis(values=[0, 25, 50, 75, 100], titleAnchor="start"),
+        scale=alt.Scale(domain=[0, most], range=[0, alt.ExprRef(f"{ideas_at} - 135")], nice=False),
+        axis=alt.Axis(values=[0, 50, 100], titleAnchor="start"),
     )
     colour = alt.condition(alt.datum.rung == "cuBLAS", alt.value(GREY), alt.value(HUES[0]))
     layers = [
         base.mark_bar(cornerRadiusEnd=3).encode(x=x, color=colour),
         base.mark_text(align="left", dx=6, fontWeight=700).encode(x=x, text="figures:N"),
-        base.mark_text(align="left").encode(x=alt.X(datum=most * 1.32), text="idea:N"),
+        base.mark_text(
+            align="left", x=alt.ExprRef(ideas_at), text=alt.ExprRef("room < 760 ? '' : datum.idea")
+        ),
     ]
     return _finish(alt.layer(*layers), 40 * len(rows) + 60)
 
@@ -140,12 +185,16 @@ def heat_map(
 ) -> str:
     """Cells of row, column, ms, text and whether it is the current choice."""
     known = [ms for _, _, ms, _, _ in cells if ms] or [1.0]
-    base = _data("row column ms text current", cells).encode(
+    # On a phone a cell has no room for a unit, so the title gives one for all.
+    unit, scale = ("µs", 1000) if min(known) < 1 else ("ms", 1)
+    figures = {ms: format(ms * scale, "#.3g" if ms * scale < 99.95 else ".0f") for ms in known}
+    rows = [(*cell, figures[cell[2]] if cell[2] else cell[3]) for cell in cells]
+    base = _data("row column ms text current bare", rows).encode(
         x=alt.X(
             "column:N",
-            title=titles[1],
             sort=list(order[1]),
-            axis=alt.Axis(labelAngle=0, orient="top"),
+            title=f"time in {unit}, by {titles[1]}",
+            axis=_turning(90 + 70 * len(order[1]), "left", orient="top"),
         ),
         y=alt.Y("row:N", title=titles[0], sort=list(order[0])),
     )
@@ -163,7 +212,7 @@ def heat_map(
         strokeWidth=alt.condition("datum.current", alt.value(4), alt.value(1)),
         order="current:N",
     )
-    text = base.mark_text(color="#14202b", cursor="pointer").encode(text="text:N")
+    text = base.mark_text(color="#14202b", cursor="pointer").encode(text="bare:N")
     click = alt.selection_point("cell", fields=["row", "column"])
     return _finish(alt.layer(tiles.add_params(click), text), 42 * len(order[0]) + 70)
 
@@ -173,15 +222,22 @@ Points = tuple[tuple[str, float, float], ...]  # label, FLOP per byte and TFLOP/
 
 @lru_cache(maxsize=256)
 def roofline(
-    peak: float, bandwidth: float, modelled: Points, chosen: Points, measured: Points
+    peak: float,
+    bandwidth: float,
+    modelled: Points,
+    chosen: Points,
+    measured: Points,
+    named: tuple[str, ...],
 ) -> str:
-    """`peak` in TFLOP/s and `bandwidth` in TB/s."""
+    """`peak` in TFLOP/s and `bandwidth` in TB/s. `named` are the measured points to label."""
     ridge, points = peak / bandwidth, [*modelled, *chosen, *measured]
     left, right = (
         min(ridge / 4, *(x / 2 for _, x, _ in points)),
-        max(ridge * 6, 400, *(x * 1.5 for _, x, _ in points)),
+        max(ridge * 6, 400, *(x * 5 for _, x, _ in points)),
     )
-    low, high = left * bandwidth, peak * 2.6
+    low = min([left * bandwidth, *(y / 2 for _, _, y in measured)])
+    high = max([peak, *(y for _, _, y in measured)])
+    high *= (high / low) ** 0.2  # room for two lines of labels, however many decades there are
     x = alt.X(
         **_log(
             "x",
@@ -195,38 +251,62 @@ def roofline(
     def at(rows: Any) -> alt.Chart:
         return _data("label x y", rows).encode(x=x, y=y)
 
-    def labels(rows: Any, **style: Any) -> alt.Chart:
-        return at(rows).mark_text(**style).encode(text="label:N")
+    def spot(x: float, y: float) -> labels.Spot:
+        return math.log(x / left, right / left), math.log(high / y, high / low)
 
+    roof = [(left, left * bandwidth), (ridge, peak), (right, peak)]
+    wanted = [
+        Label(f"peak {words.three(peak)} TFLOP/s", spot(right, peak), labels.ABOVE_LEFT, 18),
+        Label(f"ridge: {words.three(ridge)}", spot(ridge, low), labels.ABOVE_RIGHT, bold=True),
+        *(Label(name, spot(x, y), labels.ABOVE_LEFT, 17, bold=True) for name, x, y in chosen),
+    ]
+    wanted += [Label(name, spot(x, y), labels.RIGHT) for name, x, y in measured if name in named]
+    wanted += [
+        Label(name, spot(x, y), labels.BELOW_RIGHT)
+        for name, x, y in modelled[:2]
+        if (name, x, y) not in chosen
+    ]
+    marks = [(spot(x, y), 6) for _, x, y in points] + [(spot(x, y), 12) for _, x, y in chosen]
+    for start, end in [*itertools.pairwise(roof), ((ridge, low), (ridge, peak))]:
+        marks += labels.line(spot(*start), spot(*end))
     tips = [
         "label:N",
         alt.Tooltip("x:Q", title="FLOP/byte", format=".3g"),
         alt.Tooltip("y:Q", title="TFLOP/s", format=".3g"),
     ]
-    named = [point for point in measured if point[0] in ("flat", "tiled", "pipelined")]
     layers = [
-        at([("", left, low), ("", ridge, peak), ("", right, peak)]).mark_line(
-            color=INK, strokeWidth=3
-        ),
+        at([("", *corner) for corner in roof]).mark_line(color=INK, strokeWidth=3),
         at([("", ridge, low), ("", ridge, peak)]).mark_line(color=GREY, strokeDash=[5, 4]),
-        labels([(f"ridge: {ridge:.3g}", ridge, low)], align="left", dx=6, dy=-12, fontWeight=700),
-        labels([(f"peak {peak:,.4g} TFLOP/s", right, peak)], align="right", dy=-14),
         at(modelled)
         .mark_point(filled=True, size=90, color=HUES[0], opacity=1)
         .encode(tooltip=tips),
-        labels(modelled[:1], align="left", dx=9, dy=13),
-        labels(modelled[1:2], align="right", dx=-9, dy=-9),
         at(measured)
         .mark_point(shape="diamond", filled=True, size=170, color=HUES[2], opacity=1)
         .encode(tooltip=tips),
-        labels(named[:1], align="left", dx=11),
-        labels(named[1:], align="left", dx=9, dy=15),
         at(chosen)
         .mark_point(size=420, strokeWidth=4, color=HUES[1], opacity=1)
         .encode(tooltip=tips),
-        labels(chosen, align="right", dx=-6, dy=-24, fontWeight=700),
+        _placed(wanted, marks),
     ]
-    return _finish(alt.layer(*layers), 345)
+    return _finish(alt.layer(*layers), 320)
+
+
+def _placed(wanted: list[Label], marks: list[tuple[labels.Spot, int]]) -> alt.Chart:
+    """Only the browser knows the plot's width, so it gets an arrangement for each range of them."""
+    rows = []
+    for least, most in itertools.pairwise(PLOT_WIDTHS):
+        sizes = [(least, PLOT_HEIGHT), (most, PLOT_HEIGHT), (most, SLIDE_PLOT_HEIGHT)]
+        shown = least * (least > PLOT_WIDTHS[0]), most if most < PLOT_WIDTHS[-1] else 1e6
+        rows += [
+            (label.text, *label.spot, dx, dy, 700 if label.bold else 400, *shown)
+            for label, dx, dy in labels.place(wanted, marks, sizes[: 2 + (most > 1000)])
+        ]
+    return _data("text across down dx dy weight least most", rows).mark_text(
+        text=alt.ExprRef("datum.least <= width && width < datum.most ? datum.text : ''"),
+        x=alt.ExprRef("clamp(datum.across * width + datum.dx, 0, width)"),
+        y=alt.ExprRef("datum.down * height + datum.dy"),
+        fontWeight=alt.ExprRef("datum.weight"),
+    )
 
 
 @lru_cache(maxsize=32)

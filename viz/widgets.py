@@ -22,22 +22,31 @@ def escaped(text: str) -> str:
 
 
 def table_html(rows: Sequence[Sequence[str]], marked: int | None = None) -> str:
-    def row(cells: Sequence[str], tag: str) -> str:
-        return "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells)
+    """Long cells wrap. Each carries its heading for a phone, where page.css stacks the columns."""
 
+    def cell(heading: str, text: str, tag: str = "td") -> str:
+        short = " class=short" * (len(text) <= 10 + 3 * text[:1].isdigit())
+        wrapping = html.escape(text).replace("·", "·<wbr>")
+        return f'<{tag}{short} data-heading="{html.escape(heading)}">{wrapping}</{tag}>'
+
+    head = "".join(cell("", heading, "th") for heading in rows[0])
     body = "".join(
-        f"<tr{' class=marked' * (n == marked)}>{row(cells, 'td')}</tr>"
+        f"<tr{' class=marked' * (n == marked)}>{''.join(map(cell, rows[0], cells))}</tr>"
         for n, cells in enumerate(rows[1:])
     )
-    return f"<div class=figures tabindex=0><table><tr>{row(rows[0], 'th')}</tr>{body}</table></div>"
+    return f"<div class=figures tabindex=0><table><tr>{head}</tr>{body}</table></div>"
 
 
-def table(rows: Sequence[Sequence[str]], marked: int | None = None) -> None:
-    st.html(table_html(rows, marked))
+def table(rows: Sequence[Sequence[str]], marked: int | None = None, note: str = "") -> None:
+    st.html(table_html(rows, marked) + _note_html(note) * bool(note))
+
+
+def _note_html(text: str) -> str:
+    return f"<p class=note>{html.escape(text)}</p>"
 
 
 def note(text: str) -> None:
-    st.html(f"<p class=note>{html.escape(text)}</p>")
+    st.html(_note_html(text))
 
 
 def chart(spec: str, **options: Any) -> Any:

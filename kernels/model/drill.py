@@ -1,12 +1,11 @@
 """The arithmetic-intensity drill as questions, for any device and shape."""
 
-import re
-from dataclasses import dataclass
-from decimal import Decimal
+from dataclasses import dataclass, replace
 
-from kernels.model.occupancy import occupancy
+from kernels.model.answers import read_answer
+from kernels.model.devices import KB, short_name
+from kernels.model.occupancy import reserved_bytes
 from kernels.model.roofline import NAIVE, Roofline, Tile, square
-from kernels.refusal import Refusal, quoted
 
 
 @dataclass(frozen=True)
@@ -17,26 +16,22 @@ class Question:
     working: str
     whole: bool = False  # a count, which has no rounding
 
+    @property
+    def solution(self) -> str:
+        unit = self.unit.removesuffix("s") if self.answer == 1 else self.unit
+        return f"{self.working} = {figure(self.answer)} {unit}"
+
     def accepts(self, typed: str) -> bool:
         """Right to within 1%, or to the digits given if there are two or more."""
-        number = parse_number(typed.strip().removesuffix(self.unit))
-        if self.whole:
+        number, scales = read_answer(typed, self.unit)
+        if self.whole and scales == [1]:
             return number == self.answer
         _, digits, exponent = number.as_tuple()
         rounding = 0.5 * 10.0 ** int(exponent) if len(digits) > 1 else 0
-        return abs(float(number) - self.answer) <= max(rounding, 0.01 * self.answer)
-
-
-def parse_number(text: str) -> Decimal:
-    words = text.strip().rstrip("x×").strip()
-    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", words):
-        words = words.replace(",", "")
-    if not re.fullmatch(r"(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?", words):
-        raise Refusal(
-            f"{quoted(text)} is not a positive number. Write it in the stated unit, with a point "
-            "for decimals, like 137.4."
+        return any(
+            abs(float(number) * scale - self.answer) <= max(rounding * scale, 0.01 * self.answer)
+            for scale in scales
         )
-    return Decimal(words)
 
 
 def figure(value: float) -> str:
@@ -44,7 +39,38 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
 
 
+def _as_stated(model: Roofline) -> Roofline:
+    """With the rounded figures that the learner is given, so that the answers follow from them."""
+    flops, bandwidth = (
+        1e12 * float(figure(rate / 1e12).replace(",", ""))
+        for rate in (model.peak, model.device.bandwidth)
+    )
+    shared = model.device.shared_per_sm // KB * KB
+    device = replace(model.device, flops=flops, bandwidth=bandwidth, shared_per_sm=shared)
+    return replace(model, device=device, matrix_cores=False)
+
+
+def givens(model: Roofline) -> str:
+    device = _as_stated(model).device
+    return (
+        f"{short_name(device)}{' with matrix cores' * model.matrix_cores}: "
+        f"{figure(device.flops / 1e12)} TFLOP/s, {figure(device.bandwidth / 1e12)} TB/s, "
+        f"{device.shared_per_sm // KB:,} KB of shared memory an SM. "
+        f"M×N×K is {model.shape.pretty}, at {model.element} bytes an element. "
+        "No cache hits, stores of C ignored; GB is 10⁹ bytes, and KB is 1,024."
+    )
+
+
+def _least_time(model: Roofline, tile: Tile, which: str) -> Question:
+    working = (
+        f"max(traffic ÷ bandwidth, work ÷ peak) = max({figure(model.memory_ms(tile))} ms, "
+        f"{figure(model.compute_ms)} ms)"
+    )
+    return Question(f"What is the least time {which}?", "ms", model.least_ms(tile), working)
+
+
 def questions(model: Roofline) -> list[Question]:
+    model = _as_stated(model)
     (M, N, K), e, device = model.shape, model.element, model.device
     work, naive, T = model.shape.flop / 1e9, model.traffic(NAIVE) / 1e9, model.ridge_tile
     speed = f"{figure(model.peak / 1e12)} TFLOP/s ÷ {figure(device.bandwidth / 1e12)} TB/s"
@@ -76,6 +102,7 @@ def questions(model: Roofline) -> list[Question]:
             model.amplification(NAIVE),
             f"{figure(naive)} GB ÷ {figure(model.data_bytes / 1e6)} MB",
         ),
+        _least_time(model, NAIVE, "for the naive kernel"),
     ]
     for side in (16, 32, 64):
         moved = model.traffic(square(side)) / 1e9
@@ -90,8 +117,16 @@ def questions(model: Roofline) -> list[Question]:
             ),
         ]
     asked += [
+        _least_time(model, square(32), "at T = 32"),
+        _least_time(model, square(64), "at T = 64"),
         Question(
-            "What is the smallest T that reaches the ridge?",
+            "What is the least time past the ridge?",
+            "ms",
+            model.compute_ms,
+            f"work ÷ peak = {figure(work)} GFLOP ÷ {figure(model.peak / 1e12)} TFLOP/s",
+        ),
+        Question(
+            "What is the smallest T that reaches the ridge, if it divides the shape?",
             "elements",
             T,
             f"T ÷ {e} ≥ {figure(model.ridge)}, so T",
@@ -105,9 +140,9 @@ def questions(model: Roofline) -> list[Question]:
             True,
         ),
         Question(
-            f"How much shared memory does T = {T} need?",
+            f"How much shared memory do two {T}×{T} tiles need?",
             "bytes",
-            square(T).shared_bytes(e),
+            2 * T * T * e,
             f"2·T²·{e} B = 2·{T}²·{e}",
             True,
         ),
@@ -117,7 +152,7 @@ def questions(model: Roofline) -> list[Question]:
         working = f"2·BM·BN ÷ ({e}·(BM + BN)) = 2·{side}·{side} ÷ ({e}·{2 * side})"
         asked.append(
             Question(
-                f"What is the intensity of one {side}×{side} register-blocked tile?",
+                f"What is the intensity of one whole {side}×{side} register-blocked tile?",
                 "FLOP/byte",
                 intensity,
                 working,
@@ -125,8 +160,7 @@ def questions(model: Roofline) -> list[Question]:
         )
     big = Tile(128, 128, 8, 8, 8)
     shared = big.shared_bytes(e)
-    blocks = occupancy(device, big.threads, shared, big.registers).limits["shared memory"] or 0
-    reserved = " + 1,024 reserved" * ((device.capability or (0, 0)) >= (8, 0))
+    reserved = reserved_bytes(device)
     return [
         *asked,
         Question(
@@ -144,10 +178,12 @@ def questions(model: Roofline) -> list[Question]:
             True,
         ),
         Question(
-            "How many such blocks fit an SM, by shared memory alone?",
+            "How many such blocks fit an SM, by shared memory alone?"
+            + " The driver keeps 1 KB more for each block." * bool(reserved),
             "blocks",
-            blocks,
-            f"⌊{device.shared_per_sm:,} ÷ ({shared:,}{reserved})⌋",
+            device.shared_per_sm // (shared + reserved),
+            f"⌊{device.shared_per_sm:,} ÷ "
+            + (f"({shared:,} + {reserved:,})⌋" if reserved else f"{shared:,}⌋"),
             True,
         ),
     ]

@@ -11,15 +11,20 @@ MAX_REGISTERS = 255
 
 @dataclass(frozen=True)
 class Occupancy:
-    limits: dict[str, int | None]  # the blocks that each budget allows; None if not specified
+    limits: dict[str, int | None]  # the blocks that each budget allows; None if it sets no limit
 
     @property
-    def blocks(self) -> int:
-        return min(limit for limit in self.limits.values() if limit is not None)
+    def blocks(self) -> int | None:
+        return min((limit for limit in self.limits.values() if limit is not None), default=None)
 
     @property
     def binding(self) -> list[str]:
-        return [name for name, limit in self.limits.items() if limit == self.blocks]
+        return [name for name, n in self.limits.items() if n is not None and n == self.blocks]
+
+
+def reserved_bytes(device: Device) -> int:
+    """The shared memory that the driver keeps for each block."""
+    return KB if device.capability and device.capability >= (8, 0) else 0
 
 
 def occupancy(device: Device, threads: int, shared_bytes: int, registers: int) -> Occupancy:
@@ -31,15 +36,13 @@ def occupancy(device: Device, threads: int, shared_bytes: int, registers: int) -
         # A warp takes its registers in units of 256, from one of the SM's four quarters.
         per_quarter = device.registers_per_sm // 4 // _round_up(registers * LANES, 256)
         by_registers = 4 * per_quarter // warps if registers <= MAX_REGISTERS else 0
-    if device.capability and device.capability >= (8, 0):
-        shared_bytes = _round_up(shared_bytes + KB, 128)  # the driver keeps 1 KB of every block
-    elif device.capability:
-        shared_bytes = _round_up(shared_bytes, 256)
-    no_limit = device.blocks_per_sm or device.shared_per_sm
+    reserved = reserved_bytes(device)
+    unit = 128 if reserved else 256 if device.capability else 1
+    allocated = _round_up(shared_bytes + reserved, unit)
     return Occupancy(
         {
             "threads": by_threads if threads <= device.threads_per_block else 0,
-            "shared memory": device.shared_per_sm // shared_bytes if shared_bytes else no_limit,
+            "shared memory": device.shared_per_sm // allocated if shared_bytes else None,
             "registers": by_registers,
             "block slots": device.blocks_per_sm,
         }

@@ -32,8 +32,17 @@ class Tile:
     def registers(self) -> int:
         return self.accumulators + self.TM + self.TN + SPARE_REGISTERS
 
+    @property
+    def is_naive(self) -> bool:
+        return self.BM == self.BN == self.accumulators == 1
+
+    @property
+    def is_filled(self) -> bool:
+        """By whole thread tiles."""
+        return self.BM % self.TM == 0 and self.BN % self.TN == 0
+
     def shared_bytes(self, element: int) -> int:
-        return element * self.BK * (self.BM + self.BN)
+        return 0 if self.is_naive else element * self.BK * (self.BM + self.BN)
 
 
 def square(side: int) -> Tile:
@@ -56,6 +65,11 @@ class Roofline:
         return self.device.flops * (MATRIX_CORE_GAIN if self.matrix_cores else 1)
 
     @property
+    def is_float32(self) -> bool:
+        """As our kernels are: they use neither bf16 nor matrix cores."""
+        return self.element == 4 and not self.matrix_cores
+
+    @property
     def ridge(self) -> float:
         """The intensity, in FLOP per byte, at which memory stops being the limit."""
         return self.peak / self.device.bandwidth
@@ -66,8 +80,8 @@ class Roofline:
 
     @property
     def ridge_tile(self) -> int:
-        """The smallest square tile that reaches the ridge on large matrices: T / element."""
-        return math.ceil(round(self.ridge * self.element, 9))
+        """The smallest square tile that reaches the ridge if it divides the shape."""
+        return max(1, math.ceil(round(self.ridge * self.element, 9)))
 
     def traffic(self, tile: Tile) -> int:
         """Each column of blocks reads all of A, and each row of blocks all of B."""
@@ -86,6 +100,24 @@ class Roofline:
 
     def roof(self, intensity: float) -> float:
         return min(self.peak, intensity * self.device.bandwidth)
+
+    def memory_ms(self, tile: Tile) -> float:
+        return 1e3 * self.traffic(tile) / self.device.bandwidth
+
+    @property
+    def compute_ms(self) -> float:
+        return 1e3 * self.shape.flop / self.peak
+
+    def least_ms(self, tile: Tile) -> float:
+        """Loads and arithmetic overlap at best, so the longer of the two."""
+        return max(self.memory_ms(tile), self.compute_ms)
+
+    def under(self, intensity: float) -> bool:
+        """Under the ridge, by more than floating point's error."""
+        return intensity < self.ridge * (1 - 1e-12)
+
+    def memory_bound(self, tile: Tile) -> bool:
+        return self.under(self.intensity(tile))
 
     def under_ridge(self, tile: Tile) -> float:
         """How many times too low the intensity is; 1 or less means that compute binds."""

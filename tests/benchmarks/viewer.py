@@ -69,7 +69,8 @@ class Viewer:
             self.errors.append(
                 f"/{self.page}?{self.query}: {element.exception.message or 'failed'}"
             )
-        deck = element.bidi_component.json or self.cached.get(message.ref_hash, "")
+        is_player = element.bidi_component.component_name == "tilescope_player"
+        deck = element.bidi_component.json * is_player or self.cached.get(message.ref_hash, "")
         self.deck_json = deck or self.deck_json
         if message.metadata.cacheable and message.hash:
             self.cached[message.hash] = deck

@@ -6,7 +6,7 @@ import pytest
 
 from kernels.catalog import choose
 from kernels.model.devices import DEVICES
-from kernels.model.drill import Question, questions
+from kernels.model.drill import Question, givens, questions
 from kernels.model.occupancy import occupancy
 from kernels.model.roofline import NAIVE, Roofline, Tile, square
 from kernels.refusal import Refusal
@@ -91,7 +91,8 @@ def test_occupancy_is_the_h100_drivers():
 
 def test_the_drill_accepts_the_worked_answers_and_not_their_doubles():
     worked = (
-        "137.4 20 32,768 0.25 549.8 2,731x 34.4 4 17.2 8 8.6 16 80 6400 51,200 16 32 256 8192 8"
+        "137.4 20 32,768 0.25 549.8 2,731x 183.3 34.4 4 17.2 8 8.6 16 5.73 2.86 2.29 "
+        "80 6400 51,200 16 32 256 8192 8"
     )
     for question, answer in zip(questions(G), worked.split(), strict=True):
         assert question.accepts(answer), question.text
@@ -102,6 +103,44 @@ def test_rounding_and_slips():
     work = Question("", "GFLOP", 137.44, "")
     assert all(map(work.accepts, ["137", " 137.4 GFLOP", "1.4e2"]))
     assert not any(map(work.accepts, ["0.137", "130", "1e2"]))
-    for typed in ["", "137,4", "nan", "-137"]:
-        with pytest.raises(Refusal, match="not a positive number"):
+    for typed in ["", "137,4", "nan", "-137", "−137"]:
+        with pytest.raises(Refusal, match="number|negative"):
             work.accepts(typed)
+
+
+def test_the_least_time():
+    tiles = NAIVE, square(32), square(64), Tile(128, 128, 8, 8, 8)
+    assert [G.least_ms(tile) for tile in tiles] == pytest.approx([183.3, 5.73, 2.86, 2.29], 2e-3)
+
+
+@pytest.mark.parametrize(
+    "unit, answer, right, wrong",
+    [
+        ("FLOP/byte", 20, ["20 FLOP/B", "20flops per byte", "ridge = 20", "≈ 20."], ["2 FLOP/B"]),
+        ("FLOP/byte", 0.25, ["1/4", "2/8 FLOPs / Byte", "2.5e−1", ".25"], ["1/3", "4"]),
+        ("GFLOP", 137.44, ["137.4 GFLOPs", "0.137 TFLOP", "1.374e11 flop"], ["137.4 TFLOP"]),
+        ("GB", 549.76, ["550gb", "0.55 TB", "512 GiB", "549.8 gigabytes"], ["549.8 MB"]),
+        ("bytes", 51200, ["51,200 B", "50 KB", "51.2 kB", "51 200 bytes"], ["51201", "52 KB"]),
+        ("ms", 2.29, ["2.3ms", "2290 µs", "0.00229 seconds", "2.29 milliseconds"], ["2.29 s"]),
+        ("times", 2730.7, ["2731×", "2,731 times"], ["273x"]),
+        ("elements", 80, ["T = 80", "T ≥ 80"], ["79"]),
+        ("blocks", 1, ["1 block", "1 block per SM"], ["2 blocks"]),
+    ],
+)
+def test_answers_as_people_write_them(unit, answer, right, wrong):
+    question = Question("", unit, answer, "", whole=unit in ("bytes", "elements", "blocks"))
+    assert [typed for typed in right + wrong if question.accepts(typed)] == right
+    with pytest.raises(Refusal, match=f"is in {unit}, and 'GB/s' is not"):
+        question.accepts(f"{answer} GB/s")
+
+
+@pytest.mark.parametrize("device, answer, stated", [("h100", "25", True), ("t4", "8", False)])
+def test_the_question_states_the_reserve_that_its_answer_counts(device, answer, stated):
+    last = questions(replace(G, device=DEVICES[device]))[-1]
+    assert last.accepts(answer) and ("1 KB more" in last.text) == stated
+
+
+def test_the_answers_follow_from_the_figures_as_they_are_given():
+    model = replace(G, device=replace(G.device, flops=60.004e12))
+    assert "60 TFLOP/s, 3 TB/s" in givens(model)
+    assert next(q for q in questions(model) if "smallest T" in q.text).answer == 80

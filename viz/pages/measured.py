@@ -1,5 +1,7 @@
 """The lower half of the Roofline page: hardware counters beside the model."""
 
+import math
+
 import streamlit as st
 
 from kernels.model.devices import Device, short_name
@@ -34,13 +36,21 @@ def against_the_model(timings: Timings, selected: Device) -> None:
     label = f"At {words.compact(model.shape)}, with Nsight Compute. {origin}"
 
     st.subheader("The model against the measurement", anchor="the-model-against-the-measurement")
-    story = f"""
-        On the {widgets.escaped(short_name(source.device))}, the flat kernel runs
-        **{words.times(above)} above** its no-cache roof. Tiling cuts the modelled traffic
-        **{cut:.0f}×** but the time only **{words.times(slow.timing.ms / fast.timing.ms)}**. The
-        counters show why: a warp shares each value of A, and the L1 cache already gives the flat
-        kernel most of a tile's reuse, so little of what it asks for reaches L2 or main memory
-        (HBM). Shared memory is reuse that you control. The model gives the trend; then measure."""
+    gain = slow.timing.ms / fast.timing.ms
+    speed = f"**{words.times(above)} above**" if above >= 1.05 else f"at **{above:.0%}** of"
+    outcome = f"**{words.times(gain)}** as fast" if gain >= 1.05 else "**no faster**"
+    story = (
+        f"On the {widgets.escaped(short_name(source.device))}, the flat kernel runs {speed} its "
+        f"no-cache roof. Tiling cuts the modelled traffic **{cut:.0f}×**, and the kernel is "
+        f"{'only ' * (1.05 <= gain < cut / 2)}{outcome}."
+    )
+    if slow.counters.get("l2_bytes", math.inf) < model.traffic(view.tile_of(flat)) / 4:
+        story += (
+            " The counters show why: a warp shares each value of A, and the L1 cache already gives "
+            "the flat kernel much of a tile's reuse, so little of what it asks for reaches L2 or "
+            "main memory."
+        )
+    story += " Shared memory is reuse that you control. The model gives the trend; then measure."
     if source.device.name != selected.name:
         story += " Select that device above to see these kernels under its roof."
     st.markdown(story)

@@ -4,10 +4,10 @@ import html
 
 import streamlit as st
 
-from kernels.catalog import KERNELS
+from kernels.catalog import KERNELS, Choice, choose, parse_choice
 from kernels.model.devices import DEVICES, KB, Device, short_name
 from kernels.model.roofline import MATRIX_CORE_GAIN, Roofline, Tile
-from kernels.shape import cube
+from kernels.shape import Shape, cube
 from viz import widgets
 from viz.link import Link, address
 from viz.pages.measured import against_the_model
@@ -16,6 +16,7 @@ from viz.player import component
 from viz.player.deck import Action, Control, Deck, Slide
 from viz.timings import Timings, provenance
 from viz.views import roofline as view
+from viz.views import verdict
 from viz.views.explore import params_of
 
 SIDES = (1, 2, 4, 8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)
@@ -28,7 +29,7 @@ def page() -> None:
     shape = link.shape("shape", cube(4096), most=1 << 20)
     model = Roofline(device, shape, 2 if link.flag("bf16") else 4, link.flag("cores"))
     tile, tile_controls = _tile(link)
-    kernel = link.pick("kernel", KERNELS, "register")
+    origin, from_explore = _origin(link, shape)
     controls = [
         *device_controls,
         link.control("text", "shape", "M×N×K", ["4096x4096x4096"]),
@@ -39,46 +40,73 @@ def page() -> None:
         *tile_controls,
     ]
     to_explore = Action(
-        "Open in Explore", href=address("explore", **params_of(view.choice_of(tile, shape, kernel)))
+        "Open in Explore", href=address("explore", **params_of(view.choice_of(tile, origin)))
     )
     component.show(
         Deck("roofline", [Slide("Roofline")], controls, [to_explore]),
         link,
     )
 
-    source = view.source_for(device, timings)
-    rungs = view.measured_rungs(model, source)
-    left, right = st.columns(2, gap="medium")
-    with left:
-        widgets.chart(view.chart(model, tile, rungs))
-        marked = next((n for n, one in enumerate(view.STANDARD.values()) if one == tile), None)
-        widgets.table(view.standard_table(model), marked)
-    with right:
-        headline, wall = view.verdict(model, tile)
-        budgets, resident = view.budgets(model, tile)
-        kinds = (
-            "● modelled with no cache hits"
-            + ", in bf16" * (model.element == 2)
-            + f", at {MATRIX_CORE_GAIN}× the peak" * model.matrix_cores
-            + "."
-        )
-        if source and rungs:
-            kinds += f" ◆ {provenance(source, [answer for _, answer in rungs.values()])}"
-        st.html(
-            f"<div class=verdict role=status><b>{headline}</b>{wall}</div>"
-            f"{widgets.table_html(view.formulas(model, tile))}{widgets.table_html(budgets)}"
-            f"<p class=note>{resident} BK moves shared memory, not "
-            f"intensity.<br>{html.escape(kinds)}</p>"
-        )
+    _first_screen(model, tile, origin if from_explore else None, view.source_for(device, timings))
     against_the_model(timings, device)
     practise(model)
+
+
+def _first_screen(
+    model: Roofline, tile: Tile, kernel: Choice | None, source: Timings | None
+) -> None:
+    if kernel and (view.tile_of(kernel) != tile or not model.is_float32):
+        kernel = None
+    rungs = view.measured_rungs(model, source)
+    own = source.answer(kernel) if source and kernel else None
+    if kernel and own and own.timing:  # first, so that it is the one that the chart names
+        others = {name: pair for name, pair in rungs.items() if pair[0] != kernel}
+        rungs = {kernel.kernel: (kernel, own)} | {
+            name + ", default" * (name == kernel.kernel): pair for name, pair in others.items()
+        }
+    subject = verdict.Subject(model, tile, kernel, own.timing if own else None)
+    key = (
+        "● Modelled with no cache hits"
+        + ", in bf16" * (model.element == 2)
+        + f", at {MATRIX_CORE_GAIN}× the peak" * model.matrix_cores
+        + "."
+    )
+    if source and rungs:
+        origin = provenance(source, [answer for _, answer in rungs.values()])
+        key += f" ◆ {origin} {verdict.against_its_time(subject)}"
+    rows = view.standard_table(model)
+    marked = next((n for n, one in enumerate(view.STANDARD.values()) if one == tile), None)
+    # page.css arranges these five by their order.
+    with st.container(key="roofline"):
+        st.html(
+            f"<div class=verdict role=status><b>{html.escape(verdict.headline(subject))}</b>"
+            f"{html.escape(verdict.explanation(subject))}</div>"
+        )
+        with st.container(gap=None):
+            widgets.chart(view.chart(model, tile, rungs, kernel.kernel if kernel else ""))
+            widgets.note(key)
+        widgets.table(view.formulas(model, tile))
+        widgets.table(verdict.budgets(subject), note=verdict.residents(subject))
+        crossed = any("✕" in cell for row in rows for cell in row)
+        widgets.table(rows, marked, note="✕ cannot be built on this device." * crossed)
+
+
+def _origin(link: Link, shape: Shape) -> tuple[Choice, bool]:
+    """The kernel to return to in Explore, and whether the link gave its settings."""
+    kernel = link.pick("kernel", KERNELS, "register")
+
+    def parse(text: str) -> Choice | None:
+        pairs = [pair.partition(":")[::2] for pair in text.split(",")]
+        return parse_choice(kernel, shape, pairs) if text else None
+
+    given = link.read("settings", parse, None, view.settings_text)
+    return given or choose(kernel, shape), bool(given)
 
 
 def _device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
     devices = dict(DEVICES)
     labels = {key: short_name(device) for key, device in devices.items()}
-    if timings.is_live or timings.device.name not in {device.name for device in devices.values()}:
-        key = "detected" if timings.is_live else "recorded"
+    if (key := view.timed_device(timings)) not in devices:
         devices[key], labels[key] = timings.device, f"{short_name(timings.device)} ({key})"
     chosen = link.pick("device", [*devices, "custom"], "g")
     controls = [link.control("select", "device", "Device", {**labels, "custom": "Custom"})]
@@ -90,6 +118,9 @@ def _device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
         link.number("bandwidth", 1, 1_000_000, 3000) * 1e9,
         link.whole("shared", 1, 65_536, 64) * KB,
         link.whole("threads", 32, 65_536, 1024),
+        threads_per_sm=link.whole("sm_threads", 0, 1 << 20, 0) or None,
+        blocks_per_sm=link.whole("sm_blocks", 0, 1 << 20, 0) or None,
+        registers_per_sm=link.whole("sm_registers", 0, 1 << 24, 0) or None,
     )
     fields = {
         "tflops": "TFLOP/s",
@@ -97,7 +128,11 @@ def _device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
         "shared": "KB shared",
         "threads": "Threads a block",
     }
-    return device, controls + [link.control("text", name, label) for name, label in fields.items()]
+    controls += [link.control("text", name, label) for name, label in fields.items()]
+    return device, controls + [
+        link.control("text", f"sm_{name}", f"{name.title()} an SM (0: not specified)", folded=True)
+        for name in ("threads", "blocks", "registers")
+    ]
 
 
 def _tile(link: Link) -> tuple[Tile, list[Control]]:

@@ -1,15 +1,17 @@
 """The roofline in words, tables and a chart, and the measurements to hold it against."""
 
-from kernels.catalog import KERNELS, Choice, choose
+from kernels.catalog import KERNELS, Choice, choose, spell
 from kernels.gpu.timing import Answer
-from kernels.model.devices import Device
+from kernels.model.block import can_build
+from kernels.model.devices import DEVICES, Device
 from kernels.model.drill import figure
-from kernels.model.occupancy import MAX_REGISTERS, occupancy
 from kernels.model.roofline import NAIVE, Roofline, Tile, square
-from kernels.shape import Shape
+from kernels.shape import ceil_div
 from viz import charts, words
+from viz.link import address
 from viz.timings import Timings, every_source
 from viz.views import ladder
+from viz.views.verdict import Subject, gap
 
 STANDARD = {
     "naive": NAIVE,
@@ -19,6 +21,8 @@ STANDARD = {
 
 
 def tile_name(tile: Tile) -> str:
+    if tile.is_naive:
+        return "naive"
     return (
         f"T = {tile.BM}"
         if tile.BM == tile.BN and tile.accumulators == 1
@@ -33,87 +37,82 @@ def tile_of(choice: Choice) -> Tile:
     return NAIVE if choice.kernel in ("flat", "block2d") else square(n["tile"])
 
 
-def choice_of(tile: Tile, shape: Shape, kernel: str) -> Choice:
-    """On `kernel`, the rung that the tile came from, if that can run it."""
+def choice_of(tile: Tile, origin: Choice) -> Choice:
+    """With as much as can run this tile of `origin`, the kernel that the viewer came from."""
+    shape = origin.shape
+    if tile == tile_of(origin):
+        return origin
+    if tile.is_naive:
+        return choose("flat", shape)
     if tile == square(tile.BM):
-        return choose("flat", shape) if tile == NAIVE else choose("tiled", shape, tile=tile.BM)
-    if "BM" in KERNELS[kernel].settings and not choose(kernel, shape, **vars(tile)).problem():
-        return choose(kernel, shape, **vars(tile))
+        return (origin if origin.kernel == "tiled" else choose("tiled", shape)).changed(
+            tile=tile.BM
+        )
+    if "BM" in KERNELS[origin.kernel].settings and not origin.changed(**vars(tile)).problem():
+        return origin.changed(**vars(tile))
     return choose("register", shape, **vars(tile))
 
 
-def binding_roof(model: Roofline, tile: Tile) -> str:
-    gap = model.under_ridge(tile)
-    return f"memory, {words.three(gap)}× under" if gap > 1 else "compute"
+def timed_device(timings: Timings) -> str:
+    """The `device` in a link for the GPU that these times come from."""
+    known = (key for key, device in DEVICES.items() if device.name == timings.device.name)
+    return "detected" if timings.is_live else next(known, "recorded")
+
+
+def settings_text(choice: Choice | None) -> str:
+    return ",".join(f"{name}:{spell(value)}" for name, value in choice.items) if choice else ""
+
+
+def roofline_link(choice: Choice, timings: Timings) -> str:
+    """Opens on the GPU that was timed, with this kernel's own block."""
+    tile = tile_of(choice)
+    blocking = tile.accumulators > 1
+    return address(
+        "roofline",
+        device=timed_device(timings),
+        shape=choice.shape,
+        blocking=blocking,
+        tile=tile.BM,
+        **{name: vars(tile)[name] for name in ("BN", "BK", *("TM", "TN") * blocking)},
+        kernel=choice.kernel,
+        settings=settings_text(choice),
+    )
+
+
+def least_time(ms: float) -> str:
+    """The drill's digits: 183.3 ms, 5.73 ms. A model, unlike a GPU, can also take days or ns."""
+    if ms >= 1000:
+        return f"{words.three(ms / 1000)} s"
+    return f"{words.three(ms * 1e6)} ns" if ms < 0.001 else words.duration(ms)
 
 
 def standard_table(model: Roofline) -> list[list[str]]:
-    rows = [["Modelled", "FLOP/byte", "Traffic", "× the data", "Threads", "Bound by"]]
+    rows = [["Modelled", "FLOP/B", "Traffic", "× data", "Least time", "Threads", "Bound by"]]
     for name, tile in STANDARD.items():
-        threads = (
-            "any"
-            if tile == NAIVE
-            else f"{tile.threads:,}" + " ✕" * (tile.threads > model.device.threads_per_block)
-        )
-        amplification = words.three(model.amplification(tile))
+        threads = "any" if tile.is_naive else f"{tile.threads:,}"
         rows.append(
             [
                 name,
                 figure(model.intensity(tile)),
                 words.size(model.traffic(tile)),
-                amplification,
-                threads,
-                binding_roof(model, tile),
+                words.three(model.amplification(tile)),
+                least_time(model.least_ms(tile)),
+                threads + " ✕" * (not can_build(model, tile)),
+                f"memory, {gap(model, tile)} under" if model.memory_bound(tile) else "compute",
             ]
         )
     return rows
 
 
-def verdict(model: Roofline, tile: Tile) -> tuple[str, str]:
-    """Which roof binds, and whether the tile can be built at all."""
-    device, gap = model.device, model.under_ridge(tile)
-    headline = (
-        f"Memory-bound: {words.three(gap)}× under the ridge"
-        if gap > 1
-        else "Compute-bound: at or past the ridge"
-    )
-    fit = occupancy(device, tile.threads, tile.shared_bytes(model.element), tile.registers)
-    largest, needed = int(device.threads_per_block**0.5), model.ridge_tile
-    if tile.threads > device.threads_per_block:
-        fix = (
-            "Register blocking gets through."
-            if tile.accumulators == 1
-            else "Give each thread a larger tile."
-        )
-        return (
-            headline,
-            f"The wall: {tile.BM}×{tile.BN} needs {tile.threads:,} threads; a block holds "
-            f"{device.threads_per_block:,}. {fix}",
-        )
-    if tile.registers > MAX_REGISTERS and device.registers_per_sm:
-        return (
-            headline,
-            f"The wall: {tile.accumulators} accumulators do not fit a "
-            f"thread's {MAX_REGISTERS} registers.",
-        )
-    if not fit.blocks:
-        return headline, f"The wall: not one block fits in an SM's {' or '.join(fit.binding)}."
-    if tile.accumulators == 1 and needed > largest:
-        return (
-            headline,
-            f"One thread per output stops at T = {largest}, but the ridge needs T = {needed}.",
-        )
-    return (
-        headline,
-        f"{tile.threads:,} threads, each with {tile.accumulators} of the tile's "
-        "outputs: this block can be built.",
-    )
+def _work(flop: int) -> str:
+    units = ((1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1, ""))
+    return next(f"{figure(flop / scale)} {prefix}FLOP" for scale, prefix in units if flop >= scale)
 
 
 def formulas(model: Roofline, tile: Tile) -> list[list[str]]:
     (M, N, K), e, BM, BN = model.shape, model.element, tile.BM, tile.BN
     work, traffic, intensity = (
-        f"{figure(model.shape.flop / 1e9)} GFLOP",
+        _work(model.shape.flop),
         words.size(model.traffic(tile)),
         model.intensity(tile),
     )
@@ -123,7 +122,7 @@ def formulas(model: Roofline, tile: Tile) -> list[list[str]]:
         ["work = 2MNK", f"2·{M}·{N}·{K}", work],
         [
             f"traffic = {e}K(M⌈N/BN⌉ + N⌈M/BM⌉)",
-            f"{e}·{K}·({M}·{-(-N // BN)} + {N}·{-(-M // BM)})",
+            f"{e}·{K}·({M}·{ceil_div(N, BN)} + {N}·{ceil_div(M, BM)})",
             traffic,
         ],
         ["intensity = work ÷ traffic", f"{work} ÷ {traffic}", f"{figure(intensity)} FLOP/B"],
@@ -142,30 +141,12 @@ def formulas(model: Roofline, tile: Tile) -> list[list[str]]:
             f"min({peak}, {figure(intensity)}·{bandwidth})",
             f"{figure(model.roof(intensity) / 1e12)} TFLOP/s",
         ],
+        [
+            "least time = max(traffic ÷ bandwidth, work ÷ peak)",
+            f"max({least_time(model.memory_ms(tile))}, {least_time(model.compute_ms)})",
+            least_time(model.least_ms(tile)),
+        ],
     ]
-
-
-def budgets(model: Roofline, tile: Tile) -> tuple[list[list[str]], str]:
-    device, shared = model.device, tile.shared_bytes(model.element)
-    fit = occupancy(device, tile.threads, shared, tile.registers)
-    lines = {
-        "threads": (f"{tile.threads:,}", device.threads_per_sm),
-        "shared memory": (
-            f"{model.element}·{tile.BK}·({tile.BM}+{tile.BN}) = {shared:,} B",
-            device.shared_per_sm,
-        ),
-        "registers": (f"about {tile.registers} a thread", device.registers_per_sm),
-        "block slots": ("1", device.blocks_per_sm),
-    }
-    rows = [["Budget", "A block needs", "An SM has", "Blocks"]]
-    for name, (needs, has) in lines.items():
-        allowed = (
-            "–"
-            if fit.limits[name] is None
-            else f"{fit.limits[name]:,}" + " (binds)" * (name in fit.binding)
-        )
-        rows.append([name, needs, f"{has:,}" if has else "not specified", allowed])
-    return rows, f"Blocks an SM: {fit.blocks:,}, limited by {' and '.join(fit.binding)}."
 
 
 def source_for(device: Device, timings: Timings) -> Timings | None:
@@ -176,8 +157,7 @@ def source_for(device: Device, timings: Timings) -> Timings | None:
 
 
 def measured_rungs(model: Roofline, source: Timings | None) -> dict[str, tuple[Choice, Answer]]:
-    """None with bf16 or matrix cores: our kernels use neither."""
-    if not source or model.element != 4 or model.matrix_cores:
+    if not source or not model.is_float32:
         return {}
     answers = {
         rung: (choice, source.answer(choice)) for rung, choice in ladder.rungs(model.shape).items()
@@ -185,7 +165,11 @@ def measured_rungs(model: Roofline, source: Timings | None) -> dict[str, tuple[C
     return {rung: pair for rung, pair in answers.items() if pair[1].timing}
 
 
-def chart(model: Roofline, tile: Tile | None, rungs: dict[str, tuple[Choice, Answer]]) -> str:
+def chart(
+    model: Roofline, tile: Tile | None, rungs: dict[str, tuple[Choice, Answer]], named: str = ""
+) -> str:
+    """`named` is a rung to label, besides the usual three."""
+
     def point(label: str, one: Tile) -> tuple[str, float, float]:
         return label, model.intensity(one), model.roof(model.intensity(one)) / 1e12
 
@@ -200,11 +184,12 @@ def chart(model: Roofline, tile: Tile | None, rungs: dict[str, tuple[Choice, Ans
         tuple(point(name, one) for name, one in STANDARD.items()),
         (point(tile_name(tile), tile),) if tile else (),
         tuple(measured),
+        (named, "flat", "tiled", "pipelined"),
     )
 
 
 def traffic_table(model: Roofline, rungs: dict[str, tuple[Choice, Answer]]) -> list[list[str]]:
-    rows = [["Kernel", "Model, no cache", "Asked of L1", "Read from L2", "Read from HBM", "Time"]]
+    rows = [["Kernel", "Model, no cache", "Asked of L1", "From L2", "From main memory", "Time"]]
     for rung, (choice, answer) in rungs.items():
         levels = [answer.counters.get(f"{level}_bytes") for level in ("l1", "l2", "hbm")]
         if answer.timing and None not in levels:
@@ -230,18 +215,13 @@ def limits_table(model: Roofline, rungs: dict[str, tuple[Choice, Answer]]) -> li
                 f"{answer.counters[name]:.0f}%" if name in answer.counters else "–"
                 for name in ("shared_busy_percent", "occupancy_percent", "fma_busy_percent")
             )
-            fit = occupancy(
-                model.device,
-                choice.launch().block.size,
-                timing.shared_bytes,
-                max(timing.registers, 1),
-            )
+            fit = Subject(model, tile_of(choice), choice, timing).block.on(model.device)
             rows.append(
                 [
                     rung,
                     shared,
                     f"{timing.registers}, {timing.spill_bytes} B",
-                    str(fit.blocks),
+                    "–" if fit.blocks is None else str(fit.blocks),
                     warps,
                     fma,
                 ]
