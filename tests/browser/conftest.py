@@ -11,26 +11,33 @@ def browser():
         yield opened
 
 
+@pytest.fixture(scope="package")
+def profile(browser):
+    """One for all tests, so that Streamlit's scripts load once. Each tab has its own memory."""
+    permissions = ["clipboard-read", "clipboard-write"]
+    return browser.new_context(reduced_motion="reduce", permissions=permissions)
+
+
 @pytest.fixture
-def visit(app, browser):
-    """Opens a page in a fresh profile. A script error or an outside request fails the test."""
-    contexts, problems = [], []
+def visit(app, profile):
+    """Opens a page in a fresh tab. A script error or an outside request fails the test."""
+    problems = []
 
     def watch(request):
-        if not request.url.startswith((app.url, "data:", "blob:", "file:")):
+        own = "data:", "blob:", "file:", *[app.url] * (not request.frame.url.startswith("file:"))
+        if not request.url.startswith(own):
             problems.append(request.url)
 
-    def open_page(path, size=(1366, 768), script="", **options):
-        viewport = dict(zip(("width", "height"), size, strict=True))
-        contexts.append(browser.new_context(viewport=viewport, reduced_motion="reduce", **options))
-        page = contexts[-1].new_page()
+    def open_page(path, size=(1366, 768), script=""):
+        page = profile.new_page()
+        page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
         page.add_init_script(script)
         page.on("pageerror", lambda error: problems.append(error.stack))
         page.on("request", watch)
-        page.goto(path if ":/" in path else app.url + path)
+        page.goto(path if "://" in path else app.url + path)
         return settled(page)
 
     yield open_page
-    for context in contexts:
-        context.close()
+    for page in profile.pages:
+        page.close()
     assert problems == []

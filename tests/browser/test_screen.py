@@ -115,12 +115,17 @@ def test_a_clicker_drives_the_whole_lecture_after_a_widget_was_used(visit, size,
     assert shown == (titles if key == "PageDown" else titles[::-1])
 
 
-@pytest.mark.parametrize("theme", ["light", "dark"])
-@pytest.mark.parametrize("path", [path for path in PAGES if path not in ("/", PAGES[5])])
-def test_axe_finds_nothing_serious_in_our_markup(visit, path, theme):
+@pytest.mark.parametrize("path", PAGES[1:])
+def test_axe_finds_nothing_serious_in_our_markup(visit, path):
     skip_unless(AXE.exists(), "axe-core: run `npm ci`")
-    page = visit(path, color_scheme=theme)
-    expect(page.locator(".deck.dark")).to_have_count(int(theme == "dark"))
+    page = visit(path)
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        expect(page.locator(".deck.dark")).to_have_count(int(theme == "dark"))
+        check_with_axe(page)
+
+
+def check_with_axe(page):
     expect(page.locator(".caption")).to_have_attribute("aria-live", "polite")
     page.evaluate(AXE.read_text() + ";0")
     ours = "[data-testid=stBidiComponentIsolated], [data-testid=stHtml]"
