@@ -8,13 +8,13 @@ from kernels.offered import LADDER_SIZES
 from kernels.refusal import Refusal
 from kernels.shape import Shape, cube, parse_shape
 from viz import widgets, words
-from viz.link import Link, address
+from viz.link import Link
 from viz.player import component
 from viz.player.deck import Action, Control, Deck
 from viz.timings import Timings, big_size, provenance
 from viz.views import explore as view
 from viz.views import ladder
-from viz.views.roofline import tile_of
+from viz.views.roofline import roofline_link
 
 MAX_TIMED_SIDE = 65_536
 
@@ -39,7 +39,10 @@ def page() -> None:
         "explore",
         [view.slide(timings, choice, ragged, pinned)],
         _controls(link, choice),
-        [*actions, Action("Roofline", href=_on_the_roofline(choice), unless={"device": "custom"})],
+        [
+            *actions,
+            Action("Roofline", href=roofline_link(choice, timings), unless={"device": "custom"}),
+        ],
         below="Compare",
         followSwap=True,
     )
@@ -79,13 +82,6 @@ def _downloads(timings: Timings, choice: Choice, pinned: Choice | None) -> compo
         script = f"{choice.kernel}_matmul.py", lambda: standalone(choice.launch())
         downloads["Download the kernel (Python)"] = script
     return downloads
-
-
-def _on_the_roofline(choice: Choice) -> str:
-    sides = vars(tile := tile_of(choice)) | {"tile": tile.BM}
-    blocking = tile.accumulators > 1
-    kept = {name: sides[name] for name in ("tile", "BN", "BK", *("TM", "TN") * blocking)}
-    return address("roofline", **kept, blocking=blocking, kernel=choice.kernel, shape=choice.shape)
 
 
 def _parse_pin(text: str) -> Choice | None:

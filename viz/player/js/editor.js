@@ -17,6 +17,7 @@ export class Editor {
     /** @type {string | undefined} the text that the server was last given, or gave */
     this.sent = undefined;
     this.leaving = false;
+    this.pending = 0;
     this.input = el("textarea", {
       spellcheck: false,
       wrap: "off",
@@ -24,10 +25,9 @@ export class Editor {
       "aria-label": "Kernel source. Control-Enter runs it. Escape, then Tab, leaves it.",
       value: this.history.now?.text ?? "",
     });
-    this.input.oninput = (event) => {
-      const { inputType } = /** @type {InputEvent} */ (event);
-      const typed = Math.abs(this.text.length - (this.history.now?.text.length ?? 0)) === 1;
-      this.record({}, typed && inputType ? performance.now() : undefined);
+    // One paste can come as an event for each line, so they are taken together.
+    this.input.oninput = () => {
+      this.pending ||= window.setTimeout(() => this.flush());
     };
     this.input.onbeforeinput = (event) => {
       if (!event.inputType.startsWith("history")) return;
@@ -74,6 +74,7 @@ export class Editor {
 
   /** @param {string} text @param {Params} before @param {Params} after */
   open(text, before, after) {
+    this.flush();
     if (this.history.now?.text === text) return;
     this.input.value = text;
     this.input.setSelectionRange(0, 0);
@@ -106,12 +107,22 @@ export class Editor {
     if (key === "Enter" && (event.ctrlKey || event.metaKey)) return this.send({});
     if (key !== "Enter" && (key !== "Tab" || leaves)) return;
     event.preventDefault();
+    this.flush();
     const now = { text: this.text, start: this.input.selectionStart, end: this.input.selectionEnd };
     const { text, start, end } = key === "Enter" ? newLine(now) : indented(now, shiftKey);
     if (text === now.text) return;
     this.input.value = text;
     this.input.setSelectionRange(start, end);
     this.record({});
+  }
+
+  /** Makes a step of what was just typed or pasted. */
+  flush() {
+    if (!this.pending) return;
+    clearTimeout(this.pending);
+    this.pending = 0;
+    const isKey = Math.abs(this.text.length - (this.history.now?.text.length ?? 0)) === 1;
+    this.record({}, isKey ? performance.now() : undefined);
   }
 
   /** @param {Partial<import("./history.js").Step>} step @param {number} [typed] */
@@ -122,6 +133,7 @@ export class Editor {
 
   /** @param {number} way -1 to undo, 1 to redo */
   travel(way) {
+    this.flush();
     const settings = this.history.move(way);
     const { text = "", caret = 0 } = this.history.now ?? {};
     this.input.value = text;
