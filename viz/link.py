@@ -94,7 +94,7 @@ class Link:
         def parse(text: str) -> float:
             with suppress(Refusal):
                 value = float(parse_number(text)) if text.strip() else default
-                if low <= value <= high and (value.is_integer() or not whole):
+                if low <= value <= high and not (whole and value % 1):
                     return value
             raise Refusal(
                 f"It must be a {'whole ' * whole}number from {low:,g} to {high:,.0f}, "

@@ -35,14 +35,12 @@ def page() -> None:
         widgets.measure_again(timings, [choice.job()])
 
     actions = [Action("Unpin", {"pin": ""})] if pinned else [Action("Pin", {"pin": "this"})] * legal
+    roofline = Action("Roofline", href=roofline_link(choice, timings), unless={"device": "custom"})
     deck = Deck(
         "explore",
         [view.slide(timings, choice, ragged, pinned)],
         _controls(link, choice),
-        [
-            *actions,
-            Action("Roofline", href=roofline_link(choice, timings), unless={"device": "custom"}),
-        ],
+        [*actions, roofline],
         below="Compare",
         followSwap=True,
     )
