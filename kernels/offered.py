@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterable
 
 from kernels.catalog import KERNELS, SETTINGS, Choice, choose
+from kernels.choices.specialise import Value
 from kernels.model.devices import Device
 from kernels.shape import Shape, cube
-from kernels.specialise import Value
 
 TILES = (4, 8, 16, 32)
 SWAP_SIZES = (32, 256, 512, 1000, 1024, 2048, 4096, 4097)
@@ -26,7 +26,6 @@ BLOCK_TILES = (
 )
 THREAD_TILES = ((4, 1), (16, 1), (4, 4), (8, 4), (8, 8), (16, 4), (8, 16), (16, 8))
 
-ONE_DIMENSIONAL: dict[str, Value] = {"BM": 64, "BN": 64, "BK": 16, "TM": 16, "TN": 1}
 # The fastest settings found for `pipelined` on an H100, where they beat its defaults.
 TUNED: dict[int, dict[str, Value]] = {
     1000: {"BM": 64, "BN": 128, "TM": 8, "TN": 4},
@@ -48,9 +47,11 @@ def tiling_trio(side: int, depth: int) -> list[Choice]:
 
 
 def ladder(shape: Shape) -> dict[str, Choice]:
-    rungs = {name: choose(name, shape) for name in ("flat", "tiled")}
-    rungs["register, 1D"] = choose("register", shape, **ONE_DIMENSIONAL)
-    rungs |= {name: choose(name, shape) for name in ("register", "vector", "warp", "pipelined")}
+    rungs = {
+        kernel.name + suffix: choose(kernel.name, shape, **settings)
+        for kernel in KERNELS.values()
+        for suffix, settings in kernel.rungs.items()
+    }
     if shape == cube(shape.M) and shape.M in TUNED:
         rungs["pipelined, tuned"] = choose("pipelined", shape, **TUNED[shape.M])
     return rungs
@@ -59,13 +60,13 @@ def ladder(shape: Shape) -> dict[str, Choice]:
 def heat_map(kernel: str, shape: Shape) -> dict[tuple[str, str], Choice]:
     """Legal choices by (row, column) label. The other settings keep their defaults."""
     base = choose(kernel, shape)
-    if "BM" in base.settings:
+    if base.entry.thread_tile:
         cells = {
             (f"{TM}×{TN}", f"{BM}×{BN}"): base.changed(BM=BM, BN=BN, TM=TM, TN=TN)
             for (TM, TN), (BM, BN) in itertools.product(THREAD_TILES, BLOCK_TILES)
         }
     else:
-        layouts = SETTINGS["layout"].offered[1:] if kernel == "tiled" else ()
+        layouts = SETTINGS["layout"].offered[1:] if "layout" in base.settings else ()
         ways: dict[str, dict[str, Value]] = {"plain": {}, "swapped": {"swap": True}}
         ways |= {str(layout): {"layout": layout} for layout in layouts}
         cells = {

@@ -1,9 +1,9 @@
 import pytest
 
 from kernels.catalog import KERNELS, choose
+from kernels.choices.specialise import read_file
 from kernels.offered import nearest_legal
 from kernels.shape import Shape, cube
-from kernels.specialise import read_file
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

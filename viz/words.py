@@ -14,6 +14,10 @@ def plural(count: float, one: str, many: str = "") -> str:
     return f"{number} {one if count == 1 else many or one + 's'}"
 
 
+def sides(*lengths: int) -> str:
+    return "×".join(map(str, lengths))
+
+
 def duration(ms: float) -> str:
     return f"{three(ms * 1000)} µs" if ms < 0.1 else f"{ms:.1f} ms" if ms >= 10 else f"{ms:#.3g} ms"
 

@@ -2,14 +2,19 @@
 
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
-from kernels.gpu.lower import IMPORTS, lower
+from kernels.gpu.passes import for_gpu
+from kernels.printers.python import IMPORTS, module
 from kernels.refusal import Refusal
-from kernels.source.launch import Launch
+from kernels.tree.binding import ROLES, Launch
+
+INTRINSICS = (Path(__file__).parent / "hints.py", Path(__file__).parent.parent / "ladder/wide.py")
 
 
 @dataclass(frozen=True)
@@ -22,41 +27,49 @@ class Binary:
     shared_bytes: int
 
 
+def compiled_text(launch: Launch) -> str:
+    return module(for_gpu(launch))
+
+
 def compile_options(launch: Launch) -> dict[str, Any]:
-    """The kernel's own launch bounds and fastmath. Nothing else of its decorator is used."""
-    options: dict[str, Any] = {"fastmath": launch.options.get("fastmath") is True}
-    match launch.options.get("launch_bounds"):
-        case (int(), int(blocks), *_):
-            options["launch_bounds"] = (launch.block.size, blocks)
-        case int() | (int(),):
-            options["launch_bounds"] = launch.block.size
-    return options
+    return {"fastmath": launch.fastmath} | (
+        {"launch_bounds": launch.bounds} if launch.bounds else {}
+    )
+
+
+@contextmanager
+def aiming_at(capability: tuple[int, int]) -> Iterator[None]:
+    """numba-cuda ignores `cc` for device functions and asks the driver, which may not be there."""
+    from numba.cuda import dispatcher
+
+    real = dispatcher.get_current_device
+    dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=capability)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        dispatcher.get_current_device = real
 
 
 def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
     from cuda.core import Linker, LinkerOptions, ObjectCode
-    from numba import cuda, float32
+    from numba import cuda, types
 
-    from kernels.gpu.hints import assume, with_shape
-    from kernels.ladder.wide import load4, store4
+    from kernels.gpu import hints
+    from kernels.ladder import wide
 
-    names: dict[str, Any] = {
-        "assume": assume,
-        "with_shape": with_shape,
-        "load4": load4,
-        "store4": store4,
+    names = {
+        name: v for source in (hints, wide) for name, v in vars(source).items() if name[0] != "_"
     }
-    # The lowered text is written from the checked tree and only defines functions.
-    exec(IMPORTS + lower(launch), names)
-    arrays = [float32[:, ::1] if len(s) == 2 else float32[::1] for s in launch.arrays.values()]
-    # numba-cuda ignores `cc` for device functions and asks the driver, which may not be there.
-    target = SimpleNamespace(compute_capability=capability)
-    aim = patch("numba.cuda.dispatcher.get_current_device", return_value=target)
+    # The text is printed from the typed tree and only defines functions.
+    exec(IMPORTS + compiled_text(launch), names)
+    matrices = (launch.binding.matrices[role].type for role in ROLES)
+    arrays = [types.Array(getattr(types, m.element.name), m.rank, "C") for m in matrices]
     try:
-        with aim, warnings.catch_warnings(action="ignore"):
+        with aiming_at(capability):
             ptx, _ = cuda.compile_ptx(
                 names[launch.kernel.name],
-                (*arrays, float32, float32),
+                (*arrays, types.float32, types.float32),
                 cc=capability,
                 **compile_options(launch),
             )
@@ -78,7 +91,7 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
         spill_bytes=_figure(r"(\d+) bytes stack frame", report),
         # From the kernel's own arrays: some linkers report 0, and others add the driver's reserve.
         shared_bytes=sum(map(int, re.findall(r"\.shared .*\.b8 \S+\[(\d+)\]", ptx)))
-        + launch.shared_bytes,
+        + launch.binding.dynamic_shared_bytes,
     )
 
 

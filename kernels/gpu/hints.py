@@ -13,10 +13,10 @@ def with_shape(typing: Any, array: Any, shape: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         fixed = context.make_array(array)(context, builder, args[0])
         sides = cgutils.unpack_tuple(builder, args[1])
-        four = context.get_constant(types.intp, 4)
+        item = context.get_constant(types.intp, array.dtype.bitwidth // 8)
         fixed.shape = cgutils.pack_array(builder, sides)
         fixed.strides = cgutils.pack_array(
-            builder, [*(builder.mul(s, four) for s in sides[1:]), four]
+            builder, [*(builder.mul(s, item) for s in sides[1:]), item]
         )
         return fixed._getvalue()
 

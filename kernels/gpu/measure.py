@@ -15,7 +15,7 @@ from kernels.gpu.compile import Binary
 from kernels.gpu.timing import Timing
 from kernels.refusal import Refusal
 from kernels.shape import Shape, ceil_div
-from kernels.source.launch import Dim, Launch
+from kernels.tree.binding import ROLES, Dim, Launch
 
 ALPHA, BETA = 1.5, -0.5  # neither 0 nor 1, so that a kernel which ignores one is caught
 MAX_LAUNCH_MS = 5000
@@ -49,7 +49,7 @@ def measure(launch: Launch, binary: Binary) -> Timing:
 def verified(launch: Launch, binary: Binary, probe: bool = True) -> Callable[[], None]:
     """Checks one launch against float64, and returns a function that launches it again."""
     data = _inputs(launch.shape)
-    alpha, beta = launch.alpha_beta(ALPHA, BETA)
+    alpha, beta = launch.binding.alpha_beta(ALPHA, BETA)
     C = cupy.empty_like(data.C)
     start = _starter(launch, binary, (data.A, data.B, C), alpha, beta)
     if probe and has_watchdog():
@@ -59,9 +59,9 @@ def verified(launch: Launch, binary: Binary, probe: bool = True) -> Callable[[],
         # The margin is for the GPU's clock, which may tick only once a millisecond.
         if _device_ms(lambda: start_trial(launch.grid)) > 0.98 * watchdog.LIMIT_MS:
             raise watchdog.too_slow("one launch")
-    elif probe and not launch.default_grid:
+    elif probe and not launch.binding.grid_is_guessed:
         _refuse_if_slow(start, launch.grid)
-    C[...] = data.C if "beta" in launch.factors else 0
+    C[...] = data.C if launch.binding.factor("beta") else 0
     start(launch.grid)
     error = float(cupy.abs(C - (alpha * data.product + beta * data.C)).max())
     # Rounding grows with K; one missing product, about 1, stays far above this. NaN fails too.
@@ -103,14 +103,16 @@ def _starter(
     module.load(binary.cubin)
     kernel = module.get_function(binary.entry)
     args: list[Any] = []
-    for array, sides in zip(arrays, launch.arrays.values(), strict=True):
+    for array, role in zip(arrays, ROLES, strict=True):
+        sides = launch.binding.matrices[role].shape
         strides = array.reshape(sides).strides
         # Numba passes an array as two unused pointers, size, item size, data, shape and strides.
-        args += map(np.int64, (0, 0, array.size, 4, array.data.ptr, *sides, *strides))
+        args += map(np.int64, (0, 0, array.size, array.itemsize, array.data.ptr, *sides, *strides))
     args += [np.float32(alpha), np.float32(beta)]
 
     def start(grid: Dim, _alive: object = (module, arrays)) -> None:
-        kernel(tuple(grid), tuple(launch.block), tuple(args), shared_mem=launch.shared_bytes)
+        shared = launch.binding.dynamic_shared_bytes
+        kernel(tuple(grid), tuple(launch.block), tuple(args), shared_mem=shared)
 
     return start
 

@@ -10,8 +10,9 @@ from kernels.catalog import Choice
 from kernels.gpu.batch import build_all, measure_all
 from kernels.gpu.compile import Binary
 from kernels.gpu.counters import read_counters
+from kernels.gpu.hashes import code_hash
 from kernels.gpu.live import Gpu
-from kernels.gpu.recording import Recording, Row, code_hash
+from kernels.gpu.recording import Recording, Row
 from kernels.gpu.timing import Answer
 from kernels.offered import profiled
 

@@ -1,10 +1,8 @@
 """Timings kept in a file. docs/reference.md describes the format."""
 
-import ast
-import hashlib
 import json
-from dataclasses import asdict, dataclass, field, fields
-from functools import cache, lru_cache
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +10,11 @@ import jsonschema
 
 from kernels.catalog import Choice
 from kernels.files import read_limited, write_atomically
-from kernels.gpu.compile import compile_options
-from kernels.gpu.lower import lower
-from kernels.gpu.script import INTRINSICS
+from kernels.gpu.migrations import is_current, migrated
 from kernels.gpu.timing import Answer, Timing
 from kernels.model.devices import Device
 from kernels.refusal import Refusal
 from kernels.shape import parse_shape
-from kernels.source.syntax import syntax_tree
 
 FORMAT, VERSION = "tilescope-recording", 1
 MAX_BYTES = 5_000_000
@@ -49,8 +44,12 @@ class Recording:
         row = self.rows.get(_key(choice))
         if not row:
             return Answer(state="missing", note="not recorded")
+        # The first recordings counted the linker's reserve of 1 KB as the kernel's shared memory.
+        own = row.timing.shared_bytes if choice.problem() else choice.shared_bytes
         return Answer(
-            row.timing, counters=row.counters, is_stale=lambda: row.code_hash != code_hash(choice)
+            replace(row.timing, shared_bytes=own),
+            counters=row.counters,
+            is_stale=lambda: not is_current(row.code_hash, choice),
         )
 
     def save(self, path: Path) -> None:
@@ -71,23 +70,6 @@ def _plain(row: Row) -> dict[str, Any]:
     what = {"kernel": choice.kernel, "settings": choice.settings, "shape": str(choice.shape)}
     counters = {"counters": row.counters} if row.counters else {}
     return {**what, "code_hash": row.code_hash, **asdict(row.timing), **counters}
-
-
-@lru_cache(maxsize=2048)
-def code_hash(choice: Choice) -> str:
-    """Of all that the compiler is given, so a reworded comment does not change it."""
-    launch = choice.launch()
-    compiled = [lower(launch), compile_options(launch), launch.block, launch.grid, _intrinsics()]
-    return hashlib.sha256(json.dumps(compiled).encode()).hexdigest()[:16]
-
-
-@cache
-def _intrinsics() -> list[str]:
-    """Their names and numbers, in order: unlike ast.dump, the same in every Python version."""
-    nodes = [node for path in INTRINSICS for node in ast.walk(syntax_tree(path.read_bytes()))]
-    words = [getattr(n, "attr", None) or getattr(n, "id", None) for n in nodes]
-    numbers = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, int)]
-    return [str(word) for word in [*words, *numbers] if word is not None]
 
 
 def load(path: Path) -> Recording:
@@ -122,7 +104,12 @@ def load(path: Path) -> Recording:
         except Refusal as refusal:
             raise Refusal(f"{path} is damaged at $.rows[{number}].shape: {refusal}") from None
         recording.add(
-            Row(choice, row["code_hash"], Timing(**_known(Timing, row)), row.get("counters", {}))
+            Row(
+                migrated(choice),
+                row["code_hash"],
+                Timing(**_known(Timing, row)),
+                row.get("counters", {}),
+            )
         )
     return recording
 

@@ -1,16 +1,10 @@
 """A kernel as one file that runs by itself, with only NumPy and numba-cuda."""
 
 import textwrap
-from pathlib import Path
 
-from kernels.gpu.compile import compile_options
-from kernels.gpu.lower import IMPORTS, lower
-from kernels.source.launch import Launch
-
-INTRINSICS = (
-    Path(__file__).parent / "hints.py",
-    Path(__file__).parent.parent / "ladder" / "wide.py",
-)
+from kernels.gpu.compile import INTRINSICS, compile_options, compiled_text
+from kernels.printers.python import IMPORTS
+from kernels.tree.binding import Launch
 
 _TEMPLATE = '''\
 """C = alpha*A*B + beta*C at {shape}: checks the kernel against NumPy, then times it.
@@ -65,7 +59,7 @@ def standalone(launch: Launch) -> str:
         readable=textwrap.indent(launch.text.strip(), "# ", lambda _: True).replace("# \n", "#\n"),
         imports=IMPORTS,
         intrinsics="\n\n".join(path.read_text(encoding="utf-8") for path in INTRINSICS),
-        lowered=lower(launch),
+        lowered=compiled_text(launch),
         options=compile_options(launch),
         name=launch.kernel.name,
         sides=tuple(launch.shape),

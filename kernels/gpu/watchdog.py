@@ -11,7 +11,7 @@ from dataclasses import replace
 from kernels.gpu.compile import Binary
 from kernels.refusal import Refusal
 from kernels.shape import Shape, ceil_div
-from kernels.source.launch import Launch
+from kernels.tree.binding import Launch
 
 LIMIT_MS = 1500
 MAX_WARPS = 1 << 25  # past the deadline every warp must still start, if only to give up

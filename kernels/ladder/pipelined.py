@@ -21,6 +21,7 @@ THREADS = (BM // TM) * (BN // TN)
 REGISTERS = 64 if TM * TN <= 16 else 128 if TM * TN <= 64 else 256  # a thread's allowance
 RESIDENT = max(1, 65536 // (REGISTERS * max(THREADS, 32)))
 A_LOADS, B_LOADS = ceil(BM * BK / (4 * THREADS)), ceil(BK * BN / (4 * THREADS))
+PADDED, LOADS, PICKED = BM + 4, A_LOADS + B_LOADS, TM + TN  # Numba wants sizes as plain names
 STEPS = ceil(K / BK)
 BLOCK = (THREADS, 1)
 GRID = (ceil(N / BN), ceil(M / BM))
@@ -84,10 +85,10 @@ def outer_product(ab: ndarray, acc: ndarray) -> None:
 
 @cuda.jit(launch_bounds=(THREADS, RESIDENT))
 def pipelined(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
-    As = cuda.shared.array((2, BK, BM + 4), float32, alignment=16)
+    As = cuda.shared.array((2, BK, PADDED), float32, alignment=16)
     Bs = cuda.shared.array((2, BK, BN), float32, alignment=16)
-    held = cuda.local.array((A_LOADS + B_LOADS, 4), float32, alignment=16)
-    ab = cuda.local.array((2, TM + TN), float32, alignment=16)
+    held = cuda.local.array((LOADS, 4), float32, alignment=16)
+    ab = cuda.local.array((2, PICKED), float32, alignment=16)
     acc = cuda.local.array((TM, TN), float32, alignment=16)
     t = cuda.threadIdx.x
     row0, col0 = tile_of_block()

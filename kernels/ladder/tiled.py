@@ -12,6 +12,8 @@ T = 32
 SWAP = False
 LAYOUT = "plain"
 
+if LAYOUT == "padded":
+    PADDED = T + 1
 BLOCK = (T * T, 1)
 GRID = (ceil(N / T), ceil(M / T))
 
@@ -20,7 +22,7 @@ GRID = (ceil(N / T), ceil(M / T))
 def tiled(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
     As = cuda.shared.array((T, T), float32)
     if LAYOUT == "padded":
-        Bs = cuda.shared.array((T, T + 1), float32)
+        Bs = cuda.shared.array((T, PADDED), float32)
     else:
         Bs = cuda.shared.array((T, T), float32)
     t = cuda.threadIdx.x

@@ -16,14 +16,14 @@ RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0
 THREADS = (BM // TM) * (BN // TN)
 REGISTERS = 64 if TM * TN <= 16 else 128 if TM * TN <= 64 else 256  # a thread's allowance
 RESIDENT = max(1, 65536 // (REGISTERS * max(THREADS, 32)))
+PADDED = BM + 4  # spreads the transposing stores over the banks
 BLOCK = (THREADS, 1)
 GRID = (ceil(N / BN), ceil(M / BM))
 
 
 @cuda.jit(launch_bounds=(THREADS, RESIDENT))
 def vector(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
-    # Padding by 4 spreads the transposing stores over the banks.
-    As = cuda.shared.array((BK, BM + 4), float32, alignment=16)
+    As = cuda.shared.array((BK, PADDED), float32, alignment=16)
     Bs = cuda.shared.array((BK, BN), float32, alignment=16)
     a = cuda.local.array(TM, float32, alignment=16)
     b = cuda.local.array(TN, float32, alignment=16)

@@ -1,1 +1,1 @@
-"""From a text to a checked syntax tree and a launch, without running any of it."""
+"""The Python front end: from Numba text to a typed tree and a binding, without running it."""

@@ -3,6 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from kernels.tree.operations import OPERATIONS, REGISTERS
+from kernels.tree.types import BOOL, SCALARS, Space
+
 
 @dataclass(frozen=True)
 class Api:
@@ -14,25 +17,26 @@ class Api:
         return self.name  # so that ast.unparse writes it as source
 
 
-TYPES = {"float32", "float64", "boolean"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+TYPES = {"boolean" if scalar == BOOL else scalar.name: scalar for scalar in SCALARS}
+DIMS = {f"cuda.{register}" for register in REGISTERS}
+ALLOCATORS: dict[str, Space] = {"cuda.shared.array": "shared", "cuda.local.array": "local"}
+SPELLED = {op.numba: op for op in OPERATIONS.values() if not op.is_hint}
+LIBRARY = {
+    spelling.removesuffix("(...)"): operation
+    for spelling, operation in SPELLED.items()
+    if spelling.endswith("(...)") and "{}" not in spelling
 }
-DIMS = {"cuda.threadIdx", "cuda.blockIdx", "cuda.blockDim", "cuda.gridDim"}
-ALLOCATORS = {"cuda.shared.array", "cuda.local.array"}
 
 # Each function with the fewest and the most arguments it takes.
 FUNCTIONS: dict[str, tuple[int, int]] = {
-    **dict.fromkeys([*TYPES, "int", "float", "bool", "abs", "round", "len"], (1, 1)),
-    **dict.fromkeys(["math.ceil", "math.floor", "math.sqrt", "math.fabs"], (1, 1)),
-    **dict.fromkeys(["cuda.grid", "cuda.gridsize"], (1, 1)),
-    **dict.fromkeys(["min", "max"], (2, 16)),
-    **dict.fromkeys(["divmod", "load4"], (2, 2)),
-    **dict.fromkeys(["cuda.atomic.add", "cuda.fma", "store4"], (3, 3)),
+    **{name: operation.arguments for name, operation in LIBRARY.items()},
+    **dict.fromkeys([*TYPES, "int", "float", "bool", "len", "cuda.grid", "cuda.gridsize"], (1, 1)),
     **dict.fromkeys(ALLOCATORS, (2, 3)),
-    "cuda.syncthreads": (0, 0),
 }
-VALUES = TYPES | DIMS | {"cuda.laneid"}
-ATTRIBUTES = {"x", "y", "z", "shape", "size", "ndim", "dtype", "T"}
+VALUES = {*TYPES, *DIMS, *(name for name in SPELLED if re.fullmatch(r"cuda\.\w+", name))}
+ATTRIBUTES = {"x", "y", "z", "ndim", "dtype"} | {
+    spelling[3:] for spelling in SPELLED if re.fullmatch(r"\{\}\.\w+", spelling)
+}
 
 # What these mean when the imports were left out of a paste, or were `import *`.
 USUAL_NAMES = {

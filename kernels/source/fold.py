@@ -6,9 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kernels.refusal import Refusal
-
-MAX_INTEGER = 1 << 63
-TOO_LARGE = "This number does not fit the 64 bits of a GPU integer."
+from kernels.tree.operations import MAX_INTEGER, TOO_LARGE
 
 OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,

@@ -1,9 +1,9 @@
-"""Turns a text and a shape into a launch: checked functions, arguments, a block and a grid."""
+"""Turns a text and a shape into a launch: a typed kernel, and what its parameters stand for."""
 
 import ast
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from kernels.refusal import Refusal, quoted
 from kernels.shape import Shape, ceil_div
@@ -12,23 +12,20 @@ from kernels.source.fold import number_of
 from kernels.source.ranks import ranks
 from kernels.source.resolve import resolve
 from kernels.source.scope import Definition, NotConstant, Scope, argument
-
-MAX_THREADS = 1024
-MAX_SHARED_BYTES = 48 * 1024
-MAX_GRID_Y = 65_535
-
-
-class Dim(NamedTuple):
-    x: int
-    y: int = 1
-    z: int = 1
-
-    def __str__(self) -> str:
-        return "x".join(map(str, self if self.z > 1 else self[:2]))
-
-    @property
-    def size(self) -> int:
-        return math.prod(self)
+from kernels.source.statements import typed
+from kernels.tree.binding import (
+    MAX_GRID_Y,
+    MAX_SHARED_BYTES,
+    MAX_THREADS,
+    ROLES,
+    Binding,
+    Dim,
+    Launch,
+    Matrix,
+    Number,
+    Role,
+)
+from kernels.tree.types import FLOAT32, LITERALS
 
 
 @dataclass(frozen=True)
@@ -44,31 +41,6 @@ class Job:
     values: tuple[tuple[str, str], ...] = ()
 
 
-@dataclass(frozen=True)
-class Launch:
-    text: str
-    shape: Shape
-    kernel: ast.FunctionDef
-    functions: dict[str, ast.FunctionDef]
-    arrays: dict[str, tuple[int, ...]]  # the parameters for A, B and C, with their shapes
-    scalars: dict[str, Any]  # every other parameter, but for alpha and beta
-    factors: dict[str, float | None]  # alpha and beta if the kernel takes them, and any set value
-    block: Dim
-    grid: Dim
-    default_grid: bool
-    shared_bytes: int
-    options: dict[str, Any]
-
-    @property
-    def threads(self) -> int:
-        return self.block.size * self.grid.size
-
-    def alpha_beta(self, alpha: float, beta: float) -> tuple[float, float]:
-        """The offered factors, unless they were set, or the kernel takes none: then C = A @ B."""
-        chosen = self.factors.get("alpha", 1.0), self.factors.get("beta", 0.0)
-        return (alpha if chosen[0] is None else chosen[0], beta if chosen[1] is None else chosen[1])
-
-
 def prepare(job: Job) -> Launch:
     try:
         return _prepare(job)
@@ -79,49 +51,60 @@ def prepare(job: Job) -> Launch:
 
 
 def _prepare(job: Job) -> Launch:
-    text, (M, N, K) = tidy(job.text), job.shape
+    text = tidy(job.text)
     tree = parse(text)
     given = job.shape._asdict()
     given |= {name: _set_value(name, value, job.shape) for name, value in job.values}
     top = Scope(given).read(tree.body)
     found = find_kernel(tree, top, job.function)
     functions = resolve(found)
-    *_, kernel = functions.values()
-    rank = ranks(kernel, functions)
-    names = [name for name in rank if rank[name]]
+    *_, source = functions.values()
+    rank = ranks(source, functions)
+    matrices = _matrices(source, rank, job.shape)
+    others = [name for name in rank if not rank[name]]
+    numbers = tuple(_number(name, found) for name in others)
+    block, grid, guessed = _geometry(job, found.scope)
+    for name, _ in job.values:
+        if name not in top.used and name not in others:
+            raise Refusal(f"`{source.name}` has no parameter or constant called {quoted(name)}.")
+    if not 0 <= job.shared_bytes <= MAX_SHARED_BYTES:
+        raise Refusal(f"Dynamic shared memory runs from 0 to {MAX_SHARED_BYTES:,} bytes.")
+    binding = Binding(job.shape, matrices, numbers, block, grid, guessed, job.shared_bytes)
+    types = {m.name: m.type for m in matrices.values()} | {n.name: n.type for n in numbers}
+    kernel, helpers = typed(functions, [types[name] for name in rank])
+    options = jit_options(found)  # nothing else of the decorator is used
+    bounds = _bounds(options.get("launch_bounds"), block)
+    return Launch(text, kernel, helpers, binding, options.get("fastmath") is True, bounds)
+
+
+def _matrices(kernel: ast.FunctionDef, rank: dict[str, int], shape: Shape) -> dict[Role, Matrix]:
+    names, (M, N, K) = [name for name in rank if rank[name]], shape
     if len(names) != 3 or max(rank.values()) > 2:
         raise Refusal(
             f"`{kernel.name}` must index three parameters (A, B and C, in that order), each flat "
             f"or 2D. It indexes {', '.join(f'{n} ({rank[n]}D)' for n in names) or 'none'}.",
             kernel.lineno,
         )
-    arrays: dict[str, tuple[int, ...]] = {
-        name: sides if rank[name] == 2 else (math.prod(sides),)
-        for name, sides in zip(names, [(M, K), (K, N), (M, N)], strict=True)
+    return {
+        role: Matrix(name, role, sides if rank[name] == 2 else (math.prod(sides),))
+        for role, name, sides in zip(ROLES, names, [(M, K), (K, N), (M, N)], strict=True)
     }
-    others = [name for name in rank if not rank[name]]
-    factors = {name: given.get(name) for name in others if name in ("alpha", "beta")}
-    scalars = {name: _scalar(name, found) for name in others if name not in factors}
-    block, grid, default_grid = _geometry(job, found.scope)
-    for name, _ in job.values:
-        if name not in top.used and name not in others:
-            raise Refusal(f"`{kernel.name}` has no parameter or constant called {quoted(name)}.")
-    if not 0 <= job.shared_bytes <= MAX_SHARED_BYTES:
-        raise Refusal(f"Dynamic shared memory runs from 0 to {MAX_SHARED_BYTES:,} bytes.")
-    return Launch(
-        text=text,
-        shape=job.shape,
-        kernel=kernel,
-        functions=functions,
-        arrays=arrays,
-        scalars=scalars,
-        factors=factors,
-        block=block,
-        grid=grid,
-        default_grid=default_grid,
-        shared_bytes=job.shared_bytes,
-        options=jit_options(found),
-    )
+
+
+def _number(name: Any, kernel: Definition) -> Number:
+    if name in ("alpha", "beta"):
+        return Number(name, name, FLOAT32, kernel.scope.given.get(name))
+    value = _scalar(name, kernel)
+    return Number(name, name if name in Shape._fields else "other", LITERALS[type(value)], value)
+
+
+def _bounds(written: object, block: Dim) -> tuple[int, ...]:
+    match written:
+        case (int(), int(blocks), *_):
+            return block.size, blocks
+        case int() | (int(),):
+            return (block.size,)
+    return ()
 
 
 def _set_value(name: str, text: str, shape: Shape) -> Any:

@@ -2,10 +2,10 @@
 
 import ast
 
-from kernels.source.api import Api
+from kernels.source.api import LIBRARY, Api
 from kernels.source.fold import number_of, value_of
 
-_INDEXING = {Api("cuda.atomic.add"), Api("load4"), Api("store4")}
+_INDEXING = {Api(name) for name, operation in LIBRARY.items() if operation.access}
 
 
 def ranks(kernel: ast.FunctionDef, functions: dict[str, ast.FunctionDef]) -> dict[str, int]:

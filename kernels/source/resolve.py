@@ -1,7 +1,7 @@
 """Checks a kernel against the supported subset, and replaces every outside name by its value.
 
 What comes out holds only local variables, constants, `Api` names and calls of other checked
-functions. The tracer and the compiler both start from it, and neither sees anything else.
+functions. The typed tree is made from that, so nothing else is ever traced or compiled.
 """
 
 import ast
@@ -33,6 +33,13 @@ def unsupported(node: ast.AST, what: str = "") -> NoReturn:
     kind = type(node).__name__
     what = what or _PLAIN_WORDS.get(kind, f"`{kind.lower()}`")
     raise Refusal(f"{what} is not supported in a kernel.", getattr(node, "lineno", None))
+
+
+def _remembering(written: ast.expr, value: ast.expr) -> ast.expr:
+    """A constant keeps how it was written, so that a printer can say `BM + 4` and not 132."""
+    if isinstance(value, ast.Constant):
+        vars(value).setdefault("written", written)
+    return value
 
 
 def resolve(kernel: Definition) -> dict[str, ast.FunctionDef]:
@@ -169,7 +176,9 @@ class _Resolver:
             case ast.Constant(value):
                 return constant(value, node)
             case ast.Name(name):
-                return node if name in self.locals else self.definition.scope.lookup(node)
+                if name in self.locals:
+                    return node
+                return _remembering(node, self.definition.scope.lookup(node))
             case ast.Attribute():
                 return self.attribute(node)
             case ast.Call():
@@ -199,7 +208,7 @@ class _Resolver:
                 unsupported(node, "A slice with a step")
             case _:
                 unsupported(node)
-        return fold(ast.copy_location(made, node))
+        return _remembering(made, fold(ast.copy_location(made, node)))
 
     def attribute(self, node: ast.Attribute) -> ast.expr:
         base = self.expression(node.value)

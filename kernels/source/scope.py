@@ -37,7 +37,7 @@ class Definition:
 
 
 @dataclass
-class Binding:
+class Assignment:
     """One assignment. Its value must be the same whichever of the `sources` is taken."""
 
     line: int
@@ -49,7 +49,7 @@ class Binding:
 class Scope:
     given: Mapping[str, Any]  # the shape and --set, which win over the file's own values
     parent: "Scope | None" = None
-    bindings: dict[str, list[Binding]] = field(default_factory=dict)
+    bindings: dict[str, list[Assignment]] = field(default_factory=dict)
     stars: list[str] = field(default_factory=list)
     used: set[str] = field(default_factory=set)  # which of `given` were asked for
 
@@ -60,7 +60,7 @@ class Scope:
             passed = [(argument(function, parameter.arg, call), at) for call, at in calls]
             default = argument(function, parameter.arg, None)
             sources = [(node, at) for node, at in passed or [(default, self)] if node]
-            inner.bindings[parameter.arg] = [Binding(function.lineno, sources)]
+            inner.bindings[parameter.arg] = [Assignment(function.lineno, sources)]
         return inner.read(function.body)
 
     def read(self, body: list[ast.stmt], certain: bool = True) -> "Scope":
@@ -108,7 +108,7 @@ class Scope:
                 self._assign(part, item, certain)
 
     def _bind(self, name: str, value: ast.expr, certain: bool = True) -> None:
-        binding = Binding(value.lineno, [(value, self)] if certain else [])
+        binding = Assignment(value.lineno, [(value, self)] if certain else [])
         self.bindings.setdefault(name, []).append(binding)
 
     def _outwards(self) -> Iterator["Scope"]:
@@ -215,7 +215,7 @@ class Scope:
             return None
 
 
-def _settle(binding: Binding, name: ast.Name) -> ast.expr:
+def _settle(binding: Assignment, name: ast.Name) -> ast.expr:
     if binding.value is None:
         sources, binding.sources = binding.sources, []  # emptied, so that `x = x` cannot loop
         try:

@@ -1,66 +1,94 @@
 """Watches a run for mistakes, and words them for someone who has just learnt what a warp is."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kernels.model.access import BANKS, LANES, SECTOR_BYTES, Ints, distinct
-from kernels.trace.events import Finding
-from kernels.trace.memory import Buffer, View
-from kernels.trace.races import Clash, RaceDetector
-from kernels.trace.values import Mask, Value, without
+from kernels.model.access import BANKS, LANES, SECTOR_BYTES, distinct
+from kernels.trace.events import (
+    Access,
+    Barrier,
+    Buffer,
+    Event,
+    Float64,
+    Misaligned,
+    OutOfBounds,
+    UnwrittenRead,
+)
+from kernels.trace.findings import Finding
+from kernels.trace.meter import Cost, lanes_of
+from kernels.trace.races import ADD, LOAD, STORE, Clash, RaceDetector
+from kernels.trace.threads import Threads
+from kernels.trace.values import without
 
-if TYPE_CHECKING:
-    from kernels.trace.machine import Machine
-
-_VERBS = {"read": "reads", "write": "writes", "add": "adds to"}
+_VERBS = {LOAD: "reads", STORE: "writes", ADD: "adds to"}
 MAX_SUSPECTS = 64  # for each line and array
-
-
-class Suspect(NamedTuple):
-    """A read of something that nothing has written."""
-
-    moment: int
-    address: Value
-    readers: Mask
+BANK_BYTES = 4
 
 
 class Checks:
-    def __init__(self, machine: "Machine") -> None:
-        self.machine, self.threads = machine, machine.threads
-        self.found: dict[tuple[str, int, str], Finding] = {}
-        self.suspects: dict[tuple[int, Buffer], list[Suspect]] = {}
-        self.float64_uses: Counter[int] = Counter()
-        self.detectors: dict[Buffer, RaceDetector] = {}
-        self.epochs = np.zeros((self.threads.shape[0], 1), np.int64)
+    """Sees the events one by one, since a long run has too many to keep."""
 
-    def _finding(self, kind: str, thread: int, message: str) -> Finding:
-        sentence = message[0].upper() + message[1:]
-        return Finding(kind, self.machine.line, sentence, self.machine.moment, thread)
+    def __init__(self, threads: Threads) -> None:
+        self.threads = threads
+        self.line = self.moment = 0  # of the event in hand
+        self.found: dict[tuple[str, int, str], Finding] = {}
+        # Only suspects, each with its moment: garbage that never reaches C does no harm.
+        self.suspects: dict[tuple[int, Buffer], list[tuple[int, UnwrittenRead]]] = {}
+        self.float64_flops: Counter[int] = Counter()
+        self.last_store: tuple[int, int] | None = None  # to C: its line and moment
+        self.detectors: dict[Buffer, RaceDetector] = {}
+        self.epochs = np.zeros((threads.shape[0], 1), np.int64)
+
+    def see(self, event: Event, moment: int, cost: Cost | None) -> None:
+        self.line, self.moment = event.line, moment
+        match event:
+            case Access(buffer=buffer) if cost:
+                self._races(event)
+                (self._coalescing if buffer.space == "global" else self._banks)(event, cost)
+                if buffer.role == "C" and event.writes:
+                    self.last_store = event.line, moment
+            case Barrier():
+                self._barrier(event)
+            case OutOfBounds():
+                self._out_of_bounds(event)
+            case Misaligned():
+                self._misaligned(event)
+            case UnwrittenRead():
+                reads = self.suspects.setdefault((event.line, event.buffer), [])
+                if len(reads) < MAX_SUSPECTS:
+                    reads.append((moment, event))
+            case Float64():
+                self._float64(event)
 
     def _key(self, kind: str, about: str) -> tuple[str, int, str]:
         """An error is reported once a line; a slow access pattern once an array."""
-        return kind, 0 if kind in ("uncoalesced", "bank-conflict") else self.machine.line, about
+        return kind, 0 if kind in ("uncoalesced", "bank-conflict") else self.line, about
 
     def _is_new(self, kind: str, about: str = "") -> bool:
         return self._key(kind, about) not in self.found
 
-    def _report(self, kind: str, about: str, thread: int, message: str) -> None:
-        self.found[self._key(kind, about)] = self._finding(kind, thread, message)
+    def _report(
+        self, kind: str, about: str, thread: int, words: str, element: tuple[str, int] | None = None
+    ) -> None:
+        message = words[0].upper() + words[1:]
+        finding = Finding(kind, self.line, message, self.moment, thread, element)
+        self.found[self._key(kind, about)] = finding
 
-    def out_of_bounds(self, view: View, name: str, index: tuple[Value, ...], outside: Mask) -> None:
+    def _out_of_bounds(self, event: OutOfBounds) -> None:
+        threads, buffer, name, outside = self.threads, event.buffer, event.label, event.mask
+        if buffer.role == "C":
+            self.last_store = event.line, self.moment
         if not self._is_new("out-of-bounds", name):
             return
-        threads, buffer = self.threads, view.buffer
         thread = threads.first(outside)
-        at = ", ".join(":" if type(i) is slice else str(threads.of(i, thread)) for i in index)
-        sides = " × ".join(str(threads.of(side, thread)) for side in view.shape)
+        at = ", ".join(":" if type(i) is slice else str(threads.of(i, thread)) for i in event.index)
+        sides = " × ".join(str(threads.of(side, thread)) for side in event.sides)
         others = int(threads.spread(outside).sum()) - 1
         if buffer.space != "global":
             fix = "Make the array as large as the block needs, or correct the index."
-            fix += " Its size comes from --shared-bytes." * (buffer is self.machine.dynamic)
-        elif buffer.matrix == "C":
+            fix += " Its size comes from --shared-bytes." * buffer.is_dynamic
+        elif buffer.role == "C":
             fix = "Guard the store, so that only threads inside C make it."
         else:
             fix = "Test the row and the column first, and use 0 past the edge."
@@ -73,8 +101,8 @@ class Checks:
             + f". {fix}",
         )
 
-    def misaligned(self, buffer: Buffer, address: Value, mask: Mask) -> None:
-        thread = self.threads.first(mask)
+    def _misaligned(self, event: Misaligned) -> None:
+        thread, buffer, address = self.threads.first(event.mask), event.buffer, event.address
         self._report(
             "out-of-bounds",
             buffer.name,
@@ -84,13 +112,8 @@ class Checks:
             "of 4 and end inside the array; use single floats where rows are not that long.",
         )
 
-    def unwritten_read(self, buffer: Buffer, address: Value, mask: Mask) -> None:
-        """Only a suspect: garbage that never reaches C does no harm."""
-        reads = self.suspects.setdefault((self.machine.line, buffer), [])
-        if len(reads) < MAX_SUSPECTS:
-            reads.append(Suspect(self.machine.moment, address, mask))
-
-    def barrier(self, mask: Mask, alive: Mask) -> None:
+    def _barrier(self, event: Barrier) -> None:
+        mask, alive = event.mask, event.alive
         arrived = self.threads.spread(mask).any(axis=1, keepdims=True)
         self.epochs += arrived
         absent = without(without(alive, mask), ~arrived)
@@ -108,28 +131,30 @@ class Checks:
                 "between threads, and guard only the loads and the store.",
             )
 
-    def touch(self, kind: str, buffer: Buffer, places: Ints, mask: Mask, new: Value = None) -> None:
-        """Looks for a race. `new` is what each thread is about to write."""
-        if kind == "read" and buffer.matrix in ("A", "B") and buffer not in self.detectors:
-            return
+    def _races(self, access: Access) -> None:
+        threads, buffer, mask, kind = self.threads, access.buffer, access.mask, access.kind
         if buffer not in self.detectors:
-            self.detectors[buffer] = RaceDetector(len(buffer.data), self.threads.block.size)
-        ids, epochs = (self.threads.active(v, mask) for v in (self.threads.id, self.epochs))
-        changes = True if new is None else buffer.data[places] != new
-        clash = self.detectors[buffer].visit(kind, self.machine.line, places, ids, epochs, changes)
-        if not clash and new is not None:
-            clash = _clash_within(places, ids, new, self.machine.line)
-        if clash and self._is_new("race", buffer.name):
-            self._race(kind, buffer, clash)
+            if kind is LOAD and buffer.role in ("A", "B"):
+                return
+            copies = threads.grid.size if buffer.space == "shared" else 1
+            self.detectors[buffer] = RaceDetector(buffer.size * copies, threads.block.size)
+        firsts = threads.active(threads.places(buffer, access.address), mask)
+        ids, epochs = threads.active(threads.id, mask), threads.active(self.epochs, mask)
+        for n, value in enumerate(access.values):
+            stored = threads.active(value, mask) if kind is STORE else None
+            clash = self.detectors[buffer].visit(kind, self.line, firsts + n, ids, epochs, stored)
+            if clash and self._is_new("race", buffer.name):
+                self._race(access, clash)
 
-    def _race(self, kind: str, buffer: Buffer, clash: Clash) -> None:
+    def _race(self, access: Access, clash: Clash) -> None:
+        kind, buffer = access.kind, access.buffer
         size = self.threads.block.size
         apart = clash.thread // size != clash.other // size
         if apart or buffer.space == "global":
             fix = "Give each element one owner, or add to it with cuda.atomic.add."
         elif kind == clash.other_kind:
             fix = "Give each thread an element of its own."
-        elif kind == "read":
+        elif kind is LOAD:
             fix = "Put cuda.syncthreads() between the loads and the reads."
         else:
             fix = "Put cuda.syncthreads() after the reads, before the tile is overwritten."
@@ -138,22 +163,24 @@ class Checks:
             buffer.name,
             clash.thread,
             f"{self.threads.name(clash.thread)} {_VERBS[kind]} "
-            f"{buffer.element(clash.place % buffer.size)}, and "
+            f"{buffer.spell(clash.place % buffer.size)}, and "
             f"{self.threads.name(clash.other, apart)} "
             f"{_VERBS[clash.other_kind]} it on line {clash.other_line} with no barrier in between, "
             f"so either may come first. {fix}",
+            (buffer.name, clash.place % buffer.size),
         )
-        self.found[self._key("race", buffer.name)].element = buffer.name, clash.place % buffer.size
 
     def _warp(self, row: int) -> int:
         """The first thread of the warp in that row of lanes."""
         block, warp = divmod(row, self.threads.warps)
         return block * self.threads.block.size + warp * LANES
 
-    def coalescing(self, buffer: Buffer, lanes: Ints, width: int, cost: Ints) -> None:
+    def _coalescing(self, access: Access, costs: Cost) -> None:
         """Reports a warp whose neighbouring lanes jump between sectors and use little of them."""
+        buffer, width, cost = access.buffer, access.bytes, costs.total
         if cost.max() < 3 or not self._is_new("uncoalesced", buffer.name):
             return
+        lanes = lanes_of(access, self.threads)
         needed = -(-distinct(lanes) * width // SECTOR_BYTES)
         pairs = (lanes[:, 1:] >= 0) & (lanes[:, :-1] >= 0)
         jumps = pairs & (np.abs(np.diff(lanes)) * width >= SECTOR_BYTES // 2)
@@ -162,7 +189,7 @@ class Checks:
             row = int(np.argmax(wasteful))
             lane = int(np.argmax(jumps[row]))
             thread = self._warp(row) + lane
-            here, there = (buffer.element(a * width // 4) for a in lanes[row, lane : lane + 2])
+            here, there = (buffer.spell(a * access.width) for a in lanes[row, lane : lane + 2])
             self._report(
                 "uncoalesced",
                 buffer.name,
@@ -173,12 +200,13 @@ class Checks:
                 "threadIdx.x, the index that changes from lane to lane, step along a row.",
             )
 
-    def banks(self, buffer: Buffer, lanes: Ints, width: int, cost: Ints, extra: Ints) -> None:
+    def _banks(self, access: Access, costs: Cost) -> None:
+        buffer, (cost, extra) = access.buffer, costs
         if not extra.any() or not self._is_new("bank-conflict", buffer.name):
             return
-        row = int(np.argmax(extra))
-        words = np.where(lanes[row] >= 0, lanes[row] * (width // buffer.dtype.itemsize), -1)
-        banks = lanes[row] * (width // 4) % BANKS
+        lanes, row = lanes_of(access, self.threads), int(np.argmax(extra))
+        words = np.where(lanes[row] >= 0, lanes[row] * access.width, -1)
+        banks = lanes[row] * (access.bytes // BANK_BYTES) % BANKS
         same_bank = (banks[:, None] == banks) & (words[:, None] < words) & (words[:, None] >= 0)
         first, second = map(int, np.argwhere(same_bank)[0])
         thread = self._warp(row) + first
@@ -186,17 +214,17 @@ class Checks:
             "bank-conflict",
             buffer.name,
             thread,
-            f"{self.threads.name(thread)} touches {buffer.element(words[first])} and "
+            f"{self.threads.name(thread)} touches {buffer.spell(words[first])} and "
             f"{self.threads.name(self._warp(row) + second, False)} "
-            f"{buffer.element(words[second])}, "
+            f"{buffer.spell(words[second])}, "
             f"both in bank {banks[first]}, so the warp needs {cost[row]} passes in place of "
             f"{cost[row] - extra[row]}. Pad each row, or let neighbouring lanes touch neighbours.",
         )
 
-    def float64(self, mask: Mask) -> None:
-        self.float64_uses[self.machine.line] += 1
+    def _float64(self, event: Float64) -> None:
+        self.float64_flops[self.line] += event.flops
         if self._is_new("float64"):
-            thread = self.threads.first(mask)
+            thread = self.threads.first(event.mask)
             self._report(
                 "float64",
                 "",
@@ -206,14 +234,3 @@ class Checks:
                 "Numba and widens what it meets: start sums with "
                 "float32(0), and keep arrays float32.",
             )
-
-
-def _clash_within(places: Ints, ids: Ints, new: np.ndarray, line: int) -> Clash | None:
-    """Two threads that write different values to one element in the same statement."""
-    order = np.argsort(places, kind="stable")
-    values = np.nan_to_num(new[order])
-    twice = (np.diff(places[order]) == 0) & (values[1:] != values[:-1])
-    if not twice.any():
-        return None
-    first, second = order[np.argmax(twice) :][:2]
-    return Clash(int(places[first]), int(ids[second]), int(ids[first]), "write", line)

@@ -9,10 +9,12 @@ import numpy as np
 
 from kernels.refusal import Refusal
 from kernels.shape import Shape, ceil_div
-from kernels.source.launch import Dim, Job, prepare
-from kernels.trace.events import Finding
+from kernels.source.launch import Job, prepare
+from kernels.trace.findings import Finding
 from kernels.trace.limits import Budget
-from kernels.trace.run import Trace, trace
+from kernels.trace.result import Trace
+from kernels.trace.run import trace
+from kernels.tree.binding import Dim
 
 SWEEP_SECONDS = 15.0
 RETRY_SECONDS = 0.2  # for each other block or grid that is tried
@@ -34,25 +36,29 @@ class Sweep:
 
 def diagnose(job: Job, log: bool = False) -> Trace:
     run = trace(prepare(job), log=log, check=True, budget=Budget())
-    A, B, C = run.machine.matrices
-    if not run.machine.stores_to_c and (A.written >= 0).any():
+    launch, written = run.launch, {role for role, by in run.writers.items() if (by >= 0).any()}
+    if "A" in written and "C" not in written:
+        A, B, C = (matrix.name for matrix in launch.binding.matrices.values())
         raise Refusal(
-            f"The kernel writes `{A.name}` and never `{C.name}`, but its arrays are taken as A, B "
-            f"and C in that order. Put the output last: ({B.name}, {C.name}, {A.name}).",
-            run.machine.launch.kernel.lineno,
+            f"The kernel writes `{A}` and never `{C}`, but its arrays are taken as A, B "
+            f"and C in that order. Put the output last: ({B}, {C}, {A}).",
+            launch.kernel.line,
         )
-    if run.errors and run.machine.launch.default_grid and (better := _better_grid(job, run)):
-        run.errors[0].message += (
-            " The likely cause is the default grid of "
-            f"{run.machine.launch.grid}, which assumes one "
+    if run.errors and launch.binding.grid_is_guessed and (better := _better_grid(job, run)):
+        cause = (
+            f"the default grid of {launch.grid}, which assumes one "
             f"thread per output with x along the columns: --grid {better} gives no error."
         )
     elif run.errors and (block := _better_block(job, run)):
-        run.errors[0].message += (
-            f" The likely cause is the block of {run.machine.launch.block}, which does not match "
+        cause = (
+            f"the block of {launch.block}, which does not match "
             f"the shared tiles: --block {block} gives no error."
         )
-    return run
+    else:
+        return run
+    first, *others = run.findings
+    explained = replace(first, message=f"{first.message} The likely cause is {cause}")
+    return replace(run, findings=[explained, *others])
 
 
 def sweep(job: Job) -> Sweep:
@@ -71,22 +77,21 @@ def sweep(job: Job) -> Sweep:
             continue
         tried += 1
         if run.errors and not _better_grid(attempt, run):
-            return Sweep(tried, len(shapes), shape, run.machine.launch.grid, run.errors)
+            return Sweep(tried, len(shapes), shape, run.launch.grid, run.errors)
     return Sweep(tried, len(shapes), None, None, [])
 
 
 def _tile(run: Trace) -> Shape:
     """What the first block stored of C, and a guess at the K step from the shared arrays."""
-    machine, (M, N, _) = run.machine, run.machine.launch.shape
-    block = machine.launch.block
-    rows, cols = np.nonzero(machine.matrices[2].written.reshape(M, N) // block.size == 0)
+    block, (M, N, _) = run.launch.block, run.launch.shape
+    rows, cols = np.nonzero(run.writers["C"] // block.size == 0)
     height, width = (int(axis.max()) + 1 if len(axis) else 1 for axis in (rows, cols))
     if block.y > 1:  # the shape may have cut the tile short
         height, width = (
             max(height, block.y) if height == M else height,
             max(width, block.x) if width == N else width,
         )
-    steps = [side for b in machine.shared if len(b.shape) > 1 for side in b.shape[-2:] if side > 1]
+    steps = [side for b in run.shared if len(b.shape) > 1 for side in b.shape[-2:] if side > 1]
     return Shape(height, width, min(steps, default=min(block.x, 32)))
 
 
@@ -107,7 +112,7 @@ def at_shape(job: Job, run: Trace, shape: Shape) -> Job:
 
 def _better_block(job: Job, run: Trace) -> Dim | None:
     side = _tile(run).K
-    if not run.machine.shared or job.grid or Dim(side, side) == run.machine.launch.block:
+    if not run.shared or job.grid or Dim(side, side) == run.launch.block:
         return None
     return Dim(side, side) if _is_sound(replace(job, block=(side, side))) else None
 
@@ -120,7 +125,7 @@ def _is_sound(job: Job) -> bool:
 
 
 def _better_grid(job: Job, run: Trace) -> Dim | None:
-    launch = run.machine.launch
+    launch = run.launch
     block, (M, N, _) = launch.block, job.shape
     side = math.isqrt(block.size)
     tiles = [

@@ -1,47 +1,111 @@
-"""The trace that a run leaves: what every thread computed, read and wrote, in order."""
+"""What the threads of a run did, as plain data. Checks, costs and scenes see nothing else."""
 
+import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+
+import numpy as np
 
 from kernels.trace.values import Mask, Value
+from kernels.tree.binding import Role
+from kernels.tree.operations import AccessKind
+from kernels.tree.types import Scalar, Space
 
-if TYPE_CHECKING:
-    from kernels.trace.memory import Buffer
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """One array, without its contents."""
+
+    name: str
+    space: Space
+    shape: tuple[int, ...]
+    element: Scalar
+    role: Role | None = None  # of a global array
+    is_dynamic: bool = False
+
+    @cached_property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def spell(self, address: int) -> str:
+        return f"{self.name}[{', '.join(map(str, np.unravel_index(address, self.shape)))}]"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Event:
-    line: int  # the line to show: for a small helper, the line that called it
+    line: int
+    shown_line: int  # for a small helper, the line that called it
     mask: Mask
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Assignment(Event):
     name: str
     value: Value
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Access(Event):
-    buffer: "Buffer"
-    store: bool
-    width: int  # in elements
+    """To global or shared memory. Each thread moves neighbouring elements, one for each value."""
+
+    kind: AccessKind
+    buffer: Buffer
     address: Value
     values: list[Value]
-    cost: Value  # sectors or wavefronts, for each warp
-    conflicts: Value  # the wavefronts beyond the fewest possible
+    origins: list[Value]
+
+    @property
+    def writes(self) -> bool:
+        return self.kind is not AccessKind.LOAD
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    @property
+    def bytes(self) -> int:
+        return len(self.values) * self.buffer.element.bytes
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Product(Event):
-    a: Value  # Data, with its origin
-    b: Value
+    origins: tuple[Value, Value]  # of the two factors
     total: Value  # the sum that it went into
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Barrier(Event):
-    pass
+    alive: Mask  # the threads that have not returned
+
+
+@dataclass(slots=True, eq=False)
+class Hazard(Event):
+    """Something that may be a mistake. It is for the checks, and is no step of the animation."""
+
+
+@dataclass(slots=True, eq=False)
+class OutOfBounds(Hazard):
+    buffer: Buffer
+    label: str
+    index: tuple[Value, ...]
+    sides: tuple[Value, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Misaligned(Hazard):
+    buffer: Buffer
+    address: Value
+
+
+@dataclass(slots=True, eq=False)
+class UnwrittenRead(Hazard):
+    buffer: Buffer
+    address: Value
+
+
+@dataclass(slots=True, eq=False)
+class Float64(Hazard):
+    flops: int
 
 
 @dataclass
@@ -55,29 +119,4 @@ class Counts:
     shared_load_wavefronts: int = 0
     shared_store_wavefronts: int = 0
     shared_conflict_wavefronts: int = 0  # of the above, those caused by bank conflicts
-    global_load_elements: int = 0  # floats of A and B that threads asked for
-
-
-ERRORS = (
-    "out-of-bounds",
-    "divergent-barrier",
-    "race",
-    "unwritten-read",
-    "unwritten-output",
-    "wrong-result",
-)
-KINDS = (*ERRORS, "uncoalesced", "bank-conflict", "float64")  # causes before their effects
-
-
-@dataclass
-class Finding:
-    kind: str
-    line: int
-    message: str
-    moment: int = 0  # an index into the events
-    thread: int = 0  # counted through the whole launch
-    element: tuple[str, int] | None = None  # the array and address to point at
-
-    @property
-    def is_error(self) -> bool:
-        return self.kind in ERRORS
+    global_load_elements: int = 0  # elements of A and B that threads asked for

@@ -1,231 +1,179 @@
-"""Evaluates an expression for all the threads of a mask at once."""
+"""Evaluates an expression for all the threads of a mask at once. The mask is never empty."""
 
-import ast
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from kernels.refusal import Refusal
-from kernels.source.api import ALLOCATORS, Api
-from kernels.source.fold import COMPARISONS, number_of, value_of
-from kernels.trace import library
-from kernels.trace.events import Product
-from kernels.trace.machine import FLOAT32, Machine
-from kernels.trace.memory import View, locate, whole_number
+from kernels.trace.events import Float64, Misaligned, OutOfBounds, Product
+from kernels.trace.machine import Machine
+from kernels.trace.memory import View, locate
 from kernels.trace.values import (
     Data,
     Mask,
     Value,
-    arithmetic,
     both,
-    dtype_of,
+    cast,
+    compute,
+    either,
     plain,
     select,
-    truth,
     without,
 )
+from kernels.tree import nodes
+from kernels.tree.operations import ADD, BARRIER, FMA, MULTIPLY, AccessKind, Operation, Takes
+from kernels.tree.types import BOOL, FLOAT64, Array, Scalar, Type
 
 
 @dataclass(slots=True)
-class Variable:
+class Held:
     value: Value
-    holders: Mask  # the threads that have given it a value
+    holders: Mask  # the threads that have given the variable a value
 
 
 class Expressions:
     def __init__(
-        self, machine: Machine, call_helper: Callable[[str, list[Value], Mask], Value]
+        self, machine: Machine, invoke: Callable[[nodes.Invoke, list[Value], Mask], Value]
     ) -> None:
-        self.machine, self.call_helper = machine, call_helper
-        self.variables: dict[str, Variable] = {}
-        self.target_name = ""  # what a new array will be called
+        self.machine = machine
+        self.variables: dict[tuple[str, Type], Held] = {}
         self._rules: dict[type, Callable[[Any, Mask], Value]] = {
-            ast.Constant: self._constant,
-            ast.Name: self._name,
-            ast.Tuple: lambda node, mask: tuple([self.value(item, mask) for item in node.elts]),
-            ast.Slice: self._slice,
-            ast.BinOp: self._binary,
-            ast.UnaryOp: self._unary,
-            ast.BoolOp: self._boolean,
-            ast.Compare: self._compare,
-            ast.IfExp: self._conditional,
-            ast.Attribute: self._attribute,
-            ast.Subscript: self._subscript,
-            ast.Call: self._call,
+            nodes.Constant: lambda node, mask: node.value,
+            nodes.Variable: self._variable,
+            nodes.Cast: lambda node, mask: cast(self.value(node.value, mask), node.type),
+            nodes.Call: self._call,
+            nodes.Invoke: lambda node, mask: invoke(node, self.values(node.arguments, mask), mask),
+            nodes.Select: self._select,
+            nodes.Logical: self._logical,
+            nodes.Keep: self._keep,
+            nodes.Pack: lambda node, mask: tuple(self.values(node.items, mask)),
+            nodes.Item: self._item,
+            nodes.Allocate: self._allocate,
+            nodes.Slice: self._slice,
+            nodes.Index: self._index,
         }
 
-    def value(self, node: ast.expr, mask: Mask) -> Value:
+    def value(self, node: nodes.Node, mask: Mask) -> Value:
         return self._rules[type(node)](node, mask)
 
-    def _constant(self, node: ast.Constant, mask: Mask) -> Value:
-        is_lane = type(node.value) is Api and node.value == Api("cuda.laneid")
-        return self.machine.threads.in_block % 32 if is_lane else node.value
+    def values(self, several: tuple[nodes.Node, ...], mask: Mask) -> list[Value]:
+        return [self._rules[type(node)](node, mask) for node in several]
 
-    def _name(self, node: ast.Name, mask: Mask) -> Value:
-        if node.id not in self.variables:
-            if mask is False:
-                return 0
-            raise Refusal(f"`{node.id}` is used before it has a value.")
-        return self.variables[node.id].value
+    def set(self, variable: nodes.Variable, value: Value, mask: Mask) -> None:
+        key = variable.name, variable.type
+        old = self.variables.get(key)
+        if old is None or old.holders is mask or without(old.holders, mask) is False:
+            self.variables[key] = Held(value, mask)
+        else:
+            self.variables[key] = Held(select(mask, value, old.value), either(old.holders, mask))
 
-    def _slice(self, node: ast.Slice, mask: Mask) -> Value:
-        return slice(*(bound and self.value(bound, mask) for bound in (node.lower, node.upper)))
+    def _variable(self, node: nodes.Variable, mask: Mask) -> Value:
+        if held := self.variables.get((node.name, node.type)):
+            return held.value
+        raise Refusal(f"`{node.name}` is used before it has a value.")
 
-    def _attribute(self, node: ast.Attribute, mask: Mask) -> Value:
-        return library.attribute(self.value(node.value, mask), node.attr, self.machine.threads)
-
-    def _binary(self, node: ast.BinOp, mask: Mask) -> Value:
-        return self.combine(
-            type(node.op), self.value(node.left, mask), self.value(node.right, mask), mask
-        )
-
-    def combine(self, op: type, a: Value, b: Value, mask: Mask) -> Value:
-        if type(a) is not Data and type(b) is not Data:
-            return arithmetic(op, a, b)
-        machine, result = self.machine, Data(arithmetic(op, plain(a), plain(b)))
-        if machine.checks and mask is not False and dtype_of(result) == np.float64:
-            machine.checks.float64(mask)
-        sides = [side for side in (a, b) if type(side) is Data]
-        if op is ast.Mult and len(sides) == 1:  # scaled by alpha, it is still that element
-            result.origin, result.product = sides[0].origin, sides[0].product
-        elif op is ast.Mult and a.origin is not None and b.origin is not None and mask is not False:
-            result.product = Product(machine.shown_line, mask, a, b, result.value)
-            machine.log(result.product)
-        elif op is ast.Add:
-            for side in sides:
-                if side.product:
-                    side.product.total = result.value
-        return result
-
-    def _unary(self, node: ast.UnaryOp, mask: Mask) -> Value:
-        value = self.value(node.operand, mask)
-        match node.op:
-            case ast.Not():
-                return without(True, truth(value))
-            case ast.Invert():
-                return without(True, truth(value)) if dtype_of(value).kind == "b" else ~value
-            case ast.USub():
-                return (
-                    Data(-value.value) if type(value) is Data else arithmetic(ast.Sub, False, value)
-                )
+    def _keep(self, node: nodes.Keep, mask: Mask) -> Value:
+        self.set(node.variable, value := self.value(node.value, mask), mask)
         return value
 
-    def _boolean(self, node: ast.BoolOp, mask: Mask) -> Value:
-        result = self.value(node.values[0], mask)
-        for rest in node.values[1:]:
-            # Only undecided threads go on, so that `i < n and A[i] > 0` reads nothing outside.
-            go_on = truth(result) if isinstance(node.op, ast.And) else without(True, truth(result))
-            if go_on is False:
-                break
-            result = select(go_on, self.value(rest, both(mask, go_on)), result)
-        return result
+    def _call(self, node: nodes.Call, mask: Mask) -> Value:
+        operation = node.operation
+        if operation.access:
+            return self._access(node, operation.access, mask)
+        if operation.takes is Takes.POSITION:
+            return operation.meaning(self.machine.threads)
+        if operation is BARRIER:
+            return self.machine.barrier(mask)
+        return self.apply(operation, self.values(node.arguments, mask), node.type, mask)
 
-    def _compare(self, node: ast.Compare, mask: Mask) -> Value:
-        result: Mask = True
+    def apply(self, operation: Operation, operands: list[Value], gives: Type, mask: Mask) -> Value:
+        """Works out the operation, and follows values from the matrices through it."""
+        data = [operand for operand in operands if type(operand) is Data]
+        if not data:
+            return compute(operation, operands)
+        machine, value = self.machine, compute(operation, list(map(plain, operands)))
+        if not isinstance(gives, Scalar) or gives.kind != "float":
+            return value
+        if machine.tells_hazards and operation.flops and gives == FLOAT64:
+            machine.tell(Float64(machine.line, machine.shown_line, mask, operation.flops))
+        if operation is MULTIPLY and len(data) == 1:  # scaled by alpha, it is still that element
+            return Data(value, data[0].origin, data[0].product)
+        if operation is MULTIPLY or operation is FMA:
+            a, b = getattr(operands[0], "origin", None), getattr(operands[1], "origin", None)
+            if a is not None and b is not None:
+                product = Product(machine.line, machine.shown_line, mask, (a, b), value)
+                machine.tell(product)
+                return Data(value, None, product if operation is MULTIPLY else None)
+        if operation is ADD or operation is FMA:
+            for term in data:
+                if term.product:
+                    term.product.total = value
+        return Data(value)
+
+    def _select(self, node: nodes.Select, mask: Mask) -> Value:
+        test = self.value(node.test, mask)
+        takers = both(mask, test)
+        if takers is mask or takers is False:
+            return self.value(node.if_false if takers is False else node.if_true, mask)
+        taken = self.value(node.if_true, takers)
+        return select(test, taken, self.value(node.if_false, without(mask, test)))
+
+    def _logical(self, node: nodes.Logical, mask: Mask) -> Value:
         left = self.value(node.left, mask)
-        for op, side in zip(node.ops, node.comparators, strict=True):
-            right = self.value(side, both(mask, result))
-            dtype_of(left), dtype_of(right)  # refuses what is not a number
-            result = both(result, truth(COMPARISONS[type(op)](plain(left), plain(right))))
-            left = right
+        is_true = left if node.type == BOOL else cast(left, BOOL)
+        undecided = both(True, is_true) if node.is_and else without(True, is_true)
+        if (going_on := both(mask, undecided)) is False:
+            return left
+        return select(undecided, self.value(node.right, going_on), left)
+
+    def _item(self, node: nodes.Item, mask: Mask) -> Value:
+        items, index, result = self.value(node.group, mask), self.value(node.index, mask), None
+        for position, choosers in self.machine.threads.by_value(index, mask):
+            if not -len(items) <= position < len(items):
+                raise Refusal(f"This index is outside a tuple of {len(items)} values.")
+            chosen = items[position]
+            result = chosen if result is None else select(choosers, chosen, result)
         return result
 
-    def _conditional(self, node: ast.IfExp, mask: Mask) -> Value:
-        test = both(True, truth(self.value(node.test, mask)))
-        # A side that no thread takes touches no memory, but still has a say in the type.
-        return select(
-            test,
-            self.value(node.body, both(mask, test)),
-            self.value(node.orelse, without(mask, test)),
-        )
+    def _allocate(self, node: nodes.Allocate, mask: Mask) -> View:
+        assert isinstance(node.type, Array)
+        sides = self.value(node.sides, mask)
+        if node.type.space == "shared" and isinstance(node.sides, nodes.Constant) and sides == 0:
+            return self.machine.dynamic(node.name, node.type.element)
+        shape = sides if type(sides) is tuple else (sides,)
+        if not all(type(side) is int and side > 0 for side in shape):
+            raise Refusal("An array's sizes must be positive constants.")
+        return self.machine.allocate(node, node.name, node.type, shape)
 
-    def _subscript(self, node: ast.Subscript, mask: Mask) -> Value:
-        base, index = self.value(node.value, mask), self.value(node.slice, mask)
-        if isinstance(base, tuple):
-            return self._item(base, index, mask)
-        at, inside = self.place(base, index, mask, node.value)
+    def _slice(self, node: nodes.Slice, mask: Mask) -> slice:
+        return slice(*(bound and self.value(bound, mask) for bound in (node.start, node.stop)))
+
+    def _index(self, node: nodes.Index, mask: Mask) -> Value:
+        at, inside = self.place(node, mask)
         if at.shape:
             return at
         value = self.machine.load(at, inside)[0]
-        return value if inside is mask else select(inside, value, at.buffer.dtype.type(0))
+        return value if inside is mask else select(inside, value, cast(0, node.type))
 
-    def _item(self, items: tuple[Value, ...], index: Value, mask: Mask) -> Value:
-        if type(index) is slice:
-            return items[index]
-        result = items[0]
-        for position, choosers in self.machine.threads.by_value(whole_number(index), mask):
-            if not -len(items) <= position < len(items):
-                raise Refusal(f"This index is outside a tuple of {len(items)} values.")
-            result = (
-                items[position] if choosers is mask else select(choosers, items[position], result)
-            )
-        return result
-
-    def place(self, base: Value, index: Value, mask: Mask, named: ast.expr) -> tuple[View, Mask]:
-        """Where `base[index]` is, and the threads for which that is inside the array."""
-        if type(base) is not View:
-            raise Refusal(f"`{ast.unparse(named)[:40]}` is not an array.")
-        index = index if type(index) is tuple else (index,)
-        at, outside = locate(base, index)
-        if outside is False or (outside := both(mask, truth(outside))) is False:
+    def place(self, node: nodes.Index, mask: Mask) -> tuple[View, Mask]:
+        """Where the index leads, and the threads for which that is inside the array."""
+        array, index = self.value(node.array, mask), tuple(self.values(node.indices, mask))
+        at, outside = locate(array, index, node.wraps)
+        if outside is False or (outside := both(mask, outside)) is False:
             return at, mask
-        if self.machine.checks:
-            self.machine.checks.out_of_bounds(base, ast.unparse(named), index, outside)
+        if (machine := self.machine).tells_hazards:
+            where = machine.line, machine.shown_line, outside
+            machine.tell(OutOfBounds(*where, at.buffer, node.label, index, array.shape))
         return at, without(mask, outside)
 
-    def _element(
-        self, node: ast.Call, args: list[Value], mask: Mask, width: int
-    ) -> tuple[View, Mask]:
-        at, inside = self.place(args[0], args[1], mask, node.args[0])
-        if at.shape or (width > 1 and at.buffer.dtype != FLOAT32):
-            raise Refusal("This call needs one float32 element: give an index for each dimension.")
-        bad = both(inside, truth((at.offset % width != 0) | (at.offset + width > at.buffer.size)))
-        if bad is not False and self.machine.checks:
-            self.machine.checks.misaligned(at.buffer, at.offset, bad)
-        return at, without(inside, bad)
-
-    def _call(self, node: ast.Call, mask: Mask) -> Value:
-        args = [self.value(arg, mask) for arg in node.args]
-        machine = self.machine
-        match node.func:
-            case ast.Name(helper):
-                return self.call_helper(helper, args, mask)
-            case ast.Attribute(owner, "reshape"):
-                return library.reshape(self.value(owner, mask), args)
-            case ast.Attribute(owner, "type"):
-                return library.call(
-                    library.dtype_named(self.value(owner, mask)).name, args, machine.threads
-                )
-        match name := value_of(node.func).name:
-            case "cuda.syncthreads":
-                return machine.barrier(mask)
-            case "load4":
-                return tuple(machine.load(*self._element(node, args, mask, 4), width=4))
-            case "store4":
-                if not isinstance(args[2], tuple) or len(args[2]) != 4:
-                    raise Refusal("store4 takes a tuple of four floats.")
-                at, inside = self._element(node, args, mask, 4)
-                return machine.store(at, list(args[2]), inside)
-            case "cuda.atomic.add":
-                at, inside = self._element(node, args, mask, 1)
-                if at.buffer.space == "local":
-                    raise Refusal("cuda.atomic.add works on global and shared arrays only.")
-                return machine.store(at, [args[2]], inside, add=True)
-            case "cuda.fma":
-                return self.combine(
-                    ast.Add, self.combine(ast.Mult, args[0], args[1], mask), args[2], mask
-                )
-            case _ if name in ALLOCATORS:
-                return self._allocate(node, name.split(".")[1], args)
-        return library.call(name, args, machine.threads)
-
-    def _allocate(self, node: ast.Call, space: str, args: list[Value]) -> View:
-        shape = args[0] if isinstance(args[0], tuple) else (args[0],)
-        is_dynamic = space == "shared" and number_of(node.args[0]) == 0
-        if not is_dynamic and not all(type(side) is int and side > 0 for side in shape):
-            raise Refusal("An array's sizes must be positive constants.")
-        return self.machine.allocate(
-            node, self.target_name, space, shape, library.dtype_named(args[1])
-        )
+    def _access(self, node: nodes.Call, kind: AccessKind, mask: Mask) -> Value:
+        machine, width, place = self.machine, node.operation.width, node.arguments[0]
+        assert isinstance(place, nodes.Index)
+        given = self.values(node.arguments[1:], mask)
+        at, inside = self.place(place, mask)
+        bad = both(inside, (at.offset % width != 0) | (at.offset + width > at.buffer.size))
+        if bad is not False and machine.tells_hazards:
+            machine.tell(Misaligned(machine.line, machine.shown_line, bad, at.buffer, at.offset))
+        if kind is AccessKind.LOAD:
+            return tuple(machine.load(at, without(inside, bad), width))
+        return machine.store(at, given if width == 1 else given[0], without(inside, bad), kind)

@@ -1,9 +1,8 @@
-"""Runs a kernel's statements with all threads in lockstep. It only walks the syntax tree.
+"""Runs a kernel's statements with all threads in lockstep. It only walks the typed tree.
 
 Each statement takes the mask of threads that reach it, and returns those that go on after it.
 """
 
-import ast
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,24 +11,15 @@ from typing import Any
 import numpy as np
 
 from kernels.refusal import Refusal
-from kernels.source.launch import Launch
 from kernels.trace.events import Assignment
-from kernels.trace.expressions import Expressions, Variable
+from kernels.trace.expressions import Expressions, Held
 from kernels.trace.limits import Budget
 from kernels.trace.machine import Machine
-from kernels.trace.memory import View, locate
-from kernels.trace.outline import Outline
-from kernels.trace.values import (
-    Mask,
-    Value,
-    both,
-    cast,
-    either,
-    is_number,
-    select,
-    truth,
-    without,
-)
+from kernels.trace.memory import locate, whole
+from kernels.trace.structure import followed_helpers, register_work
+from kernels.trace.values import Mask, Value, both, cast, either, plain, select, without
+from kernels.tree import nodes
+from kernels.tree.types import Scalar
 
 
 @dataclass
@@ -41,191 +31,164 @@ class _Call:
     continued: Mask = False
 
 
-class Interpreter:
-    def __init__(self, launch: Launch, machine: Machine, budget: Budget | None) -> None:
-        self.launch, self.machine, self.budget = launch, machine, budget
-        self.outline = Outline(launch.functions)
-        self.expressions = Expressions(machine, self._call_helper)
-        self.value = self.expressions.value
+class Interpreter(Expressions):
+    def __init__(self, machine: Machine, budget: Budget | None = None) -> None:
+        super().__init__(machine, self._invoke)
+        self.launch, self.budget = machine.launch, budget
+        self.followed = followed_helpers(self.launch)
+        self.skipped = set() if machine.has_values else register_work(self.launch)
         self.call = _Call(shows_lines=True, is_kernel=True)
-        self._rules: dict[type, Callable[[Any, Mask], Mask]] = {
-            ast.Assign: self._assign,
-            ast.AugAssign: self._update,
-            ast.Expr: self._evaluate,
-            ast.If: self._if,
-            ast.For: self._for,
-            ast.While: lambda node, mask: self._loop(
-                node, mask, lambda m: self.value(node.test, m)
-            ),
-            ast.Break: lambda node, mask: False,
-            ast.Continue: self._continue,
-            ast.Return: self._return,
-            ast.Pass: lambda node, mask: mask,
+        self._steps: dict[type, Callable[[Any, Mask], Mask]] = {
+            nodes.Assign: self._assign,
+            nodes.Update: self._update,
+            nodes.Widen: self._widen,
+            nodes.Evaluate: self._evaluate,
+            nodes.If: self._if,
+            nodes.For: self._for,
+            nodes.While: self._while,
+            nodes.Break: lambda node, mask: False,
+            nodes.Continue: self._continue,
+            nodes.Return: self._return,
+            nodes.Invalid: self._refuse,
         }
 
     def run(self, alpha: float, beta: float) -> None:
-        arguments = {buffer.name: buffer.whole() for buffer in self.machine.matrices}
-        arguments |= self.launch.scalars
-        factors = {"alpha": np.float32(alpha), "beta": np.float32(beta)}
-        arguments |= {name: factors[name] for name in self.launch.factors}  # type: ignore[misc]
-        self.expressions.variables = {name: Variable(v, True) for name, v in arguments.items()}
+        machine, factors = self.machine, {"alpha": alpha, "beta": beta}
+        given = {buffer.name: whole(buffer) for buffer in machine.matrices.values()}
+        for number in self.launch.binding.numbers:
+            given[number.name] = cast(factors.get(number.role, number.value), number.type)
+        parameters = self.launch.kernel.parameters
+        self.variables = {(p.name, p.type): Held(given.get(p.name), True) for p in parameters}
         try:
             with np.errstate(all="ignore"):
                 self._block(self.launch.kernel.body, True)
         except Refusal as refusal:
-            raise Refusal(refusal.reason, refusal.line or self.machine.line) from None
+            raise Refusal(refusal.reason, refusal.line or machine.line) from None
         except (TypeError, ValueError, OverflowError, RecursionError):
             raise Refusal(
-                "The types of the values here do not go together.", self.machine.line
+                "The types of the values here do not go together.", machine.line
             ) from None
 
-    def _enter(self, node: ast.stmt) -> None:
-        self.machine.line = node.lineno
+    def _enter(self, node: nodes.Statement) -> None:
+        self.machine.line = node.line
         if self.call.shows_lines:
-            self.machine.shown_line = node.lineno
+            self.machine.shown_line = node.line
         if self.budget:
             self.budget.spend()
 
-    def _block(self, body: list[ast.stmt], mask: Mask) -> Mask:
+    def _block(self, body: nodes.Block, mask: Mask) -> Mask:
         for node in body:
             if mask is False:
                 break
-            self._enter(node)
-            mask = self._rules[type(node)](node, mask)
+            if node not in self.skipped:
+                self._enter(node)
+                mask = self._steps[type(node)](node, mask)
         return mask
 
-    def _call_helper(self, name: str, args: list[Value], mask: Mask) -> Value:
-        function = self.launch.functions[name]
-        if mask is False:
-            return np.float32(0)
-        if not self.machine.has_values and self.outline.is_register_work(function, args):
-            return None
-        machine = self.machine
-        saved = self.call, self.expressions.variables, machine.line, machine.shown_line
-        self.call = call = _Call(self.outline.shows_lines(function))
-        self.expressions.variables = {
-            parameter.arg: Variable(arg, mask)
-            for parameter, arg in zip(function.args.args, args, strict=True)
+    def _invoke(self, node: nodes.Invoke, arguments: list[Value], mask: Mask) -> Value:
+        machine, function = self.machine, self.launch.helpers[node.function]
+        saved = self.call, self.variables, machine.line, machine.shown_line
+        self.call = call = _Call(function.name in self.followed)
+        self.variables = {
+            (parameter.name, parameter.type): Held(argument, mask)
+            for parameter, argument in zip(function.parameters, arguments, strict=True)
         }
         self._block(function.body, mask)
-        self.call, self.expressions.variables, machine.line, machine.shown_line = saved
+        self.call, self.variables, machine.line, machine.shown_line = saved
+        if call.result is None and isinstance(node.type, Scalar):
+            raise Refusal("Using the result of this call is not supported.")
         return call.result
 
-    def _evaluate(self, node: ast.Expr, mask: Mask) -> Mask:
+    def _refuse(self, node: nodes.Invalid, mask: Mask) -> Mask:
+        raise Refusal(node.reason)
+
+    def _evaluate(self, node: nodes.Evaluate, mask: Mask) -> Mask:
         self.value(node.value, mask)
         return mask
 
-    def _assign(self, node: ast.Assign, mask: Mask) -> Mask:
-        self.expressions.target_name = getattr(node.targets[0], "id", "tile")
+    def _assign(self, node: nodes.Assign, mask: Mask) -> Mask:
         value = self.value(node.value, mask)
-        if value is None:
-            raise Refusal("Using the result of this call is not supported.")
         for target in node.targets:
             self._put(target, value, mask)
         return mask
 
-    def _update(self, node: ast.AugAssign, mask: Mask) -> Mask:
-        target, combine = node.target, self.expressions.combine
-        if isinstance(target, ast.Subscript):
-            at, inside = self._place(target, mask)
-            old = at if at.shape else self.machine.load(at, inside)[0]
-            self.machine.store(
-                at, [combine(type(node.op), old, self.value(node.value, mask), mask)], inside
-            )
-        else:
-            old = self.value(target, mask)
-            self._put(target, combine(type(node.op), old, self.value(node.value, mask), mask), mask)
-        return mask
-
-    def _place(self, target: ast.Subscript, mask: Mask) -> tuple[View, Mask]:
-        base, index = self.value(target.value, mask), self.value(target.slice, mask)
-        return self.expressions.place(base, index, mask, target.value)
-
-    def _put(self, target: ast.expr, value: Value, mask: Mask) -> None:
-        if isinstance(target, ast.Name):
-            self._set(target.id, value, mask)
-        elif isinstance(target, ast.Tuple):
-            if not isinstance(value, tuple) or len(value) != len(target.elts):
-                raise Refusal(f"The right side does not hold {len(target.elts)} values.")
-            for part, item in zip(target.elts, value, strict=True):
+    def _put(self, target: nodes.Expression, value: Value, mask: Mask) -> None:
+        machine = self.machine
+        if isinstance(target, nodes.Variable):
+            if self.call.shows_lines and isinstance(target.type, Scalar):
+                where = machine.line, machine.shown_line, mask
+                machine.tell(Assignment(*where, target.name, plain(value)))
+            self.set(target, value, mask)
+        elif isinstance(target, nodes.Pack):
+            for part, item in zip(target.items, value, strict=True):
                 self._put(part, item, mask)
-        elif isinstance(target, ast.Subscript):
-            at, inside = self._place(target, mask)
-            if at.shape and not (is_number(value) and all(type(n) is int for n in at.shape)):
+        elif isinstance(target, nodes.Index):
+            at, inside = self.place(target, mask)
+            if not all(type(side) is int for side in at.shape):
                 raise Refusal("Only filling a slice of a fixed size with one number is supported.")
             for index in itertools.product(*map(range, at.shape)):
-                if at.shape and self.budget:
+                if index and self.budget:
                     self.budget.spend()
-                self.machine.store(locate(at, index)[0], [value], inside)
+                machine.store(locate(at, index, False)[0] if index else at, [value], inside)
 
-    def _set(self, name: str, value: Value, mask: Mask) -> None:
-        if self.call.shows_lines and is_number(value):
-            self.machine.log(Assignment(self.machine.shown_line, mask, name, value))
-        old = self.expressions.variables.get(name)
-        if old is None or old.holders is mask or without(old.holders, mask) is False:
-            self.expressions.variables[name] = Variable(value, mask)
-        else:
-            kept = select(mask, value, old.value)
-            self.expressions.variables[name] = Variable(kept, either(old.holders, mask))
+    def _update(self, node: nodes.Update, mask: Mask) -> Mask:
+        (at, inside), shared = self.place(node.place, mask), node.operand.type
+        old = self.machine.load(at, inside)[0]
+        old = old if shared == node.place.type else cast(old, shared)
+        new = self.apply(node.operation, [old, self.value(node.operand, mask)], shared, mask)
+        self.machine.store(at, [new], inside)
+        return mask
 
-    def _if(self, node: ast.If, mask: Mask) -> Mask:
-        test = truth(self.value(node.test, mask))
-        variables = self.expressions.variables
-        rivals = self.outline.rival_values(node, variables)
-        branches = [(node.body, both(mask, test)), (node.orelse, without(mask, test))]
-        if node.orelse and isinstance(node.orelse[-1], ast.Return):
+    def _widen(self, node: nodes.Widen, mask: Mask) -> Mask:
+        if held := self.variables.get((node.source.name, node.source.type)):
+            self.set(node.target, cast(held.value, node.target.type), mask)
+        return mask
+
+    def _if(self, node: nodes.If, mask: Mask) -> Mask:
+        test = self.value(node.test, mask)
+        branches = [(node.body, both(mask, test)), (node.otherwise, without(mask, test))]
+        if node.otherwise and isinstance(node.otherwise[-1], nodes.Return):
             branches.reverse()  # a barrier in the other branch does not wait for these threads
         after = [self._block(body, threads) for body, threads in branches]
-        for name, rival in rivals:  # where branches meet, Numba gives a variable the wider type
-            if name in variables and is_number(rival) and is_number(variables[name].value):
-                variables[name].value = select(True, variables[name].value, rival)
         if after[0] is branches[0][1] and after[1] is branches[1][1]:
             return mask
         return either(*after)
 
-    def _for(self, node: ast.For, mask: Mask) -> Mask:
-        assert isinstance(node.iter, ast.Call) and isinstance(node.target, ast.Name)
-        if not self.machine.has_values and self.outline.is_register_loop(
-            node, self.expressions.variables
-        ):
-            return mask
-        name = node.target.id
-        start, stop, step = (cast(self.value(b, mask), np.dtype(np.int64)) for b in node.iter.args)
-        if both(mask, truth(step == 0)) is not False:
+    def _for(self, node: nodes.For, mask: Mask) -> Mask:
+        start, stop, step = self.values((node.start, node.stop, node.step), mask)
+        if both(mask, step == 0) is not False:
             raise Refusal("The step of this range is zero.")
         trips = itertools.count()
 
         def advance(active: Mask) -> Mask:
             now = start + next(trips) * step
-            if type(now) is type(stop) is int:
-                going = active if (stop - now) * step > 0 else False
-            else:
-                going = both(active, truth((now < stop) & (step > 0) | (now > stop) & (step < 0)))
+            going = both(active, (now < stop) & (step > 0) | (now > stop) & (step < 0))
             if going is not False:
-                self._set(name, now, going)
+                self._put(node.variable, now, going)
             return going
 
         return self._loop(node, mask, advance)
 
-    def _loop(self, node: ast.For | ast.While, mask: Mask, test: Callable[[Mask], Value]) -> Mask:
+    def _while(self, node: nodes.While, mask: Mask) -> Mask:
+        return self._loop(node, mask, lambda active: both(active, self.value(node.test, active)))
+
+    def _loop(
+        self, node: nodes.For | nodes.While, mask: Mask, going_on: Callable[[Mask], Mask]
+    ) -> Mask:
         call = self.call
         outer, returned, active = call.continued, call.returned, mask
         while active is not False:
             self._enter(node)
-            going = test(active)
             call.continued = False
-            active = self._block(
-                node.body, going if going is active else both(active, truth(going))
-            )
-            active = either(active, call.continued)
+            active = either(self._block(node.body, going_on(active)), call.continued)
         call.continued = outer
         return mask if call.returned is returned else without(mask, call.returned)
 
-    def _continue(self, node: ast.Continue, mask: Mask) -> Mask:
+    def _continue(self, node: nodes.Continue, mask: Mask) -> Mask:
         self.call.continued = either(self.call.continued, mask)
         return False
 
-    def _return(self, node: ast.Return, mask: Mask) -> Mask:
+    def _return(self, node: nodes.Return, mask: Mask) -> Mask:
         call = self.call
         if node.value:
             value = self.value(node.value, mask)

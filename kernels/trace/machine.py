@@ -1,16 +1,19 @@
-"""The memory side of a run: allocates arrays, moves values and keeps the log."""
+"""The memory side of a run: holds the arrays, moves values, and tells each event to a listener."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from kernels.refusal import Refusal
-from kernels.source.launch import MAX_SHARED_BYTES, Launch
-from kernels.trace.checks import Checks
-from kernels.trace.events import Access, Barrier, Event
+from kernels.trace import origins
+from kernels.trace.events import Access, Barrier, Buffer, Event, UnwrittenRead
 from kernels.trace.limits import MAX_HELD_ELEMENTS, MAX_LOCAL_ELEMENTS
-from kernels.trace.memory import Buffer, View
-from kernels.trace.meter import Meter
+from kernels.trace.memory import View, whole
 from kernels.trace.threads import Threads
 from kernels.trace.values import (
+    DTYPES,
     Data,
     Mask,
     Value,
@@ -22,78 +25,79 @@ from kernels.trace.values import (
     select,
     without,
 )
+from kernels.tree.binding import MAX_SHARED_BYTES, ROLES, Launch, Role
+from kernels.tree.operations import AccessKind
+from kernels.tree.types import Array, Scalar
 
-MAX_LOGGED = 40_000_000  # events times threads; the run goes on past it, unlogged
-FLOAT32 = np.dtype(np.float32)
+
+@dataclass(slots=True)
+class _Contents:
+    """Of one array. A shared one holds every block's copy, end to end."""
+
+    data: Any  # for a local array, a list of values
+    written: Any  # who wrote each element last, or -1; for a local array, a list of masks
+    origin: Any = None
 
 
 class Machine:
     def __init__(
-        self, launch: Launch, matrices: tuple[np.ndarray, ...] | None, log: bool, check: bool
+        self,
+        launch: Launch,
+        threads: Threads,
+        listener: Callable[[Event], object],
+        matrices: Mapping[Role, np.ndarray] | None = None,
+        follows_origins: bool = False,
+        tells_hazards: bool = False,
     ) -> None:
         """With no matrices it only counts, which is enough when no index depends on a value."""
-        self.launch, self.has_values = launch, matrices is not None
-        self.threads = Threads(launch.block, launch.grid)
-        self.meter = Meter(launch.grid.size, self.threads.warps)
-        self.counts = self.meter.counts
-        self.events: list[Event] = []
-        self.room = MAX_LOGGED // max(launch.threads, 256) if log else 0
-        self.moment = 0
-        self.line = self.shown_line = launch.kernel.lineno
+        self.launch, self.threads, self.tell = launch, threads, listener
+        self.has_values = matrices is not None
+        self.follows_origins, self.tells_hazards = follows_origins, tells_hazards
+        self.line = self.shown_line = launch.kernel.line
         self.alive: Mask = True
-        self.checks = Checks(self) if check else None
-        self.matrices = [
-            Buffer(name, "global", sides, FLOAT32, matrix)
-            for matrix, (name, sides) in zip("ABC", launch.arrays.items(), strict=True)
-        ]
-        first = 0
-        for buffer, values in zip(self.matrices, matrices or (), strict=False):
-            buffer.data = values.astype(FLOAT32).ravel()
-            buffer.written = np.full(buffer.size, -1)
-            if buffer.matrix != "C":
-                buffer.origin = np.arange(first, first + buffer.size, dtype=np.int32)
-                first += buffer.size
-        self.stores_to_c: list[tuple[int, int]] = []  # line and moment
+        self.matrices: dict[Role, Buffer] = {}
         self.allocated: dict[object, Buffer] = {}
-        self.dynamic: Buffer | None = None
+        self._contents: dict[Buffer, _Contents] = {}
+        for role in ROLES:
+            matrix = launch.binding.matrices[role]
+            buffer = Buffer(matrix.name, "global", matrix.shape, matrix.element, role)
+            self.matrices[role] = buffer
+            if matrices:
+                data = matrices[role].astype(DTYPES[matrix.element]).ravel(matrix.order)
+                self._contents[buffer] = held = _Contents(data, np.full(buffer.size, -1))
+                if (numbered := origins.of_matrix(role, launch.shape)) is not None:
+                    held.origin = numbered.ravel(matrix.order)
 
     @property
     def shared(self) -> list[Buffer]:
         return [buffer for buffer in self.allocated.values() if buffer.space == "shared"]
 
-    @property
-    def shared_bytes(self) -> int:
-        return sum(buffer.size * buffer.dtype.itemsize for buffer in self.shared)
+    def outcome(self, role: Role, sides: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """A matrix as it now stands, and who wrote each element last."""
+        held, order = self._contents[self.matrices[role]], self.launch.binding.matrices[role].order
+        return held.data.reshape(sides, order=order), held.written.reshape(sides, order=order)
 
-    def log(self, event: Event) -> None:
-        self.moment += 1
-        if self.moment <= self.room:
-            self.events.append(event)
-
-    def allocate(
-        self, site: object, name: str, space: str, shape: tuple[int, ...], dtype: np.dtype
-    ) -> View:
-        if space == "shared" and shape == (0,):
-            return self._dynamic(name, dtype).whole()
+    def allocate(self, site: object, name: str, kind: Array, shape: tuple[int, ...]) -> View:
         if site not in self.allocated:
-            self.allocated[site] = Buffer(name, space, shape, dtype)
-            self._fill(self.allocated[site])
-        return self.allocated[site].whole()
+            self._fill(site, Buffer(name, kind.space, shape, kind.element))
+        return whole(self.allocated[site])
 
-    def _dynamic(self, name: str, dtype: np.dtype) -> Buffer:
-        """Every array of size 0 is the same memory, as on the GPU."""
-        if not self.launch.shared_bytes:
+    def dynamic(self, name: str, element: Scalar) -> View:
+        """Every shared array of size 0 is the same memory, as on the GPU."""
+        if not (size := self.launch.binding.dynamic_shared_bytes):
             raise Refusal("A shared array of size 0 is dynamic: give its size with --shared-bytes.")
-        shape = (self.launch.shared_bytes // dtype.itemsize,)
-        self.dynamic = self.allocate("dynamic", name, "shared", (max(shape[0], 1),), dtype).buffer
-        if self.dynamic.dtype != dtype:
+        if "dynamic" not in self.allocated:
+            shape = (max(size // element.bytes, 1),)
+            self._fill("dynamic", Buffer(name, "shared", shape, element, is_dynamic=True))
+        if self.allocated["dynamic"].element != element:
             raise Refusal("Dynamic shared memory with several element types is not supported.")
-        return self.dynamic
+        return whole(self.allocated["dynamic"])
 
-    def _fill(self, buffer: Buffer) -> None:
-        if self.shared_bytes > MAX_SHARED_BYTES:
+    def _fill(self, site: object, buffer: Buffer) -> None:
+        self.allocated[site] = buffer
+        if (needed := sum(b.size * b.element.bytes for b in self.shared)) > MAX_SHARED_BYTES:
             raise Refusal(
-                f"With `{buffer.name}` the block needs {self.shared_bytes:,} bytes of shared "
+                f"With `{buffer.name}` the block needs {needed:,} bytes of shared "
                 f"memory; it can have {MAX_SHARED_BYTES:,}."
             )
         if buffer.space == "local" and buffer.size > MAX_LOCAL_ELEMENTS:
@@ -101,7 +105,7 @@ class Machine:
                 f"`{buffer.name}` has {buffer.size:,} elements; the limit "
                 f"is {MAX_LOCAL_ELEMENTS:,}."
             )
-        if buffer.space == "shared" and buffer.dtype.itemsize < 4:
+        if buffer.space == "shared" and buffer.element.bytes < 4:
             raise Refusal("A shared array of elements narrower than 4 bytes is not supported.")
         copies = {"shared": self.launch.grid.size, "local": self.launch.threads}
         held = sum(b.size * copies[b.space] for b in self.allocated.values())
@@ -111,103 +115,87 @@ class Machine:
                 f"is {MAX_HELD_ELEMENTS:,}. Choose a smaller shape or grid."
             )
         # Unwritten floats are NaN, so that C shows whether one was ever used.
-        garbage = buffer.dtype.type(np.nan if buffer.dtype.kind == "f" else 0)
+        garbage = cast(np.nan if buffer.element.kind == "float" else 0, buffer.element)
         if buffer.space == "local":
-            buffer.data, buffer.written = [garbage] * buffer.size, [False] * buffer.size
+            self._contents[buffer] = _Contents([garbage] * buffer.size, [False] * buffer.size)
         elif self.has_values:
             size = buffer.size * self.launch.grid.size
-            buffer.data = np.full(size, garbage)
-            buffer.origin, buffer.written = np.full((2, size), -1, np.int32)
+            self._contents[buffer] = _Contents(
+                np.full(size, garbage), *np.full((2, size), -1, "i4")
+            )
 
     def barrier(self, mask: Mask) -> None:
-        if self.checks:
-            self.checks.barrier(mask, self.alive)
-        self.log(Barrier(self.shown_line, mask))
+        self.tell(Barrier(self.line, self.shown_line, mask, self.alive))
 
     def load(self, at: View, mask: Mask, width: int = 1) -> list[Value]:
         buffer = at.buffer
         if buffer.space == "local":
-            if type(at.offset) is int and mask is not False and not self.checks:
-                return buffer.data[at.offset : at.offset + width]
+            if type(at.offset) is int and mask is not False and not self.tells_hazards:
+                return self._contents[buffer].data[at.offset : at.offset + width]
             return [self._load_local(buffer, at.offset + n, mask) for n in range(width)]
         if mask is False or not self.has_values:
-            values = [_tagged(buffer.dtype.type(0), None)] * width
+            values = [_tagged(buffer, cast(0, buffer.element), None)] * width
         else:
             values = [self._gather(buffer, at.offset + n, mask) for n in range(width)]
-        self._account(at, mask, False, values)
+        self._tell_access(AccessKind.LOAD, at, values, mask)
         return values
 
-    def store(self, at: View, values: list[Value], mask: Mask, add: bool = False) -> None:
+    def store(
+        self, at: View, values: list[Value], mask: Mask, kind: AccessKind = AccessKind.STORE
+    ) -> None:
         buffer = at.buffer
-        values = [cast(value, buffer.dtype) for value in values]
+        values = [cast(value, buffer.element) for value in values]
         for n, value in enumerate(values):
             if buffer.space == "local":
                 self._store_local(buffer, at.offset + n, value, mask)
             elif self.has_values and mask is not False:
-                self._scatter(buffer, at.offset + n, value, mask, add)
-        if buffer.matrix == "C":
-            self.stores_to_c.append((self.line, self.moment))
+                self._scatter(buffer, at.offset + n, value, mask, kind)
         if buffer.space != "local":
-            self._account(at, mask, True, values)
+            self._tell_access(kind, at, values, mask)
 
-    def _places(self, buffer: Buffer, address: Value) -> Value:
-        shared = buffer.space == "shared"
-        return address + self.threads.block_id * buffer.size if shared else address
+    def _tell_access(self, kind: AccessKind, at: View, values: list[Value], mask: Mask) -> None:
+        if mask is not False:
+            moved = list(map(plain, values)), list(map(origin_of, values))
+            self.tell(Access(self.line, self.shown_line, mask, kind, at.buffer, at.offset, *moved))
 
     def _gather(self, buffer: Buffer, address: Value, mask: Mask) -> Value:
-        places = self._places(buffer, address)
-        if self.checks:
-            self.checks.touch("read", buffer, self.threads.active(places, mask), mask)
-            if buffer.space == "shared":
-                blank = both(mask, buffer.written.take(places, mode="clip") < 0)
-                if blank is not False:
-                    self.checks.unwritten_read(buffer, address, blank)
-        wanted = self.room and buffer.origin is not None
-        origin = buffer.origin.take(places, mode="clip") if wanted else None
-        return _tagged(buffer.data.take(places, mode="clip"), origin)
+        held, places = self._contents[buffer], self.threads.places(buffer, address)
+        if self.tells_hazards and buffer.space == "shared":
+            blank = both(mask, held.written.take(places, mode="clip") < 0)
+            if blank is not False:
+                self.tell(UnwrittenRead(self.line, self.shown_line, blank, buffer, address))
+        wanted = self.follows_origins and held.origin is not None
+        origin = held.origin.take(places, mode="clip") if wanted else None
+        return _tagged(buffer, held.data.take(places, mode="clip"), origin)
 
-    def _scatter(self, buffer: Buffer, address: Value, value: Value, mask: Mask, add: bool) -> None:
-        places = self.threads.active(self._places(buffer, address), mask)
-        new = self.threads.active(plain(value), mask)
-        if self.checks:
-            self.checks.touch("add" if add else "write", buffer, places, mask, None if add else new)
-        if add:
-            np.add.at(buffer.data, places, new)
+    def _scatter(
+        self, buffer: Buffer, address: Value, value: Value, mask: Mask, kind: AccessKind
+    ) -> None:
+        held, active = self._contents[buffer], self.threads.active
+        places = active(self.threads.places(buffer, address), mask)
+        if kind is AccessKind.ATOMIC_ADD:
+            np.add.at(held.data, places, active(plain(value), mask))
         else:
-            buffer.data[places] = new
-        buffer.written[places] = self.threads.active(self.threads.id, mask)
-        if self.room and buffer.space == "shared":
-            buffer.origin[places] = self.threads.active(origin_of(value), mask)
+            held.data[places] = active(plain(value), mask)
+        held.written[places] = active(self.threads.id, mask)
+        if self.follows_origins and buffer.space == "shared":
+            held.origin[places] = active(origin_of(value), mask)
 
     def _load_local(self, buffer: Buffer, address: Value, mask: Mask) -> Value:
-        result = None
+        held, result = self._contents[buffer], None
         for one, readers in self.threads.by_value(address, mask):
-            if self.checks and (blank := without(readers, buffer.written[one])) is not False:
-                self.checks.unwritten_read(buffer, one, blank)
-            result = (
-                buffer.data[one] if result is None else select(readers, buffer.data[one], result)
-            )
-        return buffer.dtype.type(0) if result is None else result
+            if self.tells_hazards and (blank := without(readers, held.written[one])) is not False:
+                self.tell(UnwrittenRead(self.line, self.shown_line, blank, buffer, one))
+            result = held.data[one] if result is None else select(readers, held.data[one], result)
+        return cast(0, buffer.element) if result is None else result
 
     def _store_local(self, buffer: Buffer, address: Value, value: Value, mask: Mask) -> None:
+        held = self._contents[buffer]
         for one, writers in self.threads.by_value(address, mask):
             everyone = writers is self.alive or writers is True
-            buffer.data[one] = value if everyone else select(writers, value, buffer.data[one])
-            buffer.written[one] = either(buffer.written[one], writers)
-
-    def _account(self, at: View, mask: Mask, store: bool, values: list[Value]) -> None:
-        if mask is False:
-            return
-        buffer, width = at.buffer, len(values)
-        lanes = self.threads.lanes(at.offset if width == 1 else at.offset // width, mask)
-        lane_bytes = width * buffer.dtype.itemsize
-        cost = self.meter.add(buffer, lanes, lane_bytes, store)
-        if self.checks and buffer.space == "global":
-            self.checks.coalescing(buffer, lanes, lane_bytes, cost.total)
-        elif self.checks:
-            self.checks.banks(buffer, lanes, lane_bytes, *cost)
-        self.log(Access(self.shown_line, mask, buffer, store, width, at.offset, values, *cost))
+            held.data[one] = value if everyone else select(writers, value, held.data[one])
+            held.written[one] = either(held.written[one], writers)
 
 
-def _tagged(value: Value, origin: Value) -> Value:
-    return Data(value, origin) if value.dtype.kind == "f" else value
+def _tagged(buffer: Buffer, value: Value, origin: Value) -> Value:
+    return Data(value, origin) if buffer.element.kind == "float" else value

@@ -1,37 +1,13 @@
-"""Global, shared and local arrays, and views of them."""
+"""Views of arrays, and where an index leads."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from kernels.refusal import Refusal
+from kernels.trace.events import Buffer
 from kernels.trace.values import Mask, Value, select
-
-
-@dataclass(eq=False)
-class Buffer:
-    """One array. A shared one holds every block's copy, end to end."""
-
-    name: str
-    space: str  # "global", "shared" or "local"
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    matrix: str = ""  # "A", "B" or "C" for a global array
-    data: Any = None  # None when only counting. For a local array, a list of values.
-    origin: Any = None
-    written: Any = None  # who wrote each element last, or -1. For a local array, a list of masks.
-    size: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.size = math.prod(self.shape)
-
-    def whole(self) -> "View":
-        return View(self, 0, self.shape, row_major(self.shape))
-
-    def element(self, address: int) -> str:
-        return f"{self.name}[{', '.join(map(str, np.unravel_index(address, self.shape)))}]"
 
 
 @dataclass(slots=True)
@@ -49,17 +25,27 @@ class View:
         offset, shape = select(mask, (self.offset, self.shape), (other.offset, other.shape))
         return View(self.buffer, offset, shape, self.strides)
 
+    def transposed(self) -> "View":
+        return View(self.buffer, self.offset, self.shape[::-1], self.strides[::-1])
 
-def row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
+    def reshaped(self, shape: tuple[Value, ...]) -> "View":
+        if not all(type(side) is int and side > 0 for side in (*shape, *self.shape)):
+            raise Refusal("`.reshape` is supported on an array, with sizes that all threads share.")
+        if self.strides != _row_major(self.shape) or math.prod(shape) != math.prod(self.shape):
+            raise Refusal(f"An array of shape {self.shape} cannot be reshaped to {shape} here.")
+        return View(self.buffer, self.offset, shape, _row_major(shape))
+
+
+def whole(buffer: Buffer) -> View:
+    return View(buffer, 0, buffer.shape, _row_major(buffer.shape))
+
+
+def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def locate(view: View, index: tuple[Value, ...]) -> tuple[View, Mask]:
+def locate(view: View, index: tuple[Value, ...], wraps: bool) -> tuple[View, Mask]:
     """The element or the smaller view at `index`, and the threads whose index is outside."""
-    if len(index) > len(view.shape):
-        raise Refusal(
-            f"`{view.buffer.name}` has {len(view.shape)} dimensions here, not {len(index)}."
-        )
     offset, outside = view.offset, False
     shape, strides = [], []
     for at, side, stride in zip(index, view.shape, view.strides, strict=False):
@@ -68,33 +54,27 @@ def locate(view: View, index: tuple[Value, ...]) -> tuple[View, Mask]:
             shape.append(_simplest(np.maximum(stop - start, 0)))
             strides.append(stride)
             at = start
-        elif not (type(at) is int and type(side) is int and 0 <= at < side):
-            at = whole_number(at)
-            if type(at) is int or at.min() < 0 or (at >= side).any():
-                outside = outside | (at < -side) | (at >= side)
-                at = at + side * (at < 0)  # as in Python, -1 is the last element
-        offset = offset + at * stride
+        elif not _is_inside(at, side):
+            at = at + side * (at < 0) if wraps else at
+            outside = outside | (at < 0) | (at >= side)
+        offset = offset + (at if stride == 1 else at * stride)
     if (rest := len(index)) < len(view.shape):
         shape += view.shape[rest:]
         strides += view.strides[rest:]
     return View(view.buffer, offset, tuple(shape), tuple(strides)), outside
 
 
-def whole_number(value: Value) -> Value:
-    if type(value) is int:
-        return value
-    if not isinstance(value, np.ndarray | np.generic) or value.dtype.kind not in "iu":
-        raise Refusal(
-            "An index must be an integer. `/` and math.ceil give floats: use `//` or int()."
-        )
-    return _simplest(value.astype(np.int64, copy=False))
+def _is_inside(at: Value, side: Value) -> bool:
+    if type(side) is not int:
+        return False
+    # Seen as unsigned, a negative index is a huge one, so one pass tests both ends.
+    return 0 <= at < side if type(at) is int else at.view(np.uint64).max() < side
 
 
 def _clamp(bound: Value, side: Value, default: Value) -> Value:
     if bound is None:
         return default
-    bound = whole_number(bound)
-    return _simplest(np.clip(bound + side * (bound < 0), 0, side))
+    return _simplest(np.minimum(np.maximum(bound + side * (bound < 0), 0), side))
 
 
 def _simplest(value: Value) -> Value:

@@ -1,12 +1,12 @@
-"""Counts what each access costs, over the whole launch."""
+"""What each access costs, and the totals over a launch."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from kernels.model.access import Ints, fewest_wavefronts, sectors, wavefronts
-from kernels.trace.events import Counts
-from kernels.trace.memory import Buffer
+from kernels.trace.events import Access, Counts
+from kernels.trace.threads import Threads
 
 MAX_REMEMBERED = 64
 
@@ -15,43 +15,49 @@ class Cost(NamedTuple):
     """For each warp."""
 
     total: Ints  # sectors or wavefronts
-    conflicts: Ints
+    conflicts: Ints  # the wavefronts beyond the fewest possible
+
+
+def lanes_of(access: Access, threads: Threads) -> Ints:
+    """Each lane's address, in units of the access's own width."""
+    width = access.width
+    return threads.lanes(access.address if width == 1 else access.address // width, access.mask)
 
 
 class Meter:
-    def __init__(self, blocks: int, warps: int) -> None:
-        self.counts = Counts()
-        self.warps = warps  # in a block
-        self.weights = np.ones(blocks, np.int64)  # how many blocks each traced one stands for
+    def __init__(self, threads: Threads, weights: np.ndarray | None = None) -> None:
+        """`weights` says how many blocks each traced one stands for."""
+        self.threads, self.counts = threads, Counts()
+        self.weights = np.ones(threads.grid.size, np.int64) if weights is None else weights
+        self._blocks = int(self.weights.sum())
         self._bank_costs: dict[tuple[bytes, int, bool], Cost] = {}
 
-    def add(self, buffer: Buffer, lanes: Ints, width: int, store: bool) -> Cost:
-        """`width` is in bytes."""
-        counts = self.counts
-        if buffer.space == "shared":
-            cost = self._bank_cost(lanes, width, store)
+    def add(self, access: Access) -> Cost:
+        counts, lanes = self.counts, lanes_of(access, self.threads)
+        if access.buffer.space == "shared":
+            cost = self._bank_cost(lanes, access.bytes, access.writes)
             counts.shared_conflict_wavefronts += self._sum(cost.conflicts)
-            if store:
+            if access.writes:
                 counts.shared_store_wavefronts += self._sum(cost.total)
             else:
                 counts.shared_load_wavefronts += self._sum(cost.total)
             return cost
-        touched = sectors(lanes, width)
-        if store:
+        touched = sectors(lanes, access.bytes)
+        if access.writes:
             counts.global_store_requests += self._sum(touched > 0)
             counts.global_store_sectors += self._sum(touched)
         else:
             counts.global_load_requests += self._sum(touched > 0)
             counts.global_load_sectors += self._sum(touched)
-            if buffer.matrix != "C":
-                counts.global_load_elements += width // 4 * self._sum((lanes >= 0).sum(axis=1))
+            if access.buffer.role != "C":
+                counts.global_load_elements += access.width * self._sum((lanes >= 0).sum(axis=1))
         return Cost(touched, touched * 0)
 
     def _sum(self, per_warp: np.ndarray) -> int:
         """One block's warps stand for every block's, when all blocks agree."""
-        if len(per_warp) == self.warps:
-            return int(per_warp.sum()) * int(self.weights.sum())
-        return int(per_warp.reshape(-1, self.warps).sum(axis=1) @ self.weights)
+        if len(per_warp) == self.threads.warps:
+            return sum(per_warp.tolist()) * self._blocks
+        return int(per_warp.reshape(-1, self.threads.warps).sum(axis=1) @ self.weights)
 
     def _bank_cost(self, lanes: Ints, width: int, store: bool) -> Cost:
         """Moving every lane by the same amount costs the same, and a loop does little else."""

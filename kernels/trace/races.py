@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernels.model.access import Ints
+from kernels.tree.operations import AccessKind
 
-CLASHES = {"read": ("write", "add"), "write": ("write", "read", "add"), "add": ("write", "read")}
+LOAD, STORE, ADD = AccessKind.LOAD, AccessKind.STORE, AccessKind.ATOMIC_ADD
+CLASHES = {LOAD: (STORE, ADD), STORE: (STORE, LOAD, ADD), ADD: (STORE, LOAD)}
 
 
 @dataclass(frozen=True)
@@ -14,7 +16,7 @@ class Clash:
     place: int
     thread: int
     other: int
-    other_kind: str
+    other_kind: AccessKind
     other_line: int
 
 
@@ -33,28 +35,32 @@ class RaceDetector:
 
     def __init__(self, size: int, block_size: int) -> None:
         self.size, self.block_size = size, block_size
-        self.visitors: dict[str, _Visitors] = {}
+        self.visitors: dict[AccessKind, _Visitors] = {}
+        self.stored: np.ndarray | None = None  # the last value written to each element
 
     def visit(
         self,
-        kind: str,
+        kind: AccessKind,
         line: int,
         places: Ints,
         threads: Ints,
         epochs: Ints,
-        changes: np.ndarray | bool,
+        values: np.ndarray | None,
     ) -> Clash | None:
-        """`changes` is false for a write of the value that is there already."""
+        """`values` is what a store writes: writing the value that is there already is no race."""
+        changes: np.ndarray | bool = True
+        if values is not None:
+            self.stored = np.zeros(self.size, values.dtype) if self.stored is None else self.stored
+            changes, self.stored[places] = self.stored[places] != values, values
         found = None
         for other in CLASHES[kind]:
             if other in self.visitors and not found:
-                counts = changes if other == "write" else True
-                found = self._clash(other, places, threads, epochs, counts)
+                found = self._clash(other, places, threads, epochs, other is not STORE or changes)
         self._remember(kind, line, places, threads.astype(np.int32), epochs)
-        return found
+        return found if found or values is None else _clash_within(places, threads, values, line)
 
     def _clash(
-        self, kind: str, places: Ints, threads: Ints, epochs: Ints, counts: np.ndarray | bool
+        self, kind: AccessKind, places: Ints, threads: Ints, epochs: Ints, counts: np.ndarray | bool
     ) -> Clash | None:
         seen = self.visitors[kind]
         recent = seen.epoch[places] == epochs
@@ -70,7 +76,7 @@ class RaceDetector:
         return None
 
     def _remember(
-        self, kind: str, line: int, places: Ints, threads: np.ndarray, epochs: Ints
+        self, kind: AccessKind, line: int, places: Ints, threads: np.ndarray, epochs: Ints
     ) -> None:
         if kind not in self.visitors:
             self.visitors[kind] = _Visitors(self.size)
@@ -82,3 +88,14 @@ class RaceDetector:
         np.minimum.at(seen.low, places, threads)
         np.maximum.at(seen.high, places, threads)
         seen.epoch[places], seen.line[places] = epochs, line
+
+
+def _clash_within(places: Ints, ids: Ints, new: np.ndarray, line: int) -> Clash | None:
+    """Two threads that write different values to one element in the same statement."""
+    order = np.argsort(places, kind="stable")
+    values = np.nan_to_num(new[order])
+    twice = (np.diff(places[order]) == 0) & (values[1:] != values[:-1])
+    if not twice.any():
+        return None
+    first, second = order[np.argmax(twice) :][:2]
+    return Clash(int(places[first]), int(ids[second]), int(ids[first]), STORE, line)

@@ -1,15 +1,19 @@
 """The short account of a trace: the verdict, the counts and the findings."""
 
+import math
 from dataclasses import dataclass
 
 from kernels.catalog import Choice
 from kernels.model.access import LANES
-from kernels.source.launch import Dim, Job
+from kernels.source.launch import Job
 from kernels.trace.diagnose import diagnose
-from kernels.trace.events import Counts, Finding
+from kernels.trace.events import Counts
+from kernels.trace.findings import Finding
 from kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
-from kernels.trace.run import Trace, trace
+from kernels.trace.result import Trace
+from kernels.trace.run import trace
 from kernels.trace.scale import count
+from kernels.tree.binding import Dim
 
 MAX_WHOLE_PRODUCTS = 1 << 24
 MAX_WHOLE_STEPS = 20_000
@@ -26,9 +30,9 @@ class Report:
 
 
 def report_of(run: Trace) -> Report:
-    launch = run.machine.launch
+    launch = run.launch
     return Report(
-        launch.kernel.name, launch.block, launch.grid, run.correct, run.machine.counts, run.findings
+        launch.kernel.name, launch.block, launch.grid, run.correct, run.counts, run.findings
     )
 
 
@@ -38,14 +42,14 @@ def report_pasted(job: Job) -> Report:
 
 def report_built_in(choice: Choice) -> Report:
     launch, (M, N, K) = choice.launch(), choice.shape
-    per_thread = K * choice.numbers.get("TM", 1) * choice.numbers.get("TN", 1)
+    per_thread = K * math.prod(choice.thread_tile)
     lanes = launch.grid.size * max(launch.block.size, LANES)  # a small block still costs a warp
     if (
         lanes * per_thread <= MAX_WHOLE_PRODUCTS
         and per_thread <= MAX_WHOLE_STEPS
         and launch.threads <= MAX_THREADS
         and max(M * K, K * N, M * N) <= MAX_MATRIX_ELEMENTS
-        and launch.threads * 2 * K * (choice.kernel == "whole_rows") <= MAX_WHOLE_PRODUCTS
+        and launch.threads * 2 * K * choice.entry.holds_all_of_k <= MAX_WHOLE_PRODUCTS
     ):
         return report_of(trace(launch, check=True))
     return Report(choice.kernel, launch.block, launch.grid, None, count(choice), [])

@@ -1,41 +1,25 @@
-"""Traces a whole launch with real values and checks the result against NumPy."""
+"""Runs a launch, and hands each event to the meter, the checks and the log."""
 
-import ast
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from kernels.refusal import Refusal
 from kernels.shape import Shape
-from kernels.source.fold import value_of
-from kernels.source.launch import Launch
-from kernels.trace.events import Finding
+from kernels.trace.checks import Checks
+from kernels.trace.events import Access, Counts, Event, Hazard
 from kernels.trace.interpreter import Interpreter
 from kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS, Budget
 from kernels.trace.machine import Machine
-from kernels.trace.verdict import findings_of, wrong_cells
+from kernels.trace.meter import Cost, Meter
+from kernels.trace.result import Inputs, Trace
+from kernels.trace.threads import Threads
+from kernels.trace.verdict import findings_of
+from kernels.tree import nodes
+from kernels.tree.binding import Launch, Role
+from kernels.tree.types import Array, Scalar
 
-
-@dataclass(frozen=True)
-class Inputs:
-    A: np.ndarray
-    B: np.ndarray
-    C: np.ndarray
-    alpha: float = 1.0
-    beta: float = 0.0
-
-
-@dataclass(frozen=True)
-class Trace:
-    machine: Machine
-    inputs: Inputs
-    C: np.ndarray
-    correct: bool
-    findings: list[Finding]
-
-    @property
-    def errors(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.is_error]
+MAX_LOGGED = 40_000_000  # events times threads; the run goes on past it, unlogged
 
 
 def small_integers(shape: Shape) -> Inputs:
@@ -54,12 +38,18 @@ def probing_inputs(launch: Launch) -> Inputs:
             f"{MAX_MATRIX_ELEMENTS:,} elements a matrix and {MAX_THREADS:,} threads. "
             "Mistakes show best on a small ragged shape such as 50x70x33."
         )
-    random = np.random.default_rng(0)
+    random, binding = np.random.default_rng(0), launch.binding
     # Whole numbers are easier to follow, but would hide a value that is cast to an integer.
-    names = {str(value_of(node)) for f in launch.functions.values() for node in ast.walk(f)}
-    unit = 0.5 if any("int" in name or name in ("round", "math.floor") for name in names) else 1
+    unit = 0.5 if any(map(_may_drop_a_fraction, launch.nodes())) else 1
     A, B, C = (random.integers(1, 8, sides) * unit for sides in [(M, K), (K, N), (M, N)])
-    return Inputs(A, B, C * ("beta" in launch.factors), *launch.alpha_beta(2.0, -1.0))
+    return Inputs(A, B, C * bool(binding.factor("beta")), *binding.alpha_beta(2.0, -1.0))
+
+
+def _may_drop_a_fraction(node: nodes.Node) -> bool:
+    match node:
+        case nodes.Cast(type=Scalar() as to, implicit=False) | nodes.Allocate(type=Array(to)):
+            return to.is_integer
+    return isinstance(node, nodes.Call) and node.operation.drops_fraction
 
 
 def trace(
@@ -72,8 +62,49 @@ def trace(
 ) -> Trace:
     """`log` keeps the events for the player; `check` looks for mistakes."""
     inputs = inputs or probing_inputs(launch)
-    machine = Machine(launch, (inputs.A, inputs.B, inputs.C), log, check)
-    Interpreter(launch, machine, budget).run(inputs.alpha, inputs.beta)
-    C = machine.matrices[2].data.reshape(inputs.C.shape)
-    wrong = wrong_cells(C, inputs)
-    return Trace(machine, inputs, C, not wrong.any(), findings_of(machine, C, wrong, inputs))
+    matrices: dict[Role, np.ndarray] = {"A": inputs.A, "B": inputs.B, "C": inputs.C}
+    for earlier in launch.earlier:
+        matrices["C"] = trace(earlier, replace(inputs, C=matrices["C"]), budget=budget).C
+    threads = Threads(launch.block, launch.grid)
+    meter, checks = Meter(threads), Checks(threads)
+    room, moment = MAX_LOGGED // max(launch.threads, 256) if log else 0, 0
+    events: list[Event] = []
+    costs: dict[Access, Cost] = {}
+
+    def listen(event: Event) -> None:
+        nonlocal moment
+        cost = meter.add(event) if type(event) is Access else None
+        if check:
+            checks.see(event, moment, cost)
+        if isinstance(event, Hazard):
+            return
+        if (moment := moment + 1) <= room:
+            events.append(event)
+            if cost and isinstance(event, Access):
+                costs[event] = cost
+
+    machine = Machine(launch, threads, listen, matrices, follows_origins=log, tells_hazards=check)
+    Interpreter(machine, budget).run(inputs.alpha, inputs.beta)
+    outcomes = {role: machine.outcome(role, given.shape) for role, given in matrices.items()}
+    run = Trace(
+        launch=launch,
+        threads=threads,
+        inputs=inputs,
+        C=outcomes["C"][0],
+        writers={role: writers for role, (_, writers) in outcomes.items()},
+        buffers=(*machine.matrices.values(), *machine.shared),
+        events=tuple(events),
+        is_whole=moment == len(events),
+        costs=costs,
+        counts=meter.counts,
+        findings=[],
+    )
+    return replace(run, findings=findings_of(run, checks)) if check else run
+
+
+def count_accesses(launch: Launch, weights: np.ndarray | None = None) -> Counts:
+    """Runs with no values, so no index may depend on one. `weights` is as for Meter."""
+    meter = Meter(threads := Threads(launch.block, launch.grid), weights)
+    machine = Machine(launch, threads, lambda event: type(event) is Access and meter.add(event))
+    Interpreter(machine).run(1.0, 0.0)
+    return meter.counts

@@ -13,37 +13,28 @@ from functools import lru_cache
 import numpy as np
 
 from kernels.catalog import Choice
+from kernels.model.access import SECTOR_BYTES
 from kernels.shape import Shape, ceil_div
 from kernels.trace.events import Counts
-from kernels.trace.interpreter import Interpreter
-from kernels.trace.machine import Machine
+from kernels.trace.run import count_accesses
+from kernels.tree.types import FLOAT32
 
-SECTOR = 8  # floats
+SECTOR = SECTOR_BYTES // FLOAT32.bytes  # elements
 
 
 @lru_cache(maxsize=512)
 def count(choice: Choice) -> Counts:
     choice.check()
-    if "group" in choice.settings:  # it only reorders the blocks, and the weights go by position
-        choice = choice.changed(group=1)
+    choice = choice.in_plain_order()  # the weights go by position
     (M, N, K), (rows, cols, step) = choice.shape, choice.tile
     few_rows, down = _classes(M, rows, rows * SECTOR // math.gcd(SECTOR, rows * math.gcd(N, K)))
     few_cols, across = _classes(N, cols, math.lcm(cols, SECTOR))
     weights = np.outer(np.array(down, object), np.array(across, object)).ravel()
     total: Counter[str] = Counter()
     for depth, weight in _depths(K, step):
-        small = count_whole(choice.at(Shape(few_rows, few_cols, depth)), weights * weight)
-        total.update(asdict(small))
+        small = choice.at(Shape(few_rows, few_cols, depth)).launch()
+        total.update(asdict(count_accesses(small, np.tile(weights * weight, small.grid.z))))
     return Counts(**total)
-
-
-def count_whole(choice: Choice, weights: np.ndarray | None = None) -> Counts:
-    launch = choice.launch()
-    machine = Machine(launch, None, log=False, check=False)
-    if weights is not None:
-        machine.meter.weights = weights
-    Interpreter(launch, machine, None).run(1.0, 0.0)
-    return machine.counts
 
 
 def _least(side: int, tile: int) -> int:

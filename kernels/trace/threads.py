@@ -3,8 +3,9 @@
 import numpy as np
 
 from kernels.model.access import LANES, Ints
-from kernels.source.launch import Dim
+from kernels.trace.events import Buffer
 from kernels.trace.values import Mask, Value, both
+from kernels.tree.binding import Dim
 
 
 class Threads:
@@ -15,15 +16,26 @@ class Threads:
         self.in_block = np.arange(block.size)[None, :]
         self.block_id = np.arange(grid.size)[:, None]
         self.id = self.block_id * block.size + self.in_block
-        self.dims: dict[str, tuple[Value, ...]] = {
-            "cuda.threadIdx": _split(self.in_block, block),
-            "cuda.blockIdx": _split(self.block_id, grid),
-            "cuda.blockDim": block,
-            "cuda.gridDim": grid,
+        self.lane = self.in_block % LANES
+        inside, blocks = _split(self.in_block, block), _split(self.block_id, grid)
+        self.registers = {
+            "threadIdx": inside,
+            "blockIdx": blocks,
+            "blockDim": block,
+            "gridDim": grid,
         }
+        self.grid_axes = tuple(
+            b * side + t for t, b, side in zip(inside, blocks, block, strict=True)
+        )
+        self.gridsize_axes = tuple(side * count for side, count in zip(block, grid, strict=True))
+
+    def places(self, buffer: Buffer, address: Value) -> Value:
+        """Each block has its own copy of a shared array, and the copies lie end to end."""
+        return address + self.block_id * buffer.size if buffer.space == "shared" else address
 
     def spread(self, value: Value) -> np.ndarray:
-        return np.broadcast_to(value, self.shape)
+        is_spread = getattr(value, "shape", None) == self.shape
+        return value if is_spread else np.full(self.shape, value)
 
     def active(self, value: Value, mask: Mask) -> np.ndarray:
         """One element for each thread in `mask`."""
@@ -42,7 +54,7 @@ class Threads:
         return int(np.argmax(self.spread(mask)))
 
     def of(self, value: Value, thread: int) -> Value:
-        return self.spread(value)[divmod(thread, self.block.size)].item()
+        return np.broadcast_to(value, self.shape)[divmod(thread, self.block.size)].item()
 
     def lanes(self, address: Value, mask: Mask) -> Ints:
         """A row of 32 for each warp, -1 where inactive. One block's rows if all blocks agree."""

@@ -1,40 +1,31 @@
-"""Values and masks, one element per thread, under Numba's typing rules.
+"""Values and masks, one element per thread.
 
-A value that all threads share is a Python number. Any other is an array that broadcasts to
+A value that all threads share is a single number. Any other is an array that broadcasts to
 (blocks, threads), so what depends on threadIdx alone is worked out once for every block.
 A mask says which threads take part: True, False, or such an array with some of each.
 """
 
-import ast
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from kernels.refusal import Refusal
-from kernels.source.fold import MAX_INTEGER, OPERATORS, TOO_LARGE
+from kernels.trace.origins import NOWHERE
+from kernels.tree.operations import MAX_INTEGER, Operation
+from kernels.tree.types import SCALARS, Group, Scalar, Type
 
 Value = Any
 Mask = Any
-NOWHERE = np.int32(-1)
-_PLAIN_TYPES = {bool: np.dtype(bool), int: np.dtype(np.int64), float: np.dtype(np.float64)}
-_NUMPY = (np.ndarray, np.generic)
-_BITWISE = (ast.BitAnd, ast.BitOr, ast.BitXor)
-_ALWAYS_DEFINED = {ast.Add, ast.Sub, ast.Mult, *_BITWISE}
-_DIVISIONS = {ast.FloorDiv, ast.Mod}
+DTYPES = {scalar: np.dtype(scalar.name) for scalar in SCALARS}
+_PYTHON_HAS = {np.bool_, np.int64, np.float64}  # and its own numbers are far quicker
 
 
 @dataclass(slots=True)
 class Data:
-    """Floats that came from the matrices.
-
-    `origin` numbers the element of A or B that each one is a copy of, and follows it through
-    registers and shared memory. That is how the picture knows which cell a product is for
-    without a second copy of the kernel's indexing.
-    """
+    """Floats that came from the matrices."""
 
     value: Value
-    origin: Value = None
+    origin: Value = None  # see origins.py
     product: Any = None  # the logged multiplication that this is the result of
 
 
@@ -42,59 +33,36 @@ def plain(value: Value) -> Value:
     return value.value if type(value) is Data else value
 
 
-def dtype_of(value: Value) -> np.dtype:
-    value = plain(value)
-    if isinstance(value, _NUMPY):
-        return value.dtype
-    if type(value) in _PLAIN_TYPES:
-        return _PLAIN_TYPES[type(value)]
-    raise Refusal("A number is needed here. Arithmetic on whole arrays or tuples is not supported.")
+def origin_of(value: Value) -> Value:
+    return value.origin if type(value) is Data and value.origin is not None else NOWHERE
 
 
-def common_type(a: Value, b: Value) -> np.dtype:
-    """Integers widen to 64 bits, and float32 with a 32- or 64-bit anything else is float64."""
-    left, right = dtype_of(a), dtype_of(b)
-    if "f" in (left.kind, right.kind):
-        return np.promote_types(left, right)
-    return np.dtype(np.uint64 if left.kind == right.kind == "u" else np.int64)
-
-
-def cast(value: Value, dtype: np.dtype) -> Value:
-    if dtype_of(value) == dtype:
+def cast(value: Value, to: Type) -> Value:
+    if isinstance(to, Group):
+        return tuple(map(cast, value, to.items))
+    if not isinstance(to, Scalar):
         return value
     if type(value) is Data:
-        changed = cast(value.value, dtype)
-        return Data(changed, value.origin, value.product) if dtype.kind == "f" else changed
-    changed = np.asarray(value).astype(dtype)
-    if changed.ndim:
-        return changed
-    return changed.item() if dtype in _PLAIN_TYPES.values() else changed[()]
+        if getattr(value.value, "dtype", None) is DTYPES[to]:
+            return value
+        changed = cast(value.value, to)
+        return Data(changed, value.origin, value.product) if to.kind == "float" else changed
+    return _simplest(np.asarray(value).astype(DTYPES[to], copy=False)[()])
 
 
-def arithmetic(op: type, a: Value, b: Value) -> Value:
-    apply = OPERATORS[op]
-    if type(a) is type(b) is int and (op in _ALWAYS_DEFINED or (b > 0 and op in _DIVISIONS)):
-        result = apply(a, b)
-        if -MAX_INTEGER <= result < MAX_INTEGER:  # otherwise NumPy wraps it, as a GPU would
-            return result
-    if type(a) is type(b) is np.ndarray and a.dtype == b.dtype == np.float32:
-        return apply(a, b)
-    dtype = common_type(a, b)
-    if op in _BITWISE and dtype_of(a).kind == dtype_of(b).kind == "b":
-        dtype = np.dtype(bool)
-    elif op is ast.Pow and dtype_of(b).kind != "f":
-        dtype = common_type(a, a)
-        if dtype.kind != "f" and np.max(np.abs(np.float64(a)) ** b) >= MAX_INTEGER:
-            raise Refusal(TOO_LARGE)
-    result = apply(np.asarray(a, dtype), np.asarray(b, dtype))
-    return result.item() if not result.ndim and result.dtype in _PLAIN_TYPES.values() else result
+def compute(operation: Operation, operands: list[Value]) -> Value:
+    """As a GPU would: integers wrap round, and dividing by zero stops nothing."""
+    try:
+        result = operation.meaning(*operands)
+    except ZeroDivisionError:
+        result = operation.meaning(*map(np.asarray, operands))
+    if type(result) is int:
+        return (result + MAX_INTEGER) % (2 * MAX_INTEGER) - MAX_INTEGER
+    return tuple(map(_simplest, result)) if type(result) is tuple else _simplest(result)
 
 
-def truth(value: Value) -> Mask:
-    if type(value) is bool:
-        return value
-    test = cast(plain(value), np.dtype(bool))
-    return test if np.ndim(test) else bool(test)
+def _simplest(value: Value) -> Value:
+    return value.item() if type(value) in _PYTHON_HAS else value
 
 
 def both(mask: Mask, test: Mask) -> Mask:
@@ -104,9 +72,11 @@ def both(mask: Mask, test: Mask) -> Mask:
     if test is False:
         return False
     kept = test if mask is True else mask & test
-    if not kept.any():
+    passed = np.count_nonzero(kept)
+    if not passed:
         return False
-    return mask if (kept == mask).all() else kept
+    everyone = kept.size if mask is True else np.count_nonzero(mask) * (kept.size // mask.size)
+    return mask if passed == everyone else kept
 
 
 def without(mask: Mask, others: Mask) -> Mask:
@@ -122,31 +92,16 @@ def either(a: Mask, b: Mask) -> Mask:
 
 
 def select(mask: Mask, new: Value, old: Value) -> Value:
-    """`new` for the threads in `mask`, `old` for the rest, in the type that holds both."""
-    if new is old:
-        return new
-    if isinstance(new, tuple) and isinstance(old, tuple) and len(new) == len(old):
+    """`new` for the threads in `mask` and `old`, which has the same type, for the rest."""
+    if new is old or type(mask) is bool:
+        return old if mask is False else new
+    if type(new) is tuple:
         return tuple(select(mask, a, b) for a, b in zip(new, old, strict=True))
-    if not is_number(new) or not is_number(old):
-        if type(mask) is bool:
-            return new if mask else old
-        if hasattr(new, "select") and type(old) is type(new):
-            return new.select(mask, old)
-        raise Refusal("Different threads give this variable different kinds of value.")
-    dtype = dtype_of(new) if dtype_of(new) == dtype_of(old) else common_type(new, old)
-    if type(mask) is bool:
-        return cast(new if mask else old, dtype)
-    value = np.where(mask, cast(plain(new), dtype), cast(plain(old), dtype))
+    if hasattr(new, "select"):
+        return new.select(mask, old)
+    value = np.where(mask, plain(new), plain(old))
     if Data not in (type(new), type(old)):
         return value
     if origin_of(new) is origin_of(old) is NOWHERE:
         return Data(value)
     return Data(value, np.where(mask, origin_of(new), origin_of(old)))
-
-
-def origin_of(value: Value) -> Value:
-    return value.origin if type(value) is Data and value.origin is not None else NOWHERE
-
-
-def is_number(value: Value) -> bool:
-    return isinstance(value, Data | int | float | np.ndarray | np.generic)

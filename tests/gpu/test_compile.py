@@ -1,22 +1,16 @@
 """Needs numba-cuda, but no GPU."""
 
 import ast
-from dataclasses import replace
 from importlib.util import find_spec
 
-import numpy as np
 import pytest
 
 from kernels.catalog import KERNELS, choose
-from kernels.gpu.compile import compile_launch
-from kernels.gpu.lower import lower
+from kernels.gpu.compile import aiming_at, compile_launch, compiled_text
 from kernels.gpu.script import standalone
-from kernels.rules import shared_bytes
 from kernels.shape import Shape, cube
 from kernels.source.launch import prepare
-from kernels.trace.run import Inputs, trace
-from tests.support import NAIVE, job, launch_of, skip_unless, styles
-from tests.trace.test_against_simulator import A, B, Writer
+from tests.support import NAIVE, launch_of, skip_unless, styles
 
 
 @pytest.fixture
@@ -33,7 +27,7 @@ def test_every_kernel_compiles_to_float32_ptx(compiler, kernel, shape, capabilit
     binary = compiler(choose(kernel, shape).launch(), capability)
     assert "fma.rn.f32" in binary.ptx and ".f64" not in binary.ptx and "mma" not in binary.ptx
     assert 0 < binary.registers <= 255
-    assert binary.shared_bytes == shared_bytes(kernel, choose(kernel, shape).settings, shape.K)
+    assert binary.shared_bytes == choose(kernel, shape).shared_bytes
     if shape.M == 4096:
         assert ("ld.global.v4" in binary.ptx) == (kernel in ("vector", "warp", "pipelined"))
         assert ".local" not in binary.ptx  # every local array lives in registers
@@ -50,26 +44,36 @@ def test_pasted_kernels_compile(compiler, style):
     )
 
 
+def test_a_value_that_is_used_twice_is_worked_out_once(compiler):
+    text = NAIVE.replace("A[i, k] * B[k, j]", "0 < A[i, k] < B[pair(k, j)] <= 2")
+    launch = launch_of("@cuda.jit(device=True)\ndef pair(a, b):\n    return a, b\n" + text)
+    assert "total += 0 < A[i, k] < B[pair(k, j)] <= 2" in compiled_text(launch)
+    assert "setp" in compiler(launch, (9, 0)).ptx
+
+
 def test_numba_agrees_with_the_float64_finding(compiler):
     assert ".f64" in compiler(launch_of(NAIVE.replace("float32(0)", "0")), (9, 0)).ptx
     assert ".f64" not in compiler(launch_of(NAIVE), (9, 0)).ptx
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_the_pass_changes_no_result(seed):
-    original = job(Writer(seed).kernel(), block=(4, 3))
-    lines = lower(prepare(original)).replace(", unused_alpha, unused_beta", "").splitlines()
-    text = "\n".join(line for line in lines if "assume(" not in line and "with_shape(" not in line)
-    assert "for " not in text
-    results = [
-        trace(prepare(one), Inputs(A, B, np.zeros((5, 7)))).C
-        for one in (original, replace(original, text=text, function="generated"))
-    ]
-    np.testing.assert_array_equal(*results)
+@pytest.mark.parametrize(
+    "kernel, settings", [(name, {}) for name in KERNELS] + [("tiled", {"layout": "padded"})]
+)
+def test_the_text_on_screen_compiles_in_plain_numba(compiler, kernel, settings):
+    from numba import cuda, float32
+
+    names = {"__name__": "copied"}
+    with aiming_at((9, 0)):
+        exec(choose(kernel, Shape(128, 128, 32), **settings).job().text, names)
+        signature = (*[float32[:, ::1]] * 3, float32, float32)
+        ptx, _ = cuda.compile_ptx(names[kernel].py_func, signature, cc=(9, 0))
+    assert "fma.rn.f32" in ptx
 
 
 def test_only_the_kernel_and_its_helpers_reach_the_compiler():
-    tree = ast.parse(lower(launch_of("import os\nos.remove('x')\ndef unused(): pass\n" + NAIVE)))
+    tree = ast.parse(
+        compiled_text(launch_of("import os\nos.remove('x')\ndef unused(): pass\n" + NAIVE))
+    )
     assert [(type(node), node.name) for node in tree.body] == [(ast.FunctionDef, "product")]
 
 

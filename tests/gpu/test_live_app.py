@@ -54,8 +54,8 @@ def test_other_pages_end_up_with_this_gpus_times(server, page):
 
 def test_a_new_setting_is_measured_after_the_worker_is_killed(server):
     cards(server, "", tile=32, size=4096)
-    [worker] = psutil.Process(server.pid).children()
-    worker.kill()
+    for worker in psutil.Process(server.pid).children():  # the GPU's, and the tracers
+        worker.kill()
     _, last = cards(server, "tiling")
     print(last)
     assert "Measured here" in last["note"] and "–" not in last["facts"][0]

@@ -5,8 +5,8 @@ import pytest
 
 from kernels import offered
 from kernels.catalog import KERNELS, choose
-from kernels.gpu import counters
-from kernels.gpu.recording import code_hash, load, shipped
+from kernels.gpu import counters, hashes, migrations
+from kernels.gpu.recording import load, shipped
 from kernels.refusal import Refusal
 from kernels.shape import cube
 from tests.support import DATA
@@ -24,13 +24,58 @@ def changed(tmp_path, edit):
 
 
 def test_the_shipped_recording_covers_every_offered_choice_and_is_not_stale():
-    kept = {row.choice: row.code_hash for row in shipped().rows.values()}
-    assert [str(c) for c in offered.recorded(shipped().device) if kept.get(c) != code_hash(c)] == []
+    answers = {str(c): shipped().answer(c) for c in offered.recorded(shipped().device)}
+    assert [name for name, answer in answers.items() if not answer.timing or answer.stale] == []
     assert sum(len(offered.heat_map(kernel, cube(4096))) for kernel in KERNELS) >= 60
     assert all(
         shipped().answer(c).counters.keys() == counters.RECORDED.keys()
         for c in offered.profiled(shipped().device)
     )
+
+
+@pytest.fixture
+def edit_intrinsic(tmp_path, monkeypatch):
+    def forget():
+        for cached in (hashes.code_hash, hashes._meanings, migrations._first_hash):
+            cached.cache_clear()
+
+    def edit(old, new):
+        texts = {tmp_path / path.name: path.read_text() for path in hashes.INTRINSICS}
+        assert old in "".join(texts.values())
+        for path, text in texts.items():
+            path.write_text(text.replace(old, new))
+        monkeypatch.setattr(hashes, "INTRINSICS", list(texts))
+        forget()
+
+    yield edit
+    forget()
+
+
+@pytest.mark.parametrize(
+    "old, new, changes",
+    [
+        ('"<"', '">"', [True, True]),
+        ("align=16", "align=4", [False, True]),
+        ('flags=["nsw"]', "flags=[]", [False, True]),
+        ("Promises that", "Says that", [False, False]),
+        ("@intrinsic\ndef assume", "def unused(): ...\n@intrinsic\ndef assume", [False, False]),
+    ],
+)
+def test_a_hash_follows_the_meaning_of_the_intrinsics_in_use(edit_intrinsic, old, new, changes):
+    choices = [FLAT, choose("vector", cube(4096))]
+    before = list(map(hashes.code_hash, choices))
+    edit_intrinsic(old, new)
+    assert [hashes.code_hash(c) != h for c, h in zip(choices, before, strict=True)] == changes
+    assert load(VERSION_1).answer(FLAT).stale == changes[0]
+
+
+def test_a_row_that_lacks_a_newer_setting_gets_its_default(tmp_path):
+    path = changed(tmp_path, lambda data: data["rows"][0]["settings"].pop("swap"))
+    assert load(path).answer(FLAT).timing == load(VERSION_1).answer(FLAT).timing is not None
+
+
+def test_an_old_rows_shared_bytes_leave_out_the_linkers_reserve():
+    assert shipped().answer(choose("tiled", cube(4096))).timing.shared_bytes == 2 * 32 * 32 * 4
 
 
 def test_nothing_is_interpolated():

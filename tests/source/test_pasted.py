@@ -33,13 +33,13 @@ def test_kernels_as_people_write_them(style):
     ids=["crlf", "bom", "tabs", "web spaces", "indented", "no imports", "notebook"],
 )
 def test_files_as_people_save_them(text):
-    assert diagnose(job(text)).machine.counts == diagnose(job(NAIVE)).machine.counts
+    assert diagnose(job(text)).counts == diagnose(job(NAIVE)).counts
     assert not errors(text)
 
 
 def test_a_pasted_built_in_follows_the_shape_and_its_own_launch():
     run = diagnose(job(choose("tiled", cube(4096), tile=4).job().text, block=None))
-    assert run.correct and (run.machine.launch.block, run.machine.launch.grid) == (
+    assert run.correct and (run.launch.block, run.launch.grid) == (
         (16, 1, 1),
         (2, 2, 1),
     )

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 from kernels.catalog import KERNELS, choose
-from kernels.rules import shared_bytes, threads
 from kernels.shape import Shape, cube, parse_shape
-from kernels.trace.run import Inputs, trace
-from kernels.trace.scale import count, count_whole
+from kernels.trace.run import Inputs, count_accesses, trace
+from kernels.trace.scale import count
 from tests.support import random_choices, rows
 
 
@@ -41,9 +40,9 @@ def test_a_whole_trace_gives_numpys_result_and_no_error(choice):
     np.testing.assert_allclose(run.C, 0.75 * A @ B - 2 * C, atol=1e-4)
     assert run.correct and not run.errors
     assert "float64" not in {finding.kind for finding in run.findings}
-    assert run.machine.counts == count(choice)
-    assert run.machine.shared_bytes == shared_bytes(choice.kernel, choice.settings, K)
-    assert choice.launch().block.size == threads(choice.settings)
+    assert run.counts == count(choice)
+    assert sum(4 * array.size for array in run.shared) == choice.shared_bytes
+    assert (run.launch.block, run.launch.grid) == choice.sizes[:2]
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -51,7 +50,7 @@ def test_a_whole_trace_gives_numpys_result_and_no_error(choice):
 def test_counting_from_regularity_equals_running_every_thread(kernel, seed):
     rng = random.Random(f"{kernel}{seed}")
     settings = {"tile": rng.choice([2, 3, 4, 6]), "swap": rng.random() < 0.5}
-    if "BM" in KERNELS[kernel].settings:
+    if KERNELS[kernel].thread_tile:
         settings = {"BM": 16, "BN": 32, "BK": rng.choice([4, 8]), "TM": 4, "TN": 4}
         settings |= {"group": 3} if kernel == "pipelined" else {}
     choice = choose(
@@ -59,7 +58,7 @@ def test_counting_from_regularity_equals_running_every_thread(kernel, seed):
         Shape(rng.randrange(90, 130), rng.randrange(120, 170), rng.randrange(130, 150)),
         **settings,
     )
-    assert count(choice) == count_whole(choice)
+    assert count(choice) == count_accesses(choice.launch())
 
 
 def test_shared_loads_are_counted_as_written():

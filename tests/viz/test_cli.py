@@ -10,7 +10,7 @@ from kernels.catalog import KERNELS
 from kernels.gpu import live, recording, tune
 from kernels.refusal import Refusal
 from tests.benchmarks.standin import open_standin
-from tests.support import DATA, ROOT
+from tests.support import DATA, ROOT, rows
 from viz.cli import measure
 from viz.cli.main import main
 
@@ -33,15 +33,23 @@ def run(capsys, monkeypatch):
 
 def test_trace_json(run):
     status, result, _ = run("trace flat --shape 50x70x33 --set tile=32 --set swap=true --json")
-    assert (status, result["correct"], result["exact"]) == (0, True, True)
+    assert (status, result["correct"]) == (0, True)
     assert result["counts"]["global_load_sectors"] == 123_620
     assert result["counts"]["shared_load_wavefronts"] == 0
     assert {finding["kind"] for finding in result["findings"]} == {"uncoalesced"}
 
 
-def test_a_large_launch_is_counted_exactly_but_not_called_correct(run):
+@pytest.mark.parametrize("row", rows("ladder_counters.json")[::4], ids=lambda row: row["kernel"])
+def test_counts_called_exact_are_the_hardwares(run, row):
+    settings = " ".join(f"--set {name}={value}" for name, value in row["settings"].items())
+    _, result, _ = run(f"trace {row['kernel']} --shape {row['shape']} {settings} --json")
+    measured = {name: row[name] for name in result["counts"] if name in row}
+    assert len(measured) >= 4 and result["exact"] == (measured.items() <= result["counts"].items())
+
+
+def test_a_large_launch_is_counted_but_not_called_correct(run):
     _, result, _ = run("trace flat --shape 4096x4096x4096 --json")
-    assert (result["correct"], result["exact"]) == (None, True)
+    assert result["correct"] is None
     assert result["counts"]["global_load_sectors"] == 10_739_515_392
 
 

@@ -12,6 +12,7 @@ from kernels.catalog import KERNELS, Choice, choose, spell
 from kernels.files import check_writable
 from kernels.gpu import live, recording
 from kernels.gpu.batch import measure_all
+from kernels.gpu.hashes import code_hash
 from kernels.gpu.record import add_counters, add_timings, new_recording
 from kernels.gpu.timing import Answer, Timing
 from kernels.gpu.tune import search
@@ -113,7 +114,7 @@ def tune(args: Namespace) -> int:
             task = bar.add_task("seconds; compiling", total=args.budget)
             for choice, answer in answers:
                 if answer.timing:
-                    kept.add(recording.Row(choice, recording.code_hash(choice), answer.timing))
+                    kept.add(recording.Row(choice, code_hash(choice), answer.timing))
                     best = min(row.timing.ms for row in kept.rows.values())
                     so_far = f"seconds; {len(kept.rows)} timed, best {words.duration(best)}"
                     bar.update(task, completed=time.monotonic() - started, description=so_far)

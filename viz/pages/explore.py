@@ -64,7 +64,7 @@ def _choice(link: Link, timings: Timings) -> Choice:
         for name, value in defaults(kernel).items()
     )
     big = cube(big_size(timings))
-    usual = big._replace(K=256) if kernel == "whole_rows" else big
+    usual = big._replace(K=256) if KERNELS[kernel].holds_all_of_k else big
     link.follow("shape", usual)
     return Choice(kernel, settings, link.shape("shape", usual, MAX_TIMED_SIDE))
 

@@ -7,6 +7,7 @@ from functools import partial
 
 import streamlit as st
 
+from kernels.catalog import KERNELS
 from kernels.offered import TILING_KERNELS, tiling_trio
 from viz import matrices, widgets, words
 from viz.link import Link, address
@@ -24,7 +25,8 @@ def page() -> None:
     kernel = link.pick("kernel", TILING_KERNELS, "tiled")
     tile = link.whole("tile", 1, MAX_SIDE, 2)
     shape = link.shape("shape", view.EXAMPLE, most=MAX_SIDE)
-    race = link.flag("race") and kernel == "tiled"
+    has_steps = KERNELS[kernel].takes_k_in_steps
+    race = link.flag("race") and has_steps
     A, B = map(partial(_numbers, link), "ab", view.default_numbers(shape))
     if component.asked_once(link, "again"):
         widgets.measure_again(
@@ -32,7 +34,7 @@ def page() -> None:
         )
     controls = [
         link.control("buttons", "kernel", "", view.names(tile), "Kernel"),
-        *[link.control("switch", "race", "No second barrier")] * (kernel == "tiled"),
+        *[link.control("switch", "race", "No second barrier")] * has_steps,
         _matrix_control(link, "a", A),
         _matrix_control(link, "b", B),
         link.control("select", "tile", "Tile", range(1, MAX_SIDE + 1), folded=True),

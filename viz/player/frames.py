@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kernels.trace.events import Access, Assignment, Barrier, Event, Product
-from kernels.trace.machine import Machine
-from kernels.trace.values import origin_of
+from kernels.trace.origins import ks_in_a
+from kernels.trace.result import Trace
 
 
 @dataclass
@@ -32,10 +32,10 @@ class Frame:
         return {"store": "store C", "result": "all of C"}.get(self.phase, self.phase)
 
 
-def cut(machine: Machine, single_ks: int) -> list[Frame]:
+def cut(run: Trace, single_ks: int) -> list[Frame]:
     """The first `single_ks` values of k get a frame each; after that, a frame is a whole phase."""
     frames: list[Frame] = []
-    for frame in _by_k(machine):
+    for frame in _by_k(run):
         last = frames[-1] if frames else None
         if (
             last
@@ -51,29 +51,29 @@ def cut(machine: Machine, single_ks: int) -> list[Frame]:
     return frames
 
 
-def _by_k(machine: Machine) -> list[Frame]:
-    events = machine.events
-    product_lines = {event.line for event in events if isinstance(event, Product)}
+def _by_k(run: Trace) -> list[Frame]:
+    events = run.events
+    product_lines = {event.shown_line for event in events if isinstance(event, Product)}
     start = next((n for n, e in enumerate(events) if not isinstance(e, Assignment)), len(events))
-    looping = {event.line for event in events[start:]}
-    frames = [Frame("index", [e for e in events[:start] if e.line not in looping], start)]
-    waiting = [event for event in events[:start] if event.line in looping]
-    has_shared = bool(machine.shared)
+    looping = {event.shown_line for event in events[start:]}
+    frames = [Frame("index", [e for e in events[:start] if e.shown_line not in looping], start)]
+    waiting = [event for event in events[:start] if event.shown_line in looping]
+    has_shared = bool(run.shared)
     for position, event in enumerate(events[start:], start):
         frame = frames[-1]
         if isinstance(event, Assignment):
-            same_statement = not waiting and event.line == frame.events[-1].line
+            same_statement = not waiting and event.shown_line == frame.events[-1].shown_line
             (frame.events if same_statement else waiting).append(event)
             continue
-        phase = "compute" if event.line in product_lines else _phase(event, has_shared)
-        next_k = frame.multiplies and isinstance(event, Access) and not event.store
+        phase = "compute" if event.shown_line in product_lines else _phase(event, has_shared)
+        next_k = frame.multiplies and isinstance(event, Access) and not event.writes
         if phase != frame.phase or phase == "barrier" or next_k:
             frames.append(frame := Frame(phase))
         frame.events += [*waiting, event]
         frame.end, waiting = position + 1, []
         if isinstance(event, Product):
             frame.multiplies = True
-            frame.ks = frame.ks or _k_of(event, machine)
+            frame.ks = frame.ks or _k_of(event, run)
     frames[-1].events += waiting
     return frames
 
@@ -82,17 +82,13 @@ def _phase(event: Event, has_shared: bool) -> str:
     if isinstance(event, Barrier):
         return "barrier"
     assert isinstance(event, Access)
-    if event.buffer.matrix == "C":
+    if event.buffer.role == "C":
         return "store"
     if event.buffer.space == "shared":
-        return "load" if event.store else "compute"
+        return "load" if event.writes else "compute"
     return "load" if has_shared else "compute"
 
 
-def _k_of(product: Product, machine: Machine) -> list[int]:
-    M, _, K = machine.launch.shape
-    origins = machine.threads.active(
-        np.minimum(origin_of(product.a), origin_of(product.b)), product.mask
-    )
-    of_a = origins[(origins >= 0) & (origins < M * K)]
-    return [int(of_a[0] % K)] if len(of_a) else []
+def _k_of(product: Product, run: Trace) -> list[int]:
+    origins = run.threads.active(np.minimum(*product.origins), product.mask)
+    return ks_in_a(origins, run.launch.shape)[:1].tolist()

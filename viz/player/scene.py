@@ -1,6 +1,5 @@
 """Turns a trace into a scene: all that the browser needs to play it. See js/types.js."""
 
-import ast
 import bisect
 import hashlib
 import json
@@ -10,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from kernels.trace.events import Access, Assignment, Product
-from kernels.trace.run import Trace
-from kernels.trace.values import Mask, Value, origin_of, plain
+from kernels.trace.origins import part_of_cell
+from kernels.trace.result import Trace
+from kernels.trace.values import Mask, Value
 from viz.player.frames import Frame, cut
 from viz.player.vectors import ABSENT, Vectors
 
@@ -32,22 +32,22 @@ def scene_of(
     run: Trace, single_ks: int = MAX_FRAMES, unroll: bool = False, finale: bool = False
 ) -> Scene:
     """`unroll` adds a frame that lays A out in memory, and `finale` one that shows all of C."""
-    machine, launch = run.machine, run.machine.launch
-    frames = cut(machine, single_ks if machine.shared else MAX_FRAMES)
-    if len(frames) > MAX_FRAMES // 2 and machine.shared:
-        frames = cut(machine, 8)
+    launch, kernel = run.launch, run.launch.kernel
+    frames = cut(run, single_ks if run.shared else MAX_FRAMES)
+    if len(frames) > MAX_FRAMES // 2 and run.shared:
+        frames = cut(run, 8)
     if unroll:
         frames.insert(1, Frame("memory", end=frames[0].end))
     if finale:
         frames.append(Frame("result", end=frames[-1].end))
-    encoder = _Encoder(run, name_each_k=single_ks > 0 or not machine.shared)
+    encoder = _Encoder(run, name_each_k=single_ks > 0 or not run.shared)
     with np.errstate(all="ignore"):
         shown = [
             encoder.frame(f) for f in frames[:MAX_FRAMES] if encoder.vectors.floats < MAX_FLOATS
         ]
         add = encoder.vectors.add
         matrices = [add(m) for m in (run.inputs.A, run.inputs.B)]
-        owners = add(machine.matrices[2].written)
+        owners = add(run.writers["C"].ravel())
         result = add(run.C) if finale else None
     ends = [frame.end for frame in frames[: len(shown)]]
     scene = {
@@ -55,15 +55,21 @@ def scene_of(
         "block": list(launch.block),
         "grid": list(launch.grid),
         "text": launch.text,
-        "body": [launch.kernel.body[0].lineno, _last_line(launch.kernel)],
+        "body": [(kernel.body or [kernel])[0].line, kernel.last_line],
         "arrays": [
-            {"name": b.name, "matrix": b.matrix, "shape": list(b.shape)} for b in encoder.buffers
+            {
+                "name": b.name,
+                "matrix": b.role or "",
+                "shape": list(b.shape),
+                "bytes": b.element.bytes,
+            }
+            for b in run.buffers
         ],
         "inputs": matrices,
         "owners": owners,
         "result": result,
         "frames": shown,
-        "complete": len(shown) == len(frames) and machine.moment == len(machine.events),
+        "complete": len(shown) == len(frames) and run.is_whole,
         "findings": [
             {
                 "kind": f.kind,
@@ -84,14 +90,9 @@ def scene_of(
     return Scene(name, f'{{"id":"{name}",{text[1:]}', tuple(frame["label"] for frame in shown))
 
 
-def _last_line(kernel: ast.FunctionDef) -> int:
-    return max(getattr(node, "end_lineno", 0) or 0 for s in kernel.body for node in ast.walk(s))
-
-
 class _Encoder:
     def __init__(self, run: Trace, name_each_k: bool) -> None:
-        self.machine, self.name_each_k = run.machine, name_each_k
-        self.buffers = [*self.machine.matrices, *self.machine.shared]
+        self.run, self.name_each_k = run, name_each_k
         self.vectors = Vectors()
         self.sums = np.full(run.C.size + 1, ABSENT)  # the last place takes products of padding
         self._costs: dict[int, int] = {}
@@ -100,9 +101,9 @@ class _Encoder:
     def frame(self, frame: Frame) -> dict[str, Any]:
         products = [event for event in frame.events if isinstance(event, Product)]
         pairs = self._products(products)
-        lines = [e.line for e in frame.events if not isinstance(e, Assignment)]
+        lines = [e.shown_line for e in frame.events if not isinstance(e, Assignment)]
         if frame.phase == "index":
-            lines = [e.line for e in frame.events if np.ndim(plain(getattr(e, "value", 0)))]
+            lines = [e.shown_line for e in frame.events if np.ndim(getattr(e, "value", 0))]
         return {
             "phase": frame.phase,
             "label": frame.label(self.name_each_k),
@@ -111,7 +112,7 @@ class _Encoder:
             "values": self._values(frame),
             "accesses": list(map(self._access, frame.accesses)),
             "products": pairs,
-            "productLine": products[-1].line if products else 0,
+            "productLine": products[-1].shown_line if products else 0,
             "sums": self.vectors.add(self.sums[:-1]) if products else None,
         }
 
@@ -120,7 +121,7 @@ class _Encoder:
         latest: dict[tuple[int, str], Value] = {}
         for event in frame.events:
             if isinstance(event, Assignment):
-                key, value = (event.line, event.name), plain(event.value)
+                key, value = (event.shown_line, event.name), event.value
                 latest[key] = (
                     value
                     if event.mask is True
@@ -129,45 +130,45 @@ class _Encoder:
         return [[line, name, self.vectors.add(value)] for (line, name), value in latest.items()]
 
     def _access(self, access: Access) -> dict[str, Any]:
-        add = self.vectors.add
+        add, cost = self.vectors.add, self.run.costs[access]
         return {
-            "array": self.buffers.index(access.buffer),
-            "line": access.line,
-            "store": access.store,
+            "array": self.run.buffers.index(access.buffer),
+            "line": access.shown_line,
+            "kind": access.kind.value,
+            "store": access.writes,
             "width": access.width,
             "address": add(access.address, access.mask),
-            "values": [add(plain(value)) for value in access.values] if access.store else [],
-            "origins": [add(origin_of(value)) for value in access.values] if access.store else [],
-            "cost": self._per_warp(access.cost),
-            "conflicts": self._per_warp(access.conflicts),
+            "values": list(map(add, access.values)) if access.writes else [],
+            "origins": list(map(add, access.origins)) if access.writes else [],
+            "cost": self._per_warp(cost.total),
+            "conflicts": self._per_warp(cost.conflicts),
         }
 
     def _per_warp(self, cost: np.ndarray) -> int:
         if id(cost) not in self._costs:  # the meter hands out one array for equal patterns
-            self._costs[id(cost)] = self.vectors.add(cost.reshape(-1, self.machine.threads.warps))
+            self._costs[id(cost)] = self.vectors.add(cost.reshape(-1, self.run.threads.warps))
         return self._costs[id(cost)]
 
     def _products(self, products: list[Product]) -> list[int]:
         """Gives the factors' vectors in pairs, and brings the partial sums up to date."""
         refs, spare = [], len(self.sums) - 1
-        cells = np.empty((len(products), *self.machine.threads.shape), np.int32)
+        cells = np.empty((len(products), *self.run.threads.shape), np.int32)
         totals = np.empty(cells.shape, np.float32)
         for n, product in enumerate(products):
-            a, part_a = self._operand(product.a.origin, product.mask)
-            b, part_b = self._operand(product.b.origin, product.mask)
+            a, part_a = self._operand(product.origins[0], product.mask)
+            b, part_b = self._operand(product.origins[1], product.mask)
             refs += [a, b]
             cells[n], totals[n] = part_a + part_b, product.total
         self.sums[np.where((cells < 0) | (cells > spare), spare, cells)] = totals  # the last stays
         return refs
 
     def _operand(self, origin: Value, mask: Mask) -> tuple[int, np.ndarray]:
-        """Its vector, and its part of the cell's address: A gives the row and B the column."""
+        """Its vector, and its part of the cell's address."""
         key = id(origin), id(mask)  # the trace keeps both alive, and an operand is used many times
         if key not in self._operands:
-            M, N, K = self.machine.launch.shape
-            part = np.where(origin < M * K, origin // K * N, (origin - M * K) % N)
+            part = part_of_cell(origin, self.run.launch.shape)
             self._operands[key] = (
                 self.vectors.add(origin, mask),
-                np.where((origin >= 0) & mask, part, -M * N - 1),
+                np.where((origin >= 0) & mask, part, -len(self.sums)),
             )
         return self._operands[key]

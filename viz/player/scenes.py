@@ -22,7 +22,7 @@ def small_shape(choice: Choice, ragged: bool = False) -> Shape:
     rows, cols, step = choice.tile
     blocks = [1 if side >= 256 else 2 for side in (rows, cols)]
     steps = 3 if step <= 8 else 2
-    depth = 16 if choice.kernel in ("flat", "block2d", "whole_rows") else steps * step
+    depth = steps * step if choice.entry.takes_k_in_steps else 16
     M, N = rows * blocks[0], cols * blocks[1]
     if ragged:
         return Shape(

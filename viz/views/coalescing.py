@@ -12,15 +12,8 @@ from viz.views.traced import counts_of, scene_for
 SMALL = Shape(32, 32, 16)
 
 
-def offsets(choice: Choice) -> tuple[str, str]:
-    """The row's and the column's offset, for labels."""
-    T = choice.settings["tile"]
-    slow, fast = ("y", "x") if choice.kernel == "block2d" else (f"t // {T}", f"t % {T}")
-    return (fast, slow) if choice.settings["swap"] else (slow, fast)
-
-
 def mapping_label(choice: Choice) -> str:
-    row, column = offsets(choice)
+    row, column = choice.offsets
     return f"row = {row}" if choice.settings["swap"] else f"col = {column}"
 
 
@@ -47,11 +40,11 @@ def slide(
             scene_for(choice.at(shape), True),
             _card(timings, pair, answers, choice),
             mapping_label(choice),
-            offsets(choice),
+            choice.offsets,
         )
         for choice in pair
     ]
-    moved = "the %" if kernel == "flat" else "x"
+    moved = "the %" if "%" in pair[0].offsets[1] else pair[0].offsets[1]
     return Slide(f"C = A × B on a GPU: which index gets {moved}?", variants)
 
 

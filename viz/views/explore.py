@@ -3,12 +3,11 @@
 from kernels import offered
 from kernels.catalog import Choice, spell
 from kernels.gpu.timing import Answer
-from kernels.rules import shared_bytes, threads
 from viz import words
 from viz.player.deck import Action, Bar, Card, Params, Slide, Variant
 from viz.player.scenes import small_shape
 from viz.timings import Recorded, Timings, signed
-from viz.views.coalescing import mapping_label, offsets
+from viz.views.coalescing import mapping_label
 from viz.views.traced import counts_of, scene_for
 
 
@@ -18,12 +17,12 @@ def params_of(choice: Choice) -> Params:
 
 
 def title_of(choice: Choice) -> str:
-    s = choice.settings
-    if "BM" in s:
-        return f"{choice.kernel} {s['BM']}×{s['BN']}×{s['BK']}, {s['TM']}×{s['TN']}"
-    layout = str(s.get("layout", "plain"))
-    extras = ["swapped"] * bool(s["swap"]) + [layout] * (layout != "plain")
-    return ", ".join([f"{choice.kernel} {s['tile']}×{s['tile']}", *extras])
+    title = f"{choice.kernel} {words.sides(*choice.block_tile)}"
+    if choice.entry.thread_tile:
+        return f"{title}×{choice.k_step}, {words.sides(*choice.thread_tile)}"
+    layout = str(choice.settings.get("layout", "plain"))
+    extras = ["swapped"] * bool(choice.settings["swap"]) + [layout] * (layout != "plain")
+    return ", ".join([title, *extras])
 
 
 def slide(
@@ -39,7 +38,7 @@ def slide(
             small = one.tile._replace(K=small.K)
         made = Variant(scene_for(one.at(small)), _card(timings, one, pinned))
         if "swap" in one.settings:
-            made.label, made.offsets = mapping_label(one), offsets(one)
+            made.label, made.offsets = mapping_label(one), one.offsets
         return made
 
     if problem := choice.problem():
@@ -66,7 +65,7 @@ def _counted(choice: Choice) -> dict[str, str]:
     return {
         "sectors a request": f"{counts.global_load_sectors / counts.global_load_requests:.3g}",
         "of passes from bank conflicts": f"{counts.shared_conflict_wavefronts / (passes or 1):.0%}",
-        "shared": f"{shared_bytes(choice.kernel, choice.settings, choice.shape.K):,} B",
+        "shared": f"{choice.shared_bytes:,} B",
     }
 
 
@@ -124,7 +123,7 @@ def comparison(timings: Timings, pinned: Choice, current: Choice) -> list[list[s
     for choice in (pinned, current):
         answer = timings.answer(choice)
         first = {"shape": words.compact(choice.shape), "time": _headline(answer)}
-        first["threads a block"] = str(threads(choice.settings))
+        first["threads a block"] = str(choice.threads)
         columns.append(first | _counted(choice) | _measured(choice, answer))
     rows = [[name, *(c.get(name, "–") for c in columns)] for name in columns[0] | columns[1]]
     return [["", f"Pinned: {title_of(pinned)}", f"Current: {title_of(current)}"], *rows]

@@ -45,7 +45,7 @@ def heat_chart(timings: Timings, choice: Choice, run: bool) -> tuple[str, list[A
         cells.append((row, column, ms, text, cell == choice))
     rows = tuple(dict.fromkeys(cell[0] for cell in cells))
     columns = sorted({cell[1] for cell in cells}, key=lambda t: [int(n) for n in t.split("×")])
-    blocked = "BM" in choice.settings
+    blocked = choice.entry.thread_tile
     titles = ("thread tile, TM×TN", "block tile, BM×BN") if blocked else ("", "tile")
     return charts.heat_map(tuple(cells), titles, (rows, tuple(columns))), answers
 

@@ -1,6 +1,6 @@
 """The roofline in words, tables and a chart, and the measurements to hold it against."""
 
-from kernels.catalog import KERNELS, Choice, choose, spell
+from kernels.catalog import Choice, choose, spell
 from kernels.gpu.timing import Answer
 from kernels.model.block import can_build
 from kernels.model.devices import DEVICES, Device
@@ -31,10 +31,9 @@ def tile_name(tile: Tile) -> str:
 
 
 def tile_of(choice: Choice) -> Tile:
-    n = choice.numbers
-    if "BM" in n:
-        return Tile(n["BM"], n["BN"], n["BK"], n["TM"], n["TN"])
-    return NAIVE if choice.kernel in ("flat", "block2d") else square(n["tile"])
+    if choice.entry.thread_tile:
+        return Tile(*choice.block_tile, choice.k_step, *choice.thread_tile)
+    return square(choice.block_tile[0]) if choice.shared_bytes else NAIVE
 
 
 def choice_of(tile: Tile, origin: Choice) -> Choice:
@@ -45,10 +44,9 @@ def choice_of(tile: Tile, origin: Choice) -> Choice:
     if tile.is_naive:
         return choose("flat", shape)
     if tile == square(tile.BM):
-        return (origin if origin.kernel == "tiled" else choose("tiled", shape)).changed(
-            tile=tile.BM
-        )
-    if "BM" in KERNELS[origin.kernel].settings and not origin.changed(**vars(tile)).problem():
+        is_square = origin.entry.takes_k_in_steps and not origin.entry.thread_tile
+        return (origin if is_square else choose("tiled", shape)).changed(tile=tile.BM)
+    if origin.entry.thread_tile and not origin.changed(**vars(tile)).problem():
         return origin.changed(**vars(tile))
     return choose("register", shape, **vars(tile))
 

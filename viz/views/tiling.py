@@ -7,7 +7,6 @@ import numpy as np
 from kernels.catalog import Choice, choose
 from kernels.gpu.timing import Answer
 from kernels.offered import TILING_DEPTHS, TILING_KERNELS, tiling_trio
-from kernels.rules import shared_bytes
 from kernels.shape import Shape, cube
 from kernels.source.launch import prepare
 from kernels.trace.run import Inputs, small_integers, trace
@@ -55,8 +54,7 @@ def _scene(choice: Choice, numbers: tuple[Numbers, Numbers], race: bool) -> tupl
 def costs(choice: Choice) -> tuple[float, int, float]:
     """Loads per block, bytes of shared memory, and FLOP per byte loaded."""
     loads = counts_of(choice).global_load_elements
-    shared = shared_bytes(choice.kernel, choice.settings, choice.shape.K)
-    return loads / choice.launch().grid.size, shared, choice.shape.flop / (4 * loads)
+    return loads / choice.launch().grid.size, choice.shared_bytes, choice.shape.flop / (4 * loads)
 
 
 def slide(
@@ -75,7 +73,7 @@ def slide(
     count_word = {1: "one step", 2: "two steps", 3: "three steps"}.get(steps, f"{steps} steps")
     title = (
         f"Split-K: one dot product, {count_word}"
-        if kernel == "tiled"
+        if choice.entry.takes_k_in_steps
         else f"{names(tile)[kernel]}: one dot product at once"
     )
     return Slide(title, [Variant(scene, card)], panel="sums")
@@ -140,7 +138,7 @@ def over_depths(timings: Timings) -> tuple[str, list[list[str]], list[Answer]]:
             words.duration(a.timing.ms) if a.timing else "do not fit" if c.problem() else "–"
             for c, a in zip(trio, answers, strict=True)
         ]
-        needed = shared_bytes("whole_rows", trio[1].settings, depth) // 1024
+        needed = trio[1].shared_bytes // 1024
         rows.append([str(depth), *cells, f"{needed} KB", min(ms, key=ms.__getitem__, default="–")])
         wall = wall if trio[1].problem() else (depth, f"whole rows stop fitting after K = {depth}")
     return charts.time_lines(tuple(lines), "K", wall), rows, everything

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from kernels import rules
 from kernels.catalog import Choice
 from kernels.gpu.timing import Timing
 from kernels.model.access import LANES
@@ -28,10 +27,9 @@ class Subject:
     def block(self) -> Block:
         if not self.kernel:
             return modelled_block(self.model, self.tile)
-        settings = self.kernel.settings
         return Block(
-            rules.threads(settings),
-            rules.shared_bytes(self.kernel.kernel, settings, self.kernel.shape.K),
+            self.kernel.threads,
+            self.kernel.shared_bytes,
             max(self.timing.registers, 1) if self.timing else self.tile.registers,
         )
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from kernels.source.syntax import syntax_tree
 
 Value = int | bool | str
-LADDER = Path(__file__).parent / "ladder"
+LADDER = Path(__file__).parent.parent / "ladder"
 
 
 @cache

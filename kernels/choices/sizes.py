@@ -1,0 +1,53 @@
+"""What a built-in kernel's own text says about its sizes, quickly enough to ask of every choice."""
+
+import ast
+import math
+from collections.abc import Mapping
+from functools import cache
+from types import CodeType
+from typing import Any, NamedTuple
+
+from kernels.choices.specialise import Value, read_file
+from kernels.source.api import TYPES
+from kernels.source.syntax import syntax_tree
+from kernels.tree.binding import Dim
+
+
+class Sizes(NamedTuple):
+    block: Dim
+    grid: Dim
+    shared_bytes: int
+
+
+def sizes_of(kernel: str, constants: Mapping[str, Value]) -> Sizes:
+    names: dict[str, Any] = {**vars(math), **constants}
+    exec(_arithmetic(kernel, frozenset(constants)), names)  # our own file, never a paste
+    return Sizes(Dim(*names["BLOCK"]), Dim(*names["GRID"]), names["shared_bytes"])
+
+
+@cache
+def _arithmetic(kernel: str, given: frozenset[str]) -> CodeType:
+    """The file's other constants, then the sum of its shared arrays."""
+    module = syntax_tree(read_file(kernel)).body
+    lines = [
+        ast.unparse(node)
+        for node in module
+        if isinstance(node, ast.If)
+        or (isinstance(node, ast.Assign) and ast.unparse(node).split()[0].strip(",") not in given)
+    ]
+    body = [line for node in module if isinstance(node, ast.FunctionDef) for line in node.body]
+    return compile("\n".join([*lines, f"shared_bytes = {_shared_bytes(body)}"]), kernel, "exec")
+
+
+def _shared_bytes(body: list[ast.stmt]) -> str:
+    terms = []
+    for node in body:
+        match node:
+            case ast.If(test, taken, otherwise) if "cuda.shared.array" in ast.unparse(node):
+                one, other = _shared_bytes(taken), _shared_bytes(otherwise)
+                terms.append(f"({one} if {ast.unparse(test)} else {other})")
+            case ast.Assign(value=ast.Call(function, [sides, ast.Name(element), *_])):
+                if ast.unparse(function) == "cuda.shared.array":
+                    factors = map(ast.unparse, getattr(sides, "elts", [sides]))
+                    terms.append(f"prod([{TYPES[element].bytes}, {', '.join(factors)}])")
+    return " + ".join(terms) or "0"

@@ -1,0 +1,1 @@
+"""From the typed tree back to text, one file a language."""

@@ -1,0 +1,61 @@
+"""The passes and the printer, held against the tracer, which is held against Numba's simulator."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from kernels.catalog import KERNELS, choose
+from kernels.gpu.compile import compiled_text
+from kernels.gpu.passes import for_gpu, unroll
+from kernels.printers.python import IMPORTS
+from kernels.shape import Shape
+from kernels.source.launch import prepare
+from kernels.trace.run import Inputs, trace
+from kernels.tree import nodes
+from tests.support import job
+from tests.trace.test_against_simulator import A, B, Writer
+
+SEEDS = range(25)
+
+
+class LoopWriter(Writer):
+    """Also writes the constant outer loops that get unrolled."""
+
+    def statement(self, depth, in_loop):
+        if depth < 2 or self.rng.random() < 0.5:
+            return super().statement(depth, in_loop)
+        bounds = self.rng.choice(["3", "1, 6, 2", "4, 0, -3"])
+        inner = [f"p = helper(3 * p + u{depth}, q) % 50", *self.block(depth - 1)]
+        return [f"for u{depth} in range({bounds}):", *("    " + line for line in inner)]
+
+
+def generated(seed):
+    return job(LoopWriter(seed).kernel(), block=(4, 3))
+
+
+def result_of(launch):
+    return trace(launch, Inputs(A, B, np.zeros((5, 7)))).C
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_passes_and_the_printer_change_no_result(seed):
+    original = prepare(generated(seed))
+    lines = compiled_text(original).replace(", unused_alpha, unused_beta", "").splitlines()
+    text = "\n".join(line for line in lines if "assume(" not in line and "with_shape(" not in line)
+    assert "for " not in text
+    printed = prepare(replace(generated(seed), text=IMPORTS + text, function="generated"))
+    np.testing.assert_array_equal(result_of(for_gpu(original)), result_of(original))
+    np.testing.assert_array_equal(result_of(printed), result_of(original))
+
+
+def test_those_kernels_have_loops_that_get_unrolled():
+    everything = (node for seed in SEEDS for node in prepare(generated(seed)).nodes())
+    assert sum(len(unroll(n)) > 1 for n in everything if isinstance(n, nodes.For)) >= 20
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_the_passes_change_no_access_of_a_built_in_kernel(kernel):
+    launch = choose(kernel, Shape(37, 44, 18)).launch()
+    after = trace(for_gpu(launch))
+    assert after.correct and after.counts == trace(launch).counts
