@@ -24,9 +24,11 @@ test: .venv/extra-test $(COMPILER)
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/extra-lint .venv/extra-test node_modules
+	mkdir -p .venv/named && ln -sfn ../.. .venv/named/tilescope
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	PYTHONPATH=.venv/named $(BIN)/lint-imports --no-cache
 	npx biome ci --error-on-warnings
 	npx tsc
 

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from kernels.refusal import Refusal, quoted
+from tilescope.kernels.refusal import Refusal, quoted
 
 _MINUSES = str.maketrans("−–‐‑", "----")
 _PLAIN = r"[-+]?([0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})([eE][-+]?[0-9]{1,2})?"

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from kernels.refusal import Refusal, quoted
+from tilescope.kernels.refusal import Refusal, quoted
 
 MAX_SIDE = 1 << 24
 

@@ -1,7 +1,7 @@
 import pytest
 
-from kernels.gpu.recording import DATA
 from tests.benchmarks.harness import serving
+from tilescope.kernels.gpu.recording import DATA
 
 
 @pytest.fixture(scope="session")

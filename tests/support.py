@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from kernels.catalog import KERNELS, choose
-from kernels.offered import legal_choices
-from kernels.shape import Shape
-from kernels.source.launch import Job, prepare
-from kernels.trace.diagnose import diagnose
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.choices.presets import legal_choices
+from tilescope.kernels.shape import Shape
+from tilescope.kernels.source.launch import Job, prepare
+from tilescope.kernels.trace.diagnose import diagnose
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from kernels.files import check_writable, write_atomically
-from kernels.gpu.recording import load
-from kernels.refusal import Refusal
 from tests.support import rows
+from tilescope.kernels.gpu.recording import load
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.system.files import check_writable, write_atomically
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs pipes and symbolic links")
 

@@ -10,10 +10,10 @@ from contextvars import copy_context
 
 import pytest
 
-from kernels.child import Child, Lost
-from kernels.trace import sandbox
 from tests.support import NAIVE, job
-from viz import work
+from tilescope.kernels.system.child import Child, Lost
+from tilescope.kernels.trace import sandbox
+from tilescope.viz import work
 
 
 def nap(_job):
@@ -25,9 +25,7 @@ def die(_job):
     os._exit(1)
 
 
-@work.elsewhere
-def process_id():
-    return os.getpid()
+process_id = work.elsewhere(os.getpid)
 
 
 def test_viewers_who_miss_together_share_one_result():

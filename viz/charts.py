@@ -9,8 +9,8 @@ from typing import Any
 
 import altair as alt
 
-from viz import labels, words
-from viz.labels import Label
+from tilescope.viz import labels, words
+from tilescope.viz.labels import Label
 
 # Text takes the page's colour, and these hues read on both a light and a dark page.
 INK, GREY = "currentColor", "#8793a0"
@@ -256,8 +256,10 @@ def roofline(
 
     roof = [(left, left * bandwidth), (ridge, peak), (right, peak)]
     wanted = [
-        Label(f"peak {words.three(peak)} TFLOP/s", spot(right, peak), labels.ABOVE_LEFT, 18),
-        Label(f"ridge: {words.three(ridge)}", spot(ridge, low), labels.ABOVE_RIGHT, bold=True),
+        Label(f"peak {words.three_digits(peak)} TFLOP/s", spot(right, peak), labels.ABOVE_LEFT, 18),
+        Label(
+            f"ridge: {words.three_digits(ridge)}", spot(ridge, low), labels.ABOVE_RIGHT, bold=True
+        ),
         *(Label(name, spot(x, y), labels.ABOVE_LEFT, 17, bold=True) for name, x, y in chosen),
     ]
     wanted += [Label(name, spot(x, y), labels.RIGHT) for name, x, y in measured if name in named]

@@ -1,8 +1,9 @@
 """Starting points for the editor: a correct kernel, classic mistakes in it, the built-ins."""
 
-from kernels.catalog import KERNELS, choose
-from kernels.shape import Shape
-from kernels.source.launch import Job
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.shape import Shape
+from tilescope.kernels.source.launch import Job
 
 _TILED = """\
 from numba import cuda, float32

@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from kernels.catalog import spell
-from kernels.numbers import parse_number
-from kernels.refusal import Refusal, quoted
-from kernels.shape import Shape, parse_sides
-from viz.player.deck import Control, Params
+from tilescope.kernels.choices.catalog import spell
+from tilescope.kernels.numbers import parse_number
+from tilescope.kernels.refusal import Refusal, quoted
+from tilescope.kernels.shape import Shape, parse_sides
+from tilescope.viz.player.deck import Control, Params
 
 T = TypeVar("T")
 Resets = Mapping[str, Iterable[str]]

@@ -3,9 +3,9 @@
 import re
 from contextlib import suppress
 
-from kernels.numbers import parse_number
-from kernels.refusal import Refusal, quoted
-from viz.words import plural
+from tilescope.kernels.numbers import parse_number
+from tilescope.kernels.refusal import Refusal, quoted
+from tilescope.viz.words import plural
 
 Numbers = tuple[tuple[float, ...], ...]
 MAX_NUMBER = 999

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
-from kernels.catalog import Choice
-from kernels.gpu import live
-from kernels.gpu.recording import Recording, shipped
-from kernels.gpu.timing import Answer
-from kernels.model.devices import Device, short_name
-from kernels.offered import headline_size
-from kernels.refusal import Refusal
-from kernels.source.launch import Job
-from viz.player.deck import Action, Card
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.choices.presets import headline_size
+from tilescope.kernels.gpu import live
+from tilescope.kernels.gpu.recording import Recording, shipped
+from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.kernels.model.devices import Device, short_name
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.launch import Job
+from tilescope.viz.player.deck import Action, Card
 
 
 @dataclass
@@ -52,9 +52,11 @@ class Recorded:
     def label(self) -> str:
         return f"Recorded on {short_name(self.device)}, {self.recording.date}."
 
-    def answer(self, choice: Choice, run: bool = True) -> Answer:
+    def status(self, choice: Choice, run: bool = True) -> TimingStatus:
         problem = choice.problem()
-        return Answer(state="failed", note=problem) if problem else self.recording.answer(choice)
+        return (
+            TimingStatus(state="failed", note=problem) if problem else self.recording.status(choice)
+        )
 
 
 @dataclass
@@ -63,7 +65,7 @@ class Live:
 
     queue: live.Queue
     viewer: str
-    seen: dict[Job, Answer] = field(default_factory=dict)
+    seen: dict[Job, TimingStatus] = field(default_factory=dict)
     why = ""
     is_live = True
 
@@ -75,23 +77,25 @@ class Live:
     def label(self) -> str:
         return f"Measured here, on {short_name(self.device)}."
 
-    def answer(self, choice: Choice, run: bool = True) -> Answer:
+    def status(self, choice: Choice, run: bool = True) -> TimingStatus:
         problem = choice.problem()
         return (
-            Answer(state="failed", note=problem) if problem else self.answer_job(choice.job(), run)
+            TimingStatus(state="failed", note=problem)
+            if problem
+            else self.status_of_job(choice.job(), run)
         )
 
-    def answer_job(self, job: Job, run: bool = True) -> Answer:
+    def status_of_job(self, job: Job, run: bool = True) -> TimingStatus:
         if run:
             self.queue.want(self.viewer, [*self.seen, job])
-        answer = self.queue.answer(self.viewer, job)
+        status = self.queue.status(self.viewer, job)
         if run:
-            self.seen[job] = answer
-        return answer
+            self.seen[job] = status
+        return status
 
     def has_news(self) -> bool:
         self.queue.want(self.viewer, list(self.seen))
-        return any(self.queue.answer(self.viewer, job) != old for job, old in self.seen.items())
+        return any(self.queue.status(self.viewer, job) != old for job, old in self.seen.items())
 
 
 Timings = Recorded | Live
@@ -113,18 +117,18 @@ def big_size(timings: Timings) -> int:
     return headline_size(timings.device)
 
 
-def provenance(timings: Timings, answers: Iterable[Answer]) -> str:
-    stale = any(answer.stale for answer in answers)
+def provenance(timings: Timings, statuses: Iterable[TimingStatus]) -> str:
+    stale = any(status.stale for status in statuses)
     return timings.label + " From an earlier version of the kernel." * stale
 
 
-def signed(card: Card, timings: Timings, answers: list[Answer]) -> Card:
+def with_provenance(card: Card, timings: Timings, statuses: list[TimingStatus]) -> Card:
     """Adds where the times come from, any failure, and the way to measure (again)."""
-    failure = next((answer.note for answer in answers if answer.state == "failed"), "")
+    failure = next((status.note for status in statuses if status.state == "failed"), "")
     card.note = " ".join(
-        filter(None, [card.note, provenance(timings, answers), failure or timings.why])
+        filter(None, [card.note, provenance(timings, statuses), failure or timings.why])
     )
-    card.busy = any(answer.state == "pending" for answer in answers)
+    card.busy = any(status.state == "pending" for status in statuses)
     if not timings.is_live and timings.why:
         card.actions.append(Action("How to measure", href="#measure-it-yourself"))
     elif timings.is_live and not card.busy:

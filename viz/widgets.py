@@ -11,8 +11,8 @@ from typing import Any
 
 import streamlit as st
 
-from kernels.source.launch import Job
-from viz.timings import Live, Timings, timings_for
+from tilescope.kernels.source.launch import Job
+from tilescope.viz.timings import Live, Timings, timings_for
 
 
 def escaped(text: str) -> str:

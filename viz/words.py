@@ -1,16 +1,16 @@
 """Figures as they are written on the screen and in the terminal."""
 
-from kernels.gpu.timing import Answer, Timing
-from kernels.shape import Shape
+from tilescope.kernels.gpu.timing import Timing, TimingStatus
+from tilescope.kernels.shape import Shape
 
 
-def three(value: float) -> str:
+def three_digits(value: float) -> str:
     """Three significant digits, never with an exponent for large values."""
     return f"{value:,.0f}" if value >= 99.95 else f"{value:.3g}"
 
 
 def plural(count: float, one: str, many: str = "") -> str:
-    number = three(count) if count % 1 else f"{count:,.0f}"
+    number = three_digits(count) if count % 1 else f"{count:,.0f}"
     return f"{number} {one if count == 1 else many or one + 's'}"
 
 
@@ -19,7 +19,13 @@ def sides(*lengths: int) -> str:
 
 
 def duration(ms: float) -> str:
-    return f"{three(ms * 1000)} µs" if ms < 0.1 else f"{ms:.1f} ms" if ms >= 10 else f"{ms:#.3g} ms"
+    return (
+        f"{three_digits(ms * 1000)} µs"
+        if ms < 0.1
+        else f"{ms:.1f} ms"
+        if ms >= 10
+        else f"{ms:#.3g} ms"
+    )
 
 
 def times(ratio: float) -> str:
@@ -43,11 +49,11 @@ def spread(timing: Timing) -> str:
     return f"±{max(timing.ms_max - timing.ms, timing.ms - timing.ms_min) / timing.ms:.1%}"
 
 
-def outcome(answer: Answer, shape: Shape) -> str:
-    if not answer.timing:
-        return "no time" if answer.state == "failed" else answer.note
-    timing = answer.timing
-    return f"{duration(timing.ms)} {spread(timing)} · {three(gflops(shape, timing))} GFLOP/s"
+def outcome(status: TimingStatus, shape: Shape) -> str:
+    if not status.timing:
+        return "no time" if status.state == "failed" else status.note
+    timing = status.timing
+    return f"{duration(timing.ms)} {spread(timing)} · {three_digits(gflops(shape, timing))} GFLOP/s"
 
 
 def compact(shape: Shape) -> str:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 from cachetools import LRUCache, cached
 
-from kernels.child import Child
+from tilescope.kernels.system.child import Child
 
 F = TypeVar("F", bound=Callable[..., Any])
 WORKERS = min(os.cpu_count() or 1, 4)

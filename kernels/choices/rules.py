@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from kernels.choices.sizes import Sizes
-from kernels.shape import ceil_div
-from kernels.tree.binding import MAX_SHARED_BYTES
+from tilescope.kernels.choices.sizes import Sizes
+from tilescope.kernels.shape import ceil_div
+from tilescope.kernels.tree.binding import MAX_SHARED_BYTES
 
 MAX_BLOCK_TILE, MAX_STEP = 256, 32
 MAX_ACCUMULATORS = 128

@@ -7,10 +7,10 @@ from functools import cache
 from types import CodeType
 from typing import Any, NamedTuple
 
-from kernels.choices.specialise import Value, read_file
-from kernels.source.api import TYPES
-from kernels.source.syntax import syntax_tree
-from kernels.tree.binding import Dim
+from tilescope.kernels.choices.specialise import Value, read_file
+from tilescope.kernels.source.api import TYPES
+from tilescope.kernels.source.syntax import syntax_tree
+from tilescope.kernels.tree.binding import Dim
 
 
 class Sizes(NamedTuple):

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from kernels.source.syntax import syntax_tree
+from tilescope.kernels.source.syntax import syntax_tree
 
 Value = int | bool | str
 LADDER = Path(__file__).parent.parent / "ladder"
@@ -42,7 +42,7 @@ def specialise(name: str, constants: Mapping[str, Value]) -> str:
             values = [constants.get(key, default) for key, default in own.items()]
             spelled = [json.dumps(v) if isinstance(v, str) else str(v) for v in values]
             lines[node.lineno - 1] = f"{', '.join(own)} = {', '.join(spelled)}"
-        elif isinstance(node, ast.ImportFrom) and node.module == "kernels.ladder.edges":
+        elif isinstance(node, ast.ImportFrom) and node.module == "tilescope.kernels.ladder.edges":
             lines[node.lineno - 1] = None
             helpers = _helpers({alias.name for alias in node.names})
     kernel = next(node for node in tree.body if isinstance(node, ast.FunctionDef))

@@ -5,12 +5,12 @@ import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from kernels.catalog import Choice
-from kernels.child import Child
-from kernels.gpu.compile import Binary
-from kernels.gpu.live import RUN_SECONDS, Gpu
-from kernels.gpu.timing import Answer
-from kernels.refusal import Refusal
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.gpu.compile import Binary
+from tilescope.kernels.gpu.live import RUN_SECONDS, Gpu
+from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.system.child import Child
 
 MAX_COMPILERS = 15
 
@@ -44,16 +44,16 @@ def build_all(
 
 def measure_all(
     gpu: Gpu, choices: Sequence[Choice]
-) -> Generator[tuple[Choice, Answer], None, None]:
+) -> Generator[tuple[Choice, TimingStatus], None, None]:
     built = build_all(gpu, choices)
     try:
         for choice, binary in built:
             try:
                 if isinstance(binary, Refusal):
                     raise binary
-                answer = Answer(gpu.run(choice.job(), binary))
+                status = TimingStatus(gpu.run(choice.job(), binary))
             except Refusal as refusal:
-                answer = Answer(state="failed", note=str(refusal))
-            yield choice, answer
+                status = TimingStatus(state="failed", note=str(refusal))
+            yield choice, status
     finally:
         built.close()

@@ -9,10 +9,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from kernels.gpu.passes import for_gpu
-from kernels.printers.python import IMPORTS, module
-from kernels.refusal import Refusal
-from kernels.tree.binding import ROLES, Launch
+from tilescope.kernels.gpu.passes import for_gpu
+from tilescope.kernels.printers.python import IMPORTS, module
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.tree.binding import ROLES, Launch
 
 INTRINSICS = (Path(__file__).parent / "hints.py", Path(__file__).parent.parent / "ladder/wide.py")
 
@@ -55,8 +55,8 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
     from cuda.core import Linker, LinkerOptions, ObjectCode
     from numba import cuda, types
 
-    from kernels.gpu import hints
-    from kernels.ladder import wide
+    from tilescope.kernels.gpu import hints
+    from tilescope.kernels.ladder import wide
 
     names = {
         name: v for source in (hints, wide) for name, v in vars(source).items() if name[0] != "_"

@@ -9,10 +9,10 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from kernels.child import python_command
-from kernels.gpu.compile import Binary
-from kernels.refusal import Refusal
-from kernels.source.launch import Job, prepare
+from tilescope.kernels.gpu.compile import Binary
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.launch import Job, prepare
+from tilescope.kernels.system.child import python_command
 
 # Our name, Nsight Compute's metric, and what to multiply it by.
 RECORDED = {
@@ -40,7 +40,7 @@ def read_counters(
         command = [
             *(ncu, "--csv", "--page=raw", "--print-units=base", "--profile-from-start=off"),
             *("--clock-control=none", "--metrics", ",".join(name for name, _ in metrics.values())),
-            *(*python_command("kernels.gpu.counters"), str(work)),
+            *(*python_command("tilescope.kernels.gpu.counters"), str(work)),
         ]
         try:
             output = subprocess.run(command, capture_output=True, text=True, timeout=900).stdout
@@ -75,7 +75,7 @@ def main() -> None:
     """Run under a profiler or a sanitizer: checks each launch, then repeats it once, profiled."""
     import cupy
 
-    from kernels.gpu.measure import verified
+    from tilescope.kernels.gpu.measure import verified
 
     cupy.cuda.set_allocator(None)  # an allocation for each array, so that a sanitizer sees its end
     for job, binary in pickle.loads(Path(sys.argv[1]).read_bytes()):

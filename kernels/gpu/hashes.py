@@ -6,12 +6,12 @@ import json
 from functools import cache, lru_cache
 from typing import Any
 
-from kernels.catalog import Choice
-from kernels.gpu.compile import INTRINSICS, compile_options, compiled_text
-from kernels.gpu.passes import for_gpu
-from kernels.source.syntax import syntax_tree
-from kernels.tree.binding import Launch
-from kernels.tree.nodes import Call
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.gpu.compile import INTRINSICS, compile_options, compiled_text
+from tilescope.kernels.gpu.passes import for_gpu
+from tilescope.kernels.source.syntax import syntax_tree
+from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.nodes import Call
 
 
 @lru_cache(maxsize=2048)

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 
-from kernels.child import Child, Lost
-from kernels.gpu.compile import Binary
-from kernels.gpu.timing import Answer, Timing
-from kernels.model.devices import Device
-from kernels.refusal import Refusal
-from kernels.source.launch import Job
+from tilescope.kernels.gpu.compile import Binary
+from tilescope.kernels.gpu.timing import Timing, TimingStatus
+from tilescope.kernels.model.devices import Device
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.launch import Job
+from tilescope.kernels.system.child import Child, Lost
 
 RUN_SECONDS = 90
 MAX_WAITING_VIEWERS = 128
@@ -27,7 +27,9 @@ RETRY_SECONDS = 20  # how long a crash or a hang is shown before the job may run
 class Gpu:
     """The worker process. Raises Refusal, with the reason, where there is no usable GPU."""
 
-    def __init__(self, module: str = "kernels.gpu.worker", seconds: float = RUN_SECONDS) -> None:
+    def __init__(
+        self, module: str = "tilescope.kernels.gpu.worker", seconds: float = RUN_SECONDS
+    ) -> None:
         self.module, self.seconds = module, seconds
         self.child = Child("The GPU run")
         try:
@@ -81,7 +83,9 @@ class Queue:
         self.gpu = gpu
         self._changed = threading.Condition()
         self._wishes: OrderedDict[str, _Wish] = OrderedDict()
-        self._results: OrderedDict[Job, tuple[Answer, float]] = OrderedDict()  # with an expiry
+        self._results: OrderedDict[Job, tuple[TimingStatus, float]] = (
+            OrderedDict()
+        )  # with an expiry
         self._running: Job | None = None
         self._stage = ""
         threading.Thread(target=self._serve, daemon=True).start()
@@ -100,25 +104,27 @@ class Queue:
         with self._changed:
             self._results.pop(job, None)
 
-    def answer(self, viewer: str, job: Job) -> Answer:
+    def status(self, viewer: str, job: Job) -> TimingStatus:
         with self._changed:
             if result := self._result(job):
                 return result
             if job == self._running:
-                return Answer(state="pending", note=f"{self._stage}…")
+                return TimingStatus(state="pending", note=f"{self._stage}…")
             line = list(self._wishes)
             if viewer in line and job in self._wishes[viewer].jobs:
-                return Answer(
+                return TimingStatus(
                     state="pending",
                     note=f"Waiting for the GPU: place {line.index(viewer) + 1} of {len(line)}",
                 )
             if len(line) >= MAX_WAITING_VIEWERS:
-                return Answer(state="pending", note="The GPU queue is full; waiting for a place")
-            return Answer(state="missing", note="not measured yet")
+                return TimingStatus(
+                    state="pending", note="The GPU queue is full; waiting for a place"
+                )
+            return TimingStatus(state="missing", note="not measured yet")
 
-    def _result(self, job: Job) -> Answer | None:
-        answer, expiry = self._results.get(job, (None, 0))
-        return answer if time.monotonic() < expiry else None
+    def _result(self, job: Job) -> TimingStatus | None:
+        status, expiry = self._results.get(job, (None, 0))
+        return status if time.monotonic() < expiry else None
 
     def _next(self) -> Job:
         with self._changed:
@@ -136,14 +142,14 @@ class Queue:
         while True:
             job, expiry = self._next(), float("inf")
             try:
-                answer = Answer(
+                status = TimingStatus(
                     self.gpu.run(job, progress=lambda stage: setattr(self, "_stage", stage))
                 )
             except Refusal as refusal:
-                answer = Answer(state="failed", note=str(refusal))
+                status = TimingStatus(state="failed", note=str(refusal))
                 if isinstance(refusal, Lost):
                     expiry = time.monotonic() + RETRY_SECONDS
             with self._changed:
-                self._results[job], self._running = (answer, expiry), None
+                self._results[job], self._running = (status, expiry), None
                 while len(self._results) > MAX_RESULTS:
                     self._results.popitem(last=False)

@@ -10,12 +10,12 @@ import cupy
 import numpy as np
 from cupy import cublas
 
-from kernels.gpu import watchdog
-from kernels.gpu.compile import Binary
-from kernels.gpu.timing import Timing
-from kernels.refusal import Refusal
-from kernels.shape import Shape, ceil_div
-from kernels.tree.binding import ROLES, Dim, Launch
+from tilescope.kernels.gpu import watchdog
+from tilescope.kernels.gpu.compile import Binary
+from tilescope.kernels.gpu.timing import Timing
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape, ceil_div
+from tilescope.kernels.tree.binding import ROLES, Dim, Launch
 
 ALPHA, BETA = 1.5, -0.5  # neither 0 nor 1, so that a kernel which ignores one is caught
 MAX_LAUNCH_MS = 5000

@@ -5,8 +5,9 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from kernels.catalog import KERNELS, Choice, choose
-from kernels.gpu.hashes import code_hash, digest, given_to_compiler, intrinsics_of
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import Choice, choose
+from tilescope.kernels.gpu.hashes import code_hash, digest, given_to_compiler, intrinsics_of
 
 
 def migrated(choice: Choice) -> Choice:

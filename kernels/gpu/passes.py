@@ -7,11 +7,20 @@ These passes change no index and no access. Every kernel takes them, built in or
 from collections.abc import Callable
 from dataclasses import replace
 
-from kernels.tree import nodes
-from kernels.tree.binding import ROLES, Launch
-from kernels.tree.nodes import Assign, Block, Expression, For, Variable, call, literal, walk
-from kernels.tree.operations import BARRIER
-from kernels.tree.types import BOOL, FLOAT32, INT64, Array
+from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.binding import ROLES, Launch
+from tilescope.kernels.tree.nodes import (
+    Assign,
+    Block,
+    Expression,
+    For,
+    Variable,
+    call,
+    literal,
+    walk,
+)
+from tilescope.kernels.tree.operations import BARRIER
+from tilescope.kernels.tree.types import BOOL, FLOAT32, INT64, Array
 
 MAX_UNROLLED_TRIPS = 32
 Pass = Callable[[nodes.Statement], Block]

@@ -8,13 +8,13 @@ from typing import Any
 
 import jsonschema
 
-from kernels.catalog import Choice
-from kernels.files import read_limited, write_atomically
-from kernels.gpu.migrations import is_current, migrated
-from kernels.gpu.timing import Answer, Timing
-from kernels.model.devices import Device
-from kernels.refusal import Refusal
-from kernels.shape import parse_shape
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.gpu.migrations import is_current, migrated
+from tilescope.kernels.gpu.timing import Timing, TimingStatus
+from tilescope.kernels.model.devices import Device
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import parse_shape
+from tilescope.kernels.system.files import read_limited, write_atomically
 
 FORMAT, VERSION = "tilescope-recording", 1
 MAX_BYTES = 5_000_000
@@ -39,14 +39,14 @@ class Recording:
     def add(self, row: Row) -> None:
         self.rows[_key(row.choice)] = row
 
-    def answer(self, choice: Choice) -> Answer:
+    def status(self, choice: Choice) -> TimingStatus:
         """Only this very choice: nothing is interpolated."""
         row = self.rows.get(_key(choice))
         if not row:
-            return Answer(state="missing", note="not recorded")
+            return TimingStatus(state="missing", note="not recorded")
         # The first recordings counted the linker's reserve of 1 KB as the kernel's shared memory.
         own = row.timing.shared_bytes if choice.problem() else choice.shared_bytes
-        return Answer(
+        return TimingStatus(
             replace(row.timing, shared_bytes=own),
             counters=row.counters,
             is_stale=lambda: not is_current(row.code_hash, choice),

@@ -2,9 +2,9 @@
 
 import textwrap
 
-from kernels.gpu.compile import INTRINSICS, compile_options, compiled_text
-from kernels.printers.python import IMPORTS
-from kernels.tree.binding import Launch
+from tilescope.kernels.gpu.compile import INTRINSICS, compile_options, compiled_text
+from tilescope.kernels.printers.python import IMPORTS
+from tilescope.kernels.tree.binding import Launch
 
 _TEMPLATE = '''\
 """C = alpha*A*B + beta*C at {shape}: checks the kernel against NumPy, then times it.

@@ -1,4 +1,4 @@
-"""What a measurement gives, and the answer to asking for one."""
+"""What a measurement gives, and how the request for one stands."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Answer:
+class TimingStatus:
     """A timing, or a note on why there is none (yet)."""
 
     timing: Timing | None = None

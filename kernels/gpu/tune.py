@@ -5,17 +5,17 @@ import time
 from collections.abc import Generator
 from contextlib import closing
 
-from kernels.catalog import Choice, choose
-from kernels.gpu.batch import MAX_COMPILERS, measure_all
-from kernels.gpu.live import Gpu
-from kernels.gpu.timing import Answer
-from kernels.offered import distance, heat_map, legal_choices
-from kernels.shape import Shape
+from tilescope.kernels.choices.choice import Choice, choose
+from tilescope.kernels.choices.presets import distance, heat_map, legal_choices
+from tilescope.kernels.gpu.batch import MAX_COMPILERS, measure_all
+from tilescope.kernels.gpu.live import Gpu
+from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.kernels.shape import Shape
 
 
 def search(
     gpu: Gpu, kernel: str, shape: Shape, seconds: float
-) -> Generator[tuple[Choice, Answer], None, None]:
+) -> Generator[tuple[Choice, TimingStatus], None, None]:
     """The defaults and a spread of tile sizes first, then the neighbours of the best so far."""
     deadline = time.monotonic() + seconds
     untried = dict.fromkeys(legal_choices(kernel, shape))
@@ -28,12 +28,12 @@ def search(
         if c in untried
     ]
     while batch := batch or sorted(untried, key=lambda choice: distance(best, choice))[:per_round]:
-        with closing(measure_all(gpu, batch)) as answers:
-            for choice, answer in answers:
+        with closing(measure_all(gpu, batch)) as statuses:
+            for choice, status in statuses:
                 del untried[choice]
-                if answer.timing and answer.timing.ms < best_ms:
-                    best, best_ms = choice, answer.timing.ms
-                yield choice, answer
+                if status.timing and status.timing.ms < best_ms:
+                    best, best_ms = choice, status.timing.ms
+                yield choice, status
                 if time.monotonic() > deadline:
                     return
         batch = []

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from kernels.gpu.compile import Binary
-from kernels.refusal import Refusal
-from kernels.shape import Shape, ceil_div
-from kernels.tree.binding import Launch
+from tilescope.kernels.gpu.compile import Binary
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape, ceil_div
+from tilescope.kernels.tree.binding import Launch
 
 LIMIT_MS = 1500
 MAX_WARPS = 1 << 25  # past the deadline every warp must still start, if only to give up

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from kernels.child import report
-from kernels.gpu.compile import Binary, compile_launch
-from kernels.gpu.timing import Timing
-from kernels.model.devices import Device
-from kernels.refusal import Refusal
-from kernels.source.launch import Job, prepare
+from tilescope.kernels.gpu.compile import Binary, compile_launch
+from tilescope.kernels.gpu.timing import Timing
+from tilescope.kernels.model.devices import Device
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.launch import Job, prepare
+from tilescope.kernels.system.child import report
 
 OLDEST_CUDA_12_TARGET = 50
 
@@ -74,7 +74,7 @@ def build(job: Job, capability: tuple[int, int]) -> Binary:
 
 
 def run(job: Job, binary: Binary | None = None) -> Timing:
-    from kernels.gpu.measure import measure
+    from tilescope.kernels.gpu.measure import measure
 
     report("Compiling")
     binary = binary or build(job, describe().capability)

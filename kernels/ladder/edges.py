@@ -3,7 +3,7 @@
 from numba import cuda, float32
 from numpy import ndarray
 
-from kernels.ladder.wide import load4, store4
+from tilescope.kernels.ladder.wide import load4, store4
 
 
 @cuda.jit(device=True)

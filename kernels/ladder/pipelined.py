@@ -5,8 +5,8 @@ from math import ceil
 from numba import cuda, float32
 from numpy import ndarray
 
-from kernels.ladder.edges import read4, update4
-from kernels.ladder.wide import load4, store4
+from tilescope.kernels.ladder.edges import read4, update4
+from tilescope.kernels.ladder.wide import load4, store4
 
 M, N, K = 4096, 4096, 4096
 BM, BN, BK = 128, 128, 8

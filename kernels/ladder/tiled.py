@@ -5,7 +5,7 @@ from math import ceil
 from numba import cuda, float32
 from numpy import ndarray
 
-from kernels.ladder.edges import read
+from tilescope.kernels.ladder.edges import read
 
 M, N, K = 4096, 4096, 4096
 T = 32

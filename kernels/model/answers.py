@@ -3,8 +3,8 @@
 import re
 from decimal import Decimal
 
-from kernels.numbers import parse_number
-from kernels.refusal import Refusal, quoted
+from tilescope.kernels.numbers import parse_number
+from tilescope.kernels.refusal import Refusal, quoted
 
 # For each kind of quantity, its units as _spelled() leaves them, and what each may be worth.
 _KINDS: list[dict[str, list[float]]] = [

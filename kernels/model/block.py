@@ -6,9 +6,9 @@ A tile is only arithmetic. Whatever is said about building one goes through a Bl
 import math
 from dataclasses import dataclass, replace
 
-from kernels.model.devices import Device
-from kernels.model.occupancy import MAX_REGISTERS, Occupancy, occupancy
-from kernels.model.roofline import Roofline, Tile, square
+from tilescope.kernels.model.devices import Device
+from tilescope.kernels.model.occupancy import MAX_REGISTERS, Occupancy, occupancy
+from tilescope.kernels.model.roofline import Roofline, Tile, square
 
 NAIVE_THREADS = 256  # any block suits the naive kernel; this is a usual one
 THREAD_SIDES = (1, 2, 4, 8, 16)

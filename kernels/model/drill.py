@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from kernels.model.answers import read_answer
-from kernels.model.devices import KB, short_name
-from kernels.model.occupancy import reserved_bytes
-from kernels.model.roofline import NAIVE, Roofline, Tile, square
+from tilescope.kernels.model.answers import read_answer
+from tilescope.kernels.model.devices import KB, short_name
+from tilescope.kernels.model.occupancy import reserved_bytes
+from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from kernels.model.access import LANES
-from kernels.model.devices import KB, Device
-from kernels.shape import ceil_div
+from tilescope.kernels.model.access import LANES
+from tilescope.kernels.model.devices import KB, Device
+from tilescope.kernels.shape import ceil_div
 
 MAX_REGISTERS = 255
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from kernels.model.devices import Device
-from kernels.shape import Shape, ceil_div
+from tilescope.kernels.model.devices import Device
+from tilescope.kernels.shape import Shape, ceil_div
 
 MATRIX_CORE_GAIN = 8
 SPARE_REGISTERS = 24  # a guess at what addresses and counters take

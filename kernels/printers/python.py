@@ -1,11 +1,11 @@
 """Prints the typed tree as Numba. It leaves out the casts that Numba makes by itself."""
 
-from kernels.refusal import Refusal
-from kernels.tree import nodes
-from kernels.tree.binding import Launch
-from kernels.tree.nodes import Block, Expression, Function, as_written
-from kernels.tree.operations import Takes
-from kernels.tree.types import BOOL, Array, Scalar, TypeName
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.nodes import Block, Expression, Function, as_written
+from tilescope.kernels.tree.operations import Takes
+from tilescope.kernels.tree.types import BOOL, Array, Scalar, TypeName
 
 IMPORTS = """\
 import math

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from kernels.tree.operations import OPERATIONS, REGISTERS
-from kernels.tree.types import BOOL, SCALARS, Space
+from tilescope.kernels.tree.operations import OPERATIONS, REGISTERS
+from tilescope.kernels.tree.types import BOOL, SCALARS, Space
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ _OTHER_SPELLINGS = {
 
 def canonical(path: str) -> Api:
     """One name for each thing: `numba.cuda.grid` is `cuda.grid`, `numpy.single` is `float32`."""
-    path = re.sub(r"^numba\.(?=cuda\b)|^kernels\.ladder\.wide\.", "", path)
+    path = re.sub(r"^numba\.(?=cuda\b)|^(tilescope\.)?kernels\.ladder\.wide\.", "", path)
     bare = _TYPE_HOMES.sub("", path)
     bare = _OTHER_SPELLINGS.get(bare, bare)
     return Api(bare if bare in TYPES else path)

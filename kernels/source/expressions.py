@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 
-from kernels.refusal import Refusal
-from kernels.source.api import ALLOCATORS, DIMS, LIBRARY, SPELLED, TYPES, Api
-from kernels.source.fold import number_of, value_of
-from kernels.source.promotion import (
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.api import ALLOCATORS, DIMS, LIBRARY, SPELLED, TYPES, Api
+from tilescope.kernels.source.fold import number_of, value_of
+from tilescope.kernels.source.promotion import (
     MISMATCH,
     MIXED_KINDS,
     common,
@@ -17,10 +17,30 @@ from kernels.source.promotion import (
     scalar_of,
     truth,
 )
-from kernels.tree import nodes
-from kernels.tree.nodes import Cast, Constant, Expression, Index, Item, Pack, call, literal, pack
-from kernels.tree.operations import AccessKind, Operation, Takes, named
-from kernels.tree.types import BOOL, FLOAT32, FLOAT64, INT64, Array, Group, Scalar, Type, TypeName
+from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.nodes import (
+    Cast,
+    Constant,
+    Expression,
+    Index,
+    Item,
+    Pack,
+    call,
+    literal,
+    pack,
+)
+from tilescope.kernels.tree.operations import AccessKind, Operation, Takes, named
+from tilescope.kernels.tree.types import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    Array,
+    Group,
+    Scalar,
+    Type,
+    TypeName,
+)
 
 # fmt: off
 OPERATORS: dict[type, Operation] = {kind: SPELLED[f"{{}} {symbol} {{}}"] for kind, symbol in {

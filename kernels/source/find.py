@@ -7,10 +7,10 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from kernels.refusal import Refusal, quoted
-from kernels.source.fold import value_of
-from kernels.source.scope import Definition, Scope, own_nodes
-from kernels.source.syntax import syntax_tree
+from tilescope.kernels.refusal import Refusal, quoted
+from tilescope.kernels.source.fold import value_of
+from tilescope.kernels.source.scope import Definition, Scope, own_nodes
+from tilescope.kernels.source.syntax import syntax_tree
 
 MAX_CHARACTERS = 100_000
 MAX_NESTING = 100

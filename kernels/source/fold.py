@@ -5,8 +5,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from kernels.refusal import Refusal
-from kernels.tree.operations import MAX_INTEGER, TOO_LARGE
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.tree.operations import MAX_INTEGER, TOO_LARGE
 
 OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,

@@ -5,15 +5,15 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from kernels.refusal import Refusal, quoted
-from kernels.shape import Shape, ceil_div
-from kernels.source.find import find_kernel, jit_options, parse, tidy
-from kernels.source.fold import number_of
-from kernels.source.ranks import ranks
-from kernels.source.resolve import resolve
-from kernels.source.scope import Definition, NotConstant, Scope, argument
-from kernels.source.statements import typed
-from kernels.tree.binding import (
+from tilescope.kernels.refusal import Refusal, quoted
+from tilescope.kernels.shape import Shape, ceil_div
+from tilescope.kernels.source.find import find_kernel, jit_options, parse, tidy
+from tilescope.kernels.source.fold import number_of
+from tilescope.kernels.source.ranks import ranks
+from tilescope.kernels.source.resolve import resolve
+from tilescope.kernels.source.scope import Definition, NotConstant, Scope, argument
+from tilescope.kernels.source.statements import typed
+from tilescope.kernels.tree.binding import (
     MAX_GRID_Y,
     MAX_SHARED_BYTES,
     MAX_THREADS,
@@ -25,7 +25,7 @@ from kernels.tree.binding import (
     Number,
     Role,
 )
-from kernels.tree.types import FLOAT32, LITERALS
+from tilescope.kernels.tree.types import FLOAT32, LITERALS
 
 
 @dataclass(frozen=True)

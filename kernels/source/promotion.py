@@ -2,10 +2,20 @@
 
 from functools import reduce
 
-from kernels.refusal import Refusal
-from kernels.tree.nodes import Cast, Expression
-from kernels.tree.operations import Operation, Takes
-from kernels.tree.types import BOOL, FLOAT32, FLOAT64, INT64, UINT64, Array, Group, Scalar, Type
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.tree.nodes import Cast, Expression
+from tilescope.kernels.tree.operations import Operation, Takes
+from tilescope.kernels.tree.types import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    UINT64,
+    Array,
+    Group,
+    Scalar,
+    Type,
+)
 
 MISMATCH = "The types of the values here do not go together."
 MIXED_KINDS = "Different threads give this variable different kinds of value."

@@ -2,8 +2,8 @@
 
 import ast
 
-from kernels.source.api import LIBRARY, Api
-from kernels.source.fold import number_of, value_of
+from tilescope.kernels.source.api import LIBRARY, Api
+from tilescope.kernels.source.fold import number_of, value_of
 
 _INDEXING = {Api(name) for name, operation in LIBRARY.items() if operation.access}
 

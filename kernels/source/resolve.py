@@ -7,11 +7,26 @@ functions. The typed tree is made from that, so nothing else is ever traced or c
 import ast
 from typing import NoReturn
 
-from kernels.refusal import Refusal
-from kernels.source.api import ALLOCATORS, ATTRIBUTES, FUNCTIONS, TYPES, VALUES, Api, canonical
-from kernels.source.fold import COMPARISONS, OPERATORS, constant, fold, number_of, value_of
-from kernels.source.scope import Definition, argument, own_nodes
-from kernels.source.syntax import syntax_tree
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.api import (
+    ALLOCATORS,
+    ATTRIBUTES,
+    FUNCTIONS,
+    TYPES,
+    VALUES,
+    Api,
+    canonical,
+)
+from tilescope.kernels.source.fold import (
+    COMPARISONS,
+    OPERATORS,
+    constant,
+    fold,
+    number_of,
+    value_of,
+)
+from tilescope.kernels.source.scope import Definition, argument, own_nodes
+from tilescope.kernels.source.syntax import syntax_tree
 
 _PLAIN_WORDS = {
     "Import": "An import",

@@ -6,9 +6,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from kernels.refusal import Refusal
-from kernels.source.api import TYPES, USUAL_NAMES, Api, canonical
-from kernels.source.fold import COMPARISONS, OPERATORS, constant, fold, number_of, value_of
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.api import TYPES, USUAL_NAMES, Api, canonical
+from tilescope.kernels.source.fold import (
+    COMPARISONS,
+    OPERATORS,
+    constant,
+    fold,
+    number_of,
+    value_of,
+)
 
 _HOST_FUNCTIONS: dict[str, Any] = {
     "int": int,

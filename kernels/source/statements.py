@@ -8,13 +8,20 @@ import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from kernels.refusal import Refusal
-from kernels.source.expressions import OPERATORS, ExpressionTyper, Types, arithmetic
-from kernels.source.fold import number_of
-from kernels.source.promotion import as_scalar, common, converted, scalar_of, truth, unified
-from kernels.tree import nodes
-from kernels.tree.nodes import Block, Expression, Function, Statement, Variable
-from kernels.tree.types import INT64, NOTHING, Array, Group, Scalar, Type
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.expressions import OPERATORS, ExpressionTyper, Types, arithmetic
+from tilescope.kernels.source.fold import number_of
+from tilescope.kernels.source.promotion import (
+    as_scalar,
+    common,
+    converted,
+    scalar_of,
+    truth,
+    unified,
+)
+from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.nodes import Block, Expression, Function, Statement, Variable
+from tilescope.kernels.tree.types import INT64, NOTHING, Array, Group, Scalar, Type
 
 
 def typed(

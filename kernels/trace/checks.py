@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from kernels.model.access import BANKS, LANES, SECTOR_BYTES, distinct
-from kernels.trace.events import (
+from tilescope.kernels.model.access import BANKS, LANES, SECTOR_BYTES, distinct
+from tilescope.kernels.trace.events import (
     Access,
     Barrier,
     Buffer,
@@ -15,11 +15,11 @@ from kernels.trace.events import (
     OutOfBounds,
     UnwrittenRead,
 )
-from kernels.trace.findings import Finding
-from kernels.trace.meter import Cost, lanes_of
-from kernels.trace.races import ADD, LOAD, STORE, Clash, RaceDetector
-from kernels.trace.threads import Threads
-from kernels.trace.values import without
+from tilescope.kernels.trace.findings import Finding
+from tilescope.kernels.trace.meter import Cost, lanes_of
+from tilescope.kernels.trace.races import ADD, LOAD, STORE, Clash, RaceDetector
+from tilescope.kernels.trace.threads import Threads
+from tilescope.kernels.trace.values import without
 
 _VERBS = {LOAD: "reads", STORE: "writes", ADD: "adds to"}
 MAX_SUSPECTS = 64  # for each line and array

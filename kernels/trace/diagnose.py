@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernels.refusal import Refusal
-from kernels.shape import Shape, ceil_div
-from kernels.source.launch import Job, prepare
-from kernels.trace.findings import Finding
-from kernels.trace.limits import Budget
-from kernels.trace.result import Trace
-from kernels.trace.run import trace
-from kernels.tree.binding import Dim
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape, ceil_div
+from tilescope.kernels.source.launch import Job, prepare
+from tilescope.kernels.trace.findings import Finding
+from tilescope.kernels.trace.limits import Budget
+from tilescope.kernels.trace.result import Trace
+from tilescope.kernels.trace.run import trace
+from tilescope.kernels.tree.binding import Dim
 
 SWEEP_SECONDS = 15.0
 RETRY_SECONDS = 0.2  # for each other block or grid that is tried

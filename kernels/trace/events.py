@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from kernels.trace.values import Mask, Value
-from kernels.tree.binding import Role
-from kernels.tree.operations import AccessKind
-from kernels.tree.types import Scalar, Space
+from tilescope.kernels.trace.values import Mask, Value
+from tilescope.kernels.tree.binding import Role
+from tilescope.kernels.tree.operations import AccessKind
+from tilescope.kernels.tree.types import Scalar, Space
 
 
 @dataclass(frozen=True, eq=False)

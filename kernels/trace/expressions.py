@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from kernels.refusal import Refusal
-from kernels.trace.events import Float64, Misaligned, OutOfBounds, Product
-from kernels.trace.machine import Machine
-from kernels.trace.memory import View, locate
-from kernels.trace.values import (
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.trace.events import Float64, Misaligned, OutOfBounds, Product
+from tilescope.kernels.trace.machine import Machine
+from tilescope.kernels.trace.memory import View, locate
+from tilescope.kernels.trace.values import (
     Data,
     Mask,
     Value,
@@ -20,9 +20,17 @@ from kernels.trace.values import (
     select,
     without,
 )
-from kernels.tree import nodes
-from kernels.tree.operations import ADD, BARRIER, FMA, MULTIPLY, AccessKind, Operation, Takes
-from kernels.tree.types import BOOL, FLOAT64, Array, Scalar, Type
+from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.operations import (
+    ADD,
+    BARRIER,
+    FMA,
+    MULTIPLY,
+    AccessKind,
+    Operation,
+    Takes,
+)
+from tilescope.kernels.tree.types import BOOL, FLOAT64, Array, Scalar, Type
 
 
 @dataclass(slots=True)

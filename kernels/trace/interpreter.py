@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from kernels.refusal import Refusal
-from kernels.trace.events import Assignment
-from kernels.trace.expressions import Expressions, Held
-from kernels.trace.limits import Budget
-from kernels.trace.machine import Machine
-from kernels.trace.memory import locate, whole
-from kernels.trace.structure import followed_helpers, register_work
-from kernels.trace.values import Mask, Value, both, cast, either, plain, select, without
-from kernels.tree import nodes
-from kernels.tree.types import Scalar
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.trace.events import Assignment
+from tilescope.kernels.trace.expressions import Expressions, Held
+from tilescope.kernels.trace.limits import Budget
+from tilescope.kernels.trace.machine import Machine
+from tilescope.kernels.trace.memory import locate, whole
+from tilescope.kernels.trace.structure import followed_helpers, register_work
+from tilescope.kernels.trace.values import Mask, Value, both, cast, either, plain, select, without
+from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.types import Scalar
 
 
 @dataclass

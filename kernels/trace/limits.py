@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from kernels.refusal import Refusal
+from tilescope.kernels.refusal import Refusal
 
 MAX_THREADS = 1 << 18
 MAX_MATRIX_ELEMENTS = 1 << 20

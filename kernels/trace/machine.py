@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from kernels.refusal import Refusal
-from kernels.trace import origins
-from kernels.trace.events import Access, Barrier, Buffer, Event, UnwrittenRead
-from kernels.trace.limits import MAX_HELD_ELEMENTS, MAX_LOCAL_ELEMENTS
-from kernels.trace.memory import View, whole
-from kernels.trace.threads import Threads
-from kernels.trace.values import (
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.trace import origins
+from tilescope.kernels.trace.events import Access, Barrier, Buffer, Event, UnwrittenRead
+from tilescope.kernels.trace.limits import MAX_HELD_ELEMENTS, MAX_LOCAL_ELEMENTS
+from tilescope.kernels.trace.memory import View, whole
+from tilescope.kernels.trace.threads import Threads
+from tilescope.kernels.trace.values import (
     DTYPES,
     Data,
     Mask,
@@ -25,9 +25,9 @@ from kernels.trace.values import (
     select,
     without,
 )
-from kernels.tree.binding import MAX_SHARED_BYTES, ROLES, Launch, Role
-from kernels.tree.operations import AccessKind
-from kernels.tree.types import Array, Scalar
+from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, ROLES, Launch, Role
+from tilescope.kernels.tree.operations import AccessKind
+from tilescope.kernels.tree.types import Array, Scalar
 
 
 @dataclass(slots=True)

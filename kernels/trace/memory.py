@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernels.refusal import Refusal
-from kernels.trace.events import Buffer
-from kernels.trace.values import Mask, Value, select
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.trace.events import Buffer
+from tilescope.kernels.trace.values import Mask, Value, select
 
 
 @dataclass(slots=True)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernels.model.access import Ints, fewest_wavefronts, sectors, wavefronts
-from kernels.trace.events import Access, Counts
-from kernels.trace.threads import Threads
+from tilescope.kernels.model.access import Ints, fewest_wavefronts, sectors, wavefronts
+from tilescope.kernels.trace.events import Access, Counts
+from tilescope.kernels.trace.threads import Threads
 
 MAX_REMEMBERED = 64
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from kernels.shape import Shape
-from kernels.tree.binding import Role
+from tilescope.kernels.shape import Shape
+from tilescope.kernels.tree.binding import Role
 
 NOWHERE = np.int32(-1)  # padding, a sum, or anything else that is a copy of no element
 

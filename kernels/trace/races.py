@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernels.model.access import Ints
-from kernels.tree.operations import AccessKind
+from tilescope.kernels.model.access import Ints
+from tilescope.kernels.tree.operations import AccessKind
 
 LOAD, STORE, ADD = AccessKind.LOAD, AccessKind.STORE, AccessKind.ATOMIC_ADD
 CLASHES = {LOAD: (STORE, ADD), STORE: (STORE, LOAD, ADD), ADD: (STORE, LOAD)}

@@ -3,17 +3,17 @@
 import math
 from dataclasses import dataclass
 
-from kernels.catalog import Choice
-from kernels.model.access import LANES
-from kernels.source.launch import Job
-from kernels.trace.diagnose import diagnose
-from kernels.trace.events import Counts
-from kernels.trace.findings import Finding
-from kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
-from kernels.trace.result import Trace
-from kernels.trace.run import trace
-from kernels.trace.scale import count
-from kernels.tree.binding import Dim
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.model.access import LANES
+from tilescope.kernels.source.launch import Job
+from tilescope.kernels.trace.diagnose import diagnose
+from tilescope.kernels.trace.events import Counts
+from tilescope.kernels.trace.findings import Finding
+from tilescope.kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
+from tilescope.kernels.trace.result import Trace
+from tilescope.kernels.trace.run import trace
+from tilescope.kernels.trace.scale import count
+from tilescope.kernels.tree.binding import Dim
 
 MAX_WHOLE_PRODUCTS = 1 << 24
 MAX_WHOLE_STEPS = 20_000

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernels.trace.events import Access, Buffer, Counts, Event
-from kernels.trace.findings import Finding
-from kernels.trace.meter import Cost
-from kernels.trace.threads import Threads
-from kernels.tree.binding import Launch, Role
+from tilescope.kernels.trace.events import Access, Buffer, Counts, Event
+from tilescope.kernels.trace.findings import Finding
+from tilescope.kernels.trace.meter import Cost
+from tilescope.kernels.trace.threads import Threads
+from tilescope.kernels.tree.binding import Launch, Role
 
 
 @dataclass(frozen=True)

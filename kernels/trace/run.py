@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from kernels.refusal import Refusal
-from kernels.shape import Shape
-from kernels.trace.checks import Checks
-from kernels.trace.events import Access, Counts, Event, Hazard
-from kernels.trace.interpreter import Interpreter
-from kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS, Budget
-from kernels.trace.machine import Machine
-from kernels.trace.meter import Cost, Meter
-from kernels.trace.result import Inputs, Trace
-from kernels.trace.threads import Threads
-from kernels.trace.verdict import findings_of
-from kernels.tree import nodes
-from kernels.tree.binding import Launch, Role
-from kernels.tree.types import Array, Scalar
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape
+from tilescope.kernels.trace.checks import Checks
+from tilescope.kernels.trace.events import Access, Counts, Event, Hazard
+from tilescope.kernels.trace.interpreter import Interpreter
+from tilescope.kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS, Budget
+from tilescope.kernels.trace.machine import Machine
+from tilescope.kernels.trace.meter import Cost, Meter
+from tilescope.kernels.trace.result import Inputs, Trace
+from tilescope.kernels.trace.threads import Threads
+from tilescope.kernels.trace.verdict import findings_of
+from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.binding import Launch, Role
+from tilescope.kernels.tree.types import Array, Scalar
 
 MAX_LOGGED = 40_000_000  # events times threads; the run goes on past it, unlogged
 

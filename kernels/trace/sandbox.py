@@ -5,11 +5,11 @@ import sys
 import threading
 from typing import Any
 
-from kernels.child import Child, Crashed, Lost, Overworked
-from kernels.refusal import Refusal
-from kernels.source.find import tidy
-from kernels.source.launch import Job
-from kernels.trace.diagnose import SWEEP_SECONDS
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.find import tidy
+from tilescope.kernels.source.launch import Job
+from tilescope.kernels.system.child import Child, Crashed, Lost, Overworked
+from tilescope.kernels.trace.diagnose import SWEEP_SECONDS
 
 WORK_SECONDS = 4.2  # the tracer stops itself earlier; this is for when it cannot
 SWEEP_WORK_SECONDS = SWEEP_SECONDS + WORK_SECONDS

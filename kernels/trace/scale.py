@@ -12,12 +12,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from kernels.catalog import Choice
-from kernels.model.access import SECTOR_BYTES
-from kernels.shape import Shape, ceil_div
-from kernels.trace.events import Counts
-from kernels.trace.run import count_accesses
-from kernels.tree.types import FLOAT32
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.model.access import SECTOR_BYTES
+from tilescope.kernels.shape import Shape, ceil_div
+from tilescope.kernels.trace.events import Counts
+from tilescope.kernels.trace.run import count_accesses
+from tilescope.kernels.tree.types import FLOAT32
 
 SECTOR = SECTOR_BYTES // FLOAT32.bytes  # elements
 

@@ -1,10 +1,10 @@
 """What the interpreter can tell about a kernel before it runs."""
 
-from kernels.tree import nodes
-from kernels.tree.binding import Launch
-from kernels.tree.nodes import walk
-from kernels.tree.operations import BARRIER
-from kernels.tree.types import Array
+from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.nodes import walk
+from tilescope.kernels.tree.operations import BARRIER
+from tilescope.kernels.tree.types import Array
 
 
 def followed_helpers(launch: Launch) -> set[str]:

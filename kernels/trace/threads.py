@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from kernels.model.access import LANES, Ints
-from kernels.trace.events import Buffer
-from kernels.trace.values import Mask, Value, both
-from kernels.tree.binding import Dim
+from tilescope.kernels.model.access import LANES, Ints
+from tilescope.kernels.trace.events import Buffer
+from tilescope.kernels.trace.values import Mask, Value, both
+from tilescope.kernels.tree.binding import Dim
 
 
 class Threads:

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from kernels.trace.origins import NOWHERE
-from kernels.tree.operations import MAX_INTEGER, Operation
-from kernels.tree.types import SCALARS, Group, Scalar, Type
+from tilescope.kernels.trace.origins import NOWHERE
+from tilescope.kernels.tree.operations import MAX_INTEGER, Operation
+from tilescope.kernels.tree.types import SCALARS, Group, Scalar, Type
 
 Value = Any
 Mask = Any

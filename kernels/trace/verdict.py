@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kernels.trace.checks import Checks
-from kernels.trace.findings import KINDS, Finding
-from kernels.trace.result import Inputs, Trace
+from tilescope.kernels.trace.checks import Checks
+from tilescope.kernels.trace.findings import KINDS, Finding
+from tilescope.kernels.trace.result import Inputs, Trace
 
 
 def findings_of(run: Trace, checks: Checks) -> list[Finding]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from kernels.shape import Shape
-from kernels.tree.nodes import Function, Node, walk
-from kernels.tree.types import FLOAT32, Array, Scalar
+from tilescope.kernels.shape import Shape
+from tilescope.kernels.tree.nodes import Function, Node, walk
+from tilescope.kernels.tree.types import FLOAT32, Array, Scalar
 
 MAX_THREADS = 1024
 MAX_SHARED_BYTES = 48 * 1024

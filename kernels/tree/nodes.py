@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar, dataclass_transform
 
-from kernels.tree.operations import Operation, named
-from kernels.tree.types import LITERALS, Group, Type
+from tilescope.kernels.tree.operations import Operation, named
+from tilescope.kernels.tree.types import LITERALS, Group, Type
 
 T = TypeVar("T")
 

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from kernels.refusal import Refusal
-from kernels.tree.types import BOOL, FLOAT32, INT64, NOTHING, Group, Type
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.tree.types import BOOL, FLOAT32, INT64, NOTHING, Group, Type
 
 MAX_INTEGER = 1 << 63
 TOO_LARGE = "This number does not fit the 64 bits of a GPU integer."

@@ -9,13 +9,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from kernels.catalog import choose
-from kernels.gpu.batch import build_all
-from kernels.gpu.compile import Binary
-from kernels.gpu.counters import read_counters
-from kernels.gpu.live import open_gpu
-from kernels.offered import ladder
-from kernels.shape import Shape, cube
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.choices.presets import ladder
+from tilescope.kernels.gpu.batch import build_all
+from tilescope.kernels.gpu.compile import Binary
+from tilescope.kernels.gpu.counters import read_counters
+from tilescope.kernels.gpu.live import open_gpu
+from tilescope.kernels.shape import Shape, cube
 
 METRICS = {
     f"global_{name}_{what}": (f"l1tex__t_{what}_pipe_lsu_mem_global_op_{op}.sum", 1)

@@ -16,11 +16,11 @@ from contextlib import suppress
 
 import psutil
 
-from kernels.catalog import spell
-from kernels.offered import legal_choices
-from kernels.shape import cube
 from tests.benchmarks.harness import Server, serving
 from tests.benchmarks.viewer import Viewer
+from tilescope.kernels.choices.catalog import spell
+from tilescope.kernels.choices.presets import legal_choices
+from tilescope.kernels.shape import cube
 
 PAUSE = 5
 # The settings that the lessons use, on the pages that they come from.

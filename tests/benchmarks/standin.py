@@ -9,13 +9,13 @@ import time
 from dataclasses import replace
 from unittest.mock import patch
 
-from kernels.child import report
-from kernels.gpu.compile import Binary
-from kernels.gpu.live import Gpu
-from kernels.gpu.timing import Timing
-from kernels.model.devices import DEVICES, Device
-from kernels.refusal import Refusal
-from kernels.source.launch import Job
+from tilescope.kernels.gpu.compile import Binary
+from tilescope.kernels.gpu.live import Gpu
+from tilescope.kernels.gpu.timing import Timing
+from tilescope.kernels.model.devices import DEVICES, Device
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.launch import Job
+from tilescope.kernels.system.child import report
 
 _runs = 0
 
@@ -46,7 +46,7 @@ def open_standin(seconds: float = 30) -> Gpu:
 
 
 if __name__ == "__main__":
-    from viz.cli.main import main
+    from tilescope.viz.cli.main import main
 
-    with patch("kernels.gpu.live.open_gpu", open_standin):
+    with patch("tilescope.kernels.gpu.live.open_gpu", open_standin):
         sys.exit(main())

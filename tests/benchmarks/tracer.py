@@ -12,10 +12,11 @@ import timeit
 import numpy as np
 import psutil
 
-from kernels.catalog import KERNELS, choose
-from kernels.child import ROOT
-from kernels.shape import cube
-from kernels.trace.run import small_integers, trace
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.shape import cube
+from tilescope.kernels.system.child import ROOT
+from tilescope.kernels.trace.run import small_integers, trace
 
 
 def against_the_simulator(tile: int) -> None:

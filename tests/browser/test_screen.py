@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import ROOT, skip_unless
-from viz.lessons import LESSONS
-from viz.lessons.build import read
+from tilescope.viz.lessons import LESSONS
+from tilescope.viz.lessons.build import read
 
 AXE = ROOT / "node_modules/axe-core/axe.min.js"
 PAGES = [

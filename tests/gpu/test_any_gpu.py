@@ -9,9 +9,9 @@ from unittest.mock import MagicMock
 import pytest
 from packaging.requirements import Requirement
 
-from kernels.gpu import worker
-from kernels.refusal import Refusal
 from tests.support import ROOT, skip_unless
+from tilescope.kernels.gpu import worker
+from tilescope.kernels.refusal import Refusal
 
 TARGETS = {12: [50, 52, 60, 61, 70, 75, 80, 86, 89, 90], 13: [75, 80, 86, 89, 90, 100, 120]}
 

@@ -5,12 +5,13 @@ from importlib.util import find_spec
 
 import pytest
 
-from kernels.catalog import KERNELS, choose
-from kernels.gpu.compile import aiming_at, compile_launch, compiled_text
-from kernels.gpu.script import standalone
-from kernels.shape import Shape, cube
-from kernels.source.launch import prepare
 from tests.support import NAIVE, launch_of, skip_unless, styles
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.gpu.compile import aiming_at, compile_launch, compiled_text
+from tilescope.kernels.gpu.script import standalone
+from tilescope.kernels.shape import Shape, cube
+from tilescope.kernels.source.launch import prepare
 
 
 @pytest.fixture
@@ -45,9 +46,9 @@ def test_pasted_kernels_compile(compiler, style):
 
 
 def test_a_value_that_is_used_twice_is_worked_out_once(compiler):
-    text = NAIVE.replace("A[i, k] * B[k, j]", "0 < A[i, k] < B[pair(k, j)] <= 2")
+    text = NAIVE.replace("A[i, k] * B[k, j]", "0 < A[i, k] < B[pair(k, j)] <= B[0, 0]")
     launch = launch_of("@cuda.jit(device=True)\ndef pair(a, b):\n    return a, b\n" + text)
-    assert "total += 0 < A[i, k] < B[pair(k, j)] <= 2" in compiled_text(launch)
+    assert "total += 0 < A[i, k] < B[pair(k, j)] <= B[0, 0]" in compiled_text(launch)
     assert "setp" in compiler(launch, (9, 0)).ptx
 
 

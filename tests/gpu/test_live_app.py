@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 import psutil
 import pytest
 
-from kernels.gpu.live import open_gpu
-from kernels.refusal import Refusal
 from tests.benchmarks.harness import serving
 from tests.benchmarks.viewer import Viewer
+from tilescope.kernels.gpu.live import open_gpu
+from tilescope.kernels.refusal import Refusal
 
 
 @pytest.fixture(scope="module", params=["tests.benchmarks.standin", "launcher"])
@@ -54,8 +54,8 @@ def test_other_pages_end_up_with_this_gpus_times(server, page):
 
 def test_a_new_setting_is_measured_after_the_worker_is_killed(server):
     cards(server, "", tile=32, size=4096)
-    for worker in psutil.Process(server.pid).children():  # the GPU's, and the tracers
-        worker.kill()
+    # The other children are tracers, which run politely.
+    min(psutil.Process(server.pid).children(), key=psutil.Process.nice).kill()
     _, last = cards(server, "tiling")
     print(last)
     assert "Measured here" in last["note"] and "–" not in last["facts"][0]

@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import pytest
 
-from kernels.catalog import choose
-from kernels.child import Lost, python_command
-from kernels.gpu.batch import build_all
-from kernels.gpu.live import open_gpu
-from kernels.gpu.script import standalone
-from kernels.refusal import Refusal
-from kernels.shape import Shape, cube
 from tests.support import DATA, NAIVE, job, random_choices
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.gpu.batch import build_all
+from tilescope.kernels.gpu.live import open_gpu
+from tilescope.kernels.gpu.script import standalone
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape, cube
+from tilescope.kernels.system.child import Lost, python_command
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,9 @@ def test_compute_sanitizer_finds_nothing(built, tool, tmp_path):
         "--kernel-name=kns=dynamic",
     ]
     done = subprocess.run(
-        [*command, *python_command("kernels.gpu.counters"), work], capture_output=True, text=True
+        [*command, *python_command("tilescope.kernels.gpu.counters"), work],
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     assert " 0 errors" in done.stdout or " 0 hazards" in done.stdout
@@ -70,12 +72,16 @@ def test_the_sanitizer_does_see_our_kernels(gpu, tmp_path):
         (16, 16, 64),
         (16, 16),
     )
-    binary = gpu.child.call("kernels.gpu.worker:build", racy, gpu.device.capability, seconds=60)
+    binary = gpu.child.call(
+        "tilescope.kernels.gpu.worker:build", racy, gpu.device.capability, seconds=60
+    )
     work = tmp_path / "launches.pickle"
     work.write_bytes(pickle.dumps([(racy, binary)]))
     command = ["compute-sanitizer", "--tool=racecheck", "--kernel-name=kns=dynamic"]
     done = subprocess.run(
-        [*command, *python_command("kernels.gpu.counters"), work], capture_output=True, text=True
+        [*command, *python_command("tilescope.kernels.gpu.counters"), work],
+        capture_output=True,
+        text=True,
     )
     assert "Race reported" in done.stdout
 

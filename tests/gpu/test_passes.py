@@ -5,16 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kernels.catalog import KERNELS, choose
-from kernels.gpu.compile import compiled_text
-from kernels.gpu.passes import for_gpu, unroll
-from kernels.printers.python import IMPORTS
-from kernels.shape import Shape
-from kernels.source.launch import prepare
-from kernels.trace.run import Inputs, trace
-from kernels.tree import nodes
 from tests.support import job
 from tests.trace.test_against_simulator import A, B, Writer
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.gpu.compile import compiled_text
+from tilescope.kernels.gpu.passes import for_gpu, unroll
+from tilescope.kernels.printers.python import IMPORTS
+from tilescope.kernels.shape import Shape
+from tilescope.kernels.source.launch import prepare
+from tilescope.kernels.trace.run import Inputs, trace
+from tilescope.kernels.tree import nodes
 
 SEEDS = range(25)
 

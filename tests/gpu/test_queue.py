@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from kernels.gpu import live
 from tests.benchmarks.standin import open_standin
 from tests.support import job
+from tilescope.kernels.gpu import live
 
 
 @pytest.fixture
@@ -18,8 +18,8 @@ def queue():
 
 def result(queue, viewer, text):
     for _ in range(1500):
-        if (answer := queue.answer(viewer, job(text))).state != "pending":
-            return answer
+        if (status := queue.status(viewer, job(text))).state != "pending":
+            return status
         time.sleep(0.02)
     raise AssertionError("still pending")
 
@@ -41,7 +41,7 @@ def test_viewers_take_turns_and_see_their_place(queue):
     with queue._changed:  # holds the worker back until both are in line
         ask(queue, "greedy", "a", "b", "c")
         ask(queue, "modest", "z")
-        assert queue.answer("modest", job("z")).note.endswith("place 2 of 2")
+        assert queue.status("modest", job("z")).note.endswith("place 2 of 2")
     assert result(queue, "modest", "z").timing.ms == 2
 
 
@@ -51,9 +51,9 @@ def test_the_queue_and_the_results_are_bounded(queue, monkeypatch):
     with queue._changed:
         for viewer in "abc":
             ask(queue, viewer, viewer)
-        assert "full" in queue.answer("c", job("c")).note
+        assert "full" in queue.status("c", job("c")).note
     assert result(queue, "b", "b").timing
-    assert queue.answer("a", job("a")).state == "missing"
+    assert queue.status("a", job("a")).state == "missing"
 
 
 @pytest.mark.parametrize(
@@ -62,8 +62,8 @@ def test_the_queue_and_the_results_are_bounded(queue, monkeypatch):
 def test_a_fault_gives_a_message_and_the_next_run_works(queue, fault, words):
     queue.gpu.seconds = 1 if fault == "hang" else 30
     ask(queue, "one", fault)
-    answer = result(queue, "one", fault)
-    assert words in answer.note and answer.timing is None
+    status = result(queue, "one", fault)
+    assert words in status.note and status.timing is None
     queue.gpu.seconds = 30
     ask(queue, "one", "fine")
     assert result(queue, "one", "fine").timing

@@ -3,13 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from kernels import offered
-from kernels.catalog import KERNELS, choose
-from kernels.gpu import counters, hashes, migrations
-from kernels.gpu.recording import load, shipped
-from kernels.refusal import Refusal
-from kernels.shape import cube
 from tests.support import DATA
+from tilescope.kernels.choices import presets
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.gpu import counters, hashes, migrations
+from tilescope.kernels.gpu.recording import load, shipped
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import cube
 
 VERSION_1 = DATA / "recording_v1.json"  # as released; never regenerate it
 FLAT = choose("flat", cube(4096), tile=32, swap=False)
@@ -24,12 +25,12 @@ def changed(tmp_path, edit):
 
 
 def test_the_shipped_recording_covers_every_offered_choice_and_is_not_stale():
-    answers = {str(c): shipped().answer(c) for c in offered.recorded(shipped().device)}
-    assert [name for name, answer in answers.items() if not answer.timing or answer.stale] == []
-    assert sum(len(offered.heat_map(kernel, cube(4096))) for kernel in KERNELS) >= 60
+    statuses = {str(c): shipped().status(c) for c in presets.recorded(shipped().device)}
+    assert [name for name, status in statuses.items() if not status.timing or status.stale] == []
+    assert sum(len(presets.heat_map(kernel, cube(4096))) for kernel in KERNELS) >= 60
     assert all(
-        shipped().answer(c).counters.keys() == counters.RECORDED.keys()
-        for c in offered.profiled(shipped().device)
+        shipped().status(c).counters.keys() == counters.RECORDED.keys()
+        for c in presets.profiled(shipped().device)
     )
 
 
@@ -66,20 +67,20 @@ def test_a_hash_follows_the_meaning_of_the_intrinsics_in_use(edit_intrinsic, old
     before = list(map(hashes.code_hash, choices))
     edit_intrinsic(old, new)
     assert [hashes.code_hash(c) != h for c, h in zip(choices, before, strict=True)] == changes
-    assert load(VERSION_1).answer(FLAT).stale == changes[0]
+    assert load(VERSION_1).status(FLAT).stale == changes[0]
 
 
 def test_a_row_that_lacks_a_newer_setting_gets_its_default(tmp_path):
     path = changed(tmp_path, lambda data: data["rows"][0]["settings"].pop("swap"))
-    assert load(path).answer(FLAT).timing == load(VERSION_1).answer(FLAT).timing is not None
+    assert load(path).status(FLAT).timing == load(VERSION_1).status(FLAT).timing is not None
 
 
 def test_an_old_rows_shared_bytes_leave_out_the_linkers_reserve():
-    assert shipped().answer(choose("tiled", cube(4096))).timing.shared_bytes == 2 * 32 * 32 * 4
+    assert shipped().status(choose("tiled", cube(4096))).timing.shared_bytes == 2 * 32 * 32 * 4
 
 
 def test_nothing_is_interpolated():
-    assert shipped().answer(FLAT.at(cube(3000))).timing is None
+    assert shipped().status(FLAT.at(cube(3000))).timing is None
 
 
 def test_version_1_opens_whole_and_saves_the_same(tmp_path):
@@ -88,10 +89,10 @@ def test_version_1_opens_whole_and_saves_the_same(tmp_path):
 
 
 def test_a_stale_row_still_opens_and_says_so(tmp_path):
-    answer = load(
+    status = load(
         changed(tmp_path, lambda data: data["rows"][0].update(code_hash="earlier"))
-    ).answer(FLAT)
-    assert answer.stale and answer.timing.ms > 0
+    ).status(FLAT)
+    assert status.stale and status.timing.ms > 0
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -9,13 +9,14 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 
-from kernels.catalog import KERNELS, choose
-from kernels.gpu import watchdog
-from kernels.gpu.compile import Binary, compile_launch
-from kernels.gpu.live import Gpu, open_gpu
-from kernels.refusal import Refusal
-from kernels.shape import Shape, cube
 from tests.support import NAIVE, job, launch_of, skip_unless
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.gpu import watchdog
+from tilescope.kernels.gpu.compile import Binary, compile_launch
+from tilescope.kernels.gpu.live import Gpu, open_gpu
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape, cube
 
 PTX = """\
 .address_size 64
@@ -72,7 +73,7 @@ def fake(monkeypatch):
         attributes=gpu.attributes, mem_info=(1e9, 1e9), compute_capability="75"
     )
     monkeypatch.setitem(sys.modules, "cupy", cupy)
-    spec = find_spec("kernels.gpu.measure")
+    spec = find_spec("tilescope.kernels.gpu.measure")
     measure = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(measure)
 

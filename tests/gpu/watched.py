@@ -2,11 +2,11 @@
 
 from unittest.mock import patch
 
-from kernels.gpu import worker
+from tilescope.kernels.gpu import worker
 
 describe, build = worker.describe, worker.build
 
 
 def run(job, binary=None):
-    with patch("kernels.gpu.measure.has_watchdog", return_value=True):
+    with patch("tilescope.kernels.gpu.measure.has_watchdog", return_value=True):
         return worker.run(job, binary)

@@ -4,8 +4,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from kernels.model.access import sectors, wavefronts
 from tests.support import rows
+from tilescope.kernels.model.access import sectors, wavefronts
 
 
 def warp(index):

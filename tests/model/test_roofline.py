@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from kernels.catalog import choose
-from kernels.model.devices import DEVICES
-from kernels.model.drill import Question, givens, questions
-from kernels.model.occupancy import occupancy
-from kernels.model.roofline import NAIVE, Roofline, Tile, square
-from kernels.refusal import Refusal
-from kernels.shape import Shape, cube
-from kernels.trace.scale import count
 from tests.support import rows
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.model.devices import DEVICES
+from tilescope.kernels.model.drill import Question, givens, questions
+from tilescope.kernels.model.occupancy import occupancy
+from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape, cube
+from tilescope.kernels.trace.scale import count
 
 G = Roofline(DEVICES["g"], cube(4096))
 

@@ -2,13 +2,13 @@ import textwrap
 
 import pytest
 
-from kernels.catalog import choose
-from kernels.refusal import Refusal
-from kernels.shape import cube
-from kernels.trace import limits, sandbox
-from kernels.trace.diagnose import diagnose
-from kernels.trace.sandbox import in_sandbox
 from tests.support import NAIVE, errors, job, launch_of, styles
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import cube
+from tilescope.kernels.trace import limits, sandbox
+from tilescope.kernels.trace.diagnose import diagnose
+from tilescope.kernels.trace.sandbox import in_sandbox
 
 
 @pytest.mark.parametrize(
@@ -139,5 +139,13 @@ def test_the_sandbox_stops_what_the_tracer_cannot_and_then_works(monkeypatch):
     doubling = "".join(f"def f{n}(x):\n    return f{n + 1}(x) + f{n + 1}(x)\n" for n in range(40))
     text = f"{doubling}def f40(x):\n    return 0\nT = f0(1)\n{NAIVE}    x = T\n"
     with pytest.raises(Refusal, match="stopped at its limit"):
-        in_sandbox("kernels.trace.report:report_pasted", job(text))
-    assert in_sandbox("kernels.trace.report:report_pasted", job(NAIVE)).correct
+        in_sandbox("tilescope.kernels.trace.report:report_pasted", job(text))
+    assert in_sandbox("tilescope.kernels.trace.report:report_pasted", job(NAIVE)).correct
+
+
+@pytest.mark.parametrize("home", ["kernels.ladder.wide", "tilescope.kernels.ladder.wide"])
+def test_wide_loads_are_known_under_both_names(home):
+    text = f"from {home} import load4\n" + NAIVE.replace(
+        "A[i, k]", "load4(A, (i, k // 4 * 4))[k % 4]"
+    )
+    assert not errors(text, shape=(5, 7, 8))

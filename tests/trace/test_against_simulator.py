@@ -9,8 +9,8 @@ import sys
 import numpy as np
 import pytest
 
-from kernels.trace.run import Inputs, trace
 from tests.support import launch_of
+from tilescope.kernels.trace.run import Inputs, trace
 
 SEEDS = range(60)
 VARIABLES = ["p", "q", "r"]

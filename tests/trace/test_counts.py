@@ -4,11 +4,12 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from kernels.catalog import KERNELS, choose
-from kernels.shape import Shape, cube, parse_shape
-from kernels.trace.run import Inputs, count_accesses, trace
-from kernels.trace.scale import count
 from tests.support import random_choices, rows
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.shape import Shape, cube, parse_shape
+from tilescope.kernels.trace.run import Inputs, count_accesses, trace
+from tilescope.kernels.trace.scale import count
 
 
 def name(thing):

@@ -1,9 +1,9 @@
 import pytest
 
-from kernels.shape import Shape, parse_dims, parse_shape
-from kernels.trace.diagnose import diagnose, sweep
 from tests.support import DATA, NAIVE, errors, job, kinds, rows
-from viz.gallery import MISTAKES
+from tilescope.kernels.shape import Shape, parse_dims, parse_shape
+from tilescope.kernels.trace.diagnose import diagnose, sweep
+from tilescope.viz.gallery import MISTAKES
 
 
 def mistake(name):

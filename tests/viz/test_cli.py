@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -6,13 +7,13 @@ import zipfile
 
 import pytest
 
-from kernels.catalog import KERNELS
-from kernels.gpu import live, recording, tune
-from kernels.refusal import Refusal
 from tests.benchmarks.standin import open_standin
 from tests.support import DATA, ROOT, rows
-from viz.cli import measure
-from viz.cli.main import main
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.gpu import live, recording, tune
+from tilescope.kernels.refusal import Refusal
+from tilescope.viz.cli import measure
+from tilescope.viz.cli.main import main
 
 MISTAKES = DATA / "mistakes"
 
@@ -160,22 +161,22 @@ def test_the_wheel_holds_every_file_and_claims_only_its_own_name(tmp_path):
         if p.is_file()
     ]
     assert names == {
-        f"tilescope/{p.relative_to(source).as_posix()}"
-        for p in [*ours, source / "app.py", source / "launcher.py"]
+        f"tilescope/{p.relative_to(source).as_posix()}" for p in [*ours, *source.glob("*.py")]
     }
-    start = "from tilescope.launcher import main; raise SystemExit(main())"
-    command = [
-        sys.executable,
-        "-c",
-        start,
-        "trace",
-        MISTAKES / "correct.py",
-        "--shape",
-        "5x7x9",
-        "--block",
-        "4x4",
-    ]
-    assert (
-        "matches NumPy"
-        in subprocess.run(command, cwd=tmp_path / "site", capture_output=True, text=True).stdout
+    # Another project's `kernels` stands first on the path, for the child process too.
+    (tmp_path / "site/kernels.py").write_text("WHOSE = 'theirs'")
+    start = (
+        "import sys, kernels; before = sys.path[:]; import tilescope.kernels.shape as shape;"
+        "from tilescope.launcher import main; main();"
+        "print(kernels.WHOSE, sys.path == before, shape.__file__)"
     )
+    words = ["trace", MISTAKES / "correct.py", "--shape", "5x7x9", "--block", "4x4"]
+    done = subprocess.run(
+        [sys.executable, "-c", start, *words],
+        env={**os.environ, "PYTHONPATH": str(tmp_path / "site")},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert "matches NumPy" in done.stdout
+    assert f"theirs True {tmp_path / 'site/tilescope/kernels/shape.py'}" in done.stdout

@@ -10,17 +10,18 @@ from urllib.parse import urlencode
 
 import pytest
 
-from kernels.catalog import KERNELS, SETTINGS, choose
-from kernels.gpu.recording import shipped
-from kernels.model.devices import DEVICES
-from kernels.model.roofline import Roofline
-from kernels.shape import cube
 from tests.benchmarks.viewer import Viewer
-from viz.lessons import LESSONS
-from viz.lessons.build import lesson_deck
-from viz.player.bundle import handout
-from viz.timings import Recorded
-from viz.views import ladder, roofline
+from tilescope.kernels.choices.catalog import KERNELS, SETTINGS
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.gpu.recording import shipped
+from tilescope.kernels.model.devices import DEVICES
+from tilescope.kernels.model.roofline import Roofline
+from tilescope.kernels.shape import cube
+from tilescope.viz.lessons import LESSONS
+from tilescope.viz.lessons.build import lesson_deck
+from tilescope.viz.player.bundle import handout
+from tilescope.viz.timings import Recorded
+from tilescope.viz.views import ladder, roofline
 
 PAGES = ["", "tiling", "explore", "roofline", "your-kernel", "lessons"]
 NASTY = [

@@ -7,20 +7,20 @@ import zlib
 import numpy as np
 import pytest
 
-from kernels.catalog import choose
-from kernels.gpu.recording import shipped
-from kernels.numbers import parse_number
-from kernels.refusal import Refusal
-from kernels.shape import Shape, cube
 from tests.support import job
-from viz import matrices
-from viz.lessons.build import lesson_deck
-from viz.link import Link
-from viz.pages import your_kernel
-from viz.pages.pasted_text import read_text
-from viz.player.deck import Card
-from viz.timings import Recorded
-from viz.views import explore, tiling
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.gpu.recording import shipped
+from tilescope.kernels.numbers import parse_number
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape, cube
+from tilescope.viz import matrices
+from tilescope.viz.lessons.build import lesson_deck
+from tilescope.viz.link import Link
+from tilescope.viz.pages import your_kernel
+from tilescope.viz.pages.pasted_text import read_text
+from tilescope.viz.player.deck import Card
+from tilescope.viz.timings import Recorded
+from tilescope.viz.views import explore, tiling
 
 RECORDED = Recorded(shipped())
 

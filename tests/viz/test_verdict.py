@@ -8,16 +8,16 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from kernels.catalog import choose
-from kernels.gpu.recording import shipped
-from kernels.model.devices import DEVICES, Device
-from kernels.model.drill import figure, questions
-from kernels.model.roofline import NAIVE, Roofline, Tile, square
-from kernels.shape import Shape, cube
-from viz.labels import RIGHT, Label, place
-from viz.timings import Recorded
-from viz.views import roofline, verdict
-from viz.views.verdict import Subject
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.gpu.recording import shipped
+from tilescope.kernels.model.devices import DEVICES, Device
+from tilescope.kernels.model.drill import figure, questions
+from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
+from tilescope.kernels.shape import Shape, cube
+from tilescope.viz.labels import RIGHT, Label, place
+from tilescope.viz.timings import Recorded
+from tilescope.viz.views import roofline, verdict
+from tilescope.viz.views.verdict import Subject
 
 G = Roofline(DEVICES["g"], cube(4096))
 

@@ -5,13 +5,14 @@ from importlib.util import decode_source
 from pathlib import Path
 from typing import NoReturn
 
-from kernels.catalog import KERNELS, Choice, parse_choice
-from kernels.files import read_limited
-from kernels.refusal import Refusal
-from kernels.shape import parse_dims, parse_setting, parse_shape
-from kernels.source.find import MAX_CHARACTERS
-from kernels.source.launch import Job
-from viz.lessons import LESSONS
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import Choice, parse_choice
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import parse_dims, parse_setting, parse_shape
+from tilescope.kernels.source.find import MAX_CHARACTERS
+from tilescope.kernels.source.launch import Job
+from tilescope.kernels.system.files import read_limited
+from tilescope.viz.lessons import LESSONS
 
 
 class Parser(argparse.ArgumentParser):

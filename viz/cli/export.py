@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from kernels.files import check_writable, write_atomically
-from kernels.gpu import recording
-from viz.cli.output import say
-from viz.lessons.build import lesson_deck, titles
-from viz.player.bundle import handout
-from viz.timings import Recorded
+from tilescope.kernels.gpu import recording
+from tilescope.kernels.system.files import check_writable, write_atomically
+from tilescope.viz.cli.output import say
+from tilescope.viz.lessons.build import lesson_deck, titles
+from tilescope.viz.player.bundle import handout
+from tilescope.viz.timings import Recorded
 
 
 def export(args: Namespace) -> int:

@@ -4,17 +4,17 @@ import os
 import pkgutil
 import sys
 
-from kernels.refusal import Refusal
-from viz.cli.arguments import parser
+from tilescope.kernels.refusal import Refusal
+from tilescope.viz.cli.arguments import parser
 
 # Imported on demand: `trace` should not wait for Streamlit.
 COMMANDS = {
-    "serve": "viz.cli.serve:serve",
-    "trace": "viz.cli.trace:trace",
-    "bench": "viz.cli.measure:bench",
-    "tune": "viz.cli.measure:tune",
-    "record": "viz.cli.measure:record",
-    "export": "viz.cli.export:export",
+    "serve": "tilescope.viz.cli.serve:serve",
+    "trace": "tilescope.viz.cli.trace:trace",
+    "bench": "tilescope.viz.cli.measure:bench",
+    "tune": "tilescope.viz.cli.measure:tune",
+    "record": "tilescope.viz.cli.measure:record",
+    "export": "tilescope.viz.cli.export:export",
 }
 
 

@@ -7,23 +7,24 @@ from contextlib import closing
 from dataclasses import asdict, fields
 from typing import Any
 
-from kernels import offered
-from kernels.catalog import KERNELS, Choice, choose, spell
-from kernels.files import check_writable
-from kernels.gpu import live, recording
-from kernels.gpu.batch import measure_all
-from kernels.gpu.hashes import code_hash
-from kernels.gpu.record import add_counters, add_timings, new_recording
-from kernels.gpu.timing import Answer, Timing
-from kernels.gpu.tune import search
-from kernels.refusal import Refusal
-from kernels.shape import Shape
-from kernels.source.launch import Job
-from kernels.trace.sandbox import in_sandbox
-from viz import words
-from viz.cli.arguments import subject
-from viz.cli.output import print_table, progress, say
-from viz.timings import Recorded
+from tilescope.kernels.choices import presets
+from tilescope.kernels.choices.catalog import KERNELS, spell
+from tilescope.kernels.choices.choice import Choice, choose
+from tilescope.kernels.gpu import live, recording
+from tilescope.kernels.gpu.batch import measure_all
+from tilescope.kernels.gpu.hashes import code_hash
+from tilescope.kernels.gpu.recorder import add_counters, add_timings, new_recording
+from tilescope.kernels.gpu.timing import Timing, TimingStatus
+from tilescope.kernels.gpu.tune import search
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape
+from tilescope.kernels.source.launch import Job
+from tilescope.kernels.system.files import check_writable
+from tilescope.kernels.trace.sandbox import in_sandbox
+from tilescope.viz import words
+from tilescope.viz.cli.arguments import subject
+from tilescope.viz.cli.output import print_table, progress, say
+from tilescope.viz.timings import Recorded
 
 Row = dict[str, Any]
 SAVE_EVERY_SECONDS = 10
@@ -58,19 +59,19 @@ def _bench_built_in(choices: list[Choice], args: Namespace) -> list[Row]:
             )
         else:
             with progress() as bar:
-                answers = bar.track(
+                statuses = bar.track(
                     measure_all(gpu, choices), len(choices), description="Compiling and timing"
                 )
                 return [
-                    _row(c.kernel, c.settings, c.shape, answer, gpu.device.name)
-                    for c, answer in answers
+                    _row(c.kernel, c.settings, c.shape, status, gpu.device.name)
+                    for c, status in statuses
                 ]
     rows = []
     for choice in choices:
         row = _row(
-            choice.kernel, choice.settings, choice.shape, source.answer(choice), source.device.name
+            choice.kernel, choice.settings, choice.shape, source.status(choice), source.device.name
         )
-        near = offered.nearest(choice, (kept.choice for kept in source.recording.rows.values()))
+        near = presets.nearest(choice, (kept.choice for kept in source.recording.rows.values()))
         if row["note"] == "not recorded" and near:
             row["note"] += f"; the nearest that is: {near} at {near.shape}"
         rows.append(row | {"source": "recorded", "date": source.recording.date})
@@ -78,73 +79,75 @@ def _bench_built_in(choices: list[Choice], args: Namespace) -> list[Row]:
 
 
 def _bench_file(job: Job) -> Row:
-    name = in_sandbox("kernels.source.launch:prepare", job).kernel.name
+    name = in_sandbox("tilescope.kernels.source.launch:prepare", job).kernel.name
     gpu = _need_gpu("Timing a file")
     with progress() as bar:
         task = bar.add_task("Starting", total=1)
         try:
-            answer = Answer(
+            status = TimingStatus(
                 gpu.run(job, progress=lambda stage: bar.update(task, description=stage))
             )
         except Refusal as refusal:
-            answer = Answer(
+            status = TimingStatus(
                 state="failed", note=f"{refusal} `tilescope trace` on a small shape may say why."
             )
-    return _row(name, dict(job.values), job.shape, answer, gpu.device.name)
+    return _row(name, dict(job.values), job.shape, status, gpu.device.name)
 
 
 def tune(args: Namespace) -> int:
     choose(args.kernel, args.shape)
     if not 0 < args.budget <= 86_400:
         raise Refusal("--budget is a number of seconds, above 0 and at most a day.")
-    if not offered.legal_choices(args.kernel, args.shape):
+    if not presets.legal_choices(args.kernel, args.shape):
         raise Refusal(
             f"No setting of {args.kernel} is legal at {args.shape}: "
             f"{choose(args.kernel, args.shape).problem()}"
         )
     if args.out:
         check_writable(args.out)
-    gpu, started, status = _need_gpu("Tuning"), time.monotonic(), 0
+    gpu, started, exit_code = _need_gpu("Tuning"), time.monotonic(), 0
     kept = new_recording(gpu)
     try:
         with (
             progress() as bar,
-            closing(search(gpu, args.kernel, args.shape, args.budget)) as answers,
+            closing(search(gpu, args.kernel, args.shape, args.budget)) as statuses,
         ):
             task = bar.add_task("seconds; compiling", total=args.budget)
-            for choice, answer in answers:
-                if answer.timing:
-                    kept.add(recording.Row(choice, code_hash(choice), answer.timing))
+            for choice, status in statuses:
+                if status.timing:
+                    kept.add(recording.Row(choice, code_hash(choice), status.timing))
                     best = min(row.timing.ms for row in kept.rows.values())
                     so_far = f"seconds; {len(kept.rows)} timed, best {words.duration(best)}"
                     bar.update(task, completed=time.monotonic() - started, description=so_far)
                 else:
-                    say(f"{choice}: {answer.note}", error=True)
+                    say(f"{choice}: {status.note}", error=True)
     except KeyboardInterrupt:
         say(f"Interrupted; keeping the {len(kept.rows)} times so far.", error=True)
-        status = 130
+        exit_code = 130
     ranked = sorted(kept.rows.values(), key=lambda row: row.timing.ms)
     rows = [
-        _row(args.kernel, row.choice.settings, args.shape, Answer(row.timing), gpu.device.name)
+        _row(
+            args.kernel, row.choice.settings, args.shape, TimingStatus(row.timing), gpu.device.name
+        )
         for row in ranked
     ]
     _print(rows if args.json else rows[:15], args.json)
     if args.out and ranked:
         kept.save(args.out)
-    return status or int(not ranked)
+    return exit_code or int(not ranked)
 
 
 def record(args: Namespace) -> int:
     check_writable(args.out)
     gpu = _need_gpu("Recording")
-    kept, choices = new_recording(gpu), offered.recorded(gpu.device, args.quick)
-    saved, status = time.monotonic(), 0
+    kept, choices = new_recording(gpu), presets.recorded(gpu.device, args.quick)
+    saved, exit_code = time.monotonic(), 0
 
-    def each(choice: Choice, answer: Answer) -> None:
+    def each(choice: Choice, status: TimingStatus) -> None:
         nonlocal saved
         bar.update(task, advance=1, description=f"{choice} at {choice.shape}")
-        if not answer.timing:
-            say(f"Left out {choice} at {choice.shape}: {answer.note}", error=True)
+        if not status.timing:
+            say(f"Left out {choice} at {choice.shape}: {status.note}", error=True)
         elif time.monotonic() - saved > SAVE_EVERY_SECONDS:
             kept.save(args.out)  # a notebook's GPU can be taken away at any time
             saved = time.monotonic()
@@ -160,12 +163,12 @@ def record(args: Namespace) -> int:
     except Refusal as refusal:
         say(f"Going on without measured bytes. {refusal}", error=True)
     except KeyboardInterrupt:
-        status = 130
+        exit_code = 130
     if not kept.rows:
         raise Refusal(f"Nothing was measured, so {args.out} was not written.")
     kept.save(args.out)
     say(f"Wrote {len(kept.rows)} of {len(choices)} timings on {gpu.device.name} to {args.out}.")
-    return status
+    return exit_code
 
 
 def _need_gpu(work: str) -> live.Gpu:
@@ -175,8 +178,10 @@ def _need_gpu(work: str) -> live.Gpu:
         raise Refusal(f"{work} needs a CUDA GPU. {refusal}") from None
 
 
-def _row(kernel: str, settings: dict[str, Any], shape: Shape, answer: Answer, device: str) -> Row:
-    timing = answer.timing
+def _row(
+    kernel: str, settings: dict[str, Any], shape: Shape, status: TimingStatus, device: str
+) -> Row:
+    timing = status.timing
     return {
         "kernel": kernel,
         "settings": settings,
@@ -186,8 +191,8 @@ def _row(kernel: str, settings: dict[str, Any], shape: Shape, answer: Answer, de
         "device": device,
         "source": "live",
         "date": time.strftime("%Y-%m-%d"),
-        "stale": answer.stale,
-        "note": answer.note,
+        "stale": status.stale,
+        "note": status.note,
     }
 
 
@@ -200,7 +205,7 @@ def _print(rows: list[Row], as_json: bool) -> None:
         figures = ["-"] * 4
         if row["ms"]:
             timing = Timing(**{field.name: row[field.name] for field in fields(Timing)})
-            rate = words.three(row["gflops"])
+            rate = words.three_digits(row["gflops"])
             figures = [
                 f"{timing.ms:.4g}",
                 words.spread(timing).replace("±", "+/-"),

@@ -6,11 +6,11 @@ from argparse import Namespace
 
 from streamlit.web import cli
 
-from kernels.child import ROOT
-from kernels.gpu import recording
-from kernels.refusal import Refusal
-from viz.network import stay_offline
-from viz.timings import OPTIONS
+from tilescope.kernels.gpu import recording
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.system.child import ROOT
+from tilescope.viz.network import stay_offline
+from tilescope.viz.timings import OPTIONS
 
 
 def serve(args: Namespace) -> int:
@@ -34,6 +34,6 @@ def serve(args: Namespace) -> int:
 
 def _warm_up() -> None:
     """Loads what every page needs, before a class is at the door."""
-    for module in ("viz.pages.lessons", "pandas"):
+    for module in ("tilescope.viz.pages.lessons", "pandas"):
         importlib.import_module(module)
     recording.shipped()

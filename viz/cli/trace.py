@@ -4,12 +4,12 @@ import json
 from argparse import Namespace
 from dataclasses import asdict, replace
 
-from kernels.catalog import Choice
-from kernels.trace.diagnose import Sweep
-from kernels.trace.report import Report, report_built_in
-from kernels.trace.sandbox import in_sandbox
-from viz.cli.arguments import subject
-from viz.cli.output import print_table, progress, say
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.trace.diagnose import Sweep
+from tilescope.kernels.trace.report import Report, report_built_in
+from tilescope.kernels.trace.sandbox import in_sandbox
+from tilescope.viz.cli.arguments import subject
+from tilescope.viz.cli.output import print_table, progress, say
 
 
 def trace(args: Namespace) -> int:
@@ -19,13 +19,13 @@ def trace(args: Namespace) -> int:
         report: Report = (
             report_built_in(what)
             if isinstance(what, Choice)
-            else in_sandbox("kernels.trace.report:report_pasted", what)
+            else in_sandbox("tilescope.kernels.trace.report:report_pasted", what)
         )
         findings = list(report.findings)
         if args.sweep:
             bar.update(task, advance=1, description="Trying awkward shapes")
             job = what.at(what.tile).job() if isinstance(what, Choice) else what
-            swept = in_sandbox("kernels.trace.diagnose:sweep", job, sweep=True)
+            swept = in_sandbox("tilescope.kernels.trace.diagnose:sweep", job, sweep=True)
             findings += [replace(f, message=f"At {swept.shape}: {f.message}") for f in swept.errors]
     report = replace(report, findings=findings)
     settings = what.settings if isinstance(what, Choice) else dict(what.values)

@@ -7,16 +7,16 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from kernels.catalog import choose
-from kernels.model.roofline import Roofline, Tile
-from kernels.shape import cube, parse_shape
-from viz import charts
-from viz.lessons import LESSONS
-from viz.lessons.figures import DRILL, Untimed, figures
-from viz.player.deck import Deck, Slide
-from viz.timings import Timings, big_size, every_source, provenance
-from viz.views import coalescing, explore, ladder, roofline, tiling
-from viz.work import elsewhere, once, together
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.model.roofline import Roofline, Tile
+from tilescope.kernels.shape import cube, parse_shape
+from tilescope.viz import charts
+from tilescope.viz.lessons import LESSONS
+from tilescope.viz.lessons.figures import DRILL, Untimed, figures
+from tilescope.viz.player.deck import Deck, Slide
+from tilescope.viz.timings import Timings, big_size, every_source, provenance
+from tilescope.viz.views import coalescing, explore, ladder, roofline, tiling
+from tilescope.viz.work import elsewhere, once, together
 
 MODELLED = "Modelled for Device G at 4096³, with no cache hits."
 

@@ -5,17 +5,17 @@ from functools import cache
 
 import numpy as np
 
-from kernels.catalog import Choice, choose
-from kernels.gpu.timing import Timing
-from kernels.model.devices import DEVICES, short_name
-from kernels.model.drill import figure
-from kernels.model.roofline import NAIVE, Roofline, Tile, square
-from kernels.offered import swap_pair, tiling_trio
-from kernels.shape import cube
-from kernels.trace.run import Inputs, trace
-from viz import words
-from viz.timings import Timings, big_size
-from viz.views import coalescing, ladder, tiling
+from tilescope.kernels.choices.choice import Choice, choose
+from tilescope.kernels.choices.presets import swap_pair, tiling_trio
+from tilescope.kernels.gpu.timing import Timing
+from tilescope.kernels.model.devices import DEVICES, short_name
+from tilescope.kernels.model.drill import figure
+from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
+from tilescope.kernels.shape import cube
+from tilescope.kernels.trace.run import Inputs, trace
+from tilescope.viz import words
+from tilescope.viz.timings import Timings, big_size
+from tilescope.viz.views import coalescing, ladder, tiling
 
 DRILL = Roofline(DEVICES["g"], cube(4096))
 
@@ -35,7 +35,7 @@ def figures(timings: Timings) -> dict[str, Callable[[], str]]:
     registers = Tile(128, 128, 8, 8, 8)
 
     def timed(choice: Choice) -> Timing:
-        timing = timings.answer(choice).timing
+        timing = timings.status(choice).timing
         if not timing:
             raise Untimed
         return timing
@@ -66,8 +66,8 @@ def figures(timings: Timings) -> dict[str, Callable[[], str]]:
         "slowdown_4097": ratio(*reversed(swap_pair("flat", 32, 4097))),
         "slowdown_4096": ratio(*reversed(swap_pair("flat", 32, 4096))),
         "block2d_time": time(choose("block2d", big, tile=32)),
-        "good_sectors": lambda: words.three(sectors(good)),
-        "swapped_sectors": lambda: words.three(sectors(swapped)),
+        "good_sectors": lambda: words.three_digits(sectors(good)),
+        "swapped_sectors": lambda: words.three_digits(sectors(swapped)),
         "sector_ratio": lambda: words.times(sectors(swapped) / sectors(good)),
         "first_sum": lambda: figure(_first_cell(2)),
         "final_sum": lambda: figure(_first_cell(4)),

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from kernels.offered import SWAP_SIZES, TILES, swap_pair
-from viz import widgets, words
-from viz.link import address
-from viz.player import component
-from viz.player.deck import Action, Deck
-from viz.timings import Timings, big_size, provenance
-from viz.views import coalescing as view
+from tilescope.kernels.choices.presets import SWAP_SIZES, TILES, swap_pair
+from tilescope.viz import widgets, words
+from tilescope.viz.link import address
+from tilescope.viz.player import component
+from tilescope.viz.player.deck import Action, Deck
+from tilescope.viz.timings import Timings, big_size, provenance
+from tilescope.viz.views import coalescing as view
 
 BLOCKS = {"flat": "flat: t // T and t % T", "block2d": "2D: threadIdx.y and .x"}
 
@@ -38,19 +38,19 @@ def page() -> None:
 
 def _below_the_fold(timings: Timings, kernel: str, tile: int, size: int) -> None:
     st.subheader("The slowdown depends on the size", anchor=False)
-    times, slowdowns, answers = view.over_sizes(timings, kernel, tile)
+    times, slowdowns, statuses = view.over_sizes(timings, kernel, tile)
     for column, spec in zip(st.columns(2, gap="large"), (times, slowdowns), strict=True):
         with column:
             widgets.chart(spec)
-    waiting = sum(answer.state == "pending" for answer in answers)
+    waiting = sum(status.state == "pending" for status in statuses)
     widgets.note(
-        f"{kernel}, tile {tile}. {provenance(timings, answers)}"
+        f"{kernel}, tile {tile}. {provenance(timings, statuses)}"
         + f" {waiting} runs to go." * bool(waiting)
     )
 
     pair = swap_pair(kernel, tile, size)
     good, swapped = map(view.sectors_per_k, pair)
-    ratio = view.slowdown([timings.answer(choice) for choice in pair])
+    ratio = view.slowdown([timings.status(choice) for choice in pair])
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("Sectors are not seconds", anchor=False)

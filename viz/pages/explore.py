@@ -2,19 +2,20 @@
 
 import streamlit as st
 
-from kernels.catalog import KERNELS, SETTINGS, Choice, defaults, parse_choice, spell
-from kernels.gpu.script import standalone
-from kernels.offered import LADDER_SIZES
-from kernels.refusal import Refusal
-from kernels.shape import Shape, cube, parse_shape
-from viz import widgets, words
-from viz.link import Link
-from viz.player import component
-from viz.player.deck import Action, Control, Deck
-from viz.timings import Timings, big_size, provenance
-from viz.views import explore as view
-from viz.views import ladder
-from viz.views.roofline import roofline_link
+from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, defaults, spell
+from tilescope.kernels.choices.choice import Choice, parse_choice
+from tilescope.kernels.choices.presets import LADDER_SIZES
+from tilescope.kernels.gpu.script import standalone
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape, cube, parse_shape
+from tilescope.viz import widgets, words
+from tilescope.viz.link import Link
+from tilescope.viz.player import component
+from tilescope.viz.player.deck import Action, Control, Deck
+from tilescope.viz.timings import Timings, big_size, provenance
+from tilescope.viz.views import explore as view
+from tilescope.viz.views import ladder
+from tilescope.viz.views.roofline import roofline_link
 
 MAX_TIMED_SIDE = 65_536
 

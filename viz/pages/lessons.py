@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import streamlit as st
 
-from viz import widgets
-from viz.lessons.build import glossary, lesson_deck, read, titles
-from viz.player import component
-from viz.timings import Live
+from tilescope.viz import widgets
+from tilescope.viz.lessons.build import glossary, lesson_deck, read, titles
+from tilescope.viz.player import component
+from tilescope.viz.timings import Live
 
 
 def page() -> None:

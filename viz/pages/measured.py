@@ -4,12 +4,12 @@ import math
 
 import streamlit as st
 
-from kernels.model.devices import Device, short_name
-from kernels.model.roofline import Roofline
-from kernels.shape import cube
-from viz import widgets, words
-from viz.timings import Timings, big_size, every_source, provenance
-from viz.views import roofline as view
+from tilescope.kernels.model.devices import Device, short_name
+from tilescope.kernels.model.roofline import Roofline
+from tilescope.kernels.shape import cube
+from tilescope.viz import widgets, words
+from tilescope.viz.timings import Timings, big_size, every_source, provenance
+from tilescope.viz.views import roofline as view
 
 LIMITS = """
 1. **Shared-memory bandwidth and bank conflicts.** Nsight Compute shows them under *Memory
@@ -32,7 +32,7 @@ def against_the_model(timings: Timings, selected: Device) -> None:
     roof = model.roof(model.intensity(view.tile_of(flat)))
     above = words.gflops(model.shape, slow.timing) * 1e9 / roof
     cut = model.traffic(view.tile_of(flat)) / model.traffic(view.tile_of(tiled))
-    origin = provenance(source, [answer for _, answer in rungs.values()])
+    origin = provenance(source, [status for _, status in rungs.values()])
     label = f"At {words.compact(model.shape)}, with Nsight Compute. {origin}"
 
     st.subheader("The model against the measurement", anchor="the-model-against-the-measurement")
@@ -55,7 +55,7 @@ def against_the_model(timings: Timings, selected: Device) -> None:
         story += " Select that device above to see these kernels under its roof."
     st.markdown(story)
     swapped = flat.changed(swap=True)
-    with_swap = {"flat, swapped": (swapped, source.answer(swapped)), **rungs}
+    with_swap = {"flat, swapped": (swapped, source.status(swapped)), **rungs}
     widgets.table(view.traffic_table(model, with_swap))
     widgets.note(label)
 

@@ -3,9 +3,9 @@
 import base64
 import zlib
 
-from kernels.refusal import Refusal
-from kernels.source.find import MAX_CHARACTERS
-from viz.link import Link
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.find import MAX_CHARACTERS
+from tilescope.viz.link import Link
 
 MAX_LINES = 5000  # more would make the editor slow
 

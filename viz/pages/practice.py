@@ -5,9 +5,9 @@ from typing import Any
 
 import streamlit as st
 
-from kernels.model.drill import Question, givens, questions
-from kernels.model.roofline import Roofline
-from kernels.refusal import Refusal
+from tilescope.kernels.model.drill import Question, givens, questions
+from tilescope.kernels.model.roofline import Roofline
+from tilescope.kernels.refusal import Refusal
 
 
 def practise(model: Roofline) -> None:

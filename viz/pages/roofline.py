@@ -4,20 +4,21 @@ import html
 
 import streamlit as st
 
-from kernels.catalog import KERNELS, Choice, choose, parse_choice
-from kernels.model.devices import DEVICES, KB, Device, short_name
-from kernels.model.roofline import MATRIX_CORE_GAIN, Roofline, Tile
-from kernels.shape import Shape, cube
-from viz import widgets
-from viz.link import Link, address
-from viz.pages.measured import against_the_model
-from viz.pages.practice import practise
-from viz.player import component
-from viz.player.deck import Action, Control, Deck, Slide
-from viz.timings import Timings, provenance
-from viz.views import roofline as view
-from viz.views import verdict
-from viz.views.explore import params_of
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import Choice, choose, parse_choice
+from tilescope.kernels.model.devices import DEVICES, KB, Device, short_name
+from tilescope.kernels.model.roofline import MATRIX_CORE_GAIN, Roofline, Tile
+from tilescope.kernels.shape import Shape, cube
+from tilescope.viz import widgets
+from tilescope.viz.link import Link, address
+from tilescope.viz.pages.measured import against_the_model
+from tilescope.viz.pages.practice import practise
+from tilescope.viz.player import component
+from tilescope.viz.player.deck import Action, Control, Deck, Slide
+from tilescope.viz.timings import Timings, provenance
+from tilescope.viz.views import roofline as view
+from tilescope.viz.views import verdict
+from tilescope.viz.views.explore import params_of
 
 SIDES = (1, 2, 4, 8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)
 MAX_TILE = 4096
@@ -58,7 +59,7 @@ def _first_screen(
     if kernel and (view.tile_of(kernel) != tile or not model.is_float32):
         kernel = None
     rungs = view.measured_rungs(model, source)
-    own = source.answer(kernel) if source and kernel else None
+    own = source.status(kernel) if source and kernel else None
     if kernel and own and own.timing:  # first, so that it is the one that the chart names
         others = {name: pair for name, pair in rungs.items() if pair[0] != kernel}
         rungs = {kernel.kernel: (kernel, own)} | {
@@ -72,7 +73,7 @@ def _first_screen(
         + "."
     )
     if source and rungs:
-        origin = provenance(source, [answer for _, answer in rungs.values()])
+        origin = provenance(source, [status for _, status in rungs.values()])
         key += f" ◆ {origin} {verdict.against_its_time(subject)}"
     rows = view.standard_table(model)
     marked = next((n for n, one in enumerate(view.STANDARD.values()) if one == tile), None)

@@ -7,15 +7,15 @@ from functools import partial
 
 import streamlit as st
 
-from kernels.catalog import KERNELS
-from kernels.offered import TILING_KERNELS, tiling_trio
-from viz import matrices, widgets, words
-from viz.link import Link, address
-from viz.matrices import Numbers
-from viz.player import component
-from viz.player.deck import Action, Control, Deck
-from viz.timings import Timings, big_size, provenance
-from viz.views import tiling as view
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.presets import TILING_KERNELS, tiling_trio
+from tilescope.viz import matrices, widgets, words
+from tilescope.viz.link import Link, address
+from tilescope.viz.matrices import Numbers
+from tilescope.viz.player import component
+from tilescope.viz.player.deck import Action, Control, Deck
+from tilescope.viz.timings import Timings, big_size, provenance
+from tilescope.viz.views import tiling as view
 
 MAX_SIDE = 8
 

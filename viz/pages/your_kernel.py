@@ -2,23 +2,23 @@
 
 import streamlit as st
 
-from kernels.child import Lost
-from kernels.refusal import Refusal
-from kernels.shape import MAX_SIDE, Shape, cube, parse_dims, parse_setting
-from kernels.source.find import MAX_CHARACTERS
-from kernels.source.launch import MAX_SHARED_BYTES, Dim, Job
-from kernels.trace.diagnose import Sweep
-from kernels.trace.report import Report
-from kernels.trace.sandbox import in_sandbox
-from viz import gallery, widgets, words
-from viz.link import Link
-from viz.pages.pasted_text import MAX_LINES, read_text
-from viz.player import component
-from viz.player.deck import Action, Card, Deck, Editor, Slide, Variant
-from viz.player.scene import Scene
-from viz.timings import OPTIONS, Live, Timings, big_size
-from viz.views import ladder
-from viz.work import once
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import MAX_SIDE, Shape, cube, parse_dims, parse_setting
+from tilescope.kernels.source.find import MAX_CHARACTERS
+from tilescope.kernels.source.launch import MAX_SHARED_BYTES, Dim, Job
+from tilescope.kernels.system.child import Lost
+from tilescope.kernels.trace.diagnose import Sweep
+from tilescope.kernels.trace.report import Report
+from tilescope.kernels.trace.sandbox import in_sandbox
+from tilescope.viz import gallery, widgets, words
+from tilescope.viz.link import Link
+from tilescope.viz.pages.pasted_text import MAX_LINES, read_text
+from tilescope.viz.player import component
+from tilescope.viz.player.deck import Action, Card, Deck, Editor, Slide, Variant
+from tilescope.viz.player.scene import Scene
+from tilescope.viz.timings import OPTIONS, Live, Timings, big_size
+from tilescope.viz.views import ladder
+from tilescope.viz.work import once
 
 FIELDS = ("text", "shape", "block", "grid", "function", "shared", "set")
 
@@ -109,7 +109,7 @@ def _job(link: Link, start: Job) -> Job:
 def _examine(job: Job, timed: Shape) -> tuple[Report, Scene, Job] | Refusal:
     """A refusal is kept too, unless the fault was the server's."""
     try:
-        return in_sandbox("viz.player.scenes:examine", job, timed)
+        return in_sandbox("tilescope.viz.player.scenes:examine", job, timed)
     except Lost:
         raise
     except Refusal as refusal:
@@ -118,7 +118,7 @@ def _examine(job: Job, timed: Shape) -> tuple[Report, Scene, Job] | Refusal:
 
 @once(24)
 def _sweep(job: Job) -> Sweep:
-    return in_sandbox("kernels.trace.diagnose:sweep", job, sweep=True)
+    return in_sandbox("tilescope.kernels.trace.diagnose:sweep", job, sweep=True)
 
 
 def _in_page_words(reason: str) -> str:
@@ -178,13 +178,13 @@ def _offer_timing(
         st.session_state["timed"] = timed
         if component.asked_once(link, "again"):
             widgets.measure_again(timings, [timed])
-        answer = timings.answer_job(timed)
-        share = f" · {answer.timing.share:.0%} of cuBLAS" if answer.timing else ""
+        status = timings.status_of_job(timed)
+        share = f" · {status.timing.share:.0%} of cuBLAS" if status.timing else ""
         card.facts.append(
             f"At {words.compact(timed.shape)}: "
-            f"{answer.note or words.outcome(answer, timed.shape)}{share}"
+            f"{status.note or words.outcome(status, timed.shape)}{share}"
         )
-        card.note, card.busy = timings.label, answer.state == "pending"
+        card.note, card.busy = timings.label, status.state == "pending"
         card.actions += [Action("Measure again", {"again": "true"})] * (not card.busy)
         return timed
     else:
@@ -193,7 +193,7 @@ def _offer_timing(
 
 
 def _beside_the_ladder(timings: Live, timed: Job) -> None:
-    spec, _ = ladder.bar_chart(timings, timed.shape, yours=timings.answer_job(timed))
+    spec, _ = ladder.bar_chart(timings, timed.shape, yours=timings.status_of_job(timed))
     if spec:
         st.subheader(f"Beside the ladder at {words.compact(timed.shape)}", anchor=False)
         widgets.chart(spec)

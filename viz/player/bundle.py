@@ -5,7 +5,7 @@ import json
 from functools import cache
 from pathlib import Path
 
-from viz.player.deck import Deck, Params
+from tilescope.viz.player.deck import Deck, Params
 
 FOLDER = Path(__file__).parent
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import streamlit as st
 
-from viz.link import Link, Resets
-from viz.network import invitation
-from viz.player.bundle import handout, script, styles
-from viz.player.deck import Action, Deck, File, Params
+from tilescope.viz.link import Link, Resets
+from tilescope.viz.network import invitation
+from tilescope.viz.player.bundle import handout, script, styles
+from tilescope.viz.player.deck import Action, Deck, File, Params
 
 Downloads = dict[str, tuple[str, Callable[[], str]]]  # by label: a file's name and its text
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from viz.player.scene import Scene
-from viz.work import once
+from tilescope.viz.player.scene import Scene
+from tilescope.viz.work import once
 
 Params = dict[str, str]
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kernels.trace.events import Access, Assignment, Barrier, Event, Product
-from kernels.trace.origins import ks_in_a
-from kernels.trace.result import Trace
+from tilescope.kernels.trace.events import Access, Assignment, Barrier, Event, Product
+from tilescope.kernels.trace.origins import ks_in_a
+from tilescope.kernels.trace.result import Trace
 
 
 @dataclass

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from kernels.trace.events import Access, Assignment, Product
-from kernels.trace.origins import part_of_cell
-from kernels.trace.result import Trace
-from kernels.trace.values import Mask, Value
-from viz.player.frames import Frame, cut
-from viz.player.vectors import ABSENT, Vectors
+from tilescope.kernels.trace.events import Access, Assignment, Product
+from tilescope.kernels.trace.origins import part_of_cell
+from tilescope.kernels.trace.result import Trace
+from tilescope.kernels.trace.values import Mask, Value
+from tilescope.viz.player.frames import Frame, cut
+from tilescope.viz.player.vectors import ABSENT, Vectors
 
 MAX_FRAMES = 400
 MAX_FLOATS = 4_000_000

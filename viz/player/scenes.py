@@ -2,13 +2,13 @@
 
 from functools import lru_cache
 
-from kernels.catalog import Choice
-from kernels.shape import Shape, ceil_div
-from kernels.source.launch import Job
-from kernels.trace.diagnose import at_shape, diagnose
-from kernels.trace.report import Report, report_of
-from kernels.trace.run import small_integers, trace
-from viz.player.scene import Scene, scene_of
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.shape import Shape, ceil_div
+from tilescope.kernels.source.launch import Job
+from tilescope.kernels.trace.diagnose import at_shape, diagnose
+from tilescope.kernels.trace.report import Report, report_of
+from tilescope.kernels.trace.run import small_integers, trace
+from tilescope.viz.player.scene import Scene, scene_of
 
 
 @lru_cache(maxsize=64)

@@ -5,7 +5,7 @@ import zlib
 
 import numpy as np
 
-from kernels.trace.values import Mask, Value
+from tilescope.kernels.trace.values import Mask, Value
 
 ABSENT = np.float32(np.inf)  # a thread that takes no part. NaN is a real value: garbage.
 

@@ -1,13 +1,13 @@
 """The swap: both mappings side by side, with their sectors and their times."""
 
-from kernels.catalog import Choice
-from kernels.gpu.timing import Answer
-from kernels.offered import SWAP_SIZES, swap_pair
-from kernels.shape import Shape
-from viz import charts, words
-from viz.player.deck import Bar, Card, Slide, Variant
-from viz.timings import Timings, signed
-from viz.views.traced import counts_of, scene_for
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.choices.presets import SWAP_SIZES, swap_pair
+from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.kernels.shape import Shape
+from tilescope.viz import charts, words
+from tilescope.viz.player.deck import Bar, Card, Slide, Variant
+from tilescope.viz.timings import Timings, with_provenance
+from tilescope.viz.views.traced import counts_of, scene_for
 
 SMALL = Shape(32, 32, 16)
 
@@ -25,8 +25,8 @@ def sectors_per_k(choice: Choice) -> float:
     return 2 * sectors / (counts.global_load_requests - counts.global_store_requests)
 
 
-def slowdown(answers: list[Answer]) -> float | None:
-    good, swapped = (answer.timing for answer in answers)
+def slowdown(statuses: list[TimingStatus]) -> float | None:
+    good, swapped = (status.timing for status in statuses)
     return swapped.ms / good.ms if good and swapped else None
 
 
@@ -34,11 +34,11 @@ def slide(
     timings: Timings, kernel: str = "flat", tile: int = 32, size: int = 4096, shape: Shape = SMALL
 ) -> Slide:
     pair = swap_pair(kernel, tile, size)
-    answers = [timings.answer(choice) for choice in pair]
+    statuses = [timings.status(choice) for choice in pair]
     variants = [
         Variant(
             scene_for(choice.at(shape), True),
-            _card(timings, pair, answers, choice),
+            _card(timings, pair, statuses, choice),
             mapping_label(choice),
             choice.offsets,
         )
@@ -48,14 +48,16 @@ def slide(
     return Slide(f"C = A × B on a GPU: which index gets {moved}?", variants)
 
 
-def _card(timings: Timings, pair: list[Choice], answers: list[Answer], shown: Choice) -> Card:
-    ratio, sectors = slowdown(answers), [sectors_per_k(choice) for choice in pair]
+def _card(
+    timings: Timings, pair: list[Choice], statuses: list[TimingStatus], shown: Choice
+) -> Card:
+    ratio, sectors = slowdown(statuses), [sectors_per_k(choice) for choice in pair]
     if shown.settings["tile"] == 4:
         headline = "Tile 4: both mappings give a warp the same 4 × 4 cells"
     elif ratio is None:
         headline = (
             "Measuring…"
-            if any(a.state == "pending" for a in answers)
+            if any(a.state == "pending" for a in statuses)
             else "No time for this choice"
         )
     elif 0.95 < ratio < 1.05:
@@ -70,51 +72,51 @@ def _card(timings: Timings, pair: list[Choice], answers: list[Answer], shown: Ch
     bars = [
         Bar(
             f"{mapping_label(choice)} · {words.plural(cost, 'sector')}",
-            answer.timing.ms if answer.timing else 0,
-            words.outcome(answer, choice.shape),
+            status.timing.ms if status.timing else 0,
+            words.outcome(status, choice.shape),
             choice == shown,
         )
-        for choice, answer, cost in zip(pair, answers, sectors, strict=True)
+        for choice, status, cost in zip(pair, statuses, sectors, strict=True)
     ]
     meaning = "Sectors: 32-byte pieces of memory, counted for one warp and one k."
     card = Card(headline, f"timed at {words.compact(shown.shape)}", bars, [meaning])
-    return signed(card, timings, answers)
+    return with_provenance(card, timings, statuses)
 
 
 def blocks_card(timings: Timings, size: int, swap: bool) -> Card:
     """The flat block against the 2D one, for one mapping."""
     blocks = {"flat": "flat block", "block2d": "2D block"}
     choices = [swap_pair(kernel, 32, size)[swap] for kernel in blocks]
-    answers = [timings.answer(choice) for choice in choices]
+    statuses = [timings.status(choice) for choice in choices]
     bars = [
         Bar(
             f"{blocks[choice.kernel]}, {mapping_label(choice)}",
-            answer.timing.ms if answer.timing else 0,
-            words.outcome(answer, choice.shape),
+            status.timing.ms if status.timing else 0,
+            words.outcome(status, choice.shape),
             choice == choices[1],
         )
-        for choice, answer in zip(choices, answers, strict=True)
+        for choice, status in zip(choices, statuses, strict=True)
     ]
-    ratio = slowdown(answers)
+    ratio = slowdown(statuses)
     headline = f"A 2D block takes {ratio:.2f}× the time of a flat one" if ratio else "No time"
-    return signed(Card(headline, f"timed at {size}³", bars), timings, answers)
+    return with_provenance(Card(headline, f"timed at {size}³", bars), timings, statuses)
 
 
 def over_sizes(
     timings: Timings, kernel: str = "flat", tile: int = 32
-) -> tuple[str, str, list[Answer]]:
-    """The chart of times, the chart of slowdowns, and the answers behind them."""
+) -> tuple[str, str, list[TimingStatus]]:
+    """The chart of times, the chart of slowdowns, and the statuses behind them."""
     lines, ratios, everything = [], [], []
     for size in SWAP_SIZES:
         pair = swap_pair(kernel, tile, size)
-        answers = [timings.answer(choice) for choice in pair]
-        everything += answers
+        statuses = [timings.status(choice) for choice in pair]
+        everything += statuses
         lines += [
             (mapping_label(c), size, a.timing.ms)
-            for c, a in zip(pair, answers, strict=True)
+            for c, a in zip(pair, statuses, strict=True)
             if a.timing
         ]
-        if ratio := slowdown(answers):
+        if ratio := slowdown(statuses):
             ratios.append((size, ratio))
     return charts.time_lines(tuple(lines), "M = N = K"), charts.slowdowns(tuple(ratios)), everything
 
@@ -127,6 +129,8 @@ def flat_against_2d(timings: Timings, tile: int = 32, size: int = 4096) -> list[
             ("block2d", f"2D, {tile} × {tile}"),
         ):
             choice = swap_pair(kernel, tile, size)[swap]
-            time = words.outcome(timings.answer(choice), choice.shape)
-            rows.append([block, mapping_label(choice), words.three(sectors_per_k(choice)), time])
+            time = words.outcome(timings.status(choice), choice.shape)
+            rows.append(
+                [block, mapping_label(choice), words.three_digits(sectors_per_k(choice)), time]
+            )
     return rows

@@ -1,14 +1,15 @@
 """Any rung with any tile: its animation and its figures."""
 
-from kernels import offered
-from kernels.catalog import Choice, spell
-from kernels.gpu.timing import Answer
-from viz import words
-from viz.player.deck import Action, Bar, Card, Params, Slide, Variant
-from viz.player.scenes import small_shape
-from viz.timings import Recorded, Timings, signed
-from viz.views.coalescing import mapping_label
-from viz.views.traced import counts_of, scene_for
+from tilescope.kernels.choices import presets
+from tilescope.kernels.choices.catalog import spell
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.viz import words
+from tilescope.viz.player.deck import Action, Bar, Card, Params, Slide, Variant
+from tilescope.viz.player.scenes import small_shape
+from tilescope.viz.timings import Recorded, Timings, with_provenance
+from tilescope.viz.views.coalescing import mapping_label
+from tilescope.viz.views.traced import counts_of, scene_for
 
 
 def params_of(choice: Choice) -> Params:
@@ -43,7 +44,7 @@ def slide(
 
     if problem := choice.problem():
         notice = Card(problem)
-        if legal := offered.nearest_legal(choice):
+        if legal := presets.nearest_legal(choice):
             notice.actions.append(_go_to(choice, legal, "Load the nearest legal choice: "))
         return Slide("Explore", notice=notice)
     if "swap" not in choice.settings:
@@ -69,13 +70,13 @@ def _counted(choice: Choice) -> dict[str, str]:
     }
 
 
-def _measured(choice: Choice, answer: Answer) -> dict[str, str]:
-    timing = answer.timing
+def _measured(choice: Choice, status: TimingStatus) -> dict[str, str]:
+    timing = status.timing
     if not timing:
         return {}
     return {
         "spread": words.spread(timing),
-        "GFLOP/s": words.three(words.gflops(choice.shape, timing)),
+        "GFLOP/s": words.three_digits(words.gflops(choice.shape, timing)),
         "registers": str(timing.registers),
         "spilled": f"{timing.spill_bytes} B",
         "for cuBLAS": words.duration(timing.cublas_ms),
@@ -86,44 +87,44 @@ def _listed(figures: dict[str, str]) -> str:
     return " · ".join(f"{value} {name}" for name, value in figures.items())
 
 
-def _headline(answer: Answer) -> str:
-    if answer.timing:
-        return f"{words.duration(answer.timing.ms)}: {answer.timing.share:.0%} of cuBLAS"
-    return {"missing": "Not recorded", "failed": "No time"}.get(answer.state, answer.note)
+def _headline(status: TimingStatus) -> str:
+    if status.timing:
+        return f"{words.duration(status.timing.ms)}: {status.timing.share:.0%} of cuBLAS"
+    return {"missing": "Not recorded", "failed": "No time"}.get(status.state, status.note)
 
 
 def _card(timings: Timings, choice: Choice, pinned: Choice | None) -> Card:
-    answers = [answer := timings.answer(choice)]
-    card = Card(_headline(answer), f"timed at {words.compact(choice.shape)}")
-    if answer.timing:
-        card.facts.append(_listed(_measured(choice, answer)))
+    statuses = [status := timings.status(choice)]
+    card = Card(_headline(status), f"timed at {words.compact(choice.shape)}")
+    if status.timing:
+        card.facts.append(_listed(_measured(choice, status)))
     card.facts.append(f"Counted: {_listed(_counted(choice))}")
     if pinned and pinned != choice:
-        answers.append(timings.answer(pinned))
+        statuses.append(timings.status(pinned))
         alike = pinned.shape == choice.shape  # otherwise bars would compare unlike work
         labels = {"This choice": choice, f"Pinned: {title_of(pinned)}": pinned}
-        for (label, which), one in zip(labels.items(), answers, strict=True):
+        for (label, which), one in zip(labels.items(), statuses, strict=True):
             ms = one.timing.ms if one.timing else 0
             label += f" at {words.compact(which.shape)}" * (not alike)
             text = words.duration(ms) if ms and alike else words.outcome(one, which.shape)
-            card.bars.append(Bar(label, ms * alike, text, one is answer))
+            card.bars.append(Bar(label, ms * alike, text, one is status))
         card.aside *= alike
-    if isinstance(timings, Recorded) and answer.state == "missing":
+    if isinstance(timings, Recorded) and status.state == "missing":
         recorded = (row.choice for row in timings.recording.rows.values())
         similar = (other for other in recorded if other.settings.keys() == choice.settings.keys())
-        if near := offered.nearest(choice, similar):
+        if near := presets.nearest(choice, similar):
             card.note = f"{timings.why} The nearest recorded choice:"
             card.actions.append(_go_to(choice, near))
             return card
-    return signed(card, timings, answers)
+    return with_provenance(card, timings, statuses)
 
 
 def comparison(timings: Timings, pinned: Choice, current: Choice) -> list[list[str]]:
     columns = []
     for choice in (pinned, current):
-        answer = timings.answer(choice)
-        first = {"shape": words.compact(choice.shape), "time": _headline(answer)}
+        status = timings.status(choice)
+        first = {"shape": words.compact(choice.shape), "time": _headline(status)}
         first["threads a block"] = str(choice.threads)
-        columns.append(first | _counted(choice) | _measured(choice, answer))
+        columns.append(first | _counted(choice) | _measured(choice, status))
     rows = [[name, *(c.get(name, "–") for c in columns)] for name in columns[0] | columns[1]]
     return [["", f"Pinned: {title_of(pinned)}", f"Current: {title_of(current)}"], *rows]

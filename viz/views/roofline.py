@@ -1,17 +1,18 @@
 """The roofline in words, tables and a chart, and the measurements to hold it against."""
 
-from kernels.catalog import Choice, choose, spell
-from kernels.gpu.timing import Answer
-from kernels.model.block import can_build
-from kernels.model.devices import DEVICES, Device
-from kernels.model.drill import figure
-from kernels.model.roofline import NAIVE, Roofline, Tile, square
-from kernels.shape import ceil_div
-from viz import charts, words
-from viz.link import address
-from viz.timings import Timings, every_source
-from viz.views import ladder
-from viz.views.verdict import Subject, gap
+from tilescope.kernels.choices.catalog import spell
+from tilescope.kernels.choices.choice import Choice, choose
+from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.kernels.model.block import can_build
+from tilescope.kernels.model.devices import DEVICES, Device
+from tilescope.kernels.model.drill import figure
+from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
+from tilescope.kernels.shape import ceil_div
+from tilescope.viz import charts, words
+from tilescope.viz.link import address
+from tilescope.viz.timings import Timings, every_source
+from tilescope.viz.views import ladder
+from tilescope.viz.views.verdict import Subject, gap
 
 STANDARD = {
     "naive": NAIVE,
@@ -80,8 +81,8 @@ def roofline_link(choice: Choice, timings: Timings) -> str:
 def least_time(ms: float) -> str:
     """The drill's digits: 183.3 ms, 5.73 ms. A model, unlike a GPU, can also take days or ns."""
     if ms >= 1000:
-        return f"{words.three(ms / 1000)} s"
-    return f"{words.three(ms * 1e6)} ns" if ms < 0.001 else words.duration(ms)
+        return f"{words.three_digits(ms / 1000)} s"
+    return f"{words.three_digits(ms * 1e6)} ns" if ms < 0.001 else words.duration(ms)
 
 
 def standard_table(model: Roofline) -> list[list[str]]:
@@ -93,7 +94,7 @@ def standard_table(model: Roofline) -> list[list[str]]:
                 name,
                 figure(model.intensity(tile)),
                 words.size(model.traffic(tile)),
-                words.three(model.amplification(tile)),
+                words.three_digits(model.amplification(tile)),
                 least_time(model.least_ms(tile)),
                 threads + " ✕" * (not can_build(model, tile)),
                 f"memory, {gap(model, tile)} under" if model.memory_bound(tile) else "compute",
@@ -127,7 +128,7 @@ def formulas(model: Roofline, tile: Tile) -> list[list[str]]:
         [
             "amplification = traffic ÷ data",
             f"{traffic} ÷ {words.size(model.data_bytes)}",
-            f"{words.three(model.amplification(tile))}×",
+            f"{words.three_digits(model.amplification(tile))}×",
         ],
         [
             "ridge = peak ÷ bandwidth",
@@ -154,17 +155,22 @@ def source_for(device: Device, timings: Timings) -> Timings | None:
     )
 
 
-def measured_rungs(model: Roofline, source: Timings | None) -> dict[str, tuple[Choice, Answer]]:
+def measured_rungs(
+    model: Roofline, source: Timings | None
+) -> dict[str, tuple[Choice, TimingStatus]]:
     if not source or not model.is_float32:
         return {}
-    answers = {
-        rung: (choice, source.answer(choice)) for rung, choice in ladder.rungs(model.shape).items()
+    statuses = {
+        rung: (choice, source.status(choice)) for rung, choice in ladder.rungs(model.shape).items()
     }
-    return {rung: pair for rung, pair in answers.items() if pair[1].timing}
+    return {rung: pair for rung, pair in statuses.items() if pair[1].timing}
 
 
 def chart(
-    model: Roofline, tile: Tile | None, rungs: dict[str, tuple[Choice, Answer]], named: str = ""
+    model: Roofline,
+    tile: Tile | None,
+    rungs: dict[str, tuple[Choice, TimingStatus]],
+    named: str = "",
 ) -> str:
     """`named` is a rung to label, besides the usual three."""
 
@@ -172,9 +178,9 @@ def chart(
         return label, model.intensity(one), model.roof(model.intensity(one)) / 1e12
 
     measured = [
-        (rung, model.intensity(tile_of(choice)), words.gflops(choice.shape, answer.timing) / 1e3)
-        for rung, (choice, answer) in rungs.items()
-        if answer.timing
+        (rung, model.intensity(tile_of(choice)), words.gflops(choice.shape, status.timing) / 1e3)
+        for rung, (choice, status) in rungs.items()
+        if status.timing
     ]
     return charts.roofline(
         model.peak / 1e12,
@@ -186,17 +192,19 @@ def chart(
     )
 
 
-def traffic_table(model: Roofline, rungs: dict[str, tuple[Choice, Answer]]) -> list[list[str]]:
+def traffic_table(
+    model: Roofline, rungs: dict[str, tuple[Choice, TimingStatus]]
+) -> list[list[str]]:
     rows = [["Kernel", "Model, no cache", "Asked of L1", "From L2", "From main memory", "Time"]]
-    for rung, (choice, answer) in rungs.items():
-        levels = [answer.counters.get(f"{level}_bytes") for level in ("l1", "l2", "hbm")]
-        if answer.timing and None not in levels:
+    for rung, (choice, status) in rungs.items():
+        levels = [status.counters.get(f"{level}_bytes") for level in ("l1", "l2", "hbm")]
+        if status.timing and None not in levels:
             sizes = [words.size(n or 0) for n in [model.traffic(tile_of(choice)), *levels]]
-            rows.append([rung, *sizes, words.duration(answer.timing.ms)])
+            rows.append([rung, *sizes, words.duration(status.timing.ms)])
     return rows
 
 
-def limits_table(model: Roofline, rungs: dict[str, tuple[Choice, Answer]]) -> list[list[str]]:
+def limits_table(model: Roofline, rungs: dict[str, tuple[Choice, TimingStatus]]) -> list[list[str]]:
     rows = [
         [
             "Kernel",
@@ -207,10 +215,10 @@ def limits_table(model: Roofline, rungs: dict[str, tuple[Choice, Answer]]) -> li
             "3. FMA pipes busy",
         ]
     ]
-    for rung, (choice, answer) in rungs.items():
-        if timing := answer.timing:
+    for rung, (choice, status) in rungs.items():
+        if timing := status.timing:
             shared, warps, fma = (
-                f"{answer.counters[name]:.0f}%" if name in answer.counters else "–"
+                f"{status.counters[name]:.0f}%" if name in status.counters else "–"
                 for name in ("shared_busy_percent", "occupancy_percent", "fma_busy_percent")
             )
             fit = Subject(model, tile_of(choice), choice, timing).block.on(model.device)

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from kernels.catalog import Choice, choose
-from kernels.gpu.timing import Answer
-from kernels.offered import TILING_DEPTHS, TILING_KERNELS, tiling_trio
-from kernels.shape import Shape, cube
-from kernels.source.launch import prepare
-from kernels.trace.run import Inputs, small_integers, trace
-from viz import charts, words
-from viz.matrices import Numbers
-from viz.player.deck import Bar, Card, Slide, Variant
-from viz.player.scene import Scene, scene_of
-from viz.timings import Timings, big_size, signed
-from viz.views.traced import counts_of
-from viz.work import elsewhere, once
+from tilescope.kernels.choices.choice import Choice, choose
+from tilescope.kernels.choices.presets import TILING_DEPTHS, TILING_KERNELS, tiling_trio
+from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.kernels.shape import Shape, cube
+from tilescope.kernels.source.launch import prepare
+from tilescope.kernels.trace.run import Inputs, small_integers, trace
+from tilescope.viz import charts, words
+from tilescope.viz.matrices import Numbers
+from tilescope.viz.player.deck import Bar, Card, Slide, Variant
+from tilescope.viz.player.scene import Scene, scene_of
+from tilescope.viz.timings import Timings, big_size, with_provenance
+from tilescope.viz.views.traced import counts_of
+from tilescope.viz.work import elsewhere, once
 
 EXAMPLE = cube(4)
 EXAMPLE_A = ((1, 2, 3, 4), (2, 0, 1, 3), (4, 1, 0, 2), (3, 2, 2, 1))
@@ -109,10 +109,10 @@ def _card(timings: Timings, shown: Choice, timed: bool) -> Card:
     if not timed:
         return card
     trio = tiling_trio(big_size(timings), COMPARED_DEPTH)
-    answers = [timings.answer(choice) for choice in trio]
-    listed = ", ".join(words.duration(a.timing.ms) if a.timing else "–" for a in answers)
+    statuses = [timings.status(choice) for choice in trio]
+    listed = ", ".join(words.duration(a.timing.ms) if a.timing else "–" for a in statuses)
     card.facts.append(f"In that order at {trio[0].shape.pretty}, tile 16: {listed}.")
-    return signed(card, timings, answers)
+    return with_provenance(card, timings, statuses)
 
 
 def _share(ratio: float, thing: str) -> str:
@@ -124,19 +124,19 @@ def _share(ratio: float, thing: str) -> str:
     return f"{amount} the {thing} of"
 
 
-def over_depths(timings: Timings) -> tuple[str, list[list[str]], list[Answer]]:
-    """The chart of time over K, a table with the winner, and the answers behind them."""
+def over_depths(timings: Timings) -> tuple[str, list[list[str]], list[TimingStatus]]:
+    """The chart of time over K, a table with the winner, and the statuses behind them."""
     labels = list(names(16).values())
     lines, rows, everything, wall = [], [["K", *labels, "Whole rows need", "Fastest"]], [], None
     for depth in TILING_DEPTHS:
         trio = tiling_trio(big_size(timings), depth)
-        answers = [timings.answer(choice) for choice in trio]
-        everything += answers
-        ms = {label: a.timing.ms for label, a in zip(labels, answers, strict=True) if a.timing}
+        statuses = [timings.status(choice) for choice in trio]
+        everything += statuses
+        ms = {label: a.timing.ms for label, a in zip(labels, statuses, strict=True) if a.timing}
         lines += [(label, depth, time) for label, time in ms.items()]
         cells = [
             words.duration(a.timing.ms) if a.timing else "do not fit" if c.problem() else "–"
-            for c, a in zip(trio, answers, strict=True)
+            for c, a in zip(trio, statuses, strict=True)
         ]
         needed = trio[1].shared_bytes // 1024
         rows.append([str(depth), *cells, f"{needed} KB", min(ms, key=ms.__getitem__, default="–")])

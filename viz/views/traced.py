@@ -1,11 +1,11 @@
 """A built-in kernel's scene and counts. Each is traced once, however many viewers ask."""
 
-from kernels.catalog import Choice
-from kernels.trace.events import Counts
-from kernels.trace.scale import count
-from viz.player.scene import Scene
-from viz.player.scenes import animate
-from viz.work import elsewhere, once
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.trace.events import Counts
+from tilescope.kernels.trace.scale import count
+from tilescope.viz.player.scene import Scene
+from tilescope.viz.player.scenes import animate
+from tilescope.viz.work import elsewhere, once
 
 
 @once(64)

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from kernels.catalog import Choice
-from kernels.gpu.timing import Timing
-from kernels.model.access import LANES
-from kernels.model.block import Block, largest_square, modelled_block, reblocked
-from kernels.model.occupancy import MAX_REGISTERS, reserved_bytes
-from kernels.model.roofline import Roofline, Tile, square
-from kernels.shape import ceil_div
-from kernels.source.launch import MAX_SHARED_BYTES
-from viz import words
-from viz.words import plural
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.gpu.timing import Timing
+from tilescope.kernels.model.access import LANES
+from tilescope.kernels.model.block import Block, largest_square, modelled_block, reblocked
+from tilescope.kernels.model.occupancy import MAX_REGISTERS, reserved_bytes
+from tilescope.kernels.model.roofline import Roofline, Tile, square
+from tilescope.kernels.shape import ceil_div
+from tilescope.kernels.source.launch import MAX_SHARED_BYTES
+from tilescope.viz import words
+from tilescope.viz.words import plural
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Subject:
 
 def gap(model: Roofline, tile: Tile) -> str:
     """How far under the ridge, never rounded to 1×."""
-    times = words.three(model.under_ridge(tile))
+    times = words.three_digits(model.under_ridge(tile))
     return "just" if times == "1" else f"{times}×"
 
 

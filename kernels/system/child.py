@@ -21,10 +21,10 @@ from typing import IO, Any
 
 import psutil
 
-from kernels.refusal import Refusal
+from tilescope.kernels.refusal import Refusal
 
 WATCH_SECONDS = 0.2
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 _replies: IO[bytes] | None = None
 
 
@@ -41,9 +41,9 @@ class Overworked(Lost):
 
 
 def python_command(module: str) -> list[str]:
-    """Runs `module.main()` with this project first on the path, and the current folder off it."""
-    start = f"import sys; sys.path[0] = {str(ROOT)!r}; from {module} import main; main()"
-    return [sys.executable, "-c", start]
+    """Runs `module.main()` from this copy of the project, with the current folder off the path."""
+    adopt = f"import runpy; runpy.run_path({str(ROOT / 'launcher.py')!r})"
+    return [sys.executable, "-P", "-c", f"{adopt}; from {module} import main; main()"]
 
 
 class Child:
@@ -103,7 +103,11 @@ class Child:
         if not self.process or self.process.poll() is not None:
             self.stop()
             self.process = subprocess.Popen(
-                [*python_command("kernels.child"), str(os.getpid()), str(int(self.polite))],
+                [
+                    *python_command("tilescope.kernels.system.child"),
+                    str(os.getpid()),
+                    str(int(self.polite)),
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

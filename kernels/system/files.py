@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernels.refusal import Refusal
+from tilescope.kernels.refusal import Refusal
 
 _WHY_NOT = {
     errno.ENOENT: "its folder does not exist",

@@ -1,13 +1,14 @@
-"""The choices that the pages offer. A full recording covers exactly these."""
+"""The sets of choices that the pages show. A full recording covers exactly these."""
 
 import itertools
 import math
 from collections.abc import Iterable
 
-from kernels.catalog import KERNELS, SETTINGS, Choice, choose
-from kernels.choices.specialise import Value
-from kernels.model.devices import Device
-from kernels.shape import Shape, cube
+from tilescope.kernels.choices.catalog import KERNELS, SETTINGS
+from tilescope.kernels.choices.choice import Choice, choose
+from tilescope.kernels.choices.specialise import Value
+from tilescope.kernels.model.devices import Device
+from tilescope.kernels.shape import Shape, cube
 
 TILES = (4, 8, 16, 32)
 SWAP_SIZES = (32, 256, 512, 1000, 1024, 2048, 4096, 4097)

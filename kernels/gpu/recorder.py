@@ -6,15 +6,15 @@ from dataclasses import replace
 from datetime import date
 from importlib.metadata import PackageNotFoundError, version
 
-from kernels.catalog import Choice
-from kernels.gpu.batch import build_all, measure_all
-from kernels.gpu.compile import Binary
-from kernels.gpu.counters import read_counters
-from kernels.gpu.hashes import code_hash
-from kernels.gpu.live import Gpu
-from kernels.gpu.recording import Recording, Row
-from kernels.gpu.timing import Answer
-from kernels.offered import profiled
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.choices.presets import profiled
+from tilescope.kernels.gpu.batch import build_all, measure_all
+from tilescope.kernels.gpu.compile import Binary
+from tilescope.kernels.gpu.counters import read_counters
+from tilescope.kernels.gpu.hashes import code_hash
+from tilescope.kernels.gpu.live import Gpu
+from tilescope.kernels.gpu.recording import Recording, Row
+from tilescope.kernels.gpu.timing import TimingStatus
 
 
 def new_recording(gpu: Gpu) -> Recording:
@@ -38,14 +38,14 @@ def add_timings(
     recording: Recording,
     gpu: Gpu,
     choices: Sequence[Choice],
-    each: Callable[[Choice, Answer], object],
+    each: Callable[[Choice, TimingStatus], object],
 ) -> None:
     """Fills `recording` as it goes, so that it holds what was measured if this is interrupted."""
-    with closing(measure_all(gpu, choices)) as answers:
-        for choice, answer in answers:
-            if answer.timing:
-                recording.add(Row(choice, code_hash(choice), answer.timing))
-            each(choice, answer)
+    with closing(measure_all(gpu, choices)) as statuses:
+        for choice, status in statuses:
+            if status.timing:
+                recording.add(Row(choice, code_hash(choice), status.timing))
+            each(choice, status)
 
 
 def add_counters(recording: Recording, gpu: Gpu) -> None:

@@ -1,9 +1,10 @@
 import pytest
 
-from kernels.catalog import KERNELS, choose
-from kernels.choices.specialise import read_file
-from kernels.offered import nearest_legal
-from kernels.shape import Shape, cube
+from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.choices.presets import nearest_legal
+from tilescope.kernels.choices.specialise import read_file
+from tilescope.kernels.shape import Shape, cube
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -1,0 +1,1 @@
+"""Tilescope: see how a GPU multiplies matrices."""

@@ -1,0 +1,128 @@
+"""The built-in kernels and their settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from tilescope.kernels.choices.rules import (
+    Rule,
+    can_be_unrolled,
+    moves_fours,
+    pairs_lanes,
+    warps_fill_the_tile,
+)
+from tilescope.kernels.choices.specialise import Value, constants_in
+from tilescope.kernels.refusal import Refusal, quoted
+
+MAX_SETTING = 4096
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    constant: str  # its name in the kernel's file
+    meaning: str
+    offered: tuple[Value, ...]  # on the pages and to the tuner; other numbers may be legal too
+    only_reorders: bool = False  # the blocks; its first offered value takes them row by row
+
+    def parse(self, text: str) -> Value:
+        word = text.strip().lower()
+        if isinstance(self.offered[0], bool):
+            if word in ("true", "false", "1", "0"):
+                return word in ("true", "1")
+            wanted = "true or false"
+        elif isinstance(self.offered[0], str):
+            if word in self.offered:
+                return word
+            wanted = "one of " + ", ".join(map(str, self.offered))
+        else:
+            if word.isdecimal() and len(word) < 9 and 1 <= int(word) <= MAX_SETTING:
+                return int(word)
+            wanted = f"a whole number from 1 to {MAX_SETTING:,}"
+        raise Refusal(f"{self.name} must be {wanted}, not {quoted(text)}.")
+
+
+SETTINGS = {
+    setting.name: setting
+    for setting in [
+        Setting("tile", "T", "Side of a block's tile of C", (4, 8, 16, 32, 64, 80)),
+        Setting("swap", "SWAP", "Exchange a thread's row and column offsets", (False, True)),
+        Setting("layout", "LAYOUT", "B's shared layout", ("plain", "transposed", "padded")),
+        Setting("BM", "BM", "Rows of C per block", (32, 64, 128, 256)),
+        Setting("BN", "BN", "Columns of C per block", (32, 64, 128, 256)),
+        Setting("BK", "BK", "Depth of one K step", (4, 8, 16, 32)),
+        Setting("TM", "TM", "Rows of C per thread", (1, 2, 4, 8, 16)),
+        Setting("TN", "TN", "Columns of C per thread", (1, 2, 4, 8, 16)),
+        Setting("LM", "LM", "Rows of lanes in a warp tile", (2, 4, 8, 16)),
+        Setting(
+            "group",
+            "GROUP",
+            "Rows of tiles that blocks take together, for L2",
+            (1, 4, 8, 16),
+            only_reorders=True,
+        ),
+    ]
+}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """What a file in kernels/ladder/ cannot say of itself. Tiles are named by its constants."""
+
+    name: str
+    idea: str  # what this rung fixes
+    settings: tuple[str, ...]
+    block_tile: tuple[str, str] = ("T", "T")
+    thread_tile: tuple[str, str] | None = None  # None: one cell
+    k_step: str | None = None  # how much of K is in shared memory at once
+    rules: tuple[Rule, ...] = ()  # beyond the limits of any launch
+    rungs: Mapping[str, Mapping[str, Value]] = field(default_factory=lambda: {"": {}})  # by suffix
+
+    @property
+    def holds_all_of_k(self) -> bool:
+        return self.k_step == "K"
+
+    @property
+    def takes_k_in_steps(self) -> bool:
+        return bool(self.k_step) and not self.holds_all_of_k
+
+
+def _blocked(name: str, idea: str, more: tuple[str, ...] = (), *checks: Rule) -> Kernel:
+    settings, all_rules = ("BM", "BN", "BK", "TM", "TN", *more), (can_be_unrolled, *checks)
+    return Kernel(name, idea, settings, ("BM", "BN"), ("TM", "TN"), "BK", all_rules)
+
+
+_SQUARE = ("tile", "swap")
+_ONE_DIMENSIONAL = {"BM": 64, "BN": 64, "BK": 16, "TM": 16, "TN": 1}
+# fmt: off
+KERNELS = {kernel.name: kernel for kernel in [
+    Kernel("block2d", "One thread per output, in a 2D block", _SQUARE, rungs={}),
+    Kernel("flat", "One thread per output, with coalesced loads", _SQUARE),
+    Kernel("whole_rows", "Whole rows and columns in shared memory", _SQUARE, k_step="K", rungs={}),
+    Kernel("tiled", "Shared tiles: a block loads each value once", (*_SQUARE, "layout"),
+           k_step="T"),
+    replace(_blocked("register", "Thread tiles: a read feeds many products"),
+            rungs={", 1D": _ONE_DIMENSIONAL, "": {}}),
+    _blocked("vector", "16-byte accesses: a quarter as many loads", (), moves_fours),
+    _blocked("warp", "Warp tiles: a warp reads fewer shared words", ("LM",),
+             moves_fours, warps_fill_the_tile),
+    _blocked("pipelined", "Two buffers: loads overlap the arithmetic", ("LM", "group"),
+             moves_fours, pairs_lanes, warps_fill_the_tile),
+]}
+# fmt: on
+
+
+@cache
+def defaults(kernel: str) -> Mapping[str, Value]:
+    """The values in the kernel's own file."""
+    if kernel not in KERNELS:
+        raise Refusal(
+            f"There is no kernel called {quoted(kernel)}. Choose from {', '.join(KERNELS)}."
+        )
+    constants = constants_in(kernel)
+    return {name: constants[SETTINGS[name].constant] for name in KERNELS[kernel].settings}
+
+
+def spell(value: object) -> str:
+    """As written in a URL or after --set."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
