@@ -30,6 +30,16 @@ def constants_in(name: str) -> dict[str, Value]:
     return found
 
 
+def setting_lines(text: str) -> list[str]:
+    """Those of a specialised text that give sizes, for a listing that shows only the kernel."""
+    lines = ((node, _plain_constants(node)) for node in syntax_tree(text).body)
+    return [
+        text.splitlines()[node.lineno - 1]
+        for node, own in lines
+        if {type(value) for value in own.values()} == {int}
+    ]
+
+
 def specialise(name: str, constants: Mapping[str, Value]) -> str:
     tree = syntax_tree(read_file(name))
     lines: list[str | None] = list(read_file(name).splitlines())

@@ -1,14 +1,11 @@
 """What the player is given: slides, the scenes that they play, and the page's controls."""
 
-import base64
 import json
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from tilescope.viz.player.scene import Scene
-from tilescope.viz.work import once
 
 Params = dict[str, str]
 
@@ -120,13 +117,8 @@ class Deck:
     join: Params | None = None
 
     def as_data(self) -> dict[str, Any]:
-        scenes = {v.scene.id: _packed(v.scene) for s in self.slides for v in s.variants if v.scene}
+        scenes = {v.scene.id: v.scene.packed for s in self.slides for v in s.variants if v.scene}
         return {**json.loads(json.dumps(self, default=_plain)), "scenes": scenes}
-
-
-@once(64)
-def _packed(scene: Scene) -> str:
-    return base64.b64encode(zlib.compress(scene.json.encode(), 3)).decode()
 
 
 def _plain(part: Any) -> Any:

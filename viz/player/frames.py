@@ -21,15 +21,18 @@ class Frame:
     def accesses(self) -> list[Access]:
         return [event for event in self.events if isinstance(event, Access)]
 
-    def label(self, name_each_k: bool) -> str:
+    @property
+    def part(self) -> str:
+        """Where a kernel does half of a phase ahead of time: fetch, stash or read."""
         spaces = {access.buffer.space for access in self.accesses}
         if self.phase == "load" and len(spaces) == 1:
             return "fetch" if "global" in spaces else "stash"
-        if self.phase == "compute" and not self.multiplies:
-            return "read"
-        if self.phase == "compute" and name_each_k and len(self.ks) == 1:
-            return f"k = {self.ks[0]}"
-        return {"store": "store C", "result": "all of C"}.get(self.phase, self.phase)
+        return "read" if self.phase == "compute" and not self.multiplies else ""
+
+    def label(self, k: int | None) -> str:
+        if k is not None:
+            return f"k = {k}"
+        return self.part or {"store": "store C", "result": "all of C"}.get(self.phase, self.phase)
 
 
 def cut(run: Trace, single_ks: int) -> list[Frame]:

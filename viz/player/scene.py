@@ -1,8 +1,11 @@
 """Turns a trace into a scene: all that the browser needs to play it. See js/types.js."""
 
+import base64
 import bisect
 import hashlib
 import json
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,15 +24,19 @@ MAX_FLOATS = 4_000_000
 
 @dataclass(frozen=True)
 class Scene:
-    """Already JSON, since it is made once and sent many times."""
+    """Already packed, since it is made once and sent many times."""
 
     id: str
-    json: str
+    packed: str  # JSON, then zlib, then base64
     labels: tuple[str, ...]
 
 
 def scene_of(
-    run: Trace, single_ks: int = MAX_FRAMES, unroll: bool = False, finale: bool = False
+    run: Trace,
+    single_ks: int = MAX_FRAMES,
+    unroll: bool = False,
+    finale: bool = False,
+    settings: Sequence[str] = (),
 ) -> Scene:
     """`unroll` adds a frame that lays A out in memory, and `finale` one that shows all of C."""
     launch, kernel = run.launch, run.launch.kernel
@@ -55,11 +62,12 @@ def scene_of(
         "block": list(launch.block),
         "grid": list(launch.grid),
         "text": launch.text,
+        "settings": settings,
         "body": [(kernel.body or [kernel])[0].line, kernel.last_line],
         "arrays": [
             {
                 "name": b.name,
-                "matrix": b.role or "",
+                "role": b.role,
                 "shape": list(b.shape),
                 "bytes": b.element.bytes,
             }
@@ -85,9 +93,12 @@ def scene_of(
         "table": encoder.vectors.table,
         "packed": encoder.vectors.packed(),
     }
-    text = json.dumps(scene, separators=(",", ":"))
-    name = hashlib.sha256(text.encode()).hexdigest()[:16]
-    return Scene(name, f'{{"id":"{name}",{text[1:]}', tuple(frame["label"] for frame in shown))
+    text = json.dumps(scene, separators=(",", ":")).encode()
+    return Scene(
+        hashlib.sha256(text).hexdigest()[:16],
+        base64.b64encode(zlib.compress(text, 3)).decode(),
+        tuple(frame["label"] for frame in shown),
+    )
 
 
 class _Encoder:
@@ -104,9 +115,13 @@ class _Encoder:
         lines = [e.shown_line for e in frame.events if not isinstance(e, Assignment)]
         if frame.phase == "index":
             lines = [e.shown_line for e in frame.events if np.ndim(getattr(e, "value", 0))]
+        is_one_k = self.name_each_k and frame.phase == "compute" and len(frame.ks) == 1
+        k = frame.ks[0] if is_one_k else None
         return {
             "phase": frame.phase,
-            "label": frame.label(self.name_each_k),
+            "part": frame.part,
+            "k": k,
+            "label": frame.label(k),
             "ks": frame.ks,
             "lines": list(dict.fromkeys(lines)),
             "values": self._values(frame),
@@ -135,7 +150,6 @@ class _Encoder:
             "array": self.run.buffers.index(access.buffer),
             "line": access.shown_line,
             "kind": access.kind.value,
-            "store": access.writes,
             "width": access.width,
             "address": add(access.address, access.mask),
             "values": list(map(add, access.values)) if access.writes else [],

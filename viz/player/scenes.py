@@ -1,8 +1,7 @@
 """The scenes that the pages play. Each is traced once, and the cache is bounded."""
 
-from functools import lru_cache
-
 from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.choices.specialise import setting_lines
 from tilescope.kernels.shape import Shape, ceil_div
 from tilescope.kernels.source.launch import Job
 from tilescope.kernels.trace.diagnose import at_shape, diagnose
@@ -11,10 +10,9 @@ from tilescope.kernels.trace.run import small_integers, trace
 from tilescope.viz.player.scene import Scene, scene_of
 
 
-@lru_cache(maxsize=64)
 def animate(choice: Choice, unroll: bool = False) -> Scene:
     run = trace(choice.launch(), small_integers(choice.shape), log=True)
-    return scene_of(run, single_ks=8, unroll=unroll)
+    return scene_of(run, single_ks=8, unroll=unroll, settings=setting_lines(run.launch.text))
 
 
 def small_shape(choice: Choice, ragged: bool = False) -> Shape:

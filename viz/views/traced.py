@@ -11,7 +11,7 @@ from tilescope.viz.work import elsewhere, once
 @once(64)
 @elsewhere
 def scene_for(choice: Choice, unroll: bool = False) -> Scene:
-    return animate.__wrapped__(choice, unroll)
+    return animate(choice, unroll)
 
 
 @once(1024)

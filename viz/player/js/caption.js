@@ -14,7 +14,7 @@ export function captionFor(scene, state) {
   const say = {
     index: indexCaption,
     memory: () =>
-      `Memory is one long line: A is stored row after row, so neighbours in a row are 4 bytes apart and neighbours in a column ${4 * scene.K}.`,
+      `Memory is one long line: A is stored row after row, so neighbours in a row are ${scene.bytes(scene.A)} bytes apart and neighbours in a column ${scene.bytes(scene.A) * scene.K}.`,
     load: loadCaption,
     barrier: barrierCaption,
     compute: scene.hasShared ? sharedComputeCaption : directComputeCaption,
@@ -45,7 +45,7 @@ function indexCaption(scene, { thread }) {
 
 /** "Step 2 of 3: ", where K is taken in steps. @param {Traced} scene @param {number} frame */
 function stepPrefix(scene, frame) {
-  const loads = scene.frames.map((f) => f.phase === "load" && f.label !== "stash");
+  const loads = scene.frames.map((f) => f.phase === "load" && f.part !== "stash");
   const [done, all] = [loads.slice(0, frame + 1), loads].map((l) => l.filter(Boolean).length);
   return all > 1 ? `Step ${done} of ${all}: ` : "";
 }
@@ -61,18 +61,18 @@ const everyone = ({ blockSize }, verb, singular = `${verb}s`) =>
 /** @param {Traced} scene @param {State} state */
 function loadCaption(scene, { frame, thread }) {
   const now = scene.frames[frame];
-  const stores = now.accesses.filter((access) => access.store);
-  if (now.label === "fetch") {
+  const stores = now.accesses.filter((access) => access.kind !== "load");
+  if (now.part === "fetch") {
     return "The threads ask for the next tiles now, into registers, so that these travel while the current ones are multiplied.";
   }
-  if (now.label === "stash") {
+  if (now.part === "stash") {
     const { shape } = scene.data.arrays[stores[0].array];
     const buffer = Math.floor(scene.at(stores[0].address, thread) / (shape[1] * shape[2]));
     return Number.isFinite(buffer)
       ? `The fetched values go from registers into buffer ${buffer}, while slower warps may still be reading the other one.`
       : "The threads write to shared memory.";
   }
-  const isFirst = !scene.frames.slice(0, frame).some((f) => f.label === "load");
+  const isFirst = !scene.frames.slice(0, frame).some((f) => f.phase === "load" && !f.part);
   let words = `${everyone(scene, "overwrite")} the tiles with the next stretch of K`;
   if (isFirst)
     words = `${everyone(scene, "copy", "copies")} a piece of A and of B into shared memory, the block's fast scratchpad`;
@@ -91,7 +91,7 @@ const isPadding = (scene, store, thread) =>
 /** @param {Traced} scene @param {State} state */
 function barrierCaption(scene, { frame }) {
   const before = scene.frames[frame - 1];
-  if (before.label === "stash") {
+  if (before.part === "stash") {
     return "Barrier: the block waits until the new buffer is full; with two buffers, one barrier a step is enough.";
   }
   return before.phase === "load"
@@ -112,7 +112,7 @@ function directComputeCaption(scene, { frame, thread }) {
     (read) => read.pattern === "strided" && read.cost === read.lanes.length,
   );
   if (strided) {
-    return `${now.label}: the ${strided.lanes.length} lanes read down a column of ${strided.name}, so each pulls in a sector (32 bytes, the least that memory delivers) of its own and uses an eighth of it.`;
+    return `${now.label}: the ${strided.lanes.length} lanes read down a column of ${strided.name}, so each pulls in a sector (32 bytes, the least that memory delivers) of its own and uses ${scene.bytes(strided.access.array) * strided.access.width} bytes of it.`;
   }
   const parts = reads.map(({ name, pattern, used }) => {
     if (pattern === "broadcast") return `share one value of ${name}`;
@@ -127,11 +127,11 @@ function directComputeCaption(scene, { frame, thread }) {
 function sharedComputeCaption(scene, { frame, thread, panel }) {
   const now = scene.frames[frame];
   const products = scene.products(now, thread);
-  const when = now.label.startsWith("k") ? `${now.label}: ` : "";
+  const when = now.k !== null ? `${now.label}: ` : "";
   const clash = costliest(scene, now, thread, true).find((read) => read.conflicts > 0);
   const who = `thread ${thread % scene.blockSize}`;
   let words;
-  if (now.label === "read") {
+  if (now.part === "read") {
     words = "each thread reads its first values from shared memory ahead of time, into registers";
   } else if (clash && (panel === "banks" || (panel === "auto" && scene.cellsEach === 1))) {
     words = `shared memory has 32 banks that each serve one word at a time; these lanes pile onto the same banks of ${clash.name}, so one read takes ${clash.cost} passes`;
@@ -145,7 +145,7 @@ function sharedComputeCaption(scene, { frame, thread, panel }) {
   } else {
     const { cell } = products[0];
     const sum = numeral(scene.flat(scene.sums(frame) ?? 0, cell));
-    words = `${who} adds ${plural(products.length, "product")} from shared memory, with no trip to global memory, and its sum for ${scene.name({ array: 2, address: cell })} reaches ${sum}`;
+    words = `${who} adds ${plural(products.length, "product")} from shared memory, with no trip to global memory, and its sum for ${scene.name({ array: scene.C, address: cell })} reaches ${sum}`;
   }
   return `${opening(when || (scene.cellsEach > 1 ? "" : stepPrefix(scene, frame)), words)}.`;
 }
@@ -155,6 +155,8 @@ function storeCaption(scene, { frame, thread, panel }) {
   const [write] = costliest(scene, scene.frames[frame], thread, false);
   if (!write?.lanes.length) return "This warp is outside C, so it stores nothing.";
   const sums = scene.cellsEach > 1 ? "sums" : "sum";
+  if (write.access.kind === "atomic_add")
+    return `Each thread adds its ${sums} to what C already holds, atomically, so that no other thread's addition is lost.`;
   if (panel === "sums") return `Each thread writes its finished ${sums} from registers to C, once.`;
   return `Each thread writes its ${sums} to C; one store by this warp (${write.pattern}) takes ${plural(write.cost, "sector")}.`;
 }

@@ -35,8 +35,9 @@ function liveValues(scene, { frame, thread }) {
     for (const [line, name, ref] of past.values) note(line, `${name} = `, scene.at(ref, thread));
   }
   const now = scene.frames[frame];
-  for (const { line, store, address, values } of now.accesses) {
-    if (store && scene.at(address, thread) < Infinity) note(line, "", scene.at(values[0], thread));
+  for (const { line, kind, address, values } of now.accesses) {
+    if (kind !== "load" && scene.at(address, thread) < Infinity)
+      note(line, kind === "store" ? "" : "adds ", scene.at(values[0], thread));
   }
   const words = new Map([...byLine].map(([line, names]) => [line, [...names.values()].join(", ")]));
   const last = now.ks.length === 1 && scene.products(now, thread).at(-1);
@@ -74,8 +75,8 @@ export class Code {
     this.sheet.append(editor.input);
   }
 
-  /** @param {string} text @param {number[] | null} body fold all but these lines and the settings */
-  list(text, body) {
+  /** @param {string} text @param {number[] | null} body fold all but these lines and the `settings` @param {string[]} [settings] */
+  list(text, body, settings = []) {
     if (this.shown === text + body) return;
     this.shown = text + body;
     const all = text.split("\n");
@@ -92,7 +93,6 @@ export class Code {
         el("div", { className: "line", "data-line": number }, source, span("live")),
       );
     }
-    const settings = all.filter((line) => /^(?!SWAP|LAYOUT)[A-Z, ]+ = [\d, ]+$/.test(line));
     fill(this.lines, body && div("line settings", settings.join("  ·  ")), ...this.rows.values());
   }
 
@@ -103,7 +103,8 @@ export class Code {
   show(scene, state, folded, fault) {
     const { editor } = this;
     if (editor) this.list(editor.text, null);
-    else if (scene) this.list(scene.data.text, folded ? scene.data.body : null);
+    else if (scene)
+      this.list(scene.data.text, folded ? scene.data.body : null, scene.data.settings);
     const traced = editor?.edited ? null : scene;
     this.root.classList.toggle("numbered", !!traced?.data.findings.length);
     const values = traced ? liveValues(traced, state) : new Map();

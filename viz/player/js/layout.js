@@ -68,6 +68,7 @@ function depthInView(scene, { zoom, frame }) {
 }
 
 /**
+ * The grids come in the order A, B, C, then the shared tiles.
  * @param {import("./scene.js").Scene} scene @param {State} state
  * @param {number} width @param {number} height @param {number} em
  */
@@ -95,9 +96,23 @@ export function arrange(scene, state, width, height, em) {
   const names = scene.data.arrays.map((array) => array.name);
   const free = { x: left, y: head, w: corner, h: corner };
   const grids = [
-    new Grid(0, names[0], { x: x - gap - depth, y, w: depth, h: tall }, rows, ks, scene.K),
-    new Grid(1, names[1], { x, y: head + corner - depth, w: wide, h: depth }, ks, columns, scene.N),
-    new Grid(2, names[2], { x, y, w: wide, h: tall }, rows, columns, scene.N),
+    new Grid(
+      scene.A,
+      names[scene.A],
+      { x: x - gap - depth, y, w: depth, h: tall },
+      rows,
+      ks,
+      scene.K,
+    ),
+    new Grid(
+      scene.B,
+      names[scene.B],
+      { x, y: head + corner - depth, w: wide, h: depth },
+      ks,
+      columns,
+      scene.N,
+    ),
+    new Grid(scene.C, names[scene.C], { x, y, w: wide, h: tall }, rows, columns, scene.N),
     ...sharedGrids(scene, free, em),
   ];
   return { grids, free };
@@ -105,8 +120,8 @@ export function arrange(scene, state, width, height, em) {
 
 /** @param {import("./scene.js").Scene} scene @param {Box} free @param {number} em */
 function sharedGrids(scene, free, em) {
-  const tiles = scene.data.arrays.flatMap(({ name, shape }, array) => {
-    if (array < 3) return [];
+  const tiles = scene.shared.flatMap((array) => {
+    const { name, shape } = scene.data.arrays[array];
     const size = shape.reduce((a, b) => a * b);
     const pitch = shape.length > 1 ? scene.columns(array) : Math.ceil(Math.sqrt(size / 2));
     const layers = shape.length === 3 && shape[0] <= 3 ? shape[0] : 1;

@@ -1,7 +1,7 @@
 // Decides how every cell of every array looks in a frame.
 
 import { plural } from "./dom.js";
-import { costliest, SECTOR } from "./pattern.js";
+import { costliest } from "./pattern.js";
 
 export const [BLANK, DONE, WASTED, BLOCK, WARP] = [0, 1, 2, 3, 4];
 
@@ -21,8 +21,9 @@ function blankMarks(scene) {
   return scene.data.arrays.map(({ shape }, array) => {
     const size = shape.reduce((a, b) => a * b);
     const value = new Float32Array(size).fill(Infinity);
-    if (array < 2) for (let n = 0; n < size; n++) value[n] = scene.input({ array, address: n });
-    const hue = new Uint8Array(size).fill(array < 3 ? array : Math.min(array - 3, 1));
+    if (scene.isInput(array))
+      for (let n = 0; n < size; n++) value[n] = scene.input({ array, address: n });
+    const hue = new Uint8Array(size).fill(scene.hue(array));
     return { level: new Uint8Array(size), value, hue, own: new Set() };
   });
 }
@@ -48,17 +49,20 @@ export function marksAt(scene, { frame, thread }, hatch) {
 
   scene.frames.slice(0, frame + 1).forEach((past, n) => {
     for (const access of past.accesses) {
-      if (n < frame && access.array > 2 && !access.store) continue;
+      if (n < frame && scene.isShared(access.array) && access.kind === "load") continue;
       for (const t of cast) {
         const first = scene.at(access.address, t);
         for (let lane = 0; lane < access.width && first < Infinity; lane++) {
           const cell = { array: access.array, address: first + lane };
           raise(marks, cell, n < frame ? DONE : levelOf(t), n === frame && t === thread);
-          if (!access.store) continue;
-          marks[cell.array].value[cell.address] = scene.at(access.values[lane], t);
+          if (access.kind === "load") continue;
+          // What an atomic add leaves there depends on which blocks came before it.
+          if (access.kind === "store")
+            marks[cell.array].value[cell.address] = scene.at(access.values[lane], t);
           const from = scene.source(scene.at(access.origins[lane], t));
-          if (from && cell.array > 2) marks[cell.array].hue[cell.address] = from.array;
-          if (from && cell.array > 2 && n === frame) moves.push({ from, to: cell });
+          if (from && scene.isShared(cell.array))
+            marks[cell.array].hue[cell.address] = scene.hue(from.array);
+          if (from && scene.isShared(cell.array) && n === frame) moves.push({ from, to: cell });
         }
       }
     }
@@ -67,16 +71,20 @@ export function marksAt(scene, { frame, thread }, hatch) {
   for (const ref of new Set(now.products)) {
     for (const t of cast) raise(marks, scene.source(scene.at(ref, t)), levelOf(t), t === thread);
   }
-  markResult(scene, marks[2], frame, thread);
+  markResult(scene, marks[scene.C], frame, thread);
   if (now.phase === "result") {
-    for (const [array, level] of [DONE, DONE, WARP].entries()) marks[array].level.fill(level);
-    marks[2].value = marks[2].value.map((_, cell) => scene.flat(scene.data.result ?? 0, cell));
+    for (const array of [scene.A, scene.B, scene.C])
+      marks[array].level.fill(array === scene.C ? WARP : DONE);
+    marks[scene.C].value = marks[scene.C].value.map((_, cell) =>
+      scene.flat(scene.data.result ?? 0, cell),
+    );
   }
   if (now.phase === "index") markReads(scene, marks, thread, DONE, false);
   for (const { access, used } of hatch ? costliest(scene, now, thread, false) : []) {
     for (const address of used) {
-      const start = address - (address % SECTOR);
-      const levels = marks[access.array].level.subarray(start, start + SECTOR);
+      const size = scene.perSector(access.array);
+      const start = address - (address % size);
+      const levels = marks[access.array].level.subarray(start, start + size);
       levels.set(levels.map((level) => Math.max(level, WASTED)));
     }
   }
@@ -113,7 +121,7 @@ function markReads(scene, marks, thread, level, outline) {
       raise(marks, scene.source(scene.at(ref, thread)), level);
     for (const { array, address, width } of outline ? frame.accesses : []) {
       const first = scene.at(address, thread);
-      for (let n = 0; n < width && array < 2 && first < Infinity; n++) {
+      for (let n = 0; n < width && scene.isInput(array) && first < Infinity; n++) {
         raise(marks, { array, address: first + n }, DONE, scene.hasShared);
       }
     }
@@ -125,10 +133,10 @@ export function marksFor(scene, cell) {
   const marks = blankMarks(scene);
   raise(marks, cell, WARP, true);
   const name = scene.name(cell);
-  if (cell.array === 2) {
+  if (cell.array === scene.C) {
     const thread = scene.owner(cell.address);
     if (thread < 0) return { marks, words: `No thread stores ${name}.` };
-    for (const address of scene.cells[thread]) raise(marks, { array: 2, address }, WARP);
+    for (const address of scene.cells[thread]) raise(marks, { array: scene.C, address }, WARP);
     markReads(scene, marks, thread, WARP, true);
     const block = scene.blockName(scene.blockOf(thread));
     const loads = scene.hasShared ? " and loads the outlined ones for its block" : "";
@@ -138,7 +146,7 @@ export function marksFor(scene, cell) {
       words: `${name} belongs to ${who}, which reads the solid cells of A and B${loads}.`,
     };
   }
-  const origin = cell.address + cell.array * scene.M * scene.K;
+  const origin = cell.address + (cell.array === scene.B ? scene.M * scene.K : 0);
   const factors = new Set(scene.frames.flatMap((frame) => frame.products));
   const loads = scene.frames.flatMap((frame) =>
     frame.accesses.filter((a) => a.array === cell.array),
@@ -149,7 +157,7 @@ export function marksFor(scene, cell) {
     if (loads.some((load) => offset(load) >= 0 && offset(load) < load.width)) loaders++;
     for (const ref of factors) {
       if (scene.at(ref, t) !== origin) continue;
-      for (const address of owned) raise(marks, { array: 2, address }, WARP);
+      for (const address of owned) raise(marks, { array: scene.C, address }, WARP);
       users++;
       break;
     }

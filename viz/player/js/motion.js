@@ -18,7 +18,7 @@ export function slideTiles(grids, moves, palette) {
   const flights = [0, 1].map((matrix) =>
     moves.flatMap(({ from, to }) => {
       const [start, end] = [boxOfCell(grids, from), boxOfCell(grids, to)];
-      return from.array === matrix && start && end ? [{ start, end }] : [];
+      return from.array === grids[matrix].array && start && end ? [{ start, end }] : [];
     }),
   );
   return (pen, moment) => {
@@ -54,7 +54,7 @@ export function slideTiles(grids, moves, palette) {
 export function sweepLanes(scene, { frame, thread }, grids, palette) {
   const { accesses, phase } = scene.frames[frame];
   const lanes = (phase === "barrier" ? [] : scene.warp(thread)).map((t) => [
-    { array: 2, address: scene.cells[t][0] },
+    { array: scene.C, address: scene.cells[t][0] },
     ...accesses.slice(0, 2).map(({ array, address }) => ({ array, address: scene.at(address, t) })),
   ]);
   return (pen, moment) => {
@@ -77,7 +77,7 @@ export function sweepLanes(scene, { frame, thread }, grids, palette) {
 export function unrollRows(scene, { frame, thread }, width, height, palette) {
   const { K, M } = scene;
   const { em } = palette;
-  const read = scene.frames[frame + 1].accesses.find((access) => access.array === 0);
+  const read = scene.frames[frame + 1].accesses.find((access) => access.array === scene.A);
   const touched = new Set(read ? scene.lanes(read, thread) : []);
   const own = read ? scene.at(read.address, thread) : Infinity;
   const count = Math.min(4, M);

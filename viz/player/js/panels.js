@@ -1,7 +1,8 @@
 // The panel under the code: a close-up of what the chosen warp or thread does in this frame.
 
 import { div, el, grouped, numeral, plural, product, sortedSet, span, upTo } from "./dom.js";
-import { costliest, SECTOR } from "./pattern.js";
+import { costliest } from "./pattern.js";
+import { SECTOR_BYTES } from "./scene.js";
 
 /** @typedef {import("./scene.js").Scene} Shown */
 
@@ -10,7 +11,7 @@ export function panelKind(scene, { frame, panel }) {
   const { phase, accesses } = scene.frames[frame];
   if (phase === "memory" || (phase === "index" && panel !== "sums")) return phase;
   if (panel !== "auto") return panel;
-  if (accesses.some((access) => access.array < 3)) return "sectors";
+  if (accesses.some((access) => !scene.isShared(access.array))) return "sectors";
   return accesses.length ? "banks" : "sums";
 }
 
@@ -28,47 +29,47 @@ export function panelFor(scene, state, offsets) {
   return summaries.map(shared ? banksRow : sectorsRow);
 }
 
-/** @param {number} array @param {string} title @param {string} figures */
-const heading = (array, title, figures) =>
-  div(
-    "heading",
-    span(`name hue${array < 3 ? array : Math.min(array - 3, 1)}`, title),
-    span("", figures),
-  );
+/** @param {number} hue @param {string} title @param {string} figures */
+const heading = (hue, title, figures) =>
+  div("heading", span(`name hue${hue}`, title), span("", figures));
 
 /** @param {import("./pattern.js").Summary} summary */
-function sectorsRow({ access, name, pattern, used, cost }) {
-  const starts = sortedSet([...used].map((address) => address - (address % SECTOR)));
+function sectorsRow({ hue, bytes, name, pattern, used, cost }) {
+  const each = SECTOR_BYTES / bytes;
+  const starts = sortedSet([...used].map((address) => address - (address % each)));
   const sectors = starts.map((start) =>
     div(
       "sector",
-      ...upTo(SECTOR).map((n) => used.has(start + n) && el("span", { style: `--place:${n}` })),
+      ...upTo(each).map(
+        (n) => used.has(start + n) && el("span", { style: `--place:${n};--each:${each}` }),
+      ),
     ),
   );
-  const bytes = `${grouped(32 * cost)} B fetched · ${4 * used.size} B used`;
+  const traffic = `${grouped(SECTOR_BYTES * cost)} B fetched · ${bytes * used.size} B used`;
   return div(
-    `operand hue${access.array}`,
-    heading(access.array, `${name}: ${pattern}`, `${plural(cost, "sector")} · ${bytes}`),
+    `operand hue${hue}`,
+    heading(hue, `${name}: ${pattern}`, `${plural(cost, "sector")} · ${traffic}`),
     div("sectors", ...sectors),
   );
 }
 
 /** @param {import("./pattern.js").Summary} summary */
-function banksRow({ access, name, used, cost, conflicts }) {
-  const stacks = upTo(32).map((bank) => [...used].filter((word) => word % 32 === bank).length);
+function banksRow({ hue, bytes, name, used, cost, conflicts }) {
+  const words = sortedSet([...used].map((address) => Math.floor((address * bytes) / 4)));
+  const stacks = upTo(32).map((bank) => words.filter((word) => word % 32 === bank).length);
   const ways = cost / (cost - conflicts);
   const verdict = conflicts ? `${+ways.toFixed(1)}-way bank conflict` : "no bank conflict";
   const banks = div(
     "banks",
-    ...stacks.map((words) => div("bank", ...upTo(words).map(() => span("")))),
+    ...stacks.map((depth) => div("bank", ...upTo(depth).map(() => span("")))),
   );
   banks.style.setProperty("--depth", String(Math.max(4, ...stacks)));
   return div(
-    `operand hue${Math.min(access.array - 3, 1)}`,
+    `operand hue${hue}`,
     heading(
-      access.array,
+      hue,
       `${name}: ${verdict}`,
-      `${plural(used.size, "word")} on the 32 banks · ${plural(cost, "pass", "passes")}`,
+      `${plural(words.length, "word")} on the 32 banks · ${plural(cost, "pass", "passes")}`,
     ),
     banks,
   );
@@ -127,17 +128,17 @@ function tilesPanel(scene, { thread }) {
 
 /** @param {Shown} scene @param {State} state */
 function memoryPanel(scene, { frame, thread }) {
-  const read = scene.frames[frame + 1].accesses.find((access) => access.array === 0);
+  const read = scene.frames[frame + 1].accesses.find((access) => access.array === scene.A);
   const [first, second] = read ? scene.lanes(read, thread) : [];
   const line = (/** @type {number} */ lane, /** @type {number | undefined} */ address) =>
     address === undefined
       ? div("")
       : div(
           "mono large",
-          `lane ${lane}: ${scene.name({ array: 0, address })} is at ${Math.floor(address / scene.K)}*${scene.K} + ${address % scene.K} = ${address}`,
+          `lane ${lane}: ${scene.name({ array: scene.A, address })} is at ${Math.floor(address / scene.K)}*${scene.K} + ${address % scene.K} = ${address}`,
         );
   return [
-    heading(0, "A[row, k] is at address row*K + k", "4 bytes an address"),
+    heading(0, "A[row, k] is at address row*K + k", `${scene.bytes(scene.A)} bytes an address`),
     line(0, first),
     line(1, second),
   ];
@@ -152,12 +153,12 @@ function sumsPanel(scene, { frame, thread }) {
   const current = steps.findLastIndex((n) => n <= frame);
   const first = Math.max(0, Math.min(current - 2, steps.length - 4));
   const lines = steps.slice(first, first + 4).map((n, place) => {
-    const { label, sums } = scene.frames[n];
+    const { k, label, sums } = scene.frames[n];
     const products = scene.products(scene.frames[n], thread).filter((p) => p.cell === cell);
     const terms = products.map(({ a, b }) => product(scene.input(a), scene.input(b)));
     const shown = terms.length > 4 ? [...terms.slice(0, 2), "…", terms.at(-1)] : terms;
     const total = scene.flat(sums ?? 0, cell);
-    const name = label.startsWith("k") ? label : `step ${first + place + 1}`;
+    const name = k !== null ? label : `step ${first + place + 1}`;
     const result =
       n <= frame && total < Infinity ? ` ${first + place ? "→" : "="} ${numeral(total)}` : "";
     const words = `${name.padEnd(8)} c ${first + place ? "+=" : " ="} ${shown.join(" + ") || "0"}${result}`;
@@ -168,7 +169,7 @@ function sumsPanel(scene, { frame, thread }) {
   return [
     heading(
       2,
-      `${who} owns ${scene.name({ array: 2, address: cell })}`,
+      `${who} owns ${scene.name({ array: scene.C, address: cell })}`,
       more ? `and ${plural(more, "more cell")}` : "",
     ),
     el("div", { className: "sums", style: `--letters:${longest}` }, ...lines),

@@ -2,8 +2,6 @@
 
 import { plural, sortedSet } from "./dom.js";
 
-export const SECTOR = 8; // floats
-
 /**
  * @param {number[]} addresses of the active lanes
  * @param {number} columns the length of a row
@@ -41,6 +39,8 @@ function summarise(scene, access, thread) {
     lanes,
     used,
     name: scene.data.arrays[access.array].name,
+    hue: scene.hue(access.array),
+    bytes: scene.bytes(access.array),
     pattern: patternName(lanes, scene.columns(access.array), access.width),
     cost: scene.ofWarp(access.cost, thread),
     conflicts: scene.ofWarp(access.conflicts, thread),
@@ -57,9 +57,10 @@ function summarise(scene, access, thread) {
 export function costliest(scene, frame, thread, shared) {
   /** @type {Map<number, Access>} */
   const worst = new Map();
-  for (const access of frame.accesses.filter((a) => a.array > 2 === shared)) {
+  for (const access of frame.accesses.filter((a) => scene.isShared(a.array) === shared)) {
     const rival = worst.get(access.array);
-    const cost = (/** @type {Access} */ a) => scene.ofWarp(a.cost, thread) + (a.store ? 0.5 : 0);
+    const cost = (/** @type {Access} */ a) =>
+      scene.ofWarp(a.cost, thread) + (a.kind === "load" ? 0 : 0.5);
     if (!rival || cost(access) > cost(rival)) worst.set(access.array, access);
   }
   const inOrder = [...worst.values()].sort((a, b) => a.array - b.array);

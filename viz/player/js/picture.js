@@ -124,7 +124,7 @@ function paintTiles(pen, scene, { thread, finding, frame: now }, grids, palette)
   const frame = (/** @type {number[]} */ threads, /** @type {number} */ width) => {
     const corners = threads.flatMap((t) => [scene.cells[t][0], scene.cells[t].at(-1)]);
     const boxes = corners.flatMap(
-      (address) => boxOfCell(grids, { array: 2, address: address ?? -1 }) ?? [],
+      (address) => boxOfCell(grids, { array: scene.C, address: address ?? -1 }) ?? [],
     );
     if (!boxes.length) return;
     const { x, y, w, h } = around(boxes);
@@ -162,10 +162,10 @@ function labelsFor(scene, { frame }, grids, free, marks, em) {
   const notes = [`${M} × ${K}`, `${K} × ${N}`, holds || view];
   // A's label may run left of a narrow A, but never into C's.
   const limit = grids[2].box.x - 0.5 * em * (grids[0].title.length + notes[0].length + 2);
-  const titles = grids.map(({ array, title, box }) =>
+  const titles = grids.map(({ array, title, box }, n) =>
     placed(
-      span("", span(`name hue${marks[array].hue[0]}`, title), notes[array] && ` ${notes[array]}`),
-      array ? box.x : Math.max(0, Math.min(box.x, limit)),
+      span("", span(`name hue${marks[array].hue[0]}`, title), notes[n] && ` ${notes[n]}`),
+      n ? box.x : Math.max(0, Math.min(box.x, limit)),
       box.y,
     ),
   );

@@ -140,25 +140,28 @@ export class Player {
     editor?.show(deck);
     if (this.header.setDeck(deck, editor?.tools)) this.notices.show([]);
     const turn = ++this.loads;
-    const scenes = await Promise.all(
-      Object.entries(deck.scenes).map(([id, packed]) => this.scenes.get(id) ?? unpack(packed)),
-    );
+    const scenes = new Map();
+    for (const [id, packed] of Object.entries(deck.scenes))
+      scenes.set(id, this.scenes.get(id) ?? (await unpack(packed)));
     if (turn === this.loads) this.open(deck, scenes);
   }
 
-  /** @param {Deck} deck @param {import("./scene.js").Scene[]} scenes */
+  /** @param {Deck} deck @param {Map<string, import("./scene.js").Scene>} scenes */
   open(deck, scenes) {
-    const changed = scenes.some((scene) => !this.scenes.has(scene.data.id));
+    const changed = [...scenes.keys()].some((id) => !this.scenes.has(id));
     const isNew = deck.key !== this.deck.key;
     const wasAtEnd = !isNew && this.scene()?.frames[this.state.frame].phase === "result";
-    this.scenes = new Map(scenes.map((scene) => [scene.data.id, scene]));
-    this.deck = { ...deck, data: Object.fromEntries(scenes.map(({ data }) => [data.id, data])) };
+    this.scenes = scenes;
+    this.deck = {
+      ...deck,
+      data: Object.fromEntries([...scenes].map(([id, { data }]) => [id, data])),
+    };
     if (changed) this.state.finding = null;
     if (isNew) this.state = startOf(this.deck);
     if (deck.followSwap && !this.settings?.waiting) this.state.swap = deck.slides[0].swap;
     if (wasAtEnd) this.state.frame = Infinity;
     this.state = settle(this.deck, this.state);
-    const error = scenes[0]?.data.findings.find((finding) => finding.error);
+    const error = this.scene()?.data.findings.find((finding) => finding.error);
     if (changed && error && deck.slides.length === 1 && !(isNew && deck.start.frame)) {
       Object.assign(this.state, { finding: error, frame: error.frame, thread: error.thread });
     }

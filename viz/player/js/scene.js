@@ -3,6 +3,7 @@
 import { upTo } from "./dom.js";
 
 const LANES = 32;
+export const SECTOR_BYTES = 32;
 
 /** @param {string} packed zlib, then base64 */
 function inflate(packed) {
@@ -32,7 +33,13 @@ export class Scene {
     this.blockSize = data.block.reduce((a, b) => a * b);
     this.blocks = data.grid.reduce((a, b) => a * b);
     this.warps = Math.ceil(this.blockSize / LANES);
-    this.hasShared = data.arrays.length > 3;
+    const having = (/** @type {string | null} */ role) =>
+      upTo(data.arrays.length).filter((array) => data.arrays[array].role === role);
+    this.A = having("A")[0];
+    this.B = having("B")[0];
+    this.C = having("C")[0];
+    this.shared = having(null);
+    this.hasShared = this.shared.length > 0;
     /** @type {number[][]} the cells of C that each thread stores */
     this.cells = upTo(this.blocks * this.blockSize).map(() => []);
     for (let cell = 0; cell < this.M * this.N; cell++) this.cells[this.owner(cell)]?.push(cell);
@@ -84,8 +91,27 @@ export class Scene {
       .filter(Number.isFinite);
 
   /** @param {number} array */
+  isShared = (array) => !this.data.arrays[array].role;
+
+  /** @param {number} array */
+  isInput = (array) => array === this.A || array === this.B;
+
+  /** 0, 1 or 2, for A, B or C. Until it is filled, a shared array goes by its order. @param {number} array */
+  hue = (array) =>
+    this.isShared(array)
+      ? Math.min(this.shared.indexOf(array), 1)
+      : [this.A, this.B, this.C].indexOf(array);
+
+  /** @param {number} array */
+  bytes = (array) => this.data.arrays[array].bytes;
+
+  /** How many of its elements fill a sector. @param {number} array */
+  perSector = (array) => SECTOR_BYTES / this.bytes(array);
+
+  /** @param {number} array */
   columns(array) {
-    return [this.K, this.N, this.N][array] ?? this.data.arrays[array].shape.at(-1);
+    if (this.isShared(array)) return this.data.arrays[array].shape.at(-1) ?? 1;
+    return array === this.A ? this.K : this.N;
   }
 
   /** @param {Cell} cell */
@@ -98,11 +124,13 @@ export class Scene {
   source(origin) {
     if (!(origin >= 0 && origin < Infinity)) return null;
     const inA = this.M * this.K;
-    return origin < inA ? { array: 0, address: origin } : { array: 1, address: origin - inA };
+    return origin < inA
+      ? { array: this.A, address: origin }
+      : { array: this.B, address: origin - inA };
   }
 
   /** @param {Cell} cell */
-  input = ({ array, address }) => this.flat(this.data.inputs[array], address);
+  input = ({ array, address }) => this.flat(this.data.inputs[this.hue(array)], address);
 
   /** The products that a thread makes in a frame. @param {Frame} frame @param {number} thread */
   products(frame, thread) {
@@ -110,7 +138,7 @@ export class Scene {
     for (let n = 0; n < frame.products.length; n += 2) {
       const origins = [this.at(frame.products[n], thread), this.at(frame.products[n + 1], thread)];
       const [a, b] = [Math.min(...origins), Math.max(...origins)].map((o) => this.source(o));
-      if (a?.array === 0 && b?.array === 1) {
+      if (a && b && a.array === this.A && b.array === this.B) {
         found.push({ a, b, cell: Math.floor(a.address / this.K) * this.N + (b.address % this.N) });
       }
     }

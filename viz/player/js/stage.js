@@ -36,7 +36,7 @@ export class Stage {
         onChange({});
       },
       ({ array, address }) => {
-        const thread = array === 2 ? (this.scene?.owner(address) ?? -1) : -1;
+        const thread = array === this.scene?.C ? this.scene.owner(address) : -1;
         this.hover = null;
         if (thread >= 0) onChange({ thread });
       },

@@ -6,9 +6,9 @@
 
 /**
  * @typedef {object} Access
- * @property {number} array an index into `arrays`; 0, 1 and 2 are A, B and C
+ * @property {number} array an index into `arrays`
  * @property {number} line
- * @property {boolean} store
+ * @property {"load" | "store" | "atomic_add"} kind
  * @property {number} width elements per lane
  * @property {Ref} address
  * @property {Ref[]} values what a store writes
@@ -20,7 +20,9 @@
 /**
  * @typedef {object} Frame
  * @property {"index" | "memory" | "load" | "barrier" | "compute" | "store" | "result"} phase
- * @property {string} label
+ * @property {"" | "fetch" | "stash" | "read"} part half of a phase, done ahead of time
+ * @property {number | null} k the one that it is named for
+ * @property {string} label only ever shown
  * @property {number[]} ks
  * @property {number[]} lines
  * @property {[number, string, Ref][]} values line, name and value
@@ -43,14 +45,15 @@
 
 /**
  * @typedef {object} SceneData
- * @property {string} id
  * @property {number[]} shape
  * @property {number[]} block
  * @property {number[]} grid
  * @property {string} text
+ * @property {string[]} settings its lines that give sizes
  * @property {number[]} body the kernel's first and last line
- * @property {{name: string, matrix: string, shape: number[]}[]} arrays
- * @property {Ref[]} inputs
+ * @property {{name: string, role: "A" | "B" | "C" | null, shape: number[], bytes: number}[]} arrays
+ *   those with no role are in shared memory
+ * @property {Ref[]} inputs A and B
  * @property {Ref} owners the thread that stores each cell of C
  * @property {Ref | null} result all of C, where the last frame shows it
  * @property {Frame[]} frames

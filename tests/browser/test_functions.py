@@ -1,0 +1,70 @@
+"""The player's pure functions, called directly on the 4x4 example."""
+
+import json
+
+import pytest
+
+from tests.viz.test_scenes import A, B, example
+from tilescope.viz.player.bundle import FOLDER
+from tilescope.viz.player.scene import scene_of
+
+SOURCES = {path.name: path.read_text() for path in FOLDER.glob("js/*.js")}
+
+
+@pytest.fixture(scope="module")
+def call(browser):
+    """Evaluates an expression that may use one module's exports, `m`, and both scenes."""
+    page = browser.new_page()
+    page.add_script_tag(
+        content=SOURCES["loader.js"].replace("export ", "") + f"const all = {json.dumps(SOURCES)};"
+    )
+    for kernel in ("flat", "tiled"):
+        page.evaluate(
+            "async ([name, packed]) => {"
+            "window[name] = await (await importFrom(all, 'scene.js')).unpack(packed)}",
+            [kernel, scene_of(example(kernel), single_ks=0).packed],
+        )
+    yield lambda module, expression: page.evaluate(
+        f"async () => {{ const m = await importFrom(all, '{module}.js'); return {expression} }}"
+    )
+    page.close()
+
+
+def test_a_scene_answers_as_numpy_does(call):
+    assert call("scene", "[3, 7].map((frame) => tiled.sumAt(frame, 1))") == [
+        A[0, :2] @ B[:2, 1],
+        A[0] @ B[:, 1],
+    ]
+    assert call("scene", "tiled.extent(tiled.block(5))") == {"rows": [0, 1], "columns": [2, 3]}
+    factors = "tiled.products(tiled.frames[7], 3).map((p) => tiled.name(p.a) + tiled.name(p.b))"
+    assert call("scene", factors) == ["A[1, 2]B[2, 1]", "A[1, 3]B[3, 1]"]
+
+
+def test_a_warps_pattern_is_named(call):
+    named = "m.costliest(flat, flat.frames[1], 0, false).map((s) => [s.name, s.pattern, s.cost])"
+    assert call("pattern", named) == [
+        ["A", "2 rows, each shared by 2 lanes", 1],
+        ["B", "2 neighbours, each shared by 2 lanes", 1],
+    ]
+
+
+def test_a_load_fills_the_shared_tiles_from_a_and_b(call):
+    tiles = "m.marksAt(tiled, {frame: 5, thread: 0}, false).marks.slice(3).map((t) => [...t.value])"
+    assert call("marks", tiles) == [A[:2, 2:].ravel().tolist(), B[2:, :2].ravel().tolist()]
+
+
+def test_a_click_plays_the_frames_then_the_answer_then_the_next_slide(call):
+    clicks = """(() => {
+      const slide = {variants: [], frames: [1, 4], ask: "?"};
+      const deck = {slides: [slide, {...slide, frames: [2], ask: ""}], start: {}, data: {}};
+      const seen = [];
+      for (let at = m.startOf(deck); at; at = m.step(deck, at, 1))
+        seen.push([at.slide, at.frame, at.revealed]);
+      return seen;
+    })()"""
+    assert call("playhead", clicks) == [[0, 1, False], [0, 4, False], [0, 4, True], [1, 2, False]]
+
+
+def test_numerals_keep_every_whole_digit(call):
+    numerals = call("dom", "[1874346, Math.fround(0.1), NaN].map(m.numeral)")
+    assert numerals == ["1874346", "0.1", "?"]
