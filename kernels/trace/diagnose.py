@@ -3,7 +3,7 @@
 import itertools
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,14 +24,28 @@ RETRY_SECONDS = 0.2  # for each other block or grid that is tried
 class Sweep:
     tried: int
     planned: int
-    shape: Shape | None  # the smallest that breaks the kernel
-    grid: Dim | None
-    errors: list[Finding]
+    unfinished: dict[Shape, str]  # and why, smallest first
+    shape: Shape | None = None  # the smallest that breaks the kernel
+    grid: Dim | None = None
+    errors: list[Finding] = field(default_factory=list)
 
     def __str__(self) -> str:
+        said = []
+        if self.unfinished:
+            (shape, why), *others = self.unfinished.items()
+            more = f", nor at {len(others)} more" * bool(others)
+            said.append(f"The kernel did not finish at {shape}{more}. {why}")
         if self.shape:
-            return f"The smallest awkward shape that breaks this kernel is {self.shape}."
-        return f"No error on the {self.tried} awkward shapes tried, of {self.planned} planned."
+            said.append(f"The smallest awkward shape that breaks this kernel is {self.shape}.")
+            return " ".join(said)
+        which = "that finished" if self.unfinished else "tried"
+        if self.tried:
+            said.append(
+                f"No error on the {self.tried} awkward shapes {which}, of {self.planned} planned."
+            )
+        if self.tried + len(self.unfinished) < self.planned:
+            said.append(f"The sweep stopped at its limit of {SWEEP_SECONDS:g} s of work.")
+        return " ".join(said)
 
 
 def diagnose(job: Job, log: bool = False) -> Trace:
@@ -67,18 +81,19 @@ def sweep(job: Job) -> Sweep:
     first = diagnose(job)
     sides = [sorted({1, 2, side, side + 1, 2 * side + 1}) for side in _tile(first)]
     shapes = sorted(map(Shape._make, itertools.product(*sides)), key=lambda s: (s.flop, s))
-    tried = 0
+    tried, unfinished = 0, {}
     for shape in itertools.takewhile(lambda _: time.thread_time() < deadline, shapes):
         # A given grid fits the given shape only, so a shape fails when no likely grid saves it.
         attempt = at_shape(job, first, shape)
         try:
             run = trace(prepare(attempt), check=True, budget=Budget())
-        except Refusal:
+        except Refusal as refusal:
+            unfinished[shape] = str(refusal)
             continue
         tried += 1
         if run.errors and not _better_grid(attempt, run):
-            return Sweep(tried, len(shapes), shape, run.launch.grid, run.errors)
-    return Sweep(tried, len(shapes), None, None, [])
+            return Sweep(tried, len(shapes), unfinished, shape, run.launch.grid, run.errors)
+    return Sweep(tried, len(shapes), unfinished)
 
 
 def _tile(run: Trace) -> Shape:

@@ -1,8 +1,11 @@
+from functools import partial
+
 import pytest
 
 from tests.support import DATA, NAIVE, errors, job, kinds, rows
 from tilescope.kernels.shape import Shape, parse_dims, parse_shape
 from tilescope.kernels.trace.diagnose import diagnose, sweep
+from tilescope.kernels.trace.limits import Budget
 from tilescope.viz.gallery import MISTAKES
 
 
@@ -157,3 +160,11 @@ def test_a_wrong_default_grid_is_named_as_the_likely_cause():
 )
 def test_the_sweep_finds_the_smallest_breaking_shape(file, smallest, grid):
     assert sweep(job(mistake(file), (8, 8, 8), grid=grid)).shape == smallest
+
+
+def test_the_sweep_names_a_shape_that_did_not_finish_and_says_why_it_stopped(monkeypatch):
+    monkeypatch.setattr("tilescope.kernels.trace.diagnose.Budget", partial(Budget, 0.1))
+    monkeypatch.setattr("tilescope.kernels.trace.diagnose.SWEEP_SECONDS", 0.35)
+    said = str(sweep(job(NAIVE + "    while len(A) == 1:\n        j += 1\n")))
+    assert said.startswith("The kernel did not finish at 1x1x1") and "the loop ends" in said
+    assert said.endswith("The sweep stopped at its limit of 0.35 s of work.")
