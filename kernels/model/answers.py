@@ -41,12 +41,18 @@ def read_answer(typed: str, unit: str) -> tuple[Decimal, list[float]]:
     number, theirs = parse_number(parts[1]), _spelled(parts[2]) or _spelled(unit)
     if number < 0:
         raise Refusal("No answer here is negative.")
-    kind = next(kind for kind in _KINDS if _spelled(unit) in kind)
-    if theirs not in kind:
+    scales = scales_to(unit)
+    if theirs not in scales:
         raise Refusal(
             f"The answer is in {unit}, and {quoted(parts[2].strip())} is not such a unit."
         )
-    return number, [worth / kind[_spelled(unit)][0] for worth in kind[theirs]]
+    return number, scales[theirs]
+
+
+def scales_to(unit: str) -> dict[str, list[float]]:
+    """For each unit of the same kind, what to multiply by to get `unit`."""
+    kind = next(kind for kind in _KINDS if _spelled(unit) in kind)
+    return {name: [worth / kind[_spelled(unit)][0] for worth in kind[name]] for name in kind}
 
 
 def _spelled(unit: str) -> str:

@@ -1,8 +1,9 @@
 """The arithmetic-intensity drill as questions, for any device and shape."""
 
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
-from tilescope.kernels.model.answers import read_answer
+from tilescope.kernels.model.answers import read_answer, scales_to
 from tilescope.kernels.model.devices import KB, short_name
 from tilescope.kernels.model.occupancy import reserved_bytes
 from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
@@ -22,8 +23,14 @@ class Question:
         return f"{self.working} = {figure(self.answer)} {unit}"
 
     def accepts(self, typed: str) -> bool:
+        return self._matches(*read_answer(typed, self.unit))
+
+    def accepts_in_some_unit(self, typed: str) -> bool:
+        number, _ = read_answer(typed, self.unit)
+        return any(self._matches(number, scales) for scales in scales_to(self.unit).values())
+
+    def _matches(self, number: Decimal, scales: list[float]) -> bool:
         """Right to within 1%, or to the digits given if there are two or more."""
-        number, scales = read_answer(typed, self.unit)
         if self.whole and scales == [1]:
             return number == self.answer
         _, digits, exponent = number.as_tuple()

@@ -34,7 +34,8 @@ def _mark(asked: list[Question], attempt: Any) -> dict[str, Any] | None:
             return None
     try:
         right = question.accepts(typed[:100])
-        words = "Right." if right else f"Not yet. Is your answer in {question.unit}?"
+        hint = f" Is your answer in {question.unit}?" * question.accepts_in_some_unit(typed[:100])
+        words = "Right." if right else f"Not yet.{hint}"
     except Refusal as refusal:
         right, words = False, str(refusal)
     return {"number": number, "typed": typed, "right": right, "words": words}
