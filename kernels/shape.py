@@ -42,8 +42,10 @@ def ceil_div(total: int, part: int) -> int:
 def parse_sides(
     text: str, what: str, example: str, counts: range, most: int = MAX_SIDE
 ) -> tuple[int, ...]:
-    """Reads '4x4', '4 X 4' or '4×4' as (4, 4)."""
-    parts = re.split(r"\s*[xX×]\s*", text.strip())
+    """Reads '4x4', '4 X 4', '4×4' or '(4, 4)' as (4, 4)."""
+    # Only brackets tell the comma of a tuple from the one in 1,024.
+    listed = re.fullmatch(r"[(\[](.*?),?\s*[)\]]", text.strip())
+    parts = [p.strip() for p in (listed[1].split(",") if listed else re.split("[xX×]", text))]
     if len(parts) not in counts or not all(re.fullmatch(r"-?[0-9]{1,30}", p) for p in parts):
         raise Refusal(f"A {what} is whole numbers written like {example}, not {quoted(text)}.")
     sides = tuple(map(int, parts))

@@ -1,5 +1,6 @@
 """Reads a page's settings. A bad value gets a notice, and the last good one stays."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -85,15 +86,23 @@ class Link:
     def flag(self, name: str, default: bool = False) -> bool:
         return self.pick(name, (False, True), default)
 
-    def whole(self, name: str, low: int, high: int, default: int) -> int:
-        return int(self.number(name, low, high, default, whole=True))
+    def whole(self, name: str, low: int, high: int, default: int, unit: str = "") -> int:
+        return int(self.number(name, low, high, default, unit, whole=True))
 
     def number(
-        self, name: str, low: float, high: float, default: float, whole: bool = False
+        self,
+        name: str,
+        low: float,
+        high: float,
+        default: float,
+        unit: str = "",
+        whole: bool = False,
     ) -> float:
+        """`unit` is a pattern for what may follow the number. An empty field is 0."""
+
         def parse(text: str) -> float:
             with suppress(Refusal):
-                value = float(parse_number(text)) if text.strip() else default
+                value = float(parse_number(re.sub(f"(?i)(?:{unit})$", "", text.strip() or "0")))
                 if low <= value <= high and not (whole and value % 1):
                     return value
             raise Refusal(

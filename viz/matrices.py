@@ -16,7 +16,9 @@ def write(numbers: Numbers, between_cells: str = ",", between_rows: str = "_") -
 
 
 def parse(text: str, name: str, rows: int, columns: int) -> Numbers:
-    """A row to a line, or as NumPy prints a matrix. Spaces, commas or semicolons part the cells."""
+    """A row to a line, or as NumPy writes a matrix. Spaces, commas or semicolons part the cells."""
+    if re.match(r"\s*[A-Za-z][\w\s.=(]*\[", text):  # as in `A = np.array([...], dtype=float32)`
+        text = text[text.index("[") :].rsplit("]", 1)[0]
     lines = [line.strip("[] \t,;") for line in re.split(r"[_\r\n\]]", text)]
     lines = list(filter(None, lines))
     if len(lines) == 1 < rows:

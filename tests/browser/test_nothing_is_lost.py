@@ -20,8 +20,8 @@ WebSocket.prototype.send = function (data) {
 };"""
 
 
-def upload(page, text):
-    file = {"name": "k.py", "mimeType": "text/plain", "buffer": text.encode()}
+def upload(page, text, encoding="utf-8"):
+    file = {"name": "k.py", "mimeType": "text/plain", "buffer": text.encode(encoding)}
     page.locator("input[type=file]").set_input_files(file)
 
 
@@ -60,6 +60,8 @@ def test_undo_goes_back_through_examples_uploads_and_keys(visit):
     expect(page.locator("input[name=shape]")).to_have_value("16x16x32")
     upload(page, "x\n" * 100_000)
     expect(page.locator(".notices")).to_contain_text("k.py is past the limit")
+    upload(page, "# coding: latin-1\n# größe\n" + NAIVE, "latin-1")
+    expect(page.locator(".notices")).to_contain_text("k.py is not UTF-8")
     expect(editor).to_have_value(re.compile("T = 16"))
     upload(page, "not a kernel")
     expect(page.locator(".notice")).to_contain_text("not valid Python")
@@ -96,7 +98,7 @@ def test_typed_numbers_survive_shapes_pages_and_a_click_outside(visit):
 def test_each_page_remembers_its_settings_by_menu_and_by_link(visit):
     page = visit("/explore?kernel=block2d&tile=8&swap=true&pin=tiled,4096x4096x4096,tile:16")
     go_to(page, "Roofline").locator("select[name=device]").select_option("custom")
-    enter(page, "bandwidth", "3,350").get_by_label("bf16").check()
+    enter(page, "bandwidth", "3,350 GB/s").get_by_label("bf16").check()
 
     def check_explore():
         expect(page).to_have_url(re.compile("kernel=block2d&tile=8&swap=true.*pin=tiled"))

@@ -10,13 +10,14 @@ import pytest
 from tests.support import job
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.recording import shipped
+from tilescope.kernels.model.drill import Question
 from tilescope.kernels.numbers import parse_number
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape, cube
+from tilescope.kernels.shape import Shape, cube, parse_dims
 from tilescope.viz import matrices
 from tilescope.viz.lessons.build import lesson_deck
 from tilescope.viz.link import Link
-from tilescope.viz.pages import your_kernel
+from tilescope.viz.pages import practice, your_kernel
 from tilescope.viz.pages.pasted_text import read_text
 from tilescope.viz.player.deck import Card
 from tilescope.viz.timings import Recorded
@@ -48,6 +49,8 @@ def test_what_is_no_number_is_refused(text):
         "[1 -2; 3.5 4]",
         "[[1, -2], [3.5, 4]]",
         str(np.array([[1, -2], [3.5, 4]])),
+        repr(np.array([[1, -2], [3.5, 4]], np.float32)),
+        "my_A = np.array([[1,-2],[3.5,4]])",
     ],
 )
 def test_a_matrix_as_people_type_it(text):
@@ -67,6 +70,20 @@ def test_a_matrix_as_people_type_it(text):
 def test_a_slip_in_a_matrix_is_placed(text, named):
     with pytest.raises(Refusal, match=named):
         matrices.parse(text, "A", 2, 2)
+
+
+@pytest.mark.parametrize(
+    "text, value", [("3,350 GB/s", 3350), ("900gb/s ", 900), ("3 TB/s", 5), ("GB/s", 5), ("", 5)]
+)
+def test_a_field_takes_its_own_unit_and_keeps_its_value_when_emptied(text, value):
+    link = Link([{"rate": text}], {"rate": "5"})
+    assert (link.number("rate", 1, 1e6, 3000, "GB/s"), bool(link.notices)) == (value, value == 5)
+
+
+def test_a_block_may_be_a_tuple_but_a_thousands_comma_makes_none():
+    assert [parse_dims(text, "block") for text in ("(4, 8)", "[256,]")] == [(4, 8), (256,)]
+    with pytest.raises(Refusal):
+        parse_dims("1,024", "block")
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -141,3 +158,11 @@ def test_a_refused_sweep_leaves_the_verdict(monkeypatch):
     monkeypatch.setattr(your_kernel, "in_sandbox", refuse)
     your_kernel._offer_breaking_shape(job("refused"), card := Card("Correct"))
     assert card.headline == "Correct" and "too large" in card.facts[0]
+
+
+@pytest.mark.parametrize(
+    "typed, hinted", [("183 ms", False), ("183", False), ("5730", True), ("5.73 s", True)]
+)
+def test_practice_asks_about_the_unit_only_if_another_would_make_the_answer_right(typed, hinted):
+    mark = practice._mark([Question("", "ms", 5.73, "")], {"number": 0, "typed": typed})
+    assert mark["words"] == "Not yet." + " Is your answer in ms?" * hinted

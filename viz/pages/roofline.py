@@ -115,13 +115,13 @@ def _device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
         return devices[chosen], controls
     device = Device(
         "Custom",
-        link.number("tflops", 0.01, 100_000, 60) * 1e12,
-        link.number("bandwidth", 1, 1_000_000, 3000) * 1e9,
-        link.whole("shared", 1, 65_536, 64) * KB,
-        link.whole("threads", 32, 65_536, 1024),
-        threads_per_sm=link.whole("sm_threads", 0, 1 << 20, 0) or None,
-        blocks_per_sm=link.whole("sm_blocks", 0, 1 << 20, 0) or None,
-        registers_per_sm=link.whole("sm_registers", 0, 1 << 24, 0) or None,
+        link.number("tflops", 0.01, 100_000, 60, "TFLOP(/?s)?") * 1e12,
+        link.number("bandwidth", 1, 1_000_000, 3000, "GB/s") * 1e9,
+        link.whole("shared", 1, 65_536, 64, "Ki?B") * KB,
+        link.whole("threads", 32, 65_536, 1024, "threads"),
+        threads_per_sm=link.whole("sm_threads", 0, 1 << 20, 0, "threads") or None,
+        blocks_per_sm=link.whole("sm_blocks", 0, 1 << 20, 0, "blocks") or None,
+        registers_per_sm=link.whole("sm_registers", 0, 1 << 24, 0, "registers") or None,
     )
     fields = {
         "tflops": "TFLOP/s",

@@ -95,7 +95,7 @@ def _job(link: Link, start: Job) -> Job:
         block=sides("block", start.block),
         grid=sides("grid", start.grid),
         function=link.read("function", lambda text: text.strip()[:200], "") or None,
-        shared_bytes=link.whole("shared", 0, MAX_SHARED_BYTES, 0),
+        shared_bytes=link.whole("shared", 0, MAX_SHARED_BYTES, 0, "B|bytes"),
         values=link.read(
             "set",
             lambda text: tuple(parse_setting(pair) for pair in text.split(",") if pair.strip()),

@@ -5,6 +5,15 @@ import { History } from "./history.js";
 import { recall, remember } from "./memory.js";
 import { indented, newLine } from "./typing.js";
 
+/** Null for another encoding. The bytes may stop inside a character. @param {ArrayBuffer} bytes */
+function utf8(bytes) {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes, { stream: true });
+  } catch {
+    return null;
+  }
+}
+
 export class Editor {
   /** @param {Send} send @param {() => void} onEdit @param {(words: string) => void} tell */
   constructor(send, onEdit, tell) {
@@ -84,10 +93,11 @@ export class Editor {
   /** @param {File} file */
   async upload(file) {
     const { max_characters = 0, max_lines = 0 } = this.deck?.editor ?? {};
-    const text = (await file.slice(0, 4 * max_characters + 1).text()).replace(/\r\n?/g, "\n");
+    const decoded = utf8(await file.slice(0, 4 * max_characters + 4).arrayBuffer());
+    const text = decoded?.replace(/\r\n?/g, "\n") ?? "";
     const problem = [
+      (decoded === null || text.includes("\0")) && "is not UTF-8 text",
       !text.trim() && "is empty",
-      text.includes("\0") && "is not UTF-8 text",
       text.length > max_characters && `is past the limit of ${grouped(max_characters)} characters`,
       text.split("\n").length > max_lines && `is past the limit of ${grouped(max_lines)} lines`,
     ].find(Boolean);
