@@ -15,7 +15,7 @@ from tilescope.viz.labels import Label
 # Text takes the page's colour, and these hues read on both a light and a dark page.
 INK, GREY = "currentColor", "#8793a0"
 HUES = ["#2a86c2", "#d06c12", "#16996e", GREY]
-FONT = 16
+FONT, PHONE_WIDTH = 16, 358
 # Of the roofline without its axes, in pixels: from a phone to a slide.
 PLOT_WIDTHS, PLOT_HEIGHT, SLIDE_PLOT_HEIGHT = (270, 340, 460, 700, 1100), 268, 358
 alt.data_transformers.consolidate_datasets = False
@@ -313,8 +313,11 @@ def _placed(wanted: list[Label], marks: list[tuple[labels.Spot, int]]) -> alt.Ch
 
 @lru_cache(maxsize=32)
 def as_svg(spec: str) -> str:
-    """For lessons and handouts, which have no Vega in the browser."""
+    """For lessons and handouts, which have no Vega: a slide's drawing, then a phone's."""
     import vl_convert
 
-    drawn = {**json.loads(spec), "width": 1100, "height": 410, "autosize": {"type": "fit"}}
-    return vl_convert.vegalite_to_svg(drawn, allowed_base_urls=[])
+    chart = {**json.loads(spec), "autosize": {"type": "fit"}}
+    room = {"name": "room", "value": PHONE_WIDTH}
+    slide = chart | {"width": 1100, "height": 410}
+    phone = chart | {"width": PHONE_WIDTH, "params": [room, *chart["params"][1:]]}
+    return "".join(vl_convert.vegalite_to_svg(one, allowed_base_urls=[]) for one in (slide, phone))

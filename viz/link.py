@@ -30,6 +30,7 @@ class Link:
         self.values: Params = {}  # those in use, spelled out
         self.rejected: Params = {}  # what was typed in their place
         self.notices: list[str] = []
+        self.earlier: dict[str, tuple[Any, str]] = {}  # what the changes replaced, and its spelling
         self._offers: dict[str, list[str]] = defaultdict(list)
         for change in changes:
             for other in (other for name in change for other in (resets or {}).get(name, ())):
@@ -55,17 +56,28 @@ class Link:
         if name in self.kept:
             with suppress(Refusal):  # another setting has outdated it
                 value = parse(self.kept[name])
+        before = value
         for text in self._offers[name]:
             try:
                 value, refused = parse(text), None
             except Refusal as refusal:
                 refused = refusal
-        self.values[name] = self.kept[name] = written = write(value)
+        self.values[name] = self.kept[name] = write(value)
+        if value != before:
+            self.earlier[name] = before, write(before)
         if refused:
-            self.rejected[name] = self.asked(name)[:2000]
-            staying = f" It stays {written}." if 0 < len(written) < 20 else ""
-            self.notices.append(f"“{name}” was not changed. {refused}{staying}")
+            self._reject(name, str(refused))
         return value
+
+    def take_back(self, name: str, why: str) -> None:
+        """For a change that reads well, but turns out to be of no use."""
+        self.values[name] = self.kept[name] = self.earlier[name][1]
+        self._reject(name, why)
+
+    def _reject(self, name: str, why: str) -> None:
+        self.rejected[name], written = self.asked(name)[:2000], self.values[name]
+        staying = f" It stays {written}." if 0 < len(written) < 20 else ""
+        self.notices.append(f"“{name}” was not changed. {why}{staying}")
 
     def follow(self, name: str, usual: object) -> None:
         """Before reading a setting whose default depends on others: it follows until it is set."""

@@ -68,3 +68,11 @@ def test_a_click_plays_the_frames_then_the_answer_then_the_next_slide(call):
 def test_numerals_keep_every_whole_digit(call):
     numerals = call("dom", "[1874346, Math.fround(0.1), NaN].map(m.numeral)")
     assert numerals == ["1874346", "0.1", "?"]
+
+
+def test_a_value_too_long_for_its_cell_is_marked_and_is_whole_on_hover(call):
+    shown = call("paint", "[7, 6, 3].map((letters) => m.within(1874346, letters))")
+    assert shown == ["1874346", "≈1.9M", "…"]
+    hovered = "m.marksFor(tiled, {frame: 7, thread: 0}, {array, address: 1}).words"
+    in_c, in_shared = call("marks", f"[tiled.C, tiled.shared[0]].map((array) => {hovered})")
+    assert f"holds {A[0] @ B[:, 1]}," in in_c and f"holds {A[0, 3]}." in in_shared

@@ -35,8 +35,16 @@ def test_text_that_was_never_run_survives_and_is_what_a_link_shares(visit):
     link = copied_link(page)
     go_to(go_to(page, "Tiling", "Split-K"), "Your kernel")
     expect(editor).to_have_value(DRAFT)
+    expect(page.get_by_role("option", name="Your own text")).to_be_disabled()
+    editor.fill(DRAFT + "# later")
+    for heading in ("Split-K", "Your kernel"):
+        page.go_back()
+        expect(page.locator(".deck h1")).to_contain_text(heading)
+    expect(settled(page).locator(".code textarea")).to_have_value(DRAFT + "# later")
     editor.fill(long := DRAFT + f"# {random.Random(0).randbytes(6000).hex()}")
+    page.locator("input[name=shape]").press_sequentially("1")  # with no Enter
     page.reload()
+    expect(page.locator(".right .card")).to_contain_text("at 15x7x9")
     expect(settled(page).locator(".code textarea")).to_have_value(long)
     expect(page.locator(".notices")).to_be_empty()
 
@@ -96,18 +104,25 @@ def test_typed_numbers_survive_shapes_pages_and_a_click_outside(visit):
 
 
 def test_each_page_remembers_its_settings_by_menu_and_by_link(visit):
-    page = visit("/explore?kernel=block2d&tile=8&swap=true&pin=tiled,4096x4096x4096,tile:16")
+    page = visit(
+        "/explore?kernel=block2d&tile=8&swap=true&pin=tiled,4096x4096x4096,tile:16", script=WIRE
+    )
     go_to(page, "Roofline").locator("select[name=device]").select_option("custom")
     enter(page, "bandwidth", "3,350 GB/s").get_by_label("bf16").check()
+    settled(page).evaluate("window.held = []")  # the page is left before any answer comes
+    page.locator("input[name=tflops]").fill("900")
+    page.locator("h1").click()
+    page.evaluate("window.held = null")
 
     def check_explore():
         expect(page).to_have_url(re.compile("kernel=block2d&tile=8&swap=true.*pin=tiled"))
 
     def check_roofline():
         expect(page.locator("input[name=bandwidth]")).to_have_value("3350")
+        expect(page.locator("input[name=tflops]")).to_have_value("900")
         expect(page.get_by_label("bf16")).to_be_checked()
 
-    go_to(settled(page), "Explore")
+    go_to(page, "Explore")
     check_explore()
     page.locator(".deck").get_by_role("link", name="Roofline").click()
     check_roofline()

@@ -76,6 +76,8 @@ def test_each_page_fits_a_laptop_a_projector_and_a_phone(visit, path):
     for size in [(1366, 650), (1024, 700)]:
         resize(page, *size)
         assert measure(page)["clipped"] == [], size
+        if path == "/":
+            expect(page.locator(".line", has_text="acc += A")).to_be_in_viewport(ratio=0.9)
     present(page)
     expect(page.get_by_test_id("stHeader")).to_be_hidden()
     for size in [(819, 614), (1024, 768), (1280, 720), (1920, 1080)]:
@@ -97,6 +99,13 @@ def test_one_key_gives_real_full_screen_and_one_lists_the_keys(visit):
     expect(page.get_by_role("dialog")).to_contain_text("Swap the mapping")
 
 
+def assert_the_figure_fits_a_phone(page):
+    resize(page, 390, 844)
+    assert page.locator(".figure-area").evaluate("(e) => e.scrollWidth <= e.clientWidth + 2")
+    for drawing in page.locator(".chart svg:visible").all():
+        assert drawing.evaluate("(e) => e.getScreenCTM().a") > 0.85  # or its labels are too small
+
+
 @pytest.mark.parametrize("size, key", [((819, 614), "PageDown"), ((1280, 720), "PageUp")])
 def test_a_clicker_drives_the_whole_lecture_after_a_widget_was_used(visit, size, key):
     start = "coalescing" if key == "PageDown" else f"{LESSONS[-1]}&slide=99"
@@ -109,6 +118,9 @@ def test_a_clicker_drives_the_whole_lecture_after_a_widget_was_used(visit, size,
         seen.append(page.locator(".deck").evaluate(SLIDE))
         assert measure(page)["clipped"] == [], seen[-1]
         assert not (seen[-1]["asking"] and seen[-1]["hints"]), seen[-1]
+        if key == "PageUp" and page.locator(".figure-area").is_visible():
+            assert_the_figure_fits_a_phone(page)
+            resize(page, *size)
         page.keyboard.press(key)
     titles = [slide["title"] for name in LESSONS for slide in read(name)["slide"]]
     shown = [title for title, _ in groupby(one["title"] for one in seen)]

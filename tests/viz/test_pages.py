@@ -93,6 +93,22 @@ def test_an_unrecorded_choice_still_animates_and_offers_the_nearest(app):
     assert card["actions"][0]["set"]["shape"] == "4096x4096x4096"
 
 
+@pytest.mark.parametrize(
+    "name, typed, limit",
+    [
+        ("block", "64x64", "1,024"),
+        ("shape", "999x999x999", "262,144"),
+        ("shape", "0x1x1", "262,144"),
+    ],
+)
+def test_a_size_that_cannot_be_traced_leaves_the_last_good_one_and_its_trace(
+    app, name, typed, limit
+):
+    [deck] = visit(app, ("your-kernel", {name: typed}))
+    assert (deck["params"]["shape"], deck["params"]["block"]) == ("5x7x9", "4x4")
+    assert deck["scenes"] and deck["rejected"] == {name: typed} and limit in deck["notices"][0]
+
+
 def test_a_link_spells_out_every_setting(app):
     [deck] = visit(app, ("explore", {}))
     assert deck["params"].keys() == {

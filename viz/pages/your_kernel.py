@@ -1,15 +1,19 @@
 """Paste a kernel, watch it run, and learn why it is wrong or slow."""
 
+from dataclasses import replace
+
 import streamlit as st
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import MAX_SIDE, Shape, cube, parse_dims, parse_setting
+from tilescope.kernels.refusal import Refusal, quoted
+from tilescope.kernels.shape import Shape, cube, parse_setting, parse_sides
 from tilescope.kernels.source.find import MAX_CHARACTERS
 from tilescope.kernels.source.launch import MAX_SHARED_BYTES, Dim, Job
 from tilescope.kernels.system.child import Lost
 from tilescope.kernels.trace.diagnose import Sweep
+from tilescope.kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
 from tilescope.kernels.trace.report import Report
 from tilescope.kernels.trace.sandbox import in_sandbox
+from tilescope.kernels.tree.binding import MAX_THREADS as MAX_BLOCK_THREADS
 from tilescope.viz import gallery, widgets, words
 from tilescope.viz.link import Link
 from tilescope.viz.pages.pasted_text import MAX_LINES, read_text
@@ -21,6 +25,7 @@ from tilescope.viz.views import ladder
 from tilescope.viz.work import once
 
 FIELDS = ("text", "shape", "block", "grid", "function", "shared", "set")
+Examined = tuple[Report, Scene, Job] | Refusal
 
 
 def page() -> None:
@@ -28,7 +33,7 @@ def page() -> None:
     start = gallery.example(link.pick("example", gallery.TITLES, "correct"))
     job, slide, timed = _job(link, start), Slide("Your kernel"), None
     try:
-        examined = _examine(job, cube(big_size(timings)))
+        job, examined = _last_good(link, job, cube(big_size(timings)))
     except Lost as lost:
         examined = lost
     if isinstance(examined, Refusal):
@@ -47,7 +52,9 @@ def page() -> None:
         slide.variants = [Variant(scene, card)]
 
     controls = [
-        link.control("select", "example", "Start from", gallery.TITLES),
+        link.control(
+            "select", "example", "Start from", gallery.TITLES, "Undo brings your own text back"
+        ),
         link.control("text", "shape", "M×N×K", ["256x256x24"]),
         link.control(
             "text", "block", "Block", ["BLOCK"], "Threads, x first. Empty: the text's own BLOCK."
@@ -84,14 +91,18 @@ def _job(link: Link, start: Job) -> Job:
     def sides(name: str, default: tuple[int, ...] | None) -> tuple[int, ...] | None:
         return link.read(
             name,
-            lambda text: parse_dims(text, name) if text.strip() else None,
+            lambda text: _sides(text, "16x16 (x first)", range(1, 4)) if text.strip() else None,
             default,
             lambda given: str(Dim(*given)) if given else "",
         )
 
     return Job(
         read_text(link, start.text),
-        shape=link.shape("shape", start.shape, MAX_SIDE),
+        shape=link.read(
+            "shape",
+            lambda text: Shape(*_sides(text, f"{start.shape} (MxNxK)", range(3, 4))),
+            start.shape,
+        ),
         block=sides("block", start.block),
         grid=sides("grid", start.grid),
         function=link.read("function", lambda text: text.strip()[:200], "") or None,
@@ -105,8 +116,33 @@ def _job(link: Link, start: Job) -> Job:
     )
 
 
+def _sides(text: str, example: str, counts: range) -> tuple[int, ...]:
+    try:
+        return parse_sides(text, "size", example, counts, MAX_MATRIX_ELEMENTS)
+    except Refusal:
+        raise Refusal(
+            f"It must be whole numbers from 1, as in {example}, not {quoted(text)}. This page "
+            f"traces up to {MAX_MATRIX_ELEMENTS:,} elements a matrix and {MAX_THREADS:,} threads, "
+            f"{MAX_BLOCK_THREADS:,} to a block."
+        ) from None
+
+
+def _last_good(link: Link, job: Job, timed: Shape) -> tuple[Job, Examined]:
+    """Only a trace can tell that a size is too much, so a new one is taken back afterwards."""
+    examined = _examine(job, timed)
+    if isinstance(examined, Refusal):
+        changed = [name for name in ("shape", "block", "grid") if name in link.earlier]
+        for names in [*([name] for name in changed), changed]:
+            before = replace(job, **{name: link.earlier[name][0] for name in names})
+            if not isinstance(traced := _examine(before, timed), Refusal):
+                for name in names:
+                    link.take_back(name, _in_page_words(str(examined)))
+                return before, traced
+    return job, examined
+
+
 @once(24)
-def _examine(job: Job, timed: Shape) -> tuple[Report, Scene, Job] | Refusal:
+def _examine(job: Job, timed: Shape) -> Examined:
     """A refusal is kept too, unless the fault was the server's."""
     try:
         return in_sandbox("tilescope.viz.player.scenes:examine", job, timed)

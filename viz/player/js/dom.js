@@ -32,9 +32,16 @@ export const span = (className, ...children) => el("span", { className }, ...chi
 export const button = (label, onclick, props = {}) =>
   el("button", { type: "button", onclick, ...props }, label);
 
-/** @param {[string, string][]} options @param {(value: string) => void} onPick */
+/**
+ * An option with no value names a state, and cannot be picked.
+ * @param {[string, string][]} options @param {(value: string) => void} onPick
+ */
 export function select(options, onPick) {
-  const node = el("select", {}, ...options.map(([value, text]) => el("option", { value }, text)));
+  const node = el(
+    "select",
+    {},
+    ...options.map(([value, text]) => el("option", { value, disabled: !value }, text)),
+  );
   node.onchange = () => onPick(node.value);
   return node;
 }

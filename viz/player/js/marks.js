@@ -1,6 +1,6 @@
 // Decides how every cell of every array looks in a frame.
 
-import { plural } from "./dom.js";
+import { numeral, plural } from "./dom.js";
 import { costliest } from "./pattern.js";
 
 export const [BLANK, DONE, WASTED, BLOCK, WARP] = [0, 1, 2, 3, 4];
@@ -128,14 +128,23 @@ function markReads(scene, marks, thread, level, outline) {
   }
 }
 
-/** What to show while the pointer rests on a cell. @param {Marked} scene @param {Cell} cell */
-export function marksFor(scene, cell) {
+/**
+ * What to show while the pointer rests on a cell. The words give its value, which may not fit in it.
+ * @param {Marked} scene @param {State} state @param {Cell} cell
+ */
+export function marksFor(scene, state, cell) {
+  const { marks: now } = marksAt(scene, state, false);
+  const isThreadNumber = cell.array === scene.C && scene.frames[state.frame].phase === "index";
+  const value = isThreadNumber ? Infinity : (now[cell.array]?.value[cell.address] ?? Infinity);
+  const known = value !== Infinity;
+  if (![scene.A, scene.B, scene.C].includes(cell.array))
+    return { marks: now, words: known ? `This shared cell holds ${numeral(value)}.` : "" };
   const marks = blankMarks(scene);
   raise(marks, cell, WARP, true);
-  const name = scene.name(cell);
+  const name = scene.name(cell) + (known ? `, which holds ${numeral(value)},` : "");
   if (cell.array === scene.C) {
     const thread = scene.owner(cell.address);
-    if (thread < 0) return { marks, words: `No thread stores ${name}.` };
+    if (thread < 0) return { marks, words: `${name} is stored by no thread.` };
     for (const address of scene.cells[thread]) raise(marks, { array: scene.C, address }, WARP);
     markReads(scene, marks, thread, WARP, true);
     const block = scene.blockName(scene.blockOf(thread));

@@ -1,6 +1,6 @@
 // What this tab remembers of each page, across reloads and visits to the others.
 
-/** @typedef {{kept: Params, params: Params, playhead: Params}} Memory */
+/** @typedef {{kept: Params, params: Params, playhead: Params, visit: string}} Memory */
 
 /** @param {string} name */
 export function recall(name) {
@@ -20,11 +20,15 @@ export function remember(name, value) {
   }
 }
 
+/** Changes that the server had not answered, or was never sent. @param {string} page @returns {Params[]} */
+export const unanswered = (page) => recall(`${page} unanswered`) ?? [];
+
 /** A link to another page, filled out with the viewer's settings there. @param {Action} action */
 export function withMemory({ href, unless }) {
   const url = new URL(href, location.href);
+  const page = url.pathname.split("/").at(-1) ?? "";
   /** @type {Params} */
-  const own = (url.search && recall(url.pathname.split("/").at(-1) ?? "")?.params) || {};
+  const own = url.search ? Object.assign({}, recall(page)?.params, ...unanswered(page)) : {};
   for (const [name, value] of Object.entries(own)) {
     if (!url.searchParams.has(name) || unless?.[name] === value) url.searchParams.set(name, value);
   }

@@ -27,6 +27,10 @@ export function mountComponent({ data: deck, parentElement: parent, setStateValu
     const settings = new Settings((request) => setStateValue("request", request));
     parent.player = new Player(deck, settings, () => stylesOf(parent));
     parent.append(parent.player.root);
+    parent.player.root.addEventListener("input", ({ target }) => {
+      if (target instanceof HTMLInputElement && target.matches(".control [type=text]"))
+        settings.type(target.name, target.value);
+    });
     parent.player.setPresenting(
       document.documentElement.classList.contains("tilescope-presenting"),
     );

@@ -6,6 +6,16 @@ import { BLANK, BLOCK, DONE, WARP, WASTED } from "./marks.js";
 /** @typedef {import("./layout.js").Grid} Drawn */
 /** @typedef {ReturnType<typeof paletteOf>} Palette */
 
+const [DIGIT_EMS, SMALLEST_EMS] = [0.46, 0.7];
+const rounded = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 });
+
+/** The value, or one marked as rounded, or a mark that it is hidden. @param {number} value @param {number} letters */
+export function within(value, letters) {
+  if (numeral(value).length <= letters) return numeral(value);
+  const roughly = `≈${rounded.format(value)}`;
+  return roughly.length <= letters ? roughly : "…";
+}
+
 /** @param {Element} element */
 export function paletteOf(element) {
   const style = getComputedStyle(element);
@@ -97,6 +107,7 @@ export function paintGrid(pen, grid, marks, palette) {
  */
 function paintNumbers(pen, { box, rows, columns, pitch, w, h }, marks, palette) {
   const size = Math.min(w, h) > 2.4 * palette.em ? 1.3 * palette.em : palette.em;
+  const room = 0.84 * w; // so that neighbours do not run together
   let font = 0;
   pen.textAlign = "center";
   pen.textBaseline = "middle";
@@ -105,12 +116,12 @@ function paintNumbers(pen, { box, rows, columns, pitch, w, h }, marks, palette) 
       const address = row * pitch + column;
       const value = marks.value[address] ?? Infinity;
       if (value === Infinity) return;
-      const fitting = Math.min(size, h, (w - 2) / (0.46 * numeral(value).length));
-      if (fitting < 0.6 * palette.em) return;
+      const text = within(value, room / (DIGIT_EMS * SMALLEST_EMS * palette.em));
+      const fitting = Math.min(size, h, room / (DIGIT_EMS * text.length));
       if (fitting !== font) pen.font = `600 ${fitting}px ${palette.font}`;
       font = fitting;
       pen.fillStyle = marks.level[address] === WARP ? palette.paper : palette.ink;
-      pen.fillText(numeral(value), box.x + (j + 0.5) * w, box.y + (i + 0.5) * h + 1, w - 3);
+      pen.fillText(text, box.x + (j + 0.5) * w, box.y + (i + 0.5) * h + 1, room);
     });
   });
 }

@@ -37,7 +37,7 @@ export class Picture {
   /** @param {MouseEvent} event @returns {Cell | null} */
   cellAt(event) {
     const { left, top } = this.root.getBoundingClientRect();
-    for (const grid of this.grids.slice(0, 3)) {
+    for (const grid of this.grids) {
       const address = grid.addressAt(event.clientX - left, event.clientY - top);
       if (address !== null) return { array: grid.array, address };
     }
@@ -76,7 +76,7 @@ export class Picture {
     const { grids, free } = arrange(scene, state, width, height, palette.em);
     this.grids = grids;
     const { marks, moves, words } = hover
-      ? { ...marksFor(scene, hover), moves: [] }
+      ? { ...marksFor(scene, state, hover), moves: [] }
       : { ...marksAt(scene, state, hatch), words: "" };
     const pen = penOf(this.still);
     for (const grid of grids) paintGrid(pen, grid, marks[grid.array], palette);

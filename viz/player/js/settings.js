@@ -3,13 +3,11 @@
 // A request is the last good settings and every change since, in order. The page is a function of
 // it, so sending one again is always safe, and an answer to any but the latest is ignored.
 
-import { recall, remember } from "./memory.js";
+import { recall, remember, unanswered } from "./memory.js";
 
 /** @typedef {{serial: string, kept: Params, changes: Params[]}} Asking */
 
-const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (
-  performance.getEntriesByType("navigation")
-);
+const token = () => Math.random().toString(36).slice(2);
 
 /** @param {Params} a @param {Params} b */
 const alike = (a, b) => Object.keys({ ...a, ...b }).every((name) => a[name] === b[name]);
@@ -25,14 +23,27 @@ export class Settings {
     /** @type {Params | null} where the viewer left this page, until it is shown again */
     this.playhead = null;
     this.waiting = false;
+    /** @type {Deck | null} the latest that was of use */
+    this.deck = null;
+    /** @type {Params} in a field, but not yet entered */
+    this.typed = {};
+    /** Begins when a link is opened, and goes on through reloads, the menu and Back. */
+    this.visit = token();
+  }
+
+  /** @param {string} name @param {string} text */
+  type(name, text) {
+    this.typed = { [name]: text };
+    this.saveUnanswered();
   }
 
   /** @param {Params} change */
   send(change) {
     const earlier = this.waiting ? (this.request?.changes ?? []) : [];
-    const serial = Math.random().toString(36).slice(2);
-    this.request = { serial, kept: this.kept, changes: [...earlier, change] };
+    this.request = { serial: token(), kept: this.kept, changes: [...earlier, change] };
+    this.typed = {};
     this.resend();
+    this.saveUnanswered();
   }
 
   resend() {
@@ -51,25 +62,44 @@ export class Settings {
       return null;
     }
     this.kept = deck.serial ? deck.kept : { ...this.kept, ...deck.kept };
-    const answer = this.playhead ? { ...deck, start: this.playhead, notices: [] } : deck;
+    const notices = deck.serial ? deck.notices : []; // those of an address are stale by now
+    const answer = this.playhead ? { ...deck, start: this.playhead, notices } : deck;
     this.waiting = false;
     this.playhead = null;
+    this.deck = deck;
+    this.saveUnanswered();
     return answer;
   }
 
-  /** A link says what to show. After the menu or a reload, the memory does. @param {Deck} deck @param {Params} draft */
+  /** A link says what to show. After the menu, a reload or Back, the memory does. @param {Deck} deck @param {Params} draft */
   arrive(deck, draft) {
     /** @type {import("./memory.js").Memory | null} */
     const memory = recall(deck.page);
     this.request = { serial: deck.serial, kept: deck.kept, changes: [] };
     this.kept = memory?.kept ?? {};
-    if (!memory || (deck.linked && arrival?.type !== "reload")) return;
+    const returning = memory && (!deck.linked || history.state?.visit === memory.visit);
+    if (returning) this.visit = memory.visit;
+    history.replaceState({ ...history.state, visit: this.visit }, "");
+    if (!returning) return;
     this.playhead = memory.playhead;
-    if (!alike({ ...this.kept, ...draft }, deck.kept)) this.send(draft);
+    const changes = unanswered(deck.page);
+    if (!changes.length && alike({ ...this.kept, ...draft }, deck.kept)) return;
+    this.request = { serial: token(), kept: this.kept, changes: [...changes, draft] };
+    this.resend();
+  }
+
+  /** Settings only: a download, say, must not happen again on coming back. */
+  saveUnanswered() {
+    if (!this.deck) return;
+    const { page, params } = this.deck;
+    const changes = [...((this.waiting && this.request?.changes) || []), this.typed]
+      .map((change) => Object.entries(change).filter(([name]) => name in params))
+      .filter((pairs) => pairs.length);
+    remember(`${page} unanswered`, changes.map(Object.fromEntries));
   }
 
   /** @param {Deck} deck @param {Params} playhead */
   save({ page, params }, playhead) {
-    remember(page, { kept: this.kept, params, playhead });
+    remember(page, { kept: this.kept, params, playhead, visit: this.visit });
   }
 }

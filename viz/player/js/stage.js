@@ -111,7 +111,7 @@ export class Stage {
 /** @param {Slide} slide @param {Send | null} send */
 function figureContents({ notice, svg, table, title }, send) {
   const row = (/** @type {string[]} */ cells, /** @type {"th" | "td"} */ tag) =>
-    el("tr", {}, ...cells.map((cell) => el(tag, {}, cell)));
+    el("tr", {}, ...cells.map((cell, n) => el(tag, { "data-heading": table[0][n] }, cell)));
   const [head, ...rows] = table;
   return [
     notice && el("div", { className: "card notice", role: "alert" }, ...cardContents(notice, send)),
