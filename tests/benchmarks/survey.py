@@ -1,6 +1,6 @@
 """Times seeded choices on seeded shapes, for the time model to be fitted on or held against.
 
-    python -m tests.benchmarks.survey FILE.csv [--seed N] [--seconds S]     (needs a GPU)
+python -m tests.benchmarks.survey FILE.csv [--seed N] [--seconds S]     (needs a GPU)
 """
 
 import argparse
