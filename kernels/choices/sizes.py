@@ -19,9 +19,15 @@ class Sizes(NamedTuple):
     shared_bytes: int
 
 
+def all_constants(kernel: str, given: Mapping[str, Value]) -> dict[str, Any]:
+    """Those that the file works out from the given ones, and `shared_bytes` and `bounds`."""
+    names: dict[str, Any] = {"ceil": math.ceil, "prod": math.prod, **given}
+    exec(_arithmetic(kernel, frozenset(given)), names)  # our own file, never a paste
+    return names
+
+
 def sizes_of(kernel: str, constants: Mapping[str, Value]) -> Sizes:
-    names: dict[str, Any] = {**vars(math), **constants}
-    exec(_arithmetic(kernel, frozenset(constants)), names)  # our own file, never a paste
+    names = all_constants(kernel, constants)
     return Sizes(Dim(*names["BLOCK"]), Dim(*names["GRID"]), names["shared_bytes"])
 
 
@@ -36,7 +42,10 @@ def _arithmetic(kernel: str, given: frozenset[str]) -> CodeType:
         or (isinstance(node, ast.Assign) and ast.unparse(node).split()[0].strip(",") not in given)
     ]
     body = [line for node in module if isinstance(node, ast.FunctionDef) for line in node.body]
-    return compile("\n".join([*lines, f"shared_bytes = {_shared_bytes(body)}"]), kernel, "exec")
+    keywords = (node for top in module for node in ast.walk(top) if isinstance(node, ast.keyword))
+    bounds = next((ast.unparse(k.value) for k in keywords if k.arg == "launch_bounds"), "()")
+    lines += [f"shared_bytes = {_shared_bytes(body)}", f"bounds = {bounds}"]
+    return compile("\n".join(lines), kernel, "exec")
 
 
 def _shared_bytes(body: list[ast.stmt]) -> str:

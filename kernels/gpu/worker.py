@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from tilescope.kernels.gpu.compile import Binary, compile_launch
 from tilescope.kernels.gpu.timing import Timing
-from tilescope.kernels.model.devices import Device
+from tilescope.kernels.model.devices import Device, fma_lanes
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.launch import Job, prepare
 from tilescope.kernels.system.child import report
@@ -25,10 +25,9 @@ def describe() -> Device:
     card = cupy.cuda.Device()
     has, major, minor = card.attributes, *divmod(int(card.compute_capability), 10)
     check_target((major, minor), toolkit, nvrtc.nvrtcGetSupportedArchs()[1])
-    fma_lanes = 64 if major == 7 or (major, minor) in ((6, 0), (8, 0)) else 128
     return Device(
         name=cupy.cuda.runtime.getDeviceProperties(card.id)["name"].decode(),
-        flops=2e3 * has["ClockRate"] * fma_lanes * has["MultiProcessorCount"],
+        flops=2e3 * has["ClockRate"] * fma_lanes((major, minor)) * has["MultiProcessorCount"],
         bandwidth=2e3 * has["MemoryClockRate"] * has["GlobalMemoryBusWidth"] / 8,
         shared_per_sm=has["MaxSharedMemoryPerMultiprocessor"],
         threads_per_block=has["MaxThreadsPerBlock"],

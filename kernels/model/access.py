@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 LANES = 32
 SECTOR_BYTES = 32
+LINE_BYTES = 128
 BANKS = 32
 Ints = NDArray[np.int64]
 
@@ -27,6 +28,16 @@ def distinct(lanes: Ints) -> Ints:
 def sectors(lanes: Ints, width: int = 4) -> Ints:
     """The 32-byte sectors touched. Floats 0..31 take 4; floats 0, 8, 16, ... take 32."""
     return distinct(lanes // (SECTOR_BYTES // width))
+
+
+def l1_passes(lanes: Ints, width: int = 4) -> Ints:
+    """Cycles that L1 needs, at least. Floats 0..31 take 1; 0, 32, 64, ... take 32; 0, 33, ... take 8.
+
+    L1 has banks as shared memory does, and looks up four 128-byte lines in a pass.
+    """
+    depth = _passes(lanes, LANES, 4 * BANKS // width)
+    lines = distinct(lanes // (LINE_BYTES // width))
+    return np.maximum(np.maximum(depth, -(-lines // 4)), width // 4 * (lines > 0))
 
 
 def wavefronts(lanes: Ints, width: int = 4, store: bool = False) -> Ints:

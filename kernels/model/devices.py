@@ -22,6 +22,17 @@ class Device:
     registers_per_sm: int | None = None
 
 
+def fma_lanes(capability: tuple[int, int]) -> int:
+    """The float32 multiply-adds that an SM finishes in a cycle."""
+    return 64 if capability[0] == 7 or capability in ((6, 0), (8, 0)) else 128
+
+
+def l2_bytes(capability: tuple[int, int]) -> int:
+    """Typical of the generation, since a recording does not say."""
+    large = {(8, 0): 40, (8, 9): 48, (9, 0): 50}
+    return KB * KB * large.get(capability, 64 if capability > (9, 0) else 4)
+
+
 def _nvidia(
     name: str,
     tflops: float,

@@ -47,9 +47,7 @@ def parse(text: str) -> ast.Module:
 
 def find_kernel(tree: ast.Module, top: Scope, wanted: str | None) -> Definition:
     everything = list(_definitions(tree, top, list(_calls(tree, top))))
-    owners = {
-        m: f"{c.name}." for c in ast.walk(tree) if isinstance(c, ast.ClassDef) for m in c.body
-    }
+    owners = {m: f"{c.name}." for c in _within(tree) if isinstance(c, ast.ClassDef) for m in c.body}
     # As in Python, a later definition of a name replaces an earlier one.
     kernels = {owners.get(d.node, "") + d.node.name: d for d in _kernels(tree, everything)}
     if wanted:
@@ -79,6 +77,13 @@ def jit_options(kernel: Definition) -> dict[str, Any]:
     }
 
 
+def _within(owner: ast.AST) -> Iterator[ast.AST]:
+    for node in own_nodes(owner):
+        yield node
+        if isinstance(node, ast.FunctionDef):
+            yield from _within(node)
+
+
 def _calls(owner: ast.AST, scope: Scope) -> Iterator[tuple[ast.Call, Scope]]:
     for node in own_nodes(owner):
         if isinstance(node, ast.Call):
@@ -103,14 +108,14 @@ def _callee(call: ast.Call) -> str | None:
 
 def _kernels(tree: ast.Module, everything: list[Definition]) -> list[Definition]:
     """The jitted functions that are not device functions and that no jitted function calls."""
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    calls = [node for node in _within(tree) if isinstance(node, ast.Call)]
     jitted, device = [], set()
     for found in everything:
         jits = [d for d in found.node.decorator_list if found.scope.is_jit(d)]
         jits += [c for c in calls if (f := found.scope.jitted(c)) and f.id == found.node.name]
         if jits:
             jitted.append(found)
-            called = {_callee(n) for n in ast.walk(found.node) if isinstance(n, ast.Call)}
+            called = {_callee(n) for n in _within(found.node) if isinstance(n, ast.Call)}
             device |= called - {found.node.name}
         for node in (node for jit in jits for node in ast.walk(jit)):
             if isinstance(node, ast.keyword) and node.arg == "device" and value_of(node.value):

@@ -4,6 +4,7 @@ import ast
 
 from tilescope.kernels.source.api import LIBRARY, Api
 from tilescope.kernels.source.fold import number_of, value_of
+from tilescope.kernels.source.scope import own_nodes
 
 _INDEXING = {Api(name) for name, operation in LIBRARY.items() if operation.access}
 
@@ -12,7 +13,8 @@ def ranks(kernel: ast.FunctionDef, functions: dict[str, ast.FunctionDef]) -> dic
     parents = {
         child: node
         for function in functions.values()
-        for node in ast.walk(function)
+        for node in own_nodes(function)
+        if isinstance(node, ast.Subscript | ast.Assign | ast.Call | ast.Attribute)
         for child in ast.iter_child_nodes(node)
     }
 
@@ -20,7 +22,7 @@ def ranks(kernel: ast.FunctionDef, functions: dict[str, ast.FunctionDef]) -> dic
         if (function.name, name) in seen:
             return 0
         seen |= {(function.name, name)}
-        uses = [n for n in ast.walk(function) if isinstance(n, ast.Name) and n.id == name]
+        uses = [n for n in own_nodes(function) if isinstance(n, ast.Name) and n.id == name]
         return max((of_use(use, function, seen) for use in uses), default=0)
 
     def of_use(use: ast.AST, function: ast.FunctionDef, seen: frozenset[tuple[str, str]]) -> int:

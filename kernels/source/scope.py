@@ -4,6 +4,7 @@ import ast
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from tilescope.kernels.refusal import Refusal
@@ -258,9 +259,12 @@ def argument(function: ast.FunctionDef, name: str, call: ast.Call | None) -> ast
     return found.get(name)
 
 
-def own_nodes(owner: ast.AST) -> Iterator[ast.AST]:
-    """Like ast.walk, but stops at the functions defined inside `owner`."""
-    for child in ast.iter_child_nodes(owner):
-        yield child
-        if not isinstance(child, ast.FunctionDef):
-            yield from own_nodes(child)
+@lru_cache(maxsize=64)
+def own_nodes(owner: ast.AST) -> list[ast.AST]:
+    """Like ast.walk, but in the text's order, and stops at the functions defined inside `owner`."""
+    found, waiting = [], [*ast.iter_child_nodes(owner)][::-1]
+    while waiting:
+        found.append(node := waiting.pop())
+        if not isinstance(node, ast.FunctionDef | ast.Name | ast.Constant):
+            waiting += [*ast.iter_child_nodes(node)][::-1]
+    return found

@@ -5,6 +5,7 @@ the Streamlit script again.
 """
 
 import contextlib
+import gc
 import math
 import os
 import pickle
@@ -162,6 +163,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     _replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a library's print cannot garble a reply
+    gc.set_threshold(50_000)  # a trace makes many short-lived objects
     parent, polite = map(int, sys.argv[1:])
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     if polite:

@@ -118,8 +118,11 @@ class Expressions:
                     term.product.total = value
         return Data(value)
 
+    def decide(self, test: nodes.Expression, mask: Mask) -> Value:
+        return self.value(test, mask)
+
     def _select(self, node: nodes.Select, mask: Mask) -> Value:
-        test = self.value(node.test, mask)
+        test = self.decide(node.test, mask)
         takers = both(mask, test)
         if takers is mask or takers is False:
             return self.value(node.if_false if takers is False else node.if_true, mask)

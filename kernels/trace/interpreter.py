@@ -16,7 +16,7 @@ from tilescope.kernels.trace.expressions import Expressions, Held
 from tilescope.kernels.trace.limits import Budget
 from tilescope.kernels.trace.machine import Machine
 from tilescope.kernels.trace.memory import locate, whole
-from tilescope.kernels.trace.structure import followed_helpers, register_work
+from tilescope.kernels.trace.structure import deeds_in, followed_helpers, register_work
 from tilescope.kernels.trace.values import Mask, Value, both, cast, either, plain, select, without
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.types import Scalar
@@ -35,8 +35,9 @@ class Interpreter(Expressions):
     def __init__(self, machine: Machine, budget: Budget | None = None) -> None:
         super().__init__(machine, self._invoke)
         self.launch, self.budget = machine.launch, budget
-        self.followed = followed_helpers(self.launch)
-        self.skipped = set() if machine.has_values else register_work(self.launch)
+        self.deeds = deeds_in(self.launch)
+        self.followed = followed_helpers(self.launch, self.deeds)
+        self.skipped = set() if machine.has_values else register_work(self.deeds)
         self.call = _Call(shows_lines=True, is_kernel=True)
         self._steps: dict[type, Callable[[Any, Mask], Mask]] = {
             nodes.Assign: self._assign,
@@ -145,7 +146,7 @@ class Interpreter(Expressions):
         return mask
 
     def _if(self, node: nodes.If, mask: Mask) -> Mask:
-        test = self.value(node.test, mask)
+        test = self.decide(node.test, mask)
         branches = [(node.body, both(mask, test)), (node.otherwise, without(mask, test))]
         if node.otherwise and isinstance(node.otherwise[-1], nodes.Return):
             branches.reverse()  # a barrier in the other branch does not wait for these threads

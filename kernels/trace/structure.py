@@ -1,42 +1,84 @@
 """What the interpreter can tell about a kernel before it runs."""
 
+from enum import Flag, auto
+from threading import Lock
+
+from cachetools import LRUCache, cached
+
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.nodes import walk
-from tilescope.kernels.tree.operations import BARRIER
+from tilescope.kernels.tree.operations import BARRIER, AccessKind
 from tilescope.kernels.tree.types import Array
 
 
-def followed_helpers(launch: Launch) -> set[str]:
+class Deed(Flag):
+    """What a statement does, or anything inside it, or any function that it calls."""
+
+    NOTHING = 0
+    LOOPS = auto()
+    WAITS = auto()  # at a barrier
+    LEAVES = auto()  # by break or return
+    USES_MEMORY = auto()  # global or shared
+    STORES = auto()  # to global memory
+    USES_FLOATS = auto()  # of a local array
+    USES_INTEGERS = auto()  # of a local array
+
+
+@cached(LRUCache(16), key=lambda launch: launch.kernel, lock=Lock())
+def deeds_in(launch: Launch) -> dict[nodes.Node, Deed]:
+    """Of each function and each loop."""
+    found: dict[nodes.Node, Deed] = {}
+
+    def of_block(body: nodes.Block) -> Deed:
+        deeds = Deed.NOTHING
+        for node in body:
+            if isinstance(node, nodes.If):
+                deeds |= of_parts(node.test) | of_block(node.body + node.otherwise)
+            elif isinstance(node, nodes.For | nodes.While):
+                found[node] = of_block(node.body)
+                deeds |= found[node] | Deed.LOOPS
+            else:
+                deeds |= of_parts(node)
+        return deeds
+
+    def of_parts(whole: nodes.Node) -> Deed:
+        deeds = Deed.LEAVES if isinstance(whole, nodes.Break | nodes.Return) else Deed.NOTHING
+        for node in nodes.walk(whole):
+            if type(node) is nodes.Invoke:
+                deeds |= found[launch.helpers[node.function]] & ~Deed.LEAVES
+            elif type(node) is nodes.Index and isinstance(array := node.array.type, Array):
+                local = Deed.USES_FLOATS if array.element.kind == "float" else Deed.USES_INTEGERS
+                deeds |= local if array.space == "local" else Deed.USES_MEMORY
+            elif type(node) is nodes.Call and node.operation is BARRIER:
+                deeds |= Deed.WAITS
+            elif any(map(_is_global, _places_written(node))):
+                deeds |= Deed.STORES
+        return deeds
+
+    for function in (*launch.helpers.values(), launch.kernel):
+        found[function] = of_block(function.body)
+    return found
+
+
+def followed_helpers(launch: Launch, deeds: dict[nodes.Node, Deed]) -> set[str]:
     """The player follows a call into a helper only if the kernel's real work is there."""
-    kernel_loops = _has_loop(launch.kernel)
-    return {
-        name
-        for name, helper in launch.helpers.items()
-        if any(map(_is_barrier, walk(helper))) or (not kernel_loops and _has_loop(helper))
-    }
+    has_loop = any(isinstance(n, nodes.For | nodes.While) for n in nodes.walk(launch.kernel))
+    real_work = Deed.WAITS if has_loop else Deed.WAITS | Deed.LOOPS
+    return {name for name, helper in launch.helpers.items() if deeds[helper] & real_work}
 
 
-def register_work(launch: Launch) -> set[nodes.Node]:
+def register_work(deeds: dict[nodes.Node, Deed]) -> set[nodes.Node]:
     """The loops that only work on local floats. A run that only counts accesses skips them."""
-    return {node for node in launch.nodes() if type(node) is nodes.For and _stays_local(node)}
+    loops = (node for node in deeds if type(node) is nodes.For)
+    return {loop for loop in loops if deeds[loop] & ~Deed.LOOPS == Deed.USES_FLOATS}
 
 
-def _stays_local(loop: nodes.For) -> bool:
-    inside = list(walk(loop))
-    arrays = [node.array.type for node in inside if isinstance(node, nodes.Index)]
-    return (
-        bool(arrays)
-        and all(
-            isinstance(a, Array) and (a.space, a.element.kind) == ("local", "float") for a in arrays
-        )
-        and not any(isinstance(n, nodes.Invoke | nodes.Return) or _is_barrier(n) for n in inside)
-    )
+def _places_written(node: nodes.Node) -> tuple[nodes.Expression, ...]:
+    if type(node) is nodes.Call and node.operation.access not in (None, AccessKind.LOAD):
+        return node.arguments[:1]
+    return (node.place,) if type(node) is nodes.Update else getattr(node, "targets", ())
 
 
-def _has_loop(function: nodes.Function) -> bool:
-    return any(isinstance(node, nodes.For | nodes.While) for node in walk(function))
-
-
-def _is_barrier(node: nodes.Node) -> bool:
-    return isinstance(node, nodes.Call) and node.operation is BARRIER
+def _is_global(place: nodes.Expression) -> bool:
+    array = isinstance(place, nodes.Index) and place.array.type
+    return isinstance(array, Array) and array.space == "global"

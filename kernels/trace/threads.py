@@ -9,23 +9,27 @@ from tilescope.kernels.tree.binding import Dim
 
 
 class Threads:
-    def __init__(self, block: Dim, grid: Dim) -> None:
+    def __init__(
+        self, block: Dim, grid: Dim, blocks: Ints | None = None, each: int | None = None
+    ) -> None:
+        """A sample of a launch runs only the given `blocks`, or the first `each` threads of each."""
         self.block, self.grid = block, grid
-        self.shape = (grid.size, block.size)
         self.warps = -(-block.size // LANES)  # in a block
-        self.in_block = np.arange(block.size)[None, :]
-        self.block_id = np.arange(grid.size)[:, None]
+        self.in_block = np.arange(each or block.size)[None, :]
+        self.block_id = (np.arange(grid.size) if blocks is None else blocks)[:, None]
+        self.shape = (self.block_id.size, self.in_block.size)
+        self._address = np.int32 if blocks is None else np.int64  # 32 bits sort faster
         self.id = self.block_id * block.size + self.in_block
         self.lane = self.in_block % LANES
-        inside, blocks = _split(self.in_block, block), _split(self.block_id, grid)
+        inside, places = _split(self.in_block, block), _split(self.block_id, grid)
         self.registers = {
             "threadIdx": inside,
-            "blockIdx": blocks,
+            "blockIdx": places,
             "blockDim": block,
             "gridDim": grid,
         }
         self.grid_axes = tuple(
-            b * side + t for t, b, side in zip(inside, blocks, block, strict=True)
+            b * side + t for t, b, side in zip(inside, places, block, strict=True)
         )
         self.gridsize_axes = tuple(side * count for side, count in zip(block, grid, strict=True))
 
@@ -59,7 +63,7 @@ class Threads:
     def lanes(self, address: Value, mask: Mask) -> Ints:
         """A row of 32 for each warp, -1 where inactive. One block's rows if all blocks agree."""
         chosen = np.atleast_2d(address if mask is True else np.where(mask, address, -1))
-        rows = np.full((len(chosen), self.warps * LANES), -1, np.int32)
+        rows = np.full((len(chosen), self.warps * LANES), -1, self._address)
         rows[:, : self.block.size] = chosen
         return rows.reshape(-1, LANES)  # type: ignore[return-value]
 

@@ -1,0 +1,1 @@
+"""Why a launch takes the time that it does, worked out with no GPU and no compiler."""

@@ -1,0 +1,136 @@
+"""The time model: arithmetic on one block's work and a device. docs/time-model.md explains it."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from tilescope.kernels.costs.waves import register_allowance, schedule
+from tilescope.kernels.costs.work import Work
+from tilescope.kernels.model.devices import Device, fma_lanes, l2_bytes
+from tilescope.kernels.shape import ceil_div
+
+FIT = Path(__file__).with_name("fit.json")
+SCHEDULERS = 4  # in an SM; each starts one warp's instruction in a cycle
+CACHED_INSTRUCTIONS = 1500  # a longer loop no longer fits the instruction cache
+LEAST_SPARE_REGISTERS = 8
+ARITHMETIC, L1, L2, MEMORY = "arithmetic", "L1 and shared memory", "L2 cache", "main memory"
+WAITING, LAUNCH = "waiting", "launch"
+
+
+@dataclass(frozen=True)
+class Costs:
+    """The fitted constants. Each is in cycles, unless its name says otherwise."""
+
+    instruction: float  # a multiply-add or a shared access, for its scheduler
+    global_access: float  # a load or a store, with its address
+    guard: float  # a test for an edge
+    sector: float  # the least that L1 takes for each, however they lie
+    l2_bytes_a_cycle: float  # for one SM
+    load_wait: float  # for a tile to come from L2; twice that from main memory
+    next_load_wait: float  # for each load that a warp has in flight
+    shared_load_wait: float
+    edge_wait: float  # for a guarded cell of C to be read before it is stored
+    code_wait: float  # for each instruction of a loop beyond those cached
+    spare_registers: float  # that a thread needs beside its arrays and its loads
+    spill_wait: float  # in each K step, for each register that it lacks
+    spilled_sum: float  # L1's time for a multiply-add whose sum is not in a register
+    launch_us: float
+    overlap: float  # p, where the resources together take the p-norm of their times
+
+
+@dataclass(frozen=True)
+class Fit:
+    costs: Costs
+    device: str
+    median_error: float  # on shapes that were held out
+    within_quarter: float
+
+
+@cache
+def fitted() -> Fit:
+    kept = json.loads(FIT.read_bytes())
+    return Fit(**{**kept, "costs": Costs(**kept["costs"])})
+
+
+@dataclass(frozen=True)
+class Estimate:
+    ms: float
+    limits: dict[str, float]  # what each resource of the busiest SM needs by itself, in ms
+
+    @property
+    def limit(self) -> str:
+        return max(self.limits, key=self.limits.__getitem__)
+
+
+def estimate(work: Work, device: Device, costs: Costs | None = None) -> Estimate:
+    costs, plan = costs or fitted().costs, schedule(work, device)
+    capability, (M, N, K) = device.capability or (9, 0), work.shape
+    cycles_a_ms = device.flops / (2 * fma_lanes(capability) * plan.sms) / 1000
+    data = 4 * (M * K + K * N + 2 * M * N)
+    missed = min(1, max(0, 2 * data / l2_bytes(capability) - 1))  # an SM has half of L2 near it
+    spills = _spills(work, register_allowance(work, device), costs)
+
+    # Cycles for one warp, then for one block.
+    issue = _issue(work, costs, 128 / fma_lanes(capability))
+    wait = _wait(work, costs, 1 + missed) + costs.spill_wait * spills.words * work.tile_waits
+    passes = max(work.load_passes, costs.sector * work.load_sectors) + work.store_sectors
+    passes += work.shared_passes + costs.spilled_sum * spills.share_of_sums * work.multiplies
+    from_l2 = 4 * ((work.rows + work.columns) * K + 2 * work.rows * work.columns)
+
+    def together(*times: float) -> float:
+        return sum(time**costs.overlap for time in times) ** (1 / costs.overlap)
+
+    cycles = dict.fromkeys([ARITHMETIC, L1, L2, WAITING], 0.0)
+    full, rest = divmod(plan.busiest, plan.resident)
+    for blocks, waves in [(plan.resident, full), (rest, 1)][: 1 + bool(rest)]:
+        needs = {
+            ARITHMETIC: ceil_div(blocks * work.warps, SCHEDULERS) * issue,
+            L1: blocks * passes,
+            L2: blocks * from_l2 / costs.l2_bytes_a_cycle,
+        }
+        # While one waits, the others work. A barrier makes a block's warps wait as one.
+        takers = blocks * (1 if work.tile_waits else work.warps)
+        others = together(*needs.values()) * (takers - 1) / takers
+        for name, time in {**needs, WAITING: wait * wait / (wait + others or 1)}.items():
+            cycles[name] += waves * time
+    ms = {name: time / cycles_a_ms for name, time in cycles.items()}
+    waiting, launch = ms.pop(WAITING), costs.launch_us / 1000
+    ms[MEMORY] = missed * data / device.bandwidth * 1000
+    return Estimate(together(*ms.values()) + waiting + launch, ms | {WAITING: waiting, LAUNCH: launch})
+
+
+@dataclass(frozen=True)
+class _Spills:
+    words: float
+    share_of_sums: float
+
+
+def _spills(work: Work, allowance: int, costs: Costs) -> _Spills:
+    """What does not fit a thread's registers. Values on their way to shared memory go first."""
+    if not work.local_words:
+        return _Spills(0, 0)
+    kept = max(1, work.local_words - work.tile_words * bool(work.covering))
+    return _Spills(
+        max(0, kept + work.tile_words + costs.spare_registers - allowance),
+        max(0, kept + LEAST_SPARE_REGISTERS - allowance) / kept,
+    )
+
+
+def _issue(work: Work, costs: Costs, slots_a_multiply: float) -> float:
+    plain = slots_a_multiply * work.multiplies + work.shared_loads + work.shared_stores
+    accesses = costs.global_access * (work.global_loads + work.global_stores)
+    return (costs.instruction * plain + accesses + costs.guard * work.guards) / work.warps
+
+
+def _wait(work: Work, costs: Costs, distance: float) -> float:
+    """If nothing else ran on the SM. `distance` is 1 for data in L2, and 2 for main memory."""
+    tiles = work.tile_waits * costs.load_wait * distance - costs.instruction * work.covering
+    loads = costs.next_load_wait * work.global_loads * (1 if work.tile_waits else distance)
+    loop = work.multiplies / work.warps - CACHED_INSTRUCTIONS * work.tile_waits
+    return (
+        max(0, tiles)
+        + (loads + costs.shared_load_wait * work.shared_loads) / work.warps
+        + costs.edge_wait * distance * work.edge_waits
+        + costs.code_wait * max(0, loop) * (work.tile_waits > 1)
+    )

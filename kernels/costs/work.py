@@ -1,0 +1,203 @@
+"""What one block asks of the GPU, counted on a sample of its launch."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.choices.retune import retuned
+from tilescope.kernels.choices.rules import Constants
+from tilescope.kernels.model.access import (
+    LANES,
+    SECTOR_BYTES,
+    Ints,
+    distinct,
+    fewest_wavefronts,
+    l1_passes,
+    sectors,
+    wavefronts,
+)
+from tilescope.kernels.shape import Shape, ceil_div
+from tilescope.kernels.trace.events import Access, Barrier, Buffer, Event
+from tilescope.kernels.trace.limits import Budget
+from tilescope.kernels.trace.machine import Machine
+from tilescope.kernels.trace.sampler import Sampler
+from tilescope.kernels.trace.threads import Threads
+from tilescope.kernels.trace.values import Mask, Value
+from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.types import FLOAT64, Scalar
+
+
+@dataclass
+class Work:
+    """Of a launch's first block, which is as busy as any. An instruction is one warp's."""
+
+    shape: Shape
+    blocks: int
+    threads: int
+    promised_blocks: int  # for each SM, by launch_bounds
+    shared_bytes: int = 0
+    local_words: int = 0  # in one thread's local arrays
+    rows: int = 1  # of C, that the block stores
+    columns: int = 1
+    products: float = 0  # by single threads
+    in_float64: bool = False
+    # Instructions, summed over the block's warps.
+    multiplies: float = 0  # each with its add
+    guards: float = 0  # tests that the compiler cannot decide
+    global_loads: float = 0
+    global_stores: float = 0
+    shared_loads: float = 0  # after neighbours are merged
+    shared_stores: float = 0
+    # What those ask of L1 and shared memory.
+    load_passes: float = 0
+    fewest_load_passes: float = 0  # if neighbouring lanes read neighbours
+    load_sectors: float = 0  # of A and B
+    used_bytes: float = 0  # of those sectors
+    store_sectors: float = 0
+    shared_passes: float = 0
+    conflict_passes: float = 0  # of those
+    # The times that one warp stops for its loads.
+    tile_waits: float = 0  # before a barrier
+    tile_words: float = 0  # the most that a thread loads for one of those
+    covering: float = 0  # multiplies that it does in the meantime
+    edge_waits: float = 0  # before a guarded store
+
+    @property
+    def warps(self) -> int:
+        return ceil_div(self.threads, LANES)
+
+    @property
+    def used_share(self) -> float:
+        """Of the bytes of A and B that loads fetch."""
+        return self.used_bytes / (SECTOR_BYTES * self.load_sectors or 1)
+
+
+@lru_cache(maxsize=4096)
+def work_of_choice(choice: Choice) -> Work:
+    return work_of(*retuned(choice.in_plain_order()))
+
+
+def work_of(
+    launch: Launch, constants: Constants | None = None, budget: Budget | None = None
+) -> Work:
+    counter = _Counter(launch, constants, budget)
+    counter.run(1.0, 1.0)
+    return counter.finish()
+
+
+@dataclass
+class _Flight:
+    """What a warp has done since it last waited for its loads."""
+
+    words: float = 0
+    multiplies: float = 0
+    is_guarded: bool = False
+
+
+class _Counter(Sampler):
+    def __init__(self, launch: Launch, constants: Constants | None, budget: Budget | None) -> None:
+        # With the first block twice, a value that depends on blockIdx shows by its two rows.
+        self.threads = Threads(launch.block, launch.grid, np.zeros(2, np.int64))
+        super().__init__(Machine(launch, self.threads, self.see), constants, budget)
+        promised = sum(launch.bounds[1:])
+        self.work = Work(launch.shape, launch.grid.size, launch.block.size, promised)
+        self.flight, self.stored = _Flight(), [np.zeros(0, np.int64)]
+        self.reads: dict[tuple[Buffer, bytes], dict[int, tuple[Ints, float]]] = defaultdict(dict)
+        self.costs: dict[tuple[bytes, int, bool], tuple[int, int, int]] = {}
+
+    def _lanes(self, address: Value, mask: Mask) -> Ints:
+        return self.threads.lanes(address, mask)[: self.work.warps]
+
+    def _warps(self, mask: Mask) -> int:
+        return self.work.warps if mask is True else (self._lanes(0, mask) == 0).any(axis=1).sum()
+
+    def multiplied(self, mask: Mask, kind: Scalar) -> None:
+        self.work.multiplies += self.weight * self._warps(mask)
+        self.work.products += self.weight * len(self.threads.active(0, mask)) / 2
+        self.work.in_float64 |= kind == FLOAT64
+        self.flight.multiplies += self.weight * bool(self.flight.words)
+
+    def tested(self, test: Value, mask: Mask) -> None:
+        if np.ndim(test) and (len(test) > 1 or test.any() != test.all()):
+            self.work.guards += self.weight * self._warps(mask)
+            self.flight.is_guarded = True
+
+    def see(self, event: Event) -> None:
+        if type(event) is Barrier:
+            self._merge_reads()
+            self.work.tile_waits += self.weight * bool(self.flight.words)
+            self.work.tile_words = max(self.work.tile_words, self.flight.words / self.weight)
+            self.flight = _Flight()
+        elif type(event) is Access:
+            lanes = self._lanes(event.address // event.width, event.mask)
+            (self._shared if event.buffer.space == "shared" else self._global)(event, lanes)
+
+    def _global(self, access: Access, lanes: Ints) -> None:
+        work, weight, touched = self.work, self.weight, sectors(lanes, access.bytes)
+        requests = weight * np.count_nonzero(touched)
+        if access.writes:
+            work.global_stores += requests
+            work.store_sectors += weight * touched.sum()
+            work.edge_waits += weight * bool(self.flight.words and self.flight.is_guarded)
+            self.flight, first = _Flight(), lanes[lanes >= 0] * access.width
+            self.stored += [first, first + access.width - 1]
+            return
+        work.global_loads += requests
+        work.load_passes += weight * l1_passes(lanes, access.bytes).sum()
+        work.fewest_load_passes += requests * access.bytes / 4
+        if access.buffer.role != "C":
+            work.load_sectors += weight * touched.sum()
+            work.used_bytes += weight * access.bytes * distinct(lanes).sum()
+        self.flight.words += weight * access.bytes / 4
+
+    def _shared(self, access: Access, lanes: Ints) -> None:
+        if access.writes:
+            self.work.covering += self.flight.multiplies
+            self.flight.multiplies = 0
+        if access.writes or access.bytes > 4:
+            self._pass(lanes, access.bytes, self.weight, access.writes)
+        else:
+            self.reads[access.buffer, _pattern(lanes)][int(lanes.max())] = lanes, self.weight
+
+    def _merge_reads(self) -> None:
+        """As the compiler does: two or four aligned neighbours become one wide load."""
+        for reads in self.reads.values():
+            while reads:
+                lanes, weight = reads[first := min(reads)]
+                for words in (4, 2, 1):
+                    run = range(first, first + words)
+                    if all(n in reads for n in run) and not (lanes[lanes >= 0] % words).any():
+                        break
+                self._pass(lanes // words, 4 * words, weight, False)
+                for n in run:
+                    del reads[n]
+
+    def _pass(self, lanes: Ints, width: int, weight: float, store: bool) -> None:
+        key = _pattern(lanes), width, store
+        if key not in self.costs:
+            passes = wavefronts(lanes, width, store)
+            conflicts = (passes - fewest_wavefronts(lanes, width)).clip(0)
+            self.costs[key] = np.count_nonzero(passes), passes.sum(), conflicts.sum()
+        work, (requests, total, needless) = self.work, self.costs[key]
+        work.shared_passes += weight * total
+        work.conflict_passes += weight * needless
+        work.shared_stores += weight * requests * store
+        work.shared_loads += weight * requests * (not store)
+
+    def finish(self) -> Work:
+        self._merge_reads()
+        work, arrays = self.work, self.machine.allocated.values()
+        work.shared_bytes = sum(b.size * b.element.bytes for b in self.machine.shared)
+        work.local_words = sum(b.size * b.element.bytes for b in arrays if b.space == "local") // 4
+        if len(cells := np.concatenate(self.stored)):
+            places = np.divmod(cells, work.shape.N)
+            work.rows, work.columns = (int(np.ptp(axis)) + 1 for axis in places)
+        return replace(work, **{k: v.item() for k, v in vars(work).items() if hasattr(v, "item")})
+
+
+def _pattern(lanes: Ints) -> bytes:
+    """The same for accesses that differ only in where they start."""
+    return np.where(lanes < 0, 1, lanes - lanes.max()).tobytes()

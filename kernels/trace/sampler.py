@@ -1,0 +1,126 @@
+"""Runs a launch of any size in milliseconds: a few blocks, a few trips of each loop, no values.
+
+Each trip that is run stands for those that are skipped, and `weight` says for how many.
+"""
+
+import bisect
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tilescope.kernels.choices.rules import Constants
+from tilescope.kernels.trace.interpreter import Interpreter
+from tilescope.kernels.trace.limits import Budget
+from tilescope.kernels.trace.machine import Machine
+from tilescope.kernels.trace.structure import Deed
+from tilescope.kernels.trace.values import Mask, Value, both, either
+from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.operations import FMA, MULTIPLY, Operation
+from tilescope.kernels.tree.types import Scalar, Type
+
+NEIGHBOURS = 4  # trips in a row, enough to see the loads that a compiler would merge
+LONGEST = 1 << 40
+
+
+class Sampler(Interpreter):
+    def __init__(
+        self, machine: Machine, constants: Constants | None = None, budget: Budget | None = None
+    ) -> None:
+        """`constants` replace those of the same names in the tree: see choices/retune.py."""
+        super().__init__(machine, budget)
+        self.skipped, self.weight, self.constants = set(), 1.0, constants or {}
+        if constants:
+            self._rules[nodes.Constant] = self._constant
+
+    def _constant(self, node: nodes.Constant, mask: Mask) -> Value:
+        if node.formula:
+            return self.value(node.formula, mask)
+        return self.constants.get(node.name, node.value)
+
+    def multiplied(self, mask: Mask, kind: Scalar) -> None:
+        """For a subclass to count."""
+
+    def tested(self, test: Value, mask: Mask) -> None:
+        """For a subclass to count."""
+
+    def apply(self, operation: Operation, operands: list[Value], gives: Type, mask: Mask) -> Value:
+        if operation in (MULTIPLY, FMA) and isinstance(gives, Scalar) and gives.kind == "float":
+            self.multiplied(mask, gives)
+        return super().apply(operation, operands, gives, mask)
+
+    def decide(self, test: nodes.Expression, mask: Mask) -> Value:
+        self.tested(outcome := super().decide(test, mask), mask)
+        return outcome
+
+    def _for(self, node: nodes.For, mask: Mask) -> Mask:
+        start, stop, step = self.values((node.start, node.stop, node.step), mask)
+        if Deed.LEAVES in self.deeds[node] or np.any(step == 0):
+            return super()._for(node, mask)
+        trips = -((start - stop) // step)
+        most = trips if type(trips) is int else int(self.machine.threads.active(trips, mask).max())
+        chosen = self._chosen(node, most)
+        outer, continued = self.weight, self.call.continued
+        for trip in chosen:
+            self.weight = outer * most / len(chosen)
+            if (going := both(mask, trip < trips)) is not False:
+                self._enter(node)
+                self._put(node.variable, start + trip * step, going)
+                self._block(node.body, going)
+        self.weight, self.call.continued = outer, continued
+        return mask
+
+    def _chosen(self, loop: nodes.For | nodes.While, trips: int) -> Sequence[int]:
+        deeds = self.deeds[loop]
+        if Deed.STORES in deeds and trips > 2:
+            return 0, trips - 1  # the corners of what the block covers
+        merges = Deed.USES_MEMORY in deeds and Deed.WAITS not in deeds
+        return range(min(trips, NEIGHBOURS if merges else 1))
+
+    def _while(self, node: nodes.While, mask: Mask) -> Mask:
+        """Two trips show how the counters move. If they move evenly, the rest is a `for`."""
+        if Deed.LEAVES in self.deeds[node]:
+            return super()._while(node, mask)
+        states, going, continued = [self._counters()], mask, self.call.continued
+        for _ in range(3):  # the first may give some counters their first value
+            going = self._trip(node, going)
+            states.append(self._counters())
+        _, first, second, now = states
+        steps = {key: now[key] - second[key] for key in first}
+
+        def skip_to(trip: int) -> Mask:
+            for key, step in steps.items():
+                self.variables[key] = replace(self.variables[key], value=now[key] + trip * step)
+            return both(going, self.value(node.test, going))
+
+        if going is not False:
+            left = LONGEST
+            if all(np.all(second[key] - first[key] == step) for key, step in steps.items()):
+                left = bisect.bisect(range(LONGEST), False, key=lambda n: skip_to(n) is False)
+                skip_to(0)
+            if left == LONGEST:
+                super()._while(node, going)
+            else:
+                outer, chosen = self.weight, self._chosen(node, left)
+                for trip in chosen:
+                    self.weight = outer * left / len(chosen)
+                    self._trip(node, skip_to(trip))
+                self.weight = outer
+                skip_to(left)
+        self.call.continued = continued
+        return mask
+
+    def _trip(self, node: nodes.While, mask: Mask) -> Mask:
+        if mask is False:
+            return False
+        self._enter(node)
+        self.call.continued = False
+        going = self._block(node.body, both(mask, self.value(node.test, mask)))
+        return either(going, self.call.continued)
+
+    def _counters(self) -> dict[tuple[str, Type], Value]:
+        return {
+            (name, kind): held.value
+            for (name, kind), held in self.variables.items()
+            if isinstance(kind, Scalar) and kind.is_integer
+        }

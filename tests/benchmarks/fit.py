@@ -1,0 +1,121 @@
+"""Refits the time model, and prints its error on shapes that it was not fitted on.
+
+    python -m tests.benchmarks.fit                  writes kernels/costs/fit.json
+    python -m tests.benchmarks.fit --check FILE     a survey or a recording, against today's fit
+"""
+
+import argparse
+import csv
+import json
+from collections import defaultdict
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tilescope.kernels.choices.choice import Choice, parse_choice
+from tilescope.kernels.costs.model import FIT, Costs, Fit, estimate, fitted
+from tilescope.kernels.costs.work import Work, work_of_choice
+from tilescope.kernels.gpu import recording
+from tilescope.kernels.model.devices import Device
+from tilescope.kernels.shape import Shape, parse_setting, parse_shape
+
+SURVEY = Path(__file__).parent.parent / "data" / "survey.csv"
+FOLDS = 4
+RIVALS = 10  # a shape needs this many choices for its fastest to mean something
+
+
+class Case(NamedTuple):
+    work: Work
+    ms: float
+
+
+def surveyed(path: Path = SURVEY) -> dict[Choice, float]:
+    with path.open(newline="") as file:
+        return {
+            parse_choice(
+                row["kernel"], parse_shape(row["shape"]), map(parse_setting, row["settings"].split())
+            ): float(row["ms"])
+            for row in csv.DictReader(file)
+        }
+
+
+def by_shape(times: dict[Choice, float]) -> dict[Shape, list[Case]]:
+    cases = defaultdict(list)
+    for choice, ms in times.items():
+        cases[choice.shape].append(Case(work_of_choice(choice), ms))
+    return cases
+
+
+def ratios(cases: list[Case], device: Device, costs: Costs) -> np.ndarray:
+    return np.array([estimate(work, device, costs).ms / ms for work, ms in cases])
+
+
+def fit(shapes: list[list[Case]], device: Device) -> Costs:
+    """A crowded shape counts no more than 30 choices, and fast choices count most."""
+    from scipy.optimize import least_squares
+
+    cases = [case for shape in shapes for case in shape]
+    weights = [
+        min(1, 30 / len(shape)) ** 0.5 * (1.6 if case.ms < 1.4 * min(c.ms for c in shape) else 1)
+        for shape in shapes
+        for case in shape
+    ]
+    found = least_squares(
+        lambda logs: weights * np.log(ratios(cases, device, Costs(*np.exp(logs).tolist()))),
+        np.log(astuple(fitted().costs)),
+        loss="soft_l1",  # the compiler's accidents must not pull the constants about
+        f_scale=0.08,
+        ftol=1e-4,
+    )
+    return Costs(*(float(f"{value:.3g}") for value in np.exp(found.x)))
+
+
+def judged(trials: list[tuple[list[Case], Costs]], device: Device) -> tuple[float, float, list[float]]:
+    """The median error, the share within 25%, and for each shape how slow the model's pick is."""
+    errors, picks = [], []
+    for cases, costs in trials:
+        ratio, ms = ratios(cases, device, costs), np.array([case.ms for case in cases])
+        errors += np.abs(ratio - 1).tolist()
+        picks += [ms[np.argmin(ratio * ms)] / ms.min()] * (len(cases) >= RIVALS)
+    return round(float(np.median(errors)), 3), round(np.mean(np.less(errors, 0.25)).item(), 3), picks
+
+
+def report(trials: list[tuple[list[Case], Costs]], device: Device) -> tuple[float, float]:
+    median, within, picks = judged(trials, device)
+    print(f"{sum(len(cases) for cases, _ in trials)} choices on {len(trials)} shapes, {device.name}")
+    print(f"Median error {median:.1%}; {within:.0%} within 25%")
+    if picks:
+        good = sum(pick <= 1.1 for pick in picks)
+        print(f"Pick within 10% of the fastest: {good} of {len(picks)} shapes; worst {max(picks):.2f}")
+    return median, within
+
+
+def refit() -> None:
+    shipped = recording.shipped()
+    times = {row.choice: row.timing.ms for row in shipped.rows.values()} | surveyed()
+    shapes = [cases for _, cases in sorted(by_shape(times).items(), key=lambda pair: pair[0].flop)]
+    trials = []
+    for fold in range(FOLDS):
+        costs = fit([cases for n, cases in enumerate(shapes) if n % FOLDS != fold], shipped.device)
+        trials += [(cases, costs) for cases in shapes[fold::FOLDS]]
+    result = Fit(fit(shapes, shipped.device), shipped.device.name, *report(trials, shipped.device))
+    FIT.write_text(json.dumps(asdict(result), indent=2) + "\n")
+    print(result.costs)
+
+
+def check(path: Path) -> None:
+    if path.suffix == ".csv":
+        device, times = recording.shipped().device, surveyed(path)
+    else:
+        kept = recording.load(path)
+        device, times = kept.device, {row.choice: row.timing.ms for row in kept.rows.values()}
+    report([(cases, fitted().costs) for cases in by_shape(times).values()], device)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", type=Path, metavar="FILE")
+    args = parser.parse_args()
+    check(args.check) if args.check else refit()
