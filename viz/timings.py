@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
+from tilescope.kernels.choices.catalog import KERNELS, defaults
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.choices.presets import headline_size
 from tilescope.kernels.gpu import live
@@ -47,6 +48,16 @@ class Recorded:
     @property
     def device(self) -> Device:
         return self.recording.device
+
+    @property
+    def choices(self) -> list[Choice]:
+        """Those that today's kernels can run."""
+        kept = (row.choice for row in self.recording.rows.values())
+        return [
+            c
+            for c in kept
+            if c.kernel in KERNELS and c.settings.keys() == defaults(c.kernel).keys()
+        ]
 
     @property
     def label(self) -> str:

@@ -21,11 +21,19 @@ def sides(*lengths: int) -> str:
 def duration(ms: float) -> str:
     return (
         f"{three_digits(ms * 1000)} µs"
-        if ms < 0.1
+        if ms < 0.9995
         else f"{ms:.1f} ms"
         if ms >= 10
         else f"{ms:#.3g} ms"
     )
+
+
+def roughly(ms: float) -> str:
+    """A modelled time: two digits, and marked."""
+    for unit, scale in (("s", 1000), ("ms", 1), ("µs", 0.001)):
+        if (value := float(f"{ms / scale:.2g}")) >= 1 or unit == "µs":
+            break
+    return f"≈ {value:,.10g} {unit}"
 
 
 def times(ratio: float) -> str:
@@ -58,3 +66,8 @@ def outcome(status: TimingStatus, shape: Shape) -> str:
 
 def compact(shape: Shape) -> str:
     return f"{shape.M}³" if len(set(shape)) == 1 else shape.pretty
+
+
+def in_mid_sentence(text: str) -> str:
+    """Without its capital, unless it starts with a matrix's name."""
+    return text if text.startswith("C ") else text[0].lower() + text[1:]

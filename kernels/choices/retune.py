@@ -18,13 +18,17 @@ def retuned(choice: Choice) -> tuple[Launch, Constants]:
     choice.check()
     if choice != choice.in_plain_order():  # the front end works an order into the tree
         return choice.launch(), {}
-    sizes = {k: v for k, v in defaults(choice.kernel).items() if type(SETTINGS[k].offered[0]) is int}
+    sizes = {
+        k: v for k, v in defaults(choice.kernel).items() if type(SETTINGS[k].offered[0]) is int
+    }
     usual, (M, N, K) = choice.changed(**sizes).at(cube(64)).launch(), choice.shape
     sides = {"A": (M, K), "B": (K, N), "C": (M, N)}
     binding = replace(
         usual.binding,
         shape=choice.shape,
-        matrices={role: replace(m, shape=sides[role]) for role, m in usual.binding.matrices.items()},
+        matrices={
+            role: replace(m, shape=sides[role]) for role, m in usual.binding.matrices.items()
+        },
         block=choice.sizes.block,
         grid=choice.sizes.grid,
     )

@@ -14,6 +14,7 @@ FIT = Path(__file__).with_name("fit.json")
 SCHEDULERS = 4  # in an SM; each starts one warp's instruction in a cycle
 CACHED_INSTRUCTIONS = 1500  # a longer loop no longer fits the instruction cache
 LEAST_SPARE_REGISTERS = 8
+LOCKSTEP_WARPS = 8  # with no more on an SM, its blocks end together, and it takes a full load again
 ARITHMETIC, L1, L2, MEMORY = "arithmetic", "L1 and shared memory", "L2 cache", "main memory"
 WAITING, LAUNCH = "waiting", "launch"
 
@@ -27,13 +28,13 @@ class Costs:
     guard: float  # a test for an edge
     sector: float  # the least that L1 takes for each, however they lie
     l2_bytes_a_cycle: float  # for one SM
+    l1_sharing: float  # n blocks on one SM ask L2 for n ** (1 - this) times what one does
     load_wait: float  # for a tile to come from L2; twice that from main memory
     next_load_wait: float  # for each load that a warp has in flight
     shared_load_wait: float
-    edge_wait: float  # for a guarded cell of C to be read before it is stored
     code_wait: float  # for each instruction of a loop beyond those cached
-    spare_registers: float  # that a thread needs beside its arrays and its loads
-    spill_wait: float  # in each K step, for each register that it lacks
+    spare_registers: float  # that a thread would like beside its arrays and its loads
+    spill_wait: float  # in each K step, times the square of the registers that it lacks
     spilled_sum: float  # L1's time for a multiply-add whose sum is not in a register
     launch_us: float
     overlap: float  # p, where the resources together take the p-norm of their times
@@ -73,7 +74,7 @@ def estimate(work: Work, device: Device, costs: Costs | None = None) -> Estimate
 
     # Cycles for one warp, then for one block.
     issue = _issue(work, costs, 128 / fma_lanes(capability))
-    wait = _wait(work, costs, 1 + missed) + costs.spill_wait * spills.words * work.tile_waits
+    wait = _wait(work, costs, 1 + missed) + costs.spill_wait * spills.words**2 * work.tile_waits
     passes = max(work.load_passes, costs.sector * work.load_sectors) + work.store_sectors
     passes += work.shared_passes + costs.spilled_sum * spills.share_of_sums * work.multiplies
     from_l2 = 4 * ((work.rows + work.columns) * K + 2 * work.rows * work.columns)
@@ -83,11 +84,13 @@ def estimate(work: Work, device: Device, costs: Costs | None = None) -> Estimate
 
     cycles = dict.fromkeys([ARITHMETIC, L1, L2, WAITING], 0.0)
     full, rest = divmod(plan.busiest, plan.resident)
+    if full and rest and plan.resident * work.warps <= LOCKSTEP_WARPS:
+        full, rest = full + 1, 0
     for blocks, waves in [(plan.resident, full), (rest, 1)][: 1 + bool(rest)]:
         needs = {
             ARITHMETIC: ceil_div(blocks * work.warps, SCHEDULERS) * issue,
             L1: blocks * passes,
-            L2: blocks * from_l2 / costs.l2_bytes_a_cycle,
+            L2: blocks ** (1 - costs.l1_sharing) * from_l2 / costs.l2_bytes_a_cycle,
         }
         # While one waits, the others work. A barrier makes a block's warps wait as one.
         takers = blocks * (1 if work.tile_waits else work.warps)
@@ -96,8 +99,10 @@ def estimate(work: Work, device: Device, costs: Costs | None = None) -> Estimate
             cycles[name] += waves * time
     ms = {name: time / cycles_a_ms for name, time in cycles.items()}
     waiting, launch = ms.pop(WAITING), costs.launch_us / 1000
-    ms[MEMORY] = missed * data / device.bandwidth * 1000
-    return Estimate(together(*ms.values()) + waiting + launch, ms | {WAITING: waiting, LAUNCH: launch})
+    ms[MEMORY] = missed * data / device.bandwidth * 1000  # each matrix once, if L2 cannot hold it
+    return Estimate(
+        together(*ms.values()) + waiting + launch, ms | {WAITING: waiting, LAUNCH: launch}
+    )
 
 
 @dataclass(frozen=True)
@@ -125,12 +130,13 @@ def _issue(work: Work, costs: Costs, slots_a_multiply: float) -> float:
 
 def _wait(work: Work, costs: Costs, distance: float) -> float:
     """If nothing else ran on the SM. `distance` is 1 for data in L2, and 2 for main memory."""
-    tiles = work.tile_waits * costs.load_wait * distance - costs.instruction * work.covering
+    trip = costs.load_wait * distance
+    tiles = work.tile_waits * trip - 2 * work.covering  # two warps to a scheduler, as a rule
     loads = costs.next_load_wait * work.global_loads * (1 if work.tile_waits else distance)
     loop = work.multiplies / work.warps - CACHED_INSTRUCTIONS * work.tile_waits
     return (
         max(0, tiles)
         + (loads + costs.shared_load_wait * work.shared_loads) / work.warps
-        + costs.edge_wait * distance * work.edge_waits
+        + trip / 2 * work.edge_waits  # half find their line in L1, where a neighbour left it
         + costs.code_wait * max(0, loop) * (work.tile_waits > 1)
     )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -106,7 +107,7 @@ class _Counter(Sampler):
         self.work = Work(launch.shape, launch.grid.size, launch.block.size, promised)
         self.flight, self.stored = _Flight(), [np.zeros(0, np.int64)]
         self.reads: dict[tuple[Buffer, bytes], dict[int, tuple[Ints, float]]] = defaultdict(dict)
-        self.costs: dict[tuple[bytes, int, bool], tuple[int, int, int]] = {}
+        self.costs: dict[tuple[bytes, int, bool], tuple[Any, ...]] = {}
 
     def _lanes(self, address: Value, mask: Mask) -> Ints:
         return self.threads.lanes(address, mask)[: self.work.warps]

@@ -3,15 +3,17 @@
 import ast
 import hashlib
 import json
+import re
 from functools import cache, lru_cache
+from threading import Lock
 from typing import Any
+
+from cachetools import LRUCache, cached
 
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.gpu.compile import INTRINSICS, compile_options, compiled_text
-from tilescope.kernels.gpu.passes import for_gpu
 from tilescope.kernels.source.syntax import syntax_tree
 from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.nodes import Call
 
 
 @lru_cache(maxsize=2048)
@@ -21,14 +23,15 @@ def code_hash(choice: Choice) -> str:
     return digest([[*given_to_compiler(one), intrinsics_of(one)] for one in launches])
 
 
+@cached(LRUCache(4), key=lambda launch: launch.kernel, lock=Lock())
 def given_to_compiler(launch: Launch) -> list[Any]:
     return [compiled_text(launch), compile_options(launch), launch.block, launch.grid]
 
 
 def intrinsics_of(launch: Launch) -> dict[str, str]:
     """A digest of each intrinsic that the launch calls."""
-    calls = {node.operation.name for node in for_gpu(launch).nodes() if isinstance(node, Call)}
-    return {name: meaning for name, meaning in sorted(_meanings().items()) if name in calls}
+    called = set(re.findall(r"\b(\w+)\(", given_to_compiler(launch)[0]))
+    return {name: meaning for name, meaning in sorted(_meanings().items()) if name in called}
 
 
 def digest(value: object) -> str:

@@ -6,8 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import jsonschema
-
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.gpu.migrations import is_current, migrated
 from tilescope.kernels.gpu.timing import Timing, TimingStatus
@@ -19,6 +17,7 @@ from tilescope.kernels.system.files import read_limited, write_atomically
 FORMAT, VERSION = "tilescope-recording", 1
 MAX_BYTES = 5_000_000
 DATA = Path(__file__).parent / "data"
+SHIPPED = DATA / "h100.json"
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,13 @@ def load(path: Path) -> Recording:
             f"{path} is a recording of version {version}, and this Tilescope "
             f"reads version {VERSION}. Upgrade Tilescope to open it."
         )
+    _validate(data, path)
+    return _parsed(data, path)
+
+
+def _validate(data: dict[str, Any], path: Path) -> None:
+    import jsonschema  # slow to import, and the shipped recording does without it
+
     schema = json.loads((DATA / "recording.schema.json").read_bytes())
     if error_found := next(jsonschema.Draft202012Validator(schema).iter_errors(data), None):
         if (error_found.json_path, error_found.validator) == ("$.rows", "maxItems"):
@@ -92,6 +98,9 @@ def load(path: Path) -> Recording:
         raise Refusal(
             f"{path} is damaged at {error_found.json_path}: {error_found.message[-160:]}."
         )
+
+
+def _parsed(data: dict[str, Any], path: Path) -> Recording:
     device = _known(Device, data["device"])
     if "capability" in device:
         device["capability"] = tuple(device["capability"])
@@ -120,4 +129,5 @@ def _known(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def shipped() -> Recording:
-    return load(DATA / "h100.json")
+    """The tests validate it, so that a command need not."""
+    return _parsed(json.loads(SHIPPED.read_bytes()), SHIPPED)

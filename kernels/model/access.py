@@ -31,7 +31,7 @@ def sectors(lanes: Ints, width: int = 4) -> Ints:
 
 
 def l1_passes(lanes: Ints, width: int = 4) -> Ints:
-    """Cycles that L1 needs, at least. Floats 0..31 take 1; 0, 32, 64, ... take 32; 0, 33, ... take 8.
+    """The least that L1 needs. Floats 0..31 take 1; 0, 32, 64, ... take 32; 0, 33, ... take 8.
 
     L1 has banks as shared memory does, and looks up four 128-byte lines in a pass.
     """

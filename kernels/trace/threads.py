@@ -12,7 +12,7 @@ class Threads:
     def __init__(
         self, block: Dim, grid: Dim, blocks: Ints | None = None, each: int | None = None
     ) -> None:
-        """A sample of a launch runs only the given `blocks`, or the first `each` threads of each."""
+        """A sample runs only the given `blocks`, or the first `each` threads of each."""
         self.block, self.grid = block, grid
         self.warps = -(-block.size // LANES)  # in a block
         self.in_block = np.arange(each or block.size)[None, :]

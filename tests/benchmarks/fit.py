@@ -1,7 +1,7 @@
 """Refits the time model, and prints its error on shapes that it was not fitted on.
 
-    python -m tests.benchmarks.fit                  writes kernels/costs/fit.json
-    python -m tests.benchmarks.fit --check FILE     a survey or a recording, against today's fit
+python -m tests.benchmarks.fit                  writes kernels/costs/fit.json
+python -m tests.benchmarks.fit --check FILE     a survey or a recording, against today's fit
 """
 
 import argparse
@@ -35,7 +35,9 @@ def surveyed(path: Path = SURVEY) -> dict[Choice, float]:
     with path.open(newline="") as file:
         return {
             parse_choice(
-                row["kernel"], parse_shape(row["shape"]), map(parse_setting, row["settings"].split())
+                row["kernel"],
+                parse_shape(row["shape"]),
+                map(parse_setting, row["settings"].split()),
             ): float(row["ms"])
             for row in csv.DictReader(file)
         }
@@ -72,23 +74,33 @@ def fit(shapes: list[list[Case]], device: Device) -> Costs:
     return Costs(*(float(f"{value:.3g}") for value in np.exp(found.x)))
 
 
-def judged(trials: list[tuple[list[Case], Costs]], device: Device) -> tuple[float, float, list[float]]:
+def judged(
+    trials: list[tuple[list[Case], Costs]], device: Device
+) -> tuple[float, float, list[float]]:
     """The median error, the share within 25%, and for each shape how slow the model's pick is."""
     errors, picks = [], []
     for cases, costs in trials:
         ratio, ms = ratios(cases, device, costs), np.array([case.ms for case in cases])
         errors += np.abs(ratio - 1).tolist()
         picks += [ms[np.argmin(ratio * ms)] / ms.min()] * (len(cases) >= RIVALS)
-    return round(float(np.median(errors)), 3), round(np.mean(np.less(errors, 0.25)).item(), 3), picks
+    return (
+        round(float(np.median(errors)), 3),
+        round(np.mean(np.less(errors, 0.25)).item(), 3),
+        picks,
+    )
 
 
 def report(trials: list[tuple[list[Case], Costs]], device: Device) -> tuple[float, float]:
     median, within, picks = judged(trials, device)
-    print(f"{sum(len(cases) for cases, _ in trials)} choices on {len(trials)} shapes, {device.name}")
+    print(
+        f"{sum(len(cases) for cases, _ in trials)} choices on {len(trials)} shapes, {device.name}"
+    )
     print(f"Median error {median:.1%}; {within:.0%} within 25%")
     if picks:
         good = sum(pick <= 1.1 for pick in picks)
-        print(f"Pick within 10% of the fastest: {good} of {len(picks)} shapes; worst {max(picks):.2f}")
+        print(
+            f"Pick within 10% of the fastest: {good} of {len(picks)} shapes; worst {max(picks):.2f}"
+        )
     return median, within
 
 

@@ -48,6 +48,9 @@ def parser() -> Parser:
     bench = commands.add_parser("bench", help="time kernels on the GPU, or show recorded times")
     bench.add_argument("kernel", nargs="?", help=f"{kernel_help}; default: every built-in kernel")
 
+    explain = commands.add_parser("explain", help="model a time and say why, with no GPU")
+    explain.add_argument("kernel", nargs="?", help=f"{kernel_help}; default: the best choices")
+
     tune = commands.add_parser("tune", help="search a kernel's settings for the fastest")
     tune.add_argument("kernel", nargs="?", default="pipelined", help="default: pipelined")
     tune.add_argument("--budget", type=float, default=120, metavar="SECONDS", help="default: 120")
@@ -65,17 +68,17 @@ def parser() -> Parser:
 
     for command in (record, export):
         command.add_argument("--out", type=Path, metavar="FILE", required=True)
-    for command in (serve, bench, export):
+    for command in (serve, bench, explain, export):
         command.add_argument(
             "--recording",
             type=Path,
             metavar="FILE",
             help="use these times in place of the GPU's or the shipped ones",
         )
-    for command in (trace, bench, tune):
+    for command in (trace, bench, explain, tune):
         command.add_argument("--shape", type=parse_shape, required=True, metavar="MxNxK")
         command.add_argument("--json", action="store_true")
-    for command in (trace, bench):
+    for command in (trace, bench, explain):
         command.add_argument(
             "--set", type=parse_setting, action="append", default=[], metavar="NAME=VALUE"
         )
@@ -95,8 +98,12 @@ def parser() -> Parser:
     return top
 
 
-def subject(args: argparse.Namespace) -> Choice | Job:
+def subject(args: argparse.Namespace) -> Choice | Job | None:
     """A built-in kernel, or the one in a user's file."""
+    if args.kernel is None:
+        if args.set or args.block or args.grid or args.shared_bytes:
+            raise Refusal("Name the kernel that these settings are for.")
+        return None
     path, colon, function = args.kernel.rpartition(":")
     if not colon or not function.replace(".", "_").isidentifier():
         path, function = args.kernel, None

@@ -12,6 +12,7 @@ COMMANDS = {
     "serve": "tilescope.viz.cli.serve:serve",
     "trace": "tilescope.viz.cli.trace:trace",
     "bench": "tilescope.viz.cli.measure:bench",
+    "explain": "tilescope.viz.cli.explain:command",
     "tune": "tilescope.viz.cli.measure:tune",
     "record": "tilescope.viz.cli.measure:record",
     "export": "tilescope.viz.cli.export:export",

@@ -4,78 +4,42 @@ import json
 import time
 from argparse import Namespace
 from contextlib import closing
-from dataclasses import asdict, fields
-from typing import Any
+from dataclasses import fields
 
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import KERNELS, spell
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.gpu import live, recording
-from tilescope.kernels.gpu.batch import measure_all
 from tilescope.kernels.gpu.hashes import code_hash
 from tilescope.kernels.gpu.recorder import add_counters, add_timings, new_recording
 from tilescope.kernels.gpu.timing import Timing, TimingStatus
 from tilescope.kernels.gpu.tune import search
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.launch import Job
 from tilescope.kernels.system.files import check_writable
 from tilescope.kernels.trace.sandbox import in_sandbox
 from tilescope.viz import words
 from tilescope.viz.cli.arguments import subject
 from tilescope.viz.cli.output import print_table, progress, say
+from tilescope.viz.cli.rows import Row, open_source, row_of, timed_rows
 from tilescope.viz.timings import Recorded
 
-Row = dict[str, Any]
 SAVE_EVERY_SECONDS = 10
 
 
 def bench(args: Namespace) -> int:
-    if not args.kernel and (args.set or args.block or args.grid or args.shared_bytes):
-        raise Refusal("Name the kernel that these settings are for.")
-    what = subject(args) if args.kernel else None
+    what = subject(args)
     if isinstance(what, Job):
         rows = [_bench_file(what)]
     else:
-        rows = _bench_built_in(
-            [what] if what else [choose(name, args.shape) for name in KERNELS], args
-        )
+        choices = [what] if what else [choose(name, args.shape) for name in KERNELS]
+        rows = timed_rows(source := open_source(args.recording), choices)
+        for choice, row in zip(choices, rows, strict=True):
+            if isinstance(source, Recorded) and row["note"] == "not recorded":
+                near = presets.nearest(choice, source.choices)
+                row["note"] += f"; the nearest that is: {near} at {near.shape}" if near else ""
     _print(rows, args.json)
     return int(all(row["ms"] is None for row in rows))
-
-
-def _bench_built_in(choices: list[Choice], args: Namespace) -> list[Row]:
-    if args.recording:
-        source = Recorded(recording.load(args.recording))
-    else:
-        try:
-            gpu = live.open_gpu()
-        except Refusal as refusal:
-            source = Recorded(recording.shipped())
-            say(
-                f"{refusal} These times are recorded; with an NVIDIA GPU and the "
-                "cu12 or cu13 extra they are live.",
-                error=True,
-            )
-        else:
-            with progress() as bar:
-                statuses = bar.track(
-                    measure_all(gpu, choices), len(choices), description="Compiling and timing"
-                )
-                return [
-                    _row(c.kernel, c.settings, c.shape, status, gpu.device.name)
-                    for c, status in statuses
-                ]
-    rows = []
-    for choice in choices:
-        row = _row(
-            choice.kernel, choice.settings, choice.shape, source.status(choice), source.device.name
-        )
-        near = presets.nearest(choice, (kept.choice for kept in source.recording.rows.values()))
-        if row["note"] == "not recorded" and near:
-            row["note"] += f"; the nearest that is: {near} at {near.shape}"
-        rows.append(row | {"source": "recorded", "date": source.recording.date})
-    return rows
 
 
 def _bench_file(job: Job) -> Row:
@@ -91,7 +55,7 @@ def _bench_file(job: Job) -> Row:
             status = TimingStatus(
                 state="failed", note=f"{refusal} `tilescope trace` on a small shape may say why."
             )
-    return _row(name, dict(job.values), job.shape, status, gpu.device.name)
+    return row_of(name, dict(job.values), job.shape, status, gpu.device.name)
 
 
 def tune(args: Namespace) -> int:
@@ -126,7 +90,7 @@ def tune(args: Namespace) -> int:
         exit_code = 130
     ranked = sorted(kept.rows.values(), key=lambda row: row.timing.ms)
     rows = [
-        _row(
+        row_of(
             args.kernel, row.choice.settings, args.shape, TimingStatus(row.timing), gpu.device.name
         )
         for row in ranked
@@ -176,24 +140,6 @@ def _need_gpu(work: str) -> live.Gpu:
         return live.open_gpu()
     except Refusal as refusal:
         raise Refusal(f"{work} needs a CUDA GPU. {refusal}") from None
-
-
-def _row(
-    kernel: str, settings: dict[str, Any], shape: Shape, status: TimingStatus, device: str
-) -> Row:
-    timing = status.timing
-    return {
-        "kernel": kernel,
-        "settings": settings,
-        "shape": str(shape),
-        **(asdict(timing) if timing else dict.fromkeys(field.name for field in fields(Timing))),
-        "gflops": timing and round(words.gflops(shape, timing), 3),
-        "device": device,
-        "source": "live",
-        "date": time.strftime("%Y-%m-%d"),
-        "stale": status.stale,
-        "note": status.note,
-    }
 
 
 def _print(rows: list[Row], as_json: bool) -> None:

@@ -14,6 +14,7 @@ from tilescope.viz.cli.output import print_table, progress, say
 
 def trace(args: Namespace) -> int:
     what, swept = subject(args), None
+    assert what
     with progress() as bar:
         task = bar.add_task("Tracing", total=1 + args.sweep)
         report: Report = (

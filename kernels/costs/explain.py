@@ -1,0 +1,45 @@
+"""All that the model has to say about one launch."""
+
+from dataclasses import dataclass
+
+from tilescope.kernels.costs.model import Estimate, estimate, fitted
+from tilescope.kernels.costs.reason import Reason, reason_for
+from tilescope.kernels.costs.waves import Schedule, schedule
+from tilescope.kernels.costs.work import Work
+from tilescope.kernels.model.devices import DEVICES, Device, short_name
+
+
+@dataclass(frozen=True)
+class Explanation:
+    work: Work
+    device: Device
+    plan: Schedule
+    time: Estimate
+    reason: Reason
+
+    @property
+    def trust(self) -> str:
+        """How far the modelled time can be believed."""
+        fit = fitted()
+        if self.device.name != fit.device:
+            return (
+                f"The model was fitted on an H100, and is unchecked on {short_name(self.device)}."
+            )
+        if self.work.in_float64:
+            return "The model counts float64 arithmetic as float32, so the true time is longer."
+        return (
+            f"On shapes that it had not seen, the model's median error was {fit.median_error:.0%}, "
+            f"and {fit.within_quarter:.0%} of its times were within a quarter."
+        )
+
+
+def modelled(device: Device) -> Device:
+    """The device, unless its recording leaves out what the model needs."""
+    return device if device.sms and device.capability else DEVICES["h100"]
+
+
+def explain(work: Work, device: Device, registers: int = 0) -> Explanation:
+    """The compiler's `registers` make the waves exact. The modelled time never uses them."""
+    device = modelled(device)
+    plan, time = schedule(work, device, registers), estimate(work, device)
+    return Explanation(work, device, plan, time, reason_for(work, device, plan, time))

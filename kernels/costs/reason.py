@@ -1,0 +1,178 @@
+"""Says why a launch takes its time: the fault whose removal the model says would gain most."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from tilescope.kernels.costs import model
+from tilescope.kernels.costs.model import Estimate, estimate
+from tilescope.kernels.costs.waves import Schedule, register_allowance
+from tilescope.kernels.costs.work import Work
+from tilescope.kernels.model.access import LANES, SECTOR_BYTES
+from tilescope.kernels.model.devices import Device
+
+WORTH_NAMING = 0.2  # of the time
+
+
+@dataclass(frozen=True)
+class Reason:
+    headline: str
+    sentence: str  # why, and what to try
+
+
+def outside_share(work: Work) -> float:
+    """Of the multiply-adds that full blocks do, those on zeros past the edge of a matrix."""
+    return max(0, 1 - work.shape.flop / 2 / (work.blocks * _padded_products(work)))
+
+
+def _padded_products(work: Work) -> float:
+    return max(1, work.products - 2 * work.rows * work.columns)  # less those by alpha and beta
+
+
+def reason_for(work: Work, device: Device, plan: Schedule, time: Estimate) -> Reason:
+    faults = [*_in_the_grid(work, plan, time), *_in_the_block(work, device, time)]
+    gain, reason = max(faults, key=lambda fault: fault[0])
+    return reason if gain >= WORTH_NAMING else _at_the_limit(work, plan, time)
+
+
+def _in_the_grid(work: Work, plan: Schedule, time: Estimate) -> Iterator[tuple[float, Reason]]:
+    running = 1 - time.limits[model.LAUNCH] / time.ms
+    unused = 1 - plan.blocks / (plan.busiest * plan.sms)
+    if plan.idle_sms:
+        blocks = "1 block" if plan.blocks == 1 else f"{plan.blocks} blocks"
+        smaller = work.rows * work.columns > 32 * 32 or not work.local_words
+        remedy = "a smaller block tile makes more" if smaller else "a library would split K as well"
+        yield (
+            running * unused,
+            Reason(
+                f"{plan.idle_sms} of the {plan.sms} SMs have no work",
+                f"C makes only {blocks}, and a block runs on one SM; {remedy}.",
+            ),
+        )
+    else:
+        yield (
+            running * unused,
+            Reason(
+                "The blocks do not share out evenly",
+                f"Of {plan.blocks:,} blocks, some SMs get {plan.busiest} and the rest "
+                f"{plan.busiest - 1}, so those wait; smaller tiles share out more evenly.",
+            ),
+        )
+    yield (
+        running * outside_share(work),
+        Reason(
+            f"{outside_share(work):.0%} of the work is past an edge",
+            "A tile that hangs over the edge of a matrix costs as much as a full one; "
+            "try one that divides this shape.",
+        ),
+    )
+    if work.threads < LANES:
+        yield (
+            running * (1 - work.threads / LANES),
+            Reason(
+                f"Each warp uses only {work.threads} of its 32 lanes",
+                "An instruction takes as long for a part of a warp as for all of it; "
+                "give a block at least 32 threads.",
+            ),
+        )
+
+
+def _in_the_block(work: Work, device: Device, time: Estimate) -> Iterator[tuple[float, Reason]]:
+    def gain(**mended: float) -> float:
+        return 1 - estimate(replace(work, **mended), device).ms / time.ms  # type: ignore[arg-type]
+
+    passes, fewest = (
+        n / (work.global_loads or 1) for n in (work.load_passes, work.fewest_load_passes)
+    )
+    yield (
+        gain(load_passes=work.fewest_load_passes, load_sectors=work.used_bytes / SECTOR_BYTES),
+        Reason(
+            "The loads are scattered",
+            f"A warp's load takes {passes:.3g} passes through L1 on average, where "
+            f"{fewest:.2g} would do; let neighbouring lanes read neighbouring addresses.",
+        ),
+    )
+    yield (
+        gain(shared_passes=work.shared_passes - work.conflict_passes),
+        Reason(
+            "Lanes queue at the same banks",
+            f"Bank conflicts cause {work.conflict_passes / (work.shared_passes or 1):.0%} of the "
+            "passes through shared memory; try a layout or a thread tile that spreads the lanes.",
+        ),
+    )
+    yield (
+        gain(local_words=min(work.local_words, 1), tile_words=0) if _spills(work, device) else 0,
+        Reason(
+            "A thread runs out of registers",
+            f"It may have {register_allowance(work, device)}, and its sums and loads leave too few "
+            "spare, so some spill to memory; try a smaller tile or K step.",
+        ),
+    )
+    yield (
+        gain(edge_waits=0),
+        Reason(
+            "Storing C is slow at this shape",
+            "Each cell is tested against the edge, so a thread reads and writes them one after "
+            "another; try a smaller thread tile, or 16-byte stores.",
+        ),
+    )
+
+
+def _spills(work: Work, device: Device) -> bool:
+    kept = work.local_words + work.tile_words * (not work.covering)
+    return bool(work.local_words) and kept + 16 > register_allowance(work, device)
+
+
+def _at_the_limit(work: Work, plan: Schedule, time: Estimate) -> Reason:
+    warps = min(plan.resident, plan.busiest) * work.warps
+    match time.limit:
+        case model.LAUNCH:
+            return Reason(
+                "Starting the kernel takes longest",
+                "A product this small is over almost as soon as it begins; no tile helps much.",
+            )
+        case model.ARITHMETIC if warps < model.SCHEDULERS:
+            return Reason(
+                "Too few warps to keep an SM busy",
+                f"An SM does arithmetic for four warps at once, and has only {warps} here; "
+                "a smaller thread tile makes more.",
+            )
+        case model.ARITHMETIC:
+            others = work.shared_loads + work.shared_stores + work.global_loads + work.global_stores
+            share = work.multiplies / (work.multiplies + others)
+            verdict = (
+                "little is left to gain" if share > 0.85 else "a larger thread tile raises that"
+            )
+            return Reason(
+                "Arithmetic is the limit",
+                f"Of the instructions that multiply or move data, {share:.0%} multiply; {verdict}.",
+            )
+        case model.L1 if work.shared_passes > work.load_passes:
+            return Reason(
+                "Shared memory is the limit",
+                f"Each pass through it feeds {work.multiplies / work.shared_passes:.2g} "
+                "multiply-adds; a larger thread tile uses each value that it reads more often.",
+            )
+        case model.L1:
+            return Reason(
+                "The L1 cache is the limit",
+                f"Each multiply-add costs {work.load_passes / work.multiplies:.2g} passes through "
+                "it; a thread that owns more cells of C uses each value more often.",
+            )
+        case model.L2:
+            return Reason(
+                "The L2 cache is the limit",
+                f"Each block reads {work.rows} rows of A and {work.columns} columns of B for "
+                "itself; a larger, squarer block tile reads less for each product.",
+            )
+        case model.MEMORY:
+            return Reason(
+                "Main memory is the limit",
+                "There is so little work for each value that just moving A, B and C takes "
+                "longest; no tile helps much.",
+            )
+    remedy = "a second buffer or a deeper K step" if not work.covering else "a deeper K step"
+    return Reason(
+        "The warps are waiting for data",
+        f"The busiest SM has {warps} at a time, too few to work while others wait; "
+        f"try {remedy if work.tile_waits > 1 else 'more cells for each thread'}.",
+    )

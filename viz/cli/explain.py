@@ -1,0 +1,144 @@
+"""`tilescope explain`."""
+
+import json
+from argparse import Namespace
+from typing import Any
+
+from tilescope.kernels.choices.catalog import spell
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.choices.presets import ladder
+from tilescope.kernels.costs.explain import Explanation, explain
+from tilescope.kernels.costs.search import search
+from tilescope.kernels.costs.work import work_of_choice
+from tilescope.kernels.gpu.live import Gpu
+from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape
+from tilescope.kernels.source.launch import Job
+from tilescope.kernels.trace.sandbox import in_sandbox
+from tilescope.viz import words
+from tilescope.viz.cli.arguments import subject
+from tilescope.viz.cli.output import print_table, progress, say
+from tilescope.viz.cli.rows import Row, open_source, row_of, timed_rows
+from tilescope.viz.timings import Recorded
+
+BEST = 10
+ADDED = ("modelled_ms", "limits", "limit", "reason", "blocks", "waves", "idle_sms")
+Explained = tuple[Row, Explanation | None]
+
+
+def command(args: Namespace) -> int:
+    what, source = subject(args), open_source(args.recording, quietly=True)
+    if isinstance(what, Job):
+        found = [_of_file(what, source)]
+    else:
+        found = _of_choices([what] if what else _best(args.shape, source), source)
+    if args.json:
+        print(json.dumps([row | _added(why) for row, why in found], indent=2))
+    elif what:
+        _print_one(*found[0])
+    else:
+        _print_list(found[:BEST])
+    return int(not found[0][1])
+
+
+def _best(shape: Shape, source: Gpu | Recorded) -> list[Choice]:
+    """The model's best, the fastest that were recorded at this shape, and the recorded ladder."""
+    recorded = []
+    if isinstance(source, Recorded):
+        kept = {c: source.status(c).timing for c in source.choices if c.shape == shape}
+        ms = {choice: timing.ms for choice, timing in kept.items() if timing}
+        recorded = sorted(ms, key=ms.__getitem__)[:BEST] + [
+            c for c in ladder(shape).values() if c in ms
+        ]
+    with progress() as bar:
+        bar.add_task("Modelling", total=None)
+        times = search(shape, source.device, recorded)
+    if not times:
+        raise Refusal(f"No built-in kernel can be launched at {shape}.")
+    unlike: dict[object, Choice] = {}  # the model can hardly tell one warp tile from another
+    for choice in sorted(times, key=times.__getitem__):
+        unlike.setdefault((choice.kernel, choice.tile, choice.thread_tile), choice)
+    return list(dict.fromkeys([*list(unlike.values())[:BEST], *recorded]))
+
+
+def _of_choices(choices: list[Choice], source: Gpu | Recorded) -> list[Explained]:
+    found = [
+        (row, explain(work_of_choice(choice), source.device, row["registers"] or 0))
+        for choice, row in zip(choices, timed_rows(source, choices), strict=True)
+    ]
+    return [*sorted(found, key=lambda pair: pair[0]["ms"] or pair[1].time.ms)]
+
+
+def _of_file(job: Job, source: Gpu | Recorded) -> Explained:
+    name, work, note = in_sandbox("tilescope.kernels.costs.pasted:checked", job, sweep=True)
+    status, origin = TimingStatus(state="missing", note=note), Row()
+    if isinstance(source, Recorded):
+        origin = {"source": "recorded", "date": source.recording.date}
+    elif work:
+        try:
+            status = TimingStatus(source.run(job))
+        except Refusal as refusal:
+            status, work = TimingStatus(state="failed", note=str(refusal)), None
+    row = row_of(name, dict(job.values), job.shape, status, source.device.name) | origin
+    return row, work and explain(work, source.device, row["registers"] or 0)
+
+
+def _added(why: Explanation | None) -> dict[str, Any]:
+    if not why:
+        return dict.fromkeys(ADDED)
+    limits = {name: float(f"{ms:.3g}") for name, ms in why.time.limits.items()}
+    reason = f"{why.reason.headline}: {words.in_mid_sentence(why.reason.sentence)}"
+    time = float(f"{why.time.ms:.3g}"), limits, why.time.limit, reason
+    return dict(
+        zip(ADDED, (*time, why.plan.blocks, why.plan.waves, why.plan.idle_sms), strict=True)
+    )
+
+
+def _name(row: Row) -> str:
+    return " ".join([row["kernel"], *(f"{k}={spell(v)}" for k, v in row["settings"].items())])
+
+
+def _measured(row: Row) -> str:
+    return "measured" if row["source"] == "live" else "recorded"
+
+
+def _plain(ms: float, modelled: bool = True) -> str:
+    """A Windows console may have no ≈ or µ."""
+    text = words.roughly(ms) if modelled else words.duration(ms)
+    return text.replace("≈ ", "~").replace("µ", "u")
+
+
+def _print_one(row: Row, why: Explanation | None) -> None:
+    say(f"{_name(row)} at {row['shape']}")
+    if row["ms"]:
+        share = f"{row['cublas_ms'] / row['ms']:.0%} of cuBLAS"
+        stale = ", from an earlier version of the kernel" * row["stale"]
+        origin = f"{_measured(row)} on {row['device']}, {row['date']}{stale}"
+        say(f"{_plain(row['ms'], False)}, {share}: {origin}")
+    elif row["note"] != "not recorded":
+        say(row["note"])
+    if not why:
+        return
+    plan, limits = why.plan, why.time.limits
+    say(f"{_plain(why.time.ms)}: modelled for {why.device.name}\n")
+    say(f"{why.reason.headline}. {why.reason.sentence}\n")
+    table = [[name, _plain(limits[name])] for name in sorted(limits, key=lambda n: -limits[n])]
+    print_table([["The busiest SM needs", "modelled"], *table])
+    say(
+        f"\n{words.plural(plan.blocks, 'block')} in {words.plural(plan.waves, 'wave')}, with room "
+        f"for {plan.resident} on each of {plan.sms} SMs; {plan.idle_sms} SMs idle.\n{why.trust}"
+    )
+
+
+def _print_list(found: list[Explained]) -> None:
+    row, why = found[0]
+    assert why
+    say(f"The best choices found for {row['shape']} on {why.device.name}")
+    table = [["kernel", "settings", _measured(row), "modelled"]]
+    for one, its in found:
+        assert its
+        times = _plain(one["ms"], False) if one["ms"] else "-", _plain(its.time.ms)
+        table.append([*_name(one).split(" ", 1), *times])
+    print_table(table, numbers_from=2)
+    say(f"\nFor the first: {why.reason.headline}.\n{why.trust}")

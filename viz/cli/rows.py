@@ -1,0 +1,66 @@
+"""The rows that `bench`, `tune` and `explain` print, and where their times come from."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.gpu import live, recording
+from tilescope.kernels.gpu.batch import measure_all
+from tilescope.kernels.gpu.timing import Timing, TimingStatus
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape
+from tilescope.viz import words
+from tilescope.viz.cli.output import progress, say
+from tilescope.viz.timings import Recorded
+
+Row = dict[str, Any]
+
+
+def open_source(path: Path | None, quietly: bool = False) -> live.Gpu | Recorded:
+    if path:
+        return Recorded(recording.load(path))
+    try:
+        return live.open_gpu()
+    except Refusal as refusal:
+        if not quietly:
+            say(
+                f"{refusal} These times are recorded; with an NVIDIA GPU and the "
+                "cu12 or cu13 extra they are live.",
+                error=True,
+            )
+        return Recorded(recording.shipped())
+
+
+def timed_rows(source: live.Gpu | Recorded, choices: Sequence[Choice]) -> list[Row]:
+    name = source.device.name
+    if isinstance(source, Recorded):
+        origin = {"source": "recorded", "date": source.recording.date}
+        return [
+            row_of(c.kernel, c.settings, c.shape, source.status(c), name) | origin for c in choices
+        ]
+    with progress() as bar:
+        statuses = bar.track(
+            measure_all(source, choices), len(choices), description="Compiling and timing"
+        )
+        return [row_of(c.kernel, c.settings, c.shape, status, name) for c, status in statuses]
+
+
+def row_of(
+    kernel: str, settings: dict[str, Any], shape: Shape, status: TimingStatus, device: str
+) -> Row:
+    timing = status.timing
+    return {
+        "kernel": kernel,
+        "settings": settings,
+        "shape": str(shape),
+        **(asdict(timing) if timing else dict.fromkeys(field.name for field in fields(Timing))),
+        "gflops": timing and round(words.gflops(shape, timing), 3),
+        "device": device,
+        "source": "live",
+        "date": time.strftime("%Y-%m-%d"),
+        "stale": status.stale,
+        "note": status.note,
+    }
