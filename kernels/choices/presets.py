@@ -1,8 +1,9 @@
-"""The sets of choices that the pages show. A full recording covers exactly these."""
+"""The sets of choices that the pages show, and those that a full recording covers."""
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS
 from tilescope.kernels.choices.choice import Choice, choose
@@ -27,11 +28,37 @@ BLOCK_TILES = (
 )
 THREAD_TILES = ((4, 1), (16, 1), (4, 4), (8, 4), (8, 8), (16, 4), (8, 16), (16, 8))
 
+# Few tokens through a language model's layer, more of them, a deep sum, and a thin last wave.
+SKINNY, THIN_WAVE = Shape(64, 4096, 4096), Shape(2176, 2176, 2048)
+OTHER_SHAPES = (SKINNY, Shape(512, 4096, 4096), Shape(2048, 11008, 4096), Shape(256, 256, 16384))
+OTHER_SHAPES += (THIN_WAVE,)
+LIKELY_TILES = ((32, 32, 4, 4), (32, 64, 4, 4), (64, 64, 8, 4), (64, 128, 8, 4), (128, 128, 8, 8))
+
 # The fastest settings found for `pipelined` on an H100, where they beat its defaults.
 TUNED: dict[int, dict[str, Value]] = {
     1000: {"BM": 64, "BN": 128, "TM": 8, "TN": 4},
     4097: {"BM": 64, "BN": 128, "TM": 8, "TN": 8},
 }
+
+
+def opening() -> Choice:
+    """Where Explore starts: few enough tiles and registers to number them all."""
+    return choose("register", cube(512), BM=64, BN=64, BK=8, TM=4, TN=4)
+
+
+def toy(kernel: str) -> Choice:
+    """So small that every number shows. A kernel with warp tiles cannot be, so `register` stands in."""
+    if "tile" in KERNELS[kernel].settings:
+        return choose(kernel, cube(8), tile=4)
+    fours = choose(kernel, cube(8), BM=8, BN=8, BK=4, TM=4, TN=4)
+    twos = choose(kernel, Shape(8, 8, 4), BM=4, BN=4, BK=2, TM=2, TN=2)
+    return next((choice for choice in (twos, fours) if not choice.problem()), None) or toy("register")
+
+
+def likely(kernel: str, shape: Shape) -> list[Choice]:
+    """A spread of tiles, from many small blocks to a few large ones."""
+    tiles = (dict(zip(("BM", "BN", "TM", "TN"), sides, strict=True)) for sides in LIKELY_TILES)
+    return [c for tile in tiles if (c := nearest_legal(choose(kernel, shape, **tile), tile))]
 
 
 def headline_size(device: Device) -> int:
@@ -58,22 +85,29 @@ def ladder(shape: Shape) -> dict[str, Choice]:
     return rungs
 
 
-def heat_map(kernel: str, shape: Shape) -> dict[tuple[str, str], Choice]:
-    """Legal choices by (row, column) label. The other settings keep their defaults."""
-    base = choose(kernel, shape)
+def heat_map(base: Choice) -> dict[tuple[str, str], Choice]:
+    """Legal choices by (row, column) label, `base` among them. Its K step stays as it is."""
+    cells: dict[tuple[str, str], Choice | None] = {}
     if base.entry.thread_tile:
-        cells = {
-            (f"{TM}×{TN}", f"{BM}×{BN}"): base.changed(BM=BM, BN=BN, TM=TM, TN=TN)
-            for (TM, TN), (BM, BN) in itertools.product(THREAD_TILES, BLOCK_TILES)
-        }
+        threads, blocks = {*THREAD_TILES, base.thread_tile}, {*BLOCK_TILES, base.block_tile}
+        by_area = (sorted(tiles, key=lambda t: (math.prod(t), t)) for tiles in (threads, blocks))
+        for (TM, TN), (BM, BN) in itertools.product(*by_area):
+            cell = base.changed(BM=BM, BN=BN, TM=TM, TN=TN)
+            cells[f"{TM}×{TN}", f"{BM}×{BN}"] = with_any_warp_tile(cell)
     else:
-        layouts = SETTINGS["layout"].offered[1:] if "layout" in base.settings else ()
-        ways: dict[str, dict[str, Value]] = {"plain": {}, "swapped": {"swap": True}}
-        ways |= {str(layout): {"layout": layout} for layout in layouts}
-        cells = {
-            (way, f"{T}×{T}"): base.changed(tile=T, **ways[way]) for way in ways for T in TILES
-        }
-    return {labels: choice for labels, choice in cells.items() if not choice.problem()}
+        layouts = SETTINGS["layout"].offered if "layout" in base.settings else ("plain",)
+        for swap, layout, T in itertools.product(
+            (False, True), layouts, sorted({*TILES, base.block_tile[0]})
+        ):
+            way = ", ".join(["swapped"] * swap + [str(layout)] * (layout != "plain")) or "plain"
+            cell = base.changed(tile=T, swap=swap, **{"layout": layout} if len(layouts) > 1 else {})
+            cells[way, f"{T}×{T}"] = None if cell.problem() else cell
+    return {labels: choice for labels, choice in cells.items() if choice}
+
+
+def with_any_warp_tile(choice: Choice) -> Choice | None:
+    """The choice, or the nearest that is legal when only its lanes stand differently."""
+    return nearest_legal(choice, choice.settings.keys() - {"LM"})
 
 
 def profiled(device: Device) -> list[Choice]:
@@ -89,12 +123,24 @@ def recorded(device: Device, quick: bool = False) -> list[Choice]:
     choices += [choice for tile in TILES for choice in swap_pair("flat", tile, big)]
     choices += [choose("tiled", cube(big), layout=layout) for layout in SETTINGS["layout"].offered]
     choices += [choice for depth in TILING_DEPTHS for choice in tiling_trio(big, depth)]
+    choices += [*ladder(cube(1000)).values(), *likely("pipelined", SKINNY)]
+    choices += [choose("pipelined", shape) for shape in (cube(2048), THIN_WAVE, SKINNY)]
+    choices.append(opening())
     if not quick:
+        choices += [choose("register", cube(big), BM=T, BN=T, BK=8, TM=8, TN=8) for T in (64, 128)]
+        choices += [*ladder(opening().shape).values(), *likely("register", opening().shape)]
+        for shape in OTHER_SHAPES:
+            choices += [*ladder(shape).values(), *likely("pipelined", shape)]
         for kernel, tile, size in itertools.product(("flat", "block2d"), TILES, SWAP_SIZES):
             choices += swap_pair(kernel, tile, size)
         for size in LADDER_SIZES:
             choices += [*ladder(cube(size)).values(), choose("block2d", cube(size))]
-        choices += [choice for kernel in KERNELS for choice in heat_map(kernel, cube(big)).values()]
+        for kernel in KERNELS:
+            usual = choose(kernel, cube(big))
+            for cell in heat_map(usual).values():
+                lanes_as_usual = cell.settings.get("LM") == usual.settings.get("LM")
+                doubly_odd = cell.settings.get("swap") and cell.settings.get("layout", "plain") != "plain"
+                choices += [cell] * (lanes_as_usual and not doubly_odd)
         best = choose("pipelined", cube(big))
         choices += [
             best.changed(**{name: value})
@@ -132,8 +178,23 @@ def nearest(choice: Choice, among: Iterable[Choice]) -> Choice | None:
     return min(same_kernel, key=lambda other: distance(choice, other), default=None)
 
 
-def nearest_legal(choice: Choice) -> Choice | None:
-    """By changing settings; for whole rows that no tile can hold, by shortening K."""
-    found = nearest(choice, legal_choices(choice.kernel, choice.shape))
+def nearest_legal(choice: Choice, kept: Collection[str] = ()) -> Choice | None:
+    """By changing settings other than those `kept`."""
+    if not choice.problem():
+        return choice
+    menus = [
+        [value] if name in kept or SETTINGS[name].only_reorders else {value, *SETTINGS[name].offered}
+        for name, value in choice.items
+    ]
+    others = [
+        replace(choice, items=tuple(zip(choice.settings, values, strict=True)))
+        for values in itertools.product(*(sorted(menu) for menu in menus))
+    ]
+    others.sort(key=lambda other: distance(choice, other))
+    return next((other for other in others if not other.problem()), None)
+
+
+def with_shorter_k(choice: Choice) -> Choice | None:
+    """For whole rows that no tile can hold."""
     shorter = [choice.at(choice.shape._replace(K=depth)) for depth in TILING_DEPTHS]
-    return found or nearest(choice, (other for other in shorter if not other.problem()))
+    return nearest(choice, (other for other in shorter if not other.problem()))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS
 from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.presets import ladder, nearest_legal
+from tilescope.kernels.choices.presets import ladder, likely
 from tilescope.kernels.costs.explain import modelled
 from tilescope.kernels.costs.model import estimate
 from tilescope.kernels.costs.work import work_of_choice
@@ -13,7 +13,6 @@ from tilescope.kernels.model.devices import Device
 from tilescope.kernels.shape import Shape
 
 TRIES = 120
-STARTS = [(32, 32, 4, 4), (64, 64, 4, 4), (64, 64, 8, 4), (64, 128, 8, 4), (128, 128, 8, 8)]
 
 
 def search(shape: Shape, device: Device, known: Iterable[Choice] = ()) -> dict[Choice, float]:
@@ -35,10 +34,9 @@ def search(shape: Shape, device: Device, known: Iterable[Choice] = ()) -> dict[C
 
 def _starts(shape: Shape) -> Iterator[Choice]:
     for kernel in KERNELS.values():
-        for BM, BN, TM, TN in STARTS if kernel.thread_tile else ():
-            choice = choose(kernel.name, shape, BM=BM, BN=BN, TM=TM, TN=TN)
-            yield choice.problem() and nearest_legal(choice) or choice
-        if "tile" in kernel.settings:
+        if kernel.thread_tile:
+            yield from likely(kernel.name, shape)
+        else:
             yield choose(kernel.name, shape, tile=16)
 
 

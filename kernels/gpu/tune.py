@@ -21,7 +21,7 @@ def search(
     untried = dict.fromkeys(legal_choices(kernel, shape))
     best, best_ms = choose(kernel, shape), float("inf")
     per_round = 3 * min(MAX_COMPILERS, os.cpu_count() or 1)
-    spread = sorted(heat_map(kernel, shape).values(), key=lambda choice: distance(best, choice))
+    spread = sorted(heat_map(best).values(), key=lambda choice: distance(best, choice))
     batch = [
         c
         for c in dict.fromkeys([best, *spread[:: max(1, len(spread) // per_round)]])
