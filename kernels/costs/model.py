@@ -28,13 +28,13 @@ class Costs:
     guard: float  # a test for an edge
     sector: float  # the least that L1 takes for each, however they lie
     l2_bytes_a_cycle: float  # for one SM
-    l1_sharing: float  # n blocks on one SM ask L2 for n ** (1 - this) times what one does
     load_wait: float  # for a tile to come from L2; twice that from main memory
     next_load_wait: float  # for each load that a warp has in flight
     shared_load_wait: float
+    hiding_warps: float  # that an SM needs, for one's waiting to be filled by the others
     code_wait: float  # for each instruction of a loop beyond those cached
     spare_registers: float  # that a thread would like beside its arrays and its loads
-    spill_wait: float  # in each K step, times the square of the registers that it lacks
+    spill_wait: float  # in each K step, times (registers that it lacks)² / (those that it has)
     spilled_sum: float  # L1's time for a multiply-add whose sum is not in a register
     launch_us: float
     overlap: float  # p, where the resources together take the p-norm of their times
@@ -74,7 +74,7 @@ def estimate(work: Work, device: Device, costs: Costs | None = None) -> Estimate
 
     # Cycles for one warp, then for one block.
     issue = _issue(work, costs, 128 / fma_lanes(capability))
-    wait = _wait(work, costs, 1 + missed) + costs.spill_wait * spills.words**2 * work.tile_waits
+    wait = _wait(work, costs, 1 + missed) + costs.spill_wait * spills.pressure * work.tile_waits
     passes = max(work.load_passes, costs.sector * work.load_sectors) + work.store_sectors
     passes += work.shared_passes + costs.spilled_sum * spills.share_of_sums * work.multiplies
     from_l2 = 4 * ((work.rows + work.columns) * K + 2 * work.rows * work.columns)
@@ -90,11 +90,12 @@ def estimate(work: Work, device: Device, costs: Costs | None = None) -> Estimate
         needs = {
             ARITHMETIC: ceil_div(blocks * work.warps, SCHEDULERS) * issue,
             L1: blocks * passes,
-            L2: blocks ** (1 - costs.l1_sharing) * from_l2 / costs.l2_bytes_a_cycle,
+            L2: blocks * from_l2 / costs.l2_bytes_a_cycle,
         }
         # While one waits, the others work. A barrier makes a block's warps wait as one.
         takers = blocks * (1 if work.tile_waits else work.warps)
         others = together(*needs.values()) * (takers - 1) / takers
+        others *= min(1, blocks * work.warps / costs.hiding_warps)
         for name, time in {**needs, WAITING: wait * wait / (wait + others or 1)}.items():
             cycles[name] += waves * time
     ms = {name: time / cycles_a_ms for name, time in cycles.items()}
@@ -107,7 +108,7 @@ def estimate(work: Work, device: Device, costs: Costs | None = None) -> Estimate
 
 @dataclass(frozen=True)
 class _Spills:
-    words: float
+    pressure: float
     share_of_sums: float
 
 
@@ -117,7 +118,7 @@ def _spills(work: Work, allowance: int, costs: Costs) -> _Spills:
         return _Spills(0, 0)
     kept = max(1, work.local_words - work.tile_words * bool(work.covering))
     return _Spills(
-        max(0, kept + work.tile_words + costs.spare_registers - allowance),
+        max(0, kept + work.tile_words + costs.spare_registers - allowance) ** 2 / allowance,
         max(0, kept + LEAST_SPARE_REGISTERS - allowance) / kept,
     )
 
