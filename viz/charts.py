@@ -178,43 +178,50 @@ def ladder_bars(rows: tuple[tuple[str, float, str, str], ...]) -> str:
 
 
 @lru_cache(maxsize=64)
-def heat_map(
-    cells: tuple[tuple[str, str, float | None, str, bool], ...],
-    titles: tuple[str, str],
-    order: tuple[tuple[str, ...], ...],
-) -> str:
-    """Cells of row, column, ms, text and whether it is the current choice."""
-    known = [ms for _, _, ms, _, _ in cells if ms] or [1.0]
-    # On a phone a cell has no room for a unit, so the title gives one for all.
-    unit, scale = ("µs", 1000) if min(known) < 1 else ("ms", 1)
-    figures = {ms: format(ms * scale, "#.3g" if ms * scale < 99.95 else ".0f") for ms in known}
-    rows = [(*cell, figures[cell[2]] if cell[2] else cell[3]) for cell in cells]
-    base = _data("row column ms text current bare", rows).encode(
-        x=alt.X(
-            "column:N",
-            sort=list(order[1]),
-            title=f"time in {unit}, by {titles[1]}",
-            axis=_turning(90 + 70 * len(order[1]), "left", orient="top"),
+def l1_passes(rows: tuple[tuple[str, str, tuple[tuple[str, int], ...]], ...]) -> str:
+    """Rows of a name, a remark, and each pass: the matrix that it reads and the lanes it serves."""
+    boxes = [
+        (name, n + 0.06, n + 0.94, n + 0.5, matrix, lanes)
+        for name, _, passes in rows
+        for n, (matrix, lanes) in enumerate(passes)
+    ]
+    most = max(len(passes) for _, _, passes in rows)
+    y = alt.Y(
+        "name:N",
+        sort=[row[0] for row in rows],
+        axis=None,
+        scale=alt.Scale(paddingInner=0.6, paddingOuter=0.45),
+    )
+    title = "passes through L1, for one warp and one k"
+    x = alt.X(
+        "start:Q",
+        title=title,
+        scale=alt.Scale(domain=[0, most], nice=False),
+        axis=alt.Axis(tickMinStep=1, tickCount=6, grid=False),
+    )
+    base = _data("name start end middle matrix lanes", boxes).encode(y=y)
+    names = {"A": "reads A", "B": "reads B"}
+    colour = alt.Color(
+        "matrix:N",
+        title=None,
+        scale=alt.Scale(domain=list(names), range=HUES),
+        legend=alt.Legend(columns=2, labelExpr="'reads ' + datum.label"),
+    )
+    lanes = alt.ExprRef(f"width < {22 * most} ? '' : datum.lanes")
+    heads = _data("name remark", [row[:2] for row in rows]).encode(
+        y=alt.Y("name:N", sort=[row[0] for row in rows], bandPosition=0)
+    )
+    heading = alt.ExprRef(
+        "room < 700 ? [datum.name, datum.remark] : datum.name + ' ' + datum.remark"
+    )
+    layers = [
+        base.mark_rect(cornerRadius=3).encode(x=x, x2="end:Q", color=colour),
+        base.mark_text(color="white", fontWeight=700, text=lanes).encode(x="middle:Q"),
+        heads.mark_text(
+            align="left", baseline="bottom", x=0, dy=_by_room(700, -24, -6), text=heading
         ),
-        y=alt.Y("row:N", title=titles[0], sort=list(order[0])),
-    )
-    shade = alt.Scale(
-        type="log",
-        domain=[min(known), max(known) * 1.001],
-        range=["#7cc0ea", "#f6f0e4"],
-        interpolate="lab",
-    )
-    tiles = base.mark_rect(cursor="pointer", invalid=None).encode(
-        color=alt.condition(
-            "isValid(datum.ms)", alt.Color("ms:Q", scale=shade, legend=None), alt.value("#dde2e7")
-        ),
-        stroke=alt.condition("datum.current", alt.value(HUES[1]), alt.value("#ffffff")),
-        strokeWidth=alt.condition("datum.current", alt.value(4), alt.value(1)),
-        order="current:N",
-    )
-    text = base.mark_text(color="#14202b", cursor="pointer").encode(text="bare:N")
-    click = alt.selection_point("cell", fields=["row", "column"])
-    return _finish(alt.layer(tiles.add_params(click), text), 42 * len(order[0]) + 70)
+    ]
+    return _finish(alt.layer(*layers), 340)
 
 
 Points = tuple[tuple[str, float, float], ...]  # label, FLOP per byte and TFLOP/s

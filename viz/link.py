@@ -26,6 +26,7 @@ class Link:
         `resets` names, for a setting, the others that return to their defaults when it changes.
         """
         self._made_from = changes, kept, resets
+        self.is_answering = kept is not None  # a control, and not an address
         self.kept = dict(kept or {})  # every good setting, also those not in use just now
         self.values: Params = {}  # those in use, spelled out
         self.rejected: Params = {}  # what was typed in their place
@@ -73,6 +74,13 @@ class Link:
         """For a change that reads well, but turns out to be of no use."""
         self.values[name] = self.kept[name] = self.earlier[name][1]
         self._reject(name, why)
+
+    def adopt(self, name: str, value: object) -> None:
+        """For a setting that must give way to a change of another."""
+        self.values[name] = self.kept[name] = spell(value)
+
+    def is_silent_on(self, names: Iterable[str]) -> bool:
+        return not any(name in self.kept or self._offers[name] for name in names)
 
     def _reject(self, name: str, why: str) -> None:
         self.rejected[name], written = self.asked(name)[:2000], self.values[name]
@@ -161,7 +169,7 @@ class Link:
             else {option: spell(option) for option in options}
         )
         pairs = [(spell(value), text) for value, text in labels.items()]
-        value = self.values[name]
+        value = ",".join(self.values[part] for part in name.split(","))
         if kind in ("select", "range", "buttons") and value not in dict(pairs):
             pairs = sorted([*pairs, (value, value)], key=lambda pair: (len(pair[0]), pair[0]))
         return Control(kind, name, label, value, pairs, hint, folded)

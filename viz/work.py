@@ -3,8 +3,9 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -26,6 +27,20 @@ _idle: list[Child] = []
 def once(kept: int) -> Callable[[F], F]:
     """Like lru_cache, but callers who miss together wait for the first one's result."""
     return cast(Any, cached(LRUCache(kept), condition=threading.Condition()))
+
+
+def is_ready(function: Any, *args: Any) -> bool:
+    """Whether a function under `once` would answer at once."""
+    return function.cache_key(*args) in function.cache
+
+
+@contextmanager
+def in_line(name: str) -> Iterator[None]:
+    token = line.set(line.get() and name)
+    try:
+        yield
+    finally:
+        line.reset(token)
 
 
 def elsewhere(function: F) -> F:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS
@@ -30,8 +30,13 @@ THREAD_TILES = ((4, 1), (16, 1), (4, 4), (8, 4), (8, 8), (16, 4), (8, 16), (16, 
 
 # Few tokens through a language model's layer, more of them, a deep sum, and a thin last wave.
 SKINNY, THIN_WAVE = Shape(64, 4096, 4096), Shape(2176, 2176, 2048)
-OTHER_SHAPES = (SKINNY, Shape(512, 4096, 4096), Shape(2048, 11008, 4096), Shape(256, 256, 16384))
-OTHER_SHAPES += (THIN_WAVE,)
+OTHER_SHAPES = (
+    SKINNY,
+    Shape(512, 4096, 4096),
+    Shape(2048, 11008, 4096),
+    Shape(256, 256, 16384),
+    THIN_WAVE,
+)
 LIKELY_TILES = ((32, 32, 4, 4), (32, 64, 4, 4), (64, 64, 8, 4), (64, 128, 8, 4), (128, 128, 8, 8))
 
 # The fastest settings found for `pipelined` on an H100, where they beat its defaults.
@@ -47,12 +52,14 @@ def opening() -> Choice:
 
 
 def toy(kernel: str) -> Choice:
-    """So small that every number shows. A kernel with warp tiles cannot be, so `register` stands in."""
+    """So small that every number shows. Warp tiles cannot be, so `register` stands in."""
     if "tile" in KERNELS[kernel].settings:
         return choose(kernel, cube(8), tile=4)
     fours = choose(kernel, cube(8), BM=8, BN=8, BK=4, TM=4, TN=4)
     twos = choose(kernel, Shape(8, 8, 4), BM=4, BN=4, BK=2, TM=2, TN=2)
-    return next((choice for choice in (twos, fours) if not choice.problem()), None) or toy("register")
+    return next((choice for choice in (twos, fours) if not choice.problem()), None) or toy(
+        "register"
+    )
 
 
 def likely(kernel: str, shape: Shape) -> list[Choice]:
@@ -123,8 +130,6 @@ def recorded(device: Device, quick: bool = False) -> list[Choice]:
     choices += [choice for tile in TILES for choice in swap_pair("flat", tile, big)]
     choices += [choose("tiled", cube(big), layout=layout) for layout in SETTINGS["layout"].offered]
     choices += [choice for depth in TILING_DEPTHS for choice in tiling_trio(big, depth)]
-    choices += [*ladder(cube(1000)).values(), *likely("pipelined", SKINNY)]
-    choices += [choose("pipelined", shape) for shape in (cube(2048), THIN_WAVE, SKINNY)]
     choices.append(opening())
     if not quick:
         choices += [choose("register", cube(big), BM=T, BN=T, BK=8, TM=8, TN=8) for T in (64, 128)]
@@ -139,7 +144,9 @@ def recorded(device: Device, quick: bool = False) -> list[Choice]:
             usual = choose(kernel, cube(big))
             for cell in heat_map(usual).values():
                 lanes_as_usual = cell.settings.get("LM") == usual.settings.get("LM")
-                doubly_odd = cell.settings.get("swap") and cell.settings.get("layout", "plain") != "plain"
+                doubly_odd = (
+                    cell.settings.get("swap") and cell.settings.get("layout", "plain") != "plain"
+                )
                 choices += [cell] * (lanes_as_usual and not doubly_odd)
         best = choose("pipelined", cube(big))
         choices += [
@@ -178,19 +185,27 @@ def nearest(choice: Choice, among: Iterable[Choice]) -> Choice | None:
     return min(same_kernel, key=lambda other: distance(choice, other), default=None)
 
 
+def _variations(choice: Choice, names: Collection[str]) -> Iterator[Choice]:
+    menus = [
+        dict.fromkeys([value, *SETTINGS[name].offered]) if name in names else [value]
+        for name, value in choice.items
+    ]
+    for values in itertools.product(*menus):
+        yield replace(choice, items=tuple(zip(choice.settings, values, strict=True)))
+
+
+def has_legal(choice: Choice, changing: Collection[str]) -> bool:
+    return any(not other.problem() for other in _variations(choice, changing))
+
+
 def nearest_legal(choice: Choice, kept: Collection[str] = ()) -> Choice | None:
     """By changing settings other than those `kept`."""
     if not choice.problem():
         return choice
-    menus = [
-        [value] if name in kept or SETTINGS[name].only_reorders else {value, *SETTINGS[name].offered}
-        for name, value in choice.items
+    free = [
+        name for name in choice.settings if name not in kept and not SETTINGS[name].only_reorders
     ]
-    others = [
-        replace(choice, items=tuple(zip(choice.settings, values, strict=True)))
-        for values in itertools.product(*(sorted(menu) for menu in menus))
-    ]
-    others.sort(key=lambda other: distance(choice, other))
+    others = sorted(_variations(choice, free), key=lambda other: distance(choice, other))
     return next((other for other in others if not other.problem()), None)
 
 

@@ -19,18 +19,15 @@ class Explanation:
 
     @property
     def trust(self) -> str:
-        """How far the modelled time can be believed."""
+        """How far the model can be believed."""
         fit = fitted()
         if self.device.name != fit.device:
             return (
                 f"The model was fitted on an H100, and is unchecked on {short_name(self.device)}."
             )
         if self.work.in_float64:
-            return "The model counts float64 arithmetic as float32, so the true time is longer."
-        return (
-            f"On shapes that it had not seen, the model's median error was {fit.median_error:.0%}, "
-            f"and {fit.within_quarter:.0%} of its times were within a quarter."
-        )
+            return "The model counts float64 arithmetic as float32, so the true time may be longer."
+        return f"On new shapes, the model's median error is {fit.median_error:.0%}."
 
 
 def modelled(device: Device) -> Device:

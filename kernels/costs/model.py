@@ -23,9 +23,9 @@ WAITING, LAUNCH = "waiting", "launch"
 class Costs:
     """The fitted constants. Each is in cycles, unless its name says otherwise."""
 
-    instruction: float  # a multiply-add or a shared access, for its scheduler
-    global_access: float  # a load or a store, with its address
+    instruction: float  # a multiply-add, a load or a store, for its scheduler
     guard: float  # a test for an edge
+    request: float  # what L1 takes for a global load, beside its passes
     sector: float  # the least that L1 takes for each, however they lie
     l2_bytes_a_cycle: float  # for one SM
     load_wait: float  # for a tile to come from L2; twice that from main memory
@@ -75,7 +75,8 @@ def estimate(work: Work, device: Device, costs: Costs | None = None) -> Estimate
     # Cycles for one warp, then for one block.
     issue = _issue(work, costs, 128 / fma_lanes(capability))
     wait = _wait(work, costs, 1 + missed) + costs.spill_wait * spills.pressure * work.tile_waits
-    passes = max(work.load_passes, costs.sector * work.load_sectors) + work.store_sectors
+    passes = work.load_passes + costs.request * work.global_loads
+    passes = max(passes, costs.sector * work.load_sectors) + work.store_sectors
     passes += work.shared_passes + costs.spilled_sum * spills.share_of_sums * work.multiplies
     from_l2 = 4 * ((work.rows + work.columns) * K + 2 * work.rows * work.columns)
 
@@ -125,8 +126,8 @@ def _spills(work: Work, allowance: int, costs: Costs) -> _Spills:
 
 def _issue(work: Work, costs: Costs, slots_a_multiply: float) -> float:
     plain = slots_a_multiply * work.multiplies + work.shared_loads + work.shared_stores
-    accesses = costs.global_access * (work.global_loads + work.global_stores)
-    return (costs.instruction * plain + accesses + costs.guard * work.guards) / work.warps
+    plain += 2 * (work.global_loads + work.global_stores)  # each with its address
+    return (costs.instruction * plain + costs.guard * work.guards) / work.warps
 
 
 def _wait(work: Work, costs: Costs, distance: float) -> float:

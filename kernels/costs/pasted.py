@@ -52,7 +52,9 @@ def _with_the_same_edges(job: Job, block: Dim, work: Work) -> Job:
         return min(side, (1 + (is_longer and bool(job.grid))) * period + (side - 1) % period + 1)
 
     rows = work.rows if work.rows > 1 or block.y > 1 else 4
-    shape = Shape(short(M, rows, down > across), short(N, work.columns, across > down), short(K, K_PERIOD))
+    shape = Shape(
+        short(M, rows, down > across), short(N, work.columns, across > down), short(K, K_PERIOD)
+    )
     if not job.grid or shape == job.shape:
         return replace(job, shape=shape)
     x, y, z = Dim(*job.grid)

@@ -11,6 +11,8 @@ from tilescope.kernels.model.access import LANES, SECTOR_BYTES
 from tilescope.kernels.model.devices import Device
 
 WORTH_NAMING = 0.2  # of the time
+NEAR_PEAK = 0.66  # cuBLAS reaches about three quarters
+LARGE_THREAD_TILE = 128
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,12 @@ def _padded_products(work: Work) -> float:
 def reason_for(work: Work, device: Device, plan: Schedule, time: Estimate) -> Reason:
     faults = [*_in_the_grid(work, plan, time), *_in_the_block(work, device, time)]
     gain, reason = max(faults, key=lambda fault: fault[0])
-    return reason if gain >= WORTH_NAMING else _at_the_limit(work, plan, time)
+    return reason if gain >= WORTH_NAMING else _at_the_limit(work, device, plan, time)
 
 
 def _in_the_grid(work: Work, plan: Schedule, time: Estimate) -> Iterator[tuple[float, Reason]]:
     running = 1 - time.limits[model.LAUNCH] / time.ms
-    unused = 1 - plan.blocks / (plan.busiest * plan.sms)
+    unused = 1 - plan.evenness
     if plan.idle_sms:
         blocks = "1 block" if plan.blocks == 1 else f"{plan.blocks} blocks"
         smaller = work.rows * work.columns > 32 * 32 or not work.local_words
@@ -96,7 +98,7 @@ def _in_the_block(work: Work, device: Device, time: Estimate) -> Iterator[tuple[
         Reason(
             "Lanes queue at the same banks",
             f"Bank conflicts cause {work.conflict_passes / (work.shared_passes or 1):.0%} of the "
-            "passes through shared memory; try a layout or a thread tile that spreads the lanes.",
+            "passes through shared memory; let neighbouring lanes touch neighbouring words.",
         ),
     )
     yield (
@@ -122,7 +124,7 @@ def _spills(work: Work, device: Device) -> bool:
     return bool(work.local_words) and kept + 16 > register_allowance(work, device)
 
 
-def _at_the_limit(work: Work, plan: Schedule, time: Estimate) -> Reason:
+def _at_the_limit(work: Work, device: Device, plan: Schedule, time: Estimate) -> Reason:
     warps = min(plan.resident, plan.busiest) * work.warps
     match time.limit:
         case model.LAUNCH:
@@ -137,15 +139,7 @@ def _at_the_limit(work: Work, plan: Schedule, time: Estimate) -> Reason:
                 "a smaller thread tile makes more.",
             )
         case model.ARITHMETIC:
-            others = work.shared_loads + work.shared_stores + work.global_loads + work.global_stores
-            share = work.multiplies / (work.multiplies + others)
-            verdict = (
-                "little is left to gain" if share > 0.85 else "a larger thread tile raises that"
-            )
-            return Reason(
-                "Arithmetic is the limit",
-                f"Of the instructions that multiply or move data, {share:.0%} multiply; {verdict}.",
-            )
+            return Reason("Arithmetic is the limit", _about_arithmetic(work, device, time))
         case model.L1 if work.shared_passes > work.load_passes:
             return Reason(
                 "Shared memory is the limit",
@@ -175,4 +169,21 @@ def _at_the_limit(work: Work, plan: Schedule, time: Estimate) -> Reason:
         "The warps are waiting for data",
         f"The busiest SM has {warps} at a time, too few to work while others wait; "
         f"try {remedy if work.tile_waits > 1 else 'more cells for each thread'}.",
+    )
+
+
+def _about_arithmetic(work: Work, device: Device, time: Estimate) -> str:
+    share = work.shape.flop / device.flops * 1000 / time.ms
+    opening = f"The model has it at {share:.0%} of the GPU's peak"
+    if share > NEAR_PEAK:
+        return f"{opening}, which is near what cuBLAS reaches; little is left to gain."
+    unguarded = estimate(replace(work, guards=0, edge_waits=0), device)
+    if unguarded.ms < 0.93 * time.ms and outside_share(work) > 0:
+        return f"{opening}, as it also tests for edges; a tile that divides the shape need not."
+    if time.limits[model.WAITING] > 0.1 * time.ms:
+        return f"{opening}, as it also waits for data; more warps on an SM would fill that time."
+    if work.local_words < LARGE_THREAD_TILE:
+        return f"{opening}, as loads take instructions too; a larger thread tile needs fewer."
+    return (
+        f"{opening}; the rest goes on loads and on SMs that finish early, so compare other tiles."
     )

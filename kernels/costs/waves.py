@@ -41,6 +41,11 @@ class Schedule:
         """The most blocks that any SM runs."""
         return ceil_div(self.blocks, self.sms)
 
+    @property
+    def evenness(self) -> float:
+        """The average SM's share of the blocks, against the busiest's."""
+        return self.blocks / (self.busiest * self.sms)
+
 
 def register_allowance(work: Work, device: Device) -> int:
     """The most that a thread can have, if its block and those promised beside it are to fit."""

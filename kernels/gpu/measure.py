@@ -12,7 +12,7 @@ from cupy import cublas
 
 from tilescope.kernels.gpu import watchdog
 from tilescope.kernels.gpu.compile import Binary
-from tilescope.kernels.gpu.timing import Timing
+from tilescope.kernels.gpu.timing import WRONG, Timing
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, ceil_div
 from tilescope.kernels.tree.binding import ROLES, Dim, Launch
@@ -66,7 +66,7 @@ def verified(launch: Launch, binary: Binary, probe: bool = True) -> Callable[[],
     error = float(cupy.abs(C - (alpha * data.product + beta * data.C)).max())
     # Rounding grows with K; one missing product, about 1, stays far above this. NaN fails too.
     if not error <= (1e-5 + 1e-6 * launch.shape.K) * max(abs(alpha), abs(beta), 1):
-        raise Refusal(f"The result on the GPU is wrong (off by {error:.3g}), so it gets no time.")
+        raise Refusal(f"{WRONG} (off by {error:.3g}), so it gets no time.")
     return lambda: start(launch.grid)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+WRONG = "The result on the GPU is wrong"
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -31,6 +33,10 @@ class TimingStatus:
     note: str = ""
     counters: dict[str, float] = field(default_factory=dict)
     is_stale: Callable[[], bool] = bool  # asked only when needed: it parses and lowers the kernel
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.note.startswith(WRONG)
 
     @property
     def stale(self) -> bool:

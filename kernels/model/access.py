@@ -40,6 +40,19 @@ def l1_passes(lanes: Ints, width: int = 4) -> Ints:
     return np.maximum(np.maximum(depth, -(-lines // 4)), width // 4 * (lines > 0))
 
 
+def lanes_served(lanes: list[int]) -> list[int]:
+    """In each pass of one load of floats: a word from each bank, out of four lines at most."""
+    waiting, served = [word for word in lanes if word >= 0], []
+    while waiting:
+        banks: dict[int, int] = {}
+        for word in waiting:
+            if len({taken // BANKS for taken in [*banks.values(), word]}) <= 4:
+                banks.setdefault(word % BANKS, word)
+        served.append(sum(word in banks.values() for word in waiting))
+        waiting = [word for word in waiting if word not in banks.values()]
+    return served
+
+
 def wavefronts(lanes: Ints, width: int = 4, store: bool = False) -> Ints:
     """Passes through shared memory. Floats 0..31 take 1; floats 0, 32, 64, ... take 32.
 

@@ -15,7 +15,7 @@ from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.figures import DRILL, Untimed, figures
 from tilescope.viz.player.deck import Deck, Slide
 from tilescope.viz.timings import Timings, big_size, every_source, provenance
-from tilescope.viz.views import coalescing, explore, ladder, roofline, tiling
+from tilescope.viz.views import coalescing, explore, ladder, roofline, tiles, tiling
 from tilescope.viz.work import elsewhere, once, together
 
 MODELLED = "Modelled for Device G at 4096³, with no cache hits."
@@ -36,7 +36,7 @@ def glossary() -> list[list[str]]:
 
 def lesson_deck(name: str, timings: Timings) -> tuple[Deck, Timings]:
     """With these timings if they cover the lesson, else with the shipped ones; never a mix."""
-    for source in every_source(timings):
+    for source in every_source(timings)[read(name).get("shipped_times", False) :]:
         slides = _slides if source.is_live else _recorded_slides
         try:
             return Deck(f"lesson-{name}", slides(name, source), title=titles()[name]), source
@@ -77,11 +77,7 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
             shape = parse_shape(settings.pop("shape", "4x4x4"))
             return _playing(tiling.slide(timings, shape=shape, timed=False, **settings), spec)
         case "explore":
-            kernel = settings.pop("kernel")
-            choice = ladder.rungs(cube(side)).get(kernel) or choose(kernel, cube(side))
-            return _playing(
-                explore.slide(timings, choice.changed(**settings), one_block=True), spec
-            )
+            return _explored(spec, settings, timings)
         case "roofline":
             model = replace(
                 DRILL, element=settings.get("element", 4), matrix_cores=settings.get("cores", False)
@@ -99,6 +95,8 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
             )
         case "slowdowns":
             _, spec_json, answers = coalescing.over_sizes(timings)
+        case "passes":
+            spec_json, answers = coalescing.passes_chart(timings)
         case "depths":
             spec_json, _, answers = tiling.over_depths(timings)
         case "ladder":
@@ -109,6 +107,31 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
     if not spec_json or any(answer.state in ("pending", "missing") for answer in answers):
         raise Untimed
     return _chart(spec_json, provenance(timings, answers))
+
+
+def _explored(spec: dict[str, Any], settings: dict[str, Any], timings: Timings) -> Slide:
+    kernel, tab = settings.pop("kernel"), spec.get("tab", "block")
+    shape = parse_shape(settings.pop("shape")) if "shape" in settings else cube(big_size(timings))
+    choice = (ladder.rungs(shape).get(kernel) or choose(kernel, shape)).changed(**settings)
+    cells = tiles.cells_for(timings, choice) if tab == "tiles" else None
+    slide = explore.slide(
+        timings, choice, tab, cells=cells, one_block=tab == "thread" or shape == cube(shape.M)
+    )
+    for variant in slide.variants:
+        variant.second = None
+    return _playing(_without_links(slide), spec)
+
+
+def _without_links(slide: Slide) -> Slide:
+    """They would change settings that only Explore has."""
+    if slide.gpu:
+        slide.gpu = replace(slide.gpu, inside=[])
+    for cell in (
+        cell for row in (slide.board.cells if slide.board else ()) for cell in row if cell
+    ):
+        cell.set = None
+    slide.source = slide.source.removesuffix("; click a cell.") + "." * bool(slide.source)
+    return slide
 
 
 def _chart(spec_json: str, source: str) -> Slide:
@@ -123,14 +146,11 @@ def _drawn(spec_json: str) -> str:
 
 def _playing(slide: Slide, spec: dict[str, Any]) -> Slide:
     """`frames` are labels on the timeline; "load 2" is the second frame called "load"."""
-    scene = slide.variants[0].scene
-    assert scene
-    numbered = [
-        f"{label} {scene.labels[: n + 1].count(label)}" for n, label in enumerate(scene.labels)
-    ]
-    slide.frames = [
-        numbered.index(name if name in numbered else f"{name} 1") for name in spec["frames"]
-    ]
+    scene, waves = slide.variants[0].scene, slide.gpu.waves if slide.gpu else []
+    labels = scene.labels if scene else tuple(wave.label.split(" of")[0] for wave in waves)
+    numbered = [f"{label} {labels[: n + 1].count(label)}" for n, label in enumerate(labels)]
+    wanted = (name if name in numbered else f"{name} 1" for name in spec.get("frames", ()))
+    slide.frames = list(map(numbered.index, wanted)) or None
     slide.swap = spec.get("swap", False)
     slide.zoom, slide.panel = spec.get("zoom", slide.zoom), spec.get("panel", slide.panel)
     for variant in slide.variants:

@@ -1,12 +1,19 @@
 """The figures that lessons quote, as {name}. Each is traced, modelled or timed."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.presets import swap_pair, tiling_trio
+from tilescope.kernels.choices.presets import (
+    SKINNY,
+    THIN_WAVE,
+    TUNED,
+    likely,
+    swap_pair,
+    tiling_trio,
+)
 from tilescope.kernels.gpu.timing import Timing
 from tilescope.kernels.model.devices import DEVICES, short_name
 from tilescope.kernels.model.drill import figure
@@ -16,6 +23,7 @@ from tilescope.kernels.trace.run import Inputs, trace
 from tilescope.viz import words
 from tilescope.viz.timings import Timings, big_size
 from tilescope.viz.views import coalescing, ladder, tiling
+from tilescope.viz.views.traced import passes_for
 
 DRILL = Roofline(DEVICES["g"], cube(4096))
 
@@ -33,6 +41,17 @@ def figures(timings: Timings) -> dict[str, Callable[[], str]]:
     depth = tiling_trio(side, tiling.COMPARED_DEPTH)
     small = {k: tiling.costs(choose(k, tiling.EXAMPLE, tile=2)) for k in tiling.names(2)}
     registers = Tile(128, 128, 8, 8, 8)
+
+    passes = {"good": swap_pair("flat", 32, 4096)[0]}
+    passes |= {str(size): swap_pair("flat", 32, size)[1] for size in (4096, 4097)}
+    chosen = {
+        "large": choose("pipelined", cube(1000)),
+        "smaller": choose("pipelined", cube(1000), **TUNED[1000]),
+        "even": choose("pipelined", cube(2048)),
+        "thin": choose("pipelined", THIN_WAVE),
+        "skinny": choose("pipelined", SKINNY),
+        "fitting": likely("pipelined", SKINNY)[0],
+    }
 
     def timed(choice: Choice) -> Timing:
         timing = timings.status(choice).timing
@@ -101,6 +120,14 @@ def figures(timings: Timings) -> dict[str, Callable[[], str]]:
         "above_roof": lambda: words.times(big.flop / ms(good) * 1e3 / flat_roof),
         "conflict_cost": ratio(choose("tiled", big, layout="transposed"), rungs["tiled"]),
         "padded_time": time(choose("tiled", big, layout="padded")),
+        **{
+            f"passes_{name}": partial(lambda choice: str(len(passes_for(choice))), choice)
+            for name, choice in passes.items()
+        },
+        **{f"{name}_time": time(choice) for name, choice in chosen.items()},
+        **{f"{name}_share": share(choice) for name, choice in chosen.items()},
+        "smaller_gain": ratio(chosen["large"], chosen["smaller"]),
+        "thin_cost": ratio(chosen["thin"], chosen["even"]),
         "climb": ratio(rungs["flat"], rungs["pipelined"]),
         **{f"{name.replace(', ', '_')}_share": share(choice) for name, choice in rungs.items()},
     }

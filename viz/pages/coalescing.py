@@ -3,7 +3,7 @@
 import streamlit as st
 
 from tilescope.kernels.choices.presets import SWAP_SIZES, TILES, swap_pair
-from tilescope.viz import widgets, words
+from tilescope.viz import widgets
 from tilescope.viz.link import address
 from tilescope.viz.player import component
 from tilescope.viz.player.deck import Action, Deck
@@ -48,24 +48,25 @@ def _below_the_fold(timings: Timings, kernel: str, tile: int, size: int) -> None
         + f" {waiting} runs to go." * bool(waiting)
     )
 
-    pair = swap_pair(kernel, tile, size)
-    good, swapped = map(view.sectors_per_k, pair)
-    ratio = view.slowdown([timings.status(choice) for choice in pair])
+    st.subheader("Why: L1 serves a load in passes", anchor="passes")
+    spec, statuses = view.passes_chart(timings, kernel, tile, size)
+    widgets.chart(spec)
+    widgets.note(
+        "Each box is a pass, with the number of lanes that it serves. Passes are counted. "
+        + provenance(timings, statuses)
+    )
     left, right = st.columns(2, gap="large")
     with left:
-        st.subheader("Sectors are not seconds", anchor=False)
+        st.subheader("Sectors are waste; passes are time", anchor=False)
         st.markdown(
-            f"At this tile and size the swap asks for **{words.times(swapped / good)} the sectors**"
-            + (f" and takes **{words.times(ratio)} the time**. " if ratio else ". ")
-            + "A sector count says what a warp asks of the nearest cache, L1. It does not say how "
-            "long the answer takes, or how much comes from main memory: the caches answer most of "
-            "it, as the [measured "
-            "bytes](./roofline?device=h100#the-model-against-the-measurement) "
-            "show. "
-            "From 4096 to 4097 the counts barely move, yet on an H100 at tile 32 most of the "
-            "slowdown goes. Rows that are a multiple of 128 bytes look "
-            "worst; our counters have not "
-            "shown why. Count to understand, then measure."
+            "An SM's nearest cache, L1, makes one pass a cycle. A pass takes one word from each of "
+            "32 banks, out of at most four 128-byte lines, and a word's bank is its address % 32. "
+            "Rows of 4096 floats put a whole column of A in one bank, so swapped lanes are served "
+            "one by one. Rows of 4097 move each lane on to the next bank, and four go in a pass. "
+            "The sectors are the same either way, and the [caches answer most of "
+            "them](./roofline?device=h100#the-model-against-the-measurement). The slowdown is a "
+            "little less than the ratio of the passes, as the good mapping also spends time on "
+            "arithmetic."
         )
         st.markdown(
             "**Why tile 4 shows no difference.** A block of 16 threads is half a warp. Either way "

@@ -1,28 +1,36 @@
-"""Choose a kernel and its tiles; see it run, and see where it stands."""
+"""Choose a kernel, a shape and its tiles; see the time, and see why."""
+
+import itertools
+from dataclasses import replace
 
 import streamlit as st
 
+from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, defaults, spell
 from tilescope.kernels.choices.choice import Choice, parse_choice
-from tilescope.kernels.choices.presets import LADDER_SIZES
 from tilescope.kernels.gpu.script import standalone
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape, cube, parse_shape
+from tilescope.kernels.shape import MAX_TIMED_SIDE, cube, parse_shape
 from tilescope.viz import widgets, words
 from tilescope.viz.link import Link
+from tilescope.viz.pages.the_model import how_it_is_worked_out
 from tilescope.viz.player import component
 from tilescope.viz.player.deck import Action, Control, Deck
-from tilescope.viz.timings import Timings, big_size, provenance
+from tilescope.viz.timings import Timings, big_size
 from tilescope.viz.views import explore as view
-from tilescope.viz.views import ladder
+from tilescope.viz.views import ladder, tiles
 from tilescope.viz.views.roofline import roofline_link
+from tilescope.viz.views.timed import params_of
 
-MAX_TIMED_SIDE = 65_536
+# A link from before there were tabs names a moment of the block's animation.
+PLAYHEAD = ("frame", "thread", "zoom", "panel", "ragged")
 
 
 def page() -> None:
     link, timings = component.open_link({"kernel": SETTINGS}), widgets.page_timings()
-    choice, ragged = _choice(link, timings), link.flag("ragged")
+    tab = link.pick("view", view.TABS, "gpu" if link.is_silent_on(PLAYHEAD) else "block")
+    own, is_toy, ragged = _choice(link, timings), link.flag("toy"), link.flag("ragged")
+    choice = _toy(own) if is_toy else own
 
     def read_pin(text: str) -> Choice | None:
         # The button says "this", since a change may still be on its way when it is pressed.
@@ -34,32 +42,39 @@ def page() -> None:
     pinned, legal = link.read("pin", read_pin, None, _write_pin), not choice.problem()
     if component.asked_once(link, "again") and legal:
         widgets.measure_again(timings, [choice.job()])
+    if component.asked_once(link, "measure") and legal:
+        st.session_state["measured"] = set(tiles.heat_map(choice).values())
+    # The picture goes out first, and the faster tiles follow it.
+    offers = legal and tab == "gpu" and not pinned
+    cells = None
+    if (legal and tab == "tiles") or (offers and tiles.are_ready(choice)):
+        timings.status(choice)  # so that a GPU takes it first
+        cells = tiles.cells_for(timings, choice, choice in st.session_state.get("measured", ()))
 
-    actions = [Action("Unpin", {"pin": ""})] if pinned else [Action("Pin", {"pin": "this"})] * legal
-    roofline = Action("Roofline", href=roofline_link(choice, timings), unless={"device": "custom"})
     deck = Deck(
-        "explore",
-        [view.slide(timings, choice, ragged, pinned)],
-        _controls(link, choice),
-        [*actions, roofline],
-        below="Compare",
+        "explore" if tab in view.ANIMATED else f"explore-{tab}",
+        [view.slide(timings, choice, tab, None if is_toy else pinned, cells, ragged)],
+        _controls(link, own, is_toy),
+        _actions(timings, own, is_toy, pinned),
+        link.control("buttons", "view", "View", view.TABS),
+        below="The model",
         followSwap=True,
     )
     component.show(deck, link, _downloads(timings, choice, pinned))
-
-    if pinned and legal:
-        st.subheader("Pinned against current", anchor=False)
-        widgets.table(view.comparison(timings, pinned, choice))
-        widgets.note(
-            f"Sectors and conflicts are counted, with shared loads as written. {timings.label}"
-        )
-    _ladder(timings, choice)
-    _heat_map(timings, choice)
+    how_it_is_worked_out()
     widgets.how_to_measure(timings)
+    if offers and not cells:
+        tiles.cells_for(timings, choice)
+        st.rerun()
 
 
 def _choice(link: Link, timings: Timings) -> Choice:
+    if link.is_silent_on(["kernel", "shape", *SETTINGS, *PLAYHEAD]):
+        link.kept |= params_of(presets.opening())
     kernel = link.pick("kernel", KERNELS, "pipelined")
+    for name in defaults(kernel):  # each kernel comes back as it was left
+        if last := link.kept.get(f"{kernel} {name}"):
+            link.kept.setdefault(name, last)
     settings = tuple(
         (name, link.read(name, SETTINGS[name].parse, value))
         for name, value in defaults(kernel).items()
@@ -67,13 +82,44 @@ def _choice(link: Link, timings: Timings) -> Choice:
     big = cube(big_size(timings))
     usual = big._replace(K=256) if KERNELS[kernel].holds_all_of_k else big
     link.follow("shape", usual)
-    return Choice(kernel, settings, link.shape("shape", usual, MAX_TIMED_SIDE))
+    choice = Choice(kernel, settings, link.shape("shape", usual, MAX_TIMED_SIDE))
+    choice = _made_legal(link, choice) if link.is_answering else choice
+    link.kept |= {f"{kernel} {name}": spell(value) for name, value in choice.items}
+    return choice
+
+
+def _made_legal(link: Link, choice: Choice) -> Choice:
+    """What the viewer has just chosen stays, and the other settings give way to it."""
+    if not (chosen := [name for name in ("kernel", "shape", *choice.settings) if link.asked(name)]):
+        return choice
+    legal = presets.nearest_legal(choice, chosen) or choice
+    if moved := {name: value for name, value in legal.items if value != choice.settings[name]}:
+        for name, value in moved.items():
+            link.adopt(name, value)
+        now = ", ".join(f"{name} = {value}" for name, value in moved.items())
+        link.notices.append(f"{choice.problem()} So it is now {now}.")
+    return legal
+
+
+def _toy(own: Choice) -> Choice:
+    toy = presets.toy(own.kernel)
+    return toy.changed(**{k: v for k, v in own.items if k in ("swap", "layout")})
+
+
+def _actions(timings: Timings, own: Choice, is_toy: bool, pinned: Choice | None) -> list[Action]:
+    if is_toy:
+        return [Action(f"Toy size. Back to {words.compact(own.shape)}", {"toy": "false"})]
+    pin = [Action("Pin", {"pin": "this"})] * (not own.problem())
+    return [
+        Action("Toy size", {"toy": "true", "view": "block"}),
+        *([Action("Unpin", {"pin": ""})] if pinned else pin),
+        Action("Roofline", href=roofline_link(own, timings), unless={"device": "custom"}),
+    ]
 
 
 def _downloads(timings: Timings, choice: Choice, pinned: Choice | None) -> component.Downloads:
     def table() -> str:
-        heat = ladder.heat_cells(choice.kernel, _heat_shape(timings, choice))
-        others = [*ladder.rungs(choice.shape).values(), *heat.values()]
+        others = [*ladder.rungs(choice.shape).values(), *tiles.heat_map(choice).values()]
         return ladder.as_csv(timings, [choice, *filter(None, [pinned]), *others])
 
     downloads: component.Downloads = {"Download the table (CSV)": ("tilescope.csv", table)}
@@ -102,71 +148,43 @@ def _write_pin(choice: Choice | None) -> str:
     return ",".join([choice.kernel, str(choice.shape), *pairs])
 
 
-def _controls(link: Link, choice: Choice) -> list[Control]:
-    sizes = {cube(size): f"{size}³" for size in LADDER_SIZES} | {
-        choice.shape: words.compact(choice.shape)
-    }
+def _controls(link: Link, choice: Choice, is_toy: bool) -> list[Control]:
+    def menu(
+        label: str, *names: str, giving_way: tuple[str, ...] = (), folded: bool = False
+    ) -> Control:
+        """Only what is legal, if the settings that are `giving_way` change to suit."""
+        options = {}
+        for values in itertools.product(*(SETTINGS[name].offered for name in names)):
+            other = choice.changed(**dict(zip(names, values, strict=True)))
+            if choice.problem() or presets.has_legal(other, giving_way):
+                options[",".join(map(spell, values))] = " × ".join(map(spell, values))
+        now = [link.values[name] for name in names]
+        options.setdefault(",".join(now), " × ".join(now))
+        hint = "; ".join(f"{name}: {SETTINGS[name].meaning}" for name in names)
+        return link.control("select", ",".join(names), label, options, hint, folded)
+
+    kernel = link.control("select", "kernel", "Kernel", list(KERNELS))
+    if is_toy:
+        return [replace(kernel, value=_toy(choice).kernel)]
+    hint = "A is M×K, B is K×N, and C is M×N"
+    controls = [kernel, link.control("text", "shape", "M×N×K", ["2048x11008x4096"], hint)]
+    if not choice.entry.thread_tile:
+        return [
+            *controls,
+            menu("Tile", "tile"),
+            *([menu("Layout", "layout")] if "layout" in choice.settings else []),
+        ]
     return [
-        link.control("select", "kernel", "Kernel", list(KERNELS)),
+        *controls,
+        menu("Block tile", "BM", "BN", giving_way=("TM", "TN", "BK", "LM")),
+        menu("Thread tile", "TM", "TN", giving_way=("LM",)),
+        menu("K step", "BK"),
         *(
-            link.control(
-                "select",
-                name,
-                name,
-                SETTINGS[name].offered,
-                SETTINGS[name].meaning,
-                folded=name in ("LM", "group"),
+            menu(label, name, folded=True)
+            for name, label in (
+                ("LM", "Rows of lanes (LM)"),
+                ("group", "Rows of tiles taken together (group)"),
             )
-            for name in choice.settings
-            if name != "swap"
+            if name in choice.settings
         ),
-        link.control("select", "shape", "Timed", sizes),
-        link.control("text", "shape", "Any timed M×N×K", ["4096x4096x4096"], folded=True),
-        link.control("switch", "ragged", "Animate a ragged shape", folded=True),
     ]
-
-
-def _ladder(timings: Timings, choice: Choice) -> None:
-    shape = choice.shape
-    spec, answers = ladder.bar_chart(timings, shape)
-    if not spec and not timings.is_live:
-        shape = cube(big_size(timings))
-        spec, answers = ladder.bar_chart(timings, shape)
-    st.subheader(f"The ladder at {words.compact(shape)}", anchor=False)
-    if spec:
-        widgets.chart(spec)
-    waiting = sum(answer.state == "pending" for answer in answers)
-    widgets.note(
-        f"Each kernel at its defaults. {provenance(timings, answers)}"
-        + f" {waiting} runs to go." * bool(waiting)
-    )
-
-
-def _heat_shape(timings: Timings, choice: Choice) -> Shape:
-    return choice.shape if timings.is_live else cube(big_size(timings))
-
-
-def _heat_map(timings: Timings, choice: Choice) -> None:
-    shape = _heat_shape(timings, choice)
-    cells = ladder.heat_cells(choice.kernel, shape)
-    if not cells:
-        return
-    st.subheader(f"Time over tile choices: {choice.kernel} at {words.compact(shape)}", anchor=False)
-    if timings.is_live and st.button(f"Measure all {len(cells)} here"):
-        st.session_state["heat map"] = choice.kernel, shape
-    asked = st.session_state.get("heat map") == (choice.kernel, shape)
-    spec, answers = ladder.heat_chart(timings, choice.at(shape), run=asked)
-    key = f"heat-{choice}"
-
-    def load() -> None:
-        for point in st.session_state[key]["selection"].get("cell", []):
-            if cell := cells.get((point.get("row"), point.get("column"))):
-                component.propose(view.params_of(cell))
-                st.toast(f"Loaded {view.title_of(cell)} in the player above.")
-
-    timed = [answer for answer in answers if answer.timing]  # of one kernel, so one speaks for all
-    widgets.chart(spec, key=key, on_select=load)
-    widgets.note(
-        "Click a cell to load it. Bluer is faster; a gap is an illegal "
-        f"choice. {provenance(timings, timed[:1])}"
-    )

@@ -1,4 +1,4 @@
-"""Four guided lessons, driven by a clicker."""
+"""Guided lessons, driven by a clicker."""
 
 from dataclasses import replace
 
@@ -25,7 +25,7 @@ def page() -> None:
         after={"lesson": after} if after else None,
     )
     component.show(deck, link)
-    if isinstance(timings, Live) and used is not timings:
+    if isinstance(timings, Live) and used is not timings and "shipped_times" not in read(name):
         widgets.note(
             "This GPU has not timed all that the lesson quotes, so it shows "
             "the shipped recording for now."

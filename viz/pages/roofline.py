@@ -18,7 +18,7 @@ from tilescope.viz.player.deck import Action, Control, Deck, Slide
 from tilescope.viz.timings import Timings, provenance
 from tilescope.viz.views import roofline as view
 from tilescope.viz.views import verdict
-from tilescope.viz.views.explore import params_of
+from tilescope.viz.views.timed import params_of
 
 SIDES = (1, 2, 4, 8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)
 MAX_TILE = 4096

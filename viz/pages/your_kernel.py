@@ -4,8 +4,13 @@ from dataclasses import replace
 
 import streamlit as st
 
+from tilescope.kernels.choices.catalog import spell
+from tilescope.kernels.costs.explain import explain
+from tilescope.kernels.costs.work import Work
+from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.kernels.model.devices import short_name
 from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.shape import Shape, cube, parse_setting, parse_sides
+from tilescope.kernels.shape import MAX_TIMED_SIDE, Shape, cube, parse_setting, parse_sides
 from tilescope.kernels.source.find import MAX_CHARACTERS
 from tilescope.kernels.source.launch import MAX_SHARED_BYTES, Dim, Job
 from tilescope.kernels.system.child import Lost
@@ -17,12 +22,14 @@ from tilescope.kernels.tree.binding import MAX_THREADS as MAX_BLOCK_THREADS
 from tilescope.viz import gallery, widgets, words
 from tilescope.viz.link import Link
 from tilescope.viz.pages.pasted_text import MAX_LINES, read_text
+from tilescope.viz.pages.the_model import how_it_is_worked_out
 from tilescope.viz.player import component
 from tilescope.viz.player.deck import Action, Card, Deck, Editor, Slide, Variant
 from tilescope.viz.player.scene import Scene
 from tilescope.viz.timings import OPTIONS, Live, Timings, big_size
 from tilescope.viz.views import ladder
-from tilescope.viz.work import once
+from tilescope.viz.views.timed import time_card
+from tilescope.viz.work import is_ready, once
 
 FIELDS = ("text", "shape", "block", "grid", "function", "shared", "set")
 Examined = tuple[Report, Scene, Job] | Refusal
@@ -31,9 +38,13 @@ Examined = tuple[Report, Scene, Job] | Refusal
 def page() -> None:
     link, timings = component.open_link({"example": FIELDS}), widgets.page_timings()
     start = gallery.example(link.pick("example", gallery.TITLES, "correct"))
-    job, slide, timed = _job(link, start), Slide("Your kernel"), None
+    job, slide, timed, due = _job(link, start), Slide("Your kernel"), None, None
+    large, breakdown = (
+        link.shape("timed", cube(big_size(timings)), MAX_TIMED_SIDE),
+        link.flag("why"),
+    )
     try:
-        job, examined = _last_good(link, job, cube(big_size(timings)))
+        job, examined = _last_good(link, job, large)
     except Lost as lost:
         examined = lost
     if isinstance(examined, Refusal):
@@ -44,12 +55,18 @@ def page() -> None:
             actions=[Action("▶ Run again", {})],
         )
     else:
-        report, scene, timed = examined
+        report, scene, at_large = examined
         card = _card(report, job)
         if link.asked("sweep"):
             _offer_breaking_shape(job, card)
-        timed = _offer_timing(timings, report, timed, card, link)
-        slide.variants = [Variant(scene, card)]
+        timed = _offer_timing(timings, report, at_large, card, link)
+        slide.variants = [variant := Variant(scene, card)]
+        if not any(finding.is_error for finding in report.findings):
+            if is_ready(_modelled, at_large):
+                variant.second = _offer_model(timings, at_large, card, breakdown, bool(timed))
+            else:
+                due = at_large
+                card.facts.append(f"Modelling it at {words.compact(large)}…")
 
     controls = [
         link.control(
@@ -66,6 +83,7 @@ def page() -> None:
             ["auto"],
             "Blocks, x first. Empty: one thread per output, x along the columns.",
         ),
+        link.control("text", "timed", "Timed M×N×K", ["2048x11008x4096"], folded=True),
         link.control("text", "function", "Function", ["the only kernel"], folded=True),
         link.control("text", "shared", "Dynamic shared bytes", ["0"], folded=True),
         link.control(
@@ -85,6 +103,10 @@ def page() -> None:
     if isinstance(timings, Live) and timed:
         _beside_the_ladder(timings, timed)
     _help()
+    how_it_is_worked_out()
+    if due:  # the verdict goes out first, and the time follows it
+        _modelled(due)
+        st.rerun()
 
 
 def _job(link: Link, start: Job) -> Job:
@@ -157,6 +179,41 @@ def _sweep(job: Job) -> Sweep:
     return in_sandbox("tilescope.kernels.trace.diagnose:sweep", job, sweep=True)
 
 
+@once(24)
+def _modelled(job: Job) -> tuple[Work | None, str]:
+    try:
+        return in_sandbox("tilescope.kernels.costs.pasted:checked", job, sweep=True)[1:]
+    except Refusal as refusal:
+        return None, str(refusal)
+
+
+def _offer_model(
+    timings: Timings, job: Job, card: Card, breakdown: bool, is_timed: bool
+) -> Card | None:
+    """A line on the verdict's card, or on request the whole card of Explore."""
+    (work, note), where = _modelled(job), words.compact(job.shape)
+    if not work:
+        card.facts.append(f"No modelled time at {where}. {_in_page_words(note)}")
+        return None
+    status = TimingStatus(state="missing")
+    if is_timed and isinstance(timings, Live):
+        status = timings.status_of_job(job)
+    if status.is_wrong:
+        return None
+    why = explain(work, timings.device, status.timing.registers if status.timing else 0)
+    card.actions.insert(
+        0, Action("Hide why" if breakdown else "Why?", {"why": spell(not breakdown)})
+    )
+    if breakdown:
+        whole = time_card(timings, status, why)
+        return replace(whole, headline=f"{whole.headline} at {where}")
+    card.facts.append(
+        f"Modelled for {short_name(why.device)} at {where}: {words.roughly(why.time.ms)}. "
+        f"{why.reason.headline}."
+    )
+    return None
+
+
 def _in_page_words(reason: str) -> str:
     """The tracer's messages name the command line's flags."""
     for flag, place in (
@@ -177,13 +234,7 @@ def _card(report: Report, job: Job) -> Card:
         if errors
         else f"Correct at {job.shape}" + ", but could be faster" * bool(slow)
     )
-    counts = report.counts
-    aside = (
-        "counted: "
-        f"{counts.global_load_sectors / max(counts.global_load_requests, 1):.2g} "
-        "sectors a request"
-    )
-    return Card(headline, aside, actions=[Action("Try awkward shapes", {"sweep": "true"})])
+    return Card(headline, actions=[Action("Try awkward shapes", {"sweep": "true"})])
 
 
 def _offer_breaking_shape(job: Job, card: Card) -> None:
@@ -205,7 +256,7 @@ def _offer_timing(
 ) -> Job | None:
     """The job to time, once the viewer has asked for it and it is allowed."""
     if not OPTIONS.allow_custom_kernels:
-        card.note = "Timing is off: it needs a GPU and --allow-custom-kernels."
+        card.note = "Measuring needs a GPU and --allow-custom-kernels."
     elif not isinstance(timings, Live):
         card.note = f"Timing is off. {timings.why}"
     elif any(finding.is_error for finding in report.findings):

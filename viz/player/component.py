@@ -49,11 +49,6 @@ def asked_once(link: Link, name: str) -> str:
     return link.asked(name)
 
 
-def propose(change: Params) -> None:
-    """For a widget outside the player: has the player make this change as if it were its own."""
-    st.session_state["proposal"] = change
-
-
 def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
     serial = st.session_state["serial"]
     deck = replace(
@@ -66,7 +61,6 @@ def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
         kept=link.kept,
         rejected=link.rejected,
         notices=link.notices,
-        proposal=st.session_state.pop("proposal", None),
         join=invitation(),
     )
     downloads = _handout(deck) | (downloads or {})

@@ -24,6 +24,9 @@ class Bar:
     value: float
     text: str
     current: bool = False
+    modelled: bool = False
+    set: Params | None = None  # what a click on the label changes
+    note: str = ""
 
 
 @dataclass
@@ -35,11 +38,55 @@ class Card:
     note: str = ""
     busy: bool = False
     actions: list[Action] = field(default_factory=list)
+    modelled: bool = False  # the headline's figure
+    reason: str = ""  # in bold, and then `why`
+    why: str = ""
+    limits: list[Bar] = field(default_factory=list)  # what each resource needs, and the whole
+    choices: list[Bar] = field(default_factory=list)
+
+
+@dataclass
+class Wave:
+    """A frame of the whole GPU. Tiles are numbered row by row, and listed in the blocks' order."""
+
+    label: str
+    caption: str
+    first: int  # block
+    tiles: list[int]
+    from_end: bool  # only the tiles of later frames are still to do
+    reads: str = ""
+    tally: str = ""
+
+
+@dataclass
+class WholeGpu:
+    shape: list[int]  # of C
+    tile: list[int]
+    device: str
+    sms: int
+    resident: int
+    room: str  # what limits that
+    outside: str  # the share of the tiles that is past C's edge, if any is
+    waves: list[Wave]
+    inside: list[list[Params]]  # leads into a block: by whether it is in the last row, and column
+
+
+@dataclass
+class Board:
+    """A heat map. A cell's `value` is its shade, and the best few have their rank as `label`."""
+
+    titles: list[str]  # of the rows and the columns
+    rows: list[str]
+    columns: list[str]
+    cells: list[list[Bar | None]]
 
 
 @dataclass
 class Control:
-    """For a text field, the first option is its placeholder. A matrix opens in a dialog."""
+    """For a text field, the first option is its placeholder. A matrix opens in a dialog.
+
+    A select may set several settings, whose names and values are then joined by commas.
+    """
 
     kind: str
     name: str
@@ -56,6 +103,7 @@ class Variant:
     card: Card | None = None
     label: str = ""
     offsets: Iterable[str] = ()  # how the text spells a thread's row and column offsets
+    second: Card | None = None
 
 
 @dataclass
@@ -69,6 +117,10 @@ class Slide:
     say: str = ""
     ask: str = ""
     answer: str = ""
+    picture: str = ""  # "thread" shows the scene as one warp and one thread see it
+    gpu: WholeGpu | None = None
+    board: Board | None = None
+    rungs: list[Bar] = field(default_factory=list)
     svg: str = ""
     table: list[list[str]] = field(default_factory=list)
     source: str = ""  # what kind of figures a chart or a table shows
@@ -96,6 +148,7 @@ class Deck:
     slides: list[Slide]
     controls: list[Control] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
+    tabs: Control | None = None
     title: str = ""
     below: str = ""  # what the page has under the player
     editor: Editor | None = None
@@ -111,7 +164,6 @@ class Deck:
     kept: Params = field(default_factory=dict)
     rejected: Params = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
-    proposal: Params | None = None
     downloads: list[Action] = field(default_factory=list)
     file: File | None = None
     join: Params | None = None

@@ -37,8 +37,12 @@ def scene_of(
     unroll: bool = False,
     finale: bool = False,
     settings: Sequence[str] = (),
+    tile: tuple[int, int] = (1, 1),
 ) -> Scene:
-    """`unroll` adds a frame that lays A out in memory, and `finale` one that shows all of C."""
+    """`unroll` adds a frame that lays A out in memory, and `finale` one that shows all of C.
+
+    `tile` is a block's, so that the picture can show what hangs over C's edge.
+    """
     launch, kernel = run.launch, run.launch.kernel
     frames = cut(run, single_ks if run.shared else MAX_FRAMES)
     if len(frames) > MAX_FRAMES // 2 and run.shared:
@@ -61,6 +65,7 @@ def scene_of(
         "shape": list(launch.shape),
         "block": list(launch.block),
         "grid": list(launch.grid),
+        "tile": tile,
         "text": launch.text,
         "settings": settings,
         "body": [(kernel.body or [kernel])[0].line, kernel.last_line],

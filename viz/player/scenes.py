@@ -12,22 +12,23 @@ from tilescope.viz.player.scene import Scene, scene_of
 
 def animate(choice: Choice, unroll: bool = False) -> Scene:
     run = trace(choice.launch(), small_integers(choice.shape), log=True)
-    return scene_of(run, single_ks=8, unroll=unroll, settings=setting_lines(run.launch.text))
+    settings = setting_lines(run.launch.text)
+    return scene_of(run, single_ks=8, unroll=unroll, settings=settings, tile=choice.block_tile)
 
 
 def small_shape(choice: Choice, ragged: bool = False) -> Shape:
-    """A few block tiles and K steps. Rows stay multiples of 16 bytes unless it is ragged."""
-    rows, cols, step = choice.tile
-    blocks = [1 if side >= 256 else 2 for side in (rows, cols)]
-    steps = 3 if step <= 8 else 2
-    depth = steps * step if choice.entry.takes_k_in_steps else 16
-    M, N = rows * blocks[0], cols * blocks[1]
+    """A tile or two each way and a few K steps, with the edges that the choice's shape has."""
+    (rows, cols, step), (M, N, K) = choice.tile, choice.shape
     if ragged:
-        return Shape(
-            M - ceil_div(rows, 4) + (rows < 4),
-            N - ceil_div(cols, 3) + (cols < 3),
-            max(1, depth - 3),
-        )
+        M, N = 2 * rows - ceil_div(rows, 4) + (rows < 4), 2 * cols - ceil_div(cols, 3) + (cols < 3)
+        K = max(1, 3 * step - 3)
+
+    def cut(side: int, tile: int, tiles: int) -> int:
+        return min(side, (tiles - 1) * tile + (side - 1) % tile + 1)
+
+    # A second large tile is slow to trace, and only worth it for its edge.
+    M, N = (cut(side, t, 2 if t < 128 or side % t else 1) for side, t in [(M, rows), (N, cols)])
+    depth = cut(K, step, 3 if step <= 8 else 2) if choice.entry.takes_k_in_steps else min(K, 16)
     return Shape(M, N, depth)
 
 

@@ -7,7 +7,7 @@ from tilescope.kernels.shape import Shape
 from tilescope.viz import charts, words
 from tilescope.viz.player.deck import Bar, Card, Slide, Variant
 from tilescope.viz.timings import Timings, with_provenance
-from tilescope.viz.views.traced import counts_of, scene_for
+from tilescope.viz.views.traced import counts_of, passes_for, scene_for
 
 SMALL = Shape(32, 32, 16)
 
@@ -119,6 +119,21 @@ def over_sizes(
         if ratio := slowdown(statuses):
             ratios.append((size, ratio))
     return charts.time_lines(tuple(lines), "M = N = K"), charts.slowdowns(tuple(ratios)), everything
+
+
+def passes_chart(
+    timings: Timings, kernel: str = "flat", tile: int = 32, size: int = 4096
+) -> tuple[str, list[TimingStatus]]:
+    """Both mappings at this size, and the swap at a size whose rows lie differently."""
+    other = swap_pair(kernel, tile, 4096 if size == 4097 else 4097)[1]
+    rows, statuses = [], []
+    for choice in [*swap_pair(kernel, tile, size), other]:
+        statuses.append(status := timings.status(choice))
+        passes = passes_for(choice)
+        name = f"{mapping_label(choice)}, rows of {choice.shape.K} floats:"
+        time = f", {words.duration(status.timing.ms)}" if status.timing else ""
+        rows.append((name, words.plural(len(passes), "pass", "passes") + time, passes))
+    return charts.l1_passes(tuple(rows)), statuses
 
 
 def flat_against_2d(timings: Timings, tile: int = 32, size: int = 4096) -> list[list[str]]:

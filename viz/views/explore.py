@@ -1,130 +1,110 @@
-"""Any rung with any tile: its animation and its figures."""
+"""Any kernel with any tile at any shape, from the whole GPU down to one thread."""
+
+from dataclasses import replace
 
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.viz import words
-from tilescope.viz.player.deck import Action, Bar, Card, Params, Slide, Variant
+from tilescope.viz.player.deck import Action, Card, Slide, Variant
 from tilescope.viz.player.scenes import small_shape
-from tilescope.viz.timings import Recorded, Timings, with_provenance
+from tilescope.viz.timings import Timings
+from tilescope.viz.views import ladder, tiles, whole_gpu
 from tilescope.viz.views.coalescing import mapping_label
-from tilescope.viz.views.traced import counts_of, scene_for
+from tilescope.viz.views.timed import Timed, params_of, pin_card, time_card, timed
+from tilescope.viz.views.traced import scene_for
 
-
-def params_of(choice: Choice) -> Params:
-    settings = {name: spell(value) for name, value in choice.items}
-    return {"kernel": choice.kernel, **settings, "shape": str(choice.shape)}
-
-
-def title_of(choice: Choice) -> str:
-    title = f"{choice.kernel} {words.sides(*choice.block_tile)}"
-    if choice.entry.thread_tile:
-        return f"{title}×{choice.k_step}, {words.sides(*choice.thread_tile)}"
-    layout = str(choice.settings.get("layout", "plain"))
-    extras = ["swapped"] * bool(choice.settings["swap"]) + [layout] * (layout != "plain")
-    return ", ".join([title, *extras])
+TABS = {
+    "gpu": "Whole GPU",
+    "block": "Block",
+    "thread": "Warp and thread",
+    "tiles": "Compare tiles",
+    "ladder": "Ladder",
+}
+ANIMATED = ("block", "thread")
 
 
 def slide(
     timings: Timings,
     choice: Choice,
-    ragged: bool = False,
+    tab: str = "block",
     pinned: Choice | None = None,
+    cells: tiles.Cells | None = None,
+    ragged: bool = False,
     one_block: bool = False,
 ) -> Slide:
+    """`cells` are the heat map's. Only Compare tiles needs them; Whole GPU offers the best."""
+    if problem := choice.problem():
+        return Slide("Explore", notice=Card(problem, actions=_way_out(choice)))
+
     def variant(one: Choice) -> Variant:
-        small = small_shape(one, ragged)
-        if one_block:
-            small = one.tile._replace(K=small.K)
-        made = Variant(scene_for(one.at(small)), _card(timings, one, pinned))
+        now = timed(timings, one)
+        made = Variant(None, card := time_card(timings, now.status, now.why, tab not in ANIMATED))
+        if tab in ANIMATED:
+            small = small_shape(one, ragged)
+            made.scene = scene_for(one.at(one.tile._replace(K=small.K) if one_block else small))
+            _beside_a_scene(card, now, tab)
+        if pinned:
+            made.second = pin_card(timed(timings, pinned), now)
+            if tab in ANIMATED:  # there is room for one card
+                made.card, made.second = replace(made.second, aside=card.aside), None
+        elif cells and tab in ("gpu", "tiles"):
+            made.second = tiles.best_card(timings, cells, now, faster_only=tab == "gpu")
+        elif tab == "gpu":
+            made.second = Card("Faster for this shape", note="Comparing tiles…", busy=True)
         if "swap" in one.settings:
             made.label, made.offsets = mapping_label(one), one.offsets
         return made
 
-    if problem := choice.problem():
-        notice = Card(problem)
-        if legal := presets.nearest_legal(choice):
-            notice.actions.append(_go_to(choice, legal, "Load the nearest legal choice: "))
-        return Slide("Explore", notice=notice)
-    if "swap" not in choice.settings:
-        return Slide("Explore", [variant(choice)])
-    variants = [variant(choice.changed(swap=swap)) for swap in (False, True)]
-    return Slide("Explore", variants, swap=bool(choice.settings["swap"]))
+    swaps = [choice.changed(swap=s) for s in (False, True)] if "swap" in choice.settings else []
+    made = Slide(
+        "Explore", list(map(variant, swaps or [choice])), bool(choice.settings.get("swap"))
+    )
+    where = f"at {words.compact(choice.shape)}"
+    if tab == "gpu":
+        made.gpu = whole_gpu.picture(timed(timings, choice))
+    elif tab == "thread":
+        made.picture = "thread"
+    elif tab == "tiles" and cells:
+        made.board = tiles.board(cells, choice)
+        made.source = (
+            f"The time of {choice.kernel} {where}. Large tiles reuse more, and small ones "
+            "make more blocks. A stronger blue is faster; click a cell."
+        )
+    elif tab == "ladder":
+        made.rungs = ladder.rung_bars(timings, choice)
+        made.source = (
+            f"Each kernel {where}, with the tiles that suit a large square. "
+            "A longer bar is faster; click a name."
+        )
+    return made
 
 
-def _go_to(old: Choice, new: Choice, opening: str = "") -> Action:
+def _way_out(choice: Choice) -> list[Action]:
     """Labelled with what it changes."""
-    changes = [f"{name} = {spell(v)}" for name, v in new.items if old.settings[name] != v]
-    changes += [new.shape.pretty] * (new.shape != old.shape)
-    return Action(opening + ", ".join(changes), params_of(new))
+    legal = presets.nearest_legal(choice) or presets.with_shorter_k(choice)
+    if not legal:
+        return []
+    changes = [f"{name} = {spell(v)}" for name, v in legal.items if choice.settings[name] != v]
+    changes += [legal.shape.pretty] * (legal.shape != choice.shape)
+    return [Action("Load the nearest legal choice: " + ", ".join(changes), params_of(legal))]
 
 
-def _counted(choice: Choice) -> dict[str, str]:
-    counts = counts_of(choice)
-    passes = counts.shared_load_wavefronts + counts.shared_store_wavefronts
-    return {
-        "sectors a request": f"{counts.global_load_sectors / counts.global_load_requests:.3g}",
-        "of passes from bank conflicts": f"{counts.shared_conflict_wavefronts / (passes or 1):.0%}",
-        "shared": f"{choice.shared_bytes:,} B",
-    }
-
-
-def _measured(choice: Choice, status: TimingStatus) -> dict[str, str]:
-    timing = status.timing
-    if not timing:
-        return {}
-    return {
-        "spread": words.spread(timing),
-        "GFLOP/s": words.three_digits(words.gflops(choice.shape, timing)),
-        "registers": str(timing.registers),
-        "spilled": f"{timing.spill_bytes} B",
-        "for cuBLAS": words.duration(timing.cublas_ms),
-    }
-
-
-def _listed(figures: dict[str, str]) -> str:
-    return " · ".join(f"{value} {name}" for name, value in figures.items())
-
-
-def _headline(status: TimingStatus) -> str:
-    if status.timing:
-        return f"{words.duration(status.timing.ms)}: {status.timing.share:.0%} of cuBLAS"
-    return {"missing": "Not recorded", "failed": "No time"}.get(status.state, status.note)
-
-
-def _card(timings: Timings, choice: Choice, pinned: Choice | None) -> Card:
-    statuses = [status := timings.status(choice)]
-    card = Card(_headline(status), f"timed at {words.compact(choice.shape)}")
-    if status.timing:
-        card.facts.append(_listed(_measured(choice, status)))
-    card.facts.append(f"Counted: {_listed(_counted(choice))}")
-    if pinned and pinned != choice:
-        statuses.append(timings.status(pinned))
-        alike = pinned.shape == choice.shape  # otherwise bars would compare unlike work
-        labels = {"This choice": choice, f"Pinned: {title_of(pinned)}": pinned}
-        for (label, which), one in zip(labels.items(), statuses, strict=True):
-            ms = one.timing.ms if one.timing else 0
-            label += f" at {words.compact(which.shape)}" * (not alike)
-            text = words.duration(ms) if ms and alike else words.outcome(one, which.shape)
-            card.bars.append(Bar(label, ms * alike, text, one is status))
-        card.aside *= alike
-    if isinstance(timings, Recorded) and status.state == "missing":
-        recorded = (row.choice for row in timings.recording.rows.values())
-        similar = (other for other in recorded if other.settings.keys() == choice.settings.keys())
-        if near := presets.nearest(choice, similar):
-            card.note = f"{timings.why} The nearest recorded choice:"
-            card.actions.append(_go_to(choice, near))
-            return card
-    return with_provenance(card, timings, statuses)
-
-
-def comparison(timings: Timings, pinned: Choice, current: Choice) -> list[list[str]]:
-    columns = []
-    for choice in (pinned, current):
-        status = timings.status(choice)
-        first = {"shape": words.compact(choice.shape), "time": _headline(status)}
-        first["threads a block"] = str(choice.threads)
-        columns.append(first | _counted(choice) | _measured(choice, status))
-    rows = [[name, *(c.get(name, "–") for c in columns)] for name in columns[0] | columns[1]]
-    return [["", f"Pinned: {title_of(pinned)}", f"Current: {title_of(current)}"], *rows]
+def _beside_a_scene(card: Card, now: Timed, tab: str) -> None:
+    work, timing = now.why.work, now.status.timing
+    card.actions.insert(0, Action("See the breakdown", {"view": "gpu"}))
+    if tab == "block":
+        conflicts = work.conflict_passes / (work.shared_passes or 1)
+        counted = [f"{work.used_share:.0%} of fetched bytes used"]
+        counted += [f"{conflicts:.0%} of passes from bank conflicts"] * bool(work.shared_bytes)
+        card.why = ""
+        card.facts.append(
+            "Counted: " + " · ".join([*counted, f"{now.choice.shared_bytes:,} B shared"])
+        )
+        if timing:
+            rate = words.three_digits(words.gflops(now.choice.shape, timing))
+            card.note = (
+                f"{words.spread(timing)} · {rate} GFLOP/s · {timing.registers} registers · "
+                f"{timing.spill_bytes} B spilled. {card.note}"
+            )
+    card.note = f"At {words.compact(now.choice.shape)}. {card.note}"

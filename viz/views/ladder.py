@@ -1,4 +1,4 @@
-"""Many choices side by side: the ladder, the heat map and their table."""
+"""Many choices side by side: the ladder, and a table of times."""
 
 import csv
 import io
@@ -11,7 +11,11 @@ from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.shape import Shape
 from tilescope.viz import charts, words
+from tilescope.viz.player.deck import Bar
 from tilescope.viz.timings import Recorded, Timings
+from tilescope.viz.views.timed import tiles_of, timed
+from tilescope.viz.views.traced import work_for
+from tilescope.viz.work import together
 
 IDEAS = {
     **{name: kernel.idea for name, kernel in KERNELS.items()},
@@ -21,7 +25,6 @@ IDEAS = {
 }
 FIGURES = ("ms", "ms_min", "ms_max", "cublas_ms", "registers", "spill_bytes", "shared_bytes")
 rungs = lru_cache(maxsize=32)(presets.ladder)
-heat_cells = lru_cache(maxsize=32)(presets.heat_map)
 
 
 def bar_chart(
@@ -39,18 +42,26 @@ def bar_chart(
     return charts.ladder_bars(bars) if bars else None, list(statuses.values())
 
 
-def heat_chart(timings: Timings, choice: Choice, run: bool) -> tuple[str, list[TimingStatus]]:
-    cells, statuses = [], []
-    for (row, column), cell in heat_cells(choice.kernel, choice.shape).items():
-        statuses.append(status := timings.status(cell, run))
-        ms = status.timing.ms if status.timing else None
-        text = words.duration(ms) if ms else "…" if status.state == "pending" else "–"
-        cells.append((row, column, ms, text, cell == choice))
-    rows = tuple(dict.fromkeys(cell[0] for cell in cells))
-    columns = sorted({cell[1] for cell in cells}, key=lambda t: [int(n) for n in t.split("×")])
-    blocked = choice.entry.thread_tile
-    titles = ("thread tile, TM×TN", "block tile, BM×BN") if blocked else ("", "tile")
-    return charts.heat_map(tuple(cells), titles, (rows, tuple(columns))), statuses
+def rung_bars(timings: Timings, choice: Choice) -> list[Bar]:
+    """At any shape: each rung's speed against the fastest's. The choice joins them."""
+    named = {name: rung for name, rung in rungs(choice.shape).items() if not rung.problem()}
+    named |= {} if choice in named.values() else {"this choice": choice}
+    together(work_for, named.values())
+    every = {name: timed(timings, rung) for name, rung in named.items()}
+    bars = [
+        one.bar(
+            name,
+            1 / one.ms,
+            IDEAS.get(name, f"{choice.kernel} {tiles_of(choice)}"),
+            one.choice == choice,
+        )
+        for name, one in every.items()
+    ]
+    timing = next((one.status.timing for one in every.values() if one.status.timing), None)
+    if timing:
+        ms = timing.cublas_ms
+        bars.append(Bar("cuBLAS", 1 / ms, words.duration(ms), note=IDEAS["cuBLAS"]))
+    return bars
 
 
 def as_csv(timings: Timings, choices: Iterable[Choice]) -> str:

@@ -15,6 +15,23 @@ export function actionButton(action, send) {
       });
 }
 
+/** A label, a note, a bar and a time on each row. @param {Bar[]} rows @param {Send | null} send */
+export function barRows(rows, send) {
+  const longest = Math.max(...rows.map((row) => row.value));
+  const cells = rows.flatMap(({ label, value, text, current, modelled, set, note }) => {
+    const look = `${current ? "current" : ""} ${modelled ? "modelled" : ""}`;
+    const bar = value > 0 && el("span", { className: "bar", style: `--part:${value / longest}` });
+    const name =
+      set && send && !current ? button(label, () => send(set), { className: "action" }) : label;
+    return [
+      span(current ? "current" : "", name),
+      div(`measure ${look}`, bar, span("", text)),
+      span("muted", note),
+    ];
+  });
+  return div(`rows${longest ? "" : " unmeasured"}`, ...cells);
+}
+
 /** @param {Card} card @param {Send | null} send */
 export function cardContents(card, send) {
   const longest = Math.max(...card.bars.map((bar) => bar.value), Number.MIN_VALUE);
@@ -26,7 +43,14 @@ export function cardContents(card, send) {
     return [span(look, label), div(`measure ${look}`, value > 0 && bar, span("", text))];
   });
   return [
-    div("heading", span("headline", card.headline), span("muted", card.aside)),
+    div(
+      "heading",
+      span(`headline${card.modelled ? " modelled" : ""}`, card.headline),
+      span("muted", card.aside),
+    ),
+    !!(card.reason || card.why) && div("reason", span("name", card.reason), card.why),
+    !!card.limits?.length && div("muted", "The busiest SM needs, modelled:"),
+    ...[card.limits, card.choices].map((rows) => !!rows?.length && barRows(rows, send)),
     bars.length > 0 && div("bars", ...bars),
     ...card.facts.map((fact) => div("fact", fact)),
     div(

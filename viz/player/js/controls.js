@@ -38,7 +38,11 @@ export function menu(label, ...items) {
  * @returns {{root: HTMLElement, show: (value: string, rejected?: string) => void}}
  */
 export function buildControl({ kind, name, label, options, hint }, send) {
-  const change = (/** @type {string} */ value) => send({ [name]: value });
+  const names = name.split(",");
+  const change = (/** @type {string} */ value) => {
+    const values = names.length > 1 ? value.split(",") : [value];
+    send(Object.fromEntries(names.map((one, n) => [one, values[n]])));
+  };
   if (kind === "buttons") {
     const { root, show } = segmented(label || hint, options, (value) => {
       show(value);

@@ -14,6 +14,7 @@ export class Header {
     this.swapSlot = div("mono swap");
     this.settings = div("settings");
     this.root = div("header", this.title, this.swapSlot, this.settings);
+    this.tabs = div("tabs");
     this.toggle = segmented("", [], () => {});
     /** @type {Map<string, any>} */
     this.built = new Map();
@@ -43,6 +44,10 @@ export class Header {
           made.show(control.value, deck.rejected[control.name]);
           return made.root;
         });
+    const { tabs } = deck;
+    const row = tabs && reused(tabs, () => buildControl(tabs, send));
+    row?.show(tabs?.value ?? "");
+    arrangeChildren(this.tabs, [row?.root ?? null, !!row && this.swapSlot]);
     const focused = this.settings.querySelector(":focus")?.getAttribute("name");
     const folded = nodesOf(true);
     arrangeChildren(/** @type {Element} */ (this.more.lastChild), folded);

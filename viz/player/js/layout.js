@@ -75,10 +75,13 @@ function depthInView(scene, { zoom, frame }) {
 export function arrange(scene, state, width, height, em) {
   const { rows, columns } = inView(scene, state);
   const ks = depthInView(scene, state);
+  const isClose = ["warp", "thread"].includes(state.zoom);
+  const [below, beside] = isClose ? [0, 0] : scene.overhang({ rows, columns });
+  const [down, across] = [rows.length + below, columns.length + beside];
   const [head, gap] = [1.6 * em, 1.1 * em];
   const [W, H] = [width - gap - 3, height - 2 * head - 0.4 * em];
   // Square cells where they are large enough to read; otherwise K gets a fixed share of the room.
-  const even = Math.min(W / (ks.length + columns.length), H / (ks.length + rows.length), 4.5 * em);
+  const even = Math.min(W / (ks.length + across), H / (ks.length + down), 4.5 * em);
   const least = scene.hasShared
     ? scene.cellsEach > 1 && state.zoom === "thread"
       ? 0.36
@@ -86,11 +89,11 @@ export function arrange(scene, state, width, height, em) {
     : 0.31;
   const side = Math.min(W, H);
   const corner = Math.min(Math.max(even * ks.length, least * side), 0.5 * side);
-  const fit = [(W - corner) / columns.length, (H - corner) / rows.length];
+  const fit = [(W - corner) / across, (H - corner) / down];
   const cell = Math.min(...fit, 4.5 * em);
   const [w, h] = fit.map((room) => (scene.cellsEach > 1 ? Math.min(room, 2 * cell) : cell));
   const depth = Math.min(corner, ks.length * (cell < 0.5 * em ? corner : Math.max(cell, even)));
-  const left = 1 + (width - 3 - corner - gap - w * columns.length) / 2;
+  const left = 1 + (width - 3 - corner - gap - w * across) / 2;
   const [x, y] = [left + corner + gap, 2 * head + corner + 0.3 * em];
   const [wide, tall] = [w * columns.length, h * rows.length];
   const names = scene.data.arrays.map((array) => array.name);
@@ -115,7 +118,7 @@ export function arrange(scene, state, width, height, em) {
     new Grid(scene.C, names[scene.C], { x, y, w: wide, h: tall }, rows, columns, scene.N),
     ...sharedGrids(scene, free, em),
   ];
-  return { grids, free };
+  return { grids, free, tile: { x, y, w: w * across, h: h * down } };
 }
 
 /** @param {import("./scene.js").Scene} scene @param {Box} free @param {number} em */

@@ -8,7 +8,7 @@ export function importFrom(sources, entry) {
   const addressOf = (name) => {
     if (!addresses[name]) {
       const text = sources[name].replace(
-        / from "\.\/(\w+\.js)";$/gm,
+        / from "\.\/([\w-]+\.js)";$/gm,
         (_, other) => ` from "${addressOf(other)}";`,
       );
       const file = new Blob([text, `\n//# sourceURL=${name}`], { type: "text/javascript" });

@@ -19,15 +19,17 @@ export function within(value, letters) {
 /** @param {Element} element */
 export function paletteOf(element) {
   const style = getComputedStyle(element);
-  const [a, b, c, ink, paper, blank, bad, pale, mid] = "a b c ink paper blank bad pale mid"
-    .split(" ")
-    .map((name) => style.getPropertyValue(`--${name}`));
+  const [a, b, c, ink, paper, blank, line, bad, pale, mid] =
+    "a b c ink paper blank line bad pale mid"
+      .split(" ")
+      .map((name) => style.getPropertyValue(`--${name}`));
   const em = Number.parseFloat(style.fontSize);
   return {
     hues: [a, b, c],
     ink,
     paper,
     blank,
+    line,
     bad,
     pale: +pale,
     mid: +mid,
@@ -36,11 +38,22 @@ export function paletteOf(element) {
   };
 }
 
+/** Cleared, sharp, and measured in CSS pixels. @param {HTMLCanvasElement} canvas */
+export function sizedPen(canvas) {
+  const { clientWidth, clientHeight } = canvas;
+  const [width, height] = [clientWidth, clientHeight].map((n) => Math.round(n * devicePixelRatio));
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  pen.clearRect(0, 0, clientWidth, clientHeight);
+  return pen;
+}
+
 /** @type {Map<string, CanvasPattern | string>} */
 const hatchings = new Map();
 
 /** @param {CanvasRenderingContext2D} pen @param {string} colour */
-function hatching(pen, colour) {
+export function hatching(pen, colour) {
   const known = hatchings.get(colour);
   if (known) return known;
   const tile = new OffscreenCanvas(5, 5);

@@ -121,7 +121,9 @@ function tilesPanel(scene, { thread }) {
   ];
   return levels.map(([look, name, threads, holds]) => {
     const { rows, columns } = scene.extent(threads);
-    const size = ` ${rows.length} × ${columns.length}, ${holds}`;
+    const isCut = look === "pale" && scene.overhang({ rows, columns }).some(Boolean);
+    const inside = `${rows.length} × ${columns.length}`;
+    const size = ` ${isCut ? `${scene.data.tile.join(" × ")} (${inside} in C)` : inside}, ${holds}`;
     return div("large", span(`swatch hue2 ${look}`), span("name", name), size);
   });
 }

@@ -4,7 +4,7 @@ import { div, el, fill, span, upTo } from "./dom.js";
 import { arrange, boxOfCell } from "./layout.js";
 import { marksAt, marksFor } from "./marks.js";
 import { slideTiles, sweepLanes, unrollRows } from "./motion.js";
-import { around, outline, paintGrid, paletteOf } from "./paint.js";
+import { around, hatching, outline, paintGrid, paletteOf, sizedPen } from "./paint.js";
 
 const MOTION_MS = 650;
 
@@ -57,12 +57,7 @@ export class Picture {
     this.legend.hidden = inCorner;
     fill(this.legend, ...(inCorner ? [] : legendFor(scene, state, hatch)));
     const { clientWidth: width, clientHeight: height } = this.root;
-    for (const canvas of [this.still, this.moving]) {
-      const [w, h] = [width, height].map((side) => Math.round(side * devicePixelRatio));
-      if (canvas.width !== w || canvas.height !== h) Object.assign(canvas, { width: w, height: h });
-      penOf(canvas).setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-      penOf(canvas).clearRect(0, 0, width, height);
-    }
+    for (const canvas of [this.still, this.moving]) sizedPen(canvas);
     if (scene.frames[state.frame].phase === "memory") {
       const { motion, labels } = unrollRows(scene, state, width, height, palette);
       this.grids = [];
@@ -73,12 +68,14 @@ export class Picture {
       this.play(motion, speed / 3);
       return "";
     }
-    const { grids, free } = arrange(scene, state, width, height, palette.em);
+    const { grids, free, tile } = arrange(scene, state, width, height, palette.em);
     this.grids = grids;
     const { marks, moves, words } = hover
       ? { ...marksFor(scene, state, hover), moves: [] }
       : { ...marksAt(scene, state, hatch), words: "" };
     const pen = penOf(this.still);
+    pen.fillStyle = hatching(pen, palette.hues[2]);
+    pen.fillRect(tile.x, tile.y, tile.w, tile.h); // C covers all but what hangs over its edge
     for (const grid of grids) paintGrid(pen, grid, marks[grid.array], palette);
     paintTiles(pen, scene, state, grids, palette);
     const corner = scene.hasShared
@@ -189,6 +186,8 @@ function legendFor(scene, { frame, thread }, hatch) {
     },
     result: { "solid hue2": "finished", pale: "used", own: who },
   };
+  if (scene.overhang(scene.extent(scene.block(thread))).some(Boolean))
+    special.index["hatched hue2"] = "outside C";
   const keys = special[phase] ?? {
     solid: "in use now",
     mid: scene.hasShared && scene.warps > 1 && "by others",

@@ -7,7 +7,7 @@ import { Footer } from "./footer.js";
 import { Header } from "./header.js";
 import { listenForKeys } from "./keys.js";
 import { Notices } from "./notices.js";
-import { enter, leap, playheadOf, settle, startOf, step, variantOf } from "./playhead.js";
+import { enter, framesOf, leap, playheadOf, settle, startOf, step, variantOf } from "./playhead.js";
 import { unpack } from "./scene.js";
 import { packText, saveFile, savePng } from "./share.js";
 import { Stage } from "./stage.js";
@@ -58,6 +58,7 @@ export class Player {
     this.root = div(
       "deck waiting unopened",
       this.header.root,
+      this.header.tabs,
       this.notices.root,
       this.say,
       this.stage.root,
@@ -114,6 +115,7 @@ export class Player {
       this.root.isConnected ? this.draw(0) : this.life.abort(),
     );
     resized.observe(this.stage.picture.root);
+    resized.observe(this.stage.gpu.root);
     resized.observe(this.root);
     signal.onabort = () => {
       resized.disconnect();
@@ -135,7 +137,6 @@ export class Player {
     const deck = settings ? settings.receive(offered, draft ?? {}) : offered;
     if (!deck) return;
     if (isAnswer && deck.file) saveFile(deck.file);
-    if (deck.proposal) return this.send?.(deck.proposal);
     if (isAnswer) this.notices.show(deck.notices);
     editor?.show(deck);
     if (this.header.setDeck(deck, editor?.tools)) this.notices.show([]);
@@ -177,7 +178,7 @@ export class Player {
   /** The names along the timeline. */
   stops() {
     if (this.deck.slides.length > 1) return this.deck.slides.map((_, n) => String(n + 1));
-    return this.scene()?.frames.map((frame) => frame.label) ?? [];
+    return framesOf(this.deck, this.state).map((frame) => frame.label);
   }
 
   scene() {
@@ -198,7 +199,9 @@ export class Player {
     setText(this.say, asking ? slide.ask : state.revealed ? slide.answer : slide.say);
     this.say.classList.toggle("asking", asking);
     const stops = this.stops();
-    footer.transport.hidden = footer.view.hidden = footer.png.hidden = !stops.length;
+    footer.transport.hidden = !stops.length;
+    footer.view.hidden = !stops.length || (!isLesson && !this.scene());
+    footer.png.hidden = !stops.length && !slide.variants.length;
     if (stops.length) footer.timeline.show(stops, isLesson ? state.slide : state.frame);
     const speed = motion * Number(footer.speed.value);
     const caption = this.stage.show(slide, variantOf(deck, state), this.scene(), state, speed);

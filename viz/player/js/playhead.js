@@ -16,9 +16,13 @@ function sceneDataOf(deck, state) {
   return id ? deck.data[id] : null;
 }
 
+/** @param {Playable} deck @param {State} state @returns {{label: string, phase?: string}[]} */
+export const framesOf = (deck, state) =>
+  deck.slides[state.slide].gpu?.waves ?? sceneDataOf(deck, state)?.frames ?? [];
+
 /** The frames that the slide plays. @param {Playable} deck @param {State} state */
 function stopsOf(deck, state) {
-  return deck.slides[state.slide].frames ?? upTo(sceneDataOf(deck, state)?.frames.length ?? 1);
+  return deck.slides[state.slide].frames ?? upTo(framesOf(deck, state).length || 1);
 }
 
 /** The first or the last moment of a slide. @param {Playable} deck @param {number} slide @param {boolean} [atEnd] @returns {State} */
@@ -56,11 +60,12 @@ export function startOf(deck) {
 /** Keeps the playhead inside a scene that may have changed. @param {Playable} deck @param {State} state */
 export function settle(deck, state) {
   const scene = sceneDataOf(deck, state);
-  if (!scene) return state;
-  const threads = [...scene.block, ...scene.grid].reduce((a, b) => a * b);
+  const { length } = framesOf(deck, state);
+  if (!length) return state;
+  const threads = scene ? [...scene.block, ...scene.grid].reduce((a, b) => a * b) : 1;
   return {
     ...state,
-    frame: clamp(state.frame, 0, scene.frames.length - 1),
+    frame: clamp(state.frame, 0, length - 1),
     thread: clamp(state.thread, 0, threads - 1),
   };
 }
@@ -85,7 +90,7 @@ export function step(deck, state, way) {
 export function leap(deck, state, way) {
   if (deck.slides.length > 1)
     return deck.slides[state.slide + way] ? enter(deck, state.slide + way) : null;
-  const phases = sceneDataOf(deck, state)?.frames.map((frame) => frame.phase) ?? [];
+  const phases = framesOf(deck, state).map((frame) => frame.phase ?? frame.label);
   let frame = state.frame;
   while (phases[frame + way] && phases[frame] === phases[state.frame]) frame += way;
   return { ...state, frame, finding: null };
@@ -98,6 +103,7 @@ export function playheadOf(deck, state) {
   const all = {
     ...(deck.slides.length > 1 && { slide: slide + 1, revealed }),
     ...(deck.slides[slide].variants.length > 1 && { swap }),
+    ...(deck.slides[slide].gpu && { frame }),
     ...(scene && { frame, thread, zoom, panel }),
     ...(scene && finding && { finding: scene.findings.indexOf(finding) + 1 }),
   };

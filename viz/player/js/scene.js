@@ -168,6 +168,15 @@ export class Scene {
     };
   }
 
+  /** How far the tiles reach past C's last row and column, where those are in view. @param {{rows: number[], columns: number[]}} view */
+  overhang({ rows, columns }) {
+    return [rows, columns].map((seen, axis) => {
+      const [side, tile] = [this.data.shape[axis], this.data.tile[axis]];
+      const isWhole = seen.at(-1) === side - 1 && seen.length >= side % tile;
+      return isWhole ? (tile - (side % tile)) % tile : 0;
+    });
+  }
+
   /** @param {number} block */
   blockName(block) {
     const [x, y, z] = this.data.grid;

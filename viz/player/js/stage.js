@@ -1,12 +1,15 @@
 // The middle of the player: the picture and the code, or a lesson's chart, or a notice.
 
+import { heatMap, timeLegend } from "./board.js";
 import { captionFor } from "./caption.js";
-import { cardContents } from "./card.js";
+import { barRows, cardContents } from "./card.js";
 import { Chooser } from "./chooser.js";
 import { Code } from "./code.js";
 import { div, el, fill } from "./dom.js";
 import { findingsPanel, panelFor, panelKind } from "./panels.js";
 import { Picture } from "./picture.js";
+import { showThread } from "./thread-view.js";
+import { WholeGpuView } from "./whole-gpu.js";
 
 /** @type {Card} */
 const EDITED = {
@@ -46,10 +49,13 @@ export class Stage {
     this.panel = div("panel");
     this.findings = div("findings");
     this.card = div("card");
+    this.second = div("card second");
+    this.thread = div("thread-view");
+    this.gpu = new WholeGpuView(send);
     this.figure = el("div", { className: "figure-area", tabIndex: 0 });
-    this.left = div("left", this.chooser.root, this.picture.root, this.picture.legend);
-    this.right = div("right", this.code.root, this.panel, this.findings, this.card);
-    this.root = div("stage", this.figure, this.left, this.right);
+    this.left = div("left", this.chooser.root, this.picture.root, this.picture.legend, this.thread);
+    this.right = div("right", this.code.root, this.panel, this.findings, this.card, this.second);
+    this.root = div("stage", this.figure, this.gpu.root, this.left, this.right);
     /** @type {Map<Element, unknown>} */
     this.showing = new Map();
   }
@@ -73,14 +79,27 @@ export class Stage {
     const [editing, edited] = [!!this.code.editor, !!this.code.editor?.edited];
     const card = edited ? EDITED : slide.ask && !state.revealed ? null : variant?.card;
     const findings = (!edited && scene?.data.findings) || [];
-    const { notice, svg, table } = slide;
+    const { notice, svg, table, gpu, board, rungs } = slide;
+    const second = !edited && card && variant?.second;
+    const [isOverview, isClose] = [!!(gpu || board || rungs.length), slide.picture === "thread"];
+    this.root.classList.toggle("overview", isOverview);
+    this.root.classList.toggle("close-up", isClose);
     this.root.classList.toggle("edited", edited);
     this.scene = scene;
-    this.root.hidden = !scene && !notice && !svg && !table.length;
+    this.root.hidden = !scene && !notice && !svg && !table.length && !isOverview;
+    this.gpu.root.hidden = !gpu;
+    this.thread.hidden = !isClose;
+    this.picture.root.hidden = this.picture.legend.hidden = isClose;
+    this.code.root.hidden = isOverview;
     this.left.hidden = !scene;
-    this.right.hidden = !scene && !editing;
-    this.panel.hidden = !scene || (!!scene.data.findings.length && (editing || !!state.finding));
+    this.right.hidden = !scene && !editing && !(isOverview && slide.variants[0]?.card);
+    this.panel.hidden =
+      !scene ||
+      isClose ||
+      !!second ||
+      (!!scene.data.findings.length && (editing || !!state.finding));
     this.refill(this.card, card, () => (card ? cardContents(card, this.send) : []));
+    this.refill(this.second, second, () => (second ? cardContents(second, this.send) : []));
     this.refill(this.findings, findings.length > 0 && findings, () =>
       findingsPanel(findings, (finding) =>
         this.onChange({ finding, frame: finding.frame, thread: finding.thread }),
@@ -92,11 +111,17 @@ export class Stage {
       const open = findings.length <= 2 || findings[n] === (state.finding ?? findings[0]);
       node.classList.toggle("brief", !open);
     }
-    this.refill(this.figure, !scene && slide, () => figureContents(slide, this.send));
+    this.refill(this.figure, !scene && !gpu && slide, () => figureContents(slide, this.send));
     this.figure.classList.toggle("veiled", !!slide.ask && !state.revealed);
     this.code.show(scene, state, this.folded, slide.line);
     this.code.scroll();
+    if (gpu) return this.gpu.show(gpu, state.frame, speed);
     if (!scene) return slide.source;
+    if (isClose) {
+      showThread(this.thread, scene, state, (thread) => this.onChange({ thread }));
+      this.chooser.show(scene, state);
+      return captionFor(scene, state);
+    }
     const hatch = !this.panel.hidden && panelKind(scene, state) === "sectors";
     const hovered = this.picture.draw(scene, state, { hover: this.hover, hatch, speed });
     // Last, because the parts above measure the page, and would wait for these to be laid out.
@@ -109,12 +134,14 @@ export class Stage {
 }
 
 /** @param {Slide} slide @param {Send | null} send */
-function figureContents({ notice, svg, table, title }, send) {
+function figureContents({ notice, svg, table, title, board, rungs }, send) {
   const row = (/** @type {string[]} */ cells, /** @type {"th" | "td"} */ tag) =>
     el("tr", {}, ...cells.map((cell, n) => el(tag, { "data-heading": table[0][n] }, cell)));
   const [head, ...rows] = table;
   return [
     notice && el("div", { className: "card notice", role: "alert" }, ...cardContents(notice, send)),
+    board && heatMap(board, send),
+    rungs.length > 0 && div("ladder", barRows(rungs, send), timeLegend()),
     // The one piece of markup in a deck: Vega's own drawing of one of our charts.
     !!svg && el("div", { className: "chart", role: "img", "aria-label": title, innerHTML: svg }),
     !!head &&

@@ -48,6 +48,7 @@
  * @property {number[]} shape
  * @property {number[]} block
  * @property {number[]} grid
+ * @property {number[]} tile a block's rows and columns of C, or 1 by 1 if they are not known
  * @property {string} text
  * @property {string[]} settings its lines that give sizes
  * @property {number[]} body the kernel's first and last line
@@ -64,7 +65,43 @@
  */
 
 /** @typedef {{label: string, set: Params | null, href: string, unless: Params | null}} Action */
-/** @typedef {{label: string, value: number, text: string, current: boolean}} Bar */
+
+/**
+ * @typedef {object} Bar
+ * @property {string} label
+ * @property {number} value
+ * @property {string} text
+ * @property {boolean} current
+ * @property {boolean} modelled
+ * @property {Params | null} set what a click on the label changes
+ * @property {string} note
+ */
+
+/**
+ * @typedef {object} Wave
+ * @property {string} label
+ * @property {string} caption
+ * @property {number} first block
+ * @property {number[]} tiles numbered row by row, in the blocks' order
+ * @property {boolean} from_end only the tiles of later waves are still to do
+ * @property {string} reads
+ * @property {string} tally
+ */
+
+/**
+ * @typedef {object} WholeGpu
+ * @property {number[]} shape of C
+ * @property {number[]} tile
+ * @property {string} device
+ * @property {number} sms
+ * @property {number} resident
+ * @property {string} room
+ * @property {string} outside
+ * @property {Wave[]} waves
+ * @property {Params[][]} inside leads into a block: by whether it is in the last row, and column
+ */
+
+/** @typedef {{titles: string[], rows: string[], columns: string[], cells: (Bar | null)[][]}} Board */
 
 /**
  * @typedef {object} Control
@@ -86,9 +123,21 @@
  * @property {string} note
  * @property {boolean} busy
  * @property {Action[]} actions
+ * @property {boolean} [modelled] the headline's figure
+ * @property {string} [reason]
+ * @property {string} [why]
+ * @property {Bar[]} [limits]
+ * @property {Bar[]} [choices]
  */
 
-/** @typedef {{scene: string | null, card: Card | null, label: string, offsets: string[]}} Variant */
+/**
+ * @typedef {object} Variant
+ * @property {string | null} scene
+ * @property {Card | null} card
+ * @property {Card | null} second
+ * @property {string} label
+ * @property {string[]} offsets
+ */
 
 /**
  * @typedef {object} Slide
@@ -101,6 +150,10 @@
  * @property {string} say
  * @property {string} ask
  * @property {string} answer
+ * @property {"" | "thread"} picture
+ * @property {WholeGpu | null} gpu
+ * @property {Board | null} board
+ * @property {Bar[]} rungs
  * @property {string} svg
  * @property {string[][]} table
  * @property {string} source
@@ -115,6 +168,7 @@
  * @property {Record<string, string>} scenes packed, by id
  * @property {Control[]} controls
  * @property {Action[]} actions
+ * @property {Control | null} tabs
  * @property {string} below what the page has under the player
  * @property {{text: string, picker: string, max_characters: number, max_lines: number} | null} editor
  * @property {Params | null} before where the clicker goes from the first slide
@@ -127,7 +181,6 @@
  * @property {Params} kept those, and the ones that are not in use just now
  * @property {Params} rejected
  * @property {string[]} notices
- * @property {Params | null} proposal a change that a widget outside the player asks for
  * @property {Action[]} downloads
  * @property {{name: string, text: string} | null} file
  * @property {{address: string, qr: string} | null} join

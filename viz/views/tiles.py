@@ -1,0 +1,75 @@
+"""One kernel over many tiles, at one shape: the heat map, and the best of it."""
+
+import math
+from functools import lru_cache
+
+from tilescope.kernels.choices import presets
+from tilescope.kernels.choices.choice import Choice
+from tilescope.viz import words
+from tilescope.viz.player.deck import Action, Board, Card
+from tilescope.viz.timings import Timings
+from tilescope.viz.views.timed import Timed, tiles_of, timed
+from tilescope.viz.views.traced import work_for
+from tilescope.viz.work import in_line, is_ready, together
+
+OFFERED = 3
+CLEARLY_FASTER = 0.96
+SLOWEST_SHADED = 4  # times the best
+Cells = dict[tuple[str, str], Timed]
+heat_map = lru_cache(maxsize=64)(presets.heat_map)
+
+
+def are_ready(choice: Choice) -> bool:
+    return all(is_ready(work_for, cell) for cell in heat_map(choice).values())
+
+
+def cells_for(timings: Timings, choice: Choice, run: bool = False) -> Cells:
+    with in_line("heat maps"):  # so that no picture waits behind one
+        together(work_for, heat_map(choice).values())
+    return {labels: timed(timings, cell, run) for labels, cell in heat_map(choice).items()}
+
+
+def _ranked(cells: Cells) -> list[Timed]:
+    return sorted(cells.values(), key=lambda one: one.ms)
+
+
+def board(cells: Cells, choice: Choice) -> Board:
+    def area(label: str) -> tuple[int, list[int]]:
+        return math.prod(sides := list(map(int, label.split("×")))), sides
+
+    ranked, rows = _ranked(cells), list(dict.fromkeys(row for row, _ in cells))
+    columns = sorted({column for _, column in cells}, key=area)
+    bars = {}
+    for labels, one in cells.items():
+        rank = ranked.index(one) + 1
+        shade = max(0, 1 - math.log(one.ms / ranked[0].ms, SLOWEST_SHADED))
+        bars[labels] = one.bar(
+            str(rank) * (rank <= OFFERED), shade, one.why.reason.headline, one.choice == choice
+        )
+    titles = ["Thread tile", "Block tile"] if choice.entry.thread_tile else ["Mapping", "Tile"]
+    return Board(titles, rows, columns, [[bars.get((r, c)) for c in columns] for r in rows])
+
+
+def best_card(timings: Timings, cells: Cells, current: Timed, faster_only: bool) -> Card:
+    def is_faster(one: Timed) -> bool:
+        """Like against like, so that the model's error does not pass for a gain."""
+        if one.status.timing and current.status.timing:
+            return one.ms < CLEARLY_FASTER * current.ms
+        return one.why.time.ms < CLEARLY_FASTER * current.why.time.ms and one.ms < current.ms
+
+    best = [one for one in _ranked(cells) if not faster_only or is_faster(one)][:OFFERED]
+    card = Card("Faster for this shape" if faster_only else "The best three")
+    for one in best:
+        blocks = words.plural(one.why.plan.blocks, "block")
+        card.choices.append(
+            bar := one.bar(tiles_of(one.choice), 0, blocks, one.choice == current.choice)
+        )
+        bar.text += " modelled" if bar.modelled else " measured" if timings.is_live else " recorded"
+    if not best:
+        card.why = f"No other tile of {current.choice.kernel} that was compared is clearly faster."
+        card.actions.append(Action("See the other kernels", {"view": "ladder"}))
+    card.busy = any(one.status.state == "pending" for one in cells.values())
+    untimed = sum(one.status.state == "missing" for one in cells.values())
+    if timings.is_live and untimed and not faster_only:
+        card.actions.append(Action(f"Measure the other {untimed} here", {"measure": "true"}))
+    return card
