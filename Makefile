@@ -14,6 +14,8 @@ RIVALS_cu13 := .venv/extra-cu12
 AFRESH := $(if $(wildcard $(RIVALS_$(GPU_EXTRA))),--clear)
 # Without a GPU, Linux can still compile every kernel to PTX.
 COMPILER := $(or $(EXTRAS),$(if $(filter Linux,$(shell uname)),.venv/extra-ptx))
+# Tests on a GPU take turns, or they would disturb each other's times.
+WORKERS := $(if $(GPU_EXTRA),,-n 2 --dist loadfile)
 
 .PHONY: run test lint $(if $(AFRESH),.venv/base)
 
@@ -21,7 +23,7 @@ run: .venv/base $(EXTRAS)
 	$(BIN)/tilescope $(ARGS)
 
 test: .venv/extra-test $(COMPILER)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(WORKERS) $(ARGS)
 
 lint: .venv/extra-lint .venv/extra-test node_modules
 	mkdir -p .venv/named && ln -sfn ../.. .venv/named/tilescope

@@ -2,7 +2,7 @@ import pytest
 
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
-from tilescope.kernels.choices.presets import nearest_legal
+from tilescope.kernels.choices.presets import nearest_legal, with_shorter_k
 from tilescope.kernels.choices.specialise import read_file
 from tilescope.kernels.shape import Shape, cube
 
@@ -35,4 +35,4 @@ def test_the_swap_moves_the_remainder_and_never_the_block_index():
 def test_an_illegal_choice_is_a_lesson_with_a_way_out(kernel, settings, lesson):
     choice = choose(kernel, cube(4096), **settings)
     assert lesson in choice.problem()
-    assert nearest_legal(choice).problem() is None
+    assert (nearest_legal(choice) or with_shorter_k(choice)).problem() is None

@@ -55,26 +55,23 @@ def stepping(page: Any, url: str) -> None:
     )
 
 
-def changes(page: Any, url: str) -> None:
+def changes(page: Any, url: str, tab: str, shape: str) -> None:
     """Each choice is new to the server, so nothing comes from a cache."""
-    page.goto(f"{url}/explore?kernel=tiled")
+    page.goto(f"{url}/explore?kernel=tiled&view={tab}&shape={shape}")
+    waits = []
     for name, value in [
-        ("kernel", "register"),
-        ("kernel", "vector"),
-        ("kernel", "warp"),
-        ("kernel", "pipelined"),
-        ("TM", "8"),
+        *(("kernel", kernel) for kernel in ("register", "vector", "warp", "pipelined")),
         ("BK", "16"),
     ]:
         settled(page).wait_for_timeout(1500)
-        ms = page.locator(f"select[name={name}]").evaluate(CHANGE, value)
-        print(f"{name} = {value}: new picture after {ms / 1000:.2f} s")
+        waits.append(page.locator(f"select[name={name}]").evaluate(CHANGE, value) / 1000)
+    print(f"{tab} at {shape}: new picture after", ", ".join(f"{wait:.2f} s" for wait in waits))
 
 
 async def payloads(url: str) -> None:
     async with Viewer(url) as viewer:
         for query in ("kernel=register", "kernel=pipelined", "kernel=warp&BK=32&ragged=true"):
-            await viewer.visit("explore", query)
+            await viewer.visit("explore", f"{query}&view=block")
             print(f"{query}: {len(viewer.deck_json) / 1e6:.2f} MB sent")
 
 
@@ -82,7 +79,8 @@ if __name__ == "__main__":
     with serving() as server:
         with chromium() as browser:
             tab = browser.new_page(viewport={"width": 1366, "height": 768})
-            changes(tab, server.url)
-            for path in ("/?shape=32x32x32&swap=true", "/explore?kernel=pipelined"):
+            for view, side in [("gpu", 1500), ("block", 4096), ("block", 1001), ("tiles", 777)]:
+                changes(tab, server.url, view, f"{side}x{side}x{side}")
+            for path in ("/?shape=32x32x32&swap=true", "/explore?kernel=pipelined&view=block"):
                 stepping(tab, server.url + path)
         asyncio.run(payloads(server.url))

@@ -37,26 +37,22 @@ def against_the_simulator(tile: int) -> None:
     )
 
 
-def whole_command(kernel: str, shape: str) -> None:
+def whole_command(words: str) -> None:
     started, peak = time.monotonic(), 0
-    command = [
-        sys.executable,
-        str(ROOT / "launcher.py"),
-        "trace",
-        kernel,
-        "--shape",
-        shape,
-        "--json",
-    ]
+    command = [sys.executable, str(ROOT / "launcher.py"), *words.split(), "--json"]
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.01)
-    print(f"trace {kernel} at {shape}: {time.monotonic() - started:.2f} s, {peak >> 20} MB")
+    print(f"{words}: {time.monotonic() - started:.2f} s, {peak >> 20} MB")
 
 
 if __name__ == "__main__":
     for name in KERNELS:
-        whole_command(name, "4096x4096x256" if name == "whole_rows" else "4096x4096x4096")
+        depth = 256 if name == "whole_rows" else 4096
+        for verb in ("trace", "explain"):
+            whole_command(f"{verb} {name} --shape 4096x4096x{depth}")
+    for shape in ("4096x4096x4096", "1000x1000x1000", "77x3000x5001"):
+        whole_command(f"explain --shape {shape}")
     for side in (16, 32):
         against_the_simulator(side)

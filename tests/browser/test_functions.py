@@ -5,24 +5,30 @@ import json
 import pytest
 
 from tests.viz.test_scenes import A, B, example
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.shape import Shape
 from tilescope.viz.player.bundle import FOLDER
 from tilescope.viz.player.scene import scene_of
+from tilescope.viz.player.scenes import animate
 
 SOURCES = {path.name: path.read_text() for path in FOLDER.glob("js/*.js")}
 
 
 @pytest.fixture(scope="module")
 def call(browser):
-    """Evaluates an expression that may use one module's exports, `m`, and both scenes."""
+    """Evaluates an expression that may use one module's exports, `m`, and the scenes by name."""
     page = browser.new_page()
     page.add_script_tag(
         content=SOURCES["loader.js"].replace("export ", "") + f"const all = {json.dumps(SOURCES)};"
     )
-    for kernel in ("flat", "tiled"):
+    scenes = {kernel: scene_of(example(kernel), single_ks=0) for kernel in ("flat", "tiled")}
+    for kernel in ("vector", "warp", "pipelined"):
+        scenes[kernel] = animate(choose(kernel, Shape(32, 64, 12), BM=32, BN=64, BK=4, TM=4, TN=4))
+    for kernel, scene in scenes.items():
         page.evaluate(
             "async ([name, packed]) => {"
             "window[name] = await (await importFrom(all, 'scene.js')).unpack(packed)}",
-            [kernel, scene_of(example(kernel), single_ks=0).packed],
+            [kernel, scene.packed],
         )
     yield lambda module, expression: page.evaluate(
         f"async () => {{ const m = await importFrom(all, '{module}.js'); return {expression} }}"
@@ -76,3 +82,19 @@ def test_a_value_too_long_for_its_cell_is_marked_and_is_whole_on_hover(call):
     hovered = "m.marksFor(tiled, {frame: 7, thread: 0}, {array, address: 1}).words"
     in_c, in_shared = call("marks", f"[tiled.C, tiled.shared[0]].map((array) => {hovered})")
     assert f"holds {A[0] @ B[:, 1]}," in in_c and f"holds {A[0, 3]}." in in_shared
+
+
+def test_a_warp_tile_is_compact_and_reads_fewer_words(call):
+    assert call("one-thread", "m.laneMap(vector, 0)") == [list(range(16)), list(range(16, 32))]
+    assert call("one-thread", "m.laneMap(pipelined, 0)")[1] == list(range(1, 16, 2))
+    reads = call("one-thread", "[vector, warp].map((scene) => m.readsPerK(scene, 0))")
+    assert [one["words"] for one in reads] == [[8, 64], [16, 32]]
+    assert (reads[0]["loads"], reads[0]["values"], reads[0]["products"]) == (2, 8, 16)
+
+
+@pytest.mark.parametrize("kernel, overlaps", [("warp", False), ("pipelined", True)])
+def test_only_two_buffers_load_while_they_multiply(call, kernel, overlaps):
+    stretches = call("one-thread", f"m.orderOfWork({kernel})")
+    loads, sums = ([s for s in stretches if s["row"] == row] for row in ("loads", "sums"))
+    assert [s["step"] for s in loads] == [s["step"] for s in sums] == [0, 1, 2]
+    assert (loads[1]["from"] < sums[0]["to"]) == overlaps

@@ -133,7 +133,7 @@ def test_each_page_remembers_its_settings_by_menu_and_by_link(visit):
 
 
 def test_changes_that_overtake_their_answers_all_count_and_in_order(visit):
-    page = visit("/explore?kernel=tiled", script=WIRE)
+    page = visit("/explore?kernel=tiled&view=block", script=WIRE)
     page.evaluate("window.held = []")
     page.locator("select[name=tile]").select_option("8")
     page.get_by_role("button", name="Pin").click()

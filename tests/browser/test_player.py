@@ -107,23 +107,34 @@ def test_explore_from_an_illegal_choice_to_the_heat_map_and_the_roofline(visit):
     expect(page.locator("select[name=tile]")).to_have_value("32")
     page.get_by_role("button", name="Pin").click()
     settled(page).locator("select[name=kernel]").select_option("warp")
-    expect(page.locator(".right .card")).to_contain_text("Pinned: tiled 32×32")
-    cell = (
-        settled(page)
-        .locator("[role=graphics-symbol][aria-label*='64×128'][aria-label*='8×4']")
-        .first
-    )
-    cell.scroll_into_view_if_needed()
-    cell.click(force=True)
-    expect(page.locator("select[name=BM]")).to_have_value("64")
-    expect(page.locator("select[name=TN]")).to_have_value("4")
+    expect(page.locator(".second")).to_contain_text("Pinned: tiled 32×32")
+    settled(page).get_by_role("button", name="Compare tiles").click()
+    page.get_by_role("button", name="64×128, 8×4: ").first.click()
+    expect(page.locator("select[name='BM,BN']")).to_have_value("64,128")
+    expect(page.locator("select[name='TM,TN']")).to_have_value("8,4")
     table = download(page, "CSV").path().read_text()
     assert "warp,,,,64,128," in table and "tiled,32,false,plain," in table
     page.locator(".deck").get_by_role("link", name="Roofline").click()
     expect(page.locator(".verdict")).to_contain_text("256 threads, each with 32")
     page.get_by_role("link", name="Open in Explore").click()
     expect(page.locator("select[name=kernel]")).to_have_value("warp")
-    expect(page.locator("select[name=BM]")).to_have_value("64")
+    expect(page.locator("select[name='BM,BN']")).to_have_value("64,128")
+
+
+def test_from_the_whole_gpu_into_an_edge_block_and_one_lane_and_to_a_toy_and_back(visit):
+    page = visit("/explore?kernel=register&BM=64&BN=64&TM=4&TN=4&shape=100x100x20")
+    expect(page.locator(".caption")).to_contain_text("only 4 blocks, so 128 SMs wait")
+    tiles = page.locator(".whole-gpu canvas").first
+    side = min(tiles.bounding_box()[name] for name in ("width", "height"))
+    tiles.click(position={"x": 0.7 * side, "y": 0.7 * side})
+    expect(page.locator(".panel")).to_contain_text("64 × 64 (36 × 36 in C)")
+    page.get_by_role("button", name="Warp and thread").click()
+    page.locator(".lane-map").get_by_role("button", name="5", exact=True).click()
+    expect(page.locator(".registers")).to_contain_text("Lane 5")
+    page.get_by_role("button", name="Toy size").click()
+    expect(page.locator(".code")).to_contain_text("8, 8, 4")
+    page.get_by_role("button", name="Back to 100").click()
+    expect(page.locator("select[name='BM,BN']")).to_have_value("64,64")
 
 
 def test_the_roofline_slider_hits_the_wall_and_practice_checks_an_answer(visit):
@@ -213,7 +224,7 @@ def test_upload_gallery_and_awkward_shapes(visit):
 
 
 def test_copy_link_restores_everything_in_a_fresh_browser(visit):
-    page = visit("/explore?kernel=tiled&tile=16")
+    page = visit("/explore?kernel=tiled&tile=16&view=block")
     page.get_by_role("spinbutton", name="Thread").fill("37")
     page.locator(".deck h1").click()
     press(page, "ArrowRight", "ArrowRight", "ArrowRight", "s")

@@ -43,7 +43,7 @@ def assert_nothing_is_clipped(page, size):
 
 def test_no_label_or_table_is_clipped(visit):
     page = visit("/roofline?device=h100&tile=80", (1024, 700))
-    for name, charts in [("Roofline", 1), ("Coalescing", 2), ("Tiling", 1), ("Explore", 2)]:
+    for name, charts in [("Roofline", 1), ("Coalescing", 3), ("Tiling", 1)]:
         if name != "Roofline":
             page.get_by_test_id("stHeader").get_by_role("link", name=name).click()
             page.wait_for_function("(name) => document.title.startsWith(name)", arg=name)

@@ -15,6 +15,9 @@ PAGES = [
     "/?frame=5&swap=true",
     "/tiling?frame=5",
     "/explore?frame=6",
+    "/explore?kernel=pipelined&shape=1000x1000x1000",
+    "/explore?kernel=pipelined&view=thread&frame=6",
+    "/explore?view=tiles",
     "/your-kernel?example=one-barrier",
     "/your-kernel?example=early-return&block=8x8",
     "/your-kernel?shape=5x7&function=absent",
@@ -33,8 +36,8 @@ MEASURE = """(deck) => {
     return box.left < 0 || box.top < 0 ||
       box.right > innerWidth + 1 || box.bottom > innerHeight + 1;
   });
-  const boxes = shown
-    .filter((e) => e.matches(".panel, .findings, .caption, .say, .right, .figure-area, .source"));
+  const boxes = shown.filter((e) =>
+    e.matches(".panel, .findings, .caption, .say, .right, .figure-area, .source, .thread-view"));
   const burst = boxes
     .filter((e) => e.scrollWidth > e.clientWidth + 2 || e.scrollHeight > e.clientHeight + 2);
   return {

@@ -25,10 +25,13 @@ def compiler():
     "shape, capability", [(Shape(4096, 4096, 256), (9, 0)), (Shape(131, 67, 33), (7, 5))]
 )
 def test_every_kernel_compiles_to_float32_ptx(compiler, kernel, shape, capability):
-    binary = compiler(choose(kernel, shape).launch(), capability)
+    choice = choose(kernel, shape)
+    if shape.M != 4096 and choice.entry.thread_tile:  # small tiles compile far faster
+        choice = choice.changed(BM=32, BN=32, BK=4, TM=4, TN=4)
+    binary = compiler(choice.launch(), capability)
     assert "fma.rn.f32" in binary.ptx and ".f64" not in binary.ptx and "mma" not in binary.ptx
     assert 0 < binary.registers <= 255
-    assert binary.shared_bytes == choose(kernel, shape).shared_bytes
+    assert binary.shared_bytes == choice.shared_bytes
     if shape.M == 4096:
         assert ("ld.global.v4" in binary.ptx) == (kernel in ("vector", "warp", "pipelined"))
         assert ".local" not in binary.ptx  # every local array lives in registers

@@ -49,7 +49,7 @@ def test_the_page_is_live_while_it_measures_and_the_result_is_cached(server):
 @pytest.mark.parametrize("page", ["explore", "lessons"])
 def test_other_pages_end_up_with_this_gpus_times(server, page):
     _, last = cards(server, page, slide=7 * (page == "lessons"))
-    assert "Measured here" in last["note"] and "ms" in str(last)
+    assert "Measured here" in last["note"] + last["aside"] and not last["modelled"]
 
 
 def test_a_new_setting_is_measured_after_the_worker_is_killed(server):

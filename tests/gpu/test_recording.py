@@ -5,10 +5,9 @@ import pytest
 
 from tests.support import DATA
 from tilescope.kernels.choices import presets
-from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu import counters, hashes, migrations
-from tilescope.kernels.gpu.recording import load, shipped
+from tilescope.kernels.gpu.recording import SHIPPED, load, shipped
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import cube
 
@@ -27,7 +26,7 @@ def changed(tmp_path, edit):
 def test_the_shipped_recording_covers_every_offered_choice_and_is_not_stale():
     statuses = {str(c): shipped().status(c) for c in presets.recorded(shipped().device)}
     assert [name for name, status in statuses.items() if not status.timing or status.stale] == []
-    assert sum(len(presets.heat_map(kernel, cube(4096))) for kernel in KERNELS) >= 60
+    assert load(SHIPPED).rows == shipped().rows  # which skips the schema
     assert all(
         shipped().status(c).counters.keys() == counters.RECORDED.keys()
         for c in presets.profiled(shipped().device)

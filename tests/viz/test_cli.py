@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from tests.benchmarks.standin import open_standin
-from tests.support import DATA, ROOT, rows
+from tests.support import DATA, NAIVE, ROOT, rows
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.gpu import live, recording, tune
 from tilescope.kernels.refusal import Refusal
@@ -180,3 +180,30 @@ def test_the_wheel_holds_every_file_and_claims_only_its_own_name(tmp_path):
     )
     assert "matches NumPy" in done.stdout
     assert f"theirs True {tmp_path / 'site/tilescope/kernels/shape.py'}" in done.stdout
+
+
+def test_explain_adds_to_benchs_row_and_keeps_the_model_out_of_ms(run):
+    [bench], [row] = (
+        run(f"{c} pipelined --shape 1000x1000x1000 --json")[1] for c in ("bench", "explain")
+    )
+    assert bench.items() <= row.items()
+    assert (row["blocks"], row["waves"], row["idle_sms"]) == (64, 1, 68)
+    assert row["limit"] == max(row["limits"], key=row["limits"].get) and "68" in row["reason"]
+    status, [other], _ = run("explain pipelined --shape 1000x1000x1001 --json")
+    assert (status, other["ms"], other["gflops"]) == (0, None, None) and other["modelled_ms"] > 0
+
+
+def test_explain_lists_the_best_with_the_recorded_among_them(run):
+    _, found, _ = run("explain --shape 1000x1000x1000 --json")
+    times = [row["ms"] or row["modelled_ms"] for row in found]
+    assert times == pytest.approx(sorted(times), rel=0.01) and times[0] < 0.065
+    assert 0.05952 in [row["ms"] for row in found[:10]] and None in [row["ms"] for row in found]
+
+
+def test_explain_takes_a_file_at_a_large_shape(run, tmp_path):
+    (path := tmp_path / "mine.py").write_text(NAIVE)
+    status, out, _ = run("explain --shape 8192x8192x8192 --block 16x16", path)
+    assert status == 0 and "modelled for NVIDIA H100" in out
+    path.write_text(NAIVE.replace("A.shape[1])", "A.shape[1] - 1)"))
+    status, [row], _ = run("explain --shape 8192x8192x8192 --block 16x16 --json", path)
+    assert (status, row["modelled_ms"]) == (1, None) and "wrong-result" in row["note"]

@@ -86,11 +86,20 @@ def test_any_tile_choice_animates_or_teaches(app):
         assert len(json.dumps(deck)) < 5e6
 
 
-def test_an_unrecorded_choice_still_animates_and_offers_the_nearest(app):
+def test_an_unrecorded_choice_gets_a_modelled_time_and_a_reason(app):
     [deck] = visit(app, ("explore", {"kernel": "warp", "shape": "4000x4000x4000"}))
     card = deck["slides"][0]["variants"][0]["card"]
-    assert deck["scenes"] and card["headline"] == "Not recorded" and "sectors" in card["facts"][-1]
-    assert card["actions"][0]["set"]["shape"] == "4096x4096x4096"
+    assert card["modelled"] and card["reason"] and deck["slides"][0]["gpu"]
+    assert not deck["slides"][0]["variants"][0]["second"]["busy"]  # the offers have followed
+
+
+def test_a_pasted_kernel_gets_explores_card_unless_it_is_wrong(app):
+    links = [{"example": name, "why": "true"} for name in ("x-on-rows", "short-loop")]
+    slow, wrong = (
+        d["slides"][0]["variants"][0] for d in visit(app, *[("your-kernel", q) for q in links])
+    )
+    assert slow["second"]["modelled"] and slow["second"]["limits"]
+    assert wrong["second"] is None and "≈" not in str(wrong["card"])
 
 
 @pytest.mark.parametrize(
@@ -110,11 +119,13 @@ def test_a_size_that_cannot_be_traced_leaves_the_last_good_one_and_its_trace(
 
 
 def test_a_link_spells_out_every_setting(app):
-    [deck] = visit(app, ("explore", {}))
+    [deck] = visit(app, ("explore", {"kernel": "pipelined"}))
     assert deck["params"].keys() == {
         "kernel",
         *KERNELS["pipelined"].settings,
         "shape",
+        "view",
+        "toy",
         "ragged",
         "pin",
     }

@@ -138,12 +138,11 @@ def test_the_tiling_headline_says_which_way_each_figure_goes(tile, depth, words)
 def test_times_at_two_shapes_get_no_bars_and_each_names_its_shape():
     slide = explore.slide(RECORDED, choose("flat", cube(4096)), pinned=choose("flat", cube(1000)))
     card = slide.variants[0].card
-    assert [(bar.label[-5:], bar.value) for bar in card.bars] == [("4096³", 0), ("1000³", 0)]
-    assert not card.aside
+    assert [(bar.note, bar.value) for bar in card.choices] == [("at 1000³", 0), ("at 4096³", 0)]
 
 
 def test_a_lessons_card_neither_contradicts_its_answer_nor_gives_the_next_one():
-    blocks = lesson_deck("coalescing", RECORDED)[0].slides[9].variants[0].card
+    blocks = lesson_deck("coalescing", RECORDED)[0].slides[10].variants[0].card
     assert "1.00×" in blocks.headline
     cards = [
         v.card for s in lesson_deck("tiling", RECORDED)[0].slides for v in s.variants if v.card

@@ -1,0 +1,88 @@
+"""The time model against timings from an H100, and its reasons on cases whose cause is known."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.benchmarks.fit import surveyed
+from tests.support import NAIVE, job
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.costs.difference import difference
+from tilescope.kernels.costs.explain import explain
+from tilescope.kernels.costs.pasted import checked
+from tilescope.kernels.costs.work import work_of_choice
+from tilescope.kernels.gpu.recording import shipped
+from tilescope.kernels.model.devices import DEVICES
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape, cube
+
+H100 = shipped().device
+X_ON_ROWS = NAIVE.replace("j, i = cuda", "i, j = cuda")
+
+
+def why(kernel, shape, device=H100, **settings):
+    return explain(work_of_choice(choose(kernel, shape, **settings)), device)
+
+
+def test_the_model_is_near_the_measured_times():
+    times = random.Random(0).sample(list(surveyed().items()), 120)
+    errors = [abs(explain(work_of_choice(c), H100).time.ms / ms - 1) for c, ms in times]
+    assert np.median(errors) <= 0.10 and np.mean(np.less(errors, 0.25)) >= 0.85
+
+
+@pytest.mark.parametrize(
+    "kernel, shape, settings, headline",
+    [
+        ("pipelined", cube(1000), {}, "68 of the 132 SMs have no work"),
+        ("pipelined", Shape(2176, 2176, 2048), {}, "do not share out evenly"),
+        ("pipelined", Shape(64, 33_792, 512), {}, "50% of the work is past an edge"),
+        ("pipelined", cube(4096), {}, "Arithmetic is the limit"),
+        ("flat", cube(4096), {"swap": True}, "The loads are scattered"),
+        ("flat", cube(4096), {}, "The L1 cache is the limit"),
+        ("flat", cube(4096), {"tile": 4}, "only 16 of its 32 lanes"),
+        ("flat", cube(8), {}, "Starting the kernel"),
+        ("tiled", cube(4096), {}, "Shared memory is the limit"),
+        ("tiled", cube(4096), {"layout": "transposed"}, "the same banks"),
+        ("warp", cube(4096), {"BM": 256, "BN": 256}, "runs out of registers"),
+    ],
+)
+def test_the_reason_names_the_known_cause(kernel, shape, settings, headline):
+    assert headline in why(kernel, shape, **settings).reason.headline
+
+
+def test_the_main_difference_is_the_one_that_was_made():
+    smaller = why("pipelined", cube(1000), BM=64, TM=8, TN=4)
+    assert difference(why("pipelined", cube(1000)), smaller) == "leaves 68 SMs idle, against 4"
+    conflicted = why("tiled", cube(4096), layout="transposed")
+    assert "shared memory" in difference(conflicted, why("tiled", cube(4096)))
+
+
+def test_another_gpu_is_modelled_from_its_own_figures_and_called_unchecked():
+    on_t4 = why("pipelined", cube(4096), DEVICES["t4"])
+    assert on_t4.time.ms > cube(4096).flop / 8.1e9 and on_t4.plan.sms == 40
+    assert "unchecked on T4" in on_t4.trust
+    assert why("flat", cube(64), replace(H100, name="Mine", sms=None)).device == DEVICES["h100"]
+
+
+def test_a_pasted_mapping_costs_what_the_built_in_one_was_measured_to():
+    for text, swap in [(NAIVE, False), (X_ON_ROWS, True)]:
+        _, work, _ = checked(job(text, cube(4096), (32, 32)))
+        measured = shipped().status(choose("block2d", cube(4096), swap=swap)).timing.ms
+        assert explain(work, H100).time.ms == pytest.approx(measured, rel=0.1)
+
+
+def test_a_kernel_that_is_wrong_at_this_shapes_edges_gets_no_time():
+    unguarded = NAIVE.replace("i < C.shape[0] and j < C.shape[1]", "True")
+    assert checked(job(unguarded, cube(4096), (16, 16)))[1]
+    _, work, note = checked(job(unguarded, cube(4100), (16, 16)))
+    assert work is None and "out-of-bounds" in note
+
+
+def test_a_given_grid_must_cover_c_the_right_way_round():
+    shape = (4096, 512, 64)
+    assert checked(job(X_ON_ROWS, shape, (16, 16), grid=(256, 32)))[1]
+    assert checked(job(X_ON_ROWS, shape, (16, 16), grid=(32, 256)))[1] is None
+    with pytest.raises(Refusal, match="needs 32 blocks across and 256 down"):
+        checked(job(NAIVE, shape, (16, 16), grid=(4, 4)))
