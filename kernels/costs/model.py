@@ -78,7 +78,7 @@ def estimate(work: Work, device: Device, costs: Costs | None = None) -> Estimate
     passes = work.load_passes + costs.request * work.global_loads
     passes = max(passes, costs.sector * work.load_sectors) + work.store_sectors
     passes += work.shared_passes + costs.spilled_sum * spills.share_of_sums * work.multiplies
-    from_l2 = 4 * ((work.rows + work.columns) * K + 2 * work.rows * work.columns)
+    from_l2 = 4 * ((work.rows + work.columns) * K + 2 * work.cells)
 
     def together(*times: float) -> float:
         return sum(time**costs.overlap for time in times) ** (1 / costs.overlap)
@@ -89,14 +89,14 @@ def estimate(work: Work, device: Device, costs: Costs | None = None) -> Estimate
         full, rest = full + 1, 0
     for blocks, waves in [(plan.resident, full), (rest, 1)][: 1 + bool(rest)]:
         needs = {
-            ARITHMETIC: ceil_div(blocks * work.warps, SCHEDULERS) * issue,
+            ARITHMETIC: ceil_div(blocks * work.busy_warps, SCHEDULERS) * issue,
             L1: blocks * passes,
             L2: blocks * from_l2 / costs.l2_bytes_a_cycle,
         }
         # While one waits, the others work. A barrier makes a block's warps wait as one.
-        takers = blocks * (1 if work.tile_waits else work.warps)
+        takers = blocks * (1 if work.tile_waits else work.busy_warps)
         others = together(*needs.values()) * (takers - 1) / takers
-        others *= min(1, blocks * work.warps / costs.hiding_warps)
+        others *= min(1, blocks * work.busy_warps / costs.hiding_warps)
         for name, time in {**needs, WAITING: wait * wait / (wait + others or 1)}.items():
             cycles[name] += waves * time
     ms = {name: time / cycles_a_ms for name, time in cycles.items()}
@@ -127,7 +127,7 @@ def _spills(work: Work, allowance: int, costs: Costs) -> _Spills:
 def _issue(work: Work, costs: Costs, slots_a_multiply: float) -> float:
     plain = slots_a_multiply * work.multiplies + work.shared_loads + work.shared_stores
     plain += 2 * (work.global_loads + work.global_stores)  # each with its address
-    return (costs.instruction * plain + costs.guard * work.guards) / work.warps
+    return (costs.instruction * plain + costs.guard * work.guards) / work.busy_warps
 
 
 def _wait(work: Work, costs: Costs, distance: float) -> float:
@@ -135,10 +135,10 @@ def _wait(work: Work, costs: Costs, distance: float) -> float:
     trip = costs.load_wait * distance
     tiles = work.tile_waits * trip - 2 * work.covering  # two warps to a scheduler, as a rule
     loads = costs.next_load_wait * work.global_loads * (1 if work.tile_waits else distance)
-    loop = work.multiplies / work.warps - CACHED_INSTRUCTIONS * work.tile_waits
+    loop = work.multiplies / work.busy_warps - CACHED_INSTRUCTIONS * work.tile_waits
     return (
         max(0, tiles)
-        + (loads + costs.shared_load_wait * work.shared_loads) / work.warps
+        + (loads + costs.shared_load_wait * work.shared_loads) / work.busy_warps
         + trip / 2 * work.edge_waits  # half find their line in L1, where a neighbour left it
         + costs.code_wait * max(0, loop) * (work.tile_waits > 1)
     )

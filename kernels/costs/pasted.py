@@ -1,74 +1,99 @@
 """The work of a pasted kernel at a large shape. It runs in the sandbox."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 
 from tilescope.kernels.costs.work import Work, work_of
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, ceil_div
 from tilescope.kernels.source.launch import Job, prepare
-from tilescope.kernels.trace.diagnose import diagnose
-from tilescope.kernels.trace.limits import Budget
-from tilescope.kernels.tree.binding import Dim
+from tilescope.kernels.trace.findings import Finding
+from tilescope.kernels.trace.limits import MAX_THREADS, Budget
+from tilescope.kernels.trace.run import trace
+from tilescope.kernels.tree.binding import Dim, Launch
 
-SAMPLE_SECONDS = 0.6
+SAMPLE_SECONDS = 1.0
 K_PERIOD = 32  # a multiple of the usual K steps
-
-
-def sampled(job: Job) -> Work:
-    """Blocks that lie wholly outside C are taken to end at once."""
-    launch = prepare(job)
-    work, (M, N, K) = work_of(launch, budget=Budget(SAMPLE_SECONDS)), job.shape
-    if work.blocks * work.products < 0.9 * M * N * K:
-        raise Refusal(
-            f"At {job.shape} the first block's multiplications, times the {work.blocks:,} blocks, "
-            "are fewer than the product needs. Either the grid is too small, or the work depends "
-            "on the block or on the values, which the model cannot follow."
-        )
-    tiles = ceil_div(M, work.rows) * ceil_div(N, work.columns) * launch.grid.z
-    enough = tiles * work.products >= M * N * K
-    return replace(work, blocks=min(work.blocks, tiles)) if enough else work
+MAX_COMMON_PERIOD = 64
+GridRule = Callable[[Shape], tuple[int, ...] | None]
 
 
 def checked(job: Job) -> tuple[str, Work | None, str]:
     """The kernel's name, its work unless it is wrong, and what was checked or what is wrong."""
     launch = prepare(job)
-    name, work = launch.kernel.name, work_of(launch, budget=Budget(SAMPLE_SECONDS))
-    small = _with_the_same_edges(job, launch.block, work)
-    if errors := diagnose(small).errors:
-        first = errors[0]
-        hint = " If a --set value is a size, write it as M, N or K." * bool(job.values)
-        note = f"At {small.shape}, which has the same edges: {first.kind}, line {first.line}: "
-        return name, None, f"{note}{first.message} A wrong kernel gets no time.{hint}"
-    return name, sampled(job), f"Traced with no error at {small.shape}, which has the same edges."
+    name, tile = launch.kernel.name, _tile(launch)
+    small, errors = _with_the_same_edges(job.shape, tile), list[Finding]()
+    for rule in _grid_rules(job, launch, tile):
+        attempt = prepare(replace(job, shape=small, grid=rule(small)))
+        if errors and attempt.threads > MAX_THREADS:
+            continue
+        if not (found := trace(attempt, check=True, budget=Budget()).errors):
+            large = prepare(replace(job, grid=job.grid or rule(job.shape)))
+            ours = f" No grid was given, so it is {large.grid}." * launch.binding.grid_is_guessed
+            note = f"Traced with no error at {small}, which has the same edges.{ours}"
+            return name, _sampled(large), note
+        errors += found
+    first = errors[0]
+    hint = " If a --set value is a size, write it as M, N or K." * bool(job.values)
+    note = f"At {small}, which has the same edges: {first.kind}, line {first.line}: "
+    return name, None, f"{note}{first.message} A wrong kernel gets no time.{hint}"
 
 
-def _with_the_same_edges(job: Job, block: Dim, work: Work) -> Job:
-    """Two blocks each way and a few K steps. A grid that was given shrinks with the shape."""
-    M, N, K = job.shape
-    down, across = ceil_div(M, work.rows), ceil_div(N, work.columns)
+def _strides_over_c(work: Work) -> bool:
+    return work.rows * work.columns > 4 * max(work.cells, work.threads)
 
-    def short(side: int, period: int, is_longer: bool = False) -> int:
-        """One more block on the longer side shows a given grid whose x and y are exchanged."""
-        return min(side, (1 + (is_longer and bool(job.grid))) * period + (side - 1) % period + 1)
 
-    rows = work.rows if work.rows > 1 or block.y > 1 else 4
-    shape = Shape(
-        short(M, rows, down > across), short(N, work.columns, across > down), short(K, K_PERIOD)
-    )
-    if not job.grid or shape == job.shape:
-        return replace(job, shape=shape)
-    x, y, z = Dim(*job.grid)
-    few_down, few_across = ceil_div(shape.M, work.rows), ceil_div(shape.N, work.columns)
-    grids = {
-        (down * across, 1): (few_down * few_across, 1),
-        (down, across): (few_down, few_across),
-        (across, down): (few_across, few_down),
-    }
-    if (x, y) not in grids:
+def _tile(launch: Launch) -> tuple[int, int]:
+    work = work_of(launch, budget=Budget(SAMPLE_SECONDS))
+    return (launch.block.y, launch.block.x) if _strides_over_c(work) else (work.rows, work.columns)
+
+
+def _sampled(launch: Launch) -> Work:
+    work, (M, N, K) = work_of(launch, budget=Budget(SAMPLE_SECONDS)), launch.shape
+    if work.blocks * work.products < 0.9 * M * N * K:
         raise Refusal(
-            f"A block covers {work.rows} x {work.columns} cells of C, so {job.shape} needs "
-            f"{across} blocks across and {down} down, but the grid is {Dim(x, y, z)}."
+            f"At {launch.shape}, {work.blocks:,} blocks like the first would do too few "
+            "multiplications. Either the grid is too small, or the work depends on the block or "
+            "on the values, which the model cannot follow."
         )
-    options = [grids[x, y], (few_down, few_across)][: 1 + (down == across and y > 1)]
-    jobs = [replace(job, shape=shape, grid=(*grid, z)) for grid in dict.fromkeys(options)]
-    return next((one for one in jobs[:-1] if not diagnose(one).errors), jobs[-1])
+    if _strides_over_c(work):  # it reads the rows and columns of one tile after another
+        lines = round(work.cells / math.sqrt(work.threads))
+        return replace(work, rows=lines, columns=lines)
+    tiles = ceil_div(M, work.rows) * ceil_div(N, work.columns) * launch.grid.z
+    enough = tiles * work.products >= M * N * K  # and any other blocks end at once
+    return replace(work, blocks=min(work.blocks, tiles)) if enough else work
+
+
+def _with_the_same_edges(shape: Shape, tile: tuple[int, int]) -> Shape:
+    """A few tiles and K steps. Some kernels rely on which side is longest, so that stays."""
+    common, order = math.lcm(*tile, K_PERIOD), sorted(set(shape))
+    if common <= MAX_COMMON_PERIOD:
+        periods, tiles = [common] * 3, [2 + order.index(side) for side in shape]
+    else:
+        periods = [max(4, tile[0]), max(4, tile[1]), K_PERIOD]
+        tiles = [2 + (shape.M > shape.N), 2 + (shape.N > shape.M), 2]
+    sides = zip(shape, periods, tiles, strict=True)
+    return Shape(*(min(side, (n - 1) * each + (side - 1) % each + 1) for side, each, n in sides))
+
+
+def _grid_rules(job: Job, launch: Launch, tile: tuple[int, int]) -> list[GridRule]:
+    """How the grid may follow from the shape. A given one must fit the rule at the real shape."""
+    (rows, columns), (x, y, z) = tile, launch.grid
+    rules: list[GridRule] = [
+        lambda s: (ceil_div(s.N, columns), ceil_div(s.M, rows), z),
+        lambda s: (ceil_div(s.M, rows), ceil_div(s.N, columns), z),
+        lambda s: (ceil_div(s.M, rows) * ceil_div(s.N, columns), 1, z),
+        lambda s: (ceil_div(s.M * s.N, launch.block.size), 1, z),
+    ]
+    if not job.grid:
+        return [lambda s: None, *rules * launch.binding.grid_is_guessed]
+    if fitting := [rule for rule in rules if rule(job.shape) == (x, y, z)]:
+        return fitting
+    if _strides_over_c(work_of(launch, budget=Budget(SAMPLE_SECONDS))):
+        return [lambda s: (min(x, 2), min(y, 2), z)]
+    raise Refusal(
+        f"A block covers {rows} x {columns} cells of C, so {job.shape} needs "
+        f"{ceil_div(job.shape.N, columns):,} blocks across and {ceil_div(job.shape.M, rows):,} "
+        f"down, but the grid is {Dim(x, y, z)}."
+    )

@@ -10,7 +10,7 @@ from tilescope.kernels.costs.work import Work
 from tilescope.kernels.model.access import LANES, SECTOR_BYTES
 from tilescope.kernels.model.devices import Device
 
-WORTH_NAMING = 0.2  # of the time
+WORTH_NAMING, WORTH_ADDING = 0.2, 0.4  # of the time
 NEAR_PEAK = 0.66  # cuBLAS reaches about three quarters
 LARGE_THREAD_TILE = 128
 
@@ -27,13 +27,16 @@ def outside_share(work: Work) -> float:
 
 
 def _padded_products(work: Work) -> float:
-    return max(1, work.products - 2 * work.rows * work.columns)  # less those by alpha and beta
+    return max(1, work.products - 2 * work.cells)  # less those by alpha and beta
 
 
 def reason_for(work: Work, device: Device, plan: Schedule, time: Estimate) -> Reason:
     faults = [*_in_the_grid(work, plan, time), *_in_the_block(work, device, time)]
-    gain, reason = max(faults, key=lambda fault: fault[0])
-    return reason if gain >= WORTH_NAMING else _at_the_limit(work, device, plan, time)
+    (gain, reason), (next_gain, also), *_ = sorted(faults, key=lambda fault: -fault[0])
+    if gain < WORTH_NAMING:
+        return _at_the_limit(work, device, plan, time)
+    besides = f" Besides, {also.headline[0].lower()}{also.headline[1:]}."
+    return replace(reason, sentence=reason.sentence + besides * (next_gain > WORTH_ADDING))
 
 
 def _in_the_grid(work: Work, plan: Schedule, time: Estimate) -> Iterator[tuple[float, Reason]]:
@@ -41,13 +44,23 @@ def _in_the_grid(work: Work, plan: Schedule, time: Estimate) -> Iterator[tuple[f
     unused = 1 - plan.evenness
     if plan.idle_sms:
         blocks = "1 block" if plan.blocks == 1 else f"{plan.blocks} blocks"
-        smaller = work.rows * work.columns > 32 * 32 or not work.local_words
+        smaller = work.cells > (32 * 32 if work.local_words else 4 * 4)
         remedy = "a smaller block tile makes more" if smaller else "a library would split K as well"
         yield (
             running * unused,
             Reason(
                 f"{plan.idle_sms} of the {plan.sms} SMs have no work",
                 f"C makes only {blocks}, and a block runs on one SM; {remedy}.",
+            ),
+        )
+    elif plan.waves > 1:
+        places = plan.sms * plan.resident
+        yield (
+            running * unused,
+            Reason(
+                "The last wave is thin",
+                f"It has {plan.blocks % places:,} blocks for {places:,} places, and the launch "
+                "must wait for them; smaller tiles share out more evenly.",
             ),
         )
     else:
@@ -64,7 +77,7 @@ def _in_the_grid(work: Work, plan: Schedule, time: Estimate) -> Iterator[tuple[f
         Reason(
             f"{outside_share(work):.0%} of the work is past an edge",
             "A tile that hangs over the edge of a matrix costs as much as a full one; "
-            "try one that divides this shape.",
+            "smaller tiles, or ones that divide this shape, waste less.",
         ),
     )
     if work.threads < LANES:
@@ -82,16 +95,9 @@ def _in_the_block(work: Work, device: Device, time: Estimate) -> Iterator[tuple[
     def gain(**mended: float) -> float:
         return 1 - estimate(replace(work, **mended), device).ms / time.ms  # type: ignore[arg-type]
 
-    passes, fewest = (
-        n / (work.global_loads or 1) for n in (work.load_passes, work.fewest_load_passes)
-    )
     yield (
         gain(load_passes=work.fewest_load_passes, load_sectors=work.used_bytes / SECTOR_BYTES),
-        Reason(
-            "The loads are scattered",
-            f"A warp's load takes {passes:.3g} passes through L1 on average, where "
-            f"{fewest:.2g} would do; let neighbouring lanes read neighbouring addresses.",
-        ),
+        _about_loads(work),
     )
     yield (
         gain(shared_passes=work.shared_passes - work.conflict_passes),
@@ -119,13 +125,30 @@ def _in_the_block(work: Work, device: Device, time: Estimate) -> Iterator[tuple[
     )
 
 
+def _about_loads(work: Work) -> Reason:
+    loads = work.global_loads or 1
+    cost = (
+        f"A warp's load takes {work.load_passes / loads:.3g} passes through L1 on average, where "
+        f"{work.fewest_load_passes / loads:.2g} would do"
+    )
+    if work.strided_passes > work.load_passes / 2:
+        return Reason(
+            "The loads are scattered",
+            f"{cost}; let neighbouring lanes read neighbouring addresses.",
+        )
+    remedy = (
+        "a deeper K step or a wider tile" if work.tile_waits else "a block that is 32 cells wide"
+    )
+    return Reason("Each warp spans several rows", f"{cost}; {remedy} puts more lanes in one row.")
+
+
 def _spills(work: Work, device: Device) -> bool:
     kept = work.local_words + work.tile_words * (not work.covering)
     return bool(work.local_words) and kept + 16 > register_allowance(work, device)
 
 
 def _at_the_limit(work: Work, device: Device, plan: Schedule, time: Estimate) -> Reason:
-    warps = min(plan.resident, plan.busiest) * work.warps
+    warps = min(plan.resident, plan.busiest) * work.busy_warps
     match time.limit:
         case model.LAUNCH:
             return Reason(
@@ -155,8 +178,8 @@ def _at_the_limit(work: Work, device: Device, plan: Schedule, time: Estimate) ->
         case model.L2:
             return Reason(
                 "The L2 cache is the limit",
-                f"Each block reads {work.rows} rows of A and {work.columns} columns of B for "
-                "itself; a larger, squarer block tile reads less for each product.",
+                f"Each block reads its own rows of A and columns of B, {work.rows} and "
+                f"{work.columns} of them; a larger, squarer block tile reads less for each product.",
             )
         case model.MEMORY:
             return Reason(

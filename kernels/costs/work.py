@@ -44,6 +44,7 @@ class Work:
     rows: int = 1  # of C, that the block stores
     columns: int = 1
     products: float = 0  # by single threads
+    busy_warps: int = 1  # those that multiply; the others are outside C
     in_float64: bool = False
     # Instructions, summed over the block's warps.
     multiplies: float = 0  # each with its add
@@ -55,6 +56,7 @@ class Work:
     # What those ask of L1 and shared memory.
     load_passes: float = 0
     fewest_load_passes: float = 0  # if neighbouring lanes read neighbours
+    strided_passes: float = 0  # of the loads whose neighbouring lanes are far apart
     load_sectors: float = 0  # of A and B
     used_bytes: float = 0  # of those sectors
     store_sectors: float = 0
@@ -69,6 +71,11 @@ class Work:
     @property
     def warps(self) -> int:
         return ceil_div(self.threads, LANES)
+
+    @property
+    def cells(self) -> float:
+        """Of C, that the block works out."""
+        return min(self.rows * self.columns, self.products / self.shape.K)
 
     @property
     def used_share(self) -> float:
@@ -116,7 +123,8 @@ class _Counter(Sampler):
         return self.work.warps if mask is True else (self._lanes(0, mask) == 0).any(axis=1).sum()
 
     def multiplied(self, mask: Mask, kind: Scalar) -> None:
-        self.work.multiplies += self.weight * self._warps(mask)
+        self.work.multiplies += self.weight * (warps := self._warps(mask))
+        self.work.busy_warps = max(self.work.busy_warps, warps)
         self.work.products += self.weight * len(self.threads.active(0, mask)) / 2
         self.work.in_float64 |= kind == FLOAT64
         self.flight.multiplies += self.weight * bool(self.flight.words)
@@ -147,7 +155,9 @@ class _Counter(Sampler):
             self.stored += [first, first + access.width - 1]
             return
         work.global_loads += requests
-        work.load_passes += weight * l1_passes(lanes, access.bytes).sum()
+        work.load_passes += (passes := weight * l1_passes(lanes, access.bytes).sum())
+        gaps = np.abs(np.diff(lanes[lanes >= 0])) > 1
+        work.strided_passes += passes * (2 * gaps.sum() > gaps.size)
         work.fewest_load_passes += requests * access.bytes / 4
         if access.buffer.role != "C":
             work.load_sectors += weight * touched.sum()

@@ -17,7 +17,7 @@ MAX_BYTES = 2 << 30
 PATIENCE_SECONDS = 60  # for a turn, and then again for the answer
 # Sweeps are long, so they wait in a line of their own and never hold up a trace.
 _traces, _sweeps = threading.BoundedSemaphore(3), threading.BoundedSemaphore(1)
-_BUSY = "The server is busy, so the kernel was not traced. Try again in a moment."
+_BUSY = "This machine is busy, so the kernel was not traced. Try again in a moment."
 
 
 def in_sandbox(function: str, job: Job, *args: Any, sweep: bool = False) -> Any:
@@ -26,7 +26,8 @@ def in_sandbox(function: str, job: Job, *args: Any, sweep: bool = False) -> Any:
     slots, work = (_sweeps, SWEEP_WORK_SECONDS) if sweep else (_traces, WORK_SECONDS)
     if not slots.acquire(timeout=PATIENCE_SECONDS):
         raise Lost(_BUSY)
-    child = Child("The tracer", polite=True)
+    is_for_a_page = threading.current_thread() is not threading.main_thread()
+    child = Child("The tracer", polite=is_for_a_page)
     try:
         return child.call(
             f"{__name__}:limited", function, job, *args, seconds=work + PATIENCE_SECONDS, work=work

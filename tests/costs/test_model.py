@@ -36,11 +36,12 @@ def test_the_model_is_near_the_measured_times():
     "kernel, shape, settings, headline",
     [
         ("pipelined", cube(1000), {}, "68 of the 132 SMs have no work"),
-        ("pipelined", Shape(2176, 2176, 2048), {}, "do not share out evenly"),
+        ("pipelined", Shape(2176, 2176, 2048), {}, "The last wave is thin"),
         ("pipelined", Shape(64, 33_792, 512), {}, "50% of the work is past an edge"),
         ("pipelined", cube(4096), {}, "Arithmetic is the limit"),
         ("flat", cube(4096), {"swap": True}, "The loads are scattered"),
         ("flat", cube(4096), {}, "The L1 cache is the limit"),
+        ("flat", cube(4096), {"tile": 16}, "spans several rows"),
         ("flat", cube(4096), {"tile": 4}, "only 16 of its 32 lanes"),
         ("flat", cube(8), {}, "Starting the kernel"),
         ("tiled", cube(4096), {}, "Shared memory is the limit"),
@@ -86,3 +87,35 @@ def test_a_given_grid_must_cover_c_the_right_way_round():
     assert checked(job(X_ON_ROWS, shape, (16, 16), grid=(32, 256)))[1] is None
     with pytest.raises(Refusal, match="needs 32 blocks across and 256 down"):
         checked(job(NAIVE, shape, (16, 16), grid=(4, 4)))
+
+
+ONE_DIMENSIONAL = NAIVE.replace("j, i = cuda.grid(2)", "i, j = divmod(cuda.grid(1), C.shape[1])")
+GRID_STRIDE = """\
+from numba import cuda, float32
+
+@cuda.jit
+def product(A, B, C):
+    x, y = cuda.grid(2)
+    across, down = cuda.gridsize(2)
+    for i in range(y, C.shape[0], down):
+        for j in range(x, C.shape[1], across):
+            total = float32(0)
+            for k in range(A.shape[1]):
+                total += A[i, k] * B[k, j]
+            C[i, j] = total
+"""
+
+
+@pytest.mark.parametrize(
+    "text, side, block, grid",
+    [
+        (ONE_DIMENSIONAL, 1000, (256,), (3907,)),
+        (ONE_DIMENSIONAL, 4096, (256,), None),
+        (GRID_STRIDE, 4096, (32, 32), (16, 16)),
+        (NAIVE.replace("range(A.shape[1])", "range(cuda.gridsize(1))"), 4096, (32, 32), None),
+    ],
+    ids=["1D", "1D, no grid", "grid-stride", "square only"],
+)
+def test_other_ways_to_launch_the_naive_kernel_do_every_product_once(text, side, block, grid):
+    _, work, _ = checked(job(text, cube(side), block, grid=grid))
+    assert work.blocks * work.products == pytest.approx(side**3, rel=0.01)

@@ -60,3 +60,32 @@ def test_the_passes_change_no_access_of_a_built_in_kernel(kernel):
     launch = choose(kernel, Shape(37, 44, 18)).launch()
     after = trace(for_gpu(launch))
     assert after.correct and after.counts == trace(launch).counts
+
+
+@pytest.mark.parametrize(
+    "loop, expected",
+    [
+        ("for u in range(j, 9, j + 1):\n        total += u", [36, 16, 15]),
+        ("for u in range(9, j, -j - 1):\n        total += u", [45, 24, 18]),
+        (
+            "for u in range(4):\n        if u == j:\n            break\n"
+            "        for v in range(2):\n            total += 1",
+            [0, 2, 4],
+        ),
+    ],
+)
+def test_a_step_or_an_exit_that_differs_between_threads_survives_the_passes(loop, expected):
+    text = f"""from numba import cuda
+@cuda.jit
+def loops(A, B, C):
+    j, i = cuda.grid(2)
+    total = 0 * A[0, 0] * B[0, 0]
+    {loop}
+    C[0, j] = total
+"""
+    launch = for_gpu(prepare(job(text, block=(3, 1), grid=(1, 1))))
+    assert result_of(launch)[0, :3].tolist() == expected
+
+
+def test_the_loop_round_the_outer_product_is_written_out():
+    assert compiled_text(choose("register", Shape(64, 128, 16)).launch()).count("b[j] =") == 16

@@ -133,3 +133,7 @@ def test_a_profiler_that_is_not_permitted_says_so():
     output = "==PROF== Connected\n==ERROR== ERR_NVGPUCTRPERM - The user does not have permission\n"
     with pytest.raises(Refusal, match="ERR_NVGPUCTRPERM"):
         counters.parse_counters(output, counters.RECORDED, 1)
+
+
+def test_a_hash_follows_the_kernels_text():
+    assert hashes.code_hash(FLAT) != hashes.code_hash(FLAT.changed(swap=True))

@@ -40,6 +40,7 @@ def opened(scene):
         ("flat", 9, "index compute compute compute compute store", [[0], [1], [2], [3]]),
         ("whole_rows", 0, "index load barrier compute store", [[0, 1, 2, 3]]),
         ("tiled", 0, "index" + " load barrier compute barrier" * 2 + " store", [[0, 1], [2, 3]]),
+        ("whole_rows", 2, "index load barrier compute compute compute store", [[0], [1], [2, 3]]),
     ],
 )
 def test_frames_follow_the_kernels_phases(kernel, single_ks, phases, ks):
@@ -47,6 +48,14 @@ def test_frames_follow_the_kernels_phases(kernel, single_ks, phases, ks):
     assert [frame.phase for frame in frames] == phases.split()
     assert [frame.ks for frame in frames if frame.multiplies] == ks
     assert sorted(map(id, run.events)) == sorted(id(e) for frame in frames for e in frame.events)
+    assert all(run.events[frame.end - 1] in frame.events for frame in frames[1:])
+    assert frames[-1].end == len(run.events)
+
+
+def test_two_barriers_are_two_frames():
+    text = NAIVE.replace("    if i <", "    cuda.syncthreads()\n" * 2 + "    if i <")
+    phases = [frame.phase for frame in cut(trace(launch_of(text), log=True), 0)]
+    assert phases[:3] == ["index", "barrier", "barrier"]
 
 
 def test_a_scene_has_the_partial_sums_the_owners_and_the_addresses():

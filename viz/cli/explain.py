@@ -141,4 +141,4 @@ def _print_list(found: list[Explained]) -> None:
         times = _plain(one["ms"], False) if one["ms"] else "-", _plain(its.time.ms)
         table.append([*_name(one).split(" ", 1), *times])
     print_table(table, numbers_from=2)
-    say(f"\nFor the first: {why.reason.headline}.\n{why.trust}")
+    say(f"\nFor the first: {why.reason.headline}. {why.reason.sentence}\n{why.trust}")

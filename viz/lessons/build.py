@@ -67,6 +67,7 @@ def _slides(name: str, timings: Timings) -> list[Slide]:
 
 def _view(spec: dict[str, Any], timings: Timings) -> Slide:
     settings, side = dict(spec.get("set", {})), big_size(timings)
+    key = ""
     match spec["view"]:
         case "coalescing":
             slide = coalescing.slide(timings, size=side, **settings)
@@ -97,6 +98,7 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
             _, spec_json, answers = coalescing.over_sizes(timings)
         case "passes":
             spec_json, answers = coalescing.passes_chart(timings)
+            key = coalescing.PASSES_KEY
         case "depths":
             spec_json, _, answers = tiling.over_depths(timings)
         case "ladder":
@@ -106,7 +108,7 @@ def _view(spec: dict[str, Any], timings: Timings) -> Slide:
             return Slide("", table=spec["table"])
     if not spec_json or any(answer.state in ("pending", "missing") for answer in answers):
         raise Untimed
-    return _chart(spec_json, provenance(timings, answers))
+    return _chart(spec_json, key + provenance(timings, answers))
 
 
 def _explored(spec: dict[str, Any], settings: dict[str, Any], timings: Timings) -> Slide:

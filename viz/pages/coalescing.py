@@ -51,10 +51,7 @@ def _below_the_fold(timings: Timings, kernel: str, tile: int, size: int) -> None
     st.subheader("Why: L1 serves a load in passes", anchor="passes")
     spec, statuses = view.passes_chart(timings, kernel, tile, size)
     widgets.chart(spec)
-    widgets.note(
-        "Each box is a pass, with the number of lanes that it serves. Passes are counted. "
-        + provenance(timings, statuses)
-    )
+    widgets.note(view.PASSES_KEY + provenance(timings, statuses))
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("Sectors are waste; passes are time", anchor=False)

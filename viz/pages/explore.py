@@ -96,8 +96,9 @@ def _made_legal(link: Link, choice: Choice) -> Choice:
     if moved := {name: value for name, value in legal.items if value != choice.settings[name]}:
         for name, value in moved.items():
             link.adopt(name, value)
-        now = ", ".join(f"{name} = {value}" for name, value in moved.items())
-        link.notices.append(f"{choice.problem()} So it is now {now}.")
+        menus = {"TM": "thread tile", "TN": "thread tile", "BM": "block tile", "BN": "block tile"}
+        names = dict.fromkeys((menus | {"BK": "K step"}).get(name, name) for name in moved)
+        link.notices.append(f"{choice.problem()} So the {' and '.join(names)} changed to suit.")
     return legal
 
 

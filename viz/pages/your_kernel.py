@@ -181,10 +181,17 @@ def _sweep(job: Job) -> Sweep:
 
 @once(24)
 def _modelled(job: Job) -> tuple[Work | None, str]:
-    try:
-        return in_sandbox("tilescope.kernels.costs.pasted:checked", job, sweep=True)[1:]
-    except Refusal as refusal:
-        return None, str(refusal)
+    """The grid at a large shape is only our guess, so others are tried if it fails."""
+    for attempt in dict.fromkeys([job, replace(job, grid=None)]):
+        try:
+            _, work, note = in_sandbox(
+                "tilescope.kernels.costs.pasted:checked", attempt, sweep=True
+            )
+        except Refusal as refusal:
+            work, note = None, str(refusal)
+        if work:
+            break
+    return work, note
 
 
 def _offer_model(

@@ -111,6 +111,7 @@ class Slide:
     title: str
     variants: list[Variant] = field(default_factory=list)
     swap: bool = False
+    subject: str = ""  # what is shown, for a picture or a handout, which have no controls
     panel: str = "auto"
     zoom: str = "auto"
     frames: list[int] | None = None

@@ -10,6 +10,7 @@ from tilescope.viz.timings import Timings, with_provenance
 from tilescope.viz.views.traced import counts_of, passes_for, scene_for
 
 SMALL = Shape(32, 32, 16)
+PASSES_KEY = "Each box is a pass, with the number of lanes that it serves. Passes are counted. "
 
 
 def mapping_label(choice: Choice) -> str:

@@ -5,13 +5,14 @@ from dataclasses import replace
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.shape import Shape
 from tilescope.viz import words
 from tilescope.viz.player.deck import Action, Card, Slide, Variant
 from tilescope.viz.player.scenes import small_shape
 from tilescope.viz.timings import Timings
 from tilescope.viz.views import ladder, tiles, whole_gpu
 from tilescope.viz.views.coalescing import mapping_label
-from tilescope.viz.views.timed import Timed, params_of, pin_card, time_card, timed
+from tilescope.viz.views.timed import Timed, params_of, pin_card, tiles_of, time_card, timed
 from tilescope.viz.views.traced import scene_for
 
 TABS = {
@@ -42,8 +43,9 @@ def slide(
         made = Variant(None, card := time_card(timings, now.status, now.why, tab not in ANIMATED))
         if tab in ANIMATED:
             small = small_shape(one, ragged)
-            made.scene = scene_for(one.at(one.tile._replace(K=small.K) if one_block else small))
-            _beside_a_scene(card, now, tab)
+            small = one.tile._replace(K=small.K) if one_block else small
+            made.scene = scene_for(one.at(small))
+            _beside_a_scene(card, now, tab, small)
         if pinned:
             made.second = pin_card(timed(timings, pinned), now)
             if tab in ANIMATED:  # there is room for one card
@@ -61,6 +63,7 @@ def slide(
         "Explore", list(map(variant, swaps or [choice])), bool(choice.settings.get("swap"))
     )
     where = f"at {words.compact(choice.shape)}"
+    made.subject = f"{choice.kernel} {tiles_of(choice)} {where}"
     if tab == "gpu":
         made.gpu = whole_gpu.picture(timed(timings, choice))
     elif tab == "thread":
@@ -90,7 +93,7 @@ def _way_out(choice: Choice) -> list[Action]:
     return [Action("Load the nearest legal choice: " + ", ".join(changes), params_of(legal))]
 
 
-def _beside_a_scene(card: Card, now: Timed, tab: str) -> None:
+def _beside_a_scene(card: Card, now: Timed, tab: str, drawn: Shape) -> None:
     work, timing = now.why.work, now.status.timing
     card.actions.insert(0, Action("See the breakdown", {"view": "gpu"}))
     if tab == "block":
@@ -107,4 +110,6 @@ def _beside_a_scene(card: Card, now: Timed, tab: str) -> None:
                 f"{words.spread(timing)} · {rate} GFLOP/s · {timing.registers} registers · "
                 f"{timing.spill_bytes} B spilled. {card.note}"
             )
-    card.note = f"At {words.compact(now.choice.shape)}. {card.note}"
+    stand_in = f"; the picture is of a smaller product, {words.compact(drawn)}"
+    where = words.compact(now.choice.shape) + stand_in * (drawn != now.choice.shape)
+    card.note = f"At {where}. {card.note}"

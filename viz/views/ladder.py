@@ -61,6 +61,9 @@ def rung_bars(timings: Timings, choice: Choice) -> list[Bar]:
     if timing:
         ms = timing.cublas_ms
         bars.append(Bar("cuBLAS", 1 / ms, words.duration(ms), note=IDEAS["cuBLAS"]))
+    for bar in bars:
+        rate = float(f"{choice.shape.flop * bar.value / 1e9:.2g}")
+        bar.text = f"{'≈ ' * bar.modelled}{rate:g} TFLOP/s, {bar.text.removeprefix('≈ ')}"
     return bars
 
 

@@ -59,6 +59,7 @@ def best_card(timings: Timings, cells: Cells, current: Timed, faster_only: bool)
 
     best = [one for one in _ranked(cells) if not faster_only or is_faster(one)][:OFFERED]
     card = Card("Faster for this shape" if faster_only else "The best three")
+    card.aside = "block tile, thread tile" * bool(best and current.choice.entry.thread_tile)
     for one in best:
         blocks = words.plural(one.why.plan.blocks, "block")
         card.choices.append(

@@ -83,7 +83,7 @@ def time_card(timings: Timings, status: TimingStatus, why: Explanation, whole: b
         ]
         if timing:
             kind = "measured" if timings.is_live else "recorded"
-            card.limits.append(Bar(f"In all, {kind}", timing.ms, words.duration(timing.ms)))
+            card.limits.append(Bar(f"The launch, {kind}", timing.ms, words.duration(timing.ms)))
         card.actions.append(Action("How it is worked out", href="#the-model"))
     if timings.is_live and status.state in ("done", "failed"):
         card.actions.append(Action("Measure again", {"again": "true"}))

@@ -29,7 +29,11 @@ def picture(one: Timed) -> WholeGpu:
         sms=plan.sms,
         resident=plan.resident,
         room=f"{budgets}{guess} {verb} an SM to {words.plural(plan.resident, 'block')}.",
-        outside="" if not outside else f"{outside:.0%}" if outside >= 0.01 else "under 1%",
+        outside=""
+        if not outside
+        else f"{min(outside, 0.99):.0%}"
+        if outside >= 0.01
+        else "under 1%",
         waves=_waves(choice, plan),
         inside=[[_into(choice, low, right) for right in (False, True)] for low in (False, True)],
     )
@@ -62,7 +66,7 @@ def _waves(choice: Choice, plan: Schedule) -> list[Wave]:
                 first=n * size,
                 tiles=(down * ceil_div(N, columns) + across).tolist(),
                 from_end=n >= in_turn,
-                reads=f"It reads {words.plural(of_a, 'row')} of A and "
+                reads=f"The wave reads {words.plural(of_a, 'row')} of A and "
                 f"{words.plural(of_b, 'column')} of B: {words.size(4 * K * (of_a + of_b))}.",
                 tally=f"{busy} busy · {plan.sms - busy} idle · {words.plural(plan.waves, 'wave')}",
             )
@@ -101,6 +105,6 @@ def _caption(plan: Schedule, wave: int, blocks: int, of_a: int, of_b: int) -> st
         few = words.plural(blocks, "block")
         return f"The last wave has only {few} for {size:,} places, so {rest}."
     return (
-        f"As blocks end, the next take their places. These share {of_a:,} rows of A and "
-        f"{of_b:,} columns of B through the L2 cache."
+        f"As blocks end, the next take their places. These share {words.plural(of_a, 'row')} of A "
+        f"and {words.plural(of_b, 'column')} of B through the L2 cache."
     )

@@ -37,15 +37,12 @@ export function heatMap({ titles, rows, columns, cells }, send) {
     "board",
     div("muted across", `${titles[1]} →`),
     el("table", {}, el("thead", {}, head), el("tbody", {}, ...body)),
-    timeLegend(div("", span("rank", "1"), "the best three"), div("", "– not legal")),
+    div(
+      "legend",
+      span("name", "Bold: measured"),
+      span("modelled", "≈ and dashed: modelled"),
+      div("", span("rank", "1"), "the best three"),
+      span("", "– not legal"),
+    ),
   );
 }
-
-/** @param {...HTMLElement} more */
-export const timeLegend = (...more) =>
-  div(
-    "legend",
-    div("", span("swatch mid"), span("name", "measured")),
-    div("", span("swatch hatched"), span("modelled", "≈ modelled")),
-    ...more,
-  );

@@ -33,10 +33,10 @@ function indexCaption(scene, { thread }) {
   const size = `${rows.length} × ${columns.length}`;
   if (!rows.length) return "This warp stores nothing: its threads fall outside C.";
   if (scene.cellsEach > 1) {
-    return `A block owns a tile of C, each warp (a group of 32 threads) a ${size} part of it, and each thread ${plural(scene.cells[thread].length, "cell")}, which it keeps in registers.`;
+    return `A block owns a tile of C, each warp (a group of 32 threads) a part of it, ${size}, and each thread ${plural(scene.cells[thread].length, "cell")}, which it keeps in registers.`;
   }
   if (scene.warps === 1 && scene.hasShared) {
-    return `One block of ${plural(scene.blockSize, "thread")} computes a ${size} tile of C: each thread owns one cell, a row of A times a column of B.`;
+    return `One block of ${plural(scene.blockSize, "thread")} computes a tile of C, ${size}: each thread owns one cell, a row of A times a column of B.`;
   }
   const named = scene.data.block[1] > 1 ? "at x, y" : "numbered t";
   const part = rows.length === 1 ? "row" : columns.length === 1 ? "column" : `${size} patch`;

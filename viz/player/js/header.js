@@ -11,9 +11,10 @@ export class Header {
     this.send = send;
     this.onSwap = onSwap;
     this.title = el("h1");
+    this.subject = div("subject");
     this.swapSlot = div("mono swap");
     this.settings = div("settings");
-    this.root = div("header", this.title, this.swapSlot, this.settings);
+    this.root = div("header", this.title, this.subject, this.swapSlot, this.settings);
     this.tabs = div("tabs");
     this.toggle = segmented("", [], () => {});
     /** @type {Map<string, any>} */
@@ -68,7 +69,8 @@ export class Header {
   }
 
   /** @param {Slide} slide @param {boolean} swap */
-  show({ title, variants }, swap) {
+  show({ title, subject, variants }, swap) {
+    setText(this.subject, subject);
     setText(this.title, title);
     const labels = variants.length > 1 ? variants.map((variant) => variant.label) : [];
     if (this.swapSlot.textContent !== labels.join("")) {

@@ -1,11 +1,11 @@
 // The middle of the player: the picture and the code, or a lesson's chart, or a notice.
 
-import { heatMap, timeLegend } from "./board.js";
+import { heatMap } from "./board.js";
 import { captionFor } from "./caption.js";
 import { barRows, cardContents } from "./card.js";
 import { Chooser } from "./chooser.js";
 import { Code } from "./code.js";
-import { div, el, fill } from "./dom.js";
+import { div, el, fill, span } from "./dom.js";
 import { findingsPanel, panelFor, panelKind } from "./panels.js";
 import { Picture } from "./picture.js";
 import { showThread } from "./thread-view.js";
@@ -141,7 +141,16 @@ function figureContents({ notice, svg, table, title, board, rungs }, send) {
   return [
     notice && el("div", { className: "card notice", role: "alert" }, ...cardContents(notice, send)),
     board && heatMap(board, send),
-    rungs.length > 0 && div("ladder", barRows(rungs, send), timeLegend()),
+    rungs.length > 0 &&
+      div(
+        "ladder",
+        barRows(rungs, send),
+        div(
+          "legend",
+          div("", span("swatch mid"), "measured"),
+          div("", span("swatch hatched"), "≈ modelled"),
+        ),
+      ),
     // The one piece of markup in a deck: Vega's own drawing of one of our charts.
     !!svg && el("div", { className: "chart", role: "img", "aria-label": title, innerHTML: svg }),
     !!head &&

@@ -142,6 +142,7 @@
 /**
  * @typedef {object} Slide
  * @property {string} title
+ * @property {string} subject what is shown, for where the controls are not
  * @property {Variant[]} variants the mapping, and its swap if there is one
  * @property {boolean} swap
  * @property {string} panel

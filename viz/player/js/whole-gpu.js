@@ -1,6 +1,6 @@
 // All of C in tiles, with the rows of A and columns of B that a wave reads, beside the SMs.
 
-import { div, el, fill, grouped, plural, setText, span } from "./dom.js";
+import { div, el, fill, plural, setText, span } from "./dom.js";
 import { hatching, paletteOf, sizedPen } from "./paint.js";
 
 /** @typedef {import("./paint.js").Palette} Colours */
@@ -66,7 +66,7 @@ export class WholeGpuView {
     fill(
       name,
       span("name", gpu.device),
-      ` ${gpu.sms} SMs, with room for ${grouped(gpu.resident)} each`,
+      ` ${gpu.sms} SMs, each with room for ${plural(gpu.resident, "block")}`,
     );
     const keys = {
       mid: "running",
