@@ -179,7 +179,7 @@ def _at_the_limit(work: Work, device: Device, plan: Schedule, time: Estimate) ->
             return Reason(
                 "The L2 cache is the limit",
                 f"Each block reads its own rows of A and columns of B, {work.rows} and "
-                f"{work.columns} of them; a larger, squarer block tile reads less for each product.",
+                f"{work.columns} of them; a larger, squarer tile reads less for each product.",
             )
         case model.MEMORY:
             return Reason(

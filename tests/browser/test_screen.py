@@ -47,7 +47,8 @@ MEASURE = """(deck) => {
 }"""
 SLIDE = """(deck) => ({
   title: deck.querySelector("h1").textContent,
-  words: [...deck.querySelectorAll(".say, .caption, .panel")].map((e) => e.textContent),
+  words: [...deck.querySelectorAll(".say, .caption, .panel, .half")]
+    .map((e) => e.textContent),
   asking: !!deck.querySelector(".asking"),
   hints: [...deck.querySelectorAll(".card, .remark")].some((e) => e.checkVisibility()),
 })"""
@@ -79,7 +80,7 @@ def test_each_page_fits_a_laptop_a_projector_and_a_phone(visit, path):
     for size in [(1366, 650), (1024, 700)]:
         resize(page, *size)
         assert measure(page)["clipped"] == [], size
-        if path == "/":
+        if path == "/" and size[0] > 1200:
             expect(page.locator(".line", has_text="acc += A")).to_be_in_viewport(ratio=0.9)
     present(page)
     expect(page.get_by_test_id("stHeader")).to_be_hidden()

@@ -10,10 +10,10 @@ function cellFor(cell, name, send) {
     className: `${modelled ? "modelled" : ""} ${current ? "current" : ""}`,
     style: `--shade:${value}`,
     title: note,
-    "aria-label": `${name}: ${text}${modelled ? ", modelled" : ""}${label && `, number ${label}`}`,
+    "aria-label": `${name}: ${text} ${label && `${label} of the best three `}(${modelled ? "modelled" : "measured"})`,
     "aria-pressed": String(current),
   });
-  node.append(text, ...(label ? [span("rank", label)] : []));
+  node.append(`${text} `, ...(label ? [span("rank", label)] : []));
   return el("td", {}, node);
 }
 

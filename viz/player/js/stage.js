@@ -49,7 +49,7 @@ export class Stage {
     this.panel = div("panel");
     this.findings = div("findings");
     this.card = div("card");
-    this.second = div("card second");
+    this.second = div("second");
     this.thread = div("thread-view");
     this.gpu = new WholeGpuView(send);
     this.figure = el("div", { className: "figure-area", tabIndex: 0 });
