@@ -47,7 +47,8 @@ def parse_sides(
     # Only brackets tell the comma of a tuple from the one in 1,024.
     listed = re.fullmatch(r"[(\[](.*?),?\s*[)\]]", text.strip())
     parts = [p.strip() for p in (listed[1].split(",") if listed else re.split("[xX×]", text))]
-    parts = [re.sub(r"(?<=\d),(?=\d{3}(,|$))", "", part) for part in parts]
+    if len(parts) > 1:  # alone, 16,256 could be two sides
+        parts = [re.sub(r"(?<=\d),(?=\d{3}(,|$))", "", part) for part in parts]
     if len(parts) not in counts or not all(re.fullmatch(r"-?[0-9]{1,30}", p) for p in parts):
         raise Refusal(f"A {what} is whole numbers written like {example}, not {quoted(text)}.")
     sides = tuple(map(int, parts))

@@ -70,7 +70,7 @@ def present(page):
 
 
 @pytest.mark.parametrize("path", PAGES)
-def test_each_page_fits_a_laptop_a_projector_and_a_phone(visit, path):
+def test_each_page_fits_a_laptop_a_projector_and_a_phone_and_passes_axe(visit, path):
     page = visit(path)
     assert measure(page) == {"smallest": 16, "clipped": []}
     if path == "/roofline":
@@ -93,6 +93,8 @@ def test_each_page_fits_a_laptop_a_projector_and_a_phone(visit, path):
     assert page.get_by_test_id("stMain").evaluate("(e) => e.scrollWidth") <= 390
     for part in page.locator(".deck, .panel, .card").all():
         assert part.evaluate("(e) => e.scrollWidth <= e.clientWidth + 2")
+    resize(page, 1366, 768)
+    check_both_themes_with_axe(page)
 
 
 def test_one_key_gives_real_full_screen_and_one_lists_the_keys(visit):
@@ -131,10 +133,8 @@ def test_a_clicker_drives_the_whole_lecture_after_a_widget_was_used(visit, size,
     assert shown == (titles if key == "PageDown" else titles[::-1])
 
 
-@pytest.mark.parametrize("path", PAGES[1:])
-def test_axe_finds_nothing_serious_in_our_markup(visit, path):
+def check_both_themes_with_axe(page):
     skip_unless(AXE.exists(), "axe-core: run `npm ci`")
-    page = visit(path)
     for theme in ("light", "dark"):
         page.emulate_media(color_scheme=theme)
         expect(page.locator(".deck.dark")).to_have_count(int(theme == "dark"))

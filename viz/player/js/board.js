@@ -23,7 +23,7 @@ export function heatMap({ titles, rows, columns, cells }, send) {
     "tr",
     {},
     el("th", { className: "muted" }, `${titles[0]} ↓`),
-    ...columns.map((name) => el("th", { scope: "col" }, name)),
+    ...columns.map((name) => el("th", { scope: "col" }, name.replace("×", "×\u200b"))),
   );
   const body = rows.map((row, i) =>
     el(
