@@ -169,7 +169,7 @@ class Link:
             else {option: spell(option) for option in options}
         )
         pairs = [(spell(value), text) for value, text in labels.items()]
-        value = ",".join(self.values[part] for part in name.split(","))
+        value = self.values[name]
         if kind in ("select", "range", "buttons") and value not in dict(pairs):
             pairs = sorted([*pairs, (value, value)], key=lambda pair: (len(pair[0]), pair[0]))
         return Control(kind, name, label, value, pairs, hint, folded)

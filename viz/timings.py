@@ -9,12 +9,14 @@ from tilescope.kernels.choices.catalog import KERNELS, defaults
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.choices.presets import headline_size
 from tilescope.kernels.gpu import live
+from tilescope.kernels.gpu.migrations import is_current
 from tilescope.kernels.gpu.recording import Recording, shipped
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.model.devices import Device, short_name
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.launch import Job
 from tilescope.viz.player.deck import Action, Card
+from tilescope.viz.work import elsewhere, once
 
 
 @dataclass
@@ -37,6 +39,12 @@ def _open_queue() -> live.Queue | str:
         return live.Queue(live.open_gpu())
     except Refusal as refusal:
         return str(refusal)
+
+
+@once(2048)
+@elsewhere
+def _is_current(code_hash: str, choice: Choice) -> bool:
+    return is_current(code_hash, choice)
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,9 @@ class Recorded:
     def status(self, choice: Choice, run: bool = True) -> TimingStatus:
         problem = choice.problem()
         return (
-            TimingStatus(state="failed", note=problem) if problem else self.recording.status(choice)
+            TimingStatus(state="failed", note=problem)
+            if problem
+            else self.recording.status(choice, _is_current)
         )
 
 

@@ -1,10 +1,11 @@
 """Slow work on a shared server: done once, and away from the threads that answer viewers."""
 
+import importlib
 import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
@@ -14,6 +15,7 @@ from cachetools import LRUCache, cached
 
 from tilescope.kernels.system.child import Child
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 WORKERS = min(os.cpu_count() or 1, 4)
 PATIENCE_SECONDS = 120
@@ -27,6 +29,20 @@ _idle: list[Child] = []
 def once(kept: int) -> Callable[[F], F]:
     """Like lru_cache, but callers who miss together wait for the first one's result."""
     return cast(Any, cached(LRUCache(kept), condition=threading.Condition()))
+
+
+def start_workers(module: str) -> None:
+    """Ahead of the first viewer, with `module` imported."""
+
+    def start(worker: Child) -> None:
+        worker.call(f"{__name__}:_load", module, seconds=PATIENCE_SECONDS)
+        _idle.append(worker)
+
+    together(start, [Child("The tracer", polite=True) for _ in range(WORKERS + 1)])
+
+
+def _load(module: str) -> None:
+    importlib.import_module(module)
 
 
 def is_ready(function: Any, *args: Any) -> bool:
@@ -59,9 +75,15 @@ def elsewhere(function: F) -> F:
                 named = f"{function.__module__}:{function.__name__}"
                 return worker.call(named, *args, seconds=PATIENCE_SECONDS)
             finally:
-                _idle.append(worker) if len(_idle) <= WORKERS else worker.stop()
+                _idle.append(worker) if len(_idle) <= WORKERS + 1 else worker.stop()
 
     return cast(F, run)
+
+
+@contextmanager
+def meanwhile(function: Callable[[], T]) -> Iterator[Future[T]]:
+    with ThreadPoolExecutor(1, initializer=line.set, initargs=(line.get(),)) as pool:
+        yield pool.submit(function)
 
 
 def together(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:

@@ -1,6 +1,7 @@
 """Timings kept in a file. docs/reference.md describes the format."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path
@@ -38,7 +39,9 @@ class Recording:
     def add(self, row: Row) -> None:
         self.rows[_key(row.choice)] = row
 
-    def status(self, choice: Choice) -> TimingStatus:
+    def status(
+        self, choice: Choice, is_current: Callable[[str, Choice], bool] = is_current
+    ) -> TimingStatus:
         """Only this very choice: nothing is interpolated."""
         row = self.rows.get(_key(choice))
         if not row:

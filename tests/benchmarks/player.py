@@ -37,7 +37,9 @@ CHANGE = """async (select, value) => {
   const [deck, started] = [select.closest(".deck"), performance.now()];
   select.value = value;
   select.dispatchEvent(new Event("change"));
-  await new Promise((done) => new MutationObserver(done).observe(deck, { attributes: true }));
+  await new Promise((done) =>
+    new MutationObserver(() => deck.matches(".waiting") || done())
+      .observe(deck, { attributes: true }));
   await new Promise(requestAnimationFrame);
   await new Promise((done) => setTimeout(done));
   return performance.now() - started;
@@ -78,8 +80,8 @@ async def payloads(url: str) -> None:
 if __name__ == "__main__":
     with serving() as server:
         with chromium() as browser:
-            tab = browser.new_page(viewport={"width": 1366, "height": 768})
             for view, side in [("gpu", 1500), ("block", 4096), ("block", 1001), ("tiles", 777)]:
+                tab = browser.new_page(viewport={"width": 1366, "height": 768})  # with no memory
                 changes(tab, server.url, view, f"{side}x{side}x{side}")
             for path in ("/?shape=32x32x32&swap=true", "/explore?kernel=pipelined&view=block"):
                 stepping(tab, server.url + path)

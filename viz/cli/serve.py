@@ -11,6 +11,7 @@ from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.system.child import ROOT
 from tilescope.viz.network import stay_offline
 from tilescope.viz.timings import OPTIONS
+from tilescope.viz.work import meanwhile, start_workers
 
 
 def serve(args: Namespace) -> int:
@@ -34,6 +35,7 @@ def serve(args: Namespace) -> int:
 
 def _warm_up() -> None:
     """Loads what every page needs, before a class is at the door."""
-    for module in ("tilescope.viz.pages.lessons", "pandas"):
-        importlib.import_module(module)
-    recording.shipped()
+    with meanwhile(lambda: start_workers("tilescope.viz.views.tiles")):
+        for module in ("tilescope.viz.site", "pandas"):
+            importlib.import_module(module)
+        recording.shipped()

@@ -1,6 +1,5 @@
 """Choose a kernel, a shape and its tiles; see the time, and see why."""
 
-import itertools
 from dataclasses import replace
 
 import streamlit as st
@@ -19,6 +18,7 @@ from tilescope.viz.player.deck import Action, Control, Deck
 from tilescope.viz.timings import Timings, big_size
 from tilescope.viz.views import explore as view
 from tilescope.viz.views import ladder, tiles
+from tilescope.viz.views.menus import LABELS, menus_for
 from tilescope.viz.views.roofline import roofline_link
 from tilescope.viz.views.timed import params_of
 
@@ -64,7 +64,7 @@ def page() -> None:
     how_it_is_worked_out()
     widgets.how_to_measure(timings)
     if offers and not cells:
-        tiles.cells_for(timings, choice)
+        tiles.prepare_quietly(choice)
         st.rerun()
 
 
@@ -96,9 +96,8 @@ def _made_legal(link: Link, choice: Choice) -> Choice:
     if moved := {name: value for name, value in legal.items if value != choice.settings[name]}:
         for name, value in moved.items():
             link.adopt(name, value)
-        menus = {"TM": "thread tile", "TN": "thread tile", "BM": "block tile", "BN": "block tile"}
-        names = dict.fromkeys((menus | {"BK": "K step"}).get(name, name) for name in moved)
-        link.notices.append(f"{choice.problem()} So the {' and '.join(names)} changed to suit.")
+        names = dict.fromkeys(LABELS.get(name, "warp tile") for name in moved)
+        link.notices.append(f"{choice.problem()} Changed to suit: {', '.join(names)}.")
     return legal
 
 
@@ -150,42 +149,9 @@ def _write_pin(choice: Choice | None) -> str:
 
 
 def _controls(link: Link, choice: Choice, is_toy: bool) -> list[Control]:
-    def menu(
-        label: str, *names: str, giving_way: tuple[str, ...] = (), folded: bool = False
-    ) -> Control:
-        """Only what is legal, if the settings that are `giving_way` change to suit."""
-        options = {}
-        for values in itertools.product(*(SETTINGS[name].offered for name in names)):
-            other = choice.changed(**dict(zip(names, values, strict=True)))
-            if choice.problem() or presets.has_legal(other, giving_way):
-                options[",".join(map(spell, values))] = " × ".join(map(spell, values))
-        now = [link.values[name] for name in names]
-        options.setdefault(",".join(now), " × ".join(now))
-        hint = "; ".join(f"{name}: {SETTINGS[name].meaning}" for name in names)
-        return link.control("select", ",".join(names), label, options, hint, folded)
-
     kernel = link.control("select", "kernel", "Kernel", list(KERNELS))
     if is_toy:
         return [replace(kernel, value=_toy(choice).kernel)]
     hint = "A is M×K, B is K×N, and C is M×N"
-    controls = [kernel, link.control("text", "shape", "M×N×K", ["2048x11008x4096"], hint)]
-    if not choice.entry.thread_tile:
-        return [
-            *controls,
-            menu("Tile", "tile"),
-            *([menu("Layout", "layout")] if "layout" in choice.settings else []),
-        ]
-    return [
-        *controls,
-        menu("Block tile", "BM", "BN", giving_way=("TM", "TN", "BK", "LM")),
-        menu("Thread tile", "TM", "TN", giving_way=("LM",)),
-        menu("K step", "BK"),
-        *(
-            menu(label, name, folded=True)
-            for name, label in (
-                ("LM", "Rows of lanes (LM)"),
-                ("group", "Rows of tiles taken together (group)"),
-            )
-            if name in choice.settings
-        ),
-    ]
+    shape = link.control("text", "shape", "M×N×K", ["2048x11008x4096"], hint)
+    return [kernel, shape, *menus_for(choice)]

@@ -101,7 +101,7 @@ def scene_of(
     text = json.dumps(scene, separators=(",", ":")).encode()
     return Scene(
         hashlib.sha256(text).hexdigest()[:16],
-        base64.b64encode(zlib.compress(text, 3)).decode(),
+        base64.b64encode(zlib.compress(text, 1)).decode(),
         tuple(frame["label"] for frame in shown),
     )
 

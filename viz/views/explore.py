@@ -14,6 +14,7 @@ from tilescope.viz.views import ladder, tiles, whole_gpu
 from tilescope.viz.views.coalescing import mapping_label
 from tilescope.viz.views.timed import Timed, params_of, pin_card, tiles_of, time_card, timed
 from tilescope.viz.views.traced import scene_for
+from tilescope.viz.work import meanwhile
 
 TABS = {
     "gpu": "Whole GPU",
@@ -39,12 +40,13 @@ def slide(
         return Slide("Explore", notice=Card(problem, actions=_way_out(choice)))
 
     def variant(one: Choice) -> Variant:
-        now = timed(timings, one)
-        made = Variant(None, card := time_card(timings, now.status, now.why, tab not in ANIMATED))
+        small = small_shape(one, ragged)
+        small = one.tile._replace(K=small.K) if one_block else small
+        with meanwhile(lambda: scene_for(one.at(small)) if tab in ANIMATED else None) as scene:
+            now = timed(timings, one)
+            card = time_card(timings, now.status, now.why, tab not in ANIMATED)
+        made = Variant(scene.result(), card)
         if tab in ANIMATED:
-            small = small_shape(one, ragged)
-            small = one.tile._replace(K=small.K) if one_block else small
-            made.scene = scene_for(one.at(small))
             _beside_a_scene(card, now, tab, small)
         if pinned:
             made.second = pin_card(timed(timings, pinned), now)

@@ -1,7 +1,7 @@
 """One kernel over many tiles, at one shape: the heat map, and the best of it."""
 
 import math
-from functools import lru_cache
+import threading
 
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.choice import Choice
@@ -10,23 +10,38 @@ from tilescope.viz.player.deck import Action, Board, Card
 from tilescope.viz.timings import Timings
 from tilescope.viz.views.timed import Timed, tiles_of, timed
 from tilescope.viz.views.traced import work_for
-from tilescope.viz.work import in_line, is_ready, together
+from tilescope.viz.work import elsewhere, in_line, is_ready, once, together
 
 OFFERED = 3
 CLEARLY_FASTER = 0.96
 SLOWEST_SHADED = 4  # times the best
 Cells = dict[tuple[str, str], Timed]
-heat_map = lru_cache(maxsize=64)(presets.heat_map)
+_quiet_turn = threading.Lock()
+
+
+@once(256)
+@elsewhere
+def heat_map(choice: Choice) -> dict[tuple[str, str], Choice]:
+    return presets.heat_map(choice)
 
 
 def are_ready(choice: Choice) -> bool:
-    return all(is_ready(work_for, cell) for cell in heat_map(choice).values())
+    return is_ready(heat_map, choice) and all(
+        is_ready(work_for, cell) for cell in heat_map(choice).values()
+    )
 
 
 def cells_for(timings: Timings, choice: Choice, run: bool = False) -> Cells:
     with in_line("heat maps"):  # so that no picture waits behind one
         together(work_for, heat_map(choice).values())
     return {labels: timed(timings, cell, run) for labels, cell in heat_map(choice).items()}
+
+
+def prepare_quietly(choice: Choice) -> None:
+    """Nobody is waiting for these, so a crowd's heat maps take one worker between them."""
+    with _quiet_turn, in_line("offers"):
+        for cell in heat_map(choice).values():
+            work_for(cell)
 
 
 def _ranked(cells: Cells) -> list[Timed]:
