@@ -50,15 +50,6 @@ def is_ready(function: Any, *args: Any) -> bool:
     return function.cache_key(*args) in function.cache
 
 
-@contextmanager
-def in_line(name: str) -> Iterator[None]:
-    token = line.set(line.get() and name)
-    try:
-        yield
-    finally:
-        line.reset(token)
-
-
 def elsewhere(function: F) -> F:
     """On a server, runs in a worker process: a thread would keep the GIL from everyone else."""
 

@@ -98,12 +98,13 @@ async def run(server: Server, viewers: int, seconds: float) -> None:
     print("Server memory at each tenth of the run, MB:", *await memory)
 
 
-async def arrive(server: Server, page: str, query: str) -> float:
+async def arrive(server: Server, page: str, query: str) -> tuple[float, float]:
+    """Seconds until the player has its picture, and until all that is below it has come."""
     started = time.monotonic()
     async with Viewer(server.url) as viewer:
         await viewer.visit(page, query)
         assert viewer.deck_json and not viewer.errors, viewer.errors
-    return time.monotonic() - started
+    return viewer.first_deck_at - started, time.monotonic() - started
 
 
 async def crowd(server: Server, page: str, queries: list[str], others: list[str]) -> None:
@@ -114,7 +115,8 @@ async def crowd(server: Server, page: str, queries: list[str], others: list[str]
     async def latecomer() -> None:
         await asyncio.sleep(1)
         for other in others:
-            print(f"  Meanwhile /{other}, also cold: {await arrive(server, other, ''):.1f} s")
+            picture, whole = await arrive(server, other, "")
+            print(f"  Meanwhile /{other}, also cold: {picture:.1f} s, and {whole:.1f} s for all")
 
     late = asyncio.create_task(latecomer())
     while not everyone.done():
@@ -122,9 +124,10 @@ async def crowd(server: Server, page: str, queries: list[str], others: list[str]
             peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
         await asyncio.sleep(0.2)
     await late
+    picture, whole = map(max, zip(*await everyone, strict=True))
     print(
-        f"{len(queries)} viewers of /{page}: the last after {max(await everyone):.1f} s; "
-        f"at most {peak >> 20} MB, workers included"
+        f"{len(queries)} viewers of /{page}: the last after {picture:.1f} s, and {whole:.1f} s "
+        f"for all; at most {peak >> 20} MB, workers included"
     )
 
 

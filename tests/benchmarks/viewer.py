@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from typing import Any
 
 from streamlit.proto.BackMsg_pb2 import BackMsg
@@ -14,6 +15,7 @@ class Viewer:
         self.url = url
         self.page = self.page_hash = self.query = self.fragment = self.deck_json = ""
         self.cached: dict[str, str] = {}  # as the browser keeps large messages, by hash
+        self.first_deck_at = 0.0
         self.errors: list[str] = []
 
     async def __aenter__(self) -> "Viewer":
@@ -72,6 +74,7 @@ class Viewer:
         is_player = element.bidi_component.component_name == "tilescope_player"
         deck = element.bidi_component.json * is_player or self.cached.get(message.ref_hash, "")
         self.deck_json = deck or self.deck_json
+        self.first_deck_at = self.first_deck_at or time.monotonic() * bool(deck)
         if message.metadata.cacheable and message.hash:
             self.cached[message.hash] = deck
             if len(self.cached) > 8:

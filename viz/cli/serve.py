@@ -35,7 +35,7 @@ def serve(args: Namespace) -> int:
 
 def _warm_up() -> None:
     """Loads what every page needs, before a class is at the door."""
-    with meanwhile(lambda: start_workers("tilescope.viz.views.tiles")):
+    with meanwhile(lambda: start_workers("tilescope.viz.lessons.build")):
         for module in ("tilescope.viz.site", "pandas"):
             importlib.import_module(module)
         recording.shipped()

@@ -10,7 +10,7 @@ from tilescope.viz.player.deck import Action, Board, Card
 from tilescope.viz.timings import Timings
 from tilescope.viz.views.timed import Timed, tiles_of, timed
 from tilescope.viz.views.traced import work_for
-from tilescope.viz.work import elsewhere, in_line, is_ready, once, together
+from tilescope.viz.work import elsewhere, is_ready, once, together
 
 OFFERED = 3
 CLEARLY_FASTER = 0.96
@@ -32,14 +32,13 @@ def are_ready(choice: Choice) -> bool:
 
 
 def cells_for(timings: Timings, choice: Choice, run: bool = False) -> Cells:
-    with in_line("heat maps"):  # so that no picture waits behind one
-        together(work_for, heat_map(choice).values())
+    together(work_for, heat_map(choice).values())
     return {labels: timed(timings, cell, run) for labels, cell in heat_map(choice).items()}
 
 
 def prepare_quietly(choice: Choice) -> None:
-    """Nobody is waiting for these, so a crowd's heat maps take one worker between them."""
-    with _quiet_turn, in_line("offers"):
+    """Nobody is waiting for these, so a crowd's heat maps take one turn between them."""
+    with _quiet_turn:
         for cell in heat_map(choice).values():
             work_for(cell)
 
