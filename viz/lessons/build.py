@@ -54,7 +54,9 @@ def _recorded_slides(name: str, timings: Timings) -> list[Slide]:
 def _slides(name: str, timings: Timings) -> list[Slide]:
     specs, known = read(name)["slide"], figures(timings)
     # First, so that a GPU is asked for them all. It keeps their order, so it is asked in turn.
-    slides = list((map if timings.is_live else together)(partial(_view, timings=timings), specs))
+    # Otherwise the late slides, which are the slow ones, start first.
+    view = partial(_view, timings=timings)
+    slides = list(map(view, specs)) if timings.is_live else together(view, specs[::-1])[::-1]
     for slide, spec in zip(slides, specs, strict=True):
         for part in ("title", "say", "ask", "answer"):
             text = " ".join(spec.get(part, "").split())
@@ -116,9 +118,7 @@ def _explored(spec: dict[str, Any], settings: dict[str, Any], timings: Timings) 
     shape = parse_shape(settings.pop("shape")) if "shape" in settings else cube(big_size(timings))
     choice = (ladder.rungs(shape).get(kernel) or choose(kernel, shape)).changed(**settings)
     cells = tiles.cells_for(timings, choice) if tab == "tiles" else None
-    slide = explore.slide(
-        timings, choice, tab, cells=cells, one_block=tab == "thread" or shape == cube(shape.M)
-    )
+    slide = explore.slide(timings, choice, tab, cells=cells, in_lesson=True)
     for variant in slide.variants:
         variant.second = None
     return _playing(_without_links(slide), spec)

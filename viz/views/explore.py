@@ -33,15 +33,18 @@ def slide(
     pinned: Choice | None = None,
     cells: tiles.Cells | None = None,
     ragged: bool = False,
-    one_block: bool = False,
+    in_lesson: bool = False,
 ) -> Slide:
-    """`cells` are the heat map's. Only Compare tiles needs them; Whole GPU offers the best."""
+    """`cells` are the heat map's. Only Compare tiles needs them; Whole GPU offers the best.
+
+    A lesson animates one full block, with no swap.
+    """
     if problem := choice.problem():
         return Slide("Explore", notice=Card(problem, actions=_way_out(choice)))
 
     def variant(one: Choice) -> Variant:
         small = small_shape(one, ragged)
-        small = one.tile._replace(K=small.K) if one_block else small
+        small = one.tile._replace(K=small.K) if in_lesson else small
         with meanwhile(lambda: scene_for(one.at(small)) if tab in ANIMATED else None) as scene:
             now = timed(timings, one)
             card = time_card(timings, now.status, now.why, tab not in ANIMATED)
@@ -60,7 +63,8 @@ def slide(
             made.label, made.offsets = mapping_label(one), one.offsets
         return made
 
-    swaps = [choice.changed(swap=s) for s in (False, True)] if "swap" in choice.settings else []
+    can_swap = "swap" in choice.settings and not in_lesson
+    swaps = [choice.changed(swap=s) for s in (False, True)] if can_swap else []
     made = Slide(
         "Explore", list(map(variant, swaps or [choice])), bool(choice.settings.get("swap"))
     )
