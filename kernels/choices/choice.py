@@ -75,7 +75,7 @@ class Choice:
     @property
     def offsets(self) -> tuple[str, str]:
         """A thread's row and column within the block's tile, as the kernel spells them."""
-        return offsets_in(self.launch().kernel)
+        return _offsets(self.at(Shape(1, 1, 1)))
 
     @property
     def tile(self) -> Shape:
@@ -134,6 +134,11 @@ def _job(choice: Choice) -> Job:
 @lru_cache(maxsize=64)
 def _launch(choice: Choice) -> Launch:
     return prepare(choice.job())
+
+
+@lru_cache(maxsize=256)
+def _offsets(choice: Choice) -> tuple[str, str]:
+    return offsets_in(choice.launch().kernel)
 
 
 def choose(kernel: str, shape: Shape, **settings: Value) -> Choice:

@@ -1,13 +1,14 @@
 """A choice with its time and its reason. A measured time leads; a modelled one looks different."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.difference import difference
 from tilescope.kernels.costs.explain import Explanation, explain
 from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.devices import short_name
+from tilescope.kernels.model.devices import Device, short_name
 from tilescope.viz import words
 from tilescope.viz.player.deck import Action, Bar, Card, Params
 from tilescope.viz.timings import Timings, provenance
@@ -37,7 +38,12 @@ class Timed:
 def timed(timings: Timings, choice: Choice, run: bool = True) -> Timed:
     status = timings.status(choice, run)
     registers = status.timing.registers if status.timing else 0
-    return Timed(choice, status, explain(work_for(choice), timings.device, registers))
+    return Timed(choice, status, _explained(choice, timings.device, registers))
+
+
+@lru_cache(maxsize=4096)
+def _explained(choice: Choice, device: Device, registers: int) -> Explanation:
+    return explain(work_for(choice), device, registers)
 
 
 def params_of(choice: Choice) -> Params:
