@@ -25,12 +25,15 @@ run: .venv/base $(EXTRAS)
 test: .venv/extra-test $(COMPILER)
 	$(BIN)/python -m pytest $(WORKERS) $(ARGS)
 
+# mypy and import-linter need this folder under its package's name; import-linter only
+# as a namespace package.
 lint: .venv/extra-lint .venv/extra-test node_modules
 	mkdir -p .venv/named && ln -sfn ../.. .venv/named/tilescope
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYTHONPATH=.venv/named $(BIN)/lint-imports --no-cache
+	mkdir -p .venv/layers/tilescope && ln -sf ../../../kernels ../../../viz .venv/layers/tilescope/
+	PYTHONPATH=.venv/layers $(BIN)/lint-imports --no-cache
 	npx biome ci --error-on-warnings
 	npx tsc
 

@@ -112,7 +112,7 @@ def _in_the_block(work: Work, device: Device, time: Estimate) -> Iterator[tuple[
         Reason(
             "A thread runs out of registers",
             f"It may have {register_allowance(work, device)}, and its sums and loads leave too few "
-            "spare, so some spill to memory; try a smaller tile or K step.",
+            "spare, so some are likely to spill to memory; try a smaller tile or K step.",
         ),
     )
     yield (

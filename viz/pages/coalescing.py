@@ -3,9 +3,8 @@
 import streamlit as st
 
 from tilescope.kernels.choices.presets import SWAP_SIZES, TILES, swap_pair
-from tilescope.viz import widgets
+from tilescope.viz import component, widgets
 from tilescope.viz.link import address
-from tilescope.viz.player import component
 from tilescope.viz.player.deck import Action, Deck
 from tilescope.viz.timings import Timings, big_size, provenance
 from tilescope.viz.views import coalescing as view

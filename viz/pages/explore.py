@@ -10,10 +10,9 @@ from tilescope.kernels.choices.choice import Choice, parse_choice
 from tilescope.kernels.gpu.script import standalone
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import MAX_TIMED_SIDE, cube, parse_shape
-from tilescope.viz import widgets, words
+from tilescope.viz import component, widgets, words
 from tilescope.viz.link import Link
 from tilescope.viz.pages.the_model import how_it_is_worked_out
-from tilescope.viz.player import component
 from tilescope.viz.player.deck import Action, Control, Deck
 from tilescope.viz.timings import Timings, big_size
 from tilescope.viz.views import explore as view
@@ -22,7 +21,7 @@ from tilescope.viz.views.menus import LABELS, menus_for
 from tilescope.viz.views.roofline import roofline_link
 from tilescope.viz.views.timed import params_of
 
-# A link from before there were tabs names a moment of the block's animation.
+# A link with one of these and no tab names a moment of the block's animation.
 PLAYHEAD = ("frame", "thread", "zoom", "panel", "ragged")
 
 

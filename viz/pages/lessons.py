@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import streamlit as st
 
-from tilescope.viz import widgets
+from tilescope.viz import component, widgets
 from tilescope.viz.lessons.build import glossary, lesson_deck, read, titles
-from tilescope.viz.player import component
 from tilescope.viz.timings import Live
 
 

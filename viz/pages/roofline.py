@@ -9,11 +9,10 @@ from tilescope.kernels.choices.choice import Choice, choose, parse_choice
 from tilescope.kernels.model.devices import DEVICES, KB, Device, short_name
 from tilescope.kernels.model.roofline import MATRIX_CORE_GAIN, Roofline, Tile
 from tilescope.kernels.shape import Shape, cube
-from tilescope.viz import widgets
+from tilescope.viz import component, widgets
 from tilescope.viz.link import Link, address
 from tilescope.viz.pages.measured import against_the_model
 from tilescope.viz.pages.practice import practise
-from tilescope.viz.player import component
 from tilescope.viz.player.deck import Action, Control, Deck, Slide
 from tilescope.viz.timings import Timings, provenance
 from tilescope.viz.views import roofline as view

@@ -9,10 +9,9 @@ import streamlit as st
 
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.presets import TILING_KERNELS, tiling_trio
-from tilescope.viz import matrices, widgets, words
+from tilescope.viz import component, matrices, widgets, words
 from tilescope.viz.link import Link, address
 from tilescope.viz.matrices import Numbers
-from tilescope.viz.player import component
 from tilescope.viz.player.deck import Action, Control, Deck
 from tilescope.viz.timings import Timings, big_size, provenance
 from tilescope.viz.views import tiling as view

@@ -19,11 +19,10 @@ from tilescope.kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
 from tilescope.kernels.trace.report import Report
 from tilescope.kernels.trace.sandbox import in_sandbox
 from tilescope.kernels.tree.binding import MAX_THREADS as MAX_BLOCK_THREADS
-from tilescope.viz import gallery, widgets, words
+from tilescope.viz import component, gallery, widgets, words
 from tilescope.viz.link import Link
 from tilescope.viz.pages.pasted_text import MAX_LINES, read_text
 from tilescope.viz.pages.the_model import how_it_is_worked_out
-from tilescope.viz.player import component
 from tilescope.viz.player.deck import Action, Card, Deck, Editor, Slide, Variant
 from tilescope.viz.player.scene import Scene
 from tilescope.viz.timings import OPTIONS, Live, Timings, big_size
@@ -187,6 +186,8 @@ def _modelled(job: Job) -> tuple[Work | None, str]:
             _, work, note = in_sandbox(
                 "tilescope.kernels.costs.pasted:checked", attempt, sweep=True
             )
+        except Lost:
+            raise  # the server's fault, which must not be kept
         except Refusal as refusal:
             work, note = None, str(refusal)
         if work:

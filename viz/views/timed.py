@@ -29,10 +29,9 @@ class Timed:
         return self.status.timing.ms if self.status.timing else self.why.time.ms
 
     def bar(self, label: str, value: float = 0, note: str = "", current: bool = False) -> Bar:
+        change = params_of(self.choice) | {"toy": "false"}
         text = words.duration(self.ms) if self.status.timing else words.roughly(self.ms)
-        return Bar(
-            label, value, text, current, not self.status.timing, params_of(self.choice), note
-        )
+        return Bar(label, value, text, current, not self.status.timing, change, note)
 
 
 def timed(timings: Timings, choice: Choice, run: bool = True) -> Timed:
