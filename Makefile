@@ -15,7 +15,7 @@ AFRESH := $(if $(wildcard $(RIVALS_$(GPU_EXTRA))),--clear)
 # Without a GPU, Linux can still compile every kernel to PTX.
 COMPILER := $(or $(EXTRAS),$(if $(filter Linux,$(shell uname)),.venv/extra-ptx))
 # Tests on a GPU take turns, or they would disturb each other's times.
-WORKERS := $(if $(GPU_EXTRA),,-n 2 --dist loadfile)
+WORKERS := $(if $(GPU_EXTRA),,-n 2 --dist worksteal)
 
 .PHONY: run test lint $(if $(AFRESH),.venv/base)
 

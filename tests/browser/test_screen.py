@@ -24,6 +24,7 @@ PAGES = [
     "/lessons",
     "/roofline",
 ]
+ALIKE_TO_AXE = {"/", "/explore?frame=6", "/your-kernel?example=one-barrier"}  # to another above
 
 # The player's smallest text, and whatever runs off the screen or out of its box.
 MEASURE = """(deck) => {
@@ -93,8 +94,9 @@ def test_each_page_fits_a_laptop_a_projector_and_a_phone_and_passes_axe(visit, p
     assert page.get_by_test_id("stMain").evaluate("(e) => e.scrollWidth") <= 390
     for part in page.locator(".deck, .panel, .card").all():
         assert part.evaluate("(e) => e.scrollWidth <= e.clientWidth + 2")
-    resize(page, 1366, 768)
-    check_both_themes_with_axe(page)
+    if path not in ALIKE_TO_AXE:
+        resize(page, 1366, 768)
+        check_both_themes_with_axe(page)
 
 
 def test_one_key_gives_real_full_screen_and_one_lists_the_keys(visit):

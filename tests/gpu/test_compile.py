@@ -28,6 +28,8 @@ def test_every_kernel_compiles_to_float32_ptx(compiler, kernel, shape, capabilit
     choice = choose(kernel, shape)
     if shape.M != 4096 and choice.entry.thread_tile:  # small tiles compile far faster
         choice = choice.changed(BM=32, BN=32, BK=4, TM=4, TN=4)
+    elif kernel in ("register", "vector", "warp"):  # the defaults' thread tile, unrolled less far
+        choice = choice.changed(BK=4)
     binary = compiler(choice.launch(), capability)
     assert "fma.rn.f32" in binary.ptx and ".f64" not in binary.ptx and "mma" not in binary.ptx
     assert 0 < binary.registers <= 255

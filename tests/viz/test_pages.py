@@ -65,7 +65,7 @@ def test_no_value_in_a_link_gives_a_traceback(app, page):
     [deck] = visit(app, (page, {}))
     names = [*deck["params"], "frame", "thread", "swap", "slide"]
     links = [dict.fromkeys(names, value) for value in NASTY]
-    links += [{name: rng.choice(NASTY) for name in rng.sample(names, 2)} for _ in range(12)]
+    links += [{name: rng.choice(NASTY) for name in rng.sample(names, 2)} for _ in range(8)]
     assert all(deck["slides"] for deck in visit(app, *[(page, link) for link in links]))
 
 

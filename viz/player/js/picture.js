@@ -57,6 +57,7 @@ export class Picture {
     this.legend.hidden = inCorner;
     fill(this.legend, ...(inCorner ? [] : legendFor(scene, state, hatch)));
     const { clientWidth: width, clientHeight: height } = this.root;
+    if (!width || !height) return ""; // the page is being left
     for (const canvas of [this.still, this.moving]) sizedPen(canvas);
     if (scene.frames[state.frame].phase === "memory") {
       const { motion, labels } = unrollRows(scene, state, width, height, palette);
@@ -74,8 +75,10 @@ export class Picture {
       ? { ...marksFor(scene, state, hover), moves: [] }
       : { ...marksAt(scene, state, hatch), words: "" };
     const pen = penOf(this.still);
-    pen.fillStyle = hatching(pen, palette.hues[2]);
-    pen.fillRect(tile.x, tile.y, tile.w, tile.h); // C covers all but what hangs over its edge
+    if (tile.w * tile.h > grids[2].box.w * grids[2].box.h) {
+      pen.fillStyle = hatching(pen, palette.hues[2]);
+      pen.fillRect(tile.x, tile.y, tile.w, tile.h); // C covers all but what hangs over its edge
+    }
     for (const grid of grids) paintGrid(pen, grid, marks[grid.array], palette);
     paintTiles(pen, scene, state, grids, palette);
     const corner = scene.hasShared
