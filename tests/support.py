@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,21 @@ def product(A, B, C):
 
 def rows(name):
     return json.loads((DATA / name).read_text())
+
+
+def as_we_count(row):
+    """A row of counters under the names of Counts, where an atomic add is a store."""
+    counts = {key: value for key, value in row.items() if type(value) is int}
+    if "ldmatrix_wavefronts" in counts:
+        counts["shared_load_wavefronts"] = counts.pop("ldmatrix_wavefronts")
+    for key in [key for key in counts if re.search("_(red|atom)_", key)]:
+        counts[re.sub("red|atom", "store", key)] += counts.pop(key)
+    return counts
+
+
+def has_split_sectors(row):
+    """Whether it adds atomically to rows of C that do not start on a sector."""
+    return KERNELS[row["kernel"]].sharing and int(row["shape"].split("x")[1]) % 8 != 0
 
 
 def edited(text, old, new):

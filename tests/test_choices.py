@@ -2,8 +2,8 @@ import pytest
 
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.choices.files import read_file
 from tilescope.kernels.choices.presets import nearest_legal, with_shorter_k
-from tilescope.kernels.choices.specialise import read_file
 from tilescope.kernels.shape import Shape, cube
 
 

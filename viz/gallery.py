@@ -1,10 +1,11 @@
 """Starting points for the editor: a correct kernel, classic mistakes in it, the built-ins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.choices.presets import toy
 from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
@@ -158,8 +159,11 @@ MISTAKES = {  # by their names in a link
         {"float acc = 0.0f": "double acc = 0.0"},
     ),
 }
-TITLES = {name: mistake.title for name, mistake in MISTAKES.items()} | {
-    name: f"Built in: {name}" for name in KERNELS
+NO_WAIT = "no-wait"  # a mistake in `tensor`
+TITLES = {
+    **{name: mistake.title for name, mistake in MISTAKES.items()},
+    NO_WAIT: "Mistake: no wait for a copy",
+    **{name: f"Built in: {name}" for name in KERNELS},
 }
 
 
@@ -167,7 +171,13 @@ TITLES = {name: mistake.title for name, mistake in MISTAKES.items()} | {
 def example(name: str, language: str = "numba") -> Job:
     if name in MISTAKES:
         return MISTAKES[name].job(language)
+    if name == NO_WAIT:
+        job = example("tensor")
+        before, wait, after = job.text.rpartition("wait_for_copies(")
+        return replace(job, text=f"{before}# {wait}{after}")
     choice = choose(name, Shape(1, 1, 1))
+    if choice.is_bf16:  # its instructions are not read in C
+        return toy(name).at(Shape(16, 16, 64)).job()
     if "tile" in choice.settings:
         choice = choice.changed(tile=8).at(Shape(16, 16, 16))
     else:  # one block and two K steps, which leaves the tracer time to spare for a learner's edits

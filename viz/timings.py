@@ -13,7 +13,7 @@ from tilescope.kernels.gpu import live
 from tilescope.kernels.gpu.migrations import is_current
 from tilescope.kernels.gpu.recording import Recording, shipped
 from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.devices import Device, short_name
+from tilescope.kernels.model.devices import Device, lacks, short_name
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job
 from tilescope.viz.player.deck import Action, Card
@@ -53,6 +53,7 @@ def _is_current(code_hash: str, choice: Choice) -> bool:
 class Recorded:
     recording: Recording
     why: str = ""  # why there is no live run
+    lack: str = ""  # what the viewer's own GPU lacks, where this stands in for it
     is_live = False
 
     @property
@@ -89,7 +90,7 @@ class Live:
     queue: live.Queue
     viewer: str
     seen: dict[Job, TimingStatus] = field(default_factory=dict)
-    why = ""
+    why = lack = ""
     is_live = True
 
     @property
@@ -130,6 +131,12 @@ def timings_for(viewer: str) -> Timings:
     if isinstance(queue, str):
         return Recorded(OPTIONS.recording or recording, queue)
     return Live(queue, viewer)
+
+
+def able_to_run(timings: Timings, *choices: Choice | None) -> Timings:
+    """The shipped recording, if this GPU lacks the instructions of one of these."""
+    lack = lacks(timings.device.capability, any(c and c.is_bf16 for c in choices))
+    return Recorded(shipped(), lack=lack) if lack else timings
 
 
 def every_source(timings: Timings) -> list[Timings]:

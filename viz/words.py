@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from tilescope.kernels.gpu.timing import Timing, TimingStatus
 from tilescope.kernels.shape import Shape
 
+IN_BF16 = (
+    "A and B are in bf16, which is less exact than float32. Its share is of cuBLAS's bf16 product."
+)
 AS_NUMBA = "Timed as Numba, printed from the checked tree: nvcc's time may differ."
 
 

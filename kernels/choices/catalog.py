@@ -1,17 +1,21 @@
 """The built-in kernels and their settings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from tilescope.kernels.choices.files import Value
 from tilescope.kernels.choices.rules import (
     Rule,
     can_be_unrolled,
+    counts_steps_in_an_int,
+    fits_the_instruction,
+    is_one_wave,
     moves_fours,
     pairs_lanes,
     warps_fill_the_tile,
 )
-from tilescope.kernels.choices.specialise import Value, constants_in
+from tilescope.kernels.choices.specialise import constants_in
 from tilescope.kernels.refusal import Refusal, quoted
 
 MAX_SETTING = 4096
@@ -24,6 +28,7 @@ class Setting:
     meaning: str
     offered: tuple[Value, ...]  # on the pages and to the tuner; other numbers may be legal too
     only_reorders: bool = False  # the blocks; its first offered value takes them row by row
+    gives_way: bool = True  # to make the other settings legal
 
     def parse(self, text: str) -> Value:
         word = text.strip().lower()
@@ -47,7 +52,12 @@ SETTINGS = {
     for setting in [
         Setting("tile", "T", "Side of a block's tile of C", (4, 8, 16, 32, 64, 80)),
         Setting("swap", "SWAP", "Exchange a thread's row and column offsets", (False, True)),
-        Setting("layout", "LAYOUT", "B's shared layout", ("plain", "transposed", "padded")),
+        Setting(
+            "layout",
+            "LAYOUT",
+            "How a tile lies in shared memory",
+            ("plain", "transposed", "padded"),
+        ),
         Setting("BM", "BM", "Rows of C per block", (32, 64, 128, 256)),
         Setting("BN", "BN", "Columns of C per block", (32, 64, 128, 256)),
         Setting("BK", "BK", "Depth of one K step", (4, 8, 16, 32)),
@@ -60,7 +70,20 @@ SETTINGS = {
             "Rows of tiles that blocks take together, for L2",
             (1, 4, 8, 16),
             only_reorders=True,
+            gives_way=False,
         ),
+        Setting(
+            "splits",
+            "SPLITS",
+            "Blocks that share one tile's K",
+            (1, 2, 3, 4, 6, 8, 12, 16, 32, 64),
+            gives_way=False,
+        ),
+        Setting(
+            "sms", "SMS", "SMs that the one wave is to fill", (40, 108, 128, 132), gives_way=False
+        ),
+        Setting("per_sm", "PER_SM", "Blocks on each SM", (1, 2, 4, 8)),
+        Setting("stages", "STAGES", "Shared buffers, for copies in flight", (2, 3, 4)),
     ]
 }
 
@@ -77,6 +100,13 @@ class Kernel:
     k_step: str | None = None  # how much of K is in shared memory at once
     rules: tuple[Rule, ...] = ()  # beyond the limits of any launch
     rungs: Mapping[str, Mapping[str, Value]] = field(default_factory=lambda: {"": {}})  # by suffix
+    menus: Mapping[str, tuple[Value, ...]] = field(default_factory=dict)  # where it has its own
+    # Where blocks share tiles: the settings that give so many tiles so many blocks each.
+    sharing: Callable[[int, int], Mapping[str, Value]] | None = None
+
+    def setting(self, name: str) -> Setting:
+        usual = SETTINGS[name]
+        return replace(usual, offered=self.menus[name]) if name in self.menus else usual
 
     @property
     def holds_all_of_k(self) -> bool:
@@ -92,6 +122,17 @@ def _blocked(name: str, idea: str, more: tuple[str, ...] = (), *checks: Rule) ->
     return Kernel(name, idea, settings, ("BM", "BN"), ("TM", "TN"), "BK", all_rules)
 
 
+def _split(tiles: int, each: int) -> dict[str, Value]:
+    return {"splits": each}
+
+
+_PIPELINE = (moves_fours, pairs_lanes, warps_fill_the_tile)
+_CORE_MENUS: dict[str, tuple[Value, ...]] = {
+    "BK": (32, 64),
+    "TM": (2, 4, 8),
+    "TN": (4, 8, 16),
+    "layout": ("plain", "padded", "swizzled"),
+}
 _SQUARE = ("tile", "swap")
 _ONE_DIMENSIONAL = {"BM": 64, "BN": 64, "BK": 16, "TM": 16, "TN": 1}
 # fmt: off
@@ -101,13 +142,24 @@ KERNELS = {kernel.name: kernel for kernel in [
     Kernel("whole_rows", "Whole rows and columns in shared memory", _SQUARE, k_step="K", rungs={}),
     Kernel("tiled", "Shared tiles: a block loads each value once", (*_SQUARE, "layout"),
            k_step="T"),
+    Kernel("tiled_split", "The same, with K split across blocks", ("tile", "splits"), k_step="T",
+           rules=(counts_steps_in_an_int,), rungs={}, sharing=_split),
     replace(_blocked("register", "Thread tiles: a read feeds many products"),
             rungs={", 1D": _ONE_DIMENSIONAL, "": {}}),
     _blocked("vector", "16-byte accesses: a quarter as many loads", (), moves_fours),
     _blocked("warp", "Warp tiles: a warp reads fewer shared words", ("LM",),
              moves_fours, warps_fill_the_tile),
-    _blocked("pipelined", "Two buffers: loads overlap the arithmetic", ("LM", "group"),
-             moves_fours, pairs_lanes, warps_fill_the_tile),
+    _blocked("buffered", "Two buffers: loads overlap the arithmetic", ("LM",),
+             moves_fours, warps_fill_the_tile),
+    _blocked("pipelined", "Two buffers, and shared memory is read ahead", ("LM", "group"),
+             *_PIPELINE),
+    replace(_blocked("split_k", "Several blocks share one tile's K", ("LM", "splits"),
+                     *_PIPELINE, counts_steps_in_an_int), sharing=_split),
+    replace(_blocked("stream_k", "One wave, with equal runs of K steps", ("LM", "sms", "per_sm"),
+                     *_PIPELINE, is_one_wave, counts_steps_in_an_int),
+            sharing=lambda tiles, each: {"sms": tiles * each, "per_sm": 1}),
+    replace(_blocked("tensor", "Matrix cores, with A and B in bf16", ("layout", "stages", "group")),
+            rules=(fits_the_instruction,), menus=_CORE_MENUS),
 ]}
 # fmt: on
 

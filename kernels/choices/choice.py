@@ -2,23 +2,25 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from math import lcm
+from functools import cache, cached_property, lru_cache
+from math import lcm, prod
 from typing import Any
 
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, Kernel, defaults, spell
+from tilescope.kernels.choices.files import Value
 from tilescope.kernels.choices.offsets import offsets_in
 from tilescope.kernels.choices.rules import (
     too_much_shared,
 )
-from tilescope.kernels.choices.sizes import Sizes, sizes_of
-from tilescope.kernels.choices.specialise import Value, specialise
+from tilescope.kernels.choices.sizes import Sizes, all_constants, sizes_of
+from tilescope.kernels.choices.specialise import specialise
 from tilescope.kernels.model.access import BANKS
 from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.shape import Shape
+from tilescope.kernels.shape import Shape, ceil_div
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import prepare
 from tilescope.kernels.tree.binding import MAX_GRID_Y, MAX_SHARED_BYTES, MAX_THREADS, Launch
+from tilescope.kernels.tree.types import BF16, Scalar
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,17 @@ class Choice:
         return {SETTINGS[name].constant: value for name, value in self.items} | self.shape._asdict()
 
     @cached_property
+    def derived(self) -> dict[str, Any]:
+        """With all that the file works out from them. Thread tiles must fill the block's tile."""
+        return all_constants(self.kernel, self.constants)
+
+    @cached_property
     def sizes(self) -> Sizes:
-        """Thread tiles must fill the block's tile, but the choice may be illegal otherwise."""
-        return sizes_of(self.kernel, self.constants)
+        return sizes_of(self.derived)
+
+    @property
+    def is_bf16(self) -> bool:
+        return _inputs(self.kernel) == BF16
 
     @property
     def threads(self) -> int:
@@ -72,6 +82,12 @@ class Choice:
     @property
     def k_step(self) -> int:
         return self.constants[self.entry.k_step] if self.entry.k_step else 1
+
+    @property
+    def tiles(self) -> tuple[int, int]:
+        """Of C, down and across."""
+        (M, N, _), (rows, cols) = self.shape, self.block_tile
+        return ceil_div(M, rows), ceil_div(N, cols)
 
     @property
     def offsets(self) -> tuple[str, str]:
@@ -98,6 +114,11 @@ class Choice:
         orders = (SETTINGS[name] for name in self.settings if SETTINGS[name].only_reorders)
         return self.changed(**{setting.name: setting.offered[0] for setting in orders})
 
+    def with_blocks_a_tile(self, each: int) -> "Choice":
+        """Only some kernels can have more than one."""
+        settings = self.entry.sharing
+        return self.changed(**settings(prod(self.tiles), each)) if settings else self
+
     def problem(self) -> str | None:
         (rows, cols), (down, across), (M, _, K) = self.block_tile, self.thread_tile, self.shape
         if rows % down or cols % across:
@@ -110,9 +131,9 @@ class Choice:
         ):
             deepest = MAX_SHARED_BYTES * K // self.shared_bytes
             return over + f" At tile {rows} they fit up to K = {deepest:,}." * whole
-        if (high := self.sizes.grid.y) > MAX_GRID_Y:
+        if (high := self.sizes.tallest_grid) > MAX_GRID_Y:
             return f"M = {M:,} needs {high:,} rows of blocks; a grid holds {MAX_GRID_Y:,}."
-        broken = (rule(self.constants, self.sizes) for rule in self.entry.rules)
+        broken = (rule(self.derived, self.sizes) for rule in self.entry.rules)
         return next(filter(None, broken), None)
 
     def check(self) -> None:
@@ -124,6 +145,11 @@ class Choice:
 
     def launch(self) -> Launch:
         return _launch(self)
+
+
+@cache
+def _inputs(kernel: str) -> Scalar:
+    return choose(kernel, Shape(1, 1, 1)).sizes.inputs
 
 
 @lru_cache(maxsize=1024)
@@ -147,7 +173,7 @@ def choose(kernel: str, shape: Shape, **settings: Value) -> Choice:
 
 
 def parse_choice(kernel: str, shape: Shape, pairs: Iterable[tuple[str, str]]) -> Choice:
-    known = {name.lower(): SETTINGS[name] for name in defaults(kernel)}
+    known = {name.lower(): KERNELS[kernel].setting(name) for name in defaults(kernel)}
     settings = {}
     for name, text in pairs:
         if name.lower() not in known:

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS
 from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.specialise import Value
-from tilescope.kernels.model.devices import Device
+from tilescope.kernels.choices.files import Value
+from tilescope.kernels.model.devices import Device, lacks
 from tilescope.kernels.shape import Shape, cube
 
 TILES = (4, 8, 16, 32)
@@ -29,13 +29,19 @@ BLOCK_TILES = (
 THREAD_TILES = ((4, 1), (16, 1), (4, 4), (8, 4), (8, 8), (16, 4), (8, 16), (16, 8))
 
 # Few tokens through a language model's layer, more of them, a deep sum, and a thin last wave.
-SKINNY, THIN_WAVE = Shape(64, 4096, 4096), Shape(2176, 2176, 2048)
+SKINNY, DEEP, THIN_WAVE = Shape(64, 4096, 4096), Shape(256, 256, 16384), Shape(2176, 2176, 2048)
 OTHER_SHAPES = (
     SKINNY,
     Shape(512, 4096, 4096),
     Shape(2048, 11008, 4096),
-    Shape(256, 256, 16384),
+    DEEP,
     THIN_WAVE,
+)
+# The shapes whose fastest choice, among all the kernels, a full recording looks for.
+CONTESTED = (
+    *map(cube, (512, 1024, 1500, 2048, 2304)),
+    *(SKINNY, DEEP, Shape(768, 3072, 768), Shape(4096, 4096, 128)),
+    *(Shape(3000, 5000, 777), Shape(8192, 512, 2048), Shape(1536, 11008, 4096)),
 )
 LIKELY_TILES = ((32, 32, 4, 4), (32, 64, 4, 4), (64, 64, 8, 4), (64, 128, 8, 4), (128, 128, 8, 8))
 
@@ -52,7 +58,11 @@ def opening() -> Choice:
 
 
 def toy(kernel: str) -> Choice:
-    """So small that every number shows. Warp tiles cannot be, so `register` stands in."""
+    """So small that every number shows. Warp tiles cannot be, so a plainer kernel stands in."""
+    if KERNELS[kernel].sharing:
+        return choose("tiled_split", cube(4), tile=2)
+    if choose(kernel, cube(1)).is_bf16:  # one warp, and four instructions
+        return choose(kernel, Shape(16, 16, 32), BM=16, BN=16, BK=32, TM=2, TN=4, stages=2)
     if "tile" in KERNELS[kernel].settings:
         return choose(kernel, cube(8), tile=4)
     fours = choose(kernel, cube(8), BM=8, BN=8, BK=4, TM=4, TN=4)
@@ -68,6 +78,11 @@ def likely(kernel: str, shape: Shape) -> list[Choice]:
     return [c for tile in tiles if (c := nearest_legal(choose(kernel, shape, **tile), tile))]
 
 
+def on_device(choice: Choice, device: Device) -> Choice:
+    """A kernel that starts one wave must be told how many SMs there are."""
+    return choice.changed(sms=device.sms) if "sms" in choice.settings and device.sms else choice
+
+
 def headline_size(device: Device) -> int:
     """A size whose slowest kernel ends within about a second."""
     return 4096 if (device.sms or 0) >= 64 else 2048
@@ -81,15 +96,20 @@ def tiling_trio(side: int, depth: int) -> list[Choice]:
     return [choose(kernel, Shape(side, side, depth), tile=16) for kernel in TILING_KERNELS]
 
 
-def ladder(shape: Shape) -> dict[str, Choice]:
-    rungs = {
-        kernel.name + suffix: choose(kernel.name, shape, **settings)
-        for kernel in KERNELS.values()
-        for suffix, settings in kernel.rungs.items()
-    }
-    if shape == cube(shape.M) and shape.M in TUNED:
-        rungs["pipelined, tuned"] = choose("pipelined", shape, **TUNED[shape.M])
+def all_rungs(shape: Shape) -> dict[str, Choice]:
+    rungs = {}
+    for kernel in KERNELS.values():
+        for suffix, settings in kernel.rungs.items():
+            rungs[kernel.name + suffix] = choose(kernel.name, shape, **settings)
+        if kernel.name == "pipelined" and shape == cube(shape.M) and shape.M in TUNED:
+            rungs["pipelined, tuned"] = choose("pipelined", shape, **TUNED[shape.M])
     return rungs
+
+
+def ladder(shape: Shape) -> dict[str, Choice]:
+    """The rungs that are in float32, and give each tile one block."""
+    rungs = all_rungs(shape).items()
+    return {name: rung for name, rung in rungs if not (rung.is_bf16 or rung.entry.sharing)}
 
 
 def heat_map(base: Choice) -> dict[tuple[str, str], Choice]:
@@ -101,6 +121,11 @@ def heat_map(base: Choice) -> dict[tuple[str, str], Choice]:
         for (TM, TN), (BM, BN) in itertools.product(*by_area):
             cell = base.changed(BM=BM, BN=BN, TM=TM, TN=TN)
             cells[f"{TM}×{TN}", f"{BM}×{BN}"] = with_any_warp_tile(cell)
+    elif "splits" in base.settings:
+        shares, sides = sorted({1, 2, 4, 8, base.numbers["splits"]}), {*TILES, base.block_tile[0]}
+        for splits, T in itertools.product(shares, sorted(sides)):
+            cell = base.changed(tile=T, splits=splits)
+            cells[f"{splits} to a tile", f"{T}×{T}"] = None if cell.problem() else cell
     else:
         layouts = SETTINGS["layout"].offered if "layout" in base.settings else ("plain",)
         for swap, layout, T in itertools.product(
@@ -113,33 +138,38 @@ def heat_map(base: Choice) -> dict[tuple[str, str], Choice]:
 
 
 def with_any_warp_tile(choice: Choice) -> Choice | None:
-    """The choice, or the nearest that is legal when only its lanes stand differently."""
-    return nearest_legal(choice, choice.settings.keys() - {"LM"})
+    """The choice, or the nearest that is legal with other lanes, or other blocks on an SM."""
+    return nearest_legal(choice, choice.settings.keys() - {"LM", "per_sm"})
 
 
 def profiled(device: Device) -> list[Choice]:
     shape = cube(headline_size(device))
-    return [*ladder(shape).values(), choose("flat", shape, swap=True)]
+    rungs = (on_device(rung, device) for rung in all_rungs(shape).values())
+    return [*rungs, choose("flat", shape, swap=True)]
 
 
 def recorded(device: Device, quick: bool = False) -> list[Choice]:
-    """Grouped by shape, so that each reference result is worked out once."""
     big = headline_size(device)
     choices = [*profiled(device), *tiling_trio(big, 256), *swap_pair("block2d", 32, big)]
     choices += [choice for size in SWAP_SIZES for choice in swap_pair("flat", 32, size)]
     choices += [choice for tile in TILES for choice in swap_pair("flat", tile, big)]
     choices += [choose("tiled", cube(big), layout=layout) for layout in SETTINGS["layout"].offered]
     choices += [choice for depth in TILING_DEPTHS for choice in tiling_trio(big, depth)]
+    choices += [choose("tensor", cube(big), layout=way) for way in ("plain", "padded")]
+    choices += [choose("pipelined", DEEP), choose("split_k", DEEP, splits=64)]
+    choices.append(choose("warp", cube(big), BK=8))  # as deep a step as `buffered` takes
+    choices += [choose(kernel, THIN_WAVE) for kernel in ("pipelined", "stream_k")]
     choices.append(opening())
     if not quick:
         choices += [choose("register", cube(big), BM=T, BN=T, BK=8, TM=8, TN=8) for T in (64, 128)]
-        choices += [*ladder(opening().shape).values(), *likely("register", opening().shape)]
+        choices += [*all_rungs(opening().shape).values(), *likely("register", opening().shape)]
         for shape in OTHER_SHAPES:
-            choices += [*ladder(shape).values(), *likely("pipelined", shape)]
+            choices += [*all_rungs(shape).values(), *likely("pipelined", shape)]
         for kernel, tile, size in itertools.product(("flat", "block2d"), TILES, SWAP_SIZES):
             choices += swap_pair(kernel, tile, size)
         for size in LADDER_SIZES:
-            choices += [*ladder(cube(size)).values(), choose("block2d", cube(size))]
+            choices += [*all_rungs(cube(size)).values(), choose("block2d", cube(size))]
+        choices += [choose("tensor", cube(big), stages=n) for n in SETTINGS["stages"].offered]
         for kernel in KERNELS:
             usual = choose(kernel, cube(big))
             for cell in heat_map(usual).values():
@@ -155,15 +185,18 @@ def recorded(device: Device, quick: bool = False) -> list[Choice]:
             for value in SETTINGS[name].offered
         ]
         choices.append(choose("whole_rows", Shape(big, big, 256)))
-    return sorted(
-        (c for c in dict.fromkeys(choices) if not c.problem()),
-        key=lambda c: (c.shape.flop, c.shape),
-    )
+    able = (on_device(c, device) for c in choices if not lacks(device.capability, c.is_bf16))
+    return by_shape(c for c in able if not c.problem())
+
+
+def by_shape(choices: Iterable[Choice]) -> list[Choice]:
+    """So that each reference result is worked out once."""
+    return sorted(dict.fromkeys(choices), key=lambda c: (c.shape.flop, c.shape, c.is_bf16))
 
 
 def legal_choices(kernel: str, shape: Shape) -> list[Choice]:
     names = KERNELS[kernel].settings
-    grid = itertools.product(*(SETTINGS[name].offered for name in names))
+    grid = itertools.product(*(KERNELS[kernel].setting(name).offered for name in names))
     choices = (Choice(kernel, tuple(zip(names, values, strict=True)), shape) for values in grid)
     return [choice for choice in choices if not choice.problem()]
 
@@ -187,7 +220,7 @@ def nearest(choice: Choice, among: Iterable[Choice]) -> Choice | None:
 
 def _variations(choice: Choice, names: Collection[str]) -> Iterator[Choice]:
     menus = [
-        dict.fromkeys([value, *SETTINGS[name].offered]) if name in names else [value]
+        dict.fromkeys([value, *choice.entry.setting(name).offered]) if name in names else [value]
         for name, value in choice.items
     ]
     for values in itertools.product(*menus):
@@ -202,9 +235,7 @@ def nearest_legal(choice: Choice, kept: Collection[str] = ()) -> Choice | None:
     """By changing settings other than those `kept`."""
     if not choice.problem():
         return choice
-    free = [
-        name for name in choice.settings if name not in kept and not SETTINGS[name].only_reorders
-    ]
+    free = [name for name in choice.settings if name not in kept and SETTINGS[name].gives_way]
     others = sorted(_variations(choice, free), key=lambda other: distance(choice, other))
     return next((other for other in others if not other.problem()), None)
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 from tilescope.kernels.choices.catalog import SETTINGS, defaults
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.choices.rules import Constants
-from tilescope.kernels.choices.sizes import all_constants
 from tilescope.kernels.shape import cube
 from tilescope.kernels.tree.binding import Launch
 
@@ -31,6 +30,6 @@ def retuned(choice: Choice) -> tuple[Launch, Constants]:
         },
         block=choice.sizes.block,
         grid=choice.sizes.grid,
+        dynamic_shared_bytes=choice.sizes.dynamic_bytes,
     )
-    constants = all_constants(choice.kernel, choice.constants)
-    return replace(usual, binding=binding, bounds=constants["bounds"]), constants
+    return replace(usual, binding=binding, bounds=choice.derived["bounds"]), choice.derived

@@ -7,28 +7,34 @@ from functools import cache
 from types import CodeType
 from typing import Any, NamedTuple
 
-from tilescope.kernels.choices.specialise import Value, read_file
+from tilescope.kernels.choices.files import Value, read_file
 from tilescope.kernels.source.api import TYPES
 from tilescope.kernels.source.syntax import syntax_tree
 from tilescope.kernels.tree.binding import Dim
+from tilescope.kernels.tree.types import FLOAT32, Scalar
 
 
 class Sizes(NamedTuple):
     block: Dim
     grid: Dim
     shared_bytes: int
+    dynamic_bytes: int  # of those
+    tallest_grid: int  # of its launches
+    inputs: Scalar  # the elements of A and B
 
 
 def all_constants(kernel: str, given: Mapping[str, Value]) -> dict[str, Any]:
     """Those that the file works out from the given ones, and `shared_bytes` and `bounds`."""
-    names: dict[str, Any] = {"ceil": math.ceil, "prod": math.prod, **given}
+    names: dict[str, Any] = {"ceil": math.ceil, "prod": math.prod, **TYPES, **given}
     exec(_arithmetic(kernel, frozenset(given)), names)  # our own file, never a paste
     return names
 
 
-def sizes_of(kernel: str, constants: Mapping[str, Value]) -> Sizes:
-    names = all_constants(kernel, constants)
-    return Sizes(Dim(*names["BLOCK"]), Dim(*names["GRID"]), names["shared_bytes"])
+def sizes_of(names: Mapping[str, Any]) -> Sizes:
+    block, grid, dynamic = Dim(*names["BLOCK"]), Dim(*names["GRID"]), names.get("SHARED_BYTES", 0)
+    tallest = max(sides[1] for name, sides in names.items() if name.endswith("GRID"))
+    shared, inputs = names["shared_bytes"] + dynamic, names.get("INPUTS", FLOAT32)
+    return Sizes(block, grid, shared, dynamic, tallest, inputs)
 
 
 @cache

@@ -25,6 +25,10 @@ class Explanation:
             return (
                 f"The model was fitted on an H100, and is unchecked on {short_name(self.device)}."
             )
+        if self.work.atomic_sectors and not self.work.earlier_launches:
+            return "The model knows atomic adds only as the built-in kernels make them."
+        if self.work.matrix_multiplies:
+            return "On matrix cores the model is rougher, and checked on few shapes."
         if self.work.in_float64:
             return "The model counts float64 arithmetic as float32, so the true time may be longer."
         return f"On new shapes, the model's median error is {fit.median_error:.0%}."

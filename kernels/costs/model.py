@@ -7,11 +7,14 @@ from pathlib import Path
 
 from tilescope.kernels.costs.waves import Schedule, register_allowance, schedule
 from tilescope.kernels.costs.work import Work
-from tilescope.kernels.model.devices import Device, fma_lanes, l2_bytes
+from tilescope.kernels.model.access import SECTOR_BYTES
+from tilescope.kernels.model.devices import Device, fma_lanes, l2_bytes, mma_peak
 from tilescope.kernels.shape import ceil_div
 
 FIT = Path(__file__).with_name("fit.json")
 SCHEDULERS = 4  # in an SM; each starts one warp's instruction in a cycle
+MATRIX_FLOP = 2 * 16 * 8 * 16
+COPIED_BYTES_A_CYCLE = 64  # an SM's link to L2, which only asynchronous copies come near
 CACHED_INSTRUCTIONS = 1500  # a longer loop no longer fits the instruction cache
 LOCKSTEP_WARPS = 8  # with no more on an SM, its blocks end together, and it takes a full load again
 ARITHMETIC, L1, L2, MEMORY = "arithmetic", "L1 and shared memory", "L2 cache", "main memory"
@@ -69,18 +72,24 @@ def estimate(
     costs, plan = costs or fitted().costs, plan or schedule(work, device)
     capability, (M, N, K) = device.capability or (9, 0), work.shape
     cycles_a_ms = device.flops / (2 * fma_lanes(capability) * plan.sms) / 1000
-    data = 4 * (M * K + K * N + M * N)
+    data = work.input_bytes * (M * K + K * N) + 4 * M * N
     # An SM has half of L2 near it. By three quarters, nothing stays until it is needed again.
     missed = min(1, max(0, 4 * data / l2_bytes(capability) - 2))
     short = shortage(work, device, costs)
 
     # Cycles for one warp, then for one block.
     issue = _issue(work, costs, 128 / fma_lanes(capability) + short)  # spills are instructions too
+    in_cores = MATRIX_FLOP * SCHEDULERS * plan.sms * cycles_a_ms * 1000 / mma_peak(device)
+    issue = max(issue, in_cores * work.matrix_multiplies / work.busy_warps)
     wait = _wait(work, costs, 1 + missed, short)
     passes = work.load_passes + work.store_sectors + work.shared_passes
     passes -= work.shared_load_passes * (1 - work.kept_share)
-    passes += costs.spilled_sum * _spilled_share(work, device, costs) * work.kept_multiplies
-    from_l2 = 4 * ((work.rows + work.columns) * K + 2 * work.cells)
+    updates = work.kept_multiplies + 4 * work.matrix_multiplies  # of a lane's sums
+    passes += costs.spilled_sum * _spilled_share(work, device, costs) * updates
+    from_l2 = work.input_bytes * (work.rows + work.columns) * work.depth + 8 * work.cells
+    l2_rate = COPIED_BYTES_A_CYCLE if work.copies_ahead else costs.l2_bytes_a_cycle
+    # L2 does the adding, after the block's last step, when little is left to overlap it with.
+    adding = SECTOR_BYTES * work.atomic_sectors / costs.l2_bytes_a_cycle
 
     def together(*times: float) -> float:
         return sum(time**costs.overlap for time in times) ** (1 / costs.overlap)
@@ -93,7 +102,7 @@ def estimate(
         needs = {
             ARITHMETIC: ceil_div(blocks * work.busy_warps, SCHEDULERS) * issue,
             L1: blocks * passes,
-            L2: blocks * from_l2 / costs.l2_bytes_a_cycle,
+            L2: blocks * from_l2 / l2_rate,
         }
         # While one waits, the others work. A barrier makes a block's warps wait as one.
         takers = blocks * (1 if work.tile_waits else work.busy_warps)
@@ -102,7 +111,8 @@ def estimate(
         for name, time in {**needs, WAITING: wait * wait / (wait + others or 1)}.items():
             cycles[name] += waves * time
     ms = {name: time / cycles_a_ms for name, time in cycles.items()}
-    waiting, launch = ms.pop(WAITING), costs.launch_us / 1000
+    waiting, launch = ms.pop(WAITING) + plan.busiest * adding / cycles_a_ms, costs.launch_us / 1000
+    launch += work.earlier_launches * (launch + 8 * M * N / device.bandwidth * 1000)
     ms[MEMORY] = missed * (data + 4 * M * N) / device.bandwidth * 1000  # C goes both ways
     return Estimate(
         together(*ms.values()) + waiting + launch, ms | {WAITING: waiting, LAUNCH: launch}
@@ -119,14 +129,15 @@ def shortage(work: Work, device: Device, costs: Costs | None = None) -> float:
 
 def _spilled_share(work: Work, device: Device, costs: Costs) -> float:
     """Of a thread's sums, which are the last to lose their registers."""
-    sums = min(work.local_words, work.multiplies / work.busy_warps / work.shape.K)
+    sums = min(work.local_words, work.all_multiplies / work.busy_warps / work.depth)
     room = max(0, register_allowance(work, device) - costs.spare_registers)
     return 1 - room / sums if sums > room else 0
 
 
 def _issue(work: Work, costs: Costs, slots_a_multiply: float) -> float:
     plain = slots_a_multiply * work.kept_multiplies + work.kept_share * work.shared_loads
-    plain += work.shared_stores + 2 * (work.global_loads + work.global_stores)  # with addresses
+    plain += work.matrix_multiplies + work.shared_stores
+    plain += 2 * (work.global_loads + work.global_stores)  # with addresses
     return (costs.instruction * plain + costs.guard * work.guards) / work.busy_warps
 
 
@@ -135,7 +146,7 @@ def _wait(work: Work, costs: Costs, distance: float, short: float) -> float:
     trip, steps = costs.load_wait * distance, work.tile_waits
     covered = min(work.covering * work.kept_share, costs.head_start * steps)
     loads = costs.next_load_wait * work.global_loads * (1 if steps else distance)
-    if not work.covering:  # a kernel that fetches its tiles ahead reads shared memory ahead too
+    if not (work.covering or work.copies_ahead):  # with tiles ahead, it reads shared memory ahead
         loads += costs.shared_load_wait * work.shared_loads * work.kept_share
     loop = work.kept_multiplies / work.busy_warps - CACHED_INSTRUCTIONS * steps
     return (

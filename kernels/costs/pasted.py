@@ -66,6 +66,10 @@ def sampled(launch: Launch) -> Work:
             "multiplications. Either the grid is too small, or the work depends on the block or "
             "on the values, which the model cannot follow."
         )
+    if work.atomic_sectors and work.blocks * work.rows * work.columns > 1.5 * M * N:
+        # Blocks share tiles, so this one goes through only a part of K.
+        depth = min(K, work.products / (work.rows * work.columns))
+        return replace(work, depth=depth, tiles=max(1, round(work.blocks * depth / K)))
     if work.rows * work.columns > 4 * max(work.cells, work.threads):  # it strides over C
         lines = round(work.cells / math.sqrt(work.threads))
         return replace(work, rows=lines, columns=lines)

@@ -8,10 +8,11 @@ from tilescope.kernels.costs.model import Estimate, estimate, shortage
 from tilescope.kernels.costs.waves import Schedule, register_allowance
 from tilescope.kernels.costs.work import Work
 from tilescope.kernels.model.access import LANES
-from tilescope.kernels.model.devices import Device
+from tilescope.kernels.model.devices import Device, mma_peak
 
 WORTH_NAMING, WORTH_ADDING = 0.2, 0.4  # of the time
 NEAR_PEAK = 0.66  # cuBLAS reaches about three quarters
+WORTH_SPLITTING = 64  # values of k, for one block
 LARGE_THREAD_TILE = 128
 
 
@@ -23,11 +24,13 @@ class Reason:
 
 def outside_share(work: Work) -> float:
     """Of the multiply-adds that full blocks do, those on zeros past the edge of a matrix."""
-    return max(0, 1 - work.shape.flop / 2 / (work.blocks * _padded_products(work)))
+    return max(0, 1 - work.shape.flop / 2 / (work.tiles * _padded_products(work)))
 
 
 def _padded_products(work: Work) -> float:
-    return max(1, work.products - 2 * work.cells)  # less those by alpha and beta
+    """Of a whole tile, less those by alpha and beta."""
+    scaled = work.cells * (2 - work.earlier_launches)
+    return max(1, work.products * work.shape.K / work.depth - scaled)
 
 
 def reason_for(work: Work, device: Device, plan: Schedule, time: Estimate) -> Reason:
@@ -45,12 +48,15 @@ def _in_the_grid(work: Work, plan: Schedule, time: Estimate) -> Iterator[tuple[f
     if plan.idle_sms:
         blocks = "1 block" if plan.blocks == 1 else f"{plan.blocks} blocks"
         smaller = work.cells > (32 * 32 if work.local_words else 4 * 4)
-        remedy = "a smaller block tile makes more" if smaller else "a library would split K as well"
+        can_split = work.depth >= WORTH_SPLITTING and not work.matrix_multiplies
+        ways = ["a smaller block tile"] * smaller + ["splitting K across more blocks"] * can_split
+        remedy = f"{' or '.join(ways)} makes more" if ways else "there is no more to share out"
+        maker = "This" if work.earlier_launches else "C"
         yield (
             running * unused,
             Reason(
                 f"{plan.idle_sms} of the {plan.sms} SMs have no work",
-                f"C makes only {blocks}, and a block runs on one SM; {remedy}.",
+                f"{maker} makes only {blocks}, and a block runs on one SM; {remedy}.",
             ),
         )
     elif plan.waves > 1:
@@ -96,12 +102,25 @@ def _in_the_block(work: Work, device: Device, time: Estimate) -> Iterator[tuple[
         return 1 - estimate(replace(work, **mended), device).ms / time.ms  # type: ignore[arg-type]
 
     yield gain(load_passes=work.fewest_load_passes), _about_loads(work)
+    if work.matrix_multiplies and (work.shape.K % 8 or work.shape.N % 8):
+        yield (
+            gain(load_passes=0, shared_passes=work.shared_load_passes, guards=0),
+            Reason(
+                "The tiles come one value at a time",
+                "A 16-byte copy needs rows that start on 16 bytes; make N and K multiples of 8.",
+            ),
+        )
     yield (
         gain(shared_passes=work.shared_passes - work.conflict_passes),
         Reason(
             "Lanes queue at the same banks",
             f"Bank conflicts cause {work.conflict_passes / (work.shared_passes or 1):.0%} of the "
-            "passes through shared memory; let neighbouring lanes touch neighbouring words.",
+            "passes through shared memory; "
+            + (
+                "pad or swizzle its rows."
+                if work.matrix_multiplies
+                else "let neighbouring lanes touch neighbouring words."
+            ),
         ),
     )
     yield (
@@ -110,6 +129,23 @@ def _in_the_block(work: Work, device: Device, time: Estimate) -> Iterator[tuple[
             "A thread runs out of registers",
             f"It may have {register_allowance(work, device)}, and its sums and loads leave too few "
             "spare, so some are likely to spill to memory; try a smaller tile or K step.",
+        ),
+    )
+    if work.earlier_launches and work.tiles >= (device.sms or 0):
+        yield (
+            gain(earlier_launches=0),
+            Reason(
+                "Scaling C first takes long",
+                "A launch of its own reads and writes all of C; with so many tiles, a kernel that "
+                "gives each one block needs none.",
+            ),
+        )
+    yield (
+        gain(atomic_sectors=0),
+        Reason(
+            "Adding to C takes long",
+            f"Each of the {work.blocks:,} blocks adds its sums to C atomically, and those adds "
+            "queue at L2; fewer blocks to a tile make fewer.",
         ),
     )
     yield (
@@ -158,14 +194,14 @@ def _at_the_limit(work: Work, device: Device, plan: Schedule, time: Estimate) ->
         case model.L1 if work.shared_passes > work.load_passes:
             return Reason(
                 "Shared memory is the limit",
-                f"Each pass through it feeds {work.multiplies / work.shared_passes:.2g} "
+                f"Each pass through it feeds {work.all_multiplies / work.shared_passes:.2g} "
                 "multiply-adds; a larger thread tile uses each value that it reads more often.",
             )
         case model.L1:
             return Reason(
                 "The L1 cache is the limit",
-                f"Each multiply-add costs {work.load_passes / work.multiplies:.2g} passes through "
-                "it; a thread that owns more cells of C uses each value more often.",
+                f"Each multiply-add costs {work.load_passes / work.all_multiplies:.2g} passes "
+                "through it; a thread that owns more cells of C uses each value more often.",
             )
         case model.L2:
             return Reason(
@@ -188,7 +224,10 @@ def _at_the_limit(work: Work, device: Device, plan: Schedule, time: Estimate) ->
 
 
 def _about_arithmetic(work: Work, device: Device, time: Estimate) -> str:
-    share = work.shape.flop / device.flops * 1000 / time.ms
+    peak = mma_peak(device) if work.matrix_multiplies else device.flops
+    share = work.shape.flop / peak * 1000 / time.ms
+    if work.matrix_multiplies:
+        return f"The model has it at {share:.0%} of the most that this matrix instruction gives."
     opening = f"The model has it at {share:.0%} of the GPU's peak"
     if share > NEAR_PEAK:
         return f"{opening}, which is near what cuBLAS reaches; little is left to gain."

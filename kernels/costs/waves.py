@@ -1,20 +1,12 @@
-"""How a launch's blocks share the SMs, and which tile of C each block takes."""
+"""How a launch's blocks share the SMs."""
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.choices.retune import retuned
 from tilescope.kernels.costs.work import Work
-from tilescope.kernels.model.access import LANES, Ints
+from tilescope.kernels.model.access import LANES
 from tilescope.kernels.model.devices import Device
 from tilescope.kernels.model.occupancy import MAX_REGISTERS, occupancy
 from tilescope.kernels.shape import ceil_div
-from tilescope.kernels.trace.events import Access, Event
-from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.sampler import Sampler
-from tilescope.kernels.trace.threads import Threads
 
 # What the compiler takes for addresses and counters: with no local array, and beside one.
 PLAIN_REGISTERS, EXTRA_REGISTERS = 32, 40
@@ -60,17 +52,3 @@ def schedule(work: Work, device: Device, registers: int = 0) -> Schedule:
     registers = registers or min(wanted, register_allowance(work, device))
     room = occupancy(device, work.threads, work.shared_bytes, registers)
     return Schedule(work.blocks, device.sms or 1, room.blocks or 1, tuple(room.binding))
-
-
-def tiles_of(choice: Choice, blocks: Ints) -> tuple[Ints, Ints]:
-    """Each block's row and column in the grid of tiles, from where its first thread stores."""
-    launch, constants = retuned(choice)
-    threads, stores = Threads(launch.block, launch.grid, blocks, each=1), []
-
-    def see(event: Event) -> None:
-        if type(event) is Access and event.writes and event.buffer.role == "C":
-            stores.append(threads.spread(event.address))
-
-    Sampler(Machine(launch, threads, see), constants).run(1.0, 1.0)
-    row, column = np.divmod(stores[0].ravel(), choice.shape.N)
-    return row // choice.block_tile[0], column // choice.block_tile[1]

@@ -12,19 +12,29 @@ from tilescope.kernels.choices.retune import retuned
 from tilescope.kernels.choices.rules import Constants
 from tilescope.kernels.model.access import LANES, SECTOR_BYTES, Ints, distinct, l1_passes, sectors
 from tilescope.kernels.shape import Shape, ceil_div
+from tilescope.kernels.trace.cores import PRODUCTS_A_LANE
 from tilescope.kernels.trace.events import Access, Barrier, Buffer, Event
 from tilescope.kernels.trace.limits import Budget
 from tilescope.kernels.trace.machine import Machine
+from tilescope.kernels.trace.memory import View
 from tilescope.kernels.trace.meter import Banks, pattern
+from tilescope.kernels.trace.runs import Runs, runs_of
 from tilescope.kernels.trace.sampler import Sampler
 from tilescope.kernels.trace.structure import Deed
 from tilescope.kernels.trace.threads import Threads
 from tilescope.kernels.trace.values import Mask, Value
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.operations import AccessKind, Operation
 from tilescope.kernels.tree.types import FLOAT64, Scalar
 
 MOST_STORE_TRIPS = 16
+_BY_TILE = ("global_stores", "store_sectors", "atomic_sectors")
+_BY_STEP = (
+    *("depth", "products", "multiplies", "guards", "global_loads", "shared_loads", "shared_stores"),
+    *("load_passes", "fewest_load_passes", "strided_passes", "load_sectors", "used_bytes"),
+    *("shared_passes", "conflict_passes", "shared_load_passes", "tile_waits", "covering"),
+)
 
 
 @dataclass
@@ -35,6 +45,10 @@ class Work:
     blocks: int
     threads: int
     promised_blocks: int  # for each SM, by launch_bounds
+    depth: float  # the values of k that it goes through, in however many tiles
+    tiles: int  # of C; where blocks share them, not as many as the blocks
+    earlier_launches: int = 0  # each reads and writes all of C
+    input_bytes: int = 4  # an element of A or B
     shared_bytes: int = 0
     local_words: int = 0  # in one thread's local arrays
     rows: int = 1  # of C, that the block stores
@@ -43,8 +57,10 @@ class Work:
     busy_warps: int = 1  # those that multiply; the others are outside C
     kept_share: float = 1  # of a thread's sums; the compiler drops those that no thread stores
     in_float64: bool = False
+    copies_ahead: bool = False  # asynchronously
     # Instructions, summed over the block's warps.
     multiplies: float = 0  # each with its add
+    matrix_multiplies: float = 0
     guards: float = 0  # tests that the compiler cannot decide
     global_loads: float = 0
     global_stores: float = 0
@@ -57,6 +73,7 @@ class Work:
     load_sectors: float = 0  # of A and B
     used_bytes: float = 0  # of those sectors
     store_sectors: float = 0
+    atomic_sectors: float = 0  # of those
     shared_passes: float = 0
     conflict_passes: float = 0  # of those
     shared_load_passes: float = 0  # likewise
@@ -71,13 +88,22 @@ class Work:
         return ceil_div(self.threads, LANES)
 
     @property
+    def is_bf16(self) -> bool:
+        return self.input_bytes == 2
+
+    @property
     def kept_multiplies(self) -> float:
         return self.kept_share * self.multiplies
 
     @property
     def cells(self) -> float:
         """Of C, that the block works out."""
-        return min(self.rows * self.columns, self.products / self.shape.K)
+        return min(self.rows * self.columns, self.products / self.depth)
+
+    @property
+    def all_multiplies(self) -> float:
+        """With each matrix instruction as the plain ones that it replaces."""
+        return self.multiplies + PRODUCTS_A_LANE * self.matrix_multiplies
 
     @property
     def used_share(self) -> float:
@@ -87,7 +113,25 @@ class Work:
 
 @lru_cache(maxsize=4096)
 def work_of_choice(choice: Choice) -> Work:
-    return work_of(*retuned(choice.in_plain_order()))
+    if (plain := choice.in_plain_order().with_blocks_a_tile(1)) == choice:
+        return work_of(*retuned(choice))
+    choice.check()
+    whole = work_of_choice(plain)
+    return (
+        _shared_out(whole, choice.sizes.grid.size, runs_of(choice))
+        if choice.entry.sharing
+        else whole
+    )
+
+
+def _shared_out(tile: Work, blocks: int, runs: Runs) -> Work:
+    """The busiest block takes a share of a tile's K steps, and adds to each tile that it meets."""
+    share = runs.longest / runs.steps
+    by_step = {name: share * value for name, value in vars(tile).items() if name in _BY_STEP}
+    by_tile = {name: runs.most_tiles * vars(tile)[name] for name in _BY_TILE}
+    # Where a block finds its tile as it goes, the compiler cannot know which sums are outside C.
+    kept = tile.kept_share if runs.are_alike else 1
+    return replace(tile, blocks=blocks, kept_share=kept, **by_step, **by_tile)
 
 
 def work_of(
@@ -105,6 +149,7 @@ class _Flight:
     words: float = 0
     multiplies: float = 0
     is_guarded: bool = False
+    trips: float = 1  # that the barrier before it stands for
 
 
 class _Counter(Sampler):
@@ -113,11 +158,14 @@ class _Counter(Sampler):
         self.threads = Threads(launch.block, launch.grid, np.zeros(2, np.int64))
         super().__init__(Machine(launch, self.threads, self.see), constants, budget)
         promised = sum(launch.bounds[1:])
-        self.work = Work(launch.shape, launch.grid.size, launch.block.size, promised)
+        blocks, shape = launch.grid.size, launch.shape
+        self.work = Work(shape, blocks, launch.block.size, promised, shape.K, blocks)
+        self.work.earlier_launches = len(launch.earlier)
+        self.work.input_bytes = 2 if launch.is_bf16 else 4
         self.flight, self.stored = _Flight(), [np.zeros(0, np.int64)]
         self.reads: dict[tuple[Buffer, bytes], dict[int, tuple[Ints, float]]] = defaultdict(dict)
         self.banks = Banks()
-        self.storing: nodes.Block = ()  # the body of the innermost loop that stores the sums
+        self.storing: nodes.Block = ()  # the body of the loop that stores a sum, or four, in a trip
         self.trips_stored: list[bool] = []  # whether any thread did, in each of its trips
 
     def _chosen(self, loop: nodes.For | nodes.While, trips: int) -> Sequence[int]:
@@ -126,7 +174,8 @@ class _Counter(Sampler):
         stores_sums = Deed.STORES in deeds and Deed.USES_FLOATS in deeds and Deed.WAITS not in deeds
         if not (stores_sums and 1 in (grid.x, grid.y) and trips <= MOST_STORE_TRIPS):
             return super()._chosen(loop, trips)
-        if Deed.LOOPS not in deeds:
+        is_of_rows = any(isinstance(node, nodes.For) for node in loop.body)
+        if not is_of_rows and loop not in nodes.walk(*self.storing):
             self.storing = loop.body
         return range(trips)
 
@@ -148,6 +197,11 @@ class _Counter(Sampler):
         self.work.in_float64 |= kind == FLOAT64
         self.flight.multiplies += self.weight * bool(self.flight.words)
 
+    def multiply_matrices(self, operation: Operation, fragments: list[View], mask: Mask) -> None:
+        self.work.matrix_multiplies += self.weight * (warps := self._warps(mask))
+        self.work.busy_warps = max(self.work.busy_warps, warps)
+        self.work.products += self.weight * warps * LANES * PRODUCTS_A_LANE
+
     def tested(self, test: Value, mask: Mask) -> None:
         if np.ndim(test) and (len(test) > 1 or test.any() != test.all()):
             self.work.guards += self.weight * self._warps(mask)
@@ -157,8 +211,9 @@ class _Counter(Sampler):
         if type(event) is Barrier:
             self._merge_reads()
             self.work.tile_waits += self.weight * bool(self.flight.words)
-            self.work.tile_words = max(self.work.tile_words, self.flight.words / self.weight)
-            self.flight = _Flight()
+            trips = max(self.weight, self.flight.trips)
+            self.work.tile_words = max(self.work.tile_words, self.flight.words / trips)
+            self.flight = _Flight(trips=self.weight)
         elif type(event) is Access:
             lanes = self._lanes(event.address // event.width, event.mask)
             (self._shared if event.buffer.space == "shared" else self._global)(event, lanes)
@@ -170,22 +225,26 @@ class _Counter(Sampler):
             work.global_stores += requests
             self.trips_stored[-1:] = [True]
             work.store_sectors += weight * touched.sum()
+            work.atomic_sectors += weight * touched.sum() * (access.kind is AccessKind.ATOMIC_ADD)
             work.edge_waits += weight * bool(self.flight.words and self.flight.is_guarded)
             self.flight, first = _Flight(), lanes[lanes >= 0] * access.width
             self.stored += [first, first + access.width - 1]
             return
         work.global_loads += requests
-        work.load_passes += (passes := weight * l1_passes(lanes, access.bytes).sum())
-        gaps = np.abs(np.diff(lanes[lanes >= 0])) > 1
-        work.strided_passes += passes * (2 * gaps.sum() > gaps.size)
-        work.fewest_load_passes += requests * access.bytes / 4
+        if access.bound_for is None:  # an asynchronous copy's only passes are those of its store
+            work.load_passes += (passes := weight * l1_passes(lanes, access.bytes).sum())
+            gaps = np.abs(np.diff(lanes[lanes >= 0])) > 1
+            work.strided_passes += passes * (2 * gaps.sum() > gaps.size)
+            work.fewest_load_passes += requests * max(1, access.bytes / 4)
         if access.buffer.role != "C":
             work.load_sectors += weight * touched.sum()
             work.used_bytes += weight * access.bytes * distinct(lanes).sum()
         self.flight.words += weight * access.bytes / 4
 
     def _shared(self, access: Access, lanes: Ints) -> None:
-        if access.writes:
+        if access.group is not None:  # it takes no register, and the warp does not stop for it
+            self.flight.words, self.work.copies_ahead = 0, True
+        elif access.writes:
             self.work.covering += self.flight.multiplies
             self.flight.multiplies = 0
         if access.writes or access.bytes > 4:
@@ -218,8 +277,8 @@ class _Counter(Sampler):
     def finish(self) -> Work:
         self._merge_reads()
         work, arrays = self.work, self.machine.allocated.values()
-        work.shared_bytes = sum(b.size * b.element.bytes for b in self.machine.shared)
-        work.local_words = sum(b.size * b.element.bytes for b in arrays if b.space == "local") // 4
+        work.shared_bytes = sum(b.bytes for b in self.machine.shared)
+        work.local_words = sum(b.bytes for b in arrays if b.space == "local") // 4
         if any(self.trips_stored):
             work.kept_share = np.mean(self.trips_stored).item()
         if len(cells := np.concatenate(self.stored)):

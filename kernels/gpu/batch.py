@@ -2,8 +2,9 @@
 
 import os
 import threading
+import time
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.gpu.compile import Binary
@@ -16,9 +17,9 @@ MAX_COMPILERS = 15
 
 
 def build_all(
-    gpu: Gpu, choices: Sequence[Choice]
+    gpu: Gpu, choices: Sequence[Choice], deadline: float | None = None
 ) -> Generator[tuple[Choice, Binary | Refusal], None, None]:
-    """In order. Closing the generator stops the compilers."""
+    """In order, and past the first only until the deadline. Closing it stops the compilers."""
     own, compilers = threading.local(), []
 
     def build(choice: Choice) -> Binary | Refusal:
@@ -35,7 +36,13 @@ def build_all(
 
     pool = ThreadPoolExecutor(min(MAX_COMPILERS, os.cpu_count() or 1))
     try:
-        yield from zip(choices, pool.map(build, choices), strict=True)
+        builds = [pool.submit(build, choice) for choice in choices]
+        for n, (choice, built) in enumerate(zip(choices, builds, strict=True)):
+            if n and deadline is not None:
+                left = deadline - time.monotonic()
+                if left <= 0 or not wait([built], left).done:
+                    return
+            yield choice, built.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         for compiler in compilers:
@@ -43,9 +50,9 @@ def build_all(
 
 
 def measure_all(
-    gpu: Gpu, choices: Sequence[Choice]
+    gpu: Gpu, choices: Sequence[Choice], deadline: float | None = None
 ) -> Generator[tuple[Choice, TimingStatus], None, None]:
-    built = build_all(gpu, choices)
+    built = build_all(gpu, choices, deadline)
     try:
         for choice, binary in built:
             try:

@@ -10,11 +10,13 @@ from types import SimpleNamespace
 from typing import Any
 
 from tilescope.kernels.gpu.passes import for_gpu
+from tilescope.kernels.model.devices import lacks
 from tilescope.kernels.printers.python import IMPORTS, module
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.tree.binding import ROLES, Launch
 
-INTRINSICS = (Path(__file__).parent / "hints.py", Path(__file__).parent.parent / "ladder/wide.py")
+_FOLDER = Path(__file__).parent.parent
+INTRINSICS = tuple(_FOLDER / name for name in ("gpu/hints.py", "ladder/wide.py", "ladder/cores.py"))
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Binary:
     registers: int
     spill_bytes: int
     shared_bytes: int
+    earlier: tuple["Binary", ...] = ()  # one for each of the launch's
 
 
 def compiled_text(launch: Launch) -> str:
@@ -56,15 +59,16 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
     from numba import cuda, types
 
     from tilescope.kernels.gpu import hints
-    from tilescope.kernels.ladder import wide
+    from tilescope.kernels.ladder import cores, wide
 
-    names = {
-        name: v for source in (hints, wide) for name, v in vars(source).items() if name[0] != "_"
-    }
+    if lack := lacks(capability, launch.is_bf16):
+        raise Refusal(lack)
+    defined = vars(hints) | vars(wide) | vars(cores)
+    names = {name: value for name, value in defined.items() if name[0] != "_"}
     # The text is printed from the typed tree and only defines functions.
     exec(IMPORTS + compiled_text(launch), names)
     matrices = (launch.binding.matrices[role].type for role in ROLES)
-    arrays = [types.Array(getattr(types, m.element.name), m.rank, "C") for m in matrices]
+    arrays = [types.Array(names[m.element.name], m.rank, "C") for m in matrices]
     try:
         with aiming_at(capability):
             ptx, _ = cuda.compile_ptx(
@@ -92,6 +96,7 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
         # From the kernel's own arrays: some linkers report 0, and others add the driver's reserve.
         shared_bytes=sum(map(int, re.findall(r"\.shared .*\.b8 \S+\[(\d+)\]", ptx)))
         + launch.binding.dynamic_shared_bytes,
+        earlier=tuple(compile_launch(one, capability) for one in launch.earlier),
     )
 
 

@@ -26,6 +26,7 @@ RECORDED = {
     ),
     "occupancy_percent": ("sm__warps_active.avg.pct_of_peak_sustained_active", 1),
     "fma_busy_percent": ("sm__pipe_fma_cycles_active.avg.pct_of_peak_sustained_elapsed", 1),
+    "matrix_busy_percent": ("sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed", 1),
 }
 
 
@@ -47,7 +48,17 @@ def read_counters(
             output = subprocess.run(command, capture_output=True, text=True, timeout=900).stdout
         except (OSError, subprocess.TimeoutExpired) as error:
             raise Refusal(f"Nsight Compute did not finish: {type(error).__name__}.") from None
-    return parse_counters(output, metrics, len(launches))
+    sizes = [1 + len(binary.earlier) for _, binary in launches]
+    rows = iter(parse_counters(output, metrics, sum(sizes)))
+    return [_together([next(rows) for _ in range(size)]) for size in sizes]
+
+
+def _together(rows: list[dict[str, float]]) -> dict[str, float]:
+    """Counts are summed over a product's launches. A percentage is that of the last."""
+    return {
+        key: last if key.endswith("percent") else sum(row.get(key, 0) for row in rows)
+        for key, last in rows[-1].items()
+    }
 
 
 def parse_counters(

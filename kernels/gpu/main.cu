@@ -6,6 +6,7 @@
 #include <random>
 #include <vector>
 
+using Input = float;  // the elements of A and B
 using Floats = std::vector<float>;
 using Doubles = std::vector<double>;
 constexpr float ALPHA = 1.5f, BETA = -0.5f;
@@ -18,10 +19,11 @@ void check(cudaError_t status) {
 }
 
 // Fills a matrix on the GPU with random numbers, and gives back the host's copy.
-template <class Distribution> Floats fill(float *on_gpu, size_t count, Distribution draw) {
+template <class T, class Distribution> Floats fill(T *on_gpu, size_t count, Distribution draw) {
   Floats values(count);
   for (float &value : values) value = draw(generator);
-  check(cudaMemcpy(on_gpu, values.data(), count * sizeof(float), cudaMemcpyHostToDevice));
+  std::vector<T> sent(values.begin(), values.end());
+  check(cudaMemcpy(on_gpu, sent.data(), count * sizeof(T), cudaMemcpyHostToDevice));
   return values;
 }
 
@@ -34,7 +36,7 @@ Doubles times(const Floats &matrix, const Doubles &x) {
 
 // Small whole numbers make every sum exact. A wrong cell then shows in the result times a random
 // vector, which takes the host a moment where the whole product would take minutes.
-bool is_correct(float *A, float *B, float *C) {
+bool is_correct(Input *A, Input *B, float *C) {
   std::uniform_int_distribution<int> sign(0, 1), size(1, 4), weight(1, 1000);
   auto small = [&](std::mt19937 &g) { return sign(g) ? size(g) : -size(g); };
   Floats a = fill(A, size_t(M) * K, small), b = fill(B, size_t(K) * N, small);
@@ -54,7 +56,7 @@ bool is_correct(float *A, float *B, float *C) {
 }
 
 // The median of five launches. The one before them warms up, and keeps the GPU busy meanwhile.
-float milliseconds(float *A, float *B, float *C) {
+float milliseconds(Input *A, Input *B, float *C) {
   std::normal_distribution<float> normal;  // whole numbers would draw less power
   fill(A, size_t(M) * K, normal), fill(B, size_t(K) * N, normal), fill(C, size_t(M) * N, normal);
   cudaEvent_t ends[6];
@@ -71,9 +73,10 @@ float milliseconds(float *A, float *B, float *C) {
 }
 
 int main() {
-  float *A, *B, *C;
-  check(cudaMalloc(&A, sizeof(float) * M * K));
-  check(cudaMalloc(&B, sizeof(float) * K * N));
+  Input *A, *B;
+  float *C;
+  check(cudaMalloc(&A, sizeof(Input) * M * K));
+  check(cudaMalloc(&B, sizeof(Input) * K * N));
   check(cudaMalloc(&C, sizeof(float) * M * N));
   if (!is_correct(A, B, C)) return 1;
   float ms = milliseconds(A, B, C);

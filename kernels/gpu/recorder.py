@@ -7,7 +7,8 @@ from datetime import date
 from importlib.metadata import PackageNotFoundError, version
 
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.choices.presets import profiled
+from tilescope.kernels.choices.presets import CONTESTED, by_shape, profiled, recorded
+from tilescope.kernels.costs.search import shortlist
 from tilescope.kernels.gpu.batch import build_all, measure_all
 from tilescope.kernels.gpu.compile import Binary
 from tilescope.kernels.gpu.counters import read_counters
@@ -15,6 +16,15 @@ from tilescope.kernels.gpu.hashes import code_hash
 from tilescope.kernels.gpu.live import Gpu
 from tilescope.kernels.gpu.recording import Recording, Row
 from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.kernels.model.devices import Device
+
+CONTENDERS = 12  # for the fastest choice, on each contested shape
+
+
+def to_record(device: Device, quick: bool) -> list[Choice]:
+    shapes = () if quick else CONTESTED
+    contenders = (c for shape in shapes for c in shortlist(shape, device)[:CONTENDERS])
+    return by_shape([*recorded(device, quick), *contenders])
 
 
 def new_recording(gpu: Gpu) -> Recording:

@@ -1,5 +1,6 @@
 """A built-in kernel as one file that checks and times it: for numba-cuda, or for nvcc."""
 
+import re
 import textwrap
 from pathlib import Path
 
@@ -25,20 +26,23 @@ import numpy as np
 
 {lowered}
 
-kernel = cuda.jit(**{options})({name})
+# Each with its grid, block and dynamic shared bytes.
+LAUNCHES = [{launches}]
 
 if __name__ == "__main__":
     M, N, K = {sides}
     alpha, beta = np.float32(1.5), np.float32(-0.5)
     random = np.random.default_rng()
     A, B, C = (random.standard_normal(s, np.float32) for s in [(M, K), (K, N), (M, N)])
-    arguments = (*map(cuda.to_device, (A, B, C)), alpha, beta)
-    launch = kernel[{grid}, {block}]
+{inputs}
+    def launch(*arguments):
+        for kernel, grid, block, shared in LAUNCHES:
+            kernel[grid, block, 0, shared](*arguments)
 
     launch(*arguments)
     right = alpha * (A.astype(np.float64) @ B) + beta * C
     error = np.abs(arguments[2].copy_to_host() - right).max()
-    if not error <= 1.5e-5 + 1.5e-6 * K:
+    if not error <= 1.5e-5 + 1.5e-6 * K{slack}:
         raise SystemExit(f"Wrong result: off by {{error:.3g}}")
 
     start, end = cuda.event(), cuda.event()
@@ -55,21 +59,43 @@ if __name__ == "__main__":
 '''
 
 
+_FLOAT32 = "    arguments = (*map(cuda.to_device, (A, B, C)), alpha, beta)\n"
+_BF16 = """\
+    bits = [(X.view(np.uint32) >> 16).astype(np.uint16) for X in (A, B)]  # bf16: the upper half
+    A, B = ((X.astype(np.uint32) << 16).view(np.float32) for X in bits)
+    arguments = (*map(cuda.to_device, (*bits, C)), alpha, beta)
+
+    # A kernel must ask for more than 48 KB of shared memory, and Numba has no call for that.
+    from cuda.bindings import driver
+
+    kernel, _, _, shared = LAUNCHES[0]
+    compiled = kernel.compile(tuple(map(kernel.typeof_pyval, arguments))).library.get_cufunc()
+    most = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+    driver.cuKernelSetAttribute(most, shared, compiled.handle, compiled.device.id)
+"""
+
+
 def standalone(launch: Launch) -> str:
+    launches = [*launch.earlier, launch]
+    intrinsics = (path.read_text(encoding="utf-8") for path in INTRINSICS[: 2 + launch.is_bf16])
     return _TEMPLATE.format(
         shape=launch.shape,
         readable=textwrap.indent(launch.text.strip(), "# ", lambda _: True).replace("# \n", "#\n"),
         imports=IMPORTS,
-        intrinsics="\n\n".join(path.read_text(encoding="utf-8") for path in INTRINSICS),
-        lowered=compiled_text(launch),
-        options=compile_options(launch),
-        name=launch.kernel.name,
+        intrinsics=re.sub(r"from tilescope.*\n", "", "\n\n".join(intrinsics)),
+        lowered="\n\n".join(map(compiled_text, launches)),
+        launches=", ".join(
+            f"(cuda.jit(**{compile_options(one)})({one.kernel.name}), {tuple(one.grid)}, "
+            f"{tuple(one.block)}, {one.binding.dynamic_shared_bytes})"
+            for one in launches
+        ),
+        inputs=_BF16 if launch.is_bf16 else _FLOAT32,
+        slack=" + 1.5e-7 * K**1.5" * launch.is_bf16,
         sides=tuple(launch.shape),
-        grid=tuple(launch.grid),
-        block=tuple(launch.block),
     )
 
 
 def standalone_c(launch: Launch) -> str:
     main = Path(__file__).with_name("main.cu").read_text(encoding="utf-8")
+    main = main.replace("using Input = float;", "using Input = bf16;") if launch.is_bf16 else main
     return f"{listing(launch, margins_of(launch)).text}\n{main}"

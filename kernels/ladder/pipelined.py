@@ -1,11 +1,12 @@
-"""Double buffering: the next tiles travel while these are multiplied. One barrier a step."""
+"""Reading ahead at both levels: the next tiles, and the next k's values, travel meanwhile."""
 
 from math import ceil
 
 from numba import cuda, float32
 from numpy import ndarray
 
-from tilescope.kernels.ladder.edges import read4, update4
+from tilescope.kernels.ladder.buffered import fetch, stash
+from tilescope.kernels.ladder.edges import update4
 from tilescope.kernels.ladder.wide import load4, store4
 
 M, N, K = 4096, 4096, 4096
@@ -33,37 +34,11 @@ def tile_of_block() -> tuple:
     """Blocks that start together take GROUP rows of tiles, so they share more of B in L2."""
     if GROUP == 1:
         return cuda.blockIdx.y * BM, cuda.blockIdx.x * BN
-    top = cuda.blockIdx.y // GROUP * GROUP
-    place = cuda.blockIdx.y % GROUP * ACROSS + cuda.blockIdx.x
-    across, down = divmod(place, min(GROUP, DOWN - top))
-    return (top + down) * BM, across * BN
-
-
-@cuda.jit(device=True)
-def fetch(A: ndarray, B: ndarray, held: ndarray, row0: int, col0: int, k0: int) -> None:
-    """This thread's share of the two tiles, from global memory into registers."""
-    for n in range(A_LOADS):
-        y, x = divmod(4 * (cuda.threadIdx.x + n * THREADS), BK)
-        if y < BM:
-            store4(held, (n, 0), read4(A, row0 + y, k0 + x, RAGGED))
-    for n in range(B_LOADS):
-        y, x = divmod(4 * (cuda.threadIdx.x + n * THREADS), BN)
-        if y < BK:
-            store4(held, (A_LOADS + n, 0), read4(B, k0 + y, col0 + x, RAGGED))
-
-
-@cuda.jit(device=True)
-def stash(held: ndarray, As: ndarray, Bs: ndarray) -> None:
-    """The same values, from registers into one buffer. A is transposed on the way."""
-    for n in range(A_LOADS):
-        y, x = divmod(4 * (cuda.threadIdx.x + n * THREADS), BK)
-        if y < BM:
-            for i in range(4):
-                As[x:][i, y] = held[n, i]
-    for n in range(B_LOADS):
-        y, x = divmod(4 * (cuda.threadIdx.x + n * THREADS), BN)
-        if y < BK:
-            store4(Bs, (y, x), load4(held, (A_LOADS + n, 0)))
+    else:
+        top = cuda.blockIdx.y // GROUP * GROUP
+        place = cuda.blockIdx.y % GROUP * ACROSS + cuda.blockIdx.x
+        across, down = divmod(place, min(GROUP, DOWN - top))
+        return (top + down) * BM, across * BN
 
 
 @cuda.jit(device=True)
@@ -84,28 +59,35 @@ def outer_product(ab: ndarray, acc: ndarray) -> None:
             acc[i, j] += ab[i] * ab[TM + j]
 
 
-@cuda.jit(launch_bounds=(THREADS, RESIDENT))
-def pipelined(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
+@cuda.jit(device=True)
+def place_in_tile() -> tuple:
+    """Of the thread's first cell. Twins read the same words of B, which halves its passes."""
+    t = cuda.threadIdx.x
+    wy, wx = divmod(t // 32, BN // WN)
+    pair_of_rows, which_twin = t % 32 // (2 * LN), t % 2  # lanes 0 and 1 are twins, and so on
+    ly, lx = pair_of_rows * 2 + which_twin, t % (2 * LN) // 2
+    return wy * WM + ly * 4, wx * WN + lx * 4
+
+
+@cuda.jit(device=True)
+def sum_steps(
+    A: ndarray, B: ndarray, acc: ndarray, row0: int, col0: int, first: int, stop: int
+) -> None:
+    """The main loop, over these K steps of one tile."""
     As = cuda.shared.array((2, BK, PADDED), float32, alignment=16)
     Bs = cuda.shared.array((2, BK, BN), float32, alignment=16)
     held = cuda.local.array((LOADS, 4), float32, alignment=16)
     ab = cuda.local.array((2, PICKED), float32, alignment=16)
-    acc = cuda.local.array((TM, TN), float32, alignment=16)
-    t = cuda.threadIdx.x
-    row0, col0 = tile_of_block()
-    wy, wx = divmod(t // 32, BN // WN)
-    # Lanes that share addresses in pairs halve the passes of a 16-byte load.
-    ly, lx = t % 32 // (2 * LN) * 2 + t % 2, t % (2 * LN) // 2
-    ty, tx = wy * WM + ly * 4, wx * WN + lx * 4
+    ty, tx = place_in_tile()
     for i in range(TM):
         for j in range(TN):
             acc[i, j] = 0
-    fetch(A, B, held, row0, col0, 0)
+    fetch(A, B, held, row0, col0, first * BK)
     stash(held, As[0], Bs[0])
     cuda.syncthreads()
     pick(As[0], Bs[0], 0, ty, tx, ab[0])
     new = 0
-    for step in range(1, STEPS):
+    for step in range(first + 1, stop):
         old, new = new, 1 - new
         fetch(A, B, held, row0, col0, step * BK)
         for k in range(1, BK):  # pick k, multiply k - 1
@@ -115,11 +97,19 @@ def pipelined(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> 
         cuda.syncthreads()  # new is full, and old is free
         pick(As[new], Bs[new], 0, ty, tx, ab[0])
         outer_product(ab[1], acc)
-    last = (STEPS - 1) % 2
+    last = (stop - first - 1) % 2
     for k in range(1, BK):  # nothing is left to fetch
         pick(As[last], Bs[last], k, ty, tx, ab[k % 2])
         outer_product(ab[1 - k % 2], acc)
     outer_product(ab[1], acc)
+
+
+@cuda.jit(launch_bounds=(THREADS, RESIDENT))
+def pipelined(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
+    acc = cuda.local.array((TM, TN), float32, alignment=16)
+    row0, col0 = tile_of_block()
+    sum_steps(A, B, acc, row0, col0, 0, STEPS)
+    ty, tx = place_in_tile()
     for i in range(TM):
         for j in range(0, TN, 4):
             row = row0 + ty + i // 4 * 4 * LM + i % 4

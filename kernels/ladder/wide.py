@@ -1,13 +1,15 @@
-"""16-byte loads and stores, which Numba does not offer. The tracer knows both by name."""
+"""Wide loads, stores and atomic adds, which Numba does not offer. The tracer knows them by name."""
 
 from typing import Any
 
 from llvmlite import ir
-from numba.cuda import cgutils, types
+from numba.cuda import cgutils, dispatcher, types
 from numba.cuda.extending import intrinsic
 
 QUAD = types.UniTuple(types.float32, 4)
 VECTOR = ir.VectorType(ir.FloatType(), 4)
+PAIR = types.UniTuple(types.float32, 2)
+HALF_VECTOR = ir.VectorType(ir.FloatType(), 2)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -50,3 +52,47 @@ def store4(typing: Any, array: Any, index: Any, quad: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, index, QUAD), emit
+
+
+@intrinsic
+def add4(typing: Any, array: Any, index: Any, quad: Any) -> Any:
+    """Adds four floats atomically, from array[index] on: in one access on an H100 or later."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        text = " ".join(f"red.global.add.f32 [at + {4 * n}], ${n + 1};" for n in range(4))
+        if dispatcher.get_current_device().compute_capability >= (9, 0):
+            text = "red.global.add.v4.f32 [at], {$1, $2, $3, $4};"
+        text = f"{{ .reg .u64 at; cvta.to.global.u64 at, $0; {text} }}"
+        at = builder.ptrtoint(_address(context, builder, signature, args), ir.IntType(64))
+        given = [at, *cgutils.unpack_tuple(builder, args[2])]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in given])
+        builder.asm(kind, text, "l,f,f,f,f,~{memory}", given, side_effect=True)
+        return context.get_dummy_value()
+
+    return types.none(array, index, QUAD), emit
+
+
+@intrinsic
+def load2(typing: Any, array: Any, index: Any) -> Any:
+    """Two floats in one access. The address must divide by 8."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at = builder.bitcast(_address(context, builder, signature, args), HALF_VECTOR.as_pointer())
+        vector = builder.load(at, align=8)
+        floats = [builder.extract_element(vector, ir.IntType(32)(i)) for i in range(2)]
+        return context.make_tuple(builder, PAIR, floats)
+
+    return PAIR(array, index), emit
+
+
+@intrinsic
+def store2(typing: Any, array: Any, index: Any, pair: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at = builder.bitcast(_address(context, builder, signature, args), HALF_VECTOR.as_pointer())
+        vector = ir.Constant(HALF_VECTOR, ir.Undefined)
+        for i, value in enumerate(cgutils.unpack_tuple(builder, args[2])):
+            vector = builder.insert_element(vector, value, ir.IntType(32)(i))
+        builder.store(vector, at, align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, index, PAIR), emit

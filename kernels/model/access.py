@@ -21,6 +21,11 @@ def _first_of_each(rows: Ints) -> tuple[Ints, NDArray[np.bool_]]:
     return ordered, first
 
 
+def in_words(lanes: Ints, width: int) -> tuple[Ints, int]:
+    """Banks serve whole words, so a narrower access counts as one to the word that holds it."""
+    return (lanes, width) if width >= 4 else (lanes // (4 // width), 4)
+
+
 def distinct(lanes: Ints) -> Ints:
     return _first_of_each(lanes)[1].sum(axis=1)
 
@@ -30,11 +35,18 @@ def sectors(lanes: Ints, width: int = 4) -> Ints:
     return distinct(lanes // (SECTOR_BYTES // width))
 
 
+def copied_sectors(lanes: Ints, targets: Ints) -> Ints:
+    """Of a 16-byte asynchronous copy. L1 counts the shared sectors that each line fills."""
+    lines, filled = lanes // (LINE_BYTES // 16), targets // (SECTOR_BYTES // 16)
+    return distinct(np.where(lanes < 0, -1, lines << 16 | filled))
+
+
 def l1_passes(lanes: Ints, width: int = 4) -> Ints:
     """The least that L1 needs. Floats 0..31 take 1; 0, 32, 64, ... take 32; 0, 33, ... take 8.
 
     L1 has banks as shared memory does, and looks up four 128-byte lines in a pass.
     """
+    lanes, width = in_words(lanes, width)
     depth = _passes(lanes, LANES, 4 * BANKS // width)
     lines = distinct(lanes // (LINE_BYTES // width))
     return np.maximum(np.maximum(depth, -(-lines // 4)), width // 4 * (lines > 0))

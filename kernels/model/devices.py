@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 KB = 1024
+MATRIX_CORE_GAIN = 8  # Device G's, and assumed of any GPU that is not listed
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,28 @@ def matrix_flops(device: Device) -> float | None:
     """The peak of its matrix cores, which no driver tells. None for a GPU that is not listed."""
     known = (peak for key, peak in _MATRIX_PEAKS.items() if DEVICES[key].name == device.name)
     return next((peak * 1e12 for peak in known), None)
+
+
+def matrix_peak(device: Device) -> float:
+    return matrix_flops(device) or MATRIX_CORE_GAIN * device.flops
+
+
+def mma_peak(device: Device) -> float:
+    """What a warp's own matrix instruction can reach. Hopper's full rate needs another, wgmma.
+
+    There, 440 TFLOP/s keeps the cores 71.5% busy by Nsight Compute's count.
+    """
+    return matrix_peak(device) * (0.62 if device.capability == (9, 0) else 1)
+
+
+def lacks(capability: tuple[int, int] | None, is_bf16: bool) -> str:
+    """Why such a GPU cannot run a kernel, if it cannot."""
+    if not is_bf16 or not capability or capability >= (8, 0):
+        return ""
+    return (
+        "This GPU has no bf16 matrix instructions or asynchronous copies: they need compute "
+        "capability 8.0, and it has {}.{}.".format(*capability)
+    )
 
 
 def short_name(device: Device) -> str:

@@ -3,10 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from tilescope.kernels.model.devices import Device, matrix_flops
+from tilescope.kernels.model.devices import Device, matrix_peak
 from tilescope.kernels.shape import Shape, ceil_div
 
-MATRIX_CORE_GAIN = 8  # Device G's, and assumed for any device whose own is not known
 SPARE_REGISTERS = 24  # a guess at what addresses and counters take
 
 
@@ -62,14 +61,11 @@ class Roofline:
 
     @property
     def peak(self) -> float:
-        if not self.matrix_cores:
-            return self.device.flops
-        return matrix_flops(self.device) or MATRIX_CORE_GAIN * self.device.flops
+        return matrix_peak(self.device) if self.matrix_cores else self.device.flops
 
-    @property
-    def is_float32(self) -> bool:
-        """As our kernels are: they use neither bf16 nor matrix cores."""
-        return self.element == 4 and not self.matrix_cores
+    def suits(self, is_bf16: bool) -> bool:
+        """Our kernels use both bf16 and matrix cores, or neither."""
+        return (self.element == 2, self.matrix_cores) == (is_bf16, is_bf16)
 
     @property
     def ridge(self) -> float:

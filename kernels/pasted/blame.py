@@ -116,6 +116,15 @@ def _the_layout(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> 
     return []
 
 
+def _serves_both(plan: Plan, line: int) -> bool:
+    """A helper's line that bounds A in one call and B in another, whose sides differ by right."""
+    kernel = plan.draft.launch.kernel
+    arrays = {
+        name.partition(".")[0] for name, _, at in plan.uses.bounds if at == line and "." in name
+    }
+    return len(arrays) > 1 and not kernel.line <= line <= kernel.last_line
+
+
 def _a_size(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
     """One that limits an index along another side, where the two differ in this run."""
     shape, grid = run.launch.shape, run.launch.grid
@@ -130,6 +139,8 @@ def _a_size(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list
     needed = ceil_div(shape.K, plan.cover.step)
     for name, counted, line in plan.uses.bounds:
         due, remedy = axis_of[counted], ""
+        if _serves_both(plan, line):
+            continue
         if name.startswith("gridDim") and (steps := getattr(grid, name[-1])) != needed:
             if steps < needed and errors[0].kind in ("out-of-bounds", "unwritten-read"):
                 continue  # too few steps cause neither

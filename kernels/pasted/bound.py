@@ -53,10 +53,11 @@ class Bound:
         self.sizes = bind_sizes(launch, self.uses, self.passed, roles, self.given, self._follows)
 
     def _follows(self, name: str, sizes: Sizes) -> bool:
-        bound = {n: v for n, (v, _) in sizes.values.items() if v and isinstance(v, str)}
+        bound = {n: n for n in sizes.values if n in Shape._fields}  # until their use is settled
+        bound |= {n: v for n, (v, _) in sizes.values.items() if v and isinstance(v, str)}
         job = replace(self.job, block=(1,), values=tuple((self.draft.values | bound).items()))
         held = set()
-        for shape in (cube(64), cube(128)):
+        for shape in (cube(64), cube(128), cube(4096)):
             with suppress(Refusal):
                 tree = prepare(replace(job, shape=shape)).nodes()
                 held |= {n.value for n in tree if isinstance(n, nodes.Constant) and n.name == name}

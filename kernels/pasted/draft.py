@@ -81,14 +81,20 @@ def draft_of(job: Job) -> Draft:
             raise (called[0] if called else refusal) from None
 
 
+def _parameter_counts(job: Job) -> dict[str, int]:
+    if is_c(job):
+        return {name: len(node.having("PARM_DECL")) for name, node in c.kernels_in(job).items()}
+    return {name: len(one.node.args.args) for name, one in kernels_in(*outermost(job)).items()}
+
+
+def small_kernels_in(job: Job) -> list[str]:
+    """Those with too few parameters for a product, such as one that scales or clears C."""
+    return [name for name, count in _parameter_counts(job).items() if count < 3]
+
+
 def products_in(job: Job) -> list[str]:
     """The kernels of a text that look like matrix products, or if none does, all of them."""
-    if is_c(job):
-        names = [name for name, node in c.kernels_in(job).items() if node.having("PARM_DECL")[2:]]
-    else:
-        names = [
-            name for name, found in kernels_in(*outermost(job)).items() if found.node.args.args[2:]
-        ]
+    names = [name for name, count in _parameter_counts(job).items() if count >= 3]
 
     def is_product(name: str) -> bool:
         is_called_so = bool(re.search(r"(?i)mat\w*mul|gemm|mm|product", name))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from tilescope.kernels.pasted.blame import errors_at
 from tilescope.kernels.pasted.diagnose import diagnose
+from tilescope.kernels.pasted.draft import small_kernels_in
 from tilescope.kernels.pasted.passed import as_written
 from tilescope.kernels.pasted.plan import OURS, Plan, Setup
 from tilescope.kernels.pasted.sizes import in_order
@@ -233,6 +234,8 @@ def _describe(plan: Plan, result: Sweep) -> None:
         result.caveats.append("Only on shapes that its host code allows.")
     if len({passed.launch.line for passed in plan.draft.launches}) > 1:
         result.caveats.append(f"Only the launch on line {plan.host.line} was read.")
+    for name in small_kernels_in(plan.job):
+        result.caveats.append(f"Only `{plan.job.function}` was run, and not `{name}`.")
     for one in plan.undefined:
         result.caveats.append(
             f"`{one.name}` is not defined in this text, so its value is our guess."

@@ -15,6 +15,10 @@ def in_c(job: Job) -> str:
     report, run, _ = judged(job)
     if not run or any(error.kind == "compile-error" for error in report.errors):
         raise Refusal("It must compile and launch first.")
+    if run.launch.is_bf16:
+        raise Refusal(
+            "Matrix instructions are traced only in Numba. Explore shows this kernel's C."
+        )
     text = listing(run.launch, remarks_of(run.launch)).text
     ours, theirs = _outcome(job), _outcome(replace(job, text=text, function=None))
     if ours != theirs:

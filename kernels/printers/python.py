@@ -126,19 +126,27 @@ def _atom(node: Expression) -> str:
             return f"{expression(group, atom)}[{expression(index)}]"
         case nodes.Index(_, _, array, indices):
             return f"{expression(array, atom)}[{_listed(indices)}]"
+        case nodes.Allocate(_, Array(element), _, sides, _, Expression() as start):
+            return f"dynamic_array({expression(sides)}, {_type(element)}, {expression(start)})"
         case nodes.Allocate(_, Array(element, _, space), _, sides, alignment):
             aligned = f", {alignment}" if alignment else ""
             return f"cuda.{space}.array({expression(sides)}, {_type(element)}{aligned})"
         case nodes.Invoke(_, _, function, arguments):
             return f"{function}({_listed(arguments)})"
-        case nodes.Call(_, _, op, [nodes.Index() as at, *values]) if op.takes is Takes.ELEMENT:
-            where = f"({_listed(at.indices)})" if at.indices[1:] else _listed(at.indices)
-            parts = [expression(at.array), where, *map(expression, values)]
+        case nodes.Call(_, _, op, given) if op.takes is Takes.ELEMENT:
+            parts = [*map(_place, given[: op.places]), *map(expression, given[op.places :])]
             return op.numba.replace("...", ", ".join(parts))
     assert isinstance(node, nodes.Call)
     owners = node.operation.numba.count("{}")
     form = node.operation.numba.replace("...", _listed(node.arguments[owners:]))
     return form.format(*(expression(owner, atom) for owner in node.arguments[:owners]))
+
+
+def _place(at: Expression) -> str:
+    """As an array and an index."""
+    assert isinstance(at, nodes.Index)
+    where = f"({_listed(at.indices)})" if at.indices[1:] else _listed(at.indices)
+    return f"{expression(at.array)}, {where}"
 
 
 def _listed(parts: tuple[Expression | nodes.Slice, ...]) -> str:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from tilescope.kernels.tree.operations import OPERATIONS, REGISTERS
-from tilescope.kernels.tree.types import BOOL, SCALARS, Space
+from tilescope.kernels.tree.types import BF16, BOOL, SCALARS, Space
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,10 @@ class Api:
         return self.name  # so that ast.unparse writes it as source
 
 
-TYPES = {"boolean" if scalar == BOOL else scalar.name: scalar for scalar in SCALARS}
+TYPES = {"boolean" if scalar == BOOL else scalar.name: scalar for scalar in (*SCALARS, BF16)}
 DIMS = {f"cuda.{register}" for register in REGISTERS}
 ALLOCATORS: dict[str, Space] = {"cuda.shared.array": "shared", "cuda.local.array": "local"}
+DYNAMIC_ARRAY = "dynamic_array"
 SPELLED = {op.numba: op for op in OPERATIONS.values() if not op.is_internal}
 LIBRARY = {
     spelling.removesuffix("(...)"): operation
@@ -32,6 +33,7 @@ FUNCTIONS: dict[str, tuple[int, int]] = {
     **{name: operation.arguments for name, operation in LIBRARY.items()},
     **dict.fromkeys([*TYPES, "int", "float", "bool", "len", "cuda.grid", "cuda.gridsize"], (1, 1)),
     **dict.fromkeys(ALLOCATORS, (2, 3)),
+    DYNAMIC_ARRAY: (3, 3),
 }
 VALUES = {*TYPES, *DIMS, *(name for name in SPELLED if re.fullmatch(r"cuda\.\w+", name))}
 ATTRIBUTES = {"x", "y", "z", "ndim", "dtype"} | {
@@ -60,8 +62,10 @@ _OTHER_SPELLINGS = {
 def canonical(path: str) -> Api:
     """One name for each thing: `numba.cuda.grid` is `cuda.grid`, `numpy.single` is `float32`."""
     path = re.sub(
-        r"^numba(_cuda\.numba)?\.(?=cuda\b)|^(tilescope\.)?kernels\.ladder\.wide\.", "", path
+        r"^numba(_cuda\.numba)?\.(?=cuda\b)|^(tilescope\.)?kernels\.ladder\.(wide|cores)\.",
+        "",
+        path,
     )
     bare = _TYPE_HOMES.sub("", path)
     bare = _OTHER_SPELLINGS.get(bare, bare)
-    return Api(bare if bare in TYPES else path)
+    return Api(bare if TYPES.get(bare) in SCALARS else path)

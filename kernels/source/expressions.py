@@ -6,11 +6,20 @@ from dataclasses import replace
 from functools import reduce
 
 from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.source.api import ALLOCATORS, DIMS, LIBRARY, SPELLED, TYPES, Api
+from tilescope.kernels.source.api import (
+    ALLOCATORS,
+    DIMS,
+    DYNAMIC_ARRAY,
+    LIBRARY,
+    SPELLED,
+    TYPES,
+    Api,
+)
 from tilescope.kernels.source.fold import number_of, value_of
 from tilescope.kernels.source.promotion import (
     MISMATCH,
     MIXED_KINDS,
+    ONLY_MOVED,
     common,
     converted,
     operand_type,
@@ -31,6 +40,7 @@ from tilescope.kernels.tree.nodes import (
 )
 from tilescope.kernels.tree.operations import AccessKind, Operation, Takes, named
 from tilescope.kernels.tree.types import (
+    BF16,
     BOOL,
     FLOAT32,
     FLOAT64,
@@ -50,6 +60,7 @@ OPERATORS: dict[type, Operation] = {kind: SPELLED[f"{{}} {symbol} {{}}"] for kin
     ast.NotEq: "!=",
 }.items()}
 # fmt: on
+BF16_WIDTH = 8  # in 16 bytes
 Types = dict[str, Type | None]  # of the variables; None where the paths so far cannot agree
 
 
@@ -116,7 +127,9 @@ class ExpressionTyper:
             match getattr(node, "written", None):
                 case ast.Name(name):
                     return replace(literal(value, line), name=name)
-                case ast.BinOp() as formula:
+                case ast.BinOp() | ast.Compare(
+                    ast.Constant(int()), [_], [ast.Constant(int())]
+                ) as formula:
                     return replace(literal(value, line), formula=self.value(formula))
             return literal(value, line)
         if not isinstance(value, Api):
@@ -204,34 +217,57 @@ class ExpressionTyper:
                 return _cast(value, _element(self.value(owner)))
             case ast.Attribute(), _:
                 raise Refusal(MISMATCH)
-        if name in ALLOCATORS:
+        if name in (*ALLOCATORS, DYNAMIC_ARRAY):
             sides, element = arguments[0], _element(arguments[1])
             rank = len(sides.type.items) if isinstance(sides.type, Group) else 1
+            array = Array(element, rank, ALLOCATORS.get(name, "shared"))
+            if name == DYNAMIC_ARRAY:
+                return nodes.Allocate(line, array, self.array_name, sides, 16, _whole(arguments[2]))
             alignment = number_of(node.args[2]) if node.args[2:] else None
-            array = Array(element, rank, ALLOCATORS[name])
             return nodes.Allocate(line, array, self.array_name, sides, alignment)
         if name not in LIBRARY:
             return _built_in(name, arguments[0])
         if LIBRARY[name].takes is Takes.AS_GIVEN:
-            return call(LIBRARY[name].name, line, *arguments)
+            return _with_fragments(LIBRARY[name], line, arguments)
         return arithmetic(LIBRARY[name], line, *arguments)
 
     def _access(self, operation: Operation, node: ast.Call) -> Expression:
+        if operation.width == BF16_WIDTH:
+            return self._bf16_access(operation, node)
         array, index, *rest = node.args
         owner, values, width = self.value(array), list(map(self.value, rest)), operation.width
         for value in values:
             if width == 1:
                 scalar_of(value)
             elif not isinstance(value.type, Group) or len(value.type.items) != width:
-                raise Refusal(f"{operation.name} takes a tuple of four floats.")
+                raise Refusal(f"{operation.name} takes a tuple of {width} floats.")
         place = self.place(owner, array, index)
         if not isinstance(place.type, Scalar) or (width > 1 and place.type != FLOAT32):
             raise WontCompile(
                 "This call needs one float32 element: give an index for each dimension."
             )
+        if operation.name == "add4" and owner.type[-1] != "global":
+            raise Refusal("add4 works on global arrays only.")
         if operation.access is AccessKind.ATOMIC_ADD and owner.type[-1] == "local":
             raise Refusal("cuda.atomic.add works on global and shared arrays only.")
         return call(operation.name, node.lineno, place, *values)
+
+    def _bf16_access(self, operation: Operation, node: ast.Call) -> Expression:
+        given: list[Expression] = []
+        for n, space in enumerate(("shared", "global")[: operation.places]):
+            array, index = node.args[2 * n : 2 * n + 2]
+            given.append(place := self.place(self.value(array), array, index))
+            if place.type != BF16 or place.array.type[-1] != space:
+                raise WontCompile(f"{operation.name} needs one bf16 element of a {space} array.")
+        given += map(self.value, node.args[2 * operation.places :])
+        return _with_fragments(operation, node.lineno, given)
+
+
+def _with_fragments(operation: Operation, line: int, given: list[Expression]) -> Expression:
+    for (element, _), value in zip(operation.fragments[::-1], given[::-1], strict=False):
+        if not isinstance(value.type, Array) or value.type[::2] != (element, "local"):
+            raise WontCompile(f"{operation.name} needs a local array of {element.name} here.")
+    return call(operation.name, line, *given)
 
 
 def _built_in(name: str, value: Expression) -> Expression:
@@ -295,6 +331,8 @@ def _twice(value: Expression, at: ast.expr) -> tuple[Expression, Expression]:
 def _cast(value: Expression, to: Scalar) -> Cast:
     if not isinstance(value.type, Scalar):
         raise WontCompile(f"Only a single number can be made a {to.name}.")
+    if BF16 in (to, value.type) and getattr(value, "value", None) != 0:
+        raise Refusal(ONLY_MOVED)
     return Cast(value.line, to, value, implicit=False)
 
 

@@ -6,9 +6,17 @@ from typing import Any
 
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
+from tilescope.kernels.source.api import Api
 from tilescope.kernels.source.c import launch as c
 from tilescope.kernels.source.c.text import c_in
-from tilescope.kernels.source.find import find_kernel, jit_options, parse, passed_on, tidy
+from tilescope.kernels.source.find import (
+    find_kernel,
+    jit_options,
+    kernels_in,
+    parse,
+    passed_on,
+    tidy,
+)
 from tilescope.kernels.source.flaws import flaws_in, signature_flaws
 from tilescope.kernels.source.fold import number_of
 from tilescope.kernels.source.job import MATRIX, Job, binding_of, value_at
@@ -17,11 +25,13 @@ from tilescope.kernels.source.resolve import resolve
 from tilescope.kernels.source.scope import Definition, NotConstant, Scope, argument, named_constant
 from tilescope.kernels.source.statements import typed
 from tilescope.kernels.tree.binding import (
+    MAX_DYNAMIC_BYTES,
+    Binding,
     Dim,
     Launch,
     Number,
 )
-from tilescope.kernels.tree.types import FLOAT32, LITERALS
+from tilescope.kernels.tree.types import BF16, FLOAT32, LITERALS, Type
 
 
 def is_c(job: Job) -> bool:
@@ -54,17 +64,43 @@ def _prepare(job: Job) -> Launch:
     *_, source = functions.values()
     rank = ranks(source, functions)
     arrays = {name: (rank[name], FLOAT32) for name in rank if rank[name]}
+    is_built_in = not job.block
     numbers = tuple(_number(name, found) for name in rank if name not in arrays)
-    if not job.block:  # a built-in kernel declares its own
+    if is_built_in:  # it declares its own
         block, grid = (named_constant(found.scope, name) for name in ("BLOCK", "GRID"))
         job = replace(job, block=block, grid=job.grid or grid)
     binding = binding_of(job, source.name, source.lineno, arrays, numbers)
+    if named_constant(found.scope, "INPUTS") == Api(BF16.name):
+        binding = _in_bf16(binding, named_constant(found.scope, "SHARED_BYTES"))
+    others = [other for other in kernels_in(tree, top).values() if other.node is not found.node]
+    earlier = tuple(_earlier(job, other, binding) for other in others if is_built_in)
+    factors = (n for launch in earlier for n in launch.binding.numbers if n not in numbers)
+    binding = replace(binding, numbers=(*numbers, *factors))
     types = {m.name: m.type for m in binding.matrices.values()} | {n.name: n.type for n in numbers}
     kernel, helpers = typed(functions, [types[name] for name in rank])
     options = jit_options(found)  # nothing else of the decorator is used
     promises = options.get("fastmath") is True, _bounds(options.get("launch_bounds"), binding.block)
     flaws = (*flaws_in(resolved, passed_on(tree)), *signature_flaws(found.node, rank))
-    return Launch(tidy(job.text), kernel, helpers, binding, *promises, flaws=flaws)
+    return Launch(tidy(job.text), kernel, helpers, binding, *promises, earlier, flaws)
+
+
+def _in_bf16(binding: Binding, shared_bytes: object) -> Binding:
+    if type(shared_bytes) is not int or not 0 <= shared_bytes <= MAX_DYNAMIC_BYTES:
+        raise Refusal(f"SHARED_BYTES must be a constant from 0 to {MAX_DYNAMIC_BYTES:,}.")
+    matrices = {r: m if r == "C" else replace(m, element=BF16) for r, m in binding.matrices.items()}
+    return replace(binding, matrices=matrices, dynamic_shared_bytes=shared_bytes)
+
+
+def _earlier(job: Job, kernel: Definition, later: Binding) -> Launch:
+    """A built-in text's other kernel takes some of the matrices, and has NAME_BLOCK and _GRID."""
+    functions = {function.name: function for function in resolve(kernel).values()}
+    types: dict[str, Type] = {matrix.name: matrix.type for matrix in later.matrices.values()}
+    names, title = [parameter.arg for parameter in kernel.node.args.args], kernel.node.name.upper()
+    numbers = tuple(_number(name, kernel) for name in names if name not in types)
+    types |= {number.name: number.type for number in numbers}
+    block, grid = (Dim(*named_constant(kernel.scope, f"{title}_{a}")) for a in ("BLOCK", "GRID"))
+    binding = Binding(job.shape, later.matrices, numbers, block, grid)
+    return Launch(tidy(job.text), *typed(functions, [types[name] for name in names]), binding)
 
 
 def _number(name: Any, kernel: Definition) -> Number:

@@ -5,6 +5,7 @@ import io
 import tokenize
 from dataclasses import replace
 
+from tilescope.kernels.source.api import TYPES
 from tilescope.kernels.source.find import parse
 from tilescope.kernels.source.resolve import resolve
 from tilescope.kernels.source.scope import Definition, Scope
@@ -42,14 +43,16 @@ def _constants(tree: ast.Module) -> tuple[nodes.Assign, ...]:
     [function] = syntax_tree("def constants(): pass").body
     assert isinstance(function, ast.FunctionDef)
     assignments = (node for node in tree.body if isinstance(node, ast.Assign))
-    function.body = [node for node in assignments if not _is_text(node.value)]
+    function.body = [node for node in assignments if not _is_word(node.value)]
     [checked] = resolve(Definition(function, Scope({}).read(tree.body))).values()
     body = typed({function.name: _WholeCeilings().visit(checked)}, [])[0].body
     return tuple(node for node in body if isinstance(node, nodes.Assign))
 
 
-def _is_text(node: ast.expr) -> bool:
-    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+def _is_word(node: ast.expr) -> bool:
+    """A layout or a type, which the text has put to use already."""
+    is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
+    return is_text or ast.unparse(node) in TYPES
 
 
 class _WholeCeilings(ast.NodeTransformer):

@@ -6,6 +6,7 @@ from tilescope.kernels.refusal import Refusal, WontCompile
 from tilescope.kernels.tree.nodes import Cast, Expression
 from tilescope.kernels.tree.operations import Operation, Takes
 from tilescope.kernels.tree.types import (
+    BF16,
     BOOL,
     FLOAT32,
     FLOAT64,
@@ -19,6 +20,7 @@ from tilescope.kernels.tree.types import (
 
 MISMATCH = "The types of the values here do not go together."
 MIXED_KINDS = "Different threads give this variable different kinds of value."
+ONLY_MOVED = "A bf16 value can only be copied, set to bf16(0), or multiplied by mma."
 
 
 def promoted(a: Scalar, b: Scalar) -> Scalar:
@@ -59,6 +61,8 @@ def scalar_of(value: Expression) -> Scalar:
 
 def operand_type(operation: Operation, types: list[Scalar]) -> Scalar:
     """What the operands are converted to."""
+    if BF16 in types:
+        raise Refusal(ONLY_MOVED)
     if operation.name == "power" and types[1].kind != "float":
         types = types[:1]  # a whole exponent does not widen its base
     if operation.takes is Takes.BITS and set(types) == {BOOL} and "shift" not in operation.name:

@@ -6,7 +6,13 @@ from tilescope.kernels.source.api import LIBRARY, Api
 from tilescope.kernels.source.fold import number_of, value_of
 from tilescope.kernels.source.scope import own_nodes
 
-_INDEXING = {Api(name) for name, operation in LIBRARY.items() if operation.access}
+_INDEXING = {Api(name): op.places for name, op in LIBRARY.items() if op.access}
+
+
+def _places(function: ast.expr) -> int:
+    """How many pairs of an array and an index a library call begins with."""
+    called = value_of(function)
+    return _INDEXING.get(called, 0) if isinstance(called, Api) else 0
 
 
 def ranks(kernel: ast.FunctionDef, functions: dict[str, ast.FunctionDef]) -> dict[str, int]:
@@ -36,7 +42,8 @@ def ranks(kernel: ast.FunctionDef, functions: dict[str, ast.FunctionDef]) -> dic
             case ast.Call(ast.Name(helper), args) if use in args:
                 parameter = functions[helper].args.args[args.index(use)].arg  # type: ignore[arg-type]
                 return of_name(parameter, functions[helper], seen)
-            case ast.Call(func, [array, index, *_]) if array is use and value_of(func) in _INDEXING:
+            case ast.Call(func, args) if use in args[: 2 * _places(func) : 2]:
+                index = args[args.index(use) + 1]  # type: ignore[arg-type]
                 return len(index.elts) if isinstance(index, ast.Tuple) else 1
             case ast.Attribute(attr="T"):
                 return 2

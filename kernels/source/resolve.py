@@ -301,6 +301,8 @@ class _Resolver:
         function = callee.node
         if function in self.callers:
             unsupported(node, "Recursion")
+        if any(ast.unparse(mark).endswith("intrinsic") for mark in function.decorator_list):
+            unsupported(node, f"`{function.name}`, an @intrinsic,")
         names = [parameter.arg for parameter in function.args.args]
         by_keyword = {keyword.arg for keyword in node.keywords}
         if len(node.args) > len(names) or not by_keyword <= set(names[len(node.args) :]):

@@ -171,8 +171,21 @@ class Story:
             f"{loaded} {'line' if loaded else 'Line'} {line} never multiplies them.".strip(),
         )
 
+    @property
+    def _is_added_atomically(self) -> bool:
+        """Of due products only, which are then there several times over."""
+        account, stores = self.account, self.run.lineage.stores if self.run.lineage else {}
+        adds = (one.adds for buffer, made in stores.items() if buffer.role == "C" for one in made)
+        are_due = (term.k_for(account.row, account.col) is not None for term in account.extra)
+        return any(adds) and all(are_due)
+
     def _added_too_much(self) -> tuple[int, str]:
         account, stray = self.account, self.account.extra[0]
+        if len(account.extra) >= self.K and self._is_added_atomically:
+            return stray.line, (
+                f"Several threads sum the same k on line {stray.line}, and each adds that to the "
+                "cell: give each its own part of K."
+            )
         earlier = list(itertools.takewhile(lambda term: term is not stray, account.terms))
         stores = {factor.via for term in earlier for factor in (term.a, term.b)} - {None}
         if (stale := next((f for f in (stray.a, stray.b) if f.via in stores), None)) and stale.via:

@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from tilescope.kernels.model.access import LANES
 from tilescope.kernels.trace.events import Buffer
-from tilescope.kernels.trace.lineage import Either, Lineage, Loaded, Made, Strayed, Worked
+from tilescope.kernels.trace.lineage import Dealt, Either, Lineage, Loaded, Made, Strayed, Worked
 from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.tree.operations import ADD, FMA, MULTIPLY
 
@@ -167,6 +168,9 @@ class _Reader:
             if isinstance(made, Either):
                 line = made.line or line
                 made = made.new if self.threads.of(made.mask, thread) else made.old
+            elif isinstance(made, Dealt):
+                lane, n = divmod(int(made.places[thread % LANES]), len(made.parts))
+                made, thread = made.parts[n], thread - thread % LANES + lane
             elif isinstance(made, Loaded) and (writes := self.writes(made, thread)):
                 stores = self.lineage.stores[made.buffer]
                 parts = [(stores[n].made, writer, stores[n].line) for n, writer in writes]
@@ -211,7 +215,7 @@ class _Reader:
 
 
 def _is_step(made: Made) -> bool:
-    return isinstance(made, Either | Loaded | Strayed | Worked)
+    return isinstance(made, Dealt | Either | Loaded | Strayed | Worked)
 
 
 def _is_scaling(term: Term) -> bool:

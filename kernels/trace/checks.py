@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tilescope.kernels.trace.copies import InFlight
 from tilescope.kernels.trace.events import (
     Access,
     Barrier,
@@ -15,6 +16,7 @@ from tilescope.kernels.trace.events import (
     NoTrip,
     OutOfBounds,
     UnwrittenRead,
+    Waited,
     WarpBarrier,
     Wrapped,
 )
@@ -45,6 +47,7 @@ class Checks:
         self.last_store: tuple[int, int] | None = None  # to C: its line and moment
         self.warp_epochs: Value = 0  # the warp barriers that each thread has passed
         self.detectors: dict[Buffer, RaceDetector] = {}
+        self.in_flight = InFlight(threads)
         self.epochs = np.zeros((threads.shape[0], 1), np.int64)
 
     def see(self, event: Event, moment: int, cost: Cost | None) -> None:
@@ -58,6 +61,8 @@ class Checks:
                     self.overlap = self.overlap or self._overlap(event)
             case Barrier():
                 self._barrier(event)
+            case Waited():
+                self._landed(event)
             case Left() if len(self.left) < MAX_SUSPECTS:
                 self.left.append((moment, event))
             case WarpBarrier():
@@ -135,7 +140,8 @@ class Checks:
             "out-of-bounds",
             buffer.name,
             thread,
-            f"{self.threads.name(thread)} makes a {4 * event.width}-byte access at float "
+            f"{self.threads.name(thread)} makes a {buffer.element.bytes * event.width}-byte access "
+            f"at {'float' if buffer.element.bytes == 4 else 'element'} "
             f"{self.threads.of(address, thread)} of {buffer.name}. It must start at a multiple "
             f"of {event.width} and end inside the array; use single floats where rows are not.",
         )
@@ -170,12 +176,43 @@ class Checks:
         ids, epochs = threads.active(threads.id, mask), threads.active(self.epochs, mask)
         in_warp = threads.active(self.warp_epochs, mask) if np.ndim(self.warp_epochs) else 0
         for n, value in enumerate(access.values):
+            if (met := self.in_flight.met(buffer, firsts + n)) and self._is_new(
+                "race", buffer.name
+            ):
+                self._too_early(access, int(ids[met[0]]), int(firsts[met[0]] + n), met[1])
             stored = threads.active(value, mask) if kind is STORE else None
             clash = self.detectors[buffer].visit(
                 kind, self.line, firsts + n, ids, (epochs, in_warp), stored
             )
             if clash and self._is_new("race", buffer.name):
                 self._race(access, clash)
+        if access.group is not None:
+            self.in_flight.start(access, firsts)
+
+    def _landed(self, wait: Waited) -> None:
+        """For all that other threads can know, a copy is written just as its own thread waits."""
+        for copy in self.in_flight.land(wait):
+            ids = np.repeat(copy.threads, copy.places.shape[1])
+            epochs, in_warp = (
+                self.threads.spread(passed).ravel()[ids]
+                for passed in (self.epochs, self.warp_epochs)
+            )
+            self.detectors[copy.buffer].visit(
+                STORE, copy.line, copy.places.ravel(), ids, (epochs, in_warp), None
+            )
+
+    def _too_early(self, access: Access, thread: int, place: int, line: int) -> None:
+        buffer = access.buffer
+        self._report(
+            "race",
+            buffer.name,
+            thread,
+            f"{self.threads.name(thread)} {_VERBS[access.kind]} {buffer.spell(place % buffer.size)}"
+            f", but the copy to it from line {line} has not been waited for, so it may not have "
+            "landed.",
+            remedy="Commit that copy and wait for its group, then pass a barrier.",
+            element=(buffer.name, place % buffer.size),
+        )
 
     def _race(self, access: Access, clash: Clash) -> None:
         kind, buffer = access.kind, access.buffer

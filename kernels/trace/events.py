@@ -1,7 +1,8 @@
 """What the threads of a run did, as plain data. Checks, costs and scenes see nothing else."""
 
 import math
-from dataclasses import dataclass
+import operator
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -26,10 +27,15 @@ class Buffer:
     order: Literal["C", "F"] = "C"  # of a matrix: by rows in memory, or by columns
     pitch: int = 1  # the length of those
     is_strided: bool = False  # see Matrix
+    start: int | None = None  # in bytes, for a part of dynamic shared memory
 
     @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def bytes(self) -> int:
+        return self.size * self.element.bytes
 
     def spell(self, address: int) -> str:
         index = np.unravel_index(address, self.shape, order="F" if self.is_strided else "C")
@@ -58,6 +64,8 @@ class Access(Event):
     address: Value
     values: list[Value]
     origins: list[Value]
+    group: Value = None  # of an asynchronous copy: how many its thread had committed before
+    bound_for: Value = None  # of such a copy's load: its address in shared memory
 
     @property
     def writes(self) -> bool:
@@ -76,6 +84,24 @@ class Access(Event):
 class Product(Event):
     origins: tuple[Value, Value]  # of the two factors
     total: Value  # the sum that it went into
+
+
+@dataclass(slots=True, eq=False)
+class Fragments(Event):
+    """A matrix instruction, whose products follow. It has the origins of what each lane holds."""
+
+    a: list[Value]
+    b: list[Value]
+
+
+@dataclass(slots=True, eq=False)
+class Committed(Event):
+    """The end of a group of asynchronous copies."""
+
+
+@dataclass(slots=True, eq=False)
+class Waited(Event):
+    landed: Value  # the thread's first so many groups
 
 
 @dataclass(slots=True, eq=False)
@@ -148,3 +174,6 @@ class Counts:
     shared_store_wavefronts: int = 0
     shared_conflict_wavefronts: int = 0  # of the above, those caused by bank conflicts
     global_load_elements: int = 0  # elements of A and B that threads asked for
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*map(operator.add, astuple(self), astuple(other)))

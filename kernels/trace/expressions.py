@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tilescope.kernels.refusal import Refusal, WontCompile
+from tilescope.kernels.trace import cores
 from tilescope.kernels.trace.events import (
     Float64,
     Misaligned,
@@ -44,7 +45,7 @@ from tilescope.kernels.tree.operations import (
     Operation,
     Takes,
 )
-from tilescope.kernels.tree.types import BOOL, FLOAT32, FLOAT64, INT64, Array, Scalar, Type
+from tilescope.kernels.tree.types import BF16, BOOL, FLOAT32, FLOAT64, INT64, Array, Scalar, Type
 
 
 @dataclass(slots=True)
@@ -111,7 +112,20 @@ class Expressions:
             return machine.tell(WarpBarrier(machine.line, machine.shown_line, mask))
         if operation is BARRIER:
             return self.machine.barrier(mask)
-        return self.apply(operation, self.values(node.arguments, mask), node.type, mask)
+        operands = self.values(node.arguments, mask)
+        match operation.name:
+            case "commit_copies":
+                return self.machine.commit(mask)
+            case "wait_for_copies":
+                return self.machine.wait(operands[0], mask)
+            case "mma":
+                return self.multiply_matrices(operation, operands, mask)
+        return self.apply(operation, operands, node.type, mask)
+
+    def multiply_matrices(self, operation: Operation, fragments: list[View], mask: Mask) -> None:
+        if self.machine.has_values:
+            cores.check(self.machine, operation, fragments, mask)
+            cores.multiply(self.machine, self.apply, fragments, mask)
 
     def apply(self, operation: Operation, operands: list[Value], gives: Type, mask: Mask) -> Value:
         """Works out the operation, and follows values from the matrices through it."""
@@ -181,7 +195,8 @@ class Expressions:
         shape = sides if type(sides) is tuple else (sides,)
         if not all(type(side) is int and side > 0 for side in shape):
             raise WontCompile("An array's sizes must be positive constants.")
-        return self.machine.allocate(node, node.name, node.type, shape)
+        start = node.start and self.value(node.start, mask)
+        return self.machine.allocate(node, node.name, node.type, shape, start)
 
     def _slice(self, node: nodes.Slice, mask: Mask) -> slice:
         return slice(*(bound and self.value(bound, mask) for bound in (node.start, node.stop)))
@@ -199,7 +214,7 @@ class Expressions:
 
     def _or_garbage(self, inside: Mask, value: Value, kind: Type) -> Value:
         """Nobody knows what a read outside its array gives, so C must show that it was used."""
-        if kind not in (FLOAT32, FLOAT64):
+        if kind not in (FLOAT32, FLOAT64, BF16):
             return select(inside, value, cast(0, kind))
         made = self.machine.lineage and self.stray and Strayed(self.machine.line, self.stray)
         return select(inside, value, Data(cast(np.nan, kind), made=made))
@@ -223,18 +238,38 @@ class Expressions:
         return at, without(mask, outside)
 
     def _access(self, node: nodes.Call, kind: AccessKind, mask: Mask) -> Value:
-        machine, width, place = self.machine, node.operation.width, node.arguments[0]
+        machine, operation, width = self.machine, node.operation, node.operation.width
+        place, *rest = node.arguments
+        if operation.places == 2:
+            at, safe = self._aligned(place, width, mask)
+            copied = self._wide_load(rest[0], width, mask, at.offset)
+            return machine.store(at, copied, safe, is_async=True)
+        given = self.values(tuple(rest), mask)
+        if kind is not AccessKind.LOAD:
+            at, safe = self._aligned(place, width, mask)
+            return machine.store(at, given if width == 1 else given[0], safe, kind)
+        values = self._wide_load(place, width, mask)
+        if not operation.fragments:
+            return tuple(values)
+        if machine.has_values:
+            cores.check(machine, operation, given, mask)
+            machine.store(given[0], cores.dealt(machine, values, cores.DEALS[operation.name]), mask)
+        return None
+
+    def _wide_load(
+        self, place: nodes.Expression, width: int, mask: Mask, bound_for: Value = None
+    ) -> list[Value]:
+        at, safe = self._aligned(place, width, mask)
+        values = self.machine.load(at, safe, width, bound_for)
+        return [v if safe is mask else self._or_garbage(safe, v, place.type) for v in values]
+
+    def _aligned(self, place: nodes.Expression, width: int, mask: Mask) -> tuple[View, Mask]:
+        """As `place`, for an access to so many neighbours."""
         assert isinstance(place, nodes.Index)
-        given = self.values(node.arguments[1:], mask)
-        at, inside = self.place(place, mask)
+        machine, (at, inside) = self.machine, self.place(place, mask)
         bad = both(inside, (at.offset % width != 0) | (at.offset + width > at.buffer.size))
         if bad is not False and machine.tells_hazards:
             machine.tell(
                 Misaligned(machine.line, machine.shown_line, bad, at.buffer, at.offset, width)
             )
-        if kind is AccessKind.LOAD:
-            values = machine.load(at, safe := without(inside, bad), width)
-            return tuple(
-                v if safe is mask else self._or_garbage(safe, v, place.type) for v in values
-            )
-        return machine.store(at, given if width == 1 else given[0], without(inside, bad), kind)
+        return at, without(inside, bad)

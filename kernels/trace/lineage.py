@@ -42,6 +42,14 @@ class Either:
 
 
 @dataclass(slots=True)
+class Dealt:
+    """From another lane of the warp."""
+
+    parts: list[Made]  # what every lane offered
+    places: Any  # which one each lane got, counted lane after lane
+
+
+@dataclass(slots=True)
 class Stored:
     line: int
     address: Any

@@ -8,7 +8,15 @@ import numpy as np
 
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.trace import origins
-from tilescope.kernels.trace.events import Access, Barrier, Buffer, Event, UnwrittenRead
+from tilescope.kernels.trace.events import (
+    Access,
+    Barrier,
+    Buffer,
+    Committed,
+    Event,
+    UnwrittenRead,
+    Waited,
+)
 from tilescope.kernels.trace.limits import MAX_HELD_ELEMENTS, MAX_LOCAL_ELEMENTS
 from tilescope.kernels.trace.lineage import Lineage, Loaded, Made, Stored
 from tilescope.kernels.trace.memory import View, whole
@@ -29,7 +37,7 @@ from tilescope.kernels.trace.values import (
 )
 from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, ROLES, Launch, Role
 from tilescope.kernels.tree.operations import AccessKind
-from tilescope.kernels.tree.types import Array, Scalar
+from tilescope.kernels.tree.types import BF16, Array, Scalar
 
 GARBAGE = 1_234_567  # in an integer that was never set, since it has no NaN
 
@@ -61,6 +69,7 @@ class Machine:
         self.line = self.shown_line = launch.kernel.line
         self.lineage = lineage
         self.alive: Mask = True
+        self.groups: Value = 0  # of asynchronous copies, that each thread has committed
         self.matrices: dict[Role, Buffer] = {}
         self.allocated: dict[object, Buffer] = {}
         self._contents: dict[Buffer, _Contents] = {}
@@ -88,10 +97,24 @@ class Machine:
         held, order = self._contents[self.matrices[role]], self.launch.binding.matrices[role].order
         return held.data.reshape(sides, order=order), held.written.reshape(sides, order=order)
 
-    def allocate(self, site: object, name: str, kind: Array, shape: tuple[int, ...]) -> View:
+    def allocate(
+        self, site: object, name: str, kind: Array, shape: tuple[int, ...], start: Value = None
+    ) -> View:
         if site not in self.allocated:
-            self._fill(site, Buffer(name, kind.space, shape, kind.element))
+            buffer = Buffer(name, kind.space, shape, kind.element, start=start)
+            if start is not None:
+                self._check_room(buffer, start)
+            self._fill(site, buffer)
         return whole(self.allocated[site])
+
+    def _check_room(self, part: Buffer, start: Value) -> None:
+        if type(start) is not int or start < 0 or start % 16:
+            raise Refusal(f"`{part.name}` must start at a constant multiple of 16 bytes.")
+        if start + part.bytes > (size := self.launch.binding.dynamic_shared_bytes):
+            raise Refusal(f"`{part.name}` ends past the {size:,} bytes of dynamic shared memory.")
+        for other in self.shared:
+            if other.start is not None and -part.bytes < start - other.start < other.bytes:
+                raise Refusal(f"`{part.name}` overlaps `{other.name}` in dynamic shared memory.")
 
     def dynamic(self, name: str, element: Scalar) -> View:
         """Every shared array of size 0 is the same memory, as on the GPU."""
@@ -106,7 +129,7 @@ class Machine:
 
     def _fill(self, site: object, buffer: Buffer) -> None:
         self.allocated[site] = buffer
-        if (needed := sum(b.size * b.element.bytes for b in self.shared)) > MAX_SHARED_BYTES:
+        if (needed := sum(b.bytes for b in self.shared if b.start is None)) > MAX_SHARED_BYTES:
             raise Refusal(
                 f"With `{buffer.name}` the block needs {needed:,} bytes of shared "
                 f"memory; it can have {MAX_SHARED_BYTES:,}."
@@ -116,7 +139,7 @@ class Machine:
                 f"`{buffer.name}` has {buffer.size:,} elements; the limit "
                 f"is {MAX_LOCAL_ELEMENTS:,}."
             )
-        if buffer.space == "shared" and buffer.element.bytes < 4:
+        if buffer.space == "shared" and buffer.element.bytes < 4 and buffer.element != BF16:
             raise Refusal("A shared array of elements narrower than 4 bytes is not supported.")
         copies = {"shared": self.launch.grid.size, "local": self.launch.threads}
         held = sum(b.size * copies[b.space] for b in self.allocated.values())
@@ -138,7 +161,14 @@ class Machine:
     def barrier(self, mask: Mask) -> None:
         self.tell(Barrier(self.line, self.shown_line, mask, self.alive))
 
-    def load(self, at: View, mask: Mask, width: int = 1) -> list[Value]:
+    def commit(self, mask: Mask) -> None:
+        self.groups = self.groups + mask
+        self.tell(Committed(self.line, self.shown_line, mask))
+
+    def wait(self, left: Value, mask: Mask) -> None:
+        self.tell(Waited(self.line, self.shown_line, mask, self.groups - left))
+
+    def load(self, at: View, mask: Mask, width: int = 1, bound_for: Value = None) -> list[Value]:
         buffer = at.buffer
         if buffer.space == "local":
             held, offset = self._contents[buffer], at.offset
@@ -152,12 +182,18 @@ class Machine:
             values = [self._tagged(buffer, cast(0, buffer.element), None)] * width
         else:
             values = [self._gather(buffer, at.offset + n, mask) for n in range(width)]
-        self._tell_access(AccessKind.LOAD, at, values, mask)
+        self._tell_access(AccessKind.LOAD, at, values, mask, bound_for=bound_for)
         return values
 
     def store(
-        self, at: View, values: list[Value], mask: Mask, kind: AccessKind = AccessKind.STORE
+        self,
+        at: View,
+        values: list[Value],
+        mask: Mask,
+        kind: AccessKind = AccessKind.STORE,
+        is_async: bool = False,
     ) -> None:
+        """An asynchronous copy lands at once here. The checks know that it may not have."""
         buffer = at.buffer
         values = [cast(value, buffer.element) for value in values]
         if buffer.space == "local" and type(at.offset) is int and mask is True:
@@ -170,12 +206,15 @@ class Machine:
             elif self.has_values and mask is not False:
                 self._scatter(buffer, at.offset + n, value, mask, kind)
         if buffer.space != "local":
-            self._tell_access(kind, at, values, mask)
+            self._tell_access(kind, at, values, mask, group=self.groups if is_async else None)
 
-    def _tell_access(self, kind: AccessKind, at: View, values: list[Value], mask: Mask) -> None:
+    def _tell_access(
+        self, kind: AccessKind, at: View, values: list[Value], mask: Mask, **copy: Value
+    ) -> None:
         if mask is not False:
             moved = list(map(plain, values)), list(map(origin_of, values))
-            self.tell(Access(self.line, self.shown_line, mask, kind, at.buffer, at.offset, *moved))
+            where = self.line, self.shown_line, mask
+            self.tell(Access(*where, kind, at.buffer, at.offset, *moved, **copy))
 
     def _gather(self, buffer: Buffer, address: Value, mask: Mask) -> Value:
         held, places = self._contents[buffer], self.threads.places(buffer, address)

@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilescope.kernels.model.access import Ints, fewest_wavefronts, sectors, wavefronts
+from tilescope.kernels.model.access import (
+    LANES,
+    Ints,
+    copied_sectors,
+    fewest_wavefronts,
+    in_words,
+    sectors,
+    wavefronts,
+)
 from tilescope.kernels.trace.events import Access, Counts
 from tilescope.kernels.trace.threads import Threads
 
@@ -36,6 +44,7 @@ class Banks:
         self._known: dict[tuple[bytes, int, bool], Cost] = {}
 
     def cost(self, lanes: Ints, width: int, store: bool) -> Cost:
+        lanes, width = in_words(lanes, width)
         key = pattern(lanes), width, store
         if key not in self._known:
             if len(self._known) >= MAX_REMEMBERED:
@@ -70,10 +79,19 @@ class Meter:
             counts.global_store_sectors += self._sum(touched)
         else:
             counts.global_load_requests += self._sum(touched > 0)
-            counts.global_load_sectors += self._sum(touched)
+            counts.global_load_sectors += self._sum(self._as_counted(access, lanes, touched))
             if access.buffer.role != "C":
                 counts.global_load_elements += access.width * self._sum((lanes >= 0).sum(axis=1))
         return Cost(touched, touched * 0)
+
+    def _as_counted(self, load: Access, lanes: Ints, touched: Ints) -> Ints:
+        if load.bound_for is None:
+            return touched
+        targets = self.threads.lanes(load.bound_for // load.width, load.mask)
+        if len(lanes) != len(targets):  # one of them is alike in all blocks
+            rows = max(len(lanes), len(targets))
+            lanes, targets = (np.resize(part, (rows, LANES)) for part in (lanes, targets))
+        return copied_sectors(lanes, targets)
 
     def _sum(self, per_warp: np.ndarray) -> int:
         """One block's warps stand for every block's, when all blocks agree."""

@@ -8,7 +8,7 @@ from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.model.access import LANES
 from tilescope.kernels.trace.events import Counts
 from tilescope.kernels.trace.findings import Finding, WrongCell
-from tilescope.kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
+from tilescope.kernels.trace.limits import MAX_HELD_ELEMENTS, MAX_MATRIX_ELEMENTS, MAX_THREADS
 from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.trace.run import trace
 from tilescope.kernels.trace.scale import count
@@ -58,9 +58,10 @@ def report_of(run: Trace) -> Report:
 def report_built_in(choice: Choice) -> Report:
     launch, (M, N, K) = choice.launch(), choice.shape
     per_thread = K * math.prod(choice.thread_tile)
-    lanes = launch.grid.size * max(launch.block.size, LANES)  # a small block still costs a warp
+    lanes = math.prod(choice.tiles) * max(launch.block.size, LANES)  # a small block costs a warp
     if (
         lanes * per_thread <= MAX_WHOLE_PRODUCTS
+        and launch.grid.size * choice.shared_bytes <= MAX_HELD_ELEMENTS
         and per_thread <= MAX_WHOLE_STEPS
         and launch.threads <= MAX_THREADS
         and max(M * K, K * N, M * N) <= MAX_MATRIX_ELEMENTS

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tilescope.kernels.model.bf16 import as_bf16
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.trace.checks import Checks
@@ -93,11 +94,14 @@ def trace(
     Without `count` there are no counts and no speed findings, which is quicker.
     """
     inputs = inputs or probing_inputs(launch)
+    if launch.is_bf16:
+        inputs = replace(inputs, A=as_bf16(inputs.A), B=as_bf16(inputs.B))
     matrices: dict[Role, np.ndarray] = {"A": inputs.A, "B": inputs.B, "C": inputs.C}
-    for earlier in launch.earlier:
-        matrices["C"] = trace(earlier, replace(inputs, C=matrices["C"]), budget=budget).C
     threads = Threads(launch.block, launch.grid)
     meter, checks = Meter(threads), Checks(threads)
+    for earlier in launch.earlier:
+        before = trace(earlier, replace(inputs, C=matrices["C"]), count=count, budget=budget)
+        matrices["C"], meter.counts = before.C, meter.counts + before.counts
     room, moment = MAX_LOGGED // max(launch.threads, 256) if log else 0, 0
     events: list[Event] = []
     costs: dict[Access, Cost] = {}
@@ -136,7 +140,10 @@ def trace(
 
 
 def count_accesses(launch: Launch, weights: np.ndarray | None = None) -> Counts:
-    """Runs with no values, so no index may depend on one. `weights` is as for Meter."""
+    """Runs with no values, so no index may depend on one, and without the earlier launches.
+
+    `weights` is as for Meter.
+    """
     meter = Meter(threads := Threads(launch.block, launch.grid), weights)
     machine = Machine(launch, threads, lambda event: type(event) is Access and meter.add(event))
     Interpreter(machine).run(1.0, 0.0)

@@ -23,6 +23,12 @@ NEIGHBOURS = 4  # trips in a row, enough to see the loads that a compiler would 
 LONGEST = 1 << 40
 
 
+def _looks_ahead(loop: nodes.For) -> bool:
+    """Whether a trip asks if there is a next one, so that the last differs from the rest."""
+    tests = (nodes.walk(node.test) for node in loop.body if isinstance(node, nodes.If))
+    return any(getattr(part, "name", "") == loop.variable.name for test in tests for part in test)
+
+
 class Sampler(Interpreter):
     def __init__(
         self, machine: Machine, constants: Constants | None = None, budget: Budget | None = None
@@ -61,8 +67,11 @@ class Sampler(Interpreter):
         most = trips if type(trips) is int else int(self.machine.threads.active(trips, mask).max())
         chosen = self._chosen(node, most)
         outer, continued = self.weight, self.call.continued
-        for trip in chosen:
-            self.weight = outer * most / len(chosen)
+        weights = dict.fromkeys(chosen, most / max(1, len(chosen)))
+        if len(chosen) == 1 < most and _looks_ahead(node):
+            weights = {0: most - 1, most - 1: 1}
+        for trip, weight in weights.items():
+            self.weight = outer * weight
             if (going := both(mask, trip < trips)) is not False:
                 self._enter(node)
                 self._put(node.variable, start + trip * step, going)

@@ -5,7 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from tilescope.kernels.model.access import BANKS, LANES, SECTOR_BYTES, distinct, wavefronts
+from tilescope.kernels.model.access import (
+    BANKS,
+    LANES,
+    SECTOR_BYTES,
+    distinct,
+    in_words,
+    wavefronts,
+)
 from tilescope.kernels.trace.events import Access, Buffer, Float64
 from tilescope.kernels.trace.findings import Finding
 from tilescope.kernels.trace.meter import Cost, lanes_of
@@ -129,7 +136,7 @@ class Speed:
             return
         lanes, row = lanes_of(access, self.threads), int(np.argmax(extra))
         words = np.where(lanes[row] >= 0, lanes[row] * access.width, -1)
-        banks = lanes[row] * (access.bytes // BANK_BYTES) % BANKS
+        banks = lanes[row] * access.bytes // BANK_BYTES % BANKS
         same_bank = (banks[:, None] == banks) & (words[:, None] < words) & (words[:, None] >= 0)
         first, second = map(int, np.argwhere(same_bank)[0])
         self._report(
@@ -167,8 +174,9 @@ def _about_padding(access: Access, words: np.ndarray, passes: int) -> str:
             f"`{buffer.name}` has room for rows of {pitch + 1}, but this index steps by {pitch}: "
             "use the padded length in every index too."
         )
-    padded = np.where(words < 0, -1, words + words // pitch * access.width) // access.width
-    if wavefronts(padded[None], access.bytes, access.writes)[0] >= passes:
+    spare = 8 if buffer.element.bytes == 2 else access.width  # a row of bf16 must stay aligned
+    padded = np.where(words < 0, -1, words + words // pitch * spare) // access.width
+    if wavefronts(*in_words(padded[None], access.bytes), access.writes)[0] >= passes:
         return "Let neighbouring lanes touch neighbouring words."
     how = "in the size and in every index" if is_flat else "as a named constant outside the kernel"
-    return f"Make each row {pitch + access.width} long, {how}."
+    return f"Make each row {pitch + spare} long, {how}."

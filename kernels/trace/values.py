@@ -13,11 +13,11 @@ import numpy as np
 from tilescope.kernels.trace.lineage import Either
 from tilescope.kernels.trace.origins import NOWHERE
 from tilescope.kernels.tree.operations import MAX_INTEGER, Operation
-from tilescope.kernels.tree.types import SCALARS, Group, Scalar, Type
+from tilescope.kernels.tree.types import BF16, SCALARS, Group, Scalar, Type
 
 Value = Any
 Mask = Any
-DTYPES = {scalar: np.dtype(scalar.name) for scalar in SCALARS}
+DTYPES = {scalar: np.dtype(scalar.name) for scalar in SCALARS} | {BF16: np.dtype("float32")}
 _PYTHON_HAS = {np.bool_, np.int64, np.float64}  # and its own numbers are far quicker
 
 

@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.tree.nodes import Function, Node, walk
-from tilescope.kernels.tree.types import FLOAT32, Array, Scalar
+from tilescope.kernels.tree.types import BF16, FLOAT32, Array, Scalar
 
 MAX_THREADS = 1024
 MAX_SHARED_BYTES = 48 * 1024
+MAX_DYNAMIC_BYTES = 227 * 1024  # on an H100, for a kernel that asks
 MAX_BLOCK_Z = 64
 MAX_GRID_Y = 65_535
 
@@ -126,6 +127,10 @@ class Launch:
     @property
     def threads(self) -> int:
         return self.block.size * self.grid.size
+
+    @property
+    def is_bf16(self) -> bool:
+        return self.binding.matrices["A"].element == BF16
 
     def nodes(self) -> Iterator[Node]:
         return walk(*self.helpers.values(), self.kernel)

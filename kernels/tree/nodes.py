@@ -101,6 +101,7 @@ class Allocate(Expression):
     name: str
     sides: Expression  # an integer or a group of them; the constant 0 is dynamic shared memory
     alignment: int | None
+    start: Expression | None = None  # in bytes, for an array that is a part of dynamic memory
 
 
 @_node

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.tree.types import BOOL, FLOAT32, INT64, NOTHING, Group, Type
+from tilescope.kernels.tree.types import BF16, BOOL, FLOAT32, INT64, NOTHING, Group, Scalar, Type
 
 MAX_INTEGER = 1 << 63
 TOO_LARGE = "This number does not fit the 64 bits of a GPU integer."
@@ -62,6 +62,8 @@ class Operation:
     flops: int = 0  # the cost of arithmetic, for each thread
     access: AccessKind | None = None  # with `width`, the cost of moving data
     width: int = 1  # neighbouring elements moved at once
+    places: int = 1  # of an ELEMENT operation: each is written as an array and an index
+    fragments: tuple[tuple[Scalar, int], ...] = ()  # its last operands: local arrays, and sizes
     drops_fraction: bool = False
     is_internal: bool = False  # no Numba text may use it
     in_c: str | None = None  # where CUDA C spells it otherwise; empty if it has no spelling
@@ -170,11 +172,26 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("store4", "store4(...)", takes=_ELEMENT, gives=_NO_RESULT,
               arguments=(3, 3), access=AccessKind.STORE, width=4, in_c="FLOAT4({}) = ..."),
     Operation("load2", "load2(...)", takes=_ELEMENT, gives=_always(Group((FLOAT32,) * 2)),
-              access=AccessKind.LOAD, width=2, is_internal=True),
+              arguments=(2, 2), access=AccessKind.LOAD, width=2, in_c="FLOAT2({})"),
     Operation("store2", "store2(...)", takes=_ELEMENT, gives=_NO_RESULT,
-              access=AccessKind.STORE, width=2, is_internal=True),
+              arguments=(3, 3), access=AccessKind.STORE, width=2, in_c="FLOAT2({}) = ..."),
+    Operation("add4", "add4(...)", takes=_ELEMENT, gives=_NO_RESULT,
+              arguments=(3, 3), access=AccessKind.ATOMIC_ADD, width=4, in_c="add4(&{}, ...)"),
     Operation("atomic_add", "cuda.atomic.add(...)", takes=_ELEMENT, gives=_NO_RESULT,
               arguments=(3, 3), access=AccessKind.ATOMIC_ADD, in_c="atomicAdd(&{}, ...)"),
+
+    # The matrix cores. trace/cores.py has their meaning, which involves a whole warp.
+    Operation("copy_async", "copy_async(...)", takes=_ELEMENT, gives=_NO_RESULT, arguments=(4, 4),
+              access=AccessKind.STORE, width=8, places=2, in_c="copy_async(&{}, &{})"),
+    Operation("commit_copies", "commit_copies(...)", takes=_AS_GIVEN, gives=_NO_RESULT,
+              arguments=(0, 0)),
+    Operation("wait_for_copies", "wait_for_copies(...)", takes=_AS_GIVEN, gives=_NO_RESULT,
+              in_c="wait_for_copies<...>()"),
+    *(Operation(name, f"{name}(...)", takes=_ELEMENT, gives=_NO_RESULT, arguments=(3, 3),
+                access=AccessKind.LOAD, width=8, fragments=((BF16, 8),), in_c=name + "(&{}, ...)")
+      for name in ("load_fragments", "load_transposed")),
+    Operation("mma", "mma(...)", takes=_AS_GIVEN, gives=_NO_RESULT, arguments=(3, 3),
+              fragments=((FLOAT32, 4), (BF16, 8), (BF16, 4))),
 
     Operation("assume", "assume(...)", takes=_AS_GIVEN, gives=_NO_RESULT, is_internal=True),
     Operation("with_shape", "with_shape(...)", lambda a, sides: a, _AS_GIVEN, is_internal=True),

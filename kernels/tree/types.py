@@ -38,6 +38,7 @@ Type = Scalar | Array | Group | TypeName
 BOOL = Scalar("bool", "bool", 1)
 INT64, UINT64 = Scalar("int64", "int", 8), Scalar("uint64", "uint", 8)
 FLOAT32, FLOAT64 = Scalar("float32", "float", 4), Scalar("float64", "float", 8)
+BF16 = Scalar("bf16", "float", 2)  # only ever moved, or multiplied by the matrix cores
 NOTHING = Group(())  # what a call with no result gives
 LITERALS = {bool: BOOL, int: INT64, float: FLOAT64}
 SCALARS = (

@@ -15,10 +15,11 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.benchmarks.fit import all_times, surveyed
-from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, spell
+from tilescope.kernels.choices.catalog import KERNELS, spell
 from tilescope.kernels.choices.choice import Choice, choose
+from tilescope.kernels.choices.presets import on_device
 from tilescope.kernels.costs.model import estimate
-from tilescope.kernels.costs.search import search
+from tilescope.kernels.costs.search import search, unlike
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.gpu.batch import measure_all
 from tilescope.kernels.gpu.live import open_gpu
@@ -28,6 +29,7 @@ from tilescope.kernels.shape import Shape
 COLUMNS = ["shape", "kernel", "settings", "picked", "ms", "cublas_ms", "registers", "spill_bytes"]
 DRAWS = {"flat": 2, "block2d": 1, "whole_rows": 1, "tiled": 3}
 DRAWS |= {"register": 4, "vector": 3, "warp": 3, "pipelined": 5}
+DRAWS |= {"buffered": 2, "split_k": 2, "stream_k": 2, "tensor": 3}
 LIKELY_DRAWS = 8
 RIVALS = {"model": 8, "winner": 12, "near": 18, "random": 4}  # on each shape of a pick test
 WIDTHS = (768, 1024, 1600, 2048, 2560, 3584, 4096, 5120)  # of language models
@@ -57,9 +59,10 @@ def random_shape(rng: random.Random, kind: int) -> Shape:
 
 
 def random_choice(rng: random.Random, kernel: str, shape: Shape) -> Choice | None:
+    entry = KERNELS[kernel]
     for _ in range(200):
-        settings = {name: rng.choice(SETTINGS[name].offered) for name in KERNELS[kernel].settings}
-        if not (choice := choose(kernel, shape, **settings)).problem():
+        settings = {name: rng.choice(entry.setting(name).offered) for name in entry.settings}
+        if not (choice := on_device(choose(kernel, shape, **settings), shipped().device)).problem():
             return choice
     return None
 
@@ -101,14 +104,14 @@ def with_rivals(shape: Shape) -> dict[Choice, str]:
     others = (likely_choice(rng, shape).in_plain_order() for _ in range(100))
     times = found | {c: estimate(work_of_choice(c), device).ms for c in others}
     kinds: dict[str, Iterable[Choice]] = {
-        "model": sorted(found, key=found.__getitem__),
+        "model": unlike(found),
         "winner": winners(shape),
         "near": sorted(times, key=lambda choice: times[choice] * rng.lognormvariate(0, 0.2)),
         "random": sorted(at_random(shape), key=lambda _: rng.random()),
     }
     plan: dict[Choice, str] = {}
     for kind, choices in kinds.items():
-        new = dict.fromkeys(c for c in choices if c not in plan and not c.problem())
+        new = dict.fromkeys(c for c in choices if not (c in plan or c.is_bf16 or c.problem()))
         plan |= dict.fromkeys(list(new)[: RIVALS[kind]], kind)
     return plan
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.viz.test_scenes import A, B, example
 from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.choices.presets import toy
 from tilescope.kernels.shape import Shape
 from tilescope.viz.player.bundle import FOLDER
 from tilescope.viz.player.scene import scene_of
@@ -24,6 +25,11 @@ def call(browser):
     scenes = {kernel: scene_of(example(kernel), single_ks=0) for kernel in ("flat", "tiled")}
     for kernel in ("vector", "warp", "pipelined"):
         scenes[kernel] = animate(choose(kernel, Shape(32, 64, 12), BM=32, BN=64, BK=4, TM=4, TN=4))
+    scenes["buffered"] = animate(
+        choose("buffered", Shape(32, 64, 12), BM=32, BN=64, BK=4, TM=4, TN=4)
+    )
+    scenes["tensor"] = animate(toy("tensor").at(Shape(16, 16, 96)))
+    scenes["split"] = scene_of(example("tiled_split"), single_ks=0, tile=(2, 2))
     for kernel, scene in scenes.items():
         page.evaluate(
             "async ([name, packed]) => {"
@@ -44,6 +50,21 @@ def test_a_scene_answers_as_numpy_does(call):
     assert call("scene", "tiled.extent(tiled.block(5))") == {"rows": [0, 1], "columns": [2, 3]}
     factors = "tiled.products(tiled.frames[7], 3).map((p) => tiled.name(p.a) + tiled.name(p.b))"
     assert call("scene", factors) == ["A[1, 2]B[2, 1]", "A[1, 3]B[3, 1]"]
+
+
+def test_each_of_two_blocks_has_its_own_sum(call):
+    sums = call("scene", "split.sharers(6).map((thread) => split.sumAt(3, 6, thread))")
+    assert sums == [A[1, :2] @ B[:2, 2], A[1, 2:] @ B[2:, 2]]
+
+
+def test_the_drawn_fragments_are_those_of_the_instruction(call):
+    held = call("fragments", "m.fragmentsOf(tensor, tensor.frames.find((f) => f.fragments), 0)")
+    of_lane_5 = [[(c["row"], c["column"]) for c in part if c["thread"] == 5] for part in held]
+    assert of_lane_5 == [
+        [(1, 2), (1, 3), (9, 2), (9, 3), (1, 10), (1, 11), (9, 10), (9, 11)],
+        [(2, 1), (3, 1), (10, 1), (11, 1)],
+        [(1, 2), (1, 3), (9, 2), (9, 3)],
+    ]
 
 
 def test_a_warps_pattern_is_named(call):
@@ -92,7 +113,9 @@ def test_a_warp_tile_is_compact_and_reads_fewer_words(call):
     assert (reads[0]["loads"], reads[0]["values"], reads[0]["products"]) == (2, 8, 16)
 
 
-@pytest.mark.parametrize("kernel, overlaps", [("warp", False), ("pipelined", True)])
+@pytest.mark.parametrize(
+    "kernel, overlaps", [("warp", False), ("buffered", True), ("pipelined", True), ("tensor", True)]
+)
 def test_only_two_buffers_load_while_they_multiply(call, kernel, overlaps):
     stretches = call("one-thread", f"m.orderOfWork({kernel})")
     loads, sums = ([s for s in stretches if s["row"] == row] for row in ("loads", "sums"))

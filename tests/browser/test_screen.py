@@ -17,14 +17,22 @@ PAGES = [
     "/explore?frame=6",
     "/explore?kernel=pipelined&shape=1000x1000x1000",
     "/explore?kernel=pipelined&view=thread&frame=6",
+    "/explore?kernel=tensor&layout=plain&view=thread&frame=7",
     "/explore?view=tiles",
+    "/explore?view=ladder",
     "/your-kernel?example=one-barrier",
     "/your-kernel?example=early-return&block=8x8",
     "/your-kernel?shape=5x7&function=absent",
     "/lessons",
     "/roofline",
 ]
-ALIKE_TO_AXE = {"/", "/explore?frame=6", "/your-kernel?example=one-barrier"}  # to another above
+ALIKE_TO_AXE = {
+    "/your-kernel?example=early-return&block=8x8",
+    "/",
+    "/explore?frame=6",
+    "/your-kernel?example=one-barrier",
+    "/explore?view=ladder",
+}  # to another above
 
 # The player's smallest text, and whatever runs off the screen or out of its box.
 MEASURE = """(deck) => {

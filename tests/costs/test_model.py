@@ -9,9 +9,11 @@ import pytest
 from tests.benchmarks.fit import SURVEY, surveyed
 from tests.support import NAIVE, job
 from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.choices.presets import DEEP
 from tilescope.kernels.costs.difference import difference
 from tilescope.kernels.costs.explain import explain
 from tilescope.kernels.costs.pasted import checked
+from tilescope.kernels.costs.search import shortlist
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.gpu.recording import shipped
 from tilescope.kernels.model.devices import DEVICES
@@ -33,6 +35,19 @@ def test_the_model_is_near_the_measured_times(name):
     assert np.median(errors) <= 0.10 and np.mean(np.less(errors, 0.25)) >= 0.85
 
 
+@pytest.mark.parametrize("kernel", ["buffered", "split_k", "stream_k", "tensor"])
+def test_the_model_is_near_the_recorded_times_at_the_top_of_the_ladder(kernel):
+    rows = [row for row in shipped().rows.values() if row.choice.kernel == kernel][::4]
+    errors = [abs(explain(work_of_choice(r.choice), H100).time.ms / r.timing.ms - 1) for r in rows]
+    assert np.median(errors) <= 0.15
+
+
+def test_the_shortlist_is_in_float32_and_soon_reaches_the_recorded_winners_kernel():
+    first = shortlist(DEEP, H100)
+    assert not any(choice.is_bf16 or choice.problem() for choice in first)
+    assert {choice.kernel for choice in first[:2]} == {"split_k", "stream_k"}
+
+
 @pytest.mark.parametrize(
     "kernel, shape, settings, headline",
     [
@@ -47,6 +62,11 @@ def test_the_model_is_near_the_measured_times(name):
         ("flat", cube(8), {}, "Starting the kernel"),
         ("tiled", cube(4096), {}, "Shared memory is the limit"),
         ("tiled", cube(4096), {"layout": "transposed"}, "the same banks"),
+        ("split_k", cube(512), {}, "68 of the 132 SMs have no work"),
+        ("stream_k", Shape(2176, 2176, 2048), {}, "Arithmetic is the limit"),
+        ("tensor", cube(4096), {"layout": "plain"}, "the same banks"),
+        ("split_k", Shape(16384, 16384, 8), {}, "Scaling C first"),
+        ("tensor", cube(4097), {}, "one value at a time"),
         ("warp", cube(4096), {"BM": 256, "BN": 256}, "runs out of registers"),
     ],
 )
@@ -58,6 +78,20 @@ def test_the_reason_names_the_known_cause(kernel, shape, settings, headline):
 def test_sums_that_no_thread_stores_are_dropped_as_in_the_machine_code(rows, LM, share):
     choice = choose("pipelined", Shape(rows, 3072, 1024), BN=32, TM=64 // LM, TN=4, LM=LM)
     assert work_of_choice(choice).kept_share == share
+
+
+def test_stream_k_keeps_every_sum_since_its_tile_is_not_known_to_the_compiler():
+    shape = Shape(16, 3072, 1024)
+    assert work_of_choice(choose("split_k", shape, BN=32, TM=8, TN=4, LM=8)).kept_share == 0.5
+    assert work_of_choice(choose("stream_k", shape, BN=32, TM=8, TN=4, LM=8)).kept_share == 1
+
+
+@pytest.mark.parametrize(
+    "kernel, K, is_advised",
+    [("pipelined", 4096, True), ("split_k", 8, False), ("tensor", 4096, False)],
+)
+def test_splitting_k_is_advised_only_where_it_can_be_done(kernel, K, is_advised):
+    assert ("splitting K" in why(kernel, Shape(256, 256, K)).reason.sentence) == is_advised
 
 
 def test_the_main_difference_is_the_one_that_was_made():

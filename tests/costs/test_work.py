@@ -8,12 +8,12 @@ import pytest
 from tests.support import NAIVE, job, random_choices, rows
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.costs.passes import first_passes
-from tilescope.kernels.costs.waves import tiles_of
 from tilescope.kernels.costs.work import work_of, work_of_choice
 from tilescope.kernels.model.access import l1_passes, lanes_served
 from tilescope.kernels.shape import Shape, cube, parse_shape
 from tilescope.kernels.source.launch import prepare
 from tilescope.kernels.trace.run import trace
+from tilescope.kernels.trace.runs import starts_of
 
 CHOICES = list(random_choices(5, 3, (64, 300, 1001), (24, 77, 256)))
 
@@ -40,9 +40,12 @@ def test_a_sample_gives_nsight_computes_counts_where_tiles_divide_the_shape():
     compared = 0
     for row in rows("ladder_counters.json") + rows("kernel_counters.json"):
         choice = choose(row["kernel"], parse_shape(row["shape"]), **row["settings"])
-        if not any(side % tile for side, tile in zip(choice.shape, choice.tile, strict=True)):
+        has_edges = any(side % tile for side, tile in zip(choice.shape, choice.tile, strict=True))
+        if not has_edges and not choice.entry.sharing:
             work, compared = work_of_choice(choice), compared + 1
-            assert work.global_loads * work.blocks == row["global_load_requests"], choice
+            # The sampled K step of `tensor` also stands for the last, which start no copies.
+            slack = choice.is_bf16 * choice.k_step / choice.shape.K
+            assert 1 <= work.global_loads * work.blocks / row["global_load_requests"] <= 1 + slack
             if choice.block_tile[1] % 8 == 0:  # or blocks differ in how they meet the sectors
                 assert work.store_sectors * work.blocks == row["global_store_sectors"], choice
     assert compared >= 8
@@ -57,11 +60,13 @@ def test_neighbouring_shared_loads_are_merged():
 
 def test_only_two_buffers_do_arithmetic_while_their_loads_travel():
     assert work_of_choice(choose("warp", cube(4096))).covering == 0
+    assert work_of_choice(choose("buffered", cube(4096))).covering == 511 * 8 * 64
     assert work_of_choice(choose("pipelined", cube(4096))).covering == 511 * 7 * 128
 
 
 @pytest.mark.parametrize("choice", CHOICES, ids=str)
 def test_a_retuned_tree_does_the_work_of_the_choices_own(choice):
+    choice = choice.with_blocks_a_tile(1)
     assert work_of_choice(choice) == work_of(choice.in_plain_order().launch())
 
 
@@ -70,7 +75,7 @@ def test_each_block_is_drawn_on_the_tile_that_it_writes(group):
     choice = choose("pipelined", Shape(170, 100, 8), BM=32, BN=32, TM=4, TN=4, group=group)
     writer = trace(choice.launch()).writers["C"] // choice.threads
     blocks = np.arange(choice.sizes.grid.size)
-    down, across = tiles_of(choice, blocks)
+    down, across = np.divmod(starts_of(choice, blocks)[0], choice.tiles[1])
     assert writer[32 * down, 32 * across].tolist() == blocks.tolist()
 
 

@@ -10,8 +10,11 @@ from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.compile import aiming_at, compile_launch, compiled_text
 from tilescope.kernels.gpu.script import standalone
+from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.source.launch import prepare
+
+TESTED_APART = ("split_k", "tensor")
 
 
 @pytest.fixture
@@ -20,7 +23,7 @@ def compiler():
     return compile_launch
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", [name for name in KERNELS if name not in TESTED_APART])
 @pytest.mark.parametrize(
     "shape, capability", [(Shape(4096, 4096, 256), (9, 0)), (Shape(131, 67, 33), (7, 5))]
 )
@@ -28,15 +31,33 @@ def test_every_kernel_compiles_to_float32_ptx(compiler, kernel, shape, capabilit
     choice = choose(kernel, shape)
     if shape.M != 4096 and choice.entry.thread_tile:  # small tiles compile far faster
         choice = choice.changed(BM=32, BN=32, BK=4, TM=4, TN=4)
-    elif kernel in ("register", "vector", "warp"):  # the defaults' thread tile, unrolled less far
+    elif kernel in ("buffered", "stream_k"):  # their tiles are those of `warp` and `pipelined`
+        choice = choice.changed(BM=64, BN=64, BK=4, TM=4, TN=4)
+    elif choice.entry.thread_tile:  # the defaults' thread tile, unrolled less far
         choice = choice.changed(BK=4)
     binary = compiler(choice.launch(), capability)
     assert "fma.rn.f32" in binary.ptx and ".f64" not in binary.ptx and "mma" not in binary.ptx
-    assert 0 < binary.registers <= 255
+    assert 0 < binary.registers <= 255 and len(binary.earlier) == bool(choice.entry.sharing)
     assert binary.shared_bytes == choice.shared_bytes
     if shape.M == 4096:
-        assert ("ld.global.v4" in binary.ptx) == (kernel in ("vector", "warp", "pipelined"))
+        assert ("ld.global.v4" in binary.ptx) == (kernel == "vector" or "LM" in choice.settings)
         assert ".local" not in binary.ptx  # every local array lives in registers
+
+
+@pytest.mark.parametrize("capability, adds_four", [((9, 0), True), ((8, 0), False)])
+def test_four_sums_are_added_at_once_only_where_the_gpu_can(compiler, capability, adds_four):
+    choice = choose("split_k", cube(64), BM=32, BN=32, BK=4, TM=4, TN=4)
+    ptx = compiler(choice.launch(), capability).ptx
+    assert "red.global.add" in ptx and ("add.v4.f32" in ptx) == adds_four
+
+
+def test_tensor_uses_the_matrix_cores_and_an_older_gpu_is_told_why_it_cannot(compiler):
+    choice = choose("tensor", Shape(200, 72, 96), BM=32, BN=32, BK=32, TM=2, TN=4)
+    binary = compiler(choice.launch(), (8, 0))
+    assert all(word in binary.ptx for word in ("cp.async.cg", "ldmatrix", "mma.sync"))
+    assert binary.shared_bytes == 3 * 2 * (2 * 32 * 32) and ".local" not in binary.ptx
+    with pytest.raises(Refusal, match="need compute capability 8.0, and it has 7.5"):
+        compiler(choice.launch(), (7, 5))
 
 
 @pytest.mark.parametrize(
@@ -66,14 +87,16 @@ def test_numba_agrees_with_the_float64_finding(compiler):
     "kernel, settings", [(name, {}) for name in KERNELS] + [("tiled", {"layout": "padded"})]
 )
 def test_the_text_on_screen_compiles_in_plain_numba(compiler, kernel, settings):
-    from numba import cuda, float32
+    from numba import cuda, float32, uint16
 
-    names = {"__name__": "copied"}
+    names, choice = {"__name__": "copied"}, choose(kernel, Shape(128, 128, 32), **settings)
+    choice = choice.changed(BM=32, BN=32, TM=4, TN=4) if choice.entry.thread_tile else choice
+    inputs, factors = uint16 if choice.is_bf16 else float32, 1 if choice.entry.sharing else 2
     with aiming_at((9, 0)):
-        exec(choose(kernel, Shape(128, 128, 32), **settings).job().text, names)
-        signature = (*[float32[:, ::1]] * 3, float32, float32)
+        exec(choice.job().text, names)
+        signature = (*[inputs[:, ::1]] * 2, float32[:, ::1], *[float32] * factors)
         ptx, _ = cuda.compile_ptx(names[kernel].py_func, signature, cc=(9, 0))
-    assert "fma.rn.f32" in ptx
+    assert ("mma.sync" if choice.is_bf16 else "fma.rn.f32") in ptx
 
 
 def test_only_the_kernel_and_its_helpers_reach_the_compiler():
@@ -83,20 +106,27 @@ def test_only_the_kernel_and_its_helpers_reach_the_compiler():
     assert [(type(node), node.name) for node in tree.body] == [(ast.FunctionDef, "product")]
 
 
-def test_the_downloaded_script_needs_nothing_of_ours():
-    tree = ast.parse(standalone(choose("pipelined", cube(512)).launch()))
+@pytest.mark.parametrize("kernel", ["pipelined", "stream_k", "tensor"])
+def test_the_downloaded_script_needs_nothing_of_ours(kernel):
+    tree = ast.parse(standalone(choose(kernel, cube(512)).launch()))
     modules = {
         getattr(n, "module", None) or n.names[0].name
         for n in ast.walk(tree)
         if isinstance(n, ast.Import | ast.ImportFrom)
     }
-    assert {module.split(".")[0] for module in modules} == {
+    assert {module.split(".")[0] for module in modules} - {"cuda"} == {
         "math",
         "typing",
         "numpy",
         "numba",
         "llvmlite",
     }
+
+
+def test_the_downloaded_script_is_not_blamed_for_its_intrinsics():
+    with pytest.raises(Refusal, match="@intrinsic, is not supported") as refused:
+        launch_of(standalone(choose("flat", cube(64)).launch()))
+    assert type(refused.value) is Refusal
 
 
 @pytest.mark.parametrize("name", c_styles())

@@ -19,6 +19,7 @@ from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.batch import build_all
 from tilescope.kernels.gpu.live import open_gpu
 from tilescope.kernels.gpu.script import standalone, standalone_c
+from tilescope.kernels.model.devices import lacks
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.system.child import Lost, python_command
@@ -34,12 +35,19 @@ def gpu():
     opened.child.stop()
 
 
+def runnable(gpu, choices):
+    return [choice for choice in choices if not lacks(gpu.device.capability, choice.is_bf16)]
+
+
 @pytest.fixture(scope="module")
 def built(gpu):
     choices = list(
         random_choices(1, 5, sides=(1, 7, 130, 132, 257, 300), depths=(1, 5, 33, 44, 100))
     )
-    return list(build_all(gpu, choices))
+    for layout, stages in [("plain", 2), ("padded", 3), ("swizzled", 4)]:  # rows that it can copy
+        choices.append(choose("tensor", Shape(150, 136, 328), layout=layout, stages=stages))
+    choices.append(choose("stream_k", Shape(300, 260, 100), sms=3))  # runs that cross tiles
+    return list(build_all(gpu, runnable(gpu, choices)))
 
 
 def test_every_kernel_agrees_with_float64_on_ragged_shapes(gpu, built):
@@ -121,9 +129,12 @@ def test_the_run_after_a_crash_or_a_hang_works(gpu, monkeypatch):
     assert gpu.run(good).ms > 0
 
 
-def test_the_downloaded_script_runs_by_itself(gpu, tmp_path):
+@pytest.mark.parametrize("kernel", ["pipelined", "stream_k", "tensor"])
+def test_the_downloaded_script_runs_by_itself(gpu, tmp_path, kernel):
+    if lack := lacks(gpu.device.capability, kernel == "tensor"):
+        pytest.skip(f"needs a GPU: {lack}")
     script = tmp_path / "matmul.py"
-    script.write_text(standalone(choose("pipelined", Shape(2048, 2048, 2048)).launch()))
+    script.write_text(standalone(choose(kernel, Shape(2048, 2048, 2048)).launch()))
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.startswith("Correct."), done.stderr[-2000:]
     print(done.stdout)
@@ -132,7 +143,7 @@ def test_the_downloaded_script_runs_by_itself(gpu, tmp_path):
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_the_downloaded_c_is_right_on_ragged_shapes_and_its_check_can_fail(gpu, tmp_path):
     choices = random_choices(2, 2, sides=(7, 130, 132, 257), depths=(5, 33, 44))
-    texts = [standalone_c(choice.launch()) for choice in choices]
+    texts = [standalone_c(choice.launch()) for choice in runnable(gpu, choices)]
     texts.append(edited(texts[0], "k < K;", "k < K - (row + col == 0);"))
     with ThreadPoolExecutor() as pool:
         programs = pool.map(nvcc.built, texts, (tmp_path / str(n) for n in range(len(texts))))

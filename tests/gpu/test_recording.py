@@ -1,10 +1,12 @@
 import json
+import statistics
 from pathlib import Path
 
 import pytest
 
 from tests.support import DATA
 from tilescope.kernels.choices import presets
+from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu import counters, hashes, migrations
 from tilescope.kernels.gpu.recording import SHIPPED, load, shipped
@@ -24,13 +26,24 @@ def changed(tmp_path, edit):
 
 
 def test_the_shipped_recording_covers_every_offered_choice_and_is_not_stale():
-    statuses = {str(c): shipped().status(c) for c in presets.recorded(shipped().device)}
-    assert [name for name, status in statuses.items() if not status.timing or status.stale] == []
+    offered = presets.recorded(shipped().device)
+    assert [choice for choice in offered if not shipped().status(choice).timing] == []
+    # An edit makes most of a kernel's rows stale, and each check parses the kernel.
+    sample = [*presets.profiled(shipped().device), *offered[::8]]
+    assert {choice.kernel for choice in sample} == set(KERNELS)
+    assert [choice for choice in sample if shipped().status(choice).stale] == []
     assert load(SHIPPED).rows == shipped().rows  # which skips the schema
     assert all(
         shipped().status(c).counters.keys() == counters.RECORDED.keys()
         for c in presets.profiled(shipped().device)
     )
+
+
+def test_the_recorded_winners_keep_up_with_cublas():
+    rows = [row for row in shipped().rows.values() if not row.choice.is_bf16]
+    shares = [max(r.timing.share for r in rows if r.choice.shape == s) for s in presets.CONTESTED]
+    assert statistics.median(shares) >= 0.95 and min(shares) >= 0.75
+    assert shipped().status(choose("tensor", cube(4096))).timing.share >= 0.55
 
 
 @pytest.fixture

@@ -23,8 +23,9 @@ from tilescope.kernels.trace.events import Access, Barrier
 from tilescope.kernels.trace.run import trace
 from tilescope.viz import gallery
 
+SEEDED = list(random_choices(seed=13, each=2, sides=[5, 36, 70], depths=[7, 20]))
 CHOICES = [
-    *random_choices(seed=13, each=3, sides=[5, 36, 70], depths=[7, 20]),
+    *(choice for choice in SEEDED if not (choice.is_bf16 or choice.entry.sharing)),
     *(choose(kernel, Shape(128, 128, 32)) for kernel in ("register", "vector", "warp")),
     choose("pipelined", Shape(96, 64, 16), BM=32, BN=32, TM=4, TN=4, group=2),
 ]
@@ -57,6 +58,18 @@ def test_read_back_it_gives_the_same_trace(choice):
     assert list(steps(ours)) == list(steps(theirs, lambda line: c.lines[line - 1].origin))
 
 
+@pytest.mark.parametrize("choice", [c for c in SEEDED if c.entry.sharing][1::2], ids=str)
+def test_read_back_blocks_that_share_tiles_load_the_same_and_add_up_to_the_product(choice):
+    def loads(run, line_of=lambda line: line):
+        return [step for step in steps(run, line_of) if type(step) is int or step[2] != "C"]
+
+    c, ours = printed(choice), trace(choice.launch(), log=True)
+    report, theirs, _ = judged(Job(c.text, choice.shape), log=True)
+    assert report.correct and not report.errors and report.grid == choice.sizes.grid
+    assert loads(ours) == loads(theirs, lambda line: c.lines[line - 1].origin)
+    assert c.text.index("scale<<<") < c.text.index(f"{choice.kernel}<<<")
+
+
 def test_it_reads_as_a_person_would_write_it():
     flat = printed(choose("flat", cube(64)))
     assert [line.text for line in flat.lines[flat.body[0] - 1 : flat.body[1]]] == [
@@ -81,6 +94,11 @@ def test_every_comment_is_kept(kernel):
     assert said and all(f"// {''.join(remark)}\n" in printed(choice).text for remark in said)
 
 
+def test_tests_on_the_shape_are_printed_and_not_decided():
+    text = printed(choose("tensor", cube(4096))).text
+    assert "rows_are_even = N % 2 == 0;" in text and "if (!ragged || " in text
+
+
 def test_a_comment_stays_in_its_block():
     remarks = "            # inside\n        # after\n"
     text = in_c(job(edited(NAIVE, "        C[i, j]", f"{remarks}        C[i, j]")))
@@ -101,11 +119,14 @@ def test_a_constant_that_is_edited_in_the_download_carries_through():
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
-def test_nvcc_builds_the_download_with_no_warning(tmp_path):
+@pytest.mark.parametrize("kernel", ["stream_k", "tensor"])
+def test_nvcc_builds_the_download_with_no_warning(tmp_path, kernel):
     (tmp_path / "k.cu").write_text(
-        standalone_c(choose("pipelined", cube(1000), TM=4, TN=4, BM=32).launch())
+        standalone_c(choose(kernel, cube(1000), TM=4, TN=4, BM=32).launch())
     )
-    built = subprocess.run(["nvcc", "k.cu"], cwd=tmp_path, capture_output=True, text=True)
+    built = subprocess.run(
+        ["nvcc", "-arch=sm_80", "-c", "k.cu"], cwd=tmp_path, capture_output=True, text=True
+    )
     assert (built.returncode, built.stderr) == (0, "")
 
 

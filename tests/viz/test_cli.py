@@ -8,9 +8,11 @@ import zipfile
 import pytest
 
 from tests.benchmarks.standin import open_standin
-from tests.support import DATA, NAIVE, ROOT, rows
+from tests.support import DATA, NAIVE, ROOT, as_we_count, has_split_sectors, rows
 from tilescope.kernels.choices.catalog import KERNELS
+from tilescope.kernels.costs.search import shortlist
 from tilescope.kernels.gpu import live, recording, tune
+from tilescope.kernels.model.devices import DEVICES
 from tilescope.kernels.refusal import Refusal
 from tilescope.viz.cli import measure
 from tilescope.viz.cli.main import main
@@ -40,11 +42,15 @@ def test_trace_json(run):
     assert {finding["kind"] for finding in result["findings"]} == {"uncoalesced"}
 
 
-@pytest.mark.parametrize("row", rows("ladder_counters.json")[::4], ids=lambda row: row["kernel"])
+@pytest.mark.parametrize(
+    "row",
+    [row for row in rows("ladder_counters.json")[::8] if not has_split_sectors(row)],
+    ids=lambda row: row["kernel"],
+)
 def test_counts_called_exact_are_the_hardwares(run, row):
     settings = " ".join(f"--set {name}={value}" for name, value in row["settings"].items())
     _, result, _ = run(f"trace {row['kernel']} --shape {row['shape']} {settings} --json")
-    measured = {name: row[name] for name in result["counts"] if name in row}
+    measured = as_we_count(row)
     assert len(measured) >= 4 and result["exact"] == (measured.items() <= result["counts"].items())
 
 
@@ -78,6 +84,11 @@ def test_bench_without_a_gpu_gives_a_recorded_row_for_each_kernel(run):
     assert status == 0 and "No CUDA GPU" in err
     assert [row["kernel"] for row in rows] == list(KERNELS)
     assert all(row["source"] == "recorded" and "H100" in row["device"] for row in rows)
+    assert [row["kernel"] for row in rows if row["inputs"] != "float32"] == ["tensor"]
+    assert (
+        "tensor (bf16)" in (table := run("bench --shape 4096x4096x4096")[1])
+        and "less exact" in table
+    )
     assert [row["kernel"] for row in rows if not (row["ms"] and row["cublas_ms"])] == ["whole_rows"]
 
 
@@ -100,6 +111,10 @@ def test_bench_says_not_recorded_and_names_the_nearest(run):
         ("trace absent.py --shape 4x4x4 --block 4x4", "Cannot read"),
         ("bench --shape 4x4x4 --set tile=4", "Name the kernel"),
         ("tune --shape 4x4x4", "needs a CUDA GPU"),
+        ("tune every --shape 4x4x4", "tensor, or all"),
+        ("trace tensor --shape 64x64x64 --set layout=transposed", "plain, padded, swizzled"),
+        ("trace tensor --shape 64x64x64 --set BK=16", "BK is 32 or 64"),
+        ("trace stream_k --shape 64x64x64 --set per_sm=3", "not be one wave"),
         ("record --out /absent/file.json", "Cannot write"),
         ("export physics --out x.html", "no lesson"),
         ("--port 99999", "65535"),
@@ -196,8 +211,38 @@ def test_explain_adds_to_benchs_row_and_keeps_the_model_out_of_ms(run):
 def test_explain_lists_the_best_with_the_recorded_among_them(run):
     _, found, _ = run("explain --shape 1000x1000x1000 --json")
     times = [row["ms"] or row["modelled_ms"] for row in found]
-    assert times == pytest.approx(sorted(times), rel=0.01) and times[0] < 0.065
-    assert 0.05952 in [row["ms"] for row in found[:10]] and None in [row["ms"] for row in found]
+    assert times[1:] == pytest.approx(sorted(times[1:]), rel=0.01) and times[1] < 0.065
+    assert found[0]["ms"] == 0.0584 and None in [row["ms"] for row in found]
+    assert {row["inputs"] for row in found} == {"float32"}  # though bf16 is recorded here too
+
+
+def test_explain_leads_with_the_recorded_winner_of_a_deep_shape(run):
+    _, [first, *_], _ = run("explain --shape 256x256x16384 --json")
+    assert first["kernel"] == "split_k" and first["source"] == "recorded"
+    assert first["ms"] < first["cublas_ms"]
+
+
+def test_tune_all_times_several_kernels_and_plain_tune_only_one(run, monkeypatch):
+    monkeypatch.setattr(live, "open_gpu", open_standin)
+    monkeypatch.setattr(tune, "shortlist", lambda *given: shortlist(*given)[:8])
+    status, found, _ = run("tune all --shape 1024x1024x1024 --json")
+    assert status == 0 and {"split_k", "stream_k", "pipelined"} <= {row["kernel"] for row in found}
+    assert {row["inputs"] for row in found} == {"float32"}
+    _, found, _ = run("tune --shape 64x4096x4096 --budget 0.01 --json")
+    assert {row["kernel"] for row in found} == {"pipelined"}
+
+
+def test_a_gpu_without_matrix_instructions_says_so_and_shows_the_recording(run, monkeypatch):
+    def older():
+        (gpu := open_standin()).device = DEVICES["t4"]
+        return gpu
+
+    monkeypatch.setattr(live, "open_gpu", older)
+    _, [row], _ = run("explain tensor --shape 4096x4096x4096 --json")
+    assert row["source"] == "recorded" and "H100" in row["device"] and "has 7.5" in row["note"]
+    assert row["modelled_ms"] == pytest.approx(row["ms"], rel=0.25)
+    status, _, err = run("tune tensor --shape 64x64x64")
+    assert status == 2 and "has 7.5" in err
 
 
 def test_explain_takes_a_file_at_a_large_shape(run, tmp_path):

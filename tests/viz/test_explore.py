@@ -6,13 +6,14 @@ import pytest
 
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
-from tilescope.kernels.gpu.recording import shipped
+from tilescope.kernels.gpu.recording import Recording, shipped
+from tilescope.kernels.model.devices import DEVICES
 from tilescope.kernels.shape import Shape, cube
 from tilescope.viz.link import Link
 from tilescope.viz.links import explore as links
 from tilescope.viz.pages import explore as page
 from tilescope.viz.player.scenes import small_shape
-from tilescope.viz.timings import Recorded
+from tilescope.viz.timings import Recorded, able_to_run
 from tilescope.viz.views import explore, tiles
 
 RECORDED = Recorded(shipped())
@@ -75,7 +76,53 @@ def test_the_heat_map_fills_every_legal_cell_and_offers_the_recorded_gain():
             assert bool(cell) == legal
             assert not cell or cell.modelled == cell.text.startswith("≈")
     offers = explore.slide(RECORDED, choice, "gpu", cells=cells).variants[0].second.choices
-    assert ("64×128, 8×4", "59.5 µs recorded") in [(bar.label, bar.text) for bar in offers]
+    assert ("stream_k 128×128", "58.4 µs recorded") in [(bar.label, bar.text) for bar in offers]
+    best = explore.slide(RECORDED, choice, "tiles", cells=cells).variants[0].second.choices
+    assert ("64×128, 8×4", "62.4 µs recorded") in [(bar.label, bar.text) for bar in best]
+
+
+def test_sharing_tiles_is_not_offered_where_there_are_enough():
+    assert tiles.with_shared_tiles(choose("pipelined", cube(4096)), RECORDED.device) == []
+    offered = tiles.with_shared_tiles(choose("flat", Shape(64, 64, 16384)), RECORDED.device)
+    assert [choice.kernel for choice in offered] == ["split_k", "stream_k"]
+    too_few = choose("split_k", Shape(256, 256, 16384), splits=4)
+    assert too_few.changed(splits=64) in tiles.with_shared_tiles(too_few, RECORDED.device)
+
+
+@pytest.mark.parametrize(
+    "choice, sharers, first_gained",
+    [
+        (choose("split_k", Shape(256, 256, 16384), splits=64), [64] * 4, 4),
+        # 3 tiles of 4 steps make 4 runs of 3: |000 1|11 22|2 333|
+        (choose("stream_k", Shape(128, 384, 32), sms=4, per_sm=1), [2, 2, 2], 3),
+    ],
+)
+def test_the_runs_of_the_whole_gpu_cover_every_tile_once(choice, sharers, first_gained):
+    gpu = explore.slide(RECORDED, choice, "gpu").gpu
+    starts, ends = zip(*sorted(gpu.waves[0].runs), strict=True)
+    assert (*starts, len(sharers)) == (0, *ends) and len(starts) == choice.sizes.grid.size
+    assert (gpu.sharers, gpu.first_gained) == (sharers, first_gained)
+    assert f"{sum(sharers)} partial tiles" in gpu.waves[1].reads and gpu.waves[1].adds
+
+
+def test_a_bf16_time_says_so_wherever_it_stands_beside_float32():
+    tensor, pipelined = (choose(kernel, cube(4096)) for kernel in ("tensor", "pipelined"))
+    *float32, library, last = explore.slide(RECORDED, pipelined, "ladder").rungs
+    assert (library.label, last.label, last.value) == (
+        "cuBLAS",
+        "tensor",
+        0,
+    ) and "bf16" in last.note
+    assert "2.69 ms" in library.text and all(bar.value for bar in float32)
+    variant = explore.slide(RECORDED, tensor, "gpu", pinned=pipelined).variants[0]
+    assert all("bf16" in said for said in (variant.card.headline, variant.second.why))
+
+
+def test_a_gpu_without_matrix_instructions_gets_the_recording_and_the_reason():
+    older, tensor = Recorded(Recording(DEVICES["t4"], "2026-01-01")), choose("tensor", cube(4096))
+    assert able_to_run(older, choose("stream_k", cube(4096))) is older
+    card = explore.slide(able_to_run(older, tensor), tensor, "gpu").variants[0].card
+    assert "Recorded on H100" in card.aside and "it has 7.5" in card.facts[0]
 
 
 def test_the_menus_only_lead_to_legal_choices():
@@ -102,4 +149,8 @@ def test_a_kernel_comes_back_as_it_was_left():
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_toy_is_legal_and_small(kernel):
     toy = links._toy(choose(kernel, cube(64)))
-    assert toy.problem() is None and small_shape(toy) == toy.shape and max(toy.shape) == 8
+    assert (
+        toy.problem() is None
+        and small_shape(toy) == toy.shape
+        and max(toy.shape) <= (32 if toy.is_bf16 else 8)
+    )

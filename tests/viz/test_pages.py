@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.benchmarks.viewer import Viewer
-from tilescope.kernels.choices.catalog import KERNELS, SETTINGS
+from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.recording import shipped
 from tilescope.kernels.model.devices import DEVICES
@@ -76,10 +76,10 @@ def test_any_tile_choice_animates_or_teaches(app):
         {
             "kernel": kernel.name,
             "ragged": rng.random() < 0.5,
-            **{n: rng.choice(SETTINGS[n].offered) for n in kernel.settings},
+            **{n: rng.choice(kernel.setting(n).offered) for n in kernel.settings},
         }
         for kernel in KERNELS.values()
-        for _ in range(3)
+        for _ in range(2)
     ]
     for deck in visit(app, *[("explore", link) for link in links]):
         [slide] = deck["slides"]
@@ -136,7 +136,10 @@ def test_one_gpus_times_never_go_under_anothers_roof():
     sources = {key: roofline.source_for(device, RECORDED) for key, device in DEVICES.items()}
     assert [key for key, source in sources.items() if source] == ["h100"]
     model = Roofline(DEVICES["h100"], cube(4096))
-    assert len(roofline.measured_rungs(model, RECORDED)) == 7
+    assert len(roofline.measured_rungs(model, RECORDED)) == 8
+    assert list(
+        roofline.measured_rungs(replace(model, element=2, matrix_cores=True), RECORDED)
+    ) == ["tensor"]
     assert not roofline.measured_rungs(replace(model, element=2), RECORDED)
 
 

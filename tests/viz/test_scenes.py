@@ -80,3 +80,12 @@ def test_an_atomic_add_is_not_drawn_as_a_store():
     data, _ = opened(scene_of(trace(launch_of(text), log=True)))
     assert [access["kind"] for access in data["frames"][-2]["accesses"]] == ["atomic_add"]
     assert data["frames"][-1]["phase"] == "result"
+
+
+@pytest.mark.parametrize("kernel, K", [("pipelined", 24), ("tensor", 192)])
+def test_the_frames_of_a_kernel_that_reads_ahead_name_every_k(kernel, K):
+    choice = choose(
+        kernel, Shape(16, 32, K), BM=16, BN=32, TM=4 if kernel == "pipelined" else 2, TN=4
+    )
+    frames = cut(trace(choice.launch(), log=True), 8)
+    assert [k for frame in frames for k in frame.ks] == list(range(K))

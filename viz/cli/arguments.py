@@ -13,6 +13,8 @@ from tilescope.kernels.source.saved import MAX_FILE_BYTES, SUFFIXES, headers_of,
 from tilescope.kernels.system.files import read_limited
 from tilescope.viz.lessons import LESSONS
 
+ALL = "all"  # in place of a kernel's name, for `tune`
+
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -66,8 +68,15 @@ def parser() -> Parser:
     explain.add_argument("kernel", nargs="?", help=f"{kernel_help}; default: the best choices")
 
     tune = commands.add_parser("tune", help="search a kernel's settings for the fastest")
-    tune.add_argument("kernel", nargs="?", default="pipelined", help="default: pipelined")
-    tune.add_argument("--budget", type=float, default=120, metavar="SECONDS", help="default: 120")
+    tune.add_argument(
+        "kernel",
+        nargs="?",
+        default="pipelined",
+        help=f"default: pipelined; `{ALL}` searches across the float32 kernels",
+    )
+    tune.add_argument(
+        "--budget", type=float, metavar="SECONDS", help=f"default: 120, or 30 for `{ALL}`"
+    )
     tune.add_argument(
         "--out", type=Path, metavar="FILE", help="also keep every time as a recording"
     )

@@ -153,7 +153,7 @@ def _print(marked: list[Submission]) -> None:
         )
     print_table(table, numbers_from=4, wraps=None)
     for one in marked:
-        if one.mark.cause or "Only " in one.mark.note:
+        if one.mark.cause or any(word in one.mark.note for word in ("Only ", "bf16")):
             said = [one.place and f"{one.place}:", one.mark.cause, one.mark.note]
             say(plain(f"\n{one.name}: {' '.join(filter(None, said))}", keep="\n"))
     tally = Counter(one.mark.verdict for one in marked)

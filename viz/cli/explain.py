@@ -8,10 +8,12 @@ from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.choices.presets import ladder
 from tilescope.kernels.costs.explain import Explanation, explain
-from tilescope.kernels.costs.search import search
+from tilescope.kernels.costs.search import search, unlike
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.gpu.live import Gpu
+from tilescope.kernels.gpu.recording import shipped
 from tilescope.kernels.gpu.timing import WRONG, TimingStatus
+from tilescope.kernels.model.devices import lacks
 from tilescope.kernels.pasted.sandbox import in_sandbox
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
@@ -24,6 +26,7 @@ from tilescope.viz.cli.rows import Row, open_source, row_of, timed_rows
 from tilescope.viz.timings import Recorded
 
 BEST = 10
+CLEAR_GAIN = 0.8  # of the time: more than the model is usually out by
 ADDED = ("modelled_ms", "limits", "limit", "reason", "blocks", "waves", "idle_sms")
 
 
@@ -56,10 +59,11 @@ def as_json(found: list[Explained]) -> list[Row]:
 
 
 def _best(shape: Shape, source: Gpu | Recorded) -> list[Choice]:
-    """The model's best, the fastest that were recorded at this shape, and the recorded ladder."""
+    """In float32: the model's best, the fastest recorded at this shape, and the recorded ladder."""
     recorded = []
     if isinstance(source, Recorded):
-        kept = {c: source.status(c).timing for c in source.choices if c.shape == shape}
+        here = (c for c in source.choices if c.shape == shape and not c.is_bf16)
+        kept = {choice: source.status(choice).timing for choice in here}
         ms = {choice: timing.ms for choice, timing in kept.items() if timing}
         recorded = sorted(ms, key=ms.__getitem__)[:BEST] + [
             c for c in ladder(shape).values() if c in ms
@@ -69,20 +73,28 @@ def _best(shape: Shape, source: Gpu | Recorded) -> list[Choice]:
         times = search(shape, source.device, recorded)
     if not times:
         raise Refusal(f"No built-in kernel can be launched at {shape}.")
-    unlike: dict[object, Choice] = {}  # the model can hardly tell one warp tile from another
-    for choice in sorted(times, key=times.__getitem__):
-        unlike.setdefault((choice.kernel, choice.tile, choice.thread_tile), choice)
-    return list(dict.fromkeys([*list(unlike.values())[:BEST], *recorded]))
+    return list(dict.fromkeys([*unlike(times)[:BEST], *recorded]))
 
 
 def _of_choices(choices: list[Choice], source: Gpu | Recorded) -> list[Explained]:
     whys = []
     for choice, row in zip(choices, timed_rows(source, choices), strict=True):
-        why = explain(work_of_choice(choice), source.device, row["registers"] or 0)
+        is_able = not lacks(source.device.capability, choice.is_bf16)
+        device = source.device if is_able else shipped().device
+        why = explain(work_of_choice(choice), device, row["registers"] or 0)
         whys.append((row["ms"] or why.time.ms, Explained(row, why, choice)))
     found = [one for _, one in sorted(whys, key=lambda pair: pair[0])]
     right = [one for one in found if not one.row["note"].startswith(WRONG)]
-    return right or [Explained(found[0].row, None)]
+    return _led_by_a_real_time(right) if right else [Explained(found[0].row, None)]
+
+
+def _led_by_a_real_time(found: list[Explained]) -> list[Explained]:
+    """A modelled time leads only if the model expects it to beat the fastest real one clearly."""
+    leader = next((one for one in found if one.row["ms"]), found[0])
+    assert leader.why and found[0].why
+    if found[0].why.time.ms < CLEAR_GAIN * leader.why.time.ms:
+        return found
+    return [leader, *(one for one in found if one is not leader)]
 
 
 def _of_file(job: Job, source: Gpu | Recorded) -> Explained:
@@ -100,6 +112,7 @@ def _of_file(job: Job, source: Gpu | Recorded) -> Explained:
         except Refusal as refusal:
             status, work = TimingStatus(state="failed", note=str(refusal)), None
     row = row_of(name, dict(job.values), job.shape, status, source.device.name) | origin
+    row |= {"inputs": "bf16"} if work and work.is_bf16 else {}
     return Explained(row, work and explain(work, source.device, row["registers"] or 0))
 
 
@@ -133,8 +146,10 @@ def _print_one(row: Row, why: Explanation | None) -> None:
         stale = ", from an earlier version of the kernel" * row["stale"]
         origin = f"{_measured(row)} on {row['device']}, {row['date']}{stale}"
         say(f"{_plain(row['ms'], False)}, {share}: {origin}")
-    elif row["note"] != "not recorded":
+    if row["note"] not in ("", "not recorded"):
         say(row["note"])
+    if row["inputs"] == "bf16":
+        say(words.IN_BF16)
     if not why:
         return
     plan, limits = why.plan, why.time.limits
@@ -151,7 +166,7 @@ def _print_one(row: Row, why: Explanation | None) -> None:
 def _print_list(found: list[Explained]) -> None:
     row, why, _ = found[0]
     assert why
-    say(f"The best choices found for {row['shape']} on {why.device.name}")
+    say(f"The best float32 choices found for {row['shape']} on {why.device.name}")
     table = [["kernel", "settings", _measured(row), "modelled"]]
     for one, its, _ in found:
         assert its

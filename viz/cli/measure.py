@@ -11,18 +11,20 @@ from tilescope.kernels.choices.catalog import KERNELS, spell
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.gpu import live, recording
 from tilescope.kernels.gpu.hashes import code_hash
-from tilescope.kernels.gpu.recorder import add_counters, add_timings, new_recording
+from tilescope.kernels.gpu.recorder import add_counters, add_timings, new_recording, to_record
 from tilescope.kernels.gpu.timing import Timing, TimingStatus
-from tilescope.kernels.gpu.tune import search
+from tilescope.kernels.gpu.tune import across_kernels, search
+from tilescope.kernels.model.devices import lacks
 from tilescope.kernels.pasted.sandbox import in_sandbox
-from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.refusal import Refusal, quoted
+from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import is_c
 from tilescope.kernels.system.files import check_writable
 from tilescope.viz import words
-from tilescope.viz.cli.arguments import subject
+from tilescope.viz.cli.arguments import ALL, subject
 from tilescope.viz.cli.output import print_table, progress, say
-from tilescope.viz.cli.rows import Row, open_source, row_of, timed_rows
+from tilescope.viz.cli.rows import Row, choice_row, open_source, row_of, timed_rows
 from tilescope.viz.timings import Recorded
 
 SAVE_EVERY_SECONDS = 10
@@ -33,8 +35,9 @@ def bench(args: Namespace) -> int:
     if isinstance(what, Job):
         rows = [_bench_file(what)]
     else:
-        choices = [what] if what else [choose(name, args.shape) for name in KERNELS]
-        rows = timed_rows(source := open_source(args.recording), choices)
+        source = open_source(args.recording)
+        every = (presets.on_device(choose(name, args.shape), source.device) for name in KERNELS)
+        rows = timed_rows(source, choices := [what] if what else list(every))
         for choice, row in zip(choices, rows, strict=True):
             if isinstance(source, Recorded) and row["note"] == "not recorded":
                 near = presets.nearest(choice, source.choices)
@@ -64,24 +67,26 @@ def _bench_file(job: Job) -> Row:
 
 
 def tune(args: Namespace) -> int:
-    choose(args.kernel, args.shape)
-    if not 0 < args.budget <= 86_400:
+    is_across = args.kernel == ALL
+    budget = (30 if is_across else 120) if args.budget is None else args.budget
+    if not is_across:
+        _check_tunable(args.kernel, args.shape)
+    if not 0 < budget <= 86_400:
         raise Refusal("--budget is a number of seconds, above 0 and at most a day.")
-    if not presets.legal_choices(args.kernel, args.shape):
-        raise Refusal(
-            f"No setting of {args.kernel} is legal at {args.shape}: "
-            f"{choose(args.kernel, args.shape).problem()}"
-        )
     if args.out:
         check_writable(args.out)
     gpu, started, exit_code = _need_gpu("Tuning"), time.monotonic(), 0
+    is_bf16 = not is_across and choose(args.kernel, args.shape).is_bf16
+    if lack := lacks(gpu.device.capability, is_bf16):
+        raise Refusal(f"{lack} `tilescope bench {args.kernel}` shows a recorded time.")
     kept = new_recording(gpu)
+    if is_across:
+        statuses = across_kernels(gpu, args.shape, budget)
+    else:
+        statuses = search(gpu, args.kernel, args.shape, budget)
     try:
-        with (
-            progress() as bar,
-            closing(search(gpu, args.kernel, args.shape, args.budget)) as statuses,
-        ):
-            task = bar.add_task("seconds; compiling", total=args.budget)
+        with progress() as bar, closing(statuses):
+            task = bar.add_task("seconds; compiling", total=budget)
             for choice, status in statuses:
                 if status.timing:
                     kept.add(recording.Row(choice, code_hash(choice), status.timing))
@@ -94,22 +99,26 @@ def tune(args: Namespace) -> int:
         say(f"Interrupted; keeping the {len(kept.rows)} times so far.", error=True)
         exit_code = 130
     ranked = sorted(kept.rows.values(), key=lambda row: row.timing.ms)
-    rows = [
-        row_of(
-            args.kernel, row.choice.settings, args.shape, TimingStatus(row.timing), gpu.device.name
-        )
-        for row in ranked
-    ]
+    rows = [choice_row(row.choice, TimingStatus(row.timing), gpu.device.name) for row in ranked]
     _print(rows if args.json else rows[:15], args.json)
     if args.out and ranked:
         kept.save(args.out)
     return exit_code or int(not ranked)
 
 
+def _check_tunable(kernel: str, shape: Shape) -> None:
+    if kernel not in KERNELS:
+        known = f"{', '.join(KERNELS)}, or {ALL}"
+        raise Refusal(f"There is no kernel called {quoted(kernel)}. Choose from {known}.")
+    if not presets.legal_choices(kernel, shape):
+        problem = choose(kernel, shape).problem()
+        raise Refusal(f"No setting of {kernel} is legal at {shape}: {problem}")
+
+
 def record(args: Namespace) -> int:
     check_writable(args.out)
     gpu = _need_gpu("Recording")
-    kept, choices = new_recording(gpu), presets.recorded(gpu.device, args.quick)
+    kept, choices = new_recording(gpu), to_record(gpu.device, args.quick)
     saved, exit_code = time.monotonic(), 0
 
     def each(choice: Choice, status: TimingStatus) -> None:
@@ -165,7 +174,7 @@ def _print(rows: list[Row], as_json: bool) -> None:
             ]
         table.append(
             [
-                row["kernel"],
+                row["kernel"] + " (bf16)" * (row["inputs"] == "bf16"),
                 " ".join(f"{name}={spell(value)}" for name, value in row["settings"].items()),
                 *figures,
             ]
@@ -176,6 +185,8 @@ def _print(rows: list[Row], as_json: bool) -> None:
         f"on {first['device']}, {first['date']}"
     )
     print_table(table, numbers_from=2)
+    if any(row["inputs"] == "bf16" for row in rows):
+        say(words.IN_BF16)
     for row in rows:
         if row["note"] or row["stale"]:
             say(

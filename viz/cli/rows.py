@@ -10,6 +10,7 @@ from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.gpu import live, recording
 from tilescope.kernels.gpu.batch import measure_all
 from tilescope.kernels.gpu.timing import Timing, TimingStatus
+from tilescope.kernels.model.devices import Device, lacks
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.viz import words
@@ -38,14 +39,26 @@ def timed_rows(source: live.Gpu | Recorded, choices: Sequence[Choice]) -> list[R
     name = source.device.name
     if isinstance(source, Recorded):
         origin = {"source": "recorded", "date": source.recording.date}
-        return [
-            row_of(c.kernel, c.settings, c.shape, source.status(c), name) | origin for c in choices
-        ]
+        return [choice_row(c, source.status(c), name) | origin for c in choices]
     with progress() as bar:
         statuses = bar.track(
             measure_all(source, choices), len(choices), description="Compiling and timing"
         )
-        return [row_of(c.kernel, c.settings, c.shape, status, name) for c, status in statuses]
+        return [_or_recorded(c, status, source.device) for c, status in statuses]
+
+
+def _or_recorded(choice: Choice, status: TimingStatus, device: Device) -> Row:
+    """Where this GPU lacks the kernel's instructions, the row is the shipped recording's."""
+    if not (lack := lacks(device.capability, choice.is_bf16)):
+        return choice_row(choice, status, device.name)
+    [row] = timed_rows(Recorded(recording.shipped()), [choice])
+    shown = f"This time was recorded on {row['device']}." if row["ms"] else "Nor is it recorded."
+    return row | {"note": f"{lack} {shown}"}
+
+
+def choice_row(choice: Choice, status: TimingStatus, device: str) -> Row:
+    row = row_of(choice.kernel, choice.settings, choice.shape, status, device)
+    return row | {"inputs": "bf16" if choice.is_bf16 else "float32"}
 
 
 def row_of(
@@ -56,6 +69,7 @@ def row_of(
         "kernel": kernel,
         "settings": settings,
         "shape": str(shape),
+        "inputs": "float32",
         **(asdict(timing) if timing else dict.fromkeys(field.name for field in fields(Timing))),
         "gflops": timing and round(words.gflops(shape, timing), 3),
         "device": device,

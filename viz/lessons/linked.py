@@ -9,7 +9,7 @@ from tilescope.viz.lessons.file import Mistake, SlideSpec, at_key
 from tilescope.viz.link import Link
 from tilescope.viz.links import coalescing, explore, roofline, tiling, your_kernel
 from tilescope.viz.player.deck import Params, Slide
-from tilescope.viz.timings import Timings
+from tilescope.viz.timings import Timings, able_to_run
 from tilescope.viz.views import coalescing as coalescing_view
 from tilescope.viz.views import explore as explore_view
 from tilescope.viz.views import pasted, tiles, verdict
@@ -77,6 +77,7 @@ def _explore(link: Link, timings: Timings, spec: SlideSpec) -> Slide:
     settings = explore.read(link, timings)
     _check(link)
     (choice := settings.shown).check()
+    timings = able_to_run(timings, choice, settings.pinned)
     cells = tiles.cells_for(timings, choice) if settings.tab == "tiles" else None
     # Unless a thread or an edge must be shown, one block is easier to see from the back row.
     has_edges = any(side % each for side, each in zip(choice.shape, choice.tile, strict=True))

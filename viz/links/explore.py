@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, defaults, spell
-from tilescope.kernels.choices.choice import Choice, parse_choice
+from tilescope.kernels.choices.choice import Choice, choose, parse_choice
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import MAX_TIMED_SIDE, cube, parse_shape
 from tilescope.viz.link import Link
@@ -53,11 +53,11 @@ def _choice(link: Link, timings: Timings) -> Choice:
     for name in defaults(kernel):  # each kernel comes back as it was left
         if last := link.kept.get(f"{kernel} {name}"):
             link.kept.setdefault(name, last)
-    settings = tuple(
-        (name, link.read(name, SETTINGS[name].parse, value))
-        for name, value in defaults(kernel).items()
-    )
     big = cube(big_size(timings))
+    settings = tuple(
+        (name, link.read(name, KERNELS[kernel].setting(name).parse, value))
+        for name, value in presets.on_device(choose(kernel, big), timings.device).items
+    )
     usual = big._replace(K=256) if KERNELS[kernel].holds_all_of_k else big
     link.follow("shape", usual)
     choice = Choice(kernel, settings, link.shape("shape", usual, MAX_TIMED_SIDE))
@@ -74,7 +74,7 @@ def _made_legal(link: Link, choice: Choice) -> Choice:
     if moved := {name: value for name, value in legal.items if value != choice.settings[name]}:
         for name, value in moved.items():
             link.adopt(name, value)
-        names = dict.fromkeys(LABELS.get(name, "warp tile") for name in moved)
+        names = dict.fromkeys({**LABELS, "LM": "warp tile"}.get(name, name) for name in moved)
         link.notices.append(f"{choice.problem()} Changed to suit: {', '.join(names)}.")
     return legal
 

@@ -40,7 +40,9 @@ def translated(link: Link, job: Job, examples: dict[str, Job]) -> Job:
     if not link.is_later("translate", "text") or (link.asked("translate") == "c") == is_c(job):
         return job
     numba, c = examples["numba"].text, examples["c"].text
-    pairs = {**json.loads(link.kept.get("originals", "{}")), numba: c, c: numba}
+    pairs = json.loads(link.kept.get("originals", "{}")) | (
+        {numba: c, c: numba} if c != numba else {}
+    )
     try:
         text = pairs.get(job.text) or _printed(link, job)
     except Refusal as refusal:

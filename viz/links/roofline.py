@@ -32,10 +32,8 @@ def read(link: Link, timings: Timings) -> Settings:
     controls = [
         *device_controls,
         link.control("text", "shape", "M×N×K", ["4096x4096x4096"]),
-        link.control("switch", "bf16", "bf16", hint="Modelled: 2 bytes an element"),
-        link.control(
-            "switch", "cores", "Matrix cores", hint=f"Modelled, at {view.matrix_peak(device)}"
-        ),
+        link.control("switch", "bf16", "bf16", hint="2 bytes an element"),
+        link.control("switch", "cores", "Matrix cores", hint=f"At {view.matrix_peak(device)}"),
         *tile_controls,
     ]
     return Settings(model, tile, *_origin(link, shape), controls)

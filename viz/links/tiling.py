@@ -4,7 +4,6 @@ import json
 from functools import partial
 from typing import NamedTuple
 
-from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.presets import TILING_KERNELS
 from tilescope.kernels.shape import Shape
 from tilescope.viz import matrices
@@ -24,10 +23,10 @@ class Settings(NamedTuple):
 
 
 def read(link: Link) -> Settings:
-    kernel = link.pick("kernel", TILING_KERNELS, "tiled")
+    kernel = link.pick("kernel", [*TILING_KERNELS, view.SPLIT], "tiled")
     tile = link.whole("tile", 1, MAX_SIDE, 2)
     shape = link.shape("shape", view.EXAMPLE, most=MAX_SIDE)
-    race = link.flag("race") and KERNELS[kernel].takes_k_in_steps
+    race = link.flag("race") and view.can_race(kernel)
     A, B = map(partial(_numbers, link), "ab", view.default_numbers(shape))
     return Settings(kernel, tile, shape, (A, B), race)
 

@@ -17,6 +17,7 @@ from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.api import FUNCTIONS, TYPES, VALUES
 from tilescope.kernels.source.syntax import syntax_tree
 
+_WIDE = ("load4", "store4", "add4", "load2", "store2")
 _LIBRARIES = ("numba", "numba_cuda", "numpy", "math", "cupy", "tilescope")
 _MISSING = object()
 
@@ -199,7 +200,7 @@ def _library_name(value: Any) -> str:
     """For `from math import ceil`, or `dtype = np.float32`."""
     home = getattr(value, "__module__", None) or type(value).__module__
     name = getattr(value, "__name__", None) or getattr(value, "name", None)
-    if home.partition(".")[0] in _LIBRARIES and name in [*TYPES, "load4", "store4"]:
+    if home.partition(".")[0] in _LIBRARIES and name in [*TYPES, *_WIDE]:
         return name
     paths = [*FUNCTIONS, *VALUES, "cuda.shared", "cuda.local", "cuda.atomic", "cuda.warpsize"]
     for path in paths:

@@ -13,8 +13,8 @@ from tilescope.viz import words
 from tilescope.viz.cli.explain import Explained
 from tilescope.viz.cli.rows import Row
 from tilescope.viz.player.deck import Card, Slide, Variant
-from tilescope.viz.player.scenes import small_shape
-from tilescope.viz.timings import Live, Recorded, big_size
+from tilescope.viz.player.scenes import scaled_down, small_shape
+from tilescope.viz.timings import Live, Recorded, able_to_run, big_size
 from tilescope.viz.views import pasted, whole_gpu
 from tilescope.viz.views.timed import Timed, tiles_of, time_card
 from tilescope.viz.views.traced import scene_for
@@ -40,20 +40,25 @@ def of_trace(title: str, what: Choice | Job, report: Report, timings: Recorded) 
         for card in filter(None, (variant.card for variant in slide.variants)):
             card.note = words.binding(report.origins)
         return slide
-    drawn = what.shape if max(what.shape) <= MAX_DRAWN_SIDE else small_shape(what)
+    is_small = max(what.shape) <= MAX_DRAWN_SIDE and not what.entry.sharing
+    drawn = scaled_down(what, what.shape if is_small else small_shape(what))
     counts = report.counts
     card = Card("Matches NumPy" if report.correct else "Counted, but not run whole")
     card.facts.append(
         f"Counted: {counts.global_load_sectors:,} sectors loaded in "
         f"{counts.global_load_requests:,} requests."
     )
-    card.note = f"The picture is of a smaller product, {drawn.pretty}." * (drawn != what.shape)
-    return Slide(title, [Variant(scene_for(what.at(drawn)), card)])
+    if drawn.shape != what.shape:
+        card.note = f"The picture is of a smaller product, {drawn.shape.pretty}."
+    if drawn.items != what.items:
+        card.note += f" It is drawn with {words.plural(drawn.sizes.grid.size, 'block')}."
+    return Slide(title, [Variant(scene_for(drawn), card)])
 
 
 def of_times(found: list[Explained], source: Gpu | Recorded) -> Slide:
     """The first row: for a built-in kernel with its waves, and with the runners-up."""
-    (row, why, _), timings = found[0], _JustMeasured(source) if isinstance(source, Gpu) else source
+    row, why, first = found[0]
+    timings = able_to_run(_JustMeasured(source) if isinstance(source, Gpu) else source, first)
     title = f"{row['kernel']} at {row['shape']}"
     if not why:
         return Slide(title, notice=Card("No time", note=row["note"]))

@@ -12,7 +12,7 @@ from tilescope.viz.link import Link
 from tilescope.viz.links.explore import read
 from tilescope.viz.pages.the_model import how_it_is_worked_out
 from tilescope.viz.player.deck import Action, Control, Deck
-from tilescope.viz.timings import Timings
+from tilescope.viz.timings import Timings, able_to_run
 from tilescope.viz.views import explore as view
 from tilescope.viz.views import ladder, tiles
 from tilescope.viz.views.menus import menus_for
@@ -23,6 +23,9 @@ def page() -> None:
     link, timings = component.open_link({"kernel": SETTINGS}), widgets.page_timings()
     tab, own, is_toy, ragged, pinned = settings = read(link, timings)
     choice = settings.shown
+    timings = able_to_run(timings, choice, pinned)
+    if choice.kernel != own.kernel and link.asked("toy"):
+        link.notices.append(f"{own.kernel} cannot be this small, so {choice.kernel} stands in.")
     legal = not choice.problem()
     if component.asked_once(link, "again") and legal:
         widgets.measure_again(timings, [choice.job()])
@@ -31,7 +34,7 @@ def page() -> None:
     # The picture goes out first, and the faster tiles follow it.
     offers = legal and tab == "gpu" and not pinned
     cells = None
-    if (legal and tab == "tiles") or (offers and tiles.are_ready(choice)):
+    if (legal and tab == "tiles") or (offers and tiles.are_ready(choice, timings.device)):
         timings.status(choice)  # so that a GPU takes it first
         cells = tiles.cells_for(timings, choice, choice in st.session_state.get("measured", ()))
 
@@ -48,7 +51,7 @@ def page() -> None:
     how_it_is_worked_out()
     widgets.how_to_measure(timings)
     if offers and not cells:
-        tiles.prepare_quietly(choice)
+        tiles.prepare_quietly(choice, timings.device)
         st.rerun()
 
 
@@ -65,7 +68,10 @@ def _actions(timings: Timings, own: Choice, is_toy: bool, pinned: Choice | None)
 
 def _downloads(timings: Timings, choice: Choice, pinned: Choice | None) -> component.Downloads:
     def table() -> str:
-        others = [*ladder.rungs(choice.shape).values(), *tiles.heat_map(choice).values()]
+        others = [
+            *ladder.every_rung(choice.shape, timings.device).values(),
+            *tiles.heat_map(choice).values(),
+        ]
         return ladder.as_csv(timings, [choice, *filter(None, [pinned]), *others])
 
     downloads: component.Downloads = {"Download the table (CSV)": ("tilescope.csv", table)}

@@ -39,7 +39,7 @@ def how_it_is_worked_out() -> None:
                 f"A tile takes {costs.load_wait:.0f} cycles to arrive. Other blocks, or a second "
                 "buffer, can fill that time. A thread that is short of registers waits for more.",
             ],
-            ["Launch", f"{costs.launch_us:.2g} µs, whatever the kernel."],
+            ["Launch", f"{costs.launch_us:.2g} µs, and again where a first launch scales C."],
         ]
     )
     st.markdown(

@@ -1,11 +1,10 @@
-"""Split-K inside one block, on numbers that the viewer can change."""
+"""Split-K inside one block and across two, on numbers that the viewer can change."""
 
 from collections import Counter
 from dataclasses import replace
 
 import streamlit as st
 
-from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.presets import tiling_trio
 from tilescope.viz import component, matrices, widgets, words
 from tilescope.viz.link import Link, address
@@ -19,14 +18,15 @@ from tilescope.viz.views import tiling as view
 def page() -> None:
     link, timings = component.open_link(), widgets.page_timings()
     kernel, tile, shape, (A, B), race = read(link)
-    has_steps = KERNELS[kernel].takes_k_in_steps
     if component.asked_once(link, "again"):
         widgets.measure_again(
             timings, [c.job() for c in tiling_trio(big_size(timings), view.COMPARED_DEPTH)]
         )
     controls = [
-        link.control("buttons", "kernel", "", view.names(tile), "Kernel"),
-        *[link.control("switch", "race", "No second barrier")] * has_steps,
+        link.control(
+            "buttons", "kernel", "", {**view.names(tile), view.SPLIT: "Two blocks"}, "Kernel"
+        ),
+        *[link.control("switch", "race", "No second barrier")] * view.can_race(kernel),
         _matrix_control(link, "a", A),
         _matrix_control(link, "b", B),
         link.control("select", "tile", "Tile", range(1, MAX_SIDE + 1), folded=True),
@@ -75,7 +75,7 @@ def _below_the_fold(timings: Timings) -> None:
         "grows with K: fewer blocks fit on "
         "the chip at once, and past a block's 48 KB of static shared memory none does. A tile is "
         "sized to the hardware, whatever K is.\n\n"
-        "This page splits K inside one block. Libraries use “split-K” "
-        "for something else: spreading "
-        "K over several blocks."
+        "Tiles split K *inside* one block, which takes the steps in turn. Libraries use “split-K” "
+        "for something else: spreading the steps *across* blocks, whose sums are then added. "
+        "**Two blocks**, above, does that with the same numbers."
     )

@@ -56,6 +56,8 @@ class Wave:
     from_end: bool  # only the tiles of later frames are still to do
     reads: str = ""
     tally: str = ""
+    runs: list[list[float]] = field(default_factory=list)  # each block's start and end, in tiles
+    adds: bool = False  # it shows the sums meeting in C
 
 
 @dataclass
@@ -69,6 +71,8 @@ class WholeGpu:
     outside: str  # the share of the tiles that is past C's edge, if any is
     waves: list[Wave]
     inside: list[list[Params]]  # leads into a block: by whether it is in the last row, and column
+    sharers: list[int] = field(default_factory=list)  # of each tile, if there are few tiles
+    first_gained: int | None = None  # of the SMs that one block for each tile would leave idle
 
 
 @dataclass

@@ -4,14 +4,23 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tilescope.kernels.trace.events import Access, Assignment, Barrier, Event, Product
+from tilescope.kernels.trace.events import (
+    Access,
+    Assignment,
+    Barrier,
+    Committed,
+    Event,
+    Fragments,
+    Product,
+    Waited,
+)
 from tilescope.kernels.trace.origins import ks_in_a
 from tilescope.kernels.trace.result import Trace
 
 
 @dataclass
 class Frame:
-    phase: str  # index, memory, load, barrier, compute, store or result
+    phase: str  # index, memory, load, wait, barrier, compute, store or result
     events: list[Event] = field(default_factory=list)
     end: int = 0  # the index of the event after its last
     ks: list[int] = field(default_factory=list)  # the values of k that it multiplies
@@ -22,8 +31,15 @@ class Frame:
         return [event for event in self.events if isinstance(event, Access)]
 
     @property
+    def instruction(self) -> Fragments | None:
+        """The first of its matrix instructions."""
+        return next((event for event in self.events if isinstance(event, Fragments)), None)
+
+    @property
     def part(self) -> str:
-        """Where a kernel does half of a phase ahead of time: fetch, stash or read."""
+        """Where a kernel does half of a phase ahead of time: fetch, stash, copy or read."""
+        if any(access.group is not None for access in self.accesses):
+            return "copy"
         spaces = {access.buffer.space for access in self.accesses}
         if self.phase == "load" and len(spaces) == 1:
             return "fetch" if "global" in spaces else "stash"
@@ -61,19 +77,26 @@ def _by_k(run: Trace) -> list[Frame]:
     looping = {event.shown_line for event in events[start:]}
     frames = [Frame("index", [e for e in events[:start] if e.shown_line not in looping], start)]
     waiting = [event for event in events[:start] if event.shown_line in looping]
-    has_shared = bool(run.shared)
+    has_shared, ends_group, last_line = bool(run.shared), False, 0
     for position, event in enumerate(events[start:], start):
         frame = frames[-1]
         if isinstance(event, Assignment):
             same_statement = not waiting and event.shown_line == frame.events[-1].shown_line
             (frame.events if same_statement else waiting).append(event)
             continue
+        if isinstance(event, Committed):
+            ends_group = True
+            continue
         phase = "compute" if event.shown_line in product_lines else _phase(event, has_shared)
         next_k = frame.multiplies and isinstance(event, Access) and not event.writes
-        if phase != frame.phase or phase == "barrier" or next_k:
+        if isinstance(event, Product | Fragments):  # reading ahead ends on two k with no load
+            next_k, last_line = frame.multiplies and event.shown_line != last_line, event.shown_line
+        if phase != frame.phase or phase == "barrier" or next_k or ends_group:
             frames.append(frame := Frame(phase))
         frame.events += [*waiting, event]
-        frame.end, waiting = position + 1, []
+        frame.end, waiting, ends_group = position + 1, [], False
+        if isinstance(event, Fragments) and not frame.ks:
+            frame.ks = _ks_of_instruction(event, run)
         if isinstance(event, Product):
             frame.multiplies = True
             frame.ks = frame.ks or _k_of(event, run)
@@ -84,12 +107,19 @@ def _by_k(run: Trace) -> list[Frame]:
 def _phase(event: Event, has_shared: bool) -> str:
     if isinstance(event, Barrier):
         return "barrier"
+    if isinstance(event, Waited):
+        return "wait"
     assert isinstance(event, Access)
     if event.buffer.role == "C":
         return "store"
     if event.buffer.space == "shared":
         return "load" if event.writes else "compute"
     return "load" if has_shared else "compute"
+
+
+def _ks_of_instruction(instruction: Fragments, run: Trace) -> list[int]:
+    origins = np.concatenate([run.threads.active(held, instruction.mask) for held in instruction.a])
+    return np.unique(ks_in_a(origins, run.launch.shape)).tolist()
 
 
 def _k_of(product: Product, run: Trace) -> list[int]:

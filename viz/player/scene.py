@@ -14,10 +14,12 @@ import numpy as np
 from tilescope.kernels.choices.specialise import setting_lines
 from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.source.margins import margins_of
-from tilescope.kernels.trace.events import Access, Assignment, Buffer, Product
+from tilescope.kernels.trace.cores import INSTRUCTION_DEPTH
+from tilescope.kernels.trace.events import Access, Assignment, Buffer, Product, Waited
 from tilescope.kernels.trace.findings import WrongCell
 from tilescope.kernels.trace.origins import of_matrix, part_of_cell
 from tilescope.kernels.trace.result import Trace
+from tilescope.kernels.trace.structure import deeds_in, followed_helpers
 from tilescope.kernels.trace.values import Mask, Value
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.operations import AccessKind
@@ -60,7 +62,7 @@ def scene_of(
         frames.insert(1, Frame("memory", end=frames[0].end))
     if finale:
         frames.append(Frame("result", end=frames[-1].end))
-    encoder = _Encoder(run, name_each_k=single_ks > 0 or not run.shared)
+    encoder = _Encoder(run, tile, name_each_k=single_ks > 0 or not run.shared)
     with np.errstate(all="ignore"):
         shown = [
             encoder.frame(f) for f in frames[:MAX_FRAMES] if encoder.vectors.floats < MAX_FLOATS
@@ -70,18 +72,21 @@ def scene_of(
         owners = add(run.writers["C"].ravel())
         result = add(run.C) if finale else None
     ends = [frame.end for frame in frames[: len(shown)]]
-    lines = [(kernel.body or [kernel])[0].line, kernel.last_line, *(f.line for f in run.findings)]
+    followed = [launch.helpers[name].line for name in followed_helpers(launch, deeds_in(launch))]
+    lines = [(kernel.body or [kernel])[0].line, kernel.last_line, *followed]
+    lines += [finding.line for finding in run.findings]
     scene = {
         "shape": list(launch.shape),
         "block": list(launch.block),
         "grid": list(launch.grid),
         "tile": tile,
+        "sumsByBlock": bool(launch.earlier),
         "listing": {
             "text": launch.text,
             "settings": setting_lines(launch.text) if is_built_in else [],
             "body": [min(lines), max(lines)],
         },
-        "inC": _in_c(launch) if is_built_in else None,
+        "inC": _in_c(launch, followed) if is_built_in else None,
         "arrays": [
             {
                 "name": b.name,
@@ -122,10 +127,11 @@ def scene_of(
     )
 
 
-def _in_c(launch: Launch) -> dict[str, Any]:
+def _in_c(launch: Launch, followed: list[int]) -> dict[str, Any]:
     made = listing(launch, margins_of(launch))
     origins = [line.origin for line in made.lines]
-    return {"text": made.text, "settings": made.settings, "body": made.body, "origins": origins}
+    body = min([made.body[0], *(origins.index(line) + 1 for line in followed)]), made.body[1]
+    return {"text": made.text, "settings": made.settings, "body": body, "origins": origins}
 
 
 def _adds_atomically(run: Trace) -> bool:
@@ -142,11 +148,14 @@ def _cell(cell: WrongCell, run: Trace) -> dict[str, Any]:
 
 
 class _Encoder:
-    def __init__(self, run: Trace, name_each_k: bool) -> None:
-        self.run, self.name_each_k = run, name_each_k
+    def __init__(self, run: Trace, tile: tuple[int, int], name_each_k: bool) -> None:
+        self.run, self.tile, self.name_each_k = run, tile, name_each_k
         self.vectors = Vectors()
-        self.sums = np.full(run.C.size + 1, ABSENT)  # the last place takes products of padding
-        self.shares_cells = _adds_atomically(run)
+        # Where a built-in kernel's blocks share tiles, each block's tile has sums of its own.
+        self.by_block = bool(run.launch.earlier)
+        places = run.launch.grid.size * tile[0] * tile[1] if self.by_block else run.C.size
+        self.sums = np.full(places + 1, ABSENT)  # the last place takes products of padding
+        self.shares_cells = _adds_atomically(run) and not self.by_block
         self._costs: dict[int, int] = {}
         self._operands: dict[tuple[int, int], tuple[int, int]] = {}
         self._parts: dict[int, np.ndarray] = {}
@@ -158,8 +167,10 @@ class _Encoder:
         lines = [e.shown_line for e in frame.events if not isinstance(e, Assignment)]
         if frame.phase == "index":
             lines = [e.shown_line for e in frame.events if np.ndim(getattr(e, "value", 0))]
-        is_one_k = self.name_each_k and frame.phase == "compute" and len(frame.ks) == 1
-        k = frame.ks[0] if is_one_k else None
+        instruction, add = frame.instruction, self.vectors.add
+        is_one_k = len(frame.ks) == 1 or (instruction and 0 < len(frame.ks) <= INSTRUCTION_DEPTH)
+        k = frame.ks[0] if self.name_each_k and frame.phase == "compute" and is_one_k else None
+        waits = (event.landed for event in frame.events if isinstance(event, Waited))
         return {
             "phase": frame.phase,
             "part": frame.part,
@@ -171,7 +182,12 @@ class _Encoder:
             "accesses": list(map(self._access, frame.accesses)),
             "products": pairs,
             "productLine": products[-1].shown_line if products else 0,
-            "sums": self.vectors.add(self.sums[:-1]) if products else None,
+            "sums": add(self.sums[:-1]) if products else None,
+            "fragments": instruction
+            and [
+                [add(held, instruction.mask) for held in f] for f in (instruction.a, instruction.b)
+            ],
+            "landed": max((int(np.min(groups)) for groups in waits), default=0),
         }
 
     def _values(self, frame: Frame) -> list[list[Any]]:
@@ -231,8 +247,16 @@ class _Encoder:
             latest[part_a, part_b] = product.total  # many values of k go into the same cells
         for (part_a, part_b), total in latest.items():
             cells = self.run.threads.spread(self._parts[part_a] + self._parts[part_b])
-            self.sums[np.where((cells < 0) | (cells > spare), spare, cells)] = total
+            is_padding = (cells < 0) | (cells >= self.run.C.size)
+            self.sums[np.where(is_padding, spare, self._places(cells))] = total
         return refs
+
+    def _places(self, cells: np.ndarray) -> np.ndarray:
+        """In `sums`. `cells` has a row for each block."""
+        if not self.by_block:
+            return cells
+        (rows, columns), (row, column) = self.tile, np.divmod(cells, self.run.launch.shape.N)
+        return (np.arange(len(cells))[:, None] * rows + row % rows) * columns + column % columns
 
     def _add_up(self, product: Product, cells: np.ndarray) -> None:
         """Where several threads work on a cell, its sum so far is that of all their products."""
@@ -247,7 +271,7 @@ class _Encoder:
         key = id(origin), id(mask)  # the trace keeps both alive, and an operand is used many times
         if key not in self._operands:
             part = part_of_cell(origin, self.run.launch.shape)
-            part = np.where((origin >= 0) & mask, part, -len(self.sums))
+            part = np.where((origin >= 0) & mask, part, -self.run.C.size - 1)
             name = self._names.setdefault((part.shape, part.tobytes()), len(self._names))
             self._parts[name] = part
             self._operands[key] = self.vectors.add(origin, mask), name

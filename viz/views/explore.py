@@ -3,10 +3,9 @@
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.shape import Shape
 from tilescope.viz import words
 from tilescope.viz.player.deck import Action, Card, Slide, Variant
-from tilescope.viz.player.scenes import small_shape
+from tilescope.viz.player.scenes import scaled_down, small_shape
 from tilescope.viz.timings import Timings
 from tilescope.viz.views import ladder, tiles, whole_gpu
 from tilescope.viz.views.coalescing import mapping_label
@@ -43,12 +42,13 @@ def slide(
     def variant(one: Choice) -> Variant:
         small = small_shape(one, ragged)
         small = small_shape(one.at(one.tile._replace(K=one.shape.K))) if one_block else small
-        with meanwhile(lambda: scene_for(one.at(small)) if tab in ANIMATED else None) as scene:
+        drawn = scaled_down(one, small)
+        with meanwhile(lambda: scene_for(drawn) if tab in ANIMATED else None) as scene:
             now = timed(timings, one)
             card = time_card(timings, now.status, now.why, tab not in ANIMATED)
         made = Variant(scene.result(), card)
         if tab in ANIMATED:
-            _beside_a_scene(card, now, tab, small)
+            _beside_a_scene(card, now, tab, drawn)
         if pinned:
             made.second = pin_card(timings, timed(timings, pinned), now)
             if tab in ANIMATED:  # there is room for one card
@@ -79,8 +79,8 @@ def slide(
     elif tab == "tiles" and cells:
         made.board = tiles.board(cells, choice)
         made.source = (
-            f"The time of {choice.kernel} {where}. Large tiles reuse more, and small ones "
-            "make more blocks. A stronger blue is faster; click a cell."
+            f"The time of {choice.kernel} {where}{', in bf16' * choice.is_bf16}. Large tiles reuse "
+            "more, and small ones make more blocks. A stronger blue is faster; click a cell."
         )
     elif tab == "ladder":
         made.rungs = ladder.rung_bars(timings, choice)
@@ -101,7 +101,7 @@ def _way_out(choice: Choice) -> list[Action]:
     return [Action("Load the nearest legal choice: " + ", ".join(changes), params_of(legal))]
 
 
-def _beside_a_scene(card: Card, now: Timed, tab: str, drawn: Shape) -> None:
+def _beside_a_scene(card: Card, now: Timed, tab: str, drawn: Choice) -> None:
     work, timing = now.why.work, now.status.timing
     card.actions.insert(0, Action("See the breakdown", {"view": "gpu"}))
     if tab == "block":
@@ -119,6 +119,9 @@ def _beside_a_scene(card: Card, now: Timed, tab: str, drawn: Shape) -> None:
                 + f" · {timing.spill_bytes} B spilled" * bool(timing.spill_bytes)
                 + f". {card.note}"
             )
-    stand_in = f"; the picture is of a smaller product, {words.compact(drawn)}"
-    where = words.compact(now.choice.shape) + stand_in * (drawn != now.choice.shape)
+    where = words.compact(now.choice.shape)
+    if drawn.shape != now.choice.shape:
+        where += f"; the picture is of a smaller product, {words.compact(drawn.shape)}"
+    if drawn.items != now.choice.items:
+        where += f", drawn with {words.plural(drawn.sizes.grid.size, 'block')}"
     card.note = f"At {where}. {card.note}"

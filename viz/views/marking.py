@@ -92,7 +92,8 @@ def _judged(plan: Plan, has_shape: bool, animate: bool) -> Mark:
         if not isinstance(refusal, StillRunning):
             raise refusal
         return Mark("fail", name, shape, "endless", refusal.line, refusal.reason)
-    made = Mark("pass", name, note=str(found))
+    in_bf16 = " A and B are in bf16, so its time is not comparable with float32's."
+    made = Mark("pass", name, note=str(found) + in_bf16 * plan.draft.launch.is_bf16)
     with suppress(Refusal):
         whole = plan.fitted(Shape(*(2 * side for side in plan.cover.tile)))
         loads = trace(

@@ -1,6 +1,7 @@
 """Explore's menus. Each offers only what is legal, once the menus after it have given way."""
 
 import itertools
+from dataclasses import replace
 
 from tilescope.kernels.choices.catalog import SETTINGS, spell
 from tilescope.kernels.choices.choice import Choice
@@ -12,10 +13,12 @@ from tilescope.viz.work import elsewhere, once
 MENUS = [
     ("Tile", ("tile",), ()),
     ("Layout", ("layout",), ()),
-    ("Block tile", ("BM", "BN"), ("TM", "TN", "BK", "LM")),
-    ("Thread tile", ("TM", "TN"), ("LM",)),
+    ("Block tile", ("BM", "BN"), ("TM", "TN", "BK", "LM", "per_sm")),
+    ("Thread tile", ("TM", "TN"), ("LM", "per_sm")),
+    ("Splits", ("splits",), ()),
     ("K step", ("BK",), ()),
 ]
+IN_VIEW = 3  # a fourth would wrap the toolbar
 LABELS = {name: label for label, names, _ in MENUS for name in names}
 
 
@@ -24,11 +27,12 @@ LABELS = {name: label for label, names, _ in MENUS for name in names}
 def menus_for(choice: Choice) -> list[Control]:
     """A setting that has no place among MENUS goes under More."""
     others = [name for name in choice.settings if name not in LABELS and name != "swap"]
-    return [
+    menus = [
         _menu(choice, label, names, giving_way)
         for label, names, giving_way in MENUS + [(SETTINGS[n].meaning, (n,), ()) for n in others]
         if names[0] in choice.settings
     ]
+    return menus[:IN_VIEW] + [replace(menu, folded=True) for menu in menus[IN_VIEW:]]
 
 
 def _menu(
@@ -37,7 +41,7 @@ def _menu(
     now, is_illegal = tuple(choice.settings[name] for name in names), choice.problem()
     offered = [
         values
-        for values in itertools.product(*(SETTINGS[name].offered for name in names))
+        for values in itertools.product(*(choice.entry.setting(name).offered for name in names))
         if is_illegal
         or has_legal(choice.changed(**dict(zip(names, values, strict=True))), giving_way)
     ]

@@ -103,6 +103,7 @@ def add_model(
         variant.second = replace(whole, headline=f"{whole.headline} at {where}")
         return
     card.facts.append(
-        f"Modelled for {short_name(why.device)} at {where}: {words.roughly(why.time.ms)}. "
+        f"Modelled for {short_name(why.device)} at {where}: {words.roughly(why.time.ms)}"
+        f"{' in bf16, which is less exact' * model.work.is_bf16}. "
         f"{why.reason.headline}."
     )

@@ -4,9 +4,9 @@ from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.model.block import can_build
-from tilescope.kernels.model.devices import DEVICES, Device, matrix_flops
+from tilescope.kernels.model.devices import DEVICES, MATRIX_CORE_GAIN, Device, lacks, matrix_flops
 from tilescope.kernels.model.drill import figure
-from tilescope.kernels.model.roofline import MATRIX_CORE_GAIN, NAIVE, Roofline, Tile, square
+from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
 from tilescope.kernels.shape import ceil_div
 from tilescope.viz import charts, words
 from tilescope.viz.link import address
@@ -71,6 +71,7 @@ def roofline_link(choice: Choice, timings: Timings) -> str:
         device=timed_device(timings),
         shape=choice.shape,
         blocking=blocking,
+        **dict.fromkeys(("bf16", "cores") * choice.is_bf16, True),
         tile=tile.BM,
         **{name: vars(tile)[name] for name in ("BN", "BK", *("TM", "TN") * blocking)},
         kernel=choice.kernel,
@@ -158,10 +159,12 @@ def source_for(device: Device, timings: Timings) -> Timings | None:
 def measured_rungs(
     model: Roofline, source: Timings | None
 ) -> dict[str, tuple[Choice, TimingStatus]]:
-    if not source or not model.is_float32:
+    if not source:
         return {}
     statuses = {
-        rung: (choice, source.status(choice)) for rung, choice in ladder.rungs(model.shape).items()
+        rung: (choice, source.status(choice))
+        for rung, choice in ladder.every_rung(model.shape, source.device).items()
+        if model.suits(choice.is_bf16) and not choice.entry.sharing
     }
     return {rung: pair for rung, pair in statuses.items() if pair[1].timing}
 
@@ -188,7 +191,7 @@ def chart(
         tuple(point(name, one) for name, one in STANDARD.items()),
         (point(tile_name(tile), tile),) if tile else (),
         tuple(measured),
-        (named, "flat", "tiled", "pipelined"),
+        (named, "flat", "tiled", "pipelined", "tensor"),
     )
 
 
@@ -246,7 +249,7 @@ def plotted(
 ) -> tuple[Subject, str, str]:
     """With its chart, and the key to that. `kernel` is the one that came from Explore."""
     source = source_for(model.device, timings)
-    if kernel and (tile_of(kernel) != tile or not model.is_float32):
+    if kernel and (tile_of(kernel) != tile or not model.suits(kernel.is_bf16)):
         kernel = None
     rungs = measured_rungs(model, source)
     own = source.status(kernel) if source and kernel else None
@@ -265,4 +268,10 @@ def plotted(
     if source and rungs:
         origin = provenance(source, [status for _, status in rungs.values()])
         key += f" ◆ {origin} {against_its_time(subject)}"
+    elif model.matrix_cores != (model.element == 2):
+        key += " A measured point needs both bf16 and matrix cores."
+    elif model.matrix_cores and (lack := lacks(model.device.capability, True)):
+        key += f" {lack} The H100 has a measured point."
+    elif model.matrix_cores and not source:
+        key += " The H100 has a measured point."
     return subject, chart(model, tile, rungs, kernel.kernel if kernel else ""), key

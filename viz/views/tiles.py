@@ -4,7 +4,12 @@ import math
 import threading
 
 from tilescope.kernels.choices import presets
-from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.choices.choice import Choice, choose
+from tilescope.kernels.costs.explain import modelled
+from tilescope.kernels.costs.search import sharing
+from tilescope.kernels.costs.waves import schedule
+from tilescope.kernels.costs.work import work_of_choice
+from tilescope.kernels.model.devices import Device
 from tilescope.viz import words
 from tilescope.viz.player.deck import Action, Board, Card
 from tilescope.viz.timings import Timings
@@ -14,6 +19,7 @@ from tilescope.viz.work import elsewhere, is_ready, once, together
 
 OFFERED = 3
 CLEARLY_FASTER = 0.96
+EVEN_ENOUGH = 0.9
 SLOWEST_SHADED = 4  # times the best
 Cells = dict[tuple[str, str], Timed]
 _quiet_turn = threading.Lock()
@@ -25,9 +31,26 @@ def heat_map(choice: Choice) -> dict[tuple[str, str], Choice]:
     return presets.heat_map(choice)
 
 
-def are_ready(choice: Choice) -> bool:
-    return is_ready(heat_map, choice) and all(
-        is_ready(work_for, cell) for cell in heat_map(choice).values()
+@once(256)
+@elsewhere
+def with_shared_tiles(choice: Choice, device: Device) -> list[Choice]:
+    """Other ways to share the tiles out, where they are shared or too few to fill the SMs."""
+    plan, usual = (
+        schedule(work_of_choice(choice), modelled(device)),
+        choose("pipelined", choice.shape),
+    )
+    if choice.is_bf16 or (plan.evenness > EVEN_ENOUGH and not choice.entry.sharing):
+        return []
+    ways = sharing(choice, device) or sharing(usual, device)
+    ways += [usual] * bool(choice.entry.sharing and not usual.problem())
+    return [way for way in ways if way not in presets.heat_map(choice).values()]
+
+
+def are_ready(choice: Choice, device: Device) -> bool:
+    return (
+        is_ready(heat_map, choice)
+        and is_ready(with_shared_tiles, choice, device)
+        and all(is_ready(work_for, cell) for cell in heat_map(choice).values())
     )
 
 
@@ -36,15 +59,15 @@ def cells_for(timings: Timings, choice: Choice, run: bool = False) -> Cells:
     return {labels: timed(timings, cell, run) for labels, cell in heat_map(choice).items()}
 
 
-def prepare_quietly(choice: Choice) -> None:
+def prepare_quietly(choice: Choice, device: Device) -> None:
     """Nobody is waiting for these, so a crowd's heat maps take one turn between them."""
     with _quiet_turn:
-        for cell in heat_map(choice).values():
+        for cell in [*heat_map(choice).values(), *with_shared_tiles(choice, device)]:
             work_for(cell)
 
 
-def _ranked(cells: Cells) -> list[Timed]:
-    return sorted(cells.values(), key=lambda one: one.ms)
+def _ranked(cells: Cells, *others: Timed) -> list[Timed]:
+    return sorted([*cells.values(), *others], key=lambda one: one.ms)
 
 
 def board(cells: Cells, choice: Choice) -> Board:
@@ -61,6 +84,7 @@ def board(cells: Cells, choice: Choice) -> Board:
             str(rank) * (rank <= OFFERED), shade, one.why.reason.headline, one.choice == choice
         )
     titles = ["Thread tile", "Block tile"] if choice.entry.thread_tile else ["Mapping", "Tile"]
+    titles[0] = "Blocks" if "tile" in choice.settings and choice.entry.sharing else titles[0]
     return Board(titles, rows, columns, [[bars.get((r, c)) for c in columns] for r in rows])
 
 
@@ -71,14 +95,22 @@ def best_card(timings: Timings, cells: Cells, current: Timed, faster_only: bool)
             return one.ms < CLEARLY_FASTER * current.ms
         return one.why.time.ms < CLEARLY_FASTER * current.why.time.ms and one.ms < current.ms
 
-    best = [one for one in _ranked(cells) if not faster_only or is_faster(one)][:OFFERED]
+    shared = with_shared_tiles(current.choice, timings.device) if faster_only else []
+    ranked = _ranked(cells, *(timed(timings, choice, run=False) for choice in shared))
+    best = [one for one in ranked if not faster_only or is_faster(one)][:OFFERED]
     card = Card("Faster for this shape" if faster_only else "The best three")
     card.aside = "block tile, thread tile" * bool(best and current.choice.entry.thread_tile)
     for one in best:
         blocks = words.plural(one.why.plan.blocks, "block")
-        card.choices.append(
-            bar := one.bar(tiles_of(one.choice), 0, blocks, one.choice == current.choice)
-        )
+        label = tiles_of(one.choice)
+        if one.choice in shared:
+            label = f"{one.choice.kernel} {words.sides(*one.choice.block_tile)}"
+            label += (
+                f", {one.choice.settings['splits']} splits"
+                if "splits" in one.choice.settings
+                else ""
+            )
+        card.choices.append(bar := one.bar(label, 0, blocks, one.choice == current.choice))
         bar.text += " modelled" if bar.modelled else " measured" if timings.is_live else " recorded"
     if not best:
         card.why = f"No other tile of {current.choice.kernel} that was compared is clearly faster."

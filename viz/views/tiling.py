@@ -4,17 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.presets import TILING_DEPTHS, TILING_KERNELS, tiling_trio
+from tilescope.kernels.choices.presets import DEEP, TILING_DEPTHS, TILING_KERNELS, tiling_trio
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.source.launch import prepare
 from tilescope.kernels.trace.run import Inputs, small_integers, trace
 from tilescope.viz import charts, words
+from tilescope.viz.link import address
 from tilescope.viz.matrices import Numbers
-from tilescope.viz.player.deck import Bar, Card, Slide, Variant
+from tilescope.viz.player.deck import Action, Bar, Card, Slide, Variant
 from tilescope.viz.player.scene import Scene, scene_of
 from tilescope.viz.timings import Timings, big_size, with_provenance
+from tilescope.viz.views.timed import params_of
 from tilescope.viz.views.traced import counts_of
 from tilescope.viz.work import elsewhere, once
 
@@ -22,6 +25,12 @@ EXAMPLE = cube(4)
 EXAMPLE_A = ((1, 2, 3, 4), (2, 0, 1, 3), (4, 1, 0, 2), (3, 2, 2, 1))
 EXAMPLE_B = ((5, 1, 0, 2), (6, 2, 3, 1), (7, 0, 1, 4), (8, 3, 2, 0))
 COMPARED_DEPTH = 256  # a K at which whole rows still fit
+SPLIT = "tiled_split"
+
+
+def can_race(kernel: str) -> bool:
+    """Whether the page offers to take its second barrier away."""
+    return KERNELS[kernel].takes_k_in_steps and kernel != SPLIT
 
 
 def names(tile: int) -> dict[str, str]:
@@ -48,7 +57,8 @@ def _scene(choice: Choice, numbers: tuple[Numbers, Numbers], race: bool) -> tupl
     inputs = Inputs(np.array(numbers[0]), np.array(numbers[1]), np.zeros(choice.shape[:2]))
     run = trace(prepare(job), inputs, log=True, check=race)
     shown = replace(run, findings=run.errors)
-    return scene_of(shown, 0, finale=True, is_built_in=True), bool(run.errors)
+    tile = choice.block_tile if choice.entry.sharing else (1, 1)
+    return scene_of(shown, 0, finale=True, is_built_in=True, tile=tile), bool(run.errors)
 
 
 @once(256)
@@ -69,15 +79,36 @@ def slide(
 ) -> Slide:
     choice = choose(kernel, shape, tile=tile)
     scene, raced = _scene(choice, numbers or default_numbers(shape), race)
+    if kernel == SPLIT:
+        return Slide("Split-K across blocks", [Variant(scene, _split_card(choice))], panel="sums")
     steps = -(-shape.K // tile)
     card = _race_card(raced, steps) if race else _card(timings, choice, timed)
     count_word = {1: "one step", 2: "two steps", 3: "three steps"}.get(steps, f"{steps} steps")
     title = (
-        f"Split-K: one dot product, {count_word}"
+        f"Split-K inside one block: {count_word}"
         if choice.entry.takes_k_in_steps
         else f"{names(tile)[kernel]}: one dot product at once"
     )
     return Slide(title, [Variant(scene, card)], panel="sums")
+
+
+def _split_card(split: Choice) -> Card:
+    bars = []
+    for label, choice in [
+        ("Inside one block", choose("tiled", split.shape, tile=split.numbers["tile"])),
+        ("Across blocks", split),
+    ]:
+        blocks, loads = choice.sizes.grid.size, costs(choice)[0]
+        text = f"{words.plural(blocks, 'block')} · {words.plural(loads, 'load')} "
+        text += "on average" if loads % 1 else "each"
+        bars.append(Bar(label, blocks, text, choice == split))
+    if bars[0].value == bars[1].value:
+        return Card("One K step cannot be split", note="Choose a K larger than the tile.")
+    card = Card("Twice the blocks, and two adds to each cell", "counted", bars)
+    card.note = "This is what libraries call split-K. It pays when C has too few tiles for the GPU."
+    deep = address("explore", **params_of(choose("split_k", DEEP, splits=64)), view="gpu")
+    card.actions.append(Action("See it on a whole GPU", href=deep))
+    return card
 
 
 def _race_card(raced: bool, steps: int) -> Card:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from tilescope.kernels.choices.catalog import spell
+from tilescope.kernels.choices.catalog import defaults, spell
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.difference import difference
 from tilescope.kernels.costs.explain import Explanation, explain
@@ -52,19 +52,20 @@ def params_of(choice: Choice) -> Params:
 
 def tiles_of(choice: Choice) -> str:
     block = words.sides(*choice.block_tile)
-    if choice.entry.thread_tile:
-        return f"{block}, {words.sides(*choice.thread_tile)}"
-    layout = str(choice.settings.get("layout", "plain"))
-    return ", ".join(
-        [block, *["swapped"] * bool(choice.settings["swap"]), *[layout] * (layout != "plain")]
-    )
+    settings, parts = choice.settings, [block]
+    parts += [words.sides(*choice.thread_tile)] * bool(choice.entry.thread_tile)
+    parts += ["swapped"] * bool(settings.get("swap"))
+    parts += [words.plural(choice.numbers["splits"], "split")] if "splits" in settings else []
+    is_unusual = settings.get("layout") != defaults(choice.kernel).get("layout")
+    return ", ".join(parts + [str(settings.get("layout"))] * is_unusual)
 
 
 def time_card(timings: Timings, status: TimingStatus, why: Explanation, whole: bool = True) -> Card:
     """The `whole` card shows what each resource needs."""
-    timing, modelled = status.timing, why.time.ms
+    timing, modelled, is_bf16 = status.timing, why.time.ms, why.work.is_bf16
     if timing:
         headline = f"{words.duration(timing.ms)}: {timing.share:.0%} of cuBLAS"
+        headline += " in bf16" * is_bf16
         card = Card(headline, provenance(timings, [status]).removesuffix("."))
         card.note = f"The model gives {words.roughly(modelled)}. {why.trust * whole}"
         if not 1 / FAR_OFF < modelled / timing.ms < FAR_OFF:
@@ -75,9 +76,12 @@ def time_card(timings: Timings, status: TimingStatus, why: Explanation, whole: b
         return Card("No time", note=status.note)
     else:
         card = Card(
-            words.roughly(modelled), f"Modelled for {short_name(why.device)}", modelled=True
+            words.roughly(modelled) + " in bf16" * is_bf16,
+            f"Modelled for {short_name(why.device)}",
+            modelled=True,
         )
         card.note = f"{'Not measured.' if status.state == 'missing' else status.note} {why.trust}"
+    card.facts += [timings.lack] * bool(timings.lack)
     card.reason, card.why = f"{why.reason.headline}.", why.reason.sentence
     card.busy = status.state == "pending"
     if whole:
@@ -88,7 +92,8 @@ def time_card(timings: Timings, status: TimingStatus, why: Explanation, whole: b
         ]
         if timing:
             kind = "measured" if timings.is_live else "recorded"
-            card.limits.append(Bar(f"The launch, {kind}", timing.ms, words.duration(timing.ms)))
+            whole_time = "Both launches" if why.work.earlier_launches else "The launch"
+            card.limits.append(Bar(f"{whole_time}, {kind}", timing.ms, words.duration(timing.ms)))
         card.actions.append(Action("How it is worked out", href="#the-model"))
     if timings.is_live and status.state in ("done", "failed"):
         card.actions.append(Action("Measure again", {"again": "true"}))
@@ -102,10 +107,15 @@ def pin_card(timings: Timings, pinned: Timed, current: Timed) -> Card:
     origins += [f"≈ is modelled for {short_name(current.why.device)}."] * (len(measured) < 2)
     card = Card("Pinned against this choice", note=" ".join(origins))
     for name, one in (("Pinned", pinned), ("This", current)):
-        label = f"{name}: {one.choice.kernel} {tiles_of(one.choice)}"
+        label = (
+            f"{name}: {one.choice.kernel} {tiles_of(one.choice)}" + ", bf16" * one.choice.is_bf16
+        )
         note = "" if alike else f"at {words.compact(one.choice.shape)}"
         card.choices.append(one.bar(label, one.ms * alike, note, one is current))
     card.why = _main_difference(pinned, current) if alike else "Their shapes differ."
+    if pinned.choice.is_bf16 != current.choice.is_bf16:
+        card.why = "One has A and B in bf16, on matrix cores: it is less exact than the other."
+    card.facts += [timings.lack] * bool(timings.lack)
     return card
 
 

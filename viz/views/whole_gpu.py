@@ -1,14 +1,17 @@
 """All of C in tiles, beside the SMs that work through them wave by wave."""
 
+from math import prod
+
 import numpy as np
 
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import Schedule, tiles_of
+from tilescope.kernels.costs.waves import Schedule
 from tilescope.kernels.model.devices import short_name
-from tilescope.kernels.shape import ceil_div
+from tilescope.kernels.trace.runs import starts_of
 from tilescope.viz import words
 from tilescope.viz.player.deck import Params, Wave, WholeGpu
-from tilescope.viz.player.scenes import small_shape
+from tilescope.viz.player.scenes import scaled_down, small_shape
+from tilescope.viz.views import shared_tiles
 from tilescope.viz.views.timed import Timed
 from tilescope.viz.work import elsewhere, once
 
@@ -18,11 +21,11 @@ MAX_BLOCKS, MAX_WAVES = 20_000, 62  # that play in turn; then it skips to the la
 def picture(one: Timed) -> WholeGpu:
     choice, plan = one.choice, one.why.plan
     (M, N, _), (rows, columns) = choice.shape, choice.block_tile
-    outside = 1 - M * N / (plan.blocks * rows * columns)
+    outside = 1 - M * N / (prod(choice.tiles) * rows * columns)
     budgets = " and ".join(plan.binding).capitalize()
     guess = "" if one.status.timing or "registers" not in plan.binding else " (estimated)"
     verb = "limits" if plan.binding == ("shared memory",) else "limit"
-    return WholeGpu(
+    made = WholeGpu(
         shape=[M, N],
         tile=[rows, columns],
         device=short_name(one.why.device),
@@ -35,42 +38,47 @@ def picture(one: Timed) -> WholeGpu:
         if outside >= 0.01
         else "under 1%",
         waves=_waves(choice, plan),
-        inside=[[_into(choice, low, right) for right in (False, True)] for low in (False, True)],
+        inside=_ways_in(choice),
     )
+    return shared_tiles.picture(made, choice, plan) if choice.entry.sharing else made
 
 
-def _into(choice: Choice, is_last_row: bool, is_last_column: bool) -> Params:
-    """To the block of the small, animated product that has the same edges."""
-    grid = choice.at(small_shape(choice)).sizes.grid
-    block = is_last_row * (grid.y - 1) * grid.x + is_last_column * (grid.x - 1)
-    return {"view": "block", "thread": str(block * choice.threads), "zoom": "block"}
+@once(64)
+@elsewhere
+def _ways_in(choice: Choice) -> list[list[Params]]:
+    """To the blocks of the small, animated product that have the same edges."""
+    small = scaled_down(choice, small_shape(choice))
+    (down, across), blocks = small.tiles, np.arange(small.sizes.grid.size)
+    tiles = starts_of(small, blocks)[0].tolist()
+
+    def into(tile: int) -> Params:
+        return {"view": "block", "thread": str(tiles.index(tile) * small.threads), "zoom": "block"}
+
+    return [[into(row * across + column) for column in (0, across - 1)] for row in (0, down - 1)]
 
 
 @once(64)
 @elsewhere
 def _waves(choice: Choice, plan: Schedule) -> list[Wave]:
-    size, (M, N, K), (rows, columns) = plan.sms * plan.resident, choice.shape, choice.block_tile
+    size = plan.sms * plan.resident
     in_turn = max(2, min(MAX_WAVES, MAX_BLOCKS // size))
     shown = sorted({*range(min(in_turn, plan.waves)), *range(max(0, plan.waves - 2), plan.waves)})
     blocks = [np.arange(n * size, min((n + 1) * size, plan.blocks)) for n in shown]
     ends = np.cumsum([len(wave) for wave in blocks])[:-1]
-    downs, acrosses = (np.split(axis, ends) for axis in tiles_of(choice, np.concatenate(blocks)))
+    starts = (np.split(part, ends) for part in starts_of(choice, np.concatenate(blocks)))
     waves = []
-    for n, down, across in zip(shown, downs, acrosses, strict=True):
-        of_a, of_b = _covered(down, rows, M), _covered(across, columns, N)
-        busy = min(len(down), plan.sms)
-        waves.append(
-            Wave(
-                label=f"wave {n + 1:,} of {plan.waves:,}",
-                caption=_caption(plan, n, len(down), of_a, of_b),
-                first=n * size,
-                tiles=(down * ceil_div(N, columns) + across).tolist(),
-                from_end=n >= in_turn,
-                reads=f"The wave reads {words.plural(of_a, 'row')} of A and "
-                f"{words.plural(of_b, 'column')} of B: {words.size(4 * K * (of_a + of_b))}.",
-                tally=f"{busy} busy · {plan.sms - busy} idle · {words.plural(plan.waves, 'wave')}",
-            )
+    for n, tiles, steps in zip(shown, *starts, strict=True):
+        busy = min(len(tiles), plan.sms)
+        wave = Wave(f"wave {n + 1:,} of {plan.waves:,}", "", n * size, tiles.tolist(), n >= in_turn)
+        wave.tally = f"{busy} busy · {plan.sms - busy} idle · {words.plural(plan.waves, 'wave')}"
+        of_a, of_b = _covered(choice, tiles)
+        wave.caption = _caption(plan, n, len(tiles), of_a, of_b)
+        wave.reads = (
+            f"The wave reads {words.plural(of_a, 'row')} of A and {words.plural(of_b, 'column')} "
+            f"of B: {words.size(choice.sizes.inputs.bytes * choice.shape.K * (of_a + of_b))}."
         )
+        waves.append(shared_tiles.wave(wave, choice, plan, steps) if choice.entry.sharing else wave)
+    waves += [shared_tiles.adding(choice, plan)] if choice.entry.sharing else []
     done = (
         f"C is finished. The busiest SM ran {words.plural(plan.busiest, 'block')} and the average "
         f"one {words.three_digits(plan.blocks / plan.sms)}; the time is that of the busiest."
@@ -78,8 +86,10 @@ def _waves(choice: Choice, plan: Schedule) -> list[Wave]:
     return [*waves, Wave("done", done, plan.blocks, [], True, tally="All idle")]
 
 
-def _covered(tiles: np.ndarray, tile: int, side: int) -> int:
-    return int(np.minimum(tile, side - np.unique(tiles) * tile).sum())
+def _covered(choice: Choice, tiles: np.ndarray) -> list[int]:
+    """The rows and the columns of C that these tiles lie in."""
+    axes = zip(np.divmod(tiles, choice.tiles[1]), choice.block_tile, choice.shape, strict=False)
+    return [int(np.minimum(tile, side - np.unique(at) * tile).sum()) for at, tile, side in axes]
 
 
 def _caption(plan: Schedule, wave: int, blocks: int, of_a: int, of_b: int) -> str:

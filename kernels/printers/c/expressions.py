@@ -3,11 +3,11 @@
 import math
 
 from tilescope.kernels.printers import python
-from tilescope.kernels.printers.c.names import FLOAT4, no_plain_form, spelled, type_name
+from tilescope.kernels.printers.c.names import VECTORS, no_plain_form, spelled, type_name
 from tilescope.kernels.printers.c.signatures import Signature, path, sides_left
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.nodes import Expression, as_written, call
-from tilescope.kernels.tree.types import BOOL, FLOAT32, FLOAT64, Array, Group, Scalar
+from tilescope.kernels.tree.types import BF16, BOOL, FLOAT32, FLOAT64, Array, Group, Scalar
 
 _LOOSEST_FIRST = [
     "?",
@@ -43,8 +43,12 @@ class ExpressionPrinter:
                 return self._with_level(as_written(formula))
             case nodes.Constant(value=bool() | int() | float() as value) if math.isfinite(value):
                 return str(value).lower(), _SIGN if value < 0 else _ATOM
-            case nodes.Cast(_, to, nodes.Constant(name="", formula=None) as value) if to == FLOAT32:
-                return f"{self.text(nodes.literal(float(value.value or 0), node.line))}f", _SIGN
+            case nodes.Cast(_, to, nodes.Constant(name="", formula=None) as value) if to in (
+                FLOAT32,
+                BF16,
+            ):
+                number = self.text(nodes.literal(float(value.value or 0), node.line))
+                return f"{number}f" if to == FLOAT32 else f"bf16({number}f)", _SIGN
             case nodes.Cast(line, to, value):
                 return f"({type_name(to, line)}){self.text(value, _SIGN)}", _SIGN
             case nodes.Select(_, _, test, one, other):
@@ -57,10 +61,10 @@ class ExpressionPrinter:
                 return self.element(node), _ATOM if isinstance(node.type, Scalar) else _SIGN
             case nodes.Item(_, _, group, nodes.Constant(value=int(at))):
                 return self._with_level_of_part(group, at)
-            case nodes.Item(_, _, nodes.Variable(_, kind, name), at) if kind == FLOAT4:
+            case nodes.Item(_, _, nodes.Variable(_, kind, name), at) if kind in VECTORS:
                 return f"((float *)&{spelled(name)})[{self.text(at)}]", _ATOM
-            case nodes.Pack(_, kind, items) if kind == FLOAT4:
-                return f"make_float4({self.listed(items)})", _ATOM
+            case nodes.Pack(_, kind, items) if kind in VECTORS:
+                return f"make_{VECTORS[kind]}({self.listed(items)})", _ATOM
             case nodes.Invoke():
                 return self.invoke(node), _ATOM
             case nodes.Call():
@@ -74,7 +78,7 @@ class ExpressionPrinter:
         return self.text(side, 0 if is_chain else LEVEL["&&"] + 1)
 
     def _with_level_of_part(self, group: Expression, at: int) -> tuple[str, int]:
-        if group.type == FLOAT4 and not isinstance(group, nodes.Pack):
+        if group.type in VECTORS and not isinstance(group, nodes.Pack):
             return f"{self.text(group, _ATOM)}.{'xyzw'[at]}", _ATOM
         return self._with_level(as_written(self.parts(group)[at]))
 
@@ -91,9 +95,10 @@ class ExpressionPrinter:
                 return call("floor_divide", line, *pair), call("floor_remainder", line, *pair)
             case nodes.Call(type=Group(items), arguments=[]):
                 return tuple(_position(name, axis, line) for axis in "xyz"[: len(items)])
-            case nodes.Variable(type=kind) if kind == FLOAT4:
+            case nodes.Variable(type=Group(items) as kind) if kind in VECTORS:
                 return tuple(
-                    nodes.Item(line, FLOAT32, group, nodes.literal(n, line)) for n in range(4)
+                    nodes.Item(line, FLOAT32, group, nodes.literal(n, line))
+                    for n in range(len(items))
                 )
         raise no_plain_form(f"The tuple `{python.expression(group)[:40]}`", line)
 
@@ -120,7 +125,7 @@ class ExpressionPrinter:
             return form.format(self.text(given[0], _ATOM)), _SIGN
         if name in ("min", "max") and len(given) > 2:
             given = given[0], call(name, node.line, *given[1:])
-        first = [self.text(given[0])] if "{}" in form else []
+        first = [self.text(part) for part in given[: form.count("{}")]]
         return form.format(*first).replace("...", self.listed(given[len(first) :])), _ATOM
 
     def listed(self, parts: tuple[Expression, ...]) -> str:
@@ -142,6 +147,8 @@ class ExpressionPrinter:
 
     def invoke(self, node: nodes.Invoke, results: tuple[Expression, ...] = ()) -> str:
         callee, given = self.others[node.function], list[Expression]()
+        if callee.results and not results:
+            raise no_plain_form("A tuple in a variable", node.line)
         for parameter, value in zip(callee.function.parameters, node.arguments, strict=True):
             if parameter.name in callee.sized:
                 given += [value, *sides_left(value, self.own)]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from tilescope.kernels.printers.c.names import spelled, type_name
 from tilescope.kernels.printers.c.scopes import targets_of
@@ -14,6 +15,14 @@ from tilescope.kernels.tree.nodes import Variable, walk
 from tilescope.kernels.tree.types import INT64, NOTHING, Scalar
 
 _FLOAT4 = "#define FLOAT4(first) (*(float4 *)&(first))  // four floats in one access"
+_FLOAT2 = "#define FLOAT2(first) (*(float2 *)&(first))"
+_ADD4 = """__device__ void add4(float *at, float4 four) {
+#if __CUDA_ARCH__ >= 900
+  atomicAdd((float4 *)at, four);
+#else
+  for (int n = 0; n < 4; n++) atomicAdd(at + n, ((float *)&four)[n]);
+#endif
+}"""
 _LAUNCH = ("BLOCK", "GRID")
 _BLANK = Line("")
 
@@ -31,21 +40,25 @@ class Listing:
 
 def listing(launch: Launch, margins: Margins) -> Listing:
     """With constants in `margins`, M, N and K are among them. Otherwise they are parameters."""
-    are_fixed, sizes = bool(margins.constants), _size_names(launch, bool(margins.constants))
-    all_signatures = signatures(launch, sizes, are_fixed)
+    are_fixed, functions, calls = bool(margins.constants), list[Line](), list[str]()
+    sizes, parameters = _size_names(launch, are_fixed), dict[str, str]()
     is_huge = max(rows * cols for rows, cols in map(launch.shape.of, "ABC")) >= 1 << 31
-    *helpers, kernel = (
-        FunctionPrinter(own, all_signatures, is_huge, margins) for own in all_signatures.values()
-    )
-    functions = [line for helper in helpers for line in [*_helper(helper, margins), _BLANK]]
-    own = [parameter.name for parameter in launch.kernel.parameters]
-    added = [size.name for size in sizes.values() if size.name not in own and not are_fixed]
-    parameters = [*kernel.parameters(), *(f"int {name}" for name in added)]
-    bounds = ", ".join(margins.bounds or map(str, launch.bounds))
-    head = "__global__ void " + f"__launch_bounds__({bounds})\n" * bool(bounds)
-    inside = kernel.block(launch.kernel.body, {*own, *added})
-    functions += _function(kernel, head, parameters, inside, margins)
-    host = _host(launch, parameters, [*own, *added], are_fixed)
+    for one in (*launch.earlier, launch):
+        every = signatures(one, sizes, are_fixed)
+        *helpers, kernel = (FunctionPrinter(own, every, is_huge, margins) for own in every.values())
+        functions += (line for helper in helpers for line in [*_helper(helper, margins), _BLANK])
+        names = [parameter.name for parameter in one.kernel.parameters]
+        added = [size.name for size in sizes.values() if size.name not in names and not are_fixed]
+        declared, names = [*kernel.parameters(), *(f"int {name}" for name in added)], names + added
+        bounds = ", ".join(margins.bounds or map(str, one.bounds)) * bool(one.bounds)
+        head = "__global__ void " + f"__launch_bounds__({bounds})\n" * bool(bounds)
+        inside = kernel.block(one.kernel.body, set(names))
+        functions += [*_function(kernel, head, declared, inside, margins), _BLANK]
+        parameters = dict(zip(names, declared, strict=True)) | parameters
+        calls += _call(
+            one, names, are_fixed, "" if one is launch else f"{one.kernel.name.upper()}_"
+        )
+    host = _host(launch, list(parameters.values()), calls, are_fixed)
     constants = _constants(launch, margins, kernel, _text([*functions, *host]))
     parts = [
         [Line(said) for said in comment(margins.title)],
@@ -56,7 +69,7 @@ def listing(launch: Launch, margins: Margins) -> Listing:
     plain = (re.fullmatch(r"constexpr int ((\w+ = \d+(, )?)+);", line.text) for line in constants)
     return Listing(
         (*lines, *host),
-        (len(lines) - len(inside), len(lines) - 1),
+        (len(lines) - len(inside) - 1, len(lines) - 2),
         tuple(found[1] for found in plain if found),
     )
 
@@ -67,7 +80,9 @@ def _text(lines: list[Line]) -> str:
 
 def _preamble(code: str) -> list[Line]:
     wanted = {"std::": "#include <algorithm>", "assert(": "#include <cassert>", "FLOAT4(": _FLOAT4}
-    return [Line(line) for use, line in wanted.items() if use in code]
+    wanted |= {"FLOAT2(": _FLOAT2, "add4(&": _ADD4}
+    wanted["bf16"] = Path(__file__).with_name("cores.cuh").read_text(encoding="utf-8")
+    return [Line(line) for use, text in wanted.items() if use in code for line in text.splitlines()]
 
 
 def _size_names(launch: Launch, are_fixed: bool) -> dict[str, Variable]:
@@ -121,7 +136,7 @@ def _constants(launch: Launch, margins: Margins, printer: FunctionPrinter, code:
         targets, used = targets_of(node), f"{code}\n{_text(lines)}"
         if not any(re.search(rf"\b{re.escape(spelled(t.name))}\b", used) for t in targets):
             continue
-        if targets[0].name in _LAUNCH:
+        if targets[0].name.rpartition("_")[2] in _LAUNCH and isinstance(node.value, nodes.Pack):
             text = f"const dim3 {targets[0].name}({printer.listed(printer.parts(node.value))})"
         else:
             values = printer.parts(node.value) if targets[1:] else [node.value]
@@ -148,16 +163,24 @@ def _named_values(launch: Launch) -> list[nodes.Assign]:
     ]
 
 
-def _host(launch: Launch, parameters: list[str], names: list[str], are_fixed: bool) -> list[Line]:
-    """A pasted text's host code is not in the tree, so its grid is left to the caller."""
-    launched = "GRID, BLOCK"
+def _call(launch: Launch, names: list[str], are_fixed: bool, prefix: str) -> list[str]:
+    name, shared = spelled(launch.kernel.name), launch.binding.dynamic_shared_bytes
+    launched, size = f"{prefix}GRID, {prefix}BLOCK", "SHARED_BYTES"
     if not are_fixed:
         block = launch.block if launch.block.z > 1 else launch.block[:2]
-        shared = launch.binding.dynamic_shared_bytes
-        grid = "grid" + "_" * ("grid" in names)
-        launched = f"{grid}, dim3{tuple(block)}" + f", {shared}" * bool(shared)
-        parameters = [f"dim3 {grid}", *parameters]
-    name = spelled(launch.kernel.name)
-    call = Line(f"{name}<<<{launched}>>>({', '.join(map(spelled, names))});")
-    head = f"void multiply{'_on_gpu' * (name == 'multiply')}({', '.join(parameters)}) {{"
-    return [_BLANK, Line(head), *indented([call]), Line("}")]
+        launched, size = f"{_grid_name(launch)}, dim3{tuple(block)}", str(shared)
+    asking = f"cudaFuncSetAttribute({name}, cudaFuncAttributeMaxDynamicSharedMemorySize, {size});"
+    call = f"{name}<<<{launched}{f', {size}' * bool(shared)}>>>({', '.join(map(spelled, names))});"
+    return [*[asking] * launch.is_bf16, call]
+
+
+def _grid_name(launch: Launch) -> str:
+    return "grid" + "_" * any(parameter.name == "grid" for parameter in launch.kernel.parameters)
+
+
+def _host(launch: Launch, parameters: list[str], calls: list[str], are_fixed: bool) -> list[Line]:
+    """A pasted text's host code is not in the tree, so its grid is left to the caller."""
+    parameters = [f"dim3 {_grid_name(launch)}"] * (not are_fixed) + parameters
+    name = "multiply" + "_on_gpu" * (launch.kernel.name == "multiply")
+    head = f"void {name}({', '.join(parameters)}) {{"
+    return [Line(head), *indented(list(map(Line, calls))), Line("}")]

@@ -92,8 +92,8 @@ def _receive(own: Signature, calls: list[tuple[nodes.Invoke, Signature]], are_fi
             continue
         each = [sides_left(view, caller) for view, (_, caller) in zip(given, calls, strict=True)]
         is_same = len({tuple(python.expression(side) for side in sides) for sides in each}) == 1
-        is_local = any(path(v)[0].name in c.sized for v, (_, c) in zip(given, calls, strict=True))
-        if is_same and (parameter.type.space != "global" or (are_fixed and not is_local)):
+        are_passed = any(path(v)[0].name in c.sized for v, (_, c) in zip(given, calls, strict=True))
+        if is_same and (parameter.type.space != "global" or (are_fixed and not are_passed)):
             own.sides[name] = each[0]
         elif parameter.type.space == "global" or parameter.type.rank == 1:
             taken = {node.name for node in walk(function) if isinstance(node, Variable)}
@@ -120,6 +120,8 @@ def _stores(function: nodes.Function, made: dict[str, Signature]) -> list[Expres
                 places += (part for part in parts if isinstance(part, nodes.Index))
             case nodes.Update(place=place):
                 places.append(place)
+            case nodes.Call(operation=op) if op.fragments:  # the first is the one that it fills
+                places.append(as_written(node.arguments[-len(op.fragments)]))
             case nodes.Call(operation=op) if op.access not in (None, AccessKind.LOAD):
                 places.append(as_written(node.arguments[0]))
             case nodes.Invoke(function=name, arguments=given):

@@ -165,6 +165,10 @@ class FunctionPrinter(ExpressionPrinter):
         assert isinstance(array.type, Array)
         kind = f"__align__({array.alignment}) " * bool(array.alignment)
         kind += type_name(array.type.element, array.line)
+        if array.start:
+            element, rest = type_name(array.type.element, array.line), self.with_sides(name)
+            kind = f"{element} (*){rest[rest.index(']') + 1 :]}"
+            return f"auto {spelled(name)} = ({kind})&dynamic_memory[{self.text(array.start)}]"
         if getattr(array.sides, "value", None) == 0:
             return f"extern __shared__ {kind} {spelled(name)}[]"
         return f"{'__shared__ ' * (array.type.space == 'shared')}{kind} {self.with_sides(name)}"
@@ -221,6 +225,8 @@ def _must_unroll(loop: nodes.Statement) -> bool:
     inside = list(walk(*loop.body))
     if any(getattr(node, "operation", None) is BARRIER for node in inside):
         return False
+    if any(isinstance(node, nodes.Call) and node.operation.fragments for node in inside):
+        return True
     sums = (node.place for node in inside if isinstance(node, nodes.Update))
     if _places_in("local", *sums) and _places_in("shared", *loop.body):
         return True

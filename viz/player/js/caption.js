@@ -1,6 +1,7 @@
 // One plain sentence for each frame, worded from what the trace shows the chosen warp doing.
 
-import { numeral, plural } from "./dom.js";
+import { numeral, plural, sortedSet } from "./dom.js";
+import { PRODUCTS_A_LANE } from "./fragments.js";
 import { costliest } from "./pattern.js";
 
 /** @typedef {import("./scene.js").Scene} Traced */
@@ -11,17 +12,32 @@ export function captionFor(scene, state) {
   if (!scene.data.complete && state.frame === scene.frames.length - 1) {
     return "The animation stops here at its size limit; the findings cover the whole run.";
   }
+  if (isFinishedEarly(scene, state))
+    return "This block has done its share of K. The other block has one more K step.";
   const say = {
     index: indexCaption,
     memory: () =>
       `Memory is one long line: A is stored row after row, so neighbours in a row are ${scene.bytes(scene.A)} bytes apart and neighbours in a column ${scene.bytes(scene.A) * scene.K}.`,
     load: loadCaption,
+    wait: () =>
+      !scene.frames.some(({ part }) => part === "copy")
+        ? "At this shape nothing is copied in the background, so there is nothing to wait for."
+        : "Each thread waits until its own copies have landed in the stage that is read next. Reading it any sooner would be a race.",
     barrier: barrierCaption,
     compute: scene.hasShared ? sharedComputeCaption : directComputeCaption,
     store: storeCaption,
     result: resultCaption,
   };
   return say[scene.frames[state.frame].phase](scene, state);
+}
+
+/** @param {Traced} scene @param {State} state */
+function isFinishedEarly(scene, { frame, thread }) {
+  const { phase, accesses } = scene.frames[frame];
+  const shared = accesses.filter(({ array }) => scene.isShared(array));
+  const [first] = scene.block(thread);
+  const isIdle = shared.length > 0 && shared.every((a) => !scene.lanes(a, first).length);
+  return scene.data.sumsByBlock && phase !== "store" && isIdle;
 }
 
 /** @param {Frame[]} frames */
@@ -31,6 +47,7 @@ const addsAtomically = (frames) =>
 /** @param {Traced} scene */
 function resultCaption({ blocks, data, frames }) {
   const outcome = data.correct ? "the whole product, A × B" : "all of C";
+  if (data.sumsByBlock) return `Every block has added its sums to its tile, so this is ${outcome}.`;
   if (addsAtomically(frames)) return `Every thread has added its share, so this is ${outcome}.`;
   return blocks > 1
     ? `The other ${blocks > 2 ? `${blocks - 1} blocks have` : "block has"} done the same for the rest of C, so this is ${outcome}.`
@@ -39,6 +56,7 @@ function resultCaption({ blocks, data, frames }) {
 
 /** @param {Traced} scene @param {State} state */
 function indexCaption(scene, { thread }) {
+  if (scene.data.sumsByBlock) return shareCaption(scene, thread);
   if (addsAtomically(scene.frames))
     return "Several threads may share a cell of C: each sums some of its products, and adds its part atomically.";
   const { rows, columns } = scene.extent(scene.warp(thread));
@@ -53,6 +71,17 @@ function indexCaption(scene, { thread }) {
   const named = scene.data.block[1] > 1 ? "at x, y" : "numbered t";
   const part = rows.length === 1 ? "row" : columns.length === 1 ? "column" : `${size} patch`;
   return `Each cell of C gets one thread, ${named}. Threads run in groups of 32, called warps: warp ${scene.warpOf(thread)} has the solid green ${part}.`;
+}
+
+/** @param {Traced} scene @param {number} thread */
+function shareCaption(scene, thread) {
+  const [first] = scene.block(thread).filter((t) => scene.cells[t].length);
+  const products = scene.frames.flatMap((frame) => scene.products(frame, first));
+  const ks = sortedSet(products.map(({ a }) => a.address % scene.K));
+  const block = `Block ${scene.blockName(scene.blockOf(thread))}`;
+  if (ks.length === scene.K) return `${block} has this tile of C to itself, and takes all of K.`;
+  const part = ks.length > 1 ? `k = ${ks[0]} to ${ks.at(-1)}` : `k = ${ks[0]}`;
+  return `${block} sums only ${part} for this tile of C. Another block takes the rest of K at the same time.`;
 }
 
 /** "Step 2 of 3: ", where K is taken in steps. @param {Traced} scene @param {number} frame */
@@ -74,6 +103,9 @@ const everyone = ({ blockSize }, verb, singular = `${verb}s`) =>
 function loadCaption(scene, { frame, thread }) {
   const now = scene.frames[frame];
   const stores = now.accesses.filter((access) => access.kind !== "load");
+  if (now.part === "copy") return copyCaption(scene, stores, thread);
+  if (scene.usesCores)
+    return "The threads fill a stage one value at a time, since a background copy needs rows that start on 16 bytes.";
   if (now.part === "fetch") {
     return "The threads ask for the next tiles now, into registers, so that these travel while the current ones are multiplied.";
   }
@@ -96,6 +128,15 @@ function loadCaption(scene, { frame, thread }) {
   return `${opening(stepPrefix(scene, frame), words)}.`;
 }
 
+/** @param {Traced} scene @param {Access[]} stores @param {number} thread */
+function copyCaption(scene, stores, thread) {
+  const { shape } = scene.data.arrays[stores[0].array];
+  const [place] = stores.flatMap((store) => scene.lanes(store, scene.block(thread)[0]));
+  const stage = shape.length === 3 && Math.floor(place / (shape[1] * shape[2]));
+  const where = Number.isInteger(stage) ? `stage ${stage} of shared memory` : "shared memory";
+  return `The threads start to copy two tiles into ${where}, and go on at once: the copies run in the background, through no register.`;
+}
+
 /** @param {Traced} scene @param {Access} store @param {number} thread */
 const isPadding = (scene, store, thread) =>
   Number.isFinite(scene.at(store.address, thread)) && scene.at(store.origins[0], thread) < 0;
@@ -103,6 +144,10 @@ const isPadding = (scene, store, thread) =>
 /** @param {Traced} scene @param {State} state */
 function barrierCaption(scene, { frame }) {
   const before = scene.frames[frame - 1];
+  if (before.phase === "wait") {
+    const freed = scene.sums(frame) === null ? "" : ", and the stage that was just read is free";
+    return `Barrier: a thread's wait covers only its own copies. After this everyone's have landed${freed}.`;
+  }
   if (before.part === "stash") {
     return "Barrier: the block waits until the new buffer is full; with two buffers, one barrier a step is enough.";
   }
@@ -137,6 +182,7 @@ function directComputeCaption(scene, { frame, thread }) {
 
 /** @param {Traced} scene @param {State} state */
 function sharedComputeCaption(scene, { frame, thread, panel }) {
+  if (scene.usesCores) return instructionCaption(scene, frame, thread);
   const now = scene.frames[frame];
   const products = scene.products(now, thread);
   const when = now.k !== null ? `${now.label}: ` : "";
@@ -156,10 +202,26 @@ function sharedComputeCaption(scene, { frame, thread, panel }) {
     words = `${who} multiplies ${plural(as, "value")} of A by ${bs} of B as ${now.ks.length > 1 ? `${now.ks.length} outer products` : "an outer product"}: ${plural(products.length, "multiply-add")} from ${as + bs} values read`;
   } else {
     const { cell } = products[0];
-    const sum = numeral(scene.flat(scene.sums(frame) ?? 0, cell));
+    const sum = numeral(scene.sumAt(frame, cell, thread));
     words = `${who} adds ${plural(products.length, "product")} from shared memory, with no trip to global memory, and its sum for ${scene.name({ array: scene.C, address: cell })} reaches ${sum}`;
   }
   return `${opening(when || (scene.cellsEach > 1 ? "" : stepPrefix(scene, frame)), words)}.`;
+}
+
+/** @param {Traced} scene @param {number} frame @param {number} thread */
+function instructionCaption(scene, frame, thread) {
+  const now = scene.frames[frame];
+  if (!now.fragments) {
+    return "Each lane points at eight values in shared memory, and one load deals a 16 × 16 piece out over the warp's registers: its fragments.";
+  }
+  if (!now.ks.length)
+    return "These values of k are past the edge, so the warps multiply only zeros.";
+  const count = plural(now.products.length / 2 / PRODUCTS_A_LANE, "matrix instruction");
+  const clash = costliest(scene, now, thread, true).find((read) => read.conflicts > 0);
+  const reading = clash
+    ? ` Each load from ${clash.name} takes ${clash.cost} passes, where ${clash.cost - clash.conflicts} would do.`
+    : "";
+  return `k = ${now.ks[0]} to ${now.ks.at(-1)}: the warp runs ${count}. Each multiplies 16 × 16 of A by 16 × 8 of B, and all 32 lanes take part.${reading}`;
 }
 
 /** @param {Traced} scene @param {State} state */

@@ -48,7 +48,7 @@ function liveValues(scene, { frame, thread }) {
   const last = now.ks.length === 1 && scene.products(now, thread).at(-1);
   if (last && now.sums !== null) {
     const [a, b] = [last.a, last.b].map(scene.input);
-    const [before, after] = [frame - 1, frame].map((n) => scene.sumAt(n, last.cell));
+    const [before, after] = [frame - 1, frame].map((n) => scene.sumAt(n, last.cell, thread));
     // A kernel that scales or overwrites its sum would make the equation false.
     const adds = Math.abs(before + a * b - after) <= 1e-6 * (Math.abs(before) + Math.abs(a * b));
     const working = adds ? `${numeral(before)} + ${product(a, b)} =` : `${product(a, b)} →`;
@@ -94,7 +94,8 @@ export class Code {
     this.shown = text + folded;
     const [all, isC] = [text.split("\n"), languageOf(text) === "c"];
     const [first, last] = folded ? body : [1, all.length];
-    const indent = folded ? all[first - 1].search(/\S|$/) : 0;
+    const starts = all.slice(first - 1, last).map((line) => line.search(/\S/));
+    const indent = folded ? Math.min(80, ...starts.filter((start) => start >= 0)) : 0;
     this.settings.title = this.settings.textContent = settings.join("  ·  ");
     this.rows = [];
     if (all.length > (this.editor?.deck?.editor?.max_lines ?? Infinity))

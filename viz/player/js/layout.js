@@ -3,6 +3,7 @@
 import { upTo } from "./dom.js";
 
 const CLOSE_UP_DEPTH = 8;
+const MOST_STAGES = 4;
 
 /** Some rows and columns of one array, drawn in a box. */
 export class Grid {
@@ -127,7 +128,7 @@ function sharedGrids(scene, free, em) {
     const { name, shape } = scene.data.arrays[array];
     const size = shape.reduce((a, b) => a * b);
     const pitch = shape.length > 1 ? scene.columns(array) : Math.ceil(Math.sqrt(size / 2));
-    const layers = shape.length === 3 && shape[0] <= 3 ? shape[0] : 1;
+    const layers = shape.length === 3 && (shape[0] <= 3 || scene.usesCores) ? shape[0] : 1;
     const each = Math.ceil(size / pitch / layers);
     return upTo(layers).map((layer) => ({
       array,
@@ -137,6 +138,7 @@ function sharedGrids(scene, free, em) {
     }));
   });
   const pad = 0.5 * em;
+  if (scene.usesCores && scene.shared.length === 2) return inStages(tiles, free, em);
   const shown = tiles.slice(0, 4);
   const stacked = shown.length > 2 || shown.every((tile) => tile.pitch > 1.9 * tile.rows.length);
   return shown.map(({ array, title, rows, pitch }, n) => {
@@ -159,5 +161,24 @@ function sharedGrids(scene, free, em) {
     const w = Math.min(room.w, stretch * cell * pitch);
     const h = Math.min(room.h, stretch * cell * rows.length);
     return new Grid(array, title, { ...room, w, h }, rows, upTo(pitch), pitch);
+  });
+}
+
+/**
+ * A row for each stage, with A's tile beside B's.
+ * @param {{array: number, title: string, rows: number[], pitch: number}[]} tiles
+ * @param {Box} free @param {number} em
+ */
+function inStages(tiles, free, em) {
+  const [pad, stages] = [0.5 * em, Math.ceil(tiles.length / 2)];
+  const shown = Math.min(stages, MOST_STAGES);
+  const [w, h] = [(free.w - pad) / 2, (free.h - pad) / shown];
+  return tiles.flatMap(({ array, title, rows, pitch }, n) => {
+    if (n % stages >= shown) return [];
+    const [x, y] = [
+      free.x + pad + Math.floor(n / stages) * w,
+      free.y + (n % stages) * h + 1.5 * em,
+    ];
+    return new Grid(array, title, { x, y, w: w - pad, h: h - 1.5 * em }, rows, upTo(pitch), pitch);
   });
 }

@@ -104,7 +104,8 @@ function markResult(scene, C, frame, thread) {
     for (const cell of scene.cells[t]) {
       C.level[cell] = Math.max(C.level[cell], level);
       if (phase === "index" && scene.cellsEach === 1) C.value[cell] = t % scene.blockSize;
-      if (sums !== null && C.value[cell] === Infinity) C.value[cell] = scene.flat(sums, cell);
+      if (sums !== null && C.value[cell] === Infinity)
+        C.value[cell] = scene.sumIn(sums, cell, thread);
     }
   }
   for (const cell of scene.cells[thread]) C.own.add(cell);
@@ -170,6 +171,13 @@ export function marksFor(scene, state, cell) {
   const name = scene.name(cell) + (known ? `, which holds ${numeral(value)},` : "");
   if (cell.array === scene.C) {
     const thread = scene.owner(cell.address);
+    const sharers = scene.data.sumsByBlock ? scene.sharers(cell.address) : [];
+    if (sharers.length > 1) {
+      for (const sharer of sharers) markReads(scene, marks, sharer, WARP, false);
+      const blocks = sharers.map((t) => scene.blockName(scene.blockOf(t))).join(" and ");
+      const words = `${scene.name(cell)} is shared by blocks ${blocks}: each sums a part of the solid cells' products, and adds it.`;
+      return { marks, words };
+    }
     if (thread < 0) return { marks, words: `${name} is stored by no thread.` };
     for (const address of scene.cells[thread]) raise(marks, { array: scene.C, address }, WARP);
     markReads(scene, marks, thread, WARP, true);

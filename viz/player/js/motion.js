@@ -53,7 +53,7 @@ export function slideTiles(grids, moves, palette) {
  */
 export function sweepLanes(scene, { frame, thread }, grids, palette) {
   const { accesses, phase } = scene.frames[frame];
-  const lanes = (phase === "barrier" ? [] : scene.warp(thread)).map((t) => [
+  const lanes = (["barrier", "wait"].includes(phase) ? [] : scene.warp(thread)).map((t) => [
     { array: scene.C, address: scene.cells[t][0] },
     ...accesses.slice(0, 2).map(({ array, address }) => ({ array, address: scene.at(address, t) })),
   ]);

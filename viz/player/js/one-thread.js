@@ -83,10 +83,17 @@ export function orderOfWork(scene) {
       stretches.push({ row: "barrier", from: now, to: now, step: 0, frames: [n] });
     if (fromA.length) {
       const step = steps.push(sortedSet(fromA.filter(Number.isFinite))[0]) - 1;
-      stretches.push({ row: "loads", from: now, to: now, step, frames: [] });
+      stretches.push({ row: "loads", from: now, to: 0, step, frames: [] });
     }
     const load = last("loads");
-    if (load && (frame.part === "stash" || (fromA.length && frame.part !== "fetch"))) {
+    if (frame.part === "copy" && load) load.frames = [n];
+    else if (frame.phase === "wait") {
+      const landing = stretches.filter((s) => s.row === "loads" && s.step < frame.landed && !s.to);
+      for (const copy of landing) {
+        now = copy.to = Math.max(now, copy.from + 0.7);
+        copy.frames = upTo(n + 1).slice(copy.frames[0]);
+      }
+    } else if (load && (frame.part === "stash" || (fromA.length && frame.part !== "fetch"))) {
       now = load.to = Math.max(now, load.from + 0.7); // with nothing to do meanwhile, it waits
       load.frames = upTo(n + 1).slice(load.frames[0] ?? n);
     } else if (load && fromA.length) load.frames = [n];
@@ -99,6 +106,8 @@ export function orderOfWork(scene) {
       Object.assign(sums, { to: now, frames: [...sums.frames, n] });
     }
   });
+  for (const unfinished of stretches.filter(({ row, to }) => row === "loads" && !to))
+    unfinished.to = now;
   return stretches;
 }
 

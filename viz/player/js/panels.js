@@ -159,23 +159,38 @@ function sumsPanel(scene, { frame, thread }) {
     const products = scene.products(scene.frames[n], thread).filter((p) => p.cell === cell);
     const terms = products.map(({ a, b }) => product(scene.input(a), scene.input(b)));
     const shown = terms.length > 4 ? [...terms.slice(0, 2), "…", terms.at(-1)] : terms;
-    const total = scene.flat(sums ?? 0, cell);
+    const total = scene.sumIn(sums ?? 0, cell, thread);
     const name = k !== null ? label : `step ${first + place + 1}`;
     const result =
       n <= frame && total < Infinity ? ` ${first + place ? "→" : "="} ${numeral(total)}` : "";
     const words = `${name.padEnd(8)} c ${first + place ? "+=" : " ="} ${shown.join(" + ") || "0"}${result}`;
     return div(`mono sum ${n <= frame ? "" : "muted"}`, words);
   });
+  const meeting = meetingInC(scene, frame, cell);
+  if (meeting) lines.splice(0, lines.length - 3);
+  if (meeting) lines.push(meeting);
   const longest = Math.max(1, ...lines.map((line) => line.textContent?.length ?? 0));
   const more = scene.cells[thread].length - 1;
   return [
     heading(
       2,
-      `${who} owns ${scene.name({ array: scene.C, address: cell })}`,
+      `${who} ${meeting ? "shares" : "owns"} ${scene.name({ array: scene.C, address: cell })}`,
       more ? `and ${plural(more, "more cell")}` : "",
     ),
     el("div", { className: "sums", style: `--letters:${longest}` }, ...lines),
   ];
+}
+
+/** Where blocks share a cell, the sum of their sums. @param {Shown} scene @param {number} frame @param {number} cell */
+function meetingInC(scene, frame, cell) {
+  const sharers = scene.data.sumsByBlock ? scene.sharers(cell) : [];
+  if (sharers.length < 2) return null;
+  const parts = sharers.map((thread) => scene.sumAt(frame, cell, thread));
+  const isAdded = ["store", "result"].includes(scene.frames[frame].phase);
+  const words = isAdded
+    ? `${parts.map(numeral).join(" + ")} = ${numeral(parts.reduce((a, b) => a + b))}`
+    : "c + the other block's c";
+  return div(`mono sum ${isAdded ? "" : "muted"}`, `${"in C".padEnd(8)} ${words}`);
 }
 
 const SIGNS = { error: "✕", note: "ⓘ", speed: "△" };

@@ -1,6 +1,6 @@
 // Answers questions about a trace. It knows no kernel's indexing: it only looks things up.
 
-import { upTo } from "./dom.js";
+import { sortedSet, upTo } from "./dom.js";
 
 const LANES = 32;
 export const SECTOR_BYTES = 32;
@@ -44,13 +44,15 @@ export class Scene {
     /** @type {number[][]} the cells of C that each thread stores */
     this.cells = upTo(this.blocks * this.blockSize).map(() => []);
     for (let cell = 0; cell < this.M * this.N; cell++) this.cells[this.owner(cell)]?.push(cell);
-    for (const { array, kind, address } of this.frames.flatMap((frame) => frame.accesses)) {
-      if (array !== this.C || kind !== "atomic_add") continue;
-      this.cells.forEach((cells, thread) => {
-        const cell = this.at(address, thread); // several threads may share it
-        if (cell < Infinity && !cells.includes(cell)) cells.push(cell);
-      });
+    const adds = this.frames
+      .flatMap((frame) => frame.accesses)
+      .filter(({ array, kind }) => array === this.C && kind === "atomic_add");
+    // Several threads may share a cell that they add to.
+    for (const [thread, own] of adds.length ? this.cells.entries() : []) {
+      const added = adds.flatMap((a) => upTo(a.width).map((n) => this.at(a.address, thread) + n));
+      this.cells[thread] = sortedSet([...own, ...added.filter(Number.isFinite)]);
     }
+    this.usesCores = this.frames.some((frame) => frame.fragments);
     this.cellsEach = this.cells.reduce((most, cells) => Math.max(most, cells.length), 0);
   }
 
@@ -76,6 +78,9 @@ export class Scene {
 
   /** @param {number} cell */
   owner = (cell) => this.flat(this.data.owners, cell);
+
+  /** Every thread that stores or adds to a cell of C. @param {number} cell */
+  sharers = (cell) => upTo(this.cells.length).filter((t) => this.cells[t].includes(cell));
 
   /** @param {number} thread */
   blockOf = (thread) => Math.floor(thread / this.blockSize);
@@ -156,10 +161,18 @@ export class Scene {
   /** The partial sums as of a frame. @param {number} frame */
   sums = (frame) => this.frames.slice(0, frame + 1).findLast((f) => f.sums !== null)?.sums ?? null;
 
-  /** A cell's sum as of a frame; 0 before its first product. @param {number} frame @param {number} cell */
-  sumAt(frame, cell) {
+  /** A cell's sum, as a thread's block has it. @param {Ref} sums @param {number} cell @param {number} thread */
+  sumIn(sums, cell, thread) {
+    if (!this.data.sumsByBlock) return this.flat(sums, cell);
+    const [rows, columns] = this.data.tile;
+    const row = this.blockOf(thread) * rows + (Math.floor(cell / this.N) % rows);
+    return this.flat(sums, row * columns + ((cell % this.N) % columns));
+  }
+
+  /** The same as of a frame; 0 before its first product. @param {number} frame @param {number} cell @param {number} thread */
+  sumAt(frame, cell, thread) {
     const sums = this.sums(frame);
-    const sum = sums === null ? Infinity : this.flat(sums, cell);
+    const sum = sums === null ? Infinity : this.sumIn(sums, cell, thread);
     return sum === Infinity ? 0 : sum;
   }
 

@@ -1,6 +1,7 @@
 // A scene as one warp and one thread see it: the lanes, the registers, and the order of work.
 
 import { button, div, el, fill, grouped, numeral, plural, product, span, upTo } from "./dom.js";
+import { instructionView } from "./fragments.js";
 import { laneMap, orderOfWork, outerProduct, readsPerK } from "./one-thread.js";
 
 /** @typedef {import("./scene.js").Scene} Seen */
@@ -13,12 +14,13 @@ const heading = (look, title, remark) => div("muted", span(`name ${look}`, title
 /** @param {HTMLElement} root @param {Seen} scene @param {State} state @param {(thread: number) => void} onPick */
 export function showThread(root, scene, state, onPick) {
   const refocus = root.querySelector(":focus");
-  fill(
-    root,
-    div("warp", ...lanes(scene, state.thread, onPick), ...gains(scene, state.thread)),
-    div("registers", ...registers(scene, state)),
-    div("order", ...order(scene, state.frame)),
-  );
+  const parts = scene.usesCores
+    ? [div("instruction", ...instructionView(scene, state, onPick))]
+    : [
+        div("warp", ...lanes(scene, state.thread, onPick), ...gains(scene, state.thread)),
+        div("registers", ...registers(scene, state)),
+      ];
+  fill(root, ...parts, div("order", ...order(scene, state.frame)));
   if (refocus)
     /** @type {HTMLElement | null} */ (root.querySelector("[aria-pressed=true]"))?.focus();
 }
@@ -89,7 +91,7 @@ function registers(scene, state) {
   const sum = (/** @type {Cell} */ a, /** @type {Cell} */ b) => {
     const cell = Math.floor(a.address / scene.K) * scene.N + (b.address % scene.N);
     const term = roomy && isNow && span("term", `+${product(scene.input(a), scene.input(b))}`);
-    return span("sum-cell", numeral(scene.sumAt(state.frame, cell)), term);
+    return span("sum-cell", numeral(scene.sumAt(state.frame, cell, state.thread)), term);
   };
   const grid = el(
     "div",
@@ -120,13 +122,14 @@ function order(scene, frame) {
         (scene.hasShared ? `tiles ${step}` : `k = ${step}`),
     ),
   );
+  boxes.reverse(); // of copies that overlap, the earliest lies on top
   const remark = `in this block, not to scale${scene.hasShared ? "; a line is a barrier" : ""}`;
   return [
     heading("", "The order of work", remark),
     div(
       "tracks",
       div("track-names", div("", "Loads in flight"), div("", "Arithmetic")),
-      div("track", ...boxes),
+      div(`track ${scene.usesCores ? "copies" : ""}`, ...boxes),
     ),
   ];
 }

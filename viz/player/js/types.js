@@ -20,8 +20,8 @@
 
 /**
  * @typedef {object} Frame
- * @property {"index" | "memory" | "load" | "barrier" | "compute" | "store" | "result"} phase
- * @property {"" | "fetch" | "stash" | "read"} part half of a phase, done ahead of time
+ * @property {"index" | "memory" | "load" | "wait" | "barrier" | "compute" | "store" | "result"} phase
+ * @property {"" | "fetch" | "stash" | "copy" | "read"} part half of a phase, done ahead of time
  * @property {number | null} k the one that it is named for
  * @property {string} label only ever shown
  * @property {number[]} ks
@@ -30,7 +30,10 @@
  * @property {Access[]} accesses
  * @property {Ref[]} products the origins of the two factors, in pairs
  * @property {number} productLine
- * @property {Ref | null} sums the partial sum of every cell of C
+ * @property {Ref | null} sums the partial sum of every cell of C, or of each block's tile
+ * @property {Ref[][] | null} fragments of its first matrix instruction: the origins of what each
+ *   lane holds of A, and of B
+ * @property {number} landed the groups of asynchronous copies that it has waited for
  */
 
 /**
@@ -61,6 +64,7 @@
  * @property {number[]} block
  * @property {number[]} grid
  * @property {number[]} tile a block's rows and columns of C, or 1 by 1 if they are not known
+ * @property {boolean} sumsByBlock blocks share tiles, so each has sums of its own
  * @property {Listing} listing the text that was traced
  * @property {Listing | null} inC the same kernel, if it is a built-in one
  * @property {{name: string, role: "A" | "B" | "C" | null, shape: number[], bytes: number}[]} arrays
@@ -97,6 +101,8 @@
  * @property {boolean} from_end only the tiles of later waves are still to do
  * @property {string} reads
  * @property {string} tally
+ * @property {number[][]} runs where blocks share tiles: each one's start and end, counted in tiles
+ * @property {boolean} adds it shows the sums meeting in C
  */
 
 /**
@@ -110,6 +116,8 @@
  * @property {string} outside
  * @property {Wave[]} waves
  * @property {Params[][]} inside leads into a block: by whether it is in the last row, and column
+ * @property {number[]} sharers of each tile, if blocks share them and they are few
+ * @property {number | null} first_gained of the SMs that one block for each tile would leave idle
  */
 
 /** @typedef {{titles: string[], rows: string[], columns: string[], cells: (Bar | null)[][]}} Board */

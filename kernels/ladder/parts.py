@@ -1,0 +1,38 @@
+"""For kernels in which a block sums only a part of K, and adds that to C."""
+
+from math import ceil
+
+from numba import cuda
+from numpy import ndarray
+
+from tilescope.kernels.ladder.pipelined import LM, LN, TM, TN, M, N, place_in_tile
+from tilescope.kernels.ladder.wide import add4, load4
+
+SCALE_BLOCK = (32, 8)
+SCALE_GRID = (ceil(N / 32), ceil(M / 8))
+
+
+@cuda.jit
+def scale(C: ndarray, beta: float) -> None:
+    """A launch of its own goes first, since no one of a tile's blocks can tell that it is first."""
+    col, row = cuda.grid(2)
+    if row < M and col < N:
+        C[row, col] *= beta
+
+
+@cuda.jit(device=True)
+def add_to_c(C: ndarray, row0: int, col0: int, acc: ndarray, alpha: float) -> None:
+    """Atomically, since other blocks add to the same cells."""
+    ty, tx = place_in_tile()
+    for i in range(TM):
+        for j in range(0, TN, 4):
+            row = row0 + ty + i // 4 * 4 * LM + i % 4
+            col = col0 + tx + j * LN
+            if row < M and col < N:
+                if C.shape[1] % 4 == 0:
+                    s = load4(acc, (i, j))
+                    add4(C, (row, col), (alpha * s[0], alpha * s[1], alpha * s[2], alpha * s[3]))
+                else:
+                    for n in range(4):
+                        if col + n < N:
+                            cuda.atomic.add(C, (row, col + n), alpha * acc[i, j + n])

@@ -1,0 +1,26 @@
+"""Split-K across blocks: SPLITS blocks share one tile's K, and their sums are added in C."""
+
+from numba import cuda, float32
+from numpy import ndarray
+
+from tilescope.kernels.ladder.parts import add_to_c, scale  # noqa: F401
+from tilescope.kernels.ladder.pipelined import ACROSS, DOWN, RESIDENT, STEPS, THREADS, sum_steps
+
+M, N, K = 4096, 4096, 4096
+BM, BN, BK = 128, 128, 8
+TM, TN = 16, 8
+LM = 4
+SPLITS = 4
+
+PARTS = min(SPLITS, STEPS)  # each needs a K step at least
+BLOCK = (THREADS, 1)
+GRID = (ACROSS, DOWN, PARTS)
+
+
+@cuda.jit(launch_bounds=(THREADS, RESIDENT))
+def split_k(A: ndarray, B: ndarray, C: ndarray, alpha: float) -> None:
+    acc = cuda.local.array((TM, TN), float32, alignment=16)
+    row0, col0, part = cuda.blockIdx.y * BM, cuda.blockIdx.x * BN, cuda.blockIdx.z
+    first, stop = part * STEPS // PARTS, (part + 1) * STEPS // PARTS
+    sum_steps(A, B, acc, row0, col0, first, stop)
+    add_to_c(C, row0, col0, acc, alpha)

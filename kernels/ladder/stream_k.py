@@ -1,0 +1,33 @@
+"""Stream-K: one wave of blocks, each with an equal run of all the tiles' K steps."""
+
+from math import ceil
+
+from numba import cuda, float32
+from numpy import ndarray
+
+from tilescope.kernels.ladder.parts import add_to_c, scale  # noqa: F401
+from tilescope.kernels.ladder.pipelined import ACROSS, DOWN, RESIDENT, STEPS, THREADS, sum_steps
+
+M, N, K = 4096, 4096, 4096
+BM, BN, BK = 128, 128, 8
+TM, TN = 16, 8
+LM = 4
+SMS, PER_SM = 132, 2
+
+ALL_STEPS = ACROSS * DOWN * STEPS  # numbered tile after tile
+RUN = ceil(ALL_STEPS / (SMS * PER_SM))
+BLOCK = (THREADS, 1)
+GRID = (ceil(ALL_STEPS / RUN), 1)
+
+
+@cuda.jit(launch_bounds=(THREADS, RESIDENT))
+def stream_k(A: ndarray, B: ndarray, C: ndarray, alpha: float) -> None:
+    acc = cuda.local.array((TM, TN), float32, alignment=16)
+    start = cuda.blockIdx.x * RUN
+    end = min(start + RUN, ALL_STEPS)
+    for tile in range(start // STEPS, (end - 1) // STEPS + 1):
+        row0, col0 = tile // ACROSS * BM, tile % ACROSS * BN
+        first, stop = max(start - tile * STEPS, 0), min(end - tile * STEPS, STEPS)
+        sum_steps(A, B, acc, row0, col0, first, stop)
+        cuda.syncthreads()  # all reads end before the next tile's first load
+        add_to_c(C, row0, col0, acc, alpha)

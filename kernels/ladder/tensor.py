@@ -1,0 +1,152 @@
+"""Matrix cores: a warp multiplies 16 x 16 of A by 16 x 8 of B at once. A and B are bf16."""
+
+from numba import cuda, float32
+from numpy import ndarray
+
+from tilescope.kernels.ladder.cores import (
+    bf16,
+    commit_copies,
+    copy_async,
+    dynamic_array,
+    load_fragments,
+    load_transposed,
+    mma,
+    wait_for_copies,
+)
+from tilescope.kernels.ladder.pipelined import ACROSS, DOWN, RAGGED, THREADS, tile_of_block
+from tilescope.kernels.ladder.wide import load2, store2
+
+M, N, K = 4096, 4096, 4096
+BM, BN, BK = 128, 128, 64
+TM, TN = 8, 16
+LAYOUT = "swizzled"
+STAGES = 3
+GROUP = 1
+
+INPUTS = bf16
+WM, WN = 8 * TM, 4 * TN  # the lanes of a warp stand 8 down by 4 across
+A_PIECES, B_PIECES, B_PAIRS = WM // 16, WN // 8, WN // 16
+if LAYOUT == "padded":
+    A_ROW, B_ROW = BK + 8, BN + 8  # each row starts 16 bytes further along the banks
+else:
+    A_ROW, B_ROW = BK, BN
+A_BYTES = 2 * STAGES * BM * A_ROW
+SHARED_BYTES = A_BYTES + 2 * STAGES * BK * B_ROW
+BLOCK = (THREADS, 1)
+GRID = (ACROSS, DOWN)
+
+
+@cuda.jit(device=True)
+def column(y: int, x: int, length: int) -> int:
+    """Where a shared row keeps its eight values from x on."""
+    if LAYOUT == "swizzled":
+        span = min(length, 64)  # 64 values go once round the banks
+        return x ^ (y * span // 64 * 8 % span)  # so eight rows use eight places
+    else:
+        return x
+
+
+@cuda.jit(device=True)
+def copy8(line: ndarray, x: int, X: ndarray, row: int, col: int, n: int, ragged: bool) -> None:
+    """From X[row + n, col] on. Slicing finds a row once; those n below are a constant away."""
+    if not ragged or (X.shape[1] % 8 == 0 and row + n < X.shape[0] and col < X.shape[1]):
+        copy_async(line, x, X[row:], (n, col))
+    elif X.shape[1] % 8 == 0:  # all eight are past the edge
+        for i in range(8):
+            line[x + i] = bf16(0)
+    else:  # its rows do not start on 16 bytes
+        for i in range(8):
+            is_inside = row + n < X.shape[0] and col + i < X.shape[1]
+            line[x + i] = X[row + n, col + i] if is_inside else bf16(0)
+
+
+@cuda.jit(device=True)
+def start_copies(
+    A: ndarray, B: ndarray, As: ndarray, Bs: ndarray, row0: int, col0: int, k0: int
+) -> None:
+    """This thread's share of one step's tiles, as one group. Past the last, the group is empty."""
+    if k0 < K:
+        y, x = divmod(8 * cuda.threadIdx.x, BK)
+        for n in range(0, BM, 8 * THREADS // BK):
+            if y + n < BM:
+                copy8(As[y:][n], column(y + n, x, BK), A, row0 + y, k0 + x, n, RAGGED)
+        y, x = divmod(8 * cuda.threadIdx.x, BN)
+        for n in range(0, BK, 8 * THREADS // BN):
+            if y + n < BK:
+                copy8(Bs[y:][n], column(y + n, x, BN), B, k0 + y, col0 + x, n, RAGGED)
+    commit_copies()
+
+
+@cuda.jit(device=True)
+def update2(
+    C: ndarray, row: int, col: int, x: float, y: float, alpha: float, beta: float, ragged: bool
+) -> None:
+    """C = alpha * sums + beta * C for two neighbours in a row."""
+    rows_are_even = N % 2 == 0
+    if not ragged or (row < M and col < N):
+        if rows_are_even:
+            old = load2(C, (row, col))
+            store2(C, (row, col), (alpha * x + beta * old[0], alpha * y + beta * old[1]))
+        else:
+            C[row, col] = alpha * x + beta * C[row, col]
+            if col + 1 < N:
+                C[row, col + 1] = alpha * y + beta * C[row, col + 1]
+
+
+@cuda.jit(device=True)
+def pick(As: ndarray, Bs: ndarray, k: int, top: int, left: int, a: ndarray, b: ndarray) -> None:
+    """Each lane points at eight values of a 16 x 16 piece, and is dealt eight others."""
+    y, x = cuda.threadIdx.x % 16, cuda.threadIdx.x % 32 // 16 * 8
+    for i in range(A_PIECES):
+        load_fragments(As[top + y :], (16 * i, column(y, k + x, BK)), a[i])
+    for j in range(B_PAIRS):
+        load_transposed(Bs[y:], (k, column(y, left + 16 * j + x, BN)), b[j])
+
+
+@cuda.jit(device=True)
+def multiply_pieces(a: ndarray, b: ndarray, acc: ndarray) -> None:
+    for i in range(A_PIECES):
+        for j in range(B_PIECES):
+            mma(acc[i, j], a[i], b[j // 2, j % 2])
+
+
+@cuda.jit(launch_bounds=(THREADS, 1))
+def tensor(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
+    As = dynamic_array((STAGES, BM, A_ROW), bf16, 0)
+    Bs = dynamic_array((STAGES, BK, B_ROW), bf16, A_BYTES)
+    a = cuda.local.array((2, A_PIECES, 8), bf16, alignment=16)
+    b = cuda.local.array((2, B_PAIRS, 2, 4), bf16, alignment=16)
+    acc = cuda.local.array((A_PIECES, B_PIECES, 4), float32, alignment=16)
+    row0, col0 = tile_of_block()
+    warp, lane = divmod(cuda.threadIdx.x, 32)
+    top, left = warp // (BN // WN) * WM, warp % (BN // WN) * WN
+    for i in range(A_PIECES):
+        for j in range(B_PIECES):
+            for n in range(4):
+                acc[i, j, n] = 0
+    for n in range(STAGES - 1):
+        start_copies(A, B, As[n], Bs[n], row0, col0, n * BK)
+    wait_for_copies(STAGES - 2)
+    cuda.syncthreads()
+    pick(As[0], Bs[0], 0, top, left, a[0], b[0])
+    now, spare = 0, STAGES - 1
+    for k0 in range(BK, K, BK):
+        start_copies(A, B, As[spare], Bs[spare], row0, col0, k0 + (STAGES - 2) * BK)
+        for n in range(1, BK // 16):  # pick the next 16 values of k, multiply the last 16
+            pick(As[now], Bs[now], 16 * n, top, left, a[n % 2], b[n % 2])
+            multiply_pieces(a[1 - n % 2], b[1 - n % 2], acc)
+        wait_for_copies(STAGES - 2)  # the next stage's have landed
+        cuda.syncthreads()  # so have everyone's, and this stage is free
+        spare = now
+        now = now + 1 if now + 1 < STAGES else 0
+        pick(As[now], Bs[now], 0, top, left, a[0], b[0])
+        multiply_pieces(a[1], b[1], acc)
+    for n in range(1, BK // 16):  # nothing is left to copy
+        pick(As[now], Bs[now], 16 * n, top, left, a[n % 2], b[n % 2])
+        multiply_pieces(a[1 - n % 2], b[1 - n % 2], acc)
+    multiply_pieces(a[1], b[1], acc)
+    for i in range(A_PIECES):
+        for j in range(B_PIECES):
+            row, col = row0 + top + 16 * i + lane // 4, col0 + left + 8 * j + lane % 4 * 2
+            update2(C, row, col, acc[i, j, 0], acc[i, j, 1], alpha, beta, RAGGED)
+            update2(C, row + 8, col, acc[i, j, 2], acc[i, j, 3], alpha, beta, RAGGED)
