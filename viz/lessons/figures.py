@@ -7,6 +7,7 @@ import numpy as np
 
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.presets import (
+    DEEP,
     SKINNY,
     THIN_WAVE,
     TUNED,
@@ -26,6 +27,9 @@ from tilescope.viz.views import coalescing, ladder, tiling
 from tilescope.viz.views.traced import passes_for
 
 DRILL = Roofline(DEVICES["g"], cube(4096))
+_QUOTED_TIMES = """large smaller even thin one_buffer two_buffers stream square square_stream
+    tensor tensor_padded"""
+_QUOTED_SHARES = "large even skinny fitting deep split tensor"
 
 
 class Untimed(Exception):
@@ -51,6 +55,16 @@ def figures(timings: Timings) -> dict[str, Callable[[], str]]:
         "thin": choose("pipelined", THIN_WAVE),
         "skinny": choose("pipelined", SKINNY),
         "fitting": likely("pipelined", SKINNY)[0],
+        "one_buffer": choose("warp", big, BK=8),
+        "two_buffers": choose("buffered", big),
+        "deep": choose("pipelined", DEEP),
+        "split": choose("split_k", DEEP, splits=64),
+        "stream": choose("stream_k", THIN_WAVE),
+        "square": rungs["pipelined"],
+        "square_stream": choose("stream_k", big),
+        "tensor": choose("tensor", big),
+        "tensor_plain": choose("tensor", big, layout="plain"),
+        "tensor_padded": choose("tensor", big, layout="padded"),
     }
 
     def timed(choice: Choice) -> Timing:
@@ -124,12 +138,19 @@ def figures(timings: Timings) -> dict[str, Callable[[], str]]:
             f"passes_{name}": partial(lambda choice: str(len(passes_for(choice))), choice)
             for name, choice in passes.items()
         },
-        **{f"{name}_time": time(chosen[name]) for name in ("large", "smaller", "even", "thin")},
-        **{f"{name}_share": share(chosen[name]) for name in ("large", "even", "skinny", "fitting")},
+        **{f"{name}_time": time(chosen[name]) for name in _QUOTED_TIMES.split()},
+        **{f"{name}_share": share(chosen[name]) for name in _QUOTED_SHARES.split()},
+        "split_gain": ratio(chosen["deep"], chosen["split"]),
+        "plain_cost": ratio(chosen["tensor_plain"], chosen["tensor"]),
+        "tensor_gain": ratio(chosen["square"], chosen["tensor"]),
         "smaller_gain": ratio(chosen["large"], chosen["smaller"]),
         "thin_cost": ratio(chosen["thin"], chosen["even"]),
         "climb": ratio(rungs["flat"], rungs["pipelined"]),
-        **{f"{name.replace(', ', '_')}_share": share(choice) for name, choice in rungs.items()},
+        **{
+            f"{name.replace(', ', '_')}_share": share(choice)
+            for name, choice in rungs.items()
+            if name != "buffered"
+        },
     }
 
 
