@@ -29,8 +29,9 @@ def test_the_shipped_recording_covers_every_offered_choice_and_is_not_stale():
     offered = presets.recorded(shipped().device)
     assert [choice for choice in offered if not shipped().status(choice).timing] == []
     # An edit makes most of a kernel's rows stale, and each check parses the kernel.
-    sample = [*presets.profiled(shipped().device), *offered[::8]]
-    assert {choice.kernel for choice in sample} == set(KERNELS)
+    by_kernel = [[choice for choice in offered if choice.kernel == name] for name in KERNELS]
+    sample = [*presets.profiled(shipped().device), *(c for own in by_kernel for c in own[::8])]
+    assert all(by_kernel)
     assert [choice for choice in sample if shipped().status(choice).stale] == []
     assert load(SHIPPED).rows == shipped().rows  # which skips the schema
     assert all(
