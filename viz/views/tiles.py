@@ -35,15 +35,13 @@ def heat_map(choice: Choice) -> dict[tuple[str, str], Choice]:
 @elsewhere
 def with_shared_tiles(choice: Choice, device: Device) -> list[Choice]:
     """Other ways to share the tiles out, where they are shared or too few to fill the SMs."""
-    plan, usual = (
-        schedule(work_of_choice(choice), modelled(device)),
-        choose("pipelined", choice.shape),
-    )
+    plan = schedule(work_of_choice(choice), modelled(device))
     if choice.is_bf16 or (plan.evenness > EVEN_ENOUGH and not choice.entry.sharing):
         return []
+    usual, compared = choose("pipelined", choice.shape), presets.heat_map(choice).values()
     ways = sharing(choice, device) or sharing(usual, device)
     ways += [usual] * bool(choice.entry.sharing and not usual.problem())
-    return [way for way in ways if way not in presets.heat_map(choice).values()]
+    return [way for way in ways if way not in compared]
 
 
 def are_ready(choice: Choice, device: Device) -> bool:
