@@ -15,7 +15,7 @@ from tilescope.viz.lessons.figures import Untimed, figures
 from tilescope.viz.lessons.file import Lesson, SlideSpec, at_key, at_slide, load
 from tilescope.viz.lessons.linked import linked_slide, parts_of
 from tilescope.viz.link import Link
-from tilescope.viz.player.deck import Deck, Slide
+from tilescope.viz.player.deck import Deck, Params, Slide
 from tilescope.viz.timings import Timings, every_source
 from tilescope.viz.work import once, together
 
@@ -84,11 +84,12 @@ def _slides(lesson: Lesson, timings: Timings) -> list[Slide]:
 
 
 def _picture(spec: SlideSpec, timings: Timings) -> Slide:
+    playhead: Params = {}
     with at_key("link"):
         if spec.link and not spec.kernel and (parts := parts_of(spec.link))[0] == "lessons":
-            return _picture(_borrowed(spec, Link([parts[1]])), timings)
+            spec, playhead = _borrowed(spec, Link([parts[1]]))
     if spec.link or spec.kernel:
-        return linked_slide(spec, timings)
+        return linked_slide(spec, timings, playhead)
     return (
         named_chart(spec.chart, timings)
         if spec.chart
@@ -96,13 +97,16 @@ def _picture(spec: SlideSpec, timings: Timings) -> Slide:
     )
 
 
-def _borrowed(spec: SlideSpec, link: Link) -> SlideSpec:
-    """The picture of a built-in lesson's slide."""
+def _borrowed(spec: SlideSpec, link: Link) -> tuple[SlideSpec, Params]:
+    """The built-in lesson's slide that `link` names, and the playhead that was copied with it."""
     slides = built_in(link.pick("lesson", LESSONS, LESSONS[0])).slides
     theirs = slides[link.whole("slide", 1, len(slides), 1) - 1]
+    playhead = link.playhead()
     link.insist()
-    frames = theirs.frames if spec.frames is None else spec.frames
-    return replace(theirs, frames=frames, card=spec.card and theirs.card)
+    frames = spec.frames
+    if frames is None and "frame" not in playhead:
+        frames = theirs.frames
+    return replace(theirs, frames=frames, card=spec.card and theirs.card), playhead
 
 
 def _filled_in(text: str, known: Figures) -> str:

@@ -30,7 +30,8 @@ def parts_of(address: str) -> tuple[str, Params]:
     return page if page and ":" not in page and not page.isdigit() else "coalescing", settings
 
 
-def linked_slide(spec: SlideSpec, timings: Timings) -> Slide:
+def linked_slide(spec: SlideSpec, timings: Timings, playhead: Params) -> Slide:
+    """`playhead` moves within the picture that the slide's link gives, and wins over that link's."""
     with at_key("link"):
         page, settings = parts_of(spec.link or "/your-kernel")
         if page not in _PAGES:
@@ -45,7 +46,7 @@ def linked_slide(spec: SlideSpec, timings: Timings) -> Slide:
         if spec.kernel:
             settings.pop("code", None)
         link = Link([settings])
-        start = link.playhead()
+        start = link.playhead() | playhead
         slide = _PAGES[page](link, timings, spec)
     with at_key("frames"):
         return _playing(_without_links(slide, spec), start, spec)
@@ -145,7 +146,8 @@ def _without_links(slide: Slide, spec: SlideSpec) -> Slide:
 
 def _playing(slide: Slide, start: Params, spec: SlideSpec) -> Slide:
     """`frames` are names on the timeline; "load 2" is the second frame called "load"."""
-    slide.swap = slide.swap or start.get("swap") == "true"
+    if "swap" in start:
+        slide.swap = start["swap"] == "true"
     slide.zoom, slide.panel = start.get("zoom", slide.zoom), start.get("panel", slide.panel)
     slide.start = {name: start[name] for name in ("thread", "finding", "language") if name in start}
     scene = slide.variants[-slide.swap].scene if slide.variants else None

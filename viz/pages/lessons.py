@@ -25,6 +25,7 @@ def page() -> None:
         if isinstance(lesson, Refusal):
             raise lesson
         deck, used = lesson_deck(lesson, timings)
+        deck.key = f"lesson-{name}"  # unlike the file's name, no other lesson has it
         has_fallen_back = used is not timings and not lesson.shipped_times
     except Refusal as refusal:
         at = re.search(r", slide (\d+)", str(refusal))

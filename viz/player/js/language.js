@@ -10,9 +10,40 @@ export const LANGUAGES = [
   ["c", "CUDA C"],
 ];
 
-/** A link's wins over the one that this browser was last given. @param {string} [linked] @returns {Language} */
-export function firstLanguage(linked) {
-  if (linked === "c" || linked === "numba") return keepLanguage(linked);
+/** @param {string | undefined} name @returns {Language | null} */
+const asLanguage = (name) => (name === "c" || name === "numba" ? name : null);
+
+/** The viewer's language. A slide may have one of its own, which holds for that slide alone. */
+export class LanguageChoice {
+  /** @param {string | undefined} linked the language in the address @param {Slide} slide the one that it opens */
+  constructor(linked, slide) {
+    const language = asLanguage(linked);
+    if (language) keepLanguage(language);
+    this.preferred = language ?? keptLanguage();
+    // The address of a slide with its own language names one only after a use of the switch.
+    this.hasSwitched = !!language && !!slide.start.language;
+  }
+
+  /** @param {Language} language */
+  switchTo(language) {
+    this.preferred = language;
+    this.hasSwitched = true;
+    keepLanguage(language);
+  }
+
+  /** The slide's own language, until the viewer has used the switch. @param {Slide} slide */
+  setBySlide(slide) {
+    return this.hasSwitched ? null : asLanguage(slide.start.language);
+  }
+
+  /** @param {Slide} slide @returns {Language} */
+  shownOn(slide) {
+    return this.setBySlide(slide) ?? this.preferred;
+  }
+}
+
+/** The language that this browser was last given. @returns {Language} */
+function keptLanguage() {
   try {
     return localStorage.getItem(KEY) === "c" ? "c" : "numba";
   } catch {
@@ -21,13 +52,12 @@ export function firstLanguage(linked) {
 }
 
 /** @param {Language} language */
-export function keepLanguage(language) {
+function keepLanguage(language) {
   try {
     localStorage.setItem(KEY, language);
   } catch {
     // The address still has it.
   }
-  return language;
 }
 
 /** Of a text in the editor. @param {string} text @returns {Language} */

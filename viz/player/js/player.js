@@ -6,7 +6,7 @@ import { shrink, unshrink } from "./fit.js";
 import { Footer } from "./footer.js";
 import { Header } from "./header.js";
 import { listenForKeys } from "./keys.js";
-import { firstLanguage, keepLanguage } from "./language.js";
+import { LanguageChoice } from "./language.js";
 import { Notices } from "./notices.js";
 import { enter, framesOf, leap, playheadOf, settle, startOf, step, variantOf } from "./playhead.js";
 import { unpack } from "./scene.js";
@@ -33,7 +33,9 @@ export class Player {
     this.timer = this.linkTimer = this.loads = 0;
     this.path = location.pathname;
     this.embedded = ""; // the name for the handout that is on its way
-    this.hasChosen = false; // a language
+    /** @type {LanguageChoice | null} null until a deck has been shown */
+    this.language = null;
+    this.keepsNotices = false; // through the answer to a request that the viewer did not make
     /** @type {Send | null} Any change also runs the text as it stands. */
     this.send =
       settings &&
@@ -146,9 +148,13 @@ export class Player {
     const draft = settings?.request ? {} : editor?.unsent();
     const deck = settings ? settings.receive(offered, draft ?? {}) : offered;
     if (!deck) return;
-    if (isAnswer && deck.file) saveFile({ ...deck.file, name: this.embedded || deck.file.name });
-    if (isAnswer) this.embedded = "";
-    if (isAnswer) this.notices.show(deck.notices);
+    if (isAnswer) {
+      if (deck.file) saveFile({ ...deck.file, name: this.embedded || deck.file.name });
+      this.embedded = "";
+      const kept = this.keepsNotices ? this.notices.sentences : [];
+      this.notices.show([...new Set([...kept, ...deck.notices])]);
+      this.keepsNotices = false;
+    }
     editor?.show(deck);
     if (this.header.setDeck(deck, editor?.tools)) this.notices.show([]);
     const turn = ++this.loads;
@@ -162,8 +168,7 @@ export class Player {
   open(deck, scenes) {
     const changed = [...scenes.keys()].some((id) => !this.scenes.has(id));
     const isNew = deck.key !== this.deck.key;
-    const language = this.deck.key ? null : firstLanguage(deck.start.language);
-    if (language) this.stage.code.language = language;
+    const isFirst = !this.deck.key;
     const wasAtEnd = !isNew && this.scene()?.frames[this.state.frame].phase === "result";
     this.scenes = scenes;
     this.deck = {
@@ -172,6 +177,7 @@ export class Player {
     };
     if (changed) this.state.finding = null;
     if (isNew) this.state = startOf(this.deck);
+    this.language ??= new LanguageChoice(deck.start.language, deck.slides[this.state.slide]);
     if (deck.followSwap && !this.settings?.waiting) this.state.swap = deck.slides[0].swap;
     if (wasAtEnd) this.state.frame = Infinity;
     this.state = settle(this.deck, this.state);
@@ -184,10 +190,16 @@ export class Player {
     this.root.classList.toggle("waiting", !!this.settings?.waiting);
     unshrink(this.root);
     this.draw(changed ? 1 : 0);
-    const isExample = deck.controls.some(
-      ({ name, value }) => name === deck.editor?.picker && value,
-    );
-    if (language && isExample && !this.editor?.edited) this.setLanguage(language);
+    if (isFirst) this.translateExample(this.language.preferred);
+  }
+
+  /** Only the browser knows the viewer's language, so an example may arrive in the other. @param {import("./language.js").Language} language */
+  translateExample(language) {
+    const { controls, editor } = this.deck;
+    const isExample = controls.some(({ name, value }) => name === editor?.picker && value);
+    if (!isExample || this.editor?.edited || language === this.stage.code.language) return;
+    this.keepsNotices = true;
+    this.send?.({ translate: language });
   }
 
   /** The names along the timeline. */
@@ -208,9 +220,7 @@ export class Player {
     const slide = deck.slides[state.slide];
     const isLesson = deck.slides.length > 1;
     this.root.classList.toggle("lesson", !!deck.title);
-    // A slide opens in its link's language, until the viewer has chosen one.
-    if (slide.start.language && !this.hasChosen)
-      this.stage.code.language = slide.start.language === "c" ? "c" : "numba";
+    if (this.language && !this.editor) this.stage.code.language = this.language.shownOn(slide);
     this.root.classList.toggle("editing", !!deck.editor);
     this.root.classList.toggle(
       "bare",
@@ -249,9 +259,12 @@ export class Player {
     }, 200);
   }
 
-  /** The language is not remembered with a page's playhead, since all pages share it. */
+  /** The playhead and the viewer's language, as a link has them. @returns {Params} */
   playhead() {
-    return { ...playheadOf(this.deck, this.state), language: this.stage.code.language };
+    const playhead = playheadOf(this.deck, this.state);
+    // In a link, a slide's own language would be taken for the viewer's, on every slide and page.
+    if (this.language?.setBySlide(this.deck.slides[this.state.slide])) return playhead;
+    return { ...playhead, language: this.stage.code.language };
   }
 
   /** Every setting, the playhead, and the text as it stands in the editor. */
@@ -327,10 +340,12 @@ export class Player {
 
   /** @param {import("./language.js").Language} language */
   setLanguage(language) {
-    this.hasChosen = true;
-    if (keepLanguage(language) === this.stage.code.language && !this.settings?.waiting) return;
-    if (this.editor) return this.send?.({ translate: language });
-    this.stage.code.language = language;
+    this.language?.switchTo(language);
+    if (this.editor) {
+      if (language !== this.stage.code.language || this.settings?.waiting)
+        this.send?.({ translate: language });
+      return;
+    }
     unshrink(this.root);
     this.draw(0);
   }

@@ -45,7 +45,9 @@ export function enter(deck, slide, atEnd = false) {
 /** @param {Playable} deck @returns {State} */
 export function startOf(deck) {
   const { slide, frame, thread, swap, revealed, zoom, panel, finding } = deck.start;
-  const state = enter(deck, clamp(Number(slide ?? 1) - 1, 0, deck.slides.length - 1));
+  const index = Math.max(Number(slide ?? 1) - 1, 0);
+  if (index >= deck.slides.length) return enter(deck, deck.slides.length - 1);
+  const state = enter(deck, index);
   const selected = sceneDataOf(deck, state)?.findings[Number(finding) - 1];
   return {
     ...state,
@@ -59,8 +61,11 @@ export function startOf(deck) {
   };
 }
 
-/** Keeps the playhead inside a scene that may have changed. @param {Playable} deck @param {State} state */
-export function settle(deck, state) {
+/** Keeps the playhead inside a deck whose slides or scenes may have changed. @param {Playable} deck @param {State} before @returns {State} */
+export function settle(deck, before) {
+  const last = deck.slides.length - 1;
+  const state = before.slide > last ? enter(deck, last) : { ...before };
+  if (!deck.slides[state.slide].ask) state.revealed = false;
   const scene = sceneDataOf(deck, state);
   const { length } = framesOf(deck, state);
   if (!length) return state;

@@ -12,6 +12,13 @@ const token = () => Math.random().toString(36).slice(2);
 /** @param {Params} a @param {Params} b */
 const alike = (a, b) => Object.keys({ ...a, ...b }).every((name) => a[name] === b[name]);
 
+/** The deck, starting where the viewer left it. @param {Deck} deck @param {import("./memory.js").Memory} memory @returns {Deck} */
+function resumed(deck, { deckKey, playhead }) {
+  const start = deck.key === deckKey ? playhead : {}; // a place in one lesson is none in another
+  const notices = deck.serial ? deck.notices : []; // those of an address are stale by now
+  return { ...deck, start, notices };
+}
+
 export class Settings {
   /** @param {(request: Asking) => void} toServer */
   constructor(toServer) {
@@ -20,8 +27,8 @@ export class Settings {
     this.request = null;
     /** @type {Params} */
     this.kept = {};
-    /** @type {Params | null} where the viewer left this page, until it is shown again */
-    this.playhead = null;
+    /** @type {import("./memory.js").Memory | null} how the viewer left this page, until it is shown again */
+    this.left = null;
     this.waiting = false;
     /** @type {Deck | null} the latest that was of use */
     this.deck = null;
@@ -62,10 +69,9 @@ export class Settings {
       return null;
     }
     this.kept = deck.serial ? deck.kept : { ...this.kept, ...deck.kept };
-    const notices = deck.serial ? deck.notices : []; // those of an address are stale by now
-    const answer = this.playhead ? { ...deck, start: this.playhead, notices } : deck;
+    const answer = this.left ? resumed(deck, this.left) : deck;
     this.waiting = false;
-    this.playhead = null;
+    this.left = null;
     this.deck = deck;
     this.saveUnanswered();
     return answer;
@@ -81,7 +87,7 @@ export class Settings {
     if (returning) this.visit = memory.visit;
     history.replaceState({ ...history.state, visit: this.visit }, "");
     if (!returning) return;
-    this.playhead = memory.playhead;
+    this.left = memory;
     const changes = unanswered(deck.page);
     if (!changes.length && alike({ ...this.kept, ...draft }, deck.kept)) return;
     this.request = { serial: token(), kept: this.kept, changes: [...changes, draft] };
@@ -99,7 +105,7 @@ export class Settings {
   }
 
   /** @param {Deck} deck @param {Params} playhead */
-  save({ page, params }, playhead) {
-    remember(page, { kept: this.kept, params, playhead, visit: this.visit });
+  save({ page, params, key }, playhead) {
+    remember(page, { kept: this.kept, params, deckKey: key, playhead, visit: this.visit });
   }
 }
