@@ -41,6 +41,8 @@ def apart(function: str, job: Job, *args: Any, work: float) -> Any:
     # A page, or a progress bar, needs the main process to stay quick.
     child = Child("The tracer", polite=threading.current_thread() is not threading.main_thread())
     try:
+        # Starting Python can take seconds on a first run, and that is no work of the kernel's.
+        child.call(f"{__name__}:preload", function, seconds=PATIENCE_SECONDS)
         return child.call(
             f"{__name__}:limited", function, job, *args, seconds=work + PATIENCE_SECONDS, work=work
         )
@@ -52,6 +54,11 @@ def apart(function: str, job: Job, *args: Any, work: float) -> Any:
         raise Lost(_BUSY) from None
     finally:
         child.stop()
+
+
+def preload(function: str) -> None:
+    """In the child: imports the module of a function that is named as "module:name"."""
+    pkgutil.resolve_name(function)
 
 
 def limited(function: str, *args: Any) -> Any:

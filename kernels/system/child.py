@@ -64,15 +64,16 @@ class Child:
     ) -> Any:
         """`function` is named as "module:name", so that only the child has to import it.
 
-        `seconds` limits the wait, and `work` the processor time of the child's whole life.
+        `seconds` limits the wait, and `work` the processor time that the child spends meanwhile.
         """
         deadline = time.monotonic() + seconds
         self._send((function, args))
+        work_before = self._work_done()
         while True:
             try:
                 kind, payload = self._inbox.get(timeout=WATCH_SECONDS)
             except queue.Empty:
-                if work < math.inf and self._work_done() > work:
+                if work < math.inf and self._work_done() - work_before > work:
                     self.stop()
                     raise Overworked(
                         f"{self.title} was stopped at its limit of {work:g} s of work."

@@ -1,10 +1,12 @@
 """The one place that talks to libclang. It hands on plain trees."""
 
 import ctypes
+import posixpath
 import re
+import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -16,11 +18,18 @@ from clang.cindex import Cursor, TypeKind
 
 from tilescope.kernels.refusal import Refusal
 
-MAIN, FOLDER = "/text/main.cu", Path(__file__).parent
+FOLDER = Path(__file__).parent
+# The made-up folder that the parser sees. Its path must be absolute, so on Windows it has a drive.
+ROOT = "C:/text" if sys.platform == "win32" else "/text"
+MAIN, PRELUDE = f"{ROOT}/main.cu", f"{ROOT}/prelude.h"
 KEEP_GOING = 0x200  # past a header that is missing
-_FLAGS = """-x cuda --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib -nostdinc
+# The target is fixed, so that a text means the same on every machine. For Apple's and Microsoft's
+# targets clang would take each flag twice, and so include the prelude twice.
+_FLAGS = f"""--target=x86_64-unknown-linux-gnu
+    -x cuda --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib -nostdinc
     -std=c++20 -w -ferror-limit=0 -fno-spell-checking -Wno-c++11-narrowing -Wno-register
-    -include /text/prelude.h"""
+    -include {PRELUDE}"""
+_QUOTED_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.M)
 PARSE_SECONDS = 2.5  # of processor time; a long file takes a twentieth of that
 _BINARY = (
     "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
@@ -229,12 +238,30 @@ def _parsed(flags: list[str], files: list[tuple[str, bytes]]) -> Any:
     return made[0]
 
 
+def _with_full_includes(text: str, folder: str, headers: Collection[str]) -> str:
+    """Rewrites each #include of one of `headers`, by a text in `folder`, to its full path.
+
+    The parser finds a file in memory only by the exact spelling of its path. It would miss
+    "../a.h", and on Windows it would join folders with backslashes.
+    """
+
+    def rewritten(include: re.Match[str]) -> str:
+        name = posixpath.normpath(posixpath.join(folder, include[2]))
+        return f'{include[1]}"{ROOT}/{name}"' if name in headers else include[0]
+
+    return _QUOTED_INCLUDE.sub(rewritten, text)
+
+
 class Unit:
     """A parsed text. The parser is given a file system that holds nothing but `headers`."""
 
     def __init__(self, code: str, headers: Mapping[str, str], macros: Mapping[str, object]) -> None:
-        texts = {f"/text/{name}": text for name, text in headers.items()}
-        texts |= {MAIN: code, "/text/prelude.h": (FOLDER / "prelude.h").read_text(encoding="utf-8")}
+        texts = {
+            f"{ROOT}/{name}": _with_full_includes(text, posixpath.dirname(name), headers)
+            for name, text in headers.items()
+        }
+        texts[MAIN] = _with_full_includes(code, "", headers)
+        texts[PRELUDE] = (FOLDER / "prelude.h").read_text(encoding="utf-8")
         self.files = {name: text.encode(errors="replace") for name, text in texts.items()}
         flags = [*_FLAGS.split(), "-ivfsoverlay", str(FOLDER / "no_files.json")]
         flags += [f"-D{name}={value}" for name, value in macros.items()]
