@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -17,6 +18,7 @@ from tilescope.kernels.tree.binding import ROLES, Launch
 
 _FOLDER = Path(__file__).parent.parent
 INTRINSICS = tuple(_FOLDER / name for name in ("gpu/hints.py", "ladder/wide.py", "ladder/cores.py"))
+BLACKWELL = (10, 0)  # its lowest compute capability
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,29 @@ def compile_options(launch: Launch) -> dict[str, Any]:
     )
 
 
+def check_numpy() -> None:
+    """Refuses a NumPy that is too new for numba-cuda, which only the GPU extras rule out."""
+    numba_cuda, numpy = version("numba-cuda"), version("numpy")
+    if _release(numba_cuda) <= (0, 30) and _release(numpy) >= (2, 5):
+        raise Refusal(
+            f"numba-cuda {numba_cuda} cannot compile under NumPy {numpy}. "
+            'Install an older NumPy, with: pip install "numpy<2.5"'
+        )
+
+
+def _release(full_version: str) -> tuple[int, int]:
+    major, minor, *_ = re.findall(r"\d+", full_version)
+    return int(major), int(minor)
+
+
+def cuda_version() -> int:
+    """The major version of the CUDA compiler that is installed."""
+    from cuda.bindings import nvrtc
+
+    _, major, _ = nvrtc.nvrtcVersion()
+    return major
+
+
 @contextmanager
 def aiming_at(capability: tuple[int, int]) -> Iterator[None]:
     """numba-cuda ignores `cc` for device functions and asks the driver, which may not be there."""
@@ -55,6 +80,8 @@ def aiming_at(capability: tuple[int, int]) -> Iterator[None]:
 
 
 def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
+    check_numpy()
+
     from cuda.core import Linker, LinkerOptions, ObjectCode
     from numba import cuda, types
 
@@ -66,7 +93,8 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
     defined = vars(hints) | vars(wide) | vars(cores)
     names = {name: value for name, value in defined.items() if name[0] != "_"}
     # The text is printed from the typed tree and only defines functions.
-    exec(IMPORTS + compiled_text(launch), names)
+    text = compiled_text(launch)
+    exec(IMPORTS + text, names)
     matrices = (launch.binding.matrices[role].type for role in ROLES)
     arrays = [types.Array(names[m.element.name], m.rank, "C") for m in matrices]
     try:
@@ -83,6 +111,12 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
             linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
             cubin = linker.link("cubin").code
     except Exception as error:
+        if capability >= BLACKWELL and "cuda.atomic.add(" in text and cuda_version() < 13:
+            raise Refusal(
+                "CUDA 12 cannot compile this kernel's atomic adds for a Blackwell GPU, but CUDA 13 "
+                "can. With an NVIDIA driver of 580 or later, install the cu13 extra in a fresh "
+                "environment, as `make run` does."
+            ) from None
         plain = re.sub(r"\x1b\[\d*m", "", str(error))
         cause = [line for line in plain.splitlines() if line and not line.startswith("Failed in")]
         raise Refusal(f"Numba could not compile the kernel: {' '.join(cause[:2])[:300]}") from None

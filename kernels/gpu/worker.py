@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from tilescope.kernels.gpu.compile import Binary, compile_launch
+from tilescope.kernels.gpu.compile import Binary, check_numpy, compile_launch, cuda_version
 from tilescope.kernels.gpu.timing import Timing
 from tilescope.kernels.model.devices import Device, fma_lanes
 from tilescope.kernels.refusal import Refusal
@@ -19,13 +19,14 @@ def describe() -> Device:
     import cupy
     from cuda.bindings import nvrtc
 
-    _, toolkit, _ = nvrtc.nvrtcVersion()
+    toolkit = cuda_version()
     check_driver(cupy.cuda.runtime.driverGetVersion() // 1000, toolkit)
     if not cupy.cuda.is_available():
         raise Refusal("No CUDA GPU was found here.")
     card = cupy.cuda.Device()
     has, major, minor = card.attributes, *divmod(int(card.compute_capability), 10)
     check_target((major, minor), toolkit, nvrtc.nvrtcGetSupportedArchs()[1])
+    check_numpy()
     return Device(
         name=cupy.cuda.runtime.getDeviceProperties(card.id)["name"].decode(),
         flops=2e3 * has["ClockRate"] * fma_lanes((major, minor)) * has["MultiProcessorCount"],
