@@ -1,32 +1,45 @@
-"""The source text in a file as it was saved: a script, or the code cells of a notebook."""
+"""The source text in a user's file. The commands, the page and lesson files all read it here."""
 
-import json
 import os
 import posixpath
 import re
-from importlib.util import decode_source
 from pathlib import Path
 
+import charset_normalizer
+
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.find import parse, tidy
+from tilescope.kernels.source import notebooks
+from tilescope.kernels.source.wrapping import without_markdown
 from tilescope.kernels.system.files import read_limited
 
 MAX_HEADERS = 50
 MAX_FILE_BYTES = 10_000_000  # a notebook holds its pictures too
-SUFFIXES = (".py", ".ipynb", ".cu", ".cuh")
-_CELL = "# Cell {}"
-_STILL_PYTHON = re.compile(r"%%(time|capture|prun|writefile +\S+\.py)")
+PYTHON_SUFFIXES = (".py", ".ipynb")
+SUFFIXES = (*PYTHON_SUFFIXES, ".cu", ".cuh", ".cpp", ".cc", ".c", ".hpp", ".h", ".hip", ".txt")
+# Besides Unicode, only code pages with one byte a letter. A file in any other then has garbled
+# comments but sound code, whereas a two-byte guess would swallow the letter after an accent.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_QUOTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\0\n]{1,200})"', re.M)
 
 
 def text_of(name: str, data: bytes) -> str:
+    """The code in a script, a notebook or a Markdown text."""
+    text = decoded(name, data)
     if name.lower().endswith(".ipynb"):
-        return _code_cells(name, data)
-    try:
-        if "\0" not in (text := decode_source(data)):
-            return text
-    except (SyntaxError, ValueError, LookupError):
-        pass
-    raise Refusal(f"{name} is not UTF-8 text. If it is source code, save it as UTF-8.")
+        return notebooks.code_of(name, text)
+    return without_markdown(text)
+
+
+def decoded(name: str, data: bytes) -> str:
+    """A file's text, with Unix line ends."""
+    # The library's scores are made for prose, and misjudge code. With a sample of one byte
+    # they decide nothing, so it takes the first encoding that fits the whole file.
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0
+    ).best()
+    if match is None or "\0" in (text := str(match)):
+        raise Refusal(f"{name} is not a text file. If it holds code, save that as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def headers_of(path: Path, text: str) -> tuple[tuple[str, str], ...]:
@@ -34,43 +47,19 @@ def headers_of(path: Path, text: str) -> tuple[tuple[str, str], ...]:
     folder, found, waiting = path.resolve().parent, dict[str, str](), [("", text)]
     while waiting and len(found) < MAX_HEADERS:
         within, including = waiting.pop()
-        for written in re.findall(r'(?m)^\s*#\s*include\s*"([^"\0\n]{1,200})"', including):
+        for written in dict.fromkeys(_QUOTED_INCLUDE.findall(including)):
             name = posixpath.normpath(posixpath.join(within, written))
-            header = (folder / name).resolve()
+            header = Path(os.path.realpath(folder / name))
             if name not in found and header.is_relative_to(folder) and os.path.isfile(header):
                 found[name] = text_of(name, read_limited(header, MAX_FILE_BYTES))
                 waiting.append((posixpath.dirname(name), found[name]))
     return tuple(found.items())
 
 
-def _code_cells(name: str, data: bytes) -> str:
-    try:
-        cells = json.loads(data)["cells"]
-        code = {n: "".join(c["source"]) for n, c in enumerate(cells, 1) if c["cell_type"] == "code"}
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise Refusal(f"{name} is not a notebook that Jupyter could open.") from None
-    return "".join(
-        f"{_CELL.format(n)}\n{tidy(cell).rstrip()}\n\n"
-        for n, cell in code.items()
-        if _is_python(cell)
-    )
-
-
-def _is_python(cell: str) -> bool:
-    """A notebook runs on past a broken cell, so only one with a kernel in it must be sound."""
-    if cell.lstrip().startswith("%%") and not _STILL_PYTHON.match(cell.lstrip()):
-        return False
-    try:
-        return bool(parse(tidy(cell)).body)
-    except Refusal:
-        return "cuda.jit" in cell
-
-
 def place_of(line: int, text: str) -> str:
     """As in "line 7", or for a notebook "cell 3, line 2"."""
-    for above, words in enumerate(reversed(text.splitlines()[:line])):
-        if text.startswith("# Cell ") and re.fullmatch(_CELL.format(r"\d+"), words):
-            return f"{words[2:].lower()}, line {above}"
+    if in_cell := notebooks.cell_at(line, text):
+        return "cell {}, line {}".format(*in_cell)
     return f"line {line}"
 
 
@@ -79,12 +68,6 @@ def with_places(message: str, text: str) -> str:
 
     def place(found: re.Match[str]) -> str:
         where = place_of(int(found[2]), text)
-        return (
-            found[0]
-            if where.startswith("line")
-            else where.capitalize()
-            if found[1] == "L"
-            else where
-        )
+        return where.capitalize() if found[1] == "L" else where
 
     return re.sub(r"\b([Ll])ine (\d+)", place, message)

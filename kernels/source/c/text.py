@@ -7,6 +7,7 @@ from functools import lru_cache
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.find import parse
 from tilescope.kernels.source.scope import Scope
+from tilescope.kernels.source.wrapping import without_colab_commands, without_markdown
 
 TEMPLATE, CONFIGURATION, ARGUMENT = range(3)  # the parts of a launch
 _COMMENT = re.compile(
@@ -15,7 +16,7 @@ _COMMENT = re.compile(
 _LAUNCH = re.compile(
     r"\b(?:\w+::){0,8}(\w+)\s*(?:<([^;{}<>]{0,500})>)?\s*<<\s*<([^;{}]{0,999}?)>\s*>>\s*\("
 )
-_PYTHON = re.compile(r"^\s*(def \w+\(.*|import \w.*|from [\w.]+ import .*)$", re.M)
+_PYTHON = re.compile(r"^[ \t]*(def \w+\(.*|import \w.*|from [\w.]+ import .*)$", re.M)
 
 
 @lru_cache(maxsize=8)
@@ -24,10 +25,10 @@ def c_in(text: str) -> str:
     if not re.search(r"__global__|#include|(thread|block)Idx[^\n]*;", text):
         return ""
     try:
-        tree = parse(text)
+        tree = parse(text := without_markdown(text))
     except Refusal:
-        return "" if _PYTHON.search(_COMMENT.sub(r"\1", text)) else text
-    if re.search(r"^\s*@[\w.]*cuda\.jit", text, re.M):
+        return "" if _PYTHON.search(_COMMENT.sub(r"\1", text)) else without_colab_commands(text)
+    if re.search(r"^[ \t]*@[\w.]*cuda\.jit", text, re.M):
         return ""
     scope, lines = Scope({}).read(tree.body), [""] * (text.count("\n") + 1)
     for node in _strings(tree):
