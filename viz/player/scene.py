@@ -23,6 +23,7 @@ from tilescope.kernels.trace.structure import deeds_in, followed_helpers
 from tilescope.kernels.trace.values import Mask, Value
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.operations import AccessKind
+from tilescope.viz.player.excerpt import excerpt
 from tilescope.viz.player.frames import Frame, cut
 from tilescope.viz.player.vectors import ABSENT, Vectors
 from tilescope.viz.words import on_the_page
@@ -81,11 +82,7 @@ def scene_of(
         "grid": list(launch.grid),
         "tile": tile,
         "sumsByBlock": bool(launch.earlier),
-        "listing": {
-            "text": launch.text,
-            "settings": setting_lines(launch.text) if is_built_in else [],
-            "body": [min(lines), max(lines)],
-        },
+        "listing": _listing(launch, min(lines), max(lines), is_built_in),
         "inC": _in_c(launch, followed) if is_built_in else None,
         "arrays": [
             {
@@ -125,6 +122,12 @@ def scene_of(
         base64.b64encode(packed).decode(),
         tuple(frame["label"] for frame in shown),
     )
+
+
+def _listing(launch: Launch, first: int, last: int, is_built_in: bool) -> dict[str, Any]:
+    if is_built_in:
+        return {"text": launch.text, "settings": setting_lines(launch.text), "body": [first, last]}
+    return excerpt(launch, first, last)
 
 
 def _in_c(launch: Launch, followed: list[int]) -> dict[str, Any]:
