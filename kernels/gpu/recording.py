@@ -13,10 +13,15 @@ from tilescope.kernels.gpu.timing import Timing, TimingStatus
 from tilescope.kernels.model.devices import Device
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import parse_shape
-from tilescope.kernels.system.files import read_limited, write_atomically
+from tilescope.kernels.system.files import (
+    check_writable,
+    has_content,
+    read_limited,
+    write_atomically,
+)
 
 FORMAT, VERSION = "tilescope-recording", 1
-MAX_BYTES = 5_000_000
+MAX_BYTES, MAX_ROWS = 5_000_000, 10_000
 DATA = Path(__file__).parent / "data"
 SHIPPED = DATA / "h100.json"
 
@@ -27,6 +32,7 @@ class Row:
     code_hash: str
     timing: Timing
     counters: dict[str, float] = field(default_factory=dict)
+    date: str = ""  # if it was not measured on the recording's date
 
 
 @dataclass(eq=False)
@@ -54,13 +60,74 @@ class Recording:
             is_stale=lambda: not is_current(row.code_hash, choice),
         )
 
+    def date_of(self, choice: Choice) -> str:
+        row = self.rows.get(_key(choice))
+        return row.date if row and row.date else self.date
+
     def save(self, path: Path) -> None:
+        _write(path, self._as_data())
+
+    def add_to(self, path: Path) -> None:
+        """Saves these rows beside those in the file. A choice that both have gets the new time."""
+        if not has_content(path):
+            self.save(path)
+            return
+        old, new = _of_device(path, self.device), self._as_data()
+        old_rows = {_key(_choice(row, n, path)): row for n, row in enumerate(old["rows"])}
+        rows = {key: {"date": old["date"], **row} for key, row in old_rows.items()}
+        for key, row in zip(self.rows, new["rows"], strict=True):
+            same_code = key in rows and rows[key]["code_hash"] == row["code_hash"]
+            if same_code and "counters" in rows[key]:  # they hold for as long as the code does
+                row.setdefault("counters", rows[key]["counters"])
+            rows[key] = {"date": self.date, **row}
+        # The file's date and software describe most of its rows, and the others have their date.
+        head = old | new if 2 * len(self.rows) > len(rows) else old
+        for row in rows.values():
+            if row["date"] == head["date"]:
+                del row["date"]
+        _write(path, head | {"rows": list(rows.values())})
+
+    def _as_data(self) -> dict[str, Any]:
         head = {"format": FORMAT, "version": VERSION, "date": self.date, "software": self.software}
         device = {name: value for name, value in asdict(self.device).items() if value is not None}
-        rows = ",\n".join(json.dumps(_plain(row)) for row in self.rows.values())  # one to a line
-        write_atomically(
-            path, f'{json.dumps({**head, "device": device})[:-1]}, "rows": [\n{rows}\n]}}\n'
+        return {**head, "device": device, "rows": list(map(_plain, self.rows.values()))}
+
+
+def check_can_add_to(path: Path, device: Device | None = None) -> None:
+    """Refuses a file that is not a recording or, given a device, is another GPU's."""
+    check_writable(path)
+    if not has_content(path):
+        return
+    try:
+        _validated(path)
+    except Refusal as refusal:
+        raise Refusal(f"{refusal} It is kept; choose another name.") from None
+    if device:
+        _of_device(path, device)
+
+
+def _of_device(path: Path, device: Device) -> dict[str, Any]:
+    """The file's data, if it is of this GPU. A slice of one has its name, but fewer SMs."""
+    data = _validated(path)
+    name, sms = data["device"]["name"], data["device"].get("sms", device.sms)
+    if (name, sms) != (device.name, device.sms):
+        raise Refusal(
+            f"{path} was recorded on {name} ({sms} SMs), and this GPU is {device.name} "
+            f"({device.sms} SMs). A recording holds one GPU's times, so choose another name."
         )
+    return data
+
+
+def _write(path: Path, data: dict[str, Any]) -> None:
+    head = {name: value for name, value in data.items() if name != "rows"}
+    rows = ",\n".join(map(json.dumps, data["rows"]))  # one to a line
+    text = f'{json.dumps(head)[:-1]}, "rows": [\n{rows}\n]}}\n'
+    if len(data["rows"]) > MAX_ROWS or len(text) > MAX_BYTES:
+        raise Refusal(
+            f"{path} is kept as it was, since it would pass a recording's limit of "
+            f"{MAX_ROWS:,} rows or {MAX_BYTES:,} bytes."
+        )
+    write_atomically(path, text)
 
 
 def _key(choice: Choice) -> Any:
@@ -71,10 +138,15 @@ def _plain(row: Row) -> dict[str, Any]:
     choice = row.choice
     what = {"kernel": choice.kernel, "settings": choice.settings, "shape": str(choice.shape)}
     counters = {"counters": row.counters} if row.counters else {}
-    return {**what, "code_hash": row.code_hash, **asdict(row.timing), **counters}
+    date = {"date": row.date} if row.date else {}
+    return {**what, "code_hash": row.code_hash, **asdict(row.timing), **counters, **date}
 
 
 def load(path: Path) -> Recording:
+    return _parsed(_validated(path), path)
+
+
+def _validated(path: Path) -> dict[str, Any]:
     try:
         data = json.loads(read_limited(path, MAX_BYTES), parse_constant=str)
     except (ValueError, RecursionError) as error:
@@ -87,7 +159,7 @@ def load(path: Path) -> Recording:
             f"reads version {VERSION}. Upgrade Tilescope to open it."
         )
     _validate(data, path)
-    return _parsed(data, path)
+    return data
 
 
 def _validate(data: dict[str, Any], path: Path) -> None:
@@ -109,21 +181,18 @@ def _parsed(data: dict[str, Any], path: Path) -> Recording:
         device["capability"] = tuple(device["capability"])
     recording = Recording(Device(**device), data["date"], data.get("software", {}))
     for number, row in enumerate(data["rows"]):
-        try:
-            choice = Choice(
-                row["kernel"], tuple(row["settings"].items()), parse_shape(row["shape"])
-            )
-        except Refusal as refusal:
-            raise Refusal(f"{path} is damaged at $.rows[{number}].shape: {refusal}") from None
-        recording.add(
-            Row(
-                migrated(choice),
-                row["code_hash"],
-                Timing(**_known(Timing, row)),
-                row.get("counters", {}),
-            )
-        )
+        choice, timing = _choice(row, number, path), Timing(**_known(Timing, row))
+        counters, date = row.get("counters", {}), row.get("date", "")
+        recording.add(Row(choice, row["code_hash"], timing, counters, date))
     return recording
+
+
+def _choice(row: dict[str, Any], number: int, path: Path) -> Choice:
+    try:
+        shape = parse_shape(row["shape"])
+    except Refusal as refusal:
+        raise Refusal(f"{path} is damaged at $.rows[{number}].shape: {refusal}") from None
+    return migrated(Choice(row["kernel"], tuple(row["settings"].items()), shape))
 
 
 def _known(kind: Any, values: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 import contextlib
 import errno
 import os
+import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,6 +32,10 @@ def read_limited(path: Path, limit: int) -> bytes:
     return data
 
 
+def has_content(path: Path) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
 def check_writable(path: Path) -> None:
     """For before long work, so that its result is not lost at the end."""
     with _drafting(path) as (draft, target):
@@ -42,11 +48,26 @@ def check_writable(path: Path) -> None:
 def write_atomically(path: Path, text: str) -> None:
     """A reader sees the old file or the whole new one, even if this process is killed."""
     with _drafting(path) as (draft, target):
-        with draft.open("w", encoding="utf-8") as file:
+        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            _copy_permissions(target, draft)
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+
+
+def _copy_permissions(target: Path, draft: Path) -> None:
+    """Marks that only their owner or a group could read must stay that way."""
+    if not target.exists():
+        return
+    old = target.stat()
+    if sys.platform != "win32":
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+            with contextlib.suppress(OSError):  # only root may give a file away
+                os.chown(draft, owner, group)
+    with contextlib.suppress(OSError):  # a memory stick has no permissions to set
+        shutil.copystat(target, draft)  # on Linux this takes access control lists along
+        os.utime(draft)
 
 
 @contextlib.contextmanager

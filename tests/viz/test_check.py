@@ -16,7 +16,7 @@ def test_a_folder_gets_a_row_for_each_file_whatever_it_holds(tmp_path, capsys, m
         "=1+1.py": NAIVE.replace("+=", "=").replace("total", "t") + "# </script><b>",
         "class/<i>tiled.py": "# coding: latin-1\n# é\n" + TILED,
         "class/prose.py": "Dear teacher,",
-        "class/notes.txt": "",
+        "class/Makefile": "",
         "class/.ipynb_checkpoints/old.py": "",
     }
     for name, text in files.items():
@@ -26,12 +26,12 @@ def test_a_folder_gets_a_row_for_each_file_whatever_it_holds(tmp_path, capsys, m
     )
     out, err = capsys.readouterr()
     wrong, tiled, prose, gone = rows = json.loads(out)
-    assert status == 1 and "notes.txt" in err
+    assert status == 1 and "Makefile" in err
     assert [row["verdict"] for row in rows] == ["fail", "pass", "unreadable", "unreadable"]
     assert (wrong["shape"], wrong["line"], wrong["modelled_ms"]) == ("1x1x2", 9, None)
     assert tiled["loads_saved"] == 4 and tiled["modelled_ms"] > 10  # a tile of 4, at 4096³
     assert "not valid Python" in prose["cause"] and "Cannot read" in gone["cause"]
-    with open("o.csv", newline="", encoding="utf-8") as file:
+    with open("o.csv", newline="", encoding="utf-8-sig") as file:
         assert [row["file"] for row in csv.DictReader(file)][:2] == [
             "'=1+1.py",
             "class/<i>tiled.py",

@@ -1,6 +1,7 @@
 """The command line's grammar, and what its words refer to."""
 
 import argparse
+import os
 from pathlib import Path
 from typing import NoReturn
 
@@ -8,6 +9,7 @@ from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice, parse_choice
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, parse_dims, parse_setting, parse_shape
+from tilescope.kernels.source.find import tidy
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.saved import MAX_FILE_BYTES, SUFFIXES, headers_of, text_of
 from tilescope.kernels.system.files import read_limited
@@ -78,10 +80,12 @@ def parser() -> Parser:
         "--budget", type=float, metavar="SECONDS", help=f"default: 120, or 30 for `{ALL}`"
     )
     tune.add_argument(
-        "--out", type=Path, metavar="FILE", help="also keep every time as a recording"
+        "--out", type=Path, metavar="FILE", help="also add every time to this recording"
     )
 
-    record = commands.add_parser("record", help="time what the pages offer, and write a recording")
+    record = commands.add_parser(
+        "record", help="time what the pages offer, and add it to a recording"
+    )
     record.add_argument(
         "--quick", action="store_true", help="only what the lessons and the opening views show"
     )
@@ -132,7 +136,7 @@ def subject(args: argparse.Namespace) -> Choice | Job | None:
             raise Refusal("Name the kernel that these settings are for.")
         return None
     path, function = split_function(args.kernel)
-    if path in KERNELS or not (path.lower().endswith(SUFFIXES) or Path(path).is_file()):
+    if path in KERNELS or not (path.lower().endswith(SUFFIXES) or os.path.isfile(path)):
         choice = parse_choice(args.kernel, args.shape, args.set)
         if args.block or args.grid or args.shared_bytes:
             raise Refusal(
@@ -152,5 +156,6 @@ def split_function(written: str) -> tuple[str, str | None]:
 
 def job_in(path: str, function: str | None, args: argparse.Namespace, shape: Shape) -> Job:
     text = text_of(path, read_limited(Path(path), MAX_FILE_BYTES))
+    tidy(text)  # refuses a huge text before anything searches it
     launch = args.block, args.grid, args.shared_bytes, tuple(args.set)
     return Job(text, shape, function, *launch, headers_of(Path(path), text))

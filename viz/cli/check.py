@@ -1,112 +1,166 @@
 """`tilescope check`."""
 
-import csv
-import io
+import codecs
 import json
 import os
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 from tilescope.kernels.pasted.sandbox import apart
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.saved import SUFFIXES, place_of, with_places
-from tilescope.kernels.system.files import check_writable, write_atomically
-from tilescope.viz import words
+from tilescope.kernels.source.job import Job
+from tilescope.kernels.source.launch import is_c
+from tilescope.kernels.source.saved import PYTHON_SUFFIXES, SUFFIXES, place_of, with_places
+from tilescope.kernels.source.wrapping import KERNEL_WORDS
+from tilescope.kernels.system.files import has_content, write_atomically
+from tilescope.viz import spreadsheet, words
 from tilescope.viz.cli.arguments import job_in, split_function
 from tilescope.viz.cli.output import plain, print_table, progress, say
-from tilescope.viz.views.class_report import Submission, class_report
+from tilescope.viz.cli.submissions import Entry, entries_in
+from tilescope.viz.cli.targets import ResultKind, check_target, holds, ignoring_ctrl_c, is_same_file
+from tilescope.viz.views.class_report import Submission, class_report, is_class_report
 from tilescope.viz.views.marking import MODELLED_AT, Mark, unreadable
 
 WORK_SECONDS = 60  # for one file, whatever it holds
-MAX_FILES = 5000
-_NOT_SUBMISSIONS = {"__pycache__", "__MACOSX", "site-packages", "node_modules"}
+INTERRUPTED = Mark("unreadable", kind="interrupted", cause="The check ended before this file.")
 Row = dict[str, Any]
 
 
+class Output(NamedTuple):
+    path: Path
+    kind: ResultKind
+    render: Callable[[list[Submission]], str]
+
+
 def check(args: Namespace) -> int:
-    names, outputs = _files(args.paths), list(filter(None, [args.csv, args.html]))
+    outputs = _outputs(args)
+    entries = _submissions(args.paths, outputs)
     for output in outputs:
-        if (
-            output.suffix.lower() in SUFFIXES
-            or [o.resolve() for o in outputs].count(output.resolve()) > 1
-        ):
-            raise Refusal(f"Writing to {output} would overwrite a submission or the other report.")
-        check_writable(output)
-    marked = _mark_all(names, args)
-    rows = list(map(_row, marked))
+        check_target(output.path, output.kind, [entry.name for entry in entries])
+    marked = _mark_all(entries, args)
+    unchecked = sum(one.mark is INTERRUPTED for one in marked)
+    with ignoring_ctrl_c():  # and before printing, which fails if the reader has gone
+        failures = [_save(output, marked, is_whole=not unchecked) for output in outputs]
+    for failure in filter(None, failures):
+        say(f"tilescope: {failure}", error=True)
     if args.json:
-        print(json.dumps(rows, indent=2))
+        print(json.dumps(list(map(_row, marked)), indent=2))
     else:
         _print(marked)
-    if args.csv:
-        write_atomically(args.csv, _as_csv(rows))
-    if args.html:
-        write_atomically(args.html, class_report(marked))
+    if unchecked:
+        say(f"Interrupted, with {unchecked} of {len(marked)} not checked.", error=True)
+        return 130
+    if any(failures):
+        return 2
     return int(any(one.mark.verdict != "pass" for one in marked))
 
 
-def _files(paths: list[str]) -> list[str]:
-    found, skipped = dict[object, str](), list[str]()
-    for given in paths:
-        for name in _within(given) if os.path.isdir(given) else [given]:
-            if name == given or name.lower().endswith(SUFFIXES):
-                found.setdefault(os.path.abspath(name), name)
-            else:
-                skipped.append(name)
-            if len(found) + len(skipped) > MAX_FILES:
-                raise Refusal(f"There are more than the limit of {MAX_FILES:,} files in {given}.")
+def _outputs(args: Namespace) -> list[Output]:
+    if args.csv and args.html and is_same_file(args.csv, args.html):
+        raise Refusal("--csv and --html name the same file. Give each its own.")
+    outputs = []
+    if args.csv:
+        outputs.append(Output(args.csv, ResultKind("a table of marks", _is_our_csv), _as_csv))
+    if args.html:
+        outputs.append(Output(args.html, ResultKind("a report", is_class_report), class_report))
+    return outputs
+
+
+def _save(output: Output, marked: list[Submission], is_whole: bool) -> Refusal | None:
+    """Returns why it failed, so that the other file and the table still get the marks."""
+    path = output.path
+    try:
+        if not is_whole and has_content(path):
+            path = path.with_name(f"{path.stem}.interrupted{path.suffix}")
+            say(f"{output.path} keeps its earlier marks. These go to {path}.", error=True)
+        check_target(path, output.kind, [])  # it may have been edited during a long check
+        write_atomically(path, output.render(marked))
+    except Refusal as refusal:
+        return refusal
+    return None
+
+
+def _submissions(paths: list[str], outputs: list[Output]) -> list[Entry]:
+    found = [entry for entry in entries_in(paths) if not _is_earlier_output(entry, outputs)]
     kinds = f"{', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}"
-    if not found:
+    if not any(entry.gets_row for entry in found):
         raise Refusal(f"There is no {kinds} file in {', '.join(paths)}.")
-    if skipped:
-        listed = ", ".join(skipped[:5]) + f" and {len(skipped) - 5} more" * (len(skipped) > 5)
+    if skipped := [entry.name for entry in found if not entry.gets_row]:
+        listed = ", ".join(skipped[:5])
+        if len(skipped) > 5:
+            listed += f" and {len(skipped) - 5} more"
         say(plain(f"Not checked, as they are not {kinds}: {listed}"), error=True)
-    return list(found.values())
+    return [entry for entry in found if entry.gets_row]
 
 
-def _within(folder: str) -> Iterator[str]:
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NOT_SUBMISSIONS)
-        yield from (os.path.join(parent, name) for name in sorted(files) if name[0] != ".")
+def _is_earlier_output(entry: Entry, outputs: list[Output]) -> bool:
+    """Marks that were written into the class's folder, even as marks.txt, are nobody's work."""
+    return any(
+        is_same_file(entry.name, output.path) and holds(output.path, output.kind)
+        for output in outputs
+    )
 
 
-def _mark_all(names: list[str], args: Namespace) -> list[Submission]:
-    def one(name: str) -> Submission:
-        text, (path, function) = "", (name, None) if os.path.exists(name) else split_function(name)
-        try:
-            if Path(path).exists() and not Path(path).is_file():
-                raise Refusal("This is a device or a pipe, not a file.")
-            job = job_in(path, function, args, args.shape or Shape(5, 7, 9))
-            text, how = job.text, (bool(args.shape), bool(args.html))
-            mark: Mark = apart("tilescope.viz.views.marking:mark", job, *how, work=WORK_SECONDS)
-        except Refusal as refusal:
-            mark = unreadable(refusal)
-        cause = mark.cause and with_places(mark.cause, text)
-        mark = replace(mark, cause=cause, note=with_places(mark.note, text))
-        bar.advance(task)
-        if (
-            not bar.console.is_terminal
-            and len(names) > 20
-            and not (done := int(bar.tasks[0].completed)) % 20
-        ):
-            say(f"Checked {done} of {len(names)}", error=True)
-        return Submission(name.encode(errors="replace").decode(), text, mark)
+def _mark_all(entries: list[Entry], args: Namespace) -> list[Submission]:
+    """After Ctrl-C, those that were not finished are marked as interrupted."""
+    done: dict[Entry, Submission] = {}
+
+    def mark(entry: Entry) -> tuple[Entry, Submission]:
+        return entry, _marked(entry, args)
 
     cores = len(getattr(psutil.Process(), "cpu_affinity", list)()) or os.cpu_count()
-    with progress() as bar:
-        task, pool = bar.add_task("Checking", total=len(names)), ThreadPoolExecutor(cores)
-        try:
-            return list(pool.map(one, names))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+    # Unlike an executor's, this pool's threads do not hold up the exit after Ctrl-C.
+    with suppress(KeyboardInterrupt), progress() as bar, ThreadPool(cores) as pool:
+        task = bar.add_task("Checking", total=len(entries))
+        for entry, submission in pool.imap_unordered(mark, entries):
+            done[entry] = submission
+            bar.advance(task)
+            if not bar.console.is_terminal and len(entries) > 20 and len(done) % 20 == 0:
+                say(f"Checked {len(done)} of {len(entries)}", error=True)
+    return [done.get(entry) or Submission(_name(entry), "", INTERRUPTED) for entry in entries]
+
+
+def _marked(entry: Entry, args: Namespace) -> Submission:
+    text = ""
+    try:
+        job = _job(entry, args)
+        text, how = job.text, (bool(args.shape), bool(args.html))
+        mark: Mark = apart("tilescope.viz.views.marking:mark", job, *how, work=WORK_SECONDS)
+    except Refusal as refusal:
+        mark = unreadable(refusal)
+    except Exception as error:  # a fault of ours on one file must not cost a class its marks
+        mark = unreadable(Refusal(f"Tilescope failed on this file ({error!r:.200})."))
+    cause = mark.cause and with_places(mark.cause, text)
+    mark = replace(mark, cause=cause, note=with_places(mark.note, text))
+    return Submission(_name(entry), text, mark)
+
+
+def _job(entry: Entry, args: Namespace) -> Job:
+    if entry.problem:
+        raise Refusal(entry.problem)
+    path, function = entry.name, None
+    if not os.path.exists(path):
+        path, function = split_function(path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise Refusal("This is a device or a pipe, not a file.")
+    job = job_in(path, function, args, args.shape or Shape(5, 7, 9))
+    # Otherwise a note or a header would be called a mistake in Python.
+    if not (path.lower().endswith(PYTHON_SUFFIXES) or KERNEL_WORDS.search(job.text) or is_c(job)):
+        raise Refusal("There is no kernel in this file: no function has @cuda.jit or __global__.")
+    return job
+
+
+def _name(entry: Entry) -> str:
+    return entry.name.encode(errors="replace").decode()
 
 
 def _row(one: Submission) -> Row:
@@ -126,15 +180,15 @@ def _row(one: Submission) -> Row:
     }
 
 
-def _as_csv(rows: list[Row]) -> str:
-    def inert(value: object) -> object:
-        """A spreadsheet would run a cell that starts like a formula."""
-        is_formula = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
-        return f"'{value}" if is_formula else value
+def _as_csv(marked: list[Submission]) -> str:
+    rows = list(map(_row, marked))
+    return spreadsheet.as_csv([rows[0].keys(), *(row.values() for row in rows)])
 
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([list(rows[0]), *(list(map(inert, row.values())) for row in rows)])
-    return text.getvalue()
+
+def _is_our_csv(data: bytes) -> bool:
+    """It has our headings and no others: a column that a teacher added holds their marks."""
+    headings = data.removeprefix(codecs.BOM_UTF8).partition(b"\n")[0].strip().replace(b'"', b"")
+    return headings == ",".join(_row(Submission("", "", INTERRUPTED))).encode()
 
 
 def _print(marked: list[Submission]) -> None:
@@ -153,6 +207,8 @@ def _print(marked: list[Submission]) -> None:
         )
     print_table(table, numbers_from=4, wraps=None)
     for one in marked:
+        if one.mark is INTERRUPTED:
+            continue
         if one.mark.cause or any(word in one.mark.note for word in ("Only ", "bf16")):
             said = [one.place and f"{one.place}:", one.mark.cause, one.mark.note]
             say(plain(f"\n{one.name}: {' '.join(filter(None, said))}", keep="\n"))

@@ -6,22 +6,25 @@ from pathlib import Path
 
 from tilescope.kernels.gpu import recording
 from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.system.files import check_writable, write_atomically
+from tilescope.kernels.system.files import write_atomically
 from tilescope.viz.cli.output import plain, say
+from tilescope.viz.cli.targets import ResultKind, check_target
 from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.build import built_in, lesson_deck, starter
 from tilescope.viz.lessons.file import Lesson, load
-from tilescope.viz.player.bundle import handout
+from tilescope.viz.player.bundle import handout, is_handout
 from tilescope.viz.player.deck import Deck
 from tilescope.viz.timings import Recorded
 from tilescope.viz.words import plural
 
+HANDOUT = ResultKind("a handout", is_handout)
+
 
 def export(args: Namespace) -> int:
-    check_writable(args.out)
     if args.out.suffix.lower() == ".toml":
         return _start_a_lesson(args.lesson, args.out)
-    lessons = _lessons(args.lesson, args.out)
+    lessons = _lessons(args.lesson)
+    check_target(args.out, HANDOUT, _inputs(args, lessons))
     source = Recorded(recording.load(args.recording) if args.recording else recording.shipped())
     made = [lesson_deck(lesson, source) for lesson in lessons]
     deck = made[0][0] if len(made) == 1 else _lecture([deck for deck, _ in made])
@@ -33,7 +36,7 @@ def export(args: Namespace) -> int:
     return 0
 
 
-def _lessons(named: str, out: Path) -> list[Lesson]:
+def _lessons(named: str) -> list[Lesson]:
     if named == "all" or named in LESSONS:
         return [built_in(name) for name in LESSONS if named in (name, "all")]
     if not named.lower().endswith(".toml") and not os.path.isfile(named):
@@ -41,11 +44,15 @@ def _lessons(named: str, out: Path) -> list[Lesson]:
             f"There is no lesson {quoted(named)}. Choose from {', '.join(LESSONS)} or all, "
             "or name a .toml file."
         )
-    lesson = load(path := Path(named))
-    own = [path, *(path.parent / slide.kernel.name for slide in lesson.slides if slide.kernel)]
-    if out.resolve() in map(Path.resolve, own):
-        raise Refusal(f"{out} is a part of the lesson. Write the handout to a .html file.")
-    return [lesson]
+    return [load(Path(named))]
+
+
+def _inputs(args: Namespace, lessons: list[Lesson]) -> list[Path]:
+    inputs = [args.recording] if args.recording else []
+    if args.lesson != "all" and args.lesson not in LESSONS:
+        inputs.append(path := Path(args.lesson))
+        inputs += [path.parent / slide.kernel.name for slide in lessons[0].slides if slide.kernel]
+    return inputs
 
 
 def _lecture(decks: list[Deck]) -> Deck:
@@ -63,8 +70,8 @@ def _start_a_lesson(name: str, out: Path) -> int:
             f"For a handout of {quoted(name)}, write to a .html file."
         )
     text = starter(name, Recorded(recording.shipped()))
-    if out.exists() and out.stat().st_size and out.read_bytes().split() != text.encode().split():
-        raise Refusal(f"{out} exists, and may hold your edits. Choose another name, or delete it.")
+    unedited = ResultKind("an unedited lesson", lambda data: data.split() == text.encode().split())
+    check_target(out, unedited, [])
     write_atomically(out, text)
     say(plain(f"Wrote {out}. Edit it, and show it with: tilescope serve --lesson {out}"))
     return 0

@@ -1,11 +1,12 @@
 """Runs one command. Bad input exits with 2 and one line."""
 
-import os
+import contextlib
 import pkgutil
 import sys
 
 from tilescope.kernels.refusal import Refusal
 from tilescope.viz.cli.arguments import parser
+from tilescope.viz.cli.output import discard, escape_what_cannot_be_encoded, say
 
 # Imported on demand: `trace` should not wait for Streamlit.
 COMMANDS = {
@@ -24,14 +25,22 @@ def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
         words = ["serve", *words]
+    escape_what_cannot_be_encoded()
     try:
         args = parser().parse_args(words)
-        return pkgutil.resolve_name(COMMANDS[args.command])(args)
+        status: int = pkgutil.resolve_name(COMMANDS[args.command])(args)
+        print(end="", flush=True)  # a closed pipe must show here, and not as Python exits
+        return status
     except Refusal as refusal:
-        print(f"tilescope: {' '.join(str(refusal).split())}", file=sys.stderr)
+        say(f"tilescope: {' '.join(str(refusal).split())}", error=True)
         return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)
         return 141
+    except OSError as error:  # such as a full disk under standard output
+        say(f"tilescope: {error}.", error=True)
+        with contextlib.suppress(OSError):
+            discard(sys.stdout)
+        return 2

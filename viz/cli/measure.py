@@ -5,6 +5,7 @@ import time
 from argparse import Namespace
 from contextlib import closing
 from dataclasses import fields
+from pathlib import Path
 
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import KERNELS, spell
@@ -20,11 +21,11 @@ from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import is_c
-from tilescope.kernels.system.files import check_writable
 from tilescope.viz import words
 from tilescope.viz.cli.arguments import ALL, subject
 from tilescope.viz.cli.output import print_table, progress, say
 from tilescope.viz.cli.rows import Row, choice_row, open_source, row_of, timed_rows
+from tilescope.viz.cli.targets import ignoring_ctrl_c
 from tilescope.viz.timings import Recorded
 
 SAVE_EVERY_SECONDS = 10
@@ -73,9 +74,7 @@ def tune(args: Namespace) -> int:
         _check_tunable(args.kernel, args.shape)
     if not 0 < budget <= 86_400:
         raise Refusal("--budget is a number of seconds, above 0 and at most a day.")
-    if args.out:
-        check_writable(args.out)
-    gpu, started, exit_code = _need_gpu("Tuning"), time.monotonic(), 0
+    gpu, started, exit_code = _gpu_for("Tuning", args.out), time.monotonic(), 0
     is_bf16 = not is_across and choose(args.kernel, args.shape).is_bf16
     if lack := lacks(gpu.device.capability, is_bf16):
         raise Refusal(f"{lack} `tilescope bench {args.kernel}` shows a recorded time.")
@@ -98,11 +97,19 @@ def tune(args: Namespace) -> int:
     except KeyboardInterrupt:
         say(f"Interrupted; keeping the {len(kept.rows)} times so far.", error=True)
         exit_code = 130
+    except Refusal as refusal:
+        if not kept.rows:
+            raise
+        say(f"{refusal} Keeping the {len(kept.rows)} times so far.", error=True)
+        exit_code = 2
     ranked = sorted(kept.rows.values(), key=lambda row: row.timing.ms)
     rows = [choice_row(row.choice, TimingStatus(row.timing), gpu.device.name) for row in ranked]
-    _print(rows if args.json else rows[:15], args.json)
-    if args.out and ranked:
-        kept.save(args.out)
+    try:  # either the file or the screen may fail, and the other still gets the times
+        if args.out and ranked:
+            with ignoring_ctrl_c():
+                kept.add_to(args.out)
+    finally:
+        _print(rows if args.json else rows[:15], args.json)
     return exit_code or int(not ranked)
 
 
@@ -116,8 +123,7 @@ def _check_tunable(kernel: str, shape: Shape) -> None:
 
 
 def record(args: Namespace) -> int:
-    check_writable(args.out)
-    gpu = _need_gpu("Recording")
+    gpu = _gpu_for("Recording", args.out)
     kept, choices = new_recording(gpu), to_record(gpu.device, args.quick)
     saved, exit_code = time.monotonic(), 0
 
@@ -127,7 +133,7 @@ def record(args: Namespace) -> int:
         if not status.timing:
             say(f"Left out {choice} at {choice.shape}: {status.note}", error=True)
         elif time.monotonic() - saved > SAVE_EVERY_SECONDS:
-            kept.save(args.out)  # a notebook's GPU can be taken away at any time
+            kept.add_to(args.out)  # a notebook's GPU can be taken away at any time
             saved = time.monotonic()
             if bar.disable:
                 say(f"{len(kept.rows)} of {len(choices)} timed", error=True)
@@ -137,16 +143,31 @@ def record(args: Namespace) -> int:
             task = bar.add_task("Compiling", total=len(choices))
             add_timings(kept, gpu, choices, each)
             bar.update(task, description="Reading counters with Nsight Compute")
-            add_counters(kept, gpu)
+            try:
+                add_counters(kept, gpu)
+            except Refusal as refusal:
+                say(f"Going on without measured bytes. {refusal}", error=True)
     except Refusal as refusal:
-        say(f"Going on without measured bytes. {refusal}", error=True)
+        say(f"Stopped early. {refusal}", error=True)
+        exit_code = 2
     except KeyboardInterrupt:
         exit_code = 130
     if not kept.rows:
         raise Refusal(f"Nothing was measured, so {args.out} was not written.")
-    kept.save(args.out)
+    with ignoring_ctrl_c():
+        kept.add_to(args.out)
     say(f"Wrote {len(kept.rows)} of {len(choices)} timings on {gpu.device.name} to {args.out}.")
     return exit_code
+
+
+def _gpu_for(work: str, out: Path | None) -> live.Gpu:
+    """Refuses, before anything is timed, a file that this GPU's times cannot be added to."""
+    if out:
+        recording.check_can_add_to(out)
+    gpu = _need_gpu(work)
+    if out:
+        recording.check_can_add_to(out, gpu.device)
+    return gpu
 
 
 def _need_gpu(work: str) -> live.Gpu:

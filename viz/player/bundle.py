@@ -35,6 +35,15 @@ def handout(deck: Deck, title: str, start: Params | None = None) -> str:
     return offline_page(title, "mountHandout", data)
 
 
+def is_handout(data: bytes) -> bool:
+    return is_offline_page(data, "mountHandout")
+
+
+def is_offline_page(data: bytes, mount: str) -> bool:
+    """Whether a file is one that `offline_page` made with this `mount`."""
+    return data.startswith(b"<!doctype html>") and f"(await player).{mount}(".encode() in data
+
+
 def offline_page(title: str, mount: str, data: object, body: str = "") -> str:
     """One file that plays from disk. Its own policy forbids it the network."""
     return f"""<!doctype html>

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tilescope.kernels.source.find import tidy
 from tilescope.kernels.source.saved import place_of
 from tilescope.viz import words
-from tilescope.viz.player.bundle import offline_page
+from tilescope.viz.player.bundle import is_offline_page, offline_page
 from tilescope.viz.player.deck import Card, Deck, Slide, Variant
 from tilescope.viz.views.marking import MODELLED_AT, Mark
 
@@ -27,7 +27,8 @@ class Submission(NamedTuple):
 
 def class_report(marked: list[Submission]) -> str:
     tally = Counter(one.mark.verdict for one in marked)
-    folder = os.path.commonprefix([os.path.dirname(one.name) + os.sep for one in marked])
+    names = [one.name.rstrip(os.sep) for one in marked]  # a folder may have a row too
+    folder = os.path.commonprefix([os.path.dirname(name) + os.sep for name in names])
     folder = folder[: folder.rfind(os.sep) + 1]
     marked = [one._replace(name=one.name.removeprefix(folder)) for one in marked]
     headings = ["File", "Verdict", "Fails at", "Why", "Loads saved", "Modelled"]
@@ -42,13 +43,17 @@ naive kernel's. Times are modelled for an H100 at {words.compact(MODELLED_AT)}, 
     return offline_page("Submissions", "mountReport", decks, body)
 
 
+def is_class_report(data: bytes) -> bool:
+    return is_offline_page(data, "mountReport")
+
+
 def _row(number: int, one: Submission) -> str:
     mark, why = one.mark, ""
     if mark.cause:
         heading = ", ".join(filter(None, [mark.kind, one.place]))
         why = f"<b>{escape(heading)}.</b> " * bool(heading) + escape(mark.cause)
         if mark.verdict == "fail" and mark.line:
-            written = "".join(tidy(one.text).splitlines()[mark.line - 1 : mark.line])
+            written = "".join(tidy(one.text).split("\n")[mark.line - 1 : mark.line])
             why += f"<code>{escape(written.strip()[:200])}</code>"
     watch = f'<button disabled data-deck="{number}">▶ {mark.shape}</button>'
     cells = [
