@@ -9,9 +9,17 @@ from tilescope.kernels.shape import Shape
 from tilescope.viz import matrices
 from tilescope.viz.link import Link
 from tilescope.viz.matrices import Numbers
+from tilescope.viz.player.deck import Params
 from tilescope.viz.views import tiling as view
 
 MAX_SIDE = 8
+# The settings of the example whose first sum grows from 17 to 70.
+WORKED_EXAMPLE: Params = {
+    "tile": "2",
+    "shape": str(view.EXAMPLE),
+    "a": matrices.write(view.EXAMPLE_A),
+    "b": matrices.write(view.EXAMPLE_B),
+}
 
 
 class Settings(NamedTuple):
@@ -28,7 +36,21 @@ def read(link: Link) -> Settings:
     shape = link.shape("shape", view.EXAMPLE, most=MAX_SIDE)
     race = link.flag("race") and view.can_race(kernel)
     A, B = map(partial(_numbers, link), "ab", view.default_numbers(shape))
+    was_typed = "a" in link.earlier or "b" in link.earlier
+    if was_typed and view.default_numbers(shape) != (A, B):
+        link.kept["typed numbers"] = json.dumps(
+            {name: link.values[name] for name in WORKED_EXAMPLE}
+        )
     return Settings(kernel, tile, shape, (A, B), race)
+
+
+def is_worked_example(link: Link) -> bool:
+    return all(link.values[name] == value for name, value in WORKED_EXAMPLE.items())
+
+
+def typed_numbers(link: Link) -> Params | None:
+    """The settings that bring back the matrices that the viewer last typed, if they typed any."""
+    return json.loads(link.kept.get("typed numbers", "null"))
 
 
 def _numbers(link: Link, name: str, default: Numbers) -> Numbers:

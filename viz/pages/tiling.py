@@ -8,7 +8,13 @@ import streamlit as st
 from tilescope.kernels.choices.presets import tiling_trio
 from tilescope.viz import component, matrices, widgets, words
 from tilescope.viz.link import Link, address
-from tilescope.viz.links.tiling import MAX_SIDE, read
+from tilescope.viz.links.tiling import (
+    MAX_SIDE,
+    WORKED_EXAMPLE,
+    is_worked_example,
+    read,
+    typed_numbers,
+)
 from tilescope.viz.matrices import Numbers
 from tilescope.viz.player.deck import Action, Control, Deck
 from tilescope.viz.timings import Timings, big_size, provenance
@@ -40,10 +46,18 @@ def page() -> None:
         ),
     ]
     slide = view.slide(timings, kernel, tile, shape, (A, B), race)
-    lesson = Action("Lesson", href=address("lessons", lesson="tiling"))
-    component.show(Deck("tiling", [slide], controls, [lesson], below="Times"), link)
+    component.show(Deck("tiling", [slide], controls, _actions(link), below="Times"), link)
     _below_the_fold(timings)
     widgets.how_to_measure(timings)
+
+
+def _actions(link: Link) -> list[Action]:
+    lesson = Action("Lesson", href=address("lessons", lesson="tiling"))
+    if not is_worked_example(link):
+        return [Action("4 × 4 example", WORKED_EXAMPLE), lesson]
+    if typed := typed_numbers(link):
+        return [Action("Your numbers", typed), lesson]
+    return [lesson]
 
 
 def _matrix_control(link: Link, name: str, numbers: Numbers) -> Control:

@@ -17,6 +17,7 @@ from tilescope.viz.matrices import Numbers
 from tilescope.viz.player.deck import Action, Bar, Card, Slide, Variant
 from tilescope.viz.player.scene import Scene, scene_of
 from tilescope.viz.timings import Timings, big_size, with_provenance
+from tilescope.viz.views.rounding import rounding_note
 from tilescope.viz.views.timed import params_of
 from tilescope.viz.views.traced import counts_of
 from tilescope.viz.work import elsewhere, once
@@ -48,8 +49,10 @@ def default_numbers(shape: Shape) -> tuple[Numbers, Numbers]:
 
 @once(64)
 @elsewhere
-def _scene(choice: Choice, numbers: tuple[Numbers, Numbers], race: bool) -> tuple[Scene, bool]:
-    """Also whether the trace found a race."""
+def _scene(
+    choice: Choice, numbers: tuple[Numbers, Numbers], race: bool
+) -> tuple[Scene, bool, Numbers]:
+    """The traced kernel's scene, whether the trace found a race, and the C that it computed."""
     job = choice.job()
     if race:
         before, barrier, after = job.text.rpartition("cuda.syncthreads()")
@@ -58,7 +61,8 @@ def _scene(choice: Choice, numbers: tuple[Numbers, Numbers], race: bool) -> tupl
     run = trace(prepare(job), inputs, log=True, check=race)
     shown = replace(run, findings=run.errors)
     tile = choice.block_tile if choice.entry.sharing else (1, 1)
-    return scene_of(shown, 0, finale=True, is_built_in=True, tile=tile), bool(run.errors)
+    scene = scene_of(shown, 0, finale=True, is_built_in=True, tile=tile)
+    return scene, bool(run.errors), tuple(map(tuple, run.C.tolist()))
 
 
 @once(256)
@@ -78,11 +82,19 @@ def slide(
     timed: bool = True,
 ) -> Slide:
     choice = choose(kernel, shape, tile=tile)
-    scene, raced = _scene(choice, numbers or default_numbers(shape), race)
-    if kernel == SPLIT:
-        return Slide("Split-K across blocks", [Variant(scene, _split_card(choice))], panel="sums")
+    numbers = numbers or default_numbers(shape)
+    scene, raced, C = _scene(choice, numbers, race)
     steps = -(-shape.K // tile)
-    card = _race_card(raced, steps) if race else _card(timings, choice, timed)
+    if kernel == SPLIT:
+        card = _split_card(choice)
+    elif race:
+        card = _race_card(raced, steps)
+    else:
+        card = _card(timings, choice, timed)
+    if note := rounding_note(*numbers, C):
+        card.facts.append(note)
+    if kernel == SPLIT:
+        return Slide("Split-K across blocks", [Variant(scene, card)], panel="sums")
     count_word = {1: "one step", 2: "two steps", 3: "three steps"}.get(steps, f"{steps} steps")
     title = (
         f"Split-K inside one block: {count_word}"
