@@ -1,8 +1,10 @@
 """Turns a lesson into a deck."""
 
+import base64
 import difflib
 import re
 import tomllib
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
@@ -127,7 +129,8 @@ def _filled_in(text: str, known: Figures) -> str:
 
 def starter(name: str, timings: Timings) -> str:
     """A built-in lesson's file, with a word on the format and on the figures that it quotes."""
-    text, known = (FOLDER / f"{name}.toml").read_text(encoding="utf-8"), figures(timings)
+    text = _with_kernels_in_links((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+    known = figures(timings)
     quoted = dict.fromkeys(re.findall(r"\{(\w+)\}", text))
     head = [
         "`tilescope serve --lesson FILE` shows this. Tilescope's docs/lessons.md has the keys.",
@@ -135,3 +138,14 @@ def starter(name: str, timings: Timings) -> str:
         *(f"  {{{field}}} = {known[field]()}" for field in quoted),
     ]
     return "".join(f"# {line}\n" for line in head) + f"\n{text}"
+
+
+def _with_kernels_in_links(text: str) -> str:
+    """Moves each `kernel` file into the link below it, so that a copy of the lesson is one file."""
+
+    def packed_link(found: re.Match[str]) -> str:
+        kernel = (FOLDER / found["file"]).read_text(encoding="utf-8")
+        code = base64.urlsafe_b64encode(zlib.compress(kernel.encode())).decode()
+        return f'link = "{found["link"]}&code={code}"'
+
+    return re.sub(r'kernel = "(?P<file>.+)"\nlink = "(?P<link>.+)"', packed_link, text)

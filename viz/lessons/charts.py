@@ -1,15 +1,25 @@
 """The charts that a slide can name. On the pages, most of them are below the player."""
 
+from tilescope.kernels.model.devices import short_name
 from tilescope.kernels.model.roofline import Roofline
 from tilescope.kernels.shape import cube
-from tilescope.viz import charts
+from tilescope.viz import charts, words
 from tilescope.viz.lessons.figures import DRILL, Untimed
 from tilescope.viz.player.deck import Slide
 from tilescope.viz.timings import Timings, big_size, provenance
 from tilescope.viz.views import coalescing, ladder, roofline, tiling
 from tilescope.viz.work import elsewhere, once
 
-MODELLED = "Modelled for Device G at 4096³, with no cache hits."
+
+def modelled_key(model: Roofline) -> str:
+    """What a roofline chart or table with no measured point shows."""
+    assumptions = ["with no cache hits"]
+    if model.element == 2:
+        assumptions.append("in bf16")
+    if model.matrix_cores:
+        assumptions.append(f"at {roofline.matrix_peak(model.device)}")
+    subject = f"{short_name(model.device)} at {words.compact(model.shape)}"
+    return f"Modelled for {subject}, {', '.join(assumptions)}."
 
 
 def named_chart(name: str, timings: Timings) -> Slide:
@@ -17,9 +27,9 @@ def named_chart(name: str, timings: Timings) -> Slide:
     spec: str | None
     match name:
         case "roofline":
-            return chart_slide(roofline.chart(DRILL, None, {}), MODELLED)
+            return chart_slide(roofline.chart(DRILL, None, {}), modelled_key(DRILL))
         case "roofline table":
-            return Slide("", table=roofline.standard_table(DRILL), source=MODELLED)
+            return Slide("", table=roofline.standard_table(DRILL), source=modelled_key(DRILL))
         case "measured roofline":
             model = Roofline(timings.device, big)
             rungs = roofline.measured_rungs(model, timings)

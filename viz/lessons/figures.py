@@ -146,11 +146,8 @@ def figures(timings: Timings) -> dict[str, Callable[[], str]]:
         "smaller_gain": ratio(chosen["large"], chosen["smaller"]),
         "thin_cost": ratio(chosen["thin"], chosen["even"]),
         "climb": ratio(rungs["flat"], rungs["pipelined"]),
-        **{
-            f"{name.replace(', ', '_')}_share": share(choice)
-            for name, choice in rungs.items()
-            if name != "buffered"
-        },
+        "warp_time": time(rungs["warp"]),
+        **{f"{name.replace(', ', '_')}_share": share(choice) for name, choice in rungs.items()},
     }
 
 

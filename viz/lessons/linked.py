@@ -4,7 +4,7 @@ from dataclasses import replace
 from urllib.parse import parse_qsl, urlsplit
 
 from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.viz.lessons.charts import chart_slide
+from tilescope.viz.lessons.charts import chart_slide, modelled_key
 from tilescope.viz.lessons.file import Mistake, SlideSpec, at_key
 from tilescope.viz.link import Link
 from tilescope.viz.links import coalescing, explore, roofline, tiling, your_kernel
@@ -31,7 +31,7 @@ def parts_of(address: str) -> tuple[str, Params]:
 
 
 def linked_slide(spec: SlideSpec, timings: Timings, playhead: Params) -> Slide:
-    """`playhead` moves within the picture that the slide's link gives, and wins over that link's."""
+    """`playhead` wins over the playhead in the slide's link, and leaves its scene as it is."""
     with at_key("link"):
         page, settings = parts_of(spec.link or "/your-kernel")
         if page not in _PAGES:
@@ -97,8 +97,12 @@ def _roofline(link: Link, timings: Timings, spec: SlideSpec) -> Slide:
     _check(link)
     kernel = origin if is_from_explore else None
     subject, chart, key = roofline_view.plotted(model, tile, kernel, timings)
-    said = f"{verdict.headline(subject)}. {verdict.explanation(subject)} " * bool(spec.card)
-    return chart_slide(chart, said + key)
+    source = roofline_view.source_for(model.device, timings)
+    if not subject.timing and not roofline_view.measured_rungs(model, source):
+        key = modelled_key(model)  # the page's key points to its controls, which a slide lacks
+    if spec.card:
+        key = f"{verdict.headline(subject)}. {verdict.explanation(subject)} {key}"
+    return chart_slide(chart, key)
 
 
 def _your_kernel(link: Link, timings: Timings, spec: SlideSpec) -> Slide:
