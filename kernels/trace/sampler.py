@@ -4,7 +4,7 @@ Each trip that is run stands for those that are skipped, and `weight` says for h
 """
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +27,20 @@ def _looks_ahead(loop: nodes.For) -> bool:
     """Whether a trip asks if there is a next one, so that the last differs from the rest."""
     tests = (nodes.walk(node.test) for node in loop.body if isinstance(node, nodes.If))
     return any(getattr(part, "name", "") == loop.variable.name for test in tests for part in test)
+
+
+def _trips_until(has_ended: Callable[[int], bool]) -> int:
+    """The first trip at which a loop's test fails, or LONGEST if none is found.
+
+    It searches outwards by doubling. Far past the loop's end a 32-bit counter wraps round and
+    passes the test again, which would mislead a bisection of the whole range.
+    """
+    low, high = 0, 1
+    while not has_ended(high - 1):
+        if high == LONGEST:
+            return LONGEST
+        low, high = high, 2 * high
+    return bisect.bisect(range(high), False, low, key=has_ended)
 
 
 class Sampler(Interpreter):
@@ -105,7 +119,7 @@ class Sampler(Interpreter):
         if going is not False:
             left = LONGEST
             if all(np.all(second[key] - first[key] == step) for key, step in steps.items()):
-                left = bisect.bisect(range(LONGEST), False, key=lambda n: skip_to(n) is False)
+                left = _trips_until(lambda trip: skip_to(trip) is False)
                 skip_to(0)
             if left == LONGEST:
                 super()._while(node, going)
