@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tilescope.kernels.refusal import Refusal, quoted
 
 MAX_SIDE = 1 << 24
-MAX_TIMED_SIDE = 65_536  # on the pages
+MAX_TIMED_SIDE = 262_144  # on the pages
 
 
 class Shape(NamedTuple):

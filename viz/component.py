@@ -10,10 +10,11 @@ from typing import Any
 
 import streamlit as st
 
+from tilescope.viz.failures import Failure, attempted
 from tilescope.viz.link import Link, Resets
 from tilescope.viz.network import invitation
 from tilescope.viz.player.bundle import handout, script, styles
-from tilescope.viz.player.deck import Action, Deck, File, Params
+from tilescope.viz.player.deck import Action, Card, Deck, File, Params, Slide
 
 Downloads = dict[str, tuple[str, Callable[[], str]]]  # by label: a file's name and its text
 
@@ -49,6 +50,14 @@ def asked_once(link: Link, name: str) -> str:
     return link.asked(name)
 
 
+def slide_or_failure(title: str, make: Callable[[], Slide]) -> Slide:
+    """A view that fails becomes a notice, so that the page keeps its controls."""
+    made = attempted(make)
+    if isinstance(made, Failure):
+        return Slide(title, notice=Card(made.message, actions=[Action("Try again", {})]))
+    return made
+
+
 def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
     serial = st.session_state["serial"]
     deck = replace(
@@ -66,7 +75,12 @@ def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
     downloads = _handout(deck) | (downloads or {})
     deck.downloads = [Action(label, {"download": label}) for label in downloads]
     if serial and (chosen := downloads.get(link.asked("download"))):
-        deck.file = File(chosen[0], chosen[1]())
+        name, write = chosen
+        text = attempted(write)
+        if isinstance(text, Failure):
+            deck.notices.append(f"{name} could not be made. {text.message}")
+        else:
+            deck.file = File(name, text)
     st.session_state[f"{_key()} kept"] = link.kept
     shown = _component()(key=_key(), data=deck.as_data(), on_request_change=lambda: None)
     # A new session, as after a restart, learns of the player's request only here.

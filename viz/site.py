@@ -5,8 +5,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from tilescope.kernels.refusal import Refusal
 from tilescope.viz import network, widgets, work
+from tilescope.viz.failures import Failure, attempted
+from tilescope.viz.link import address
 from tilescope.viz.pages import coalescing, explore, lessons, roofline, tiling, your_kernel
 
 VIZ = Path(__file__).parent
@@ -35,8 +36,9 @@ def show() -> None:
     st.set_page_config(page_title=f"{page.title} · Tilescope")
     st.session_state["page"] = page.url_path or "coalescing"
     work.line.set(page.title)
-    try:
-        page.run()
-    except Refusal as refusal:  # a worker was lost
-        st.error(widgets.escaped(f"{refusal} Reload the page to try again."))
+    if isinstance(failure := attempted(page.run), Failure):
+        # A reload would bring back the same settings, so it also offers a link with none.
+        st.error(widgets.escaped(f"{failure.message} Reload the page to try again."))
+        afresh = address(page.url_path, afresh=True)
+        st.html(f'<a href="{afresh}">Or open {page.title} with its defaults.</a>')
     widgets.keep_watching()

@@ -1,6 +1,7 @@
 """Figures as they are written on the screen and in the terminal."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 
 from tilescope.kernels.gpu.timing import Timing, TimingStatus
 from tilescope.kernels.shape import Shape
@@ -14,6 +15,20 @@ AS_NUMBA = "Timed as Numba, printed from the checked tree: nvcc's time may diffe
 def three_digits(value: float) -> str:
     """Three significant digits, never with an exponent for large values."""
     return f"{value:,.0f}" if value >= 99.95 else f"{value:.3g}"
+
+
+def two_digits(value: float) -> str:
+    """Two significant digits, never with an exponent."""
+    return f"{Decimal(f'{value:.2g}'):,f}"
+
+
+def percent(share: float) -> str:
+    """In whole percents, but never rounded to all or nothing."""
+    if 0.995 <= share < 1:
+        return "over 99%"
+    if 0 < share <= 0.005:
+        return "under 1%"
+    return f"{share:.0%}"
 
 
 def plural(count: float, one: str, many: str = "") -> str:
@@ -33,6 +48,13 @@ def duration(ms: float) -> str:
         if ms >= 10
         else f"{ms:#.3g} ms"
     )
+
+
+def least_time(ms: float) -> str:
+    """The drill's digits: 183.3 ms, 5.73 ms. A model, unlike a GPU, can also take days or ns."""
+    if ms >= 1000:
+        return f"{three_digits(ms / 1000)} s"
+    return f"{three_digits(ms * 1e6)} ns" if ms < 0.001 else duration(ms)
 
 
 def roughly(ms: float) -> str:

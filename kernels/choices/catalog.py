@@ -93,6 +93,7 @@ class Kernel:
     """What a file in kernels/ladder/ cannot say of itself. Tiles are named by its constants."""
 
     name: str
+    gist: str  # its idea in a few words, for a menu
     idea: str  # what this rung fixes
     settings: tuple[str, ...]
     block_tile: tuple[str, str] = ("T", "T")
@@ -117,9 +118,9 @@ class Kernel:
         return bool(self.k_step) and not self.holds_all_of_k
 
 
-def _blocked(name: str, idea: str, more: tuple[str, ...] = (), *checks: Rule) -> Kernel:
+def _blocked(name: str, gist: str, idea: str, more: tuple[str, ...] = (), *checks: Rule) -> Kernel:
     settings, all_rules = ("BM", "BN", "BK", "TM", "TN", *more), (can_be_unrolled, *checks)
-    return Kernel(name, idea, settings, ("BM", "BN"), ("TM", "TN"), "BK", all_rules)
+    return Kernel(name, gist, idea, settings, ("BM", "BN"), ("TM", "TN"), "BK", all_rules)
 
 
 def _split(tiles: int, each: int) -> dict[str, Value]:
@@ -137,28 +138,31 @@ _SQUARE = ("tile", "swap")
 _ONE_DIMENSIONAL = {"BM": 64, "BN": 64, "BK": 16, "TM": 16, "TN": 1}
 # fmt: off
 KERNELS = {kernel.name: kernel for kernel in [
-    Kernel("block2d", "One thread per output, in a 2D block", _SQUARE, rungs={}),
-    Kernel("flat", "One thread per output, with coalesced loads", _SQUARE),
-    Kernel("whole_rows", "Whole rows and columns in shared memory", _SQUARE, k_step="K", rungs={}),
-    Kernel("tiled", "Shared tiles: a block loads each value once", (*_SQUARE, "layout"),
-           k_step="T"),
-    Kernel("tiled_split", "The same, with K split across blocks", ("tile", "splits"), k_step="T",
-           rules=(counts_steps_in_an_int,), rungs={}, sharing=_split),
-    replace(_blocked("register", "Thread tiles: a read feeds many products"),
+    Kernel("block2d", "a 2D block", "One thread per output, in a 2D block", _SQUARE, rungs={}),
+    Kernel("flat", "one cell a thread", "One thread per output, with coalesced loads", _SQUARE),
+    Kernel("whole_rows", "all of K", "Whole rows and columns in shared memory", _SQUARE,
+           k_step="K", rungs={}),
+    Kernel("tiled", "shared tiles", "Shared tiles: a block loads each value once",
+           (*_SQUARE, "layout"), k_step="T"),
+    Kernel("tiled_split", "K in parts", "The same, with K split across blocks", ("tile", "splits"),
+           k_step="T", rules=(counts_steps_in_an_int,), rungs={}, sharing=_split),
+    replace(_blocked("register", "thread tiles", "Thread tiles: a read feeds many products"),
             rungs={", 1D": _ONE_DIMENSIONAL, "": {}}),
-    _blocked("vector", "16-byte accesses: a quarter as many loads", (), moves_fours),
-    _blocked("warp", "Warp tiles: a warp reads fewer shared words", ("LM",),
+    _blocked("vector", "16-byte loads", "16-byte accesses: a quarter as many loads", (),
+             moves_fours),
+    _blocked("warp", "warp tiles", "Warp tiles: a warp reads fewer shared words", ("LM",),
              moves_fours, warps_fill_the_tile),
-    _blocked("buffered", "Two buffers: loads overlap the arithmetic", ("LM",),
+    _blocked("buffered", "two buffers", "Two buffers: loads overlap the arithmetic", ("LM",),
              moves_fours, warps_fill_the_tile),
-    _blocked("pipelined", "Two buffers, and shared memory is read ahead", ("LM", "group"),
-             *_PIPELINE),
-    replace(_blocked("split_k", "Several blocks share one tile's K", ("LM", "splits"),
-                     *_PIPELINE, counts_steps_in_an_int), sharing=_split),
-    replace(_blocked("stream_k", "One wave, with equal runs of K steps", ("LM", "sms", "per_sm"),
-                     *_PIPELINE, is_one_wave, counts_steps_in_an_int),
+    _blocked("pipelined", "reads ahead", "Two buffers, and shared memory is read ahead",
+             ("LM", "group"), *_PIPELINE),
+    replace(_blocked("split_k", "blocks share K", "Several blocks share one tile's K",
+                     ("LM", "splits"), *_PIPELINE, counts_steps_in_an_int), sharing=_split),
+    replace(_blocked("stream_k", "one even wave", "One wave, with equal runs of K steps",
+                     ("LM", "sms", "per_sm"), *_PIPELINE, is_one_wave, counts_steps_in_an_int),
             sharing=lambda tiles, each: {"sms": tiles * each, "per_sm": 1}),
-    replace(_blocked("tensor", "Matrix cores, with A and B in bf16", ("layout", "stages", "group")),
+    replace(_blocked("tensor", "matrix cores", "Matrix cores, with A and B in bf16",
+                     ("layout", "stages", "group")),
             rules=(fits_the_instruction,), menus=_CORE_MENUS),
 ]}
 # fmt: on

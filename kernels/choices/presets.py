@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS
@@ -231,13 +231,17 @@ def has_legal(choice: Choice, changing: Collection[str]) -> bool:
     return any(not other.problem() for other in _variations(choice, changing))
 
 
-def nearest_legal(choice: Choice, kept: Collection[str] = ()) -> Choice | None:
-    """By changing settings other than those `kept`."""
-    if not choice.problem():
+def nearest_legal(
+    choice: Choice,
+    kept: Collection[str] = (),
+    problem: Callable[[Choice], str | None] = Choice.problem,
+) -> Choice | None:
+    """The nearest choice with no `problem`, by changing settings other than those `kept`."""
+    if not problem(choice):
         return choice
     free = [name for name in choice.settings if name not in kept and SETTINGS[name].gives_way]
     others = sorted(_variations(choice, free), key=lambda other: distance(choice, other))
-    return next((other for other in others if not other.problem()), None)
+    return next((other for other in others if not problem(other)), None)
 
 
 def with_shorter_k(choice: Choice) -> Choice | None:

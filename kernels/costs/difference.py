@@ -23,12 +23,21 @@ def difference(slow: Explanation, fast: Explanation) -> str:
             return f"leaves {one.idle_sms} SMs idle, against {other.idle_sms}"
         return f"shares its blocks out less evenly: {one.evenness:.0%} against {other.evenness:.0%}"
     limits, fewer = slow.time.limits, fast.time.limits
-    name = max(limits, key=lambda name: limits[name] - fewer[name])
-    needs = {
-        model.ARITHMETIC: "needs {} the time to issue its instructions",
-        model.L1: "needs {} the time in L1 and shared memory",
-        model.L2: "needs {} the time to read from L2",
-    }
-    if name not in needs:
+    name = max(limits, key=lambda name: limits[name] - fewer.get(name, 0))
+    if name == model.WAITING:
         return "leaves its SMs waiting for data for longer"
-    return needs[name].format(f"{limits[name] / fewer[name]:.2g}×")
+    activity = {
+        model.ARITHMETIC: "to issue its instructions",
+        model.L1: "in L1 and shared memory",
+        model.L2: "to read from L2",
+        model.MEMORY: "to read from main memory",
+        model.LAUNCH: "to start",
+        model.SCALING: "to scale C first",
+        model.ADDING: "to add its sums to C",
+    }[name]
+    if not fewer.get(name):
+        return f"alone needs time {activity}"
+    ratio = limits[name] / fewer[name]
+    if ratio < 10:
+        return f"needs {ratio:.1f}× the time {activity}"
+    return f"needs {ratio:,.0f}× the time {activity}"

@@ -19,6 +19,7 @@ CACHED_INSTRUCTIONS = 1500  # a longer loop no longer fits the instruction cache
 LOCKSTEP_WARPS = 8  # with no more on an SM, its blocks end together, and it takes a full load again
 ARITHMETIC, L1, L2, MEMORY = "arithmetic", "L1 and shared memory", "L2 cache", "main memory"
 WAITING, LAUNCH = "waiting", "launch"
+SCALING, ADDING = "scaling C", "adding to C"  # only where blocks share tiles
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,8 @@ def estimate(
     in_cores = MATRIX_FLOP * SCHEDULERS * plan.sms * cycles_a_ms * 1000 / mma_peak(device)
     issue = max(issue, in_cores * work.matrix_multiplies / work.busy_warps)
     wait = _wait(work, costs, 1 + missed, short)
-    passes = work.load_passes + work.store_sectors + work.shared_passes
-    passes -= work.shared_load_passes * (1 - work.kept_share)
+    passes = work.load_passes + work.store_sectors + work.shared_store_passes
+    passes += work.shared_load_passes * work.kept_share
     updates = work.kept_multiplies + 4 * work.matrix_multiplies  # of a lane's sums
     passes += costs.spilled_sum * _spilled_share(work, device, costs) * updates
     from_l2 = work.input_bytes * (work.rows + work.columns) * work.depth + 8 * work.cells
@@ -110,13 +111,15 @@ def estimate(
         others *= min(1, blocks * work.busy_warps / costs.hiding_warps)
         for name, time in {**needs, WAITING: wait * wait / (wait + others or 1)}.items():
             cycles[name] += waves * time
-    ms = {name: time / cycles_a_ms for name, time in cycles.items()}
-    waiting, launch = ms.pop(WAITING) + plan.busiest * adding / cycles_a_ms, costs.launch_us / 1000
-    launch += work.earlier_launches * (launch + 8 * M * N / device.bandwidth * 1000)
-    ms[MEMORY] = missed * (data + 4 * M * N) / device.bandwidth * 1000  # C goes both ways
-    return Estimate(
-        together(*ms.values()) + waiting + launch, ms | {WAITING: waiting, LAUNCH: launch}
-    )
+    overlapping = {name: cycles[name] / cycles_a_ms for name in (ARITHMETIC, L1, L2)}
+    overlapping[MEMORY] = missed * (data + 4 * M * N) / device.bandwidth * 1000  # C goes both ways
+    in_turn = {WAITING: cycles[WAITING] / cycles_a_ms, LAUNCH: costs.launch_us / 1000}
+    if work.earlier_launches:
+        one_launch = in_turn[LAUNCH] + 8 * M * N / device.bandwidth * 1000
+        in_turn[SCALING] = work.earlier_launches * one_launch
+    if adding:
+        in_turn[ADDING] = plan.busiest * adding / cycles_a_ms
+    return Estimate(together(*overlapping.values()) + sum(in_turn.values()), overlapping | in_turn)
 
 
 def shortage(work: Work, device: Device, costs: Costs | None = None) -> float:

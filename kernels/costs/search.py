@@ -11,6 +11,7 @@ from tilescope.kernels.choices.files import Value
 from tilescope.kernels.choices.presets import ladder, likely, on_device, with_any_warp_tile
 from tilescope.kernels.costs.explain import modelled
 from tilescope.kernels.costs.model import estimate
+from tilescope.kernels.costs.waves import problem_on
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.model.devices import Device
 from tilescope.kernels.shape import Shape
@@ -57,7 +58,8 @@ def sharing(choice: Choice, device: Device) -> list[Choice]:
             base = on_device(_moved_to(kernel.name, choice), modelled(device))
             name = kernel.settings[-1]  # how many blocks: `splits`, or `per_sm`
             each = (with_any_warp_tile(base.changed(**{name: n})) for n in SETTINGS[name].offered)
-            shared = (one for one in each if one and one.sizes.grid.size != math.prod(one.tiles))
+            able = (one for one in each if one and not problem_on(device, one))
+            shared = (one for one in able if one.sizes.grid.size != math.prod(one.tiles))
             found += sorted(shared, key=lambda one: _ms(one, device))[:1]
     return found
 
@@ -71,7 +73,7 @@ def _climb(starts: Iterable[Choice], device: Device, tries: int, kernels: list[s
 
     def add(choices: Iterable[Choice]) -> None:
         for choice in filter(None, map(with_any_warp_tile, choices)):
-            if choice not in times:
+            if choice not in times and not problem_on(device, choice):
                 times[choice] = _ms(choice, device)
 
     add(starts)

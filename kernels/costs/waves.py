@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.work import Work
 from tilescope.kernels.model.access import LANES
-from tilescope.kernels.model.devices import Device
-from tilescope.kernels.model.occupancy import MAX_REGISTERS, occupancy
+from tilescope.kernels.model.devices import Device, short_name
+from tilescope.kernels.model.occupancy import MAX_REGISTERS, occupancy, reserved_bytes
+from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import ceil_div
 
 # What the compiler takes for addresses and counters: with no local array, and beside one.
@@ -47,8 +49,34 @@ def register_allowance(work: Work, device: Device) -> int:
 
 
 def schedule(work: Work, device: Device, registers: int = 0) -> Schedule:
-    """`registers` is the compiler's figure for a thread, where there is one."""
+    """Refuses a block that no SM can hold. `registers` is the compiler's figure, if known."""
     wanted = work.local_words + EXTRA_REGISTERS if work.local_words else PLAIN_REGISTERS
     registers = registers or min(wanted, register_allowance(work, device))
+    if problem := _why_no_block_fits(device, work.threads, work.shared_bytes, registers):
+        raise Refusal(problem)
     room = occupancy(device, work.threads, work.shared_bytes, registers)
-    return Schedule(work.blocks, device.sms or 1, room.blocks or 1, tuple(room.binding))
+    # Where a recording specifies none of an SM's budgets, it is taken to hold one block.
+    resident = 1 if room.blocks is None else room.blocks
+    return Schedule(work.blocks, device.sms or 1, resident, tuple(room.binding))
+
+
+def problem_on(device: Device, choice: Choice) -> str | None:
+    """Why this GPU cannot launch the choice, if it cannot."""
+    # The compiler keeps to the registers that the block may have, so they never stop a launch.
+    return choice.problem() or _why_no_block_fits(device, choice.threads, choice.shared_bytes, 1)
+
+
+def _why_no_block_fits(
+    device: Device, threads: int, shared_bytes: int, registers: int
+) -> str | None:
+    limits, name = occupancy(device, threads, shared_bytes, registers).limits, short_name(device)
+    if limits["shared memory"] == 0:
+        most = device.shared_per_sm - reserved_bytes(device)
+        return (
+            f"A block needs {shared_bytes:,} bytes of shared memory; on the {name} it can have "
+            f"{most:,}."
+        )
+    exhausted = [budget for budget, blocks in limits.items() if blocks == 0]
+    if exhausted:
+        return f"A block needs more {' and '.join(exhausted)} than an SM of the {name} has."
+    return None

@@ -33,7 +33,8 @@ _BY_TILE = ("global_stores", "store_sectors", "atomic_sectors")
 _BY_STEP = (
     *("depth", "products", "multiplies", "guards", "global_loads", "shared_loads", "shared_stores"),
     *("load_passes", "fewest_load_passes", "strided_passes", "load_sectors", "used_bytes"),
-    *("shared_passes", "conflict_passes", "shared_load_passes", "tile_waits", "covering"),
+    *("shared_load_passes", "shared_store_passes", "load_conflicts", "store_conflicts"),
+    *("tile_waits", "covering"),
 )
 
 
@@ -74,9 +75,10 @@ class Work:
     used_bytes: float = 0  # of those sectors
     store_sectors: float = 0
     atomic_sectors: float = 0  # of those
-    shared_passes: float = 0
-    conflict_passes: float = 0  # of those
-    shared_load_passes: float = 0  # likewise
+    shared_load_passes: float = 0
+    load_conflicts: float = 0  # the passes of those that bank conflicts add
+    shared_store_passes: float = 0
+    store_conflicts: float = 0  # likewise
     # The times that one warp stops for its loads.
     tile_waits: float = 0  # before a barrier
     tile_words: float = 0  # the most that a thread loads for one of those
@@ -90,6 +92,24 @@ class Work:
     @property
     def is_bf16(self) -> bool:
         return self.input_bytes == 2
+
+    @property
+    def shared_passes(self) -> float:
+        return self.shared_load_passes + self.shared_store_passes
+
+    @property
+    def conflict_passes(self) -> float:
+        """The passes through shared memory that bank conflicts add."""
+        return self.load_conflicts + self.store_conflicts
+
+    def without_bank_conflicts(self) -> "Work":
+        return replace(
+            self,
+            shared_load_passes=self.shared_load_passes - self.load_conflicts,
+            shared_store_passes=self.shared_store_passes - self.store_conflicts,
+            load_conflicts=0,
+            store_conflicts=0,
+        )
 
     @property
     def kept_multiplies(self) -> float:
@@ -268,11 +288,14 @@ class _Counter(Sampler):
     def _pass(self, lanes: Ints, width: int, weight: float, store: bool) -> None:
         work, (passes, conflicts) = self.work, self.banks.cost(lanes, width, store)
         requests = np.count_nonzero(passes)
-        work.shared_passes += weight * passes.sum()
-        work.conflict_passes += weight * conflicts.sum()
-        work.shared_load_passes += weight * passes.sum() * (not store)
-        work.shared_stores += weight * requests * store
-        work.shared_loads += weight * requests * (not store)
+        if store:
+            work.shared_stores += weight * requests
+            work.shared_store_passes += weight * passes.sum()
+            work.store_conflicts += weight * conflicts.sum()
+        else:
+            work.shared_loads += weight * requests
+            work.shared_load_passes += weight * passes.sum()
+            work.load_conflicts += weight * conflicts.sum()
 
     def finish(self) -> Work:
         self._merge_reads()

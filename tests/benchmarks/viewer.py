@@ -9,6 +9,8 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import connect
 
+from tilescope.viz.failures import OUR_FAULT
+
 
 class Viewer:
     def __init__(self, url: str) -> None:
@@ -71,6 +73,8 @@ class Viewer:
             self.errors.append(
                 f"/{self.page}?{self.query}: {element.exception.message or 'failed'}"
             )
+        if OUR_FAULT in element.alert.body + element.bidi_component.json:
+            self.errors.append(f"/{self.page}?{self.query}: {OUR_FAULT}")
         is_player = element.bidi_component.component_name == "tilescope_player"
         deck = element.bidi_component.json * is_player or self.cached.get(message.ref_hash, "")
         self.deck_json = deck or self.deck_json

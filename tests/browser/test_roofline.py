@@ -42,7 +42,7 @@ def assert_nothing_is_clipped(page, size):
 
 
 def test_no_label_or_table_is_clipped(visit):
-    page = visit("/roofline?device=h100&tile=80", (1024, 700))
+    page = visit("/roofline?device=h100&tile=80&tables=true", (1024, 700))
     for name, charts in [("Roofline", 1), ("Coalescing", 3), ("Tiling", 1)]:
         if name != "Roofline":
             page.get_by_test_id("stHeader").get_by_role("link", name=name).click()
@@ -69,6 +69,9 @@ def test_a_kernel_from_explore_has_its_own_budgets_and_practice_survives_the_tri
     choice = choose("tiled", cube(4096), layout="padded")
     page = visit(roofline_link(choice, Recorded(shipped()))[1:])
     budgets = page.locator(".figures", has_text="Budget")
+    expect(page.locator(".verdict")).to_contain_text("assumes no cache")
+    expect(budgets).to_have_count(0)
+    page.get_by_label("Tables").check()
     expect(budgets).to_contain_text("8,320 B + 1 KB reserved")  # 32×32 and 32×33 floats
     expect(budgets).not_to_contain_text("about")
 

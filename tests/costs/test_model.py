@@ -13,12 +13,14 @@ from tilescope.kernels.choices.presets import DEEP
 from tilescope.kernels.costs.difference import difference
 from tilescope.kernels.costs.explain import explain
 from tilescope.kernels.costs.pasted import checked
+from tilescope.kernels.costs.reason import Cause, outside_share
 from tilescope.kernels.costs.search import shortlist
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.gpu.recording import shipped
 from tilescope.kernels.model.devices import DEVICES
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
+from tilescope.viz.reasons import worded
 
 H100 = shipped().device
 X_ON_ROWS = NAIVE.replace("j, i = cuda", "i, j = cuda")
@@ -49,29 +51,74 @@ def test_the_shortlist_is_in_float32_and_soon_reaches_the_recorded_winners_kerne
 
 
 @pytest.mark.parametrize(
+    "kernel, shape, settings, cause",
+    [
+        ("pipelined", cube(1000), {}, Cause.IDLE_SMS),
+        ("pipelined", Shape(2176, 2176, 2048), {}, Cause.THIN_LAST_WAVE),
+        ("pipelined", Shape(64, 33_792, 512), {}, Cause.WORK_PAST_AN_EDGE),
+        ("pipelined", cube(4096), {}, Cause.ARITHMETIC),
+        ("flat", cube(4096), {"swap": True}, Cause.SCATTERED_LOADS),
+        ("flat", cube(4096), {}, Cause.L1_CACHE),
+        ("flat", cube(4096), {"tile": 16}, Cause.WARP_SPANS_ROWS),
+        ("flat", cube(4096), {"tile": 4}, Cause.PARTIAL_WARPS),
+        ("flat", cube(8), {}, Cause.LAUNCH),
+        ("tiled", cube(4096), {}, Cause.SHARED_MEMORY),
+        ("tiled", cube(4096), {"layout": "transposed"}, Cause.BANK_CONFLICTS),
+        ("split_k", cube(512), {}, Cause.IDLE_SMS),
+        ("stream_k", Shape(2176, 2176, 2048), {}, Cause.ARITHMETIC),
+        ("tensor", cube(4096), {"layout": "plain"}, Cause.BANK_CONFLICTS),
+        ("split_k", Shape(16384, 16384, 8), {}, Cause.SCALING_C),
+        ("tensor", cube(4097), {}, Cause.NARROW_COPIES),
+        ("warp", cube(4096), {"BM": 256, "BN": 256}, Cause.REGISTER_SPILLS),
+    ],
+)
+def test_the_reason_names_the_known_cause(kernel, shape, settings, cause):
+    assert why(kernel, shape, **settings).reason.cause is cause
+
+
+@pytest.mark.parametrize(
     "kernel, shape, settings, headline",
     [
         ("pipelined", cube(1000), {}, "68 of the 132 SMs have no work"),
-        ("pipelined", Shape(2176, 2176, 2048), {}, "The last wave is thin"),
-        ("pipelined", Shape(64, 33_792, 512), {}, "50% of the work is past an edge"),
-        ("pipelined", cube(4096), {}, "Arithmetic is the limit"),
-        ("flat", cube(4096), {"swap": True}, "The loads are scattered"),
-        ("flat", cube(4096), {}, "The L1 cache is the limit"),
-        ("flat", cube(4096), {"tile": 16}, "spans several rows"),
-        ("flat", cube(4096), {"tile": 4}, "only 16 of its 32 lanes"),
-        ("flat", cube(8), {}, "Starting the kernel"),
-        ("tiled", cube(4096), {}, "Shared memory is the limit"),
-        ("tiled", cube(4096), {"layout": "transposed"}, "the same banks"),
         ("split_k", cube(512), {}, "68 of the 132 SMs have no work"),
-        ("stream_k", Shape(2176, 2176, 2048), {}, "Arithmetic is the limit"),
-        ("tensor", cube(4096), {"layout": "plain"}, "the same banks"),
-        ("split_k", Shape(16384, 16384, 8), {}, "Scaling C first"),
-        ("tensor", cube(4097), {}, "one value at a time"),
-        ("warp", cube(4096), {"BM": 256, "BN": 256}, "runs out of registers"),
+        ("pipelined", Shape(64, 33_792, 512), {}, "50% of the work is past an edge"),
+        ("flat", cube(4096), {"tile": 4}, "Each warp uses only 16 of its 32 lanes"),
     ],
 )
-def test_the_reason_names_the_known_cause(kernel, shape, settings, headline):
-    assert headline in why(kernel, shape, **settings).reason.headline
+def test_a_headline_has_the_launchs_own_numbers(kernel, shape, settings, headline):
+    assert worded(why(kernel, shape, **settings)).headline == headline
+
+
+def test_sums_that_the_compiler_drops_are_not_called_wasted_work():
+    """Of a tile's 128 rows, 16 are in C. Each thread keeps 4 of its 16 rows, so 32 are summed."""
+    thin, full = (why("pipelined", Shape(rows, 33_792, 11_008)) for rows in (16, 128))
+    assert outside_share(thin.work) == pytest.approx(0.5, abs=0.001)
+    assert thin.reason.cause is Cause.WORK_PAST_AN_EDGE and thin.time.ms < 0.6 * full.time.ms
+    assert "drops the 75%" in worded(thin).sentence
+
+
+def test_a_block_that_does_not_fit_the_gpu_gets_no_time():
+    large = {"BM": 128, "BN": 128, "BK": 64, "stages": 4}  # 128 KB
+    assert why("tensor", cube(4096), DEVICES["a100"], **large).plan.resident == 1
+    with pytest.raises(Refusal, match="131,072 bytes .* RTX 4090 it can have 101,376"):
+        why("tensor", cube(4096), DEVICES["rtx4090"], **large)
+
+
+COUNTS_IN_32_BITS = """\
+__global__ void product(int M, int N, int K, const float *A, const float *B, float *C) {
+  uint row = blockIdx.y * 16 + threadIdx.y, col = blockIdx.x * 16 + threadIdx.x;
+  float sum = 0;
+  for (uint k = 0; k + 4 <= K; k += 4)
+    for (uint n = 0; n < 4; n++) sum += A[row * K + k + n] * B[(k + n) * N + col];
+  C[row * N + col] = sum;
+}
+"""
+
+
+@pytest.mark.parametrize("K", [16, 20, 4096, 4100])
+def test_a_loop_whose_counter_would_wrap_round_is_counted_to_its_real_end(K):
+    work = checked(job(COUNTS_IN_32_BITS, (4096, 4096, K), (16, 16))).work
+    assert work.products == pytest.approx(256 * K)
 
 
 @pytest.mark.parametrize("rows, LM, share", [(16, 8, 0.5), (51, 4, 15 / 16), (128, 4, 1)])
@@ -84,14 +131,6 @@ def test_stream_k_keeps_every_sum_since_its_tile_is_not_known_to_the_compiler():
     shape = Shape(16, 3072, 1024)
     assert work_of_choice(choose("split_k", shape, BN=32, TM=8, TN=4, LM=8)).kept_share == 0.5
     assert work_of_choice(choose("stream_k", shape, BN=32, TM=8, TN=4, LM=8)).kept_share == 1
-
-
-@pytest.mark.parametrize(
-    "kernel, K, is_advised",
-    [("pipelined", 4096, True), ("split_k", 8, False), ("tensor", 4096, False)],
-)
-def test_splitting_k_is_advised_only_where_it_can_be_done(kernel, K, is_advised):
-    assert ("splitting K" in why(kernel, Shape(256, 256, K)).reason.sentence) == is_advised
 
 
 def test_the_main_difference_is_the_one_that_was_made():

@@ -14,7 +14,7 @@ from tilescope.viz.links import explore as links
 from tilescope.viz.pages import explore as page
 from tilescope.viz.player.scenes import small_shape
 from tilescope.viz.timings import Recorded, able_to_run
-from tilescope.viz.views import explore, tiles
+from tilescope.viz.views import explore, offers, tiles
 
 RECORDED = Recorded(shipped())
 
@@ -75,18 +75,21 @@ def test_the_heat_map_fills_every_legal_cell_and_offers_the_recorded_gain():
             legal = any(not choice.changed(**tile, LM=n).problem() for n in (2, 4, 8, 16))
             assert bool(cell) == legal
             assert not cell or cell.modelled == cell.text.startswith("≈")
-    offers = explore.slide(RECORDED, choice, "gpu", cells=cells).variants[0].second.choices
-    assert ("stream_k 128×128", "58.4 µs recorded") in [(bar.label, bar.text) for bar in offers]
+    faster = explore.slide(RECORDED, choice, "gpu", with_offers=True).variants[0].second.choices
+    # 109 µs is recorded for the choice itself.
+    assert ("stream_k", "58.4 µs recorded", "saves 46%") in [
+        (bar.label, bar.text, bar.note) for bar in faster
+    ]
     best = explore.slide(RECORDED, choice, "tiles", cells=cells).variants[0].second.choices
     assert ("64×128, 8×4", "62.4 µs recorded") in [(bar.label, bar.text) for bar in best]
 
 
 def test_sharing_tiles_is_not_offered_where_there_are_enough():
-    assert tiles.with_shared_tiles(choose("pipelined", cube(4096)), RECORDED.device) == []
-    offered = tiles.with_shared_tiles(choose("flat", Shape(64, 64, 16384)), RECORDED.device)
+    assert offers.with_shared_tiles(choose("pipelined", cube(4096)), RECORDED.device) == []
+    offered = offers.with_shared_tiles(choose("flat", Shape(64, 64, 16384)), RECORDED.device)
     assert [choice.kernel for choice in offered] == ["split_k", "stream_k"]
     too_few = choose("split_k", Shape(256, 256, 16384), splits=4)
-    assert too_few.changed(splits=64) in tiles.with_shared_tiles(too_few, RECORDED.device)
+    assert too_few.changed(splits=64) in offers.with_shared_tiles(too_few, RECORDED.device)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.build import built_in, lesson_deck
 from tilescope.viz.player.bundle import handout
 from tilescope.viz.timings import Recorded
-from tilescope.viz.views import ladder, roofline
+from tilescope.viz.views import roofline, table
 
 PAGES = ["", "tiling", "explore", "roofline", "your-kernel", "lessons"]
 NASTY = [
@@ -147,7 +147,7 @@ def test_a_recordings_words_stay_text_in_a_spreadsheet_and_a_handout():
     hostile = Recorded(
         replace(shipped(), device=replace(shipped().device, name="=1+1</script><b>"))
     )
-    [row] = csv.DictReader(io.StringIO(ladder.as_csv(hostile, [choose("flat", cube(4096))])))
+    [row] = csv.DictReader(io.StringIO(table.as_csv(hostile, [choose("flat", cube(4096))])))
     assert row["device"].startswith("'=") and row["source"] == "recorded"
     assert handout(lesson_deck(built_in("coalescing"), hostile)[0], "").count("</script>") == 2
 

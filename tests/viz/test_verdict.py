@@ -136,12 +136,12 @@ def test_a_timed_kernel_brings_the_compilers_figures():
 
 
 @pytest.mark.parametrize("name, key", [("NVIDIA H100 80GB HBM3", "h100"), ("Other", "recorded")])
-def test_the_link_names_the_gpu_that_was_timed_and_leaves_the_switches(name, key):
+def test_the_link_names_the_gpu_that_was_timed_and_its_inputs(name, key):
     recording = replace(shipped(), device=replace(shipped().device, name=name))
     link = roofline.roofline_link(choose("flat", cube(512), tile=8, swap=True), Recorded(recording))
     query = dict(parse_qsl(urlsplit(link).query))
     assert (query["device"], query["tile"], query["settings"]) == (key, "1", "tile:8,swap:true")
-    assert not {"bf16", "cores"} & query.keys()
+    assert (query["bf16"], query["cores"]) == ("false", "false")
 
 
 def test_a_label_moves_off_a_point_and_another_label_or_is_left_out():

@@ -11,7 +11,7 @@ from tilescope.kernels.costs.explain import Explanation, explain
 from tilescope.kernels.costs.search import search, unlike
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.gpu.live import Gpu
-from tilescope.kernels.gpu.recording import shipped
+from tilescope.kernels.gpu.recording import Recording, shipped
 from tilescope.kernels.gpu.timing import WRONG, TimingStatus
 from tilescope.kernels.model.devices import lacks
 from tilescope.kernels.pasted.sandbox import in_sandbox
@@ -19,11 +19,13 @@ from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import is_c
-from tilescope.viz import words
+from tilescope.viz import reasons, words
 from tilescope.viz.cli.arguments import subject
 from tilescope.viz.cli.output import plain, print_table, progress, say
-from tilescope.viz.cli.rows import Row, open_source, row_of, timed_rows
-from tilescope.viz.timings import Recorded
+from tilescope.viz.cli.rows import Row, open_source, row_of, status_of, timed_rows
+from tilescope.viz.timings import Recorded, able_to_run
+from tilescope.viz.views.offers import TITLE, Offer, offers_for
+from tilescope.viz.views.timed import Timed
 
 BEST = 10
 CLEAR_GAIN = 0.8  # of the time: more than the model is usually out by
@@ -34,6 +36,7 @@ class Explained(NamedTuple):
     row: Row
     why: Explanation | None  # none for a wrong kernel
     choice: Choice | None = None
+    faster: list[Offer] | None = None  # only for one built-in kernel that was named
 
 
 def command(args: Namespace) -> int:
@@ -43,6 +46,8 @@ def command(args: Namespace) -> int:
         print(json.dumps(as_json(found), indent=2))
     elif what:
         _print_one(found[0].row, found[0].why)
+        if found[0].faster is not None:
+            _print_offers(found[0].faster)
     else:
         _print_list(found[:BEST])
     return int(not found[0].why)
@@ -51,11 +56,39 @@ def command(args: Namespace) -> int:
 def explained(what: Choice | Job | None, shape: Shape, source: Gpu | Recorded) -> list[Explained]:
     if isinstance(what, Job):
         return [_of_file(what, source)]
-    return _of_choices([what] if what else _best(shape, source), source)
+    if not what:
+        return _of_choices(_best(shape, source), source)
+    [one] = _of_choices([what], source)
+    return [one._replace(faster=_offers(one, source))]
 
 
 def as_json(found: list[Explained]) -> list[Row]:
-    return [one.row | _added(one.why) for one in found]
+    return [one.row | _added(one.why) | {"faster": _offers_as_json(one.faster)} for one in found]
+
+
+def _offers(one: Explained, source: Gpu | Recorded) -> list[Offer] | None:
+    if not one.why or not one.choice:
+        return None
+    if isinstance(source, Gpu):  # timing dozens of rivals would take a minute, so they are modelled
+        source = Recorded(Recording(source.device, one.row["date"]))
+    current = Timed(one.choice, status_of(one.row), one.why)
+    return offers_for(able_to_run(source, one.choice), current)
+
+
+def _offers_as_json(faster: list[Offer] | None) -> list[Row] | None:
+    if faster is None:
+        return None
+    return [
+        {
+            "kernel": rival.choice.kernel,
+            "settings": rival.choice.settings,
+            "ms": rival.status.timing.ms if rival.status.timing else None,
+            "modelled_ms": float(f"{rival.why.time.ms:.3g}"),
+            "changes": changes,
+            "saving": round(saving, 3),
+        }
+        for rival, changes, saving in faster
+    ]
 
 
 def _best(shape: Shape, source: Gpu | Recorded) -> list[Choice]:
@@ -120,7 +153,8 @@ def _added(why: Explanation | None) -> dict[str, Any]:
     if not why:
         return dict.fromkeys(ADDED)
     limits = {name: float(f"{ms:.3g}") for name, ms in why.time.limits.items()}
-    reason = f"{why.reason.headline}: {words.in_mid_sentence(why.reason.sentence)}"
+    headline, sentence = reasons.worded(why)
+    reason = f"{headline}: {words.in_mid_sentence(sentence)}"
     time = float(f"{why.time.ms:.3g}"), limits, why.time.limit, reason
     return dict(
         zip(ADDED, (*time, why.plan.blocks, why.plan.waves, why.plan.idle_sms), strict=True)
@@ -139,6 +173,26 @@ def _plain(ms: float, modelled: bool = True) -> str:
     return plain(words.roughly(ms) if modelled else words.duration(ms))
 
 
+def _reason(why: Explanation) -> str:
+    headline, sentence = reasons.worded(why)
+    return f"{headline}. {sentence}"
+
+
+def _print_offers(faster: list[Offer]) -> None:
+    if not faster:
+        say("\nNone of the other tiles that were compared is clearly faster.")
+        return
+    table = [[TITLE, "time", "saves"]]
+    for rival, _, saving in faster:
+        if rival.status.timing:
+            time = f"{_plain(rival.ms, False)} recorded"
+        else:
+            time = f"{_plain(rival.ms)} modelled"
+        table.append([str(rival.choice), time, words.percent(saving)])
+    say("")
+    print_table(table, wraps=0)
+
+
 def _print_one(row: Row, why: Explanation | None) -> None:
     say(f"{_name(row)} at {row['shape']}")
     if row["ms"]:
@@ -154,7 +208,7 @@ def _print_one(row: Row, why: Explanation | None) -> None:
         return
     plan, limits = why.plan, why.time.limits
     say(f"{_plain(why.time.ms)}: modelled for {why.device.name}\n")
-    say(f"{why.reason.headline}. {why.reason.sentence}\n")
+    say(f"{_reason(why)}\n")
     table = [[name, _plain(limits[name])] for name in sorted(limits, key=lambda n: -limits[n])]
     print_table([["The busiest SM needs", "modelled"], *table])
     say(
@@ -164,13 +218,13 @@ def _print_one(row: Row, why: Explanation | None) -> None:
 
 
 def _print_list(found: list[Explained]) -> None:
-    row, why, _ = found[0]
+    row, why, *_ = found[0]
     assert why
     say(f"The best float32 choices found for {row['shape']} on {why.device.name}")
     table = [["kernel", "settings", _measured(row), "modelled"]]
-    for one, its, _ in found:
+    for one, its, *_ in found:
         assert its
         times = _plain(one["ms"], False) if one["ms"] else "-", _plain(its.time.ms)
         table.append([*_name(one).split(" ", 1), *times])
     print_table(table, numbers_from=2)
-    say(f"\nFor the first: {why.reason.headline}. {why.reason.sentence}\n{why.trust}")
+    say(f"\nFor the first: {_reason(why)}\n{why.trust}")

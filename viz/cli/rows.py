@@ -78,3 +78,11 @@ def row_of(
         "stale": status.stale,
         "note": status.note,
     }
+
+
+def status_of(row: Row) -> TimingStatus:
+    """The timing that a row holds, if it holds one."""
+    if not row["ms"]:
+        return TimingStatus(state="missing")
+    timing = Timing(**{field.name: row[field.name] for field in fields(Timing)})
+    return TimingStatus(timing, is_stale=lambda: row["stale"])

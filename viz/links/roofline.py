@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice, choose, parse_choice
-from tilescope.kernels.model.devices import DEVICES, KB, Device, short_name
+from tilescope.kernels.model.devices import DEVICES, KB, Device
 from tilescope.kernels.model.roofline import Roofline, Tile
 from tilescope.kernels.shape import Shape, cube
 from tilescope.viz.link import Link
@@ -29,12 +29,14 @@ def read(link: Link, timings: Timings) -> Settings:
     shape = link.shape("shape", cube(4096), most=1 << 20)
     model = Roofline(device, shape, 2 if link.flag("bf16") else 4, link.flag("cores"))
     tile, tile_controls = _tile(link)
+    link.flag("tables")
     controls = [
         *device_controls,
         link.control("text", "shape", "M×N×K", ["4096x4096x4096"]),
         link.control("switch", "bf16", "bf16", hint="2 bytes an element"),
         link.control("switch", "cores", "Matrix cores", hint=f"At {view.matrix_peak(device)}"),
         *tile_controls,
+        link.control("switch", "tables", "Tables", hint="The formulas, other tiles, and budgets"),
     ]
     return Settings(model, tile, *_origin(link, shape), controls)
 
@@ -52,14 +54,11 @@ def _origin(link: Link, shape: Shape) -> tuple[Choice, bool]:
 
 
 def _device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
-    devices = dict(DEVICES)
-    labels = {key: short_name(device) for key, device in devices.items()}
-    if (key := view.timed_device(timings)) not in devices:
-        devices[key], labels[key] = timings.device, f"{short_name(timings.device)} ({key})"
-    chosen = link.pick("device", [*devices, "custom"], "g")
-    controls = [link.control("select", "device", "Device", {**labels, "custom": "Custom"})]
+    names = view.device_names(timings)
+    chosen = link.pick("device", names, "g")
+    controls = [link.control("select", "device", "Device", names)]
     if chosen != "custom":
-        return devices[chosen], controls
+        return DEVICES.get(chosen, timings.device), controls
     device = Device(
         "Custom",
         link.number("tflops", 0.01, 100_000, 60, "TFLOP(/?s)?") * 1e12,

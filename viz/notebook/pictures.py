@@ -1,22 +1,20 @@
 """The slides that a notebook shows."""
 
-from dataclasses import fields
-
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.gpu.live import Gpu
-from tilescope.kernels.gpu.timing import Timing, TimingStatus
 from tilescope.kernels.model.devices import Device
 from tilescope.kernels.shape import cube
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.trace.report import Report
 from tilescope.viz import words
 from tilescope.viz.cli.explain import Explained
-from tilescope.viz.cli.rows import Row
+from tilescope.viz.cli.rows import status_of
 from tilescope.viz.player.deck import Card, Slide, Variant
 from tilescope.viz.player.scenes import scaled_down, small_shape
 from tilescope.viz.timings import Live, Recorded, able_to_run, big_size
-from tilescope.viz.views import pasted, whole_gpu
-from tilescope.viz.views.timed import Timed, tiles_of, time_card
+from tilescope.viz.views import offers, pasted, whole_gpu
+from tilescope.viz.views.names import tiles_of, told_apart
+from tilescope.viz.views.timed import Timed, time_card
 from tilescope.viz.views.traced import scene_for
 
 MAX_DRAWN_SIDE, OFFERED = 64, 3
@@ -57,26 +55,24 @@ def of_trace(title: str, what: Choice | Job, report: Report, timings: Recorded) 
 
 def of_times(found: list[Explained], source: Gpu | Recorded) -> Slide:
     """The first row: for a built-in kernel with its waves, and with the runners-up."""
-    row, why, first = found[0]
+    row, why, first, faster = found[0]
     timings = able_to_run(_JustMeasured(source) if isinstance(source, Gpu) else source, first)
     title = f"{row['kernel']} at {row['shape']}"
     if not why:
         return Slide(title, notice=Card("No time", note=row["note"]))
-    card = time_card(timings, _status(row), why)
-    each = [Timed(choice, _status(one), its) for one, its, choice in found if choice and its]
+    card = time_card(timings, status_of(row), why)
+    each = [
+        Timed(one.choice, status_of(one.row), one.why) for one in found if one.choice and one.why
+    ]
     if not each:
         card.facts += [row["note"]] * bool(row["note"])
         return Slide(title, notice=card)
-    bars = [
-        one.bar(f"{one.choice.kernel} {tiles_of(one.choice)}", one.ms) for one in each[:OFFERED]
-    ]
-    best = Card("The best found", choices=bars) if each[1:] else None
+    if faster is None:
+        best = each[:OFFERED]
+        names = told_apart([one.choice for one in best])
+        bars = [one.bar(name, one.ms) for one, name in zip(best, names, strict=True)]
+        second = Card("The best found", choices=bars)
+    else:
+        second = offers.card_of(timings, faster)
     title = f"{row['kernel']} {tiles_of(each[0].choice)} at {row['shape']}"
-    return Slide(title, [Variant(None, card, second=best)], gpu=whole_gpu.picture(each[0]))
-
-
-def _status(row: Row) -> TimingStatus:
-    if not row["ms"]:
-        return TimingStatus(state="missing")
-    timing = Timing(**{field.name: row[field.name] for field in fields(Timing)})
-    return TimingStatus(timing, is_stale=lambda: row["stale"])
+    return Slide(title, [Variant(None, card, second=second)], gpu=whole_gpu.picture(each[0]))

@@ -24,7 +24,9 @@ def page() -> None:
         link.control("select", "size", "Timed size", SWAP_SIZES, folded=True),
         link.control("text", "shape", "Animated M×N×K", ["64x64x64"], folded=True),
     ]
-    slide = view.slide(timings, kernel, tile, size, shape)
+    slide = component.slide_or_failure(
+        "Coalescing", lambda: view.slide(timings, kernel, tile, size, shape)
+    )
     lesson = Action("New here? Take the lesson", href=address("lessons", lesson="coalescing"))
     component.show(Deck("coalescing", [slide], controls, [lesson], below="Other sizes"), link)
     _below_the_fold(timings, kernel, tile, size)
@@ -52,7 +54,7 @@ def _below_the_fold(timings: Timings, kernel: str, tile: int, size: int) -> None
         st.subheader("Sectors are waste; passes are time", anchor=False)
         st.markdown(
             "An SM's nearest cache, L1, makes one pass a cycle. A pass takes one word from each of "
-            "32 banks, out of at most four 128-byte lines, and a word's bank is its address % 32. "
+            "32 banks, out of at most four 128-byte lines, and a word's bank is its index % 32. "
             "Rows of 4096 floats put a whole column of A in one bank, so swapped lanes are served "
             "one by one. Rows of 4097 move each lane on to the next bank, and four go in a pass. "
             "The sectors are the same either way, and the [caches answer most of "

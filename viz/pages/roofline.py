@@ -5,46 +5,53 @@ import html
 import streamlit as st
 
 from tilescope.viz import component, widgets
-from tilescope.viz.link import address
 from tilescope.viz.links.roofline import read
 from tilescope.viz.pages.measured import against_the_model
 from tilescope.viz.pages.practice import practise
-from tilescope.viz.player.deck import Action, Deck, Slide
+from tilescope.viz.player.deck import Deck, Slide
 from tilescope.viz.views import roofline as view
 from tilescope.viz.views import verdict
-from tilescope.viz.views.timed import params_of
+
+HEIGHT_WITHOUT_TABLES = 410  # of the chart, in pixels
 
 
 def page() -> None:
     link, timings = component.open_link({"tile": ["BN"]}), widgets.page_timings()
     model, tile, origin, from_explore, controls = read(link, timings)
-    to_explore = Action(
-        "Open in Explore", href=address("explore", **params_of(view.choice_of(tile, origin)))
-    )
+    to_explore = view.explore_link(model, tile, origin, link.values["device"])
     component.show(
         Deck("roofline", [Slide("Roofline")], controls, [to_explore]),
         link,
     )
 
-    _first_screen(*view.plotted(model, tile, origin if from_explore else None, timings))
+    subject, chart, key = view.plotted(model, tile, origin if from_explore else None, timings)
+    _first_screen(subject, chart, key, with_tables=link.flag("tables"))
     against_the_model(timings, model.device)
     practise(model)
 
 
-def _first_screen(subject: verdict.Subject, chart: str, key: str) -> None:
-    model, tile = subject.model, subject.tile
-    rows = view.standard_table(model)
-    marked = next((n for n, one in enumerate(view.STANDARD.values()) if one == tile), None)
-    # page.css arranges these five by their order.
+def _first_screen(subject: verdict.Subject, chart: str, key: str, with_tables: bool) -> None:
+    # page.css arranges the verdict, the chart and the three tables by their order.
     with st.container(key="roofline"):
+        said = f"{verdict.explanation(subject)} {verdict.bound(subject)}"
         st.html(
             f"<div class=verdict role=status><b>{html.escape(verdict.headline(subject))}</b>"
-            f"{html.escape(verdict.explanation(subject))}</div>"
+            f"{html.escape(said)}</div>"
         )
         with st.container(gap=None):
-            widgets.chart(chart)
+            widgets.chart(chart, height="content" if with_tables else HEIGHT_WITHOUT_TABLES)
             widgets.note(key)
-        widgets.table(view.formulas(model, tile))
-        widgets.table(verdict.budgets(subject), note=verdict.residents(subject))
-        crossed = any("✕" in cell for row in rows for cell in row)
-        widgets.table(rows, marked, note="✕ cannot be built on this device." * crossed)
+        if with_tables:
+            _tables(subject)
+
+
+def _tables(subject: verdict.Subject) -> None:
+    model, tile = subject.model, subject.tile
+    widgets.table(view.formulas(model, tile))
+    widgets.table(verdict.budgets(subject), note=verdict.residents(subject))
+    rows = view.standard_table(model)
+    marked = next((n for n, one in enumerate(view.STANDARD.values()) if one == tile), None)
+    note = "Traffic and least times assume no cache."
+    if any("✕" in cell for row in rows for cell in row):
+        note += " ✕ cannot be built on this device."
+    widgets.table(rows, marked, note)

@@ -39,12 +39,17 @@ def how_it_is_worked_out() -> None:
                 f"A tile takes {costs.load_wait:.0f} cycles to arrive. Other blocks, or a second "
                 "buffer, can fill that time. A thread that is short of registers waits for more.",
             ],
-            ["Launch", f"{costs.launch_us:.2g} µs, and again where a first launch scales C."],
+            ["Launch", f"{costs.launch_us:.2g} µs."],
+            [
+                "Scaling C, adding to C",
+                "Where blocks share a tile, a first launch scales C, and each block then adds "
+                "its sums to C at L2's rate.",
+            ],
         ]
     )
     st.markdown(
         "The first four work side by side, so together they take a little longer than the slowest "
-        "of them. Waiting and the launch are added to that. The constants were fitted on an H100. "
+        "of them. The others are added to that. The constants were fitted on an H100. "
         f"On shapes that were held out, the median error was {fit.median_error:.0%}, and "
         f"{fit.within_quarter:.0%} of the times were within a quarter. It cannot foresee all that "
         "the compiler does, so take its best few choices as ones to measure."

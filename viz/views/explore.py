@@ -1,15 +1,21 @@
 """Any kernel with any tile at any shape, from the whole GPU down to one thread."""
 
+from functools import partial
+
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.costs.waves import problem_on
+from tilescope.kernels.model.devices import Device
 from tilescope.viz import words
+from tilescope.viz.failures import Failure, attempted
 from tilescope.viz.player.deck import Action, Card, Slide, Variant
 from tilescope.viz.player.scenes import scaled_down, small_shape
 from tilescope.viz.timings import Timings
-from tilescope.viz.views import ladder, tiles, whole_gpu
+from tilescope.viz.views import ladder, offers, tiles, whole_gpu
 from tilescope.viz.views.coalescing import mapping_label
-from tilescope.viz.views.timed import Timed, params_of, pin_card, tiles_of, time_card, timed
+from tilescope.viz.views.names import tiles_of
+from tilescope.viz.views.timed import Timed, params_of, pin_card, time_card, timed
 from tilescope.viz.views.traced import scene_for
 from tilescope.viz.work import meanwhile
 
@@ -31,13 +37,15 @@ def slide(
     cells: tiles.Cells | None = None,
     ragged: bool = False,
     one_block: bool = False,
+    with_offers: bool = False,
 ) -> Slide:
-    """`cells` are the heat map's. Only Compare tiles needs them; Whole GPU offers the best.
+    """`cells` are the heat map's, for Compare tiles.
 
-    With `one_block` it animates one full block, with no swap.
+    With `one_block` it animates one full block, with no swap. Whole GPU says that its offers are
+    on their way, until it is asked for them `with_offers`.
     """
-    if problem := choice.problem():
-        return Slide("Explore", notice=Card(problem, actions=_way_out(choice)))
+    if problem := problem_on(timings.device, choice):
+        return Slide("Explore", notice=Card(problem, actions=_way_out(choice, timings.device)))
 
     def variant(one: Choice) -> Variant:
         small = small_shape(one, ragged)
@@ -49,17 +57,15 @@ def slide(
         made = Variant(scene.result(), card)
         if tab in ANIMATED:
             _beside_a_scene(card, now, tab, drawn)
-        if pinned:
-            made.second = pin_card(timings, timed(timings, pinned), now)
-            if tab in ANIMATED:  # there is room for one card
-                made.card, made.second = made.second, None
-                made.card.note += f" The picture is of {words.compact(small)}." * (
-                    small != one.shape
-                )
-        elif cells and tab in ("gpu", "tiles"):
-            made.second = tiles.best_card(timings, cells, now, faster_only=tab == "gpu")
-        elif tab == "gpu":
-            made.second = Card("Faster for this shape", note="Comparing tiles…", busy=True)
+        second = attempted(lambda: _second_card(timings, now, tab, pinned, cells, with_offers))
+        if isinstance(second, Failure):
+            made.second = Card("No comparison", why=second.message)
+        elif second and tab in ANIMATED:  # there is room for one card
+            made.card = second
+            if small != one.shape:
+                made.card.note += f" The picture is of {words.compact(small)}."
+        else:
+            made.second = second
         if "swap" in one.settings:
             made.label, made.offsets = mapping_label(one), one.offsets
         return made
@@ -91,9 +97,29 @@ def slide(
     return made
 
 
-def _way_out(choice: Choice) -> list[Action]:
+def _second_card(
+    timings: Timings,
+    now: Timed,
+    tab: str,
+    pinned: Choice | None,
+    cells: tiles.Cells | None,
+    with_offers: bool,
+) -> Card | None:
+    if pinned:
+        return pin_card(timings, timed(timings, pinned), now)
+    if tab == "tiles" and cells:
+        return tiles.best_card(timings, cells, now.choice)
+    if tab != "gpu" or now.status.is_wrong:
+        return None
+    if with_offers:
+        return offers.card_of(timings, offers.offers_for(timings, now))
+    return Card(offers.TITLE, note="Comparing tiles…", busy=True)
+
+
+def _way_out(choice: Choice, device: Device) -> list[Action]:
     """Labelled with what it changes."""
-    legal = presets.nearest_legal(choice) or presets.with_shorter_k(choice)
+    legal = presets.nearest_legal(choice, problem=partial(problem_on, device))
+    legal = legal or presets.with_shorter_k(choice)
     if not legal:
         return []
     changes = [f"{name} = {spell(v)}" for name, v in legal.items if choice.settings[name] != v]

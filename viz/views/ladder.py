@@ -1,22 +1,20 @@
-"""Many choices side by side: the ladder, and a table of times."""
+"""The ladder: every kernel at one shape, side by side."""
 
-import csv
-import io
-from collections.abc import Iterable
 from functools import lru_cache
 
 from tilescope.kernels.choices import presets
-from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, spell
+from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.costs.waves import problem_on
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.model.devices import Device, lacks
 from tilescope.kernels.shape import Shape
 from tilescope.viz import charts, words
+from tilescope.viz.failures import Failure
 from tilescope.viz.player.deck import Bar
-from tilescope.viz.timings import Recorded, Timings
-from tilescope.viz.views.timed import tiles_of, timed
-from tilescope.viz.views.traced import work_for
-from tilescope.viz.work import together
+from tilescope.viz.timings import Timings
+from tilescope.viz.views.names import told_apart
+from tilescope.viz.views.timed import timed_each
 
 IDEAS = {
     **{name: kernel.idea for name, kernel in KERNELS.items()},
@@ -24,8 +22,6 @@ IDEAS = {
     "pipelined, tuned": "The same, with tiles chosen for this shape",
     "cuBLAS": "NVIDIA's library, in true float32",
 }
-FIGURES = ("ms", "ms_min", "ms_max", "cublas_ms", "registers", "spill_bytes", "shared_bytes")
-FIRST_SETTINGS = 10  # later ones go at the end of a row, so that no column moves
 rungs = lru_cache(maxsize=32)(presets.ladder)
 
 
@@ -57,41 +53,25 @@ def bar_chart(
 def rung_bars(timings: Timings, choice: Choice) -> list[Bar]:
     """At any shape: each rung's speed against the fastest's. The choice joins them."""
     named = every_rung(choice.shape, timings.device)
-    named = {name: rung for name, rung in named.items() if not rung.problem()}
-    named |= {} if choice in named.values() else {"this choice": choice}
-    together(work_for, named.values())
-    every = {name: timed(timings, rung) for name, rung in named.items()}
-    bars, in_bf16, library = list[Bar](), list[Bar](), list[Bar]()
-    for name, one in every.items():
-        idea = IDEAS.get(name, f"{choice.kernel} {tiles_of(choice)}")
+    named = {name: rung for name, rung in named.items() if not problem_on(timings.device, rung)}
+    if choice not in named.values():
+        named["this choice"] = choice
+    full_names = dict(zip(named, told_apart(list(named.values())), strict=True))
+    bars, in_bf16, library, failed = list[Bar](), list[Bar](), list[Bar](), list[Bar]()
+    for name, one in zip(named, timed_each(timings, named.values(), run=True), strict=True):
+        if isinstance(one, Failure):
+            failed.append(Bar(name, 0, "no time", note=one.message))
+            continue
+        idea = IDEAS.get(name, full_names[name])
         bar = one.bar(name, 1 / one.ms, idea, one.choice == choice)
         (in_bf16 if one.choice.is_bf16 else bars).append(bar)
         if (timing := one.status.timing) and not (one.choice.is_bf16 or library):
             ms = timing.cublas_ms
             library.append(Bar("cuBLAS", 1 / ms, words.duration(ms), note=IDEAS["cuBLAS"]))
     for bar in (bars := bars + library + in_bf16):
-        rate = float(f"{choice.shape.flop * bar.value / 1e9:.2g}")
-        bar.text = f"{'≈ ' * bar.modelled}{rate:g} TFLOP/s, {bar.text.removeprefix('≈ ')}"
+        rate = words.two_digits(choice.shape.flop * bar.value / 1e9)
+        mark = "≈ " if bar.modelled else ""
+        bar.text = f"{mark}{rate} TFLOP/s, {bar.text.removeprefix(mark)}"
     for bar in in_bf16:
         bar.value, bar.note = 0, "In bf16, which is less exact, so it has no bar"
-    return bars
-
-
-def as_csv(timings: Timings, choices: Iterable[Choice]) -> str:
-    out = io.StringIO()
-    writer = csv.writer(out)
-    first, later = list(SETTINGS)[:FIRST_SETTINGS], list(SETTINGS)[FIRST_SETTINGS:]
-    origin = ["device", "source", "date", "stale"]
-    writer.writerow(["kernel", *first, "shape", *FIGURES, *origin, *later, "inputs"])
-    # A recording names its own device, and a spreadsheet would run a name such as =CMD().
-    device = timings.device.name if timings.device.name[0].isalnum() else f"'{timings.device.name}"
-    source = ["recorded", timings.recording.date] if isinstance(timings, Recorded) else ["live", ""]
-    for choice in dict.fromkeys(choices):
-        if (status := timings.status(choice, run=False)).timing:
-            head, tail = (
-                [spell(choice.settings.get(n, "")) for n in part] for part in (first, later)
-            )
-            figures = [getattr(status.timing, name) for name in FIGURES]
-            row = [choice.kernel, *head, choice.shape, *figures, device, *source]
-            writer.writerow([*row, spell(status.stale), *tail, choice.sizes.inputs.name])
-    return out.getvalue()
+    return bars + failed

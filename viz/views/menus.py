@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import replace
 
-from tilescope.kernels.choices.catalog import SETTINGS, spell
+from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, spell
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.choices.presets import has_legal
 from tilescope.viz.player.deck import Control
@@ -20,6 +20,15 @@ MENUS = [
 ]
 IN_VIEW = 3  # a fourth would wrap the toolbar
 LABELS = {name: label for label, names, _ in MENUS for name in names}
+
+
+def kernel_labels(chosen: str) -> dict[str, str]:
+    """The ladder, in order. A kernel that is only for a lesson shows while a link has chosen it."""
+    return {
+        name: f"{name}: {kernel.gist}"
+        for name, kernel in KERNELS.items()
+        if kernel.rungs or name == chosen
+    }
 
 
 @once(256)

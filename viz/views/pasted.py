@@ -14,7 +14,7 @@ from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.system.child import Lost
 from tilescope.kernels.trace.report import Report
-from tilescope.viz import words
+from tilescope.viz import reasons, words
 from tilescope.viz.player.deck import Action, Card, Slide, Variant
 from tilescope.viz.player.scene import Scene
 from tilescope.viz.timings import Live, Timings
@@ -94,7 +94,11 @@ def add_model(
         status = timings.status_of_job(model.job)
     if status.is_wrong:
         return
-    why = explain(model.work, timings.device, status.timing.registers if status.timing else 0)
+    try:
+        why = explain(model.work, timings.device, status.timing.registers if status.timing else 0)
+    except Refusal as does_not_fit:
+        card.facts.append(f"No time at {where}. {does_not_fit}")
+        return
     card.actions.insert(
         0, Action("Hide why" if breakdown else "Why?", {"why": spell(not breakdown)})
     )
@@ -105,5 +109,5 @@ def add_model(
     card.facts.append(
         f"Modelled for {short_name(why.device)} at {where}: {words.roughly(why.time.ms)}"
         f"{' in bf16, which is less exact' * model.work.is_bf16}. "
-        f"{why.reason.headline}."
+        f"{reasons.worded(why).headline}."
     )

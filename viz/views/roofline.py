@@ -2,17 +2,28 @@
 
 from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.choice import Choice, choose
+from tilescope.kernels.choices.presets import nearest_legal
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.model.block import can_build
-from tilescope.kernels.model.devices import DEVICES, MATRIX_CORE_GAIN, Device, lacks, matrix_flops
+from tilescope.kernels.model.devices import (
+    DEVICES,
+    MATRIX_CORE_GAIN,
+    Device,
+    lacks,
+    matrix_flops,
+    short_name,
+)
 from tilescope.kernels.model.drill import figure
 from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
 from tilescope.kernels.shape import ceil_div
 from tilescope.viz import charts, words
 from tilescope.viz.link import address
+from tilescope.viz.player.deck import Action
 from tilescope.viz.timings import Timings, every_source, provenance
 from tilescope.viz.views import ladder
+from tilescope.viz.views.timed import params_of
 from tilescope.viz.views.verdict import Subject, against_its_time, gap
+from tilescope.viz.words import least_time
 
 STANDARD = {
     "naive": NAIVE,
@@ -37,19 +48,46 @@ def tile_of(choice: Choice) -> Tile:
     return square(choice.block_tile[0]) if choice.shared_bytes else NAIVE
 
 
-def choice_of(tile: Tile, origin: Choice) -> Choice:
-    """With as much as can run this tile of `origin`, the kernel that the viewer came from."""
+def explore_link(model: Roofline, tile: Tile, origin: Choice, device: str) -> Action:
+    """Opens this tile in Explore, or says that it opens the nearest that a kernel there has."""
+    choice = choice_of(model, tile, origin)
+    is_exact = tile_of(choice) == tile and model.suits(choice.is_bf16)
+    # Whatever a link leaves out is filled in from the viewer's last visit, Toy size included.
+    href = address("explore", **params_of(choice), toy=False, device=device)
+    return Action("Open in Explore" if is_exact else "Nearest in Explore", href=href)
+
+
+def choice_of(model: Roofline, tile: Tile, origin: Choice) -> Choice:
+    """The kernel for this tile and these switches, keeping what it can of `origin`.
+
+    `origin` is the choice that the viewer came from.
+    """
     shape = origin.shape
-    if tile == tile_of(origin):
+    if model.element == 2 or model.matrix_cores:
+        usual = origin if origin.is_bf16 else choose("tensor", shape)
+        exact = usual.changed(**vars(tile))
+        return nearest_legal(exact, ("BM", "BN")) or usual
+    if tile == tile_of(origin) and not origin.is_bf16:
         return origin
     if tile.is_naive:
         return choose("flat", shape)
     if tile == square(tile.BM):
         is_square = origin.entry.takes_k_in_steps and not origin.entry.thread_tile
         return (origin if is_square else choose("tiled", shape)).changed(tile=tile.BM)
+    in_registers = choose("register", shape, **vars(tile))
+    if origin.is_bf16:  # its K step may be too deep for float32
+        return nearest_legal(in_registers, ("BM", "BN", "TM", "TN")) or in_registers
     if origin.entry.thread_tile and not origin.changed(**vars(tile)).problem():
         return origin.changed(**vars(tile))
-    return choose("register", shape, **vars(tile))
+    return in_registers
+
+
+def device_names(timings: Timings) -> dict[str, str]:
+    """Of every device that Roofline offers, by its key in a link."""
+    names = {key: short_name(device) for key, device in DEVICES.items()}
+    if (key := timed_device(timings)) not in names:
+        names[key] = f"{short_name(timings.device)} ({key})"
+    return names | {"custom": "Custom"}
 
 
 def timed_device(timings: Timings) -> str:
@@ -71,19 +109,13 @@ def roofline_link(choice: Choice, timings: Timings) -> str:
         device=timed_device(timings),
         shape=choice.shape,
         blocking=blocking,
-        **dict.fromkeys(("bf16", "cores") * choice.is_bf16, True),
+        bf16=choice.is_bf16,
+        cores=choice.is_bf16,
         tile=tile.BM,
         **{name: vars(tile)[name] for name in ("BN", "BK", *("TM", "TN") * blocking)},
         kernel=choice.kernel,
         settings=settings_text(choice),
     )
-
-
-def least_time(ms: float) -> str:
-    """The drill's digits: 183.3 ms, 5.73 ms. A model, unlike a GPU, can also take days or ns."""
-    if ms >= 1000:
-        return f"{words.three_digits(ms / 1000)} s"
-    return f"{words.three_digits(ms * 1e6)} ns" if ms < 0.001 else words.duration(ms)
 
 
 def standard_table(model: Roofline) -> list[list[str]]:

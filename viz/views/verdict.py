@@ -64,6 +64,18 @@ def explanation(subject: Subject) -> str:
     return edges + (wall(subject) or _what_it_is(subject))
 
 
+def bound(subject: Subject) -> str:
+    """The least time, and what it assumes."""
+    model, tile = subject.model, subject.tile
+    ms = model.least_ms(tile)
+    if not model.memory_bound(tile):
+        return f"At the peak it would take {words.least_time(ms)}."
+    assumed = f"Its least time of {words.least_time(ms)} assumes no cache"
+    if subject.timing and subject.timing.ms < ms:
+        return f"{assumed}; the real kernel has caches, and beats it."
+    return f"{assumed}, so a real GPU can beat it."
+
+
 def _short_by_its_edges(model: Roofline, tile: Tile) -> bool:
     return model.memory_bound(tile) and not model.under(model.ideal_intensity(tile))
 
@@ -171,12 +183,9 @@ def against_its_time(subject: Subject) -> str:
     if not subject.kernel or not subject.timing:
         return ""
     ms, least = subject.timing.ms, subject.model.least_ms(subject.tile)
-    beaten = ms < least and subject.model.memory_bound(subject.tile)
-    return (
-        f"This kernel took {words.duration(ms)}"
-        + ", under the least time, which assumes no cache hits" * beaten
-        + "."
-    )
+    if ms < least and subject.model.memory_bound(subject.tile):
+        return f"This kernel took {words.duration(ms)}, under a least time that assumes no cache."
+    return f"This kernel took {words.duration(ms)}."
 
 
 def _listed(names: list[str]) -> str:
