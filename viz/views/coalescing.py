@@ -39,7 +39,7 @@ def slide(
     variants = [
         Variant(
             scene_for(choice.at(shape), True),
-            _card(timings, pair, statuses, choice),
+            _card(timings, pair, statuses, choice, shape),
             mapping_label(choice),
             choice.offsets,
         )
@@ -50,7 +50,7 @@ def slide(
 
 
 def _card(
-    timings: Timings, pair: list[Choice], statuses: list[TimingStatus], shown: Choice
+    timings: Timings, pair: list[Choice], statuses: list[TimingStatus], shown: Choice, drawn: Shape
 ) -> Card:
     ratio, sectors = slowdown(statuses), [sectors_per_k(choice) for choice in pair]
     if shown.settings["tile"] == 4:
@@ -80,6 +80,12 @@ def _card(
         for choice, status, cost in zip(pair, statuses, sectors, strict=True)
     ]
     meaning = "Sectors: 32-byte pieces of memory, counted for one warp and one k."
+    in_picture = [sectors_per_k(choice.at(drawn)) for choice in pair]
+    if sectors != in_picture or not all(cost.is_integer() for cost in sectors):
+        meaning = (
+            "Sectors: 32-byte pieces of memory, counted for one k. Here they are the average over "
+            f"all warps at {words.compact(shown.shape)}; above, one warp at {words.compact(drawn)}."
+        )
     card = Card(headline, f"timed at {words.compact(shown.shape)}", bars, [meaning])
     return with_provenance(card, timings, statuses)
 
@@ -138,7 +144,7 @@ def passes_chart(
 
 
 def flat_against_2d(timings: Timings, tile: int = 32, size: int = 4096) -> list[list[str]]:
-    rows = [["Block", "Mapping", "A warp's sectors per k", "Time"]]
+    rows = [["Block", "Mapping", "A warp's average sectors per k", "Time"]]
     for swap in (0, 1):
         for kernel, block in (
             ("flat", f"flat, {tile * tile} threads"),
