@@ -1,6 +1,6 @@
 """Cuts a trace's events into the frames of an animation, by what the events do."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -77,7 +77,8 @@ def _by_k(run: Trace) -> list[Frame]:
     looping = {event.shown_line for event in events[start:]}
     frames = [Frame("index", [e for e in events[:start] if e.shown_line not in looping], start)]
     waiting = [event for event in events[:start] if event.shown_line in looping]
-    has_shared, ends_group, last_line = bool(run.shared), False, 0
+    has_shared, ends_group = bool(run.shared), False
+    factors: set[int] = set()  # of the frame's products
     for position, event in enumerate(events[start:], start):
         frame = frames[-1]
         if isinstance(event, Assignment):
@@ -89,10 +90,15 @@ def _by_k(run: Trace) -> list[Frame]:
             continue
         phase = "compute" if event.shown_line in product_lines else _phase(event, has_shared)
         next_k = frame.multiplies and isinstance(event, Access) and not event.writes
-        if isinstance(event, Product | Fragments):  # reading ahead ends on two k with no load
-            next_k, last_line = frame.multiplies and event.shown_line != last_line, event.shown_line
+        # Reading ahead ends on two k with no load between them. The products of one k form an
+        # outer product, in which each shares a factor with an earlier one.
+        new_factors = _factors(event, frame)
+        if frame.multiplies and new_factors and factors.isdisjoint(new_factors):
+            next_k = True
         if phase != frame.phase or phase == "barrier" or next_k or ends_group:
             frames.append(frame := Frame(phase))
+            factors = set()
+        factors |= new_factors
         frame.events += [*waiting, event]
         frame.end, waiting, ends_group = position + 1, [], False
         if isinstance(event, Fragments) and not frame.ks:
@@ -101,7 +107,31 @@ def _by_k(run: Trace) -> list[Frame]:
             frame.multiplies = True
             frame.ks = frame.ks or _k_of(event, run)
     frames[-1].events += waiting
-    return frames
+    return [part for frame in frames for part in _split_off_first_read(frame, run)]
+
+
+def _factors(event: Event, frame: Frame) -> set[int]:
+    """The identities of the registers' values that an event multiplies."""
+    if isinstance(event, Fragments):
+        return {id(origin) for origin in event.a + event.b}
+    if isinstance(event, Product) and not frame.instruction:  # which stands for its products
+        return {id(origin) for origin in event.origins}
+    return set()
+
+
+def _split_off_first_read(frame: Frame, run: Trace) -> list[Frame]:
+    """A loop that reads ahead loads for two k before its first product. Each gets a frame."""
+    products = (event for event in frame.events if isinstance(event, Product))
+    if not run.shared or not frame.multiplies or frame.instruction:
+        return [frame]
+    factors = {id(origin) for product in products for origin in product.origins}
+    loads = frame.accesses
+    used = [load for load in loads if not factors.isdisjoint(map(id, load.origins))]
+    if not used or len(used) == len(loads) or used != loads[: len(used)]:
+        return [frame]
+    count = frame.events.index(used[-1]) + 1
+    first_read = Frame("compute", frame.events[:count], run.events.index(used[-1]) + 1)
+    return [first_read, replace(frame, events=frame.events[count:])]
 
 
 def _phase(event: Event, has_shared: bool) -> str:

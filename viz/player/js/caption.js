@@ -2,6 +2,7 @@
 
 import { numeral, plural, sortedSet } from "./dom.js";
 import { PRODUCTS_A_LANE } from "./fragments.js";
+import { outerProductsIn, productsPerK } from "./one-thread.js";
 import { costliest } from "./pattern.js";
 
 /** @typedef {import("./scene.js").Scene} Traced */
@@ -62,6 +63,10 @@ function indexCaption(scene, { thread }) {
   const { rows, columns } = scene.extent(scene.warp(thread));
   const size = `${rows.length} × ${columns.length}`;
   if (!rows.length) return "This warp stores nothing: its threads fall outside C.";
+  const block = scene.extent(scene.block(thread));
+  if (scene.cellsEach > 1 && scene.overhang(block).some(Boolean)) {
+    return `This block's tile hangs over the edge of C. Inside C, this warp (a group of 32 threads) has ${size} and this thread ${plural(scene.cells[thread].length, "cell")}, which it keeps in registers.`;
+  }
   if (scene.cellsEach > 1) {
     return `A block owns a tile of C, each warp (a group of 32 threads) a part of it, ${size}, and each thread ${plural(scene.cells[thread].length, "cell")}, which it keeps in registers.`;
   }
@@ -185,7 +190,12 @@ function sharedComputeCaption(scene, { frame, thread, panel }) {
   if (scene.usesCores) return instructionCaption(scene, frame, thread);
   const now = scene.frames[frame];
   const products = scene.products(now, thread);
-  const when = now.k !== null ? `${now.label}: ` : "";
+  const { ks, rows, columns } = outerProductsIn(scene, now, thread);
+  const isNamed = ks.length > 0 && (now.k !== null || scene.cellsEach > 1);
+  const stretch = ks.length > 1 ? `${ks[0]} to ${ks.at(-1)}` : ks[0];
+  // Blocks that share a tile are at different k, and the timeline names only the first block's.
+  const whose = ks[0] === now.ks[0] ? "" : " in this block";
+  const when = isNamed ? `k = ${stretch}${whose}: ` : "";
   const clash = costliest(scene, now, thread, true).find((read) => read.conflicts > 0);
   const who = `thread ${thread % scene.blockSize}`;
   let words;
@@ -196,10 +206,13 @@ function sharedComputeCaption(scene, { frame, thread, panel }) {
   } else if (!products.length) {
     words = `${who} adds only zeros here, because it has run past the edge of the matrices`;
   } else if (scene.cellsEach > 1) {
-    const [as, bs] = ["a", "b"].map(
-      (side) => new Set(products.map((p) => Reflect.get(p, side).address)).size,
-    );
-    words = `${who} multiplies ${plural(as, "value")} of A by ${bs} of B as ${now.ks.length > 1 ? `${now.ks.length} outer products` : "an outer product"}: ${plural(products.length, "multiply-add")} from ${as + bs} values read`;
+    const [each, all] = [products.length / ks.length, productsPerK(scene, thread)];
+    const count = ks.length > 1 ? `${ks.length} outer products, each` : "an outer product";
+    const work =
+      each < all
+        ? `${each} of its ${all} multiply-adds; the rest are past the edge`
+        : `${plural(each, "multiply-add")} from ${rows + columns} values read`;
+    words = `${who} makes ${count} of ${plural(rows, "value")} of A by ${columns} of B: ${work}`;
   } else {
     const { cell } = products[0];
     const sum = numeral(scene.sumAt(frame, cell, thread));

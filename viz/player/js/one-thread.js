@@ -37,13 +37,34 @@ export function outerProduct(scene, { frame, thread }) {
   return { as, bs, k, isNow: at === frame, hasBegun: at <= frame };
 }
 
+/** The first frame that loads and multiplies for just one k. @param {Followed} scene */
+const typicalFrame = (scene) => scene.frames.find((f) => f.ks.length === 1 && f.accesses.length);
+
+/** A thread's multiply-adds for one k, with those on padding. @param {Followed} scene @param {number} thread */
+export function productsPerK(scene, thread) {
+  const factors = typicalFrame(scene)?.products ?? [];
+  return factors.filter((factor) => Number.isFinite(scene.at(factor, thread))).length / 2;
+}
+
+/**
+ * The outer products that a thread makes in a frame, without padding: their k, and the sides of each.
+ * @param {Followed} scene @param {Frame} frame @param {number} thread
+ */
+export function outerProductsIn(scene, frame, thread) {
+  const products = scene.products(frame, thread);
+  return {
+    ks: sortedSet(products.map(({ a }) => a.address % scene.K)),
+    rows: new Set(products.map(({ cell }) => Math.floor(cell / scene.N))).size,
+    columns: new Set(products.map(({ cell }) => cell % scene.N)).size,
+  };
+}
+
 /**
  * What a typical k asks of memory: a thread's values and loads, and the whole warp's words.
  * @param {Followed} scene @param {number} thread
  */
 export function readsPerK(scene, thread) {
-  const frame = scene.frames.find((f) => f.ks.length === 1 && f.accesses.length);
-  const loads = (frame?.accesses ?? []).filter(
+  const loads = (typicalFrame(scene)?.accesses ?? []).filter(
     (a) => a.kind === "load" && Number.isFinite(scene.at(a.address, thread)),
   );
   const arrays = sortedSet(loads.map((load) => load.array));
@@ -52,7 +73,7 @@ export function readsPerK(scene, thread) {
   return {
     loads: loads.length,
     values: loads.reduce((sum, load) => sum + load.width, 0),
-    products: (frame?.products.length ?? 0) / 2,
+    products: productsPerK(scene, thread),
     words: arrays.map(
       (array) => new Set(loads.filter((load) => load.array === array).flatMap(wordsOf)).size,
     ),
