@@ -2,6 +2,7 @@ import pytest
 
 from tests.benchmarks.harness import CHROMIUM, chromium, settled
 from tests.support import skip_unless
+from tilescope.viz.cli.main import main
 
 
 @pytest.fixture(scope="package")
@@ -17,6 +18,14 @@ def profile(browser):
     """One for all tests, so that Streamlit's scripts load once. Each tab has its own memory."""
     permissions = ["clipboard-read", "clipboard-write"]
     return browser.new_context(reduced_motion="reduce", permissions=permissions)
+
+
+@pytest.fixture(scope="package")
+def lecture(tmp_path_factory):
+    """A handout of all the lessons."""
+    path = tmp_path_factory.mktemp("lecture") / "all.html"
+    assert main(["export", "all", "--out", str(path)]) == 0
+    return path
 
 
 @pytest.fixture

@@ -1,10 +1,19 @@
 """Things that a viewer does on any page."""
 
+from pathlib import Path
+
 from playwright.sync_api import expect
 
 from tests.benchmarks.harness import settled
 
 expect.set_options(timeout=20_000)
+
+FIND_TEXT_FAULTS = (Path(__file__).parent / "text_faults.js").read_text()
+
+
+def text_faults(page):
+    """The text that is overprinted or cut off. The page must have run FIND_TEXT_FAULTS."""
+    return page.locator(".deck").evaluate("(deck) => textFaults(deck)")
 
 
 def press(page, *keys):

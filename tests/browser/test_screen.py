@@ -5,6 +5,7 @@ from itertools import groupby
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.driving import FIND_TEXT_FAULTS, text_faults
 from tests.support import ROOT, skip_unless
 from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.build import built_in
@@ -80,8 +81,9 @@ def present(page):
 
 @pytest.mark.parametrize("path", PAGES)
 def test_each_page_fits_a_laptop_a_projector_and_a_phone_and_passes_axe(visit, path):
-    page = visit(path)
+    page = visit(path, script=FIND_TEXT_FAULTS)
     assert measure(page) == {"smallest": 16, "clipped": []}
+    assert text_faults(page) == []
     if path == "/roofline":
         expect(page.locator(".vega-embed svg").first).to_be_in_viewport(ratio=1)
         for part in page.locator(".verdict, .figures").all()[:4]:
@@ -89,6 +91,7 @@ def test_each_page_fits_a_laptop_a_projector_and_a_phone_and_passes_axe(visit, p
     for size in [(1366, 650), (1024, 700)]:
         resize(page, *size)
         assert measure(page)["clipped"] == [], size
+        assert text_faults(page) == [], size
         if path == "/" and size[0] > 1200:
             expect(page.locator(".line", has_text="acc += A")).to_be_in_viewport(ratio=0.9)
     present(page)
@@ -100,6 +103,7 @@ def test_each_page_fits_a_laptop_a_projector_and_a_phone_and_passes_axe(visit, p
     page.keyboard.press("Escape")
     resize(page, 390, 844)
     assert page.get_by_test_id("stMain").evaluate("(e) => e.scrollWidth") <= 390
+    assert text_faults(page) == []
     for part in page.locator(".deck, .panel, .card").all():
         assert part.evaluate("(e) => e.scrollWidth <= e.clientWidth + 2")
     if path not in ALIKE_TO_AXE:

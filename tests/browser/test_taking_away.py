@@ -3,7 +3,6 @@
 import re
 import shutil
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.benchmarks.harness import serving, settled
@@ -15,13 +14,6 @@ from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.build import built_in
 
 SLIDES = [slide for name in LESSONS for slide in built_in(name).slides]
-
-
-@pytest.fixture(scope="module")
-def lecture(tmp_path_factory):
-    path = tmp_path_factory.mktemp("lecture") / "all.html"
-    assert main(["export", "all", "--out", str(path)]) == 0
-    return path
 
 
 def test_a_teachers_lesson_plays_and_a_reload_shows_an_edit_or_a_mistake(profile, tmp_path):

@@ -29,8 +29,9 @@ def picture(made: WholeGpu, choice: Choice, plan: Schedule) -> WholeGpu:
     last_wave = (tiles - 1) % (plan.sms * plan.resident) + 1
     if plan.blocks == tiles or (gained := min(plan.blocks, plan.sms) - last_wave) <= 0:
         return made
-    when = " in its last wave" * (last_wave < tiles)
-    room = f"Dark: {words.plural(gained, 'SM')} that one block a tile would leave idle{when}."
+    when = " in its last wave" if last_wave < tiles else ""
+    # The player puts a swatch of these SMs' colour before the words.
+    room = f"{words.plural(gained, 'SM')} that one block a tile would leave idle{when}."
     return replace(made, room=room, first_gained=last_wave)
 
 

@@ -1,6 +1,9 @@
 // The heat map: a time for each tile, in a table of buttons.
 
-import { button, div, el, span } from "./dom.js";
+import { button, div, el, span, upTo } from "./dom.js";
+import { isPhone } from "./fit.js";
+
+const COLUMNS_ON_A_PHONE = 4;
 
 /** @param {Bar | null} cell @param {string} name @param {Send | null} send */
 function cellFor(cell, name, send) {
@@ -17,26 +20,34 @@ function cellFor(cell, name, send) {
   return el("td", {}, node);
 }
 
-/** @param {Board} board @param {Send | null} send */
-export function heatMap({ titles, rows, columns, cells }, send) {
+/** @param {Board} board @param {number[]} shown its columns @param {Send | null} send */
+function tableOf({ titles, rows, columns, cells }, shown, send) {
   const head = el(
     "tr",
     {},
     el("th", { className: "muted" }, `${titles[0]} ↓`),
-    ...columns.map((name) => el("th", { scope: "col" }, name.replace("×", "×\u200b"))),
+    ...shown.map((j) => el("th", { scope: "col" }, columns[j].replace("×", "×\u200b"))),
   );
   const body = rows.map((row, i) =>
     el(
       "tr",
       {},
       el("th", { scope: "row" }, row),
-      ...columns.map((column, j) => cellFor(cells[i][j], `${column}, ${row}`, send)),
+      ...shown.map((j) => cellFor(cells[i][j], `${columns[j]}, ${row}`, send)),
     ),
   );
+  return el("table", {}, el("thead", {}, head), el("tbody", {}, ...body));
+}
+
+/** On a phone the columns go on in further tables. @param {Board} board @param {Send | null} send */
+export function heatMap(board, send) {
+  const all = upTo(board.columns.length);
+  const count = isPhone() ? Math.ceil(all.length / COLUMNS_ON_A_PHONE) : 1;
+  const each = Math.ceil(all.length / count);
   return div(
     "board",
-    div("muted across", `${titles[1]} →`),
-    el("table", {}, el("thead", {}, head), el("tbody", {}, ...body)),
+    div("muted across", `${board.titles[1]} →`),
+    ...upTo(count).map((n) => tableOf(board, all.slice(n * each, (n + 1) * each), send)),
     div(
       "legend",
       span("name", "Bold: measured"),

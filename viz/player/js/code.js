@@ -3,6 +3,7 @@
 import { segmented } from "./controls.js";
 import { div, el, fill, numeral, product, setText, span } from "./dom.js";
 import { LANGUAGES, languageOf } from "./language.js";
+import { hideCutOff } from "./thin.js";
 
 const TOKENS =
   /(#.*|""".*|"[^"]*"|'[^']*')|\b(def|for|in|if|elif|else|while|return|break|continue|and|or|not|import|from|as)\b|(\b\d[\d.]*\b|%|\/\/)/g;
@@ -71,7 +72,7 @@ export class Code {
     this.switch = segmented("Language", LANGUAGES, (value) =>
       onLanguage(value === "c" ? "c" : "numba"),
     );
-    this.bar = div("code-bar", this.settings, this.switch.root);
+    this.bar = div("code-bar", this.switch.root, this.settings);
     /** @type {{origin: number, text: string, row: HTMLElement}[]} */
     this.rows = [];
     this.shown = "";
@@ -96,7 +97,7 @@ export class Code {
     const [first, last] = folded ? body : [1, all.length];
     const starts = all.slice(first - 1, last).map((line) => line.search(/\S/));
     const indent = folded ? Math.min(80, ...starts.filter((start) => start >= 0)) : 0;
-    this.settings.title = this.settings.textContent = settings.join("  ·  ");
+    fill(this.settings, ...settings.flatMap((line) => [span("", line), " "]));
     this.rows = [];
     if (all.length > (this.editor?.deck?.editor?.max_lines ?? Infinity))
       return fill(this.lines, div("plain", `${text}\n`));
@@ -140,6 +141,7 @@ export class Code {
       setText(row.children[1], said.replace(/[a-z]+(?= =)/g, spelled));
       row.classList.toggle("current", current.includes(origin));
     }
+    hideCutOff(this.rows.map(({ row }) => row.children[1]));
   }
 
   /** Scrolls only when the current lines are out of view, so that the code holds still. */

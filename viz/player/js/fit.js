@@ -1,8 +1,10 @@
 // On a small screen, type that is a little smaller is better than a line that is cut off.
 
 const BOXES =
-  ".right, .panel, .findings, .caption, .say, .figure-area, .thread-view, .header, .footer";
+  ".right, .panel, .findings, .caption, .say, .figure-area, .thread-view, .fragment, .header, .footer";
 const [STEP, SMALLEST] = [0.04, 0.72];
+
+export const isPhone = () => innerWidth < 600;
 
 /** @param {Element} box */
 const overflows = (box) =>

@@ -2,6 +2,7 @@
 
 import { div, el, plural, span, upTo } from "./dom.js";
 import { costliest } from "./pattern.js";
+import { cellLabel } from "./thin.js";
 
 /** @typedef {import("./scene.js").Scene} Cored */
 /** @typedef {{row: number, column: number, thread: number}} Held */
@@ -78,7 +79,7 @@ function matrix(cells, hue, [rows, columns], chosen, onPick) {
           style: `grid-area:${row - top + 1}/${column - left + 1}/span ${down}/span ${across}`,
           onclick: () => onPick(thread),
         },
-        String(thread % 32),
+        cellLabel(String(thread % 32)),
       ),
     );
   const [name, own] = ["ABC"[hue], cells.filter(({ thread }) => thread === chosen).length];
@@ -119,7 +120,7 @@ function banks(scene, frame, thread) {
   const deepest = Math.max(...slots.map((slot) => slots.filter((other) => other === slot).length));
   return div(
     `fragment slots hue${worst.hue}`,
-    div("muted", span(`name hue${worst.hue}`, worst.name), " across the banks"),
+    div("muted", span(`name hue${worst.hue}`, worst.name), " by bank"),
     el(
       "div",
       {
@@ -132,6 +133,6 @@ function banks(scene, frame, thread) {
     ),
     div("muted", "Lanes 0 to 7 each read 16 bytes of a row."),
     div("large name", deepest > 1 ? `${deepest} queue at the same banks` : "No bank conflict"),
-    ...reads.map(({ name, cost }) => div("", `${name}: ${plural(cost, "pass", "passes")} a load`)),
+    div("", `Passes a load: ${reads.map(({ name, cost }) => `${name}\u00a0${cost}`).join(", ")}`),
   );
 }

@@ -1,6 +1,7 @@
 // The panel under the code: a close-up of what the chosen warp or thread does in this frame.
 
 import { div, el, grouped, numeral, plural, product, sortedSet, span, upTo } from "./dom.js";
+import { isPhone } from "./fit.js";
 import { costliest } from "./pattern.js";
 import { SECTOR_BYTES } from "./scene.js";
 
@@ -86,7 +87,7 @@ function lanesPanel(scene, { thread }, offsets) {
     [`row: ${rowName}`, (t) => Math.floor(scene.cells[t][0] / scene.N) - rows[0]],
     [`col: ${columnName}`, (t) => (scene.cells[t][0] % scene.N) - columns[0]],
   ];
-  const each = innerWidth < 600 ? 8 : 16;
+  const each = isPhone() ? 8 : 16;
   const runs = upTo(Math.ceil(lanes.length / each)).map((n) =>
     lanes.slice(n * each, (n + 1) * each),
   );
@@ -119,12 +120,13 @@ function tilesPanel(scene, { thread }) {
     ["mid", "Warp tile", scene.warp(thread), plural(scene.warp(thread).length, "thread")],
     ["solid", "Thread tile", [thread], plural(scene.cells[thread].length, "accumulator")],
   ];
+  const isAtEdge = scene.overhang(scene.extent(scene.block(thread))).some(Boolean);
   return levels.map(([look, name, threads, holds]) => {
     const { rows, columns } = scene.extent(threads);
-    const isCut = look === "pale" && scene.overhang({ rows, columns }).some(Boolean);
     const inside = `${rows.length} × ${columns.length}`;
-    const size = ` ${isCut ? `${scene.data.tile.join(" × ")} (${inside} in C)` : inside}, ${holds}`;
-    return div("large", span(`swatch hue2 ${look}`), span("name", name), size);
+    let size = isAtEdge ? `${inside} in C` : inside;
+    if (isAtEdge && look === "pale") size = `${scene.data.tile.join(" × ")} (${size})`;
+    return div("large", span(`swatch hue2 ${look}`), span("name", name), ` ${size}, ${holds}`);
   });
 }
 

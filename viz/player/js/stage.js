@@ -6,6 +6,7 @@ import { barRows, cardContents } from "./card.js";
 import { Chooser } from "./chooser.js";
 import { Code } from "./code.js";
 import { div, el, fill, setText, span } from "./dom.js";
+import { isPhone } from "./fit.js";
 import { spoken } from "./language.js";
 import { findingsPanel, panelFor, panelKind } from "./panels.js";
 import { Picture } from "./picture.js";
@@ -70,6 +71,7 @@ export class Stage {
     this.root = div("stage", this.figure, this.gpu.root, this.left, this.right);
     /** @type {Map<Element, unknown>} */
     this.showing = new Map();
+    this.wasPhone = isPhone();
   }
 
   /**
@@ -129,6 +131,8 @@ export class Stage {
         findings[n] === (state.finding ?? findings[0]);
       node.classList.toggle("brief", !open);
     }
+    if (this.wasPhone !== isPhone()) this.showing.delete(this.figure);
+    this.wasPhone = isPhone();
     this.refill(this.figure, !scene && !gpu && slide, () => figureContents(slide, this.send));
     this.figure.classList.toggle("veiled", asking);
     this.code.root.classList.toggle("terse", asking || !!scene?.data.inC);

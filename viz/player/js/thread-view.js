@@ -1,8 +1,9 @@
 // A scene as one warp and one thread see it: the lanes, the registers, and the order of work.
 
-import { button, div, el, fill, grouped, numeral, plural, product, span, upTo } from "./dom.js";
+import { div, el, fill, grouped, numeral, plural, product, span, upTo } from "./dom.js";
 import { instructionView } from "./fragments.js";
-import { laneMap, orderOfWork, outerProduct, readsPerK } from "./one-thread.js";
+import { laneMap, orderOfWork, outerProduct, productsPerK, readsPerK } from "./one-thread.js";
+import { cellLabel, hideCutOff, thinOut } from "./thin.js";
 
 /** @typedef {import("./scene.js").Scene} Seen */
 
@@ -21,6 +22,9 @@ export function showThread(root, scene, state, onPick) {
         div("registers", ...registers(scene, state)),
       ];
   fill(root, ...parts, div("order", ...order(scene, state.frame)));
+  for (const grid of root.querySelectorAll(".part, .cells, .outer"))
+    thinOut(grid, ":is(.own, [aria-pressed=true])");
+  hideCutOff([...root.querySelectorAll(".track div")]);
   if (refocus)
     /** @type {HTMLElement | null} */ (root.querySelector("[aria-pressed=true]"))?.focus();
 }
@@ -31,12 +35,12 @@ function lanes(scene, thread, onPick) {
   const { rows, columns } = scene.extent(scene.warp(thread));
   const title = `Warp ${scene.warpOf(thread)}`;
   if (!map.length) return [heading("hue2", title, "is outside C")];
-  const lane = (/** @type {number} */ t) =>
-    t < 0
-      ? span("")
-      : button(String((t % scene.blockSize) % 32), () => onPick(t), {
-          "aria-pressed": String(t === thread),
-        });
+  const lane = (/** @type {number} */ t) => {
+    if (t < 0) return span("");
+    const name = String((t % scene.blockSize) % 32);
+    const states = { "aria-label": name, "aria-pressed": String(t === thread) };
+    return el("button", { type: "button", onclick: () => onPick(t), ...states }, cellLabel(name));
+  };
   // A long row or column is folded, so that its numbers stay large enough to read.
   const [down, across] = [Math.min(map.length, MOST_DOWN), Math.min(map[0].length, MOST_ACROSS)];
   const parts = upTo(Math.ceil(map.length / down)).flatMap((i) =>
@@ -87,11 +91,14 @@ function registers(scene, state) {
   if (!as.length) return [heading("hue2", title, "is outside C, so it adds only zeros")];
   const roomy = as.length <= 4 && bs.length <= 4;
   const value = (/** @type {Cell} */ cell) =>
-    span(`operand-cell hue${scene.hue(cell.array)}`, hasBegun && numeral(scene.input(cell)));
+    span(
+      `operand-cell hue${scene.hue(cell.array)}`,
+      cellLabel(hasBegun && numeral(scene.input(cell))),
+    );
   const sum = (/** @type {Cell} */ a, /** @type {Cell} */ b) => {
     const cell = Math.floor(a.address / scene.K) * scene.N + (b.address % scene.N);
     const term = roomy && isNow && span("term", `+${product(scene.input(a), scene.input(b))}`);
-    return span("sum-cell", numeral(scene.sumAt(state.frame, cell, state.thread)), term);
+    return span("sum-cell", cellLabel(numeral(scene.sumAt(state.frame, cell, state.thread))), term);
   };
   const grid = el(
     "div",
@@ -103,7 +110,9 @@ function registers(scene, state) {
     ...bs.map(value),
     ...as.flatMap((a) => [value(a), ...bs.map((b) => sum(a, b))]),
   );
-  return [heading("hue2", title, `its registers${hasBegun ? `, after k = ${k}` : ""}`), grid];
+  const isCut = as.length * bs.length < productsPerK(scene, state.thread);
+  const which = isCut ? "its registers inside C" : "its registers";
+  return [heading("hue2", title, `${which}${hasBegun ? `, after k = ${k}` : ""}`), grid];
 }
 
 /** @param {Seen} scene @param {number} frame */
@@ -117,9 +126,7 @@ function order(scene, frame) {
         className: `${row} ${frames.includes(frame) ? "now" : ""}`,
         style: `left:${(100 * from) / end}%;width:${(100 * (to - from)) / end}%`,
       },
-      row !== "barrier" &&
-        to - from > end / 12 &&
-        (scene.hasShared ? `tiles ${step}` : `k = ${step}`),
+      row !== "barrier" && div("", scene.hasShared ? `tiles ${step}` : `k = ${step}`),
     ),
   );
   boxes.reverse(); // of copies that overlap, the earliest lies on top

@@ -82,7 +82,9 @@ export class WholeGpuView {
     );
     setText(reads, unbroken(wave.reads));
     setText(tally, wave.tally);
-    setText(room, gpu.first_gained !== null && frame === gpu.waves.length - 1 ? "" : gpu.room);
+    if (gpu.first_gained === null) setText(room, gpu.room);
+    else if (frame === gpu.waves.length - 1) setText(room, "");
+    else fill(room, span("swatch hue2 solid"), gpu.room);
     cancelAnimationFrame(this.request);
     const still = !speed || matchMedia("(prefers-reduced-motion: reduce)").matches;
     const started = performance.now();
