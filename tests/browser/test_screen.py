@@ -18,6 +18,7 @@ PAGES = [
     "/explore?frame=6",
     "/explore?kernel=pipelined&shape=1000x1000x1000",
     "/explore?kernel=pipelined&view=thread&frame=6",
+    "/explore?kernel=register&TM=8&TN=16&view=thread&frame=11",
     "/explore?kernel=tensor&layout=plain&view=thread&frame=7",
     "/explore?view=tiles",
     "/explore?view=ladder",
@@ -28,6 +29,7 @@ PAGES = [
     "/roofline",
 ]
 ALIKE_TO_AXE = {
+    "/explore?kernel=register&TM=8&TN=16&view=thread&frame=11",
     "/your-kernel?example=early-return&block=8x8",
     "/",
     "/explore?frame=6",

@@ -90,11 +90,7 @@ function registers(scene, state) {
   const title = `Lane ${(state.thread % scene.blockSize) % 32}`;
   if (!as.length) return [heading("hue2", title, "is outside C, so it adds only zeros")];
   const roomy = as.length <= 4 && bs.length <= 4;
-  const value = (/** @type {Cell} */ cell) =>
-    span(
-      `operand-cell hue${scene.hue(cell.array)}`,
-      cellLabel(hasBegun && numeral(scene.input(cell))),
-    );
+  const value = (/** @type {Cell} */ cell) => hasBegun && numeral(scene.input(cell));
   const sum = (/** @type {Cell} */ a, /** @type {Cell} */ b) => {
     const cell = Math.floor(a.address / scene.K) * scene.N + (b.address % scene.N);
     const term = roomy && isNow && span("term", `+${product(scene.input(a), scene.input(b))}`);
@@ -103,12 +99,12 @@ function registers(scene, state) {
   const grid = el(
     "div",
     {
-      className: `outer ${isNow ? "now" : ""}`,
-      style: `--down:${as.length + 1};--across:${bs.length + 1}`,
+      className: `outer ${isNow ? "now" : ""} ${bs.length > 8 ? "broad" : ""}`,
+      style: `--down:${as.length + 1};--across:${bs.length}`,
     },
     span("corner-cell", span("name hue0", "A"), span("name hue1", "B")),
-    ...bs.map(value),
-    ...as.flatMap((a) => [value(a), ...bs.map((b) => sum(a, b))]),
+    ...bs.map((b) => span("operand-cell hue1", cellLabel(value(b)))),
+    ...as.flatMap((a) => [span("operand-cell hue0", value(a)), ...bs.map((b) => sum(a, b))]),
   );
   const isCut = as.length * bs.length < productsPerK(scene, state.thread);
   const which = isCut ? "its registers inside C" : "its registers";
