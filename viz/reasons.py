@@ -11,7 +11,7 @@ from tilescope.kernels.model.devices import mma_peak
 from tilescope.viz import words
 from tilescope.viz.words import percent, plural
 
-NOTABLE_WAITING = 0.1  # of the time
+NOTABLE_SHARE = 0.1  # of the time, or of the work
 
 
 class Wording(NamedTuple):
@@ -108,16 +108,19 @@ def _wording_of(cause: Cause, why: Explanation) -> Wording:
         case Cause.ARITHMETIC:
             return Wording("Arithmetic is the limit", _about_arithmetic(why))
         case Cause.SHARED_MEMORY:
-            each = words.two_digits(work.all_multiplies / work.shared_passes)
+            fed = _counted(
+                work.all_multiplies / work.shared_passes, "multiply-add", "multiply-adds"
+            )
             return Wording(
-                "Shared memory is the limit",
-                f"It makes one pass a cycle, and the multiply-adds for each pass number {each}.",
+                "Shared memory is the limit", f"It makes one pass a cycle, and a pass feeds {fed}."
             )
         case Cause.L1_CACHE:
-            each = words.two_digits(work.load_passes / work.all_multiplies)
+            cost = _counted(
+                (work.load_passes + work.store_sectors) / work.all_multiplies, "pass", "passes"
+            )
             return Wording(
                 "The L1 cache is the limit",
-                f"It makes one pass a cycle, and the passes for each multiply-add number {each}.",
+                f"It makes one pass a cycle, and a warp's multiply-add costs {cost}.",
             )
         case Cause.L2_CACHE:
             return Wording(
@@ -139,11 +142,17 @@ def _wording_of(cause: Cause, why: Explanation) -> Wording:
     assert_never(cause)
 
 
+def _counted(count: float, one: str, many: str) -> str:
+    number = words.two_digits(count)
+    return f"{number} {one if number == '1' else many}"
+
+
 def _about_edges(work: Work) -> str:
     if work.kept_share < 1:
         return (
-            f"The tile is larger than C. The compiler drops the {percent(1 - work.kept_share)} of "
-            "the sums that no thread stores, and this share is of the rest."
+            f"The tile is larger than C. The compiler drops {percent(1 - work.kept_share)} of its "
+            f"sums, which no thread stores, but {percent(outside_share(work))} of the work that "
+            "is left is still on zeros."
         )
     return "The tiles do not divide this shape, and an edge tile takes as long as a full one."
 
@@ -161,7 +170,9 @@ def _about_arithmetic(why: Explanation) -> str:
         share = percent(flops / mma_peak(why.device))
         return f"The model has it at {share} of the most that this matrix instruction gives."
     opening = f"The model has it at {percent(flops / why.device.flops)} of the GPU's peak"
-    if time.limits[model.WAITING] > NOTABLE_WAITING * time.ms:
+    if outside_share(work) > NOTABLE_SHARE:
+        return f"{opening}, as {percent(outside_share(work))} of its work is past an edge."
+    if time.limits[model.WAITING] > NOTABLE_SHARE * time.ms:
         return f"{opening}, as it also waits for data."
     if work.guards:
         return f"{opening}, as loads and tests for edges take instructions too."

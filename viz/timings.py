@@ -148,9 +148,16 @@ def big_size(timings: Timings) -> int:
 
 
 def provenance(timings: Timings, statuses: Iterable[TimingStatus]) -> str:
-    stale = any(status.stale for status in statuses)
-    label = timings.label.removesuffix(".") + ", in Numba."  # whichever language is on the screen
-    return label + " From an earlier version of the kernel." * stale
+    """Where and when these times were taken. It is Numba, whichever language is on the screen."""
+    statuses = list(statuses)
+    label = timings.label.removesuffix(".")
+    dates = sorted({status.date for status in statuses if status.date})
+    if dates and not timings.is_live:
+        period = dates[0] if len(dates) == 1 else f"{dates[0]} to {dates[-1]}"
+        label = f"Recorded on {short_name(timings.device)}, {period}"
+    if any(status.stale for status in statuses):
+        return f"{label}, in Numba. From an earlier version of the kernel."
+    return f"{label}, in Numba."
 
 
 def with_provenance(card: Card, timings: Timings, statuses: list[TimingStatus]) -> Card:

@@ -8,6 +8,8 @@ from tilescope.kernels.costs.waves import Schedule, schedule
 from tilescope.kernels.costs.work import Work
 from tilescope.kernels.model.devices import DEVICES, Device, short_name
 
+LARGEST_CHECKED_BYTES = 1e9  # of A, B and C together; 8192³ takes 0.8 GB
+
 
 @dataclass(frozen=True)
 class Explanation:
@@ -31,7 +33,10 @@ class Explanation:
             return "On matrix cores the model is rougher, and checked on few shapes."
         if self.work.in_float64:
             return "The model counts float64 arithmetic as float32, so the true time may be longer."
-        return f"On new shapes, the model's median error is {fit.median_error:.0%}."
+        if self.work.data_bytes > LARGEST_CHECKED_BYTES:
+            size = f"{self.work.data_bytes / 1e9:,.1f} GB"
+            return f"A, B and C take {size}, and the model is unchecked on so large a product."
+        return f"On the built-in kernels, the model's median error is {fit.median_error:.0%}."
 
 
 def modelled(device: Device) -> Device:

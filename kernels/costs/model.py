@@ -71,11 +71,10 @@ def estimate(
 ) -> Estimate:
     """`plan` is the model's own schedule, for a caller that has it already."""
     costs, plan = costs or fitted().costs, plan or schedule(work, device)
-    capability, (M, N, K) = device.capability or (9, 0), work.shape
+    capability, (M, N, _) = device.capability or (9, 0), work.shape
     cycles_a_ms = device.flops / (2 * fma_lanes(capability) * plan.sms) / 1000
-    data = work.input_bytes * (M * K + K * N) + 4 * M * N
     # An SM has half of L2 near it. By three quarters, nothing stays until it is needed again.
-    missed = min(1, max(0, 4 * data / l2_bytes(capability) - 2))
+    missed = min(1, max(0, 4 * work.data_bytes / l2_bytes(capability) - 2))
     short = shortage(work, device, costs)
 
     # Cycles for one warp, then for one block.
@@ -112,7 +111,8 @@ def estimate(
         for name, time in {**needs, WAITING: wait * wait / (wait + others or 1)}.items():
             cycles[name] += waves * time
     overlapping = {name: cycles[name] / cycles_a_ms for name in (ARITHMETIC, L1, L2)}
-    overlapping[MEMORY] = missed * (data + 4 * M * N) / device.bandwidth * 1000  # C goes both ways
+    moved = work.data_bytes + 4 * M * N  # C goes both ways
+    overlapping[MEMORY] = missed * moved / device.bandwidth * 1000
     in_turn = {WAITING: cycles[WAITING] / cycles_a_ms, LAUNCH: costs.launch_us / 1000}
     if work.earlier_launches:
         one_launch = in_turn[LAUNCH] + 8 * M * N / device.bandwidth * 1000

@@ -18,13 +18,13 @@ WORTH_NAMING, WORTH_ADDING = 0.2, 0.4
 
 
 class Cause(Enum):
-    # Faults in how the blocks cover C and the GPU.
+    # Faults in how the blocks fill the GPU.
     IDLE_SMS = auto()
     THIN_LAST_WAVE = auto()
     UNEVEN_BLOCKS = auto()
-    WORK_PAST_AN_EDGE = auto()
     PARTIAL_WARPS = auto()
     # Faults within a block.
+    WORK_PAST_AN_EDGE = auto()
     SCATTERED_LOADS = auto()
     WARP_SPANS_ROWS = auto()
     NARROW_COPIES = auto()
@@ -97,11 +97,12 @@ def _gains_in_the_grid(work: Work, plan: Schedule, time: Estimate) -> dict[Cause
         imbalance = Cause.THIN_LAST_WAVE
     else:
         imbalance = Cause.UNEVEN_BLOCKS
-    running = 1 - (time.limits[model.LAUNCH] + time.limits.get(model.SCALING, 0)) / time.ms
+    # These take as long however the blocks are shared out.
+    fixed = sum(time.limits.get(name, 0) for name in (model.LAUNCH, model.SCALING, model.MEMORY))
+    reducible = 1 - fixed / time.ms
     return {
-        imbalance: running * (1 - plan.evenness),
-        Cause.WORK_PAST_AN_EDGE: running * outside_share(work),
-        Cause.PARTIAL_WARPS: running * max(0, 1 - work.threads / LANES),
+        imbalance: reducible * (1 - plan.evenness),
+        Cause.PARTIAL_WARPS: reducible * max(0, 1 - work.threads / LANES),
     }
 
 
@@ -109,7 +110,13 @@ def _gains_in_the_block(work: Work, device: Device, time: Estimate) -> dict[Caus
     """The share of the time that the model saves when each fault is taken out of the work."""
     is_scattered = work.strided_passes > work.load_passes / 2
     poor_loads = Cause.SCATTERED_LOADS if is_scattered else Cause.WARP_SPANS_ROWS
+    inside = 1 - outside_share(work)
     mended = {
+        Cause.WORK_PAST_AN_EDGE: replace(
+            work,
+            kept_share=inside * work.kept_share,
+            matrix_multiplies=inside * work.matrix_multiplies,
+        ),
         poor_loads: replace(work, load_passes=work.fewest_load_passes),
         Cause.BANK_CONFLICTS: work.without_bank_conflicts(),
         Cause.ATOMIC_ADDS: replace(work, atomic_sectors=0),

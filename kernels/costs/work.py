@@ -94,6 +94,12 @@ class Work:
         return self.input_bytes == 2
 
     @property
+    def data_bytes(self) -> int:
+        """The size of A, B and C together."""
+        M, N, K = self.shape
+        return self.input_bytes * (M * K + K * N) + 4 * M * N
+
+    @property
     def shared_passes(self) -> float:
         return self.shared_load_passes + self.shared_store_passes
 

@@ -57,12 +57,9 @@ class Recording:
         return TimingStatus(
             replace(row.timing, shared_bytes=own),
             counters=row.counters,
+            date=row.date or self.date,
             is_stale=lambda: not is_current(row.code_hash, choice),
         )
-
-    def date_of(self, choice: Choice) -> str:
-        row = self.rows.get(_key(choice))
-        return row.date if row and row.date else self.date
 
     def save(self, path: Path) -> None:
         _write(path, self._as_data())

@@ -32,6 +32,7 @@ class TimingStatus:
     state: Literal["done", "pending", "missing", "failed"] = "done"
     note: str = ""
     counters: dict[str, float] = field(default_factory=dict)
+    date: str = ""  # of a recorded timing
     is_stale: Callable[[], bool] = bool  # asked only when needed: it parses and lowers the kernel
 
     @property

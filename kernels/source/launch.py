@@ -24,6 +24,7 @@ from tilescope.kernels.source.ranks import ranks
 from tilescope.kernels.source.resolve import resolve
 from tilescope.kernels.source.scope import Definition, NotConstant, Scope, argument, named_constant
 from tilescope.kernels.source.statements import typed
+from tilescope.kernels.source.wrapping import without_markdown
 from tilescope.kernels.tree.binding import (
     MAX_DYNAMIC_BYTES,
     Binding,
@@ -49,7 +50,7 @@ def prepare(job: Job) -> Launch:
 
 def outermost(job: Job) -> tuple[ast.Module, Scope]:
     """The text's tree, and its constants as the job has them."""
-    tree, given = parse(tidy(job.text)), job.shape._asdict()
+    tree, given = parse(without_markdown(tidy(job.text))), job.shape._asdict()
     given |= {
         n: value_at(n, text, job.shape) for n, text in job.values if not MATRIX.fullmatch(text)
     }

@@ -120,16 +120,28 @@ def test_each_page_remembers_its_settings_by_menu_and_by_link(visit):
     def check_roofline():
         expect(page.locator("input[name=bandwidth]")).to_have_value("3350")
         expect(page.locator("input[name=tflops]")).to_have_value("900")
-        expect(page.get_by_label("bf16")).to_be_checked()
 
     go_to(page, "Explore")
     check_explore()
-    page.locator(".deck").get_by_role("link", name="Roofline").click()
+    go_to(page, "Roofline")
     check_roofline()
+    expect(page.get_by_label("bf16")).to_be_checked()
+    go_to(page, "Explore").locator(".deck").get_by_role("link", name="Roofline").click()
+    check_roofline()
+    expect(page.get_by_label("bf16")).not_to_be_checked()  # as the kernel in Explore has it
     page.get_by_role("link", name="Open in Explore").click()
     check_explore()
     go_to(settled(page), "Roofline")
     check_roofline()
+
+
+def test_a_trip_through_explore_keeps_rooflines_device_and_leaves_toy_size(visit):
+    page = visit("/explore?kernel=tiled&toy=true&view=block")
+    go_to(page, "Roofline").get_by_role("link", name="Open in Explore").click()
+    expect(settled(page).get_by_text("not for Device G")).to_be_visible()
+    expect(page.locator("input[name=shape]")).to_have_value("4096x4096x4096")
+    page.locator(".deck").get_by_role("link", name="Roofline").click()
+    expect(page.locator("select[name=device]")).to_have_value("g")
 
 
 def test_changes_that_overtake_their_answers_all_count_and_in_order(visit):

@@ -57,6 +57,7 @@ def test_the_shortlist_is_in_float32_and_soon_reaches_the_recorded_winners_kerne
         ("pipelined", Shape(2176, 2176, 2048), {}, Cause.THIN_LAST_WAVE),
         ("pipelined", Shape(64, 33_792, 512), {}, Cause.WORK_PAST_AN_EDGE),
         ("pipelined", cube(4096), {}, Cause.ARITHMETIC),
+        ("pipelined", Shape(1, 128_256, 4096), {}, Cause.MAIN_MEMORY),
         ("flat", cube(4096), {"swap": True}, Cause.SCATTERED_LOADS),
         ("flat", cube(4096), {}, Cause.L1_CACHE),
         ("flat", cube(4096), {"tile": 16}, Cause.WARP_SPANS_ROWS),
@@ -93,8 +94,9 @@ def test_sums_that_the_compiler_drops_are_not_called_wasted_work():
     """Of a tile's 128 rows, 16 are in C. Each thread keeps 4 of its 16 rows, so 32 are summed."""
     thin, full = (why("pipelined", Shape(rows, 33_792, 11_008)) for rows in (16, 128))
     assert outside_share(thin.work) == pytest.approx(0.5, abs=0.001)
-    assert thin.reason.cause is Cause.WORK_PAST_AN_EDGE and thin.time.ms < 0.6 * full.time.ms
-    assert "drops the 75%" in worded(thin).sentence
+    assert thin.time.ms < 0.6 * full.time.ms
+    assert "50% of its work is past an edge" in worded(thin).sentence
+    assert "drops 75%" in worded(why("vector", Shape(4, 33_792, 128))).sentence
 
 
 def test_a_block_that_does_not_fit_the_gpu_gets_no_time():

@@ -61,6 +61,10 @@ def test_a_fence_in_a_docstring_does_not_make_a_file_markdown():
     assert text_of("k.py", text.encode()) == text
 
 
+def test_pasted_numba_is_unwrapped_too():
+    assert diagnose(job(f"Here it is:\n```python\n{NAIVE}```\nGood luck!")).correct
+
+
 @pytest.mark.parametrize("wrapped", ["```cuda\n{}```", "%%writefile k.cu\n{}!nvcc k.cu"])
 def test_pasted_c_is_unwrapped_too(wrapped):
     assert c_in(wrapped.format(SOUND)).rstrip() == f"\n{SOUND}".rstrip()

@@ -127,8 +127,8 @@ def test_times_are_added_to_a_recording_and_keep_their_dates(words, gpu, monkeyp
     merged = recording.load(Path("rec.json"))
     retimed, *untouched, added = merged.rows.values()
     assert untouched == list(OLD.rows.values())[1:] and retimed.timing.ms == added.timing.ms == 7
-    assert merged.date_of(untouched[0].choice) == OLD.date
-    assert merged.date_of(added.choice) == "2030-01-02"
+    assert merged.status(untouched[0].choice).date == OLD.date
+    assert merged.status(added.choice).date == "2030-01-02"
 
 
 @pytest.mark.parametrize("other", [{"name": "Tesla T4"}, {"sms": 16}])

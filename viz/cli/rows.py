@@ -38,8 +38,12 @@ def open_source(path: Path | None, quietly: bool = False) -> live.Gpu | Recorded
 def timed_rows(source: live.Gpu | Recorded, choices: Sequence[Choice]) -> list[Row]:
     name = source.device.name
     if isinstance(source, Recorded):
-        origin = {"source": "recorded", "date": source.recording.date}
-        return [choice_row(c, source.status(c), name) | origin for c in choices]
+        rows = []
+        for choice in choices:
+            status = source.status(choice)
+            origin = {"source": "recorded", "date": status.date or source.recording.date}
+            rows.append(choice_row(choice, status, name) | origin)
+        return rows
     with progress() as bar:
         statuses = bar.track(
             measure_all(source, choices), len(choices), description="Compiling and timing"
@@ -85,4 +89,4 @@ def status_of(row: Row) -> TimingStatus:
     if not row["ms"]:
         return TimingStatus(state="missing")
     timing = Timing(**{field.name: row[field.name] for field in fields(Timing)})
-    return TimingStatus(timing, is_stale=lambda: row["stale"])
+    return TimingStatus(timing, date=row["date"], is_stale=lambda: row["stale"])

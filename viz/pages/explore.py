@@ -89,8 +89,13 @@ def _actions(link: Link, timings: Timings, settings: Settings) -> list[Action]:
         actions.append(Action("Unpin", {"pin": ""}))
     elif not problem_on(timings.device, own):
         actions.append(Action("Pin", {"pin": "this"}))
-    own_device = {"device": link.kept.get(ROOFLINE_DEVICE, "custom")}
-    return [*actions, Action("Roofline", href=roofline_link(own, timings), unless=own_device)]
+    # A device that the viewer chose on Roofline stays. Device G is also its default, so that one
+    # stays only for a viewer who came here from it.
+    chosen = [key for key in device_names(timings) if key not in ("g", timed_device(timings))]
+    if link.kept.get(ROOFLINE_DEVICE) == "g":
+        chosen.append("g")
+    href = roofline_link(own, timings)
+    return [*actions, Action("Roofline", href=href, unless={"device": chosen})]
 
 
 def _downloads(timings: Timings, choice: Choice, pinned: Choice | None) -> component.Downloads:

@@ -15,7 +15,8 @@ class Action:
     label: str
     set: Params | None = None
     href: str = ""
-    unless: Params | None = None  # the viewer's own settings there that win over those in `href`
+    # For a setting in `href`, the values that stay if the viewer left that page with one of them.
+    unless: dict[str, list[str]] | None = None
 
 
 @dataclass

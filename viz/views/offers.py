@@ -1,7 +1,6 @@
 """The only advice that Explore and `explain` give: other choices that were found to be faster."""
 
 import threading
-from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from tilescope.kernels.costs.waves import problem_on, schedule
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.model.devices import Device
 from tilescope.viz import words
-from tilescope.viz.failures import Failure, attempted
+from tilescope.viz.failures import attempted
 from tilescope.viz.player.deck import Action, Card
 from tilescope.viz.timings import Timings
 from tilescope.viz.views import names
@@ -23,7 +22,9 @@ from tilescope.viz.work import elsewhere, is_ready, once
 
 TITLE = "Faster for this shape"
 MOST_OFFERS = 3
-CLEARLY_FASTER = 0.96  # of the time
+# The least share of the time that an offer must save. On an H100, smaller modelled savings
+# were often losses, and the model is rougher on matrix cores.
+MEASURED_SAVING, MODELLED_SAVING, MODELLED_SAVING_IN_BF16 = 0.04, 0.1, 0.2
 EVEN_ENOUGH = 0.9  # a launch that fills the SMs this evenly gains nothing from sharing tiles
 _quiet_turn = threading.Lock()
 
@@ -75,7 +76,7 @@ def prepare_quietly(choice: Choice, device: Device) -> None:
 def offers_for(timings: Timings, current: Timed) -> list[Offer]:
     """The fastest first."""
     rivals = timed_each(timings, rivals_of(current.choice, timings.device), run=False)
-    faster = _clearly_faster(rivals, current)
+    faster = [one for one in rivals if isinstance(one, Timed) and _is_clearly_faster(one, current)]
     return [
         Offer(
             rival,
@@ -86,18 +87,16 @@ def offers_for(timings: Timings, current: Timed) -> list[Offer]:
     ]
 
 
-def _clearly_faster(rivals: Iterable[Timed | Failure], current: Timed) -> list[Timed]:
-    faster = []
-    for rival in rivals:
-        if isinstance(rival, Failure) or rival.shown_ms >= CLEARLY_FASTER * current.shown_ms:
-            continue
-        if rival.status.state == "failed":  # this GPU could not run it
-            continue
-        # Unless both were measured the model must agree, or its error would pass for a gain.
-        both_measured = rival.status.timing and current.status.timing
-        if both_measured or rival.why.time.ms < CLEARLY_FASTER * current.why.time.ms:
-            faster.append(rival)
-    return faster
+def _is_clearly_faster(rival: Timed, current: Timed) -> bool:
+    if rival.status.state == "failed":  # this GPU could not run it
+        return False
+    shown_saving = 1 - rival.shown_ms / current.shown_ms
+    if rival.status.timing and current.status.timing:
+        return shown_saving > MEASURED_SAVING
+    # The model must also see it between its own two times, or its error would pass for a gain.
+    modelled_saving = 1 - rival.why.time.ms / current.why.time.ms
+    least = MODELLED_SAVING_IN_BF16 if current.choice.is_bf16 else MODELLED_SAVING
+    return shown_saving > MEASURED_SAVING and modelled_saving > least
 
 
 def card_of(timings: Timings, offers: list[Offer]) -> Card:

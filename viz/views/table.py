@@ -57,7 +57,7 @@ def _times(timings: Timings, one: Timed) -> dict[str, object]:
         row |= {name: getattr(one.status.timing, name) for name in FIGURES}
         row["stale"] = spell(one.status.stale)
         if isinstance(timings, Recorded):
-            row |= {"source": "recorded", "date": timings.recording.date}
+            row |= {"source": "recorded", "date": one.status.date}
         else:
             row["source"] = "live"
     elif one.status.state == "failed":

@@ -52,7 +52,7 @@ export function cardContents(card, send) {
       span("muted", card.aside),
     ),
     !!(card.reason || card.why) && div("reason", span("name", card.reason), card.why),
-    !!card.limits?.length && div("muted", "What the busiest SM needs, modelled (some of these overlap):"),
+    !!card.limits?.length && div("muted", "What the busiest SM needs, modelled (some overlap):"),
     ...[card.limits, card.choices].map((rows) => !!rows?.length && barRows(rows, send)),
     bars.length > 0 && div("bars", ...bars),
     ...card.facts.map((fact) => div("fact", unbroken(fact))),

@@ -62,7 +62,7 @@ function keepLanguage(language) {
 
 /** Of a text in the editor. @param {string} text @returns {Language} */
 export const languageOf = (text) =>
-  /__global__|#include/.test(text) && !/^\s*@[\w.]*cuda\.jit/m.test(text) ? "c" : "numba";
+  /__global__|#include/.test(text) && !/^[ \t]*@[\w.]*cuda\.jit/m.test(text) ? "c" : "numba";
 
 /** For words that quote a built-in kernel. @param {Language} language @param {string} words */
 export const spoken = (language, words) =>

@@ -30,7 +30,8 @@ export function withMemory({ href, unless }) {
   /** @type {Params} */
   const own = url.search ? Object.assign({}, recall(page)?.params, ...unanswered(page)) : {};
   for (const [name, value] of Object.entries(own)) {
-    if (!url.searchParams.has(name) || unless?.[name] === value) url.searchParams.set(name, value);
+    if (!url.searchParams.has(name) || unless?.[name]?.includes(value))
+      url.searchParams.set(name, value);
   }
   return url.search ? url.href : href;
 }

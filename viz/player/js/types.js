@@ -79,7 +79,7 @@
  * @property {number[][]} table start, rows, columns and a constant to add
  */
 
-/** @typedef {{label: string, set: Params | null, href: string, unless: Params | null}} Action */
+/** @typedef {{label: string, set: Params | null, href: string, unless: Record<string, string[]> | null}} Action */
 
 /**
  * @typedef {object} Bar
