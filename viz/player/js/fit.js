@@ -1,7 +1,7 @@
 // On a small screen, type that is a little smaller is better than a line that is cut off.
 
-const BOXES =
-  ".right, .panel, .findings, .caption, .say, .figure-area, .thread-view, .fragment, .header, .footer";
+const BOXES = `.header, .say, .figure-area, .thread-view, .lane-map, .fragment,
+  .right, .panel, .findings, .caption, .footer`;
 const [STEP, SMALLEST] = [0.04, 0.72];
 
 export const isPhone = () => innerWidth < 600;
