@@ -56,6 +56,16 @@ def test_text_that_was_never_run_survives_and_is_what_a_link_shares(visit):
     expect(other.locator(".code textarea")).to_have_value(DRAFT)
 
 
+def test_a_reload_that_overtakes_the_address_keeps_the_latest_text(visit):
+    page = visit("/your-kernel?example=transposed")
+    # As when the reload starts during the change: the old address stays, with no state.
+    page.evaluate("history.replaceState(null, ''); history.replaceState = () => {}; 0")
+    upload(page, "not a kernel")
+    expect(page.locator(".notice")).to_contain_text("not valid Python")
+    page.reload()
+    expect(settled(page).locator(".code textarea")).to_have_value("not a kernel")
+
+
 def test_undo_goes_back_through_examples_uploads_and_keys(visit):
     page = visit("/your-kernel")
     editor = page.locator(".code textarea")

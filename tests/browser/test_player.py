@@ -1,3 +1,4 @@
+import csv
 import re
 
 import pytest
@@ -113,8 +114,10 @@ def test_explore_from_an_illegal_choice_to_the_heat_map_and_the_roofline(visit):
     page.get_by_role("button", name="64×128, 8×4: ").first.click()
     expect(page.locator("select[name='BM,BN']")).to_have_value("64,128")
     expect(page.locator("select[name='TM,TN']")).to_have_value("8,4")
-    table = download(page, "CSV").path().read_text()
-    assert "warp,,,,64,128," in table and "tiled,32,false,plain," in table
+    table = download(page, "CSV").path().read_text(encoding="utf-8-sig").splitlines()
+    chosen, pinned = (row[:6] for row in list(csv.reader(table))[1:3])
+    assert chosen == ["warp", "", "", "", "64", "128"]
+    assert pinned == ["tiled", "32", "false", "plain", "", ""]
     page.locator(".deck").get_by_role("link", name="Roofline").click()
     expect(page.locator(".verdict")).to_contain_text("256 threads, each with 32")
     page.get_by_role("link", name="Open in Explore").click()

@@ -88,6 +88,8 @@ def test_each_page_fits_a_laptop_a_projector_and_a_phone_and_passes_axe(visit, p
     assert text_faults(page) == []
     if path == "/roofline":
         expect(page.locator(".vega-embed svg").first).to_be_in_viewport(ratio=1)
+        page.get_by_label("Tables").check()
+        expect(page.locator(".st-key-roofline .figures")).to_have_count(3)
         for part in page.locator(".verdict, .figures").all()[:4]:
             expect(part).to_be_in_viewport(ratio=0.99)
     for size in [(1366, 650), (1024, 700)]:

@@ -1,6 +1,6 @@
 // What this tab remembers of each page, across reloads and visits to the others.
 
-/** @typedef {{kept: Params, params: Params, deckKey: string, playhead: Params, visit: string}} Memory */
+/** @typedef {{kept: Params, params: Params, deckKey: string, playhead: Params, visit: string, address: string}} Memory */
 
 /** @param {string} name */
 export function recall(name) {

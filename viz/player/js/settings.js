@@ -19,6 +19,16 @@ function resumed(deck, { deckKey, playhead }) {
   return { ...deck, start, notices };
 }
 
+/** Whether the address is this tab's own, and not a link that was just opened. @param {import("./memory.js").Memory} memory */
+function isSameVisit({ visit, address }) {
+  if (history.state?.visit === visit) return true;
+  // Chromium drops the history's state if a reload starts while the address is being replaced.
+  const [load] = /** @type {PerformanceNavigationTiming[]} */ (
+    performance.getEntriesByType("navigation")
+  );
+  return load?.type === "reload" && location.href === address;
+}
+
 export class Settings {
   /** @param {(request: Asking) => void} toServer */
   constructor(toServer) {
@@ -83,7 +93,7 @@ export class Settings {
     const memory = recall(deck.page);
     this.request = { serial: deck.serial, kept: deck.kept, changes: [] };
     this.kept = memory?.kept ?? {};
-    const returning = memory && (!deck.linked || history.state?.visit === memory.visit);
+    const returning = memory && (!deck.linked || isSameVisit(memory));
     if (returning) this.visit = memory.visit;
     history.replaceState({ ...history.state, visit: this.visit }, "");
     if (!returning) return;
@@ -106,6 +116,7 @@ export class Settings {
 
   /** @param {Deck} deck @param {Params} playhead */
   save({ page, params, key }, playhead) {
-    remember(page, { kept: this.kept, params, deckKey: key, playhead, visit: this.visit });
+    const { kept, visit } = this;
+    remember(page, { kept, params, deckKey: key, playhead, visit, address: location.href });
   }
 }
