@@ -176,7 +176,7 @@ def example(name: str, language: str = "numba") -> Job:
         before, wait, after = job.text.rpartition("wait_for_copies(")
         return replace(job, text=f"{before}# {wait}{after}")
     choice = choose(name, Shape(1, 1, 1))
-    if choice.is_bf16:  # its instructions are not read in C
+    if choice.inputs.needs_matrix_cores:  # its instructions are not read in C
         return toy(name).at(Shape(16, 16, 64)).job()
     if "tile" in choice.settings:
         choice = choice.changed(tile=8).at(Shape(16, 16, 16))

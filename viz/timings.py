@@ -135,8 +135,10 @@ def timings_for(viewer: str) -> Timings:
 
 def able_to_run(timings: Timings, *choices: Choice | None) -> Timings:
     """The shipped recording, if this GPU lacks the instructions of one of these."""
-    lack = lacks(timings.device.capability, any(c and c.is_bf16 for c in choices))
-    return Recorded(shipped(), lack=lack) if lack else timings
+    for choice in filter(None, choices):
+        if lack := lacks(timings.device.capability, choice.inputs):
+            return Recorded(shipped(), lack=lack)
+    return timings
 
 
 def every_source(timings: Timings) -> list[Timings]:

@@ -5,11 +5,21 @@ from decimal import Decimal
 
 from tilescope.kernels.gpu.timing import Timing, TimingStatus
 from tilescope.kernels.shape import Shape
+from tilescope.kernels.tree.types import ElementType
 
-IN_BF16 = (
-    "A and B are in bf16, which is less exact than float32. Its share is of cuBLAS's bf16 product."
-)
 AS_NUMBA = "Timed as Numba, printed from the checked tree: nvcc's time may differ."
+
+
+def about_low_precision(inputs: str) -> str:
+    return (
+        f"A and B are in {inputs}, which is less exact than float32. Its share is of cuBLAS's "
+        f"{inputs} product."
+    )
+
+
+def in_low_precision(inputs: ElementType) -> str:
+    """Such as " in bf16", to follow a time. It is empty for float32."""
+    return f" in {inputs.name}" if inputs.is_low_precision else ""
 
 
 def three_digits(value: float) -> str:

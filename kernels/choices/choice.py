@@ -20,7 +20,7 @@ from tilescope.kernels.shape import Shape, ceil_div
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import prepare
 from tilescope.kernels.tree.binding import MAX_GRID_Y, MAX_SHARED_BYTES, MAX_THREADS, Launch
-from tilescope.kernels.tree.types import BF16, Scalar
+from tilescope.kernels.tree.types import ElementType
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,9 @@ class Choice:
         return sizes_of(self.derived)
 
     @property
-    def is_bf16(self) -> bool:
-        return _inputs(self.kernel) == BF16
+    def inputs(self) -> ElementType:
+        """The type of the elements of A and B."""
+        return _inputs(self.kernel)
 
     @property
     def threads(self) -> int:
@@ -148,7 +149,7 @@ class Choice:
 
 
 @cache
-def _inputs(kernel: str) -> Scalar:
+def _inputs(kernel: str) -> ElementType:
     return choose(kernel, Shape(1, 1, 1)).sizes.inputs
 
 

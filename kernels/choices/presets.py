@@ -10,6 +10,7 @@ from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.files import Value
 from tilescope.kernels.model.devices import Device, lacks
 from tilescope.kernels.shape import Shape, cube
+from tilescope.kernels.tree.types import FLOAT32
 
 TILES = (4, 8, 16, 32)
 SWAP_SIZES = (32, 256, 512, 1000, 1024, 2048, 4096, 4097)
@@ -61,7 +62,7 @@ def toy(kernel: str) -> Choice:
     """So small that every number shows. Warp tiles cannot be, so a plainer kernel stands in."""
     if KERNELS[kernel].sharing:
         return choose("tiled_split", cube(4), tile=2)
-    if choose(kernel, cube(1)).is_bf16:  # one warp, and four instructions
+    if choose(kernel, cube(1)).inputs.needs_matrix_cores:  # one warp, and four instructions
         return choose(kernel, Shape(16, 16, 32), BM=16, BN=16, BK=32, TM=2, TN=4, stages=2)
     if "tile" in KERNELS[kernel].settings:
         return choose(kernel, cube(8), tile=4)
@@ -109,7 +110,11 @@ def all_rungs(shape: Shape) -> dict[str, Choice]:
 def ladder(shape: Shape) -> dict[str, Choice]:
     """The rungs that are in float32, and give each tile one block."""
     rungs = all_rungs(shape).items()
-    return {name: rung for name, rung in rungs if not (rung.is_bf16 or rung.entry.sharing)}
+    return {
+        name: rung
+        for name, rung in rungs
+        if not (rung.inputs.is_low_precision or rung.entry.sharing)
+    }
 
 
 def heat_map(base: Choice) -> dict[tuple[str, str], Choice]:
@@ -185,13 +190,15 @@ def recorded(device: Device, quick: bool = False) -> list[Choice]:
             for value in SETTINGS[name].offered
         ]
         choices.append(choose("whole_rows", Shape(big, big, 256)))
-    able = (on_device(c, device) for c in choices if not lacks(device.capability, c.is_bf16))
+    able = (on_device(c, device) for c in choices if not lacks(device.capability, c.inputs))
     return by_shape(c for c in able if not c.problem())
 
 
 def by_shape(choices: Iterable[Choice]) -> list[Choice]:
     """So that each reference result is worked out once."""
-    return sorted(dict.fromkeys(choices), key=lambda c: (c.shape.flop, c.shape, c.is_bf16))
+    return sorted(
+        dict.fromkeys(choices), key=lambda c: (c.shape.flop, c.shape, c.inputs != FLOAT32)
+    )
 
 
 def legal_choices(kernel: str, shape: Shape) -> list[Choice]:

@@ -11,7 +11,7 @@ from tilescope.kernels.choices.files import Value, read_file
 from tilescope.kernels.source.api import TYPES
 from tilescope.kernels.source.syntax import syntax_tree
 from tilescope.kernels.tree.binding import Dim
-from tilescope.kernels.tree.types import FLOAT32, Scalar
+from tilescope.kernels.tree.types import FLOAT32, ElementType
 
 
 class Sizes(NamedTuple):
@@ -20,7 +20,7 @@ class Sizes(NamedTuple):
     shared_bytes: int
     dynamic_bytes: int  # of those
     tallest_grid: int  # of its launches
-    inputs: Scalar  # the elements of A and B
+    inputs: ElementType  # the elements of A and B
 
 
 def all_constants(kernel: str, given: Mapping[str, Value]) -> dict[str, Any]:

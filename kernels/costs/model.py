@@ -86,7 +86,7 @@ def estimate(
     passes += work.shared_load_passes * work.kept_share
     updates = work.kept_multiplies + 4 * work.matrix_multiplies  # of a lane's sums
     passes += costs.spilled_sum * _spilled_share(work, device, costs) * updates
-    from_l2 = work.input_bytes * (work.rows + work.columns) * work.depth + 8 * work.cells
+    from_l2 = work.inputs.bytes * (work.rows + work.columns) * work.depth + 8 * work.cells
     l2_rate = COPIED_BYTES_A_CYCLE if work.copies_ahead else costs.l2_bytes_a_cycle
     # L2 does the adding, after the block's last step, when little is left to overlap it with.
     adding = SECTOR_BYTES * work.atomic_sectors / costs.l2_bytes_a_cycle

@@ -24,8 +24,12 @@ Times = dict[Choice, float]
 def search(shape: Shape, device: Device, known: Iterable[Choice] = ()) -> Times:
     """In float32: `known`, a spread of tiles and the best's neighbours; then with tiles shared."""
     each = (choose(kernel, shape) for kernel in KERNELS)
-    whole = [choice.kernel for choice in each if not (choice.is_bf16 or choice.entry.sharing)]
-    own = (choice for choice in known if not choice.is_bf16)
+    whole = [
+        choice.kernel
+        for choice in each
+        if not (choice.inputs.is_low_precision or choice.entry.sharing)
+    ]
+    own = (choice for choice in known if not choice.inputs.is_low_precision)
     times = _climb([*own, *ladder(shape).values(), *_starts(shape, whole)], device, TRIES, whole)
     tiles = [*sorted(times, key=times.__getitem__)[:1], choose("pipelined", shape)]
     starts = (c for tile in tiles + likely("pipelined", shape) for c in sharing(tile, device))

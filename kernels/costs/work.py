@@ -26,7 +26,7 @@ from tilescope.kernels.trace.values import Mask, Value
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.operations import AccessKind, Operation
-from tilescope.kernels.tree.types import FLOAT64, Scalar
+from tilescope.kernels.tree.types import FLOAT32, FLOAT64, ElementType
 
 MOST_STORE_TRIPS = 16
 _BY_TILE = ("global_stores", "store_sectors", "atomic_sectors")
@@ -49,7 +49,7 @@ class Work:
     depth: float  # the values of k that it goes through, in however many tiles
     tiles: int  # of C; where blocks share them, not as many as the blocks
     earlier_launches: int = 0  # each reads and writes all of C
-    input_bytes: int = 4  # an element of A or B
+    inputs: ElementType = FLOAT32  # of A and B
     shared_bytes: int = 0
     local_words: int = 0  # in one thread's local arrays
     rows: int = 1  # of C, that the block stores
@@ -90,14 +90,10 @@ class Work:
         return ceil_div(self.threads, LANES)
 
     @property
-    def is_bf16(self) -> bool:
-        return self.input_bytes == 2
-
-    @property
     def data_bytes(self) -> int:
         """The size of A, B and C together."""
         M, N, K = self.shape
-        return self.input_bytes * (M * K + K * N) + 4 * M * N
+        return self.inputs.bytes * (M * K + K * N) + 4 * M * N
 
     @property
     def shared_passes(self) -> float:
@@ -187,7 +183,7 @@ class _Counter(Sampler):
         blocks, shape = launch.grid.size, launch.shape
         self.work = Work(shape, blocks, launch.block.size, promised, shape.K, blocks)
         self.work.earlier_launches = len(launch.earlier)
-        self.work.input_bytes = 2 if launch.is_bf16 else 4
+        self.work.inputs = launch.inputs
         self.flight, self.stored = _Flight(), [np.zeros(0, np.int64)]
         self.reads: dict[tuple[Buffer, bytes], dict[int, tuple[Ints, float]]] = defaultdict(dict)
         self.banks = Banks()
@@ -216,7 +212,7 @@ class _Counter(Sampler):
     def _warps(self, mask: Mask) -> int:
         return self.work.warps if mask is True else (self._lanes(0, mask) == 0).any(axis=1).sum()
 
-    def multiplied(self, mask: Mask, kind: Scalar) -> None:
+    def multiplied(self, mask: Mask, kind: ElementType) -> None:
         self.work.multiplies += self.weight * (warps := self._warps(mask))
         self.work.busy_warps = max(self.work.busy_warps, warps)
         self.work.products += self.weight * len(self.threads.active(0, mask)) / 2

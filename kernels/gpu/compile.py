@@ -88,7 +88,7 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
     from tilescope.kernels.gpu import hints
     from tilescope.kernels.ladder import cores, wide
 
-    if lack := lacks(capability, launch.is_bf16):
+    if lack := lacks(capability, launch.inputs):
         raise Refusal(lack)
     defined = vars(hints) | vars(wide) | vars(cores)
     names = {name: value for name, value in defined.items() if name[0] != "_"}

@@ -13,16 +13,15 @@ from cupy import cublas
 from tilescope.kernels.gpu import watchdog
 from tilescope.kernels.gpu.compile import Binary
 from tilescope.kernels.gpu.timing import WRONG, Timing
-from tilescope.kernels.model.bf16 import as_bf16, bits_of
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, ceil_div
 from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, ROLES, Dim, Launch
-from tilescope.kernels.tree.types import BF16, FLOAT32
+from tilescope.kernels.tree.types import FLOAT32, ElementType
 
 ALPHA, BETA = 1.5, -0.5  # neither 0 nor 1, so that a kernel which ignores one is caught
 MAX_LAUNCH_MS = 5000
 SAMPLING_MS = 250
-CUDA_R_32F, CUDA_R_16BF, MAX_DYNAMIC_SHARED_ATTRIBUTE = 0, 14, 8  # from CUDA's headers
+MAX_DYNAMIC_SHARED_ATTRIBUTE = 8  # from CUDA's headers
 BYTES_PER_ELEMENT = 32  # float32 inputs and result, their float64 copies, and the comparison
 
 
@@ -32,6 +31,7 @@ class Inputs:
     B: Any
     C: Any
     product: Any
+    element: ElementType = FLOAT32  # of A and B
 
 
 def measure(launch: Launch, binary: Binary) -> Timing:
@@ -42,7 +42,7 @@ def measure(launch: Launch, binary: Binary) -> Timing:
         ms_min=min(samples),
         ms_max=max(samples),
         samples=len(samples),
-        cublas_ms=_cublas_ms(launch.shape, launch.is_bf16),
+        cublas_ms=_cublas_ms(launch.shape, launch.inputs),
         registers=binary.registers,
         spill_bytes=binary.spill_bytes,
         shared_bytes=binary.shared_bytes,
@@ -51,11 +51,11 @@ def measure(launch: Launch, binary: Binary) -> Timing:
 
 def verified(launch: Launch, binary: Binary, probe: bool = True) -> Callable[[], None]:
     """Checks the result against float64, and returns a function that makes every launch again."""
-    data = _inputs(launch.shape, launch.is_bf16)
+    data = _inputs(launch.shape, launch.inputs)
     alpha, beta = launch.binding.alpha_beta(ALPHA, BETA)
     if any(matrix.is_strided for matrix in launch.binding.matrices.values()):
         raise Refusal("An array in Fortran order, or a view of a transpose, cannot be timed.")
-    if any(matrix.element not in (FLOAT32, BF16) for matrix in launch.binding.matrices.values()):
+    if any(matrix.element.cuda_data_type is None for matrix in launch.binding.matrices.values()):
         raise Refusal("Only float32 matrices can be timed.")
     A, B, C = (
         cupy.asarray(array, order=launch.binding.matrices[role].order)
@@ -93,7 +93,9 @@ def _excess_error(C: Any, data: Inputs, alpha: float, beta: float) -> float:
     """0 if rounding explains it. One missing product, about 1, stays far above that. NaN fails."""
     K, error = data.A.shape[1], float(cupy.abs(C - (alpha * data.product + beta * data.C)).max())
     # Matrix cores round each of K / 16 sums towards zero, so their errors add up and do not cancel.
-    allowed = 1e-5 + 1e-6 * K + 1e-7 * K**1.5 * (data.A.dtype == np.uint16)
+    allowed = 1e-5 + 1e-6 * K
+    if data.element.needs_matrix_cores:
+        allowed += 1e-7 * K**1.5
     return 0 if error <= allowed * max(abs(alpha), abs(beta), 1) else error
 
 
@@ -102,7 +104,7 @@ def has_watchdog() -> bool:
 
 
 @lru_cache(maxsize=1)
-def _inputs(shape: Shape, is_bf16: bool) -> Inputs:
+def _inputs(shape: Shape, element: ElementType) -> Inputs:
     M, N, K = shape
     cupy.get_default_memory_pool().free_all_blocks()
     free, needed = cupy.cuda.Device().mem_info[0], BYTES_PER_ELEMENT * shape.elements
@@ -113,15 +115,15 @@ def _inputs(shape: Shape, is_bf16: bool) -> Inputs:
         )
     random = np.random.default_rng()
     a, b, c = (random.standard_normal(s, np.float32) for s in [(M, K), (K, N), (M, N)])
-    A, B, C = map(cupy.asarray, (as_bf16(a), as_bf16(b), c) if is_bf16 else (a, b, c))
+    A, B, C = map(cupy.asarray, (element.rounded(a), element.rounded(b), c))
     # In pieces, since most GPUs are 32 or 64 times slower in float64.
     product = cupy.zeros((M, N), np.float64)
     for rows, depth in watchdog.pieces(shape):
         product[rows] += A[rows, depth].astype(np.float64) @ B[depth].astype(np.float64)
         cupy.cuda.Device().synchronize()  # Windows would send queued launches as one batch
-    if is_bf16:
-        A, B = cupy.asarray(bits_of(a)), cupy.asarray(bits_of(b))
-    return Inputs(A, B, C, product)
+    if element != FLOAT32:
+        A, B = cupy.asarray(element.encoded(a)), cupy.asarray(element.encoded(b))
+    return Inputs(A, B, C, product, element)
 
 
 def _starter(
@@ -190,39 +192,59 @@ def _sample(run: Callable[[], None]) -> list[float]:
 
 
 @lru_cache(maxsize=1)
-def _cublas_ms(shape: Shape, is_bf16: bool) -> float:
+def _cublas_ms(shape: Shape, element: ElementType) -> float:
     """With the same inputs, alpha and beta. For float32 it is SGEMM, where CuPy leaves TF32 off."""
-    data = _inputs(shape, is_bf16)
+    data = _inputs(shape, element)
     C = data.C.copy()
 
     def to_depth(K: int) -> Callable[[], None]:
         A, B = data.A.ravel()[: shape.M * K].reshape(shape.M, K), data.B[:K]
-        return partial(
-            _bf16_gemm if is_bf16 else partial(cublas.gemm, "N", "N"), A, B, C, ALPHA, BETA
-        )
+        if element == FLOAT32:
+            return partial(cublas.gemm, "N", "N", A, B, C, ALPHA, BETA)
+        return partial(_mixed_precision_gemm, element, A, B, C, ALPHA, BETA)
 
     if has_watchdog():  # a kernel has just done all of K in time, so a sixteenth of it is safe
         part = ceil_div(shape.K, 16)
         to_depth(part)()  # loads the code
         if _device_ms(to_depth(part)) * shape.K / part > watchdog.LIMIT_MS:
             raise watchdog.too_slow("cuBLAS, which each time is compared with,")
-    if is_bf16:  # this call is spelled out by hand, so its result is checked too
+    if element != FLOAT32:  # this call is spelled out by hand, so its result is checked too
         C[...] = data.C
         to_depth(shape.K)()
         if error := _excess_error(C, data, ALPHA, BETA):
             raise Refusal(
-                f"cuBLAS's bf16 product is off by {error:.3g}, so nothing is compared with it."
+                f"cuBLAS's {element.name} product is off by {error:.3g}, so nothing is compared "
+                "with it."
             )
     return statistics.median(_sample(to_depth(shape.K)))
 
 
-def _bf16_gemm(A: Any, B: Any, C: Any, alpha: float, beta: float) -> None:
-    """CuPy's own gemm has no bf16. cuBLAS goes by columns, so it is asked for the transpose."""
+def _mixed_precision_gemm(
+    element: ElementType, A: Any, B: Any, C: Any, alpha: float, beta: float
+) -> None:
+    """With float32 sums, which CuPy's own gemm lacks.
+
+    cuBLAS goes by columns, so it is asked for the transpose.
+    """
     (M, K), N, library = A.shape, B.shape[1], cublas.cublas
     handle, factors = cupy.cuda.device.get_cublas_handle(), np.array([alpha, beta], np.float32)
     library.setPointerMode(handle, library.CUBLAS_POINTER_MODE_HOST)
     library.gemmEx(
         *(handle, library.CUBLAS_OP_N, library.CUBLAS_OP_N, N, M, K, factors.ctypes.data),
-        *(B.data.ptr, CUDA_R_16BF, N, A.data.ptr, CUDA_R_16BF, K, factors[1:].ctypes.data),
-        *(C.data.ptr, CUDA_R_32F, N, library.CUBLAS_COMPUTE_32F, library.CUBLAS_GEMM_DEFAULT),
+        *(
+            B.data.ptr,
+            element.cuda_data_type,
+            N,
+            A.data.ptr,
+            element.cuda_data_type,
+            K,
+            factors[1:].ctypes.data,
+        ),
+        *(
+            C.data.ptr,
+            FLOAT32.cuda_data_type,
+            N,
+            library.CUBLAS_COMPUTE_32F,
+            library.CUBLAS_GEMM_DEFAULT,
+        ),
     )

@@ -9,6 +9,7 @@ from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.printers.python import IMPORTS
 from tilescope.kernels.source.margins import margins_of
 from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.types import BF16, FLOAT32
 
 _TEMPLATE = '''\
 """C = alpha*A*B + beta*C at {shape}: checks the kernel against NumPy, then times it.
@@ -73,11 +74,14 @@ _BF16 = """\
     most = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
     driver.cuKernelSetAttribute(most, shared, compiled.handle, compiled.device.id)
 """
+_PASSING_INPUTS = {FLOAT32: _FLOAT32, BF16: _BF16}  # the script's lines that make `arguments`
 
 
 def standalone(launch: Launch) -> str:
     launches = [*launch.earlier, launch]
-    intrinsics = (path.read_text(encoding="utf-8") for path in INTRINSICS[: 2 + launch.is_bf16])
+    on_matrix_cores = launch.inputs.needs_matrix_cores
+    modules = INTRINSICS if on_matrix_cores else INTRINSICS[:-1]  # the last wraps those cores
+    intrinsics = (path.read_text(encoding="utf-8") for path in modules)
     return _TEMPLATE.format(
         shape=launch.shape,
         readable=textwrap.indent(launch.text.strip(), "# ", lambda _: True).replace("# \n", "#\n"),
@@ -89,13 +93,13 @@ def standalone(launch: Launch) -> str:
             f"{tuple(one.block)}, {one.binding.dynamic_shared_bytes})"
             for one in launches
         ),
-        inputs=_BF16 if launch.is_bf16 else _FLOAT32,
-        slack=" + 1.5e-7 * K**1.5" * launch.is_bf16,
+        inputs=_PASSING_INPUTS[launch.inputs],
+        slack=" + 1.5e-7 * K**1.5" if on_matrix_cores else "",
         sides=tuple(launch.shape),
     )
 
 
 def standalone_c(launch: Launch) -> str:
     main = Path(__file__).with_name("main.cu").read_text(encoding="utf-8")
-    main = main.replace("using Input = float;", "using Input = bf16;") if launch.is_bf16 else main
+    main = main.replace("using Input = float;", f"using Input = {launch.inputs.c_name};")
     return f"{listing(launch, margins_of(launch)).text}\n{main}"

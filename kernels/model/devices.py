@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from tilescope.kernels.tree.types import ElementType
+
 KB = 1024
 MATRIX_CORE_GAIN = 8  # Device G's, and assumed of any GPU that is not listed
 
@@ -86,13 +88,14 @@ def mma_peak(device: Device) -> float:
     return matrix_peak(device) * (0.62 if device.capability == (9, 0) else 1)
 
 
-def lacks(capability: tuple[int, int] | None, is_bf16: bool) -> str:
-    """Why such a GPU cannot run a kernel, if it cannot."""
-    if not is_bf16 or not capability or capability >= (8, 0):
+def lacks(capability: tuple[int, int] | None, inputs: ElementType) -> str:
+    """Why a GPU of this compute capability cannot run a kernel with such inputs, if it cannot."""
+    if not capability or capability >= inputs.least_capability:
         return ""
+    needed, own = ("{}.{}".format(*one) for one in (inputs.least_capability, capability))
     return (
-        "This GPU has no bf16 matrix instructions or asynchronous copies: they need compute "
-        "capability 8.0, and it has {}.{}.".format(*capability)
+        f"This GPU has no {inputs.name} matrix instructions or asynchronous copies: they need "
+        f"compute capability {needed}, and it has {own}."
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tilescope.kernels.model.devices import Device, matrix_peak
 from tilescope.kernels.shape import Shape, ceil_div
+from tilescope.kernels.tree.types import ElementType
 
 SPARE_REGISTERS = 24  # a guess at what addresses and counters take
 
@@ -63,9 +64,9 @@ class Roofline:
     def peak(self) -> float:
         return matrix_peak(self.device) if self.matrix_cores else self.device.flops
 
-    def suits(self, is_bf16: bool) -> bool:
-        """Our kernels use both bf16 and matrix cores, or neither."""
-        return (self.element == 2, self.matrix_cores) == (is_bf16, is_bf16)
+    def suits(self, inputs: ElementType) -> bool:
+        """Whether a kernel with such inputs belongs under this roof."""
+        return (self.element, self.matrix_cores) == (inputs.bytes, inputs.needs_matrix_cores)
 
     @property
     def ridge(self) -> float:

@@ -15,7 +15,7 @@ def in_c(job: Job) -> str:
     report, run, _ = judged(job)
     if not run or any(error.kind == "compile-error" for error in report.errors):
         raise Refusal("It must compile and launch first.")
-    if run.launch.is_bf16:
+    if run.launch.inputs.needs_matrix_cores:
         raise Refusal(
             "Matrix instructions are traced only in Numba. Explore shows this kernel's C."
         )

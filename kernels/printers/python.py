@@ -5,7 +5,7 @@ from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.nodes import Block, Expression, Function, as_written
 from tilescope.kernels.tree.operations import Takes
-from tilescope.kernels.tree.types import BOOL, Array, Scalar, TypeName
+from tilescope.kernels.tree.types import BOOL, Array, ElementType, TypeName
 
 IMPORTS = """\
 import math
@@ -118,7 +118,7 @@ def _atom(node: Expression) -> str:
     match node:
         case nodes.Variable(name=name):
             return name
-        case nodes.Cast(_, Scalar() as scalar, value):
+        case nodes.Cast(_, ElementType() as scalar, value):
             return f"{_type(scalar)}({expression(value)})"
         case nodes.Pack(items=items):
             return f"({_listed(items)}{',' * (len(items) == 1)})"
@@ -165,5 +165,5 @@ def _listed(parts: tuple[Expression | nodes.Slice, ...]) -> str:
     )
 
 
-def _type(scalar: Scalar) -> str:
+def _type(scalar: ElementType) -> str:
     return "boolean" if scalar == BOOL else scalar.name

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from tilescope.kernels.tree.operations import OPERATIONS, REGISTERS
-from tilescope.kernels.tree.types import BF16, BOOL, SCALARS, Space
+from tilescope.kernels.tree.types import BOOL, ELEMENT_TYPES, SCALARS, Space
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Api:
         return self.name  # so that ast.unparse writes it as source
 
 
-TYPES = {"boolean" if scalar == BOOL else scalar.name: scalar for scalar in (*SCALARS, BF16)}
+TYPES = {"boolean" if scalar == BOOL else scalar.name: scalar for scalar in ELEMENT_TYPES}
 DIMS = {f"cuda.{register}" for register in REGISTERS}
 ALLOCATORS: dict[str, Space] = {"cuda.shared.array": "shared", "cuda.local.array": "local"}
 DYNAMIC_ARRAY = "dynamic_array"
@@ -62,7 +62,7 @@ _OTHER_SPELLINGS = {
 def canonical(path: str) -> Api:
     """One name for each thing: `numba.cuda.grid` is `cuda.grid`, `numpy.single` is `float32`."""
     path = re.sub(
-        r"^numba(_cuda\.numba)?\.(?=cuda\b)|^(tilescope\.)?kernels\.ladder\.(wide|cores)\.",
+        r"^numba(_cuda\.numba)?\.(?=cuda\b)|^tilescope\.kernels\.ladder\.(wide|cores)\.",
         "",
         path,
     )

@@ -19,10 +19,10 @@ from tilescope.kernels.source.fold import number_of, value_of
 from tilescope.kernels.source.promotion import (
     MISMATCH,
     MIXED_KINDS,
-    ONLY_MOVED,
     common,
     converted,
     operand_type,
+    refuse_arithmetic_on,
     scalar_of,
     truth,
 )
@@ -40,16 +40,16 @@ from tilescope.kernels.tree.nodes import (
 )
 from tilescope.kernels.tree.operations import AccessKind, Operation, Takes, named
 from tilescope.kernels.tree.types import (
-    BF16,
     BOOL,
     FLOAT32,
     FLOAT64,
     INT64,
     Array,
+    ElementType,
     Group,
-    Scalar,
     Type,
     TypeName,
+    space_of,
 )
 
 # fmt: off
@@ -60,12 +60,11 @@ OPERATORS: dict[type, Operation] = {kind: SPELLED[f"{{}} {symbol} {{}}"] for kin
     ast.NotEq: "!=",
 }.items()}
 # fmt: on
-BF16_WIDTH = 8  # in 16 bytes
 Types = dict[str, Type | None]  # of the variables; None where the paths so far cannot agree
 
 
 def arithmetic(operation: Operation, line: int, *operands: Expression) -> nodes.Call:
-    if len(operands) == 2 and {type(operand.type) for operand in operands} == {Group, Scalar}:
+    if len(operands) == 2 and {type(operand.type) for operand in operands} == {Group, ElementType}:
         raise WontCompile("One side is a tuple: pick a part of it, with `.x` or `[0]`.")
     shared = operand_type(operation, list(map(scalar_of, operands)))
     return call(operation.name, line, *(converted(operand, shared) for operand in operands))
@@ -232,8 +231,8 @@ class ExpressionTyper:
         return arithmetic(LIBRARY[name], line, *arguments)
 
     def _access(self, operation: Operation, node: ast.Call) -> Expression:
-        if operation.width == BF16_WIDTH:
-            return self._bf16_access(operation, node)
+        if operation.element.needs_matrix_cores:
+            return self._matrix_core_access(operation, node)
         array, index, *rest = node.args
         owner, values, width = self.value(array), list(map(self.value, rest)), operation.width
         for value in values:
@@ -242,23 +241,26 @@ class ExpressionTyper:
             elif not isinstance(value.type, Group) or len(value.type.items) != width:
                 raise Refusal(f"{operation.name} takes a tuple of {width} floats.")
         place = self.place(owner, array, index)
-        if not isinstance(place.type, Scalar) or (width > 1 and place.type != FLOAT32):
+        if not isinstance(place.type, ElementType) or (width > 1 and place.type != FLOAT32):
             raise WontCompile(
                 "This call needs one float32 element: give an index for each dimension."
             )
-        if operation.name == "add4" and owner.type[-1] != "global":
+        if operation.name == "add4" and space_of(owner.type) != "global":
             raise Refusal("add4 works on global arrays only.")
-        if operation.access is AccessKind.ATOMIC_ADD and owner.type[-1] == "local":
+        if operation.access is AccessKind.ATOMIC_ADD and space_of(owner.type) == "local":
             raise Refusal("cuda.atomic.add works on global and shared arrays only.")
         return call(operation.name, node.lineno, place, *values)
 
-    def _bf16_access(self, operation: Operation, node: ast.Call) -> Expression:
+    def _matrix_core_access(self, operation: Operation, node: ast.Call) -> Expression:
         given: list[Expression] = []
         for n, space in enumerate(("shared", "global")[: operation.places]):
             array, index = node.args[2 * n : 2 * n + 2]
             given.append(place := self.place(self.value(array), array, index))
-            if place.type != BF16 or place.array.type[-1] != space:
-                raise WontCompile(f"{operation.name} needs one bf16 element of a {space} array.")
+            if place.type != operation.element or space_of(place.array.type) != space:
+                element = operation.element.name
+                raise WontCompile(
+                    f"{operation.name} needs one {element} element of a {space} array."
+                )
         given += map(self.value, node.args[2 * operation.places :])
         return _with_fragments(operation, node.lineno, given)
 
@@ -328,22 +330,22 @@ def _twice(value: Expression, at: ast.expr) -> tuple[Expression, Expression]:
     return nodes.Keep(value.line, value.type, kept, value), kept
 
 
-def _cast(value: Expression, to: Scalar) -> Cast:
-    if not isinstance(value.type, Scalar):
+def _cast(value: Expression, to: ElementType) -> Cast:
+    if not isinstance(value.type, ElementType):
         raise WontCompile(f"Only a single number can be made a {to.name}.")
-    if BF16 in (to, value.type) and getattr(value, "value", None) != 0:
-        raise Refusal(ONLY_MOVED)
+    if getattr(value, "value", None) != 0:
+        refuse_arithmetic_on((to, value.type))
     return Cast(value.line, to, value, implicit=False)
 
 
-def _element(value: Expression) -> Scalar:
+def _element(value: Expression) -> ElementType:
     if not isinstance(value.type, TypeName):
         raise WontCompile("An element type such as float32 is needed here.")
     return value.type.scalar
 
 
 def _whole(value: Expression) -> Expression:
-    if not isinstance(value.type, Scalar) or not value.type.is_integer:
+    if not isinstance(value.type, ElementType) or not value.type.is_integer:
         raise WontCompile(
             "An index must be an integer. `/` and math.ceil give floats: use `//` or int()."
         )

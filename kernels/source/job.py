@@ -24,11 +24,11 @@ from tilescope.kernels.tree.binding import (
     Number,
     Role,
 )
-from tilescope.kernels.tree.types import Scalar
+from tilescope.kernels.tree.types import ElementType
 
 MATRIX = re.compile(r"[ABC](\.T|\.F|\.empty)*")  # as the value of a parameter
 TYPE_NAMES = ("float", "double", "int", "unsigned", "long", "size_t")  # as that of a template's
-Arrays = Mapping[str, tuple[int, Scalar]]  # each one's rank and element type
+Arrays = Mapping[str, tuple[int, ElementType]]  # each one's rank and element type
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ from tilescope.kernels.tree.binding import (
     Launch,
     Number,
 )
-from tilescope.kernels.tree.types import BF16, FLOAT32, LITERALS, Type
+from tilescope.kernels.tree.types import ELEMENT_TYPES, FLOAT32, LITERALS, ElementType, Type
 
 
 def is_c(job: Job) -> bool:
@@ -71,8 +71,10 @@ def _prepare(job: Job) -> Launch:
         block, grid = (named_constant(found.scope, name) for name in ("BLOCK", "GRID"))
         job = replace(job, block=block, grid=job.grid or grid)
     binding = binding_of(job, source.name, source.lineno, arrays, numbers)
-    if named_constant(found.scope, "INPUTS") == Api(BF16.name):
-        binding = _in_bf16(binding, named_constant(found.scope, "SHARED_BYTES"))
+    declared = named_constant(found.scope, "INPUTS")
+    for element in ELEMENT_TYPES:
+        if element.needs_matrix_cores and declared == Api(element.name):
+            binding = _with_inputs(binding, element, named_constant(found.scope, "SHARED_BYTES"))
     others = [other for other in kernels_in(tree, top).values() if other.node is not found.node]
     earlier = tuple(_earlier(job, other, binding) for other in others if is_built_in)
     factors = (n for launch in earlier for n in launch.binding.numbers if n not in numbers)
@@ -85,10 +87,13 @@ def _prepare(job: Job) -> Launch:
     return Launch(tidy(job.text), kernel, helpers, binding, *promises, earlier, flaws)
 
 
-def _in_bf16(binding: Binding, shared_bytes: object) -> Binding:
+def _with_inputs(binding: Binding, element: ElementType, shared_bytes: object) -> Binding:
     if type(shared_bytes) is not int or not 0 <= shared_bytes <= MAX_DYNAMIC_BYTES:
         raise Refusal(f"SHARED_BYTES must be a constant from 0 to {MAX_DYNAMIC_BYTES:,}.")
-    matrices = {r: m if r == "C" else replace(m, element=BF16) for r, m in binding.matrices.items()}
+    matrices = {
+        role: matrix if role == "C" else replace(matrix, element=element)
+        for role, matrix in binding.matrices.items()
+    }
     return replace(binding, matrices=matrices, dynamic_shared_bytes=shared_bytes)
 
 

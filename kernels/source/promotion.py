@@ -1,29 +1,38 @@
 """Numba's rules for the type that two values share."""
 
+from collections.abc import Iterable
 from functools import reduce
 
 from tilescope.kernels.refusal import Refusal, WontCompile
 from tilescope.kernels.tree.nodes import Cast, Expression
 from tilescope.kernels.tree.operations import Operation, Takes
 from tilescope.kernels.tree.types import (
-    BF16,
     BOOL,
     FLOAT32,
     FLOAT64,
     INT64,
     UINT64,
     Array,
+    ElementType,
     Group,
-    Scalar,
     Type,
 )
 
 MISMATCH = "The types of the values here do not go together."
 MIXED_KINDS = "Different threads give this variable different kinds of value."
-ONLY_MOVED = "A bf16 value can only be copied, set to bf16(0), or multiplied by mma."
 
 
-def promoted(a: Scalar, b: Scalar) -> Scalar:
+def refuse_arithmetic_on(types: Iterable[Type]) -> None:
+    """Refuses if any of these is a type that only the matrix cores can compute with."""
+    for one in types:
+        if isinstance(one, ElementType) and one.needs_matrix_cores:
+            raise Refusal(
+                f"A {one.name} value can only be copied, set to {one.name}(0), "
+                "or multiplied by mma."
+            )
+
+
+def promoted(a: ElementType, b: ElementType) -> ElementType:
     """Integers widen to 64 bits, and float32 with a 32- or 64-bit anything else is float64."""
     if "float" not in (a.kind, b.kind):
         return UINT64 if a.kind == b.kind == "uint" else INT64
@@ -35,7 +44,7 @@ def unified(a: Type | None, b: Type | None) -> Type | None:
     match a, b:
         case _ if a == b:
             return a
-        case Scalar() as one, Scalar() as other:
+        case ElementType() as one, ElementType() as other:
             return promoted(one, other)
         case Array(element, rank), Array() as other if (element, rank) == other[:2]:
             return Array(element, rank, "any")
@@ -51,18 +60,17 @@ def common(*types: Type) -> Type:
     return found
 
 
-def scalar_of(value: Expression) -> Scalar:
+def scalar_of(value: Expression) -> ElementType:
     if isinstance(value.type, Array):
         raise WontCompile("A number is needed here: a kernel has no arithmetic on whole arrays.")
-    if not isinstance(value.type, Scalar):
+    if not isinstance(value.type, ElementType):
         raise Refusal("A number is needed here. Arithmetic on tuples is not supported.")
     return value.type
 
 
-def operand_type(operation: Operation, types: list[Scalar]) -> Scalar:
+def operand_type(operation: Operation, types: list[ElementType]) -> ElementType:
     """What the operands are converted to."""
-    if BF16 in types:
-        raise Refusal(ONLY_MOVED)
+    refuse_arithmetic_on(types)
     if operation.name == "power" and types[1].kind != "float":
         types = types[:1]  # a whole exponent does not widen its base
     if operation.takes is Takes.BITS and set(types) == {BOOL} and "shift" not in operation.name:
@@ -79,7 +87,7 @@ def converted(value: Expression, to: Type) -> Expression:
     return value if value.type == to else Cast(value.line, to, value)
 
 
-def as_scalar(value: Expression, to: Scalar) -> Expression:
+def as_scalar(value: Expression, to: ElementType) -> Expression:
     return value if scalar_of(value) == to else Cast(value.line, to, value)
 
 

@@ -21,7 +21,7 @@ from tilescope.kernels.source.promotion import (
 )
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.nodes import Block, Expression, Function, Statement, Variable
-from tilescope.kernels.tree.types import INT64, NOTHING, Array, Group, Scalar, Type
+from tilescope.kernels.tree.types import INT64, NOTHING, Array, ElementType, Group, Type
 
 
 def typed(
@@ -160,9 +160,9 @@ class _FunctionTyper(ExpressionTyper):
                 raise WontCompile(f"The right side does not hold {len(parts)} values.")
         assert isinstance(node, ast.Subscript)
         place = self.place(self.value(node.value), node.value, node.slice)
-        if isinstance(place.type, Array) and not isinstance(given, Scalar):
+        if isinstance(place.type, Array) and not isinstance(given, ElementType):
             raise Refusal("Only filling a slice of a fixed size with one number is supported.")
-        if not isinstance(given, Scalar):
+        if not isinstance(given, ElementType):
             raise WontCompile("One element cannot hold a whole array or tuple.")
         return place
 

@@ -11,7 +11,7 @@ import numpy as np
 from tilescope.kernels.trace.values import Mask, Value
 from tilescope.kernels.tree.binding import Role
 from tilescope.kernels.tree.operations import AccessKind
-from tilescope.kernels.tree.types import Scalar, Space
+from tilescope.kernels.tree.types import ElementType, Space
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Buffer:
     name: str
     space: Space
     shape: tuple[int, ...]
-    element: Scalar
+    element: ElementType
     role: Role | None = None  # of a global array
     is_dynamic: bool = False
     order: Literal["C", "F"] = "C"  # of a matrix: by rows in memory, or by columns

@@ -45,7 +45,15 @@ from tilescope.kernels.tree.operations import (
     Operation,
     Takes,
 )
-from tilescope.kernels.tree.types import BF16, BOOL, FLOAT32, FLOAT64, INT64, Array, Scalar, Type
+from tilescope.kernels.tree.types import (
+    BOOL,
+    FLOAT64,
+    FLOAT_TYPES,
+    INT64,
+    Array,
+    ElementType,
+    Type,
+)
 
 
 @dataclass(slots=True)
@@ -133,7 +141,7 @@ class Expressions:
         if not data:
             return compute(operation, operands)
         machine, value = self.machine, compute(operation, list(map(plain, operands)))
-        if not isinstance(gives, Scalar) or gives.kind != "float":
+        if not isinstance(gives, ElementType) or gives.kind != "float":
             if gives != INT64 or not is_whole(data[0]):
                 return value
             if operation.name.startswith("wrap"):
@@ -214,7 +222,7 @@ class Expressions:
 
     def _or_garbage(self, inside: Mask, value: Value, kind: Type) -> Value:
         """Nobody knows what a read outside its array gives, so C must show that it was used."""
-        if kind not in (FLOAT32, FLOAT64, BF16):
+        if kind not in FLOAT_TYPES:
             return select(inside, value, cast(0, kind))
         made = self.machine.lineage and self.stray and Strayed(self.machine.line, self.stray)
         return select(inside, value, Data(cast(np.nan, kind), made=made))

@@ -31,7 +31,7 @@ from tilescope.kernels.trace.values import (
 )
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.operations import MULTIPLY
-from tilescope.kernels.tree.types import Scalar
+from tilescope.kernels.tree.types import ElementType
 
 
 @dataclass
@@ -116,7 +116,7 @@ class Interpreter(Expressions):
         }
         self._block(function.body, mask)
         self.call, self.variables, machine.line, machine.shown_line = saved
-        if call.result is None and isinstance(node.type, Scalar):
+        if call.result is None and isinstance(node.type, ElementType):
             if without(mask, self.failed) is False:
                 return cast(0, node.type)
             raise Refusal("Using the result of this call is not supported.")
@@ -138,7 +138,11 @@ class Interpreter(Expressions):
     def _put(self, target: nodes.Expression, value: Value, mask: Mask) -> None:
         machine = self.machine
         if isinstance(target, nodes.Variable):
-            if self.call.shows_lines and isinstance(target.type, Scalar) and target.name[0] != "_":
+            if (
+                self.call.shows_lines
+                and isinstance(target.type, ElementType)
+                and target.name[0] != "_"
+            ):
                 where = machine.line, machine.shown_line, mask
                 machine.tell(Assignment(*where, target.name, plain(value)))
             if self.learning:

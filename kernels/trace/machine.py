@@ -37,7 +37,7 @@ from tilescope.kernels.trace.values import (
 )
 from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, ROLES, Launch, Role
 from tilescope.kernels.tree.operations import AccessKind
-from tilescope.kernels.tree.types import BF16, Array, Scalar
+from tilescope.kernels.tree.types import Array, ElementType
 
 GARBAGE = 1_234_567  # in an integer that was never set, since it has no NaN
 
@@ -116,7 +116,7 @@ class Machine:
             if other.start is not None and -part.bytes < start - other.start < other.bytes:
                 raise Refusal(f"`{part.name}` overlaps `{other.name}` in dynamic shared memory.")
 
-    def dynamic(self, name: str, element: Scalar) -> View:
+    def dynamic(self, name: str, element: ElementType) -> View:
         """Every shared array of size 0 is the same memory, as on the GPU."""
         if not (size := self.launch.binding.dynamic_shared_bytes):
             raise Refusal("A shared array of size 0 is dynamic: give its size with --shared-bytes.")
@@ -139,7 +139,8 @@ class Machine:
                 f"`{buffer.name}` has {buffer.size:,} elements; the limit "
                 f"is {MAX_LOCAL_ELEMENTS:,}."
             )
-        if buffer.space == "shared" and buffer.element.bytes < 4 and buffer.element != BF16:
+        is_narrow = buffer.element.bytes < 4 and not buffer.element.needs_matrix_cores
+        if buffer.space == "shared" and is_narrow:
             raise Refusal("A shared array of elements narrower than 4 bytes is not supported.")
         copies = {"shared": self.launch.grid.size, "local": self.launch.threads}
         held = sum(b.size * copies[b.space] for b in self.allocated.values())

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tilescope.kernels.model.bf16 import as_bf16
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.trace.checks import Checks
@@ -19,7 +18,7 @@ from tilescope.kernels.trace.threads import Threads
 from tilescope.kernels.trace.verdict import findings_of
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch, Role
-from tilescope.kernels.tree.types import FLOAT32, FLOAT64, Array, Scalar
+from tilescope.kernels.tree.types import FLOAT32, FLOAT64, Array, ElementType
 
 MAX_LOGGED = 40_000_000  # events times threads; the run goes on past it, unlogged
 
@@ -61,7 +60,7 @@ def _shuffled(random: np.random.Generator, sides: tuple[int, int]) -> np.ndarray
 
 def _may_drop_a_fraction(node: nodes.Node) -> bool:
     match node:
-        case nodes.Cast(_, Scalar() as to, value, False):
+        case nodes.Cast(_, ElementType() as to, value, False):
             return to.is_integer and value.type in (FLOAT32, FLOAT64)
         case nodes.Allocate(type=Array(element)):
             return element.is_integer
@@ -94,8 +93,9 @@ def trace(
     Without `count` there are no counts and no speed findings, which is quicker.
     """
     inputs = inputs or probing_inputs(launch)
-    if launch.is_bf16:
-        inputs = replace(inputs, A=as_bf16(inputs.A), B=as_bf16(inputs.B))
+    if launch.inputs.is_low_precision:
+        A, B = launch.inputs.rounded(inputs.A), launch.inputs.rounded(inputs.B)
+        inputs = replace(inputs, A=A, B=B)
     matrices: dict[Role, np.ndarray] = {"A": inputs.A, "B": inputs.B, "C": inputs.C}
     threads = Threads(launch.block, launch.grid)
     meter, checks = Meter(threads), Checks(threads)

@@ -17,7 +17,7 @@ from tilescope.kernels.trace.structure import Deed
 from tilescope.kernels.trace.values import Mask, Value, both, either
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.operations import FMA, MULTIPLY, Operation
-from tilescope.kernels.tree.types import Scalar, Type
+from tilescope.kernels.tree.types import ElementType, Type
 
 NEIGHBOURS = 4  # trips in a row, enough to see the loads that a compiler would merge
 LONGEST = 1 << 40
@@ -58,14 +58,18 @@ class Sampler(Interpreter):
             return self.value(node.formula, mask)
         return self.constants.get(node.name, node.value)
 
-    def multiplied(self, mask: Mask, kind: Scalar) -> None:
+    def multiplied(self, mask: Mask, kind: ElementType) -> None:
         """For a subclass to count."""
 
     def tested(self, test: Value, mask: Mask) -> None:
         """For a subclass to count."""
 
     def apply(self, operation: Operation, operands: list[Value], gives: Type, mask: Mask) -> Value:
-        if operation in (MULTIPLY, FMA) and isinstance(gives, Scalar) and gives.kind == "float":
+        if (
+            operation in (MULTIPLY, FMA)
+            and isinstance(gives, ElementType)
+            and gives.kind == "float"
+        ):
             self.multiplied(mask, gives)
         return super().apply(operation, operands, gives, mask)
 
@@ -145,5 +149,5 @@ class Sampler(Interpreter):
         return {
             (name, kind): held.value
             for (name, kind), held in self.variables.items()
-            if isinstance(kind, Scalar) and kind.is_integer
+            if isinstance(kind, ElementType) and kind.is_integer
         }

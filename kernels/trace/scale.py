@@ -25,7 +25,9 @@ def count(choice: Choice) -> Counts:
     choice.check()
     choice = choice.in_plain_order()  # the weights go by position
     # In elements. What an asynchronous copy counts depends on where lines start too.
-    sector = (LINE_BYTES if choice.is_bf16 else SECTOR_BYTES) // choice.sizes.inputs.bytes
+    sector = (
+        LINE_BYTES if choice.inputs.needs_matrix_cores else SECTOR_BYTES
+    ) // choice.inputs.bytes
     (few_rows, down), (few_cols, across) = _both_ways(choice.shape, choice.block_tile, sector)
     weights, total = _weights(down, across), Counter[str]()
     for depth, weight in _depths(choice.shape.K, choice.tile.K, sector):

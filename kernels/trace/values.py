@@ -13,11 +13,11 @@ import numpy as np
 from tilescope.kernels.trace.lineage import Either
 from tilescope.kernels.trace.origins import NOWHERE
 from tilescope.kernels.tree.operations import MAX_INTEGER, Operation
-from tilescope.kernels.tree.types import BF16, SCALARS, Group, Scalar, Type
+from tilescope.kernels.tree.types import ELEMENT_TYPES, ElementType, Group, Type
 
 Value = Any
 Mask = Any
-DTYPES = {scalar: np.dtype(scalar.name) for scalar in SCALARS} | {BF16: np.dtype("float32")}
+DTYPES = {element: element.dtype for element in ELEMENT_TYPES}  # looked up for every value
 _PYTHON_HAS = {np.bool_, np.int64, np.float64}  # and its own numbers are far quicker
 
 
@@ -50,7 +50,7 @@ def origin_of(value: Value) -> Value:
 def cast(value: Value, to: Type) -> Value:
     if isinstance(to, Group):
         return tuple(map(cast, value, to.items))
-    if not isinstance(to, Scalar):
+    if not isinstance(to, ElementType):
         return value
     if type(value) is Data:
         if getattr(value.value, "dtype", None) is DTYPES[to]:

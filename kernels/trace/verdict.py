@@ -13,7 +13,7 @@ from tilescope.kernels.trace.findings import ERRORS, Finding, WrongCell
 from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.types import Array
+from tilescope.kernels.tree.types import Array, is_float
 
 _GUARDS = (
     "Test the row and the column first, and use 0 past the edge.",
@@ -226,7 +226,7 @@ def _made_whole(launch: Launch) -> int:
             ):
                 return node.line
             case nodes.Cast(_, to, value, False) if (
-                "float" in value.type and value not in counts and "float" not in to
+                is_float(value.type) and value not in counts and not is_float(to)
             ):
                 return node.line
     return 0

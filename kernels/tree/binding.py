@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.tree.nodes import Function, Node, walk
-from tilescope.kernels.tree.types import BF16, FLOAT32, Array, Scalar
+from tilescope.kernels.tree.types import FLOAT32, Array, ElementType
 
 MAX_THREADS = 1024
 MAX_SHARED_BYTES = 48 * 1024
@@ -39,7 +39,7 @@ class Matrix:
     name: str
     role: Role
     shape: tuple[int, ...]  # as the kernel indexes it, flat or 2D
-    element: Scalar = FLOAT32
+    element: ElementType = FLOAT32
     order: Literal["C", "F"] = "C"  # as in NumPy: rows lie end to end in memory, or columns do
     is_transposed: bool = False  # it is indexed [column, row]
     starts_blank: bool = False  # an output that the host does not fill with zeros
@@ -60,7 +60,7 @@ class Number:
 
     name: str
     role: Literal["M", "N", "K", "alpha", "beta", "other"]
-    type: Scalar
+    type: ElementType
     value: bool | int | float | None  # None for a factor that whoever runs it may choose
 
     @property
@@ -129,8 +129,9 @@ class Launch:
         return self.block.size * self.grid.size
 
     @property
-    def is_bf16(self) -> bool:
-        return self.binding.matrices["A"].element == BF16
+    def inputs(self) -> ElementType:
+        """The type of the elements of A and B."""
+        return self.binding.matrices["A"].element
 
     def nodes(self) -> Iterator[Node]:
         return walk(*self.helpers.values(), self.kernel)

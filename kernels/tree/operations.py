@@ -16,7 +16,16 @@ from typing import Any
 import numpy as np
 
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.tree.types import BF16, BOOL, FLOAT32, INT64, NOTHING, Group, Scalar, Type
+from tilescope.kernels.tree.types import (
+    BF16,
+    BOOL,
+    FLOAT32,
+    INT64,
+    NOTHING,
+    ElementType,
+    Group,
+    Type,
+)
 
 MAX_INTEGER = 1 << 63
 TOO_LARGE = "This number does not fit the 64 bits of a GPU integer."
@@ -62,8 +71,11 @@ class Operation:
     flops: int = 0  # the cost of arithmetic, for each thread
     access: AccessKind | None = None  # with `width`, the cost of moving data
     width: int = 1  # neighbouring elements moved at once
+    element: ElementType = FLOAT32  # the type of those
     places: int = 1  # of an ELEMENT operation: each is written as an array and an index
-    fragments: tuple[tuple[Scalar, int], ...] = ()  # its last operands: local arrays, and sizes
+    fragments: tuple[
+        tuple[ElementType, int], ...
+    ] = ()  # its last operands: local arrays, and sizes
     drops_fraction: bool = False
     is_internal: bool = False  # no Numba text may use it
     in_c: str | None = None  # where CUDA C spells it otherwise; empty if it has no spelling
@@ -182,13 +194,15 @@ OPERATIONS = {operation.name: operation for operation in [
 
     # The matrix cores. trace/cores.py has their meaning, which involves a whole warp.
     Operation("copy_async", "copy_async(...)", takes=_ELEMENT, gives=_NO_RESULT, arguments=(4, 4),
-              access=AccessKind.STORE, width=8, places=2, in_c="copy_async(&{}, &{})"),
+              access=AccessKind.STORE, width=8, element=BF16, places=2,
+              in_c="copy_async(&{}, &{})"),
     Operation("commit_copies", "commit_copies(...)", takes=_AS_GIVEN, gives=_NO_RESULT,
               arguments=(0, 0)),
     Operation("wait_for_copies", "wait_for_copies(...)", takes=_AS_GIVEN, gives=_NO_RESULT,
               in_c="wait_for_copies<...>()"),
     *(Operation(name, f"{name}(...)", takes=_ELEMENT, gives=_NO_RESULT, arguments=(3, 3),
-                access=AccessKind.LOAD, width=8, fragments=((BF16, 8),), in_c=name + "(&{}, ...)")
+                access=AccessKind.LOAD, width=8, element=BF16, fragments=((BF16, 8),),
+                in_c=name + "(&{}, ...)")
       for name in ("load_fragments", "load_transposed")),
     Operation("mma", "mma(...)", takes=_AS_GIVEN, gives=_NO_RESULT, arguments=(3, 3),
               fragments=((FLOAT32, 4), (BF16, 8), (BF16, 4))),

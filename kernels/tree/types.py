@@ -1,22 +1,64 @@
 """The types that a value in the tree can have."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 Space = Literal["global", "shared", "local", "any"]  # "any": it depends on the path taken
+FLOAT32_SIGNIFICANT_BITS = 24
 
 
-class Scalar(NamedTuple):
-    name: str
+@dataclass(frozen=True, eq=False)
+class ElementType:
+    """The type of one number. Each is made once, in this file, and is compared by identity."""
+
+    name: str  # as Numba spells it, and as the JSON and the screen do
     kind: Literal["bool", "int", "uint", "float"]
     bytes: int
+    c_name: str = ""  # empty if the printed C has no spelling for it
+    significant_bits: int = 0  # of a float
+    is_upper_half_of_float32: bool = False  # NumPy has no such type, so it is handled as bits
+    needs_matrix_cores: bool = False  # a kernel can only move it, or give it to those
+    least_capability: tuple[int, int] = (0, 0)  # of a GPU that can run a kernel with such inputs
+    cuda_data_type: int | None = None  # its cudaDataType_t, if products of it can be timed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return element_type, (self.name,)
+
+    def __repr__(self) -> str:
+        return self.name
 
     @property
     def is_integer(self) -> bool:
         return self.kind in ("int", "uint")
 
+    @property
+    def is_low_precision(self) -> bool:
+        """Whether it is a float that is less exact than float32. Their times are not compared."""
+        return self.kind == "float" and self.significant_bits < FLOAT32_SIGNIFICANT_BITS
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The NumPy type that holds its values in the tracer."""
+        return np.dtype("float32" if self.is_upper_half_of_float32 else self.name)
+
+    def encoded(self, matrix: np.ndarray) -> np.ndarray:
+        """The matrix as it lies in a GPU's memory."""
+        if self.is_upper_half_of_float32:
+            # This rounds towards zero, which is as good as any way for making inputs.
+            return (matrix.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+        return matrix.astype(self.dtype, copy=False)
+
+    def rounded(self, matrix: np.ndarray) -> np.ndarray:
+        """The numbers that `encoded` stands for, in `dtype`."""
+        if self.is_upper_half_of_float32:
+            return (self.encoded(matrix).astype(np.uint32) << 16).view(np.float32)
+        return self.encoded(matrix)
+
 
 class Array(NamedTuple):
-    element: Scalar
+    element: ElementType
     rank: int
     space: Space
 
@@ -30,19 +72,58 @@ class Group(NamedTuple):
 class TypeName(NamedTuple):
     """An element type that is handed round as a value."""
 
-    scalar: Scalar
+    scalar: ElementType
 
 
-Type = Scalar | Array | Group | TypeName
+Type = ElementType | Array | Group | TypeName
 
-BOOL = Scalar("bool", "bool", 1)
-INT64, UINT64 = Scalar("int64", "int", 8), Scalar("uint64", "uint", 8)
-FLOAT32, FLOAT64 = Scalar("float32", "float", 4), Scalar("float64", "float", 8)
-BF16 = Scalar("bf16", "float", 2)  # only ever moved, or multiplied by the matrix cores
+BOOL = ElementType("bool", "bool", 1, "bool")
+# Numba's integers have 64 bits, but an index in CUDA C is an `int`.
+INT64 = ElementType("int64", "int", 8, "int")
+UINT64 = ElementType("uint64", "uint", 8, "size_t")
+FLOAT32 = ElementType("float32", "float", 4, "float", significant_bits=24, cuda_data_type=0)
+FLOAT64 = ElementType("float64", "float", 8, "double", significant_bits=53)
+BF16 = ElementType(
+    "bf16",
+    "float",
+    2,
+    "bf16",
+    significant_bits=8,
+    is_upper_half_of_float32=True,
+    needs_matrix_cores=True,
+    least_capability=(8, 0),
+    cuda_data_type=14,
+)
+ELEMENT_TYPES = (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    UINT64,
+    ElementType("int8", "int", 1),
+    ElementType("int16", "int", 2, "short"),
+    ElementType("int32", "int", 4, "int"),
+    ElementType("uint8", "uint", 1),
+    ElementType("uint16", "uint", 2),
+    ElementType("uint32", "uint", 4, "unsigned"),
+    BF16,
+)
+# Those that a kernel can compute with.
+SCALARS = tuple(element for element in ELEMENT_TYPES if not element.needs_matrix_cores)
+FLOAT_TYPES = tuple(element for element in ELEMENT_TYPES if element.kind == "float")
 NOTHING = Group(())  # what a call with no result gives
 LITERALS = {bool: BOOL, int: INT64, float: FLOAT64}
-SCALARS = (
-    *(BOOL, FLOAT32, FLOAT64, INT64, UINT64),
-    *(Scalar(f"int{8 * size}", "int", size) for size in (1, 2, 4)),
-    *(Scalar(f"uint{8 * size}", "uint", size) for size in (1, 2, 4)),
-)
+_BY_NAME = {element.name: element for element in ELEMENT_TYPES}
+
+
+def element_type(name: str) -> ElementType:
+    return _BY_NAME[name]
+
+
+def is_float(value_type: Type) -> bool:
+    return isinstance(value_type, ElementType) and value_type.kind == "float"
+
+
+def space_of(value_type: Type) -> Space | None:
+    """Where an array lies, or None if this is not an array's type."""
+    return value_type.space if isinstance(value_type, Array) else None

@@ -111,7 +111,9 @@ def with_rivals(shape: Shape) -> dict[Choice, str]:
     }
     plan: dict[Choice, str] = {}
     for kind, choices in kinds.items():
-        new = dict.fromkeys(c for c in choices if not (c in plan or c.is_bf16 or c.problem()))
+        new = dict.fromkeys(
+            c for c in choices if not (c in plan or c.inputs.is_low_precision or c.problem())
+        )
         plan |= dict.fromkeys(list(new)[: RIVALS[kind]], kind)
     return plan
 

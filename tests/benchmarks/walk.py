@@ -89,8 +89,8 @@ def roofline_ms(one: Timed) -> float:
     """The arithmetic at the peak, or moving each matrix once if L2 cannot keep them."""
     device, choice = one.why.device, one.choice
     M, N, K = choice.shape
-    peak = matrix_peak(device) if choice.is_bf16 else device.flops
-    data = choice.sizes.inputs.bytes * (M * K + K * N) + 4 * M * N
+    peak = matrix_peak(device) if choice.inputs.is_low_precision else device.flops
+    data = choice.inputs.bytes * (M * K + K * N) + 4 * M * N
     assert device.capability
     moved = data if data > l2_bytes(device.capability) else 0
     return 1000 * max(choice.shape.flop / peak, moved / device.bandwidth)

@@ -61,7 +61,7 @@ def test_the_view_its_captions_and_the_settings_agree(page, choice):
     drawn = scaled_down(choice, small_shape(choice))
     for thread in page.evaluate(SEEN, animate(drawn).packed):
         assert thread["frames"]
-        if choice.is_bf16:
+        if choice.inputs.is_low_precision:
             check_instructions(drawn, thread["frames"])
             continue
         tile = choice.thread_tile

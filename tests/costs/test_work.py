@@ -44,7 +44,7 @@ def test_a_sample_gives_nsight_computes_counts_where_tiles_divide_the_shape():
         if not has_edges and not choice.entry.sharing:
             work, compared = work_of_choice(choice), compared + 1
             # The sampled K step of `tensor` also stands for the last, which start no copies.
-            slack = choice.is_bf16 * choice.k_step / choice.shape.K
+            slack = choice.inputs.is_low_precision * choice.k_step / choice.shape.K
             assert 1 <= work.global_loads * work.blocks / row["global_load_requests"] <= 1 + slack
             if choice.block_tile[1] % 8 == 0:  # or blocks differ in how they meet the sectors
                 assert work.store_sectors * work.blocks == row["global_store_sectors"], choice

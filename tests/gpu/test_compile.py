@@ -91,12 +91,15 @@ def test_the_text_on_screen_compiles_in_plain_numba(compiler, kernel, settings):
 
     names, choice = {"__name__": "copied"}, choose(kernel, Shape(128, 128, 32), **settings)
     choice = choice.changed(BM=32, BN=32, TM=4, TN=4) if choice.entry.thread_tile else choice
-    inputs, factors = uint16 if choice.is_bf16 else float32, 1 if choice.entry.sharing else 2
+    inputs, factors = (
+        uint16 if choice.inputs.is_low_precision else float32,
+        1 if choice.entry.sharing else 2,
+    )
     with aiming_at((9, 0)):
         exec(choice.job().text, names)
         signature = (*[inputs[:, ::1]] * 2, float32[:, ::1], *[float32] * factors)
         ptx, _ = cuda.compile_ptx(names[kernel].py_func, signature, cc=(9, 0))
-    assert ("mma.sync" if choice.is_bf16 else "fma.rn.f32") in ptx
+    assert ("mma.sync" if choice.inputs.is_low_precision else "fma.rn.f32") in ptx
 
 
 def test_only_the_kernel_and_its_helpers_reach_the_compiler():

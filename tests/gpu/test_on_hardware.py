@@ -36,7 +36,7 @@ def gpu():
 
 
 def runnable(gpu, choices):
-    return [choice for choice in choices if not lacks(gpu.device.capability, choice.is_bf16)]
+    return [choice for choice in choices if not lacks(gpu.device.capability, choice.inputs)]
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +131,7 @@ def test_the_run_after_a_crash_or_a_hang_works(gpu, monkeypatch):
 
 @pytest.mark.parametrize("kernel", ["pipelined", "stream_k", "tensor"])
 def test_the_downloaded_script_runs_by_itself(gpu, tmp_path, kernel):
-    if lack := lacks(gpu.device.capability, kernel == "tensor"):
+    if lack := lacks(gpu.device.capability, choose(kernel, cube(64)).inputs):
         pytest.skip(f"needs a GPU: {lack}")
     script = tmp_path / "matmul.py"
     script.write_text(standalone(choose(kernel, Shape(2048, 2048, 2048)).launch()))

@@ -41,7 +41,7 @@ def test_the_shipped_recording_covers_every_offered_choice_and_is_not_stale():
 
 
 def test_the_recorded_winners_keep_up_with_cublas():
-    rows = [row for row in shipped().rows.values() if not row.choice.is_bf16]
+    rows = [row for row in shipped().rows.values() if not row.choice.inputs.is_low_precision]
     shares = [max(r.timing.share for r in rows if r.choice.shape == s) for s in presets.CONTESTED]
     assert statistics.median(shares) >= 0.95 and min(shares) >= 0.75
     assert shipped().status(choose("tensor", cube(4096))).timing.share >= 0.55

@@ -152,9 +152,8 @@ def test_the_sandbox_stops_what_the_tracer_cannot_and_then_works(monkeypatch):
     assert in_sandbox("tilescope.kernels.pasted.verdicts:report", job(NAIVE)).correct
 
 
-@pytest.mark.parametrize("home", ["kernels.ladder.wide", "tilescope.kernels.ladder.wide"])
-def test_wide_loads_are_known_under_both_names(home):
-    text = f"from {home} import load4\n" + NAIVE.replace(
+def test_a_kernel_may_import_the_wide_loads():
+    text = "from tilescope.kernels.ladder.wide import load4\n" + NAIVE.replace(
         "A[i, k]", "load4(A, (i, k // 4 * 4))[k % 4]"
     )
     assert not errors(text, shape=(5, 7, 8))

@@ -25,7 +25,7 @@ from tilescope.viz import gallery
 
 SEEDED = list(random_choices(seed=13, each=2, sides=[5, 36, 70], depths=[7, 20]))
 CHOICES = [
-    *(choice for choice in SEEDED if not (choice.is_bf16 or choice.entry.sharing)),
+    *(choice for choice in SEEDED if not (choice.inputs.is_low_precision or choice.entry.sharing)),
     *(choose(kernel, Shape(128, 128, 32)) for kernel in ("register", "vector", "warp")),
     choose("pipelined", Shape(96, 64, 16), BM=32, BN=32, TM=4, TN=4, group=2),
 ]

@@ -38,7 +38,7 @@ def test_counts_equal_nsight_computes(row):
 def test_a_whole_trace_gives_numpys_result_and_no_error(choice):
     (M, N, K), rng = choice.shape, np.random.default_rng(0)
     A, B, C = (rng.standard_normal(s, np.float32) for s in [(M, K), (K, N), (M, N)])
-    if choice.is_bf16:  # numbers that it holds exactly
+    if choice.inputs.is_low_precision:  # numbers that it holds exactly
         A, B = np.round(8 * A) / 8, np.round(8 * B) / 8
     run = trace(choice.launch(), Inputs(A, B, C, 0.75, -2.0), check=True)
     np.testing.assert_allclose(run.C, 0.75 * A @ B - 2 * C, atol=1e-4)
@@ -67,7 +67,7 @@ def test_counting_from_regularity_equals_running_every_thread(kernel, seed):
         Shape(rng.randrange(90, 130), rng.randrange(120, 170), rng.randrange(130, 150)),
         **settings,
     )
-    if choice.is_bf16 and seed:  # so that it copies asynchronously
+    if choice.inputs.is_low_precision and seed:  # so that it copies asynchronously
         choice = choice.at(Shape(choice.shape.M, 136, 328))
     launches = [*choice.launch().earlier, choice.launch()]
     assert count(choice) == sum(map(count_accesses, launches), Counts())

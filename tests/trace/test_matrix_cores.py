@@ -6,12 +6,12 @@ import pytest
 from tests.support import diagnose, edited
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.choices.presets import toy
-from tilescope.kernels.model.bf16 import as_bf16
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.trace import cores
 from tilescope.kernels.trace.scale import count
+from tilescope.kernels.tree.types import BF16
 from tilescope.viz import gallery
 
 SHAPE = Shape(16, 16, 128)
@@ -87,5 +87,5 @@ def test_padding_and_the_swizzle_remove_an_eight_way_conflict():
 
 
 def test_bf16_keeps_eight_bits():
-    kept = as_bf16(np.array([1 + 2**-7, 1 + 2**-9, -3.0, 2.0**100], np.float32))
+    kept = BF16.rounded(np.array([1 + 2**-7, 1 + 2**-9, -3.0, 2.0**100], np.float32))
     assert kept.tolist() == [1 + 2**-7, 1, -3, 2.0**100]

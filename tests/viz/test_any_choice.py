@@ -226,7 +226,7 @@ def test_a_kernel_comes_back_from_roofline_as_it_went(kernel):
 def test_rooflines_switches_decide_the_inputs_of_the_kernel_that_opens(kernel, switch):
     _, settings = through_roofline(choose(kernel, cube(4096)), bf16=switch, cores=switch)
     there = opened(settings).own
-    assert there.is_bf16 == (switch == "true")
+    assert there.inputs.is_low_precision == (switch == "true")
     assert there.block_tile == (128, 128) and there.problem() is None
 
 

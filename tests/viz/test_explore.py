@@ -155,5 +155,5 @@ def test_a_toy_is_legal_and_small(kernel):
     assert (
         toy.problem() is None
         and small_shape(toy) == toy.shape
-        and max(toy.shape) <= (32 if toy.is_bf16 else 8)
+        and max(toy.shape) <= (32 if toy.inputs.is_low_precision else 8)
     )

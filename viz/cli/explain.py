@@ -19,6 +19,7 @@ from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import is_c
+from tilescope.kernels.tree.types import FLOAT32
 from tilescope.viz import reasons, words
 from tilescope.viz.cli.arguments import subject
 from tilescope.viz.cli.output import plain, print_table, progress, say
@@ -95,7 +96,7 @@ def _best(shape: Shape, source: Gpu | Recorded) -> list[Choice]:
     """In float32: the model's best, the fastest recorded at this shape, and the recorded ladder."""
     recorded = []
     if isinstance(source, Recorded):
-        here = (c for c in source.choices if c.shape == shape and not c.is_bf16)
+        here = (c for c in source.choices if c.shape == shape and not c.inputs.is_low_precision)
         kept = {choice: source.status(choice).timing for choice in here}
         ms = {choice: timing.ms for choice, timing in kept.items() if timing}
         recorded = sorted(ms, key=ms.__getitem__)[:BEST] + [
@@ -112,7 +113,7 @@ def _best(shape: Shape, source: Gpu | Recorded) -> list[Choice]:
 def _of_choices(choices: list[Choice], source: Gpu | Recorded) -> list[Explained]:
     whys = []
     for choice, row in zip(choices, timed_rows(source, choices), strict=True):
-        is_able = not lacks(source.device.capability, choice.is_bf16)
+        is_able = not lacks(source.device.capability, choice.inputs)
         device = source.device if is_able else shipped().device
         why = explain(work_of_choice(choice), device, row["registers"] or 0)
         whys.append((row["ms"] or why.time.ms, Explained(row, why, choice)))
@@ -145,7 +146,8 @@ def _of_file(job: Job, source: Gpu | Recorded) -> Explained:
         except Refusal as refusal:
             status, work = TimingStatus(state="failed", note=str(refusal)), None
     row = row_of(name, dict(job.values), job.shape, status, source.device.name) | origin
-    row |= {"inputs": "bf16"} if work and work.is_bf16 else {}
+    if work and work.inputs.is_low_precision:
+        row["inputs"] = work.inputs.name
     return Explained(row, work and explain(work, source.device, row["registers"] or 0))
 
 
@@ -202,8 +204,8 @@ def _print_one(row: Row, why: Explanation | None) -> None:
         say(f"{_plain(row['ms'], False)}, {share}: {origin}")
     if row["note"] not in ("", "not recorded"):
         say(row["note"])
-    if row["inputs"] == "bf16":
-        say(words.IN_BF16)
+    if row["inputs"] != FLOAT32.name:
+        say(words.about_low_precision(row["inputs"]))
     if not why:
         return
     plan, limits = why.plan, why.time.limits

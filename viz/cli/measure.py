@@ -21,6 +21,7 @@ from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import is_c
+from tilescope.kernels.tree.types import FLOAT32
 from tilescope.viz import words
 from tilescope.viz.cli.arguments import ALL, subject
 from tilescope.viz.cli.output import print_table, progress, say
@@ -75,8 +76,8 @@ def tune(args: Namespace) -> int:
     if not 0 < budget <= 86_400:
         raise Refusal("--budget is a number of seconds, above 0 and at most a day.")
     gpu, started, exit_code = _gpu_for("Tuning", args.out), time.monotonic(), 0
-    is_bf16 = not is_across and choose(args.kernel, args.shape).is_bf16
-    if lack := lacks(gpu.device.capability, is_bf16):
+    inputs = FLOAT32 if is_across else choose(args.kernel, args.shape).inputs
+    if lack := lacks(gpu.device.capability, inputs):
         raise Refusal(f"{lack} `tilescope bench {args.kernel}` shows a recorded time.")
     kept = new_recording(gpu)
     if is_across:
@@ -206,8 +207,8 @@ def _print(rows: list[Row], as_json: bool) -> None:
         f"on {first['device']}, {first['date']}"
     )
     print_table(table, numbers_from=2)
-    if any(row["inputs"] == "bf16" for row in rows):
-        say(words.IN_BF16)
+    for inputs in sorted({row["inputs"] for row in rows} - {FLOAT32.name}):
+        say(words.about_low_precision(inputs))
     for row in rows:
         if row["note"] or row["stale"]:
             say(

@@ -53,7 +53,7 @@ def timed_rows(source: live.Gpu | Recorded, choices: Sequence[Choice]) -> list[R
 
 def _or_recorded(choice: Choice, status: TimingStatus, device: Device) -> Row:
     """Where this GPU lacks the kernel's instructions, the row is the shipped recording's."""
-    if not (lack := lacks(device.capability, choice.is_bf16)):
+    if not (lack := lacks(device.capability, choice.inputs)):
         return choice_row(choice, status, device.name)
     [row] = timed_rows(Recorded(recording.shipped()), [choice])
     shown = f"This time was recorded on {row['device']}." if row["ms"] else "Nor is it recorded."
@@ -62,7 +62,7 @@ def _or_recorded(choice: Choice, status: TimingStatus, device: Device) -> Row:
 
 def choice_row(choice: Choice, status: TimingStatus, device: str) -> Row:
     row = row_of(choice.kernel, choice.settings, choice.shape, status, device)
-    return row | {"inputs": "bf16" if choice.is_bf16 else "float32"}
+    return row | {"inputs": choice.inputs.name}
 
 
 def row_of(

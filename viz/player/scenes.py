@@ -34,7 +34,7 @@ def small_shape(choice: Choice, ragged: bool = False) -> Shape:
 
     # A second large tile is slow to trace, and only worth it for its edge.
     M, N = (cut(side, t, 2 if t < 128 or side % t else 1) for side, t in [(M, rows), (N, cols)])
-    steps = 3 if (step <= 8 or choice.is_bf16) and M * N <= 128 * 128 else 2
+    steps = 3 if (step <= 8 or choice.inputs.needs_matrix_cores) and M * N <= 128 * 128 else 2
     if choice.entry.sharing:  # an even number, so that two blocks keep step
         steps = 4 if 3 * step < K and steps > 2 else 2
     depth = cut(K, step, steps) if choice.entry.takes_k_in_steps else min(K, 16)

@@ -83,9 +83,10 @@ def slide(
     elif tab == "thread":
         made.picture = "thread"
     elif tab == "tiles" and cells:
+        inputs = f", in {choice.inputs.name}" if choice.inputs.is_low_precision else ""
         made.board = tiles.board(cells, choice)
         made.source = (
-            f"The time of {choice.kernel} {where}{', in bf16' * choice.is_bf16}. Large tiles reuse "
+            f"The time of {choice.kernel} {where}{inputs}. Large tiles reuse "
             "more, and small ones make more blocks. A stronger blue is faster; click a cell."
         )
     elif tab == "ladder":

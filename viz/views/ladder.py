@@ -31,7 +31,7 @@ def every_rung(shape: Shape, device: Device) -> dict[str, Choice]:
     return {
         name: presets.on_device(rung, device)
         for name, rung in presets.all_rungs(shape).items()
-        if not lacks(device.capability, rung.is_bf16)
+        if not lacks(device.capability, rung.inputs)
     }
 
 
@@ -57,21 +57,25 @@ def rung_bars(timings: Timings, choice: Choice) -> list[Bar]:
     if choice not in named.values():
         named["this choice"] = choice
     full_names = dict(zip(named, told_apart(list(named.values())), strict=True))
-    bars, in_bf16, library, failed = list[Bar](), list[Bar](), list[Bar](), list[Bar]()
+    bars, less_exact, library, failed = list[Bar](), list[Bar](), list[Bar](), list[Bar]()
     for name, one in zip(named, timed_each(timings, named.values(), run=True), strict=True):
         if isinstance(one, Failure):
             failed.append(Bar(name, 0, "no time", note=one.message))
             continue
         idea = IDEAS.get(name, full_names[name])
         bar = one.bar(name, 1 / one.ms, idea, one.choice == choice)
-        (in_bf16 if one.choice.is_bf16 else bars).append(bar)
-        if (timing := one.status.timing) and not (one.choice.is_bf16 or library):
+        if one.choice.inputs.is_low_precision:
+            bar.note = f"In {one.choice.inputs.name}, which is less exact, so it has no bar"
+            less_exact.append(bar)
+            continue
+        bars.append(bar)
+        if (timing := one.status.timing) and not library:
             ms = timing.cublas_ms
             library.append(Bar("cuBLAS", 1 / ms, words.duration(ms), note=IDEAS["cuBLAS"]))
-    for bar in (bars := bars + library + in_bf16):
+    for bar in (bars := bars + library + less_exact):
         rate = words.two_digits(choice.shape.flop * bar.value / 1e9)
         mark = "≈ " if bar.modelled else ""
         bar.text = f"{mark}{rate} TFLOP/s, {bar.text.removeprefix(mark)}"
-    for bar in in_bf16:
-        bar.value, bar.note = 0, "In bf16, which is less exact, so it has no bar"
+    for bar in less_exact:
+        bar.value = 0
     return bars + failed

@@ -92,8 +92,10 @@ def _judged(plan: Plan, has_shape: bool, animate: bool) -> Mark:
         if not isinstance(refusal, StillRunning):
             raise refusal
         return Mark("fail", name, shape, "endless", refusal.line, refusal.reason)
-    in_bf16 = " A and B are in bf16, so its time is not comparable with float32's."
-    made = Mark("pass", name, note=str(found) + in_bf16 * plan.draft.launch.is_bf16)
+    note, inputs = str(found), plan.draft.launch.inputs
+    if inputs.is_low_precision:
+        note += f" A and B are in {inputs.name}, so its time is not comparable with float32's."
+    made = Mark("pass", name, note=note)
     with suppress(Refusal):
         whole = plan.fitted(Shape(*(2 * side for side in plan.cover.tile)))
         loads = trace(

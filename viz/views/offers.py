@@ -24,7 +24,7 @@ TITLE = "Faster for this shape"
 MOST_OFFERS = 3
 # The least share of the time that an offer must save. On an H100, smaller modelled savings
 # were often losses, and the model is rougher on matrix cores.
-MEASURED_SAVING, MODELLED_SAVING, MODELLED_SAVING_IN_BF16 = 0.04, 0.1, 0.2
+MEASURED_SAVING, MODELLED_SAVING, MODELLED_SAVING_ON_CORES = 0.04, 0.1, 0.2
 EVEN_ENOUGH = 0.9  # a launch that fills the SMs this evenly gains nothing from sharing tiles
 _quiet_turn = threading.Lock()
 
@@ -38,7 +38,7 @@ class Offer(NamedTuple):
 def with_shared_tiles(choice: Choice, device: Device) -> list[Choice]:
     """Other ways to share the tiles out, where they are shared or too few to fill the SMs."""
     plan = schedule(work_of_choice(choice), modelled(device))
-    if choice.is_bf16 or (plan.evenness > EVEN_ENOUGH and not choice.entry.sharing):
+    if choice.inputs.is_low_precision or (plan.evenness > EVEN_ENOUGH and not choice.entry.sharing):
         return []
     unshared = choose("pipelined", choice.shape)
     ways = sharing(choice, device) or sharing(unshared, device)
@@ -95,7 +95,7 @@ def _is_clearly_faster(rival: Timed, current: Timed) -> bool:
         return shown_saving > MEASURED_SAVING
     # The model must also see it between its own two times, or its error would pass for a gain.
     modelled_saving = 1 - rival.why.time.ms / current.why.time.ms
-    least = MODELLED_SAVING_IN_BF16 if current.choice.is_bf16 else MODELLED_SAVING
+    least = MODELLED_SAVING_ON_CORES if current.why.work.matrix_multiplies else MODELLED_SAVING
     return shown_saving > MEASURED_SAVING and modelled_saving > least
 
 

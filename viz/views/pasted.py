@@ -106,8 +106,11 @@ def add_model(
         whole = time_card(timings, status, why)
         variant.second = replace(whole, headline=f"{whole.headline} at {where}")
         return
+    inputs = ""
+    if model.work.inputs.is_low_precision:
+        inputs = f" in {model.work.inputs.name}, which is less exact"
     card.facts.append(
         f"Modelled for {short_name(why.device)} at {where}: {words.roughly(why.time.ms)}"
-        f"{' in bf16, which is less exact' * model.work.is_bf16}. "
+        f"{inputs}. "
         f"{reasons.worded(why).headline}."
     )

@@ -16,6 +16,7 @@ from tilescope.kernels.model.devices import (
 from tilescope.kernels.model.drill import figure
 from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
 from tilescope.kernels.shape import ceil_div
+from tilescope.kernels.tree.types import BF16
 from tilescope.viz import charts, words
 from tilescope.viz.link import address
 from tilescope.viz.player.deck import Action
@@ -51,7 +52,7 @@ def tile_of(choice: Choice) -> Tile:
 def explore_link(model: Roofline, tile: Tile, origin: Choice, device: str) -> Action:
     """Opens this tile in Explore, or says that it opens the nearest that a kernel there has."""
     choice = choice_of(model, tile, origin)
-    is_exact = tile_of(choice) == tile and model.suits(choice.is_bf16)
+    is_exact = tile_of(choice) == tile and model.suits(choice.inputs)
     # Whatever a link leaves out is filled in from the viewer's last visit, Toy size included.
     href = address("explore", **params_of(choice), toy=False, device=device)
     return Action("Open in Explore" if is_exact else "Nearest in Explore", href=href)
@@ -64,10 +65,10 @@ def choice_of(model: Roofline, tile: Tile, origin: Choice) -> Choice:
     """
     shape = origin.shape
     if model.element == 2 or model.matrix_cores:
-        usual = origin if origin.is_bf16 else choose("tensor", shape)
+        usual = origin if origin.inputs.is_low_precision else choose("tensor", shape)
         exact = usual.changed(**vars(tile))
         return nearest_legal(exact, ("BM", "BN")) or usual
-    if tile == tile_of(origin) and not origin.is_bf16:
+    if tile == tile_of(origin) and not origin.inputs.is_low_precision:
         return origin
     if tile.is_naive:
         return choose("flat", shape)
@@ -75,7 +76,7 @@ def choice_of(model: Roofline, tile: Tile, origin: Choice) -> Choice:
         is_square = origin.entry.takes_k_in_steps and not origin.entry.thread_tile
         return (origin if is_square else choose("tiled", shape)).changed(tile=tile.BM)
     in_registers = choose("register", shape, **vars(tile))
-    if origin.is_bf16:  # its K step may be too deep for float32
+    if origin.inputs.is_low_precision:  # its K step may be too deep for float32
         return nearest_legal(in_registers, ("BM", "BN", "TM", "TN")) or in_registers
     if origin.entry.thread_tile and not origin.changed(**vars(tile)).problem():
         return origin.changed(**vars(tile))
@@ -109,8 +110,8 @@ def roofline_link(choice: Choice, timings: Timings) -> str:
         device=timed_device(timings),
         shape=choice.shape,
         blocking=blocking,
-        bf16=choice.is_bf16,
-        cores=choice.is_bf16,
+        bf16=choice.inputs == BF16,
+        cores=choice.inputs.needs_matrix_cores,
         tile=tile.BM,
         **{name: vars(tile)[name] for name in ("BN", "BK", *("TM", "TN") * blocking)},
         kernel=choice.kernel,
@@ -196,7 +197,7 @@ def measured_rungs(
     statuses = {
         rung: (choice, source.status(choice))
         for rung, choice in ladder.every_rung(model.shape, source.device).items()
-        if model.suits(choice.is_bf16) and not choice.entry.sharing
+        if model.suits(choice.inputs) and not choice.entry.sharing
     }
     return {rung: pair for rung, pair in statuses.items() if pair[1].timing}
 
@@ -281,7 +282,7 @@ def plotted(
 ) -> tuple[Subject, str, str]:
     """With its chart, and the key to that. `kernel` is the one that came from Explore."""
     source = source_for(model.device, timings)
-    if kernel and (tile_of(kernel) != tile or not model.suits(kernel.is_bf16)):
+    if kernel and (tile_of(kernel) != tile or not model.suits(kernel.inputs)):
         kernel = None
     rungs = measured_rungs(model, source)
     own = source.status(kernel) if source and kernel else None
@@ -302,7 +303,7 @@ def plotted(
         key += f" ◆ {origin} {against_its_time(subject)}"
     elif model.matrix_cores != (model.element == 2):
         key += " A measured point needs both bf16 and matrix cores."
-    elif model.matrix_cores and (lack := lacks(model.device.capability, True)):
+    elif model.matrix_cores and (lack := lacks(model.device.capability, BF16)):
         key += f" {lack} The H100 has a measured point."
     elif model.matrix_cores and not source:
         key += " The H100 has a measured point."

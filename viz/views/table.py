@@ -38,7 +38,7 @@ def as_csv(timings: Timings, choices: Iterable[Choice]) -> str:
             name: spell(value) if isinstance(value, bool) else value for name, value in choice.items
         }
         row |= {"kernel": choice.kernel, "shape": str(choice.shape), "device": timings.device.name}
-        row["inputs"] = choice.sizes.inputs.name
+        row["inputs"] = choice.inputs.name
         row |= {"note": one.message} if isinstance(one, Failure) else _times(timings, one)
         rows.append([row.get(column) for column in COLUMNS])
     return spreadsheet.as_csv(rows)

@@ -89,7 +89,7 @@ def sourced_bar(timings: Timings, one: Timed, label: str, note: str, current: bo
 def time_card(timings: Timings, status: TimingStatus, why: Explanation, whole: bool = True) -> Card:
     """The `whole` card shows what each resource needs."""
     timing, modelled = status.timing, words.roughly(why.time.ms)
-    inputs = " in bf16" if why.work.is_bf16 else ""
+    inputs = words.in_low_precision(why.work.inputs)
     if timing:
         headline = f"{words.duration(timing.ms)}: {words.percent(timing.share)} of cuBLAS{inputs}"
         card = Card(headline, provenance(timings, [status]).removesuffix("."))
@@ -147,14 +147,20 @@ def pin_card(timings: Timings, pinned: Timed, current: Timed) -> Card:
     same_shape = pinned.choice.shape == current.choice.shape
     names = told_apart([pinned.choice, current.choice])
     for role, name, one in zip(("Pinned", "This"), names, (pinned, current), strict=True):
-        label = f"{role}: {name}, bf16" if one.choice.is_bf16 else f"{role}: {name}"
+        label = f"{role}: {name}"
+        if one.choice.inputs.is_low_precision:
+            label += f", {one.choice.inputs.name}"
         if same_shape:
             card.choices.append(one.bar(label, one.ms, "", one is current))
         else:  # bars would compare unlike work
             note = f"at {words.compact(one.choice.shape)}"
             card.choices.append(one.bar(label, 0, note, one is current))
-    if pinned.choice.is_bf16 != current.choice.is_bf16:
-        card.why = "One has A and B in bf16, on matrix cores: it is less exact than the other."
+    if pinned.choice.inputs != current.choice.inputs:
+        both = pinned.choice.inputs, current.choice.inputs
+        rougher = min(both, key=lambda inputs: inputs.significant_bits).name
+        card.why = (
+            f"One has A and B in {rougher}, on matrix cores: it is less exact than the other."
+        )
     elif same_shape:
         card.why = _main_difference(pinned, current)
     else:

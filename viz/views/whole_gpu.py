@@ -75,7 +75,7 @@ def _waves(choice: Choice, plan: Schedule) -> list[Wave]:
         wave.caption = _caption(plan, n, len(tiles), of_a, of_b)
         wave.reads = (
             f"The wave reads {words.plural(of_a, 'row')} of A and {words.plural(of_b, 'column')} "
-            f"of B: {words.size(choice.sizes.inputs.bytes * choice.shape.K * (of_a + of_b))}."
+            f"of B: {words.size(choice.inputs.bytes * choice.shape.K * (of_a + of_b))}."
         )
         waves.append(shared_tiles.wave(wave, choice, plan, steps) if choice.entry.sharing else wave)
     waves += [shared_tiles.adding(choice, plan)] if choice.entry.sharing else []

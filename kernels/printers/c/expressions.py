@@ -7,7 +7,7 @@ from tilescope.kernels.printers.c.names import VECTORS, no_plain_form, spelled, 
 from tilescope.kernels.printers.c.signatures import Signature, path, sides_left
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.nodes import Expression, as_written, call
-from tilescope.kernels.tree.types import BF16, BOOL, FLOAT32, FLOAT64, Array, Group, Scalar
+from tilescope.kernels.tree.types import BF16, BOOL, FLOAT32, FLOAT64, Array, ElementType, Group
 
 _LOOSEST_FIRST = [
     "?",
@@ -58,7 +58,7 @@ class ExpressionPrinter:
                 sides = (self._logical_side(side, is_and) for side in (left, right))
                 return (" && " if is_and else " || ").join(sides), LEVEL["&&" if is_and else "||"]
             case nodes.Index():
-                return self.element(node), _ATOM if isinstance(node.type, Scalar) else _SIGN
+                return self.element(node), _ATOM if isinstance(node.type, ElementType) else _SIGN
             case nodes.Item(_, _, group, nodes.Constant(value=int(at))):
                 return self._with_level_of_part(group, at)
             case nodes.Item(_, _, nodes.Variable(_, kind, name), at) if kind in VECTORS:
@@ -104,7 +104,7 @@ class ExpressionPrinter:
 
     def _call(self, node: nodes.Call) -> tuple[str, int]:
         name, form, given = node.operation.name, node.operation.c, node.arguments
-        is_float = isinstance(node.type, Scalar) and node.type.kind == "float"
+        is_float = isinstance(node.type, ElementType) and node.type.kind == "float"
         if name in ("grid(1)", "gridsize(1)"):
             return self._with_level(_position(name, "x", node.line))
         if name == "size":

@@ -12,7 +12,7 @@ from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.margins import Margins
 from tilescope.kernels.tree.nodes import Variable, walk
-from tilescope.kernels.tree.types import INT64, NOTHING, Scalar
+from tilescope.kernels.tree.types import INT64, NOTHING, ElementType
 
 _FLOAT4 = "#define FLOAT4(first) (*(float4 *)&(first))  // four floats in one access"
 _FLOAT2 = "#define FLOAT2(first) (*(float2 *)&(first))"
@@ -153,7 +153,7 @@ def _named_values(launch: Launch) -> list[nodes.Assign]:
     found: dict[str, nodes.Constant] = {}
     waiting = list(launch.nodes())
     for node in waiting:
-        if isinstance(node, nodes.Constant) and node.name and isinstance(node.type, Scalar):
+        if isinstance(node, nodes.Constant) and node.name and isinstance(node.type, ElementType):
             found.setdefault(node.name, node)
         elif isinstance(node, nodes.Constant) and node.formula:
             waiting += walk(node.formula)
@@ -171,7 +171,7 @@ def _call(launch: Launch, names: list[str], are_fixed: bool, prefix: str) -> lis
         launched, size = f"{_grid_name(launch)}, dim3{tuple(block)}", str(shared)
     asking = f"cudaFuncSetAttribute({name}, cudaFuncAttributeMaxDynamicSharedMemorySize, {size});"
     call = f"{name}<<<{launched}{f', {size}' * bool(shared)}>>>({', '.join(map(spelled, names))});"
-    return [*[asking] * launch.is_bf16, call]
+    return [asking, call] if launch.inputs.needs_matrix_cores else [call]
 
 
 def _grid_name(launch: Launch) -> str:

@@ -1,7 +1,7 @@
 """C's spelling of names and types."""
 
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.tree.types import FLOAT32, Group, Scalar, Type
+from tilescope.kernels.tree.types import FLOAT32, ElementType, Group, Type
 
 FLOAT4 = Group((FLOAT32,) * 4)
 VECTORS: dict[Type, str] = {FLOAT4: "float4", Group((FLOAT32,) * 2): "float2"}
@@ -10,8 +10,6 @@ _RESERVED = """auto bool case catch char const constexpr default delete do doubl
     protected public register short signed sizeof static struct switch template this throw true
     typedef typename union unsigned using virtual void volatile xor main min max threadIdx blockIdx
     blockDim gridDim warpSize dim3 float2 float4"""
-_TYPES = {"float32": "float", "float64": "double", "int64": "int", "bool": "bool", "bf16": "bf16"}
-_TYPES |= {"int32": "int", "int16": "short", "uint32": "unsigned", "uint64": "size_t"}
 
 
 def no_plain_form(what: str, line: int | None) -> Refusal:
@@ -23,12 +21,13 @@ def spelled(name: str) -> str:
 
 
 def type_name(kind: Type, line: int) -> str:
-    """Numba's integers have 64 bits, but an index in CUDA C is an `int`."""
     if kind in VECTORS:
         return VECTORS[kind]
-    if isinstance(kind, Scalar) and kind.name in _TYPES:
-        return _TYPES[kind.name]
+    if isinstance(kind, ElementType) and kind.c_name:
+        return kind.c_name
     what = (
-        f"The type {kind.name}" if isinstance(kind, Scalar) else "A tuple or a view in a variable"
+        f"The type {kind.name}"
+        if isinstance(kind, ElementType)
+        else "A tuple or a view in a variable"
     )
     raise no_plain_form(what, line)

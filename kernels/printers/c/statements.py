@@ -11,7 +11,7 @@ from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.margins import Margins
 from tilescope.kernels.tree.nodes import Block, Expression, Variable, as_written, walk
 from tilescope.kernels.tree.operations import BARRIER
-from tilescope.kernels.tree.types import Array, Type
+from tilescope.kernels.tree.types import Array, Type, is_float, space_of
 
 INDENT = "  "
 MAX_JOINED = 80  # characters of declarations that share a line
@@ -128,7 +128,7 @@ class FunctionPrinter(ExpressionPrinter):
                 "add",
                 "subtract",
                 "multiply",
-            ) or (op.c.endswith(" {}") and "float" not in operand.type):
+            ) or (op.c.endswith(" {}") and not is_float(operand.type)):
                 return [f"{self.text(place)} {op.c.split()[1]}= {self.text(operand)}"]
             case nodes.Update(line, place, op, operand):
                 return [
@@ -236,7 +236,9 @@ def _must_unroll(loop: nodes.Statement) -> bool:
 
 
 def _places_in(space: str, *parts: nodes.Node) -> list[nodes.Index]:
-    return [n for n in walk(*parts) if isinstance(n, nodes.Index) and space in n.array.type]
+    return [
+        n for n in walk(*parts) if isinstance(n, nodes.Index) and space_of(n.array.type) == space
+    ]
 
 
 def _types(function: nodes.Function) -> dict[str, Type]:

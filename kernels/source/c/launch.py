@@ -18,7 +18,7 @@ from tilescope.kernels.source.scope import NotConstant
 from tilescope.kernels.source.terms import HostLaunch, Unknown
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Flaw, Launch, Number
-from tilescope.kernels.tree.types import Array, Scalar
+from tilescope.kernels.tree.types import Array, ElementType
 
 Pairs = tuple[tuple[str, object], ...]
 _UNSUPPORTED = re.compile(
@@ -100,7 +100,7 @@ def prepare(job: Job) -> Launch:
     numbers = tuple(
         _number(p.name, p.type, {**job.shape._asdict(), **given}, kernel.line)
         for p in kernel.parameters
-        if isinstance(p.type, Scalar)
+        if isinstance(p.type, ElementType)
     )
     binding = binding_of(job, kernel.name, kernel.line, arrays, numbers)
     bounds = (binding.block.size, *blocks[1:2]) if blocks else ()
@@ -118,7 +118,7 @@ def _flaws(kernel: Syntax) -> tuple[Flaw, ...]:
     )
 
 
-def _number(name: str, kind: Scalar, given: dict[str, object], line: int) -> Number:
+def _number(name: str, kind: ElementType, given: dict[str, object], line: int) -> Number:
     value = given.get(name)
     if (role := name.lower()) in ("alpha", "beta"):
         return Number(name, role, kind, value)  # type: ignore[arg-type]

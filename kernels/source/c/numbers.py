@@ -9,7 +9,15 @@ from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.c.clang import CType
 from tilescope.kernels.tree.nodes import Call, Cast, Constant, Expression, call, literal
 from tilescope.kernels.tree.operations import MAX_INTEGER, named
-from tilescope.kernels.tree.types import BOOL, FLOAT32, FLOAT64, INT64, UINT64, Scalar
+from tilescope.kernels.tree.types import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    UINT64,
+    ElementType,
+    element_type,
+)
 
 INT, LONG = CType("int", "int", 4), CType("int", "long long", 8)
 _COMPARISONS = {
@@ -24,16 +32,16 @@ _RING = {"+": "add", "-": "subtract", "*": "multiply", "<<": "shift_left"}  # ma
 _OTHERS = {"&": "bit_and", "|": "bit_or", "^": "bit_xor", ">>": "shift_right"}
 
 
-def held_as(kind: CType) -> Scalar:
+def held_as(kind: CType) -> ElementType:
     if not kind.is_number:
         raise Refusal(f"The type `{kind.spelling}` is not supported here.")
     return {"bool": BOOL, "float": FLOAT32 if kind.bytes == 4 else FLOAT64}.get(kind.kind, INT64)
 
 
-def stored_as(kind: CType) -> Scalar:
+def stored_as(kind: CType) -> ElementType:
     if kind.kind not in ("int", "uint"):
         return held_as(kind)
-    return Scalar(f"{kind.kind}{8 * kind.bytes}", kind.kind, kind.bytes)  # type: ignore[arg-type]
+    return element_type(f"{kind.kind}{8 * kind.bytes}")
 
 
 def number(value: int | float, kind: CType, line: int, name: str = "") -> Expression:
@@ -42,7 +50,7 @@ def number(value: int | float, kind: CType, line: int, name: str = "") -> Expres
     return replace(literal(bool(value) if kind.kind == "bool" else int(value), line), name=name)
 
 
-def cast(value: Expression, to: Scalar) -> Expression:
+def cast(value: Expression, to: ElementType) -> Expression:
     return value if value.type == to else Cast(value.line, to, value, implicit=False)
 
 

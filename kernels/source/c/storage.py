@@ -22,7 +22,7 @@ from tilescope.kernels.source.c.places import (
 )
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.nodes import Expression, Variable, call, literal
-from tilescope.kernels.tree.types import FLOAT32, INT64, Array, Space, Type
+from tilescope.kernels.tree.types import FLOAT32, INT64, Array, Space, Type, is_float
 
 Place = Any  # a Variable, a PointerVariable, a Pointer, or for a struct a list of places
 
@@ -169,5 +169,5 @@ class Storage:
         """A float that was never set must show in C if it is used."""
         for part in place if isinstance(place, list) else [place]:
             if isinstance(part, Variable):
-                unset = math.nan if "float" in part.type else 0
+                unset = math.nan if is_float(part.type) else 0
                 self.assign(part, cast(literal(unset, self.line), part.type))  # type: ignore[arg-type]
