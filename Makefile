@@ -46,15 +46,14 @@ run: .venv/base $(EXTRAS)
 test: .venv/extra-test $(COMPILER)
 	$(BIN)/python -m pytest $(WORKERS) $(ARGS)
 
-# mypy and import-linter need this folder under its package's name; import-linter only
-# as a namespace package.
+# mypy and import-linter take a package's name from its folder, so they read a copy with that name.
 lint: .venv/extra-lint .venv/extra-test node_modules
-	mkdir -p .venv/named && ln -sfn ../.. .venv/named/tilescope
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	rm -rf .venv/lint && mkdir -p .venv/lint/tilescope
+	cp -Rp __init__.py app.py launcher.py kernels viz .venv/lint/tilescope
 	$(BIN)/mypy
-	mkdir -p .venv/layers/tilescope && ln -sf ../../../kernels ../../../viz .venv/layers/tilescope/
-	PYTHONPATH=.venv/layers $(BIN)/lint-imports --no-cache
+	PYTHONPATH=.venv/lint $(BIN)/lint-imports --no-cache
 	npx biome ci --error-on-warnings
 	npx tsc
 

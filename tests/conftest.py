@@ -1,6 +1,6 @@
 import pytest
 
-from tests.benchmarks.harness import serving
+from tests.support.harness import serving
 from tilescope.kernels.gpu.recording import DATA
 
 

@@ -20,7 +20,7 @@ from tilescope.kernels.trace.memory import View
 from tilescope.kernels.trace.meter import Banks, pattern
 from tilescope.kernels.trace.runs import Runs, runs_of
 from tilescope.kernels.trace.sampler import Sampler
-from tilescope.kernels.trace.structure import Deed
+from tilescope.kernels.trace.structure import Effect
 from tilescope.kernels.trace.threads import Threads
 from tilescope.kernels.trace.values import Mask, Value
 from tilescope.kernels.tree import nodes
@@ -192,8 +192,12 @@ class _Counter(Sampler):
 
     def _chosen(self, loop: nodes.For | nodes.While, trips: int) -> Sequence[int]:
         """Where one tile spans C, any of a thread's sums may lie outside, so all are tried."""
-        deeds, grid = self.deeds[loop], self.launch.grid
-        stores_sums = Deed.STORES in deeds and Deed.USES_FLOATS in deeds and Deed.WAITS not in deeds
+        effects, grid = self.effects[loop], self.launch.grid
+        stores_sums = (
+            Effect.STORES in effects
+            and Effect.USES_FLOATS in effects
+            and Effect.WAITS not in effects
+        )
         if not (stores_sums and 1 in (grid.x, grid.y) and trips <= MOST_STORE_TRIPS):
             return super()._chosen(loop, trips)
         is_of_rows = any(isinstance(node, nodes.For) for node in loop.body)

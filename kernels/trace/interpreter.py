@@ -17,7 +17,7 @@ from tilescope.kernels.trace.limits import Budget, StillRunning
 from tilescope.kernels.trace.machine import Machine
 from tilescope.kernels.trace.memory import locate, whole
 from tilescope.kernels.trace.routine import Routine, key_of, outer_products
-from tilescope.kernels.trace.structure import deeds_in, followed_helpers, register_work
+from tilescope.kernels.trace.structure import effects_in, followed_helpers, register_work
 from tilescope.kernels.trace.values import (
     Mask,
     Value,
@@ -47,11 +47,11 @@ class Interpreter(Expressions):
     def __init__(self, machine: Machine, budget: Budget | None = None) -> None:
         super().__init__(machine, self._invoke)
         self.launch, self.budget = machine.launch, budget
-        self.deeds = deeds_in(self.launch)
-        self.followed = followed_helpers(self.launch, self.deeds)
-        self.skipped = set() if machine.has_values else register_work(self.deeds)
+        self.effects = effects_in(self.launch)
+        self.followed = followed_helpers(self.launch, self.effects)
+        self.skipped = set() if machine.has_values else register_work(self.effects)
         self.outer_products = outer_products(
-            register_work(self.deeds) if machine.has_values else ()
+            register_work(self.effects) if machine.has_values else ()
         )
         self.routines: dict[tuple[object, ...], Routine] = {}
         self.failed: Mask = False  # an assert

@@ -13,7 +13,7 @@ from tilescope.kernels.choices.rules import Constants
 from tilescope.kernels.trace.interpreter import Interpreter
 from tilescope.kernels.trace.limits import Budget
 from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.structure import Deed
+from tilescope.kernels.trace.structure import Effect
 from tilescope.kernels.trace.values import Mask, Value, both, either
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.operations import FMA, MULTIPLY, Operation
@@ -79,7 +79,7 @@ class Sampler(Interpreter):
 
     def _for(self, node: nodes.For, mask: Mask) -> Mask:
         start, stop, step = self.values((node.start, node.stop, node.step), mask)
-        if Deed.LEAVES in self.deeds[node] or np.any(step == 0):
+        if Effect.LEAVES in self.effects[node] or np.any(step == 0):
             return super()._for(node, mask)
         trips = -((start - stop) // step)
         most = trips if type(trips) is int else int(self.machine.threads.active(trips, mask).max())
@@ -98,15 +98,15 @@ class Sampler(Interpreter):
         return mask
 
     def _chosen(self, loop: nodes.For | nodes.While, trips: int) -> Sequence[int]:
-        deeds = self.deeds[loop]
-        if Deed.STORES in deeds and trips > 2:
+        effects = self.effects[loop]
+        if Effect.STORES in effects and trips > 2:
             return 0, trips - 1  # the corners of what the block covers
-        merges = Deed.USES_MEMORY in deeds and Deed.WAITS not in deeds
+        merges = Effect.USES_MEMORY in effects and Effect.WAITS not in effects
         return range(min(trips, NEIGHBOURS if merges else 1))
 
     def _while(self, node: nodes.While, mask: Mask) -> Mask:
         """Two trips show how the counters move. If they move evenly, the rest is a `for`."""
-        if Deed.LEAVES in self.deeds[node]:
+        if Effect.LEAVES in self.effects[node]:
             return super()._while(node, mask)
         states, going, continued = [self._counters()], mask, self.call.continued
         for _ in range(3):  # the first may give some counters their first value

@@ -11,7 +11,7 @@ from tilescope.kernels.tree.operations import BARRIER, AccessKind
 from tilescope.kernels.tree.types import Array
 
 
-class Deed(Flag):
+class Effect(Flag):
     """What a statement does, or anything inside it, or any function that it calls."""
 
     NOTHING = 0
@@ -26,54 +26,56 @@ class Deed(Flag):
 
 
 @cached(LRUCache(16), key=lambda launch: launch.kernel, lock=Lock())
-def deeds_in(launch: Launch) -> dict[nodes.Node, Deed]:
+def effects_in(launch: Launch) -> dict[nodes.Node, Effect]:
     """Of each function and each loop."""
-    found: dict[nodes.Node, Deed] = {}
+    found: dict[nodes.Node, Effect] = {}
 
-    def of_block(body: nodes.Block) -> Deed:
-        deeds = Deed.NOTHING
+    def of_block(body: nodes.Block) -> Effect:
+        effects = Effect.NOTHING
         for node in body:
             if isinstance(node, nodes.If):
-                deeds |= of_parts(node.test) | of_block(node.body + node.otherwise)
+                effects |= of_parts(node.test) | of_block(node.body + node.otherwise)
             elif isinstance(node, nodes.For | nodes.While):
                 found[node] = of_block(node.body)
-                is_own = Deed.RETURNS not in found[node]  # a break leaves only its own loop
-                deeds |= (found[node] & ~Deed.LEAVES if is_own else found[node]) | Deed.LOOPS
+                is_own = Effect.RETURNS not in found[node]  # a break leaves only its own loop
+                effects |= (found[node] & ~Effect.LEAVES if is_own else found[node]) | Effect.LOOPS
             else:
-                deeds |= of_parts(node)
-        return deeds
+                effects |= of_parts(node)
+        return effects
 
-    def of_parts(whole: nodes.Node) -> Deed:
-        deeds = Deed.LEAVES if isinstance(whole, nodes.Break | nodes.Return) else Deed.NOTHING
-        deeds |= Deed.RETURNS if isinstance(whole, nodes.Return) else Deed.NOTHING
+    def of_parts(whole: nodes.Node) -> Effect:
+        effects = Effect.LEAVES if isinstance(whole, nodes.Break | nodes.Return) else Effect.NOTHING
+        effects |= Effect.RETURNS if isinstance(whole, nodes.Return) else Effect.NOTHING
         for node in nodes.walk(whole):
             if type(node) is nodes.Invoke:
-                deeds |= found[launch.helpers[node.function]] & ~(Deed.LEAVES | Deed.RETURNS)
+                effects |= found[launch.helpers[node.function]] & ~(Effect.LEAVES | Effect.RETURNS)
             elif type(node) is nodes.Index and isinstance(array := node.array.type, Array):
-                local = Deed.USES_FLOATS if array.element.kind == "float" else Deed.USES_INTEGERS
-                deeds |= local if array.space == "local" else Deed.USES_MEMORY
+                local = (
+                    Effect.USES_FLOATS if array.element.kind == "float" else Effect.USES_INTEGERS
+                )
+                effects |= local if array.space == "local" else Effect.USES_MEMORY
             elif type(node) is nodes.Call and node.operation is BARRIER:
-                deeds |= Deed.WAITS
+                effects |= Effect.WAITS
             elif any(map(_is_global, _places_written(node))):
-                deeds |= Deed.STORES
-        return deeds
+                effects |= Effect.STORES
+        return effects
 
     for function in (*launch.helpers.values(), launch.kernel):
         found[function] = of_block(function.body)
     return found
 
 
-def followed_helpers(launch: Launch, deeds: dict[nodes.Node, Deed]) -> set[str]:
+def followed_helpers(launch: Launch, effects: dict[nodes.Node, Effect]) -> set[str]:
     """The player follows a call into a helper only if the kernel's real work is there."""
     has_loop = any(isinstance(n, nodes.For | nodes.While) for n in nodes.walk(launch.kernel))
-    real_work = Deed.WAITS if has_loop else Deed.WAITS | Deed.LOOPS
-    return {name for name, helper in launch.helpers.items() if deeds[helper] & real_work}
+    real_work = Effect.WAITS if has_loop else Effect.WAITS | Effect.LOOPS
+    return {name for name, helper in launch.helpers.items() if effects[helper] & real_work}
 
 
-def register_work(deeds: dict[nodes.Node, Deed]) -> set[nodes.Node]:
+def register_work(effects: dict[nodes.Node, Effect]) -> set[nodes.Node]:
     """The loops that only work on local floats. A run that only counts accesses skips them."""
-    loops = (node for node in deeds if type(node) is nodes.For)
-    return {loop for loop in loops if deeds[loop] & ~Deed.LOOPS == Deed.USES_FLOATS}
+    loops = (node for node in effects if type(node) is nodes.For)
+    return {loop for loop in loops if effects[loop] & ~Effect.LOOPS == Effect.USES_FLOATS}
 
 
 def _places_written(node: nodes.Node) -> tuple[nodes.Expression, ...]:

@@ -11,16 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.benchmarks import survey, walk
+from tests.benchmarks import survey
+from tests.support import walk
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.presets import by_shape
 from tilescope.kernels.gpu.batch import measure_all
 from tilescope.kernels.gpu.live import open_gpu
 from tilescope.kernels.gpu.recording import Recording, shipped
-from tilescope.viz.timings import Recorded
-from tilescope.viz.views.offers import offers_for
+from tilescope.viz.pages.explore.offers import offers_for
 from tilescope.viz.views.timed import timed
+from tilescope.viz.views.timings import Recorded
 
 THIN = 16  # a side shorter than this is outside the shapes that the model was fitted on
 

@@ -8,7 +8,7 @@ import sys
 
 from PIL import Image
 
-from tests.benchmarks.harness import chromium, serving, settled
+from tests.support.harness import chromium, serving, settled
 
 # A key, how many pictures to take after it, and how long the last one stays.
 SCRIPT = [("Home", 1, 1500), ("ArrowRight", 12, 1200), *[("ArrowRight", 4, 700)] * 2]

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from tilescope.kernels.system.child import ROOT
-from tilescope.viz.gallery import MISTAKES
+from tilescope.viz.pages.your_kernel.gallery import MISTAKES
 
 if __name__ == "__main__":
     right = [one.job().text for one in MISTAKES.values() if one.finding in ("", "float64")]

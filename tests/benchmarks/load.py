@@ -16,8 +16,8 @@ from contextlib import suppress
 
 import psutil
 
-from tests.benchmarks.harness import Server, serving
-from tests.benchmarks.viewer import Viewer
+from tests.support.harness import Server, serving
+from tests.support.viewer import Viewer
 from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.presets import legal_choices
 from tilescope.kernels.shape import cube
@@ -153,5 +153,5 @@ if __name__ == "__main__":
     if args.cold:
         cold(args.viewers or 60)
     else:
-        with serving(module="tests.benchmarks.standin" if args.standin else "launcher") as app:
+        with serving(module="tests.support.standin" if args.standin else "launcher") as app:
             asyncio.run(run(app, args.viewers or 100, args.seconds))

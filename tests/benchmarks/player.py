@@ -7,8 +7,8 @@ import asyncio
 import statistics
 from typing import Any
 
-from tests.benchmarks.harness import chromium, serving, settled
-from tests.benchmarks.viewer import Viewer
+from tests.support.harness import chromium, serving, settled
+from tests.support.viewer import Viewer
 
 # From a key press until the browser has painted, and then one step on every screen refresh.
 STEPPING = """async () => {

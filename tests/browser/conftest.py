@@ -1,7 +1,7 @@
 import pytest
 
-from tests.benchmarks.harness import CHROMIUM, chromium, settled
-from tests.support import skip_unless
+from tests.support.harness import CHROMIUM, chromium, settled
+from tests.support.kernels import skip_unless
 from tilescope.viz.cli.main import main
 
 

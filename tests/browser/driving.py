@@ -4,7 +4,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.benchmarks.harness import settled
+from tests.support.harness import settled
 
 expect.set_options(timeout=20_000)
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.viz.test_scenes import A, B, example
+from tests.viz.player.test_scenes import A, B, example
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.choices.presets import toy
 from tilescope.kernels.shape import Shape

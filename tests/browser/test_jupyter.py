@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import ROOT
+from tests.support.kernels import ROOT
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@
 
 from playwright.sync_api import expect
 
-from tests.benchmarks.harness import settled
 from tests.browser.driving import copied_link, download, go_to, press
-from tests.support import NAIVE
+from tests.support.harness import settled
+from tests.support.kernels import NAIVE
 
 
 def switch(page, name):

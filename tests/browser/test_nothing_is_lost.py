@@ -5,9 +5,9 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.benchmarks.harness import settled
 from tests.browser.driving import copied_link, download, enter, go_to, press
-from tests.support import NAIVE
+from tests.support.harness import settled
+from tests.support.kernels import NAIVE
 
 DRAFT = NAIVE + "# mine\n"
 # Keeps the page's sockets within reach, and can hold back what it sends.

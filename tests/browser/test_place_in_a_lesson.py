@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.benchmarks.harness import serving, settled
 from tests.browser.driving import copied_link, download, press
+from tests.support.harness import serving, settled
 
 IN_NUMBA, IN_C = "t = cuda.threadIdx.x", "int t = threadIdx.x;"
 SLIDES = [

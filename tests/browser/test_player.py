@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.benchmarks.harness import serving, settled
 from tests.browser.driving import copied_link, download, press
-from tests.support import DATA, NAIVE
+from tests.support.harness import serving, settled
+from tests.support.kernels import DATA, NAIVE
 from tilescope.viz.cli.main import main
 
 
@@ -168,7 +168,7 @@ def test_the_point_follows_one_unbroken_drag(visit):
 def test_a_class_sees_the_address_and_a_paste_can_be_timed(browser, monkeypatch):
     flags = ("--host", "0.0.0.0", "--allow-custom-kernels")
     monkeypatch.setenv("STREAMLIT_SERVER_BASE_URL_PATH", "course")
-    with serving(*flags, module="tests.benchmarks.standin") as server:
+    with serving(*flags, module="tests.support.standin") as server:
         page = browser.new_page()
         page.goto(f"{server.url}/course/your-kernel")
         settled(page).get_by_role("button", name="Time it").click()

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import FIND_TEXT_FAULTS, text_faults
-from tests.support import ROOT, skip_unless
+from tests.support.kernels import ROOT, skip_unless
 from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.build import built_in
 

@@ -5,10 +5,10 @@ import shutil
 
 from playwright.sync_api import expect
 
-from tests.benchmarks.harness import serving, settled
 from tests.browser.driving import download, open_menu, press
 from tests.browser.test_screen import measure
-from tests.support import DATA, edited
+from tests.support.harness import serving, settled
+from tests.support.kernels import DATA, edited
 from tilescope.viz.cli.main import main
 from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.build import built_in

@@ -22,13 +22,13 @@ from tilescope.kernels.source.launch import is_c
 from tilescope.kernels.source.saved import PYTHON_SUFFIXES, SUFFIXES, place_of, with_places
 from tilescope.kernels.source.wrapping import KERNEL_WORDS
 from tilescope.kernels.system.files import has_content, write_atomically
-from tilescope.viz import spreadsheet, words
 from tilescope.viz.cli.arguments import job_in, split_function
 from tilescope.viz.cli.output import plain, print_table, progress, say
-from tilescope.viz.cli.submissions import Entry, entries_in
 from tilescope.viz.cli.targets import ResultKind, check_target, holds, ignoring_ctrl_c, is_same_file
-from tilescope.viz.views.class_report import Submission, class_report, is_class_report
-from tilescope.viz.views.marking import MODELLED_AT, Mark, unreadable
+from tilescope.viz.marking.class_report import Submission, class_report, is_class_report
+from tilescope.viz.marking.mark import MODELLED_AT, Mark, unreadable
+from tilescope.viz.marking.submissions import Entry, entries_in
+from tilescope.viz.wording import spreadsheet, words
 
 WORK_SECONDS = 60  # for one file, whatever it holds
 INTERRUPTED = Mark("unreadable", kind="interrupted", cause="The check ended before this file.")
@@ -134,7 +134,7 @@ def _marked(entry: Entry, args: Namespace) -> Submission:
     try:
         job = _job(entry, args)
         text, how = job.text, (bool(args.shape), bool(args.html))
-        mark: Mark = apart("tilescope.viz.views.marking:mark", job, *how, work=WORK_SECONDS)
+        mark: Mark = apart("tilescope.viz.marking.mark:mark", job, *how, work=WORK_SECONDS)
     except Refusal as refusal:
         mark = unreadable(refusal)
     except Exception as error:  # a fault of ours on one file must not cost a class its marks

@@ -20,13 +20,13 @@ from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import is_c
 from tilescope.kernels.tree.types import FLOAT32
-from tilescope.viz import reasons, words
 from tilescope.viz.cli.arguments import subject
 from tilescope.viz.cli.output import plain, print_table, progress, say
 from tilescope.viz.cli.rows import Row, open_source, row_of, status_of, timed_rows
-from tilescope.viz.timings import Recorded, able_to_run
-from tilescope.viz.views.offers import TITLE, Offer, offers_for
+from tilescope.viz.pages.explore.offers import TITLE, Offer, offers_for
 from tilescope.viz.views.timed import Timed
+from tilescope.viz.views.timings import Recorded, able_to_run
+from tilescope.viz.wording import reasons, words
 
 BEST = 10
 CLEAR_GAIN = 0.8  # of the time: more than the model is usually out by

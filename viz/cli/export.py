@@ -14,8 +14,8 @@ from tilescope.viz.lessons.build import built_in, lesson_deck, starter
 from tilescope.viz.lessons.file import Lesson, load
 from tilescope.viz.player.bundle import handout, is_handout
 from tilescope.viz.player.deck import Deck
-from tilescope.viz.timings import Recorded
-from tilescope.viz.words import plural
+from tilescope.viz.views.timings import Recorded
+from tilescope.viz.wording.words import plural
 
 HANDOUT = ResultKind("a handout", is_handout)
 

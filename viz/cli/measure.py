@@ -22,12 +22,12 @@ from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import is_c
 from tilescope.kernels.tree.types import FLOAT32
-from tilescope.viz import words
 from tilescope.viz.cli.arguments import ALL, subject
 from tilescope.viz.cli.output import print_table, progress, say
 from tilescope.viz.cli.rows import Row, choice_row, open_source, row_of, timed_rows
 from tilescope.viz.cli.targets import ignoring_ctrl_c
-from tilescope.viz.timings import Recorded
+from tilescope.viz.views.timings import Recorded
+from tilescope.viz.wording import words
 
 SAVE_EVERY_SECONDS = 10
 

@@ -13,9 +13,9 @@ from tilescope.kernels.gpu.timing import Timing, TimingStatus
 from tilescope.kernels.model.devices import Device, lacks
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
-from tilescope.viz import words
 from tilescope.viz.cli.output import progress, say
-from tilescope.viz.timings import Recorded
+from tilescope.viz.views.timings import Recorded
+from tilescope.viz.wording import words
 
 Row = dict[str, Any]
 

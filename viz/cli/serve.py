@@ -11,9 +11,9 @@ from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.system.child import ROOT
 from tilescope.viz.lessons.build import lesson_deck
 from tilescope.viz.lessons.file import load
-from tilescope.viz.network import stay_offline
-from tilescope.viz.timings import OPTIONS, Recorded
-from tilescope.viz.work import meanwhile, start_workers
+from tilescope.viz.streamlit_parts.network import stay_offline
+from tilescope.viz.views.timings import OPTIONS, Recorded
+from tilescope.viz.workers.pool import in_background, start_workers
 
 
 def serve(args: Namespace) -> int:
@@ -40,7 +40,7 @@ def serve(args: Namespace) -> int:
 
 def _warm_up() -> None:
     """Loads what every page needs, before a class is at the door."""
-    with meanwhile(lambda: start_workers("tilescope.viz.lessons.build")):
-        for module in ("tilescope.viz.site", "pandas"):
+    with in_background(lambda: start_workers("tilescope.viz.lessons.build")):
+        for module in ("tilescope.viz.server.site", "pandas"):
             importlib.import_module(module)
         recording.shipped()

@@ -16,10 +16,10 @@ from tilescope.viz.lessons.charts import named_chart
 from tilescope.viz.lessons.figures import Untimed, figures
 from tilescope.viz.lessons.file import Lesson, SlideSpec, at_key, at_slide, load
 from tilescope.viz.lessons.linked import linked_slide, parts_of
-from tilescope.viz.link import Link
 from tilescope.viz.player.deck import Deck, Params, Slide
-from tilescope.viz.timings import Timings, every_source
-from tilescope.viz.work import once, together
+from tilescope.viz.views.link import Link
+from tilescope.viz.views.timings import Timings, every_source
+from tilescope.viz.workers.pool import map_in_parallel, shared_cache
 
 FOLDER = Path(__file__).parent
 Figures = Mapping[str, Callable[[], str]]
@@ -47,7 +47,7 @@ def lesson_deck(lesson: Lesson, timings: Timings) -> tuple[Deck, Timings]:
     raise AssertionError("the shipped recording covers every chart and figure")
 
 
-@once(24)
+@shared_cache(24)
 def _recorded_slides(lesson: Lesson, timings: Timings) -> list[Slide]:
     """These never change, so a class shares one copy."""
     return _slides(lesson, timings)
@@ -66,7 +66,9 @@ def _slides(lesson: Lesson, timings: Timings) -> list[Slide]:
     # Otherwise the late slides, which are the slow ones, start first.
     numbers = range(len(lesson.slides))
     made = (
-        list(map(picture, numbers)) if timings.is_live else together(picture, numbers[::-1])[::-1]
+        list(map(picture, numbers))
+        if timings.is_live
+        else map_in_parallel(picture, numbers[::-1])[::-1]
     )
     slides, known = [], figures(timings)
     for number, (slide, spec) in enumerate(zip(made, lesson.slides, strict=True), 1):

@@ -3,12 +3,15 @@
 from tilescope.kernels.model.devices import short_name
 from tilescope.kernels.model.roofline import Roofline
 from tilescope.kernels.shape import cube
-from tilescope.viz import charts, words
 from tilescope.viz.lessons.figures import DRILL, Untimed
+from tilescope.viz.pages.coalescing import view as coalescing
+from tilescope.viz.pages.roofline import view as roofline
+from tilescope.viz.pages.tiling import view as tiling
 from tilescope.viz.player.deck import Slide
-from tilescope.viz.timings import Timings, big_size, provenance
-from tilescope.viz.views import coalescing, ladder, roofline, tiling
-from tilescope.viz.work import elsewhere, once
+from tilescope.viz.views import charts, ladder
+from tilescope.viz.views.timings import Timings, big_size, provenance
+from tilescope.viz.wording import words
+from tilescope.viz.workers.pool import in_worker_process, shared_cache
 
 
 def modelled_key(model: Roofline) -> str:
@@ -53,7 +56,7 @@ def chart_slide(spec: str, source: str) -> Slide:
     return Slide("", svg=_drawn(spec), source=source)
 
 
-@once(32)
-@elsewhere
+@shared_cache(32)
+@in_worker_process
 def _drawn(spec: str) -> str:
     return charts.as_svg(spec)

@@ -21,10 +21,12 @@ from tilescope.kernels.model.drill import figure
 from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
 from tilescope.kernels.shape import cube
 from tilescope.kernels.trace.run import Inputs, trace
-from tilescope.viz import words
-from tilescope.viz.timings import Timings, big_size
-from tilescope.viz.views import coalescing, ladder, tiling
+from tilescope.viz.pages.coalescing import view as coalescing
+from tilescope.viz.pages.tiling import view as tiling
+from tilescope.viz.views import ladder
+from tilescope.viz.views.timings import Timings, big_size
 from tilescope.viz.views.traced import passes_for
+from tilescope.viz.wording import words
 
 DRILL = Roofline(DEVICES["g"], cube(4096))
 _QUOTED_TIMES = """large smaller even thin one_buffer two_buffers stream square square_stream

@@ -6,15 +6,21 @@ from urllib.parse import parse_qsl, urlsplit
 from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.viz.lessons.charts import chart_slide, modelled_key
 from tilescope.viz.lessons.file import Mistake, SlideSpec, at_key
-from tilescope.viz.link import Link
-from tilescope.viz.links import coalescing, explore, roofline, tiling, your_kernel
+from tilescope.viz.pages.coalescing import link as coalescing
+from tilescope.viz.pages.coalescing import view as coalescing_view
+from tilescope.viz.pages.explore import link as explore
+from tilescope.viz.pages.explore import tiles
+from tilescope.viz.pages.explore import view as explore_view
+from tilescope.viz.pages.roofline import link as roofline
+from tilescope.viz.pages.roofline import verdict
+from tilescope.viz.pages.roofline import view as roofline_view
+from tilescope.viz.pages.tiling import link as tiling
+from tilescope.viz.pages.tiling import view as tiling_view
+from tilescope.viz.pages.your_kernel import link as your_kernel
+from tilescope.viz.pages.your_kernel import view as pasted
 from tilescope.viz.player.deck import Params, Slide
-from tilescope.viz.timings import Timings, able_to_run
-from tilescope.viz.views import coalescing as coalescing_view
-from tilescope.viz.views import explore as explore_view
-from tilescope.viz.views import pasted, tiles, verdict
-from tilescope.viz.views import roofline as roofline_view
-from tilescope.viz.views import tiling as tiling_view
+from tilescope.viz.views.link import Link
+from tilescope.viz.views.timings import Timings, able_to_run
 
 _PLAYHEAD = ("frame", "thread", "finding", "zoom", "panel", "swap", "language")
 

@@ -6,16 +6,17 @@ from tilescope.kernels.model.devices import Device
 from tilescope.kernels.shape import cube
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.trace.report import Report
-from tilescope.viz import words
 from tilescope.viz.cli.explain import Explained
 from tilescope.viz.cli.rows import status_of
+from tilescope.viz.pages.explore import offers, whole_gpu
+from tilescope.viz.pages.your_kernel import view as pasted
 from tilescope.viz.player.deck import Card, Slide, Variant
 from tilescope.viz.player.scenes import scaled_down, small_shape
-from tilescope.viz.timings import Live, Recorded, able_to_run, big_size
-from tilescope.viz.views import offers, pasted, whole_gpu
 from tilescope.viz.views.names import tiles_of, told_apart
 from tilescope.viz.views.timed import Timed, time_card
+from tilescope.viz.views.timings import Live, Recorded, able_to_run, big_size
 from tilescope.viz.views.traced import scene_for
+from tilescope.viz.wording import words
 
 MAX_DRAWN_SIDE, OFFERED = 64, 3
 

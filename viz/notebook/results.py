@@ -18,7 +18,7 @@ from tilescope.viz.cli.rows import Row, open_source
 from tilescope.viz.notebook import arguments, live, pictures
 from tilescope.viz.player.bundle import handout
 from tilescope.viz.player.deck import Deck, Slide
-from tilescope.viz.timings import Recorded
+from tilescope.viz.views.timings import Recorded
 
 
 class Refused(ValueError):

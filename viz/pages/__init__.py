@@ -1,1 +1,1 @@
-"""One short file per page."""
+"""The pages. Each folder has one page's link, its view as plain data, and its Streamlit code."""

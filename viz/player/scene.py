@@ -19,14 +19,14 @@ from tilescope.kernels.trace.events import Access, Assignment, Buffer, Product, 
 from tilescope.kernels.trace.findings import WrongCell
 from tilescope.kernels.trace.origins import of_matrix, part_of_cell
 from tilescope.kernels.trace.result import Trace
-from tilescope.kernels.trace.structure import deeds_in, followed_helpers
+from tilescope.kernels.trace.structure import effects_in, followed_helpers
 from tilescope.kernels.trace.values import Mask, Value
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.operations import AccessKind
 from tilescope.viz.player.excerpt import excerpt
 from tilescope.viz.player.frames import Frame, cut
 from tilescope.viz.player.vectors import ABSENT, Vectors
-from tilescope.viz.words import on_the_page
+from tilescope.viz.wording.words import on_the_page
 
 MAX_FRAMES = 400
 MAX_FLOATS = 4_000_000
@@ -73,7 +73,7 @@ def scene_of(
         owners = add(run.writers["C"].ravel())
         result = add(run.C) if finale else None
     ends = [frame.end for frame in frames[: len(shown)]]
-    followed = [launch.helpers[name].line for name in followed_helpers(launch, deeds_in(launch))]
+    followed = [launch.helpers[name].line for name in followed_helpers(launch, effects_in(launch))]
     lines = [(kernel.body or [kernel])[0].line, kernel.last_line, *followed]
     lines += [finding.line for finding in run.findings]
     scene = {

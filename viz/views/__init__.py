@@ -1,1 +1,1 @@
-"""What each page shows, as plain data. The pages and the lessons both draw from here."""
+"""The parts of views that several pages share, as plain data."""

@@ -9,12 +9,13 @@ from tilescope.kernels.costs.waves import problem_on
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.model.devices import Device, lacks
 from tilescope.kernels.shape import Shape
-from tilescope.viz import charts, words
-from tilescope.viz.failures import Failure
 from tilescope.viz.player.deck import Bar
-from tilescope.viz.timings import Timings
+from tilescope.viz.views import charts
 from tilescope.viz.views.names import told_apart
 from tilescope.viz.views.timed import timed_each
+from tilescope.viz.views.timings import Timings
+from tilescope.viz.wording import words
+from tilescope.viz.workers.failures import Failure
 
 IDEAS = {
     **{name: kernel.idea for name, kernel in KERNELS.items()},

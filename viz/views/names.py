@@ -6,7 +6,7 @@ from tilescope.kernels.choices.catalog import defaults, spell
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.presets import on_device
 from tilescope.kernels.model.devices import Device
-from tilescope.viz import words
+from tilescope.viz.wording import words
 
 _BLOCK_TILE, _THREAD_TILE = {"BM", "BN"}, {"TM", "TN"}
 

@@ -10,13 +10,13 @@ from tilescope.kernels.costs.difference import difference
 from tilescope.kernels.costs.explain import Explanation, explain
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.model.devices import Device, short_name
-from tilescope.viz import reasons, words
-from tilescope.viz.failures import Failure, attempted
 from tilescope.viz.player.deck import Action, Bar, Card, Params
-from tilescope.viz.timings import Timings, provenance
 from tilescope.viz.views.names import told_apart
+from tilescope.viz.views.timings import Timings, provenance
 from tilescope.viz.views.traced import work_for
-from tilescope.viz.work import together
+from tilescope.viz.wording import reasons, words
+from tilescope.viz.workers.failures import Failure, attempted
+from tilescope.viz.workers.pool import map_in_parallel
 
 SHOWN_LIMITS = 4
 FAR_OFF = 1.3
@@ -52,7 +52,7 @@ def timed(timings: Timings, choice: Choice, run: bool = True) -> Timed:
 def timed_each(timings: Timings, choices: Iterable[Choice], run: bool) -> list[Timed | Failure]:
     """A choice that cannot be modelled, or whose result is wrong, does not spoil the others."""
     choices = list(choices)
-    works = together(lambda choice: attempted(partial(work_for, choice)), choices)
+    works = map_in_parallel(lambda choice: attempted(partial(work_for, choice)), choices)
     results = []
     for choice, work in zip(choices, works, strict=True):
         one = work if isinstance(work, Failure) else attempted(partial(timed, timings, choice, run))

@@ -7,28 +7,28 @@ from tilescope.kernels.trace.events import Counts
 from tilescope.kernels.trace.scale import count
 from tilescope.viz.player.scene import Scene
 from tilescope.viz.player.scenes import animate
-from tilescope.viz.work import elsewhere, once
+from tilescope.viz.workers.pool import in_worker_process, shared_cache
 
 
-@once(64)
-@elsewhere
+@shared_cache(64)
+@in_worker_process
 def scene_for(choice: Choice, unroll: bool = False) -> Scene:
     return animate(choice, unroll)
 
 
-@once(4096)
-@elsewhere
+@shared_cache(4096)
+@in_worker_process
 def work_for(choice: Choice) -> Work:
     return work_of_choice(choice)
 
 
-@once(256)
-@elsewhere
+@shared_cache(256)
+@in_worker_process
 def passes_for(choice: Choice) -> tuple[tuple[str, int], ...]:
     return first_passes(choice)
 
 
-@once(1024)
-@elsewhere
+@shared_cache(1024)
+@in_worker_process
 def counts_of(choice: Choice) -> Counts:
     return count(choice)

@@ -1,0 +1,91 @@
+"""The matrix instructions, and the asynchronous copies that feed them."""
+
+import numpy as np
+import pytest
+
+from tests.support.kernels import diagnose, edited
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.choices.presets import toy
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape, cube
+from tilescope.kernels.source.job import Job
+from tilescope.kernels.trace import cores
+from tilescope.kernels.trace.scale import count
+from tilescope.kernels.tree.types import BF16
+from tilescope.viz.pages.your_kernel import gallery
+
+SHAPE = Shape(16, 16, 128)
+WAIT = "wait_for_copies(STAGES - 2)  # the next"
+
+
+def cute(sides, strides):
+    """A CuTe layout's offset for each index, whose first side runs fastest."""
+    return np.array(strides) @ np.unravel_index(np.arange(np.prod(sides)), sides, order="F")
+
+
+@pytest.mark.parametrize(
+    "places, rows, values, strides",
+    [
+        (cores.OF_A, 16, (2, 2, 2), (32, 1, 16, 8, 128)),
+        (cores.OF_B[::-1], 8, (2, 2), (16, 1, 8, 64)),
+        (cores.OF_C, 16, (2, 2), (32, 1, 16, 8)),
+    ],
+    ids="ABC",
+)
+def test_the_lanes_hold_what_cutlass_says_for_m16n8k16(places, rows, values, strides):
+    offsets = cute((4, 8, *values), strides).reshape(-1, 32).T
+    assert np.array_equal(places[0] + rows * places[1], offsets)
+
+
+def judged(old="", new="", stages=3):
+    text = toy("tensor").changed(stages=stages).at(SHAPE).job().text
+    return diagnose(Job(edited(text, old, new), SHAPE))
+
+
+@pytest.mark.parametrize("stages", [2, 3, 4])
+def test_any_depth_of_stages_is_free_of_races(stages):
+    report = judged(stages=stages)
+    assert report.correct and not report.errors
+
+
+@pytest.mark.parametrize(
+    "old, new, says",
+    [
+        (WAIT, "# the next", "has not been waited for"),
+        (WAIT, "wait_for_copies(STAGES - 1)  # the next", "has not been waited for"),
+        ("    commit_copies()\n", "", "has not been waited for"),
+        ("cuda.syncthreads()  # so have", "# so have", "barrier"),
+    ],
+    ids=["no wait", "one group too few", "no commit", "no barrier"],
+)
+def test_reading_a_stage_too_early_is_a_race_though_the_numbers_agree(old, new, says):
+    report = judged(old, new)
+    assert report.correct and {error.kind for error in report.errors} == {"race"}
+    assert says in report.errors[0].message
+
+
+def test_the_gallery_has_that_race():
+    assert [error.kind for error in diagnose(gallery.example(gallery.NO_WAIT)).errors][0] == "race"
+
+
+def test_fragments_that_are_loaded_the_wrong_way_round_give_a_wrong_result():
+    assert judged("load_transposed(Bs", "load_fragments(Bs").correct is False
+
+
+def test_arithmetic_on_bf16_is_refused():
+    with pytest.raises(Refusal, match="can only be copied"):
+        judged("acc[i, j, n] = 0", "acc[i, j, n] = A[0, 0] * 2")
+
+
+def test_padding_and_the_swizzle_remove_an_eight_way_conflict():
+    plain, padded, swizzled = (
+        count(choose("tensor", cube(256), layout=layout)).shared_load_wavefronts
+        for layout in ("plain", "padded", "swizzled")
+    )
+    loads = 4 * 4 * 256 // 16 * (4 + 4)  # blocks, warps, values of k, pieces of A and B
+    assert (plain, padded, swizzled) == (32 * loads, 4 * loads, 4 * loads)
+
+
+def test_bf16_keeps_eight_bits():
+    kept = BF16.rounded(np.array([1 + 2**-7, 1 + 2**-9, -3.0, 2.0**100], np.float32))
+    assert kept.tolist() == [1 + 2**-7, 1, -3, 2.0**100]

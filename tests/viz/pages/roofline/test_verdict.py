@@ -1,0 +1,154 @@
+"""All that the Roofline page says is true, for any device, shape and tile."""
+
+import random
+import re
+from dataclasses import replace
+from fractions import Fraction
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.gpu.recording import shipped
+from tilescope.kernels.model.devices import DEVICES, Device, short_name
+from tilescope.kernels.model.drill import figure, questions
+from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
+from tilescope.kernels.shape import Shape, cube
+from tilescope.viz.pages.roofline import verdict
+from tilescope.viz.pages.roofline import view as roofline
+from tilescope.viz.pages.roofline.verdict import Subject
+from tilescope.viz.views.chart_labels import RIGHT, Label, place
+from tilescope.viz.views.timings import Recorded
+
+G = Roofline(DEVICES["g"], cube(4096))
+
+MATRIX_PEAKS = {"T4": 65e12, "A100": 312e12, "RTX 4090": 165e12, "H100": 989e12}
+
+
+def said(subject):
+    cells = [cell for row in verdict.budgets(subject) for cell in row]
+    parts = verdict.headline(subject), verdict.explanation(subject), verdict.residents(subject)
+    return " | ".join([*parts, *cells])
+
+
+def subjects(seed, count=150):
+    pick = random.Random(seed).choice
+    for _ in range(count):
+        custom = Device(
+            "Custom",
+            pick([1e10, 3e12, 60.01e12, 1e17]),
+            pick([1e9, 3e12, 1e15]),
+            1024 * pick([1, 8, 64, 1000]),
+            pick([32, 100, 1024, 4096]),
+            threads_per_sm=pick([None, 64, 2048]),
+            blocks_per_sm=pick([None, 1, 32]),
+            registers_per_sm=pick([None, 1000, 65536]),
+        )
+        shape = Shape(*(pick([1, 7, 80, 1000, 4000, 4096]) for _ in range(3)))
+        model = Roofline(pick([*DEVICES.values(), custom, custom]), shape, pick([2, 4]))
+        side = pick([1, 2, 8, 24, 32, 64, 80, 128, 512])
+        blocked = Tile(side, pick([side, 64]), pick([1, 8, 64]), pick([1, 8, 16]), pick([1, 8, 64]))
+        yield Subject(replace(model, matrix_cores=pick([0, 0, 1])), pick([square(side), blocked]))
+
+
+def plainly_fits(model, tile):
+    """What any block must satisfy, whatever the GPU rounds."""
+    device, threads = model.device, Fraction(tile.BM * tile.BN, tile.TM * tile.TN)
+    shared = model.element * tile.BK * (tile.BM + tile.BN) * (tile.BM * tile.BN > 1)
+    return (
+        tile.BM % tile.TM == tile.BN % tile.TN == 0
+        and threads <= min(device.threads_per_block, device.threads_per_sm or threads)
+        and shared <= device.shared_per_sm
+        and tile.TM * tile.TN < 255
+        and threads * tile.TM * tile.TN < (device.registers_per_sm or 1e18)
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_claim_holds(seed):
+    checked = set()
+
+    def claims(pattern):
+        if found := re.search(pattern, text):
+            checked.add(pattern)
+        return found
+
+    for subject in subjects(seed):
+        text, model, tile = said(subject), subject.model, subject.tile
+        (M, N, _), e, device = model.shape, model.element, model.device
+        peak = MATRIX_PEAKS.get(short_name(device), 8 * device.flops)
+        ridge = Fraction(peak if model.matrix_cores else device.flops) / int(device.bandwidth)
+        loads = M * len(range(0, N, tile.BN)) + N * len(range(0, M, tile.BM))
+        assert ("Compute-bound" in text) == (Fraction(2 * M * N, e * loads) >= ridge), text
+        assert not re.search(r"(?<![\d,.])1(× under| (thread|block|whole warp)s)|None", text), text
+        if claims("can be built"):
+            assert plainly_fits(model, tile) and "wall" not in text, text
+        if not plainly_fits(model, tile):
+            assert "The wall" in text, text
+        if way := claims(r"at (\d+)×(\d+) a thread gets through"):
+            assert plainly_fits(model, replace(tile, TM=int(way[1]), TN=int(way[2]))), text
+        if stop := claims(r"stops at T = (\d+), but the ridge needs T = ([\d,]+)"):
+            needed = int(stop[2].replace(",", ""))
+            assert plainly_fits(model, square(int(stop[1]))), text
+            assert needed - 1 < ridge * e <= needed, text
+        if claims("No tile reaches"):
+            assert Fraction(2 * M * N, e * (M + N)) < ridge, text
+        if claims("does not divide"):
+            assert M % tile.BM or N % tile.BN, text
+            assert Fraction(2 * tile.BM * tile.BN, e * (tile.BM + tile.BN)) >= ridge, text
+        if claims("The naive kernel"):
+            assert "limited by shared" not in text and "shared memory | none" in text, text
+    assert len(checked) == 6
+
+
+def test_every_question_accepts_the_answer_that_it_shows():
+    for subject in subjects(9, 40):
+        for question in questions(subject.model):
+            assert question.accepts(question.solution.rpartition(" = ")[2]), question
+            assert not question.accepts(figure(2 * question.answer + 1)), question
+
+
+def test_80_reaches_the_ridge_where_it_divides_the_shape():
+    assert "Compute-bound" in said(Subject(replace(G, shape=cube(4000)), square(80)))
+    text = said(Subject(G, square(80)))
+    assert "Reaches the ridge, but for its edge tiles" in text and "here it is 19.69" in text
+    assert "80×80 needs 6,400 threads" in text
+
+
+def test_a_thread_tile_larger_than_its_block_tile_is_a_wall():
+    assert "8×8 do not fill a 1×1 tile" in said(Subject(G, Tile(1, 1, 8, 8, 8)))
+
+
+def test_the_tables_give_the_worked_times():
+    column = [row[4] for row in roofline.standard_table(G)]
+    assert column[1:] == [f"{ms} ms" for ms in (183.3, 11.5, 5.73, 2.86, 2.86, 2.29)]
+    assert roofline.formulas(G, NAIVE)[-1][1:] == ["max(183.3 ms, 2.29 ms)", "183.3 ms"]
+
+
+def test_a_timed_kernel_brings_the_compilers_figures():
+    recording = shipped()
+    for row in recording.rows.values():
+        model = Roofline(recording.device, row.choice.shape)
+        subject = Subject(model, roofline.tile_of(row.choice), row.choice, row.timing)
+        block, timing = subject.block, row.timing
+        assert block.registers == timing.registers
+        assert timing.shared_bytes - block.shared_bytes in (0, 1024)  # a linker may add the reserve
+        assert verdict.wall(subject) is None  # it ran
+
+
+@pytest.mark.parametrize("name, key", [("NVIDIA H100 80GB HBM3", "h100"), ("Other", "recorded")])
+def test_the_link_names_the_gpu_that_was_timed_and_its_inputs(name, key):
+    recording = replace(shipped(), device=replace(shipped().device, name=name))
+    link = roofline.roofline_link(choose("flat", cube(512), tile=8, swap=True), Recorded(recording))
+    query = dict(parse_qsl(urlsplit(link).query))
+    assert (query["device"], query["tile"], query["settings"]) == (key, "1", "tile:8,swap:true")
+    assert (query["bf16"], query["cores"]) == ("false", "false")
+
+
+def test_a_label_moves_off_a_point_and_another_label_or_is_left_out():
+    first, second = (Label(text, (0.5, 0.5), RIGHT) for text in ("one", "two"))
+    too_wide = Label("w" * 40, (0.5, 0.5), RIGHT)
+    placed = list(place([first, too_wide, second], [((0.6, 0.5), 5)], [(300, 200), (400, 200)]))
+    assert [label.text for label, _, _ in placed] == ["one", "two"]
+    (_, x1, y1), (_, x2, y2) = placed
+    assert x1 < 0 == y1 and (abs(x2 - x1) > 30 or abs(y2) >= 18)

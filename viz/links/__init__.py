@@ -1,1 +1,0 @@
-"""What each page's link means. The page reads it here, and so does a slide that quotes it."""

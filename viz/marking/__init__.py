@@ -1,0 +1,1 @@
+"""Marks a folder of submissions, for `tilescope check`."""

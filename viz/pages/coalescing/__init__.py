@@ -1,0 +1,1 @@
+"""The landing page: what swapping a thread's row and column costs."""

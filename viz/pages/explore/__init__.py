@@ -1,0 +1,1 @@
+"""Any built-in kernel, tile and shape, with its time and the cause of that time."""

@@ -1,0 +1,1 @@
+"""Why the tile's size matters, by the roofline model."""

@@ -1,0 +1,1 @@
+"""The Streamlit site, which holds the pages."""

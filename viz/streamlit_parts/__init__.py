@@ -1,0 +1,1 @@
+"""The Streamlit code that all pages share."""

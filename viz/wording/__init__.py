@@ -1,0 +1,1 @@
+"""How figures, causes and tables are written for people."""

@@ -1,0 +1,179 @@
+"""The words for the cause of a launch's time. They state facts, and never say what to change."""
+
+from typing import NamedTuple, assert_never
+
+from tilescope.kernels.costs import model
+from tilescope.kernels.costs.explain import Explanation
+from tilescope.kernels.costs.reason import Cause, outside_share, resident_warps
+from tilescope.kernels.costs.waves import register_allowance
+from tilescope.kernels.costs.work import Work
+from tilescope.kernels.model.devices import mma_peak
+from tilescope.viz.wording import words
+from tilescope.viz.wording.words import percent, plural
+
+NOTABLE_SHARE = 0.1  # of the time, or of the work
+
+
+class Wording(NamedTuple):
+    headline: str  # with no full stop
+    sentence: str
+
+
+def worded(why: Explanation) -> Wording:
+    headline, sentence = _wording_of(why.reason.cause, why)
+    if why.reason.second_cause:
+        second = _wording_of(why.reason.second_cause, why).headline
+        sentence += f" Besides, {words.in_mid_sentence(second)}."
+    return Wording(headline, sentence)
+
+
+def _wording_of(cause: Cause, why: Explanation) -> Wording:
+    work, plan = why.work, why.plan
+    match cause:
+        case Cause.IDLE_SMS:
+            verb = "has" if plan.idle_sms == 1 else "have"
+            return Wording(
+                f"{plan.idle_sms} of the {plan.sms} SMs {verb} no work",
+                f"The launch has only {plural(plan.blocks, 'block')}, and a block runs on one SM.",
+            )
+        case Cause.THIN_LAST_WAVE:
+            places = plan.sms * plan.resident
+            return Wording(
+                "The last wave is thin",
+                f"It has {plural(plan.blocks % places, 'block')} for {places:,} places, and the "
+                "launch must wait for it.",
+            )
+        case Cause.UNEVEN_BLOCKS:
+            return Wording(
+                "The blocks do not share out evenly",
+                f"Of {plan.blocks:,} blocks, some SMs get {plan.busiest} and the rest "
+                f"{plan.busiest - 1}, so those wait.",
+            )
+        case Cause.WORK_PAST_AN_EDGE:
+            headline = f"{percent(outside_share(work))} of the work is past an edge"
+            return Wording(headline, _about_edges(work))
+        case Cause.PARTIAL_WARPS:
+            return Wording(
+                f"Each warp uses only {work.threads} of its 32 lanes",
+                "An instruction takes as long for a part of a warp as for all of it.",
+            )
+        case Cause.SCATTERED_LOADS:
+            return Wording("The loads are scattered", _about_loads(work))
+        case Cause.WARP_SPANS_ROWS:
+            return Wording("Each warp spans several rows", _about_loads(work))
+        case Cause.NARROW_COPIES:
+            return Wording(
+                "The tiles come one value at a time",
+                "A 16-byte copy needs rows that start on 16 bytes, and here N or K is not a "
+                "multiple of 8.",
+            )
+        case Cause.BANK_CONFLICTS:
+            return Wording(
+                "Lanes queue at the same banks",
+                f"Bank conflicts cause {percent(work.conflict_passes / work.shared_passes)} of "
+                "the passes through shared memory.",
+            )
+        case Cause.REGISTER_SPILLS:
+            return Wording(
+                "A thread runs out of registers",
+                f"It may have {register_allowance(work, why.device)}, and its sums and loads "
+                "leave too few spare, so some are likely to spill to memory.",
+            )
+        case Cause.GUARDED_STORES:
+            return Wording(
+                "Storing C is slow at this shape",
+                "Each cell is tested against the edge, so a thread waits for one after another.",
+            )
+        case Cause.SCALING_C:
+            return Wording(
+                "Scaling C first takes long",
+                "A launch of its own reads and writes all of C, before any block adds to it.",
+            )
+        case Cause.ATOMIC_ADDS:
+            return Wording(
+                "Adding to C takes long",
+                "Each block adds its sums to C atomically, and those adds queue at L2.",
+            )
+        case Cause.LAUNCH:
+            return Wording(
+                "Starting the kernel takes longest",
+                "A product this small is over soon after it begins.",
+            )
+        case Cause.TOO_FEW_WARPS:
+            return Wording(
+                "Too few warps to keep an SM busy",
+                "An SM does arithmetic for four warps at once, and has only "
+                f"{resident_warps(work, plan)} here.",
+            )
+        case Cause.ARITHMETIC:
+            return Wording("Arithmetic is the limit", _about_arithmetic(why))
+        case Cause.SHARED_MEMORY:
+            fed = _counted(
+                work.all_multiplies / work.shared_passes, "multiply-add", "multiply-adds"
+            )
+            return Wording(
+                "Shared memory is the limit", f"It makes one pass a cycle, and a pass feeds {fed}."
+            )
+        case Cause.L1_CACHE:
+            cost = _counted(
+                (work.load_passes + work.store_sectors) / work.all_multiplies, "pass", "passes"
+            )
+            return Wording(
+                "The L1 cache is the limit",
+                f"It makes one pass a cycle, and a warp's multiply-add costs {cost}.",
+            )
+        case Cause.L2_CACHE:
+            return Wording(
+                "The L2 cache is the limit",
+                f"Each block reads its own {plural(work.rows, 'row')} of A and "
+                f"{plural(work.columns, 'column')} of B from it, and its own part of C.",
+            )
+        case Cause.MAIN_MEMORY:
+            return Wording(
+                "Main memory is the limit",
+                "There is so little work for each value that just moving A, B and C takes longest.",
+            )
+        case Cause.WAITING:
+            return Wording(
+                "The warps are waiting for data",
+                f"The busiest SM has {plural(resident_warps(work, plan), 'warp')} at a time, too "
+                "few to work while others wait.",
+            )
+    assert_never(cause)
+
+
+def _counted(count: float, one: str, many: str) -> str:
+    number = words.two_digits(count)
+    return f"{number} {one if number == '1' else many}"
+
+
+def _about_edges(work: Work) -> str:
+    if work.kept_share < 1:
+        return (
+            f"The tile is larger than C. The compiler drops {percent(1 - work.kept_share)} of its "
+            f"sums, which no thread stores, but {percent(outside_share(work))} of the work that "
+            "is left is still on zeros."
+        )
+    return "The tiles do not divide this shape, and an edge tile takes as long as a full one."
+
+
+def _about_loads(work: Work) -> str:
+    passes = words.three_digits(work.load_passes / work.global_loads)
+    fewest = words.two_digits(work.fewest_load_passes / work.global_loads)
+    return f"A warp's load takes {passes} passes through L1 on average, where {fewest} would do."
+
+
+def _about_arithmetic(why: Explanation) -> str:
+    work, time = why.work, why.time
+    flops = work.shape.flop / time.ms * 1000
+    if work.matrix_multiplies:
+        share = percent(flops / mma_peak(why.device))
+        return f"The model has it at {share} of the most that this matrix instruction gives."
+    opening = f"The model has it at {percent(flops / why.device.flops)} of the GPU's peak"
+    if outside_share(work) > NOTABLE_SHARE:
+        return f"{opening}, as {percent(outside_share(work))} of its work is past an edge."
+    if time.limits[model.WAITING] > NOTABLE_SHARE * time.ms:
+        return f"{opening}, as it also waits for data."
+    if work.guards:
+        return f"{opening}, as loads and tests for edges take instructions too."
+    return f"{opening}, as loads take instructions too."

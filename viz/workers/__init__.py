@@ -1,0 +1,1 @@
+"""Runs slow work away from the viewers' threads, and contains its failures."""
