@@ -12,6 +12,7 @@ Cells = dict[int, str]  # by their numbers in the notebook
 
 _CELL_HEADING = re.compile(r"(?:#|//) Cell (\d+)")
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)(.*)")
+_COMMENTED_CELL = re.compile(r"^# Commented out IPython magic.*\n(# %%.*(?:\n#.*)*)", re.M)
 _PYTHON_MAGICS = ("time", "timeit", "capture", "prun")
 _FILE_MAGICS = ("writefile", "file")
 _C_MAGICS = ("cuda", "cu", "cuda_group_save")  # nvcc4jupyter's
@@ -26,6 +27,27 @@ def code_of(name: str, notebook: str) -> str:
         code = {n: "".join(c["source"]) for n, c in enumerate(cells, 1) if c["cell_type"] == "code"}
     except (ValueError, LookupError, TypeError, RecursionError):
         raise Refusal(f"{name} is not a notebook that Jupyter could open.") from None
+    return _code_of_cells(code)
+
+
+def is_notebook(text: str) -> bool:
+    """Whether the text is a notebook's JSON, whatever its file is called."""
+    return text.lstrip().startswith("{") and '"cells"' in text and '"cell_type"' in text
+
+
+def without_colab_comments(script: str) -> str:
+    """Colab's "Download .py" comments out each `%%` cell. Gives those, if only they hold a kernel.
+
+    They are numbered as the script's commented cells, from 1. Any other script is left as it is.
+    """
+    commented = _COMMENTED_CELL.findall(script)
+    cells = {n: re.sub(r"(?m)^# ?", "", cell) for n, cell in enumerate(commented, 1)}
+    if _has_kernel(cells) and not _has_kernel({0: script}):
+        return _code_of_cells(cells)
+    return script
+
+
+def _code_of_cells(code: Cells) -> str:
     python = {n: tidy(cell).rstrip() for n, cell in code.items() if _is_python_cell(cell)}
     c = {n: cell for n, cell in code.items() if _is_c_cell(cell)}
     if _has_kernel(c) and not _has_kernel(python):

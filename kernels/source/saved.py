@@ -25,9 +25,9 @@ _QUOTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\0\n]{1,200})"', 
 def text_of(name: str, data: bytes) -> str:
     """The code in a script, a notebook or a Markdown text."""
     text = decoded(name, data)
-    if name.lower().endswith(".ipynb"):
+    if name.lower().endswith(".ipynb") or notebooks.is_notebook(text):
         return notebooks.code_of(name, text)
-    return without_markdown(text)
+    return without_markdown(notebooks.without_colab_comments(text))
 
 
 def decoded(name: str, data: bytes) -> str:

@@ -1,8 +1,10 @@
 """`tilescope check`."""
 
 import codecs
+import itertools
 import json
 import os
+import shutil
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
@@ -39,6 +41,7 @@ class Output(NamedTuple):
     path: Path
     kind: ResultKind
     render: Callable[[list[Submission]], str]
+    may_be_edited: bool = False  # by hand, after it was written
 
 
 def check(args: Namespace) -> int:
@@ -69,7 +72,8 @@ def _outputs(args: Namespace) -> list[Output]:
         raise Refusal("--csv and --html name the same file. Give each its own.")
     outputs = []
     if args.csv:
-        outputs.append(Output(args.csv, ResultKind("a table of marks", _is_our_csv), _as_csv))
+        table = ResultKind("a table of marks", _is_our_csv)
+        outputs.append(Output(args.csv, table, _as_csv, may_be_edited=True))
     if args.html:
         outputs.append(Output(args.html, ResultKind("a report", is_class_report), class_report))
     return outputs
@@ -83,10 +87,30 @@ def _save(output: Output, marked: list[Submission], is_whole: bool) -> Refusal |
             path = path.with_name(f"{path.stem}.interrupted{path.suffix}")
             say(f"{output.path} keeps its earlier marks. These go to {path}.", error=True)
         check_target(path, output.kind, [])  # it may have been edited during a long check
-        write_atomically(path, output.render(marked))
+        text = output.render(marked)
+        if output.may_be_edited:
+            _keep_a_copy_if_rows_change(path, text)
+        write_atomically(path, text)
     except Refusal as refusal:
         return refusal
     return None
+
+
+def _keep_a_copy_if_rows_change(path: Path, new_table: str) -> None:
+    """A teacher may have changed a mark or added a row, and the file does not show which."""
+    if not has_content(path):
+        return
+    copies = (path.with_name(f"{path.stem}.earlier-{n}{path.suffix}") for n in itertools.count(1))
+    try:
+        if set(path.read_bytes().splitlines()) <= set(new_table.encode().splitlines()):
+            return
+        copy = next(copy for copy in copies if not os.path.lexists(copy))
+        shutil.copy2(path, copy)
+    except OSError as error:
+        raise Refusal(
+            f"{path} is kept, as no copy of it could be made: {error.strerror}."
+        ) from None
+    say(f"Some rows of {path} have changed or gone. The earlier table is in {copy}.", error=True)
 
 
 def _submissions(paths: list[str], outputs: list[Output]) -> list[Entry]:
@@ -95,10 +119,7 @@ def _submissions(paths: list[str], outputs: list[Output]) -> list[Entry]:
     if not any(entry.gets_row for entry in found):
         raise Refusal(f"There is no {kinds} file in {', '.join(paths)}.")
     if skipped := [entry.name for entry in found if not entry.gets_row]:
-        listed = ", ".join(skipped[:5])
-        if len(skipped) > 5:
-            listed += f" and {len(skipped) - 5} more"
-        say(plain(f"Not checked, as they are not {kinds}: {listed}"), error=True)
+        say(plain(f"Not checked, as they hold no kernel: {', '.join(skipped)}"), error=True)
     return [entry for entry in found if entry.gets_row]
 
 

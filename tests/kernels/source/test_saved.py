@@ -61,6 +61,19 @@ def test_a_fence_in_a_docstring_does_not_make_a_file_markdown():
     assert text_of("k.py", text.encode()) == text
 
 
+@pytest.mark.parametrize("magic, code", [("%%cuda", SOUND), ("%%writefile k.py", NAIVE)])
+def test_colabs_download_as_a_script_is_read(magic, code):
+    cell = "".join(f"# {line}\n" for line in f"{magic}\n{code}".splitlines())
+    marker = "# Commented out IPython magic to ensure Python compatibility."
+    script = f'"""Lab.ipynb"""\n\n{marker}\n{cell}\n!nvcc k.cu\n'
+    assert diagnose(job(text_of("lab.py", script.encode()), block=None)).correct
+
+
+def test_a_notebook_is_known_by_its_contents():
+    cells = json.dumps({"cells": [{"cell_type": "code", "source": NAIVE}]}).encode()
+    assert text_of("lab.ipynb.txt", cells) == text_of("lab.ipynb", cells)
+
+
 def test_pasted_numba_is_unwrapped_too():
     assert diagnose(job(f"Here it is:\n```python\n{NAIVE}```\nGood luck!")).correct
 

@@ -175,6 +175,33 @@ def test_every_submission_gets_a_row(all_pass, monkeypatch):
     assert verdicts == dict.fromkeys(passed, "pass") | dict.fromkeys(unread, "unreadable")
 
 
+@pytest.mark.parametrize("paths", ["term", "term/A", "term/A/ann term/A/bob term/A/cy term/A/dee"])
+def test_a_student_gets_a_row_however_deep_the_folder_lies(paths, all_pass):
+    for folder in ("ann/build", "bob/plots", "cy", "dee"):
+        Path("term/A", folder).mkdir(parents=True)
+    Path("term/A/ann/lab.cu (1)").write_text("__global__ void product() {}")
+    Path("term/A/ann/Makefile").write_text("all:")
+    Path("term/A/bob/plots/kernel.png").write_bytes(b"\x89PNG")
+    Path("term/A/cy/kernel.md").write_text(f"Mine:\n```python\n{NAIVE}```\n")
+    assert run(f"check {paths} --csv marks.csv") == 1
+    verdicts = {}
+    for name, row in rows_in("marks.csv").items():
+        verdicts.setdefault(Path(name).parts[2], row["verdict"])
+    assert verdicts == {"ann": "pass", "bob": "unreadable", "cy": "pass", "dee": "unreadable"}
+
+
+def test_a_table_whose_rows_would_be_lost_is_copied_first(all_pass):
+    assert run("check hw --csv marks.csv") == run("check hw --csv marks.csv") == 0
+    assert not list(Path().glob("marks.earlier*"))
+    edited = Path("marks.csv").read_bytes().replace(b"pass", b"late", 1)
+    Path("marks.csv").write_bytes(edited)
+    run("check hw --csv marks.csv")
+    whole_class = Path("marks.csv").read_bytes()
+    run("check hw/a.cpp --csv marks.csv")
+    assert Path("marks.earlier-1.csv").read_bytes() == edited
+    assert Path("marks.earlier-2.csv").read_bytes() == whole_class != edited
+
+
 def test_ctrl_c_keeps_the_finished_rows_and_the_earlier_marks(all_pass, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
