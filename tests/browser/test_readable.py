@@ -6,10 +6,28 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import FIND_TEXT_FAULTS, press, text_faults
+from tilescope.viz.cli.main import main
 from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.build import built_in
 
 PHONE = (390, 844)
+TABLET = (1024, 768)
+TEACHERS_LESSON = """
+version = 1
+title = "Week 7"
+[[slide]]
+title = "Table"
+say = "Our results."
+table = [
+  ["Kernel", "Shape", "Block tile", "Thread tile", "Time", "Limit"],
+  ["pipelined", "2048x11008x4096", "128x64", "16x8", "3.61 ms", "Arithmetic"],
+]
+[[slide]]
+title = "Compare"
+link = "/explore?kernel=register&shape=12000x12000x12000&view=tiles"
+ask = "Which tile wins?"
+answer = "A large one."
+"""
 # Each step of the lecture, as a clicker reaches it. In the page, since a round trip is slow.
 WALK = """async (deck) => {
   const steps = [];
@@ -31,7 +49,7 @@ WALK = """async (deck) => {
 LIGHTNESS = re.compile(r"\b((dark|light|bright|pale)(e?r|e?st)?|black|white)\b", re.IGNORECASE)
 
 
-@pytest.mark.parametrize("size", [(1366, 768), (1024, 768), (800, 500), PHONE], ids=str)
+@pytest.mark.parametrize("size", [(1366, 768), TABLET, (800, 500), PHONE], ids=str)
 def test_every_step_of_every_slide_can_be_read(visit, lecture, size):
     steps = visit(lecture.as_uri(), size, FIND_TEXT_FAULTS).locator(".deck").evaluate(WALK)
     titles = {slide.title for name in LESSONS for slide in built_in(name).slides}
@@ -67,9 +85,71 @@ def test_the_search_finds_each_kind_of_fault(browser):
 def test_a_phone_keeps_the_step_buttons_and_the_chosen_lanes_number_in_view(visit):
     page = visit("/explore?kernel=tensor&view=thread&thread=13", PHONE)
     expect(page.get_by_role("button", name="Step forward")).to_be_in_viewport(ratio=1)
-    page.set_viewport_size({"width": 1024, "height": 768})
-    expect(page.locator(".cells .left-out").first).to_be_attached()
-    expect(page.locator(".cells .own .left-out")).to_have_count(0)
+    narrow = "<style>.fragment .cells { max-width: 50px }</style>"
+    page.locator(".deck").evaluate(
+        "(deck, css) => deck.insertAdjacentHTML('afterend', css)", narrow
+    )
+    press(page, "ArrowRight")
+    expect(page.locator(".cells .dot").first).to_be_visible()
+    expect(page.locator(".cells .own .dot")).to_have_count(0)
+    expect(page.get_by_text("A dot stands for a number")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    "link, size",
+    [
+        ("/explore?kernel=pipelined&shape=2000x2000x2000&view=thread&TM=8&TN=16&frame=9", TABLET),
+        ("/lessons?lesson=top&slide=7", TABLET),
+        (
+            "/explore?kernel=vector&BM=32&BN=256&TM=4&TN=32&shape=500x500x500&view=thread&frame=6",
+            (1366, 768),
+        ),
+    ],
+)
+def test_a_crowded_grid_shows_every_number_inside_its_cell(visit, link, size):
+    page = visit(link, size, FIND_TEXT_FAULTS)
+    expect(page.locator(".cell-label").first).to_be_visible()
+    expect(page.locator(".cell-label.dot, .dots-note")).to_have_count(0)
+    assert text_faults(page) == []
+
+
+def test_the_heading_of_a_narrow_matrix_stays_on_a_phones_screen(visit):
+    link = "/explore?kernel=warp&BM=256&BN=32&TM=4&TN=4&LM=8&shape=999x77x50&view=block&frame=3"
+    assert text_faults(visit(link, PHONE, FIND_TEXT_FAULTS)) == []
+
+
+def test_a_text_field_is_as_wide_as_its_value(visit):
+    field = visit("/explore?shape=262144x262144x262144").locator("input[name=shape]")
+    expect(field).to_have_value("262144x262144x262144")
+    assert field.evaluate("(field) => field.scrollWidth <= field.clientWidth")
+
+
+@pytest.fixture(scope="module")
+def teachers_handout(tmp_path_factory):
+    lesson = tmp_path_factory.mktemp("teacher") / "week.toml"
+    lesson.write_text(TEACHERS_LESSON)
+    handout = lesson.with_suffix(".html")
+    assert main(["export", str(lesson), "--out", str(handout)]) == 0
+    return handout.as_uri()
+
+
+def test_a_short_slide_fills_a_phone_and_its_table_keeps_cells_apart(visit, teachers_handout):
+    page = visit(teachers_handout, PHONE, FIND_TEXT_FAULTS)
+    footer = page.locator(".footer").bounding_box()
+    assert footer["y"] + footer["height"] == pytest.approx(PHONE[1], abs=1)
+    shape, tile = (page.get_by_text(text).bounding_box() for text in ("2048x11008x4096", "128x64"))
+    assert tile["x"] - (shape["x"] + shape["width"]) > 8
+    assert text_faults(page) == []
+
+
+def test_a_question_hides_a_heat_maps_times_but_not_its_tiles(visit, teachers_handout):
+    page = visit(f"{teachers_handout}#slide=2")
+    expect(page.get_by_role("rowheader", name="8×8")).to_be_visible()
+    assert not re.search(r"\d\s[mµ]?s\b", page.locator(".board").inner_html())
+    expect(page.locator(".board table .rank")).to_have_count(0)
+    press(page, "ArrowRight")
+    expect(page.locator(".board table .rank")).to_have_count(3)
+    expect(page.get_by_text("Bold: measured or recorded")).to_be_visible()
 
 
 def test_a_key_press_draws_no_frame_round_the_page(visit):

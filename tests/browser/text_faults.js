@@ -126,7 +126,6 @@
         const edge = edges.get(outer);
         if (edge && !(isInsideAcross(box, edge) && isInsideDown(box, edge)))
           faults.add(`${quoted(text)} leaves ${nameOf(outer)}`);
-        if (outer.matches(".cell-label")) outer = outer.parentElement; // it may cover empty cells
         if (badges.includes(outer) && getComputedStyle(outer).overflow === "visible") break;
       }
       for (const badge of badges) {

@@ -3,6 +3,8 @@
 import { button, div, el, select, showValue, span, watchTyping } from "./dom.js";
 
 const DRAG_MS = 120;
+const FEWEST_LETTERS = 5; // that a text field has room for
+const MOST_LETTERS = 32;
 
 /** A row of buttons of which one is pressed. @param {string} label @param {[string, string][]} options @param {(value: string) => void} onPick */
 export function segmented(label, options, onPick) {
@@ -63,7 +65,8 @@ export function buildControl({ kind, name, label, options, hint }, send) {
     watchTyping(field).onchange = () =>
       change(kind === "switch" ? String(field.checked) : field.value);
     field.placeholder = options[0]?.[0] ?? "";
-    field.style.setProperty("--letters", String(Math.max(5, field.placeholder.length)));
+    field.addEventListener("input", () => sizeToText(field));
+    sizeToText(field);
   }
   const parts = kind === "switch" ? [field, label] : [span("muted", label), field];
   /** A slip stays in its field, to be mended. @param {string} value @param {string} [rejected] */
@@ -72,8 +75,18 @@ export function buildControl({ kind, name, label, options, hint }, send) {
     field.ariaInvalid = String(slip !== undefined);
     if (kind === "switch") Reflect.set(field, "checked", value === "true");
     else showValue(field, slip ?? value);
+    if (field instanceof HTMLInputElement) sizeToText(field);
   };
   return { root: el("label", { className: "control", title: hint }, ...parts), show };
+}
+
+/**
+ * Makes a text field wide enough for its value and for its placeholder.
+ * @param {HTMLInputElement} field
+ */
+function sizeToText(field) {
+  const letters = Math.max(FEWEST_LETTERS, field.placeholder.length, field.value.length);
+  field.style.setProperty("--letters", String(Math.min(letters, MOST_LETTERS)));
 }
 
 /** Sends while it is dragged. @param {string} label @param {[string, string][]} options @param {(value: string) => void} change */

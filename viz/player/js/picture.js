@@ -58,6 +58,7 @@ export class Picture {
     fill(this.legend, ...(inCorner ? [] : legendFor(scene, state, hatch)));
     const { clientWidth: width, clientHeight: height } = this.root;
     if (!width || !height) return ""; // the page is being left
+    this.labels.style.setProperty("--width", `${width}px`);
     for (const canvas of [this.still, this.moving]) sizedPen(canvas);
     if (scene.frames[state.frame].phase === "memory") {
       const { motion, labels } = unrollRows(scene, state, width, height, palette);
@@ -92,7 +93,7 @@ export class Picture {
       ? div("corner shared")
       : div("corner legend", ...(inCorner ? legendFor(scene, state, hatch) : []));
     corner.style.cssText = `left:${free.x}px;top:${free.y}px;width:${free.w}px;height:${free.h}px`;
-    fill(this.labels, corner, ...labelsFor(scene, state, grids, free, marks, palette.em));
+    fill(this.labels, corner, ...labelsFor(scene, state, grids, free, marks, palette.em, width));
     const motion = moves.length
       ? slideTiles(grids, moves, palette)
       : sweepLanes(scene, state, grids, palette);
@@ -117,7 +118,7 @@ export class Picture {
 
 /** @param {HTMLElement} node @param {number} x @param {number} y its bottom left corner */
 function placed(node, x, y) {
-  node.style.cssText = `left:${x}px;top:${y}px`;
+  node.style.cssText = `--left:${x}px;top:${y}px`;
   return node;
 }
 
@@ -153,9 +154,9 @@ function paintTiles(pen, scene, { thread, finding, frame: now, quiet }, grids, p
 /**
  * @param {import("./scene.js").Scene} scene @param {State} state
  * @param {import("./layout.js").Grid[]} grids @param {Box} free
- * @param {import("./marks.js").Marks[]} marks @param {number} em
+ * @param {import("./marks.js").Marks[]} marks @param {number} em @param {number} width
  */
-function labelsFor(scene, { frame }, grids, free, marks, em) {
+function labelsFor(scene, { frame }, grids, free, marks, em, width) {
   const { M, N, K } = scene;
   const { phase } = scene.frames[frame];
   const whole = grids[2].rows.length === M && grids[2].columns.length === N;
@@ -168,7 +169,9 @@ function labelsFor(scene, { frame }, grids, free, marks, em) {
   const holds = numbered ? "thread numbers" : summing && "partial sums";
   const notes = [`${M} × ${K}`, `${K} × ${N}`, holds || view];
   // A's label may run left of a narrow A, but never into C's.
-  const limit = grids[2].box.x - 0.5 * em * (grids[0].title.length + notes[0].length + 2);
+  const roughWidth = (/** @type {number} */ n) =>
+    0.5 * em * (grids[n].title.length + notes[n].length + 2);
+  const limit = Math.min(grids[2].box.x, width - roughWidth(2)) - roughWidth(0);
   const titles = grids.map(({ array, title, box }, n) =>
     placed(
       span("", span(`name hue${marks[array].hue[0]}`, title), notes[n] && ` ${notes[n]}`),

@@ -131,9 +131,12 @@ export class Stage {
         findings[n] === (state.finding ?? findings[0]);
       node.classList.toggle("brief", !open);
     }
-    if (this.wasPhone !== isPhone()) this.showing.delete(this.figure);
+    if (this.wasPhone !== isPhone() || this.figure.classList.contains("veiled") !== asking)
+      this.showing.delete(this.figure);
     this.wasPhone = isPhone();
-    this.refill(this.figure, !scene && !gpu && slide, () => figureContents(slide, this.send));
+    this.refill(this.figure, !scene && !gpu && slide, () =>
+      figureContents(slide, this.send, asking),
+    );
     this.figure.classList.toggle("veiled", asking);
     this.code.root.classList.toggle("terse", asking || !!scene?.data.inC);
     this.code.show(scene, state, this.folded, slide.line);
@@ -157,21 +160,21 @@ export class Stage {
   }
 }
 
-/** @param {Slide} slide @param {Send | null} send */
-function figureContents({ notice, svg, table, title, board, rungs }, send) {
+/** @param {Slide} slide @param {Send | null} send @param {boolean} asking */
+function figureContents({ notice, svg, table, title, board, rungs }, send, asking) {
   const row = (/** @type {string[]} */ cells, /** @type {"th" | "td"} */ tag) =>
     el("tr", {}, ...cells.map((cell, n) => el(tag, { "data-heading": table[0][n] }, cell)));
   const [head, ...rows] = table;
   return [
     notice && el("div", { className: "card notice", role: "alert" }, ...cardContents(notice, send)),
-    board && heatMap(board, send),
+    board && heatMap(board, send, asking),
     rungs.length > 0 &&
       div(
         "ladder",
         barRows(rungs, send),
         div(
           "legend",
-          div("", span("swatch mid"), "measured"),
+          div("", span("swatch mid"), "measured or recorded"),
           div("", span("swatch hatched"), "≈ modelled"),
         ),
       ),

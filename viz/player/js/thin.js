@@ -1,34 +1,58 @@
-// A label that does not fit is left out whole, since a number that is cut or overprinted misleads.
+// Fits labels to their boxes. A label that cannot fit is left out whole, since a number that is
+// cut or overprinted misleads.
 
 import { span } from "./dom.js";
 
-const GAP_EMS = 0.25; // between two numbers, so that they do not read as one
+const GAP_EMS = 0.2; // between two numbers, so that they do not read as one
+const SMALLEST_FONT_PX = 11;
 
-/** A number in a grid's cell, which thinOut may hide. @param {string | false} text */
+/**
+ * Returns a number for a grid's cell, in a form that `fitCellLabels` can shrink or hide.
+ * @param {string | false} text
+ */
 export const cellLabel = (text) => span("cell-label", text);
 
 /**
- * Where the labels are wider than their cells, keeps those of every second column, or third.
- * @param {Element} grid @param {string} chosen a selector for the cell whose label must stay
+ * Shrinks a grid's numbers until each fits its cell. A number that is too wide even in the smallest
+ * font becomes a dot, and its cell gets the number as a tooltip.
+ * @param {HTMLElement} grid
+ * @param {string} chosenCell a selector for the cell whose number must stay
+ * @returns {boolean} whether any number became a dot
  */
-export function thinOut(grid, chosen) {
-  const labels = /** @type {HTMLElement[]} */ ([...grid.querySelectorAll(".cell-label")]);
-  const cellOf = (/** @type {Element} */ label) =>
-    /** @type {Element} */ (label.parentElement).getBoundingClientRect();
-  if (!labels.length) return;
-  const style = getComputedStyle(labels[0]);
-  const widest = Math.max(...labels.map((label) => label.getBoundingClientRect().width));
-  const kept = cellOf(grid.querySelector(`${chosen} > .cell-label`) ?? labels[0]);
-  const pitch = kept.width + Number.parseFloat(getComputedStyle(grid).columnGap);
-  const stride = Math.ceil((widest + GAP_EMS * Number.parseFloat(style.fontSize)) / pitch);
-  if (stride <= 1) return;
-  const columns = labels.map((label) => Math.round((cellOf(label).left - kept.left) / pitch));
-  for (const [n, label] of labels.entries())
-    label.classList.toggle("left-out", columns[n] % stride !== 0);
+export function fitCellLabels(grid, chosenCell) {
+  const labels = [...grid.querySelectorAll(".cell-label")];
+  if (!labels.length) return false;
+  const cells = labels.map((label) => /** @type {HTMLElement} */ (label.parentElement));
+  const fontPx = Number.parseFloat(getComputedStyle(labels[0]).fontSize);
+  const columnGap = Number.parseFloat(getComputedStyle(grid).columnGap);
+  const fittingScales = labels.map((label, n) => {
+    const labelWidth = label.getBoundingClientRect().width;
+    const cellWidth = cells[n].getBoundingClientRect().width;
+    const insideCell = cellWidth / labelWidth;
+    const clearOfNeighbour = (cellWidth + columnGap) / (labelWidth + GAP_EMS * fontPx);
+    return Math.min(insideCell, clearOfNeighbour);
+  });
+  const smallestScale = Math.min(1, SMALLEST_FONT_PX / fontPx);
+  const scale = Math.min(1, ...fittingScales.filter((fitting) => fitting >= smallestScale));
+  if (scale < 1) grid.style.setProperty("--label-scale", String(scale));
+
+  let anyHidden = false;
+  for (const [n, label] of labels.entries()) {
+    if (!(fittingScales[n] < smallestScale) || cells[n].matches(chosenCell)) continue;
+    cells[n].title = label.textContent ?? "";
+    label.textContent = "·";
+    label.classList.add("dot");
+    anyHidden = true;
+  }
+  return anyHidden;
 }
 
-/** Hides those that are wider than their boxes. @param {Element[]} labels */
+/**
+ * Hides the labels whose text is wider than their boxes.
+ * @param {Element[]} labels
+ */
 export function hideCutOff(labels) {
-  const cut = labels.map((label) => label.scrollWidth > label.clientWidth);
-  for (const [n, label] of labels.entries()) label.classList.toggle("left-out", cut[n]);
+  // All are measured before any is changed, so that the page is laid out only once.
+  const isCut = labels.map((label) => label.scrollWidth > label.clientWidth);
+  for (const [n, label] of labels.entries()) label.classList.toggle("left-out", isCut[n]);
 }

@@ -3,7 +3,7 @@
 import { div, el, fill, grouped, numeral, plural, product, span, upTo } from "./dom.js";
 import { instructionView } from "./fragments.js";
 import { laneMap, orderOfWork, outerProduct, productsPerK, readsPerK } from "./one-thread.js";
-import { cellLabel, hideCutOff, thinOut } from "./thin.js";
+import { cellLabel, fitCellLabels, hideCutOff } from "./thin.js";
 
 /** @typedef {import("./scene.js").Scene} Seen */
 
@@ -21,9 +21,12 @@ export function showThread(root, scene, state, onPick) {
         div("warp", ...lanes(scene, state.thread, onPick), ...gains(scene, state.thread)),
         div("registers", ...registers(scene, state)),
       ];
-  fill(root, ...parts, div("order", ...order(scene, state.frame)));
-  for (const grid of root.querySelectorAll(".part, .cells, .outer"))
-    thinOut(grid, ":is(.own, [aria-pressed=true])");
+  const orderPart = div("order", ...order(scene, state.frame));
+  fill(root, ...parts, orderPart);
+  const grids = /** @type {HTMLElement[]} */ ([...root.querySelectorAll(".part, .cells, .outer")]);
+  const hasDots = grids.map((grid) => fitCellLabels(grid, ".own, [aria-pressed=true]"));
+  if (hasDots.includes(true))
+    orderPart.prepend(div("muted dots-note", "A dot stands for a number too wide for its cell."));
   hideCutOff([...root.querySelectorAll(".track div")]);
   if (refocus)
     /** @type {HTMLElement | null} */ (root.querySelector("[aria-pressed=true]"))?.focus();
@@ -96,19 +99,34 @@ function registers(scene, state) {
     const term = roomy && isNow && span("term", `+${product(scene.input(a), scene.input(b))}`);
     return span("sum-cell", cellLabel(numeral(scene.sumAt(state.frame, cell, state.thread))), term);
   };
+  // A long row of B is folded into bands, each with the values of A beside it again.
+  const bands = upTo(Math.ceil(bs.length / MOST_ACROSS)).map((n) =>
+    bs.slice(n * MOST_ACROSS, (n + 1) * MOST_ACROSS),
+  );
+  const across = bands[0].length;
+  const bandCells = bands.flatMap((band, n) => {
+    const filler = () => upTo(across - band.length).map(() => span("filler-cell"));
+    const lookOfA = `operand-cell hue0 ${n > 0 ? "repeated" : ""}`;
+    return [
+      span("corner-cell", span("name hue0", "A"), span("name hue1", "B")),
+      ...band.map((b) => span("operand-cell hue1", cellLabel(value(b)))),
+      ...filler(),
+      ...as.flatMap((a) => [span(lookOfA, value(a)), ...band.map((b) => sum(a, b)), ...filler()]),
+    ];
+  });
   const grid = el(
     "div",
     {
       className: `outer ${isNow ? "now" : ""} ${bs.length > 8 ? "broad" : ""}`,
-      style: `--down:${as.length + 1};--across:${bs.length}`,
+      style: `--down:${bands.length * (as.length + 1)};--across:${across}`,
     },
-    span("corner-cell", span("name hue0", "A"), span("name hue1", "B")),
-    ...bs.map((b) => span("operand-cell hue1", cellLabel(value(b)))),
-    ...as.flatMap((a) => [span("operand-cell hue0", value(a)), ...bs.map((b) => sum(a, b))]),
+    ...bandCells,
   );
   const isCut = as.length * bs.length < productsPerK(scene, state.thread);
   const which = isCut ? "its registers inside C" : "its registers";
-  return [heading("hue2", title, `${which}${hasBegun ? `, after k = ${k}` : ""}`), grid];
+  const when = hasBegun ? `, after k = ${k}` : "";
+  const folded = bands.length > 1 ? `, folded in ${bands.length}` : "";
+  return [heading("hue2", title, `${which}${when}${folded}`), grid];
 }
 
 /** @param {Seen} scene @param {number} frame */
