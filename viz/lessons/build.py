@@ -106,7 +106,7 @@ def _borrowed(spec: SlideSpec, link: Link) -> tuple[SlideSpec, Params]:
     slides = built_in(link.pick("lesson", LESSONS, LESSONS[0])).slides
     theirs = slides[link.whole("slide", 1, len(slides), 1) - 1]
     playhead = link.playhead()
-    link.insist()
+    link.raise_on_notice()
     frames = spec.frames
     if frames is None and "frame" not in playhead:
         frames = theirs.frames

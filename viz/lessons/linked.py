@@ -60,8 +60,8 @@ def linked_slide(spec: SlideSpec, timings: Timings, playhead: Params) -> Slide:
 
 def _check(link: Link) -> None:
     allowed = list(dict.fromkeys([*link.values, *_PLAYHEAD]))
-    link.insist()
-    for name in link.offered - {*allowed, "code"}:
+    link.raise_on_notice()
+    for name in set(link.given_names) - {*allowed, "code"}:
         raise Refusal(f"This page has no setting {quoted(name)}. It has {', '.join(allowed)}.")
 
 

@@ -1,10 +1,15 @@
-"""Reads a page's settings. A bad value gets a notice, and the last good one stays."""
+"""Reads a page's settings from its URL, or from what the viewer did with its controls.
+
+A setting is a named value that can appear in the URL, such as `tile=32`. An invalid value raises
+nothing: the viewer gets a notice, and the setting keeps its last valid value.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 from tilescope.kernels.choices.catalog import spell
@@ -12,122 +17,150 @@ from tilescope.kernels.numbers import parse_number
 from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.kernels.shape import Shape, parse_sides
 from tilescope.viz.player.deck import Control, Params
+from tilescope.viz.views.memory import KeptState, Memory, MemoryType
 
 T = TypeVar("T")
 LANGUAGES = ("numba", "c")
+MAX_REJECTED_CHARACTERS = 2000  # of an invalid value that is sent back to its field
+MAX_QUOTED_CHARACTERS = 19  # of a valid value that a notice repeats
+
+# For a setting, the other settings that return to their defaults when it changes.
 Resets = Mapping[str, Iterable[str]]
 
 
+class ReplacedValue(NamedTuple):
+    """The value that a setting had before the current request changed it."""
+
+    value: Any
+    text: str
+
+
+@dataclass
+class FollowedDefaults(Memory):
+    """The default that each setting had in the previous request: see `Link.follow_default`."""
+
+    by_setting: Params = field(default_factory=dict)
+
+
 class Link:
+    """One request for a page: the state that the browser kept, and the changes made since.
+
+    A page calls a reader such as `pick` or `number` for each setting that it uses. The readers
+    return the parsed values, and fill in `values`, `rejected` and `notices` for the browser.
+    """
+
     def __init__(
         self, changes: Sequence[Params], kept: Params | None = None, resets: Resets | None = None
     ) -> None:
-        """`changes` is a URL's query, or what the viewer did since the settings `kept`, in order.
+        """`changes` is a URL's query, or the viewer's changes in order since `kept` was sent."""
+        self._changes = changes
+        self._kept_before = kept
+        self._resets = resets or {}
+        self._state = KeptState(kept or {})
+        self._texts: dict[str, list[str]] = defaultdict(list)  # given for each name, oldest first
+        self._rejection_reasons: Params = {}
 
-        `resets` names, for a setting, the others that return to their defaults when it changes.
-        """
-        self._made_from = changes, kept, resets
-        self.is_answering = kept is not None  # a control, and not an address
-        self.kept = dict(kept or {})  # every good setting, also those not in use just now
-        self.values: Params = {}  # those in use, spelled out
-        self.rejected: Params = {}  # what was typed in their place
+        self.is_from_controls = kept is not None  # False when a URL has just been opened
+        self.is_bare = not kept and not any(changes)  # a first visit, with no query in the URL
+        self.values: Params = {}  # the settings in use, as a URL writes them
+        self.rejected: Params = {}  # the invalid text that was given for a setting
+        self.earlier: dict[str, ReplacedValue] = {}  # for each setting that this request changed
         self.notices: list[str] = []
-        self._reasons: Params = {}
-        self.earlier: dict[str, tuple[Any, str]] = {}  # what the changes replaced, and its spelling
-        self._offers: dict[str, list[str]] = defaultdict(list)
-        for change in changes:
-            for other in (other for name in change for other in (resets or {}).get(name, ())):
-                self.kept.pop(other, None)
-                self._offers.pop(other, None)
-            for name, text in change.items():
-                self._offers[name].append(text)
 
-    def asked(self, name: str) -> str:
-        """The latest word on `name`, for a request such as a download, which is no setting."""
-        return self._offers[name][-1] if self._offers[name] else ""
+        for change in changes:
+            self._apply(change)
+
+    def _apply(self, change: Params) -> None:
+        for name in change:
+            for dependent in self._resets.get(name, ()):
+                self._state.settings.pop(dependent, None)
+                self._texts.pop(dependent, None)
+        for name, text in change.items():
+            self._texts[name].append(text)
+
+    # What the browser keeps
 
     @property
-    def offered(self) -> set[str]:
-        return {name for change in self._made_from[0] for name in change}
+    def kept(self) -> Params:
+        """The settings and memories, encoded for the browser to return with its next request."""
+        return self._state.encode()
 
-    def insist(self) -> None:
-        """Where there is nobody to read a notice, a bad value is refused."""
-        for name, why in self._reasons.items():
-            raise Refusal(f"“{name}”: {why}")
-        for notice in self.notices:
-            raise Refusal(notice)
+    def memory(self, memory_type: type[MemoryType]) -> MemoryType:
+        """Returns what the page remembers besides its settings. Changes to it are kept."""
+        return self._state.memory(memory_type)
 
-    def is_later(self, name: str, other: str) -> bool:
-        """Whether `name` was changed, and `other` not since."""
-        latest = (
-            change for change in self._made_from[0][::-1] if name in change or other in change
-        )
-        return name in next(latest, {})
+    # What the request says
+
+    def asked(self, name: str) -> str:
+        """Returns the latest text given for `name`, or "", without making `name` a setting."""
+        return self._texts[name][-1] if self._texts[name] else ""
+
+    @property
+    def given_names(self) -> list[str]:
+        """The names that occur in the request's changes."""
+        return [name for change in self._changes for name in change]
+
+    def was_changed_after(self, name: str, other: str) -> bool:
+        """Whether the request changes `name`, and has no later change of `other`."""
+        for change in reversed(self._changes):
+            if name in change:
+                return True
+            if other in change:
+                return False
+        return False
 
     def as_of(self, name: str) -> "Link":
-        """The settings as they stood when `name` was last changed."""
-        changes, kept, resets = self._made_from
-        last = max(n for n, change in enumerate(changes) if name in change)
-        return Link(changes[: last + 1], kept, resets)
+        """Returns the request as it stood just after its last change of `name`."""
+        last = max(index for index, change in enumerate(self._changes) if name in change)
+        return Link(self._changes[: last + 1], self._kept_before, self._resets)
+
+    # Readers
 
     def read(
         self, name: str, parse: Callable[[str], T], default: T, write: Callable[[T], str] = spell
     ) -> T:
-        value, refused = default, None
-        if name in self.kept:
-            with suppress(Refusal):  # another setting has outdated it
-                value = parse(self.kept[name])
-        before = value
-        for text in self._offers[name]:
+        """Returns the last valid value of a setting, and records that the setting is in use.
+
+        `parse` raises a Refusal for invalid text, and `write` is its inverse.
+        """
+        previous = default
+        if name in self._state.settings:
+            with suppress(Refusal):  # a change of another setting may have made it invalid
+                previous = parse(self._state.settings[name])
+
+        value = previous
+        last_refusal = None
+        for text in self._texts[name]:
             try:
-                value, refused = parse(text), None
+                value = parse(text)
+                last_refusal = None
             except Refusal as refusal:
-                refused = refusal
-        self.values[name] = self.kept[name] = write(value)
-        if value != before:
-            self.earlier[name] = before, write(before)
-        if refused:
-            self._reject(name, str(refused))
+                last_refusal = refusal
+
+        self._set(name, write(value))
+        if value != previous:
+            self.earlier[name] = ReplacedValue(previous, write(previous))
+        if last_refusal:
+            self._reject(name, str(last_refusal))
         return value
 
-    def take_back(self, name: str, why: str) -> None:
-        """For a change that reads well, but turns out to be of no use."""
-        self.values[name] = self.kept[name] = self.earlier[name][1]
-        self._reject(name, why)
-
-    def adopt(self, name: str, value: object) -> None:
-        """For a setting that must give way to a change of another."""
-        self.values[name] = self.kept[name] = spell(value)
-
-    def is_silent_on(self, names: Iterable[str]) -> bool:
-        return not any(name in self.kept or self._offers[name] for name in names)
-
-    def _reject(self, name: str, why: str) -> None:
-        self.rejected[name], written = self.asked(name)[:2000], self.values[name]
-        self._reasons[name] = why
-        staying = f" It stays {written}." if 0 < len(written) < 20 else ""
-        self.notices.append(f"“{name}” was not changed. {why}{staying}")
-
-    def follow(self, name: str, usual: object) -> None:
-        """Before reading a setting whose default depends on others: it follows until it is set."""
-        if self.kept.get(name) == self.kept.get(f"usual {name}"):
-            self.kept.pop(name, None)
-        self.kept[f"usual {name}"] = spell(usual)
-
     def pick(self, name: str, options: Iterable[T], default: T) -> T:
-        spelled = {spell(option).lower(): option for option in options}
+        """Reads a setting that must be one of `options`, in upper or lower case."""
+        by_text = {spell(option).lower(): option for option in options}
 
         def parse(text: str) -> T:
-            if text.strip().lower() not in spelled:
-                raise Refusal(f"It must be one of {', '.join(spelled)}, not {quoted(text)}.")
-            return spelled[text.strip().lower()]
+            if text.strip().lower() not in by_text:
+                raise Refusal(f"It must be one of {', '.join(by_text)}, not {quoted(text)}.")
+            return by_text[text.strip().lower()]
 
         return self.read(name, parse, default)
 
     def flag(self, name: str, default: bool = False) -> bool:
+        """Reads a setting that is `true` or `false`."""
         return self.pick(name, (False, True), default)
 
     def whole(self, name: str, low: int, high: int, default: int, unit: str = "") -> int:
+        """Reads an integer from `low` to `high`, inclusive. See `number` for `unit`."""
         return int(self.number(name, low, high, default, unit, whole=True))
 
     def number(
@@ -139,42 +172,105 @@ class Link:
         unit: str = "",
         whole: bool = False,
     ) -> float:
-        """`unit` is a pattern for what may follow the number. An empty field is 0."""
+        """Reads a number from `low` to `high`, inclusive. An empty field counts as 0.
+
+        `unit` is a regular expression for a unit that may follow the number.
+        """
 
         def parse(text: str) -> float:
+            without_unit = re.sub(f"(?i)(?:{unit})$", "", text.strip() or "0")
             with suppress(Refusal):
-                value = float(parse_number(re.sub(f"(?i)(?:{unit})$", "", text.strip() or "0")))
-                if low <= value <= high and not (whole and value % 1):
+                value = float(parse_number(without_unit))
+                if low <= value <= high and (value.is_integer() or not whole):
                     return value
+            noun = "whole number" if whole else "number"
             raise Refusal(
-                f"It must be a {'whole ' * whole}number from {low:,g} to {high:,.0f}, "
+                f"It must be a {noun} from {low:,g} to {high:,.0f}, "
                 f"such as {default:g}, not {quoted(text)}."
             )
 
         return self.read(name, parse, default, "{:.12g}".format)
 
     def shape(self, name: str, default: Shape, most: int) -> Shape:
+        """Reads a shape written MxNxK, in which no side exceeds `most`."""
+
         def parse(text: str) -> Shape:
             return Shape(*parse_sides(text, "shape", f"{default} (MxNxK)", range(3, 4), most))
 
         return self.read(name, parse, default)
 
     def playhead(self) -> Params:
-        """Where the player starts. It keeps these itself, so they are not among `values`."""
-        own = Link(self._made_from[0][-1:])
-        own.whole("frame", 0, 10_000, 0)
-        own.whole("thread", 0, 1 << 20, 0)
-        own.whole("finding", 1, 10_000, 1)
-        own.whole("slide", 1, 100, 1)
-        own.flag("revealed")
-        own.pick("zoom", ("auto", "all", "block", "warp", "thread"), "auto")
-        own.pick("panel", ("auto", "sectors", "banks", "sums"), "auto")
-        own.pick("language", LANGUAGES, "numba")
-        if "swap" not in self.values:
-            own.flag("swap")
-        self._reasons |= own._reasons
-        self.notices += [notice for notice in own.notices if notice not in self.notices]
-        return {name: value for name, value in own.values.items() if own.asked(name)}
+        """Returns the playhead, which is where the player starts: its frame, thread and so on.
+
+        The player tracks the playhead itself, so these names are not added to `values`.
+        """
+        latest = Link(self._changes[-1:])
+        latest.whole("frame", 0, 10_000, default=0)
+        latest.whole("thread", 0, 1 << 20, default=0)
+        latest.whole("finding", 1, 10_000, default=1)
+        latest.whole("slide", 1, 100, default=1)
+        latest.flag("revealed")
+        latest.pick("zoom", ("auto", "all", "block", "warp", "thread"), default="auto")
+        latest.pick("panel", ("auto", "sectors", "banks", "sums"), default="auto")
+        latest.pick("language", LANGUAGES, default="numba")
+        if "swap" not in self.values:  # on some pages it is a setting of the kernel
+            latest.flag("swap")
+        self._rejection_reasons |= latest._rejection_reasons
+        self.notices += [notice for notice in latest.notices if notice not in self.notices]
+        return {name: value for name, value in latest.values.items() if latest.asked(name)}
+
+    # Adjustments before a setting is read
+
+    def restore(self, settings: Params) -> None:
+        """Supplies earlier values for those `settings` of which the browser kept none."""
+        self._state.settings = settings | self._state.settings
+
+    def follow_default(self, name: str, default: object) -> None:
+        """Makes a setting track a default that depends on other settings, until the viewer sets it.
+
+        A kept value that equals the previous request's default counts as not set.
+        """
+        previous_defaults = self.memory(FollowedDefaults).by_setting
+        if self._state.settings.get(name) == previous_defaults.get(name):
+            self._state.settings.pop(name, None)
+        previous_defaults[name] = spell(default)
+
+    # Adjustments after a setting is read
+
+    def override(self, name: str, value: object) -> None:
+        """Replaces a setting's value with one that the page has worked out."""
+        self._set(name, spell(value))
+
+    def leave_out_of_url(self, name: str) -> None:
+        """Keeps a setting between requests, but not in the page's URL."""
+        del self.values[name]
+
+    def take_back(self, name: str, why: str) -> None:
+        """Undoes a change that was valid as text but proved unusable, and tells the viewer why."""
+        self._set(name, self.earlier[name].text)
+        self._reject(name, why)
+
+    def _set(self, name: str, text: str) -> None:
+        self.values[name] = text
+        self._state.settings[name] = text
+
+    def _reject(self, name: str, why: str) -> None:
+        self.rejected[name] = self.asked(name)[:MAX_REJECTED_CHARACTERS]
+        self._rejection_reasons[name] = why
+        notice = f"“{name}” was not changed. {why}"
+        if 0 < len(self.values[name]) <= MAX_QUOTED_CHARACTERS:
+            notice += f" It stays {self.values[name]}."
+        self.notices.append(notice)
+
+    # Results
+
+    def raise_on_notice(self) -> None:
+        """Raises the first problem as a Refusal, for callers that cannot show a notice."""
+        if self._rejection_reasons:
+            name, why = next(iter(self._rejection_reasons.items()))
+            raise Refusal(f"“{name}”: {why}")
+        if self.notices:
+            raise Refusal(self.notices[0])
 
     def control(
         self,
@@ -185,19 +281,25 @@ class Link:
         hint: str = "",
         folded: bool = False,
     ) -> Control:
-        """`options` are values, or map values to labels. The current value is always offered."""
-        labels = (
-            options
-            if isinstance(options, Mapping)
-            else {option: spell(option) for option in options}
-        )
-        pairs = [(spell(value), text) for value, text in labels.items()]
+        """Returns the toolbar control for a setting that has been read.
+
+        `options` lists values, or maps values to labels. The current value is always among them.
+        A `folded` control goes under the toolbar's More button.
+        """
+        if isinstance(options, Mapping):
+            labelled = [(spell(option), text) for option, text in options.items()]
+        else:
+            labelled = [(spell(option), spell(option)) for option in options]
         value = self.values[name]
-        if kind in ("select", "range", "buttons") and value not in dict(pairs):
-            pairs = sorted([*pairs, (value, value)], key=lambda pair: (len(pair[0]), pair[0]))
-        return Control(kind, name, label, value, pairs, hint, folded)
+        if kind in ("select", "range", "buttons") and value not in dict(labelled):
+            labelled.append((value, value))
+            labelled.sort(key=lambda option: (len(option[0]), option[0]))  # numbers in their order
+        return Control(kind, name, label, value, labelled, hint, folded)
 
 
 def address(page: str, **params: object) -> str:
-    """The player adds the viewer's own settings of that page, where these name none."""
+    """Returns the relative URL of a page with these settings.
+
+    For the settings that it leaves out, the player adds the values from the viewer's last visit.
+    """
     return f"./{page}?{urlencode({name: spell(value) for name, value in params.items()})}"

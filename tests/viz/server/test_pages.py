@@ -76,6 +76,7 @@ def test_any_tile_choice_animates_or_teaches(app):
     links = [
         {
             "kernel": kernel.name,
+            "view": "block",
             "ragged": rng.random() < 0.5,
             **{n: rng.choice(kernel.setting(n).offered) for n in kernel.settings},
         }

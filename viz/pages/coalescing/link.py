@@ -1,4 +1,4 @@
-"""The settings of Coalescing."""
+"""Reads the settings of the Coalescing page."""
 
 from typing import NamedTuple
 
@@ -8,20 +8,25 @@ from tilescope.viz.pages.coalescing import view
 from tilescope.viz.views.link import Link
 from tilescope.viz.views.timings import Timings, big_size
 
+# The page's two kernels, labelled by how each numbers the threads of a block.
 BLOCKS = {"flat": "flat: t // T and t % T", "block2d": "2D: threadIdx.y and .x"}
+MAX_ANIMATED_SIDE = 64
 
 
-class Settings(NamedTuple):
+class CoalescingSettings(NamedTuple):
+    """What a link to the Coalescing page selects."""
+
     kernel: str
     tile: int
-    size: int  # that is timed
-    shape: Shape  # that is animated
+    size: int  # M = N = K of the large product that is timed
+    shape: Shape  # of the small product that is animated
 
 
-def read(link: Link, timings: Timings) -> Settings:
-    return Settings(
-        link.pick("kernel", BLOCKS, "flat"),
-        link.pick("tile", TILES, 32),
-        link.pick("size", SWAP_SIZES, big_size(timings)),
-        link.shape("shape", view.SMALL, most=64),
+def read(link: Link, timings: Timings) -> CoalescingSettings:
+    """Reads the page's settings. The default timed size depends on the GPU behind `timings`."""
+    return CoalescingSettings(
+        kernel=link.pick("kernel", BLOCKS, default="flat"),
+        tile=link.pick("tile", TILES, default=32),
+        size=link.pick("size", SWAP_SIZES, default=big_size(timings)),
+        shape=link.shape("shape", default=view.SMALL, most=MAX_ANIMATED_SIDE),
     )

@@ -1,102 +1,141 @@
-"""The settings of Explore."""
+"""Reads the settings of the Explore page.
 
+Most of them make up a `Choice`: a built-in kernel, the values of its constants, and a shape.
+"""
+
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tilescope.kernels.choices import presets
-from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, defaults, spell
+from tilescope.kernels.choices.catalog import KERNELS, spell
 from tilescope.kernels.choices.choice import Choice, choose, parse_choice
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import MAX_TIMED_SIDE, cube, parse_shape
 from tilescope.viz.pages.explore import view
 from tilescope.viz.pages.explore.menus import LABELS
+from tilescope.viz.player.deck import Params
 from tilescope.viz.views.link import Link
+from tilescope.viz.views.memory import Memory
 from tilescope.viz.views.timed import params_of
 from tilescope.viz.views.timings import Timings, big_size
 
-# A link with one of these and no tab names a moment of the block's animation.
-PLAYHEAD = ("frame", "thread", "zoom", "panel", "ragged")
+DEFAULT_TAB = "gpu"
+DEFAULT_KERNEL = "pipelined"
+WHOLE_ROWS_DEFAULT_K = 256  # for a kernel that holds all of K in shared memory
 
 
 class Settings(NamedTuple):
+    """What a link to the Explore page selects."""
+
     tab: str
-    own: Choice  # which the toy size leaves as it is
-    is_toy: bool
-    ragged: bool
-    pinned: Choice | None
+    own: Choice  # the viewer's choice, which Toy size does not change
+    is_toy: bool  # Toy size: show a product so small that every number fits on the screen
+    ragged: bool  # animate a shape that the tiles do not divide, whatever the chosen shape is
+    pinned: Choice | None  # an earlier choice to compare with
 
     @property
     def shown(self) -> Choice:
+        """The choice on the screen: the viewer's, or its counterpart at Toy size."""
         return _toy(self.own) if self.is_toy else self.own
 
 
-def read(link: Link, timings: Timings) -> Settings:
-    def read_pin(text: str) -> Choice | None:
-        # The button says "this", since a change may still be on its way when it is pressed.
-        pinned = _choice(link.as_of("pin"), timings) if text == "this" else _parse_pin(text)
-        if pinned:
-            pinned.check()
-        return pinned
+@dataclass
+class ExploreMemory(Memory):
+    """What the Explore page remembers besides its current settings."""
 
+    # The settings that each kernel last had, which come back when the viewer returns to it.
+    settings_by_kernel: dict[str, Params] = field(default_factory=dict)
+    # The device that was selected on the Roofline page when the viewer came from there.
+    roofline_device: str = ""
+
+
+def read(link: Link, timings: Timings) -> Settings:
+    """Reads the page's settings. The default shape depends on the GPU behind `timings`."""
+    if link.is_bare:  # the site's menu cannot put a query in its link
+        link.restore(params_of(presets.opening()))
     return Settings(
-        link.pick("view", view.TABS, "gpu" if link.is_silent_on(PLAYHEAD) else "block"),
-        _choice(link, timings),
-        link.flag("toy"),
-        link.flag("ragged"),
-        link.read("pin", read_pin, None, _write_pin),
+        tab=link.pick("view", view.TABS, DEFAULT_TAB),
+        own=_choice(link, timings),
+        is_toy=link.flag("toy"),
+        ragged=link.flag("ragged"),
+        pinned=_pinned_choice(link, timings),
     )
 
 
 def _choice(link: Link, timings: Timings) -> Choice:
-    if link.is_silent_on(["kernel", "shape", *SETTINGS, *PLAYHEAD]):
-        link.kept |= params_of(presets.opening())
-    kernel = link.pick("kernel", KERNELS, "pipelined")
-    for name in defaults(kernel):  # each kernel comes back as it was left
-        if last := link.kept.get(f"{kernel} {name}"):
-            link.kept.setdefault(name, last)
-    big = cube(big_size(timings))
+    """Reads the kernel, its settings and the shape."""
+    settings_by_kernel = link.memory(ExploreMemory).settings_by_kernel
+    kernel = link.pick("kernel", KERNELS, DEFAULT_KERNEL)
+    link.restore(settings_by_kernel.get(kernel, {}))
+
+    default_shape = cube(big_size(timings))
+    default_choice = presets.on_device(choose(kernel, default_shape), timings.device)
     settings = tuple(
-        (name, link.read(name, KERNELS[kernel].setting(name).parse, value))
-        for name, value in presets.on_device(choose(kernel, big), timings.device).items
+        (name, link.read(name, KERNELS[kernel].setting(name).parse, default))
+        for name, default in default_choice.items
     )
-    usual = big._replace(K=256) if KERNELS[kernel].holds_all_of_k else big
-    link.follow("shape", usual)
-    choice = Choice(kernel, settings, link.shape("shape", usual, MAX_TIMED_SIDE))
-    choice = _made_legal(link, choice) if link.is_answering else choice
-    link.kept |= {f"{kernel} {name}": spell(value) for name, value in choice.items}
+
+    if KERNELS[kernel].holds_all_of_k:
+        default_shape = default_shape._replace(K=WHOLE_ROWS_DEFAULT_K)
+    link.follow_default("shape", default_shape)
+    choice = Choice(kernel, settings, link.shape("shape", default_shape, MAX_TIMED_SIDE))
+
+    if link.is_from_controls:  # an illegal choice in a URL is explained, and not changed
+        choice = _make_legal(link, choice)
+    settings_by_kernel[kernel] = {name: spell(value) for name, value in choice.items}
     return choice
 
 
-def _made_legal(link: Link, choice: Choice) -> Choice:
-    """What the viewer has just chosen stays, and the other settings give way to it."""
-    if not (chosen := [name for name in ("kernel", "shape", *choice.settings) if link.asked(name)]):
+def _make_legal(link: Link, choice: Choice) -> Choice:
+    """Returns the nearest legal choice that keeps the values that the viewer has just set."""
+    just_set = [name for name in ("kernel", "shape", *choice.settings) if link.asked(name)]
+    if not just_set:
         return choice
-    legal = presets.nearest_legal(choice, chosen) or choice
-    if moved := {name: value for name, value in legal.items if value != choice.settings[name]}:
-        for name, value in moved.items():
-            link.adopt(name, value)
-        names = dict.fromkeys({**LABELS, "LM": "warp tile"}.get(name, name) for name in moved)
-        link.notices.append(f"{choice.problem()} Changed to suit: {', '.join(names)}.")
+    legal = presets.nearest_legal(choice, just_set) or choice
+    adjusted = {name: value for name, value in legal.items if value != choice.settings[name]}
+    if adjusted:
+        for name, value in adjusted.items():
+            link.override(name, value)
+        labels = {**LABELS, "LM": "warp tile"}
+        menus = dict.fromkeys(labels.get(name, name) for name in adjusted)
+        link.notices.append(f"{choice.problem()} Changed to suit: {', '.join(menus)}.")
     return legal
 
 
-def _toy(own: Choice) -> Choice:
-    toy = presets.toy(own.kernel)
-    return toy.changed(**{k: v for k, v in own.items if k in ("swap", "layout")})
+def _toy(choice: Choice) -> Choice:
+    """Returns the kernel's toy size, with the thread mapping and shared layout of `choice`."""
+    carried_over = {name: value for name, value in choice.items if name in ("swap", "layout")}
+    return presets.toy(choice.kernel).changed(**carried_over)
 
 
-def _parse_pin(text: str) -> Choice | None:
-    if not text:
-        return None
+def _pinned_choice(link: Link, timings: Timings) -> Choice | None:
+    """Reads the choice that the viewer has pinned for comparison, if there is one."""
+
+    def parse(text: str) -> Choice | None:
+        if not text:
+            return None
+        # The Pin button sends "this" and not a choice, because the server may not yet have
+        # answered the viewer's last change when the button is pressed.
+        pinned = _choice(link.as_of("pin"), timings) if text == "this" else _parse_pin(text)
+        pinned.check()
+        return pinned
+
+    return link.read("pin", parse, default=None, write=_write_pin)
+
+
+def _parse_pin(text: str) -> Choice:
+    """Parses a choice written as `tiled,4096x4096x4096,tile:32,swap:false,layout:plain`."""
     kernel, _, rest = text.partition(",")
     shape, *pairs = rest.split(",")
-    choice = parse_choice(kernel, parse_shape(shape), [pair.partition(":")[::2] for pair in pairs])
+    settings = [(name, value) for name, _, value in (pair.partition(":") for pair in pairs)]
+    choice = parse_choice(kernel, parse_shape(shape), settings)
     if max(choice.shape) > MAX_TIMED_SIDE:
         raise Refusal(f"Each side can be at most {MAX_TIMED_SIDE:,} here.")
     return choice
 
 
 def _write_pin(choice: Choice | None) -> str:
-    """For example tiled,4096x4096x4096,tile:32,swap:false,layout:plain."""
+    """Writes a choice as `_parse_pin` reads it."""
     if not choice:
         return ""
     pairs = [f"{name}:{spell(value)}" for name, value in choice.items]

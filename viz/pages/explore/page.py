@@ -8,7 +8,7 @@ from tilescope.kernels.costs.waves import problem_on
 from tilescope.kernels.gpu.script import standalone, standalone_c
 from tilescope.kernels.model.devices import short_name
 from tilescope.viz.pages.explore import offers, table, tiles, view
-from tilescope.viz.pages.explore.link import Settings, read
+from tilescope.viz.pages.explore.link import ExploreMemory, Settings, read
 from tilescope.viz.pages.explore.menus import kernel_labels, menus_for
 from tilescope.viz.pages.roofline.view import device_names, roofline_link, timed_device
 from tilescope.viz.player.deck import Action, Control, Deck, Slide
@@ -18,8 +18,6 @@ from tilescope.viz.views.link import Link
 from tilescope.viz.views.timings import Timings, able_to_run
 from tilescope.viz.wording import words
 from tilescope.viz.workers.failures import Failure, attempted
-
-ROOFLINE_DEVICE = "device on Roofline"  # its key among a link's kept settings
 
 
 def page() -> None:
@@ -73,7 +71,7 @@ def _note_rooflines_device(link: Link, timings: Timings) -> None:
     """Explore has one GPU's times. It says so, and keeps Roofline's device for the way back."""
     device, names = link.asked("device"), device_names(timings)
     if device in names:
-        link.kept[ROOFLINE_DEVICE] = device
+        link.memory(ExploreMemory).roofline_device = device
         if device != timed_device(timings):
             link.notices.append(
                 f"These times are for the {short_name(timings.device)}, not for {names[device]}."
@@ -92,7 +90,7 @@ def _actions(link: Link, timings: Timings, settings: Settings) -> list[Action]:
     # A device that the viewer chose on Roofline stays. Device G is also its default, so that one
     # stays only for a viewer who came here from it.
     chosen = [key for key in device_names(timings) if key not in ("g", timed_device(timings))]
-    if link.kept.get(ROOFLINE_DEVICE) == "g":
+    if link.memory(ExploreMemory).roofline_device == "g":
         chosen.append("g")
     href = roofline_link(own, timings)
     return [*actions, Action("Roofline", href=href, unless={"device": chosen})]

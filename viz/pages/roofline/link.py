@@ -1,4 +1,4 @@
-"""The settings of Roofline, and the controls that change them."""
+"""Reads the settings of the Roofline page, and makes the controls that change them."""
 
 from typing import NamedTuple
 
@@ -12,24 +12,30 @@ from tilescope.viz.player.deck import Control
 from tilescope.viz.views.link import Link
 from tilescope.viz.views.timings import Timings
 
-SIDES = (1, 2, 4, 8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)
-MAX_TILE = 4096
+OFFERED_TILE_SIDES = (1, 2, 4, 8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)
+MAX_TILE_SIDE = 4096
+MAX_THREAD_TILE_SIDE = 64
+MAX_MATRIX_SIDE = 1 << 20
 
 
-class Settings(NamedTuple):
+class RooflineSettings(NamedTuple):
+    """What a link to the Roofline page selects, and the toolbar that shows it."""
+
     model: Roofline
     tile: Tile
-    origin: Choice  # to return to in Explore
-    is_from_explore: bool
+    origin: Choice  # the kernel from which the page's link to Explore starts
+    is_from_explore: bool  # whether the link gave the settings of `origin`, as Explore's does
     controls: list[Control]
 
 
-def read(link: Link, timings: Timings) -> Settings:
-    device, device_controls = _device(link, timings)
-    shape = link.shape("shape", cube(4096), most=1 << 20)
-    model = Roofline(device, shape, 2 if link.flag("bf16") else 4, link.flag("cores"))
-    tile, tile_controls = _tile(link)
-    link.flag("tables")
+def read(link: Link, timings: Timings) -> RooflineSettings:
+    """Reads the page's settings. The GPU behind `timings` is one of the devices on offer."""
+    device, device_controls = _read_device(link, timings)
+    shape = link.shape("shape", default=cube(4096), most=MAX_MATRIX_SIDE)
+    element_bytes = 2 if link.flag("bf16") else 4
+    model = Roofline(device, shape, element_bytes, link.flag("cores"))
+    tile, tile_controls = _read_tile(link)
+    link.flag("tables")  # a setting must be read before its control is made
     controls = [
         *device_controls,
         link.control("text", "shape", "M×N×K", ["4096x4096x4096"]),
@@ -38,68 +44,94 @@ def read(link: Link, timings: Timings) -> Settings:
         *tile_controls,
         link.control("switch", "tables", "Tables", hint="The formulas, other tiles, and budgets"),
     ]
-    return Settings(model, tile, *_origin(link, shape), controls)
+    origin, is_from_explore = _read_origin(link, shape)
+    return RooflineSettings(model, tile, origin, is_from_explore, controls)
 
 
-def _origin(link: Link, shape: Shape) -> tuple[Choice, bool]:
-    """The kernel to return to in Explore, and whether the link gave its settings."""
-    kernel = link.pick("kernel", KERNELS, "register")
+def _read_origin(link: Link, shape: Shape) -> tuple[Choice, bool]:
+    """Returns the kernel to go back to in Explore, and whether the link gave its settings."""
+    kernel = link.pick("kernel", KERNELS, default="register")
 
     def parse(text: str) -> Choice | None:
-        pairs = [pair.partition(":")[::2] for pair in text.split(",")]
-        return parse_choice(kernel, shape, pairs) if text else None
+        """Parses a kernel's settings, written as `tile:32,swap:false`."""
+        if not text:
+            return None
+        pairs = (pair.partition(":") for pair in text.split(","))
+        return parse_choice(kernel, shape, [(name, value) for name, _, value in pairs])
 
-    given = link.read("settings", parse, None, view.settings_text)
-    return given or choose(kernel, shape), bool(given)
+    from_explore = link.read("settings", parse, default=None, write=view.settings_text)
+    if from_explore:
+        return from_explore, True
+    return choose(kernel, shape), False
 
 
-def _device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
-    names = view.device_names(timings)
-    chosen = link.pick("device", names, "g")
-    controls = [link.control("select", "device", "Device", names)]
-    if chosen != "custom":
-        return DEVICES.get(chosen, timings.device), controls
-    device = Device(
+def _read_device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
+    """Returns the selected device, and the controls that select or describe it."""
+    device_names = view.device_names(timings)
+    key = link.pick("device", device_names, default="g")  # Device G, the lessons' made-up GPU
+    menu = link.control("select", "device", "Device", device_names)
+    if key != "custom":
+        return DEVICES.get(key, timings.device), [menu]
+    device = _read_custom_device(link)
+    return device, [menu, *_custom_device_controls(link)]
+
+
+def _read_custom_device(link: Link) -> Device:
+    """Reads a device whose figures the viewer types in. A limit of 0 for an SM means no limit."""
+    tflops = link.number("tflops", 0.01, 100_000, default=60, unit="TFLOP(/?s)?")
+    gigabytes_per_second = link.number("bandwidth", 1, 1_000_000, default=3000, unit="GB/s")
+    shared_kb = link.whole("shared", 1, 65_536, default=64, unit="Ki?B")
+    threads_per_block = link.whole("threads", 32, 65_536, default=1024, unit="threads")
+    threads_per_sm = link.whole("sm_threads", 0, 1 << 20, default=0, unit="threads")
+    blocks_per_sm = link.whole("sm_blocks", 0, 1 << 20, default=0, unit="blocks")
+    registers_per_sm = link.whole("sm_registers", 0, 1 << 24, default=0, unit="registers")
+    return Device(
         "Custom",
-        link.number("tflops", 0.01, 100_000, 60, "TFLOP(/?s)?") * 1e12,
-        link.number("bandwidth", 1, 1_000_000, 3000, "GB/s") * 1e9,
-        link.whole("shared", 1, 65_536, 64, "Ki?B") * KB,
-        link.whole("threads", 32, 65_536, 1024, "threads"),
-        threads_per_sm=link.whole("sm_threads", 0, 1 << 20, 0, "threads") or None,
-        blocks_per_sm=link.whole("sm_blocks", 0, 1 << 20, 0, "blocks") or None,
-        registers_per_sm=link.whole("sm_registers", 0, 1 << 24, 0, "registers") or None,
+        tflops * 1e12,
+        gigabytes_per_second * 1e9,
+        shared_kb * KB,
+        threads_per_block,
+        threads_per_sm=threads_per_sm or None,
+        blocks_per_sm=blocks_per_sm or None,
+        registers_per_sm=registers_per_sm or None,
     )
-    fields = {
-        "tflops": "TFLOP/s",
-        "bandwidth": "GB/s",
-        "shared": "KB shared",
-        "threads": "Threads a block",
-    }
-    controls += [link.control("text", name, label) for name, label in fields.items()]
-    return device, controls + [
-        link.control("text", f"sm_{name}", f"{name.title()} an SM (0: not specified)", folded=True)
-        for name in ("threads", "blocks", "registers")
+
+
+def _custom_device_controls(link: Link) -> list[Control]:
+    return [
+        link.control("text", "tflops", "TFLOP/s"),
+        link.control("text", "bandwidth", "GB/s"),
+        link.control("text", "shared", "KB shared"),
+        link.control("text", "threads", "Threads a block"),
+        link.control("text", "sm_threads", "Threads an SM (0: not specified)", folded=True),
+        link.control("text", "sm_blocks", "Blocks an SM (0: not specified)", folded=True),
+        link.control("text", "sm_registers", "Registers an SM (0: not specified)", folded=True),
     ]
 
 
-def _tile(link: Link) -> tuple[Tile, list[Control]]:
-    side, blocking = link.whole("tile", 1, MAX_TILE, 32), link.flag("blocking")
-    link.follow("BK", 8 if blocking else side)
-    width, depth = (
-        link.whole("BN", 1, MAX_TILE, side),
-        link.whole("BK", 1, MAX_TILE, 8 if blocking else side),
-    )
-    TM, TN = (link.whole(name, 1, 64, 8) for name in ("TM", "TN"))
-    ways = {False: "One thread per output", True: "Register blocking"}
+def _read_tile(link: Link) -> tuple[Tile, list[Control]]:
+    """Returns the block tile (BM × BN, with K step BK) and thread tile (TM × TN), with controls."""
+    BM = link.whole("tile", 1, MAX_TILE_SIDE, default=32)
+    has_register_blocking = link.flag("blocking")
+    default_BK = 8 if has_register_blocking else BM
+    link.follow_default("BK", default_BK)
+    BN = link.whole("BN", 1, MAX_TILE_SIDE, default=BM)
+    BK = link.whole("BK", 1, MAX_TILE_SIDE, default=default_BK)
+    # These are read even without register blocking, so that a shared link always carries them.
+    TM = link.whole("TM", 1, MAX_THREAD_TILE_SIDE, default=8)
+    TN = link.whole("TN", 1, MAX_THREAD_TILE_SIDE, default=8)
+
+    blocking_labels = {False: "One thread per output", True: "Register blocking"}
     controls = [
-        link.control("buttons", "blocking", "", ways, "How a block's tile is shared out"),
-        link.control("range", "tile", "Tile", SIDES),
-        link.control("select", "BK", "BK", (4, 8, 16, 32, 64), "Depth of one K step"),
-        link.control("select", "BN", "Tile width, BN", SIDES, folded=True),
-        *(
-            link.control("select", name, name, (1, 2, 4, 8, 16), folded=True)
-            for name in ("TM", "TN")
-            if blocking
+        link.control(
+            "buttons", "blocking", "", blocking_labels, "How a block's tile is shared out"
         ),
+        link.control("range", "tile", "Tile", OFFERED_TILE_SIDES),
+        link.control("select", "BK", "BK", (4, 8, 16, 32, 64), "Depth of one K step"),
+        link.control("select", "BN", "Tile width, BN", OFFERED_TILE_SIDES, folded=True),
     ]
-    return Tile(side, width, depth, *((TM, TN) if blocking else (1, 1))), controls
+    if not has_register_blocking:
+        return Tile(BM, BN, BK, 1, 1), controls
+    for name in ("TM", "TN"):
+        controls.append(link.control("select", name, name, (1, 2, 4, 8, 16), folded=True))
+    return Tile(BM, BN, BK, TM, TN), controls

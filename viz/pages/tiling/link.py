@@ -1,6 +1,6 @@
-"""The settings of Tiling."""
+"""Reads the settings of the Tiling page, among them the numbers in A and B."""
 
-import json
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -10,9 +10,10 @@ from tilescope.viz.pages.tiling import matrices, view
 from tilescope.viz.pages.tiling.matrices import Numbers
 from tilescope.viz.player.deck import Params
 from tilescope.viz.views.link import Link
+from tilescope.viz.views.memory import Memory
 
-MAX_SIDE = 8
-# The settings of the example whose first sum grows from 17 to 70.
+MAX_SIDE = 8  # of a matrix, and of the tile
+# The settings of the 4 × 4 example that the page opens with and the Tiling lesson works through.
 WORKED_EXAMPLE: Params = {
     "tile": "2",
     "shape": str(view.EXAMPLE),
@@ -21,43 +22,64 @@ WORKED_EXAMPLE: Params = {
 }
 
 
-class Settings(NamedTuple):
+class TilingSettings(NamedTuple):
+    """What a link to the Tiling page selects."""
+
     kernel: str
     tile: int
     shape: Shape
-    numbers: tuple[Numbers, Numbers]
-    race: bool
+    numbers: tuple[Numbers, Numbers]  # A and B
+    race: bool  # whether the kernel's second barrier is removed
 
 
-def read(link: Link) -> Settings:
-    kernel = link.pick("kernel", [*TILING_KERNELS, view.SPLIT], "tiled")
-    tile = link.whole("tile", 1, MAX_SIDE, 2)
-    shape = link.shape("shape", view.EXAMPLE, most=MAX_SIDE)
+@dataclass
+class TilingMemory(Memory):
+    """What the Tiling page remembers, so that no number that the viewer typed is lost."""
+
+    # The values of the settings in WORKED_EXAMPLE when the viewer last typed a matrix.
+    typed_example: Params | None = None
+    # For "a" and "b", every cell so far, including those that the current shape cuts off.
+    all_cells: dict[str, Numbers] = field(default_factory=dict)
+
+
+def read(link: Link) -> TilingSettings:
+    """Reads the page's settings, and remembers any matrix that the viewer has just typed."""
+    kernel = link.pick("kernel", [*TILING_KERNELS, view.SPLIT], default="tiled")
+    tile = link.whole("tile", 1, MAX_SIDE, default=2)
+    shape = link.shape("shape", default=view.EXAMPLE, most=MAX_SIDE)
     race = link.flag("race") and view.can_race(kernel)
-    A, B = map(partial(_numbers, link), "ab", view.default_numbers(shape))
+    default_A, default_B = view.default_numbers(shape)
+    A = _read_matrix(link, "a", default_A)
+    B = _read_matrix(link, "b", default_B)
     was_typed = "a" in link.earlier or "b" in link.earlier
-    if was_typed and view.default_numbers(shape) != (A, B):
-        link.kept["typed numbers"] = json.dumps(
-            {name: link.values[name] for name in WORKED_EXAMPLE}
-        )
-    return Settings(kernel, tile, shape, (A, B), race)
+    if was_typed and (default_A != A or default_B != B):
+        link.memory(TilingMemory).typed_example = {
+            name: link.values[name] for name in WORKED_EXAMPLE
+        }
+    return TilingSettings(kernel, tile, shape, (A, B), race)
 
 
 def is_worked_example(link: Link) -> bool:
+    """Whether the settings that were read from `link` are those of the 4 × 4 example."""
     return all(link.values[name] == value for name, value in WORKED_EXAMPLE.items())
 
 
 def typed_numbers(link: Link) -> Params | None:
-    """The settings that bring back the matrices that the viewer last typed, if they typed any."""
-    return json.loads(link.kept.get("typed numbers", "null"))
+    """Returns the settings that bring back the matrices that the viewer last typed, if any."""
+    return link.memory(TilingMemory).typed_example
 
 
-def _numbers(link: Link, name: str, default: Numbers) -> Numbers:
-    """Cells that a smaller shape hides are remembered, and come back with a larger one."""
-    rows, columns, everything = len(default), len(default[0]), f"all of {name}"
-    known: Numbers = json.loads(link.kept.get(everything, "[]"))
-    fitting = tuple(row[:columns] for row in matrices.overlay(default, known)[:rows])
+def _read_matrix(link: Link, name: str, default: Numbers) -> Numbers:
+    """Reads a matrix of the size of `default`.
+
+    Cells that a smaller shape cuts off are remembered, and come back with a larger shape.
+    """
+    rows = len(default)
+    columns = len(default[0])
+    all_cells = link.memory(TilingMemory).all_cells
+    remembered = all_cells.get(name, ())
+    resized = tuple(row[:columns] for row in matrices.overlay(default, remembered)[:rows])
     parse = partial(matrices.parse, name=name.upper(), rows=rows, columns=columns)
-    numbers = link.read(name, parse, fitting, matrices.write)
-    link.kept[everything] = json.dumps(matrices.overlay(known, numbers))
+    numbers = link.read(name, parse, default=resized, write=matrices.write)
+    all_cells[name] = matrices.overlay(remembered, numbers)
     return numbers

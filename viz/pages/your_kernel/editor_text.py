@@ -1,9 +1,13 @@
-"""The editor's text: from the player, from a link, from the gallery, or in the other language."""
+"""Works out the text in the editor of the Your kernel page.
+
+The text is typed, uploaded, packed in a link, taken from an example, or printed in the other
+language. Between requests it is kept as the setting `text`.
+"""
 
 import base64
-import json
 import zlib
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from tilescope.kernels.pasted.sandbox import in_sandbox
 from tilescope.kernels.refusal import Refusal
@@ -12,65 +16,97 @@ from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import is_c
 from tilescope.kernels.source.saved import text_of
 from tilescope.viz.views.link import Link
+from tilescope.viz.views.memory import Memory
 from tilescope.viz.wording import words
 from tilescope.viz.workers.pool import shared_cache
 
 MAX_LINES = 5000  # more would make the editor slow
-KEPT_ORIGINALS = 4  # Numba texts, by the C that was printed from them
+MAX_UTF8_BYTES = 4 * MAX_CHARACTERS
+MAX_TRANSLATIONS = 4  # that are remembered
 
 
-def read_text(link: Link, starter: str) -> str:
+@dataclass
+class EditorMemory(Memory):
+    """What the editor remembers, since C cannot be printed as Numba."""
+
+    # The latest pairs of a C text and the Numba text that it was printed from, oldest first.
+    translations: list[tuple[str, str]] = field(default_factory=list)
+
+
+def read_text(link: Link, default: str) -> str:
+    """Returns the editor's text: an upload, else typed text, else the link's, else `default`."""
     if packed := link.asked("code"):
         try:
-            starter = _unpack(packed)
+            default = _unpack_code(packed)
         except Refusal as refusal:
             link.notices.append(str(refusal))
-    text = link.read("text", _within_limits, starter)
-    if (upload := link.asked("upload")) and link.is_later("upload", "text"):
+    text = link.read("text", _within_limits, default)
+    upload = link.asked("upload")
+    if upload and link.was_changed_after("upload", "text"):
         try:
-            text = link.kept["text"] = _uploaded(upload)
+            text = _decode_upload(upload)
         except Refusal as refusal:
             link.notices.append(f"{refusal} It was not opened, and your text is kept.")
-    del link.values["text"]  # in a link it is `code`, which the player packs from what is typed
+    _keep_text(link, text)
     return text
 
 
-def translated(link: Link, job: Job, examples: dict[str, Job]) -> Job:
-    """After a click on the language switch. The editor's Undo brings the earlier text back."""
-    if not link.is_later("translate", "text") or (link.asked("translate") == "c") == is_c(job):
+def switch_language(link: Link, job: Job, examples: dict[str, Job]) -> Job:
+    """Returns `job` in the other language if the viewer has just asked for that, else unchanged.
+
+    `examples` holds the selected example in each language.
+    """
+    if not link.was_changed_after("translate", "text"):
         return job
-    numba, c = examples["numba"].text, examples["c"].text
-    pairs = json.loads(link.kept.get("originals", "{}")) | (
-        {numba: c, c: numba} if c != numba else {}
-    )
+    wants_c = link.asked("translate") == "c"
+    if wants_c == is_c(job):
+        return job
     try:
-        text = pairs.get(job.text) or _printed(link, job)
+        text = _known_translations(link, examples).get(job.text) or _translate_to_c(link, job)
     except Refusal as refusal:
         link.notices.append(f"Your text stays as it is. {words.on_the_page(str(refusal))}")
         return job
-    link.kept["text"] = text
+    _keep_text(link, text)
     return replace(job, text=text)
 
 
-def _printed(link: Link, job: Job) -> str:
+def _keep_text(link: Link, text: str) -> None:
+    link.override("text", text)
+    link.leave_out_of_url("text")  # a shared link has `code`, which the player packs from the text
+
+
+def _known_translations(link: Link, examples: dict[str, Job]) -> dict[str, str]:
+    """Maps each text whose counterpart in the other language is known to that counterpart."""
+    translations = dict(link.memory(EditorMemory).translations)
+    numba_text = examples["numba"].text
+    c_text = examples["c"].text
+    if c_text != numba_text:  # some examples exist in one language only
+        translations |= {numba_text: c_text, c_text: numba_text}
+    return translations
+
+
+def _translate_to_c(link: Link, job: Job) -> str:
+    """Returns a Numba kernel printed as C, and remembers the Numba text for the way back."""
     if is_c(job):
         raise Refusal("Numba is printed as C, but C is not printed as Numba.")
-    earlier = list(json.loads(link.kept.get("originals", "{}")).items())[1 - KEPT_ORIGINALS :]
-    link.kept["originals"] = json.dumps(dict([*earlier, (text := _in_c(job), job.text)]))
+    c_text = _print_as_c(job)
+    memory = link.memory(EditorMemory)
+    others = [(printed, original) for printed, original in memory.translations if printed != c_text]
+    memory.translations = [*others, (c_text, job.text)][-MAX_TRANSLATIONS:]
     link.notices.append("This is your kernel in C, without its host code. Numba brings yours back.")
-    return text
+    return c_text
 
 
 @shared_cache(24)
-def _in_c(job: Job) -> str:
+def _print_as_c(job: Job) -> str:
     return in_sandbox("tilescope.kernels.pasted.translate:in_c", job, sweep=True)
 
 
-def _uploaded(upload: str) -> str:
-    """A file's name, a slash, and its bytes in base64."""
-    name, _, packed = upload.partition("/")
+def _decode_upload(upload: str) -> str:
+    """Returns the text of an uploaded file, which arrives as its name, a slash and base64."""
+    name, _, encoded = upload.partition("/")
     try:
-        text = text_of(name, base64.b64decode(packed))
+        text = text_of(name, base64.b64decode(encoded))
     except ValueError:
         raise Refusal(f"{name} was damaged on its way.") from None
     if not text.strip():
@@ -82,23 +118,25 @@ def _uploaded(upload: str) -> str:
 
 
 def _within_limits(text: str) -> str:
+    """Returns `text`, or refuses it if it is too long for the editor."""
     if len(text) > MAX_CHARACTERS or text.count("\n") > MAX_LINES:
         raise Refusal(f"The limits are {MAX_CHARACTERS:,} characters and {MAX_LINES:,} lines.")
     return text
 
 
-def _unpack(packed: str) -> str:
-    if packed == "omitted":
+def _unpack_code(packed: str) -> str:
+    """Returns the text in a link's `code`, which is compressed with zlib and then in base64."""
+    if packed == "omitted":  # the player writes this in place of a text that does not fit a URL
         raise Refusal(
             "The kernel was too long for a link, so it is not in this one. Ask for the file."
         )
-    unpacker = zlib.decompressobj()
-    try:
-        data = unpacker.decompress(base64.urlsafe_b64decode(packed + "=="), 4 * MAX_CHARACTERS + 1)
-        if unpacker.eof or unpacker.unconsumed_tail:
+    decompressor = zlib.decompressobj()
+    with suppress(ValueError, zlib.error):
+        compressed = base64.urlsafe_b64decode(packed + "==")  # a link leaves out the padding
+        data = decompressor.decompress(compressed, MAX_UTF8_BYTES + 1)
+        is_too_long = bool(decompressor.unconsumed_tail)
+        if decompressor.eof or is_too_long:
             return _within_limits(data.decode())
-    except (ValueError, zlib.error):
-        pass
     raise Refusal(
         "The link was cut short or damaged, so its kernel is not shown. Ask for the whole link."
     )

@@ -1,4 +1,4 @@
-"""The settings of Your kernel."""
+"""Reads the settings of the Your kernel page: the editor's text, and how to launch it."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,64 +10,82 @@ from tilescope.kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
 from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, Dim
 from tilescope.kernels.tree.binding import MAX_THREADS as MAX_BLOCK_THREADS
 from tilescope.viz.pages.your_kernel import gallery
-from tilescope.viz.pages.your_kernel.editor_text import read_text, translated
+from tilescope.viz.pages.your_kernel.editor_text import read_text, switch_language
 from tilescope.viz.views.link import LANGUAGES, Link
 from tilescope.viz.views.timings import Timings, big_size
 
-
-class Settings(NamedTuple):
-    job: Job
-    is_example: bool
-    timed: Shape
-    breakdown: bool
+MAX_FUNCTION_NAME_LENGTH = 200
 
 
-def read(link: Link, timings: Timings, text: str | None = None) -> Settings:
-    """`text` stands in for the example's."""
-    name = link.pick("example", gallery.TITLES, "correct")
-    examples = {language: gallery.example(name, language) for language in LANGUAGES}
-    start = examples[link.pick("language", LANGUAGES, "numba")]
-    job = translated(
-        link, _job(link, replace(start, text=start.text if text is None else text)), examples
+class YourKernelSettings(NamedTuple):
+    """What a link to the Your kernel page selects."""
+
+    job: Job  # the text to trace, with its shape and launch
+    is_example: bool  # whether the text is still the selected example's, unedited
+    timed: Shape  # the large shape at which the kernel's time is modelled or measured
+    breakdown: bool  # whether to show the parts of the modelled time
+
+
+def read(link: Link, timings: Timings, text: str | None = None) -> YourKernelSettings:
+    """Reads the page's settings. Their defaults are those of the selected example.
+
+    `text`, if given, is the default text in place of the example's.
+    """
+    example_name = link.pick("example", gallery.TITLES, default="correct")
+    examples = {language: gallery.example(example_name, language) for language in LANGUAGES}
+    default_job = examples[link.pick("language", LANGUAGES, default="numba")]
+    if text is not None:
+        default_job = replace(default_job, text=text)
+    job = switch_language(link, _read_job(link, default_job), examples)
+    return YourKernelSettings(
+        job=job,
+        is_example=any(job.text == example.text for example in examples.values()),
+        timed=link.shape("timed", default=cube(big_size(timings)), most=MAX_TIMED_SIDE),
+        breakdown=link.flag("why"),
     )
-    return Settings(
-        job,
-        any(job.text == example.text for example in examples.values()),
-        link.shape("timed", cube(big_size(timings)), MAX_TIMED_SIDE),
-        link.flag("why"),
-    )
 
 
-def _job(link: Link, start: Job) -> Job:
-    def sides(name: str, default: tuple[int, ...] | None) -> tuple[int, ...] | None:
-        return link.read(
-            name,
-            lambda text: _sides(text, "16x16 (x first)", range(1, 4)) if text.strip() else None,
-            default,
-            lambda given: str(Dim(*given)) if given else "",
-        )
+def _read_job(link: Link, default: Job) -> Job:
+    def parse_shape(text: str) -> Shape:
+        return Shape(*_parse_sizes(text, f"{default.shape} (MxNxK)", counts=range(3, 4)))
 
     return Job(
-        read_text(link, start.text),
-        shape=link.read(
-            "shape",
-            lambda text: Shape(*_sides(text, f"{start.shape} (MxNxK)", range(3, 4))),
-            start.shape,
-        ),
-        block=sides("block", start.block),
-        grid=sides("grid", start.grid),
-        function=link.read("function", lambda text: text.strip()[:200], "") or None,
-        shared_bytes=link.whole("shared", 0, MAX_SHARED_BYTES, 0, "B|bytes"),
-        values=link.read(
-            "set",
-            lambda text: tuple(parse_setting(pair) for pair in text.split(",") if pair.strip()),
-            (),
-            lambda pairs: ", ".join(map("=".join, pairs)),
-        ),
+        read_text(link, default.text),
+        shape=link.read("shape", parse_shape, default.shape),
+        block=link.read("block", _parse_dimensions, default.block, _write_dimensions),
+        grid=link.read("grid", _parse_dimensions, default.grid, _write_dimensions),
+        function=link.read("function", _parse_function_name, default="") or None,
+        shared_bytes=link.whole("shared", 0, MAX_SHARED_BYTES, default=0, unit="B|bytes"),
+        values=link.read("set", _parse_assignments, default=(), write=_write_assignments),
     )
 
 
-def _sides(text: str, example: str, counts: range) -> tuple[int, ...]:
+def _parse_dimensions(text: str) -> tuple[int, ...] | None:
+    """Parses a block or a grid. An empty field gives None, which leaves it to be inferred."""
+    if not text.strip():
+        return None
+    return _parse_sizes(text, "16x16 (x first)", counts=range(1, 4))
+
+
+def _write_dimensions(dimensions: tuple[int, ...] | None) -> str:
+    return str(Dim(*dimensions)) if dimensions else ""
+
+
+def _parse_function_name(text: str) -> str:
+    return text.strip()[:MAX_FUNCTION_NAME_LENGTH]
+
+
+def _parse_assignments(text: str) -> tuple[tuple[str, str], ...]:
+    """Parses the Set values field, such as `n=K, TILE=16`, into names and values."""
+    return tuple(parse_setting(pair) for pair in text.split(",") if pair.strip())
+
+
+def _write_assignments(assignments: tuple[tuple[str, str], ...]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in assignments)
+
+
+def _parse_sizes(text: str, example: str, counts: range) -> tuple[int, ...]:
+    """Parses sizes joined by `x`. `counts` says how many there may be."""
     try:
         return parse_sides(text, "size", example, counts, MAX_MATRIX_ELEMENTS)
     except Refusal:
