@@ -53,8 +53,14 @@ def bar_chart(
 
 def rung_bars(timings: Timings, choice: Choice) -> list[Bar]:
     """At any shape: each rung's speed against the fastest's. The choice joins them."""
-    named = every_rung(choice.shape, timings.device)
-    named = {name: rung for name, rung in named.items() if not problem_on(timings.device, rung)}
+    device = timings.device
+    named, illegal = {}, []
+    for name, usual in presets.all_rungs(choice.shape).items():
+        rung = presets.on_device(usual, device)
+        if problem := lacks(device.capability, rung.inputs) or problem_on(device, rung):
+            illegal.append(Bar(name, 0, "cannot run", note=problem))
+        else:
+            named[name] = rung
     if choice not in named.values():
         named["this choice"] = choice
     full_names = dict(zip(named, told_apart(list(named.values())), strict=True))
@@ -79,4 +85,4 @@ def rung_bars(timings: Timings, choice: Choice) -> list[Bar]:
         bar.text = f"{mark}{rate} TFLOP/s, {bar.text.removeprefix(mark)}"
     for bar in less_exact:
         bar.value = 0
-    return bars + failed
+    return bars + failed + illegal

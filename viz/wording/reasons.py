@@ -23,8 +23,10 @@ def worded(why: Explanation) -> Wording:
     headline, sentence = _wording_of(why.reason.cause, why)
     if why.reason.second_cause:
         second = _wording_of(why.reason.second_cause, why).headline
+        if why.reason.second_cause is Cause.WORK_PAST_AN_EDGE:
+            second += _about_dropped_sums(why.work)
         sentence += f" Besides, {words.in_mid_sentence(second)}."
-    return Wording(headline, sentence)
+    return Wording(words.capitalised(headline), sentence)
 
 
 def _wording_of(cause: Cause, why: Explanation) -> Wording:
@@ -147,12 +149,22 @@ def _counted(count: float, one: str, many: str) -> str:
     return f"{number} {one if number == '1' else many}"
 
 
+def _about_dropped_sums(work: Work) -> str:
+    """Returns the clause that must follow a share of work past an edge, or "" if none is needed.
+
+    The share is smaller than the part of the tiles outside C when the compiler drops sums.
+    """
+    if work.kept_share < 1:
+        return ", after the compiler drops the sums that no thread stores"
+    return ""
+
+
 def _about_edges(work: Work) -> str:
     if work.kept_share < 1:
         return (
-            f"The tile is larger than C. The compiler drops {percent(1 - work.kept_share)} of its "
-            f"sums, which no thread stores, but {percent(outside_share(work))} of the work that "
-            "is left is still on zeros."
+            f"The tile reaches past C's edge. The compiler drops {percent(1 - work.kept_share)} of "
+            f"its sums, which no thread stores, but {percent(outside_share(work))} of the work "
+            "that is left is still on zeros."
         )
     return "The tiles do not divide this shape, and an edge tile takes as long as a full one."
 
@@ -171,7 +183,8 @@ def _about_arithmetic(why: Explanation) -> str:
         return f"The model has it at {share} of the most that this matrix instruction gives."
     opening = f"The model has it at {percent(flops / why.device.flops)} of the GPU's peak"
     if outside_share(work) > NOTABLE_SHARE:
-        return f"{opening}, as {percent(outside_share(work))} of its work is past an edge."
+        outside = percent(outside_share(work))
+        return f"{opening}, as {outside} of its work is past an edge{_about_dropped_sums(work)}."
     if time.limits[model.WAITING] > NOTABLE_SHARE * time.ms:
         return f"{opening}, as it also waits for data."
     if work.guards:

@@ -1,6 +1,6 @@
 """Figures as they are written on the screen and in the terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from tilescope.kernels.gpu.timing import Timing, TimingStatus
@@ -105,6 +105,18 @@ def outcome(status: TimingStatus, shape: Shape) -> str:
 
 def compact(shape: Shape) -> str:
     return f"{shape.M}³" if len(set(shape)) == 1 else shape.pretty
+
+
+def listed(names: Sequence[str]) -> str:
+    """Joins names as a sentence does: "a", "a and b", or "a, b and c"."""
+    if len(names) <= 1:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def capitalised(text: str) -> str:
+    """Gives the text a first capital. Unlike `str.capitalize`, it leaves "L1" or "SM" alone."""
+    return text[:1].upper() + text[1:]
 
 
 def in_mid_sentence(text: str) -> str:

@@ -43,17 +43,29 @@ def wave(usual: Wave, choice: Choice, plan: Schedule, first_steps: Ints) -> Wave
     if not usual.first:
         caption = _opening(choice, plan, runs)
     elif len(starts) == plan.sms * plan.resident:
-        caption = (
-            "As blocks end, the next take their places, each with its own share of a tile's K."
-        )
-    reads = "K runs across each tile; a stripe is one block's share."
+        if runs.most_tiles > 1:
+            caption = "As blocks end, the next take their places, each with its own run of K steps."
+        elif _is_any_tile_shared(runs):
+            caption = (
+                "As blocks end, the next take their places, each with its own share of a tile's K."
+            )
+    if _is_any_tile_shared(runs):
+        reads = "K runs across each tile; a stripe is one block's share."
+    else:
+        reads = "No tile is shared: one block sums all of a tile's K."
     return replace(usual, caption=caption, reads=reads, runs=spans.tolist())
+
+
+def _is_any_tile_shared(runs: Runs) -> bool:
+    return bool((runs.cuts % runs.steps).any())
 
 
 def _opening(choice: Choice, plan: Schedule, runs: Runs) -> str:
     tiles, blocks = words.plural(prod(choice.tiles), "tile"), words.plural(plan.blocks, "block")
     steps = words.plural(runs.steps, "K step")
     if plan.blocks == prod(choice.tiles) and runs.most_tiles == 1:
+        if runs.steps == 1:
+            return "With these settings no tile is shared: a tile has only one K step."
         return f"With these settings no tile is shared: each block takes all {steps} of its own."
     if runs.are_alike:
         return (
@@ -61,19 +73,29 @@ def _opening(choice: Choice, plan: Schedule, runs: Runs) -> str:
             f"of its {steps}. That makes {blocks} from {tiles}."
         )
     crossing = ", and goes on into the next tile where one ends" * (runs.most_tiles > 1)
-    return (
-        f"The K steps of {tiles} are laid end to end, {runs.cuts[-1]:,} in all. Each of "
-        f"{blocks} takes a run of at most {runs.longest:,}{crossing}."
-    )
+    laid_out = f"The K steps of {tiles} are laid end to end, {runs.cuts[-1]:,} in all."
+    if plan.blocks == 1:
+        return f"{laid_out} The only block takes them all{crossing}."
+    if runs.longest == 1:
+        return f"{laid_out} Each of {blocks} takes one."
+    return f"{laid_out} Each of {blocks} takes a run of at most {runs.longest:,}{crossing}."
 
 
 def adding(choice: Choice, plan: Schedule) -> Wave:
     runs, tiles = runs_of(choice), prod(choice.tiles)
     cuts_inside = np.count_nonzero(runs.cuts % runs.steps)
     sums = tiles + int(cuts_inside) * (tiles if runs.are_alike else 1)
-    caption = (
-        "As a block finishes its share of a tile, it adds its sums to C atomically, so that none "
-        "is lost. An earlier launch has scaled C by beta; the time covers both."
-    )
-    reads = f"{words.plural(sums, 'partial tile')} of sums go into {words.plural(tiles, 'tile')}."
+    if _is_any_tile_shared(runs):
+        caption = (
+            "As a block finishes its share of a tile, it adds its sums to C atomically, so that "
+            "none is lost."
+        )
+        reads = f"{sums:,} partial tiles of sums go into {words.plural(tiles, 'tile')}."
+    else:
+        caption = (
+            "As a block finishes a tile, it adds its sums to C atomically, as if the tile were "
+            "shared."
+        )
+        reads = "Each tile gets the sums of one block."
+    caption += " An earlier launch has scaled C by beta; the time covers both."
     return Wave("add to C", caption, plan.blocks, [], True, reads, "Adding", adds=True)

@@ -56,8 +56,12 @@ def board(cells: Cells, choice: Choice) -> Board:
         bars[labels] = cell.bar(badge, shade, cause, cell.choice == choice)
     if choice.entry.thread_tile:
         titles = ["Thread tile", "Block tile"]
+    elif choice.entry.sharing:
+        titles = ["Blocks", "Tile"]
+    elif "layout" in choice.settings:
+        titles = ["Mapping, layout", "Tile"]
     else:
-        titles = ["Blocks" if choice.entry.sharing else "Mapping", "Tile"]
+        titles = ["Mapping", "Tile"]
     return Board(titles, rows, columns, [[bars.get((r, c)) for c in columns] for r in rows])
 
 

@@ -22,8 +22,10 @@ def picture(one: Timed) -> WholeGpu:
     choice, plan = one.choice, one.why.plan
     (M, N, _), (rows, columns) = choice.shape, choice.block_tile
     outside = 1 - M * N / (prod(choice.tiles) * rows * columns)
-    budgets = " and ".join(plan.binding).capitalize()
-    guess = "" if one.status.timing or "registers" not in plan.binding else " (estimated)"
+    budgets = list(plan.binding)
+    if "registers" in budgets and not one.status.timing:
+        budgets[budgets.index("registers")] = "registers (estimated)"
+    subject = words.capitalised(words.listed(budgets))
     verb = "limits" if plan.binding == ("shared memory",) else "limit"
     made = WholeGpu(
         shape=[M, N],
@@ -31,7 +33,7 @@ def picture(one: Timed) -> WholeGpu:
         device=short_name(one.why.device),
         sms=plan.sms,
         resident=plan.resident,
-        room=f"{budgets}{guess} {verb} an SM to {words.plural(plan.resident, 'block')}.",
+        room=f"{subject} {verb} an SM to {words.plural(plan.resident, 'block')}.",
         outside=""
         if not outside
         else f"{min(outside, 0.99):.0%}"
@@ -100,6 +102,8 @@ def _caption(plan: Schedule, wave: int, blocks: int, of_a: int, of_b: int) -> st
         )
         if idle > 0:
             waiting = words.plural(idle, "SM waits", "SMs wait")
+            if blocks == 1:
+                return f"{opening} Here there is only 1 block, so {waiting}."
             return f"{opening} These tiles make only {words.plural(blocks, 'block')}, so {waiting}."
         if plan.waves == 1:
             return f"{opening} All {blocks:,} fit at once."

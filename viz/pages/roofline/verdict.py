@@ -45,9 +45,13 @@ def headline(subject: Subject) -> str:
     if not model.memory_bound(tile):
         return "Compute-bound: at or past the ridge"
     if _short_by_its_edges(model, tile):
-        shape = model.shape
-        if tile.BM > shape.M or tile.BN > shape.N:
+        is_taller, is_wider = tile.BM > model.shape.M, tile.BN > model.shape.N
+        if is_taller and is_wider:
             return "Memory-bound: the tile is larger than C"
+        if is_taller:
+            return "Memory-bound: the tile is taller than C"
+        if is_wider:
+            return "Memory-bound: the tile is wider than C"
         return "Reaches the ridge, but for its edge tiles"
     return f"Memory-bound: {gap(model, tile)} under the ridge"
 

@@ -152,3 +152,12 @@ def test_a_label_moves_off_a_point_and_another_label_or_is_left_out():
     assert [label.text for label, _, _ in placed] == ["one", "two"]
     (_, x1, y1), (_, x2, y2) = placed
     assert x1 < 0 == y1 and (abs(x2 - x1) > 30 or abs(y2) >= 18)
+
+
+@pytest.mark.parametrize(
+    "shape, comparison",
+    [(Shape(7, 50257, 768), "taller"), (Shape(50257, 7, 768), "wider"), (cube(7), "larger")],
+)
+def test_the_headline_names_the_side_on_which_the_tile_exceeds_c(shape, comparison):
+    subject = Subject(Roofline(DEVICES["h100"], shape), Tile(128, 128, 8, 8, 8))
+    assert verdict.headline(subject) == f"Memory-bound: the tile is {comparison} than C"
