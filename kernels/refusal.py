@@ -1,23 +1,39 @@
 """The one exception that users see."""
 
+from tilescope.kernels.message import Line, Message
+
+MAX_QUOTED_CHARACTERS = 40
+
 
 class Refusal(Exception):
-    """Input that cannot be used. The message names the cause and is shown as it stands."""
+    """Input that cannot be used. The reason names the cause, in words that are fit to show.
+
+    A reason that mentions an option or a line is a `Message`, and any other is a plain string.
+    """
 
     def __init__(self, reason: str, line: int | None = None) -> None:
         super().__init__(reason, line)
         self.reason = reason
         self.line = line
 
+    @property
+    def message(self) -> Message:
+        """The reason, led by its line if it has one."""
+        if self.line:
+            return Message(Line(self.line, capital=True), ": ", self.reason)
+        return Message(self.reason)
+
     def __str__(self) -> str:
-        return f"Line {self.line}: {self.reason}" if self.line else self.reason
+        return str(self.message)
 
 
 class WontCompile(Refusal):
-    """The kernel's own compiler would refuse it too, so this is a verdict and no gap of ours."""
+    """The kernel's own compiler would refuse it too, so the fault is not a limit of the tracer."""
 
 
 def quoted(text: object) -> str:
-    """A user's words, short enough and on one line, to repeat in a message."""
+    """Quotes a user's words, cut short and on one line, so that a message can repeat them."""
     words = str(text)
-    return repr(words if len(words) <= 40 else words[:40] + "…")
+    if len(words) > MAX_QUOTED_CHARACTERS:
+        words = words[:MAX_QUOTED_CHARACTERS] + "…"
+    return repr(words)

@@ -156,7 +156,7 @@ def _inputs(kernel: str) -> ElementType:
 @lru_cache(maxsize=1024)
 def _job(choice: Choice) -> Job:
     choice.check()
-    return Job(specialise(choice.kernel, choice.constants), choice.shape)
+    return Job(specialise(choice.kernel, choice.constants), choice.shape, is_built_in=True)
 
 
 @lru_cache(maxsize=64)

@@ -5,8 +5,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tilescope.kernels.costs.work import Work, work_of
+from tilescope.kernels.message import (
+    Line,
+    Message,
+)
+from tilescope.kernels.pasted.blocks import Source
 from tilescope.kernels.pasted.diagnose import compile_error, diagnose
-from tilescope.kernels.pasted.plan import OURS, Plan
+from tilescope.kernels.pasted.plan import Plan
 from tilescope.kernels.refusal import Refusal, WontCompile
 from tilescope.kernels.shape import Shape, ceil_div
 from tilescope.kernels.source.job import Job
@@ -48,13 +53,20 @@ def checked_at(plan: Plan, shape: Shape) -> Checked:
             f"A block covers {plan.cover.rows} x {plan.cover.columns} cells of C, so {shape} needs "
             f"a grid of {needed}, but it is {launch.grid}."
         )
-    ours = f" No grid was given, so it is {launch.grid}." * (large.grid_source == OURS)
-    note = f"Traced with no error at {small}, which has the same edges.{ours}"
+    note = f"Traced with no error at {small}, which has the same edges."
+    if large.grid_source is Source.OURS:
+        note += f" No grid was given, so it is {launch.grid}."
     return Checked(name, sampled(launch), note, large.job)
 
 
 def _wrong(name: str, job: Job, where: str, first: Finding) -> Checked:
-    note = f"{where}{first.kind}, line {first.line}: {first.message} A wrong kernel gets no time."
+    note = Message(
+        f"{where}{first.kind}, ",
+        Line(first.line),
+        ": ",
+        first.message,
+        " A wrong kernel gets no time.",
+    )
     return Checked(name, None, note, job)
 
 

@@ -2,18 +2,26 @@
 
 from dataclasses import replace
 
+from tilescope.kernels.message import (
+    BlockOption,
+    HowToSetOperand,
+    Line,
+    Message,
+    sentences,
+)
+from tilescope.kernels.pasted.blocks import Source
 from tilescope.kernels.pasted.cover import likely_blocks
-from tilescope.kernels.pasted.passed import AXES
-from tilescope.kernels.pasted.plan import OURS, Plan, Setup
+from tilescope.kernels.pasted.plan import Plan, Setup
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, ceil_div
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.trace.findings import Finding
+from tilescope.kernels.trace.findings import Finding, FindingKind, Remedy, RemedyKind
 from tilescope.kernels.trace.limits import Budget
 from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.trace.run import trace
 from tilescope.kernels.tree.binding import Dim
+from tilescope.kernels.tree.problem import Operand
 
 RETRY_SECONDS = 0.4  # for each other block, grid or binding that is tried
 _COUNTED = {"M": "the rows", "N": "the columns", "K": "k"}
@@ -23,15 +31,17 @@ def errors_at(job: Job, budget: Budget) -> list[Finding]:
     return trace(prepare(job), check=True, count=False, budget=budget).errors
 
 
-def _kinds(job: Job) -> set[str]:
+def _kinds(job: Job) -> set[FindingKind]:
     try:
-        return {error.kind for error in errors_at(job, Budget(RETRY_SECONDS))} - {"compile-error"}
+        return {error.kind for error in errors_at(job, Budget(RETRY_SECONDS))} - {
+            FindingKind.COMPILE_ERROR
+        }
     except Refusal:
-        return {"unwritten-output"}
+        return {FindingKind.UNWRITTEN_OUTPUT}
 
 
 def with_its_cause(plan: Plan, setup: Setup, run: Trace) -> list[Finding]:
-    flaws = [error for error in run.errors if error.kind == "compile-error"]
+    flaws = [error for error in run.errors if error.kind == FindingKind.COMPILE_ERROR]
     errors, others = run.errors[len(flaws) :], run.findings[len(run.errors) :]
     for blame in (_the_block, _the_grid, _the_layout, _a_size) if errors else ():
         if blamed := blame(plan, setup, run, errors):
@@ -39,7 +49,7 @@ def with_its_cause(plan: Plan, setup: Setup, run: Trace) -> list[Finding]:
     return run.findings
 
 
-def _led_by(cause: Finding, errors: list[Finding], apart: set[str]) -> list[Finding]:
+def _led_by(cause: Finding, errors: list[Finding], apart: set[FindingKind]) -> list[Finding]:
     """Folds the other errors under it, except the kinds that stand `apart`."""
     rest = [
         e
@@ -53,65 +63,94 @@ def _led_by(cause: Finding, errors: list[Finding], apart: set[str]) -> list[Find
 
 
 def _the_block(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
-    if not run.shared or "inferred" in plan.block_source:
+    if not run.shared or plan.block_source is Source.INFERRED:
         return []
     shape, theirs = run.launch.shape, run.launch.block
     for block in likely_blocks(plan.cover, [], "threadIdx.y" in plan.uses.positions)[:1]:
         if block != theirs and not _kinds(
             plan.bound(shape, block, plan.cover_for(block).grid(shape))
         ):
-            remedy = (
-                f"The block is {theirs}, which does not match the shared tiles: "
-                f"--block {block} gives no error."
+            text = Message(
+                f"The block is {theirs}, which does not match the shared tiles: ",
+                BlockOption(str(block)),
+                " gives no error.",
             )
+            remedy = Remedy(RemedyKind.BLOCK_UNLIKE_TILES, text)
             if plan.passed.follows_shape(*plan.host.block) and not plan.job.block:
-                remedy = f"The block, {theirs}, grows with the shape: the grid must come first."
+                remedy = Remedy(
+                    RemedyKind.BLOCK_AND_GRID_EXCHANGED,
+                    f"The block, {theirs}, grows with the shape: the grid must come first.",
+                )
             return _led_by(replace(errors[0], remedy=remedy), errors, set())
     return []
 
 
 def _the_grid(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
-    if not (unwritten := next((e for e in errors if e.kind == "unwritten-output"), None)):
+    if not (unwritten := next((e for e in errors if e.kind == FindingKind.UNWRITTEN_OUTPUT), None)):
         return []
     if any(plan.strides):
-        remedy = "Its loops stride over C, so any grid should do: check the step of each."
+        remedy = Remedy(
+            RemedyKind.CHECK_STRIDES,
+            "Its loops stride over C, so any grid should do: check the step of each.",
+        )
         return _led_by(replace(unwritten, remedy=remedy), errors, {error.kind for error in errors})
     ours = plan.at(run.launch.shape, ours=True).job
-    if setup.grid_source != OURS and "unwritten-output" not in (left := _kinds(ours)):
-        line = unwritten.line if setup.grid_source == "as given" else plan.host.line
+    if setup.grid_source is not Source.OURS and FindingKind.UNWRITTEN_OUTPUT not in (
+        left := _kinds(ours)
+    ):
+        line = unwritten.line if setup.grid_source is Source.GIVEN else plan.host.line
         remedy = _about_grid(plan, run, Dim(*ours.grid or ()))
         return _led_by(replace(unwritten, line=line, remedy=remedy), errors, left)
     if run.launch.block.y > 1 and "threadIdx.y" not in plan.uses.positions:
-        remedy = "The kernel never reads a thread's y, so its row and column both come from x."
-        return _led_by(replace(unwritten, remedy=remedy), errors, {"out-of-bounds"})
+        remedy = Remedy(
+            RemedyKind.Y_NEVER_READ,
+            "The kernel never reads a thread's y, so its row and column both come from x.",
+        )
+        return _led_by(replace(unwritten, remedy=remedy), errors, {FindingKind.OUT_OF_BOUNDS})
     return []
 
 
-def _about_grid(plan: Plan, run: Trace, needed: Dim) -> str:
+def _about_grid(plan: Plan, run: Trace, needed: Dim) -> Remedy:
     theirs, cover, (M, N, _) = run.launch.grid, plan.cover, run.launch.shape
     opening = f"The grid is {theirs}, but {run.launch.shape} needs {needed} blocks"
     if run.launch.block.y == theirs.y == 1 < needed.y and "threadIdx.y" in plan.uses.positions:
-        return f"{opening}: the kernel uses x and y, so give the grid and the block two sides each."
+        return Remedy(
+            RemedyKind.GRID_NEEDS_TWO_SIDES,
+            f"{opening}: the kernel uses x and y, so give the grid and the block two sides each.",
+        )
     if theirs.x != theirs.y and theirs[:2] == needed[1::-1]:
         way = "rows" if cover.way == "x down" else "columns"
-        return f"{opening}: its sides are the wrong way round, since x runs over the {way}."
+        return Remedy(
+            RemedyKind.GRID_SIDES_EXCHANGED,
+            f"{opening}: its sides are the wrong way round, since x runs over the {way}.",
+        )
     whole = plan.fitted(Shape(2 * cover.tile.M, 3 * cover.tile.N, 7 * cover.step))
     is_right_when_whole = plan.at(whole).job.grid == plan.at(whole, ours=True).job.grid
     is_one_short = all(need - 1 <= has for has, need in zip(theirs, needed, strict=True))
     if is_right_when_whole and is_one_short and (M % cover.rows or N % cover.columns):
-        return f"{opening}: round it up, so that the edges get a block too."
-    return f"{opening}, one for each {cover.rows} × {cover.columns} tile of C."
+        return Remedy(
+            RemedyKind.ROUND_GRID_UP, f"{opening}: round it up, so that the edges get a block too."
+        )
+    return Remedy(
+        RemedyKind.GRID_TOO_SMALL,
+        f"{opening}, one for each {cover.rows} × {cover.columns} tile of C.",
+    )
 
 
 def _the_layout(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
-    for name, (role, _) in plan.matrices.items():
-        is_turned = plan.uses.k_axis.get(name) == "AB".find(role[0]) and ".T" not in role
-        turned = {**dict(setup.job.values), name: f"{role[0]}.T"}
-        if is_turned and not _kinds(replace(setup.job, values=tuple(turned.items()))):
-            remedy = (
+    for name, operand in plan.operands.items():
+        if operand.is_transposed or plan.uses.k_axis.get(name) != "AB".find(operand.role):
+            continue
+        transposed = str(Operand(operand.role, is_transposed=True))
+        values = {**dict(setup.job.values), name: transposed}  # as the user would state it
+        if not _kinds(replace(setup.job, values=tuple(values.items()))):
+            text = Message(
                 f"`{name}` is indexed with its row and column exchanged. If it really is passed "
-                f"transposed, say so with --set {name}={role[0]}.T."
+                "transposed, say so ",
+                HowToSetOperand(name, transposed),
+                ".",
             )
+            remedy = Remedy(RemedyKind.STATE_TRANSPOSE, text, subject=name)
             return _led_by(replace(errors[0], remedy=remedy), errors, set())
     return []
 
@@ -129,40 +168,56 @@ def _a_size(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list
     """One that limits an index along another side, where the two differ in this run."""
     shape, grid = run.launch.shape, run.launch.grid
     axis_of = {"K": "K"} | {
-        name: AXES[role[0]].strip("K") for name, (role, _) in plan.matrices.items()
+        name: Operand(operand.role).axes.strip("K") for name, operand in plan.operands.items()
     }
     stands_for = {name: value for name, value in setup.job.values if value in tuple("MNK")}
-    for name, (role, _) in plan.matrices.items():
-        for side, axis in enumerate(AXES[role[0]][:: -1 if ".T" in role else 1]):
-            if len(run.launch.binding.matrices[role[0]].shape) == 2:  # type: ignore[index]
+    for name, operand in plan.operands.items():
+        for side, axis in enumerate(operand.axes):
+            if len(run.launch.problem.matrices[operand.role].shape) == 2:
                 stands_for[f"{name}.shape[{side}]"] = axis
     needed = ceil_div(shape.K, plan.cover.step)
     for name, counted, line in plan.uses.bounds:
-        due, remedy = axis_of[counted], ""
+        due, remedy = axis_of[counted], None
         if _serves_both(plan, line):
             continue
         if name.startswith("gridDim") and (steps := getattr(grid, name[-1])) != needed:
-            if steps < needed and errors[0].kind in ("out-of-bounds", "unwritten-read"):
+            if steps < needed and errors[0].kind in (
+                FindingKind.OUT_OF_BOUNDS,
+                FindingKind.UNWRITTEN_READ,
+            ):
                 continue  # too few steps cause neither
-            remedy = (
-                f"Line {line} takes its number of K steps from {name}, which counts blocks "
-                f"and is {steps} here. Work it out from K, rounding up."
+            text = Message(
+                Line(line, capital=True),
+                f" takes its number of K steps from {name}, which counts blocks "
+                f"and is {steps} here. Work it out from K, rounding up.",
             )
+            remedy = Remedy(RemedyKind.STEPS_FROM_GRID, text)
         elif name in stands_for and getattr(shape, stands_for[name]) != getattr(shape, due):
             what = f"`{name}`" + f", which is {stands_for[name]}" * (name != stands_for[name])
-            remedy = f"Line {line} measures {_COUNTED[due]} by {what}, where {due} is due."
+            text = Message(
+                Line(line, capital=True),
+                f" measures {_COUNTED[due]} by {what}, where {due} is due.",
+            )
+            remedy = Remedy(RemedyKind.WRONG_SIZE, text, subject=f"{stands_for[name]} for {due}")
         if remedy and (
             cause := next(
-                (e for e in errors if e.kind not in ("race", "divergent-barrier") or e.role), None
+                (
+                    e
+                    for e in errors
+                    if e.kind not in (FindingKind.RACE, FindingKind.DIVERGENT_BARRIER) or e.role
+                ),
+                None,
             )
         ):
-            kept = cause.remedy if "in place of" in cause.remedy else ""
+            kept = cause.remedy.text if cause.remedy.kind is RemedyKind.GUARD_TOO_STRICT else ""
             cause = replace(
                 cause,
                 line=cause.line if kept or cause.role else line,
-                remedy=f"{kept} {remedy}".strip(),
+                remedy=replace(remedy, text=sentences(kept, remedy.text)),
             )
             return _led_by(
-                cause, errors, {"race", "divergent-barrier"} if not cause.role else set()
+                cause,
+                errors,
+                {FindingKind.RACE, FindingKind.DIVERGENT_BARRIER} if not cause.role else set(),
             )
     return []

@@ -2,13 +2,19 @@
 
 import time
 from contextlib import suppress
+from enum import Enum, auto
 
+from tilescope.kernels.message import (
+    Line,
+    Message,
+)
 from tilescope.kernels.pasted.bound import Bound
 from tilescope.kernels.pasted.cover import likely_blocks
 from tilescope.kernels.pasted.passed import as_written
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.launch import prepare
+from tilescope.kernels.trace.findings import FindingKind
 from tilescope.kernels.trace.limits import Budget, StillRunning
 from tilescope.kernels.trace.run import trace
 from tilescope.kernels.tree import nodes
@@ -18,10 +24,19 @@ TRIAL_SECONDS = 0.5
 MAX_BLOCKS_TRIED = 8
 
 
-def block_of(kernel: Bound) -> tuple[Dim, str]:
-    """With where it came from."""
+class Source(Enum):
+    """Where a block or a grid came from."""
+
+    GIVEN = auto()  # by the user, as an option
+    HOST = auto()  # the launch in the text
+    INFERRED = auto()  # a block that fits the kernel's tiles or indices
+    OURS = auto()  # a usual block, or a grid with one block for each tile of C
+
+
+def block_of(kernel: Bound) -> tuple[Dim, Source, str]:
+    """Returns the block, where it came from, and that source in words."""
     if kernel.job.block:
-        return Dim(*kernel.job.block), "as given"
+        return Dim(*kernel.job.block), Source.GIVEN, "as given"
     is_2d = "threadIdx.y" in kernel.uses.positions
     written = as_written(kernel.host.block) or kernel.passed.at(
         kernel.job.shape, *kernel.host.block
@@ -29,7 +44,8 @@ def block_of(kernel: Bound) -> tuple[Dim, str]:
     is_launch = bool(kernel.host.arguments)
     if written and len(written) <= 3 and (is_launch or len(written) > 1 or not is_2d):
         with suppress(TypeError, ValueError):
-            return Dim(*(max(1, int(side)) for side in written)), f"from line {kernel.host.line}"
+            block = Dim(*(max(1, int(side)) for side in written))
+            return block, Source.HOST, Message("from ", Line(kernel.host.line))
     usual = Dim(16, 16) if is_2d else Dim(256)
     constants = [
         node.value
@@ -45,16 +61,18 @@ def block_of(kernel: Bound) -> tuple[Dim, str]:
     cover = kernel.cover_for(usual)
     has_tiles = any(array.space == "shared" for array in cover.arrays)
     if not has_tiles and any("blockDim" in position for position in kernel.uses.positions):
-        why = f"line {kernel.host.line} does not say" if is_launch else "the text has no launch"
-        return usual, f"a usual one, as {why}"
+        why = "the text has no launch"
+        if is_launch:
+            why = Message(Line(kernel.host.line), " does not say")
+        return usual, Source.OURS, Message("a usual one, as ", why)
     blocks = likely_blocks(cover, list(dict.fromkeys(constants)), is_2d)[:MAX_BLOCKS_TRIED]
-    source = "inferred from the shared tiles" if has_tiles else "inferred from its indices"
+    why = "inferred from the shared tiles" if has_tiles else "inferred from its indices"
     spoilt, deadline = {}, time.thread_time() + 2 * TRIAL_SECONDS
     for block in blocks:
         spoilt[block] = _spoilt(kernel, block)
         if spoilt[block] == (0, False) or time.thread_time() > deadline:
             break
-    return min(spoilt, key=spoilt.__getitem__, default=usual), source
+    return min(spoilt, key=spoilt.__getitem__, default=usual), Source.INFERRED, why
 
 
 def _spoilt(kernel: Bound, block: Dim) -> tuple[float, bool]:
@@ -76,8 +94,8 @@ def _spoilt(kernel: Bound, block: Dim) -> tuple[float, bool]:
         return 0, False
     except Refusal:
         return 0.5, True
-    if run.shared and {finding.kind for finding in run.errors} == {"wrong-result"}:
+    if run.shared and {finding.kind for finding in run.errors} == {FindingKind.WRONG_RESULT}:
         return 0, False  # it fills the tiles, stays inside them and stores all of C
     return round(float(run.wrong.mean()), 1), any(
-        f.kind in ("out-of-bounds", "wrong-result") for f in run.errors
+        f.kind in (FindingKind.OUT_OF_BOUNDS, FindingKind.WRONG_RESULT) for f in run.errors
     )

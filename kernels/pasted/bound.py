@@ -6,6 +6,11 @@ All of it is read from the text. Nothing is chosen by whether it makes the resul
 from contextlib import suppress
 from dataclasses import replace
 
+from tilescope.kernels.message import (
+    HowToSetValues,
+    Line,
+    Message,
+)
 from tilescope.kernels.pasted.cover import SIDE, Cover, cover_of
 from tilescope.kernels.pasted.draft import draft_of, with_its_kernel
 from tilescope.kernels.pasted.matrices import bind_matrices
@@ -18,15 +23,17 @@ from tilescope.kernels.source.launch import prepare
 from tilescope.kernels.source.terms import Term
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Dim
+from tilescope.kernels.tree.problem import Operand
 
 
 class Bound:
     passed: Passed
-    matrices: dict[str, tuple[str, str]]  # each array's role, and why
+    matrices: dict[str, tuple[Operand, str]]  # each array's operand, and why
     sizes: Sizes
 
     def __init__(self, job: Job) -> None:
-        self.job = job = with_its_kernel(job)
+        # Even a built-in text is judged as if pasted, with a launch that is worked out here.
+        self.job = job = with_its_kernel(replace(job, is_built_in=False))
         self.draft = draft = draft_of(job)
         self.uses, self.given = draft.uses, dict(job.values)
         most = -1
@@ -39,6 +46,10 @@ class Bound:
         self._settle_the_rest()
         self.host = self.passed.launch
 
+    @property
+    def operands(self) -> dict[str, Operand]:
+        return {name: operand for name, (operand, _) in self.matrices.items()}
+
     def _unequal_sides(self, passed: Passed) -> int:
         """Binds to this launch. 0 if its grid is fixed, and 1 if it is only used for cubes."""
         self.passed = passed
@@ -47,10 +58,11 @@ class Bound:
 
     def _bind(self) -> None:
         launch = self.draft.launch
-        self.matrices = bind_matrices(launch, self.uses, self.passed, self.given)
-        roles = {name: role for name, (role, _) in self.matrices.items()}
-        self.passed.learn(roles, self.uses.tiles)
-        self.sizes = bind_sizes(launch, self.uses, self.passed, roles, self.given, self._follows)
+        self.matrices = bind_matrices(launch, self.uses, self.passed, self.job.stated_operands)
+        self.passed.learn(self.operands, self.uses.tiles)
+        self.sizes = bind_sizes(
+            launch, self.uses, self.passed, self.operands, self.given, self._follows
+        )
 
     def _follows(self, name: str, sizes: Sizes) -> bool:
         bound = {n: n for n in sizes.values if n in Shape._fields}  # until their use is settled
@@ -78,7 +90,10 @@ class Bound:
                 continue
             held = passed.arguments.get(name) if name in numbers else passed.launch.names.get(name)
             if isinstance(number := as_written(held), int | float | tuple):
-                values[name] = str(number), f"as the host has it at line {passed.launch.line}"
+                values[name] = (
+                    str(number),
+                    Message("as the host has it at ", Line(passed.launch.line)),
+                )
             elif name in numbers and name not in self.uses.mentioned:
                 values[name] = "0", "not used"
             elif name in self.draft.unknown:
@@ -95,13 +110,15 @@ class Bound:
         if missing and passed.launch.fault:
             raise WontCompile(passed.launch.fault, passed.launch.line)
         if missing:
-            flags = " ".join(f"--set {one.name}=VALUE" for one in missing)
             listed = ", ".join(f"`{one.name}`" for one in missing)
             is_set = any(one.is_defined and one.name not in numbers for one in missing)
             lack = "Only running the text would give" if is_set else "Nothing in the text gives"
             raise Refusal(
-                f"{lack} a value to {listed}. Give a number, or arithmetic on M, N and K, "
-                f"with {flags}.",
+                Message(
+                    f"{lack} a value to {listed}. Give a number, or arithmetic on M, N and K, ",
+                    HowToSetValues(tuple(one.name for one in missing)),
+                    ".",
+                ),
                 missing[0].line,
             )
 
@@ -112,7 +129,7 @@ class Bound:
         return shape
 
     def bound(self, shape: Shape, block: Dim, grid: Dim) -> Job:
-        values = {name: role for name, (role, _) in self.matrices.items()}
+        values = {}
         for name, (value, _) in self.sizes.values.items():
             values[name] = (
                 str((self.passed.at(shape, value) or [0])[0]) if isinstance(value, Term) else value
@@ -127,6 +144,7 @@ class Bound:
             grid=grid,
             shared_bytes=shared,
             values=tuple((values | self.given).items()),
+            inferred_operands=tuple(self.operands.items()),
         )
 
     def cover_for(self, block: Dim) -> Cover:

@@ -8,13 +8,11 @@ from dataclasses import dataclass, replace
 
 from tilescope.kernels.pasted.passed import Passed, as_written
 from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.source.c import launch as c
-from tilescope.kernels.source.find import find_kernel, kernels_in, several
-from tilescope.kernels.source.host import launches_of
-from tilescope.kernels.source.job import MATRIX, Job, NoProduct
-from tilescope.kernels.source.launch import is_c, outermost, prepare
-from tilescope.kernels.source.scope import NotConstant, own_nodes
-from tilescope.kernels.source.terms import HostLaunch
+from tilescope.kernels.source.find import several
+from tilescope.kernels.source.job import Job, NoProduct
+from tilescope.kernels.source.language import language_of
+from tilescope.kernels.source.launch import prepare
+from tilescope.kernels.source.scope import NotConstant
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.uses import Uses, uses_of
 
@@ -32,26 +30,16 @@ class Draft:
     looked_up: set[str]  # every name in the text
 
 
-def _outline(job: Job) -> tuple[list[str], set[str], list[HostLaunch]]:
-    """The kernel's parameters, the other names in it, and its launches."""
-    if is_c(job):
-        parameters, launches = c.outline(job)
-        return parameters, set(), launches
-    tree, top = outermost(job)
-    kernel = find_kernel(tree, top, job.function).node
-    own = {getattr(node, "id", "") for node in own_nodes(kernel)}
-    return [parameter.arg for parameter in kernel.args.args], own, launches_of(tree, kernel)
-
-
 def draft_of(job: Job) -> Draft:
-    parameters, own, found = _outline(job)
+    job = replace(job, is_built_in=False)
+    parameters, own, found = language_of(job).front_end.outline(job)
     launches = [Passed(launch, parameters) for launch in found]
     for passed, (name, text) in itertools.product(launches, job.values):
         if text.isdigit():
             passed.override(name, int(text))
     launches.sort(key=lambda passed: as_written(passed.launch.block) is None)
     held = {**launches[0].launch.names, **launches[0].arguments}
-    values = {name: text for name, text in job.values if not MATRIX.fullmatch(text)}
+    values = job.constants
     unknown: dict[str, NotConstant] = {}
     names = set(re.findall(r"\w+", " ".join([job.text, *dict(job.headers).values()])))
     while True:
@@ -82,9 +70,7 @@ def draft_of(job: Job) -> Draft:
 
 
 def _parameter_counts(job: Job) -> dict[str, int]:
-    if is_c(job):
-        return {name: len(node.having("PARM_DECL")) for name, node in c.kernels_in(job).items()}
-    return {name: len(one.node.args.args) for name, one in kernels_in(*outermost(job)).items()}
+    return language_of(job).front_end.parameter_counts(job)
 
 
 def small_kernels_in(job: Job) -> list[str]:

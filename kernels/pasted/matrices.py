@@ -5,11 +5,18 @@ indexing alone never decides that: something else in the text must say so.
 """
 
 import re
+from dataclasses import replace
 
+from tilescope.kernels.message import (
+    HowToSetOperand,
+    Line,
+    Message,
+)
 from tilescope.kernels.pasted.passed import Passed, as_written
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import NoProduct
 from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.problem import Operand
 from tilescope.kernels.tree.uses import Uses
 
 _PAIRS = [
@@ -25,44 +32,50 @@ _BY_COLUMNS = r"(?i)col(umn)?[-_ ]?major|fortran"
 
 
 def bind_matrices(
-    draft: Launch, uses: Uses, passed: Passed, given: dict[str, str]
-) -> dict[str, tuple[str, str]]:
-    """For each array, a value such as "B.T", and where that came from."""
+    draft: Launch, uses: Uses, passed: Passed, stated: dict[str, Operand]
+) -> dict[str, tuple[Operand, str]]:
+    """For each array, the operand that it is, and where that came from."""
     names = [matrix.name for matrix in draft.binding.matrices.values()]
-    bound = {name: (given[name], "as set") for name in names if name in given}
-    taken = {value[:1] for value, _ in bound.values()}
+    bound = {name: (stated[name], "as set") for name in names if name in stated}
+
+    def has_role(name: str, role: str) -> bool:
+        return name in bound and bound[name][0].role == role
+
     stored = [name for name in uses.stored if name not in bound]
-    if "C" not in taken:
+    if not any(has_role(name, "C") for name in names):
         if len(stored) > 1 and names[-1] not in stored:
-            raise NoProduct(
-                f"The kernel stores to {' and '.join(stored)}. "
-                f"Say which is C with --set {stored[0]}=C."
-            )
+            question = f"The kernel stores to {' and '.join(stored)}. Say which is C "
+            raise NoProduct(Message(question, HowToSetOperand(stored[0], "C"), "."))
         free = [name for name in names if name not in bound] or names
         output = stored[0] if len(stored) == 1 else free[-1]
-        bound[output] = "C", "stored to" if stored else "by position"
-    inputs = [name for name in names if bound.get(name, "A")[0][0] != "C"]
+        bound[output] = Operand("C"), "stored to" if stored else "by position"
+    inputs = [name for name in names if not has_role(name, "C")]
     if len(inputs) != 2:
         raise Refusal("One array each must be A, B and C.")
     is_flat = all(len(matrix.shape) == 1 for matrix in draft.binding.matrices.values())
     (A, B), why = _in_order(inputs, uses, is_flat)
-    if bound.get(A, "A")[0][0] == "B" or bound.get(B, "B")[0][0] == "A":
+    if has_role(A, "B") or has_role(B, "A"):
         A, B = B, A
-    bound = {A: ("A", why), B: ("B", why)} | bound
+    bound = {A: (Operand("A"), why), B: (Operand("B"), why)} | bound
     (C,) = set(names) - {A, B}
     turned = {A: uses.k_axis.get(A) == 0, B: uses.k_axis.get(B) == 1, C: uses.leads_output == B}
     all_by_columns = is_flat and all(turned.values()) and len(uses.counts) > 1
-    for name in (name for name in names if name not in given):
-        role, why = bound[name]
-        evidence = "all three are indexed by columns" * all_by_columns
-        if turned[name] and (
-            evidence := evidence or _meant(name, role, draft, uses, passed, (A, B))
-        ):
-            role, why = f"{role}.T", evidence
+    for name in (name for name in names if name not in stated):
+        operand, why = bound[name]
+        evidence = ""
+        if all_by_columns:
+            evidence = "all three are indexed by columns"
+        elif turned[name]:
+            evidence = _meant(name, operand.role, draft, uses, passed, (A, B))
+        if evidence:
+            operand, why = replace(operand, is_transposed=True), evidence
         if array := passed.array(name):
-            role += ".F" * (array.is_fortran and not is_flat and len(array.sides) == 2)
-            role += ".empty" * (array.is_blank and name == C and not draft.binding.factor("beta"))
-        bound[name] = role, why
+            operand = replace(
+                operand,
+                is_column_major=array.is_fortran and not is_flat and len(array.sides) == 2,
+                starts_blank=array.is_blank and name == C and not draft.binding.factor("beta"),
+            )
+        bound[name] = operand, why
     return {name: bound[name] for name in (A, B, C)}
 
 
@@ -87,13 +100,15 @@ def _meant(
     """Why the array is believed to hold the transpose, if there is a reason."""
     array, line = passed.array(name), passed.launch.line
     if array and array.is_turned:
-        return f"line {line} passes a transpose"
+        return Message(Line(line), " passes a transpose")
     other = passed.array(inputs[role == "A"])
     if array and other and role != "C" and len(array.sides) == len(other.sides) == 2:
         depth = as_written(other.sides[uses.k_axis.get(inputs[role == "A"], 0)])
         fits = [as_written(side) == depth for side in array.sides]
         if depth and sum(fits) == 1:
-            return f"line {line} passes it in that shape" * (fits.index(True) == uses.k_axis[name])
+            if fits.index(True) != uses.k_axis[name]:
+                return ""
+            return Message(Line(line), " passes it in that shape")
     if (
         re.search(_TURNED_NAME, name)
         and not name.isupper()
@@ -115,5 +130,5 @@ def _meant(
         if not is_confession and (
             re.search(says, text) or (is_flat and re.search(_BY_COLUMNS, text))
         ):
-            return f"line {number} says so"
+            return Message(Line(number), " says so")
     return ""

@@ -10,8 +10,8 @@ from typing import Any
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.source.arrays import as_array
 from tilescope.kernels.source.terms import HostArray, HostLaunch, Term, Unknown, known
+from tilescope.kernels.tree.problem import Operand
 
-AXES = {"A": "MK", "B": "KN", "C": "MN"}
 UNLIKE = Shape(61 * 64, 67 * 64, 71 * 64)  # for asking whether something holds at any shape
 
 
@@ -45,12 +45,12 @@ class Passed:
     def array(self, name: str) -> HostArray | None:
         return as_array(self.arguments[name]) if self.arguments.get(name) else None
 
-    def learn(self, roles: Mapping[str, str], tiles: set[str]) -> None:
+    def learn(self, operands: Mapping[str, Operand], tiles: set[str]) -> None:
         """Works back from each matrix's sides to the numbers that the host made it from."""
         sides: dict[Term, set[str]] = defaultdict(set)
         factors: dict[Term, list[str]] = defaultdict(list)
-        for name, role in roles.items():
-            array, axes = self.array(name), AXES[role[0]][:: -1 if ".T" in role else 1]
+        for name, operand in operands.items():
+            array, axes = self.array(name), operand.axes
             if array and len(array.sides) == 2:
                 for side, axis in zip(array.sides, axes, strict=True):
                     sides[side].add(axis)

@@ -3,7 +3,11 @@
 import math
 from typing import NamedTuple
 
-from tilescope.kernels.pasted.blocks import block_of
+from tilescope.kernels.message import (
+    Line,
+    Message,
+)
+from tilescope.kernels.pasted.blocks import Source, block_of
 from tilescope.kernels.pasted.bound import Bound
 from tilescope.kernels.pasted.passed import as_written
 from tilescope.kernels.pasted.sizes import in_order
@@ -16,7 +20,6 @@ from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Dim
 
 MAX_FIXED_THREADS = 1 << 14  # of a grid that does not shrink with the shape
-OURS = "ours"
 
 
 class UnequalSides(Refusal):
@@ -29,14 +32,14 @@ class UnequalSides(Refusal):
 
 class Setup(NamedTuple):
     job: Job  # with nothing left to infer
-    grid_source: str
+    grid_source: Source
     fault: str = ""  # why the host's own launch would fail
 
 
 class Plan(Bound):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.block, self.block_source = block_of(self)
+        self.block, self.block_source, self.why_block = block_of(self)
         self.cover = self.cover_for(self.block)
         arrays = (node for node in self.draft.launch.nodes() if isinstance(node, nodes.Allocate))
         is_dynamic = any(getattr(array.sides, "value", None) == 0 for array in arrays)
@@ -58,16 +61,16 @@ class Plan(Bound):
                 fitted,
             )
         setup = self._launched(shape, sweeping, ours)
-        output, (role, _) = list(self.matrices.items())[-1]
-        fault = "" if ours else self.passed.fault(shape, output, ".T" in role)
+        output, operand = list(self.operands.items())[-1]
+        fault = "" if ours else self.passed.fault(shape, output, operand.is_transposed)
         if self.lacks_bytes:
             fault = "The kernel uses dynamic shared memory, but the launch gives it no bytes."
         return setup._replace(fault=setup.fault or fault)
 
     def _launched(self, shape: Shape, sweeping: bool, ours: bool) -> Setup:
-        block, host = self.block, self.host
+        block = self.block
         if self.job.grid and shape == self.job.shape and not ours:
-            return Setup(self.bound(shape, block, Dim(*self.job.grid)), "as given")
+            return Setup(self.bound(shape, block, Dim(*self.job.grid)), Source.GIVEN)
         if not ours and (theirs := self._theirs(shape, sweeping)):
             sides = [side for part in theirs for side in part]
             if all(len(part) <= 3 for part in theirs) and all(type(side) is int for side in sides):
@@ -75,14 +78,12 @@ class Plan(Bound):
                 fault = launch_problem(block, grid)
                 if min(sides) < 1:
                     fault = f"The grid is {grid} blocks, so nothing is stored. Round it up."
-                return Setup(self.bound(shape, block, grid), f"from line {host.line}", fault)
+                return Setup(self.bound(shape, block, grid), Source.HOST, fault)
             fault = (
                 f"A grid and a block are up to three integers each, but these are {theirs[1]} "
                 f"and {theirs[0]}. `/` and np.ceil give floats: use int()."
             )
-            return Setup(
-                self.bound(shape, block, self.cover.grid(shape)), f"from line {host.line}", fault
-            )
+            return Setup(self.bound(shape, block, self.cover.grid(shape)), Source.HOST, fault)
         x, y, _ = self.cover.grid(shape)
         if "blockIdx.y" not in self.uses.positions:
             y = 1  # more rows of blocks would only repeat the first
@@ -93,7 +94,7 @@ class Plan(Bound):
                 for side, few, strides in zip((x, y), fewest, self.strides, strict=True)
             )
         z = self._depth(shape)
-        return Setup(self.bound(shape, block, Dim(x, y, z)), OURS)
+        return Setup(self.bound(shape, block, Dim(x, y, z)), Source.OURS)
 
     def _depth(self, shape: Shape) -> int:
         """The grid's z, where blocks share K."""
@@ -114,7 +115,7 @@ class Plan(Bound):
         block, grid = passed.at(shape, *host.block), passed.at(shape, *host.grid)
         if not block or not grid or len(block) > 3:
             return None
-        is_overridden = self.block_source != f"from line {host.line}" and Dim(*block) != self.block
+        is_overridden = self.block_source is not Source.HOST and Dim(*block) != self.block
         if is_overridden:
             return None
         if not passed.knows_rows_and_columns and passed.follows_shape(*host.grid):
@@ -129,17 +130,20 @@ class Plan(Bound):
         return (block, grid) if is_meant and threads <= MAX_THREADS // 4 else None
 
     def origins(self, setup: Setup) -> list[Origin]:
-        job, values = setup.job, dict(setup.job.values)
+        job = setup.job
+        values = {name: str(operand) for name, operand in self.operands.items()} | dict(job.values)
         sources = {name: why for name, (_, why) in (self.matrices | self.sizes.values).items()}
         sources |= dict.fromkeys(self.given, "as set")
         for name, axes in self.sizes.ties.items():
             values[name] = " = ".join(in_order(axes))
-        why = setup.grid_source
-        if why == OURS:
-            why = f"ours: one block for each tile of C, as {self.why_ours}"
+        why = "as given"
+        if setup.grid_source is Source.HOST:
+            why = Message("from ", Line(self.host.line))
+        elif setup.grid_source is Source.OURS:
+            why = Message("ours: one block for each tile of C, as ", self.why_ours)
         return [
             *(Origin(name, values[name], why) for name, why in sources.items() if why),
-            Origin("block", str(Dim(*job.block or ())), self.block_source),
+            Origin("block", str(Dim(*job.block or ())), self.why_block),
             Origin("grid", str(Dim(*job.grid or ())), why),
         ]
 
@@ -147,9 +151,9 @@ class Plan(Bound):
     def why_ours(self) -> str:
         if not self.host.grid:
             return "no launch was found in the text"
-        if self.block_source == "as given" and as_written(self.host.block) not in (
+        if self.block_source is Source.GIVEN and as_written(self.host.block) not in (
             None,
             self.block[: len(self.host.block)],
         ):
-            return f"the block is not that of line {self.host.line}"
-        return f"line {self.host.line} does not say what it would be at this shape"
+            return Message("the block is not that of ", Line(self.host.line))
+        return Message(Line(self.host.line), " does not say what it would be at this shape")

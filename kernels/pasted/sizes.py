@@ -4,9 +4,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tilescope.kernels.pasted.passed import AXES, UNLIKE, Passed, as_written
+from tilescope.kernels.message import (
+    Line,
+    Message,
+)
+from tilescope.kernels.pasted.passed import UNLIKE, Passed, as_written
 from tilescope.kernels.source.terms import Term
 from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.problem import Operand
 from tilescope.kernels.tree.uses import Uses
 
 _TILE_LIKE = r"(?i)tile|block|thread|tpb|warp|chunk|unroll"
@@ -16,18 +21,25 @@ _TILE_LIKE = r"(?i)tile|block|thread|tpb|warp|chunk|unroll"
 class Sizes:
     values: dict[str, tuple[str | Term, str]] = field(default_factory=dict)  # with their sources
     ties: dict[str, set[str]] = field(default_factory=dict)  # one name for several sides
+    bound_by_name: set[str] = field(default_factory=set)
+
+    def bind_by_name(self, name: str, axis: str) -> None:
+        self.values[name] = axis, "by name"
+        self.bound_by_name.add(name)
 
 
 def bind_sizes(
     draft: Launch,
     uses: Uses,
     passed: Passed,
-    roles: dict[str, str],
+    operands: dict[str, Operand],
     given: dict[str, str],
     follows: Callable[[str, Sizes], bool],
 ) -> Sizes:
     """`follows` says whether a constant is worked out from the sizes bound so far."""
-    axis_of = {"K": "K"} | {name: "M" if role[0] == "A" else "N" for name, role in roles.items()}
+    axis_of = {"K": "K"} | {
+        name: "M" if operand.role == "A" else "N" for name, operand in operands.items()
+    }
     used = {n: {axis_of[c] for c in counted} for n, counted in uses.counts.items() if "." not in n}
     parameters = [n.name for n in draft.binding.numbers if not n.is_factor]
     held = {**passed.launch.names, **{name: passed.arguments.get(name) for name in parameters}}
@@ -49,21 +61,21 @@ def bind_sizes(
         if len(axes := passed.axes_of(value)) == 1:
             sizes.values[name] = (
                 min(axes),
-                f"as the host passes it to line {line}" if line else "as the host has it",
+                Message("as the host passes it to ", Line(line)) if line else "as the host has it",
             )
         elif name in constants and name not in "MNK" and follows(name, sizes):
             continue
         elif isinstance(value, Term) and passed.follows_shape(value) and passed.at(UNLIKE, value):
-            sizes.values[name] = value, f"as line {line} passes it"
-        elif described := _described(name, roles):
-            sizes.values[name] = described, "by name"
+            sizes.values[name] = value, Message("as ", Line(line), " passes it")
+        elif described := _described(name, operands):
+            sizes.bind_by_name(name, described)
         elif name in used:
-            sizes.values[name] = "", f"by use on line {uses.lines[name]}"
+            sizes.values[name] = "", Message("by use on ", Line(uses.lines[name]))
         elif name.upper() in "MNK" and name not in uses.tiles:
-            sizes.values[name] = name.upper(), "by name"
+            sizes.bind_by_name(name, name.upper())
     if set("MNK") <= uses.mentioned and len(set("MNK") & uses.tiles) < 2:
         for axis in sorted(set("MNK") - {*parameters, *sizes.values, *given}):
-            sizes.values[axis] = axis, "by name"  # even if, as with whole rows, it sizes an array
+            sizes.bind_by_name(axis, axis)  # even if, as with whole rows, it sizes an array
     is_flat = len(draft.binding.matrices["A"].shape) == 1
     _settle_by_use(sizes, used, passed, is_flat, _spare_axes(passed, uses))
     for name, (value, _) in sizes.values.items():
@@ -80,7 +92,7 @@ def bind_sizes(
         if type(step) is int and is_size and name not in {*sizes.values, *given}:
             sizes.values[name] = (
                 f"(K + {step - 1}) // {step}",
-                f"by use on line {uses.lines[name]}",
+                Message("by use on ", Line(uses.lines[name])),
             )
     for name in (n for n in "MNK" if n in uses.tiles and n not in {*used, *sizes.values, *given}):
         if number := as_written(held.get(name)):  # a tile's side, whatever it is called
@@ -100,7 +112,7 @@ def _settle_by_use(
     is_mixed = len(lettered) == 3 and any(len(used.get(name, "")) != 1 for name in lettered)
     for name in by_use:
         if name in lettered and (is_suspect or is_mixed):
-            sizes.values[name] = name.upper(), "by name"
+            sizes.bind_by_name(name, name.upper())
         elif len(used[name]) == 1:
             sizes.values[name] = min(used[name]), sizes.values[name][1]
     for name, (value, why) in sizes.values.items():
@@ -115,7 +127,7 @@ def _settle_by_use(
         if value == "":
             sizes.values[name] = in_order(axes or used[name])[0], why
         # One name may serve for several sides, unless the host makes those sides differ.
-        is_lone = len(lettered) < 3 and not why.endswith("name")
+        is_lone = len(lettered) < 3 and name not in sizes.bound_by_name
         if len(axes) > 1 and is_lone and len({passed.own[a] for a in axes if a in passed.own}) < 2:
             sizes.ties[name] = axes
 
@@ -137,16 +149,15 @@ def in_order(axes: set[str]) -> list[str]:
     return [axis for axis in "MNK" if axis in axes]
 
 
-def _described(name: str, roles: dict[str, str]) -> str:
+def _described(name: str, operands: dict[str, Operand]) -> str:
     """For names such as numARows, wB, a_cols and lda."""
     plain = re.sub(r"^(num|n(?=rows|cols))|_|of|mat(rix)?", "", name.lower())
-    for array, role in roles.items():
-        axes = AXES[role[0]]
+    for array, operand in operands.items():
         bare = re.sub("_|elements$|data$", "", array.lower())
-        own = f"({role[0].lower()}|{re.escape(bare)})"
+        own = f"({operand.role.lower()}|{re.escape(bare)})"
         for axis, words in enumerate(["(n?rows?|height|h)", "(n?cols?|columns?|width|w)"]):
             if re.fullmatch(f"{own}{words}|{words}{own}", plain):
-                return axes[axis] if ".T" not in role else ""
+                return "" if operand.is_transposed else operand.axes[axis]
         if re.fullmatch(f"ld{own}|{own}stride", plain):
-            return axes[".T" not in role]
+            return operand.axes[1]
     return ""

@@ -7,15 +7,21 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from tilescope.kernels.message import (
+    Line,
+    Message,
+    sentences,
+)
 from tilescope.kernels.pasted.blame import errors_at
+from tilescope.kernels.pasted.blocks import Source
 from tilescope.kernels.pasted.diagnose import diagnose
 from tilescope.kernels.pasted.draft import small_kernels_in
 from tilescope.kernels.pasted.passed import as_written
-from tilescope.kernels.pasted.plan import OURS, Plan, Setup
+from tilescope.kernels.pasted.plan import Plan, Setup
 from tilescope.kernels.pasted.sizes import in_order
 from tilescope.kernels.refusal import Refusal, WontCompile
 from tilescope.kernels.shape import Shape, ceil_div, cube
-from tilescope.kernels.trace.findings import Finding
+from tilescope.kernels.trace.findings import Finding, FindingKind, Remedy, RemedyKind
 from tilescope.kernels.trace.limits import SWEEP_SECONDS, Budget
 from tilescope.kernels.tree.binding import Dim
 
@@ -40,6 +46,8 @@ class Sweep:
     about_failure: list[str] = field(default_factory=list)  # besides its errors
     covered: str = ""
     caveats: list[str] = field(default_factory=list)
+    is_restricted: bool = False  # to some of the shapes, launches or kernels that the text has
+    used_our_grid: bool = False  # at a shape that passed, so the text's own was not checked there
 
     @property
     def is_whole(self) -> bool:
@@ -59,23 +67,22 @@ class Sweep:
         return None
 
     def __str__(self) -> str:
-        said = []
+        return str(self.message)
+
+    @property
+    def message(self) -> Message:
+        said: list[str] = []
         if self.unfinished:
             (shape, why), *others = sorted(self.unfinished.items(), key=lambda pair: pair[0].flop)
             more = f", nor at {len(others)} more" * bool(others)
-            said.append(f"The kernel did not finish at {shape}{more}. {why}")
+            said.append(sentences(f"The kernel did not finish at {shape}{more}.", why.message))
         if self.shape:
-            return " ".join(
-                [
-                    *said,
-                    f"The smallest awkward shape that breaks this kernel is {self.shape}.",
-                    *self.about_failure,
-                ]
-            )
+            smallest = f"The smallest awkward shape that breaks this kernel is {self.shape}."
+            return sentences(*said, smallest, *self.about_failure)
         said += [self.covered, *self.caveats]
         if self.is_cut_short:
             said.append(f"The sweep stopped at its limit of {SWEEP_SECONDS:g} s of work.")
-        return " ".join(filter(None, said))
+        return sentences(*said)
 
 
 def sweep(plan: Plan, also: Shape | None = None) -> Sweep:
@@ -121,13 +128,15 @@ def sweep(plan: Plan, also: Shape | None = None) -> Sweep:
     if shape := broken or min(unlaunched, key=_size, default=None):
         setup = plan.at(shape, sweeping=True)
         result.shape, result.setup = shape, setup
-        if setup.grid_source == OURS and (plan.job.grid or plan.host.grid or any(plan.strides)):
+        if setup.grid_source is Source.OURS and (
+            plan.job.grid or plan.host.grid or any(plan.strides)
+        ):
             result.grid = Dim(*setup.job.grid or ())
         result.errors = diagnose(plan, setup)[0].errors
         with suppress(Refusal):
             if without_edges := _without_edges(plan, shape, result.errors[0]):
                 result.about_failure.append(without_edges)
-        if setup.grid_source == OURS and result.errors[0].kind != "compile-error":
+        if setup.grid_source is Source.OURS and result.errors[0].kind != FindingKind.COMPILE_ERROR:
             result.about_failure.append(f"The grid, {Dim(*setup.job.grid or ())}, was ours.")
     elif result.passed:
         _describe(plan, result)
@@ -141,14 +150,19 @@ def _without_edges(plan: Plan, broken: Shape, first: Finding) -> str:
     side = 2 * max(rows, columns)
     depth = 2 * side if side <= 64 and not side % step else 3 * step
     whole = plan.fitted(Shape(side, side + max(rows, columns), depth))
-    if whole == broken or not plan.passed.allows(whole) or first.kind == "compile-error":
+    if whole == broken or not plan.passed.allows(whole) or first.kind == FindingKind.COMPILE_ERROR:
         return ""
     if not (errors := diagnose(plan, plan.at(whole, sweeping=True))[0].errors):
         return f"It has no error at {whole}, which has no ragged edge."
     other = errors[0]
-    if other.kind == first.kind and other.remedy[-20:] == first.remedy[-20:]:
+    if other.kind == first.kind and other.remedy == first.remedy:
         return ""
-    return f"It also fails at {whole}, with no ragged edge. Line {other.line}: {other.message}"
+    return Message(
+        f"It also fails at {whole}, with no ragged edge. ",
+        Line(other.line, capital=True),
+        ": ",
+        other.message,
+    )
 
 
 def _with_side(plan: Plan, shape: Shape, axis: str, side: int) -> Shape | None:
@@ -233,21 +247,26 @@ def _describe(plan: Plan, result: Sweep) -> None:
     if not plan.passed.allows(plan.fitted(Shape(*(2 * side + 1 for side in tile)))):
         result.caveats.append("Only on shapes that its host code allows.")
     if len({passed.launch.line for passed in plan.draft.launches}) > 1:
-        result.caveats.append(f"Only the launch on line {plan.host.line} was read.")
+        result.caveats.append(Message("Only the launch on ", Line(plan.host.line), " was read."))
     for name in small_kernels_in(plan.job):
         result.caveats.append(f"Only `{plan.job.function}` was run, and not `{name}`.")
+    result.is_restricted = bool(result.caveats)
     for one in plan.undefined:
         result.caveats.append(
             f"`{one.name}` is not defined in this text, so its value is our guess."
         )
-    for name, (role, _) in plan.matrices.items():
+    for name, operand in plan.operands.items():
         given = getattr(plan.passed.array(name), "name", "")
         letter = re.fullmatch(r"(?i)(?:d|dev|gpu)?_?([abc])_?(?:d|dev|gpu)?", given)
-        if letter and letter[1].upper() != role[0]:
+        if letter and letter[1].upper() != operand.role:
             result.caveats.append(
-                f"Line {plan.host.line} passes `{given}` for {role[0]}; that order was not checked."
+                Message(
+                    Line(plan.host.line, capital=True),
+                    f" passes `{given}` for {operand.role}; that order was not checked.",
+                )
             )
-    ours = [shape for shape in passed if plan.at(shape, sweeping=True).grid_source == OURS]
+    ours = [shape for shape in passed if plan.at(shape, sweeping=True).grid_source is Source.OURS]
+    result.used_our_grid = bool(ours) or len(passed) == 1
     if len(ours) >= len(passed) - 1:
         result.caveats.append("The grid was ours, so yours was not checked.")
     elif ours:
@@ -266,10 +285,13 @@ def _check_own_launch(plan: Plan, result: Sweep) -> None:
         and plan.passed.follows_shape(*plan.host.block)
         and (fault := plan.at(LARGE).fault)
     ):
-        remedy = "The block grows with the shape. Are the grid and the block the wrong way round?"
+        remedy = Remedy(
+            RemedyKind.BLOCK_AND_GRID_EXCHANGED,
+            "The block grows with the shape. Are the grid and the block the wrong way round?",
+        )
         result.shape, result.errors = (
             LARGE,
-            [Finding("bad-launch", plan.host.line, fault, remedy=remedy)],
+            [Finding(FindingKind.BAD_LAUNCH, plan.host.line, fault, remedy=remedy)],
         )
     reads_grid = any("gridDim" in position for position in plan.uses.positions)
     if not shape or not written or plan.fitted(shape) != shape:
@@ -283,10 +305,12 @@ def _check_own_launch(plan: Plan, result: Sweep) -> None:
             f"The host's grid is {theirs}, but its own {shape} needs {needed} blocks, so some "
             "cells of C are never written."
         )
-        kind = "bad-launch" if setup.fault else "unwritten-output"
+        kind = FindingKind.BAD_LAUNCH if setup.fault else FindingKind.UNWRITTEN_OUTPUT
         result.shape = shape
         result.errors = [Finding(kind, plan.host.line, setup.fault or words)]
 
 
 def with_shape(errors: list[Finding], shape: Shape) -> list[Finding]:
-    return [replace(error, cell=None, facts=f"At {shape}: {error.facts}") for error in errors]
+    return [
+        replace(error, cell=None, facts=Message(f"At {shape}: ", error.facts)) for error in errors
+    ]

@@ -4,22 +4,22 @@ from dataclasses import replace
 
 from tilescope.kernels.pasted.diagnose import judged
 from tilescope.kernels.pasted.sweep import sweep
-from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.margins import remarks_of
+from tilescope.kernels.source.language import CUDA_C
+from tilescope.kernels.trace.findings import FindingKind
 
 
 def in_c(job: Job) -> str:
     """Read back and judged, since C's integers and indices follow other rules than Python's."""
     report, run, _ = judged(job)
-    if not run or any(error.kind == "compile-error" for error in report.errors):
+    if not run or any(error.kind == FindingKind.COMPILE_ERROR for error in report.errors):
         raise Refusal("It must compile and launch first.")
     if run.launch.inputs.needs_matrix_cores:
         raise Refusal(
             "Matrix instructions are traced only in Numba. Explore shows this kernel's C."
         )
-    text = listing(run.launch, remarks_of(run.launch)).text
+    text = CUDA_C.printer(run.launch)
     ours, theirs = _outcome(job), _outcome(replace(job, text=text, function=None))
     if ours != theirs:
         raise Refusal(

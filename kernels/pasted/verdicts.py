@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tilescope.kernels.pasted.blame import errors_at
-from tilescope.kernels.pasted.diagnose import in_c_words, judged
+from tilescope.kernels.pasted.diagnose import judged
 from tilescope.kernels.pasted.plan import Plan
 from tilescope.kernels.pasted.sweep import Sweep, sweep, with_shape
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import is_c
+from tilescope.kernels.trace.findings import FindingKind
 from tilescope.kernels.trace.limits import Budget
 from tilescope.kernels.trace.report import Report
 
@@ -24,9 +24,8 @@ def report(job: Job) -> Report:
     deeper = plan.fitted(job.shape._replace(K=job.shape.K + 2 * plan.cover.step))
     with suppress(Refusal):
         errors = errors_at(plan.at(deeper).job, Budget(DEEPER_SECONDS))
-        if errors and errors[0].kind == "race":
-            race = in_c_words(errors[0]) if is_c(job) else errors[0]
-            return replace(found, findings=[*with_shape([race], deeper), *found.findings])
+        if errors and errors[0].kind == FindingKind.RACE:
+            return replace(found, findings=[*with_shape(errors[:1], deeper), *found.findings])
     return found
 
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from tilescope.kernels.message import HowToNameKernel, Line, Message
 from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.kernels.source.fold import value_of
 from tilescope.kernels.source.scope import Definition, Scope, named_constant, own_nodes
@@ -37,10 +38,10 @@ def parse(text: str) -> ast.Module:
         with warnings.catch_warnings(action="ignore"):
             tree = syntax_tree(_NOTEBOOK_COMMAND.sub(r"\1pass", _TIMED.sub(r"\1", text)))
     except (SyntaxError, ValueError) as error:
-        reason = str(getattr(error, "msg", error)).rstrip(".?")
+        reason = _python_complaint(error)
         advice = "Mend it, or delete it if it is host code."
         line = getattr(error, "lineno", None)
-        raise Refusal(f"This is not valid Python: {reason}. {advice}", line) from None
+        raise Refusal(Message("This is not valid Python: ", reason, f". {advice}"), line) from None
     except (RecursionError, MemoryError):
         raise too_deep from None
     level: list[ast.AST] = [tree]
@@ -49,6 +50,15 @@ def parse(text: str) -> ast.Module:
     if level:
         raise too_deep
     return tree
+
+
+def _python_complaint(error: Exception) -> Message:
+    """Reads Python's own message, which may name a line, as in "(detected at line 5)"."""
+    complaint = str(getattr(error, "msg", error)).rstrip(".?")
+    mention = re.search(r"\bline (\d+)", complaint)
+    if not mention:
+        return Message(complaint)
+    return Message(complaint[: mention.start()], Line(int(mention[1])), complaint[mention.end() :])
 
 
 def kernels_in(tree: ast.Module, top: Scope) -> dict[str, Definition]:
@@ -86,7 +96,8 @@ def find_kernel(tree: ast.Module, top: Scope, wanted: str | None) -> Definition:
 
 def several(names: list[str]) -> Refusal:
     listed = ", ".join(names)
-    return Refusal(f"This text has several kernels: {listed}. Name one, as in FILE.py:{names[0]}.")
+    how = HowToNameKernel(names[0])
+    return Refusal(Message(f"This text has several kernels: {listed}. Name one, ", how, "."))
 
 
 @lru_cache(maxsize=8)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from tilescope.kernels.source.api import ALLOCATORS, FUNCTIONS, Api
 from tilescope.kernels.source.scope import Definition, own_nodes
-from tilescope.kernels.tree.binding import Flaw
+from tilescope.kernels.tree.binding import Flaw, FlawKind
 
 
 def flaws_in(functions: Iterable[Definition], passed_on: set[str]) -> Iterator[Flaw]:
@@ -15,7 +15,7 @@ def flaws_in(functions: Iterable[Definition], passed_on: set[str]) -> Iterator[F
     for helper in (definition.node for definition in helpers):
         if not helper.decorator_list and helper.name not in passed_on:
             yield Flaw(
-                "compile-error",
+                FlawKind.COMPILE_ERROR,
                 helper.lineno,
                 f"A kernel cannot call `{helper.name}`, which is plain Python. "
                 "Put @cuda.jit(device=True) above it.",
@@ -25,11 +25,13 @@ def flaws_in(functions: Iterable[Definition], passed_on: set[str]) -> Iterator[F
             match node:
                 case ast.Expr(ast.Attribute() as named) if _api(function, named) in FUNCTIONS:
                     words = f"`{ast.unparse(named)}` lacks its (), so it does nothing."
-                    yield Flaw("no-effect", node.lineno, words)
+                    is_barrier = _api(function, named).startswith("cuda.sync")
+                    kind = FlawKind.UNCALLED_BARRIER if is_barrier else FlawKind.UNCALLED_FUNCTION
+                    yield Flaw(kind, node.lineno, words)
                 case ast.Call(named, args, keywords) if _api(function, named) in ALLOCATORS:
                     for size in [*args, *(k.value for k in keywords if k.arg == "shape")][:1]:
                         if part := _Sizes(function, function is kernel).not_plain(size):
-                            yield Flaw("compile-error", node.lineno, _about_size(part))
+                            yield Flaw(FlawKind.COMPILE_ERROR, node.lineno, _about_size(part))
 
 
 def signature_flaws(kernel: ast.FunctionDef, ranks: dict[str, int]) -> Iterator[Flaw]:
@@ -40,7 +42,7 @@ def signature_flaws(kernel: ast.FunctionDef, ranks: dict[str, int]) -> Iterator[
         for (name, rank), sides in zip(used, declared, strict=False):
             if sides < rank and len(declared) == len(used):
                 words = f"The signature gives `{name}` one dimension, but it is indexed with two."
-                yield Flaw("compile-error", decorator.lineno, words)
+                yield Flaw(FlawKind.COMPILE_ERROR, decorator.lineno, words)
 
 
 def _api(function: Definition, node: ast.expr) -> str:

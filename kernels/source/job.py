@@ -2,9 +2,9 @@
 
 import ast
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from tilescope.kernels.refusal import Refusal, quoted
@@ -17,17 +17,14 @@ from tilescope.kernels.tree.binding import (
     MAX_GRID_Y,
     MAX_SHARED_BYTES,
     MAX_THREADS,
-    ROLES,
     Binding,
     Dim,
-    Matrix,
     Number,
-    Role,
 )
+from tilescope.kernels.tree.problem import ROLES, Matrix, Operand, Role
 from tilescope.kernels.tree.types import ElementType
 
-MATRIX = re.compile(r"[ABC](\.T|\.F|\.empty)*")  # as the value of a parameter
-TYPE_NAMES = ("float", "double", "int", "unsigned", "long", "size_t")  # as that of a template's
+TYPE_NAMES = ("float", "double", "int", "unsigned", "long", "size_t")  # for template parameters
 Arrays = Mapping[str, tuple[int, ElementType]]  # each one's rank and element type
 
 
@@ -44,8 +41,22 @@ class Job:
     block: tuple[int, ...] | None = None
     grid: tuple[int, ...] | None = None
     shared_bytes: int = 0
-    values: tuple[tuple[str, str], ...] = ()
+    values: tuple[tuple[str, str], ...] = ()  # as a user types them, such as ("w", "B.T")
     headers: tuple[tuple[str, str], ...] = ()  # that a C text includes: names and texts
+    inferred_operands: tuple[tuple[str, Operand], ...] = ()  # filled in for a pasted text
+    # A built-in text declares its own block and grid, and may have a kernel that runs first.
+    is_built_in: bool = False
+
+    @cached_property
+    def stated_operands(self) -> dict[str, Operand]:
+        """The entries of `values` that say which matrix an array parameter is."""
+        parsed = {name: Operand.parse(text) for name, text in self.values}
+        return {name: operand for name, operand in parsed.items() if operand}
+
+    @property
+    def constants(self) -> dict[str, str]:
+        """The other entries of `values`: numbers, arithmetic on M, N and K, and type names."""
+        return {name: text for name, text in self.values if name not in self.stated_operands}
 
 
 class NoProduct(Refusal):
@@ -73,27 +84,17 @@ def _matrices(job: Job, kernel: str, line: int, arrays: Arrays) -> dict[Role, Ma
             f"It has {', '.join(f'{n} ({rank[n]}D)' for n in names) or 'none'}.",
             line,
         )
-    roles = {
-        name: dict(job.values).get(name, role) for name, role in zip(names, ROLES, strict=True)
-    }
-    if sorted(text[:1] for text in roles.values()) != list(ROLES):
-        given = ", ".join(map("=".join, roles.items()))
+    by_position = {name: Operand(role) for name, role in zip(names, ROLES, strict=True)}
+    chosen = by_position | dict(job.inferred_operands) | job.stated_operands
+    name_of = {chosen[name].role: name for name in names if name not in job.constants}
+    if len(name_of) != len(ROLES):
+        typed = dict(job.values)
+        given = ", ".join(f"{name}={typed.get(name, chosen[name])}" for name in names)
         raise Refusal(f"One array each must be A, B and C, but this makes them {given}.")
     matrices = {}
     for role in ROLES:
-        sides = job.shape.of(role)
-        name = next(name for name in names if roles[name][0] == role)
-        _, *marks = roles[name].split(".")
-        is_flat, is_turned = rank[name] == 1, "T" in marks
-        matrices[role] = Matrix(
-            name,
-            role,
-            (math.prod(sides),) if is_flat else sides[::-1] if is_turned else sides,
-            arrays[name][1],
-            order="F" if is_turned != ("F" in marks) else "C",
-            is_transposed=is_turned and not is_flat,
-            starts_blank="empty" in marks,
-        )
+        name = name_of[role]
+        matrices[role] = Matrix.of(name, chosen[name], job.shape, *arrays[name])
     return matrices
 
 

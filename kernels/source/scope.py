@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from tilescope.kernels.message import HowToSetValues, Line, Message
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.api import TYPES, USUAL_NAMES, Api, canonical
 from tilescope.kernels.source.fold import (
@@ -150,8 +151,12 @@ class Scope:
             if module in ("math", "numba.cuda"):
                 return constant(canonical(f"{module}.{name.id}"), name)
         raise NotConstant(
-            f"`{name.id}` is not defined here. A kernel can use its own variables, constants, "
-            f"device functions, cuda and math; give a number with --set {name.id}=VALUE.",
+            Message(
+                f"`{name.id}` is not defined here. A kernel can use its own variables, "
+                "constants, device functions, cuda and math; give a number ",
+                HowToSetValues((name.id,)),
+                ".",
+            ),
             name.lineno,
             name.id,
             is_defined=any(scope.stars for scope in self._outwards()),
@@ -254,8 +259,13 @@ def _settle(binding: Assignment, name: ast.Name) -> ast.expr:
             binding.sources = sources
         if len({ast.dump(value) for value in values}) != 1:
             raise NotConstant(
-                f"`{name.id}` gets its value from host code on line {binding.line}, which is "
-                f"never run. Make it one plain constant, or give it with --set {name.id}=VALUE.",
+                Message(
+                    f"`{name.id}` gets its value from host code on ",
+                    Line(binding.line),
+                    ", which is never run. Make it one plain constant, or give it ",
+                    HowToSetValues((name.id,)),
+                    ".",
+                ),
                 name.lineno,
                 name.id,
             )

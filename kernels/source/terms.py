@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilescope.kernels.tree.operations import MAX_INTEGER
 
@@ -104,3 +104,11 @@ class HostLaunch:
     names: Mapping[str, Any] = field(default_factory=dict)  # that the kernel can see
     conditions: list[Term] = field(default_factory=list)  # that the host asserts first
     fault: str = ""  # why it would fail at any shape
+
+
+class Outline(NamedTuple):
+    """What a front end can tell about a kernel before any of its constants has a value."""
+
+    parameters: list[str]
+    names: set[str]  # the other names in its body, from which to suggest one for a misspelling
+    launches: list[HostLaunch]

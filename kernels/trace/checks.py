@@ -4,6 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from tilescope.kernels.message import (
+    Line,
+    Message,
+)
 from tilescope.kernels.trace.copies import InFlight
 from tilescope.kernels.trace.events import (
     Access,
@@ -20,12 +24,13 @@ from tilescope.kernels.trace.events import (
     WarpBarrier,
     Wrapped,
 )
-from tilescope.kernels.trace.findings import Finding
+from tilescope.kernels.trace.findings import Finding, FindingKind, Remedy, RemedyKind
 from tilescope.kernels.trace.meter import Cost
 from tilescope.kernels.trace.races import ADD, LOAD, STORE, Clash, RaceDetector
 from tilescope.kernels.trace.speed import Speed
 from tilescope.kernels.trace.threads import Threads
 from tilescope.kernels.trace.values import Value, without
+from tilescope.kernels.tree.vocabulary import Vocabulary
 
 _VERBS = {LOAD: "reads", STORE: "writes", ADD: "adds to"}
 MAX_SUSPECTS = 64  # for each line and array
@@ -34,11 +39,12 @@ MAX_SUSPECTS = 64  # for each line and array
 class Checks:
     """Sees the events one by one, since a long run has too many to keep."""
 
-    def __init__(self, threads: Threads) -> None:
+    def __init__(self, threads: Threads, vocabulary: Vocabulary) -> None:
         self.threads = threads
+        self.vocabulary = vocabulary
         self.line = self.moment = 0  # of the event in hand
-        self.found: dict[tuple[str, str], Finding] = {}  # one of each kind for each array
-        self.speed = Speed(threads)
+        self.found: dict[tuple[FindingKind, str], Finding] = {}  # by kind and array
+        self.speed = Speed(threads, vocabulary)
         # Only suspects, each with its moment: garbage that never reaches C does no harm.
         self.suspects: dict[tuple[int, Buffer], list[tuple[int, UnwrittenRead]]] = {}
         self.left: list[tuple[int, Left]] = []
@@ -82,13 +88,12 @@ class Checks:
             case Float64():
                 self.speed.see(event, moment, None)
 
-    def _is_new(self, kind: str, about: str = "") -> bool:
+    def _is_new(self, kind: FindingKind, about: str = "") -> bool:
         return (kind, about) not in self.found
 
-    def _report(self, kind: str, about: str, thread: int, words: str, **more: Any) -> None:
-        message = words[0].upper() + words[1:]
+    def _report(self, kind: FindingKind, about: str, thread: int, facts: str, **more: Any) -> None:
         self.found.setdefault(
-            (kind, about), Finding(kind, self.line, message, self.moment, thread, **more)
+            (kind, about), Finding(kind, self.line, facts, self.moment, thread, **more)
         )
 
     def _touch(self, event: OutOfBounds) -> tuple[int, str]:
@@ -100,7 +105,7 @@ class Checks:
         threads, buffer = self.threads, event.buffer
         if buffer.role == "C":
             self.last_store = event.line, self.moment
-        if not self._is_new("out-of-bounds", buffer.name):
+        if not self._is_new(FindingKind.OUT_OF_BOUNDS, buffer.name):
             return
         thread, words = self._touch(event)
         sides = " × ".join(str(threads.of(side, thread)) for side in event.sides)
@@ -111,16 +116,16 @@ class Checks:
         )
         words += f" ({others:,} more do likewise)" * (others > 0) + "."
         words += " The launch gives its size, in bytes." * buffer.is_dynamic
-        self._report("out-of-bounds", buffer.name, thread, words, role=buffer.role)
+        self._report(FindingKind.OUT_OF_BOUNDS, buffer.name, thread, words, role=buffer.role)
 
     def _wrapped(self, event: Wrapped) -> None:
-        if self._is_new("negative-index"):
+        if self._is_new(FindingKind.NEGATIVE_INDEX):
             thread, words = self._touch(event)
             words += (
                 ". That is inside the array only because Numba counts a negative index from the "
                 "end; in CUDA C it would be out of bounds."
             )
-            self._report("negative-index", "", thread, words)
+            self._report(FindingKind.NEGATIVE_INDEX, "", thread, words)
 
     def _overlap(self, store: Access) -> str:
         if store.kind is not STORE or self.threads.grid.size == 1:
@@ -137,10 +142,11 @@ class Checks:
     def _misaligned(self, event: Misaligned) -> None:
         thread, buffer, address = self.threads.first(event.mask), event.buffer, event.address
         self._report(
-            "out-of-bounds",
+            FindingKind.OUT_OF_BOUNDS,
             buffer.name,
             thread,
-            f"{self.threads.name(thread)} makes a {buffer.element.bytes * event.width}-byte access "
+            f"{self.threads.name(thread).capitalize()} makes a "
+            f"{buffer.element.bytes * event.width}-byte access "
             f"at {'float' if buffer.element.bytes == 4 else 'element'} "
             f"{self.threads.of(address, thread)} of {buffer.name}. It must start at a multiple "
             f"of {event.width} and end inside the array; use single floats where rows are not.",
@@ -151,15 +157,15 @@ class Checks:
         arrived = self.threads.spread(mask).any(axis=1, keepdims=True)
         self.epochs += arrived
         absent = without(without(alive, mask), ~arrived)
-        if absent is not False and self._is_new("divergent-barrier"):
+        if absent is not False and self._is_new(FindingKind.DIVERGENT_BARRIER):
             thread = self.threads.first(absent)
             same_block = self.threads.block_id == thread // self.threads.block.size
             waiting = self.threads.first(same_block & mask)
             self._report(
-                "divergent-barrier",
+                FindingKind.DIVERGENT_BARRIER,
                 "",
                 thread,
-                f"{self.threads.name(waiting)} waits at this barrier, but "
+                f"{self.threads.name(waiting).capitalize()} waits at this barrier, but "
                 f"{self.threads.name(thread, False)} of the same block goes round it, so a GPU may "
                 "hang or run on too early. Move the barrier out of the branch or loop that differs "
                 "between threads, and guard only the loads and the store.",
@@ -177,14 +183,14 @@ class Checks:
         in_warp = threads.active(self.warp_epochs, mask) if np.ndim(self.warp_epochs) else 0
         for n, value in enumerate(access.values):
             if (met := self.in_flight.met(buffer, firsts + n)) and self._is_new(
-                "race", buffer.name
+                FindingKind.RACE, buffer.name
             ):
                 self._too_early(access, int(ids[met[0]]), int(firsts[met[0]] + n), met[1])
             stored = threads.active(value, mask) if kind is STORE else None
             clash = self.detectors[buffer].visit(
                 kind, self.line, firsts + n, ids, (epochs, in_warp), stored
             )
-            if clash and self._is_new("race", buffer.name):
+            if clash and self._is_new(FindingKind.RACE, buffer.name):
                 self._race(access, clash)
         if access.group is not None:
             self.in_flight.start(access, firsts)
@@ -204,13 +210,19 @@ class Checks:
     def _too_early(self, access: Access, thread: int, place: int, line: int) -> None:
         buffer = access.buffer
         self._report(
-            "race",
+            FindingKind.RACE,
             buffer.name,
             thread,
-            f"{self.threads.name(thread)} {_VERBS[access.kind]} {buffer.spell(place % buffer.size)}"
-            f", but the copy to it from line {line} has not been waited for, so it may not have "
-            "landed.",
-            remedy="Commit that copy and wait for its group, then pass a barrier.",
+            Message(
+                f"{self.threads.name(thread).capitalize()} {_VERBS[access.kind]} "
+                f"{buffer.spell(place % buffer.size)}, but the copy to it from ",
+                Line(line),
+                " has not been waited for, so it may not have landed.",
+            ),
+            remedy=Remedy(
+                RemedyKind.WAIT_FOR_COPY,
+                "Commit that copy and wait for its group, then pass a barrier.",
+            ),
             element=(buffer.name, place % buffer.size),
         )
 
@@ -219,23 +231,35 @@ class Checks:
         size = self.threads.block.size
         apart = clash.thread // size != clash.other // size
         if apart or buffer.space == "global":
-            fix = "Give each element one owner, or add to it with cuda.atomic.add."
+            remedy = Remedy(
+                RemedyKind.ONE_OWNER_OR_ATOMIC,
+                f"Give each element one owner, or add to it with {self.vocabulary.atomic_add}.",
+            )
         elif kind == clash.other_kind or buffer.size == 1:
-            fix = "Give each thread an element of its own."
+            remedy = Remedy(RemedyKind.OWN_ELEMENT, "Give each thread an element of its own.")
         elif kind is LOAD:
-            fix = "Put cuda.syncthreads() between the loads and the reads."
+            remedy = Remedy(
+                RemedyKind.BARRIER_AFTER_LOADS,
+                f"Put {self.vocabulary.barrier} between the loads and the reads.",
+            )
         else:
-            fix = "Put cuda.syncthreads() after the reads, before the tile is overwritten."
+            remedy = Remedy(
+                RemedyKind.BARRIER_AFTER_READS,
+                f"Put {self.vocabulary.barrier} after the reads, before the tile is overwritten.",
+            )
         self._report(
-            "race",
+            FindingKind.RACE,
             buffer.name,
             clash.thread,
-            f"{self.threads.name(clash.thread)} {_VERBS[kind]} "
-            f"{buffer.spell(clash.place % buffer.size)}, and "
-            f"{self.threads.name(clash.other, apart)} "
-            f"{_VERBS[clash.other_kind]} it on line {clash.other_line} with no barrier in between, "
-            f"so either may come first.",
-            remedy=fix,
+            Message(
+                f"{self.threads.name(clash.thread).capitalize()} {_VERBS[kind]} "
+                f"{buffer.spell(clash.place % buffer.size)}, and "
+                f"{self.threads.name(clash.other, apart)} "
+                f"{_VERBS[clash.other_kind]} it on ",
+                Line(clash.other_line),
+                " with no barrier in between, so either may come first.",
+            ),
+            remedy=remedy,
             role=buffer.role,
             element=(buffer.name, clash.place % buffer.size),
             is_of_stores=buffer.space == "global" or kind == clash.other_kind,

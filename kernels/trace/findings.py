@@ -1,47 +1,159 @@
-"""A mistake or a slow pattern that a run showed."""
+"""A finding is a mistake or a slow pattern that a run showed."""
 
 from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+
+from tilescope.kernels.message import Message, sentences
+
+
+class FindingKind(StrEnum):
+    """What a finding is about. Each value is the name that users and the JSON see."""
+
+    COMPILE_ERROR = "compile-error"
+    BAD_LAUNCH = "bad-launch"
+    OUT_OF_BOUNDS = "out-of-bounds"
+    DIVERGENT_BARRIER = "divergent-barrier"
+    RACE = "race"
+    UNWRITTEN_READ = "unwritten-read"
+    UNWRITTEN_OUTPUT = "unwritten-output"
+    WRONG_RESULT = "wrong-result"
+    NEGATIVE_INDEX = "negative-index"
+    UNCOALESCED = "uncoalesced"
+    BANK_CONFLICT = "bank-conflict"
+    REPEATED_STORE = "repeated-store"
+    FLOAT64 = "float64"
+
 
 ERRORS = (  # causes before their effects
-    "compile-error",
-    "bad-launch",
-    "out-of-bounds",
-    "divergent-barrier",
-    "race",
-    "unwritten-read",
-    "unwritten-output",
-    "wrong-result",
+    FindingKind.COMPILE_ERROR,
+    FindingKind.BAD_LAUNCH,
+    FindingKind.OUT_OF_BOUNDS,
+    FindingKind.DIVERGENT_BARRIER,
+    FindingKind.RACE,
+    FindingKind.UNWRITTEN_READ,
+    FindingKind.UNWRITTEN_OUTPUT,
+    FindingKind.WRONG_RESULT,
 )
-NOTES = ("negative-index",)  # neither wrong nor slow
-Place = tuple[int, ...]
+NOTES = (FindingKind.NEGATIVE_INDEX,)  # neither wrong nor slow
+
+
+class RemedyKind(Enum):
+    """The cause that a remedy names, or the change that it asks for."""
+
+    NONE = auto()
+    # Races
+    ONE_OWNER_OR_ATOMIC = auto()
+    OWN_ELEMENT = auto()
+    BARRIER_AFTER_LOADS = auto()
+    BARRIER_AFTER_READS = auto()
+    WAIT_FOR_COPY = auto()
+    # Accesses out of bounds
+    GUARD_LOAD = auto()
+    GUARD_STORE = auto()
+    MEND_INDEX = auto()
+    LOOP_TOO_LONG = auto()
+    # Reads of what nothing has written
+    TILE_IS_LOCAL = auto()
+    ZERO_LOCAL_ARRAY = auto()
+    EARLY_RETURN = auto()
+    ZERO_PAST_EDGE = auto()
+    NEVER_LOADED = auto()
+    # Cells of C that no thread stores
+    STATES_LAUNCH = auto()  # no cause is known, so the grid and the block are given
+    FAILED_ASSERTION = auto()
+    NO_STORE = auto()
+    DIAGONAL_ONLY = auto()
+    BLOCKS_OVERLAP = auto()
+    # Wrong cells of C
+    LOOP_NEVER_RUNS = auto()
+    LOOP_TOO_SHORT = auto()
+    CAST_TO_INTEGER = auto()
+    FACTORS_FROM_ONE_MATRIX = auto()
+    SUM_OF_ANOTHER_CELL = auto()
+    OPERANDS_EXCHANGED = auto()
+    SUMS_NOT_COMBINED = auto()
+    PRODUCTS_UNUSED = auto()
+    ASSIGNS_INSTEAD_OF_ADDING = auto()
+    SUM_RESET = auto()
+    WRONG_ELEMENT_READ = auto()
+    WRONG_ELEMENT_IN_TILE = auto()
+    GUARD_TOO_STRICT = auto()
+    NO_PRODUCTS = auto()
+    NEVER_MULTIPLIED = auto()
+    K_NOT_SPLIT = auto()
+    STALE_TILE_EDGE = auto()
+    STALE_TILE = auto()
+    ADDED_TWICE = auto()
+    STRAY_FACTOR = auto()
+    OUTPUT_NOT_ZEROED = auto()
+    STRAY_ADDEND = auto()
+    STRAY_OPERATION = auto()
+    BETA_MISSING = auto()
+    ALPHA_MISSING = auto()
+    # A launch, a layout or a size that does not fit the kernel
+    BLOCK_UNLIKE_TILES = auto()
+    BLOCK_AND_GRID_EXCHANGED = auto()
+    CHECK_STRIDES = auto()
+    Y_NEVER_READ = auto()
+    GRID_NEEDS_TWO_SIDES = auto()
+    GRID_SIDES_EXCHANGED = auto()
+    ROUND_GRID_UP = auto()
+    GRID_TOO_SMALL = auto()
+    STATE_TRANSPOSE = auto()
+    STEPS_FROM_GRID = auto()
+    WRONG_SIZE = auto()
+    # Speed
+    LOAD_NEIGHBOURS = auto()
+    X_ALONG_ROW = auto()
+    INTERLEAVE_CELLS = auto()
+    SUM_IN_VARIABLE = auto()
+    PAD_ROWS = auto()
+    USE_PADDED_LENGTH = auto()
+    TOUCH_NEIGHBOURING_WORDS = auto()
+    KEEP_FLOAT32 = auto()
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A finding's cause or cure. Two remedies are equal if their kinds and subjects are."""
+
+    kind: RemedyKind
+    text: str = field(default="", compare=False)
+    subject: str = ""  # the element or the size to blame, for the kinds that name one
+
+
+NO_REMEDY = Remedy(RemedyKind.NONE)
+Place = tuple[int, ...]  # a row and a column
 
 
 @dataclass(frozen=True)
 class WrongCell:
+    """A cell of C, and how its sum differs from the dot product that is due."""
+
     row: int
     col: int
-    missing: list[int]  # values of k
+    missing: list[int]  # the values of k whose products it lacks
     extra: list[tuple[Place, Place]]  # the two factors of each product that does not belong
-    roles: list[tuple[str, str]] = field(default_factory=list)  # of those: A and B, as a rule
+    roles: list[tuple[str, str]] = field(default_factory=list)  # the matrices of those factors
 
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str
+    kind: FindingKind
     line: int
-    facts: str
-    moment: int = 0  # an index into the events
+    facts: str  # what the run showed; a Message if it mentions a line
+    moment: int = 0  # an index into the trace's events
     thread: int = 0  # counted through the whole launch
     element: tuple[str, int] | None = None  # the array and address to point at
-    remedy: str = ""  # only where the trace bears it out
+    remedy: Remedy = NO_REMEDY  # only where the trace bears one out
     cell: WrongCell | None = None
-    is_folded: bool = False  # under an earlier error, which it repeats or follows from
-    role: str | None = None  # of the array in question
+    is_folded: bool = False  # listed under an earlier error, which it repeats or follows from
+    role: str | None = None  # "A", "B" or "C", if the array in question is one of the matrices
     is_of_stores: bool = False  # a race that spoils even a run in lockstep
 
     @property
-    def message(self) -> str:
-        return f"{self.facts} {self.remedy}".strip()
+    def message(self) -> Message:
+        return sentences(self.facts, self.remedy.text)
 
     @property
     def is_error(self) -> bool:
@@ -49,4 +161,6 @@ class Finding:
 
     @property
     def severity(self) -> str:
-        return "error" if self.is_error else "note" if self.kind in NOTES else "speed"
+        if self.is_error:
+            return "error"
+        return "note" if self.kind in NOTES else "speed"

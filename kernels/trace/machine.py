@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tilescope.kernels.message import Message, SharedBytesOption
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.trace import origins
 from tilescope.kernels.trace.events import (
@@ -119,7 +120,8 @@ class Machine:
     def dynamic(self, name: str, element: ElementType) -> View:
         """Every shared array of size 0 is the same memory, as on the GPU."""
         if not (size := self.launch.binding.dynamic_shared_bytes):
-            raise Refusal("A shared array of size 0 is dynamic: give its size with --shared-bytes.")
+            reason = "A shared array of size 0 is dynamic: give its size with "
+            raise Refusal(Message(reason, SharedBytesOption(), "."))
         if "dynamic" not in self.allocated:
             shape = (max(size // element.bytes, 1),)
             self._fill("dynamic", Buffer(name, "shared", shape, element, is_dynamic=True))

@@ -7,7 +7,11 @@ from typing import NamedTuple
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.model.access import LANES
 from tilescope.kernels.trace.events import Counts
-from tilescope.kernels.trace.findings import Finding, WrongCell
+from tilescope.kernels.trace.findings import (
+    Finding,
+    FindingKind,
+    WrongCell,
+)
 from tilescope.kernels.trace.limits import MAX_HELD_ELEMENTS, MAX_MATRIX_ELEMENTS, MAX_THREADS
 from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.trace.run import trace
@@ -23,7 +27,7 @@ class Origin(NamedTuple):
 
     name: str
     value: str
-    source: str
+    source: str  # where the value came from; a Message if that is a line
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,9 @@ class Report:
 
 def report_of(run: Trace) -> Report:
     launch = run.launch
-    is_correct = run.correct and all(error.kind != "compile-error" for error in run.errors)
+    is_correct = run.correct and all(
+        error.kind != FindingKind.COMPILE_ERROR for error in run.errors
+    )
     return Report(
         launch.kernel.name, launch.block, launch.grid, is_correct, run.counts, run.findings
     )

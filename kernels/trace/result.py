@@ -11,18 +11,7 @@ from tilescope.kernels.trace.lineage import Lineage
 from tilescope.kernels.trace.meter import Cost
 from tilescope.kernels.trace.threads import Threads
 from tilescope.kernels.tree.binding import Launch, Role
-
-
-@dataclass(frozen=True)
-class Inputs:
-    A: np.ndarray
-    B: np.ndarray
-    C: np.ndarray
-    alpha: float = 1.0
-    beta: float = 0.0
-
-    def expected(self) -> np.ndarray:
-        return self.alpha * (self.A.astype(np.float64) @ self.B) + self.beta * self.C
+from tilescope.kernels.tree.problem import Inputs
 
 
 @dataclass(frozen=True)
@@ -50,11 +39,8 @@ class Trace:
 
     @property
     def wrong(self) -> np.ndarray:
-        """Cells of C. The tolerance follows the size of the terms, not of their sum."""
-        A, B, C, alpha, beta = vars(self.inputs).values()
-        size = abs(alpha) * (np.abs(A).astype(np.float64) @ np.abs(B)) + np.abs(beta * C)
-        error = np.abs(self.C - self.inputs.expected())
-        return ~(error <= 3e-7 * np.sqrt(self.launch.shape.K + 4) * size)  # so NaN is wrong
+        """A mask of the cells of C that differ from the reference result."""
+        return self.launch.problem.wrong_cells(self.inputs, self.C)
 
     @property
     def correct(self) -> bool:

@@ -13,11 +13,12 @@ from tilescope.kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS, Bud
 from tilescope.kernels.trace.lineage import Lineage
 from tilescope.kernels.trace.machine import Machine
 from tilescope.kernels.trace.meter import Cost, Meter
-from tilescope.kernels.trace.result import Inputs, Trace
+from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.trace.threads import Threads
 from tilescope.kernels.trace.verdict import findings_of
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch, Role
+from tilescope.kernels.tree.problem import Inputs
 from tilescope.kernels.tree.types import FLOAT32, FLOAT64, Array, ElementType
 
 MAX_LOGGED = 40_000_000  # events times threads; the run goes on past it, unlogged
@@ -98,7 +99,7 @@ def trace(
         inputs = replace(inputs, A=A, B=B)
     matrices: dict[Role, np.ndarray] = {"A": inputs.A, "B": inputs.B, "C": inputs.C}
     threads = Threads(launch.block, launch.grid)
-    meter, checks = Meter(threads), Checks(threads)
+    meter, checks = Meter(threads), Checks(threads, launch.vocabulary)
     for earlier in launch.earlier:
         before = trace(earlier, replace(inputs, C=matrices["C"]), count=count, budget=budget)
         matrices["C"], meter.counts = before.C, meter.counts + before.counts

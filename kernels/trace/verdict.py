@@ -5,19 +5,34 @@ from dataclasses import replace
 
 import numpy as np
 
+from tilescope.kernels.message import (
+    Line,
+    Message,
+    sentences,
+)
 from tilescope.kernels.trace.causes import Story
 from tilescope.kernels.trace.cells import account_of
 from tilescope.kernels.trace.checks import Checks
 from tilescope.kernels.trace.events import Buffer
-from tilescope.kernels.trace.findings import ERRORS, Finding, WrongCell
+from tilescope.kernels.trace.findings import (
+    ERRORS,
+    NO_REMEDY,
+    Finding,
+    FindingKind,
+    Remedy,
+    RemedyKind,
+    WrongCell,
+)
 from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.binding import FlawKind, Launch
 from tilescope.kernels.tree.types import Array, is_float
 
-_GUARDS = (
-    "Test the row and the column first, and use 0 past the edge.",
-    "Guard the store, so that only threads inside C make it.",
+_GUARD_LOAD = Remedy(
+    RemedyKind.GUARD_LOAD, "Test the row and the column first, and use 0 past the edge."
+)
+_GUARD_STORE = Remedy(
+    RemedyKind.GUARD_STORE, "Guard the store, so that only threads inside C make it."
 )
 
 
@@ -27,9 +42,13 @@ def findings_of(run: Trace, checks: Checks) -> list[Finding]:
         (f for f in found if f.is_error), key=lambda f: (ERRORS.index(f.kind), f.moment)
     )
     for flaw in run.launch.flaws:
-        if errors and errors[0].kind == "out-of-bounds" and "guards nothing" in flaw.message:
-            facts = f"{flaw.message} {errors[0].facts}"
-            errors[0] = replace(errors[0], line=flaw.line, facts=facts, remedy="")
+        if (
+            errors
+            and errors[0].kind == FindingKind.OUT_OF_BOUNDS
+            and flaw.kind is FlawKind.EMPTY_IF
+        ):
+            facts = sentences(flaw.message, errors[0].facts)
+            errors[0] = replace(errors[0], line=flaw.line, facts=facts, remedy=NO_REMEDY)
     errors[:0] = flaws_of(run.launch)
     for n, error in enumerate(errors):  # a second error of one kind goes under the first
         if any(earlier.kind == error.kind for earlier in errors[:n]):
@@ -40,11 +59,13 @@ def findings_of(run: Trace, checks: Checks) -> list[Finding]:
 
 def flaws_of(launch: Launch) -> list[Finding]:
     """What the compiler would refuse, whether or not a thread gets there."""
-    flaws = [(flaw.line, flaw.message) for flaw in launch.flaws if flaw.kind == "compile-error"]
+    flaws = [
+        (flaw.line, flaw.message) for flaw in launch.flaws if flaw.kind is FlawKind.COMPILE_ERROR
+    ]
     for node in launch.nodes():
         if isinstance(node, nodes.Invalid) and node.wont_compile:
             flaws.append((node.line, node.reason))
-    return [Finding("compile-error", *flaw) for flaw in sorted(set(flaws))]
+    return [Finding(FindingKind.COMPILE_ERROR, *flaw) for flaw in sorted(set(flaws))]
 
 
 class _Review:
@@ -56,7 +77,7 @@ class _Review:
         self.story = Story(run, account_of(run, *first[0])) if first else None
 
     def findings(self) -> list[Finding]:
-        advise = {"race": self._race, "out-of-bounds": self._out_of_bounds}
+        advise = {FindingKind.RACE: self._race, FindingKind.OUT_OF_BOUNDS: self._out_of_bounds}
         found = [advise.get(f.kind, lambda same: same)(f) for f in self.checks.found.values()]
         if self.wrong.any():
             found += self._unwritten_reads()
@@ -67,16 +88,22 @@ class _Review:
 
     def _race(self, race: Finding) -> Finding:
         for flaw in self.run.launch.flaws:
-            if flaw.kind == "no-effect" and "sync" in flaw.message:
+            if flaw.kind is FlawKind.UNCALLED_BARRIER:
                 return replace(
-                    race, line=flaw.line, facts=f"{flaw.message} {race.facts}", remedy=""
+                    race,
+                    line=flaw.line,
+                    facts=sentences(flaw.message, race.facts),
+                    remedy=NO_REMEDY,
                 )
         # Threads that run past the end of a flat C's row land on the next row's cells.
         return replace(race, is_folded=race.role == "C" and self._overruns_c)
 
     @property
     def _overruns_c(self) -> bool:
-        return any(f.kind == "out-of-bounds" and f.role == "C" for f in self.checks.found.values())
+        return any(
+            f.kind == FindingKind.OUT_OF_BOUNDS and f.role == "C"
+            for f in self.checks.found.values()
+        )
 
     def _out_of_bounds(self, finding: Finding) -> Finding:
         """A guard is the remedy if all that is due is there, and only the edges spoil it."""
@@ -87,8 +114,8 @@ class _Review:
             is_edge = (self.writers >= 0).all() or run.launch.threads < run.C.size
         elif story and (found := story.misread(("outside",))) and found[0].line == finding.line:
             needs = f"{story.cell} needs {found[1]} there, and gets {story.spelled(found[0])}."
-            remedy = "A guard would only hide that: mend the index."
-            return replace(finding, facts=f"{finding.facts} {needs}", remedy=remedy)
+            remedy = Remedy(RemedyKind.MEND_INDEX, "A guard would only hide that: mend the index.")
+            return replace(finding, facts=sentences(finding.facts, needs), remedy=remedy)
         elif (
             story
             and not run.shared
@@ -97,10 +124,16 @@ class _Review:
             and not story.account.missing
         ):
             done = f"It adds {len(story.account.terms)} products to {story.cell}"
-            return replace(finding, remedy=f"{done}, so the loop over K must stop sooner.")
+            return replace(
+                finding,
+                remedy=Remedy(
+                    RemedyKind.LOOP_TOO_LONG, f"{done}, so the loop over K must stop sooner."
+                ),
+            )
         else:
             is_edge = not story or (story.account.is_in_order and not story.misread(("A", "B")))
-        return replace(finding, remedy=_GUARDS[finding.role == "C"] if is_edge else "")
+        guard = _GUARD_STORE if finding.role == "C" else _GUARD_LOAD
+        return replace(finding, remedy=guard if is_edge else NO_REMEDY)
 
     def _unwritten_reads(self) -> Iterator[Finding]:
         """By threads whose result is wrong. Garbage that never reaches C does no harm."""
@@ -115,7 +148,7 @@ class _Review:
                 thread = threads.first(spoiled & read.mask if guilty else read.mask)
                 address, who = threads.of(read.address, thread), threads.name(thread).capitalize()
                 yield Finding(
-                    "unwritten-read",
+                    FindingKind.UNWRITTEN_READ,
                     line,
                     f"{who} reads {buffer.spell(address)}, which nothing has written.",
                     moment,
@@ -125,43 +158,71 @@ class _Review:
                     is_folded=bool(garbage and garbage.kind == "outside"),
                 )
 
-    def _about_garbage(self, buffer: Buffer, moment: int, thread: int) -> str:
+    def _about_garbage(self, buffer: Buffer, moment: int, thread: int) -> Remedy:
         story, threads = self.story, self.run.threads
         is_tile = (story and story.account.missing) or buffer.shape == threads.block[1::-1]
         if buffer.space == "local" and self.checks.epochs.any() and is_tile:
-            return "Each thread has its own copy of it. To be shared, it must be in shared memory."
+            return Remedy(
+                RemedyKind.TILE_IS_LOCAL,
+                "Each thread has its own copy of it. To be shared, it must be in shared memory.",
+            )
         if buffer.space == "local":
-            return "Set it to 0 first: a local array starts with garbage."
+            return Remedy(
+                RemedyKind.ZERO_LOCAL_ARRAY, "Set it to 0 first: a local array starts with garbage."
+            )
         same_block = threads.block_id == thread // threads.block.size
         for when, left in self.checks.left:
             if when <= moment and np.any(left.mask & same_block):
-                return (
-                    f"Threads of its block have ended on line {left.line} without loading their "
-                    "share of the tile. Let them stay: guard only the loads and the store."
+                text = Message(
+                    "Threads of its block have ended on ",
+                    Line(left.line),
+                    " without loading their share of the tile. "
+                    "Let them stay: guard only the loads and the store.",
                 )
+                return Remedy(RemedyKind.EARLY_RETURN, text)
         if story and not story.account.missing:
-            return "It is past the edge of the matrices: store 0 there, in an `else`."
+            return Remedy(
+                RemedyKind.ZERO_PAST_EDGE,
+                "It is past the edge of the matrices: store 0 there, in an `else`.",
+            )
         if story and (found := story.misread(("unwritten",))):
-            return f"{story.cell} needs {found[1]} there, and no thread has loaded that."
-        return ""
+            return Remedy(
+                RemedyKind.NEVER_LOADED,
+                f"{story.cell} needs {found[1]} there, and no thread has loaded that.",
+            )
+        return NO_REMEDY
 
     def _unwritten_output(self, missing: np.ndarray) -> Finding:
         launch, checks, line = self.run.launch, self.checks, self.line
         name, (row, col) = launch.binding.matrices["C"].name, np.argwhere(missing)[0].tolist()
-        why = f"The launch is {launch.grid} blocks of {launch.block} threads."
+        why = Remedy(
+            RemedyKind.STATES_LAUNCH,
+            f"The launch is {launch.grid} blocks of {launch.block} threads.",
+        )
         if failed := next((left.line for _, left in checks.left if left.by_assert), 0):
-            line, why = failed, f"The assert or raise on line {failed} ends a thread silently."
+            line = failed
+            assertion, effect = launch.vocabulary.assertion, launch.vocabulary.failed_assertion
+            why = Remedy(
+                RemedyKind.FAILED_ASSERTION,
+                Message(f"The {assertion} on ", Line(line), f" {effect}."),
+            )
         elif not checks.last_store:
-            why = f"No thread reaches a store to `{name}`."
+            why = Remedy(RemedyKind.NO_STORE, f"No thread reaches a store to `{name}`.")
         elif min(missing.shape) > 1 and np.array_equal(~missing, np.eye(*missing.shape)):
-            why = "Only the diagonal is stored: each thread's row and column are the same number."
+            why = Remedy(
+                RemedyKind.DIAGONAL_ONLY,
+                "Only the diagonal is stored: each thread's row and column are the same number.",
+            )
         elif checks.overlap:
-            why = f"Meanwhile {checks.overlap}: each block must start as far on as a block is wide."
+            why = Remedy(
+                RemedyKind.BLOCKS_OVERLAP,
+                f"Meanwhile {checks.overlap}: each block must start as far on as a block is wide.",
+            )
         in_all = _in_all(missing, "never written")
         facts = f"No thread stores row {row}, column {col} of {name}{in_all}."
         cell = WrongCell(row, col, list(range(launch.shape.K)), [])
         return Finding(
-            "unwritten-output",
+            FindingKind.UNWRITTEN_OUTPUT,
             line,
             facts,
             self.moment,
@@ -172,11 +233,11 @@ class _Review:
 
     def _wrong_result(self, others: list[Finding]) -> Finding:
         run, story, (row, col) = self.run, self.story, np.argwhere(self.wrong)[0].tolist()
-        got, right = run.C[row, col], run.inputs.expected()[row, col]
+        got, right = run.C[row, col], run.launch.problem.reference(run.inputs)[row, col]
         held = "unknown" if np.isnan(got) else f"{got:g}"
         tally = f"It is {held}, where NumPy has {right:g}{_in_all(self.wrong, 'wrong')}."
         finding = Finding(
-            "wrong-result", self.line, tally, self.moment, int(self.writers[row, col])
+            FindingKind.WRONG_RESULT, self.line, tally, self.moment, int(self.writers[row, col])
         )
         if not story:
             return finding
@@ -190,10 +251,15 @@ class _Review:
         )
         if not account.terms and self.checks.idle_loop:
             line = self.checks.idle_loop
-            why = f"The loop on line {line} makes no trip at all: round its number of steps up."
+            text = Message(
+                "The loop on ", Line(line), " makes no trip at all: round its number of steps up."
+            )
+            why = Remedy(RemedyKind.LOOP_NEVER_RUNS, text)
         elif not account.terms and (whole := _made_whole(run.launch)):
             facts, cell = f"{story.cell} has lost its fractions.", WrongCell(row, col, [], [])
-            line, why, is_effect = whole, f"Line {whole} makes integers of floats.", True
+            line, is_effect = whole, True
+            text = Message(Line(line, capital=True), " makes integers of floats.")
+            why = Remedy(RemedyKind.CAST_TO_INTEGER, text)
         is_folded = any(f.is_error and (is_effect or f.is_of_stores) for f in others)
         return replace(
             finding,

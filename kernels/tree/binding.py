@@ -1,25 +1,30 @@
-"""What a kernel's parameters stand for, and how it is launched."""
+"""What a kernel's parameters stand for, and how the kernel is launched."""
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.tree.nodes import Function, Node, walk
-from tilescope.kernels.tree.types import FLOAT32, Array, ElementType
+from tilescope.kernels.tree.problem import ROLES as ROLES
+from tilescope.kernels.tree.problem import Matrix as Matrix
+from tilescope.kernels.tree.problem import Problem
+from tilescope.kernels.tree.problem import Role as Role
+from tilescope.kernels.tree.types import ElementType
+from tilescope.kernels.tree.vocabulary import Vocabulary
 
-MAX_THREADS = 1024
+MAX_THREADS = 1024  # in a block
 MAX_SHARED_BYTES = 48 * 1024
-MAX_DYNAMIC_BYTES = 227 * 1024  # on an H100, for a kernel that asks
+MAX_DYNAMIC_BYTES = 227 * 1024  # of shared memory on an H100, for a kernel that opts in
 MAX_BLOCK_Z = 64
-MAX_GRID_Y = 65_535
-
-Role = Literal["A", "B", "C"]
-ROLES: tuple[Role, ...] = ("A", "B", "C")
+MAX_GRID_Y = 65_535  # and z
 
 
 class Dim(NamedTuple):
+    """The sides of a block or a grid, as in CUDA's dim3."""
+
     x: int
     y: int = 1
     z: int = 1
@@ -33,35 +38,13 @@ class Dim(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Matrix:
-    """A parameter that is A, B or C."""
-
-    name: str
-    role: Role
-    shape: tuple[int, ...]  # as the kernel indexes it, flat or 2D
-    element: ElementType = FLOAT32
-    order: Literal["C", "F"] = "C"  # as in NumPy: rows lie end to end in memory, or columns do
-    is_transposed: bool = False  # it is indexed [column, row]
-    starts_blank: bool = False  # an output that the host does not fill with zeros
-
-    @property
-    def is_strided(self) -> bool:
-        """Whether its first index, and not its last, runs through neighbours in memory."""
-        return len(self.shape) == 2 and (self.order == "F") != self.is_transposed
-
-    @property
-    def type(self) -> Array:
-        return Array(self.element, len(self.shape), "global")
-
-
-@dataclass(frozen=True)
 class Number:
-    """Any other parameter."""
+    """A scalar parameter of a kernel: a size, one of the factors alpha and beta, or a setting."""
 
     name: str
     role: Literal["M", "N", "K", "alpha", "beta", "other"]
     type: ElementType
-    value: bool | int | float | None  # None for a factor that whoever runs it may choose
+    value: bool | int | float | None  # None for a factor that the caller may choose
 
     @property
     def is_factor(self) -> bool:
@@ -69,48 +52,66 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Binding:
-    shape: Shape
-    matrices: Mapping[Role, Matrix]
+class Binding(Problem):
+    """A problem as one kernel receives it: with the scalar parameters, the block and the grid."""
+
     numbers: tuple[Number, ...]
     block: Dim
     grid: Dim
     dynamic_shared_bytes: int = 0
 
     def factor(self, role: str) -> Number | None:
+        """Returns the parameter that is "alpha" or "beta", if the kernel has one."""
         return next((number for number in self.numbers if number.role == role), None)
 
     def alpha_beta(self, alpha: float, beta: float) -> tuple[float, float]:
-        """The offered factors, unless they were set, or the kernel takes none: then C = A @ B."""
+        """Returns the factors to run with, given the caller's choice of `alpha` and `beta`.
+
+        A value that the user set wins. A kernel that takes no factors computes C = A @ B.
+        """
 
         def chosen(role: str, offered: float, neutral: float) -> float:
-            if not (factor := self.factor(role)):
+            factor = self.factor(role)
+            if not factor:
                 return neutral
             return offered if factor.value is None else factor.value
 
         return chosen("alpha", alpha, 1.0), chosen("beta", beta, 0.0)
 
 
-class Flaw(NamedTuple):
-    """What a front end finds wrong with a text that can still be traced."""
+class FlawKind(Enum):
+    COMPILE_ERROR = auto()  # the language's own compiler would refuse the text
+    EMPTY_IF = auto()  # `if (row < M);` in C, which guards nothing
+    UNCALLED_BARRIER = auto()  # `cuda.syncthreads` without its ()
+    UNCALLED_FUNCTION = auto()  # any other function without its ()
 
-    kind: Literal["compile-error", "no-effect"]
+
+class Flaw(NamedTuple):
+    """A mistake that a front end finds in a text that can still be traced."""
+
+    kind: FlawKind
     line: int
     message: str
 
 
 @dataclass(frozen=True)
 class Launch:
-    """A typed kernel, ready to trace or to print."""
+    """A typed kernel with its binding, ready to trace or to print."""
 
-    text: str  # what the tree's lines refer to
+    text: str  # the source that the tree's line numbers refer to
     kernel: Function
-    helpers: Mapping[str, Function]  # each after those that it invokes
+    helpers: Mapping[str, Function]  # the device functions, each after the ones that it calls
     binding: Binding
+    _: KW_ONLY
+    vocabulary: Vocabulary  # of the language that the text is in
     fastmath: bool = False
-    bounds: tuple[int, ...] = ()  # promised to the compiler: threads a block, then blocks an SM
+    bounds: tuple[int, ...] = ()  # __launch_bounds__: threads in a block, then blocks on an SM
     earlier: tuple["Launch", ...] = ()  # to run first on the same matrices, such as scaling C
     flaws: tuple[Flaw, ...] = ()
+
+    @property
+    def problem(self) -> Problem:
+        return self.binding
 
     @property
     def shape(self) -> Shape:
@@ -126,6 +127,7 @@ class Launch:
 
     @property
     def threads(self) -> int:
+        """The number of threads in the whole grid."""
         return self.block.size * self.grid.size
 
     @property
@@ -134,4 +136,5 @@ class Launch:
         return self.binding.matrices["A"].element
 
     def nodes(self) -> Iterator[Node]:
+        """Yields every node of the kernel and of its device functions."""
         return walk(*self.helpers.values(), self.kernel)

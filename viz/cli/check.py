@@ -20,7 +20,7 @@ from tilescope.kernels.pasted.sandbox import apart
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import is_c
+from tilescope.kernels.source.language import CUDA_C, language_of
 from tilescope.kernels.source.saved import PYTHON_SUFFIXES, SUFFIXES, place_of, with_places
 from tilescope.kernels.source.wrapping import KERNEL_WORDS
 from tilescope.kernels.system.files import has_content, write_atomically
@@ -175,7 +175,11 @@ def _job(entry: Entry, args: Namespace) -> Job:
         raise Refusal("This is a device or a pipe, not a file.")
     job = job_in(path, function, args, args.shape or Shape(5, 7, 9))
     # Otherwise a note or a header would be called a mistake in Python.
-    if not (path.lower().endswith(PYTHON_SUFFIXES) or KERNEL_WORDS.search(job.text) or is_c(job)):
+    if not (
+        path.lower().endswith(PYTHON_SUFFIXES)
+        or KERNEL_WORDS.search(job.text)
+        or language_of(job) is CUDA_C
+    ):
         raise Refusal("There is no kernel in this file: no function has @cuda.jit or __global__.")
     return job
 

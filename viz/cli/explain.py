@@ -18,7 +18,7 @@ from tilescope.kernels.pasted.sandbox import in_sandbox
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import is_c
+from tilescope.kernels.source.language import NUMBA, language_of
 from tilescope.kernels.tree.types import FLOAT32
 from tilescope.viz.cli.arguments import subject
 from tilescope.viz.cli.output import plain, print_table, progress, say
@@ -139,7 +139,7 @@ def _of_file(job: Job, source: Gpu | Recorded) -> Explained:
     if isinstance(source, Recorded):
         origin = {"source": "recorded", "date": source.recording.date}
     elif work:
-        if is_c(job):
+        if language_of(job) is not NUMBA:
             say(words.AS_NUMBA, error=True)
         try:
             status = TimingStatus(source.run(settled))

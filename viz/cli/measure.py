@@ -20,7 +20,7 @@ from tilescope.kernels.pasted.sandbox import in_sandbox
 from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import is_c
+from tilescope.kernels.source.language import NUMBA, language_of
 from tilescope.kernels.tree.types import FLOAT32
 from tilescope.viz.cli.arguments import ALL, subject
 from tilescope.viz.cli.output import print_table, progress, say
@@ -53,7 +53,7 @@ def bench(args: Namespace) -> int:
 def _bench_file(job: Job) -> Row:
     name, settled = in_sandbox("tilescope.kernels.pasted.verdicts:settled", job)
     gpu = _need_gpu("Timing a file")
-    if is_c(job):
+    if language_of(job) is not NUMBA:
         say(words.AS_NUMBA, error=True)
     with progress() as bar:
         task = bar.add_task("Starting", total=1)

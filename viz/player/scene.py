@@ -26,7 +26,7 @@ from tilescope.kernels.tree.operations import AccessKind
 from tilescope.viz.player.excerpt import excerpt
 from tilescope.viz.player.frames import Frame, cut
 from tilescope.viz.player.vectors import ABSENT, Vectors
-from tilescope.viz.wording.words import on_the_page
+from tilescope.viz.wording.surfaces import on_the_page
 
 MAX_FRAMES = 400
 MAX_FLOATS = 4_000_000

@@ -131,16 +131,3 @@ def binding(origins: Iterable[tuple[str, str, str]]) -> str:
         joint = " " if name in ("block", "grid") else " = "
         groups.setdefault(source, []).append(name if name == value else f"{name}{joint}{value}")
     return " · ".join(f"{', '.join(names)} ({source})" for source, names in groups.items())
-
-
-def on_the_page(reason: str) -> str:
-    """The tracer's messages name the command line's flags, and a page has fields."""
-    for flag, place in (
-        (" --set ", ", "),
-        ("with, ", "under More › Set values: "),
-        ("--shared-bytes", "More › Dynamic shared bytes"),
-        ("--block", "Block"),
-        ("as in FILE.py:", "under More › Function, such as "),
-    ):
-        reason = reason.replace(flag, place)
-    return reason

@@ -1,10 +1,11 @@
-"""Turns a CUDA C text and a shape into a launch, as source/launch.py does a Numba one."""
+"""Turns a CUDA C text and a shape into a launch, as numba_launch.py does a Numba one."""
 
 import math
 import re
 from contextlib import suppress
 from functools import lru_cache
 
+from tilescope.kernels.message import HowToSetValues, Message
 from tilescope.kernels.refusal import Refusal, WontCompile, quoted
 from tilescope.kernels.source.c.clang import MAIN, CType, Syntax, Unit
 from tilescope.kernels.source.c.host import launches_of
@@ -13,12 +14,13 @@ from tilescope.kernels.source.c.places import Pointer, Value
 from tilescope.kernels.source.c.statements import WHOLE, Program
 from tilescope.kernels.source.c.text import c_in, with_plain_launches, with_values, without_comments
 from tilescope.kernels.source.find import several, tidy
-from tilescope.kernels.source.job import MATRIX, TYPE_NAMES, Job, binding_of, value_at
+from tilescope.kernels.source.job import TYPE_NAMES, Job, binding_of, value_at
 from tilescope.kernels.source.scope import NotConstant
-from tilescope.kernels.source.terms import HostLaunch, Unknown
+from tilescope.kernels.source.terms import HostLaunch, Outline, Unknown
 from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Flaw, Launch, Number
+from tilescope.kernels.tree.binding import Flaw, FlawKind, Launch, Number
 from tilescope.kernels.tree.types import Array, ElementType
+from tilescope.kernels.tree.vocabulary import Vocabulary
 
 Pairs = tuple[tuple[str, object], ...]
 _UNSUPPORTED = re.compile(
@@ -67,16 +69,20 @@ def _find(job: Job) -> tuple[str, Syntax]:
     return next(iter(kernels.items()))
 
 
-def outline(job: Job) -> tuple[list[str], list[HostLaunch]]:
-    """The kernel's parameters as the host sees them, and its launches."""
+def parameter_counts(job: Job) -> dict[str, int]:
+    """Returns the number of parameters of each kernel in the text, by the kernel's name."""
+    return {name: len(kernel.having("PARM_DECL")) for name, kernel in kernels_in(job).items()}
+
+
+def outline(job: Job) -> Outline:
+    """Reads the kernel's parameters, as the host sees them, and its launches."""
     _, kernel = _find(job)
+    parameters = [parameter.name for parameter in kernel.having("PARM_DECL")]
     launches = [launch for launch, _ in launches_of(kernel.unit, kernel.name)]
-    return [parameter.name for parameter in kernel.having("PARM_DECL")], launches or [
-        HostLaunch(0, (), ())
-    ]
+    return Outline(parameters, set(), launches or [HostLaunch(0, (), ())])
 
 
-def prepare(job: Job) -> Launch:
+def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
     name, declared = _find(job)
     for slot in declared.having("TEMPLATE_TYPE_PARAMETER"):
         if (text := dict(job.values).get(slot.name, "float")) not in TYPE_NAMES:
@@ -85,8 +91,7 @@ def prepare(job: Job) -> Launch:
             )
     given = {
         n: text if text in TYPE_NAMES else value_at(n, text, job.shape)
-        for n, text in job.values
-        if not MATRIX.fullmatch(text)
+        for n, text in job.constants.items()
     }
     own = [parameter.name for parameter in declared.having("PARM_DECL")]
     outside = {
@@ -104,7 +109,15 @@ def prepare(job: Job) -> Launch:
     )
     binding = binding_of(job, kernel.name, kernel.line, arrays, numbers)
     bounds = (binding.block.size, *blocks[1:2]) if blocks else ()
-    return Launch(tidy(job.text), kernel, helpers, binding, bounds=bounds, flaws=_flaws(declared))
+    return Launch(
+        tidy(job.text),
+        kernel,
+        helpers,
+        binding,
+        vocabulary=vocabulary,
+        bounds=bounds,
+        flaws=_flaws(declared),
+    )
 
 
 @lru_cache(maxsize=8)
@@ -112,7 +125,7 @@ def _flaws(kernel: Syntax) -> tuple[Flaw, ...]:
     """`if (row < M);` is legal C."""
     said = "The `;` after this `if` ends it, so it guards nothing."
     return tuple(
-        Flaw("no-effect", node.lines.start, said)
+        Flaw(FlawKind.EMPTY_IF, node.lines.start, said)
         for node in kernel.walk()
         if node.kind == "IF_STMT" and node.parts[-1].text == ";"
     )
@@ -178,7 +191,9 @@ def _template_arguments(
             value = re.sub(r"\w+", lambda word: chosen.get(word[0], word[0]), default)
         if value is None and slot.kind != "TEMPLATE_TYPE_PARAMETER":
             raise NotConstant(
-                f"The template needs `{slot.name}`: give it with --set {slot.name}=VALUE.",
+                Message(
+                    f"The template needs `{slot.name}`: give it ", HowToSetValues((slot.name,)), "."
+                ),
                 slot.lines.start,
                 slot.name,
             )
@@ -240,7 +255,11 @@ def _check(function: Syntax, unit: Unit) -> None:
             )
             if is_variable and name.isupper():
                 raise NotConstant(
-                    f"`{name}` is not defined here: give it with --set {name}=VALUE.", place, name
+                    Message(
+                        f"`{name}` is not defined here: give it ", HowToSetValues((name,)), "."
+                    ),
+                    place,
+                    name,
                 )
             if not is_variable and ("member" not in message or "namespace" in message):
                 raise Refusal(

@@ -13,11 +13,11 @@ from tilescope.kernels.pasted.sandbox import in_sandbox
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.find import MAX_CHARACTERS
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import is_c
+from tilescope.kernels.source.language import CUDA_C, language_of
 from tilescope.kernels.source.saved import text_of
 from tilescope.viz.views.link import Link
 from tilescope.viz.views.memory import Memory
-from tilescope.viz.wording import words
+from tilescope.viz.wording.surfaces import on_the_page
 from tilescope.viz.workers.pool import shared_cache
 
 MAX_LINES = 5000  # more would make the editor slow
@@ -59,12 +59,12 @@ def switch_language(link: Link, job: Job, examples: dict[str, Job]) -> Job:
     if not link.was_changed_after("translate", "text"):
         return job
     wants_c = link.asked("translate") == "c"
-    if wants_c == is_c(job):
+    if wants_c == (language_of(job) is CUDA_C):
         return job
     try:
         text = _known_translations(link, examples).get(job.text) or _translate_to_c(link, job)
     except Refusal as refusal:
-        link.notices.append(f"Your text stays as it is. {words.on_the_page(str(refusal))}")
+        link.notices.append(f"Your text stays as it is. {on_the_page(refusal.message)}")
         return job
     _keep_text(link, text)
     return replace(job, text=text)
@@ -87,7 +87,7 @@ def _known_translations(link: Link, examples: dict[str, Job]) -> dict[str, str]:
 
 def _translate_to_c(link: Link, job: Job) -> str:
     """Returns a Numba kernel printed as C, and remembers the Numba text for the way back."""
-    if is_c(job):
+    if language_of(job) is CUDA_C:
         raise Refusal("Numba is printed as C, but C is not printed as Numba.")
     c_text = _print_as_c(job)
     memory = link.memory(EditorMemory)

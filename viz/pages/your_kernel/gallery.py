@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from tilescope.kernels.choices.catalog import KERNELS
-from tilescope.kernels.choices.choice import choose
+from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.presets import toy
 from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.shape import Shape
@@ -80,7 +80,7 @@ _ROUNDED_DOWN = {"(N + T - 1)": "N", "(M + T - 1)": "M"}
 @dataclass(frozen=True)
 class Mistake:
     title: str
-    finding: str  # that it is there to show
+    finding: str  # the FindingKind that it is there to show, or "" for none
     numba: dict[str, str]  # what is replaced in the correct text, and by what
     c: dict[str, str]
     shape: Shape = Shape(5, 7, 9)
@@ -177,11 +177,16 @@ def example(name: str, language: str = "numba") -> Job:
         return replace(job, text=f"{before}# {wait}{after}")
     choice = choose(name, Shape(1, 1, 1))
     if choice.inputs.needs_matrix_cores:  # its instructions are not read in C
-        return toy(name).at(Shape(16, 16, 64)).job()
+        return _as_pasted(toy(name).at(Shape(16, 16, 64)))
     if "tile" in choice.settings:
         choice = choice.changed(tile=8).at(Shape(16, 16, 16))
     else:  # one block and two K steps, which leaves the tracer time to spare for a learner's edits
         choice = choice.at(choice.tile._replace(K=2 * choice.tile.K))
     if language == "c":
         return Job(listing(choice.launch(), margins_of(choice.launch())).text, choice.shape)
-    return choice.job()
+    return _as_pasted(choice)
+
+
+def _as_pasted(choice: Choice) -> Job:
+    """In the editor, a built-in kernel's text is read as any other text is."""
+    return Job(choice.job().text, choice.shape)

@@ -10,7 +10,7 @@ from tilescope.kernels.pasted.plan import UnequalSides
 from tilescope.kernels.pasted.sandbox import Busy
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import is_c
+from tilescope.kernels.source.language import NUMBA, language_of
 from tilescope.kernels.system.child import Lost
 from tilescope.kernels.trace.report import Report
 from tilescope.viz.pages.your_kernel import gallery
@@ -25,6 +25,7 @@ from tilescope.viz.views import ladder
 from tilescope.viz.views.link import Link
 from tilescope.viz.views.timings import OPTIONS, Live, Timings
 from tilescope.viz.wording import words
+from tilescope.viz.wording.surfaces import on_the_page
 from tilescope.viz.workers.pool import is_cached
 
 FIELDS = ("text", "shape", "block", "grid", "function", "shared", "set")
@@ -103,7 +104,7 @@ def _last_good(link: Link, job: Job) -> tuple[Job, Examined]:
             before = replace(job, **{name: link.earlier[name][0] for name in names})
             if not isinstance(traced := examine(before), Refusal):
                 for name in names:
-                    link.take_back(name, words.on_the_page(str(examined)))
+                    link.take_back(name, on_the_page(examined.message))
                 return before, traced
     return job, examined
 
@@ -124,7 +125,9 @@ def _offer_timing(timings: Timings, timed: Job, card: Card, link: Link) -> Job |
             f"At {words.compact(timed.shape)}: "
             f"{status.note or words.outcome(status, timed.shape)}{share}"
         )
-        card.note = timings.label + f" {words.AS_NUMBA}" * is_c(timed)
+        card.note = timings.label
+        if language_of(timed) is not NUMBA:
+            card.note += f" {words.AS_NUMBA}"
         card.busy = status.state == "pending"
         card.actions += [Action("Measure again", {"again": "true"})] * (not card.busy)
         return timed

@@ -9,6 +9,7 @@ from tilescope.kernels.source.job import Job
 from tilescope.kernels.trace.report import Report
 from tilescope.viz.player.deck import Action, Card
 from tilescope.viz.wording import words
+from tilescope.viz.wording.surfaces import on_the_page
 
 
 def closer_look(job: Job, timed: Shape) -> tuple[Sweep, Checked | Refusal | None]:
@@ -33,22 +34,22 @@ def verdict_card(report: Report, shape: Shape, swept: Sweep | Refusal | None) ->
     if not swept:
         card.note, card.busy = "Trying awkward shapes…", True
     elif isinstance(swept, Refusal):
-        card.facts.append(f"The awkward shapes were not tried. {words.on_the_page(swept.reason)}")
+        card.facts.append(f"The awkward shapes were not tried. {on_the_page(swept.reason)}")
     elif swept.shape:
         first = swept.errors[0]
         card.headline, card.aside = f"Fails at {swept.shape}", f"but not at {shape}"
         card.reason, card.why = (
             f"✕ {first.kind}, line {first.line}.",
-            words.on_the_page(first.message),
+            on_the_page(first.message),
         )
         changes = {"shape": str(swept.shape), "grid": str(swept.grid or "")}
         card.actions = [Action(f"Show me {swept.shape}", changes)] * bool(swept.setup)
     elif swept.stuck:
-        card.facts.append(words.on_the_page(str(swept)))
+        card.facts.append(on_the_page(swept.message))
     else:
         is_slow = any(finding.severity == "speed" for finding in report.findings)
         card.headline = (
             "Correct" + " where tried" * (not swept.is_whole) + ", but could be faster" * is_slow
         )
-        card.facts.append(words.on_the_page(str(swept)))
+        card.facts.append(on_the_page(swept.message))
     return card

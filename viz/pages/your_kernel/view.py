@@ -20,6 +20,7 @@ from tilescope.viz.player.scene import Scene
 from tilescope.viz.views.timed import time_card
 from tilescope.viz.views.timings import Live, Timings
 from tilescope.viz.wording import reasons, words
+from tilescope.viz.wording.surfaces import on_the_page
 from tilescope.viz.workers.pool import shared_cache
 
 Examined = tuple[Report, Scene | None] | Refusal
@@ -56,12 +57,12 @@ def has_no_error(examined: Examined) -> bool:
 def slide(job: Job, examined: Examined, swept: Sweep | Refusal | None) -> Slide:
     if isinstance(examined, Refusal):
         aside = f"line {examined.line}" if examined.line else ""
-        notice = Card(words.on_the_page(examined.reason), aside)
+        notice = Card(on_the_page(examined.reason), aside)
         return Slide("Your kernel", notice=notice, line=examined.line)
     report, scene = examined
     if not scene:
         first = report.errors[0]
-        notice = Card(first.message, f"{first.kind}, line {first.line}")
+        notice = Card(on_the_page(first.message), f"{first.kind}, line {first.line}")
         return Slide("Your kernel", notice=notice, line=first.line)
     return Slide("Your kernel", [Variant(scene, verdict_card(report, job.shape, swept))])
 
@@ -90,7 +91,7 @@ def add_model(
     status, where = TimingStatus(state="missing"), words.compact(timed)
     if not isinstance(model, Checked) or not model.work:
         why_not = model.note if isinstance(model, Checked) else model.reason
-        card.facts.append(f"No time at {where}. {words.on_the_page(why_not)}")
+        card.facts.append(f"No time at {where}. {on_the_page(why_not)}")
         return
     if is_timed and isinstance(timings, Live):
         status = timings.status_of_job(model.job)

@@ -1,0 +1,81 @@
+"""The languages that a kernel can be written in, and how to tell which one a text is in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from tilescope.kernels.printers import python
+from tilescope.kernels.printers.c.listing import listing
+from tilescope.kernels.source import numba_launch
+from tilescope.kernels.source.c import launch as c_launch
+from tilescope.kernels.source.c.text import c_in
+from tilescope.kernels.source.find import tidy
+from tilescope.kernels.source.job import Job
+from tilescope.kernels.source.margins import remarks_of
+from tilescope.kernels.source.terms import Outline
+from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.vocabulary import Vocabulary
+
+
+class FrontEnd(Protocol):
+    """The functions that a module must have to read one language."""
+
+    def parameter_counts(self, job: Job) -> dict[str, int]:
+        """Returns the number of parameters of each kernel in the text, by the kernel's name."""
+
+    def outline(self, job: Job) -> Outline:
+        """Reads the kernel's names and its launches, which needs no value for any constant."""
+
+    def prepare(self, job: Job, vocabulary: Vocabulary) -> Launch:
+        """Lowers the kernel to the typed tree, and binds its parameters."""
+
+
+@dataclass(frozen=True)
+class Language:
+    """A source language: how to read it, how to print it, and the phrases for its findings."""
+
+    name: str  # as in a link
+    front_end: FrontEnd
+    printer: Callable[[Launch], str]
+    vocabulary: Vocabulary
+
+
+def _print_c(launch: Launch) -> str:
+    """Prints a kernel that was read from Numba as CUDA C, with its author's comments."""
+    return listing(launch, remarks_of(launch)).text
+
+
+NUMBA = Language(
+    name="numba",
+    front_end=numba_launch,
+    printer=python.module,
+    vocabulary=Vocabulary(
+        barrier="cuda.syncthreads()",
+        atomic_add="cuda.atomic.add",
+        assertion="assert or raise",
+        failed_assertion="ends a thread silently",
+        array_size_place="as a named constant outside the kernel",
+        float64_remedy=(
+            "A plain 0 or 0.0 is 64 bits wide in Numba and widens what it meets, even as a branch "
+            "or a return that is not taken: write float32(0), and keep arrays float32."
+        ),
+    ),
+)
+CUDA_C = Language(
+    name="c",
+    front_end=c_launch,
+    printer=_print_c,
+    vocabulary=Vocabulary(
+        barrier="__syncthreads()",
+        atomic_add="atomicAdd",
+        assertion="assert",
+        failed_assertion="stops the kernel",
+        array_size_place="in its declaration",
+        float64_remedy="A plain 0.0 is a double: write 0.0f, and keep sums and arrays float.",
+    ),
+)
+
+
+def language_of(job: Job) -> Language:
+    """Tells the language from the text. C inside a Python string, as for CuPy, counts as C."""
+    return CUDA_C if c_in(tidy(job.text)) else NUMBA

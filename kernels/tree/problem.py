@@ -1,0 +1,136 @@
+"""The product that a kernel is to compute: its operands, its sizes and its reference result."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, cast
+
+import numpy as np
+
+from tilescope.kernels.shape import Shape
+from tilescope.kernels.tree.types import FLOAT32, Array, ElementType
+
+Role = Literal["A", "B", "C"]
+ROLES: tuple[Role, ...] = ("A", "B", "C")
+
+_OPERAND_SPELLING = re.compile(r"[ABC](\.T|\.F|\.empty)*")
+_AXES = {"A": "MK", "B": "KN", "C": "MN"}
+_FLOAT32_TOLERANCE = 3e-7  # relative, for one rounding, with some room to spare
+
+
+@dataclass(frozen=True)
+class Operand:
+    """What the host passes for an array parameter: which matrix, and in what layout.
+
+    Users write one as in NumPy, such as `B.T`, and `str` gives that spelling back.
+    """
+
+    role: Role
+    is_transposed: bool = False  # ".T": the array holds the matrix's transpose
+    is_column_major: bool = False  # ".F": the array is in Fortran order
+    starts_blank: bool = False  # ".empty": an output that the host does not fill with zeros
+
+    @classmethod
+    def parse(cls, text: str) -> "Operand | None":
+        """Reads a spelling such as "B.T". Returns None for any other text, such as a number."""
+        if not _OPERAND_SPELLING.fullmatch(text):
+            return None
+        role, *suffixes = text.split(".")
+        return cls(
+            cast(Role, role),
+            is_transposed="T" in suffixes,
+            is_column_major="F" in suffixes,
+            starts_blank="empty" in suffixes,
+        )
+
+    def __str__(self) -> str:
+        spelling: str = self.role
+        if self.is_transposed:
+            spelling += ".T"
+        if self.is_column_major:
+            spelling += ".F"
+        if self.starts_blank:
+            spelling += ".empty"
+        return spelling
+
+    @property
+    def axes(self) -> str:
+        """The sizes along the array's first and second index, such as "KN", or "NK" for B.T."""
+        axes = _AXES[self.role]
+        return axes[::-1] if self.is_transposed else axes
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """An array parameter that is A, B or C, with its element type and its layout at one shape."""
+
+    name: str
+    role: Role
+    shape: tuple[int, ...]  # as the kernel indexes it, flat or 2D
+    element: ElementType = FLOAT32
+    order: Literal["C", "F"] = "C"  # as in NumPy: rows lie end to end in memory, or columns do
+    is_transposed: bool = False  # the kernel indexes it [column, row]
+    starts_blank: bool = False  # an output that the host does not fill with zeros
+
+    @classmethod
+    def of(
+        cls, name: str, operand: Operand, shape: Shape, rank: int, element: ElementType
+    ) -> "Matrix":
+        """Lays an operand out for a parameter that the kernel indexes with `rank` subscripts."""
+        is_flat = rank == 1
+        sides = tuple(getattr(shape, axis) for axis in operand.axes)
+        # The transpose of a row-major array is column-major, so the two cancel out.
+        columns_are_contiguous = operand.is_transposed != operand.is_column_major
+        return cls(
+            name,
+            operand.role,
+            (math.prod(sides),) if is_flat else sides,
+            element,
+            order="F" if columns_are_contiguous else "C",
+            is_transposed=operand.is_transposed and not is_flat,
+            starts_blank=operand.starts_blank,
+        )
+
+    @property
+    def is_strided(self) -> bool:
+        """Whether the first index, and not the last, runs through neighbours in memory."""
+        return len(self.shape) == 2 and (self.order == "F") != self.is_transposed
+
+    @property
+    def type(self) -> Array:
+        return Array(self.element, len(self.shape), "global")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The values that one run starts from. Each matrix is indexed [row, column]."""
+
+    A: np.ndarray
+    B: np.ndarray
+    C: np.ndarray
+    alpha: float = 1.0
+    beta: float = 0.0
+
+
+@dataclass(frozen=True)
+class Problem:
+    """C = alpha * A @ B + beta * C at one shape, with each matrix's element type and layout."""
+
+    shape: Shape
+    matrices: Mapping[Role, Matrix]
+
+    def reference(self, inputs: Inputs) -> np.ndarray:
+        """Returns the right C, computed by NumPy in float64."""
+        return inputs.alpha * (inputs.A.astype(np.float64) @ inputs.B) + inputs.beta * inputs.C
+
+    def wrong_cells(self, inputs: Inputs, C: np.ndarray) -> np.ndarray:
+        """Returns a mask of the cells of `C` that rounding cannot explain.
+
+        The tolerance follows the size of a cell's terms, because their sum may cancel to nothing.
+        """
+        products = np.abs(inputs.A).astype(np.float64) @ np.abs(inputs.B)
+        magnitude = abs(inputs.alpha) * products + np.abs(inputs.beta * inputs.C)
+        tolerance = _FLOAT32_TOLERANCE * np.sqrt(self.shape.K + 4) * magnitude
+        error = np.abs(C - self.reference(inputs))
+        return ~(error <= tolerance)  # written with `not`, so that NaN is wrong

@@ -1,0 +1,56 @@
+"""Words a message for the page and for a notebook, where options are not command-line flags."""
+
+from tilescope.kernels.message import (
+    BlockOption,
+    HowToNameKernel,
+    HowToSetOperand,
+    HowToSetValues,
+    Part,
+    SharedBytesOption,
+    command_phrase,
+    worded,
+)
+
+
+def on_the_page(message: str) -> str:
+    """Words a message for Your kernel, whose options are fields."""
+    return worded(message, _page_phrase)
+
+
+def in_a_notebook(message: str) -> str:
+    """Words a message for `tilescope.trace` and `tilescope.explain`, whose options are keywords."""
+    return worded(message, _notebook_phrase)
+
+
+def _page_phrase(part: Part) -> str:
+    match part:
+        case BlockOption(block):
+            return f"Block {block}"
+        case SharedBytesOption():
+            return "More › Dynamic shared bytes"
+        case HowToSetValues(names):
+            return f"under More › Set values: {_placeholders(names)}"
+        case HowToSetOperand(name, operand):
+            return f"under More › Set values: {name}={operand}"
+        case HowToNameKernel(kernel):
+            return f"under More › Function, such as {kernel}"
+    return command_phrase(part)
+
+
+def _notebook_phrase(part: Part) -> str:
+    match part:
+        case BlockOption(block):
+            return f'block="{block}"'
+        case SharedBytesOption():
+            return "shared_bytes="
+        case HowToSetValues(names):
+            return f"with {_placeholders(names)}"
+        case HowToSetOperand(name, operand):
+            return f'with {name}="{operand}"'
+        case HowToNameKernel(kernel):
+            return f'as in function="{kernel}"'
+    return command_phrase(part)
+
+
+def _placeholders(names: tuple[str, ...]) -> str:
+    return ", ".join(f"{name}=VALUE" for name in names)
