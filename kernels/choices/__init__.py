@@ -1,1 +1,1 @@
-"""What a choice of settings makes of a built-in kernel: its text, its sizes, its legality."""
+"""The catalogue of built-in kernels, and the text, sizes and legality of each choice of settings."""

@@ -1,184 +1,335 @@
-"""The built-in kernels and their settings."""
+"""The catalogue of built-in kernels, and of the settings that they take.
+
+Each kernel is a file in kernels/ladder/. The "ladder" is the series of kernels in which each adds
+one optimisation to the one before, and a "rung" is one step of that series.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from tilescope.kernels.choices.files import Value
-from tilescope.kernels.choices.rules import (
-    Rule,
-    can_be_unrolled,
-    counts_steps_in_an_int,
-    fits_the_instruction,
-    is_one_wave,
-    moves_fours,
-    pairs_lanes,
-    warps_fill_the_tile,
-)
-from tilescope.kernels.choices.specialise import constants_in
+from tilescope.kernels.choices import rules
+from tilescope.kernels.choices.inlining import SettingValue
+from tilescope.kernels.choices.kernel_file import kernel_file
+from tilescope.kernels.choices.rules import Rule
 from tilescope.kernels.refusal import Refusal, quoted
 
 MAX_SETTING = 4096
+MAX_SETTING_DIGITS = 8  # a longer number is refused without being converted
+
+SettingValues = Mapping[str, SettingValue]  # by the settings' names
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Setting:
-    name: str
-    constant: str  # its name in the kernel's file
-    meaning: str
-    offered: tuple[Value, ...]  # on the pages and to the tuner; other numbers may be legal too
-    only_reorders: bool = False  # the blocks; its first offered value takes them row by row
-    gives_way: bool = True  # to make the other settings legal
+    """A constant in a kernel's file that the user may change."""
 
-    def parse(self, text: str) -> Value:
+    name: str  # as the user types it, in a link or after --set
+    constant: str  # as the kernel's file names it
+    meaning: str
+    offered: tuple[SettingValue, ...]  # on the pages and to the tuner; other numbers may be legal
+    # Whether it changes only the order of the blocks. Its first offered value is then row by row.
+    only_reorders: bool = False
+    # Whether it may be changed for the user, to make the other settings legal.
+    is_adjustable: bool = True
+
+    @property
+    def is_number(self) -> bool:
+        """Whether the setting takes whole numbers, and not words or true and false."""
+        return type(self.offered[0]) is int
+
+    def parse(self, text: str) -> SettingValue:
+        """Returns the value that the user typed, or raises a Refusal that says what is accepted."""
         word = text.strip().lower()
         if isinstance(self.offered[0], bool):
             if word in ("true", "false", "1", "0"):
                 return word in ("true", "1")
-            wanted = "true or false"
+            accepted = "true or false"
         elif isinstance(self.offered[0], str):
             if word in self.offered:
                 return word
-            wanted = "one of " + ", ".join(map(str, self.offered))
+            accepted = "one of " + ", ".join(map(str, self.offered))
         else:
-            if word.isdecimal() and len(word) < 9 and 1 <= int(word) <= MAX_SETTING:
+            is_whole_number = word.isdecimal() and len(word) <= MAX_SETTING_DIGITS
+            if is_whole_number and 1 <= int(word) <= MAX_SETTING:
                 return int(word)
-            wanted = f"a whole number from 1 to {MAX_SETTING:,}"
-        raise Refusal(f"{self.name} must be {wanted}, not {quoted(text)}.")
+            accepted = f"a whole number from 1 to {MAX_SETTING:,}"
+        raise Refusal(f"{self.name} must be {accepted}, not {quoted(text)}.")
 
 
-SETTINGS = {
-    setting.name: setting
-    for setting in [
-        Setting("tile", "T", "Side of a block's tile of C", (4, 8, 16, 32, 64, 80)),
-        Setting("swap", "SWAP", "Exchange a thread's row and column offsets", (False, True)),
-        Setting(
-            "layout",
-            "LAYOUT",
-            "How a tile lies in shared memory",
-            ("plain", "transposed", "padded"),
-        ),
-        Setting("BM", "BM", "Rows of C per block", (32, 64, 128, 256)),
-        Setting("BN", "BN", "Columns of C per block", (32, 64, 128, 256)),
-        Setting("BK", "BK", "Depth of one K step", (4, 8, 16, 32)),
-        Setting("TM", "TM", "Rows of C per thread", (1, 2, 4, 8, 16)),
-        Setting("TN", "TN", "Columns of C per thread", (1, 2, 4, 8, 16)),
-        Setting("LM", "LM", "Rows of lanes in a warp tile", (2, 4, 8, 16)),
-        Setting(
-            "group",
-            "GROUP",
-            "Rows of tiles that blocks take together, for L2",
-            (1, 4, 8, 16),
-            only_reorders=True,
-            gives_way=False,
-        ),
-        Setting(
-            "splits",
-            "SPLITS",
-            "Blocks that share one tile's K",
-            (1, 2, 3, 4, 6, 8, 12, 16, 32, 64),
-            gives_way=False,
-        ),
-        Setting(
-            "sms", "SMS", "SMs that the one wave is to fill", (40, 108, 128, 132), gives_way=False
-        ),
-        Setting("per_sm", "PER_SM", "Blocks on each SM", (1, 2, 4, 8)),
-        Setting("stages", "STAGES", "Shared buffers, for copies in flight", (2, 3, 4)),
-    ]
-}
+_ALL_SETTINGS = [
+    Setting(
+        name="tile",
+        constant="T",
+        meaning="Side of a block's tile of C",
+        offered=(4, 8, 16, 32, 64, 80),
+    ),
+    Setting(
+        name="swap",
+        constant="SWAP",
+        meaning="Exchange a thread's row and column offsets",
+        offered=(False, True),
+    ),
+    Setting(
+        name="layout",
+        constant="LAYOUT",
+        meaning="How a tile lies in shared memory",
+        offered=("plain", "transposed", "padded"),
+    ),
+    Setting(name="BM", constant="BM", meaning="Rows of C per block", offered=(32, 64, 128, 256)),
+    Setting(name="BN", constant="BN", meaning="Columns of C per block", offered=(32, 64, 128, 256)),
+    Setting(name="BK", constant="BK", meaning="Depth of one K step", offered=(4, 8, 16, 32)),
+    Setting(name="TM", constant="TM", meaning="Rows of C per thread", offered=(1, 2, 4, 8, 16)),
+    Setting(name="TN", constant="TN", meaning="Columns of C per thread", offered=(1, 2, 4, 8, 16)),
+    Setting(
+        name="LM", constant="LM", meaning="Rows of lanes in a warp tile", offered=(2, 4, 8, 16)
+    ),
+    Setting(
+        name="group",
+        constant="GROUP",
+        meaning="Rows of tiles that blocks take together, for L2",
+        offered=(1, 4, 8, 16),
+        only_reorders=True,
+        is_adjustable=False,
+    ),
+    Setting(
+        name="splits",
+        constant="SPLITS",
+        meaning="Blocks that share one tile's K",
+        offered=(1, 2, 3, 4, 6, 8, 12, 16, 32, 64),
+        is_adjustable=False,
+    ),
+    Setting(
+        name="sms",
+        constant="SMS",
+        meaning="SMs that the one wave is to fill",
+        offered=(40, 108, 128, 132),
+        is_adjustable=False,
+    ),
+    Setting(name="per_sm", constant="PER_SM", meaning="Blocks on each SM", offered=(1, 2, 4, 8)),
+    Setting(
+        name="stages",
+        constant="STAGES",
+        meaning="Shared buffers, for copies in flight",
+        offered=(2, 3, 4),
+    ),
+]
+SETTINGS = {setting.name: setting for setting in _ALL_SETTINGS}
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """What a file in kernels/ladder/ cannot say of itself. Tiles are named by its constants."""
+@dataclass(frozen=True, kw_only=True)
+class TileSharing:
+    """How to set up a kernel in which several blocks share a tile of C, each summing part of K."""
 
-    name: str
+    block_count_setting: str  # the setting that gives the launch more blocks or fewer
+    # From the number of tiles and the blocks wanted for each tile, to the settings that give that.
+    settings_for: Callable[[int, int], SettingValues]
+
+
+SPLIT_K = TileSharing(
+    block_count_setting="splits",
+    settings_for=lambda tiles, blocks_per_tile: {"splits": blocks_per_tile},
+)
+STREAM_K = TileSharing(
+    block_count_setting="per_sm",
+    settings_for=lambda tiles, blocks_per_tile: {"sms": tiles * blocks_per_tile, "per_sm": 1},
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CatalogEntry:
+    """The facts about a built-in kernel that cannot be read from its file."""
+
+    name: str  # of its file in kernels/ladder/, and of its kernel function
     gist: str  # its idea in a few words, for a menu
-    idea: str  # what this rung fixes
-    settings: tuple[str, ...]
-    block_tile: tuple[str, str] = ("T", "T")
-    thread_tile: tuple[str, str] | None = None  # None: one cell
-    k_step: str | None = None  # how much of K is in shared memory at once
-    rules: tuple[Rule, ...] = ()  # beyond the limits of any launch
-    rungs: Mapping[str, Mapping[str, Value]] = field(default_factory=lambda: {"": {}})  # by suffix
-    menus: Mapping[str, tuple[Value, ...]] = field(default_factory=dict)  # where it has its own
-    # Where blocks share tiles: the settings that give so many tiles so many blocks each.
-    sharing: Callable[[int, int], Mapping[str, Value]] | None = None
+    idea: str  # what it does better than the kernel before it
+    settings: tuple[str, ...]  # keys of SETTINGS, in the order in which they are shown
+    # The next three fields name constants in the kernel's file.
+    block_tile: tuple[str, str] = ("T", "T")  # the rows and columns of C that a block computes
+    thread_tile: tuple[str, str] | None = None  # those that a thread computes; None for one cell
+    k_step: str | None = None  # how much of K is in shared memory at once; None if none is
+    rules: tuple[Rule, ...] = ()  # checked in order, after the limits that every launch has
+    # Its rungs in the ladder: for each, a suffix to the kernel's name and the settings to change.
+    # By default it has one rung, with the file's settings. {} leaves it off the ladder.
+    rungs: Mapping[str, SettingValues] = field(default_factory=lambda: {"": {}})
+    # The values to offer for a setting, where they are not those in SETTINGS.
+    menus: Mapping[str, tuple[SettingValue, ...]] = field(default_factory=dict)
+    sharing: TileSharing | None = None  # None if each tile of C has one block
 
     def setting(self, name: str) -> Setting:
-        usual = SETTINGS[name]
-        return replace(usual, offered=self.menus[name]) if name in self.menus else usual
+        """Returns a setting, with the values that this kernel offers for it."""
+        if name in self.menus:
+            return replace(SETTINGS[name], offered=self.menus[name])
+        return SETTINGS[name]
 
     @property
     def holds_all_of_k(self) -> bool:
+        """Whether whole rows of A and whole columns of B are in shared memory at once."""
         return self.k_step == "K"
 
     @property
     def takes_k_in_steps(self) -> bool:
-        return bool(self.k_step) and not self.holds_all_of_k
+        """Whether the kernel brings A and B through shared memory one part of K after another."""
+        return self.k_step is not None and not self.holds_all_of_k
 
 
-def _blocked(name: str, gist: str, idea: str, more: tuple[str, ...] = (), *checks: Rule) -> Kernel:
-    settings, all_rules = ("BM", "BN", "BK", "TM", "TN", *more), (can_be_unrolled, *checks)
-    return Kernel(name, gist, idea, settings, ("BM", "BN"), ("TM", "TN"), "BK", all_rules)
+_TILE_SIZES = ("BM", "BN", "BK", "TM", "TN")
+_WARP_TILE_RULES = (rules.can_be_unrolled, rules.suits_16_byte_accesses, rules.warps_fill_the_tile)
+_PIPELINE_RULES = (
+    rules.can_be_unrolled,
+    rules.suits_16_byte_accesses,
+    rules.has_paired_lane_rows,
+    rules.warps_fill_the_tile,
+)
 
-
-def _split(tiles: int, each: int) -> dict[str, Value]:
-    return {"splits": each}
-
-
-_PIPELINE = (moves_fours, pairs_lanes, warps_fill_the_tile)
-_CORE_MENUS: dict[str, tuple[Value, ...]] = {
-    "BK": (32, 64),
-    "TM": (2, 4, 8),
-    "TN": (4, 8, 16),
-    "layout": ("plain", "padded", "swizzled"),
-}
-_SQUARE = ("tile", "swap")
-_ONE_DIMENSIONAL = {"BM": 64, "BN": 64, "BK": 16, "TM": 16, "TN": 1}
-# fmt: off
-KERNELS = {kernel.name: kernel for kernel in [
-    Kernel("block2d", "a 2D block", "One thread per output, in a 2D block", _SQUARE, rungs={}),
-    Kernel("flat", "one cell a thread", "One thread per output, with coalesced loads", _SQUARE),
-    Kernel("whole_rows", "all of K", "Whole rows and columns in shared memory", _SQUARE,
-           k_step="K", rungs={}),
-    Kernel("tiled", "shared tiles", "Shared tiles: a block loads each value once",
-           (*_SQUARE, "layout"), k_step="T"),
-    Kernel("tiled_split", "K in parts", "The same, with K split across blocks", ("tile", "splits"),
-           k_step="T", rules=(counts_steps_in_an_int,), rungs={}, sharing=_split),
-    replace(_blocked("register", "thread tiles", "Thread tiles: a read feeds many products"),
-            rungs={", 1D": _ONE_DIMENSIONAL, "": {}}),
-    _blocked("vector", "16-byte loads", "16-byte accesses: a quarter as many loads", (),
-             moves_fours),
-    _blocked("warp", "warp tiles", "Warp tiles: a warp reads fewer shared words", ("LM",),
-             moves_fours, warps_fill_the_tile),
-    _blocked("buffered", "two buffers", "Two buffers: loads overlap the arithmetic", ("LM",),
-             moves_fours, warps_fill_the_tile),
-    _blocked("pipelined", "reads ahead", "Two buffers, and shared memory is read ahead",
-             ("LM", "group"), *_PIPELINE),
-    replace(_blocked("split_k", "blocks share K", "Several blocks share one tile's K",
-                     ("LM", "splits"), *_PIPELINE, counts_steps_in_an_int), sharing=_split),
-    replace(_blocked("stream_k", "one even wave", "One wave, with equal runs of K steps",
-                     ("LM", "sms", "per_sm"), *_PIPELINE, is_one_wave, counts_steps_in_an_int),
-            sharing=lambda tiles, each: {"sms": tiles * each, "per_sm": 1}),
-    replace(_blocked("tensor", "matrix cores", "Matrix cores, with A and B in bf16",
-                     ("layout", "stages", "group")),
-            rules=(fits_the_instruction,), menus=_CORE_MENUS),
-]}
-# fmt: on
+# In the order of the ladder.
+_ALL_KERNELS = [
+    CatalogEntry(
+        name="block2d",
+        gist="a 2D block",
+        idea="One thread per output, in a 2D block",
+        settings=("tile", "swap"),
+        rungs={},
+    ),
+    CatalogEntry(
+        name="flat",
+        gist="one cell a thread",
+        idea="One thread per output, with coalesced loads",
+        settings=("tile", "swap"),
+    ),
+    CatalogEntry(
+        name="whole_rows",
+        gist="all of K",
+        idea="Whole rows and columns in shared memory",
+        settings=("tile", "swap"),
+        k_step="K",
+        rungs={},
+    ),
+    CatalogEntry(
+        name="tiled",
+        gist="shared tiles",
+        idea="Shared tiles: a block loads each value once",
+        settings=("tile", "swap", "layout"),
+        k_step="T",
+    ),
+    CatalogEntry(
+        name="tiled_split",
+        gist="K in parts",
+        idea="The same, with K split across blocks",
+        settings=("tile", "splits"),
+        k_step="T",
+        rules=(rules.step_numbers_fit_32_bits,),
+        rungs={},
+        sharing=SPLIT_K,
+    ),
+    CatalogEntry(
+        name="register",
+        gist="thread tiles",
+        idea="Thread tiles: a read feeds many products",
+        settings=_TILE_SIZES,
+        block_tile=("BM", "BN"),
+        thread_tile=("TM", "TN"),
+        k_step="BK",
+        rules=(rules.can_be_unrolled,),
+        rungs={", 1D": {"BM": 64, "BN": 64, "BK": 16, "TM": 16, "TN": 1}, "": {}},
+    ),
+    CatalogEntry(
+        name="vector",
+        gist="16-byte loads",
+        idea="16-byte accesses: a quarter as many loads",
+        settings=_TILE_SIZES,
+        block_tile=("BM", "BN"),
+        thread_tile=("TM", "TN"),
+        k_step="BK",
+        rules=(rules.can_be_unrolled, rules.suits_16_byte_accesses),
+    ),
+    CatalogEntry(
+        name="warp",
+        gist="warp tiles",
+        idea="Warp tiles: a warp reads fewer shared words",
+        settings=(*_TILE_SIZES, "LM"),
+        block_tile=("BM", "BN"),
+        thread_tile=("TM", "TN"),
+        k_step="BK",
+        rules=_WARP_TILE_RULES,
+    ),
+    CatalogEntry(
+        name="buffered",
+        gist="two buffers",
+        idea="Two buffers: loads overlap the arithmetic",
+        settings=(*_TILE_SIZES, "LM"),
+        block_tile=("BM", "BN"),
+        thread_tile=("TM", "TN"),
+        k_step="BK",
+        rules=_WARP_TILE_RULES,
+    ),
+    CatalogEntry(
+        name="pipelined",
+        gist="reads ahead",
+        idea="Two buffers, and shared memory is read ahead",
+        settings=(*_TILE_SIZES, "LM", "group"),
+        block_tile=("BM", "BN"),
+        thread_tile=("TM", "TN"),
+        k_step="BK",
+        rules=_PIPELINE_RULES,
+    ),
+    CatalogEntry(
+        name="split_k",
+        gist="blocks share K",
+        idea="Several blocks share one tile's K",
+        settings=(*_TILE_SIZES, "LM", "splits"),
+        block_tile=("BM", "BN"),
+        thread_tile=("TM", "TN"),
+        k_step="BK",
+        rules=(*_PIPELINE_RULES, rules.step_numbers_fit_32_bits),
+        sharing=SPLIT_K,
+    ),
+    CatalogEntry(
+        name="stream_k",
+        gist="one even wave",
+        idea="One wave, with equal runs of K steps",
+        settings=(*_TILE_SIZES, "LM", "sms", "per_sm"),
+        block_tile=("BM", "BN"),
+        thread_tile=("TM", "TN"),
+        k_step="BK",
+        rules=(*_PIPELINE_RULES, rules.is_one_wave, rules.step_numbers_fit_32_bits),
+        sharing=STREAM_K,
+    ),
+    CatalogEntry(
+        name="tensor",
+        gist="matrix cores",
+        idea="Matrix cores, with A and B in bf16",
+        settings=(*_TILE_SIZES, "layout", "stages", "group"),
+        block_tile=("BM", "BN"),
+        thread_tile=("TM", "TN"),
+        k_step="BK",
+        rules=(
+            rules.fits_the_matrix_instruction,
+            rules.suits_asynchronous_copies,
+            rules.can_be_unrolled_for_matrix_cores,
+        ),
+        menus={
+            "BK": (32, 64),
+            "TM": (2, 4, 8),
+            "TN": (4, 8, 16),
+            "layout": ("plain", "padded", "swizzled"),
+        },
+    ),
+]
+KERNELS = {kernel.name: kernel for kernel in _ALL_KERNELS}
 
 
 @cache
-def defaults(kernel: str) -> Mapping[str, Value]:
-    """The values in the kernel's own file."""
+def defaults(kernel: str) -> SettingValues:
+    """Returns a kernel's settings as its file has them. Refuses a name that is no kernel's."""
     if kernel not in KERNELS:
         raise Refusal(
             f"There is no kernel called {quoted(kernel)}. Choose from {', '.join(KERNELS)}."
         )
-    constants = constants_in(kernel)
+    constants = kernel_file(kernel).defaults
     return {name: constants[SETTINGS[name].constant] for name in KERNELS[kernel].settings}
 
 
 def spell(value: object) -> str:
-    """As written in a URL or after --set."""
+    """Returns a setting's value as it is written in a link or after --set."""
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,69 +1,80 @@
-"""A built-in kernel with its settings and a shape: what it needs, and whether it can run."""
+"""A choice is a built-in kernel with its settings and a shape. This gives its sizes and launch."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from math import lcm, prod
-from typing import Any
+from typing import NamedTuple
 
-from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, Kernel, defaults, spell
-from tilescope.kernels.choices.files import Value
+from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, CatalogEntry, defaults, spell
+from tilescope.kernels.choices.formula import Constants
+from tilescope.kernels.choices.inlining import SettingValue
+from tilescope.kernels.choices.kernel_file import LaunchSizes, kernel_file
 from tilescope.kernels.choices.offsets import offsets_in
-from tilescope.kernels.choices.rules import (
-    too_much_shared,
-)
-from tilescope.kernels.choices.sizes import Sizes, all_constants, sizes_of
-from tilescope.kernels.choices.specialise import specialise
+from tilescope.kernels.choices.rules import shared_memory_problem
 from tilescope.kernels.model.access import BANKS
 from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.shape import Shape, ceil_div
+from tilescope.kernels.shape import Shape, ceil_div, cube
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import prepare
 from tilescope.kernels.tree.binding import MAX_GRID_Y, MAX_SHARED_BYTES, MAX_THREADS, Launch
 from tilescope.kernels.tree.types import ElementType
 
+SHARED_TREE_SHAPE = cube(64)  # any shape at which every kernel's defaults are legal would do
+
+
+class LaunchToSample(NamedTuple):
+    """A launch for trace/sampler.py, whose tree may have been built for other sizes."""
+
+    launch: Launch
+    constants: Constants  # the values to use in place of the tree's named constants
+
 
 @dataclass(frozen=True)
 class Choice:
-    """A built-in kernel with every setting spelled out, and a shape. It may be illegal."""
+    """A built-in kernel with a value for every setting, and a shape. It may be illegal."""
 
     kernel: str
-    items: tuple[tuple[str, Value], ...]
+    items: tuple[tuple[str, SettingValue], ...]  # each setting's name and value
     shape: Shape
 
     @property
-    def settings(self) -> dict[str, Value]:
+    def settings(self) -> dict[str, SettingValue]:
         return dict(self.items)
 
     @property
     def numbers(self) -> dict[str, int]:
+        """The settings whose values are integers or booleans."""
         return {name: value for name, value in self.items if isinstance(value, int)}
 
     @property
-    def entry(self) -> Kernel:
+    def entry(self) -> CatalogEntry:
         return KERNELS[self.kernel]
 
     @cached_property
-    def constants(self) -> dict[str, Any]:
-        """The settings and the shape, as the kernel's file names them."""
-        return {SETTINGS[name].constant: value for name, value in self.items} | self.shape._asdict()
+    def literals(self) -> Constants:
+        """The settings and the shape, by the names that the kernel's file gives them."""
+        literals = {SETTINGS[name].constant: value for name, value in self.items}
+        literals["M"], literals["N"], literals["K"] = self.shape
+        return literals
 
     @cached_property
-    def derived(self) -> dict[str, Any]:
-        """With all that the file works out from them. Thread tiles must fill the block's tile."""
-        return all_constants(self.kernel, self.constants)
+    def constants(self) -> Constants:
+        """All the constants of the kernel's file. Thread tiles must fill the block's tile."""
+        return kernel_file(self.kernel).constants(self.literals)
 
     @cached_property
-    def sizes(self) -> Sizes:
-        return sizes_of(self.derived)
+    def sizes(self) -> LaunchSizes:
+        return kernel_file(self.kernel).sizes(self.constants)
 
     @property
     def inputs(self) -> ElementType:
         """The type of the elements of A and B."""
-        return _inputs(self.kernel)
+        return _input_type(self.kernel)
 
     @property
     def threads(self) -> int:
+        """The number of threads in a block."""
         return self.sizes.block.size
 
     @property
@@ -72,91 +83,151 @@ class Choice:
 
     @property
     def block_tile(self) -> tuple[int, int]:
-        rows, cols = self.entry.block_tile
-        return self.constants[rows], self.constants[cols]
+        """The rows and columns of C that one block computes."""
+        rows, columns = self.entry.block_tile
+        return self.literals[rows], self.literals[columns]
 
     @property
     def thread_tile(self) -> tuple[int, int]:
-        names = self.entry.thread_tile
-        return (self.constants[names[0]], self.constants[names[1]]) if names else (1, 1)
+        """The rows and columns of C that one thread computes."""
+        if self.entry.thread_tile is None:
+            return 1, 1
+        rows, columns = self.entry.thread_tile
+        return self.literals[rows], self.literals[columns]
 
     @property
     def k_step(self) -> int:
-        return self.constants[self.entry.k_step] if self.entry.k_step else 1
+        """The values of k that are in shared memory at once; 1 for a kernel that uses none."""
+        return self.literals[self.entry.k_step] if self.entry.k_step else 1
 
     @property
     def tiles(self) -> tuple[int, int]:
-        """Of C, down and across."""
-        (M, N, _), (rows, cols) = self.shape, self.block_tile
-        return ceil_div(M, rows), ceil_div(N, cols)
+        """The number of block tiles down C, and across it."""
+        rows, columns = self.block_tile
+        return ceil_div(self.shape.M, rows), ceil_div(self.shape.N, columns)
 
     @property
     def offsets(self) -> tuple[str, str]:
         """A thread's row and column within the block's tile, as the kernel spells them."""
-        return _offsets(self.at(Shape(1, 1, 1)))
+        return _offsets(self.at(cube(1)))
 
     @property
     def tile(self) -> Shape:
         """What a block covers of M and N, and the stretch of K after which its accesses repeat."""
-        rows, cols = self.block_tile
-        return Shape(rows, cols, lcm(rows, BANKS) if self.entry.holds_all_of_k else self.k_step)
+        rows, columns = self.block_tile
+        k_period = lcm(rows, BANKS) if self.entry.holds_all_of_k else self.k_step
+        return Shape(rows, columns, k_period)
 
     def __str__(self) -> str:
         return " ".join([self.kernel, *(f"{name}={spell(value)}" for name, value in self.items)])
 
     def at(self, shape: Shape) -> "Choice":
+        """Returns this kernel and these settings, at another shape."""
         return replace(self, shape=shape)
 
-    def changed(self, **settings: Value) -> "Choice":
+    def changed(self, **settings: SettingValue) -> "Choice":
+        """Returns this choice with some settings changed."""
         return choose(self.kernel, self.shape, **(self.settings | settings))
 
     def in_plain_order(self) -> "Choice":
-        """The same blocks, taken row by row."""
-        orders = (SETTINGS[name] for name in self.settings if SETTINGS[name].only_reorders)
-        return self.changed(**{setting.name: setting.offered[0] for setting in orders})
+        """Returns this choice with its blocks taking the tiles of C row by row."""
+        orderings = (SETTINGS[name] for name in self.settings if SETTINGS[name].only_reorders)
+        return self.changed(**{setting.name: setting.offered[0] for setting in orderings})
 
-    def with_blocks_a_tile(self, each: int) -> "Choice":
-        """Only some kernels can have more than one."""
-        settings = self.entry.sharing
-        return self.changed(**settings(prod(self.tiles), each)) if settings else self
+    def with_blocks_a_tile(self, blocks_per_tile: int) -> "Choice":
+        """Returns this choice with so many blocks to each tile, if its kernel can share tiles."""
+        if self.entry.sharing is None:
+            return self
+        return self.changed(**self.entry.sharing.settings_for(prod(self.tiles), blocks_per_tile))
 
     def problem(self) -> str | None:
-        (rows, cols), (down, across), (M, _, K) = self.block_tile, self.thread_tile, self.shape
-        if rows % down or cols % across:
-            return f"Thread tiles of {down}x{across} do not fill a {rows}x{cols} block tile evenly."
-        if self.threads > MAX_THREADS:
-            return f"{rows}x{cols} needs {self.threads:,} threads; a block holds {MAX_THREADS:,}."
-        whole = self.entry.holds_all_of_k
-        if over := too_much_shared(
-            f"Whole rows at K = {K:,}" if whole else "These tiles", self.sizes
-        ):
-            deepest = MAX_SHARED_BYTES * K // self.shared_bytes
-            return over + f" At tile {rows} they fit up to K = {deepest:,}." * whole
-        if (high := self.sizes.tallest_grid) > MAX_GRID_Y:
-            return f"M = {M:,} needs {high:,} rows of blocks; a grid holds {MAX_GRID_Y:,}."
-        broken = (rule(self.derived, self.sizes) for rule in self.entry.rules)
-        return next(filter(None, broken), None)
+        """Returns a sentence that says why this choice cannot run, or None if it is legal."""
+        rows, columns = self.block_tile
+        TM, TN = self.thread_tile
+        if rows % TM or columns % TN:
+            return f"Thread tiles of {TM}x{TN} do not fill a {rows}x{columns} block tile evenly."
+        try:
+            sizes = self.sizes
+        except Refusal as refusal:  # a derived constant does not fit in 64 bits
+            return refusal.reason
+        threads = sizes.block.size
+        if threads > MAX_THREADS:
+            return f"{rows}x{columns} needs {threads:,} threads; a block holds {MAX_THREADS:,}."
+        if problem := self._shared_memory_problem():
+            return problem
+        if sizes.tallest_grid > MAX_GRID_Y:
+            return (
+                f"M = {self.shape.M:,} needs {sizes.tallest_grid:,} rows of blocks; "
+                f"a grid holds {MAX_GRID_Y:,}."
+            )
+        for rule in self.entry.rules:
+            if problem := rule(self.constants, sizes):
+                return problem
+        return None
+
+    def _shared_memory_problem(self) -> str | None:
+        if not self.entry.holds_all_of_k:
+            return shared_memory_problem("These tiles", self.sizes)
+        K = self.shape.K
+        problem = shared_memory_problem(f"Whole rows at K = {K:,}", self.sizes)
+        if problem is None:
+            return None
+        largest_k = MAX_SHARED_BYTES * K // self.shared_bytes
+        return f"{problem} At tile {self.block_tile[0]} they fit up to K = {largest_k:,}."
 
     def check(self) -> None:
+        """Raises a Refusal if this choice is illegal."""
         if problem := self.problem():
             raise Refusal(problem)
 
     def job(self) -> Job:
+        """Returns the kernel's text, specialised to this choice. Refuses an illegal choice."""
         return _job(self)
 
     def launch(self) -> Launch:
+        """Returns the typed tree of this choice's text, with its binding, block and grid."""
         return _launch(self)
+
+    def launch_to_sample(self) -> LaunchToSample:
+        """Returns this choice's launch for the sampler, without building a typed tree for it.
+
+        A heat map samples dozens of choices, and building a tree takes longer than sampling it.
+        Choices that differ only in numbers have one tree but for the values of its constants,
+        which keep their names. So they share the tree of the kernel's default numbers.
+        """
+        self.check()
+        if self != self.in_plain_order():  # the order of the blocks decides an `if` in the text
+            return LaunchToSample(self.launch(), {})
+        default_numbers = {
+            name: value for name, value in defaults(self.kernel).items() if SETTINGS[name].is_number
+        }
+        shared = self.changed(**default_numbers).at(SHARED_TREE_SHAPE).launch()
+        matrices = {
+            role: replace(matrix, shape=self.shape.of(role))
+            for role, matrix in shared.binding.matrices.items()
+        }
+        binding = replace(
+            shared.binding,
+            shape=self.shape,
+            matrices=matrices,
+            block=self.sizes.block,
+            grid=self.sizes.grid,
+            dynamic_shared_bytes=self.sizes.dynamic_bytes,
+        )
+        bounds = kernel_file(self.kernel).launch_bounds(self.constants)
+        return LaunchToSample(replace(shared, binding=binding, bounds=bounds), self.constants)
 
 
 @cache
-def _inputs(kernel: str) -> ElementType:
-    return choose(kernel, Shape(1, 1, 1)).sizes.inputs
+def _input_type(kernel: str) -> ElementType:
+    return choose(kernel, cube(1)).sizes.inputs
 
 
 @lru_cache(maxsize=1024)
 def _job(choice: Choice) -> Job:
     choice.check()
-    return Job(specialise(choice.kernel, choice.constants), choice.shape, is_built_in=True)
+    text = kernel_file(choice.kernel).specialised_text(choice.literals)
+    return Job(text, choice.shape, is_built_in=True)
 
 
 @lru_cache(maxsize=64)
@@ -169,17 +240,20 @@ def _offsets(choice: Choice) -> tuple[str, str]:
     return offsets_in(choice.launch().kernel)
 
 
-def choose(kernel: str, shape: Shape, **settings: Value) -> Choice:
+def choose(kernel: str, shape: Shape, **settings: SettingValue) -> Choice:
+    """Returns a choice of the named kernel, with its defaults for the settings not given."""
     return Choice(kernel, tuple({**defaults(kernel), **settings}.items()), shape)
 
 
 def parse_choice(kernel: str, shape: Shape, pairs: Iterable[tuple[str, str]]) -> Choice:
-    known = {name.lower(): KERNELS[kernel].setting(name) for name in defaults(kernel)}
+    """Returns the choice that the user typed, as pairs of a setting's name and its value's text."""
+    by_lower_case = {name.lower(): KERNELS[kernel].setting(name) for name in defaults(kernel)}
     settings = {}
     for name, text in pairs:
-        if name.lower() not in known:
+        setting = by_lower_case.get(name.lower())
+        if setting is None:
             raise Refusal(
                 f"{kernel} has no setting {quoted(name)}; it has {', '.join(defaults(kernel))}."
             )
-        settings[known[name.lower()].name] = known[name.lower()].parse(text)
+        settings[setting.name] = setting.parse(text)
     return choose(kernel, shape, **settings)

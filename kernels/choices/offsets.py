@@ -1,6 +1,6 @@
-"""How a kernel spells a thread's place in its block's tile, read from the tree."""
+"""Reads from the typed tree how a kernel spells a thread's place in its block's tile of C."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tilescope.kernels.printers.python import expression
 from tilescope.kernels.tree import nodes
@@ -9,36 +9,52 @@ from tilescope.kernels.tree.operations import ADD
 
 
 def offsets_in(kernel: nodes.Function) -> tuple[str, str]:
-    """The terms of `row` and of `col` that differ between threads, such as `t // 32`."""
+    """Returns the terms of `row` and of `col` that differ between threads, such as `t // 32`."""
+    definitions = _first_definitions(kernel)
+
+    def offset_of(variable: str) -> str:
+        terms = _terms_of_sum(definitions[variable])
+        varying = (term for term in terms if _depends_on_thread(term, definitions))
+        return " + ".join(map(expression, varying))
+
+    return offset_of("row"), offset_of("col")
+
+
+def _first_definitions(kernel: nodes.Function) -> dict[str, Expression]:
+    """Returns, for each variable, the expression that is first assigned to it."""
     definitions: dict[str, Expression] = {}
     for node in walk(kernel):
-        if isinstance(node, nodes.Assign):
-            targets, values = _parts(node.targets[0]), _parts(node.value)
-            for n, target in enumerate(targets):
-                if isinstance(target, nodes.Variable):  # divmod gives two from one expression
-                    definitions.setdefault(target.name, values[n % len(values)])
-
-    def varies(value: Expression) -> bool:
-        return any(
-            (isinstance(node, nodes.Call) and node.operation.name.startswith("threadIdx"))
-            or (isinstance(node, nodes.Variable) and varies(definitions.get(node.name, _FIXED)))
-            for node in walk(value)
-        )
-
-    row, col = (filter(varies, _terms(definitions[name])) for name in ("row", "col"))
-    return " + ".join(map(expression, row)), " + ".join(map(expression, col))
+        if not isinstance(node, nodes.Assign):
+            continue
+        targets = _unpacked(node.targets[0])
+        values = _unpacked(node.value)
+        for position, target in enumerate(targets):
+            if isinstance(target, nodes.Variable):
+                # In `ty, tx = divmod(t, T)`, one expression defines both variables.
+                value = values[position] if len(values) > 1 else values[0]
+                definitions.setdefault(target.name, value)
+    return definitions
 
 
-_FIXED = nodes.literal(0, 0)
+def _depends_on_thread(value: Expression, definitions: Mapping[str, Expression]) -> bool:
+    """Returns whether an expression reads threadIdx, directly or through its variables."""
+    for node in walk(value):
+        if isinstance(node, nodes.Call) and node.operation.name.startswith("threadIdx"):
+            return True
+        definition = definitions.get(node.name) if isinstance(node, nodes.Variable) else None
+        if definition and _depends_on_thread(definition, definitions):
+            return True
+    return False
 
 
-def _parts(value: Expression) -> tuple[Expression, ...]:
+def _unpacked(value: Expression) -> tuple[Expression, ...]:
     return value.items if isinstance(value, nodes.Pack) else (value,)
 
 
-def _terms(value: Expression) -> Iterator[Expression]:
-    if isinstance(value := as_written(value), nodes.Call) and value.operation is ADD:
+def _terms_of_sum(value: Expression) -> Iterator[Expression]:
+    value = as_written(value)
+    if isinstance(value, nodes.Call) and value.operation is ADD:
         for argument in value.arguments:
-            yield from _terms(argument)
+            yield from _terms_of_sum(argument)
     else:
         yield value

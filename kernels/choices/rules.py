@@ -1,42 +1,60 @@
-"""Which settings a GPU can run. Each broken rule is worded as the lesson that it is."""
+"""The rules that a built-in kernel's settings must keep.
 
-from collections.abc import Callable, Mapping
-from typing import Any
+A rule takes the constants of the kernel's file and the sizes of its launch. It returns None if they
+keep the rule, and otherwise a sentence that teaches why they cannot run. Among the constants, a
+block computes BM x BN cells of C and holds BK values of k at a time, a warp computes WM x WN cells
+with its lanes in LM rows, and a thread computes TM x TN cells.
+"""
 
-from tilescope.kernels.choices.sizes import Sizes
+from collections.abc import Callable
+
+from tilescope.kernels.choices.formula import Constants
+from tilescope.kernels.choices.kernel_file import LaunchSizes
+from tilescope.kernels.model.access import LANES
 from tilescope.kernels.shape import ceil_div
 from tilescope.kernels.tree.binding import MAX_DYNAMIC_BYTES, MAX_SHARED_BYTES
 
-MAX_BLOCK_TILE, MAX_STEP = 256, 32
-MAX_ACCUMULATORS = 128
-MAX_STAGES, MAX_COPIES = 8, 16  # copies of one tile, by a thread
-MAX_LOADS = 64  # floats of one tile that a thread loads in a K step
+MAX_BLOCK_TILE = 256  # for BM and BN
+MAX_K_STEP = 32  # for BK
+MAX_ACCUMULATORS = 128  # for TM * TN
+MAX_STAGES = 8
+MAX_COPIES = 16  # asynchronous copies that a thread starts for one tile, in a K step
+MAX_LOADS = 64  # floats that a thread loads of one tile, in a K step
+MAX_STEP_NUMBER = 1 << 30  # leaves a 32-bit integer room to add to it
+VALUES_PER_COPY = 8  # bf16 values in a 16-byte copy
 
-Constants = Mapping[str, Any]  # all that the kernel's file names
-Rule = Callable[[Constants, Sizes], str | None]
+Rule = Callable[[Constants, LaunchSizes], str | None]
 
 
-def too_much_shared(what: str, sizes: Sizes) -> str | None:
-    most = MAX_DYNAMIC_BYTES if sizes.dynamic_bytes else MAX_SHARED_BYTES
-    if sizes.shared_bytes <= most:
+def shared_memory_problem(subject: str, sizes: LaunchSizes) -> str | None:
+    """Says that `subject`, a plural such as "These tiles", overflows shared memory, if it does."""
+    if sizes.dynamic_bytes:
+        limit = MAX_DYNAMIC_BYTES
+        limit_is = "an H100's block can have"
+    else:
+        limit = MAX_SHARED_BYTES
+        limit_is = "a block's static arrays hold"
+    if sizes.shared_bytes <= limit:
         return None
-    room = "an H100's block can have" if sizes.dynamic_bytes else "a block's static arrays hold"
-    return f"{what} need {sizes.shared_bytes:,} bytes of shared memory; {room} {most:,}."
+    return f"{subject} need {sizes.shared_bytes:,} bytes of shared memory; {limit_is} {limit:,}."
 
 
-def can_be_unrolled(c: Constants, sizes: Sizes) -> str | None:
-    longest, threads = max(c["BM"], c["BN"]), sizes.block.size
-    if longest > MAX_BLOCK_TILE or c["BK"] > MAX_STEP:
+def can_be_unrolled(constants: Constants, sizes: LaunchSizes) -> str | None:
+    """Requires loops short enough to unroll, so that a thread's arrays stay in registers."""
+    BM, BN, BK, TM, TN = (constants[name] for name in ("BM", "BN", "BK", "TM", "TN"))
+    if max(BM, BN) > MAX_BLOCK_TILE or BK > MAX_K_STEP:
         return (
             f"These kernels are unrolled, so they stop at {MAX_BLOCK_TILE} for "
-            f"BM and BN, and {MAX_STEP} for BK."
+            f"BM and BN, and {MAX_K_STEP} for BK."
         )
-    if (sums := c["TM"] * c["TN"]) > MAX_ACCUMULATORS:
+    if TM * TN > MAX_ACCUMULATORS:
         return (
-            f"{c['TM']}x{c['TN']} needs {sums:,} accumulators; a thread has 255 registers for "
+            f"{TM}x{TN} needs {TM * TN:,} accumulators; a thread has 255 registers for "
             f"everything, so these kernels stop at {MAX_ACCUMULATORS}."
         )
-    if (loads := ceil_div(c["BK"] * longest, threads)) > MAX_LOADS:
+    threads = sizes.block.size
+    loads = ceil_div(BK * max(BM, BN), threads)
+    if loads > MAX_LOADS:
         return (
             f"With {threads:,} threads, each would load {loads:,} values of a tile per step; "
             f"these kernels stop at {MAX_LOADS}."
@@ -44,68 +62,92 @@ def can_be_unrolled(c: Constants, sizes: Sizes) -> str | None:
     return None
 
 
-def moves_fours(c: Constants, sizes: Sizes) -> str | None:
-    if c["TM"] % 4 or c["TN"] % 4 or c["BK"] % 4:
+def suits_16_byte_accesses(constants: Constants, sizes: LaunchSizes) -> str | None:
+    """Requires the thread tile and the K step to be whole groups of four floats."""
+    if constants["TM"] % 4 or constants["TN"] % 4 or constants["BK"] % 4:
         return "A 16-byte access moves four floats, so TM, TN and BK must be multiples of 4."
     return None
 
 
-def pairs_lanes(c: Constants, sizes: Sizes) -> str | None:
-    return "This kernel pairs the rows of lanes, so LM must be 2 or more." if c["LM"] < 2 else None
-
-
-def warps_fill_the_tile(c: Constants, sizes: Sizes) -> str | None:
-    if 32 % c["LM"]:
-        return f"The 32 lanes of a warp cannot stand in {c['LM']} equal rows."
-    BM, BN, WM, WN = c["BM"], c["BN"], c["LM"] * c["TM"], 32 // c["LM"] * c["TN"]
-    if BM % WM or BN % WN:
-        return f"A warp covers {WM}x{WN}, which does not fill a {BM}x{BN} block tile evenly."
+def has_paired_lane_rows(constants: Constants, sizes: LaunchSizes) -> str | None:
+    """Requires two rows of lanes, since neighbouring lanes take neighbouring rows."""
+    if constants["LM"] < 2:
+        return "This kernel pairs the rows of lanes, so LM must be 2 or more."
     return None
 
 
-def is_one_wave(c: Constants, sizes: Sizes) -> str | None:
-    if c["PER_SM"] > c["RESIDENT"]:
+def warps_fill_the_tile(constants: Constants, sizes: LaunchSizes) -> str | None:
+    """Requires a warp's lanes to form a rectangle, whose copies cover the block's tile exactly."""
+    if LANES % constants["LM"]:
+        return f"The 32 lanes of a warp cannot stand in {constants['LM']} equal rows."
+    return _warp_tile_problem(constants)
+
+
+def is_one_wave(constants: Constants, sizes: LaunchSizes) -> str | None:
+    """Requires all the blocks of a Stream-K launch to be resident on the SMs at once."""
+    if constants["PER_SM"] > constants["RESIDENT"]:
         return (
-            f"An SM has registers for {c['RESIDENT']} of these blocks, so {c['PER_SM']} on each "
-            "would not be one wave."
+            f"An SM has registers for {constants['RESIDENT']} of these blocks, so "
+            f"{constants['PER_SM']} on each would not be one wave."
         )
     return None
 
 
-def counts_steps_in_an_int(c: Constants, sizes: Sizes) -> str | None:
-    if c.get("ALL_STEPS", 0) + c["STEPS"] * sizes.grid.z >= 1 << 30:
+def step_numbers_fit_32_bits(constants: Constants, sizes: LaunchSizes) -> str | None:
+    """Requires the arithmetic that shares K steps among blocks not to overflow a C `int`."""
+    if constants.get("ALL_STEPS", 0) + constants["STEPS"] * sizes.grid.z >= MAX_STEP_NUMBER:
         return "There are too many K steps to number in 32 bits; choose larger tiles."
     return None
 
 
-def fits_the_instruction(c: Constants, sizes: Sizes) -> str | None:
-    BM, BN, BK, TM, TN, WM, WN = (c[name] for name in ("BM", "BN", "BK", "TM", "TN", "WM", "WN"))
-    if TM % 2 or TN % 4:
+def fits_the_matrix_instruction(constants: Constants, sizes: LaunchSizes) -> str | None:
+    """Requires the tiles to be made of whole operands of the matrix cores' `mma` instruction."""
+    if constants["TM"] % 2 or constants["TN"] % 4:
         return (
             "A warp loads 16x16 pieces for its matrix instruction, so TM must be a multiple of 2 "
             "and TN of 4."
         )
-    if BK not in (32, 64):
+    if constants["BK"] not in (32, 64):
         return "A warp picks 16 values of k while it multiplies 16 others, so BK is 32 or 64."
-    if BM % WM or BN % WN:
-        return f"A warp covers {WM}x{WN}, which does not fill a {BM}x{BN} block tile evenly."
-    if c["LAYOUT"] == "swizzled" and BN % 64 and 64 % BN:
+    return _warp_tile_problem(constants)
+
+
+def suits_asynchronous_copies(constants: Constants, sizes: LaunchSizes) -> str | None:
+    """Requires tiles that 16-byte asynchronous copies can fill, in a workable number of stages."""
+    BN, BK = constants["BN"], constants["BK"]
+    threads = sizes.block.size
+    if constants["LAYOUT"] == "swizzled" and BN % 64 and 64 % BN:
         return "The swizzle needs BN to be 16, 32 or a multiple of 64."
-    if any(8 * sizes.block.size % side for side in (BK, BN)):
+    if any(VALUES_PER_COPY * threads % row_length for row_length in (BK, BN)):
         return (
-            f"{sizes.block.size:,} threads copy eight values each, which must make whole rows of "
+            f"{threads:,} threads copy eight values each, which must make whole rows of "
             f"BK = {BK} and of BN = {BN}."
         )
-    if not 2 <= c["STAGES"] <= MAX_STAGES:
+    if not 2 <= constants["STAGES"] <= MAX_STAGES:
         return f"One stage is read while others are filled, so stages runs from 2 to {MAX_STAGES}."
-    if max(BM, BN) > MAX_BLOCK_TILE or TM * TN > MAX_ACCUMULATORS:
+    return None
+
+
+def can_be_unrolled_for_matrix_cores(constants: Constants, sizes: LaunchSizes) -> str | None:
+    """Requires the matrix-core kernel's loops over sums and copies to be short enough to unroll."""
+    longest_side = max(constants["BM"], constants["BN"])
+    if longest_side > MAX_BLOCK_TILE or constants["TM"] * constants["TN"] > MAX_ACCUMULATORS:
         return (
             f"This kernel is unrolled, so it stops at {MAX_BLOCK_TILE} for BM and BN, "
             f"and {MAX_ACCUMULATORS} cells a thread."
         )
-    if (copies := ceil_div(BK * max(BM, BN), 8 * sizes.block.size)) > MAX_COPIES:
+    threads = sizes.block.size
+    copies = ceil_div(constants["BK"] * longest_side, VALUES_PER_COPY * threads)
+    if copies > MAX_COPIES:
         return (
-            f"With {sizes.block.size:,} threads, each would start {copies:,} copies of a tile per "
+            f"With {threads:,} threads, each would start {copies:,} copies of a tile per "
             f"step; this kernel stops at {MAX_COPIES}."
         )
+    return None
+
+
+def _warp_tile_problem(constants: Constants) -> str | None:
+    BM, BN, WM, WN = (constants[name] for name in ("BM", "BN", "WM", "WN"))
+    if BM % WM or BN % WN:
+        return f"A warp covers {WM}x{WN}, which does not fill a {BM}x{BN} block tile evenly."
     return None

@@ -1,1 +1,1 @@
-"""Why a launch takes the time that it does, worked out with no GPU and no compiler."""
+"""The time model: how long a launch takes and why, worked out with no GPU and no compiler."""

@@ -1,43 +1,85 @@
-"""The main difference between two launches of one shape, as the model sees it."""
+"""Finds the main reason why one launch is slower than another of the same shape, in the model.
+
+The result is one of the classes below, with its facts. viz/wording/reasons.py puts it into words.
+"""
 
 import math
+from dataclasses import dataclass
 
 from tilescope.kernels.costs import model
 from tilescope.kernels.costs.explain import Explanation
 from tilescope.kernels.costs.reason import outside_share
 
+SMALLEST_GAP = 0.04  # in the logarithm of the ratio of two times, so about 4%
 
-def difference(slow: Explanation, fast: Explanation) -> str:
-    """Worded as what the slower one does. It is empty if the model sees next to no gap."""
+
+@dataclass(frozen=True)
+class MoreWorkPastAnEdge:
+    """The slower launch spends a larger share of its multiply-adds outside the matrices."""
+
+    slow_share: float
+    fast_share: float
+
+
+@dataclass(frozen=True)
+class MoreIdleSms:
+    """The slower launch leaves more SMs with no block."""
+
+    slow_idle_sms: int
+    fast_idle_sms: int
+
+
+@dataclass(frozen=True)
+class LessEvenBlocks:
+    """The slower launch shares its blocks among the SMs less evenly: see `Schedule.evenness`."""
+
+    slow_evenness: float
+    fast_evenness: float
+
+
+@dataclass(frozen=True)
+class LongerWaits:
+    """The slower launch's warps wait longer for their data."""
+
+
+@dataclass(frozen=True)
+class BusierResource:
+    """The slower launch needs one resource for longer."""
+
+    limit: str  # the resource, as a key of `Estimate.limits`
+    ratio: float | None  # of the two times; None if the faster launch does not need it at all
+
+
+Difference = MoreWorkPastAnEdge | MoreIdleSms | LessEvenBlocks | LongerWaits | BusierResource
+
+
+def difference(slow: Explanation, fast: Explanation) -> Difference | None:
+    """Returns what most holds the slower launch back, or None if the model sees next to no gap.
+
+    Work past an edge, or an uneven schedule, is named if it accounts for half of the gap.
+    Otherwise the answer is the resource whose time grows most.
+    """
+    # As logarithms of ratios, the parts of the gap add up.
     gap = math.log(slow.time.ms / fast.time.ms)
-    if gap < 0.04:
-        return ""
-    (one, other), (work, better) = (slow.plan, fast.plan), (slow.work, fast.work)
-    unevenness = math.log(other.evenness / one.evenness)
-    waste = math.log((1 - outside_share(better)) / (1 - outside_share(work)))
-    if waste >= max(unevenness, gap / 2):
-        shares = outside_share(work), outside_share(better)
-        return "does {:.0%} of its work past an edge, against {:.0%}".format(*shares)
-    if unevenness >= gap / 2:
-        if one.idle_sms > other.idle_sms:
-            return f"leaves {one.idle_sms} SMs idle, against {other.idle_sms}"
-        return f"shares its blocks out less evenly: {one.evenness:.0%} against {other.evenness:.0%}"
-    limits, fewer = slow.time.limits, fast.time.limits
-    name = max(limits, key=lambda name: limits[name] - fewer.get(name, 0))
-    if name == model.WAITING:
-        return "leaves its SMs waiting for data for longer"
-    activity = {
-        model.ARITHMETIC: "to issue its instructions",
-        model.L1: "in L1 and shared memory",
-        model.L2: "to read from L2",
-        model.MEMORY: "to read from main memory",
-        model.LAUNCH: "to start",
-        model.SCALING: "to scale C first",
-        model.ADDING: "to add its sums to C",
-    }[name]
-    if not fewer.get(name):
-        return f"alone needs time {activity}"
-    ratio = limits[name] / fewer[name]
-    if ratio < 10:
-        return f"needs {ratio:.1f}× the time {activity}"
-    return f"needs {ratio:,.0f}× the time {activity}"
+    if gap < SMALLEST_GAP:
+        return None
+    slow_outside = outside_share(slow.work)
+    fast_outside = outside_share(fast.work)
+    gap_from_edges = math.log((1 - fast_outside) / (1 - slow_outside))
+    gap_from_schedule = math.log(fast.plan.evenness / slow.plan.evenness)
+    if gap_from_edges >= max(gap_from_schedule, gap / 2):
+        return MoreWorkPastAnEdge(slow_outside, fast_outside)
+    if gap_from_schedule >= gap / 2:
+        if slow.plan.idle_sms > fast.plan.idle_sms:
+            return MoreIdleSms(slow.plan.idle_sms, fast.plan.idle_sms)
+        return LessEvenBlocks(slow.plan.evenness, fast.plan.evenness)
+    return _limit_that_grows_most(slow.time.limits, fast.time.limits)
+
+
+def _limit_that_grows_most(slow_ms: dict[str, float], fast_ms: dict[str, float]) -> Difference:
+    limit = max(slow_ms, key=lambda name: slow_ms[name] - fast_ms.get(name, 0))
+    if limit == model.WAITING:
+        return LongerWaits()
+    if not fast_ms.get(limit):
+        return BusierResource(limit, ratio=None)
+    return BusierResource(limit, ratio=slow_ms[limit] / fast_ms[limit])

@@ -1,11 +1,11 @@
-"""All that the model has to say about one launch."""
+"""Gathers all that the time model says about one launch: its schedule, its time and the reason."""
 
 from dataclasses import dataclass
 
 from tilescope.kernels.costs.model import Estimate, estimate, fitted
 from tilescope.kernels.costs.reason import Reason, reason_for
 from tilescope.kernels.costs.waves import Schedule, schedule
-from tilescope.kernels.costs.work import Work
+from tilescope.kernels.costs.work_record import Work
 from tilescope.kernels.model.devices import DEVICES, Device, short_name
 
 LARGEST_CHECKED_BYTES = 1e9  # of A, B and C together; 8192³ takes 0.8 GB
@@ -13,15 +13,17 @@ LARGEST_CHECKED_BYTES = 1e9  # of A, B and C together; 8192³ takes 0.8 GB
 
 @dataclass(frozen=True)
 class Explanation:
-    work: Work
+    """The model's account of one launch on one device."""
+
+    work: Work  # of one block
     device: Device
-    plan: Schedule
+    plan: Schedule  # how the blocks fill the SMs
     time: Estimate
     reason: Reason
 
     @property
     def trust(self) -> str:
-        """How far the model can be believed."""
+        """A sentence that says how far the model can be believed for this launch."""
         fit = fitted()
         if self.device.name != fit.device:
             return (
@@ -40,12 +42,16 @@ class Explanation:
 
 
 def modelled(device: Device) -> Device:
-    """The device, unless its recording leaves out what the model needs."""
+    """Returns the device to model: the one given, or an H100 if its SMs or capability are unknown."""
     return device if device.sms and device.capability else DEVICES["h100"]
 
 
 def explain(work: Work, device: Device, registers: int = 0) -> Explanation:
-    """The compiler's `registers` make the waves exact. The modelled time never uses them."""
+    """Returns the model's account of a launch.
+
+    `registers` is the compiler's figure for one thread, if known. It makes the schedule that is
+    shown exact. The modelled time never uses it, and so is the same with or without a compiler.
+    """
     device = modelled(device)
     plan = schedule(work, device, registers)
     time = estimate(work, device, plan=None if registers else plan)

@@ -1,161 +1,276 @@
-"""The time model: arithmetic on one block's work and a device. docs/time-model.md explains it."""
+"""The time model: arithmetic on one block's work and a device. docs/time-model.md explains it.
+
+It estimates the time of the busiest SM (streaming multiprocessor). Arithmetic, L1, L2 and main
+memory work side by side, so their times overlap. Waiting for data and the launch are added to that.
+"""
 
 import json
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from tilescope.kernels.costs.waves import Schedule, register_allowance, schedule
-from tilescope.kernels.costs.work import Work
+from tilescope.kernels.costs.work_record import Work
 from tilescope.kernels.model.access import SECTOR_BYTES
 from tilescope.kernels.model.devices import Device, fma_lanes, l2_bytes, mma_peak
 from tilescope.kernels.shape import ceil_div
+from tilescope.kernels.tree.types import FLOAT32
 
 FIT = Path(__file__).with_name("fit.json")
-SCHEDULERS = 4  # in an SM; each starts one warp's instruction in a cycle
-MATRIX_FLOP = 2 * 16 * 8 * 16
+ASSUMED_CAPABILITY = (9, 0)  # an H100's, for a device that gives none
+SCHEDULERS = 4  # in an SM; each issues one warp's instruction in a cycle
+ISSUED_LANES = 128  # in a cycle, by an SM's schedulers together
+MATRIX_FLOP = 2 * 16 * 8 * 16  # in one `mma.m16n8k16` instruction
+SUMS_PER_MATRIX_MULTIPLY = 4  # that one such instruction updates in each lane
 COPIED_BYTES_A_CYCLE = 64  # an SM's link to L2, which only asynchronous copies come near
 CACHED_INSTRUCTIONS = 1500  # a longer loop no longer fits the instruction cache
-LOCKSTEP_WARPS = 8  # with no more on an SM, its blocks end together, and it takes a full load again
-ARITHMETIC, L1, L2, MEMORY = "arithmetic", "L1 and shared memory", "L2 cache", "main memory"
-WAITING, LAUNCH = "waiting", "launch"
-SCALING, ADDING = "scaling C", "adding to C"  # only where blocks share tiles
+# With no more warps than this on an SM, its blocks end together, and it takes a full load again.
+LOCKSTEP_WARPS = 8
+
+# The limits: the things that take time. These names are keys of `Estimate.limits`, and are public
+# in the command's JSON.
+ARITHMETIC = "arithmetic"
+L1 = "L1 and shared memory"
+L2 = "L2 cache"
+MEMORY = "main memory"
+WAITING = "waiting"
+LAUNCH = "launch"
+SCALING = "scaling C"  # only where blocks share tiles: an earlier launch multiplies C by beta
+ADDING = "adding to C"  # only where blocks share tiles: each adds its sums to C atomically
 
 
 @dataclass(frozen=True)
 class Costs:
-    """The fitted constants. Each is in cycles, unless its name says otherwise."""
+    """The model's fitted constants. Each is in cycles, unless its name or comment says otherwise."""
 
-    instruction: float  # a multiply-add, a load or a store, for its scheduler
-    guard: float  # a test for an edge
+    instruction: float  # to issue a multiply-add, a load or a store
+    guard: float  # to issue a test for an edge
     l2_bytes_a_cycle: float  # for one SM
-    load_wait: float  # for a tile to come from L2; twice that from main memory
+    load_wait: float  # for a tile to come from L2; it takes twice that from main memory
     head_start: float  # the most multiply-adds that the compiler leaves between a load and its use
-    next_load_wait: float  # for each load that a warp has in flight
-    shared_load_wait: float
-    hiding_warps: float  # that an SM needs, for one's waiting to be filled by the others
-    code_wait: float  # for each instruction of a loop beyond those cached
-    spare_registers: float  # that a thread would like beside its arrays and its loads
-    spill_trips: float  # more waits for a tile, times the share of registers that a thread lacks
+    next_load_wait: float  # the further wait for each global load that a warp has in flight
+    shared_load_wait: float  # the wait for each load from shared memory
+    hiding_warps: float  # the warps that an SM needs, for the others to fill one warp's waits
+    code_wait: float  # for each instruction of a loop beyond those in the instruction cache
+    spare_registers: float  # the registers that a thread needs beside its arrays and its loads
+    spill_trips: float  # more waits for each tile, times the share of registers that a thread lacks
     spilled_sum: float  # L1's time for a multiply-add whose sum is not in a register
-    launch_us: float
-    overlap: float  # p, where the resources together take the p-norm of their times
+    launch_us: float  # to start a kernel, in microseconds
+    overlap: float  # p, where resources that work side by side take the p-norm of their times
 
 
 @dataclass(frozen=True)
 class Fit:
+    """The fitted constants, with where they were fitted and how well they predict."""
+
     costs: Costs
     device: str
-    median_error: float  # on shapes that were held out
-    within_quarter: float
+    median_error: float  # relative, on shapes that were held out of the fit
+    within_quarter: float  # the share of the held-out times that are predicted within 25%
 
 
 @cache
 def fitted() -> Fit:
-    kept = json.loads(FIT.read_bytes())
-    return Fit(**{**kept, "costs": Costs(**kept["costs"])})
+    """Returns the fit that ships in fit.json."""
+    fields = json.loads(FIT.read_bytes())
+    return Fit(**{**fields, "costs": Costs(**fields["costs"])})
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A launch's modelled time."""
+
     ms: float
-    limits: dict[str, float]  # what each resource of the busiest SM needs by itself, in ms
+    limits: dict[str, float]  # the ms that each resource of the busiest SM would need by itself
 
     @property
     def limit(self) -> str:
+        """The name of the resource that is needed for longest."""
         return max(self.limits, key=self.limits.__getitem__)
+
+
+class _BlockCycles(NamedTuple):
+    """What one block needs of an SM, in cycles."""
+
+    issue: float  # for a scheduler to issue one warp's instructions
+    wait: float  # that one warp would wait for data, if nothing else ran on the SM
+    l1: float  # of L1 and shared memory, for the whole block
+    l2: float  # to move the block's data from and to L2
 
 
 def estimate(
     work: Work, device: Device, costs: Costs | None = None, plan: Schedule | None = None
 ) -> Estimate:
-    """`plan` is the model's own schedule, for a caller that has it already."""
-    costs, plan = costs or fitted().costs, plan or schedule(work, device)
-    capability, (M, N, _) = device.capability or (9, 0), work.shape
-    cycles_a_ms = device.flops / (2 * fma_lanes(capability) * plan.sms) / 1000
-    # An SM has half of L2 near it. By three quarters, nothing stays until it is needed again.
-    missed = min(1, max(0, 4 * work.data_bytes / l2_bytes(capability) - 2))
-    short = shortage(work, device, costs)
+    """Returns a launch's modelled time. A caller that has `schedule(work, device)` may pass it."""
+    costs = costs or fitted().costs
+    plan = plan or schedule(work, device)
+    cycles_per_ms = _cycles_per_ms(device, plan)
+    miss_rate = _l2_miss_rate(work, device)
+    block = _block_cycles(work, device, costs, plan, miss_rate)
+    cycles = _busiest_sm_cycles(work, costs, plan, block)
 
-    # Cycles for one warp, then for one block.
-    issue = _issue(work, costs, 128 / fma_lanes(capability) + short)  # spills are instructions too
-    in_cores = MATRIX_FLOP * SCHEDULERS * plan.sms * cycles_a_ms * 1000 / mma_peak(device)
-    issue = max(issue, in_cores * work.matrix_multiplies / work.busy_warps)
-    wait = _wait(work, costs, 1 + missed, short)
-    passes = work.load_passes + work.store_sectors + work.shared_store_passes
-    passes += work.shared_load_passes * work.kept_share
-    updates = work.kept_multiplies + 4 * work.matrix_multiplies  # of a lane's sums
-    passes += costs.spilled_sum * _spilled_share(work, device, costs) * updates
-    from_l2 = work.inputs.bytes * (work.rows + work.columns) * work.depth + 8 * work.cells
-    l2_rate = COPIED_BYTES_A_CYCLE if work.copies_ahead else costs.l2_bytes_a_cycle
-    # L2 does the adding, after the block's last step, when little is left to overlap it with.
-    adding = SECTOR_BYTES * work.atomic_sectors / costs.l2_bytes_a_cycle
+    overlapping = {name: cycles[name] / cycles_per_ms for name in (ARITHMETIC, L1, L2)}
+    moved_bytes = work.data_bytes + work.output_bytes  # C is both read and written
+    overlapping[MEMORY] = miss_rate * moved_bytes / device.bandwidth * 1000
 
-    def together(*times: float) -> float:
-        return sum(time**costs.overlap for time in times) ** (1 / costs.overlap)
-
-    cycles = dict.fromkeys([ARITHMETIC, L1, L2, WAITING], 0.0)
-    full, rest = divmod(plan.busiest, plan.resident)
-    if full and rest and plan.resident * work.warps <= LOCKSTEP_WARPS:
-        full, rest = full + 1, 0
-    for blocks, waves in [(plan.resident, full), (rest, 1)][: 1 + bool(rest)]:
-        needs = {
-            ARITHMETIC: ceil_div(blocks * work.busy_warps, SCHEDULERS) * issue,
-            L1: blocks * passes,
-            L2: blocks * from_l2 / l2_rate,
-        }
-        # While one waits, the others work. A barrier makes a block's warps wait as one.
-        takers = blocks * (1 if work.tile_waits else work.busy_warps)
-        others = together(*needs.values()) * (takers - 1) / takers
-        others *= min(1, blocks * work.busy_warps / costs.hiding_warps)
-        for name, time in {**needs, WAITING: wait * wait / (wait + others or 1)}.items():
-            cycles[name] += waves * time
-    overlapping = {name: cycles[name] / cycles_a_ms for name in (ARITHMETIC, L1, L2)}
-    moved = work.data_bytes + 4 * M * N  # C goes both ways
-    overlapping[MEMORY] = missed * moved / device.bandwidth * 1000
-    in_turn = {WAITING: cycles[WAITING] / cycles_a_ms, LAUNCH: costs.launch_us / 1000}
+    sequential = {WAITING: cycles[WAITING] / cycles_per_ms, LAUNCH: costs.launch_us / 1000}
     if work.earlier_launches:
-        one_launch = in_turn[LAUNCH] + 8 * M * N / device.bandwidth * 1000
-        in_turn[SCALING] = work.earlier_launches * one_launch
-    if adding:
-        in_turn[ADDING] = plan.busiest * adding / cycles_a_ms
-    return Estimate(together(*overlapping.values()) + sum(in_turn.values()), overlapping | in_turn)
+        one_launch = sequential[LAUNCH] + 2 * work.output_bytes / device.bandwidth * 1000
+        sequential[SCALING] = work.earlier_launches * one_launch
+    if work.atomic_sectors:
+        # L2 does the adding after a block's last step, when little is left to overlap it with.
+        adding_cycles = SECTOR_BYTES * work.atomic_sectors / costs.l2_bytes_a_cycle
+        sequential[ADDING] = plan.busiest * adding_cycles / cycles_per_ms
+
+    total = _overlapped(overlapping, costs) + sum(sequential.values())
+    return Estimate(total, overlapping | sequential)
 
 
-def shortage(work: Work, device: Device, costs: Costs | None = None) -> float:
-    """The registers that a thread lacks, as a share of those that it may have."""
+def register_shortage(work: Work, device: Device, costs: Costs | None = None) -> float:
+    """Returns the registers that a thread lacks, as a share of those that it may have."""
     if not work.local_words:
         return 0
     wanted = work.local_words + work.tile_words + (costs or fitted().costs).spare_registers
     return max(0, wanted / register_allowance(work, device) - 1)
 
 
-def _spilled_share(work: Work, device: Device, costs: Costs) -> float:
-    """Of a thread's sums, which are the last to lose their registers."""
-    sums = min(work.local_words, work.all_multiplies / work.busy_warps / work.depth)
-    room = max(0, register_allowance(work, device) - costs.spare_registers)
-    return 1 - room / sums if sums > room else 0
+def _cycles_per_ms(device: Device, plan: Schedule) -> float:
+    """Returns the clock rate that the device's peak FLOP/s implies."""
+    flop_per_cycle = 2 * fma_lanes(device.capability or ASSUMED_CAPABILITY) * plan.sms
+    return device.flops / flop_per_cycle / 1000
 
 
-def _issue(work: Work, costs: Costs, slots_a_multiply: float) -> float:
-    plain = slots_a_multiply * work.kept_multiplies + work.kept_share * work.shared_loads
-    plain += work.matrix_multiplies + work.shared_stores
-    plain += 2 * (work.global_loads + work.global_stores)  # with addresses
-    return (costs.instruction * plain + costs.guard * work.guards) / work.busy_warps
+def _l2_miss_rate(work: Work, device: Device) -> float:
+    """Returns the share of the matrices that must come from main memory, from 0 to 1."""
+    # An SM has half of L2 near it. By three quarters, nothing stays until it is needed again.
+    l2_size = l2_bytes(device.capability or ASSUMED_CAPABILITY)
+    return min(1, max(0, 4 * work.data_bytes / l2_size - 2))
 
 
-def _wait(work: Work, costs: Costs, distance: float, short: float) -> float:
-    """If nothing else ran on the SM. `distance` is 1 for data in L2, and 2 for main memory."""
-    trip, steps = costs.load_wait * distance, work.tile_waits
-    covered = min(work.covering * work.kept_share, costs.head_start * steps)
-    loads = costs.next_load_wait * work.global_loads * (1 if steps else distance)
-    if not (work.covering or work.copies_ahead):  # with tiles ahead, it reads shared memory ahead
-        loads += costs.shared_load_wait * work.shared_loads * work.kept_share
-    loop = work.kept_multiplies / work.busy_warps - CACHED_INSTRUCTIONS * steps
-    return (
-        max(0, steps * trip - covered)
-        + steps * trip * costs.spill_trips * short  # with no room for all its loads, it takes turns
-        + loads / work.busy_warps
-        + trip / 2 * work.edge_waits  # half find their line in L1, where a neighbour left it
-        + costs.code_wait * max(0, loop) * (steps > 1)
+def _overlapped(times: dict[str, float], costs: Costs) -> float:
+    """Returns the time of resources that work side by side: a little more than the slowest's."""
+    return sum(time**costs.overlap for time in times.values()) ** (1 / costs.overlap)
+
+
+def _block_cycles(
+    work: Work, device: Device, costs: Costs, plan: Schedule, miss_rate: float
+) -> _BlockCycles:
+    shortage = register_shortage(work, device, costs)
+    return _BlockCycles(
+        issue=max(
+            _issue_cycles(work, device, costs, shortage), _matrix_core_cycles(work, device, plan)
+        ),
+        wait=_wait_cycles(work, costs, miss_rate, shortage),
+        l1=_l1_cycles(work, device, costs),
+        l2=_l2_cycles(work, costs),
     )
+
+
+def _busiest_sm_cycles(
+    work: Work, costs: Costs, plan: Schedule, block: _BlockCycles
+) -> dict[str, float]:
+    """Returns the cycles that each limit needs on the SM with the most blocks, over all waves."""
+    cycles = dict.fromkeys([ARITHMETIC, L1, L2, WAITING], 0.0)
+    for blocks, waves in _waves_on_busiest_sm(work, plan):
+        busy = {
+            ARITHMETIC: ceil_div(blocks * work.busy_warps, SCHEDULERS) * block.issue,
+            L1: blocks * block.l1,
+            L2: blocks * block.l2,
+        }
+        for name, time in busy.items():
+            cycles[name] += waves * time
+        unhidden = _unhidden_wait(work, costs, blocks, block.wait, _overlapped(busy, costs))
+        cycles[WAITING] += waves * unhidden
+    return cycles
+
+
+def _waves_on_busiest_sm(work: Work, plan: Schedule) -> list[tuple[int, int]]:
+    """Returns pairs of a number of blocks that run together, and how many waves are like that."""
+    full_waves, blocks_left = divmod(plan.busiest, plan.resident)
+    if not blocks_left:
+        return [(plan.resident, full_waves)]
+    if full_waves and plan.resident * work.warps <= LOCKSTEP_WARPS:
+        return [(plan.resident, full_waves + 1)]
+    return [(plan.resident, full_waves), (blocks_left, 1)]
+
+
+def _unhidden_wait(work: Work, costs: Costs, blocks: int, wait: float, busy: float) -> float:
+    """Returns the part of a warp's `wait` that is not filled by the `busy` cycles of other warps."""
+    if not wait:
+        return 0
+    warps = blocks * work.busy_warps
+    independent_waiters = (
+        blocks if work.tile_waits else warps
+    )  # a barrier makes a block wait as one
+    others_work = busy * (independent_waiters - 1) / independent_waiters
+    others_work *= min(1, warps / costs.hiding_warps)
+    return wait * wait / (wait + others_work)
+
+
+def _issue_cycles(work: Work, device: Device, costs: Costs, shortage: float) -> float:
+    """Returns the cycles that a scheduler takes to issue one warp's instructions."""
+    slots_per_multiply = ISSUED_LANES / fma_lanes(device.capability or ASSUMED_CAPABILITY)
+    slots_per_multiply += shortage  # spills are instructions too
+    slots = slots_per_multiply * work.kept_multiplies + work.kept_share * work.shared_loads
+    slots += work.matrix_multiplies + work.shared_stores
+    slots += 2 * (work.global_loads + work.global_stores)  # each needs its address computed
+    return (costs.instruction * slots + costs.guard * work.guards) / work.busy_warps
+
+
+def _matrix_core_cycles(work: Work, device: Device, plan: Schedule) -> float:
+    """Returns the cycles that a scheduler's matrix core takes for one warp's instructions."""
+    cycles_per_second = _cycles_per_ms(device, plan) * 1000
+    per_instruction = MATRIX_FLOP * SCHEDULERS * plan.sms * cycles_per_second / mma_peak(device)
+    return per_instruction * work.matrix_multiplies / work.busy_warps
+
+
+def _l1_cycles(work: Work, device: Device, costs: Costs) -> float:
+    """Returns a block's passes through L1 and shared memory, which take a cycle each."""
+    passes = work.load_passes + work.store_sectors + work.shared_store_passes
+    passes += work.shared_load_passes * work.kept_share
+    sum_updates = work.kept_multiplies + SUMS_PER_MATRIX_MULTIPLY * work.matrix_multiplies
+    return passes + costs.spilled_sum * _spilled_share(work, device, costs) * sum_updates
+
+
+def _spilled_share(work: Work, device: Device, costs: Costs) -> float:
+    """Returns the share of a thread's sums that are not in registers. They are the last to spill."""
+    sums = min(work.local_words, work.all_multiplies / work.busy_warps / work.depth)
+    registers = max(0, register_allowance(work, device) - costs.spare_registers)
+    return 1 - registers / sums if sums > registers else 0
+
+
+def _l2_cycles(work: Work, costs: Costs) -> float:
+    """Returns the cycles to read a block's rows of A and columns of B, and to update its tile."""
+    moved_bytes = work.inputs.bytes * (work.rows + work.columns) * work.depth
+    moved_bytes += 2 * FLOAT32.bytes * work.cells
+    rate = COPIED_BYTES_A_CYCLE if work.copies_asynchronously else costs.l2_bytes_a_cycle
+    return moved_bytes / rate
+
+
+def _wait_cycles(work: Work, costs: Costs, miss_rate: float, shortage: float) -> float:
+    """Returns the cycles that one warp would wait for data, if nothing else ran on its SM."""
+    distance = 1 + miss_rate  # 1 for data in L2, and 2 for data in main memory
+    latency = costs.load_wait * distance
+    k_steps = work.tile_waits
+
+    hidden = min(work.overlapped_multiplies * work.kept_share, costs.head_start * k_steps)
+    for_tiles = max(0, k_steps * latency - hidden)
+    # A thread with too few registers for all of a tile's loads makes them in turns.
+    for_spills = k_steps * latency * costs.spill_trips * shortage
+
+    for_loads = costs.next_load_wait * work.global_loads
+    if not k_steps:  # with no tiles, it is each load that travels the whole distance
+        for_loads *= distance
+    # A kernel that prefetches its tiles is taken to prefetch from shared memory too.
+    if not (work.overlapped_multiplies or work.copies_asynchronously):
+        for_loads += costs.shared_load_wait * work.shared_loads * work.kept_share
+
+    # Half of the guarded loads of C find their line in L1, where a neighbour left it.
+    for_edges = latency / 2 * work.edge_waits
+
+    for_code = 0.0
+    if k_steps > 1:
+        uncached = work.kept_multiplies / work.busy_warps - CACHED_INSTRUCTIONS * k_steps
+        for_code = costs.code_wait * max(0, uncached)
+    return for_tiles + for_spills + for_loads / work.busy_warps + for_edges + for_code

@@ -1,9 +1,8 @@
-"""How L1 serves one warp's first loads of A and B, pass by pass."""
+"""Finds how the L1 cache serves one warp's first loads of A and B, one pass (a cycle) at a time."""
 
 import numpy as np
 
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.choices.retune import retuned
 from tilescope.kernels.model.access import lanes_served
 from tilescope.kernels.trace.events import Access, Event
 from tilescope.kernels.trace.machine import Machine
@@ -12,16 +11,20 @@ from tilescope.kernels.trace.threads import Threads
 
 
 def first_passes(choice: Choice) -> tuple[tuple[str, int], ...]:
-    """For each pass, the matrix that it reads and how many lanes it serves."""
-    launch, constants = retuned(choice)
-    threads = Threads(launch.block, launch.grid, np.zeros(1, np.int64))
-    first: dict[str, list[int]] = {}
+    """Returns, for each pass, the matrix that it reads and how many lanes it serves."""
+    launch, constants = choice.launch_to_sample()
+    only_first_block = np.zeros(1, np.int64)
+    threads = Threads(launch.block, launch.grid, only_first_block)
+    first_loads: dict[str, list[int]] = {}  # by matrix, the addresses of the first warp's lanes
 
-    def see(event: Event) -> None:
+    def on_event(event: Event) -> None:
         if type(event) is Access and event.buffer.role in ("A", "B"):
-            first.setdefault(
-                event.buffer.role, threads.lanes(event.address, event.mask)[0].tolist()
-            )
+            first_warp = threads.lanes(event.address, event.mask)[0]
+            first_loads.setdefault(event.buffer.role, first_warp.tolist())
 
-    Sampler(Machine(launch, threads, see), constants).run(1.0, 1.0)
-    return tuple((role, count) for role, lanes in first.items() for count in lanes_served(lanes))
+    Sampler(Machine(launch, threads, on_event), constants).sample()
+    return tuple(
+        (matrix, lane_count)
+        for matrix, addresses in first_loads.items()
+        for lane_count in lanes_served(addresses)
+    )

@@ -1,4 +1,8 @@
-"""Finds the choices that the model expects to be fastest, without trying all the thousands."""
+"""Finds the choices that the model expects to be fastest, without trying all the thousands.
+
+A choice is a built-in kernel with its settings and a shape. The search is best-first: it starts
+from a spread of choices, and keeps trying the neighbours of the fastest that it has not expanded.
+"""
 
 import math
 from collections import Counter
@@ -7,7 +11,7 @@ from itertools import pairwise
 
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS
 from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.files import Value
+from tilescope.kernels.choices.inlining import SettingValue
 from tilescope.kernels.choices.presets import ladder, likely, on_device, with_any_warp_tile
 from tilescope.kernels.costs.explain import modelled
 from tilescope.kernels.costs.model import estimate
@@ -16,81 +20,89 @@ from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.model.devices import Device
 from tilescope.kernels.shape import Shape
 
-TRIES, MORE_TRIES = 130, 40
-TIE = 0.002
-Times = dict[Choice, float]
+# A search stops when it has modelled this many choices.
+WHOLE_TILE_TRIES = 130  # in the kernels that give each tile of C one block
+SHARED_TILE_TRIES = 40  # in the kernels whose blocks share tiles
+TIE_TOLERANCE = 0.002  # relative
+
+Times = dict[Choice, float]  # modelled, in ms
 
 
 def search(shape: Shape, device: Device, known: Iterable[Choice] = ()) -> Times:
-    """In float32: `known`, a spread of tiles and the best's neighbours; then with tiles shared."""
-    each = (choose(kernel, shape) for kernel in KERNELS)
-    whole = [
-        choice.kernel
-        for choice in each
-        if not (choice.inputs.is_low_precision or choice.entry.sharing)
-    ]
-    own = (choice for choice in known if not choice.inputs.is_low_precision)
-    times = _climb([*own, *ladder(shape).values(), *_starts(shape, whole)], device, TRIES, whole)
-    tiles = [*sorted(times, key=times.__getitem__)[:1], choose("pipelined", shape)]
-    starts = (c for tile in tiles + likely("pipelined", shape) for c in sharing(tile, device))
-    return times | _climb(starts, device, MORE_TRIES, [])
+    """Returns the modelled times of promising float32 choices, starting also from those `known`.
+
+    It searches first the kernels that give each tile one block, and then those that share tiles.
+    """
+    kernels = _whole_tile_kernels(shape)
+    starts = [choice for choice in known if not choice.inputs.is_low_precision]
+    starts += [*ladder(shape).values(), *_spread_of_tiles(shape, kernels)]
+    times = _best_first_search(starts, device, WHOLE_TILE_TRIES, kernels)
+
+    tilings = [*_fastest_first(times)[:1], choose("pipelined", shape), *likely("pipelined", shape)]
+    shared_starts = [choice for tiling in tilings for choice in sharing(tiling, device)]
+    return times | _best_first_search(shared_starts, device, SHARED_TILE_TRIES, kernels=[])
 
 
 def shortlist(shape: Shape, device: Device) -> list[Choice]:
-    """In the order to time them: each kernel's best in turn, since the model errs between them."""
-    times, places = search(shape, device), Counter[str]()
-    best, ranks = min(times.values(), default=0), {}
+    """Returns promising choices in the order in which to time them on a GPU.
+
+    The model errs more between kernels than within one, so each kernel's best choices come early.
+    """
+    times = search(shape, device)
+    best_ms = min(times.values(), default=0)
+    rank_in_kernel = Counter[str]()
+    penalties = {}
     for choice in unlike(times):
-        places[choice.kernel] += 1
-        ranks[choice] = places[choice.kernel] * (times[choice] / best) ** 3
-    return sorted(ranks, key=ranks.__getitem__)
+        rank_in_kernel[choice.kernel] += 1
+        penalties[choice] = rank_in_kernel[choice.kernel] * (times[choice] / best_ms) ** 3
+    return sorted(penalties, key=penalties.__getitem__)
 
 
 def unlike(times: Times) -> list[Choice]:
-    """The fastest first. The model can hardly tell warp tiles apart, so one stands for all."""
-    kinds: dict[object, Choice] = {}
-    for c in sorted(times, key=times.__getitem__):
-        kinds.setdefault((c.kernel, c.tile, c.thread_tile, c.sizes.grid), c)
-    return list(kinds.values())
+    """Returns the choices, fastest first, with only one for each kernel, tiling and grid.
+
+    The model can hardly tell warp tiles apart, so the fastest stands for all.
+    """
+    representatives: dict[object, Choice] = {}
+    for choice in _fastest_first(times):
+        key = choice.kernel, choice.tile, choice.thread_tile, choice.sizes.grid
+        representatives.setdefault(key, choice)
+    return list(representatives.values())
 
 
 def sharing(choice: Choice, device: Device) -> list[Choice]:
-    """The same tiles in each kernel whose blocks share them, with its best number of blocks."""
-    found = []
+    """Returns a choice's tiles in each kernel that shares tiles, with the best number of blocks."""
+    best_choices = []
     for kernel in KERNELS.values():
-        if kernel.sharing and kernel.thread_tile and choice.entry.thread_tile:
-            base = on_device(_moved_to(kernel.name, choice), modelled(device))
-            name = kernel.settings[-1]  # how many blocks: `splits`, or `per_sm`
-            each = (with_any_warp_tile(base.changed(**{name: n})) for n in SETTINGS[name].offered)
-            able = (one for one in each if one and not problem_on(device, one))
-            shared = (one for one in able if one.sizes.grid.size != math.prod(one.tiles))
-            found += sorted(shared, key=lambda one: _ms(one, device))[:1]
-    return found
+        if not (kernel.sharing and kernel.thread_tile and choice.entry.thread_tile):
+            continue
+        base = on_device(_moved_to(kernel.name, choice), modelled(device))
+        candidates = list(_with_shared_tiles(base, kernel.sharing.block_count_setting, device))
+        if candidates:
+            best_choices.append(min(candidates, key=lambda other: _modelled_ms(other, device)))
+    return best_choices
 
 
-def _ms(choice: Choice, device: Device) -> float:
-    return estimate(work_of_choice(choice), modelled(device)).ms
+def _with_shared_tiles(base: Choice, setting: str, device: Device) -> Iterator[Choice]:
+    """Yields `base` with each value of `setting` that can run and makes blocks share tiles."""
+    for value in SETTINGS[setting].offered:
+        choice = with_any_warp_tile(base.changed(**{setting: value}))
+        if choice is None or problem_on(device, choice):
+            continue
+        if choice.sizes.grid.size != math.prod(choice.tiles):
+            yield choice
 
 
-def _climb(starts: Iterable[Choice], device: Device, tries: int, kernels: list[str]) -> Times:
-    times: Times = {}
-
-    def add(choices: Iterable[Choice]) -> None:
-        for choice in filter(None, map(with_any_warp_tile, choices)):
-            if choice not in times and not problem_on(device, choice):
-                times[choice] = _ms(choice, device)
-
-    add(starts)
-    explored: set[Choice] = set()
-    while len(times) < tries and (left := [choice for choice in times if choice not in explored]):
-        best = min(left, key=times.__getitem__)
-        add(_neighbours(best, kernels))
-        # Those that tie with it differ in nothing that the model sees, and lead the same way.
-        explored |= {c for c in times if math.isclose(times[c], times[best], rel_tol=TIE)}
-    return times
+def _whole_tile_kernels(shape: Shape) -> list[str]:
+    """Returns the names of the float32 kernels that give each tile one block, in ladder order."""
+    return [
+        name
+        for name, kernel in KERNELS.items()
+        if not (kernel.sharing or choose(name, shape).inputs.is_low_precision)
+    ]
 
 
-def _starts(shape: Shape, kernels: list[str]) -> Iterator[Choice]:
+def _spread_of_tiles(shape: Shape, kernels: list[str]) -> Iterator[Choice]:
     for kernel in kernels:
         if KERNELS[kernel].thread_tile:
             yield from likely(kernel, shape)
@@ -98,28 +110,76 @@ def _starts(shape: Shape, kernels: list[str]) -> Iterator[Choice]:
             yield choose(kernel, shape, tile=16)
 
 
+def _modelled_ms(choice: Choice, device: Device) -> float:
+    return estimate(work_of_choice(choice), modelled(device)).ms
+
+
+def _fastest_first(times: Times) -> list[Choice]:
+    return sorted(times, key=times.__getitem__)
+
+
+def _best_first_search(
+    starts: Iterable[Choice], device: Device, tries: int, kernels: list[str]
+) -> Times:
+    """Models about `tries` choices. It may move from each of `kernels` to the next in that list."""
+    times: Times = {}
+
+    def add_times(candidates: Iterable[Choice]) -> None:
+        for candidate in candidates:
+            choice = with_any_warp_tile(candidate)
+            if choice and choice not in times and not problem_on(device, choice):
+                times[choice] = _modelled_ms(choice, device)
+
+    add_times(starts)
+    expanded: set[Choice] = set()
+    while len(times) < tries:
+        frontier = [choice for choice in times if choice not in expanded]
+        if not frontier:
+            break
+        best = min(frontier, key=times.__getitem__)
+        add_times(_neighbours(best, kernels))
+        # Choices that tie differ in nothing that the model sees, so one is expanded for all.
+        for choice, ms in times.items():
+            if math.isclose(ms, times[best], rel_tol=TIE_TOLERANCE):
+                expanded.add(choice)
+    return times
+
+
 def _moved_to(kernel: str, choice: Choice) -> Choice:
-    shared = {name: value for name, value in choice.items if name in KERNELS[kernel].settings}
-    return choose(kernel, choice.shape, **shared)
+    """Returns a choice of another kernel, with the settings that the two kernels have in common."""
+    common = {name: value for name, value in choice.items if name in KERNELS[kernel].settings}
+    return choose(kernel, choice.shape, **common)
 
 
 def _neighbours(choice: Choice, kernels: list[str]) -> Iterator[Choice]:
-    """The same tiles in the next kernel up, or one step along a menu, or along two together."""
+    """Yields the same tiles in the next kernel, and the choices that are one move away."""
+    for kernel, next_kernel in pairwise(kernels):
+        if kernel == choice.kernel:
+            yield _moved_to(next_kernel, choice)
     settings = choice.settings
-    yield from (_moved_to(up, choice) for name, up in pairwise(kernels) if name == choice.kernel)
-    moves = [{name: way} for name in settings for way in (-1, 1)]
+    for move in _moves(choice):
+        yield choice.changed(
+            **{name: _stepped(name, settings[name], step) for name, step in move.items()}
+        )
+
+
+def _moves(choice: Choice) -> list[dict[str, int]]:
+    """Returns the moves to try. A move takes one setting or two a step along their offered values."""
+    moves = [{name: step} for name in choice.settings for step in (-1, 1)]
     if choice.entry.thread_tile:
-        (BM, BN), (TM, TN) = choice.entry.block_tile, choice.entry.thread_tile
-        for way in (-1, 1):  # as many threads, or as many cells
-            moves += [{BM: way, TM: way}, {BN: way, TN: way}, {BM: way, BN: -way}]
-            moves += [{TM: way, TN: -way}]
-    for move in moves:
-        steps = {name: _step(name, settings[name], way) for name, way in move.items()}
-        yield choice.changed(**steps)
+        BM, BN = choice.entry.block_tile
+        TM, TN = choice.entry.thread_tile
+        for step in (-1, 1):
+            moves += [{BM: step, TM: step}, {BN: step, TN: step}]  # these keep the thread count
+            moves += [{BM: step, BN: -step}, {TM: step, TN: -step}]  # these keep a tile's area
+    return moves
 
 
-def _step(name: str, value: Value, way: int) -> Value:
-    menu = SETTINGS[name].offered
-    if value not in menu or SETTINGS[name].only_reorders or name == "sms":  # the device's
+def _stepped(name: str, value: SettingValue, step: int) -> SettingValue:
+    """Returns the offered value `step` places on, or `value` if the search should not move it."""
+    offered = SETTINGS[name].offered
+    is_set_by_device = name == "sms"
+    if value not in offered or SETTINGS[name].only_reorders or is_set_by_device:
         return value
-    return menu[min(max(menu.index(value) + way, 0), len(menu) - 1)]
+    position = min(max(offered.index(value) + step, 0), len(offered) - 1)
+    return offered[position]

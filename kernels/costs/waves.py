@@ -1,25 +1,34 @@
-"""How a launch's blocks share the SMs."""
+"""Works out how a launch's blocks are shared among a GPU's SMs (streaming multiprocessors).
+
+A wave is as many blocks as all the SMs can hold at one time.
+"""
 
 from dataclasses import dataclass
 
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.work import Work
+from tilescope.kernels.costs.work_record import Work
 from tilescope.kernels.model.access import LANES
 from tilescope.kernels.model.devices import Device, short_name
 from tilescope.kernels.model.occupancy import MAX_REGISTERS, occupancy, reserved_bytes
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import ceil_div
 
-# What the compiler takes for addresses and counters: with no local array, and beside one.
-PLAIN_REGISTERS, EXTRA_REGISTERS = 32, 40
+# The registers that the compiler takes for a thread's addresses and counters.
+REGISTERS_WITHOUT_ARRAYS = 32
+REGISTERS_BESIDE_ARRAYS = 40
+USUAL_REGISTERS_PER_SM = 1 << 16  # for a device that gives no figure
+SM_PARTITIONS = 4  # each has a quarter of the registers, and a warp's registers lie in one
+REGISTER_GRANULE = 8  # a thread gets its registers in multiples of this
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """How the blocks of one launch fill a GPU."""
+
     blocks: int
     sms: int
-    resident: int  # blocks that fit one SM at once
-    binding: tuple[str, ...]  # the budgets that allow no more
+    resident: int  # the blocks that fit one SM at once
+    binding: tuple[str, ...]  # the resources, such as "registers", that allow no more than that
 
     @property
     def waves(self) -> int:
@@ -27,56 +36,71 @@ class Schedule:
 
     @property
     def idle_sms(self) -> int:
-        """Those that never get a block."""
+        """The number of SMs that never get a block."""
         return max(0, self.sms - self.blocks)
 
     @property
     def busiest(self) -> int:
-        """The most blocks that any SM runs."""
+        """The most blocks that any SM runs, over the whole launch."""
         return ceil_div(self.blocks, self.sms)
 
     @property
     def evenness(self) -> float:
-        """The average SM's share of the blocks, against the busiest's."""
+        """The average SM's number of blocks, as a share of the busiest SM's."""
         return self.blocks / (self.busiest * self.sms)
 
 
 def register_allowance(work: Work, device: Device) -> int:
-    """The most that a thread can have, if its block and those promised beside it are to fit."""
-    warps_a_quarter = ceil_div(work.warps * max(work.promised_blocks, 1), 4)
-    each = (device.registers_per_sm or 1 << 16) // 4 // (warps_a_quarter * LANES)
-    return max(8, min(MAX_REGISTERS, each // 8 * 8))
+    """Returns the most registers that a thread can have, if the promised blocks are to fit an SM."""
+    warps_per_partition = ceil_div(work.warps * max(work.promised_blocks, 1), SM_PARTITIONS)
+    partition_registers = (device.registers_per_sm or USUAL_REGISTERS_PER_SM) // SM_PARTITIONS
+    per_thread = partition_registers // (warps_per_partition * LANES)
+    rounded_down = per_thread // REGISTER_GRANULE * REGISTER_GRANULE
+    return max(REGISTER_GRANULE, min(MAX_REGISTERS, rounded_down))
 
 
 def schedule(work: Work, device: Device, registers: int = 0) -> Schedule:
-    """Refuses a block that no SM can hold. `registers` is the compiler's figure, if known."""
-    wanted = work.local_words + EXTRA_REGISTERS if work.local_words else PLAIN_REGISTERS
-    registers = registers or min(wanted, register_allowance(work, device))
+    """Returns how a launch's blocks fill a device. Refuses a block that no SM can hold.
+
+    `registers` is the compiler's figure for one thread, or 0 to have it estimated.
+    """
+    registers = registers or _estimated_registers(work, device)
     if problem := _why_no_block_fits(device, work.threads, work.shared_bytes, registers):
         raise Refusal(problem)
-    room = occupancy(device, work.threads, work.shared_bytes, registers)
-    # Where a recording specifies none of an SM's budgets, it is taken to hold one block.
-    resident = 1 if room.blocks is None else room.blocks
-    return Schedule(work.blocks, device.sms or 1, resident, tuple(room.binding))
+    fit = occupancy(device, work.threads, work.shared_bytes, registers)
+    # Where a recording specifies none of an SM's resources, the SM is taken to hold one block.
+    resident = 1 if fit.blocks is None else fit.blocks
+    return Schedule(work.blocks, device.sms or 1, resident, tuple(fit.binding))
 
 
 def problem_on(device: Device, choice: Choice) -> str | None:
-    """Why this GPU cannot launch the choice, if it cannot."""
+    """Returns a sentence that says why a GPU cannot launch a choice, or None if it can."""
     # The compiler keeps to the registers that the block may have, so they never stop a launch.
-    return choice.problem() or _why_no_block_fits(device, choice.threads, choice.shared_bytes, 1)
+    return choice.problem() or _why_no_block_fits(
+        device, choice.threads, choice.shared_bytes, registers=1
+    )
+
+
+def _estimated_registers(work: Work, device: Device) -> int:
+    if work.local_words:
+        wanted = work.local_words + REGISTERS_BESIDE_ARRAYS
+    else:
+        wanted = REGISTERS_WITHOUT_ARRAYS
+    return min(wanted, register_allowance(work, device))
 
 
 def _why_no_block_fits(
     device: Device, threads: int, shared_bytes: int, registers: int
 ) -> str | None:
-    limits, name = occupancy(device, threads, shared_bytes, registers).limits, short_name(device)
-    if limits["shared memory"] == 0:
-        most = device.shared_per_sm - reserved_bytes(device)
+    blocks_by_resource = occupancy(device, threads, shared_bytes, registers).limits
+    gpu = short_name(device)
+    if blocks_by_resource["shared memory"] == 0:
+        available = device.shared_per_sm - reserved_bytes(device)
         return (
-            f"A block needs {shared_bytes:,} bytes of shared memory; on the {name} it can have "
-            f"{most:,}."
+            f"A block needs {shared_bytes:,} bytes of shared memory; on the {gpu} it can have "
+            f"{available:,}."
         )
-    exhausted = [budget for budget, blocks in limits.items() if blocks == 0]
+    exhausted = [resource for resource, blocks in blocks_by_resource.items() if blocks == 0]
     if exhausted:
-        return f"A block needs more {' and '.join(exhausted)} than an SM of the {name} has."
+        return f"A block needs more {' and '.join(exhausted)} than an SM of the {gpu} has."
     return None

@@ -1,4 +1,9 @@
-"""Evaluates an expression for all the threads of a mask at once. The mask is never empty."""
+"""Evaluates an expression of the typed tree for many threads at once.
+
+A value is one number that all threads share, or an array with an element for each thread. A mask
+says which threads take part, and is never empty here. values.py describes both. A value that came
+from a matrix is wrapped in `Data`, which carries its provenance.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -55,26 +60,30 @@ from tilescope.kernels.tree.types import (
     Type,
 )
 
+VariableKey = tuple[str, Type]  # one name with two types is two variables
+
 
 @dataclass(slots=True)
-class Held:
+class VariableState:
+    """The present value of one variable, in all threads."""
+
     value: Value
-    holders: Mask  # the threads that have given the variable a value
+    assigned: Mask  # the threads that have given the variable a value
 
 
-class Expressions:
-    def __init__(
-        self, machine: Machine, invoke: Callable[[nodes.Invoke, list[Value], Mask], Value]
-    ) -> None:
+class ExpressionEvaluator:
+    """The half of the interpreter that evaluates expressions. `Interpreter` adds statements."""
+
+    def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self.stray: OutOfBounds | None = None  # the latest
-        self.variables: dict[tuple[str, Type], Held] = {}
-        self._rules: dict[type, Callable[[Any, Mask], Value]] = {
-            nodes.Constant: lambda node, mask: node.value,
+        self.variables: dict[VariableKey, VariableState] = {}  # of the function that is running
+        self._latest_out_of_bounds: OutOfBounds | None = None
+        self._evaluators: dict[type, Callable[[Any, Mask], Value]] = {
+            nodes.Constant: self.constant,
             nodes.Variable: self._variable,
             nodes.Cast: lambda node, mask: cast(self.value(node.value, mask), node.type),
             nodes.Call: self._call,
-            nodes.Invoke: lambda node, mask: invoke(node, self.values(node.arguments, mask), mask),
+            nodes.Invoke: self._invoke,
             nodes.Select: self._select,
             nodes.Logical: self._logical,
             nodes.Keep: self._keep,
@@ -86,33 +95,105 @@ class Expressions:
         }
 
     def value(self, node: nodes.Node, mask: Mask) -> Value:
-        return self._rules[type(node)](node, mask)
+        """Returns the value of an expression for the threads in `mask`."""
+        return self._evaluators[type(node)](node, mask)
 
-    def values(self, several: tuple[nodes.Node, ...], mask: Mask) -> list[Value]:
-        return [self._rules[type(node)](node, mask) for node in several]
+    def values(self, expressions: tuple[nodes.Node, ...], mask: Mask) -> list[Value]:
+        """Returns the values of several expressions, evaluated in order."""
+        return [self._evaluators[type(node)](node, mask) for node in expressions]
 
-    def set(self, variable: nodes.Variable, value: Value, mask: Mask) -> None:
+    # Hooks: a subclass may override the next four methods.
+
+    def constant(self, node: nodes.Constant, mask: Mask) -> Value:
+        """Returns the value of a constant."""
+        return node.value
+
+    def branch_test(self, test: nodes.Expression, mask: Mask) -> Value:
+        """Returns the value of the test of an `if` statement or of a conditional expression."""
+        return self.value(test, mask)
+
+    def multiply_matrices(self, operation: Operation, fragments: list[View], mask: Mask) -> None:
+        """Runs a matrix-core instruction on `fragments`, the lanes' parts of its operands."""
+        if self.machine.has_values:
+            cores.check(self.machine, operation, fragments, mask)
+            cores.multiply(self.machine, self.apply, fragments, mask)
+
+    def apply(
+        self, operation: Operation, operands: list[Value], result_type: Type, mask: Mask
+    ) -> Value:
+        """Returns the result of an arithmetic operation, with the provenance of its operands.
+
+        This is the interpreter's hottest path, so it is kept in one function.
+        """
+        from_matrices = [operand for operand in operands if type(operand) is Data]
+        if not from_matrices:
+            return compute(operation, operands)
+        machine = self.machine
+        result = compute(operation, list(map(plain, operands)))
+
+        # Provenance survives arithmetic on floats, and on the integers of an integer matrix.
+        if not isinstance(result_type, ElementType) or result_type.kind != "float":
+            if result_type != INT64 or not is_whole(from_matrices[0]):
+                return result
+            if operation.name.startswith("wrap"):  # it only narrows a C integer to its own width
+                return replace(from_matrices[0], value=result)
+        if machine.tells_hazards and operation.flops and result_type == FLOAT64:
+            machine.tell(Float64(machine.line, machine.shown_line, mask, operation.flops))
+
+        multiplies = operation is MULTIPLY or operation is FMA
+        derivation = None
+        if machine.lineage:
+            derivation = Worked(machine.line, operation, list(map(making_of, operands)), mask)
+            if multiplies:
+                machine.lineage.multiplies.append(derivation)
+        if operation is MULTIPLY and len(from_matrices) == 1:
+            # Scaled by alpha, say, an element of a matrix is still that element.
+            return Data(result, from_matrices[0].origin, from_matrices[0].product, derivation)
+        if multiplies:
+            left_origin = getattr(operands[0], "origin", None)
+            right_origin = getattr(operands[1], "origin", None)
+            if left_origin is not None and right_origin is not None:
+                origins = left_origin, right_origin
+                product = Product(machine.line, machine.shown_line, mask, origins, result)
+                machine.tell(product)
+                return Data(result, None, product if operation is MULTIPLY else None, derivation)
+        if operation is ADD or operation is FMA:
+            for term in from_matrices:
+                if term.product:  # its event shows the running sum that it went into
+                    term.product.total = result
+        return Data(result, made=derivation)
+
+    # Variables and calls
+
+    def _set_variable(self, variable: nodes.Variable, value: Value, mask: Mask) -> None:
+        """Assigns to a variable in the threads of `mask`. Other threads keep their old values."""
         key = variable.name, variable.type
         old = self.variables.get(key)
-        if old is None or old.holders is mask or without(old.holders, mask) is False:
-            self.variables[key] = Held(value, mask)
+        if old is None or old.assigned is mask or without(old.assigned, mask) is False:
+            self.variables[key] = VariableState(value, mask)
         else:
-            mixed = chosen_on(self.machine.line, select(mask, value, old.value))
-            self.variables[key] = Held(mixed, either(old.holders, mask))
+            merged = chosen_on(self.machine.line, select(mask, value, old.value))
+            self.variables[key] = VariableState(merged, either(old.assigned, mask))
 
     def _variable(self, node: nodes.Variable, mask: Mask) -> Value:
-        if held := self.variables.get((node.name, node.type)):
-            return held.value
+        if state := self.variables.get((node.name, node.type)):
+            return state.value
         raise Refusal(f"`{node.name}` is used before it has a value.")
 
     def _keep(self, node: nodes.Keep, mask: Mask) -> Value:
-        self.set(node.variable, value := self.value(node.value, mask), mask)
+        value = self.value(node.value, mask)
+        self._set_variable(node.variable, value, mask)
         return value
 
+    def _invoke(self, node: nodes.Invoke, mask: Mask) -> Value:
+        """Calls a device function. That runs statements, so `Interpreter` implements it."""
+        raise NotImplementedError
+
     def _call(self, node: nodes.Call, mask: Mask) -> Value:
+        """Evaluates an operator, or a call of a library function or an intrinsic."""
         operation = node.operation
         if operation.access:
-            return self._access(node, operation.access, mask)
+            return self._memory_intrinsic(node, operation.access, mask)
         if operation.takes is Takes.POSITION:
             return operation.meaning(self.machine.threads)
         if operation is WARP_BARRIER:
@@ -130,70 +211,42 @@ class Expressions:
                 return self.multiply_matrices(operation, operands, mask)
         return self.apply(operation, operands, node.type, mask)
 
-    def multiply_matrices(self, operation: Operation, fragments: list[View], mask: Mask) -> None:
-        if self.machine.has_values:
-            cores.check(self.machine, operation, fragments, mask)
-            cores.multiply(self.machine, self.apply, fragments, mask)
-
-    def apply(self, operation: Operation, operands: list[Value], gives: Type, mask: Mask) -> Value:
-        """Works out the operation, and follows values from the matrices through it."""
-        data = [operand for operand in operands if type(operand) is Data]
-        if not data:
-            return compute(operation, operands)
-        machine, value = self.machine, compute(operation, list(map(plain, operands)))
-        if not isinstance(gives, ElementType) or gives.kind != "float":
-            if gives != INT64 or not is_whole(data[0]):
-                return value
-            if operation.name.startswith("wrap"):
-                return replace(data[0], value=value)
-        if machine.tells_hazards and operation.flops and gives == FLOAT64:
-            machine.tell(Float64(machine.line, machine.shown_line, mask, operation.flops))
-        made = None
-        if machine.lineage:
-            made = Worked(machine.line, operation, list(map(making_of, operands)), mask)
-            machine.lineage.multiplies += [made] * (operation is MULTIPLY or operation is FMA)
-        if operation is MULTIPLY and len(data) == 1:  # scaled by alpha, it is still that element
-            return Data(value, data[0].origin, data[0].product, made)
-        if operation is MULTIPLY or operation is FMA:
-            a, b = getattr(operands[0], "origin", None), getattr(operands[1], "origin", None)
-            if a is not None and b is not None:
-                product = Product(machine.line, machine.shown_line, mask, (a, b), value)
-                machine.tell(product)
-                return Data(value, None, product if operation is MULTIPLY else None, made)
-        if operation is ADD or operation is FMA:
-            for term in data:
-                if term.product:
-                    term.product.total = value
-        return Data(value, made=made)
-
-    def decide(self, test: nodes.Expression, mask: Mask) -> Value:
-        return self.value(test, mask)
+    # Expressions in which threads may diverge
 
     def _select(self, node: nodes.Select, mask: Mask) -> Value:
-        test = self.decide(node.test, mask)
-        takers = both(mask, test)
-        if takers is mask or takers is False:
-            return self.value(node.if_false if takers is False else node.if_true, mask)
-        taken = self.value(node.if_true, takers)
-        other = self.value(node.if_false, without(mask, test))
-        return chosen_on(node.line, select(test, taken, other))
+        test = self.branch_test(node.test, mask)
+        true_threads = both(mask, test)
+        if true_threads is False:
+            return self.value(node.if_false, mask)
+        if true_threads is mask:
+            return self.value(node.if_true, mask)
+        if_true = self.value(node.if_true, true_threads)
+        if_false = self.value(node.if_false, without(mask, test))
+        return chosen_on(node.line, select(test, if_true, if_false))
 
     def _logical(self, node: nodes.Logical, mask: Mask) -> Value:
         left = self.value(node.left, mask)
         is_true = left if node.type == BOOL else cast(left, BOOL)
-        undecided = both(True, is_true) if node.is_and else without(True, is_true)
-        if (going_on := both(mask, undecided)) is False:
+        all_threads = True
+        undecided = both(all_threads, is_true) if node.is_and else without(all_threads, is_true)
+        needs_right = both(mask, undecided)
+        if needs_right is False:
             return left
-        return select(undecided, self.value(node.right, going_on), left)
+        return select(undecided, self.value(node.right, needs_right), left)
 
     def _item(self, node: nodes.Item, mask: Mask) -> Value:
-        items, index, result = self.value(node.group, mask), self.value(node.index, mask), None
-        for position, choosers in self.machine.threads.by_value(index, mask):
+        """Indexes a tuple. Each thread may ask for a different position."""
+        items = self.value(node.group, mask)
+        index = self.value(node.index, mask)
+        result = None
+        for position, threads in self.machine.threads.by_value(index, mask):
             if not -len(items) <= position < len(items):
                 raise Refusal(f"This index is outside a tuple of {len(items)} values.")
-            chosen = items[position]
-            result = chosen if result is None else select(choosers, chosen, result)
+            item = items[position]
+            result = item if result is None else select(threads, item, result)
         return result
+
+    # Arrays
 
     def _allocate(self, node: nodes.Allocate, mask: Mask) -> View:
         assert isinstance(node.type, Array)
@@ -203,81 +256,113 @@ class Expressions:
         shape = sides if type(sides) is tuple else (sides,)
         if not all(type(side) is int and side > 0 for side in shape):
             raise WontCompile("An array's sizes must be positive constants.")
-        start = node.start and self.value(node.start, mask)
+        start = self._optional_value(node.start, mask)
         return self.machine.allocate(node, node.name, node.type, shape, start)
 
     def _slice(self, node: nodes.Slice, mask: Mask) -> slice:
-        return slice(*(bound and self.value(bound, mask) for bound in (node.start, node.stop)))
+        return slice(self._optional_value(node.start, mask), self._optional_value(node.stop, mask))
+
+    def _optional_value(self, node: nodes.Expression | None, mask: Mask) -> Value:
+        return None if node is None else self.value(node, mask)
 
     def _index(self, node: nodes.Index, mask: Mask) -> Value:
-        at, inside = self.place(node, mask)
-        if at.shape:  # a row that is outside its array has no elements
-            return (
-                at
-                if inside is mask
-                else replace(at, shape=(select(inside, at.shape[0], 0), *at.shape[1:]))
-            )
-        value = self.machine.load(at, inside)[0]
-        return value if inside is mask else self._or_garbage(inside, value, node.type)
+        """Loads an element, or returns a view of a smaller array such as a row."""
+        view, in_bounds = self._locate(node, mask)
+        if view.shape:
+            if in_bounds is mask:
+                return view
+            length = select(in_bounds, view.shape[0], 0)  # a row outside its array has no elements
+            return replace(view, shape=(length, *view.shape[1:]))
+        value = self.machine.load(view, in_bounds)[0]
+        return value if in_bounds is mask else self._with_garbage(in_bounds, value, node.type)
 
-    def _or_garbage(self, inside: Mask, value: Value, kind: Type) -> Value:
-        """Nobody knows what a read outside its array gives, so C must show that it was used."""
-        if kind not in FLOAT_TYPES:
-            return select(inside, value, cast(0, kind))
-        made = self.machine.lineage and self.stray and Strayed(self.machine.line, self.stray)
-        return select(inside, value, Data(cast(np.nan, kind), made=made))
+    def _with_garbage(self, in_bounds: Mask, value: Value, value_type: Type) -> Value:
+        """Returns a loaded value, with NaN or 0 for the threads that read outside the array.
 
-    def place(self, node: nodes.Index, mask: Mask) -> tuple[View, Mask]:
-        """Where the index leads, and the threads for which that is inside the array."""
-        array, index = self.value(node.array, mask), tuple(self.values(node.indices, mask))
-        at, outside = locate(array, index, node.wraps)
+        A NaN spreads to every cell of C that the read affects, which shows whether it was used.
+        """
+        if value_type not in FLOAT_TYPES:
+            return select(in_bounds, value, cast(0, value_type))
+        derivation = None
+        if self.machine.lineage and self._latest_out_of_bounds:
+            derivation = Strayed(self.machine.line, self._latest_out_of_bounds)
+        return select(in_bounds, value, Data(cast(np.nan, value_type), made=derivation))
+
+    def _locate(self, node: nodes.Index, mask: Mask) -> tuple[View, Mask]:
+        """Returns the place that an index refers to, and the threads for which it is in bounds."""
+        array = self.value(node.array, mask)
+        index = tuple(self.values(node.indices, mask))
+        view, outside = locate(array, index, node.wraps)
         if outside is False:
-            return at, mask
-        machine, outside = self.machine, both(mask, outside)
-        if machine.tells_hazards:
-            what = at.buffer, node.label, index, array.shape
-            if outside is not False:
-                self.stray = OutOfBounds(machine.line, machine.shown_line, outside, *what)
-                machine.tell(self.stray)
-            for written, value in zip(node.indices, index, strict=True):
-                is_meant = isinstance(written, nodes.Constant | nodes.Slice)
-                if not is_meant and (below := both(without(mask, outside), value < 0)) is not False:
-                    machine.tell(Wrapped(machine.line, machine.shown_line, below, *what))
-        return at, without(mask, outside)
+            return view, mask
+        outside = both(mask, outside)
+        if self.machine.tells_hazards:
+            self._report_bad_index(node, array, index, outside, mask)
+        return view, without(mask, outside)
 
-    def _access(self, node: nodes.Call, kind: AccessKind, mask: Mask) -> Value:
-        machine, operation, width = self.machine, node.operation, node.operation.width
-        place, *rest = node.arguments
-        if operation.places == 2:
-            at, safe = self._aligned(place, width, mask)
-            copied = self._wide_load(rest[0], width, mask, at.offset)
-            return machine.store(at, copied, safe, is_async=True)
-        given = self.values(tuple(rest), mask)
+    def _report_bad_index(
+        self, node: nodes.Index, array: View, index: tuple[Value, ...], outside: Mask, mask: Mask
+    ) -> None:
+        """Reports the threads that are `outside` the array, and those whose index wraps round."""
+        machine = self.machine
+        lines = machine.line, machine.shown_line
+        details = array.buffer, node.label, index, array.shape
+        if outside is not False:
+            self._latest_out_of_bounds = OutOfBounds(*lines, outside, *details)
+            machine.tell(self._latest_out_of_bounds)
+        for subscript, value in zip(node.indices, index, strict=True):
+            if isinstance(subscript, nodes.Constant | nodes.Slice):  # a written -1 is deliberate
+                continue
+            negative = both(without(mask, outside), value < 0)
+            if negative is not False:
+                machine.tell(Wrapped(*lines, negative, *details))
+
+    # Vector accesses, atomics and asynchronous copies
+
+    def _memory_intrinsic(self, node: nodes.Call, kind: AccessKind, mask: Mask) -> Value:
+        """Runs a call whose first argument is a place in an array, such as `load4` or an atomic."""
+        machine = self.machine
+        operation = node.operation
+        width = operation.width
+        place = node.arguments[0]
+        if operation.places == 2:  # an asynchronous copy, from its second place to its first
+            target, valid = self._locate_aligned(place, width, mask)
+            copied = self._vector_load(node.arguments[1], width, mask, copy_target=target.offset)
+            return machine.store(target, copied, valid, is_async=True)
+        arguments = self.values(node.arguments[1:], mask)
         if kind is not AccessKind.LOAD:
-            at, safe = self._aligned(place, width, mask)
-            return machine.store(at, given if width == 1 else given[0], safe, kind)
-        values = self._wide_load(place, width, mask)
+            target, valid = self._locate_aligned(place, width, mask)
+            stored = arguments if width == 1 else arguments[0]  # a vector comes as one tuple
+            return machine.store(target, stored, valid, kind)
+        loaded = self._vector_load(place, width, mask)
         if not operation.fragments:
-            return tuple(values)
+            return tuple(loaded)
+        # `ldmatrix` spreads what the warp loaded over its lanes' fragments of a matrix operand.
         if machine.has_values:
-            cores.check(machine, operation, given, mask)
-            machine.store(given[0], cores.dealt(machine, values, cores.DEALS[operation.name]), mask)
+            cores.check(machine, operation, arguments, mask)
+            fragment = cores.dealt(machine, loaded, cores.DEALS[operation.name])
+            machine.store(arguments[0], fragment, mask)
         return None
 
-    def _wide_load(
-        self, place: nodes.Expression, width: int, mask: Mask, bound_for: Value = None
+    def _vector_load(
+        self, place: nodes.Expression, width: int, mask: Mask, copy_target: Value = None
     ) -> list[Value]:
-        at, safe = self._aligned(place, width, mask)
-        values = self.machine.load(at, safe, width, bound_for)
-        return [v if safe is mask else self._or_garbage(safe, v, place.type) for v in values]
+        """Loads `width` neighbours. `copy_target` is an asynchronous copy's shared address."""
+        view, valid = self._locate_aligned(place, width, mask)
+        values = self.machine.load(view, valid, width, copy_target)
+        if valid is mask:
+            return values
+        return [self._with_garbage(valid, value, place.type) for value in values]
 
-    def _aligned(self, place: nodes.Expression, width: int, mask: Mask) -> tuple[View, Mask]:
-        """As `place`, for an access to so many neighbours."""
+    def _locate_aligned(self, place: nodes.Expression, width: int, mask: Mask) -> tuple[View, Mask]:
+        """Returns a place, and the threads for which `width` elements there are in bounds and
+        aligned."""
         assert isinstance(place, nodes.Index)
-        machine, (at, inside) = self.machine, self.place(place, mask)
-        bad = both(inside, (at.offset % width != 0) | (at.offset + width > at.buffer.size))
-        if bad is not False and machine.tells_hazards:
-            machine.tell(
-                Misaligned(machine.line, machine.shown_line, bad, at.buffer, at.offset, width)
-            )
-        return at, without(inside, bad)
+        machine = self.machine
+        view, in_bounds = self._locate(place, mask)
+        is_misaligned = (view.offset % width != 0) | (view.offset + width > view.buffer.size)
+        misaligned = both(in_bounds, is_misaligned)
+        if misaligned is not False and machine.tells_hazards:
+            lines = machine.line, machine.shown_line
+            machine.tell(Misaligned(*lines, misaligned, view.buffer, view.offset, width))
+        return view, without(in_bounds, misaligned)

@@ -1,10 +1,17 @@
-"""Runs a kernel's statements with all threads in lockstep. It only walks the typed tree.
+"""Runs a kernel's typed tree with all threads in lockstep.
 
-Each statement takes the mask of threads that reach it, and returns those that go on after it.
+A mask says which threads take part: True for all, False for none, or an array (see values.py).
+Each statement takes the mask of the threads that reach it, and returns the mask of those that go on
+to the next statement. The `Machine` holds the arrays, and passes each event to its listener.
+
+A subclass, such as the sampler, needs only the public methods:
+- It may override `constant`, `branch_test`, `apply`, `multiply_matrices`, `run_for` and
+  `run_while`.
+- It may call `value`, `values`, `enter`, `assign` and `run_trip`.
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +19,12 @@ import numpy as np
 
 from tilescope.kernels.refusal import Refusal, WontCompile
 from tilescope.kernels.trace.events import Assignment, Left, NoTrip
-from tilescope.kernels.trace.expressions import Expressions, Held
+from tilescope.kernels.trace.expressions import ExpressionEvaluator, VariableState
 from tilescope.kernels.trace.limits import Budget, StillRunning
 from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.memory import locate, whole
-from tilescope.kernels.trace.routine import Routine, key_of, outer_products
-from tilescope.kernels.trace.structure import effects_in, followed_helpers, register_work
+from tilescope.kernels.trace.memory import View, locate, whole
+from tilescope.kernels.trace.outer_products import RecordedLoop, cache_key_of, outer_product_loops
+from tilescope.kernels.trace.structure import effects_in, followed_helpers, register_only_loops
 from tilescope.kernels.trace.values import (
     Mask,
     Value,
@@ -33,38 +40,48 @@ from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.operations import MULTIPLY
 from tilescope.kernels.tree.types import ElementType
 
+ALL_THREADS: Mask = True
+
 
 @dataclass
-class _Call:
-    shows_lines: bool
+class _CallFrame:
+    """The state of one call of the kernel or of a device function."""
+
+    shows_lines: bool  # whether the player steps through this function's lines
     is_kernel: bool = False
-    returned: Mask = False
-    result: Value = None
-    continued: Mask = False
+    returned: Mask = False  # the threads that have returned from it
+    result: Value = None  # what those threads returned
+    continued: Mask = False  # the threads that left this trip of the innermost loop by `continue`
 
 
-class Interpreter(Expressions):
+class Interpreter(ExpressionEvaluator):
+    """Runs one launch on a machine. A `budget` limits its steps and its processor time."""
+
     def __init__(self, machine: Machine, budget: Budget | None = None) -> None:
-        super().__init__(machine, self._invoke)
-        self.launch, self.budget = machine.launch, budget
+        super().__init__(machine)
+        self.launch = machine.launch
         self.effects = effects_in(self.launch)
-        self.followed = followed_helpers(self.launch, self.effects)
-        self.skipped = set() if machine.has_values else register_work(self.effects)
-        self.outer_products = outer_products(
-            register_work(self.effects) if machine.has_values else ()
-        )
-        self.routines: dict[tuple[object, ...], Routine] = {}
-        self.failed: Mask = False  # an assert
-        self.learning: Routine | None = None
-        self.call = _Call(shows_lines=True, is_kernel=True)
-        self._steps: dict[type, Callable[[Any, Mask], Mask]] = {
+        self._budget = budget
+        self._followed_helpers = followed_helpers(self.launch, self.effects)
+        self._frame = _CallFrame(shows_lines=True, is_kernel=True)
+        self._failed_an_assert: Mask = False
+
+        # Loops that touch only registers take most of a run's time. With no values they can be
+        # skipped, since they access no memory. With values, outer products are replayed.
+        register_loops = register_only_loops(self.effects)
+        self.skipped_loops = set() if machine.has_values else register_loops
+        self._outer_products = outer_product_loops(register_loops) if machine.has_values else {}
+        self._recorded_loops: dict[Hashable, RecordedLoop] = {}
+        self._recording: RecordedLoop | None = None
+
+        self._runners: dict[type, Callable[[Any, Mask], Mask]] = {
             nodes.Assign: self._assign,
             nodes.Update: self._update,
             nodes.Widen: self._widen,
             nodes.Evaluate: self._evaluate,
             nodes.If: self._if,
-            nodes.For: self._routine if self.outer_products else self._for,
-            nodes.While: self._while,
+            nodes.For: self._run_or_replay_for if self._outer_products else self.run_for,
+            nodes.While: self.run_while,
             nodes.Break: lambda node, mask: False,
             nodes.Continue: self._continue,
             nodes.Return: self._return,
@@ -73,15 +90,21 @@ class Interpreter(Expressions):
         }
 
     def run(self, alpha: float, beta: float) -> None:
-        machine, factors = self.machine, {"alpha": alpha, "beta": beta}
-        given = {buffer.name: whole(buffer) for buffer in machine.matrices.values()}
+        """Runs the kernel, with these factors for C = alpha * A @ B + beta * C if it takes them."""
+        machine = self.machine
+        factors = {"alpha": alpha, "beta": beta}
+        arguments = {buffer.name: whole(buffer) for buffer in machine.matrices.values()}
         for number in self.launch.binding.numbers:
-            given[number.name] = cast(factors.get(number.role, number.value), number.type)
-        parameters = self.launch.kernel.parameters
-        self.variables = {(p.name, p.type): Held(given.get(p.name), True) for p in parameters}
+            arguments[number.name] = cast(factors.get(number.role, number.value), number.type)
+        self.variables = {
+            (parameter.name, parameter.type): VariableState(
+                arguments.get(parameter.name), ALL_THREADS
+            )
+            for parameter in self.launch.kernel.parameters
+        }
         try:
             with np.errstate(all="ignore"):
-                self._block(self.launch.kernel.body, True)
+                self._run_block(self.launch.kernel.body, ALL_THREADS)
         except Refusal as refusal:
             raise type(refusal)(refusal.reason, refusal.line or machine.line) from None
         except (TypeError, ValueError, OverflowError, RecursionError):
@@ -89,190 +112,241 @@ class Interpreter(Expressions):
                 "The types of the values here do not go together.", machine.line
             ) from None
 
-    def _enter(self, node: nodes.Node) -> None:
+    def enter(self, node: nodes.Node) -> None:
+        """Makes a node's line the current one, and spends one step of the budget."""
         self.machine.line = node.line
-        if self.call.shows_lines:
+        if self._frame.shows_lines:
             self.machine.shown_line = node.line
-        if self.budget:
-            self.budget.spend()
+        if self._budget:
+            self._budget.spend()
 
-    def _block(self, body: nodes.Block, mask: Mask) -> Mask:
+    def _run_block(self, body: nodes.Block, mask: Mask) -> Mask:
         for node in body:
             if mask is False:
                 break
-            if node not in self.skipped:
-                self._enter(node)
-                mask = self._steps[type(node)](node, mask)
-                mask = mask if self.failed is False else without(mask, self.failed)
+            if node not in self.skipped_loops:
+                self.enter(node)
+                mask = self._runners[type(node)](node, mask)
+                if self._failed_an_assert is not False:
+                    mask = without(mask, self._failed_an_assert)
         return mask
 
-    def _invoke(self, node: nodes.Invoke, arguments: list[Value], mask: Mask) -> Value:
-        machine, function = self.machine, self.launch.helpers[node.function]
-        saved = self.call, self.variables, machine.line, machine.shown_line
-        self.call = call = _Call(function.name in self.followed)
+    def _invoke(self, node: nodes.Invoke, mask: Mask) -> Value:
+        arguments = self.values(node.arguments, mask)
+        machine = self.machine
+        function = self.launch.helpers[node.function]
+        callers_state = self._frame, self.variables, machine.line, machine.shown_line
+        frame = _CallFrame(shows_lines=function.name in self._followed_helpers)
+        self._frame = frame
         self.variables = {
-            (parameter.name, parameter.type): Held(argument, mask)
+            (parameter.name, parameter.type): VariableState(argument, mask)
             for parameter, argument in zip(function.parameters, arguments, strict=True)
         }
-        self._block(function.body, mask)
-        self.call, self.variables, machine.line, machine.shown_line = saved
-        if call.result is None and isinstance(node.type, ElementType):
-            if without(mask, self.failed) is False:
+        self._run_block(function.body, mask)
+        self._frame, self.variables, machine.line, machine.shown_line = callers_state
+        if frame.result is None and isinstance(node.type, ElementType):
+            if without(mask, self._failed_an_assert) is False:  # no thread is left to use it
                 return cast(0, node.type)
             raise Refusal("Using the result of this call is not supported.")
-        return call.result
+        return frame.result
 
     def _refuse(self, node: nodes.Invalid, mask: Mask) -> Mask:
-        raise (WontCompile if node.wont_compile else Refusal)(node.reason)
+        if node.wont_compile:
+            raise WontCompile(node.reason)
+        raise Refusal(node.reason)
 
     def _evaluate(self, node: nodes.Evaluate, mask: Mask) -> Mask:
         self.value(node.value, mask)
         return mask
 
+    # Assignments
+
     def _assign(self, node: nodes.Assign, mask: Mask) -> Mask:
         value = self.value(node.value, mask)
         for target in node.targets:
-            self._put(target, value, mask)
+            self.assign(target, value, mask)
         return mask
 
-    def _put(self, target: nodes.Expression, value: Value, mask: Mask) -> None:
-        machine = self.machine
+    def assign(self, target: nodes.Expression, value: Value, mask: Mask) -> None:
+        """Assigns a value to a variable, to a tuple of targets, or to a place in an array."""
         if isinstance(target, nodes.Variable):
-            if (
-                self.call.shows_lines
+            is_shown = (
+                self._frame.shows_lines
                 and isinstance(target.type, ElementType)
-                and target.name[0] != "_"
-            ):
-                where = machine.line, machine.shown_line, mask
-                machine.tell(Assignment(*where, target.name, plain(value)))
-            if self.learning:
-                self.learning.counters[target] = value
-                self.learning.is_alike &= type(value) is int and mask is self.learning.mask
-            self.set(target, value, mask)
+                and target.name[0] != "_"  # a front end's own temporaries start with one
+            )
+            if is_shown:
+                machine = self.machine
+                machine.tell(
+                    Assignment(machine.line, machine.shown_line, mask, target.name, plain(value))
+                )
+            if self._recording:
+                self._recording.add_assignment(target, value, mask)
+            self._set_variable(target, value, mask)
         elif isinstance(target, nodes.Pack):
-            for part, item in zip(target.items, value, strict=True):
-                self._put(part, item, mask)
+            for item_target, item in zip(target.items, value, strict=True):
+                self.assign(item_target, item, mask)
         elif isinstance(target, nodes.Index):
-            at, inside = self.place(target, mask)
-            if not all(type(side) is int for side in at.shape):
-                raise Refusal("Only filling a slice of a fixed size with one number is supported.")
-            for index in itertools.product(*map(range, at.shape)):
-                if index and self.budget:
-                    self.budget.spend()
-                machine.store(locate(at, index, False)[0] if index else at, [value], inside)
+            view, in_bounds = self._locate(target, mask)
+            if view.shape:
+                self._fill(view, value, in_bounds)
+            else:
+                self.machine.store(view, [value], in_bounds)
+
+    def _fill(self, view: View, value: Value, mask: Mask) -> None:
+        """Stores one value in every element of a slice, as in `acc[:] = 0`."""
+        if not all(type(side) is int for side in view.shape):
+            raise Refusal("Only filling a slice of a fixed size with one number is supported.")
+        negative_indices_wrap = False
+        for index in itertools.product(*map(range, view.shape)):
+            if self._budget:
+                self._budget.spend()
+            element, _ = locate(view, index, negative_indices_wrap)
+            self.machine.store(element, [value], mask)
 
     def _update(self, node: nodes.Update, mask: Mask) -> Mask:
-        (at, inside), shared = self.place(node.place, mask), node.operand.type
-        old = self.machine.load(at, inside)[0]
-        old = old if shared == node.place.type else cast(old, shared)
-        new = self.apply(node.operation, [old, self.value(node.operand, mask)], shared, mask)
-        self.machine.store(at, [new], inside)
-        if routine := self.learning:
-            factors = [self.place(factor, mask) for factor in node.operand.arguments]  # type: ignore[attr-defined]
-            routine.products.append((node, at, factors[0][0], factors[1][0]))
-            for place, threads in [(at, inside), *factors]:
-                routine.is_alike &= threads is routine.mask and type(place.offset) is int
+        view, in_bounds = self._locate(node.place, mask)
+        operand_type = node.operand.type
+        old = self.machine.load(view, in_bounds)[0]
+        if operand_type != node.place.type:
+            old = cast(old, operand_type)
+        new = self.apply(node.operation, [old, self.value(node.operand, mask)], operand_type, mask)
+        self.machine.store(view, [new], in_bounds)
+        if self._recording:
+            # A recorded loop has only updates of the form `total[...] += left[...] * right[...]`.
+            left, right = node.operand.arguments  # type: ignore[attr-defined]
+            places = [(view, in_bounds), self._locate(left, mask), self._locate(right, mask)]
+            self._recording.add_product(node, places)
         return mask
-
-    def _routine(self, node: nodes.For, mask: Mask) -> Mask:
-        if self.learning or node not in self.outer_products:
-            return self._for(node, mask)
-        held = [self.variables.get((v.name, v.type)) for v in self.outer_products[node]]
-        key = node, *(key_of(one.value) if one else "unset" for one in held)
-        if None in key:
-            return self._for(node, mask)
-        if key not in self.routines:
-            self.routines[key] = self.learning = Routine(mask)
-            self._for(node, mask)
-            self.learning = None
-        elif self.routines[key].is_alike:
-            self._repeat(self.routines[key], mask)
-        else:
-            self._for(node, mask)
-        return mask
-
-    def _repeat(self, routine: Routine, mask: Mask) -> None:
-        machine = self.machine
-        for counter, value in routine.counters.items():
-            self._enter(counter)
-            self._put(counter, value, mask)
-        for node, total, a, b in routine.products:
-            self._enter(node)
-            kind, old = node.place.type, machine.load(total, mask)[0]
-            product = self.apply(
-                MULTIPLY, machine.load(a, mask) + machine.load(b, mask), kind, mask
-            )
-            machine.store(total, [self.apply(node.operation, [old, product], kind, mask)], mask)
 
     def _widen(self, node: nodes.Widen, mask: Mask) -> Mask:
-        if held := self.variables.get((node.source.name, node.source.type)):
-            self.set(node.target, cast(held.value, node.target.type), mask)
+        if source := self.variables.get((node.source.name, node.source.type)):
+            self._set_variable(node.target, cast(source.value, node.target.type), mask)
         return mask
 
-    def _if(self, node: nodes.If, mask: Mask) -> Mask:
-        test = self.decide(node.test, mask)
-        branches = [(node.body, both(mask, test)), (node.otherwise, without(mask, test))]
-        if node.otherwise and isinstance(node.otherwise[-1], nodes.Return):
-            branches.reverse()  # a barrier in the other branch does not wait for these threads
-        after = [self._block(body, threads) for body, threads in branches]
-        if after[0] is branches[0][1] and after[1] is branches[1][1]:
-            return mask
-        return either(*after)
+    # Branches and loops
 
-    def _for(self, node: nodes.For, mask: Mask) -> Mask:
+    def _if(self, node: nodes.If, mask: Mask) -> Mask:
+        test = self.branch_test(node.test, mask)
+        true_threads = both(mask, test)
+        false_threads = without(mask, test)
+        if node.otherwise and isinstance(node.otherwise[-1], nodes.Return):
+            # The threads that return go first, so that a barrier in the body does not await them.
+            after_false = self._run_block(node.otherwise, false_threads)
+            after_true = self._run_block(node.body, true_threads)
+        else:
+            after_true = self._run_block(node.body, true_threads)
+            after_false = self._run_block(node.otherwise, false_threads)
+        if after_true is true_threads and after_false is false_threads:
+            return mask  # no thread left early
+        return either(after_true, after_false)
+
+    def run_for(self, node: nodes.For, mask: Mask) -> Mask:
+        """Runs every trip of a `for` loop. Its bounds may differ between threads."""
         start, stop, step = self.values((node.start, node.stop, node.step), mask)
         if both(mask, step == 0) is not False:
             raise StillRunning("This loop's step is zero, or leads away from its end.")
-        trips = itertools.count()
+        trip_numbers = itertools.count()
 
-        def advance(active: Mask) -> Mask:
-            now = start + (trip := next(trips)) * step
-            going = both(active, (now < stop) & (step > 0) | (now > stop) & (step < 0))
-            if going is not False:
-                self._put(node.variable, now, going)
-            elif not trip and self.machine.tells_hazards:
+        def start_trip(active: Mask) -> Mask:
+            trip = next(trip_numbers)
+            counter = start + trip * step
+            entering = both(active, (counter < stop) & (step > 0) | (counter > stop) & (step < 0))
+            if entering is not False:
+                self.assign(node.variable, counter, entering)
+            elif trip == 0 and self.machine.tells_hazards:
                 self.machine.tell(NoTrip(node.line, self.machine.shown_line, mask))
-            return going
+            return entering
 
-        return self._loop(node, mask, advance)
+        return self._run_loop(node, mask, start_trip)
 
-    def _while(self, node: nodes.While, mask: Mask) -> Mask:
-        return self._loop(node, mask, lambda active: both(active, self.value(node.test, active)))
+    def run_while(self, node: nodes.While, mask: Mask) -> Mask:
+        """Runs every trip of a `while` loop."""
+        return self._run_loop(
+            node, mask, lambda active: both(active, self.value(node.test, active))
+        )
 
-    def _loop(
-        self, node: nodes.For | nodes.While, mask: Mask, going_on: Callable[[Mask], Mask]
+    def run_trip(self, loop: nodes.For | nodes.While, mask: Mask) -> Mask:
+        """Runs a loop's body once. Returns the threads that did not break or return."""
+        frame = self._frame
+        continued_in_outer_loop = frame.continued
+        frame.continued = False
+        reached_the_end = self._run_block(loop.body, mask)
+        still_looping = either(reached_the_end, frame.continued)
+        frame.continued = continued_in_outer_loop
+        return still_looping
+
+    def _run_loop(
+        self, node: nodes.For | nodes.While, mask: Mask, start_trip: Callable[[Mask], Mask]
     ) -> Mask:
-        call = self.call
-        outer, returned, active = call.continued, call.returned, mask
+        """Runs trips until no thread is left. `start_trip` returns the threads that enter one."""
+        frame = self._frame
+        returned_before = frame.returned
+        active = mask
         while active is not False:
-            self._enter(node)
-            call.continued = False
-            active = either(self._block(node.body, going_on(active)), call.continued)
-        call.continued = outer
-        return mask if call.returned is returned else without(mask, call.returned)
+            self.enter(node)
+            active = self.run_trip(node, start_trip(active))
+        return mask if frame.returned is returned_before else without(mask, frame.returned)
 
     def _continue(self, node: nodes.Continue, mask: Mask) -> Mask:
-        self.call.continued = either(self.call.continued, mask)
+        self._frame.continued = either(self._frame.continued, mask)
         return False
 
+    # Outer products, which are recorded once and then replayed: see outer_products.py
+
+    def _run_or_replay_for(self, node: nodes.For, mask: Mask) -> Mask:
+        if self._recording or node not in self._outer_products:
+            return self.run_for(node, mask)
+        key = cache_key_of(node, self._outer_products[node], self.variables)
+        if key is None:
+            return self.run_for(node, mask)
+        recorded = self._recorded_loops.get(key)
+        if recorded is None:
+            self._recording = self._recorded_loops[key] = RecordedLoop(mask)
+            self.run_for(node, mask)
+            self._recording = None
+        elif recorded.can_be_replayed:
+            self._replay(recorded, mask)
+        else:
+            self.run_for(node, mask)
+        return mask
+
+    def _replay(self, recorded: RecordedLoop, mask: Mask) -> None:
+        machine = self.machine
+        for variable, value in recorded.final_values.items():
+            self.enter(variable)
+            self.assign(variable, value, mask)
+        for update, total, left, right in recorded.products:
+            self.enter(update)
+            value_type = update.place.type
+            old = machine.load(total, mask)[0]
+            factors = machine.load(left, mask) + machine.load(right, mask)
+            product = self.apply(MULTIPLY, factors, value_type, mask)
+            new = self.apply(update.operation, [old, product], value_type, mask)
+            machine.store(total, [new], mask)
+
+    # Leaving a function
+
     def _return(self, node: nodes.Return, mask: Mask) -> Mask:
-        call = self.call
+        frame = self._frame
         if node.value:
             value = self.value(node.value, mask)
-            mixed = value if call.result is None else select(mask, value, call.result)
-            call.result = chosen_on(self.machine.line, mixed)
-        call.returned = either(call.returned, mask)
-        if call.is_kernel:
-            self._end(mask, by_assert=False)
+            if frame.result is not None:  # other threads have returned already
+                value = select(mask, value, frame.result)
+            frame.result = chosen_on(self.machine.line, value)
+        frame.returned = either(frame.returned, mask)
+        if frame.is_kernel:
+            self._end_threads(mask, by_assert=False)
         return False
 
     def _assert(self, node: nodes.Assert, mask: Mask) -> Mask:
-        if (failing := without(mask, self.value(node.test, mask))) is not False:
-            self.failed = either(self.failed, failing)
-            self._end(failing, by_assert=True)
+        failing = without(mask, self.value(node.test, mask))
+        if failing is not False:
+            self._failed_an_assert = either(self._failed_an_assert, failing)
+            self._end_threads(failing, by_assert=True)
         return mask
 
-    def _end(self, mask: Mask, by_assert: bool) -> None:
+    def _end_threads(self, mask: Mask, by_assert: bool) -> None:
         machine = self.machine
         machine.alive = without(machine.alive, mask)
         if machine.tells_hazards:

@@ -1,6 +1,8 @@
 """Runs a launch of any size in milliseconds: a few blocks, a few trips of each loop, no values.
 
-Each trip that is run stands for those that are skipped, and `weight` says for how many.
+A trip is one pass through a loop's body. Each trip that is run stands for others that are skipped,
+and `Sampler.weight` says for how many in all. A client learns of memory accesses and barriers from
+the machine's events, and of everything else through `SamplerHooks`.
 """
 
 import bisect
@@ -9,145 +11,205 @@ from dataclasses import replace
 
 import numpy as np
 
-from tilescope.kernels.choices.rules import Constants
+from tilescope.kernels.choices.formula import Constants
+from tilescope.kernels.trace.expressions import VariableKey
 from tilescope.kernels.trace.interpreter import Interpreter
 from tilescope.kernels.trace.limits import Budget
 from tilescope.kernels.trace.machine import Machine
+from tilescope.kernels.trace.memory import View
 from tilescope.kernels.trace.structure import Effect
-from tilescope.kernels.trace.values import Mask, Value, both, either
+from tilescope.kernels.trace.values import Mask, Value, both
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.operations import FMA, MULTIPLY, Operation
 from tilescope.kernels.tree.types import ElementType, Type
 
-NEIGHBOURS = 4  # trips in a row, enough to see the loads that a compiler would merge
-LONGEST = 1 << 40
+MERGED_TRIPS = 4  # consecutive trips, enough to see the loads that a compiler would merge
+MAX_TRIPS = 1 << 40  # the search for the end of a `while` loop gives up here
+
+Loop = nodes.For | nodes.While
 
 
-def _looks_ahead(loop: nodes.For) -> bool:
-    """Whether a trip asks if there is a next one, so that the last differs from the rest."""
-    tests = (nodes.walk(node.test) for node in loop.body if isinstance(node, nodes.If))
-    return any(getattr(part, "name", "") == loop.variable.name for test in tests for part in test)
+class SamplerHooks:
+    """What a sampler tells and asks its client. By default each method does nothing."""
+
+    def on_multiply(self, element: ElementType, mask: Mask) -> None:
+        """Is called when the threads in `mask` multiply two floats."""
+
+    def on_matrix_multiply(self, mask: Mask) -> None:
+        """Is called when the threads in `mask` run a matrix-core instruction."""
+
+    def on_branch(self, outcome: Value, mask: Mask) -> None:
+        """Is called with the outcome of the test of an `if` or of a conditional expression."""
+
+    def on_trip(self, loop: Loop) -> None:
+        """Is called before each sampled trip of a loop."""
+
+    def trips_to_run(self, loop: Loop, effects: Effect, trips: int) -> Sequence[int] | None:
+        """Returns which of a loop's `trips` to run, or None to leave the choice to the sampler."""
+        return None
 
 
-def _trips_until(has_ended: Callable[[int], bool]) -> int:
-    """The first trip at which a loop's test fails, or LONGEST if none is found.
+class Sampler(Interpreter):
+    """An interpreter that runs only some trips of each loop."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        constants: Constants | None = None,
+        budget: Budget | None = None,
+        hooks: SamplerHooks | None = None,
+    ) -> None:
+        """`constants` replace the tree's constants by name: see `Choice.launch_to_sample`."""
+        super().__init__(machine, budget)
+        self.weight = 1.0  # how many executions the statement that is running stands for
+        self.skipped_loops = set()  # a client may count the multiplications in any loop
+        self._constants = constants
+        self._hooks = hooks or SamplerHooks()
+
+    def sample(self) -> None:
+        """Runs the kernel. The factors alpha and beta are 1, as a sample has no values to scale."""
+        self.run(alpha=1.0, beta=1.0)
+
+    def constant(self, node: nodes.Constant, mask: Mask) -> Value:
+        if not self._constants:
+            return node.value
+        if node.formula:  # such as `BM + 4`, which the front end folded with another BM
+            return self.value(node.formula, mask)
+        return self._constants.get(node.name, node.value)
+
+    def apply(
+        self, operation: Operation, operands: list[Value], result_type: Type, mask: Mask
+    ) -> Value:
+        multiplies = operation is MULTIPLY or operation is FMA
+        if multiplies and isinstance(result_type, ElementType) and result_type.kind == "float":
+            self._hooks.on_multiply(result_type, mask)
+        return super().apply(operation, operands, result_type, mask)
+
+    def multiply_matrices(self, operation: Operation, fragments: list[View], mask: Mask) -> None:
+        self._hooks.on_matrix_multiply(mask)
+        super().multiply_matrices(operation, fragments, mask)
+
+    def branch_test(self, test: nodes.Expression, mask: Mask) -> Value:
+        outcome = super().branch_test(test, mask)
+        self._hooks.on_branch(outcome, mask)
+        return outcome
+
+    def run_for(self, node: nodes.For, mask: Mask) -> Mask:
+        """Runs a sample of the trips, or all of them if their number cannot be known beforehand."""
+        start, stop, step = self.values((node.start, node.stop, node.step), mask)
+        if Effect.EXITS_EARLY in self.effects[node] or np.any(step == 0):
+            return super().run_for(node, mask)
+        trips = -((start - stop) // step)  # rounded up; it may differ between threads
+        if type(trips) is int:
+            most_trips = trips
+        else:
+            most_trips = int(self.machine.threads.active(trips, mask).max())
+
+        outer_weight = self.weight
+        for trip, weight in self._trip_weights(node, most_trips).items():
+            self.weight = outer_weight * weight
+            entering = both(mask, trip < trips)
+            if entering is not False:
+                self.enter(node)
+                self.assign(node.variable, start + trip * step, entering)
+                self._hooks.on_trip(node)
+                self.run_trip(node, entering)
+        self.weight = outer_weight
+        return mask
+
+    def run_while(self, node: nodes.While, mask: Mask) -> Mask:
+        """Runs three trips to see how the integer variables change, and then samples the rest.
+
+        If those variables do not change by the same amounts in each trip, it runs every trip.
+        """
+        if Effect.EXITS_EARLY in self.effects[node]:
+            return super().run_while(node, mask)
+        active = mask
+        snapshots = []
+        for _ in range(3):  # the first trip may assign some variables for the first time
+            active = self._run_while_trip(node, active)
+            snapshots.append(self._integer_variables())
+        if active is False:
+            return mask
+        first, second, third = snapshots
+        strides = {key: third[key] - second[key] for key in first}
+
+        def skip_to(trip: int) -> Mask:
+            """Sets the variables as if `trip` more trips had run; returns the threads that go on."""
+            for key, stride in strides.items():
+                self.variables[key] = replace(self.variables[key], value=third[key] + trip * stride)
+            return both(active, self.value(node.test, active))
+
+        trips_left = None
+        if all(np.all(second[key] - first[key] == stride) for key, stride in strides.items()):
+            trips_left = _trips_until(lambda trip: skip_to(trip) is False)
+            skip_to(0)
+        if trips_left is None:
+            super().run_while(node, active)
+            return mask
+
+        outer_weight = self.weight
+        sampled_trips = self._trips_to_run(node, trips_left)
+        for trip in sampled_trips:
+            self.weight = outer_weight * trips_left / len(sampled_trips)
+            self._run_while_trip(node, skip_to(trip))
+        self.weight = outer_weight
+        skip_to(trips_left)
+        return mask
+
+    def _trip_weights(self, loop: nodes.For, trips: int) -> dict[int, float]:
+        """Returns the trips of a `for` loop to run, each with how many trips it stands for."""
+        sampled_trips = self._trips_to_run(loop, trips)
+        if len(sampled_trips) == 1 and trips > 1 and _tests_its_counter(loop):
+            return {0: trips - 1, trips - 1: 1}
+        return dict.fromkeys(sampled_trips, trips / max(1, len(sampled_trips)))
+
+    def _trips_to_run(self, loop: Loop, trips: int) -> Sequence[int]:
+        effects = self.effects[loop]
+        clients_choice = self._hooks.trips_to_run(loop, effects, trips)
+        if clients_choice is not None:
+            return clients_choice
+        if Effect.STORES_GLOBAL in effects and trips > 2:
+            return 0, trips - 1  # these store the corners of the block's tile of C
+        if Effect.USES_MEMORY in effects and Effect.BARRIER not in effects:
+            return range(min(trips, MERGED_TRIPS))
+        return range(min(trips, 1))
+
+    def _run_while_trip(self, node: nodes.While, mask: Mask) -> Mask:
+        """Evaluates a `while` loop's test and runs its body once. Returns the threads that go on."""
+        if mask is False:
+            return False
+        self.enter(node)
+        entering = both(mask, self.value(node.test, mask))
+        self._hooks.on_trip(node)
+        return self.run_trip(node, entering)
+
+    def _integer_variables(self) -> dict[VariableKey, Value]:
+        return {
+            (name, value_type): state.value
+            for (name, value_type), state in self.variables.items()
+            if isinstance(value_type, ElementType) and value_type.is_integer
+        }
+
+
+def _tests_its_counter(loop: nodes.For) -> bool:
+    """Returns whether an `if` in a loop reads the counter, so that the last trip may differ.
+
+    A loop that prefetches the next tile does so, to ask whether there is a next one.
+    """
+    tests = (statement.test for statement in loop.body if isinstance(statement, nodes.If))
+    return any(getattr(node, "name", "") == loop.variable.name for node in nodes.walk(*tests))
+
+
+def _trips_until(has_ended: Callable[[int], bool]) -> int | None:
+    """Returns the first trip at which a loop's test fails, or None if it finds none.
 
     It searches outwards by doubling. Far past the loop's end a 32-bit counter wraps round and
     passes the test again, which would mislead a bisection of the whole range.
     """
     low, high = 0, 1
     while not has_ended(high - 1):
-        if high == LONGEST:
-            return LONGEST
+        if high == MAX_TRIPS:
+            return None
         low, high = high, 2 * high
-    return bisect.bisect(range(high), False, low, key=has_ended)
-
-
-class Sampler(Interpreter):
-    def __init__(
-        self, machine: Machine, constants: Constants | None = None, budget: Budget | None = None
-    ) -> None:
-        """`constants` replace those of the same names in the tree: see choices/retune.py."""
-        super().__init__(machine, budget)
-        self.skipped, self.weight, self.constants = set(), 1.0, constants or {}
-        if constants:
-            self._rules[nodes.Constant] = self._constant
-
-    def _constant(self, node: nodes.Constant, mask: Mask) -> Value:
-        if node.formula:
-            return self.value(node.formula, mask)
-        return self.constants.get(node.name, node.value)
-
-    def multiplied(self, mask: Mask, kind: ElementType) -> None:
-        """For a subclass to count."""
-
-    def tested(self, test: Value, mask: Mask) -> None:
-        """For a subclass to count."""
-
-    def apply(self, operation: Operation, operands: list[Value], gives: Type, mask: Mask) -> Value:
-        if (
-            operation in (MULTIPLY, FMA)
-            and isinstance(gives, ElementType)
-            and gives.kind == "float"
-        ):
-            self.multiplied(mask, gives)
-        return super().apply(operation, operands, gives, mask)
-
-    def decide(self, test: nodes.Expression, mask: Mask) -> Value:
-        self.tested(outcome := super().decide(test, mask), mask)
-        return outcome
-
-    def _for(self, node: nodes.For, mask: Mask) -> Mask:
-        start, stop, step = self.values((node.start, node.stop, node.step), mask)
-        if Effect.LEAVES in self.effects[node] or np.any(step == 0):
-            return super()._for(node, mask)
-        trips = -((start - stop) // step)
-        most = trips if type(trips) is int else int(self.machine.threads.active(trips, mask).max())
-        chosen = self._chosen(node, most)
-        outer, continued = self.weight, self.call.continued
-        weights = dict.fromkeys(chosen, most / max(1, len(chosen)))
-        if len(chosen) == 1 < most and _looks_ahead(node):
-            weights = {0: most - 1, most - 1: 1}
-        for trip, weight in weights.items():
-            self.weight = outer * weight
-            if (going := both(mask, trip < trips)) is not False:
-                self._enter(node)
-                self._put(node.variable, start + trip * step, going)
-                self._block(node.body, going)
-        self.weight, self.call.continued = outer, continued
-        return mask
-
-    def _chosen(self, loop: nodes.For | nodes.While, trips: int) -> Sequence[int]:
-        effects = self.effects[loop]
-        if Effect.STORES in effects and trips > 2:
-            return 0, trips - 1  # the corners of what the block covers
-        merges = Effect.USES_MEMORY in effects and Effect.WAITS not in effects
-        return range(min(trips, NEIGHBOURS if merges else 1))
-
-    def _while(self, node: nodes.While, mask: Mask) -> Mask:
-        """Two trips show how the counters move. If they move evenly, the rest is a `for`."""
-        if Effect.LEAVES in self.effects[node]:
-            return super()._while(node, mask)
-        states, going, continued = [self._counters()], mask, self.call.continued
-        for _ in range(3):  # the first may give some counters their first value
-            going = self._trip(node, going)
-            states.append(self._counters())
-        _, first, second, now = states
-        steps = {key: now[key] - second[key] for key in first}
-
-        def skip_to(trip: int) -> Mask:
-            for key, step in steps.items():
-                self.variables[key] = replace(self.variables[key], value=now[key] + trip * step)
-            return both(going, self.value(node.test, going))
-
-        if going is not False:
-            left = LONGEST
-            if all(np.all(second[key] - first[key] == step) for key, step in steps.items()):
-                left = _trips_until(lambda trip: skip_to(trip) is False)
-                skip_to(0)
-            if left == LONGEST:
-                super()._while(node, going)
-            else:
-                outer, chosen = self.weight, self._chosen(node, left)
-                for trip in chosen:
-                    self.weight = outer * left / len(chosen)
-                    self._trip(node, skip_to(trip))
-                self.weight = outer
-                skip_to(left)
-        self.call.continued = continued
-        return mask
-
-    def _trip(self, node: nodes.While, mask: Mask) -> Mask:
-        if mask is False:
-            return False
-        self._enter(node)
-        self.call.continued = False
-        going = self._block(node.body, both(mask, self.value(node.test, mask)))
-        return either(going, self.call.continued)
-
-    def _counters(self) -> dict[tuple[str, Type], Value]:
-        return {
-            (name, kind): held.value
-            for (name, kind), held in self.variables.items()
-            if isinstance(kind, ElementType) and kind.is_integer
-        }
+    return bisect.bisect_left(range(high), x=True, lo=low, key=has_ended)

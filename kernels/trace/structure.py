@@ -1,4 +1,4 @@
-"""What the interpreter can tell about a kernel before it runs."""
+"""A static analysis of a kernel: the effects that each of its functions and loops can have."""
 
 from enum import Flag, auto
 from threading import Lock
@@ -12,78 +12,113 @@ from tilescope.kernels.tree.types import Array
 
 
 class Effect(Flag):
-    """What a statement does, or anything inside it, or any function that it calls."""
+    """What a piece of code does, counting all that is inside it and every function that it calls."""
 
     NOTHING = 0
     LOOPS = auto()
-    WAITS = auto()  # at a barrier
-    LEAVES = auto()  # by break or return
+    BARRIER = auto()
+    EXITS_EARLY = auto()  # by `break` or `return`
     RETURNS = auto()
     USES_MEMORY = auto()  # global or shared
-    STORES = auto()  # to global memory
-    USES_FLOATS = auto()  # of a local array
-    USES_INTEGERS = auto()  # of a local array
+    STORES_GLOBAL = auto()
+    USES_LOCAL_FLOATS = auto()  # indexes a local array of floats
+    USES_LOCAL_INTEGERS = auto()  # indexes any other local array
+
+
+Effects = dict[nodes.Node, Effect]  # for each function and each loop, those of its body
 
 
 @cached(LRUCache(16), key=lambda launch: launch.kernel, lock=Lock())
-def effects_in(launch: Launch) -> dict[nodes.Node, Effect]:
-    """Of each function and each loop."""
-    found: dict[nodes.Node, Effect] = {}
-
-    def of_block(body: nodes.Block) -> Effect:
-        effects = Effect.NOTHING
-        for node in body:
-            if isinstance(node, nodes.If):
-                effects |= of_parts(node.test) | of_block(node.body + node.otherwise)
-            elif isinstance(node, nodes.For | nodes.While):
-                found[node] = of_block(node.body)
-                is_own = Effect.RETURNS not in found[node]  # a break leaves only its own loop
-                effects |= (found[node] & ~Effect.LEAVES if is_own else found[node]) | Effect.LOOPS
-            else:
-                effects |= of_parts(node)
-        return effects
-
-    def of_parts(whole: nodes.Node) -> Effect:
-        effects = Effect.LEAVES if isinstance(whole, nodes.Break | nodes.Return) else Effect.NOTHING
-        effects |= Effect.RETURNS if isinstance(whole, nodes.Return) else Effect.NOTHING
-        for node in nodes.walk(whole):
-            if type(node) is nodes.Invoke:
-                effects |= found[launch.helpers[node.function]] & ~(Effect.LEAVES | Effect.RETURNS)
-            elif type(node) is nodes.Index and isinstance(array := node.array.type, Array):
-                local = (
-                    Effect.USES_FLOATS if array.element.kind == "float" else Effect.USES_INTEGERS
-                )
-                effects |= local if array.space == "local" else Effect.USES_MEMORY
-            elif type(node) is nodes.Call and node.operation is BARRIER:
-                effects |= Effect.WAITS
-            elif any(map(_is_global, _places_written(node))):
-                effects |= Effect.STORES
-        return effects
-
-    for function in (*launch.helpers.values(), launch.kernel):
-        found[function] = of_block(function.body)
-    return found
+def effects_in(launch: Launch) -> Effects:
+    """Returns the effects of the body of each function and each loop of a launch."""
+    analysis = _EffectAnalysis(launch)
+    for function in (*launch.helpers.values(), launch.kernel):  # callees come before callers
+        analysis.effects[function] = analysis.of_block(function.body)
+    return analysis.effects
 
 
-def followed_helpers(launch: Launch, effects: dict[nodes.Node, Effect]) -> set[str]:
-    """The player follows a call into a helper only if the kernel's real work is there."""
-    has_loop = any(isinstance(n, nodes.For | nodes.While) for n in nodes.walk(launch.kernel))
-    real_work = Effect.WAITS if has_loop else Effect.WAITS | Effect.LOOPS
-    return {name for name, helper in launch.helpers.items() if effects[helper] & real_work}
+def followed_helpers(launch: Launch, effects: Effects) -> set[str]:
+    """Returns the names of the device functions whose lines the player steps through.
+
+    The player follows a call only if the kernel's main work is there: if the function has a
+    barrier, or has a loop while the kernel itself has none.
+    """
+    main_work = Effect.BARRIER
+    if not any(isinstance(node, nodes.For | nodes.While) for node in nodes.walk(launch.kernel)):
+        main_work |= Effect.LOOPS
+    return {name for name, helper in launch.helpers.items() if effects[helper] & main_work}
 
 
-def register_work(effects: dict[nodes.Node, Effect]) -> set[nodes.Node]:
-    """The loops that only work on local floats. A run that only counts accesses skips them."""
+def register_only_loops(effects: Effects) -> set[nodes.Node]:
+    """Returns the `for` loops that work on local arrays of floats and on nothing else."""
     loops = (node for node in effects if type(node) is nodes.For)
-    return {loop for loop in loops if effects[loop] & ~Effect.LOOPS == Effect.USES_FLOATS}
+    return {loop for loop in loops if (effects[loop] & ~Effect.LOOPS) == Effect.USES_LOCAL_FLOATS}
+
+
+class _EffectAnalysis:
+    """Walks one function after another, and notes the effects of each loop that it passes."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._helpers = launch.helpers
+        self.effects: Effects = {}
+
+    def of_block(self, body: nodes.Block) -> Effect:
+        effects = Effect.NOTHING
+        for statement in body:
+            effects |= self._of_statement(statement)
+        return effects
+
+    def _of_statement(self, statement: nodes.Statement) -> Effect:
+        match statement:
+            case nodes.If():
+                arms = statement.body + statement.otherwise
+                return self._of_nodes_in(statement.test) | self.of_block(arms)
+            case nodes.For() | nodes.While():
+                effects = self.effects[statement] = self.of_block(statement.body)
+                if Effect.RETURNS not in effects:  # a `break` leaves only its own loop
+                    effects &= ~Effect.EXITS_EARLY
+                return effects | Effect.LOOPS
+            case nodes.Break():
+                return Effect.EXITS_EARLY
+            case nodes.Return():
+                return Effect.EXITS_EARLY | Effect.RETURNS | self._of_nodes_in(statement)
+        return self._of_nodes_in(statement)
+
+    def _of_nodes_in(self, root: nodes.Node) -> Effect:
+        """Returns the effects of an expression, or of a statement with no statements inside it."""
+        effects = Effect.NOTHING
+        for node in nodes.walk(root):
+            if type(node) is nodes.Invoke:
+                of_callee = self.effects[self._helpers[node.function]]
+                effects |= of_callee & ~(Effect.EXITS_EARLY | Effect.RETURNS)
+            elif type(node) is nodes.Index and isinstance(node.array.type, Array):
+                effects |= _effect_of_indexing(node.array.type)
+            elif type(node) is nodes.Call and node.operation is BARRIER:
+                effects |= Effect.BARRIER
+            elif any(map(_is_in_global_memory, _places_written(node))):
+                effects |= Effect.STORES_GLOBAL
+        return effects
+
+
+def _effect_of_indexing(array: Array) -> Effect:
+    if array.space != "local":
+        return Effect.USES_MEMORY
+    if array.element.kind == "float":
+        return Effect.USES_LOCAL_FLOATS
+    return Effect.USES_LOCAL_INTEGERS
 
 
 def _places_written(node: nodes.Node) -> tuple[nodes.Expression, ...]:
     if type(node) is nodes.Call and node.operation.access not in (None, AccessKind.LOAD):
         return node.arguments[:1]
-    return (node.place,) if type(node) is nodes.Update else getattr(node, "targets", ())
+    if type(node) is nodes.Update:
+        return (node.place,)
+    if type(node) is nodes.Assign:
+        return node.targets
+    return ()
 
 
-def _is_global(place: nodes.Expression) -> bool:
-    array = isinstance(place, nodes.Index) and place.array.type
-    return isinstance(array, Array) and array.space == "global"
+def _is_in_global_memory(place: nodes.Expression) -> bool:
+    if not isinstance(place, nodes.Index):
+        return False
+    return isinstance(place.array.type, Array) and place.array.type.space == "global"

@@ -179,4 +179,5 @@ def _main_difference(pinned: Timed, current: Timed) -> str:
         return "They take about the same time."
     if not (main := difference(slow.why, fast.why)):
         return f"The model {'does not explain this gap' if measured else 'sees little difference'}."
-    return f"{'The pinned one' if slow is pinned else 'This one'} {main}."
+    subject = "The pinned one" if slow is pinned else "This one"
+    return f"{subject} {reasons.worded_difference(main)}."

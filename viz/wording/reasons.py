@@ -1,36 +1,82 @@
-"""The words for the cause of a launch's time. They state facts, and never say what to change."""
+"""Puts into words the time model's reason for a launch's time, and for the gap between two.
+
+The sentences state facts, and never say what to change.
+"""
 
 from typing import NamedTuple, assert_never
 
 from tilescope.kernels.costs import model
+from tilescope.kernels.costs.difference import (
+    BusierResource,
+    Difference,
+    LessEvenBlocks,
+    LongerWaits,
+    MoreIdleSms,
+    MoreWorkPastAnEdge,
+)
 from tilescope.kernels.costs.explain import Explanation
 from tilescope.kernels.costs.reason import Cause, outside_share, resident_warps
 from tilescope.kernels.costs.waves import register_allowance
-from tilescope.kernels.costs.work import Work
+from tilescope.kernels.costs.work_record import Work
 from tilescope.kernels.model.devices import mma_peak
 from tilescope.viz.wording import words
 from tilescope.viz.wording.words import percent, plural
 
-NOTABLE_SHARE = 0.1  # of the time, or of the work
+NOTABLE_SHARE = 0.1  # a smaller share of the time, or of the work, is not worth a mention
+
+# For each of the model's limits, the words that follow "needs twice the time".
+_ACTIVITY_OF_LIMIT = {
+    model.ARITHMETIC: "to issue its instructions",
+    model.L1: "in L1 and shared memory",
+    model.L2: "to read from L2",
+    model.MEMORY: "to read from main memory",
+    model.LAUNCH: "to start",
+    model.SCALING: "to scale C first",
+    model.ADDING: "to add its sums to C",
+}
 
 
 class Wording(NamedTuple):
-    headline: str  # with no full stop
-    sentence: str
+    """The words for the cause of a launch's time."""
+
+    headline: str  # names the cause, with no full stop
+    sentence: str  # gives the facts behind it
 
 
-def worded(why: Explanation) -> Wording:
-    headline, sentence = _wording_of(why.reason.cause, why)
-    if why.reason.second_cause:
-        second = _wording_of(why.reason.second_cause, why).headline
-        if why.reason.second_cause is Cause.WORK_PAST_AN_EDGE:
-            second += _about_dropped_sums(why.work)
+def worded(explanation: Explanation) -> Wording:
+    """Returns the words for a launch's main cause, with a mention of any second cause."""
+    headline, sentence = _wording_of(explanation.reason.cause, explanation)
+    if explanation.reason.second_cause:
+        second = _wording_of(explanation.reason.second_cause, explanation).headline
+        if explanation.reason.second_cause is Cause.WORK_PAST_AN_EDGE:
+            second += _about_dropped_sums(explanation.work)
         sentence += f" Besides, {words.in_mid_sentence(second)}."
     return Wording(words.capitalised(headline), sentence)
 
 
-def _wording_of(cause: Cause, why: Explanation) -> Wording:
-    work, plan = why.work, why.plan
+def worded_difference(difference: Difference) -> str:
+    """Returns what the slower of two launches does, as a sentence with no subject or full stop."""
+    match difference:
+        case MoreWorkPastAnEdge(slow_share, fast_share):
+            return f"does {slow_share:.0%} of its work past an edge, against {fast_share:.0%}"
+        case MoreIdleSms(slow_idle_sms, fast_idle_sms):
+            return f"leaves {slow_idle_sms} SMs idle, against {fast_idle_sms}"
+        case LessEvenBlocks(slow, fast):
+            return f"shares its blocks out less evenly: {slow:.0%} against {fast:.0%}"
+        case LongerWaits():
+            return "leaves its SMs waiting for data for longer"
+        case BusierResource(limit, ratio):
+            activity = _ACTIVITY_OF_LIMIT[limit]
+            if ratio is None:
+                return f"alone needs time {activity}"
+            times = f"{ratio:.1f}" if ratio < 10 else f"{ratio:,.0f}"
+            return f"needs {times}× the time {activity}"
+    assert_never(difference)
+
+
+def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
+    work = explanation.work
+    plan = explanation.plan
     match cause:
         case Cause.IDLE_SMS:
             verb = "has" if plan.idle_sms == 1 else "have"
@@ -78,7 +124,7 @@ def _wording_of(cause: Cause, why: Explanation) -> Wording:
         case Cause.REGISTER_SPILLS:
             return Wording(
                 "A thread runs out of registers",
-                f"It may have {register_allowance(work, why.device)}, and its sums and loads "
+                f"It may have {register_allowance(work, explanation.device)}, and its sums and loads "
                 "leave too few spare, so some are likely to spill to memory.",
             )
         case Cause.GUARDED_STORES:
@@ -108,21 +154,22 @@ def _wording_of(cause: Cause, why: Explanation) -> Wording:
                 f"{resident_warps(work, plan)} here.",
             )
         case Cause.ARITHMETIC:
-            return Wording("Arithmetic is the limit", _about_arithmetic(why))
+            return Wording("Arithmetic is the limit", _about_arithmetic(explanation))
         case Cause.SHARED_MEMORY:
-            fed = _counted(
+            multiplies = _counted(
                 work.all_multiplies / work.shared_passes, "multiply-add", "multiply-adds"
             )
             return Wording(
-                "Shared memory is the limit", f"It makes one pass a cycle, and a pass feeds {fed}."
+                "Shared memory is the limit",
+                f"It makes one pass a cycle, and a pass feeds {multiplies}.",
             )
         case Cause.L1_CACHE:
-            cost = _counted(
+            passes = _counted(
                 (work.load_passes + work.store_sectors) / work.all_multiplies, "pass", "passes"
             )
             return Wording(
                 "The L1 cache is the limit",
-                f"It makes one pass a cycle, and a warp's multiply-add costs {cost}.",
+                f"It makes one pass a cycle, and a warp's multiply-add costs {passes}.",
             )
         case Cause.L2_CACHE:
             return Wording(
@@ -144,9 +191,11 @@ def _wording_of(cause: Cause, why: Explanation) -> Wording:
     assert_never(cause)
 
 
-def _counted(count: float, one: str, many: str) -> str:
+def _counted(count: float, singular: str, plural_form: str) -> str:
+    """Returns a count, rounded to two digits, with the form of its noun that suits the rounding."""
     number = words.two_digits(count)
-    return f"{number} {one if number == '1' else many}"
+    noun = singular if number == "1" else plural_form
+    return f"{number} {noun}"
 
 
 def _about_dropped_sums(work: Work) -> str:
@@ -175,13 +224,15 @@ def _about_loads(work: Work) -> str:
     return f"A warp's load takes {passes} passes through L1 on average, where {fewest} would do."
 
 
-def _about_arithmetic(why: Explanation) -> str:
-    work, time = why.work, why.time
+def _about_arithmetic(explanation: Explanation) -> str:
+    """Says how near the GPU's peak a launch comes, and what mostly accounts for the rest."""
+    work = explanation.work
+    time = explanation.time
     flops = work.shape.flop / time.ms * 1000
     if work.matrix_multiplies:
-        share = percent(flops / mma_peak(why.device))
+        share = percent(flops / mma_peak(explanation.device))
         return f"The model has it at {share} of the most that this matrix instruction gives."
-    opening = f"The model has it at {percent(flops / why.device.flops)} of the GPU's peak"
+    opening = f"The model has it at {percent(flops / explanation.device.flops)} of the GPU's peak"
     if outside_share(work) > NOTABLE_SHARE:
         outside = percent(outside_share(work))
         return f"{opening}, as {outside} of its work is past an edge{_about_dropped_sums(work)}."

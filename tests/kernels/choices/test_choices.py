@@ -1,15 +1,18 @@
+"""What settings make of a built-in kernel's text, and which settings are refused."""
+
 import pytest
 
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
-from tilescope.kernels.choices.files import read_file
+from tilescope.kernels.choices.inlining import inlined_source
 from tilescope.kernels.choices.presets import nearest_legal, with_shorter_k
 from tilescope.kernels.shape import Shape, cube
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_specialising_rewords_no_line_but_the_constants(kernel):
-    written = {line.strip() for line in (read_file(kernel) + read_file("edges")).splitlines()}
+    source = inlined_source(kernel).text + inlined_source("edges").text
+    written = {line.strip() for line in source.splitlines()}
     shown = choose(kernel, Shape(5, 6, 7)).job().text.splitlines()
     assert [line for line in shown if line.strip() not in written] == ["M, N, K = 5, 6, 7"]
 

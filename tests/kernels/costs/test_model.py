@@ -10,7 +10,8 @@ from tests.benchmarks.fit import SURVEY, surveyed
 from tests.support.kernels import NAIVE, job
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.choices.presets import DEEP
-from tilescope.kernels.costs.difference import difference
+from tilescope.kernels.costs import model
+from tilescope.kernels.costs.difference import BusierResource, MoreIdleSms, difference
 from tilescope.kernels.costs.explain import explain
 from tilescope.kernels.costs.pasted import checked
 from tilescope.kernels.costs.reason import Cause, outside_share
@@ -20,7 +21,7 @@ from tilescope.kernels.gpu.recording import shipped
 from tilescope.kernels.model.devices import DEVICES
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
-from tilescope.viz.wording.reasons import worded
+from tilescope.viz.wording.reasons import worded, worded_difference
 
 H100 = shipped().device
 X_ON_ROWS = NAIVE.replace("j, i = cuda", "i, j = cuda")
@@ -137,9 +138,23 @@ def test_stream_k_keeps_every_sum_since_its_tile_is_not_known_to_the_compiler():
 
 def test_the_main_difference_is_the_one_that_was_made():
     smaller = why("pipelined", cube(1000), BM=64, TM=8, TN=4)
-    assert difference(why("pipelined", cube(1000)), smaller) == "leaves 68 SMs idle, against 4"
+    assert difference(why("pipelined", cube(1000)), smaller) == MoreIdleSms(68, 4)
     conflicted = why("tiled", cube(4096), layout="transposed")
-    assert "shared memory" in difference(conflicted, why("tiled", cube(4096)))
+    assert difference(conflicted, why("tiled", cube(4096))).limit == model.L1
+    assert difference(conflicted, conflicted) is None
+
+
+@pytest.mark.parametrize(
+    "kind, wording",
+    [
+        (MoreIdleSms(68, 4), "leaves 68 SMs idle, against 4"),
+        (BusierResource(model.L1, 2.54), "needs 2.5× the time in L1 and shared memory"),
+        (BusierResource(model.L2, 1234.2), "needs 1,234× the time to read from L2"),
+        (BusierResource(model.SCALING, None), "alone needs time to scale C first"),
+    ],
+)
+def test_a_difference_is_worded_as_what_the_slower_launch_does(kind, wording):
+    assert worded_difference(kind) == wording
 
 
 def test_another_gpu_is_modelled_from_its_own_figures_and_called_unchecked():

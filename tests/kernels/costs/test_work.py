@@ -42,9 +42,10 @@ def test_a_sample_gives_nsight_computes_counts_where_tiles_divide_the_shape():
         choice = choose(row["kernel"], parse_shape(row["shape"]), **row["settings"])
         has_edges = any(side % tile for side, tile in zip(choice.shape, choice.tile, strict=True))
         if not has_edges and not choice.entry.sharing:
-            work, compared = work_of_choice(choice), compared + 1
+            work = work_of_choice(choice)
+            compared += 1
             # The sampled K step of `tensor` also stands for the last, which start no copies.
-            slack = choice.inputs.is_low_precision * choice.k_step / choice.shape.K
+            slack = choice.k_step / choice.shape.K if choice.inputs.is_low_precision else 0
             assert 1 <= work.global_loads * work.blocks / row["global_load_requests"] <= 1 + slack
             if choice.block_tile[1] % 8 == 0:  # or blocks differ in how they meet the sectors
                 assert work.store_sectors * work.blocks == row["global_store_sectors"], choice
@@ -52,20 +53,21 @@ def test_a_sample_gives_nsight_computes_counts_where_tiles_divide_the_shape():
 
 
 def test_neighbouring_shared_loads_are_merged():
-    work, steps = work_of_choice(choose("tiled", cube(4096))), 128 * 32
+    work = work_of_choice(choose("tiled", cube(4096)))
+    steps = 128 * 32  # K steps, times the warps in a block
     # In a K step a warp stores twice, reads 32 words of B, and reads A in 8 wide broadcasts.
     assert work.shared_loads == steps * (32 + 8)
     assert work.shared_passes == steps * (2 + 32 + 8 * 2)
 
 
 def test_only_two_buffers_do_arithmetic_while_their_loads_travel():
-    assert work_of_choice(choose("warp", cube(4096))).covering == 0
-    assert work_of_choice(choose("buffered", cube(4096))).covering == 511 * 8 * 64
-    assert work_of_choice(choose("pipelined", cube(4096))).covering == 511 * 7 * 128
+    assert work_of_choice(choose("warp", cube(4096))).overlapped_multiplies == 0
+    assert work_of_choice(choose("buffered", cube(4096))).overlapped_multiplies == 511 * 8 * 64
+    assert work_of_choice(choose("pipelined", cube(4096))).overlapped_multiplies == 511 * 7 * 128
 
 
 @pytest.mark.parametrize("choice", CHOICES, ids=str)
-def test_a_retuned_tree_does_the_work_of_the_choices_own(choice):
+def test_a_shared_tree_gives_the_same_work_as_the_choices_own_tree(choice):
     choice = choice.with_blocks_a_tile(1)
     assert work_of_choice(choice) == work_of(choice.in_plain_order().launch())
 

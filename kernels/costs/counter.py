@@ -1,0 +1,297 @@
+"""Counts what one block asks of the GPU, by listening to a sample of its launch.
+
+The sampler runs a few trips of each loop, so everything that is counted is multiplied by the
+sampler's weight: the number of executions that the present one stands for. `Work` explains the
+terms pass, sector and word.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tilescope.kernels.choices.formula import Constants
+from tilescope.kernels.costs.work_record import Work
+from tilescope.kernels.model.access import LANES, Ints, distinct, l1_passes, sectors
+from tilescope.kernels.trace.cores import PRODUCTS_A_LANE
+from tilescope.kernels.trace.events import Access, Barrier, Buffer, Event
+from tilescope.kernels.trace.limits import Budget
+from tilescope.kernels.trace.machine import Machine
+from tilescope.kernels.trace.meter import Banks, pattern
+from tilescope.kernels.trace.sampler import Loop, Sampler, SamplerHooks
+from tilescope.kernels.trace.structure import Effect
+from tilescope.kernels.trace.threads import Threads
+from tilescope.kernels.trace.values import Mask, Value
+from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.operations import AccessKind
+from tilescope.kernels.tree.types import FLOAT64, ElementType
+
+WORD_BYTES = 4
+MAX_EPILOGUE_TRIPS = 16  # a loop that stores C is run in full only if it has no more trips
+# The sampler runs the first block twice over. A value that depends on blockIdx then has two rows,
+# which tells it from a value that the compiler could know.
+COPIES_OF_THE_BLOCK = 2
+
+
+@dataclass
+class _LoadsInFlight:
+    """What a warp has done since it last waited for its global loads."""
+
+    words: float = 0  # that each thread has loaded
+    multiplies: float = 0  # that the warp has done since the first of those loads
+    is_guarded: bool = False  # whether it has passed a test that the compiler cannot decide
+    barrier_weight: float = 1  # the sampler's weight at the barrier before the loads
+
+
+class _SharedLoad(NamedTuple):
+    """A load of one word from shared memory, which the compiler may merge with its neighbours."""
+
+    lanes: Ints  # each lane's address, with a row for each warp; -1 for an inactive lane
+    weight: float
+
+
+class WorkCounter(SamplerHooks):
+    """Samples a launch's first block, and adds up its `Work` from the events and the hooks."""
+
+    def __init__(self, launch: Launch, constants: Constants | None, budget: Budget | None) -> None:
+        self._grid = launch.grid
+        self._threads = Threads(launch.block, launch.grid, np.zeros(COPIES_OF_THE_BLOCK, np.int64))
+        self._machine = Machine(launch, self._threads, self._on_event)
+        self._sampler = Sampler(self._machine, constants, budget, hooks=self)
+        self._work = Work(
+            shape=launch.shape,
+            blocks=launch.grid.size,
+            threads=launch.block.size,
+            promised_blocks=launch.bounds[1] if len(launch.bounds) > 1 else 0,
+            depth=launch.shape.K,
+            tiles=launch.grid.size,
+            earlier_launches=len(launch.earlier),
+            inputs=launch.inputs,
+        )
+        self._banks = Banks()
+        self._in_flight = _LoadsInFlight()
+        self._stored_addresses = [np.zeros(0, np.int64)]  # in C
+        # Shared loads since the last barrier, by array and lane pattern, then by highest address.
+        self._unmerged_loads: dict[tuple[Buffer, bytes], dict[int, _SharedLoad]] = defaultdict(dict)
+        # The epilogue's loop in which a trip stores one sum (or one vector of sums) to C, and for
+        # each of its trips, whether any thread did store.
+        self._epilogue_loop: Loop | None = None
+        self._epilogue_trips_stored: list[bool] = []
+
+    def count(self) -> Work:
+        """Runs the sample and returns the block's work."""
+        self._sampler.sample()
+        self._count_merged_loads()
+        work = self._work
+        arrays = self._machine.allocated.values()
+        local_bytes = sum(array.bytes for array in arrays if array.space == "local")
+        work.local_words = local_bytes // WORD_BYTES
+        work.shared_bytes = sum(array.bytes for array in self._machine.shared)
+        if any(self._epilogue_trips_stored):
+            work.kept_share = np.mean(self._epilogue_trips_stored).item()
+        stored = np.concatenate(self._stored_addresses)
+        if len(stored):
+            order = self._machine.matrices["C"].order
+            rows, columns = np.unravel_index(stored, work.shape.of("C"), order)
+            work.rows = int(np.ptp(rows)) + 1
+            work.columns = int(np.ptp(columns)) + 1
+        return _with_python_numbers(work)
+
+    # The sampler's hooks
+
+    def on_multiply(self, element: ElementType, mask: Mask) -> None:
+        work = self._work
+        weight = self._sampler.weight
+        warps = self._active_warps(mask)
+        work.multiplies += weight * warps
+        work.busy_warps = max(work.busy_warps, warps)
+        work.products += weight * len(self._threads.active(0, mask)) / COPIES_OF_THE_BLOCK
+        if element == FLOAT64:
+            work.in_float64 = True
+        if self._in_flight.words:
+            self._in_flight.multiplies += weight
+
+    def on_matrix_multiply(self, mask: Mask) -> None:
+        work = self._work
+        warps = self._active_warps(mask)
+        work.matrix_multiplies += self._sampler.weight * warps
+        work.busy_warps = max(work.busy_warps, warps)
+        work.products += self._sampler.weight * warps * LANES * PRODUCTS_A_LANE
+
+    def on_branch(self, outcome: Value, mask: Mask) -> None:
+        """Counts a test as a guard if its outcome depends on the block or differs by thread."""
+        if np.ndim(outcome) == 0:
+            return
+        depends_on_block = len(outcome) > 1
+        if depends_on_block or outcome.any() != outcome.all():
+            self._work.guards += self._sampler.weight * self._active_warps(mask)
+            self._in_flight.is_guarded = True
+
+    def trips_to_run(self, loop: Loop, effects: Effect, trips: int) -> Sequence[int] | None:
+        """Asks for every trip of the epilogue's loops, if one tile spans C's height or width.
+
+        Some of a thread's sums may then lie outside C in every block. The compiler drops those,
+        and the trips that store nothing show how many they are.
+        """
+        is_epilogue = (
+            Effect.STORES_GLOBAL in effects
+            and Effect.USES_LOCAL_FLOATS in effects
+            and Effect.BARRIER not in effects
+        )
+        one_tile_spans_c = 1 in (self._grid.x, self._grid.y)
+        if not (is_epilogue and one_tile_spans_c and trips <= MAX_EPILOGUE_TRIPS):
+            return None
+        # A loop over rows has the wanted loop inside it. A loop over one vector's elements is
+        # inside the wanted loop.
+        is_over_rows = any(isinstance(statement, nodes.For) for statement in loop.body)
+        if not is_over_rows and not self._is_inside_epilogue_loop(loop):
+            self._epilogue_loop = loop
+        return range(trips)
+
+    def on_trip(self, loop: Loop) -> None:
+        if loop is self._epilogue_loop:
+            self._epilogue_trips_stored.append(False)
+
+    def _is_inside_epilogue_loop(self, loop: Loop) -> bool:
+        return self._epilogue_loop is not None and loop in nodes.walk(*self._epilogue_loop.body)
+
+    # The machine's events
+
+    def _on_event(self, event: Event) -> None:
+        if type(event) is Barrier:
+            self._on_barrier()
+        elif type(event) is Access:
+            lanes = self._lanes(event.address // event.width, event.mask)
+            if event.buffer.space == "shared":
+                self._on_shared_access(event, lanes)
+            elif event.writes:
+                self._on_global_store(event, lanes)
+            else:
+                self._on_global_load(event, lanes)
+
+    def _on_barrier(self) -> None:
+        work = self._work
+        weight = self._sampler.weight
+        self._count_merged_loads()
+        if self._in_flight.words:
+            work.tile_waits += weight
+        # The loads were weighted by the trips of the K loop, in which one of these barriers lies.
+        k_steps = max(weight, self._in_flight.barrier_weight)
+        work.tile_words = max(work.tile_words, self._in_flight.words / k_steps)
+        self._in_flight = _LoadsInFlight(barrier_weight=weight)
+
+    def _on_global_load(self, access: Access, lanes: Ints) -> None:
+        work = self._work
+        weight = self._sampler.weight
+        sectors_by_warp = sectors(lanes, access.bytes)
+        requests = weight * np.count_nonzero(sectors_by_warp)
+        work.global_loads += requests
+        is_asynchronous_copy = access.bound_for is not None
+        if not is_asynchronous_copy:  # such a copy's only passes are those of its shared store
+            passes = weight * l1_passes(lanes, access.bytes).sum()
+            work.load_passes += passes
+            if _is_strided(lanes):
+                work.strided_passes += passes
+            work.fewest_load_passes += requests * max(1, access.bytes / WORD_BYTES)
+        if access.buffer.role != "C":
+            work.load_sectors += weight * sectors_by_warp.sum()
+            work.used_bytes += weight * access.bytes * distinct(lanes).sum()
+        self._in_flight.words += weight * access.bytes / WORD_BYTES
+
+    def _on_global_store(self, access: Access, lanes: Ints) -> None:
+        work = self._work
+        weight = self._sampler.weight
+        sectors_by_warp = sectors(lanes, access.bytes)
+        work.global_stores += weight * np.count_nonzero(sectors_by_warp)
+        work.store_sectors += weight * sectors_by_warp.sum()
+        if access.kind is AccessKind.ATOMIC_ADD:
+            work.atomic_sectors += weight * sectors_by_warp.sum()
+        if self._in_flight.words and self._in_flight.is_guarded:
+            work.edge_waits += weight
+        self._in_flight = _LoadsInFlight()
+
+        if self._epilogue_trips_stored:
+            self._epilogue_trips_stored[-1] = True
+        else:  # a store outside the epilogue's loop counts as one trip
+            self._epilogue_trips_stored.append(True)
+        first_elements = lanes[lanes >= 0] * access.width
+        self._stored_addresses += [first_elements, first_elements + access.width - 1]
+
+    def _on_shared_access(self, access: Access, lanes: Ints) -> None:
+        weight = self._sampler.weight
+        is_asynchronous_copy = access.group is not None
+        if is_asynchronous_copy:  # it takes no register, and the warp does not stall for it
+            self._in_flight.words = 0
+            self._work.copies_asynchronously = True
+        elif access.writes:  # the loaded values are needed now, so their flight is over
+            self._work.overlapped_multiplies += self._in_flight.multiplies
+            self._in_flight.multiplies = 0
+
+        if access.writes:
+            self._count_shared_store(lanes, access.bytes, weight)
+        elif access.bytes > WORD_BYTES:
+            self._count_shared_load(lanes, access.bytes, weight)
+        else:
+            loads = self._unmerged_loads[access.buffer, pattern(lanes)]
+            loads[int(lanes.max())] = _SharedLoad(lanes, weight)
+
+    # Shared memory
+
+    def _count_merged_loads(self) -> None:
+        """Counts the pending shared loads, with two or four aligned neighbours as one wide load."""
+        for loads in self._unmerged_loads.values():
+            while loads:
+                first_address = min(loads)
+                lanes, weight = loads[first_address]
+                words = _widest_merge(loads, first_address)
+                self._count_shared_load(lanes // words, WORD_BYTES * words, weight)
+                for address in range(first_address, first_address + words):
+                    del loads[address]
+
+    def _count_shared_load(self, lanes: Ints, access_bytes: int, weight: float) -> None:
+        passes, conflicts = self._banks.cost(lanes, access_bytes, store=False)
+        self._work.shared_loads += weight * np.count_nonzero(passes)
+        self._work.shared_load_passes += weight * passes.sum()
+        self._work.load_conflicts += weight * conflicts.sum()
+
+    def _count_shared_store(self, lanes: Ints, access_bytes: int, weight: float) -> None:
+        passes, conflicts = self._banks.cost(lanes, access_bytes, store=True)
+        self._work.shared_stores += weight * np.count_nonzero(passes)
+        self._work.shared_store_passes += weight * passes.sum()
+        self._work.store_conflicts += weight * conflicts.sum()
+
+    def _lanes(self, address: Value, mask: Mask) -> Ints:
+        """Returns each lane's address, with a row for each warp of one block; -1 if inactive."""
+        return self._threads.lanes(address, mask)[: self._work.warps]
+
+    def _active_warps(self, mask: Mask) -> int:
+        """Returns how many of the block's warps have a thread in `mask`."""
+        if mask is True:
+            return self._work.warps
+        is_active = self._lanes(0, mask) >= 0
+        return is_active.any(axis=1).sum()
+
+
+def _widest_merge(loads: dict[int, _SharedLoad], first_address: int) -> int:
+    """Returns how many words, from `first_address` on, one aligned load can fetch: 4, 2 or 1."""
+    lanes = loads[first_address].lanes
+    for words in (4, 2):
+        are_all_loaded = all(first_address + offset in loads for offset in range(words))
+        if are_all_loaded and not (lanes[lanes >= 0] % words).any():
+            return words
+    return 1
+
+
+def _is_strided(lanes: Ints) -> bool:
+    """Returns whether most neighbouring lanes read elements that are not neighbours."""
+    is_gap = np.abs(np.diff(lanes[lanes >= 0])) > 1
+    return 2 * is_gap.sum() > is_gap.size
+
+
+def _with_python_numbers(work: Work) -> Work:
+    """Converts NumPy's scalars, which JSON and Streamlit's components do not accept."""
+    converted = {name: value.item() for name, value in vars(work).items() if hasattr(value, "item")}
+    return replace(work, **converted)

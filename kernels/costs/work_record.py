@@ -1,0 +1,124 @@
+"""The record of what one block asks of the GPU. counter.py fills it in, and model.py prices it."""
+
+from dataclasses import dataclass, replace
+
+from tilescope.kernels.model.access import LANES, SECTOR_BYTES
+from tilescope.kernels.shape import Shape, ceil_div
+from tilescope.kernels.trace.cores import PRODUCTS_A_LANE
+from tilescope.kernels.tree.types import FLOAT32, ElementType
+
+
+@dataclass
+class Work:
+    """The work of a launch's first block, which is taken to be as busy as any.
+
+    A pass (a wavefront, to Nsight Compute) is one cycle's service by L1 or shared memory. A sector
+    is 32 aligned bytes of global memory, and a word is 4 bytes. Counts are floats because they are
+    scaled up from a sample.
+    """
+
+    shape: Shape
+    blocks: int  # in the launch
+    threads: int  # in a block
+    promised_blocks: int  # the blocks for each SM that `launch_bounds` asks for, or 0
+    depth: float  # the values of k that the block goes through, summed over its tiles
+    tiles: int  # of C; fewer than the blocks where blocks share tiles
+    earlier_launches: int = 0  # kernels that run first, each reading and writing all of C
+    inputs: ElementType = FLOAT32  # the element type of A and B
+    shared_bytes: int = 0
+    local_words: int = 0  # in one thread's local arrays
+    rows: int = 1  # of the part of C that the block stores
+    columns: int = 1
+    products: float = 0  # multiplications, summed over the block's threads
+    busy_warps: int = 1  # the warps that multiply; the others lie outside C
+    # The share of a thread's sums that the compiler keeps. It drops those that no thread stores.
+    kept_share: float = 1
+    in_float64: bool = False  # whether any multiplication is in float64
+    copies_asynchronously: bool = False  # whether tiles reach shared memory by `cp.async`
+
+    # Warp instructions, summed over the block's warps.
+    multiplies: float = 0  # multiply-adds
+    matrix_multiplies: float = 0  # matrix-core instructions
+    guards: float = 0  # tests that the compiler cannot decide, such as those for an edge
+    global_loads: float = 0
+    global_stores: float = 0
+    shared_loads: float = 0  # after neighbouring loads are merged, as the compiler does
+    shared_stores: float = 0
+
+    # What the global accesses ask of L1.
+    load_passes: float = 0
+    fewest_load_passes: float = 0  # what `load_passes` would be if every load were coalesced
+    strided_passes: float = 0  # the part of `load_passes` in which neighbouring lanes are far apart
+    load_sectors: float = 0  # of A and B
+    used_bytes: float = 0  # the bytes of `load_sectors` that a lane asked for
+    store_sectors: float = 0
+    atomic_sectors: float = 0  # the part of `store_sectors` that atomic adds touch
+
+    # What the shared accesses ask of shared memory.
+    shared_load_passes: float = 0
+    load_conflicts: float = 0  # the part of `shared_load_passes` that bank conflicts add
+    shared_store_passes: float = 0
+    store_conflicts: float = 0  # the part of `shared_store_passes` that bank conflicts add
+
+    # How one warp stalls on its global loads.
+    tile_waits: float = 0  # the times that it waits for a tile's loads, before a barrier
+    tile_words: float = 0  # the most words that a thread loads for one such wait
+    overlapped_multiplies: float = 0  # those that it does while a tile's loads are in flight
+    edge_waits: float = 0  # the times that it waits for a load before a guarded store
+
+    @property
+    def warps(self) -> int:
+        """The warps in a block."""
+        return ceil_div(self.threads, LANES)
+
+    @property
+    def output_bytes(self) -> int:
+        """The size of C."""
+        return FLOAT32.bytes * self.shape.M * self.shape.N
+
+    @property
+    def data_bytes(self) -> int:
+        """The size of A, B and C together."""
+        M, N, K = self.shape
+        return self.inputs.bytes * (M * K + K * N) + self.output_bytes
+
+    @property
+    def shared_passes(self) -> float:
+        return self.shared_load_passes + self.shared_store_passes
+
+    @property
+    def conflict_passes(self) -> float:
+        """The passes through shared memory that bank conflicts add."""
+        return self.load_conflicts + self.store_conflicts
+
+    @property
+    def kept_multiplies(self) -> float:
+        """The multiply-add instructions that are left when the compiler has dropped dead sums."""
+        return self.kept_share * self.multiplies
+
+    @property
+    def cells(self) -> float:
+        """The cells of C that the block computes."""
+        return min(self.rows * self.columns, self.products / self.depth)
+
+    @property
+    def all_multiplies(self) -> float:
+        """The multiply-add instructions, with each matrix instruction as those that it replaces."""
+        return self.multiplies + PRODUCTS_A_LANE * self.matrix_multiplies
+
+    @property
+    def used_share(self) -> float:
+        """The share of the bytes fetched from A and B that a lane asked for."""
+        if not self.load_sectors:
+            return 0.0
+        return self.used_bytes / (SECTOR_BYTES * self.load_sectors)
+
+    def without_bank_conflicts(self) -> "Work":
+        """Returns the work that the block would do if no shared access had a bank conflict."""
+        return replace(
+            self,
+            shared_load_passes=self.shared_load_passes - self.load_conflicts,
+            shared_store_passes=self.shared_store_passes - self.store_conflicts,
+            load_conflicts=0,
+            store_conflicts=0,
+        )

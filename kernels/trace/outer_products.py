@@ -1,0 +1,105 @@
+"""Lets the interpreter record an outer-product loop once, and replay it afterwards.
+
+A loop nest such as `acc[i, j] += a[i] * b[j]` over local arrays touches the same registers each
+time that it runs. Working out its indices takes longer than its arithmetic, so the first run
+records the places, and later runs do only the arithmetic.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tilescope.kernels.trace.expressions import VariableKey, VariableState
+from tilescope.kernels.trace.memory import View
+from tilescope.kernels.trace.values import Mask, Value
+from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.operations import MULTIPLY
+
+
+class RecordedProduct(NamedTuple):
+    """One execution of the statement `total += left * right`, with its three places."""
+
+    update: nodes.Update
+    total: View
+    left: View
+    right: View
+
+
+@dataclass
+class RecordedLoop:
+    """What one run of an outer-product loop did."""
+
+    mask: Mask  # the threads that ran it
+    products: list[RecordedProduct] = field(default_factory=list)
+    final_values: dict[nodes.Variable, Value] = field(default_factory=dict)  # of its variables
+    can_be_replayed: bool = True  # whether every thread used the same indices, all in bounds
+
+    def add_assignment(self, variable: nodes.Variable, value: Value, mask: Mask) -> None:
+        """Records an assignment to a loop counter, or to an index that is derived from one."""
+        self.final_values[variable] = value
+        if type(value) is not int or mask is not self.mask:
+            self.can_be_replayed = False
+
+    def add_product(self, update: nodes.Update, places: list[tuple[View, Mask]]) -> None:
+        """Records a product, given the total and the two factors, each with its threads in bounds."""
+        self.products.append(RecordedProduct(update, *(view for view, _ in places)))
+        for view, in_bounds in places:
+            if type(view.offset) is not int or in_bounds is not self.mask:
+                self.can_be_replayed = False
+
+
+def outer_product_loops(
+    register_loops: Iterable[nodes.Node],
+) -> dict[nodes.Node, list[nodes.Variable]]:
+    """Returns the loops that do nothing but add up products, each with the variables that it uses."""
+    return {
+        loop: [node for node in nodes.walk(loop) if type(node) is nodes.Variable]
+        for loop in register_loops
+        if all(map(_is_allowed_in_outer_product, nodes.walk(loop)))
+        and any(type(node) is nodes.Update for node in nodes.walk(loop))
+    }
+
+
+def cache_key_of(
+    loop: nodes.For,
+    variables: list[nodes.Variable],
+    states: Mapping[VariableKey, VariableState],
+) -> Hashable | None:
+    """Returns a key that is equal for two runs of a loop only if they touch the same places.
+
+    It returns None if one of the loop's `variables` differs between threads.
+    """
+    key: list[Hashable] = [loop]
+    for variable in variables:
+        state = states.get((variable.name, variable.type))
+        if state is None:
+            key.append("unassigned")
+        elif type(state.value) is int:
+            key.append(state.value)
+        elif _is_uniform_view(state.value):
+            view = state.value
+            key.append((view.buffer, view.offset, view.shape, view.strides))
+        else:
+            return None
+    return tuple(key)
+
+
+def _is_uniform_view(value: Value) -> bool:
+    """Returns whether a value is an array, or a part of one, that is the same in every thread."""
+    if type(value) is not View:
+        return False
+    return all(type(number) is int for number in (value.offset, *value.shape))
+
+
+def _is_allowed_in_outer_product(node: nodes.Node) -> bool:
+    """Allows `for` loops, arithmetic on indices, and `total[...] += left[...] * right[...]`."""
+    match node:
+        case nodes.Update(
+            operand=nodes.Call(operation=operation, arguments=[nodes.Index(), nodes.Index()])
+        ):
+            return operation is MULTIPLY and node.place.type == node.operand.type
+        case nodes.Assign(targets=[nodes.Variable()], value=value):
+            return not any(type(part) is nodes.Index for part in nodes.walk(value))
+        case nodes.Statement():
+            return type(node) is nodes.For
+    return not isinstance(node, nodes.Invoke | nodes.Keep)
