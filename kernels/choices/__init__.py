@@ -1,1 +1,1 @@
-"""The catalogue of built-in kernels, and the text, sizes and legality of each choice of settings."""
+"""The built-in kernels' catalogue, and the text, sizes and legality of each choice of settings."""

@@ -113,7 +113,7 @@ class KernelFile:
         )
 
     def launch_bounds(self, constants: Constants) -> tuple[int, ...]:
-        """Returns the kernel's `launch_bounds`, given all the file's constants; () if it has none."""
+        """Returns the kernel's `launch_bounds`, or () if it has none, given all the constants."""
         return self._launch_bounds.value(constants) if self._launch_bounds else ()
 
     def specialised_text(self, literals: Constants) -> str:

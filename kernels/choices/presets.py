@@ -58,10 +58,10 @@ LIKELY_TILES: tuple[SettingValues, ...] = (
     {"BM": 64, "BN": 128, "TM": 8, "TN": 4},
     {"BM": 128, "BN": 128, "TM": 8, "TN": 8},
 )
-# The fastest settings found for `pipelined` on an H100, where they beat its defaults.
-TUNED: dict[Shape, SettingValues] = {
-    cube(1000): {"BM": 64, "BN": 128, "TM": 8, "TN": 4},
-    cube(4097): {"BM": 64, "BN": 128, "TM": 8, "TN": 8},
+# By the side of a cubic shape, the settings that beat the defaults of `pipelined` on an H100.
+TUNED: dict[int, SettingValues] = {
+    1000: {"BM": 64, "BN": 128, "TM": 8, "TN": 4},
+    4097: {"BM": 64, "BN": 128, "TM": 8, "TN": 8},
 }
 
 HeatMap = dict[tuple[str, str], Choice]  # by the labels of a cell's row and column
@@ -129,8 +129,8 @@ def all_rungs(shape: Shape) -> dict[str, Choice]:
     for kernel in KERNELS.values():
         for suffix, settings in kernel.rungs.items():
             rungs[kernel.name + suffix] = choose(kernel.name, shape, **settings)
-        if kernel.name == "pipelined" and shape in TUNED:
-            rungs["pipelined, tuned"] = choose("pipelined", shape, **TUNED[shape])
+        if kernel.name == "pipelined" and shape == cube(shape.M) and shape.M in TUNED:
+            rungs["pipelined, tuned"] = choose("pipelined", shape, **TUNED[shape.M])
     return rungs
 
 

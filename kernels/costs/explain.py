@@ -42,7 +42,7 @@ class Explanation:
 
 
 def modelled(device: Device) -> Device:
-    """Returns the device to model: the one given, or an H100 if its SMs or capability are unknown."""
+    """Returns the given device, or an H100 if its SM count or compute capability is unknown."""
     return device if device.sms and device.capability else DEVICES["h100"]
 
 

@@ -42,7 +42,7 @@ ADDING = "adding to C"  # only where blocks share tiles: each adds its sums to C
 
 @dataclass(frozen=True)
 class Costs:
-    """The model's fitted constants. Each is in cycles, unless its name or comment says otherwise."""
+    """The fitted constants. Each is in cycles, unless its name or comment says otherwise."""
 
     instruction: float  # to issue a multiply-add, a load or a store
     guard: float  # to issue a test for an edge
@@ -196,7 +196,7 @@ def _waves_on_busiest_sm(work: Work, plan: Schedule) -> list[tuple[int, int]]:
 
 
 def _unhidden_wait(work: Work, costs: Costs, blocks: int, wait: float, busy: float) -> float:
-    """Returns the part of a warp's `wait` that is not filled by the `busy` cycles of other warps."""
+    """Returns the part of a warp's `wait` that the `busy` cycles of other warps do not fill."""
     if not wait:
         return 0
     warps = blocks * work.busy_warps
@@ -234,7 +234,7 @@ def _l1_cycles(work: Work, device: Device, costs: Costs) -> float:
 
 
 def _spilled_share(work: Work, device: Device, costs: Costs) -> float:
-    """Returns the share of a thread's sums that are not in registers. They are the last to spill."""
+    """Returns the share of a thread's sums that spill from registers, which they do last."""
     sums = min(work.local_words, work.all_multiplies / work.busy_warps / work.depth)
     registers = max(0, register_allowance(work, device) - costs.spare_registers)
     return 1 - registers / sums if sums > registers else 0

@@ -164,7 +164,7 @@ def _neighbours(choice: Choice, kernels: list[str]) -> Iterator[Choice]:
 
 
 def _moves(choice: Choice) -> list[dict[str, int]]:
-    """Returns the moves to try. A move takes one setting or two a step along their offered values."""
+    """Returns the moves to try. Each takes one or two settings to a next offered value."""
     moves = [{name: step} for name in choice.settings for step in (-1, 1)]
     if choice.entry.thread_tile:
         BM, BN = choice.entry.block_tile

@@ -51,7 +51,7 @@ class Schedule:
 
 
 def register_allowance(work: Work, device: Device) -> int:
-    """Returns the most registers that a thread can have, if the promised blocks are to fit an SM."""
+    """Returns the most registers that a thread can have, if the promised blocks are to fit."""
     warps_per_partition = ceil_div(work.warps * max(work.promised_blocks, 1), SM_PARTITIONS)
     partition_registers = (device.registers_per_sm or USUAL_REGISTERS_PER_SM) // SM_PARTITIONS
     per_thread = partition_registers // (warps_per_partition * LANES)

@@ -102,7 +102,7 @@ class ExpressionEvaluator:
         """Returns the values of several expressions, evaluated in order."""
         return [self._evaluators[type(node)](node, mask) for node in expressions]
 
-    # Hooks: a subclass may override the next four methods.
+    # Hooks: `constant`, `branch_test`, `multiply_matrices` and `apply` may be overridden.
 
     def constant(self, node: nodes.Constant, mask: Mask) -> Value:
         """Returns the value of a constant."""
@@ -305,17 +305,18 @@ class ExpressionEvaluator:
     ) -> None:
         """Reports the threads that are `outside` the array, and those whose index wraps round."""
         machine = self.machine
-        lines = machine.line, machine.shown_line
         details = array.buffer, node.label, index, array.shape
         if outside is not False:
-            self._latest_out_of_bounds = OutOfBounds(*lines, outside, *details)
+            self._latest_out_of_bounds = OutOfBounds(
+                machine.line, machine.shown_line, outside, *details
+            )
             machine.tell(self._latest_out_of_bounds)
         for subscript, value in zip(node.indices, index, strict=True):
             if isinstance(subscript, nodes.Constant | nodes.Slice):  # a written -1 is deliberate
                 continue
             negative = both(without(mask, outside), value < 0)
             if negative is not False:
-                machine.tell(Wrapped(*lines, negative, *details))
+                machine.tell(Wrapped(machine.line, machine.shown_line, negative, *details))
 
     # Vector accesses, atomics and asynchronous copies
 
@@ -355,8 +356,7 @@ class ExpressionEvaluator:
         return [self._with_garbage(valid, value, place.type) for value in values]
 
     def _locate_aligned(self, place: nodes.Expression, width: int, mask: Mask) -> tuple[View, Mask]:
-        """Returns a place, and the threads for which `width` elements there are in bounds and
-        aligned."""
+        """Returns a place, and the threads for which a vector there is in bounds and aligned."""
         assert isinstance(place, nodes.Index)
         machine = self.machine
         view, in_bounds = self._locate(place, mask)

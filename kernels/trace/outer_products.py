@@ -41,7 +41,7 @@ class RecordedLoop:
             self.can_be_replayed = False
 
     def add_product(self, update: nodes.Update, places: list[tuple[View, Mask]]) -> None:
-        """Records a product, given the total and the two factors, each with its threads in bounds."""
+        """Records a product, given its total and two factors, each with its threads in bounds."""
         self.products.append(RecordedProduct(update, *(view for view, _ in places)))
         for view, in_bounds in places:
             if type(view.offset) is not int or in_bounds is not self.mask:
@@ -51,7 +51,7 @@ class RecordedLoop:
 def outer_product_loops(
     register_loops: Iterable[nodes.Node],
 ) -> dict[nodes.Node, list[nodes.Variable]]:
-    """Returns the loops that do nothing but add up products, each with the variables that it uses."""
+    """Returns the loops that only add up products, each with the variables that it uses."""
     return {
         loop: [node for node in nodes.walk(loop) if type(node) is nodes.Variable]
         for loop in register_loops

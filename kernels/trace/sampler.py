@@ -135,7 +135,7 @@ class Sampler(Interpreter):
         strides = {key: third[key] - second[key] for key in first}
 
         def skip_to(trip: int) -> Mask:
-            """Sets the variables as if `trip` more trips had run; returns the threads that go on."""
+            """Moves the variables on by `trip` trips, and returns the threads that go on."""
             for key, stride in strides.items():
                 self.variables[key] = replace(self.variables[key], value=third[key] + trip * stride)
             return both(active, self.value(node.test, active))
@@ -176,7 +176,7 @@ class Sampler(Interpreter):
         return range(min(trips, 1))
 
     def _run_while_trip(self, node: nodes.While, mask: Mask) -> Mask:
-        """Evaluates a `while` loop's test and runs its body once. Returns the threads that go on."""
+        """Runs a `while` loop's test and body once. Returns the threads that go on."""
         if mask is False:
             return False
         self.enter(node)

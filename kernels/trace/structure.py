@@ -12,7 +12,7 @@ from tilescope.kernels.tree.types import Array
 
 
 class Effect(Flag):
-    """What a piece of code does, counting all that is inside it and every function that it calls."""
+    """What a piece of code does, counting all inside it and every function that it calls."""
 
     NOTHING = 0
     LOOPS = auto()

@@ -124,8 +124,8 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
         case Cause.REGISTER_SPILLS:
             return Wording(
                 "A thread runs out of registers",
-                f"It may have {register_allowance(work, explanation.device)}, and its sums and loads "
-                "leave too few spare, so some are likely to spill to memory.",
+                f"It may have {register_allowance(work, explanation.device)}, and its sums and "
+                "loads leave too few spare, so some are likely to spill to memory.",
             )
         case Cause.GUARDED_STORES:
             return Wording(
