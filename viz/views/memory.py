@@ -26,7 +26,8 @@ SEPARATOR = "."  # between the parts of an entry's key; no setting's name contai
 class Memory:
     """The base of a dataclass that a page keeps between requests.
 
-    Each field must have an empty default, and hold only what JSON can represent.
+    Each field must default to an empty value of its own type, and hold only what JSON can
+    represent. A tuple comes back as a list.
     """
 
 

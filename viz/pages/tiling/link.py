@@ -37,7 +37,7 @@ class TilingMemory(Memory):
     """What the Tiling page remembers, so that no number that the viewer typed is lost."""
 
     # The values of the settings in WORKED_EXAMPLE when the viewer last typed a matrix.
-    typed_example: Params | None = None
+    typed_example: Params = field(default_factory=dict)
     # For "a" and "b", every cell so far, including those that the current shape cuts off.
     all_cells: dict[str, Numbers] = field(default_factory=dict)
 
@@ -64,8 +64,8 @@ def is_worked_example(link: Link) -> bool:
     return all(link.values[name] == value for name, value in WORKED_EXAMPLE.items())
 
 
-def typed_numbers(link: Link) -> Params | None:
-    """Returns the settings that bring back the matrices that the viewer last typed, if any."""
+def typed_numbers(link: Link) -> Params:
+    """Returns the settings that bring back the matrices that the viewer last typed, or {}."""
     return link.memory(TilingMemory).typed_example
 
 
