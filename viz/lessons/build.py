@@ -1,11 +1,10 @@
-"""Turns a lesson into a deck."""
+"""Turns a lesson into a deck, which is the list of slides that the player shows."""
 
 import base64
 import difflib
 import re
 import tomllib
 import zlib
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,141 +12,188 @@ from pathlib import Path
 from tilescope.kernels.refusal import Refusal
 from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.charts import named_chart
-from tilescope.viz.lessons.figures import Untimed, figures
-from tilescope.viz.lessons.file import Lesson, SlideSpec, at_key, at_slide, load
-from tilescope.viz.lessons.linked import linked_slide, parts_of
+from tilescope.viz.lessons.figures import Figures, MissingTiming, figures
+from tilescope.viz.lessons.file import Lesson, SlideSpec, load
+from tilescope.viz.lessons.linked import linked_slide
+from tilescope.viz.lessons.mistakes import at_slide
+from tilescope.viz.lessons.urls import split_link
 from tilescope.viz.player.deck import Deck, Params, Slide
+from tilescope.viz.views.lesson_slide import CardChoice, at_key
 from tilescope.viz.views.link import Link
 from tilescope.viz.views.timings import Timings, every_source
 from tilescope.viz.workers.pool import map_in_parallel, shared_cache
 
 FOLDER = Path(__file__).parent
-Figures = Mapping[str, Callable[[], str]]
+MIN_MISSPELT_LENGTH = 5  # a shorter word in braces, such as {k}, is never taken for a typo
 
 
 @cache
 def built_in(name: str) -> Lesson:
+    """Returns one of the lessons in LESSONS."""
     return load(FOLDER / f"{name}.toml")
 
 
 def glossary() -> list[list[str]]:
+    """Returns the table of terms, with its headings as the first row."""
     terms = tomllib.loads((FOLDER / "glossary.toml").read_text(encoding="utf-8"))["terms"]
     return [["Term", "Meaning", "AMD says"], *terms]
 
 
 def lesson_deck(lesson: Lesson, timings: Timings) -> tuple[Deck, Timings]:
-    """With these timings if they cover the lesson, else with the shipped ones; never a mix."""
-    for source in every_source(timings)[lesson.shipped_times :]:
-        slides = _slides if source.is_live else _recorded_slides
+    """Returns the lesson's deck, and the source of the times in it.
+
+    That source is `timings` if they have every time that the lesson needs, and otherwise the
+    recording that ships with Tilescope. A deck never mixes the times of two GPUs.
+    """
+    preferred, shipped = every_source(timings)
+    sources = [shipped] if lesson.shipped_times else [preferred, shipped]
+    for source in sources:
         try:
-            key = f"lesson-{Path(lesson.name).stem}"
-            return Deck(key, slides(lesson, source), title=lesson.title), source
-        except Untimed:
+            slides = _slides(lesson, source) if source.is_live else _recorded_slides(lesson, source)
+        except MissingTiming:
             continue
+        return Deck(f"lesson-{Path(lesson.file_name).stem}", slides, title=lesson.title), source
     raise AssertionError("the shipped recording covers every chart and figure")
 
 
 @shared_cache(24)
 def _recorded_slides(lesson: Lesson, timings: Timings) -> list[Slide]:
-    """These never change, so a class shares one copy."""
+    """Caches `_slides` for a recording, whose times never change, so all viewers share them."""
     return _slides(lesson, timings)
 
 
 def _slides(lesson: Lesson, timings: Timings) -> list[Slide]:
-    def picture(number: int) -> Slide | Refusal:
-        spec = lesson.slides[number]
-        try:
-            with at_slide(lesson.name, number + 1, spec.title):
-                return _picture(spec, timings)
-        except Refusal as refusal:
-            return refusal  # so that the first mistake is named, whichever is met first
-
-    # First, so that a GPU is asked for them all. It keeps their order, so it is asked in turn.
-    # Otherwise the late slides, which are the slow ones, start first.
-    numbers = range(len(lesson.slides))
-    made = (
-        list(map(picture, numbers))
-        if timings.is_live
-        else map_in_parallel(picture, numbers[::-1])[::-1]
-    )
-    slides, known = [], figures(timings)
-    for number, (slide, spec) in enumerate(zip(made, lesson.slides, strict=True), 1):
+    # All pictures come first, so that a GPU is asked for their times before a missing one stops us.
+    pictures = _pictures(lesson, timings)
+    known_figures = figures(timings)
+    slides = []
+    for number, (slide, spec) in enumerate(zip(pictures, lesson.slides, strict=True), start=1):
         if isinstance(slide, Refusal):
             raise slide
-        for part in ("title", "say", "ask", "answer"):
-            with at_slide(lesson.name, number, spec.title), at_key(part):
-                setattr(slide, part, _filled_in(getattr(spec, part), known))
-        if spec.table:
-            with at_slide(lesson.name, number, spec.title), at_key("table"):
-                slide.table = [[_filled_in(cell, known) for cell in row] for row in spec.table]
-        cards = (card for variant in slide.variants for card in (variant.card, variant.second))
-        if any(card and card.busy for card in cards):
-            raise Untimed
+        with at_slide(lesson.file_name, number, spec.title):
+            _add_words(slide, spec, known_figures)
+        if _is_waiting_for_gpu(slide):
+            raise MissingTiming
         slides.append(slide)
     return slides
 
 
+def _pictures(lesson: Lesson, timings: Timings) -> list[Slide | Refusal]:
+    """Returns each slide without its words, or the refusal that it met.
+
+    Refusals are returned and not raised, so that the caller can report the earliest in the file.
+    """
+
+    def picture_or_refusal(index: int) -> Slide | Refusal:
+        spec = lesson.slides[index]
+        try:
+            with at_slide(lesson.file_name, index + 1, spec.title):
+                return _picture(spec, timings)
+        except Refusal as refusal:
+            return refusal
+
+    indices = range(len(lesson.slides))
+    if timings.is_live:  # in order, so that the GPU times the early slides first
+        return [picture_or_refusal(index) for index in indices]
+    # The late slides are the slow ones, so they start first.
+    return list(reversed(map_in_parallel(picture_or_refusal, reversed(indices))))
+
+
 def _picture(spec: SlideSpec, timings: Timings) -> Slide:
-    playhead: Params = {}
-    with at_key("link"):
-        if spec.link and not spec.kernel and (parts := parts_of(spec.link))[0] == "lessons":
-            spec, playhead = _borrowed(spec, Link([parts[1]]))
+    if spec.link and not spec.kernel:
+        with at_key("link"):
+            page, settings = split_link(spec.link)
+        if page == "lessons":
+            return _borrowed_picture(spec, Link([settings]), timings)
+    return _own_picture(spec, timings, playhead_override={})
+
+
+def _own_picture(spec: SlideSpec, timings: Timings, playhead_override: Params) -> Slide:
+    """Returns the page, chart or table that `spec` describes, or an empty slide if it has none."""
     if spec.link or spec.kernel:
-        return linked_slide(spec, timings, playhead)
-    return (
-        named_chart(spec.chart, timings)
-        if spec.chart
-        else Slide("", table=[*map(list, spec.table)])
-    )
+        return linked_slide(spec, timings, playhead_override)
+    if spec.chart:
+        return named_chart(spec.chart, timings)
+    return Slide("", table=[list(row) for row in spec.table])
 
 
-def _borrowed(spec: SlideSpec, link: Link) -> tuple[SlideSpec, Params]:
-    """The built-in lesson's slide that `link` names, and the playhead that was copied with it."""
-    slides = built_in(link.pick("lesson", LESSONS, LESSONS[0])).slides
-    theirs = slides[link.whole("slide", 1, len(slides), 1) - 1]
-    playhead = link.playhead()
-    link.raise_on_notice()
-    frames = spec.frames
-    if frames is None and "frame" not in playhead:
-        frames = theirs.frames
-    return replace(theirs, frames=frames, card=spec.card and theirs.card), playhead
+def _borrowed_picture(spec: SlideSpec, link: Link, timings: Timings) -> Slide:
+    """Returns the picture of the built-in lesson's slide that `link` names.
+
+    It starts at the link's playhead: the frame, thread and zoom at which the link was copied.
+    """
+    with at_key("link"):
+        slides = built_in(link.pick("lesson", LESSONS, default=LESSONS[0])).slides
+        original = slides[link.whole("slide", 1, len(slides), default=1) - 1]
+        playhead = link.playhead()
+        link.raise_on_notice()
+    if spec.frames is not None or "frame" in playhead:
+        original = replace(original, frames=spec.frames)
+    if spec.card is CardChoice.NONE:
+        original = replace(original, card=CardChoice.NONE)
+    return _own_picture(original, timings, playhead)
 
 
-def _filled_in(text: str, known: Figures) -> str:
-    """Braces are common in text about C, so only a figure's name, or nearly one, is a field."""
+def _is_waiting_for_gpu(slide: Slide) -> bool:
+    cards = [card for variant in slide.variants for card in (variant.card, variant.second)]
+    return any(card and card.busy for card in cards)
 
-    def filled(found: re.Match[str]) -> str:
-        escaped, name = found.groups()
-        if escaped:
-            return f"{{{escaped}}}" if escaped in known else found[0]
-        if name in known:
-            return known[name]()
-        if len(name) > 4 and (near := difflib.get_close_matches(name, known, 3, 0.8)):
-            raise Refusal(f"There is no figure {{{name}}}. The nearest: {', '.join(near)}.")
-        return found[0]
 
-    return re.sub(r"\{\{(\w+)\}\}|\{(\w+)\}", filled, text)
+def _add_words(slide: Slide, spec: SlideSpec, known_figures: Figures) -> None:
+    """Copies the texts of `spec` to the slide, with the figures in them filled in."""
+
+    def fill(key: str, text: str) -> str:
+        with at_key(key):
+            return _fill_in_figures(text, known_figures)
+
+    slide.title = fill("title", spec.title)
+    slide.say = fill("say", spec.say)
+    slide.ask = fill("ask", spec.ask)
+    slide.answer = fill("answer", spec.answer)
+    if spec.table:
+        slide.table = [[fill("table", cell) for cell in row] for row in spec.table]
+
+
+def _fill_in_figures(text: str, known_figures: Figures) -> str:
+    """Replaces each {name} of a figure by its value, and each {{name}} by {name}.
+
+    Other braces stay, since they are common in text about C. A misspelt figure is refused.
+    """
+
+    def replacement(match: re.Match[str]) -> str:
+        escaped_name = match["escaped_name"]
+        if escaped_name:
+            return "{" + escaped_name + "}" if escaped_name in known_figures else match[0]
+        name = match["name"]
+        if name in known_figures:
+            return known_figures[name]()
+        similar = difflib.get_close_matches(name, known_figures, n=3, cutoff=0.8)
+        if similar and len(name) >= MIN_MISSPELT_LENGTH:
+            raise Refusal(f"There is no figure {{{name}}}. The nearest: {', '.join(similar)}.")
+        return match[0]
+
+    return re.sub(r"\{\{(?P<escaped_name>\w+)\}\}|\{(?P<name>\w+)\}", replacement, text)
 
 
 def starter(name: str, timings: Timings) -> str:
-    """A built-in lesson's file, with a word on the format and on the figures that it quotes."""
-    text = _with_kernels_in_links((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
-    known = figures(timings)
-    quoted = dict.fromkeys(re.findall(r"\{(\w+)\}", text))
-    head = [
+    """Returns a built-in lesson's file for a teacher to edit, headed by its figures' values."""
+    text = _pack_kernels_into_links((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+    known_figures = figures(timings)
+    figure_names = dict.fromkeys(re.findall(r"\{(\w+)\}", text))
+    comment = [
         "`tilescope serve --lesson FILE` shows this. Tilescope's docs/lessons.md has the keys.",
         "A name in braces is a figure, which follows the GPU or the recording. Those in this file:",
-        *(f"  {{{field}}} = {known[field]()}" for field in quoted),
+        *(f"  {{{figure}}} = {known_figures[figure]()}" for figure in figure_names),
     ]
-    return "".join(f"# {line}\n" for line in head) + f"\n{text}"
+    return "".join(f"# {line}\n" for line in comment) + f"\n{text}"
 
 
-def _with_kernels_in_links(text: str) -> str:
+def _pack_kernels_into_links(text: str) -> str:
     """Moves each `kernel` file into the link below it, so that a copy of the lesson is one file."""
 
-    def packed_link(found: re.Match[str]) -> str:
-        kernel = (FOLDER / found["file"]).read_text(encoding="utf-8")
+    def packed_link(match: re.Match[str]) -> str:
+        kernel = (FOLDER / match["file"]).read_text(encoding="utf-8")
         code = base64.urlsafe_b64encode(zlib.compress(kernel.encode())).decode()
-        return f'link = "{found["link"]}&code={code}"'
+        return f'link = "{match["link"]}&code={code}"'
 
     return re.sub(r'kernel = "(?P<file>.+)"\nlink = "(?P<link>.+)"', packed_link, text)

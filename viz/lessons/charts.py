@@ -1,62 +1,58 @@
-"""The charts that a slide can name. On the pages, most of them are below the player."""
+"""Draws the charts that a slide can name with `chart`. lesson.schema.json lists their names."""
 
-from tilescope.kernels.model.devices import short_name
+from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.model.roofline import Roofline
 from tilescope.kernels.shape import cube
-from tilescope.viz.lessons.figures import DRILL, Untimed
+from tilescope.viz.lessons.figures import EXAMPLE_ROOFLINE, MissingTiming
 from tilescope.viz.pages.coalescing import view as coalescing
 from tilescope.viz.pages.roofline import view as roofline
+from tilescope.viz.pages.roofline.slide import modelled_caption
 from tilescope.viz.pages.tiling import view as tiling
 from tilescope.viz.player.deck import Slide
-from tilescope.viz.views import charts, ladder
+from tilescope.viz.views import ladder
+from tilescope.viz.views.lesson_slide import chart_slide
 from tilescope.viz.views.timings import Timings, big_size, provenance
-from tilescope.viz.wording import words
-from tilescope.viz.workers.pool import in_worker_process, shared_cache
-
-
-def modelled_key(model: Roofline) -> str:
-    """What a roofline chart or table with no measured point shows."""
-    assumptions = ["with no cache hits"]
-    if model.element == 2:
-        assumptions.append("in bf16")
-    if model.matrix_cores:
-        assumptions.append(f"at {roofline.matrix_peak(model.device)}")
-    subject = f"{short_name(model.device)} at {words.compact(model.shape)}"
-    return f"Modelled for {subject}, {', '.join(assumptions)}."
 
 
 def named_chart(name: str, timings: Timings) -> Slide:
-    big, key = cube(big_size(timings)), ""
-    spec: str | None
+    """Returns a slide with the chart, or raises MissingTiming if one of its times is unknown."""
     match name:
         case "roofline":
-            return chart_slide(roofline.chart(DRILL, None, {}), modelled_key(DRILL))
+            chart = roofline.chart(EXAMPLE_ROOFLINE, None, {})
+            return chart_slide(chart, modelled_caption(EXAMPLE_ROOFLINE))
         case "roofline table":
-            return Slide("", table=roofline.standard_table(DRILL), source=modelled_key(DRILL))
+            table = roofline.standard_table(EXAMPLE_ROOFLINE)
+            return Slide("", table=table, source=modelled_caption(EXAMPLE_ROOFLINE))
         case "measured roofline":
-            model = Roofline(timings.device, big)
-            rungs = roofline.measured_rungs(model, timings)
-            label = provenance(timings, [answer for _, answer in rungs.values()])
-            key = f"● Modelled, with no cache hits. ◆ {label}"
-            return chart_slide(roofline.chart(model, None, rungs), key)
+            return _measured_roofline(timings)
         case "slowdowns":
-            _, spec, answers = coalescing.over_sizes(timings)
+            _, chart, statuses = coalescing.over_sizes(timings)
+            return _timed_chart(chart, timings, statuses)
         case "passes":
-            (spec, answers), key = coalescing.passes_chart(timings), coalescing.PASSES_KEY
+            chart, statuses = coalescing.passes_chart(timings)
+            return _timed_chart(chart, timings, statuses, legend=coalescing.PASSES_KEY)
         case "depths":
-            spec, _, answers = tiling.over_depths(timings)
-        case _:
-            spec, answers = ladder.bar_chart(timings, big)
-    if not spec or any(answer.state in ("pending", "missing") for answer in answers):
-        raise Untimed
-    return chart_slide(spec, key + provenance(timings, answers))
+            comparison = tiling.compare_over_depths(timings)
+            return _timed_chart(comparison.chart, timings, comparison.statuses)
+        case "ladder":
+            bars, statuses = ladder.bar_chart(timings, cube(big_size(timings)))
+            return _timed_chart(bars, timings, statuses)
+    raise AssertionError(f"the schema allows a chart that cannot be drawn: {name}")
 
 
-def chart_slide(spec: str, source: str) -> Slide:
-    return Slide("", svg=_drawn(spec), source=source)
+def _measured_roofline(timings: Timings) -> Slide:
+    """Returns the roofline of the GPU behind `timings`, with each timed kernel marked on it."""
+    model = Roofline(timings.device, cube(big_size(timings)))
+    rungs = roofline.measured_rungs(model, timings)
+    source = provenance(timings, [status for _, status in rungs.values()])
+    caption = f"● Modelled, with no cache hits. ◆ {source}"
+    return chart_slide(roofline.chart(model, None, rungs), caption)
 
 
-@shared_cache(32)
-@in_worker_process
-def _drawn(spec: str) -> str:
-    return charts.as_svg(spec)
+def _timed_chart(
+    chart: str | None, timings: Timings, statuses: list[TimingStatus], legend: str = ""
+) -> Slide:
+    """Returns a slide for a chart of times, provided that all of those times are known."""
+    if not chart or any(status.state in ("pending", "missing") for status in statuses):
+        raise MissingTiming
+    return chart_slide(chart, legend + provenance(timings, statuses))

@@ -1,7 +1,10 @@
-"""The figures that lessons quote, as {name}. Each is traced, modelled or timed."""
+"""The figures that a lesson can quote as {name}. Each is traced, modelled or timed.
+
+Their names are public: docs/lessons.md lists them, and stored lesson files use them.
+"""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -21,141 +24,215 @@ from tilescope.kernels.model.drill import figure
 from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
 from tilescope.kernels.shape import cube
 from tilescope.kernels.trace.run import Inputs, trace
-from tilescope.viz.pages.coalescing import view as coalescing
+from tilescope.viz.pages.coalescing.view import sectors_per_k
 from tilescope.viz.pages.tiling import view as tiling
 from tilescope.viz.views import ladder
 from tilescope.viz.views.timings import Timings, big_size
 from tilescope.viz.views.traced import passes_for
 from tilescope.viz.wording import words
 
-DRILL = Roofline(DEVICES["g"], cube(4096))
-_QUOTED_TIMES = """large smaller even thin one_buffer two_buffers stream square square_stream
-    tensor tensor_padded"""
-_QUOTED_SHARES = "large even skinny fitting deep split tensor"
+# The Roofline lesson's running example: Device G, a made-up GPU with round figures.
+EXAMPLE_ROOFLINE = Roofline(DEVICES["g"], cube(4096))
+
+# A figure is a function that returns its text, so that a GPU times only what a lesson quotes.
+Figure = Callable[[], str]
+Figures = dict[str, Figure]
 
 
-class Untimed(Exception):
-    """These timings lack something that the lesson quotes."""
+class MissingTiming(Exception):
+    """A lesson needs a time that its source of timings does not have, or does not have yet."""
 
 
-def figures(timings: Timings) -> dict[str, Callable[[], str]]:
-    """Functions, so that a lesson asks only for the times that it uses."""
-    side = big_size(timings)
-    big = cube(side)
-    good, swapped = swap_pair("flat", 32, side)
-    rungs = ladder.rungs(big)
-    depth = tiling_trio(side, tiling.COMPARED_DEPTH)
-    small = {k: tiling.costs(choose(k, tiling.EXAMPLE, tile=2)) for k in tiling.names(2)}
-    registers = Tile(128, 128, 8, 8, 8)
-
-    passes = {"good": swap_pair("flat", 32, 4096)[0]}
-    passes |= {str(size): swap_pair("flat", 32, size)[1] for size in (4096, 4097)}
-    chosen = {
-        "large": choose("pipelined", cube(1000)),
-        "smaller": choose("pipelined", cube(1000), **TUNED[1000]),
-        "even": choose("pipelined", cube(2048)),
-        "thin": choose("pipelined", THIN_WAVE),
-        "skinny": choose("pipelined", SKINNY),
-        "fitting": likely("pipelined", SKINNY)[0],
-        "one_buffer": choose("warp", big, BK=8),
-        "two_buffers": choose("buffered", big),
-        "deep": choose("pipelined", DEEP),
-        "split": choose("split_k", DEEP, splits=64),
-        "stream": choose("stream_k", THIN_WAVE),
-        "square": rungs["pipelined"],
-        "square_stream": choose("stream_k", big),
-        "tensor": choose("tensor", big),
-        "tensor_plain": choose("tensor", big, layout="plain"),
-        "tensor_padded": choose("tensor", big, layout="padded"),
-    }
-
-    def timed(choice: Choice) -> Timing:
-        timing = timings.status(choice).timing
-        if not timing:
-            raise Untimed
-        return timing
-
-    def ms(choice: Choice) -> float:
-        return timed(choice).ms
-
-    def time(choice: Choice) -> Callable[[], str]:
-        return lambda: words.duration(ms(choice))
-
-    def ratio(slow: Choice, fast: Choice) -> Callable[[], str]:
-        return lambda: words.times(ms(slow) / ms(fast))
-
-    def share(choice: Choice) -> Callable[[], str]:
-        return lambda: f"{timed(choice).share:.0%}"
-
-    def fixed(value: object) -> Callable[[], str]:
-        return lambda: figure(value) if isinstance(value, int | float) else str(value)
-
-    sectors = coalescing.sectors_per_k
-    flat_roof = Roofline(timings.device, big).roof(DRILL.intensity(NAIVE))
+def figures(timings: Timings) -> Figures:
+    """Returns every figure by name. They are grouped by the lesson that introduces them."""
     return {
-        "gpu": fixed(short_name(timings.device)),
-        "size": fixed(words.compact(big)),
-        "good_time": time(good),
-        "swapped_time": time(swapped),
-        "slowdown": ratio(swapped, good),
-        "slowdown_4097": ratio(*reversed(swap_pair("flat", 32, 4097))),
-        "slowdown_4096": ratio(*reversed(swap_pair("flat", 32, 4096))),
-        "block2d_time": time(choose("block2d", big, tile=32)),
-        "good_sectors": lambda: words.three_digits(sectors(good)),
-        "swapped_sectors": lambda: words.three_digits(sectors(swapped)),
-        "sector_ratio": lambda: words.times(sectors(swapped) / sectors(good)),
-        "first_sum": lambda: figure(_first_cell(2)),
-        "final_sum": lambda: figure(_first_cell(4)),
-        "plain_loads": fixed(small["flat"][0]),
-        "tile_loads": fixed(small["tiled"][0]),
-        "rows_bytes": fixed(small["whole_rows"][1]),
-        "tile_bytes": fixed(small["tiled"][1]),
-        "depth": fixed(tiling.COMPARED_DEPTH),
-        "rows_time": time(depth[1]),
-        "tiles_time": time(depth[2]),
-        "work": fixed(DRILL.shape.flop / 1e9),
-        "peak": fixed(DRILL.peak / 1e12),
-        "bandwidth": fixed(DRILL.device.bandwidth / 1e12),
-        "ridge": fixed(DRILL.ridge),
-        "naive_intensity": fixed(DRILL.intensity(NAIVE)),
-        "naive_gap": fixed(DRILL.under_ridge(NAIVE)),
-        "naive_traffic": fixed(words.size(DRILL.traffic(NAIVE))),
-        "data": fixed(words.size(DRILL.data_bytes)),
-        "naive_time": fixed(words.duration(DRILL.least_ms(NAIVE))),
-        "time_32": fixed(words.duration(DRILL.least_ms(square(32)))),
-        "best_time": fixed(words.duration(DRILL.compute_ms)),
-        "intensity_32": fixed(DRILL.intensity(square(32))),
-        "traffic_cut": fixed(DRILL.traffic(NAIVE) / DRILL.traffic(square(32))),
-        "ridge_tile": fixed(DRILL.ridge_tile),
-        "ridge_threads": fixed(square(DRILL.ridge_tile).threads),
-        "register_intensity": fixed(DRILL.intensity(registers)),
-        "register_threads": fixed(registers.threads),
-        "core_ridge": fixed(Roofline(DRILL.device, big, 2, True).ridge),
-        "core_tile": fixed(Roofline(DRILL.device, big, 2, True).ridge_tile),
-        "tiling_gain": ratio(rungs["flat"], rungs["tiled"]),
-        "above_roof": lambda: words.times(big.flop / ms(good) * 1e3 / flat_roof),
-        "conflict_cost": ratio(choose("tiled", big, layout="transposed"), rungs["tiled"]),
-        "padded_time": time(choose("tiled", big, layout="padded")),
-        **{
-            f"passes_{name}": partial(lambda choice: str(len(passes_for(choice))), choice)
-            for name, choice in passes.items()
-        },
-        **{f"{name}_time": time(chosen[name]) for name in _QUOTED_TIMES.split()},
-        **{f"{name}_share": share(chosen[name]) for name in _QUOTED_SHARES.split()},
-        "split_gain": ratio(chosen["deep"], chosen["split"]),
-        "plain_cost": ratio(chosen["tensor_plain"], chosen["tensor"]),
-        "tensor_gain": ratio(chosen["square"], chosen["tensor"]),
-        "smaller_gain": ratio(chosen["large"], chosen["smaller"]),
-        "thin_cost": ratio(chosen["thin"], chosen["even"]),
-        "climb": ratio(rungs["flat"], rungs["pipelined"]),
-        "warp_time": time(rungs["warp"]),
-        **{f"{name.replace(', ', '_')}_share": share(choice) for name, choice in rungs.items()},
+        **_coalescing_figures(timings),
+        **_tiling_figures(timings),
+        **_modelled_roofline_figures(timings),
+        **_measured_roofline_figures(timings),
+        **_ladder_figures(timings),
+        **_choosing_figures(timings),
+        **_top_figures(timings),
     }
+
+
+def _coalescing_figures(timings: Timings) -> Figures:
+    size = big_size(timings)
+    good, swapped = swap_pair("flat", 32, size)
+    good_4096, swapped_4096 = swap_pair("flat", 32, 4096)
+    good_4097, swapped_4097 = swap_pair("flat", 32, 4097)
+    return {
+        "gpu": _text(short_name(timings.device)),
+        "size": _text(words.compact(cube(size))),
+        "good_time": _time(timings, good),
+        "swapped_time": _time(timings, swapped),
+        "slowdown": _time_ratio(timings, swapped, good),
+        "slowdown_4096": _time_ratio(timings, swapped_4096, good_4096),
+        "slowdown_4097": _time_ratio(timings, swapped_4097, good_4097),
+        "block2d_time": _time(timings, choose("block2d", cube(size), tile=32)),
+        "good_sectors": lambda: words.three_digits(sectors_per_k(good)),
+        "swapped_sectors": lambda: words.three_digits(sectors_per_k(swapped)),
+        "sector_ratio": lambda: words.times(sectors_per_k(swapped) / sectors_per_k(good)),
+        "passes_good": lambda: str(len(passes_for(good_4096))),
+        "passes_4096": lambda: str(len(passes_for(swapped_4096))),
+        "passes_4097": lambda: str(len(passes_for(swapped_4097))),
+    }
+
+
+def _tiling_figures(timings: Timings) -> Figures:
+    flat = tiling.block_costs(choose("flat", tiling.EXAMPLE, tile=2))
+    whole_rows = tiling.block_costs(choose("whole_rows", tiling.EXAMPLE, tile=2))
+    tiled = tiling.block_costs(choose("tiled", tiling.EXAMPLE, tile=2))
+    _, large_whole_rows, large_tiled = tiling_trio(big_size(timings), tiling.COMPARED_DEPTH)
+    return {
+        "first_sum": lambda: figure(_first_cell_of_example(depth=2)),
+        "final_sum": lambda: figure(_first_cell_of_example(depth=4)),
+        "plain_loads": _number(flat.loads),
+        "tile_loads": _number(tiled.loads),
+        "rows_bytes": _number(whole_rows.shared_bytes),
+        "tile_bytes": _number(tiled.shared_bytes),
+        "depth": _number(tiling.COMPARED_DEPTH),
+        "rows_time": _time(timings, large_whole_rows),
+        "tiles_time": _time(timings, large_tiled),
+    }
+
+
+def _modelled_roofline_figures(timings: Timings) -> Figures:
+    model = EXAMPLE_ROOFLINE
+    with_matrix_cores = Roofline(
+        model.device, cube(big_size(timings)), element=2, matrix_cores=True
+    )
+    tile_32 = square(32)
+    register_tile = Tile(BM=128, BN=128, BK=8, TM=8, TN=8)
+    return {
+        "work": _number(model.shape.flop / 1e9),
+        "peak": _number(model.peak / 1e12),
+        "bandwidth": _number(model.device.bandwidth / 1e12),
+        "ridge": _number(model.ridge),
+        "naive_intensity": _number(model.intensity(NAIVE)),
+        "naive_gap": _number(model.under_ridge(NAIVE)),
+        "naive_traffic": _text(words.size(model.traffic(NAIVE))),
+        "data": _text(words.size(model.data_bytes)),
+        "naive_time": _text(words.duration(model.least_ms(NAIVE))),
+        "time_32": _text(words.duration(model.least_ms(tile_32))),
+        "best_time": _text(words.duration(model.compute_ms)),
+        "intensity_32": _number(model.intensity(tile_32)),
+        "traffic_cut": _number(model.traffic(NAIVE) / model.traffic(tile_32)),
+        "ridge_tile": _number(model.ridge_tile),
+        "ridge_threads": _number(square(model.ridge_tile).threads),
+        "register_intensity": _number(model.intensity(register_tile)),
+        "register_threads": _number(register_tile.threads),
+        "core_ridge": _number(with_matrix_cores.ridge),
+        "core_tile": _number(with_matrix_cores.ridge_tile),
+    }
+
+
+def _measured_roofline_figures(timings: Timings) -> Figures:
+    shape = cube(big_size(timings))
+    rungs = ladder.rungs(shape)
+    naive_kernel, _ = swap_pair("flat", 32, shape.M)
+    naive_roof = Roofline(timings.device, shape).roof(EXAMPLE_ROOFLINE.intensity(NAIVE))
+
+    def above_roof() -> str:
+        flop_per_second = shape.flop / _timing(timings, naive_kernel).ms * 1e3
+        return words.times(flop_per_second / naive_roof)
+
+    return {
+        "tiling_gain": _time_ratio(timings, rungs["flat"], rungs["tiled"]),
+        "above_roof": above_roof,
+    }
+
+
+def _ladder_figures(timings: Timings) -> Figures:
+    shape = cube(big_size(timings))
+    rungs = ladder.rungs(shape)
+    shares = {
+        f"{name.replace(', ', '_')}_share": _share_of_cublas(timings, choice)
+        for name, choice in rungs.items()
+    }
+    with_bank_conflicts = choose("tiled", shape, layout="transposed")
+    return {
+        **shares,
+        "conflict_cost": _time_ratio(timings, with_bank_conflicts, rungs["tiled"]),
+        "padded_time": _time(timings, choose("tiled", shape, layout="padded")),
+        "climb": _time_ratio(timings, rungs["flat"], rungs["pipelined"]),
+    }
+
+
+def _choosing_figures(timings: Timings) -> Figures:
+    full_waves = choose("pipelined", cube(2048))
+    thin_last_wave = choose("pipelined", THIN_WAVE)
+    large_tiles = choose("pipelined", cube(1000))
+    smaller_tiles = choose("pipelined", cube(1000), **TUNED[1000])
+    return {
+        "even_time": _time(timings, full_waves),
+        "even_share": _share_of_cublas(timings, full_waves),
+        "thin_time": _time(timings, thin_last_wave),
+        "thin_cost": _time_ratio(timings, thin_last_wave, full_waves),
+        "large_time": _time(timings, large_tiles),
+        "large_share": _share_of_cublas(timings, large_tiles),
+        "smaller_time": _time(timings, smaller_tiles),
+        "smaller_gain": _time_ratio(timings, large_tiles, smaller_tiles),
+        "skinny_share": _share_of_cublas(timings, choose("pipelined", SKINNY)),
+        "fitting_share": _share_of_cublas(timings, likely("pipelined", SKINNY)[0]),
+    }
+
+
+def _top_figures(timings: Timings) -> Figures:
+    shape = cube(big_size(timings))
+    rungs = ladder.rungs(shape)
+    deep = choose("pipelined", DEEP)
+    deep_split = choose("split_k", DEEP, splits=64)
+    tensor = choose("tensor", shape)
+    return {
+        "warp_time": _time(timings, rungs["warp"]),
+        "one_buffer_time": _time(timings, choose("warp", shape, BK=8)),
+        "two_buffers_time": _time(timings, choose("buffered", shape)),
+        "deep_share": _share_of_cublas(timings, deep),
+        "split_share": _share_of_cublas(timings, deep_split),
+        "split_gain": _time_ratio(timings, deep, deep_split),
+        "stream_time": _time(timings, choose("stream_k", THIN_WAVE)),
+        "square_time": _time(timings, rungs["pipelined"]),
+        "square_stream_time": _time(timings, choose("stream_k", shape)),
+        "tensor_time": _time(timings, tensor),
+        "tensor_share": _share_of_cublas(timings, tensor),
+        "tensor_gain": _time_ratio(timings, rungs["pipelined"], tensor),
+        "tensor_padded_time": _time(timings, choose("tensor", shape, layout="padded")),
+        "plain_cost": _time_ratio(timings, choose("tensor", shape, layout="plain"), tensor),
+    }
+
+
+def _text(text: str) -> Figure:
+    return lambda: text
+
+
+def _number(value: float) -> Figure:
+    return lambda: figure(value)
+
+
+def _time(timings: Timings, choice: Choice) -> Figure:
+    return lambda: words.duration(_timing(timings, choice).ms)
+
+
+def _time_ratio(timings: Timings, slow: Choice, fast: Choice) -> Figure:
+    return lambda: words.times(_timing(timings, slow).ms / _timing(timings, fast).ms)
+
+
+def _share_of_cublas(timings: Timings, choice: Choice) -> Figure:
+    return lambda: f"{_timing(timings, choice).share:.0%}"
+
+
+def _timing(timings: Timings, choice: Choice) -> Timing:
+    timing = timings.status(choice).timing
+    if not timing:
+        raise MissingTiming
+    return timing
 
 
 @cache
-def _first_cell(depth: int) -> float:
-    """C[0, 0] of the example, traced over the first `depth` of K."""
-    A, B = np.array(tiling.EXAMPLE_A)[:, :depth], np.array(tiling.EXAMPLE_B)[:depth]
+def _first_cell_of_example(depth: int) -> float:
+    """Returns C[0, 0] of Tiling's 4 × 4 example, traced over the first `depth` values of k."""
+    A = np.array(tiling.EXAMPLE_A)[:, :depth]
+    B = np.array(tiling.EXAMPLE_B)[:depth]
     launch = choose("tiled", tiling.EXAMPLE._replace(K=depth), tile=2).launch()
     return trace(launch, Inputs(A, B, np.zeros((4, 4)))).C[0, 0].item()

@@ -1,7 +1,5 @@
-"""Guided lessons, driven by a clicker."""
+"""The Lessons page, which shows a built-in or a teacher's lesson one slide at a time."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,37 +9,30 @@ from tilescope.kernels.refusal import Refusal
 from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.build import built_in, glossary, lesson_deck
 from tilescope.viz.lessons.file import Lesson, load
+from tilescope.viz.lessons.mistakes import SlideMistake
 from tilescope.viz.player.deck import Action, Card, Deck, Params, Slide
 from tilescope.viz.streamlit_parts import component, widgets
-from tilescope.viz.views.timings import OPTIONS, Live
+from tilescope.viz.views.timings import OPTIONS, Live, Timings
+
+# Lessons by the name that a link gives them. A file that cannot be loaded has its refusal.
+Lessons = dict[str, Lesson | Refusal]
 
 
 def page() -> None:
-    link, timings = component.open_link(), widgets.page_timings()
-    own = dict(_teachers_own())
-    lessons = own | {name: built_in(name) for name in LESSONS}
-    lesson = lessons[name := link.pick("lesson", lessons, next(iter(lessons)))]
-    try:
-        if isinstance(lesson, Refusal):
-            raise lesson
-        deck, used = lesson_deck(lesson, timings)
-        deck.key = f"lesson-{name}"  # unlike the file's name, no other lesson has it
-        has_fallen_back = used is not timings and not lesson.shipped_times
-    except Refusal as refusal:
-        at = re.search(r", slide (\d+)", str(refusal))
-        again = Action("Read the file again", {"slide": at[1] if at else "1"})
-        notice = Card(str(refusal), actions=[again])
-        deck, has_fallen_back = (
-            Deck("mistake", [Slide("This lesson has a mistake", notice=notice)]),
-            False,
-        )
-    titles = {key: one.title if isinstance(one, Lesson) else key for key, one in lessons.items()}
-    titles |= {key: f"{n}. {titles[key]}" for n, key in enumerate(LESSONS, 1)}
-    before, after = _neighbours(name)
-    controls = [link.control("select", "lesson", "Lesson", titles)]
-    component.show(
-        replace(deck, controls=controls, below="Glossary", before=before, after=after), link
+    """Draws the page."""
+    link = component.open_link()
+    timings = widgets.page_timings()
+    lessons = _teachers_lessons() | {name: built_in(name) for name in LESSONS}
+    name = link.pick("lesson", lessons, default=next(iter(lessons)))
+    deck, has_fallen_back = _deck(name, lessons[name], timings)
+    deck = replace(
+        deck,
+        controls=[link.control("select", "lesson", "Lesson", _menu_labels(lessons))],
+        below="Glossary",
+        before=_end_of_previous_lesson(name),
+        after=_start_of_next_lesson(name),
     )
+    component.show(deck, link)
     if isinstance(timings, Live) and has_fallen_back:
         widgets.note(
             "This GPU has not timed all that the lesson quotes, so it shows "
@@ -55,25 +46,62 @@ def page() -> None:
     widgets.table(glossary())
 
 
-def _teachers_own() -> Iterator[tuple[str, Lesson | Refusal]]:
-    """By their names in a link. They are read each time, so that a reload shows an edit."""
-    taken = set(LESSONS)
+def _teachers_lessons() -> Lessons:
+    """Loads the files given with --lesson. It does so on every run, so a reload shows an edit."""
+    lessons: Lessons = {}
     for path in OPTIONS.lessons:
         name = Path(path).stem.strip().lower()
-        while name in taken:
+        while name in LESSONS or name in lessons:
             name = f"my-{name}"
-        taken.add(name)
         try:
-            yield name, load(path)
+            lessons[name] = load(path)
         except Refusal as refusal:
-            yield name, refusal
+            lessons[name] = refusal
+    return lessons
 
 
-def _neighbours(name: str) -> tuple[Params | None, Params | None]:
-    """The clicker runs on through the built-in lessons, but stops at the ends of a teacher's."""
-    order = [None, *LESSONS, None] if name in LESSONS else [None, name, None]
-    before, after = (order[order.index(name) + way] for way in (-1, 1))
-    return (
-        {"lesson": before, "slide": str(len(built_in(before).slides))} if before else None,
-        {"lesson": after} if after else None,
-    )
+def _deck(name: str, lesson: Lesson | Refusal, timings: Timings) -> tuple[Deck, bool]:
+    """Returns the deck, and whether missing times made it fall back on the shipped recording."""
+    if isinstance(lesson, Refusal):
+        return _mistake_deck(lesson), False
+    try:
+        deck, used_timings = lesson_deck(lesson, timings)
+    except Refusal as refusal:
+        return _mistake_deck(refusal), False
+    deck.key = f"lesson-{name}"  # two lessons may share a file name, but not `name`
+    return deck, used_timings is not timings and not lesson.shipped_times
+
+
+def _mistake_deck(refusal: Refusal) -> Deck:
+    """Returns a deck that reports a mistake, with a button that reloads at the faulty slide."""
+    slide_number = refusal.slide_number if isinstance(refusal, SlideMistake) else 1
+    read_again = Action("Read the file again", {"slide": str(slide_number)})
+    notice = Card(str(refusal), actions=[read_again])
+    return Deck("mistake", [Slide("This lesson has a mistake", notice=notice)])
+
+
+def _menu_labels(lessons: Lessons) -> dict[str, str]:
+    labels = {}
+    for name, lesson in lessons.items():
+        if isinstance(lesson, Refusal):
+            labels[name] = name
+        elif name in LESSONS:
+            labels[name] = f"{LESSONS.index(name) + 1}. {lesson.title}"
+        else:
+            labels[name] = lesson.title
+    return labels
+
+
+def _end_of_previous_lesson(name: str) -> Params | None:
+    """Returns where going back from a lesson's first slide leads. A teacher's lesson stops."""
+    if name not in LESSONS[1:]:
+        return None
+    previous = LESSONS[LESSONS.index(name) - 1]
+    return {"lesson": previous, "slide": str(len(built_in(previous).slides))}
+
+
+def _start_of_next_lesson(name: str) -> Params | None:
+    """Returns where going on from a lesson's last slide leads. A teacher's lesson stops."""
+    if name not in LESSONS[:-1]:
+        return None
+    return {"lesson": LESSONS[LESSONS.index(name) + 1]}

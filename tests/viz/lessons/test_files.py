@@ -16,11 +16,13 @@ from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.build import built_in, lesson_deck
 from tilescope.viz.lessons.figures import figures
 from tilescope.viz.lessons.file import load
+from tilescope.viz.lessons.mistakes import SlideMistake
+from tilescope.viz.lessons.schema import SCHEMA_PATH
 from tilescope.viz.player.bundle import handout
 from tilescope.viz.views.timings import Recorded
 
 RELEASED = DATA / "lessons_v1"
-HEAD = 'version = 1\ntitle = "Mine"\n[[slide]]\ntitle = "First"\n[[slide]]\ntitle = "Second"\n'
+HEAD = 'version = 2\ntitle = "Mine"\n[[slide]]\ntitle = "First"\n[[slide]]\ntitle = "Second"\n'
 
 
 def deck_of(path):
@@ -91,6 +93,15 @@ def test_a_file_as_windows_saves_it_is_the_same_lesson(tmp_path):
         (f'say = "{"long " * 200}"', "`say`: It has 999 characters, and 800 fit"),
         ('say = "{slowdwon}"', "`say`: There is no figure {slowdwon}. The nearest: slowdown"),
         ('ask = "Why?"', "`answer`: A prediction needs both"),
+        ('answer = "So."', "`ask`: A prediction needs both"),
+        ('say = "a"\nask = "b"\nanswer = "c"', "`say`: A slide has either `say`, or `ask`"),
+        ("card = false", "`card`: It goes with `link` or `kernel`"),
+        ('link = "/"\ncard = 1', "`card`: It must be true or false"),
+        ('link = "/tiling"\ncard = "blocks"', '`card`: "blocks" is for Coalescing'),
+        ('link = "/"\nframes = []', '`frames`: It must be "all", or names'),
+        ('table = ["a"]', "`table`: It must be a list of rows"),
+        (f"table = {[[1]] * 13}", "`table`: Up to 12 rows of 8 cells"),
+        ("table = [[true]]", "`table`: It must be text"),
         ('link = "/tilling"', "`link`: There is no page 'tilling'"),
         ('link = "/?tile=5"', "`link`: “tile”: It must be one of 4, 8, 16, 32, not '5'"),
         ('link = "/?tlie=8"', "`link`: This page has no setting 'tlie'. It has kernel, tile"),
@@ -114,16 +125,20 @@ def test_a_mistake_names_the_slide_the_key_and_what_is_allowed(tmp_path, line, s
     (tmp_path / "k.py").write_text(NAIVE)
     (folder / "link.py").symlink_to(tmp_path / "k.py")
     (folder / "typo.py").write_text("def (")
-    with pytest.raises(Refusal) as refused:
+    with pytest.raises(SlideMistake) as refused:
         deck_of(written(folder, f"{HEAD}{line}\n"))
+    assert refused.value.slide_number == 2
     assert str(refused.value).startswith("week5.toml, slide 2") and says in str(refused.value)
 
 
 @pytest.mark.parametrize(
     "text, says",
     [
-        ("", "starts with the line `version = 1`"),
-        ("colour = 1\nversion = 2", "from a later Tilescope"),
+        ("", "starts with the line `version = 2`"),
+        ("colour = 1\nversion = 3", "from a later Tilescope"),
+        ('version = "1"', "with no quotes"),
+        ('version = 1\ntitle = " "', "`title`: It is missing, or empty"),
+        ('version = 1\ntitle = "x"', "`slide`: It is missing, or empty"),
         ('version = 1\ntitle = "x"\n[slide]\ntitle = "y"', "double brackets"),
     ],
 )
@@ -151,3 +166,19 @@ def test_the_figures_are_those_that_the_manual_lists():
     )
     listed = set(re.findall(r"`(\w+)`", table.partition("##")[0])) - set(LESSONS)
     assert listed == set(figures(Recorded(shipped())))
+
+
+def test_every_rule_of_the_schema_has_its_message():
+    worded = {"type", "enum", "required", "not", "anyOf"}
+    worded |= {"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"}
+
+    def check(rules):
+        assert rules.keys() & worded == rules.get("messages", {}).keys(), rules
+        for keyword in ("$defs", "properties", "patternProperties", "dependentSchemas"):
+            for nested in rules.get(keyword, {}).values():
+                if nested is not True:
+                    check(nested)
+        for keyword in rules.keys() & {"items", "else"}:
+            check(rules[keyword])
+
+    check(json.loads(SCHEMA_PATH.read_text(encoding="utf-8")))

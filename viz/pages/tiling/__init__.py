@@ -1,1 +1,1 @@
-"""A 4x4 product in two steps through shared memory, with every number."""
+"""The Tiling page: a 4 × 4 product through shared memory, small enough to show every number."""

@@ -1,4 +1,8 @@
-"""Small matrices as people type them, and as a link writes them: 1,2_3,4."""
+"""Parses and writes the small matrices of the Tiling page.
+
+A link writes a matrix as `1,2_3,4`. A person may type one row on each line, or paste what NumPy or
+MATLAB prints.
+"""
 
 import re
 from contextlib import suppress
@@ -7,53 +11,82 @@ from tilescope.kernels.numbers import parse_number
 from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.viz.wording.words import plural
 
-Numbers = tuple[tuple[float, ...], ...]
-MAX_NUMBER = 999
+Numbers = tuple[tuple[float, ...], ...]  # a matrix, row by row
+MAX_MAGNITUDE = 999
 
 
 def write(numbers: Numbers, between_cells: str = ",", between_rows: str = "_") -> str:
-    return between_rows.join(between_cells.join(f"{n:.9g}" for n in row) for row in numbers)
+    """Returns a matrix as text. The default separators are those of a link."""
+    rows = (between_cells.join(f"{cell:.9g}" for cell in row) for row in numbers)
+    return between_rows.join(rows)
 
 
 def parse(text: str, name: str, rows: int, columns: int) -> Numbers:
-    """A row to a line, or as NumPy writes a matrix. Spaces, commas or semicolons part the cells."""
-    if re.match(r"\s*[A-Za-z][\w\s.=(]*\[", text):  # as in `A = np.array([...], dtype=float32)`
-        text = text[text.index("[") :].rsplit("]", 1)[0]
-    lines = [line.strip("[] \t,;") for line in re.split(r"[_\r\n\]]", text)]
-    lines = list(filter(None, lines))
-    if len(lines) == 1 < rows:
-        lines = lines[0].split(";")  # as MATLAB writes one
+    """Parses a matrix of the given size. A refusal calls the matrix `name`, and places the slip."""
+    lines = _split_rows(_without_constructor(text))
+    if len(lines) == 1 and rows > 1:
+        lines = lines[0].split(";")  # MATLAB's [1 2; 3 4]
     if len(lines) != rows:
         raise Refusal(
             f"{name} needs {plural(rows, 'row')}, one to a line, and has {len(lines)}. "
             "For another size, change the shape under More."
         )
-    return tuple(_row(line, name, i, columns) for i, line in enumerate(lines))
+    return tuple(_parse_row(line, name, i, columns) for i, line in enumerate(lines))
 
 
-def _row(line: str, name: str, i: int, columns: int) -> tuple[float, ...]:
-    where, example = f"Row {i} of {name} (line {i + 1})", " ".join(map(str, range(1, columns + 1)))
-    # Where something else parts the cells, a comma inside one can only be a decimal comma.
-    apart = r"\s*;\s*|,?\s+(?:,\s*)?" if re.search(r"[^,\s]\s+[^,\s]|;", line) else r"\s*,\s*"
-    cells = re.split(apart, line.strip())
+def _without_constructor(text: str) -> str:
+    """Keeps only the list in a text such as `A = np.array([...], dtype=float32)`."""
+    if re.match(r"\s*[A-Za-z][\w\s.=(]*\[", text):
+        return text[text.index("[") :].rsplit("]", 1)[0]
+    return text
+
+
+def _split_rows(text: str) -> list[str]:
+    """Splits at line breaks, underscores and closing brackets, and drops empty rows."""
+    rows = (row.strip("[] \t,;") for row in re.split(r"[_\r\n\]]", text))
+    return [row for row in rows if row]
+
+
+def _parse_row(line: str, name: str, i: int, columns: int) -> tuple[float, ...]:
+    cells = _split_cells(line)
     if len(cells) != columns:
+        example = " ".join(str(number) for number in range(1, columns + 1))
         raise Refusal(
-            f"{where} needs {plural(columns, 'number')}, as in {example}, and has {len(cells)}."
+            f"Row {i} of {name} (line {i + 1}) needs {plural(columns, 'number')}, "
+            f"as in {example}, and has {len(cells)}."
         )
-    return tuple(_cell(cell, f"{name}[{i}, {j}]") for j, cell in enumerate(cells))
+    return tuple(_parse_cell(cell, f"{name}[{i}, {j}]") for j, cell in enumerate(cells))
 
 
-def _cell(text: str, where: str) -> float:
+def _split_cells(line: str) -> list[str]:
+    """Splits a row at its spaces and semicolons, or at its commas if nothing else separates cells.
+
+    In `1,5 2` the comma is a decimal comma, so it must stay in its cell to be reported there.
+    """
+    has_other_separator = re.search(r"[^,\s]\s+[^,\s]|;", line)
+    separator = r"\s*;\s*|,?\s+(?:,\s*)?" if has_other_separator else r"\s*,\s*"
+    return re.split(separator, line.strip())
+
+
+def _parse_cell(text: str, cell_name: str) -> float:
     with suppress(Refusal):
-        if abs(value := float(parse_number(text))) <= MAX_NUMBER:
+        value = float(parse_number(text))
+        if abs(value) <= MAX_MAGNITUDE:
             return value
     raise Refusal(
-        f"{where} needs a number from -{MAX_NUMBER} to {MAX_NUMBER}, such as 1.5, "
+        f"{cell_name} needs a number from -{MAX_MAGNITUDE} to {MAX_MAGNITUDE}, such as 1.5, "
         f"not {quoted(text)}."
     )
 
 
 def overlay(below: Numbers, above: Numbers) -> Numbers:
-    """Both from the top left corner, with `above` hiding what it covers."""
-    covered = [(*top, *bottom[len(top) :]) for top, bottom in zip(above, below, strict=False)]
-    return (*covered, *map(tuple, above[len(below) :]), *below[len(above) :])
+    """Lays one matrix over another, corner to corner, and returns the cells that are visible.
+
+    Either matrix may be the larger, so the rows of the result may differ in length.
+    """
+    rows = []
+    for i in range(max(len(below), len(above))):
+        upper_row = above[i] if i < len(above) else ()
+        lower_row = below[i] if i < len(below) else ()
+        rows.append((*upper_row, *lower_row[len(upper_row) :]))
+    return tuple(rows)

@@ -1,4 +1,4 @@
-"""Split-K inside one block and across two, on numbers that the viewer can change."""
+"""The Tiling page: how a kernel takes K in steps, on numbers that the viewer can change."""
 
 from collections import Counter
 from dataclasses import replace
@@ -10,6 +10,7 @@ from tilescope.viz.pages.tiling import matrices, view
 from tilescope.viz.pages.tiling.link import (
     MAX_SIDE,
     WORKED_EXAMPLE,
+    TilingSettings,
     is_worked_example,
     read,
     typed_numbers,
@@ -23,17 +24,31 @@ from tilescope.viz.wording import words
 
 
 def page() -> None:
-    link, timings = component.open_link(), widgets.page_timings()
-    kernel, tile, shape, (A, B), race = read(link)
-    if component.asked_once(link, "again"):
-        widgets.measure_again(
-            timings, [c.job() for c in tiling_trio(big_size(timings), view.COMPARED_DEPTH)]
-        )
-    controls = [
-        link.control(
-            "buttons", "kernel", "", {**view.names(tile), view.SPLIT: "Two blocks"}, "Kernel"
-        ),
-        *[link.control("switch", "race", "No second barrier")] * view.can_race(kernel),
+    """Draws the page."""
+    link = component.open_link()
+    timings = widgets.page_timings()
+    settings = read(link)
+    if component.asked_once(link, "again"):  # the viewer pressed Measure again
+        timed_choices = tiling_trio(big_size(timings), view.COMPARED_DEPTH)
+        widgets.measure_again(timings, [choice.job() for choice in timed_choices])
+    slide = view.slide(
+        timings, settings.kernel, settings.tile, settings.shape, settings.numbers, settings.race
+    )
+    deck = Deck("tiling", [slide], _controls(link, settings), _actions(link), below="Times")
+    component.show(deck, link)
+    _show_times_over_depths(timings)
+    _show_explanation()
+    widgets.how_to_measure(timings)
+
+
+def _controls(link: Link, settings: TilingSettings) -> list[Control]:
+    kernel_labels = {**view.kernel_labels(settings.tile), view.SPLIT: "Two blocks"}
+    controls = [link.control("buttons", "kernel", "", kernel_labels, hint="Kernel")]
+    if view.can_race(settings.kernel):
+        controls.append(link.control("switch", "race", "No second barrier"))
+    A, B = settings.numbers
+    return [
+        *controls,
         _matrix_control(link, "a", A),
         _matrix_control(link, "b", B),
         link.control("select", "tile", "Tile", range(1, MAX_SIDE + 1), folded=True),
@@ -42,17 +57,21 @@ def page() -> None:
             "shape",
             f"M×N×K, up to {MAX_SIDE}",
             ["5x7x3"],
-            "Sides that the tile does not divide are fine",
+            hint="Sides that the tile does not divide are fine",
             folded=True,
         ),
     ]
-    slide = view.slide(timings, kernel, tile, shape, (A, B), race)
-    component.show(Deck("tiling", [slide], controls, _actions(link), below="Times"), link)
-    _below_the_fold(timings)
-    widgets.how_to_measure(timings)
+
+
+def _matrix_control(link: Link, name: str, numbers: Numbers) -> Control:
+    """Returns the control that edits a matrix as text, with one row on each line."""
+    label = f"{name.upper()}: {words.plural(len(numbers), 'row')} of {len(numbers[0])}"
+    text = matrices.write(numbers, between_cells="  ", between_rows="\n")
+    return replace(link.control("matrix", name, label), value=text)
 
 
 def _actions(link: Link) -> list[Action]:
+    """Returns the toolbar's buttons. One goes between the example and the viewer's numbers."""
     lesson = Action("Lesson", href=address("lessons", lesson="tiling"))
     if not is_worked_example(link):
         return [Action("4 × 4 example", WORKED_EXAMPLE), lesson]
@@ -61,35 +80,32 @@ def _actions(link: Link) -> list[Action]:
     return [lesson]
 
 
-def _matrix_control(link: Link, name: str, numbers: Numbers) -> Control:
-    label = f"{name.upper()}: {words.plural(len(numbers), 'row')} of {len(numbers[0])}"
-    return replace(link.control("matrix", name, label), value=matrices.write(numbers, "  ", "\n"))
-
-
-def _below_the_fold(timings: Timings) -> None:
-    side = big_size(timings)
+def _show_times_over_depths(timings: Timings) -> None:
     st.subheader("Equal intensity: is it equal speed?", anchor=False)
-    spec, rows, answers = view.over_depths(timings)
+    comparison = view.compare_over_depths(timings)
     left, right = st.columns(2, gap="large")
     with left:
-        widgets.chart(spec)
+        widgets.chart(comparison.chart)
     with right:
-        widgets.table(rows)
-    wins = Counter(row[-1] for row in rows[1:] if row[-1] != "–")
-    score = "; ".join(
-        f"{name} at {count} of {wins.total()} depths" for name, count in wins.most_common()
-    )
-    widgets.note(
-        f"{side} × {side} × K at tile 16. {provenance(timings, answers)}"
-        + f" Fastest: {score}." * bool(wins)
-    )
+        widgets.table(comparison.table)
+    side = big_size(timings)
+    source = provenance(timings, comparison.statuses)
+    note = f"{side} × {side} × K at tile {view.TIMED_TILE}. {source}"
+    if comparison.winners:
+        scores = [
+            f"{label} at {wins} of {len(comparison.winners)} depths"
+            for label, wins in Counter(comparison.winners).most_common()
+        ]
+        note += f" Fastest: {'; '.join(scores)}."
+    widgets.note(note)
+
+
+def _show_explanation() -> None:
     st.markdown(
-        "Whole rows and tiles do the same work on the same loads, so "
-        "their intensity (FLOP per byte "
-        "loaded) is equal. But whole rows need shared memory that "
-        "grows with K: fewer blocks fit on "
-        "the chip at once, and past a block's 48 KB of static shared memory none does. A tile is "
-        "sized to the hardware, whatever K is.\n\n"
+        "Whole rows and tiles do the same work on the same loads, so their intensity (FLOP per "
+        "byte loaded) is equal. But whole rows need shared memory that grows with K: fewer blocks "
+        "fit on the chip at once, and past a block's 48 KB of static shared memory none does. "
+        "A tile is sized to the hardware, whatever K is.\n\n"
         "Tiles split K *inside* one block, which takes the steps in turn. Libraries use “split-K” "
         "for something else: spreading the steps *across* blocks, whose sums are then added. "
         "**Two blocks**, above, does that with the same numbers."

@@ -6,26 +6,28 @@ import numpy as np
 
 from tilescope.viz.pages.tiling.matrices import Numbers
 
-SHOWN_DIGITS = 6  # as the player writes a number
-ROUNDS = "float32 keeps about 7 digits, so it rounds"
+SHOWN_DIGITS = 6  # the significant digits of a number in the player
+ROUNDING_PREFACE = "float32 keeps about 7 digits, so it rounds"
 
 
 def rounding_note(A: Numbers, B: Numbers, C: Numbers) -> str:
-    """A sentence on the rounding in C, the traced product of A and B. Empty if there is none."""
-    exact_A, exact_B = _as_typed(A), _as_typed(B)
+    """Returns a sentence on the rounding in C, the traced product of A and B, or "" if exact."""
+    exact_A = _as_fractions(A)
+    exact_B = _as_fractions(B)
     exact_C = exact_A @ exact_B
     for (row, column), exact in np.ndenumerate(exact_C):
-        traced, by_hand = _shown(C[row][column]), _shown(float(exact))
+        traced = _format_as_player(C[row][column])
+        by_hand = _format_as_player(float(exact))
         if traced != by_hand:
-            return f"{ROUNDS}: C[{row}, {column}] is {traced}, and by hand {by_hand}."
+            return f"{ROUNDING_PREFACE}: C[{row}, {column}] is {traced}, and by hand {by_hand}."
     # A partial sum can show a rounding that no finished cell does.
     if all(_fits_float32(value) for matrix in (exact_A, exact_B, exact_C) for value in matrix.flat):
         return ""
-    return f"{ROUNDS}: a sum's last digits may differ from yours."
+    return f"{ROUNDING_PREFACE}: a sum's last digits may differ from yours."
 
 
-def _as_typed(numbers: Numbers) -> np.ndarray:
-    """Exact fractions, in which 0.1 is one tenth and not the nearest float."""
+def _as_fractions(numbers: Numbers) -> np.ndarray:
+    """Returns a matrix of exact fractions, in which 0.1 is one tenth and not the nearest float."""
     return np.array([[Fraction(str(value)) for value in row] for row in numbers])
 
 
@@ -33,7 +35,9 @@ def _fits_float32(value: Fraction) -> bool:
     return Fraction(float(np.float32(value))) == value
 
 
-def _shown(value: float) -> str:
+def _format_as_player(value: float) -> str:
+    """Writes a number as the animation does, so that the note agrees with the picture."""
     if abs(value) >= 10 ** (SHOWN_DIGITS - 1):
         return f"{value:.1f}".removesuffix(".0")
-    return np.format_float_positional(value + 0.0, SHOWN_DIGITS, fractional=False, trim="-")
+    value += 0.0  # turns -0.0 into 0.0
+    return np.format_float_positional(value, SHOWN_DIGITS, fractional=False, trim="-")

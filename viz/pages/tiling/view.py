@@ -1,6 +1,11 @@
-"""The 4x4 example: no tiles, whole rows and tiles, on numbers that can be followed by hand."""
+"""What the Tiling page shows: a small product whose numbers can be followed by hand.
+
+It compares three kernels. `flat` uses no shared memory, `whole_rows` copies whole rows of A and
+columns of B there, and `tiled` copies one square tile of each for every step along K.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +13,7 @@ from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.presets import DEEP, TILING_DEPTHS, TILING_KERNELS, tiling_trio
 from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.shape import Shape, cube
+from tilescope.kernels.shape import Shape, ceil_div, cube
 from tilescope.kernels.source.launch import prepare
 from tilescope.kernels.trace.run import Inputs, small_integers, trace
 from tilescope.viz.pages.tiling.matrices import Numbers
@@ -26,51 +31,65 @@ from tilescope.viz.workers.pool import in_worker_process, shared_cache
 EXAMPLE = cube(4)
 EXAMPLE_A = ((1, 2, 3, 4), (2, 0, 1, 3), (4, 1, 0, 2), (3, 2, 2, 1))
 EXAMPLE_B = ((5, 1, 0, 2), (6, 2, 3, 1), (7, 0, 1, 4), (8, 3, 2, 0))
-COMPARED_DEPTH = 256  # a K at which whole rows still fit
-SPLIT = "tiled_split"
+COMPARED_DEPTH = 256  # the K at which the kernels are timed; whole rows still fit shared memory
+TIMED_TILE = 16  # the tile that `tiling_trio` gives the timed kernels
+SPLIT = "tiled_split"  # a fourth kernel, in which two blocks share the K steps of each tile
+FLOAT32_BYTES = 4
+NO_VALUE = "–"
+
+
+class BlockCosts(NamedTuple):
+    """What one block of a kernel costs, on average."""
+
+    loads: float  # elements read from global memory
+    shared_bytes: int
+    intensity: float  # FLOP per byte loaded
+
+
+class TracedExample(NamedTuple):
+    """The result of tracing a kernel on the viewer's numbers."""
+
+    scene: Scene  # the animation
+    has_race: bool
+    C: Numbers
+
+
+class DepthComparison(NamedTuple):
+    """The three kernels' times on a large product, for each of several values of K."""
+
+    chart: str  # in Vega-Lite
+    table: list[list[str]]  # the headings, and then a row for each K
+    winners: list[str]  # the fastest kernel's label, for each K at which any kernel has a time
+    statuses: list[TimingStatus]  # of every time that was asked for
 
 
 def can_race(kernel: str) -> bool:
-    """Whether the page offers to take its second barrier away."""
+    """Whether the page offers to remove the kernel's second barrier, which can cause a race."""
     return KERNELS[kernel].takes_k_in_steps and kernel != SPLIT
 
 
-def names(tile: int) -> dict[str, str]:
-    return dict(
-        zip(TILING_KERNELS, ("No tiles", "Whole rows", f"{tile} × {tile} tiles"), strict=True)
-    )
+def kernel_labels(tile: int) -> dict[str, str]:
+    """Returns the label of each of the three compared kernels, by its name."""
+    return {"flat": "No tiles", "whole_rows": "Whole rows", "tiled": f"{tile} × {tile} tiles"}
 
 
 def default_numbers(shape: Shape) -> tuple[Numbers, Numbers]:
+    """Returns the A and B that the page shows at this shape until the viewer types others."""
     if shape == EXAMPLE:
         return EXAMPLE_A, EXAMPLE_B
     inputs = small_integers(shape)
-    return tuple(map(tuple, inputs.A.tolist())), tuple(map(tuple, inputs.B.tolist()))
-
-
-@shared_cache(64)
-@in_worker_process
-def _scene(
-    choice: Choice, numbers: tuple[Numbers, Numbers], race: bool
-) -> tuple[Scene, bool, Numbers]:
-    """The traced kernel's scene, whether the trace found a race, and the C that it computed."""
-    job = choice.job()
-    if race:
-        before, barrier, after = job.text.rpartition("cuda.syncthreads()")
-        job = replace(job, text=f"{before}# {barrier}{after}")
-    inputs = Inputs(np.array(numbers[0]), np.array(numbers[1]), np.zeros(choice.shape[:2]))
-    run = trace(prepare(job), inputs, log=True, check=race)
-    shown = replace(run, findings=run.errors)
-    tile = choice.block_tile if choice.entry.sharing else (1, 1)
-    scene = scene_of(shown, 0, finale=True, is_built_in=True, tile=tile)
-    return scene, bool(run.errors), tuple(map(tuple, run.C.tolist()))
+    return _as_numbers(inputs.A), _as_numbers(inputs.B)
 
 
 @shared_cache(256)
-def costs(choice: Choice) -> tuple[float, int, float]:
-    """Loads per block, bytes of shared memory, and FLOP per byte loaded."""
-    loads = counts_of(choice).global_load_elements
-    return loads / choice.launch().grid.size, choice.shared_bytes, choice.shape.flop / (4 * loads)
+def block_costs(choice: Choice) -> BlockCosts:
+    """Counts the global loads and the shared memory of one block of a kernel."""
+    total_loads = counts_of(choice).global_load_elements
+    return BlockCosts(
+        loads=total_loads / choice.launch().grid.size,
+        shared_bytes=choice.shared_bytes,
+        intensity=choice.shape.flop / (FLOAT32_BYTES * total_loads),
+    )
 
 
 def slide(
@@ -81,109 +100,173 @@ def slide(
     numbers: tuple[Numbers, Numbers] | None = None,
     race: bool = False,
     timed: bool = True,
+    with_links: bool = True,
 ) -> Slide:
+    """Returns the animation of a kernel on `numbers` (A and B), with a card of figures.
+
+    `race` removes the kernel's second barrier. `timed` adds the times of a large product to the
+    card, and `with_links` lets the card link to another page.
+    """
     choice = choose(kernel, shape, tile=tile)
-    numbers = numbers or default_numbers(shape)
-    scene, raced, C = _scene(choice, numbers, race)
-    steps = -(-shape.K // tile)
+    A, B = numbers or default_numbers(shape)
+    traced = _trace_example(choice, A, B, race)
+    k_steps = ceil_div(shape.K, tile)
     if kernel == SPLIT:
-        card = _split_card(choice)
+        card = _split_card(choice, with_links)
     elif race:
-        card = _race_card(raced, steps)
+        card = _race_card(traced.has_race, k_steps)
     else:
-        card = _card(timings, choice, timed)
-    if note := rounding_note(*numbers, C):
+        card = _costs_card(choice)
+        if timed:
+            card = _with_times(card, timings)
+    if note := rounding_note(A, B, traced.C):
         card.facts.append(note)
-    if kernel == SPLIT:
-        return Slide("Split-K across blocks", [Variant(scene, card)], panel="sums")
-    count_word = {1: "one step", 2: "two steps", 3: "three steps"}.get(steps, f"{steps} steps")
-    title = (
-        f"Split-K inside one block: {count_word}"
-        if choice.entry.takes_k_in_steps
-        else f"{names(tile)[kernel]}: one dot product at once"
-    )
-    return Slide(title, [Variant(scene, card)], panel="sums")
+    return Slide(_title(choice, k_steps), [Variant(traced.scene, card)], panel="sums")
 
 
-def _split_card(split: Choice) -> Card:
-    bars = []
-    for label, choice in [
-        ("Inside one block", choose("tiled", split.shape, tile=split.numbers["tile"])),
-        ("Across blocks", split),
-    ]:
-        blocks, loads = choice.sizes.grid.size, costs(choice)[0]
-        text = f"{words.plural(blocks, 'block')} · {words.plural(loads, 'load')} "
-        text += "on average" if loads % 1 else "each"
-        bars.append(Bar(label, blocks, text, choice == split))
-    if bars[0].value == bars[1].value:
+@shared_cache(64)
+@in_worker_process
+def _trace_example(choice: Choice, A: Numbers, B: Numbers, race: bool) -> TracedExample:
+    job = choice.job()
+    if race:  # comment out the last barrier
+        before, barrier, after = job.text.rpartition("cuda.syncthreads()")
+        job = replace(job, text=f"{before}# {barrier}{after}")
+    inputs = Inputs(np.array(A), np.array(B), np.zeros((choice.shape.M, choice.shape.N)))
+    run = trace(prepare(job), inputs, log=True, check=race)
+    errors_only = replace(run, findings=run.errors)
+    tile = choice.block_tile if choice.entry.sharing else (1, 1)
+    scene = scene_of(errors_only, 0, finale=True, is_built_in=True, tile=tile)
+    return TracedExample(scene, has_race=bool(run.errors), C=_as_numbers(run.C))
+
+
+def _as_numbers(matrix: np.ndarray) -> Numbers:
+    return tuple(tuple(row) for row in matrix.tolist())
+
+
+def _title(choice: Choice, k_steps: int) -> str:
+    if choice.kernel == SPLIT:
+        return "Split-K across blocks"
+    if choice.entry.takes_k_in_steps:
+        in_words = {1: "one step", 2: "two steps", 3: "three steps"}
+        return f"Split-K inside one block: {in_words.get(k_steps, f'{k_steps} steps')}"
+    return f"{kernel_labels(choice.numbers['tile'])[choice.kernel]}: one dot product at once"
+
+
+def _split_card(split: Choice, with_links: bool) -> Card:
+    """Returns the card that compares splitting K across blocks with stepping through it in one."""
+    unsplit = choose("tiled", split.shape, tile=split.numbers["tile"])
+    if unsplit.sizes.grid.size == split.sizes.grid.size:
         return Card("One K step cannot be split", note="Choose a K larger than the tile.")
+    bars = [
+        _blocks_bar("Inside one block", unsplit, current=False),
+        _blocks_bar("Across blocks", split, current=True),
+    ]
     card = Card("Twice the blocks, and two adds to each cell", "counted", bars)
     card.note = "This is what libraries call split-K. It pays when C has too few tiles for the GPU."
-    deep = address("explore", **params_of(choose("split_k", DEEP, splits=64)), view="gpu")
-    card.actions.append(Action("See it on a whole GPU", href=deep))
+    if with_links:
+        url = address("explore", **params_of(choose("split_k", DEEP, splits=64)), view="gpu")
+        card.actions.append(Action("See it on a whole GPU", href=url))
     return card
 
 
-def _race_card(raced: bool, steps: int) -> Card:
-    if raced:
+def _blocks_bar(label: str, choice: Choice, current: bool) -> Bar:
+    """Returns a bar whose length is the kernel's number of blocks."""
+    blocks = choice.sizes.grid.size
+    loads = block_costs(choice).loads
+    per_block = "each" if loads.is_integer() else "on average"
+    text = f"{words.plural(blocks, 'block')} · {words.plural(loads, 'load')} {per_block}"
+    return Bar(label, blocks, text, current)
+
+
+def _race_card(has_race: bool, k_steps: int) -> Card:
+    """Returns the card for a kernel whose second barrier has been removed."""
+    if has_race:
         why = "Lockstep gets the right numbers, but a GPU need not, so this kernel gets no time."
         return Card("Without the second barrier: a race", note=why)
-    if steps == 1:
+    if k_steps == 1:
         why = "With one K step nothing is overwritten. Choose a K larger than the tile."
     else:
         why = "No thread reads what another one loads. Choose a tile of 2 or more."
     return Card("Without the second barrier: no race here", note=why)
 
 
-def _card(timings: Timings, shown: Choice, timed: bool) -> Card:
+def _costs_card(shown: Choice) -> Card:
+    """Returns the card that compares the three kernels' loads and shared memory."""
     tile = shown.numbers["tile"]
-    each = {kernel: costs(choose(kernel, shown.shape, tile=tile)) for kernel in TILING_KERNELS}
+    labels = kernel_labels(tile)
+    costs = {name: block_costs(choose(name, shown.shape, tile=tile)) for name in TILING_KERNELS}
     bars = [
-        Bar(
-            names(tile)[kernel],
-            loads,
-            f"{words.plural(loads, 'load')} a block · "
-            f"{f'{shared:,} B' if shared else 'nothing'} shared · {intensity:.2g} FLOP/byte",
-            kernel == shown.kernel,
-        )
-        for kernel, (loads, shared, intensity) in each.items()
+        Bar(labels[name], cost.loads, _costs_text(cost), current=name == shown.kernel)
+        for name, cost in costs.items()
     ]
-    loads = _share(each["tiled"][0] / each["flat"][0], "loads")
-    space = _share(each["tiled"][1] / each["whole_rows"][1], "space")
-    card = Card(f"Tiles: {loads} no tiles, {space} whole rows", "counted", bars)
-    if not timed:
-        return card
-    trio = tiling_trio(big_size(timings), COMPARED_DEPTH)
-    statuses = [timings.status(choice) for choice in trio]
-    listed = ", ".join(words.duration(a.timing.ms) if a.timing else "–" for a in statuses)
-    card.facts.append(f"In that order at {trio[0].shape.pretty}, tile 16: {listed}.")
+    loads = _comparison(costs["tiled"].loads / costs["flat"].loads, "loads")
+    space = _comparison(costs["tiled"].shared_bytes / costs["whole_rows"].shared_bytes, "space")
+    return Card(f"Tiles: {loads} no tiles, {space} whole rows", "counted", bars)
+
+
+def _costs_text(costs: BlockCosts) -> str:
+    shared = f"{costs.shared_bytes:,} B" if costs.shared_bytes else "nothing"
+    return (
+        f"{words.plural(costs.loads, 'load')} a block · {shared} shared · "
+        f"{costs.intensity:.2g} FLOP/byte"
+    )
+
+
+def _comparison(ratio: float, noun: str) -> str:
+    """Words a ratio, as in "half the loads of" or "the same space as"."""
+    if ratio == 1:
+        return f"the same {noun} as"
+    if ratio == 0.5:
+        amount = "half"
+    elif ratio == 2:
+        amount = "twice"
+    elif ratio < 1:
+        amount = f"{ratio:.0%} of"
+    else:
+        amount = f"{ratio:.3g}×"
+    return f"{amount} the {noun} of"
+
+
+def _with_times(card: Card, timings: Timings) -> Card:
+    """Adds the three kernels' times on a large product, and where those times come from."""
+    choices = tiling_trio(big_size(timings), COMPARED_DEPTH)
+    statuses = [timings.status(choice) for choice in choices]
+    times = ", ".join(_time_text(status) for status in statuses)
+    card.facts.append(f"In that order at {choices[0].shape.pretty}, tile {TIMED_TILE}: {times}.")
     return with_provenance(card, timings, statuses)
 
 
-def _share(ratio: float, thing: str) -> str:
-    if ratio == 1:
-        return f"the same {thing} as"
-    amount = {0.5: "half", 2: "twice"}.get(
-        ratio, f"{ratio:.0%} of" if ratio < 1 else f"{ratio:.3g}×"
-    )
-    return f"{amount} the {thing} of"
+def _time_text(status: TimingStatus) -> str:
+    return words.duration(status.timing.ms) if status.timing else NO_VALUE
 
 
-def over_depths(timings: Timings) -> tuple[str, list[list[str]], list[TimingStatus]]:
-    """The chart of time over K, a table with the winner, and the statuses behind them."""
-    labels = list(names(16).values())
-    lines, rows, everything, wall = [], [["K", *labels, "Whole rows need", "Fastest"]], [], None
-    for depth in TILING_DEPTHS:
-        trio = tiling_trio(big_size(timings), depth)
-        statuses = [timings.status(choice) for choice in trio]
-        everything += statuses
-        ms = {label: a.timing.ms for label, a in zip(labels, statuses, strict=True) if a.timing}
-        lines += [(label, depth, time) for label, time in ms.items()]
-        cells = [
-            words.duration(a.timing.ms) if a.timing else "do not fit" if c.problem() else "–"
-            for c, a in zip(trio, statuses, strict=True)
-        ]
-        needed = trio[1].shared_bytes // 1024
-        rows.append([str(depth), *cells, f"{needed} KB", min(ms, key=ms.__getitem__, default="–")])
-        wall = wall if trio[1].problem() else (depth, f"whole rows stop fitting after K = {depth}")
-    return charts.time_lines(tuple(lines), "K", wall), rows, everything
+def compare_over_depths(timings: Timings) -> DepthComparison:
+    """Times the three kernels as K grows, past the point at which whole rows stop fitting."""
+    labels = list(kernel_labels(TIMED_TILE).values())
+    table = [["K", *labels, "Whole rows need", "Fastest"]]
+    points = []
+    winners = []
+    statuses = []
+    fit_limit = None  # a line across the chart, at the largest K at which whole rows fit
+    for K in TILING_DEPTHS:
+        choices = tiling_trio(big_size(timings), K)
+        cells = []
+        ms_by_label = {}
+        for label, choice in zip(labels, choices, strict=True):
+            status = timings.status(choice)
+            statuses.append(status)
+            if status.timing:
+                ms_by_label[label] = status.timing.ms
+                points.append((label, K, status.timing.ms))
+            is_too_large = not status.timing and choice.problem()
+            cells.append("do not fit" if is_too_large else _time_text(status))
+
+        fastest = min(ms_by_label, key=ms_by_label.__getitem__, default=None)
+        if fastest:
+            winners.append(fastest)
+        _, whole_rows, _ = choices
+        table.append([str(K), *cells, f"{whole_rows.shared_bytes // 1024} KB", fastest or NO_VALUE])
+        if not whole_rows.problem():
+            fit_limit = (K, f"whole rows stop fitting after K = {K}")
+    chart = charts.time_lines(tuple(points), "K", fit_limit)
+    return DepthComparison(chart, table, winners, statuses)

@@ -1,0 +1,26 @@
+"""The refusal that says on which slide of a lesson file a mistake is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tilescope.kernels.refusal import Refusal, quoted
+
+
+class SlideMistake(Refusal):
+    """A mistake on one slide of a lesson file. Slides are numbered from 1."""
+
+    def __init__(self, message: str, slide_number: int) -> None:
+        super().__init__(message)
+        self.slide_number = slide_number
+
+
+@contextmanager
+def at_slide(file_name: str, slide_number: int, title: object) -> Iterator[None]:
+    """Blames a refusal on this slide. `title` is as the file has it, so it may not be text."""
+    try:
+        yield
+    except Refusal as refusal:
+        where = f"{file_name}, slide {slide_number}"
+        if title and isinstance(title, str):
+            where += f" ({quoted(title)})"
+        raise SlideMistake(f"{where}, {refusal}", slide_number) from None

@@ -1,0 +1,68 @@
+"""Sets where a slide's animation starts, and which of its frames the clicker steps through.
+
+The playhead is the part of a link that positions the player: `frame`, `thread`, `zoom` and so on.
+"""
+
+from collections import Counter
+
+from tilescope.kernels.refusal import Refusal, quoted
+from tilescope.viz.player.deck import Params, Slide
+
+MAX_LISTED_FRAMES = 40  # in the message about a frame that does not exist
+
+
+def apply_playhead(slide: Slide, playhead: Params) -> None:
+    """Copies everything but the frame from `playhead` to the slide."""
+    if "swap" in playhead:
+        slide.swap = playhead["swap"] == "true"
+    slide.zoom = playhead.get("zoom", slide.zoom)
+    slide.panel = playhead.get("panel", slide.panel)
+    slide.start = {
+        name: playhead[name] for name in ("thread", "finding", "language") if name in playhead
+    }
+
+
+def select_frames(slide: Slide, wanted: tuple[str, ...] | None, playhead: Params) -> None:
+    """Limits the slide to the frames named in `wanted`, or if that is None, to the playhead's."""
+    names = _frame_names(slide)
+    if wanted:
+        slide.frames = sorted({_frame_index(name, names) for name in wanted})
+    elif wanted is None and names and "frame" in playhead:
+        slide.frames = [min(int(playhead["frame"]), len(names) - 1)]
+
+
+def _frame_names(slide: Slide) -> list[str]:
+    """Returns a unique name for each frame: the second one labelled "load" is "load 2"."""
+    occurrences: Counter[str] = Counter()
+    names = []
+    for label in _timeline_labels(slide):
+        occurrences[label] += 1
+        names.append(label if occurrences[label] == 1 else f"{label} {occurrences[label]}")
+    return names
+
+
+def _timeline_labels(slide: Slide) -> list[str]:
+    if slide.variants:
+        shown = slide.variants[-1] if slide.swap else slide.variants[0]
+        if shown.scene:
+            return list(shown.scene.labels)
+    if slide.gpu:
+        # In a lesson file, the frame labelled "wave 2 of 3" goes by "wave 2".
+        return [wave.label.partition(" of")[0] for wave in slide.gpu.waves]
+    return []
+
+
+def _frame_index(name: str, names: list[str]) -> int:
+    """Finds a frame by name, ignoring case and spaces. "load 1" is another name for "load"."""
+    normalised_names = [_normalise(other) for other in names]
+    for spelling in (name, name.removesuffix(" 1")):
+        if _normalise(spelling) in normalised_names:
+            return normalised_names.index(_normalise(spelling))
+    listed = ", ".join(names[:MAX_LISTED_FRAMES])
+    if len(names) > MAX_LISTED_FRAMES:
+        listed += ", …"
+    raise Refusal(f"There is no frame {quoted(name)}. This slide has {listed or 'none'}.")
+
+
+def _normalise(name: str) -> str:
+    return name.replace(" ", "").lower()

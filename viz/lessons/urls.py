@@ -1,0 +1,23 @@
+"""Takes apart the `link` of a slide."""
+
+from urllib.parse import parse_qsl, urlsplit
+
+from tilescope.kernels.refusal import Refusal
+from tilescope.viz.player.deck import Params
+
+LANDING_PAGE = "coalescing"
+
+
+def split_link(link: str) -> tuple[str, Params]:
+    """Returns the page that a link names, and its settings. The link's host is ignored."""
+    try:
+        url = urlsplit(link)
+        settings = dict(parse_qsl(url.query, keep_blank_values=True))
+    except ValueError:
+        raise Refusal("It must be a link, as Share › Copy link gives it.") from None
+    page = url.path.strip("/").rpartition("/")[2]
+    # Without "http://", urlsplit takes "127.0.0.1:8501", or the port of "localhost:8501", as path.
+    is_host_or_port = ":" in page or page.isdigit()
+    if not page or is_host_or_port:
+        return LANDING_PAGE, settings
+    return page, settings

@@ -1,0 +1,40 @@
+"""Shows the Roofline page as a slide of a lesson."""
+
+from tilescope.kernels.model.devices import short_name
+from tilescope.kernels.model.roofline import Roofline
+from tilescope.viz.pages.roofline import verdict, view
+from tilescope.viz.pages.roofline.link import read
+from tilescope.viz.player.deck import Slide
+from tilescope.viz.views.lesson_slide import CardChoice, SlideOptions, chart_slide, check_link
+from tilescope.viz.views.link import Link
+from tilescope.viz.views.timings import Timings
+from tilescope.viz.wording import words
+
+BF16_BYTES = 2
+
+
+def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
+    """Returns the roofline chart. In place of a card, its caption says what limits the tile."""
+    settings = read(link, timings)
+    check_link(link)
+    model = settings.model
+    kernel = settings.origin if settings.is_from_explore else None
+    subject, chart, caption = view.plotted(model, settings.tile, kernel, timings)
+    device_timings = view.source_for(model.device, timings)
+    has_measured_point = subject.timing or view.measured_rungs(model, device_timings)
+    if not has_measured_point:
+        caption = modelled_caption(model)  # the page's caption refers to the page's controls
+    if options.card is not CardChoice.NONE:
+        caption = f"{verdict.headline(subject)}. {verdict.explanation(subject)} {caption}"
+    return chart_slide(chart, caption)
+
+
+def modelled_caption(model: Roofline) -> str:
+    """Returns the caption of a roofline chart or table that has no measured point."""
+    assumptions = ["with no cache hits"]
+    if model.element == BF16_BYTES:
+        assumptions.append("in bf16")
+    if model.matrix_cores:
+        assumptions.append(f"at {view.matrix_peak(model.device)}")
+    subject = f"{short_name(model.device)} at {words.compact(model.shape)}"
+    return f"Modelled for {subject}, {', '.join(assumptions)}."

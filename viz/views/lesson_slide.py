@@ -1,0 +1,98 @@
+"""What a lesson asks of a page, when one of its slides shows that page.
+
+Each page's folder has a `slide.py` with a function `lesson_slide`, of the type `SlideMaker`. The
+function reads the page's settings from the slide's link, calls `check_link`, and returns a slide
+on which nothing can be clicked, since a lesson has none of the page's settings to change.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from tilescope.kernels.refusal import Refusal, quoted
+from tilescope.viz.player.deck import Slide
+from tilescope.viz.views import charts
+from tilescope.viz.views.link import Link
+from tilescope.viz.views.timings import Timings
+from tilescope.viz.workers.pool import in_worker_process, shared_cache
+
+# The names in a link that say where the player starts. Every page accepts them.
+PLAYHEAD_NAMES = ("frame", "thread", "finding", "zoom", "panel", "swap", "language")
+
+
+class CardChoice(Enum):
+    """Which card, the box of figures beside the picture, a slide shows."""
+
+    NONE = auto()
+    USUAL = auto()  # the card that the page shows
+    BLOCKS = auto()  # Coalescing only: a flat block's time beside a 2D block's
+
+
+@dataclass(frozen=True)
+class KernelFile:
+    """A kernel that a lesson keeps in a file of its own."""
+
+    name: str  # the path as the lesson writes it
+    text: str
+    headers: tuple[tuple[str, str], ...]  # the name and text of each file that it includes
+
+
+@dataclass(frozen=True)
+class SlideOptions:
+    """What a slide says about its picture, besides the link."""
+
+    card: CardChoice
+    kernel: KernelFile | None  # Your kernel only
+
+
+SlideMaker = Callable[[Link, Timings, SlideOptions], Slide]
+
+
+class KeyMistake(Refusal):
+    """A mistake in the value of one key of a lesson file, such as `link`."""
+
+    def __init__(self, key: str, reason: str) -> None:
+        super().__init__(f"`{key}`: {reason}")
+        self.key = key
+
+
+@contextmanager
+def at_key(key: str) -> Iterator[None]:
+    """Blames a refusal on this key of the lesson file, unless it already names a key."""
+    try:
+        yield
+    except KeyMistake:
+        raise
+    except Refusal as refusal:
+        raise KeyMistake(key, str(refusal)) from None
+
+
+def check_link(link: Link) -> None:
+    """Refuses a link with an invalid value, or with a name that the page has not read."""
+    link.raise_on_notice()
+    allowed = list(dict.fromkeys([*link.values, *PLAYHEAD_NAMES]))
+    for name in link.given_names:
+        if name not in allowed and name != "code":  # a packed kernel, which is not a setting
+            raise Refusal(f"This page has no setting {quoted(name)}. It has {', '.join(allowed)}.")
+
+
+def remove_card_actions(slide: Slide) -> None:
+    """Removes the buttons from a slide's cards, and makes their rows plain text."""
+    for variant in slide.variants:
+        for card in (variant.card, variant.second):
+            if card:
+                card.actions = []
+                for row in card.choices:
+                    row.set = None
+
+
+def chart_slide(chart: str, caption: str) -> Slide:
+    """Returns a slide that shows a Vega-Lite chart, as SVG so that it also works offline."""
+    return Slide("", svg=_render_svg(chart), source=caption)
+
+
+@shared_cache(32)
+@in_worker_process
+def _render_svg(chart: str) -> str:
+    return charts.as_svg(chart)
