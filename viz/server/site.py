@@ -1,9 +1,10 @@
-"""Navigation and page set-up."""
+"""Sets up the Streamlit site and its menu, and runs the page that the viewer asked for."""
 
 import gc
 from pathlib import Path
 
 import streamlit as st
+from streamlit.navigation.page import StreamlitPage
 
 from tilescope.viz.lessons import page as lessons
 from tilescope.viz.pages.coalescing import page as coalescing
@@ -11,7 +12,7 @@ from tilescope.viz.pages.explore import page as explore
 from tilescope.viz.pages.roofline import page as roofline
 from tilescope.viz.pages.tiling import page as tiling
 from tilescope.viz.pages.your_kernel import page as your_kernel
-from tilescope.viz.streamlit_parts import network, widgets
+from tilescope.viz.streamlit_parts import component, network, widgets
 from tilescope.viz.views.link import address
 from tilescope.viz.workers import pool
 from tilescope.viz.workers.failures import Failure, attempted
@@ -20,31 +21,37 @@ FOLDER = Path(__file__).parent
 
 
 def show() -> None:
+    """Draws the current page. Streamlit calls this for every visit and every rerun."""
     network.stay_offline()
     # A trace makes many short-lived objects, and each full collection would walk all of Streamlit.
     gc.set_threshold(50_000)
     st.set_page_config(page_icon=FOLDER / "icon.svg", layout="wide")
     st.html(FOLDER / "page.css")
-    page = st.navigation(
-        [
-            st.Page(coalescing.page, title="Coalescing", default=True),
-            st.Page(
-                coalescing.page, title="Coalescing", url_path="coalescing", visibility="hidden"
-            ),
-            st.Page(tiling.page, title="Tiling", url_path="tiling"),
-            st.Page(explore.page, title="Explore", url_path="explore"),
-            st.Page(roofline.page, title="Roofline", url_path="roofline"),
-            st.Page(your_kernel.page, title="Your kernel", url_path="your-kernel"),
-            st.Page(lessons.page, title="Lessons", url_path="lessons"),
-        ],
-        position="top",
-    )
+    page = st.navigation(_pages(), position="top")
     st.set_page_config(page_title=f"{page.title} · Tilescope")
     st.session_state["page"] = page.url_path or "coalescing"
-    pool.line.set(page.title)
-    if isinstance(failure := attempted(page.run), Failure):
-        # A reload would bring back the same settings, so it also offers a link with none.
-        st.error(widgets.escaped(f"{failure.message} Reload the page to try again."))
-        afresh = address(page.url_path, afresh=True)
-        st.html(f'<a href="{afresh}">Or open {page.title} with its defaults.</a>')
+    pool.line.set(page.title)  # each page has its own queue for the worker processes
+    result = attempted(page.run)
+    if isinstance(result, Failure):
+        _show_failure(page, result)
     widgets.keep_watching()
+
+
+def _pages() -> list[StreamlitPage]:
+    return [
+        st.Page(coalescing.page, title="Coalescing", default=True),
+        # Streamlit serves the default page only at /, so /coalescing needs an entry of its own.
+        st.Page(coalescing.page, title="Coalescing", url_path="coalescing", visibility="hidden"),
+        st.Page(tiling.page, title="Tiling", url_path="tiling"),
+        st.Page(explore.page, title="Explore", url_path="explore"),
+        st.Page(roofline.page, title="Roofline", url_path="roofline"),
+        st.Page(your_kernel.page, title="Your kernel", url_path="your-kernel"),
+        st.Page(lessons.page, title="Lessons", url_path="lessons"),
+    ]
+
+
+def _show_failure(page: StreamlitPage, failure: Failure) -> None:
+    """Reports that a page failed, and links to its defaults: a reload keeps the settings."""
+    st.error(widgets.escaped(f"{failure.message} Reload the page to try again."))
+    url = address(page.url_path, **{component.AFRESH: True})
+    st.html(f'<a href="{url}">Or open {page.title} with its defaults.</a>')

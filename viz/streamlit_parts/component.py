@@ -1,7 +1,8 @@
-"""Shows a deck on a Streamlit page.
+"""Connects a Streamlit page to the player, the JavaScript component that shows a deck of slides.
 
-The browser owns the settings (see js/settings.js). A page is a function of the player's latest
-request, or before there is one, of the URL.
+The browser owns the settings (see js/settings.js). When the viewer changes one, the player sends a
+request: the state that it kept, the changes since, and a serial that identifies the request. A page
+calls `open_link` to read the latest request, or the URL if there is none yet, and `show` to answer.
 """
 
 from collections.abc import Callable
@@ -16,33 +17,37 @@ from tilescope.viz.streamlit_parts.network import invitation
 from tilescope.viz.views.link import Link, Resets
 from tilescope.viz.workers.failures import Failure, attempted
 
-Downloads = dict[str, tuple[str, Callable[[], str]]]  # by label: a file's name and its text
+# The files that a page offers, by label: each file's name, and a function that returns its text.
+Downloads = dict[str, tuple[str, Callable[[], str]]]
 
-
-def _key() -> str:
-    return f"player-{st.session_state['page']}"
-
-
-def _request() -> dict[str, Any]:
-    return st.session_state.get(_key(), {}).get("request") or {}
+# A name in a URL that sets nothing. It keeps the browser from restoring the page's last settings.
+AFRESH = "afresh"
 
 
 def open_link(resets: Resets | None = None) -> Link:
-    def texts(params: dict[str, Any]) -> Params:
-        return {str(name): str(value) for name, value in params.items()}
+    """Returns the request that this run of the page must answer.
 
-    request = _request()
+    `resets` names, for a setting, the others that return to their defaults when it changes.
+    """
+    request = st.session_state.get(_player_key(), {}).get("request") or {}
     st.session_state["serial"] = request.get("serial", "")
     if request:
-        return Link(list(map(texts, request["changes"])), texts(request["kept"]), resets)
+        changes = [_as_params(change) for change in request["changes"]]
+        return Link(changes, _as_params(request["kept"]), resets)
     if st.query_params:
-        return Link([st.query_params.to_dict()])
-    # From the menu. The player would ask for these anyway, after a glimpse of the defaults.
-    return Link([], st.session_state.get(f"{_key()} kept"))
+        query = st.query_params.to_dict()
+        query.pop(AFRESH, None)
+        return Link([query])
+    # The viewer came from the menu. The player would ask for its last settings anyway, but only
+    # after a glimpse of the defaults.
+    return Link([], st.session_state.get(_last_kept_key()))
 
 
 def asked_once(link: Link, name: str) -> str:
-    """For what must not happen again when the page reruns on the same request."""
+    """Returns the request's text for `name`, but "" when the page reruns on the same request.
+
+    It is for commands with an effect, such as Measure again. A URL cannot give such a command.
+    """
     serial = st.session_state["serial"]
     if not serial or st.session_state.get(f"done {name}") == serial:
         return ""
@@ -51,14 +56,15 @@ def asked_once(link: Link, name: str) -> str:
 
 
 def slide_or_failure(title: str, make: Callable[[], Slide]) -> Slide:
-    """A view that fails becomes a notice, so that the page keeps its controls."""
-    made = attempted(make)
-    if isinstance(made, Failure):
-        return Slide(title, notice=Card(made.message, actions=[Action("Try again", {})]))
-    return made
+    """Returns `make()`, or a slide that reports its failure, so the page keeps its controls."""
+    result = attempted(make)
+    if isinstance(result, Failure):
+        return Slide(title, notice=Card(result.message, actions=[Action("Try again", {})]))
+    return result
 
 
 def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
+    """Sends `deck` to the player as the answer to `link`, whose settings have all been read."""
     serial = st.session_state["serial"]
     deck = replace(
         deck,
@@ -72,33 +78,60 @@ def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
         notices=link.notices,
         join=invitation(),
     )
-    downloads = _handout(deck) | (downloads or {})
+    downloads = _handout_download(deck) | (downloads or {})
     deck.downloads = [Action(label, {"download": label}) for label in downloads]
-    if serial and (chosen := downloads.get(link.asked("download"))):
-        name, write = chosen
-        text = attempted(write)
-        if isinstance(text, Failure):
-            deck.notices.append(f"{name} could not be made. {text.message}")
-        else:
-            deck.file = File(name, text)
-    st.session_state[f"{_key()} kept"] = link.kept
-    shown = _component()(key=_key(), data=deck.as_data(), on_request_change=lambda: None)
-    # A new session, as after a restart, learns of the player's request only here.
-    if (shown.get("request") or {}).get("serial", "") != serial:
+    requested_label = link.asked("download")
+    if serial and requested_label in downloads:  # a URL has no serial, and starts no download
+        _attach_file(deck, *downloads[requested_label])
+    st.session_state[_last_kept_key()] = deck.kept
+
+    player = _component()(key=_player_key(), data=deck.as_data(), on_request_change=lambda: None)
+    # A new session, as after a restart of the server, learns of the player's request only here.
+    latest_request = player.get("request") or {}
+    if latest_request.get("serial", "") != serial:
         st.rerun()
 
 
-def _handout(deck: Deck) -> Downloads:
-    """A lesson opens at its start, and an animation as it is on screen."""
-    name, title = f"tilescope-{deck.key}.html", deck.title or deck.slides[0].title
-    if deck.title:
-        return {"Download this lesson (HTML)": (name, lambda: handout(deck, title))}
-    if deck.slides[0].variants:
-        return {"Download this animation (HTML)": (name, lambda: handout(deck, title, deck.start))}
-    return {}
+def _player_key() -> str:
+    """Returns the key in the session state of the current page's player."""
+    return f"player-{st.session_state['page']}"
+
+
+def _last_kept_key() -> str:
+    """Returns the key in the session state of the `kept` dictionary that the page last sent."""
+    return f"{_player_key()} kept"
+
+
+def _as_params(from_browser: dict[str, Any]) -> Params:
+    return {str(name): str(value) for name, value in from_browser.items()}
+
+
+def _handout_download(deck: Deck) -> Downloads:
+    """Offers the deck as a handout: one HTML file that plays without the server.
+
+    A lesson's handout opens at its start, and an animation's at the frame on the screen.
+    """
+    file_name = f"tilescope-{deck.key}.html"
+    if deck.title:  # only a lesson has one
+        return {"Download this lesson (HTML)": (file_name, lambda: handout(deck, deck.title))}
+    slide = deck.slides[0]
+    if not slide.variants:
+        return {}
+    label = "Download this animation (HTML)"
+    return {label: (file_name, lambda: handout(deck, slide.title, deck.start))}
+
+
+def _attach_file(deck: Deck, file_name: str, make_text: Callable[[], str]) -> None:
+    """Adds a file for the browser to save, or a notice if the file cannot be made."""
+    text = attempted(make_text)
+    if isinstance(text, Failure):
+        deck.notices.append(f"{file_name} could not be made. {text.message}")
+    else:
+        deck.file = File(file_name, text)
 
 
 @st.cache_resource(show_spinner=False)
 def _component() -> Any:
+    """Registers the player with Streamlit, and returns the function that mounts it."""
     js = script() + "\nexport default async (host) => (await player).mountComponent(host);"
     return st.components.v2.component("tilescope_player", js=js, css=styles())

@@ -1,4 +1,4 @@
-"""The address at which a class can join. Nothing here sends a packet."""
+"""Finds the URL at which a class can join this server, without sending any packet."""
 
 import ipaddress
 import socket
@@ -9,37 +9,53 @@ import segno
 import streamlit as st
 from streamlit import net_util
 
+# How the names of the network interfaces of containers, virtual machines and tunnels begin.
+VIRTUAL_INTERFACES = ("docker", "br-", "veth", "virbr", "vmnet", "utun", "vEthernet")
 
-def own_address() -> str:
-    """An IPv4 address of an interface that is up, preferring a real network to a container's."""
-    up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}
-    found = [
-        (
-            name.startswith(("docker", "br-", "veth", "virbr", "vmnet", "utun", "vEthernet")),
-            entry.address,
-        )
-        for name, entries in psutil.net_if_addrs().items()
-        for entry in entries
-        if name in up and entry.family == socket.AF_INET
-        if not (ip := ipaddress.ip_address(entry.address)).is_loopback and not ip.is_link_local
-    ]
-    return min(found, key=lambda pair: pair[0], default=(False, "localhost"))[1]
+
+def lan_address() -> str:
+    """Returns an IPv4 address of this machine, on a physical network if it is on one."""
+    interfaces_up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}
+    physical = []
+    virtual = []
+    for interface, entries in psutil.net_if_addrs().items():
+        if interface not in interfaces_up:
+            continue
+        addresses = [
+            entry.address
+            for entry in entries
+            if entry.family == socket.AF_INET and _is_reachable_by_others(entry.address)
+        ]
+        if interface.startswith(VIRTUAL_INTERFACES):
+            virtual += addresses
+        else:
+            physical += addresses
+    return next(iter(physical + virtual), "localhost")
+
+
+def _is_reachable_by_others(address: str) -> bool:
+    ip = ipaddress.ip_address(address)
+    return not ip.is_loopback and not ip.is_link_local
 
 
 def stay_offline() -> None:
-    """Streamlit otherwise asks outside hosts for this machine's addresses."""
-    net_util.get_internal_ip = own_address
+    """Stops Streamlit from contacting outside hosts to learn this machine's addresses."""
+    net_util.get_internal_ip = lan_address
     net_util.get_external_ip = lambda: None  # type: ignore[assignment]
 
 
 @cache
 def invitation() -> dict[str, str] | None:
+    """Returns the server's URL and its QR code, or None if only this machine can connect."""
     host = st.get_option("server.address") or "localhost"
     if host in ("localhost", "::1") or host.startswith("127."):
         return None
-    host = own_address() if host in ("0.0.0.0", "::") else host
+    if host in ("0.0.0.0", "::"):  # the server listens on every interface
+        host = lan_address()
+    if ":" in host:  # a URL puts an IPv6 address in brackets
+        host = f"[{host}]"
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
-    url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}"
+    url = f"{scheme}://{host}:{st.get_option('server.port')}"
     if path := st.get_option("server.baseUrlPath").strip("/"):
         url += f"/{path}/"
     return {"address": url, "qr": segno.make(url, micro=False).svg_data_uri(scale=8, light="white")}

@@ -1,4 +1,4 @@
-"""The time model in a few lines, under the pages that show its card."""
+"""Explains the time model in a few lines, under each page that shows a modelled time."""
 
 import streamlit as st
 
@@ -7,6 +7,7 @@ from tilescope.viz.streamlit_parts import widgets
 
 
 def how_it_is_worked_out() -> None:
+    """Draws the explanation, with the model's fitted constants and its measured error."""
     fit = fitted()
     costs = fit.costs
     st.subheader("How the time is worked out", anchor="the-model")

@@ -1,4 +1,4 @@
-"""The few Streamlit elements that every page uses below the player."""
+"""The Streamlit elements that pages draw below the player, and each viewer's source of times."""
 
 import html
 import itertools
@@ -14,74 +14,101 @@ import streamlit as st
 from tilescope.kernels.source.job import Job
 from tilescope.viz.views.timings import Live, Timings, timings_for
 
+WORD_JOINER = "\u2060"  # an invisible character
+# A table's cell is kept on one line up to this length. A number with its unit may be longer.
+MAX_UNWRAPPED_TEXT = 10
+MAX_UNWRAPPED_NUMBER = 13
+POLL_SECONDS = 0.5
+
 
 def escaped(text: str) -> str:
-    """Text that Markdown shows as it is. The word joiner stops links and emoji codes forming."""
+    """Returns Markdown that shows `text` as it is."""
     text = re.sub(f"[{re.escape(string.punctuation)}]", r"\\\g<0>", text)
-    return re.sub(r"[:@]|(?<=www\\)\.", "\\g<0>\u2060", text, flags=re.IGNORECASE)
-
-
-def table_html(rows: Sequence[Sequence[str]], marked: int | None = None) -> str:
-    """Long cells wrap. Each carries its heading for a phone, where page.css stacks the columns."""
-
-    def cell(heading: str, text: str, tag: str = "td") -> str:
-        short = " class=short" * (len(text) <= 10 + 3 * text[:1].isdigit())
-        wrapping = html.escape(text).replace("·", "·<wbr>")
-        return f'<{tag}{short} data-heading="{html.escape(heading)}">{wrapping}</{tag}>'
-
-    head = "".join(cell("", heading, "th") for heading in rows[0])
-    body = "".join(
-        f"<tr{' class=marked' * (n == marked)}>{''.join(map(cell, rows[0], cells))}</tr>"
-        for n, cells in enumerate(rows[1:])
-    )
-    return f"<div class=figures tabindex=0><table><tr>{head}</tr>{body}</table></div>"
+    # Streamlit makes links and emoji even of escaped text, unless something breaks up the pattern.
+    return re.sub(r"[:@]|(?<=www\\)\.", rf"\g<0>{WORD_JOINER}", text, flags=re.IGNORECASE)
 
 
 def table(rows: Sequence[Sequence[str]], marked: int | None = None, note: str = "") -> None:
-    st.html(table_html(rows, marked) + _note_html(note) * bool(note))
+    """Draws a table, with `note` under it. See `table_html` for the other arguments."""
+    markup = table_html(rows, marked)
+    if note:
+        markup += _note_html(note)
+    st.html(markup)
+
+
+def table_html(rows: Sequence[Sequence[str]], marked: int | None = None) -> str:
+    """Returns a table whose first row is its headings.
+
+    `marked` is the index of a row to highlight, among those under the headings.
+    """
+    headings, *body_rows = rows
+    head = "".join(_cell_html("th", heading) for heading in headings)
+    body = ""
+    for index, row in enumerate(body_rows):
+        opening_tag = "<tr class=marked>" if index == marked else "<tr>"
+        cells = (
+            _cell_html("td", text, heading) for heading, text in zip(headings, row, strict=False)
+        )
+        body += f"{opening_tag}{''.join(cells)}</tr>"
+    return f"<div class=figures tabindex=0><table><tr>{head}</tr>{body}</table></div>"
+
+
+def _cell_html(tag: str, text: str, heading: str = "") -> str:
+    """Returns a cell. It carries its column's heading because page.css stacks cells on a phone."""
+    max_unwrapped = MAX_UNWRAPPED_NUMBER if text[:1].isdigit() else MAX_UNWRAPPED_TEXT
+    css_class = " class=short" if len(text) <= max_unwrapped else ""
+    content = html.escape(text).replace("·", "·<wbr>")  # a formula may wrap after each factor
+    return f'<{tag}{css_class} data-heading="{html.escape(heading)}">{content}</{tag}>'
+
+
+def note(text: str) -> None:
+    """Draws a paragraph of plain text in a muted style."""
+    st.html(_note_html(text))
 
 
 def _note_html(text: str) -> str:
     return f"<p class=note>{html.escape(text)}</p>"
 
 
-def note(text: str) -> None:
-    st.html(_note_html(text))
-
-
 def chart(spec: str, **options: Any) -> Any:
+    """Draws a chart from its Vega-Lite JSON. `options` go to `st.vega_lite_chart`."""
     return st.vega_lite_chart(json.loads(spec), theme=None, width="stretch", **options)
 
 
 def page_timings() -> Timings:
+    """Returns this viewer's source of times, a live GPU or a recording, for one run of a page."""
     if "viewer" not in st.session_state:
-        st.session_state["viewer"] = uuid.uuid4().hex
-    st.session_state["timings"] = timings = timings_for(st.session_state["viewer"])
+        st.session_state["viewer"] = uuid.uuid4().hex  # viewers take turns at the GPU
+    timings = timings_for(st.session_state["viewer"])
+    st.session_state["timings"] = timings  # for keep_watching
     return timings
 
 
 def measure_again(timings: Timings, jobs: Iterable[Job]) -> None:
+    """Drops the live times of these jobs, so that the GPU measures them when next asked."""
     if isinstance(timings, Live):
         for job in jobs:
             timings.queue.forget(job)
 
 
 def keep_watching() -> None:
-    """While the GPU works for this viewer, reruns the page whenever there is news."""
+    """If the page asked for times that the GPU has yet to measure, reruns it as each arrives."""
     timings = st.session_state.pop("timings", None)
-    if isinstance(timings, Live) and any(
-        a.state in ("pending", "missing") for a in timings.seen.values()
-    ):
-        _watch(timings, itertools.count())
+    if not isinstance(timings, Live):
+        return
+    if any(status.state in ("pending", "missing") for status in timings.seen.values()):
+        _poll(timings, itertools.count())
 
 
-@st.fragment(run_every=0.5)
-def _watch(timings: Live, calls: Iterator[int]) -> None:
-    if next(calls) and timings.has_news():  # the first call is part of the page's own run
+@st.fragment(run_every=POLL_SECONDS)
+def _poll(timings: Live, call_counter: Iterator[int]) -> None:
+    is_first_call = next(call_counter) == 0  # which is part of the page's own run
+    if not is_first_call and timings.has_news():
         st.rerun()
 
 
 def how_to_measure(timings: Timings) -> None:
+    """If the times are recorded, draws a section on how to measure them on one's own GPU."""
     if not timings.is_live:
         st.subheader("Measure it yourself", anchor="measure-it-yourself")
         st.markdown(
