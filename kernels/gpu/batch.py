@@ -1,66 +1,70 @@
-"""Measures many choices: compiles on every core while the GPU times one at a time."""
+"""Times many choices (a built-in kernel, its settings and a shape) in one batch.
+
+Every core compiles, while the GPU times the finished binaries one at a time.
+"""
 
 import os
-import threading
 import time
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.gpu.compile import Binary
 from tilescope.kernels.gpu.live import RUN_SECONDS, Gpu
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.system.child import Child
+from tilescope.kernels.system.pool import ProcessPool
 
-MAX_COMPILERS = 15
+COMPILER_COUNT = min(15, os.cpu_count() or 1)  # processes that compile at once
+COMPILE_SECONDS = 2 * RUN_SECONDS
 
 
 def build_all(
     gpu: Gpu, choices: Sequence[Choice], deadline: float | None = None
 ) -> Generator[tuple[Choice, Binary | Refusal], None, None]:
-    """In order, and past the first only until the deadline. Closing it stops the compilers."""
-    own, compilers = threading.local(), []
+    """Yield each choice, in order, with its binary or the reason why it does not compile.
+
+    The generator ends early at `deadline`, a value of `time.monotonic()`, but always yields the
+    first choice. Closing the generator stops the compilers.
+    """
+    compilers = ProcessPool("The compiler", max_idle=COMPILER_COUNT)
 
     def build(choice: Choice) -> Binary | Refusal:
-        if not hasattr(own, "compiler"):
-            own.compiler = Child("The compiler")
-            compilers.append(own.compiler)
         try:
-            function = f"{gpu.module}:build"
-            return own.compiler.call(
-                function, choice.job(), gpu.device.capability, seconds=2 * RUN_SECONDS
+            return compilers.call(
+                gpu.worker.build, choice.job(), gpu.device.capability, seconds=COMPILE_SECONDS
             )
         except Refusal as refusal:
             return refusal
 
-    pool = ThreadPoolExecutor(min(MAX_COMPILERS, os.cpu_count() or 1))
+    threads = ThreadPoolExecutor(COMPILER_COUNT)
     try:
-        builds = [pool.submit(build, choice) for choice in choices]
-        for n, (choice, built) in enumerate(zip(choices, builds, strict=True)):
-            if n and deadline is not None:
-                left = deadline - time.monotonic()
-                if left <= 0 or not wait([built], left).done:
+        futures = [threads.submit(build, choice) for choice in choices]
+        for index, (choice, future) in enumerate(zip(choices, futures, strict=True)):
+            if index > 0 and deadline is not None:
+                seconds_left = deadline - time.monotonic()
+                if seconds_left <= 0 or not wait([future], timeout=seconds_left).done:
                     return
-            yield choice, built.result()
+            yield choice, future.result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for compiler in compilers:
-            compiler.stop()
+        threads.shutdown(wait=False, cancel_futures=True)
+        compilers.close()
 
 
 def measure_all(
     gpu: Gpu, choices: Sequence[Choice], deadline: float | None = None
 ) -> Generator[tuple[Choice, TimingStatus], None, None]:
-    built = build_all(gpu, choices, deadline)
+    """Yield each choice, in order, with its timing or failure. `build_all` explains `deadline`."""
+    with closing(build_all(gpu, choices, deadline)) as builds:
+        for choice, binary in builds:
+            yield choice, _measure(gpu, choice, binary)
+
+
+def _measure(gpu: Gpu, choice: Choice, binary: Binary | Refusal) -> TimingStatus:
+    if isinstance(binary, Refusal):
+        return TimingStatus.from_refusal(binary)
     try:
-        for choice, binary in built:
-            try:
-                if isinstance(binary, Refusal):
-                    raise binary
-                status = TimingStatus(gpu.run(choice.job(), binary))
-            except Refusal as refusal:
-                status = TimingStatus(state="failed", note=str(refusal))
-            yield choice, status
-    finally:
-        built.close()
+        return TimingStatus(gpu.run(choice.job(), binary))
+    except Refusal as refusal:
+        return TimingStatus.from_refusal(refusal)

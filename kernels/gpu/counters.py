@@ -1,4 +1,4 @@
-"""Reads hardware counters with Nsight Compute, where it is installed and permitted."""
+"""Reads hardware counters with Nsight Compute (ncu), where it is installed and permitted."""
 
 import csv
 import pickle
@@ -15,8 +15,11 @@ from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import prepare
 from tilescope.kernels.system.child import python_command
 
-# Our name, Nsight Compute's metric, and what to multiply it by.
-RECORDED = {
+# Maps a counter's name in Tilescope to Nsight Compute's metric, and the factor to multiply that by.
+Metrics = Mapping[str, tuple[str, int]]
+
+PROFILER_SECONDS = 900
+RECORDED_METRICS: Metrics = {
     "l1_bytes": ("l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", 32),
     "l2_bytes": ("lts__t_sectors_srcunit_tex_op_read.sum", 32),
     "hbm_bytes": ("dram__bytes_read.sum", 1),
@@ -31,67 +34,84 @@ RECORDED = {
 
 
 def read_counters(
-    launches: Sequence[tuple[Job, Binary]], metrics: Mapping[str, tuple[str, int]] = RECORDED
+    compiled_jobs: Sequence[tuple[Job, Binary]], metrics: Metrics = RECORDED_METRICS
 ) -> list[dict[str, float]]:
+    """Profile each job, and return its counters by name, in the order of `compiled_jobs`."""
+    output = _run_profiler(compiled_jobs, metrics)
+    launch_counts = [1 + len(binary.earlier) for _, binary in compiled_jobs]
+    launches = iter(parse_counters(output, metrics, sum(launch_counts)))
+    return [_combine([next(launches) for _ in range(count)]) for count in launch_counts]
+
+
+def _run_profiler(compiled_jobs: Sequence[tuple[Job, Binary]], metrics: Metrics) -> str:
+    """Run this module's `main` under Nsight Compute, and return what Nsight Compute prints."""
     ncu = shutil.which("ncu")
     if not ncu:
         raise Refusal("Nsight Compute (ncu) is not on the PATH.")
     with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder) / "launches.pickle"
-        work.write_bytes(pickle.dumps(launches))
+        jobs_file = Path(folder) / "launches.pickle"
+        jobs_file.write_bytes(pickle.dumps(compiled_jobs))
         command = [
-            *(ncu, "--csv", "--page=raw", "--print-units=base", "--profile-from-start=off"),
-            *("--clock-control=none", "--metrics", ",".join(name for name, _ in metrics.values())),
-            *(*python_command("tilescope.kernels.gpu.counters"), str(work)),
+            ncu,
+            "--csv",
+            "--page=raw",
+            "--print-units=base",
+            "--profile-from-start=off",
+            "--clock-control=none",
+            "--metrics",
+            ",".join(metric for metric, _ in metrics.values()),
+            *python_command(__name__),
+            str(jobs_file),
         ]
         try:
-            output = subprocess.run(command, capture_output=True, text=True, timeout=900).stdout
+            run = subprocess.run(command, capture_output=True, text=True, timeout=PROFILER_SECONDS)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise Refusal(f"Nsight Compute did not finish: {type(error).__name__}.") from None
-    sizes = [1 + len(binary.earlier) for _, binary in launches]
-    rows = iter(parse_counters(output, metrics, sum(sizes)))
-    return [_together([next(rows) for _ in range(size)]) for size in sizes]
+    return run.stdout
 
 
-def _together(rows: list[dict[str, float]]) -> dict[str, float]:
-    """Counts are summed over a product's launches. A percentage is that of the last."""
-    return {
-        key: last if key.endswith("percent") else sum(row.get(key, 0) for row in rows)
-        for key, last in rows[-1].items()
-    }
+def _combine(launches: list[dict[str, float]]) -> dict[str, float]:
+    """Merge the counters of one job's launches. Counts add up; a percentage is the last one's."""
+    combined = {}
+    for name, last_value in launches[-1].items():
+        if name.endswith("percent"):
+            combined[name] = last_value
+        else:
+            combined[name] = sum(counters.get(name, 0) for counters in launches)
+    return combined
 
 
-def parse_counters(
-    output: str, metrics: Mapping[str, tuple[str, int]], expected: int
-) -> list[dict[str, float]]:
-    table = csv.DictReader(line for line in output.splitlines() if line.startswith('"'))
-    rows = [row for row in table if row["ID"]]  # the first row holds the units
-    if len(rows) != expected:
-        errors = [
-            line.removeprefix("==ERROR== ") for line in output.splitlines() if "ERROR" in line
-        ]
-        raise Refusal(
-            f"Nsight Compute gave no counters: {errors[0] if errors else 'no reason given'}"
-        )
+def parse_counters(output: str, metrics: Metrics, launch_count: int) -> list[dict[str, float]]:
+    """Return each launch's counters from Nsight Compute's CSV output, or refuse with its error."""
+    lines = output.splitlines()
+    table = csv.DictReader(line for line in lines if line.startswith('"'))
+    rows = [row for row in table if row["ID"]]  # the row of units has no ID
+    if len(rows) != launch_count:
+        errors = [line.removeprefix("==ERROR== ") for line in lines if "ERROR" in line]
+        reason = errors[0] if errors else "no reason given"
+        raise Refusal(f"Nsight Compute gave no counters: {reason}")
     return [
         {
-            key: float(row[name].replace(",", "")) * scale
-            for key, (name, scale) in metrics.items()
-            if row.get(name, "n/a") != "n/a"
+            name: float(row[metric].replace(",", "")) * factor
+            for name, (metric, factor) in metrics.items()
+            if row.get(metric, "n/a") != "n/a"
         }
         for row in rows
     ]
 
 
 def main() -> None:
-    """Run under a profiler or a sanitizer: checks each launch, then repeats it once, profiled."""
+    """Verify each job in the pickle file that is named first, then run it once more, profiled.
+
+    This is the program that Nsight Compute or Compute Sanitizer starts.
+    """
     import cupy
 
-    from tilescope.kernels.gpu.measure import verified
+    from tilescope.kernels.gpu.measure import verify
 
     cupy.cuda.set_allocator(None)  # an allocation for each array, so that a sanitizer sees its end
     for job, binary in pickle.loads(Path(sys.argv[1]).read_bytes()):
-        run = verified(prepare(job), binary, probe=False)
+        run = verify(prepare(job), binary, refuse_slow=False)
         cupy.cuda.runtime.profilerStart()
         run()
         cupy.cuda.Device().synchronize()

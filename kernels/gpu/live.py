@@ -1,14 +1,19 @@
-"""Timings from this machine's GPU: one worker process, and a fair, bounded queue before it."""
+"""Timings from this machine's GPU: one worker process, and a fair, bounded queue before it.
 
+A job is a kernel's text with all that its launch needs. A viewer is one browser session.
+"""
+
+import math
 import shutil
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from importlib.util import find_spec
+from types import ModuleType
 
+from tilescope.kernels.gpu import worker as cuda_worker
 from tilescope.kernels.gpu.compile import Binary
 from tilescope.kernels.gpu.timing import Timing, TimingStatus
 from tilescope.kernels.model.devices import Device
@@ -16,51 +21,66 @@ from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.system.child import Child, Lost
 
-RUN_SECONDS = 90
+START_SECONDS = 60  # the limit for starting CUDA
+RUN_SECONDS = 90  # the limit for compiling, checking and timing one job
 MAX_WAITING_VIEWERS = 128
 MAX_JOBS_PER_VIEWER = 96
 MAX_RESULTS = 2048
-PATIENCE_SECONDS = 15  # a viewer who has not asked again for this long has left
+ABANDONED_AFTER_SECONDS = 15  # a viewer who has not asked again for this long has left
 RETRY_SECONDS = 20  # how long a crash or a hang is shown before the job may run again
 
 
 class Gpu:
-    """The worker process. Raises Refusal, with the reason, where there is no usable GPU."""
+    """This machine's GPU, driven by a worker process that is replaced if it crashes or hangs."""
 
-    def __init__(
-        self, module: str = "tilescope.kernels.gpu.worker", seconds: float = RUN_SECONDS
-    ) -> None:
-        self.module, self.seconds = module, seconds
+    def __init__(self, worker: ModuleType = cuda_worker, seconds: float = RUN_SECONDS) -> None:
+        """Start the worker process, or raise a Refusal that says why no GPU is usable.
+
+        `worker` is the module whose `describe`, `build` and `run` the process calls; tests pass a
+        stand-in. `seconds` is the limit for each job.
+        """
+        self.worker = worker
+        self.seconds = seconds
         self.child = Child("The GPU run")
         try:
-            self.device: Device = self.child.call(f"{module}:describe", seconds=60)
+            self.device: Device = self.child.call(worker.describe, seconds=START_SECONDS)
+        except Lost as lost:
+            self.child.stop()
+            raise Refusal(f"CUDA did not start here: {lost}") from None
         except Refusal as refusal:
             self.child.stop()
-            broken = isinstance(refusal, Lost)
-            raise Refusal(
-                f"CUDA did not start here: {refusal}" if broken else refusal.reason
-            ) from None
+            raise Refusal(refusal.reason) from None
 
     def run(
         self, job: Job, binary: Binary | None = None, progress: Callable[[str], None] | None = None
     ) -> Timing:
-        stages = []
+        """Verify and time `job`, after compiling it unless `binary` is given.
 
-        def note(stage: str) -> None:
-            stages.append(stage)
+        `progress` is called with the name of each stage. A wrong product raises WrongResult.
+        """
+        has_started = False
+
+        def on_stage(stage: str) -> None:
+            nonlocal has_started
+            has_started = True
             if progress:
                 progress(stage)
 
-        call = partial(self.child.call, f"{self.module}:run", job, binary, seconds=self.seconds)
+        def attempt() -> Timing:
+            return self.child.call(
+                self.worker.run, job, binary, seconds=self.seconds, progress=on_stage
+            )
+
         try:
-            return call(progress=note)
+            return attempt()
         except Lost:
-            if stages:
+            if has_started:
                 raise
-            return call(progress=note)  # the worker was already dying, through no fault of this job
+            return attempt()  # the worker was already dying, through no fault of this job
 
 
 def open_gpu() -> Gpu:
+    """Return this machine's GPU, or raise a Refusal that says why there is no usable one."""
     if find_spec("cupy") and find_spec("numba_cuda"):
         return Gpu()
     if shutil.which("nvidia-smi"):
@@ -71,85 +91,108 @@ def open_gpu() -> Gpu:
 
 
 @dataclass
-class _Wish:
+class _ViewerRequest:
+    """The jobs that one viewer is waiting for, the most urgent first."""
+
     jobs: list[Job]
-    asked: float
+    asked_at: float  # by time.monotonic()
+
+
+@dataclass(frozen=True)
+class _CachedResult:
+    status: TimingStatus
+    expires_at: float = math.inf  # by time.monotonic()
 
 
 class Queue:
-    """Viewers take turns, one job each. Identical jobs share one run and one cached result."""
+    """Shares the GPU among viewers, who take turns with one job each.
+
+    Identical jobs share one run and one cached result. A background thread runs the jobs.
+    """
 
     def __init__(self, gpu: Gpu) -> None:
         self.gpu = gpu
-        self._changed = threading.Condition()
-        self._wishes: OrderedDict[str, _Wish] = OrderedDict()
-        self._results: OrderedDict[Job, tuple[TimingStatus, float]] = (
-            OrderedDict()
-        )  # with an expiry
-        self._running: Job | None = None
-        self._stage = ""
-        threading.Thread(target=self._serve, daemon=True).start()
+        self._changed = threading.Condition()  # guards the state below, and wakes the thread
+        self._requests: OrderedDict[str, _ViewerRequest] = OrderedDict()  # by viewer, in turn
+        self._results: OrderedDict[Job, _CachedResult] = OrderedDict()  # the oldest first
+        self._running_job: Job | None = None
+        self._running_stage = ""
+        threading.Thread(target=self._run_jobs, daemon=True).start()
 
     def want(self, viewer: str, jobs: list[Job]) -> None:
-        """Replaces what this viewer waits for, most urgent first. It keeps their place in line."""
+        """Replace the jobs that `viewer` waits for, given most urgent first, keeping their turn."""
         with self._changed:
-            jobs = [job for job in jobs if not self._result(job)][:MAX_JOBS_PER_VIEWER]
-            if not jobs:
-                self._wishes.pop(viewer, None)
-            elif viewer in self._wishes or len(self._wishes) < MAX_WAITING_VIEWERS:
-                self._wishes[viewer] = _Wish(jobs, time.monotonic())
+            unfinished = [job for job in jobs if not self._cached_status(job)]
+            if not unfinished:
+                self._requests.pop(viewer, None)
+            elif viewer in self._requests or len(self._requests) < MAX_WAITING_VIEWERS:
+                accepted = unfinished[:MAX_JOBS_PER_VIEWER]
+                self._requests[viewer] = _ViewerRequest(accepted, time.monotonic())
                 self._changed.notify()
 
     def forget(self, job: Job) -> None:
+        """Drop the cached result of `job`, so that the next request measures it again."""
         with self._changed:
             self._results.pop(job, None)
 
     def status(self, viewer: str, job: Job) -> TimingStatus:
+        """Return the result of `job`, or else how far `viewer`'s request for it has got."""
         with self._changed:
-            if result := self._result(job):
-                return result
-            if job == self._running:
-                return TimingStatus(state="pending", note=f"{self._stage}…")
-            line = list(self._wishes)
-            if viewer in line and job in self._wishes[viewer].jobs:
+            if cached := self._cached_status(job):
+                return cached
+            if job == self._running_job:
+                return TimingStatus(state="pending", note=f"{self._running_stage}…")
+            waiting = list(self._requests)
+            if viewer in waiting and job in self._requests[viewer].jobs:
+                place = waiting.index(viewer) + 1
                 return TimingStatus(
-                    state="pending",
-                    note=f"Waiting for the GPU: place {line.index(viewer) + 1} of {len(line)}",
+                    state="pending", note=f"Waiting for the GPU: place {place} of {len(waiting)}"
                 )
-            if len(line) >= MAX_WAITING_VIEWERS:
+            if len(waiting) >= MAX_WAITING_VIEWERS:
                 return TimingStatus(
                     state="pending", note="The GPU queue is full; waiting for a place"
                 )
             return TimingStatus(state="missing", note="not measured yet")
 
-    def _result(self, job: Job) -> TimingStatus | None:
-        status, expiry = self._results.get(job, (None, 0))
-        return status if time.monotonic() < expiry else None
+    def _cached_status(self, job: Job) -> TimingStatus | None:
+        result = self._results.get(job)
+        if result and time.monotonic() < result.expires_at:
+            return result.status
+        return None
 
-    def _next(self) -> Job:
-        with self._changed:
-            while True:
-                self._changed.wait_for(lambda: self._wishes)
-                viewer, wish = self._wishes.popitem(last=False)
-                wish.jobs = [job for job in wish.jobs if not self._result(job)]
-                if wish.jobs and time.monotonic() - wish.asked < PATIENCE_SECONDS:
-                    self._running, self._stage = wish.jobs.pop(0), "Starting"
-                    if wish.jobs:
-                        self._wishes[viewer] = wish
-                    return self._running
-
-    def _serve(self) -> None:
+    def _run_jobs(self) -> None:
         while True:
-            job, expiry = self._next(), float("inf")
-            try:
-                status = TimingStatus(
-                    self.gpu.run(job, progress=lambda stage: setattr(self, "_stage", stage))
-                )
-            except Refusal as refusal:
-                status = TimingStatus(state="failed", note=str(refusal))
-                if isinstance(refusal, Lost):
-                    expiry = time.monotonic() + RETRY_SECONDS
+            job = self._take_next_job()
+            result = self._measure(job)
             with self._changed:
-                self._results[job], self._running = (status, expiry), None
+                self._results[job] = result
+                self._running_job = None
                 while len(self._results) > MAX_RESULTS:
                     self._results.popitem(last=False)
+
+    def _take_next_job(self) -> Job:
+        """Wait for a job, mark it as running, and send its viewer to the back of the queue."""
+        with self._changed:
+            while True:
+                self._changed.wait_for(lambda: self._requests)
+                viewer, request = self._requests.popitem(last=False)
+                request.jobs = [job for job in request.jobs if not self._cached_status(job)]
+                has_left = time.monotonic() - request.asked_at >= ABANDONED_AFTER_SECONDS
+                if has_left or not request.jobs:
+                    continue
+                self._running_job = request.jobs.pop(0)
+                self._running_stage = "Starting"
+                if request.jobs:
+                    self._requests[viewer] = request
+                return self._running_job
+
+    def _measure(self, job: Job) -> _CachedResult:
+        try:
+            return _CachedResult(TimingStatus(self.gpu.run(job, progress=self._set_stage)))
+        except Lost as lost:
+            return _CachedResult(TimingStatus.from_refusal(lost), time.monotonic() + RETRY_SECONDS)
+        except Refusal as refusal:
+            return _CachedResult(TimingStatus.from_refusal(refusal))
+
+    def _set_stage(self, stage: str) -> None:
+        self._running_stage = stage

@@ -1,45 +1,64 @@
-"""What a measurement gives, and how the request for one stands."""
+"""The result of timing a kernel on a GPU, and the status of a request for such a timing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-WRONG = "The result on the GPU is wrong"
+from tilescope.kernels.refusal import Refusal
+
+WRONG = "The result on the GPU is wrong"  # opens the message of a WrongResult
+
+
+class WrongResult(Refusal):
+    """The kernel ran on the GPU, but its product differs from the reference, so it is not timed."""
 
 
 @dataclass(frozen=True)
 class Timing:
-    ms: float  # the median
+    """The measured time of a kernel whose result was verified, and the resources that it uses."""
+
+    ms: float  # the median of the samples
     ms_min: float
     ms_max: float
-    samples: int
-    cublas_ms: float
-    registers: int
-    spill_bytes: int
-    shared_bytes: int
+    samples: int  # how many launches were timed
+    cublas_ms: float  # cuBLAS's median for the same product, in the same run
+    registers: int  # per thread
+    spill_bytes: int  # per thread
+    shared_bytes: int  # per block
 
     @property
     def share(self) -> float:
-        """Of cuBLAS's speed in the same run."""
+        """The kernel's speed as a fraction of cuBLAS's speed."""
         return self.cublas_ms / self.ms
+
+
+def _never_stale() -> bool:
+    return False
 
 
 @dataclass(frozen=True)
 class TimingStatus:
-    """A timing, or a note on why there is none (yet)."""
+    """A timing, or the reason why there is none.
+
+    The state is "done" when there is a timing, "pending" while the kernel waits for the GPU or
+    runs, "missing" if it was never requested or recorded, and "failed" if it cannot be timed.
+    """
 
     timing: Timing | None = None
     state: Literal["done", "pending", "missing", "failed"] = "done"
-    note: str = ""
-    counters: dict[str, float] = field(default_factory=dict)
-    date: str = ""  # of a recorded timing
-    is_stale: Callable[[], bool] = bool  # asked only when needed: it parses and lowers the kernel
+    note: str = ""  # tells the user why there is no timing
+    counters: dict[str, float] = field(default_factory=dict)  # from Nsight Compute, if recorded
+    date: str = ""  # when a recorded timing was measured
+    # Computes `stale`. It is a function because the check is slow: it lowers the kernel.
+    is_stale: Callable[[], bool] = _never_stale
+    is_wrong: bool = False  # whether it failed because the kernel's product was wrong
 
-    @property
-    def is_wrong(self) -> bool:
-        return self.note.startswith(WRONG)
+    @classmethod
+    def from_refusal(cls, refusal: Refusal) -> "TimingStatus":
+        """Return the status of a kernel whose compilation or run raised `refusal`."""
+        return cls(state="failed", note=str(refusal), is_wrong=isinstance(refusal, WrongResult))
 
     @property
     def stale(self) -> bool:
-        """Recorded from an earlier version of the kernel."""
+        """Whether the timing was recorded from an earlier version of the kernel."""
         return self.is_stale()

@@ -1,51 +1,68 @@
-"""Searches a kernel's legal settings for the fastest, within a time budget."""
+"""Searches on the GPU for the fastest choice of kernel and settings, within a time budget."""
 
-import os
+import math
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.presets import distance, heat_map, legal_choices, on_device
 from tilescope.kernels.costs.search import shortlist
-from tilescope.kernels.gpu.batch import MAX_COMPILERS, measure_all
+from tilescope.kernels.gpu.batch import COMPILER_COUNT, measure_all
 from tilescope.kernels.gpu.live import Gpu
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 
+BATCH_SIZE = 3 * COMPILER_COUNT  # choices that are timed before the search picks the next ones
+
 
 def search(
     gpu: Gpu, kernel: str, shape: Shape, seconds: float
 ) -> Generator[tuple[Choice, TimingStatus], None, None]:
-    """The defaults and a spread of tile sizes first, then the neighbours of the best so far."""
+    """Time one kernel's legal settings for up to `seconds`, and yield each result as it comes.
+
+    The defaults and a spread of tile sizes go first. Each later batch holds the untried settings
+    that are nearest to the fastest so far.
+    """
     deadline = time.monotonic() + seconds
-    untried = dict.fromkeys(on_device(c, gpu.device) for c in legal_choices(kernel, shape))
-    best, best_ms = on_device(choose(kernel, shape), gpu.device), float("inf")
-    per_round = 3 * min(MAX_COMPILERS, os.cpu_count() or 1)
-    spread = sorted(heat_map(best).values(), key=lambda choice: distance(best, choice))
-    batch = [
-        c
-        for c in dict.fromkeys([best, *spread[:: max(1, len(spread) // per_round)]])
-        if c in untried
-    ]
-    while batch := batch or sorted(untried, key=lambda choice: distance(best, choice))[:per_round]:
+    # A dict serves as an ordered set, so that ties are broken the same way in every run.
+    untried = dict.fromkeys(on_device(legal, gpu.device) for legal in legal_choices(kernel, shape))
+    best = on_device(choose(kernel, shape), gpu.device)
+    best_ms = math.inf
+    batch = [choice for choice in _first_batch(best) if choice in untried]
+    if not batch:
+        batch = _nearest_first(untried, best)[:BATCH_SIZE]
+    while batch:
         with closing(measure_all(gpu, batch, deadline)) as statuses:
             for choice, status in statuses:
                 del untried[choice]
                 if status.timing and status.timing.ms < best_ms:
-                    best, best_ms = choice, status.timing.ms
+                    best = choice
+                    best_ms = status.timing.ms
                 yield choice, status
         if time.monotonic() > deadline:
             return
-        batch = []
+        batch = _nearest_first(untried, best)[:BATCH_SIZE]
+
+
+def _first_batch(default: Choice) -> list[Choice]:
+    """Return `default`, and about BATCH_SIZE other tile sizes from near to far from it."""
+    tile_sizes = _nearest_first(heat_map(default).values(), default)
+    stride = max(1, len(tile_sizes) // BATCH_SIZE)
+    return list(dict.fromkeys([default, *tile_sizes[::stride]]))
+
+
+def _nearest_first(choices: Iterable[Choice], origin: Choice) -> list[Choice]:
+    return sorted(choices, key=lambda choice: distance(origin, choice))
 
 
 def across_kernels(
     gpu: Gpu, shape: Shape, seconds: float
 ) -> Generator[tuple[Choice, TimingStatus], None, None]:
-    """The model's shortlist among the float32 kernels, for as far as the time goes."""
+    """Time the float32 choices that the time model ranks fastest, for up to `seconds`."""
     deadline = time.monotonic() + seconds
-    if not (choices := shortlist(shape, gpu.device)):
+    choices = shortlist(shape, gpu.device)
+    if not choices:
         raise Refusal(f"No built-in kernel can be launched at {shape}.")
     yield from measure_all(gpu, choices, deadline)

@@ -1,4 +1,7 @@
-"""What the GPU worker process is asked to do. CuPy is imported only there."""
+"""The functions that the GPU worker process runs: `describe`, `build` and `run`.
+
+CuPy is imported inside them, so that the parent can import this module without starting CUDA.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,13 +12,15 @@ from tilescope.kernels.model.devices import Device, fma_lanes
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.system.child import report
+from tilescope.kernels.system.child import report_stage
 
-OLDEST_CUDA_12_TARGET = 50
+OLDEST_CUDA_12_TARGET = 50  # sm_50
+MAX_BLOCKS_PER_SM_ATTRIBUTE = 106  # cudaDevAttrMaxBlocksPerMultiprocessor, in CUDA's headers
 
 
 @lru_cache(maxsize=1)
 def describe() -> Device:
+    """Return the GPU's peak rates and limits, or refuse if the installed CUDA cannot use it."""
     import cupy
     from cuda.bindings import nvrtc
 
@@ -24,38 +29,48 @@ def describe() -> Device:
     if not cupy.cuda.is_available():
         raise Refusal("No CUDA GPU was found here.")
     card = cupy.cuda.Device()
-    has, major, minor = card.attributes, *divmod(int(card.compute_capability), 10)
-    check_target((major, minor), toolkit, nvrtc.nvrtcGetSupportedArchs()[1])
+    capability = divmod(int(card.compute_capability), 10)
+    _, targets = nvrtc.nvrtcGetSupportedArchs()
+    check_target(capability, toolkit, targets)
     check_numpy()
+    attributes = card.attributes
+    sms = attributes["MultiProcessorCount"]
+    # The clocks are in kHz. A fused multiply-add is 2 FLOPs, and memory transfers twice a cycle.
     return Device(
         name=cupy.cuda.runtime.getDeviceProperties(card.id)["name"].decode(),
-        flops=2e3 * has["ClockRate"] * fma_lanes((major, minor)) * has["MultiProcessorCount"],
-        bandwidth=2e3 * has["MemoryClockRate"] * has["GlobalMemoryBusWidth"] / 8,
-        shared_per_sm=has["MaxSharedMemoryPerMultiprocessor"],
-        threads_per_block=has["MaxThreadsPerBlock"],
-        capability=(major, minor),
-        sms=has["MultiProcessorCount"],
-        threads_per_sm=has["MaxThreadsPerMultiProcessor"],
-        blocks_per_sm=cupy.cuda.runtime.deviceGetAttribute(
-            106, card.id
-        ),  # MaxBlocksPerMultiprocessor
-        registers_per_sm=has["MaxRegistersPerMultiprocessor"],
+        flops=2e3 * attributes["ClockRate"] * fma_lanes(capability) * sms,
+        bandwidth=2e3 * attributes["MemoryClockRate"] * attributes["GlobalMemoryBusWidth"] / 8,
+        shared_per_sm=attributes["MaxSharedMemoryPerMultiprocessor"],
+        threads_per_block=attributes["MaxThreadsPerBlock"],
+        capability=capability,
+        sms=sms,
+        threads_per_sm=attributes["MaxThreadsPerMultiProcessor"],
+        blocks_per_sm=cupy.cuda.runtime.deviceGetAttribute(MAX_BLOCKS_PER_SM_ATTRIBUTE, card.id),
+        registers_per_sm=attributes["MaxRegistersPerMultiprocessor"],
     )
 
 
 def check_driver(driver: int, toolkit: int) -> None:
-    """Both are major versions of CUDA. Without a driver, its version is 0."""
-    if 0 < driver < toolkit:
-        other = ", or install the cu12 extra in a fresh environment" * (driver == 12)
-        raise Refusal(
-            f"The NVIDIA driver here runs CUDA {driver}, and the installed extra needs {toolkit}. "
-            f"Update the driver{other}."
-        )
+    """Refuse a driver older than the toolkit. Both are major CUDA versions; 0 means no driver."""
+    if not 0 < driver < toolkit:
+        return
+    if driver == 12:
+        remedy = "Update the driver, or install the cu12 extra in a fresh environment."
+    else:
+        remedy = "Update the driver."
+    raise Refusal(
+        f"The NVIDIA driver here runs CUDA {driver}, and the installed extra needs {toolkit}. "
+        f"{remedy}"
+    )
 
 
 def check_target(capability: tuple[int, int], toolkit: int, targets: Sequence[int]) -> None:
-    """Refuses the GPU once, where otherwise every kernel would fail to compile."""
-    target = 10 * capability[0] + capability[1]
+    """Refuse a GPU that is not among the toolkit's `targets`, such as 90 for sm_90.
+
+    Otherwise every kernel would fail to compile, each with a less helpful message.
+    """
+    major, minor = capability
+    target = 10 * major + minor
     if target in targets:
         return
     if target > min(targets):
@@ -71,13 +86,16 @@ def check_target(capability: tuple[int, int], toolkit: int, targets: Sequence[in
 
 @lru_cache(maxsize=32)
 def build(job: Job, capability: tuple[int, int]) -> Binary:
+    """Compile the job's kernel for a GPU of this compute capability. No GPU is needed."""
     return compile_launch(prepare(job), capability)
 
 
 def run(job: Job, binary: Binary | None = None) -> Timing:
+    """Verify and time the job's kernel on the GPU, after compiling it unless `binary` is given."""
     from tilescope.kernels.gpu.measure import measure
 
-    report("Compiling")
-    binary = binary or build(job, describe().capability)
-    report("Checking the result, then timing")
+    report_stage("Compiling")
+    if binary is None:
+        binary = build(job, describe().capability)
+    report_stage("Checking the result, then timing")
     return measure(prepare(job), binary)

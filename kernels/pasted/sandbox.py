@@ -1,4 +1,7 @@
-"""Works on pasted text in a process of its own, so that no paste can harm another viewer."""
+"""The sandbox: a fresh process, with limits on memory and processor time, for each pasted kernel.
+
+No process is reused, so one viewer's text cannot affect another viewer's result.
+"""
 
 import pkgutil
 import sys
@@ -8,67 +11,93 @@ from typing import Any
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.find import tidy
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.system.child import Child, Crashed, Lost, Overworked
+from tilescope.kernels.system.child import (
+    Child,
+    CpuLimitExceeded,
+    Crashed,
+    Lost,
+    RemoteFunction,
+    importable_name,
+)
 from tilescope.kernels.trace.limits import SWEEP_SECONDS
 
-WORK_SECONDS = 4.4  # the tracer stops itself earlier; this is for when it cannot
-SWEEP_WORK_SECONDS = SWEEP_SECONDS + 3 * WORK_SECONDS
+# Limits on processor time. The tracer stops itself earlier; these are for when it cannot.
+WORK_SECONDS = 4.4  # for one trace
+SWEEP_WORK_SECONDS = SWEEP_SECONDS + 3 * WORK_SECONDS  # for a sweep, which traces many shapes
 MAX_BYTES = 2 << 30
-PATIENCE_SECONDS = 60  # for a turn, and then again for the answer
-# Sweeps are long, so they wait in a line of their own and never hold up a trace.
-_traces, _sweeps = threading.BoundedSemaphore(3), threading.BoundedSemaphore(2)
-_BUSY = "This machine is busy, so the kernel was not traced. Try again in a moment."
+PATIENCE_SECONDS = 60  # how long to wait for a free slot, and then again for a free processor
+
+# Sweeps are long, so they have slots of their own and never hold up a single trace.
+_trace_slots = threading.BoundedSemaphore(3)
+_sweep_slots = threading.BoundedSemaphore(2)
+_BUSY_MESSAGE = "This machine is busy, so the kernel was not traced. Try again in a moment."
 
 
 class Busy(Lost):
-    """Asking again may well work."""
+    """No slot in the sandbox came free in time. Asking again may well work."""
 
 
-def in_sandbox(function: str, job: Job, *args: Any, sweep: bool = False) -> Any:
-    """Raises Lost for a fault of the server's, and any other Refusal for one of the text's."""
-    slots, work = (_sweeps, SWEEP_WORK_SECONDS) if sweep else (_traces, WORK_SECONDS)
+def in_sandbox(function: RemoteFunction, job: Job, *args: Any, sweep: bool = False) -> Any:
+    """Wait for a free slot, then return `function(job, *args)` as run in the sandbox.
+
+    `sweep` allows the time for tracing many shapes. Lost is raised for a fault of this machine,
+    and any other Refusal for a fault of the kernel's text.
+    """
+    slots = _sweep_slots if sweep else _trace_slots
+    cpu_seconds = SWEEP_WORK_SECONDS if sweep else WORK_SECONDS
     if not slots.acquire(timeout=PATIENCE_SECONDS):
-        raise Busy(_BUSY)
+        raise Busy(_BUSY_MESSAGE)
     try:
-        return apart(function, job, *args, work=work)
+        return apart(function, job, *args, work=cpu_seconds)
     finally:
         slots.release()
 
 
-def apart(function: str, job: Job, *args: Any, work: float) -> Any:
-    """The same without waiting for a turn, and with `work` seconds of processor time."""
+def apart(function: RemoteFunction, job: Job, *args: Any, work: float) -> Any:
+    """Return `function(job, *args)` as run in the sandbox, without waiting for a slot.
+
+    `work` is the limit on processor time, in seconds.
+    """
     tidy(job.text)  # refuses a huge text before it is sent anywhere
-    # A page, or a progress bar, needs the main process to stay quick.
-    child = Child("The tracer", polite=threading.current_thread() is not threading.main_thread())
+    name = importable_name(function)
+    # A call from another thread means that a page or a progress bar needs this process to be quick.
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    child = Child("The tracer", low_priority=not is_main_thread)
     try:
-        # Starting Python can take seconds on a first run, and that is no work of the kernel's.
-        child.call(f"{__name__}:preload", function, seconds=PATIENCE_SECONDS)
+        # Starting Python can take seconds on a first run, which must not count against the kernel.
+        child.call(_import_function, name, seconds=PATIENCE_SECONDS)
         return child.call(
-            f"{__name__}:limited", function, job, *args, seconds=work + PATIENCE_SECONDS, work=work
+            _call_with_memory_limit,
+            name,
+            job,
+            *args,
+            seconds=work + PATIENCE_SECONDS,
+            cpu_seconds=work,
         )
-    except Overworked as stopped:
+    except CpuLimitExceeded as stopped:
         raise Refusal(f"{stopped} Choose a smaller shape, or look for an endless loop.") from None
     except Crashed as crash:
         raise Lost(f"{crash} This says nothing about whether the kernel is right.") from None
     except Lost:
-        raise Lost(_BUSY) from None
+        raise Lost(_BUSY_MESSAGE) from None
     finally:
         child.stop()
 
 
-def preload(function: str) -> None:
-    """In the child: imports the module of a function that is named as "module:name"."""
-    pkgutil.resolve_name(function)
+def _import_function(name: str) -> None:
+    """In the child, import the function that is named as "module:function"."""
+    pkgutil.resolve_name(name)
 
 
-def limited(function: str, *args: Any) -> Any:
-    work = pkgutil.resolve_name(function)
-    if sys.platform == "linux":  # elsewhere the tracer's own limits on array sizes stand alone
+def _call_with_memory_limit(name: str, *args: Any) -> Any:
+    """In the child, limit the address space to MAX_BYTES and then call the named function."""
+    function = pkgutil.resolve_name(name)
+    if sys.platform == "linux":  # other systems have only the tracer's limits on array sizes
         import resource
 
         resource.setrlimit(resource.RLIMIT_AS, (MAX_BYTES, MAX_BYTES))
     try:
-        return work(*args)
+        return function(*args)
     except MemoryError:
         raise Refusal(
             f"The trace needs more than its limit of {MAX_BYTES >> 30} GB of memory."

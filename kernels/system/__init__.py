@@ -1,1 +1,1 @@
-"""Other processes, and users' files."""
+"""What Tilescope needs from the operating system: child processes, and users' files."""

@@ -1,7 +1,11 @@
-"""Calls functions in another Python process, which can be stopped when it hangs or crashes.
+"""Calls functions in a child Python process, which can be stopped when it hangs or crashes.
 
-It is a plain subprocess: CUDA does not survive fork, and multiprocessing's spawn would import
-the Streamlit script again.
+The parent pickles each request to the child's standard input, and the child pickles its replies
+to standard output. `Child` is the parent's side, and `main` is the child's.
+
+This uses `subprocess` because `multiprocessing`, and the pools built on it, do not fit. CUDA does
+not survive a fork, a spawned process imports the Streamlit script again, and an executor cannot
+stop one call without breaking all the others.
 """
 
 import contextlib
@@ -17,6 +21,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,158 +29,244 @@ import psutil
 
 from tilescope.kernels.refusal import Refusal
 
-WATCH_SECONDS = 0.2
-ROOT = Path(__file__).resolve().parents[2]
-_replies: IO[bytes] | None = None
+POLL_SECONDS = 0.2  # how often a call's limits are checked, and whether the parent still lives
+ROOT = Path(__file__).resolve().parents[2]  # the folder of the `tilescope` package
+_LOW_PRIORITY_FLAG = "--low-priority"
+
+# A module-level function, or its name as "module:function" if the parent should not import it.
+RemoteFunction = Callable[..., Any] | str
 
 
 class Lost(Refusal):
-    """The process hung or died. The next call starts a fresh one."""
+    """The child process hung or died during a call. The next call starts a fresh process."""
 
 
 class Crashed(Lost):
-    """The process ended, or the function raised what it should not."""
+    """The child process ended, or the function raised an exception other than a Refusal."""
 
 
-class Overworked(Lost):
+class CpuLimitExceeded(Lost):
     """The call used up the processor time that it was allowed."""
 
 
+# The child answers a request with any number of _Progress replies, then one of the other three.
+@dataclass(frozen=True)
+class _Progress:
+    stage: str
+
+
+@dataclass(frozen=True)
+class _Returned:
+    value: Any
+
+
+@dataclass(frozen=True)
+class _Refused:
+    refusal: Refusal
+
+
+@dataclass(frozen=True)
+class _Died:
+    cause: str
+
+
+_Reply = _Progress | _Returned | _Refused | _Died
+
+
 def python_command(module: str) -> list[str]:
-    """Runs `module.main()` from this copy of the project, with the current folder off the path."""
-    adopt = f"import runpy; runpy.run_path({str(ROOT / 'launcher.py')!r})"
-    return [sys.executable, "-P", "-c", f"{adopt}; from {module} import main; main()"]
+    """Return the command that runs `module.main()` from this copy of Tilescope.
+
+    Python's -P keeps the current folder off the path, so a user's files cannot shadow a module.
+    """
+    register_package = f"import runpy; runpy.run_path({str(ROOT / 'launcher.py')!r})"
+    return [sys.executable, "-P", "-c", f"{register_package}; from {module} import main; main()"]
+
+
+def importable_name(function: RemoteFunction) -> str:
+    """Return the name, as "module:function", by which a child process can import `function`.
+
+    Pickle would refuse a function whose name now refers to a decorator's wrapper round it.
+    """
+    if isinstance(function, str):
+        return function
+    if "<" in function.__qualname__ or function.__module__ == "__main__":  # <lambda>, <locals>
+        raise TypeError(f"A child process cannot import {function.__qualname__}.")
+    return f"{function.__module__}:{function.__qualname__}"
 
 
 class Child:
-    def __init__(self, title: str, polite: bool = False) -> None:
-        """A polite child leaves the processor to the server whenever both want it."""
-        self.title, self.polite = title, polite
+    """A child process that runs one call at a time. The first call starts the process."""
+
+    def __init__(self, title: str, *, low_priority: bool = False) -> None:
+        """`title` is the subject of failure messages, as in "The compiler"."""
+        self.title = title
+        self.low_priority = low_priority
         self.process: subprocess.Popen[bytes] | None = None
-        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[_Reply] = queue.SimpleQueue()
 
     def call(
         self,
-        function: str,
+        function: RemoteFunction,
         *args: Any,
         seconds: float,
-        work: float = math.inf,
+        cpu_seconds: float = math.inf,
         progress: Callable[[str], None] | None = None,
     ) -> Any:
-        """`function` is named as "module:name", so that only the child has to import it.
+        """Return `function(*args)` as run in the child, or raise the Refusal that it raises.
 
-        `seconds` limits the wait, and `work` the processor time that the child spends meanwhile.
+        The child is stopped, and Lost is raised, after `seconds` by the clock or `cpu_seconds` of
+        processor time. `progress` is called with each stage that the child gives `report_stage`.
         """
         deadline = time.monotonic() + seconds
-        self._send((function, args))
-        work_before = self._work_done()
+        process = self._running_process()
+        _send_request(process, importable_name(function), args)
+        cpu_before = _cpu_seconds_used(process)
         while True:
-            try:
-                kind, payload = self._inbox.get(timeout=WATCH_SECONDS)
-            except queue.Empty:
-                if work < math.inf and self._work_done() - work_before > work:
+            match self._next_reply():
+                case _Returned(value):
+                    return value
+                case _Refused(refusal):
+                    raise refusal
+                case _Died(cause):
                     self.stop()
-                    raise Overworked(
-                        f"{self.title} was stopped at its limit of {work:g} s of work."
-                    ) from None
-                if time.monotonic() < deadline:
-                    continue
-                self.stop()
-                raise Lost(f"{self.title} was stopped at its limit of {seconds:g} s.") from None
-            if kind == "result":
-                return payload
-            if kind == "refusal":
-                raise payload
-            if kind != "progress":
-                self.stop()
-                raise Crashed(f"{self.title} crashed ({payload}). The next run starts afresh.")
-            if progress:
-                progress(payload)
-
-    def _work_done(self) -> float:
-        assert self.process
-        try:
-            started = psutil.Process(self.process.pid)
-            # In a Windows venv, python.exe only starts the real one.
-            return sum(sum(p.cpu_times()[:2]) for p in [started, *started.children()])
-        except psutil.Error:
-            return 0  # it has ended, and the reader is about to say so
-
-    def _send(self, request: Any) -> None:
-        if not self.process or self.process.poll() is not None:
-            self.stop()
-            self.process = subprocess.Popen(
-                [
-                    *python_command("tilescope.kernels.system.child"),
-                    str(os.getpid()),
-                    str(int(self.polite)),
-                ],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-            )
-            self._inbox = queue.SimpleQueue()
-            reading = (self.process.stdout, self._inbox)
-            threading.Thread(target=_read_replies, args=reading, daemon=True).start()
-        assert self.process.stdin
-        with contextlib.suppress(OSError):  # if it has just died, the reader says so
-            pickle.dump(request, self.process.stdin)
-            self.process.stdin.flush()
+                    raise Crashed(f"{self.title} crashed ({cause}). The next run starts afresh.")
+                case _Progress(stage):
+                    if progress:
+                        progress(stage)
+                case None:
+                    is_limited = cpu_seconds < math.inf
+                    if is_limited and _cpu_seconds_used(process) - cpu_before > cpu_seconds:
+                        self.stop()
+                        raise CpuLimitExceeded(
+                            f"{self.title} was stopped at its limit of {cpu_seconds:g} s of work."
+                        )
+                    if time.monotonic() >= deadline:
+                        self.stop()
+                        raise Lost(f"{self.title} was stopped at its limit of {seconds:g} s.")
 
     def stop(self) -> None:
-        if process := self.process:
-            self.process = None
-            process.kill()
-            process.wait()
-            with contextlib.suppress(OSError):
-                assert process.stdin
-                process.stdin.close()
+        """Kill the process, if there is one. A call in progress then raises Crashed."""
+        process = self.process
+        if process is None:
+            return
+        self.process = None
+        process.kill()
+        process.wait()
+        assert process.stdin
+        with contextlib.suppress(OSError):
+            process.stdin.close()
+
+    def _running_process(self) -> subprocess.Popen[bytes]:
+        """Return the child process, after starting a new one if there is none or it has ended."""
+        process = self.process
+        if process and process.poll() is None:
+            return process
+        self.stop()
+        command = [*python_command(__name__), str(os.getpid())]
+        if self.low_priority:
+            command.append(_LOW_PRIORITY_FLAG)
+        process = self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+        )
+        # A thread reads the pipe, because Windows cannot wait on a pipe with a timeout.
+        self._replies = queue.SimpleQueue()
+        threading.Thread(
+            target=_read_replies, args=(process.stdout, self._replies), daemon=True
+        ).start()
+        return process
+
+    def _next_reply(self) -> _Reply | None:
+        """Return the child's next reply, or None if none comes within POLL_SECONDS."""
+        try:
+            return self._replies.get(timeout=POLL_SECONDS)
+        except queue.Empty:
+            return None
 
 
-def _read_replies(pipe: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
+def _send_request(process: subprocess.Popen[bytes], name: str, args: tuple[Any, ...]) -> None:
+    assert process.stdin
+    with contextlib.suppress(OSError):  # if the child has just died, _read_replies reports that
+        pickle.dump((name, args), process.stdin)
+        process.stdin.flush()
+
+
+def _read_replies(pipe: IO[bytes], replies: queue.SimpleQueue[_Reply]) -> None:
+    """Queue each reply that arrives on `pipe`, and a last one when the child ends."""
     with pipe, contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
-            inbox.put(pickle.load(pipe))
-    inbox.put(("crash", "it ended"))
+            replies.put(pickle.load(pipe))
+    replies.put(_Died("it ended"))
 
 
-def report(stage: str) -> None:
-    """In the child: tells the caller what it is doing now."""
-    _reply("progress", stage)
+def _cpu_seconds_used(process: subprocess.Popen[bytes]) -> float:
+    """Return the processor time that `process` and its children have used, or 0 if it has ended."""
+    try:
+        started = psutil.Process(process.pid)
+        # In a Windows venv, python.exe only starts the real interpreter as its child.
+        usages = [member.cpu_times() for member in [started, *started.children()]]
+    except psutil.Error:
+        return 0
+    return sum(usage.user + usage.system for usage in usages)
 
 
-def _reply(kind: str, payload: Any) -> None:
-    if _replies:
-        _replies.write(pickle.dumps((kind, payload)))
-        _replies.flush()
+# The rest of this file runs in the child.
+
+_reply_pipe: IO[bytes] | None = None  # stays None in a process that is nobody's Child
 
 
-def _end_with(parent: int) -> None:
+def report_stage(stage: str) -> None:
+    """Tell the parent what the function that it called is doing now, as in "Compiling"."""
+    _send_reply(_Progress(stage))
+
+
+def _send_reply(reply: _Reply) -> None:
+    if _reply_pipe:
+        _reply_pipe.write(pickle.dumps(reply))
+        _reply_pipe.flush()
+
+
+def _exit_when_parent_ends(parent_id: int) -> None:
     with contextlib.suppress(psutil.Error):
-        watched = psutil.Process(parent)
-        while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(WATCH_SECONDS)
+        parent = psutil.Process(parent_id)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(POLL_SECONDS)
     os._exit(0)
 
 
+def _lower_priority() -> None:
+    # Windows has named priority classes, and other systems take a niceness.
+    priority = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)
+    with contextlib.suppress(psutil.Error):
+        psutil.Process().nice(priority)
+
+
+def _answer(name: str, args: tuple[Any, ...]) -> None:
+    """Call the function with this importable name, and send the outcome to the parent."""
+    try:
+        _send_reply(_Returned(pkgutil.resolve_name(name)(*args)))
+    except Refusal as refusal:
+        _send_reply(_Refused(refusal))
+    except Exception as error:
+        description = f"{type(error).__name__}: {str(error).strip()[:200]}"
+        _send_reply(_Died(description.splitlines()[0]))
+
+
 def main() -> None:
-    global _replies
+    """Answer the parent's requests, one at a time, until the parent closes the pipe or ends."""
+    global _reply_pipe
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    _replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # so that a library's print cannot garble a reply
+    _reply_pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # prints go to standard error, so that they cannot garble a reply
     gc.set_threshold(50_000)  # a trace makes many short-lived objects
-    parent, polite = map(int, sys.argv[1:])
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    if polite:
-        with contextlib.suppress(psutil.Error):
-            psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
-    # No read is pending during a call: on Windows, one can hang the first import of NumPy.
+    parent_id = int(sys.argv[1])
+    threading.Thread(target=_exit_when_parent_ends, args=(parent_id,), daemon=True).start()
+    if _LOW_PRIORITY_FLAG in sys.argv:
+        _lower_priority()
+    # Requests are read only between calls: on Windows, a pending read can hang NumPy's import.
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        function, args = pickle.load(sys.stdin.buffer)
-        try:
-            _reply("result", pkgutil.resolve_name(function)(*args))
-        except Refusal as refusal:
-            _reply("refusal", refusal)
-        except Exception as error:
-            _reply("crash", f"{type(error).__name__}: {str(error).strip()[:200]}".splitlines()[0])
+        name, args = pickle.load(sys.stdin.buffer)
+        _answer(name, args)

@@ -1,8 +1,10 @@
 """A stand-in for the GPU worker, to exercise the live path's queue and process without a GPU.
 
-Its times mean nothing, and its device says so. `python -m tests.support.standin` serves with it.
+It has the functions of kernels/gpu/worker.py. Its times mean nothing, and its device is named
+"Stand-in". `python -m tests.support.standin` runs the `tilescope` command with it as the GPU.
 """
 
+import importlib
 import os
 import sys
 import time
@@ -11,13 +13,12 @@ from unittest.mock import patch
 
 from tilescope.kernels.gpu.compile import Binary
 from tilescope.kernels.gpu.live import Gpu
-from tilescope.kernels.gpu.timing import Timing
+from tilescope.kernels.gpu.timing import Timing, WrongResult
 from tilescope.kernels.model.devices import DEVICES, Device
-from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.system.child import report
+from tilescope.kernels.system.child import report_stage
 
-_runs = 0
+_run_count = 0
 
 
 def describe() -> Device:
@@ -25,24 +26,37 @@ def describe() -> Device:
 
 
 def build(job: Job, capability: tuple[int, int]) -> Binary:
-    return Binary("standin", "", b"", 0, 0, 0)
+    return Binary(entry="standin", ptx="", cubin=b"", registers=0, spill_bytes=0, shared_bytes=0)
 
 
 def run(job: Job, binary: Binary | None = None) -> Timing:
-    """Its "time" is the number of runs so far. A job's text can ask for a fault."""
-    global _runs
-    _runs += 1
-    report("Compiling")
+    """Return the number of runs so far as the time.
+
+    A job whose text is "hang", "crash" or "wrong" fails in that way.
+    """
+    global _run_count
+    _run_count += 1
+    report_stage("Compiling")
     time.sleep(60 if job.text == "hang" else 0.05)
     if job.text == "crash":
         os._exit(1)
     if job.text == "wrong":
-        raise Refusal("The result on the GPU is wrong.")
-    return Timing(_runs, _runs, _runs, 1, 1.0, 32, 0, 0)
+        raise WrongResult("The result on the GPU is wrong.")
+    return Timing(
+        ms=_run_count,
+        ms_min=_run_count,
+        ms_max=_run_count,
+        samples=1,
+        cublas_ms=1.0,
+        registers=32,
+        spill_bytes=0,
+        shared_bytes=0,
+    )
 
 
 def open_standin(seconds: float = 30) -> Gpu:
-    return Gpu("tests.support.standin", seconds)
+    # Imported by name, because the worker process cannot import this file as `__main__`.
+    return Gpu(importlib.import_module("tests.support.standin"), seconds)
 
 
 if __name__ == "__main__":

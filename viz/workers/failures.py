@@ -8,22 +8,25 @@ from typing import TypeVar
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.system.child import Lost
 
-T = TypeVar("T")
-OUR_FAULT = "Tilescope failed here"
+Result = TypeVar("Result")
+OUR_FAULT = "Tilescope failed here"  # opens the message when the viewer's input is not to blame
 log = logging.getLogger("tilescope")
 
 
 @dataclass(frozen=True)
 class Failure:
-    """Stands in for a result that could not be worked out."""
+    """Stands in for a result that could not be computed, with the message to show the viewer."""
 
     message: str
 
 
-def attempted(work_out: Callable[[], T]) -> T | Failure:
-    """The result, or why there is none. A fault of ours also gets a line in the server's log."""
+def attempted(compute: Callable[[], Result]) -> Result | Failure:
+    """Return the result of `compute`, or a Failure if it raises.
+
+    A lost worker process or an unexpected exception is Tilescope's fault, so it is also logged.
+    """
     try:
-        return work_out()
+        return compute()
     except Lost as lost:
         log.error("%s", lost)
         return Failure(f"{OUR_FAULT}. {lost}")

@@ -1,6 +1,5 @@
 """Slow work on a shared server: done once, and away from the threads that answer viewers."""
 
-import importlib
 import os
 import threading
 from collections import defaultdict
@@ -13,71 +12,74 @@ from typing import Any, TypeVar, cast
 
 from cachetools import LRUCache, cached
 
-from tilescope.kernels.system.child import Child
+from tilescope.kernels.system.pool import ProcessPool
 
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
-WORKERS = min(os.cpu_count() or 1, 4)
-PATIENCE_SECONDS = 120
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Each page has a line of its own, so a crowd on one does not hold up another. None: no server.
-line: ContextVar[str | None] = ContextVar("line", default=None)
-_turns: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(WORKERS))
-_idle: list[Child] = []
+WORKERS_PER_PAGE = min(os.cpu_count() or 1, 4)
+CALL_LIMIT_SECONDS = 120
 
+# The title of the page that this thread is running. It is None outside the server.
+line: ContextVar[str | None] = ContextVar("current_page", default=None)
 
-def shared_cache(kept: int) -> Callable[[F], F]:
-    """Like lru_cache, but callers who miss together wait for the first one's result."""
-    return cast(Any, cached(LRUCache(kept), condition=threading.Condition()))
-
-
-def start_workers(module: str) -> None:
-    """Ahead of the first viewer, with `module` imported."""
-
-    def start(worker: Child) -> None:
-        worker.call(f"{__name__}:_load", module, seconds=PATIENCE_SECONDS)
-        _idle.append(worker)
-
-    map_in_parallel(start, [Child("The tracer", polite=True) for _ in range(WORKERS + 1)])
+# Each page has its own slots for workers, so a crowd on one page does not hold up another.
+_slots_by_page: dict[str, threading.Semaphore] = defaultdict(
+    lambda: threading.Semaphore(WORKERS_PER_PAGE)
+)
+_workers = ProcessPool("The tracer", max_idle=WORKERS_PER_PAGE + 2, low_priority=True)
 
 
-def _load(module: str) -> None:
-    importlib.import_module(module)
+def shared_cache(max_size: int) -> Callable[[Function], Function]:
+    """Cache like `lru_cache`, except that callers who miss together share one computation."""
+    return cast(Any, cached(LRUCache(max_size), condition=threading.Condition()))
 
 
 def is_cached(function: Any, *args: Any) -> bool:
-    """Whether a function under `shared_cache` would answer at once."""
+    """Return whether `function`, which has a `shared_cache`, already holds a result for `args`."""
     return function.cache_key(*args) in function.cache
 
 
-def in_worker_process(function: F) -> F:
-    """On a server, runs in a worker process: a thread would keep the GIL from everyone else."""
+def in_worker_process(function: Function) -> Function:
+    """Decorate a module-level function so that the server runs it in a worker process.
+
+    In a thread, the function would keep the GIL from every other viewer. Outside the server, and
+    in the worker itself, the function is called directly.
+    """
 
     @wraps(function)
-    def run(*args: Any) -> Any:
-        if (name := line.get()) is None:
+    def call(*args: Any) -> Any:
+        page = line.get()
+        if page is None:
             return function(*args)
-        with _turns[name]:
-            try:
-                worker = _idle.pop()
-            except IndexError:
-                worker = Child("The tracer", polite=True)
-            try:
-                named = f"{function.__module__}:{function.__name__}"
-                return worker.call(named, *args, seconds=PATIENCE_SECONDS)
-            finally:
-                _idle.append(worker) if len(_idle) <= WORKERS + 1 else worker.stop()
+        with _slots_by_page[page]:
+            return _workers.call(function, *args, seconds=CALL_LIMIT_SECONDS)
 
-    return cast(F, run)
+    return cast(Function, call)
+
+
+def start_workers(module: str) -> None:
+    """Start the worker processes, with `module` imported, before the first viewer needs them."""
+
+    def start_worker(_number: int) -> None:
+        _workers.start_child(module, seconds=CALL_LIMIT_SECONDS)
+
+    map_in_parallel(start_worker, range(WORKERS_PER_PAGE + 1))
 
 
 @contextmanager
-def in_background(function: Callable[[], T]) -> Iterator[Future[T]]:
-    with ThreadPoolExecutor(1, initializer=line.set, initargs=(line.get(),)) as pool:
-        yield pool.submit(function)
+def in_background(function: Callable[[], Result]) -> Iterator[Future[Result]]:
+    """Run `function` in another thread during the `with` block, whose end waits for the thread."""
+    with _threads_for_this_page(1) as threads:
+        yield threads.submit(function)
 
 
 def map_in_parallel(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """Like map, but keeps every worker busy."""
-    with ThreadPoolExecutor(WORKERS + 1, initializer=line.set, initargs=(line.get(),)) as pool:
-        return list(pool.map(function, items))
+    """Return `function` of each item, using enough threads to keep this page's workers busy."""
+    with _threads_for_this_page(WORKERS_PER_PAGE + 1) as threads:
+        return list(threads.map(function, items))
+
+
+def _threads_for_this_page(count: int) -> ThreadPoolExecutor:
+    """Return threads that know the caller's page, since a new thread inherits no ContextVar."""
+    return ThreadPoolExecutor(count, initializer=line.set, initargs=(line.get(),))

@@ -19,6 +19,7 @@ from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.batch import build_all
 from tilescope.kernels.gpu.live import open_gpu
 from tilescope.kernels.gpu.script import standalone, standalone_c
+from tilescope.kernels.gpu.timing import WrongResult
 from tilescope.kernels.model.devices import lacks
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
@@ -86,9 +87,7 @@ def test_the_sanitizer_does_see_our_kernels(gpu, tmp_path):
         (16, 16, 64),
         (16, 16),
     )
-    binary = gpu.child.call(
-        "tilescope.kernels.gpu.worker:build", racy, gpu.device.capability, seconds=60
-    )
+    binary = gpu.child.call(gpu.worker.build, racy, gpu.device.capability, seconds=60)
     work = tmp_path / "launches.pickle"
     work.write_bytes(pickle.dumps([(racy, binary)]))
     command = ["compute-sanitizer", "--tool=racecheck", "--kernel-name=kns=dynamic"]
@@ -102,7 +101,7 @@ def test_the_sanitizer_does_see_our_kernels(gpu, tmp_path):
 
 @pytest.mark.parametrize("stored", ["total + 1", "total + float32(0) / (total - total)"])
 def test_a_wrong_or_nan_result_gets_no_time(gpu, stored):
-    with pytest.raises(Refusal, match="wrong"):
+    with pytest.raises(WrongResult, match="wrong"):
         gpu.run(job(NAIVE.replace("= total\n", f"= {stored}\n"), (64, 64, 64)))
 
 

@@ -64,6 +64,7 @@ def test_a_fault_gives_a_message_and_the_next_run_works(queue, fault, words):
     ask(queue, "one", fault)
     status = result(queue, "one", fault)
     assert words in status.note and status.timing is None
+    assert status.state == "failed" and status.is_wrong == (fault == "wrong")
     queue.gpu.seconds = 30
     ask(queue, "one", "fine")
     assert result(queue, "one", "fine").timing

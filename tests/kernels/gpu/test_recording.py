@@ -35,7 +35,7 @@ def test_the_shipped_recording_covers_every_offered_choice_and_is_not_stale():
     assert [choice for choice in sample if shipped().status(choice).stale] == []
     assert load(SHIPPED).rows == shipped().rows  # which skips the schema
     assert all(
-        shipped().status(c).counters.keys() == counters.RECORDED.keys()
+        shipped().status(c).counters.keys() == counters.RECORDED_METRICS.keys()
         for c in presets.profiled(shipped().device)
     )
 
@@ -146,7 +146,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 def test_a_profiler_that_is_not_permitted_says_so():
     output = "==PROF== Connected\n==ERROR== ERR_NVGPUCTRPERM - The user does not have permission\n"
     with pytest.raises(Refusal, match="ERR_NVGPUCTRPERM"):
-        counters.parse_counters(output, counters.RECORDED, 1)
+        counters.parse_counters(output, counters.RECORDED_METRICS, 1)
 
 
 def test_a_hash_follows_the_kernels_text():

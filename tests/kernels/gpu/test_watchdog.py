@@ -9,12 +9,14 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 
+from tests.kernels.gpu import watched as watched_worker
 from tests.support.kernels import NAIVE, job, launch_of, skip_unless
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu import watchdog
 from tilescope.kernels.gpu.compile import Binary, compile_launch
 from tilescope.kernels.gpu.live import Gpu, open_gpu
+from tilescope.kernels.gpu.timing import WrongResult
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
 
@@ -57,7 +59,8 @@ def test_the_copy_with_a_deadline_assembles():
 def test_the_reference_is_cut_into_short_pieces_that_cover_it(shape):
     M, N, K = shape
     sizes = [
-        (len(range(M)[rows]), len(range(K)[ks])) for rows, ks in watchdog.pieces(Shape(*shape))
+        (len(range(M)[rows]), len(range(K)[ks]))
+        for rows, ks in watchdog.reference_pieces(Shape(*shape))
     ]
     assert sum(rows * depth for rows, depth in sizes) == M * K
     assert all(2 * rows * N * depth < 9e9 and depth <= 4096 for rows, depth in sizes)
@@ -66,7 +69,7 @@ def test_the_reference_is_cut_into_short_pieces_that_cover_it(shape):
 @pytest.fixture
 def fake(monkeypatch):
     """measure.py on NumPy. `ms` says how long each kind of launch takes, and `ran` lists them."""
-    gpu = SimpleNamespace(ms={"trial": 1, "kernel": 1, "cublas": 1}, ran=[])
+    gpu = SimpleNamespace(ms={"trial": 1, "kernel": 1, "cublas": 1}, ran=[], error=0)
     gpu.attributes = {"KernelExecTimeout": 1}
     cupy = MagicMock(asarray=np.asarray, zeros=np.zeros, empty_like=np.zeros_like, abs=np.abs)
     cupy.cuda.Device.return_value = MagicMock(
@@ -80,15 +83,16 @@ def fake(monkeypatch):
     def spend(kind, share=1):
         gpu.ran.append((kind, gpu.ms[kind] * share))
 
-    def starter(launch, binary, arrays, alpha, beta):
+    def load_kernel(launch, binary, arrays, alpha, beta):
         def start(grid):
             spend("trial" if binary == "trial" else "kernel")
-            arrays[2][...] = arrays[0] @ arrays[1]
+            arrays[2][...] = arrays[0] @ arrays[1] + gpu.error
 
         return start
 
     cupy.cublas.gemm = lambda _a, _b, A, *rest: spend("cublas", A.shape[1] / 32)
-    measure._starter, measure._device_ms = starter, lambda run: run() or gpu.ran[-1][1]
+    measure._load_kernel = load_kernel
+    measure._device_ms = lambda run: run() or gpu.ran[-1][1]
     monkeypatch.setattr(watchdog, "trial_binary", lambda *_: "trial")
     monkeypatch.setattr(watchdog, "PIECE_DEPTH", 5)
     monkeypatch.setattr(watchdog, "PIECE_PRODUCTS", 70)
@@ -110,6 +114,13 @@ def test_the_time_is_the_kernels_and_not_the_trials(fake):
     assert (timing.ms, timing.cublas_ms) == (900, 800)
 
 
+@pytest.mark.parametrize("error", [1, np.nan])
+def test_a_wrong_product_has_a_refusal_of_its_own(fake, error):
+    fake.error = error
+    with pytest.raises(WrongResult, match="is wrong"):
+        fake.time()
+
+
 def test_a_slow_cublas_is_refused_from_a_part_of_k(fake):
     fake.ms["cublas"] = 3200
     with pytest.raises(Refusal, match="cuBLAS"):
@@ -129,7 +140,7 @@ def watched():
         open_gpu().child.stop()
     except Refusal as refusal:
         pytest.skip(f"needs a GPU: {refusal}")
-    gpu = Gpu("tests.kernels.gpu.watched", seconds=45)
+    gpu = Gpu(watched_worker, seconds=45)
     yield gpu
     gpu.child.stop()
 

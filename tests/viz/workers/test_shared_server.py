@@ -51,7 +51,7 @@ def test_a_server_traces_in_another_process_and_a_command_in_its_own():
 
 def test_waiting_for_a_core_is_not_work(monkeypatch):
     monkeypatch.setattr(sandbox, "WORK_SECONDS", 1.9)
-    assert sandbox.in_sandbox("tests.viz.workers.test_shared_server:nap", job(NAIVE)) == "rested"
+    assert sandbox.in_sandbox(nap, job(NAIVE)) == "rested"
 
 
 @pytest.mark.parametrize("function, patience, words", [("die", 60, "crashed"), ("nap", -4, "busy")])
@@ -69,5 +69,5 @@ def reading_threads():
 
 def test_a_child_has_no_read_pending_during_a_call():
     child = Child("The child")
-    assert child.call("tests.viz.workers.test_shared_server:reading_threads", seconds=60) == []
+    assert child.call(reading_threads, seconds=60) == []
     child.stop()

@@ -1,0 +1,74 @@
+"""A pool of reusable child processes. The server's pages and the batch compiler each have one."""
+
+import importlib
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tilescope.kernels.system.child import Child, Lost, RemoteFunction
+
+
+class ProcessPool:
+    """Runs each call in an idle child process, or in a new one if all are busy.
+
+    A call blocks its thread, so the caller's threads decide how many calls run at once. A child
+    that hangs or crashes fails only the call that it was running.
+    """
+
+    def __init__(self, title: str, *, max_idle: int, low_priority: bool = False) -> None:
+        """`title` is the subject of failure messages. At most `max_idle` idle children are kept."""
+        self._title = title
+        self._max_idle = max_idle
+        self._low_priority = low_priority
+        self._lock = threading.Lock()  # guards the three attributes below
+        self._idle: list[Child] = []
+        self._busy: set[Child] = set()
+        self._is_closed = False
+
+    def call(self, function: RemoteFunction, *args: Any, seconds: float) -> Any:
+        """Return `function(*args)` as run in a child process. Raise Lost after `seconds`."""
+        with self._borrow_child(reuse=True) as child:
+            return child.call(function, *args, seconds=seconds)
+
+    def start_child(self, module: str, *, seconds: float) -> None:
+        """Add a child that has imported `module`, so that a later call need not wait for that."""
+        with self._borrow_child(reuse=False) as child:
+            child.call(_import_module, module, seconds=seconds)
+
+    def close(self) -> None:
+        """Kill every child. Calls in progress, and any later ones, raise Lost."""
+        with self._lock:
+            self._is_closed = True
+            children = [*self._idle, *self._busy]
+            self._idle.clear()
+        for child in children:
+            child.stop()
+
+    @contextmanager
+    def _borrow_child(self, *, reuse: bool) -> Iterator[Child]:
+        with self._lock:
+            if self._is_closed:
+                raise Lost(f"{self._title} was stopped.")
+            if reuse and self._idle:
+                child = self._idle.pop()
+            else:
+                child = Child(self._title, low_priority=self._low_priority)
+            self._busy.add(child)
+        try:
+            yield child
+        finally:
+            self._give_back(child)
+
+    def _give_back(self, child: Child) -> None:
+        with self._lock:
+            self._busy.remove(child)
+            if not self._is_closed and len(self._idle) < self._max_idle:
+                self._idle.append(child)
+                return
+        child.stop()
+
+
+def _import_module(module: str) -> None:
+    """Import `module` and return nothing, since a module cannot be pickled for the parent."""
+    importlib.import_module(module)
