@@ -1,1 +1,4 @@
-"""From the typed tree back to text, one file a language."""
+"""Printers, which turn the typed tree back into source text.
+
+`base.py` has what every printer shares, `python.py` prints Numba, and `c/` prints CUDA C.
+"""

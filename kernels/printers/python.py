@@ -1,169 +1,198 @@
 """Prints the typed tree as Numba. It leaves out the casts that Numba makes by itself."""
 
-from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.printers.base import ATOM, UNARY, Line, Printed, Printer, precedence_table
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.nodes import Block, Expression, Function, as_written
-from tilescope.kernels.tree.operations import Takes
-from tilescope.kernels.tree.types import BOOL, Array, ElementType, TypeName
+from tilescope.kernels.tree.operations import Operation, Takes
+from tilescope.kernels.tree.types import BOOL, Array, ElementType, Type, TypeName
 
+# What the printed text needs above it in order to run.
 IMPORTS = """\
 import math
 from numba import cuda
 from numba import boolean, float32, float64, int8, int16, int32, int64
 from numba import uint8, uint16, uint32, uint64
 """
-_LOOSEST_FIRST = ["if", "or", "and", "not", "< <= > >= == !=", "|", "^", "&", "<< >>", "+ -"]
-_LOOSEST_FIRST += ["* / // %", "sign", "**", "atom"]
-_LEVEL = {symbol: n for n, symbols in enumerate(_LOOSEST_FIRST) for symbol in symbols.split()}
 
 
 def module(launch: Launch) -> str:
-    """The device functions, then the kernel with no decorator."""
-    helpers = [f"@cuda.jit(device=True)\n{_function(f)}" for f in launch.helpers.values()]
-    return "\n\n\n".join([*helpers, _function(launch.kernel)]) + "\n"
+    """Prints a launch's device functions, and then its kernel with no decorator."""
+    printer = NumbaPrinter()
+    helpers = [
+        f"@cuda.jit(device=True)\n{printer.function(helper)}" for helper in launch.helpers.values()
+    ]
+    return "\n\n\n".join([*helpers, printer.function(launch.kernel)]) + "\n"
 
 
-def _function(function: Function) -> str:
-    head = f"def {function.name}({_listed(function.parameters)}):"
-    return "\n".join([head, *_indented(function.body)])
+def expression(node: Expression) -> str:
+    """Prints one expression as Numba."""
+    return NumbaPrinter().expression(node)
 
 
-def _indented(body: Block) -> list[str]:
-    return ["    " + line for node in body for line in _statement(node)] or ["    pass"]
+class NumbaPrinter(Printer):
+    """Prints functions as Python for Numba to compile."""
 
+    LANGUAGE = "Numba"
+    INDENT = "    "
+    PRECEDENCE = precedence_table(
+        "if", "or", "and", "not", "< <= > >= == !=", "|", "^", "&", "<< >>", "+ -", "* / // %"
+    ) | {"**": UNARY + 1}
 
-def _statement(node: nodes.Statement) -> list[str]:
-    match node:
-        case nodes.Assign(_, [target], nodes.Call(operation=op, arguments=[_, operand]), True):
-            return [f"{expression(target)} {op.numba.split()[1]}= {expression(operand)}"]
-        case nodes.Update(_, place, op, operand):
-            return [f"{expression(place)} {op.numba.split()[1]}= {expression(operand)}"]
-        case nodes.Assign(_, targets, value):
-            return [" = ".join([*map(_target, targets), expression(value)])]
-        case nodes.Evaluate(_, value):
-            return [expression(value)]
-        case nodes.If(_, test, body, otherwise):
-            has_else = not all(isinstance(statement, nodes.Widen) for statement in otherwise)
-            rest = ["else:", *_indented(otherwise)] if has_else else []
-            return [f"if {expression(test)}:", *_indented(body), *rest]
-        case nodes.For(_, variable, start, stop, step, body):
-            head = f"for {variable.name} in range({_listed((start, stop, step))}):"
-            return [head, *_indented(body)]
-        case nodes.While(_, test, body):
-            return [f"while {expression(test)}:", *_indented(body)]
-        case nodes.Break():
-            return ["break"]
-        case nodes.Continue():
-            return ["continue"]
-        case nodes.Return(_, result):
-            return [f"return {expression(result)}" if result else "return"]
-        case nodes.Assert(_, test):
-            return [f"assert {expression(test)}"]
-        case nodes.Invalid(line, reason):
-            raise Refusal(reason, line)
-    assert isinstance(node, nodes.Widen)
-    return []
+    # Statements
 
+    def function(self, function: Function) -> str:
+        header = f"def {function.name}({self.comma_separated(function.parameters)}):"
+        return "\n".join(line.text for line in self._suite(header, function.line, function.body))
 
-def _target(node: Expression) -> str:
-    is_bare = isinstance(node, nodes.Pack) and len(node.items) > 1
-    return expression(node)[1:-1] if is_bare else expression(node)
+    def _suite(self, header: str, origin: int, body: Block) -> list[Line]:
+        """Prints a header such as `if x:`, with its body indented below it."""
+        return [Line(header, origin), *self.indented(self.block(body) or [Line("pass")])]
 
+    def if_statement(self, node: nodes.If) -> list[Line]:
+        lines = self._suite(f"if {self.expression(node.test)}:", node.line, node.body)
+        if any(not isinstance(statement, nodes.Widen) for statement in node.otherwise):
+            lines += self._suite("else:", 0, node.otherwise)
+        return lines
 
-def expression(node: Expression, needed: int = 0) -> str:
-    """In brackets if it binds more loosely than the level that is `needed`."""
-    text, level = _with_level(as_written(node))
-    return f"({text})" if level < needed else text
+    def for_loop(self, node: nodes.For) -> list[Line]:
+        bounds = self.comma_separated((node.start, node.stop, node.step))
+        return self._suite(f"for {node.variable.name} in range({bounds}):", node.line, node.body)
 
+    def while_loop(self, node: nodes.While) -> list[Line]:
+        return self._suite(f"while {self.expression(node.test)}:", node.line, node.body)
 
-def _with_level(node: Expression) -> tuple[str, int]:
-    match node:
-        case nodes.Constant(_, TypeName(scalar)):
-            return _type(scalar), _LEVEL["atom"]
-        case nodes.Constant(value=value):
-            text = repr(value).replace("inf", "1e309").replace("nan", "(1e309 - 1e309)")
-            return text, _LEVEL["sign" if text.startswith("-") else "atom"]
-        case nodes.Select(_, _, test, if_true, if_false):
-            taken, asked = (expression(part, _LEVEL["or"]) for part in (if_true, test))
-            return f"{taken} if {asked} else {expression(if_false)}", _LEVEL["if"]
-        # Numba cannot type `:=`, so what keeps a value is printed as it was written.
-        case nodes.Keep(value=value):
-            return _with_level(as_written(value))
-        case nodes.Logical(_, _, _, left, nodes.Call(_, _, op, [kept, last])) if _keeps(left, kept):
-            chain = op.numba.format(expression(left), expression(last, _LEVEL["<"] + 1))
-            return chain, _LEVEL["and"]
-        case nodes.Logical(_, _, is_and, left, right):
-            word = "and" if is_and else "or"
-            sides = expression(left, _LEVEL[word]), expression(right, _LEVEL["not"])
-            return f" {word} ".join(sides), _LEVEL[word]
-        case nodes.Call(_, _, op, [left, right]) if op.numba.endswith(" {}"):
-            level = _LEVEL[op.numba.split()[1]]
-            # Only operators that group to the left can do without brackets there.
-            first = expression(left, level + (level in (_LEVEL["<"], _LEVEL["**"])))
-            return op.numba.format(first, expression(right, level + 1)), level
-        case nodes.Call(_, _, op, [operand]) if op.numba.endswith("{}"):
-            level = _LEVEL.get(op.name, _LEVEL["sign"])
-            return op.numba.format(expression(operand, level)), level
-    return _atom(node), _LEVEL["atom"]
+    def assign(self, node: nodes.Assign) -> list[str]:
+        match node.targets, node.value:
+            case [target], nodes.Call(operation=operation, arguments=[_, operand]) if node.compound:
+                return [self.compound_assignment(target, operation, operand)]
+        targets = [self._target(target) for target in node.targets]
+        return [" = ".join([*targets, self.expression(node.value)])]
+
+    def _target(self, node: Expression) -> str:
+        """Prints the left side of an assignment, where a tuple needs no brackets."""
+        if isinstance(node, nodes.Pack) and len(node.items) > 1:
+            return self.comma_separated(node.items)
+        return self.expression(node)
+
+    def assert_statement(self, node: nodes.Assert) -> list[str]:
+        return [f"assert {self.expression(node.test)}"]
+
+    # Expressions
+
+    def constant(self, node: nodes.Constant) -> Printed:
+        if isinstance(node.type, TypeName):
+            return Printed(_type_name(node.type.scalar))
+        # Python has no literal for infinity or NaN, but 1e309 overflows to infinity.
+        text = repr(node.value).replace("inf", "1e309").replace("nan", "(1e309 - 1e309)")
+        return Printed(text, UNARY if text.startswith("-") else ATOM)
+
+    def cast(self, node: nodes.Cast) -> Printed:
+        return Printed(f"{_type_name(node.type)}({self.expression(node.value)})")
+
+    def invoke(self, node: nodes.Invoke) -> Printed:
+        return Printed(f"{node.function}({self.comma_separated(node.arguments)})")
+
+    def select(self, node: nodes.Select) -> Printed:
+        if_true = self.expression(node.if_true, self.PRECEDENCE["or"])
+        test = self.expression(node.test, self.PRECEDENCE["or"])
+        if_false = self.expression(node.if_false)
+        return Printed(f"{if_true} if {test} else {if_false}", self.PRECEDENCE["if"])
+
+    def logical(self, node: nodes.Logical) -> Printed:
+        match node.right:
+            # A chain `a < b < c` was lowered to `a < (kept := b) and kept < c`.
+            case nodes.Call(arguments=[middle, last]) as second if _keeps(node.left, middle):
+                first_text = self.expression(node.left)
+                last_text = self.expression(last, self.PRECEDENCE["<"] + 1)
+                chain = self.spelling(second.operation).format(first_text, last_text)
+                return Printed(chain, self.PRECEDENCE["and"])
+        word = "and" if node.is_and else "or"
+        left = self.expression(node.left, self.PRECEDENCE[word])
+        right = self.expression(node.right, self.PRECEDENCE["not"])
+        return Printed(f"{left} {word} {right}", self.PRECEDENCE[word])
+
+    def keep(self, node: nodes.Keep) -> Printed:
+        # Numba cannot type `:=`, so the value is printed as it was written, with no variable.
+        return self.unbracketed(node.value)
+
+    def pack(self, node: nodes.Pack) -> Printed:
+        items = self.comma_separated(node.items)
+        return Printed(f"({items},)" if len(node.items) == 1 else f"({items})")
+
+    def item(self, node: nodes.Item) -> Printed:
+        return Printed(f"{self.expression(node.group, ATOM)}[{self.expression(node.index)}]")
+
+    def index(self, node: nodes.Index) -> Printed:
+        return Printed(f"{self.expression(node.array, ATOM)}[{self.comma_separated(node.indices)}]")
+
+    def allocate(self, node: nodes.Allocate) -> Printed:
+        assert isinstance(node.type, Array)
+        arguments = f"{self.expression(node.sides)}, {_type_name(node.type.element)}"
+        if node.start:
+            return Printed(f"dynamic_array({arguments}, {self.expression(node.start)})")
+        if node.alignment:
+            arguments += f", {node.alignment}"
+        return Printed(f"cuda.{node.type.space}.array({arguments})")
+
+    def comma_separated(self, items: tuple[Expression | nodes.Slice, ...]) -> str:
+        match items:
+            # A tuple that was used as an index was lowered to its items. It is printed whole.
+            case [nodes.Item(group=nodes.Keep() as whole), *_]:
+                return self.expression(whole)
+            case [nodes.Cast(value=nodes.Item(group=nodes.Keep() as whole)), *_]:
+                return self.expression(whole)
+        return ", ".join(self._expression_or_slice(item) for item in items)
+
+    def _expression_or_slice(self, node: Expression | nodes.Slice) -> str:
+        if isinstance(node, Expression):
+            return self.expression(node)
+        start = self.expression(node.start) if node.start else ""
+        stop = self.expression(node.stop) if node.stop else ""
+        return f"{start}:{stop}"
+
+    # Operators and library calls
+
+    def spelling(self, operation: Operation) -> str:
+        return operation.numba
+
+    def operand_precedences(self, node: nodes.Call, symbol: str) -> tuple[int, int]:
+        precedence = self.PRECEDENCE[symbol]
+        # Comparisons chain and `**` groups to the right, so their left side needs brackets too.
+        if precedence in (self.PRECEDENCE["<"], self.PRECEDENCE["**"]):
+            return precedence + 1, precedence + 1
+        return super().operand_precedences(node, symbol)
+
+    def prefix(self, node: nodes.Call, symbol: str) -> Printed:
+        precedence = self.PRECEDENCE["not"] if node.operation.name == "not" else UNARY
+        return Printed(symbol + self.expression(node.arguments[0], precedence), precedence)
+
+    def library_call(self, node: nodes.Call, template: str, min_precedence: int = ATOM) -> Printed:
+        """Fills in a template, whose `{}` is usually the object of a method, as in `{}.shape`."""
+        operation = node.operation
+        if operation.takes is not Takes.ELEMENT:
+            return super().library_call(node, template, min_precedence)
+        elements = [self._array_and_index(at) for at in node.arguments[: operation.places]]
+        values = [self.expression(value) for value in node.arguments[operation.places :]]
+        return Printed(template.replace("...", ", ".join([*elements, *values])))
+
+    def _array_and_index(self, element: Expression) -> str:
+        """Prints `A[i, j]` as the two arguments `A, (i, j)`, since Numba has no pointers."""
+        assert isinstance(element, nodes.Index)
+        index = self.comma_separated(element.indices)
+        if len(element.indices) > 1:
+            index = f"({index})"
+        return f"{self.expression(element.array)}, {index}"
 
 
 def _keeps(earlier: Expression, later: Expression) -> bool:
-    keeps = (node for node in nodes.walk(earlier) if isinstance(node, nodes.Keep))
-    return any(keep.variable is as_written(later) for keep in keeps)
-
-
-def _atom(node: Expression) -> str:
-    atom = _LEVEL["atom"]
-    match node:
-        case nodes.Variable(name=name):
-            return name
-        case nodes.Cast(_, ElementType() as scalar, value):
-            return f"{_type(scalar)}({expression(value)})"
-        case nodes.Pack(items=items):
-            return f"({_listed(items)}{',' * (len(items) == 1)})"
-        case nodes.Item(_, _, group, index):
-            return f"{expression(group, atom)}[{expression(index)}]"
-        case nodes.Index(_, _, array, indices):
-            return f"{expression(array, atom)}[{_listed(indices)}]"
-        case nodes.Allocate(_, Array(element), _, sides, _, Expression() as start):
-            return f"dynamic_array({expression(sides)}, {_type(element)}, {expression(start)})"
-        case nodes.Allocate(_, Array(element, _, space), _, sides, alignment):
-            aligned = f", {alignment}" if alignment else ""
-            return f"cuda.{space}.array({expression(sides)}, {_type(element)}{aligned})"
-        case nodes.Invoke(_, _, function, arguments):
-            return f"{function}({_listed(arguments)})"
-        case nodes.Call(_, _, op, given) if op.takes is Takes.ELEMENT:
-            parts = [*map(_place, given[: op.places]), *map(expression, given[op.places :])]
-            return op.numba.replace("...", ", ".join(parts))
-    assert isinstance(node, nodes.Call)
-    owners = node.operation.numba.count("{}")
-    form = node.operation.numba.replace("...", _listed(node.arguments[owners:]))
-    return form.format(*(expression(owner, atom) for owner in node.arguments[:owners]))
-
-
-def _place(at: Expression) -> str:
-    """As an array and an index."""
-    assert isinstance(at, nodes.Index)
-    where = f"({_listed(at.indices)})" if at.indices[1:] else _listed(at.indices)
-    return f"{expression(at.array)}, {where}"
-
-
-def _listed(parts: tuple[Expression | nodes.Slice, ...]) -> str:
-    match parts:
-        case [
-            nodes.Item(group=nodes.Keep() as whole)
-            | nodes.Cast(value=nodes.Item(group=nodes.Keep() as whole)),
-            *_,
-        ]:
-            return expression(whole)
-    return ", ".join(
-        ":".join(expression(bound) if bound else "" for bound in (part.start, part.stop))
-        if isinstance(part, nodes.Slice)
-        else expression(part)
-        for part in parts
+    """Returns whether `later` is a variable that a Keep node inside `earlier` assigns."""
+    variable = as_written(later)
+    return any(
+        isinstance(node, nodes.Keep) and node.variable is variable for node in nodes.walk(earlier)
     )
 
 
-def _type(scalar: ElementType) -> str:
+def _type_name(scalar: Type) -> str:
+    assert isinstance(scalar, ElementType)
     return "boolean" if scalar == BOOL else scalar.name

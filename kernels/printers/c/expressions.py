@@ -1,170 +1,233 @@
-"""Prints an expression as C. A matrix is a flat pointer, and four floats are a float4."""
+"""Prints expressions in a language with C's syntax.
+
+Such a language has no tuples and no 2D matrices. A tuple is therefore taken apart into its items,
+unless it is two or four floats and so fits a vector, and a matrix is indexed as a flat array.
+"""
 
 import math
+from abc import abstractmethod
+from dataclasses import replace
+from typing import ClassVar
 
 from tilescope.kernels.printers import python
-from tilescope.kernels.printers.c.names import VECTORS, no_plain_form, spelled, type_name
-from tilescope.kernels.printers.c.signatures import Signature, path, sides_left
+from tilescope.kernels.printers.base import ATOM, UNARY, Printed, Printer, precedence_table
+from tilescope.kernels.printers.c.signatures import FLOAT2, FLOAT4, Signature, resolve_view
+from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.nodes import Expression, as_written, call
-from tilescope.kernels.tree.types import BF16, BOOL, FLOAT32, FLOAT64, Array, ElementType, Group
+from tilescope.kernels.tree.operations import Operation
+from tilescope.kernels.tree.types import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    UINT64,
+    Array,
+    ElementType,
+    Group,
+    Type,
+    is_float,
+)
 
-_LOOSEST_FIRST = [
-    "?",
-    "||",
-    "&&",
-    "| ^ &",
-    "== != < <= > >=",
-    "<< >>",
-    "+ -",
-    "* / %",
-    "sign",
-    "atom",
-]
-LEVEL = {symbol: n for n, symbols in enumerate(_LOOSEST_FIRST) for symbol in symbols.split()}
-_SIGN, _ATOM = LEVEL["sign"], LEVEL["atom"]
-
-
-class ExpressionPrinter:
-    def __init__(self, own: Signature, others: dict[str, Signature], is_huge: bool) -> None:
-        """`is_huge`: a matrix has more elements than an `int` can count."""
-        self.own, self.others, self.is_huge = own, others, is_huge
-
-    def text(self, node: Expression, needed: int = 0) -> str:
-        """In brackets if it binds more loosely than the level that is `needed`."""
-        text, level = self._with_level(as_written(node))
-        return f"({text})" if level < needed else text
-
-    def _with_level(self, node: Expression) -> tuple[str, int]:
-        match node:
-            case nodes.Variable(name=name) | nodes.Constant(name=name) if name:
-                return spelled(name), _ATOM
-            case nodes.Constant(formula=Expression() as formula):
-                return self._with_level(as_written(formula))
-            case nodes.Constant(value=bool() | int() | float() as value) if math.isfinite(value):
-                return str(value).lower(), _SIGN if value < 0 else _ATOM
-            case nodes.Cast(_, to, nodes.Constant(name="", formula=None) as value) if to in (
-                FLOAT32,
-                BF16,
-            ):
-                number = self.text(nodes.literal(float(value.value or 0), node.line))
-                return f"{number}f" if to == FLOAT32 else f"bf16({number}f)", _SIGN
-            case nodes.Cast(line, to, value):
-                return f"({type_name(to, line)}){self.text(value, _SIGN)}", _SIGN
-            case nodes.Select(_, _, test, one, other):
-                asked, taken = (self.text(part, LEVEL["||"]) for part in (test, one))
-                return f"{asked} ? {taken} : {self.text(other)}", LEVEL["?"]
-            case nodes.Logical(_, kind, is_and, left, right) if kind == BOOL:
-                sides = (self._logical_side(side, is_and) for side in (left, right))
-                return (" && " if is_and else " || ").join(sides), LEVEL["&&" if is_and else "||"]
-            case nodes.Index():
-                return self.element(node), _ATOM if isinstance(node.type, ElementType) else _SIGN
-            case nodes.Item(_, _, group, nodes.Constant(value=int(at))):
-                return self._with_level_of_part(group, at)
-            case nodes.Item(_, _, nodes.Variable(_, kind, name), at) if kind in VECTORS:
-                return f"((float *)&{spelled(name)})[{self.text(at)}]", _ATOM
-            case nodes.Pack(_, kind, items) if kind in VECTORS:
-                return f"make_{VECTORS[kind]}({self.listed(items)})", _ATOM
-            case nodes.Invoke():
-                return self.invoke(node), _ATOM
-            case nodes.Call():
-                return self._call(node)
-        what = "A tuple" if isinstance(node.type, Group) else f"`{python.expression(node)[:40]}`"
-        raise no_plain_form(what, node.line)
-
-    def _logical_side(self, side: Expression, is_and: bool) -> str:
-        """A chain of one word needs no brackets, and a mix is clearer with them."""
-        is_chain = getattr(as_written(side), "is_and", None) == is_and
-        return self.text(side, 0 if is_chain else LEVEL["&&"] + 1)
-
-    def _with_level_of_part(self, group: Expression, at: int) -> tuple[str, int]:
-        if group.type in VECTORS and not isinstance(group, nodes.Pack):
-            return f"{self.text(group, _ATOM)}.{'xyzw'[at]}", _ATOM
-        return self._with_level(as_written(self.parts(group)[at]))
-
-    def parts(self, group: Expression) -> tuple[Expression, ...]:
-        """Of a tuple, which C does not have."""
-        line, group = group.line, as_written(group)
-        name = group.operation.name if isinstance(group, nodes.Call) else ""
-        match group:
-            case nodes.Pack(items=items):
-                return items
-            case nodes.Call(arguments=[array]) if name == "shape":
-                return sides_left(array, self.own)
-            case nodes.Call(arguments=pair) if name == "floor_divmod":
-                return call("floor_divide", line, *pair), call("floor_remainder", line, *pair)
-            case nodes.Call(type=Group(items), arguments=[]):
-                return tuple(_position(name, axis, line) for axis in "xyz"[: len(items)])
-            case nodes.Variable(type=Group(items) as kind) if kind in VECTORS:
-                return tuple(
-                    nodes.Item(line, FLOAT32, group, nodes.literal(n, line))
-                    for n in range(len(items))
-                )
-        raise no_plain_form(f"The tuple `{python.expression(group)[:40]}`", line)
-
-    def _call(self, node: nodes.Call) -> tuple[str, int]:
-        name, form, given = node.operation.name, node.operation.c, node.arguments
-        is_float = isinstance(node.type, ElementType) and node.type.kind == "float"
-        if name in ("grid(1)", "gridsize(1)"):
-            return self._with_level(_position(name, "x", node.line))
-        if name == "size":
-            sides = sides_left(given[0], self.own)
-            return " * ".join(self.text(side, LEVEL["*"]) for side in sides), LEVEL["*"]
-        if not form or (is_float and name in ("floor_divide", "floor_remainder")):
-            raise no_plain_form(f"`{python.expression(node)[:40]}`", node.line)
-        if name == "divide" and all(as_written(a).type not in (FLOAT32, FLOAT64) for a in given):
-            given = nodes.Cast(node.line, FLOAT64, as_written(given[0]), implicit=False), given[1]
-        if form.endswith(" {}"):
-            level = LEVEL[form.split()[1]]
-            # Few readers know how C ranks the operators on bits, so their sides get brackets.
-            left, right = (level, level + 1) if level >= LEVEL["+"] else (LEVEL["+"],) * 2
-            left, right = (_SIGN, _SIGN) if level in (LEVEL["&"], LEVEL["<<"]) else (left, right)
-            right -= name == "add" and not is_float
-            return form.format(self.text(given[0], left), self.text(given[1], right)), level
-        if form.endswith("{}") and len(given) == 1:
-            return form.format(self.text(given[0], _ATOM)), _SIGN
-        if name in ("min", "max") and len(given) > 2:
-            given = given[0], call(name, node.line, *given[1:])
-        first = [self.text(part) for part in given[: form.count("{}")]]
-        return form.format(*first).replace("...", self.listed(given[len(first) :])), _ATOM
-
-    def listed(self, parts: tuple[Expression, ...]) -> str:
-        return ", ".join(map(self.text, parts))
-
-    def element(self, node: nodes.Index) -> str:
-        array, indices, _ = path(node)
-        assert isinstance(array.type, Array)
-        name, sides = spelled(array.name), sides_left(array, self.own)
-        if array.type.space != "global" or len(sides) == 1:
-            return name + "".join(f"[{self.text(index)}]" for index in indices)
-        row = "(size_t)" * self.is_huge + self.text(
-            indices[0], _SIGN if self.is_huge else LEVEL["*"]
-        )
-        start = f"{row} * {self.text(sides[1], _SIGN)}"
-        if len(indices) == 1:
-            return f"&{name}[{start}]"
-        return f"{name}[{start} + {self.text(indices[1], LEVEL['+'])}]"
-
-    def invoke(self, node: nodes.Invoke, results: tuple[Expression, ...] = ()) -> str:
-        callee, given = self.others[node.function], list[Expression]()
-        if callee.results and not results:
-            raise no_plain_form("A tuple in a variable", node.line)
-        for parameter, value in zip(callee.function.parameters, node.arguments, strict=True):
-            if parameter.name in callee.sized:
-                given += [value, *sides_left(value, self.own)]
-            else:
-                given.append(value)
-        while callee.defaults and not results and given[-1].line == callee.function.line:
-            given.pop()
-        return f"{spelled(node.function)}({self.listed((*given, *results))})"
+VECTOR_TYPES: tuple[Type, ...] = (FLOAT4, FLOAT2)
+MAX_QUOTED_CHARACTERS = 40  # of an expression that a refusal quotes
 
 
-def _position(name: str, axis: str, line: int) -> Expression:
-    """One axis of `cuda.grid` or `cuda.gridsize`."""
-    thread, block, threads, blocks = (
-        call(f"{register}.{axis}", line)
-        for register in ("threadIdx", "blockIdx", "blockDim", "gridDim")
+class CStyleExpressionPrinter(Printer):
+    """Prints the expressions of one function. `CStylePrinter` adds the statements."""
+
+    PRECEDENCE = precedence_table(
+        "?", "||", "&&", "| ^ &", "== != < <= > >=", "<< >>", "+ -", "* / %"
     )
-    if name.startswith("gridsize"):
-        return call("multiply", line, blocks, threads)
-    return call("add", line, call("multiply", line, block, threads), thread)
+    RESERVED_WORDS: ClassVar[frozenset[str]] = frozenset()
+
+    def __init__(
+        self, name: str, signatures: dict[str, Signature], needs_64_bit_offsets: bool = False
+    ) -> None:
+        """`name` picks the function to print from `signatures`, which also has its callees.
+
+        `needs_64_bit_offsets` says that a matrix has more elements than an `int` can count.
+        """
+        self.signature = signatures[name]
+        self.signatures = signatures
+        self.needs_64_bit_offsets = needs_64_bit_offsets
+
+    @abstractmethod
+    def type_name(self, value_type: Type, line: int) -> str:
+        """Returns the spelling of a scalar or vector type, and refuses any other type."""
+
+    def identifier(self, name: str) -> str:
+        return f"{name}_" if name in self.RESERVED_WORDS else name
+
+    def unsupported(self, node: Expression) -> Refusal:
+        if isinstance(node.type, Group) and not isinstance(node, nodes.Call):
+            return self.refusal("A tuple", node.line)
+        return self.refusal(_quoted(node), node.line)
+
+    def constant(self, node: nodes.Constant) -> Printed:
+        if node.name:
+            return Printed(self.identifier(node.name))
+        if node.formula:
+            return self.unbracketed(node.formula)
+        if node.value is None or not math.isfinite(node.value):
+            raise self.unsupported(node)
+        return Printed(str(node.value).lower(), UNARY if node.value < 0 else ATOM)
+
+    def cast(self, node: nodes.Cast) -> Printed:
+        match node.type, node.value:
+            case ElementType() as target, nodes.Constant(name="", formula=None, value=number) if (
+                target == FLOAT32 or target.is_low_precision
+            ):
+                literal = self.expression(nodes.literal(float(number or 0), node.line)) + "f"
+                if target.is_low_precision:
+                    literal = f"{self.type_name(target, node.line)}({literal})"
+                return Printed(literal, UNARY)
+        return self.conversion(self.type_name(node.type, node.line), node.value)
+
+    def conversion(self, type_name: str, value: Expression) -> Printed:
+        """Prints the conversion of a value to the named type."""
+        return Printed(f"({type_name}){self.expression(value, UNARY)}", UNARY)
+
+    def select(self, node: nodes.Select) -> Printed:
+        test = self.expression(node.test, self.PRECEDENCE["||"])
+        if_true = self.expression(node.if_true, self.PRECEDENCE["||"])
+        if_false = self.expression(node.if_false)
+        return Printed(f"{test} ? {if_true} : {if_false}", self.PRECEDENCE["?"])
+
+    def logical(self, node: nodes.Logical) -> Printed:
+        if node.type != BOOL:  # Python's `x or y` gives one of its operands, and C's cannot
+            raise self.unsupported(node)
+        symbol = "&&" if node.is_and else "||"
+        left = self._logical_operand(node.left, node)
+        right = self._logical_operand(node.right, node)
+        return Printed(f"{left} {symbol} {right}", self.PRECEDENCE[symbol])
+
+    def _logical_operand(self, operand: Expression, parent: nodes.Logical) -> str:
+        """Prints an operand of `&&` or `||`, with brackets for clarity where the two are mixed."""
+        operand = as_written(operand)
+        if isinstance(operand, nodes.Logical) and operand.is_and == parent.is_and:
+            return self.expression(operand)
+        return self.expression(operand, self.PRECEDENCE["&&"] + 1)
+
+    # Tuples and vectors
+
+    def item(self, node: nodes.Item) -> Printed:
+        if not isinstance(node.index, nodes.Constant) or not isinstance(node.index.value, int):
+            raise self.unsupported(node)
+        position = node.index.value
+        if node.group.type in VECTOR_TYPES and not isinstance(node.group, nodes.Pack):
+            return Printed(f"{self.expression(node.group, ATOM)}.{'xyzw'[position]}")
+        return self.unbracketed(self.tuple_items(node.group)[position])
+
+    def tuple_items(self, group: Expression) -> tuple[Expression, ...]:
+        """Returns an expression for each item of a tuple."""
+        line = group.line
+        group = as_written(group)
+        match group:
+            case nodes.Pack():
+                return group.items
+            case nodes.Call(operation=Operation(name="shape"), arguments=[array]):
+                return self.signature.sides_of(array)
+            case nodes.Call(operation=Operation(name="floor_divmod"), arguments=operands):
+                quotient = call("floor_divide", line, *operands)
+                remainder = call("floor_remainder", line, *operands)
+                return quotient, remainder
+            case nodes.Call(type=Group(items), arguments=[]):  # cuda.grid or cuda.gridsize
+                axes = "xyz"[: len(items)]
+                return tuple(_grid_axis(group.operation, axis, line) for axis in axes)
+            case nodes.Variable(type=Group(items)) if group.type in VECTOR_TYPES:
+                positions = (nodes.literal(i, line) for i in range(len(items)))
+                return tuple(nodes.Item(line, FLOAT32, group, position) for position in positions)
+        raise self.refusal(f"The tuple {_quoted(group)}", line)
+
+    # Arrays
+
+    def index(self, node: nodes.Index) -> Printed:
+        is_element = isinstance(node.type, ElementType)
+        return Printed(self._subscripted(node), ATOM if is_element else UNARY)
+
+    def _subscripted(self, node: nodes.Index) -> str:
+        """Prints `tile[i][j]` for a shared or local array, and `A[i * K + j]` for a matrix."""
+        array, indices, _ = resolve_view(node)
+        assert isinstance(array.type, Array)
+        name = self.identifier(array.name)
+        sides = self.signature.sides_of(array)
+        if array.type.space != "global" or len(sides) == 1:
+            return name + "".join(f"[{self.expression(index)}]" for index in indices)
+        if self.needs_64_bit_offsets:
+            row = self.conversion(self.type_name(UINT64, node.line), indices[0]).text
+        else:
+            row = self.expression(indices[0], self.PRECEDENCE["*"])
+        row_start = f"{row} * {self.expression(sides[1], UNARY)}"
+        if len(indices) == 1:
+            return f"&{name}[{row_start}]"
+        return f"{name}[{row_start} + {self.expression(indices[1], self.PRECEDENCE['+'])}]"
+
+    # Calls
+
+    def invoke(self, node: nodes.Invoke, results: tuple[Expression, ...] = ()) -> Printed:
+        """Prints a call of a device function. `results` receive the tuple that it returns."""
+        callee = self.signatures[node.function]
+        if callee.results and not results:
+            raise self.refusal("A tuple in a variable", node.line)
+        arguments: list[Expression] = []
+        for parameter, argument in zip(callee.function.parameters, node.arguments, strict=True):
+            arguments.append(argument)
+            if parameter.name in callee.passed_with_sides:
+                arguments += self.signature.sides_of(argument)
+        if callee.defaults and not results:
+            # An argument that has the callee's own line is a default, which need not be written.
+            while arguments and arguments[-1].line == callee.function.line:
+                arguments.pop()
+        listed = self.comma_separated((*arguments, *results))
+        return Printed(f"{self.identifier(node.function)}({listed})")
+
+    def spelling(self, operation: Operation) -> str:
+        return operation.c
+
+    def call(self, node: nodes.Call) -> Printed:
+        """Prints an operation, after rewriting any that C lacks or defines differently."""
+        operands = node.arguments
+        match node.operation.name:
+            case "grid(1)" | "gridsize(1)":
+                return self.unbracketed(_grid_axis(node.operation, "x", node.line))
+            case "size":
+                product = self.PRECEDENCE["*"]
+                sides = self.signature.sides_of(operands[0])
+                factors = [self.expression(side, product) for side in sides]
+                return Printed(" * ".join(factors), product)
+            case "floor_divide" | "floor_remainder" if is_float(node.type):
+                raise self.unsupported(node)
+            case "divide" if not any(is_float(as_written(operand).type) for operand in operands):
+                # Python divides two integers as floats, and C would drop the fraction.
+                dividend = nodes.Cast(node.line, FLOAT64, as_written(operands[0]), implicit=False)
+                node = replace(node, arguments=(dividend, operands[1]))
+            case "min" | "max" if len(operands) > 2:
+                rest = call(node.operation.name, node.line, *operands[1:])
+                node = replace(node, arguments=(operands[0], rest))
+        return super().call(node)
+
+    def operand_precedences(self, node: nodes.Call, symbol: str) -> tuple[int, int]:
+        precedence = self.PRECEDENCE[symbol]
+        additive = self.PRECEDENCE["+"]
+        if precedence in (self.PRECEDENCE["&"], self.PRECEDENCE["<<"]):
+            # Few readers know how C ranks the operators on bits, so their operands get brackets.
+            return UNARY, UNARY
+        if precedence < additive:  # a comparison
+            return additive, additive
+        if symbol == "+" and not is_float(node.type):  # integer addition is associative
+            return additive, additive
+        return super().operand_precedences(node, symbol)
+
+
+def _grid_axis(operation: Operation, axis: str, line: int) -> Expression:
+    """Returns one axis of `cuda.grid` or `cuda.gridsize`, written with `blockDim` and the like."""
+    block_dim = call(f"blockDim.{axis}", line)
+    if operation.name.startswith("gridsize"):
+        return call("multiply", line, call(f"gridDim.{axis}", line), block_dim)
+    block_start = call("multiply", line, call(f"blockIdx.{axis}", line), block_dim)
+    return call("add", line, block_start, call(f"threadIdx.{axis}", line))
+
+
+def _quoted(node: Expression) -> str:
+    """Returns the start of an expression's Numba text, for a refusal to quote."""
+    return f"`{python.expression(node)[:MAX_QUOTED_CHARACTERS]}`"

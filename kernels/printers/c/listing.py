@@ -1,13 +1,14 @@
-"""A whole launch as CUDA C: its constants, its functions, and the host's call."""
+"""Assembles a launch into a CUDA C file: includes, constants, functions and the host's call."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from tilescope.kernels.printers.c.names import spelled, type_name
-from tilescope.kernels.printers.c.scopes import targets_of
-from tilescope.kernels.printers.c.signatures import Signature, signatures
-from tilescope.kernels.printers.c.statements import FunctionPrinter, Line, comment, indented
+from tilescope.kernels.printers.base import Line
+from tilescope.kernels.printers.c.cuda import CudaPrinter
+from tilescope.kernels.printers.c.scopes import target_variables
+from tilescope.kernels.printers.c.signatures import signatures_of
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.margins import Margins
@@ -23,15 +24,17 @@ _ADD4 = """__device__ void add4(float *at, float4 four) {
   for (int n = 0; n < 4; n++) atomicAdd(at + n, ((float *)&four)[n]);
 #endif
 }"""
-_LAUNCH = ("BLOCK", "GRID")
+_SIZES = ("M", "N", "K")
 _BLANK = Line("")
 
 
 @dataclass(frozen=True)
 class Listing:
+    """A printed CUDA C file, in which each line knows the Numba line that it came from."""
+
     lines: tuple[Line, ...]
-    body: tuple[int, int]  # the kernel's first and last line inside its braces, from 1
-    settings: tuple[str, ...]  # the constants that are plain numbers
+    body: tuple[int, int]  # the first and last line inside the kernel's braces, counted from 1
+    settings: tuple[str, ...]  # the constants that are plain numbers, as in "BM = 64, BN = 64"
 
     @property
     def text(self) -> str:
@@ -39,148 +42,234 @@ class Listing:
 
 
 def listing(launch: Launch, margins: Margins) -> Listing:
-    """With constants in `margins`, M, N and K are among them. Otherwise they are parameters."""
-    are_fixed, functions, calls = bool(margins.constants), list[Line](), list[str]()
-    sizes, parameters = _size_names(launch, are_fixed), dict[str, str]()
-    is_huge = max(rows * cols for rows, cols in map(launch.shape.of, "ABC")) >= 1 << 31
-    for one in (*launch.earlier, launch):
-        every = signatures(one, sizes, are_fixed)
-        *helpers, kernel = (FunctionPrinter(own, every, is_huge, margins) for own in every.values())
-        functions += (line for helper in helpers for line in [*_helper(helper, margins), _BLANK])
-        names = [parameter.name for parameter in one.kernel.parameters]
-        added = [size.name for size in sizes.values() if size.name not in names and not are_fixed]
-        declared, names = [*kernel.parameters(), *(f"int {name}" for name in added)], names + added
-        bounds = ", ".join(margins.bounds or map(str, one.bounds)) * bool(one.bounds)
-        head = "__global__ void " + f"__launch_bounds__({bounds})\n" * bool(bounds)
-        inside = kernel.block(one.kernel.body, set(names))
-        functions += [*_function(kernel, head, declared, inside, margins), _BLANK]
-        parameters = dict(zip(names, declared, strict=True)) | parameters
-        calls += _call(
-            one, names, are_fixed, "" if one is launch else f"{one.kernel.name.upper()}_"
+    """Prints a launch as CUDA C, with the comments and constants that `margins` holds.
+
+    If `margins` has constants, as for a built-in kernel, they include M, N, K, the block and the
+    grid. Otherwise, as for a pasted kernel, the sizes and the grid become parameters.
+    """
+    return _FilePrinter(launch, margins).listing()
+
+
+class _PrintedKernel(NamedTuple):
+    lines: list[Line]  # its device functions and then the kernel, each followed by a blank line
+    body_length: int  # the number of lines inside the kernel's braces
+    parameters: dict[str, str]  # the declaration of each parameter, by name
+    printer: CudaPrinter
+
+
+class _FilePrinter:
+    """Prints everything in the file that lies outside the bodies of functions."""
+
+    def __init__(self, launch: Launch, margins: Margins) -> None:
+        self.launch = launch
+        self.margins = margins
+        self.sizes_are_constants = bool(margins.constants)
+        self.sizes = _size_variables()
+        if not self.sizes_are_constants and _redefines_sizes(launch):
+            self.sizes = _size_variables(prefix="size_")
+        largest_matrix = max(rows * cols for rows, cols in map(launch.shape.of, "ABC"))
+        self.needs_64_bit_offsets = largest_matrix >= 1 << 31
+
+    def listing(self) -> Listing:
+        functions: list[Line] = []
+        launch_statements: list[str] = []
+        host_parameters: dict[str, str] = {}
+        for launch in (*self.launch.earlier, self.launch):
+            kernel = self._kernel(launch)
+            functions += kernel.lines
+            launch_statements += self._launch_statements(launch, kernel)
+            host_parameters = kernel.parameters | host_parameters
+        # The loop ends with the main kernel, whose printer also serves for the file's scope.
+        printer = kernel.printer
+        host = self._host_function(printer, list(host_parameters.values()), launch_statements)
+        constants = self._constants(printer, used_by=[*functions, *host])
+        title = [Line(text) for text in printer.comment(self.margins.title)]
+
+        lines: list[Line] = []
+        for section in (title, _preamble([*constants, *functions]), constants):
+            if section:
+                lines += [*section, _BLANK]
+        lines += functions
+        body_end = len(lines) - 2  # the closing brace and a blank line follow the body
+        body = (body_end - kernel.body_length + 1, body_end)
+        return Listing((*lines, *host), body, _plain_settings(constants))
+
+    def _kernel(self, launch: Launch) -> _PrintedKernel:
+        signatures = signatures_of(launch, self.sizes, self.sizes_are_constants)
+        *helpers, printer = (
+            CudaPrinter(name, signatures, self.margins, self.needs_64_bit_offsets)
+            for name in signatures
         )
-    host = _host(launch, list(parameters.values()), calls, are_fixed)
-    constants = _constants(launch, margins, kernel, _text([*functions, *host]))
-    parts = [
-        [Line(said) for said in comment(margins.title)],
-        _preamble(_text([*constants, *functions])),
-        constants,
-    ]
-    lines = [*(line for part in parts if part for line in [*part, _BLANK]), *functions]
-    plain = (re.fullmatch(r"constexpr int ((\w+ = \d+(, )?)+);", line.text) for line in constants)
-    return Listing(
-        (*lines, *host),
-        (len(lines) - len(inside) - 1, len(lines) - 2),
-        tuple(found[1] for found in plain if found),
-    )
+        lines = [line for helper in helpers for line in self._device_function(helper)]
+
+        names = [parameter.name for parameter in launch.kernel.parameters]
+        parameters = dict(zip(names, printer.parameters(), strict=True))
+        if not self.sizes_are_constants:
+            for size in self.sizes.values():
+                parameters.setdefault(size.name, f"int {size.name}")
+        specifiers = "__global__ void "
+        if launch.bounds:
+            bounds = ", ".join(self.margins.bounds or map(str, launch.bounds))
+            specifiers += f"__launch_bounds__({bounds})\n"
+        body = printer.block(launch.kernel.body, predeclared=parameters)
+        lines += self._definition(printer, specifiers, list(parameters.values()), body)
+        return _PrintedKernel(lines, len(body), parameters, printer)
+
+    def _device_function(self, printer: CudaPrinter) -> list[Line]:
+        function = printer.signature.function
+        if function.result == NOTHING or printer.signature.results:
+            result = "void"
+        else:
+            result = printer.type_name(function.result, function.line)
+        body = printer.function_body()
+        return self._definition(printer, f"__device__ {result} ", printer.parameters(), body)
+
+    def _definition(
+        self, printer: CudaPrinter, specifiers: str, parameters: list[str], body: list[Line]
+    ) -> list[Line]:
+        """Prints a function with its comment above it. `specifiers` all precede its name."""
+        function = printer.signature.function
+        header = f"{specifiers}{printer.identifier(function.name)}({', '.join(parameters)}) {{"
+        comment = printer.comment(self.margins.remarks.get(function.line, ""))
+        opening = [Line(text, function.line) for text in [*comment, *header.split("\n")]]
+        return [*opening, *printer.indented(body), Line("}"), _BLANK]
+
+    def _constants(self, printer: CudaPrinter, used_by: list[Line]) -> list[Line]:
+        """Prints the constants that the given lines use, and those that these use in turn."""
+        lines: list[Line] = []
+        for node in reversed(self.margins.constants or _named_constants(self.launch)):
+            code = _without_comments([*used_by, *lines])
+            names = [printer.identifier(target.name) for target in target_variables(node)]
+            if any(re.search(rf"\b{re.escape(name)}\b", code) for name in names):
+                comment = printer.trailing_comment(self.margins.remarks.get(node.line, ""))
+                lines.insert(0, Line(f"{_constant_definition(printer, node)};{comment}", node.line))
+        return lines
+
+    def _launch_statements(self, launch: Launch, kernel: _PrintedKernel) -> list[str]:
+        """Prints the host's statements that launch one kernel."""
+        shared_bytes = launch.binding.dynamic_shared_bytes
+        if self.sizes_are_constants:
+            prefix = "" if launch is self.launch else f"{launch.kernel.name.upper()}_"
+            configuration = [f"{prefix}GRID", f"{prefix}BLOCK"]
+            shared_size = "SHARED_BYTES"
+        else:
+            block = launch.block if launch.block.z > 1 else launch.block[:2]
+            configuration = [_grid_parameter(launch), f"dim3{tuple(block)}"]
+            shared_size = str(shared_bytes)
+        if shared_bytes:
+            configuration.append(shared_size)
+
+        name = kernel.printer.identifier(launch.kernel.name)
+        statements = []
+        if launch.inputs.needs_matrix_cores:  # such a kernel may need more than the default 48 KB
+            attribute = "cudaFuncAttributeMaxDynamicSharedMemorySize"
+            statements.append(f"cudaFuncSetAttribute({name}, {attribute}, {shared_size});")
+        arguments = ", ".join(map(kernel.printer.identifier, kernel.parameters))
+        statements.append(f"{name}<<<{', '.join(configuration)}>>>({arguments});")
+        return statements
+
+    def _host_function(
+        self, printer: CudaPrinter, parameters: list[str], statements: list[str]
+    ) -> list[Line]:
+        if not self.sizes_are_constants:
+            # A pasted text's host code is not in the tree, so its grid is left to the caller.
+            parameters = [f"dim3 {_grid_parameter(self.launch)}", *parameters]
+        name = "multiply_on_gpu" if self.launch.kernel.name == "multiply" else "multiply"
+        header = Line(f"void {name}({', '.join(parameters)}) {{")
+        return [header, *printer.indented(Line(text) for text in statements), Line("}")]
 
 
-def _text(lines: list[Line]) -> str:
+def _grid_parameter(launch: Launch) -> str:
+    """Returns a name for the host function's grid that no parameter of the kernel has."""
+    is_taken = any(parameter.name == "grid" for parameter in launch.kernel.parameters)
+    return "grid_" if is_taken else "grid"
+
+
+def _without_comments(lines: list[Line]) -> str:
     return "\n".join(line.text.partition("//")[0] for line in lines)
 
 
-def _preamble(code: str) -> list[Line]:
-    wanted = {"std::": "#include <algorithm>", "assert(": "#include <cassert>", "FLOAT4(": _FLOAT4}
-    wanted |= {"FLOAT2(": _FLOAT2, "add4(&": _ADD4}
-    wanted["bf16"] = Path(__file__).with_name("cores.cuh").read_text(encoding="utf-8")
-    return [Line(line) for use, text in wanted.items() if use in code for line in text.splitlines()]
+def _preamble(used_by: list[Line]) -> list[Line]:
+    """Returns the includes, macros and helper functions that the given lines use."""
+    definitions_by_use = {
+        "std::": "#include <algorithm>",
+        "assert(": "#include <cassert>",
+        "FLOAT4(": _FLOAT4,
+        "FLOAT2(": _FLOAT2,
+        "add4(&": _ADD4,
+        "bf16": Path(__file__).with_name("cores.cuh").read_text(encoding="utf-8"),
+    }
+    code = _without_comments(used_by)
+    needed = [definition for use, definition in definitions_by_use.items() if use in code]
+    return [Line(text) for definition in needed for text in definition.splitlines()]
 
 
-def _size_names(launch: Launch, are_fixed: bool) -> dict[str, Variable]:
-    """M, N and K, unless a pasted text has those names for something else."""
-    taken = {node.name for node in launch.nodes() if isinstance(node, Variable | nodes.Constant)}
-    names = {"M": "M", "N": "N", "K": "K"}
-    if not are_fixed and taken & set(names) - _plain_sizes(launch):
-        names = {axis: f"size_{axis}" for axis in names}
-    return {axis: Variable(0, INT64, name) for axis, name in names.items()}
+def _constant_definition(printer: CudaPrinter, node: nodes.Assign) -> str:
+    targets = target_variables(node)
+    first = targets[0]
+    is_block_or_grid = first.name.rpartition("_")[2] in ("BLOCK", "GRID")
+    if is_block_or_grid and isinstance(node.value, nodes.Pack):
+        text = f"const dim3 {first.name}({printer.comma_separated(node.value.items)})"
+    else:
+        values = printer.tuple_items(node.value) if len(targets) > 1 else (node.value,)
+        definitions = ", ".join(
+            f"{printer.expression(target)} = {printer.expression(value)}"
+            for target, value in zip(targets, values, strict=True)
+        )
+        text = f"constexpr {printer.type_name(first.type, node.line)} {definitions}"
+    # CUDA's own min and max cannot be used in a constant expression.
+    return re.sub(r"\b(min|max)\(", r"std::\1(", text)
 
 
-def _plain_sizes(launch: Launch) -> set[str]:
-    """Those of M, N and K that the kernel only ever takes from the right side of a matrix."""
-    plain = {axis: Variable(0, INT64, axis) for axis in "MNK"}
-    every = signatures(launch, plain, are_fixed=False)
-    printer = FunctionPrinter(every[launch.kernel.name], every, False, Margins())
-    right, wrong = set[str](), set[str]()
-    right.update(number.name for number in launch.binding.numbers if number.role == number.name)
-    for node in walk(launch.kernel):
-        if isinstance(node, nodes.Assign) and {t.name for t in targets_of(node)} & set(plain):
-            is_one = isinstance(node.targets[0], Variable)
-            values = [node.value] if is_one else printer.parts(node.value)
-            for target, value in zip(targets_of(node), values, strict=False):
-                (right if printer.text(value) == target.name else wrong).add(target.name)
-    return right - wrong
+def _plain_settings(constants: list[Line]) -> tuple[str, ...]:
+    """Returns the definitions, such as "BM = 64, BN = 64", that hold only whole numbers."""
+    pattern = r"constexpr int ((\w+ = \d+(, )?)+);"
+    matches = (re.fullmatch(pattern, line.text) for line in constants)
+    return tuple(match[1] for match in matches if match)
 
 
-def _helper(printer: FunctionPrinter, margins: Margins) -> list[Line]:
-    own: Signature = printer.own
-    function = own.function
-    is_void = function.result == NOTHING or own.results
-    result = "void" if is_void else type_name(function.result, function.line)
-    declared = {v.name for v in (*function.parameters, *own.results) if isinstance(v, Variable)}
-    inside = printer.block(function.body, declared)
-    return _function(printer, f"__device__ {result} ", printer.parameters(), inside, margins)
-
-
-def _function(
-    printer: FunctionPrinter, head: str, parameters: list[str], inside: list[Line], margins: Margins
-) -> list[Line]:
-    function = printer.own.function
-    opening = f"{head}{spelled(function.name)}({', '.join(parameters)}) {{".split("\n")
-    above = [*comment(margins.remarks.get(function.line, "")), *opening]
-    return [*(Line(text, function.line) for text in above), *indented(inside), Line("}")]
-
-
-def _constants(launch: Launch, margins: Margins, printer: FunctionPrinter, code: str) -> list[Line]:
-    """Those that `code` needs, and those that they need in turn."""
-    lines: list[Line] = []
-    for node in reversed(margins.constants or _named_values(launch)):
-        targets, used = targets_of(node), f"{code}\n{_text(lines)}"
-        if not any(re.search(rf"\b{re.escape(spelled(t.name))}\b", used) for t in targets):
+def _named_constants(launch: Launch) -> list[nodes.Assign]:
+    """Returns a definition for each named constant in the tree of a pasted kernel."""
+    constants: dict[str, nodes.Constant] = {}
+    worklist = list(launch.nodes())
+    for node in worklist:
+        if not isinstance(node, nodes.Constant):
             continue
-        if targets[0].name.rpartition("_")[2] in _LAUNCH and isinstance(node.value, nodes.Pack):
-            text = f"const dim3 {targets[0].name}({printer.listed(printer.parts(node.value))})"
-        else:
-            values = printer.parts(node.value) if targets[1:] else [node.value]
-            both = zip(targets, values, strict=True)
-            pairs = (f"{printer.text(name)} = {printer.text(value)}" for name, value in both)
-            text = f"constexpr {type_name(targets[0].type, node.line)} {', '.join(pairs)}"
-        remark = "".join(f"  {said}" for said in comment(margins.remarks.get(node.line, "")))
-        lines.insert(0, Line(re.sub(r"\b(min|max)\(", r"std::\1(", text) + f";{remark}", node.line))
-    return lines
+        if node.name and isinstance(node.type, ElementType):
+            constants.setdefault(node.name, node)
+        elif node.formula:
+            worklist += walk(node.formula)
+    definitions = []
+    for name, constant in constants.items():
+        value = nodes.Constant(0, constant.type, constant.value)
+        definitions.append(nodes.Assign(0, (Variable(0, constant.type, name),), value))
+    return definitions
 
 
-def _named_values(launch: Launch) -> list[nodes.Assign]:
-    """For a pasted text, whose constants may come from anywhere."""
-    found: dict[str, nodes.Constant] = {}
-    waiting = list(launch.nodes())
-    for node in waiting:
-        if isinstance(node, nodes.Constant) and node.name and isinstance(node.type, ElementType):
-            found.setdefault(node.name, node)
-        elif isinstance(node, nodes.Constant) and node.formula:
-            waiting += walk(node.formula)
-    return [
-        nodes.Assign(0, (Variable(0, one.type, name),), nodes.Constant(0, one.type, one.value))
-        for name, one in found.items()
-    ]
+def _size_variables(prefix: str = "") -> dict[str, Variable]:
+    """Returns the variables that stand for M, N and K in the printed text."""
+    return {size: Variable(0, INT64, prefix + size) for size in _SIZES}
 
 
-def _call(launch: Launch, names: list[str], are_fixed: bool, prefix: str) -> list[str]:
-    name, shared = spelled(launch.kernel.name), launch.binding.dynamic_shared_bytes
-    launched, size = f"{prefix}GRID, {prefix}BLOCK", "SHARED_BYTES"
-    if not are_fixed:
-        block = launch.block if launch.block.z > 1 else launch.block[:2]
-        launched, size = f"{_grid_name(launch)}, dim3{tuple(block)}", str(shared)
-    asking = f"cudaFuncSetAttribute({name}, cudaFuncAttributeMaxDynamicSharedMemorySize, {size});"
-    call = f"{name}<<<{launched}{f', {size}' * bool(shared)}>>>({', '.join(map(spelled, names))});"
-    return [asking, call] if launch.inputs.needs_matrix_cores else [call]
-
-
-def _grid_name(launch: Launch) -> str:
-    return "grid" + "_" * any(parameter.name == "grid" for parameter in launch.kernel.parameters)
-
-
-def _host(launch: Launch, parameters: list[str], calls: list[str], are_fixed: bool) -> list[Line]:
-    """A pasted text's host code is not in the tree, so its grid is left to the caller."""
-    parameters = [f"dim3 {_grid_name(launch)}"] * (not are_fixed) + parameters
-    name = "multiply" + "_on_gpu" * (launch.kernel.name == "multiply")
-    head = f"void {name}({', '.join(parameters)}) {{"
-    return [Line(head), *indented(list(map(Line, calls))), Line("}")]
+def _redefines_sizes(launch: Launch) -> bool:
+    """Returns whether a kernel uses M, N or K as the name of anything but that size."""
+    names = {node.name for node in launch.nodes() if isinstance(node, Variable | nodes.Constant)}
+    signatures = signatures_of(launch, _size_variables(), sizes_are_constants=False)
+    printer = CudaPrinter(launch.kernel.name, signatures, Margins())
+    true_sizes = {number.name for number in launch.binding.numbers if number.role == number.name}
+    redefined = set()
+    for node in walk(launch.kernel):
+        if not isinstance(node, nodes.Assign):
+            continue
+        targets = target_variables(node)
+        if not any(target.name in _SIZES for target in targets):
+            continue
+        is_unpacking = not isinstance(node.targets[0], Variable)
+        values = printer.tuple_items(node.value) if is_unpacking else (node.value,)
+        for target, value in zip(targets, values, strict=False):
+            # `K = A.shape[1]` prints as `K = K` exactly if that side of A is K.
+            if printer.expression(value) == target.name:
+                true_sizes.add(target.name)
+            else:
+                redefined.add(target.name)
+    return any(size in redefined or size not in true_sizes for size in names & set(_SIZES))

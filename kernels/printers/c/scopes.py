@@ -1,52 +1,111 @@
-"""Where a variable must be declared: Python's lives in its function, and C's in its block."""
+"""Analyses a function's variables in order to declare them: with what type, and in which block.
 
+A Python variable lives in its whole function and may change type. A C variable lives in one block
+and has one type.
+"""
+
+from typing import NamedTuple
+
+from tilescope.kernels.printers.base import no_plain_form
 from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Block, Variable, walk
+from tilescope.kernels.tree.nodes import Block, Expression, Variable, walk
+from tilescope.kernels.tree.types import ElementType, Type
 
 
-def names_in(*parts: nodes.Node) -> set[str]:
-    return {node.name for node in walk(*parts) if isinstance(node, Variable)}
+def names_in(*roots: nodes.Node) -> set[str]:
+    """Returns the names of all variables that occur in the nodes, whether read or written."""
+    return {node.name for node in walk(*roots) if isinstance(node, Variable)}
 
 
-def targets_of(statement: nodes.Assign) -> list[Variable]:
-    parts = (part for target in statement.targets for part in getattr(target, "items", [target]))
-    return [part for part in parts if isinstance(part, Variable)]
+def unpacked_targets(statement: nodes.Assign) -> list[Expression]:
+    """Returns an assignment's targets, with a tuple of targets replaced by its items."""
+    targets: list[Expression] = []
+    for target in statement.targets:
+        if isinstance(target, nodes.Pack):
+            targets += target.items
+        else:
+            targets.append(target)
+    return targets
 
 
-def assigned(*statements: nodes.Statement) -> list[str]:
+def target_variables(statement: nodes.Assign) -> list[Variable]:
+    """Returns the variables that an assignment writes, leaving out elements of arrays."""
+    return [target for target in unpacked_targets(statement) if isinstance(target, Variable)]
+
+
+def assigned_names(*statements: nodes.Statement) -> list[str]:
+    """Returns the variables that the statements may assign, in order of first assignment."""
     names: list[str] = []
     for node in walk(*statements):
         if isinstance(node, nodes.Assign):
-            names += (target.name for target in targets_of(node))
+            names += (target.name for target in target_variables(node))
         elif isinstance(node, nodes.For):
             names.append(node.variable.name)
     return list(dict.fromkeys(names))
 
 
-def needed(body: Block) -> set[str]:
-    """The variables that it may read before it has given them a value."""
-    return _flow(body)[0]
+def live_in(body: Block) -> set[str]:
+    """Returns the variables that a block may read before it has assigned them."""
+    return _block_liveness(body).live_in
 
 
-def _flow(body: Block) -> tuple[set[str], set[str]]:
-    """Those, and the ones that it is sure to give a value."""
-    early, sure = set[str](), set[str]()
+class _Liveness(NamedTuple):
+    live_in: set[str]  # variables that the code may read before it assigns them
+    defined: set[str]  # variables that are definitely assigned after the code has run
+
+
+def _block_liveness(body: Block) -> _Liveness:
+    block = _Liveness(set(), set())
     for node in body:
-        sets = set[str]()
-        match node:
-            case nodes.Assign(targets=targets, value=value):
-                sets = {target.name for target in targets_of(node)}
-                reads = names_in(value, *(n for n in walk(*targets) if isinstance(n, nodes.Index)))
-            case nodes.If(_, test, one, other):
-                sides = _flow(one), _flow(other)
-                reads, sets = names_in(test) | sides[0][0] | sides[1][0], sides[0][1] & sides[1][1]
-            case nodes.For(_, counter, start, stop, step, inside):
-                reads = names_in(start, stop, step) | needed(inside) - {counter.name}
-            case nodes.While(_, test, inside):
-                reads = names_in(test) | needed(inside)
-            case nodes.Widen():
-                continue
-            case _:
-                reads = names_in(node)
-        early, sure = early | reads - sure, sure | sets
-    return early, sure
+        statement = _statement_liveness(node)
+        block.live_in.update(statement.live_in - block.defined)
+        block.defined.update(statement.defined)
+    return block
+
+
+def _statement_liveness(node: nodes.Statement) -> _Liveness:
+    match node:
+        case nodes.Assign():
+            elements = [part for part in walk(*node.targets) if isinstance(part, nodes.Index)]
+            defined = {target.name for target in target_variables(node)}
+            return _Liveness(names_in(node.value, *elements), defined)
+        case nodes.If():
+            if_true = _block_liveness(node.body)
+            if_false = _block_liveness(node.otherwise)
+            reads = names_in(node.test) | if_true.live_in | if_false.live_in
+            return _Liveness(reads, if_true.defined & if_false.defined)
+        # A loop may run no iteration, so it is not sure to assign anything.
+        case nodes.For():
+            body_reads = live_in(node.body) - {node.variable.name}
+            return _Liveness(names_in(node.start, node.stop, node.step) | body_reads, set())
+        case nodes.While():
+            return _Liveness(names_in(node.test) | live_in(node.body), set())
+        case nodes.Widen():
+            return _Liveness(set(), set())
+    return _Liveness(names_in(node), set())
+
+
+def declared_types(function: nodes.Function) -> dict[str, Type]:
+    """Returns the type to declare each variable with: the widest that it has on any path."""
+    all_nodes = list(walk(function))
+    widened = {
+        (node.source.name, node.source.type) for node in all_nodes if isinstance(node, nodes.Widen)
+    }
+    types: dict[str, Type] = {}
+    for node in all_nodes:
+        if not isinstance(node, Variable) or (node.name, node.type) in widened:
+            continue
+        earlier = types.get(node.name, node.type)
+        # Unsigned integers and truth values may share a variable with any other kind.
+        if len({_kind(earlier), _kind(node.type)} - {"uint", "bool"}) > 1:
+            raise no_plain_form(f"Using `{node.name}` for two kinds of value", node.line)
+        types[node.name] = max(earlier, node.type, key=_width)
+    return types
+
+
+def _kind(value_type: Type) -> str | None:
+    return value_type.kind if isinstance(value_type, ElementType) else None
+
+
+def _width(value_type: Type) -> int:
+    return value_type.bytes if isinstance(value_type, ElementType) else 0

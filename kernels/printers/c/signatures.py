@@ -1,130 +1,217 @@
-"""What C must be told of each function's arrays, since a pointer does not know its sides."""
+"""Works out the C signature of each function of a Numba kernel.
+
+A Numba array knows its sides (its extent along each axis), and a Numba function can return a
+tuple. In C, sides are either known constants or extra parameters, and a tuple is returned through
+reference parameters.
+"""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tilescope.kernels.printers import python
-from tilescope.kernels.printers.c.names import FLOAT4, no_plain_form
+from tilescope.kernels.printers.base import no_plain_form
+from tilescope.kernels.printers.c.scopes import names_in, unpacked_targets
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch, Matrix
 from tilescope.kernels.tree.nodes import Expression, Variable, as_written, call, walk
 from tilescope.kernels.tree.operations import AccessKind
-from tilescope.kernels.tree.types import INT64, NOTHING, Array, Group
+from tilescope.kernels.tree.types import FLOAT32, INT64, NOTHING, Array, Group
 
 Sides = tuple[Expression, ...]
-_SIDES = {"A": "MK", "B": "KN", "C": "MN"}
+# The tuples that C can hold in one variable, as a vector.
+FLOAT4 = Group((FLOAT32,) * 4)
+FLOAT2 = Group((FLOAT32,) * 2)
+_ROWS_AND_COLUMNS = {"A": ("M", "K"), "B": ("K", "N"), "C": ("M", "N")}
 
 
 @dataclass
 class Signature:
+    """What the printer must know about a function's arrays, parameters and results."""
+
     function: nodes.Function
-    sides: dict[str, Sides] = field(default_factory=dict)  # of each array, by its name
-    sized: set[str] = field(default_factory=set)  # the arrays whose sides are passed after them
-    written: set[str] = field(default_factory=set)
-    defaults: dict[str, Expression] = field(default_factory=dict)
-    results: Sides = ()  # several are given back through references
+    sides: dict[str, Sides] = field(default_factory=dict)  # of each array, by the array's name
+    # Array parameters that are each followed by extra parameters for their sides.
+    passed_with_sides: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)  # arrays that it or its callees store to
+    defaults: dict[str, Expression] = field(default_factory=dict)  # by the parameter's name
+    results: tuple[Expression, ...] = ()  # the reference parameters that replace a returned tuple
+
+    def sides_of(self, view: Expression) -> Sides:
+        """Returns the sides of an array, or those of a view of it such as the row `A[i]`."""
+        array, indices, slice_start = resolve_view(view)
+        if slice_start or array.name not in self.sides:
+            raise no_plain_form("This view of an array", view.line)
+        return self.sides[array.name][len(indices) :]
 
 
-def path(node: Expression) -> tuple[Variable, list[Expression], Expression | None]:
-    """The array, the indices so far, and where the next one starts: `As[x:][i, y]` is x + i, y."""
+class ResolvedView(NamedTuple):
+    """A chain of subscripts and slices, reduced to subscripts of the underlying array."""
+
+    array: Variable
+    indices: list[Expression]
+    slice_start: Expression | None  # an offset that is still to be added to the next index
+
+
+class _CallSite(NamedTuple):
+    arguments: tuple[Expression, ...]
+    caller: Signature
+
+
+def resolve_view(node: Expression) -> ResolvedView:
+    """Folds slices into subscripts, so that `As[x:][i, y]` becomes `As[x + i, y]`."""
     if isinstance(node, Variable):
-        return node, [], None
+        return ResolvedView(node, [], None)
     if not isinstance(node, nodes.Index):
         raise no_plain_form("This view of an array", node.line)
-    array, indices, start = path(node.array)
-    for part in node.indices:
-        given = part.start if isinstance(part, nodes.Slice) else part
-        start = call("add", node.line, start, given) if start and given else start or given
-        if isinstance(part, Expression) and start:
-            indices, start = [*indices, start], None
-        elif part is not node.indices[-1]:
+    array, indices, offset = resolve_view(node.array)
+    for subscript in node.indices:
+        position = subscript.start if isinstance(subscript, nodes.Slice) else subscript
+        if offset and position:
+            offset = call("add", node.line, offset, position)
+        elif position:
+            offset = position
+        if isinstance(subscript, Expression) and offset:
+            indices.append(offset)
+            offset = None
+        elif subscript is not node.indices[-1]:
             raise no_plain_form("A slice across rows", node.line)
-    return array, indices, start
+    return ResolvedView(array, indices, offset)
 
 
-def signatures(launch: Launch, sizes: dict[str, Variable], are_fixed: bool) -> dict[str, Signature]:
-    """`sizes` stand for M, N and K. Where they are fixed, every function can name them."""
-    made = {f.name: Signature(f) for f in [*launch.helpers.values(), launch.kernel]}
-    made[launch.kernel.name].sides = {
-        matrix.name: _sides_of(matrix, sizes, launch.kernel.line)
+def signatures_of(
+    launch: Launch, sizes: dict[str, Variable], sizes_are_constants: bool
+) -> dict[str, Signature]:
+    """Returns the signature of each function by its name, callees first and the kernel last.
+
+    `sizes` gives the variables that stand for M, N and K. If these are printed as constants of
+    the file, every function can name them.
+    """
+    functions = [*launch.helpers.values(), launch.kernel]
+    signatures = {function.name: Signature(function) for function in functions}
+    signatures[launch.kernel.name].sides = {
+        matrix.name: _matrix_sides(matrix, sizes, launch.kernel.line)
         for matrix in launch.binding.matrices.values()
     }
-    calls: dict[str, list[tuple[nodes.Invoke, Signature]]] = {name: [] for name in made}
-    for own in reversed(made.values()):  # each after its callers
-        _receive(own, calls[own.function.name], are_fixed)
-        for node in walk(own.function):
+    call_sites: dict[str, list[_CallSite]] = {name: [] for name in signatures}
+    # Sides pass from callers to callees, so callers come first.
+    for name, signature in reversed(signatures.items()):
+        if call_sites[name]:
+            _infer_parameters(signature, call_sites[name], sizes_are_constants)
+        _check_result(signature)
+        for node in walk(signature.function):
             match node:
                 case nodes.Invoke():
-                    calls[node.function].append((node, own))
-                case nodes.Assign(_, [Variable(name=name)], nodes.Allocate(sides=sides)):
-                    own.sides[name] = sides.items if isinstance(sides, nodes.Pack) else (sides,)
-                case nodes.Assign(_, [nodes.Pack(items=names)], nodes.Invoke(_, kind, callee)):
-                    made[callee].results = made[callee].results or names * (kind != FLOAT4)
-    for own in made.values():
-        own.written = {path(place)[0].name for place in _stores(own.function, made)}
-    return made
+                    call_sites[node.function].append(_CallSite(node.arguments, signature))
+                case nodes.Assign(_, [Variable(name=array)], nodes.Allocate(sides=sides)):
+                    signature.sides[array] = _as_sides(sides)
+                case nodes.Assign(_, [nodes.Pack(items=targets)], nodes.Invoke() as invoke):
+                    callee = signatures[invoke.function]
+                    # The first caller's targets give their names to the reference parameters.
+                    if not callee.results and invoke.type != FLOAT4:
+                        callee.results = targets
+    # Stores pass from callees to callers, so callees come first.
+    for signature in signatures.values():
+        targets_of_stores = _store_targets(signature.function, signatures)
+        signature.written = {resolve_view(target).array.name for target in targets_of_stores}
+    return signatures
 
 
-def _sides_of(matrix: Matrix, sizes: dict[str, Variable], line: int) -> Sides:
+def _as_sides(shape: Expression) -> Sides:
+    return shape.items if isinstance(shape, nodes.Pack) else (shape,)
+
+
+def _matrix_sides(matrix: Matrix, sizes: dict[str, Variable], line: int) -> Sides:
     if matrix.is_strided:
         raise no_plain_form("An array in Fortran order", line)
-    rows, cols = (sizes[axis] for axis in _SIDES[matrix.role])
+    rows, cols = (sizes[axis] for axis in _ROWS_AND_COLUMNS[matrix.role])
     if len(matrix.shape) == 1:
         return (call("multiply", line, rows, cols),)
     return (cols, rows) if matrix.is_transposed else (rows, cols)
 
 
-def sides_left(view: Expression, own: Signature) -> Sides:
-    array, indices, start = path(view)
-    if start or array.name not in own.sides:
-        raise no_plain_form("This view of an array", view.line)
-    return own.sides[array.name][len(indices) :]
-
-
-def _receive(own: Signature, calls: list[tuple[nodes.Invoke, Signature]], are_fixed: bool) -> None:
-    function = own.function
-    arrays = [p for p in function.parameters if isinstance(p.type, Array)]
-    for n, parameter in enumerate(function.parameters if calls else ()):
-        name, given = parameter.name, [invoke.arguments[n] for invoke, _ in calls]
-        if not isinstance(parameter.type, Array):
-            # A default is the one argument that is written on the callee's own line.
-            if default := next((value for value in given if value.line == function.line), None):
-                own.defaults[name] = default
+def _infer_parameters(
+    callee: Signature, call_sites: list[_CallSite], sizes_are_constants: bool
+) -> None:
+    """Fills in a device function's default values and array sides from the calls of it."""
+    function = callee.function
+    for position, parameter in enumerate(function.parameters):
+        arguments = [(site.arguments[position], site.caller) for site in call_sites]
+        if isinstance(parameter.type, Array):
+            _infer_sides(callee, parameter, arguments, sizes_are_constants)
             continue
-        each = [sides_left(view, caller) for view, (_, caller) in zip(given, calls, strict=True)]
-        is_same = len({tuple(python.expression(side) for side in sides) for sides in each}) == 1
-        are_passed = any(path(v)[0].name in c.sized for v, (_, c) in zip(given, calls, strict=True))
-        if is_same and (parameter.type.space != "global" or (are_fixed and not are_passed)):
-            own.sides[name] = each[0]
-        elif parameter.type.space == "global" or parameter.type.rank == 1:
-            taken = {node.name for node in walk(function) if isinstance(node, Variable)}
-            words = ["rows", "cols"] if parameter.type.rank == 2 else ["size"]
-            prefix = f"{name}_" * (len(arrays) > 1 or bool(taken & set(words)))
-            own.sides[name] = tuple(Variable(function.line, INT64, prefix + word) for word in words)
-            own.sized.add(name)
-        else:
-            raise no_plain_form("A function of tiles with different sides", function.line)
+        # The front end inserts a default as an argument that has the callee's own line.
+        defaults = [value for value, _ in arguments if value.line == function.line]
+        if defaults:
+            callee.defaults[parameter.name] = defaults[0]
     names = [parameter.name for parameter in function.parameters]
-    if set(own.defaults) != set(names[len(names) - len(own.defaults) :]):
-        own.defaults = {}  # C's must come last
-    is_tuple = isinstance(function.result, Group) and function.result not in (NOTHING, FLOAT4)
-    if is_tuple and not own.results:
-        raise no_plain_form("A tuple that is not unpacked", function.line)
+    trailing_names = names[len(names) - len(callee.defaults) :]
+    if set(callee.defaults) != set(trailing_names):
+        callee.defaults = {}  # C++ allows defaults on the last parameters only
 
 
-def _stores(function: nodes.Function, made: dict[str, Signature]) -> list[Expression]:
-    places: list[Expression] = []
+def _infer_sides(
+    callee: Signature,
+    parameter: Variable,
+    arguments: list[tuple[Expression, Signature]],
+    sizes_are_constants: bool,
+) -> None:
+    """Decides whether a callee can name an array's sides itself, or must be passed them.
+
+    `arguments` has the array that each call passes, with the signature of the calling function.
+    """
+    assert isinstance(parameter.type, Array)
+    sides_by_call = [caller.sides_of(view) for view, caller in arguments]
+    calls_agree = len({tuple(map(python.expression, sides)) for sides in sides_by_call}) == 1
+    caller_is_passed_sides = any(
+        resolve_view(view).array.name in caller.passed_with_sides for view, caller in arguments
+    )
+    is_global = parameter.type.space == "global"
+    sides_are_constants = not is_global or (sizes_are_constants and not caller_is_passed_sides)
+    if calls_agree and sides_are_constants:
+        callee.sides[parameter.name] = sides_by_call[0]
+    elif is_global or parameter.type.rank == 1:
+        callee.sides[parameter.name] = _side_parameters(callee.function, parameter)
+        callee.passed_with_sides.add(parameter.name)
+    else:
+        raise no_plain_form("A function of tiles with different sides", callee.function.line)
+
+
+def _side_parameters(function: nodes.Function, array: Variable) -> Sides:
+    """Makes the extra parameters for an array's sides, with names that are not yet in use."""
+    assert isinstance(array.type, Array)
+    names = ["rows", "cols"] if array.type.rank == 2 else ["size"]
+    array_count = sum(isinstance(parameter.type, Array) for parameter in function.parameters)
+    if array_count > 1 or names_in(function) & set(names):
+        names = [f"{array.name}_{name}" for name in names]
+    return tuple(Variable(function.line, INT64, name) for name in names)
+
+
+def _check_result(signature: Signature) -> None:
+    """Refuses a function that returns a tuple unless a caller unpacks the tuple at once."""
+    result = signature.function.result
+    if isinstance(result, Group) and result not in (NOTHING, FLOAT4) and not signature.results:
+        raise no_plain_form("A tuple that is not unpacked", signature.function.line)
+
+
+def _store_targets(function: nodes.Function, signatures: dict[str, Signature]) -> list[Expression]:
+    """Returns the elements and views that a function stores to, directly or through a callee."""
+    targets: list[Expression] = []
     for node in walk(function):
         match node:
-            case nodes.Assign(targets=targets):
-                parts = (part for t in targets for part in getattr(t, "items", [t]))
-                places += (part for part in parts if isinstance(part, nodes.Index))
-            case nodes.Update(place=place):
-                places.append(place)
-            case nodes.Call(operation=op) if op.fragments:  # the first is the one that it fills
-                places.append(as_written(node.arguments[-len(op.fragments)]))
-            case nodes.Call(operation=op) if op.access not in (None, AccessKind.LOAD):
-                places.append(as_written(node.arguments[0]))
-            case nodes.Invoke(function=name, arguments=given):
-                pairs = zip(made[name].function.parameters, given, strict=True)
-                places += (view for own, view in pairs if own.name in made[name].written)
-    return places
+            case nodes.Assign():
+                targets += (
+                    part for part in unpacked_targets(node) if isinstance(part, nodes.Index)
+                )
+            case nodes.Update():
+                targets.append(node.place)
+            case nodes.Call(operation=operation) if operation.fragments:
+                # A matrix instruction writes the first of its fragments.
+                fragments = node.arguments[-len(operation.fragments) :]
+                targets.append(as_written(fragments[0]))
+            case nodes.Call(operation=operation) if operation.access not in (None, AccessKind.LOAD):
+                targets.append(as_written(node.arguments[0]))
+            case nodes.Invoke():
+                callee = signatures[node.function]
+                pairs = zip(callee.function.parameters, node.arguments, strict=True)
+                targets += (view for parameter, view in pairs if parameter.name in callee.written)
+    return targets

@@ -1,256 +1,297 @@
-"""Prints a function's statements as C. Each line knows the line of the Numba text that it is."""
+"""Prints a function's statements in a language with C's syntax, keeping the author's comments."""
 
-from typing import NamedTuple
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar
 
-from tilescope.kernels.printers.c.expressions import LEVEL, ExpressionPrinter
-from tilescope.kernels.printers.c.names import no_plain_form, spelled, type_name
-from tilescope.kernels.printers.c.scopes import assigned, names_in, needed, targets_of
+from tilescope.kernels.printers.base import Line
+from tilescope.kernels.printers.c.expressions import CStyleExpressionPrinter
+from tilescope.kernels.printers.c.scopes import (
+    assigned_names,
+    declared_types,
+    live_in,
+    names_in,
+    target_variables,
+)
 from tilescope.kernels.printers.c.signatures import Signature
-from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.margins import Margins
 from tilescope.kernels.tree.nodes import Block, Expression, Variable, as_written, walk
-from tilescope.kernels.tree.operations import BARRIER
-from tilescope.kernels.tree.types import Array, Type, is_float, space_of
+from tilescope.kernels.tree.operations import Operation
+from tilescope.kernels.tree.types import INT64, Array, is_float
 
-INDENT = "  "
-MAX_JOINED = 80  # characters of declarations that share a line
-
-
-class Line(NamedTuple):
-    text: str
-    origin: int = 0  # none for a brace, say
+MAX_JOINED_CHARACTERS = 80  # of declarations that share a statement
 
 
-def comment(remark: str) -> list[str]:
-    """A backslash at its end would take the next line into it."""
-    lines = remark.replace("cuda.syncthreads()", "__syncthreads();").replace(" # ", "// ")
-    return [f"// {line}".rstrip("\\ ") for line in lines.splitlines()]
+class CStylePrinter(CStyleExpressionPrinter):
+    """Prints the body of one function, and declares each variable in the innermost block it can.
 
+    A subclass supplies `LANGUAGE`, `type_name` and `allocation`, and overrides whatever else its
+    language spells differently from C. An instance prints its function once.
+    """
 
-class FunctionPrinter(ExpressionPrinter):
+    INDENT = "  "
+    JOINS_DECLARATIONS: ClassVar[bool] = True  # whether `int x = 1, y = 2;` is allowed
+    BRACES_ARE_OPTIONAL: ClassVar[bool] = True  # round a body of one statement
+
     def __init__(
-        self, own: Signature, others: dict[str, Signature], is_huge: bool, margins: Margins
+        self,
+        name: str,
+        signatures: dict[str, Signature],
+        margins: Margins,
+        needs_64_bit_offsets: bool = False,
     ) -> None:
-        super().__init__(own, others, is_huge)
-        first, last = own.function.line, own.function.last_line
-        self.remarks = {n: said for n, said in margins.remarks.items() if first < n <= last}
-        self.indents = margins.indents
-        self.types = _types(own.function)
+        super().__init__(name, signatures, needs_64_bit_offsets)
+        function = self.signature.function
+        self.margins = margins
+        self.variable_types = declared_types(function)
+        self.in_scope: set[str] = set()  # the variables that are declared at this point
+        self.unprinted_comments = {
+            line: comment
+            for line, comment in margins.remarks.items()
+            if function.line < line <= function.last_line
+        }
 
-    def parameters(self) -> list[str]:
-        own, printed = self.own, []
-        for parameter in own.function.parameters:
-            name = parameter.name
-            if not isinstance(parameter.type, Array):
-                default = f" = {self.text(own.defaults[name])}" if name in own.defaults else ""
-                printed.append(self.typed(parameter) + default * (not own.results))
-                continue
-            element = "const " * (name not in own.written) + type_name(parameter.type[0], 0)
-            is_flat = parameter.type.space == "global" or name in own.sized
-            printed.append(f"{element} {f'*{spelled(name)}' if is_flat else self.with_sides(name)}")
-            printed += (f"int {self.text(side)}" for side in own.sides[name] if name in own.sized)
-        return printed + [f"{type_name(r.type, r.line)} &{self.text(r)}" for r in own.results]
+    @abstractmethod
+    def allocation(self, name: str, array: nodes.Allocate) -> list[str]:
+        """Prints the statements that declare a shared or local array."""
 
-    def typed(self, variable: Variable) -> str:
-        return f"{type_name(self.types[variable.name], variable.line)} {spelled(variable.name)}"
+    def declaration(self, type_name: str, name: str) -> str:
+        """Prints the declaration of a variable, without its initial value."""
+        return f"{type_name} {name}"
 
-    def with_sides(self, name: str) -> str:
-        return spelled(name) + "".join(f"[{self.text(side)}]" for side in self.own.sides[name])
+    def loop_hints(self, loop: nodes.For) -> list[Line]:
+        """Returns the lines to put above a loop for the compiler's sake, such as a pragma."""
+        return []
 
-    def block(self, body: Block, outer: set[str]) -> list[Line]:
-        """`outer` are the names that are declared already."""
-        declared, lines = set(outer), list[Line]()
+    def terminated(self, statement: str) -> str:
+        return f"{statement};"
+
+    # Blocks and scopes
+
+    def function_body(self) -> list[Line]:
+        """Prints what stands between the function's braces, not yet indented."""
+        function = self.signature.function
+        parameters = (*function.parameters, *self.signature.results)
+        names = [parameter.name for parameter in parameters if isinstance(parameter, Variable)]
+        return self.block(function.body, names)
+
+    def block(self, body: Block, predeclared: Iterable[str] = ()) -> list[Line]:
+        """Prints a block in a new scope. `predeclared` are its parameters or its loop counter."""
         body = tuple(node for node in body if not isinstance(node, nodes.Widen))
-        for n, node in enumerate(body):
-            lines += self.remarks_before(node.line)
-            remark = "".join(f"  {said}" for said in comment(self.remarks.pop(node.line, "")))
-            if isinstance(node, nodes.If | nodes.For | nodes.While):
-                lines += self.declarations(node, needed(body[n + 1 :]), declared)
-                lines += [Line("#pragma unroll")] * _must_unroll(node)
-                made = self.compound(node, declared)
-            else:
-                made = [Line(f"{text};", node.line) for text in self.simple(node, declared)]
-            lines += [line._replace(text=line.text + remark) for line in made[:1]] + made[1:]
+        if not body:
+            return []
+        outer_scope = self.in_scope
+        self.in_scope = {*outer_scope, *predeclared}
+        lines: list[Line] = []
+        for position, node in enumerate(body):
+            lines += self._statement_in_context(node, following=body[position + 1 :])
             if isinstance(node, nodes.Return):
                 break  # a constant has decided a branch, and the rest is never reached
-        return lines + (self.remarks_at_end(body) if body else [])
+        self.in_scope = outer_scope
+        return lines + self._comments_at_end(body)
 
-    def remarks_at_end(self, body: Block) -> list[Line]:
-        """Such as a barrier that is commented out."""
-        line = max(node.line for node in walk(body[-1])) + 1
-        while line in self.remarks and self.indents[line] >= self.indents[body[0].line]:
-            line += 1
-        return self.remarks_before(line)
-
-    def remarks_before(self, line: int) -> list[Line]:
-        earlier = [number for number in self.remarks if number < line]
-        return [Line(said, n) for n in earlier for said in comment(self.remarks.pop(n))]
-
-    def declarations(
-        self, node: nodes.Statement, later: set[str], declared: set[str]
-    ) -> list[Line]:
-        """Of what must outlive the braces: for later statements, or for the loop's next trip."""
-        if isinstance(node, nodes.For) and node.variable.name in later:
-            raise no_plain_form(f"Using `{node.variable.name}` after its loop", node.line)
-        names = [name for name in assigned(node) if name in (later | needed((node,))) - declared]
-        declared.update(names)
-        return [Line(f"{self.typed(Variable(node.line, self.types[n], n))};") for n in names]
-
-    def compound(self, node: nodes.If | nodes.For | nodes.While, declared: set[str]) -> list[Line]:
+    def _statement_in_context(self, node: nodes.Statement, following: Block) -> list[Line]:
+        """Prints a statement with its comments, and with any declarations that must precede it."""
+        above = self._comments_before(node.line)
+        trailing_comment = self.trailing_comment(self.unprinted_comments.pop(node.line, ""))
+        if isinstance(node, nodes.If | nodes.For | nodes.While):
+            above += self._hoisted_declarations(node, live_after=live_in(following))
         if isinstance(node, nodes.For):
-            inside = self.block(node.body, declared | {node.variable.name})
-            return _under(Line(self.loop_head(node), node.line), inside, node.body)
-        word = "if" if isinstance(node, nodes.If) else "while"
-        head = Line(f"{word} ({self.text(node.test)})", node.line)
-        inside = self.block(node.body, declared)
-        if not isinstance(node, nodes.If) or not (other := self.block(node.otherwise, declared)):
-            return _under(head, inside, node.body)
-        opening = [head._replace(text=f"{head.text} {{"), *indented(inside)]
-        if [type(one) for one in node.otherwise] == [nodes.If] and other[0].text.endswith(" {"):
-            return [*opening, other[0]._replace(text=f"}} else {other[0].text}"), *other[1:]]
-        return [*opening, Line("} else {"), *indented(other), Line("}")]
+            above += self.loop_hints(node)
+        lines = self.statement(node)
+        if lines:
+            lines[0] = Line(lines[0].text + trailing_comment, lines[0].origin)
+        return above + lines
 
-    def loop_head(self, loop: nodes.For) -> str:
-        if set(assigned(*loop.body)) & names_in(loop.variable, loop.stop, loop.step):
-            raise no_plain_form("A loop that changes its own counter or bounds", loop.line)
-        name, step = spelled(loop.variable.name), self.text(loop.step)
-        is_falling = (getattr(as_written(loop.step), "value", None) or 0) < 0
-        test = f"{name} {'>' if is_falling else '<'} {self.text(loop.stop, LEVEL['+'])}"
-        move = {"1": f"{name}++", "-1": f"{name}--"}.get(step, f"{name} += {step}")
-        return f"for (int {name} = {self.text(loop.start)}; {test}; {move})"
+    def _hoisted_declarations(self, node: nodes.Statement, live_after: set[str]) -> list[Line]:
+        """Declares the variables that a branch or loop assigns and that must outlive its braces.
 
-    def simple(self, node: nodes.Statement, declared: set[str]) -> list[str]:
-        match node:
-            case nodes.Assign(
-                _, [place], nodes.Call(operation=op, arguments=[_, operand]), True
-            ) | nodes.Update(_, place, op, operand) if op.name in (
-                "add",
-                "subtract",
-                "multiply",
-            ) or (op.c.endswith(" {}") and not is_float(operand.type)):
-                return [f"{self.text(place)} {op.c.split()[1]}= {self.text(operand)}"]
-            case nodes.Update(line, place, op, operand):
-                return [
-                    f"{self.text(place)} = {self.text(nodes.call(op.name, line, place, operand))}"
-                ]
-            case nodes.Assign(_, [Variable(name=name)], nodes.Allocate(type=Array()) as array):
-                declared.add(name)
-                return [self.allocation(name, array)]
-            case nodes.Assign(_, [nodes.Pack(items=places)], nodes.Invoke() as invoke) if (
-                self.others[invoke.function].results
-            ):
-                new = [(target, "") for target in targets_of(node) if target.name not in declared]
-                return [*self.assignments(new, declared), self.invoke(invoke, places)]
-            case nodes.Assign(_, [nodes.Pack(items=places)], value):
-                return self.in_turn(places, self.parts(value), declared)
-            case nodes.Assign(_, [first, *others], value):
-                return self.in_turn((first,), (value,), declared) + [
-                    text for other in others for text in self.in_turn((other,), (first,), declared)
-                ]
-            case nodes.Evaluate(_, value):
-                return [self.text(value)]
-            case nodes.Return(_, Expression() as value) if self.own.results:
-                given = self.in_turn(self.own.results, self.parts(value), declared)
-                return given + ["return"] * (node not in self.own.function.body)
-            case nodes.Return(_, result):
-                return [f"return {self.text(result)}" if result else "return"]
-            case nodes.Assert(_, test):
-                return [f"assert({self.text(test)})"]
-            case nodes.Invalid(line, reason):
-                raise Refusal(reason, line)
-        return ["break" if isinstance(node, nodes.Break) else "continue"]
+        These are the ones that a later statement or the loop's next iteration reads.
+        """
+        if isinstance(node, nodes.For) and node.variable.name in live_after:
+            raise self.refusal(f"Using `{node.variable.name}` after its loop", node.line)
+        undeclared = (live_after | live_in((node,))) - self.in_scope
+        names = [name for name in assigned_names(node) if name in undeclared]
+        self.in_scope.update(names)
+        return [Line(self.terminated(self.declare(name, node.line))) for name in names]
 
-    def allocation(self, name: str, array: nodes.Allocate) -> str:
-        assert isinstance(array.type, Array)
-        kind = f"__align__({array.alignment}) " * bool(array.alignment)
-        kind += type_name(array.type.element, array.line)
-        if array.start:
-            element, rest = type_name(array.type.element, array.line), self.with_sides(name)
-            kind = f"{element} (*){rest[rest.index(']') + 1 :]}"
-            return f"auto {spelled(name)} = ({kind})&dynamic_memory[{self.text(array.start)}]"
-        if getattr(array.sides, "value", None) == 0:
-            return f"extern __shared__ {kind} {spelled(name)}[]"
-        return f"{'__shared__ ' * (array.type.space == 'shared')}{kind} {self.with_sides(name)}"
+    def declare(self, name: str, line: int) -> str:
+        """Prints the declaration of one of this function's variables or scalar parameters."""
+        type_name = self.type_name(self.variable_types[name], line)
+        return self.declaration(type_name, self.identifier(name))
 
-    def in_turn(
-        self, places: tuple[Expression, ...], values: tuple[Expression, ...], declared: set[str]
-    ) -> list[str]:
-        """Python assigns all at once, so no value may need what an earlier place held."""
-        for n, place in enumerate(places):
-            if isinstance(place.type, Array):
-                raise no_plain_form("Assigning a slice or a view", place.line)
-            if names_in(place) & names_in(*values[n + 1 :]):
-                raise no_plain_form("Exchanging values in one assignment", place.line)
-        pairs = [(place, self.text(value)) for place, value in zip(places, values, strict=True)]
-        return self.assignments([(p, text) for p, text in pairs if text != self.text(p)], declared)
+    # Comments
 
-    def assignments(self, pairs: list, declared: set[str]) -> list[str]:
-        """Declarations of one type share a statement, as in `int y = t / T, x = t % T`."""
-        made, last = list[str](), None
-        for place, value in pairs:
-            is_new = isinstance(place, Variable) and place.name not in declared
-            kind = type_name(self.types[place.name], place.line) + " " if is_new else ""
-            text = self.text(place) + f" = {value}" * bool(value)
-            is_joined = kind and kind == last and len(made[-1] + text) < MAX_JOINED
-            made.append(f"{made.pop()}, {text}" if is_joined else kind + text)
-            last = kind
-            declared.update([place.name] if is_new else [])
-        return made
+    def comment(self, text: str) -> list[str]:
+        """Turns the text of a Python comment or docstring into `//` lines."""
+        lines = text.replace(" # ", "// ").splitlines()
+        # A backslash at the end of a comment would take the next line into it.
+        return [f"// {line}".rstrip("\\ ") for line in lines]
 
+    def trailing_comment(self, text: str) -> str:
+        """Prints a comment to append to a line of code, or "" if there is no text."""
+        return "".join(f"  {line}" for line in self.comment(text))
 
-def indented(lines: list[Line]) -> list[Line]:
-    return [line._replace(text=INDENT + line.text) for line in lines]
+    def _comments_before(self, source_line: int) -> list[Line]:
+        lines: list[Line] = []
+        for origin in [line for line in self.unprinted_comments if line < source_line]:
+            comment = self.comment(self.unprinted_comments.pop(origin))
+            lines += (Line(text, origin) for text in comment)
+        return lines
 
+    def _comments_at_end(self, body: Block) -> list[Line]:
+        """Prints the comments that follow a block's last statement and are indented as it is."""
+        indents = self.margins.indents
+        line = max(node.line for node in walk(body[-1])) + 1
+        while line in self.unprinted_comments and indents[line] >= indents[body[0].line]:
+            line += 1
+        return self._comments_before(line)
 
-def _under(head: Line, inside: list[Line], body: Block) -> list[Line]:
-    """One statement goes without braces, so that the text is no longer than Numba's."""
-    outermost = [line.text for line in inside if not line.text.startswith(INDENT)]
-    if (
-        len(outermost) == 1
-        and not outermost[0].startswith("//")
-        and not any(
-            isinstance(node, nodes.Assign) and targets_of(node) and not node.compound
+    # Branches and loops
+
+    def if_statement(self, node: nodes.If) -> list[Line]:
+        header = Line(f"if ({self.expression(node.test)})", node.line)
+        if_true = self.block(node.body)
+        if_false = self.block(node.otherwise)
+        if not if_false:
+            return self._with_body(header, if_true, node.body)
+        opening = [Line(f"{header.text} {{", header.origin), *self.indented(if_true)]
+        is_elif = len(node.otherwise) == 1 and isinstance(node.otherwise[0], nodes.If)
+        first, *rest = if_false
+        if is_elif and first.text.endswith(" {"):
+            return [*opening, Line(f"}} else {first.text}", first.origin), *rest]
+        return [*opening, Line("} else {"), *self.indented(if_false), Line("}")]
+
+    def while_loop(self, node: nodes.While) -> list[Line]:
+        header = Line(f"while ({self.expression(node.test)})", node.line)
+        return self._with_body(header, self.block(node.body), node.body)
+
+    def for_loop(self, node: nodes.For) -> list[Line]:
+        inside = self.block(node.body, predeclared=[node.variable.name])
+        return self._with_body(Line(self._for_header(node), node.line), inside, node.body)
+
+    def _for_header(self, loop: nodes.For) -> str:
+        # Python fixes a loop's iterations at the start, whereas C tests the bounds every time.
+        if set(assigned_names(*loop.body)) & names_in(loop.variable, loop.stop, loop.step):
+            raise self.refusal("A loop that changes its own counter or bounds", loop.line)
+        counter = self.identifier(loop.variable.name)
+        step = self.expression(loop.step)
+        increment = {"1": f"{counter}++", "-1": f"{counter}--"}.get(step, f"{counter} += {step}")
+        comparison = ">" if _is_negative_constant(loop.step) else "<"
+        test = f"{counter} {comparison} {self.expression(loop.stop, self.PRECEDENCE['+'])}"
+        declaration = self.declaration(self.type_name(INT64, loop.line), counter)
+        return f"for ({declaration} = {self.expression(loop.start)}; {test}; {increment})"
+
+    def _with_body(self, header: Line, inside: list[Line], body: Block) -> list[Line]:
+        """Puts the printed lines of `body` under a header, in braces if they need them."""
+        if self._needs_braces(inside, body):
+            return [Line(f"{header.text} {{", header.origin), *self.indented(inside), Line("}")]
+        return [header, *self.indented(inside)]
+
+    def _needs_braces(self, inside: list[Line], body: Block) -> bool:
+        """One statement goes without braces, so that the text is no longer than Numba's."""
+        if not self.BRACES_ARE_OPTIONAL:
+            return True
+        outermost = [line.text for line in inside if not line.text.startswith(self.INDENT)]
+        if len(outermost) != 1 or outermost[0].startswith("//"):
+            return True
+        # An assignment to a variable may be its declaration, which needs a block.
+        return any(
+            isinstance(node, nodes.Assign) and target_variables(node) and not node.compound
             for node in body
         )
-    ):
-        return [head, *indented(inside)]
-    return [head._replace(text=f"{head.text} {{"), *indented(inside), Line("}")]
+
+    # Assignments
+
+    def assign(self, node: nodes.Assign) -> list[str]:
+        match node.targets, node.value:
+            case [target], nodes.Call(operation=operation, arguments=[_, operand]) if (
+                node.compound and self._has_compound_form(operation, operand)
+            ):
+                return [self.compound_assignment(target, operation, operand)]
+            case [Variable(name=name)], nodes.Allocate() as array:
+                self.in_scope.add(name)
+                return self.allocation(name, array)
+            case [nodes.Pack(items=targets)], nodes.Invoke() as invoke if self._fills(invoke):
+                variables = target_variables(node)
+                undeclared = [target for target in variables if target.name not in self.in_scope]
+                declarations = self._assignments([(target, None) for target in undeclared])
+                return [*declarations, self.invoke(invoke, results=targets).text]
+            case [nodes.Pack(items=targets)], value:
+                return self._parallel_assignment(targets, self.tuple_items(value))
+        # `x = y = value` becomes `x = value; y = x;`.
+        first, *others = node.targets
+        statements = self._parallel_assignment((first,), (node.value,))
+        for other in others:
+            statements += self._parallel_assignment((other,), (first,))
+        return statements
+
+    def _fills(self, invoke: nodes.Invoke) -> bool:
+        """Returns whether the called function fills reference parameters with its results."""
+        return bool(self.signatures[invoke.function].results)
+
+    def update(self, node: nodes.Update) -> list[str]:
+        if self._has_compound_form(node.operation, node.operand):
+            return super().update(node)
+        new_value = nodes.call(node.operation.name, node.line, node.place, node.operand)
+        return [f"{self.expression(node.place)} = {self.expression(new_value)}"]
+
+    def _has_compound_form(self, operation: Operation, operand: Expression) -> bool:
+        """Returns whether an update can be printed in the form `x += y`."""
+        if operation.name in ("add", "subtract", "multiply"):
+            return True
+        return self.infix_symbol(operation) is not None and not is_float(operand.type)
+
+    def return_statement(self, node: nodes.Return) -> list[str]:
+        if not node.value or not self.signature.results:
+            return super().return_statement(node)
+        statements = self._parallel_assignment(self.signature.results, self.tuple_items(node.value))
+        is_early = node not in self.signature.function.body
+        if is_early:
+            statements.append("return")
+        return statements
+
+    def _parallel_assignment(
+        self, targets: tuple[Expression, ...], values: tuple[Expression, ...]
+    ) -> list[str]:
+        """Prints Python's `a, b = x, y` as one assignment after another, omitting any `x = x`."""
+        for position, target in enumerate(targets):
+            if isinstance(target.type, Array):
+                raise self.refusal("Assigning a slice or a view", target.line)
+            if names_in(target) & names_in(*values[position + 1 :]):
+                raise self.refusal("Exchanging values in one assignment", target.line)
+        pairs = zip(targets, [self.expression(value) for value in values], strict=True)
+        return self._assignments(
+            [(target, value) for target, value in pairs if value != self.expression(target)]
+        )
+
+    def _assignments(self, pairs: list[tuple[Expression, str | None]]) -> list[str]:
+        """Assigns printed values to targets, and declares any target that is not yet in scope.
+
+        A value of None only declares its target. Consecutive declarations of one type share a
+        statement, as in `int y = t / T, x = t % T`.
+        """
+        statements: list[str] = []
+        previous_type = None  # of the last statement, if that was a declaration
+        for target, value in pairs:
+            initialiser = f" = {value}" if value else ""
+            assignment = self.expression(target) + initialiser
+            if not isinstance(target, Variable) or target.name in self.in_scope:
+                statements.append(assignment)
+                previous_type = None
+                continue
+            type_name = self.type_name(self.variable_types[target.name], target.line)
+            can_join = self.JOINS_DECLARATIONS and type_name == previous_type
+            if can_join and len(statements[-1] + assignment) < MAX_JOINED_CHARACTERS:
+                statements[-1] += f", {assignment}"
+            else:
+                statements.append(self.declare(target.name, target.line) + initialiser)
+            previous_type = type_name
+            self.in_scope.add(target.name)
+        return statements
 
 
-def _must_unroll(loop: nodes.Statement) -> bool:
-    """nvcc unrolls small loops by itself, but leaves the loop over k round an outer product."""
-    if not isinstance(loop, nodes.For) or not isinstance(loop.stop, nodes.Constant):
-        return False
-    inside = list(walk(*loop.body))
-    if any(getattr(node, "operation", None) is BARRIER for node in inside):
-        return False
-    if any(isinstance(node, nodes.Call) and node.operation.fragments for node in inside):
-        return True
-    sums = (node.place for node in inside if isinstance(node, nodes.Update))
-    if _places_in("local", *sums) and _places_in("shared", *loop.body):
-        return True
-    # Rolled, a loop that hands a helper a part of a local array would put that array in memory.
-    passed = _places_in("local", *(node for node in inside if isinstance(node, nodes.Invoke)))
-    return any(loop.variable.name in names_in(*place.indices) for place in passed)
-
-
-def _places_in(space: str, *parts: nodes.Node) -> list[nodes.Index]:
-    return [
-        n for n in walk(*parts) if isinstance(n, nodes.Index) and space_of(n.array.type) == space
-    ]
-
-
-def _types(function: nodes.Function) -> dict[str, Type]:
-    """Each name's one type: the widest, where paths that typed it differently meet."""
-    everything = list(walk(function))
-    narrow = {(n.source.name, n.source.type) for n in everything if isinstance(n, nodes.Widen)}
-    types: dict[str, Type] = {}
-    for node in everything:
-        if isinstance(node, Variable) and (node.name, node.type) not in narrow:
-            kinds = {getattr(k, "kind", "") for k in (types.get(node.name, node.type), node.type)}
-            if len(kinds - {"uint", "bool"}) > 1:
-                raise no_plain_form(f"Using `{node.name}` for two kinds of value", node.line)
-            both = types.get(node.name, node.type), node.type
-            types[node.name] = max(both, key=lambda kind: getattr(kind, "bytes", 0))
-    return types
+def _is_negative_constant(value: Expression) -> bool:
+    value = as_written(value)
+    return isinstance(value, nodes.Constant) and value.value is not None and value.value < 0
