@@ -1,1 +1,1 @@
-"""A kernel in no particular language: what front ends make, and the tracer and printers read."""
+"""The typed tree: the IR that the front ends produce, and that the tracer and the printers read."""

@@ -1,7 +1,11 @@
-"""Follows a kernel's integers to the indices and the tests that they end in. Nothing is run.
+"""An abstract interpreter that finds what a kernel's indices and tests depend on.
 
-An integer is summed up as what it varies with (a thread, a block, a loop), each with the names
-that multiply it. `row * n + k` varies with whatever `row` does, times `n`, and with a loop.
+It runs no threads and computes no numbers. Each integer is summarised by the *sources* that it
+varies with (a thread's or block's position, or a loop), each with the names that multiply it. Thus
+`row * n + k` varies with the sources of `row`, multiplied by `n`, and with the loop over `k`.
+
+A *name* here is a parameter, a named constant, a literal's digits, or a size such as "A.shape[0]"
+or "blockDim.x". `uses.py` draws conclusions from the summaries.
 """
 
 from dataclasses import dataclass, field
@@ -13,272 +17,395 @@ from tilescope.kernels.tree.operations import AccessKind, Takes
 from tilescope.kernels.tree.types import Array
 
 Names = frozenset[str]
-SQUARED = "2"  # among the names of n * n; like any number, it is taken for no size
-MAX_CALLS = 2000
+# Marks the names of a square such as `n * n`. It is a digit so that it is never taken for a size.
+SQUARED = "2"
+# The quotient and the remainder of a source are sources too, which are named with these suffixes.
+QUOTIENT = "/"
+REMAINDER = "%"
+LOOP_PREFIX = "loop "  # starts the name of a source that is a loop
+MAX_CALLS = 2000  # of device functions, after which further calls are not followed
 
 
-class Sum(NamedTuple):
-    terms: frozenset[tuple[str, Names]] = frozenset()  # what varies, and what multiplies it
-    names: Names = frozenset()  # in the part that does not vary
-    is_divided: bool = False
+class Term(NamedTuple):
+    """One source that an integer varies with, and the names that multiply that source."""
+
+    source: str
+    multipliers: Names = frozenset()
+
+
+class AbstractInteger(NamedTuple):
+    """An integer, summarised as a sum of terms that vary and a part that does not."""
+
+    terms: frozenset[Term] = frozenset()
+    names: Names = frozenset()  # the names in the part that does not vary
+    is_divided: bool = False  # it came from a division, or is a bound that does not count steps
 
     @property
-    def varying(self) -> Names:
-        return frozenset(source for source, _ in self.terms)
+    def sources(self) -> Names:
+        return frozenset(term.source for term in self.terms)
 
-    def plus(self, other: "Sum") -> "Sum":
-        divided = self.is_divided or other.is_divided
-        return Sum(self.terms | other.terms, self.names | other.names, divided)
+    @property
+    def multipliers(self) -> set[str]:
+        """The names that multiply any of the sources."""
+        return {name for term in self.terms for name in term.multipliers}
 
-    def times(self, other: "Sum") -> "Sum":
-        pairs = (self, other), (other, self)
-        terms = {(source, by | b.names) for a, b in pairs for source, by in a.terms}
-        names = self.names | other.names | ({SQUARED} if self.names == other.names else set())
-        return Sum(frozenset(terms), frozenset() if terms else names)
+    def plus(self, other: "AbstractInteger") -> "AbstractInteger":
+        is_divided = self.is_divided or other.is_divided
+        return AbstractInteger(self.terms | other.terms, self.names | other.names, is_divided)
+
+    def times(self, other: "AbstractInteger") -> "AbstractInteger":
+        terms = self._terms_times(other.names) | other._terms_times(self.names)
+        if terms:
+            return AbstractInteger(terms)
+        names = self.names | other.names
+        if self.names == other.names:
+            names |= {SQUARED}
+        return AbstractInteger(names=names)
+
+    def _terms_times(self, names: Names) -> frozenset[Term]:
+        return frozenset(Term(term.source, term.multipliers | names) for term in self.terms)
+
+    def divided(self, suffix: str) -> "AbstractInteger":
+        """Returns this integer's QUOTIENT or REMAINDER, whichever `suffix` names."""
+        terms = frozenset(Term(source + suffix) for source in self.sources)
+        return AbstractInteger(terms, self.names, is_divided=True)
 
 
-class View(NamedTuple):
-    array: str  # a parameter, or "" for shared or local memory
-    indices: tuple[Sum, ...]
-    open: tuple[int, ...]  # the indices that are still to be given
-    cell: list[Any] | None = None  # what it holds, if it is one number that C passes by reference
+# Stands for zero, and for any value that the analysis does not follow, such as a float.
+UNKNOWN = AbstractInteger()
+
+
+class AbstractView(NamedTuple):
+    """An array, a view of one or an element of one, with a summary of its index on each axis."""
+
+    array: str  # the name of a kernel's parameter, or "" for a shared or local array
+    indices: tuple[AbstractInteger, ...]
+    free_axes: tuple[int, ...]  # the axes that have not been subscripted yet
+    # The C front end lowers a variable that is passed by reference to an array of one element.
+    # For such an array, this list holds the element's value.
+    contents: list[AbstractInteger] | None = None
+
+
+# An AbstractInteger, an AbstractView, or a plain tuple of abstract values. The first two are
+# named tuples, so a plain tuple is recognised by `type(value) is tuple`.
+AbstractValue = Any
+
+
+class Limit(NamedTuple):
+    """A place where one integer is bounded by another: a loop, a comparison or a remainder."""
+
+    value: AbstractInteger
+    bound: AbstractInteger
+    line: int
 
 
 @dataclass
-class Seen:
-    stored: list[str] = field(default_factory=list)
-    tiles: set[str] = field(default_factory=set)  # names that size a tile, not the product
-    positions: set[str] = field(default_factory=set)  # such as "threadIdx.y"
-    mentioned: set[str] = field(default_factory=set)
+class Occurrences:
+    """Which arrays, names and positions occur in a kernel."""
+
+    stored: list[str] = field(default_factory=list)  # the array parameters that it writes
+    tiles: set[str] = field(default_factory=set)  # names that size a tile, and not the product
+    positions: set[str] = field(default_factory=set)  # the registers read, such as "threadIdx.y"
+    mentioned: set[str] = field(default_factory=set)  # every variable and named constant read
 
 
-class Flow:
+class FlowAnalysis:
+    """Interprets a kernel abstractly, and collects `occurrences`, `accesses` and `limits`."""
+
     def __init__(self, launch: Launch) -> None:
-        self.launch, self.seen, self.calls = launch, Seen(), 0
-        self.accesses: list[tuple[View, int]] = []
-        self.limits: list[tuple[Sum, Sum, int]] = []  # what varies, what bounds it, and the line
-        self.loops: list[str] = []
-        self.result: Any = Sum()
-        self.held: dict[str, Any] = {n.name: _named(n.name) for n in launch.binding.numbers}
+        self.occurrences = Occurrences()
+        self.accesses: list[tuple[AbstractView, int]] = []  # an element of a matrix, and its line
+        self.limits: list[Limit] = []
+        self._helpers = launch.helpers
+        self._calls = 0
+        self._returned: AbstractValue = UNKNOWN  # by the function that is being interpreted
+        self._variables: dict[str, AbstractValue] = {
+            number.name: _named(number.name) for number in launch.binding.numbers
+        }
         for matrix in launch.binding.matrices.values():
-            self.held[matrix.name] = _whole(matrix.name, len(matrix.shape))
-        self.block(launch.kernel.body)
+            self._variables[matrix.name] = _whole_array(matrix.name, len(matrix.shape))
+        self._block(launch.kernel.body)
 
-    def block(self, body: nodes.Block) -> None:
+    # Statements
+
+    def _block(self, body: nodes.Block) -> None:
+        """Interprets each statement once, with both sides of a branch one after the other."""
         for node in body:
             match node:
-                case nodes.Assign(_, targets, value):
-                    given = self.value(value)
-                    for target in targets:
-                        self.put(target, given, value)
-                case nodes.Update(_, place, _, operand):
-                    self.put(place, self.value(operand), operand)
-                case nodes.If(_, test, inside, otherwise):
-                    self.value(test)
-                    self.block(inside + otherwise)
-                case nodes.For(line, variable, start, stop, step, inside):
-                    loop, stride = _loop(node), self.number(step)
-                    self.seen.tiles |= stride.names
-                    counter = self.number(start).plus(Sum(frozenset({(loop, frozenset())})))
-                    self.held[variable.name] = counter
-                    bound = self.number(stop)
-                    self.limits.append(
-                        (
-                            counter,
-                            bound._replace(is_divided=bound.is_divided or stride.names != {"1"}),
-                            line,
-                        )
-                    )
-                    self.repeat(loop, inside)
-                case nodes.While(_, test, inside):
-                    self.repeat(_loop(node), (*inside, nodes.Evaluate(node.line, test)))
-                case nodes.Return(_, nodes.Expression() as value):
-                    self.result = _merged(self.result, self.value(value))
-                case nodes.Evaluate(_, value):
-                    self.value(value)
+                case nodes.Assign():
+                    value = self._evaluate(node.value)
+                    for target in node.targets:
+                        self._assign(target, value)
+                case nodes.Update():
+                    self._assign(node.place, self._evaluate(node.operand))
+                case nodes.If():
+                    self._evaluate(node.test)
+                    self._block(node.body + node.otherwise)
+                case nodes.For():
+                    self._for_loop(node)
+                case nodes.While():
+                    self._loop_body(node, (*node.body, nodes.Evaluate(node.line, node.test)))
+                case nodes.Return(value=nodes.Expression() as result):
+                    self._returned = _joined(self._returned, self._evaluate(result))
+                case nodes.Evaluate():
+                    self._evaluate(node.value)
 
-    def repeat(self, loop: str, body: nodes.Block) -> None:
-        """Counters that the loop moves by hand vary with it from its first line on."""
-        self.loops.append(loop)
+    def _for_loop(self, loop: nodes.For) -> None:
+        step = self._integer(loop.step)
+        self.occurrences.tiles |= step.names
+        counter = self._integer(loop.start).plus(_varying_with(_loop_source(loop)))
+        self._variables[loop.variable.name] = counter
+        bound = self._integer(loop.stop)
+        if step.names != {"1"}:
+            bound = bound._replace(is_divided=True)
+        self.limits.append(Limit(counter, bound, loop.line))
+        self._loop_body(loop, loop.body)
+
+    def _loop_body(self, loop: nodes.For | nodes.While, body: nodes.Block) -> None:
+        """Interprets a loop's body, after finding induction variables such as `k += TILE`."""
         for node in nodes.walk(*body):
             match node:
-                case nodes.Assign(_, [nodes.Variable(name=name)], moved) if name in self.held:
-                    inner = (n for n in nodes.walk(moved) if isinstance(n, nodes.Variable))
-                    if any(n.name == name for n in inner) and _is_own(node, body):
-                        self.move(name, moved, loop)
-        self.block(body)
-        self.loops.pop()
+                case nodes.Assign(_, [nodes.Variable(name=name)], value) if name in self._variables:
+                    if _reads(value, name) and not _is_in_inner_loop(node, body):
+                        self._add_induction(name, value, _loop_source(loop))
+        self._block(body)
 
-    def move(self, name: str, moved: nodes.Expression, loop: str) -> None:
-        old, kept = self.held[name], dict(self.held)
-        self.held[name] = _whole("", 1) if isinstance(old, View) else Sum()
-        step, self.held = self.value(moved), kept
-        step = step.indices[0] if isinstance(step, View) else step
-        if isinstance(step, Sum):
-            self.seen.tiles |= step.names
-            trips = Sum(frozenset({(loop, step.names)}))
-            if isinstance(old, View):
-                self.held[name] = old._replace(
-                    indices=(old.indices[0].plus(trips), *old.indices[1:])
-                )
-            elif isinstance(old, Sum):
-                self.held[name] = old.plus(trips)
+    def _add_induction(self, name: str, next_value: nodes.Expression, loop: str) -> None:
+        """Makes a variable vary with the loop that assigns `next_value` to it in each iteration."""
+        saved_variables = dict(self._variables)
+        initial = saved_variables[name]
+        # With the variable itself set to zero, its next value is its step.
+        is_pointer = isinstance(initial, AbstractView)
+        self._variables[name] = _whole_array("", rank=1) if is_pointer else UNKNOWN
+        step = self._evaluate(next_value)
+        self._variables = saved_variables
+        if isinstance(step, AbstractView):
+            step = step.indices[0]
+        if not isinstance(step, AbstractInteger):
+            return
+        self.occurrences.tiles |= step.names
+        advance = _varying_with(loop, multipliers=step.names)
+        if is_pointer:
+            first, *others = initial.indices
+            self._variables[name] = initial._replace(indices=(first.plus(advance), *others))
+        elif isinstance(initial, AbstractInteger):
+            self._variables[name] = initial.plus(advance)
 
-    def put(self, target: nodes.Expression, value: Any, written: nodes.Expression) -> None:
+    def _assign(self, target: nodes.Expression, value: AbstractValue) -> None:
         if isinstance(target, nodes.Variable):
-            self.held[target.name] = value
+            self._variables[target.name] = value
         elif isinstance(target, nodes.Pack):
-            parts = value if type(value) is tuple else [Sum()] * len(target.items)
-            for part, item in zip(target.items, parts, strict=False):
-                self.put(part, item, written)
+            items = value if type(value) is tuple else [UNKNOWN] * len(target.items)
+            for item_target, item in zip(target.items, items, strict=False):
+                self._assign(item_target, item)
         elif isinstance(target, nodes.Index):
-            self.store(target, value)
+            self._store(target, value)
 
-    def store(self, place: nodes.Index, value: Any = None) -> None:
-        view = self.index(place)
-        if view.cell and isinstance(value, Sum):
-            view.cell[0] = view.cell[0].plus(value)
-        if view.array and view.array not in self.seen.stored:
-            self.seen.stored.append(view.array)
+    def _store(self, element: nodes.Index, value: AbstractValue = None) -> None:
+        view = self._subscript(element)
+        if view.contents and isinstance(value, AbstractInteger):
+            view.contents[0] = view.contents[0].plus(value)
+        if view.array and view.array not in self.occurrences.stored:
+            self.occurrences.stored.append(view.array)
 
-    def number(self, node: nodes.Node | None) -> Sum:
-        value = self.value(node) if node else Sum()
-        return value if isinstance(value, Sum) else Sum()
+    # Expressions
 
-    def value(self, node: nodes.Node) -> Any:
+    def _integer(self, node: nodes.Expression | None) -> AbstractInteger:
+        value = self._evaluate(node) if node else UNKNOWN
+        return value if isinstance(value, AbstractInteger) else UNKNOWN
+
+    def _evaluate(self, node: nodes.Expression) -> AbstractValue:
         match node:
             case nodes.Constant(formula=nodes.Expression() as formula):
-                return self.value(formula)
-            case nodes.Constant(_, _, value, name):
-                self.seen.mentioned.add(name)
-                return _named(name or str(value)) if name or value else Sum()
-            case nodes.Variable(name=name):
-                self.seen.mentioned.add(name)
-                return self.held.get(name, Sum())
-            case nodes.Cast(value=inner) | nodes.Keep(value=inner):
-                return self.value(inner)
-            case nodes.Pack(items=items):
-                return tuple(map(self.value, items))
-            case nodes.Item(_, _, group, index):
-                items, at = self.value(group), getattr(nodes.as_written(index), "value", None)
-                is_known = (
-                    type(items) is tuple and type(at) is int and -len(items) <= at < len(items)
-                )
-                return items[at] if is_known else Sum()
-            case nodes.Select(_, _, test, one, other):
-                self.value(test)
-                return _merged(self.value(one), self.value(other))
-            case nodes.Logical(left=one, right=other):
-                return _merged(self.value(one), self.value(other))
-            case nodes.Allocate(type=Array(rank=rank), sides=sides):
-                for side in size if type(size := self.value(sides)) is tuple else [size]:
-                    self.seen.tiles |= getattr(side, "names", set())
-                is_cell = getattr(sides, "value", None) == 1
-                return _whole("", rank)._replace(cell=[Sum()] if is_cell else None)
+                return self._evaluate(formula)
+            case nodes.Constant(value=value, name=name):
+                self.occurrences.mentioned.add(name)
+                return _named(name or str(value)) if name or value else UNKNOWN
+            case nodes.Variable():
+                self.occurrences.mentioned.add(node.name)
+                return self._variables.get(node.name, UNKNOWN)
+            case nodes.Cast() | nodes.Keep():
+                return self._evaluate(node.value)
+            case nodes.Pack():
+                return tuple(map(self._evaluate, node.items))
+            case nodes.Item():
+                return self._item(node)
+            case nodes.Select():
+                self._evaluate(node.test)
+                return _joined(self._evaluate(node.if_true), self._evaluate(node.if_false))
+            case nodes.Logical():
+                return _joined(self._evaluate(node.left), self._evaluate(node.right))
+            case nodes.Allocate(type=Array(rank=rank)):
+                return self._allocate(node.sides, rank)
             case nodes.Index():
-                view = self.index(node)
-                return view if view.open else view.cell[0] if view.cell else Sum()
-            case nodes.Invoke(_, _, function, arguments) if self.calls < MAX_CALLS:
-                helper, given = self.launch.helpers[function], list(map(self.value, arguments))
-                outer, self.calls = (self.held, self.result), self.calls + 1
-                self.held = {p.name: v for p, v in zip(helper.parameters, given, strict=True)}
-                self.result = Sum()
-                self.block(helper.body)
-                result, (self.held, self.result) = self.result, outer
-                return result
+                view = self._subscript(node)
+                if view.free_axes:
+                    return view
+                return view.contents[0] if view.contents else UNKNOWN
+            case nodes.Invoke() if self._calls < MAX_CALLS:
+                return self._invoke(node)
             case nodes.Call():
-                return self.call(node)
-        return Sum()
+                return self._call(node)
+        return UNKNOWN
 
-    def index(self, node: nodes.Index) -> View:
-        view = self.value(node.array)
-        if not isinstance(view, View):
-            view = _whole("", len(node.indices))
-        indices, still = list(view.indices), list(view.open)
-        for axis, at in zip(view.open, node.indices, strict=False):
-            is_slice = isinstance(at, nodes.Slice)
-            indices[axis] = indices[axis].plus(
-                self.number(at.start if isinstance(at, nodes.Slice) else at)
-            )
-            still = [other for other in still if other != axis or is_slice]
-        view = view._replace(indices=tuple(indices), open=tuple(still))
-        if not still and view.array:
+    def _item(self, node: nodes.Item) -> AbstractValue:
+        items = self._evaluate(node.group)
+        index = nodes.as_written(node.index)
+        position = index.value if isinstance(index, nodes.Constant) else None
+        if type(items) is tuple and type(position) is int and -len(items) <= position < len(items):
+            return items[position]
+        return UNKNOWN
+
+    def _allocate(self, shape: nodes.Expression, rank: int) -> AbstractView:
+        sides = self._evaluate(shape)
+        if type(sides) is not tuple:
+            sides = (sides,)
+        for side in sides:
+            if isinstance(side, AbstractInteger):
+                self.occurrences.tiles |= side.names
+        array = _whole_array("", rank)
+        if isinstance(shape, nodes.Constant) and shape.value == 1:
+            return array._replace(contents=[UNKNOWN])
+        return array
+
+    def _invoke(self, node: nodes.Invoke) -> AbstractValue:
+        callee = self._helpers[node.function]
+        arguments = [self._evaluate(argument) for argument in node.arguments]
+        self._calls += 1
+        caller_variables = self._variables
+        caller_returned = self._returned
+        names = [parameter.name for parameter in callee.parameters]
+        self._variables = dict(zip(names, arguments, strict=True))
+        self._returned = UNKNOWN
+        self._block(callee.body)
+        result = self._returned
+        self._variables = caller_variables
+        self._returned = caller_returned
+        return result
+
+    def _subscript(self, node: nodes.Index) -> AbstractView:
+        """Applies subscripts to a view, and records the access if they reach an element."""
+        view = self._evaluate(node.array)
+        if not isinstance(view, AbstractView):
+            view = _whole_array("", len(node.indices))
+        indices = list(view.indices)
+        free_axes = list(view.free_axes)
+        for axis, subscript in zip(view.free_axes, node.indices, strict=False):
+            if isinstance(subscript, nodes.Slice):
+                offset = self._integer(subscript.start)
+            else:
+                offset = self._integer(subscript)
+                free_axes.remove(axis)
+            indices[axis] = indices[axis].plus(offset)
+        view = view._replace(indices=tuple(indices), free_axes=tuple(free_axes))
+        if free_axes:
+            return view
+        if view.array:
             self.accesses.append((view, node.line))
-        if not still and (not view.array or len(indices) > 1):
-            self.seen.tiles |= multipliers(*indices)
+        # Only in a flat matrix can a multiplier be the length of a row, and not a tile's size.
+        is_flat_matrix = view.array and len(indices) == 1
+        if not is_flat_matrix:
+            for index in indices:
+                self.occurrences.tiles |= index.multipliers
         return view
 
-    def call(self, node: nodes.Call) -> Any:
-        operation, name = node.operation, node.operation.name
+    def _call(self, node: nodes.Call) -> AbstractValue:
+        operation = node.operation
         if operation.takes is Takes.POSITION:
-            return self.position(name)
+            return self._position(operation.name)
         if operation.access not in (None, AccessKind.LOAD):
-            assert isinstance(place := node.arguments[0], nodes.Index)
-            self.store(place)
-        given = list(map(self.value, node.arguments))
-        match name, given:
-            case "transpose", [View() as view]:
-                return view._replace(open=view.open[::-1])
-            case "shape", [View(array, _, still)]:
-                return tuple(_named(f"{array}.shape[{axis}]") for axis in still)
-            case "multiply", [Sum() as a, Sum() as b]:
-                return a.times(b)
-            case "less" | "at_most" | "greater" | "at_least", [Sum() as a, Sum() as b]:
-                self.limits += [
-                    (x, y._replace(is_divided=True), node.line) for x, y in ((a, b), (b, a))
-                ]
-                return Sum()
-            case _, [Sum() as a, Sum() as b] if "div" in name or "remainder" in name:
-                if not a.terms:
-                    self.seen.tiles |= b.names
-                whole, rest = (_part(a, mark) for mark in "/%")
-                self.limits.append((rest, b._replace(is_divided=True), node.line))
-                return (whole, rest) if "divmod" in name else rest if "remainder" in name else whole
-        total = Sum()
-        for part in given:
-            total = total.plus(part) if isinstance(part, Sum) else total
+            element = node.arguments[0]
+            assert isinstance(element, nodes.Index)
+            self._store(element)
+        operands = [self._evaluate(argument) for argument in node.arguments]
+        match operation.name, operands:
+            case "transpose", [AbstractView() as view]:
+                return view._replace(free_axes=view.free_axes[::-1])
+            case "shape", [AbstractView() as view]:
+                return tuple(_named(f"{view.array}.shape[{axis}]") for axis in view.free_axes)
+            case _, [AbstractInteger() as left, AbstractInteger() as right]:
+                return self._binary(operation.name, left, right, node.line)
+        total = UNKNOWN
+        for operand in operands:
+            if isinstance(operand, AbstractInteger):
+                total = total.plus(operand)
         return total
 
-    def position(self, name: str) -> Any:
-        function, _, count = name.removesuffix(")").partition("(")
-        if not count:
-            self.seen.positions.add(name)
-            return _named(name) if "Dim" in name else Sum(frozenset({(name, frozenset())}))
-        kinds = ("threadIdx", "blockIdx") if function == "grid" else ("gridDim",)
-        self.seen.positions.add("blockDim.x")
-        axes = [[self.position(f"{kind}.{axis}") for kind in kinds] for axis in "xyz"[: int(count)]]
-        sums = tuple(parts[0].plus(parts[-1]) for parts in axes)
-        return sums if len(sums) > 1 else sums[0]
+    def _binary(
+        self, operation: str, left: AbstractInteger, right: AbstractInteger, line: int
+    ) -> AbstractValue:
+        match operation:
+            case "multiply":
+                return left.times(right)
+            case "less" | "at_most" | "greater" | "at_least":
+                self._add_limit(left, right, line)
+                self._add_limit(right, left, line)
+                return UNKNOWN
+            case "divide" | "floor_divide" | "truncated_divide":
+                return self._divmod(left, right, line)[0]
+            case "floor_remainder" | "truncated_remainder":
+                return self._divmod(left, right, line)[1]
+            case "floor_divmod":
+                return self._divmod(left, right, line)
+        return left.plus(right)
+
+    def _divmod(
+        self, dividend: AbstractInteger, divisor: AbstractInteger, line: int
+    ) -> tuple[AbstractInteger, AbstractInteger]:
+        if not dividend.terms:  # a count of tiles, such as `K // TILE`
+            self.occurrences.tiles |= divisor.names
+        remainder = dividend.divided(REMAINDER)
+        self._add_limit(remainder, divisor, line)
+        return dividend.divided(QUOTIENT), remainder
+
+    def _add_limit(self, value: AbstractInteger, bound: AbstractInteger, line: int) -> None:
+        """Records a comparison or a remainder, whose bound is never a count of a loop's steps."""
+        self.limits.append(Limit(value, bound._replace(is_divided=True), line))
+
+    def _position(self, name: str) -> AbstractValue:
+        """Evaluates a register such as "threadIdx.x", or a call such as "grid(2)"."""
+        function, _, rank = name.removesuffix(")").partition("(")
+        if not rank:
+            self.occurrences.positions.add(name)
+            return _named(name) if "Dim" in name else _varying_with(name)
+        self.occurrences.positions.add("blockDim.x")
+        axes = []
+        for axis in "xyz"[: int(rank)]:
+            if function == "grid":
+                thread = self._position(f"threadIdx.{axis}")
+                axes.append(thread.plus(self._position(f"blockIdx.{axis}")))
+            else:
+                axes.append(self._position(f"gridDim.{axis}"))
+        return tuple(axes) if len(axes) > 1 else axes[0]
 
 
-def _named(name: str) -> Sum:
-    return Sum(names=frozenset({name}))
+def _named(name: str) -> AbstractInteger:
+    return AbstractInteger(names=frozenset({name}))
 
 
-def _whole(array: str, rank: int) -> View:
-    return View(array, (Sum(),) * rank, tuple(range(rank)))
+def _varying_with(source: str, multipliers: Names = frozenset()) -> AbstractInteger:
+    return AbstractInteger(frozenset({Term(source, multipliers)}))
 
 
-def _loop(node: nodes.Node) -> str:
-    return f"loop {id(node)}"
+def _whole_array(array: str, rank: int) -> AbstractView:
+    return AbstractView(array, (UNKNOWN,) * rank, tuple(range(rank)))
 
 
-def _is_own(statement: nodes.Node, body: nodes.Block) -> bool:
-    inner = (n for n in nodes.walk(*body) if isinstance(n, nodes.For | nodes.While))
-    return not any(statement in nodes.walk(loop) for loop in inner)
+def _loop_source(loop: nodes.For | nodes.While) -> str:
+    return f"{LOOP_PREFIX}{id(loop)}"
 
 
-def _merged(a: Any, b: Any) -> Any:
-    return (
-        a.plus(b) if isinstance(a, Sum) and isinstance(b, Sum) else b if isinstance(a, Sum) else a
-    )
+def _reads(value: nodes.Expression, name: str) -> bool:
+    return any(isinstance(node, nodes.Variable) and node.name == name for node in nodes.walk(value))
 
 
-def _part(number: Sum, mark: str) -> Sum:
-    """A quotient and a remainder of one number vary in different ways."""
-    terms = frozenset((source + mark, frozenset[str]()) for source in number.varying)
-    return Sum(terms, number.names, is_divided=True)
+def _is_in_inner_loop(statement: nodes.Node, body: nodes.Block) -> bool:
+    loops = (node for node in nodes.walk(*body) if isinstance(node, nodes.For | nodes.While))
+    return any(statement in nodes.walk(loop) for loop in loops)
 
 
-def multipliers(*numbers: Sum) -> set[str]:
-    return {name for number in numbers for _, by in number.terms for name in by}
+def _joined(first: AbstractValue, second: AbstractValue) -> AbstractValue:
+    """Summarises a value that may be either of two. A view or a tuple wins over an integer."""
+    if not isinstance(first, AbstractInteger):
+        return first
+    return first.plus(second) if isinstance(second, AbstractInteger) else second

@@ -1,4 +1,4 @@
-"""What stands round a kernel's tree in its text, for a printer that keeps the author's words."""
+"""The parts of a kernel's source text that its tree does not hold, such as comments."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,8 +8,11 @@ from tilescope.kernels.tree.nodes import Assign
 
 @dataclass(frozen=True)
 class Margins:
-    title: str = ""
+    """Comments and definitions of constants, for a printer that keeps the author's words."""
+
+    title: str = ""  # the comment for the top of the printed file
     remarks: Mapping[int, str] = field(default_factory=dict)  # comments and docstrings, by line
-    indents: tuple[int, ...] = ()  # of each line, which say what block a comment is in
-    constants: tuple[Assign, ...] = ()  # as formulas. BLOCK and GRID give the launch
-    bounds: tuple[str, ...] = ()  # `launch_bounds`, as written
+    indents: tuple[int, ...] = ()  # each line's indentation, which tells a comment's block
+    # The file's constants with their formulas, including the launch's BLOCK and GRID.
+    constants: tuple[Assign, ...] = ()
+    bounds: tuple[str, ...] = ()  # the arguments of `launch_bounds`, as the author wrote them

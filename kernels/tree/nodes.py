@@ -1,4 +1,8 @@
-"""The typed tree. A front end has settled its language's rules, so all of them show here."""
+"""The nodes of the typed tree, which is Tilescope's IR for a kernel.
+
+A front end has already applied its language's rules, so every expression has a type and every
+conversion is a Cast. Nodes are immutable and are compared by identity.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,49 +15,59 @@ T = TypeVar("T")
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
-def _node(kind: type[T]) -> type[T]:
-    return dataclass(frozen=True, eq=False)(kind)
+def _node(node_class: type[T]) -> type[T]:
+    return dataclass(frozen=True, eq=False)(node_class)
 
 
 @_node
 class Node:
+    """The base of all nodes. `line` is the line of the source text, counted from 1."""
+
     line: int
 
 
 @_node
 class Expression(Node):
+    """The base of the nodes that have a value."""
+
     type: Type
 
 
 @_node
 class Constant(Expression):
-    value: bool | int | float | None  # None for a TypeName
-    name: str = ""  # `BM`, if that is how it was written
-    formula: Expression | None = None  # `BM + 4`, if it was worked out from that
+    """A value that is known before the kernel runs."""
+
+    value: bool | int | float | None  # None if the constant is a type, such as `float32`
+    name: str = ""  # such as `BM`, if the author wrote the constant by its name
+    formula: Expression | None = None  # such as `BM + 4`, if the constant was folded from that
 
 
 @_node
 class Variable(Expression):
-    """A name and a type together: one name with two types is two variables."""
+    """A variable, identified by name and type: one name with two types is two variables."""
 
     name: str
 
 
 @_node
 class Cast(Expression):
+    """A conversion of `value` to this node's type."""
+
     value: Expression
-    implicit: bool = True  # the author did not write it
+    implicit: bool = True  # the language's rules inserted the cast, and not the author
 
 
 @_node
 class Call(Expression):
+    """An operator or a library function, from the table in operations.py, with its operands."""
+
     operation: Operation
     arguments: tuple[Expression, ...]
 
 
 @_node
 class Invoke(Expression):
-    """A call of a device function, which is typed for exactly these arguments."""
+    """A call of a device function, which was specialised for the types of these arguments."""
 
     function: str
     arguments: tuple[Expression, ...]
@@ -61,7 +75,7 @@ class Invoke(Expression):
 
 @_node
 class Select(Expression):
-    """Each thread works out only the side that it takes."""
+    """A conditional expression. Each thread evaluates only the side that it takes."""
 
     test: Expression
     if_true: Expression
@@ -70,7 +84,7 @@ class Select(Expression):
 
 @_node
 class Logical(Expression):
-    """`and` or `or`. Only the threads that `left` leaves undecided work out `right`."""
+    """`and` or `or`. A thread evaluates `right` only if `left` does not decide the result."""
 
     is_and: bool
     left: Expression
@@ -79,7 +93,7 @@ class Logical(Expression):
 
 @_node
 class Keep(Expression):
-    """Gives `value` and keeps it in a variable, so that using it twice loads nothing twice."""
+    """`variable := value`. It lets a lowering use a value twice without repeating its loads."""
 
     variable: Variable
     value: Expression
@@ -87,32 +101,40 @@ class Keep(Expression):
 
 @_node
 class Pack(Expression):
+    """A tuple, `(a, b)`."""
+
     items: tuple[Expression, ...]
 
 
 @_node
 class Item(Expression):
+    """One item of a tuple, `group[index]`."""
+
     group: Expression
     index: Expression
 
 
 @_node
 class Allocate(Expression):
+    """A new shared or local array. Its type says which of the two."""
+
     name: str
-    sides: Expression  # an integer or a group of them; the constant 0 is dynamic shared memory
-    alignment: int | None
-    start: Expression | None = None  # in bytes, for an array that is a part of dynamic memory
+    sides: Expression  # an integer or a tuple of them; the constant 0 is dynamic shared memory
+    alignment: int | None  # in bytes
+    start: Expression | None = None  # the array's offset in bytes into dynamic shared memory
 
 
 @_node
 class Slice(Node):
+    """The subscript `start:stop`."""
+
     start: Expression | None
     stop: Expression | None
 
 
 @_node
 class Index(Expression):
-    """An element, or a smaller array. Storing converts a number to the element's type."""
+    """`array[indices]`: an element or a view. A store converts its value to the element's type."""
 
     array: Expression
     indices: tuple[Expression | Slice, ...]
@@ -122,7 +144,7 @@ class Index(Expression):
 
 @_node
 class Statement(Node):
-    pass
+    """The base of the nodes that are run for their effect."""
 
 
 Block = tuple[Statement, ...]
@@ -130,6 +152,8 @@ Block = tuple[Statement, ...]
 
 @_node
 class Assign(Statement):
+    """`target = value`, or `first = second = value` if there are several targets."""
+
     targets: tuple[Expression, ...]  # each a Variable, an Index or a Pack of them
     value: Expression
     compound: bool = False  # written as `x += y`
@@ -137,7 +161,10 @@ class Assign(Statement):
 
 @_node
 class Update(Statement):
-    """`place += operand`, worked out in the operand's type. The place is found only once."""
+    """An update of an array's element, such as `place += operand`.
+
+    The indices are evaluated once, and the arithmetic is done in the operand's type.
+    """
 
     place: Index
     operation: Operation
@@ -146,7 +173,10 @@ class Update(Statement):
 
 @_node
 class Widen(Statement):
-    """Hands a name's value on to its wider type, where paths that typed it differently meet."""
+    """Copies a variable to the one with the same name and a wider type.
+
+    It stands where two paths meet that gave the name different types, as a phi node would.
+    """
 
     source: Variable
     target: Variable
@@ -154,6 +184,8 @@ class Widen(Statement):
 
 @_node
 class Evaluate(Statement):
+    """An expression that is evaluated for its effect, such as a barrier."""
+
     value: Expression
 
 
@@ -166,7 +198,10 @@ class If(Statement):
 
 @_node
 class For(Statement):
-    """The bounds are worked out once, and writing to the variable does not change the count."""
+    """`for variable in range(start, stop, step)`.
+
+    The bounds are evaluated once, and assigning the variable does not change the iterations.
+    """
 
     variable: Variable
     start: Expression
@@ -183,12 +218,12 @@ class While(Statement):
 
 @_node
 class Break(Statement):
-    pass
+    """Leaves the innermost loop."""
 
 
 @_node
 class Continue(Statement):
-    pass
+    """Goes on to the innermost loop's next iteration."""
 
 
 @_node
@@ -198,21 +233,23 @@ class Return(Statement):
 
 @_node
 class Assert(Statement):
-    """A thread for which the test fails ends there, even inside a device function."""
+    """An assertion. A thread that fails the test ends there, even inside a device function."""
 
     test: Expression
 
 
 @_node
 class Invalid(Statement):
-    """A statement whose types do not fit. It is refused if a thread reaches it, or if printed."""
+    """A statement that could not be typed. It is refused when a thread or a printer reaches it."""
 
     reason: str
-    wont_compile: bool = False  # and is not just beyond the tracer
+    wont_compile: bool = False  # the real compiler would reject it too, and not only Tilescope
 
 
 @_node
 class Function(Node):
+    """A kernel or a device function."""
+
     name: str
     parameters: tuple[Variable, ...]
     result: Type
@@ -221,30 +258,40 @@ class Function(Node):
 
 
 def walk(*nodes: Node) -> Iterator[Node]:
-    """The nodes and all that they hold, but not the functions that they invoke."""
-    waiting = list(reversed(nodes))
-    while waiting:
-        yield (node := waiting.pop())
-        for held in () if type(node) is Constant else reversed(vars(node).values()):
-            if isinstance(held, Node):
-                waiting.append(held)
-            elif type(held) is tuple:
-                waiting += reversed(held)
+    """Yields the nodes and their descendants in preorder.
+
+    It enters neither the functions that they invoke nor the formulas of constants.
+    """
+    stack = list(reversed(nodes))
+    while stack:
+        node = stack.pop()
+        yield node
+        if type(node) is Constant:
+            continue
+        for attribute in reversed(vars(node).values()):
+            if isinstance(attribute, Node):
+                stack.append(attribute)
+            elif type(attribute) is tuple:
+                stack += reversed(attribute)
 
 
 def literal(value: bool | int | float, line: int) -> Constant:
+    """Builds a constant with the type that Numba gives such a literal."""
     return Constant(line, LITERALS[type(value)], value)
 
 
 def pack(line: int, *items: Expression) -> Pack:
+    """Builds a tuple of the items."""
     return Pack(line, Group(tuple(item.type for item in items)), items)
 
 
 def call(name: str, line: int, *arguments: Expression) -> Call:
+    """Builds a call of the operation with this name. It inserts no casts."""
     operation = named(name)
-    return Call(line, operation.gives(*(a.type for a in arguments)), operation, arguments)
+    result_type = operation.gives(*(argument.type for argument in arguments))
+    return Call(line, result_type, operation, arguments)
 
 
 def as_written(value: Expression) -> Expression:
-    """Without the casts that its author did not write."""
+    """Returns an expression without the implicit casts round it."""
     return as_written(value.value) if isinstance(value, Cast) and value.implicit else value

@@ -1,7 +1,8 @@
 """Every operator and library call, described once: its types, meaning, cost and printed forms.
 
-A new row is all that a new function of numbers needs: the front end then accepts it, the tracer
-works it out and the printers write it.
+One row in OPERATIONS is enough for the Numba front end to accept a new function of numbers, for the
+tracer to evaluate it and for the printers to write it. To accept it in CUDA C as well, declare it
+in source/c/prelude.h and give its C names in source/c/calls.py.
 """
 
 import math
@@ -27,32 +28,35 @@ from tilescope.kernels.tree.types import (
     Type,
 )
 
-MAX_INTEGER = 1 << 63
+MAX_INTEGER = 1 << 63  # the first number that a signed 64-bit integer cannot hold
 TOO_LARGE = "This number does not fit the 64 bits of a GPU integer."
 
 
 class Takes(Enum):
-    """What the operands are. A front end casts numbers to one type, by its language's rules."""
+    """The kind of operands that an operation takes, which tells a front end how to cast them."""
 
-    NUMBERS = auto()
-    FLOATS = auto()
-    BITS = auto()  # integers, or truth values
-    AS_GIVEN = auto()
-    ELEMENT = auto()  # a place in an array, then any value to put there
-    POSITION = auto()  # none: the meaning is a function of the launch's threads
+    NUMBERS = auto()  # cast to their common type, by the source language's rules
+    FLOATS = auto()  # cast to their common type, or to a float if that is an integer
+    BITS = auto()  # integers or truth values, cast to their common type
+    AS_GIVEN = auto()  # not cast
+    ELEMENT = auto()  # an element of an array, and then any value to store there
+    POSITION = auto()  # none: `meaning` is given the launch's threads, as for threadIdx.x
 
 
 class AccessKind(StrEnum):
+    """What an access does to memory."""
+
     LOAD = "load"
     STORE = "store"
     ATOMIC_ADD = "atomic_add"
 
 
-def _same(first: Type, *others: Type) -> Type:
+def _first_operand_type(first: Type, *others: Type) -> Type:
     return first
 
 
 def _always(result: Type) -> Callable[..., Type]:
+    """Returns a typing rule that gives `result` whatever the operands are."""
     return lambda *operands: result
 
 
@@ -62,26 +66,34 @@ def _integers(count: int) -> Group:
 
 @dataclass(frozen=True, eq=False)
 class Operation:
+    """One operator or library function.
+
+    Its spellings are templates, in which `{}` stands for the next operand and `...` for all
+    remaining operands.
+    """
+
     name: str
-    numba: str  # as Numba spells it: {} is the next operand, and ... is the rest
-    meaning: Callable[..., Any] = lambda *operands: None  # for every thread at once
+    numba: str  # its spelling in Numba
+    # Computes the result for all threads at once, from numbers or NumPy arrays.
+    meaning: Callable[..., Any] = lambda *operands: None
     takes: Takes = Takes.NUMBERS
-    gives: Callable[..., Type] = _same  # from the operands' types
-    arguments: tuple[int, int] = (1, 1)  # the fewest and the most, where it is written as a call
-    flops: int = 0  # the cost of arithmetic, for each thread
-    access: AccessKind | None = None  # with `width`, the cost of moving data
-    width: int = 1  # neighbouring elements moved at once
-    element: ElementType = FLOAT32  # the type of those
-    places: int = 1  # of an ELEMENT operation: each is written as an array and an index
-    fragments: tuple[
-        tuple[ElementType, int], ...
-    ] = ()  # its last operands: local arrays, and sizes
-    drops_fraction: bool = False
-    is_internal: bool = False  # no Numba text may use it
-    in_c: str | None = None  # where CUDA C spells it otherwise; empty if it has no spelling
+    gives: Callable[..., Type] = _first_operand_type  # the result's type, from the operands' types
+    arguments: tuple[int, int] = (1, 1)  # the fewest and the most, if it is written as a call
+    flops: int = 0  # floating-point operations for each thread
+    access: AccessKind | None = None  # set if it reads or writes memory
+    width: int = 1  # how many neighbouring elements one access moves
+    element: ElementType = FLOAT32  # the type of the elements that a wide access moves
+    places: int = 1  # how many leading operands are array elements, if it takes ELEMENT
+    # A fragment is a lane's share of a warp's matrix, in a local array. A matrix instruction's
+    # last operands are fragments, and this gives the element type and the size of each.
+    fragments: tuple[tuple[ElementType, int], ...] = ()
+    drops_fraction: bool = False  # it rounds a number down or to the nearest whole one
+    is_internal: bool = False  # only a lowering or a pass may use it, and no Numba text
+    in_c: str | None = None  # its spelling in CUDA C if `c` would guess wrong, or "" for none
 
     @property
     def c(self) -> str:
+        """Its spelling in CUDA C, which by default is Numba's without `cuda.` or `math.`."""
         return re.sub(r"^(cuda|math)\.", "", self.numba) if self.in_c is None else self.in_c
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -89,40 +101,64 @@ class Operation:
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    is_whole = np.asarray(base).dtype.kind != "f"
-    if is_whole and np.max(np.abs(np.float64(base)) ** exponent) >= MAX_INTEGER:
+    is_integer = np.asarray(base).dtype.kind != "f"
+    if is_integer and np.max(np.abs(np.float64(base)) ** exponent) >= MAX_INTEGER:
         raise Refusal(TOO_LARGE)
     return np.power(base, exponent)
 
 
-def _rest(a: Any, b: Any) -> Any:
-    """It has the sign of `a`."""
-    return abs(a) % abs(b) * (1 - 2 * (a < 0))
+def _truncated_remainder(dividend: Any, divisor: Any) -> Any:
+    """Computes C's `%`, whose result has the sign of the dividend."""
+    sign = 1 - 2 * (dividend < 0)  # unlike an `if`, this works on an array of all threads' values
+    return abs(dividend) % abs(divisor) * sign
+
+
+def _truncated_divide(dividend: Any, divisor: Any) -> Any:
+    """Computes C's `/` on integers, which rounds towards zero."""
+    return (dividend - _truncated_remainder(dividend, divisor)) // divisor
+
+
+def _wrap_uint32(value: Any) -> Any:
+    return value & 0xFFFF_FFFF
+
+
+def _wrap_int32(value: Any) -> Any:
+    return ((value + 0x8000_0000) & 0xFFFF_FFFF) - 0x8000_0000
 
 
 def _position(spelling: str, meaning: Callable[[Any], Any], result: Type = INT64) -> Operation:
+    """Describes an operation that reads a thread's position or the launch's size."""
     name = spelling.removeprefix("cuda.")
     return Operation(name, spelling, meaning, Takes.POSITION, _always(result))
 
 
-def _axis(register: str, axis: int) -> Operation:
-    return _position(f"cuda.{register}.{'xyz'[axis]}", lambda t: t.registers[register][axis])
+def _register_axis(register: str, axis: int) -> Operation:
+    """Describes one axis of a special register, such as `cuda.threadIdx.x`."""
+    spelling = f"cuda.{register}.{'xyz'[axis]}"
+    return _position(spelling, lambda threads: threads.registers[register][axis])
 
 
-def _axes(function: str, count: int) -> Operation:
-    spelling = f"cuda.{function}({count})"
-    if count == 1:
-        return _position(spelling, lambda t: getattr(t, function + "_axes")[0])
-    return _position(spelling, lambda t: getattr(t, function + "_axes")[:count], _integers(count))
+def _grid_function(function: str, rank: int) -> Operation:
+    """Describes `cuda.grid(rank)` or `cuda.gridsize(rank)`, which is a tuple unless rank is 1."""
+    spelling = f"cuda.{function}({rank})"
+    axes_of = operator.attrgetter(f"{function}_axes")
+    if rank == 1:
+        return _position(spelling, lambda threads: axes_of(threads)[0])
+    return _position(spelling, lambda threads: axes_of(threads)[:rank], _integers(rank))
 
 
-_SIGN, _LOW = 1 << 31, (1 << 32) - 1
-REGISTERS = ("threadIdx", "blockIdx", "blockDim", "gridDim")
-_TRUTH, _NO_RESULT = _always(BOOL), _always(NOTHING)
-_FLOATS, _BITS, _AS_GIVEN, _ELEMENT = Takes.FLOATS, Takes.BITS, Takes.AS_GIVEN, Takes.ELEMENT
+REGISTERS = ("threadIdx", "blockIdx", "blockDim", "gridDim")  # CUDA's special registers
+# Short names for the table below.
+_TRUTH = _always(BOOL)
+_NO_RESULT = _always(NOTHING)
+_FLOATS = Takes.FLOATS
+_BITS = Takes.BITS
+_AS_GIVEN = Takes.AS_GIVEN
+_ELEMENT = Takes.ELEMENT
 
 # fmt: off
 OPERATIONS = {operation.name: operation for operation in [
+    # Operators.
     Operation("add", "{} + {}", operator.add, flops=1),
     Operation("subtract", "{} - {}", operator.sub, flops=1),
     Operation("multiply", "{} * {}", operator.mul, flops=1),
@@ -130,12 +166,11 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("floor_divide", "{} // {}", operator.floordiv, flops=1, in_c="{} / {}"),
     Operation("floor_remainder", "{} % {}", operator.mod, flops=1),
     # C's integers. Python has no such operators, so they are spelled by way of other types.
-    Operation("truncated_divide", "int64({} / {})", lambda a, b: (a - _rest(a, b)) // b,
+    Operation("truncated_divide", "int64({} / {})", _truncated_divide, is_internal=True),
+    Operation("truncated_remainder", "int64(math.fmod({}, {}))", _truncated_remainder,
               is_internal=True),
-    Operation("truncated_remainder", "int64(math.fmod({}, {}))", _rest, is_internal=True),
-    Operation("wrap_int32", "int64(int32({}))", lambda x: (x + _SIGN & _LOW) - _SIGN,
-              is_internal=True),
-    Operation("wrap_uint32", "int64(uint32({}))", lambda x: x & _LOW, is_internal=True),
+    Operation("wrap_int32", "int64(int32({}))", _wrap_int32, is_internal=True),
+    Operation("wrap_uint32", "int64(uint32({}))", _wrap_uint32, is_internal=True),
     Operation("power", "{} ** {}", _power, flops=1, in_c=""),
     Operation("negate", "-{}", operator.neg),
     Operation("shift_left", "{} << {}", np.left_shift, _BITS),
@@ -152,6 +187,7 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("equal", "{} == {}", operator.eq, gives=_TRUTH),
     Operation("unequal", "{} != {}", operator.ne, gives=_TRUTH),
 
+    # Functions of numbers.
     Operation("abs", "abs(...)", abs),
     Operation("min", "min(...)", lambda *xs: reduce(np.minimum, xs), arguments=(2, 16)),
     Operation("max", "max(...)", lambda *xs: reduce(np.maximum, xs), arguments=(2, 16)),
@@ -165,20 +201,23 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("round", "round(...)", lambda x: np.rint(x).astype(np.int64), gives=_always(INT64),
               drops_fraction=True, in_c=""),
 
-    *(_axis(register, axis) for register in REGISTERS for axis in range(3)),
-    *(_axes(function, count) for function in ("grid", "gridsize") for count in (1, 2, 3)),
+    # Positions of threads, and barriers.
+    *(_register_axis(register, axis) for register in REGISTERS for axis in range(3)),
+    *(_grid_function(function, rank) for function in ("grid", "gridsize") for rank in (1, 2, 3)),
     replace(_position("cuda.laneid", lambda threads: threads.lane), in_c=""),
     Operation("barrier", "cuda.syncthreads(...)", takes=_AS_GIVEN, gives=_NO_RESULT,
               arguments=(0, 0), in_c="__syncthreads()"),
     Operation("warp_barrier", "cuda.syncwarp(...)", takes=_AS_GIVEN, gives=_NO_RESULT,
               arguments=(0, 0), in_c="__syncwarp()"),
 
+    # Attributes and views of an array `a`.
     Operation("shape", "{}.shape", lambda a: a.shape, _AS_GIVEN, lambda a: _integers(a.rank)),
     Operation("size", "{}.size", lambda a: math.prod(a.shape), _AS_GIVEN, _always(INT64)),
     Operation("transpose", "{}.T", lambda a: a.transposed(), _AS_GIVEN, in_c=""),
     Operation("reshape", "{}.reshape(...)", lambda a, sides: a.reshaped(sides), _AS_GIVEN,
               lambda a, sides: a._replace(rank=len(sides.items)), in_c=""),
 
+    # Vector and atomic accesses. ladder/wide.py has the vector ones for Numba.
     Operation("load4", "load4(...)", takes=_ELEMENT, gives=_always(Group((FLOAT32,) * 4)),
               arguments=(2, 2), access=AccessKind.LOAD, width=4, in_c="FLOAT4({})"),
     Operation("store4", "store4(...)", takes=_ELEMENT, gives=_NO_RESULT,
@@ -207,14 +246,19 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("mma", "mma(...)", takes=_AS_GIVEN, gives=_NO_RESULT, arguments=(3, 3),
               fragments=((FLOAT32, 4), (BF16, 8), (BF16, 4))),
 
+    # Hints that the passes give the compiler. gpu/hints.py has them for Numba.
     Operation("assume", "assume(...)", takes=_AS_GIVEN, gives=_NO_RESULT, is_internal=True),
     Operation("with_shape", "with_shape(...)", lambda a, sides: a, _AS_GIVEN, is_internal=True),
 ]}
 # fmt: on
 
-ADD, MULTIPLY, FMA, BARRIER = (OPERATIONS[name] for name in ("add", "multiply", "fma", "barrier"))
+ADD = OPERATIONS["add"]
+MULTIPLY = OPERATIONS["multiply"]
+FMA = OPERATIONS["fma"]
+BARRIER = OPERATIONS["barrier"]
 WARP_BARRIER = OPERATIONS["warp_barrier"]
 
 
 def named(name: str) -> Operation:
+    """Returns the operation with this name."""
     return OPERATIONS[name]

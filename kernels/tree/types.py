@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-Space = Literal["global", "shared", "local", "any"]  # "any": it depends on the path taken
+# The memory that an array lies in. It is "any" if that depends on the branch taken.
+Space = Literal["global", "shared", "local", "any"]
 FLOAT32_SIGNIFICANT_BITS = 24
 
 
@@ -17,10 +18,10 @@ class ElementType:
     kind: Literal["bool", "int", "uint", "float"]
     bytes: int
     c_name: str = ""  # empty if the printed C has no spelling for it
-    significant_bits: int = 0  # of a float
+    significant_bits: int = 0  # the precision of a float's significand
     is_upper_half_of_float32: bool = False  # NumPy has no such type, so it is handled as bits
-    needs_matrix_cores: bool = False  # a kernel can only move it, or give it to those
-    least_capability: tuple[int, int] = (0, 0)  # of a GPU that can run a kernel with such inputs
+    needs_matrix_cores: bool = False  # a kernel can only copy it, or multiply it with `mma`
+    least_capability: tuple[int, int] = (0, 0)  # the compute capability that such inputs need
     cuda_data_type: int | None = None  # its cudaDataType_t, if products of it can be timed
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -35,7 +36,7 @@ class ElementType:
 
     @property
     def is_low_precision(self) -> bool:
-        """Whether it is a float that is less exact than float32. Their times are not compared."""
+        """Whether it is a float less exact than float32. Its times are ranked separately."""
         return self.kind == "float" and self.significant_bits < FLOAT32_SIGNIFICANT_BITS
 
     @property
@@ -44,33 +45,35 @@ class ElementType:
         return np.dtype("float32" if self.is_upper_half_of_float32 else self.name)
 
     def encoded(self, matrix: np.ndarray) -> np.ndarray:
-        """The matrix as it lies in a GPU's memory."""
+        """Returns the matrix as it lies in a GPU's memory."""
         if self.is_upper_half_of_float32:
             # This rounds towards zero, which is as good as any way for making inputs.
             return (matrix.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
         return matrix.astype(self.dtype, copy=False)
 
     def rounded(self, matrix: np.ndarray) -> np.ndarray:
-        """The numbers that `encoded` stands for, in `dtype`."""
+        """Returns the matrix rounded to this type, in an array of `dtype`."""
         if self.is_upper_half_of_float32:
             return (self.encoded(matrix).astype(np.uint32) << 16).view(np.float32)
         return self.encoded(matrix)
 
 
 class Array(NamedTuple):
+    """The type of an array, or of a view of one. `rank` is its number of axes."""
+
     element: ElementType
     rank: int
     space: Space
 
 
 class Group(NamedTuple):
-    """A fixed number of values, such as the four of a 16-byte load."""
+    """The type of a tuple, such as the four floats that a 16-byte load returns."""
 
     items: tuple["Type", ...]
 
 
 class TypeName(NamedTuple):
-    """An element type that is handed round as a value."""
+    """The type of an expression that names an element type, such as `float32` or `A.dtype`."""
 
     scalar: ElementType
 
@@ -108,11 +111,11 @@ ELEMENT_TYPES = (
     ElementType("uint32", "uint", 4, "unsigned"),
     BF16,
 )
-# Those that a kernel can compute with.
+# The element types that a kernel can do ordinary arithmetic on.
 SCALARS = tuple(element for element in ELEMENT_TYPES if not element.needs_matrix_cores)
 FLOAT_TYPES = tuple(element for element in ELEMENT_TYPES if element.kind == "float")
-NOTHING = Group(())  # what a call with no result gives
-LITERALS = {bool: BOOL, int: INT64, float: FLOAT64}
+NOTHING = Group(())  # the type of a call that has no result
+LITERALS = {bool: BOOL, int: INT64, float: FLOAT64}  # the type of each kind of Python literal
 _BY_NAME = {element.name: element for element in ELEMENT_TYPES}
 
 
@@ -125,5 +128,5 @@ def is_float(value_type: Type) -> bool:
 
 
 def space_of(value_type: Type) -> Space | None:
-    """Where an array lies, or None if this is not an array's type."""
+    """Returns the memory that an array lies in, or None if this is not an array's type."""
     return value_type.space if isinstance(value_type, Array) else None
