@@ -1,4 +1,4 @@
-"""Numbers as people type them."""
+"""Parses a number as people type it: with grouped digits, a typographic minus or a fraction."""
 
 import re
 from decimal import Decimal
@@ -6,18 +6,23 @@ from decimal import Decimal
 from tilescope.kernels.refusal import Refusal, quoted
 
 _MINUSES = str.maketrans("−–‐‑", "----")
+# The lengths are limited so that no input makes a huge Decimal.
 _PLAIN = r"[-+]?([0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})([eE][-+]?[0-9]{1,2})?"
+# Digits in groups of three, separated by commas or by spaces (which may be non-breaking).
 _GROUPED = r"[-+]?[1-9][0-9]{0,2}([, \u00a0\u202f][0-9]{3})+(\.[0-9]*)?"
 
 
 def parse_number(text: str) -> Decimal:
     """Reads 3,350, −2, 1e3 or 1/4. A decimal comma is refused: 1,5 could be two numbers."""
-    top, slash, bottom = text.translate(_MINUSES).partition("/")
-    parts = [_ungrouped(part.strip()) for part in (top, bottom if slash else "1")]
-    if not all(re.fullmatch(_PLAIN, part) for part in parts) or not Decimal(parts[1]):
+    before_slash, slash, after_slash = text.translate(_MINUSES).partition("/")
+    numerator = _ungrouped(before_slash.strip())
+    denominator = _ungrouped(after_slash.strip()) if slash else "1"
+    is_well_formed = re.fullmatch(_PLAIN, numerator) and re.fullmatch(_PLAIN, denominator)
+    if not is_well_formed or Decimal(denominator) == 0:
         raise Refusal(f"{quoted(text)} is not a number. Use a point for decimals, as in 137.4.")
-    return Decimal(parts[0]) / Decimal(parts[1]) if slash else Decimal(parts[0])
+    return Decimal(numerator) / Decimal(denominator) if slash else Decimal(numerator)
 
 
 def _ungrouped(text: str) -> str:
+    """Removes the separators from a number whose digits are grouped in threes."""
     return re.sub(r"[,\s]", "", text) if re.fullmatch(_GROUPED, text) else text

@@ -1,16 +1,16 @@
-"""The size of a product, and sizes as people type them."""
+"""The sizes of a matrix product, and parsers for the sizes and settings that people type."""
 
 import re
 from typing import NamedTuple
 
 from tilescope.kernels.refusal import Refusal, quoted
 
-MAX_SIDE = 1 << 24
-MAX_TIMED_SIDE = 262_144  # on the pages
+MAX_SIDE = 1 << 24  # the largest side that the parsers accept by default
+MAX_TIMED_SIDE = 262_144  # the largest M, N or K that the pages give a time for
 
 
 class Shape(NamedTuple):
-    """A is M x K, B is K x N and C is M x N."""
+    """The sizes of a product C = A @ B, in which A is M x K, B is K x N and C is M x N."""
 
     M: int
     N: int
@@ -20,7 +20,7 @@ class Shape(NamedTuple):
         return f"{self.M}x{self.N}x{self.K}"
 
     def of(self, matrix: str) -> tuple[int, int]:
-        """The rows and columns of A, B or C."""
+        """Returns the rows and columns of the matrix named "A", "B" or "C"."""
         return {"A": (self.M, self.K), "B": (self.K, self.N), "C": (self.M, self.N)}[matrix]
 
     @property
@@ -29,10 +29,12 @@ class Shape(NamedTuple):
 
     @property
     def flop(self) -> int:
+        """The floating-point operations in the product: a multiply and an add for each term."""
         return 2 * self.M * self.N * self.K
 
     @property
     def elements(self) -> int:
+        """The number of elements in A, B and C together."""
         return self.M * self.K + self.K * self.N + self.M * self.N
 
 
@@ -47,13 +49,14 @@ def ceil_div(total: int, part: int) -> int:
 def parse_sides(
     text: str, what: str, example: str, counts: range, most: int = MAX_SIDE
 ) -> tuple[int, ...]:
-    """Reads '4x4', '4 X 4', '4×4' or '(4, 4)' as (4, 4)."""
-    # Only brackets tell the comma of a tuple from the one in 1,024.
-    listed = re.fullmatch(r"[(\[](.*?),?\s*[)\]]", text.strip())
-    parts = [p.strip() for p in (listed[1].split(",") if listed else re.split("[xX×]", text))]
-    if len(parts) > 1:  # alone, 16,256 could be two sides
-        parts = [re.sub(r"(?<=\d),(?=\d{3}(,|$))", "", part) for part in parts]
-    if len(parts) not in counts or not all(re.fullmatch(r"-?[0-9]{1,30}", p) for p in parts):
+    """Reads '4x4', '4 X 4', '4×4' or '(4, 4)' as (4, 4).
+
+    The number of sides must be in `counts`, and no side may exceed `most`. A refusal calls the
+    value `what` (such as "shape") and shows `example`.
+    """
+    parts = _split_sides(text)
+    are_integers = all(re.fullmatch(r"-?[0-9]{1,30}", part) for part in parts)
+    if len(parts) not in counts or not are_integers:
         raise Refusal(f"A {what} is whole numbers written like {example}, not {quoted(text)}.")
     sides = tuple(map(int, parts))
     if not all(1 <= side <= most for side in sides):
@@ -63,16 +66,28 @@ def parse_sides(
     return sides
 
 
+def _split_sides(text: str) -> list[str]:
+    """Returns the text of each side, without any commas that group its digits."""
+    # Only brackets tell the comma of a tuple from the one in 1,024.
+    bracketed = re.fullmatch(r"[(\[](.*?),?\s*[)\]]", text.strip())
+    parts = bracketed[1].split(",") if bracketed else re.split("[xX×]", text)
+    parts = [part.strip() for part in parts]
+    if len(parts) == 1:
+        return parts  # a comma stays and is refused, since 16,256 could mean two sides
+    return [re.sub(r"(?<=\d),(?=\d{3}(,|$))", "", part) for part in parts]
+
+
 def parse_shape(text: str) -> Shape:
-    return Shape(*parse_sides(text, "shape", "50x70x33 (MxNxK)", range(3, 4)))
+    return Shape(*parse_sides(text, "shape", "50x70x33 (MxNxK)", counts=range(3, 4)))
 
 
 def parse_dims(text: str, what: str) -> tuple[int, ...]:
-    """A block or a grid, x first."""
-    return parse_sides(text, what, "16x16 (x first)", range(1, 4))
+    """Reads the one to three sides of a block or a grid, x first. `what` says which it is."""
+    return parse_sides(text, what, "16x16 (x first)", counts=range(1, 4))
 
 
 def parse_setting(text: str) -> tuple[str, str]:
+    """Reads 'TILE=16' as ('TILE', '16')."""
     name, equals, value = text.partition("=")
     if not equals or not name.strip():
         raise Refusal(f"A setting is written NAME=VALUE, as in TILE=16, not {quoted(text)}.")

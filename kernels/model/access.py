@@ -1,7 +1,11 @@
-"""What one access by a warp costs, on NVIDIA GPUs since Volta.
+"""Counts what one memory access by a warp costs, on NVIDIA GPUs since Volta.
 
-Each function takes one row of 32 lanes per warp. A lane holds the index of the element that it
-touches, or -1 if it is inactive, in an aligned array of elements that are `width` bytes wide.
+Global memory moves in 32-byte *sectors*, four to a cache line. Shared memory and L1 have 32 *banks*
+that each serve one 4-byte word in a *pass*, which Nsight Compute calls a wavefront.
+
+The argument `lanes` has one row of 32 for each warp, and the result has one number for each warp.
+A lane holds the index of the element that it touches, or -1 if it is inactive. The elements are
+`width` bytes wide, in an aligned array.
 """
 
 import numpy as np
@@ -11,87 +15,115 @@ LANES = 32
 SECTOR_BYTES = 32
 LINE_BYTES = 128
 BANKS = 32
+WORD_BYTES = 4
+ASYNC_COPY_BYTES = 16
+L1_LINES_PER_PASS = 4  # the cache lines that L1 can look up at once
 Ints = NDArray[np.int64]
 
 
-def _first_of_each(rows: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+def _sorted_with_firsts(rows: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+    """Sorts each row, and marks the first occurrence of each value that an active lane holds."""
     ordered = np.sort(rows, axis=1)
-    first = ordered >= 0
-    first[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
-    return ordered, first
+    is_first = ordered >= 0
+    is_first[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
+    return ordered, is_first
 
 
 def in_words(lanes: Ints, width: int) -> tuple[Ints, int]:
-    """Banks serve whole words, so a narrower access counts as one to the word that holds it."""
-    return (lanes, width) if width >= 4 else (lanes // (4 // width), 4)
+    """Returns `lanes` and `width` as banks see them: a narrow access touches its whole word."""
+    if width >= WORD_BYTES:
+        return lanes, width
+    return lanes // (WORD_BYTES // width), WORD_BYTES
 
 
 def distinct(lanes: Ints) -> Ints:
-    return _first_of_each(lanes)[1].sum(axis=1)
+    """Counts the different values that each warp's active lanes hold."""
+    _, is_first = _sorted_with_firsts(lanes)
+    return is_first.sum(axis=1)
 
 
 def sectors(lanes: Ints, width: int = 4) -> Ints:
-    """The 32-byte sectors touched. Floats 0..31 take 4; floats 0, 8, 16, ... take 32."""
+    """Counts the sectors touched. Floats 0..31 take 4, and floats 0, 8, 16, ... take 32."""
     return distinct(lanes // (SECTOR_BYTES // width))
 
 
 def copied_sectors(lanes: Ints, targets: Ints) -> Ints:
-    """Of a 16-byte asynchronous copy. L1 counts the shared sectors that each line fills."""
-    lines, filled = lanes // (LINE_BYTES // 16), targets // (SECTOR_BYTES // 16)
-    return distinct(np.where(lanes < 0, -1, lines << 16 | filled))
+    """Counts the sectors of an asynchronous copy from `lanes` to `targets` in shared memory.
+
+    For each line that is read, L1 counts the sectors of shared memory that the line fills.
+    """
+    source_lines = lanes // (LINE_BYTES // ASYNC_COPY_BYTES)
+    target_sectors = targets // (SECTOR_BYTES // ASYNC_COPY_BYTES)
+    pairs = (source_lines << 16) | target_sectors  # shared memory has under 2**16 sectors
+    return distinct(np.where(lanes < 0, -1, pairs))
 
 
 def l1_passes(lanes: Ints, width: int = 4) -> Ints:
-    """The least that L1 needs. Floats 0..31 take 1; 0, 32, 64, ... take 32; 0, 33, ... take 8.
+    """Counts the fewest passes that L1 needs, given its banks and its limit on lines.
 
-    L1 has banks as shared memory does, and looks up four 128-byte lines in a pass.
+    Floats 0..31 take 1 pass, floats 0, 32, 64, ... take 32, and floats 0, 33, 66, ... take 8.
     """
     lanes, width = in_words(lanes, width)
-    depth = _passes(lanes, LANES, 4 * BANKS // width)
     lines = distinct(lanes // (LINE_BYTES // width))
-    return np.maximum(np.maximum(depth, -(-lines // 4)), width // 4 * (lines > 0))
+    by_banks = _bank_passes(lanes, LANES, _elements_per_pass(width))
+    by_lines = -(-lines // L1_LINES_PER_PASS)
+    by_width = np.where(lines > 0, width // WORD_BYTES, 0)  # a lane receives one word in a pass
+    return np.maximum(np.maximum(by_banks, by_lines), by_width)
 
 
 def lanes_served(lanes: list[int]) -> list[int]:
-    """In each pass of one load of floats: a word from each bank, out of four lines at most."""
-    waiting, served = [word for word in lanes if word >= 0], []
+    """Counts the lanes that L1 serves in each pass of one warp's load of floats."""
+    waiting = [word for word in lanes if word >= 0]
+    served = []
     while waiting:
-        banks: dict[int, int] = {}
+        word_by_bank: dict[int, int] = {}
         for word in waiting:
-            if len({taken // BANKS for taken in [*banks.values(), word]}) <= 4:
-                banks.setdefault(word % BANKS, word)
-        served.append(sum(word in banks.values() for word in waiting))
-        waiting = [word for word in waiting if word not in banks.values()]
+            lines = {taken // BANKS for taken in [*word_by_bank.values(), word]}
+            if len(lines) <= L1_LINES_PER_PASS:
+                word_by_bank.setdefault(word % BANKS, word)
+        served.append(sum(word in word_by_bank.values() for word in waiting))
+        waiting = [word for word in waiting if word not in word_by_bank.values()]
     return served
 
 
 def wavefronts(lanes: Ints, width: int = 4, store: bool = False) -> Ints:
-    """Passes through shared memory. Floats 0..31 take 1; floats 0, 32, 64, ... take 32.
+    """Counts passes through shared memory. Floats 0..31 take 1, and floats 0, 32, 64, ... take 32.
 
     Lanes are served in groups that ask for 128 bytes. A wide load is served in groups twice
     that size when its lanes share addresses in pairs.
     """
-    group = 4 * BANKS // width
-    single = _passes(lanes, group, group)
-    if store or width == 4:
-        return single
-    paired = _shared_with(lanes, 1) | _shared_with(lanes, 2)
-    return np.where(paired, _passes(lanes, 2 * group, group), single)
+    elements = _elements_per_pass(width)
+    passes = _bank_passes(lanes, group_lanes=elements, slots=elements)
+    if store or width == WORD_BYTES:
+        return passes
+    is_paired = _shares_in_pairs(lanes, distance=1) | _shares_in_pairs(lanes, distance=2)
+    paired_passes = _bank_passes(lanes, group_lanes=2 * elements, slots=elements)
+    return np.where(is_paired, paired_passes, passes)
 
 
 def fewest_wavefronts(lanes: Ints, width: int) -> Ints:
-    """The cost with no bank conflict: one pass for each group that has an active lane."""
-    return (lanes >= 0).reshape(len(lanes), width // 4, -1).any(axis=2).sum(axis=1)
+    """Counts the passes if no banks conflict: one for each group that has an active lane."""
+    is_active_by_group = (lanes >= 0).reshape(len(lanes), width // WORD_BYTES, -1)
+    return is_active_by_group.any(axis=2).sum(axis=1)
 
 
-def _shared_with(lanes: Ints, distance: int) -> NDArray[np.bool_]:
+def _elements_per_pass(width: int) -> int:
+    return WORD_BYTES * BANKS // width
+
+
+def _shares_in_pairs(lanes: Ints, distance: int) -> NDArray[np.bool_]:
+    """Tells for each warp whether lanes i and i ^ distance always agree when both are active."""
     partners = lanes[:, np.arange(LANES) ^ distance]
     return ((lanes == partners) | (lanes < 0) | (partners < 0)).all(axis=1)
 
 
-def _passes(lanes: Ints, group: int, slots: int) -> Ints:
-    """Each group of lanes costs the most distinct elements that share one slot of banks."""
-    ordered, first = _first_of_each(lanes.reshape(-1, group))
-    places = np.arange(len(ordered))[:, None] * slots + ordered % slots
-    depth = np.bincount(places[first], minlength=len(ordered) * slots)
-    return depth.reshape(len(lanes), -1, slots).max(axis=2).sum(axis=1)
+def _bank_passes(lanes: Ints, group_lanes: int, slots: int) -> Ints:
+    """Counts the passes when lanes are served `group_lanes` at a time.
+
+    A slot is the run of banks that one element covers, and the banks make `slots` of them. A group
+    needs as many passes as its busiest slot has different elements.
+    """
+    ordered, is_first = _sorted_with_firsts(lanes.reshape(-1, group_lanes))
+    bins = np.arange(len(ordered))[:, None] * slots + ordered % slots  # one per group and slot
+    elements_per_slot = np.bincount(bins[is_first], minlength=len(ordered) * slots)
+    return elements_per_slot.reshape(len(lanes), -1, slots).max(axis=2).sum(axis=1)

@@ -1,4 +1,4 @@
-"""An answer as a learner writes it: `T = 80`, `1/4`, `20 FLOP/B`, `50 KB`."""
+"""Reads an answer as a learner types it: `T = 80`, `1/4`, `20 FLOP/B`, `50 KB`."""
 
 import re
 from decimal import Decimal
@@ -6,8 +6,9 @@ from decimal import Decimal
 from tilescope.kernels.numbers import parse_number
 from tilescope.kernels.refusal import Refusal, quoted
 
-# For each kind of quantity, its units as _spelled() leaves them, and what each may be worth.
-_KINDS: list[dict[str, list[float]]] = [
+# One table for each kind of quantity, from a unit's normal spelling to its possible sizes. The
+# first size is the one that Tilescope means, and a learner may mean any.
+_UNIT_TABLES: list[dict[str, list[float]]] = [
     {"flop": [1], "kflop": [1e3], "mflop": [1e6], "gflop": [1e9], "tflop": [1e12]},
     {
         **{"b": [1], "kb": [1024, 1e3], "mb": [1e6, 2**20], "gb": [1e9], "tb": [1e12]},
@@ -20,6 +21,7 @@ _KINDS: list[dict[str, list[float]]] = [
     {"block": [1], "block/sm": [1]},
     {"element": [1]},
 ]
+# Substitutions that are applied in order, to bring a unit to its normal spelling.
 _SPELLINGS = {
     r" (per|an?) ": "/",
     r"\s|\.$": "",
@@ -33,30 +35,37 @@ _SPELLINGS = {
 
 
 def read_answer(typed: str, unit: str) -> tuple[Decimal, list[float]]:
-    """The number, and what to multiply it by to get `unit`. A KB can be meant in two ways."""
-    bare = re.sub(r"^\s*([A-Za-z]+\s*(=|>=|≥)|[=≈~]|about\b)?\s*", "", typed)
-    parts = re.fullmatch(r"(.*[0-9]\.?)([^0-9]*)", bare)
-    if not parts:
+    """Returns the typed number, and the factors that may convert it to `unit`.
+
+    There are several factors if the typed unit is ambiguous: a KB is 1,024 or 1,000 bytes.
+    """
+    without_prefix = re.sub(r"^\s*([A-Za-z]+\s*(=|>=|≥)|[=≈~]|about\b)?\s*", "", typed)
+    match = re.fullmatch(r"(?P<number>.*[0-9]\.?)(?P<unit>[^0-9]*)", without_prefix)
+    if not match:
         raise Refusal(f"Type a number, in {unit}.")
-    number, theirs = parse_number(parts[1]), _spelled(parts[2]) or _spelled(unit)
+    number = parse_number(match["number"])
     if number < 0:
         raise Refusal("No answer here is negative.")
+    typed_unit = _normal_spelling(match["unit"]) or _normal_spelling(unit)
     scales = scales_to(unit)
-    if theirs not in scales:
+    if typed_unit not in scales:
         raise Refusal(
-            f"The answer is in {unit}, and {quoted(parts[2].strip())} is not such a unit."
+            f"The answer is in {unit}, and {quoted(match['unit'].strip())} is not such a unit."
         )
-    return number, scales[theirs]
+    return number, scales[typed_unit]
 
 
 def scales_to(unit: str) -> dict[str, list[float]]:
-    """For each unit of the same kind, what to multiply by to get `unit`."""
-    kind = next(kind for kind in _KINDS if _spelled(unit) in kind)
-    return {name: [worth / kind[_spelled(unit)][0] for worth in kind[name]] for name in kind}
+    """Returns, for each unit of the same quantity, the factors that may convert it to `unit`."""
+    unit = _normal_spelling(unit)
+    table = next(table for table in _UNIT_TABLES if unit in table)
+    unit_size = table[unit][0]
+    return {name: [size / unit_size for size in sizes] for name, sizes in table.items()}
 
 
-def _spelled(unit: str) -> str:
+def _normal_spelling(unit: str) -> str:
+    """Spells "FLOPs per byte" as "flop/b", and "microseconds" as "us"."""
     unit = unit.strip().lower()
-    for pattern, short in _SPELLINGS.items():
-        unit = re.sub(pattern, short, unit)
+    for pattern, replacement in _SPELLINGS.items():
+        unit = re.sub(pattern, replacement, unit)
     return unit

@@ -1,6 +1,7 @@
-"""What a block asks of an SM, and what stops it from running.
+"""Tells whether a tile from the roofline model can be built as a block of threads on a GPU.
 
-A tile is only arithmetic. Whatever is said about building one goes through a Block.
+The roofline gives any tile an intensity, but a real block must also fit an SM's budgets of threads,
+shared memory and registers.
 """
 
 import math
@@ -11,39 +12,51 @@ from tilescope.kernels.model.occupancy import MAX_REGISTERS, Occupancy, occupanc
 from tilescope.kernels.model.roofline import Roofline, Tile, square
 
 NAIVE_THREADS = 256  # any block suits the naive kernel; this is a usual one
-THREAD_SIDES = (1, 2, 4, 8, 16)
+THREAD_SIDES = (1, 2, 4, 8, 16)  # the values of TM and TN that `reblocked` tries
 
 
 @dataclass(frozen=True)
 class Block:
+    """The resources that one block of threads needs from an SM."""
+
     threads: int
     shared_bytes: int
     registers: int  # of one thread
 
     def on(self, device: Device) -> Occupancy:
+        """Returns how many such blocks fit on one SM of the device."""
         return occupancy(device, self.threads, self.shared_bytes, self.registers)
 
 
 def modelled_block(model: Roofline, tile: Tile) -> Block:
+    """Returns the block that would compute one tile."""
     threads = min(NAIVE_THREADS, model.device.threads_per_block) if tile.is_naive else tile.threads
     return Block(threads, tile.shared_bytes(model.element), tile.registers)
 
 
 def can_build(model: Roofline, tile: Tile) -> bool:
+    """Returns whether thread tiles fill the tile exactly, and its block fits on an SM."""
     block = modelled_block(model, tile)
-    return (
-        tile.is_filled and block.registers <= MAX_REGISTERS and block.on(model.device).blocks != 0
-    )
+    fits = block.registers <= MAX_REGISTERS and block.on(model.device).blocks != 0
+    return tile.is_filled and fits
 
 
 def largest_square(model: Roofline) -> int:
-    """The largest T that can be built at one thread per output, or 0."""
+    """Returns the side of the largest square tile that can be built at one thread per output.
+
+    It returns 0 if there is none.
+    """
     sides = range(math.isqrt(model.device.threads_per_block), 0, -1)
     return next((side for side in sides if can_build(model, square(side))), 0)
 
 
 def reblocked(model: Roofline, tile: Tile) -> Tile | None:
-    """The same block tile with a thread tile that can be built: the squarest, up to 8 x 8 first."""
+    """Returns the tile with a TM and TN for which it can be built, or None if there are none."""
     options = [replace(tile, TM=TM, TN=TN) for TM in THREAD_SIDES for TN in THREAD_SIDES]
-    options.sort(key=lambda t: (max(t.TM, t.TN) > 8, abs(t.TM - t.TN), -t.accumulators))
+    options.sort(key=_preference)
     return next((option for option in options if can_build(model, option)), None)
+
+
+def _preference(tile: Tile) -> tuple[bool, int, int]:
+    """Sorts thread tiles of up to 8 x 8 first, then the squarest, then the largest."""
+    return max(tile.TM, tile.TN) > 8, abs(tile.TM - tile.TN), -tile.accumulators

@@ -6,19 +6,20 @@ from dataclasses import dataclass
 from tilescope.kernels.tree.types import ElementType
 
 KB = 1024
-MATRIX_CORE_GAIN = 8  # Device G's, and assumed of any GPU that is not listed
+# How many times the float32 peak the matrix cores reach, on a GPU that is not in _MATRIX_PEAKS.
+MATRIX_CORE_GAIN = 8
 
 
 @dataclass(frozen=True)
 class Device:
-    """None means that the figure is not specified."""
+    """The figures of one GPU. None means that a figure is not specified."""
 
     name: str
     flops: float  # float32 peak per second, without matrix cores
     bandwidth: float  # bytes per second
-    shared_per_sm: int
+    shared_per_sm: int  # bytes
     threads_per_block: int = 1024
-    capability: tuple[int, int] | None = None  # set for real GPUs, which round what they allocate
+    capability: tuple[int, int] | None = None  # the compute capability, which only real GPUs have
     sms: int | None = None
     threads_per_sm: int | None = None
     blocks_per_sm: int | None = None
@@ -26,14 +27,17 @@ class Device:
 
 
 def fma_lanes(capability: tuple[int, int]) -> int:
-    """The float32 multiply-adds that an SM finishes in a cycle."""
+    """Returns how many float32 multiply-adds an SM finishes in a cycle."""
     return 64 if capability[0] == 7 or capability in ((6, 0), (8, 0)) else 128
 
 
 def l2_bytes(capability: tuple[int, int]) -> int:
-    """Typical of the generation, since a recording does not say."""
-    large = {(8, 0): 40, (8, 9): 48, (9, 0): 50}
-    return KB * KB * large.get(capability, 64 if capability > (9, 0) else 4)
+    """Returns the typical size of L2 for a compute capability. A recording does not give it."""
+    if capability > (9, 0):
+        megabytes = 64
+    else:
+        megabytes = {(8, 0): 40, (8, 9): 48, (9, 0): 50}.get(capability, 4)
+    return megabytes * KB * KB
 
 
 def _nvidia(
@@ -42,63 +46,74 @@ def _nvidia(
     gb_per_s: int,
     shared_kb: int,
     capability: tuple[int, int],
-    *counts: int,
+    sms: int,
+    threads_per_sm: int,
+    blocks_per_sm: int,
 ) -> Device:
-    sms, threads, blocks = counts
+    """Describes an NVIDIA GPU, in the units of its data sheet."""
     return Device(
         name,
-        tflops * 1e12,
-        gb_per_s * 1e9,
-        shared_kb * KB,
-        1024,
-        capability,
-        sms,
-        threads,
-        blocks,
-        65536,
+        flops=tflops * 1e12,
+        bandwidth=gb_per_s * 1e9,
+        shared_per_sm=shared_kb * KB,
+        capability=capability,
+        sms=sms,
+        threads_per_sm=threads_per_sm,
+        blocks_per_sm=blocks_per_sm,
+        registers_per_sm=65536,
     )
 
 
 DEVICES = {
-    "g": Device("Device G", 60e12, 3e12, 64 * KB),
+    # An imaginary GPU with round figures, for exercises.
+    "g": Device("Device G", flops=60e12, bandwidth=3e12, shared_per_sm=64 * KB),
+    # Name, TFLOP/s, GB/s, KB of shared memory, capability, SMs, threads and blocks per SM.
     "t4": _nvidia("Tesla T4", 8.1, 320, 64, (7, 5), 40, 1024, 16),
     "a100": _nvidia("NVIDIA A100-SXM4-80GB", 19.5, 2039, 164, (8, 0), 108, 2048, 32),
     "rtx4090": _nvidia("NVIDIA GeForce RTX 4090", 82.6, 1008, 100, (8, 9), 128, 1536, 24),
     "h100": _nvidia("NVIDIA H100 80GB HBM3", 67, 3350, 228, (9, 0), 132, 2048, 32),
 }
-# Dense products of 16-bit numbers with float32 sums, in TFLOP/s.
+# The peak of the matrix cores in TFLOP/s, for dense products of 16-bit numbers with float32 sums.
 _MATRIX_PEAKS = {"t4": 65, "a100": 312, "rtx4090": 165, "h100": 989}
 
 
 def matrix_flops(device: Device) -> float | None:
-    """The peak of its matrix cores, which no driver tells. None for a GPU that is not listed."""
-    known = (peak for key, peak in _MATRIX_PEAKS.items() if DEVICES[key].name == device.name)
-    return next((peak * 1e12 for peak in known), None)
+    """Returns the published peak of a GPU's matrix cores in FLOP/s, or None if it is not listed.
+
+    The GPU is looked up by name, because no driver reports this figure.
+    """
+    for key, tflops in _MATRIX_PEAKS.items():
+        if DEVICES[key].name == device.name:
+            return tflops * 1e12
+    return None
 
 
 def matrix_peak(device: Device) -> float:
+    """Returns the peak of a GPU's matrix cores in FLOP/s, estimated if it is not listed."""
     return matrix_flops(device) or MATRIX_CORE_GAIN * device.flops
 
 
 def mma_peak(device: Device) -> float:
-    """What a warp's own matrix instruction can reach. Hopper's full rate needs another, wgmma.
+    """Returns the FLOP/s that a GPU can reach with the warp-wide `mma` instruction.
 
-    There, 440 TFLOP/s keeps the cores 71.5% busy by Nsight Compute's count.
+    Hopper reaches its full peak only with `wgmma`. On an H100, `mma` at 440 TFLOP/s keeps the cores
+    71.5% busy by Nsight Compute's count, so it could reach 62% of the peak.
     """
     return matrix_peak(device) * (0.62 if device.capability == (9, 0) else 1)
 
 
 def lacks(capability: tuple[int, int] | None, inputs: ElementType) -> str:
-    """Why a GPU of this compute capability cannot run a kernel with such inputs, if it cannot."""
+    """Says why a GPU of this compute capability cannot multiply such inputs, or "" if it can."""
     if not capability or capability >= inputs.least_capability:
         return ""
-    needed, own = ("{}.{}".format(*one) for one in (inputs.least_capability, capability))
+    needed = "{}.{}".format(*inputs.least_capability)
+    actual = "{}.{}".format(*capability)
     return (
         f"This GPU has no {inputs.name} matrix instructions or asynchronous copies: they need "
-        f"compute capability {needed}, and it has {own}."
+        f"compute capability {needed}, and it has {actual}."
     )
 
 
 def short_name(device: Device) -> str:
-    """'NVIDIA H100 80GB HBM3' as 'H100'."""
+    """Shortens a name such as 'NVIDIA H100 80GB HBM3' to 'H100'."""
     return re.sub(r"^(NVIDIA |GeForce |Tesla )+|[ -](SXM|PCIE|\d+GB).*", "", device.name)

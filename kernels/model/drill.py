@@ -1,5 +1,6 @@
-"""The arithmetic-intensity drill as questions, for any device and shape."""
+"""Generates a drill of questions on arithmetic intensity, for any device and shape."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -11,11 +12,13 @@ from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
 
 @dataclass(frozen=True)
 class Question:
+    """One question whose answer is a number."""
+
     text: str
     unit: str
     answer: float
-    working: str
-    whole: bool = False  # a count, which has no rounding
+    working: str  # the calculation that leads to the answer
+    whole: bool = False  # the answer is a count, so it must be given exactly
 
     @property
     def solution(self) -> str:
@@ -23,14 +26,19 @@ class Question:
         return f"{self.working} = {figure(self.answer)} {unit}"
 
     def accepts(self, typed: str) -> bool:
+        """Returns whether a typed answer is right."""
         return self._matches(*read_answer(typed, self.unit))
 
     def accepts_in_some_unit(self, typed: str) -> bool:
+        """Returns whether the typed number would be right with some unit, such as MB for GB."""
         number, _ = read_answer(typed, self.unit)
         return any(self._matches(number, scales) for scales in scales_to(self.unit).values())
 
     def _matches(self, number: Decimal, scales: list[float]) -> bool:
-        """Right to within 1%, or to the digits given if there are two or more."""
+        """Returns whether the number is right when multiplied by any of the scales.
+
+        It must be right to within 1%, or to the digits given if there are two or more.
+        """
         if self.whole and scales == [1]:
             return number == self.answer
         _, digits, exponent = number.as_tuple()
@@ -42,30 +50,56 @@ class Question:
 
 
 def figure(value: float) -> str:
-    """Four significant digits, with no exponent for ordinary sizes."""
+    """Formats a number to four significant digits or more, with no exponent at ordinary sizes."""
     return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
 
 
 def _as_stated(model: Roofline) -> Roofline:
-    """With the rounded figures that the learner is given, so that the answers follow from them."""
-    flops, bandwidth = (
-        1e12 * float(figure(rate / 1e12).replace(",", ""))
-        for rate in (model.peak, model.device.bandwidth)
+    """Rounds a model's figures to those that the learner is given, so that the answers follow."""
+    device = replace(
+        model.device,
+        flops=_rounded_rate(model.peak),
+        bandwidth=_rounded_rate(model.device.bandwidth),
+        shared_per_sm=model.device.shared_per_sm // KB * KB,
     )
-    shared = model.device.shared_per_sm // KB * KB
-    device = replace(model.device, flops=flops, bandwidth=bandwidth, shared_per_sm=shared)
-    return replace(model, device=device, matrix_cores=False)
+    return replace(model, device=device, matrix_cores=False)  # their peak is now in `flops`
+
+
+def _rounded_rate(per_second: float) -> float:
+    """Rounds a rate as `figure` does when it shows the rate in TFLOP/s or TB/s."""
+    return 1e12 * float(figure(per_second / 1e12).replace(",", ""))
 
 
 def givens(model: Roofline) -> str:
+    """Returns the paragraph that states the figures which the questions need."""
     device = _as_stated(model).device
+    name = short_name(device)
+    if model.matrix_cores:
+        name += " with matrix cores"
     return (
-        f"{short_name(device)}{' with matrix cores' * model.matrix_cores}: "
+        f"{name}: "
         f"{figure(device.flops / 1e12)} TFLOP/s, {figure(device.bandwidth / 1e12)} TB/s, "
         f"{device.shared_per_sm // KB:,} KB of shared memory an SM. "
         f"M×N×K is {model.shape.pretty}, at {model.element} bytes an element. "
         "No cache hits, stores of C ignored; GB is 10⁹ bytes, and KB is 1,024."
     )
+
+
+def questions(model: Roofline) -> list[Question]:
+    """Returns the drill's questions, in the order in which they are asked."""
+    model = _as_stated(model)
+    return [
+        *_on_work_and_ridge(model),
+        *_on_naive_kernel(model),
+        *_on_square_tiles(model),
+        *_on_reaching_the_ridge(model),
+        *_on_register_tiles(model),
+        *_on_block_resources(model),
+    ]
+
+
+def _gflop(model: Roofline) -> float:
+    return model.shape.flop / 1e9
 
 
 def _least_time(model: Roofline, tile: Tile, which: str) -> Question:
@@ -76,121 +110,135 @@ def _least_time(model: Roofline, tile: Tile, which: str) -> Question:
     return Question(f"What is the least time {which}?", "ms", model.least_ms(tile), working)
 
 
-def questions(model: Roofline) -> list[Question]:
-    model = _as_stated(model)
-    (M, N, K), e, device = model.shape, model.element, model.device
-    work, naive, T = model.shape.flop / 1e9, model.traffic(NAIVE) / 1e9, model.ridge_tile
-    speed = f"{figure(model.peak / 1e12)} TFLOP/s ÷ {figure(device.bandwidth / 1e12)} TB/s"
-    asked = [
-        Question("How much work is the product?", "GFLOP", work, f"2·M·N·K = 2·{M}·{N}·{K}"),
-        Question("Where is the ridge?", "FLOP/byte", model.ridge, f"peak ÷ bandwidth = {speed}"),
-        Question(
-            "How many bytes does one naive thread load?",
-            "bytes",
-            2 * K * e,
-            f"2·K·{e} B = 2·{K}·{e}",
-            True,
-        ),
-        Question(
-            "What is the naive kernel's intensity?",
-            "FLOP/byte",
-            model.intensity(NAIVE),
-            f"2·K FLOP ÷ 2·K·{e} B",
-        ),
-        Question(
-            "How much does the naive kernel move?",
-            "GB",
-            naive,
-            f"M·N·2·K·{e} B = {M}·{N}·2·{K}·{e}",
-        ),
-        Question(
-            "How many times the size of A, B and C is that?",
-            "times",
-            model.amplification(NAIVE),
-            f"{figure(naive)} GB ÷ {figure(model.data_bytes / 1e6)} MB",
-        ),
-        _least_time(model, NAIVE, "for the naive kernel"),
-    ]
+def _on_work_and_ridge(model: Roofline) -> Iterator[Question]:
+    M, N, K = model.shape
+    yield Question(
+        "How much work is the product?", "GFLOP", _gflop(model), f"2·M·N·K = 2·{M}·{N}·{K}"
+    )
+    rates = f"{figure(model.peak / 1e12)} TFLOP/s ÷ {figure(model.device.bandwidth / 1e12)} TB/s"
+    yield Question("Where is the ridge?", "FLOP/byte", model.ridge, f"peak ÷ bandwidth = {rates}")
+
+
+def _on_naive_kernel(model: Roofline) -> Iterator[Question]:
+    M, N, K = model.shape
+    width = model.element
+    traffic_gb = model.traffic(NAIVE) / 1e9
+    yield Question(
+        "How many bytes does one naive thread load?",
+        "bytes",
+        2 * K * width,
+        f"2·K·{width} B = 2·{K}·{width}",
+        whole=True,
+    )
+    yield Question(
+        "What is the naive kernel's intensity?",
+        "FLOP/byte",
+        model.intensity(NAIVE),
+        f"2·K FLOP ÷ 2·K·{width} B",
+    )
+    yield Question(
+        "How much does the naive kernel move?",
+        "GB",
+        traffic_gb,
+        f"M·N·2·K·{width} B = {M}·{N}·2·{K}·{width}",
+    )
+    yield Question(
+        "How many times the size of A, B and C is that?",
+        "times",
+        model.amplification(NAIVE),
+        f"{figure(traffic_gb)} GB ÷ {figure(model.data_bytes / 1e6)} MB",
+    )
+    yield _least_time(model, NAIVE, "for the naive kernel")
+
+
+def _on_square_tiles(model: Roofline) -> Iterator[Question]:
+    M, N, K = model.shape
+    width = model.element
     for side in (16, 32, 64):
-        moved = model.traffic(square(side)) / 1e9
-        formula = f"{e} B·K·(M·⌈N/T⌉ + N·⌈M/T⌉) = {e}·{K}·({M}·⌈{N}/{side}⌉ + {N}·⌈{M}/{side}⌉)"
-        asked += [
-            Question(f"How much moves with tile T = {side}?", "GB", moved, formula),
-            Question(
-                f"What is the intensity at T = {side}?",
-                "FLOP/byte",
-                model.intensity(square(side)),
-                f"work ÷ traffic = {figure(work)} GFLOP ÷ {figure(moved)} GB",
-            ),
-        ]
-    asked += [
-        _least_time(model, square(32), "at T = 32"),
-        _least_time(model, square(64), "at T = 64"),
-        Question(
-            "What is the least time past the ridge?",
-            "ms",
-            model.compute_ms,
-            f"work ÷ peak = {figure(work)} GFLOP ÷ {figure(model.peak / 1e12)} TFLOP/s",
-        ),
-        Question(
-            "What is the smallest T that reaches the ridge, if it divides the shape?",
-            "elements",
-            T,
-            f"T ÷ {e} ≥ {figure(model.ridge)}, so T",
-            True,
-        ),
-        Question(
-            f"How many threads does T = {T} need, at one per output?",
-            "threads",
-            T * T,
-            f"T² = {T}²",
-            True,
-        ),
-        Question(
-            f"How much shared memory do two {T}×{T} tiles need?",
-            "bytes",
-            2 * T * T * e,
-            f"2·T²·{e} B = 2·{T}²·{e}",
-            True,
-        ),
-    ]
-    for side in (64, 128):
-        intensity = model.ideal_intensity(Tile(side, side, 8, 8, 8))
-        working = f"2·BM·BN ÷ ({e}·(BM + BN)) = 2·{side}·{side} ÷ ({e}·{2 * side})"
-        asked.append(
-            Question(
-                f"What is the intensity of one whole {side}×{side} register-blocked tile?",
-                "FLOP/byte",
-                intensity,
-                working,
-            )
+        traffic_gb = model.traffic(square(side)) / 1e9
+        yield Question(
+            f"How much moves with tile T = {side}?",
+            "GB",
+            traffic_gb,
+            f"{width} B·K·(M·⌈N/T⌉ + N·⌈M/T⌉) = {width}·{K}·({M}·⌈{N}/{side}⌉ + {N}·⌈{M}/{side}⌉)",
         )
-    big = Tile(128, 128, 8, 8, 8)
-    shared = big.shared_bytes(e)
-    reserved = reserved_bytes(device)
-    return [
-        *asked,
-        Question(
-            "With 128×128 and TM = TN = 8, how many threads?",
-            "threads",
-            big.threads,
-            "(128 ÷ 8)²",
-            True,
-        ),
-        Question(
-            "And with BK = 8, how much shared memory?",
-            "bytes",
-            shared,
-            f"BK·(BM + BN)·{e} B = 8·256·{e}",
-            True,
-        ),
-        Question(
-            "How many such blocks fit an SM, by shared memory alone?"
-            + " The driver keeps 1 KB more for each block." * bool(reserved),
-            "blocks",
-            device.shared_per_sm // (shared + reserved),
-            f"⌊{device.shared_per_sm:,} ÷ "
-            + (f"({shared:,} + {reserved:,})⌋" if reserved else f"{shared:,}⌋"),
-            True,
-        ),
-    ]
+        yield Question(
+            f"What is the intensity at T = {side}?",
+            "FLOP/byte",
+            model.intensity(square(side)),
+            f"work ÷ traffic = {figure(_gflop(model))} GFLOP ÷ {figure(traffic_gb)} GB",
+        )
+    for side in (32, 64):
+        yield _least_time(model, square(side), f"at T = {side}")
+
+
+def _on_reaching_the_ridge(model: Roofline) -> Iterator[Question]:
+    width = model.element
+    side = model.ridge_tile
+    yield Question(
+        "What is the least time past the ridge?",
+        "ms",
+        model.compute_ms,
+        f"work ÷ peak = {figure(_gflop(model))} GFLOP ÷ {figure(model.peak / 1e12)} TFLOP/s",
+    )
+    yield Question(
+        "What is the smallest T that reaches the ridge, if it divides the shape?",
+        "elements",
+        side,
+        f"T ÷ {width} ≥ {figure(model.ridge)}, so T",
+        whole=True,
+    )
+    yield Question(
+        f"How many threads does T = {side} need, at one per output?",
+        "threads",
+        side * side,
+        f"T² = {side}²",
+        whole=True,
+    )
+    yield Question(
+        f"How much shared memory do two {side}×{side} tiles need?",
+        "bytes",
+        2 * side * side * width,
+        f"2·T²·{width} B = 2·{side}²·{width}",
+        whole=True,
+    )
+
+
+def _on_register_tiles(model: Roofline) -> Iterator[Question]:
+    width = model.element
+    for side in (64, 128):
+        yield Question(
+            f"What is the intensity of one whole {side}×{side} register-blocked tile?",
+            "FLOP/byte",
+            model.ideal_intensity(Tile(BM=side, BN=side, BK=8, TM=8, TN=8)),
+            f"2·BM·BN ÷ ({width}·(BM + BN)) = 2·{side}·{side} ÷ ({width}·{2 * side})",
+        )
+
+
+def _on_block_resources(model: Roofline) -> Iterator[Question]:
+    width = model.element
+    tile = Tile(BM=128, BN=128, BK=8, TM=8, TN=8)
+    shared = tile.shared_bytes(width)
+    yield Question(
+        "With 128×128 and TM = TN = 8, how many threads?",
+        "threads",
+        tile.threads,
+        "(128 ÷ 8)²",
+        whole=True,
+    )
+    yield Question(
+        "And with BK = 8, how much shared memory?",
+        "bytes",
+        shared,
+        f"BK·(BM + BN)·{width} B = 8·256·{width}",
+        whole=True,
+    )
+    text = "How many such blocks fit an SM, by shared memory alone?"
+    divisor = f"{shared:,}"
+    reserved = reserved_bytes(model.device)
+    if reserved:
+        text += " The driver keeps 1 KB more for each block."
+        divisor = f"({shared:,} + {reserved:,})"
+    available = model.device.shared_per_sm
+    blocks = available // (shared + reserved)
+    yield Question(text, "blocks", blocks, f"⌊{available:,} ÷ {divisor}⌋", whole=True)

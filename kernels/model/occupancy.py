@@ -1,4 +1,4 @@
-"""How many blocks fit on one SM at once, and which budget stops more."""
+"""Computes occupancy: how many blocks fit on one SM at once, and which budget prevents more."""
 
 from dataclasses import dataclass
 
@@ -6,47 +6,73 @@ from tilescope.kernels.model.access import LANES
 from tilescope.kernels.model.devices import KB, Device
 from tilescope.kernels.shape import ceil_div
 
-MAX_REGISTERS = 255
+MAX_REGISTERS = 255  # for one thread
 
 
 @dataclass(frozen=True)
 class Occupancy:
-    limits: dict[str, int | None]  # the blocks that each budget allows; None if it sets no limit
+    """How many blocks each of an SM's budgets allows."""
+
+    limits: dict[str, int | None]  # by the budget's name; None if that budget sets no limit
 
     @property
     def blocks(self) -> int | None:
+        """The number of blocks that fit, or None if no budget sets a limit."""
         return min((limit for limit in self.limits.values() if limit is not None), default=None)
 
     @property
     def binding(self) -> list[str]:
-        return [name for name, n in self.limits.items() if n is not None and n == self.blocks]
+        """The names of the budgets that prevent one more block from fitting."""
+        if self.blocks is None:
+            return []
+        return [budget for budget, limit in self.limits.items() if limit == self.blocks]
 
 
 def reserved_bytes(device: Device) -> int:
-    """The shared memory that the driver keeps for each block."""
+    """Returns the shared memory that the driver keeps for each block."""
     return KB if device.capability and device.capability >= (8, 0) else 0
 
 
 def occupancy(device: Device, threads: int, shared_bytes: int, registers: int) -> Occupancy:
-    """On an H100, 256 threads with 128 registers each fit twice; with 129, once."""
-    warps = ceil_div(threads, LANES)
-    by_threads = device.threads_per_sm and device.threads_per_sm // (warps * LANES)
-    by_registers = None
-    if device.registers_per_sm:
-        # A warp takes its registers in units of 256, from one of the SM's four quarters.
-        per_quarter = device.registers_per_sm // 4 // _round_up(registers * LANES, 256)
-        by_registers = 4 * per_quarter // warps if registers <= MAX_REGISTERS else 0
-    reserved = reserved_bytes(device)
-    unit = 128 if reserved else 256 if device.capability else 1
-    allocated = _round_up(shared_bytes + reserved, unit)
+    """Returns the occupancy of a block whose threads each use `registers` registers.
+
+    On an H100, a block of 256 threads fits twice with 128 registers each, and once with 129.
+    """
     return Occupancy(
         {
-            "threads": by_threads if threads <= device.threads_per_block else 0,
-            "shared memory": device.shared_per_sm // allocated if shared_bytes else None,
-            "registers": by_registers,
+            "threads": _blocks_by_threads(device, threads),
+            "shared memory": _blocks_by_shared_memory(device, shared_bytes),
+            "registers": _blocks_by_registers(device, threads, registers),
             "block slots": device.blocks_per_sm,
         }
     )
+
+
+def _blocks_by_threads(device: Device, threads: int) -> int | None:
+    if threads > device.threads_per_block:
+        return 0
+    if device.threads_per_sm is None:
+        return None
+    return device.threads_per_sm // _round_up(threads, LANES)
+
+
+def _blocks_by_shared_memory(device: Device, shared_bytes: int) -> int | None:
+    if not shared_bytes:
+        return None
+    if not device.capability:  # an imaginary GPU does not round what it allocates
+        return device.shared_per_sm // shared_bytes
+    allocation_unit = 128 if device.capability >= (8, 0) else 256
+    return device.shared_per_sm // _round_up(shared_bytes + reserved_bytes(device), allocation_unit)
+
+
+def _blocks_by_registers(device: Device, threads: int, registers: int) -> int | None:
+    if not device.registers_per_sm:
+        return None
+    if registers > MAX_REGISTERS:
+        return 0
+    # A warp takes its registers in units of 256, from one of the SM's four quarters.
+    warps_per_quarter = device.registers_per_sm // 4 // _round_up(registers * LANES, 256)
+    return 4 * warps_per_quarter // ceil_div(threads, LANES)
 
 
 def _round_up(amount: int, unit: int) -> int:

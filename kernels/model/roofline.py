@@ -1,4 +1,9 @@
-"""The roofline model: no cache hits, and the stores of C ignored."""
+"""The roofline model of a tiled matrix product.
+
+A kernel's *intensity* is its FLOP per byte loaded from global memory. Below the *ridge*, bandwidth
+limits its speed, and above the ridge, arithmetic does. The model assumes no cache hits, and ignores
+the stores of C.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,12 +12,12 @@ from tilescope.kernels.model.devices import Device, matrix_peak
 from tilescope.kernels.shape import Shape, ceil_div
 from tilescope.kernels.tree.types import ElementType
 
-SPARE_REGISTERS = 24  # a guess at what addresses and counters take
+SPARE_REGISTERS = 24  # a guess at the registers that a thread's addresses and counters take
 
 
 @dataclass(frozen=True)
 class Tile:
-    """A block's tile of C, its K step and a thread's tile. 1 x 1 is the naive kernel."""
+    """A tiling: a block computes BM x BN cells of C in steps of BK along K, a thread TM x TN."""
 
     BM: int
     BN: int
@@ -26,27 +31,31 @@ class Tile:
 
     @property
     def accumulators(self) -> int:
+        """The number of cells of C that one thread sums."""
         return self.TM * self.TN
 
     @property
     def registers(self) -> int:
+        """An estimate of one thread's registers: its sums, a column of A, a row of B and spares."""
         return self.accumulators + self.TM + self.TN + SPARE_REGISTERS
 
     @property
     def is_naive(self) -> bool:
+        """Whether this is the 1 x 1 tile, which stands for the kernel that shares no loads."""
         return self.BM == self.BN == self.accumulators == 1
 
     @property
     def is_filled(self) -> bool:
-        """By whole thread tiles."""
+        """Whether whole thread tiles fill the block's tile exactly."""
         return self.BM % self.TM == 0 and self.BN % self.TN == 0
 
     def shared_bytes(self, element: int) -> int:
+        """Returns the size of the shared tiles of A and B, at `element` bytes an element."""
         return 0 if self.is_naive else element * self.BK * (self.BM + self.BN)
 
 
 def square(side: int) -> Tile:
-    """One thread per output."""
+    """Returns a square tile with one thread per output."""
     return Tile(side, side, side)
 
 
@@ -55,17 +64,20 @@ NAIVE = square(1)
 
 @dataclass(frozen=True)
 class Roofline:
+    """The roofline of one device, for one shape and one size of element."""
+
     device: Device
     shape: Shape
-    element: int = 4  # bytes
-    matrix_cores: bool = False
+    element: int = 4  # the bytes in one element
+    matrix_cores: bool = False  # whether the peak is that of the matrix cores
 
     @property
     def peak(self) -> float:
+        """The highest rate of arithmetic, in FLOP/s."""
         return matrix_peak(self.device) if self.matrix_cores else self.device.flops
 
     def suits(self, inputs: ElementType) -> bool:
-        """Whether a kernel with such inputs belongs under this roof."""
+        """Returns whether a kernel with such inputs can be plotted under this roofline."""
         return (self.element, self.matrix_cores) == (inputs.bytes, inputs.needs_matrix_cores)
 
     @property
@@ -75,15 +87,16 @@ class Roofline:
 
     @property
     def data_bytes(self) -> int:
+        """The size of A, B and C together."""
         return self.element * self.shape.elements
 
     @property
     def ridge_tile(self) -> int:
-        """The smallest square tile that reaches the ridge if it divides the shape."""
+        """The side of the smallest square tile that reaches the ridge if it divides the shape."""
         return max(1, math.ceil(round(self.ridge * self.element, 9)))
 
     def traffic(self, tile: Tile) -> int:
-        """Each column of blocks reads all of A, and each row of blocks all of B."""
+        """Returns the bytes loaded: all of A by each column of blocks, and all of B by each row."""
         M, N, K = self.shape
         return self.element * K * (M * ceil_div(N, tile.BN) + N * ceil_div(M, tile.BM))
 
@@ -91,13 +104,15 @@ class Roofline:
         return self.shape.flop / self.traffic(tile)
 
     def ideal_intensity(self, tile: Tile) -> float:
-        """The same, when the tile divides the shape."""
+        """Returns the intensity that a tile has on a shape that it divides exactly."""
         return 2 * tile.BM * tile.BN / (self.element * (tile.BM + tile.BN))
 
     def amplification(self, tile: Tile) -> float:
+        """Returns the traffic as a multiple of the size of the three matrices."""
         return self.traffic(tile) / self.data_bytes
 
     def roof(self, intensity: float) -> float:
+        """Returns the highest FLOP/s that a kernel of this intensity can reach."""
         return min(self.peak, intensity * self.device.bandwidth)
 
     def memory_ms(self, tile: Tile) -> float:
@@ -108,16 +123,16 @@ class Roofline:
         return 1e3 * self.shape.flop / self.peak
 
     def least_ms(self, tile: Tile) -> float:
-        """Loads and arithmetic overlap at best, so the longer of the two."""
+        """Returns the least possible time, which is when loads and arithmetic overlap fully."""
         return max(self.memory_ms(tile), self.compute_ms)
 
     def under(self, intensity: float) -> bool:
-        """Under the ridge, by more than floating point's error."""
+        """Returns whether an intensity is below the ridge by more than a rounding error."""
         return intensity < self.ridge * (1 - 1e-12)
 
     def memory_bound(self, tile: Tile) -> bool:
         return self.under(self.intensity(tile))
 
     def under_ridge(self, tile: Tile) -> float:
-        """How many times too low the intensity is; 1 or less means that compute binds."""
+        """Returns how many times too low the intensity is. At 1 or less, compute is the limit."""
         return self.ridge / self.intensity(tile)
