@@ -1,4 +1,8 @@
-"""Keeps track of the asynchronous copies that no thread has waited for yet."""
+"""Keeps track of the asynchronous copies that no thread has waited for yet.
+
+The tracer performs a copy at once, but on a GPU it may land at any time until its thread waits. The
+checks therefore call it a race to touch the target of a copy that is still in flight.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -11,45 +15,65 @@ from tilescope.kernels.trace.threads import Threads
 
 @dataclass(frozen=True)
 class Copy:
-    """One statement's, with a row for each thread."""
+    """The copies that one statement started. Each array has a row for each thread."""
 
-    buffer: Buffer
+    buffer: Buffer  # the shared array that is copied to
     line: int
-    places: Ints
-    threads: Ints
-    groups: Ints
+    places: Ints  # the elements that the thread writes, numbered as by `Threads.places`
+    threads: Ints  # the thread's number in the launch
+    groups: Ints  # how many groups of copies the thread had committed before this copy
 
     def only(self, rows: np.ndarray) -> "Copy":
-        places, threads, groups = self.places[rows], self.threads[rows], self.groups[rows]
-        return replace(self, places=places, threads=threads, groups=groups)
+        """Returns the copies of the selected threads."""
+        return replace(
+            self, places=self.places[rows], threads=self.threads[rows], groups=self.groups[rows]
+        )
 
 
 class InFlight:
+    """The copies that have been started and not waited for."""
+
     def __init__(self, threads: Threads) -> None:
-        self.threads, self.copies = threads, list[Copy]()
-        self.lines: dict[Buffer, Ints] = {}  # for each element, of the copy on its way there, or 0
+        self.threads = threads
+        self.copies: list[Copy] = []
+        # For each element of each array, the line of the copy that is on its way there, or 0.
+        self.lines: dict[Buffer, Ints] = {}
 
     def start(self, access: Access, firsts: Ints) -> None:
-        threads, buffer = self.threads, access.buffer
-        ids, groups = (threads.active(v, access.mask) for v in (threads.id, access.group))
+        """Records a copy's store. `firsts` has the first element that each active thread writes."""
+        buffer = access.buffer
+        thread_ids = self.threads.active(self.threads.id, access.mask)
+        groups = self.threads.active(access.group, access.mask)
         places = firsts[:, None] + np.arange(access.width)
-        self.copies.append(Copy(buffer, access.line, places, ids, groups))
+        self.copies.append(Copy(buffer, access.line, places, thread_ids, groups))
         if buffer not in self.lines:
-            self.lines[buffer] = np.zeros(buffer.size * threads.grid.size, np.int64)
+            self.lines[buffer] = np.zeros(buffer.size * self.threads.grid.size, np.int64)
         self.lines[buffer][places] = access.line
 
     def land(self, wait: Waited) -> list[Copy]:
-        landed = self.threads.spread(np.where(wait.mask, wait.landed, 0)).ravel()
-        pairs = [(copy, copy.groups < landed[copy.threads]) for copy in self.copies]
-        self.copies = [copy.only(~done) for copy, done in pairs if not done.all()]
-        arrived = [copy.only(done) for copy, done in pairs if done.any()]
-        for copy in arrived:
-            self.lines[copy.buffer][copy.places] = 0
-        return arrived
+        """Removes and returns the copies that a wait has completed."""
+        complete_groups = self.threads.spread(np.where(wait.mask, wait.landed, 0)).ravel()
+        landed = []
+        still_in_flight = []
+        for copy in self.copies:
+            is_complete = copy.groups < complete_groups[copy.threads]
+            if is_complete.any():
+                landed.append(copy.only(is_complete))
+                self.lines[copy.buffer][copy.places[is_complete]] = 0
+            if not is_complete.all():
+                still_in_flight.append(copy.only(~is_complete))
+        self.copies = still_in_flight
+        return landed
 
     def met(self, buffer: Buffer, places: Ints) -> tuple[int, int] | None:
-        """The first of these places that a copy is on its way to, and that copy's line."""
-        if buffer not in self.lines or not (lines := self.lines[buffer][places]).any():
+        """Finds the first of `places` that a copy is on its way to, if there is one.
+
+        It returns the position in `places` and the line of that copy.
+        """
+        if buffer not in self.lines:
             return None
-        first = int(np.argmax(lines > 0))
-        return first, int(lines[first])
+        lines = self.lines[buffer][places]
+        if not lines.any():
+            return None
+        position = int(np.argmax(lines > 0))
+        return position, int(lines[position])

@@ -1,4 +1,8 @@
-"""What the matrix instructions do. Each involves a whole warp, whose lanes exchange values."""
+"""Interprets the matrix instructions `ldmatrix` and `mma.m16n8k16`.
+
+Each involves a whole warp. A small matrix is spread over the warp's lanes, and one lane's share of
+it is a *fragment*. `mma` adds the product of a 16 x 16 A and a 16 x 8 B to a 16 x 8 C.
+"""
 
 from collections.abc import Callable
 
@@ -14,77 +18,95 @@ from tilescope.kernels.trace.values import Data, Mask, Value, making_of, origin_
 from tilescope.kernels.tree.operations import ADD, MULTIPLY, Operation
 from tilescope.kernels.tree.types import FLOAT32, Type
 
-INSTRUCTION_DEPTH = 16  # values of k
-PRODUCTS_A_LANE = 16 * 8 * INSTRUCTION_DEPTH // LANES
+INSTRUCTION_DEPTH = 16  # the values of k that one `mma` covers
+PRODUCTS_A_LANE = 16 * 8 * INSTRUCTION_DEPTH // LANES  # one lane's share of an `mma`'s multiplies
+# The interpreter's function that applies an operation to operands, given the result's type.
 Apply = Callable[[Operation, list[Value], Type, Mask], Value]
 
-# Lanes stand in 8 rows of 4, and each holds pairs of neighbours. These give the row and the
-# column of a lane's nth value, with a row for each lane and a column for each n.
-_LANE, _N = np.arange(LANES)[:, None], np.arange(8)
-_ROW, _PAIR = _LANE // 4, _LANE % 4 * 2 + _N % 2
-OF_A = _ROW + _N // 2 % 2 * 8, _PAIR + _N // 4 * 8
-OF_B = (_PAIR + _N // 2 * 8)[:, :4], np.repeat(_ROW, 4, axis=1)
+# In the tables below, entry [lane, n] describes the nth value of that lane's fragment.
+_LANE = np.arange(LANES)[:, None]
+_NTH = np.arange(8)
+# In an 8 x 8 piece of a matrix, four lanes share each row, and each holds a pair of neighbours.
+_PIECE = _NTH // 2
+_ROW_IN_PIECE = _LANE // 4
+_COLUMN_IN_PIECE = _LANE % 4 * 2 + _NTH % 2
+# The layouts of the fragments, each as a table of rows and a table of columns. B's pieces are
+# transposed, and a fragment of B or C has only four values.
+OF_A = _ROW_IN_PIECE + _PIECE % 2 * 8, _COLUMN_IN_PIECE + _PIECE // 2 * 8
+OF_B = (_COLUMN_IN_PIECE + _PIECE * 8)[:, :4], np.repeat(_ROW_IN_PIECE, 4, axis=1)
 OF_C = OF_A[0][:, :4], OF_A[1][:, :4]
 
-# ldmatrix: lanes 8m to 8m + 7 name the rows of an 8 x 8 piece, and pair m of each lane is from it.
+# The shuffle that each form of `ldmatrix` applies, after lane 8p + r has loaded row r of piece p.
 DEALS = {
-    "load_fragments": (_N // 2 * 8 + _ROW) * 8 + _PAIR,
-    "load_transposed": (_N // 2 * 8 + _PAIR) * 8 + _ROW,
+    "load_fragments": (_PIECE * 8 + _ROW_IN_PIECE) * 8 + _COLUMN_IN_PIECE,
+    "load_transposed": (_PIECE * 8 + _COLUMN_IN_PIECE) * 8 + _ROW_IN_PIECE,
 }
 
 
-def _holders(places: tuple[Ints, Ints]) -> Ints:
-    """For each row and column, where it is among the warp's values, lane after lane."""
-    found = np.zeros([axis.max() + 1 for axis in places], np.int64)
-    found[places] = np.arange(found.size).reshape(LANES, -1)
-    return found
+def _inverse(layout: tuple[Ints, Ints]) -> Ints:
+    """Inverts a layout: entry [row, column] is that element's number among the warp's values."""
+    numbers = np.zeros([axis.max() + 1 for axis in layout], np.int64)
+    numbers[layout] = np.arange(numbers.size).reshape(LANES, -1)
+    return numbers
 
 
-_IN_A, _IN_B = _holders(OF_A), _holders(OF_B)
+_SOURCES_IN_A = _inverse(OF_A)
+_SOURCES_IN_B = _inverse(OF_B)
 
 
 def check(machine: Machine, operation: Operation, fragments: list[View], mask: Mask) -> None:
+    """Refuses a matrix instruction whose fragments are malformed, or that some lanes skip."""
     for view, (_, size) in zip(fragments, operation.fragments, strict=True):
         if type(view.offset) is not int or view.offset % size or view.strides[-1] != 1:
             raise Refusal(f"{operation.name} needs the same {size} aligned registers in each lane.")
         if np.prod(view.shape) != size:
             raise Refusal(f"{operation.name} needs a fragment of {size} values here.")
-    lanes = machine.threads.lanes(0, mask) == 0
-    if (lanes.any(axis=1) != lanes.all(axis=1)).any():
+    is_active = machine.threads.lanes(0, mask) == 0
+    if (is_active.any(axis=1) != is_active.all(axis=1)).any():
         raise Refusal(f"All 32 lanes of a warp must reach {operation.name} together.")
 
 
-def dealt(machine: Machine, values: list[Value], deal: Ints) -> list[Value]:
-    """Each lane gets those of the warp's values that its row of `deal` names."""
+def dealt(machine: Machine, values: list[Value], sources: Ints) -> list[Value]:
+    """Shuffles values between the lanes of each warp, together with their provenance.
+
+    Every lane offers `values`, and the warp's values are numbered lane after lane. A lane's nth
+    result is the value whose number is `sources[lane, n]`.
+    """
     threads = machine.threads
 
-    def exchanged(each: list[Value]) -> np.ndarray:
-        pooled = np.stack(list(map(threads.spread, each)), -1).reshape(-1, LANES * len(each))
-        return np.moveaxis(pooled[:, deal.T], 1, 0).reshape(-1, *threads.shape)
+    def shuffled(offered: list[Value]) -> np.ndarray:
+        by_thread = np.stack([threads.spread(value) for value in offered], axis=-1)
+        by_warp = by_thread.reshape(-1, LANES * len(offered))
+        return np.moveaxis(by_warp[:, sources.T], 1, 0).reshape(-1, *threads.shape)
 
-    numbers = exchanged(list(map(plain, values)))
-    origins = exchanged(list(map(origin_of, values))) if machine.follows_origins else None
-    parts = list(map(making_of, values))
-    return [
-        Data(
-            number,
-            None if origins is None else origins[n],
-            made=machine.lineage and Dealt(parts, deal[:, n]),
-        )
-        for n, number in enumerate(numbers)
-    ]
+    results = [Data(number) for number in shuffled([plain(value) for value in values])]
+    if machine.follows_origins:
+        origins = shuffled([origin_of(value) for value in values])
+        for result, origin in zip(results, origins, strict=True):
+            result.origin = origin
+    if machine.lineage:
+        derivations = [making_of(value) for value in values]
+        for i, result in enumerate(results):
+            result.made = Dealt(derivations, sources[:, i])
+    return results
 
 
 def multiply(machine: Machine, apply: Apply, fragments: list[View], mask: Mask) -> None:
-    """As if each lane fetched the two rows of A and two columns of B that its four sums need."""
-    sums, a, b = (machine.load(view, mask, int(np.prod(view.shape))) for view in fragments)
+    """Interprets `mma` on the fragments of C, A and B, as ordinary multiplies and adds.
+
+    Each lane fetches the two rows of A and the two columns of B that its 2 x 2 sums need.
+    """
+    sums, of_a, of_b = (machine.load(view, mask, int(np.prod(view.shape))) for view in fragments)
     if machine.follows_origins:
-        held = [list(map(origin_of, fragment)) for fragment in (a, b)]
-        machine.tell(Fragments(machine.line, machine.shown_line, mask, *held))
-    rows = [dealt(machine, a, _IN_A[OF_C[0][:, n]]) for n in (0, 2)]
-    columns = [dealt(machine, b, _IN_B.T[OF_C[1][:, n]]) for n in (0, 1)]
+        origins_of_a = [origin_of(value) for value in of_a]
+        origins_of_b = [origin_of(value) for value in of_b]
+        machine.tell(Fragments(machine.line, machine.shown_line, mask, origins_of_a, origins_of_b))
+    rows_of_c, columns_of_c = OF_C
+    # A lane's sums 0 and 2 lie in its two rows, and its sums 0 and 1 in its two columns.
+    rows = [dealt(machine, of_a, _SOURCES_IN_A[rows_of_c[:, i]]) for i in (0, 2)]
+    columns = [dealt(machine, of_b, _SOURCES_IN_B.T[columns_of_c[:, i]]) for i in (0, 1)]
     for k in range(INSTRUCTION_DEPTH):
-        for n in range(4):
-            product = apply(MULTIPLY, [rows[n // 2][k], columns[n % 2][k]], FLOAT32, mask)
-            sums[n] = apply(ADD, [sums[n], product], FLOAT32, mask)
+        for i in range(4):
+            product = apply(MULTIPLY, [rows[i // 2][k], columns[i % 2][k]], FLOAT32, mask)
+            sums[i] = apply(ADD, [sums[i], product], FLOAT32, mask)
     machine.store(fragments[0], sums, mask)

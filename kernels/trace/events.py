@@ -1,4 +1,9 @@
-"""What the threads of a run did, as plain data. Checks, costs and scenes see nothing else."""
+"""The events that the interpreter reports. Checks, costs and scenes see nothing else of a run.
+
+One event covers all the threads that run a statement together. A field of type Value holds a number
+for each thread (see values.py), and an *origin* says which element of A or B a value is a copy of
+(see origins.py).
+"""
 
 import math
 import operator
@@ -16,18 +21,18 @@ from tilescope.kernels.tree.types import ElementType, Space
 
 @dataclass(frozen=True, eq=False)
 class Buffer:
-    """One array, without its contents."""
+    """The description of one array, without its contents."""
 
     name: str
     space: Space
     shape: tuple[int, ...]
     element: ElementType
-    role: Role | None = None  # of a global array
-    is_dynamic: bool = False
-    order: Literal["C", "F"] = "C"  # of a matrix: by rows in memory, or by columns
-    pitch: int = 1  # the length of those
-    is_strided: bool = False  # see Matrix
-    start: int | None = None  # in bytes, for a part of dynamic shared memory
+    role: Role | None = None  # "A", "B" or "C", if it is a global array
+    is_dynamic: bool = False  # it is the whole of dynamic shared memory
+    order: Literal["C", "F"] = "C"  # whether a matrix is row-major or column-major
+    pitch: int = 1  # the length of a matrix's rows, or of its columns if it is column-major
+    is_strided: bool = False  # its first index, and not its last, runs through memory
+    start: int | None = None  # its offset in bytes, if it is a part of dynamic shared memory
 
     @cached_property
     def size(self) -> int:
@@ -38,34 +43,40 @@ class Buffer:
         return self.size * self.element.bytes
 
     def spell(self, address: int) -> str:
+        """Writes the element at a flat address as a subscript, such as "A[2, 3]"."""
         index = np.unravel_index(address, self.shape, order="F" if self.is_strided else "C")
         return f"{self.name}[{', '.join(map(str, index))}]"
 
 
 @dataclass(slots=True, eq=False)
 class Event:
+    """Something that a set of threads did at one line."""
+
     line: int
-    shown_line: int  # for a small helper, the line that called it
-    mask: Mask
+    shown_line: int  # the line to highlight, which inside a small helper is the calling line
+    mask: Mask  # the threads that take part
 
 
 @dataclass(slots=True, eq=False)
 class Assignment(Event):
+    """An assignment to a variable."""
+
     name: str
     value: Value
 
 
 @dataclass(slots=True, eq=False)
 class Access(Event):
-    """To global or shared memory. Each thread moves neighbouring elements, one for each value."""
+    """An access to global or shared memory. Each thread moves one or more neighbouring elements."""
 
     kind: AccessKind
     buffer: Buffer
-    address: Value
+    address: Value  # the offset of the first element in `buffer`, in elements
     values: list[Value]
-    origins: list[Value]
-    group: Value = None  # of an asynchronous copy: how many its thread had committed before
-    bound_for: Value = None  # of such a copy's load: its address in shared memory
+    origins: list[Value]  # one for each value
+    # For the store of an asynchronous copy: how many groups of copies the thread has committed.
+    group: Value = None
+    bound_for: Value = None  # for the load of an asynchronous copy: its target in shared memory
 
     @property
     def writes(self) -> bool:
@@ -73,6 +84,7 @@ class Access(Event):
 
     @property
     def width(self) -> int:
+        """The number of elements that each thread moves."""
         return len(self.values)
 
     @property
@@ -82,13 +94,18 @@ class Access(Event):
 
 @dataclass(slots=True, eq=False)
 class Product(Event):
+    """A multiplication of two values that came from the matrices."""
+
     origins: tuple[Value, Value]  # of the two factors
     total: Value  # the sum that it went into
 
 
 @dataclass(slots=True, eq=False)
 class Fragments(Event):
-    """A matrix instruction, whose products follow. It has the origins of what each lane holds."""
+    """A matrix instruction, with the origins of the values of A and B that each lane holds.
+
+    A Product event follows for each of its multiplications.
+    """
 
     a: list[Value]
     b: list[Value]
@@ -96,16 +113,20 @@ class Fragments(Event):
 
 @dataclass(slots=True, eq=False)
 class Committed(Event):
-    """The end of a group of asynchronous copies."""
+    """The threads closed a group of asynchronous copies."""
 
 
 @dataclass(slots=True, eq=False)
 class Waited(Event):
-    landed: Value  # the thread's first so many groups
+    """The threads waited for their earlier groups of asynchronous copies."""
+
+    landed: Value  # how many of the thread's groups of copies are now complete
 
 
 @dataclass(slots=True, eq=False)
 class Barrier(Event):
+    """A barrier for the whole block."""
+
     alive: Mask  # the threads that have not returned
 
 
@@ -116,22 +137,24 @@ class Hazard(Event):
 
 @dataclass(slots=True, eq=False)
 class OutOfBounds(Hazard):
+    """An index that lies outside its array."""
+
     buffer: Buffer
-    label: str
+    label: str  # the array as its author wrote it
     index: tuple[Value, ...]
-    sides: tuple[Value, ...]
+    sides: tuple[Value, ...]  # the shape of the array or view that was indexed
 
 
 @dataclass(slots=True, eq=False)
 class Wrapped(OutOfBounds):
-    """A negative index, which counts from the end."""
+    """A negative index, which Python counts from the end of the array."""
 
 
 @dataclass(slots=True, eq=False)
 class Left(Hazard):
-    """Threads that end before the kernel does."""
+    """The threads ended before the last statement of the kernel."""
 
-    by_assert: bool
+    by_assert: bool  # they failed an assertion, rather than returned
 
 
 @dataclass(slots=True, eq=False)
@@ -141,30 +164,39 @@ class NoTrip(Hazard):
 
 @dataclass(slots=True, eq=False)
 class WarpBarrier(Hazard):
-    """It moves nothing, and matters only to the search for races."""
+    """A barrier for one warp. It matters only to the race detector."""
 
 
 @dataclass(slots=True, eq=False)
 class Misaligned(Hazard):
+    """A vector access whose address is not a multiple of its width."""
+
     buffer: Buffer
     address: Value
-    width: int
+    width: int  # in elements
 
 
 @dataclass(slots=True, eq=False)
 class UnwrittenRead(Hazard):
+    """A read of an element that nothing has written yet."""
+
     buffer: Buffer
     address: Value
 
 
 @dataclass(slots=True, eq=False)
 class Float64(Hazard):
-    flops: int
+    """Arithmetic in float64, which is slow and is usually unintended."""
+
+    flops: int  # for each thread
 
 
 @dataclass
 class Counts:
-    """Whole-launch totals, as Nsight Compute defines them. Shared loads are as written."""
+    """Totals for a whole launch, as Nsight Compute defines them.
+
+    Shared loads are counted as the source writes them, although a compiler may merge some.
+    """
 
     global_load_requests: int = 0
     global_load_sectors: int = 0
@@ -172,7 +204,7 @@ class Counts:
     global_store_sectors: int = 0
     shared_load_wavefronts: int = 0
     shared_store_wavefronts: int = 0
-    shared_conflict_wavefronts: int = 0  # of the above, those caused by bank conflicts
+    shared_conflict_wavefronts: int = 0  # the loads' and stores' wavefronts due to bank conflicts
     global_load_elements: int = 0  # elements of A and B that threads asked for
 
     def __add__(self, other: "Counts") -> "Counts":

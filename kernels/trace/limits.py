@@ -1,30 +1,33 @@
-"""How much a pasted kernel may ask of the tracer."""
+"""Limits on the memory and the time that tracing a pasted kernel may take."""
 
 import time
 from dataclasses import dataclass, field
 
 from tilescope.kernels.refusal import Refusal
 
-MAX_THREADS = 1 << 18
+MAX_THREADS = 1 << 18  # in the whole launch
 MAX_MATRIX_ELEMENTS = 1 << 20
 MAX_LOCAL_ELEMENTS = 4096  # in one local array
 MAX_HELD_ELEMENTS = 1 << 24  # shared and local elements, summed over the launch
-MAX_STEPS = 500_000
+MAX_STEPS = 500_000  # of the interpreter, in one trace
 MAX_SECONDS = 3.0  # of processor time, so that a busy machine refuses no more than an idle one
-SWEEP_SECONDS = 15.0
+SWEEP_SECONDS = 15.0  # for tracing one kernel at all the shapes that it is tested on
 
 
 class StillRunning(Refusal):
-    pass
+    """The trace reached its limit of steps or of time."""
 
 
 @dataclass
 class Budget:
+    """The steps and the processor time that one trace has used, and the time that it may use."""
+
     seconds: float = MAX_SECONDS
     steps: int = 0
     started: float = field(default_factory=time.thread_time)
 
     def spend(self) -> None:
+        """Counts one step, and raises StillRunning if a limit has been passed."""
         self.steps += 1
         if self.steps > MAX_STEPS or time.thread_time() - self.started > self.seconds:
             raise StillRunning(

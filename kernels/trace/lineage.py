@@ -1,4 +1,9 @@
-"""How each value was made, so that a cell of C can be followed back to the products in it."""
+"""The provenance of values, by which a wrong cell of C is followed back to the products in it.
+
+A value's *derivation* is a graph whose nodes are the classes below. Like a value, one node covers
+all threads, so its masks and addresses have an element for each thread. Types from values.py and
+events.py are written as Any, because those modules import this one.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -6,59 +11,71 @@ from typing import Any
 
 from tilescope.kernels.tree.operations import Operation
 
-Made = Any  # one of the steps below, or a plain number for each thread
+# A derivation: one of the five nodes below, or a plain value if it did not come from memory.
+Made = Any
 
 
 @dataclass(slots=True)
 class Loaded:
+    """The value was loaded from an array."""
+
     line: int
-    buffer: Any
+    buffer: Any  # the array's Buffer
     address: Any
-    after: int  # this many stores to that array
+    after: int  # how many stores to that array came before the load
 
 
 @dataclass(slots=True)
 class Strayed:
-    """A load from outside its array."""
+    """The value was loaded from outside its array."""
 
     line: int
-    event: Any  # the OutOfBounds
+    event: Any  # the OutOfBounds event of the load
 
 
 @dataclass(slots=True)
 class Worked:
+    """The value is the result of an arithmetic operation."""
+
     line: int
     operation: Operation
     operands: list[Made]
-    mask: Any
+    mask: Any  # the threads that did the operation
 
 
 @dataclass(slots=True)
 class Either:
+    """The value is `new` in the threads of `mask` and `old` in the others, as after a branch."""
+
     mask: Any
     new: Made
     old: Made
-    line: int = 0
+    line: int = 0  # where the choice was made, or 0 until that is noted
 
 
 @dataclass(slots=True)
 class Dealt:
-    """From another lane of the warp."""
+    """The value was shuffled from another lane of the warp by a matrix instruction."""
 
-    parts: list[Made]  # what every lane offered
-    places: Any  # which one each lane got, counted lane after lane
+    parts: list[Made]  # the values that each lane offered
+    # For each lane, the value that it received: source lane * len(parts) + position in `parts`.
+    places: Any
 
 
 @dataclass(slots=True)
 class Stored:
+    """One store to an array, with the derivation of the value that was stored."""
+
     line: int
     address: Any
     mask: Any
     made: Made
-    adds: bool
+    adds: bool  # it is an atomic add, and does not overwrite the element
 
 
 @dataclass
 class Lineage:
-    stores: dict[Any, list[Stored]] = field(default_factory=lambda: defaultdict(list))  # by array
+    """The log of a run's stores and multiplications, each in the order in which they happened."""
+
+    stores: dict[Any, list[Stored]] = field(default_factory=lambda: defaultdict(list))  # by Buffer
     multiplies: list[Worked] = field(default_factory=list)

@@ -1,4 +1,9 @@
-"""Finds races from the accesses between barriers, since lockstep execution hides them."""
+"""Finds data races from the accesses between barriers, since lockstep execution hides them.
+
+A thread's *epoch* is the number of barriers that it has passed. Accesses by two threads are ordered
+only if the threads are in one block and its epoch changed in between, or are in one warp and the
+warp's epoch changed.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,38 +13,50 @@ import numpy as np
 from tilescope.kernels.model.access import LANES, Ints
 from tilescope.kernels.tree.operations import AccessKind
 
-LOAD, STORE, ADD = AccessKind.LOAD, AccessKind.STORE, AccessKind.ATOMIC_ADD
-CLASHES = {LOAD: (STORE, ADD), STORE: (STORE, LOAD, ADD), ADD: (STORE, LOAD)}
-Epochs = tuple[Ints, Any]  # the barriers passed by each thread's block, and by its warp
+LOAD = AccessKind.LOAD
+STORE = AccessKind.STORE
+ADD = AccessKind.ATOMIC_ADD
+# For each kind of access, the kinds of earlier access that it can race with.
+CONFLICTING_KINDS = {LOAD: (STORE, ADD), STORE: (STORE, LOAD, ADD), ADD: (STORE, LOAD)}
+# Each thread's block epoch and warp epoch. The second is a plain 0 until a warp barrier has run.
+Epochs = tuple[Ints, Any]
 
 
 @dataclass(frozen=True)
 class Clash:
-    place: int
+    """A race: `thread` touches an element that the thread `other` touched with no barrier since."""
+
+    place: int  # the element
     thread: int
     other: int
     other_kind: AccessKind
     other_line: int
 
 
-class _Visitors:
-    """For each element, the lowest and highest thread that touched it since their last barrier.
+class _AccessHistory:
+    """For each element of an array, the threads that made one kind of access since their barrier.
 
-    Two are enough: a newcomer races with the visitors unless it is both of them.
+    Only the lowest and the highest thread are kept. That is enough, because a thread that equals
+    both is the only one to have made such an access.
     """
 
     def __init__(self, size: int) -> None:
-        self.low, self.high, self.epoch, self.line = np.full((4, size), -1, np.int32)
+        self.lowest_thread = np.full(size, -1, np.int32)  # -1 if there has been no access
+        self.highest_thread = np.full(size, -1, np.int32)
+        # These three describe the latest access.
+        self.block_epoch = np.full(size, -1, np.int32)
         self.warp_epoch = np.zeros(size, np.int32)
+        self.line = np.full(size, -1, np.int32)
 
 
 class RaceDetector:
-    """Watches one array. An epoch is the number of barriers that a block has passed."""
+    """Watches the accesses to one array of `size` elements."""
 
     def __init__(self, size: int, block_size: int) -> None:
-        self.size, self.block_size = size, block_size
-        self.visitors: dict[AccessKind, _Visitors] = {}
-        self.stored: np.ndarray | None = None  # the last value written to each element
+        self.size = size
+        self.block_size = block_size
+        self.histories: dict[AccessKind, _AccessHistory] = {}
+        self.contents: np.ndarray | None = None  # the last value written to each element
 
     def visit(
         self,
@@ -50,66 +67,89 @@ class RaceDetector:
         epochs: Epochs,
         values: np.ndarray | None,
     ) -> Clash | None:
-        """`values` is what a store writes: writing the value that is there already is no race."""
-        changes: np.ndarray | bool = True
-        if values is not None:
-            self.stored = np.zeros(self.size, values.dtype) if self.stored is None else self.stored
-            changes, self.stored[places] = self.stored[places] != values, values
-        found = None
-        for other in CLASHES[kind]:
-            if other in self.visitors and not found:
-                found = self._clash(other, places, threads, epochs, other is not STORE or changes)
-        self._remember(kind, line, places, threads.astype(np.int32), epochs)
-        return found if found or values is None else _clash_within(places, threads, values, line)
+        """Records that each of `threads` accesses its element in `places`, and returns any race.
 
-    def _clash(
+        `values` is what a store writes, if that is known. Two stores of the same value do not race.
+        """
+        changes_value = True if values is None else self._overwrite(places, values)
+        clash = None
+        for earlier_kind in CONFLICTING_KINDS[kind]:
+            if earlier_kind in self.histories and not clash:
+                can_race = changes_value if earlier_kind is STORE else True
+                clash = self._clash_with_earlier(earlier_kind, places, threads, epochs, can_race)
+        self._record(kind, line, places, threads.astype(np.int32), epochs)
+        if clash or values is None:
+            return clash
+        return _clash_within_store(places, threads, values, line)
+
+    def _overwrite(self, places: Ints, values: np.ndarray) -> np.ndarray:
+        """Stores the values, and returns which of them differ from what was there."""
+        if self.contents is None:
+            self.contents = np.zeros(self.size, values.dtype)
+        differs = self.contents[places] != values
+        self.contents[places] = values
+        return differs
+
+    def _clash_with_earlier(
         self,
-        kind: AccessKind,
+        earlier_kind: AccessKind,
         places: Ints,
         threads: Ints,
         epochs: Epochs,
-        counts: np.ndarray | bool,
+        can_race: np.ndarray | bool,
     ) -> Clash | None:
-        seen = self.visitors[kind]
-        recent = seen.epoch[places] == epochs[0]
-        for others in (seen.low[places], seen.high[places]):
-            # No barrier ever stands between two blocks.
-            unordered = recent | (others // self.block_size != threads // self.block_size)
-            if np.ndim(epochs[1]):
-                lanes = others % self.block_size, threads % self.block_size
-                same_warp = (lanes[0] // LANES == lanes[1] // LANES) & (
-                    others - lanes[0] == threads - lanes[1]
+        """Finds a race with an earlier access, among the threads that `can_race` selects."""
+        history = self.histories[earlier_kind]
+        block_epochs, warp_epochs = epochs
+        no_barrier_since = history.block_epoch[places] == block_epochs
+        for others in (history.lowest_thread[places], history.highest_thread[places]):
+            same_block = others // self.block_size == threads // self.block_size
+            unordered = no_barrier_since | ~same_block  # no barrier ever orders two blocks
+            if np.ndim(warp_epochs):
+                same_warp = same_block & (
+                    self._warp_in_block(others) == self._warp_in_block(threads)
                 )
-                unordered &= ~(same_warp & (seen.warp_epoch[places] < epochs[1]))
-            racing = (others >= 0) & (others != threads) & unordered & counts
+                unordered &= ~(same_warp & (history.warp_epoch[places] < warp_epochs))
+            racing = (others >= 0) & (others != threads) & unordered & can_race
             if racing.any():
-                n = int(np.argmax(racing))
-                return Clash(
-                    int(places[n]), int(threads[n]), int(others[n]), kind, int(seen.line[places[n]])
-                )
+                i = int(np.argmax(racing))
+                place = int(places[i])
+                earlier_line = int(history.line[place])
+                return Clash(place, int(threads[i]), int(others[i]), earlier_kind, earlier_line)
         return None
 
-    def _remember(
+    def _warp_in_block(self, threads: np.ndarray) -> np.ndarray:
+        return threads % self.block_size // LANES
+
+    def _record(
         self, kind: AccessKind, line: int, places: Ints, threads: np.ndarray, epochs: Epochs
     ) -> None:
-        if kind not in self.visitors:
-            self.visitors[kind] = _Visitors(self.size)
-        seen = self.visitors[kind]
-        low = seen.low[places]
-        own_block = low // self.block_size == threads // self.block_size
-        fresh = (low < 0) | (own_block & (seen.epoch[places] != epochs[0]))
-        seen.low[places[fresh]] = seen.high[places[fresh]] = threads[fresh]
-        np.minimum.at(seen.low, places, threads)
-        np.maximum.at(seen.high, places, threads)
-        seen.epoch[places], seen.warp_epoch[places], seen.line[places] = *epochs, line
+        if kind not in self.histories:
+            self.histories[kind] = _AccessHistory(self.size)
+        history = self.histories[kind]
+        block_epochs, warp_epochs = epochs
+        lowest = history.lowest_thread[places]
+        same_block = lowest // self.block_size == threads // self.block_size
+        # A barrier makes the block's own earlier accesses harmless, so they are forgotten.
+        starts_afresh = (lowest < 0) | (same_block & (history.block_epoch[places] != block_epochs))
+        fresh_places = places[starts_afresh]
+        fresh_threads = threads[starts_afresh]
+        history.lowest_thread[fresh_places] = fresh_threads
+        history.highest_thread[fresh_places] = fresh_threads
+        np.minimum.at(history.lowest_thread, places, threads)
+        np.maximum.at(history.highest_thread, places, threads)
+        history.block_epoch[places] = block_epochs
+        history.warp_epoch[places] = warp_epochs
+        history.line[places] = line
 
 
-def _clash_within(places: Ints, ids: Ints, new: np.ndarray, line: int) -> Clash | None:
-    """Two threads that write different values to one element in the same statement."""
+def _clash_within_store(places: Ints, threads: Ints, values: np.ndarray, line: int) -> Clash | None:
+    """Finds two threads that write different values to one element in the same statement."""
     order = np.argsort(places, kind="stable")
-    values = np.nan_to_num(new[order])
-    twice = (np.diff(places[order]) == 0) & (values[1:] != values[:-1])
-    if not twice.any():
+    sorted_values = np.nan_to_num(values[order])
+    clashes_with_next = (np.diff(places[order]) == 0) & (sorted_values[1:] != sorted_values[:-1])
+    if not clashes_with_next.any():
         return None
-    first, second = order[np.argmax(twice) :][:2]
-    return Clash(int(places[first]), int(ids[second]), int(ids[first]), STORE, line)
+    i = np.argmax(clashes_with_next)
+    first, second = order[i : i + 2]
+    return Clash(int(places[first]), int(threads[second]), int(threads[first]), STORE, line)

@@ -9,77 +9,101 @@ from tilescope.kernels.tree.binding import Dim
 
 
 class Threads:
+    """The threads that a trace runs, with helpers for values that hold a number for each thread.
+
+    A thread's *number* is its block's flat index times the block's size, plus its flat index in
+    the block.
+    """
+
     def __init__(
         self, block: Dim, grid: Dim, blocks: Ints | None = None, each: int | None = None
     ) -> None:
-        """A sample runs only the given `blocks`, or the first `each` threads of each."""
-        self.block, self.grid = block, grid
-        self.warps = -(-block.size // LANES)  # in a block
-        self.in_block = np.arange(each or block.size)[None, :]
-        self.block_id = (np.arange(grid.size) if blocks is None else blocks)[:, None]
+        """A sample runs only the listed `blocks`, or only the first `each` threads of a block."""
+        self.block = block
+        self.grid = grid
+        self.warps = -(-block.size // LANES)  # in one block
+        self.in_block = np.arange(each or block.size)[None, :]  # flat indices, as a row
+        self.block_id = (np.arange(grid.size) if blocks is None else blocks)[:, None]  # a column
         self.shape = (self.block_id.size, self.in_block.size)
-        self._address = np.int32 if blocks is None else np.int64  # 32 bits sort faster
-        self.id = self.block_id * block.size + self.in_block
+        # 32 bits sort faster, but a sample may come from matrices that need 64.
+        self._address_dtype = np.int32 if blocks is None else np.int64
+        self.id = self.block_id * block.size + self.in_block  # each thread's number
         self.lane = self.in_block % LANES
-        inside, places = _split(self.in_block, block), _split(self.block_id, grid)
+        thread_idx = _unflattened(self.in_block, block)
+        block_idx = _unflattened(self.block_id, grid)
         self.registers = {
-            "threadIdx": inside,
-            "blockIdx": places,
+            "threadIdx": thread_idx,
+            "blockIdx": block_idx,
             "blockDim": block,
             "gridDim": grid,
         }
+        # The values of cuda.grid(3) and cuda.gridsize(3).
         self.grid_axes = tuple(
-            b * side + t for t, b, side in zip(inside, places, block, strict=True)
+            block_idx[axis] * block[axis] + thread_idx[axis] for axis in range(3)
         )
-        self.gridsize_axes = tuple(side * count for side, count in zip(block, grid, strict=True))
+        self.gridsize_axes = tuple(block[axis] * grid[axis] for axis in range(3))
 
     def places(self, buffer: Buffer, address: Value) -> Value:
-        """Each block has its own copy of a shared array, and the copies lie end to end."""
+        """Returns the index of an element among all copies of its array.
+
+        Each block has its own copy of a shared array, and the copies lie end to end.
+        """
         return address + self.block_id * buffer.size if buffer.space == "shared" else address
 
     def spread(self, value: Value) -> np.ndarray:
+        """Broadcasts a value to an array with an element for every thread."""
         is_spread = getattr(value, "shape", None) == self.shape
         return value if is_spread else np.full(self.shape, value)
 
     def active(self, value: Value, mask: Mask) -> np.ndarray:
-        """One element for each thread in `mask`."""
+        """Returns a flat array with the value of each thread in `mask`."""
         return self.spread(value).ravel() if mask is True else self.spread(value)[self.spread(mask)]
 
     def by_value(self, number: Value, mask: Mask) -> list[tuple[int, Mask]]:
-        """Each value that the threads in `mask` hold, with those that hold it."""
+        """Groups the threads in `mask` by an integer, as pairs of a value and its threads."""
         if mask is False:
             return []
         if type(number) is int:
             return [(number, mask)]
-        held = np.unique(self.active(number, mask))
-        return [(int(one), both(mask, number == one)) for one in held]
+        values = np.unique(self.active(number, mask))
+        return [(int(value), both(mask, number == value)) for value in values]
 
     def first(self, mask: Mask) -> int:
+        """Returns the number of the first thread in `mask`."""
         return int(np.argmax(self.spread(mask)))
 
     def of(self, value: Value, thread: int) -> Value:
+        """Returns the value that one thread holds, given its number."""
         return np.broadcast_to(value, self.shape)[divmod(thread, self.block.size)].item()
 
     def lanes(self, address: Value, mask: Mask) -> Ints:
-        """A row of 32 for each warp, -1 where inactive. One block's rows if all blocks agree."""
-        chosen = np.atleast_2d(address if mask is True else np.where(mask, address, -1))
-        rows = np.full((len(chosen), self.warps * LANES), -1, self._address)
-        rows[:, : self.block.size] = chosen
+        """Returns a row of 32 addresses for each warp, with -1 for a lane outside `mask`.
+
+        If all blocks agree, only one block's rows are returned.
+        """
+        addresses = np.atleast_2d(address if mask is True else np.where(mask, address, -1))
+        rows = np.full((len(addresses), self.warps * LANES), -1, self._address_dtype)
+        rows[:, : self.block.size] = addresses
         return rows.reshape(-1, LANES)  # type: ignore[return-value]
 
     def name(self, thread: int, with_block: bool = True) -> str:
-        block, inside = divmod(thread, self.block.size)
-        words = f"thread {_coordinates(inside, self.block)}"
+        """Describes a thread for a message, as in "thread (1, 0) of block (2, 3)"."""
+        block, in_block = divmod(thread, self.block.size)
+        description = f"thread {_coordinates(in_block, self.block)}"
         if with_block and self.grid.size > 1:
-            words += f" of block {_coordinates(block, self.grid)}"
-        return words
+            description += f" of block {_coordinates(block, self.grid)}"
+        return description
 
 
-def _split(number: Value, dim: Dim) -> tuple[Value, ...]:
-    parts = number % dim.x, number // dim.x % dim.y, number // (dim.x * dim.y)
-    return tuple(part if side > 1 else 0 for part, side in zip(parts, dim, strict=True))
+def _unflattened(index: Value, dim: Dim) -> tuple[Value, ...]:
+    """Splits a flat index into x, y and z. An axis of length 1 is a plain 0, which is cheaper."""
+    axes = index % dim.x, index // dim.x % dim.y, index // (dim.x * dim.y)
+    return tuple(axis if side > 1 else 0 for axis, side in zip(axes, dim, strict=True))
 
 
-def _coordinates(number: int, dim: Dim) -> str:
-    shown = _split(number, dim)[: 3 if dim.z > 1 else 2]
-    return str(number) if dim.size == dim.x else str(shown)
+def _coordinates(index: int, dim: Dim) -> str:
+    """Writes a flat index with as many coordinates as the block or grid has axes."""
+    if dim.size == dim.x:
+        return str(index)
+    x, y, z = _unflattened(index, dim)
+    return str((x, y, z) if dim.z > 1 else (x, y))
