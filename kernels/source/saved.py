@@ -7,6 +7,7 @@ from pathlib import Path
 
 import charset_normalizer
 
+from tilescope.kernels.message import Line, Part, command_phrase, worded
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source import notebooks
 from tilescope.kernels.source.wrapping import without_markdown
@@ -63,11 +64,13 @@ def place_of(line: int, text: str) -> str:
     return f"line {line}"
 
 
-def with_places(message: str, text: str) -> str:
-    """The lines that a message names, as a notebook's reader can find them."""
+def worded_for_file(message: str, text: str) -> str:
+    """Words a message for the command line, naming each line as a reader of `text` finds it."""
 
-    def place(found: re.Match[str]) -> str:
-        where = place_of(int(found[2]), text)
-        return where.capitalize() if found[1] == "L" else where
+    def phrase(part: Part) -> str:
+        if not isinstance(part, Line):
+            return command_phrase(part)
+        place = place_of(part.number, text)
+        return place.capitalize() if part.capital else place
 
-    return re.sub(r"\b([Ll])ine (\d+)", place, message)
+    return worded(message, phrase)

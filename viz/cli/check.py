@@ -21,7 +21,8 @@ from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.language import CUDA_C, language_of
-from tilescope.kernels.source.saved import PYTHON_SUFFIXES, SUFFIXES, place_of, with_places
+from tilescope.kernels.source.notebooks import cell_at
+from tilescope.kernels.source.saved import PYTHON_SUFFIXES, SUFFIXES, worded_for_file
 from tilescope.kernels.source.wrapping import KERNEL_WORDS
 from tilescope.kernels.system.files import has_content, write_atomically
 from tilescope.viz.cli.arguments import job_in, split_function
@@ -160,8 +161,8 @@ def _marked(entry: Entry, args: Namespace) -> Submission:
         mark = unreadable(refusal)
     except Exception as error:  # a fault of ours on one file must not cost a class its marks
         mark = unreadable(Refusal(f"Tilescope failed on this file ({error!r:.200})."))
-    cause = mark.cause and with_places(mark.cause, text)
-    mark = replace(mark, cause=cause, note=with_places(mark.note, text))
+    cause = mark.cause and worded_for_file(mark.cause, text)
+    mark = replace(mark, cause=cause, note=worded_for_file(mark.note, text))
     return Submission(_name(entry), text, mark)
 
 
@@ -190,14 +191,16 @@ def _name(entry: Entry) -> str:
 
 def _row(one: Submission) -> Row:
     mark = one.mark
-    in_notebook = mark.line and (place := place_of(mark.line, one.text)).startswith("cell")
+    cause = mark.cause
+    if mark.line and cell_at(mark.line, one.text):
+        cause = f"In {one.place}: {cause}"
     return {
         "file": one.name,
         "verdict": mark.verdict,
         "shape": mark.shape and str(mark.shape),
         "kind": mark.kind,
         "line": mark.line,
-        "cause": f"In {place}: {mark.cause}" if in_notebook else mark.cause,
+        "cause": cause,
         "loads_saved": mark.loads_saved,
         "modelled_ms": mark.modelled_ms,
         "kernel": mark.kernel,
@@ -234,11 +237,11 @@ def _print(marked: list[Submission]) -> None:
     for one in marked:
         if one.mark is INTERRUPTED:
             continue
-        if one.mark.cause or any(word in one.mark.note for word in ("Only ", "bf16")):
+        if one.mark.cause or one.mark.is_qualified:
             said = [one.place and f"{one.place}:", one.mark.cause, one.mark.note]
             say(plain(f"\n{one.name}: {' '.join(filter(None, said))}", keep="\n"))
     tally = Counter(one.mark.verdict for one in marked)
-    ours = sum("grid was ours, so yours was not checked" in one.mark.note for one in marked)
+    ours = sum(one.mark.used_our_grid for one in marked)
     say(f"\n{tally['pass']} pass, {tally['fail']} fail, {tally['unreadable']} unreadable.")
     if ours:
         say(f"{ours} of those that pass ran on our grid, where their own launch was not checked.")

@@ -1,8 +1,8 @@
-"""The rows that `bench`, `tune` and `explain` print, and where their times come from."""
+"""The rows of times that `bench`, `tune` and `explain` print, and where the times come from."""
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,69 @@ from tilescope.kernels.gpu.timing import Timing, TimingStatus
 from tilescope.kernels.model.devices import Device, lacks
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
+from tilescope.kernels.tree.types import FLOAT32, ElementType
 from tilescope.viz.cli.output import progress, say
 from tilescope.viz.views.timings import Recorded
 from tilescope.viz.wording import words
 
-Row = dict[str, Any]
+Row = dict[str, Any]  # one object of a command's JSON
+TimeSource = live.Gpu | Recorded
 
 
-def open_source(path: Path | None, quietly: bool = False) -> live.Gpu | Recorded:
+def _today() -> str:
+    return time.strftime("%Y-%m-%d")
+
+
+@dataclass(frozen=True)
+class KernelTime:
+    """One kernel's measured or recorded time at one shape, or a note on why there is none."""
+
+    kernel: str
+    settings: dict[str, Any]
+    shape: Shape
+    status: TimingStatus
+    device: str
+    inputs: ElementType = FLOAT32  # the element type of A and B
+    is_recorded: bool = False  # the source is a recording, and not a GPU in this machine
+    date: str = field(default_factory=_today)
+    has_routine_note: bool = False  # the note says only that the recording lacks this kernel
+
+    @classmethod
+    def of(cls, choice: Choice, status: TimingStatus, device: str) -> "KernelTime":
+        return cls(choice.kernel, choice.settings, choice.shape, status, device, choice.inputs)
+
+    @property
+    def timing(self) -> Timing | None:
+        return self.status.timing
+
+    @property
+    def registers(self) -> int:
+        """The registers of a thread, or 0 if the kernel was not compiled."""
+        return self.timing.registers if self.timing else 0
+
+    def as_json(self) -> Row:
+        timing_fields: Row = dict.fromkeys(column.name for column in fields(Timing))
+        gflops = None
+        if self.timing:
+            timing_fields = asdict(self.timing)
+            gflops = round(words.gflops(self.shape, self.timing), 3)
+        return {
+            "kernel": self.kernel,
+            "settings": self.settings,
+            "shape": str(self.shape),
+            "inputs": self.inputs.name,
+            **timing_fields,
+            "gflops": gflops,
+            "device": self.device,
+            "source": "recorded" if self.is_recorded else "live",
+            "date": self.date,
+            "stale": self.status.stale,
+            "note": self.status.note,
+        }
+
+
+def open_source(path: Path | None, quietly: bool = False) -> TimeSource:
+    """Opens the recording at `path`, or else this machine's GPU, or else the shipped recording."""
     if path:
         return Recorded(recording.load(path))
     try:
@@ -35,58 +90,52 @@ def open_source(path: Path | None, quietly: bool = False) -> live.Gpu | Recorded
         return Recorded(recording.shipped())
 
 
-def timed_rows(source: live.Gpu | Recorded, choices: Sequence[Choice]) -> list[Row]:
-    name = source.device.name
+def times_of(source: TimeSource, choices: Sequence[Choice]) -> list[KernelTime]:
+    """Measures each choice, or looks each up in a recording."""
     if isinstance(source, Recorded):
-        rows = []
-        for choice in choices:
-            status = source.status(choice)
-            origin = {"source": "recorded", "date": status.date or source.recording.date}
-            rows.append(choice_row(choice, status, name) | origin)
-        return rows
+        return [_recorded_time(source, choice) for choice in choices]
     with progress() as bar:
         statuses = bar.track(
             measure_all(source, choices), len(choices), description="Compiling and timing"
         )
-        return [_or_recorded(c, status, source.device) for c, status in statuses]
+        return [_live_time(choice, status, source.device) for choice, status in statuses]
 
 
-def _or_recorded(choice: Choice, status: TimingStatus, device: Device) -> Row:
-    """Where this GPU lacks the kernel's instructions, the row is the shipped recording's."""
-    if not (lack := lacks(device.capability, choice.inputs)):
-        return choice_row(choice, status, device.name)
-    [row] = timed_rows(Recorded(recording.shipped()), [choice])
-    shown = f"This time was recorded on {row['device']}." if row["ms"] else "Nor is it recorded."
-    return row | {"note": f"{lack} {shown}"}
+def _recorded_time(source: Recorded, choice: Choice) -> KernelTime:
+    status = source.status(choice)
+    return replace(
+        KernelTime.of(choice, status, source.device.name),
+        is_recorded=True,
+        date=status.date or source.recording.date,
+        has_routine_note=status.state == "missing",
+    )
+
+
+def _live_time(choice: Choice, status: TimingStatus, device: Device) -> KernelTime:
+    """Where the GPU lacks the kernel's instructions, the shipped recording's time stands in."""
+    lack = lacks(device.capability, choice.inputs)
+    if not lack:
+        return KernelTime.of(choice, status, device.name)
+    recorded = _recorded_time(Recorded(recording.shipped()), choice)
+    if recorded.timing:
+        note = f"{lack} This time was recorded on {recorded.device}."
+    else:
+        note = f"{lack} Nor is it recorded."
+    return replace(recorded, status=replace(recorded.status, note=note), has_routine_note=False)
+
+
+def timed_rows(source: TimeSource, choices: Sequence[Choice]) -> list[Row]:
+    """Returns the JSON row of each choice's measured or recorded time."""
+    return [kernel_time.as_json() for kernel_time in times_of(source, choices)]
 
 
 def choice_row(choice: Choice, status: TimingStatus, device: str) -> Row:
-    row = row_of(choice.kernel, choice.settings, choice.shape, status, device)
-    return row | {"inputs": choice.inputs.name}
+    """Returns the JSON row of a built-in kernel that has just been measured."""
+    return KernelTime.of(choice, status, device).as_json()
 
 
 def row_of(
     kernel: str, settings: dict[str, Any], shape: Shape, status: TimingStatus, device: str
 ) -> Row:
-    timing = status.timing
-    return {
-        "kernel": kernel,
-        "settings": settings,
-        "shape": str(shape),
-        "inputs": "float32",
-        **(asdict(timing) if timing else dict.fromkeys(field.name for field in fields(Timing))),
-        "gflops": timing and round(words.gflops(shape, timing), 3),
-        "device": device,
-        "source": "live",
-        "date": time.strftime("%Y-%m-%d"),
-        "stale": status.stale,
-        "note": status.note,
-    }
-
-
-def status_of(row: Row) -> TimingStatus:
-    """The timing that a row holds, if it holds one."""
-    if not row["ms"]:
-        return TimingStatus(state="missing")
-    timing = Timing(**{field.name: row[field.name] for field in fields(Timing)})
-    return TimingStatus(timing, date=row["date"], is_stale=lambda: row["stale"])
+    """Returns the JSON row of a user's kernel that has just been measured."""
+    return KernelTime(kernel, settings, shape, status, device).as_json()

@@ -1,4 +1,4 @@
-"""`tilescope trace`."""
+"""`tilescope trace`: interprets a kernel on the CPU, and prints its counts and its findings."""
 
 import json
 from argparse import Namespace
@@ -8,115 +8,149 @@ from typing import Any
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.pasted.sandbox import in_sandbox
 from tilescope.kernels.pasted.sweep import Sweep, with_shape
-from tilescope.kernels.source.saved import place_of, with_places
-from tilescope.kernels.trace.findings import WrongCell
+from tilescope.kernels.source.job import Job
+from tilescope.kernels.source.saved import place_of, worded_for_file
+from tilescope.kernels.trace.findings import Finding, FindingKind, WrongCell
 from tilescope.kernels.trace.report import Report, report_built_in
 from tilescope.viz.cli.arguments import subject
 from tilescope.viz.cli.output import plain, print_table, progress, say
 
-_PASTED = "tilescope.kernels.pasted.verdicts"
-
 
 def trace(args: Namespace) -> int:
-    what, swept = subject(args), None
-    assert what
+    """Returns the exit status, which is 1 if the kernel is wrong or does not finish."""
+    kernel = subject(args)
+    assert kernel
+    sweep = None
     with progress() as bar:
-        task = bar.add_task("Tracing", total=1 + args.sweep)
-        report: Report = (
-            report_built_in(what)
-            if isinstance(what, Choice)
-            else in_sandbox(f"{_PASTED}:report", what)
-        )
-        if args.sweep and report.block:
+        task = bar.add_task("Tracing", total=2 if args.sweep else 1)
+        report = report_on(kernel)
+        if args.sweep and report.block:  # there is no block if the text does not compile
             bar.update(task, advance=1, description="Trying awkward shapes")
-            job = what.at(what.tile).job() if isinstance(what, Choice) else what
-            swept = in_sandbox(f"{_PASTED}:swept", job, sweep=True)
-            report = _with_sweep(report, swept)
+            sweep = _sweep_of(kernel)
+            report = _with_sweep_errors(report, sweep)
     if args.json:
-        settings = what.settings if isinstance(what, Choice) else dict(what.values)
-        result = {"kernel": report.kernel, "settings": settings, "shape": str(args.shape)}
-        print(json.dumps(result | as_json(report, swept), indent=2))
-    elif isinstance(what, Choice):
-        _print(f"{what} at {args.shape}", report, "", str(swept or ""))
+        print(json.dumps(_as_json(kernel, report, sweep), indent=2))
     else:
-        only = f"Only {args.shape} was checked; --sweep tries awkward shapes." * (not report.errors)
-        _print(
-            f"{report.kernel or 'The kernel'} at {args.shape}",
-            report,
-            what.text,
-            str(swept or only),
-        )
-    return int(report.correct is False or bool(report.errors) or bool(swept and swept.stuck))
+        _print(kernel, report, sweep)
+    if report.correct is False or report.errors or (sweep and sweep.stuck):
+        return 1
+    return 0
 
 
-def _with_sweep(report: Report, swept: Sweep) -> Report:
-    """What only another shape shows comes after this shape's errors, and before its speed."""
-    known = {error.kind for error in report.errors}
-    if not swept.shape or not (new := [e for e in swept.errors if e.kind not in known]):
+def report_on(kernel: Choice | Job) -> Report:
+    """Traces a built-in kernel in this process, or a user's kernel in the sandbox."""
+    if isinstance(kernel, Choice):
+        return report_built_in(kernel)
+    return in_sandbox("tilescope.kernels.pasted.verdicts:report", kernel)
+
+
+def _sweep_of(kernel: Choice | Job) -> Sweep:
+    """Traces the kernel at awkward shapes: those just below, at and above its tile's sides."""
+    job = kernel.at(kernel.tile).job() if isinstance(kernel, Choice) else kernel
+    return in_sandbox("tilescope.kernels.pasted.verdicts:swept", job, sweep=True)
+
+
+def _with_sweep_errors(report: Report, sweep: Sweep) -> Report:
+    """Adds the kinds of error that only the sweep found, between the errors and the speed notes."""
+    known_kinds = {error.kind for error in report.errors}
+    new_errors = [error for error in sweep.errors if error.kind not in known_kinds]
+    if not sweep.shape or not new_errors:
         return report
     others = [finding for finding in report.findings if not finding.is_error]
-    return replace(report, findings=[*report.errors, *with_shape(new, swept.shape), *others])
+    return replace(report, findings=[*report.errors, *with_shape(new_errors, sweep.shape), *others])
 
 
-def as_json(report: Report, swept: Sweep | None) -> dict[str, Any]:
+def _as_json(kernel: Choice | Job, report: Report, sweep: Sweep | None) -> dict[str, Any]:
     cell = report.wrong_cell
     result = {
+        "kernel": report.kernel,
+        "settings": kernel.settings if isinstance(kernel, Choice) else dict(kernel.values),
+        "shape": str(kernel.shape),
         "block": str(report.block or ""),
         "grid": str(report.grid or ""),
         "correct": report.correct,
         "exact": True,  # nothing is ever estimated: a launch too large to count is refused
         "counts": asdict(report.counts),
-        "findings": [
-            {"kind": f.kind, "line": f.line, "message": f.message, "folded": f.is_folded}
-            for f in report.findings
-        ],
-        "wrong_cell": cell and _cell_as_json(cell),
+        "findings": [finding_as_json(finding) for finding in report.findings],
+        "wrong_cell": _cell_as_json(cell) if cell else None,
         "binding": [origin._asdict() for origin in report.origins],
     }
-    if swept:
+    if sweep:
         result["sweep"] = {
-            "shape": swept.shape and str(swept.shape),
-            "tried": swept.tried,
-            "note": str(swept),
+            "shape": str(sweep.shape) if sweep.shape else None,
+            "tried": sweep.tried,
+            "note": str(sweep),
         }
     return result
 
 
+def finding_as_json(finding: Finding) -> dict[str, Any]:
+    return {
+        "kind": finding.kind.value,
+        "line": finding.line,
+        "message": str(finding.message),
+        "folded": finding.is_folded,
+    }
+
+
 def _cell_as_json(cell: WrongCell) -> dict[str, Any]:
-    pairs = zip(cell.extra, cell.roles, strict=True)
-    extra = [factors for factors, roles in pairs if roles == ("A", "B")]
+    """The JSON cannot say which matrix a factor is from, so it lists only products of A and B."""
+    products = zip(cell.extra, cell.roles, strict=True)
+    extra = [factors for factors, roles in products if roles == ("A", "B")]
     return {"row": cell.row, "col": cell.col, "missing": cell.missing, "extra": extra}
 
 
-def _print(title: str, report: Report, text: str, coverage: str) -> None:
-    say(title + f": {report.grid} blocks of {report.block} threads" * bool(report.block))
-    for name, value, source in report.origins:
-        say(plain(f"  {name} = {value} ({with_places(source, text)})"))
-    results = {
-        True: "the numbers agree in this run, but the kernel has errors"
-        if report.errors
-        else "matches NumPy",
-        False: "WRONG" if report.counts.global_load_requests or report.wrong_cell else "none",
-        None: "not checked; the launch was counted from its regularity, not run whole",
-    }
-    is_refused = any(error.kind == "compile-error" for error in report.errors)
-    say(f"Result: {'none, as it would not compile' if is_refused else results[report.correct]}\n")
-    counts = [[name.replace("_", " "), f"{n:,}"] for name, n in asdict(report.counts).items()]
-    if any(asdict(report.counts).values()):
-        print_table([["Counted, exact (shared loads as written)", "total"], *counts])
-    folded = ", ".join(
-        f"{f.kind} ({place_of(f.line, text)})" for f in report.findings if f.is_folded
-    )
-    shown = [finding for finding in report.findings if not finding.is_folded]
-    for n, finding in enumerate(shown, 1):
-        where, message = place_of(finding.line, text), with_places(finding.message, text)
-        say(
-            plain(
-                f"\n{finding.severity}: {finding.kind}, {where}: {message}",
-                keep="\n",
-            )
-        )
-        if folded and n == sum(one.is_error for one in shown):
-            say(f"  With it: {folded}.")
-    if coverage:
-        say(f"\n{coverage}")
+def _print(kernel: Choice | Job, report: Report, sweep: Sweep | None) -> None:
+    if isinstance(kernel, Choice):
+        name, text = str(kernel), ""
+    else:
+        name, text = report.kernel or "The kernel", kernel.text
+    title = f"{name} at {kernel.shape}"
+    if report.block:
+        title += f": {report.grid} blocks of {report.block} threads"
+    say(title)
+    for origin in report.origins:
+        say(plain(f"  {origin.name} = {origin.value} ({worded_for_file(origin.source, text)})"))
+    say(f"Result: {_result(report)}\n")
+    _print_counts(report)
+    _print_findings(report.findings, text)
+    if sweep:
+        say(f"\n{sweep}")
+    elif isinstance(kernel, Job) and not report.errors:
+        say(f"\nOnly {kernel.shape} was checked; --sweep tries awkward shapes.")
+
+
+def _result(report: Report) -> str:
+    if any(error.kind is FindingKind.COMPILE_ERROR for error in report.errors):
+        return "none, as it would not compile"
+    if report.correct is None:
+        return "not checked; the launch was counted from its regularity, not run whole"
+    if not report.correct:
+        has_run = report.counts.global_load_requests or report.wrong_cell
+        return "WRONG" if has_run else "none"
+    if report.errors:
+        return "the numbers agree in this run, but the kernel has errors"
+    return "matches NumPy"
+
+
+def _print_counts(report: Report) -> None:
+    counts = asdict(report.counts)
+    if any(counts.values()):
+        rows = [[name.replace("_", " "), f"{count:,}"] for name, count in counts.items()]
+        print_table([["Counted, exact (shared loads as written)", "total"], *rows])
+
+
+def _print_findings(findings: list[Finding], text: str) -> None:
+    """Folded findings follow from other errors, so they are only named, after the last error."""
+    shown = [finding for finding in findings if not finding.is_folded]
+    folded = [
+        f"{finding.kind} ({place_of(finding.line, text)})"
+        for finding in findings
+        if finding.is_folded
+    ]
+    error_count = sum(finding.is_error for finding in shown)
+    for number, finding in enumerate(shown, 1):
+        heading = f"{finding.severity}: {finding.kind}, {place_of(finding.line, text)}"
+        say(plain(f"\n{heading}: {worded_for_file(finding.message, text)}", keep="\n"))
+        if folded and number == error_count:
+            say(f"  With it: {', '.join(folded)}.")

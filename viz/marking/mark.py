@@ -7,6 +7,7 @@ from typing import Literal
 
 from tilescope.kernels.costs.model import estimate
 from tilescope.kernels.costs.pasted import sampled
+from tilescope.kernels.message import sentences
 from tilescope.kernels.model.devices import DEVICES
 from tilescope.kernels.pasted.diagnose import compile_error, diagnose
 from tilescope.kernels.pasted.draft import products_in
@@ -37,6 +38,8 @@ class Mark:
     loads_saved: float | None = None  # the naive kernel's loads of A and B, over this one's
     modelled_ms: float | None = None
     note: str = ""
+    is_qualified: bool = False  # a pass whose note limits it, so that the note must be shown
+    used_our_grid: bool = False  # a pass for which the submission's own grid was not checked
     origins: tuple[Origin, ...] = ()
     scene: Scene | None = None
 
@@ -59,7 +62,7 @@ def mark(job: Job, has_shape: bool, animate: bool) -> Mark:
     )
     others = ", ".join(f"{m.kernel} ({m.verdict})" for m in marks if m is not worst)
     return (
-        replace(worst, note=f"{worst.note} Also in the file: {others}.".strip())
+        replace(worst, note=sentences(worst.note, f"Also in the file: {others}."))
         if others
         else worst
     )
@@ -85,17 +88,26 @@ def _judged(plan: Plan, has_shape: bool, animate: bool) -> Mark:
         setup = plan.at(plan.fitted(plan.job.shape))
         found.errors, found.shape = diagnose(plan, setup)[0].errors, setup.job.shape
     if found.errors:
-        made = _failed(name, found.shape, found.errors[0], " ".join(found.about_failure))
+        made = _failed(name, found.shape, found.errors[0], sentences(*found.about_failure))
         return _with_a_scene(made, plan, setup) if animate and setup else made
     if stuck := found.stuck:
         shape, refusal = stuck
         if not isinstance(refusal, StillRunning):
             raise refusal
         return Mark("fail", name, shape, "endless", refusal.line, refusal.reason)
-    note, inputs = str(found), plan.draft.launch.inputs
+    note = found.message
+    inputs = plan.draft.launch.inputs
     if inputs.is_low_precision:
-        note += f" A and B are in {inputs.name}, so its time is not comparable with float32's."
-    made = Mark("pass", name, note=note)
+        note = sentences(
+            note, f"A and B are in {inputs.name}, so its time is not comparable with float32's."
+        )
+    made = Mark(
+        "pass",
+        name,
+        note=note,
+        is_qualified=found.is_restricted or inputs.is_low_precision,
+        used_our_grid=found.used_our_grid,
+    )
     with suppress(Refusal):
         whole = plan.fitted(Shape(*(2 * side for side in plan.cover.tile)))
         loads = trace(

@@ -1,1 +1,1 @@
-"""What `tilescope.trace` and `tilescope.explain` do."""
+"""The code behind `tilescope.trace` and `tilescope.explain`, which are called from a notebook."""

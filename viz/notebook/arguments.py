@@ -1,4 +1,7 @@
-"""What a notebook's arguments refer to. They are read as the command line's words are."""
+"""Reads the arguments of `tilescope.trace` and `tilescope.explain`.
+
+Each is first spelled as it would be typed on the command line, so that one parser serves both.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -12,11 +15,13 @@ from tilescope.kernels.shape import Shape, parse_dims, parse_setting, parse_shap
 from tilescope.kernels.source.job import Job
 from tilescope.viz.notebook import live
 
+_FILE_NAME = re.compile(r"\S+\.\w+")
 
-def shape_of(given: Any) -> Shape:
-    if given is None:
+
+def shape_of(argument: Any) -> Shape:
+    if argument is None:
         raise Refusal("Give a shape, as in shape=(1000, 1000, 1000), which is (M, N, K).")
-    return parse_shape(_typed(given))
+    return parse_shape(_as_typed(argument))
 
 
 def subject(
@@ -28,43 +33,60 @@ def subject(
     shared_bytes: int,
     settings: Mapping[str, Any],
 ) -> Choice | Job | None:
+    """Returns a Choice for a built-in kernel, a Job for the user's own, or None for no kernel."""
     if any(isinstance(value, Mapping) for value in settings.values()):
         raise Refusal("Give each setting as a keyword of its own, as in tile=4.")
     if type(shared_bytes) is not int:
         raise Refusal(f"shared_bytes is a whole number, not {quoted(shared_bytes)}.")
     values = tuple(parse_setting(f"{name}={spell(value)}") for name, value in settings.items())
-    block = None if block is None else parse_dims(_typed(block), "block")
-    grid = None if grid is None else parse_dims(_typed(grid), "grid")
-    has_launch = block or grid or shared_bytes or function
+    if block is not None:
+        block = parse_dims(_as_typed(block), "block")
+    if grid is not None:
+        grid = parse_dims(_as_typed(grid), "grid")
+    has_launch = bool(block or grid or shared_bytes or function)
+
     if kernel is None:
         if values or has_launch:
             raise Refusal("Name the kernel that these settings are for.")
         return None
-    if isinstance(kernel, PathLike) or (
-        isinstance(kernel, str) and re.fullmatch(r"\S+\.\w+", kernel)
-    ):
+    if _is_path(kernel):
         raise Refusal(f"For a file, pass its text, as in open({quoted(kernel)}).read().")
-    if isinstance(kernel, str) and "(" not in kernel:
-        choice = parse_choice(kernel.strip(), shape, values)
-        if has_launch:
-            raise Refusal(
-                f"{choice.kernel} works out its own launch from its settings, as in "
-                f"{', '.join(f'{name}={value!r}' for name, value in choice.items)}."
-            )
-        choice.check()
-        return choice
     if not isinstance(kernel, str):
-        if not live.function_in(kernel):
-            raise Refusal(
-                "The kernel is a @cuda.jit function (without its [grid, block]), text in Numba or "
-                f"CUDA C, or one of {', '.join(KERNELS)}; this is of type {type(kernel).__name__}."
-            )
-        if function:
-            raise Refusal("function= picks a kernel out of a text, and this is a function already.")
-        kernel, function, _ = live.text_of(kernel, settings)
-    return Job(kernel, shape, function, block, grid, shared_bytes, values)
+        source = _source_of_function(kernel, function, settings)
+        return Job(source.text, shape, source.kernel_name, block, grid, shared_bytes, values)
+    if "(" in kernel:  # every kernel's text has a bracket, and no built-in kernel's name has one
+        return Job(kernel, shape, function, block, grid, shared_bytes, values)
+    choice = parse_choice(kernel.strip(), shape, values)
+    if has_launch:
+        example = ", ".join(f"{name}={value!r}" for name, value in choice.items)
+        raise Refusal(
+            f"{choice.kernel} works out its own launch from its settings, as in {example}."
+        )
+    choice.check()
+    return choice
 
 
-def _typed(sides: Any) -> str:
-    is_several = isinstance(sides, Iterable) and not isinstance(sides, str)
-    return f"({', '.join(map(str, sides))})" if is_several else str(sides)
+def _is_path(kernel: Any) -> bool:
+    if isinstance(kernel, str):
+        return bool(_FILE_NAME.fullmatch(kernel))
+    return isinstance(kernel, PathLike)
+
+
+def _source_of_function(
+    kernel: Any, function: str | None, settings: Mapping[str, Any]
+) -> live.KernelSource:
+    if not live.function_in(kernel):
+        raise Refusal(
+            "The kernel is a @cuda.jit function (without its [grid, block]), text in Numba or "
+            f"CUDA C, or one of {', '.join(KERNELS)}; this is of type {type(kernel).__name__}."
+        )
+    if function:
+        raise Refusal("function= picks a kernel out of a text, and this is a function already.")
+    return live.text_of(kernel, settings)
+
+
+def _as_typed(sides: Any) -> str:
+    """Spells a number, a string or a sequence of sides as a user would type it."""
+    if isinstance(sides, Iterable) and not isinstance(sides, str):
+        return f"({', '.join(map(str, sides))})"
+    return str(sides)

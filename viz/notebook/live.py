@@ -1,219 +1,241 @@
-"""A live function as text, with the present values of all that it names. Nothing of it is run."""
+"""Turns a live `@cuda.jit` function back into a self-contained text, without running it.
+
+The text has the kernel, the device functions that it calls, and the present value of every other
+name that they take from outside themselves.
+"""
 
 import ast
 import builtins
 import inspect
 import itertools
-import math
-import sys
 from collections.abc import Collection
 from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.api import FUNCTIONS, TYPES, VALUES
 from tilescope.kernels.source.syntax import syntax_tree
+from tilescope.viz.notebook.spelling import Unspellable, is_library, spelled
 
-_WIDE = ("load4", "store4", "add4", "load2", "store2")
-_LIBRARIES = ("numba", "numba_cuda", "numpy", "math", "cupy", "tilescope")
 _MISSING = object()
 
 
-def function_in(kernel: object) -> FunctionType | None:
-    """Numba's dispatchers, and the simulator's, keep it as `py_func`."""
-    found = getattr(kernel, "py_func", kernel)
-    return found if isinstance(found, FunctionType) else None
+class HelperLine(NamedTuple):
+    """Where a line of a device function stands in the cell or file that defines the function."""
+
+    function: str
+    line: int
 
 
-class Written(NamedTuple):
+class KernelSource(NamedTuple):
     text: str  # in which the kernel keeps the line numbers of its cell or file
-    name: str
-    helpers: dict[int, tuple[str, int]]  # for a line of the text, the function and its own line
+    kernel_name: str
+    helper_lines: dict[int, HelperLine]  # by line of `text`, as a device function may be moved
 
 
-def text_of(kernel: object, given: Collection[str]) -> Written:
-    """`given` are the names that the caller sets."""
-    writer = _Writer(given)
-    name = writer.name_for(getattr(function_in(kernel), "__name__", ""), kernel, is_kernel=True)
-    last = max(writer.lines)
-    lines = [writer.lines.get(number, "") for number in range(1, last + 1)]
-    text = "\n".join([*lines, "", "", "from numba import cuda", *writer.values, ""])
-    return Written(text, name, writer.helpers)
+class _OutsideUse(NamedTuple):
+    """An expression, such as `TILE` or `config.TILE`, whose value is from outside its function."""
+
+    node: ast.expr
+    preferred_name: str
+    value: Any
 
 
-class _Writer:
-    def __init__(self, given: Collection[str]) -> None:
-        self.known = {*given, *vars(builtins)}
-        self.helpers: dict[int, tuple[str, int]] = {}
-        self.lines: dict[int, str] = {}
-        self.values: list[str] = []  # a name may be used above the line that gives it a value
-        self.held: dict[str, Any] = {"cuda": "numba.cuda"}
+def function_in(kernel: object) -> FunctionType | None:
+    """Returns the Python function of a kernel, whether or not Numba has wrapped it."""
+    function = getattr(kernel, "py_func", kernel)
+    return function if isinstance(function, FunctionType) else None
 
-    def name_for(self, wanted: str, value: Any, is_kernel: bool = False) -> str:
-        """Two functions may mean different things by one name; the later then gets another."""
+
+def text_of(kernel: object, set_names: Collection[str]) -> KernelSource:
+    """Writes the kernel's text. `set_names` get their values from the caller's keywords."""
+    writer = _TextWriter(set_names)
+    name = writer.define(getattr(function_in(kernel), "__name__", ""), kernel, is_kernel=True)
+    return KernelSource(writer.text(), name, writer.helper_lines)
+
+
+class _TextWriter:
+    """Collects functions, each at its original lines where they are free, and constants."""
+
+    def __init__(self, set_names: Collection[str]) -> None:
+        self.predefined = {*set_names, *vars(builtins)}
+        self.helper_lines: dict[int, HelperLine] = {}
+        self.function_lines: dict[int, str] = {}  # by line number
+        # Imports and constants go at the end, so that they shift no line of a function.
+        self.footer = ["from numba import cuda"]
+        # What each name in the text stands for: a function, or the spelling of another value.
+        self.meanings: dict[str, FunctionType | str] = {"cuda": "numba.cuda"}
+
+    def text(self) -> str:
+        numbers = range(1, max(self.function_lines) + 1)
+        lines = [self.function_lines.get(number, "") for number in numbers]
+        return "\n".join([*lines, "", "", *self.footer, ""])
+
+    def define(self, preferred_name: str, value: Any, is_kernel: bool = False) -> str:
+        """Adds `value` to the text, unless it is there already, and returns its name."""
         function = function_in(value)
-        is_ours = function and function.__module__.partition(".")[0] not in _LIBRARIES
-        meaning = function if is_ours or is_kernel else _spelled(value)
-        names = itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2)))
-        name = next(name for name in names if self.held.get(name, meaning) == meaning)
-        if name not in self.held:
-            self.held[name] = meaning
-            if isinstance(meaning, FunctionType):
-                self.add(name, meaning, value, is_kernel)
-            elif isinstance(value, ModuleType):
-                self.values.append(f"import {meaning} as {name}")
-            elif name != meaning:  # `float32` needs no import
-                self.values.append(f"{name} = {meaning}")
+        meaning: FunctionType | str
+        if function and (is_kernel or not is_library(function.__module__)):
+            meaning = function
+        else:
+            meaning = spelled(value)
+        name = self._free_name(preferred_name, meaning)
+        if name in self.meanings:
+            return name
+        self.meanings[name] = meaning
+        if isinstance(meaning, FunctionType):
+            self._add_function(name, meaning, value, is_kernel)
+        elif isinstance(value, ModuleType):
+            self.footer.append(f"import {meaning} as {name}")
+        elif name != meaning:  # a name such as `float32` needs no definition
+            self.footer.append(f"{name} = {meaning}")
         return name
 
-    def add(self, name: str, function: FunctionType, jitted: Any, is_kernel: bool) -> None:
-        lines, first = _source(function)
-        [node] = syntax_tree("\n".join(lines)).body
-        assert isinstance(node, ast.FunctionDef)
-        own = first
-        if any(number in self.lines for number in range(first - 1, first + len(lines))):
-            first = max(self.lines) + 3
+    def _free_name(self, preferred: str, meaning: FunctionType | str) -> str:
+        """Two functions may mean different things by one name. The later then gets a suffix."""
+        names = itertools.chain([preferred], (f"{preferred}_{n}" for n in itertools.count(2)))
+        return next(name for name in names if self.meanings.get(name, meaning) == meaning)
+
+    def _add_function(
+        self, name: str, function: FunctionType, wrapped: Any, is_kernel: bool
+    ) -> None:
+        """`wrapped` is what the caller had: Numba's dispatcher, or `function` itself."""
+        lines, original_start = _source_lines(function)
+        [definition] = syntax_tree("\n".join(lines)).body
+        assert isinstance(definition, ast.FunctionDef)
+        start = self._reserve(original_start, len(lines))
         if not is_kernel:
-            self.helpers |= {first + n: (node.name, own + n) for n in range(len(lines))}
-        self.lines |= dict.fromkeys(range(first, first + len(lines)), "")
-        for place, new in sorted(self.edits(node, function), key=lambda edit: _start(edit[0]))[
-            ::-1
-        ]:
-            start, end = (
-                lines[place.lineno - 1].encode(),
-                lines[(place.end_lineno or 0) - 1].encode(),
-            )
-            joined = start[: place.col_offset].decode() + new + end[place.end_col_offset :].decode()
-            spanned = (place.end_lineno or 0) - place.lineno
-            lines[place.lineno - 1 : place.end_lineno] = [joined, *[""] * spanned]
-        head = node.lineno - 1
-        lines[:head] = [""] * head
-        lines[head] = lines[head].replace(node.name, name, 1) if name != node.name else lines[head]
+            for n in range(len(lines)):
+                self.helper_lines[start + n] = HelperLine(definition.name, original_start + n)
+        self._rename_outside_uses(lines, definition, function)
+
+        def_index = definition.lineno - 1
+        lines[:def_index] = [""] * def_index  # drops the decorators
+        lines[def_index] = lines[def_index].replace(definition.name, name, 1)
         # A helper that was never jitted stays plain, so that the verdict can say so.
-        if is_kernel or jitted is not function:
-            options = _options(jitted) if is_kernel else "device=True"
-            if head:
-                lines[head - 1] = f"@cuda.jit({options})".removesuffix("()")
-            else:
-                self.values.append(f"cuda.jit({name}, {options})")
-        self.lines |= dict(enumerate(lines, first))
+        if is_kernel or wrapped is not function:
+            options = _jit_options(wrapped) if is_kernel else "device=True"
+            if def_index:
+                lines[def_index - 1] = f"@cuda.jit({options})" if options else "@cuda.jit"
+            else:  # there is no line for a decorator
+                self.footer.append(f"cuda.jit({name}, {options})")
+        self.function_lines |= dict(enumerate(lines, start))
 
-    def edits(self, node: ast.FunctionDef, function: FunctionType) -> list[tuple[ast.expr, str]]:
-        """Each use of something outside the function, and the name that it has in the text."""
-        outside = dict(function.__globals__)
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
-            with suppress(ValueError):  # it has no value yet
-                outside[name] = cell.cell_contents
-        names = (part for part in ast.walk(node) if isinstance(part, ast.Name))
-        own = {*function.__code__.co_varnames, *(n.id for n in names if type(n.ctx) is ast.Store)}
-        for name in own:
-            outside.pop(name, None)
-        uses = [
-            (default, f"{node.name}_default", value)
-            for default, value in zip(node.args.defaults, function.__defaults__ or (), strict=False)
-            if not isinstance(default, ast.Constant)
-        ]
-        waiting: list[ast.AST] = list(node.body)
-        for part in waiting:
-            if isinstance(part, ast.expr) and (value := _value(part, outside)) is not _MISSING:
-                uses.append((part, ast.unparse(part).replace(".", "_"), value))
-            elif isinstance(part, ast.Name) and part.id not in {*self.known, *own}:
-                raise Refusal(f"`{part.id}` in {node.name} is not defined, so it cannot compile.")
-            else:
-                waiting += ast.iter_child_nodes(part)
-        made = []
-        for place, wanted, value in uses:
+    def _reserve(self, start: int, length: int) -> int:
+        """Takes `length` lines from `start`, or at the end if those are used. Returns the first."""
+        if any(number in self.function_lines for number in range(start - 1, start + length)):
+            start = max(self.function_lines) + 3
+        self.function_lines |= dict.fromkeys(range(start, start + length), "")
+        return start
+
+    def _rename_outside_uses(
+        self, lines: list[str], definition: ast.FunctionDef, function: FunctionType
+    ) -> None:
+        """Defines each value that the function takes from outside, and puts its name in `lines`."""
+        names = {}
+        for node, preferred_name, value in self._outside_uses(definition, function):
             try:
-                made.append((place, self.name_for(wanted, value)))
-            except _Unusable:
+                names[node] = self.define(preferred_name, value)
+            except Unspellable:
                 raise Refusal(
-                    f"`{ast.unparse(place)}` in {node.name} is of type {type(value).__name__}. "
-                    "From outside itself, a kernel can use numbers, tuples, types and "
-                    "device functions."
+                    f"`{ast.unparse(node)}` in {definition.name} is of type "
+                    f"{type(value).__name__}. From outside itself, a kernel can use numbers, "
+                    "tuples, types and device functions."
                 ) from None
-        return made
+        # From last to first, so that no replacement moves one that is still to come.
+        for node in sorted(names, key=lambda node: (node.lineno, node.col_offset), reverse=True):
+            _replace_expression(lines, node, names[node])
+
+    def _outside_uses(
+        self, definition: ast.FunctionDef, function: FunctionType
+    ) -> list[_OutsideUse]:
+        local_names = _local_names(definition, function)
+        outside = _globals_and_closure(function)
+        for name in local_names:
+            outside.pop(name, None)
+        defaults = zip(definition.args.defaults, function.__defaults__ or (), strict=False)
+        uses = [
+            _OutsideUse(node, f"{definition.name}_default", value)
+            for node, value in defaults
+            if not isinstance(node, ast.Constant)
+        ]
+        queue: list[ast.AST] = list(definition.body)
+        for node in queue:
+            value = _outside_value(node, outside)
+            if isinstance(node, ast.expr) and value is not _MISSING:
+                uses.append(_OutsideUse(node, ast.unparse(node).replace(".", "_"), value))
+            elif isinstance(node, ast.Name) and node.id not in self.predefined | local_names:
+                raise Refusal(
+                    f"`{node.id}` in {definition.name} is not defined, so it cannot compile."
+                )
+            else:
+                queue.extend(ast.iter_child_nodes(node))
+        return uses
 
 
-class _Unusable(Exception):
-    pass
-
-
-def _start(node: ast.expr) -> tuple[int, int]:
-    return node.lineno, node.col_offset
-
-
-def _source(function: FunctionType) -> tuple[list[str], int]:
+def _source_lines(function: FunctionType) -> tuple[list[str], int]:
+    """Returns the function's lines without their common indent, and the number of the first."""
     try:
-        lines, first = inspect.getsourcelines(function.__code__)
+        lines, start = inspect.getsourcelines(function.__code__)
     except OSError:
-        lines, first = [], 0
+        lines, start = [], 0
     if not lines or function.__name__ == "<lambda>":
         raise Refusal(
             f"Python does not have the text of `{function.__name__}`, as after exec, a lambda or "
             "%%time. Define it with `def` in a plain cell or a file, or pass its text."
         )
     indent = len(lines[0]) - len(lines[0].lstrip())
-    return [line[:indent].lstrip() + line[indent:].rstrip() for line in lines], first
+    return [line[:indent].lstrip() + line[indent:].rstrip() for line in lines], start
 
 
-def _value(node: ast.expr, outside: dict[str, Any]) -> Any:
-    """Of a name, or of `config.TILE` where `config` is no library."""
+def _replace_expression(lines: list[str], node: ast.expr, name: str) -> None:
+    """Replaces an expression's source by `name`, and keeps the number of lines."""
+    first, last = node.lineno, node.end_lineno or node.lineno
+    # The offsets of a syntax tree count bytes of UTF-8, and not characters.
+    before = lines[first - 1].encode()[: node.col_offset].decode()
+    after = lines[last - 1].encode()[node.end_col_offset :].decode()
+    lines[first - 1 : last] = [before + name + after, *[""] * (last - first)]
+
+
+def _local_names(definition: ast.FunctionDef, function: FunctionType) -> set[str]:
+    assigned = {
+        node.id
+        for node in ast.walk(definition)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }
+    return {*function.__code__.co_varnames, *assigned}
+
+
+def _globals_and_closure(function: FunctionType) -> dict[str, Any]:
+    values = dict(function.__globals__)
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    for name, cell in cells:
+        with suppress(ValueError):  # the enclosing function has not assigned it yet
+            values[name] = cell.cell_contents
+    return values
+
+
+def _outside_value(node: ast.AST, outside: dict[str, Any]) -> Any:
+    """Returns the value of a name, or of `config.TILE` where `config` is the user's own."""
     if isinstance(node, ast.Name):
         return outside.get(node.id, _MISSING)
-    if isinstance(node, ast.Attribute) and (owner := _value(node.value, outside)) is not _MISSING:
-        is_module = isinstance(owner, ModuleType)
-        is_own = (
-            owner.__name__.partition(".")[0] not in _LIBRARIES if is_module else _is_record(owner)
-        )
-        return getattr(owner, node.attr, _MISSING) if is_own else _MISSING
+    if isinstance(node, ast.Attribute):
+        owner = _outside_value(node.value, outside)
+        if _holds_constants(owner):
+            return getattr(owner, node.attr, _MISSING)
     return _MISSING
 
 
-def _is_record(value: object) -> bool:
-    return hasattr(value, "_fields") or isinstance(value, type) and hasattr(value, "__members__")
+def _holds_constants(value: object) -> bool:
+    """Whether Numba reads the value's attributes: a user's module, a named tuple or an enum."""
+    if isinstance(value, ModuleType):
+        return not is_library(value.__name__)
+    is_enum = isinstance(value, type) and hasattr(value, "__members__")
+    return is_enum or hasattr(value, "_fields")
 
 
-def _spelled(value: Any) -> str:
-    match value:
-        case np.generic() if value.dtype.kind in "biuf":
-            plain = _spelled(value.item())
-            return f"float32({plain})" if value.dtype == np.float32 else plain
-        case bool() | str():
-            return repr(value)
-        case int():
-            return str(int(value))
-        case float() if not math.isnan(value):
-            return repr(value).replace("inf", "1e999")
-        case tuple():
-            return f"({''.join(f'{_spelled(part)}, ' for part in value)})"
-        case ModuleType() if value.__name__.partition(".")[0] in _LIBRARIES:
-            return value.__name__.replace("numba_cuda.", "")
-    return _library_name(value)
-
-
-def _library_name(value: Any) -> str:
-    """For `from math import ceil`, or `dtype = np.float32`."""
-    home = getattr(value, "__module__", None) or type(value).__module__
-    name = getattr(value, "__name__", None) or getattr(value, "name", None)
-    if home.partition(".")[0] in _LIBRARIES and name in [*TYPES, *_WIDE]:
-        return name
-    paths = [*FUNCTIONS, *VALUES, "cuda.shared", "cuda.local", "cuda.atomic", "cuda.warpsize"]
-    for path in paths:
-        first, *rest = path.split(".")
-        found = sys.modules.get({"cuda": "numba.cuda"}.get(first, first))
-        for part in rest:
-            found = getattr(found, part, None)
-        if found is value and rest:
-            return path
-    raise _Unusable
-
-
-def _options(jitted: Any) -> str:
-    given = getattr(jitted, "targetoptions", {})
-    kept = {name: given.get(name) for name in ("fastmath", "launch_bounds")}
-    return ", ".join(f"{name}={value!r}" for name, value in kept.items() if value)
+def _jit_options(dispatcher: Any) -> str:
+    """Spells the two options of `cuda.jit` that the front end reads."""
+    options = getattr(dispatcher, "targetoptions", {})
+    names = [name for name in ("fastmath", "launch_bounds") if options.get(name)]
+    return ", ".join(f"{name}={options[name]!r}" for name in names)

@@ -1,4 +1,4 @@
-"""The slides that a notebook shows."""
+"""The slides that a notebook shows for `tilescope.trace` and `tilescope.explain`."""
 
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.gpu.live import Gpu
@@ -6,23 +6,24 @@ from tilescope.kernels.model.devices import Device
 from tilescope.kernels.shape import cube
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.trace.report import Report
-from tilescope.viz.cli.explain import Explained
-from tilescope.viz.cli.rows import status_of
+from tilescope.viz.cli.explanations import ExplainedKernel
+from tilescope.viz.cli.rows import TimeSource
 from tilescope.viz.pages.explore import offers, whole_gpu
-from tilescope.viz.pages.your_kernel import view as pasted
+from tilescope.viz.pages.your_kernel import view as your_kernel
 from tilescope.viz.player.deck import Card, Slide, Variant
 from tilescope.viz.player.scenes import scaled_down, small_shape
 from tilescope.viz.views.names import tiles_of, told_apart
-from tilescope.viz.views.timed import Timed, time_card
+from tilescope.viz.views.timed import time_card
 from tilescope.viz.views.timings import Live, Recorded, able_to_run, big_size
 from tilescope.viz.views.traced import scene_for
 from tilescope.viz.wording import words
 
-MAX_DRAWN_SIDE, OFFERED = 64, 3
+MAX_DRAWN_SIDE = 64  # of a matrix; a larger product is drawn at a smaller shape
+RANKED_ON_CARD = 3
 
 
 class _JustMeasured(Live):
-    """It only labels times that are in hand, so it needs no queue."""
+    """Live timings that only label times already in hand, and so need no queue for the GPU."""
 
     def __init__(self, gpu: Gpu) -> None:
         self.gpu = gpu
@@ -32,48 +33,60 @@ class _JustMeasured(Live):
         return self.gpu.device
 
 
-def of_trace(title: str, what: Choice | Job, report: Report, timings: Recorded) -> Slide:
-    if isinstance(what, Job):
-        slide = pasted.finished_slide(timings, what, cube(big_size(timings)))
-        slide.title = title
-        for card in filter(None, (variant.card for variant in slide.variants)):
-            card.note = words.binding(report.origins)
-        return slide
-    is_small = max(what.shape) <= MAX_DRAWN_SIDE and not what.entry.sharing
-    drawn = scaled_down(what, what.shape if is_small else small_shape(what))
-    counts = report.counts
+def trace_slide(title: str, subject: Choice | Job, report: Report, timings: Recorded) -> Slide:
+    """Returns the animation of a traced kernel, with its verdict on a card."""
+    if isinstance(subject, Choice):
+        return _built_in_slide(title, subject, report)
+    slide = your_kernel.finished_slide(timings, subject, cube(big_size(timings)))
+    slide.title = title
+    for variant in slide.variants:
+        if variant.card:
+            variant.card.note = words.binding(report.origins)
+    return slide
+
+
+def _built_in_slide(title: str, choice: Choice, report: Report) -> Slide:
+    can_draw_whole = max(choice.shape) <= MAX_DRAWN_SIDE and not choice.entry.sharing
+    drawn = scaled_down(choice, choice.shape if can_draw_whole else small_shape(choice))
     card = Card("Matches NumPy" if report.correct else "Counted, but not run whole")
     card.facts.append(
-        f"Counted: {counts.global_load_sectors:,} sectors loaded in "
-        f"{counts.global_load_requests:,} requests."
+        f"Counted: {report.counts.global_load_sectors:,} sectors loaded in "
+        f"{report.counts.global_load_requests:,} requests."
     )
-    if drawn.shape != what.shape:
+    if drawn.shape != choice.shape:
         card.note = f"The picture is of a smaller product, {drawn.shape.pretty}."
-    if drawn.items != what.items:
+    if drawn.items != choice.items:
         card.note += f" It is drawn with {words.plural(drawn.sizes.grid.size, 'block')}."
     return Slide(title, [Variant(scene_for(drawn), card)])
 
 
-def of_times(found: list[Explained], source: Gpu | Recorded) -> Slide:
-    """The first row: for a built-in kernel with its waves, and with the runners-up."""
-    row, why, first, faster = found[0]
-    timings = able_to_run(_JustMeasured(source) if isinstance(source, Gpu) else source, first)
-    title = f"{row['kernel']} at {row['shape']}"
-    if not why:
-        return Slide(title, notice=Card("No time", note=row["note"]))
-    card = time_card(timings, status_of(row), why)
-    each = [
-        Timed(one.choice, status_of(one.row), one.why) for one in found if one.choice and one.why
-    ]
-    if not each:
-        card.facts += [row["note"]] * bool(row["note"])
-        return Slide(title, notice=card)
-    if faster is None:
-        best = each[:OFFERED]
-        names = told_apart([one.choice for one in best])
-        bars = [one.bar(name, one.ms) for one, name in zip(best, names, strict=True)]
-        second = Card("The best found", choices=bars)
+def times_slide(kernels: list[ExplainedKernel], source: TimeSource) -> Slide:
+    """Returns the first kernel's time. A built-in kernel also gets its waves and its rivals."""
+    first = kernels[0]
+    name, shape, note = first.time.kernel, first.time.shape, first.time.status.note
+    if not first.why:
+        return Slide(f"{name} at {shape}", notice=Card("No time", note=note))
+    timings = able_to_run(
+        _JustMeasured(source) if isinstance(source, Gpu) else source, first.choice
+    )
+    card = time_card(timings, first.card_status, first.why)
+    if not first.choice:
+        if note:
+            card.facts.append(note)
+        return Slide(f"{name} at {shape}", notice=card)
+    if first.faster is None:
+        rivals = _ranking_card(kernels[:RANKED_ON_CARD])
     else:
-        second = offers.card_of(timings, faster)
-    title = f"{row['kernel']} {tiles_of(each[0].choice)} at {row['shape']}"
-    return Slide(title, [Variant(None, card, second=second)], gpu=whole_gpu.picture(each[0]))
+        rivals = offers.card_of(timings, first.faster)
+    return Slide(
+        f"{name} {tiles_of(first.choice)} at {shape}",
+        [Variant(None, card, second=rivals)],
+        gpu=whole_gpu.picture(first.as_timed()),
+    )
+
+
+def _ranking_card(kernels: list[ExplainedKernel]) -> Card:
+    ranked = [kernel.as_timed() for kernel in kernels]
+    labels = told_apart([timed.choice for timed in ranked])
+    bars = [timed.bar(label, timed.ms) for timed, label in zip(ranked, labels, strict=True)]
+    return Card("The best found", choices=bars)

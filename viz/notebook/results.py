@@ -1,57 +1,62 @@
-"""What `trace` and `explain` give back: the JSON's fields, and a picture for a notebook."""
+"""The results of `tilescope.trace` and `tilescope.explain`, which a notebook shows as a player.
+
+For the caller, each has the fields that the command of the same name prints with `--json`.
+"""
 
 import html
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
 
-from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.gpu.live import Gpu
 from tilescope.kernels.gpu.recording import shipped
-from tilescope.kernels.pasted.sandbox import in_sandbox
+from tilescope.kernels.message import Message
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.trace.report import Report, report_built_in
-from tilescope.viz.cli import explain, trace
+from tilescope.kernels.trace.findings import Finding
+from tilescope.kernels.trace.report import Report
+from tilescope.viz.cli import explain
+from tilescope.viz.cli.explanations import explain_kernels
 from tilescope.viz.cli.rows import Row, open_source
+from tilescope.viz.cli.trace import finding_as_json, report_on
 from tilescope.viz.notebook import arguments, live, pictures
 from tilescope.viz.player.bundle import handout
 from tilescope.viz.player.deck import Deck, Slide
 from tilescope.viz.views.timings import Recorded
+from tilescope.viz.wording.surfaces import in_a_notebook
 
 
 class Refused(ValueError):
+    """The arguments or the kernel cannot be used. A notebook shows only the reason."""
+
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of a traceback."""
         return [f"Tilescope: {self}"]
 
 
 @contextmanager
-def _in_keywords() -> Iterator[None]:
+def _refusals_for_a_notebook() -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise Refused(_reworded(str(refusal))) from None
+        raise Refused(in_a_notebook(refusal.message)) from None
 
 
-def _reworded(message: str) -> str:
-    """The tracer's messages name the command line's flags."""
-    for flag, keyword in (
-        (r"=VALUE --set", "=VALUE, --set"),
-        (r"--set (\w+)=([ABC][.T]*)\.", r'\1="\2".'),
-        (r"--set ", ""),
-        (r"--shared-bytes", "shared_bytes="),
-        (r"--block (\d+(x\d+)*)", r'block="\1"'),
-        (r"--block", "block="),
-        (r"FILE\.py:([\w.]*\w)", r'function="\1"'),
-    ):
-        message = re.sub(flag, keyword, message)
-    return message
+class _ShownAsSlide:
+    """A result that a notebook displays as a player with one slide."""
+
+    _make_slide: Callable[[], Slide]  # called only on display, since a slide takes time to make
+
+    def _repr_html_(self) -> str:
+        try:
+            return _iframe(self._make_slide())
+        except Refusal as refusal:
+            return f"<pre>{html.escape(f'{self!r} No picture: {refusal}')}</pre>"
 
 
-def _framed(slide: Slide) -> str:
-    """In a frame of its own, a player keeps its styles and its keys from the notebook."""
+def _iframe(slide: Slide) -> str:
+    """The frame keeps the player's styles and key presses apart from the notebook's."""
     page = html.escape(handout(Deck("notebook", [slide]), slide.title))
     return (
         f'<iframe srcdoc="{page}" title="Tilescope: {html.escape(slide.title)}" allowfullscreen '
@@ -59,74 +64,93 @@ def _framed(slide: Slide) -> str:
     )
 
 
-class _Shown:
-    _slide: Callable[[], Slide]  # made only when it is looked at
+class Traced(_ShownAsSlide):
+    """The result of `tilescope.trace`."""
 
-    def _repr_html_(self) -> str:
-        try:
-            return _framed(self._slide())
-        except Refusal as refusal:
-            return f"<pre>{html.escape(f'{self!r} No picture: {refusal}')}</pre>"
-
-
-class Traced(_Shown):
-    def __init__(self, title: str, report: Report, slide: Callable[[], Slide]) -> None:
-        fields = trace.as_json(report, None)
-        self.correct: bool | None = fields["correct"]
-        self.findings: list[dict[str, Any]] = [
-            finding | {"message": _reworded(finding["message"])} for finding in fields["findings"]
+    def __init__(self, title: str, report: Report, make_slide: Callable[[], Slide]) -> None:
+        self.correct = report.correct
+        self.findings = [
+            finding_as_json(finding) | {"message": in_a_notebook(finding.message)}
+            for finding in report.findings
         ]
-        self.counts: dict[str, int] = fields["counts"]
-        self._title, self._slide = title, cache(slide)
+        self.counts: dict[str, int] = asdict(report.counts)
+        self._title = title
+        self._report = report
+        self._make_slide = cache(make_slide)
 
     def __repr__(self) -> str:
-        said = [
-            f"{f['kind']}, line {f['line']}: {f['message']}"
-            for f in self.findings
-            if not f["folded"]
-        ]
-        numbers = {True: "match NumPy", False: "are wrong", None: "were not checked"}[self.correct]
-        return "\n".join([f"{self._title}: the numbers {numbers}.", *said])
+        outcomes = {True: "match NumPy", False: "are wrong", None: "were not checked"}
+        lines = [f"{self._title}: the numbers {outcomes[self.correct]}."]
+        for finding in self._report.findings:
+            if not finding.is_folded:
+                message = in_a_notebook(finding.message)
+                lines.append(f"{finding.kind}, line {finding.line}: {message}")
+        return "\n".join(lines)
 
 
-class Explained(_Shown, list[Row]):
+class Explained(_ShownAsSlide, list[Row]):
+    """The result of `tilescope.explain`: a list of rows, with the first's fields as attributes."""
+
     def __getattr__(self, name: str) -> Any:
         if not self or name not in self[0]:
             raise AttributeError(name)
         return self[0][name]
 
 
-def traced(kernel: Any, shape: Any, *launch: Any) -> Traced:
-    with _in_keywords():
-        what = arguments.subject(
-            "" if kernel is None else kernel, arguments.shape_of(shape), *launch
-        )
-        assert what
-        if isinstance(what, Choice):
-            report = report_built_in(what)
-        else:
-            report = in_sandbox("tilescope.kernels.pasted.verdicts:report", what)
-    title = f"{report.kernel or 'The kernel'} at {what.shape}"
-    helpers = live.text_of(kernel, launch[-1]).helpers if live.function_in(kernel) else {}
-    result = Traced(
-        title, report, lambda: pictures.of_trace(title, what, report, Recorded(shipped()))
+def traced(
+    kernel: Any,
+    shape: Any,
+    block: Any,
+    grid: Any,
+    function: str | None,
+    shared_bytes: int,
+    settings: Mapping[str, Any],
+) -> Traced:
+    """Implements `tilescope.trace`, whose docstring describes the arguments."""
+    if kernel is None:
+        kernel = ""  # refused as an unknown name, with a list of the built-in kernels
+    with _refusals_for_a_notebook():
+        sizes = arguments.shape_of(shape)
+        subject = arguments.subject(kernel, sizes, block, grid, function, shared_bytes, settings)
+        assert subject
+        report = report_on(subject)
+    if live.function_in(kernel):
+        helper_lines = live.text_of(kernel, settings).helper_lines
+        findings = [_at_original_line(finding, helper_lines) for finding in report.findings]
+        report = replace(report, findings=findings)
+    title = f"{report.kernel or 'The kernel'} at {sizes}"
+    return Traced(
+        title, report, lambda: pictures.trace_slide(title, subject, report, Recorded(shipped()))
     )
-    for finding in result.findings:
-        if finding["line"] in helpers:
-            name, finding["line"] = helpers[finding["line"]]
-            finding["message"] = f"In {name}: {finding['message']}"
-    return result
 
 
-def explained(kernel: Any, shape: Any, *launch: Any) -> Explained:
-    with _in_keywords():
-        what = arguments.subject(kernel, sides := arguments.shape_of(shape), *launch)
+def _at_original_line(finding: Finding, helper_lines: Mapping[int, live.HelperLine]) -> Finding:
+    """Gives a finding in a device function the line that it has in that function's own cell."""
+    if finding.line not in helper_lines:
+        return finding
+    function, line = helper_lines[finding.line]
+    return replace(finding, line=line, facts=Message(f"In {function}: ", finding.facts))
+
+
+def explained(
+    kernel: Any,
+    shape: Any,
+    block: Any,
+    grid: Any,
+    function: str | None,
+    shared_bytes: int,
+    settings: Mapping[str, Any],
+) -> Explained:
+    """Implements `tilescope.explain`, whose docstring describes the arguments."""
+    with _refusals_for_a_notebook():
+        sizes = arguments.shape_of(shape)
+        subject = arguments.subject(kernel, sizes, block, grid, function, shared_bytes, settings)
         source = open_source(None, quietly=True)
         try:
-            found = explain.explained(what, sides, source)
+            kernels = explain_kernels(subject, sizes, source)
         finally:
             if isinstance(source, Gpu):
                 source.child.stop()  # it would hold GPU memory for as long as the notebook runs
-    result = Explained(explain.as_json(found))
-    result._slide = lambda: pictures.of_times(found, source)
+    result = Explained(map(explain.as_json, kernels))
+    result._make_slide = lambda: pictures.times_slide(kernels, source)
     return result

@@ -5,10 +5,12 @@ import json
 import pytest
 
 from tests.support.kernels import NAIVE, diagnose, edited, job
+from tilescope.kernels.message import HowToSetOperand
 from tilescope.kernels.pasted.plan import Plan, UnequalSides
 from tilescope.kernels.pasted.verdicts import swept
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.saved import place_of, text_of
+from tilescope.kernels.trace.findings import RemedyKind
 from tilescope.kernels.trace.limits import StillRunning
 from tilescope.kernels.trace.run import trace
 
@@ -105,7 +107,7 @@ def test_no_binding_is_chosen_to_hide_a_bug(text):
 
 def test_a_binding_can_be_changed():
     text = kernel("A, B, C", *SHAPES, b="B[j, k]")
-    assert "--set B=B.T" in diagnose(job(text)).errors[0].message
+    assert HowToSetOperand("B", "B.T") in diagnose(job(text)).errors[0].message.pieces
     assert is_right(text, values=(("B", "B.T"),))
     assert is_right(kernel("A, B, C, M, N, K", "N", "M", "K"), values=(("M", "N"), ("N", "M")))
 
@@ -219,8 +221,11 @@ def test_a_count_of_tiles_that_is_set_in_a_branch_follows_the_shape():
 def test_too_few_steps_are_not_blamed_for_a_missing_guard():
     text = edited(STEPPED, "range(steps)", "range(cuda.gridDim.x)")
     first = diagnose(job(text, block=None, shape=(3, 4, 12))).errors[0]
-    assert first.kind == "out-of-bounds" and "gridDim" not in first.message
-    assert "gridDim" in diagnose(job(text, block=None, shape=(4, 4, 12))).errors[0].message
+    assert first.kind == "out-of-bounds" and first.remedy.kind is not RemedyKind.STEPS_FROM_GRID
+    assert (
+        diagnose(job(text, block=None, shape=(4, 4, 12))).errors[0].remedy.kind
+        is RemedyKind.STEPS_FROM_GRID
+    )
 
 
 def test_a_raise_ends_its_thread():

@@ -5,7 +5,9 @@ import random
 import pytest
 
 from tests.support.kernels import DATA, NAIVE, diagnose, edited, errors, job
+from tilescope.kernels.message import Line
 from tilescope.kernels.pasted.verdicts import report, swept
+from tilescope.kernels.trace.findings import FindingKind, RemedyKind
 
 TILED = (DATA / "mistakes" / "correct.py").read_text()
 
@@ -19,24 +21,30 @@ def roots(what):
 
 
 @pytest.mark.parametrize(
-    "what, kind, line, says, never",
+    "what, kind, line, remedy, fact",
     [
-        (case("race_needs_two_steps", block=(16, 16)), "race", 16, "after the reads", "Guard"),
-        (case("reads_past_the_end", (1, 1, 1), (1, 1)), "out-of-bounds", 8, "A[0, 1]", "NumPy"),
-        (case("step_scaled_twice", (4, 4, 8)), "out-of-bounds", 14, "needs A[0, 4]", "use 0"),
-        (case("guard_uses_c_bounds", (4, 4, 8)), "wrong-result", 14, "k = 4 to 7", "cover all"),
-        (case("size_is_an_expression"), "compile-error", 9, "`SIDE + 1`", "Thread"),
-        (case("size_from_block"), "compile-error", 8, "blockDim", "Thread"),
-        (case("false_assert"), "unwritten-output", 7, "assert", "grid"),
-        (case("index_wraps_round"), "negative-index", 10, "A[0, -1]", "Guard"),
-        (case("helper_returns_zero", (8, 8, 8)), "float64", 17, "return", "Guard"),
+        (case("race_needs_two_steps", block=(16, 16)), "race", 16, "BARRIER_AFTER_READS", ""),
+        (
+            case("reads_past_the_end", (1, 1, 1), (1, 1)),
+            "out-of-bounds",
+            8,
+            "LOOP_TOO_LONG",
+            "A[0, 1]",
+        ),
+        (case("step_scaled_twice", (4, 4, 8)), "out-of-bounds", 14, "MEND_INDEX", "needs A[0, 4]"),
+        (case("guard_uses_c_bounds", (4, 4, 8)), "wrong-result", 14, "WRONG_SIZE", "k = 4 to 7"),
+        (case("size_is_an_expression"), "compile-error", 9, "NONE", "`SIDE + 1`"),
+        (case("size_from_block"), "compile-error", 8, "NONE", "blockDim"),
+        (case("false_assert"), "unwritten-output", 7, "FAILED_ASSERTION", ""),
+        (case("index_wraps_round"), "negative-index", 10, "NONE", "A[0, -1]"),
+        (case("helper_returns_zero", (8, 8, 8)), "float64", 17, "KEEP_FLOAT32", ""),
     ],
     ids=lambda part: part if isinstance(part, str) else "",
 )
-def test_the_one_cause_is_named(what, kind, line, says, never):
+def test_the_one_cause_is_named(what, kind, line, remedy, fact):
     [found] = roots(what)
-    assert (found.kind, found.line) == (kind, line)
-    assert says in found.message and never not in found.message
+    assert (found.kind, found.line) == (FindingKind(kind), line)
+    assert found.remedy.kind is RemedyKind[remedy] and fact in found.facts
 
 
 def test_a_name_that_is_defined_nowhere_is_never_simply_correct():
@@ -59,7 +67,7 @@ def test_right_kernels_need_no_values(name):
 def test_the_sweep_keeps_a_grid_that_fails():
     theirs = swept(case("launch_rounds_down", (8, 8, 8), (8, 8)))
     assert (theirs.shape, theirs.errors[0].line) == ((8, 9, 1), 30)
-    assert "round it up" in theirs.errors[0].message
+    assert theirs.errors[0].remedy.kind is RemedyKind.ROUND_GRID_UP
     # Two blocks of 8 that start 4 apart reach column 11.
     assert swept(case("block_origin_wrong_side", (4, 8, 4), (8, 4))).shape == (1, 13, 1)
 
@@ -87,16 +95,14 @@ def mm(A, B, C):
         C[i, j] = total
 """
     found = roots(job(wide, (1, 256, 2), (32, 1)))
-    assert found and all(
-        "interleave" in f.message and "threadIdx.x" not in f.message for f in found
-    )
+    assert {finding.remedy.kind for finding in found} == {RemedyKind.INTERLEAVE_CELLS}
 
 
 def test_adding_into_c_in_the_loop_is_slow_and_needs_zeros():
     text = edited(edited(NAIVE, "total += ", "C[i, j] += "), "C[i, j] = total", "pass")
     assert [(f.kind, f.line) for f in roots(job(text))] == [("repeated-store", 9)]
     host = "product[(2, 2), (4, 4)](a, b, cuda.device_array((5, 7)))\n"
-    assert "never fills" in roots(job(text + host))[0].message
+    assert roots(job(text + host))[0].remedy.kind is RemedyKind.OUTPUT_NOT_ZEROED
 
 
 def test_one_missing_guard_is_one_cause():
@@ -107,18 +113,35 @@ def test_one_missing_guard_is_one_cause():
 @pytest.mark.parametrize(
     "old, new, says",
     [
-        ("total +=", "total =", "add with +="),
         ("range(A.shape[1])", "range(1, A.shape[1])", "lacks k = 0."),
         ("range(A.shape[1])", "range(A.shape[0])", "by `A.shape[0]`, which is M, where K is due"),
         ("j < C.shape[1]", "j < C.shape[0]", "the columns by `C.shape[0]`"),
-        ("float32(0)", "float32(1)", "also adds 1"),
         ("B[k, j]", "B[0, j]", "reads B[0, 0] where B[1, 0] is due"),
         ("A[i, k] *", "abs(A[i, k]) *", "cells are wrong"),
-        ("range(A.shape[1])", "range(A.shape[1] // 16)", "no trip at all"),
     ],
 )
 def test_classic_slips_get_their_own_words(old, new, says):
     assert says in roots(job(edited(NAIVE, old, new)))[0].message
+
+
+@pytest.mark.parametrize(
+    "old, new, kind, subject",
+    [
+        ("total +=", "total =", RemedyKind.ASSIGNS_INSTEAD_OF_ADDING, ""),
+        ("range(A.shape[1])", "range(A.shape[0])", RemedyKind.WRONG_SIZE, "M for K"),
+        ("float32(0)", "float32(1)", RemedyKind.STRAY_ADDEND, "1"),
+        ("B[k, j]", "B[0, j]", RemedyKind.WRONG_ELEMENT_READ, "B[1, 0]"),
+        ("range(A.shape[1])", "range(A.shape[1] // 16)", RemedyKind.LOOP_NEVER_RUNS, ""),
+    ],
+)
+def test_classic_slips_get_their_own_remedy(old, new, kind, subject):
+    remedy = roots(job(edited(NAIVE, old, new)))[0].remedy
+    assert (remedy.kind, remedy.subject) == (kind, subject)
+
+
+def test_a_remedy_keeps_its_line_as_a_typed_part():
+    [found] = roots(job(edited(NAIVE, "B[k, j]", "B[0, j]")))
+    assert Line(9, capital=True) in found.message.pieces
 
 
 def test_a_tile_that_keeps_its_last_step_is_called_stale():
@@ -127,7 +150,10 @@ def test_a_tile_that_keeps_its_last_step_is_called_stale():
         store, _, test = load.removesuffix(" else 0").partition(" if ")
         text = edited(text, load, f"        if {test}:\n    {store}")
     [found] = roots(job(text, (4, 4, 5)))
-    assert "has A[0, 1]*B[1, 0] twice" in found.message and "Store 0 where" in found.message
+    assert (
+        "has A[0, 1]*B[1, 0] twice" in found.message
+        and found.remedy.kind is RemedyKind.STALE_TILE_EDGE
+    )
 
 
 def test_a_barrier_without_its_brackets_is_the_cause_of_the_race():
@@ -203,4 +229,4 @@ def mm(A, B, C):
 def test_the_sweep_goes_far_enough_for_a_stride_and_for_a_reduction():
     assert swept(job(STRIDING, block=None)).shape
     found = swept(job(REDUCING, block=(64,)))
-    assert found.shape == (1, 1, 33) and "Other threads" in found.errors[0].message
+    assert found.shape == (1, 1, 33) and found.errors[0].remedy.kind is RemedyKind.SUMS_NOT_COMBINED

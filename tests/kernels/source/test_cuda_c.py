@@ -12,6 +12,7 @@ from tilescope.kernels.pasted import sandbox
 from tilescope.kernels.pasted.verdicts import swept
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.saved import headers_of
+from tilescope.kernels.trace.findings import RemedyKind
 from tilescope.kernels.trace.run import trace
 
 NAIVE = """\
@@ -237,7 +238,7 @@ def test_the_host_is_followed_through_its_grid_and_its_malloc():
     found = diagnose(job(NAIVE + HOST, block=None))
     assert found.correct and found.origins[-1][1:] == ("2x2", "from line 15")
     adding = edited(NAIVE, "= sum;", "+= sum;") + HOST
-    assert "never fills" in first(adding, block=None).message
+    assert first(adding, block=None).remedy.kind is RemedyKind.OUTPUT_NOT_ZEROED
     assert diagnose(
         job(edited(adding, "  dim3 grid", "  cudaMemset(c, 0, 4 * M * N);\n  dim3 grid"))
     ).correct
@@ -260,7 +261,10 @@ def test_a_typo_is_not_taken_for_something_else(old, new, says):
 def test_integers_from_malloc_hold_garbage_too():
     text = (NAIVE + HOST).replace("float", "int")
     assert diagnose(job(text, block=None)).correct
-    assert "never fills" in first(edited(text, "= sum;", "+= sum;"), block=None).message
+    assert (
+        first(edited(text, "= sum;", "+= sum;"), block=None).remedy.kind
+        is RemedyKind.OUTPUT_NOT_ZEROED
+    )
     assert diagnose(job(edited(text, "k < K", "k < K - 1"), block=None)).wrong_cell.missing == [8]
 
 

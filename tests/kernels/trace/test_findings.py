@@ -3,8 +3,10 @@ from functools import partial
 import pytest
 
 from tests.support.kernels import DATA, NAIVE, diagnose, edited, errors, job, kinds, rows
+from tilescope.kernels.message import BlockOption
 from tilescope.kernels.pasted.verdicts import swept as sweep
 from tilescope.kernels.shape import Shape, parse_dims, parse_shape
+from tilescope.kernels.trace.findings import RemedyKind
 from tilescope.kernels.trace.limits import Budget
 from tilescope.viz.pages.your_kernel.gallery import MISTAKES
 
@@ -30,6 +32,14 @@ def test_reported_mistakes(case):
 def test_each_gallery_entry_shows_its_own_mistake_first(name, language):
     example, kind = MISTAKES[name].job(language), MISTAKES[name].finding
     assert [finding.kind for finding in diagnose(example).findings][:1] == [kind] * bool(kind)
+
+
+@pytest.mark.parametrize(
+    "language, call", [("numba", "cuda.syncthreads()"), ("c", "__syncthreads()")]
+)
+def test_a_remedy_is_in_the_language_of_the_text(language, call):
+    race = diagnose(MISTAKES["one-barrier"].job(language)).errors[0]
+    assert race.remedy.kind is RemedyKind.BARRIER_AFTER_READS and f"Put {call} " in race.message
 
 
 def test_a_race_names_both_threads_the_element_and_both_lines():
@@ -134,7 +144,8 @@ def test_x_on_the_columns_is_never_called_uncoalesced(block):
 
 def test_a_block_that_does_not_match_the_tiles_is_named_as_the_likely_cause():
     first = diagnose(job(CORRECT.replace("T = 4", "T = 16"))).errors[0]
-    assert "--block 16x16 gives no error" in first.message
+    assert first.remedy.kind is RemedyKind.BLOCK_UNLIKE_TILES
+    assert BlockOption("16x16") in first.message.pieces
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,143 @@
+"""Times and models kernels, for both `tilescope explain` and the notebook's `explain`."""
+
+from dataclasses import dataclass, replace
+
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.choices.presets import ladder
+from tilescope.kernels.costs.explain import Explanation, explain
+from tilescope.kernels.costs.search import search, unlike
+from tilescope.kernels.costs.work import work_of_choice
+from tilescope.kernels.gpu.live import Gpu
+from tilescope.kernels.gpu.recording import Recording, shipped
+from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.kernels.model.devices import lacks
+from tilescope.kernels.pasted.sandbox import in_sandbox
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.shape import Shape
+from tilescope.kernels.source.job import Job
+from tilescope.kernels.source.language import NUMBA, language_of
+from tilescope.viz.cli.output import progress, say
+from tilescope.viz.cli.rows import KernelTime, TimeSource, times_of
+from tilescope.viz.pages.explore.offers import Offer, offers_for
+from tilescope.viz.views.timed import Timed
+from tilescope.viz.views.timings import Recorded, able_to_run
+from tilescope.viz.wording import words
+
+LISTED_CHOICES = 10
+CLEAR_GAIN = 0.8  # a ratio of two modelled times that is beyond the model's usual error
+
+
+@dataclass(frozen=True)
+class ExplainedKernel:
+    """A kernel's real time, if it has one, with the model's time and the model's reason."""
+
+    time: KernelTime
+    why: Explanation | None  # None for a kernel whose result is wrong
+    choice: Choice | None = None  # None for a user's kernel
+    faster: list[Offer] | None = None  # other tiles; only for a built-in kernel that was named
+
+    @property
+    def card_status(self) -> TimingStatus:
+        """The status to put on a card, where a kernel without a time is simply not measured."""
+        if not self.time.timing:
+            return TimingStatus(state="missing")
+        return replace(self.time.status, date=self.time.date)
+
+    def as_timed(self) -> Timed:
+        """Returns a built-in kernel as the views of Explore take it."""
+        assert self.choice and self.why
+        return Timed(self.choice, self.card_status, self.why)
+
+
+def explain_kernels(
+    subject: Choice | Job | None, shape: Shape, source: TimeSource
+) -> list[ExplainedKernel]:
+    """Explains one kernel, or with no `subject` the best built-in ones, the fastest first."""
+    if isinstance(subject, Job):
+        return [_explain_job(subject, source)]
+    if not subject:
+        return _explain_choices(_best_choices(shape, source), source)
+    [kernel] = _explain_choices([subject], source)
+    return [replace(kernel, faster=_faster_tiles(kernel, source))]
+
+
+def _faster_tiles(kernel: ExplainedKernel, source: TimeSource) -> list[Offer] | None:
+    if not kernel.why or not kernel.choice:
+        return None
+    if isinstance(source, Gpu):
+        # Timing dozens of rivals would take a minute. With an empty recording they are modelled.
+        source = Recorded(Recording(source.device, kernel.time.date))
+    return offers_for(able_to_run(source, kernel.choice), kernel.as_timed())
+
+
+def _best_choices(shape: Shape, source: TimeSource) -> list[Choice]:
+    """Returns the model's best float32 choices, and then the best ones that are recorded."""
+    recorded = _best_recorded(shape, source) if isinstance(source, Recorded) else []
+    with progress() as bar:
+        bar.add_task("Modelling", total=None)
+        modelled_times = search(shape, source.device, recorded)
+    if not modelled_times:
+        raise Refusal(f"No built-in kernel can be launched at {shape}.")
+    return list(dict.fromkeys([*unlike(modelled_times)[:LISTED_CHOICES], *recorded]))
+
+
+def _best_recorded(shape: Shape, source: Recorded) -> list[Choice]:
+    """Returns the fastest float32 choices recorded at `shape`, and the ladder's recorded ones."""
+    recorded_ms = {}
+    for choice in source.choices:
+        if choice.shape == shape and not choice.inputs.is_low_precision:
+            timing = source.status(choice).timing
+            if timing:
+                recorded_ms[choice] = timing.ms
+    fastest = sorted(recorded_ms, key=recorded_ms.__getitem__)[:LISTED_CHOICES]
+    return fastest + [choice for choice in ladder(shape).values() if choice in recorded_ms]
+
+
+def _explain_choices(choices: list[Choice], source: TimeSource) -> list[ExplainedKernel]:
+    """Ranks the choices by time. One whose result is wrong is left out, unless all are wrong."""
+    kernels = []
+    for choice, time in zip(choices, times_of(source, choices), strict=True):
+        device = source.device
+        if lacks(device.capability, choice.inputs):
+            device = shipped().device
+        why = explain(work_of_choice(choice), device, time.registers)
+        kernels.append(ExplainedKernel(time, why, choice))
+    kernels.sort(key=lambda kernel: kernel.as_timed().ms)
+    right = [kernel for kernel in kernels if not kernel.time.status.is_wrong]
+    if not right:
+        return [ExplainedKernel(kernels[0].time, why=None)]
+    return _led_by_a_real_time(right)
+
+
+def _led_by_a_real_time(ranked: list[ExplainedKernel]) -> list[ExplainedKernel]:
+    """Moves the fastest timed kernel to the front, unless the model says another is far faster."""
+    first = ranked[0]
+    fastest_timed = next((kernel for kernel in ranked if kernel.time.timing), first)
+    assert first.why and fastest_timed.why
+    if first.why.time.ms < CLEAR_GAIN * fastest_timed.why.time.ms:
+        return ranked
+    return [fastest_timed, *(kernel for kernel in ranked if kernel is not fastest_timed)]
+
+
+def _explain_job(job: Job, source: TimeSource) -> ExplainedKernel:
+    """Checks a user's kernel in the sandbox. A right one is modelled, and timed on a live GPU."""
+    name, work, note, settled_job = in_sandbox(
+        "tilescope.kernels.costs.pasted:checked", job, sweep=True
+    )
+    status = TimingStatus(state="missing", note=note)
+    if work and not isinstance(source, Recorded):
+        if language_of(job) is not NUMBA:
+            say(words.AS_NUMBA, error=True)
+        try:
+            status = TimingStatus(source.run(settled_job))
+        except Refusal as refusal:
+            status = TimingStatus(state="failed", note=str(refusal))
+            work = None
+    time = KernelTime(name, dict(job.values), job.shape, status, source.device.name)
+    if isinstance(source, Recorded):
+        time = replace(time, is_recorded=True, date=source.recording.date)
+    if not work:
+        return ExplainedKernel(time, why=None)
+    if work.inputs.is_low_precision:
+        time = replace(time, inputs=work.inputs)
+    return ExplainedKernel(time, explain(work, source.device, time.registers))
