@@ -46,9 +46,9 @@ def test_the_page_is_live_while_it_measures_and_the_result_is_cached(server):
     assert cards(server, "", tile=32, size=4096)[0] == last
 
 
-@pytest.mark.parametrize("page", ["explore", "lessons"])
-def test_other_pages_end_up_with_this_gpus_times(server, page):
-    _, last = cards(server, page, slide=7 * (page == "lessons"))
+@pytest.mark.parametrize("page, slide", [("explore", 0), ("lessons", 7)])
+def test_other_pages_end_up_with_this_gpus_times(server, page, slide):
+    _, last = cards(server, page, slide)
     assert "Measured here" in last["note"] + last["aside"] and not last["modelled"]
 
 

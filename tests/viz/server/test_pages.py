@@ -67,7 +67,8 @@ def test_no_value_in_a_link_gives_a_traceback(app, page):
     names = [*deck["params"], "frame", "thread", "swap", "slide"]
     links = [dict.fromkeys(names, value) for value in NASTY]
     links += [{name: rng.choice(NASTY) for name in rng.sample(names, 2)} for _ in range(8)]
-    links = links[:: 3 if page in ("your-kernel", "explore") else 1]  # they trace each afresh
+    if page in ("your-kernel", "explore"):  # these trace every link, which is slow
+        links = links[::3]
     assert all(deck["slides"] for deck in visit(app, *[(page, link) for link in links]))
 
 
@@ -119,6 +120,16 @@ def test_a_size_that_cannot_be_traced_leaves_the_last_good_one_and_its_trace(
     [deck] = visit(app, ("your-kernel", {name: typed}))
     assert (deck["params"]["shape"], deck["params"]["block"]) == ("5x7x9", "")
     assert deck["scenes"] and deck["rejected"] == {name: typed} and limit in deck["notices"][0]
+
+
+def test_only_the_bare_address_of_explore_opens_the_small_register_kernel(app):
+    queries = [{}, {"afresh": "true"}, {"frame": "2"}]
+    decks = visit(app, *[("explore", query) for query in queries])
+    assert [[deck["params"][name] for name in ("kernel", "shape", "view")] for deck in decks] == [
+        ["register", "512x512x512", "gpu"],
+        ["register", "512x512x512", "gpu"],
+        ["pipelined", "4096x4096x4096", "gpu"],
+    ]
 
 
 def test_a_link_spells_out_every_setting(app):

@@ -19,6 +19,7 @@ from tilescope.viz.pages.explore import view as explore
 from tilescope.viz.pages.roofline import practice
 from tilescope.viz.pages.tiling import matrices
 from tilescope.viz.pages.tiling import view as tiling
+from tilescope.viz.pages.your_kernel import link as your_kernel_link
 from tilescope.viz.pages.your_kernel.editor_text import read_text
 from tilescope.viz.pages.your_kernel.verdict import verdict_card
 from tilescope.viz.views.link import Link
@@ -117,6 +118,14 @@ def test_a_link_that_is_cut_anywhere_is_noticed():
         )
 
 
+def test_the_language_switch_brings_back_the_numba_that_was_printed_as_c():
+    to_c = Link([{"text": NAIVE}, {"translate": "c"}], {})
+    assert "__global__" in your_kernel_link.read(to_c, RECORDED).job.text
+    back = Link([{"translate": "numba"}], to_c.kept)
+    assert your_kernel_link.read(back, RECORDED).job.text == NAIVE
+    assert "text" not in back.values
+
+
 @pytest.mark.parametrize("tile, depth, races", [(2, 4, True), (1, 4, False), (4, 4, False)])
 def test_the_card_claims_a_race_only_where_threads_share_a_tile_twice(tile, depth, races):
     card = tiling.slide(RECORDED, tile=tile, shape=Shape(4, 4, depth), race=True).variants[0].card
@@ -164,4 +173,4 @@ def test_a_refused_sweep_is_not_called_correct():
 )
 def test_practice_asks_about_the_unit_only_if_another_would_make_the_answer_right(typed, hinted):
     mark = practice._mark([Question("", "ms", 5.73, "")], {"number": 0, "typed": typed})
-    assert mark["words"] == "Not yet." + " Is your answer in ms?" * hinted
+    assert mark["words"] == ("Not yet. Is your answer in ms?" if hinted else "Not yet.")
