@@ -38,7 +38,7 @@ class AbstractInteger(NamedTuple):
 
     terms: frozenset[Term] = frozenset()
     names: Names = frozenset()  # the names in the part that does not vary
-    is_divided: bool = False  # it came from a division, or is a bound that does not count steps
+    is_divided: bool = False  # a quotient or a remainder went into it
 
     @property
     def sources(self) -> Names:
@@ -97,6 +97,7 @@ class Limit(NamedTuple):
     value: AbstractInteger
     bound: AbstractInteger
     line: int
+    is_trip_count: bool = False  # it is a loop of `range(n)`, where `n` is not a quotient
 
 
 @dataclass
@@ -156,9 +157,8 @@ class FlowAnalysis:
         counter = self._integer(loop.start).plus(_varying_with(_loop_source(loop)))
         self._variables[loop.variable.name] = counter
         bound = self._integer(loop.stop)
-        if step.names != {"1"}:
-            bound = bound._replace(is_divided=True)
-        self.limits.append(Limit(counter, bound, loop.line))
+        is_trip_count = step.names == {"1"} and not bound.is_divided
+        self.limits.append(Limit(counter, bound, loop.line, is_trip_count))
         self._loop_body(loop, loop.body)
 
     def _loop_body(self, loop: nodes.For | nodes.While, body: nodes.Block) -> None:
@@ -338,8 +338,7 @@ class FlowAnalysis:
             case "multiply":
                 return left.times(right)
             case "less" | "at_most" | "greater" | "at_least":
-                self._add_limit(left, right, line)
-                self._add_limit(right, left, line)
+                self.limits += [Limit(left, right, line), Limit(right, left, line)]
                 return UNKNOWN
             case "divide" | "floor_divide" | "truncated_divide":
                 return self._divmod(left, right, line)[0]
@@ -355,12 +354,8 @@ class FlowAnalysis:
         if not dividend.terms:  # a count of tiles, such as `K // TILE`
             self.occurrences.tiles |= divisor.names
         remainder = dividend.divided(REMAINDER)
-        self._add_limit(remainder, divisor, line)
+        self.limits.append(Limit(remainder, divisor, line))
         return dividend.divided(QUOTIENT), remainder
-
-    def _add_limit(self, value: AbstractInteger, bound: AbstractInteger, line: int) -> None:
-        """Records a comparison or a remainder, whose bound is never a count of a loop's steps."""
-        self.limits.append(Limit(value, bound._replace(is_divided=True), line))
 
     def _position(self, name: str) -> AbstractValue:
         """Evaluates a register such as "threadIdx.x", or a call such as "grid(2)"."""

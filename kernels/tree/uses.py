@@ -121,7 +121,7 @@ class _ExtentInference:
 
     def read_limit(self, limit: Limit) -> None:
         """Infers the meaning of a bound that does not vary, from the integer that it limits."""
-        value, bound, line = limit
+        value, bound, line, is_trip_count = limit
         match list(bound.names):
             case [name] if "gridDim" in name and self._extent_of(value) == "K":
                 self.uses.bounds.append((name, "K", line))
@@ -134,7 +134,7 @@ class _ExtentInference:
         if SQUARED in bound.names and self._is_cell_number(value):
             self.uses.counts[name].update(self.inputs)  # `cell < n * n` makes n both M and N
         depths = self._step_depths(value)
-        if len(depths) == 1 and not bound.is_divided:
+        if is_trip_count and len(depths) == 1:
             self.uses.steps_of[name] = depths.pop()
             self.uses.lines.setdefault(name, line)
         else:
