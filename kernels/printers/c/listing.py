@@ -256,7 +256,8 @@ def _redefines_sizes(launch: Launch) -> bool:
     names = {node.name for node in launch.nodes() if isinstance(node, Variable | nodes.Constant)}
     signatures = signatures_of(launch, _size_variables(), sizes_are_constants=False)
     printer = CudaPrinter(launch.kernel.name, signatures, Margins())
-    true_sizes = {number.name for number in launch.binding.numbers if number.role == number.name}
+    numbers = launch.binding.numbers
+    true_sizes: set[str] = {number.name for number in numbers if number.role == number.name}
     redefined = set()
     for node in walk(launch.kernel):
         if not isinstance(node, nodes.Assign):

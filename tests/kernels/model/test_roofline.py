@@ -43,15 +43,13 @@ def test_square_tiles(T, intensity, gb, under):
     )
 
 
-def test_the_wall():
+def test_the_tile_that_reaches_the_ridge_has_too_many_threads():
     tile = square(G.ridge_tile)
     assert (G.ridge_tile, tile.threads, tile.shared_bytes(4)) == (80, 6400, 51200)
     limits = occupancy(G.device, tile.threads, 51200, 32).limits
     assert limits == {"threads": 0, "shared memory": 1, "registers": None, "block slots": None}
-    assert [occupancy(G.device, square(T).threads, 1, 32).blocks > 0 for T in (32, 33)] == [
-        True,
-        False,
-    ]
+    assert occupancy(G.device, square(32).threads, 1, 32).blocks > 0
+    assert occupancy(G.device, square(33).threads, 1, 32).blocks == 0
 
 
 def test_register_blocking():
@@ -90,8 +88,8 @@ def test_modelled_traffic_is_what_the_traced_kernel_loads_on_a_ragged_shape():
 def test_occupancy_is_the_h100_drivers():
     answers = rows("occupancy.json")
     ours = [
-        occupancy(DEVICES["h100"], r["threads"], r["shared_bytes"], r["registers"]).blocks
-        for r in answers
+        occupancy(DEVICES["h100"], row["threads"], row["shared_bytes"], row["registers"]).blocks
+        for row in answers
     ]
     assert ours == [row["blocks"] for row in answers]
     assert len(set(ours)) > 10

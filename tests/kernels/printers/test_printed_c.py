@@ -46,16 +46,17 @@ def steps(run, line_of=lambda line: line):
 
 
 @pytest.mark.parametrize("choice", CHOICES, ids=str)
-def test_read_back_it_gives_the_same_trace(choice):
-    c, launch = printed(choice), choice.launch()
+def test_the_printed_c_read_back_gives_the_same_trace(choice):
+    in_cuda = printed(choice)
+    launch = choice.launch()
     ours = trace(launch, log=True)
-    report, theirs, _ = judged(Job(c.text, choice.shape), log=True)
+    report, theirs, _ = judged(Job(in_cuda.text, choice.shape), log=True)
     assert report.correct and not report.errors
     assert (report.block, report.grid) == (launch.block, launch.grid)
     assert ours.counts == theirs.counts and np.array_equal(
         ours.C, trace(theirs.launch, ours.inputs).C
     )
-    assert list(steps(ours)) == list(steps(theirs, lambda line: c.lines[line - 1].origin))
+    assert list(steps(ours)) == list(steps(theirs, lambda line: in_cuda.lines[line - 1].origin))
 
 
 @pytest.mark.parametrize("choice", [c for c in SEEDED if c.entry.sharing][1::2], ids=str)
@@ -63,14 +64,15 @@ def test_read_back_blocks_that_share_tiles_load_the_same_and_add_up_to_the_produ
     def loads(run, line_of=lambda line: line):
         return [step for step in steps(run, line_of) if type(step) is int or step[2] != "C"]
 
-    c, ours = printed(choice), trace(choice.launch(), log=True)
-    report, theirs, _ = judged(Job(c.text, choice.shape), log=True)
+    in_cuda = printed(choice)
+    ours = trace(choice.launch(), log=True)
+    report, theirs, _ = judged(Job(in_cuda.text, choice.shape), log=True)
     assert report.correct and not report.errors and report.grid == choice.sizes.grid
-    assert loads(ours) == loads(theirs, lambda line: c.lines[line - 1].origin)
-    assert c.text.index("scale<<<") < c.text.index(f"{choice.kernel}<<<")
+    assert loads(ours) == loads(theirs, lambda line: in_cuda.lines[line - 1].origin)
+    assert in_cuda.text.index("scale<<<") < in_cuda.text.index(f"{choice.kernel}<<<")
 
 
-def test_it_reads_as_a_person_would_write_it():
+def test_the_printed_c_reads_as_a_person_would_write_it():
     flat = printed(choose("flat", cube(64)))
     assert [line.text for line in flat.lines[flat.body[0] - 1 : flat.body[1]]] == [
         "  int t = threadIdx.x;",
@@ -90,8 +92,10 @@ def test_it_reads_as_a_person_would_write_it():
 def test_every_comment_is_kept(kernel):
     choice = choose(kernel, cube(64))
     numba = choice.job().text
-    said = re.findall(r'# (.*)|"""(.*)"""', numba)
-    assert said and all(f"// {''.join(remark)}\n" in printed(choice).text for remark in said)
+    comments = re.findall(r'# (.*)|"""(.*)"""', numba)
+    assert comments and all(
+        f"// {''.join(comment)}\n" in printed(choice).text for comment in comments
+    )
 
 
 def test_tests_on_the_shape_are_printed_and_not_decided():
@@ -107,8 +111,8 @@ def test_a_comment_stays_in_its_block():
 
 @pytest.mark.parametrize("choice", [CHOICES[-1], choose("whole_rows", cube(16), tile=4)], ids=str)
 def test_a_download_is_judged_at_any_shape_with_its_own_grid(choice):
-    found = swept(Job(standalone_c(choice.launch()), choice.shape))
-    assert not found.shape and len(found.passed) > 8 and not found.caveats
+    sweep = swept(Job(standalone_c(choice.launch()), choice.shape))
+    assert not sweep.shape and len(sweep.passed) > 8 and not sweep.caveats
 
 
 def test_a_constant_that_is_edited_in_the_download_carries_through():
@@ -134,8 +138,8 @@ def test_nvcc_builds_the_download_with_no_warning(tmp_path, kernel):
 def test_a_pasted_kernel_keeps_its_findings_in_c(name):
     numba = gallery.example(name)
     kinds = [
-        {finding.kind for finding in judged(one)[0].findings[:1]}
-        for one in (numba, Job(in_c(numba), numba.shape))
+        {finding.kind for finding in judged(version)[0].findings[:1]}
+        for version in (numba, Job(in_c(numba), numba.shape))
     ]
     assert kinds[0] == kinds[1]
 
@@ -144,12 +148,12 @@ def test_a_name_that_means_another_side_is_not_taken_for_ours():
     text = edited(
         edited(NAIVE, "range(A.shape[1])", "range(N)"), "    if", "    N = B.shape[0]\n    if"
     )
-    c = in_c(job(text))
-    assert "int N = size_K;" in c and judged(job(c, (3, 6, 2)))[0].correct
+    in_cuda = in_c(job(text))
+    assert "int N = size_K;" in in_cuda and judged(job(in_cuda, (3, 6, 2)))[0].correct
 
 
 @pytest.mark.parametrize(
-    "old, new, says",
+    "old, new, message",
     [
         ("A[i, k]", "A[i, (k - A.shape[1]) % A.shape[1]]", "its C fails with out-of-bounds"),
         ("range(A.shape[1])", "range(min(-(-A.shape[1] // 3) * 3, A.shape[1]))", "its C fails"),
@@ -161,6 +165,6 @@ def test_a_name_that_means_another_side_is_not_taken_for_ours():
         ),
     ],
 )
-def test_what_c_would_do_otherwise_is_refused(old, new, says):
-    with pytest.raises(Refusal, match=says):
+def test_what_c_would_do_otherwise_is_refused(old, new, message):
+    with pytest.raises(Refusal, match=message):
         in_c(job(edited(NAIVE, old, new)))

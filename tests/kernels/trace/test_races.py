@@ -25,8 +25,13 @@ from tilescope.kernels.trace.races import ADD, LOAD, STORE, RaceDetector
 def test_which_visits_race(visits, races):
     detector = RaceDetector(size=1, block_size=4)
     for kind, threads, epoch, value in visits:
-        each = np.ones(len(threads), int)
+        count = len(threads)
         clash = detector.visit(
-            kind, 1, 0 * each, np.array(threads), (epoch * each, 0), value and value * each
+            kind,
+            line=1,
+            places=np.zeros(count, int),
+            threads=np.array(threads),
+            epochs=(np.full(count, epoch), 0),
+            values=None if value is None else np.full(count, value),
         )
     assert bool(clash) == races
