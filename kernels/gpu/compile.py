@@ -1,4 +1,7 @@
-"""From a launch to machine code. The one place that compiles with numba-cuda; needs no GPU."""
+"""Compiles a launch to machine code. Only this module calls numba-cuda, and it needs no GPU.
+
+A launch is a kernel's typed tree together with its matrices, its block and its grid.
+"""
 
 import re
 import warnings
@@ -10,55 +13,65 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from tilescope.kernels.gpu.passes import for_gpu
+from tilescope.kernels.gpu.passes import lower_for_gpu
 from tilescope.kernels.model.devices import lacks
 from tilescope.kernels.printers.python import IMPORTS, module
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.tree.binding import ROLES, Launch
 
-_FOLDER = Path(__file__).parent.parent
-INTRINSICS = tuple(_FOLDER / name for name in ("gpu/hints.py", "ladder/wide.py", "ladder/cores.py"))
-BLACKWELL = (10, 0)  # its lowest compute capability
+# The files that define the Numba intrinsics which compiled kernels may call.
+_KERNELS_FOLDER = Path(__file__).parent.parent
+BASIC_INTRINSIC_FILES = (_KERNELS_FOLDER / "gpu/hints.py", _KERNELS_FOLDER / "ladder/wide.py")
+MATRIX_CORE_INTRINSIC_FILE = _KERNELS_FOLDER / "ladder/cores.py"
+INTRINSIC_FILES = (*BASIC_INTRINSIC_FILES, MATRIX_CORE_INTRINSIC_FILE)
+
+FIRST_BLACKWELL_CAPABILITY = (10, 0)
 
 
 @dataclass(frozen=True)
 class Binary:
-    entry: str
+    """A compiled kernel, and the resources that it uses."""
+
+    entry: str  # the kernel's mangled name in the PTX and the cubin
     ptx: str
     cubin: bytes
-    registers: int
-    spill_bytes: int
-    shared_bytes: int
-    earlier: tuple["Binary", ...] = ()  # one for each of the launch's
+    registers: int  # per thread
+    spill_bytes: int  # per thread
+    shared_bytes: int  # per block, static and dynamic together
+    earlier: tuple["Binary", ...] = ()  # the kernels that run first, as in `Launch.earlier`
 
 
 def compiled_text(launch: Launch) -> str:
-    return module(for_gpu(launch))
+    """Return the Numba source that is compiled: the kernel and its helpers after the passes."""
+    return module(lower_for_gpu(launch))
 
 
 def compile_options(launch: Launch) -> dict[str, Any]:
-    return {"fastmath": launch.fastmath} | (
-        {"launch_bounds": launch.bounds} if launch.bounds else {}
-    )
+    """Return the keyword arguments that the kernel needs in `cuda.jit` or `cuda.compile_ptx`."""
+    options: dict[str, Any] = {"fastmath": launch.fastmath}
+    if launch.bounds:
+        options["launch_bounds"] = launch.bounds
+    return options
 
 
 def check_numpy() -> None:
-    """Refuses a NumPy that is too new for numba-cuda, which only the GPU extras rule out."""
-    numba_cuda, numpy = version("numba-cuda"), version("numpy")
-    if _release(numba_cuda) <= (0, 30) and _release(numpy) >= (2, 5):
+    """Refuse a NumPy that is too new for numba-cuda, which does not declare that limit itself."""
+    numba_cuda = version("numba-cuda")
+    numpy = version("numpy")
+    if _major_and_minor(numba_cuda) <= (0, 30) and _major_and_minor(numpy) >= (2, 5):
         raise Refusal(
             f"numba-cuda {numba_cuda} cannot compile under NumPy {numpy}. "
             'Install an older NumPy, with: pip install "numpy<2.5"'
         )
 
 
-def _release(full_version: str) -> tuple[int, int]:
+def _major_and_minor(full_version: str) -> tuple[int, int]:
     major, minor, *_ = re.findall(r"\d+", full_version)
     return int(major), int(minor)
 
 
 def cuda_version() -> int:
-    """The major version of the CUDA compiler that is installed."""
+    """Return the major version of the CUDA compiler that is installed."""
     from cuda.bindings import nvrtc
 
     _, major, _ = nvrtc.nvrtcVersion()
@@ -67,43 +80,37 @@ def cuda_version() -> int:
 
 @contextmanager
 def aiming_at(capability: tuple[int, int]) -> Iterator[None]:
-    """numba-cuda ignores `cc` for device functions and asks the driver, which may not be there."""
+    """Make numba-cuda compile for this compute capability, with its warnings silenced.
+
+    For device functions, numba-cuda ignores `cc` and asks the driver, which may not be installed.
+    """
     from numba.cuda import dispatcher
 
-    real = dispatcher.get_current_device
+    original = dispatcher.get_current_device
     dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=capability)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        dispatcher.get_current_device = real
+        dispatcher.get_current_device = original
 
 
 def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
+    """Compile the launch's kernel, and any that run before it, or refuse with the reason."""
     check_numpy()
 
     from cuda.core import Linker, LinkerOptions, ObjectCode
-    from numba import cuda, types
+    from numba import cuda
 
-    from tilescope.kernels.gpu import hints
-    from tilescope.kernels.ladder import cores, wide
-
-    if lack := lacks(capability, launch.inputs):
-        raise Refusal(lack)
-    defined = vars(hints) | vars(wide) | vars(cores)
-    names = {name: value for name, value in defined.items() if name[0] != "_"}
-    # The text is printed from the typed tree and only defines functions.
+    if missing_feature := lacks(capability, launch.inputs):
+        raise Refusal(missing_feature)
     text = compiled_text(launch)
-    exec(IMPORTS + text, names)
-    matrices = (launch.binding.matrices[role].type for role in ROLES)
-    arrays = [types.Array(names[m.element.name], m.rank, "C") for m in matrices]
+    namespace = _define_functions(text)
+    signature = _signature(launch, namespace)
     try:
         with aiming_at(capability):
             ptx, _ = cuda.compile_ptx(
-                names[launch.kernel.name],
-                (*arrays, types.float32, types.float32),
-                cc=capability,
-                **compile_options(launch),
+                namespace[launch.kernel.name], signature, cc=capability, **compile_options(launch)
             )
             options = LinkerOptions(
                 arch="sm_{}{}".format(*capability), ptxas_options=["-v"], verbose=True
@@ -111,28 +118,64 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
             linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
             cubin = linker.link("cubin").code
     except Exception as error:
-        if capability >= BLACKWELL and "cuda.atomic.add(" in text and cuda_version() < 13:
-            raise Refusal(
-                "CUDA 12 cannot compile this kernel's atomic adds for a Blackwell GPU, but CUDA 13 "
-                "can. With an NVIDIA driver of 580 or later, install the cu13 extra in a fresh "
-                "environment, as `make run` does."
-            ) from None
-        plain = re.sub(r"\x1b\[\d*m", "", str(error))
-        cause = [line for line in plain.splitlines() if line and not line.startswith("Failed in")]
-        raise Refusal(f"Numba could not compile the kernel: {' '.join(cause[:2])[:300]}") from None
-    report = linker.get_info_log()
+        raise _refusal_for(error, text, capability) from None
+    linker_log = linker.get_info_log()
     return Binary(
         entry=re.findall(r"\.entry (\S+)\(", ptx)[0],
         ptx=ptx,
         cubin=bytes(cubin),
-        registers=_figure(r"[Uu]sed (\d+) registers", report),
-        spill_bytes=_figure(r"(\d+) bytes stack frame", report),
-        # From the kernel's own arrays: some linkers report 0, and others add the driver's reserve.
-        shared_bytes=sum(map(int, re.findall(r"\.shared .*\.b8 \S+\[(\d+)\]", ptx)))
-        + launch.binding.dynamic_shared_bytes,
-        earlier=tuple(compile_launch(one, capability) for one in launch.earlier),
+        registers=_largest_number(r"[Uu]sed (\d+) registers", linker_log),
+        spill_bytes=_largest_number(r"(\d+) bytes stack frame", linker_log),
+        shared_bytes=_static_shared_bytes(ptx) + launch.binding.dynamic_shared_bytes,
+        earlier=tuple(compile_launch(earlier, capability) for earlier in launch.earlier),
     )
 
 
-def _figure(pattern: str, report: str) -> int:
-    return max(map(int, re.findall(pattern, report)), default=0)
+def _define_functions(text: str) -> dict[str, Any]:
+    """Execute `text` with the intrinsics in scope, and return the namespace that results.
+
+    The text is safe to execute: it is printed from the typed tree, and only defines functions.
+    """
+    from tilescope.kernels.gpu import hints
+    from tilescope.kernels.ladder import cores, wide
+
+    intrinsics = vars(hints) | vars(wide) | vars(cores)
+    namespace = {name: value for name, value in intrinsics.items() if not name.startswith("_")}
+    exec(IMPORTS + text, namespace)
+    return namespace
+
+
+def _signature(launch: Launch, namespace: dict[str, Any]) -> tuple[Any, ...]:
+    """Return the Numba types of (A, B, C, alpha, beta). `namespace` has the element types."""
+    from numba import types
+
+    array_types = (launch.binding.matrices[role].type for role in ROLES)
+    arrays = [types.Array(namespace[array.element.name], array.rank, "C") for array in array_types]
+    return (*arrays, types.float32, types.float32)
+
+
+def _refusal_for(error: Exception, text: str, capability: tuple[int, int]) -> Refusal:
+    """Return a short refusal in place of the compiler's `error` for the kernel in `text`."""
+    is_blackwell = capability >= FIRST_BLACKWELL_CAPABILITY
+    if is_blackwell and "cuda.atomic.add(" in text and cuda_version() < 13:
+        return Refusal(
+            "CUDA 12 cannot compile this kernel's atomic adds for a Blackwell GPU, but CUDA 13 "
+            "can. With an NVIDIA driver of 580 or later, install the cu13 extra in a fresh "
+            "environment, as `make run` does."
+        )
+    # Numba colours its message, and heads it with lines that name only its own pipeline.
+    uncoloured = re.sub(r"\x1b\[\d*m", "", str(error))
+    cause = [line for line in uncoloured.splitlines() if line and not line.startswith("Failed in")]
+    return Refusal(f"Numba could not compile the kernel: {' '.join(cause[:2])[:300]}")
+
+
+def _static_shared_bytes(ptx: str) -> int:
+    """Return the total size of the shared arrays that `ptx` declares.
+
+    The linker's log will not do: some linkers report 0, and others add the driver's reserve.
+    """
+    return sum(map(int, re.findall(r"\.shared .*\.b8 \S+\[(\d+)\]", ptx)))
+
+
+def _largest_number(pattern: str, linker_log: str) -> int:
+    return max(map(int, re.findall(pattern, linker_log)), default=0)

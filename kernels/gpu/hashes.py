@@ -1,4 +1,7 @@
-"""Names the code that a timing was made with, so that a recording can tell when it is stale."""
+"""Hashes the code that a timing was made with, so that a recording can tell when it is stale.
+
+Stored recordings hold these hashes, so any change to what is hashed makes all their rows stale.
+"""
 
 import ast
 import hashlib
@@ -11,68 +14,86 @@ from typing import Any
 from cachetools import LRUCache, cached
 
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.gpu.compile import INTRINSICS, compile_options, compiled_text
+from tilescope.kernels.gpu.compile import INTRINSIC_FILES, compile_options, compiled_text
 from tilescope.kernels.source.syntax import syntax_tree
 from tilescope.kernels.tree.binding import Launch
 
 
 @lru_cache(maxsize=2048)
 def code_hash(choice: Choice) -> str:
-    """Of all that the compiler is given, so a reworded comment does not change it."""
+    """Return a hash of all that the compiler is given for `choice`, which excludes comments."""
     launches = [*choice.launch().earlier, choice.launch()]
-    return digest([[*given_to_compiler(one), intrinsics_of(one)] for one in launches])
+    return digest([[*compiler_input(launch), called_intrinsics(launch)] for launch in launches])
 
 
 @cached(LRUCache(4), key=lambda launch: launch.kernel, lock=Lock())
-def given_to_compiler(launch: Launch) -> list[Any]:
+def compiler_input(launch: Launch) -> list[Any]:
+    """Return the launch's compiled text, compiler options, block and grid."""
     return [compiled_text(launch), compile_options(launch), launch.block, launch.grid]
 
 
-def intrinsics_of(launch: Launch) -> dict[str, str]:
-    """A digest of each intrinsic that the launch calls."""
-    called = set(re.findall(r"\b(\w+)\(", given_to_compiler(launch)[0]))
-    return {name: meaning for name, meaning in sorted(_meanings().items()) if name in called}
+def called_intrinsics(launch: Launch) -> dict[str, str]:
+    """Return the name of each intrinsic that the launch calls, with a digest of its definition."""
+    text, *_ = compiler_input(launch)
+    called = set(re.findall(r"\b(\w+)\(", text))
+    digests = _intrinsic_digests()
+    return {name: digests[name] for name in sorted(digests) if name in called}
 
 
 def digest(value: object) -> str:
+    """Return 16 hexadecimal digits that identify `value`, which must convert to JSON."""
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 @cache
-def _meanings() -> dict[str, str]:
-    texts = (path.read_text(encoding="utf-8") for path in INTRINSICS)
-    return {name: meaning for text in texts for name, meaning in meanings_in(text).items()}
+def _intrinsic_digests() -> dict[str, str]:
+    digests: dict[str, str] = {}
+    for path in INTRINSIC_FILES:
+        digests |= _definition_digests(path.read_text(encoding="utf-8"))
+    return digests
 
 
-def meanings_in(text: str) -> dict[str, str]:
-    """For each name that a module defines, a digest of it and of all in the module that it uses."""
-    defined = {
-        node.name if isinstance(node, ast.FunctionDef) else ast.unparse(node.targets[0]): node
-        for node in syntax_tree(text).body
-        if isinstance(node, ast.FunctionDef | ast.Assign)
+def _definition_digests(module_text: str) -> dict[str, str]:
+    """Return a digest for each function and constant of a module, covering all that it uses."""
+    definitions: dict[str, ast.stmt] = {}
+    for node in syntax_tree(module_text).body:
+        if isinstance(node, ast.FunctionDef):
+            definitions[node.name] = node
+        elif isinstance(node, ast.Assign):
+            definitions[ast.unparse(node.targets[0])] = node
+    return {
+        name: digest([_normalised(node) for node in _with_dependencies(name, definitions)])
+        for name in definitions
     }
 
-    def meaning(name: str) -> str:
-        used = [name]
-        for one in used:
-            mentioned = {n.id for n in ast.walk(defined[one]) if isinstance(n, ast.Name)}
-            used += sorted((mentioned & defined.keys()) - set(used))
-        return digest([_plain(defined[one]) for one in used])
 
-    return {name: meaning(name) for name in defined}
+def _with_dependencies(name: str, definitions: dict[str, ast.stmt]) -> list[ast.stmt]:
+    """Return the definition of `name`, then the `definitions` that it uses, directly or not."""
+    reached = [name]
+    for current in reached:  # a breadth-first search: the list grows during the loop
+        nodes = ast.walk(definitions[current])
+        mentioned = {node.id for node in nodes if isinstance(node, ast.Name)}
+        reached += sorted((mentioned & definitions.keys()) - set(reached))
+    return [definitions[reached_name] for reached_name in reached]
 
 
-def _plain(node: Any) -> Any:
-    """Like ast.dump, but without docstrings, annotations or the empty fields that versions add."""
+def _normalised(node: Any) -> Any:
+    """Return a syntax tree as plain data, without the parts that cannot affect compiled code.
+
+    Docstrings and annotations go, as do empty fields, which new versions of Python keep adding.
+    """
     match node:
         case list():
-            return [_plain(item) for item in node if not _is_docstring(item)]
+            return [_normalised(item) for item in node if not _is_docstring(item)]
         case ast.Constant(value):
             return repr(value)
         case ast.AST():
-            parts = sorted(ast.iter_fields(node))
-            kept = {k: _plain(v) for k, v in parts if v and k not in ("annotation", "returns")}
-            return [type(node).__name__, kept]
+            fields = {
+                name: _normalised(value)
+                for name, value in sorted(ast.iter_fields(node))
+                if value and name not in ("annotation", "returns")
+            }
+            return [type(node).__name__, fields]
     return node
 
 

@@ -12,7 +12,7 @@ from cupy import cublas
 
 from tilescope.kernels.gpu import watchdog
 from tilescope.kernels.gpu.compile import Binary
-from tilescope.kernels.gpu.timing import WRONG, Timing, WrongResult
+from tilescope.kernels.gpu.timing import Timing, WrongResult
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, ceil_div
 from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, ROLES, Dim, Launch
@@ -96,7 +96,9 @@ def verify(launch: Launch, binary: Binary, *, refuse_slow: bool = True) -> Calla
         C[...] = 0
     run()
     if error := _error_beyond_rounding(C, operands, alpha, beta):
-        raise WrongResult(f"{WRONG} (off by {error:.3g}), so it gets no time.")
+        raise WrongResult(
+            f"The result on the GPU is wrong (off by {error:.3g}), so it gets no time."
+        )
     return run
 
 

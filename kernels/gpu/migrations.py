@@ -1,17 +1,22 @@
-"""Reads the rows of an older recording as today's."""
+"""Makes the rows of a recording from an earlier release usable by this one.
+
+The shipped recording needs none of these migrations, but users' stored recordings may.
+"""
 
 import json
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.gpu.hashes import code_hash, digest, given_to_compiler, intrinsics_of
+from tilescope.kernels.gpu.hashes import called_intrinsics, code_hash, compiler_input, digest
+from tilescope.kernels.gpu.timing import Timing
 
 
-def migrated(choice: Choice) -> Choice:
-    """A setting that is newer than the row gets its default.
+def with_default_settings(choice: Choice) -> Choice:
+    """Return a recorded `choice` with the default of each setting that was added since.
 
     That is safe: unless the default compiles to the code that was timed, the row is stale.
     """
@@ -20,19 +25,37 @@ def migrated(choice: Choice) -> Choice:
     return choose(choice.kernel, choice.shape, **choice.settings)
 
 
+def with_corrected_shared_bytes(timing: Timing, choice: Choice) -> Timing:
+    """Return `timing` with the shared bytes that the kernel declares, if `choice` is still legal.
+
+    The first recordings also counted the 1 KB of shared memory that the linker reserves.
+    """
+    if choice.problem():
+        return timing
+    return replace(timing, shared_bytes=choice.shared_bytes)
+
+
 def is_current(recorded_hash: str, choice: Choice) -> bool:
-    return recorded_hash == code_hash(choice) or recorded_hash == _first_hash(choice)
+    """Return whether a row with `recorded_hash` was timed with the code that `choice` has now."""
+    return recorded_hash == code_hash(choice) or recorded_hash == _first_release_hash(choice)
 
 
 @lru_cache(maxsize=2048)
-def _first_hash(choice: Choice) -> str | None:
-    """As Tilescope 1.0 made it, from the words of every intrinsic; None if one has changed."""
-    launch, then = choice.launch(), _first_intrinsics()
-    if launch.earlier or not intrinsics_of(launch).items() <= then["meanings"].items():
+def _first_release_hash(choice: Choice) -> str | None:
+    """Return the hash that Tilescope 1.0 would give the code that `choice` has now.
+
+    Return None if 1.0 could not have made that code, because the code launches several kernels or
+    calls an intrinsic that is new or has changed.
+    """
+    launch = choice.launch()
+    intrinsics = _first_release_intrinsics()
+    intrinsics_are_unchanged = called_intrinsics(launch).items() <= intrinsics["digests"].items()
+    if launch.earlier or not intrinsics_are_unchanged:
         return None
-    return digest([*given_to_compiler(launch), then["words"].split()])
+    return digest([*compiler_input(launch), intrinsics["words"].split()])
 
 
 @cache
-def _first_intrinsics() -> dict[str, Any]:
+def _first_release_intrinsics() -> dict[str, Any]:
+    """Return 1.0's intrinsics: their "digests", and the "words" of their source that 1.0 hashed."""
     return json.loads((Path(__file__).parent / "data" / "first_intrinsics.json").read_bytes())

@@ -1,7 +1,8 @@
-"""The mechanical passes between the tree that is traced and the tree that is compiled.
+"""The lowering passes between the typed tree that is traced and the tree that is compiled.
 
-Plain Numba runs the good mapping four times slower than CUDA C does, which hides the lesson.
-These passes change no index and no access. Every kernel takes them, built in or pasted.
+Plain Numba runs a coalesced kernel four times slower than CUDA C does, which hides the cost of
+uncoalesced access. These passes close that gap, and change no index and no memory access. Every
+kernel goes through them, whether it is built in or pasted.
 """
 
 from collections.abc import Callable
@@ -23,121 +24,168 @@ from tilescope.kernels.tree.operations import BARRIER
 from tilescope.kernels.tree.types import BOOL, FLOAT32, INT64, Array
 
 MAX_UNROLLED_TRIPS = 32
-Pass = Callable[[nodes.Statement], Block]
+Pass = Callable[[nodes.Statement], Block]  # returns the statements that replace one statement
 
 
-def for_gpu(launch: Launch) -> Launch:
-    """The same launch, whose kernel now takes (A, B, C, alpha, beta)."""
-
-    def improved(function: nodes.Function) -> nodes.Function:
-        body = function.body
-        for step in (unroll, count_by_hand, align_shared):
-            body = _each(step, body)
-        return replace(function, body=body)
-
-    helpers = {name: improved(helper) for name, helper in launch.helpers.items()}
-    return replace(launch, kernel=improved(fix_launch(launch)), helpers=helpers)
+def lower_for_gpu(launch: Launch) -> Launch:
+    """Return `launch` after all the passes. Its kernel then takes (A, B, C, alpha, beta)."""
+    helpers = {name: _run_passes(helper) for name, helper in launch.helpers.items()}
+    return replace(launch, kernel=_run_passes(specialise_to_launch(launch)), helpers=helpers)
 
 
-def fix_launch(launch: Launch) -> nodes.Function:
-    """Makes constants of the shape, the launch and every parameter but the two factors."""
-    binding, line = launch.binding, launch.kernel.line
-    facts: list[nodes.Statement] = []
-    for axis, threads, blocks in zip("xyz", binding.block, binding.grid, strict=True):
-        for register, limit in ((f"threadIdx.{axis}", threads), (f"blockIdx.{axis}", blocks)):
-            promise = call("assume", line, call(register, line), literal(limit, line))
-            facts.append(nodes.Evaluate(line, promise))
+def _run_passes(function: nodes.Function) -> nodes.Function:
+    body = function.body
+    for rewrite in (unroll, for_to_while, align_shared):
+        body = _rewrite_block(rewrite, body)
+    return replace(function, body=body)
+
+
+def specialise_to_launch(launch: Launch) -> nodes.Function:
+    """Return the kernel with a prologue that tells the compiler all that the launch fixes.
+
+    The prologue bounds the thread and block indices, fixes the matrices' shapes, and gives a
+    constant value to every scalar parameter except alpha and beta. hints.py defines the intrinsics
+    that it calls, `assume` and `with_shape`.
+    """
+    binding = launch.binding
+    line = launch.kernel.line
     parameters = []
-    for matrix in (binding.matrices[role] for role in ROLES):
-        parameters.append(array := Variable(line, matrix.type, matrix.name))
+    prologue: list[nodes.Statement] = []
+    for axis, threads, blocks in zip("xyz", binding.block, binding.grid, strict=True):
+        for index, limit in ((f"threadIdx.{axis}", threads), (f"blockIdx.{axis}", blocks)):
+            assumption = call("assume", line, call(index, line), literal(limit, line))
+            prologue.append(nodes.Evaluate(line, assumption))
+    for role in ROLES:
+        matrix = binding.matrices[role]
+        array = Variable(line, matrix.type, matrix.name)
+        parameters.append(array)
         sides = nodes.pack(line, *(literal(side, line) for side in matrix.shape))
-        facts.append(Assign(line, (array,), call("with_shape", line, array, sides)))
-    for role in ("alpha", "beta"):
-        factor = binding.factor(role)
-        parameters.append(Variable(line, FLOAT32, factor.name if factor else f"unused_{role}"))
-    for number in binding.numbers:
-        if not number.is_factor and number.value is not None:
-            variable = Variable(line, number.type, number.name)
-            facts.append(Assign(line, (variable,), literal(number.value, line)))
-    return replace(launch.kernel, parameters=tuple(parameters), body=(*facts, *launch.kernel.body))
+        prologue.append(Assign(line, (array,), call("with_shape", line, array, sides)))
+    for factor_role in ("alpha", "beta"):
+        factor = binding.factor(factor_role)
+        name = factor.name if factor else f"unused_{factor_role}"
+        parameters.append(Variable(line, FLOAT32, name))
+    for scalar in binding.numbers:
+        if not scalar.is_factor and scalar.value is not None:
+            variable = Variable(line, scalar.type, scalar.name)
+            prologue.append(Assign(line, (variable,), literal(scalar.value, line)))
+    body = (*prologue, *launch.kernel.body)
+    return replace(launch.kernel, parameters=tuple(parameters), body=body)
 
 
 def unroll(node: nodes.Statement) -> Block:
-    """Writes out a short constant loop, but not the loops inside it."""
-    if not isinstance(node, For) or not (trips := _trips_to_unroll(node)):
-        return _inside(unroll, node)
-    starts = (Assign(node.line, (node.variable,), literal(trip, node.line)) for trip in trips)
-    return tuple(statement for start in starts for statement in (start, *node.body))
+    """Unroll a short outer loop with constant bounds, but not the loops inside it."""
+    if isinstance(node, For) and (trips := _trips_to_unroll(node)):
+        statements: list[nodes.Statement] = []
+        for trip in trips:
+            statements.append(Assign(node.line, (node.variable,), literal(trip, node.line)))
+            statements.extend(node.body)
+        return tuple(statements)
+    return _rewrite_nested_blocks(unroll, node)
 
 
 def _trips_to_unroll(loop: For) -> range | None:
-    """Innermost loops are left to the compiler; it is the loop around them that it gives up on."""
-    start, stop, step = map(_known, (loop.start, loop.stop, loop.step))
+    """Return the values of the loop's variable if the loop should be unrolled, or else None.
+
+    The compiler unrolls innermost loops by itself, but gives up on the loops around them.
+    """
+    start, stop, step = map(_constant_int, (loop.start, loop.stop, loop.step))
     if start is None or stop is None or not step:
         return None
-    inside = list(walk(*loop.body))
-    if any(
-        isinstance(node, nodes.Break | nodes.Continue | nodes.Allocate)
-        or (isinstance(node, nodes.Call) and node.operation is BARRIER)
-        for node in inside
-    ):
+    body_nodes = list(walk(*loop.body))
+    if any(map(_prevents_unrolling, body_nodes)):
         return None
-    trips, is_outer = range(start, stop, step), any(type(n) in (For, nodes.Invoke) for n in inside)
-    return trips if is_outer and not trips[MAX_UNROLLED_TRIPS:] else None
+    # A call of a helper function counts as an inner loop, since the helper may hold one.
+    is_outer_loop = any(type(node) in (For, nodes.Invoke) for node in body_nodes)
+    trips = range(start, stop, step)
+    is_too_long = bool(trips[MAX_UNROLLED_TRIPS:])  # len() would overflow on a huge range
+    if is_too_long or not is_outer_loop:
+        return None
+    return trips
 
 
-def count_by_hand(loop: nodes.Statement) -> Block:
-    """Writes `for` as `while`. The counter is new, so `continue` and writes work as before."""
+def _prevents_unrolling(node: object) -> bool:
+    if isinstance(node, nodes.Call):
+        return node.operation is BARRIER
+    return isinstance(node, nodes.Break | nodes.Continue | nodes.Allocate)
+
+
+def for_to_while(loop: nodes.Statement) -> Block:
+    """Rewrite a `for` loop as a `while` loop, which Numba compiles without a range iterator.
+
+    The loop counts in a new variable, which advances before the body runs. So `continue`, and
+    assignments to the loop's own variable, work as before.
+    """
     if not isinstance(loop, For):
-        return _inside(count_by_hand, loop)
-    line, body = loop.line, _each(count_by_hand, loop.body)
-    taken = {node.name for node in walk(loop, *body) if isinstance(node, Variable)}
-    name = f"{loop.variable.name}_next"
-    while name in taken:
-        name += "_"
+        return _rewrite_nested_blocks(for_to_while, loop)
+    line = loop.line
+    body = _rewrite_block(for_to_while, loop.body)
+    counter_name = _unused_name(f"{loop.variable.name}_next", (loop, *body))
     setup = []
 
-    def held(suffix: str, value: Expression) -> Variable:
-        whole = nodes.Cast(line, INT64, nodes.as_written(value), implicit=False)
-        setup.append(Assign(line, (variable := Variable(line, INT64, name + suffix),), whole))
+    def assign_before_loop(name: str, value: Expression) -> Variable:
+        variable = Variable(line, INT64, name)
+        as_int64 = nodes.Cast(line, INT64, nodes.as_written(value), implicit=False)
+        setup.append(Assign(line, (variable,), as_int64))
         return variable
 
-    counter = held("", loop.start)
-    stop = held("_stop", loop.stop) if _known(loop.stop) is None else loop.stop
-    step = held("_step", loop.step) if _known(loop.step) is None else loop.step
-    above, below = (call(test, line, counter, stop) for test in ("at_least", "at_most"))
-    finished: Expression = above if (_known(step) or 0) > 0 else below
-    if _known(step) is None:
-        rising = call("greater", line, step, literal(0, line))
-        finished = nodes.Select(line, BOOL, rising, above, below)
-    head = (
-        nodes.If(line, finished, (nodes.Break(line),)),
+    counter = assign_before_loop(counter_name, loop.start)
+    stop = loop.stop
+    if _constant_int(stop) is None:
+        stop = assign_before_loop(f"{counter_name}_stop", stop)
+    step = loop.step
+    if _constant_int(step) is None:
+        step = assign_before_loop(f"{counter_name}_step", step)
+    header = (
+        nodes.If(line, _exit_condition(line, counter, stop, step), (nodes.Break(line),)),
         Assign(line, (loop.variable,), counter),
         Assign(line, (counter,), call("add", line, counter, step), compound=True),
     )
-    return (*setup, nodes.While(line, literal(True, line), head + body))
+    return (*setup, nodes.While(line, literal(True, line), header + body))
+
+
+def _unused_name(name: str, scope: Block) -> str:
+    """Return `name`, with underscores added until no variable in `scope` has it."""
+    taken = {node.name for node in walk(*scope) if isinstance(node, Variable)}
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _exit_condition(line: int, counter: Variable, stop: Expression, step: Expression) -> Expression:
+    """Return the test for whether `counter` has reached `stop`, going up or down by `step`."""
+    reached_going_up = call("at_least", line, counter, stop)
+    reached_going_down = call("at_most", line, counter, stop)
+    constant_step = _constant_int(step)
+    if constant_step is None:
+        is_going_up = call("greater", line, step, literal(0, line))
+        return nodes.Select(line, BOOL, is_going_up, reached_going_up, reached_going_down)
+    return reached_going_up if constant_step > 0 else reached_going_down
 
 
 def align_shared(node: nodes.Statement) -> Block:
-    """To 16 bytes, as in CUDA C, where it lets the compiler merge neighbouring shared loads."""
+    """Align shared arrays to 16 bytes, as CUDA C does, so that neighbouring loads can merge."""
     match node:
         case Assign(value=nodes.Allocate(type=Array(space="shared"), alignment=None) as array):
             return (replace(node, value=replace(array, alignment=16)),)
-    return _inside(align_shared, node)
+    return _rewrite_nested_blocks(align_shared, node)
 
 
-def _known(value: Expression) -> int | None:
-    return value.value if isinstance(value, nodes.Constant) and type(value.value) is int else None
+def _constant_int(expression: Expression) -> int | None:
+    """Return the value of an integer constant, or None for any other expression."""
+    if isinstance(expression, nodes.Constant) and type(expression.value) is int:
+        return expression.value
+    return None
 
 
-def _each(step: Pass, body: Block) -> Block:
-    return tuple(made for node in body for made in step(node))
+def _rewrite_block(rewrite: Pass, block: Block) -> Block:
+    return tuple(replacement for statement in block for replacement in rewrite(statement))
 
 
-def _inside(step: Pass, node: nodes.Statement) -> Block:
-    """The statement, with `step` applied to the blocks that it holds."""
+def _rewrite_nested_blocks(rewrite: Pass, node: nodes.Statement) -> Block:
+    """Return the statement `node`, with `rewrite` applied to its branches or its loop body."""
     if isinstance(node, nodes.If):
-        node = replace(node, otherwise=_each(step, node.otherwise))
+        node = replace(node, otherwise=_rewrite_block(rewrite, node.otherwise))
     if isinstance(node, nodes.If | For | nodes.While):
-        node = replace(node, body=_each(step, node.body))
+        node = replace(node, body=_rewrite_block(rewrite, node.body))
     return (node,)

@@ -1,7 +1,7 @@
-"""Makes a recording on this machine's GPU."""
+"""Makes a recording, which is a set of timings to be kept in a file, on this machine's GPU."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import date
 from importlib.metadata import PackageNotFoundError, version
@@ -14,33 +14,40 @@ from tilescope.kernels.gpu.compile import Binary
 from tilescope.kernels.gpu.counters import read_counters
 from tilescope.kernels.gpu.hashes import code_hash
 from tilescope.kernels.gpu.live import Gpu
-from tilescope.kernels.gpu.recording import Recording, Row
+from tilescope.kernels.gpu.recording import RecordedRow, Recording
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.model.devices import Device
 
-CONTENDERS = 12  # for the fastest choice, on each contested shape
+CANDIDATES_PER_SHAPE = 12  # how many of the time model's fastest choices are timed at one shape
+# A recording notes the version of each of these packages that is installed.
+NOTED_PACKAGES = (
+    "numba",
+    "numba-cuda",
+    "numpy",
+    "nvidia-nvjitlink",
+    "cupy-cuda12x",
+    "cupy-cuda13x",
+)
 
 
 def to_record(device: Device, quick: bool) -> list[Choice]:
-    shapes = () if quick else CONTESTED
-    contenders = (c for shape in shapes for c in shortlist(shape, device)[:CONTENDERS])
-    return by_shape([*recorded(device, quick), *contenders])
+    """Return the choices (kernel, settings and shape) that `tilescope record` times.
+
+    They are what the pages offer and, unless `quick`, the likeliest winners at several shapes.
+    """
+    choices = list(recorded(device, quick))
+    if not quick:
+        for shape in CONTESTED:
+            choices += shortlist(shape, device)[:CANDIDATES_PER_SHAPE]
+    return by_shape(choices)
 
 
 def new_recording(gpu: Gpu) -> Recording:
+    """Return an empty recording for `gpu`, with today's date and the installed versions."""
     software = {}
-    for package in (
-        "numba",
-        "numba-cuda",
-        "numpy",
-        "nvidia-nvjitlink",
-        "cupy-cuda12x",
-        "cupy-cuda13x",
-    ):
-        try:
+    for package in NOTED_PACKAGES:
+        with suppress(PackageNotFoundError):
             software[package] = version(package)
-        except PackageNotFoundError:
-            continue
     return Recording(gpu.device, date.today().isoformat(), software)
 
 
@@ -48,21 +55,27 @@ def add_timings(
     recording: Recording,
     gpu: Gpu,
     choices: Sequence[Choice],
-    each: Callable[[Choice, TimingStatus], object],
+    on_result: Callable[[Choice, TimingStatus], object],
 ) -> None:
-    """Fills `recording` as it goes, so that it holds what was measured if this is interrupted."""
+    """Time `choices`, and call `on_result` after each, whether it succeeded or failed.
+
+    Each timing is added to `recording` at once, so an interruption loses none.
+    """
     with closing(measure_all(gpu, choices)) as statuses:
         for choice, status in statuses:
             if status.timing:
-                recording.add(Row(choice, code_hash(choice), status.timing))
-            each(choice, status)
+                recording.add(RecordedRow(choice, code_hash(choice), status.timing))
+            on_result(choice, status)
 
 
 def add_counters(recording: Recording, gpu: Gpu) -> None:
+    """Add Nsight Compute's hardware counters to the rows for which the pages show them."""
     rows = {row.choice: row for row in recording.rows.values()}
     choices = [choice for choice in profiled(gpu.device) if choice in rows]
-    built = {c: binary for c, binary in build_all(gpu, choices) if isinstance(binary, Binary)}
-    gpu.child.stop()  # gives its memory back for the profiled process
-    counters = read_counters([(choice.job(), binary) for choice, binary in built.items()])
-    for choice, values in zip(built, counters, strict=True):
-        recording.add(replace(rows[choice], counters=values))
+    binaries = {
+        choice: binary for choice, binary in build_all(gpu, choices) if isinstance(binary, Binary)
+    }
+    gpu.child.stop()  # frees the worker's GPU memory for the profiled process
+    all_counters = read_counters([(choice.job(), binary) for choice, binary in binaries.items()])
+    for choice, counters in zip(binaries, all_counters, strict=True):
+        recording.add(replace(rows[choice], counters=counters))

@@ -1,10 +1,18 @@
-"""A built-in kernel as one file that checks and times it: for numba-cuda, or for nvcc."""
+"""Writes a built-in kernel as one file to download, for numba-cuda or for nvcc.
+
+The file is a whole program, which checks the kernel's result and then times the kernel.
+"""
 
 import re
-import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
-from tilescope.kernels.gpu.compile import INTRINSICS, compile_options, compiled_text
+from tilescope.kernels.gpu.compile import (
+    BASIC_INTRINSIC_FILES,
+    INTRINSIC_FILES,
+    compile_options,
+    compiled_text,
+)
 from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.printers.python import IMPORTS
 from tilescope.kernels.source.margins import margins_of
@@ -19,7 +27,7 @@ Needs an NVIDIA GPU and: pip install "numba-cuda[cu13]" "numpy<2.5"   (cu12 for 
 
 # The kernel as Tilescope shows it. Below is the same text after its mechanical pass.
 #
-{readable}
+{shown_text}
 
 import numpy as np
 {imports}
@@ -35,7 +43,7 @@ if __name__ == "__main__":
     alpha, beta = np.float32(1.5), np.float32(-0.5)
     random = np.random.default_rng()
     A, B, C = (random.standard_normal(s, np.float32) for s in [(M, K), (K, N), (M, N)])
-{inputs}
+{make_arguments}
     def launch(*arguments):
         for kernel, grid, block, shared in LAUNCHES:
             kernel[grid, block, 0, shared](*arguments)
@@ -43,7 +51,7 @@ if __name__ == "__main__":
     launch(*arguments)
     right = alpha * (A.astype(np.float64) @ B) + beta * C
     error = np.abs(arguments[2].copy_to_host() - right).max()
-    if not error <= 1.5e-5 + 1.5e-6 * K{slack}:
+    if not error <= 1.5e-5 + 1.5e-6 * K{extra_tolerance}:
         raise SystemExit(f"Wrong result: off by {{error:.3g}}")
 
     start, end = cuda.event(), cuda.event()
@@ -60,8 +68,9 @@ if __name__ == "__main__":
 '''
 
 
-_FLOAT32 = "    arguments = (*map(cuda.to_device, (A, B, C)), alpha, beta)\n"
-_BF16 = """\
+# The lines of the script that copy the matrices to the GPU and define `arguments`.
+_FLOAT32_ARGUMENTS = "    arguments = (*map(cuda.to_device, (A, B, C)), alpha, beta)\n"
+_BF16_ARGUMENTS = """\
     bits = [(X.view(np.uint32) >> 16).astype(np.uint16) for X in (A, B)]  # bf16: the upper half
     A, B = ((X.astype(np.uint32) << 16).view(np.float32) for X in bits)
     arguments = (*map(cuda.to_device, (*bits, C)), alpha, beta)
@@ -74,32 +83,50 @@ _BF16 = """\
     most = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
     driver.cuKernelSetAttribute(most, shared, compiled.handle, compiled.device.id)
 """
-_PASSING_INPUTS = {FLOAT32: _FLOAT32, BF16: _BF16}  # the script's lines that make `arguments`
+_ARGUMENTS_BY_INPUT_TYPE = {FLOAT32: _FLOAT32_ARGUMENTS, BF16: _BF16_ARGUMENTS}
 
 
 def standalone(launch: Launch) -> str:
+    """Return a Python script that checks and times the launch's kernel, without Tilescope."""
     launches = [*launch.earlier, launch]
-    on_matrix_cores = launch.inputs.needs_matrix_cores
-    modules = INTRINSICS if on_matrix_cores else INTRINSICS[:-1]  # the last wraps those cores
-    intrinsics = (path.read_text(encoding="utf-8") for path in modules)
+    if launch.inputs.needs_matrix_cores:
+        intrinsic_files: Sequence[Path] = INTRINSIC_FILES
+        extra_tolerance = " + 1.5e-7 * K**1.5"  # matrix cores round their sums towards zero
+    else:
+        intrinsic_files = BASIC_INTRINSIC_FILES
+        extra_tolerance = ""
     return _TEMPLATE.format(
         shape=launch.shape,
-        readable=textwrap.indent(launch.text.strip(), "# ", lambda _: True).replace("# \n", "#\n"),
+        shown_text=_as_comment(launch.text.strip()),
         imports=IMPORTS,
-        intrinsics=re.sub(r"from tilescope.*\n", "", "\n\n".join(intrinsics)),
+        intrinsics=_inlined(intrinsic_files),
         lowered="\n\n".join(map(compiled_text, launches)),
-        launches=", ".join(
-            f"(cuda.jit(**{compile_options(one)})({one.kernel.name}), {tuple(one.grid)}, "
-            f"{tuple(one.block)}, {one.binding.dynamic_shared_bytes})"
-            for one in launches
-        ),
-        inputs=_PASSING_INPUTS[launch.inputs],
-        slack=" + 1.5e-7 * K**1.5" if on_matrix_cores else "",
+        launches=", ".join(map(_launch_entry, launches)),
+        make_arguments=_ARGUMENTS_BY_INPUT_TYPE[launch.inputs],
+        extra_tolerance=extra_tolerance,
         sides=tuple(launch.shape),
     )
 
 
+def _as_comment(text: str) -> str:
+    return "\n".join(f"# {line}" if line else "#" for line in text.split("\n"))
+
+
+def _inlined(modules: Sequence[Path]) -> str:
+    """Return the text of `modules` as one, without their imports from Tilescope."""
+    text = "\n\n".join(path.read_text(encoding="utf-8") for path in modules)
+    return re.sub(r"from tilescope.*\n", "", text)
+
+
+def _launch_entry(launch: Launch) -> str:
+    """Return the entry for `launch` in the script's LAUNCHES list."""
+    kernel = f"cuda.jit(**{compile_options(launch)})({launch.kernel.name})"
+    shared_bytes = launch.binding.dynamic_shared_bytes
+    return f"({kernel}, {tuple(launch.grid)}, {tuple(launch.block)}, {shared_bytes})"
+
+
 def standalone_c(launch: Launch) -> str:
+    """Return a CUDA C program for nvcc: the launch's kernel, then main.cu to check and time it."""
     main = Path(__file__).with_name("main.cu").read_text(encoding="utf-8")
     main = main.replace("using Input = float;", f"using Input = {launch.inputs.c_name};")
     return f"{listing(launch, margins_of(launch)).text}\n{main}"

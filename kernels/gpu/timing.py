@@ -6,8 +6,6 @@ from typing import Literal
 
 from tilescope.kernels.refusal import Refusal
 
-WRONG = "The result on the GPU is wrong"  # opens the message of a WrongResult
-
 
 class WrongResult(Refusal):
     """The kernel ran on the GPU, but its product differs from the reference, so it is not timed."""

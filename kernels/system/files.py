@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tilescope.kernels.refusal import Refusal
 
-_WHY_NOT = {
+_WRITE_FAILURE_REASONS = {
     errno.ENOENT: "its folder does not exist",
     errno.ENOTDIR: "a part of its path is a file, not a folder",
     errno.ENAMETOOLONG: "the name is too long",
@@ -22,23 +22,25 @@ _WHY_NOT = {
 
 
 def read_limited(path: Path, limit: int) -> bytes:
+    """Return the file's contents, or refuse if it is unreadable or over `limit` bytes long."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
-        raise Refusal(f"Cannot read {_brief(path)}: {error.strerror}.") from None
+        raise Refusal(f"Cannot read {_shortened(path)}: {error.strerror}.") from None
     if len(data) > limit:
-        raise Refusal(f"{_brief(path)} is larger than the limit of {limit:,} bytes.")
+        raise Refusal(f"{_shortened(path)} is larger than the limit of {limit:,} bytes.")
     return data
 
 
 def has_content(path: Path) -> bool:
+    """Return whether `path` is a regular file that is not empty."""
     return os.path.isfile(path) and os.path.getsize(path) > 0
 
 
 def check_writable(path: Path) -> None:
-    """For before long work, so that its result is not lost at the end."""
-    with _drafting(path) as (draft, target):
+    """Refuse a path that cannot be written. Call this before long work, so as not to waste it."""
+    with _draft_beside(path) as (draft, target):
         draft.touch()
         if not os.path.lexists(target):  # only the file system knows which names it takes
             target.touch(exist_ok=False)
@@ -46,8 +48,11 @@ def check_writable(path: Path) -> None:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    """A reader sees the old file or the whole new one, even if this process is killed."""
-    with _drafting(path) as (draft, target):
+    """Write `text` to `path`.
+
+    A reader sees the old file or the whole new one, even if this process is killed.
+    """
+    with _draft_beside(path) as (draft, target):
         with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             _copy_permissions(target, draft)
             file.write(text)
@@ -57,22 +62,28 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def _copy_permissions(target: Path, draft: Path) -> None:
-    """Marks that only their owner or a group could read must stay that way."""
+    """Give `draft` the owner and permissions of `target`, so that a private file stays private."""
     if not target.exists():
         return
-    old = target.stat()
+    target_status = target.stat()
     if sys.platform != "win32":
-        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
-            with contextlib.suppress(OSError):  # only root may give a file away
-                os.chown(draft, owner, group)
+        # Group and owner are set separately, since only root may change the owner.
+        with contextlib.suppress(OSError):
+            os.chown(draft, uid=-1, gid=target_status.st_gid)
+        with contextlib.suppress(OSError):
+            os.chown(draft, uid=target_status.st_uid, gid=-1)
     with contextlib.suppress(OSError):  # a memory stick has no permissions to set
         shutil.copystat(target, draft)  # on Linux this takes access control lists along
-        os.utime(draft)
+        os.utime(draft)  # copystat also copied the old modification time
 
 
 @contextlib.contextmanager
-def _drafting(path: Path) -> Iterator[tuple[Path, Path]]:
-    """A draft, and beside it the file that it will replace: a symbolic link's target."""
+def _draft_beside(path: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield the path of a temporary draft, and that of the target which the draft is to replace.
+
+    The target is `path` with its symbolic links resolved, and the draft is in the target's folder.
+    On leaving, the draft is deleted, and an OSError becomes a Refusal.
+    """
     if path == Path():
         raise Refusal("Cannot write a file without a name. Give one, as in --out mine.json.")
     target = Path(os.path.realpath(path))
@@ -81,16 +92,19 @@ def _drafting(path: Path) -> Iterator[tuple[Path, Path]]:
         _check_replaceable(path)
         yield draft, target
     except OSError as error:
-        why = _WHY_NOT.get(error.errno or 0, error.strerror)
-        link = f" (a link to {_brief(target)})" if os.path.islink(path) else ""
-        raise Refusal(f"Cannot write {_brief(path)}{link}: {why}.") from None
+        reason = _WRITE_FAILURE_REASONS.get(error.errno or 0, error.strerror)
+        link = f" (a link to {_shortened(target)})" if os.path.islink(path) else ""
+        raise Refusal(f"Cannot write {_shortened(path)}{link}: {reason}.") from None
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
 
 
 def _check_replaceable(path: Path) -> None:
-    """Renaming the draft would replace a device, a pipe or a read-only file without a word."""
+    """Raise OSError unless `path` is absent or is a regular file that may be written.
+
+    A rename would silently replace a device, a pipe or a read-only file.
+    """
     try:
         mode = path.stat().st_mode
     except FileNotFoundError:
@@ -103,6 +117,7 @@ def _check_replaceable(path: Path) -> None:
         raise OSError(0, "the file is read-only")
 
 
-def _brief(path: Path) -> str:
+def _shortened(path: Path) -> str:
+    """Return `path` as text for a message, with the middle of a very long one left out."""
     text = str(path)
     return text if len(text) <= 160 else f"{text[:60]}…{text[-60:]}"

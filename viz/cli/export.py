@@ -1,4 +1,8 @@
-"""`tilescope export`."""
+"""The `tilescope export` command.
+
+It writes lessons as a handout, which is one HTML file that plays the slides without a server. Or it
+copies a built-in lesson to a .toml file for a teacher to edit.
+"""
 
 import os
 from argparse import Namespace
@@ -21,49 +25,67 @@ HANDOUT = ResultKind("a handout", is_handout)
 
 
 def export(args: Namespace) -> int:
+    """Write a lesson file if --out ends in .toml, or else a handout. Return the exit status."""
     if args.out.suffix.lower() == ".toml":
-        return _start_a_lesson(args.lesson, args.out)
-    lessons = _lessons(args.lesson)
-    check_target(args.out, HANDOUT, _inputs(args, lessons))
-    source = Recorded(recording.load(args.recording) if args.recording else recording.shipped())
-    made = [lesson_deck(lesson, source) for lesson in lessons]
-    deck = made[0][0] if len(made) == 1 else _lecture([deck for deck, _ in made])
-    write_atomically(args.out, handout(deck, deck.title))
-    labels = " ".join(dict.fromkeys(used.label for _, used in made))
-    say(plain(f"Wrote {plural(len(deck.slides), 'slide')} to {args.out}. Times: {labels}"))
-    if args.out.suffix.lower() not in (".html", ".htm"):
-        say("It is HTML, whatever its name. For a PDF, open it in a browser and print.", error=True)
+        _write_editable_copy(args.lesson, args.out)
+    else:
+        _write_handout(args)
     return 0
 
 
-def _lessons(named: str) -> list[Lesson]:
-    if named == "all" or named in LESSONS:
-        return [built_in(name) for name in LESSONS if named in (name, "all")]
-    if not named.lower().endswith(".toml") and not os.path.isfile(named):
+def _write_handout(args: Namespace) -> None:
+    lessons = _lessons_named(args.lesson)
+    check_target(args.out, HANDOUT, _input_files(args, lessons))
+    source = Recorded(recording.load(args.recording) if args.recording else recording.shipped())
+    decks = []
+    source_labels = []  # where each lesson's times come from
+    for lesson in lessons:
+        deck, timings_used = lesson_deck(lesson, source)
+        decks.append(deck)
+        source_labels.append(timings_used.label)
+    deck = decks[0] if len(decks) == 1 else _join_into_lecture(decks)
+    write_atomically(args.out, handout(deck, deck.title))
+    labels = " ".join(dict.fromkeys(source_labels))
+    say(plain(f"Wrote {plural(len(deck.slides), 'slide')} to {args.out}. Times: {labels}"))
+    if args.out.suffix.lower() not in (".html", ".htm"):
+        say("It is HTML, whatever its name. For a PDF, open it in a browser and print.", error=True)
+
+
+def _lessons_named(argument: str) -> list[Lesson]:
+    """Return the lessons that `argument` names: "all", a built-in lesson, or a lesson file."""
+    if argument == "all":
+        return [built_in(name) for name in LESSONS]
+    if argument in LESSONS:
+        return [built_in(argument)]
+    if not argument.lower().endswith(".toml") and not os.path.isfile(argument):
         raise Refusal(
-            f"There is no lesson {quoted(named)}. Choose from {', '.join(LESSONS)} or all, "
+            f"There is no lesson {quoted(argument)}. Choose from {', '.join(LESSONS)} or all, "
             "or name a .toml file."
         )
-    return [load(Path(named))]
+    return [load(Path(argument))]
 
 
-def _inputs(args: Namespace, lessons: list[Lesson]) -> list[Path]:
+def _input_files(args: Namespace, lessons: list[Lesson]) -> list[Path]:
+    """Return the user's files that this export reads, and so must not write over."""
     inputs = [args.recording] if args.recording else []
     if args.lesson != "all" and args.lesson not in LESSONS:
-        inputs.append(path := Path(args.lesson))
+        path = Path(args.lesson)
+        inputs.append(path)
         inputs += [path.parent / slide.kernel.name for slide in lessons[0].slides if slide.kernel]
     return inputs
 
 
-def _lecture(decks: list[Deck]) -> Deck:
-    whole = Deck("lecture", [], title="How a GPU multiplies matrices")
+def _join_into_lecture(decks: list[Deck]) -> Deck:
+    """Return one deck with the slides of all `decks`, each of which becomes a chapter."""
+    lecture = Deck("lecture", [], title="How a GPU multiplies matrices")
     for number, deck in enumerate(decks, 1):
-        whole.chapters.append((len(whole.slides), f"{number}. {deck.title}"))
-        whole.slides += deck.slides
-    return whole
+        lecture.chapters.append((len(lecture.slides), f"{number}. {deck.title}"))
+        lecture.slides += deck.slides
+    return lecture
 
 
-def _start_a_lesson(name: str, out: Path) -> int:
+def _write_editable_copy(name: str, out: Path) -> None:
+    """Write the built-in lesson called `name` to `out`, unless `out` has been edited."""
     if name not in LESSONS:
         raise Refusal(
             f"A .toml file is a copy of one built-in lesson: {', '.join(LESSONS)}. "
@@ -71,7 +93,6 @@ def _start_a_lesson(name: str, out: Path) -> int:
         )
     text = starter(name, Recorded(recording.shipped()))
     unedited = ResultKind("an unedited lesson", lambda data: data.split() == text.encode().split())
-    check_target(out, unedited, [])
+    check_target(out, unedited, inputs=[])
     write_atomically(out, text)
     say(plain(f"Wrote {out}. Edit it, and show it with: tilescope serve --lesson {out}"))
-    return 0

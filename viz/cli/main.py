@@ -1,14 +1,21 @@
-"""Runs one command. Bad input exits with 2 and one line."""
+"""Runs one `tilescope` command. Bad input gives one line on standard error and exit status 2."""
 
 import contextlib
 import pkgutil
 import sys
 
 from tilescope.kernels.refusal import Refusal
-from tilescope.viz.cli.arguments import parser
-from tilescope.viz.cli.output import discard, escape_what_cannot_be_encoded, say
+from tilescope.viz.cli.grammar import build_parser
+from tilescope.viz.cli.output import (
+    EXIT_BROKEN_PIPE,
+    EXIT_INTERRUPTED,
+    EXIT_REFUSED,
+    discard_further_output,
+    escape_what_cannot_be_encoded,
+    say,
+)
 
-# Imported on demand: `trace` should not wait for Streamlit.
+# Each command's function is imported on demand, so that `trace` does not wait for Streamlit.
 COMMANDS = {
     "serve": "tilescope.viz.cli.serve:serve",
     "trace": "tilescope.viz.cli.trace:trace",
@@ -22,25 +29,33 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else argv
-    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
-        words = ["serve", *words]
+    """Run the command in `argv`, or else in `sys.argv`, and return its exit status."""
+    if argv is None:
+        argv = sys.argv[1:]
     escape_what_cannot_be_encoded()
     try:
-        args = parser().parse_args(words)
-        status: int = pkgutil.resolve_name(COMMANDS[args.command])(args)
+        args = build_parser().parse_args(_with_default_command(argv))
+        exit_status: int = pkgutil.resolve_name(COMMANDS[args.command])(args)
         print(end="", flush=True)  # a closed pipe must show here, and not as Python exits
-        return status
+        return exit_status
     except Refusal as refusal:
-        say(f"tilescope: {' '.join(str(refusal).split())}", error=True)
-        return 2
+        on_one_line = " ".join(str(refusal).split())
+        say(f"tilescope: {on_one_line}", error=True)
+        return EXIT_REFUSED
     except KeyboardInterrupt:
-        return 130
+        return EXIT_INTERRUPTED
     except BrokenPipeError:
-        discard(sys.stdout)
-        return 141
+        discard_further_output(sys.stdout)
+        return EXIT_BROKEN_PIPE
     except OSError as error:  # such as a full disk under standard output
         say(f"tilescope: {error}.", error=True)
         with contextlib.suppress(OSError):
-            discard(sys.stdout)
-        return 2
+            discard_further_output(sys.stdout)
+        return EXIT_REFUSED
+
+
+def _with_default_command(argv: list[str]) -> list[str]:
+    """Put "serve" first if `argv` names no command and does not ask for the general help."""
+    if not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help")):
+        return ["serve", *argv]
+    return argv

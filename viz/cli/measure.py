@@ -1,217 +1,288 @@
-"""`tilescope bench`, `tune` and `record`."""
+"""The commands that time kernels: `tilescope bench`, `tilescope tune` and `tilescope record`.
+
+Each returns its exit status. A choice is a built-in kernel with its settings and a shape.
+"""
 
 import json
 import time
 from argparse import Namespace
+from collections.abc import Generator
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import KERNELS, spell
 from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.gpu import live, recording
+from tilescope.kernels.gpu import live
 from tilescope.kernels.gpu.hashes import code_hash
 from tilescope.kernels.gpu.recorder import add_counters, add_timings, new_recording, to_record
-from tilescope.kernels.gpu.timing import Timing, TimingStatus
+from tilescope.kernels.gpu.recording import RecordedRow, Recording, check_can_add_to
+from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.gpu.tune import across_kernels, search
 from tilescope.kernels.model.devices import lacks
+from tilescope.kernels.pasted import verdicts
 from tilescope.kernels.pasted.sandbox import in_sandbox
 from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.language import NUMBA, language_of
 from tilescope.kernels.tree.types import FLOAT32
-from tilescope.viz.cli.arguments import ALL, subject
-from tilescope.viz.cli.output import print_table, progress, say
-from tilescope.viz.cli.rows import Row, choice_row, open_source, row_of, timed_rows
+from tilescope.viz.cli.arguments import subject
+from tilescope.viz.cli.grammar import ALL_KERNELS, TUNE_ALL_SECONDS, TUNE_ONE_SECONDS
+from tilescope.viz.cli.output import EXIT_INTERRUPTED, EXIT_REFUSED, print_table, progress, say
+from tilescope.viz.cli.rows import KernelTime, open_source, times_of
 from tilescope.viz.cli.targets import ignoring_ctrl_c
 from tilescope.viz.views.timings import Recorded
 from tilescope.viz.wording import words
 
+MAX_TUNE_SECONDS = 24 * 60 * 60
+TUNE_TABLE_ROWS = 15  # the table shows only the fastest settings; --json gives them all
 SAVE_EVERY_SECONDS = 10
 
 
 def bench(args: Namespace) -> int:
-    what = subject(args)
-    if isinstance(what, Job):
-        rows = [_bench_file(what)]
+    """Print the time of one kernel, or of every built-in one. Exit with 1 if none has a time."""
+    kernel = subject(args)
+    if isinstance(kernel, Job):
+        times = [_bench_file(kernel)]
     else:
-        source = open_source(args.recording)
-        every = (presets.on_device(choose(name, args.shape), source.device) for name in KERNELS)
-        rows = timed_rows(source, choices := [what] if what else list(every))
-        for choice, row in zip(choices, rows, strict=True):
-            if isinstance(source, Recorded) and row["note"] == "not recorded":
-                near = presets.nearest(choice, source.choices)
-                row["note"] += f"; the nearest that is: {near} at {near.shape}" if near else ""
-    _print(rows, args.json)
-    if not args.json and any(row["note"].startswith("not recorded") for row in rows):
+        times = _bench_built_in(kernel, args.shape, args.recording)
+    _print_times(times, as_json=args.json)
+    if not args.json and any(map(_is_absent_from_recording, times)):
         say("`tilescope explain` gives a modelled time for any shape.", error=True)
-    return int(all(row["ms"] is None for row in rows))
+    return 0 if any(kernel_time.timing for kernel_time in times) else 1
 
 
-def _bench_file(job: Job) -> Row:
-    name, settled = in_sandbox("tilescope.kernels.pasted.verdicts:settled", job)
-    gpu = _need_gpu("Timing a file")
+def _bench_built_in(
+    choice: Choice | None, shape: Shape, recording_path: Path | None
+) -> list[KernelTime]:
+    """Return the time of `choice` or, if it is None, of every built-in kernel's defaults."""
+    source = open_source(recording_path)
+    if choice:
+        choices = [choice]
+    else:
+        choices = [presets.on_device(choose(name, shape), source.device) for name in KERNELS]
+    times = times_of(source, choices)
+    if not isinstance(source, Recorded):
+        return times
+    return [
+        _with_nearest_recorded(kernel_time, wanted, source)
+        for kernel_time, wanted in zip(times, choices, strict=True)
+    ]
+
+
+def _is_absent_from_recording(kernel_time: KernelTime) -> bool:
+    return kernel_time.has_routine_note
+
+
+def _with_nearest_recorded(kernel_time: KernelTime, wanted: Choice, source: Recorded) -> KernelTime:
+    """If the recording lacks `wanted`, add the nearest choice that it has to the note."""
+    if not _is_absent_from_recording(kernel_time):
+        return kernel_time
+    nearest = presets.nearest(wanted, source.choices)
+    if not nearest:
+        return kernel_time
+    note = f"{kernel_time.status.note}; the nearest that is: {nearest} at {nearest.shape}"
+    return replace(kernel_time, status=replace(kernel_time.status, note=note))
+
+
+def _bench_file(job: Job) -> KernelTime:
+    """Time the kernel in a user's file on the GPU."""
+    kernel_name, complete_job = in_sandbox(verdicts.settled, job)
+    gpu = _require_gpu("Timing a file")
     if language_of(job) is not NUMBA:
         say(words.AS_NUMBA, error=True)
     with progress() as bar:
         task = bar.add_task("Starting", total=1)
         try:
             status = TimingStatus(
-                gpu.run(settled, progress=lambda stage: bar.update(task, description=stage))
+                gpu.run(complete_job, progress=lambda stage: bar.update(task, description=stage))
             )
         except Refusal as refusal:
-            status = TimingStatus(
-                state="failed", note=f"{refusal} `tilescope trace` on a small shape may say why."
-            )
-    return row_of(name, dict(job.values), job.shape, status, gpu.device.name)
+            note = f"{refusal} `tilescope trace` on a small shape may say why."
+            status = replace(TimingStatus.from_refusal(refusal), note=note)
+    return KernelTime(kernel_name, dict(job.values), job.shape, status, gpu.device.name)
 
 
 def tune(args: Namespace) -> int:
-    is_across = args.kernel == ALL
-    budget = (30 if is_across else 120) if args.budget is None else args.budget
-    if not is_across:
+    """Search for the fastest settings, print them in order, and add them to --out if given."""
+    is_across_kernels = args.kernel == ALL_KERNELS
+    if not is_across_kernels:
         _check_tunable(args.kernel, args.shape)
-    if not 0 < budget <= 86_400:
-        raise Refusal("--budget is a number of seconds, above 0 and at most a day.")
-    gpu, started, exit_code = _gpu_for("Tuning", args.out), time.monotonic(), 0
-    inputs = FLOAT32 if is_across else choose(args.kernel, args.shape).inputs
-    if lack := lacks(gpu.device.capability, inputs):
-        raise Refusal(f"{lack} `tilescope bench {args.kernel}` shows a recorded time.")
-    kept = new_recording(gpu)
-    if is_across:
-        statuses = across_kernels(gpu, args.shape, budget)
+    budget = _tuning_budget(args)
+    gpu = _require_gpu_for_recording("Tuning", args.out)
+    inputs = FLOAT32 if is_across_kernels else choose(args.kernel, args.shape).inputs
+    if missing_feature := lacks(gpu.device.capability, inputs):
+        raise Refusal(f"{missing_feature} `tilescope bench {args.kernel}` shows a recorded time.")
+
+    recording = new_recording(gpu)
+    if is_across_kernels:
+        results = across_kernels(gpu, args.shape, budget)
     else:
-        statuses = search(gpu, args.kernel, args.shape, budget)
-    try:
-        with progress() as bar, closing(statuses):
-            task = bar.add_task("seconds; compiling", total=budget)
-            for choice, status in statuses:
-                if status.timing:
-                    kept.add(recording.Row(choice, code_hash(choice), status.timing))
-                    best = min(row.timing.ms for row in kept.rows.values())
-                    so_far = f"seconds; {len(kept.rows)} timed, best {words.duration(best)}"
-                    bar.update(task, completed=time.monotonic() - started, description=so_far)
-                else:
-                    say(f"{choice}: {status.note}", error=True)
-    except KeyboardInterrupt:
-        say(f"Interrupted; keeping the {len(kept.rows)} times so far.", error=True)
-        exit_code = 130
-    except Refusal as refusal:
-        if not kept.rows:
-            raise
-        say(f"{refusal} Keeping the {len(kept.rows)} times so far.", error=True)
-        exit_code = 2
-    ranked = sorted(kept.rows.values(), key=lambda row: row.timing.ms)
-    rows = [choice_row(row.choice, TimingStatus(row.timing), gpu.device.name) for row in ranked]
+        results = search(gpu, args.kernel, args.shape, budget)
+    exit_status = _collect_results(results, recording, budget)
+
+    ranked = sorted(recording.rows.values(), key=lambda row: row.timing.ms)
+    times = [KernelTime.of(row.choice, TimingStatus(row.timing), gpu.device.name) for row in ranked]
     try:  # either the file or the screen may fail, and the other still gets the times
-        if args.out and ranked:
+        if args.out and times:
             with ignoring_ctrl_c():
-                kept.add_to(args.out)
+                recording.add_to(args.out)
     finally:
-        _print(rows if args.json else rows[:15], args.json)
-    return exit_code or int(not ranked)
+        _print_times(times if args.json else times[:TUNE_TABLE_ROWS], as_json=args.json)
+    if exit_status == 0 and not times:
+        return 1
+    return exit_status
 
 
 def _check_tunable(kernel: str, shape: Shape) -> None:
     if kernel not in KERNELS:
-        known = f"{', '.join(KERNELS)}, or {ALL}"
+        known = f"{', '.join(KERNELS)}, or {ALL_KERNELS}"
         raise Refusal(f"There is no kernel called {quoted(kernel)}. Choose from {known}.")
     if not presets.legal_choices(kernel, shape):
         problem = choose(kernel, shape).problem()
         raise Refusal(f"No setting of {kernel} is legal at {shape}: {problem}")
 
 
-def record(args: Namespace) -> int:
-    gpu = _gpu_for("Recording", args.out)
-    kept, choices = new_recording(gpu), to_record(gpu.device, args.quick)
-    saved, exit_code = time.monotonic(), 0
+def _tuning_budget(args: Namespace) -> float:
+    """Return the seconds that the search may take."""
+    if args.budget is None:
+        return TUNE_ALL_SECONDS if args.kernel == ALL_KERNELS else TUNE_ONE_SECONDS
+    if not 0 < args.budget <= MAX_TUNE_SECONDS:
+        raise Refusal("--budget is a number of seconds, above 0 and at most a day.")
+    return args.budget
 
-    def each(choice: Choice, status: TimingStatus) -> None:
-        nonlocal saved
-        bar.update(task, advance=1, description=f"{choice} at {choice.shape}")
-        if not status.timing:
-            say(f"Left out {choice} at {choice.shape}: {status.note}", error=True)
-        elif time.monotonic() - saved > SAVE_EVERY_SECONDS:
-            kept.add_to(args.out)  # a notebook's GPU can be taken away at any time
-            saved = time.monotonic()
-            if bar.disable:
-                say(f"{len(kept.rows)} of {len(choices)} timed", error=True)
 
+def _collect_results(
+    results: Generator[tuple[Choice, TimingStatus], None, None], recording: Recording, budget: float
+) -> int:
+    """Add a search's timings to `recording` under a progress bar, and return the exit status.
+
+    After Ctrl-C or a refusal, `recording` keeps the timings so far.
+    """
+    started = time.monotonic()
     try:
-        with progress() as bar:
-            task = bar.add_task("Compiling", total=len(choices))
-            add_timings(kept, gpu, choices, each)
-            bar.update(task, description="Reading counters with Nsight Compute")
-            try:
-                add_counters(kept, gpu)
-            except Refusal as refusal:
-                say(f"Going on without measured bytes. {refusal}", error=True)
+        with progress() as bar, closing(results):
+            task = bar.add_task("seconds; compiling", total=budget)
+            for choice, status in results:
+                if not status.timing:
+                    say(f"{choice}: {status.note}", error=True)
+                    continue
+                recording.add(RecordedRow(choice, code_hash(choice), status.timing))
+                best_ms = min(row.timing.ms for row in recording.rows.values())
+                summary = f"seconds; {len(recording.rows)} timed, best {words.duration(best_ms)}"
+                bar.update(task, completed=time.monotonic() - started, description=summary)
+    except KeyboardInterrupt:
+        say(f"Interrupted; keeping the {len(recording.rows)} times so far.", error=True)
+        return EXIT_INTERRUPTED
+    except Refusal as refusal:
+        if not recording.rows:
+            raise
+        say(f"{refusal} Keeping the {len(recording.rows)} times so far.", error=True)
+        return EXIT_REFUSED
+    return 0
+
+
+def record(args: Namespace) -> int:
+    """Time the choices that the pages offer, and add them to the recording named by --out."""
+    gpu = _require_gpu_for_recording("Recording", args.out)
+    recording = new_recording(gpu)
+    choices = to_record(gpu.device, args.quick)
+    exit_status = 0
+    try:
+        _fill_recording(recording, gpu, choices, args.out)
     except Refusal as refusal:
         say(f"Stopped early. {refusal}", error=True)
-        exit_code = 2
+        exit_status = EXIT_REFUSED
     except KeyboardInterrupt:
-        exit_code = 130
-    if not kept.rows:
+        exit_status = EXIT_INTERRUPTED
+    if not recording.rows:
         raise Refusal(f"Nothing was measured, so {args.out} was not written.")
     with ignoring_ctrl_c():
-        kept.add_to(args.out)
-    say(f"Wrote {len(kept.rows)} of {len(choices)} timings on {gpu.device.name} to {args.out}.")
-    return exit_code
+        recording.add_to(args.out)
+    timed = f"{len(recording.rows)} of {len(choices)} timings"
+    say(f"Wrote {timed} on {gpu.device.name} to {args.out}.")
+    return exit_status
 
 
-def _gpu_for(work: str, out: Path | None) -> live.Gpu:
-    """Refuses, before anything is timed, a file that this GPU's times cannot be added to."""
+def _fill_recording(recording: Recording, gpu: live.Gpu, choices: list[Choice], out: Path) -> None:
+    """Add timings and then hardware counters to `recording`, saving to `out` now and then."""
+    last_saved = time.monotonic()
+    with progress() as bar:
+        task = bar.add_task("Compiling", total=len(choices))
+
+        def on_result(choice: Choice, status: TimingStatus) -> None:
+            nonlocal last_saved
+            bar.update(task, advance=1, description=f"{choice} at {choice.shape}")
+            if not status.timing:
+                say(f"Left out {choice} at {choice.shape}: {status.note}", error=True)
+            elif time.monotonic() - last_saved > SAVE_EVERY_SECONDS:
+                recording.add_to(out)  # a hosted notebook's GPU can be taken away at any time
+                last_saved = time.monotonic()
+                if bar.disable:  # without a terminal there is no bar to watch
+                    say(f"{len(recording.rows)} of {len(choices)} timed", error=True)
+
+        add_timings(recording, gpu, choices, on_result)
+        bar.update(task, description="Reading counters with Nsight Compute")
+        try:
+            add_counters(recording, gpu)
+        except Refusal as refusal:
+            say(f"Going on without measured bytes. {refusal}", error=True)
+
+
+def _require_gpu_for_recording(activity: str, out: Path | None) -> live.Gpu:
+    """Open the GPU, and refuse before any timing if its times could not be added to `out`."""
     if out:
-        recording.check_can_add_to(out)
-    gpu = _need_gpu(work)
+        check_can_add_to(out)  # the checks that need no GPU come before its slow start
+    gpu = _require_gpu(activity)
     if out:
-        recording.check_can_add_to(out, gpu.device)
+        check_can_add_to(out, gpu.device)
     return gpu
 
 
-def _need_gpu(work: str) -> live.Gpu:
+def _require_gpu(activity: str) -> live.Gpu:
+    """Open the GPU, or refuse with a message that starts with `activity`, such as "Tuning"."""
     try:
         return live.open_gpu()
     except Refusal as refusal:
-        raise Refusal(f"{work} needs a CUDA GPU. {refusal}") from None
+        raise Refusal(f"{activity} needs a CUDA GPU. {refusal}") from None
 
 
-def _print(rows: list[Row], as_json: bool) -> None:
-    if as_json or not rows:
-        print(json.dumps(rows, indent=2) if as_json else "Nothing was timed.")
+def _print_times(times: list[KernelTime], *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps([kernel_time.as_json() for kernel_time in times], indent=2))
         return
-    table = [["kernel", "settings", "median ms", "spread", "GFLOP/s", "of cuBLAS"]]
-    for row in rows:
-        figures = ["-"] * 4
-        if row["ms"]:
-            timing = Timing(**{field.name: row[field.name] for field in fields(Timing)})
-            rate = words.three_digits(row["gflops"])
-            figures = [
-                f"{timing.ms:.4g}",
-                words.spread(timing).replace("±", "+/-"),
-                rate,
-                f"{timing.share:.1%}",
-            ]
-        table.append(
-            [
-                row["kernel"] + " (bf16)" * (row["inputs"] == "bf16"),
-                " ".join(f"{name}={spell(value)}" for name, value in row["settings"].items()),
-                *figures,
-            ]
-        )
-    first = rows[0]
-    say(
-        f"{first['shape']}, {'measured' if first['source'] == 'live' else 'recorded'} "
-        f"on {first['device']}, {first['date']}"
-    )
-    print_table(table, numbers_from=2)
-    for inputs in sorted({row["inputs"] for row in rows} - {FLOAT32.name}):
-        say(words.about_low_precision(inputs))
-    for row in rows:
-        if row["note"] or row["stale"]:
-            say(
-                f"{row['kernel']}: "
-                f"{row['note'] or 'recorded from an earlier version of the kernel'}"
-            )
+    if not times:
+        print("Nothing was timed.")
+        return
+    first = times[0]
+    origin = "recorded" if first.is_recorded else "measured"
+    say(f"{first.shape}, {origin} on {first.device}, {first.date}")
+    headings = ["kernel", "settings", "median ms", "spread", "GFLOP/s", "of cuBLAS"]
+    print_table([headings, *map(_table_row, times)], numbers_from=2)
+    for type_name in sorted({kernel_time.inputs.name for kernel_time in times} - {FLOAT32.name}):
+        say(words.about_low_precision(type_name))
+    for kernel_time in times:
+        if kernel_time.status.note:
+            say(f"{kernel_time.kernel}: {kernel_time.status.note}")
+        elif kernel_time.status.stale:
+            say(f"{kernel_time.kernel}: recorded from an earlier version of the kernel")
+
+
+def _table_row(kernel_time: KernelTime) -> list[str]:
+    label = kernel_time.kernel
+    if kernel_time.inputs.is_low_precision:
+        label += f" ({kernel_time.inputs.name})"
+    settings = " ".join(f"{name}={spell(value)}" for name, value in kernel_time.settings.items())
+    timing = kernel_time.timing
+    if not timing:
+        return [label, settings, "-", "-", "-", "-"]
+    return [
+        label,
+        settings,
+        f"{timing.ms:.4g}",
+        words.spread(timing).replace("±", "+/-"),  # a Windows console may lack the sign
+        words.three_digits(kernel_time.as_json()["gflops"]),
+        f"{timing.share:.1%}",
+    ]

@@ -1,4 +1,7 @@
-"""Tables and progress in a terminal. Users' text is never read as markup."""
+"""What the commands print: messages, tables and progress bars, and their exit statuses.
+
+Text from users is never read as markup or as terminal control codes.
+"""
 
 import io
 import os
@@ -12,58 +15,77 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+EXIT_REFUSED = 2
+# A shell reports death by a signal as 128 plus the signal's number.
+EXIT_INTERRUPTED = 130  # SIGINT
+EXIT_BROKEN_PIPE = 141  # SIGPIPE
+
+# Unicode's control, format and surrogate characters, and its line and paragraph separators.
 _CONTROL_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
 class _Console(Console):
+    """A Rich console that raises on a broken pipe. Rich's own exits, before results are saved."""
+
     def on_broken_pipe(self) -> None:
-        """Rich would end the program here, before its results are saved."""
         raise BrokenPipeError
 
 
 def escape_what_cannot_be_encoded() -> None:
-    """So that a name such as 李 is spelled out on a console that lacks it, and raises nothing."""
+    """Make standard output print an escape for a character that its encoding lacks, not raise."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-def discard(stream: TextIO) -> None:
-    """Python flushes a stream as it exits, and would complain of a closed one again."""
+def discard_further_output(stream: TextIO) -> None:
+    """Point a broken `stream` at the null device, so that Python's last flush does not fail too."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def say(text: object, error: bool = False) -> None:
-    """A remark on standard error is dropped if nobody reads it, so that the work goes on."""
+    """Print `text` on standard output or, with `error`, on standard error.
+
+    If standard error is closed, the text is dropped so that the work goes on.
+    """
     console = _Console(markup=False, emoji=False, highlight=False, stderr=error)
     try:
         console.print(without_controls(str(text), keep="\n"), soft_wrap=True)
     except OSError:
         if not error:
             raise
-        discard(sys.stderr)
+        discard_further_output(sys.stderr)
 
 
 def without_controls(text: str, keep: str = "") -> str:
-    """Names and messages come from files, and must not steer the terminal."""
+    """Return `text` with "?" for each control character, except those in `keep`.
+
+    Names and messages come from users' files, and must not steer the terminal.
+    """
     return "".join(
-        "?" if unicodedata.category(c) in _CONTROL_CATEGORIES and c not in keep else c for c in text
+        "?" if unicodedata.category(char) in _CONTROL_CATEGORIES and char not in keep else char
+        for char in text
     )
 
 
 def plain(text: str, keep: str = "") -> str:
-    """With no control codes, and none of the signs that a Windows console may lack."""
+    """Return `text` without control characters, or the signs that a Windows console may lack."""
     return without_controls(text.replace("≈ ", "~").replace("µ", "u"), keep)
 
 
 def print_table(
     rows: Sequence[Sequence[str]], numbers_from: int = 1, wraps: int | None = 1
 ) -> None:
+    """Print a table whose headings are the first of `rows`.
+
+    Columns from index `numbers_from` on are aligned right. Only the column at index `wraps` may
+    wrap; if that is None, the table may be wider than the terminal.
+    """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for n, heading in enumerate(rows[0]):
+    for column, heading in enumerate(rows[0]):
         table.add_column(
             without_controls(heading),
-            justify="right" if n >= numbers_from else "left",
-            no_wrap=n != wraps,
+            justify="right" if column >= numbers_from else "left",
+            no_wrap=column != wraps,
         )
     for row in rows[1:]:
         table.add_row(*map(without_controls, row))
@@ -72,6 +94,7 @@ def print_table(
 
 
 def progress() -> Progress:
+    """Return a progress bar on standard error, which is disabled unless that is a terminal."""
     columns = (
         BarColumn(),
         MofNCompleteColumn(),

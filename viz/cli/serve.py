@@ -1,4 +1,4 @@
-"""`tilescope serve`."""
+"""The `tilescope serve` command, which checks its options and then runs the Streamlit app."""
 
 import importlib
 import socket
@@ -15,31 +15,39 @@ from tilescope.viz.streamlit_parts.network import stay_offline
 from tilescope.viz.views.timings import OPTIONS, Recorded
 from tilescope.viz.workers.pool import in_background, start_workers
 
+DEFAULT_PORT = 8501  # Streamlit's
+
 
 def serve(args: Namespace) -> int:
-    OPTIONS.recording = args.recording and recording.load(args.recording)
+    """Run the app until it is stopped, and return the exit status."""
+    OPTIONS.recording = recording.load(args.recording) if args.recording else None
     OPTIONS.allow_custom_kernels = args.allow_custom_kernels
-    if args.port is not None and not 1 <= args.port <= 65535:
-        raise Refusal(f"A port runs from 1 to 65535; got {args.port}.")
-    try:
-        family = socket.AF_INET6 if ":" in args.host else socket.AF_INET
-        socket.create_server((args.host, args.port or 0), family=family).close()
-    except (OSError, TypeError, UnicodeError) as error:
-        raise Refusal(f"Cannot listen on {args.host}, port {args.port or 8501}: {error}.") from None
-    for path in args.lesson:  # a mistake should show now, and not in front of the class
+    _check_can_listen(args.host, args.port)
+    for path in args.lesson:  # a mistake in a lesson should show now, and not during a class
         lesson_deck(load(path), Recorded(recording.shipped()))
     OPTIONS.lessons = tuple(dict.fromkeys(path.absolute() for path in args.lesson))
     stay_offline()
     _warm_up()
-    port = [f"--server.port={args.port}"] if args.port else []
-    cli.main(
-        ["run", str(ROOT / "app.py"), f"--server.address={args.host}", *port], standalone_mode=False
-    )
+    streamlit_args = ["run", str(ROOT / "app.py"), f"--server.address={args.host}"]
+    if args.port:
+        streamlit_args.append(f"--server.port={args.port}")
+    cli.main(streamlit_args, standalone_mode=False)
     return 0
 
 
+def _check_can_listen(host: str, port: int | None) -> None:
+    """Refuse an address that cannot be listened on. With no port, any free port will do."""
+    if port is not None and not 1 <= port <= 65535:
+        raise Refusal(f"A port runs from 1 to 65535; got {port}.")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port or 0), family=family).close()
+    except (OSError, TypeError, UnicodeError) as error:
+        raise Refusal(f"Cannot listen on {host}, port {port or DEFAULT_PORT}: {error}.") from None
+
+
 def _warm_up() -> None:
-    """Loads what every page needs, before a class is at the door."""
+    """Start the workers and load what every page needs, so that the first viewers do not wait."""
     with in_background(lambda: start_workers("tilescope.viz.lessons.build")):
         for module in ("tilescope.viz.server.site", "pandas"):
             importlib.import_module(module)

@@ -10,7 +10,7 @@ from tests.support.kernels import job
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.compile import compiled_text
-from tilescope.kernels.gpu.passes import for_gpu, unroll
+from tilescope.kernels.gpu.passes import lower_for_gpu, unroll
 from tilescope.kernels.printers.python import IMPORTS
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.launch import prepare
@@ -46,7 +46,7 @@ def test_the_passes_and_the_printer_change_no_result(seed):
     text = "\n".join(line for line in lines if "assume(" not in line and "with_shape(" not in line)
     assert "for " not in text
     printed = prepare(replace(generated(seed), text=IMPORTS + text, function="generated"))
-    np.testing.assert_array_equal(result_of(for_gpu(original)), result_of(original))
+    np.testing.assert_array_equal(result_of(lower_for_gpu(original)), result_of(original))
     np.testing.assert_array_equal(result_of(printed), result_of(original))
 
 
@@ -58,7 +58,7 @@ def test_those_kernels_have_loops_that_get_unrolled():
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_the_passes_change_no_access_of_a_built_in_kernel(kernel):
     launch = choose(kernel, Shape(37, 44, 18)).launch()
-    after = trace(for_gpu(launch))
+    after = trace(lower_for_gpu(launch))
     assert after.correct and after.counts == trace(launch).counts
 
 
@@ -83,7 +83,7 @@ def loops(A, B, C):
     {loop}
     C[0, j] = total
 """
-    launch = for_gpu(prepare(job(text, block=(3, 1), grid=(1, 1))))
+    launch = lower_for_gpu(prepare(job(text, block=(3, 1), grid=(1, 1))))
     assert result_of(launch)[0, :3].tolist() == expected
 
 

@@ -50,15 +50,15 @@ def test_the_recorded_winners_keep_up_with_cublas():
 @pytest.fixture
 def edit_intrinsic(tmp_path, monkeypatch):
     def forget():
-        for cached in (hashes.code_hash, hashes._meanings, migrations._first_hash):
+        for cached in (hashes.code_hash, hashes._intrinsic_digests, migrations._first_release_hash):
             cached.cache_clear()
 
     def edit(old, new):
-        texts = {tmp_path / path.name: path.read_text() for path in hashes.INTRINSICS}
+        texts = {tmp_path / path.name: path.read_text() for path in hashes.INTRINSIC_FILES}
         assert old in "".join(texts.values())
         for path, text in texts.items():
             path.write_text(text.replace(old, new))
-        monkeypatch.setattr(hashes, "INTRINSICS", list(texts))
+        monkeypatch.setattr(hashes, "INTRINSIC_FILES", list(texts))
         forget()
 
     yield edit
@@ -88,8 +88,28 @@ def test_a_row_that_lacks_a_newer_setting_gets_its_default(tmp_path):
     assert load(path).status(FLAT).timing == load(VERSION_1).status(FLAT).timing is not None
 
 
-def test_an_old_rows_shared_bytes_leave_out_the_linkers_reserve():
-    assert shipped().status(choose("tiled", cube(4096))).timing.shared_bytes == 2 * 32 * 32 * 4
+def test_an_old_rows_shared_bytes_leave_out_the_linkers_reserve(tmp_path):
+    tiled = choose("tiled", cube(4096))
+    tile_bytes = 2 * 32 * 32 * 4
+    old_row = {"kernel": "tiled", "settings": tiled.settings, "shared_bytes": tile_bytes + 1024}
+    path = changed(tmp_path, lambda data: data.update(rows=[data["rows"][0] | old_row]))
+    assert load(path).status(tiled).timing.shared_bytes == tile_bytes
+
+
+def test_the_shipped_recording_needs_no_migration():
+    stored_rows = json.loads(SHIPPED.read_bytes())["rows"]
+    rows = list(shipped().rows.values())
+    for stored, row in zip(stored_rows, rows, strict=True):
+        assert stored["settings"] == row.choice.settings
+        assert stored["shared_bytes"] == row.choice.shared_bytes
+    sample = rows[::8]  # each hash parses and lowers a kernel
+    assert [row.choice for row in sample if row.code_hash != hashes.code_hash(row.choice)] == []
+
+
+def test_a_hash_from_the_first_release_is_still_recognised():
+    recording = load(VERSION_1)
+    [row] = [row for row in recording.rows.values() if row.choice == FLAT]
+    assert row.code_hash != hashes.code_hash(FLAT) and not recording.status(FLAT).stale
 
 
 def test_nothing_is_interpolated():
