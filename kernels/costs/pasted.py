@@ -1,4 +1,4 @@
-"""The work of a pasted kernel at a large shape. It runs in the sandbox."""
+"""Checks a pasted kernel, and samples its work at a large shape. This runs in the sandbox."""
 
 import math
 from dataclasses import replace
@@ -8,6 +8,7 @@ from tilescope.kernels.costs.work import Work, work_of
 from tilescope.kernels.message import (
     Line,
     Message,
+    sentences,
 )
 from tilescope.kernels.pasted.blocks import Source
 from tilescope.kernels.pasted.diagnose import compile_error, diagnose
@@ -22,83 +23,104 @@ from tilescope.kernels.tree.binding import Launch
 
 SAMPLE_SECONDS = 1.0
 K_PERIOD = 32  # a multiple of the usual K steps
-MAX_COMMON_PERIOD = 64
+MAX_COMMON_PERIOD = 64  # with a longer one, a shape of a few periods would be slow to trace
+MIN_PERIOD = 4
 
 
 class Checked(NamedTuple):
+    """The outcome of checking a pasted kernel for a modelled time."""
+
     name: str
-    work: Work | None  # unless the kernel is wrong
+    work: Work | None  # None if the kernel is wrong
     note: str  # what was checked, or what is wrong
-    job: Job  # for a GPU to time
+    job: Job  # with its launch filled in, for a GPU to time
 
 
 def checked(job: Job) -> Checked:
+    """Checks and samples the kernel at the job's own shape."""
     try:
         return checked_at(Plan(job), job.shape)
     except WontCompile as refusal:
-        return _wrong(job.function or "", job, "", compile_error(refusal))
+        return _wrong(job.function or "", job, compile_error(refusal))
 
 
 def checked_at(plan: Plan, shape: Shape) -> Checked:
-    large, name = plan.at(shape), plan.draft.launch.kernel.name
-    small = with_the_same_edges(plan, shape)
-    errors = diagnose(plan, large if large.fault else plan.at(small))[0].errors
-    if errors:
-        where = "" if large.fault else f"At {small}, which has the same edges: "
-        return _wrong(name, large.job, where, errors[0])
-    launch, needed = prepare(large.job), plan.cover.grid(shape)
-    is_known = any(plan.cover.pitch) and not any(plan.strides)
-    if is_known and (launch.grid.x < needed.x or launch.grid.y < needed.y):
-        raise Refusal(
-            f"A block covers {plan.cover.rows} x {plan.cover.columns} cells of C, so {shape} needs "
-            f"a grid of {needed}, but it is {launch.grid}."
-        )
-    note = f"Traced with no error at {small}, which has the same edges."
-    if large.grid_source is Source.OURS:
+    """Traces a small shape that stands in for `shape`. If that passes, samples `shape` itself."""
+    name = plan.draft.launch.kernel.name
+    setup = plan.at(shape)
+    small_shape = with_the_same_edges(plan, shape)
+    report, _ = diagnose(plan, setup if setup.fault else plan.at(small_shape))
+    if report.errors:
+        opening = "" if setup.fault else f"At {small_shape}, which has the same edges: "
+        return _wrong(name, setup.job, report.errors[0], opening)
+    launch = prepare(setup.job)
+    _refuse_short_grid(plan, launch)
+    note = f"Traced with no error at {small_shape}, which has the same edges."
+    if setup.grid_source is Source.OURS:
         note += f" No grid was given, so it is {launch.grid}."
-    return Checked(name, sampled(launch), note, large.job)
+    return Checked(name, sampled(launch), note, setup.job)
 
 
-def _wrong(name: str, job: Job, where: str, first: Finding) -> Checked:
-    note = Message(
-        f"{where}{first.kind}, ",
-        Line(first.line),
-        ": ",
-        first.message,
-        " A wrong kernel gets no time.",
+def _wrong(name: str, job: Job, error: Finding, opening: str = "") -> Checked:
+    heading = Message(f"{opening}{error.kind}, ", Line(error.line), ":")
+    return Checked(
+        name, None, sentences(heading, error.message, "A wrong kernel gets no time."), job
     )
-    return Checked(name, None, note, job)
+
+
+def _refuse_short_grid(plan: Plan, launch: Launch) -> None:
+    """A grid of a fixed size may cover the small shape and still fall short of the large one."""
+    needed = plan.cover.grid(launch.shape)
+    has_one_tile_per_block = any(plan.cover.pitch) and not any(plan.strides)
+    if has_one_tile_per_block and (launch.grid.x < needed.x or launch.grid.y < needed.y):
+        raise Refusal(
+            f"A block covers {plan.cover.rows} x {plan.cover.columns} cells of C, so "
+            f"{launch.shape} needs a grid of {needed}, but it is {launch.grid}."
+        )
 
 
 def sampled(launch: Launch) -> Work:
-    work, (M, N, K) = work_of(launch, budget=Budget(SAMPLE_SECONDS)), launch.shape
+    """Samples the first block's work, and corrects it where that block is not typical."""
+    work = work_of(launch, budget=Budget(SAMPLE_SECONDS))
+    M, N, K = launch.shape
     if work.blocks * work.products < 0.9 * M * N * K:
         raise Refusal(
             f"At {launch.shape}, {work.blocks:,} blocks like the first would do too few "
             "multiplications. Either the grid is too small, or the work depends on the block or "
             "on the values, which the model cannot follow."
         )
-    if work.atomic_sectors and work.blocks * work.rows * work.columns > 1.5 * M * N:
-        # Blocks share tiles, so this one goes through only a part of K.
-        depth = min(K, work.products / (work.rows * work.columns))
+    tile_cells = work.rows * work.columns
+    if work.atomic_sectors and work.blocks * tile_cells > 1.5 * M * N:
+        # Several blocks share each tile of C, so a block goes through only a part of K.
+        depth = min(K, work.products / tile_cells)
         return replace(work, depth=depth, tiles=max(1, round(work.blocks * depth / K)))
-    if work.rows * work.columns > 4 * max(work.cells, work.threads):  # it strides over C
-        lines = round(work.cells / math.sqrt(work.threads))
-        return replace(work, rows=lines, columns=lines)
+    if tile_cells > 4 * max(work.cells, work.threads):
+        # The block strides over C, so it spans many more rows and columns than it uses.
+        side = round(work.cells / math.sqrt(work.threads))
+        return replace(work, rows=side, columns=side)
     tiles = ceil_div(M, work.rows) * ceil_div(N, work.columns) * launch.grid.z
-    enough = tiles * work.products >= M * N * K  # and any other blocks end at once
-    return replace(work, blocks=min(work.blocks, tiles)) if enough else work
+    if tiles * work.products >= M * N * K:
+        # One block for each tile does all the work, so any other blocks end at once.
+        return replace(work, blocks=min(work.blocks, tiles))
+    return work
 
 
 def with_the_same_edges(plan: Plan, shape: Shape) -> Shape:
-    """A few tiles and K steps. Some kernels rely on which side is longest, so that stays."""
-    tile = plan.cover.tile[:2]
-    common, order = math.lcm(*tile, K_PERIOD), sorted(set(shape))
-    if common <= MAX_COMMON_PERIOD:
-        periods, tiles = [common] * 3, [2 + order.index(side) for side in shape]
+    """Returns a shape of a few tiles and K steps, whose last ones are as ragged as in `shape`.
+
+    Some kernels rely on which side is longest, so the sides keep their order.
+    """
+    rows, columns, _ = plan.cover.tile
+    common_period = math.lcm(rows, columns, K_PERIOD)
+    if common_period <= MAX_COMMON_PERIOD:
+        periods = [common_period] * 3
+        lengths = sorted(set(shape))
+        whole_periods = [1 + lengths.index(side) for side in shape]
     else:
-        periods = [max(4, tile[0]), max(4, tile[1]), K_PERIOD]
-        tiles = [2 + (shape.M > shape.N), 2 + (shape.N > shape.M), 2]
-    sides = zip(shape, periods, tiles, strict=True)
-    small = (min(side, (n - 1) * each + (side - 1) % each + 1) for side, each, n in sides)
-    return plan.fitted(Shape(*small))
+        periods = [max(MIN_PERIOD, rows), max(MIN_PERIOD, columns), K_PERIOD]
+        whole_periods = [2 if shape.M > shape.N else 1, 2 if shape.N > shape.M else 1, 1]
+    small_sides = []
+    for side, period, count in zip(shape, periods, whole_periods, strict=True):
+        last_part = (side - 1) % period + 1
+        small_sides.append(min(side, count * period + last_part))
+    return plan.fitted(Shape(*small_sides))

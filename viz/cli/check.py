@@ -1,4 +1,4 @@
-"""`tilescope check`."""
+"""`tilescope check`: marks a class's files, and writes the marks as a table, CSV, JSON or HTML."""
 
 import codecs
 import itertools
@@ -39,6 +39,8 @@ Row = dict[str, Any]
 
 
 class Output(NamedTuple):
+    """A file that the marks are to be written to."""
+
     path: Path
     kind: ResultKind
     render: Callable[[list[Submission]], str]
@@ -46,26 +48,27 @@ class Output(NamedTuple):
 
 
 def check(args: Namespace) -> int:
+    """Returns the exit status: 1 unless all pass, 2 if a file was not saved, 130 after Ctrl-C."""
     outputs = _outputs(args)
-    entries = _submissions(args.paths, outputs)
+    entries = _entries_to_mark(args.paths, outputs)
     for output in outputs:
         check_target(output.path, output.kind, [entry.name for entry in entries])
-    marked = _mark_all(entries, args)
-    unchecked = sum(one.mark is INTERRUPTED for one in marked)
+    submissions = _mark_all(entries, args)
+    unchecked = sum(submission.mark is INTERRUPTED for submission in submissions)
     with ignoring_ctrl_c():  # and before printing, which fails if the reader has gone
-        failures = [_save(output, marked, is_whole=not unchecked) for output in outputs]
+        failures = [_save(output, submissions, is_whole=not unchecked) for output in outputs]
     for failure in filter(None, failures):
         say(f"tilescope: {failure}", error=True)
     if args.json:
-        print(json.dumps(list(map(_row, marked)), indent=2))
+        print(json.dumps(list(map(_row, submissions)), indent=2))
     else:
-        _print(marked)
+        _print(submissions)
     if unchecked:
-        say(f"Interrupted, with {unchecked} of {len(marked)} not checked.", error=True)
+        say(f"Interrupted, with {unchecked} of {len(submissions)} not checked.", error=True)
         return 130
     if any(failures):
         return 2
-    return int(any(one.mark.verdict != "pass" for one in marked))
+    return int(any(submission.mark.verdict != "pass" for submission in submissions))
 
 
 def _outputs(args: Namespace) -> list[Output]:
@@ -80,15 +83,15 @@ def _outputs(args: Namespace) -> list[Output]:
     return outputs
 
 
-def _save(output: Output, marked: list[Submission], is_whole: bool) -> Refusal | None:
-    """Returns why it failed, so that the other file and the table still get the marks."""
+def _save(output: Output, submissions: list[Submission], is_whole: bool) -> Refusal | None:
+    """Writes one output. A refusal is returned, so that the other outputs still get the marks."""
     path = output.path
     try:
         if not is_whole and has_content(path):
             path = path.with_name(f"{path.stem}.interrupted{path.suffix}")
             say(f"{output.path} keeps its earlier marks. These go to {path}.", error=True)
         check_target(path, output.kind, [])  # it may have been edited during a long check
-        text = output.render(marked)
+        text = output.render(submissions)
         if output.may_be_edited:
             _keep_a_copy_if_rows_change(path, text)
         write_atomically(path, text)
@@ -114,14 +117,14 @@ def _keep_a_copy_if_rows_change(path: Path, new_table: str) -> None:
     say(f"Some rows of {path} have changed or gone. The earlier table is in {copy}.", error=True)
 
 
-def _submissions(paths: list[str], outputs: list[Output]) -> list[Entry]:
-    found = [entry for entry in entries_in(paths) if not _is_earlier_output(entry, outputs)]
+def _entries_to_mark(paths: list[str], outputs: list[Output]) -> list[Entry]:
+    entries = [entry for entry in entries_in(paths) if not _is_earlier_output(entry, outputs)]
     kinds = f"{', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}"
-    if not any(entry.gets_row for entry in found):
+    if not any(entry.gets_row for entry in entries):
         raise Refusal(f"There is no {kinds} file in {', '.join(paths)}.")
-    if skipped := [entry.name for entry in found if not entry.gets_row]:
+    if skipped := [entry.name for entry in entries if not entry.gets_row]:
         say(plain(f"Not checked, as they hold no kernel: {', '.join(skipped)}"), error=True)
-    return [entry for entry in found if entry.gets_row]
+    return [entry for entry in entries if entry.gets_row]
 
 
 def _is_earlier_output(entry: Entry, outputs: list[Output]) -> bool:
@@ -133,11 +136,11 @@ def _is_earlier_output(entry: Entry, outputs: list[Output]) -> bool:
 
 
 def _mark_all(entries: list[Entry], args: Namespace) -> list[Submission]:
-    """After Ctrl-C, those that were not finished are marked as interrupted."""
+    """Marks the entries in parallel. After Ctrl-C, the unfinished ones are marked interrupted."""
     done: dict[Entry, Submission] = {}
 
     def mark(entry: Entry) -> tuple[Entry, Submission]:
-        return entry, _marked(entry, args)
+        return entry, _mark_entry(entry, args)
 
     cores = len(getattr(psutil.Process(), "cpu_affinity", list)()) or os.cpu_count()
     # Unlike an executor's, this pool's threads do not hold up the exit after Ctrl-C.
@@ -151,12 +154,16 @@ def _mark_all(entries: list[Entry], args: Namespace) -> list[Submission]:
     return [done.get(entry) or Submission(_name(entry), "", INTERRUPTED) for entry in entries]
 
 
-def _marked(entry: Entry, args: Namespace) -> Submission:
+def _mark_entry(entry: Entry, args: Namespace) -> Submission:
     text = ""
     try:
         job = _job(entry, args)
-        text, how = job.text, (bool(args.shape), bool(args.html))
-        mark: Mark = apart("tilescope.viz.marking.mark:mark", job, *how, work=WORK_SECONDS)
+        text = job.text
+        has_shape = bool(args.shape)
+        animate = bool(args.html)
+        mark: Mark = apart(
+            "tilescope.viz.marking.mark:mark", job, has_shape, animate, work=WORK_SECONDS
+        )
     except Refusal as refusal:
         mark = unreadable(refusal)
     except Exception as error:  # a fault of ours on one file must not cost a class its marks
@@ -186,16 +193,17 @@ def _job(entry: Entry, args: Namespace) -> Job:
 
 
 def _name(entry: Entry) -> str:
+    """Returns the entry's path, with "?" for any byte that is not valid UTF-8."""
     return entry.name.encode(errors="replace").decode()
 
 
-def _row(one: Submission) -> Row:
-    mark = one.mark
+def _row(submission: Submission) -> Row:
+    mark = submission.mark
     cause = mark.cause
-    if mark.line and cell_at(mark.line, one.text):
-        cause = f"In {one.place}: {cause}"
+    if mark.line and cell_at(mark.line, submission.text):
+        cause = f"In {submission.place}: {cause}"
     return {
-        "file": one.name,
+        "file": submission.name,
         "verdict": mark.verdict,
         "shape": mark.shape and str(mark.shape),
         "kind": mark.kind,
@@ -208,43 +216,62 @@ def _row(one: Submission) -> Row:
     }
 
 
-def _as_csv(marked: list[Submission]) -> str:
-    rows = list(map(_row, marked))
+def _as_csv(submissions: list[Submission]) -> str:
+    rows = list(map(_row, submissions))
     return spreadsheet.as_csv([rows[0].keys(), *(row.values() for row in rows)])
 
 
 def _is_our_csv(data: bytes) -> bool:
-    """It has our headings and no others: a column that a teacher added holds their marks."""
+    """Whether a CSV has our headings and no others. An added column holds a teacher's marks."""
     headings = data.removeprefix(codecs.BOM_UTF8).partition(b"\n")[0].strip().replace(b'"', b"")
     return headings == ",".join(_row(Submission("", "", INTERRUPTED))).encode()
 
 
-def _print(marked: list[Submission]) -> None:
+def _print(submissions: list[Submission]) -> None:
+    _print_table(submissions)
+    _print_causes(submissions)
+    _print_totals(submissions)
+
+
+def _print_table(submissions: list[Submission]) -> None:
     table = [["file", "verdict", "fails at", "cause", "loads saved", "modelled"]]
-    for one in marked:
-        mark = one.mark
+    for submission in submissions:
+        mark = submission.mark
         table.append(
             [
-                plain(one.name),
+                plain(submission.name),
                 mark.verdict,
                 str(mark.shape or ""),
-                ", ".join(filter(None, [mark.kind, one.place])),
+                ", ".join(filter(None, [mark.kind, submission.place])),
                 f"{mark.loads_saved:g}x" if mark.loads_saved else "",
                 plain(words.roughly(mark.modelled_ms)) if mark.modelled_ms else "",
             ]
         )
     print_table(table, numbers_from=4, wraps=None)
-    for one in marked:
-        if one.mark is INTERRUPTED:
+
+
+def _print_causes(submissions: list[Submission]) -> None:
+    for submission in submissions:
+        if submission.mark is INTERRUPTED:
             continue
-        if one.mark.cause or one.mark.is_qualified:
-            said = [one.place and f"{one.place}:", one.mark.cause, one.mark.note]
-            say(plain(f"\n{one.name}: {' '.join(filter(None, said))}", keep="\n"))
-    tally = Counter(one.mark.verdict for one in marked)
-    ours = sum(one.mark.used_our_grid for one in marked)
+        if submission.mark.cause or submission.mark.is_qualified:
+            details = [
+                submission.place and f"{submission.place}:",
+                submission.mark.cause,
+                submission.mark.note,
+            ]
+            say(plain(f"\n{submission.name}: {' '.join(filter(None, details))}", keep="\n"))
+
+
+def _print_totals(submissions: list[Submission]) -> None:
+    tally = Counter(submission.mark.verdict for submission in submissions)
+    on_our_grid = sum(submission.mark.used_our_grid for submission in submissions)
     say(f"\n{tally['pass']} pass, {tally['fail']} fail, {tally['unreadable']} unreadable.")
-    if ours:
-        say(f"{ours} of those that pass ran on our grid, where their own launch was not checked.")
+    if on_our_grid:
+        say(
+            f"{on_our_grid} of those that pass ran on our grid, "
+            "where their own launch was not checked."
+        )
     if tally["pass"]:
         say(
             "Loads are counted against a naive kernel's. "

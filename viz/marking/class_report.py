@@ -16,30 +16,36 @@ _SIGNS = {"pass": "✓", "fail": "✕", "unreadable": "?"}
 
 
 class Submission(NamedTuple):
+    """A file that was checked, with its code and its mark."""
+
     name: str
     text: str
     mark: Mark
 
     @property
     def place(self) -> str:
+        """The line of the mark's cause, such as "line 7" or "cell 3, line 2", if it has one."""
         return place_of(self.mark.line, self.text) if self.mark.line else ""
 
 
-def class_report(marked: list[Submission]) -> str:
-    tally = Counter(one.mark.verdict for one in marked)
-    names = [one.name.rstrip(os.sep) for one in marked]  # a folder may have a row too
-    folder = os.path.commonprefix([os.path.dirname(name) + os.sep for name in names])
-    folder = folder[: folder.rfind(os.sep) + 1]
-    marked = [one._replace(name=one.name.removeprefix(folder)) for one in marked]
+def class_report(submissions: list[Submission]) -> str:
+    """Returns the report's HTML, which needs no server and no network."""
+    tally = Counter(submission.mark.verdict for submission in submissions)
+    submissions = _without_common_folder(submissions)
     headings = ["File", "Verdict", "Fails at", "Why", "Loads saved", "Modelled"]
+    rows = [_row(number, submission) for number, submission in enumerate(submissions)]
     body = f"""<section class="class-report">
-<h1>{words.plural(len(marked), "submission")}: {tally["pass"]} pass, {tally["fail"]} fail,
+<h1>{words.plural(len(submissions), "submission")}: {tally["pass"]} pass, {tally["fail"]} fail,
 {tally["unreadable"]} unreadable</h1>
 <p>Each kernel was traced on the CPU and compared with NumPy. Loads of A and B are counted against a
 naive kernel's. Times are modelled for an H100 at {words.compact(MODELLED_AT)}, not measured.</p>
 <table><thead><tr>{"".join(f"<th>{heading}</th>" for heading in headings)}</tr></thead>
-<tbody>{"".join(_row(n, one) for n, one in enumerate(marked))}</tbody></table></section>"""
-    decks = {n: _deck(one).as_data() for n, one in enumerate(marked) if one.mark.scene}
+<tbody>{"".join(rows)}</tbody></table></section>"""
+    decks = {
+        number: _deck(submission).as_data()
+        for number, submission in enumerate(submissions)
+        if submission.mark.scene
+    }
     return offline_page("Submissions", "mountReport", decks, body)
 
 
@@ -47,26 +53,47 @@ def is_class_report(data: bytes) -> bool:
     return is_offline_page(data, "mountReport")
 
 
-def _row(number: int, one: Submission) -> str:
-    mark, why = one.mark, ""
-    if mark.cause:
-        heading = ", ".join(filter(None, [mark.kind, one.place]))
-        why = f"<b>{escape(heading)}.</b> " * bool(heading) + escape(mark.cause)
-        if mark.verdict == "fail" and mark.line:
-            written = "".join(tidy(one.text).split("\n")[mark.line - 1 : mark.line])
-            why += f"<code>{escape(written.strip()[:200])}</code>"
-    watch = f'<button disabled data-deck="{number}">▶ {mark.shape}</button>'
+def _without_common_folder(submissions: list[Submission]) -> list[Submission]:
+    paths = [submission.name.rstrip(os.sep) for submission in submissions]  # some are folders
+    prefix = os.path.commonprefix([os.path.dirname(path) + os.sep for path in paths])
+    folder = prefix[: prefix.rfind(os.sep) + 1]  # the prefix may end in the middle of a name
+    return [
+        submission._replace(name=submission.name.removeprefix(folder)) for submission in submissions
+    ]
+
+
+def _row(number: int, submission: Submission) -> str:
+    mark = submission.mark
+    play_button = f'<button disabled data-deck="{number}">▶ {mark.shape}</button>'
     cells = [
-        escape(one.name),
+        escape(submission.name),
         f'<span class="{mark.verdict}">{_SIGNS[mark.verdict]} {mark.verdict}</span>',
-        watch if mark.scene else str(mark.shape or ""),
-        f"{why}<small>{escape(mark.note)}</small>",
+        play_button if mark.scene else str(mark.shape or ""),
+        f"{_cause(submission)}<small>{escape(mark.note)}</small>",
         f"{mark.loads_saved:g}×" if mark.loads_saved else "",
         f"<i>{words.roughly(mark.modelled_ms)}</i>" if mark.modelled_ms else "",
     ]
     return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>\n"
 
 
-def _deck(one: Submission) -> Deck:
-    card = Card(f"Fails at {one.mark.shape}", note=words.binding(one.mark.origins))
-    return Deck("report", [Slide(one.name[-60:], [Variant(one.mark.scene, card)])])
+def _cause(submission: Submission) -> str:
+    """Returns the HTML of a mark's cause, which for a failure quotes the line at fault."""
+    mark = submission.mark
+    if not mark.cause:
+        return ""
+    html = escape(mark.cause)
+    heading = ", ".join(filter(None, [mark.kind, submission.place]))
+    if heading:
+        html = f"<b>{escape(heading)}.</b> {html}"
+    if mark.verdict == "fail" and mark.line:
+        lines = tidy(submission.text).split("\n")
+        code = lines[mark.line - 1] if mark.line <= len(lines) else ""
+        html += f"<code>{escape(code.strip()[:200])}</code>"
+    return html
+
+
+def _deck(submission: Submission) -> Deck:
+    """Returns the one slide that plays a submission's failure."""
+    mark = submission.mark
+    card = Card(f"Fails at {mark.shape}", note=words.binding(mark.origins))
+    return Deck("report", [Slide(submission.name[-60:], [Variant(mark.scene, card)])])

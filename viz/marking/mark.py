@@ -1,5 +1,6 @@
-"""One submission's verdict, for `tilescope check`. It runs in the sandbox."""
+"""Judges one submission for `tilescope check`. This runs in the sandbox."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from tilescope.kernels.model.devices import DEVICES
 from tilescope.kernels.pasted.diagnose import compile_error, diagnose
 from tilescope.kernels.pasted.draft import products_in
 from tilescope.kernels.pasted.plan import Plan, Setup
-from tilescope.kernels.pasted.sweep import sweep
+from tilescope.kernels.pasted.sweep import Sweep, sweep
 from tilescope.kernels.refusal import Refusal, WontCompile
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.source.job import Job
@@ -25,23 +26,26 @@ from tilescope.viz.player.scene import Scene, scene_of
 
 MODELLED_AT = cube(4096)
 MAX_KERNELS = 8
+_WORST_FIRST = ("fail", "unreadable", "pass")
 
 
 @dataclass(frozen=True)
 class Mark:
+    """The verdict on a submission, with the cause of a failure or the figures of a pass."""
+
     verdict: Literal["pass", "fail", "unreadable"]
     kernel: str | None = None
     shape: Shape | None = None  # the smallest that fails
-    kind: str | None = None
+    kind: str | None = None  # a FindingKind, "endless" or "interrupted"
     line: int | None = None
     cause: str | None = None
-    loads_saved: float | None = None  # the naive kernel's loads of A and B, over this one's
+    loads_saved: float | None = None  # the naive kernel's loads of A and B, over this kernel's
     modelled_ms: float | None = None
     note: str = ""
     is_qualified: bool = False  # a pass whose note limits it, so that the note must be shown
     used_our_grid: bool = False  # a pass for which the submission's own grid was not checked
-    origins: tuple[Origin, ...] = ()
-    scene: Scene | None = None
+    origins: tuple[Origin, ...] = ()  # how the failing launch was bound
+    scene: Scene | None = None  # the failing launch's animation
 
 
 def unreadable(refusal: Refusal, kernel: str | None = None) -> Mark:
@@ -49,77 +53,94 @@ def unreadable(refusal: Refusal, kernel: str | None = None) -> Mark:
 
 
 def mark(job: Job, has_shape: bool, animate: bool) -> Mark:
-    """Every product in the text must pass. Of several that do, the row is the fastest one's."""
+    """Marks every matrix product in the text, and returns the worst mark, or else the fastest.
+
+    With `has_shape`, the job's shape is tried besides the awkward ones. With `animate`, a failure
+    gets a scene.
+    """
     names: Sequence[str | None] = [job.function] if job.function else products_in(job)
     if len(names) > MAX_KERNELS:
         raise Refusal(f"This text has {len(names)} kernels; the limit is {MAX_KERNELS}. Name one.")
     marks = [
-        _of_kernel(replace(job, function=name), has_shape, animate) for name in names or [None]
+        _mark_kernel(replace(job, function=name), has_shape, animate) for name in names or [None]
     ]
-    worst = min(
-        marks,
-        key=lambda m: (["fail", "unreadable", "pass"].index(m.verdict), m.modelled_ms or 1e99),
-    )
-    others = ", ".join(f"{m.kernel} ({m.verdict})" for m in marks if m is not worst)
-    return (
-        replace(worst, note=sentences(worst.note, f"Also in the file: {others}."))
-        if others
-        else worst
-    )
+    chosen = min(marks, key=_worst_then_fastest)
+    others = [f"{other.kernel} ({other.verdict})" for other in marks if other is not chosen]
+    if not others:
+        return chosen
+    return replace(chosen, note=sentences(chosen.note, f"Also in the file: {', '.join(others)}."))
 
 
-def _of_kernel(job: Job, has_shape: bool, animate: bool) -> Mark:
+def _worst_then_fastest(kernel_mark: Mark) -> tuple[int, float]:
+    return _WORST_FIRST.index(kernel_mark.verdict), kernel_mark.modelled_ms or math.inf
+
+
+def _mark_kernel(job: Job, has_shape: bool, animate: bool) -> Mark:
     try:
-        return _judged(Plan(job), has_shape, animate)
+        return _judge(Plan(job), has_shape, animate)
     except WontCompile as refusal:
-        return _failed(job.function, None, compile_error(refusal))
+        return _failure(job.function, None, compile_error(refusal))
     except Refusal as refusal:
         return unreadable(refusal, job.function)
 
 
-def _failed(kernel: str | None, shape: Shape | None, first: Finding, note: str = "") -> Mark:
-    return Mark("fail", kernel, shape, first.kind, first.line, first.message, note=note)
-
-
-def _judged(plan: Plan, has_shape: bool, animate: bool) -> Mark:
-    name, found = plan.job.function, sweep(plan)
-    setup = found.setup
-    if not found.errors and has_shape:
+def _judge(plan: Plan, has_shape: bool, animate: bool) -> Mark:
+    kernel = plan.job.function
+    swept = sweep(plan)
+    errors = swept.errors
+    shape = swept.shape
+    setup = swept.setup
+    if not errors and has_shape:
         setup = plan.at(plan.fitted(plan.job.shape))
-        found.errors, found.shape = diagnose(plan, setup)[0].errors, setup.job.shape
-    if found.errors:
-        made = _failed(name, found.shape, found.errors[0], sentences(*found.about_failure))
-        return _with_a_scene(made, plan, setup) if animate and setup else made
-    if stuck := found.stuck:
-        shape, refusal = stuck
+        report, _ = diagnose(plan, setup)
+        errors = report.errors
+        shape = setup.job.shape
+    if errors:
+        failure = _failure(kernel, shape, errors[0], sentences(*swept.about_failure))
+        return _with_scene(failure, plan, setup) if animate and setup else failure
+    if swept.stuck:
+        shape, refusal = swept.stuck
         if not isinstance(refusal, StillRunning):
             raise refusal
-        return Mark("fail", name, shape, "endless", refusal.line, refusal.reason)
-    note = found.message
+        return Mark("fail", kernel, shape, "endless", refusal.line, refusal.reason)
+    return _with_figures(_pass(plan, swept), plan)
+
+
+def _failure(kernel: str | None, shape: Shape | None, error: Finding, note: str = "") -> Mark:
+    return Mark("fail", kernel, shape, error.kind, error.line, error.message, note=note)
+
+
+def _with_scene(failure: Mark, plan: Plan, setup: Setup) -> Mark:
+    report, run = diagnose(plan, setup, log=True)
+    return replace(failure, origins=tuple(report.origins), scene=scene_of(run) if run else None)
+
+
+def _pass(plan: Plan, swept: Sweep) -> Mark:
+    note = swept.message
     inputs = plan.draft.launch.inputs
     if inputs.is_low_precision:
-        note = sentences(
-            note, f"A and B are in {inputs.name}, so its time is not comparable with float32's."
-        )
-    made = Mark(
+        caveat = f"A and B are in {inputs.name}, so its time is not comparable with float32's."
+        note = sentences(note, caveat)
+    return Mark(
         "pass",
-        name,
+        plan.job.function,
         note=note,
-        is_qualified=found.is_restricted or inputs.is_low_precision,
-        used_our_grid=found.used_our_grid,
+        is_qualified=swept.is_restricted or inputs.is_low_precision,
+        used_our_grid=swept.used_our_grid,
     )
+
+
+def _with_figures(passed: Mark, plan: Plan) -> Mark:
+    """Adds the loads saved and then the modelled time, as far as they can be worked out."""
     with suppress(Refusal):
-        whole = plan.fitted(Shape(*(2 * side for side in plan.cover.tile)))
-        loads = trace(
-            prepare(plan.at(whole, True).job), budget=Budget()
-        ).counts.global_load_elements
-        made = replace(made, loads_saved=round(whole.flop / loads, 2))
-        if not (large := plan.at(MODELLED_AT)).fault:
+        shape = plan.fitted(Shape(*(2 * side for side in plan.cover.tile)))
+        run = trace(prepare(plan.at(shape, sweeping=True).job), budget=Budget())
+        naive_loads = shape.flop  # two loads and two FLOPs for each product
+        passed = replace(
+            passed, loads_saved=round(naive_loads / run.counts.global_load_elements, 2)
+        )
+        large = plan.at(MODELLED_AT)
+        if not large.fault:
             ms = estimate(sampled(prepare(large.job)), DEVICES["h100"]).ms
-            made = replace(made, modelled_ms=float(f"{ms:.3g}"))
-    return made
-
-
-def _with_a_scene(made: Mark, plan: Plan, setup: Setup) -> Mark:
-    report, run = diagnose(plan, setup, log=True)
-    return replace(made, origins=tuple(report.origins), scene=scene_of(run) if run else None)
+            passed = replace(passed, modelled_ms=float(f"{ms:.3g}"))
+    return passed

@@ -1,4 +1,8 @@
-"""Turns a trace into a scene: all that the browser needs to play it. See js/types.js."""
+"""Turns a trace into a scene: all that the browser needs to play it. js/types.js has the format.
+
+Per-thread values are stored once each, as vectors, and the JSON refers to them by number. An origin
+is the number of the element of A or B that a value was loaded from; see kernels/trace/origins.py.
+"""
 
 import base64
 import bisect
@@ -16,7 +20,7 @@ from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.source.margins import margins_of
 from tilescope.kernels.trace.cores import INSTRUCTION_DEPTH
 from tilescope.kernels.trace.events import Access, Assignment, Buffer, Product, Waited
-from tilescope.kernels.trace.findings import WrongCell
+from tilescope.kernels.trace.findings import Finding, WrongCell
 from tilescope.kernels.trace.origins import of_matrix, part_of_cell
 from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.trace.structure import effects_in, followed_helpers
@@ -29,16 +33,17 @@ from tilescope.viz.player.vectors import ABSENT, Vectors
 from tilescope.viz.wording.surfaces import on_the_page
 
 MAX_FRAMES = 400
-MAX_FLOATS = 4_000_000
+MAX_FLOATS = 4_000_000  # in all the vectors; the frames past this limit are left out
+FEW_SINGLE_KS = 8  # the values of k that get a frame each, where there would be too many frames
 
 
 @dataclass(frozen=True)
 class Scene:
-    """Already packed, since it is made once and sent many times."""
+    """A trace's animation. It is kept packed, since it is made once and sent many times."""
 
     id: str
     packed: str  # JSON, a zero byte and the vectors; then zlib, then base64
-    labels: tuple[str, ...]
+    labels: tuple[str, ...]  # of the frames
 
 
 def scene_of(
@@ -49,171 +54,237 @@ def scene_of(
     is_built_in: bool = False,
     tile: tuple[int, int] = (1, 1),
 ) -> Scene:
-    """`unroll` adds a frame that lays A out in memory, and `finale` one that shows all of C.
+    """Cuts a logged trace into frames, and packs them with the listing and the findings.
 
-    `tile` is a block's, so that the picture can show what hangs over C's edge. A built-in kernel
-    is listed in both languages.
+    `single_ks` is how many values of k get a frame each, in a kernel with shared tiles. `unroll`
+    adds a frame that lays A out in memory, and `finale` one that shows all of C. A built-in kernel
+    is listed in both languages. `tile` is a block's tile of C, so that the picture can show what
+    hangs over C's edge.
     """
-    launch, kernel = run.launch, run.launch.kernel
-    finale = finale or _adds_atomically(run)  # no one block sees what C comes to
-    frames = cut(run, single_ks if run.shared else MAX_FRAMES)
-    if len(frames) > MAX_FRAMES // 2 and run.shared:
-        frames = cut(run, 8)
-    if unroll:
-        frames.insert(1, Frame("memory", end=frames[0].end))
-    if finale:
-        frames.append(Frame("result", end=frames[-1].end))
+    launch = run.launch
+    finale = finale or _adds_atomically(run)  # no single block sees what C comes to
+    frames = _frames_of(run, single_ks, unroll, finale)
     encoder = _Encoder(run, tile, name_each_k=single_ks > 0 or not run.shared)
+    vectors = encoder.vectors
     with np.errstate(all="ignore"):
-        shown = [
-            encoder.frame(f) for f in frames[:MAX_FRAMES] if encoder.vectors.floats < MAX_FLOATS
+        encoded_frames = [
+            encoder.frame(frame) for frame in frames[:MAX_FRAMES] if vectors.floats < MAX_FLOATS
         ]
-        add = encoder.vectors.add
-        matrices = [add(m) for m in (run.inputs.A, run.inputs.B)]
-        owners = add(run.writers["C"].ravel())
-        result = add(run.C) if finale else None
-    ends = [frame.end for frame in frames[: len(shown)]]
-    followed = [launch.helpers[name].line for name in followed_helpers(launch, effects_in(launch))]
-    lines = [(kernel.body or [kernel])[0].line, kernel.last_line, *followed]
-    lines += [finding.line for finding in run.findings]
+        inputs = [vectors.add(run.inputs.A), vectors.add(run.inputs.B)]
+        owners = vectors.add(run.writers["C"].ravel())
+        result = vectors.add(run.C) if finale else None
+    frame_ends = [frame.end for frame in frames[: len(encoded_frames)]]
+    helper_lines = [
+        launch.helpers[name].line for name in followed_helpers(launch, effects_in(launch))
+    ]
     scene = {
         "shape": list(launch.shape),
         "block": list(launch.block),
         "grid": list(launch.grid),
         "tile": tile,
         "sumsByBlock": bool(launch.earlier),
-        "listing": _listing(launch, min(lines), max(lines), is_built_in),
-        "inC": _in_c(launch, followed) if is_built_in else None,
-        "arrays": [
-            {
-                "name": b.name,
-                "role": b.role,
-                "shape": list(b.shape),
-                "bytes": b.element.bytes,
-            }
-            for b in run.buffers
-        ],
-        "inputs": matrices,
+        "listing": _listing(run, helper_lines, is_built_in),
+        "inC": _c_listing(launch, helper_lines) if is_built_in else None,
+        "arrays": [_array(buffer) for buffer in run.buffers],
+        "inputs": inputs,
         "owners": owners,
         "result": result,
         "correct": run.correct,
-        "frames": shown,
-        "complete": len(shown) == len(frames) and run.is_whole,
-        "findings": [
-            {
-                "kind": f.kind,
-                "severity": f.severity,
-                "folded": f.is_folded,
-                "line": f.line,
-                "message": on_the_page(f.message),
-                "thread": f.thread,
-                "element": f.element and encoder.drawn_element(*f.element),
-                "cell": f.cell and _cell(f.cell, run),
-                "frame": min(bisect.bisect_right(ends, f.moment), len(shown) - 1),
-            }
-            for f in run.findings
-        ],
-        "table": encoder.vectors.table,
+        "frames": encoded_frames,
+        "complete": len(encoded_frames) == len(frames) and run.is_whole,
+        "findings": [_finding(finding, run, frame_ends) for finding in run.findings],
+        "table": vectors.table,
     }
     text = json.dumps(scene, separators=(",", ":")).encode()
-    packed = zlib.compress(text + b"\0" + bytes(encoder.vectors), 1)
+    packed = zlib.compress(text + b"\0" + bytes(vectors), level=1)
     return Scene(
         hashlib.sha256(packed).hexdigest()[:16],
         base64.b64encode(packed).decode(),
-        tuple(frame["label"] for frame in shown),
+        tuple(frame["label"] for frame in encoded_frames),
     )
 
 
-def _listing(launch: Launch, first: int, last: int, is_built_in: bool) -> dict[str, Any]:
-    if is_built_in:
-        return {"text": launch.text, "settings": setting_lines(launch.text), "body": [first, last]}
-    return excerpt(launch, first, last)
-
-
-def _in_c(launch: Launch, followed: list[int]) -> dict[str, Any]:
-    made = listing(launch, margins_of(launch))
-    origins = [line.origin for line in made.lines]
-    body = min([made.body[0], *(origins.index(line) + 1 for line in followed)]), made.body[1]
-    return {"text": made.text, "settings": made.settings, "body": body, "origins": origins}
+def _frames_of(run: Trace, single_ks: int, unroll: bool, finale: bool) -> list[Frame]:
+    frames = cut(run, single_ks if run.shared else MAX_FRAMES)
+    if len(frames) > MAX_FRAMES // 2 and run.shared:
+        frames = cut(run, FEW_SINGLE_KS)
+    if unroll:
+        frames.insert(1, Frame("memory", end=frames[0].end))
+    if finale:
+        frames.append(Frame("result", end=frames[-1].end))
+    return frames
 
 
 def _adds_atomically(run: Trace) -> bool:
+    """Whether the kernel adds to C with atomics."""
     accesses = (access for access in run.costs if access.buffer.role == "C")
     return any(access.kind is AccessKind.ATOMIC_ADD for access in accesses)
 
 
-def _cell(cell: WrongCell, run: Trace) -> dict[str, Any]:
-    """The factors of the extra products are numbered as in origins.py."""
-    numbered = {role: of_matrix(role, run.launch.shape) for role in ("A", "B")}
+def _listing(run: Trace, helper_lines: list[int], is_built_in: bool) -> dict[str, Any]:
+    """Returns the source to show, with the range of lines that the player may point at."""
+    launch = run.launch
+    kernel = launch.kernel
+    body_start = kernel.body[0].line if kernel.body else kernel.line
+    lines = [body_start, kernel.last_line, *helper_lines]
+    lines += [finding.line for finding in run.findings]
+    if is_built_in:
+        body = [min(lines), max(lines)]
+        return {"text": launch.text, "settings": setting_lines(launch.text), "body": body}
+    return excerpt(launch, min(lines), max(lines))
+
+
+def _c_listing(launch: Launch, helper_lines: list[int]) -> dict[str, Any]:
+    """Returns the kernel printed as C, with the Numba line that each line of C came from."""
+    printed = listing(launch, margins_of(launch))
+    numba_lines = [line.origin for line in printed.lines]
+    body_start, body_end = printed.body
+    helper_starts = [numba_lines.index(line) + 1 for line in helper_lines]
+    return {
+        "text": printed.text,
+        "settings": printed.settings,
+        "body": [min([body_start, *helper_starts]), body_end],
+        "origins": numba_lines,
+    }
+
+
+def _array(buffer: Buffer) -> dict[str, Any]:
+    return {
+        "name": buffer.name,
+        "role": buffer.role,
+        "shape": list(buffer.shape),
+        "bytes": buffer.element.bytes,
+    }
+
+
+def _finding(finding: Finding, run: Trace, frame_ends: list[int]) -> dict[str, Any]:
+    return {
+        "kind": finding.kind,
+        "severity": finding.severity,
+        "folded": finding.is_folded,
+        "line": finding.line,
+        "message": on_the_page(finding.message),
+        "thread": finding.thread,
+        "element": _drawn_element(run, *finding.element) if finding.element else None,
+        "cell": _wrong_cell(finding.cell, run) if finding.cell else None,
+        "frame": min(bisect.bisect_right(frame_ends, finding.moment), len(frame_ends) - 1),
+    }
+
+
+def _wrong_cell(cell: WrongCell, run: Trace) -> dict[str, Any]:
+    """The factors of the products that do not belong are given as their origins."""
+    origins = {role: of_matrix(role, run.launch.shape) for role in ("A", "B")}
     factors = zip(chain(*cell.roles), chain(*cell.extra), strict=True)
-    extra = {int(numbered[role][at]) for role, at in factors}  # type: ignore[index]
+    extra = {int(origins[role][place]) for role, place in factors}  # type: ignore[index]
     return {"row": cell.row, "col": cell.col, "missing": cell.missing, "extra": sorted(extra)}
 
 
+def _drawn_element(run: Trace, array_name: str, address: int) -> tuple[str, Value]:
+    for buffer in run.buffers:
+        if buffer.name == array_name:
+            return array_name, _drawn_address(buffer, address)
+    return array_name, address  # a local array, which is not among the trace's buffers
+
+
+def _drawn_address(buffer: Buffer, address: Value) -> Value:
+    """The picture numbers a matrix's elements row by row, however the matrix lies in memory."""
+    if buffer.order == "C":
+        return address
+    columns = buffer.size // buffer.pitch
+    return address % buffer.pitch * columns + address // buffer.pitch
+
+
 class _Encoder:
+    """Encodes the frames in order, and keeps the partial sums of C that the picture shows.
+
+    The address of the cell of C that a product goes to is the sum of two offsets: that of the row,
+    which the factor from A gives, and that of the column, which the factor from B gives.
+    """
+
     def __init__(self, run: Trace, tile: tuple[int, int], name_each_k: bool) -> None:
-        self.run, self.tile, self.name_each_k = run, tile, name_each_k
+        self.run = run
+        self.tile = tile
+        self.name_each_k = name_each_k
         self.vectors = Vectors()
-        # Where a built-in kernel's blocks share tiles, each block's tile has sums of its own.
-        self.by_block = bool(run.launch.earlier)
-        places = run.launch.grid.size * tile[0] * tile[1] if self.by_block else run.C.size
-        self.sums = np.full(places + 1, ABSENT)  # the last place takes products of padding
-        self.shares_cells = _adds_atomically(run) and not self.by_block
-        self._costs: dict[int, int] = {}
-        self._operands: dict[tuple[int, int], tuple[int, int]] = {}
-        self._parts: dict[int, np.ndarray] = {}
-        self._names: dict[tuple[object, bytes], int] = {}  # equal parts share one
+        # Where a built-in kernel's blocks share tiles of C, each block has sums of its own.
+        self.sums_by_block = bool(run.launch.earlier)
+        sum_count = run.launch.grid.size * tile[0] * tile[1] if self.sums_by_block else run.C.size
+        self.sums = np.full(sum_count + 1, ABSENT)  # the last one takes the products of padding
+        self.threads_share_cells = _adds_atomically(run) and not self.sums_by_block
+        # Caches. The same costs, factors and offsets recur in many frames.
+        self._cost_vectors: dict[int, int] = {}
+        self._factors: dict[tuple[int, int], tuple[int, int]] = {}
+        self._offsets: dict[int, np.ndarray] = {}
+        self._offset_keys: dict[tuple[object, bytes], int] = {}  # equal offsets share one key
 
     def frame(self, frame: Frame) -> dict[str, Any]:
         products = [event for event in frame.events if isinstance(event, Product)]
-        pairs = self._products(products)
-        lines = [e.shown_line for e in frame.events if not isinstance(e, Assignment)]
-        if frame.phase == "index":
-            lines = [e.shown_line for e in frame.events if np.ndim(getattr(e, "value", 0))]
-        instruction, add = frame.instruction, self.vectors.add
-        is_one_k = len(frame.ks) == 1 or (instruction and 0 < len(frame.ks) <= INSTRUCTION_DEPTH)
-        k = frame.ks[0] if self.name_each_k and frame.phase == "compute" and is_one_k else None
-        waits = (event.landed for event in frame.events if isinstance(event, Waited))
+        factor_vectors = self._products(products)
+        k = self._named_k(frame)
+        landed_groups = (event.landed for event in frame.events if isinstance(event, Waited))
         return {
             "phase": frame.phase,
             "part": frame.part,
             "k": k,
             "label": frame.label(k),
             "ks": frame.ks,
-            "lines": list(dict.fromkeys(lines)),
+            "lines": self._lines(frame),
             "values": self._values(frame),
             "accesses": list(map(self._access, frame.accesses)),
-            "products": pairs,
+            "products": factor_vectors,
             "productLine": products[-1].shown_line if products else 0,
-            "sums": add(self.sums[:-1]) if products else None,
-            "fragments": instruction
-            and [
-                [add(held, instruction.mask) for held in f] for f in (instruction.a, instruction.b)
-            ],
-            "landed": max((int(np.min(groups)) for groups in waits), default=0),
+            "sums": self.vectors.add(self.sums[:-1]) if products else None,
+            "fragments": self._fragments(frame),
+            "landed": max((int(np.min(groups)) for groups in landed_groups), default=0),
         }
 
+    def _named_k(self, frame: Frame) -> int | None:
+        """Returns the frame's first k, if the frame is one k or one matrix instruction."""
+        if not self.name_each_k or frame.phase != "compute":
+            return None
+        most_ks = INSTRUCTION_DEPTH if frame.instruction else 1
+        return frame.ks[0] if 0 < len(frame.ks) <= most_ks else None
+
+    def _lines(self, frame: Frame) -> list[int]:
+        """Returns the lines to highlight."""
+        if frame.phase == "index":  # the assignments whose value differs between threads
+            events = [event for event in frame.events if np.ndim(getattr(event, "value", 0))]
+        else:
+            events = [event for event in frame.events if not isinstance(event, Assignment)]
+        return list(dict.fromkeys(event.shown_line for event in events))
+
+    def _fragments(self, frame: Frame) -> list[list[int]] | None:
+        """Returns what each lane holds of A and of B for the frame's matrix instruction, if any."""
+        instruction = frame.instruction
+        if not instruction:
+            return None
+        return [
+            [self.vectors.add(element, instruction.mask) for element in fragment]
+            for fragment in (instruction.a, instruction.b)
+        ]
+
     def _values(self, frame: Frame) -> list[list[Any]]:
-        """The last value that each thread gave each name on each line."""
+        """Returns the last value that each thread gave each name on each line."""
         latest: dict[tuple[int, str], Value] = {}
         for event in frame.events:
-            if isinstance(event, Assignment):
-                key, value = (event.shown_line, event.name), event.value
-                latest[key] = (
-                    value
-                    if event.mask is True
-                    else np.where(event.mask, value, latest.get(key, ABSENT))
-                )
+            if not isinstance(event, Assignment):
+                continue
+            key = event.shown_line, event.name
+            if event.mask is True:
+                latest[key] = event.value
+            else:
+                latest[key] = np.where(event.mask, event.value, latest.get(key, ABSENT))
         return [[line, name, self.vectors.add(value)] for (line, name), value in latest.items()]
 
     def _access(self, access: Access) -> dict[str, Any]:
-        add, cost = self.vectors.add, self.run.costs[access]
+        add = self.vectors.add
+        cost = self.run.costs[access]
         return {
             "array": self.run.buffers.index(access.buffer),
             "line": access.shown_line,
             "kind": access.kind.value,
             "width": access.width,
-            "address": add(self.drawn(access.buffer, access.address), access.mask),
+            "address": add(_drawn_address(access.buffer, access.address), access.mask),
             "memory": add(access.address, access.mask) if access.buffer.order == "F" else None,
             "values": list(map(add, access.values)) if access.writes else [],
             "origins": list(map(add, access.origins)) if access.writes else [],
@@ -221,61 +292,62 @@ class _Encoder:
             "conflicts": self._per_warp(cost.conflicts),
         }
 
-    def drawn(self, buffer: Buffer, address: Value) -> Value:
-        """The picture numbers a matrix row by row, however it lies in memory."""
-        if buffer.order == "C":
-            return address
-        return address % buffer.pitch * (buffer.size // buffer.pitch) + address // buffer.pitch
-
-    def drawn_element(self, name: str, address: int) -> tuple[str, int]:
-        buffers = (buffer for buffer in self.run.buffers if buffer.name == name)
-        return name, next((self.drawn(buffer, address) for buffer in buffers), address)
-
     def _per_warp(self, cost: np.ndarray) -> int:
-        if id(cost) not in self._costs:  # the meter hands out one array for equal patterns
-            self._costs[id(cost)] = self.vectors.add(cost.reshape(-1, self.run.threads.warps))
-        return self._costs[id(cost)]
+        """Returns the vector of a cost that has one number for each warp."""
+        if id(cost) not in self._cost_vectors:  # the meter hands out one array for equal patterns
+            by_block = cost.reshape(-1, self.run.threads.warps)
+            self._cost_vectors[id(cost)] = self.vectors.add(by_block)
+        return self._cost_vectors[id(cost)]
 
     def _products(self, products: list[Product]) -> list[int]:
-        """Gives the factors' vectors in pairs, and brings the partial sums up to date."""
-        refs, spare, latest = [], len(self.sums) - 1, dict[tuple[int, int], Value]()
+        """Returns the vectors of the products' factors, in pairs, and updates the partial sums."""
+        factor_vectors = []
+        # Many values of k go into the same cells, so only the last total for those cells is kept.
+        last_totals: dict[tuple[int, int], Value] = {}
         for product in products:
-            a, part_a = self._operand(product.origins[0], product.mask)
-            b, part_b = self._operand(product.origins[1], product.mask)
-            refs += [a, b]
-            if self.shares_cells:
-                self._add_up(product, self._parts[part_a] + self._parts[part_b])
+            a_vector, a_key = self._factor(product.origins[0], product.mask)
+            b_vector, b_key = self._factor(product.origins[1], product.mask)
+            factor_vectors += [a_vector, b_vector]
+            if self.threads_share_cells:
+                self._add_to_sums(product, self._offsets[a_key] + self._offsets[b_key])
                 continue
-            latest.pop((part_a, part_b), None)
-            latest[part_a, part_b] = product.total  # many values of k go into the same cells
-        for (part_a, part_b), total in latest.items():
-            cells = self.run.threads.spread(self._parts[part_a] + self._parts[part_b])
+            last_totals.pop((a_key, b_key), None)  # so that it moves to the end
+            last_totals[a_key, b_key] = product.total
+        padding_index = len(self.sums) - 1
+        for (a_key, b_key), total in last_totals.items():
+            cells = self.run.threads.spread(self._offsets[a_key] + self._offsets[b_key])
             is_padding = (cells < 0) | (cells >= self.run.C.size)
-            self.sums[np.where(is_padding, spare, self._places(cells))] = total
-        return refs
+            self.sums[np.where(is_padding, padding_index, self._sum_indices(cells))] = total
+        return factor_vectors
 
-    def _places(self, cells: np.ndarray) -> np.ndarray:
-        """In `sums`. `cells` has a row for each block."""
-        if not self.by_block:
+    def _sum_indices(self, cells: np.ndarray) -> np.ndarray:
+        """Maps addresses in C, with a row of them for each block, to indices into `sums`."""
+        if not self.sums_by_block:
             return cells
-        (rows, columns), (row, column) = self.tile, np.divmod(cells, self.run.launch.shape.N)
-        return (np.arange(len(cells))[:, None] * rows + row % rows) * columns + column % columns
+        rows, columns = self.tile
+        row, column = np.divmod(cells, self.run.launch.shape.N)
+        block = np.arange(len(cells))[:, None]
+        return (block * rows + row % rows) * columns + column % columns
 
-    def _add_up(self, product: Product, cells: np.ndarray) -> None:
+    def _add_to_sums(self, product: Product, cells: np.ndarray) -> None:
         """Where several threads work on a cell, its sum so far is that of all their products."""
-        inputs = np.concatenate([self.run.inputs.A.ravel(), self.run.inputs.B.ravel()])
-        real = self.run.threads.spread((cells >= 0) & (cells < self.run.C.size))
-        cells, a, b = (self.run.threads.spread(part)[real] for part in (cells, *product.origins))
-        self.sums[cells] = np.nan_to_num(self.sums[cells], posinf=0)
-        np.add.at(self.sums, cells, inputs[a] * inputs[b])
+        spread = self.run.threads.spread
+        by_origin = np.concatenate([self.run.inputs.A.ravel(), self.run.inputs.B.ravel()])
+        is_inside = spread((cells >= 0) & (cells < self.run.C.size))
+        cells = spread(cells)[is_inside]
+        a, b = (by_origin[spread(origin)[is_inside]] for origin in product.origins)
+        self.sums[cells] = np.nan_to_num(self.sums[cells], posinf=0)  # an absent sum starts at 0
+        np.add.at(self.sums, cells, a * b)
 
-    def _operand(self, origin: Value, mask: Mask) -> tuple[int, int]:
-        """Its vector, and the key to its part of the cell's address."""
-        key = id(origin), id(mask)  # the trace keeps both alive, and an operand is used many times
-        if key not in self._operands:
-            part = part_of_cell(origin, self.run.launch.shape)
-            part = np.where((origin >= 0) & mask, part, -self.run.C.size - 1)
-            name = self._names.setdefault((part.shape, part.tobytes()), len(self._names))
-            self._parts[name] = part
-            self._operands[key] = self.vectors.add(origin, mask), name
-        return self._operands[key]
+    def _factor(self, origin: Value, mask: Mask) -> tuple[int, int]:
+        """Returns a factor's vector, and the key to its offsets in `_offsets`."""
+        identity = id(origin), id(mask)  # the trace keeps both alive
+        if identity not in self._factors:
+            offsets = part_of_cell(origin, self.run.launch.shape)
+            outside = -self.run.C.size - 1  # stays negative whatever the other offset is
+            offsets = np.where((origin >= 0) & mask, offsets, outside)
+            contents = offsets.shape, offsets.tobytes()
+            key = self._offset_keys.setdefault(contents, len(self._offset_keys))
+            self._offsets[key] = offsets
+            self._factors[identity] = self.vectors.add(origin, mask), key
+        return self._factors[identity]

@@ -1,4 +1,4 @@
-"""Starting points for the editor: a correct kernel, classic mistakes in it, the built-ins."""
+"""Starting points for the editor: a correct kernel, classic mistakes and the built-in kernels."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -72,22 +72,27 @@ void multiply(const float *A, const float *B, float *C,
   matmul<<<grid, dim3(T, T)>>>(A, B, C, M, N, K);
 }
 """
-_START, _START_C = "    acc = float32(0)\n", "  float acc = 0.0f;\n"
-_LAST, _LAST_C = "tx]\n        cuda.syncthreads()\n", "tx];\n    __syncthreads();\n"
-_ROUNDED_DOWN = {"(N + T - 1)": "N", "(M + T - 1)": "M"}
+# Pieces of the two texts that several mistakes replace.
+_SUM_START = "    acc = float32(0)\n"
+_SUM_START_C = "  float acc = 0.0f;\n"
+_LAST_BARRIER = "tx]\n        cuda.syncthreads()\n"  # with the end of the line above, to be unique
+_LAST_BARRIER_C = "tx];\n    __syncthreads();\n"
+_GRID_ROUNDED_DOWN = {"(N + T - 1)": "N", "(M + T - 1)": "M"}
 
 
 @dataclass(frozen=True)
 class Mistake:
+    """An example that is made by editing the correct tiled kernel."""
+
     title: str
     finding: str  # the FindingKind that it is there to show, or "" for none
-    numba: dict[str, str]  # what is replaced in the correct text, and by what
-    c: dict[str, str]
+    numba_edits: dict[str, str]  # each piece of the correct text, and its replacement
+    c_edits: dict[str, str]
     shape: Shape = Shape(5, 7, 9)
     tile: int = 4
 
     def job(self, language: str = "numba") -> Job:
-        text, edits = (_TILED_C, self.c) if language == "c" else (_TILED, self.numba)
+        text, edits = (_TILED_C, self.c_edits) if language == "c" else (_TILED, self.numba_edits)
         for old, new in {"T = 4": f"T = {self.tile}", **edits}.items():
             text = text.replace(old, new)
         return Job(text, self.shape)
@@ -95,7 +100,9 @@ class Mistake:
 
 MISTAKES = {  # by their names in a link
     "correct": Mistake("A correct tiled kernel", "", {}, {}),
-    "one-barrier": Mistake("Mistake: one barrier", "race", {_LAST: "tx]\n"}, {_LAST_C: "tx];\n"}),
+    "one-barrier": Mistake(
+        "Mistake: one barrier", "race", {_LAST_BARRIER: "tx]\n"}, {_LAST_BARRIER_C: "tx];\n"}
+    ),
     "no-guards": Mistake(
         "Mistake: unguarded loads",
         "out-of-bounds",
@@ -105,14 +112,14 @@ MISTAKES = {  # by their names in a link
     "early-return": Mistake(
         "Mistake: early return",
         "unwritten-read",
-        {_START: "    if row >= M or col >= N:\n        return\n" + _START},
-        {_START_C: "  if (row >= M || col >= N)\n    return;\n" + _START_C},
+        {_SUM_START: "    if row >= M or col >= N:\n        return\n" + _SUM_START},
+        {_SUM_START_C: "  if (row >= M || col >= N)\n    return;\n" + _SUM_START_C},
     ),
     "guarded-barrier": Mistake(
         "Mistake: barrier in a branch",
         "divergent-barrier",
-        {_LAST: "tx]\n        if row < M:\n            cuda.syncthreads()\n"},
-        {_LAST_C: "tx];\n    if (row < M)\n      __syncthreads();\n"},
+        {_LAST_BARRIER: "tx]\n        if row < M:\n            cuda.syncthreads()\n"},
+        {_LAST_BARRIER_C: "tx];\n    if (row < M)\n      __syncthreads();\n"},
     ),
     "short-loop": Mistake(
         "Mistake: K steps rounded down",
@@ -121,7 +128,7 @@ MISTAKES = {  # by their names in a link
         {"k0 < K;": "k0 < K / T * T;"},
     ),
     "small-grid": Mistake(
-        "Mistake: grid rounded down", "unwritten-output", _ROUNDED_DOWN, _ROUNDED_DOWN
+        "Mistake: grid rounded down", "unwritten-output", _GRID_ROUNDED_DOWN, _GRID_ROUNDED_DOWN
     ),
     "x-on-rows": Mistake(
         "Slow: x on the rows",
@@ -159,7 +166,7 @@ MISTAKES = {  # by their names in a link
         {"float acc = 0.0f": "double acc = 0.0"},
     ),
 }
-NO_WAIT = "no-wait"  # a mistake in `tensor`
+NO_WAIT = "no-wait"  # the kernel `tensor`, without its wait for an asynchronous copy
 TITLES = {
     **{name: mistake.title for name, mistake in MISTAKES.items()},
     NO_WAIT: "Mistake: no wait for a copy",
@@ -169,6 +176,7 @@ TITLES = {
 
 @cache
 def example(name: str, language: str = "numba") -> Job:
+    """Returns the example called `name` in TITLES, in "numba" or, where it has one, in "c"."""
     if name in MISTAKES:
         return MISTAKES[name].job(language)
     if name == NO_WAIT:
@@ -176,7 +184,7 @@ def example(name: str, language: str = "numba") -> Job:
         before, wait, after = job.text.rpartition("wait_for_copies(")
         return replace(job, text=f"{before}# {wait}{after}")
     choice = choose(name, Shape(1, 1, 1))
-    if choice.inputs.needs_matrix_cores:  # its instructions are not read in C
+    if choice.inputs.needs_matrix_cores:  # the C front end cannot read matrix instructions
         return _as_pasted(toy(name).at(Shape(16, 16, 64)))
     if "tile" in choice.settings:
         choice = choice.changed(tile=8).at(Shape(16, 16, 16))

@@ -1,4 +1,4 @@
-"""Paste a kernel, watch it run, and learn why it is wrong or slow."""
+"""The page Your kernel: paste a kernel, watch it run, and learn why it is wrong or slow."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -12,13 +12,11 @@ from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.language import NUMBA, language_of
 from tilescope.kernels.system.child import Lost
-from tilescope.kernels.trace.report import Report
-from tilescope.viz.pages.your_kernel import gallery
-from tilescope.viz.pages.your_kernel import view as pasted
+from tilescope.viz.pages.your_kernel import gallery, view
 from tilescope.viz.pages.your_kernel.editor_text import MAX_LINES
 from tilescope.viz.pages.your_kernel.link import read
-from tilescope.viz.pages.your_kernel.view import Examined, closer_look, examine
-from tilescope.viz.player.deck import Action, Card, Control, Deck, Editor
+from tilescope.viz.pages.your_kernel.view import Examined, examine, sweep_and_check
+from tilescope.viz.player.deck import Action, Card, Control, Deck, Editor, Slide
 from tilescope.viz.streamlit_parts import component, widgets
 from tilescope.viz.streamlit_parts.time_model import how_it_is_worked_out
 from tilescope.viz.views import ladder
@@ -28,118 +26,152 @@ from tilescope.viz.wording import words
 from tilescope.viz.wording.surfaces import on_the_page
 from tilescope.viz.workers.pool import is_cached
 
+# Picking another example resets these settings.
 FIELDS = ("text", "shape", "block", "grid", "function", "shared", "set")
 
 
 def page() -> None:
-    link, timings = component.open_link({"example": FIELDS}), widgets.page_timings()
-    job, is_example, large, breakdown = read(link, timings)
+    link = component.open_link({"example": FIELDS})
+    timings = widgets.page_timings()
+    job, is_example, timed_shape, breakdown = read(link, timings)
     try:
-        job, examined = _last_good(link, job)
+        job, examined = _examine_or_take_back(link, job)
     except Lost as lost:
         examined = lost
-    is_sound, timed = pasted.has_no_error(examined), None
-    due = is_sound and not is_cached(closer_look, job, large)
-    swept, model = closer_look(job, large) if is_sound and not due else (None, None)
-    slide = pasted.slide(job, examined, swept)
-    if isinstance(model, Checked) and model.work and (card := slide.variants[0].card):
-        timed = _offer_timing(timings, model.job, card, link)
-    if model:
-        pasted.add_model(slide.variants[0], timings, model, large, breakdown, bool(timed))
-    report = None if isinstance(examined, Refusal) else examined[0]
-    if slide.notice and not report:
-        slide.notice.actions = [Action("▶ Run again", {})]
-    slide.say = words.binding(report.origins) if report else ""
 
-    controls = _controls(link, report)
-    controls[0].options.insert(0, ("", "Your own text"))
-    controls[0].value *= is_example
-    editor = Editor(job.text, "example", MAX_LINES)
-    run = Action("▶ Run", {})
-    component.show(Deck("your-kernel", [slide], controls, [run], below="Help", editor=editor), link)
-    if isinstance(timings, Live) and timed:
-        _beside_the_ladder(timings, timed)
+    # The sweep is slow, so the animation is sent first, and the verdict follows in a rerun.
+    is_sweep_due = False
+    swept, checked = None, None
+    if view.has_no_error(examined):
+        is_sweep_due = not is_cached(sweep_and_check, job, timed_shape)
+        if not is_sweep_due:
+            swept, checked = sweep_and_check(job, timed_shape)
+
+    slide = view.verdict_slide(job, examined, swept)
+    measured_job = None
+    if checked:
+        variant = slide.variants[0]
+        if isinstance(checked, Checked) and checked.work and variant.card:
+            measured_job = _offer_timing(timings, checked.job, variant.card, link)
+        view.add_modelled_time(
+            variant,
+            timings,
+            checked,
+            timed_shape,
+            breakdown=breakdown,
+            is_measured=bool(measured_job),
+        )
+    _show_player(link, job, slide, examined, is_example)
+    if isinstance(timings, Live) and measured_job:
+        _beside_the_ladder(timings, measured_job)
     _help()
     how_it_is_worked_out()
-    if due:  # the animation goes out first, and the verdict follows it
+    if is_sweep_due:
         with suppress(Busy):
-            closer_look(job, large)
+            sweep_and_check(job, timed_shape)
         st.rerun()
 
 
-def _controls(link: Link, report: Report | None) -> list[Control]:
-    def field(name: str, label: str, example: object, hint: str = "") -> Control:
-        return link.control(
-            "text", name, label, [example], hint, name not in ("shape", "block", "grid")
-        )
+def _show_player(link: Link, job: Job, slide: Slide, examined: Examined, is_example: bool) -> None:
+    kernel_name = ""
+    if not isinstance(examined, Refusal):
+        report, _ = examined
+        kernel_name = report.kernel
+        slide.say = words.binding(report.origins)
+    elif slide.notice:
+        slide.notice.actions = [Action("▶ Run again", {})]
+    controls = [_example_menu(link, is_example), *_launch_fields(link, kernel_name)]
+    editor = Editor(job.text, "example", MAX_LINES)
+    run = Action("▶ Run", {})
+    component.show(Deck("your-kernel", [slide], controls, [run], below="Help", editor=editor), link)
 
-    empty = "x first. Empty: as the text launches it, or else worked out from the kernel."
+
+def _example_menu(link: Link, is_example: bool) -> Control:
+    menu = link.control(
+        "select", "example", "Start from", gallery.TITLES, "Undo brings your own text back"
+    )
+    menu.options.insert(0, ("", "Your own text"))
+    if not is_example:
+        menu.value = ""
+    return menu
+
+
+def _launch_fields(link: Link, kernel_name: str) -> list[Control]:
+    def field(name: str, label: str, placeholder: str, hint: str = "") -> Control:
+        is_under_more = name not in ("shape", "block", "grid")
+        return link.control("text", name, label, [placeholder], hint, folded=is_under_more)
+
+    hint = "x first. Empty: as the text launches it, or else worked out from the kernel."
     return [
-        link.control(
-            "select", "example", "Start from", gallery.TITLES, "Undo brings your own text back"
-        ),
         field("shape", "M×N×K", "256x256x24"),
-        field("block", "Block", "auto", f"Threads, {empty}"),
-        field("grid", "Grid", "auto", f"Blocks, {empty}"),
+        field("block", "Block", "auto", f"Threads, {hint}"),
+        field("grid", "Grid", "auto", f"Blocks, {hint}"),
         field("set", "Set values", "n=K, w=B.T, TILE=16", "Binds a size, an array or a constant"),
-        field(
-            "function",
-            "Function",
-            report.kernel if report and report.kernel else "the only product",
-        ),
+        field("function", "Function", kernel_name or "the only product"),
         field("shared", "Dynamic shared bytes", "0"),
         field("timed", "Timed M×N×K", "2048x11008x4096"),
     ]
 
 
-def _last_good(link: Link, job: Job) -> tuple[Job, Examined]:
-    """Only a trace can tell that a size is too much, so a new one is taken back afterwards."""
+def _examine_or_take_back(link: Link, job: Job) -> tuple[Job, Examined]:
+    """Traces the job. If a new shape, block or grid is refused, goes back to the earlier one.
+
+    Only a trace can tell that such a value is too large, so the link has already accepted it.
+    """
     examined = examine(job)
     if isinstance(examined, UnequalSides) and examined.shape:
         link.notices.append(f"{examined.reason} It is shown at that shape.")
-        return (square := replace(job, shape=examined.shape)), examine(square)
+        fitted_job = replace(job, shape=examined.shape)
+        return fitted_job, examine(fitted_job)
     if isinstance(examined, Refusal):
         changed = [name for name in ("shape", "block", "grid") if name in link.earlier]
-        for names in [*([name] for name in changed), changed]:
-            before = replace(job, **{name: link.earlier[name][0] for name in names})
-            if not isinstance(traced := examine(before), Refusal):
+        each_alone = [[name] for name in changed]
+        for names in [*each_alone, changed]:
+            earlier_job = replace(job, **{name: link.earlier[name][0] for name in names})
+            earlier_trace = examine(earlier_job)
+            if not isinstance(earlier_trace, Refusal):
                 for name in names:
                     link.take_back(name, on_the_page(examined.message))
-                return before, traced
+                return earlier_job, earlier_trace
     return job, examined
 
 
-def _offer_timing(timings: Timings, timed: Job, card: Card, link: Link) -> Job | None:
-    """The job to time, once the viewer has asked for it and it is allowed."""
+def _offer_timing(timings: Timings, job: Job, card: Card, link: Link) -> Job | None:
+    """Puts a button or a measurement on the card. Returns the job if it is being measured."""
     if not OPTIONS.allow_custom_kernels:
         card.note = "Measuring needs a GPU and --allow-custom-kernels."
     elif not isinstance(timings, Live):
         card.note = f"Timing is off. {timings.why}"
-    elif component.asked_once(link, "time") or st.session_state.get("timed") == timed:
-        st.session_state["timed"] = timed
+    elif component.asked_once(link, "time") or st.session_state.get("timed") == job:
+        st.session_state["timed"] = job
         if component.asked_once(link, "again"):
-            widgets.measure_again(timings, [timed])
-        status = timings.status_of_job(timed)
-        share = f" · {status.timing.share:.0%} of cuBLAS" if status.timing else ""
-        card.facts.append(
-            f"At {words.compact(timed.shape)}: "
-            f"{status.note or words.outcome(status, timed.shape)}{share}"
-        )
-        card.note = timings.label
-        if language_of(timed) is not NUMBA:
-            card.note += f" {words.AS_NUMBA}"
-        card.busy = status.state == "pending"
-        card.actions += [Action("Measure again", {"again": "true"})] * (not card.busy)
-        return timed
+            widgets.measure_again(timings, [job])
+        _add_measurement(timings, job, card)
+        return job
     else:
-        card.actions.append(Action(f"Time it at {words.compact(timed.shape)}", {"time": "true"}))
+        card.actions.append(Action(f"Time it at {words.compact(job.shape)}", {"time": "true"}))
     return None
 
 
-def _beside_the_ladder(timings: Live, timed: Job) -> None:
-    spec, _ = ladder.bar_chart(timings, timed.shape, yours=timings.status_of_job(timed))
+def _add_measurement(timings: Live, job: Job, card: Card) -> None:
+    status = timings.status_of_job(job)
+    outcome = status.note or words.outcome(status, job.shape)
+    if status.timing:
+        outcome += f" · {status.timing.share:.0%} of cuBLAS"
+    card.facts.append(f"At {words.compact(job.shape)}: {outcome}")
+    card.note = timings.label
+    if language_of(job) is not NUMBA:
+        card.note += f" {words.AS_NUMBA}"
+    card.busy = status.state == "pending"
+    if not card.busy:
+        card.actions.append(Action("Measure again", {"again": "true"}))
+
+
+def _beside_the_ladder(timings: Live, job: Job) -> None:
+    """Charts the job's time among those of the ladder, the built-in kernels from slow to fast."""
+    spec, _ = ladder.bar_chart(timings, job.shape, yours=timings.status_of_job(job))
     if spec:
-        st.subheader(f"Beside the ladder at {words.compact(timed.shape)}", anchor=False)
+        st.subheader(f"Beside the ladder at {words.compact(job.shape)}", anchor=False)
         widgets.chart(spec)
         widgets.note(timings.label)
 

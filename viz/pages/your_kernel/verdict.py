@@ -12,19 +12,23 @@ from tilescope.viz.wording import words
 from tilescope.viz.wording.surfaces import on_the_page
 
 
-def closer_look(job: Job, timed: Shape) -> tuple[Sweep, Checked | Refusal | None]:
-    """Runs in the sandbox. Only a kernel that stands the awkward shapes is modelled."""
+def sweep_and_check(job: Job, timed_shape: Shape) -> tuple[Sweep, Checked | Refusal | None]:
+    """Traces the kernel at awkward shapes, and if it passes, samples its work at `timed_shape`.
+
+    This runs in the sandbox. A refusal of the second step is returned, so that the sweep is kept.
+    """
     plan = Plan(job)
-    found = sweep(plan, also=with_the_same_edges(plan, timed))
-    if found.shape or found.stuck:
-        return found, None
+    swept = sweep(plan, also=with_the_same_edges(plan, timed_shape))
+    if swept.shape or swept.stuck:
+        return swept, None
     try:
-        return found, checked_at(plan, timed)
+        return swept, checked_at(plan, timed_shape)
     except Refusal as refusal:
-        return found, refusal
+        return swept, refusal
 
 
 def verdict_card(report: Report, shape: Shape, swept: Sweep | Refusal | None) -> Card:
+    """`report` is of the trace at `shape`. `swept` is None until the awkward shapes are tried."""
     if report.errors:
         causes = sum(not error.is_folded for error in report.errors)
         return Card(
@@ -32,24 +36,32 @@ def verdict_card(report: Report, shape: Shape, swept: Sweep | Refusal | None) ->
         )
     card = Card(f"No error at {shape}")
     if not swept:
-        card.note, card.busy = "Trying awkward shapes…", True
+        card.note = "Trying awkward shapes…"
+        card.busy = True
     elif isinstance(swept, Refusal):
         card.facts.append(f"The awkward shapes were not tried. {on_the_page(swept.reason)}")
     elif swept.shape:
-        first = swept.errors[0]
-        card.headline, card.aside = f"Fails at {swept.shape}", f"but not at {shape}"
-        card.reason, card.why = (
-            f"✕ {first.kind}, line {first.line}.",
-            on_the_page(first.message),
-        )
-        changes = {"shape": str(swept.shape), "grid": str(swept.grid or "")}
-        card.actions = [Action(f"Show me {swept.shape}", changes)] * bool(swept.setup)
-    elif swept.stuck:
-        card.facts.append(on_the_page(swept.message))
+        return _fails_at_another_shape(shape, swept)
     else:
-        is_slow = any(finding.severity == "speed" for finding in report.findings)
-        card.headline = (
-            "Correct" + " where tried" * (not swept.is_whole) + ", but could be faster" * is_slow
-        )
+        if not swept.stuck:
+            card.headline = _correct_headline(report, swept)
         card.facts.append(on_the_page(swept.message))
     return card
+
+
+def _fails_at_another_shape(shape: Shape, swept: Sweep) -> Card:
+    error = swept.errors[0]
+    card = Card(f"Fails at {swept.shape}", f"but not at {shape}")
+    card.reason = f"✕ {error.kind}, line {error.line}."
+    card.why = on_the_page(error.message)
+    if swept.setup:  # the failing launch is small enough to animate
+        changes = {"shape": str(swept.shape), "grid": str(swept.grid or "")}
+        card.actions.append(Action(f"Show me {swept.shape}", changes))
+    return card
+
+
+def _correct_headline(report: Report, swept: Sweep) -> str:
+    headline = "Correct" if swept.is_whole else "Correct where tried"
+    if any(finding.severity == "speed" for finding in report.findings):
+        headline += ", but could be faster"
+    return headline

@@ -1,4 +1,8 @@
-"""A pasted kernel as a slide: for Your kernel, a lesson or a notebook."""
+"""Makes the slide of a pasted kernel, for the page Your kernel, a lesson or a notebook.
+
+There are two steps. `examine` traces the kernel at the viewer's shape, which gives the animation.
+`sweep_and_check` is slower: it tries awkward shapes, and samples the work for a modelled time.
+"""
 
 from dataclasses import replace
 
@@ -23,97 +27,107 @@ from tilescope.viz.wording import reasons, words
 from tilescope.viz.wording.surfaces import on_the_page
 from tilescope.viz.workers.pool import shared_cache
 
-Examined = tuple[Report, Scene | None] | Refusal
-Model = Checked | Refusal | None
+Examined = tuple[Report, Scene | None] | Refusal  # there is no scene if nothing could be launched
 
 
 @shared_cache(24)
 def examine(job: Job) -> Examined:
-    """A refusal is kept too, unless the fault was the server's."""
+    """Traces the job in the sandbox. A refusal is returned, so that the cache keeps it too."""
     try:
         return in_sandbox("tilescope.viz.player.scenes:examine", job)
     except Lost:
-        raise
+        raise  # the fault was the server's, so another try may work
     except Refusal as refusal:
         return refusal.with_traceback(None)
 
 
 @shared_cache(24)
-def closer_look(job: Job, timed: Shape) -> tuple[Sweep | Refusal, Model]:
+def sweep_and_check(
+    job: Job, timed_shape: Shape
+) -> tuple[Sweep | Refusal, Checked | Refusal | None]:
+    """Returns the sweep of awkward shapes, and for a kernel that passes, its sampled work."""
     try:
         return in_sandbox(
-            "tilescope.viz.pages.your_kernel.verdict:closer_look", job, timed, sweep=True
+            "tilescope.viz.pages.your_kernel.verdict:sweep_and_check", job, timed_shape, sweep=True
         )
     except Busy:
-        raise  # so that it is not kept
+        raise  # so that the cache does not keep it
     except Refusal as refusal:
         return refusal.with_traceback(None), None
 
 
 def has_no_error(examined: Examined) -> bool:
-    return not isinstance(examined, Refusal) and not examined[0].errors
+    if isinstance(examined, Refusal):
+        return False
+    report, _ = examined
+    return not report.errors
 
 
-def slide(job: Job, examined: Examined, swept: Sweep | Refusal | None) -> Slide:
+def verdict_slide(job: Job, examined: Examined, swept: Sweep | Refusal | None) -> Slide:
+    """Returns the animation with its verdict, or a notice if the kernel could not be traced."""
     if isinstance(examined, Refusal):
         aside = f"line {examined.line}" if examined.line else ""
         notice = Card(on_the_page(examined.reason), aside)
         return Slide("Your kernel", notice=notice, line=examined.line)
     report, scene = examined
     if not scene:
-        first = report.errors[0]
-        notice = Card(on_the_page(first.message), f"{first.kind}, line {first.line}")
-        return Slide("Your kernel", notice=notice, line=first.line)
+        error = report.errors[0]
+        notice = Card(on_the_page(error.message), f"{error.kind}, line {error.line}")
+        return Slide("Your kernel", notice=notice, line=error.line)
     return Slide("Your kernel", [Variant(scene, verdict_card(report, job.shape, swept))])
 
 
-def finished_slide(timings: Timings, job: Job, timed: Shape, breakdown: bool = False) -> Slide:
-    """With the verdict and the modelled time, which the page sends after the picture."""
+def finished_slide(
+    timings: Timings, job: Job, timed_shape: Shape, breakdown: bool = False
+) -> Slide:
+    """Waits for both steps, and returns the slide with its verdict and its modelled time."""
     examined = examine(job)
-    swept, model = closer_look(job, timed) if has_no_error(examined) else (None, None)
-    made = slide(job, examined, swept)
-    if model:
-        add_model(made.variants[0], timings, model, timed, breakdown)
-    return made
+    if not has_no_error(examined):
+        return verdict_slide(job, examined, swept=None)
+    swept, checked = sweep_and_check(job, timed_shape)
+    slide = verdict_slide(job, examined, swept)
+    if checked:
+        add_modelled_time(slide.variants[0], timings, checked, timed_shape, breakdown=breakdown)
+    return slide
 
 
-def add_model(
+def add_modelled_time(
     variant: Variant,
     timings: Timings,
-    model: Checked | Refusal,
-    timed: Shape,
+    checked: Checked | Refusal,
+    timed_shape: Shape,
+    *,
     breakdown: bool,
-    is_timed: bool = False,
+    is_measured: bool = False,
 ) -> None:
-    """A line on the verdict's card, or on request the whole card of Explore."""
+    """Adds one line to the verdict's card, or with `breakdown` a card of each resource's time."""
     card = variant.card
     assert card
-    status, where = TimingStatus(state="missing"), words.compact(timed)
-    if not isinstance(model, Checked) or not model.work:
-        why_not = model.note if isinstance(model, Checked) else model.reason
+    where = words.compact(timed_shape)
+    if not isinstance(checked, Checked) or not checked.work:
+        why_not = checked.note if isinstance(checked, Checked) else checked.reason
         card.facts.append(f"No time at {where}. {on_the_page(why_not)}")
         return
-    if is_timed and isinstance(timings, Live):
-        status = timings.status_of_job(model.job)
+    status = TimingStatus(state="missing")
+    if is_measured and isinstance(timings, Live):
+        status = timings.status_of_job(checked.job)
     if status.is_wrong:
         return
+    registers = status.timing.registers if status.timing else 0
     try:
-        why = explain(model.work, timings.device, status.timing.registers if status.timing else 0)
+        why = explain(checked.work, timings.device, registers)
     except Refusal as does_not_fit:
         card.facts.append(f"No time at {where}. {does_not_fit}")
         return
-    card.actions.insert(
-        0, Action("Hide why" if breakdown else "Why?", {"why": spell(not breakdown)})
-    )
+    toggle = Action("Hide why" if breakdown else "Why?", {"why": spell(not breakdown)})
+    card.actions.insert(0, toggle)
     if breakdown:
-        whole = time_card(timings, status, why)
-        variant.second = replace(whole, headline=f"{whole.headline} at {where}")
+        second = time_card(timings, status, why)
+        variant.second = replace(second, headline=f"{second.headline} at {where}")
         return
-    inputs = ""
-    if model.work.inputs.is_low_precision:
-        inputs = f" in {model.work.inputs.name}, which is less exact"
+    time = words.roughly(why.time.ms)
+    if checked.work.inputs.is_low_precision:
+        time += f" in {checked.work.inputs.name}, which is less exact"
     card.facts.append(
-        f"Modelled for {short_name(why.device)} at {where}: {words.roughly(why.time.ms)}"
-        f"{inputs}. "
-        f"{reasons.worded(why).headline}."
+        f"Modelled for {short_name(why.device)} at {where}: {time}. {reasons.worded(why).headline}."
     )
