@@ -1,4 +1,7 @@
-"""The player as one script, for the component and for a handout."""
+"""Bundles the player's JavaScript and CSS, for the Streamlit component and for offline pages.
+
+A handout is an offline page that plays a deck of slides.
+"""
 
 import html
 import json
@@ -12,40 +15,47 @@ FOLDER = Path(__file__).parent
 
 @cache
 def script() -> str:
-    """Defines `player`, a promise of the module js/mount.js."""
+    """Returns the JavaScript as one script, which defines `player`: a promise of js/mount.js."""
     sources = {path.name: path.read_text(encoding="utf-8") for path in FOLDER.glob("js/*.js")}
     loader = sources.pop("loader.js")
-    return f'{loader}\nconst player = importFrom({_inline(sources)}, "mount.js");'
+    return f'{loader}\nconst player = importFrom({_script_safe_json(sources)}, "mount.js");'
 
 
-def _inline(data: object) -> str:
-    """JSON that cannot end the script element that it stands in."""
+def _script_safe_json(data: object) -> str:
+    """Returns JSON with no "<" in it, so that it cannot close the <script> element around it."""
     return json.dumps(data, sort_keys=True).replace("<", "\\u003c")
 
 
 @cache
 def styles() -> str:
+    """Returns all the player's CSS as one style sheet."""
     return "\n".join(path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("css/*.css")))
 
 
 def handout(deck: Deck, title: str, start: Params | None = None) -> str:
-    data = Deck(
+    """Returns an HTML file that plays the deck's slides, opening at `start`."""
+    # The deck's controls and links are left out, since they need the server.
+    slides_only = Deck(
         deck.key, deck.slides, title=deck.title, chapters=deck.chapters, start=start or {}
-    ).as_data()
-    return offline_page(title, "mountHandout", data)
+    )
+    return offline_page(title, "mountHandout", slides_only.as_data())
 
 
 def is_handout(data: bytes) -> bool:
+    """Returns whether a file's contents were made by `handout`."""
     return is_offline_page(data, "mountHandout")
 
 
 def is_offline_page(data: bytes, mount: str) -> bool:
-    """Whether a file is one that `offline_page` made with this `mount`."""
+    """Returns whether a file's contents were made by `offline_page` with this `mount`."""
     return data.startswith(b"<!doctype html>") and f"(await player).{mount}(".encode() in data
 
 
 def offline_page(title: str, mount: str, data: object, body: str = "") -> str:
-    """One file that plays from disk. Its own policy forbids it the network."""
+    """Returns an HTML file that holds the whole player, and is forbidden to use the network.
+
+    `mount` names the function of js/mount.js that the page calls with `data`.
+    """
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -57,7 +67,7 @@ def offline_page(title: str, mount: str, data: object, body: str = "") -> str:
 <style>body {{ margin: 0 }}
 {styles()}</style>
 <main>{body}</main>
-<script type="application/json" id="deck">{_inline(data)}</script>
+<script type="application/json" id="deck">{_script_safe_json(data)}</script>
 <script type="module">{script()}
 (await player).{mount}(JSON.parse(document.getElementById("deck").textContent));</script>
 </html>

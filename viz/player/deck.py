@@ -1,4 +1,8 @@
-"""What the player is given: slides, the scenes that they play, and the page's controls."""
+"""The data that Python sends to the player, the JavaScript that draws a page in the browser.
+
+A `Deck` holds slides and the page's controls. A page sends one slide, and a lesson sends many.
+The classes are serialised to JSON by their field names, which js/types.js repeats.
+"""
 
 import json
 from collections.abc import Iterable
@@ -7,178 +11,217 @@ from typing import Any
 
 from tilescope.viz.player.scene import Scene
 
-Params = dict[str, str]
+Params = dict[str, str]  # a page's settings by name, spelled as in a URL's query
 
 
 @dataclass
 class Action:
+    """A button that changes the page's settings, or a link to another page."""
+
     label: str
-    set: Params | None = None
+    set: Params | None = None  # the settings that a click changes
     href: str = ""
-    # For a setting in `href`, the values that stay if the viewer left that page with one of them.
+    # Exceptions to the settings in `href`. If the viewer last left the target page with one of
+    # the values listed here for a setting, that value is kept.
     unless: dict[str, list[str]] | None = None
 
 
 @dataclass
 class Bar:
+    """One row of a bar chart: a label, a bar, and the figure that is printed beside the bar."""
+
     label: str
-    value: float
+    value: float  # the bar's length, relative to the other rows; 0 draws no bar
     text: str
-    current: bool = False
-    modelled: bool = False
-    set: Params | None = None  # what a click on the label changes
+    current: bool = False  # whether the row is highlighted
+    modelled: bool = False  # whether the figure comes from the time model, and not from a GPU
+    set: Params | None = None  # the settings that a click on the label changes
     note: str = ""
 
 
 @dataclass
 class Card:
+    """A panel of text and bars beside the picture. Empty fields are not drawn."""
+
     headline: str
-    aside: str = ""
+    aside: str = ""  # a muted remark beside the headline
     bars: list[Bar] = field(default_factory=list)
-    facts: list[str] = field(default_factory=list)
-    note: str = ""
-    busy: bool = False
+    facts: list[str] = field(default_factory=list)  # one line each
+    note: str = ""  # small print, such as where the times come from
+    busy: bool = False  # whether a result is still on its way
     actions: list[Action] = field(default_factory=list)
-    modelled: bool = False  # the headline's figure
-    reason: str = ""  # in bold, and then `why`
-    why: str = ""
-    limits: list[Bar] = field(default_factory=list)  # what each resource needs, and the whole
-    choices: list[Bar] = field(default_factory=list)
+    modelled: bool = False  # whether the headline's figure comes from the time model
+    reason: str = ""  # the main cause of the time, in bold
+    why: str = ""  # the explanation that follows `reason`
+    limits: list[Bar] = field(default_factory=list)  # the time that each GPU resource needs
+    choices: list[Bar] = field(default_factory=list)  # kernels to compare, which a click loads
 
 
 @dataclass
 class Wave:
-    """A frame of the whole GPU. Tiles are numbered row by row, and listed in the blocks' order."""
+    """One frame of the Whole GPU animation: the blocks that run on the GPU at the same time.
+
+    The tiles of C are numbered row by row.
+    """
 
     label: str
     caption: str
-    first: int  # block
-    tiles: list[int]
-    from_end: bool  # only the tiles of later frames are still to do
-    reads: str = ""
-    tally: str = ""
-    runs: list[list[float]] = field(default_factory=list)  # each block's start and end, in tiles
-    adds: bool = False  # it shows the sums meeting in C
+    first: int  # the number of the wave's first block
+    tiles: list[int]  # the tile on which each of the wave's blocks starts
+    # A long launch skips its middle waves. After the skip this is true, and the player draws
+    # every tile as done unless this frame or a later one lists it.
+    from_end: bool
+    reads: str = ""  # the sentence under C, such as how much of A and B the wave reads
+    tally: str = ""  # the line under the SMs, which counts the busy and the idle
+    # Where blocks share tiles, each block's start and end. 2.5 is half way through tile 2's K.
+    runs: list[list[float]] = field(default_factory=list)
+    adds: bool = False  # whether the frame shows partial sums being added to C
 
 
 @dataclass
 class WholeGpu:
-    shape: list[int]  # of C
-    tile: list[int]
+    """The Whole GPU picture: C cut into tiles, beside the SMs that compute them."""
+
+    shape: list[int]  # the rows and columns of C
+    tile: list[int]  # the rows and columns of a block's tile
     device: str
     sms: int
-    resident: int
-    room: str  # what limits that
-    outside: str  # the share of the tiles that is past C's edge, if any is
+    resident: int  # the blocks that fit on one SM at once
+    room: str  # the sentence under the SMs, such as which resource limits `resident`
+    outside: str  # the share of the tiles' area that is past C's edge, or "" if there is none
     waves: list[Wave]
-    inside: list[list[Params]]  # leads into a block: by whether it is in the last row, and column
-    sharers: list[int] = field(default_factory=list)  # of each tile, if there are few tiles
-    first_gained: int | None = None  # of the SMs that one block for each tile would leave idle
+    # The settings that a click on a tile sends, indexed [is in last row][is in last column].
+    inside: list[list[Params]]
+    # How many blocks add to each tile. Empty unless blocks share tiles and the tiles are few.
+    sharers: list[int] = field(default_factory=list)
+    # The first of the SMs that have work only because blocks share tiles.
+    first_gained: int | None = None
 
 
 @dataclass
 class Board:
     """A heat map. A cell's `value` is its shade, and the best few have their rank as `label`."""
 
-    titles: list[str]  # of the rows and the columns
+    titles: list[str]  # the title of the rows, then the title of the columns
     rows: list[str]
     columns: list[str]
-    cells: list[list[Bar | None]]
+    cells: list[list[Bar | None]]  # None where the combination is illegal
 
 
 @dataclass
 class Control:
-    """For a text field, the first option is its placeholder. A matrix opens in a dialog.
+    """A widget in the toolbar that changes a setting.
 
-    A select may set several settings, whose names and values are then joined by commas.
+    One "select" may change several settings. Their names, and their values, are joined by commas.
     """
 
-    kind: str
+    kind: str  # "buttons", "select", "text", "range", "switch", or "matrix" (a dialog of numbers)
     name: str
     label: str
     value: str
+    # Pairs of a value and its label. For "text", the first pair is the placeholder.
     options: list[tuple[str, str]] = field(default_factory=list)
-    hint: str = ""
-    folded: bool = False
+    hint: str = ""  # the tooltip
+    folded: bool = False  # whether the control is hidden under the More button
 
 
 @dataclass
 class Variant:
+    """A slide's animation and cards under one mapping of threads to the cells of C."""
+
     scene: Scene | None
     card: Card | None = None
-    label: str = ""
-    offsets: Iterable[str] = ()  # how the text spells a thread's row and column offsets
-    second: Card | None = None
+    label: str = ""  # names the mapping, such as "col = t % T"
+    offsets: Iterable[str] = ()  # how the kernel spells a thread's row and column offsets
+    second: Card | None = None  # a card under `card`
 
 
 @dataclass
 class Slide:
+    """One screen of the player: a picture, its cards, and in a lesson the teacher's words."""
+
     title: str
+    # The usual mapping, then the one with row and column swapped if the kernel has it. The
+    # browser gets both, so that it can swap without asking the server.
     variants: list[Variant] = field(default_factory=list)
-    swap: bool = False
-    subject: str = ""  # what is shown, for a picture or a handout, which have no controls
-    panel: str = "auto"
-    zoom: str = "auto"
-    frames: list[int] | None = None
-    start: Params = field(default_factory=dict)  # the thread, finding and language of its link
-    say: str = ""
-    ask: str = ""
-    answer: str = ""
+    swap: bool = False  # whether the slide opens on the swapped variant
+    subject: str = ""  # names the kernel and shape in a saved picture, which has no controls
+    panel: str = "auto"  # the detail beside the picture: "sectors", "banks" or "sums"
+    zoom: str = "auto"  # "all", "block", "warp" or "thread"
+    frames: list[int] | None = None  # the scene's frames that a lesson plays; None plays all
+    start: Params = field(default_factory=dict)  # the thread, finding and language to open with
+    say: str = ""  # a lesson's narration
+    ask: str = ""  # a lesson's question to the class
+    answer: str = ""  # hidden until the teacher reveals it
     picture: str = ""  # "thread" shows the scene as one warp and one thread see it
+    # A slide with no scene shows one of these five figures.
     gpu: WholeGpu | None = None
     board: Board | None = None
-    rungs: list[Bar] = field(default_factory=list)
+    rungs: list[Bar] = field(default_factory=list)  # the Ladder tab: a bar for each kernel
     svg: str = ""
-    table: list[list[str]] = field(default_factory=list)
-    source: str = ""  # what kind of figures a chart or a table shows
-    notice: Card | None = None
-    line: int | None = None  # of the text, that the notice is about
+    table: list[list[str]] = field(default_factory=list)  # the first row holds the headings
+    source: str = ""  # the figure's caption, which says whether it is measured or modelled
+    notice: Card | None = None  # says why there is no picture
+    line: int | None = None  # the line of the kernel's text that `notice` is about
 
 
 @dataclass
 class Editor:
-    text: str  # as it was traced
-    picker: str  # the control that offers other texts
+    """The code editor of the Your kernel page."""
+
+    text: str  # the text that was traced
+    picker: str  # the name of the control that loads an example
     max_lines: int
 
 
 @dataclass
 class File:
+    """A text file for the browser to save."""
+
     name: str
     text: str
 
 
 @dataclass
 class Deck:
-    key: str
+    """Everything that the player needs to draw a page, a lesson or a handout."""
+
+    key: str  # the player keeps its place in the animation while this stays the same
     slides: list[Slide]
     controls: list[Control] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
     tabs: Control | None = None
-    title: str = ""  # of a lesson
-    chapters: list[tuple[int, str]] = field(default_factory=list)  # first slides, and titles
-    below: str = ""  # what the page has under the player
+    title: str = ""  # a lesson's title
+    # Where several lessons are joined, the first slide and the title of each.
+    chapters: list[tuple[int, str]] = field(default_factory=list)
+    below: str = ""  # the label of the link that scrolls to what is under the player
     editor: Editor | None = None
-    before: Params | None = None  # where the clicker goes from either end
-    after: Params | None = None
-    followSwap: bool = False
-    # The rest is the answer to the viewer's request: see component.show.
+    before: Params | None = None  # the settings to send on stepping back from the first slide
+    after: Params | None = None  # the settings to send on stepping on from the last slide
+    followSwap: bool = False  # whether a swap is also reported to the server
+    # `component.show` fills in the remaining fields, which answer the browser's latest request.
     page: str = ""
-    serial: str = ""
-    linked: bool = False
-    start: Params = field(default_factory=dict)
-    params: Params = field(default_factory=dict)
-    kept: Params = field(default_factory=dict)
-    rejected: Params = field(default_factory=dict)
+    serial: str = ""  # identifies the request, so that the browser can ignore an outdated answer
+    linked: bool = False  # whether the settings came from a URL's query
+    start: Params = field(default_factory=dict)  # where the animation opens
+    params: Params = field(default_factory=dict)  # the settings in use
+    kept: Params = field(default_factory=dict)  # what the browser sends back with its next request
+    rejected: Params = field(default_factory=dict)  # what was typed for each refused setting
     notices: list[str] = field(default_factory=list)
     downloads: list[Action] = field(default_factory=list)
-    file: File | None = None
-    join: Params | None = None
+    file: File | None = None  # the download that was just requested
+    join: Params | None = None  # how other computers can reach this server
 
     def as_data(self) -> dict[str, Any]:
-        scenes = {v.scene.id: v.scene.packed for s in self.slides for v in s.variants if v.scene}
-        return {**json.loads(json.dumps(self, default=_plain)), "scenes": scenes}
+        """Returns the deck as JSON data. Slides refer to scenes by id, so each is sent once."""
+        scenes = {
+            variant.scene.id: variant.scene.packed
+            for slide in self.slides
+            for variant in slide.variants
+            if variant.scene
+        }
+        return {**json.loads(json.dumps(self, default=_json_value)), "scenes": scenes}
 
 
-def _plain(part: Any) -> Any:
+def _json_value(part: Any) -> Any:
     return part.id if isinstance(part, Scene) else vars(part)

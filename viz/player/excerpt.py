@@ -1,7 +1,7 @@
-"""The part of a user's file that a scene lists.
+"""Picks the lines of a user's file that the player lists beside the animation.
 
-A scene travels in handouts and reports, so it leaves out the rest of the file: the student's
-name in the heading, the host code and a notebook's other cells.
+The listing travels in handouts and class reports, so it leaves out the rest of the file: the
+student's name in the heading, the host code and a notebook's other cells.
 """
 
 import re
@@ -9,9 +9,14 @@ from typing import Any
 
 from tilescope.kernels.tree.binding import Launch
 
-_ABOVE_A_FUNCTION = re.compile(r"\s*(@|template\b|__global__|__device__)")
+Lines = dict[int, str]  # by line number, from 1
+
+MAX_CONSTANT_LENGTH = 200  # of the text that _CONSTANT sees, which bounds its backtracking
+_DECORATOR_OR_QUALIFIER = re.compile(r"\s*(@|template\b|__global__|__device__)")
 _LIBRARY_IMPORT = re.compile(r"(from|import) (numba|numpy|math)\b[\w., ]*|#include <[\w./]+>")
+# Names, numbers, operators and brackets, but no call, string or comment.
 _ARITHMETIC = r"(?:[\w.+\-*, ]|/(?![/*])|(?<!\w)\(|\))+"
+# Such as `#define T 16`, `const int T = 16;` or `BM, BN = 64, 64`, up to any comment.
 _CONSTANT = re.compile(
     rf"\s*(?:#define (?P<macro>\w+) |(?:\w+ ){{0,4}}(?P<names>\w+(?:, ?\w+)*) ?=){_ARITHMETIC};?"
     r"(?=\s*(#|//|/\*|$))"
@@ -19,40 +24,58 @@ _CONSTANT = re.compile(
 
 
 def excerpt(launch: Launch, first: int, last: int) -> dict[str, Any]:
-    """A listing that opens at lines `first` to `last`, and unfolds to what those lines rest on.
+    """Returns a listing (see js/types.js) that opens on lines `first` to `last` of the file.
 
-    That is the kernel, its device functions, the constants that they name and the libraries.
+    Unfolded, it shows the kernel, its device functions, their constants and the library imports.
     """
     lines = dict(enumerate(launch.text.split("\n"), 1))
-    numbers = set(range(first, last + 1))
-    for function in (launch.kernel, *launch.helpers.values()):
-        start = function.line
-        while _ABOVE_A_FUNCTION.match(lines.get(start - 1, "")):
-            start -= 1
-        numbers.update(range(start, function.last_line + 1))
-    kept = {number: line for number, line in lines.items() if number in numbers}
-    used = set(re.findall(r"\w+", " ".join(kept.values())))
-    for number in range(launch.kernel.line, 0, -1):  # upwards, as a constant names earlier ones
-        line = lines.get(number, "")
-        if number not in kept and (definition := _definition(line, used)):
-            kept[number] = definition
-            used.update(re.findall(r"\w+", definition))
-    kept |= {n: "" for n, line in lines.items() if not line.strip() and n - 1 in kept}
-    origins = sorted(kept)
-    shown = [row for row, number in enumerate(origins, 1) if first <= number <= last]
+    wanted = set(range(first, last + 1)) | _function_line_numbers(launch, lines)
+    kept = {number: line for number, line in lines.items() if number in wanted}
+    kept |= _definitions_above(launch.kernel.line, lines, kept)
+    # One blank line after each kept passage keeps the passages apart.
+    kept |= {
+        number: "" for number, line in lines.items() if not line.strip() and number - 1 in kept
+    }
+    numbers = sorted(kept)
+    open_rows = [row for row, number in enumerate(numbers, 1) if first <= number <= last]
     return {
-        "text": "\n".join(kept[number] for number in origins),
+        "text": "\n".join(kept[number] for number in numbers),
         "settings": [],
-        "body": [shown[0], shown[-1]],
-        "origins": origins,
+        "body": [open_rows[0], open_rows[-1]],
+        "origins": numbers,
     }
 
 
-def _definition(line: str, used: set[str]) -> str:
-    """The line without its comment, if it imports a library or gives a used name a number."""
-    if found := _LIBRARY_IMPORT.match(line):
-        return found[0].rstrip()
-    found = _CONSTANT.match(line[:200])
-    if found and used.intersection(re.findall(r"\w+", found["macro"] or found["names"])):
-        return found[0].rstrip()
+def _function_line_numbers(launch: Launch, lines: Lines) -> set[int]:
+    """Returns the lines of the kernel and its device functions, with their decorators."""
+    numbers: set[int] = set()
+    for function in (launch.kernel, *launch.helpers.values()):
+        start = function.line
+        while _DECORATOR_OR_QUALIFIER.match(lines.get(start - 1, "")):
+            start -= 1
+        numbers.update(range(start, function.last_line + 1))
+    return numbers
+
+
+def _definitions_above(kernel_line: int, lines: Lines, kept: Lines) -> Lines:
+    """Returns the library imports above the kernel, and the constants that the kept lines use."""
+    used_names = set(re.findall(r"\w+", " ".join(kept.values())))
+    definitions = {}
+    for number in range(kernel_line, 0, -1):  # upwards, since a constant may use earlier ones
+        if number in kept:
+            continue
+        if definition := _definition(lines.get(number, ""), used_names):
+            definitions[number] = definition
+            used_names.update(re.findall(r"\w+", definition))
+    return definitions
+
+
+def _definition(line: str, used_names: set[str]) -> str:
+    """Returns the line without its comment if it imports a library or defines a used constant."""
+    if library_import := _LIBRARY_IMPORT.match(line):
+        return library_import[0].rstrip()
+    if constant := _CONSTANT.match(line[:MAX_CONSTANT_LENGTH]):
+        defined_names = re.findall(r"\w+", constant["macro"] or constant["names"])
+        if used_names.intersection(defined_names):
+            return constant[0].rstrip()
     return ""

@@ -1,5 +1,18 @@
-"""Cuts a trace's events into the frames of an animation, by what the events do."""
+"""Cuts the events of a traced kernel into the frames of an animation.
 
+Each frame belongs to a phase, which follows from what its events do:
+
+    index     the assignments with which a thread works out its place
+    load      copying a tile from global to shared memory
+    wait      waiting for asynchronous copies
+    barrier   a barrier for the whole block
+    compute   reading operands and multiplying them
+    store     reading and writing C
+
+`scene.py` can add two frames with no events: "memory" lays A out flat, and "result" shows all of C.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -17,14 +30,18 @@ from tilescope.kernels.trace.events import (
 from tilescope.kernels.trace.origins import ks_in_a
 from tilescope.kernels.trace.result import Trace
 
+_PHASE_LABELS = {"store": "store C", "result": "all of C"}
+
 
 @dataclass
 class Frame:
-    phase: str  # index, memory, load, wait, barrier, compute, store or result
+    """The events that one step of the animation shows."""
+
+    phase: str
     events: list[Event] = field(default_factory=list)
-    end: int = 0  # the index of the event after its last
-    ks: list[int] = field(default_factory=list)  # the values of k that it multiplies
-    multiplies: bool = False
+    end: int = 0  # the index in the trace of the first event after this frame
+    ks: list[int] = field(default_factory=list)  # the values of k whose products the frame holds
+    multiplies: bool = False  # whether the frame holds any product
 
     @property
     def accesses(self) -> list[Access]:
@@ -32,109 +49,118 @@ class Frame:
 
     @property
     def instruction(self) -> Fragments | None:
-        """The first of its matrix instructions."""
+        """The frame's first matrix-core instruction, if it has any."""
         return next((event for event in self.events if isinstance(event, Fragments)), None)
 
     @property
     def part(self) -> str:
-        """Where a kernel does half of a phase ahead of time: fetch, stash, copy or read."""
+        """The part of its phase that the frame does, in a kernel that prefetches; otherwise "".
+
+        "fetch" moves global memory to registers, "stash" moves registers to shared memory, "copy"
+        does both asynchronously, and "read" loads operands that a later frame multiplies.
+        """
         if any(access.group is not None for access in self.accesses):
             return "copy"
         spaces = {access.buffer.space for access in self.accesses}
         if self.phase == "load" and len(spaces) == 1:
             return "fetch" if "global" in spaces else "stash"
-        return "read" if self.phase == "compute" and not self.multiplies else ""
+        if self.phase == "compute" and not self.multiplies:
+            return "read"
+        return ""
 
     def label(self, k: int | None) -> str:
+        """Returns the frame's name on the timeline, which is its value of `k` if one is given."""
         if k is not None:
             return f"k = {k}"
-        return self.part or {"store": "store C", "result": "all of C"}.get(self.phase, self.phase)
+        return self.part or _PHASE_LABELS.get(self.phase, self.phase)
 
 
 def cut(run: Trace, single_ks: int) -> list[Frame]:
-    """The first `single_ks` values of k get a frame each; after that, a frame is a whole phase."""
+    """Returns the frames of a trace.
+
+    The first `single_ks` values of k get a frame each. After those, a compute phase is one frame.
+    """
     frames: list[Frame] = []
-    for frame in _by_k(run):
-        last = frames[-1] if frames else None
+    for frame in _frame_for_each_k(run):
+        previous = frames[-1] if frames else None
         if (
-            last
-            and last.phase == frame.phase == "compute"
-            and (single_ks <= 0 or last.ks == frame.ks)
+            previous
+            and previous.phase == frame.phase == "compute"
+            and (single_ks <= 0 or previous.ks == frame.ks)
         ):
-            last.events += frame.events
-            last.ks += [k for k in frame.ks if k not in last.ks]
-            last.end, last.multiplies = frame.end, last.multiplies or frame.multiplies
+            _merge_into(previous, frame)
             continue
-        single_ks -= bool(last and last.multiplies)
+        if previous and previous.multiplies:
+            single_ks -= 1
         frames.append(frame)
     return frames
 
 
-def _by_k(run: Trace) -> list[Frame]:
+def _merge_into(frame: Frame, following: Frame) -> None:
+    frame.events += following.events
+    frame.ks += [k for k in following.ks if k not in frame.ks]
+    frame.end = following.end
+    frame.multiplies = frame.multiplies or following.multiplies
+
+
+def _frame_for_each_k(run: Trace) -> list[Frame]:
+    """Starts a new frame at each change of phase, barrier, group of copies and value of k."""
     events = run.events
     product_lines = {event.shown_line for event in events if isinstance(event, Product)}
-    start = next((n for n, e in enumerate(events) if not isinstance(e, Assignment)), len(events))
-    looping = {event.shown_line for event in events[start:]}
-    frames = [Frame("index", [e for e in events[:start] if e.shown_line not in looping], start)]
-    waiting = [event for event in events[:start] if event.shown_line in looping]
-    has_shared, ends_group = bool(run.shared), False
-    factors: set[int] = set()  # of the frame's products
+    # Pending assignments are shown with the next event that is not an assignment.
+    frame, pending = _index_frame(events)
+    frames = [frame]
+    start = frame.end
+    has_shared_memory = bool(run.shared)
+    were_copies_committed = False
+    frame_factors: set[int] = set()
     for position, event in enumerate(events[start:], start):
-        frame = frames[-1]
         if isinstance(event, Assignment):
-            same_statement = not waiting and event.shown_line == frame.events[-1].shown_line
-            (frame.events if same_statement else waiting).append(event)
+            if not pending and event.shown_line == frame.events[-1].shown_line:
+                frame.events.append(event)  # it completes the frame's last statement
+            else:
+                pending.append(event)
             continue
         if isinstance(event, Committed):
-            ends_group = True
+            were_copies_committed = True
             continue
-        phase = "compute" if event.shown_line in product_lines else _phase(event, has_shared)
-        next_k = frame.multiplies and isinstance(event, Access) and not event.writes
-        # Reading ahead ends on two k with no load between them. The products of one k form an
-        # outer product, in which each shares a factor with an earlier one.
-        new_factors = _factors(event, frame)
-        if frame.multiplies and new_factors and factors.isdisjoint(new_factors):
-            next_k = True
-        if phase != frame.phase or phase == "barrier" or next_k or ends_group:
-            frames.append(frame := Frame(phase))
-            factors = set()
-        factors |= new_factors
-        frame.events += [*waiting, event]
-        frame.end, waiting, ends_group = position + 1, [], False
-        if isinstance(event, Fragments) and not frame.ks:
-            frame.ks = _ks_of_instruction(event, run)
-        if isinstance(event, Product):
-            frame.multiplies = True
-            frame.ks = frame.ks or _k_of(event, run)
-    frames[-1].events += waiting
-    return [part for frame in frames for part in _split_off_first_read(frame, run)]
+
+        phase = "compute" if event.shown_line in product_lines else _phase(event, has_shared_memory)
+        event_factors = _factors(event, frame)
+        if (
+            phase != frame.phase
+            or phase == "barrier"
+            or were_copies_committed
+            or _starts_next_k(event, event_factors, frame, frame_factors)
+        ):
+            frame = Frame(phase)
+            frames.append(frame)
+            frame_factors = set()
+        frame_factors |= event_factors
+        frame.events += [*pending, event]
+        frame.end = position + 1
+        _record_products(frame, event, run)
+        pending = []
+        were_copies_committed = False
+    frame.events += pending
+    return [part for whole in frames for part in _split_off_first_read(whole, run)]
 
 
-def _factors(event: Event, frame: Frame) -> set[int]:
-    """The identities of the registers' values that an event multiplies."""
-    if isinstance(event, Fragments):
-        return {id(origin) for origin in event.a + event.b}
-    if isinstance(event, Product) and not frame.instruction:  # which stands for its products
-        return {id(origin) for origin in event.origins}
-    return set()
+def _index_frame(events: Sequence[Event]) -> tuple[Frame, list[Event]]:
+    """Returns a frame of the kernel's opening assignments, and the ones that it leaves out.
+
+    An opening assignment is left out if its line runs again later, since it belongs to a loop.
+    """
+    end = next(
+        (i for i, event in enumerate(events) if not isinstance(event, Assignment)), len(events)
+    )
+    later_lines = {event.shown_line for event in events[end:]}
+    before_loop = [event for event in events[:end] if event.shown_line not in later_lines]
+    inside_loop = [event for event in events[:end] if event.shown_line in later_lines]
+    return Frame("index", before_loop, end), inside_loop
 
 
-def _split_off_first_read(frame: Frame, run: Trace) -> list[Frame]:
-    """A loop that reads ahead loads for two k before its first product. Each gets a frame."""
-    products = (event for event in frame.events if isinstance(event, Product))
-    if not run.shared or not frame.multiplies or frame.instruction:
-        return [frame]
-    factors = {id(origin) for product in products for origin in product.origins}
-    loads = frame.accesses
-    used = [load for load in loads if not factors.isdisjoint(map(id, load.origins))]
-    if not used or len(used) == len(loads) or used != loads[: len(used)]:
-        return [frame]
-    count = frame.events.index(used[-1]) + 1
-    first_read = Frame("compute", frame.events[:count], run.events.index(used[-1]) + 1)
-    return [first_read, replace(frame, events=frame.events[count:])]
-
-
-def _phase(event: Event, has_shared: bool) -> str:
+def _phase(event: Event, has_shared_memory: bool) -> str:
     if isinstance(event, Barrier):
         return "barrier"
     if isinstance(event, Waited):
@@ -144,14 +170,70 @@ def _phase(event: Event, has_shared: bool) -> str:
         return "store"
     if event.buffer.space == "shared":
         return "load" if event.writes else "compute"
-    return "load" if has_shared else "compute"
+    return "load" if has_shared_memory else "compute"
+
+
+def _factors(event: Event, frame: Frame) -> set[int]:
+    """Identifies the loaded values that an event multiplies.
+
+    Each load makes a new array of origins (the cells of A or B that its values came from), so
+    that array's `id` tells one load from another.
+    """
+    if isinstance(event, Fragments):
+        return {id(origin) for origin in event.a + event.b}
+    # A matrix instruction is followed by its single products, which have no other factors.
+    if isinstance(event, Product) and not frame.instruction:
+        return {id(origin) for origin in event.origins}
+    return set()
+
+
+def _starts_next_k(
+    event: Event, event_factors: set[int], frame: Frame, frame_factors: set[int]
+) -> bool:
+    """Returns whether the event belongs to a later value of k than the frame's products."""
+    if not frame.multiplies:
+        return False
+    if isinstance(event, Access) and not event.writes:
+        return True
+    # A loop that prefetches ends on two values of k with no load between them. The products of
+    # one k form an outer product, in which each shares a factor with an earlier product.
+    return bool(event_factors) and frame_factors.isdisjoint(event_factors)
+
+
+def _record_products(frame: Frame, event: Event, run: Trace) -> None:
+    """Updates `frame.multiplies` and `frame.ks` for an event that has joined the frame."""
+    if isinstance(event, Fragments) and not frame.ks:
+        frame.ks = _ks_of_instruction(event, run)
+    if isinstance(event, Product):
+        frame.multiplies = True
+        frame.ks = frame.ks or _k_of_product(event, run)
+
+
+def _split_off_first_read(frame: Frame, run: Trace) -> list[Frame]:
+    """Splits a frame that loads operands for two values of k, and returns any other unchanged.
+
+    A loop that prefetches from shared memory loads for k = 0 and k = 1 before its first product.
+    """
+    if not run.shared or not frame.multiplies or frame.instruction:
+        return [frame]
+    products = (event for event in frame.events if isinstance(event, Product))
+    factors = {id(origin) for product in products for origin in product.origins}
+    loads = frame.accesses
+    multiplied = [load for load in loads if not factors.isdisjoint(map(id, load.origins))]
+    if not multiplied or len(multiplied) == len(loads) or multiplied != loads[: len(multiplied)]:
+        return [frame]
+    split = frame.events.index(multiplied[-1]) + 1
+    first_read = Frame("compute", frame.events[:split], end=run.events.index(multiplied[-1]) + 1)
+    return [first_read, replace(frame, events=frame.events[split:])]
 
 
 def _ks_of_instruction(instruction: Fragments, run: Trace) -> list[int]:
-    origins = np.concatenate([run.threads.active(held, instruction.mask) for held in instruction.a])
-    return np.unique(ks_in_a(origins, run.launch.shape)).tolist()
+    origins = [run.threads.active(register, instruction.mask) for register in instruction.a]
+    return np.unique(ks_in_a(np.concatenate(origins), run.launch.shape)).tolist()
 
 
-def _k_of(product: Product, run: Trace) -> list[int]:
+def _k_of_product(product: Product, run: Trace) -> list[int]:
+    """Returns the product's k as a list, which is empty if no factor came from A."""
+    # The cells of A are numbered before those of B, so the smaller origin is the one in A.
     origins = run.threads.active(np.minimum(*product.origins), product.mask)
     return ks_in_a(origins, run.launch.shape)[:1].tolist()

@@ -1,4 +1,4 @@
-"""The scenes that the pages play. Each is traced once, and the cache is bounded."""
+"""Traces a kernel into a scene (an animation's data), and picks shapes small enough to trace."""
 
 from math import prod
 
@@ -10,38 +10,73 @@ from tilescope.kernels.trace.report import Report
 from tilescope.kernels.trace.run import small_integers, trace
 from tilescope.viz.player.scene import Scene, scene_of
 
+LARGE_TILE_SIDE = 128  # tracing more than one tile of this side is slow
+MAX_UNTILED_K = 16  # the K that is animated for a kernel that does not go through K in steps
+
 
 def animate(choice: Choice, unroll: bool = False) -> Scene:
+    """Traces the choice and returns its scene. `unroll` adds a frame that lays A out flat."""
     run = trace(choice.launch(), small_integers(choice.shape), log=True)
     return scene_of(run, single_ks=8, unroll=unroll, is_built_in=True, tile=choice.block_tile)
 
 
+def examine(job: Job) -> tuple[Report, Scene | None]:
+    """Checks a user's kernel, and returns the report with a scene if the kernel could be run.
+
+    The Your kernel page calls this function by name, in a sandboxed process.
+    """
+    report, run, _ = judged(job, log=True)
+    return report, scene_of(run) if run else None
+
+
 def scaled_down(choice: Choice, shape: Shape) -> Choice:
-    """Where blocks share tiles, two to a tile show how."""
-    is_shared = choice.sizes.grid.size != prod(choice.tiles) and choice.k_step < shape.K
-    return choice.at(shape).with_blocks_a_tile(1 + is_shared)
+    """Returns the choice at a small shape. If its blocks share tiles, two share each small tile."""
+    are_tiles_shared = choice.sizes.grid.size != prod(choice.tiles) and choice.k_step < shape.K
+    return choice.at(shape).with_blocks_a_tile(2 if are_tiles_shared else 1)
 
 
 def small_shape(choice: Choice, ragged: bool = False) -> Shape:
-    """A tile or two each way and a few K steps, with the edges that the choice's shape has."""
-    (rows, cols, step), (M, N, K) = choice.tile, choice.shape
-    if ragged:
-        M, N = 2 * rows - ceil_div(rows, 4) + (rows < 4), 2 * cols - ceil_div(cols, 3) + (cols < 3)
-        K = max(1, 3 * step - 3)
+    """Returns a shape of one or two tiles each way and a few K steps, to animate.
 
-    def cut(side: int, tile: int, tiles: int) -> int:
-        return min(side, (tiles - 1) * tile + (side - 1) % tile + 1)
-
-    # A second large tile is slow to trace, and only worth it for its edge.
-    M, N = (cut(side, t, 2 if t < 128 or side % t else 1) for side, t in [(M, rows), (N, cols)])
-    steps = 3 if (step <= 8 or choice.inputs.needs_matrix_cores) and M * N <= 128 * 128 else 2
-    if choice.entry.sharing:  # an even number, so that two blocks keep step
-        steps = 4 if 3 * step < K and steps > 2 else 2
-    depth = cut(K, step, steps) if choice.entry.takes_k_in_steps else min(K, 16)
-    return Shape(M, N, depth)
+    Its last tiles are as partial as those of the choice's own shape. With `ragged`, they are
+    partial whatever the choice's shape is.
+    """
+    rows, columns, k_step = choice.tile
+    M, N, K = _ragged_shape(rows, columns, k_step) if ragged else choice.shape
+    M = _shortened(M, rows, _tiles_to_show(M, rows))
+    N = _shortened(N, columns, _tiles_to_show(N, columns))
+    if not choice.entry.takes_k_in_steps:
+        return Shape(M, N, min(K, MAX_UNTILED_K))
+    return Shape(M, N, _shortened(K, k_step, _k_steps_to_show(choice, Shape(M, N, K))))
 
 
-def examine(job: Job) -> tuple[Report, Scene | None]:
-    """Runs in the sandbox."""
-    report, run, _ = judged(job, log=True)
-    return report, scene_of(run) if run else None
+def _ragged_shape(rows: int, columns: int, k_step: int) -> Shape:
+    """Returns 2 x 2 tiles, less a quarter of a tile's rows and a third of its columns."""
+    M, N = 2 * rows, 2 * columns
+    if rows >= 4:
+        M -= ceil_div(rows, 4)
+    if columns >= 3:
+        N -= ceil_div(columns, 3)
+    return Shape(M, N, max(1, 3 * k_step - 3))
+
+
+def _tiles_to_show(side: int, tile_side: int) -> int:
+    """A second large tile is only worth its tracing time if it shows an edge."""
+    return 2 if tile_side < LARGE_TILE_SIDE or side % tile_side else 1
+
+
+def _k_steps_to_show(choice: Choice, shape: Shape) -> int:
+    """Returns two K steps where they are slow to trace, and otherwise three or four."""
+    k_step = choice.tile.K
+    is_step_short = k_step <= 8 or choice.inputs.needs_matrix_cores
+    if not is_step_short or shape.M * shape.N > LARGE_TILE_SIDE**2:
+        return 2
+    if choice.entry.sharing:  # an even number gives the two blocks of a tile equal shares
+        return 4 if 3 * k_step < shape.K else 2
+    return 3
+
+
+def _shortened(side: int, tile_side: int, tiles: int) -> int:
+    """Cuts a side down to at most `tiles` tiles, and keeps the length of its last tile."""
+    last_tile = (side - 1) % tile_side + 1
+    return min(side, (tiles - 1) * tile_side + last_tile)

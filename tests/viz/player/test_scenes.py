@@ -20,10 +20,12 @@ A, B = np.array(EXAMPLE_A), np.array(EXAMPLE_B)
 
 
 def example(kernel):
+    """Traces a kernel on the Tiling page's 4x4 matrices, with tiles of 2x2."""
     return trace(choose(kernel, cube(4), tile=2).launch(), Inputs(A, B, np.zeros((4, 4))), log=True)
 
 
-def opened(scene):
+def unpacked(scene):
+    """Unpacks a scene into its JSON, and a function that looks up one of its arrays."""
     text, _, vectors = zlib.decompress(base64.b64decode(scene.packed)).partition(b"\0")
     data, floats = json.loads(text), np.frombuffer(vectors, "<f4")
 
@@ -44,7 +46,8 @@ def opened(scene):
     ],
 )
 def test_frames_follow_the_kernels_phases(kernel, single_ks, phases, ks):
-    frames = cut(run := example(kernel), single_ks)
+    run = example(kernel)
+    frames = cut(run, single_ks)
     assert [frame.phase for frame in frames] == phases.split()
     assert [frame.ks for frame in frames if frame.multiplies] == ks
     assert sorted(map(id, run.events)) == sorted(id(e) for frame in frames for e in frame.events)
@@ -59,7 +62,7 @@ def test_two_barriers_are_two_frames():
 
 
 def test_a_scene_has_the_partial_sums_the_owners_and_the_addresses():
-    data, vector = opened(scene_of(example("tiled"), single_ks=0))
+    data, vector = unpacked(scene_of(example("tiled"), single_ks=0))
     sums = [vector(f["sums"]).reshape(4, 4) for f in data["frames"] if f["sums"] is not None]
     np.testing.assert_array_equal(sums, [A[:, :2] @ B[:2], A @ B])
     assert vector(data["owners"]).reshape(4, 4)[1].tolist() == [2, 3, 6, 7]
@@ -69,7 +72,9 @@ def test_a_scene_has_the_partial_sums_the_owners_and_the_addresses():
 
 
 def test_two_buffers_split_a_load_into_its_halves():
-    data, _ = opened(animate(choose("pipelined", Shape(32, 32, 8), BM=32, BN=32, BK=4, TM=4, TN=4)))
+    data, _ = unpacked(
+        animate(choose("pipelined", Shape(32, 32, 8), BM=32, BN=32, BK=4, TM=4, TN=4))
+    )
     parts = [frame["part"] for frame in data["frames"] if frame["phase"] == "load"]
     assert parts == ["", "fetch", "stash"]
     assert data["listing"]["settings"][:2] == ["M, N, K = 32, 32, 8", "BM, BN, BK = 32, 32, 4"]
@@ -77,7 +82,7 @@ def test_two_buffers_split_a_load_into_its_halves():
 
 def test_an_atomic_add_is_not_drawn_as_a_store():
     text = NAIVE.replace("C[i, j] = total", "cuda.atomic.add(C, (i, j), total)")
-    data, _ = opened(scene_of(trace(launch_of(text), log=True)))
+    data, _ = unpacked(scene_of(trace(launch_of(text), log=True)))
     assert [access["kind"] for access in data["frames"][-2]["accesses"]] == ["atomic_add"]
     assert data["frames"][-1]["phase"] == "result"
 
