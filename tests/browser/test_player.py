@@ -115,7 +115,8 @@ def test_explore_from_an_illegal_choice_to_the_heat_map_and_the_roofline(visit):
     expect(page.locator("select[name='BM,BN']")).to_have_value("64,128")
     expect(page.locator("select[name='TM,TN']")).to_have_value("8,4")
     table = download(page, "CSV").path().read_text(encoding="utf-8-sig").splitlines()
-    chosen, pinned = (row[:6] for row in list(csv.reader(table))[1:3])
+    columns = ("kernel", "tile", "swap", "layout", "BM", "BN")
+    chosen, pinned = ([row[name] for name in columns] for row in list(csv.DictReader(table))[:2])
     assert chosen == ["warp", "", "", "", "64", "128"]
     assert pinned == ["tiled", "32", "false", "plain", "", ""]
     page.locator(".deck").get_by_role("link", name="Roofline").click()

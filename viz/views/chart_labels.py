@@ -1,75 +1,118 @@
-"""Finds room for a chart's labels, so that none covers another, a point or a line."""
+"""Places a chart's labels so that none covers another label, a point or a line."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-Spot = tuple[float, float]  # as fractions of the plot, from its top left
-Size = tuple[int, int]  # of the plot, in pixels
-Box = tuple[float, float, float, float]  # centre and half sizes, in pixels
+Spot = tuple[float, float]  # x and y as fractions of the plot, from its top left
+Size = tuple[int, int]  # the plot's width and height, in pixels
+Mark = tuple[Spot, int]  # something drawn that labels avoid: its centre, and its radius in pixels
+Offset = tuple[float, float]  # from a spot to its label's centre, in pixels
 
-HALF_HEIGHT = 9
-# Sides of its point at which a label can stand.
+HALF_HEIGHT = 9  # of a label, in pixels
+# The directions from a spot to its label, as signs of x and y.
 RIGHT, LEFT, ABOVE, BELOW = (1, 0), (-1, 0), (0, -1), (0, 1)
 ABOVE_LEFT, ABOVE_RIGHT, BELOW_LEFT, BELOW_RIGHT = (-1, -1), (1, -1), (-1, 1), (1, 1)
-_SIDES = (RIGHT, LEFT, ABOVE_LEFT, BELOW_RIGHT, ABOVE, BELOW, ABOVE_RIGHT, BELOW_LEFT)
-_BETWEEN = tuple(itertools.product((0.2, -0.2, 0.5, -0.5), (1, -1)))
+_MAIN_DIRECTIONS = (RIGHT, LEFT, ABOVE_LEFT, BELOW_RIGHT, ABOVE, BELOW, ABOVE_RIGHT, BELOW_LEFT)
+# Above or below the spot, but off centre. These are tried last.
+_OFF_CENTRE_DIRECTIONS = tuple(itertools.product((0.2, -0.2, 0.5, -0.5), (1, -1)))
+_EXTRA_GAPS = (0, 8, 20, 32)  # in pixels, for a label that has no room close to its spot
 
 
 @dataclass(frozen=True)
 class Label:
+    """A text that names a spot in the plot."""
+
     text: str
     spot: Spot
-    side: tuple[int, int]  # where it would like to stand
-    gap: int = 9
-    bold: bool = False  # and essential: it may cross a line or a point, if it must
+    direction: tuple[int, int]  # the preferred one
+    gap: int = 9  # the least distance from the spot, in pixels
+    bold: bool = False  # a bold label is essential, so it may cover a mark as a last resort
 
     @property
     def half_width(self) -> float:
-        """Generous for a sans-serif at 16 px, since the browser chooses the font."""
-        narrow = sum(letter in "iljtfr .,:/" for letter in self.text)
-        return (5.5 * narrow + 10.2 * (len(self.text) - narrow)) * (0.54 if self.bold else 0.5)
+        """A generous estimate for a 16 px sans-serif, since the browser chooses the font."""
+        narrow_letters = sum(letter in "iljtfr .,:/" for letter in self.text)
+        width = 5.5 * narrow_letters + 10.2 * (len(self.text) - narrow_letters)
+        return width * (0.54 if self.bold else 0.5)
+
+
+class _Box(NamedTuple):
+    """A rectangle around a centre, in pixels."""
+
+    x: float
+    y: float
+    half_width: float
+    half_height: float
+
+    def overlaps(self, other: "_Box") -> bool:
+        return (
+            abs(self.x - other.x) < self.half_width + other.half_width
+            and abs(self.y - other.y) < self.half_height + other.half_height
+        )
+
+    def is_inside(self, size: Size) -> bool:
+        width, height = size
+        return (
+            self.half_width <= self.x <= width - self.half_width
+            and self.half_height <= self.y <= height - self.half_height
+        )
+
+
+_Obstacles = dict[Size, list[_Box]]  # what is in the way, at each size of the plot
 
 
 def place(
-    labels: Sequence[Label], marks: Sequence[tuple[Spot, int]], sizes: Sequence[Size]
+    labels: Sequence[Label], marks: Sequence[Mark], sizes: Sequence[Size]
 ) -> Iterator[tuple[Label, float, float]]:
-    """Each label's centre, in pixels from its spot, that suits every one of `sizes`.
+    """Yields each label with an offset in x and y at which it fits in a plot of any of the sizes.
 
-    Earlier labels choose first, and one with no room is left out. `marks` have a radius.
+    Earlier labels choose first. A label for which there is no room is left out.
     """
-    drawn = {(w, h): [(x * w, y * h, r, r) for (x, y), r in marks] for w, h in sizes}
-    written: dict[Size, list[Box]] = {size: [] for size in sizes}
+    labels_only: _Obstacles = {size: [] for size in sizes}
+    labels_and_marks: _Obstacles = {
+        (width, height): [_Box(x * width, y * height, radius, radius) for (x, y), radius in marks]
+        for width, height in sizes
+    }
     for label in labels:
-        sides = (label.side, *_SIDES, *_BETWEEN)
-        ways = itertools.product((True, False)[: 1 + label.bold], (0, 8, 20, 32), sides)
-        for careful, further, (across, down) in ways:
-            gap = (label.gap + further) * (0.75 if across and down else 1)
-            dx, dy = across * (label.half_width + gap), down * (HALF_HEIGHT + gap)
-            x, y = label.spot
-            boxes = {
-                (w, h): (x * w + dx, y * h + dy, label.half_width, HALF_HEIGHT) for w, h in sizes
-            }
-            if all(
-                _is_free(box, size, written[size] + drawn[size] * careful)
-                for size, box in boxes.items()
-            ):
-                for size, box in boxes.items():
-                    written[size].append(box)
-                yield label, round(dx), round(dy)
-                break
+        offset = _first_free_offset(label, labels_and_marks)
+        if offset is None and label.bold:
+            offset = _first_free_offset(label, labels_only)
+        if offset is None:
+            continue
+        for size in sizes:
+            box = _box_of(label, offset, size)
+            labels_only[size].append(box)
+            labels_and_marks[size].append(box)
+        yield label, round(offset[0]), round(offset[1])
 
 
-def line(start: Spot, end: Spot, steps: int = 30) -> list[tuple[Spot, int]]:
-    """As a row of small marks."""
-    (x, y), (dx, dy) = start, (end[0] - start[0], end[1] - start[1])
-    return [((x + dx * n / steps, y + dy * n / steps), 2) for n in range(steps + 1)]
+def line(start: Spot, end: Spot, steps: int = 30) -> list[Mark]:
+    """Returns a row of small marks that keeps labels off the line from `start` to `end`."""
+    x, y = start
+    dx, dy = end[0] - x, end[1] - y
+    return [((x + dx * i / steps, y + dy * i / steps), 2) for i in range(steps + 1)]
 
 
-def _is_free(box: Box, size: Size, taken: Sequence[Box]) -> bool:
-    x, y, across, down = box
-    inside = across <= x <= size[0] - across and down <= y <= size[1] - down
-    return inside and not any(
-        abs(x - x2) < across + across2 and abs(y - y2) < down + down2
-        for x2, y2, across2, down2 in taken
-    )
+def _first_free_offset(label: Label, obstacles: _Obstacles) -> Offset | None:
+    """Tries every direction close to the label's spot, and then further and further away."""
+    directions = (label.direction, *_MAIN_DIRECTIONS, *_OFF_CENTRE_DIRECTIONS)
+    for extra_gap, (across, down) in itertools.product(_EXTRA_GAPS, directions):
+        gap: float = label.gap + extra_gap
+        if across and down:  # on a diagonal, the gaps in x and y add up
+            gap *= 0.75
+        offset = across * (label.half_width + gap), down * (HALF_HEIGHT + gap)
+        if all(_fits(_box_of(label, offset, size), size, obstacles[size]) for size in obstacles):
+            return offset
+    return None
+
+
+def _box_of(label: Label, offset: Offset, size: Size) -> _Box:
+    x = label.spot[0] * size[0] + offset[0]
+    y = label.spot[1] * size[1] + offset[1]
+    return _Box(x, y, label.half_width, HALF_HEIGHT)
+
+
+def _fits(box: _Box, size: Size, obstacles: Sequence[_Box]) -> bool:
+    return box.is_inside(size) and not any(box.overlaps(other) for other in obstacles)

@@ -1,4 +1,8 @@
-"""The ladder: every kernel at one shape, side by side."""
+"""Compares the built-in kernels at one shape.
+
+The ladder is the series of built-in kernels, each of which adds one optimisation to the one
+before. A rung is one of those kernels with its usual settings.
+"""
 
 from functools import lru_cache
 
@@ -12,23 +16,29 @@ from tilescope.kernels.shape import Shape
 from tilescope.viz.player.deck import Bar
 from tilescope.viz.views import charts
 from tilescope.viz.views.names import told_apart
-from tilescope.viz.views.timed import timed_each
+from tilescope.viz.views.timed import Timed, timed_each
 from tilescope.viz.views.timings import Timings
 from tilescope.viz.wording import words
 from tilescope.viz.workers.failures import Failure
 
+# The optimisation that each rung adds, by the rung's name.
 IDEAS = {
     **{name: kernel.idea for name, kernel in KERNELS.items()},
     "register, 1D": "A column of outputs a thread: B's value is reused",
     "pipelined, tuned": "The same, with tiles chosen for this shape",
     "cuBLAS": "NVIDIA's library, in true float32",
 }
-rungs = lru_cache(maxsize=32)(presets.ladder)
+
+
+@lru_cache(maxsize=32)
+def rungs(shape: Shape) -> dict[str, Choice]:
+    """Returns the float32 rungs in which each tile of C has one block, by name."""
+    return presets.ladder(shape)
 
 
 @lru_cache(maxsize=32)
 def every_rung(shape: Shape, device: Device) -> dict[str, Choice]:
-    """Those that this GPU can run, with the kernels that share tiles or use bf16."""
+    """Returns every rung whose instructions the device has, with its settings for that device."""
     return {
         name: presets.on_device(rung, device)
         for name, rung in presets.all_rungs(shape).items()
@@ -39,50 +49,83 @@ def every_rung(shape: Shape, device: Device) -> dict[str, Choice]:
 def bar_chart(
     timings: Timings, shape: Shape, **extra: TimingStatus
 ) -> tuple[str | None, list[TimingStatus]]:
-    """The chart, if any rung has a time, and the statuses behind it."""
-    statuses = {rung: timings.status(choice) for rung, choice in rungs(shape).items()} | extra
-    done = [(rung, status.timing) for rung, status in statuses.items() if status.timing]
-    rows = [(rung, 100 * timing.share, timing.ms) for rung, timing in done]
-    rows += [("cuBLAS", 100, timing.cublas_ms) for _, timing in done[-1:]]
-    bars = tuple(
-        (rung, share, f"{share:.0f}% · {words.duration(ms)}", IDEAS.get(rung, ""))
-        for rung, share, ms in rows
-    )
-    return charts.ladder_bars(bars) if bars else None, list(statuses.values())
+    """Returns a chart of the rungs that have a measured time, and the status of every rung.
+
+    `extra` adds rows, by label. The chart is None if no row has a time.
+    """
+    statuses = {name: timings.status(rung) for name, rung in rungs(shape).items()} | extra
+    measured = {name: status.timing for name, status in statuses.items() if status.timing}
+    if not measured:
+        return None, list(statuses.values())
+
+    def row(name: str, percent: float, ms: float) -> charts.LadderRow:
+        figures = f"{percent:.0f}% · {words.duration(ms)}"
+        return charts.LadderRow(name, percent, figures, IDEAS.get(name, ""))
+
+    rows = [row(name, 100 * timing.share, timing.ms) for name, timing in measured.items()]
+    last_timing = list(measured.values())[-1]
+    rows.append(row("cuBLAS", 100, last_timing.cublas_ms))
+    return charts.ladder_bars(tuple(rows)), list(statuses.values())
 
 
-def rung_bars(timings: Timings, choice: Choice) -> list[Bar]:
-    """At any shape: each rung's speed against the fastest's. The choice joins them."""
-    device = timings.device
-    named, illegal = {}, []
-    for name, usual in presets.all_rungs(choice.shape).items():
-        rung = presets.on_device(usual, device)
-        if problem := lacks(device.capability, rung.inputs) or problem_on(device, rung):
-            illegal.append(Bar(name, 0, "cannot run", note=problem))
+def rung_bars(device: Device, timings: Timings, choice: Choice) -> list[Bar]:
+    """Returns the Ladder tab's rows: the speed of every rung, and of the choice, at its shape.
+
+    A rung that has no time, or that cannot run, gets a row that says why.
+    """
+    legal, illegal_bars = _split_by_legality(device, choice.shape)
+    if choice not in legal.values():
+        legal["this choice"] = choice
+    full_names = told_apart(list(legal.values()))
+    results = timed_each(timings, legal.values(), run=True, device=device)
+
+    float32_bars, low_precision_bars, failed_bars = [], [], []
+    cublas_times = []
+    for name, full_name, result in zip(legal, full_names, results, strict=True):
+        if isinstance(result, Failure):
+            failed_bars.append(Bar(name, 0, "no time", note=result.message))
+            continue
+        bar = _speed_bar(name, result, IDEAS.get(name, full_name), current=result.choice == choice)
+        if result.choice.inputs.is_low_precision:
+            bar.value = 0
+            bar.note = f"In {result.choice.inputs.name}, which is less exact, so it has no bar"
+            low_precision_bars.append(bar)
         else:
-            named[name] = rung
-    if choice not in named.values():
-        named["this choice"] = choice
-    full_names = dict(zip(named, told_apart(list(named.values())), strict=True))
-    bars, less_exact, library, failed = list[Bar](), list[Bar](), list[Bar](), list[Bar]()
-    for name, one in zip(named, timed_each(timings, named.values(), run=True), strict=True):
-        if isinstance(one, Failure):
-            failed.append(Bar(name, 0, "no time", note=one.message))
-            continue
-        idea = IDEAS.get(name, full_names[name])
-        bar = one.bar(name, 1 / one.ms, idea, one.choice == choice)
-        if one.choice.inputs.is_low_precision:
-            bar.note = f"In {one.choice.inputs.name}, which is less exact, so it has no bar"
-            less_exact.append(bar)
-            continue
-        bars.append(bar)
-        if (timing := one.status.timing) and not library:
-            ms = timing.cublas_ms
-            library.append(Bar("cuBLAS", 1 / ms, words.duration(ms), note=IDEAS["cuBLAS"]))
-    for bar in (bars := bars + library + less_exact):
-        rate = words.two_digits(choice.shape.flop * bar.value / 1e9)
-        mark = "≈ " if bar.modelled else ""
-        bar.text = f"{mark}{rate} TFLOP/s, {bar.text.removeprefix(mark)}"
-    for bar in less_exact:
-        bar.value = 0
-    return bars + failed + illegal
+            float32_bars.append(bar)
+            if result.status.timing:
+                cublas_times.append(result.status.timing.cublas_ms)
+    if cublas_times:
+        ms = cublas_times[0]
+        figures = _measured_figures(choice.shape, ms)
+        float32_bars.append(Bar("cuBLAS", 1 / ms, figures, note=IDEAS["cuBLAS"]))
+    return float32_bars + low_precision_bars + failed_bars + illegal_bars
+
+
+def _split_by_legality(device: Device, shape: Shape) -> tuple[dict[str, Choice], list[Bar]]:
+    """Returns the rungs that the device can launch, and a row with the reason for each other."""
+    legal, illegal_bars = {}, []
+    for name, default_rung in presets.all_rungs(shape).items():
+        rung = presets.on_device(default_rung, device)
+        if problem := lacks(device.capability, rung.inputs) or problem_on(device, rung):
+            illegal_bars.append(Bar(name, 0, "cannot run", note=problem))
+        else:
+            legal[name] = rung
+    return legal, illegal_bars
+
+
+def _speed_bar(name: str, rung: Timed, note: str, *, current: bool) -> Bar:
+    bar = rung.bar(name, 1 / rung.ms, note, current=current)
+    shape = rung.choice.shape
+    if rung.status.timing:
+        bar.text = _measured_figures(shape, rung.ms)
+    else:
+        bar.text = f"≈ {_tflops(shape, rung.ms)}, {words.two_digit_duration(rung.ms)}"
+    return bar
+
+
+def _measured_figures(shape: Shape, ms: float) -> str:
+    return f"{_tflops(shape, ms)}, {words.duration(ms)}"
+
+
+def _tflops(shape: Shape, ms: float) -> str:
+    return f"{words.two_digits(shape.flop / ms / 1e9)} TFLOP/s"

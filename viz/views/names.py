@@ -1,80 +1,84 @@
-"""Short names for choices. Choices that are shown together never share a name."""
+"""Short names for choices, where a choice is a built-in kernel with its settings and a shape.
+
+Choices that are shown together never share a name.
+"""
 
 from collections.abc import Iterable, Sequence
 
 from tilescope.kernels.choices.catalog import defaults, spell
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.presets import on_device
+from tilescope.kernels.model.access import LANES
 from tilescope.kernels.model.devices import Device
 from tilescope.viz.wording import words
 
-_BLOCK_TILE, _THREAD_TILE = {"BM", "BN"}, {"TM", "TN"}
-
 
 def tiles_of(choice: Choice) -> str:
-    """Such as "128×128, 16×8": the tiles, and any unusual mapping or layout."""
-    parts = [words.sides(*choice.block_tile)]
+    """Names the block and thread tiles, as in "128×128, 16×8", and any swap, splits or layout."""
+    phrases = [words.sides(*choice.block_tile)]
     if choice.entry.thread_tile:
-        parts.append(words.sides(*choice.thread_tile))
+        phrases.append(words.sides(*choice.thread_tile))
     if choice.settings.get("swap"):
-        parts.append(_setting(choice, "swap"))
+        phrases.append(_phrase(choice, "swap"))
     if "splits" in choice.settings:
-        parts.append(_setting(choice, "splits"))
+        phrases.append(_phrase(choice, "splits"))
     if choice.settings.get("layout") != defaults(choice.kernel).get("layout"):
-        parts.append(_setting(choice, "layout"))
-    return ", ".join(parts)
+        phrases.append(_phrase(choice, "layout"))
+    return ", ".join(phrases)
 
 
 def told_apart(choices: Sequence[Choice]) -> list[str]:
-    """Each one's kernel and tiles, and where those are the same, the settings that differ."""
+    """Names each choice by its kernel and tiles, and adds the settings that break any tie."""
     short_names = [f"{choice.kernel} {tiles_of(choice)}" for choice in choices]
     names = []
-    for choice, short in zip(choices, short_names, strict=True):
-        namesakes = [one for one, name in zip(choices, short_names, strict=True) if name == short]
-        differing = [
-            name
-            for name, value in choice.items
-            if any(other.settings[name] != value for other in namesakes)
+    for choice, short_name in zip(choices, short_names, strict=True):
+        tied = [
+            other for other, name in zip(choices, short_names, strict=True) if name == short_name
         ]
-        names.append(", ".join([short, *_settings(choice, differing)]))
+        differing = [
+            setting
+            for setting, value in choice.items
+            if any(other.settings[setting] != value for other in tied)
+        ]
+        names.append(", ".join([short_name, *_phrases(choice, differing)]))
     return names
 
 
 def changes(before: Choice, after: Choice, device: Device) -> str:
-    """All that `after` changes, such as "split_k, block 64×128, 8 splits".
+    """Names all that differs from `before` to `after`, as in "split_k, block 64×128, 8 splits".
 
-    A setting that is not named is as it was or, if only the new kernel has it, at its default.
+    A setting that only the new kernel has is named if it differs from its default on the device.
     """
-    unchanged = on_device(choose(after.kernel, after.shape), device).settings | before.settings
-    if "splits" not in before.settings:  # it is what the new kernel is for, so it is always named
-        unchanged.pop("splits", None)
-    changed = [name for name, value in after.items if value != unchanged.get(name)]
-    parts = _settings(after, changed)
+    baseline = on_device(choose(after.kernel, after.shape), device).settings | before.settings
+    if "splits" not in before.settings:  # splitting is the new kernel's point, so always name it
+        baseline.pop("splits", None)
+    changed = [setting for setting, value in after.items if value != baseline.get(setting)]
+    phrases = _phrases(after, changed)
     if after.kernel != before.kernel:
-        parts.insert(0, after.kernel)
-    return ", ".join(parts)
+        phrases.insert(0, after.kernel)
+    return ", ".join(phrases)
 
 
-def _settings(choice: Choice, names: Iterable[str]) -> list[str]:
-    """The two sides of a tile make one phrase."""
-    return list(dict.fromkeys(_setting(choice, name) for name in names))
+def _phrases(choice: Choice, settings: Iterable[str]) -> list[str]:
+    """Words each setting, without repeats: both sides of a tile give the same phrase."""
+    return list(dict.fromkeys(_phrase(choice, setting) for setting in settings))
 
 
-def _setting(choice: Choice, name: str) -> str:
-    value = choice.settings[name]
-    if name in _BLOCK_TILE:
-        return f"block {words.sides(*choice.block_tile)}"
-    if name in _THREAD_TILE:
-        return f"thread {words.sides(*choice.thread_tile)}"
-    match name:
+def _phrase(choice: Choice, setting: str) -> str:
+    value = choice.settings[setting]
+    match setting:
+        case "BM" | "BN":
+            return f"block {words.sides(*choice.block_tile)}"
+        case "TM" | "TN":
+            return f"thread {words.sides(*choice.thread_tile)}"
         case "swap":
             return "swapped" if value else "not swapped"
         case "layout":
             return str(value)
         case "BK":
             return f"K step {value}"
-        case "LM":
-            return f"lanes {words.sides(int(value), 32 // int(value))}"
+        case "LM":  # the rows of lanes in a warp's tile
+            return f"lanes {words.sides(int(value), LANES // int(value))}"
         case "splits":
             return words.plural(int(value), "split")
         case "stages":
@@ -83,4 +87,4 @@ def _setting(choice: Choice, name: str) -> str:
             return words.plural(int(value), "SM")
         case "per_sm":
             return f"{value} an SM"
-    return f"{name} {spell(value)}"
+    return f"{setting} {spell(value)}"

@@ -1,4 +1,8 @@
-"""A choice with its time and its reason. A measured time leads; a modelled one looks different."""
+"""Pairs a choice (a built-in kernel, its settings and a shape) with its time, and makes its cards.
+
+A time is measured where a GPU or a recording has one. Otherwise it comes from the time model,
+and is marked with ≈.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,178 +10,183 @@ from functools import lru_cache, partial
 
 from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.difference import difference
 from tilescope.kernels.costs.explain import Explanation, explain
-from tilescope.kernels.gpu.timing import TimingStatus
+from tilescope.kernels.gpu.timing import Timing, TimingStatus
 from tilescope.kernels.model.devices import Device, short_name
 from tilescope.viz.player.deck import Action, Bar, Card, Params
-from tilescope.viz.views.names import told_apart
-from tilescope.viz.views.timings import Timings, provenance
+from tilescope.viz.views.timings import Timings, provenance_label
 from tilescope.viz.views.traced import work_for
 from tilescope.viz.wording import reasons, words
 from tilescope.viz.workers.failures import Failure, attempted
 from tilescope.viz.workers.pool import map_in_parallel
 
-SHOWN_LIMITS = 4
-FAR_OFF = 1.3
+SHOWN_LIMITS = 4  # a card has bars for this many of the GPU's resources
+DOUBTFUL_RATIO = 1.3  # if the model misses a measured time by this factor, its reason is doubted
 
 
 @dataclass(frozen=True)
 class Timed:
+    """A choice with its measurement, if there is one, and the time model's account of it."""
+
     choice: Choice
     status: TimingStatus
     why: Explanation
 
     @property
     def ms(self) -> float:
+        """The measured time, or else the modelled one."""
         return self.status.timing.ms if self.status.timing else self.why.time.ms
 
     @property
     def shown_ms(self) -> float:
-        """Rounded as on the screen, so that a gain agrees with the two times beside it."""
+        """The time as rounded on the screen, so that a saving agrees with the times beside it."""
         return self.ms if self.status.timing else float(f"{self.ms:.2g}")
 
     def bar(self, label: str, value: float = 0, note: str = "", current: bool = False) -> Bar:
-        change = params_of(self.choice) | {"toy": "false"}
-        text = words.duration(self.ms) if self.status.timing else words.roughly(self.ms)
-        return Bar(label, value, text, current, not self.status.timing, change, note)
+        """Returns a row that shows the time, and that loads the choice when it is clicked."""
+        return Bar(
+            label,
+            value,
+            text=words.duration(self.ms) if self.status.timing else words.roughly(self.ms),
+            current=current,
+            modelled=not self.status.timing,
+            set=params_of(self.choice) | {"toy": "false"},
+            note=note,
+        )
 
 
-def timed(timings: Timings, choice: Choice, run: bool = True) -> Timed:
-    status = timings.status(choice, run)
+def timed(
+    timings: Timings, choice: Choice, run: bool = True, device: Device | None = None
+) -> Timed:
+    """Returns the choice's time on `device`, which by default is the GPU behind `timings`.
+
+    With `run`, a live GPU is asked to measure the choice if it has not yet done so.
+    """
+    device = device or timings.device
+    if device.name == timings.device.name:
+        status = timings.status(choice, run)
+    else:  # one GPU's measurements are never shown as another's
+        status = TimingStatus(state="missing")
     registers = status.timing.registers if status.timing else 0
-    return Timed(choice, status, _explained(choice, timings.device, registers))
+    return Timed(choice, status, _explanation(choice, device, registers))
 
 
-def timed_each(timings: Timings, choices: Iterable[Choice], run: bool) -> list[Timed | Failure]:
-    """A choice that cannot be modelled, or whose result is wrong, does not spoil the others."""
+def timed_each(
+    timings: Timings, choices: Iterable[Choice], run: bool, device: Device | None = None
+) -> list[Timed | Failure]:
+    """Applies `timed` to many choices, which are traced in parallel.
+
+    A choice that cannot be modelled, or whose result on the GPU is wrong, gives a Failure.
+    """
     choices = list(choices)
     works = map_in_parallel(lambda choice: attempted(partial(work_for, choice)), choices)
-    results = []
+    results: list[Timed | Failure] = []
     for choice, work in zip(choices, works, strict=True):
-        one = work if isinstance(work, Failure) else attempted(partial(timed, timings, choice, run))
-        if isinstance(one, Timed) and one.status.is_wrong:
-            one = Failure(one.status.note)
-        results.append(one)
+        if isinstance(work, Failure):
+            results.append(work)
+            continue
+        result = attempted(partial(timed, timings, choice, run, device))
+        if isinstance(result, Timed) and result.status.is_wrong:
+            result = Failure(result.status.note)
+        results.append(result)
     return results
 
 
 @lru_cache(maxsize=4096)
-def _explained(choice: Choice, device: Device, registers: int) -> Explanation:
+def _explanation(choice: Choice, device: Device, registers: int) -> Explanation:
     return explain(work_for(choice), device, registers)
 
 
 def params_of(choice: Choice) -> Params:
+    """Returns the settings of the link that opens the choice in Explore."""
     settings = {name: spell(value) for name, value in choice.items}
     return {"kernel": choice.kernel, **settings, "shape": str(choice.shape)}
 
 
 def source_of(timings: Timings, status: TimingStatus) -> str:
-    """What kind of figure a choice's time is."""
+    """Returns where a time comes from: "measured", "recorded" or "modelled"."""
     if not status.timing:
         return "modelled"
     return "measured" if timings.is_live else "recorded"
 
 
-def sourced_bar(timings: Timings, one: Timed, label: str, note: str, current: bool = False) -> Bar:
-    """A row whose time says whether it is measured, recorded or modelled."""
-    bar = one.bar(label, 0, note, current)
-    bar.text += f" {source_of(timings, one.status)}"
+def sourced_bar(
+    timings: Timings, result: Timed, label: str, note: str, *, current: bool = False
+) -> Bar:
+    """Returns a row with no bar, whose time says whether it is measured, recorded or modelled."""
+    bar = result.bar(label, note=note, current=current)
+    bar.text += f" {source_of(timings, result.status)}"
     return bar
 
 
 def time_card(timings: Timings, status: TimingStatus, why: Explanation, whole: bool = True) -> Card:
-    """The `whole` card shows what each resource needs."""
-    timing, modelled = status.timing, words.roughly(why.time.ms)
-    inputs = words.in_low_precision(why.work.inputs)
-    if timing:
-        headline = f"{words.duration(timing.ms)}: {words.percent(timing.share)} of cuBLAS{inputs}"
-        card = Card(headline, provenance(timings, [status]).removesuffix("."))
-        if not 1 / FAR_OFF < why.time.ms / timing.ms < FAR_OFF:
-            card.note = f"The model gives {modelled}, so its reason is doubtful here."
-        elif whole:
-            card.note = f"The model gives {modelled}. {why.trust}"
-        else:
-            card.note = f"The model gives {modelled}."
+    """Returns the card that gives a launch's time and its main cause.
+
+    With `whole`, the card also has bars for the time that each of the GPU's resources needs.
+    """
+    if status.timing:
+        card = _measured_card(timings, status, status.timing, why, with_trust=whole)
     elif status.is_wrong:
         return Card("No time", note=status.note)
     else:
-        card = Card(modelled + inputs, f"Modelled for {short_name(why.device)}", modelled=True)
-        card.note = f"{'Not measured.' if status.state == 'missing' else status.note} {why.trust}"
+        card = _modelled_card(status, why)
     if timings.lack:
         card.facts.append(timings.lack)
-    headline, card.why = reasons.worded(why)
-    card.reason = f"{headline}."
+    wording = reasons.worded(why)
+    card.reason = f"{wording.headline}."
+    card.why = wording.sentence
     card.busy = status.state == "pending"
     if whole:
         card.limits = _limit_bars(why)
-        if timing:
+        if status.timing:
             label = f"Total, {source_of(timings, status)}"
-            card.limits.append(Bar(label, timing.ms, words.duration(timing.ms)))
+            card.limits.append(Bar(label, status.timing.ms, words.duration(status.timing.ms)))
         card.actions.append(Action("How it is worked out", href="#the-model"))
     if timings.is_live and status.state in ("done", "failed"):
         card.actions.append(Action("Measure again", {"again": "true"}))
     return card
 
 
-def _limit_bars(why: Explanation) -> list[Bar]:
-    """The longest few. The one in which the cause shows is always among them, and is marked."""
-    limits, marked = why.time.limits, why.reason.limit
-    shown = sorted(limits, key=limits.__getitem__, reverse=True)[:SHOWN_LIMITS]
-    if marked not in shown:
-        shown[-1] = marked
-    bars = []
-    for name in shown:
-        label, ms = name[0].upper() + name[1:], limits[name]
-        bars.append(Bar(label, ms, words.roughly(ms), current=name == marked, modelled=True))
-    return bars
-
-
-def pin_card(timings: Timings, pinned: Timed, current: Timed) -> Card:
-    card = Card("Pinned against this choice")
-    for one in (pinned, current):
-        if one.status.is_wrong:
-            card.why = f"{'The pinned one' if one is pinned else 'This one'}: {one.status.note}"
-            return card
-    measured = [one.status for one in (pinned, current) if one.status.timing]
-    origins = [provenance(timings, measured)] if measured else []
-    if len(measured) < 2:
-        origins.append(f"≈ is modelled for {short_name(current.why.device)}.")
-    card.note = " ".join(origins)
-    same_shape = pinned.choice.shape == current.choice.shape
-    names = told_apart([pinned.choice, current.choice])
-    for role, name, one in zip(("Pinned", "This"), names, (pinned, current), strict=True):
-        label = f"{role}: {name}"
-        if one.choice.inputs.is_low_precision:
-            label += f", {one.choice.inputs.name}"
-        if same_shape:
-            card.choices.append(one.bar(label, one.ms, "", one is current))
-        else:  # bars would compare unlike work
-            note = f"at {words.compact(one.choice.shape)}"
-            card.choices.append(one.bar(label, 0, note, one is current))
-    if pinned.choice.inputs != current.choice.inputs:
-        both = pinned.choice.inputs, current.choice.inputs
-        rougher = min(both, key=lambda inputs: inputs.significant_bits).name
-        card.why = (
-            f"One has A and B in {rougher}, on matrix cores: it is less exact than the other."
-        )
-    elif same_shape:
-        card.why = _main_difference(pinned, current)
+def _measured_card(
+    timings: Timings, status: TimingStatus, timing: Timing, why: Explanation, *, with_trust: bool
+) -> Card:
+    """Leads with the measured time. `with_trust` adds how far the model can be believed."""
+    precision = words.in_low_precision(why.work.inputs)
+    headline = f"{words.duration(timing.ms)}: {words.percent(timing.share)} of cuBLAS{precision}"
+    modelled_time = words.roughly(why.time.ms)
+    if not 1 / DOUBTFUL_RATIO < why.time.ms / timing.ms < DOUBTFUL_RATIO:
+        note = f"The model gives {modelled_time}, so its reason is doubtful here."
+    elif with_trust:
+        note = f"The model gives {modelled_time}. {why.trust}"
     else:
-        card.why = "Their shapes differ."
-    if timings.lack:
-        card.facts.append(timings.lack)
-    return card
+        note = f"The model gives {modelled_time}."
+    return Card(headline, aside=provenance_label(timings, [status]), note=note)
 
 
-def _main_difference(pinned: Timed, current: Timed) -> str:
-    if pinned.choice == current.choice:
-        return "Now change something, and the main difference shows here."
-    measured = pinned.status.timing and current.status.timing
-    fast, slow = sorted((pinned, current), key=lambda one: one.ms if measured else one.why.time.ms)
-    if measured and slow.ms < 1.03 * fast.ms:
-        return "They take about the same time."
-    if not (main := difference(slow.why, fast.why)):
-        return f"The model {'does not explain this gap' if measured else 'sees little difference'}."
-    subject = "The pinned one" if slow is pinned else "This one"
-    return f"{subject} {reasons.worded_difference(main)}."
+def _modelled_card(status: TimingStatus, why: Explanation) -> Card:
+    why_unmeasured = "Not measured." if status.state == "missing" else status.note
+    return Card(
+        words.roughly(why.time.ms) + words.in_low_precision(why.work.inputs),
+        aside=f"Modelled for {short_name(why.device)}",
+        note=f"{why_unmeasured} {why.trust}",
+        modelled=True,
+    )
+
+
+def _limit_bars(why: Explanation) -> list[Bar]:
+    """Returns bars for the resources that are needed longest, and highlights the cause's."""
+    limits = why.time.limits
+    highlighted = why.reason.limit
+    shown = sorted(limits, key=lambda name: limits[name], reverse=True)[:SHOWN_LIMITS]
+    if highlighted not in shown:
+        shown[-1] = highlighted
+    return [
+        Bar(
+            words.capitalised(name),
+            limits[name],
+            words.roughly(limits[name]),
+            current=name == highlighted,
+            modelled=True,
+        )
+        for name in shown
+    ]

@@ -1,4 +1,7 @@
-"""Where a page's times come from: this machine's GPU or a recording, and never a mix."""
+"""The two sources of a page's measured times: this machine's GPU, or a recording of another's.
+
+A page takes all its times from one source, so that it never mixes the times of two GPUs.
+"""
 
 import threading
 from collections.abc import Iterable
@@ -22,19 +25,20 @@ from tilescope.viz.workers.pool import in_worker_process, shared_cache
 
 @dataclass
 class Options:
-    """Set by `tilescope serve` before the server starts."""
+    """The options of `tilescope serve`, which sets them before the server starts."""
 
-    recording: Recording | None = None
-    allow_custom_kernels: bool = False
-    lessons: tuple[Path, ...] = ()
+    recording: Recording | None = None  # shown in place of this machine's GPU
+    allow_custom_kernels: bool = False  # whether viewers may run their own kernels on the GPU
+    lessons: tuple[Path, ...] = ()  # lesson files to offer besides the built-in ones
 
 
 OPTIONS = Options()
-_opening = threading.Lock()
+_first_use_lock = threading.Lock()
 
 
 @cache
 def _open_queue() -> live.Queue | str:
+    """Returns the queue of jobs for this machine's GPU, or the reason why there is none."""
     if OPTIONS.recording:
         return "The app was started with this recording."
     try:
@@ -46,28 +50,32 @@ def _open_queue() -> live.Queue | str:
 @shared_cache(2048)
 @in_worker_process
 def _is_current(code_hash: str, choice: Choice) -> bool:
+    """Returns whether a recorded time is for the code that the choice compiles to today."""
     return is_current(code_hash, choice)
 
 
 @dataclass(frozen=True)
 class Recorded:
+    """Times that were measured earlier and saved in a file."""
+
     recording: Recording
-    why: str = ""  # why there is no live run
-    lack: str = ""  # what the viewer's own GPU lacks, where this stands in for it
+    why: str = ""  # a sentence on why nothing is measured on this machine
+    lack: str = ""  # a sentence on the instructions that this machine's GPU lacks, if it has one
     is_live = False
 
     @property
     def device(self) -> Device:
+        """The GPU on which the times were recorded."""
         return self.recording.device
 
     @property
     def choices(self) -> list[Choice]:
-        """Those that today's kernels can run."""
-        kept = (row.choice for row in self.recording.rows.values())
+        """The recorded choices whose kernel still exists, with the same set of settings."""
+        recorded = (row.choice for row in self.recording.rows.values())
         return [
-            c
-            for c in kept
-            if c.kernel in KERNELS and c.settings.keys() == defaults(c.kernel).keys()
+            choice
+            for choice in recorded
+            if choice.kernel in KERNELS and choice.settings.keys() == defaults(choice.kernel).keys()
         ]
 
     @property
@@ -75,26 +83,29 @@ class Recorded:
         return f"Recorded on {short_name(self.device)}, {self.recording.date}."
 
     def status(self, choice: Choice, run: bool = True) -> TimingStatus:
-        problem = choice.problem()
-        return (
-            TimingStatus(state="failed", note=problem)
-            if problem
-            else self.recording.status(choice, _is_current)
-        )
+        """Returns the recorded time, or why there is none. `run` only matters to `Live`."""
+        if problem := choice.problem():
+            return TimingStatus(state="failed", note=problem)
+        return self.recording.status(choice, _is_current)
 
 
 @dataclass
 class Live:
-    """One run of a page, for one viewer. What it asks for first is measured first."""
+    """Times from this machine's GPU, for one viewer during one run of a page's script.
+
+    Jobs are measured in the background, in the order in which the page asks for them.
+    """
 
     queue: live.Queue
     viewer: str
+    # Each job that the page has asked to run, with the status that the page was given.
     seen: dict[Job, TimingStatus] = field(default_factory=dict)
-    why = lack = ""
+    why = lack = ""  # only `Recorded` has anything to say in these
     is_live = True
 
     @property
     def device(self) -> Device:
+        """The GPU on which the times are measured."""
         return self.queue.gpu.device
 
     @property
@@ -102,39 +113,40 @@ class Live:
         return f"Measured here, on {short_name(self.device)}."
 
     def status(self, choice: Choice, run: bool = True) -> TimingStatus:
-        problem = choice.problem()
-        return (
-            TimingStatus(state="failed", note=problem)
-            if problem
-            else self.status_of_job(choice.job(), run)
-        )
+        """Returns the choice's time, or why there is none. With `run`, it joins the queue."""
+        if problem := choice.problem():
+            return TimingStatus(state="failed", note=problem)
+        return self.status_of_job(choice.job(), run)
 
     def status_of_job(self, job: Job, run: bool = True) -> TimingStatus:
-        if run:
-            self.queue.want(self.viewer, [*self.seen, job])
-        status = self.queue.status(self.viewer, job)
-        if run:
-            self.seen[job] = status
-        return status
+        """Returns the job's time, or why there is none. With `run`, it joins the queue."""
+        if not run:
+            return self.queue.status(self.viewer, job)
+        self.queue.want(self.viewer, [*self.seen, job])
+        self.seen[job] = self.queue.status(self.viewer, job)
+        return self.seen[job]
 
     def has_news(self) -> bool:
+        """Returns whether any job's status has changed since the page was drawn."""
         self.queue.want(self.viewer, list(self.seen))
-        return any(self.queue.status(self.viewer, job) != old for job, old in self.seen.items())
+        return any(self.queue.status(self.viewer, job) != shown for job, shown in self.seen.items())
 
 
 Timings = Recorded | Live
 
 
 def timings_for(viewer: str) -> Timings:
-    with _opening:  # so that first visitors share one worker, and one reading of the recording
-        queue, recording = _open_queue(), shipped()
-    if isinstance(queue, str):
-        return Recorded(OPTIONS.recording or recording, queue)
-    return Live(queue, viewer)
+    """Returns this machine's GPU if it can be used, and otherwise a recording."""
+    with _first_use_lock:  # simultaneous first visitors must not start two GPU workers
+        queue_or_reason = _open_queue()
+        shipped_recording = shipped()
+    if isinstance(queue_or_reason, str):
+        return Recorded(OPTIONS.recording or shipped_recording, why=queue_or_reason)
+    return Live(queue_or_reason, viewer)
 
 
 def able_to_run(timings: Timings, *choices: Choice | None) -> Timings:
-    """The shipped recording, if this GPU lacks the instructions of one of these."""
+    """Returns `timings`, or the shipped recording if the GPU lacks a choice's instructions."""
     for choice in filter(None, choices):
         if lack := lacks(timings.device.capability, choice.inputs):
             return Recorded(shipped(), lack=lack)
@@ -142,32 +154,51 @@ def able_to_run(timings: Timings, *choices: Choice | None) -> Timings:
 
 
 def every_source(timings: Timings) -> list[Timings]:
+    """Returns the page's own source of times, and then the recording that ships with the app."""
     return [timings, Recorded(shipped())]
 
 
 def big_size(timings: Timings) -> int:
+    """Returns the side of the large square product that pages time by default on this GPU."""
     return headline_size(timings.device)
 
 
 def provenance(timings: Timings, statuses: Iterable[TimingStatus]) -> str:
-    """Where and when these times were taken. It is Numba, whichever language is on the screen."""
+    """Returns a sentence on where and when the times were taken."""
+    return f"{provenance_label(timings, statuses)}."
+
+
+def provenance_label(timings: Timings, statuses: Iterable[TimingStatus]) -> str:
+    """Says where and when the times were taken, with no final full stop.
+
+    It names Numba because the Numba kernel is timed even while its CUDA C is on the screen.
+    """
     statuses = list(statuses)
-    label = timings.label.removesuffix(".")
-    dates = sorted({status.date for status in statuses if status.date})
-    if dates and not timings.is_live:
-        period = dates[0] if len(dates) == 1 else f"{dates[0]} to {dates[-1]}"
-        label = f"Recorded on {short_name(timings.device)}, {period}"
+    gpu = short_name(timings.device)
+    if isinstance(timings, Recorded):
+        label = f"Recorded on {gpu}, {_period(timings.recording, statuses)}, in Numba"
+    else:
+        label = f"Measured here, on {gpu}, in Numba"
     if any(status.stale for status in statuses):
-        return f"{label}, in Numba. From an earlier version of the kernel."
-    return f"{label}, in Numba."
+        return f"{label}. From an earlier version of the kernel"
+    return label
+
+
+def _period(recording: Recording, statuses: list[TimingStatus]) -> str:
+    """Returns the date, or the range of dates, on which the times were recorded."""
+    dates = sorted({status.date for status in statuses if status.date})
+    if not dates:
+        return recording.date
+    if len(dates) == 1:
+        return dates[0]
+    return f"{dates[0]} to {dates[-1]}"
 
 
 def with_provenance(card: Card, timings: Timings, statuses: list[TimingStatus]) -> Card:
-    """Adds where the times come from, any failure, and the way to measure (again)."""
+    """Adds to a card where its times come from, any failure, and a button for measuring."""
     failure = next((status.note for status in statuses if status.state == "failed"), "")
-    card.note = " ".join(
-        filter(None, [card.note, provenance(timings, statuses), failure or timings.why])
-    )
+    sentences = [card.note, provenance(timings, statuses), failure or timings.why]
+    card.note = " ".join(filter(None, sentences))
     card.busy = any(status.state == "pending" for status in statuses)
     if not timings.is_live and timings.why:
         card.actions.append(Action("How to measure", href="#measure-it-yourself"))

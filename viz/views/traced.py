@@ -1,4 +1,7 @@
-"""A built-in kernel's scene, work and counts. Each is traced once, however many viewers ask."""
+"""Cached results of tracing a built-in kernel.
+
+Each result is computed once, in a worker process, however many viewers ask for it.
+"""
 
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.passes import first_passes
@@ -12,23 +15,34 @@ from tilescope.viz.workers.pool import in_worker_process, shared_cache
 
 @shared_cache(64)
 @in_worker_process
-def scene_for(choice: Choice, unroll: bool = False) -> Scene:
-    return animate(choice, unroll)
+def scene_for(choice: Choice) -> Scene:
+    """Returns the choice's animation."""
+    return animate(choice)
+
+
+@shared_cache(64)
+@in_worker_process
+def scene_with_layout_for(choice: Choice) -> Scene:
+    """Returns the choice's animation, with an extra frame that shows how A lies in memory."""
+    return animate(choice, unroll=True)
 
 
 @shared_cache(4096)
 @in_worker_process
 def work_for(choice: Choice) -> Work:
+    """Returns what one block asks of the GPU, which is the time model's input."""
     return work_of_choice(choice)
 
 
 @shared_cache(256)
 @in_worker_process
 def passes_for(choice: Choice) -> tuple[tuple[str, int], ...]:
+    """Returns the L1 passes of one warp for one k: the matrix read, and the lanes served."""
     return first_passes(choice)
 
 
 @shared_cache(1024)
 @in_worker_process
 def counts_of(choice: Choice) -> Counts:
+    """Returns the exact counts of memory accesses over the whole launch."""
     return count(choice)

@@ -1,4 +1,7 @@
-"""The landing page: move the %, and watch the lanes, the sectors and the time change."""
+"""The Streamlit page Coalescing, on which the app opens.
+
+The viewer swaps a thread's row and column, and sees a warp's memory accesses and the time change.
+"""
 
 import streamlit as st
 
@@ -9,10 +12,13 @@ from tilescope.viz.player.deck import Action, Deck
 from tilescope.viz.streamlit_parts import component, widgets
 from tilescope.viz.views.link import address
 from tilescope.viz.views.timings import Timings, provenance
+from tilescope.viz.wording import words
 
 
 def page() -> None:
-    link, timings = component.open_link(), widgets.page_timings()
+    """Draws the page. Streamlit calls this again after each change of a setting."""
+    link = component.open_link()
+    timings = widgets.page_timings()
     kernel, tile, size, shape = read(link, timings)
     if component.asked_once(link, "again"):
         widgets.measure_again(timings, [choice.job() for choice in swap_pair(kernel, tile, size)])
@@ -29,50 +35,61 @@ def page() -> None:
     )
     lesson = Action("New here? Take the lesson", href=address("lessons", lesson="coalescing"))
     component.show(Deck("coalescing", [slide], controls, [lesson], below="Other sizes"), link)
-    _below_the_fold(timings, kernel, tile, size)
+    _draw_slowdown_by_size(timings, kernel, tile)
+    _draw_passes_chart(timings, kernel, tile, size)
+    left, right = st.columns(2, gap="large")
+    with left:
+        _draw_passes_explanation()
+    with right:
+        _draw_flat_against_2d(timings, tile, size)
     widgets.how_to_measure(timings)
 
 
-def _below_the_fold(timings: Timings, kernel: str, tile: int, size: int) -> None:
+def _draw_slowdown_by_size(timings: Timings, kernel: str, tile: int) -> None:
     st.subheader("The slowdown depends on the size", anchor=False)
     times, slowdowns, statuses = view.over_sizes(timings, kernel, tile)
     for column, spec in zip(st.columns(2, gap="large"), (times, slowdowns), strict=True):
         with column:
             widgets.chart(spec)
-    waiting = sum(status.state == "pending" for status in statuses)
-    widgets.note(
-        f"{kernel}, tile {tile}. {provenance(timings, statuses)}"
-        + f" {waiting} runs to go." * bool(waiting)
-    )
+    note = f"{kernel}, tile {tile}. {provenance(timings, statuses)}"
+    pending = sum(status.state == "pending" for status in statuses)
+    if pending:
+        note += f" {words.plural(pending, 'run')} to go."
+    widgets.note(note)
 
+
+def _draw_passes_chart(timings: Timings, kernel: str, tile: int, size: int) -> None:
     st.subheader("Why: L1 serves a load in passes", anchor="passes")
     spec, statuses = view.passes_chart(timings, kernel, tile, size)
     widgets.chart(spec)
     widgets.note(view.PASSES_KEY + provenance(timings, statuses))
-    left, right = st.columns(2, gap="large")
-    with left:
-        st.subheader("Sectors are waste; passes are time", anchor=False)
-        st.markdown(
-            "An SM's nearest cache, L1, makes one pass a cycle. A pass takes one word from each of "
-            "32 banks, out of at most four 128-byte lines, and a word's bank is its index % 32. "
-            "Rows of 4096 floats put a whole column of A in one bank, so swapped lanes are served "
-            "one by one. Rows of 4097 move each lane on to the next bank, and four go in a pass. "
-            "The sectors are the same either way, and the [caches answer most of "
-            "them](./roofline?device=h100#the-model-against-the-measurement). The slowdown is a "
-            "little less than the ratio of the passes, as the good mapping also spends time on "
-            "arithmetic."
-        )
-        st.markdown(
-            "**Why tile 4 shows no difference.** A block of 16 threads is half a warp. Either way "
-            "that one warp covers the same 4 × 4 cells, so it touches the same sectors; only the "
-            "order of its lanes changes."
-        )
-    with right:
-        st.subheader("Flat or 2D block: same warps, same time", anchor=False)
-        widgets.table(view.flat_against_2d(timings, tile, size))
-        widgets.note(f"At {size}³. Sectors counted. {timings.label}")
-        st.markdown(
-            "The GPU numbers a 2D block's threads with x fastest, which is just what `t // T` and "
-            "`t % T` undo. Choose the 2D block under **More** to watch it. Later kernels are flat "
-            "because they split the same threads two ways, once to load and once to compute."
-        )
+
+
+def _draw_passes_explanation() -> None:
+    st.subheader("Sectors are waste; passes are time", anchor=False)
+    st.markdown(
+        "An SM's nearest cache, L1, makes one pass a cycle. A pass takes one word from each of "
+        "32 banks, out of at most four 128-byte lines, and a word's bank is its index % 32. "
+        "Rows of 4096 floats put a whole column of A in one bank, so swapped lanes are served "
+        "one by one. Rows of 4097 move each lane on to the next bank, and four go in a pass. "
+        "The sectors are the same either way, and the [caches answer most of "
+        "them](./roofline?device=h100#the-model-against-the-measurement). The slowdown is a "
+        "little less than the ratio of the passes, as the good mapping also spends time on "
+        "arithmetic."
+    )
+    st.markdown(
+        "**Why tile 4 shows no difference.** A block of 16 threads is half a warp. Either way "
+        "that one warp covers the same 4 × 4 cells, so it touches the same sectors; only the "
+        "order of its lanes changes."
+    )
+
+
+def _draw_flat_against_2d(timings: Timings, tile: int, size: int) -> None:
+    st.subheader("Flat or 2D block: same warps, same time", anchor=False)
+    widgets.table(view.flat_against_2d(timings, tile, size))
+    widgets.note(f"At {size}³. Sectors counted. {timings.label}")
+    st.markdown(
+        "The GPU numbers a 2D block's threads with x fastest, which is just what `t // T` and "
+        "`t % T` undo. Choose the 2D block under **More** to watch it. Later kernels are flat "
+        "because they split the same threads two ways, once to load and once to compute."
+    )

@@ -1,4 +1,9 @@
-"""The swap: both mappings side by side, with their sectors and their times."""
+"""Makes the slide, charts and table of the Coalescing page.
+
+The page compares two mappings of a block's threads to the cells of C. In the usual one,
+neighbouring threads take neighbouring columns. In the swapped one they take neighbouring rows, so
+a warp's loads touch more sectors (the 32-byte pieces in which memory is fetched).
+"""
 
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.choices.presets import SWAP_SIZES, swap_pair
@@ -7,105 +12,130 @@ from tilescope.kernels.shape import Shape
 from tilescope.viz.player.deck import Bar, Card, Slide, Variant
 from tilescope.viz.views import charts
 from tilescope.viz.views.timings import Timings, with_provenance
-from tilescope.viz.views.traced import counts_of, passes_for, scene_for
+from tilescope.viz.views.traced import counts_of, passes_for, scene_with_layout_for
 from tilescope.viz.wording import words
 
-SMALL = Shape(32, 32, 16)
+SMALL = Shape(32, 32, 16)  # the product that is animated by default
 PASSES_KEY = "Each box is a pass, with the number of lanes that it serves. Passes are counted. "
 
 
 def mapping_label(choice: Choice) -> str:
+    """Names a mapping by the index that changes fastest across threads, as in "col = t % T"."""
     row, column = choice.offsets
     return f"row = {row}" if choice.settings["swap"] else f"col = {column}"
 
 
 def sectors_per_k(choice: Choice) -> float:
-    """What one warp loads of A and B for one k, on average."""
+    """Returns the sectors of A and B that one warp loads for one k, on average."""
     counts = counts_of(choice)
-    # C is read as it is written, so its stores are also its loads.
+    # C is loaded exactly as it is stored, so subtracting the stores leaves the loads of A and B.
     sectors = counts.global_load_sectors - counts.global_store_sectors
-    return 2 * sectors / (counts.global_load_requests - counts.global_store_requests)
+    requests = counts.global_load_requests - counts.global_store_requests
+    return 2 * sectors / requests  # each k makes one request of A and one of B
 
 
-def slowdown(statuses: list[TimingStatus]) -> float | None:
-    good, swapped = (status.timing for status in statuses)
-    return swapped.ms / good.ms if good and swapped else None
+def _time_ratio(statuses: list[TimingStatus]) -> float | None:
+    """Returns the second of two times over the first, or None if either is missing."""
+    first, second = (status.timing for status in statuses)
+    return second.ms / first.ms if first and second else None
+
+
+def _mapping(kernel: str, tile: int, size: int, *, swap: bool) -> Choice:
+    usual, swapped = swap_pair(kernel, tile, size)
+    return swapped if swap else usual
 
 
 def slide(
     timings: Timings, kernel: str = "flat", tile: int = 32, size: int = 4096, shape: Shape = SMALL
 ) -> Slide:
+    """Returns both mappings, animated at `shape` and timed at M = N = K = `size`."""
     pair = swap_pair(kernel, tile, size)
     statuses = [timings.status(choice) for choice in pair]
     variants = [
         Variant(
-            scene_for(choice.at(shape), True),
-            _card(timings, pair, statuses, choice, shape),
-            mapping_label(choice),
-            choice.offsets,
+            scene=scene_with_layout_for(choice.at(shape)),
+            card=_mappings_card(timings, pair, statuses, choice, shape),
+            label=mapping_label(choice),
+            offsets=choice.offsets,
         )
         for choice in pair
     ]
-    moved = "the %" if "%" in pair[0].offsets[1] else pair[0].offsets[1]
+    usual, _ = pair
+    _, fastest_offset = usual.offsets  # "t % T" or "threadIdx.x"
+    moved = "the %" if "%" in fastest_offset else fastest_offset
     return Slide(f"C = A × B on a GPU: which index gets {moved}?", variants)
 
 
-def _card(
-    timings: Timings, pair: list[Choice], statuses: list[TimingStatus], shown: Choice, drawn: Shape
+def _mappings_card(
+    timings: Timings,
+    pair: list[Choice],
+    statuses: list[TimingStatus],
+    shown: Choice,
+    animated_shape: Shape,
 ) -> Card:
-    ratio, sectors = slowdown(statuses), [sectors_per_k(choice) for choice in pair]
-    if shown.settings["tile"] == 4:
-        headline = "Tile 4: both mappings give a warp the same 4 × 4 cells"
-    elif ratio is None:
-        headline = (
-            "Measuring…"
-            if any(a.state == "pending" for a in statuses)
-            else "No time for this choice"
-        )
-    elif 0.95 < ratio < 1.05:
-        headline = "No difference at this size"
-    else:
-        faster = (ratio > 1) != shown.settings["swap"]
-        other = mapping_label(pair[not shown.settings["swap"]])
-        headline = (
-            f"{words.times(max(ratio, 1 / ratio))} {'faster' if faster else 'slower'} "
-            f"than {other}, same answer"
-        )
-    bars = [
-        Bar(
-            f"{mapping_label(choice)} · {words.plural(cost, 'sector')}",
-            status.timing.ms if status.timing else 0,
-            words.outcome(status, choice.shape),
-            choice == shown,
-        )
-        for choice, status, cost in zip(pair, statuses, sectors, strict=True)
-    ]
-    meaning = "Sectors: 32-byte pieces of memory, counted for one warp and one k."
-    in_picture = [sectors_per_k(choice.at(drawn)) for choice in pair]
-    if sectors != in_picture or not all(cost.is_integer() for cost in sectors):
-        meaning = (
-            "Sectors: 32-byte pieces of memory, counted for one k. Here they are the average over "
-            f"all warps at {words.compact(shown.shape)}; above, one warp at {words.compact(drawn)}."
-        )
-    card = Card(headline, f"timed at {words.compact(shown.shape)}", bars, [meaning])
+    """Returns the sectors and the times of both mappings, with the `shown` one highlighted."""
+    bars = []
+    for choice, status in zip(pair, statuses, strict=True):
+        label = f"{mapping_label(choice)} · {words.plural(sectors_per_k(choice), 'sector')}"
+        bars.append(_time_bar(label, choice, status, current=choice == shown))
+    card = Card(
+        _headline(pair, statuses, shown),
+        aside=f"timed at {words.compact(shown.shape)}",
+        bars=bars,
+        facts=[_about_sectors(pair, animated_shape)],
+    )
     return with_provenance(card, timings, statuses)
 
 
+def _time_bar(label: str, choice: Choice, status: TimingStatus, *, current: bool) -> Bar:
+    ms = status.timing.ms if status.timing else 0
+    return Bar(label, ms, words.outcome(status, choice.shape), current)
+
+
+def _headline(pair: list[Choice], statuses: list[TimingStatus], shown: Choice) -> str:
+    """Says how the `shown` mapping's time compares with the other's."""
+    if shown.settings["tile"] == 4:
+        return "Tile 4: both mappings give a warp the same 4 × 4 cells"
+    slowdown = _time_ratio(statuses)
+    if slowdown is None:
+        if any(status.state == "pending" for status in statuses):
+            return "Measuring…"
+        return "No time for this choice"
+    if 0.95 < slowdown < 1.05:
+        return "No difference at this size"
+    usual, swapped = pair
+    faster = usual if slowdown > 1 else swapped
+    other = swapped if shown == usual else usual
+    factor = words.times(max(slowdown, 1 / slowdown))
+    comparison = "faster" if shown == faster else "slower"
+    return f"{factor} {comparison} than {mapping_label(other)}, same answer"
+
+
+def _about_sectors(pair: list[Choice], animated_shape: Shape) -> str:
+    """Explains the card's counts of sectors, and says so if they are not the animated warp's."""
+    on_card = [sectors_per_k(choice) for choice in pair]
+    in_animation = [sectors_per_k(choice.at(animated_shape)) for choice in pair]
+    if on_card == in_animation and all(sectors.is_integer() for sectors in on_card):
+        return "Sectors: 32-byte pieces of memory, counted for one warp and one k."
+    return (
+        "Sectors: 32-byte pieces of memory, counted for one k. Here they are the average over "
+        f"all warps at {words.compact(pair[0].shape)}; above, one warp at "
+        f"{words.compact(animated_shape)}."
+    )
+
+
 def blocks_card(timings: Timings, size: int, swap: bool) -> Card:
-    """The flat block against the 2D one, for one mapping."""
-    blocks = {"flat": "flat block", "block2d": "2D block"}
-    choices = [swap_pair(kernel, 32, size)[swap] for kernel in blocks]
-    statuses = [timings.status(choice) for choice in choices]
+    """Compares the times of a flat (1D) block and a 2D block that have the same mapping."""
+    flat = _mapping("flat", 32, size, swap=swap)
+    block2d = _mapping("block2d", 32, size, swap=swap)
+    flat_status = timings.status(flat)
+    block2d_status = timings.status(block2d)
     bars = [
-        Bar(
-            f"{blocks[choice.kernel]}, {mapping_label(choice)}",
-            status.timing.ms if status.timing else 0,
-            words.outcome(status, choice.shape),
-            choice == choices[1],
-        )
-        for choice, status in zip(choices, statuses, strict=True)
+        _time_bar(f"flat block, {mapping_label(flat)}", flat, flat_status, current=False),
+        _time_bar(f"2D block, {mapping_label(block2d)}", block2d, block2d_status, current=True),
     ]
-    ratio = slowdown(statuses)
+    statuses = [flat_status, block2d_status]
+    ratio = _time_ratio(statuses)
     headline = f"A 2D block takes {ratio:.2f}× the time of a flat one" if ratio else "No time"
     return with_provenance(Card(headline, f"timed at {size}³", bars), timings, statuses)
 
@@ -113,47 +143,50 @@ def blocks_card(timings: Timings, size: int, swap: bool) -> Card:
 def over_sizes(
     timings: Timings, kernel: str = "flat", tile: int = 32
 ) -> tuple[str, str, list[TimingStatus]]:
-    """The chart of times, the chart of slowdowns, and the statuses behind them."""
-    lines, ratios, everything = [], [], []
+    """Returns a chart of both mappings' times by size, one of their ratio, and all the statuses."""
+    times, slowdowns, all_statuses = [], [], []
     for size in SWAP_SIZES:
         pair = swap_pair(kernel, tile, size)
         statuses = [timings.status(choice) for choice in pair]
-        everything += statuses
-        lines += [
-            (mapping_label(c), size, a.timing.ms)
-            for c, a in zip(pair, statuses, strict=True)
-            if a.timing
-        ]
-        if ratio := slowdown(statuses):
-            ratios.append((size, ratio))
-    return charts.time_lines(tuple(lines), "M = N = K"), charts.slowdowns(tuple(ratios)), everything
+        all_statuses += statuses
+        for choice, status in zip(pair, statuses, strict=True):
+            if status.timing:
+                times.append((mapping_label(choice), size, status.timing.ms))
+        if slowdown := _time_ratio(statuses):
+            slowdowns.append((size, slowdown))
+    times_chart = charts.time_lines(tuple(times), "M = N = K")
+    return times_chart, charts.slowdowns(tuple(slowdowns)), all_statuses
 
 
 def passes_chart(
     timings: Timings, kernel: str = "flat", tile: int = 32, size: int = 4096
 ) -> tuple[str, list[TimingStatus]]:
-    """Both mappings at this size, and the swap at a size whose rows lie differently."""
-    other = swap_pair(kernel, tile, 4096 if size == 4097 else 4097)[1]
-    rows, statuses = [], []
-    for choice in [*swap_pair(kernel, tile, size), other]:
-        statuses.append(status := timings.status(choice))
+    """Returns a chart of each mapping's passes through the L1 cache, and the statuses behind it.
+
+    A third row has the swapped mapping at a size whose rows fall on other banks of the cache.
+    """
+    contrasting_size = 4096 if size == 4097 else 4097
+    choices = [*swap_pair(kernel, tile, size), _mapping(kernel, tile, contrasting_size, swap=True)]
+    statuses = [timings.status(choice) for choice in choices]
+    rows = []
+    for choice, status in zip(choices, statuses, strict=True):
         passes = passes_for(choice)
         name = f"{mapping_label(choice)}, rows of {choice.shape.K} floats:"
-        time = f", {words.duration(status.timing.ms)}" if status.timing else ""
-        rows.append((name, words.plural(len(passes), "pass", "passes") + time, passes))
+        remark = words.plural(len(passes), "pass", "passes")
+        if status.timing:
+            remark += f", {words.duration(status.timing.ms)}"
+        rows.append(charts.PassesRow(name, remark, passes))
     return charts.l1_passes(tuple(rows)), statuses
 
 
 def flat_against_2d(timings: Timings, tile: int = 32, size: int = 4096) -> list[list[str]]:
+    """Returns a table of the sectors and the time for each kind of block and each mapping."""
+    blocks = {"flat": f"flat, {tile * tile} threads", "block2d": f"2D, {tile} × {tile}"}
     rows = [["Block", "Mapping", "A warp's average sectors per k", "Time"]]
-    for swap in (0, 1):
-        for kernel, block in (
-            ("flat", f"flat, {tile * tile} threads"),
-            ("block2d", f"2D, {tile} × {tile}"),
-        ):
-            choice = swap_pair(kernel, tile, size)[swap]
+    for swap in (False, True):
+        for kernel, block in blocks.items():
+            choice = _mapping(kernel, tile, size, swap=swap)
             time = words.outcome(timings.status(choice), choice.shape)
-            rows.append(
-                [block, mapping_label(choice), words.three_digits(sectors_per_k(choice)), time]
-            )
+            sectors = words.three_digits(sectors_per_k(choice))
+            rows.append([block, mapping_label(choice), sectors, time])
     return rows

@@ -1,7 +1,12 @@
-"""Explore's menus. Each offers only what is legal, once the menus after it have given way."""
+"""Makes the drop-down menus in Explore's toolbar.
+
+A menu offers a value only if the kernel is legal with it, perhaps after changes to the settings
+that depend on it. For example, a new block tile may need a new thread tile.
+"""
 
 import itertools
 from dataclasses import replace
+from typing import NamedTuple
 
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, spell
 from tilescope.kernels.choices.choice import Choice
@@ -9,21 +14,27 @@ from tilescope.kernels.choices.presets import has_legal
 from tilescope.viz.player.deck import Control
 from tilescope.viz.workers.pool import in_worker_process, shared_cache
 
-# A label, its settings, and those that may change to suit them.
-MENUS = [
-    ("Tile", ("tile",), ()),
-    ("Layout", ("layout",), ()),
-    ("Block tile", ("BM", "BN"), ("TM", "TN", "BK", "LM", "per_sm")),
-    ("Thread tile", ("TM", "TN"), ("LM", "per_sm")),
-    ("Splits", ("splits",), ()),
-    ("K step", ("BK",), ()),
+
+class Menu(NamedTuple):
+    label: str
+    settings: tuple[str, ...]  # the settings that the menu changes together
+    dependents: tuple[str, ...] = ()  # the settings that may be changed to keep the kernel legal
+
+
+MAIN_MENUS = [
+    Menu("Tile", ("tile",)),
+    Menu("Layout", ("layout",)),
+    Menu("Block tile", ("BM", "BN"), dependents=("TM", "TN", "BK", "LM", "per_sm")),
+    Menu("Thread tile", ("TM", "TN"), dependents=("LM", "per_sm")),
+    Menu("Splits", ("splits",)),
+    Menu("K step", ("BK",)),
 ]
-IN_VIEW = 3  # a fourth would wrap the toolbar
-LABELS = {name: label for label, names, _ in MENUS for name in names}
+MAX_UNFOLDED_MENUS = 3  # a fourth would wrap the toolbar, so the rest go under More
+LABELS = {setting: menu.label for menu in MAIN_MENUS for setting in menu.settings}
 
 
 def kernel_labels(chosen: str) -> dict[str, str]:
-    """The ladder, in order. A kernel that is only for a lesson shows while a link has chosen it."""
+    """Returns the Kernel menu. A kernel that is only for a lesson is listed only while chosen."""
     return {
         name: f"{name}: {kernel.gist}"
         for name, kernel in KERNELS.items()
@@ -34,33 +45,37 @@ def kernel_labels(chosen: str) -> dict[str, str]:
 @shared_cache(256)
 @in_worker_process
 def menus_for(choice: Choice) -> list[Control]:
-    """A setting that has no place among MENUS goes under More."""
-    others = [name for name in choice.settings if name not in LABELS and name != "swap"]
-    menus = [
-        _menu(choice, label, names, giving_way)
-        for label, names, giving_way in MENUS + [(SETTINGS[n].meaning, (n,), ()) for n in others]
-        if names[0] in choice.settings
-    ]
-    return menus[:IN_VIEW] + [replace(menu, folded=True) for menu in menus[IN_VIEW:]]
+    """Returns the menus for the kernel's settings, except `swap`, which has its own toggle."""
+    menus = [menu for menu in MAIN_MENUS if menu.settings[0] in choice.settings]
+    for setting in choice.settings:
+        if setting not in LABELS and setting != "swap":
+            menus.append(Menu(SETTINGS[setting].meaning, (setting,)))
+    controls = [_control(choice, menu) for menu in menus]
+    overflow = [replace(control, folded=True) for control in controls[MAX_UNFOLDED_MENUS:]]
+    return controls[:MAX_UNFOLDED_MENUS] + overflow
 
 
-def _menu(
-    choice: Choice, label: str, names: tuple[str, ...], giving_way: tuple[str, ...]
-) -> Control:
-    now, is_illegal = tuple(choice.settings[name] for name in names), choice.problem()
-    offered = [
-        values
-        for values in itertools.product(*(choice.entry.setting(name).offered for name in names))
-        if is_illegal
-        or has_legal(choice.changed(**dict(zip(names, values, strict=True))), giving_way)
-    ]
-    spelled = [list(map(spell, values)) for values in dict.fromkeys([*offered, now])]
-    return Control(
-        "select",
-        ",".join(names),
-        label,
-        ",".join(map(spell, now)),
-        [(",".join(values), " × ".join(values)) for values in spelled],
-        "; ".join(f"{name}: {SETTINGS[name].meaning}" for name in names),
-        folded=names[0] not in LABELS,
+def _control(choice: Choice, menu: Menu) -> Control:
+    current = tuple(choice.settings[setting] for setting in menu.settings)
+    offered = list(
+        itertools.product(*(choice.entry.setting(setting).offered for setting in menu.settings))
     )
+    if not choice.problem():  # an illegal choice gets every value, as it may take several changes
+        offered = [values for values in offered if _can_be_legal(choice, menu, values)]
+    if current not in offered:
+        offered.append(current)
+    spelled = [[spell(value) for value in values] for values in offered]
+    return Control(
+        kind="select",
+        name=",".join(menu.settings),
+        label=menu.label,
+        value=",".join(map(spell, current)),
+        options=[(",".join(values), " × ".join(values)) for values in spelled],
+        hint="; ".join(f"{setting}: {SETTINGS[setting].meaning}" for setting in menu.settings),
+        folded=menu not in MAIN_MENUS,
+    )
+
+
+def _can_be_legal(choice: Choice, menu: Menu, values: tuple[int | str, ...]) -> bool:
+    changed = choice.changed(**dict(zip(menu.settings, values, strict=True)))
+    return has_legal(changed, menu.dependents)

@@ -1,4 +1,8 @@
-"""The only advice that Explore and `explain` give: other choices that were found to be faster."""
+"""Finds faster settings to offer, which is the only advice that Explore and `explain` give.
+
+The rivals of a choice are the nearby choices that it is compared with. An offer is a rival whose
+time, measured or modelled, is clearly lower.
+"""
 
 import threading
 from functools import partial
@@ -21,90 +25,117 @@ from tilescope.viz.workers.failures import attempted
 from tilescope.viz.workers.pool import in_worker_process, is_cached, shared_cache
 
 TITLE = "Faster for this shape"
-MOST_OFFERS = 3
+MAX_OFFERS = 3
 # The least share of the time that an offer must save. On an H100, smaller modelled savings
 # were often losses, and the model is rougher on matrix cores.
-MEASURED_SAVING, MODELLED_SAVING, MODELLED_SAVING_ON_CORES = 0.04, 0.1, 0.2
+MIN_SHOWN_SAVING = 0.04
+MIN_MODELLED_SAVING = 0.1
+MIN_MODELLED_SAVING_ON_MATRIX_CORES = 0.2
 EVEN_ENOUGH = 0.9  # a launch that fills the SMs this evenly gains nothing from sharing tiles
-_quiet_turn = threading.Lock()
+_prefetch_lock = threading.Lock()
 
 
 class Offer(NamedTuple):
     rival: Timed
-    changes: str
-    saving: float  # a share of the present time, with both times as they are shown
+    changes: str  # names what the rival changes, such as "split_k, 8 splits"
+    saving: float  # a share of the current time, worked out from the times as they are shown
 
 
-def with_shared_tiles(choice: Choice, device: Device) -> list[Choice]:
-    """Other ways to share the tiles out, where they are shared or too few to fill the SMs."""
+def tile_sharing_rivals(choice: Choice, device: Device) -> list[Choice]:
+    """Returns rivals that divide each tile's K among blocks in another way (split-K, stream-K).
+
+    There are some only if the choice already shares tiles, or if it fills the SMs unevenly.
+    """
+    if choice.inputs.is_low_precision:  # the kernels that share tiles are all in float32
+        return []
     plan = schedule(work_of_choice(choice), modelled(device))
-    if choice.inputs.is_low_precision or (plan.evenness > EVEN_ENOUGH and not choice.entry.sharing):
+    if plan.evenness > EVEN_ENOUGH and not choice.entry.sharing:
         return []
     unshared = choose("pipelined", choice.shape)
-    ways = sharing(choice, device) or sharing(unshared, device)
+    rivals = sharing(choice, device) or sharing(unshared, device)
     if choice.entry.sharing:
-        ways.append(unshared)
-    return ways
+        rivals.append(unshared)
+    return rivals
 
 
 @shared_cache(256)
 @in_worker_process
 def rivals_of(choice: Choice, device: Device) -> list[Choice]:
-    """The heat map's cells, the other K steps and layouts, and the ways to share tiles."""
-    rivals = [*presets.heat_map(choice).values(), *with_shared_tiles(choice, device)]
-    for name in ("BK", "layout"):
-        if name in choice.settings:
-            values = choice.entry.setting(name).offered
-            rivals += [choice.changed(**{name: value}) for value in values]
-    return [one for one in dict.fromkeys(rivals) if one != choice and not problem_on(device, one)]
+    """Returns the legal choices with other tiles, K steps, layouts or ways to share tiles."""
+    rivals = [*presets.heat_map(choice).values(), *tile_sharing_rivals(choice, device)]
+    for setting in ("BK", "layout"):
+        if setting in choice.settings:
+            values = choice.entry.setting(setting).offered
+            rivals += [choice.changed(**{setting: value}) for value in values]
+    return [
+        rival
+        for rival in dict.fromkeys(rivals)
+        if rival != choice and not problem_on(device, rival)
+    ]
 
 
-def are_ready(choice: Choice, device: Device) -> bool:
-    """Whether the offers can be made without tracing anything."""
+def are_cached(choice: Choice, device: Device) -> bool:
+    """Returns whether the choice's offers can be made without tracing any kernel."""
     if not is_cached(rivals_of, choice, device):
         return False
     return all(is_cached(work_for, rival) for rival in rivals_of(choice, device))
 
 
-def prepare_quietly(choice: Choice, device: Device) -> None:
-    """Nobody is waiting for these, so a crowd's offers take one turn between them."""
-    with _quiet_turn:
+def prefetch(choice: Choice, device: Device) -> None:
+    """Traces the choice's rivals into the cache.
+
+    Only one viewer's rivals are traced at a time, which leaves the other worker processes free
+    for the pictures that viewers are waiting for.
+    """
+    with _prefetch_lock:
         for rival in rivals_of(choice, device):
             attempted(partial(work_for, rival))
 
 
-def offers_for(timings: Timings, current: Timed) -> list[Offer]:
-    """The fastest first."""
-    rivals = timed_each(timings, rivals_of(current.choice, timings.device), run=False)
-    faster = [one for one in rivals if isinstance(one, Timed) and _is_clearly_faster(one, current)]
+def offers_for(timings: Timings, current: Timed, device: Device | None = None) -> list[Offer]:
+    """Returns the best offers, fastest first. `device` defaults to the GPU behind `timings`."""
+    device = device or timings.device
+    rivals = timed_each(timings, rivals_of(current.choice, device), run=False, device=device)
+    faster = [
+        rival for rival in rivals if isinstance(rival, Timed) and _is_clearly_faster(rival, current)
+    ]
+    faster.sort(key=lambda rival: rival.ms)
     return [
         Offer(
             rival,
-            names.changes(current.choice, rival.choice, timings.device),
-            1 - rival.shown_ms / current.shown_ms,
+            changes=names.changes(current.choice, rival.choice, device),
+            saving=_shown_saving(rival, current),
         )
-        for rival in sorted(faster, key=lambda one: one.ms)[:MOST_OFFERS]
+        for rival in faster[:MAX_OFFERS]
     ]
+
+
+def _shown_saving(rival: Timed, current: Timed) -> float:
+    return 1 - rival.shown_ms / current.shown_ms
 
 
 def _is_clearly_faster(rival: Timed, current: Timed) -> bool:
     if rival.status.state == "failed":  # this GPU could not run it
         return False
-    shown_saving = 1 - rival.shown_ms / current.shown_ms
+    if _shown_saving(rival, current) <= MIN_SHOWN_SAVING:
+        return False
     if rival.status.timing and current.status.timing:
-        return shown_saving > MEASURED_SAVING
-    # The model must also see it between its own two times, or its error would pass for a gain.
+        return True
+    # Against a measured time, the model's own error could pass for a saving. So the model must
+    # also find the saving between its two times.
     modelled_saving = 1 - rival.why.time.ms / current.why.time.ms
-    least = MODELLED_SAVING_ON_CORES if current.why.work.matrix_multiplies else MODELLED_SAVING
-    return shown_saving > MEASURED_SAVING and modelled_saving > least
+    if current.why.work.matrix_multiplies:
+        return modelled_saving > MIN_MODELLED_SAVING_ON_MATRIX_CORES
+    return modelled_saving > MIN_MODELLED_SAVING
 
 
 def card_of(timings: Timings, offers: list[Offer]) -> Card:
+    """Returns the card that lists the offers, or that says that there are none."""
     if not offers:
         why = "None of the other tiles that were compared is clearly faster."
         return Card(TITLE, why=why, actions=[Action("See the other kernels", {"view": "ladder"})])
     card = Card(TITLE)
-    for rival, changes, saving in offers:
-        note = f"saves {words.percent(saving)}"
-        card.choices.append(sourced_bar(timings, rival, changes, note))
+    for offer in offers:
+        note = f"saves {words.percent(offer.saving)}"
+        card.choices.append(sourced_bar(timings, offer.rival, offer.changes, note))
     return card

@@ -1,4 +1,4 @@
-"""Choose a kernel, a shape and its tiles; see the time, and see why."""
+"""The Streamlit page Explore: choose a kernel, shape and tiles, and see the time and its cause."""
 
 import streamlit as st
 
@@ -6,11 +6,12 @@ from tilescope.kernels.choices.catalog import SETTINGS
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.waves import problem_on
 from tilescope.kernels.gpu.script import standalone, standalone_c
-from tilescope.kernels.model.devices import short_name
+from tilescope.kernels.model.devices import Device, short_name
 from tilescope.viz.pages.explore import offers, table, tiles, view
 from tilescope.viz.pages.explore.link import ExploreMemory, Settings, read
 from tilescope.viz.pages.explore.menus import kernel_labels, menus_for
-from tilescope.viz.pages.roofline.view import device_names, roofline_link, timed_device
+from tilescope.viz.pages.roofline.devices import DEFAULT_DEVICE_KEY, device_names, timed_device_key
+from tilescope.viz.pages.roofline.explore_links import roofline_link
 from tilescope.viz.player.deck import Action, Control, Deck, Slide
 from tilescope.viz.streamlit_parts import component, widgets
 from tilescope.viz.streamlit_parts.time_model import how_it_is_worked_out
@@ -19,100 +20,96 @@ from tilescope.viz.views.timings import Timings, able_to_run
 from tilescope.viz.wording import words
 from tilescope.viz.workers.failures import Failure, attempted
 
+# Keys in Streamlit's session state.
+_CELLS_TO_MEASURE = "measured"  # the heat map's choices that the viewer asked to have measured
+_OFFERS_PREFETCHED = "offers prepared"  # the choice whose rivals the previous run traced
+
 
 def page() -> None:
-    link, timings = component.open_link({"kernel": SETTINGS}), widgets.page_timings()
+    """Draws the page. Streamlit calls this again after each change of a setting."""
+    link = component.open_link({"kernel": SETTINGS})  # a new kernel resets the other settings
+    timings = widgets.page_timings()
     settings = read(link, timings)
-    choice, pinned = settings.shown, None if settings.is_toy else settings.pinned
+    choice = settings.shown
+    pinned = None if settings.is_toy else settings.pinned
     timings = able_to_run(timings, choice, pinned)
+    device = timings.device  # the GPU for which the whole page checks legality and models times
+
     if choice.kernel != settings.own.kernel:
         link.notices.append(
             f"{settings.own.kernel} cannot be this small, so {choice.kernel} stands in."
         )
-    _note_rooflines_device(link, timings)
-    legal = not problem_on(timings.device, choice)
-    if component.asked_once(link, "again") and legal:
+    _remember_device_from_roofline(link, device, timings)
+    is_legal = not problem_on(device, choice)
+    if component.asked_once(link, "again") and is_legal:
         widgets.measure_again(timings, [choice.job()])
-    if component.asked_once(link, "measure") and legal:
-        st.session_state["measured"] = set(tiles.heat_map(choice, timings.device).values())
-    # The picture goes out first, and the offers follow it in a second run.
-    wants_offers = legal and settings.tab == "gpu" and not pinned
-    was_prepared = st.session_state.get("offers prepared") == choice
-    with_offers = wants_offers and (was_prepared or offers.are_ready(choice, timings.device))
+    if component.asked_once(link, "measure") and is_legal:
+        st.session_state[_CELLS_TO_MEASURE] = set(tiles.heat_map(choice, device).values())
 
-    def slide() -> Slide:
+    # Offers of faster tiles are slow to find, so the picture is sent first and they follow it in
+    # a second run of the page.
+    wants_offers = is_legal and settings.tab == "gpu" and not pinned
+    with_offers = wants_offers and (
+        st.session_state.get(_OFFERS_PREFETCHED) == choice or offers.are_cached(choice, device)
+    )
+
+    def make_slide() -> Slide:
         cells = None
-        if legal and settings.tab == "tiles":
-            timings.status(choice)  # so that a GPU takes it first
-            cells = tiles.cells_for(timings, choice, choice in st.session_state.get("measured", ()))
+        if is_legal and settings.tab == "tiles":
+            cells = _heat_map_cells(device, timings, choice)
         return view.slide(
-            timings, choice, settings.tab, pinned, cells, settings.ragged, with_offers=with_offers
+            timings,
+            choice,
+            settings.tab,
+            pinned,
+            cells,
+            ragged=settings.ragged,
+            with_offers=with_offers,
+            device=device,
         )
 
     deck = Deck(
-        "explore" if settings.tab in view.ANIMATED else f"explore-{settings.tab}",
-        [component.slide_or_failure("Explore", slide)],
-        _controls(link, settings.own, settings.is_toy),
-        _actions(link, timings, settings),
-        link.control("buttons", "view", "View", view.TABS),
+        # The two animated tabs share a key, so that the animation keeps its place between them.
+        key="explore" if settings.tab in view.ANIMATED_TABS else f"explore-{settings.tab}",
+        slides=[component.slide_or_failure("Explore", make_slide)],
+        controls=_controls(link, settings.own, is_toy=settings.is_toy),
+        actions=_actions(link, device, timings, settings),
+        tabs=link.control("buttons", "view", "View", view.TABS),
         below="The model",
         followSwap=True,
     )
-    component.show(deck, link, _downloads(timings, choice, pinned))
+    component.show(deck, link, _downloads(device, timings, choice, pinned))
     how_it_is_worked_out()
     widgets.how_to_measure(timings)
     if wants_offers and not with_offers:
-        attempted(lambda: offers.prepare_quietly(choice, timings.device))
-        st.session_state["offers prepared"] = choice
+        attempted(lambda: offers.prefetch(choice, device))
+        st.session_state[_OFFERS_PREFETCHED] = choice
         st.rerun()
 
 
-def _note_rooflines_device(link: Link, timings: Timings) -> None:
-    """Explore has one GPU's times. It says so, and keeps Roofline's device for the way back."""
-    device, names = link.asked("device"), device_names(timings)
-    if device in names:
-        link.memory(ExploreMemory).roofline_device = device
-        if device != timed_device(timings):
-            link.notices.append(
-                f"These times are for the {short_name(timings.device)}, not for {names[device]}."
-            )
+def _heat_map_cells(device: Device, timings: Timings, choice: Choice) -> tiles.Cells:
+    timings.status(choice)  # puts the choice ahead of the other cells in a live GPU's queue
+    should_measure = choice in st.session_state.get(_CELLS_TO_MEASURE, ())
+    return tiles.cells_for(timings, choice, run=should_measure, device=device)
 
 
-def _actions(link: Link, timings: Timings, settings: Settings) -> list[Action]:
-    own = settings.own
-    if settings.is_toy:
-        return [Action(f"Toy size. Back to {words.compact(own.shape)}", {"toy": "false"})]
-    actions = [Action("Toy size", {"toy": "true", "view": "block"})]
-    if settings.pinned:
-        actions.append(Action("Unpin", {"pin": ""}))
-    elif not problem_on(timings.device, own):
-        actions.append(Action("Pin", {"pin": "this"}))
-    # A device that the viewer chose on Roofline stays. Device G is also its default, so that one
-    # stays only for a viewer who came here from it.
-    chosen = [key for key in device_names(timings) if key not in ("g", timed_device(timings))]
-    if link.memory(ExploreMemory).roofline_device == "g":
-        chosen.append("g")
-    href = roofline_link(own, timings)
-    return [*actions, Action("Roofline", href=href, unless={"device": chosen})]
+def _remember_device_from_roofline(link: Link, device: Device, timings: Timings) -> None:
+    """Keeps the device that a link from Roofline names, for the link that leads back there.
 
-
-def _downloads(timings: Timings, choice: Choice, pinned: Choice | None) -> component.Downloads:
-    downloads: component.Downloads = {
-        "Download the table (CSV)": (
-            "tilescope.csv",
-            lambda: table.as_csv(timings, table.choices_on_screen(timings, choice, pinned)),
+    If that device is not the one that Explore's times are for, a notice says so.
+    """
+    asked_key = link.asked("device")
+    names = device_names(timings)
+    if asked_key not in names:
+        return
+    link.memory(ExploreMemory).roofline_device = asked_key
+    if asked_key != timed_device_key(timings):
+        link.notices.append(
+            f"These times are for the {short_name(device)}, not for {names[asked_key]}."
         )
-    }
-    if not choice.problem():
-        name = f"{choice.kernel}_matmul"
-        downloads |= {
-            "Download the kernel (Python)": (f"{name}.py", lambda: standalone(choice.launch())),
-            "Download the kernel (CUDA C)": (f"{name}.cu", lambda: standalone_c(choice.launch())),
-        }
-    return downloads
 
 
-def _controls(link: Link, choice: Choice, is_toy: bool) -> list[Control]:
+def _controls(link: Link, choice: Choice, *, is_toy: bool) -> list[Control]:
     kernel = link.control("select", "kernel", "Kernel", kernel_labels(choice.kernel))
     if is_toy:
         return [kernel]
@@ -123,3 +120,46 @@ def _controls(link: Link, choice: Choice, is_toy: bool) -> list[Control]:
         link.notices.append(menus.message)
         return [kernel, shape]
     return [kernel, shape, *menus]
+
+
+def _actions(link: Link, device: Device, timings: Timings, settings: Settings) -> list[Action]:
+    """Returns the toolbar's buttons. Toy size shrinks the product until every number is legible."""
+    full_size = settings.own
+    if settings.is_toy:
+        return [Action(f"Toy size. Back to {words.compact(full_size.shape)}", {"toy": "false"})]
+    actions = [Action("Toy size", {"toy": "true", "view": "block"})]
+    if settings.pinned:
+        actions.append(Action("Unpin", {"pin": ""}))
+    elif not problem_on(device, full_size):
+        actions.append(Action("Pin", {"pin": "this"}))
+    actions.append(_roofline_action(link, timings, full_size))
+    return actions
+
+
+def _roofline_action(link: Link, timings: Timings, choice: Choice) -> Action:
+    """Opens Roofline on the GPU that was timed, unless the viewer chose another device there."""
+    not_chosen = (DEFAULT_DEVICE_KEY, timed_device_key(timings))
+    devices_to_keep = [key for key in device_names(timings) if key not in not_chosen]
+    # Roofline's default device counts as chosen only if the viewer came here from it.
+    if link.memory(ExploreMemory).roofline_device == DEFAULT_DEVICE_KEY:
+        devices_to_keep.append(DEFAULT_DEVICE_KEY)
+    href = roofline_link(choice, timings)
+    return Action("Roofline", href=href, unless={"device": devices_to_keep})
+
+
+def _downloads(
+    device: Device, timings: Timings, choice: Choice, pinned: Choice | None
+) -> component.Downloads:
+    """Returns each download's label, with its file name and the function that makes its text."""
+
+    def make_table() -> str:
+        return table.as_csv(timings, table.choices_on_screen(device, choice, pinned), device)
+
+    downloads: component.Downloads = {"Download the table (CSV)": ("tilescope.csv", make_table)}
+    if not choice.problem():
+        name = f"{choice.kernel}_matmul"
+        downloads |= {
+            "Download the kernel (Python)": (f"{name}.py", lambda: standalone(choice.launch())),
+            "Download the kernel (CUDA C)": (f"{name}.cu", lambda: standalone_c(choice.launch())),
+        }
+    return downloads

@@ -1,4 +1,8 @@
-"""What Whole GPU adds where blocks share tiles: each block's run of K, and the adding in C."""
+"""Extends the Whole GPU picture for split-K and stream-K, in which blocks share the tiles of C.
+
+Each block sums one run of consecutive K steps, and adds the result to C atomically. In stream-K,
+a run can go on from the end of one tile into the next.
+"""
 
 from dataclasses import replace
 from math import prod
@@ -13,55 +17,62 @@ from tilescope.viz.player.deck import Wave, WholeGpu
 from tilescope.viz.wording import words
 from tilescope.viz.workers.pool import in_worker_process, shared_cache
 
-MAX_LABELLED_TILES = 1024
+MAX_LABELLED_TILES = 1024  # with more tiles, none is large enough to show its count of blocks
 
 
 @shared_cache(64)
 @in_worker_process
-def _runs(choice: Choice) -> Runs:
+def _cached_runs(choice: Choice) -> Runs:
     return runs_of(choice)
 
 
-def picture(made: WholeGpu, choice: Choice, plan: Schedule) -> WholeGpu:
+def with_sharing(picture: WholeGpu, choice: Choice, plan: Schedule) -> WholeGpu:
+    """Adds how many blocks share each tile, and which SMs have work only because of the sharing."""
     tiles = prod(choice.tiles)
-    sharers = _runs(choice).sharers(np.arange(tiles if tiles <= MAX_LABELLED_TILES else 0))
-    made = replace(made, sharers=sharers.tolist())
-    last_wave = (tiles - 1) % (plan.sms * plan.resident) + 1
-    if plan.blocks == tiles or (gained := min(plan.blocks, plan.sms) - last_wave) <= 0:
-        return made
-    when = " in its last wave" if last_wave < tiles else ""
-    # The player puts a swatch of these SMs' colour before the words.
-    room = f"{words.plural(gained, 'SM')} that one block a tile would leave idle{when}."
-    return replace(made, room=room, first_gained=last_wave)
+    if tiles <= MAX_LABELLED_TILES:
+        picture = replace(picture, sharers=_cached_runs(choice).sharers(np.arange(tiles)).tolist())
+    last_wave_without_sharing = (tiles - 1) % (plan.sms * plan.resident) + 1
+    gained_sms = min(plan.blocks, plan.sms) - last_wave_without_sharing
+    if plan.blocks == tiles or gained_sms <= 0:
+        return picture
+    when = " in its last wave" if last_wave_without_sharing < tiles else ""
+    # This is a legend: the player puts a swatch of these SMs' colour before it.
+    legend = f"{words.plural(gained_sms, 'SM')} that one block a tile would leave idle{when}."
+    return replace(picture, room=legend, first_gained=last_wave_without_sharing)
 
 
-def wave(usual: Wave, choice: Choice, plan: Schedule, first_steps: Ints) -> Wave:
+def with_runs(wave: Wave, choice: Choice, plan: Schedule, first_steps: Ints) -> Wave:
+    """Adds each block's run to a wave. `first_steps` are the K steps at which the blocks start."""
     runs = runs_of(choice)
-    starts = np.array(usual.tiles) * runs.steps + first_steps
-    spans = np.stack([starts, runs.ends(starts)], axis=1) / runs.steps
-    caption = usual.caption
-    if not usual.first:
-        caption = _opening(choice, plan, runs)
-    elif len(starts) == plan.sms * plan.resident:
-        if runs.most_tiles > 1:
-            caption = "As blocks end, the next take their places, each with its own run of K steps."
-        elif _is_any_tile_shared(runs):
-            caption = (
-                "As blocks end, the next take their places, each with its own share of a tile's K."
-            )
-    if _is_any_tile_shared(runs):
-        reads = "K runs across each tile; a stripe is one block's share."
+    starts = np.array(wave.tiles) * runs.steps + first_steps
+    spans_in_tiles = np.stack([starts, runs.ends(starts)], axis=1) / runs.steps
+    is_full = len(wave.tiles) == plan.sms * plan.resident
+    if wave.first == 0:
+        caption = _first_caption(choice, plan, runs)
+    elif is_full and runs.most_tiles > 1:
+        caption = "As blocks end, the next take their places, each with its own run of K steps."
+    elif is_full and _is_any_tile_shared(runs):
+        caption = (
+            "As blocks end, the next take their places, each with its own share of a tile's K."
+        )
     else:
-        reads = "No tile is shared: one block sums all of a tile's K."
-    return replace(usual, caption=caption, reads=reads, runs=spans.tolist())
+        caption = wave.caption
+    if _is_any_tile_shared(runs):
+        legend = "K runs across each tile; a stripe is one block's share."
+    else:
+        legend = "No tile is shared: one block sums all of a tile's K."
+    return replace(wave, caption=caption, reads=legend, runs=spans_in_tiles.tolist())
 
 
 def _is_any_tile_shared(runs: Runs) -> bool:
+    """Returns whether any block's run starts part of the way through a tile."""
     return bool((runs.cuts % runs.steps).any())
 
 
-def _opening(choice: Choice, plan: Schedule, runs: Runs) -> str:
-    tiles, blocks = words.plural(prod(choice.tiles), "tile"), words.plural(plan.blocks, "block")
+def _first_caption(choice: Choice, plan: Schedule, runs: Runs) -> str:
+    """Says how the K steps are divided among the blocks."""
+    tiles = words.plural(prod(choice.tiles), "tile")
+    blocks = words.plural(plan.blocks, "block")
     steps = words.plural(runs.steps, "K step")
     if plan.blocks == prod(choice.tiles) and runs.most_tiles == 1:
         if runs.steps == 1:
@@ -72,8 +83,8 @@ def _opening(choice: Choice, plan: Schedule, runs: Runs) -> str:
             f"{len(runs.cuts) - 1} blocks share each tile, and each sums at most {runs.longest:,} "
             f"of its {steps}. That makes {blocks} from {tiles}."
         )
-    crossing = ", and goes on into the next tile where one ends" * (runs.most_tiles > 1)
     laid_out = f"The K steps of {tiles} are laid end to end, {runs.cuts[-1]:,} in all."
+    crossing = ", and goes on into the next tile where one ends" if runs.most_tiles > 1 else ""
     if plan.blocks == 1:
         return f"{laid_out} The only block takes them all{crossing}."
     if runs.longest == 1:
@@ -81,21 +92,38 @@ def _opening(choice: Choice, plan: Schedule, runs: Runs) -> str:
     return f"{laid_out} Each of {blocks} takes a run of at most {runs.longest:,}{crossing}."
 
 
-def adding(choice: Choice, plan: Schedule) -> Wave:
-    runs, tiles = runs_of(choice), prod(choice.tiles)
-    cuts_inside = np.count_nonzero(runs.cuts % runs.steps)
-    sums = tiles + int(cuts_inside) * (tiles if runs.are_alike else 1)
+def epilogue_frame(choice: Choice, plan: Schedule) -> Wave:
+    """Returns the frame after the last wave, in which the blocks add their sums to C."""
+    runs = runs_of(choice)
+    tiles = prod(choice.tiles)
     if _is_any_tile_shared(runs):
         caption = (
             "As a block finishes its share of a tile, it adds its sums to C atomically, so that "
             "none is lost."
         )
-        reads = f"{sums:,} partial tiles of sums go into {words.plural(tiles, 'tile')}."
+        partial_tiles = tiles + _cuts_inside_tiles(runs, tiles)
+        legend = f"{partial_tiles:,} partial tiles of sums go into {words.plural(tiles, 'tile')}."
     else:
         caption = (
             "As a block finishes a tile, it adds its sums to C atomically, as if the tile were "
             "shared."
         )
-        reads = "Each tile gets the sums of one block."
-    caption += " An earlier launch has scaled C by beta; the time covers both."
-    return Wave("add to C", caption, plan.blocks, [], True, reads, "Adding", adds=True)
+        legend = "Each tile gets the sums of one block."
+    return Wave(
+        label="add to C",
+        caption=f"{caption} An earlier launch has scaled C by beta; the time covers both.",
+        first=plan.blocks,
+        tiles=[],
+        from_end=True,
+        reads=legend,
+        tally="Adding",
+        adds=True,
+    )
+
+
+def _cuts_inside_tiles(runs: Runs, tiles: int) -> int:
+    """Counts the places in all of C where one block's run ends part of the way through a tile."""
+    cuts = int(np.count_nonzero(runs.cuts % runs.steps))
+    if runs.are_alike:  # `runs` then describes one tile, and the others are cut in the same places
+        return cuts * tiles
+    return cuts

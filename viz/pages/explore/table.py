@@ -1,66 +1,85 @@
-"""Explore's times as a CSV table. A modelled time has its own column, and is never in `ms`."""
+"""Writes the times that Explore shows as a CSV table, with one row for each choice."""
 
 from collections.abc import Iterable
 
 from tilescope.kernels.choices.catalog import SETTINGS, spell
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.waves import problem_on
+from tilescope.kernels.model.devices import Device
 from tilescope.viz.pages.explore import offers
 from tilescope.viz.views import ladder
 from tilescope.viz.views.timed import Timed, timed_each
-from tilescope.viz.views.timings import Recorded, Timings
+from tilescope.viz.views.timings import Timings
 from tilescope.viz.wording import reasons, spreadsheet
 from tilescope.viz.workers.failures import Failure
 
-FIGURES = ("ms", "ms_min", "ms_max", "cublas_ms", "registers", "spill_bytes", "shared_bytes")
-FIRST_SETTINGS = 10  # later ones go at the end of a row, so that no column moves
+Row = dict[str, object]  # by column; a column that is missing stays empty
+
+# A modelled time has its own column, so that nobody takes it for a measured one.
 COLUMNS = [
-    *("kernel", *list(SETTINGS)[:FIRST_SETTINGS], "shape", *FIGURES),
-    *("device", "source", "date", "stale", *list(SETTINGS)[FIRST_SETTINGS:], "inputs"),
-    *("modelled_ms", "blocks", "waves", "reason", "note"),
+    *("kernel", "shape", "inputs", *SETTINGS),  # what was run
+    *("source", "ms", "ms_min", "ms_max", "cublas_ms", "modelled_ms"),  # how long it took
+    *("reason", "blocks", "waves", "registers", "spill_bytes", "shared_bytes"),  # why
+    *("device", "date", "stale", "note"),  # where and when
 ]
+# The columns that are copied from a measurement's fields of the same names.
+_MEASURED_COLUMNS = (
+    *("ms", "ms_min", "ms_max", "cublas_ms"),
+    *("registers", "spill_bytes", "shared_bytes"),
+)
 
 
-def choices_on_screen(timings: Timings, choice: Choice, pinned: Choice | None) -> list[Choice]:
-    """Those that any of Explore's tabs gives a time for, with the chosen one first."""
-    device = timings.device
-    choices = [choice, pinned] if pinned else [choice]
+def choices_on_screen(device: Device, choice: Choice, pinned: Choice | None) -> list[Choice]:
+    """Returns every choice whose time is on one of Explore's tabs, starting with `choice`."""
+    choices = [choice]
+    if pinned:
+        choices.append(pinned)
     choices += ladder.every_rung(choice.shape, device).values()
     if not problem_on(device, choice):
         choices += offers.rivals_of(choice, device)
-    return [one for one in dict.fromkeys(choices) if not problem_on(device, one)]
+    return [shown for shown in dict.fromkeys(choices) if not problem_on(device, shown)]
 
 
-def as_csv(timings: Timings, choices: Iterable[Choice]) -> str:
+def as_csv(timings: Timings, choices: Iterable[Choice], device: Device | None = None) -> str:
+    """Returns the table, and measures nothing new. `device` defaults to the GPU of `timings`."""
+    device = device or timings.device
     choices = list(choices)
-    rows: list[Iterable[object]] = [COLUMNS]
-    for choice, one in zip(choices, timed_each(timings, choices, run=False), strict=True):
-        row: dict[str, object] = {
-            name: spell(value) if isinstance(value, bool) else value for name, value in choice.items
-        }
-        row |= {"kernel": choice.kernel, "shape": str(choice.shape), "device": timings.device.name}
-        row["inputs"] = choice.inputs.name
-        row |= {"note": one.message} if isinstance(one, Failure) else _times(timings, one)
-        rows.append([row.get(column) for column in COLUMNS])
-    return spreadsheet.as_csv(rows)
-
-
-def _times(timings: Timings, one: Timed) -> dict[str, object]:
-    row: dict[str, object] = {
-        "source": "modelled",
-        "modelled_ms": float(f"{one.why.time.ms:.3g}"),
-        "shared_bytes": one.choice.shared_bytes,
-        "blocks": one.why.plan.blocks,
-        "waves": one.why.plan.waves,
-        "reason": reasons.worded(one.why).headline,
-    }
-    if one.status.timing:
-        row |= {name: getattr(one.status.timing, name) for name in FIGURES}
-        row["stale"] = spell(one.status.stale)
-        if isinstance(timings, Recorded):
-            row |= {"source": "recorded", "date": one.status.date}
+    results = timed_each(timings, choices, run=False, device=device)
+    lines: list[Iterable[object]] = [COLUMNS]
+    for choice, result in zip(choices, results, strict=True):
+        row = _choice_columns(choice) | {"device": device.name}
+        if isinstance(result, Failure):
+            row["note"] = result.message
         else:
+            row |= _time_columns(timings, result)
+        lines.append([row.get(column) for column in COLUMNS])
+    return spreadsheet.as_csv(lines)
+
+
+def _choice_columns(choice: Choice) -> Row:
+    row: Row = {"kernel": choice.kernel, "shape": str(choice.shape), "inputs": choice.inputs.name}
+    for setting, value in choice.items:
+        row[setting] = spell(value) if isinstance(value, bool) else value
+    return row
+
+
+def _time_columns(timings: Timings, result: Timed) -> Row:
+    row: Row = {
+        "source": "modelled",
+        "modelled_ms": float(f"{result.why.time.ms:.3g}"),
+        "shared_bytes": result.choice.shared_bytes,
+        "blocks": result.why.plan.blocks,
+        "waves": result.why.plan.waves,
+        "reason": reasons.worded(result.why).headline,
+    }
+    status = result.status
+    if status.timing:
+        row |= {column: getattr(status.timing, column) for column in _MEASURED_COLUMNS}
+        row["stale"] = spell(status.stale)
+        if timings.is_live:
             row["source"] = "live"
-    elif one.status.state == "failed":
-        row["note"] = one.status.note
+        else:
+            row |= {"source": "recorded", "date": status.date}
+    elif status.state == "failed":
+        row["note"] = status.note
     return row

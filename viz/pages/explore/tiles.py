@@ -1,4 +1,4 @@
-"""One kernel over many tiles, at one shape: the heat map, and the best of it."""
+"""Explore's Compare tiles tab: a heat map of one kernel's time with many different tiles."""
 
 import math
 
@@ -14,67 +14,89 @@ from tilescope.viz.wording import reasons, words
 from tilescope.viz.workers.failures import Failure
 from tilescope.viz.workers.pool import in_worker_process, shared_cache
 
-RANKED = 3
-SLOWEST_SHADED = 4  # times the best
-Cells = dict[tuple[str, str], Timed | Failure]  # by the labels of a row and a column
+RANKED_CELLS = 3
+UNSHADED_RATIO = 4  # a cell that takes this many times as long as the best has no colour
+Position = tuple[str, str]  # a cell's row label and column label
+Cells = dict[Position, Timed | Failure]
 
 
 @shared_cache(256)
 @in_worker_process
-def heat_map(choice: Choice, device: Device) -> dict[tuple[str, str], Choice]:
-    """The cells that this GPU can launch."""
-    cells = presets.heat_map(choice).items()
-    return {labels: cell for labels, cell in cells if not problem_on(device, cell)}
+def heat_map(choice: Choice, device: Device) -> dict[Position, Choice]:
+    """Returns the choice in each cell of the heat map, where the device can launch it."""
+    cells = presets.heat_map(choice)
+    return {position: cell for position, cell in cells.items() if not problem_on(device, cell)}
 
 
-def cells_for(timings: Timings, choice: Choice, run: bool = False) -> Cells:
-    choices = heat_map(choice, timings.device)
-    return dict(zip(choices, timed_each(timings, choices.values(), run), strict=True))
+def cells_for(
+    timings: Timings, choice: Choice, run: bool = False, device: Device | None = None
+) -> Cells:
+    """Returns the time of each cell on `device`, which by default is the GPU behind `timings`.
 
-
-def _fastest_first(cells: Cells) -> list[Timed]:
-    timed = (cell for cell in cells.values() if isinstance(cell, Timed))
-    return sorted(timed, key=lambda cell: cell.ms)
+    With `run`, a live GPU is asked to measure the cells.
+    """
+    device = device or timings.device
+    choices = heat_map(choice, device)
+    return dict(zip(choices, timed_each(timings, choices.values(), run, device), strict=True))
 
 
 def board(cells: Cells, choice: Choice) -> Board:
-    def area(label: str) -> tuple[int, list[int]]:
-        sides = list(map(int, label.split("×")))
-        return math.prod(sides), sides
+    """Returns the heat map as the player draws it, with `choice` highlighted."""
+    ranked = _fastest_first(cells)
+    rows = list(dict.fromkeys(row for row, _ in cells))
+    columns = sorted({column for _, column in cells}, key=_area_then_sides)
+    bars = {position: _cell_bar(cell, ranked, choice) for position, cell in cells.items()}
+    grid = [[bars.get((row, column)) for column in columns] for row in rows]
+    return Board(_axis_titles(choice), rows, columns, grid)
 
-    ranked, rows = _fastest_first(cells), list(dict.fromkeys(row for row, _ in cells))
-    columns = sorted({column for _, column in cells}, key=area)
-    bars = {}
-    for labels, cell in cells.items():
-        if isinstance(cell, Failure):
-            bars[labels] = Bar("", 0, "no time", modelled=True, note=cell.message)
-            continue
-        rank = ranked.index(cell) + 1
-        shade = max(0, 1 - math.log(cell.ms / ranked[0].ms, SLOWEST_SHADED))
-        badge = str(rank) if rank <= RANKED else ""
-        cause = reasons.worded(cell.why).headline
-        bars[labels] = cell.bar(badge, shade, cause, cell.choice == choice)
+
+def _fastest_first(cells: Cells) -> list[Timed]:
+    timed_cells = (cell for cell in cells.values() if isinstance(cell, Timed))
+    return sorted(timed_cells, key=lambda cell: cell.ms)
+
+
+def _area_then_sides(label: str) -> tuple[int, list[int]]:
+    """Returns the sort key of a tile's label, such as "64×128"."""
+    sides = [int(side) for side in label.split("×")]
+    return math.prod(sides), sides
+
+
+def _cell_bar(cell: Timed | Failure, ranked: list[Timed], current: Choice) -> Bar:
+    if isinstance(cell, Failure):
+        return Bar("", 0, "no time", modelled=True, note=cell.message)
+    rank = ranked.index(cell) + 1
+    return cell.bar(
+        label=str(rank) if rank <= RANKED_CELLS else "",
+        value=max(0, 1 - math.log(cell.ms / ranked[0].ms, UNSHADED_RATIO)),
+        note=reasons.worded(cell.why).headline,
+        current=cell.choice == current,
+    )
+
+
+def _axis_titles(choice: Choice) -> list[str]:
+    """Names what the rows and the columns of `presets.heat_map` vary for this kernel."""
     if choice.entry.thread_tile:
-        titles = ["Thread tile", "Block tile"]
-    elif choice.entry.sharing:
-        titles = ["Blocks", "Tile"]
-    elif "layout" in choice.settings:
-        titles = ["Mapping, layout", "Tile"]
-    else:
-        titles = ["Mapping", "Tile"]
-    return Board(titles, rows, columns, [[bars.get((r, c)) for c in columns] for r in rows])
+        return ["Thread tile", "Block tile"]
+    if choice.entry.sharing:
+        return ["Blocks", "Tile"]
+    if "layout" in choice.settings:
+        return ["Mapping, layout", "Tile"]
+    return ["Mapping", "Tile"]
 
 
 def best_card(timings: Timings, cells: Cells, current: Choice) -> Card:
+    """Returns the card that lists the fastest cells, and offers to measure the modelled ones."""
     ranked = _fastest_first(cells)
-    card = Card("The best three", "block tile, thread tile" if current.entry.thread_tile else "")
-    for cell in ranked[:RANKED]:
+    aside = "block tile, thread tile" if current.entry.thread_tile else ""
+    card = Card("The best three", aside)
+    for cell in ranked[:RANKED_CELLS]:
+        label = tiles_of(cell.choice)
         blocks = words.plural(cell.why.plan.blocks, "block")
         card.choices.append(
-            sourced_bar(timings, cell, tiles_of(cell.choice), blocks, cell.choice == current)
+            sourced_bar(timings, cell, label, blocks, current=cell.choice == current)
         )
     card.busy = any(cell.status.state == "pending" for cell in ranked)
-    untimed = sum(cell.status.state == "missing" for cell in ranked)
-    if timings.is_live and untimed:
-        card.actions.append(Action(f"Measure the other {untimed} here", {"measure": "true"}))
+    unmeasured = sum(cell.status.state == "missing" for cell in ranked)
+    if timings.is_live and unmeasured:
+        card.actions.append(Action(f"Measure the other {unmeasured} here", {"measure": "true"}))
     return card

@@ -1,19 +1,27 @@
-"""Any kernel with any tile at any shape, from the whole GPU down to one thread."""
+"""Makes the slide that Explore shows for a choice: a built-in kernel, its settings and a shape.
 
+Every tab has a card with the choice's time. The tabs Block, and Warp and thread, animate a small
+product with the same tiles, since the chosen one is usually too large to trace.
+"""
+
+from dataclasses import dataclass
 from functools import partial
 
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.waves import problem_on
+from tilescope.kernels.gpu.timing import Timing
 from tilescope.kernels.model.devices import Device
+from tilescope.kernels.shape import Shape
 from tilescope.viz.pages.coalescing.view import mapping_label
 from tilescope.viz.pages.explore import offers, tiles, whole_gpu
+from tilescope.viz.pages.explore.pin import pin_card
 from tilescope.viz.player.deck import Action, Card, Slide, Variant
 from tilescope.viz.player.scenes import scaled_down, small_shape
 from tilescope.viz.views import ladder
 from tilescope.viz.views.names import tiles_of
-from tilescope.viz.views.timed import Timed, params_of, pin_card, time_card, timed
+from tilescope.viz.views.timed import Timed, params_of, time_card, timed
 from tilescope.viz.views.timings import Timings
 from tilescope.viz.views.traced import scene_for
 from tilescope.viz.wording import words
@@ -27,7 +35,24 @@ TABS = {
     "tiles": "Compare tiles",
     "ladder": "Ladder",
 }
-ANIMATED = ("block", "thread")
+ANIMATED_TABS = ("block", "thread")
+
+
+@dataclass(frozen=True)
+class _Context:
+    """The arguments of `slide` that are the same for the usual mapping and the swapped one."""
+
+    device: Device
+    timings: Timings
+    tab: str
+    pinned: Choice | None
+    cells: tiles.Cells | None
+    ragged: bool
+    one_block: bool
+    with_offers: bool
+
+    def timed(self, choice: Choice) -> Timed:
+        return timed(self.timings, choice, device=self.device)
 
 
 def slide(
@@ -39,117 +64,173 @@ def slide(
     ragged: bool = False,
     one_block: bool = False,
     with_offers: bool = False,
+    device: Device | None = None,
 ) -> Slide:
-    """`cells` are the heat map's, for Compare tiles.
+    """Returns one tab's slide for the choice, or a notice if the choice is illegal.
 
-    With `one_block` it animates one full block, with no swap. Whole GPU says that its offers are
-    on their way, until it is asked for them `with_offers`.
+    Args:
+        pinned: An earlier choice to compare this one with.
+        cells: The times in the heat map, which the Compare tiles tab needs.
+        ragged: Animate a shape that the tiles do not divide, whatever the choice's shape is.
+        one_block: Animate a single full block, and offer no swap of row and column.
+        with_offers: Search for faster tiles now. Otherwise Whole GPU says that they are coming.
+        device: The GPU to check legality and model times for. By default, that of `timings`.
     """
-    if problem := problem_on(timings.device, choice):
-        return Slide("Explore", notice=Card(problem, actions=_way_out(choice, timings.device)))
+    device = device or timings.device
+    if problem := problem_on(device, choice):
+        return Slide("Explore", notice=Card(problem, actions=_offer_legal_choice(choice, device)))
 
-    def variant(one: Choice) -> Variant:
-        small = small_shape(one, ragged)
-        small = small_shape(one.at(one.tile._replace(K=one.shape.K))) if one_block else small
-        drawn = scaled_down(one, small)
-        with in_background(lambda: scene_for(drawn) if tab in ANIMATED else None) as scene:
-            now = timed(timings, one)
-            card = time_card(timings, now.status, now.why, tab not in ANIMATED)
-        made = Variant(scene.result(), card)
-        if tab in ANIMATED:
-            _beside_a_scene(card, now, tab, drawn)
-        second = attempted(lambda: _second_card(timings, now, tab, pinned, cells, with_offers))
-        if isinstance(second, Failure):
-            made.second = Card("No comparison", why=second.message)
-        elif second and tab in ANIMATED:  # there is room for one card
-            made.card = second
-            if small != one.shape:
-                made.card.note += f" The picture is of {words.compact(small)}."
-        else:
-            made.second = second
-        if "swap" in one.settings:
-            made.label, made.offsets = mapping_label(one), one.offsets
-        return made
-
-    can_swap = "swap" in choice.settings and not one_block
-    swaps = [choice.changed(swap=s) for s in (False, True)] if can_swap else []
-    made = Slide(
-        "Explore", list(map(variant, swaps or [choice])), bool(choice.settings.get("swap"))
+    context = _Context(device, timings, tab, pinned, cells, ragged, one_block, with_offers)
+    if "swap" in choice.settings and not one_block:
+        mappings = [choice.changed(swap=False), choice.changed(swap=True)]
+    else:
+        mappings = [choice]
+    result = Slide(
+        "Explore",
+        variants=[_variant(context, mapping) for mapping in mappings],
+        swap=bool(choice.settings.get("swap")),
+        # The subject leaves out the swap, which the toggle beside it shows.
+        subject=f"{choice.kernel} {tiles_of(mappings[0])} at {words.compact(choice.shape)}",
     )
-    where = f"at {words.compact(choice.shape)}"
-    unswapped = swaps[0] if swaps else choice  # the toggle beside it says the rest
-    made.subject = f"{choice.kernel} {tiles_of(unswapped)} {where}"
-    if tab == "gpu":
-        made.gpu = whole_gpu.picture(timed(timings, choice))
-    elif tab == "thread":
-        made.picture = "thread"
-    elif tab == "tiles" and cells:
-        inputs = f", in {choice.inputs.name}" if choice.inputs.is_low_precision else ""
-        made.board = tiles.board(cells, choice)
-        made.source = (
-            f"The time of {choice.kernel} {where}{inputs}. Large tiles reuse "
-            "more, and small ones make more blocks. A stronger blue is faster; click a cell."
-        )
-    elif tab == "ladder":
-        made.rungs = ladder.rung_bars(timings, choice)
-        made.source = (
-            f"Each kernel {where}, with the tiles that suit a large square. "
-            "A longer bar is faster; click a name."
-        )
-    return made
+    _add_figure(result, context, choice)
+    return result
 
 
-def _second_card(
-    timings: Timings,
-    now: Timed,
-    tab: str,
-    pinned: Choice | None,
-    cells: tiles.Cells | None,
-    with_offers: bool,
-) -> Card | None:
-    if pinned:
-        return pin_card(timings, timed(timings, pinned), now)
-    if tab == "tiles" and cells:
-        return tiles.best_card(timings, cells, now.choice)
-    if tab != "gpu" or now.status.is_wrong:
-        return None
-    if with_offers:
-        return offers.card_of(timings, offers.offers_for(timings, now))
-    return Card(offers.TITLE, note="Comparing tiles…", busy=True)
-
-
-def _way_out(choice: Choice, device: Device) -> list[Action]:
-    """Labelled with what it changes."""
+def _offer_legal_choice(choice: Choice, device: Device) -> list[Action]:
+    """Returns a button that loads the nearest legal choice, or no button if there is none."""
     legal = presets.nearest_legal(choice, problem=partial(problem_on, device))
     legal = legal or presets.with_shorter_k(choice)
     if not legal:
         return []
-    changes = [f"{name} = {spell(v)}" for name, v in legal.items if choice.settings[name] != v]
-    changes += [legal.shape.pretty] * (legal.shape != choice.shape)
+    changes = [
+        f"{setting} = {spell(value)}"
+        for setting, value in legal.items
+        if choice.settings[setting] != value
+    ]
+    if legal.shape != choice.shape:
+        changes.append(legal.shape.pretty)
     return [Action("Load the nearest legal choice: " + ", ".join(changes), params_of(legal))]
 
 
-def _beside_a_scene(card: Card, now: Timed, tab: str, drawn: Choice) -> None:
-    work, timing = now.why.work, now.status.timing
-    card.actions.insert(0, Action("See the breakdown", {"view": "gpu"}))
-    if tab == "block":
-        conflicts = work.conflict_passes / (work.shared_passes or 1)
-        counted = [f"{work.used_share:.0%} of fetched bytes used"]
-        counted += [f"{conflicts:.0%} of passes from bank conflicts"] * bool(work.shared_bytes)
-        card.why = ""
-        card.facts.append(
-            "Counted: " + " · ".join([*counted, f"{now.choice.shared_bytes:,} B shared"])
+def _add_figure(target: Slide, context: _Context, choice: Choice) -> None:
+    """Gives the slide its tab's figure. The Block tab needs none besides its animation."""
+    shape = words.compact(choice.shape)
+    if context.tab == "gpu":
+        target.gpu = whole_gpu.picture(context.timed(choice))
+    elif context.tab == "thread":
+        target.picture = "thread"
+    elif context.tab == "tiles" and context.cells:
+        precision = f", in {choice.inputs.name}" if choice.inputs.is_low_precision else ""
+        target.board = tiles.board(context.cells, choice)
+        target.source = (
+            f"The time of {choice.kernel} at {shape}{precision}. Large tiles reuse "
+            "more, and small ones make more blocks. A stronger blue is faster; click a cell."
         )
-        if timing:
-            rate = words.three_digits(words.gflops(now.choice.shape, timing))
-            card.note = (
-                f"{words.spread(timing)} · {rate} GFLOP/s · {timing.registers} registers"
-                + f" · {timing.spill_bytes} B spilled" * bool(timing.spill_bytes)
-                + f". {card.note}"
-            )
-    where = words.compact(now.choice.shape)
-    if drawn.shape != now.choice.shape:
-        where += f"; the picture is of a smaller product, {words.compact(drawn.shape)}"
-    if drawn.items != now.choice.items:
-        where += f", drawn with {words.plural(drawn.sizes.grid.size, 'block')}"
-    card.note = f"At {where}. {card.note}"
+    elif context.tab == "ladder":
+        target.rungs = ladder.rung_bars(context.device, context.timings, choice)
+        target.source = (
+            f"Each kernel at {shape}, with the tiles that suit a large square. "
+            "A longer bar is faster; click a name."
+        )
+
+
+def _variant(context: _Context, choice: Choice) -> Variant:
+    """Returns the cards, and any animation, for one mapping of threads to the cells of C."""
+    if context.tab in ANIMATED_TABS:
+        variant = _animated_variant(context, choice)
+    else:
+        variant = _still_variant(context, choice)
+    if "swap" in choice.settings:
+        variant.label = mapping_label(choice)
+        variant.offsets = choice.offsets
+    return variant
+
+
+def _still_variant(context: _Context, choice: Choice) -> Variant:
+    current = context.timed(choice)
+    card = time_card(context.timings, current.status, current.why)
+    comparison = attempted(lambda: _comparison_card(context, current))
+    if isinstance(comparison, Failure):
+        return Variant(None, card, second=_failed_comparison_card(comparison))
+    return Variant(None, card, second=comparison)
+
+
+def _animated_variant(context: _Context, choice: Choice) -> Variant:
+    animated = scaled_down(choice, _animated_shape(context, choice))
+    with in_background(lambda: scene_for(animated)) as tracing:
+        current = context.timed(choice)
+        card = _card_beside_animation(context, current, animated)
+    scene = tracing.result()
+    comparison = attempted(lambda: _comparison_card(context, current))
+    if isinstance(comparison, Failure):
+        return Variant(scene, card, second=_failed_comparison_card(comparison))
+    if comparison is None:
+        return Variant(scene, card)
+    # Beside an animation there is room for one card, so the comparison replaces the time.
+    if animated.shape != choice.shape:
+        comparison.note += f" The picture is of {words.compact(animated.shape)}."
+    return Variant(scene, comparison)
+
+
+def _animated_shape(context: _Context, choice: Choice) -> Shape:
+    if context.one_block:
+        return small_shape(choice.at(Shape(*choice.block_tile, choice.shape.K)))
+    return small_shape(choice, context.ragged)
+
+
+def _comparison_card(context: _Context, current: Timed) -> Card | None:
+    """Returns the card that compares the choice with others, on the tabs that have one."""
+    timings = context.timings
+    if context.pinned:
+        return pin_card(timings, context.timed(context.pinned), current)
+    if context.tab == "tiles" and context.cells:
+        return tiles.best_card(timings, context.cells, current.choice)
+    if context.tab != "gpu" or current.status.is_wrong:
+        return None
+    if context.with_offers:
+        return offers.card_of(timings, offers.offers_for(timings, current, context.device))
+    return Card(offers.TITLE, note="Comparing tiles…", busy=True)
+
+
+def _failed_comparison_card(failure: Failure) -> Card:
+    return Card("No comparison", why=failure.message)
+
+
+def _card_beside_animation(context: _Context, current: Timed, animated: Choice) -> Card:
+    """Returns a short card of the time, which says how the animated launch differs from it."""
+    card = time_card(context.timings, current.status, current.why, whole=False)
+    card.actions.insert(0, Action("See the breakdown", {"view": "gpu"}))
+    if context.tab == "block":
+        card.why = ""  # the counts take the place of the explanation
+        card.facts.append(_memory_counts(current))
+        if current.status.timing:
+            details = _measured_details(current.choice.shape, current.status.timing)
+            card.note = f"{details}. {card.note}"
+    sizes = words.compact(current.choice.shape)
+    if animated.shape != current.choice.shape:
+        sizes += f"; the picture is of a smaller product, {words.compact(animated.shape)}"
+    if animated.items != current.choice.items:
+        sizes += f", drawn with {words.plural(animated.sizes.grid.size, 'block')}"
+    card.note = f"At {sizes}. {card.note}"
+    return card
+
+
+def _memory_counts(current: Timed) -> str:
+    work = current.why.work
+    counts = [f"{work.used_share:.0%} of fetched bytes used"]
+    if work.shared_bytes:
+        conflict_share = work.conflict_passes / (work.shared_passes or 1)
+        counts.append(f"{conflict_share:.0%} of passes from bank conflicts")
+    counts.append(f"{current.choice.shared_bytes:,} B shared")
+    return "Counted: " + " · ".join(counts)
+
+
+def _measured_details(shape: Shape, timing: Timing) -> str:
+    details = [
+        words.spread(timing),
+        f"{words.three_digits(words.gflops(shape, timing))} GFLOP/s",
+        f"{timing.registers} registers",
+    ]
+    if timing.spill_bytes:
+        details.append(f"{timing.spill_bytes} B spilled")
+    return " · ".join(details)

@@ -1,4 +1,7 @@
-"""All of C in tiles, beside the SMs that work through them wave by wave."""
+"""Explore's Whole GPU tab: all of C in tiles, beside the SMs that work through them.
+
+The animation has a frame for each wave, which is as many blocks as fit on the GPU at once.
+"""
 
 from math import prod
 
@@ -6,6 +9,7 @@ import numpy as np
 
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.waves import Schedule
+from tilescope.kernels.model.access import Ints
 from tilescope.kernels.model.devices import short_name
 from tilescope.kernels.trace.runs import starts_of
 from tilescope.viz.pages.explore import shared_tiles
@@ -15,110 +19,172 @@ from tilescope.viz.views.timed import Timed
 from tilescope.viz.wording import words
 from tilescope.viz.workers.pool import in_worker_process, shared_cache
 
-MAX_BLOCKS, MAX_WAVES = 20_000, 62  # that play in turn; then it skips to the last two waves
+# After this many blocks or waves, the animation skips to the last two waves.
+MAX_LEADING_BLOCKS = 20_000
+MAX_LEADING_WAVES = 62
 
 
-def picture(one: Timed) -> WholeGpu:
-    choice, plan = one.choice, one.why.plan
-    (M, N, _), (rows, columns) = choice.shape, choice.block_tile
-    outside = 1 - M * N / (prod(choice.tiles) * rows * columns)
-    budgets = list(plan.binding)
-    if "registers" in budgets and not one.status.timing:
-        budgets[budgets.index("registers")] = "registers (estimated)"
-    subject = words.capitalised(words.listed(budgets))
-    verb = "limits" if plan.binding == ("shared memory",) else "limit"
-    made = WholeGpu(
-        shape=[M, N],
-        tile=[rows, columns],
-        device=short_name(one.why.device),
+def picture(launch: Timed) -> WholeGpu:
+    """Returns the tab's picture, with all the frames of its animation."""
+    choice = launch.choice
+    plan = launch.why.plan
+    result = WholeGpu(
+        shape=[choice.shape.M, choice.shape.N],
+        tile=list(choice.block_tile),
+        device=short_name(launch.why.device),
         sms=plan.sms,
         resident=plan.resident,
-        room=f"{subject} {verb} an SM to {words.plural(plan.resident, 'block')}.",
-        outside=""
-        if not outside
-        else f"{min(outside, 0.99):.0%}"
-        if outside >= 0.01
-        else "under 1%",
-        waves=_waves(choice, plan),
-        inside=_ways_in(choice),
+        room=_occupancy_sentence(plan, are_registers_known=launch.status.timing is not None),
+        outside=_share_outside_c(choice),
+        waves=_frames(choice, plan),
+        inside=_links_to_corner_blocks(choice),
     )
-    return shared_tiles.picture(made, choice, plan) if choice.entry.sharing else made
+    if choice.entry.sharing:
+        return shared_tiles.with_sharing(result, choice, plan)
+    return result
+
+
+def _occupancy_sentence(plan: Schedule, *, are_registers_known: bool) -> str:
+    """Says which of an SM's resources limit the blocks that it holds at once."""
+    resources = list(plan.binding)
+    if "registers" in resources and not are_registers_known:
+        resources[resources.index("registers")] = "registers (estimated)"
+    subject = words.capitalised(words.listed(resources))
+    verb = "limits" if plan.binding == ("shared memory",) else "limit"  # the others are plurals
+    return f"{subject} {verb} an SM to {words.plural(plan.resident, 'block')}."
+
+
+def _share_outside_c(choice: Choice) -> str:
+    """Returns the percentage of the tiles' area that is past C's edge, or "" if none is."""
+    tiled_area = prod(choice.tiles) * prod(choice.block_tile)
+    share = 1 - choice.shape.M * choice.shape.N / tiled_area
+    if share == 0:
+        return ""
+    if share < 0.01:
+        return "under 1%"
+    return f"{min(share, 0.99):.0%}"
 
 
 @shared_cache(64)
 @in_worker_process
-def _ways_in(choice: Choice) -> list[list[Params]]:
-    """To the blocks of the small, animated product that have the same edges."""
+def _links_to_corner_blocks(choice: Choice) -> list[list[Params]]:
+    """Returns the settings that open the Block tab on each corner tile of the animated product.
+
+    That product is small, but its corners have the same edges as any tile that a viewer can click.
+    """
     small = scaled_down(choice, small_shape(choice))
-    (down, across), blocks = small.tiles, np.arange(small.sizes.grid.size)
-    tiles = starts_of(small, blocks)[0].tolist()
+    tile_rows, tile_columns = small.tiles
+    tile_of_block, _ = starts_of(small, np.arange(small.sizes.grid.size))
 
-    def into(tile: int) -> Params:
-        return {"view": "block", "thread": str(tiles.index(tile) * small.threads), "zoom": "block"}
+    def link_to(row: int, column: int) -> Params:
+        block = tile_of_block.tolist().index(row * tile_columns + column)
+        return {"view": "block", "thread": str(block * small.threads), "zoom": "block"}
 
-    return [[into(row * across + column) for column in (0, across - 1)] for row in (0, down - 1)]
+    return [[link_to(row, 0), link_to(row, tile_columns - 1)] for row in (0, tile_rows - 1)]
 
 
 @shared_cache(64)
 @in_worker_process
-def _waves(choice: Choice, plan: Schedule) -> list[Wave]:
-    size = plan.sms * plan.resident
-    in_turn = max(2, min(MAX_WAVES, MAX_BLOCKS // size))
-    shown = sorted({*range(min(in_turn, plan.waves)), *range(max(0, plan.waves - 2), plan.waves)})
-    blocks = [np.arange(n * size, min((n + 1) * size, plan.blocks)) for n in shown]
-    ends = np.cumsum([len(wave) for wave in blocks])[:-1]
-    starts = (np.split(part, ends) for part in starts_of(choice, np.concatenate(blocks)))
-    waves = []
-    for n, tiles, steps in zip(shown, *starts, strict=True):
-        busy = min(len(tiles), plan.sms)
-        wave = Wave(f"wave {n + 1:,} of {plan.waves:,}", "", n * size, tiles.tolist(), n >= in_turn)
-        wave.tally = f"{busy} busy · {plan.sms - busy} idle · {words.plural(plan.waves, 'wave')}"
-        of_a, of_b = _covered(choice, tiles)
-        wave.caption = _caption(plan, n, len(tiles), of_a, of_b)
-        wave.reads = (
-            f"The wave reads {words.plural(of_a, 'row')} of A and {words.plural(of_b, 'column')} "
-            f"of B: {words.size(choice.inputs.bytes * choice.shape.K * (of_a + of_b))}."
+def _frames(choice: Choice, plan: Schedule) -> list[Wave]:
+    """Returns frames for the leading waves and the last two, and then the closing frames."""
+    wave_size = plan.sms * plan.resident
+    leading_waves = max(2, min(MAX_LEADING_WAVES, MAX_LEADING_BLOCKS // wave_size))
+    leading = range(min(leading_waves, plan.waves))
+    last_two = range(max(0, plan.waves - 2), plan.waves)
+    wave_numbers = sorted({*leading, *last_two})
+
+    frames = []
+    starts = _starts_by_wave(choice, plan, wave_numbers)
+    for number, (tiles, first_steps) in zip(wave_numbers, starts, strict=True):
+        frame = _wave_frame(choice, plan, number, tiles, from_end=number >= leading_waves)
+        if choice.entry.sharing:
+            frame = shared_tiles.with_runs(frame, choice, plan, first_steps)
+        frames.append(frame)
+    if choice.entry.sharing:
+        frames.append(shared_tiles.epilogue_frame(choice, plan))
+    frames.append(_final_frame(plan))
+    return frames
+
+
+def _starts_by_wave(
+    choice: Choice, plan: Schedule, wave_numbers: list[int]
+) -> list[tuple[Ints, Ints]]:
+    """Returns, for each wave, the tile and the K step at which each of its blocks starts."""
+    wave_size = plan.sms * plan.resident
+    blocks_by_wave = [
+        np.arange(number * wave_size, min((number + 1) * wave_size, plan.blocks))
+        for number in wave_numbers
+    ]
+    # One run of the tracer serves all the waves, and its results are then split up again.
+    tiles, steps = starts_of(choice, np.concatenate(blocks_by_wave))
+    boundaries = np.cumsum([len(blocks) for blocks in blocks_by_wave])[:-1]
+    return list(zip(np.split(tiles, boundaries), np.split(steps, boundaries), strict=True))
+
+
+def _wave_frame(
+    choice: Choice, plan: Schedule, number: int, tiles: Ints, *, from_end: bool
+) -> Wave:
+    tile_rows, tile_columns = np.divmod(tiles, choice.tiles[1])
+    rows = _length_covered(tile_rows, choice.block_tile[0], choice.shape.M)
+    columns = _length_covered(tile_columns, choice.block_tile[1], choice.shape.N)
+    operands = f"{words.plural(rows, 'row')} of A and {words.plural(columns, 'column')} of B"
+    bytes_read = choice.inputs.bytes * choice.shape.K * (rows + columns)
+
+    blocks = len(tiles)
+    if number == 0:
+        caption = _first_wave_caption(plan, blocks)
+    elif blocks < plan.sms * plan.resident:
+        caption = _partial_wave_caption(plan, blocks)
+    else:
+        caption = (
+            "As blocks end, the next take their places. "
+            f"These share {operands} through the L2 cache."
         )
-        waves.append(shared_tiles.wave(wave, choice, plan, steps) if choice.entry.sharing else wave)
-    waves += [shared_tiles.adding(choice, plan)] if choice.entry.sharing else []
-    done = (
+    busy_sms = min(blocks, plan.sms)
+    return Wave(
+        label=f"wave {number + 1:,} of {plan.waves:,}",
+        caption=caption,
+        first=number * plan.sms * plan.resident,
+        tiles=tiles.tolist(),
+        from_end=from_end,
+        reads=f"The wave reads {operands}: {words.size(bytes_read)}.",
+        tally=f"{busy_sms} busy · {plan.sms - busy_sms} idle · {words.plural(plan.waves, 'wave')}",
+    )
+
+
+def _length_covered(tile_indices: Ints, tile_side: int, matrix_side: int) -> int:
+    """Counts the rows of C that lie in these rows of tiles, or likewise the columns."""
+    starts = np.unique(tile_indices) * tile_side
+    return int(np.minimum(tile_side, matrix_side - starts).sum())
+
+
+def _first_wave_caption(plan: Schedule, blocks: int) -> str:
+    opening = "Each tile of C is one block of threads, and runs on one SM, a processor of the GPU."
+    if blocks < plan.sms:
+        waiting = words.plural(plan.sms - blocks, "SM waits", "SMs wait")
+        if blocks == 1:
+            return f"{opening} Here there is only 1 block, so {waiting}."
+        return f"{opening} These tiles make only {blocks:,} blocks, so {waiting}."
+    if plan.waves == 1:
+        return f"{opening} All {blocks:,} fit at once."
+    return f"{opening} The {blocks:,} that fit at once are called a wave; the rest wait their turn."
+
+
+def _partial_wave_caption(plan: Schedule, blocks: int) -> str:
+    if blocks < plan.sms:
+        effect = f"{words.plural(plan.sms - blocks, 'SM has', 'SMs have')} nothing to do"
+    else:
+        effect = "the SMs are not full"
+    places = plan.sms * plan.resident
+    return (
+        f"The last wave has only {words.plural(blocks, 'block')} for {places:,} places, "
+        f"so {effect}."
+    )
+
+
+def _final_frame(plan: Schedule) -> Wave:
+    caption = (
         f"C is finished. The busiest SM ran {words.plural(plan.busiest, 'block')} and the average "
         f"one {words.three_digits(plan.blocks / plan.sms)}; the time is that of the busiest."
     )
-    return [*waves, Wave("done", done, plan.blocks, [], True, tally="All idle")]
-
-
-def _covered(choice: Choice, tiles: np.ndarray) -> list[int]:
-    """The rows and the columns of C that these tiles lie in."""
-    axes = zip(np.divmod(tiles, choice.tiles[1]), choice.block_tile, choice.shape, strict=False)
-    return [int(np.minimum(tile, side - np.unique(at) * tile).sum()) for at, tile, side in axes]
-
-
-def _caption(plan: Schedule, wave: int, blocks: int, of_a: int, of_b: int) -> str:
-    size, idle = plan.sms * plan.resident, plan.sms - blocks
-    if wave == 0:
-        opening = (
-            "Each tile of C is one block of threads, and runs on one SM, a processor of the GPU."
-        )
-        if idle > 0:
-            waiting = words.plural(idle, "SM waits", "SMs wait")
-            if blocks == 1:
-                return f"{opening} Here there is only 1 block, so {waiting}."
-            return f"{opening} These tiles make only {words.plural(blocks, 'block')}, so {waiting}."
-        if plan.waves == 1:
-            return f"{opening} All {blocks:,} fit at once."
-        return (
-            f"{opening} The {size:,} that fit at once are called a wave; the rest wait their turn."
-        )
-    if blocks < size:
-        rest = (
-            f"{words.plural(idle, 'SM has', 'SMs have')} nothing to do"
-            if idle > 0
-            else "the SMs are not full"
-        )
-        few = words.plural(blocks, "block")
-        return f"The last wave has only {few} for {size:,} places, so {rest}."
-    return (
-        f"As blocks end, the next take their places. These share {words.plural(of_a, 'row')} of A "
-        f"and {words.plural(of_b, 'column')} of B through the L2 cache."
-    )
+    return Wave("done", caption, first=plan.blocks, tiles=[], from_end=True, tally="All idle")

@@ -1,4 +1,4 @@
-"""The lower half of the Roofline page: hardware counters beside the model."""
+"""The lower half of the Roofline page, which puts hardware counters beside the model."""
 
 import math
 
@@ -7,12 +7,15 @@ import streamlit as st
 from tilescope.kernels.model.devices import Device, short_name
 from tilescope.kernels.model.roofline import Roofline
 from tilescope.kernels.shape import cube
-from tilescope.viz.pages.roofline import view
+from tilescope.viz.pages.roofline import tables, view
+from tilescope.viz.pages.roofline.tables import MeasuredKernels
+from tilescope.viz.pages.roofline.tiles import tile_of
 from tilescope.viz.streamlit_parts import widgets
 from tilescope.viz.views.timings import Timings, big_size, every_source, provenance
 from tilescope.viz.wording import words
 
-LIMITS = """
+NOTICEABLE_RATIO = 1.05  # two speeds that are closer than this count as equal
+NEXT_LIMITS = """
 1. **Shared-memory bandwidth and bank conflicts.** Nsight Compute shows them under *Memory
    Workload Analysis*.
 2. **Registers, occupancy and spills.** Under *Occupancy* and *Launch Statistics*. Low occupancy is
@@ -22,45 +25,75 @@ LIMITS = """
 
 
 def against_the_model(timings: Timings, selected: Device) -> None:
-    """From the first recording that has counters, under that GPU's own name and roof."""
-    for source in (one for one in every_source(timings) if not one.is_live):
-        model = Roofline(source.device, cube(big_size(source)))
-        rungs = view.measured_rungs(model, source)
-        if all(name in rungs and rungs[name][1].counters for name in ("flat", "tiled")):
-            break
-    (flat, slow), (tiled, fast) = rungs["flat"], rungs["tiled"]
-    assert slow.timing and fast.timing
-    roof = model.roof(model.intensity(view.tile_of(flat)))
-    above = words.gflops(model.shape, slow.timing) * 1e9 / roof
-    cut = model.traffic(view.tile_of(flat)) / model.traffic(view.tile_of(tiled))
-    origin = provenance(source, [status for _, status in rungs.values()])
+    """Draws the counters of a GPU that was profiled, which may not be the `selected` one."""
+    source, model, kernels = _first_profiled_recording(timings)
+    origin = provenance(source, [status for _, status in kernels.values()])
     label = f"At {words.compact(model.shape)}, with Nsight Compute. {origin}"
 
     st.subheader("The model against the measurement", anchor="the-model-against-the-measurement")
-    gain = slow.timing.ms / fast.timing.ms
-    speed = f"**{words.times(above)} above**" if above >= 1.05 else f"at **{above:.0%}** of"
-    outcome = f"**{words.times(gain)}** as fast" if gain >= 1.05 else "**no faster**"
-    story = (
-        f"On the {widgets.escaped(short_name(source.device))}, the flat kernel runs {speed} its "
-        f"no-cache roof. Tiling cuts the modelled traffic **{cut:.0f}×**, and the kernel is "
-        f"{'only ' * (1.05 <= gain < cut / 2)}{outcome}."
-    )
-    if slow.counters.get("l2_bytes", math.inf) < model.traffic(view.tile_of(flat)) / 4:
-        story += (
-            " The counters show why: a warp shares each value of A, and the L1 cache already gives "
-            "the flat kernel much of a tile's reuse, so little of what it asks for reaches L2 or "
-            "main memory."
-        )
-    story += " Shared memory is reuse that you control. The model gives the trend; then measure."
+    paragraph = _flat_against_tiled(model, kernels)
     if source.device.name != selected.name:
-        story += " Select that device above to see these kernels under its roof."
-    st.markdown(story)
+        paragraph += " Select that device above to see these kernels under its roof."
+    st.markdown(paragraph)
+    flat, _ = kernels["flat"]
     swapped = flat.changed(swap=True)
-    with_swap = {"flat, swapped": (swapped, source.status(swapped)), **rungs}
-    widgets.table(view.traffic_table(model, with_swap))
+    with_swapped = {"flat, swapped": (swapped, source.status(swapped)), **kernels}
+    widgets.table(tables.traffic_table(model, with_swapped))
     widgets.note(label)
 
     st.subheader("Past the ridge: the next three limits", anchor=False)
-    st.markdown(LIMITS)
-    widgets.table(view.limits_table(model, rungs))
+    st.markdown(NEXT_LIMITS)
+    widgets.table(tables.limits_table(model, kernels))
     widgets.note(f"{label} Blocks an SM are modelled from NVIDIA's allocation rules.")
+
+
+def _first_profiled_recording(timings: Timings) -> tuple[Timings, Roofline, MeasuredKernels]:
+    """Returns a recording with hardware counters, the roofline of its GPU, and its kernels."""
+    for source in every_source(timings):
+        if source.is_live:
+            continue
+        model = Roofline(source.device, cube(big_size(source)))
+        kernels = view.measured_rungs(model, source)
+        profiled = {name for name, (_, status) in kernels.items() if status.counters}
+        if profiled >= {"flat", "tiled"}:
+            break
+    return source, model, kernels  # the last source is the shipped recording, which has counters
+
+
+def _flat_against_tiled(model: Roofline, kernels: MeasuredKernels) -> str:
+    """Returns a Markdown paragraph on what tiling gains in the model and on the GPU."""
+    flat, flat_status = kernels["flat"]
+    tiled, tiled_status = kernels["tiled"]
+    assert flat_status.timing and tiled_status.timing
+    flat_traffic = model.traffic(tile_of(flat))
+    traffic_ratio = flat_traffic / model.traffic(tile_of(tiled))
+    speedup = flat_status.timing.ms / tiled_status.timing.ms
+    flat_flops = words.gflops(model.shape, flat_status.timing) * 1e9
+    ratio_to_roof = flat_flops / model.roof(model.intensity(tile_of(flat)))
+
+    if ratio_to_roof >= NOTICEABLE_RATIO:
+        against_roof = f"**{words.times(ratio_to_roof)} above**"
+    else:
+        against_roof = f"at **{ratio_to_roof:.0%}** of"
+    if speedup < NOTICEABLE_RATIO:
+        outcome = "**no faster**"
+    elif speedup < traffic_ratio / 2:
+        outcome = f"only **{words.times(speedup)}** as fast"
+    else:
+        outcome = f"**{words.times(speedup)}** as fast"
+
+    gpu = widgets.escaped(short_name(model.device))
+    sentences = [
+        f"On the {gpu}, the flat kernel runs {against_roof} its no-cache roof.",
+        f"Tiling cuts the modelled traffic **{traffic_ratio:.0f}×**, and the kernel is {outcome}.",
+    ]
+    if flat_status.counters.get("l2_bytes", math.inf) < flat_traffic / 4:
+        sentences.append(
+            "The counters show why: a warp shares each value of A, and the L1 cache already gives "
+            "the flat kernel much of a tile's reuse, so little of what it asks for reaches L2 or "
+            "main memory."
+        )
+    sentences.append(
+        "Shared memory is reuse that you control. The model gives the trend; then measure."
+    )
+    return " ".join(sentences)

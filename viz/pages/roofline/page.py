@@ -1,56 +1,64 @@
-"""Why tile size matters: the model, its walls, and the measurement beside it."""
+"""The Streamlit page Roofline, which shows why the size of a tile matters."""
 
 import html
 
 import streamlit as st
 
-from tilescope.viz.pages.roofline import verdict, view
+from tilescope.kernels.model.block import can_build
+from tilescope.viz.pages.roofline import tables, verdict, view
+from tilescope.viz.pages.roofline.explore_links import explore_link
 from tilescope.viz.pages.roofline.link import read
 from tilescope.viz.pages.roofline.measured import against_the_model
 from tilescope.viz.pages.roofline.practice import practise
+from tilescope.viz.pages.roofline.tiles import STANDARD_TILES
 from tilescope.viz.player.deck import Deck, Slide
 from tilescope.viz.streamlit_parts import component, widgets
 
-HEIGHT_WITHOUT_TABLES = 410  # of the chart, in pixels
+CHART_HEIGHT_WITHOUT_TABLES = 410  # in pixels
 
 
 def page() -> None:
-    link, timings = component.open_link({"tile": ["BN"]}), widgets.page_timings()
-    model, tile, origin, from_explore, controls = read(link, timings)
-    to_explore = view.explore_link(model, tile, origin, link.values["device"])
-    component.show(
-        Deck("roofline", [Slide("Roofline")], controls, [to_explore]),
-        link,
-    )
+    """Draws the page. Streamlit calls this again after each change of a setting."""
+    link = component.open_link({"tile": ["BN"]})  # a new tile side resets the tile's width
+    timings = widgets.page_timings()
+    settings = read(link, timings)
+    model, tile = settings.model, settings.tile
+    to_explore = explore_link(model, tile, settings.origin, link.values["device"])
+    # The player draws only the toolbar here, so its slide is empty.
+    component.show(Deck("roofline", [Slide("Roofline")], settings.controls, [to_explore]), link)
 
-    subject, chart, key = view.plotted(model, tile, origin if from_explore else None, timings)
-    _first_screen(subject, chart, key, with_tables=link.flag("tables"))
+    kernel = settings.origin if settings.is_from_explore else None
+    subject, chart, legend = view.plotted(model, tile, kernel, timings)
+    _draw_first_screen(subject, chart, legend, with_tables=link.flag("tables"))
     against_the_model(timings, model.device)
     practise(model)
 
 
-def _first_screen(subject: verdict.Subject, chart: str, key: str, with_tables: bool) -> None:
+def _draw_first_screen(
+    subject: verdict.Subject, chart: str, legend: str, *, with_tables: bool
+) -> None:
     # page.css arranges the verdict, the chart and the three tables by their order.
     with st.container(key="roofline"):
-        said = f"{verdict.explanation(subject)} {verdict.bound(subject)}"
+        details = f"{verdict.explanation(subject)} {verdict.about_least_time(subject)}"
         st.html(
             f"<div class=verdict role=status><b>{html.escape(verdict.headline(subject))}</b>"
-            f"{html.escape(said)}</div>"
+            f"{html.escape(details)}</div>"
         )
         with st.container(gap=None):
-            widgets.chart(chart, height="content" if with_tables else HEIGHT_WITHOUT_TABLES)
-            widgets.note(key)
+            widgets.chart(chart, height="content" if with_tables else CHART_HEIGHT_WITHOUT_TABLES)
+            widgets.note(legend)
         if with_tables:
-            _tables(subject)
+            _draw_tables(subject)
 
 
-def _tables(subject: verdict.Subject) -> None:
+def _draw_tables(subject: verdict.Subject) -> None:
     model, tile = subject.model, subject.tile
-    widgets.table(view.formulas(model, tile))
-    widgets.table(verdict.budgets(subject), note=verdict.residents(subject))
-    rows = view.standard_table(model)
-    marked = next((n for n, one in enumerate(view.STANDARD.values()) if one == tile), None)
+    widgets.table(tables.formulas(model, tile))
+    widgets.table(tables.occupancy_table(subject), note=verdict.about_occupancy(subject))
+
+    standard_tiles = list(STANDARD_TILES.values())
+    highlighted_row = standard_tiles.index(tile) if tile in standard_tiles else None
     note = "Traffic and least times assume no cache."
-    if any("✕" in cell for row in rows for cell in row):
+    if not all(can_build(model, standard) for standard in standard_tiles):
         note += " ✕ cannot be built on this device."
-    widgets.table(rows, marked, note)
+    widgets.table(tables.standard_table(model), highlighted_row, note)

@@ -1,4 +1,7 @@
-"""The Roofline page's practice mode. The browser keeps what was typed, and this marks it."""
+"""The practice questions at the foot of the Roofline page.
+
+practice.js draws the questions and keeps what the student typed. This module marks an answer.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -9,36 +12,49 @@ from tilescope.kernels.model.drill import Question, givens, questions
 from tilescope.kernels.model.roofline import Roofline
 from tilescope.kernels.refusal import Refusal
 
+MAX_ANSWER_LENGTH = 100
+
 
 def practise(model: Roofline) -> None:
+    """Draws the Practice section, with questions about the model's device and shape."""
     st.subheader("Practice", anchor="practice")
-    _drill(model)
+    _draw_questions(model)
 
 
-@st.fragment
-def _drill(model: Roofline) -> None:
+@st.fragment  # an answer reruns only this function, and not the whole page
+def _draw_questions(model: Roofline) -> None:
     asked = questions(model)
+    attempt = st.session_state.get("practice", {}).get("attempt")
     data = {
         "givens": givens(model),
-        "questions": [{"text": q.text, "unit": q.unit, "working": q.solution} for q in asked],
-        "mark": _mark(asked, st.session_state.get("practice", {}).get("attempt")),
+        "questions": [
+            {"text": question.text, "unit": question.unit, "working": question.solution}
+            for question in asked
+        ],
+        "mark": _mark(asked, attempt),
     }
     _component()(key="practice", data=data, on_attempt_change=lambda: None)
 
 
 def _mark(asked: list[Question], attempt: Any) -> dict[str, Any] | None:
+    """Marks the answer that the browser sent. Returns None if it sent none, or a malformed one."""
     match attempt:
         case {"number": int(number), "typed": str(typed)} if 0 <= number < len(asked):
-            question = asked[number]
-        case _:
-            return None
+            is_right, feedback = _judge(asked[number], typed[:MAX_ANSWER_LENGTH])
+            return {"number": number, "typed": typed, "right": is_right, "words": feedback}
+    return None
+
+
+def _judge(question: Question, answer: str) -> tuple[bool, str]:
+    """Returns whether the answer is right, and what to tell the student."""
     try:
-        right = question.accepts(typed[:100])
-        hint = f" Is your answer in {question.unit}?" * question.accepts_in_some_unit(typed[:100])
-        words = "Right." if right else f"Not yet.{hint}"
+        if question.accepts(answer):
+            return True, "Right."
+        if question.accepts_in_some_unit(answer):
+            return False, f"Not yet. Is your answer in {question.unit}?"
     except Refusal as refusal:
-        right, words = False, str(refusal)
-    return {"number": number, "typed": typed, "right": right, "words": words}
+        return False, str(refusal)
+    return False, "Not yet."
 
 
 @st.cache_resource(show_spinner=False)

@@ -19,8 +19,8 @@ from tilescope.viz.pages.explore import link as explore_link
 from tilescope.viz.pages.explore import offers, table, tiles, whole_gpu
 from tilescope.viz.pages.explore import view as explore
 from tilescope.viz.pages.explore.menus import kernel_labels
+from tilescope.viz.pages.roofline import explore_links
 from tilescope.viz.pages.roofline import link as roofline_link
-from tilescope.viz.pages.roofline import view as roofline
 from tilescope.viz.streamlit_parts import component
 from tilescope.viz.views import names, timed
 from tilescope.viz.views.link import Link
@@ -31,13 +31,15 @@ RECORDED = Recorded(shipped())
 H100 = RECORDED.device
 
 
-def cards(choice, timings=RECORDED, **more):
-    shown = explore.slide(timings, choice, "gpu", with_offers=True, **more)
-    variant = shown.variants[-shown.swap]
+def cards(choice, timings=RECORDED, **options):
+    """Returns Whole GPU's two cards: the time, and the comparison with other choices."""
+    shown = explore.slide(timings, choice, "gpu", with_offers=True, **options)
+    variant = shown.variants[1] if shown.swap else shown.variants[0]
     return variant.card, variant.second
 
 
 def opened(settings):
+    """Returns what Explore reads from a link with these settings."""
     return explore_link.read(Link([settings]), RECORDED)
 
 
@@ -71,7 +73,7 @@ def test_a_block_too_large_for_the_gpu_gets_a_way_out_and_no_time():
 def test_a_cell_that_fails_leaves_the_others(monkeypatch):
     choice, real = choose("tiled", cube(300)), timed.work_for
     broken = choice.changed(tile=16)
-    monkeypatch.setattr(timed, "work_for", lambda one: 1 / 0 if one == broken else real(one))
+    monkeypatch.setattr(timed, "work_for", lambda cell: 1 / 0 if cell == broken else real(cell))
     board = explore.slide(RECORDED, choice, "tiles", cells=tiles.cells_for(RECORDED, choice)).board
     failed = [cell for row in board.cells for cell in row if cell.text == "no time"]
     assert len(failed) == 1 and OUR_FAULT in failed[0].note
@@ -106,7 +108,7 @@ def deck_for(monkeypatch):
 
 
 def test_a_view_that_fails_leaves_the_page_and_its_controls(deck_for, monkeypatch):
-    monkeypatch.setattr(whole_gpu, "picture", lambda one: 1 / 0)
+    monkeypatch.setattr(whole_gpu, "picture", lambda launch: 1 / 0)
     deck = deck_for(kernel="tiled", shape="300x300x300")
     assert OUR_FAULT in deck["slides"][0]["notice"]["headline"]
     assert [control["name"] for control in deck["controls"]][:3] == ["kernel", "shape", "tile"]
@@ -179,14 +181,15 @@ def test_pinned_rows_show_the_setting_in_which_they_differ():
 def test_a_cause_that_is_a_stretch_of_time_has_its_own_bar(choice, reason, bar):
     card, _ = cards(choice)
     assert card.reason.startswith(reason)
-    assert [one.label for one in card.limits if one.current] == [bar]
+    assert [limit.label for limit in card.limits if limit.current] == [bar]
 
 
 @pytest.mark.parametrize("side, source", [(1000, "recorded"), (1001, "modelled")])
 def test_the_table_holds_every_time_on_the_screen(side, source):
     choice = choose("pipelined", cube(side))
-    text = table.as_csv(RECORDED, table.choices_on_screen(RECORDED, choice, None))
+    text = table.as_csv(RECORDED, table.choices_on_screen(H100, choice, None))
     rows = list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"))))
+    assert list(rows[0])[:3] == ["kernel", "shape", "inputs"]
     assert (rows[0]["kernel"], rows[0]["BM"], rows[0]["source"]) == ("pipelined", "128", source)
     assert all(bool(row["ms"]) == (row["source"] == "recorded") for row in rows)
     assert all(float(row["modelled_ms"]) > 0 for row in rows)
@@ -212,9 +215,9 @@ def through_roofline(choice, **changes):
     def query(href):
         return dict(parse_qsl(urlsplit(href).query))
 
-    settings = query(roofline.roofline_link(choice, RECORDED)) | changes
+    settings = query(explore_links.roofline_link(choice, RECORDED)) | changes
     model, tile, origin, *_ = roofline_link.read(Link([settings]), RECORDED)
-    back = roofline.explore_link(model, tile, origin, settings["device"])
+    back = explore_links.explore_link(model, tile, origin, settings["device"])
     return back.label, query(back.href)
 
 

@@ -19,7 +19,8 @@ from tilescope.viz.views.timings import Recorded, able_to_run
 RECORDED = Recorded(shipped())
 
 
-def after(*changes, kept=None):
+def choice_after(*changes, kept=None):
+    """Returns the choice and the link after these changes to the settings `kept`."""
     link = Link(changes, kept or {}, {"kernel": page.SETTINGS})
     return links._choice(link, RECORDED), link
 
@@ -85,11 +86,11 @@ def test_the_heat_map_fills_every_legal_cell_and_offers_the_recorded_gain():
 
 
 def test_sharing_tiles_is_not_offered_where_there_are_enough():
-    assert offers.with_shared_tiles(choose("pipelined", cube(4096)), RECORDED.device) == []
-    offered = offers.with_shared_tiles(choose("flat", Shape(64, 64, 16384)), RECORDED.device)
+    assert offers.tile_sharing_rivals(choose("pipelined", cube(4096)), RECORDED.device) == []
+    offered = offers.tile_sharing_rivals(choose("flat", Shape(64, 64, 16384)), RECORDED.device)
     assert [choice.kernel for choice in offered] == ["split_k", "stream_k"]
     too_few = choose("split_k", Shape(256, 256, 16384), splits=4)
-    assert too_few.changed(splits=64) in offers.with_shared_tiles(too_few, RECORDED.device)
+    assert too_few.changed(splits=64) in offers.tile_sharing_rivals(too_few, RECORDED.device)
 
 
 @pytest.mark.parametrize(
@@ -111,14 +112,11 @@ def test_the_runs_of_the_whole_gpu_cover_every_tile_once(choice, sharers, first_
 def test_a_bf16_time_says_so_wherever_it_stands_beside_float32():
     tensor, pipelined = (choose(kernel, cube(4096)) for kernel in ("tensor", "pipelined"))
     *float32, library, last = explore.slide(RECORDED, pipelined, "ladder").rungs
-    assert (library.label, last.label, last.value) == (
-        "cuBLAS",
-        "tensor",
-        0,
-    ) and "bf16" in last.note
+    assert (library.label, last.label, last.value) == ("cuBLAS", "tensor", 0)
+    assert "bf16" in last.note
     assert "2.69 ms" in library.text and all(bar.value for bar in float32)
     variant = explore.slide(RECORDED, tensor, "gpu", pinned=pipelined).variants[0]
-    assert all("bf16" in said for said in (variant.card.headline, variant.second.why))
+    assert all("bf16" in text for text in (variant.card.headline, variant.second.why))
 
 
 def test_a_gpu_without_matrix_instructions_gets_the_recording_and_the_reason():
@@ -129,12 +127,14 @@ def test_a_gpu_without_matrix_instructions_gets_the_recording_and_the_reason():
 
 
 def test_the_menus_only_lead_to_legal_choices():
-    rng, (choice, link) = random.Random(0), after({"shape": "300x300x300"})
+    rng = random.Random(0)
+    choice, link = choice_after({"shape": "300x300x300"})
     for _ in range(60):
-        menu = rng.choice([c for c in page._controls(link, choice, False) if c.kind == "select"])
+        controls = page._controls(link, choice, is_toy=False)
+        menu = rng.choice([control for control in controls if control.kind == "select"])
         value, _ = rng.choice(menu.options)
         change = dict(zip(menu.name.split(","), value.split(","), strict=True))
-        choice, link = after(change, kept=link.kept)
+        choice, link = choice_after(change, kept=link.kept)
         assert choice.problem() is None and change.items() <= link.values.items()
 
 
@@ -144,9 +144,9 @@ def test_a_link_that_is_illegal_is_explained_and_not_changed():
 
 
 def test_a_kernel_comes_back_as_it_was_left():
-    first, link = after({"kernel": "warp"}, {"BM": "64"})
-    _, link = after({"kernel": "flat"}, kept=link.kept)
-    assert after({"kernel": "warp"}, kept=link.kept)[0] == first
+    first, link = choice_after({"kernel": "warp"}, {"BM": "64"})
+    _, link = choice_after({"kernel": "flat"}, kept=link.kept)
+    assert choice_after({"kernel": "warp"}, kept=link.kept)[0] == first
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -157,3 +157,15 @@ def test_a_toy_is_legal_and_small(kernel):
         and small_shape(toy) == toy.shape
         and max(toy.shape) <= (32 if toy.inputs.is_low_precision else 8)
     )
+
+
+def test_another_device_gets_its_own_legality_and_model_and_none_of_the_recorded_times():
+    rtx4090 = DEVICES["rtx4090"]
+    recorded_on_h100 = choose("pipelined", cube(1000))
+    shown = explore.slide(RECORDED, recorded_on_h100, "gpu", with_offers=True, device=rtx4090)
+    variant = shown.variants[0]
+    assert (shown.gpu.sms, variant.card.aside) == (rtx4090.sms, "Modelled for RTX 4090")
+    assert variant.second.choices and all(bar.modelled for bar in variant.second.choices)
+
+    needs_128_kb = choose("tensor", cube(4096), BK=64, stages=4)
+    assert "RTX 4090" in explore.slide(RECORDED, needs_128_kb, device=rtx4090).notice.headline

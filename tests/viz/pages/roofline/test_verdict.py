@@ -14,24 +14,30 @@ from tilescope.kernels.model.devices import DEVICES, Device, short_name
 from tilescope.kernels.model.drill import figure, questions
 from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
 from tilescope.kernels.shape import Shape, cube
-from tilescope.viz.pages.roofline import verdict
-from tilescope.viz.pages.roofline import view as roofline
+from tilescope.viz.pages.roofline import tables, verdict
+from tilescope.viz.pages.roofline.explore_links import roofline_link
+from tilescope.viz.pages.roofline.tiles import tile_of
 from tilescope.viz.pages.roofline.verdict import Subject
-from tilescope.viz.views.chart_labels import RIGHT, Label, place
 from tilescope.viz.views.timings import Recorded
 
-G = Roofline(DEVICES["g"], cube(4096))
+ON_DEVICE_G = Roofline(DEVICES["g"], cube(4096))
 
 MATRIX_PEAKS = {"T4": 65e12, "A100": 312e12, "RTX 4090": 165e12, "H100": 989e12}
 
 
-def said(subject):
-    cells = [cell for row in verdict.budgets(subject) for cell in row]
-    parts = verdict.headline(subject), verdict.explanation(subject), verdict.residents(subject)
+def page_text(subject):
+    """Returns the verdict and the occupancy table as one text."""
+    cells = [cell for row in tables.occupancy_table(subject) for cell in row]
+    parts = (
+        verdict.headline(subject),
+        verdict.explanation(subject),
+        verdict.about_occupancy(subject),
+    )
     return " | ".join([*parts, *cells])
 
 
-def subjects(seed, count=150):
+def random_subjects(seed, count=150):
+    """Yields random tiles under the roofs of random devices, some of them absurd."""
     pick = random.Random(seed).choice
     for _ in range(count):
         custom = Device(
@@ -52,9 +58,9 @@ def subjects(seed, count=150):
 
 
 def plainly_fits(model, tile):
-    """What any block must satisfy, whatever the GPU rounds."""
+    """Returns whether the block fits an SM before the GPU rounds up what it allocates."""
     device, threads = model.device, Fraction(tile.BM * tile.BN, tile.TM * tile.TN)
-    shared = model.element * tile.BK * (tile.BM + tile.BN) * (tile.BM * tile.BN > 1)
+    shared = model.element * tile.BK * (tile.BM + tile.BN) if tile.BM * tile.BN > 1 else 0
     return (
         tile.BM % tile.TM == tile.BN % tile.TN == 0
         and threads <= min(device.threads_per_block, device.threads_per_sm or threads)
@@ -69,67 +75,76 @@ def test_every_claim_holds(seed):
     checked = set()
 
     def claims(pattern):
-        if found := re.search(pattern, text):
+        """Searches the current text, and notes that this kind of claim came up."""
+        if match := re.search(pattern, text):
             checked.add(pattern)
-        return found
+        return match
 
-    for subject in subjects(seed):
-        text, model, tile = said(subject), subject.model, subject.tile
-        (M, N, _), e, device = model.shape, model.element, model.device
+    for subject in random_subjects(seed):
+        text, model, tile = page_text(subject), subject.model, subject.tile
+        M, N, _ = model.shape
+        element_bytes = model.element
+        device = model.device
         peak = MATRIX_PEAKS.get(short_name(device), 8 * device.flops)
         ridge = Fraction(peak if model.matrix_cores else device.flops) / int(device.bandwidth)
         loads = M * len(range(0, N, tile.BN)) + N * len(range(0, M, tile.BM))
-        assert ("Compute-bound" in text) == (Fraction(2 * M * N, e * loads) >= ridge), text
+        assert ("Compute-bound" in text) == (Fraction(2 * M * N, element_bytes * loads) >= ridge), (
+            text
+        )
         assert not re.search(r"(?<![\d,.])1(× under| (thread|block|whole warp)s)|None", text), text
         if claims("can be built"):
             assert plainly_fits(model, tile) and "wall" not in text, text
         if not plainly_fits(model, tile):
             assert "The wall" in text, text
-        if way := claims(r"at (\d+)×(\d+) a thread gets through"):
-            assert plainly_fits(model, replace(tile, TM=int(way[1]), TN=int(way[2]))), text
+        if thread_tile := claims(r"at (\d+)×(\d+) a thread gets through"):
+            assert plainly_fits(
+                model, replace(tile, TM=int(thread_tile[1]), TN=int(thread_tile[2]))
+            ), text
         if stop := claims(r"stops at T = (\d+), but the ridge needs T = ([\d,]+)"):
             needed = int(stop[2].replace(",", ""))
             assert plainly_fits(model, square(int(stop[1]))), text
-            assert needed - 1 < ridge * e <= needed, text
+            assert needed - 1 < ridge * element_bytes <= needed, text
         if claims("No tile reaches"):
-            assert Fraction(2 * M * N, e * (M + N)) < ridge, text
+            assert Fraction(2 * M * N, element_bytes * (M + N)) < ridge, text
         if claims("does not divide"):
             assert M % tile.BM or N % tile.BN, text
-            assert Fraction(2 * tile.BM * tile.BN, e * (tile.BM + tile.BN)) >= ridge, text
+            assert Fraction(2 * tile.BM * tile.BN, element_bytes * (tile.BM + tile.BN)) >= ridge, (
+                text
+            )
         if claims("The naive kernel"):
             assert "limited by shared" not in text and "shared memory | none" in text, text
     assert len(checked) == 6
 
 
 def test_every_question_accepts_the_answer_that_it_shows():
-    for subject in subjects(9, 40):
+    for subject in random_subjects(9, 40):
         for question in questions(subject.model):
             assert question.accepts(question.solution.rpartition(" = ")[2]), question
             assert not question.accepts(figure(2 * question.answer + 1)), question
 
 
 def test_80_reaches_the_ridge_where_it_divides_the_shape():
-    assert "Compute-bound" in said(Subject(replace(G, shape=cube(4000)), square(80)))
-    text = said(Subject(G, square(80)))
+    assert "Compute-bound" in page_text(Subject(replace(ON_DEVICE_G, shape=cube(4000)), square(80)))
+    text = page_text(Subject(ON_DEVICE_G, square(80)))
     assert "Reaches the ridge, but for its edge tiles" in text and "here it is 19.69" in text
     assert "80×80 needs 6,400 threads" in text
 
 
 def test_a_thread_tile_larger_than_its_block_tile_is_a_wall():
-    assert "8×8 do not fill a 1×1 tile" in said(Subject(G, Tile(1, 1, 8, 8, 8)))
+    assert "8×8 do not fill a 1×1 tile" in page_text(Subject(ON_DEVICE_G, Tile(1, 1, 8, 8, 8)))
 
 
 def test_the_tables_give_the_worked_times():
-    column = [row[4] for row in roofline.standard_table(G)]
+    column = [row[4] for row in tables.standard_table(ON_DEVICE_G)]
     assert column[1:] == [f"{ms} ms" for ms in (183.3, 11.5, 5.73, 2.86, 2.86, 2.29)]
-    assert roofline.formulas(G, NAIVE)[-1][1:] == ["max(183.3 ms, 2.29 ms)", "183.3 ms"]
+    assert tables.formulas(ON_DEVICE_G, NAIVE)[-1][1:] == ["max(183.3 ms, 2.29 ms)", "183.3 ms"]
 
 
 def test_a_timed_kernel_brings_the_compilers_figures():
     recording = shipped()
     for row in recording.rows.values():
         model = Roofline(recording.device, row.choice.shape)
-        subject = Subject(model, roofline.tile_of(row.choice), row.choice, row.timing)
+        subject = Subject(model, tile_of(row.choice), row.choice, row.timing)
         block, timing = subject.block, row.timing
         assert block.registers == timing.registers
         assert timing.shared_bytes - block.shared_bytes in (0, 1024)  # a linker may add the reserve
@@ -139,19 +154,10 @@ def test_a_timed_kernel_brings_the_compilers_figures():
 @pytest.mark.parametrize("name, key", [("NVIDIA H100 80GB HBM3", "h100"), ("Other", "recorded")])
 def test_the_link_names_the_gpu_that_was_timed_and_its_inputs(name, key):
     recording = replace(shipped(), device=replace(shipped().device, name=name))
-    link = roofline.roofline_link(choose("flat", cube(512), tile=8, swap=True), Recorded(recording))
+    link = roofline_link(choose("flat", cube(512), tile=8, swap=True), Recorded(recording))
     query = dict(parse_qsl(urlsplit(link).query))
     assert (query["device"], query["tile"], query["settings"]) == (key, "1", "tile:8,swap:true")
     assert (query["bf16"], query["cores"]) == ("false", "false")
-
-
-def test_a_label_moves_off_a_point_and_another_label_or_is_left_out():
-    first, second = (Label(text, (0.5, 0.5), RIGHT) for text in ("one", "two"))
-    too_wide = Label("w" * 40, (0.5, 0.5), RIGHT)
-    placed = list(place([first, too_wide, second], [((0.6, 0.5), 5)], [(300, 200), (400, 200)]))
-    assert [label.text for label, _, _ in placed] == ["one", "two"]
-    (_, x1, y1), (_, x2, y2) = placed
-    assert x1 < 0 == y1 and (abs(x2 - x1) > 30 or abs(y2) >= 18)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,80 @@
+"""The links between Roofline, which shows a tile, and Explore, which shows a kernel."""
+
+from tilescope.kernels.choices.catalog import spell
+from tilescope.kernels.choices.choice import Choice, choose
+from tilescope.kernels.choices.presets import nearest_legal
+from tilescope.kernels.model.roofline import Roofline, Tile, square
+from tilescope.kernels.tree.types import BF16
+from tilescope.viz.pages.roofline.devices import timed_device_key
+from tilescope.viz.pages.roofline.tiles import tile_of
+from tilescope.viz.player.deck import Action
+from tilescope.viz.views.link import address
+from tilescope.viz.views.timed import params_of
+from tilescope.viz.views.timings import Timings
+
+
+def roofline_link(choice: Choice, timings: Timings) -> str:
+    """Returns the address that opens Roofline with the choice's tile, on the GPU that was timed."""
+    tile = tile_of(choice)
+    has_register_blocking = tile.accumulators > 1
+    tile_settings = {"tile": tile.BM, "BN": tile.BN, "BK": tile.BK}
+    if has_register_blocking:
+        tile_settings |= {"TM": tile.TM, "TN": tile.TN}
+    return address(
+        "roofline",
+        device=timed_device_key(timings),
+        shape=choice.shape,
+        blocking=has_register_blocking,
+        bf16=choice.inputs == BF16,
+        cores=choice.inputs.needs_matrix_cores,
+        **tile_settings,
+        kernel=choice.kernel,
+        settings=settings_text(choice),
+    )
+
+
+def settings_text(choice: Choice | None) -> str:
+    """Spells a kernel's settings as one value in a link, such as "tile:32,swap:false"."""
+    if not choice:
+        return ""
+    return ",".join(f"{setting}:{spell(value)}" for setting, value in choice.items)
+
+
+def explore_link(model: Roofline, tile: Tile, origin: Choice, device_key: str) -> Action:
+    """Returns the link that opens the tile in Explore, or the nearest tile that a kernel can have.
+
+    `origin` is the choice with which the viewer came from Explore.
+    """
+    choice = _choice_with_tile(model, tile, origin)
+    is_exact = tile_of(choice) == tile and model.suits(choice.inputs)
+    # What a link leaves out is filled in from the viewer's last visit, so `toy` is spelled out.
+    href = address("explore", **params_of(choice), toy=False, device=device_key)
+    return Action("Open in Explore" if is_exact else "Nearest in Explore", href=href)
+
+
+def _choice_with_tile(model: Roofline, tile: Tile, origin: Choice) -> Choice:
+    """Returns a kernel for the tile and the model's precision, as close to `origin` as possible."""
+    if model.element == BF16.bytes or model.matrix_cores:
+        base = origin if origin.inputs.is_low_precision else choose("tensor", origin.shape)
+        return nearest_legal(base.changed(**vars(tile)), ("BM", "BN")) or base
+    if tile == tile_of(origin) and not origin.inputs.is_low_precision:
+        return origin
+    if tile.is_naive:
+        return choose("flat", origin.shape)
+    if tile == square(tile.BM):
+        has_square_tile = origin.entry.takes_k_in_steps and not origin.entry.thread_tile
+        base = origin if has_square_tile else choose("tiled", origin.shape)
+        return base.changed(tile=tile.BM)
+    return _register_blocked_choice(tile, origin)
+
+
+def _register_blocked_choice(tile: Tile, origin: Choice) -> Choice:
+    """Returns `origin` with this tile if that is legal in float32, else the `register` kernel."""
+    fallback = choose("register", origin.shape, **vars(tile))
+    if origin.inputs.is_low_precision:  # its K step may be too deep for float32
+        return nearest_legal(fallback, ("BM", "BN", "TM", "TN")) or fallback
+    if origin.entry.thread_tile:
+        retiled = origin.changed(**vars(tile))
+        if not retiled.problem():
+            return retiled
+    return fallback

@@ -1,0 +1,31 @@
+"""The tiles that Roofline plots: a standard series, and those of the built-in kernels."""
+
+from tilescope.kernels.choices.choice import Choice
+from tilescope.kernels.model.roofline import NAIVE, Tile, square
+
+# The tiles of the standard table and of the chart's dots, by label.
+STANDARD_TILES = {
+    "naive": NAIVE,
+    "T = 16": square(16),
+    "T = 32": square(32),
+    "T = 64": square(64),
+    "64×64 registers": Tile(BM=64, BN=64, BK=8, TM=8, TN=8),
+    "128×128 registers": Tile(BM=128, BN=128, BK=8, TM=8, TN=8),
+}
+
+
+def tile_name(tile: Tile) -> str:
+    if tile.is_naive:
+        return "naive"
+    if tile.BM == tile.BN and tile.accumulators == 1:
+        return f"T = {tile.BM}"
+    return f"{tile.BM}×{tile.BN}"
+
+
+def tile_of(choice: Choice) -> Tile:
+    """Returns a built-in kernel's tile. With no shared memory it reuses nothing, so it is naive."""
+    if choice.entry.thread_tile:
+        return Tile(*choice.block_tile, choice.k_step, *choice.thread_tile)
+    if choice.shared_bytes:
+        return square(choice.block_tile[0])
+    return NAIVE
