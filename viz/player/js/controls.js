@@ -1,12 +1,28 @@
-// The settings in the header. Each one is a URL parameter; changing it asks the server.
+// The widgets in the header. Each edits a setting, which is a parameter of the page's link, and
+// sends the change to the server.
 
 import { button, div, el, select, showValue, span, watchTyping } from "./dom.js";
 
-const DRAG_MS = 120;
-const FEWEST_LETTERS = 5; // that a text field has room for
+/**
+ * A control on the screen. `show` puts the server's value in it. `rejected` is what the viewer had
+ * entered, if the server refused it.
+ * @typedef {{root: HTMLElement, show: (value: string, rejected?: string) => void}} Widget
+ */
+
+/** @typedef {(value: string) => void} OnChange */
+
+/** A slider that is being dragged sends its value at most once in this time. */
+const DRAG_INTERVAL_MS = 120;
+// The least and the greatest width of a text field, in letters.
+const FEWEST_LETTERS = 5;
 const MOST_LETTERS = 32;
 
-/** A row of buttons of which one is pressed. @param {string} label @param {[string, string][]} options @param {(value: string) => void} onPick */
+/**
+ * Returns a row of buttons, and a function `show` that marks the one with a given value as pressed.
+ * @param {string} label the row's name for screen readers
+ * @param {[string, string][]} options each button's value and text
+ * @param {OnChange} onPick
+ */
 export function segmented(label, options, onPick) {
   const buttons = options.map(([value, text]) => button(text, () => onPick(value), { value }));
   const root = el(
@@ -14,13 +30,18 @@ export function segmented(label, options, onPick) {
     { className: "segmented", role: "group", "aria-label": label },
     ...buttons,
   );
-  const show = (/** @type {string} */ value) => {
-    for (const one of buttons) one.ariaPressed = String(one.value === value);
+  /** @param {string} value */
+  const show = (value) => {
+    for (const option of buttons) option.ariaPressed = String(option.value === value);
   };
   return { root, show };
 }
 
-/** A button that opens a small panel. @param {string} label @param {...(Node | null | false)} items */
+/**
+ * Returns a button that opens a small panel, which closes when the focus moves out of it.
+ * @param {string} label
+ * @param {...(Node | null | false)} items the panel's contents
+ */
 export function menu(label, ...items) {
   const root = el(
     "details",
@@ -29,55 +50,115 @@ export function menu(label, ...items) {
     div("sheet", ...items),
   );
   root.addEventListener("focusout", (event) => {
-    if (event.relatedTarget && !root.contains(/** @type {Node} */ (event.relatedTarget)))
-      root.open = false;
+    const newFocus = /** @type {Node | null} */ (event.relatedTarget);
+    if (newFocus && !root.contains(newFocus)) root.open = false;
   });
   return root;
 }
 
 /**
- * @param {Control} control @param {Send} send
- * @returns {{root: HTMLElement, show: (value: string, rejected?: string) => void}}
+ * Builds the widget that a control describes. Matrices are edited in numbers.js, and not here.
+ * @param {Control} control
+ * @param {Send} send
+ * @returns {Widget}
  */
-export function buildControl({ kind, name, label, options, hint }, send) {
-  const names = name.split(",");
-  const change = (/** @type {string} */ value) => {
-    const values = names.length > 1 ? value.split(",") : [value];
-    send(Object.fromEntries(names.map((one, n) => [one, values[n]])));
-  };
-  if (kind === "buttons") {
-    const { root, show } = segmented(label || hint, options, (value) => {
-      show(value);
-      change(value);
-    });
-    return {
-      root: el("div", { className: "control", title: hint }, label && span("muted", label), root),
-      show,
-    };
+export function buildControl(control, send) {
+  /** @type {OnChange} */
+  const onChange = (value) => send(settingsOf(control, value));
+  switch (control.kind) {
+    case "buttons":
+      return buttonRow(control, onChange);
+    case "range":
+      return slider(control, onChange);
+    case "select":
+      return dropDown(control, onChange);
+    case "switch":
+      return checkbox(control, onChange);
+    default:
+      return textField(control, onChange);
   }
-  if (kind === "range") return slider(label, options, change);
-  const field =
-    kind === "select"
-      ? select(options, change)
-      : el("input", { type: kind === "switch" ? "checkbox" : "text" });
+}
+
+/**
+ * Returns the settings that a control's value stands for. A control for several settings joins
+ * their names with commas, and likewise their values.
+ * @param {Control} control
+ * @param {string} value
+ * @returns {Params}
+ */
+function settingsOf(control, value) {
+  const names = control.name.split(",");
+  const values = names.length > 1 ? value.split(",") : [value];
+  return Object.fromEntries(names.map((name, index) => [name, values[index]]));
+}
+
+/**
+ * @param {Control} control
+ * @param {OnChange} onChange
+ * @returns {Widget}
+ */
+function buttonRow({ label, options, hint }, onChange) {
+  const row = segmented(label || hint, options, (value) => {
+    row.show(value); // at once, and not only when the server has answered
+    onChange(value);
+  });
+  const caption = label ? span("muted", label) : null;
+  const root = el("div", { className: "control", title: hint }, caption, row.root);
+  return { root, show: row.show };
+}
+
+/**
+ * @param {Control} control
+ * @param {OnChange} onChange
+ * @returns {Widget}
+ */
+function dropDown({ name, label, options, hint }, onChange) {
+  const field = select(options, onChange);
   field.name = name;
-  if (field instanceof HTMLInputElement) {
-    watchTyping(field).onchange = () =>
-      change(kind === "switch" ? String(field.checked) : field.value);
-    field.placeholder = options[0]?.[0] ?? "";
-    field.addEventListener("input", () => sizeToText(field));
-    sizeToText(field);
-  }
-  const parts = kind === "switch" ? [field, label] : [span("muted", label), field];
-  /** A slip stays in its field, to be mended. @param {string} value @param {string} [rejected] */
-  const show = (value, rejected) => {
-    const slip = kind === "text" ? rejected : undefined;
-    field.ariaInvalid = String(slip !== undefined);
-    if (kind === "switch") Reflect.set(field, "checked", value === "true");
-    else showValue(field, slip ?? value);
-    if (field instanceof HTMLInputElement) sizeToText(field);
+  field.ariaInvalid = "false";
+  return {
+    root: el("label", { className: "control", title: hint }, span("muted", label), field),
+    show: (value) => showValue(field, value),
   };
-  return { root: el("label", { className: "control", title: hint }, ...parts), show };
+}
+
+/**
+ * @param {Control} control
+ * @param {OnChange} onChange
+ * @returns {Widget}
+ */
+function checkbox({ name, label, hint }, onChange) {
+  const field = el("input", { type: "checkbox", name, ariaInvalid: "false" });
+  field.onchange = () => onChange(String(field.checked));
+  return {
+    root: el("label", { className: "control", title: hint }, field, label),
+    show: (value) => {
+      field.checked = value === "true";
+    },
+  };
+}
+
+/**
+ * Builds a text field. A rejected text stays in the field, marked as invalid, to be corrected.
+ * @param {Control} control
+ * @param {OnChange} onChange
+ * @returns {Widget}
+ */
+function textField({ name, label, options, hint }, onChange) {
+  const field = el("input", { type: "text", name, placeholder: options[0]?.[0] ?? "" });
+  // This comes first, so that the field no longer counts as being typed in when a change is sent.
+  watchTyping(field);
+  field.onchange = () => onChange(field.value);
+  field.addEventListener("input", () => sizeToText(field));
+  sizeToText(field);
+  return {
+    root: el("label", { className: "control", title: hint }, span("muted", label), field),
+    show: (value, rejected) => {
+      field.ariaInvalid = String(rejected !== undefined);
+      showValue(field, rejected ?? value);
+      sizeToText(field);
+    },
+  };
 }
 
 /**
@@ -89,29 +170,36 @@ function sizeToText(field) {
   field.style.setProperty("--letters", String(Math.min(letters, MOST_LETTERS)));
 }
 
-/** Sends while it is dragged. @param {string} label @param {[string, string][]} options @param {(value: string) => void} change */
-function slider(label, options, change) {
+/**
+ * Builds a slider over a control's options, which sends its value even while it is being dragged.
+ * @param {Control} control
+ * @param {OnChange} onChange
+ * @returns {Widget}
+ */
+function slider({ label, options }, onChange) {
   const input = el("input", { type: "range", max: options.length - 1 });
   const readout = span("name readout");
-  let waiting = 0;
-  const word = () => {
-    readout.textContent = input.ariaValueText = options[input.valueAsNumber][1];
+  let sendTimer = 0;
+  const updateReadout = () => {
+    const [, text] = options[input.valueAsNumber];
+    input.ariaValueText = text;
+    readout.textContent = text;
   };
   input.oninput = () => {
-    word();
-    if (waiting) return;
-    waiting = window.setTimeout(() => {
-      waiting = 0;
-      change(options[input.valueAsNumber][0]);
-    }, DRAG_MS);
-  };
-  const show = (/** @type {string} */ value) => {
-    if (waiting) return; // it has moved on since
-    input.valueAsNumber = options.findIndex(([one]) => one === value);
-    word();
+    updateReadout();
+    if (sendTimer) return;
+    sendTimer = window.setTimeout(() => {
+      sendTimer = 0;
+      const [value] = options[input.valueAsNumber];
+      onChange(value);
+    }, DRAG_INTERVAL_MS);
   };
   return {
     root: el("label", { className: "control" }, span("muted", label), input, readout),
-    show,
+    show: (value) => {
+      if (sendTimer) return; // the slider has moved since the server was sent this value
+      input.valueAsNumber = options.findIndex(([optionValue]) => optionValue === value);
+      updateReadout();
+    },
   };
 }

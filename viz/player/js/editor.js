@@ -1,149 +1,225 @@
-// The text of Your kernel. Nothing replaces it without a step to undo.
+// The text editor on the Your kernel page. Nothing replaces its text without leaving an undo step.
+// This file holds the text and its history; code.js draws the highlighted listing under the field.
 
 import { button, div, el, grouped } from "./dom.js";
-import { History } from "./history.js";
+import { UndoHistory } from "./history.js";
+import { hasControl } from "./keys.js";
 import { recall, remember } from "./memory.js";
-import { indented, newLine } from "./typing.js";
+import { indent, insertNewLine, outdent } from "./typing.js";
 
 const MAX_FILE_BYTES = 10_000_000;
+const HISTORY_STORAGE_NAME = "editor";
 
 export class Editor {
-  /** @param {Send} send @param {() => void} onEdit @param {(words: string) => void} tell */
-  constructor(send, onEdit, tell) {
+  /**
+   * @param {Send} send
+   * @param {() => void} onEdit called after every change of the text
+   * @param {(sentence: string) => void} showNotice
+   */
+  constructor(send, onEdit, showNotice) {
     this.send = send;
     this.onEdit = onEdit;
-    this.tell = tell;
-    this.history = new History(recall("editor"));
-    /** @type {Deck | null} */
+    this.showNotice = showNotice;
+    this.history = new UndoHistory(recall(HISTORY_STORAGE_NAME));
+    /** @type {Deck | null} The latest deck from the server. */
     this.deck = null;
-    /** @type {string | undefined} the text that the server was last given, or gave */
-    this.sent = undefined;
-    this.leaving = false;
-    this.pending = 0;
-    this.input = el("textarea", {
+    /** @type {string | undefined} The text last sent to the server, or received from it. */
+    this.serverText = undefined;
+    /** Whether the last key was Escape, after which Tab moves the focus and does not indent. */
+    this.isAfterEscape = false;
+    /** The id of the timer that will record the latest input as an undo step, or 0. */
+    this.inputTimer = 0;
+    this.input = this.createTextArea();
+    this.undoButton = button("Undo", () => this.undo(), { className: "action", title: "Ctrl+Z" });
+    /** The editor's buttons, which the header shows. */
+    this.tools = div("tools", ...this.createUploadControls(), this.undoButton);
+  }
+
+  /** @returns {HTMLTextAreaElement} */
+  createTextArea() {
+    const textArea = el("textarea", {
       spellcheck: false,
       wrap: "off",
       autocapitalize: "off",
       "aria-label": "Kernel source. Control-Enter runs it. Escape, then Tab, leaves it.",
-      value: this.history.now?.text ?? "",
+      value: this.history.current?.text ?? "",
     });
-    // One paste can come as an event for each line, so they are taken together.
-    this.input.oninput = () => {
-      this.pending ||= window.setTimeout(() => this.flush());
+    // One paste can come as an event for each line, so the events are recorded together.
+    textArea.oninput = () => {
+      if (!this.inputTimer) this.inputTimer = window.setTimeout(() => this.recordPendingInput());
     };
-    this.input.onbeforeinput = (event) => {
+    // The Undo and Redo in the browser's menus use this editor's history too.
+    textArea.onbeforeinput = (event) => {
       if (!event.inputType.startsWith("history")) return;
       event.preventDefault();
-      this.travel(event.inputType === "historyUndo" ? -1 : 1);
+      if (event.inputType === "historyUndo") this.undo();
+      else this.redo();
     };
-    this.input.onkeydown = (event) => this.press(event);
-    const picker = el("input", { type: "file", accept: ".py,.ipynb,.cu,.cuh,.txt", hidden: true });
-    picker.onchange = () => {
-      if (picker.files?.[0]) this.upload(picker.files[0]);
-      picker.value = "";
+    textArea.onkeydown = (event) => this.onKeyDown(event);
+    return textArea;
+  }
+
+  /** Returns a hidden file input, and the button that opens it. */
+  createUploadControls() {
+    const accept = ".py,.ipynb,.cu,.cuh,.txt";
+    const fileInput = el("input", { type: "file", accept, hidden: true });
+    fileInput.onchange = () => {
+      if (fileInput.files?.[0]) this.upload(fileInput.files[0]);
+      fileInput.value = ""; // so that picking the same file again counts as a change
     };
-    this.undo = button("Undo", () => this.travel(-1), { className: "action", title: "Ctrl+Z" });
-    const upload = button("Upload", () => picker.click(), { className: "action" });
-    this.tools = div("tools", picker, upload, this.undo);
+    return [fileInput, button("Upload", () => fileInput.click(), { className: "action" })];
   }
 
   get text() {
     return this.input.value;
   }
 
-  /** Whether the trace on screen is of another text. */
+  /** Whether the text differs from the one whose trace is on the screen. */
   get edited() {
     return this.text !== this.deck?.editor?.text;
   }
 
-  /** What the server has not seen yet. @returns {Params} */
-  unsent() {
-    const isNew = !!this.history.now && (this.text !== this.sent || !!this.deck?.rejected.text);
-    this.sent = this.text;
-    return isNew ? { text: this.text } : {};
+  /**
+   * Returns the text as a change to send, if the server has not seen it or has rejected it, and
+   * otherwise no change. Either way, the text counts as sent from now on.
+   * @returns {Params}
+   */
+  takeUnsent() {
+    const hasText = Boolean(this.history.current);
+    const needsSending = this.text !== this.serverText || Boolean(this.deck?.rejected.text);
+    this.serverText = this.text;
+    return hasText && needsSending ? { text: this.text } : {};
   }
 
-  /** @param {Deck} deck */
+  /**
+   * Takes in a deck from the server. The deck's text replaces the editor's only if the server chose
+   * it, as with an example or an upload. So whatever was typed during a run stays.
+   * @param {Deck} deck
+   */
   show(deck) {
-    const [before, text] = [this.deck?.params, deck.editor?.text.replace(/\r\n?/g, "\n") ?? ""];
+    const previousParams = this.deck?.params;
+    const text = deck.editor?.text.replace(/\r\n?/g, "\n") ?? ""; // as a textarea would have it
     this.deck = { ...deck, editor: deck.editor && { ...deck.editor, text } };
-    if (text !== this.sent && !("text" in deck.rejected)) {
-      this.open(text, before ?? recall(deck.page)?.params ?? deck.params, deck.params);
-      this.sent = text;
+    if (text !== this.serverText && !("text" in deck.rejected)) {
+      const before = previousParams ?? recall(deck.page)?.params ?? deck.params;
+      this.open(text, { before, after: deck.params });
+      this.serverText = text;
     }
-    this.undo.disabled = this.history.at < 1;
+    this.undoButton.disabled = !this.history.canUndo;
   }
 
-  /** @param {string} text @param {Params} before @param {Params} after */
-  open(text, before, after) {
-    this.flush();
-    if (this.history.now?.text === text) return;
+  /**
+   * Replaces the whole text, as one undo step.
+   * @param {string} text
+   * @param {import("./history.js").SettingsChange} settingsChange
+   */
+  open(text, settingsChange) {
+    this.recordPendingInput();
+    if (this.history.current?.text === text) return;
     this.input.value = text;
     this.input.setSelectionRange(0, 0);
-    this.record({ opened: { before, after } });
+    this.history.record({ ...this.snapshot(), opened: settingsChange });
+    this.afterChange();
   }
 
-  /** @param {File} file */
+  /**
+   * Sends a file to the server as "name/base64". The server decodes it as the command line would,
+   * whatever its encoding and even if it is a notebook, and answers with its text.
+   * @param {File} file
+   */
   upload(file) {
     if (file.size > MAX_FILE_BYTES) {
       const limit = `the limit of ${grouped(MAX_FILE_BYTES)} bytes`;
-      return this.tell(`${file.name} is past ${limit}. It was not opened, and your text is kept.`);
+      this.showNotice(`${file.name} is past ${limit}. It was not opened, and your text is kept.`);
+      return;
     }
     const reader = new FileReader();
-    // The server reads it as the command line would: its encoding, or a notebook's cells.
-    reader.onload = () =>
-      this.send({ upload: `${file.name}/${String(reader.result).split(",")[1] ?? ""}` });
+    reader.onload = () => {
+      const base64 = String(reader.result).split(",")[1] ?? "";
+      this.send({ upload: `${file.name}/${base64}` });
+    };
     reader.readAsDataURL(file);
   }
 
-  /** @param {KeyboardEvent} event */
-  press(event) {
-    const { key, shiftKey } = event;
+  /**
+   * Runs the text on Control-Enter, and indents on Enter, Tab and Shift-Tab.
+   * @param {KeyboardEvent} event
+   */
+  onKeyDown(event) {
+    const { key } = event;
     if (key === "Shift" || event.isComposing) return;
-    const leaves = this.leaving;
-    this.leaving = key === "Escape";
-    if (key === "Enter" && (event.ctrlKey || event.metaKey)) return this.send({});
-    if (key !== "Enter" && (key !== "Tab" || leaves)) return;
-    event.preventDefault();
-    this.flush();
-    const now = { text: this.text, start: this.input.selectionStart, end: this.input.selectionEnd };
-    const { text, start, end } = key === "Enter" ? newLine(now) : indented(now, shiftKey);
-    if (text === now.text) return;
+    const tabMovesFocus = this.isAfterEscape;
+    this.isAfterEscape = key === "Escape";
+    if (key === "Enter" && hasControl(event)) {
+      this.send({}); // every request takes the unsent text with it
+    } else if (key === "Enter") {
+      event.preventDefault();
+      this.applyEdit(insertNewLine);
+    } else if (key === "Tab" && !tabMovesFocus) {
+      event.preventDefault();
+      this.applyEdit(event.shiftKey ? outdent : indent);
+    }
+  }
+
+  /**
+   * Changes the text and the selection, as one undo step.
+   * @param {import("./typing.js").Edit} edit
+   */
+  applyEdit(edit) {
+    this.recordPendingInput();
+    const { value: oldText, selectionStart, selectionEnd } = this.input;
+    const { text, start, end } = edit({ text: oldText, start: selectionStart, end: selectionEnd });
+    if (text === oldText) return;
     this.input.value = text;
     this.input.setSelectionRange(start, end);
-    this.record({});
+    this.history.record(this.snapshot());
+    this.afterChange();
   }
 
-  /** Makes a step of what was just typed or pasted. */
-  flush() {
-    if (!this.pending) return;
-    clearTimeout(this.pending);
-    this.pending = 0;
-    const isKey = Math.abs(this.text.length - (this.history.now?.text.length ?? 0)) === 1;
-    this.record({}, isKey ? performance.now() : undefined);
+  /** Records what was just typed or pasted, if that is not in the history yet. */
+  recordPendingInput() {
+    if (!this.inputTimer) return;
+    clearTimeout(this.inputTimer);
+    this.inputTimer = 0;
+    const recordedLength = this.history.current?.text.length ?? 0;
+    const isKeystroke = Math.abs(this.text.length - recordedLength) === 1;
+    this.history.record(this.snapshot(), isKeystroke ? performance.now() : null);
+    this.afterChange();
   }
 
-  /** @param {Partial<import("./history.js").Step>} step @param {number} [typed] */
-  record(step, typed) {
-    this.history.record({ text: this.text, caret: this.input.selectionEnd, ...step }, typed);
-    this.changed();
+  /** Returns the text and the caret as an undo step. */
+  snapshot() {
+    return { text: this.text, caret: this.input.selectionEnd };
   }
 
-  /** @param {number} way -1 to undo, 1 to redo */
-  travel(way) {
-    this.flush();
-    const settings = this.history.move(way);
-    const { text = "", caret = 0 } = this.history.now ?? {};
+  undo() {
+    this.recordPendingInput();
+    const settings = this.history.undo();
+    this.restoreCurrentStep(settings);
+  }
+
+  redo() {
+    this.recordPendingInput();
+    const settings = this.history.redo();
+    this.restoreCurrentStep(settings);
+  }
+
+  /**
+   * Puts the history's current step in the field.
+   * @param {Params | undefined} settings if given, the text is run again with these settings
+   */
+  restoreCurrentStep(settings) {
+    const { text = "", caret = 0 } = this.history.current ?? {};
     this.input.value = text;
     this.input.setSelectionRange(caret, caret);
-    this.changed();
+    this.afterChange();
     if (settings) this.send({ ...settings, text });
   }
 
-  changed() {
-    const { steps, at } = this.history;
-    remember("editor", { steps, at });
-    this.undo.disabled = at < 1;
+  /** Saves the history in the tab's storage, and has the player redrawn. */
+  afterChange() {
+    remember(HISTORY_STORAGE_NAME, this.history.toSaved());
+    this.undoButton.disabled = !this.history.canUndo;
     this.onEdit();
   }
 }

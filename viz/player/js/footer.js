@@ -1,129 +1,245 @@
-// The bottom row: play, step, scrub, and the View, Share and Present buttons.
+// The player's bottom row: the playback controls, and the View, Share and Present buttons.
 
 import { menu } from "./controls.js";
 import { button, div, el, fill, select, span } from "./dom.js";
-import { keyTable } from "./keys.js";
-import { copyField, TOO_LONG } from "./share.js";
+import { handoutAmong, omitsText } from "./links.js";
+import { copyField, savePng } from "./share.js";
+import { shortcutTable } from "./shortcuts.js";
 import { Timeline } from "./timeline.js";
+
+const SPEEDS = ["0.5", "1", "2", "4"];
+const PANELS = ["auto", "sectors", "banks", "sums"];
+/** How long a copy button shows its outcome in place of its label. */
+const COPY_OUTCOME_MS = 6000;
+/** How much of the player stays in view after scrolling to what is below it. */
+const VISIBLE_AFTER_SCROLL_PX = 120;
 
 export class Footer {
   /** @param {import("./player.js").Player} player */
   constructor(player) {
-    const icon = (
-      /** @type {string} */ name,
-      /** @type {string} */ label,
-      /** @type {() => void} */ onclick,
-    ) => button("", onclick, { className: `icon ${name}`, "aria-label": label, title: label });
-    const labelled = (/** @type {string} */ label, /** @type {HTMLElement} */ field) =>
-      el("label", { className: "control" }, span("muted", label), field);
+    this.player = player;
 
-    this.play = icon("play", "Play", () => player.setPlaying(!player.timer));
+    this.playButton = iconButton("play", "Play", () => player.autoplay.toggle());
     this.timeline = new Timeline((position) => player.seek(position));
-    this.speed = select(
-      ["0.5", "1", "2", "4"].map((speed) => [speed, `${speed}×`]),
-      () => {},
-    );
-    this.speed.value = "1";
-    this.speed.ariaLabel = "Speed";
-    this.panel = select(
-      ["auto", "sectors", "banks", "sums"].map((kind) => [kind, kind]),
-      (panel) => player.change({ panel }),
-    );
-    const unfold = el("input", { type: "checkbox" });
-    unfold.onchange = () => {
-      player.stage.folded = !unfold.checked;
-      player.change({});
-    };
-    const link = el("input", { type: "text", readOnly: true, hidden: true, "aria-label": "Link" });
-    /** @param {string} label @param {() => Promise<string>} text @param {() => string} done */
-    const copier = (label, text, done) => {
-      const made = button(label, async () => {
-        Object.assign(link, { hidden: false, value: await text() });
-        made.textContent = await copyField(link).then(done, () => "Copy it from here:");
-        setTimeout(() => made.replaceChildren(label), 6000);
-      });
-      return made;
-    };
-    const isCut = () => link.value.includes(`code=${TOO_LONG}&`);
-    const copy = copier(
-      "Copy link",
-      () => player.link(),
-      () => (isCut() ? "Copied, but the text is too long for a link" : "Copied"),
-    );
-    this.embed = copier(
-      "Embed in a course page",
-      () => player.embed(),
-      () =>
-        location.protocol !== "file:" && !player.send
-          ? "Copied"
-          : "Copied. Put the HTML file beside your page",
-    );
-    // In a notebook the player has no address.
-    copy.hidden = location.protocol === "about:";
-    this.copy = copy;
-    this.dialog = el("dialog", { onclick: () => this.dialog.close() });
-    this.join = button("Join", () => this.showJoin(player.deck.join), { className: "action" });
+    this.speedSelect = speedSelect();
+    /** The playback controls, which are hidden when there is nothing to play. */
     this.transport = div(
       "transport",
-      icon("back", "Step back", () => player.move(-1)),
-      this.play,
-      icon("next", "Step forward", () => player.move(1)),
+      iconButton("back", "Step back", () => player.move(-1)),
+      this.playButton,
+      iconButton("next", "Step forward", () => player.move(1)),
       this.timeline.root,
-      this.speed,
+      this.speedSelect,
     );
-    this.view = menu(
-      "View",
-      labelled("Close-up", this.panel),
-      el("label", { className: "control" }, unfold, "The kernel's whole text"),
-      button("Keys (?)", () => this.showKeys()),
+
+    this.panelSelect = select(
+      PANELS.map((panel) => [panel, panel]),
+      (panel) => player.change({ panel }),
     );
-    this.png = button("Save frame as PNG", () => player.savePng());
+    this.viewMenu = this.createViewMenu();
+
+    /** Shows what was copied, so that it can be copied by hand if the clipboard is refused. */
+    this.copiedText = el("input", {
+      type: "text",
+      readOnly: true,
+      hidden: true,
+      "aria-label": "Link",
+    });
+    this.linkButton = this.createLinkButton();
+    this.embedButton = this.createEmbedButton();
+    this.pngButton = button("Save frame as PNG", () =>
+      savePng(player.root, player.css(), () => player.presentation.fitToWindow()),
+    );
     this.downloads = div("downloads");
-    this.below = button("", () => player.scrollBelow(), { className: "action below" });
+
+    this.joinButton = button("Join", () => this.showInvitation(), { className: "action" });
+    this.belowButton = button("", () => this.scrollBelowPlayer(), { className: "action below" });
+    this.dialog = el("dialog", { onclick: () => this.dialog.close() });
     this.root = div(
       "footer",
       this.transport,
-      this.view,
-      menu("Share", copy, this.embed, link, this.png, this.downloads),
-      this.join,
-      button("Present", () => player.present(), { className: "action", title: "Full screen (F)" }),
-      this.below,
+      this.viewMenu,
+      menu(
+        "Share",
+        this.linkButton,
+        this.embedButton,
+        this.copiedText,
+        this.pngButton,
+        this.downloads,
+      ),
+      this.joinButton,
+      button("Present", () => player.presentation.toggle(), {
+        className: "action",
+        title: "Full screen (F)",
+      }),
+      this.belowButton,
       this.dialog,
     );
   }
 
-  /** @param {Deck} deck @param {(action: Action) => void} onDownload */
-  setDeck({ join, below, downloads, page }, onDownload) {
-    const hasHandout = !page || downloads.some(({ label }) => label.endsWith("(HTML)"));
-    this.embed.hidden = this.copy.hidden || !hasHandout;
-    this.join.hidden = !join;
-    this.join.textContent = `Join: ${join?.address.replace("http://", "")}`;
-    this.below.hidden = !below;
-    this.below.textContent = `${below} ↓`;
-    this.downloads.hidden = !downloads.length;
-    if (this.downloads.textContent !== downloads.map(({ label }) => label).join(""))
-      fill(this.downloads, ...downloads.map((one) => button(one.label, () => onDownload(one))));
+  /** The playback speed that the viewer chose, where 1 is normal. */
+  get speed() {
+    return Number(this.speedSelect.value);
   }
 
-  /** @param {string} title @param {...(Node | string)} contents */
-  open(title, ...contents) {
-    if (this.dialog.open) return this.dialog.close();
-    this.dialog.ariaLabel = title;
-    this.dialog.replaceChildren(
-      el("h2", {}, title),
-      ...contents,
-      button("Close", () => {}),
+  /** @returns {HTMLElement} */
+  createViewMenu() {
+    const wholeText = el("input", { type: "checkbox" });
+    wholeText.onchange = () => {
+      this.player.stage.folded = !wholeText.checked;
+      this.player.change({});
+    };
+    return menu(
+      "View",
+      el("label", { className: "control" }, span("muted", "Close-up"), this.panelSelect),
+      el("label", { className: "control" }, wholeText, "The kernel's whole text"),
+      button("Keys (?)", () => this.showShortcuts()),
     );
+  }
+
+  /** @returns {HTMLButtonElement} */
+  createLinkButton() {
+    const outcome = () =>
+      omitsText(this.copiedText.value) ? "Copied, but the text is too long for a link" : "Copied";
+    const linkButton = this.createCopyButton(
+      "Copy link",
+      () => this.player.links.currentLink(),
+      outcome,
+    );
+    linkButton.hidden = location.protocol === "about:"; // in a notebook, the player has no address
+    return linkButton;
+  }
+
+  /** @returns {HTMLButtonElement} */
+  createEmbedButton() {
+    const outcome = () => {
+      const isHostedHandout = location.protocol !== "file:" && !this.player.send;
+      return isHostedHandout ? "Copied" : "Copied. Put the HTML file beside your page";
+    };
+    return this.createCopyButton(
+      "Embed in a course page",
+      () => this.player.links.embedSnippet(),
+      outcome,
+    );
+  }
+
+  /**
+   * Returns a button that copies a text to the clipboard, and then says for a while how that went.
+   * @param {string} label
+   * @param {() => Promise<string>} makeText
+   * @param {() => string} successMessage
+   * @returns {HTMLButtonElement}
+   */
+  createCopyButton(label, makeText, successMessage) {
+    const copyButton = button(label, async () => {
+      const text = await makeText();
+      this.copiedText.hidden = false;
+      this.copiedText.value = text;
+      const failureMessage = () => "Copy it from here:";
+      copyButton.textContent = await copyField(this.copiedText).then(
+        successMessage,
+        failureMessage,
+      );
+      setTimeout(() => copyButton.replaceChildren(label), COPY_OUTCOME_MS);
+    });
+    return copyButton;
+  }
+
+  /**
+   * Shows the buttons that a deck has a use for.
+   * @param {Deck} deck
+   * @param {(download: Action) => void} onDownload
+   */
+  setDeck({ join, below, downloads, page }, onDownload) {
+    // Only a handout can be embedded: a saved HTML file, which belongs to no page of the app.
+    const isOrOffersHandout = !page || Boolean(handoutAmong(downloads));
+    this.embedButton.hidden = this.linkButton.hidden || !isOrOffersHandout;
+    this.joinButton.hidden = !join;
+    this.joinButton.textContent = `Join: ${join?.address.replace("http://", "")}`;
+    this.belowButton.hidden = !below;
+    this.belowButton.textContent = `${below} ↓`;
+    this.downloads.hidden = !downloads.length;
+    // Unchanged buttons are kept, so that one with the focus does not lose it.
+    if (this.downloads.textContent !== downloads.map(({ label }) => label).join("")) {
+      const buttons = downloads.map((action) => button(action.label, () => onDownload(action)));
+      fill(this.downloads, ...buttons);
+    }
+  }
+
+  /** Shows the player's position on the timeline, and hides what the slide has no use for. */
+  showPosition() {
+    const { state, slide, scene, hasManySlides } = this.player;
+    const labels = this.player.timelineLabels();
+    const isPlayable = labels.length > 0;
+    this.transport.hidden = !isPlayable;
+    this.viewMenu.hidden = !isPlayable || (!hasManySlides && !scene);
+    this.pngButton.hidden = !isPlayable && !slide.variants.length;
+    if (isPlayable) this.timeline.show(labels, hasManySlides ? state.slide : state.frame);
+    this.panelSelect.value = state.panel;
+  }
+
+  /**
+   * Turns the Play button into a Pause button, or back.
+   * @param {{isPlaying: boolean}} playback
+   */
+  showPlaying({ isPlaying }) {
+    const label = isPlaying ? "Pause" : "Play";
+    this.playButton.classList.toggle("pause", isPlaying);
+    this.playButton.title = label;
+    this.playButton.ariaLabel = label;
+  }
+
+  scrollBelowPlayer() {
+    const { bottom } = this.player.root.getBoundingClientRect();
+    const streamlitPage = document.querySelector("[data-testid=stMain]");
+    streamlitPage?.scrollBy({ top: bottom - VISIBLE_AFTER_SCROLL_PX, behavior: "smooth" });
+  }
+
+  showShortcuts() {
+    this.toggleDialog("Keys", shortcutTable());
+  }
+
+  /** Shows the address at which a class can open the app, with its QR code. */
+  showInvitation() {
+    const { join } = this.player.deck;
+    if (!join) return;
+    const qrCode = el("img", { src: join.qr, alt: `QR code for ${join.address}` });
+    this.toggleDialog(join.address, qrCode);
+  }
+
+  /**
+   * Opens the footer's dialog, or closes it if it is open.
+   * @param {string} title
+   * @param {Node} contents
+   */
+  toggleDialog(title, contents) {
+    if (this.dialog.open) {
+      this.dialog.close();
+      return;
+    }
+    const closeButton = button("Close", () => {}); // any click in the dialog closes it
+    this.dialog.ariaLabel = title;
+    this.dialog.replaceChildren(el("h2", {}, title), contents, closeButton);
     this.dialog.showModal();
   }
+}
 
-  showKeys() {
-    this.open("Keys", keyTable());
-  }
+/**
+ * @param {string} icon the CSS class that draws the icon
+ * @param {string} label
+ * @param {() => void} onClick
+ */
+function iconButton(icon, label, onClick) {
+  return button("", onClick, { className: `icon ${icon}`, "aria-label": label, title: label });
+}
 
-  /** @param {Deck["join"]} join */
-  showJoin(join) {
-    if (join)
-      this.open(join.address, el("img", { src: join.qr, alt: `QR code for ${join.address}` }));
-  }
+/** Returns the list of playback speeds. It needs no handler, since each step reads its value. */
+function speedSelect() {
+  const list = select(
+    SPEEDS.map((speed) => [speed, `${speed}×`]),
+    () => {},
+  );
+  list.value = "1";
+  list.ariaLabel = "Speed";
+  return list;
 }

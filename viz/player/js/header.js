@@ -1,4 +1,5 @@
-// The title row: the swap toggle, the page's settings and its actions.
+// The player's top row: the title, the switch between a kernel's two thread mappings, and the
+// page's controls and actions. The row of tabs under it is made here too.
 
 import { actionButton } from "./card.js";
 import { buildControl, menu, segmented } from "./controls.js";
@@ -6,107 +7,174 @@ import { div, el, fill, select, setText } from "./dom.js";
 import { NumbersDialog } from "./numbers.js";
 
 export class Header {
-  /** @param {Send | null} send @param {(swap: boolean) => void} onSwap */
+  /**
+   * @param {Send | null} send null in a handout, which has no server and so no controls
+   * @param {(swap: boolean) => void} onSwap called when the viewer picks a thread mapping
+   */
   constructor(send, onSwap) {
     this.send = send;
     this.onSwap = onSwap;
     this.title = el("h1");
     this.subject = div("subject");
     this.swapSlot = div("mono swap");
+    this.swapSwitch = segmented("", [], () => {});
     this.settings = div("settings");
     this.root = div("header", this.title, this.subject, this.swapSlot, this.settings);
     this.tabs = div("tabs");
-    this.toggle = segmented("", [], () => {});
-    /** @type {Map<string, any>} */
-    this.built = new Map();
-    this.more = menu("More");
-    this.numbers = send && new NumbersDialog(send);
+    this.moreMenu = menu("More");
+    this.numbersDialog = send && new NumbersDialog(send);
+    this.widgets = new WidgetCache();
   }
 
-  /** @param {Deck} deck @param {HTMLElement} [tools] @returns {boolean} whether it shows the notices */
-  setDeck(deck, tools) {
-    const { send, numbers } = this;
-    if (!send || !numbers) return false;
-    // A part is rebuilt only if it has itself changed, so that a drag, a click or the focus survives.
-    const old = this.built;
-    this.built = new Map();
-    /** @template T @param {object} part @param {() => T} build @returns {T} */
-    const reused = (part, build) => {
-      const plan = JSON.stringify({ ...part, value: "" });
-      this.built.set(plan, old.get(plan) ?? build());
-      return this.built.get(plan);
+  /**
+   * Shows a deck's tabs, controls and actions.
+   * @param {Deck} deck
+   * @param {HTMLElement} [editorTools] the editor's buttons, on a page that has an editor
+   * @returns {boolean} whether the dialog for typing matrices is showing the deck's notices
+   */
+  setDeck(deck, editorTools) {
+    const { send, numbersDialog } = this;
+    if (!send || !numbersDialog) return false;
+    this.widgets.startDeck();
+    this.showTabs(deck.tabs, send);
+
+    /** @param {Control} control */
+    const controlElement = (control) => {
+      const widget = this.widgets.get(control, () => buildControl(control, send));
+      widget.show(control.value, deck.rejected[control.name]);
+      return widget.root;
     };
+    /** @param {Action} action */
+    const actionElement = (action) => this.widgets.get(action, () => actionButton(action, send));
+
+    const focusedName = this.settings.querySelector(":focus")?.getAttribute("name");
     const matrices = deck.controls.filter(({ kind }) => kind === "matrix");
-    const nodesOf = (/** @type {boolean} */ folded) =>
-      deck.controls
-        .filter((control) => control.folded === folded && !matrices.includes(control))
-        .map((control) => {
-          const made = reused(control, () => buildControl(control, send));
-          made.show(control.value, deck.rejected[control.name]);
-          return made.root;
-        });
-    const { tabs } = deck;
-    const row = tabs && reused(tabs, () => buildControl(tabs, send));
-    row?.show(tabs?.value ?? "");
-    arrangeChildren(this.tabs, [row?.root ?? null, !!row && this.swapSlot]);
-    const focused = this.settings.querySelector(":focus")?.getAttribute("name");
-    const folded = nodesOf(true);
-    arrangeChildren(/** @type {Element} */ (this.more.lastChild), folded);
+    const fields = deck.controls.filter(({ kind }) => kind !== "matrix");
+    const inMoreMenu = fields.filter(({ folded }) => folded).map(controlElement);
+    arrangeChildren(/** @type {Element} */ (this.moreMenu.lastChild), inMoreMenu);
     arrangeChildren(this.settings, [
-      ...nodesOf(false),
-      matrices.length > 0 && numbers.root,
-      tools ?? null,
-      ...deck.actions.map((action) => reused(action, () => actionButton(action, send))),
-      folded.length > 0 && this.more,
+      ...fields.filter(({ folded }) => !folded).map(controlElement),
+      matrices.length ? numbersDialog.root : null,
+      editorTools ?? null,
+      ...deck.actions.map(actionElement),
+      inMoreMenu.length ? this.moreMenu : null,
     ]);
-    if (focused && !this.settings.querySelector(":focus")) this.field(focused)?.focus();
-    return numbers.show(matrices, deck);
+    // If the focused control had to be rebuilt, its replacement takes the focus.
+    if (focusedName && !this.settings.querySelector(":focus")) this.field(focusedName)?.focus();
+    return numbersDialog.show(matrices, deck);
   }
 
-  /** @param {string} name @returns {HTMLInputElement | null} */
+  /**
+   * Fills the row of tabs. On a page that has tabs, the mapping switch moves in beside them.
+   * @param {Control | null} tabs
+   * @param {Send} send
+   */
+  showTabs(tabs, send) {
+    if (!tabs) {
+      arrangeChildren(this.tabs, []);
+      return;
+    }
+    const widget = this.widgets.get(tabs, () => buildControl(tabs, send));
+    widget.show(tabs.value);
+    arrangeChildren(this.tabs, [widget.root, this.swapSlot]);
+  }
+
+  /**
+   * Returns the header's field for a setting, if there is one.
+   * @param {string} name
+   * @returns {HTMLInputElement | null}
+   */
   field(name) {
     return this.settings.querySelector(`[name="${name}"]`);
   }
 
-  /** @param {Deck["chapters"]} chapters @param {number} slide @param {(first: number) => void} onPick */
+  /**
+   * In a deck that joins several lessons, shows a list of them with the current one selected.
+   * @param {Deck["chapters"]} chapters
+   * @param {number} slide the index of the current slide
+   * @param {(firstSlide: number) => void} onPick
+   */
   showChapter(chapters, slide, onPick) {
     if (!chapters.length) return;
     if (!this.field("chapter")) {
       const list = select(
-        chapters.map(([first, title]) => [String(first), title]),
-        (first) => onPick(Number(first)),
+        chapters.map(([firstSlide, title]) => [String(firstSlide), title]),
+        (firstSlide) => onPick(Number(firstSlide)),
       );
-      this.settings.append(Object.assign(list, { name: "chapter", ariaLabel: "Lesson" }));
+      list.name = "chapter";
+      list.ariaLabel = "Lesson";
+      this.settings.append(list);
     }
+    const [currentStart] = chapters.findLast(([firstSlide]) => firstSlide <= slide) ?? [];
     const field = this.field("chapter");
-    if (field) field.value = String(chapters.findLast(([first]) => first <= slide)?.[0]);
+    if (field) field.value = String(currentStart);
   }
 
-  /** @param {Slide} slide @param {boolean} swap */
+  /**
+   * Shows a slide's title and, if the slide has two thread mappings, the switch between them.
+   * @param {Slide} slide
+   * @param {boolean} swap whether the swapped mapping is the one shown
+   */
   show({ title, subject, variants }, swap) {
     setText(this.subject, subject);
     setText(this.title, title);
     const labels = variants.length > 1 ? variants.map((variant) => variant.label) : [];
     if (this.swapSlot.textContent !== labels.join("")) {
-      this.toggle = segmented(
+      this.swapSwitch = segmented(
         "Mapping",
-        labels.map((label, n) => [String(n > 0), label]),
+        labels.map((label, index) => [index === 0 ? "false" : "true", label]),
         (value) => this.onSwap(value === "true"),
       );
-      fill(this.swapSlot, labels.length > 0 && this.toggle.root);
+      fill(this.swapSlot, labels.length ? this.swapSwitch.root : null);
     }
-    this.toggle.show(String(swap));
+    this.swapSwitch.show(String(swap));
   }
 }
 
 /**
- * Like replaceChildren, but never takes out a node that stays.
- * @param {Element} parent @param {(Element | false | null)[]} wanted
+ * Carries widgets over from one deck to the next, so that a drag, a click or the focus survives the
+ * server's answer. A widget is rebuilt only if something other than its value has changed.
+ */
+class WidgetCache {
+  constructor() {
+    /** @type {Map<string, any>} The current deck's widgets, by the JSON of their descriptions. */
+    this.current = new Map();
+    /** @type {Map<string, any>} The previous deck's widgets, by the JSON of their descriptions. */
+    this.previous = new Map();
+  }
+
+  startDeck() {
+    this.previous = this.current;
+    this.current = new Map();
+  }
+
+  /**
+   * Returns the previous deck's widget for a description, or else a new one from `build`.
+   * @template Widget
+   * @param {Control | Action} description
+   * @param {() => Widget} build
+   * @returns {Widget}
+   */
+  get(description, build) {
+    const key = JSON.stringify({ ...description, value: "" });
+    const widget = this.previous.get(key) ?? build();
+    this.current.set(key, widget);
+    return widget;
+  }
+}
+
+/**
+ * Works like replaceChildren, but does not move a child that stays, so it keeps the focus.
+ * @param {Element} parent
+ * @param {(Element | null)[]} wanted nulls are skipped
  */
 function arrangeChildren(parent, wanted) {
-  const nodes = /** @type {Element[]} */ (wanted.filter(Boolean));
-  for (const child of [...parent.children]) if (!nodes.includes(child)) child.remove();
-  for (const [n, node] of nodes.entries()) {
-    if (parent.children[n] !== node) parent.insertBefore(node, parent.children[n] ?? null);
+  const children = wanted.filter((child) => child !== null);
+  for (const child of [...parent.children]) {
+    if (!children.includes(child)) child.remove();
+  }
+  for (const [index, child] of children.entries()) {
+    const occupant = parent.children[index] ?? null;
+    if (occupant !== child) parent.insertBefore(child, occupant);
   }
 }

@@ -1,47 +1,105 @@
-// The editor's undo history. It outlives the page, so the browser's own will not do.
+// The editor's undo history. The browser's own would be lost on a reload or a change of page.
 
 /**
- * @typedef {object} Step
- * @property {string} text
- * @property {number} caret
- * @property {{before: Params, after: Params}} [opened] the settings, where a new text was opened
+ * The page's settings before and after a text was opened. An example, say, brings its own sizes.
+ * @typedef {{before: Params, after: Params}} SettingsChange
  */
 
-const MAX_CHARACTERS = 1_000_000; // over all steps
-const PAUSE_MS = 800; // typing with no such pause is one step
+/**
+ * The editor's whole contents at one point in the history.
+ * @typedef {object} UndoStep
+ * @property {string} text
+ * @property {number} caret
+ * @property {SettingsChange} [opened] present if the text came from the server, and not by typing
+ */
 
-export class History {
-  /** @param {{steps: Step[], at: number} | null} saved */
+/**
+ * A history in the form in which it is stored. `at` is the index of the current step.
+ * @typedef {{steps: UndoStep[], at: number}} SavedHistory
+ */
+
+/** The oldest steps are dropped when all steps together would need more storage than this. */
+const MAX_CHARACTERS = 1_000_000;
+/** Roughly what a stored step needs beside its text. */
+const OVERHEAD_CHARACTERS = 100;
+/** Keystrokes that follow each other within this time are undone together. */
+const TYPING_PAUSE_MS = 800;
+
+/** @param {UndoStep} step */
+const storedSize = (step) => step.text.length + OVERHEAD_CHARACTERS;
+
+export class UndoHistory {
+  /** @param {SavedHistory | null} saved */
   constructor(saved) {
     this.steps = saved?.steps ?? [];
-    this.at = saved?.at ?? -1;
-    this.typed = -Infinity;
+    /** The index of the current step, or -1 if there are no steps. Later steps can be redone. */
+    this.index = saved?.at ?? -1;
+    /** @type {number | null} When the current step was typed, if a keystroke may still join it. */
+    this.lastKeystrokeTime = null;
   }
 
-  /** @returns {Step | undefined} */
-  get now() {
-    return this.steps[this.at];
+  /** @returns {SavedHistory} */
+  toSaved() {
+    return { steps: this.steps, at: this.index };
   }
 
-  /** @param {Step} step @param {number} [typed] when, if it is a keystroke */
-  record(step, typed = -Infinity) {
-    const goesOn = typed > -Infinity && typed - this.typed < PAUSE_MS;
-    this.typed = typed;
-    this.steps = [...this.steps.slice(0, this.at + Number(!goesOn)), step];
-    let size = this.steps.reduce((sum, { text }) => sum + text.length + 100, 0);
-    while (size > MAX_CHARACTERS && this.steps.length > 2)
-      size -= (this.steps.shift()?.text.length ?? 0) + 100;
-    this.at = this.steps.length - 1;
+  /** @returns {UndoStep | undefined} */
+  get current() {
+    return this.steps[this.index];
+  }
+
+  get canUndo() {
+    return this.index > 0;
   }
 
   /**
-   * @param {number} way -1 to undo, 1 to redo
-   * @returns {Params | undefined} the settings to return to, if this passes an opening
+   * Makes `step` the current step, and discards the steps that could have been redone.
+   * @param {UndoStep} step
+   * @param {number | null} [keystrokeTime] in milliseconds, if the step is a single keystroke
    */
-  move(way) {
-    if (!this.steps[this.at + way]) return;
-    this.typed = -Infinity;
-    this.at += way;
-    return way < 0 ? this.steps[this.at + 1].opened?.before : this.now?.opened?.after;
+  record(step, keystrokeTime = null) {
+    const continuesTyping =
+      keystrokeTime !== null &&
+      this.lastKeystrokeTime !== null &&
+      keystrokeTime - this.lastKeystrokeTime < TYPING_PAUSE_MS;
+    this.lastKeystrokeTime = keystrokeTime;
+    this.steps = this.steps.slice(0, this.index + 1);
+    if (continuesTyping) this.steps.pop();
+    this.steps.push(step);
+    this.dropOldestSteps();
+    this.index = this.steps.length - 1;
+  }
+
+  /** Keeps the history within its storage, but always leaves one step to go back to. */
+  dropOldestSteps() {
+    let size = this.steps.reduce((sum, step) => sum + storedSize(step), 0);
+    while (size > MAX_CHARACTERS && this.steps.length > 2) {
+      size -= storedSize(this.steps[0]);
+      this.steps.shift();
+    }
+  }
+
+  /**
+   * Goes back one step, if there is one.
+   * @returns {Params | undefined} the settings to return to, if the undone step opened a text
+   */
+  undo() {
+    if (!this.canUndo) return undefined;
+    const undone = this.steps[this.index];
+    this.index -= 1;
+    this.lastKeystrokeTime = null;
+    return undone.opened?.before;
+  }
+
+  /**
+   * Goes forward one step, if there is one.
+   * @returns {Params | undefined} the settings to return to, if the redone step opened a text
+   */
+  redo() {
+    const redone = this.steps[this.index + 1];
+    if (!redone) return undefined;
+    this.index += 1;
+    this.lastKeystrokeTime = null;
+    return redone.opened?.after;
   }
 }

@@ -1,72 +1,76 @@
-// The keyboard, and so the clicker, which sends PageUp and PageDown or the arrows.
+// Routes key presses to actions, except where the focused element has its own use for the key.
 
-import { el } from "./dom.js";
+/** An action returns this to leave its key to the browser. */
+export const NOT_HANDLED = Symbol("not handled");
 
-const KEYS = [
-  ["→  PageDown", "Next frame, answer or slide"],
-  ["←  PageUp", "Back"],
-  ["Shift + → ←", "Next or last phase; in a lesson, slide"],
-  ["Home  End", "First or last frame"],
-  ["Space", "Play or pause"],
-  ["S", "Swap the mapping"],
-  ["L", "Language: Numba or CUDA C"],
-  ["Z", "Zoom: all, block, warp, thread"],
-  ["F", "Present in full screen; Esc leaves"],
-  ["?", "This list"],
-];
-
-export const keyTable = () =>
-  el(
-    "table",
-    {},
-    ...KEYS.map(([keys, does]) =>
-      el("tr", {}, el("th", { className: "mono" }, keys), el("td", {}, does)),
-    ),
-  );
-
-/** Whether the focused element has its own use for this key. @param {KeyboardEvent} event @param {boolean} held */
-function isTaken(event, held) {
-  const [target] = event.composedPath();
-  if (!(target instanceof HTMLElement)) return false;
-  if (held && target.matches(".code textarea")) return false; // the editor's undo is ours
-  if (target.matches("textarea, canvas, [contenteditable=true]")) return true;
-  if (event.key.startsWith("Page")) return false; // a clicker works whatever was clicked last
-  if (target.matches("input:not([type=range], [type=checkbox]), [role=combobox]")) return true;
-  if (target.matches(".header [type=range], [role=slider], [role=tab]"))
-    return /^(Arrow|Home|End)/.test(event.key);
-  // After a mouse click, Space still plays; after Tab, it presses the button.
-  return (
-    event.key === " " &&
-    target.matches("button, summary, select, input[type=checkbox]") &&
-    target !== clicked
-  );
-}
-
-/** @type {EventTarget | null} */
-let clicked = null;
+/** @type {EventTarget | null} The control last clicked, until Tab moves the focus. */
+let lastClicked = null;
 
 /**
- * Listens on the document, because a click on a Streamlit widget takes the focus away.
- * @param {Record<string, () => unknown>} actions each returns false to leave the key to the browser
- * @param {AbortSignal} signal
+ * Runs an action for each key press that has one. The listener is on the document, because a click
+ * on a Streamlit widget takes the focus away from the player.
+ * @param {Record<string, () => unknown>} actions by the key's name, such as "Home" or "Ctrl+z"
+ * @param {AbortSignal} signal ends the listening
  */
 export function listenForKeys(actions, signal) {
-  const options = { signal, capture: true };
-  const onPointer = (/** @type {Event} */ event) => {
+  /** @param {PointerEvent} event */
+  const onPointerDown = (event) => {
     const [target] = event.composedPath();
-    clicked = target instanceof Element ? target.closest("button, summary, select, input") : null;
+    lastClicked =
+      target instanceof Element ? target.closest("button, summary, select, input") : null;
   };
-  const onKey = (/** @type {KeyboardEvent} */ event) => {
-    if (event.key === "Tab") clicked = null;
-    const held = event.ctrlKey || event.metaKey;
-    const shifted = event.shiftKey && (held || event.key.startsWith("Arrow"));
-    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-    const action = actions[`${held ? "Ctrl" : ""}${shifted ? "Shift" : ""}${key}`];
-    if (!action || event.altKey || isTaken(event, held)) return;
-    if (action() === false) return;
+  /** @param {KeyboardEvent} event */
+  const onKeyDown = (event) => {
+    if (event.key === "Tab") lastClicked = null;
+    const action = actions[keyName(event)];
+    if (!action || event.altKey || focusedElementUses(event)) return;
+    if (action() === NOT_HANDLED) return;
     event.preventDefault();
     event.stopPropagation();
   };
-  document.addEventListener("pointerdown", onPointer, options);
-  document.addEventListener("keydown", onKey, options);
+  document.addEventListener("pointerdown", onPointerDown, { signal, capture: true });
+  document.addEventListener("keydown", onKeyDown, { signal, capture: true });
+}
+
+/**
+ * Whether Control is down, or Command on a Mac.
+ * @param {KeyboardEvent} event
+ */
+export const hasControl = (event) => event.ctrlKey || event.metaKey;
+
+/**
+ * Names a key press, as in "Ctrl+Shift+z". Shift counts only with Control or an arrow, because
+ * otherwise it may just be how a character such as "?" is typed.
+ * @param {KeyboardEvent} event
+ */
+function keyName(event) {
+  const parts = [];
+  if (hasControl(event)) parts.push("Ctrl");
+  if (event.shiftKey && (hasControl(event) || event.key.startsWith("Arrow"))) parts.push("Shift");
+  parts.push(event.key.length === 1 ? event.key.toLowerCase() : event.key);
+  return parts.join("+");
+}
+
+/**
+ * Whether the focused element has its own use for a key press.
+ * @param {KeyboardEvent} event
+ */
+function focusedElementUses(event) {
+  const [target] = event.composedPath();
+  if (!(target instanceof HTMLElement)) return false;
+  // In the kernel editor, the player's undo and redo replace the browser's.
+  if (hasControl(event) && target.matches(".code textarea")) return false;
+  if (target.matches("textarea, canvas, [contenteditable=true]")) return true;
+  // A presenter's clicker sends PageUp and PageDown, and must work whatever was clicked last.
+  if (event.key.startsWith("Page")) return false;
+  if (target.matches("input:not([type=range], [type=checkbox]), [role=combobox]")) return true;
+  if (target.matches(".header [type=range], [role=slider], [role=tab]")) {
+    return /^(Arrow|Home|End)/.test(event.key);
+  }
+  // Space presses a button that was reached with Tab. After a mouse click, Space still plays.
+  return (
+    event.key === " " &&
+    target.matches("button, summary, select, input[type=checkbox]") &&
+    target !== lastClicked
+  );
 }

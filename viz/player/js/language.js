@@ -1,71 +1,100 @@
-// Numba or CUDA C: the viewer's choice for every page, and the few words that differ.
+// The language in which kernels are shown: Numba or CUDA C. One choice holds on every page.
 
 /** @typedef {"numba" | "c"} Language */
 
-const KEY = "tilescope language";
+const STORAGE_KEY = "tilescope language";
 
-/** @type {[Language, string][]} */
+/** @type {[Language, string][]} Each language and its label. */
 export const LANGUAGES = [
   ["numba", "Numba"],
   ["c", "CUDA C"],
 ];
 
-/** @param {string | undefined} name @returns {Language | null} */
-const asLanguage = (name) => (name === "c" || name === "numba" ? name : null);
-
-/** The viewer's language. A slide may have one of its own, which holds for that slide alone. */
+/**
+ * Decides which language a slide is shown in. That is the viewer's preferred language, except that
+ * a lesson may set one for a slide, which holds until the viewer uses the language switch.
+ */
 export class LanguageChoice {
-  /** @param {string | undefined} linked the language in the address @param {Slide} slide the one that it opens */
-  constructor(linked, slide) {
-    const language = asLanguage(linked);
-    if (language) keepLanguage(language);
-    this.preferred = language ?? keptLanguage();
-    // The address of a slide with its own language names one only after a use of the switch.
-    this.hasSwitched = !!language && !!slide.start.language;
+  /**
+   * @param {string | undefined} linkedName the language that the page's address names, if any
+   * @param {Slide} slide the slide at which the address opens
+   */
+  constructor(linkedName, slide) {
+    const linked = parseLanguage(linkedName);
+    if (linked) storeLanguage(linked);
+    this.preferred = linked ?? storedLanguage();
+    // On a slide that sets its language, the address names one only after a use of the switch.
+    this.hasSwitched = Boolean(linked && slide.start.language);
   }
 
   /** @param {Language} language */
   switchTo(language) {
     this.preferred = language;
     this.hasSwitched = true;
-    keepLanguage(language);
+    storeLanguage(language);
   }
 
-  /** The slide's own language, until the viewer has used the switch. @param {Slide} slide */
+  /**
+   * Returns the language that a slide sets, or null if it sets none or the viewer has overruled it.
+   * @param {Slide} slide
+   */
   setBySlide(slide) {
-    return this.hasSwitched ? null : asLanguage(slide.start.language);
+    return this.hasSwitched ? null : parseLanguage(slide.start.language);
   }
 
-  /** @param {Slide} slide @returns {Language} */
+  /**
+   * @param {Slide} slide
+   * @returns {Language}
+   */
   shownOn(slide) {
     return this.setBySlide(slide) ?? this.preferred;
   }
 }
 
-/** The language that this browser was last given. @returns {Language} */
-function keptLanguage() {
+/**
+ * @param {string | undefined} name
+ * @returns {Language | null}
+ */
+const parseLanguage = (name) => (name === "c" || name === "numba" ? name : null);
+
+/**
+ * Returns the language last chosen in this browser, or Numba if none was.
+ * @returns {Language}
+ */
+function storedLanguage() {
   try {
-    return localStorage.getItem(KEY) === "c" ? "c" : "numba";
+    return localStorage.getItem(STORAGE_KEY) === "c" ? "c" : "numba";
   } catch {
     return "numba"; // storage is switched off
   }
 }
 
 /** @param {Language} language */
-function keepLanguage(language) {
+function storeLanguage(language) {
   try {
-    localStorage.setItem(KEY, language);
+    localStorage.setItem(STORAGE_KEY, language);
   } catch {
-    // The address still has it.
+    // Storage is switched off. The page's address still names the language.
   }
 }
 
-/** Of a text in the editor. @param {string} text @returns {Language} */
-export const languageOf = (text) =>
-  /__global__|#include/.test(text) && !/^[ \t]*@[\w.]*cuda\.jit/m.test(text) ? "c" : "numba";
+/**
+ * Guesses the language of a kernel's source text.
+ * @param {string} text
+ * @returns {Language}
+ */
+export function languageOf(text) {
+  const looksLikeC = /__global__|#include/.test(text);
+  const hasNumbaDecorator = /^[ \t]*@[\w.]*cuda\.jit/m.test(text);
+  return looksLikeC && !hasNumbaDecorator ? "c" : "numba";
+}
 
-/** For words that quote a built-in kernel. @param {Language} language @param {string} words */
-export const spoken = (language, words) =>
-  language === "c"
-    ? words.replaceAll(" // ", " / ").replaceAll("cuda.syncthreads", "__syncthreads")
-    : words;
+/**
+ * Respells the Numba code that a message quotes from a built-in kernel, to suit `language`.
+ * @param {Language} language
+ * @param {string} message
+ */
+export function spoken(language, message) {
+  if (language !== "c") return message;
+  return message.replaceAll(" // ", " / ").replaceAll("cuda.syncthreads", "__syncthreads");
+}

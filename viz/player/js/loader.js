@@ -1,20 +1,29 @@
-// Starts the player's modules from their texts, since an inline script has no folder to import from.
+// Loads the player's modules from their texts, since an inline script has no folder to import from.
 
-/** @param {Record<string, string>} sources by file name @param {string} entry */
+/**
+ * Imports a module and all that it depends on. Each text gets a blob URL, and its relative imports
+ * are rewritten to the blob URLs of the others. Modules therefore cannot import in a cycle.
+ * @param {Record<string, string>} sources each module's text, by file name
+ * @param {string} entry the file name of the module to import
+ */
 export function importFrom(sources, entry) {
   /** @type {Record<string, string>} */
-  const addresses = {};
-  /** @param {string} name @returns {string} */
-  const addressOf = (name) => {
-    if (!addresses[name]) {
-      const text = sources[name].replace(
+  const urls = {};
+  /**
+   * @param {string} fileName
+   * @returns {string}
+   */
+  const urlOf = (fileName) => {
+    if (!urls[fileName]) {
+      const text = sources[fileName].replace(
         / from "\.\/([\w-]+\.js)";$/gm,
-        (_, other) => ` from "${addressOf(other)}";`,
+        (_, dependency) => ` from "${urlOf(dependency)}";`,
       );
-      const file = new Blob([text, `\n//# sourceURL=${name}`], { type: "text/javascript" });
-      addresses[name] = URL.createObjectURL(file);
+      const nameInStackTraces = `\n//# sourceURL=${fileName}`;
+      const blob = new Blob([text, nameInStackTraces], { type: "text/javascript" });
+      urls[fileName] = URL.createObjectURL(blob);
     }
-    return addresses[name];
+    return urls[fileName];
   };
-  return import(addressOf(entry));
+  return import(urlOf(entry));
 }

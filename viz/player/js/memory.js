@@ -1,8 +1,20 @@
-// What this tab remembers of each page, across reloads and visits to the others.
+// What this browser tab remembers, in sessionStorage, across reloads and changes of page.
 
-/** @typedef {{kept: Params, params: Params, deckKey: string, playhead: Params, visit: string, address: string}} Memory */
+/**
+ * How the viewer left a page. It is stored under the page's name.
+ * @typedef {object} PageMemory
+ * @property {Params} kept every valid setting, including those that were not in use
+ * @property {Params} params the settings that were in use
+ * @property {string} deckKey the key of the deck that `playhead` refers to
+ * @property {Params} playhead the viewer's position in that deck
+ * @property {string} visit the id of the visit to the page (see `Settings.visit`)
+ * @property {string} address what the address bar showed
+ */
 
-/** @param {string} name */
+/**
+ * Returns the value that `remember` stored under a name, or null if there is none.
+ * @param {string} name
+ */
 export function recall(name) {
   try {
     return JSON.parse(sessionStorage.getItem(`tilescope ${name}`) ?? "null");
@@ -11,7 +23,11 @@ export function recall(name) {
   }
 }
 
-/** @param {string} name @param {unknown} value */
+/**
+ * Stores a value as JSON, for as long as the tab is open.
+ * @param {string} name
+ * @param {unknown} value
+ */
 export function remember(name, value) {
   try {
     sessionStorage.setItem(`tilescope ${name}`, JSON.stringify(value));
@@ -20,18 +36,34 @@ export function remember(name, value) {
   }
 }
 
-/** Changes that the server had not answered, or was never sent. @param {string} page @returns {Params[]} */
-export const unanswered = (page) => recall(`${page} unanswered`) ?? [];
+/**
+ * Returns the changes to a page's settings that the server had not answered, or was never sent.
+ * @param {string} page
+ * @returns {Params[]}
+ */
+export const recallUnanswered = (page) => recall(`${page} unanswered`) ?? [];
 
-/** A link to another page, filled out with the viewer's settings there. @param {Action} action */
+/**
+ * @param {string} page
+ * @param {Params[]} changes to the page's settings, which the server has not answered yet
+ */
+export const rememberUnanswered = (page, changes) => remember(`${page} unanswered`, changes);
+
+/**
+ * Returns an action's link to another page, completed with the settings that the viewer left there.
+ * A setting that the link names wins, except over a remembered value that `unless` lists.
+ * @param {Action} action
+ */
 export function withMemory({ href, unless }) {
   const url = new URL(href, location.href);
+  if (!url.search) return href; // a page that is opened with no settings restores its own
   const page = url.pathname.split("/").at(-1) ?? "";
   /** @type {Params} */
-  const own = url.search ? Object.assign({}, recall(page)?.params, ...unanswered(page)) : {};
-  for (const [name, value] of Object.entries(own)) {
-    if (!url.searchParams.has(name) || unless?.[name]?.includes(value))
+  const remembered = Object.assign({}, recall(page)?.params, ...recallUnanswered(page));
+  for (const [name, value] of Object.entries(remembered)) {
+    if (!url.searchParams.has(name) || unless?.[name]?.includes(value)) {
       url.searchParams.set(name, value);
+    }
   }
-  return url.search ? url.href : href;
+  return url.href;
 }

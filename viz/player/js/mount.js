@@ -1,80 +1,112 @@
-// The ways in: as a Streamlit component, as a handout, and from a report's table.
+// The entry points that put a player on a page: in the Streamlit app, in a handout (a saved HTML
+// file that plays with no server), and in the report on a class's submissions.
 
 import { button } from "./dom.js";
 import { printOnRequest } from "./paper.js";
 import { Player } from "./player.js";
 import { Settings } from "./settings.js";
 
-/** Streamlit drops what is sent while it has no connection. @param {() => void} act @param {AbortSignal} signal */
-function onReconnect(act, signal) {
-  const name = "data-test-connection-state";
-  const app = document.querySelector(`[${name}]`);
-  const watcher = new MutationObserver(() => app?.getAttribute(name) === "CONNECTED" && act());
-  if (app) watcher.observe(app, { attributeFilter: [name] });
-  signal.addEventListener("abort", () => watcher.disconnect());
-}
-
-/** @param {ParentNode} owner */
-const stylesOf = (owner) =>
-  [...owner.querySelectorAll("style")].map((style) => style.textContent).join("\n");
+/** @typedef {ShadowRoot & {player?: Player}} ComponentRoot */
+/** @typedef {(name: string, value: unknown) => void} SetStateValue Sends a value to Python. */
 
 /**
- * Streamlit calls this again on every change of data or theme, with no clean-up in between.
- * @param {{data: Deck, parentElement: ShadowRoot & {player?: Player},
- *   setStateValue: (name: string, value: unknown) => void}} component
+ * Shows a deck in a Streamlit component. Streamlit calls this again on every change of data or
+ * theme, with no clean-up in between, so the player is kept on the component's root and reused.
+ * @param {{data: Deck, parentElement: ComponentRoot, setStateValue: SetStateValue}} component
  */
 export function mountComponent({ data: deck, parentElement: parent, setStateValue }) {
-  if (!parent.player || parent.player.life.signal.aborted) {
+  if (!parent.player || parent.player.lifetime.signal.aborted) {
     parent.player?.root.remove();
-    const settings = new Settings((request) => setStateValue("request", request));
-    parent.player = new Player(deck, settings, () => stylesOf(parent));
-    parent.append(parent.player.root);
-    parent.player.root.addEventListener("input", ({ target }) => {
-      if (target instanceof HTMLInputElement && target.matches(".control [type=text]"))
-        settings.type(target.name, target.value);
-    });
-    parent.player.setPresenting(
-      document.documentElement.classList.contains("tilescope-presenting"),
-    );
-    onReconnect(() => settings.waiting && settings.resend(), parent.player.life.signal);
+    parent.player = createComponentPlayer(deck, parent, setStateValue);
   }
-  const { root } = parent.player;
-  const [red] = getComputedStyle(parent.host).color.match(/\d+/g) ?? [0];
-  root.classList.toggle("dark", Number(red) > 128); // light text means the dark theme
+  const [redOfText] = getComputedStyle(parent.host).color.match(/\d+/g) ?? [0];
+  const isDarkTheme = Number(redOfText) > 128; // a dark theme has light text
+  parent.player.root.classList.toggle("dark", isDarkTheme);
   parent.player.load(deck);
 }
 
-/** @param {Deck} deck */
+/**
+ * Adds a player that is connected to the server to a component's root, and returns the player.
+ * @param {Deck} deck
+ * @param {ComponentRoot} parent
+ * @param {SetStateValue} setStateValue
+ */
+function createComponentPlayer(deck, parent, setStateValue) {
+  const settings = new Settings((request) => setStateValue("request", request));
+  const player = new Player(deck, settings, () => stylesOf(parent));
+  parent.append(player.root);
+  player.root.addEventListener("input", ({ target }) => {
+    if (target instanceof HTMLInputElement && target.matches(".control [type=text]")) {
+      settings.noteTyping(target.name, target.value);
+    }
+  });
+  player.presentation.restore();
+  // Streamlit drops whatever is sent while it has no connection.
+  onReconnect(() => {
+    if (settings.isWaiting) settings.sendRequest();
+  }, player.lifetime.signal);
+  return player;
+}
+
+/**
+ * Calls `callback` whenever Streamlit regains its connection to the server.
+ * @param {() => void} callback
+ * @param {AbortSignal} signal ends the watching
+ */
+function onReconnect(callback, signal) {
+  const attribute = "data-test-connection-state";
+  const app = document.querySelector(`[${attribute}]`);
+  const observer = new MutationObserver(() => {
+    if (app?.getAttribute(attribute) === "CONNECTED") callback();
+  });
+  if (app) observer.observe(app, { attributeFilter: [attribute] });
+  signal.addEventListener("abort", () => observer.disconnect());
+}
+
+/**
+ * Returns the text of all the style elements under a node.
+ * @param {ParentNode} parent
+ */
+const stylesOf = (parent) =>
+  [...parent.querySelectorAll("style")].map((style) => style.textContent).join("\n");
+
+/**
+ * Shows a handout's deck, at the position that follows the "#" in its address.
+ * @param {Deck} deck
+ */
 export function mountHandout(deck) {
-  const start = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  const numbers = ["slide", "frame", "thread"].every((name) => /^\d*$/.test(start[name] ?? ""));
-  deck.start = numbers ? { ...deck.start, ...start } : {};
+  const linked = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  const isValid = ["slide", "frame", "thread"].every((name) => /^\d*$/.test(linked[name] ?? ""));
+  deck.start = isValid ? { ...deck.start, ...linked } : {};
   const player = new Player(deck, null, () => stylesOf(document));
   player.root.classList.add("handout");
   player.root.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
   document.querySelector("main")?.append(player.root);
-  player.fitPage();
+  player.presentation.fitToWindow();
   player.load(deck);
   printOnRequest(player);
   return player;
 }
 
-/** @param {Record<string, Deck>} decks by the number on each row's button */
+/**
+ * Makes each button in a class report's table open the animation of that row's submission.
+ * @param {Record<string, Deck>} decks by the `data-deck` attribute of each row's button
+ */
 export function mountReport(decks) {
   const table = /** @type {HTMLElement} */ (document.querySelector(".class-report"));
-  for (const opener of table.querySelectorAll("button")) {
-    opener.disabled = false; // until now, a click would have been lost
-    opener.onclick = () => {
+  for (const rowButton of table.querySelectorAll("button")) {
+    rowButton.disabled = false; // until now, a click would have been lost
+    rowButton.onclick = () => {
       table.hidden = true;
-      history.replaceState(null, "", "#");
-      const player = mountHandout(decks[opener.dataset.deck ?? ""]);
-      const close = () => {
-        player.life.abort();
+      history.replaceState(null, "", "#"); // forgets the position in the previous submission
+      const player = mountHandout(decks[rowButton.dataset.deck ?? ""]);
+      const backToTable = () => {
+        player.lifetime.abort();
         player.root.remove();
         table.hidden = false;
-        opener.focus();
+        rowButton.focus();
       };
-      player.header.root.append(button("← All submissions", close, { className: "action" }));
+      player.header.root.append(button("← All submissions", backToTable, { className: "action" }));
     };
   }
 }

@@ -1,38 +1,64 @@
-// A handout on paper: a page for each slide, and one more for a prediction's answer.
+// Prints a handout (a deck saved as an HTML file): a page for each slide, and one for each answer.
 
 import { div } from "./dom.js";
 import { unshrink } from "./fit.js";
-import { enter } from "./playhead.js";
-import { frozen } from "./share.js";
+import { enterSlide } from "./playhead.js";
+import { staticCopy } from "./share.js";
 
-/** @param {import("./player.js").Player} player */
+/** @typedef {import("./player.js").Player} Player */
+
+/**
+ * Lays out the pages whenever the browser is about to print, and removes them afterwards.
+ * @param {Player} player
+ */
 export function printOnRequest(player) {
-  const [paper, { signal }] = [div("paper"), player.life];
-  addEventListener("beforeprint", () => paper.replaceChildren(...pagesOf(player)), { signal });
+  const { signal } = player.lifetime;
+  const paper = div("paper");
+  addEventListener("beforeprint", () => paper.replaceChildren(...drawPages(player)), { signal });
   addEventListener("afterprint", () => paper.replaceChildren(), { signal });
   player.root.after(paper);
   signal.addEventListener("abort", () => paper.remove());
 }
 
-/** A lesson's slide is printed at its last frame, and an animation as it stands. @param {import("./player.js").Player} player */
-function pagesOf(player) {
-  const { deck, root, state: before, stage } = player;
-  const [{ language }, looks] = [stage.code, root.className];
-  const ends = deck.title ? deck.slides.map((_, n) => enter(deck, n, true)) : [before];
-  const states = ends.flatMap((end) =>
-    deck.title && end.revealed ? [{ ...end, revealed: false }, end] : [end],
-  );
+/**
+ * Returns the state that each page shows. A lesson's slides are printed at their last frames, with
+ * each question on a page before its answer. A lone animation is printed as it is on the screen.
+ * @param {Player} player
+ * @returns {State[]}
+ */
+function statesToPrint({ deck, state }) {
+  const isLesson = Boolean(deck.title);
+  if (!isLesson) return [state];
+  return deck.slides.flatMap((_, index) => {
+    const end = enterSlide(deck, index, { atEnd: true });
+    return end.revealed ? [{ ...end, revealed: false }, end] : [end];
+  });
+}
+
+/**
+ * Draws each page in the player itself and copies it, and then puts the player back as it was.
+ * @param {Player} player
+ */
+function drawPages(player) {
+  const { deck, root, stage } = player;
+  const onScreen = {
+    state: player.state,
+    language: stage.code.language,
+    className: root.className,
+  };
   root.classList.add("snapshot");
   root.classList.remove("dark");
-  const pages = states.map((state) => {
+  const pages = statesToPrint(player).map((state) => {
     player.state = state;
     unshrink(root);
-    player.draw(0);
-    const page = div("page", frozen(root));
+    player.draw();
+    const page = div("page", staticCopy(root));
     page.dataset.number = deck.title ? `${deck.title} · ${state.slide + 1}` : "";
     return page;
   });
-  [player.state, stage.code.language, root.className] = [before, language, looks];
-  player.fitPage();
+  player.state = onScreen.state;
+  stage.code.language = onScreen.language;
+  root.className = onScreen.className;
+  player.presentation.fitToWindow();
   return pages;
 }

@@ -1,32 +1,67 @@
-// Where the viewer is, and where each key takes them. No drawing here.
+// The playhead is the viewer's position in a deck: a slide, a frame, a thread and so on (`State` in
+// types.js). These functions work out where it starts and where each step takes it. None draws.
 
 import { clamp, upTo } from "./dom.js";
 
-/** @typedef {Pick<Deck, "slides" | "start"> & {data: Record<string, SceneData>}} Playable */
+/**
+ * What these functions need of a deck. `data` has the unpacked scenes, by id.
+ * @typedef {Pick<Deck, "slides" | "start"> & {data: Record<string, SceneData>}} Playable
+ */
 
-/** @param {Playable} deck @param {State} state */
+/**
+ * Returns the variant of the slide that is shown: the kernel with its usual or its swapped thread
+ * mapping. The result is undefined on a slide that shows no kernel.
+ * @param {Playable} deck
+ * @param {State} state
+ */
 export function variantOf(deck, { slide, swap }) {
   const { variants } = deck.slides[slide];
-  return variants[swap ? variants.length - 1 : 0];
+  return swap ? variants[variants.length - 1] : variants[0];
 }
 
-/** @param {Playable} deck @param {State} state */
+/**
+ * @param {Playable} deck
+ * @param {State} state
+ */
 function sceneDataOf(deck, state) {
   const id = variantOf(deck, state)?.scene;
   return id ? deck.data[id] : null;
 }
 
-/** @param {Playable} deck @param {State} state @returns {{label: string, phase?: string}[]} */
-export const framesOf = (deck, state) =>
-  deck.slides[state.slide].gpu?.waves ?? sceneDataOf(deck, state)?.frames ?? [];
+/**
+ * Returns all frames of the current slide. In the Whole GPU view, a frame is a wave of blocks.
+ * @param {Playable} deck
+ * @param {State} state
+ * @returns {{label: string, phase?: string}[]}
+ */
+export function framesOf(deck, state) {
+  return deck.slides[state.slide].gpu?.waves ?? sceneDataOf(deck, state)?.frames ?? [];
+}
 
-/** The frames that the slide plays. @param {Playable} deck @param {State} state */
-function stopsOf(deck, state) {
+/**
+ * Returns the indices of the frames that stepping visits: all, unless a lesson picks some.
+ * @param {Playable} deck
+ * @param {State} state
+ */
+function playedFrames(deck, state) {
   return deck.slides[state.slide].frames ?? upTo(framesOf(deck, state).length || 1);
 }
 
-/** The first or the last moment of a slide. @param {Playable} deck @param {number} slide @param {boolean} [atEnd] @returns {State} */
-export function enter(deck, slide, atEnd = false) {
+/**
+ * Whether a slide has a question whose answer is still hidden.
+ * @param {Slide} slide
+ * @param {State} state
+ */
+export const isAsking = (slide, state) => Boolean(slide.ask) && !state.revealed;
+
+/**
+ * Returns the state at the first moment of a slide, or with `atEnd` at its last.
+ * @param {Playable} deck
+ * @param {number} slide an index into the deck's slides
+ * @param {{atEnd?: boolean}} [options]
+ * @returns {State}
+ */
+export function enterSlide(deck, slide, { atEnd = false } = {}) {
   const { swap, zoom, panel, ask, start = {} } = deck.slides[slide];
   const state = {
     slide,
@@ -35,84 +70,147 @@ export function enter(deck, slide, atEnd = false) {
     panel,
     frame: 0,
     thread: Number(start.thread ?? 0),
-    revealed: atEnd && !!ask,
+    revealed: atEnd && Boolean(ask),
     finding: null,
   };
-  const finding = sceneDataOf(deck, state)?.findings[Number(start.finding) - 1] ?? null;
-  return { ...state, finding, frame: stopsOf(deck, state).at(atEnd ? -1 : 0) ?? 0 };
+  const frames = playedFrames(deck, state);
+  const frame = atEnd ? frames.at(-1) : frames[0];
+  return { ...state, finding: findingNumbered(deck, state, start.finding), frame: frame ?? 0 };
 }
 
-/** @param {Playable} deck @returns {State} */
+/**
+ * Returns the finding that a link names, or null if the scene has no such finding.
+ * @param {Playable} deck
+ * @param {State} state
+ * @param {string | undefined} number counted from 1
+ */
+function findingNumbered(deck, state, number) {
+  return sceneDataOf(deck, state)?.findings[Number(number) - 1] ?? null;
+}
+
+/**
+ * Returns the state in which a deck opens: what its link says, and otherwise the slide's defaults.
+ * @param {Playable} deck
+ * @returns {State}
+ */
 export function startOf(deck) {
   const { slide, frame, thread, swap, revealed, zoom, panel, finding } = deck.start;
   const index = Math.max(Number(slide ?? 1) - 1, 0);
-  if (index >= deck.slides.length) return enter(deck, deck.slides.length - 1);
-  const state = enter(deck, index);
-  const selected = sceneDataOf(deck, state)?.findings[Number(finding) - 1];
+  if (index >= deck.slides.length) return enterSlide(deck, deck.slides.length - 1);
+  const defaults = enterSlide(deck, index);
+  const linkedFinding = findingNumbered(deck, defaults, finding);
   return {
-    ...state,
-    finding: selected ?? state.finding,
-    frame: Number(frame ?? selected?.frame ?? state.frame),
-    thread: Number(thread ?? selected?.thread ?? state.thread),
-    swap: swap ? swap === "true" : state.swap,
-    revealed: revealed === "true" && !!deck.slides[state.slide].ask,
-    zoom: zoom ?? state.zoom,
-    panel: panel ?? state.panel,
-  };
-}
-
-/** Keeps the playhead inside a deck whose slides or scenes may have changed. @param {Playable} deck @param {State} before @returns {State} */
-export function settle(deck, before) {
-  const last = deck.slides.length - 1;
-  const state = before.slide > last ? enter(deck, last) : { ...before };
-  if (!deck.slides[state.slide].ask) state.revealed = false;
-  const scene = sceneDataOf(deck, state);
-  const { length } = framesOf(deck, state);
-  if (!length) return state;
-  const threads = scene ? [...scene.block, ...scene.grid].reduce((a, b) => a * b) : 1;
-  return {
-    ...state,
-    frame: clamp(state.frame, 0, length - 1),
-    thread: clamp(state.thread, 0, threads - 1),
+    ...defaults,
+    finding: linkedFinding ?? defaults.finding,
+    frame: Number(frame ?? linkedFinding?.frame ?? defaults.frame),
+    thread: Number(thread ?? linkedFinding?.thread ?? defaults.thread),
+    swap: swap ? swap === "true" : defaults.swap,
+    revealed: revealed === "true" && Boolean(deck.slides[index].ask),
+    zoom: zoom ?? defaults.zoom,
+    panel: panel ?? defaults.panel,
   };
 }
 
 /**
- * One click: through the slide's frames, then its answer, then on to the next slide.
- * @param {Playable} deck @param {State} state @param {number} way 1 or -1
- * @returns {State | null} null at either end
+ * Returns the nearest state that exists in a deck whose slides or scenes may have changed.
+ * @param {Playable} deck
+ * @param {State} wanted
+ * @returns {State}
  */
-export function step(deck, state, way) {
-  if (way < 0 && state.revealed) return { ...state, revealed: false };
-  const stops = stopsOf(deck, state);
-  const frame =
-    way > 0 ? stops.find((n) => n > state.frame) : stops.findLast((n) => n < state.frame);
-  if (frame !== undefined) return { ...state, frame, finding: null };
-  if (way > 0 && deck.slides[state.slide].ask && !state.revealed)
-    return { ...state, revealed: true };
-  return deck.slides[state.slide + way] ? enter(deck, state.slide + way, way < 0) : null;
+export function clampToDeck(deck, wanted) {
+  const lastSlide = deck.slides.length - 1;
+  const state = wanted.slide > lastSlide ? enterSlide(deck, lastSlide) : { ...wanted };
+  if (!deck.slides[state.slide].ask) state.revealed = false;
+  const frameCount = framesOf(deck, state).length;
+  if (!frameCount) return state;
+  const scene = sceneDataOf(deck, state);
+  const launchSides = scene ? [...scene.block, ...scene.grid] : [];
+  const threadCount = launchSides.reduce((product, side) => product * side, 1);
+  return {
+    ...state,
+    frame: clamp(state.frame, 0, frameCount - 1),
+    thread: clamp(state.thread, 0, threadCount - 1),
+  };
 }
 
-/** To the next phase, or in a lesson the next slide. @param {Playable} deck @param {State} state @param {number} way */
-export function leap(deck, state, way) {
-  if (deck.slides.length > 1)
-    return deck.slides[state.slide + way] ? enter(deck, state.slide + way) : null;
+/**
+ * Returns the state after one step. Steps go through a slide's frames, then reveal its answer, and
+ * then go on to the next slide.
+ * @param {Playable} deck
+ * @param {State} state
+ * @param {Direction} direction
+ * @returns {State | null} null if the step would leave the deck
+ */
+export function step(deck, state, direction) {
+  return direction > 0 ? stepForward(deck, state) : stepBack(deck, state);
+}
+
+/**
+ * @param {Playable} deck
+ * @param {State} state
+ * @returns {State | null}
+ */
+function stepForward(deck, state) {
+  const frame = playedFrames(deck, state).find((index) => index > state.frame);
+  if (frame !== undefined) return { ...state, frame, finding: null };
+  if (isAsking(deck.slides[state.slide], state)) return { ...state, revealed: true };
+  return deck.slides[state.slide + 1] ? enterSlide(deck, state.slide + 1) : null;
+}
+
+/**
+ * @param {Playable} deck
+ * @param {State} state
+ * @returns {State | null}
+ */
+function stepBack(deck, state) {
+  if (state.revealed) return { ...state, revealed: false };
+  const frame = playedFrames(deck, state).findLast((index) => index < state.frame);
+  if (frame !== undefined) return { ...state, frame, finding: null };
+  return deck.slides[state.slide - 1] ? enterSlide(deck, state.slide - 1, { atEnd: true }) : null;
+}
+
+/**
+ * Returns the state at the neighbouring slide or, in a deck of one slide, at the nearest frame of
+ * another phase (load, compute, store and so on).
+ * @param {Playable} deck
+ * @param {State} state
+ * @param {Direction} direction
+ * @returns {State | null} null if there is no neighbouring slide
+ */
+export function skip(deck, state, direction) {
+  if (deck.slides.length > 1) {
+    const neighbour = state.slide + direction;
+    return deck.slides[neighbour] ? enterSlide(deck, neighbour) : null;
+  }
   const phases = framesOf(deck, state).map((frame) => frame.phase ?? frame.label);
   let frame = state.frame;
-  while (phases[frame + way] && phases[frame] === phases[state.frame]) frame += way;
+  while (phases[frame + direction] && phases[frame] === phases[state.frame]) frame += direction;
   return { ...state, frame, finding: null };
 }
 
-/** The playhead, as a link has it. @param {Playable} deck @param {State} state @returns {Params} */
+/**
+ * Returns the playhead as a link's parameters, leaving out those that the slide has no use for.
+ * Links count slides and findings from 1.
+ * @param {Playable} deck
+ * @param {State} state
+ * @returns {Params}
+ */
 export function playheadOf(deck, state) {
-  const { slide, frame, thread, swap, revealed, zoom, panel, finding } = state;
+  const slide = deck.slides[state.slide];
   const scene = sceneDataOf(deck, state);
-  const all = {
-    ...(deck.slides.length > 1 && { slide: slide + 1, revealed }),
-    ...(deck.slides[slide].variants.length > 1 && { swap }),
-    ...(deck.slides[slide].gpu && { frame }),
-    ...(scene && { frame, thread, zoom, panel }),
-    ...(scene && finding && { finding: scene.findings.indexOf(finding) + 1 }),
-  };
-  return Object.fromEntries(Object.entries(all).map(([name, value]) => [name, String(value)]));
+  /** @type {Params} */
+  const params = {};
+  if (deck.slides.length > 1) {
+    params.slide = String(state.slide + 1);
+    params.revealed = String(state.revealed);
+  }
+  if (slide.variants.length > 1) params.swap = String(state.swap);
+  if (slide.gpu || scene) params.frame = String(state.frame);
+  if (scene) {
+    params.thread = String(state.thread);
+    params.zoom = state.zoom;
+    params.panel = state.panel;
+    if (state.finding) params.finding = String(scene.findings.indexOf(state.finding) + 1);
+  }
+  return params;
 }

@@ -1,122 +1,179 @@
-// What a person typed or chose is theirs, and this is where it lives.
+// A page's settings. The browser owns them, so that nothing the viewer typed or chose is lost.
 //
-// A request is the last good settings and every change since, in order. The page is a function of
-// it, so sending one again is always safe, and an answer to any but the latest is ignored.
+// A request to the server holds the last valid settings and every change since, in order. The deck
+// that comes back depends only on the request. So sending a request again is always safe, and an
+// answer to any request but the latest can be ignored.
 
-import { recall, remember, unanswered } from "./memory.js";
+import { recall, recallUnanswered, remember, rememberUnanswered } from "./memory.js";
 
-/** @typedef {{serial: string, kept: Params, changes: Params[]}} Asking */
+/** @typedef {import("./memory.js").PageMemory} PageMemory */
 
-const token = () => Math.random().toString(36).slice(2);
+/**
+ * @typedef {object} SettingsRequest
+ * @property {string} serial a random id, which the answering deck repeats
+ * @property {Params} kept the last settings that the server found valid
+ * @property {Params[]} changes what the viewer has changed since, oldest first
+ */
 
-/** @param {Params} a @param {Params} b */
-const alike = (a, b) => Object.keys({ ...a, ...b }).every((name) => a[name] === b[name]);
-
-/** The deck, starting where the viewer left it. @param {Deck} deck @param {import("./memory.js").Memory} memory @returns {Deck} */
-function resumed(deck, { deckKey, playhead }) {
-  const start = deck.key === deckKey ? playhead : {}; // a place in one lesson is none in another
-  const notices = deck.serial ? deck.notices : []; // those of an address are stale by now
-  return { ...deck, start, notices };
-}
-
-/** Whether the address is this tab's own, and not a link that was just opened. @param {import("./memory.js").Memory} memory */
-function isSameVisit({ visit, address }) {
-  if (history.state?.visit === visit) return true;
-  // Chromium drops the history's state if a reload starts while the address is being replaced.
-  const [load] = /** @type {PerformanceNavigationTiming[]} */ (
-    performance.getEntriesByType("navigation")
-  );
-  return load?.type === "reload" && location.href === address;
-}
-
+/** Sends the viewer's changes to the server, matches up its answers, and remembers both. */
 export class Settings {
-  /** @param {(request: Asking) => void} toServer */
+  /** @param {(request: SettingsRequest) => void} toServer */
   constructor(toServer) {
     this.toServer = toServer;
-    /** @type {Asking | null} */
+    /** @type {SettingsRequest | null} The latest request. Null until the first deck arrives. */
     this.request = null;
-    /** @type {Params} */
+    /** Whether the server has yet to answer the latest request. */
+    this.isWaiting = false;
+    /** @type {Params} Every valid setting, including those that are not in use just now. */
     this.kept = {};
-    /** @type {import("./memory.js").Memory | null} how the viewer left this page, until it is shown again */
-    this.left = null;
-    this.waiting = false;
-    /** @type {Deck | null} the latest that was of use */
+    /** @type {PageMemory | null} How the viewer left this page, until that has been restored. */
+    this.memoryToRestore = null;
+    /** @type {Deck | null} The latest deck that was accepted. */
     this.deck = null;
-    /** @type {Params} in a field, but not yet entered */
-    this.typed = {};
-    /** Begins when a link is opened, and goes on through reloads, the menu and Back. */
-    this.visit = token();
-  }
-
-  /** @param {string} name @param {string} text */
-  type(name, text) {
-    this.typed = { [name]: text };
-    this.saveUnanswered();
-  }
-
-  /** @param {Params} change */
-  send(change) {
-    const earlier = this.waiting ? (this.request?.changes ?? []) : [];
-    this.request = { serial: token(), kept: this.kept, changes: [...earlier, change] };
-    this.typed = {};
-    this.resend();
-    this.saveUnanswered();
-  }
-
-  resend() {
-    this.waiting = true;
-    if (this.request) this.toServer(this.request);
+    /** @type {Params} Text that is in a field, but has not been entered yet. */
+    this.unentered = {};
+    /** The id of this visit, which begins when a link is opened and outlasts reloads and Back. */
+    this.visit = randomId();
   }
 
   /**
-   * @param {Deck} deck @param {Params} draft what was typed, but may never have been sent
-   * @returns {Deck | null} what to show, or null if a better answer is on its way
+   * Remembers what is being typed in a setting's field, in case the page is left before Enter.
+   * @param {string} name
+   * @param {string} text
+   */
+  noteTyping(name, text) {
+    this.unentered = { [name]: text };
+    this.saveUnanswered();
+  }
+
+  /**
+   * Sends a change, together with all earlier changes that have not been answered.
+   * @param {Params} change
+   */
+  send(change) {
+    const changes = [...this.unansweredChanges(), change];
+    this.request = { serial: randomId(), kept: this.kept, changes };
+    this.unentered = {};
+    this.sendRequest();
+    this.saveUnanswered();
+  }
+
+  /** Sends the latest request, whether or not it was sent before. */
+  sendRequest() {
+    this.isWaiting = true;
+    if (this.request) this.toServer(this.request);
+  }
+
+  /** @returns {Params[]} */
+  unansweredChanges() {
+    return this.isWaiting && this.request ? this.request.changes : [];
+  }
+
+  /**
+   * Accepts a deck from the server if it answers the latest request.
+   * @param {Deck} deck
+   * @param {Params} draft the editor's restored text, which the server may never have been sent
+   * @returns {Deck | null} the deck to show, or null if a newer one is on its way
    */
   receive(deck, draft) {
-    if (!this.request) this.arrive(deck, draft);
+    if (!this.request) this.receiveFirstDeck(deck, draft);
     if (deck.serial !== this.request?.serial) {
-      if (!this.waiting) this.resend(); // the server has lost the request
+      if (!this.isWaiting) this.sendRequest(); // the server has lost the request, as in a restart
       return null;
     }
+    // A deck with no serial answers an address, so it knows nothing of the remembered settings.
     this.kept = deck.serial ? deck.kept : { ...this.kept, ...deck.kept };
-    const answer = this.left ? resumed(deck, this.left) : deck;
-    this.waiting = false;
-    this.left = null;
+    const answer = this.memoryToRestore ? atRememberedPosition(deck, this.memoryToRestore) : deck;
+    this.isWaiting = false;
+    this.memoryToRestore = null;
     this.deck = deck;
     this.saveUnanswered();
     return answer;
   }
 
-  /** A link says what to show. After the menu, a reload or Back, the memory does. @param {Deck} deck @param {Params} draft */
-  arrive(deck, draft) {
-    /** @type {import("./memory.js").Memory | null} */
+  /**
+   * Decides between the page's first deck and the tab's memory. A newly opened link wins. After the
+   * app's menu, a reload or Back, the memory wins, and its settings are requested if they differ.
+   * @param {Deck} deck
+   * @param {Params} draft the editor's restored text, which the server may never have been sent
+   */
+  receiveFirstDeck(deck, draft) {
+    /** @type {PageMemory | null} */
     const memory = recall(deck.page);
     this.request = { serial: deck.serial, kept: deck.kept, changes: [] };
     this.kept = memory?.kept ?? {};
-    const returning = memory && (!deck.linked || isSameVisit(memory));
-    if (returning) this.visit = memory.visit;
+    const isReturning = memory !== null && (!deck.linked || isSameVisit(memory));
+    if (isReturning) this.visit = memory.visit;
     history.replaceState({ ...history.state, visit: this.visit }, "");
-    if (!returning) return;
-    this.left = memory;
-    const changes = unanswered(deck.page);
-    if (!changes.length && alike({ ...this.kept, ...draft }, deck.kept)) return;
-    this.request = { serial: token(), kept: this.kept, changes: [...changes, draft] };
-    this.resend();
+    if (!isReturning) return;
+
+    this.memoryToRestore = memory;
+    const changes = recallUnanswered(deck.page);
+    if (!changes.length && areEqual({ ...this.kept, ...draft }, deck.kept)) return;
+    this.request = { serial: randomId(), kept: this.kept, changes: [...changes, draft] };
+    this.sendRequest();
   }
 
-  /** Settings only: a download, say, must not happen again on coming back. */
+  /**
+   * Remembers the changes that the server has not answered, to send them when the viewer returns.
+   * Only settings are remembered: a request for a download, say, must not be repeated.
+   */
   saveUnanswered() {
     if (!this.deck) return;
     const { page, params } = this.deck;
-    const changes = [...((this.waiting && this.request?.changes) || []), this.typed]
-      .map((change) => Object.entries(change).filter(([name]) => name in params))
-      .filter((pairs) => pairs.length);
-    remember(`${page} unanswered`, changes.map(Object.fromEntries));
+    const settingChanges = [];
+    for (const change of [...this.unansweredChanges(), this.unentered]) {
+      const entries = Object.entries(change).filter(([name]) => name in params);
+      if (entries.length) settingChanges.push(Object.fromEntries(entries));
+    }
+    rememberUnanswered(page, settingChanges);
   }
 
-  /** @param {Deck} deck @param {Params} playhead */
+  /**
+   * Remembers the page's settings and the viewer's position, for when the viewer returns.
+   * @param {Deck} deck
+   * @param {Params} playhead the viewer's position in the deck
+   */
   save({ page, params, key }, playhead) {
     const { kept, visit } = this;
-    remember(page, { kept, params, deckKey: key, playhead, visit, address: location.href });
+    /** @type {PageMemory} */
+    const memory = { kept, params, deckKey: key, playhead, visit, address: location.href };
+    remember(page, memory);
   }
+}
+
+const randomId = () => Math.random().toString(36).slice(2);
+
+/**
+ * @param {Params} first
+ * @param {Params} second
+ */
+const areEqual = (first, second) =>
+  Object.keys({ ...first, ...second }).every((name) => first[name] === second[name]);
+
+/**
+ * Returns a copy of a deck that starts where the viewer left it.
+ * @param {Deck} deck
+ * @param {PageMemory} memory
+ * @returns {Deck}
+ */
+function atRememberedPosition(deck, { deckKey, playhead }) {
+  // A position in one lesson means nothing in another.
+  const start = deck.key === deckKey ? playhead : {};
+  // With no serial, the notices are about the address, and the viewer has seen them before.
+  const notices = deck.serial ? deck.notices : [];
+  return { ...deck, start, notices };
+}
+
+/**
+ * Whether the page's address was written by the remembered visit, and is not a newly opened link.
+ * @param {PageMemory} memory
+ */
+function isSameVisit({ visit, address }) {
+  if (history.state?.visit === visit) return true;
+  // Chromium drops the history's state if a reload starts while the address is being replaced.
+  const [navigation] = /** @type {PerformanceNavigationTiming[]} */ (
+    performance.getEntriesByType("navigation")
+  );
+  return navigation?.type === "reload" && location.href === address;
 }

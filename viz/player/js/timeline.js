@@ -1,66 +1,106 @@
-// The strip of frames (or slides) with their names. An unseen slider serves the keyboard.
+// The footer's strip with a tick for each frame (or each slide), and labels for as many as fit.
 
 import { clamp, div, el, fill, span } from "./dom.js";
 
+/** With more ticks than this, there is no room for gaps between them. */
+const MAX_SEPARATE_TICKS = 60;
+
+// A label's width is estimated, since measuring it would force a layout on every frame.
+const CHARACTER_WIDTH_EM = 0.5;
+const LABEL_SPACING_EM = 0.6;
+/** How far a label, with its spacing, may reach past the strip's right end. */
+const OVERHANG_EM = 0.5;
+
+/**
+ * Where the label of one position would lie, in pixels from the strip's left end.
+ * @typedef {{position: number, left: number, right: number}} LabelExtent
+ */
+
 export class Timeline {
-  /** @param {(position: number) => void} onSeek */
+  /** @param {(position: number) => void} onSeek called with the index of the tick picked */
   constructor(onSeek) {
-    this.input = el("input", { type: "range", "aria-label": "Position" });
-    this.input.oninput = () => onSeek(this.input.valueAsNumber);
+    this.onSeek = onSeek;
+    /** An invisible slider, for the keyboard and for screen readers. */
+    this.slider = el("input", { type: "range", "aria-label": "Position" });
+    this.slider.oninput = () => onSeek(this.slider.valueAsNumber);
     this.ticks = div("ticks");
-    this.names = div("names");
-    this.root = div("timeline", this.ticks, this.names, this.input);
-    const scrub = (/** @type {PointerEvent} */ { clientX }) => {
-      const { left, width } = this.ticks.getBoundingClientRect();
-      const count = this.ticks.childElementCount;
-      const position = clamp(Math.floor(((clientX - left) / width) * count), 0, count - 1);
-      if (position !== this.input.valueAsNumber) onSeek(position);
-    };
+    this.labelRow = div("names");
+    this.root = div("timeline", this.ticks, this.labelRow, this.slider);
     this.root.onpointerdown = (event) => {
       this.root.setPointerCapture(event.pointerId);
-      scrub(event);
+      this.seekToPointer(event);
     };
-    this.root.onpointermove = (event) =>
-      this.root.hasPointerCapture(event.pointerId) && scrub(event);
+    this.root.onpointermove = (event) => {
+      if (this.root.hasPointerCapture(event.pointerId)) this.seekToPointer(event);
+    };
   }
 
-  /** @param {string[]} labels @param {number} position */
-  show(labels, position) {
-    const count = labels.length;
-    const em = Number.parseFloat(getComputedStyle(this.root).fontSize);
-    const width = this.root.clientWidth;
-    if (this.ticks.childElementCount !== count) fill(this.ticks, ...labels.map(() => span("")));
-    this.ticks.style.gap = count > 60 ? "0" : "";
-    for (const [n, tick] of [...this.ticks.children].entries())
-      tick.className = n <= position ? "past" : "";
-    Object.assign(this.input, { max: count - 1, value: position, ariaValueText: labels[position] });
+  /** @param {PointerEvent} event */
+  seekToPointer({ clientX }) {
+    const { left, width } = this.ticks.getBoundingClientRect();
+    const count = this.ticks.childElementCount;
+    const position = clamp(Math.floor(((clientX - left) / width) * count), 0, count - 1);
+    if (position !== this.slider.valueAsNumber) this.onSeek(position);
+  }
 
-    // As many names as fit side by side, the current one first.
-    const place = (/** @type {number} */ n) => {
-      const size = (0.5 * labels[n].length + 0.6) * em;
-      const left = Math.min((n * width) / count, width - size + 0.5 * em);
-      return { n, left, right: left + size };
-    };
-    /** @type {ReturnType<typeof place>[]} */
-    const regular = [];
-    for (const next of [0, count - 1, ...labels.keys()].map(place)) {
-      if (regular.every((other) => next.left >= other.right || next.right <= other.left))
-        regular.push(next);
+  /**
+   * @param {string[]} labels one for each position
+   * @param {number} current the index of the current position
+   */
+  show(labels, current) {
+    // Measuring comes before any change, so that the browser need not lay the page out again.
+    const em = Number.parseFloat(getComputedStyle(this.root).fontSize);
+    const extents = labelExtents(labels, this.root.clientWidth, em);
+
+    const count = labels.length;
+    if (this.ticks.childElementCount !== count) fill(this.ticks, ...labels.map(() => span("")));
+    this.ticks.style.gap = count > MAX_SEPARATE_TICKS ? "0" : "";
+    for (const [position, tick] of [...this.ticks.children].entries()) {
+      tick.className = position <= current ? "past" : "";
     }
-    const now = place(position);
-    const shown = [
-      now,
-      ...regular.filter((other) => now.left >= other.right || now.right <= other.left),
-    ];
-    fill(
-      this.names,
-      ...shown.map(({ n, left }) =>
-        el(
-          "span",
-          { className: n === position ? "name" : "muted", style: `left:${left}px` },
-          labels[n],
-        ),
-      ),
-    );
+    Object.assign(this.slider, { max: count - 1, value: current, ariaValueText: labels[current] });
+
+    const labelElements = labelsThatFit(extents, current).map(({ position, left }) => {
+      const className = position === current ? "name" : "muted";
+      return el("span", { className, style: `left:${left}px` }, labels[position]);
+    });
+    fill(this.labelRow, ...labelElements);
   }
 }
+
+/**
+ * Places each label at its tick, or further left if it would stick out of the strip.
+ * @param {string[]} labels
+ * @param {number} stripWidth in pixels
+ * @param {number} em the font size in pixels
+ * @returns {LabelExtent[]}
+ */
+function labelExtents(labels, stripWidth, em) {
+  return labels.map((label, position) => {
+    const width = (CHARACTER_WIDTH_EM * label.length + LABEL_SPACING_EM) * em;
+    const tickLeft = (position * stripWidth) / labels.length;
+    const left = Math.min(tickLeft, stripWidth - width + OVERHANG_EM * em);
+    return { position, left, right: left + width };
+  });
+}
+
+/**
+ * Picks labels that do not overlap: the first, the last, and then any that fit. The current label
+ * displaces those that it touches only afterwards, so that the others hold still during playback.
+ * @param {LabelExtent[]} extents
+ * @param {number} current the index of the current position
+ */
+function labelsThatFit(extents, current) {
+  /** @type {LabelExtent[]} */
+  const picked = [];
+  for (const candidate of [extents[0], extents[extents.length - 1], ...extents]) {
+    if (picked.every((other) => areApart(candidate, other))) picked.push(candidate);
+  }
+  return [extents[current], ...picked.filter((other) => areApart(extents[current], other))];
+}
+
+/**
+ * @param {LabelExtent} first
+ * @param {LabelExtent} second
+ */
+const areApart = (first, second) => first.left >= second.right || first.right <= second.left;

@@ -1,228 +1,337 @@
-// What Python sends (viz/player/scene.py and viz/player/deck.py), and the player's own state.
-// A Ref is a row of a scene's table: one number for each thread, Infinity where it takes no part.
-
-/** @typedef {number} Ref */
-/** @typedef {Record<string, string>} Params */
+// The data that Python sends (viz/player/scene.py and viz/player/deck.py), and the player's state.
+// This file has no code. Its types are global, so that the other files need not import them.
+//
+//   deck      all that one page shows: its slides, their scenes and the page's controls
+//   slide     one screen: an animation, a chart or a table, with a lesson's text if it has any
+//   scene     a kernel's traced run, cut into frames for playing
+//   frame     one step of an animation, such as loading a tile or multiplying for one value of k
+//   finding   something that the trace found wrong or slow in the kernel
+//   origin    the provenance of a value: the number of the element of A or B that it is a copy of.
+//             A's elements are numbered first, and then B's. Any other value has origin -1.
+//   handout   a deck saved as an HTML file, which plays with no server
 
 /**
+ * An index into a scene's `table`, which stands for a vector of numbers. Most vectors have a number
+ * for each thread, which is Infinity for a thread that takes no part.
+ * @typedef {number} Ref
+ */
+
+/**
+ * Settings by name, spelled as in a link's query.
+ * @typedef {Record<string, string>} Params
+ */
+
+/**
+ * One memory instruction, as all threads execute it.
  * @typedef {object} Access
- * @property {number} array an index into `arrays`
- * @property {number} line
+ * @property {number} array an index into the scene's `arrays`
+ * @property {number} line the instruction's line in the traced text
  * @property {"load" | "store" | "atomic_add"} kind
- * @property {number} width elements per lane
- * @property {Ref} address row by row
- * @property {Ref | null} memory the true address, in a matrix that is stored by columns
- * @property {Ref[]} values what a store writes
- * @property {Ref[]} origins the elements of A and B that those are copies of, or -1
- * @property {Ref} cost sectors or wavefronts, per warp
- * @property {Ref} conflicts
+ * @property {number} width how many consecutive elements each thread accesses
+ * @property {Ref} address each thread's first element, counting the array row by row
+ * @property {Ref | null} memory the offset in memory of that element, if the array is column-major
+ * @property {Ref[]} values what is written, for each of the `width` elements; empty for a load
+ * @property {Ref[]} origins the origin of each of `values`
+ * @property {Ref} cost for each warp: sectors of global memory, or wavefronts of shared memory
+ * @property {Ref} conflicts for each warp: how many of the wavefronts are due to bank conflicts
+ */
+
+/**
+ * What a frame shows. In "index" the threads work out their indices, and in "wait" they wait for
+ * asynchronous copies. Two phases run no code: "memory" shows how A lies in memory, and "result"
+ * shows all of C.
+ * @typedef {"index" | "memory" | "load" | "wait" | "barrier" | "compute" | "store" | "result"
+ * } FramePhase
  */
 
 /**
  * @typedef {object} Frame
- * @property {"index" | "memory" | "load" | "wait" | "barrier" | "compute" | "store" | "result"} phase
- * @property {"" | "fetch" | "stash" | "copy" | "read"} part half of a phase, done ahead of time
- * @property {number | null} k the one that it is named for
- * @property {string} label only ever shown
- * @property {number[]} ks
- * @property {number[]} lines
- * @property {[number, string, Ref][]} values line, name and value
+ * @property {FramePhase} phase
+ * @property {"" | "fetch" | "stash" | "copy" | "read"} part set where a kernel does half of a phase
+ *   ahead of time: "fetch" from global memory into registers, "stash" from registers into shared
+ *   memory, "copy" asynchronously from global to shared memory, or "read" from shared memory
+ * @property {number | null} k the value of k in the frame's label, if the label has one
+ * @property {string} label the frame's name on the timeline; code must not depend on its wording
+ * @property {number[]} ks the values of k for which the frame multiplies
+ * @property {number[]} lines the lines of the traced text that the frame executes
+ * @property {[number, string, Ref][]} values the line, name and last value of each assignment
  * @property {Access[]} accesses
- * @property {Ref[]} products the origins of the two factors, in pairs
- * @property {number} productLine
- * @property {Ref | null} sums the partial sum of every cell of C, or of each block's tile
- * @property {Ref[][] | null} fragments of its first matrix instruction: the origins of what each
- *   lane holds of A, and of B
- * @property {number} landed the groups of asynchronous copies that it has waited for
+ * @property {Ref[]} products the origins of each product's two factors, one pair after another
+ * @property {number} productLine the line of the frame's last product, or 0 if it has none
+ * @property {Ref | null} sums the partial sum of each cell of C after the frame, or with
+ *   `sumsByBlock` of each cell of each block's tile; null if the frame has no products
+ * @property {Ref[][] | null} fragments for the frame's first tensor core instruction: the origins
+ *   of the values that each lane holds of A, and then of B
+ * @property {number} landed how many groups of asynchronous copies the frame's waits guarantee to
+ *   be complete, or 0 if the frame does not wait
+ */
+
+/**
+ * A cell of C that came out wrong.
+ * @typedef {object} WrongCell
+ * @property {number} row
+ * @property {number} col
+ * @property {number[]} missing the values of k whose products the cell lacks
+ * @property {number[]} extra the origins of the factors of products that do not belong in the cell
  */
 
 /**
  * @typedef {object} Finding
- * @property {string} kind
+ * @property {string} kind the finding's short name
  * @property {"error" | "note" | "speed"} severity
- * @property {boolean} folded under the first, which it repeats or follows from
- * @property {{row: number, col: number, missing: number[], extra: number[]} | null} cell
- *   a wrong one: the values of k that it lacks, and the origins of factors that do not belong
+ * @property {boolean} folded whether it starts collapsed, because it repeats the first finding or
+ *   follows from it
+ * @property {WrongCell | null} cell
  * @property {number} line
  * @property {string} message
- * @property {number} thread
- * @property {number} frame
- * @property {[string, number] | null} element
+ * @property {number} thread a thread in which the problem can be seen
+ * @property {number} frame the index of the frame in which the problem can be seen
+ * @property {[string, number] | null} element an array's name, and the element of it to outline
  */
 
 /**
+ * A kernel's source as the player shows it. Lines are counted from 1.
  * @typedef {object} Listing
  * @property {string} text
- * @property {string[]} settings its lines that give sizes
- * @property {number[]} body the kernel's first and last line
- * @property {number[]} [origins] for each line, the line of the traced text that it is, or 0
+ * @property {string[]} settings the lines that define the kernel's sizes, shown above the listing
+ * @property {number[]} body the first and the last line to show while the listing is folded
+ * @property {number[]} [origins] for each line, the line of the traced text that it stands for, or
+ *   0 for none; absent if the listing is the traced text itself
+ */
+
+/**
+ * A matrix in global memory, or an array in shared memory.
+ * @typedef {object} SceneArray
+ * @property {string} name the array's name in the kernel
+ * @property {"A" | "B" | "C" | null} role null for an array in shared memory
+ * @property {number[]} shape
+ * @property {number} bytes the size of one element
  */
 
 /**
  * @typedef {object} SceneData
- * @property {number[]} shape
- * @property {number[]} block
- * @property {number[]} grid
- * @property {number[]} tile a block's rows and columns of C, or 1 by 1 if they are not known
- * @property {boolean} sumsByBlock blocks share tiles, so each has sums of its own
+ * @property {number[]} shape M, N and K
+ * @property {number[]} block the launch's blockDim
+ * @property {number[]} grid the launch's gridDim
+ * @property {number[]} tile the rows and columns of C that a block computes; 1 by 1 if not known
+ * @property {boolean} sumsByBlock whether several blocks work on one tile, each with its own sums
  * @property {Listing} listing the text that was traced
- * @property {Listing | null} inC the same kernel, if it is a built-in one
- * @property {{name: string, role: "A" | "B" | "C" | null, shape: number[], bytes: number}[]} arrays
- *   those with no role are in shared memory
- * @property {Ref[]} inputs A and B
- * @property {Ref} owners the thread that stores each cell of C
- * @property {Ref | null} result all of C, where the last frame shows it
- * @property {boolean} correct
+ * @property {Listing | null} inC the kernel in CUDA C, if it is a built-in kernel
+ * @property {SceneArray[]} arrays
+ * @property {Ref[]} inputs the values of A and of B
+ * @property {Ref} owners for each cell of C, the thread that stores it
+ * @property {Ref | null} result the values of C, if the scene ends with a "result" frame
+ * @property {boolean} correct whether the kernel computed the right C
  * @property {Frame[]} frames
- * @property {boolean} complete
+ * @property {boolean} complete whether the frames cover the whole run, which a long run's do not
  * @property {Finding[]} findings
- * @property {number[][]} table start, rows, columns and a constant to add
+ * @property {number[][]} table for each Ref: where its vector starts in the scene's block of
+ *   floats, its rows, its columns, and a constant to add to each number. A vector over threads has
+ *   a row for each block and a column for each of its threads. A single row or column is broadcast.
  */
 
-/** @typedef {{label: string, set: Params | null, href: string, unless: Record<string, string[]> | null}} Action */
+/**
+ * A button that changes settings, or a link to another page.
+ * @typedef {object} Action
+ * @property {string} label
+ * @property {Params | null} set the change that the button sends
+ * @property {string} href the link's address; empty for a button
+ * @property {Record<string, string[]> | null} unless for a setting in `href`: the values that the
+ *   link does not override, if the viewer left the other page with one of them
+ */
 
 /**
+ * One row of a bar chart, or one cell of a heat map.
  * @typedef {object} Bar
  * @property {string} label
- * @property {number} value
- * @property {string} text
- * @property {boolean} current
- * @property {boolean} modelled
- * @property {Params | null} set what a click on the label changes
- * @property {string} note
+ * @property {number} value decides the bar's length, or the cell's shade
+ * @property {string} text the value as it is printed
+ * @property {boolean} current whether the bar is for the settings in use
+ * @property {boolean} modelled whether the value comes from the cost model, and not from a timing
+ * @property {Params | null} set the change that a click on the label sends
+ * @property {string} note a remark beside the bar
  */
 
 /**
+ * A frame of the Whole GPU view. A wave is as many blocks as the GPU can run at once.
  * @typedef {object} Wave
- * @property {string} label
+ * @property {string} label the frame's name on the timeline
  * @property {string} caption
- * @property {number} first block
- * @property {number[]} tiles numbered row by row, in the blocks' order
- * @property {boolean} from_end only the tiles of later waves are still to do
- * @property {string} reads
- * @property {string} tally
- * @property {number[][]} runs where blocks share tiles: each one's start and end, counted in tiles
- * @property {boolean} adds it shows the sums meeting in C
+ * @property {number} first the index of the wave's first block
+ * @property {number[]} tiles for each block, the tile of C where it starts, counting row by row
+ * @property {boolean} from_end whether earlier waves may have been skipped, so that the finished
+ *   tiles are to be found as those that no later frame lists
+ * @property {string} reads a sentence on what the wave reads of A and B
+ * @property {string} tally a line that counts the busy and the idle SMs
+ * @property {number[][]} runs if blocks share tiles: where each block's work starts and ends,
+ *   counted in tiles, so that 2.5 is halfway along K in tile 2
+ * @property {boolean} adds whether the frame shows the blocks' partial sums being added into C
  */
 
 /**
+ * The Whole GPU view: all of C in tiles, beside the SMs that work through them.
  * @typedef {object} WholeGpu
- * @property {number[]} shape of C
- * @property {number[]} tile
- * @property {string} device
- * @property {number} sms
- * @property {number} resident
- * @property {string} room
- * @property {string} outside
+ * @property {number[]} shape the rows and columns of C
+ * @property {number[]} tile the rows and columns of a block's tile
+ * @property {string} device the GPU's name
+ * @property {number} sms how many SMs the GPU has
+ * @property {number} resident how many blocks an SM can run at once
+ * @property {string} room a sentence on what limits `resident` or, with `first_gained`, on the SMs
+ *   that sharing tiles puts to work
+ * @property {string} outside the share of the tiles' area that lies past C's edges, or ""
  * @property {Wave[]} waves
- * @property {Params[][]} inside leads into a block: by whether it is in the last row, and column
- * @property {number[]} sharers of each tile, if blocks share them and they are few
- * @property {number | null} first_gained of the SMs that one block for each tile would leave idle
+ * @property {Params[][]} inside the change that a click on a tile sends, to open the view of one
+ *   block. The indices are 1 for a tile in the last row and in the last column, and otherwise 0.
+ * @property {number[]} sharers for each tile, how many blocks work on it; empty if the kernel does
+ *   not share tiles, or has too many to label
+ * @property {number | null} first_gained if sharing tiles employs SMs that one block for each tile
+ *   would leave idle, the index of the first such SM
  */
 
-/** @typedef {{titles: string[], rows: string[], columns: string[], cells: (Bar | null)[][]}} Board */
+/**
+ * A heat map. The best few cells have their rank as `label`.
+ * @typedef {object} Board
+ * @property {string[]} titles what the rows vary, and what the columns vary
+ * @property {string[]} rows each row's heading
+ * @property {string[]} columns each column's heading
+ * @property {(Bar | null)[][]} cells by row and column
+ */
 
 /**
+ * The description of a widget that edits a setting.
  * @typedef {object} Control
  * @property {"buttons" | "select" | "text" | "range" | "switch" | "matrix"} kind
- * @property {string} name
+ * @property {string} name the setting's name. A control for several settings joins their names with
+ *   commas, and likewise their values.
  * @property {string} label
  * @property {string} value
- * @property {[string, string][]} options value and label
- * @property {string} hint
- * @property {boolean} folded
+ * @property {[string, string][]} options each choice's value and label. A text field uses the first
+ *   value as its placeholder.
+ * @property {string} hint the tooltip
+ * @property {boolean} folded whether the control goes in the More menu
  */
 
 /**
+ * A box of figures beside the picture, or a message in place of the picture.
  * @typedef {object} Card
  * @property {string} headline
- * @property {string} aside
+ * @property {string} aside muted text beside the headline
  * @property {Bar[]} bars
- * @property {string[]} facts
- * @property {string} note
- * @property {boolean} busy
+ * @property {string[]} facts lines of text under the bars
+ * @property {string} note muted text at the bottom
+ * @property {boolean} busy whether to show that a measurement is under way
  * @property {Action[]} actions
- * @property {boolean} [modelled] the headline's figure
- * @property {string} [reason]
- * @property {string} [why]
- * @property {Bar[]} [limits]
- * @property {Bar[]} [choices]
+ * @property {boolean} [modelled] whether the headline's figure comes from the cost model
+ * @property {string} [reason] the opening of an explanation, in bold
+ * @property {string} [why] the rest of the explanation
+ * @property {Bar[]} [limits] the modelled time that each of an SM's resources needs, and the total
+ * @property {Bar[]} [choices] other configurations of the kernel, with their times
  */
 
 /**
+ * A slide's kernel with one mapping of threads to cells of C: the usual one, or the swapped one, in
+ * which the thread indices for rows and for columns trade places.
  * @typedef {object} Variant
- * @property {string | null} scene
+ * @property {string | null} scene a key of the deck's `scenes`
  * @property {Card | null} card
- * @property {Card | null} second
- * @property {string} label
- * @property {string[]} offsets
+ * @property {Card | null} second another card, under the first
+ * @property {string} label the mapping's name on the header's switch
+ * @property {string[]} offsets how the kernel spells a thread's row and column within its tile
  */
 
 /**
  * @typedef {object} Slide
  * @property {string} title
- * @property {string} subject what is shown, for where the controls are not
- * @property {Variant[]} variants the mapping, and its swap if there is one
- * @property {boolean} swap
- * @property {string} panel
- * @property {string} zoom
- * @property {number[] | null} frames the frames that a lesson plays
- * @property {Params} start the thread, finding and language of its link
- * @property {string} say
- * @property {string} ask
- * @property {string} answer
- * @property {"" | "thread"} picture
+ * @property {string} subject names what is shown, for a PNG or a handout, which have no controls
+ * @property {Variant[]} variants the usual mapping, and then the swapped one if there is one
+ * @property {boolean} swap whether the slide opens with the swapped mapping
+ * @property {string} panel the `State.panel` with which the slide opens
+ * @property {string} zoom the `State.zoom` with which the slide opens
+ * @property {number[] | null} frames the indices of the frames that a lesson plays; null for all
+ * @property {Params} start the thread, finding and language with which a lesson opens the slide
+ * @property {string} say a lesson's text above the picture
+ * @property {string} ask a question for the class, shown in place of `say`
+ * @property {string} answer the answer to `ask`, which one more step reveals
+ * @property {"" | "thread"} picture "thread" shows the scene as one warp and one thread see it
  * @property {WholeGpu | null} gpu
  * @property {Board | null} board
- * @property {Bar[]} rungs
- * @property {string} svg
- * @property {string[][]} table
- * @property {string} source
- * @property {Card | null} notice shown in place of a picture
- * @property {number | null} line of the text, that the notice is about
+ * @property {Bar[]} rungs the times of the ladder: the built-in kernels, from simple to fast
+ * @property {string} svg a chart's markup
+ * @property {string[][]} table a row of headings, and then the rows of cells
+ * @property {string} source a caption that says where a chart's or a table's figures come from
+ * @property {Card | null} notice a message that is shown in place of a picture
+ * @property {number | null} line the line of the kernel that `notice` is about
+ */
+
+/**
+ * What the Your kernel page's editor is given.
+ * @typedef {object} EditorData
+ * @property {string} text the text that was traced
+ * @property {string} picker the name of the control that lists the examples
+ * @property {number} max_lines a longer text is shown without highlighting
  */
 
 /**
  * @typedef {object} Deck
- * @property {string} key the playhead is kept for as long as this stays the same
+ * @property {string} key the viewer keeps their position for as long as new decks have this key
  * @property {Slide[]} slides
- * @property {Record<string, string>} scenes packed, by id
+ * @property {Record<string, string>} scenes by id, in the form that `unpack` in scene.js reads
  * @property {Control[]} controls
  * @property {Action[]} actions
  * @property {Control | null} tabs
- * @property {string} title of a lesson
- * @property {[number, string][]} chapters the first slide and the title of each lesson in a lecture
- * @property {string} below what the page has under the player
- * @property {{text: string, picker: string, max_lines: number} | null} editor
- * @property {Params | null} before where the clicker goes from the first slide
- * @property {Params | null} after
- * @property {string} page
- * @property {string} serial of the request that this answers
- * @property {boolean} linked whether the address had any settings
- * @property {Params} start
+ * @property {string} title the lesson's title; empty if the deck is not a lesson
+ * @property {[number, string][]} chapters if the deck joins several lessons: the index of each
+ *   lesson's first slide, and the lesson's title
+ * @property {string} below the label of a button that scrolls to what is under the player
+ * @property {EditorData | null} editor
+ * @property {Params | null} before the change to send on a step back from the deck's start
+ * @property {Params | null} after the change to send on a step forward from the deck's end
+ * @property {string} page the name of the app's page; empty in a handout
+ * @property {string} serial the id of the request that the deck answers; empty before any request
+ * @property {boolean} linked whether the page's address had any settings
+ * @property {Params} start the position at which the deck opens, as a link spells it
  * @property {Params} params the settings in use
- * @property {Params} kept those, and the ones that are not in use just now
- * @property {Params} rejected
- * @property {string[]} notices
- * @property {Action[]} downloads
- * @property {{name: string, text: string} | null} file
- * @property {{address: string, qr: string} | null} join
- * @property {boolean} followSwap whether the rest of the page depends on the swap
+ * @property {Params} kept every valid setting, including those that are not in use just now
+ * @property {Params} rejected what the viewer typed for each setting that was refused
+ * @property {string[]} notices sentences on what was refused, and why
+ * @property {Action[]} downloads the files that the Share menu offers
+ * @property {{name: string, text: string} | null} file the download that the request asked for
+ * @property {{address: string, qr: string} | null} join if the app is shared with a class: its
+ *   address, and an image URL of the address's QR code
+ * @property {boolean} followSwap whether the server must be told of a swap, because the rest of the
+ *   page depends on it
  */
 
 /**
+ * The viewer's position in the deck, also called the playhead, and their way of looking at it.
  * @typedef {object} State
- * @property {number} slide
- * @property {number} frame
- * @property {number} thread counted through the whole launch
- * @property {boolean} swap
- * @property {boolean} revealed
- * @property {string} zoom
- * @property {string} panel
- * @property {Finding | null} finding
- * @property {boolean} [quiet] about findings, while the room is asked for them
+ * @property {number} slide an index into the deck's slides
+ * @property {number} frame an index into the slide's frames
+ * @property {number} thread the selected thread, counting through all blocks of the launch
+ * @property {boolean} swap whether the swapped variant is shown
+ * @property {boolean} revealed whether the answer to the slide's question is shown
+ * @property {string} zoom how much the picture shows: "auto", "all", "block", "warp" or "thread"
+ * @property {string} panel the close-up beside the picture: "auto", "sectors", "banks" or "sums"
+ * @property {Finding | null} finding the selected finding
+ * @property {boolean} [quiet] whether to leave findings unmarked, as they might answer the question
  */
 
-/** @typedef {{array: number, address: number}} Cell */
-/** @typedef {{x: number, y: number, w: number, h: number}} Box */
-/** @typedef {(changes: Params) => void} Send */
+/**
+ * An element of one of a scene's `arrays`. `address` counts the array row by row.
+ * @typedef {{array: number, address: number}} Cell
+ */
+
+/**
+ * A rectangle in pixels: its top left corner, width and height.
+ * @typedef {{x: number, y: number, w: number, h: number}} Box
+ */
+
+/**
+ * Forwards (1) or backwards (-1) through a deck.
+ * @typedef {1 | -1} Direction
+ */
+
+/**
+ * Sends changed settings to the server, which answers with a new deck.
+ * @typedef {(changes: Params) => void} Send
+ */

@@ -1,39 +1,81 @@
-// What Tab and Enter do to a text and its selection.
+// What Enter, Tab and Shift-Tab do in the editor, as pure functions of its text and selection.
 
-/** @typedef {{text: string, start: number, end: number}} Selected */
+/**
+ * A text with a selection from `start` up to `end`. If the two are equal, they are the caret.
+ * @typedef {{text: string, start: number, end: number}} SelectedText
+ */
+
+/** @typedef {(before: SelectedText) => SelectedText} Edit */
 
 const INDENT = "    ";
 
-/** @param {string} text @param {number} at */
-const lineStart = (text, at) => text.slice(0, at).lastIndexOf("\n") + 1;
-
-/** @param {Selected} now @param {string} added @returns {Selected} */
-function inserted({ text, start, end }, added) {
-  const caret = start + added.length;
-  return { text: text.slice(0, start) + added + text.slice(end), start: caret, end: caret };
+/**
+ * Starts a new line with the current line's indentation, one level deeper after a colon.
+ * @type {Edit}
+ */
+export function insertNewLine(before) {
+  const line = before.text.slice(lineStart(before.text, before.start), before.start);
+  const indentation = line.match(/^[ \t]*/)?.[0] ?? "";
+  const opensBlock = /^[^#]*:\s*(#.*)?$/.test(line); // a comment may follow the colon
+  return replaceSelection(before, `\n${indentation}${opensBlock ? INDENT : ""}`);
 }
 
-/** Keeps the indent, and deepens it after a colon. @param {Selected} now */
-export function newLine(now) {
-  const line = now.text.slice(lineStart(now.text, now.start), now.start);
-  const opens = /^[^#]*:\s*(#.*)?$/.test(line);
-  return inserted(now, `\n${line.match(/^[ \t]*/)?.[0]}${opens ? INDENT : ""}`);
+/**
+ * Indents the selected lines or, with nothing selected, inserts spaces up to the next tab stop.
+ * @type {Edit}
+ */
+export function indent(before) {
+  const { text, start, end } = before;
+  if (start !== end) return mapSelectedLines(before, (line) => (line ? INDENT + line : line));
+  const column = start - lineStart(text, start);
+  return replaceSelection(before, INDENT.slice(column % INDENT.length));
 }
 
-/** To the next stop; with a selection, or outwards, whole lines. @param {Selected} now @param {boolean} outwards */
-export function indented(now, outwards) {
-  const { text, start, end } = now;
-  const first = lineStart(text, start);
-  if (start === end && !outwards) return inserted(now, INDENT.slice((start - first) % 4));
-  const stop = `${text}\n`.indexOf("\n", Math.max(start, end - 1));
-  const lines = text.slice(first, stop).split("\n");
-  const moved = lines.map((line) =>
-    outwards ? line.replace(/^( {1,4}|\t)/, "") : line && INDENT + line,
-  );
-  const block = moved.join("\n");
+/**
+ * Removes one level of indentation from the selected lines, or from the caret's line.
+ * @type {Edit}
+ */
+export function outdent(before) {
+  return mapSelectedLines(before, (line) => line.replace(/^( {1,4}|\t)/, ""));
+}
+
+/**
+ * Returns the offset at which the line that contains `offset` begins.
+ * @param {string} text
+ * @param {number} offset
+ */
+const lineStart = (text, offset) => text.slice(0, offset).lastIndexOf("\n") + 1;
+
+/**
+ * Puts `replacement` in place of the selection, and the caret after it.
+ * @param {SelectedText} before
+ * @param {string} replacement
+ * @returns {SelectedText}
+ */
+function replaceSelection({ text, start, end }, replacement) {
+  const caret = start + replacement.length;
+  return { text: text.slice(0, start) + replacement + text.slice(end), start: caret, end: caret };
+}
+
+/**
+ * Changes the beginning of each line that the selection touches. The selection moves with its text.
+ * @param {SelectedText} before
+ * @param {(line: string) => string} changeLine
+ * @returns {SelectedText}
+ */
+function mapSelectedLines({ text, start, end }, changeLine) {
+  const blockStart = lineStart(text, start);
+  // A selection that ends just after a line break does not touch the next line.
+  const blockEnd = `${text}\n`.indexOf("\n", Math.max(start, end - 1));
+  const oldLines = text.slice(blockStart, blockEnd).split("\n");
+  const newLines = oldLines.map(changeLine);
+  const newBlock = newLines.join("\n");
+  // A selection of whole lines goes on beginning at the start of its first line.
+  const startShift = start === blockStart ? 0 : newLines[0].length - oldLines[0].length;
+  const endShift = newBlock.length - (blockEnd - blockStart);
   return {
-    text: text.slice(0, first) + block + text.slice(stop),
-    start: start === first ? first : Math.max(first, start + moved[0].length - lines[0].length),
-    end: Math.max(first, end + block.length - (stop - first)),
+    text: text.slice(0, blockStart) + newBlock + text.slice(blockEnd),
+    start: Math.max(blockStart, start + startShift),
+    end: Math.max(blockStart, end + endShift),
   };
 }

@@ -1,0 +1,54 @@
+// The Play button's timer, which steps through the deck by itself.
+
+import { step } from "./playhead.js";
+
+const FRAME_MS = 1300;
+/** For a lesson's slides and the frame that lays A out in memory, which have more to take in. */
+const SLOW_FRAME_MS = 3 * FRAME_MS;
+
+export class Autoplay {
+  /** @param {import("./player.js").Player} player */
+  constructor(player) {
+    this.player = player;
+    /** The id of the timer for the next step, or 0 while paused. */
+    this.timer = 0;
+  }
+
+  toggle() {
+    if (this.timer) this.pause();
+    else this.play();
+  }
+
+  /** Plays from the current position, or from the start if the deck is at its end. */
+  play() {
+    const { player } = this;
+    player.footer.showPlaying({ isPlaying: true });
+    const isAtEnd = !step(player.deck, player.state, 1);
+    if (isAtEnd) player.seek(0);
+    this.advance();
+  }
+
+  pause() {
+    this.cancelTimer();
+    this.player.footer.showPlaying({ isPlaying: false });
+  }
+
+  cancelTimer() {
+    clearTimeout(this.timer);
+    this.timer = 0;
+  }
+
+  /** Takes a step and schedules the next. An answer is left for the presenter to reveal. */
+  advance() {
+    const { player } = this;
+    const next = step(player.deck, player.state, 1);
+    if (!next || next.revealed) {
+      this.pause();
+      return;
+    }
+    player.goTo(next);
+    const isSlow = player.hasManySlides || player.scene?.frames[next.frame].phase === "memory";
+    const delay = (isSlow ? SLOW_FRAME_MS : FRAME_MS) / player.footer.speed;
+    this.timer = window.setTimeout(() => this.advance(), delay);
+  }
+}

@@ -1,0 +1,134 @@
+// Links that reopen what is on the screen: in the address bar, for copying, and for embedding.
+//
+// A page of the app has its parameters in the link's query. A handout, which is a saved HTML file
+// that plays with no server, has them after the "#".
+
+import { el } from "./dom.js";
+import { playheadOf } from "./playhead.js";
+
+/** Browsers limit how often the address may change, so it waits for this long a pause. */
+const ADDRESS_DELAY_MS = 200;
+const MAX_PACKED_CHARACTERS = 6000;
+/** Stands in a link for an editor's text that is too long to fit. */
+const OMITTED = "omitted";
+
+/** Makes the links for one player, and keeps the address bar up to date. */
+export class Links {
+  /** @param {import("./player.js").Player} player */
+  constructor(player) {
+    this.player = player;
+    /** The path of the player's page. Once the viewer leaves it, the address is left alone. */
+    this.pagePath = location.pathname;
+    this.addressTimer = 0;
+    /** The name to give the handout that `embedSnippet` asked for, until it has arrived. */
+    this.embeddedFileName = "";
+  }
+
+  /**
+   * Returns the parameters for the viewer's position in the deck, and for their language.
+   * @returns {Params}
+   */
+  viewParams() {
+    const { deck, state, slide, language, stage } = this.player;
+    const playhead = playheadOf(deck, state);
+    // In a link, a slide's own language would be taken for the viewer's, on every slide and page.
+    if (language?.setBySlide(slide)) return playhead;
+    return { ...playhead, language: stage.code.language };
+  }
+
+  /** Returns a link with every setting, the viewer's position and the editor's current text. */
+  async currentLink() {
+    const { player } = this;
+    const code = player.editor && { code: await packText(player.editor.text) };
+    // The deck and the position are read after the wait, so that they are the latest.
+    const params = new URLSearchParams({ ...code, ...player.deck.params, ...this.viewParams() });
+    const url = new URL(location.href);
+    if (player.send) url.search = params.toString();
+    else url.hash = params.toString();
+    return url.href;
+  }
+
+  /** Puts the current link in the address bar, once the viewer has paused. */
+  scheduleAddressUpdate() {
+    const isEmbeddedHandout = window.parent !== window && !this.player.send;
+    if (isEmbeddedHandout) return; // the viewer cannot see an iframe's address
+    this.cancelAddressUpdate();
+    this.addressTimer = window.setTimeout(async () => {
+      const link = await this.currentLink();
+      if (location.pathname === this.pagePath) history.replaceState(history.state, "", link);
+    }, ADDRESS_DELAY_MS);
+  }
+
+  cancelAddressUpdate() {
+    clearTimeout(this.addressTimer);
+  }
+
+  /**
+   * Returns the HTML that embeds the player in a course page. On a page of the app, that HTML
+   * refers to the page's handout, so the handout is downloaded as well.
+   */
+  async embedSnippet() {
+    const { player } = this;
+    const { key, title, slides, downloads } = player.deck;
+    const handout = handoutAmong(downloads);
+    const url = new URL(await this.currentLink());
+    let source = url.href;
+    if (handout) {
+      // Two states of one page must not be given one file name.
+      this.embeddedFileName = `tilescope-${key}-${shortHash(url.search)}.html`;
+      source = encodeURIComponent(this.embeddedFileName);
+      player.send?.({ ...this.viewParams(), ...handout.set });
+    } else if (url.protocol === "file:") {
+      const fileName = url.pathname.split("/").at(-1);
+      source = fileName + url.hash;
+    }
+    return iframeHtml(source, title || slides[0].title);
+  }
+}
+
+/**
+ * Returns the download that gives the deck as a handout, if the page offers one.
+ * @param {Action[]} downloads
+ */
+export const handoutAmong = (downloads) => downloads.find(({ label }) => label.endsWith("(HTML)"));
+
+/**
+ * Whether a link lacks the editor's text, because the text was too long.
+ * @param {string} link
+ */
+export const omitsText = (link) => link.includes(`code=${OMITTED}&`);
+
+/**
+ * Packs the editor's text for a link: zlib, then URL-safe base64.
+ * @param {string} text
+ */
+async function packText(text) {
+  const stream = new Blob([text]).stream().pipeThrough(new CompressionStream("deflate"));
+  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const base64Length = (bytes.length * 4) / 3;
+  if (base64Length > MAX_PACKED_CHARACTERS) return OMITTED;
+  return btoa(String.fromCharCode(...bytes))
+    .replaceAll("+", "-")
+    .replaceAll("/", "_");
+}
+
+/**
+ * Returns a 32-bit hash of a text, in base 36.
+ * @param {string} text
+ */
+function shortHash(text) {
+  let hash = 0;
+  for (const character of text) hash = (31 * hash + character.charCodeAt(0)) >>> 0;
+  return hash.toString(36);
+}
+
+/**
+ * @param {string} source the address that the iframe shows
+ * @param {string} title
+ */
+function iframeHtml(source, title) {
+  const iframe = el("iframe", { title, width: 800, height: 500, allowFullscreen: true });
+  iframe.setAttribute("style", "max-width:100%;border:0");
+  // The source is added to the text and not to the element, so that nothing is fetched.
+  return iframe.outerHTML.replace("<iframe", `<iframe src="${source.replaceAll("&", "&amp;")}"`);
+}

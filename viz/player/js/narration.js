@@ -1,0 +1,41 @@
+// The two paragraphs around the picture: a lesson's text above it, and the frame's caption below.
+
+import { el, setText } from "./dom.js";
+import { isAsking } from "./playhead.js";
+
+/** A slide with more characters of text than this needs more than two lines for them. */
+const TWO_LINES_OF_TEXT = 260;
+
+/** The end of a caption that invites a click which only the server can answer. */
+const INVITATION_TO_CLICK = /; click a \w+\.$/;
+
+export class Narration {
+  constructor() {
+    this.slideText = el("p", { className: "say", "aria-live": "polite" });
+    this.caption = el("p", { className: "caption", "aria-live": "polite" });
+  }
+
+  /**
+   * Shows the slide's question, its answer once revealed, or else its plain text.
+   * @param {Slide} slide
+   * @param {State} state
+   */
+  showSlideText(slide, state) {
+    const asking = isAsking(slide, state);
+    if (asking) setText(this.slideText, slide.ask);
+    else if (state.revealed) setText(this.slideText, slide.answer);
+    else setText(this.slideText, slide.say);
+    // Going by the longer of question and answer keeps the picture still when the answer appears.
+    const length = slide.say.length + Math.max(slide.ask.length, slide.answer.length);
+    this.slideText.classList.toggle("asking", asking);
+    this.slideText.classList.toggle("long", length > TWO_LINES_OF_TEXT);
+  }
+
+  /**
+   * @param {string} caption
+   * @param {{isHandout: boolean}} options a handout is a saved HTML file, which has no server
+   */
+  showCaption(caption, { isHandout }) {
+    setText(this.caption, isHandout ? caption.replace(INVITATION_TO_CLICK, ".") : caption);
+  }
+}

@@ -1,0 +1,66 @@
+// Present mode, in which the player fills the screen for a projector.
+
+import { unshrink } from "./fit.js";
+
+/** Set on the document, where it outlives a player that is replaced during a presentation. */
+const DOCUMENT_CLASS = "tilescope-presenting";
+
+// The size in pixels at which Streamlit's part of a page is presented unscaled.
+const PAGE_WIDTH = 1280;
+const PAGE_HEIGHT = 700;
+
+export class Presentation {
+  /** @param {import("./player.js").Player} player */
+  constructor(player) {
+    this.player = player;
+  }
+
+  /**
+   * Follows the window's size, and the browser's own ways into and out of full screen.
+   * @param {AbortSignal} signal ends the listening
+   */
+  listen(signal) {
+    const onFullScreenChange = () => this.setActive(Boolean(document.fullscreenElement));
+    document.addEventListener("fullscreenchange", onFullScreenChange, { signal });
+    addEventListener("resize", () => this.fitToWindow(), { signal });
+  }
+
+  /** Enters or leaves Present mode, and full screen with it. */
+  toggle() {
+    const isEntering = !this.player.root.classList.contains("presenting");
+    this.setActive(isEntering);
+    // Where full screen is refused, as on an iPhone, the player still fills the window.
+    if (isEntering) document.documentElement.requestFullscreen?.().catch(() => {});
+    else if (document.fullscreenElement) document.exitFullscreen();
+  }
+
+  /** Returns to the ordinary layout. The browser leaves full screen by itself on Escape. */
+  leave() {
+    this.setActive(false);
+  }
+
+  /** Puts a new player in Present mode if the player that it replaces was presenting. */
+  restore() {
+    this.setActive(document.documentElement.classList.contains(DOCUMENT_CLASS));
+  }
+
+  /** @param {boolean} isActive */
+  setActive(isActive) {
+    this.player.root.classList.toggle("presenting", isActive);
+    document.documentElement.classList.toggle(DOCUMENT_CLASS, isActive);
+    this.fitToWindow();
+  }
+
+  /**
+   * Redraws the player for the window's size. Also sets the zoom at which the content outside the
+   * player, such as a Streamlit chart, fills the screen in Present mode.
+   */
+  fitToWindow() {
+    const { player } = this;
+    unshrink(player.root);
+    player.root.classList.toggle("wide", innerWidth > innerHeight);
+    const zoom = Math.min(innerWidth / PAGE_WIDTH, innerHeight / PAGE_HEIGHT);
+    document.documentElement.style.setProperty("--present-zoom", String(zoom));
+    player.draw();
+  }
+}
