@@ -1,6 +1,6 @@
 """Makes the card that compares the current choice with one that the viewer pinned earlier."""
 
-from tilescope.kernels.costs.difference import difference
+from tilescope.kernels.costs.difference import MoreWorkPastAnEdge, difference
 from tilescope.kernels.model.devices import short_name
 from tilescope.viz.player.deck import Bar, Card
 from tilescope.viz.views.names import told_apart
@@ -76,4 +76,9 @@ def _main_difference(pinned: Timed, current: Timed) -> str:
     if not main:
         return unexplained
     subject = "The pinned one" if slow is pinned else "This one"
-    return f"{subject} {reasons.worded_difference(main)}."
+    sentence = f"{subject} {reasons.worded_difference(main)}"
+    are_sums_dropped = slow.why.work.kept_share < 1 or fast.why.work.kept_share < 1
+    if isinstance(main, MoreWorkPastAnEdge) and are_sums_dropped:
+        # Without this, the share would seem to contradict the picture's share outside C.
+        return f"{sentence}, after the compiler drops the sums that no thread stores."
+    return f"{sentence}."

@@ -37,6 +37,14 @@ def test_a_share_past_an_edge_says_that_the_compiler_drops_sums(cause):
     assert "larger than C" not in sentence  # the tile is only taller
 
 
+def test_the_pin_card_also_says_that_the_compiler_drops_sums():
+    shape = Shape(7, 50257, 768)
+    short_tile = choose("pipelined", shape, BM=16, TM=4)
+    shown = view.slide(RECORDED, choose("pipelined", shape), "gpu", pinned=short_tile)
+    comparison = shown.variants[0].second.why
+    assert "78% of its work past an edge" in comparison and "compiler drops" in comparison
+
+
 def test_a_headline_starts_with_a_capital():
     explanation = timed(RECORDED, choose("tiled", Shape(262144, 1, 1))).why
     assert reasons.worded(explanation).headline.startswith("Over 99%")
