@@ -47,19 +47,25 @@ def test_a_scene_answers_as_numpy_does(call):
         A[0, :2] @ B[:2, 1],
         A[0] @ B[:, 1],
     ]
-    assert call("scene", "tiled.extent(tiled.block(5))") == {"rows": [0, 1], "columns": [2, 3]}
-    factors = "tiled.products(tiled.frames[7], 3).map((p) => tiled.name(p.a) + tiled.name(p.b))"
+    assert call("scene", "tiled.extent(tiled.blockThreads(5))") == {
+        "rows": [0, 1],
+        "columns": [2, 3],
+    }
+    factors = """tiled.products(tiled.frames[7], 3)
+      .map(({a, b}) => tiled.cellName(a) + tiled.cellName(b))"""
     assert call("scene", factors) == ["A[1, 2]B[2, 1]", "A[1, 3]B[3, 1]"]
 
 
 def test_each_of_two_blocks_has_its_own_sum(call):
-    sums = call("scene", "split.sharers(6).map((thread) => split.sumAt(3, 6, thread))")
+    sums = call("scene", "split.writers(6).map((thread) => split.sumAt(3, 6, thread))")
     assert sums == [A[1, :2] @ B[:2, 2], A[1, 2:] @ B[2:, 2]]
 
 
 def test_the_drawn_fragments_are_those_of_the_instruction(call):
-    held = call("fragments", "m.fragmentsOf(tensor, tensor.frames.find((f) => f.fragments), 0)")
-    of_lane_5 = [[(c["row"], c["column"]) for c in part if c["thread"] == 5] for part in held]
+    fragments = call(
+        "fragments", "m.fragmentsOf(tensor, tensor.frames.find((f) => f.fragments), 0)"
+    )
+    of_lane_5 = [[(c["row"], c["column"]) for c in part if c["thread"] == 5] for part in fragments]
     assert of_lane_5 == [
         [(1, 2), (1, 3), (9, 2), (9, 3), (1, 10), (1, 11), (9, 10), (9, 11)],
         [(2, 1), (3, 1), (10, 1), (11, 1)],
@@ -68,7 +74,8 @@ def test_the_drawn_fragments_are_those_of_the_instruction(call):
 
 
 def test_a_warps_pattern_is_named(call):
-    named = "m.costliest(flat, flat.frames[1], 0, false).map((s) => [s.name, s.pattern, s.cost])"
+    named = """m.costliestAccesses(flat, flat.frames[1], 0, "global")
+      .map(({name, pattern, cost}) => [name, pattern.text, cost])"""
     assert call("pattern", named) == [
         ["A", "2 rows, each shared by 2 lanes", 1],
         ["B", "2 neighbours, each shared by 2 lanes", 1],
@@ -76,7 +83,7 @@ def test_a_warps_pattern_is_named(call):
 
 
 def test_a_load_fills_the_shared_tiles_from_a_and_b(call):
-    tiles = "m.marksAt(tiled, {frame: 5, thread: 0}, false).marks.slice(3).map((t) => [...t.value])"
+    tiles = "m.frameMarks(tiled, {frame: 5, thread: 0}).marks.slice(3).map((t) => [...t.values])"
     assert call("marks", tiles) == [A[:2, 2:].ravel().tolist(), B[2:, :2].ravel().tolist()]
 
 
@@ -93,15 +100,15 @@ def test_a_click_plays_the_frames_then_the_answer_then_the_next_slide(call):
 
 
 def test_numerals_keep_every_whole_digit(call):
-    numerals = call("dom", "[1874346, Math.fround(0.1), NaN].map(m.numeral)")
+    numerals = call("format", "[1874346, Math.fround(0.1), NaN].map(m.numeral)")
     assert numerals == ["1874346", "0.1", "?"]
 
 
 def test_a_value_too_long_for_its_cell_is_marked_and_is_whole_on_hover(call):
-    shown = call("paint", "[7, 6, 3].map((letters) => m.within(1874346, letters))")
+    shown = call("paint", "[7, 6, 3].map((letters) => m.abbreviate(1874346, letters))")
     assert shown == ["1874346", "≈1.9M", "…"]
-    hovered = "m.marksFor(tiled, {frame: 7, thread: 0}, {array, address: 1}).words"
-    in_c, in_shared = call("marks", f"[tiled.C, tiled.shared[0]].map((array) => {hovered})")
+    hovered = "m.hoverMarks(tiled, {frame: 7, thread: 0}, {array, address: 1}).caption"
+    in_c, in_shared = call("hover", f"[tiled.C, tiled.sharedArrays[0]].map((array) => {hovered})")
     assert f"holds {A[0] @ B[:, 1]}," in in_c and f"holds {A[0, 3]}." in in_shared
 
 
@@ -109,7 +116,7 @@ def test_a_warp_tile_is_compact_and_reads_fewer_words(call):
     assert call("one-thread", "m.laneMap(vector, 0)") == [list(range(16)), list(range(16, 32))]
     assert call("one-thread", "m.laneMap(pipelined, 0)")[1] == list(range(1, 16, 2))
     reads = call("one-thread", "[vector, warp].map((scene) => m.readsPerK(scene, 0))")
-    assert [one["words"] for one in reads] == [[8, 64], [16, 32]]
+    assert [counts["words"] for counts in reads] == [[8, 64], [16, 32]]
     assert (reads[0]["loads"], reads[0]["values"], reads[0]["products"]) == (2, 8, 16)
 
 
@@ -117,7 +124,7 @@ def test_a_warp_tile_is_compact_and_reads_fewer_words(call):
     "kernel, overlaps", [("warp", False), ("buffered", True), ("pipelined", True), ("tensor", True)]
 )
 def test_only_two_buffers_load_while_they_multiply(call, kernel, overlaps):
-    stretches = call("one-thread", f"m.orderOfWork({kernel})")
-    loads, sums = ([s for s in stretches if s["row"] == row] for row in ("loads", "sums"))
+    intervals = call("work-order", f"m.orderOfWork({kernel})")
+    loads, sums = ([s for s in intervals if s["row"] == row] for row in ("loads", "sums"))
     assert [s["step"] for s in loads] == [s["step"] for s in sums] == [0, 1, 2]
     assert (loads[1]["from"] < sums[0]["to"]) == overlaps

@@ -17,12 +17,12 @@ SHAPES = [cube(128), cube(1000), Shape(3, 5, 7)]
 CHOICES = [choose(kernel, shape) for kernel in KERNELS for shape in SHAPES]
 
 # For the first thread and the one with the last cell of C: each frame that multiplies.
-SEEN = """async (packed) => {
+DESCRIBE_FRAMES = """async (packed) => {
   const scene = await unpack(packed);
   return [0, scene.owner(scene.M * scene.N - 1)].map((thread) => ({
     inside: Object.values(scene.extent([thread])).map((side) => side.length),
-    frames: scene.frames.flatMap((one, frame) => {
-      if (!scene.products(one, thread).length) return [];
+    frames: scene.frames.flatMap((frameData, frame) => {
+      if (!scene.products(frameData, thread).length) return [];
       const [view, state] = [document.createElement("div"), { frame, thread, panel: "auto" }];
       showThread(view, scene, state, () => {});
       const count = (selector) => view.querySelectorAll(selector).length;
@@ -49,9 +49,9 @@ def page(browser):
 
 
 def numbers(pattern, text):
-    found = re.search(pattern, text)
-    assert found, (pattern, text)
-    return [int(number) for number in found.groups() if number]
+    match = re.search(pattern, text)
+    assert match, (pattern, text)
+    return [int(number) for number in match.groups() if number]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def numbers(pattern, text):
 )
 def test_the_view_its_captions_and_the_settings_agree(page, choice):
     drawn = scaled_down(choice, small_shape(choice))
-    for thread in page.evaluate(SEEN, animate(drawn).packed):
+    for thread in page.evaluate(DESCRIBE_FRAMES, animate(drawn).packed):
         assert thread["frames"]
         if choice.inputs.is_low_precision:
             check_instructions(drawn, thread["frames"])

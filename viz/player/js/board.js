@@ -1,54 +1,31 @@
-// The heat map: a time for each tile, in a table of buttons.
+// Draws the heat map of "Compare tiles": a table with a time for each pair of settings. The deck
+// calls its data a Board. Each time is a button that applies its settings.
 
-import { button, div, el, span, upTo } from "./dom.js";
+import { button, classes, div, el, span } from "./dom.js";
 import { isPhone } from "./fit.js";
+import { chunks, upTo } from "./numeric.js";
 
-const COLUMNS_ON_A_PHONE = 4;
+const MOST_COLUMNS_ON_A_PHONE = 4;
 
-/** @param {Bar | null} cell @param {string} name @param {Send | null} send @param {boolean} hideTimes */
-function cellFor(cell, name, send, hideTimes) {
-  if (!cell) return el("td", { className: "muted", title: "Not a legal choice" }, "–");
-  if (hideTimes) return el("td", {}, div("unanswered muted", "?"));
-  const { label, value, text, current, modelled, set, note } = cell;
-  const node = button("", () => set && send?.(set), {
-    className: `${modelled ? "modelled" : ""} ${current ? "current" : ""}`,
-    style: `--shade:${value}`,
-    title: note,
-    "aria-label": `${name}: ${text} ${label && `${label} of the best three `}(${modelled ? "modelled" : "measured or recorded"})`,
-    "aria-pressed": String(current),
-  });
-  node.append(`${text} `, ...(label ? [span("rank", label)] : []));
-  return el("td", {}, node);
-}
+/**
+ * @typedef {object} HeatMapOptions
+ * @property {Send | null} send asks the server for other settings; null in an offline handout
+ * @property {boolean} hideTimes true while a lesson's question waits for its answer
+ */
 
-/** @param {Board} board @param {number[]} shown its columns @param {Send | null} send @param {boolean} hideTimes */
-function tableOf({ titles, rows, columns, cells }, shown, send, hideTimes) {
-  const head = el(
-    "tr",
-    {},
-    el("th", { className: "muted" }, `${titles[0]} ↓`),
-    ...shown.map((j) => el("th", { scope: "col" }, columns[j].replace("×", "×\u200b"))),
-  );
-  const body = rows.map((row, i) =>
-    el(
-      "tr",
-      {},
-      el("th", { scope: "row" }, row),
-      ...shown.map((j) => cellFor(cells[i][j], `${columns[j]}, ${row}`, send, hideTimes)),
-    ),
-  );
-  return el("table", {}, el("thead", {}, head), el("tbody", {}, ...body));
-}
-
-/** On a phone the columns go on in further tables. @param {Board} board @param {Send | null} send @param {boolean} hideTimes */
-export function heatMap(board, send, hideTimes) {
-  const all = upTo(board.columns.length);
-  const count = isPhone() ? Math.ceil(all.length / COLUMNS_ON_A_PHONE) : 1;
-  const each = Math.ceil(all.length / count);
+/**
+ * Draws the heat map and its legend. On a phone, the columns are spread over several tables.
+ * @param {Board} board @param {HeatMapOptions} options
+ */
+export function heatMap(board, options) {
+  const columns = upTo(board.columns.length);
+  const tableCount = isPhone() ? Math.ceil(columns.length / MOST_COLUMNS_ON_A_PHONE) : 1;
+  const columnsByTable = chunks(columns, Math.ceil(columns.length / tableCount));
+  const [, columnTitle] = board.titles;
   return div(
     "board",
-    div("muted across", `${board.titles[1]} →`),
-    ...upTo(count).map((n) => tableOf(board, all.slice(n * each, (n + 1) * each), send, hideTimes)),
+    div("muted across", `${columnTitle} →`),
+    ...columnsByTable.map((shownColumns) => timeTable(board, shownColumns, options)),
     div(
       "legend",
       span("name", "Bold: measured or recorded"),
@@ -57,4 +34,49 @@ export function heatMap(board, send, hideTimes) {
       span("", "– not legal"),
     ),
   );
+}
+
+/** @param {Board} board @param {number[]} shownColumns @param {HeatMapOptions} options */
+function timeTable({ titles: [rowTitle], rows, columns, cells }, shownColumns, options) {
+  const head = el(
+    "tr",
+    {},
+    el("th", { className: "muted" }, `${rowTitle} ↓`),
+    // The zero-width space lets a narrow heading wrap after its "×".
+    ...shownColumns.map((j) => el("th", { scope: "col" }, columns[j].replace("×", "×\u200b"))),
+  );
+  const body = rows.map((row, i) =>
+    el(
+      "tr",
+      {},
+      el("th", { scope: "row" }, row),
+      ...shownColumns.map((j) => timeCell(cells[i][j], `${columns[j]}, ${row}`, options)),
+    ),
+  );
+  return el("table", {}, el("thead", {}, head), el("tbody", {}, ...body));
+}
+
+/**
+ * @param {Bar | null} cell null where the two settings cannot be combined
+ * @param {string} name the cell's column and row, for a screen reader
+ * @param {HeatMapOptions} options
+ */
+function timeCell(cell, name, { send, hideTimes }) {
+  if (!cell) return el("td", { className: "muted", title: "Not a legal choice" }, "–");
+  if (hideTimes) return el("td", {}, div("unanswered muted", "?"));
+  const { label: rank, value: shade, text: time, current, modelled, set: settings, note } = cell;
+  const rankInWords = rank ? `${rank} of the best three ` : "";
+  const source = modelled ? "modelled" : "measured or recorded";
+  const apply = () => {
+    if (settings) send?.(settings);
+  };
+  const timeButton = button(`${time} `, apply, {
+    className: classes(modelled && "modelled", current && "current"),
+    style: `--shade:${shade}`,
+    title: note,
+    "aria-label": `${name}: ${time} ${rankInWords}(${source})`,
+    "aria-pressed": String(current),
+  });
+  if (rank) timeButton.append(span("rank", rank));
+  return el("td", {}, timeButton);
 }

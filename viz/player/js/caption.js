@@ -1,249 +1,354 @@
-// One plain sentence for each frame, worded from what the trace shows the chosen warp doing.
+// Words the caption under the picture: one plain sentence for each frame, based on what the trace
+// shows the chosen thread and its warp doing. scene.js explains the terms for a trace.
 
-import { numeral, plural, sortedSet } from "./dom.js";
-import { PRODUCTS_A_LANE } from "./fragments.js";
+import { numeral, plural } from "./format.js";
+import { PRODUCTS_PER_LANE } from "./fragments.js";
+import { sortedSet, sumOf } from "./numeric.js";
 import { outerProductsIn, productsPerK } from "./one-thread.js";
-import { costliest } from "./pattern.js";
+import { costliestAccesses } from "./pattern.js";
 
-/** @typedef {import("./scene.js").Scene} Traced */
+/** @import { Scene } from "./scene.js" */
 
-/** @param {Traced} scene @param {State} state */
+/** @type {Record<Frame["phase"], (scene: Scene, state: State) => string>} */
+const CAPTION_BY_PHASE = {
+  index: indexCaption,
+  memory: memoryCaption,
+  load: loadCaption,
+  wait: waitCaption,
+  barrier: barrierCaption,
+  compute: computeCaption,
+  store: storeCaption,
+  result: resultCaption,
+};
+
+/** @param {Scene} scene @param {State} state */
 export function captionFor(scene, state) {
-  if (state.finding) return `Line ${state.finding.line}: ${state.finding.message.split(". ")[0]}.`;
-  if (!scene.data.complete && state.frame === scene.frames.length - 1) {
+  if (state.finding) {
+    const [firstSentence] = state.finding.message.split(". ");
+    return `Line ${state.finding.line}: ${firstSentence}.`;
+  }
+  if (!scene.data.complete && state.frame === scene.frames.length - 1)
     return "The animation stops here at its size limit; the findings cover the whole run.";
-  }
-  if (isFinishedEarly(scene, state))
+  if (hasFinishedItsShareOfK(scene, state))
     return "This block has done its share of K. The other block has one more K step.";
-  const say = {
-    index: indexCaption,
-    memory: () =>
-      `Memory is one long line: A is stored row after row, so neighbours in a row are ${scene.bytes(scene.A)} bytes apart and neighbours in a column ${scene.bytes(scene.A) * scene.K}.`,
-    load: loadCaption,
-    wait: () =>
-      !scene.frames.some(({ part }) => part === "copy")
-        ? "At this shape nothing is copied in the background, so there is nothing to wait for."
-        : "Each thread waits until its own copies have landed in the stage that is read next. Reading it any sooner would be a race.",
-    barrier: barrierCaption,
-    compute: scene.hasShared ? sharedComputeCaption : directComputeCaption,
-    store: storeCaption,
-    result: resultCaption,
-  };
-  return say[scene.frames[state.frame].phase](scene, state);
+  return CAPTION_BY_PHASE[scene.frames[state.frame].phase](scene, state);
 }
 
-/** @param {Traced} scene @param {State} state */
-function isFinishedEarly(scene, { frame, thread }) {
-  const { phase, accesses } = scene.frames[frame];
-  const shared = accesses.filter(({ array }) => scene.isShared(array));
-  const [first] = scene.block(thread);
-  const isIdle = shared.length > 0 && shared.every((a) => !scene.lanes(a, first).length);
-  return scene.data.sumsByBlock && phase !== "store" && isIdle;
+/**
+ * Says whether the chosen block idles while another block on the same tile of C is still working.
+ * @param {Scene} scene @param {State} state
+ */
+function hasFinishedItsShareOfK(scene, state) {
+  const { phase, accesses } = scene.frames[state.frame];
+  if (!scene.data.sumsByBlock || phase === "store") return false;
+  const sharedAccesses = accesses.filter(({ array }) => scene.isShared(array));
+  const [firstThread] = scene.blockThreads(state.thread);
+  return (
+    sharedAccesses.length > 0 &&
+    sharedAccesses.every((access) => !scene.laneAddresses(access, firstThread).length)
+  );
 }
 
-/** @param {Frame[]} frames */
-const addsAtomically = (frames) =>
-  frames.some(({ accesses }) => accesses.some(({ kind }) => kind === "atomic_add"));
+/** @param {Scene} scene */
+const addsAtomically = (scene) =>
+  scene.frames.some(({ accesses }) => accesses.some(({ kind }) => kind === "atomic_add"));
 
-/** @param {Traced} scene */
-function resultCaption({ blocks, data, frames }) {
-  const outcome = data.correct ? "the whole product, A × B" : "all of C";
-  if (data.sumsByBlock) return `Every block has added its sums to its tile, so this is ${outcome}.`;
-  if (addsAtomically(frames)) return `Every thread has added its share, so this is ${outcome}.`;
-  return blocks > 1
-    ? `The other ${blocks > 2 ? `${blocks - 1} blocks have` : "block has"} done the same for the rest of C, so this is ${outcome}.`
-    : `One block covers all of C, so this is ${outcome}.`;
+/**
+ * Writes "k = 3" or "k = 0 to 7".
+ * @param {number[]} ks in ascending order
+ */
+const kRange = (ks) => (ks.length > 1 ? `k = ${ks[0]} to ${ks.at(-1)}` : `k = ${ks[0]}`);
+
+/**
+ * Writes "Step 2 of 3: ", or nothing if the kernel takes all of K in one step.
+ * @param {Scene} scene @param {number} frameIndex
+ */
+function stepPrefix(scene, frameIndex) {
+  /** @param {Frame} frame */
+  const startsStep = (frame) => frame.phase === "load" && frame.part !== "stash";
+  const stepCount = scene.frames.filter(startsStep).length;
+  const step = scene.frames.slice(0, frameIndex + 1).filter(startsStep).length;
+  return stepCount > 1 ? `Step ${step} of ${stepCount}: ` : "";
 }
 
-/** @param {Traced} scene @param {State} state */
+/**
+ * Makes a sentence of a clause, which is capitalised unless there is a prefix.
+ * @param {string} prefix @param {string} clause
+ */
+function sentence(prefix, clause) {
+  if (prefix) return `${prefix}${clause}.`;
+  return `${clause[0].toUpperCase()}${clause.slice(1)}.`;
+}
+
+/**
+ * Describes the first frame, in which each thread works out which cells of C are its own.
+ * @param {Scene} scene @param {State} state
+ */
 function indexCaption(scene, { thread }) {
-  if (scene.data.sumsByBlock) return shareCaption(scene, thread);
-  if (addsAtomically(scene.frames))
+  if (scene.data.sumsByBlock) return splitKCaption(scene, thread);
+  if (addsAtomically(scene))
     return "Several threads may share a cell of C: each sums some of its products, and adds its part atomically.";
-  const { rows, columns } = scene.extent(scene.warp(thread));
-  const size = `${rows.length} × ${columns.length}`;
+  const { rows, columns } = scene.extent(scene.warpThreads(thread));
   if (!rows.length) return "This warp stores nothing: its threads fall outside C.";
-  const block = scene.extent(scene.block(thread));
-  if (scene.cellsEach > 1 && scene.overhang(block).some(Boolean)) {
-    return `This block's tile hangs over the edge of C. Inside C, this warp (a group of 32 threads) has ${size} and this thread ${plural(scene.cells[thread].length, "cell")}, which it keeps in registers.`;
+  const size = `${rows.length} × ${columns.length}`;
+  if (scene.cellsPerThread > 1) {
+    const cells = plural(scene.cellsByThread[thread].length, "cell");
+    if (scene.isInEdgeBlock(thread))
+      return `This block's tile hangs over the edge of C. Inside C, this warp (a group of 32 threads) has ${size} and this thread ${cells}, which it keeps in registers.`;
+    return `A block owns a tile of C, each warp (a group of 32 threads) a part of it, ${size}, and each thread ${cells}, which it keeps in registers.`;
   }
-  if (scene.cellsEach > 1) {
-    return `A block owns a tile of C, each warp (a group of 32 threads) a part of it, ${size}, and each thread ${plural(scene.cells[thread].length, "cell")}, which it keeps in registers.`;
-  }
-  if (scene.warps === 1 && scene.hasShared) {
+  if (scene.warpsPerBlock === 1 && scene.hasShared)
     return `One block of ${plural(scene.blockSize, "thread")} computes a tile of C, ${size}: each thread owns one cell, a row of A times a column of B.`;
-  }
-  const named = scene.data.block[1] > 1 ? "at x, y" : "numbered t";
-  const part = rows.length === 1 ? "row" : columns.length === 1 ? "column" : `${size} patch`;
-  return `Each cell of C gets one thread, ${named}. Threads run in groups of 32, called warps: warp ${scene.warpOf(thread)} has the solid green ${part}.`;
+
+  const [, blockDimY] = scene.data.block;
+  const threadName = blockDimY > 1 ? "at x, y" : "numbered t";
+  let region = `${size} patch`;
+  if (rows.length === 1) region = "row";
+  else if (columns.length === 1) region = "column";
+  return `Each cell of C gets one thread, ${threadName}. Threads run in groups of 32, called warps: warp ${scene.warpOf(thread)} has the solid green ${region}.`;
 }
 
-/** @param {Traced} scene @param {number} thread */
-function shareCaption(scene, thread) {
-  const [first] = scene.block(thread).filter((t) => scene.cells[t].length);
-  const products = scene.frames.flatMap((frame) => scene.products(frame, first));
-  const ks = sortedSet(products.map(({ a }) => a.address % scene.K));
+/**
+ * Says which part of K the chosen block sums, in a kernel whose blocks share tiles of C.
+ * @param {Scene} scene @param {number} thread
+ */
+function splitKCaption(scene, thread) {
+  const [threadInC] = scene.blockThreads(thread).filter((n) => scene.cellsByThread[n].length);
+  const products = scene.frames.flatMap((frame) => scene.products(frame, threadInC));
+  const ks = sortedSet(products.map(scene.kOf));
   const block = `Block ${scene.blockName(scene.blockOf(thread))}`;
   if (ks.length === scene.K) return `${block} has this tile of C to itself, and takes all of K.`;
-  const part = ks.length > 1 ? `k = ${ks[0]} to ${ks.at(-1)}` : `k = ${ks[0]}`;
-  return `${block} sums only ${part} for this tile of C. Another block takes the rest of K at the same time.`;
+  return `${block} sums only ${kRange(ks)} for this tile of C. Another block takes the rest of K at the same time.`;
 }
 
-/** "Step 2 of 3: ", where K is taken in steps. @param {Traced} scene @param {number} frame */
-function stepPrefix(scene, frame) {
-  const loads = scene.frames.map((f) => f.phase === "load" && f.part !== "stash");
-  const [done, all] = [loads.slice(0, frame + 1), loads].map((l) => l.filter(Boolean).length);
-  return all > 1 ? `Step ${done} of ${all}: ` : "";
+/** @param {Scene} scene */
+function memoryCaption(scene) {
+  const bytes = scene.elementBytes(scene.A);
+  return `Memory is one long line: A is stored row after row, so neighbours in a row are ${bytes} bytes apart and neighbours in a column ${bytes * scene.K}.`;
 }
 
-/** @param {string} prefix @param {string} words */
-const opening = (prefix, words) =>
-  prefix ? prefix + words : words[0].toUpperCase() + words.slice(1);
-
-/** @param {Traced} scene @param {string} verb @param {string} [singular] */
-const everyone = ({ blockSize }, verb, singular = `${verb}s`) =>
-  blockSize > 1 ? `the ${blockSize} threads ${verb}` : `the one thread ${singular}`;
-
-/** @param {Traced} scene @param {State} state */
-function loadCaption(scene, { frame, thread }) {
-  const now = scene.frames[frame];
-  const stores = now.accesses.filter((access) => access.kind !== "load");
-  if (now.part === "copy") return copyCaption(scene, stores, thread);
-  if (scene.usesCores)
+/**
+ * Describes a frame that brings tiles of A and B towards shared memory.
+ * @param {Scene} scene @param {State} state
+ */
+function loadCaption(scene, state) {
+  const { part, accesses } = scene.frames[state.frame];
+  const stores = accesses.filter((access) => access.kind !== "load");
+  if (part === "copy") return asyncCopyCaption(scene, stores, state.thread);
+  if (scene.usesMatrixCores)
     return "The threads fill a stage one value at a time, since a background copy needs rows that start on 16 bytes.";
-  if (now.part === "fetch") {
+  if (part === "fetch")
     return "The threads ask for the next tiles now, into registers, so that these travel while the current ones are multiplied.";
-  }
-  if (now.part === "stash") {
-    const { shape } = scene.data.arrays[stores[0].array];
-    const buffer = Math.floor(scene.at(stores[0].address, thread) / (shape[1] * shape[2]));
-    return Number.isFinite(buffer)
-      ? `The fetched values go from registers into buffer ${buffer}, while slower warps may still be reading the other one.`
-      : "The threads write to shared memory.";
-  }
-  const isFirst = !scene.frames.slice(0, frame).some((f) => f.phase === "load" && !f.part);
-  let words = `${everyone(scene, "overwrite")} the tiles with the next stretch of K`;
-  if (isFirst)
-    words = `${everyone(scene, "copy", "copies")} a piece of A and of B into shared memory, the block's fast scratchpad`;
-  if (stores.some((s) => scene.block(thread).some((t) => isPadding(scene, s, t)))) {
-    words += ", with zeros where a tile hangs over the edge";
-  } else if (scene.cellsEach > 1) {
-    words += "; what a thread loads (outlined in A and B) is not what it computes (outlined in C)";
-  }
-  return `${opening(stepPrefix(scene, frame), words)}.`;
+  if (part === "stash") return stashCaption(scene, stores[0], state.thread);
+  return plainLoadCaption(scene, stores, state);
 }
 
-/** @param {Traced} scene @param {Access[]} stores @param {number} thread */
-function copyCaption(scene, stores, thread) {
+/** @param {Scene} scene @param {Access[]} stores @param {number} thread */
+function asyncCopyCaption(scene, stores, thread) {
   const { shape } = scene.data.arrays[stores[0].array];
-  const [place] = stores.flatMap((store) => scene.lanes(store, scene.block(thread)[0]));
-  const stage = shape.length === 3 && Math.floor(place / (shape[1] * shape[2]));
-  const where = Number.isInteger(stage) ? `stage ${stage} of shared memory` : "shared memory";
-  return `The threads start to copy two tiles into ${where}, and go on at once: the copies run in the background, through no register.`;
+  const [firstThread] = scene.blockThreads(thread);
+  const [address] = stores.flatMap((store) => scene.laneAddresses(store, firstThread));
+  let destination = "shared memory";
+  if (shape.length === 3 && address !== undefined) {
+    const [, rows, columns] = shape;
+    destination = `stage ${Math.floor(address / (rows * columns))} of shared memory`;
+  }
+  return `The threads start to copy two tiles into ${destination}, and go on at once: the copies run in the background, through no register.`;
 }
 
-/** @param {Traced} scene @param {Access} store @param {number} thread */
-const isPadding = (scene, store, thread) =>
-  Number.isFinite(scene.at(store.address, thread)) && scene.at(store.origins[0], thread) < 0;
+/**
+ * Describes values moving from registers, where they were fetched early, into shared memory.
+ * @param {Scene} scene @param {Access} store @param {number} thread
+ */
+function stashCaption(scene, store, thread) {
+  const [, rows, columns] = scene.data.arrays[store.array].shape;
+  const buffer = Math.floor(scene.threadValue(store.address, thread) / (rows * columns));
+  if (!Number.isFinite(buffer)) return "The threads write to shared memory.";
+  return `The fetched values go from registers into buffer ${buffer}, while slower warps may still be reading the other one.`;
+}
 
-/** @param {Traced} scene @param {State} state */
-function barrierCaption(scene, { frame }) {
-  const before = scene.frames[frame - 1];
-  if (before.phase === "wait") {
-    const freed = scene.sums(frame) === null ? "" : ", and the stage that was just read is free";
+/**
+ * Describes a copy from global to shared memory that begins and ends within the frame.
+ * @param {Scene} scene @param {Access[]} stores @param {State} state
+ */
+function plainLoadCaption(scene, stores, { frame: now, thread }) {
+  const isFirstLoad = !scene.frames
+    .slice(0, now)
+    .some(({ phase, part }) => phase === "load" && !part);
+  const isAlone = scene.blockSize === 1;
+  let clause = isAlone ? "the one thread" : `the ${scene.blockSize} threads`;
+  if (isFirstLoad) {
+    clause += ` ${isAlone ? "copies" : "copy"} a piece of A and of B into shared memory, the block's fast scratchpad`;
+  } else {
+    clause += ` ${isAlone ? "overwrites" : "overwrite"} the tiles with the next stretch of K`;
+  }
+  if (stores.some((store) => storesPadding(scene, store, thread))) {
+    clause += ", with zeros where a tile hangs over the edge";
+  } else if (scene.cellsPerThread > 1) {
+    clause += "; what a thread loads (outlined in A and B) is not what it computes (outlined in C)";
+  }
+  return sentence(stepPrefix(scene, now), clause);
+}
+
+/**
+ * Says whether any thread of the chosen block stores a value that comes from neither A nor B.
+ * @param {Scene} scene @param {Access} store @param {number} chosenThread
+ */
+const storesPadding = (scene, store, chosenThread) =>
+  scene
+    .blockThreads(chosenThread)
+    .some((n) => scene.takesPart(store, n) && scene.threadValue(store.origins[0], n) < 0);
+
+/** @param {Scene} scene */
+function waitCaption(scene) {
+  if (!scene.frames.some(({ part }) => part === "copy"))
+    return "At this shape nothing is copied in the background, so there is nothing to wait for.";
+  return "Each thread waits until its own copies have landed in the stage that is read next. Reading it any sooner would be a race.";
+}
+
+/** @param {Scene} scene @param {State} state */
+function barrierCaption(scene, { frame: now }) {
+  const previous = scene.frames[now - 1];
+  if (previous.phase === "wait") {
+    const hasMultiplied = scene.latestSums(now) !== null;
+    const freed = hasMultiplied ? ", and the stage that was just read is free" : "";
     return `Barrier: a thread's wait covers only its own copies. After this everyone's have landed${freed}.`;
   }
-  if (before.part === "stash") {
+  if (previous.part === "stash")
     return "Barrier: the block waits until the new buffer is full; with two buffers, one barrier a step is enough.";
-  }
-  return before.phase === "load"
-    ? "Barrier: every thread waits until the whole block has loaded, since each is about to read values that the others fetched."
-    : "Barrier: every thread waits until the whole block has finished reading, so that no fast thread overwrites a tile too soon.";
+  if (previous.phase === "load")
+    return "Barrier: every thread waits until the whole block has loaded, since each is about to read values that the others fetched.";
+  return "Barrier: every thread waits until the whole block has finished reading, so that no fast thread overwrites a tile too soon.";
 }
 
-/** @param {Traced} scene @param {State} state */
-function directComputeCaption(scene, { frame, thread }) {
-  const now = scene.frames[frame];
-  const reads = costliest(scene, now, thread, false).filter((read) => read.lanes.length);
-  if (!reads.length) return `${now.label}: this warp has nothing to read, so it idles.`;
-  const sectors = `${plural(
-    reads.reduce((sum, read) => sum + read.cost, 0),
-    "sector",
-  )}`;
-  const strided = reads.find(
-    (read) => read.pattern === "strided" && read.cost === read.lanes.length,
+/** @param {Scene} scene @param {State} state */
+function computeCaption(scene, state) {
+  const frame = scene.frames[state.frame];
+  if (!scene.hasShared) return globalComputeCaption(scene, frame, state.thread);
+  if (scene.usesMatrixCores) return instructionCaption(scene, frame, state.thread);
+  return sentence(sharedComputePrefix(scene, state), sharedComputeClause(scene, state));
+}
+
+/**
+ * Describes arithmetic on values that come straight from global memory.
+ * @param {Scene} scene @param {Frame} frame @param {number} thread
+ */
+function globalComputeCaption(scene, frame, thread) {
+  const accesses = costliestAccesses(scene, frame, thread, "global");
+  const reads = accesses.filter((read) => read.laneAddresses.length);
+  if (!reads.length) return `${frame.label}: this warp has nothing to read, so it idles.`;
+
+  const columnRead = reads.find(
+    ({ pattern, cost, laneAddresses }) =>
+      pattern.kind === "strided" && cost === laneAddresses.length,
   );
-  if (strided) {
-    return `${now.label}: the ${strided.lanes.length} lanes read down a column of ${strided.name}, so each pulls in a sector (32 bytes, the least that memory delivers) of its own and uses ${scene.bytes(strided.access.array) * strided.access.width} bytes of it.`;
+  if (columnRead) {
+    const { laneAddresses, name, elementBytes, access } = columnRead;
+    return `${frame.label}: the ${laneAddresses.length} lanes read down a column of ${name}, so each pulls in a sector (32 bytes, the least that memory delivers) of its own and uses ${elementBytes * access.width} bytes of it.`;
   }
-  const parts = reads.map(({ name, pattern, used }) => {
-    if (pattern === "broadcast") return `share one value of ${name}`;
-    return pattern === "coalesced"
-      ? `read ${used.size} neighbours in ${name}`
-      : `read ${plural(used.size, "value")} of ${name}`;
+  const clauses = reads.map(({ name, pattern, usedAddresses }) => {
+    if (pattern.kind === "broadcast") return `share one value of ${name}`;
+    if (pattern.kind === "coalesced") return `read ${usedAddresses.size} neighbours in ${name}`;
+    return `read ${plural(usedAddresses.size, "value")} of ${name}`;
   });
-  return `${now.label}: the warp's threads, or lanes, ${parts.join(" and ")}, which takes ${sectors} (32 bytes each, the least that memory delivers).`;
+  const sectors = plural(sumOf(reads.map((read) => read.cost)), "sector");
+  return `${frame.label}: the warp's threads, or lanes, ${clauses.join(" and ")}, which takes ${sectors} (32 bytes each, the least that memory delivers).`;
 }
 
-/** @param {Traced} scene @param {State} state */
-function sharedComputeCaption(scene, { frame, thread, panel }) {
-  if (scene.usesCores) return instructionCaption(scene, frame, thread);
-  const now = scene.frames[frame];
-  const products = scene.products(now, thread);
-  const { ks, rows, columns } = outerProductsIn(scene, now, thread);
-  const isNamed = ks.length > 0 && (now.k !== null || scene.cellsEach > 1);
-  const stretch = ks.length > 1 ? `${ks[0]} to ${ks.at(-1)}` : ks[0];
-  // Blocks that share a tile are at different k, and the timeline names only the first block's.
-  const whose = ks[0] === now.ks[0] ? "" : " in this block";
-  const when = isNamed ? `k = ${stretch}${whose}: ` : "";
-  const clash = costliest(scene, now, thread, true).find((read) => read.conflicts > 0);
-  const who = `thread ${thread % scene.blockSize}`;
-  let words;
-  if (now.part === "read") {
-    words = "each thread reads its first values from shared memory ahead of time, into registers";
-  } else if (clash && (panel === "banks" || (panel === "auto" && scene.cellsEach === 1))) {
-    words = `shared memory has 32 banks that each serve one word at a time; these lanes pile onto the same banks of ${clash.name}, so one read takes ${clash.cost} passes`;
-  } else if (!products.length) {
-    words = `${who} adds only zeros here, because it has run past the edge of the matrices`;
-  } else if (scene.cellsEach > 1) {
-    const [each, all] = [products.length / ks.length, productsPerK(scene, thread)];
-    const count = ks.length > 1 ? `${ks.length} outer products, each` : "an outer product";
-    const work =
-      each < all
-        ? `${each} of its ${all} multiply-adds; the rest are past the edge`
-        : `${plural(each, "multiply-add")} from ${rows + columns} values read`;
-    words = `${who} makes ${count} of ${plural(rows, "value")} of A by ${columns} of B: ${work}`;
-  } else {
-    const { cell } = products[0];
-    const sum = numeral(scene.sumAt(frame, cell, thread));
-    words = `${who} adds ${plural(products.length, "product")} from shared memory, with no trip to global memory, and its sum for ${scene.name({ array: scene.C, address: cell })} reaches ${sum}`;
+/**
+ * Names the values of k, or else the step, of a frame that multiplies from shared memory.
+ * @param {Scene} scene @param {State} state
+ */
+function sharedComputePrefix(scene, state) {
+  const frame = scene.frames[state.frame];
+  const { ks } = outerProductsIn(scene, frame, state.thread);
+  const hasThreadTiles = scene.cellsPerThread > 1;
+  if (ks.length > 0 && (frame.k !== null || hasThreadTiles)) {
+    // Blocks that share a tile are at different k, and the timeline names only the first block's.
+    return ks[0] === frame.ks[0] ? `${kRange(ks)}: ` : `${kRange(ks)} in this block: `;
   }
-  return `${opening(when || (scene.cellsEach > 1 ? "" : stepPrefix(scene, frame)), words)}.`;
+  return hasThreadTiles ? "" : stepPrefix(scene, state.frame);
 }
 
-/** @param {Traced} scene @param {number} frame @param {number} thread */
+/** @param {Scene} scene @param {State} state */
+function sharedComputeClause(scene, { frame: now, thread, panel }) {
+  const frame = scene.frames[now];
+  if (frame.part === "read")
+    return "each thread reads its first values from shared memory ahead of time, into registers";
+
+  const conflicted = readWithBankConflict(scene, frame, thread);
+  const isAboutBanks = panel === "banks" || (panel === "auto" && scene.cellsPerThread === 1);
+  if (conflicted && isAboutBanks)
+    return `shared memory has 32 banks that each serve one word at a time; these lanes pile onto the same banks of ${conflicted.name}, so one read takes ${conflicted.cost} passes`;
+
+  const subject = `thread ${scene.indexInBlock(thread)}`;
+  const products = scene.products(frame, thread);
+  if (!products.length)
+    return `${subject} adds only zeros here, because it has run past the edge of the matrices`;
+  if (scene.cellsPerThread > 1)
+    return `${subject} makes ${outerProductPhrase(scene, frame, thread)}`;
+  const { cell } = products[0];
+  const cellName = scene.cellName({ array: scene.C, address: cell });
+  const sum = numeral(scene.sumAt(now, cell, thread));
+  return `${subject} adds ${plural(products.length, "product")} from shared memory, with no trip to global memory, and its sum for ${cellName} reaches ${sum}`;
+}
+
+/** @param {Scene} scene @param {Frame} frame @param {number} thread */
+const readWithBankConflict = (scene, frame, thread) =>
+  costliestAccesses(scene, frame, thread, "shared").find((read) => read.conflicts > 0);
+
+/**
+ * Writes, for example, "an outer product of 4 values of A by 4 of B: 16 multiply-adds from …".
+ * @param {Scene} scene @param {Frame} frame @param {number} thread
+ */
+function outerProductPhrase(scene, frame, thread) {
+  const { ks, rowCount, columnCount } = outerProductsIn(scene, frame, thread);
+  const insideC = scene.products(frame, thread).length / ks.length;
+  const withPadding = productsPerK(scene, thread);
+  const count = ks.length > 1 ? `${ks.length} outer products, each` : "an outer product";
+  const work =
+    insideC < withPadding
+      ? `${insideC} of its ${withPadding} multiply-adds; the rest are past the edge`
+      : `${plural(insideC, "multiply-add")} from ${rowCount + columnCount} values read`;
+  return `${count} of ${plural(rowCount, "value")} of A by ${columnCount} of B: ${work}`;
+}
+
+/**
+ * Describes a frame that loads fragments for matrix instructions, or runs those instructions.
+ * @param {Scene} scene @param {Frame} frame @param {number} thread
+ */
 function instructionCaption(scene, frame, thread) {
-  const now = scene.frames[frame];
-  if (!now.fragments) {
+  if (!frame.fragments)
     return "Each lane points at eight values in shared memory, and one load deals a 16 × 16 piece out over the warp's registers: its fragments.";
-  }
-  if (!now.ks.length)
+  if (!frame.ks.length)
     return "These values of k are past the edge, so the warps multiply only zeros.";
-  const count = plural(now.products.length / 2 / PRODUCTS_A_LANE, "matrix instruction");
-  const clash = costliest(scene, now, thread, true).find((read) => read.conflicts > 0);
-  const reading = clash
-    ? ` Each load from ${clash.name} takes ${clash.cost} passes, where ${clash.cost - clash.conflicts} would do.`
-    : "";
-  return `k = ${now.ks[0]} to ${now.ks.at(-1)}: the warp runs ${count}. Each multiplies 16 × 16 of A by 16 × 8 of B, and all 32 lanes take part.${reading}`;
+  const productCount = frame.products.length / 2; // the list holds two factors for each product
+  const instructions = plural(productCount / PRODUCTS_PER_LANE, "matrix instruction");
+  const caption = `k = ${frame.ks[0]} to ${frame.ks.at(-1)}: the warp runs ${instructions}. Each multiplies 16 × 16 of A by 16 × 8 of B, and all 32 lanes take part.`;
+  const conflicted = readWithBankConflict(scene, frame, thread);
+  if (!conflicted) return caption;
+  const { name, cost, conflicts } = conflicted;
+  return `${caption} Each load from ${name} takes ${cost} passes, where ${cost - conflicts} would do.`;
 }
 
-/** @param {Traced} scene @param {State} state */
-function storeCaption(scene, { frame, thread, panel }) {
-  const [write] = costliest(scene, scene.frames[frame], thread, false);
-  if (!write?.lanes.length) return "This warp is outside C, so it stores nothing.";
-  const sums = scene.cellsEach > 1 ? "sums" : "sum";
+/** @param {Scene} scene @param {State} state */
+function storeCaption(scene, { frame: now, thread, panel }) {
+  const [write] = costliestAccesses(scene, scene.frames[now], thread, "global");
+  if (!write?.laneAddresses.length) return "This warp is outside C, so it stores nothing.";
+  const sums = scene.cellsPerThread > 1 ? "sums" : "sum";
   if (write.access.kind === "atomic_add")
     return `Each thread adds its ${sums} to what C already holds, atomically, so that no other thread's addition is lost.`;
   if (panel === "sums") return `Each thread writes its finished ${sums} from registers to C, once.`;
-  return `Each thread writes its ${sums} to C; one store by this warp (${write.pattern}) takes ${plural(write.cost, "sector")}.`;
+  return `Each thread writes its ${sums} to C; one store by this warp (${write.pattern.text}) takes ${plural(write.cost, "sector")}.`;
+}
+
+/** @param {Scene} scene */
+function resultCaption(scene) {
+  const { correct, sumsByBlock } = scene.data;
+  const outcome = correct ? "the whole product, A × B" : "all of C";
+  if (sumsByBlock) return `Every block has added its sums to its tile, so this is ${outcome}.`;
+  if (addsAtomically(scene)) return `Every thread has added its share, so this is ${outcome}.`;
+  if (scene.blockCount === 1) return `One block covers all of C, so this is ${outcome}.`;
+  const others = scene.blockCount > 2 ? `${scene.blockCount - 1} blocks have` : "block has";
+  return `The other ${others} done the same for the rest of C, so this is ${outcome}.`;
 }

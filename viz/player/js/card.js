@@ -1,66 +1,81 @@
-// The small card of figures, and the buttons that it and the header share.
+// Draws a card: the box beside the picture that gives a time or a verdict, with bars and actions.
+// Throughout, `send` asks the server for other settings, and is null in an offline handout.
 
-import { button, div, el, span } from "./dom.js";
+import { button, classes, div, el, span } from "./dom.js";
+import { keepUnitsWithNumbers } from "./format.js";
 import { withMemory } from "./memory.js";
 
-/** @param {Action} action @param {Send | null} send null in a handout, which has no server */
+/**
+ * Draws a link to another page, or a button that changes settings. A handout gets neither.
+ * @param {Action} action @param {Send | null} send
+ */
 export function actionButton(action, send) {
-  const { label, set, href } = action;
   if (!send) return null;
-  return href
-    ? el("a", { href: withMemory(action), className: "action" }, label)
-    : button(label, () => send(set ?? {}), {
-        className: "action",
-        name: Object.keys(set ?? { run: 1 })[0],
-      });
+  const { label, set: settings, href } = action;
+  if (href) return el("a", { href: withMemory(action), className: "action" }, label);
+  const name = settings ? Object.keys(settings)[0] : "run";
+  return button(label, () => send(settings ?? {}), { className: "action", name });
 }
 
-/** A label, a note, a bar and a time on each row. @param {Bar[]} rows @param {Send | null} send */
+/**
+ * Draws a bar chart with a label, a bar, a time and a note on each row. A label that comes with
+ * settings is a button that applies them.
+ * @param {Bar[]} rows @param {Send | null} send
+ */
 export function barRows(rows, send) {
   const longest = Math.max(...rows.map((row) => row.value));
-  const cells = rows.flatMap(({ label, value, text, current, modelled, set, note }) => {
-    const look = `${current ? "current" : ""} ${modelled ? "modelled" : ""}`;
+  const cells = rows.flatMap(({ label, value, text, current, modelled, set: settings, note }) => {
     const bar = value > 0 && el("span", { className: "bar", style: `--part:${value / longest}` });
-    const name =
-      set && send && !current ? button(label, () => send(set), { className: "action" }) : label;
+    const isClickable = settings && send && !current;
+    const name = isClickable ? button(label, () => send(settings), { className: "action" }) : label;
     return [
-      span(current ? "current" : "", name),
-      div(`measure ${look}`, bar, span("", text)),
+      span(classes(current && "current"), name),
+      div(classes("measure", current && "current", modelled && "modelled"), bar, span("", text)),
       span("muted", note),
     ];
   });
-  return div(`rows${longest ? "" : " unmeasured"}`, ...cells);
+  return div(classes("rows", !longest && "unmeasured"), ...cells);
 }
 
-/** Keeps each unit on the same line as its number. @param {string} text */
-export const unbroken = (text) => text.replace(/(?<=≈) |(?<=\d) (?=([kMG]?B|[mµ]?s)\b)/g, "\u00a0");
-
-/** @param {Card} card @param {Send | null} send */
-export function cardContents(card, send) {
-  const longest = Math.max(...card.bars.map((bar) => bar.value), Number.MIN_VALUE);
-  const room = innerWidth > 1200 ? 42 : 28; // percent, for the longest bar
-  const bars = card.bars.flatMap(({ label, value, text, current }) => {
-    const bar = span("bar");
-    bar.style.width = `${value ? Math.max(0.6, (room * value) / longest) : 0}%`;
-    const look = current ? "current" : "";
-    return [span(look, label), div(`measure ${look}`, value > 0 && bar, span("", text))];
+/**
+ * Draws a few short bars, each followed by its text, such as the times with and without a swap.
+ * @param {Bar[]} bars
+ */
+function comparisonBars(bars) {
+  const longest = Math.max(...bars.map((bar) => bar.value));
+  const longestPercent = innerWidth > 1200 ? 42 : 28; // leaves room for the text
+  const shortestPercent = 0.6;
+  const cells = bars.flatMap(({ label, value, text, current }) => {
+    const percent = Math.max(shortestPercent, (longestPercent * value) / longest);
+    const bar = value > 0 && el("span", { className: "bar", style: `width:${percent}%` });
+    return [
+      span(classes(current && "current"), label),
+      div(classes("measure", current && "current"), bar, span("", text)),
+    ];
   });
-  return [
-    div(
-      "heading",
-      span(`headline${card.modelled ? " modelled" : ""}`, card.headline),
-      span("muted", card.aside),
-    ),
-    !!(card.reason || card.why) && div("reason", span("name", card.reason), card.why),
-    !!card.limits?.length && div("muted", "What the busiest SM needs, modelled (some overlap):"),
-    ...[card.limits, card.choices].map((rows) => !!rows?.length && barRows(rows, send)),
-    bars.length > 0 && div("bars", ...bars),
-    ...card.facts.map((fact) => div("fact", unbroken(fact))),
-    div(
-      "note muted",
-      card.busy && el("progress", { "aria-label": "Measuring" }),
-      unbroken(card.note),
-      ...card.actions.map((action) => actionButton(action, send)),
-    ),
-  ];
+  return div("bars", ...cells);
+}
+
+/**
+ * Returns a card's children, from its headline down to its note.
+ * @param {Card} card @param {Send | null} send
+ */
+export function cardContents(card, send) {
+  const headline = span(classes("headline", !!card.modelled && "modelled"), card.headline);
+  const children = [div("heading", headline, span("muted", card.aside))];
+  if (card.reason || card.why) children.push(div("reason", span("name", card.reason), card.why));
+  if (card.limits?.length) {
+    children.push(div("muted", "What the busiest SM needs, modelled (some overlap):"));
+    children.push(barRows(card.limits, send));
+  }
+  if (card.choices?.length) children.push(barRows(card.choices, send));
+  if (card.bars.length) children.push(comparisonBars(card.bars));
+  for (const fact of card.facts) children.push(div("fact", keepUnitsWithNumbers(fact)));
+  const note = div(
+    "note muted",
+    card.busy && el("progress", { "aria-label": "Measuring" }),
+    keepUnitsWithNumbers(card.note),
+    ...card.actions.map((action) => actionButton(action, send)),
+  );
+  return [...children, note];
 }

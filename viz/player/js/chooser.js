@@ -1,56 +1,67 @@
-// Picks the block, the warp, the thread and the zoom.
+// The row of fields above the picture.
 
-import { clamp, div, el, fill, select, showValue, span, upTo, watchTyping } from "./dom.js";
+import { div, el, fill, select, showValue, span, watchTyping } from "./dom.js";
+import { clamp, upTo } from "./numeric.js";
+import { WARP_SIZE } from "./scene.js";
 
+/** @import { Scene } from "./scene.js" */
+
+const ZOOM_LEVELS = ["auto", "all", "block", "warp", "thread"];
+
+/** @param {string} label @param {HTMLElement} field */
+const labelled = (label, field) =>
+  el("label", { className: "control" }, span("muted", label), field);
+
+/** Lets the viewer choose the block, warp and thread that the picture follows, and its zoom. */
 export class Chooser {
   /** @param {(change: Partial<State>) => void} onChange */
   constructor(onChange) {
-    /** @type {import("./scene.js").Scene | null} */
+    this.onChange = onChange;
+    /** @type {Scene | null} The scene whose blocks and limits the fields have. */
     this.scene = null;
-    const choose = (/** @type {number} */ inBlock) => {
-      const size = this.scene?.blockSize ?? 1;
-      onChange({
-        thread: Number(this.block.value) * size + clamp(Math.floor(inBlock) || 0, 0, size - 1),
-      });
+    this.blockField = select([], () => this.chooseThread(this.threadField.valueAsNumber));
+    this.warpField = watchTyping(el("input", { type: "number", min: 0 }));
+    this.warpField.onchange = () => {
+      const lane = this.threadField.valueAsNumber % WARP_SIZE;
+      this.chooseThread(WARP_SIZE * this.warpField.valueAsNumber + lane);
     };
-    this.block = select([], () => choose(this.thread.valueAsNumber));
-    this.warp = watchTyping(el("input", { type: "number", min: 0 }));
-    this.thread = watchTyping(el("input", { type: "number", min: 0 }));
-    this.warp.onchange = () =>
-      choose(32 * this.warp.valueAsNumber + (this.thread.valueAsNumber % 32));
-    this.thread.onchange = () => choose(this.thread.valueAsNumber);
-    this.zoom = select(
-      ["auto", "all", "block", "warp", "thread"].map((zoom) => [zoom, zoom]),
+    this.threadField = watchTyping(el("input", { type: "number", min: 0 }));
+    this.threadField.onchange = () => this.chooseThread(this.threadField.valueAsNumber);
+    this.zoomField = select(
+      ZOOM_LEVELS.map((zoom) => [zoom, zoom]),
       (zoom) => onChange({ zoom }),
     );
-    const fields = Object.entries({
-      Block: this.block,
-      Warp: this.warp,
-      Thread: this.thread,
-      Zoom: this.zoom,
-    });
     this.root = div(
       "chooser",
-      ...fields.map(([name, field]) =>
-        el("label", { className: "control" }, span("muted", name), field),
-      ),
+      labelled("Block", this.blockField),
+      labelled("Warp", this.warpField),
+      labelled("Thread", this.threadField),
+      labelled("Zoom", this.zoomField),
     );
   }
 
-  /** @param {import("./scene.js").Scene} scene @param {State} state */
+  /**
+   * Chooses the thread of the selected block that is nearest to a typed index.
+   * @param {number} typedIndex NaN if a field is empty
+   */
+  chooseThread(typedIndex) {
+    const blockSize = this.scene?.blockSize ?? 1;
+    const indexInBlock = clamp(Math.floor(typedIndex) || 0, 0, blockSize - 1);
+    this.onChange({ thread: Number(this.blockField.value) * blockSize + indexInBlock });
+  }
+
+  /** @param {Scene} scene @param {State} state */
   show(scene, { thread, zoom }) {
     if (scene !== this.scene) {
       this.scene = scene;
-      fill(
-        this.block,
-        ...upTo(scene.blocks).map((value) => el("option", { value }, scene.blockName(value))),
-      );
-      this.warp.max = String(scene.warps - 1);
-      this.thread.max = String(scene.blockSize - 1);
+      const blocks = upTo(scene.blockCount);
+      fill(this.blockField, ...blocks.map((n) => el("option", { value: n }, scene.blockName(n))));
+      this.warpField.max = String(scene.warpsPerBlock - 1);
+      this.threadField.max = String(scene.blockSize - 1);
     }
-    this.block.value = String(scene.blockOf(thread));
-    showValue(this.warp, scene.warpOf(thread));
-    showValue(this.thread, thread % scene.blockSize);
-    this.zoom.value = zoom;
+    this.blockField.value = String(scene.blockOf(thread));
+    showValue(this.warpField, scene.warpOf(thread));
+    showValue(this.threadField, scene.indexInBlock(thread));
+    this.zoomField.value = zoom;
   }
 }

@@ -1,10 +1,19 @@
-// Small helpers for the page. Strings only ever become text nodes, never markup.
+// Builds and updates elements. A child that is a string becomes a text node, never markup.
+
+export { grouped } from "./format.js";
+export { clamp, upTo } from "./numeric.js";
 
 /**
+ * A child of an element. Falsy children are skipped, so `condition && node` is an optional child.
+ * @typedef {Node | string | false | null | undefined} Child
+ */
+
+/**
+ * Creates an element.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Record<string, any>} [props] properties, or attributes if the name has a hyphen
- * @param {...(Node | string | false | null | undefined)} children
+ * @param {Record<string, any>} [props] properties; a name with a hyphen is set as an attribute
+ * @param {...Child} children
  * @returns {HTMLElementTagNameMap[Tag]}
  */
 export function el(tag, props = {}, ...children) {
@@ -17,15 +26,24 @@ export function el(tag, props = {}, ...children) {
   return node;
 }
 
-/** @param {Element} node @param {...(Node | string | false | null | undefined)} children */
+/**
+ * Replaces an element's children.
+ * @param {Element} node @param {...Child} children
+ */
 export function fill(node, ...children) {
   node.replaceChildren(.../** @type {(Node | string)[]} */ (children.filter(Boolean)));
 }
 
-/** @param {string} className @param {...(Node | string | false | null | undefined)} children */
+/**
+ * Joins CSS class names, and skips the falsy ones.
+ * @param {...(string | false)} names
+ */
+export const classes = (...names) => names.filter(Boolean).join(" ");
+
+/** @param {string} className @param {...Child} children */
 export const div = (className, ...children) => el("div", { className }, ...children);
 
-/** @param {string} className @param {...(Node | string | false | null | undefined)} children */
+/** @param {string} className @param {...Child} children */
 export const span = (className, ...children) => el("span", { className }, ...children);
 
 /** @param {string} label @param {() => void} onclick @param {Record<string, any>} [props] */
@@ -33,8 +51,9 @@ export const button = (label, onclick, props = {}) =>
   el("button", { type: "button", onclick, ...props }, label);
 
 /**
- * An option with no value names a state, and cannot be picked.
- * @param {[string, string][]} options @param {(value: string) => void} onPick
+ * Creates a drop-down list. An option with an empty value can be shown, but not picked.
+ * @param {[string, string][]} options each option's value and text
+ * @param {(value: string) => void} onPick
  */
 export function select(options, onPick) {
   const node = el(
@@ -46,50 +65,33 @@ export function select(options, onPick) {
   return node;
 }
 
-/** @param {number} count */
-export const upTo = (count) => [...Array(count).keys()];
-
-/** @param {number} value @param {number} low @param {number} high */
-export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
-
-export const grouped = new Intl.NumberFormat("en").format;
-
-/** @param {number} count @param {string} one @param {string} [many] */
-export const plural = (count, one, many = `${one}s`) =>
-  `${grouped(count)} ${count === 1 ? one : many}`;
-
-/** A value from a matrix: six digits, but never fewer than its whole part has. @param {number} value */
-export function numeral(value) {
-  if (Number.isNaN(value)) return "?"; // garbage
-  return String(+(Math.abs(value) < 1e5 ? value.toPrecision(6) : value.toFixed(1)));
-}
-
-/** @param {number} a @param {number} b */
-export const product = (a, b) =>
-  [a, b].map((factor) => (factor < 0 ? `(${numeral(factor)})` : numeral(factor))).join("·");
-
-/** @param {Iterable<number>} values */
-export const sortedSet = (values) => [...new Set(values)].sort((a, b) => a - b);
-
 /**
- * Leaves a node alone that says this already: a rewrite costs a layout, and is read out again.
+ * Sets an element's text only if it differs, because a rewrite costs a layout and makes a screen
+ * reader repeat the text.
  * @param {Element} node @param {string} text
  */
 export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
-/** @type {WeakSet<Element>} fields that hold something typed, but not yet entered */
-const unfinished = new WeakSet();
+/** @type {WeakSet<Element>} Fields whose text has been typed but not yet entered. */
+const fieldsBeingEdited = new WeakSet();
 
-/** @param {HTMLInputElement} field */
+/**
+ * Protects a field from `showValue` while the viewer types in it, and returns the field.
+ * @param {HTMLInputElement} field
+ */
 export function watchTyping(field) {
-  field.addEventListener("input", () => unfinished.add(field));
-  for (const end of ["change", "blur"]) field.addEventListener(end, () => unfinished.delete(field));
+  field.addEventListener("input", () => fieldsBeingEdited.add(field));
+  field.addEventListener("change", () => fieldsBeingEdited.delete(field));
+  field.addEventListener("blur", () => fieldsBeingEdited.delete(field));
   return field;
 }
 
-/** Unless the viewer is typing there. @param {HTMLInputElement | HTMLSelectElement} field @param {string | number} value */
+/**
+ * Sets a field's value, unless the viewer is typing in that field.
+ * @param {HTMLInputElement | HTMLSelectElement} field @param {string | number} value
+ */
 export function showValue(field, value) {
-  if (!unfinished.has(field) && field.value !== String(value)) field.value = String(value);
+  if (!fieldsBeingEdited.has(field) && field.value !== String(value)) field.value = String(value);
 }

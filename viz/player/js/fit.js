@@ -1,24 +1,37 @@
-// On a small screen, type that is a little smaller is better than a line that is cut off.
+// Fits the player to a small screen, where a smaller font is better than a line that is cut off.
 
-const BOXES = `.header, .say, .figure-area, .thread-view, .lane-map, .fragment,
+/** A selector for the parts of the player whose contents must not overflow. */
+const CHECKED_PARTS = `.header, .say, .figure-area, .thread-view, .lane-map, .fragment,
   .right, .panel, .findings, .caption, .footer`;
-const [STEP, SMALLEST] = [0.04, 0.72];
+const SCALE_STEP = 0.04;
+const SMALLEST_SCALE = 0.72;
+const TOLERANCE_PX = 2;
 
 export const isPhone = () => innerWidth < 600;
 
-/** @param {Element} box */
-const overflows = (box) =>
-  box.scrollHeight > box.clientHeight + 2 || box.scrollWidth > box.clientWidth + 2;
+/** @param {Element} part */
+const overflows = (part) =>
+  part.scrollHeight > part.clientHeight + TOLERANCE_PX ||
+  part.scrollWidth > part.clientWidth + TOLERANCE_PX;
 
-/** Shrinks the player's type by a step if some part has no room. @param {HTMLElement} deck */
-export function shrink(deck) {
-  const scale = Number(deck.style.getPropertyValue("--scale") || 1);
-  const stacked = getComputedStyle(deck).getPropertyValue("--stacked");
-  if (stacked || scale <= SMALLEST || deck.querySelector("details[open]")) return false;
-  if (![...deck.querySelectorAll(BOXES)].some(overflows)) return false;
-  deck.style.setProperty("--scale", String(scale - STEP));
+/**
+ * Shrinks the player's font by one step if any part of the player overflows.
+ * @param {HTMLElement} playerRoot
+ * @returns {boolean} whether the font shrank, in which case the player must be drawn again
+ */
+export function shrink(playerRoot) {
+  const scale = Number(playerRoot.style.getPropertyValue("--scale") || 1);
+  // A narrow screen stacks the parts and scrolls, and an open menu overflows on purpose.
+  const isStacked = getComputedStyle(playerRoot).getPropertyValue("--stacked");
+  const hasOpenMenu = playerRoot.querySelector("details[open]");
+  if (isStacked || hasOpenMenu || scale <= SMALLEST_SCALE) return false;
+  if (![...playerRoot.querySelectorAll(CHECKED_PARTS)].some(overflows)) return false;
+  playerRoot.style.setProperty("--scale", String(scale - SCALE_STEP));
   return true;
 }
 
-/** @param {HTMLElement} deck */
-export const unshrink = (deck) => deck.style.removeProperty("--scale");
+/**
+ * Restores the player's font to its full size.
+ * @param {HTMLElement} playerRoot
+ */
+export const unshrink = (playerRoot) => playerRoot.style.removeProperty("--scale");

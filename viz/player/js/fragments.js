@@ -1,123 +1,165 @@
-// One matrix instruction: which lane holds which elements, and the banks that they came from.
+// Draws one matrix instruction (mma.m16n8k16): which lane holds which elements of A, B and C, and
+// the banks of shared memory that they were loaded from. A lane's share of a matrix is its fragment.
 
-import { div, el, plural, span, upTo } from "./dom.js";
-import { costliest } from "./pattern.js";
+import { classes, div, el, span } from "./dom.js";
+import { plural } from "./format.js";
+import { upTo } from "./numeric.js";
+import { costliestAccesses } from "./pattern.js";
+import { HUE, WARP_SIZE } from "./scene.js";
 import { cellLabel } from "./thin.js";
 
-/** @typedef {import("./scene.js").Scene} Cored */
-/** @typedef {{row: number, column: number, thread: number}} Held */
+/** @import { Scene } from "./scene.js" */
+/** @typedef {{row: number, column: number, thread: number}} FragmentElement */
 
-const [ROWS, COLUMNS, DEPTH] = [16, 8, 16];
-export const PRODUCTS_A_LANE = (ROWS * COLUMNS * DEPTH) / 32;
-const SLOTS = 8; // of 16 bytes, in one pass through the banks
+const MMA_M = 16;
+const MMA_N = 8;
+const MMA_K = 16;
+const SUMS_PER_LANE = (MMA_M * MMA_N) / WARP_SIZE;
+/** The multiply-adds that one instruction does for each lane. */
+export const PRODUCTS_PER_LANE = SUMS_PER_LANE * MMA_K;
 
-/** The latest frame that has something, or else the first. @param {Cored} scene @param {number} frame @param {(frame: Frame) => unknown} has */
-const latest = (scene, frame, has) =>
-  scene.frames.slice(0, frame + 1).findLast(has) ?? scene.frames.find(has);
+/** Each matrix's size in the instruction, and the size of a box: two neighbours in one lane. */
+const OPERANDS = {
+  A: { rows: MMA_M, columns: MMA_K, boxRows: 1, boxColumns: 2 },
+  B: { rows: MMA_K, columns: MMA_N, boxRows: 2, boxColumns: 1 },
+  C: { rows: MMA_M, columns: MMA_N, boxRows: 1, boxColumns: 2 },
+};
+
+// `ldmatrix` reads 16 bytes, or four banks, for each lane. So one pass serves at most eight lanes.
+const BANK_GROUP_BYTES = 16;
+const BANK_GROUPS = 8;
 
 /**
- * The elements of A, B and C that the warp's lanes hold, by the trace. Padding is left out.
- * @param {Cored} scene @param {Frame} frame @param {number} thread @returns {Held[][]}
+ * Returns the elements that the lanes of a thread's warp hold in a frame's first instruction, as
+ * the trace recorded them. Padding is left out.
+ * @param {Scene} scene @param {Frame} frame @param {number} thread
+ * @returns {FragmentElement[][]} the elements of A, of B and of C
  */
 export function fragmentsOf(scene, frame, thread) {
-  const place = (/** @type {Cell} */ { array, address }, /** @type {number} */ lane) => ({
-    row: Math.floor(address / scene.columns(array)),
-    column: address % scene.columns(array),
+  /** @param {Cell} cell @param {number} lane */
+  const elementOf = ({ array, address }, lane) => ({
+    row: Math.floor(address / scene.rowLength(array)),
+    column: address % scene.rowLength(array),
     thread: lane,
   });
-  const lanes = scene.warp(thread);
-  const factors = (frame.fragments ?? []).map((refs) =>
+  const lanes = scene.warpThreads(thread);
+  const inputs = (frame.fragments ?? []).map((origins) =>
     lanes.flatMap((lane) =>
-      refs.flatMap((ref) => scene.source(scene.at(ref, lane)) ?? []).map((c) => place(c, lane)),
+      origins
+        .flatMap((origin) => scene.cellOfOrigin(scene.threadValue(origin, lane)) ?? [])
+        .map((cell) => elementOf(cell, lane)),
     ),
   );
-  const firstK = { ...frame, products: frame.products.slice(0, 2 * ((ROWS * COLUMNS) / 32)) };
+  // The products of the first k, two factors each, touch each of a lane's sums once.
+  const firstK = { ...frame, products: frame.products.slice(0, 2 * SUMS_PER_LANE) };
   const sums = lanes.flatMap((lane) =>
-    scene.products(firstK, lane).map(({ cell }) => place({ array: scene.C, address: cell }, lane)),
+    scene
+      .products(firstK, lane)
+      .map(({ cell }) => elementOf({ array: scene.C, address: cell }, lane)),
   );
-  return [...factors, sums];
+  return [...inputs, sums];
 }
 
-/** @param {Cored} scene @param {State} state @param {(thread: number) => void} onPick */
-export function instructionView(scene, { frame, thread }, onPick) {
-  const shown = latest(scene, frame, (one) => one.fragments && one.ks.length);
-  const held = shown ? fragmentsOf(scene, shown, thread) : [];
-  if (!held[2]?.length) return [div("muted", `Warp ${scene.warpOf(thread)} is outside C.`)];
-  const sides = [
-    [ROWS, DEPTH],
-    [DEPTH, COLUMNS],
-    [ROWS, COLUMNS],
-  ];
-  const matrices = held.map((cells, n) => matrix(cells, n, sides[n], thread, onPick));
+/**
+ * Draws A × B → C for the chosen warp's latest instruction, and the banks beside them.
+ * @param {Scene} scene @param {State} state
+ * @param {(thread: number) => void} onPick called when the viewer clicks a lane's box
+ */
+export function instructionView(scene, { frame: now, thread }, onPick) {
+  const frame = latestOrFirst(scene, now, ({ fragments, ks }) => fragments && ks.length);
+  const [elementsOfA, elementsOfB, elementsOfC] = frame ? fragmentsOf(scene, frame, thread) : [];
+  if (!elementsOfC?.length) return [div("muted", `Warp ${scene.warpOf(thread)} is outside C.`)];
   return [
-    matrices[0],
+    matrixView("A", elementsOfA, thread, onPick),
     span("sign", "×"),
-    matrices[1],
+    matrixView("B", elementsOfB, thread, onPick),
     span("sign", "→"),
-    matrices[2],
-    banks(scene, frame, thread),
+    matrixView("C", elementsOfC, thread, onPick),
+    bankView(scene, now, thread),
   ];
 }
 
 /**
- * A lane's two neighbours share one register, and so one box.
- * @param {Held[]} cells @param {number} hue @param {number[]} sides @param {number} chosen
+ * Returns the latest frame so far that passes a test, or else the first later one that does.
+ * @param {Scene} scene @param {number} frameIndex @param {(frame: Frame) => unknown} test
+ */
+const latestOrFirst = (scene, frameIndex, test) =>
+  scene.frames.slice(0, frameIndex + 1).findLast(test) ?? scene.frames.find(test);
+
+/**
+ * Draws one matrix of the instruction, with the number of the lane that holds each pair of values.
+ * @param {"A" | "B" | "C"} name @param {FragmentElement[]} elements @param {number} chosenThread
  * @param {(thread: number) => void} onPick
  */
-function matrix(cells, hue, [rows, columns], chosen, onPick) {
-  const [top, left] = [cells.map((c) => c.row), cells.map((c) => c.column)].map((a) =>
-    Math.min(...a),
-  );
-  const [down, across] = hue === 1 ? [2, 1] : [1, 2];
-  const boxes = cells
-    .filter(({ row, column }) => (row - top) % down === 0 && (column - left) % across === 0)
+function matrixView(name, elements, chosenThread, onPick) {
+  const { rows, columns, boxRows, boxColumns } = OPERANDS[name];
+  const top = Math.min(...elements.map(({ row }) => row));
+  const left = Math.min(...elements.map(({ column }) => column));
+  const boxes = elements
+    .filter(({ row, column }) => (row - top) % boxRows === 0 && (column - left) % boxColumns === 0)
     .map(({ row, column, thread }) =>
       el(
         "span",
         {
-          className: thread === chosen ? "own" : "",
-          style: `grid-area:${row - top + 1}/${column - left + 1}/span ${down}/span ${across}`,
+          className: classes(thread === chosenThread && "own"),
+          style: `grid-area:${row - top + 1}/${column - left + 1}/span ${boxRows}/span ${boxColumns}`,
           onclick: () => onPick(thread),
         },
-        cellLabel(String(thread % 32)),
+        cellLabel(String(thread % WARP_SIZE)),
       ),
     );
-  const [name, own] = ["ABC"[hue], cells.filter(({ thread }) => thread === chosen).length];
-  const label = `${name}'s fragment, from row ${top} and column ${left}; lane ${chosen % 32} holds ${own} of its values`;
+
+  const lane = chosenThread % WARP_SIZE;
+  const count = elements.filter(({ thread }) => thread === chosenThread).length;
+  const description = `${name}'s fragment, from row ${top} and column ${left}; lane ${lane} holds ${count} of its values`;
+  let size = ` ${rows} × ${columns}`;
+  let footnote = plural(count, name === "C" ? "sum" : "value");
+  // A comes first and has the most room, so its words explain all three.
+  if (name === "A") {
+    size += ", by lane";
+    footnote = `Lane ${lane} holds ${footnote}`;
+  }
   return div(
-    `fragment hue${hue}`,
-    div("muted", span(`name hue${hue}`, name), ` ${rows} × ${columns}${hue ? "" : ", by lane"}`),
+    `fragment hue${HUE[name]}`,
+    div("muted", span(`name hue${HUE[name]}`, name), size),
     el(
       "div",
       {
         className: "cells",
         role: "img",
-        "aria-label": label,
-        title: label,
+        "aria-label": description,
+        title: description,
         style: `--across:${columns}`,
       },
       ...boxes,
     ),
-    div(
-      "",
-      `${hue ? "" : `Lane ${chosen % 32} holds `}${plural(own, hue === 2 ? "sum" : "value")}`,
-    ),
+    div("", footnote),
   );
 }
 
-/** Where the first eight lanes' rows lie, in the costlier of the two loads. @param {Cored} scene @param {number} frame @param {number} thread */
-function banks(scene, frame, thread) {
-  const reading = latest(scene, frame, (one) => one.phase === "compute" && one.accesses.length);
-  const reads = reading ? costliest(scene, reading, thread, true) : [];
-  const [worst] = reads.toSorted((a, b) => b.cost - a.cost);
-  if (!worst) return null;
-  const slots = worst.lanes
-    .slice(0, SLOTS)
-    .map((at) => Math.floor((at * worst.bytes) / 16) % SLOTS);
-  const cells = slots.flatMap((slot, lane) =>
-    upTo(SLOTS).map((n) => span(n === slot ? "own" : "", n === slot && String(lane))),
+/**
+ * Draws which banks the first eight lanes read, in the costlier of the loads of A and of B.
+ * @param {Scene} scene @param {number} frameIndex @param {number} thread
+ */
+function bankView(scene, frameIndex, thread) {
+  const frame = latestOrFirst(
+    scene,
+    frameIndex,
+    ({ phase, accesses }) => phase === "compute" && accesses.length,
   );
-  const deepest = Math.max(...slots.map((slot) => slots.filter((other) => other === slot).length));
+  const loads = frame ? costliestAccesses(scene, frame, thread, "shared") : [];
+  if (!loads.length) return null;
+  const [worst] = loads.toSorted((a, b) => b.cost - a.cost);
+  const groupByLane = worst.laneAddresses
+    .slice(0, BANK_GROUPS)
+    .map((address) => Math.floor((address * worst.elementBytes) / BANK_GROUP_BYTES) % BANK_GROUPS);
+  const cells = groupByLane.flatMap((groupRead, lane) =>
+    upTo(BANK_GROUPS).map((group) => (group === groupRead ? span("own", String(lane)) : span(""))),
+  );
+  const longestQueue = Math.max(
+    ...groupByLane.map((group) => groupByLane.filter((other) => other === group).length),
+  );
+  const verdict = longestQueue > 1 ? `${longestQueue} queue at the same banks` : "No bank conflict";
   return div(
     `fragment slots hue${worst.hue}`,
     div("muted", span(`name hue${worst.hue}`, worst.name), " by bank"),
@@ -127,12 +169,12 @@ function banks(scene, frame, thread) {
         className: "cells",
         role: "img",
         "aria-label": `The banks of ${worst.name} that lanes 0 to 7 read`,
-        style: `--across:${SLOTS}`,
+        style: `--across:${BANK_GROUPS}`,
       },
       ...cells,
     ),
     div("muted", "Lanes 0 to 7 each read 16 bytes of a row."),
-    div("large name", deepest > 1 ? `${deepest} queue at the same banks` : "No bank conflict"),
-    div("", `Passes a load: ${reads.map(({ name, cost }) => `${name}\u00a0${cost}`).join(", ")}`),
+    div("large name", verdict),
+    div("", `Passes a load: ${loads.map(({ name, cost }) => `${name}\u00a0${cost}`).join(", ")}`),
   );
 }

@@ -1,210 +1,260 @@
-// Decides how every cell of every array looks in a frame.
+// Decides how each cell of each array looks in a frame: its shade, hue, number and outline.
+// paint.js draws the result, and scene.js explains the terms for a trace.
 
-import { numeral, plural } from "./dom.js";
-import { costliest } from "./pattern.js";
+import { productOf } from "./numeric.js";
+import { costliestAccesses } from "./pattern.js";
+import { SECTOR_BYTES } from "./scene.js";
 
-export const [BLANK, DONE, WASTED, BLOCK, WARP] = [0, 1, 2, 3, 4];
+/** @import { Scene } from "./scene.js" */
+
+/** How strongly a cell is filled. A cell that qualifies for several shades gets the highest. */
+export const SHADE = {
+  BLANK: 0,
+  PALE: 1, // used in an earlier frame
+  HATCHED: 2, // fetched but not used, or wrongly used
+  MID: 3, // used now by other threads of the block
+  SOLID: 4, // used now by the chosen warp
+};
 
 /**
- * @typedef {object} Marks for one array
- * @property {Uint8Array} level
- * @property {Float32Array} value Infinity where there is nothing to show
- * @property {Uint8Array} hue 0, 1 or 2, for A, B or C
- * @property {Set<number>} own the cells of the chosen thread
+ * The look of one array. Each typed array has an entry for each address.
+ * @typedef {object} Marks
+ * @property {Uint8Array} shades
+ * @property {Float32Array} values the number to print, or Infinity for none
+ * @property {Uint8Array} hues
+ * @property {Set<number>} outlined the addresses that the chosen thread works on
  */
 
-/** @typedef {{from: Cell, to: Cell}} Move */
-/** @typedef {import("./scene.js").Scene} Marked */
+/** @typedef {{from: Cell, to: Cell}} Move A copy from A or B into shared memory. */
 
-/** @param {Marked} scene @returns {Marks[]} */
-function blankMarks(scene) {
+/**
+ * Returns marks for every array with nothing shaded, and with numbers only in A and B.
+ * @param {Scene} scene @returns {Marks[]}
+ */
+export function blankMarks(scene) {
   return scene.data.arrays.map(({ shape }, array) => {
-    const size = shape.reduce((a, b) => a * b);
-    const value = new Float32Array(size).fill(Infinity);
-    if (scene.isInput(array))
-      for (let n = 0; n < size; n++) value[n] = scene.input({ array, address: n });
-    const hue = new Uint8Array(size).fill(scene.hue(array));
-    return { level: new Uint8Array(size), value, hue, own: new Set() };
+    const size = productOf(shape);
+    const values = new Float32Array(size).fill(Infinity);
+    if (scene.isInput(array)) {
+      for (let address = 0; address < size; address++)
+        values[address] = scene.inputValue({ array, address });
+    }
+    const hues = new Uint8Array(size).fill(scene.hue(array));
+    return { shades: new Uint8Array(size), values, hues, outlined: new Set() };
   });
 }
 
-/** @param {Marks[]} marks @param {Cell | null} cell @param {number} level @param {boolean} [own] */
-function raise(marks, cell, level, own = false) {
-  if (!cell) return;
-  const { level: levels, own: owned } = marks[cell.array];
-  levels[cell.address] = Math.max(levels[cell.address], level);
-  if (own) owned.add(cell.address);
+/**
+ * Gives a cell a shade, unless the cell has a higher one already.
+ * @param {Marks[]} marks @param {Cell} cell @param {number} shade
+ */
+export function raiseShade(marks, { array, address }, shade) {
+  const { shades } = marks[array];
+  shades[address] = Math.max(shades[address], shade);
 }
 
-/** @param {Marked} scene @param {State} state @param {boolean} hatch whether to show wasted bytes */
-export function marksAt(scene, { frame, thread }, hatch) {
+/** @param {Marks[]} marks @param {Cell} cell */
+export const addOutline = (marks, { array, address }) => marks[array].outlined.add(address);
+
+/**
+ * Returns the marks of every array in the current frame, and the copies that the frame makes.
+ * @param {Scene} scene @param {State} state
+ * @param {{hatchUnused?: boolean}} [options] whether to hatch what is fetched but not used
+ * @returns {{marks: Marks[], moves: Move[]}}
+ */
+export function frameMarks(scene, state, { hatchUnused = false } = {}) {
+  const { thread } = state;
+  const frame = scene.frames[state.frame];
   const marks = blankMarks(scene);
-  /** @type {Move[]} */
-  const moves = [];
-  const now = scene.frames[frame];
-  const warp = scene.warpOf(thread);
-  // Without shared memory warps have nothing to do with each other, so one tells the story.
-  const cast = scene.hasShared ? scene.block(thread) : scene.warp(thread);
-  const levelOf = (/** @type {number} */ t) => (scene.warpOf(t) === warp ? WARP : BLOCK);
-
-  scene.frames.slice(0, frame + 1).forEach((past, n) => {
-    for (const access of past.accesses) {
-      if (n < frame && scene.isShared(access.array) && access.kind === "load") continue;
-      for (const t of cast) {
-        const first = scene.at(access.address, t);
-        for (let lane = 0; lane < access.width && first < Infinity; lane++) {
-          const cell = { array: access.array, address: first + lane };
-          raise(marks, cell, n < frame ? DONE : levelOf(t), n === frame && t === thread);
-          if (access.kind === "load") continue;
-          // What an atomic add leaves there depends on which blocks came before it.
-          if (access.kind === "store")
-            marks[cell.array].value[cell.address] = scene.at(access.values[lane], t);
-          const from = scene.source(scene.at(access.origins[lane], t));
-          if (from && scene.isShared(cell.array))
-            marks[cell.array].hue[cell.address] = scene.hue(from.array);
-          if (from && scene.isShared(cell.array) && n === frame) moves.push({ from, to: cell });
-        }
-      }
-    }
-  });
-
-  for (const ref of new Set(now.products)) {
-    for (const t of cast) raise(marks, scene.source(scene.at(ref, t)), levelOf(t), t === thread);
-  }
-  markResult(scene, marks[scene.C], frame, thread);
-  if (now.phase === "result") {
-    for (const array of [scene.A, scene.B, scene.C])
-      marks[array].level.fill(array === scene.C ? WARP : DONE);
-    marks[scene.C].value = marks[scene.C].value.map((_, cell) =>
-      scene.flat(scene.data.result ?? 0, cell),
-    );
-  }
-  if (now.phase === "index") markReads(scene, marks, thread, DONE, false);
-  for (const { access, used } of hatch ? costliest(scene, now, thread, false) : []) {
-    for (const address of access.memory === null ? used : []) {
-      const size = scene.perSector(access.array);
-      const start = address - (address % size);
-      const levels = marks[access.array].level.subarray(start, start + size);
-      levels.set(levels.map((level) => Math.max(level, WASTED)));
-    }
-  }
+  const moves = markAccesses(scene, marks, state);
+  markCurrentFactors(scene, marks, frame, thread);
+  markBlocksTile(scene, marks[scene.C], state);
+  if (frame.phase === "result") markFinishedProduct(scene, marks);
+  if (frame.phase === "index") markAllFactors(scene, marks, thread, SHADE.PALE);
+  if (hatchUnused) markFetchedSectors(scene, marks, frame, thread);
   return { marks, moves };
 }
 
-/** @param {Marked} scene @param {Marks} C @param {number} frame @param {number} thread */
-function markResult(scene, C, frame, thread) {
-  const sums = scene.sums(frame);
-  const { phase, products } = scene.frames[frame];
-  const striped = phase === "index" || !scene.hasShared;
-  for (const t of scene.block(thread)) {
-    const inWarp = scene.warpOf(t) === scene.warpOf(thread);
-    const busy = inWarp && (striped || products.length > 0);
-    const resting = !striped || scene.warpOf(t) % 2 === 0 ? DONE : BLANK;
-    const level = busy ? (scene.cellsEach > 1 && t !== thread ? BLOCK : WARP) : resting;
-    for (const cell of scene.cells[t]) {
-      C.level[cell] = Math.max(C.level[cell], level);
-      if (phase === "index" && scene.cellsEach === 1) C.value[cell] = t % scene.blockSize;
-      if (sums !== null && C.value[cell] === Infinity)
-        C.value[cell] = scene.sumIn(sums, cell, thread);
-    }
-  }
-  for (const cell of scene.cells[thread]) C.own.add(cell);
+/**
+ * Returns the threads whose work is drawn. Warps cooperate only through shared memory, so without
+ * it the chosen warp is enough.
+ * @param {Scene} scene @param {number} chosenThread
+ */
+const drawnThreads = (scene, chosenThread) =>
+  scene.hasShared ? scene.blockThreads(chosenThread) : scene.warpThreads(chosenThread);
+
+/**
+ * Marks a cell that a thread uses in the current frame.
+ * @param {Scene} scene @param {Marks[]} marks @param {Cell} cell
+ * @param {number} thread @param {number} chosenThread
+ */
+function markInUse(scene, marks, cell, thread, chosenThread) {
+  const isInChosenWarp = scene.warpOf(thread) === scene.warpOf(chosenThread);
+  raiseShade(marks, cell, isInChosenWarp ? SHADE.SOLID : SHADE.MID);
+  if (thread === chosenThread) addOutline(marks, cell);
 }
 
 /**
- * Marks what a thread multiplies over the whole run, and outlines what it loads itself.
- * @param {Marked} scene @param {Marks[]} marks @param {number} thread
- * @param {number} level @param {boolean} outline
+ * Replays every access up to and including the current frame.
+ * @param {Scene} scene @param {Marks[]} marks @param {State} state
+ * @returns {Move[]} the current frame's copies into shared memory
  */
-function markReads(scene, marks, thread, level, outline) {
+function markAccesses(scene, marks, { frame: now, thread: chosenThread }) {
+  const threads = drawnThreads(scene, chosenThread);
+  /** @type {Move[]} */
+  const moves = [];
+
+  /** @param {Access} access @param {number} thread @param {boolean} isCurrent */
+  const markAccess = (access, thread, isCurrent) => {
+    const firstAddress = scene.threadValue(access.address, thread);
+    if (firstAddress === Infinity) return;
+    for (let offset = 0; offset < access.width; offset++) {
+      const cell = { array: access.array, address: firstAddress + offset };
+      if (isCurrent) markInUse(scene, marks, cell, thread, chosenThread);
+      else raiseShade(marks, cell, SHADE.PALE);
+      if (access.kind === "load") continue;
+
+      const { values, hues } = marks[cell.array];
+      // What an atomic add leaves in a cell depends on which blocks came first, so it is not shown.
+      if (access.kind === "store")
+        values[cell.address] = scene.threadValue(access.values[offset], thread);
+      const source = scene.cellOfOrigin(scene.threadValue(access.origins[offset], thread));
+      if (!source || !scene.isShared(cell.array)) continue;
+      hues[cell.address] = scene.hue(source.array);
+      if (isCurrent) moves.push({ from: source, to: cell });
+    }
+  };
+
+  for (let frameIndex = 0; frameIndex <= now; frameIndex++) {
+    const isCurrent = frameIndex === now;
+    for (const access of scene.frames[frameIndex].accesses) {
+      // Earlier reads of shared memory are many, and the stores have shaded their cells already.
+      if (!isCurrent && access.kind === "load" && scene.isShared(access.array)) continue;
+      for (const thread of threads) markAccess(access, thread, isCurrent);
+    }
+  }
+  return moves;
+}
+
+/**
+ * Marks the elements of A and B that a frame multiplies, even if it reads copies of them.
+ * @param {Scene} scene @param {Marks[]} marks @param {Frame} frame @param {number} chosenThread
+ */
+function markCurrentFactors(scene, marks, frame, chosenThread) {
+  const threads = drawnThreads(scene, chosenThread);
+  for (const factor of new Set(frame.products)) {
+    for (const thread of threads) {
+      const cell = scene.cellOfOrigin(scene.threadValue(factor, thread));
+      if (cell) markInUse(scene, marks, cell, thread, chosenThread);
+    }
+  }
+}
+
+/**
+ * Shades the chosen block's tile of C, and fills it with thread numbers or partial sums.
+ * @param {Scene} scene @param {Marks} marksOfC @param {State} state
+ */
+function markBlocksTile(scene, marksOfC, { frame: now, thread: chosenThread }) {
+  const { shades, values, outlined } = marksOfC;
+  const frame = scene.frames[now];
+  const sums = scene.latestSums(now);
+  const showsThreadNumbers = frame.phase === "index" && scene.cellsPerThread === 1;
+  for (const thread of scene.blockThreads(chosenThread)) {
+    const shade = shadeInC(scene, frame, thread, chosenThread);
+    for (const cell of scene.cellsByThread[thread]) {
+      shades[cell] = Math.max(shades[cell], shade);
+      if (showsThreadNumbers) values[cell] = scene.indexInBlock(thread);
+      if (sums !== null && values[cell] === Infinity)
+        values[cell] = scene.sumIn(sums, cell, chosenThread);
+    }
+  }
+  for (const cell of scene.cellsByThread[chosenThread]) outlined.add(cell);
+}
+
+/**
+ * Returns the shade of a thread's cells of C.
+ * @param {Scene} scene @param {Frame} frame @param {number} thread @param {number} chosenThread
+ */
+function shadeInC(scene, frame, thread, chosenThread) {
+  const showsWarpLayout = frame.phase === "index" || !scene.hasShared;
+  const isInChosenWarp = scene.warpOf(thread) === scene.warpOf(chosenThread);
+  if (isInChosenWarp && (showsWarpLayout || frame.products.length > 0))
+    return scene.cellsPerThread > 1 && thread !== chosenThread ? SHADE.MID : SHADE.SOLID;
+  // Odd warps are left blank, so that each warp can be told from the next.
+  return showsWarpLayout && scene.warpOf(thread) % 2 === 1 ? SHADE.BLANK : SHADE.PALE;
+}
+
+/**
+ * Marks all of C as finished, with its final values, and all of A and B as used.
+ * @param {Scene} scene @param {Marks[]} marks
+ */
+function markFinishedProduct(scene, marks) {
+  marks[scene.A].shades.fill(SHADE.PALE);
+  marks[scene.B].shades.fill(SHADE.PALE);
+  const { shades, values } = marks[scene.C];
+  shades.fill(SHADE.SOLID);
+  for (const cell of values.keys()) values[cell] = scene.elementValue(scene.data.result ?? 0, cell);
+}
+
+/**
+ * Shades every element of A and B that a thread multiplies during the whole launch.
+ * @param {Scene} scene @param {Marks[]} marks @param {number} thread @param {number} shade
+ */
+export function markAllFactors(scene, marks, thread, shade) {
   for (const frame of scene.frames) {
-    for (const ref of new Set(frame.products))
-      raise(marks, scene.source(scene.at(ref, thread)), level);
-    for (const { array, address, width } of outline ? frame.accesses : []) {
-      const first = scene.at(address, thread);
-      for (let n = 0; n < width && scene.isInput(array) && first < Infinity; n++) {
-        raise(marks, { array, address: first + n }, DONE, scene.hasShared);
-      }
+    for (const factor of new Set(frame.products)) {
+      const cell = scene.cellOfOrigin(scene.threadValue(factor, thread));
+      if (cell) raiseShade(marks, cell, shade);
     }
   }
 }
 
 /**
- * A wrong cell, with the due products that it summed, those it lacks, and those that do not belong.
- * @param {Marked} scene @param {State} state @param {NonNullable<Finding["cell"]>} cell
+ * Hatches the unused parts of the 32-byte sectors that the chosen warp fetches in a frame.
+ * @param {Scene} scene @param {Marks[]} marks @param {Frame} frame @param {number} thread
  */
-export function marksOfWrong(scene, state, { row, col, missing, extra }) {
+function markFetchedSectors(scene, marks, frame, thread) {
+  for (const { access, usedAddresses } of costliestAccesses(scene, frame, thread, "global")) {
+    const isColumnMajor = access.memory !== null;
+    if (isColumnMajor) continue; // its sectors do not run along the rows that are drawn
+    const sectorLength = SECTOR_BYTES / scene.elementBytes(access.array);
+    for (const address of usedAddresses) {
+      const start = address - (address % sectorLength);
+      const sector = marks[access.array].shades.subarray(start, start + sectorLength);
+      sector.set(sector.map((shade) => Math.max(shade, SHADE.HATCHED)));
+    }
+  }
+}
+
+/**
+ * Returns marks that explain a wrong cell of C. The factors that it rightly summed are solid, and
+ * those that do not belong in it are hatched. `missingFactors` are those that it left out.
+ * @param {Scene} scene @param {State} state @param {NonNullable<Finding["cell"]>} wrongCell
+ * @returns {{marks: Marks[], missingFactors: Cell[]}}
+ */
+export function wrongCellMarks(scene, state, { row, col, missing, extra }) {
   const marks = blankMarks(scene);
-  const { marks: now } = marksAt(scene, state, false);
-  for (const array of scene.shared) marks[array] = { ...now[array], own: new Set() };
-  marks[scene.C].value = now[scene.C].value;
-  raise(marks, { array: scene.C, address: row * scene.N + col }, WARP);
-  /** @type {Cell[]} */
-  const lacking = [];
-  const absent = new Set(missing);
+  const currentMarks = frameMarks(scene, state).marks;
+  for (const array of scene.sharedArrays)
+    marks[array] = { ...currentMarks[array], outlined: new Set() };
+  marks[scene.C].values = currentMarks[scene.C].values;
+  raiseShade(marks, { array: scene.C, address: row * scene.N + col }, SHADE.SOLID);
+
+  const missingKs = new Set(missing);
+  const missingFactors = [];
   for (let k = 0; k < scene.K; k++) {
-    const factors = [
-      { array: scene.A, address: row * scene.K + k },
-      { array: scene.B, address: k * scene.N + col },
-    ];
-    if (absent.has(k)) lacking.push(...factors);
-    else for (const factor of factors) raise(marks, factor, WARP);
-  }
-  const strays = extra.flatMap((origin) => scene.source(origin) ?? []);
-  for (const stray of strays) marks[stray.array].level[stray.address] = WASTED;
-  return { marks, lacking };
-}
-
-/**
- * What to show while the pointer rests on a cell. The words give its value, which may not fit in it.
- * @param {Marked} scene @param {State} state @param {Cell} cell
- */
-export function marksFor(scene, state, cell) {
-  const { marks: now } = marksAt(scene, state, false);
-  const isThreadNumber = cell.array === scene.C && scene.frames[state.frame].phase === "index";
-  const value = isThreadNumber ? Infinity : (now[cell.array]?.value[cell.address] ?? Infinity);
-  const known = value !== Infinity;
-  if (![scene.A, scene.B, scene.C].includes(cell.array))
-    return { marks: now, words: known ? `This shared cell holds ${numeral(value)}.` : "" };
-  const marks = blankMarks(scene);
-  raise(marks, cell, WARP, true);
-  const name = scene.name(cell) + (known ? `, which holds ${numeral(value)},` : "");
-  if (cell.array === scene.C) {
-    const thread = scene.owner(cell.address);
-    const sharers = scene.data.sumsByBlock ? scene.sharers(cell.address) : [];
-    if (sharers.length > 1) {
-      for (const sharer of sharers) markReads(scene, marks, sharer, WARP, false);
-      const blocks = sharers.map((t) => scene.blockName(scene.blockOf(t))).join(" and ");
-      const words = `${scene.name(cell)} is shared by blocks ${blocks}: each sums a part of the solid cells' products, and adds it.`;
-      return { marks, words };
+    const a = { array: scene.A, address: row * scene.K + k };
+    const b = { array: scene.B, address: k * scene.N + col };
+    if (missingKs.has(k)) {
+      missingFactors.push(a, b);
+    } else {
+      raiseShade(marks, a, SHADE.SOLID);
+      raiseShade(marks, b, SHADE.SOLID);
     }
-    if (thread < 0) return { marks, words: `${name} is stored by no thread.` };
-    for (const address of scene.cells[thread]) raise(marks, { array: scene.C, address }, WARP);
-    markReads(scene, marks, thread, WARP, true);
-    const block = scene.blockName(scene.blockOf(thread));
-    const loads = scene.hasShared ? " and loads the outlined ones for its block" : "";
-    const who = `thread ${thread % scene.blockSize} (warp ${scene.warpOf(thread)}) of block ${block}`;
-    return {
-      marks,
-      words: `${name} belongs to ${who}, which reads the solid cells of A and B${loads}.`,
-    };
   }
-  const origin = cell.address + (cell.array === scene.B ? scene.M * scene.K : 0);
-  const factors = new Set(scene.frames.flatMap((frame) => frame.products));
-  const loads = scene.frames.flatMap((frame) =>
-    frame.accesses.filter((a) => a.array === cell.array),
-  );
-  let [users, loaders] = [0, 0];
-  scene.cells.forEach((owned, t) => {
-    const offset = (/** @type {Access} */ load) => cell.address - scene.at(load.address, t);
-    if (loads.some((load) => offset(load) >= 0 && offset(load) < load.width)) loaders++;
-    for (const ref of factors) {
-      if (scene.at(ref, t) !== origin) continue;
-      for (const address of owned) raise(marks, { array: scene.C, address }, WARP);
-      users++;
-      break;
-    }
-  });
-  const words = `${name} is used by ${plural(users, "thread")}, whose cells of C are solid, and is loaded from global memory by ${loaders === users ? "each of them" : loaders}.`;
-  return { marks, words };
+  for (const origin of extra) {
+    const stray = scene.cellOfOrigin(origin);
+    if (stray) marks[stray.array].shades[stray.address] = SHADE.HATCHED;
+  }
+  return { marks, missingFactors };
 }

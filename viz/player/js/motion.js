@@ -1,66 +1,148 @@
-// What moves within a frame. Each function returns a painter for a moment from 0 to 1.
+// The short animations that play within one frame of a scene.
 
-import { clamp, upTo } from "./dom.js";
 import { boxOfCell } from "./layout.js";
-import { around, between } from "./paint.js";
+import { clamp, upTo } from "./numeric.js";
+import { boundingBox } from "./paint.js";
+import { HUE } from "./scene.js";
 
-/** @typedef {(pen: CanvasRenderingContext2D, moment: number) => void} Motion */
-/** @typedef {{text: string, x: number, y: number, className: string}} Label */
-
-const ease = (/** @type {number} */ t) => t * t * (3 - 2 * t);
+/** @import { Grid } from "./layout.js" */
+/** @import { Move } from "./marks.js" */
+/** @import { Palette } from "./paint.js" */
+/** @import { Scene } from "./scene.js" */
 
 /**
- * Tiles slide into shared memory, and leave a dashed line behind.
- * @param {import("./layout.js").Grid[]} grids @param {import("./marks.js").Move[]} moves
- * @param {import("./paint.js").Palette} palette @returns {Motion}
+ * Paints one instant of an animation. `progress` runs from 0 to 1.
+ * @typedef {(pen: CanvasRenderingContext2D, progress: number) => void} Motion
+ */
+/** @typedef {{text: string, x: number, y: number, className: string}} Label */
+/** @typedef {{start: Box, end: Box}} Flight Where a moving cell starts and ends. */
+
+const UNROLLED_ROWS = 4;
+
+/** Runs one animation at a time. */
+export class Animator {
+  /** @param {number} durationMs the length of an animation at speed 1 */
+  constructor(durationMs) {
+    this.durationMs = durationMs;
+    this.pendingRequest = 0;
+  }
+
+  /**
+   * Stops any running animation and starts another. At speed 0, or if the viewer prefers reduced
+   * motion, only the end is painted.
+   * @param {number} speed @param {(progress: number) => void} paint
+   */
+  play(speed, paint) {
+    cancelAnimationFrame(this.pendingRequest);
+    if (!speed || matchMedia("(prefers-reduced-motion: reduce)").matches) {
+      paint(1);
+      return;
+    }
+    const startMs = performance.now();
+    const tick = () => {
+      const progress = Math.min(1, ((performance.now() - startMs) * speed) / this.durationMs);
+      paint(progress);
+      if (progress < 1) this.pendingRequest = requestAnimationFrame(tick);
+    };
+    tick();
+  }
+}
+
+/** @param {number} progress */
+const smoothstep = (progress) => progress * progress * (3 - 2 * progress);
+
+/**
+ * Paints a cell at a fraction of the way along its flight.
+ * @param {CanvasRenderingContext2D} pen @param {Flight} flight @param {number} fraction
+ */
+function paintInFlight(pen, { start, end }, fraction) {
+  /** @param {keyof Box} key */
+  const interpolate = (key) => start[key] + (end[key] - start[key]) * fraction;
+  pen.fillRect(interpolate("x"), interpolate("y"), interpolate("w"), interpolate("h"));
+}
+
+/**
+ * Slides the copied cells of A and B into shared memory, and ends with a dashed line for each route.
+ * @param {Grid[]} grids A's and B's come first @param {Move[]} moves @param {Palette} palette
+ * @returns {Motion}
  */
 export function slideTiles(grids, moves, palette) {
-  const flights = [0, 1].map((matrix) =>
+  /** @param {Grid} source @returns {Flight[]} */
+  const flightsFrom = (source) =>
     moves.flatMap(({ from, to }) => {
-      const [start, end] = [boxOfCell(grids, from), boxOfCell(grids, to)];
-      return from.array === grids[matrix].array && start && end ? [{ start, end }] : [];
-    }),
-  );
-  return (pen, moment) => {
-    flights.forEach((cells, matrix) => {
-      if (!cells.length) return;
-      pen.fillStyle = pen.strokeStyle = palette.hues[matrix];
-      if (moment < 1) {
-        pen.globalAlpha = 0.8;
-        for (const { start, end } of cells) pen.fillRect(...between(start, end, ease(moment)));
-        pen.globalAlpha = 1;
-        return;
-      }
-      const [from, to] = [around(cells.map((c) => c.start)), around(cells.map((c) => c.end))];
-      const [x1, y1] = matrix ? [from.x, from.y + from.h / 2] : [from.x + from.w / 2, from.y];
-      const [x2, y2] = matrix ? [to.x + to.w, to.y + to.h / 2] : [to.x + to.w / 2, to.y + to.h];
-      const [midX, midY] = [(x1 + x2) / 2, (y1 + y2) / 2];
-      const bend = matrix ? `${midX} ${y1} ${midX} ${y2}` : `${x1} ${midY} ${x2} ${midY}`;
-      pen.lineWidth = 2.5;
-      pen.lineCap = "butt";
-      pen.setLineDash([6, 4]);
-      pen.stroke(new Path2D(`M${x1} ${y1}C${bend} ${x2} ${y2}`));
-      pen.setLineDash([]);
+      if (from.array !== source.array) return [];
+      const start = boxOfCell(grids, from);
+      const end = boxOfCell(grids, to);
+      return start && end ? [{ start, end }] : [];
     });
+  const [gridOfA, gridOfB] = grids;
+  const routes = [
+    { flights: flightsFrom(gridOfA), colour: palette.hues[HUE.A], curve: upwardCurve },
+    { flights: flightsFrom(gridOfB), colour: palette.hues[HUE.B], curve: leftwardCurve },
+  ].filter(({ flights }) => flights.length);
+
+  return (pen, progress) => {
+    for (const { flights, colour, curve } of routes) {
+      if (progress < 1) {
+        pen.fillStyle = colour;
+        pen.globalAlpha = 0.8;
+        for (const flight of flights) paintInFlight(pen, flight, smoothstep(progress));
+        pen.globalAlpha = 1;
+      } else {
+        const source = boundingBox(flights.map(({ start }) => start));
+        const destination = boundingBox(flights.map(({ end }) => end));
+        pen.strokeStyle = colour;
+        pen.lineWidth = 2.5;
+        pen.lineCap = "butt";
+        pen.setLineDash([6, 4]);
+        pen.stroke(curve(source, destination));
+        pen.setLineDash([]);
+      }
+    }
   };
 }
 
 /**
- * A highlight runs through the warp, lane by lane, on every array at once.
- * @param {import("./scene.js").Scene} scene @param {State} state
- * @param {import("./layout.js").Grid[]} grids @param {import("./paint.js").Palette} palette
+ * Returns a curve from the top of one box to the bottom of another.
+ * @param {Box} from @param {Box} to
+ */
+function upwardCurve(from, to) {
+  const start = { x: from.x + from.w / 2, y: from.y };
+  const end = { x: to.x + to.w / 2, y: to.y + to.h };
+  const midY = (start.y + end.y) / 2;
+  return new Path2D(`M${start.x} ${start.y}C${start.x} ${midY} ${end.x} ${midY} ${end.x} ${end.y}`);
+}
+
+/**
+ * Returns a curve from the left of one box to the right of another.
+ * @param {Box} from @param {Box} to
+ */
+function leftwardCurve(from, to) {
+  const start = { x: from.x, y: from.y + from.h / 2 };
+  const end = { x: to.x + to.w, y: to.y + to.h / 2 };
+  const midX = (start.x + end.x) / 2;
+  return new Path2D(`M${start.x} ${start.y}C${midX} ${start.y} ${midX} ${end.y} ${end.x} ${end.y}`);
+}
+
+/**
+ * Highlights each lane of the chosen warp in turn: its cell of C, and its first two accesses.
+ * @param {Scene} scene @param {State} state @param {Grid[]} grids @param {Palette} palette
  * @returns {Motion}
  */
-export function sweepLanes(scene, { frame, thread }, grids, palette) {
-  const { accesses, phase } = scene.frames[frame];
-  const lanes = (["barrier", "wait"].includes(phase) ? [] : scene.warp(thread)).map((t) => [
-    { array: scene.C, address: scene.cells[t][0] },
-    ...accesses.slice(0, 2).map(({ array, address }) => ({ array, address: scene.at(address, t) })),
+export function sweepLanes(scene, state, grids, palette) {
+  const { accesses, phase } = scene.frames[state.frame];
+  const isWaiting = phase === "barrier" || phase === "wait";
+  const lanes = isWaiting ? [] : scene.warpThreads(state.thread);
+  const cellsByLane = lanes.map((lane) => [
+    { array: scene.C, address: scene.cellsByThread[lane][0] },
+    ...accesses
+      .slice(0, 2)
+      .map(({ array, address }) => ({ array, address: scene.threadValue(address, lane) })),
   ]);
-  return (pen, moment) => {
+  return (pen, progress) => {
     pen.fillStyle = palette.ink;
     pen.globalAlpha = 0.55;
-    for (const cell of lanes[Math.floor(moment * lanes.length)] ?? []) {
+    for (const cell of cellsByLane[Math.floor(progress * lanes.length)] ?? []) {
       const box = boxOfCell(grids, cell);
       if (box) pen.fillRect(box.x - 1, box.y - 1, box.w + 2, box.h + 2);
     }
@@ -69,51 +151,71 @@ export function sweepLanes(scene, { frame, thread }, grids, palette) {
 }
 
 /**
- * A few rows of A leave the matrix and line up end to end, as they lie in memory.
- * @param {import("./scene.js").Scene} scene @param {State} state
- * @param {number} width @param {number} height @param {import("./paint.js").Palette} palette
+ * Moves a few rows of A out of the matrix and lines them up end to end, as they lie in memory. The
+ * cells that the chosen warp reads in the next frame are solid.
+ * @param {Scene} scene @param {State} state
+ * @param {number} width @param {number} height @param {Palette} palette
  * @returns {{motion: Motion, labels: Label[]}}
  */
-export function unrollRows(scene, { frame, thread }, width, height, palette) {
+export function unrollRows(scene, { frame: now, thread }, width, height, palette) {
   const { K, M } = scene;
   const { em } = palette;
-  const read = scene.frames[frame + 1].accesses.find((access) => access.array === scene.A);
-  const touched = new Set(read ? scene.lanes(read, thread) : []);
-  const own = read ? scene.at(read.address, thread) : Infinity;
-  const count = Math.min(4, M);
-  const first = clamp(own < Infinity ? Math.floor(own / K) - 1 : 0, 0, M - count);
-  const cell = Math.min((width - 4.5 * em) / K, 2.2 * em);
-  const [top, lineY, slim] = [0.12 * height, 0.68 * height, (width - 4) / (count * K)];
+  const nextRead = scene.frames[now + 1].accesses.find((access) => access.array === scene.A);
+  const readByWarp = new Set(nextRead ? scene.laneAddresses(nextRead, thread) : []);
+  const [addressOfThread = 0] = nextRead ? scene.addressesOf(nextRead, thread) : [];
+  const rowCount = Math.min(UNROLLED_ROWS, M);
+  const firstRow = clamp(Math.floor(addressOfThread / K) - 1, 0, M - rowCount);
+
+  const matrix = { x: 4 * em, y: 0.12 * height, cell: Math.min((width - 4.5 * em) / K, 2.2 * em) };
+  const line = { x: 2, y: 0.68 * height, cell: (width - 4) / (rowCount * K) };
+  const className = "name hue0";
   /** @type {Label[]} */
   const labels = [
-    { text: `A as we draw it: rows of K = ${K}`, x: 4 * em, y: top, className: "name hue0" },
+    { text: `A as we draw it: rows of K = ${K}`, x: matrix.x, y: matrix.y, className },
     {
       text: "A as it is stored: one line of addresses",
-      x: 2,
-      y: lineY - 1.7 * em,
-      className: "name hue0",
+      x: line.x,
+      y: line.y - 1.7 * em,
+      className,
     },
   ];
-  const cells = upTo(count).flatMap((i) => {
-    const [text, x] = [`row ${first + i}`, 2 + i * K * slim];
-    labels.push({ text, x: 0, y: top + (i + 0.5) * cell + 0.8 * em, className: "" });
-    labels.push({ text, x: x + 2, y: lineY, className: "" });
-    labels.push({ text: `↑ ${(first + i) * K}`, x: x - 2, y: lineY + 4.2 * em, className: "mono" });
-    return upTo(K).map((k) => ({
-      i,
-      solid: touched.has((first + i) * K + k),
-      start: { x: 4 * em + k * cell, y: top + i * cell, w: cell - 1, h: cell - 1 },
-      end: { x: x + k * slim, y: lineY, w: Math.max(slim - 1, 1), h: 2.5 * em },
-    }));
-  });
+  /** @type {(Flight & {i: number, isRead: boolean})[]} */
+  const cells = [];
+  for (const i of upTo(rowCount)) {
+    const row = firstRow + i;
+    const lineX = line.x + i * K * line.cell;
+    labels.push(
+      { text: `row ${row}`, x: 0, y: matrix.y + (i + 0.5) * matrix.cell + 0.8 * em, className: "" },
+      { text: `row ${row}`, x: lineX + 2, y: line.y, className: "" },
+      { text: `↑ ${row * K}`, x: lineX - 2, y: line.y + 4.2 * em, className: "mono" },
+    );
+    for (const k of upTo(K)) {
+      const side = matrix.cell - 1;
+      const start = {
+        x: matrix.x + k * matrix.cell,
+        y: matrix.y + i * matrix.cell,
+        w: side,
+        h: side,
+      };
+      const end = {
+        x: lineX + k * line.cell,
+        y: line.y,
+        w: Math.max(line.cell - 1, 1),
+        h: 2.5 * em,
+      };
+      cells.push({ i, isRead: readByWarp.has(row * K + k), start, end });
+    }
+  }
+
   /** @type {Motion} */
-  const motion = (pen, moment) => {
-    pen.fillStyle = palette.hues[0];
-    for (const { i, solid, start, end } of cells) {
-      pen.globalAlpha = solid ? 1 : 0.18 + 0.2 * (i % 2);
-      const part = ease(clamp(moment * count - i, 0, 1));
-      pen.fillRect(...between(start, end, 0));
-      if (part > 0) pen.fillRect(...between(start, end, part));
+  const motion = (pen, progress) => {
+    pen.fillStyle = palette.hues[HUE.A];
+    for (const cell of cells) {
+      const stripeOpacity = cell.i % 2 === 0 ? 0.18 : 0.38; // tells each row from the next
+      pen.globalAlpha = cell.isRead ? 1 : stripeOpacity;
+      const fraction = smoothstep(clamp(progress * rowCount - cell.i, 0, 1)); // one row at a time
+      paintInFlight(pen, cell, 0);
+      if (fraction > 0) paintInFlight(pen, cell, fraction);
     }
     pen.globalAlpha = 1;
   };

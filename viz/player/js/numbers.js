@@ -1,73 +1,87 @@
-// The dialog in which a viewer types the matrices. Closing it keeps what they typed.
+// The "Edit numbers" button, and the dialog in which a viewer types the values of A and B.
 
 import { button, div, el, fill, span } from "./dom.js";
 import { recall, remember } from "./memory.js";
 
+const DRAFTS_KEY = "numbers";
+
+/** Sends typed matrices to the server. Text that was not applied survives closing and reloading. */
 export class NumbersDialog {
-  /** @param {Send} send */
+  /** @param {Send} send asks the server for other settings */
   constructor(send) {
-    /** @type {Params} typed, but not applied */
-    this.drafts = recall("numbers") ?? {};
-    /** @type {Control[]} */
+    this.send = send;
+    /** @type {Params} The text that was typed but not yet accepted, by each matrix's setting. */
+    this.drafts = recall(DRAFTS_KEY) ?? {};
+    /** @type {Control[]} One control for each matrix, with the text that the server last accepted. */
     this.controls = [];
-    this.applying = false;
+    this.awaitsAnswer = false;
     this.fields = div("matrices");
     this.problem = el("div", { className: "problem", role: "alert" });
-    const apply = () => {
-      this.applying = true;
-      const typed = [...this.fields.querySelectorAll("textarea")];
-      send(Object.fromEntries(typed.map(({ name, value }) => [name, value])));
-    };
-    const revert = () => {
-      this.drafts = {};
-      this.refill();
-    };
+    const buttons = div(
+      "tools",
+      button("Apply", () => this.apply(), { className: "primary" }),
+      button("Revert", () => this.revert(), { title: "Back to the numbers in the picture" }),
+      button("Close", () => this.dialog.close()),
+    );
     this.dialog = el(
       "dialog",
       { "aria-label": "Edit the numbers" },
-      div(
-        "contents",
-        el("h2", {}, "Edit the numbers"),
-        this.fields,
-        this.problem,
-        div(
-          "tools",
-          button("Apply", apply, { className: "primary" }),
-          button("Revert", revert, { title: "Back to the numbers in the picture" }),
-          button("Close", () => this.dialog.close()),
-        ),
-      ),
+      div("contents", el("h2", {}, "Edit the numbers"), this.fields, this.problem, buttons),
     );
-    this.dialog.onmousedown = ({ target }) => target === this.dialog && this.dialog.close();
-    const open = () => {
-      this.refill();
-      this.dialog.showModal();
+    this.dialog.onmousedown = ({ target }) => {
+      const isOnBackdrop = target === this.dialog;
+      if (isOnBackdrop) this.dialog.close();
     };
-    this.root = div("", button("Edit numbers", open, { className: "action" }), this.dialog);
+    const openButton = button("Edit numbers", () => this.open(), { className: "action" });
+    this.root = div("", openButton, this.dialog);
   }
 
-  refill() {
-    remember("numbers", this.drafts);
+  open() {
+    this.rebuildFields();
+    this.dialog.showModal();
+  }
+
+  apply() {
+    this.awaitsAnswer = true;
+    const textAreas = [...this.fields.querySelectorAll("textarea")];
+    this.send(Object.fromEntries(textAreas.map(({ name, value }) => [name, value])));
+  }
+
+  revert() {
+    this.drafts = {};
+    this.rebuildFields();
+  }
+
+  /** Makes a text area for each matrix, holding its draft or else its accepted text. */
+  rebuildFields() {
+    remember(DRAFTS_KEY, this.drafts);
     fill(this.problem);
     const fields = this.controls.map(({ name, label, value }) => {
-      const field = el("textarea", { name, className: "mono", rows: 8, wrap: "off" });
-      field.value = this.drafts[name] ?? value;
-      field.oninput = () => {
-        this.drafts[name] = field.value;
-        remember("numbers", this.drafts);
+      const textArea = el("textarea", { name, className: "mono", rows: 8, wrap: "off" });
+      textArea.value = this.drafts[name] ?? value;
+      textArea.oninput = () => {
+        this.drafts[name] = textArea.value;
+        remember(DRAFTS_KEY, this.drafts);
       };
-      return el("label", {}, span("name", label), field);
+      return el("label", {}, span("name", label), textArea);
     });
     fill(this.fields, ...fields);
   }
 
-  /** @param {Control[]} controls @param {Deck} deck @returns {boolean} whether it shows the notices */
+  /**
+   * Takes in an answer from the server. After Apply, the dialog closes if the answer has no
+   * notices, and otherwise shows them.
+   * @param {Control[]} controls @param {Deck} deck the server's answer
+   * @returns {boolean} whether the dialog shows the notices, so that the page need not
+   */
   show(controls, { rejected, notices }) {
     this.controls = controls;
-    if (!this.applying) return false;
-    this.applying = false;
-    for (const { name } of controls) if (!(name in rejected)) delete this.drafts[name];
-    remember("numbers", this.drafts);
+    if (!this.awaitsAnswer) return false;
+    this.awaitsAnswer = false;
+    for (const { name } of controls) {
+      if (!(name in rejected)) delete this.drafts[name];
+    }
+    remember(DRAFTS_KEY, this.drafts);
     fill(this.problem, ...notices.map((notice) => div("", notice)));
     if (!notices.length) this.dialog.close();
     return this.dialog.open;

@@ -1,48 +1,62 @@
-// Draws grids of cells on a canvas.
+// Paints grids of cells on a canvas. Throughout the player, a `pen` is a canvas's 2D context.
 
-import { numeral } from "./dom.js";
-import { BLANK, BLOCK, DONE, WARP, WASTED } from "./marks.js";
+import { numeral } from "./format.js";
+import { SHADE } from "./marks.js";
 
-/** @typedef {import("./layout.js").Grid} Drawn */
-/** @typedef {ReturnType<typeof paletteOf>} Palette */
+/** @import { Grid } from "./layout.js" */
+/** @import { Marks } from "./marks.js" */
 
-const [DIGIT_EMS, SMALLEST_EMS] = [0.46, 0.7];
-const rounded = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 });
+/**
+ * The theme's colours and font, as css/base.css defines them.
+ * @typedef {object} Palette
+ * @property {string[]} hues the colours of A, B and C
+ * @property {string} ink the colour of text
+ * @property {string} paper the colour of the background
+ * @property {string} blank the colour of an unused cell
+ * @property {string} line the colour of a border
+ * @property {string} bad the colour of an error
+ * @property {number} pale the opacity of a pale fill
+ * @property {number} mid the opacity of a fill between pale and solid
+ * @property {number} em the font size, in pixels
+ * @property {string} font the font family
+ */
 
-/** The value, or one marked as rounded, or a mark that it is hidden. @param {number} value @param {number} letters */
-export function within(value, letters) {
-  if (numeral(value).length <= letters) return numeral(value);
-  const roughly = `≈${rounded.format(value)}`;
-  return roughly.length <= letters ? roughly : "…";
-}
+const DIGIT_WIDTH_EMS = 0.46;
+const SMALLEST_FONT_EMS = 0.7;
+const HUE_COUNT = 3;
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 });
 
-/** @param {Element} element */
+/** @param {Element} element any element inside the player @returns {Palette} */
 export function paletteOf(element) {
   const style = getComputedStyle(element);
-  const [a, b, c, ink, paper, blank, line, bad, pale, mid] =
-    "a b c ink paper blank line bad pale mid"
-      .split(" ")
-      .map((name) => style.getPropertyValue(`--${name}`));
-  const em = Number.parseFloat(style.fontSize);
+  /** @param {string} name */
+  const variable = (name) => style.getPropertyValue(`--${name}`);
   return {
-    hues: [a, b, c],
-    ink,
-    paper,
-    blank,
-    line,
-    bad,
-    pale: +pale,
-    mid: +mid,
-    em,
+    hues: [variable("a"), variable("b"), variable("c")],
+    ink: variable("ink"),
+    paper: variable("paper"),
+    blank: variable("blank"),
+    line: variable("line"),
+    bad: variable("bad"),
+    pale: Number(variable("pale")),
+    mid: Number(variable("mid")),
+    em: Number.parseFloat(style.fontSize),
     font: style.fontFamily,
   };
 }
 
-/** Cleared, sharp, and measured in CSS pixels. @param {HTMLCanvasElement} canvas */
-export function sizedPen(canvas) {
+/**
+ * Clears a canvas, gives it the screen's resolution, and returns a pen that works in CSS pixels.
+ * @param {HTMLCanvasElement} canvas
+ */
+export function resetCanvas(canvas) {
   const { clientWidth, clientHeight } = canvas;
-  const [width, height] = [clientWidth, clientHeight].map((n) => Math.round(n * devicePixelRatio));
-  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  const width = Math.round(clientWidth * devicePixelRatio);
+  const height = Math.round(clientHeight * devicePixelRatio);
+  if (canvas.width !== width || canvas.height !== height) {
+    canvas.width = width;
+    canvas.height = height;
+  }
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   pen.clearRect(0, 0, clientWidth, clientHeight);
@@ -50,133 +64,195 @@ export function sizedPen(canvas) {
 }
 
 /** @type {Map<string, CanvasPattern | string>} */
-const hatchings = new Map();
+const hatchingByColour = new Map();
 
-/** @param {CanvasRenderingContext2D} pen @param {string} colour */
+/**
+ * Returns a fill of diagonal lines.
+ * @param {CanvasRenderingContext2D} pen @param {string} colour
+ */
 export function hatching(pen, colour) {
-  const known = hatchings.get(colour);
-  if (known) return known;
+  const cached = hatchingByColour.get(colour);
+  if (cached) return cached;
   const tile = new OffscreenCanvas(5, 5);
-  const small = /** @type {OffscreenCanvasRenderingContext2D} */ (tile.getContext("2d"));
-  small.strokeStyle = colour;
-  small.stroke(new Path2D("M0 5L5 0M-1 1L1 -1M4 6L6 4"));
+  const tilePen = /** @type {OffscreenCanvasRenderingContext2D} */ (tile.getContext("2d"));
+  tilePen.strokeStyle = colour;
+  tilePen.stroke(new Path2D("M0 5L5 0M-1 1L1 -1M4 6L6 4"));
   const pattern = pen.createPattern(tile, "repeat") ?? colour;
-  hatchings.set(colour, pattern);
+  hatchingByColour.set(colour, pattern);
   return pattern;
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen @param {Drawn} grid
- * @param {import("./marks.js").Marks} marks @param {Palette} palette
+ * Fills a path so that nothing painted earlier shows through, even at a low opacity.
+ * @param {CanvasRenderingContext2D} pen @param {Path2D} path
+ * @param {string | CanvasPattern} colour @param {number} opacity @param {Palette} palette
+ */
+export function paintOver(pen, path, colour, opacity, palette) {
+  pen.fillStyle = palette.paper;
+  pen.fill(path);
+  pen.fillStyle = colour;
+  pen.globalAlpha = opacity;
+  pen.fill(path);
+  pen.globalAlpha = 1;
+}
+
+/**
+ * Paints a grid's cells, their numbers if there is room, and the chosen thread's outline.
+ * @param {CanvasRenderingContext2D} pen @param {Grid} grid @param {Marks} marks
+ * @param {Palette} palette
  */
 export function paintGrid(pen, grid, marks, palette) {
-  const { box, rows, columns, pitch, w, h } = grid;
+  const { box, cellWidth, cellHeight } = grid;
   pen.fillStyle = palette.blank;
   pen.fillRect(box.x, box.y, box.w, box.h);
-
-  // Runs of like cells become one rectangle, and all of one look become one path.
-  /** @type {Map<number, Path2D>} */
-  const looks = new Map();
-  rows.forEach((row, i) => {
-    const lookAt = (/** @type {number} */ j) => {
-      const address = row * pitch + columns[j];
-      return marks.level[address] ? marks.level[address] * 4 + marks.hue[address] : BLANK;
-    };
-    for (let j = 0, end = 1; j < columns.length; j = end++) {
-      const look = lookAt(j);
-      while (end < columns.length && lookAt(end) === look) end++;
-      if (look === BLANK) continue;
-      if (!looks.has(look)) looks.set(look, new Path2D());
-      looks.get(look)?.rect(box.x + j * w, box.y + i * h, (end - j) * w, h);
-    }
-  });
-  for (const [look, path] of looks) {
-    const [level, hue] = [look >> 2, palette.hues[look & 3]];
-    pen.globalAlpha = 1;
-    pen.fillStyle = palette.paper;
-    pen.fill(path);
-    pen.globalAlpha = { [DONE]: palette.pale, [BLOCK]: palette.mid, [WASTED]: 0.7 }[level] ?? 1;
-    pen.fillStyle = level === WASTED ? hatching(pen, hue) : hue;
-    pen.fill(path);
+  const opacityByShade = {
+    [SHADE.PALE]: palette.pale,
+    [SHADE.HATCHED]: 0.7,
+    [SHADE.MID]: palette.mid,
+    [SHADE.SOLID]: 1,
+  };
+  for (const { shade, hue, path } of shadedRegions(grid, marks)) {
+    const colour = shade === SHADE.HATCHED ? hatching(pen, palette.hues[hue]) : palette.hues[hue];
+    paintOver(pen, path, colour, opacityByShade[shade], palette);
   }
-  pen.globalAlpha = 1;
-
-  const gap = Math.min(w, h) > 24 ? 3 : 1;
-  pen.fillStyle = palette.paper;
-  if (w >= 5)
-    for (let j = 1; j < columns.length; j++)
-      pen.fillRect(Math.round(box.x + j * w - gap / 2), box.y, gap, box.h);
-  if (h >= 5)
-    for (let i = 1; i < rows.length; i++)
-      pen.fillRect(box.x, Math.round(box.y + i * h - gap / 2), box.w, gap);
-
-  if (h >= 0.8 * palette.em && w >= palette.em) paintNumbers(pen, grid, marks, palette);
-  outline(pen, grid, marks.own, palette.ink, Math.min(w, h) > 6 ? 2.5 : 1.5);
+  paintGridLines(pen, grid, palette);
+  const numbersFit = cellHeight >= 0.8 * palette.em && cellWidth >= palette.em;
+  if (numbersFit) paintNumbers(pen, grid, marks, palette);
+  const lineWidth = Math.min(cellWidth, cellHeight) > 6 ? 2.5 : 1.5;
+  outline(pen, grid, marks.outlined, palette.ink, lineWidth);
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen @param {Drawn} grid
- * @param {import("./marks.js").Marks} marks @param {Palette} palette
+ * Gathers the cells of each shade and hue into one path, with one rectangle for each run of them in
+ * a row. That is far quicker than filling each cell.
+ * @param {Grid} grid @param {Marks} marks
  */
-function paintNumbers(pen, { box, rows, columns, pitch, w, h }, marks, palette) {
-  const size = Math.min(w, h) > 2.4 * palette.em ? 1.3 * palette.em : palette.em;
-  const room = 0.84 * w; // so that neighbours do not run together
-  let font = 0;
+function shadedRegions({ box, rows, columns, rowLength, cellWidth, cellHeight }, { shades, hues }) {
+  /** @type {Map<number, {shade: number, hue: number, path: Path2D}>} */
+  const regions = new Map();
+  for (const [i, row] of rows.entries()) {
+    const rowStart = row * rowLength;
+    let runStart = 0;
+    while (runStart < columns.length) {
+      const shade = shades[rowStart + columns[runStart]];
+      const hue = hues[rowStart + columns[runStart]];
+      let runEnd = runStart + 1;
+      while (runEnd < columns.length) {
+        const address = rowStart + columns[runEnd];
+        if (shades[address] !== shade || hues[address] !== hue) break;
+        runEnd++;
+      }
+      if (shade > SHADE.BLANK) {
+        const key = shade * HUE_COUNT + hue;
+        const region = regions.get(key) ?? { shade, hue, path: new Path2D() };
+        regions.set(key, region);
+        const runWidth = (runEnd - runStart) * cellWidth;
+        region.path.rect(
+          box.x + runStart * cellWidth,
+          box.y + i * cellHeight,
+          runWidth,
+          cellHeight,
+        );
+      }
+      runStart = runEnd;
+    }
+  }
+  return regions.values();
+}
+
+/**
+ * Paints the gaps between cells, in each direction in which the cells are at least 5 pixels long.
+ * @param {CanvasRenderingContext2D} pen @param {Grid} grid @param {Palette} palette
+ */
+function paintGridLines(pen, { box, rows, columns, cellWidth, cellHeight }, palette) {
+  const gap = Math.min(cellWidth, cellHeight) > 24 ? 3 : 1;
+  pen.fillStyle = palette.paper;
+  if (cellWidth >= 5) {
+    for (let j = 1; j < columns.length; j++)
+      pen.fillRect(Math.round(box.x + j * cellWidth - gap / 2), box.y, gap, box.h);
+  }
+  if (cellHeight >= 5) {
+    for (let i = 1; i < rows.length; i++)
+      pen.fillRect(box.x, Math.round(box.y + i * cellHeight - gap / 2), box.w, gap);
+  }
+}
+
+/**
+ * Writes a value in a limited space: in full, or else rounded as in "≈1.9M", or else as "…".
+ * @param {number} value @param {number} mostCharacters
+ */
+export function abbreviate(value, mostCharacters) {
+  const full = numeral(value);
+  if (full.length <= mostCharacters) return full;
+  const rounded = `≈${compact.format(value)}`;
+  return rounded.length <= mostCharacters ? rounded : "…";
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen @param {Grid} grid @param {Marks} marks
+ * @param {Palette} palette
+ */
+function paintNumbers(pen, grid, marks, palette) {
+  const { box, rows, columns, rowLength, cellWidth, cellHeight } = grid;
+  const { em } = palette;
+  const preferredSize = Math.min(cellWidth, cellHeight) > 2.4 * em ? 1.3 * em : em;
+  const textWidth = 0.84 * cellWidth; // so that neighbours do not run together
+  const mostCharacters = textWidth / (DIGIT_WIDTH_EMS * SMALLEST_FONT_EMS * em);
+  let currentSize = 0;
   pen.textAlign = "center";
   pen.textBaseline = "middle";
-  rows.forEach((row, i) => {
-    columns.forEach((column, j) => {
-      const address = row * pitch + column;
-      const value = marks.value[address] ?? Infinity;
-      if (value === Infinity) return;
-      const text = within(value, room / (DIGIT_EMS * SMALLEST_EMS * palette.em));
-      const fitting = Math.min(size, h, room / (DIGIT_EMS * text.length));
-      if (fitting !== font) pen.font = `600 ${fitting}px ${palette.font}`;
-      font = fitting;
-      pen.fillStyle = marks.level[address] === WARP ? palette.paper : palette.ink;
-      pen.fillText(text, box.x + (j + 0.5) * w, box.y + (i + 0.5) * h + 1, room);
-    });
-  });
+  for (const [i, row] of rows.entries()) {
+    for (const [j, column] of columns.entries()) {
+      const address = row * rowLength + column;
+      const value = marks.values[address] ?? Infinity;
+      if (value === Infinity) continue;
+      const text = abbreviate(value, mostCharacters);
+      const size = Math.min(preferredSize, cellHeight, textWidth / (DIGIT_WIDTH_EMS * text.length));
+      if (size !== currentSize) pen.font = `600 ${size}px ${palette.font}`; // setting a font is slow
+      currentSize = size;
+      pen.fillStyle = marks.shades[address] === SHADE.SOLID ? palette.paper : palette.ink;
+      const x = box.x + (j + 0.5) * cellWidth;
+      const y = box.y + (i + 0.5) * cellHeight + 1;
+      pen.fillText(text, x, y, textWidth);
+    }
+  }
 }
 
 /**
- * Draws round a set of cells, leaving out the edges between them.
- * @param {CanvasRenderingContext2D} pen @param {Drawn} grid @param {Set<number>} cells
- * @param {string} colour @param {number} width
+ * Draws a line round a set of cells, leaving out the edges between them.
+ * @param {CanvasRenderingContext2D} pen @param {Grid} grid @param {Set<number>} addresses
+ * @param {string} colour @param {number} lineWidth
  */
-export function outline(pen, grid, cells, colour, width) {
+export function outline(pen, grid, addresses, colour, lineWidth) {
   const path = new Path2D();
-  for (const address of cells) {
+  /** @param {number} x @param {number} y */
+  const isOutside = (x, y) => !addresses.has(grid.addressAt(x, y) ?? -1);
+  /** @param {number} x1 @param {number} y1 @param {number} x2 @param {number} y2 */
+  const addEdge = (x1, y1, x2, y2) => {
+    path.moveTo(x1, y1);
+    path.lineTo(x2, y2);
+  };
+  for (const address of addresses) {
     const box = grid.boxOf(address);
     if (!box) continue;
     const { x, y, w, h } = box;
-    const edges = [
-      [x + w / 2, y - h / 2, x, y, x + w, y],
-      [x + w / 2, y + 1.5 * h, x, y + h, x + w, y + h],
-      [x - w / 2, y + h / 2, x, y, x, y + h],
-      [x + 1.5 * w, y + h / 2, x + w, y, x + w, y + h],
-    ];
-    for (const [beyondX, beyondY, x1, y1, x2, y2] of edges) {
-      if (cells.has(grid.addressAt(beyondX, beyondY) ?? -1)) continue;
-      path.moveTo(x1, y1);
-      path.lineTo(x2, y2);
-    }
+    // Each test looks at the centre of a neighbour: above, below, to the left and to the right.
+    if (isOutside(x + w / 2, y - h / 2)) addEdge(x, y, x + w, y);
+    if (isOutside(x + w / 2, y + 1.5 * h)) addEdge(x, y + h, x + w, y + h);
+    if (isOutside(x - w / 2, y + h / 2)) addEdge(x, y, x, y + h);
+    if (isOutside(x + 1.5 * w, y + h / 2)) addEdge(x + w, y, x + w, y + h);
   }
   pen.strokeStyle = colour;
-  pen.lineWidth = width;
+  pen.lineWidth = lineWidth;
   pen.lineCap = "square";
   pen.stroke(path);
 }
 
 /** @param {Box[]} boxes @returns {Box} */
-export function around(boxes) {
-  const [x, y] = [Math.min(...boxes.map((b) => b.x)), Math.min(...boxes.map((b) => b.y))];
-  const right = Math.max(...boxes.map((b) => b.x + b.w));
-  return { x, y, w: right - x, h: Math.max(...boxes.map((b) => b.y + b.h)) - y };
-}
-
-/** @param {Box} from @param {Box} to @param {number} part @returns {[number, number, number, number]} */
-export function between(from, to, part) {
-  const mix = (/** @type {keyof Box} */ side) => from[side] + (to[side] - from[side]) * part;
-  return [mix("x"), mix("y"), mix("w"), mix("h")];
+export function boundingBox(boxes) {
+  const left = Math.min(...boxes.map((box) => box.x));
+  const top = Math.min(...boxes.map((box) => box.y));
+  const right = Math.max(...boxes.map((box) => box.x + box.w));
+  const bottom = Math.max(...boxes.map((box) => box.y + box.h));
+  return { x: left, y: top, w: right - left, h: bottom - top };
 }

@@ -1,217 +1,254 @@
-// The panel under the code: a close-up of what the chosen warp or thread does in this frame.
+// The panel under the code, which gives a close-up of what the chosen warp or thread does in the
+// current frame. scene.js explains the terms for a trace.
 
-import { div, el, grouped, numeral, plural, product, sortedSet, span, upTo } from "./dom.js";
+import { classes, div, el, span } from "./dom.js";
 import { isPhone } from "./fit.js";
-import { costliest } from "./pattern.js";
-import { SECTOR_BYTES } from "./scene.js";
+import { grouped, numeral, plural, productText } from "./format.js";
+import { chunks, sortedSet, sumOf, upTo } from "./numeric.js";
+import { costliestAccesses } from "./pattern.js";
+import { HUE, SECTOR_BYTES } from "./scene.js";
 
-/** @typedef {import("./scene.js").Scene} Shown */
+/** @import { WarpAccess } from "./pattern.js" */
+/** @import { Scene } from "./scene.js" */
 
-/** Which close-up suits the frame, unless one was chosen. @param {Shown} scene @param {State} state */
-export function panelKind(scene, { frame, panel }) {
-  const { phase, accesses } = scene.frames[frame];
-  if (phase === "memory" || (phase === "index" && panel !== "sums")) return phase;
+const BANK_COUNT = 32;
+const BANK_WORD_BYTES = 4;
+const MOST_SUM_LINES = 4;
+const MOST_TERMS = 4; // in one line of a sum
+const SUM_LABEL_WIDTH = 8; // in characters
+
+/**
+ * Returns the close-up that the viewer chose, or else the one that suits the frame.
+ * @param {Scene} scene @param {State} state
+ * @returns {string} "index", "memory", "sectors", "banks" or "sums"
+ */
+export function panelKind(scene, { frame: now, panel }) {
+  const { phase, accesses } = scene.frames[now];
+  if (phase === "memory") return "memory";
+  if (phase === "index" && panel !== "sums") return "index";
   if (panel !== "auto") return panel;
   if (accesses.some((access) => !scene.isShared(access.array))) return "sectors";
   return accesses.length ? "banks" : "sums";
 }
 
-/** @param {Shown} scene @param {State} state @param {string[]} offsets @returns {HTMLElement[]} */
-export function panelFor(scene, state, offsets) {
-  const kind = panelKind(scene, state);
-  if (kind === "index")
-    return scene.cellsEach > 1 ? tilesPanel(scene, state) : lanesPanel(scene, state, offsets);
-  if (kind === "memory") return memoryPanel(scene, state);
-  if (kind === "sums") return sumsPanel(scene, state);
-  const shared = kind === "banks";
-  const summaries = costliest(scene, scene.frames[state.frame], state.thread, shared);
-  if (!summaries.length)
-    return [div("muted", `This frame does not touch ${shared ? "shared" : "global"} memory.`)];
-  return summaries.map(shared ? banksRow : sectorsRow);
+/**
+ * Returns the panel's children for the current frame.
+ * @param {Scene} scene @param {State} state
+ * @param {string[]} offsetExpressions the code for a thread's row and column in its tile, if known
+ * @returns {HTMLElement[]}
+ */
+export function panelFor(scene, state, offsetExpressions) {
+  switch (panelKind(scene, state)) {
+    case "index":
+      if (scene.cellsPerThread > 1) return tileSizesPanel(scene, state.thread);
+      return [laneTable(scene, state.thread, offsetExpressions)];
+    case "memory":
+      return addressPanel(scene, state);
+    case "sums":
+      return sumsPanel(scene, state);
+    case "banks":
+      return accessPanel(scene, state, "shared");
+    default:
+      return accessPanel(scene, state, "global");
+  }
 }
 
 /** @param {number} hue @param {string} title @param {string} figures */
 const heading = (hue, title, figures) =>
   div("heading", span(`name hue${hue}`, title), span("", figures));
 
-/** @param {import("./pattern.js").Summary} summary */
-function sectorsRow({ hue, bytes, name, pattern, used, cost }) {
-  const each = SECTOR_BYTES / bytes;
-  const starts = sortedSet([...used].map((address) => address - (address % each)));
-  const sectors = starts.map((start) =>
-    div(
-      "sector",
-      ...upTo(each).map(
-        (n) => used.has(start + n) && el("span", { style: `--place:${n};--each:${each}` }),
-      ),
-    ),
-  );
-  const traffic = `${grouped(SECTOR_BYTES * cost)} B fetched · ${bytes * used.size} B used`;
+/** @param {Scene} scene @param {State} state @param {"global" | "shared"} space */
+function accessPanel(scene, state, space) {
+  const accesses = costliestAccesses(scene, scene.frames[state.frame], state.thread, space);
+  if (!accesses.length) return [div("muted", `This frame does not touch ${space} memory.`)];
+  return accesses.map(space === "shared" ? bankDiagram : sectorDiagram);
+}
+
+/**
+ * Draws each 32-byte sector of global memory that a warp fetches, with the used elements filled in.
+ * @param {WarpAccess} warpAccess
+ */
+function sectorDiagram({ hue, elementBytes, name, pattern, usedAddresses, cost }) {
+  const sectorLength = SECTOR_BYTES / elementBytes;
+  const starts = sortedSet([...usedAddresses].map((address) => address - (address % sectorLength)));
+  const sectors = starts.map((start) => {
+    const usedPlaces = upTo(sectorLength).filter((place) => usedAddresses.has(start + place));
+    const fills = usedPlaces.map((place) =>
+      el("span", { style: `--place:${place};--each:${sectorLength}` }),
+    );
+    return div("sector", ...fills);
+  });
+  const traffic = `${grouped(SECTOR_BYTES * cost)} B fetched · ${elementBytes * usedAddresses.size} B used`;
   return div(
     `operand hue${hue}`,
-    heading(hue, `${name}: ${pattern}`, `${plural(cost, "sector")} · ${traffic}`),
+    heading(hue, `${name}: ${pattern.text}`, `${plural(cost, "sector")} · ${traffic}`),
     div("sectors", ...sectors),
   );
 }
 
-/** @param {import("./pattern.js").Summary} summary */
-function banksRow({ hue, bytes, name, used, cost, conflicts }) {
-  const words = sortedSet([...used].map((address) => Math.floor((address * bytes) / 4)));
-  const stacks = upTo(32).map((bank) => words.filter((word) => word % 32 === bank).length);
-  const ways = cost / (cost - conflicts);
-  const verdict = conflicts ? `${+ways.toFixed(1)}-way bank conflict` : "no bank conflict";
-  const banks = div(
-    "banks",
-    ...stacks.map((depth) => div("bank", ...upTo(depth).map(() => span("")))),
+/**
+ * Draws the banks of shared memory, each with a stack of the distinct words that a warp asks of it.
+ * @param {WarpAccess} warpAccess
+ */
+function bankDiagram({ hue, elementBytes, name, usedAddresses, cost, conflicts }) {
+  const words = sortedSet(
+    [...usedAddresses].map((address) => Math.floor((address * elementBytes) / BANK_WORD_BYTES)),
   );
-  banks.style.setProperty("--depth", String(Math.max(4, ...stacks)));
-  return div(
-    `operand hue${hue}`,
-    heading(
-      hue,
-      `${name}: ${verdict}`,
-      `${plural(words.length, "word")} on the 32 banks · ${plural(cost, "pass", "passes")}`,
-    ),
-    banks,
+  const wordCounts = upTo(BANK_COUNT).map(
+    (bank) => words.filter((word) => word % BANK_COUNT === bank).length,
   );
+  const stacks = wordCounts.map((count) => div("bank", ...upTo(count).map(() => span(""))));
+  const banks = div("banks", ...stacks);
+  banks.style.setProperty("--depth", String(Math.max(4, ...wordCounts)));
+
+  const conflictDegree = Number((cost / (cost - conflicts)).toFixed(1));
+  const verdict = conflicts ? `${conflictDegree}-way bank conflict` : "no bank conflict";
+  const figures = `${plural(words.length, "word")} on the 32 banks · ${plural(cost, "pass", "passes")}`;
+  return div(`operand hue${hue}`, heading(hue, `${name}: ${verdict}`, figures), banks);
 }
 
-/** Each lane's place in its block's tile. @param {Shown} scene @param {State} state @param {string[]} offsets */
-function lanesPanel(scene, { thread }, offsets) {
-  const { rows, columns } = scene.extent(scene.block(thread));
-  const lanes = scene.warp(thread);
-  const [rowName, columnName] = offsets.length ? offsets : ["offset", "offset"];
-  /** @type {[string, (t: number) => number][]} */
-  const lines = [
-    ["thread t", (t) => t % scene.blockSize],
-    [`row: ${rowName}`, (t) => Math.floor(scene.cells[t][0] / scene.N) - rows[0]],
-    [`col: ${columnName}`, (t) => (scene.cells[t][0] % scene.N) - columns[0]],
-  ];
-  const each = isPhone() ? 8 : 16;
-  const runs = upTo(Math.ceil(lanes.length / each)).map((n) =>
-    lanes.slice(n * each, (n + 1) * each),
-  );
-  const body = runs.map((run) =>
+/**
+ * Tabulates the row and column that each lane of the chosen warp has in its block's tile.
+ * @param {Scene} scene @param {number} chosenThread @param {string[]} offsetExpressions
+ */
+function laneTable(scene, chosenThread, [rowExpression = "offset", columnExpression = "offset"]) {
+  const tile = scene.extent(scene.blockThreads(chosenThread));
+  /** @param {number} thread */
+  const rowOf = (thread) => scene.rowInC(scene.cellsByThread[thread][0]) - tile.rows[0];
+  /** @param {number} thread */
+  const columnOf = (thread) => scene.columnInC(scene.cellsByThread[thread][0]) - tile.columns[0];
+  /** @param {string} title @param {number[]} threads @param {(thread: number) => number} numberOf */
+  const tableRow = (title, threads, numberOf) => {
+    const cells = threads.map((thread) => {
+      const number = numberOf(thread); // NaN for a thread outside C
+      const text = Number.isNaN(number) ? "–" : String(number);
+      return el("td", { className: classes(thread === chosenThread && "own") }, text);
+    });
+    return el("tr", {}, el("th", { scope: "row" }, title), ...cells);
+  };
+  const lanesPerRow = isPhone() ? 8 : 16;
+  const bodies = chunks(scene.warpThreads(chosenThread), lanesPerRow).map((threads) =>
     el(
       "tbody",
       {},
-      ...lines.map(([name, valueFor]) => {
-        const cells = run.map((t) =>
-          el(
-            "td",
-            { className: t === thread ? "own" : "" },
-            Number.isNaN(valueFor(t)) ? "–" : String(valueFor(t)),
-          ),
-        );
-        return el("tr", {}, el("th", { scope: "row" }, name), ...cells);
-      }),
+      tableRow("thread t", threads, scene.indexInBlock),
+      tableRow(`row: ${rowExpression}`, threads, rowOf),
+      tableRow(`col: ${columnExpression}`, threads, columnOf),
     ),
   );
-  return [
-    el("table", { className: "lanes mono", "aria-label": "The lanes of the chosen warp" }, ...body),
-  ];
+  const props = { className: "lanes mono", "aria-label": "The lanes of the chosen warp" };
+  return el("table", props, ...bodies);
 }
 
-/** @param {Shown} scene @param {State} state */
-function tilesPanel(scene, { thread }) {
-  /** @type {[string, string, number[], string][]} */
-  const levels = [
-    ["pale", "Block tile", scene.block(thread), plural(scene.warps, "warp")],
-    ["mid", "Warp tile", scene.warp(thread), plural(scene.warp(thread).length, "thread")],
-    ["solid", "Thread tile", [thread], plural(scene.cells[thread].length, "accumulator")],
-  ];
-  const isAtEdge = scene.overhang(scene.extent(scene.block(thread))).some(Boolean);
-  return levels.map(([look, name, threads, holds]) => {
+/**
+ * Lists the sizes of the chosen thread's block tile, warp tile and thread tile.
+ * @param {Scene} scene @param {number} thread
+ */
+function tileSizesPanel(scene, thread) {
+  const isAtEdge = scene.isInEdgeBlock(thread);
+  /** @param {number[]} threads */
+  const sizeOf = (threads) => {
     const { rows, columns } = scene.extent(threads);
-    const inside = `${rows.length} × ${columns.length}`;
-    let size = isAtEdge ? `${inside} in C` : inside;
-    if (isAtEdge && look === "pale") size = `${scene.data.tile.join(" × ")} (${size})`;
-    return div("large", span(`swatch hue2 ${look}`), span("name", name), ` ${size}, ${holds}`);
-  });
-}
+    const size = `${rows.length} × ${columns.length}`;
+    return isAtEdge ? `${size} in C` : size;
+  };
+  /** @param {string} shade @param {string} name @param {string} size @param {string} contents */
+  const line = (shade, name, size, contents) =>
+    div("large", span(`swatch hue2 ${shade}`), span("name", name), ` ${size}, ${contents}`);
 
-/** @param {Shown} scene @param {State} state */
-function memoryPanel(scene, { frame, thread }) {
-  const read = scene.frames[frame + 1].accesses.find((access) => access.array === scene.A);
-  const [first, second] = read ? scene.lanes(read, thread) : [];
-  const line = (/** @type {number} */ lane, /** @type {number | undefined} */ address) =>
-    address === undefined
-      ? div("")
-      : div(
-          "mono large",
-          `lane ${lane}: ${scene.name({ array: scene.A, address })} is at ${Math.floor(address / scene.K)}*${scene.K} + ${address % scene.K} = ${address}`,
-        );
+  let blockTile = sizeOf(scene.blockThreads(thread));
+  if (isAtEdge) blockTile = `${scene.data.tile.join(" × ")} (${blockTile})`;
+  const warp = scene.warpThreads(thread);
+  const accumulators = plural(scene.cellsByThread[thread].length, "accumulator");
   return [
-    heading(0, "A[row, k] is at address row*K + k", `${scene.bytes(scene.A)} bytes an address`),
-    line(0, first),
-    line(1, second),
+    line("pale", "Block tile", blockTile, plural(scene.warpsPerBlock, "warp")),
+    line("mid", "Warp tile", sizeOf(warp), plural(warp.length, "thread")),
+    line("solid", "Thread tile", sizeOf([thread]), accumulators),
   ];
 }
 
-/** The chosen thread's sum for one cell, a line for each frame. @param {Shown} scene @param {State} state */
-function sumsPanel(scene, { frame, thread }) {
-  const [cell] = scene.cells[thread];
-  const who = `Thread ${thread % scene.blockSize}`;
-  if (cell === undefined) return [heading(2, `${who} is outside C`, "")];
-  const steps = scene.frames.flatMap((step, n) => (step.sums === null ? [] : [n]));
-  const current = steps.findLastIndex((n) => n <= frame);
-  const first = Math.max(0, Math.min(current - 2, steps.length - 4));
-  const lines = steps.slice(first, first + 4).map((n, place) => {
-    const { k, label, sums } = scene.frames[n];
-    const products = scene.products(scene.frames[n], thread).filter((p) => p.cell === cell);
-    const terms = products.map(({ a, b }) => product(scene.input(a), scene.input(b)));
-    const shown = terms.length > 4 ? [...terms.slice(0, 2), "…", terms.at(-1)] : terms;
-    const total = scene.sumIn(sums ?? 0, cell, thread);
-    const name = k !== null ? label : `step ${first + place + 1}`;
-    const result =
-      n <= frame && total < Infinity ? ` ${first + place ? "→" : "="} ${numeral(total)}` : "";
-    const words = `${name.padEnd(8)} c ${first + place ? "+=" : " ="} ${shown.join(" + ") || "0"}${result}`;
-    return div(`mono sum ${n <= frame ? "" : "muted"}`, words);
+/**
+ * Works out the addresses in A that the warp's first two lanes read in the next frame.
+ * @param {Scene} scene @param {State} state
+ */
+function addressPanel(scene, { frame: now, thread }) {
+  const { A, K } = scene;
+  const nextRead = scene.frames[now + 1].accesses.find((access) => access.array === A);
+  const addresses = nextRead ? scene.laneAddresses(nextRead, thread) : [];
+  const lines = [0, 1].map((lane) => {
+    const address = addresses[lane];
+    if (address === undefined) return div("");
+    const name = scene.cellName({ array: A, address });
+    const arithmetic = `${Math.floor(address / K)}*${K} + ${address % K} = ${address}`;
+    return div("mono large", `lane ${lane}: ${name} is at ${arithmetic}`);
   });
-  const meeting = meetingInC(scene, frame, cell);
-  if (meeting) lines.splice(0, lines.length - 3);
-  if (meeting) lines.push(meeting);
-  const longest = Math.max(1, ...lines.map((line) => line.textContent?.length ?? 0));
-  const more = scene.cells[thread].length - 1;
+  const title = "A[row, k] is at address row*K + k";
+  return [heading(HUE.A, title, `${scene.elementBytes(A)} bytes an address`), ...lines];
+}
+
+/**
+ * Shows the sum for the chosen thread's first cell of C as it grows, with a line for each of the few
+ * multiplying frames around the current one.
+ * @param {Scene} scene @param {State} state
+ */
+function sumsPanel(scene, state) {
+  const [cell, ...otherCells] = scene.cellsByThread[state.thread];
+  const threadName = `Thread ${scene.indexInBlock(state.thread)}`;
+  if (cell === undefined) return [heading(HUE.C, `${threadName} is outside C`, "")];
+
+  const stepFrames = upTo(scene.frames.length).filter((n) => scene.frames[n].sums !== null);
+  const currentStep = stepFrames.findLastIndex((n) => n <= state.frame);
+  const firstStep = Math.max(0, Math.min(currentStep - 2, stepFrames.length - MOST_SUM_LINES));
+  let lines = stepFrames
+    .slice(firstStep, firstStep + MOST_SUM_LINES)
+    .map((frameIndex, n) => sumLine(scene, state, cell, frameIndex, firstStep + n));
+  const totalLine = totalOfBlocksLine(scene, state.frame, cell);
+  if (totalLine) lines = [...lines.slice(-(MOST_SUM_LINES - 1)), totalLine];
+
+  const verb = totalLine ? "shares" : "owns";
+  const title = `${threadName} ${verb} ${scene.cellName({ array: scene.C, address: cell })}`;
+  const remark = otherCells.length ? `and ${plural(otherCells.length, "more cell")}` : "";
+  const longestLine = Math.max(1, ...lines.map((line) => line.textContent?.length ?? 0));
   return [
-    heading(
-      2,
-      `${who} ${meeting ? "shares" : "owns"} ${scene.name({ array: scene.C, address: cell })}`,
-      more ? `and ${plural(more, "more cell")}` : "",
-    ),
-    el("div", { className: "sums", style: `--letters:${longest}` }, ...lines),
+    heading(HUE.C, title, remark),
+    el("div", { className: "sums", style: `--letters:${longestLine}` }, ...lines),
   ];
 }
 
-/** Where blocks share a cell, the sum of their sums. @param {Shown} scene @param {number} frame @param {number} cell */
-function meetingInC(scene, frame, cell) {
-  const sharers = scene.data.sumsByBlock ? scene.sharers(cell) : [];
-  if (sharers.length < 2) return null;
-  const parts = sharers.map((thread) => scene.sumAt(frame, cell, thread));
-  const isAdded = ["store", "result"].includes(scene.frames[frame].phase);
-  const words = isAdded
-    ? `${parts.map(numeral).join(" + ")} = ${numeral(parts.reduce((a, b) => a + b))}`
-    : "c + the other block's c";
-  return div(`mono sum ${isAdded ? "" : "muted"}`, `${"in C".padEnd(8)} ${words}`);
+/**
+ * Writes what one frame adds to a cell, such as "k = 1    c += 2·3 → 10". A frame that is still to
+ * come is muted and has no total.
+ * @param {Scene} scene @param {State} state @param {number} cell @param {number} frameIndex
+ * @param {number} step how many earlier frames multiply
+ */
+function sumLine(scene, { frame: now, thread }, cell, frameIndex, step) {
+  const frame = scene.frames[frameIndex];
+  let terms = scene
+    .products(frame, thread)
+    .filter((product) => product.cell === cell)
+    .map(({ a, b }) => productText(scene.inputValue(a), scene.inputValue(b)));
+  if (terms.length > MOST_TERMS) terms = [...terms.slice(0, 2), "…", ...terms.slice(-1)];
+  const label = frame.k !== null ? frame.label : `step ${step + 1}`;
+  const assignment = step === 0 ? " =" : "+=";
+  let text = `${label.padEnd(SUM_LABEL_WIDTH)} c ${assignment} ${terms.join(" + ") || "0"}`;
+
+  const hasHappened = frameIndex <= now;
+  const total = scene.sumIn(frame.sums ?? 0, cell, thread);
+  if (hasHappened && total < Infinity) text += ` ${step === 0 ? "=" : "→"} ${numeral(total)}`;
+  return div(classes("mono sum", !hasHappened && "muted"), text);
 }
 
-const SIGNS = { error: "✕", note: "ⓘ", speed: "△" };
-
-/** @param {Finding[]} findings @param {(finding: Finding) => void} onPick */
-export function findingsPanel(findings, onPick) {
-  return findings.map((finding) =>
-    el(
-      "button",
-      {
-        type: "button",
-        className: `finding ${finding.severity}${finding.folded ? " folded" : ""}`,
-        onclick: () => onPick(finding),
-      },
-      span(
-        "name",
-        `${finding.folded ? "↳" : SIGNS[finding.severity]} ${finding.kind}, line ${finding.line}. `,
-      ),
-      span("message", finding.message),
-    ),
-  );
+/**
+ * Writes how the sums of several blocks add up in a cell, or returns null if one block has the cell.
+ * @param {Scene} scene @param {number} frameIndex @param {number} cell
+ */
+function totalOfBlocksLine(scene, frameIndex, cell) {
+  const writers = scene.data.sumsByBlock ? scene.writers(cell) : [];
+  if (writers.length < 2) return null;
+  const label = "in C".padEnd(SUM_LABEL_WIDTH);
+  const { phase } = scene.frames[frameIndex];
+  if (phase !== "store" && phase !== "result")
+    return div("mono sum muted", `${label} c + the other block's c`);
+  const sums = writers.map((thread) => scene.sumAt(frameIndex, cell, thread));
+  return div("mono sum", `${label} ${sums.map(numeral).join(" + ")} = ${numeral(sumOf(sums))}`);
 }

@@ -1,70 +1,101 @@
-// Names the way that a warp's lanes fall on an array.
+// Describes how the lanes of one warp fall on an array in one access, and what that costs.
 
-import { plural, sortedSet } from "./dom.js";
+import { plural } from "./format.js";
+import { sortedSet, upTo } from "./numeric.js";
+
+/** @import { Scene } from "./scene.js" */
 
 /**
- * @param {number[]} addresses of the active lanes
- * @param {number} columns the length of a row
- * @param {number} width elements per lane
+ * @typedef {object} Pattern
+ * @property {"broadcast" | "coalesced" | "strided" | "other"} kind
+ * @property {string} text the pattern in words, for the viewer
  */
-function patternName(addresses, columns, width) {
-  const cells = sortedSet(addresses);
-  if (addresses.length <= 1) return addresses.length ? "one lane" : "idle";
-  if (cells.length === 1) return "broadcast";
-  const gaps = cells.slice(1).map((cell, n) => cell - cells[n]);
-  const rows = new Set(cells.map((cell) => Math.floor(cell / columns))).size;
-  const runs = gaps.filter((gap) => gap !== width).length + 1;
-  const sharing = addresses.length / cells.length;
-  if (sharing > 1) {
-    const lanes = Number.isInteger(sharing) ? plural(sharing, "lane") : "several lanes";
-    const what = rows === cells.length ? "rows" : runs === 1 ? "neighbours" : "values";
-    return `${cells.length} ${what}, each shared by ${lanes}`;
+
+/**
+ * What one warp does in one access.
+ * @typedef {object} WarpAccess
+ * @property {Access} access
+ * @property {number[]} laneAddresses where each active lane starts
+ * @property {Set<number>} usedAddresses every element that any lane touches
+ * @property {string} name the array's name
+ * @property {number} hue
+ * @property {number} elementBytes
+ * @property {Pattern} pattern
+ * @property {number} cost 32-byte sectors of global memory, or passes through shared memory's banks
+ * @property {number} conflicts how many of those passes are due to bank conflicts
+ */
+
+/**
+ * Returns the costliest access of a thread's warp to each array that a frame touches in one memory
+ * space. Only the first two arrays are described, since the screen has room for two.
+ * @param {Scene} scene @param {Frame} frame @param {number} thread
+ * @param {"global" | "shared"} space
+ */
+export function costliestAccesses(scene, frame, thread, space) {
+  /** @param {Access} access */
+  const rank = (access) => {
+    const cost = scene.warpValue(access.cost, thread);
+    return access.kind === "load" ? cost : cost + 0.5; // a write wins a tie with a load
+  };
+  /** @type {Map<number, Access>} */
+  const costliestByArray = new Map();
+  for (const access of frame.accesses) {
+    if (scene.isShared(access.array) !== (space === "shared")) continue;
+    const costliest = costliestByArray.get(access.array);
+    if (!costliest || rank(access) > rank(costliest)) costliestByArray.set(access.array, access);
   }
-  if (runs === 1) return "coalesced";
-  if (new Set(gaps).size === 1) return "strided";
-  if (runs !== rows) return "scattered";
-  const each = (cells.length / rows) * width;
-  return `${rows} rows of ${Number.isInteger(each) ? each : "a few"} neighbours`;
+  const inArrayOrder = [...costliestByArray.values()].sort((a, b) => a.array - b.array);
+  return inArrayOrder.slice(0, 2).map((access) => describeAccess(scene, access, thread));
 }
 
-/**
- * What the chosen warp does in one access.
- * @param {import("./scene.js").Scene} scene @param {Access} access @param {number} thread
- */
-function summarise(scene, access, thread) {
-  const lanes = scene.lanes(access, thread);
-  const used = new Set(lanes.flatMap((a) => Array.from({ length: access.width }, (_, n) => a + n)));
-  const rows = access.array === scene.B ? scene.K : scene.M;
-  const pitch = access.memory === null ? scene.columns(access.array) : rows;
+/** @param {Scene} scene @param {Access} access @param {number} thread @returns {WarpAccess} */
+function describeAccess(scene, access, thread) {
+  const { array, width } = access;
+  const laneAddresses = scene.laneAddresses(access, thread);
+  const isColumnMajor = access.memory !== null;
+  const columnLength = array === scene.B ? scene.K : scene.M;
+  const pitch = isColumnMajor ? columnLength : scene.rowLength(array);
   return {
     access,
-    lanes,
-    used,
-    name: scene.data.arrays[access.array].name,
-    hue: scene.hue(access.array),
-    bytes: scene.bytes(access.array),
-    pattern: patternName(lanes, pitch, access.width),
-    cost: scene.ofWarp(access.cost, thread),
-    conflicts: scene.ofWarp(access.conflicts, thread),
+    laneAddresses,
+    usedAddresses: new Set(laneAddresses.flatMap((first) => upTo(width).map((n) => first + n))),
+    name: scene.data.arrays[array].name,
+    hue: scene.hue(array),
+    elementBytes: scene.elementBytes(array),
+    pattern: classify(laneAddresses, pitch, width),
+    cost: scene.warpValue(access.cost, thread),
+    conflicts: scene.warpValue(access.conflicts, thread),
   };
 }
 
-/** @typedef {ReturnType<typeof summarise>} Summary */
-
 /**
- * For each global or each shared array that a frame touches, the warp's costliest access.
- * @param {import("./scene.js").Scene} scene @param {Frame} frame @param {number} thread
- * @param {boolean} shared
+ * @param {number[]} laneAddresses
+ * @param {number} pitch the length of a row, as the array lies in memory
+ * @param {number} width the elements that each lane touches
+ * @returns {Pattern}
  */
-export function costliest(scene, frame, thread, shared) {
-  /** @type {Map<number, Access>} */
-  const worst = new Map();
-  for (const access of frame.accesses.filter((a) => scene.isShared(a.array) === shared)) {
-    const rival = worst.get(access.array);
-    const cost = (/** @type {Access} */ a) =>
-      scene.ofWarp(a.cost, thread) + (a.kind === "load" ? 0 : 0.5);
-    if (!rival || cost(access) > cost(rival)) worst.set(access.array, access);
+function classify(laneAddresses, pitch, width) {
+  if (laneAddresses.length === 0) return { kind: "other", text: "idle" };
+  if (laneAddresses.length === 1) return { kind: "other", text: "one lane" };
+  const distinct = sortedSet(laneAddresses);
+  if (distinct.length === 1) return { kind: "broadcast", text: "broadcast" };
+
+  const gaps = distinct.slice(1).map((address, n) => address - distinct[n]);
+  const rowCount = new Set(distinct.map((address) => Math.floor(address / pitch))).size;
+  const contiguousRuns = gaps.filter((gap) => gap !== width).length + 1;
+  const lanesPerAddress = laneAddresses.length / distinct.length;
+  if (lanesPerAddress > 1) {
+    let noun = "values";
+    if (rowCount === distinct.length) noun = "rows";
+    else if (contiguousRuns === 1) noun = "neighbours";
+    const isEven = Number.isInteger(lanesPerAddress);
+    const lanes = isEven ? plural(lanesPerAddress, "lane") : "several lanes";
+    return { kind: "other", text: `${distinct.length} ${noun}, each shared by ${lanes}` };
   }
-  const inOrder = [...worst.values()].sort((a, b) => a.array - b.array);
-  return inOrder.slice(0, 2).map((access) => summarise(scene, access, thread));
+  if (contiguousRuns === 1) return { kind: "coalesced", text: "coalesced" };
+  if (new Set(gaps).size === 1) return { kind: "strided", text: "strided" };
+  if (contiguousRuns !== rowCount) return { kind: "other", text: "scattered" };
+  const elementsPerRow = (distinct.length / rowCount) * width;
+  const count = Number.isInteger(elementsPerRow) ? elementsPerRow : "a few";
+  return { kind: "other", text: `${rowCount} rows of ${count} neighbours` };
 }

@@ -1,32 +1,60 @@
-// The canvas: a still picture for each frame, with the motion painted over it.
+// The picture of the matrices. It has three layers: a canvas that is painted once for each frame, a
+// canvas for the frame's animation, and labels, which are ordinary elements.
 
-import { div, el, fill, span, upTo } from "./dom.js";
-import { arrange, boxOfCell } from "./layout.js";
-import { marksAt, marksFor, marksOfWrong } from "./marks.js";
-import { slideTiles, sweepLanes, unrollRows } from "./motion.js";
-import { around, hatching, outline, paintGrid, paletteOf, sizedPen } from "./paint.js";
+import { div, el, fill, span } from "./dom.js";
+import { hoverMarks } from "./hover.js";
+import { arrange } from "./layout.js";
+import { frameMarks, wrongCellMarks } from "./marks.js";
+import { Animator, slideTiles, sweepLanes, unrollRows } from "./motion.js";
+import { upTo } from "./numeric.js";
+import { boundingBox, hatching, outline, paintGrid, paletteOf, resetCanvas } from "./paint.js";
+import { gridTitles, pictureLegend, placeLabel } from "./picture-labels.js";
+import { HUE, WARP_SIZE } from "./scene.js";
+
+/** @import { Grid, Layout } from "./layout.js" */
+/** @import { Marks, Move } from "./marks.js" */
+/** @import { Motion } from "./motion.js" */
+/** @import { Palette } from "./paint.js" */
+/** @import { Scene } from "./scene.js" */
+
+/**
+ * @typedef {object} DrawOptions
+ * @property {Cell | null} hover the cell under the pointer
+ * @property {boolean} hatchUnused whether to hatch what is fetched but not used
+ * @property {number} speed the animation's speed, or 0 to show only its end
+ */
+
+/**
+ * What the picture draws attention to.
+ * @typedef {object} Highlights
+ * @property {Marks[]} marks the look of each array
+ * @property {Move[]} [moves] the copies into shared memory to animate
+ * @property {Cell[]} [missingFactors] present only while a wrong cell of C is explained
+ * @property {string} [caption] present only while the pointer is on a cell
+ */
 
 const MOTION_MS = 650;
+const LEAST_EMS_FOR_LEGEND_IN_CORNER = 31;
 
-/** @param {HTMLCanvasElement} canvas */
-const penOf = (canvas) => /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-
+/** Draws A, B, C and shared memory as they are in one frame of a scene. */
 export class Picture {
   /** @param {(cell: Cell | null) => void} onHover @param {(cell: Cell) => void} onPick */
   constructor(onHover, onPick) {
-    this.still = el("canvas", {
+    this.stillCanvas = el("canvas", {
       role: "img",
       "aria-label": "The matrices; the caption describes each frame",
     });
-    this.moving = el("canvas", { "aria-hidden": "true" });
+    this.motionCanvas = el("canvas", { "aria-hidden": "true" });
     this.labels = div("labels");
+    /** The legend for when the picture's corner has no room. The caller puts it under `root`. */
     this.legend = div("legend");
-    this.root = div("picture", this.still, this.moving, this.labels);
-    /** @type {import("./layout.js").Grid[]} */
+    this.root = div("picture", this.stillCanvas, this.motionCanvas, this.labels);
+    /** @type {Grid[]} The grids that were drawn last. */
     this.grids = [];
-    this.request = 0;
-    this.root.onpointermove = (event) =>
-      event.pointerType === "mouse" && onHover(this.cellAt(event));
+    this.animator = new Animator(MOTION_MS);
+    this.root.onpointermove = (event) => {
+      if (event.pointerType === "mouse") onHover(this.cellAt(event));
+    };
     this.root.onpointerleave = () => onHover(null);
     this.root.onclick = (event) => {
       const cell = this.cellAt(event);
@@ -45,177 +73,164 @@ export class Picture {
   }
 
   /**
-   * @param {import("./scene.js").Scene} scene @param {State} state
-   * @param {{hover: Cell | null, hatch: boolean, speed: number}} how a speed of 0 means no motion
-   * @returns {string} words about the hovered cell, if there is one
+   * Draws the current frame and starts its animation.
+   * @param {Scene} scene @param {State} state @param {DrawOptions} options
+   * @returns {string} a caption about the cell under the pointer, or "" if there is none
    */
-  draw(scene, state, { hover, hatch, speed }) {
+  draw(scene, state, options) {
     const palette = paletteOf(this.root);
-    const column = /** @type {HTMLElement} */ (this.root.parentElement);
-    const inCorner =
-      !scene.hasShared && Math.min(column.clientWidth, column.clientHeight) > 31 * palette.em;
-    this.legend.hidden = inCorner;
-    fill(this.legend, ...(inCorner ? [] : legendFor(scene, state, hatch)));
+    // The legend is placed first, because under the picture it takes some of the picture's height.
+    const cornerLegend = this.placeLegend(scene, state, options, palette.em);
     const { clientWidth: width, clientHeight: height } = this.root;
-    if (!width || !height) return ""; // the page is being left
+    if (!width || !height) return ""; // the viewer is leaving the page
     this.labels.style.setProperty("--width", `${width}px`);
-    for (const canvas of [this.still, this.moving]) sizedPen(canvas);
+    const pen = resetCanvas(this.stillCanvas);
+    const motionPen = resetCanvas(this.motionCanvas);
+
     if (scene.frames[state.frame].phase === "memory") {
       const { motion, labels } = unrollRows(scene, state, width, height, palette);
       this.grids = [];
-      fill(
-        this.labels,
-        ...labels.map((label) => placed(span(label.className, label.text), label.x, label.y)),
+      const spans = labels.map(({ className, text, x, y }) =>
+        placeLabel(span(className, text), x, y),
       );
-      this.play(motion, speed / 3);
+      fill(this.labels, ...spans);
+      this.play(motionPen, motion, options.speed / 3);
       return "";
     }
-    const { grids, free, tile } = arrange(scene, state, width, height, palette.em);
-    this.grids = grids;
-    const wrong = !hover && state.finding?.cell && marksOfWrong(scene, state, state.finding.cell);
-    const { marks, moves, words } = {
-      moves: [],
-      words: "",
-      ...(hover ? marksFor(scene, state, hover) : wrong || marksAt(scene, state, hatch)),
-    };
-    const pen = penOf(this.still);
-    if (tile.w * tile.h > grids[2].box.w * grids[2].box.h) {
-      pen.fillStyle = hatching(pen, palette.hues[2]);
-      pen.fillRect(tile.x, tile.y, tile.w, tile.h); // C covers all but what hangs over its edge
-    }
-    for (const grid of grids) paintGrid(pen, grid, marks[grid.array], palette);
-    paintTiles(pen, scene, state, grids, palette);
-    for (const grid of wrong ? grids : []) {
-      const lacking = (wrong || null)?.lacking.filter(({ array }) => array === grid.array) ?? [];
-      outline(pen, grid, new Set(lacking.map(({ address }) => address)), palette.bad, 4);
-    }
-    const corner = scene.hasShared
-      ? div("corner shared")
-      : div("corner legend", ...(inCorner ? legendFor(scene, state, hatch) : []));
-    corner.style.cssText = `left:${free.x}px;top:${free.y}px;width:${free.w}px;height:${free.h}px`;
-    fill(this.labels, corner, ...labelsFor(scene, state, grids, free, marks, palette.em, width));
-    const motion = moves.length
-      ? slideTiles(grids, moves, palette)
-      : sweepLanes(scene, state, grids, palette);
-    this.play(wrong ? () => {} : motion, hover ? 0 : speed);
-    return words;
+
+    const layout = arrange(scene, state, width, height, palette.em);
+    this.grids = layout.grids;
+    const highlights = chooseHighlights(scene, state, options);
+    paintArrays(pen, scene, state, layout, highlights, palette);
+    fill(
+      this.labels,
+      cornerElement(scene, layout.corner, cornerLegend),
+      ...gridTitles(scene, state, layout, highlights.marks, width, palette.em),
+    );
+    const motion = chooseMotion(scene, state, layout.grids, highlights, palette);
+    this.play(motionPen, motion, options.hover ? 0 : options.speed);
+    return highlights.caption ?? "";
   }
 
-  /** @param {import("./motion.js").Motion} motion @param {number} speed */
-  play(motion, speed) {
-    cancelAnimationFrame(this.request);
-    const still = !speed || matchMedia("(prefers-reduced-motion: reduce)").matches;
-    const started = performance.now();
-    const tick = () => {
-      const moment = still ? 1 : Math.min(1, ((performance.now() - started) * speed) / MOTION_MS);
-      penOf(this.moving).clearRect(0, 0, this.moving.width, this.moving.height);
-      motion(penOf(this.moving), moment);
-      if (moment < 1) this.request = requestAnimationFrame(tick);
-    };
-    tick();
+  /**
+   * Puts the legend under the picture, unless the picture's corner is free and large enough.
+   * @param {Scene} scene @param {State} state @param {DrawOptions} options @param {number} em
+   * @returns {HTMLElement[]} the entries that are left for the corner: all of them, or none
+   */
+  placeLegend(scene, state, { hatchUnused }, em) {
+    const column = /** @type {HTMLElement} */ (this.root.parentElement);
+    const fitsInCorner =
+      !scene.hasShared &&
+      Math.min(column.clientWidth, column.clientHeight) > LEAST_EMS_FOR_LEGEND_IN_CORNER * em;
+    const entries = pictureLegend(scene, state, hatchUnused);
+    this.legend.hidden = fitsInCorner;
+    if (fitsInCorner) {
+      fill(this.legend);
+      return entries;
+    }
+    fill(this.legend, ...entries);
+    return [];
+  }
+
+  /** @param {CanvasRenderingContext2D} pen @param {Motion} motion @param {number} speed */
+  play(pen, motion, speed) {
+    this.animator.play(speed, (progress) => {
+      pen.clearRect(0, 0, pen.canvas.width, pen.canvas.height);
+      motion(pen, progress);
+    });
   }
 }
 
-/** @param {HTMLElement} node @param {number} x @param {number} y its bottom left corner */
-function placed(node, x, y) {
-  node.style.cssText = `--left:${x}px;top:${y}px`;
-  return node;
+/** @param {Scene} scene @param {State} state @param {DrawOptions} options @returns {Highlights} */
+function chooseHighlights(scene, state, { hover, hatchUnused }) {
+  if (hover) return hoverMarks(scene, state, hover);
+  if (state.finding?.cell) return wrongCellMarks(scene, state, state.finding.cell);
+  return frameMarks(scene, state, { hatchUnused });
 }
 
 /**
- * Outlines the chosen block's tile, its warps' tiles, and the element that a finding is about.
- * @param {CanvasRenderingContext2D} pen @param {import("./scene.js").Scene} scene
- * @param {State} state @param {import("./layout.js").Grid[]} grids
- * @param {import("./paint.js").Palette} palette
+ * @param {Scene} scene @param {State} state @param {Grid[]} grids
+ * @param {Highlights} highlights @param {Palette} palette @returns {Motion}
  */
-function paintTiles(pen, scene, { thread, finding, frame: now, quiet }, grids, palette) {
-  const frame = (/** @type {number[]} */ threads, /** @type {number} */ width) => {
-    const corners = threads.flatMap((t) => [scene.cells[t][0], scene.cells[t].at(-1)]);
-    const boxes = corners.flatMap(
-      (address) => boxOfCell(grids, { array: scene.C, address: address ?? -1 }) ?? [],
-    );
+function chooseMotion(scene, state, grids, { moves, missingFactors }, palette) {
+  if (missingFactors) return () => {}; // the explanation of a wrong cell holds still
+  if (moves?.length) return slideTiles(grids, moves, palette);
+  return sweepLanes(scene, state, grids, palette);
+}
+
+/**
+ * Returns the element in the picture's top left corner: a border round shared memory, or the legend.
+ * @param {Scene} scene @param {Box} box @param {HTMLElement[]} legendEntries
+ */
+function cornerElement(scene, { x, y, w, h }, legendEntries) {
+  const corner = scene.hasShared ? div("corner shared") : div("corner legend", ...legendEntries);
+  corner.style.cssText = `left:${x}px;top:${y}px;width:${w}px;height:${h}px`;
+  return corner;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {State} state
+ * @param {Layout} layout @param {Highlights} highlights @param {Palette} palette
+ */
+function paintArrays(pen, scene, state, { grids, paddedC }, { marks, missingFactors }, palette) {
+  const [, , gridOfC] = grids;
+  if (paddedC.w * paddedC.h > gridOfC.box.w * gridOfC.box.h) {
+    // C is painted over this, which leaves only the overhang hatched.
+    pen.fillStyle = hatching(pen, palette.hues[HUE.C]);
+    pen.fillRect(paddedC.x, paddedC.y, paddedC.w, paddedC.h);
+  }
+  for (const grid of grids) paintGrid(pen, grid, marks[grid.array], palette);
+  outlineTiles(pen, scene, state.thread, gridOfC, palette);
+  outlineElementOfFinding(pen, scene, state, grids, palette);
+  if (!missingFactors) return;
+  for (const grid of grids) {
+    const missing = missingFactors.filter(({ array }) => array === grid.array);
+    outline(pen, grid, new Set(missing.map(({ address }) => address)), palette.bad, 4);
+  }
+}
+
+/**
+ * Outlines the chosen block's tile of C and, in a kernel with thread tiles, each of its warps' tiles.
+ * @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {number} chosenThread
+ * @param {Grid} gridOfC @param {Palette} palette
+ */
+function outlineTiles(pen, scene, chosenThread, gridOfC, palette) {
+  /** @param {number[]} threads @param {number} lineWidth */
+  const outlineCellsOf = (threads, lineWidth) => {
+    const cellLists = threads.map((thread) => scene.cellsByThread[thread]);
+    const firstAndLastCells = cellLists.flatMap((cells) => [
+      ...cells.slice(0, 1),
+      ...cells.slice(-1),
+    ]);
+    const boxes = firstAndLastCells.flatMap((cell) => gridOfC.boxOf(cell) ?? []);
     if (!boxes.length) return;
-    const { x, y, w, h } = around(boxes);
-    pen.strokeStyle = palette.hues[2];
-    pen.lineWidth = width;
+    const { x, y, w, h } = boundingBox(boxes);
+    pen.strokeStyle = palette.hues[HUE.C];
+    pen.lineWidth = lineWidth;
     pen.strokeRect(x, y, w, h);
   };
-  const block = scene.block(thread);
-  if (scene.blocks > 1 && grids[2].w < 2 * palette.em) frame(block, 2);
-  for (const warp of scene.cellsEach > 1 ? upTo(scene.warps) : [])
-    frame(scene.warp(block[warp * 32]), 1);
-  const [name, address] = (finding ?? scene.data.findings.find((f) => f.frame === now && !quiet))
-    ?.element ?? ["", 0];
-  for (const grid of grids.filter((g) => scene.data.arrays[g.array].name === name)) {
-    outline(pen, grid, new Set([address]), palette.bad, 5);
+  const block = scene.blockThreads(chosenThread);
+  const hasSmallCells = gridOfC.cellWidth < 2 * palette.em;
+  if (scene.blockCount > 1 && hasSmallCells) outlineCellsOf(block, 2);
+  if (scene.cellsPerThread > 1) {
+    for (const warp of upTo(scene.warpsPerBlock))
+      outlineCellsOf(scene.warpThreads(block[warp * WARP_SIZE]), 1);
   }
 }
 
 /**
- * @param {import("./scene.js").Scene} scene @param {State} state
- * @param {import("./layout.js").Grid[]} grids @param {Box} free
- * @param {import("./marks.js").Marks[]} marks @param {number} em @param {number} width
+ * Outlines the element that the chosen finding is about, or else that of a finding in this frame.
+ * @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {State} state
+ * @param {Grid[]} grids @param {Palette} palette
  */
-function labelsFor(scene, { frame }, grids, free, marks, em, width) {
-  const { M, N, K } = scene;
-  const { phase } = scene.frames[frame];
-  const whole = grids[2].rows.length === M && grids[2].columns.length === N;
-  const view = whole
-    ? `${M} × ${N}`
-    : `${grids[2].rows.length} × ${grids[2].columns.length} of ${M} × ${N}`;
-  const summing =
-    !["store", "result"].includes(phase) && scene.sums(frame) !== null && grids[2].w > 30;
-  const numbered = phase === "index" && scene.cellsEach === 1 && grids[2].h > 20;
-  const holds = numbered ? "thread numbers" : summing && "partial sums";
-  const notes = [`${M} × ${K}`, `${K} × ${N}`, holds || view];
-  // A's label may run left of a narrow A, but never into C's.
-  const roughWidth = (/** @type {number} */ n) =>
-    0.5 * em * (grids[n].title.length + notes[n].length + 2);
-  const limit = Math.min(grids[2].box.x, width - roughWidth(2)) - roughWidth(0);
-  const titles = grids.map(({ array, title, box }, n) =>
-    placed(
-      span("", span(`name hue${marks[array].hue[0]}`, title), notes[n] && ` ${notes[n]}`),
-      n ? box.x : Math.max(0, Math.min(box.x, limit)),
-      box.y,
-    ),
-  );
-  const name = free.w > 7.2 * em ? "Shared memory" : "Shared";
-  return [scene.hasShared && placed(span("name", name), free.x, free.y), ...titles];
-}
-
-/** Only the looks that this frame has. @param {import("./scene.js").Scene} scene @param {State} state @param {boolean} hatch */
-function legendFor(scene, { frame, thread, finding }, hatch) {
-  const { phase } = scene.frames[frame];
-  const who = `thread ${thread % scene.blockSize}`;
-  const warp = `warp ${scene.warpOf(thread)}`;
-  const others = scene.cellsEach > 1 ? "other warps" : "warps 0, 2, 4…";
-  /** @type {Record<string, Record<string, string | false>>} */
-  const special = {
-    index: {
-      "solid hue2": `${scene.cellsEach > 1 ? who : warp}'s cells`,
-      "pale hue2": scene.warps > 1 && others,
-      own: who,
-      pale: "what it reads",
-    },
-    result: { "solid hue2": "finished", pale: "used", own: who },
-  };
-  const wrong = finding?.cell && {
-    solid: "summed, and due",
-    lacking: finding.cell.missing.length > 0 && "due, but missing",
-    hatched: finding.cell.extra.length > 0 && "stray or repeated",
-  };
-  /** @type {Record<string, string | false>} */
-  const keys = wrong ||
-    special[phase] || {
-      solid: "in use now",
-      mid: scene.hasShared && scene.warps > 1 && "by others",
-      hatched: hatch && "fetched, unused",
-      pale: "used before",
-      own: who,
-    };
-  if (scene.overhang(scene.extent(scene.block(thread))).some(Boolean))
-    keys["hatched hue2"] = "outside C";
-  return Object.entries(keys).map(
-    ([look, words]) => words && div("", span(`swatch ${look}`), words),
-  );
+function outlineElementOfFinding(pen, scene, state, grids, palette) {
+  let { finding } = state;
+  if (!finding && !state.quiet)
+    finding = scene.data.findings.find(({ frame }) => frame === state.frame) ?? null;
+  if (!finding?.element) return;
+  const [arrayName, address] = finding.element;
+  for (const grid of grids) {
+    if (scene.data.arrays[grid.array].name === arrayName)
+      outline(pen, grid, new Set([address]), palette.bad, 5);
+  }
 }

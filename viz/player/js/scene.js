@@ -1,29 +1,43 @@
-// Answers questions about a trace. It knows no kernel's indexing: it only looks things up.
+// A scene is the trace of one small launch, cut into the frames of an animation. Python makes it
+// (viz/player/scene.py). This module only looks things up in it, and knows no kernel's indexing.
+//
+// - A `thread` is numbered through the whole launch: block * blockSize + its index in the block.
+// - An `array` is an index into the scene's arrays: A, B, C and those in shared memory.
+// - An `address` counts an array's elements row by row. A bare `cell` is an address in C.
+// - A `Ref` names a vector of the scene's numbers, usually with one entry for each thread. The
+//   entry is Infinity for a thread that takes no part.
+// - An `origin` says which element of A or B a value is a copy of. A's elements are numbered first
+//   and B's follow. Any other value, such as a zero that pads a tile, has the origin -1.
 
-import { sortedSet, upTo } from "./dom.js";
+import { productOf, sortedSet, upTo } from "./numeric.js";
 
-const LANES = 32;
+export const WARP_SIZE = 32;
+/** Global memory is read and written in aligned pieces of this size, called sectors. */
 export const SECTOR_BYTES = 32;
+/** Each matrix has one hue on every page. A hue indexes the palette and names a CSS class. */
+export const HUE = { A: 0, B: 1, C: 2 };
 
-/** @param {string} packed zlib, then base64 */
-function inflate(packed) {
-  const text = atob(packed);
-  const bytes = new Uint8Array(text.length);
-  for (let n = 0; n < text.length; n++) bytes[n] = text.charCodeAt(n);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Response(stream);
-}
+/** @typedef {{a: Cell, b: Cell, cell: number}} Product Two factors, and the cell of C they belong to. */
+/** @typedef {{rows: number[], columns: number[]}} Extent Some rows and columns of C, ascending. */
 
-/** @param {string} packed */
+/**
+ * Decodes a scene as Python sends it.
+ * @param {string} packed JSON, a zero byte and 32-bit floats, compressed with zlib, in base64
+ */
 export async function unpack(packed) {
-  const whole = await inflate(packed).arrayBuffer();
-  const end = new Uint8Array(whole).indexOf(0); // of the JSON
-  const data = JSON.parse(new TextDecoder().decode(whole.slice(0, end)));
-  return new Scene(data, new Float32Array(whole.slice(end + 1)));
+  const binary = atob(packed);
+  const compressed = new Uint8Array(binary.length);
+  for (let n = 0; n < binary.length; n++) compressed[n] = binary.charCodeAt(n);
+  const stream = new Blob([compressed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const buffer = await new Response(stream).arrayBuffer();
+  const jsonEnd = new Uint8Array(buffer).indexOf(0);
+  const data = JSON.parse(new TextDecoder().decode(buffer.slice(0, jsonEnd)));
+  return new Scene(data, new Float32Array(buffer.slice(jsonEnd + 1)));
 }
 
+/** Answers questions about what each thread does in each frame of a traced launch. */
 export class Scene {
-  /** @param {SceneData} data @param {Float32Array} floats */
+  /** @param {SceneData} data @param {Float32Array} floats the numbers that Refs point into */
   constructor(data, floats) {
     this.data = data;
     this.floats = floats;
@@ -31,77 +45,105 @@ export class Scene {
     this.M = data.shape[0];
     this.N = data.shape[1];
     this.K = data.shape[2];
-    this.blockSize = data.block.reduce((a, b) => a * b);
-    this.blocks = data.grid.reduce((a, b) => a * b);
-    this.warps = Math.ceil(this.blockSize / LANES);
-    const having = (/** @type {string | null} */ role) =>
-      upTo(data.arrays.length).filter((array) => data.arrays[array].role === role);
-    this.A = having("A")[0];
-    this.B = having("B")[0];
-    this.C = having("C")[0];
-    this.shared = having(null);
-    this.hasShared = this.shared.length > 0;
-    /** @type {number[][]} the cells of C that each thread stores */
-    this.cells = upTo(this.blocks * this.blockSize).map(() => []);
-    for (let cell = 0; cell < this.M * this.N; cell++) this.cells[this.owner(cell)]?.push(cell);
-    const adds = this.frames
-      .flatMap((frame) => frame.accesses)
-      .filter(({ array, kind }) => array === this.C && kind === "atomic_add");
-    // Several threads may share a cell that they add to.
-    for (const [thread, own] of adds.length ? this.cells.entries() : []) {
-      const added = adds.flatMap((a) => upTo(a.width).map((n) => this.at(a.address, thread) + n));
-      this.cells[thread] = sortedSet([...own, ...added.filter(Number.isFinite)]);
-    }
-    this.usesCores = this.frames.some((frame) => frame.fragments);
-    this.cellsEach = this.cells.reduce((most, cells) => Math.max(most, cells.length), 0);
-  }
-
-  /** @param {Ref} ref @param {number} row @param {number} column */
-  pick(ref, row, column) {
-    const [start, rows, columns, constant] = this.data.table[ref];
-    return (
-      this.floats[start + (rows > 1 ? row * columns : 0) + (columns > 1 ? column : 0)] + constant
+    this.blockSize = productOf(data.block);
+    this.blockCount = productOf(data.grid);
+    this.warpsPerBlock = Math.ceil(this.blockSize / WARP_SIZE);
+    this.A = data.arrays.findIndex(({ role }) => role === "A");
+    this.B = data.arrays.findIndex(({ role }) => role === "B");
+    this.C = data.arrays.findIndex(({ role }) => role === "C");
+    this.sharedArrays = upTo(data.arrays.length).filter((array) => this.isShared(array));
+    this.hasShared = this.sharedArrays.length > 0;
+    this.usesMatrixCores = this.frames.some((frame) => frame.fragments);
+    /** For each thread, the cells of C that it stores or adds to, in ascending order. */
+    this.cellsByThread = this.findCellsByThread();
+    /** The most cells of C that any thread has. Above 1, the kernel has thread tiles. */
+    this.cellsPerThread = this.cellsByThread.reduce(
+      (most, { length }) => Math.max(most, length),
+      0,
     );
   }
 
-  /** @param {Ref} ref @param {number} index */
-  flat(ref, index) {
-    const [start, , , constant] = this.data.table[ref];
-    return this.floats[start + index] + constant;
+  /** @private @returns {number[][]} */
+  findCellsByThread() {
+    /** @type {number[][]} */
+    const storedCells = upTo(this.blockCount * this.blockSize).map(() => []);
+    for (let cell = 0; cell < this.M * this.N; cell++) storedCells[this.owner(cell)]?.push(cell);
+    const atomicAdds = this.frames
+      .flatMap((frame) => frame.accesses)
+      .filter(({ array, kind }) => array === this.C && kind === "atomic_add");
+    if (!atomicAdds.length) return storedCells;
+    // A cell has one owner, but several threads may add to it.
+    return storedCells.map((cells, thread) => {
+      const addedCells = atomicAdds.flatMap((add) => this.addressesOf(add, thread));
+      return sortedSet([...cells, ...addedCells]);
+    });
   }
 
-  /** @param {Ref} ref @param {number} thread */
-  at = (ref, thread) => this.pick(ref, this.blockOf(thread), thread % this.blockSize);
+  // Looking up a Ref
 
-  /** @param {Ref} ref @param {number} thread */
-  ofWarp = (ref, thread) => this.pick(ref, this.blockOf(thread), this.warpOf(thread));
+  /**
+   * Reads a Ref that has a row for each block and a column for each thread or warp. To save space,
+   * a Ref whose rows or columns are all equal stores only one of them.
+   * @private @param {Ref} ref @param {number} row @param {number} column
+   */
+  lookUp(ref, row, column) {
+    const [start, rowCount, columnCount, constant] = this.data.table[ref];
+    const rowOffset = rowCount > 1 ? row * columnCount : 0;
+    const columnOffset = columnCount > 1 ? column : 0;
+    return this.floats[start + rowOffset + columnOffset] + constant;
+  }
 
-  /** @param {number} cell */
-  owner = (cell) => this.flat(this.data.owners, cell);
+  /** @param {Ref} ref a vector with an entry for each thread @param {number} thread */
+  threadValue = (ref, thread) => this.lookUp(ref, this.blockOf(thread), this.indexInBlock(thread));
 
-  /** Every thread that stores or adds to a cell of C. @param {number} cell */
-  sharers = (cell) => upTo(this.cells.length).filter((t) => this.cells[t].includes(cell));
+  /** @param {Ref} ref a vector with an entry for each warp @param {number} thread any in the warp */
+  warpValue = (ref, thread) => this.lookUp(ref, this.blockOf(thread), this.warpOf(thread));
+
+  /** @param {Ref} ref a vector with an entry for each element of a matrix @param {number} address */
+  elementValue(ref, address) {
+    const [start, , , constant] = this.data.table[ref];
+    return this.floats[start + address] + constant;
+  }
+
+  // Threads, warps and blocks
 
   /** @param {number} thread */
   blockOf = (thread) => Math.floor(thread / this.blockSize);
 
   /** @param {number} thread */
-  warpOf = (thread) => Math.floor((thread % this.blockSize) / LANES);
+  indexInBlock = (thread) => thread % this.blockSize;
+
+  /**
+   * Returns the index of a thread's warp within its block.
+   * @param {number} thread
+   */
+  warpOf = (thread) => Math.floor(this.indexInBlock(thread) / WARP_SIZE);
 
   /** @param {number} thread */
-  block = (thread) => upTo(this.blockSize).map((n) => this.blockOf(thread) * this.blockSize + n);
+  laneOf = (thread) => this.indexInBlock(thread) % WARP_SIZE;
 
-  /** @param {number} thread */
-  warp(thread) {
-    const first = this.warpOf(thread) * LANES;
-    return this.block(thread).slice(first, first + LANES);
+  /** @param {number} thread any thread of the block */
+  blockThreads = (thread) =>
+    upTo(this.blockSize).map((n) => this.blockOf(thread) * this.blockSize + n);
+
+  /** @param {number} thread any thread of the warp */
+  warpThreads(thread) {
+    const first = this.warpOf(thread) * WARP_SIZE;
+    return this.blockThreads(thread).slice(first, first + WARP_SIZE);
   }
 
-  /** The addresses of the warp's active lanes. @param {Access} access @param {number} thread */
-  lanes = (access, thread) =>
-    this.warp(thread)
-      .map((lane) => this.at(access.memory ?? access.address, lane))
-      .filter(Number.isFinite);
+  /**
+   * Writes a block's place in the grid, such as "(1, 0)".
+   * @param {number} block
+   */
+  blockName(block) {
+    const [gridX, gridY, gridZ] = this.data.grid;
+    const place = [block % gridX, Math.floor(block / gridX) % gridY];
+    if (gridZ > 1) place.push(Math.floor(block / gridX / gridY));
+    return `(${place.join(", ")})`;
+  }
+
+  // Arrays and accesses
 
   /** @param {number} array */
   isShared = (array) => !this.data.arrays[array].role;
@@ -109,99 +151,202 @@ export class Scene {
   /** @param {number} array */
   isInput = (array) => array === this.A || array === this.B;
 
-  /** 0, 1 or 2, for A, B or C. Until it is filled, a shared array goes by its order. @param {number} array */
-  hue = (array) =>
-    this.isShared(array)
-      ? Math.min(this.shared.indexOf(array), 1)
-      : [this.A, this.B, this.C].indexOf(array);
+  /**
+   * Returns an array's HUE. The first shared array gets A's hue, and any others get B's.
+   * @param {number} array
+   */
+  hue(array) {
+    const { role } = this.data.arrays[array];
+    if (role) return HUE[role];
+    return array === this.sharedArrays[0] ? HUE.A : HUE.B;
+  }
 
   /** @param {number} array */
-  bytes = (array) => this.data.arrays[array].bytes;
-
-  /** How many of its elements fill a sector. @param {number} array */
-  perSector = (array) => SECTOR_BYTES / this.bytes(array);
+  elementBytes = (array) => this.data.arrays[array].bytes;
 
   /** @param {number} array */
-  columns(array) {
+  rowLength(array) {
     if (this.isShared(array)) return this.data.arrays[array].shape.at(-1) ?? 1;
     return array === this.A ? this.K : this.N;
   }
 
-  /** @param {Cell} cell */
-  name({ array, address }) {
-    const columns = this.columns(array);
-    return `${this.data.arrays[array].name}[${Math.floor(address / columns)}, ${address % columns}]`;
+  /**
+   * Writes an element's name, such as "A[1, 2]".
+   * @param {Cell} cell
+   */
+  cellName({ array, address }) {
+    const rowLength = this.rowLength(array);
+    const row = Math.floor(address / rowLength);
+    return `${this.data.arrays[array].name}[${row}, ${address % rowLength}]`;
   }
 
-  /** @param {number} origin @returns {Cell | null} null for padding and for absent threads */
-  source(origin) {
-    if (!(origin >= 0 && origin < Infinity)) return null;
-    const inA = this.M * this.K;
-    return origin < inA
-      ? { array: this.A, address: origin }
-      : { array: this.B, address: origin - inA };
+  /** @param {Cell} cell an element of A or B */
+  inputValue({ array, address }) {
+    const [valuesOfA, valuesOfB] = this.data.inputs;
+    return this.elementValue(array === this.A ? valuesOfA : valuesOfB, address);
   }
 
-  /** @param {Cell} cell */
-  input = ({ array, address }) => this.flat(this.data.inputs[this.hue(array)], address);
+  /**
+   * Returns the element of A or B that an origin stands for, or null for -1 and for Infinity.
+   * @param {number} origin @returns {Cell | null}
+   */
+  cellOfOrigin(origin) {
+    if (origin < 0 || !Number.isFinite(origin)) return null;
+    const sizeOfA = this.M * this.K;
+    if (origin < sizeOfA) return { array: this.A, address: origin };
+    return { array: this.B, address: origin - sizeOfA };
+  }
 
-  /** The products that a thread makes in a frame. @param {Frame} frame @param {number} thread */
+  /** @param {Cell} cell an element of A or B */
+  originOfCell = ({ array, address }) => (array === this.A ? address : this.M * this.K + address);
+
+  /** @param {Access} access @param {number} thread */
+  takesPart = (access, thread) => Number.isFinite(this.threadValue(access.address, thread));
+
+  /**
+   * Returns the address of each element that a thread touches in an access.
+   * @param {Access} access @param {number} thread
+   */
+  addressesOf(access, thread) {
+    const first = this.threadValue(access.address, thread);
+    return Number.isFinite(first) ? upTo(access.width).map((n) => first + n) : [];
+  }
+
+  /**
+   * Returns where in memory each active lane of a thread's warp starts an access. In a matrix that
+   * is stored by columns, these addresses count column by column.
+   * @param {Access} access @param {number} thread
+   */
+  laneAddresses = (access, thread) =>
+    this.warpThreads(thread)
+      .map((lane) => this.threadValue(access.memory ?? access.address, lane))
+      .filter(Number.isFinite);
+
+  // Products and sums
+
+  /**
+   * Returns a thread's multiplications in a frame, without those that multiply padding.
+   * @param {Frame} frame @param {number} thread @returns {Product[]}
+   */
   products(frame, thread) {
-    const found = [];
+    const products = [];
     for (let n = 0; n < frame.products.length; n += 2) {
-      const origins = [this.at(frame.products[n], thread), this.at(frame.products[n + 1], thread)];
-      const [a, b] = [Math.min(...origins), Math.max(...origins)].map((o) => this.source(o));
-      if (a && b && a.array === this.A && b.array === this.B) {
-        found.push({ a, b, cell: Math.floor(a.address / this.K) * this.N + (b.address % this.N) });
-      }
+      const left = this.threadValue(frame.products[n], thread);
+      const right = this.threadValue(frame.products[n + 1], thread);
+      // A kernel may write the factors in either order, and A's origins are the smaller ones.
+      const a = this.cellOfOrigin(Math.min(left, right));
+      const b = this.cellOfOrigin(Math.max(left, right));
+      if (a && b && a.array === this.A && b.array === this.B)
+        products.push({ a, b, cell: this.cellOfProduct(a, b) });
     }
-    return found;
+    return products;
   }
 
-  /** The partial sums as of a frame. @param {number} frame */
-  sums = (frame) => this.frames.slice(0, frame + 1).findLast((f) => f.sums !== null)?.sums ?? null;
+  /**
+   * Returns the cell of C in the row of an element of A and the column of an element of B.
+   * @param {Cell} a @param {Cell} b
+   */
+  cellOfProduct = (a, b) => Math.floor(a.address / this.K) * this.N + (b.address % this.N);
 
-  /** A cell's sum, as a thread's block has it. @param {Ref} sums @param {number} cell @param {number} thread */
+  /** @param {Product} product */
+  kOf = (product) => product.a.address % this.K;
+
+  /**
+   * Returns the latest partial sums up to and including a frame, or null if there are none yet.
+   * @param {number} frameIndex @returns {Ref | null}
+   */
+  latestSums = (frameIndex) =>
+    this.frames.slice(0, frameIndex + 1).findLast((frame) => frame.sums !== null)?.sums ?? null;
+
+  /**
+   * Returns a cell's entry in some partial sums, or Infinity if the cell has had no product yet.
+   * @param {Ref} sums @param {number} cell
+   * @param {number} thread says whose sum is meant, where several blocks share the cell's tile
+   */
   sumIn(sums, cell, thread) {
-    if (!this.data.sumsByBlock) return this.flat(sums, cell);
-    const [rows, columns] = this.data.tile;
-    const row = this.blockOf(thread) * rows + (Math.floor(cell / this.N) % rows);
-    return this.flat(sums, row * columns + ((cell % this.N) % columns));
+    if (!this.data.sumsByBlock) return this.elementValue(sums, cell);
+    const [tileRows, tileColumns] = this.data.tile;
+    const row = this.blockOf(thread) * tileRows + (this.rowInC(cell) % tileRows);
+    return this.elementValue(sums, row * tileColumns + (this.columnInC(cell) % tileColumns));
   }
 
-  /** The same as of a frame; 0 before its first product. @param {number} frame @param {number} cell @param {number} thread */
-  sumAt(frame, cell, thread) {
-    const sums = this.sums(frame);
-    const sum = sums === null ? Infinity : this.sumIn(sums, cell, thread);
+  /**
+   * Returns a cell's partial sum at the end of a frame, which is 0 before the cell's first product.
+   * @param {number} frameIndex @param {number} cell @param {number} thread as for `sumIn`
+   */
+  sumAt(frameIndex, cell, thread) {
+    const sums = this.latestSums(frameIndex);
+    if (sums === null) return 0;
+    const sum = this.sumIn(sums, cell, thread);
     return sum === Infinity ? 0 : sum;
   }
 
-  /** The rows and columns of C that some threads own. @param {number[]} threads */
+  // Who computes which part of C
+
+  /** @param {number} cell */
+  rowInC = (cell) => Math.floor(cell / this.N);
+
+  /** @param {number} cell */
+  columnInC = (cell) => cell % this.N;
+
+  /**
+   * Returns the thread that stores a cell of C, or a negative number if no thread does.
+   * @param {number} cell
+   */
+  owner = (cell) => this.elementValue(this.data.owners, cell);
+
+  /**
+   * Returns every thread that stores or adds to a cell of C.
+   * @param {number} cell
+   */
+  writers = (cell) =>
+    upTo(this.cellsByThread.length).filter((thread) => this.cellsByThread[thread].includes(cell));
+
+  /**
+   * Returns the rows and columns of C in which some threads have cells.
+   * @param {number[]} threads @returns {Extent}
+   */
   extent(threads) {
-    const [rows, columns] = [this.M, this.N].map((side) => new Uint8Array(side));
+    const hasRow = new Uint8Array(this.M);
+    const hasColumn = new Uint8Array(this.N);
     for (const thread of threads) {
-      for (const cell of this.cells[thread])
-        rows[Math.floor(cell / this.N)] = columns[cell % this.N] = 1;
+      for (const cell of this.cellsByThread[thread]) {
+        hasRow[this.rowInC(cell)] = 1;
+        hasColumn[this.columnInC(cell)] = 1;
+      }
     }
     return {
-      rows: upTo(this.M).filter((n) => rows[n]),
-      columns: upTo(this.N).filter((n) => columns[n]),
+      rows: upTo(this.M).filter((row) => hasRow[row]),
+      columns: upTo(this.N).filter((column) => hasColumn[column]),
     };
   }
 
-  /** How far the tiles reach past C's last row and column, where those are in view. @param {{rows: number[], columns: number[]}} view */
+  /**
+   * Counts the rows and the columns by which the last block tiles reach past C. Each count is 0
+   * unless the extent includes the part of C that those tiles cover.
+   * @param {Extent} extent
+   */
   overhang({ rows, columns }) {
-    return [rows, columns].map((seen, axis) => {
-      const [side, tile] = [this.data.shape[axis], this.data.tile[axis]];
-      const isWhole = seen.at(-1) === side - 1 && seen.length >= side % tile;
-      return isWhole ? (tile - (side % tile)) % tile : 0;
-    });
+    const [tileRows, tileColumns] = this.data.tile;
+    return {
+      rows: overhangOnAxis(rows, this.M, tileRows),
+      columns: overhangOnAxis(columns, this.N, tileColumns),
+    };
   }
 
-  /** @param {number} block */
-  blockName(block) {
-    const [x, y, z] = this.data.grid;
-    const place = [block % x, Math.floor(block / x) % y, Math.floor(block / x / y)];
-    return `(${place.slice(0, z > 1 ? 3 : 2).join(", ")})`;
+  /**
+   * Says whether the tile of a thread's block reaches past the edge of C.
+   * @param {number} thread
+   */
+  isInEdgeBlock(thread) {
+    const { rows, columns } = this.overhang(this.extent(this.blockThreads(thread)));
+    return rows > 0 || columns > 0;
   }
+}
+
+/** @param {number[]} indices @param {number} sideOfC @param {number} sideOfTile */
+function overhangOnAxis(indices, sideOfC, sideOfTile) {
+  const remainder = sideOfC % sideOfTile;
+  const coversLastTile = indices.at(-1) === sideOfC - 1 && indices.length >= remainder;
+  return coversLastTile && remainder > 0 ? sideOfTile - remainder : 0;
 }

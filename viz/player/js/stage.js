@@ -1,20 +1,26 @@
-// The middle of the player: the picture and the code, or a lesson's chart, or a notice.
+// The stage is the middle of the player, between the header and the caption. On its left is one of:
+// the picture of the matrices, the "Warp and thread" view, the "Whole GPU" view, or a still figure.
+// On its right are the code, a close-up panel, the findings and up to two cards of figures.
 
-import { heatMap } from "./board.js";
 import { captionFor } from "./caption.js";
-import { barRows, cardContents } from "./card.js";
+import { cardContents } from "./card.js";
 import { Chooser } from "./chooser.js";
 import { Code } from "./code.js";
-import { div, el, fill, setText, span } from "./dom.js";
+import { div, el, fill } from "./dom.js";
+import { figureContents } from "./figure.js";
+import { findingButtons, updateFindingButtons } from "./findings.js";
 import { isPhone } from "./fit.js";
 import { spoken } from "./language.js";
-import { findingsPanel, panelFor, panelKind } from "./panels.js";
+import { panelFor, panelKind } from "./panels.js";
 import { Picture } from "./picture.js";
 import { showThread } from "./thread-view.js";
 import { WholeGpuView } from "./whole-gpu.js";
 
-/** @type {Card} */
-const EDITED = {
+/** @import { Language } from "./language.js" */
+/** @import { Scene } from "./scene.js" */
+
+/** @type {Card} Replaces the card of figures once the editor's text differs from what was run. */
+const EDITED_CARD = {
   headline: "Edited since the last run",
   aside: "",
   bars: [],
@@ -24,168 +30,203 @@ const EDITED = {
   actions: [{ label: "Check it now", set: {}, href: "", unless: null }],
 };
 
+/** Owns the parts of the stage, and shows those that the current slide needs. */
 export class Stage {
   /**
-   * @param {Send | null} send @param {(change: Partial<State>) => void} onChange
-   * @param {(language: import("./language.js").Language) => void} onLanguage
+   * @param {Send | null} send asks the server for other settings; null in an offline handout
+   * @param {(change: Partial<State>) => void} onChange changes the player's state and redraws
+   * @param {(language: Language) => void} onLanguage called when the viewer switches language
    */
   constructor(send, onChange, onLanguage) {
     this.send = send;
     this.onChange = onChange;
+    /** Whether the code shows only the kernel's body. */
     this.folded = true;
-    /** @type {Cell | null} */
+    /** @type {Cell | null} The cell of the picture that is under the pointer. */
     this.hover = null;
-    /** @type {import("./scene.js").Scene | null} */
+    /** @type {Scene | null} */
     this.scene = null;
+    /** @type {Map<Element, unknown>} For each part, the data that its children were built from. */
+    this.shownData = new Map();
+    this.wasPhone = isPhone();
+
     this.picture = new Picture(
-      (cell) => {
-        if (JSON.stringify(cell) === JSON.stringify(this.hover)) return;
-        this.hover = cell;
-        onChange({});
-      },
-      ({ array, address }) => {
-        const thread = array === this.scene?.C ? this.scene.owner(address) : -1;
-        this.hover = null;
-        if (thread >= 0) onChange({ thread });
-      },
+      (cell) => this.hoverOver(cell),
+      (cell) => this.chooseOwnerOf(cell),
     );
     this.chooser = new Chooser(onChange);
+    this.threadView = div("thread-view");
+    this.gpu = new WholeGpuView(send);
+    this.figure = el("div", { className: "figure-area", tabIndex: 0 });
     this.code = new Code(onLanguage);
     this.panel = div("panel");
     this.findings = div("findings");
     this.card = div("card");
-    this.second = div("second");
-    this.thread = div("thread-view");
-    this.gpu = new WholeGpuView(send);
-    this.figure = el("div", { className: "figure-area", tabIndex: 0 });
-    this.left = div("left", this.chooser.root, this.picture.root, this.picture.legend, this.thread);
+    this.secondCard = div("second");
+    const { chooser, picture, code } = this;
+    this.left = div("left", chooser.root, picture.root, picture.legend, this.threadView);
     this.right = div(
       "right",
-      this.code.bar,
-      this.code.root,
+      code.bar,
+      code.root,
       this.panel,
       this.findings,
       this.card,
-      this.second,
+      this.secondCard,
     );
     this.root = div("stage", this.figure, this.gpu.root, this.left, this.right);
-    /** @type {Map<Element, unknown>} */
-    this.showing = new Map();
-    this.wasPhone = isPhone();
+  }
+
+  /** @param {Cell | null} cell */
+  hoverOver(cell) {
+    if (cell?.array === this.hover?.array && cell?.address === this.hover?.address) return;
+    this.hover = cell;
+    this.onChange({});
   }
 
   /**
-   * Refills a part only when its subject changes, so that a focused button in it stays focused.
-   * @param {HTMLElement} part @param {unknown} subject @param {() => (Node | false | null)[]} contents
+   * Follows the thread that stores a clicked cell, if the cell is in C.
+   * @param {Cell} cell
    */
-  refill(part, subject, contents) {
-    part.hidden = !subject;
-    if (this.showing.get(part) !== subject) fill(part, ...(subject ? contents() : []));
-    this.showing.set(part, subject);
+  chooseOwnerOf({ array, address }) {
+    this.hover = null;
+    if (array !== this.scene?.C) return;
+    const thread = this.scene.owner(address);
+    if (thread >= 0) this.onChange({ thread });
   }
 
   /**
-   * @param {Slide} slide @param {Variant | undefined} variant
-   * @param {import("./scene.js").Scene | null} scene @param {State} state @param {number} speed
+   * Draws a slide at the current frame.
+   * @param {Slide} slide
+   * @param {Variant | undefined} variant the slide's kernel, with or without its swap
+   * @param {Scene | null} scene the variant's trace, if it has one
+   * @param {State} state
+   * @param {number} speed the animation's speed, or 0 to show only its end
    * @returns {string} the caption
    */
   show(slide, variant, scene, state, speed) {
-    const [editing, edited] = [!!this.code.editor, !!this.code.editor?.edited];
-    const asking = !!slide.ask && !state.revealed;
-    const card = edited ? EDITED : asking ? null : variant?.card;
-    const findings = (!edited && !asking && scene?.data.findings) || [];
-    const { notice, svg, table, gpu, board, rungs } = slide;
-    const said = (/** @type {string} */ words) =>
-      scene?.data.inC ? spoken(this.code.language, words) : words;
-    const second = !edited && card && variant?.second;
-    const [isOverview, isClose] = [!!(gpu || board || rungs.length), slide.picture === "thread"];
-    this.root.classList.toggle("overview", isOverview);
-    this.root.classList.toggle("close-up", isClose);
-    this.root.classList.toggle("edited", edited);
     this.scene = scene;
-    this.root.hidden = !scene && !notice && !svg && !table.length && !isOverview;
-    this.gpu.root.hidden = !gpu;
-    this.thread.hidden = !isClose;
-    this.picture.root.hidden = this.picture.legend.hidden = isClose;
-    this.code.root.hidden = isOverview;
-    this.left.hidden = !scene;
-    this.right.hidden = !scene && !editing && !(isOverview && slide.variants[0]?.card);
-    this.panel.hidden =
-      !scene ||
-      isClose ||
-      !!second ||
-      (!!scene.data.findings.length && (editing || !!state.finding || !!card));
-    this.refill(this.card, card, () => (card ? cardContents(card, this.send) : []));
-    this.refill(this.second, second, () => (second ? cardContents(second, this.send) : []));
-    this.refill(this.findings, findings.length > 0 && findings, () =>
-      findingsPanel(findings, (finding) =>
-        this.onChange({ finding, frame: finding.frame, thread: finding.thread }),
-      ),
-    );
-    for (const [n, node] of [...this.findings.children].entries()) {
-      setText(node.children[1], said(findings[n].message));
-      node.ariaPressed = String(findings[n] === state.finding);
-      // Of many, one is read at a time; the others keep their names.
-      const open =
-        (findings.length <= 2 && !findings[n].folded) ||
-        findings[n] === (state.finding ?? findings[0]);
-      node.classList.toggle("brief", !open);
-    }
-    if (this.wasPhone !== isPhone() || this.figure.classList.contains("veiled") !== asking)
-      this.showing.delete(this.figure);
-    this.wasPhone = isPhone();
-    this.refill(this.figure, !scene && !gpu && slide, () =>
-      figureContents(slide, this.send, asking),
-    );
-    this.figure.classList.toggle("veiled", asking);
-    this.code.root.classList.toggle("terse", asking || !!scene?.data.inC);
-    this.code.show(scene, state, this.folded, slide.line);
+    const isEdited = !!this.code.editor?.edited;
+    // While a question is open, figures and findings are hidden, since they would answer it.
+    const isAsking = !!slide.ask && !state.revealed;
+    const showsResults = !isEdited && !isAsking;
+    this.root.classList.toggle("edited", isEdited);
+    const resultCard = showsResults ? variant?.card : null;
+    this.showCard(this.card, isEdited ? EDITED_CARD : resultCard);
+    this.showCard(this.secondCard, resultCard ? variant?.second : null);
+    this.showFindings(showsResults && scene ? scene.data.findings : [], state.finding);
+    this.chooseVisibleParts(slide, state);
+    this.showFigure(slide, isAsking);
+
+    // A terse listing hides its comments in a lesson, where they could give an answer away.
+    this.code.root.classList.toggle("terse", isAsking || !!scene?.data.inC);
+    this.code.show(scene, state, { folded: this.folded, errorLine: slide.line });
     this.code.scroll();
-    if (gpu) return this.gpu.show(gpu, state.frame, speed);
+
+    if (slide.gpu) return this.gpu.show(slide.gpu, state.frame, speed);
     if (!scene) return slide.source;
-    if (isClose) {
-      showThread(this.thread, scene, state, (thread) => this.onChange({ thread }));
+    if (slide.picture === "thread") {
+      showThread(this.threadView, scene, state, (thread) => this.onChange({ thread }));
       this.chooser.show(scene, state);
       return captionFor(scene, state);
     }
-    const hatch = !this.panel.hidden && panelKind(scene, state) === "sectors";
-    const hovered = this.picture.draw(scene, state, { hover: this.hover, hatch, speed });
-    // Last, because the parts above measure the page, and would wait for these to be laid out.
-    if (!this.panel.hidden)
-      fill(this.panel, ...panelFor(scene, state, variant?.offsets.map(said) ?? []));
-    this.chooser.show(scene, state);
-    return edited
-      ? "The picture is of the text as it was last run."
-      : hovered || captionFor(scene, state);
+    const hoverCaption = this.showPicture(scene, state, variant?.offsets ?? [], speed);
+    if (isEdited) return "The picture is of the text as it was last run.";
+    return hoverCaption || captionFor(scene, state);
   }
-}
 
-/** @param {Slide} slide @param {Send | null} send @param {boolean} asking */
-function figureContents({ notice, svg, table, title, board, rungs }, send, asking) {
-  const row = (/** @type {string[]} */ cells, /** @type {"th" | "td"} */ tag) =>
-    el("tr", {}, ...cells.map((cell, n) => el(tag, { "data-heading": table[0][n] }, cell)));
-  const [head, ...rows] = table;
-  return [
-    notice && el("div", { className: "card notice", role: "alert" }, ...cardContents(notice, send)),
-    board && heatMap(board, send, asking),
-    rungs.length > 0 &&
-      div(
-        "ladder",
-        barRows(rungs, send),
-        div(
-          "legend",
-          div("", span("swatch mid"), "measured or recorded"),
-          div("", span("swatch hatched"), "≈ modelled"),
-        ),
-      ),
-    // The one piece of markup in a deck: Vega's own drawing of one of our charts.
-    !!svg && el("div", { className: "chart", role: "img", "aria-label": title, innerHTML: svg }),
-    !!head &&
-      el(
-        "table",
-        {},
-        el("thead", {}, row(head, "th")),
-        el("tbody", {}, ...rows.map((cells) => row(cells, "td"))),
-      ),
-  ];
+  /**
+   * Hides the parts that a slide has no use for. Call it after the cards have been shown or hidden.
+   * @param {Slide} slide @param {State} state
+   */
+  chooseVisibleParts({ notice, svg, table, gpu, board, rungs, picture, variants }, state) {
+    const { scene } = this;
+    const hasEditor = !!this.code.editor;
+    const isOverview = !!gpu || !!board || rungs.length > 0; // about a whole launch, so without code
+    const isThreadView = picture === "thread";
+    this.root.classList.toggle("overview", isOverview);
+    this.root.classList.toggle("close-up", isThreadView);
+    this.root.hidden = !(scene || notice || svg || table.length || isOverview);
+    this.gpu.root.hidden = !gpu;
+    this.threadView.hidden = !isThreadView;
+    this.picture.root.hidden = isThreadView;
+    this.picture.legend.hidden = isThreadView;
+    this.code.root.hidden = isOverview;
+    this.left.hidden = !scene;
+    this.right.hidden = !(scene || hasEditor || (isOverview && variants[0]?.card));
+
+    // The close-up panel gives up its room to a second card, or to findings.
+    const hasFindings = !!scene?.data.findings.length;
+    const findingsNeedRoom = hasFindings && (hasEditor || !!state.finding || !this.card.hidden);
+    this.panel.hidden = !scene || isThreadView || !this.secondCard.hidden || findingsNeedRoom;
+  }
+
+  /**
+   * Shows a part if it has data, and hides it otherwise. The children are rebuilt only when the
+   * data is a different object, so that a focused button among them keeps the focus.
+   * @template Data
+   * @param {HTMLElement} part @param {Data | null | undefined} data
+   * @param {(data: Data) => Node[]} buildChildren
+   */
+  showPart(part, data, buildChildren) {
+    part.hidden = !data;
+    if (this.shownData.get(part) !== data) fill(part, ...(data ? buildChildren(data) : []));
+    this.shownData.set(part, data);
+  }
+
+  /** @param {HTMLElement} part @param {Card | null | undefined} card */
+  showCard(part, card) {
+    this.showPart(part, card, (shownCard) => cardContents(shownCard, this.send));
+  }
+
+  /** @param {Finding[]} findings @param {Finding | null} chosen */
+  showFindings(findings, chosen) {
+    /** @param {Finding} finding */
+    const goTo = (finding) =>
+      this.onChange({ finding, frame: finding.frame, thread: finding.thread });
+    this.showPart(this.findings, findings.length ? findings : null, () =>
+      findingButtons(findings, goTo),
+    );
+    updateFindingButtons(this.findings, findings, chosen, (text) => this.inShownLanguage(text));
+  }
+
+  /** @param {Slide} slide @param {boolean} isAsking */
+  showFigure(slide, isAsking) {
+    // A heat map is built differently on a phone, and while a question is open.
+    const wasAsking = this.figure.classList.contains("veiled");
+    if (this.wasPhone !== isPhone() || wasAsking !== isAsking) this.shownData.delete(this.figure);
+    this.wasPhone = isPhone();
+    this.figure.classList.toggle("veiled", isAsking);
+    const hasFigure = !this.scene && !slide.gpu;
+    this.showPart(this.figure, hasFigure ? slide : null, () =>
+      figureContents(slide, this.send, isAsking),
+    );
+  }
+
+  /**
+   * Draws the matrices and the close-up panel.
+   * @param {Scene} scene @param {State} state
+   * @param {string[]} offsetExpressions the code for a thread's row and column in its tile
+   * @param {number} speed
+   * @returns {string} a caption about the cell under the pointer, or "" if there is none
+   */
+  showPicture(scene, state, offsetExpressions, speed) {
+    const hatchUnused = !this.panel.hidden && panelKind(scene, state) === "sectors";
+    const hoverCaption = this.picture.draw(scene, state, { hover: this.hover, hatchUnused, speed });
+    // These come last, because the picture measures the page and would wait for their layout.
+    if (!this.panel.hidden) {
+      const expressions = offsetExpressions.map((text) => this.inShownLanguage(text));
+      fill(this.panel, ...panelFor(scene, state, expressions));
+    }
+    this.chooser.show(scene, state);
+    return hoverCaption;
+  }
+
+  /**
+   * Rewords text that quotes Numba, if a built-in kernel is being shown in CUDA C.
+   * @param {string} text
+   */
+  inShownLanguage(text) {
+    return this.scene?.data.inC ? spoken(this.code.language, text) : text;
+  }
 }

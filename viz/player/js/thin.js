@@ -8,7 +8,7 @@ const SMALLEST_FONT_PX = 11;
 
 /**
  * Returns a number for a grid's cell, in a form that `fitCellLabels` can shrink or hide.
- * @param {string | false} text
+ * @param {string} text
  */
 export const cellLabel = (text) => span("cell-label", text);
 
@@ -38,7 +38,8 @@ export function fitCellLabels(grid, chosenCell) {
 
   let anyHidden = false;
   for (const [n, label] of labels.entries()) {
-    if (!(fittingScales[n] < smallestScale) || cells[n].matches(chosenCell)) continue;
+    const isTooWide = fittingScales[n] < smallestScale;
+    if (!isTooWide || cells[n].matches(chosenCell)) continue;
     cells[n].title = label.textContent ?? "";
     label.textContent = "·";
     label.classList.add("dot");

@@ -1,156 +1,209 @@
-// A scene as one warp and one thread see it: the lanes, the registers, and the order of work.
+// Draws the "Warp and thread" view: the chosen warp's lanes, the chosen thread's registers, and a
+// timeline of the block's loads and arithmetic.
 
-import { div, el, fill, grouped, numeral, plural, product, span, upTo } from "./dom.js";
+import { classes, div, el, fill, span } from "./dom.js";
+import { grouped, numeral, plural, productText } from "./format.js";
 import { instructionView } from "./fragments.js";
-import { laneMap, orderOfWork, outerProduct, productsPerK, readsPerK } from "./one-thread.js";
+import { chunks, upTo } from "./numeric.js";
+import { laneMap, latestOuterProduct, productsPerK, readsPerK } from "./one-thread.js";
 import { cellLabel, fitCellLabels, hideCutOff } from "./thin.js";
+import { orderOfWork } from "./work-order.js";
 
-/** @typedef {import("./scene.js").Scene} Seen */
+/** @import { OuterProduct } from "./one-thread.js" */
+/** @import { Scene } from "./scene.js" */
 
-const [MOST_ACROSS, MOST_DOWN, MOST_STEPS] = [16, 8, 4];
+// A larger grid is folded into several, so that its numbers stay large enough to read.
+const MOST_COLUMNS = 16;
+const MOST_ROWS = 8;
+const MOST_TIMELINE_STEPS = 4;
 
-/** @param {string} look @param {string} title @param {string} remark */
-const heading = (look, title, remark) => div("muted", span(`name ${look}`, title), ` ${remark}`);
-
-/** @param {HTMLElement} root @param {Seen} scene @param {State} state @param {(thread: number) => void} onPick */
+/**
+ * Replaces the contents of `root` with the view of the current frame.
+ * @param {HTMLElement} root @param {Scene} scene @param {State} state
+ * @param {(thread: number) => void} onPick called when the viewer clicks a lane
+ */
 export function showThread(root, scene, state, onPick) {
-  const refocus = root.querySelector(":focus");
-  const parts = scene.usesCores
-    ? [div("instruction", ...instructionView(scene, state, onPick))]
-    : [
-        div("warp", ...lanes(scene, state.thread, onPick), ...gains(scene, state.thread)),
-        div("registers", ...registers(scene, state)),
-      ];
-  const orderPart = div("order", ...order(scene, state.frame));
-  fill(root, ...parts, orderPart);
+  const hadFocus = root.querySelector(":focus") !== null;
+  const timeline = div("order", ...timelineSection(scene, state.frame));
+  if (scene.usesMatrixCores) {
+    fill(root, div("instruction", ...instructionView(scene, state, onPick)), timeline);
+  } else {
+    fill(
+      root,
+      div(
+        "warp",
+        ...laneSection(scene, state.thread, onPick),
+        ...reuseSection(scene, state.thread),
+      ),
+      div("registers", ...registerSection(scene, state)),
+      timeline,
+    );
+  }
+
   const grids = /** @type {HTMLElement[]} */ ([...root.querySelectorAll(".part, .cells, .outer")]);
   const hasDots = grids.map((grid) => fitCellLabels(grid, ".own, [aria-pressed=true]"));
   if (hasDots.includes(true))
-    orderPart.prepend(div("muted dots-note", "A dot stands for a number too wide for its cell."));
+    timeline.prepend(div("muted dots-note", "A dot stands for a number too wide for its cell."));
   hideCutOff([...root.querySelectorAll(".track div")]);
-  if (refocus)
-    /** @type {HTMLElement | null} */ (root.querySelector("[aria-pressed=true]"))?.focus();
+
+  const chosenLane = /** @type {HTMLElement | null} */ (root.querySelector("[aria-pressed=true]"));
+  if (hadFocus) chosenLane?.focus();
 }
 
-/** @param {Seen} scene @param {number} thread @param {(thread: number) => void} onPick */
-function lanes(scene, thread, onPick) {
-  const map = laneMap(scene, thread);
-  const { rows, columns } = scene.extent(scene.warp(thread));
-  const title = `Warp ${scene.warpOf(thread)}`;
+/** @param {string} hueClass @param {string} title @param {string} remark */
+const heading = (hueClass, title, remark) =>
+  div("muted", span(`name ${hueClass}`, title), ` ${remark}`);
+
+/** @param {number} pieceCount */
+const foldRemark = (pieceCount) => (pieceCount > 1 ? `, folded in ${pieceCount}` : "");
+
+/**
+ * Draws a button for each lane of the warp, placed as the lane's cells are placed in C.
+ * @param {Scene} scene @param {number} chosenThread @param {(thread: number) => void} onPick
+ */
+function laneSection(scene, chosenThread, onPick) {
+  const map = laneMap(scene, chosenThread);
+  const title = `Warp ${scene.warpOf(chosenThread)}`;
   if (!map.length) return [heading("hue2", title, "is outside C")];
-  const lane = (/** @type {number} */ t) => {
-    if (t < 0) return span("");
-    const name = String((t % scene.blockSize) % 32);
-    const states = { "aria-label": name, "aria-pressed": String(t === thread) };
-    return el("button", { type: "button", onclick: () => onPick(t), ...states }, cellLabel(name));
+
+  /** @param {number} thread */
+  const laneButton = (thread) => {
+    if (thread < 0) return span("");
+    const lane = String(scene.laneOf(thread));
+    const aria = { "aria-label": lane, "aria-pressed": String(thread === chosenThread) };
+    return el(
+      "button",
+      { type: "button", onclick: () => onPick(thread), ...aria },
+      cellLabel(lane),
+    );
   };
-  // A long row or column is folded, so that its numbers stay large enough to read.
-  const [down, across] = [Math.min(map.length, MOST_DOWN), Math.min(map[0].length, MOST_ACROSS)];
-  const parts = upTo(Math.ceil(map.length / down)).flatMap((i) =>
-    upTo(Math.ceil(map[0].length / across)).map((j) =>
-      el(
-        "div",
-        { className: "part", style: `--across:${across}` },
-        ...map
-          .slice(i * down, (i + 1) * down)
-          .flatMap((row) => row.slice(j * across, (j + 1) * across).map(lane)),
-      ),
-    ),
+  const allColumns = upTo(map[0].length);
+  const style = `--across:${Math.min(allColumns.length, MOST_COLUMNS)}`;
+  const pieces = chunks(map, MOST_ROWS).flatMap((rows) =>
+    chunks(allColumns, MOST_COLUMNS).map((columns) => {
+      const buttons = rows.flatMap((row) => columns.map((column) => laneButton(row[column])));
+      return el("div", { className: "part", style }, ...buttons);
+    }),
   );
-  const folded = parts.length > 1 ? `, folded in ${parts.length}` : "";
+  const { rows, columns } = scene.extent(scene.warpThreads(chosenThread));
+  const remark = `${rows.length} × ${columns.length} of C, by lane${foldRemark(pieces.length)}`;
   return [
-    heading("hue2", title, `${rows.length} × ${columns.length} of C, by lane${folded}`),
-    div(`lane-map ${map.length > down ? "tall" : ""}`, ...parts),
+    heading("hue2", title, remark),
+    div(classes("lane-map", map.length > MOST_ROWS && "tall"), ...pieces),
   ];
 }
 
-/** @param {Seen} scene @param {number} thread */
-function gains(scene, thread) {
+/**
+ * Compares what a thread reads for one k with the multiply-adds that it gets from those values.
+ * @param {Scene} scene @param {number} thread
+ */
+function reuseSection(scene, thread) {
   const { loads, values, products, words } = readsPerK(scene, thread);
   if (!loads) return [];
-  const plain =
+  const comparison =
     products > 1
       ? `One thread per cell reads ${grouped(2 * products)} for that.`
       : "No value is used twice.";
+  const hasManyScalarLoads = loads === values && loads > 2;
+  const wordBars = words.map((count, hue) =>
+    el("span", { className: `hue${hue}`, style: `--words:${count}` }),
+  );
   return [
     div("", `For one k it reads ${words.join(" + ")} words:`),
-    div(
-      "words",
-      ...words.map((count, n) => el("span", { className: `hue${n}`, style: `--words:${count}` })),
-    ),
+    div("words", ...wordBars),
     div(
       "large name",
       div("", `${values} values in ${plural(loads, "load")},`),
       `${plural(products, "multiply-add")} a thread`,
     ),
-    div("muted", plain, loads === values && loads > 2 && " A compiler may merge loads."),
+    div("muted", comparison, hasManyScalarLoads && " A compiler may merge loads."),
   ];
 }
 
-/** @param {Seen} scene @param {State} state */
-function registers(scene, state) {
-  const { as, bs, k, isNow, hasBegun } = outerProduct(scene, state);
-  const title = `Lane ${(state.thread % scene.blockSize) % 32}`;
-  if (!as.length) return [heading("hue2", title, "is outside C, so it adds only zeros")];
-  const roomy = as.length <= 4 && bs.length <= 4;
-  const value = (/** @type {Cell} */ cell) => hasBegun && numeral(scene.input(cell));
-  const sum = (/** @type {Cell} */ a, /** @type {Cell} */ b) => {
-    const cell = Math.floor(a.address / scene.K) * scene.N + (b.address % scene.N);
-    const term = roomy && isNow && span("term", `+${product(scene.input(a), scene.input(b))}`);
-    return span("sum-cell", cellLabel(numeral(scene.sumAt(state.frame, cell, state.thread))), term);
-  };
-  // A long row of B is folded into bands, each with the values of A beside it again.
-  const bands = upTo(Math.ceil(bs.length / MOST_ACROSS)).map((n) =>
-    bs.slice(n * MOST_ACROSS, (n + 1) * MOST_ACROSS),
-  );
-  const across = bands[0].length;
-  const bandCells = bands.flatMap((band, n) => {
-    const filler = () => upTo(across - band.length).map(() => span("filler-cell"));
-    const lookOfA = `operand-cell hue0 ${n > 0 ? "repeated" : ""}`;
-    return [
-      span("corner-cell", span("name hue0", "A"), span("name hue1", "B")),
-      ...band.map((b) => span("operand-cell hue1", cellLabel(value(b)))),
-      ...filler(),
-      ...as.flatMap((a) => [span(lookOfA, value(a)), ...band.map((b) => sum(a, b)), ...filler()]),
-    ];
-  });
+/**
+ * Draws the thread's registers as a multiplication table: values of A down the side, values of B
+ * along the top, and the accumulators between them.
+ * @param {Scene} scene @param {State} state
+ */
+function registerSection(scene, state) {
+  const outerProduct = latestOuterProduct(scene, state);
+  const { cellsOfA, cellsOfB, k, isNow, hasBegun } = outerProduct;
+  const title = `Lane ${scene.laneOf(state.thread)}`;
+  if (!cellsOfA.length) return [heading("hue2", title, "is outside C, so it adds only zeros")];
+
+  const bands = chunks(cellsOfB, MOST_COLUMNS);
   const grid = el(
     "div",
     {
-      className: `outer ${isNow ? "now" : ""} ${bs.length > 8 ? "broad" : ""}`,
-      style: `--down:${bands.length * (as.length + 1)};--across:${across}`,
+      className: classes("outer", isNow && "now", cellsOfB.length > 8 && "broad"),
+      style: `--down:${bands.length * (cellsOfA.length + 1)};--across:${bands[0].length}`,
     },
-    ...bandCells,
+    ...registerCells(scene, state, outerProduct, bands),
   );
-  const isCut = as.length * bs.length < productsPerK(scene, state.thread);
-  const which = isCut ? "its registers inside C" : "its registers";
+  const hangsOverEdge = cellsOfA.length * cellsOfB.length < productsPerK(scene, state.thread);
+  const subject = hangsOverEdge ? "its registers inside C" : "its registers";
   const when = hasBegun ? `, after k = ${k}` : "";
-  const folded = bands.length > 1 ? `, folded in ${bands.length}` : "";
-  return [heading("hue2", title, `${which}${when}${folded}`), grid];
+  return [heading("hue2", title, subject + when + foldRemark(bands.length)), grid];
 }
 
-/** @param {Seen} scene @param {number} frame */
-function order(scene, frame) {
-  const stretches = orderOfWork(scene).filter(({ step }) => step < MOST_STEPS);
-  const end = Math.max(...stretches.map(({ to }) => to));
-  const boxes = stretches.map(({ row, from, to, step, frames }) =>
-    el(
+/**
+ * Returns the cells of the multiplication table, row by row.
+ * @param {Scene} scene @param {State} state @param {OuterProduct} outerProduct
+ * @param {Cell[][]} bands B's values in groups; each group gets its own rows, under the one before
+ */
+function registerCells(scene, state, { cellsOfA, cellsOfB, isNow, hasBegun }, bands) {
+  const showsTerms = isNow && cellsOfA.length <= 4 && cellsOfB.length <= 4;
+  /** @param {Cell} operand */
+  const operandText = (operand) => (hasBegun ? numeral(scene.inputValue(operand)) : "");
+  /** @param {Cell} a @param {Cell} b */
+  const accumulator = (a, b) => {
+    const sum = scene.sumAt(state.frame, scene.cellOfProduct(a, b), state.thread);
+    const term =
+      showsTerms && span("term", `+${productText(scene.inputValue(a), scene.inputValue(b))}`);
+    return span("sum-cell", cellLabel(numeral(sum)), term);
+  };
+  return bands.flatMap((band, bandIndex) => {
+    const fillRestOfRow = () => upTo(bands[0].length - band.length).map(() => span("filler-cell"));
+    const topRow = [
+      span("corner-cell", span("name hue0", "A"), span("name hue1", "B")),
+      ...band.map((b) => span("operand-cell hue1", cellLabel(operandText(b)))),
+      ...fillRestOfRow(),
+    ];
+    const otherRows = cellsOfA.flatMap((a) => [
+      span(classes("operand-cell hue0", bandIndex > 0 && "repeated"), operandText(a)),
+      ...band.map((b) => accumulator(a, b)),
+      ...fillRestOfRow(),
+    ]);
+    return [...topRow, ...otherRows];
+  });
+}
+
+/**
+ * Draws the block's first few steps along K on two tracks, one for loads and one for arithmetic.
+ * @param {Scene} scene @param {number} frameIndex
+ */
+function timelineSection(scene, frameIndex) {
+  const intervals = orderOfWork(scene).filter(({ step }) => step < MOST_TIMELINE_STEPS);
+  const endTime = Math.max(...intervals.map(({ to }) => to));
+  const boxes = intervals.map(({ row, from, to, step, frames }) => {
+    const label = scene.hasShared ? `tiles ${step}` : `k = ${step}`;
+    return el(
       "span",
       {
-        className: `${row} ${frames.includes(frame) ? "now" : ""}`,
-        style: `left:${(100 * from) / end}%;width:${(100 * (to - from)) / end}%`,
+        className: classes(row, frames.includes(frameIndex) && "now"),
+        style: `left:${(100 * from) / endTime}%;width:${(100 * (to - from)) / endTime}%`,
       },
-      row !== "barrier" && div("", scene.hasShared ? `tiles ${step}` : `k = ${step}`),
-    ),
-  );
-  boxes.reverse(); // of copies that overlap, the earliest lies on top
-  const remark = `in this block, not to scale${scene.hasShared ? "; a line is a barrier" : ""}`;
+      row !== "barrier" && div("", label),
+    );
+  });
+  boxes.reverse(); // where copies overlap, the earliest must lie on top
+  const barrierRemark = scene.hasShared ? "; a line is a barrier" : "";
   return [
-    heading("", "The order of work", remark),
+    heading("", "The order of work", `in this block, not to scale${barrierRemark}`),
     div(
       "tracks",
       div("track-names", div("", "Loads in flight"), div("", "Arithmetic")),
-      div(`track ${scene.usesCores ? "copies" : ""}`, ...boxes),
+      div(classes("track", scene.usesMatrixCores && "copies"), ...boxes),
     ),
   ];
 }

@@ -1,164 +1,329 @@
-// Paints all of C in tiles. Where blocks share a tile, its K steps run across it from the left.
+// Paints the map in the "Whole GPU" view: all of C in tiles, shaded by which blocks are running in a
+// wave. Strips at the left and the top show the rows of A and columns of B that those blocks read.
+// A wave is the set of blocks that the GPU runs at one time. Tiles are numbered row by row.
 
-import { plural, upTo } from "./dom.js";
-import { hatching } from "./paint.js";
+import { plural } from "./format.js";
+import { upTo } from "./numeric.js";
+import { hatching, paintOver } from "./paint.js";
+import { HUE } from "./scene.js";
 
-const [STRIP_EMS, DARK] = [1.3, 0.85];
-
-/** Each block's work, from where it starts to where it ends, counted in tiles. @param {Wave} wave */
-export const runsOf = ({ runs, tiles }) => (runs.length ? runs : tiles.map((t) => [t, t + 1]));
-
-/** @param {WholeGpu} gpu */
-export const gridOf = ({ shape, tile }) => shape.map((side, n) => Math.ceil(side / tile[n]));
-
-/** To scale, unless that would leave a sliver. @param {WholeGpu} gpu @param {HTMLElement} canvas @param {number} em */
-export function fitted(gpu, canvas, em) {
-  const strip = (STRIP_EMS + 0.3) * em;
-  const [down, across] = gridOf(gpu).map((count, n) => count * gpu.tile[n]);
-  const [width, height] = [canvas.clientWidth - strip, canvas.clientHeight - strip];
-  const scale = Math.min(width / across, height / down);
-  const [w, h] = [across, down].map((side) => Math.max(side * scale, 3 * em));
-  return { x: strip, y: strip, w, h };
-}
+/** @import { Palette } from "./paint.js" */
 
 /**
- * @param {CanvasRenderingContext2D} pen @param {Box} box @param {WholeGpu} gpu
- * @param {{frame: number, running: number[][], hover: number, moment: number}} now
- * @param {import("./paint.js").Palette} palette
+ * One block's work: where it starts and where it ends, counted in tiles. Where blocks share a tile,
+ * the ends are fractions, and the tile's steps along K are drawn from its left edge to its right.
+ * @typedef {number[]} Run
  */
-export function paintTiles(pen, box, gpu, { frame, running, hover, moment }, palette) {
-  const [[down, across], wave, { em, hues }] = [gridOf(gpu), gpu.waves[frame], palette];
-  const [w, h] = [box.w / across, box.h / down];
-  const left = (/** @type {number} */ tile) => box.x + (tile % across) * w;
-  const top = (/** @type {number} */ tile) => box.y + Math.floor(tile / across) * h;
-  /** @param {number[][]} rectangles @param {string | CanvasPattern} colour @param {number} [alpha] */
-  const cover = (rectangles, colour, alpha = 1) => {
-    const path = new Path2D();
-    for (const [x, y, wide, tall] of rectangles)
-      path.rect(x, y, Math.max(wide, 1), Math.max(tall, 1));
-    pen.fillStyle = palette.paper;
-    pen.fill(path);
-    Object.assign(pen, { fillStyle: colour, globalAlpha: alpha }).fill(path);
-    pen.globalAlpha = 1;
-  };
-  /** A run that passes the end of a row of tiles goes on in the next. @param {number[][]} runs */
-  const places = (runs) =>
-    runs.flatMap(([start, end]) => {
-      const first = Math.floor(start / across);
-      return upTo(Math.ceil(end / across) - first).map((n) => {
-        const from = Math.max(start, (first + n) * across);
-        return [left(from), top(from), (Math.min(end, (first + n + 1) * across) - from) * w, h];
+
+/**
+ * @typedef {object} WaveState
+ * @property {number} waveIndex
+ * @property {Run[]} running the runs of the wave's blocks that have started
+ * @property {number} hoveredTile the tile under the pointer, or -1
+ * @property {number} progress how far the wave's animation has got, from 0 to 1
+ */
+
+const STRIP_EMS = 1.3;
+const STRONG_OPACITY = 0.85;
+const DIGIT_WIDTH_EMS = 0.58;
+const ROUNDING_ERROR = 1e-9;
+
+/**
+ * Returns the run of each block in a wave.
+ * @param {Wave} wave @returns {Run[]}
+ */
+export const runsOf = ({ runs, tiles }) =>
+  runs.length ? runs : tiles.map((tile) => [tile, tile + 1]);
+
+/**
+ * Counts the rows and the columns of tiles that cover C.
+ * @param {WholeGpu} gpu
+ */
+export function tileCounts({ shape: [M, N], tile: [tileRows, tileColumns] }) {
+  return { down: Math.ceil(M / tileRows), across: Math.ceil(N / tileColumns) };
+}
+
+/** The map of one launch, laid out for one size of canvas. */
+export class TileMap {
+  /**
+   * @param {CanvasRenderingContext2D} pen @param {WholeGpu} gpu @param {Palette} palette
+   */
+  constructor(pen, gpu, palette) {
+    this.pen = pen;
+    this.gpu = gpu;
+    this.palette = palette;
+    this.colourOfC = palette.hues[HUE.C];
+    this.blocksShareTiles = gpu.waves[0].runs.length > 0;
+    this.stripWidth = STRIP_EMS * palette.em;
+    const { down, across } = tileCounts(gpu);
+    this.down = down;
+    this.across = across;
+    /** Where the tiles are, including any part of them that hangs over the edge of C. */
+    this.box = this.fitToCanvas();
+    this.tileWidth = this.box.w / across;
+    this.tileHeight = this.box.h / down;
+    const [M, N] = gpu.shape;
+    const [tileRows, tileColumns] = gpu.tile;
+    /** C's own size, counted in tiles. It is a fraction where the last tiles hang over the edge. */
+    this.tilesInC = { down: M / tileRows, across: N / tileColumns };
+    this.heightOfC = this.tilesInC.down * this.tileHeight;
+    this.widthOfC = this.tilesInC.across * this.tileWidth;
+  }
+
+  /**
+   * Returns a box for the tiles that is to scale, unless that would leave a mere sliver.
+   * @private @returns {Box}
+   */
+  fitToCanvas() {
+    const { em } = this.palette;
+    const { clientWidth, clientHeight } = this.pen.canvas;
+    const margin = (STRIP_EMS + 0.3) * em;
+    const [tileRows, tileColumns] = this.gpu.tile;
+    const rows = this.down * tileRows;
+    const columns = this.across * tileColumns;
+    const scale = Math.min((clientWidth - margin) / columns, (clientHeight - margin) / rows);
+    const w = Math.max(columns * scale, 3 * em);
+    const h = Math.max(rows * scale, 3 * em);
+    return { x: margin, y: margin, w, h };
+  }
+
+  /**
+   * Returns the tile at a point of the canvas, or -1 if there is none.
+   * @param {number} x @param {number} y
+   */
+  tileAt(x, y) {
+    const { box, down, across } = this;
+    const row = Math.floor(((y - box.y) / box.h) * down);
+    const column = Math.floor(((x - box.x) / box.w) * across);
+    const isInside = row >= 0 && row < down && column >= 0 && column < across;
+    return isInside ? row * across + column : -1;
+  }
+
+  /** @param {number} tile may be a fraction, for a place inside a tile */
+  leftOf = (tile) => this.box.x + (tile % this.across) * this.tileWidth;
+
+  /** @param {number} tile */
+  topOf = (tile) => this.box.y + Math.floor(tile / this.across) * this.tileHeight;
+
+  /**
+   * Returns the boxes that some runs cover. A run has one box in each row of tiles that it reaches.
+   * @param {Run[]} runs @returns {Box[]}
+   */
+  boxesOf(runs) {
+    const { across, tileWidth, tileHeight } = this;
+    return runs.flatMap(([start, end]) => {
+      const firstRow = Math.floor(start / across);
+      return upTo(Math.ceil(end / across) - firstRow).map((n) => {
+        const from = Math.max(start, (firstRow + n) * across);
+        const to = Math.min(end, (firstRow + n + 1) * across);
+        return {
+          x: this.leftOf(from),
+          y: this.topOf(from),
+          w: (to - from) * tileWidth,
+          h: tileHeight,
+        };
       });
     });
-  const isShared = gpu.waves[0].runs.length > 0;
-  const all = [[box.x, box.y, box.w, box.h]];
-  const others = wave.from_end ? gpu.waves.slice(frame) : gpu.waves.slice(0, frame);
-  const listed = places(others.flatMap(runsOf));
-  cover(all, wave.from_end ? hues[2] : palette.blank, wave.from_end ? palette.pale : 1);
-  cover(listed, wave.from_end ? palette.blank : hues[2], wave.from_end ? 1 : palette.pale);
-  cover(
-    wave.adds ? all : places(running),
-    hues[2],
-    isShared || Math.min(w, h) > em ? palette.mid : DARK,
-  );
-  if (isShared) {
-    // Every other run is darker, so that it can be told from the next. They blend as their sums meet.
-    const runs = wave.adds ? gpu.waves.flatMap(runsOf) : wave.runs;
-    const odd = runs.toSorted((a, b) => a[0] - b[0]).filter((_, n) => n % 2);
-    const begun = new Set(wave.adds ? runs : running);
-    cover(
-      places(odd.filter((run) => begun.has(run))),
-      hues[2],
-      DARK - (wave.adds ? moment * (DARK - palette.mid) : 0),
+  }
+
+  /**
+   * Paints over some boxes, each at least one pixel in size.
+   * @param {Box[]} boxes @param {string | CanvasPattern} colour @param {number} [opacity]
+   */
+  cover(boxes, colour, opacity = 1) {
+    const path = new Path2D();
+    for (const { x, y, w, h } of boxes) path.rect(x, y, Math.max(w, 1), Math.max(h, 1));
+    paintOver(this.pen, path, colour, opacity, this.palette);
+  }
+
+  /** @param {WaveState} state */
+  paint(state) {
+    const { waveIndex, running, hoveredTile } = state;
+    const { pen, palette } = this;
+    this.paintFinishedTiles(waveIndex);
+    this.paintRunningTiles(state);
+    if (hoveredTile >= 0)
+      this.cover(this.boxesOf([[hoveredTile, hoveredTile + 1]]), this.colourOfC);
+    this.paintOverhang();
+    this.paintStrips(running);
+    this.paintGridLines();
+
+    pen.textAlign = "center";
+    pen.textBaseline = "middle";
+    pen.fillStyle = palette.ink;
+    pen.font = `700 ${palette.em}px ${palette.font}`;
+    pen.fillText("A", this.stripWidth / 2, this.box.y + this.heightOfC / 2);
+    pen.fillText("B", this.box.x + this.widthOfC / 2, this.stripWidth / 2 + 1);
+    pen.font = `${palette.em}px ${palette.font}`;
+    if (!this.blocksShareTiles) this.numberTiles(hoveredTile);
+    else if (this.gpu.waves[waveIndex].adds) this.labelSumCounts();
+    else this.numberRuns();
+  }
+
+  /**
+   * Paints the tiles of earlier waves pale, and all others blank.
+   * @param {number} waveIndex
+   */
+  paintFinishedTiles(waveIndex) {
+    const { waves } = this.gpu;
+    const { blank, pale } = this.palette;
+    // A long launch lists only its first and last waves, so a late wave is known by what remains.
+    if (waves[waveIndex].from_end) {
+      this.cover([this.box], this.colourOfC, pale);
+      this.cover(this.boxesOf(waves.slice(waveIndex).flatMap(runsOf)), blank);
+    } else {
+      this.cover([this.box], blank);
+      this.cover(this.boxesOf(waves.slice(0, waveIndex).flatMap(runsOf)), this.colourOfC, pale);
+    }
+  }
+
+  /** @param {WaveState} state */
+  paintRunningTiles({ waveIndex, running, progress }) {
+    const { waves } = this.gpu;
+    const { mid, em } = this.palette;
+    const wave = waves[waveIndex];
+    // Text must stay readable on a tile that is large enough to have a label.
+    const mayHaveLabels = this.blocksShareTiles || Math.min(this.tileWidth, this.tileHeight) > em;
+    const boxes = wave.adds ? [this.box] : this.boxesOf(running);
+    this.cover(boxes, this.colourOfC, mayHaveLabels ? mid : STRONG_OPACITY);
+    if (!this.blocksShareTiles) return;
+
+    // Every second run is stronger, so that it can be told from its neighbours.
+    /** @param {Run[]} runs */
+    const everySecond = (runs) =>
+      runs.toSorted((a, b) => a[0] - b[0]).filter((_, n) => n % 2 === 1);
+    if (wave.adds) {
+      // The runs blend together while their sums are added to C.
+      const opacity = STRONG_OPACITY - progress * (STRONG_OPACITY - mid);
+      this.cover(this.boxesOf(everySecond(waves.flatMap(runsOf))), this.colourOfC, opacity);
+    } else {
+      const started = new Set(running);
+      const runs = everySecond(wave.runs).filter((run) => started.has(run));
+      this.cover(this.boxesOf(runs), this.colourOfC, STRONG_OPACITY);
+    }
+  }
+
+  /** Hatches the parts of the last tiles that lie outside C. */
+  paintOverhang() {
+    const { box, tilesInC } = this;
+    const extraWidth = (this.across - tilesInC.across) * this.tileWidth;
+    const extraHeight = (this.down - tilesInC.down) * this.tileHeight;
+    const boxes = [];
+    if (extraWidth > 0) boxes.push({ ...box, x: box.x + this.widthOfC, w: extraWidth });
+    if (extraHeight > 0) boxes.push({ ...box, y: box.y + this.heightOfC, h: extraHeight });
+    this.cover(boxes, hatching(this.pen, this.colourOfC));
+  }
+
+  /**
+   * Paints the strips of A and B, and colours the rows and columns that some runs read.
+   * @param {Run[]} runs
+   */
+  paintStrips(runs) {
+    const { box, stripWidth, tileWidth, tileHeight, palette } = this;
+    const stripOfA = { x: 0, y: box.y, w: stripWidth, h: this.heightOfC };
+    const stripOfB = { x: box.x, y: 0, w: this.widthOfC, h: stripWidth };
+    this.cover([stripOfA, stripOfB], palette.blank);
+
+    const boxes = this.boxesOf(runs);
+    const rowTops = new Set(boxes.map(({ y }) => y));
+    const columnLefts = new Set(
+      boxes.flatMap(({ x, w }) => {
+        const firstColumn = Math.floor((x - box.x) / tileWidth + ROUNDING_ERROR);
+        const endColumn = Math.ceil((x + w - box.x) / tileWidth - ROUNDING_ERROR);
+        return upTo(endColumn - firstColumn).map((n) => this.leftOf(firstColumn + n));
+      }),
     );
-  }
-  if (hover >= 0) cover(places([[hover, hover + 1]]), hues[2]);
-
-  const [tall, wide] = [0, 1].map((n) => gpu.shape[n] / gpu.tile[n]);
-  const outside = [
-    wide < across && [box.x + wide * w, box.y, (across - wide) * w, box.h],
-    tall < down && [box.x, box.y + tall * h, box.w, (down - tall) * h],
-  ];
-  cover(/** @type {number[][]} */ (outside.filter(Boolean)), hatching(pen, hues[2]));
-
-  const strip = STRIP_EMS * em;
-  cover(
-    [
-      [0, box.y, strip, tall * h],
-      [box.x, 0, wide * w, strip],
-    ],
-    palette.blank,
-  );
-  const clipped = (
-    /** @type {number} */ at,
-    /** @type {number} */ size,
-    /** @type {number} */ end,
-  ) => Math.min(size, end - at);
-  const pieces = places(running);
-  const columns = pieces.flatMap(([x, , width]) => {
-    const first = Math.floor((x - box.x) / w + 1e-9);
-    return upTo(Math.ceil((x + width - box.x) / w - 1e-9) - first).map((n) => left(first + n));
-  });
-  cover(
-    [...new Set(pieces.map(([, y]) => y))].map((y) => [
-      0,
+    const bottomOfC = box.y + this.heightOfC;
+    const rightOfC = box.x + this.widthOfC;
+    const rows = [...rowTops].map((y) => ({
+      ...stripOfA,
       y,
-      strip,
-      clipped(y, h, box.y + tall * h),
-    ]),
-    hues[0],
-    palette.mid,
-  );
-  cover(
-    [...new Set(columns)].map((x) => [x, 0, clipped(x, w, box.x + wide * w), strip]),
-    hues[1],
-    palette.mid,
-  );
-
-  pen.fillStyle = palette.paper;
-  const gap = Math.min(w, h) > 20 ? 2 : 1;
-  for (let n = 1; n < across && w >= 5; n++)
-    pen.fillRect(Math.round(left(n)) - gap / 2, 0, gap, box.y + box.h);
-  for (let n = 1; n < down && h >= 5; n++)
-    pen.fillRect(0, Math.round(top(n * across)) - gap / 2, box.x + box.w, gap);
-
-  Object.assign(pen, {
-    textAlign: "center",
-    textBaseline: "middle",
-    fillStyle: palette.ink,
-    font: `700 ${em}px ${palette.font}`,
-  });
-  pen.fillText("A", strip / 2, box.y + (tall * h) / 2);
-  pen.fillText("B", box.x + (wide * w) / 2, strip / 2 + 1);
-  pen.font = `${em}px ${palette.font}`;
-  if (isShared) return labelShares(pen, gpu, wave.adds, places, em);
-  if (h < em || w < 0.58 * em * String(down * across - 1).length) return;
-  for (const { first, tiles } of gpu.waves) {
-    tiles.forEach((tile, n) => {
-      pen.fillStyle = tile === hover ? palette.paper : palette.ink;
-      pen.fillText(String(first + n), left(tile) + w / 2, top(tile) + h / 2 + 1);
-    });
+      h: Math.min(tileHeight, bottomOfC - y),
+    }));
+    const columns = [...columnLefts].map((x) => ({
+      ...stripOfB,
+      x,
+      w: Math.min(tileWidth, rightOfC - x),
+    }));
+    this.cover(rows, palette.hues[HUE.A], palette.mid);
+    this.cover(columns, palette.hues[HUE.B], palette.mid);
   }
-}
 
-/**
- * Each block's number on its run, or on each tile how many sums meet there, if all have room.
- * @param {CanvasRenderingContext2D} pen @param {WholeGpu} gpu @param {boolean} adds
- * @param {(runs: number[][]) => number[][]} places @param {number} em
- */
-function labelShares(pen, gpu, adds, places, em) {
-  const widest = (/** @type {number[]} */ run) => places([run]).sort((a, b) => b[2] - a[2])[0];
-  const labels = adds
-    ? gpu.sharers.map((count, tile) => ({ count, box: widest([tile, tile + 1]) }))
-    : gpu.waves.flatMap(({ first, runs }) =>
-        runs.map((run, n) => ({ count: first + n, box: widest(run) })),
-      );
-  const suffix = adds && labels[0]?.box[2] > 6.5 * em;
-  const fits = (/** @type {typeof labels[0]} */ { count, box }) =>
-    box[3] >= em && box[2] >= 0.58 * em * (String(count).length + +adds);
-  if (labels.filter(fits).length < 0.9 * labels.length) return;
-  for (const { count, box } of labels.filter(fits)) {
-    const text = suffix ? `${plural(count, "sum")} added` : `${adds ? "Σ" : ""}${count}`;
-    pen.fillText(text, box[0] + box[2] / 2, box[1] + box[3] / 2 + 1);
+  /** Paints the gaps between tiles, in each direction in which tiles are at least 5 pixels long. */
+  paintGridLines() {
+    const { pen, box, down, across, tileWidth, tileHeight } = this;
+    const gap = Math.min(tileWidth, tileHeight) > 20 ? 2 : 1;
+    pen.fillStyle = this.palette.paper;
+    if (tileWidth >= 5) {
+      for (let j = 1; j < across; j++)
+        pen.fillRect(Math.round(this.leftOf(j)) - gap / 2, 0, gap, box.y + box.h);
+    }
+    if (tileHeight >= 5) {
+      for (let i = 1; i < down; i++)
+        pen.fillRect(0, Math.round(this.topOf(i * across)) - gap / 2, box.x + box.w, gap);
+    }
+  }
+
+  /** @param {{w: number, h: number}} box @param {number} digitCount */
+  hasRoom({ w, h }, digitCount) {
+    const { em } = this.palette;
+    return h >= em && w >= DIGIT_WIDTH_EMS * em * digitCount;
+  }
+
+  /** @param {string} text @param {Box} box */
+  writeCentred(text, { x, y, w, h }) {
+    this.pen.fillText(text, x + w / 2, y + h / 2 + 1);
+  }
+
+  /**
+   * Writes on each tile the number of its block, if the largest number has room.
+   * @param {number} hoveredTile
+   */
+  numberTiles(hoveredTile) {
+    const size = { w: this.tileWidth, h: this.tileHeight };
+    if (!this.hasRoom(size, String(this.down * this.across - 1).length)) return;
+    for (const { first: firstBlock, tiles } of this.gpu.waves) {
+      for (const [n, tile] of tiles.entries()) {
+        this.pen.fillStyle = tile === hoveredTile ? this.palette.paper : this.palette.ink;
+        this.writeCentred(String(firstBlock + n), {
+          x: this.leftOf(tile),
+          y: this.topOf(tile),
+          ...size,
+        });
+      }
+    }
+  }
+
+  /** Writes each block's number on the widest box of its run. */
+  numberRuns() {
+    const labels = this.gpu.waves.flatMap(({ first: firstBlock, runs }) =>
+      runs.map((run, n) => {
+        const [widestBox] = this.boxesOf([run]).sort((a, b) => b.w - a.w);
+        return { text: String(firstBlock + n), box: widestBox };
+      }),
+    );
+    this.writeIfMostFit(labels);
+  }
+
+  /** Writes on each tile how many blocks add their sums to it. */
+  labelSumCounts() {
+    const hasRoomForWords = this.tileWidth > 6.5 * this.palette.em;
+    const labels = this.gpu.sharers.map((count, tile) => ({
+      text: hasRoomForWords ? `${plural(count, "sum")} added` : `Σ${count}`,
+      box: this.boxesOf([[tile, tile + 1]])[0],
+    }));
+    if (!hasRoomForWords) this.writeIfMostFit(labels);
+    else if (this.tileHeight >= this.palette.em)
+      for (const { text, box } of labels) this.writeCentred(text, box);
+  }
+
+  /**
+   * Writes the labels that fit their boxes. If many do not, it writes none, since gaps would mislead.
+   * @param {{text: string, box: Box}[]} labels
+   */
+  writeIfMostFit(labels) {
+    const fitting = labels.filter(({ text, box }) => this.hasRoom(box, text.length));
+    if (fitting.length < 0.9 * labels.length) return;
+    for (const { text, box } of fitting) this.writeCentred(text, box);
   }
 }

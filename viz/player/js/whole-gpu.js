@@ -1,155 +1,186 @@
-// All of C in tiles, with the rows of A and columns of B that a wave reads, beside the SMs.
+// The "Whole GPU" view: a map of C's tiles (tile-map.js) beside the GPU's multiprocessors, or SMs.
+// Each frame shows one wave, which is the set of blocks that the GPU runs at one time.
 
-import { unbroken } from "./card.js";
-import { div, el, fill, plural, setText, span } from "./dom.js";
-import { paletteOf, sizedPen } from "./paint.js";
-import { fitted, gridOf, paintTiles, runsOf } from "./tile-map.js";
+import { div, el, fill, setText, span } from "./dom.js";
+import { keepUnitsWithNumbers, plural } from "./format.js";
+import { Animator } from "./motion.js";
+import { paletteOf, resetCanvas } from "./paint.js";
+import { legendEntry } from "./picture-labels.js";
+import { HUE } from "./scene.js";
+import { runsOf, TileMap, tileCounts } from "./tile-map.js";
 
-/** @typedef {import("./paint.js").Palette} Colours */
+/** @import { Palette } from "./paint.js" */
 
-const FILL_MS = 500;
+const WAVE_FILL_MS = 500;
 
+/** @param {string} description */
+const describedCanvas = (description) => el("canvas", { role: "img", "aria-label": description });
+
+/** Draws a launch wave by wave. A click on a tile opens the view of a block. */
 export class WholeGpuView {
-  /** @param {Send | null} send */
+  /** @param {Send | null} send asks the server for other settings; null in an offline handout */
   constructor(send) {
-    const canvas = (/** @type {string} */ label) =>
-      el("canvas", { role: "img", "aria-label": label });
-    this.tiles = canvas("C in tiles; the caption describes each wave");
-    this.chips = canvas("The SMs, and the blocks that each is running");
-    this.texts = [0, 1, 2, 3, 4, 5].map(() => div("muted"));
-    const [title, key, reads, name, tally, room] = this.texts;
-    key.className = "legend";
-    tally.className = "name";
-    this.root = div(
-      "whole-gpu",
-      div("half", title, div("canvas", this.tiles), key, reads),
-      div("half", name, div("canvas", this.chips), tally, room),
-    );
+    this.send = send;
     /** @type {WholeGpu | null} */
     this.gpu = null;
-    this.frame = this.request = 0;
-    this.hover = -1;
-    this.box = { x: 0, y: 0, w: 1, h: 1 };
-    this.tiles.style.cursor = send ? "pointer" : "";
-    this.tiles.onpointermove = this.tiles.onpointerleave = (event) => {
-      const tile = event.type === "pointermove" ? this.tileAt(event) : -1;
-      if (tile === this.hover) return;
-      this.hover = tile;
-      this.paint(1);
-    };
-    this.tiles.onclick = (event) => {
-      const tile = this.tileAt(event);
-      if (!this.gpu?.inside.length || tile < 0) return;
-      const [down, across] = gridOf(this.gpu);
-      send?.(this.gpu.inside[+(tile >= (down - 1) * across)][+(tile % across === across - 1)]);
-    };
+    /** @type {TileMap | null} The map as it was last painted. */
+    this.map = null;
+    this.waveIndex = 0;
+    this.hoveredTile = -1;
+    this.animator = new Animator(WAVE_FILL_MS);
+
+    this.mapTitle = div("muted");
+    this.mapCanvas = describedCanvas("C in tiles; the caption describes each wave");
+    this.legend = div("legend");
+    this.readsNote = div("muted");
+    this.deviceTitle = div("muted");
+    this.smCanvas = describedCanvas("The SMs, and the blocks that each is running");
+    this.tally = div("name");
+    this.occupancyNote = div("muted");
+    this.root = div(
+      "whole-gpu",
+      div("half", this.mapTitle, div("canvas", this.mapCanvas), this.legend, this.readsNote),
+      div("half", this.deviceTitle, div("canvas", this.smCanvas), this.tally, this.occupancyNote),
+    );
+    if (send) this.mapCanvas.style.cursor = "pointer";
+    this.mapCanvas.onpointermove = (event) => this.hoverOver(this.tileAt(event));
+    this.mapCanvas.onpointerleave = () => this.hoverOver(-1);
+    this.mapCanvas.onclick = (event) => this.openBlock(this.tileAt(event));
   }
 
-  /** @param {MouseEvent} event */
+  /**
+   * Returns the tile under the pointer, or -1 if there is none.
+   * @param {MouseEvent} event
+   */
   tileAt({ offsetX, offsetY }) {
-    const [down, across] = this.gpu ? gridOf(this.gpu) : [0, 0];
-    const row = Math.floor(((offsetY - this.box.y) / this.box.h) * down);
-    const column = Math.floor(((offsetX - this.box.x) / this.box.w) * across);
-    return row >= 0 && row < down && column >= 0 && column < across ? row * across + column : -1;
+    return this.map?.tileAt(offsetX, offsetY) ?? -1;
   }
 
-  /** @param {WholeGpu} gpu @param {number} frame @param {number} speed @returns {string} the caption */
-  show(gpu, frame, speed) {
-    Object.assign(this, { gpu, frame });
-    const [title, key, reads, name, tally, room] = this.texts;
-    const [wave, [down, across]] = [gpu.waves[frame], gridOf(gpu)];
-    const click = gpu.inside.length && this.tiles.style.cursor ? "; click one" : "";
-    fill(
-      title,
-      span("name hue2", "C"),
-      ` ${gpu.shape.join(" × ")} in ${plural(down * across, "tile")}${click}`,
-    );
-    fill(
-      name,
-      span("name", gpu.device),
-      ` ${gpu.sms} SMs, each with room for ${plural(gpu.resident, "block")}`,
-    );
-    const keys = {
-      mid: wave.adds ? "being added" : "running",
-      pale: "done",
-      hatched: gpu.outside && `outside C: ${gpu.outside}`,
-    };
-    fill(
-      key,
-      ...Object.entries(keys).map(
-        ([look, words]) => words && div("", span(`swatch hue2 ${look}`), words),
-      ),
-    );
-    setText(reads, unbroken(wave.reads));
-    setText(tally, wave.tally);
-    if (gpu.first_gained === null) setText(room, gpu.room);
-    else if (frame === gpu.waves.length - 1) setText(room, "");
-    else fill(room, span("swatch hue2 solid"), gpu.room);
-    cancelAnimationFrame(this.request);
-    const still = !speed || matchMedia("(prefers-reduced-motion: reduce)").matches;
-    const started = performance.now();
-    const tick = () => {
-      const moment = still ? 1 : Math.min(1, ((performance.now() - started) * speed) / FILL_MS);
-      this.paint(moment);
-      if (moment < 1) this.request = requestAnimationFrame(tick);
-    };
-    tick();
-    return wave.caption;
+  /** @param {number} tile */
+  hoverOver(tile) {
+    if (tile === this.hoveredTile) return;
+    this.hoveredTile = tile;
+    this.paint(1);
   }
 
-  /** @param {number} moment from 0 to 1, as the wave's blocks start in order */
-  paint(moment) {
-    const { gpu, frame, hover } = this;
-    if (!gpu || !this.tiles.clientWidth) return;
+  /**
+   * Opens a block like the one that computes a tile. Blocks differ only in whether they meet an edge
+   * of C, so the server offers settings for four: in the last row or not, in the last column or not.
+   * @param {number} tile
+   */
+  openBlock(tile) {
+    if (!this.gpu?.inside.length || tile < 0) return;
+    const { down, across } = tileCounts(this.gpu);
+    const [innerRow, lastRow] = this.gpu.inside;
+    const [innerColumn, lastColumn] = Math.floor(tile / across) === down - 1 ? lastRow : innerRow;
+    this.send?.(tile % across === across - 1 ? lastColumn : innerColumn);
+  }
+
+  /**
+   * Shows one wave, whose blocks appear in the order that they start.
+   * @param {WholeGpu} gpu @param {number} waveIndex
+   * @param {number} speed the animation's speed, or 0 to show only its end
+   * @returns {string} the caption
+   */
+  show(gpu, waveIndex, speed) {
+    this.gpu = gpu;
+    this.waveIndex = waveIndex;
+    this.showMapText(gpu, gpu.waves[waveIndex]);
+    this.showDeviceText(gpu, waveIndex);
+    this.animator.play(speed, (progress) => this.paint(progress));
+    return gpu.waves[waveIndex].caption;
+  }
+
+  /** @param {WholeGpu} gpu @param {Wave} wave */
+  showMapText(gpu, wave) {
+    const { down, across } = tileCounts(gpu);
+    const invitation = gpu.inside.length && this.send ? "; click one" : "";
+    const size = ` ${gpu.shape.join(" × ")} in ${plural(down * across, "tile")}`;
+    fill(this.mapTitle, span("name hue2", "C"), size + invitation);
+    fill(
+      this.legend,
+      legendEntry("hue2 mid", wave.adds ? "being added" : "running"),
+      legendEntry("hue2 pale", "done"),
+      gpu.outside && legendEntry("hue2 hatched", `outside C: ${gpu.outside}`),
+    );
+    setText(this.readsNote, keepUnitsWithNumbers(wave.reads));
+  }
+
+  /** @param {WholeGpu} gpu @param {number} waveIndex */
+  showDeviceText(gpu, waveIndex) {
+    const capacity = ` ${gpu.sms} SMs, each with room for ${plural(gpu.resident, "block")}`;
+    fill(this.deviceTitle, span("name", gpu.device), capacity);
+    setText(this.tally, gpu.waves[waveIndex].tally);
+    // Where sharing tiles puts more SMs to work, the note is the legend for those SMs.
+    if (gpu.first_gained === null) setText(this.occupancyNote, gpu.room);
+    else if (waveIndex === gpu.waves.length - 1) setText(this.occupancyNote, "");
+    else fill(this.occupancyNote, span("swatch hue2 solid"), gpu.room);
+  }
+
+  /** @param {number} progress the fraction of the wave's blocks that have started */
+  paint(progress) {
+    const { gpu, waveIndex, hoveredTile } = this;
+    if (!gpu || !this.mapCanvas.clientWidth) return;
     const palette = paletteOf(this.root);
-    const runs = runsOf(gpu.waves[frame]);
-    const running = runs.slice(0, Math.ceil(moment * runs.length));
-    this.box = fitted(gpu, this.tiles, palette.em);
-    paintTiles(sizedPen(this.tiles), this.box, gpu, { frame, running, hover, moment }, palette);
-    const busy = gpu.waves[frame].adds ? runsOf(gpu.waves[frame - 1]) : running;
-    const marked = busy.map(([start, end]) => hover >= 0 && start < hover + 1 && end > hover);
-    paintChips(this.chips, gpu, marked, palette);
+    const wave = gpu.waves[waveIndex];
+    const runs = runsOf(wave);
+    const running = runs.slice(0, Math.ceil(progress * runs.length));
+    this.map = new TileMap(resetCanvas(this.mapCanvas), gpu, palette);
+    this.map.paint({ waveIndex, running, hoveredTile, progress });
+
+    // While sums are added to C, the blocks of the wave before are still on their SMs.
+    const residentRuns = wave.adds ? runsOf(gpu.waves[waveIndex - 1]) : running;
+    const isOnHoveredTile = residentRuns.map(
+      ([start, end]) => hoveredTile >= 0 && start < hoveredTile + 1 && end > hoveredTile,
+    );
+    paintSms(this.smCanvas, gpu, isOnHoveredTile, palette);
   }
 }
 
 /**
- * Blocks are dealt out in turn, so each SM gets one before any gets two.
+ * Paints each SM as a square with a slot for each block that it has room for. Blocks are dealt out
+ * in turn, so each SM gets one before any gets two.
  * @param {HTMLCanvasElement} canvas @param {WholeGpu} gpu
- * @param {boolean[]} marked for each running block @param {Colours} palette
+ * @param {boolean[]} isHighlighted an entry for each running block @param {Palette} palette
  */
-function paintChips(canvas, { sms, resident, first_gained: gained }, marked, palette) {
-  const [pen, width, height] = [sizedPen(canvas), canvas.clientWidth, canvas.clientHeight];
-  const columns = Math.ceil(Math.sqrt((sms * width) / height));
-  const size = Math.min(width / columns, height / Math.ceil(sms / columns));
-  const across = resident <= 3 ? resident : Math.ceil(Math.sqrt(resident));
-  const [pad, gap] = [0.15 * size, resident > 9 ? 0.5 : 1.5];
-  const [w, h] = [across, Math.ceil(resident / across)].map(
-    (count) => (size - 2 * pad + gap) / count,
-  );
-  for (let sm = 0; sm < sms; sm++) {
-    const [x, y] = [(sm % columns) * size, Math.floor(sm / columns) * size];
+function paintSms(canvas, gpu, isHighlighted, palette) {
+  const { sms: smCount, resident: slotCount } = gpu;
+  const pen = resetCanvas(canvas);
+  const { clientWidth: width, clientHeight: height } = canvas;
+  const smsAcross = Math.ceil(Math.sqrt((smCount * width) / height));
+  const side = Math.min(width / smsAcross, height / Math.ceil(smCount / smsAcross));
+  const slotsAcross = slotCount <= 3 ? slotCount : Math.ceil(Math.sqrt(slotCount));
+  const padding = 0.15 * side;
+  const gap = slotCount > 9 ? 0.5 : 1.5;
+  const slotWidth = (side - 2 * padding + gap) / slotsAcross;
+  const slotHeight = (side - 2 * padding + gap) / Math.ceil(slotCount / slotsAcross);
+
+  for (let sm = 0; sm < smCount; sm++) {
+    const left = (sm % smsAcross) * side;
+    const top = Math.floor(sm / smsAcross) * side;
     pen.beginPath();
-    pen.roundRect(x + 1.5, y + 1.5, size - 3, size - 3, 0.12 * size);
-    Object.assign(pen, {
-      globalAlpha: 1,
-      fillStyle: palette.blank,
-      strokeStyle: palette.line,
-    }).fill();
+    pen.roundRect(left + 1.5, top + 1.5, side - 3, side - 3, 0.12 * side);
+    pen.fillStyle = palette.blank;
+    pen.strokeStyle = palette.line;
+    pen.fill();
     pen.stroke();
-    for (let slot = 0; slot * sms + sm < marked.length; slot++) {
-      const isMarked = marked[slot * sms + sm];
-      const shade = gained === null ? 0.7 : sm >= gained ? 1 : 0.4;
-      Object.assign(pen, {
-        fillStyle: isMarked ? palette.ink : palette.hues[2],
-        globalAlpha: isMarked ? 1 : shade,
-      });
-      pen.fillRect(
-        x + pad + (slot % across) * w,
-        y + pad + Math.floor(slot / across) * h,
-        w - gap,
-        h - gap,
-      );
+    for (let slot = 0; slot * smCount + sm < isHighlighted.length; slot++) {
+      const block = slot * smCount + sm;
+      pen.fillStyle = isHighlighted[block] ? palette.ink : palette.hues[HUE.C];
+      pen.globalAlpha = isHighlighted[block] ? 1 : blockOpacity(gpu, sm);
+      const x = left + padding + (slot % slotsAcross) * slotWidth;
+      const y = top + padding + Math.floor(slot / slotsAcross) * slotHeight;
+      pen.fillRect(x, y, slotWidth - gap, slotHeight - gap);
     }
+    pen.globalAlpha = 1;
   }
-  pen.globalAlpha = 1;
+}
+
+/**
+ * Returns the opacity of an SM's blocks. SMs that work only because blocks share tiles stand out.
+ * @param {WholeGpu} gpu @param {number} sm
+ */
+function blockOpacity({ first_gained: firstGainedSm }, sm) {
+  if (firstGainedSm === null) return 0.7;
+  return sm >= firstGainedSm ? 1 : 0.4;
 }

@@ -1,0 +1,58 @@
+// Draws what a slide shows in place of an animation: a notice, a heat map, the ladder of kernels, a
+// chart or a table.
+
+import { heatMap } from "./board.js";
+import { barRows, cardContents } from "./card.js";
+import { div, el } from "./dom.js";
+import { legendEntry } from "./picture-labels.js";
+
+/**
+ * Returns an element for each figure that a slide has.
+ * @param {Slide} slide
+ * @param {Send | null} send asks the server for other settings; null in an offline handout
+ * @param {boolean} isAsking true while the slide's question waits for its answer
+ */
+export function figureContents({ notice, board, rungs, svg, title, table }, send, isAsking) {
+  const figures = [];
+  if (notice) {
+    const props = { className: "card notice", role: "alert" };
+    figures.push(el("div", props, ...cardContents(notice, send)));
+  }
+  if (board) figures.push(heatMap(board, { send, hideTimes: isAsking }));
+  if (rungs.length) figures.push(ladderChart(rungs, send));
+  if (svg) {
+    // This is the only markup that a deck carries. It is Vega's drawing of one of our own charts.
+    figures.push(
+      el("div", { className: "chart", role: "img", "aria-label": title, innerHTML: svg }),
+    );
+  }
+  if (table.length) figures.push(textTable(table));
+  return figures;
+}
+
+/**
+ * Draws a bar for the time of each built-in kernel.
+ * @param {Bar[]} rungs @param {Send | null} send
+ */
+function ladderChart(rungs, send) {
+  const legend = div(
+    "legend",
+    legendEntry("mid", "measured or recorded"),
+    legendEntry("hatched", "≈ modelled"),
+  );
+  return div("ladder", barRows(rungs, send), legend);
+}
+
+/** @param {string[][]} table rows of cells, of which the first row holds the headings */
+function textTable([headings, ...rows]) {
+  // Each cell carries its heading, because on a phone the style sheet turns each row into a card.
+  /** @param {string[]} cells @param {"th" | "td"} tag */
+  const tableRow = (cells, tag) =>
+    el("tr", {}, ...cells.map((text, n) => el(tag, { "data-heading": headings[n] }, text)));
+  return el(
+    "table",
+    {},
+    el("thead", {}, tableRow(headings, "th")),
+    el("tbody", {}, ...rows.map((cells) => tableRow(cells, "td"))),
+  );
+}

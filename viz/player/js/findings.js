@@ -1,0 +1,46 @@
+// The list of findings: the errors, notes and causes of slowness that the trace found in a kernel.
+
+import { classes, el, setText, span } from "./dom.js";
+
+const SIGN_BY_SEVERITY = { error: "✕", note: "ⓘ", speed: "△" };
+const MOST_SHOWN_IN_FULL = 2;
+
+/**
+ * Draws a button for each finding. A folded finding repeats or follows from the first one.
+ * @param {Finding[]} findings @param {(finding: Finding) => void} onPick
+ */
+export function findingButtons(findings, onPick) {
+  return findings.map((finding) => {
+    const { severity, folded, kind, line, message } = finding;
+    const sign = folded ? "↳" : SIGN_BY_SEVERITY[severity];
+    return el(
+      "button",
+      {
+        type: "button",
+        className: classes("finding", severity, folded && "folded"),
+        onclick: () => onPick(finding),
+      },
+      span("name", `${sign} ${kind}, line ${line}. `),
+      span("message", message),
+    );
+  });
+}
+
+/**
+ * Marks the chosen finding's button as pressed. In a long list only that finding, or else the
+ * first, keeps its message, and the others show just their names.
+ * @param {Element} list the parent of the buttons from `findingButtons`
+ * @param {Finding[]} findings @param {Finding | null} chosen
+ * @param {(message: string) => string} translate words a message for the language of the listing
+ */
+export function updateFindingButtons(list, findings, chosen, translate) {
+  for (const [n, finding] of findings.entries()) {
+    const button = list.children[n];
+    const [, message] = button.children;
+    setText(message, translate(finding.message));
+    button.ariaPressed = String(finding === chosen);
+    const isAlwaysOpen = findings.length <= MOST_SHOWN_IN_FULL && !finding.folded;
+    const isOpen = isAlwaysOpen || finding === (chosen ?? findings[0]);
+    button.classList.toggle("brief", !isOpen);
+  }
+}

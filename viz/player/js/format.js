@@ -1,0 +1,36 @@
+// Writes numbers as text.
+
+/** Writes a number with commas between the thousands. */
+export const grouped = new Intl.NumberFormat("en").format;
+
+/**
+ * Writes a count and its noun, such as "1 sector" or "1,024 sectors".
+ * @param {number} count @param {string} singular @param {string} [pluralForm]
+ */
+export const plural = (count, singular, pluralForm = `${singular}s`) =>
+  `${grouped(count)} ${count === 1 ? singular : pluralForm}`;
+
+/**
+ * Writes a matrix's value to six digits, but keeps every digit of its whole part. NaN becomes "?",
+ * because a trace uses NaN for the contents of memory that was never written.
+ * @param {number} value
+ */
+export function numeral(value) {
+  if (Number.isNaN(value)) return "?";
+  const rounded = Math.abs(value) < 1e5 ? value.toPrecision(6) : value.toFixed(1);
+  return String(Number(rounded)); // drops trailing zeros
+}
+
+/**
+ * Writes a multiplication without its result, such as "3·(-2)".
+ * @param {number} a @param {number} b
+ */
+export const productText = (a, b) =>
+  [a, b].map((factor) => (factor < 0 ? `(${numeral(factor)})` : numeral(factor))).join("·");
+
+/**
+ * Joins each unit, and each "≈", to its number with a non-breaking space.
+ * @param {string} text
+ */
+export const keepUnitsWithNumbers = (text) =>
+  text.replace(/(?<=≈) |(?<=\d) (?=([kMG]?B|[mµ]?s)\b)/g, "\u00a0");

@@ -1,0 +1,61 @@
+// Words the values that the code panel shows beside the kernel's lines, as a debugger would.
+
+import { numeral, productText } from "./format.js";
+
+/** @import { Scene } from "./scene.js" */
+
+/**
+ * Returns the text to show beside each line for the chosen thread: the latest values of the line's
+ * variables, the value that the line writes in this frame, or its multiply-add.
+ * @param {Scene} scene @param {State} state
+ * @returns {Map<number, string>} the text, by line of the traced kernel
+ */
+export function liveValues(scene, state) {
+  const { thread } = state;
+  const frame = scene.frames[state.frame];
+  /** @type {Map<number, Map<string, number>>} Each line's values, by the words before them. */
+  const valuesByLine = new Map();
+  /** @param {number} line @param {string} prefix @param {Ref} ref */
+  const record = (line, prefix, ref) => {
+    const value = scene.threadValue(ref, thread);
+    if (value === Infinity) return; // the thread did not run this line
+    const values = valuesByLine.get(line) ?? new Map();
+    values.set(prefix, value);
+    valuesByLine.set(line, values);
+  };
+  for (const { values } of scene.frames.slice(0, state.frame + 1)) {
+    for (const [line, name, ref] of values) record(line, `${name} = `, ref);
+  }
+  for (const access of frame.accesses) {
+    if (access.kind === "load" || !scene.takesPart(access, thread)) continue;
+    record(access.line, access.kind === "atomic_add" ? "adds " : "", access.values[0]);
+  }
+
+  const textByLine = new Map();
+  for (const [line, values] of valuesByLine) {
+    textByLine.set(line, [...values].map(([prefix, value]) => prefix + numeral(value)).join(", "));
+  }
+  const equation = multiplyAddText(scene, state);
+  if (equation) textByLine.set(frame.productLine, equation);
+  return textByLine;
+}
+
+/**
+ * Writes the thread's last multiply-add, such as "16 + 2·2 = 20", if the frame has just one k.
+ * @param {Scene} scene @param {State} state @returns {string | null}
+ */
+function multiplyAddText(scene, { frame: now, thread }) {
+  const frame = scene.frames[now];
+  if (frame.ks.length !== 1 || frame.sums === null) return null;
+  const product = scene.products(frame, thread).at(-1);
+  if (!product) return null;
+  const a = scene.inputValue(product.a);
+  const b = scene.inputValue(product.b);
+  const before = scene.sumAt(now - 1, product.cell, thread);
+  const after = scene.sumAt(now, product.cell, thread);
+  const tolerance = 1e-6 * (Math.abs(before) + Math.abs(a * b));
+  if (Math.abs(before + a * b - after) <= tolerance)
+    return `${numeral(before)} + ${productText(a, b)} = ${numeral(after)}`;
+  // The kernel scales or overwrites its sum, so an equation would be false.
+  return `${productText(a, b)} → ${numeral(after)}`;
+}

@@ -1,0 +1,116 @@
+// Schedules a block's loads and arithmetic on a timeline, to show whether they overlap.
+// A step is one pair of tiles along K. The unit of time is the arithmetic of one step.
+
+import { sortedSet, upTo } from "./numeric.js";
+
+/** @import { Scene } from "./scene.js" */
+
+/** How long a load is drawn to take. Only the order is traced, so this is not a measurement. */
+const LOAD_LATENCY = 0.7;
+
+/**
+ * One box on the timeline.
+ * @typedef {object} Interval
+ * @property {"loads" | "sums" | "barrier"} row
+ * @property {number} from
+ * @property {number} to 0 for a load that is still in flight
+ * @property {number} step
+ * @property {number[]} frames the indices of the frames in which the box is highlighted
+ */
+
+/**
+ * Returns the first block's loads, arithmetic and barriers in the order that it does them. A load
+ * is in flight from when it is issued until its values are stored or waited for.
+ * @param {Scene} scene @returns {Interval[]}
+ */
+export function orderOfWork(scene) {
+  const schedule = new Schedule(scene);
+  for (const frameIndex of scene.frames.keys()) schedule.addFrame(frameIndex);
+  for (const load of schedule.loadsInFlight()) load.to = schedule.time;
+  return schedule.intervals;
+}
+
+/** @param {Scene} scene @param {Frame} frame */
+const accessesToA = (scene, frame) => frame.accesses.filter(({ array }) => array === scene.A);
+
+/** A timeline that grows as a scene's frames are added in order. */
+class Schedule {
+  /** @param {Scene} scene */
+  constructor(scene) {
+    this.scene = scene;
+    /** @type {Interval[]} */
+    this.intervals = [];
+    /** @type {number[]} The first k of each step whose load has been issued. */
+    this.firstKs = [];
+    this.time = 0;
+    const stepCount = scene.frames.filter((frame) => accessesToA(scene, frame).length).length;
+    this.ksPerStep = scene.K / Math.max(1, stepCount);
+  }
+
+  /** @param {Interval["row"]} row */
+  latest = (row) => this.intervals.findLast((interval) => interval.row === row);
+
+  loadsInFlight = () => this.intervals.filter(({ row, to }) => row === "loads" && !to);
+
+  /** @param {number} frameIndex */
+  addFrame(frameIndex) {
+    const frame = this.scene.frames[frameIndex];
+    if (frame.phase === "barrier") {
+      const { time } = this;
+      this.intervals.push({ row: "barrier", from: time, to: time, step: 0, frames: [frameIndex] });
+    }
+    const readsOfA = accessesToA(this.scene, frame);
+    const issuesLoad = readsOfA.length > 0;
+    if (issuesLoad) this.issueLoad(readsOfA, frameIndex);
+
+    // An asynchronous copy ends at a wait, and a fetch into registers ends when it is stashed in
+    // shared memory. Any other load ends in the frame that issues it.
+    const load = this.latest("loads");
+    if (load && frame.part === "copy") {
+      load.frames = [frameIndex];
+    } else if (frame.phase === "wait") {
+      const landing = this.loadsInFlight().filter(({ step }) => step < frame.landed);
+      for (const copy of landing) this.finishLoad(copy, frameIndex);
+    } else if (load && (frame.part === "stash" || (issuesLoad && frame.part !== "fetch"))) {
+      this.finishLoad(load, frameIndex);
+    }
+    for (const k of frame.ks) this.multiply(k, frameIndex);
+  }
+
+  /** @param {Access[]} readsOfA @param {number} frameIndex */
+  issueLoad(readsOfA, frameIndex) {
+    const { scene } = this;
+    const ks = readsOfA.flatMap(({ address }) =>
+      scene.blockThreads(0).map((thread) => scene.threadValue(address, thread) % scene.K),
+    );
+    const step = this.firstKs.length;
+    this.firstKs.push(sortedSet(ks.filter(Number.isFinite))[0]);
+    this.intervals.push({ row: "loads", from: this.time, to: 0, step, frames: [frameIndex] });
+  }
+
+  /**
+   * Ends a load. If too little arithmetic was done since it was issued, the block stalls for it.
+   * @param {Interval} load @param {number} frameIndex
+   */
+  finishLoad(load, frameIndex) {
+    this.time = Math.max(this.time, load.from + LOAD_LATENCY);
+    load.to = this.time;
+    load.frames = upTo(frameIndex + 1).slice(load.frames[0]);
+  }
+
+  /**
+   * Extends the arithmetic of the step that a k belongs to.
+   * @param {number} k @param {number} frameIndex
+   */
+  multiply(k, frameIndex) {
+    const step = this.firstKs.findLastIndex((firstK) => firstK <= k);
+    let arithmetic = this.latest("sums");
+    if (arithmetic?.step !== step) {
+      arithmetic = { row: "sums", from: this.time, to: this.time, step, frames: [] };
+      this.intervals.push(arithmetic);
+    }
+    this.time += 1 / this.ksPerStep;
+    arithmetic.to = this.time;
+    arithmetic.frames.push(frameIndex);
+  }
+}
