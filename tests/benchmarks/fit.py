@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilescope.kernels.choices.choice import Choice, parse_choice
+from tests.support.surveys import surveyed
+from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.model import FIT, Costs, Fit, estimate, fitted
 from tilescope.kernels.costs.work import Work, work_of_choice
 from tilescope.kernels.gpu import recording
 from tilescope.kernels.model.devices import Device
-from tilescope.kernels.shape import Shape, parse_setting, parse_shape
+from tilescope.kernels.shape import Shape
 
-SURVEY = Path(__file__).parent.parent / "data" / "survey.csv"
 FOLDS = 4
 RIVALS = 10  # a shape needs this many choices for its fastest to mean something
 NEAR_TIE, PICK_WEIGHT = 0.04, 5
@@ -30,18 +30,6 @@ NEAR_TIE, PICK_WEIGHT = 0.04, 5
 class Case(NamedTuple):
     work: Work
     ms: float
-
-
-def surveyed(path: Path = SURVEY) -> dict[Choice, float]:
-    with path.open(newline="") as file:
-        return {
-            parse_choice(
-                row["kernel"],
-                parse_shape(row["shape"]),
-                map(parse_setting, row["settings"].split()),
-            ): float(row["ms"])
-            for row in csv.DictReader(file)
-        }
 
 
 def all_times() -> dict[Choice, float]:

@@ -9,18 +9,13 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tests.support.nvcc import built
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.gpu.batch import measure_all
 from tilescope.kernels.gpu.live import open_gpu
 from tilescope.kernels.gpu.script import standalone_c
 from tilescope.kernels.shape import Shape, cube
-
-
-def built(text: str, program: Path) -> Path:
-    (source := program.with_suffix(".cu")).write_text(text)
-    subprocess.run(["nvcc", "-O3", "-arch=native", source, "-o", program], check=True)
-    return program
 
 
 def at(kernel: str, shape: Shape) -> Choice:

@@ -14,7 +14,8 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from tests.benchmarks.fit import all_times, surveyed
+from tests.benchmarks.fit import all_times
+from tests.support.surveys import surveyed
 from tilescope.kernels.choices.catalog import KERNELS, spell
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.presets import on_device

@@ -15,7 +15,7 @@ PAGES = [
     "/",
     "/?frame=5&swap=true",
     "/tiling?frame=5",
-    "/explore?frame=6",
+    "/explore?kernel=register&BM=64&BN=64&TM=4&TN=4&shape=512x512x512&view=block&frame=6",
     "/explore?kernel=pipelined&shape=1000x1000x1000",
     "/explore?kernel=pipelined&view=thread&frame=6",
     "/explore?kernel=register&TM=8&TN=16&view=thread&frame=11",
@@ -32,7 +32,7 @@ ALIKE_TO_AXE = {
     "/explore?kernel=register&TM=8&TN=16&view=thread&frame=11",
     "/your-kernel?example=early-return&block=8x8",
     "/",
-    "/explore?frame=6",
+    "/explore?kernel=register&BM=64&BN=64&TM=4&TN=4&shape=512x512x512&view=block&frame=6",
     "/your-kernel?example=one-barrier",
     "/explore?view=ladder",
 }  # to another above

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.benchmarks.fit import SURVEY, surveyed
 from tests.support.kernels import NAIVE, job
+from tests.support.surveys import SURVEY, surveyed
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.choices.presets import DEEP
 from tilescope.kernels.costs import model

@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 
 import tilescope
-from tests.benchmarks import nvcc
-from tests.support.kernels import DATA, NAIVE, edited, job, random_choices
+from tests.support import nvcc
+from tests.support.kernels import NAIVE, edited, job, random_choices
+from tests.support.mistakes import mistake
 from tests.viz.notebook.test_notebook import make
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.batch import build_all
@@ -83,7 +84,7 @@ def test_the_sanitizer_does_see_our_kernels(gpu, tmp_path):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer")
     racy = job(
-        (DATA / "mistakes/one_barrier.py").read_text().replace("T = 4", "T = 16"),
+        mistake("one_barrier.py").replace("T = 4", "T = 16"),
         (16, 16, 64),
         (16, 16),
     )

@@ -5,11 +5,13 @@ import random
 import pytest
 
 from tests.support.kernels import DATA, NAIVE, diagnose, edited, errors, job
+from tests.support.mistakes import TILED, mistake
 from tilescope.kernels.message import Line
 from tilescope.kernels.pasted.verdicts import report, swept
 from tilescope.kernels.trace.findings import FindingKind, RemedyKind
 
-TILED = (DATA / "mistakes" / "correct.py").read_text()
+FALSE_ASSERT = edited(NAIVE, "    if i <", "    assert A.shape[1] % 4 == 0\n    if i <")
+INDEX_WRAPS_ROUND = edited(NAIVE, "A[i, k] * B[k, j]", "A[i, k - 1] * B[k - 1, j]")
 
 
 def case(name, shape=(5, 7, 9), block=(4, 4), **launch):
@@ -33,10 +35,10 @@ def roots(what):
         ),
         (case("step_scaled_twice", (4, 4, 8)), "out-of-bounds", 14, "MEND_INDEX", "needs A[0, 4]"),
         (case("guard_uses_c_bounds", (4, 4, 8)), "wrong-result", 14, "WRONG_SIZE", "k = 4 to 7"),
-        (case("size_is_an_expression"), "compile-error", 9, "NONE", "`SIDE + 1`"),
-        (case("size_from_block"), "compile-error", 8, "NONE", "blockDim"),
-        (case("false_assert"), "unwritten-output", 7, "FAILED_ASSERTION", ""),
-        (case("index_wraps_round"), "negative-index", 10, "NONE", "A[0, -1]"),
+        (job(mistake("size_is_an_expression.py")), "compile-error", 9, "NONE", "`T + 1`"),
+        (job(mistake("size_from_block.py")), "compile-error", 8, "NONE", "blockDim"),
+        (job(FALSE_ASSERT), "unwritten-output", 6, "FAILED_ASSERTION", ""),
+        (job(INDEX_WRAPS_ROUND), "negative-index", 9, "NONE", "A[0, -1]"),
         (case("helper_returns_zero", (8, 8, 8)), "float64", 17, "KEEP_FLOAT32", ""),
     ],
     ids=lambda part: part if isinstance(part, str) else "",

@@ -2,18 +2,14 @@ from functools import partial
 
 import pytest
 
-from tests.support.kernels import DATA, NAIVE, diagnose, edited, errors, job, kinds, rows
+from tests.support.kernels import NAIVE, diagnose, edited, errors, job, kinds, rows
+from tests.support.mistakes import mistake
 from tilescope.kernels.message import BlockOption
 from tilescope.kernels.pasted.verdicts import swept as sweep
 from tilescope.kernels.shape import Shape, parse_dims, parse_shape
 from tilescope.kernels.trace.findings import RemedyKind
 from tilescope.kernels.trace.limits import Budget
 from tilescope.viz.pages.your_kernel.gallery import MISTAKES
-
-
-def mistake(name):
-    return (DATA / "mistakes" / name).read_text()
-
 
 CORRECT = mistake("correct.py")
 SYNC = "        cuda.syncthreads()\n"

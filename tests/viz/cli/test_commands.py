@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from tests.support.kernels import DATA, NAIVE, ROOT, as_we_count, has_split_sectors, rows
+from tests.support.mistakes import saved_mistake
 from tests.support.standin import open_standin
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.costs.search import shortlist
@@ -60,17 +61,18 @@ def test_a_large_launch_is_counted_but_not_called_correct(run):
     assert result["counts"]["global_load_sectors"] == 10_739_515_392
 
 
-def test_trace_a_file_exits_1_on_an_error_only(run):
+def test_trace_a_file_exits_1_on_an_error_only(run, tmp_path):
     status, out, _ = run(
-        "trace --shape 4x4x8 --block 4x4", f"{MISTAKES / 'one_barrier.py'}:product"
+        "trace --shape 4x4x8 --block 4x4", f"{saved_mistake('one_barrier.py', tmp_path)}:product"
     )
     assert status == 1 and "error: race, line 17" in out and "left[0, 1]" in out
     assert run("trace --shape 32x32x16 --block 32x8 --grid 1x4", MISTAKES / "x_on_rows.py")[0] == 0
 
 
-def test_sweep(run):
+def test_sweep(run, tmp_path):
     status, result, _ = run(
-        "trace --shape 8x8x8 --block 4x4 --sweep --json", MISTAKES / "unguarded_loads.py"
+        "trace --shape 8x8x8 --block 4x4 --sweep --json",
+        saved_mistake("unguarded_loads.py", tmp_path),
     )
     assert (status, result["sweep"]["shape"], result["findings"][0]["kind"]) == (
         1,
