@@ -1,8 +1,9 @@
 """Every operator and library call, described once: its types, meaning, cost and printed forms.
 
 One row in OPERATIONS is enough for the Numba front end to accept a new function of numbers, for the
-tracer to evaluate it and for the printers to write it. To accept it in CUDA C as well, declare it
-in source/c/prelude.h and give its C names in source/c/calls.py.
+tracer to evaluate it and for the printers to write it. The CUDA C front end accepts it too if it is
+a `math.` function from floats to a float. Any other needs a prototype in source/c/prelude.h and a
+name in source/c/calls.py.
 """
 
 import math

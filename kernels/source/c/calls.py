@@ -5,6 +5,7 @@ from collections.abc import Callable
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.c.clang import CType, Syntax
 from tilescope.kernels.source.c.expressions import ExpressionTranslator, unsupported
+from tilescope.kernels.source.c.library import MATH_FUNCTIONS
 from tilescope.kernels.source.c.numbers import worked
 from tilescope.kernels.source.c.places import Value, as_pointer, leaves, rebuilt
 from tilescope.kernels.tree import nodes
@@ -14,7 +15,7 @@ from tilescope.kernels.tree.nodes import Expression, call
 _OPERATIONS = {
     "fmaf": "fma", "__fmaf_rn": "fma", "fma": "fma", "__fmul_rn": "multiply", "__fadd_rn": "add",
     "min": "min", "fminf": "min", "max": "max", "fmaxf": "max", "abs": "abs",
-    **{name + suffix: name for name in ("fabs", "sqrt", "ceil", "floor") for suffix in ("", "f")},
+    **MATH_FUNCTIONS,
 }
 # fmt: on
 _BARRIERS = {"__syncthreads": "barrier", "__syncwarp": "warp_barrier", "sync": "barrier"}

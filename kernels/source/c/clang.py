@@ -17,6 +17,7 @@ from clang import cindex
 from clang.cindex import Cursor, TypeKind
 
 from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.c.library import math_declarations
 
 FOLDER = Path(__file__).parent
 # The made-up folder that the parser sees. Its path must be absolute, so on Windows it has a drive.
@@ -261,7 +262,7 @@ class Unit:
             for name, text in headers.items()
         }
         texts[MAIN] = _with_full_includes(code, "", headers)
-        texts[PRELUDE] = (FOLDER / "prelude.h").read_text(encoding="utf-8")
+        texts[PRELUDE] = (FOLDER / "prelude.h").read_text(encoding="utf-8") + math_declarations()
         self.files = {name: text.encode(errors="replace") for name, text in texts.items()}
         flags = [*_FLAGS.split(), "-ivfsoverlay", str(FOLDER / "no_files.json")]
         flags += [f"-D{name}={value}" for name, value in macros.items()]

@@ -51,14 +51,6 @@ BOTH float __fmul_rn(float, float);
 BOTH float __fadd_rn(float, float);
 BOTH float fminf(float, float);
 BOTH float fmaxf(float, float);
-BOTH float fabsf(float);
-BOTH float sqrtf(float);
-BOTH float ceilf(float);
-BOTH float floorf(float);
-BOTH double fabs(double);
-BOTH double sqrt(double);
-BOTH double ceil(double);
-BOTH double floor(double);
 BOTH int abs(int);
 template <class A, class B> BOTH constexpr auto min(A a, B b) { return a < b ? a : b; }
 template <class A, class B> BOTH constexpr auto max(A a, B b) { return a < b ? b : a; }
@@ -68,7 +60,7 @@ BOTH thread_block this_thread_block();
 BOTH void sync(const thread_block &);
 }
 namespace std {
-using ::ceil, ::floor, ::int32_t, ::int64_t, ::max, ::min, ::size_t, ::uint32_t;
+using ::int32_t, ::int64_t, ::max, ::min, ::size_t, ::uint32_t;
 template <class T> struct vector;  // as a parameter, it would spoil a function with a launch
 struct string;
 }

@@ -1,0 +1,27 @@
+"""The functions of C's <math.h> that a kernel may call, derived from the table of operations."""
+
+from tilescope.kernels.tree.operations import OPERATIONS
+
+# The operations that Numba takes from Python's `math`, by their names in C.
+_MATH = {
+    operation.c.removesuffix("(...)"): operation
+    for operation in OPERATIONS.values()
+    if operation.numba.startswith("math.") and operation.c
+}
+_TYPE_BY_SUFFIX = {"": "double", "f": "float"}  # `sqrt` and `sqrtf`
+
+# The name of the operation that each C function stands for.
+MATH_FUNCTIONS = {
+    name + suffix: operation.name for name, operation in _MATH.items() for suffix in _TYPE_BY_SUFFIX
+}
+
+
+def math_declarations() -> str:
+    """Returns the prototypes of MATH_FUNCTIONS, to be appended to prelude.h."""
+    lines = []
+    for name, operation in _MATH.items():
+        for suffix, c_type in _TYPE_BY_SUFFIX.items():
+            parameters = ", ".join([c_type] * operation.arguments[0])
+            lines.append(f"__host__ __device__ {c_type} {name}{suffix}({parameters});")
+        lines.append(f"namespace std {{ using ::{name}; }}")
+    return "\n".join(lines) + "\n"
