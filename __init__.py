@@ -23,9 +23,9 @@ def trace(
     `kernel` is a `@cuda.jit` function, a built-in kernel's name, or text in Numba or CUDA C.
     `shape` is (M, N, K). The result has `correct`, `findings` and `counts`, as in `trace --json`.
     """
-    from tilescope.viz.notebook.results import traced
+    from tilescope.viz.notebook.results import trace_result
 
-    return traced(kernel, shape, block, grid, function, shared_bytes, settings)
+    return trace_result(kernel, shape, block, grid, function, shared_bytes, settings)
 
 
 def explain(
@@ -43,6 +43,6 @@ def explain(
     The result is the list of rows that `explain --json` prints. The first row's fields are also
     its attributes, as in `result.modelled_ms`.
     """
-    from tilescope.viz.notebook.results import explained
+    from tilescope.viz.notebook.results import explain_result
 
-    return explained(kernel, shape, block, grid, function, shared_bytes, settings)
+    return explain_result(kernel, shape, block, grid, function, shared_bytes, settings)

@@ -134,7 +134,7 @@ class Choice:
         orderings = (SETTINGS[name] for name in self.settings if SETTINGS[name].only_reorders)
         return self.changed(**{setting.name: setting.offered[0] for setting in orderings})
 
-    def with_blocks_a_tile(self, blocks_per_tile: int) -> "Choice":
+    def with_blocks_per_tile(self, blocks_per_tile: int) -> "Choice":
         """Returns this choice with so many blocks to each tile, if its kernel can share tiles."""
         if self.entry.sharing is None:
             return self

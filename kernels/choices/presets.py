@@ -12,7 +12,7 @@ from dataclasses import replace
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, SettingValues
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.inlining import SettingValue
-from tilescope.kernels.model.devices import Device, lacks
+from tilescope.kernels.model.devices import Device, why_unsupported
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.tree.types import FLOAT32
 
@@ -41,7 +41,7 @@ DEEP = Shape(256, 256, 16384)  # few tiles of C, each with a long sum
 THIN_WAVE = Shape(2176, 2176, 2048)  # its last wave of 128x128 tiles leaves most of an H100 idle
 OTHER_SHAPES = (SKINNY, Shape(512, 4096, 4096), Shape(2048, 11008, 4096), DEEP, THIN_WAVE)
 # The shapes whose fastest choice, among all the kernels, a full recording looks for.
-CONTESTED = (
+SEARCHED_SHAPES = (
     *map(cube, (512, 1024, 1500, 2048, 2304)),
     SKINNY,
     DEEP,
@@ -70,7 +70,7 @@ HeatMap = dict[tuple[str, str], Choice]  # by the labels of a cell's row and col
 # Choices for the pages
 
 
-def opening() -> Choice:
+def opening_choice() -> Choice:
     """Returns the choice that Explore starts on. It has few enough tiles to number them all."""
     return choose("register", cube(512), BM=64, BN=64, BK=8, TM=4, TN=4)
 
@@ -95,7 +95,7 @@ def toy(kernel: str) -> Choice:
     return toy("register")
 
 
-def likely(kernel: str, shape: Shape) -> list[Choice]:
+def spread_of_tiles(kernel: str, shape: Shape) -> list[Choice]:
     """Returns legal choices with a spread of tiles, from many small blocks to a few large ones."""
     choices = (nearest_legal(choose(kernel, shape, **tile), kept=tile) for tile in LIKELY_TILES)
     return [choice for choice in choices if choice]
@@ -198,20 +198,22 @@ def _mapping_label(swap: bool, layout: SettingValue) -> str:
 # Choices for a recording
 
 
-def profiled(device: Device) -> list[Choice]:
+def profiled_choices(device: Device) -> list[Choice]:
     """Returns the choices whose hardware counters a recording keeps."""
     shape = cube(headline_size(device))
     rungs = (on_device(rung, device) for rung in all_rungs(shape).values())
     return [*rungs, choose("flat", shape, swap=True)]
 
 
-def recorded(device: Device, quick: bool = False) -> list[Choice]:
+def recorded_choices(device: Device, quick: bool = False) -> list[Choice]:
     """Returns the choices that a recording times on a device, in the order to time them."""
     size = headline_size(device)
-    choices = [*profiled(device), *_quick_recording(size)]
+    choices = [*profiled_choices(device), *_quick_recording(size)]
     if not quick:
         choices += _rest_of_full_recording(size)
-    supported = (choice for choice in choices if not lacks(device.capability, choice.inputs))
+    supported = (
+        choice for choice in choices if not why_unsupported(device.capability, choice.inputs)
+    )
     fitted = (on_device(choice, device) for choice in supported)
     return by_shape(choice for choice in fitted if not choice.problem())
 
@@ -236,7 +238,7 @@ def _quick_recording(size: int) -> Iterator[Choice]:
     yield choose("warp", shape, BK=8)  # as deep a step as `buffered` takes
     yield choose("pipelined", THIN_WAVE)
     yield choose("stream_k", THIN_WAVE)
-    yield opening()
+    yield opening_choice()
 
 
 def _rest_of_full_recording(size: int) -> Iterator[Choice]:
@@ -244,11 +246,11 @@ def _rest_of_full_recording(size: int) -> Iterator[Choice]:
     shape = cube(size)
     for side in (64, 128):
         yield choose("register", shape, BM=side, BN=side, BK=8, TM=8, TN=8)
-    yield from all_rungs(opening().shape).values()
-    yield from likely("register", opening().shape)
+    yield from all_rungs(opening_choice().shape).values()
+    yield from spread_of_tiles("register", opening_choice().shape)
     for other_shape in OTHER_SHAPES:
         yield from all_rungs(other_shape).values()
-        yield from likely("pipelined", other_shape)
+        yield from spread_of_tiles("pipelined", other_shape)
     for kernel, tile, swap_size in itertools.product(("flat", "block2d"), TILES, SWAP_SIZES):
         yield from swap_pair(kernel, tile, swap_size)
     for ladder_size in LADDER_SIZES:

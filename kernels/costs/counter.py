@@ -15,11 +15,11 @@ import numpy as np
 from tilescope.kernels.choices.formula import Constants
 from tilescope.kernels.costs.work_record import Work
 from tilescope.kernels.model.access import LANES, Ints, distinct, l1_passes, sectors
-from tilescope.kernels.trace.cores import PRODUCTS_A_LANE
+from tilescope.kernels.trace.cores import PRODUCTS_PER_LANE
 from tilescope.kernels.trace.events import Access, Barrier, Buffer, Event
 from tilescope.kernels.trace.limits import Budget
 from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.meter import Banks, pattern
+from tilescope.kernels.trace.meter import BankCostCache, pattern
 from tilescope.kernels.trace.sampler import Loop, Sampler, SamplerHooks
 from tilescope.kernels.trace.structure import Effect
 from tilescope.kernels.trace.threads import Threads
@@ -71,7 +71,7 @@ class WorkCounter(SamplerHooks):
             earlier_launches=len(launch.earlier),
             inputs=launch.inputs,
         )
-        self._banks = Banks()
+        self._banks = BankCostCache()
         self._in_flight = _LoadsInFlight()
         self._stored_addresses = [np.zeros(0, np.int64)]  # in C
         # Shared loads since the last barrier, by array and lane pattern, then by highest address.
@@ -119,7 +119,7 @@ class WorkCounter(SamplerHooks):
         warps = self._active_warps(mask)
         work.matrix_multiplies += self._sampler.weight * warps
         work.busy_warps = max(work.busy_warps, warps)
-        work.products += self._sampler.weight * warps * LANES * PRODUCTS_A_LANE
+        work.products += self._sampler.weight * warps * LANES * PRODUCTS_PER_LANE
 
     def on_branch(self, outcome: Value, mask: Mask) -> None:
         """Counts a test as a guard if its outcome depends on the block or differs by thread."""

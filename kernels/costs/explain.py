@@ -41,7 +41,7 @@ class Explanation:
         return f"On the built-in kernels, the model's median error is {fit.median_error:.0%}."
 
 
-def modelled(device: Device) -> Device:
+def device_to_model(device: Device) -> Device:
     """Returns the given device, or an H100 if its SM count or compute capability is unknown."""
     return device if device.sms and device.capability else DEVICES["h100"]
 
@@ -52,7 +52,7 @@ def explain(work: Work, device: Device, registers: int = 0) -> Explanation:
     `registers` is the compiler's figure for one thread, if known. It makes the schedule that is
     shown exact. The modelled time never uses it, and so is the same with or without a compiler.
     """
-    device = modelled(device)
+    device = device_to_model(device)
     plan = schedule(work, device, registers)
     time = estimate(work, device, plan=None if registers else plan)
     return Explanation(work, device, plan, time, reason_for(work, device, plan, time))

@@ -12,8 +12,8 @@ from itertools import pairwise
 from tilescope.kernels.choices.catalog import KERNELS, SETTINGS
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.inlining import SettingValue
-from tilescope.kernels.choices.presets import ladder, likely, on_device, with_any_warp_tile
-from tilescope.kernels.costs.explain import modelled
+from tilescope.kernels.choices.presets import ladder, on_device, spread_of_tiles, with_any_warp_tile
+from tilescope.kernels.costs.explain import device_to_model
 from tilescope.kernels.costs.model import estimate
 from tilescope.kernels.costs.waves import problem_on
 from tilescope.kernels.costs.work import work_of_choice
@@ -38,8 +38,14 @@ def search(shape: Shape, device: Device, known: Iterable[Choice] = ()) -> Times:
     starts += [*ladder(shape).values(), *_spread_of_tiles(shape, kernels)]
     times = _best_first_search(starts, device, WHOLE_TILE_TRIES, kernels)
 
-    tilings = [*_fastest_first(times)[:1], choose("pipelined", shape), *likely("pipelined", shape)]
-    shared_starts = [choice for tiling in tilings for choice in sharing(tiling, device)]
+    tilings = [
+        *_fastest_first(times)[:1],
+        choose("pipelined", shape),
+        *spread_of_tiles("pipelined", shape),
+    ]
+    shared_starts = [
+        choice for tiling in tilings for choice in best_ways_to_share_tiles(tiling, device)
+    ]
     return times | _best_first_search(shared_starts, device, SHARED_TILE_TRIES, kernels=[])
 
 
@@ -52,13 +58,13 @@ def shortlist(shape: Shape, device: Device) -> list[Choice]:
     best_ms = min(times.values(), default=0)
     rank_in_kernel = Counter[str]()
     penalties = {}
-    for choice in unlike(times):
+    for choice in distinct_by_tiling(times):
         rank_in_kernel[choice.kernel] += 1
         penalties[choice] = rank_in_kernel[choice.kernel] * (times[choice] / best_ms) ** 3
     return sorted(penalties, key=penalties.__getitem__)
 
 
-def unlike(times: Times) -> list[Choice]:
+def distinct_by_tiling(times: Times) -> list[Choice]:
     """Returns the choices, fastest first, with only one for each kernel, tiling and grid.
 
     The model can hardly tell warp tiles apart, so the fastest stands for all.
@@ -70,13 +76,13 @@ def unlike(times: Times) -> list[Choice]:
     return list(representatives.values())
 
 
-def sharing(choice: Choice, device: Device) -> list[Choice]:
+def best_ways_to_share_tiles(choice: Choice, device: Device) -> list[Choice]:
     """Returns a choice's tiles in each kernel that shares tiles, with the best number of blocks."""
     best_choices = []
     for kernel in KERNELS.values():
         if not (kernel.sharing and kernel.thread_tile and choice.entry.thread_tile):
             continue
-        base = on_device(_moved_to(kernel.name, choice), modelled(device))
+        base = on_device(_moved_to(kernel.name, choice), device_to_model(device))
         candidates = list(_with_shared_tiles(base, kernel.sharing.block_count_setting, device))
         if candidates:
             best_choices.append(min(candidates, key=lambda other: _modelled_ms(other, device)))
@@ -105,13 +111,13 @@ def _whole_tile_kernels(shape: Shape) -> list[str]:
 def _spread_of_tiles(shape: Shape, kernels: list[str]) -> Iterator[Choice]:
     for kernel in kernels:
         if KERNELS[kernel].thread_tile:
-            yield from likely(kernel, shape)
+            yield from spread_of_tiles(kernel, shape)
         else:
             yield choose(kernel, shape, tile=16)
 
 
 def _modelled_ms(choice: Choice, device: Device) -> float:
-    return estimate(work_of_choice(choice), modelled(device)).ms
+    return estimate(work_of_choice(choice), device_to_model(device)).ms
 
 
 def _fastest_first(times: Times) -> list[Choice]:

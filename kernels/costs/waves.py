@@ -28,7 +28,9 @@ class Schedule:
     blocks: int
     sms: int
     resident: int  # the blocks that fit one SM at once
-    binding: tuple[str, ...]  # the resources, such as "registers", that allow no more than that
+    limiting_resources: tuple[
+        str, ...
+    ]  # the resources, such as "registers", that allow no more than that
 
     @property
     def waves(self) -> int:
@@ -70,7 +72,7 @@ def schedule(work: Work, device: Device, registers: int = 0) -> Schedule:
     fit = occupancy(device, work.threads, work.shared_bytes, registers)
     # Where a recording specifies none of an SM's resources, the SM is taken to hold one block.
     resident = 1 if fit.blocks is None else fit.blocks
-    return Schedule(work.blocks, device.sms or 1, resident, tuple(fit.binding))
+    return Schedule(work.blocks, device.sms or 1, resident, tuple(fit.limiting_resources))
 
 
 def problem_on(device: Device, choice: Choice) -> str | None:

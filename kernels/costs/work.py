@@ -11,8 +11,6 @@ from tilescope.kernels.trace.limits import Budget
 from tilescope.kernels.trace.runs import Runs, runs_of
 from tilescope.kernels.tree.binding import Launch
 
-__all__ = ["Work", "work_of", "work_of_choice"]
-
 # The fields of `Work` that grow with the tiles that a block stores, and with the K steps it takes.
 _PER_TILE_FIELDS = ("global_stores", "store_sectors", "atomic_sectors")
 _PER_STEP_FIELDS = (
@@ -51,7 +49,7 @@ def work_of_choice(choice: Choice) -> Work:
     Choices that differ only in the order of their blocks, or in how many blocks share a tile, are
     all derived from one sample: that of a block which computes a whole tile.
     """
-    unshared = choice.in_plain_order().with_blocks_a_tile(1)
+    unshared = choice.in_plain_order().with_blocks_per_tile(1)
     if unshared == choice:
         return work_of(*choice.launch_to_sample())
     choice.check()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from tilescope.kernels.model.access import LANES, SECTOR_BYTES
 from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.trace.cores import PRODUCTS_A_LANE
+from tilescope.kernels.trace.cores import PRODUCTS_PER_LANE
 from tilescope.kernels.tree.types import FLOAT32, ElementType
 
 
@@ -104,7 +104,7 @@ class Work:
     @property
     def all_multiplies(self) -> float:
         """The multiply-add instructions, with each matrix instruction as those that it replaces."""
-        return self.multiplies + PRODUCTS_A_LANE * self.matrix_multiplies
+        return self.multiplies + PRODUCTS_PER_LANE * self.matrix_multiplies
 
     @property
     def used_share(self) -> float:

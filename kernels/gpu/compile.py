@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from tilescope.kernels.gpu.passes import lower_for_gpu
-from tilescope.kernels.model.devices import lacks
+from tilescope.kernels.model.devices import why_unsupported
 from tilescope.kernels.printers.python import IMPORTS, module
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.tree.binding import ROLES, Launch
@@ -79,7 +79,7 @@ def cuda_version() -> int:
 
 
 @contextmanager
-def aiming_at(capability: tuple[int, int]) -> Iterator[None]:
+def compiling_for(capability: tuple[int, int]) -> Iterator[None]:
     """Make numba-cuda compile for this compute capability, with its warnings silenced.
 
     For device functions, numba-cuda ignores `cc` and asks the driver, which may not be installed.
@@ -102,13 +102,13 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
     from cuda.core import Linker, LinkerOptions, ObjectCode
     from numba import cuda
 
-    if missing_feature := lacks(capability, launch.inputs):
+    if missing_feature := why_unsupported(capability, launch.inputs):
         raise Refusal(missing_feature)
     text = compiled_text(launch)
     namespace = _define_functions(text)
     signature = _signature(launch, namespace)
     try:
-        with aiming_at(capability):
+        with compiling_for(capability):
             ptx, _ = cuda.compile_ptx(
                 namespace[launch.kernel.name], signature, cc=capability, **compile_options(launch)
             )

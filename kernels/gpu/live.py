@@ -19,7 +19,7 @@ from tilescope.kernels.gpu.timing import Timing, TimingStatus
 from tilescope.kernels.model.devices import Device
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.system.child import Child, Lost
+from tilescope.kernels.system.child import Child, ChildLost
 
 START_SECONDS = 60  # the limit for starting CUDA
 RUN_SECONDS = 90  # the limit for compiling, checking and timing one job
@@ -44,7 +44,7 @@ class Gpu:
         self.child = Child("The GPU run")
         try:
             self.device: Device = self.child.call(worker.describe, seconds=START_SECONDS)
-        except Lost as lost:
+        except ChildLost as lost:
             self.child.stop()
             raise Refusal(f"CUDA did not start here: {lost}") from None
         except Refusal as refusal:
@@ -73,7 +73,7 @@ class Gpu:
 
         try:
             return attempt()
-        except Lost:
+        except ChildLost:
             if has_started:
                 raise
             return attempt()  # the worker was already dying, through no fault of this job
@@ -104,7 +104,7 @@ class _CachedResult:
     expires_at: float = math.inf  # by time.monotonic()
 
 
-class Queue:
+class GpuQueue:
     """Shares the GPU among viewers, who take turns with one job each.
 
     Identical jobs share one run and one cached result. A background thread runs the jobs.
@@ -189,7 +189,7 @@ class Queue:
     def _measure(self, job: Job) -> _CachedResult:
         try:
             return _CachedResult(TimingStatus(self.gpu.run(job, progress=self._set_stage)))
-        except Lost as lost:
+        except ChildLost as lost:
             return _CachedResult(TimingStatus.from_refusal(lost), time.monotonic() + RETRY_SECONDS)
         except Refusal as refusal:
             return _CachedResult(TimingStatus.from_refusal(refusal))

@@ -7,7 +7,12 @@ from datetime import date
 from importlib.metadata import PackageNotFoundError, version
 
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.choices.presets import CONTESTED, by_shape, profiled, recorded
+from tilescope.kernels.choices.presets import (
+    SEARCHED_SHAPES,
+    by_shape,
+    profiled_choices,
+    recorded_choices,
+)
 from tilescope.kernels.costs.search import shortlist
 from tilescope.kernels.gpu.batch import build_all, measure_all
 from tilescope.kernels.gpu.compile import Binary
@@ -35,9 +40,9 @@ def to_record(device: Device, quick: bool) -> list[Choice]:
 
     They are what the pages offer and, unless `quick`, the likeliest winners at several shapes.
     """
-    choices = list(recorded(device, quick))
+    choices = list(recorded_choices(device, quick))
     if not quick:
-        for shape in CONTESTED:
+        for shape in SEARCHED_SHAPES:
             choices += shortlist(shape, device)[:CANDIDATES_PER_SHAPE]
     return by_shape(choices)
 
@@ -71,7 +76,7 @@ def add_timings(
 def add_counters(recording: Recording, gpu: Gpu) -> None:
     """Add Nsight Compute's hardware counters to the rows for which the pages show them."""
     rows = {row.choice: row for row in recording.rows.values()}
-    choices = [choice for choice in profiled(gpu.device) if choice in rows]
+    choices = [choice for choice in profiled_choices(gpu.device) if choice in rows]
     binaries = {
         choice: binary for choice, binary in build_all(gpu, choices) if isinstance(binary, Binary)
     }

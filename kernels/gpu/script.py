@@ -86,7 +86,7 @@ _BF16_ARGUMENTS = """\
 _ARGUMENTS_BY_INPUT_TYPE = {FLOAT32: _FLOAT32_ARGUMENTS, BF16: _BF16_ARGUMENTS}
 
 
-def standalone(launch: Launch) -> str:
+def standalone_numba(launch: Launch) -> str:
     """Return a Python script that checks and times the launch's kernel, without Tilescope."""
     launches = [*launch.earlier, launch]
     if launch.inputs.needs_matrix_cores:

@@ -12,11 +12,11 @@ from tilescope.kernels.model.occupancy import MAX_REGISTERS, Occupancy, occupanc
 from tilescope.kernels.model.roofline import Roofline, Tile, square
 
 NAIVE_THREADS = 256  # any block suits the naive kernel; this is a usual one
-THREAD_SIDES = (1, 2, 4, 8, 16)  # the values of TM and TN that `reblocked` tries
+THREAD_SIDES = (1, 2, 4, 8, 16)  # the values of TM and TN that `with_buildable_thread_tile` tries
 
 
 @dataclass(frozen=True)
-class Block:
+class BlockResources:
     """The resources that one block of threads needs from an SM."""
 
     threads: int
@@ -28,10 +28,10 @@ class Block:
         return occupancy(device, self.threads, self.shared_bytes, self.registers)
 
 
-def modelled_block(model: Roofline, tile: Tile) -> Block:
+def modelled_block(model: Roofline, tile: Tile) -> BlockResources:
     """Returns the block that would compute one tile."""
     threads = min(NAIVE_THREADS, model.device.threads_per_block) if tile.is_naive else tile.threads
-    return Block(threads, tile.shared_bytes(model.element), tile.registers)
+    return BlockResources(threads, tile.shared_bytes(model.element_bytes), tile.registers)
 
 
 def can_build(model: Roofline, tile: Tile) -> bool:
@@ -50,7 +50,7 @@ def largest_square(model: Roofline) -> int:
     return next((side for side in sides if can_build(model, square(side))), 0)
 
 
-def reblocked(model: Roofline, tile: Tile) -> Tile | None:
+def with_buildable_thread_tile(model: Roofline, tile: Tile) -> Tile | None:
     """Returns the tile with a TM and TN for which it can be built, or None if there are none."""
     options = [replace(tile, TM=TM, TN=TN) for TM in THREAD_SIDES for TN in THREAD_SIDES]
     options.sort(key=_preference)

@@ -102,7 +102,7 @@ def mma_peak(device: Device) -> float:
     return matrix_peak(device) * (0.62 if device.capability == (9, 0) else 1)
 
 
-def lacks(capability: tuple[int, int] | None, inputs: ElementType) -> str:
+def why_unsupported(capability: tuple[int, int] | None, inputs: ElementType) -> str:
     """Says why a GPU of this compute capability cannot multiply such inputs, or "" if it can."""
     if not capability or capability >= inputs.least_capability:
         return ""

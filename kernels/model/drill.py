@@ -80,7 +80,7 @@ def givens(model: Roofline) -> str:
         f"{name}: "
         f"{figure(device.flops / 1e12)} TFLOP/s, {figure(device.bandwidth / 1e12)} TB/s, "
         f"{device.shared_per_sm // KB:,} KB of shared memory an SM. "
-        f"M×N×K is {model.shape.pretty}, at {model.element} bytes an element. "
+        f"M×N×K is {model.shape.pretty}, at {model.element_bytes} bytes an element. "
         "No cache hits, stores of C ignored; GB is 10⁹ bytes, and KB is 1,024."
     )
 
@@ -121,7 +121,7 @@ def _on_work_and_ridge(model: Roofline) -> Iterator[Question]:
 
 def _on_naive_kernel(model: Roofline) -> Iterator[Question]:
     M, N, K = model.shape
-    width = model.element
+    width = model.element_bytes
     traffic_gb = model.traffic(NAIVE) / 1e9
     yield Question(
         "How many bytes does one naive thread load?",
@@ -153,7 +153,7 @@ def _on_naive_kernel(model: Roofline) -> Iterator[Question]:
 
 def _on_square_tiles(model: Roofline) -> Iterator[Question]:
     M, N, K = model.shape
-    width = model.element
+    width = model.element_bytes
     for side in (16, 32, 64):
         traffic_gb = model.traffic(square(side)) / 1e9
         yield Question(
@@ -173,7 +173,7 @@ def _on_square_tiles(model: Roofline) -> Iterator[Question]:
 
 
 def _on_reaching_the_ridge(model: Roofline) -> Iterator[Question]:
-    width = model.element
+    width = model.element_bytes
     side = model.ridge_tile
     yield Question(
         "What is the least time past the ridge?",
@@ -205,7 +205,7 @@ def _on_reaching_the_ridge(model: Roofline) -> Iterator[Question]:
 
 
 def _on_register_tiles(model: Roofline) -> Iterator[Question]:
-    width = model.element
+    width = model.element_bytes
     for side in (64, 128):
         yield Question(
             f"What is the intensity of one whole {side}×{side} register-blocked tile?",
@@ -216,7 +216,7 @@ def _on_register_tiles(model: Roofline) -> Iterator[Question]:
 
 
 def _on_block_resources(model: Roofline) -> Iterator[Question]:
-    width = model.element
+    width = model.element_bytes
     tile = Tile(BM=128, BN=128, BK=8, TM=8, TN=8)
     shared = tile.shared_bytes(width)
     yield Question(

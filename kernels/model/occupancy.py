@@ -21,7 +21,7 @@ class Occupancy:
         return min((limit for limit in self.limits.values() if limit is not None), default=None)
 
     @property
-    def binding(self) -> list[str]:
+    def limiting_resources(self) -> list[str]:
         """The names of the budgets that prevent one more block from fitting."""
         if self.blocks is None:
             return []

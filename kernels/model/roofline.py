@@ -50,7 +50,7 @@ class Tile:
         return self.BM % self.TM == 0 and self.BN % self.TN == 0
 
     def shared_bytes(self, element: int) -> int:
-        """Returns the size of the shared tiles of A and B, at `element` bytes an element."""
+        """Returns the size of the shared tiles of A and B, at `element_bytes` bytes an element."""
         return 0 if self.is_naive else element * self.BK * (self.BM + self.BN)
 
 
@@ -68,7 +68,7 @@ class Roofline:
 
     device: Device
     shape: Shape
-    element: int = 4  # the bytes in one element
+    element_bytes: int = 4  # the bytes in one element
     matrix_cores: bool = False  # whether the peak is that of the matrix cores
 
     @property
@@ -78,7 +78,7 @@ class Roofline:
 
     def suits(self, inputs: ElementType) -> bool:
         """Returns whether a kernel with such inputs can be plotted under this roofline."""
-        return (self.element, self.matrix_cores) == (inputs.bytes, inputs.needs_matrix_cores)
+        return (self.element_bytes, self.matrix_cores) == (inputs.bytes, inputs.needs_matrix_cores)
 
     @property
     def ridge(self) -> float:
@@ -88,24 +88,24 @@ class Roofline:
     @property
     def data_bytes(self) -> int:
         """The size of A, B and C together."""
-        return self.element * self.shape.elements
+        return self.element_bytes * self.shape.elements
 
     @property
     def ridge_tile(self) -> int:
         """The side of the smallest square tile that reaches the ridge if it divides the shape."""
-        return max(1, math.ceil(round(self.ridge * self.element, 9)))
+        return max(1, math.ceil(round(self.ridge * self.element_bytes, 9)))
 
     def traffic(self, tile: Tile) -> int:
         """Returns the bytes loaded: all of A by each column of blocks, and all of B by each row."""
         M, N, K = self.shape
-        return self.element * K * (M * ceil_div(N, tile.BN) + N * ceil_div(M, tile.BM))
+        return self.element_bytes * K * (M * ceil_div(N, tile.BN) + N * ceil_div(M, tile.BM))
 
     def intensity(self, tile: Tile) -> float:
         return self.shape.flop / self.traffic(tile)
 
     def ideal_intensity(self, tile: Tile) -> float:
         """Returns the intensity that a tile has on a shape that it divides exactly."""
-        return 2 * tile.BM * tile.BN / (self.element * (tile.BM + tile.BN))
+        return 2 * tile.BM * tile.BN / (self.element_bytes * (tile.BM + tile.BN))
 
     def amplification(self, tile: Tile) -> float:
         """Returns the traffic as a multiple of the size of the three matrices."""
@@ -126,13 +126,13 @@ class Roofline:
         """Returns the least possible time, which is when loads and arithmetic overlap fully."""
         return max(self.memory_ms(tile), self.compute_ms)
 
-    def under(self, intensity: float) -> bool:
+    def is_below_ridge(self, intensity: float) -> bool:
         """Returns whether an intensity is below the ridge by more than a rounding error."""
         return intensity < self.ridge * (1 - 1e-12)
 
     def memory_bound(self, tile: Tile) -> bool:
-        return self.under(self.intensity(tile))
+        return self.is_below_ridge(self.intensity(tile))
 
-    def under_ridge(self, tile: Tile) -> float:
+    def ridge_shortfall(self, tile: Tile) -> float:
         """Returns how many times too low the intensity is. At 1 or less, compute is the limit."""
         return self.ridge / self.intensity(tile)

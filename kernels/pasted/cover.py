@@ -53,7 +53,7 @@ class Cover:
 
 
 class _Probe(Sampler):
-    def _assert(self, node: Assert, mask: Mask) -> Mask:
+    def run_assert(self, node: Assert, mask: Mask) -> Mask:
         return mask  # it is about the real shape and block, and these are made up
 
 

@@ -13,9 +13,9 @@ from tilescope.kernels.source.find import tidy
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.system.child import (
     Child,
+    ChildLost,
     CpuLimitExceeded,
     Crashed,
-    Lost,
     RemoteFunction,
     importable_name,
 )
@@ -33,7 +33,7 @@ _sweep_slots = threading.BoundedSemaphore(2)
 _BUSY_MESSAGE = "This machine is busy, so the kernel was not traced. Try again in a moment."
 
 
-class Busy(Lost):
+class SandboxBusy(ChildLost):
     """No slot in the sandbox came free in time. Asking again may well work."""
 
 
@@ -46,14 +46,14 @@ def in_sandbox(function: RemoteFunction, job: Job, *args: Any, sweep: bool = Fal
     slots = _sweep_slots if sweep else _trace_slots
     cpu_seconds = SWEEP_WORK_SECONDS if sweep else WORK_SECONDS
     if not slots.acquire(timeout=PATIENCE_SECONDS):
-        raise Busy(_BUSY_MESSAGE)
+        raise SandboxBusy(_BUSY_MESSAGE)
     try:
-        return apart(function, job, *args, work=cpu_seconds)
+        return in_sandbox_now(function, job, *args, work=cpu_seconds)
     finally:
         slots.release()
 
 
-def apart(function: RemoteFunction, job: Job, *args: Any, work: float) -> Any:
+def in_sandbox_now(function: RemoteFunction, job: Job, *args: Any, work: float) -> Any:
     """Return `function(job, *args)` as run in the sandbox, without waiting for a slot.
 
     `work` is the limit on processor time, in seconds.
@@ -77,9 +77,9 @@ def apart(function: RemoteFunction, job: Job, *args: Any, work: float) -> Any:
     except CpuLimitExceeded as stopped:
         raise Refusal(f"{stopped} Choose a smaller shape, or look for an endless loop.") from None
     except Crashed as crash:
-        raise Lost(f"{crash} This says nothing about whether the kernel is right.") from None
-    except Lost:
-        raise Lost(_BUSY_MESSAGE) from None
+        raise ChildLost(f"{crash} This says nothing about whether the kernel is right.") from None
+    except ChildLost:
+        raise ChildLost(_BUSY_MESSAGE) from None
     finally:
         child.stop()
 

@@ -37,15 +37,15 @@ _LOW_PRIORITY_FLAG = "--low-priority"
 RemoteFunction = Callable[..., Any] | str
 
 
-class Lost(Refusal):
+class ChildLost(Refusal):
     """The child process hung or died during a call. The next call starts a fresh process."""
 
 
-class Crashed(Lost):
+class Crashed(ChildLost):
     """The child process ended, or the function raised an exception other than a Refusal."""
 
 
-class CpuLimitExceeded(Lost):
+class CpuLimitExceeded(ChildLost):
     """The call used up the processor time that it was allowed."""
 
 
@@ -142,7 +142,7 @@ class Child:
                         )
                     if time.monotonic() >= deadline:
                         self.stop()
-                        raise Lost(f"{self.title} was stopped at its limit of {seconds:g} s.")
+                        raise ChildLost(f"{self.title} was stopped at its limit of {seconds:g} s.")
 
     def stop(self) -> None:
         """Kill the process, if there is one. A call in progress then raises Crashed."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tilescope.kernels.system.child import Child, Lost, RemoteFunction
+from tilescope.kernels.system.child import Child, ChildLost, RemoteFunction
 
 
 class ProcessPool:
@@ -49,7 +49,7 @@ class ProcessPool:
     def _borrow_child(self, *, reuse: bool) -> Iterator[Child]:
         with self._lock:
             if self._is_closed:
-                raise Lost(f"{self._title} was stopped.")
+                raise ChildLost(f"{self._title} was stopped.")
             if reuse and self._idle:
                 child = self._idle.pop()
             else:

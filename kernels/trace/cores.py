@@ -19,7 +19,7 @@ from tilescope.kernels.tree.operations import ADD, MULTIPLY, Operation
 from tilescope.kernels.tree.types import FLOAT32, Type
 
 INSTRUCTION_DEPTH = 16  # the values of k that one `mma` covers
-PRODUCTS_A_LANE = 16 * 8 * INSTRUCTION_DEPTH // LANES  # one lane's share of an `mma`'s multiplies
+PRODUCTS_PER_LANE = 16 * 8 * INSTRUCTION_DEPTH // LANES  # one lane's share of an `mma`'s multiplies
 # The interpreter's function that applies an operation to operands, given the result's type.
 Apply = Callable[[Operation, list[Value], Type, Mask], Value]
 
@@ -32,12 +32,12 @@ _ROW_IN_PIECE = _LANE // 4
 _COLUMN_IN_PIECE = _LANE % 4 * 2 + _NTH % 2
 # The layouts of the fragments, each as a table of rows and a table of columns. B's pieces are
 # transposed, and a fragment of B or C has only four values.
-OF_A = _ROW_IN_PIECE + _PIECE % 2 * 8, _COLUMN_IN_PIECE + _PIECE // 2 * 8
-OF_B = (_COLUMN_IN_PIECE + _PIECE * 8)[:, :4], np.repeat(_ROW_IN_PIECE, 4, axis=1)
-OF_C = OF_A[0][:, :4], OF_A[1][:, :4]
+A_LAYOUT = _ROW_IN_PIECE + _PIECE % 2 * 8, _COLUMN_IN_PIECE + _PIECE // 2 * 8
+B_LAYOUT = (_COLUMN_IN_PIECE + _PIECE * 8)[:, :4], np.repeat(_ROW_IN_PIECE, 4, axis=1)
+C_LAYOUT = A_LAYOUT[0][:, :4], A_LAYOUT[1][:, :4]
 
 # The shuffle that each form of `ldmatrix` applies, after lane 8p + r has loaded row r of piece p.
-DEALS = {
+LDMATRIX_SHUFFLES = {
     "load_fragments": (_PIECE * 8 + _ROW_IN_PIECE) * 8 + _COLUMN_IN_PIECE,
     "load_transposed": (_PIECE * 8 + _COLUMN_IN_PIECE) * 8 + _ROW_IN_PIECE,
 }
@@ -50,8 +50,8 @@ def _inverse(layout: tuple[Ints, Ints]) -> Ints:
     return numbers
 
 
-_SOURCES_IN_A = _inverse(OF_A)
-_SOURCES_IN_B = _inverse(OF_B)
+_SOURCES_IN_A = _inverse(A_LAYOUT)
+_SOURCES_IN_B = _inverse(B_LAYOUT)
 
 
 def check(machine: Machine, operation: Operation, fragments: list[View], mask: Mask) -> None:
@@ -66,7 +66,7 @@ def check(machine: Machine, operation: Operation, fragments: list[View], mask: M
         raise Refusal(f"All 32 lanes of a warp must reach {operation.name} together.")
 
 
-def dealt(machine: Machine, values: list[Value], sources: Ints) -> list[Value]:
+def shuffle(machine: Machine, values: list[Value], sources: Ints) -> list[Value]:
     """Shuffles values between the lanes of each warp, together with their provenance.
 
     Every lane offers `values`, and the warp's values are numbered lane after lane. A lane's nth
@@ -101,10 +101,10 @@ def multiply(machine: Machine, apply: Apply, fragments: list[View], mask: Mask) 
         origins_of_a = [origin_of(value) for value in of_a]
         origins_of_b = [origin_of(value) for value in of_b]
         machine.tell(Fragments(machine.line, machine.shown_line, mask, origins_of_a, origins_of_b))
-    rows_of_c, columns_of_c = OF_C
+    rows_of_c, columns_of_c = C_LAYOUT
     # A lane's sums 0 and 2 lie in its two rows, and its sums 0 and 1 in its two columns.
-    rows = [dealt(machine, of_a, _SOURCES_IN_A[rows_of_c[:, i]]) for i in (0, 2)]
-    columns = [dealt(machine, of_b, _SOURCES_IN_B.T[columns_of_c[:, i]]) for i in (0, 1)]
+    rows = [shuffle(machine, of_a, _SOURCES_IN_A[rows_of_c[:, i]]) for i in (0, 2)]
+    columns = [shuffle(machine, of_b, _SOURCES_IN_B.T[columns_of_c[:, i]]) for i in (0, 1)]
     for k in range(INSTRUCTION_DEPTH):
         for i in range(4):
             product = apply(MULTIPLY, [rows[i // 2][k], columns[i % 2][k]], FLOAT32, mask)

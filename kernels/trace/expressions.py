@@ -30,11 +30,11 @@ from tilescope.kernels.trace.values import (
     Value,
     both,
     cast,
-    chosen_on,
     compute,
     either,
-    is_whole,
+    has_integer_type,
     making_of,
+    note_selection_line,
     plain,
     select,
     without,
@@ -133,7 +133,7 @@ class ExpressionEvaluator:
 
         # Provenance survives arithmetic on floats, and on the integers of an integer matrix.
         if not isinstance(result_type, ElementType) or result_type.kind != "float":
-            if result_type != INT64 or not is_whole(from_matrices[0]):
+            if result_type != INT64 or not has_integer_type(from_matrices[0]):
                 return result
             if operation.name.startswith("wrap"):  # it only narrows a C integer to its own width
                 return replace(from_matrices[0], value=result)
@@ -172,7 +172,7 @@ class ExpressionEvaluator:
         if old is None or old.assigned is mask or without(old.assigned, mask) is False:
             self.variables[key] = VariableState(value, mask)
         else:
-            merged = chosen_on(self.machine.line, select(mask, value, old.value))
+            merged = note_selection_line(self.machine.line, select(mask, value, old.value))
             self.variables[key] = VariableState(merged, either(old.assigned, mask))
 
     def _variable(self, node: nodes.Variable, mask: Mask) -> Value:
@@ -222,7 +222,7 @@ class ExpressionEvaluator:
             return self.value(node.if_true, mask)
         if_true = self.value(node.if_true, true_threads)
         if_false = self.value(node.if_false, without(mask, test))
-        return chosen_on(node.line, select(test, if_true, if_false))
+        return note_selection_line(node.line, select(test, if_true, if_false))
 
     def _logical(self, node: nodes.Logical, mask: Mask) -> Value:
         left = self.value(node.left, mask)
@@ -341,7 +341,7 @@ class ExpressionEvaluator:
         # `ldmatrix` spreads what the warp loaded over its lanes' fragments of a matrix operand.
         if machine.has_values:
             cores.check(machine, operation, arguments, mask)
-            fragment = cores.dealt(machine, loaded, cores.DEALS[operation.name])
+            fragment = cores.shuffle(machine, loaded, cores.LDMATRIX_SHUFFLES[operation.name])
             machine.store(arguments[0], fragment, mask)
         return None
 

@@ -5,7 +5,8 @@ Each statement takes the mask of the threads that reach it, and returns the mask
 to the next statement. The `Machine` holds the arrays, and passes each event to its listener.
 
 A subclass, such as the sampler, needs only the public methods:
-- It may override `constant`, `branch_test`, `apply`, `multiply_matrices`, `run_for` and
+- It may override `constant`, `branch_test`, `apply`, `multiply_matrices`, `run_assert`,
+  `run_for` and
   `run_while`.
 - It may call `value`, `values`, `enter`, `assign` and `run_trip`.
 """
@@ -30,8 +31,8 @@ from tilescope.kernels.trace.values import (
     Value,
     both,
     cast,
-    chosen_on,
     either,
+    note_selection_line,
     plain,
     select,
     without,
@@ -85,7 +86,7 @@ class Interpreter(ExpressionEvaluator):
             nodes.Break: lambda node, mask: False,
             nodes.Continue: self._continue,
             nodes.Return: self._return,
-            nodes.Assert: self._assert,
+            nodes.Assert: self.run_assert,
             nodes.Invalid: self._refuse,
         }
 
@@ -333,13 +334,13 @@ class Interpreter(ExpressionEvaluator):
             value = self.value(node.value, mask)
             if frame.result is not None:  # other threads have returned already
                 value = select(mask, value, frame.result)
-            frame.result = chosen_on(self.machine.line, value)
+            frame.result = note_selection_line(self.machine.line, value)
         frame.returned = either(frame.returned, mask)
         if frame.is_kernel:
             self._end_threads(mask, by_assert=False)
         return False
 
-    def _assert(self, node: nodes.Assert, mask: Mask) -> Mask:
+    def run_assert(self, node: nodes.Assert, mask: Mask) -> Mask:
         failing = without(mask, self.value(node.test, mask))
         if failing is not False:
             self._failed_an_assert = either(self._failed_an_assert, failing)

@@ -38,7 +38,7 @@ def pattern(lanes: Ints) -> bytes:
     return np.where(lanes < 0, 1, lanes - lanes.max()).tobytes()
 
 
-class Banks:
+class BankCostCache:
     """Prices accesses to shared memory, with a cache.
 
     A constant offset does not change the cost, and most iterations of a loop differ only by one.
@@ -69,7 +69,7 @@ class Meter:
         self.counts = Counts()
         self.weights = np.ones(threads.grid.size, np.int64) if weights is None else weights
         self._total_blocks = int(self.weights.sum())
-        self._banks = Banks()
+        self._banks = BankCostCache()
 
     def add(self, access: Access) -> Cost:
         """Adds an access to the totals, and returns its cost."""

@@ -49,7 +49,7 @@ def _count_main_launch(choice: Choice, alignment: int) -> Counts:
     totals = Counter[str]()
     for small_k, weight in _weighted_depths(choice.shape.K, choice.tile.K, alignment):
         small_shape = Shape(rows.length, columns.length, small_k)
-        small_launch = choice.at(small_shape).with_blocks_a_tile(1).launch()
+        small_launch = choice.at(small_shape).with_blocks_per_tile(1).launch()
         totals.update(asdict(count_accesses(small_launch, class_sizes * weight)))
     counts = Counts(**totals)
     if choice.entry.sharing:  # sharing a tile changes no load, but each of its blocks adds to C

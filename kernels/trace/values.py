@@ -37,7 +37,7 @@ def plain(value: Value) -> Value:
     return value.value if type(value) is Data else value
 
 
-def is_whole(value: Data) -> bool:
+def has_integer_type(value: Data) -> bool:
     """Returns whether a value has an integer type."""
     return np.asarray(value.value).dtype.kind in "iu"
 
@@ -62,7 +62,7 @@ def cast(value: Value, to: Type) -> Value:
         if getattr(value.value, "dtype", None) is DTYPES[to]:
             return value
         converted = cast(value.value, to)
-        keeps_provenance = to.kind == "float" or (to.is_integer and is_whole(value))
+        keeps_provenance = to.kind == "float" or (to.is_integer and has_integer_type(value))
         return replace(value, value=converted) if keeps_provenance else converted
     return _python_scalar(np.asarray(value).astype(DTYPES[to], copy=False)[()])
 
@@ -131,7 +131,7 @@ def select(mask: Mask, new: Value, old: Value) -> Value:
     return Data(value, np.where(mask, origin_of(new), origin_of(old)), made=derivation)
 
 
-def chosen_on(line: int, value: Value) -> Value:
+def note_selection_line(line: int, value: Value) -> Value:
     """Notes the line in the derivation of a value that `select` made, and returns the value."""
     derivation = getattr(value, "made", None)
     if type(derivation) is Either and not derivation.line:

@@ -20,7 +20,7 @@ from tilescope.kernels.choices.catalog import KERNELS, spell
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.choices.presets import on_device
 from tilescope.kernels.costs.model import estimate
-from tilescope.kernels.costs.search import search, unlike
+from tilescope.kernels.costs.search import distinct_by_tiling, search
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.gpu.batch import measure_all
 from tilescope.kernels.gpu.live import open_gpu
@@ -105,7 +105,7 @@ def with_rivals(shape: Shape) -> dict[Choice, str]:
     others = (likely_choice(rng, shape).in_plain_order() for _ in range(100))
     times = found | {c: estimate(work_of_choice(c), device).ms for c in others}
     kinds: dict[str, Iterable[Choice]] = {
-        "model": unlike(found),
+        "model": distinct_by_tiling(found),
         "winner": winners(shape),
         "near": sorted(times, key=lambda choice: times[choice] * rng.lognormvariate(0, 0.2)),
         "random": sorted(at_random(shape), key=lambda _: rng.random()),

@@ -6,7 +6,7 @@ from tests.support.harness import settled
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.recording import shipped
 from tilescope.kernels.shape import cube
-from tilescope.viz.pages.roofline.view import roofline_link
+from tilescope.viz.pages.roofline.explore_links import roofline_link
 from tilescope.viz.views.timings import Recorded
 
 # Labels that leave their chart or touch each other, and tables that are wider than their place.

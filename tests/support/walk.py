@@ -22,12 +22,12 @@ from tilescope.kernels.model.devices import DEVICES, l2_bytes, matrix_peak
 from tilescope.kernels.shape import MAX_TIMED_SIDE, Shape
 from tilescope.viz.pages.explore import offers, tiles
 from tilescope.viz.pages.explore import view as explore
-from tilescope.viz.pages.explore.link import Settings
+from tilescope.viz.pages.explore.link import ExploreSettings
 from tilescope.viz.pages.explore.menus import menus_for
 from tilescope.viz.player.deck import Deck
 from tilescope.viz.views import ladder
 from tilescope.viz.views.timed import Timed, timed, timed_each
-from tilescope.viz.views.timings import Recorded, Timings, able_to_run
+from tilescope.viz.views.timings import Recorded, Timings, source_able_to_run
 from tilescope.viz.wording import reasons
 from tilescope.viz.workers.failures import OUR_FAULT, Failure
 
@@ -78,11 +78,11 @@ def case_for(seed: int) -> Case:
         timings = Recorded(Recording(DEVICES[rng.choice(["t4", "a100", "rtx4090"])], "2026-01-01"))
     while True:
         choice = random_choice(rng, kernel, random_shape(rng))
-        choice = Settings(tab, choice, rng.random() < 0.05, False, None).shown
+        choice = ExploreSettings(tab, choice, rng.random() < 0.05, False, None).shown
         pinned = None
         if rng.random() < 0.2:
             pinned = random_choice(rng, rng.choice(list(KERNELS)), choice.shape)
-        able = able_to_run(timings, choice, pinned)
+        able = source_able_to_run(timings, choice, pinned)
         if not any(one and problem_on(able.device, one) for one in (choice, pinned)):
             return Case(able, choice, tab, pinned, rng.random() < 0.2)
 

@@ -14,7 +14,7 @@ from tilescope.kernels.source.saved import MAX_FILE_BYTES, SUFFIXES, headers_of,
 from tilescope.kernels.system.files import read_limited
 
 
-def subject(args: Namespace) -> Choice | Job | None:
+def named_kernel(args: Namespace) -> Choice | Job | None:
     """Return a Choice for a built-in kernel, a Job for a file, or None if no kernel is named."""
     has_launch_options = args.block or args.grid or args.shared_bytes
     if args.kernel is None:
@@ -24,7 +24,7 @@ def subject(args: Namespace) -> Choice | Job | None:
     path, function = split_function(args.kernel)
     looks_like_file = path.lower().endswith(SUFFIXES) or os.path.isfile(path)
     if looks_like_file and path not in KERNELS:
-        return job_in(path, function, args, args.shape)
+        return job_from_file(path, function, args, args.shape)
     choice = parse_choice(args.kernel, args.shape, args.set)
     if has_launch_options:
         raise Refusal(
@@ -43,7 +43,7 @@ def split_function(argument: str) -> tuple[str, str | None]:
     return argument, None
 
 
-def job_in(path: str, function: str | None, args: Namespace, shape: Shape) -> Job:
+def job_from_file(path: str, function: str | None, args: Namespace, shape: Shape) -> Job:
     """Return the text of the file at `path` as a Job, with the launch options in `args`."""
     text = text_of(path, read_limited(Path(path), MAX_FILE_BYTES))
     tidy(text)  # refuses a huge text before anything searches it

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from tilescope.kernels.pasted.sandbox import apart
+from tilescope.kernels.pasted.sandbox import in_sandbox_now
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
@@ -25,9 +25,15 @@ from tilescope.kernels.source.notebooks import cell_at
 from tilescope.kernels.source.saved import PYTHON_SUFFIXES, SUFFIXES, worded_for_file
 from tilescope.kernels.source.wrapping import KERNEL_WORDS
 from tilescope.kernels.system.files import has_content, write_atomically
-from tilescope.viz.cli.arguments import job_in, split_function
-from tilescope.viz.cli.output import plain, print_table, progress, say
-from tilescope.viz.cli.targets import ResultKind, check_target, holds, ignoring_ctrl_c, is_same_file
+from tilescope.viz.cli.arguments import job_from_file, split_function
+from tilescope.viz.cli.output import console_safe, print_table, progress, say
+from tilescope.viz.cli.targets import (
+    ResultKind,
+    check_target,
+    holds_result,
+    ignoring_ctrl_c,
+    is_same_file,
+)
 from tilescope.viz.marking.class_report import Submission, class_report, is_class_report
 from tilescope.viz.marking.mark import MODELLED_AT, Mark, unreadable
 from tilescope.viz.marking.submissions import Entry, entries_in
@@ -123,14 +129,14 @@ def _entries_to_mark(paths: list[str], outputs: list[Output]) -> list[Entry]:
     if not any(entry.gets_row for entry in entries):
         raise Refusal(f"There is no {kinds} file in {', '.join(paths)}.")
     if skipped := [entry.name for entry in entries if not entry.gets_row]:
-        say(plain(f"Not checked, as they hold no kernel: {', '.join(skipped)}"), error=True)
+        say(console_safe(f"Not checked, as they hold no kernel: {', '.join(skipped)}"), error=True)
     return [entry for entry in entries if entry.gets_row]
 
 
 def _is_earlier_output(entry: Entry, outputs: list[Output]) -> bool:
     """Marks that were written into the class's folder, even as marks.txt, are nobody's work."""
     return any(
-        is_same_file(entry.name, output.path) and holds(output.path, output.kind)
+        is_same_file(entry.name, output.path) and holds_result(output.path, output.kind)
         for output in outputs
     )
 
@@ -161,7 +167,7 @@ def _mark_entry(entry: Entry, args: Namespace) -> Submission:
         text = job.text
         has_shape = bool(args.shape)
         animate = bool(args.html)
-        mark: Mark = apart(
+        mark: Mark = in_sandbox_now(
             "tilescope.viz.marking.mark:mark", job, has_shape, animate, work=WORK_SECONDS
         )
     except Refusal as refusal:
@@ -181,7 +187,7 @@ def _job(entry: Entry, args: Namespace) -> Job:
         path, function = split_function(path)
     if os.path.exists(path) and not os.path.isfile(path):
         raise Refusal("This is a device or a pipe, not a file.")
-    job = job_in(path, function, args, args.shape or Shape(5, 7, 9))
+    job = job_from_file(path, function, args, args.shape or Shape(5, 7, 9))
     # Otherwise a note or a header would be called a mistake in Python.
     if not (
         path.lower().endswith(PYTHON_SUFFIXES)
@@ -239,12 +245,12 @@ def _print_table(submissions: list[Submission]) -> None:
         mark = submission.mark
         table.append(
             [
-                plain(submission.name),
+                console_safe(submission.name),
                 mark.verdict,
                 str(mark.shape or ""),
                 ", ".join(filter(None, [mark.kind, submission.place])),
                 f"{mark.loads_saved:g}x" if mark.loads_saved else "",
-                plain(words.roughly(mark.modelled_ms)) if mark.modelled_ms else "",
+                console_safe(words.roughly(mark.modelled_ms)) if mark.modelled_ms else "",
             ]
         )
     print_table(table, numbers_from=4, wraps=None)
@@ -260,7 +266,7 @@ def _print_causes(submissions: list[Submission]) -> None:
                 submission.mark.cause,
                 submission.mark.note,
             ]
-            say(plain(f"\n{submission.name}: {' '.join(filter(None, details))}", keep="\n"))
+            say(console_safe(f"\n{submission.name}: {' '.join(filter(None, details))}", keep="\n"))
 
 
 def _print_totals(submissions: list[Submission]) -> None:

@@ -5,9 +5,9 @@ from argparse import Namespace
 
 from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.costs.explain import Explanation
-from tilescope.viz.cli.arguments import subject
+from tilescope.viz.cli.arguments import named_kernel
 from tilescope.viz.cli.explanations import LISTED_CHOICES, ExplainedKernel, explain_kernels
-from tilescope.viz.cli.output import plain, print_table, say
+from tilescope.viz.cli.output import console_safe, print_table, say
 from tilescope.viz.cli.rows import KernelTime, Row, open_source
 from tilescope.viz.pages.explore.offers import TITLE, Offer
 from tilescope.viz.wording import reasons, words
@@ -17,11 +17,11 @@ MODEL_FIELDS = ("modelled_ms", "limits", "limit", "reason", "blocks", "waves", "
 
 def command(args: Namespace) -> int:
     """Returns the exit status, which is 1 if the kernel is wrong."""
-    named_kernel = subject(args)
-    kernels = explain_kernels(named_kernel, args.shape, open_source(args.recording, quietly=True))
+    kernel = named_kernel(args)
+    kernels = explain_kernels(kernel, args.shape, open_source(args.recording, quietly=True))
     if args.json:
         print(json.dumps([as_json(kernel) for kernel in kernels], indent=2))
-    elif named_kernel:
+    elif kernel:
         _print_kernel(kernels[0])
     else:
         _print_ranking(kernels[:LISTED_CHOICES])
@@ -98,7 +98,8 @@ def _print_model(why: Explanation) -> None:
     plan = why.plan
     say(
         f"\n{words.plural(plan.blocks, 'block')} in {words.plural(plan.waves, 'wave')}, with room "
-        f"for {plan.resident} on each of {plan.sms} SMs; {plan.idle_sms} SMs idle.\n{why.trust}"
+        f"for {plan.resident} on each of {plan.sms} SMs; "
+        f"{words.plural(plan.idle_sms, 'SM')} idle.\n{why.trust}"
     )
 
 
@@ -141,11 +142,11 @@ def _measured_or_recorded(time: KernelTime) -> str:
 
 
 def _real_time(ms: float) -> str:
-    return plain(words.duration(ms))
+    return console_safe(words.duration(ms))
 
 
 def _modelled_time(ms: float) -> str:
-    return plain(words.roughly(ms))
+    return console_safe(words.roughly(ms))
 
 
 def _reason(why: Explanation) -> str:

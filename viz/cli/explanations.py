@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.choices.presets import ladder
 from tilescope.kernels.costs.explain import Explanation, explain
-from tilescope.kernels.costs.search import search, unlike
+from tilescope.kernels.costs.search import distinct_by_tiling, search
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.gpu.live import Gpu
 from tilescope.kernels.gpu.recording import Recording, shipped
 from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.devices import lacks
+from tilescope.kernels.model.devices import why_unsupported
 from tilescope.kernels.pasted.sandbox import in_sandbox
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
@@ -20,7 +20,7 @@ from tilescope.viz.cli.output import progress, say
 from tilescope.viz.cli.rows import KernelTime, TimeSource, times_of
 from tilescope.viz.pages.explore.offers import Offer, offers_for
 from tilescope.viz.views.timed import Timed
-from tilescope.viz.views.timings import Recorded, able_to_run
+from tilescope.viz.views.timings import Recorded, source_able_to_run
 from tilescope.viz.wording import words
 
 LISTED_CHOICES = 10
@@ -67,7 +67,7 @@ def _faster_tiles(kernel: ExplainedKernel, source: TimeSource) -> list[Offer] | 
     if isinstance(source, Gpu):
         # Timing dozens of rivals would take a minute. With an empty recording they are modelled.
         source = Recorded(Recording(source.device, kernel.time.date))
-    return offers_for(able_to_run(source, kernel.choice), kernel.as_timed())
+    return offers_for(source_able_to_run(source, kernel.choice), kernel.as_timed())
 
 
 def _best_choices(shape: Shape, source: TimeSource) -> list[Choice]:
@@ -78,7 +78,7 @@ def _best_choices(shape: Shape, source: TimeSource) -> list[Choice]:
         modelled_times = search(shape, source.device, recorded)
     if not modelled_times:
         raise Refusal(f"No built-in kernel can be launched at {shape}.")
-    return list(dict.fromkeys([*unlike(modelled_times)[:LISTED_CHOICES], *recorded]))
+    return list(dict.fromkeys([*distinct_by_tiling(modelled_times)[:LISTED_CHOICES], *recorded]))
 
 
 def _best_recorded(shape: Shape, source: Recorded) -> list[Choice]:
@@ -98,7 +98,7 @@ def _explain_choices(choices: list[Choice], source: TimeSource) -> list[Explaine
     kernels = []
     for choice, time in zip(choices, times_of(source, choices), strict=True):
         device = source.device
-        if lacks(device.capability, choice.inputs):
+        if why_unsupported(device.capability, choice.inputs):
             device = shipped().device
         why = explain(work_of_choice(choice), device, time.registers)
         kernels.append(ExplainedKernel(time, why, choice))
@@ -127,7 +127,7 @@ def _explain_job(job: Job, source: TimeSource) -> ExplainedKernel:
     status = TimingStatus(state="missing", note=note)
     if work and not isinstance(source, Recorded):
         if language_of(job) is not NUMBA:
-            say(words.AS_NUMBA, error=True)
+            say(words.TIMED_AS_NUMBA_NOTE, error=True)
         try:
             status = TimingStatus(source.run(settled_job))
         except Refusal as refusal:

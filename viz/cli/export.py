@@ -11,7 +11,7 @@ from pathlib import Path
 from tilescope.kernels.gpu import recording
 from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.kernels.system.files import write_atomically
-from tilescope.viz.cli.output import plain, say
+from tilescope.viz.cli.output import console_safe, say
 from tilescope.viz.cli.targets import ResultKind, check_target
 from tilescope.viz.lessons import LESSONS
 from tilescope.viz.lessons.build import built_in, lesson_deck, starter
@@ -46,7 +46,7 @@ def _write_handout(args: Namespace) -> None:
     deck = decks[0] if len(decks) == 1 else _join_into_lecture(decks)
     write_atomically(args.out, handout(deck, deck.title))
     labels = " ".join(dict.fromkeys(source_labels))
-    say(plain(f"Wrote {plural(len(deck.slides), 'slide')} to {args.out}. Times: {labels}"))
+    say(console_safe(f"Wrote {plural(len(deck.slides), 'slide')} to {args.out}. Times: {labels}"))
     if args.out.suffix.lower() not in (".html", ".htm"):
         say("It is HTML, whatever its name. For a PDF, open it in a browser and print.", error=True)
 
@@ -95,4 +95,4 @@ def _write_editable_copy(name: str, out: Path) -> None:
     unedited = ResultKind("an unedited lesson", lambda data: data.split() == text.encode().split())
     check_target(out, unedited, inputs=[])
     write_atomically(out, text)
-    say(plain(f"Wrote {out}. Edit it, and show it with: tilescope serve --lesson {out}"))
+    say(console_safe(f"Wrote {out}. Edit it, and show it with: tilescope serve --lesson {out}"))

@@ -20,7 +20,7 @@ from tilescope.kernels.gpu.recorder import add_counters, add_timings, new_record
 from tilescope.kernels.gpu.recording import RecordedRow, Recording, check_can_add_to
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.gpu.tune import across_kernels, search
-from tilescope.kernels.model.devices import lacks
+from tilescope.kernels.model.devices import why_unsupported
 from tilescope.kernels.pasted import verdicts
 from tilescope.kernels.pasted.sandbox import in_sandbox
 from tilescope.kernels.refusal import Refusal, quoted
@@ -28,7 +28,7 @@ from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.language import NUMBA, language_of
 from tilescope.kernels.tree.types import FLOAT32
-from tilescope.viz.cli.arguments import subject
+from tilescope.viz.cli.arguments import named_kernel
 from tilescope.viz.cli.grammar import ALL_KERNELS, TUNE_ALL_SECONDS, TUNE_ONE_SECONDS
 from tilescope.viz.cli.output import EXIT_INTERRUPTED, EXIT_REFUSED, print_table, progress, say
 from tilescope.viz.cli.rows import KernelTime, open_source, times_of
@@ -43,7 +43,7 @@ SAVE_EVERY_SECONDS = 10
 
 def bench(args: Namespace) -> int:
     """Print the time of one kernel, or of every built-in one. Exit with 1 if none has a time."""
-    kernel = subject(args)
+    kernel = named_kernel(args)
     if isinstance(kernel, Job):
         times = [_bench_file(kernel)]
     else:
@@ -92,7 +92,7 @@ def _bench_file(job: Job) -> KernelTime:
     kernel_name, complete_job = in_sandbox(verdicts.settled, job)
     gpu = _require_gpu("Timing a file")
     if language_of(job) is not NUMBA:
-        say(words.AS_NUMBA, error=True)
+        say(words.TIMED_AS_NUMBA_NOTE, error=True)
     with progress() as bar:
         task = bar.add_task("Starting", total=1)
         try:
@@ -113,7 +113,7 @@ def tune(args: Namespace) -> int:
     budget = _tuning_budget(args)
     gpu = _require_gpu_for_recording("Tuning", args.out)
     inputs = FLOAT32 if is_across_kernels else choose(args.kernel, args.shape).inputs
-    if missing_feature := lacks(gpu.device.capability, inputs):
+    if missing_feature := why_unsupported(gpu.device.capability, inputs):
         raise Refusal(f"{missing_feature} `tilescope bench {args.kernel}` shows a recorded time.")
 
     recording = new_recording(gpu)

@@ -67,7 +67,7 @@ def without_controls(text: str, keep: str = "") -> str:
     )
 
 
-def plain(text: str, keep: str = "") -> str:
+def console_safe(text: str, keep: str = "") -> str:
     """Return `text` without control characters, or the signs that a Windows console may lack."""
     return without_controls(text.replace("≈ ", "~").replace("µ", "u"), keep)
 

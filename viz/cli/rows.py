@@ -10,7 +10,7 @@ from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.gpu import live, recording
 from tilescope.kernels.gpu.batch import measure_all
 from tilescope.kernels.gpu.timing import Timing, TimingStatus
-from tilescope.kernels.model.devices import Device, lacks
+from tilescope.kernels.model.devices import Device, why_unsupported
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.tree.types import FLOAT32, ElementType
@@ -113,7 +113,7 @@ def _recorded_time(source: Recorded, choice: Choice) -> KernelTime:
 
 def _live_time(choice: Choice, status: TimingStatus, device: Device) -> KernelTime:
     """Where the GPU lacks the kernel's instructions, the shipped recording's time stands in."""
-    lack = lacks(device.capability, choice.inputs)
+    lack = why_unsupported(device.capability, choice.inputs)
     if not lack:
         return KernelTime.of(choice, status, device.name)
     recorded = _recorded_time(Recorded(recording.shipped()), choice)
@@ -122,20 +122,3 @@ def _live_time(choice: Choice, status: TimingStatus, device: Device) -> KernelTi
     else:
         note = f"{lack} Nor is it recorded."
     return replace(recorded, status=replace(recorded.status, note=note), has_routine_note=False)
-
-
-def timed_rows(source: TimeSource, choices: Sequence[Choice]) -> list[Row]:
-    """Returns the JSON row of each choice's measured or recorded time."""
-    return [kernel_time.as_json() for kernel_time in times_of(source, choices)]
-
-
-def choice_row(choice: Choice, status: TimingStatus, device: str) -> Row:
-    """Returns the JSON row of a built-in kernel that has just been measured."""
-    return KernelTime.of(choice, status, device).as_json()
-
-
-def row_of(
-    kernel: str, settings: dict[str, Any], shape: Shape, status: TimingStatus, device: str
-) -> Row:
-    """Returns the JSON row of a user's kernel that has just been measured."""
-    return KernelTime(kernel, settings, shape, status, device).as_json()

@@ -29,14 +29,14 @@ def check_target(path: Path, kind: ResultKind, inputs: Iterable[str | Path]) -> 
     check_writable(path)
     if any(is_same_file(path, input_path) for input_path in inputs):
         raise Refusal(f"{path} is read by this command, so it is not written. Choose another name.")
-    if has_content(path) and not holds(path, kind):
+    if has_content(path) and not holds_result(path, kind):
         raise Refusal(
             f"{path} exists and is not {kind.name} that Tilescope wrote, so it is kept. "
             "Choose another name, or delete it."
         )
 
 
-def holds(path: Path, kind: ResultKind) -> bool:
+def holds_result(path: Path, kind: ResultKind) -> bool:
     """Return whether the file at `path` holds a result of this `kind`."""
     if not has_content(path):
         return False

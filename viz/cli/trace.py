@@ -12,13 +12,13 @@ from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.saved import place_of, worded_for_file
 from tilescope.kernels.trace.findings import Finding, FindingKind, WrongCell
 from tilescope.kernels.trace.report import Report, report_built_in
-from tilescope.viz.cli.arguments import subject
-from tilescope.viz.cli.output import plain, print_table, progress, say
+from tilescope.viz.cli.arguments import named_kernel
+from tilescope.viz.cli.output import console_safe, print_table, progress, say
 
 
 def trace(args: Namespace) -> int:
     """Returns the exit status, which is 1 if the kernel is wrong or does not finish."""
-    kernel = subject(args)
+    kernel = named_kernel(args)
     assert kernel
     sweep = None
     with progress() as bar:
@@ -110,7 +110,11 @@ def _print(kernel: Choice | Job, report: Report, sweep: Sweep | None) -> None:
         title += f": {report.grid} blocks of {report.block} threads"
     say(title)
     for origin in report.origins:
-        say(plain(f"  {origin.name} = {origin.value} ({worded_for_file(origin.source, text)})"))
+        say(
+            console_safe(
+                f"  {origin.name} = {origin.value} ({worded_for_file(origin.source, text)})"
+            )
+        )
     say(f"Result: {_result(report)}\n")
     _print_counts(report)
     _print_findings(report.findings, text)
@@ -151,6 +155,6 @@ def _print_findings(findings: list[Finding], text: str) -> None:
     error_count = sum(finding.is_error for finding in shown)
     for number, finding in enumerate(shown, 1):
         heading = f"{finding.severity}: {finding.kind}, {place_of(finding.line, text)}"
-        say(plain(f"\n{heading}: {worded_for_file(finding.message, text)}", keep="\n"))
+        say(console_safe(f"\n{heading}: {worded_for_file(finding.message, text)}", keep="\n"))
         if folded and number == error_count:
             say(f"  With it: {', '.join(folded)}.")

@@ -7,11 +7,12 @@ from tilescope.viz.lessons.figures import EXAMPLE_ROOFLINE, MissingTiming
 from tilescope.viz.pages.coalescing import view as coalescing
 from tilescope.viz.pages.roofline import view as roofline
 from tilescope.viz.pages.roofline.slide import modelled_caption
+from tilescope.viz.pages.roofline.tables import standard_table
 from tilescope.viz.pages.tiling import view as tiling
 from tilescope.viz.player.deck import Slide
 from tilescope.viz.views import ladder
 from tilescope.viz.views.lesson_slide import chart_slide
-from tilescope.viz.views.timings import Timings, big_size, provenance
+from tilescope.viz.views.timings import Timings, default_timed_size, provenance
 
 
 def named_chart(name: str, timings: Timings) -> Slide:
@@ -21,7 +22,7 @@ def named_chart(name: str, timings: Timings) -> Slide:
             chart = roofline.chart(EXAMPLE_ROOFLINE, None, {})
             return chart_slide(chart, modelled_caption(EXAMPLE_ROOFLINE))
         case "roofline table":
-            table = roofline.standard_table(EXAMPLE_ROOFLINE)
+            table = standard_table(EXAMPLE_ROOFLINE)
             return Slide("", table=table, source=modelled_caption(EXAMPLE_ROOFLINE))
         case "measured roofline":
             return _measured_roofline(timings)
@@ -30,19 +31,19 @@ def named_chart(name: str, timings: Timings) -> Slide:
             return _timed_chart(chart, timings, statuses)
         case "passes":
             chart, statuses = coalescing.passes_chart(timings)
-            return _timed_chart(chart, timings, statuses, legend=coalescing.PASSES_KEY)
+            return _timed_chart(chart, timings, statuses, legend=coalescing.PASSES_LEGEND)
         case "depths":
             comparison = tiling.compare_over_depths(timings)
             return _timed_chart(comparison.chart, timings, comparison.statuses)
         case "ladder":
-            bars, statuses = ladder.bar_chart(timings, cube(big_size(timings)))
+            bars, statuses = ladder.bar_chart(timings, cube(default_timed_size(timings)))
             return _timed_chart(bars, timings, statuses)
     raise AssertionError(f"the schema allows a chart that cannot be drawn: {name}")
 
 
 def _measured_roofline(timings: Timings) -> Slide:
     """Returns the roofline of the GPU behind `timings`, with each timed kernel marked on it."""
-    model = Roofline(timings.device, cube(big_size(timings)))
+    model = Roofline(timings.device, cube(default_timed_size(timings)))
     rungs = roofline.measured_rungs(model, timings)
     source = provenance(timings, [status for _, status in rungs.values()])
     caption = f"● Modelled, with no cache hits. ◆ {source}"

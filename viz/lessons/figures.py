@@ -14,7 +14,7 @@ from tilescope.kernels.choices.presets import (
     SKINNY,
     THIN_WAVE,
     TUNED,
-    likely,
+    spread_of_tiles,
     swap_pair,
     tiling_trio,
 )
@@ -23,11 +23,12 @@ from tilescope.kernels.model.devices import DEVICES, short_name
 from tilescope.kernels.model.drill import figure
 from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
 from tilescope.kernels.shape import cube
-from tilescope.kernels.trace.run import Inputs, trace
+from tilescope.kernels.trace.run import trace
+from tilescope.kernels.tree.problem import Inputs
 from tilescope.viz.pages.coalescing.view import sectors_per_k
 from tilescope.viz.pages.tiling import view as tiling
 from tilescope.viz.views import ladder
-from tilescope.viz.views.timings import Timings, big_size
+from tilescope.viz.views.timings import Timings, default_timed_size
 from tilescope.viz.views.traced import passes_for
 from tilescope.viz.wording import words
 
@@ -57,7 +58,7 @@ def figures(timings: Timings) -> Figures:
 
 
 def _coalescing_figures(timings: Timings) -> Figures:
-    size = big_size(timings)
+    size = default_timed_size(timings)
     good, swapped = swap_pair("flat", 32, size)
     good_4096, swapped_4096 = swap_pair("flat", 32, 4096)
     good_4097, swapped_4097 = swap_pair("flat", 32, 4097)
@@ -83,7 +84,9 @@ def _tiling_figures(timings: Timings) -> Figures:
     flat = tiling.block_costs(choose("flat", tiling.EXAMPLE, tile=2))
     whole_rows = tiling.block_costs(choose("whole_rows", tiling.EXAMPLE, tile=2))
     tiled = tiling.block_costs(choose("tiled", tiling.EXAMPLE, tile=2))
-    _, large_whole_rows, large_tiled = tiling_trio(big_size(timings), tiling.COMPARED_DEPTH)
+    _, large_whole_rows, large_tiled = tiling_trio(
+        default_timed_size(timings), tiling.COMPARED_DEPTH
+    )
     return {
         "first_sum": lambda: figure(_first_cell_of_example(depth=2)),
         "final_sum": lambda: figure(_first_cell_of_example(depth=4)),
@@ -100,7 +103,7 @@ def _tiling_figures(timings: Timings) -> Figures:
 def _modelled_roofline_figures(timings: Timings) -> Figures:
     model = EXAMPLE_ROOFLINE
     with_matrix_cores = Roofline(
-        model.device, cube(big_size(timings)), element=2, matrix_cores=True
+        model.device, cube(default_timed_size(timings)), element_bytes=2, matrix_cores=True
     )
     tile_32 = square(32)
     register_tile = Tile(BM=128, BN=128, BK=8, TM=8, TN=8)
@@ -110,7 +113,7 @@ def _modelled_roofline_figures(timings: Timings) -> Figures:
         "bandwidth": _number(model.device.bandwidth / 1e12),
         "ridge": _number(model.ridge),
         "naive_intensity": _number(model.intensity(NAIVE)),
-        "naive_gap": _number(model.under_ridge(NAIVE)),
+        "naive_gap": _number(model.ridge_shortfall(NAIVE)),
         "naive_traffic": _text(words.size(model.traffic(NAIVE))),
         "data": _text(words.size(model.data_bytes)),
         "naive_time": _text(words.duration(model.least_ms(NAIVE))),
@@ -128,7 +131,7 @@ def _modelled_roofline_figures(timings: Timings) -> Figures:
 
 
 def _measured_roofline_figures(timings: Timings) -> Figures:
-    shape = cube(big_size(timings))
+    shape = cube(default_timed_size(timings))
     rungs = ladder.rungs(shape)
     naive_kernel, _ = swap_pair("flat", 32, shape.M)
     naive_roof = Roofline(timings.device, shape).roof(EXAMPLE_ROOFLINE.intensity(NAIVE))
@@ -144,7 +147,7 @@ def _measured_roofline_figures(timings: Timings) -> Figures:
 
 
 def _ladder_figures(timings: Timings) -> Figures:
-    shape = cube(big_size(timings))
+    shape = cube(default_timed_size(timings))
     rungs = ladder.rungs(shape)
     shares = {
         f"{name.replace(', ', '_')}_share": _share_of_cublas(timings, choice)
@@ -174,12 +177,12 @@ def _choosing_figures(timings: Timings) -> Figures:
         "smaller_time": _time(timings, smaller_tiles),
         "smaller_gain": _time_ratio(timings, large_tiles, smaller_tiles),
         "skinny_share": _share_of_cublas(timings, choose("pipelined", SKINNY)),
-        "fitting_share": _share_of_cublas(timings, likely("pipelined", SKINNY)[0]),
+        "fitting_share": _share_of_cublas(timings, spread_of_tiles("pipelined", SKINNY)[0]),
     }
 
 
 def _top_figures(timings: Timings) -> Figures:
-    shape = cube(big_size(timings))
+    shape = cube(default_timed_size(timings))
     rungs = ladder.rungs(shape)
     deep = choose("pipelined", DEEP)
     deep_split = choose("split_k", DEEP, splits=64)

@@ -12,9 +12,9 @@ from tilescope.viz.pages.explore import offers, whole_gpu
 from tilescope.viz.pages.your_kernel import view as your_kernel
 from tilescope.viz.player.deck import Card, Slide, Variant
 from tilescope.viz.player.scenes import scaled_down, small_shape
-from tilescope.viz.views.names import tiles_of, told_apart
+from tilescope.viz.views.names import distinct_names, tiles_of
 from tilescope.viz.views.timed import time_card
-from tilescope.viz.views.timings import Live, Recorded, able_to_run, big_size
+from tilescope.viz.views.timings import Live, Recorded, default_timed_size, source_able_to_run
 from tilescope.viz.views.traced import scene_for
 from tilescope.viz.wording import words
 
@@ -37,7 +37,7 @@ def trace_slide(title: str, subject: Choice | Job, report: Report, timings: Reco
     """Returns the animation of a traced kernel, with its verdict on a card."""
     if isinstance(subject, Choice):
         return _built_in_slide(title, subject, report)
-    slide = your_kernel.finished_slide(timings, subject, cube(big_size(timings)))
+    slide = your_kernel.finished_slide(timings, subject, cube(default_timed_size(timings)))
     slide.title = title
     for variant in slide.variants:
         if variant.card:
@@ -66,7 +66,7 @@ def times_slide(kernels: list[ExplainedKernel], source: TimeSource) -> Slide:
     name, shape, note = first.time.kernel, first.time.shape, first.time.status.note
     if not first.why:
         return Slide(f"{name} at {shape}", notice=Card("No time", note=note))
-    timings = able_to_run(
+    timings = source_able_to_run(
         _JustMeasured(source) if isinstance(source, Gpu) else source, first.choice
     )
     card = time_card(timings, first.card_status, first.why)
@@ -87,6 +87,6 @@ def times_slide(kernels: list[ExplainedKernel], source: TimeSource) -> Slide:
 
 def _ranking_card(kernels: list[ExplainedKernel]) -> Card:
     ranked = [kernel.as_timed() for kernel in kernels]
-    labels = told_apart([timed.choice for timed in ranked])
+    labels = distinct_names([timed.choice for timed in ranked])
     bars = [timed.bar(label, timed.ms) for timed, label in zip(ranked, labels, strict=True)]
     return Card("The best found", choices=bars)

@@ -97,7 +97,7 @@ class Explained(_ShownAsSlide, list[Row]):
         return self[0][name]
 
 
-def traced(
+def trace_result(
     kernel: Any,
     shape: Any,
     block: Any,
@@ -132,7 +132,7 @@ def _at_original_line(finding: Finding, helper_lines: Mapping[int, live.HelperLi
     return replace(finding, line=line, facts=Message(f"In {function}: ", finding.facts))
 
 
-def explained(
+def explain_result(
     kernel: Any,
     shape: Any,
     block: Any,

@@ -75,7 +75,7 @@ class Frame:
         return self.part or _PHASE_LABELS.get(self.phase, self.phase)
 
 
-def cut(run: Trace, single_ks: int) -> list[Frame]:
+def frames_of(run: Trace, single_ks: int) -> list[Frame]:
     """Returns the frames of a trace.
 
     The first `single_ks` values of k get a frame each. After those, a compute phase is one frame.

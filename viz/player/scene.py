@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.choices.specialise import setting_lines
+from tilescope.kernels.choices.kernel_file import setting_lines
 from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.source.margins import margins_of
 from tilescope.kernels.trace.cores import INSTRUCTION_DEPTH
@@ -28,7 +28,7 @@ from tilescope.kernels.trace.values import Mask, Value
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.operations import AccessKind
 from tilescope.viz.player.excerpt import excerpt
-from tilescope.viz.player.frames import Frame, cut
+from tilescope.viz.player.frames import Frame, frames_of
 from tilescope.viz.player.vectors import ABSENT, Vectors
 from tilescope.viz.wording.surfaces import on_the_page
 
@@ -105,9 +105,9 @@ def scene_of(
 
 
 def _frames_of(run: Trace, single_ks: int, unroll: bool, finale: bool) -> list[Frame]:
-    frames = cut(run, single_ks if run.shared else MAX_FRAMES)
+    frames = frames_of(run, single_ks if run.shared else MAX_FRAMES)
     if len(frames) > MAX_FRAMES // 2 and run.shared:
-        frames = cut(run, FEW_SINGLE_KS)
+        frames = frames_of(run, FEW_SINGLE_KS)
     if unroll:
         frames.insert(1, Frame("memory", end=frames[0].end))
     if finale:

@@ -32,7 +32,7 @@ def examine(job: Job) -> tuple[Report, Scene | None]:
 def scaled_down(choice: Choice, shape: Shape) -> Choice:
     """Returns the choice at a small shape. If its blocks share tiles, two share each small tile."""
     are_tiles_shared = choice.sizes.grid.size != prod(choice.tiles) and choice.k_step < shape.K
-    return choice.at(shape).with_blocks_a_tile(2 if are_tiles_shared else 1)
+    return choice.at(shape).with_blocks_per_tile(2 if are_tiles_shared else 1)
 
 
 def small_shape(choice: Choice, ragged: bool = False) -> Shape:

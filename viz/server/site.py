@@ -15,7 +15,7 @@ from tilescope.viz.pages.your_kernel import page as your_kernel
 from tilescope.viz.streamlit_parts import component, network, widgets
 from tilescope.viz.views.link import address
 from tilescope.viz.workers import pool
-from tilescope.viz.workers.failures import Failure, attempted
+from tilescope.viz.workers.failures import Failure, result_or_failure
 
 FOLDER = Path(__file__).parent
 
@@ -30,8 +30,8 @@ def show() -> None:
     page = st.navigation(_pages(), position="top")
     st.set_page_config(page_title=f"{page.title} · Tilescope")
     st.session_state["page"] = page.url_path or "coalescing"
-    pool.line.set(page.title)  # each page has its own queue for the worker processes
-    result = attempted(page.run)
+    pool.current_page.set(page.title)  # each page has its own queue for the worker processes
+    result = result_or_failure(page.run)
     if isinstance(result, Failure):
         _show_failure(page, result)
     widgets.keep_watching()

@@ -15,7 +15,7 @@ from tilescope.viz.player.bundle import handout, script, styles
 from tilescope.viz.player.deck import Action, Card, Deck, File, Params, Slide
 from tilescope.viz.streamlit_parts.network import invitation
 from tilescope.viz.views.link import Link, Resets
-from tilescope.viz.workers.failures import Failure, attempted
+from tilescope.viz.workers.failures import Failure, result_or_failure
 
 # The files that a page offers, by label: each file's name, and a function that returns its text.
 Downloads = dict[str, tuple[str, Callable[[], str]]]
@@ -57,7 +57,7 @@ def asked_once(link: Link, name: str) -> str:
 
 def slide_or_failure(title: str, make: Callable[[], Slide]) -> Slide:
     """Returns `make()`, or a slide that reports its failure, so the page keeps its controls."""
-    result = attempted(make)
+    result = result_or_failure(make)
     if isinstance(result, Failure):
         return Slide(title, notice=Card(result.message, actions=[Action("Try again", {})]))
     return result
@@ -123,7 +123,7 @@ def _handout_download(deck: Deck) -> Downloads:
 
 def _attach_file(deck: Deck, file_name: str, make_text: Callable[[], str]) -> None:
     """Adds a file for the browser to save, or a notice if the file cannot be made."""
-    text = attempted(make_text)
+    text = result_or_failure(make_text)
     if isinstance(text, Failure):
         deck.notices.append(f"{file_name} could not be made. {text.message}")
     else:

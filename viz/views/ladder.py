@@ -11,11 +11,11 @@ from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.waves import problem_on
 from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.devices import Device, lacks
+from tilescope.kernels.model.devices import Device, why_unsupported
 from tilescope.kernels.shape import Shape
 from tilescope.viz.player.deck import Bar
 from tilescope.viz.views import charts
-from tilescope.viz.views.names import told_apart
+from tilescope.viz.views.names import distinct_names
 from tilescope.viz.views.timed import Timed, timed_each
 from tilescope.viz.views.timings import Timings
 from tilescope.viz.wording import words
@@ -42,7 +42,7 @@ def every_rung(shape: Shape, device: Device) -> dict[str, Choice]:
     return {
         name: presets.on_device(rung, device)
         for name, rung in presets.all_rungs(shape).items()
-        if not lacks(device.capability, rung.inputs)
+        if not why_unsupported(device.capability, rung.inputs)
     }
 
 
@@ -76,7 +76,7 @@ def rung_bars(device: Device, timings: Timings, choice: Choice) -> list[Bar]:
     legal, illegal_bars = _split_by_legality(device, choice.shape)
     if choice not in legal.values():
         legal["this choice"] = choice
-    full_names = told_apart(list(legal.values()))
+    full_names = distinct_names(list(legal.values()))
     results = timed_each(timings, legal.values(), run=True, device=device)
 
     float32_bars, low_precision_bars, failed_bars = [], [], []
@@ -106,7 +106,7 @@ def _split_by_legality(device: Device, shape: Shape) -> tuple[dict[str, Choice],
     legal, illegal_bars = {}, []
     for name, default_rung in presets.all_rungs(shape).items():
         rung = presets.on_device(default_rung, device)
-        if problem := lacks(device.capability, rung.inputs) or problem_on(device, rung):
+        if problem := why_unsupported(device.capability, rung.inputs) or problem_on(device, rung):
             illegal_bars.append(Bar(name, 0, "cannot run", note=problem))
         else:
             legal[name] = rung

@@ -27,7 +27,7 @@ def tiles_of(choice: Choice) -> str:
     return ", ".join(phrases)
 
 
-def told_apart(choices: Sequence[Choice]) -> list[str]:
+def distinct_names(choices: Sequence[Choice]) -> list[str]:
     """Names each choice by its kernel and tiles, and adds the settings that break any tie."""
     short_names = [f"{choice.kernel} {tiles_of(choice)}" for choice in choices]
     names = []

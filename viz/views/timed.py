@@ -17,7 +17,7 @@ from tilescope.viz.player.deck import Action, Bar, Card, Params
 from tilescope.viz.views.timings import Timings, provenance_label
 from tilescope.viz.views.traced import work_for
 from tilescope.viz.wording import reasons, words
-from tilescope.viz.workers.failures import Failure, attempted
+from tilescope.viz.workers.failures import Failure, result_or_failure
 from tilescope.viz.workers.pool import map_in_parallel
 
 SHOWN_LIMITS = 4  # a card has bars for this many of the GPU's resources
@@ -79,13 +79,13 @@ def timed_each(
     A choice that cannot be modelled, or whose result on the GPU is wrong, gives a Failure.
     """
     choices = list(choices)
-    works = map_in_parallel(lambda choice: attempted(partial(work_for, choice)), choices)
+    works = map_in_parallel(lambda choice: result_or_failure(partial(work_for, choice)), choices)
     results: list[Timed | Failure] = []
     for choice, work in zip(choices, works, strict=True):
         if isinstance(work, Failure):
             results.append(work)
             continue
-        result = attempted(partial(timed, timings, choice, run, device))
+        result = result_or_failure(partial(timed, timings, choice, run, device))
         if isinstance(result, Timed) and result.status.is_wrong:
             result = Failure(result.status.note)
         results.append(result)

@@ -16,7 +16,7 @@ from tilescope.kernels.gpu import live
 from tilescope.kernels.gpu.migrations import is_current
 from tilescope.kernels.gpu.recording import Recording, shipped
 from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.devices import Device, lacks, short_name
+from tilescope.kernels.model.devices import Device, short_name, why_unsupported
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job
 from tilescope.viz.player.deck import Action, Card
@@ -37,12 +37,12 @@ _first_use_lock = threading.Lock()
 
 
 @cache
-def _open_queue() -> live.Queue | str:
+def _open_queue() -> live.GpuQueue | str:
     """Returns the queue of jobs for this machine's GPU, or the reason why there is none."""
     if OPTIONS.recording:
         return "The app was started with this recording."
     try:
-        return live.Queue(live.open_gpu())
+        return live.GpuQueue(live.open_gpu())
     except Refusal as refusal:
         return str(refusal)
 
@@ -96,7 +96,7 @@ class Live:
     Jobs are measured in the background, in the order in which the page asks for them.
     """
 
-    queue: live.Queue
+    queue: live.GpuQueue
     viewer: str
     # Each job that the page has asked to run, with the status that the page was given.
     seen: dict[Job, TimingStatus] = field(default_factory=dict)
@@ -145,10 +145,10 @@ def timings_for(viewer: str) -> Timings:
     return Live(queue_or_reason, viewer)
 
 
-def able_to_run(timings: Timings, *choices: Choice | None) -> Timings:
+def source_able_to_run(timings: Timings, *choices: Choice | None) -> Timings:
     """Returns `timings`, or the shipped recording if the GPU lacks a choice's instructions."""
     for choice in filter(None, choices):
-        if lack := lacks(timings.device.capability, choice.inputs):
+        if lack := why_unsupported(timings.device.capability, choice.inputs):
             return Recorded(shipped(), lack=lack)
     return timings
 
@@ -158,7 +158,7 @@ def every_source(timings: Timings) -> list[Timings]:
     return [timings, Recorded(shipped())]
 
 
-def big_size(timings: Timings) -> int:
+def default_timed_size(timings: Timings) -> int:
     """Returns the side of the large square product that pages time by default on this GPU."""
     return headline_size(timings.device)
 

@@ -60,7 +60,7 @@ def worded_difference(difference: Difference) -> str:
         case MoreWorkPastAnEdge(slow_share, fast_share):
             return f"does {slow_share:.0%} of its work past an edge, against {fast_share:.0%}"
         case MoreIdleSms(slow_idle_sms, fast_idle_sms):
-            return f"leaves {slow_idle_sms} SMs idle, against {fast_idle_sms}"
+            return f"leaves {words.plural(slow_idle_sms, 'SM')} idle, against {fast_idle_sms}"
         case LessEvenBlocks(slow, fast):
             return f"shares its blocks out less evenly: {slow:.0%} against {fast:.0%}"
         case LongerWaits():

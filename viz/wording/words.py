@@ -8,7 +8,7 @@ from tilescope.kernels.shape import Shape
 from tilescope.kernels.tree.types import ElementType
 
 # The caveat on the time of a CUDA C kernel, which is translated to Numba to be run.
-AS_NUMBA = "Timed as Numba, printed from the checked tree: nvcc's time may differ."
+TIMED_AS_NUMBA_NOTE = "Timed as Numba, printed from the checked tree: nvcc's time may differ."
 
 
 def about_low_precision(inputs: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.system.child import Lost
+from tilescope.kernels.system.child import ChildLost
 
 Result = TypeVar("Result")
 OUR_FAULT = "Tilescope failed here"  # opens the message when the viewer's input is not to blame
@@ -20,14 +20,14 @@ class Failure:
     message: str
 
 
-def attempted(compute: Callable[[], Result]) -> Result | Failure:
+def result_or_failure(compute: Callable[[], Result]) -> Result | Failure:
     """Return the result of `compute`, or a Failure if it raises.
 
     A lost worker process or an unexpected exception is Tilescope's fault, so it is also logged.
     """
     try:
         return compute()
-    except Lost as lost:
+    except ChildLost as lost:
         log.error("%s", lost)
         return Failure(f"{OUR_FAULT}. {lost}")
     except Refusal as refusal:

@@ -21,7 +21,7 @@ WORKERS_PER_PAGE = min(os.cpu_count() or 1, 4)
 CALL_LIMIT_SECONDS = 120
 
 # The title of the page that this thread is running. It is None outside the server.
-line: ContextVar[str | None] = ContextVar("current_page", default=None)
+current_page: ContextVar[str | None] = ContextVar("current_page", default=None)
 
 # Each page has its own slots for workers, so a crowd on one page does not hold up another.
 _slots_by_page: dict[str, threading.Semaphore] = defaultdict(
@@ -49,7 +49,7 @@ def in_worker_process(function: Function) -> Function:
 
     @wraps(function)
     def call(*args: Any) -> Any:
-        page = line.get()
+        page = current_page.get()
         if page is None:
             return function(*args)
         with _slots_by_page[page]:
@@ -82,4 +82,4 @@ def map_in_parallel(function: Callable[[Any], Any], items: Iterable[Any]) -> lis
 
 def _threads_for_this_page(count: int) -> ThreadPoolExecutor:
     """Return threads that know the caller's page, since a new thread inherits no ContextVar."""
-    return ThreadPoolExecutor(count, initializer=line.set, initargs=(line.get(),))
+    return ThreadPoolExecutor(count, initializer=current_page.set, initargs=(current_page.get(),))

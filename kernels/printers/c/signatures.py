@@ -12,9 +12,10 @@ from tilescope.kernels.printers import python
 from tilescope.kernels.printers.base import no_plain_form
 from tilescope.kernels.printers.c.scopes import names_in, unpacked_targets
 from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch, Matrix
+from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.nodes import Expression, Variable, as_written, call, walk
 from tilescope.kernels.tree.operations import AccessKind
+from tilescope.kernels.tree.problem import Matrix
 from tilescope.kernels.tree.types import FLOAT32, INT64, NOTHING, Array, Group
 
 Sides = tuple[Expression, ...]

@@ -68,7 +68,7 @@ def test_only_two_buffers_do_arithmetic_while_their_loads_travel():
 
 @pytest.mark.parametrize("choice", CHOICES, ids=str)
 def test_a_shared_tree_gives_the_same_work_as_the_choices_own_tree(choice):
-    choice = choice.with_blocks_a_tile(1)
+    choice = choice.with_blocks_per_tile(1)
     assert work_of_choice(choice) == work_of(choice.in_plain_order().launch())
 
 

@@ -8,8 +8,8 @@ import pytest
 from tests.support.kernels import NAIVE, c_styles, launch_of, skip_unless, styles
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
-from tilescope.kernels.gpu.compile import aiming_at, compile_launch, compiled_text
-from tilescope.kernels.gpu.script import standalone
+from tilescope.kernels.gpu.compile import compile_launch, compiled_text, compiling_for
+from tilescope.kernels.gpu.script import standalone_numba
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.source.launch import prepare
@@ -95,7 +95,7 @@ def test_the_text_on_screen_compiles_in_plain_numba(compiler, kernel, settings):
         uint16 if choice.inputs.is_low_precision else float32,
         1 if choice.entry.sharing else 2,
     )
-    with aiming_at((9, 0)):
+    with compiling_for((9, 0)):
         exec(choice.job().text, names)
         signature = (*[inputs[:, ::1]] * 2, float32[:, ::1], *[float32] * factors)
         ptx, _ = cuda.compile_ptx(names[kernel].py_func, signature, cc=(9, 0))
@@ -111,7 +111,7 @@ def test_only_the_kernel_and_its_helpers_reach_the_compiler():
 
 @pytest.mark.parametrize("kernel", ["pipelined", "stream_k", "tensor"])
 def test_the_downloaded_script_needs_nothing_of_ours(kernel):
-    tree = ast.parse(standalone(choose(kernel, cube(512)).launch()))
+    tree = ast.parse(standalone_numba(choose(kernel, cube(512)).launch()))
     modules = {
         getattr(n, "module", None) or n.names[0].name
         for n in ast.walk(tree)
@@ -128,7 +128,7 @@ def test_the_downloaded_script_needs_nothing_of_ours(kernel):
 
 def test_the_downloaded_script_is_not_blamed_for_its_intrinsics():
     with pytest.raises(Refusal, match="@intrinsic, is not supported") as refused:
-        launch_of(standalone(choose("flat", cube(64)).launch()))
+        launch_of(standalone_numba(choose("flat", cube(64)).launch()))
     assert type(refused.value) is Refusal
 
 

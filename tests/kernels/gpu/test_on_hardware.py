@@ -19,12 +19,12 @@ from tests.viz.notebook.test_notebook import make
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.batch import build_all
 from tilescope.kernels.gpu.live import open_gpu
-from tilescope.kernels.gpu.script import standalone, standalone_c
+from tilescope.kernels.gpu.script import standalone_c, standalone_numba
 from tilescope.kernels.gpu.timing import WrongResult
-from tilescope.kernels.model.devices import lacks
+from tilescope.kernels.model.devices import why_unsupported
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
-from tilescope.kernels.system.child import Lost, python_command
+from tilescope.kernels.system.child import ChildLost, python_command
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,9 @@ def gpu():
 
 
 def runnable(gpu, choices):
-    return [choice for choice in choices if not lacks(gpu.device.capability, choice.inputs)]
+    return [
+        choice for choice in choices if not why_unsupported(gpu.device.capability, choice.inputs)
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +117,7 @@ def test_too_large_and_too_slow_are_refused(gpu):
 
 def test_the_run_after_a_crash_or_a_hang_works(gpu, monkeypatch):
     good = job(NAIVE, (64, 64, 64))
-    with pytest.raises(Lost, match="crashed"):
+    with pytest.raises(ChildLost, match="crashed"):
         gpu.run(replace(good, text=NAIVE.replace("C[i, j] =", "C[i + (1 << 40), j] =")))
     assert gpu.run(good).ms > 0
     # Long enough to pass the limit, but it does end.
@@ -124,17 +126,17 @@ def test_the_run_after_a_crash_or_a_hang_works(gpu, monkeypatch):
     )
     with monkeypatch.context() as patch:
         patch.setattr(gpu, "seconds", 4)
-        with pytest.raises(Lost, match="stopped at its limit"):
+        with pytest.raises(ChildLost, match="stopped at its limit"):
             gpu.run(job(slow, (1, 1, 1), (1, 1)))
     assert gpu.run(good).ms > 0
 
 
 @pytest.mark.parametrize("kernel", ["pipelined", "stream_k", "tensor"])
 def test_the_downloaded_script_runs_by_itself(gpu, tmp_path, kernel):
-    if lack := lacks(gpu.device.capability, choose(kernel, cube(64)).inputs):
+    if lack := why_unsupported(gpu.device.capability, choose(kernel, cube(64)).inputs):
         pytest.skip(f"needs a GPU: {lack}")
     script = tmp_path / "matmul.py"
-    script.write_text(standalone(choose(kernel, Shape(2048, 2048, 2048)).launch()))
+    script.write_text(standalone_numba(choose(kernel, Shape(2048, 2048, 2048)).launch()))
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.startswith("Correct."), done.stderr[-2000:]
     print(done.stdout)

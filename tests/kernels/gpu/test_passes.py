@@ -14,8 +14,9 @@ from tilescope.kernels.gpu.passes import lower_for_gpu, unroll
 from tilescope.kernels.printers.python import IMPORTS
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.trace.run import Inputs, trace
+from tilescope.kernels.trace.run import trace
 from tilescope.kernels.tree import nodes
+from tilescope.kernels.tree.problem import Inputs
 
 SEEDS = range(25)
 

@@ -11,7 +11,7 @@ from tilescope.kernels.gpu import live
 
 @pytest.fixture
 def queue():
-    made = live.Queue(open_standin())
+    made = live.GpuQueue(open_standin())
     yield made
     made.gpu.child.stop()
 

@@ -26,23 +26,28 @@ def changed(tmp_path, edit):
 
 
 def test_the_shipped_recording_covers_every_offered_choice_and_is_not_stale():
-    offered = presets.recorded(shipped().device)
+    offered = presets.recorded_choices(shipped().device)
     assert [choice for choice in offered if not shipped().status(choice).timing] == []
     # An edit makes most of a kernel's rows stale, and each check parses the kernel.
     by_kernel = [[choice for choice in offered if choice.kernel == name] for name in KERNELS]
-    sample = [*presets.profiled(shipped().device), *(c for own in by_kernel for c in own[::8])]
+    sample = [
+        *presets.profiled_choices(shipped().device),
+        *(c for own in by_kernel for c in own[::8]),
+    ]
     assert all(by_kernel)
     assert [choice for choice in sample if shipped().status(choice).stale] == []
     assert load(SHIPPED).rows == shipped().rows  # which skips the schema
     assert all(
         shipped().status(c).counters.keys() == counters.RECORDED_METRICS.keys()
-        for c in presets.profiled(shipped().device)
+        for c in presets.profiled_choices(shipped().device)
     )
 
 
 def test_the_recorded_winners_keep_up_with_cublas():
     rows = [row for row in shipped().rows.values() if not row.choice.inputs.is_low_precision]
-    shares = [max(r.timing.share for r in rows if r.choice.shape == s) for s in presets.CONTESTED]
+    shares = [
+        max(r.timing.share for r in rows if r.choice.shape == s) for s in presets.SEARCHED_SHAPES
+    ]
     assert statistics.median(shares) >= 0.95 and min(shares) >= 0.75
     assert shipped().status(choose("tensor", cube(4096))).timing.share >= 0.55
 

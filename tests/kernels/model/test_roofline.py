@@ -25,7 +25,7 @@ def test_work_and_ridge():
 def test_the_naive_kernel():
     assert (G.shape.flop // 4096**2, G.traffic(NAIVE) // 4096**2) == (8192, 32768)
     assert G.intensity(NAIVE) == replace(G, shape=Shape(3, 500, 71)).intensity(NAIVE) == 0.25
-    assert G.under_ridge(NAIVE) == 80
+    assert G.ridge_shortfall(NAIVE) == 80
     assert (round(G.traffic(NAIVE) / 1e9, 1), round(G.data_bytes / 1e6, 1)) == (549.8, 201.3)
     assert round(G.amplification(NAIVE)) == 2731
 
@@ -36,7 +36,7 @@ def test_the_naive_kernel():
 def test_square_tiles(T, intensity, gb, under):
     tile = square(T)
     assert G.traffic(tile) == 8 * 4096**3 / T
-    assert (G.intensity(tile), round(G.traffic(tile) / 1e9, 1), G.under_ridge(tile)) == (
+    assert (G.intensity(tile), round(G.traffic(tile) / 1e9, 1), G.ridge_shortfall(tile)) == (
         intensity,
         gb,
         under,
@@ -62,7 +62,7 @@ def test_register_blocking():
         64,
     )
     fit = occupancy(G.device, 256, 8192, tile.registers)
-    assert (fit.blocks, fit.binding) == (8, ["shared memory"])
+    assert (fit.blocks, fit.limiting_resources) == (8, ["shared memory"])
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_each_device_has_its_own_matrix_cores(key, gain):
 
 
 def test_matrix_cores_and_bf16():
-    fast = replace(G, element=2, matrix_cores=True)
+    fast = replace(G, element_bytes=2, matrix_cores=True)
     assert (fast.ridge, fast.ridge_tile) == (160, 320)
     assert (fast.intensity(square(32)), fast.intensity(Tile(256, 256, 8, 8, 8))) == (16, 128)
 

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import pytest
 
 from tests.support.kernels import diagnose, job, skip_unless
-from tilescope.kernels.gpu.compile import aiming_at
+from tilescope.kernels.gpu.compile import compiling_for
 
 HEAD = """\
 import math
@@ -43,7 +43,7 @@ def numba_compiles(text):
 
     exec(text.replace("@cuda.jit\n", ""), names := {})
     try:
-        with aiming_at((9, 0)), warnings.catch_warnings(action="ignore"):
+        with compiling_for((9, 0)), warnings.catch_warnings(action="ignore"):
             cuda.compile_ptx(names["generated"], (float32[:, ::1],) * 3, cc=(9, 0))
     except Exception:
         return False

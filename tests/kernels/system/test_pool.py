@@ -8,7 +8,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from tilescope.kernels.system.child import Crashed, Lost
+from tilescope.kernels.system.child import ChildLost, Crashed
 from tilescope.kernels.system.pool import ProcessPool
 
 
@@ -31,7 +31,7 @@ def test_a_function_that_a_child_cannot_import_is_rejected(pool):
 def test_the_call_after_a_crash_or_a_hang_works(pool):
     with pytest.raises(Crashed):
         pool.call(os._exit, 1, seconds=60)
-    with pytest.raises(Lost, match="limit of 0.3 s"):
+    with pytest.raises(ChildLost, match="limit of 0.3 s"):
         pool.call(time.sleep, 60, seconds=0.3)
     assert pool.call(abs, -1, seconds=60) == 1
 
@@ -50,5 +50,5 @@ def test_closing_stops_a_call_in_progress_and_refuses_later_ones(pool, tmp_path)
             time.sleep(0.02)
         pool.close()
         assert isinstance(call.exception(timeout=30), Crashed)
-    with pytest.raises(Lost):
+    with pytest.raises(ChildLost):
         pool.call(os.getpid, seconds=60)

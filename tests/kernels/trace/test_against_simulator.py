@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from tests.support.kernels import launch_of
-from tilescope.kernels.trace.run import Inputs, trace
+from tilescope.kernels.trace.run import trace
+from tilescope.kernels.tree.problem import Inputs
 
 SEEDS = range(60)
 VARIABLES = ["p", "q", "r"]

@@ -9,8 +9,9 @@ from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.shape import Shape, cube, parse_shape
 from tilescope.kernels.trace.events import Counts
-from tilescope.kernels.trace.run import Inputs, count_accesses, trace
+from tilescope.kernels.trace.run import count_accesses, trace
 from tilescope.kernels.trace.scale import count
+from tilescope.kernels.tree.problem import Inputs
 
 
 def name(thing):

@@ -26,9 +26,9 @@ def cute(sides, strides):
 @pytest.mark.parametrize(
     "places, rows, values, strides",
     [
-        (cores.OF_A, 16, (2, 2, 2), (32, 1, 16, 8, 128)),
-        (cores.OF_B[::-1], 8, (2, 2), (16, 1, 8, 64)),
-        (cores.OF_C, 16, (2, 2), (32, 1, 16, 8)),
+        (cores.A_LAYOUT, 16, (2, 2, 2), (32, 1, 16, 8, 128)),
+        (cores.B_LAYOUT[::-1], 8, (2, 2), (16, 1, 8, 64)),
+        (cores.C_LAYOUT, 16, (2, 2), (32, 1, 16, 8)),
     ],
     ids="ABC",
 )

@@ -42,7 +42,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def all_pass(monkeypatch):
-    monkeypatch.setattr(check, "apart", lambda *_, **__: Mark("pass"))
+    monkeypatch.setattr(check, "in_sandbox_now", lambda *_, **__: Mark("pass"))
 
 
 @pytest.fixture

@@ -10,9 +10,10 @@ import pytest
 from tests.support.kernels import NAIVE, launch_of
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.shape import Shape, cube
-from tilescope.kernels.trace.run import Inputs, trace
+from tilescope.kernels.trace.run import trace
+from tilescope.kernels.tree.problem import Inputs
 from tilescope.viz.pages.tiling.view import EXAMPLE_A, EXAMPLE_B
-from tilescope.viz.player.frames import cut
+from tilescope.viz.player.frames import frames_of
 from tilescope.viz.player.scene import scene_of
 from tilescope.viz.player.scenes import animate
 
@@ -47,7 +48,7 @@ def unpacked(scene):
 )
 def test_frames_follow_the_kernels_phases(kernel, single_ks, phases, ks):
     run = example(kernel)
-    frames = cut(run, single_ks)
+    frames = frames_of(run, single_ks)
     assert [frame.phase for frame in frames] == phases.split()
     assert [frame.ks for frame in frames if frame.multiplies] == ks
     assert sorted(map(id, run.events)) == sorted(id(e) for frame in frames for e in frame.events)
@@ -57,7 +58,7 @@ def test_frames_follow_the_kernels_phases(kernel, single_ks, phases, ks):
 
 def test_two_barriers_are_two_frames():
     text = NAIVE.replace("    if i <", "    cuda.syncthreads()\n" * 2 + "    if i <")
-    phases = [frame.phase for frame in cut(trace(launch_of(text), log=True), 0)]
+    phases = [frame.phase for frame in frames_of(trace(launch_of(text), log=True), 0)]
     assert phases[:3] == ["index", "barrier", "barrier"]
 
 
@@ -92,5 +93,5 @@ def test_the_frames_of_a_kernel_that_reads_ahead_name_every_k(kernel, K):
     choice = choose(
         kernel, Shape(16, 32, K), BM=16, BN=32, TM=4 if kernel == "pipelined" else 2, TN=4
     )
-    frames = cut(trace(choice.launch(), log=True), 8)
+    frames = frames_of(trace(choice.launch(), log=True), 8)
     assert [k for frame in frames for k in frame.ks] == list(range(K))

@@ -151,9 +151,9 @@ def test_one_gpus_times_never_go_under_anothers_roof():
     model = Roofline(DEVICES["h100"], cube(4096))
     assert len(roofline.measured_rungs(model, RECORDED)) == 8
     assert list(
-        roofline.measured_rungs(replace(model, element=2, matrix_cores=True), RECORDED)
+        roofline.measured_rungs(replace(model, element_bytes=2, matrix_cores=True), RECORDED)
     ) == ["tensor"]
-    assert not roofline.measured_rungs(replace(model, element=2), RECORDED)
+    assert not roofline.measured_rungs(replace(model, element_bytes=2), RECORDED)
 
 
 def test_a_recordings_words_stay_text_in_a_spreadsheet_and_a_handout():

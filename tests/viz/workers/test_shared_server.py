@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.kernels import NAIVE, job
 from tilescope.kernels.pasted import sandbox
-from tilescope.kernels.system.child import Child, Lost
+from tilescope.kernels.system.child import Child, ChildLost
 from tilescope.viz.workers import pool
 
 
@@ -43,7 +43,7 @@ def test_viewers_who_miss_together_share_one_result():
 
 def test_a_server_traces_in_another_process_and_a_command_in_its_own():
     def on_a_server():
-        pool.line.set("page")
+        pool.current_page.set("page")
         return process_id()
 
     assert copy_context().run(on_a_server) != process_id() == os.getpid()
@@ -57,7 +57,7 @@ def test_waiting_for_a_core_is_not_work(monkeypatch):
 @pytest.mark.parametrize("function, patience, words", [("die", 60, "crashed"), ("nap", -4, "busy")])
 def test_a_crashed_or_busy_tracer_does_not_blame_the_kernel(monkeypatch, function, patience, words):
     monkeypatch.setattr(sandbox, "PATIENCE_SECONDS", patience)
-    with pytest.raises(Lost, match=words) as lost:
+    with pytest.raises(ChildLost, match=words) as lost:
         sandbox.in_sandbox(f"tests.viz.workers.test_shared_server:{function}", job(NAIVE))
     assert "endless" not in str(lost.value)
 

@@ -6,7 +6,7 @@ from tilescope.kernels.choices.presets import SWAP_SIZES, TILES
 from tilescope.kernels.shape import Shape
 from tilescope.viz.pages.coalescing import view
 from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings, big_size
+from tilescope.viz.views.timings import Timings, default_timed_size
 
 # The page's two kernels, labelled by how each numbers the threads of a block.
 BLOCKS = {"flat": "flat: t // T and t % T", "block2d": "2D: threadIdx.y and .x"}
@@ -27,6 +27,6 @@ def read(link: Link, timings: Timings) -> CoalescingSettings:
     return CoalescingSettings(
         kernel=link.pick("kernel", BLOCKS, default="flat"),
         tile=link.pick("tile", TILES, default=32),
-        size=link.pick("size", SWAP_SIZES, default=big_size(timings)),
-        shape=link.shape("shape", default=view.SMALL, most=MAX_ANIMATED_SIDE),
+        size=link.pick("size", SWAP_SIZES, default=default_timed_size(timings)),
+        shape=link.shape("shape", default=view.DEFAULT_ANIMATED_SHAPE, most=MAX_ANIMATED_SIDE),
     )

@@ -62,7 +62,7 @@ def _draw_passes_chart(timings: Timings, kernel: str, tile: int, size: int) -> N
     st.subheader("Why: L1 serves a load in passes", anchor="passes")
     spec, statuses = view.passes_chart(timings, kernel, tile, size)
     widgets.chart(spec)
-    widgets.note(view.PASSES_KEY + provenance(timings, statuses))
+    widgets.note(view.PASSES_LEGEND + provenance(timings, statuses))
 
 
 def _draw_passes_explanation() -> None:

@@ -15,8 +15,8 @@ from tilescope.viz.views.timings import Timings, with_provenance
 from tilescope.viz.views.traced import counts_of, passes_for, scene_with_layout_for
 from tilescope.viz.wording import words
 
-SMALL = Shape(32, 32, 16)  # the product that is animated by default
-PASSES_KEY = "Each box is a pass, with the number of lanes that it serves. Passes are counted. "
+DEFAULT_ANIMATED_SHAPE = Shape(32, 32, 16)  # the product that is animated by default
+PASSES_LEGEND = "Each box is a pass, with the number of lanes that it serves. Passes are counted. "
 
 
 def mapping_label(choice: Choice) -> str:
@@ -46,7 +46,11 @@ def _mapping(kernel: str, tile: int, size: int, *, swap: bool) -> Choice:
 
 
 def slide(
-    timings: Timings, kernel: str = "flat", tile: int = 32, size: int = 4096, shape: Shape = SMALL
+    timings: Timings,
+    kernel: str = "flat",
+    tile: int = 32,
+    size: int = 4096,
+    shape: Shape = DEFAULT_ANIMATED_SHAPE,
 ) -> Slide:
     """Returns both mappings, animated at `shape` and timed at M = N = K = `size`."""
     pair = swap_pair(kernel, tile, size)

@@ -17,18 +17,18 @@ from tilescope.viz.player.deck import Params
 from tilescope.viz.views.link import Link
 from tilescope.viz.views.memory import Memory
 from tilescope.viz.views.timed import params_of
-from tilescope.viz.views.timings import Timings, big_size
+from tilescope.viz.views.timings import Timings, default_timed_size
 
 DEFAULT_TAB = "gpu"
 DEFAULT_KERNEL = "pipelined"
 WHOLE_ROWS_DEFAULT_K = 256  # for a kernel that holds all of K in shared memory
 
 
-class Settings(NamedTuple):
+class ExploreSettings(NamedTuple):
     """What a link to the Explore page selects."""
 
     tab: str
-    own: Choice  # the viewer's choice, which Toy size does not change
+    chosen: Choice  # the viewer's choice, which Toy size does not change
     is_toy: bool  # Toy size: show a product so small that every number fits on the screen
     ragged: bool  # animate a shape that the tiles do not divide, whatever the chosen shape is
     pinned: Choice | None  # an earlier choice to compare with
@@ -36,7 +36,7 @@ class Settings(NamedTuple):
     @property
     def shown(self) -> Choice:
         """The choice on the screen: the viewer's, or its counterpart at Toy size."""
-        return _toy(self.own) if self.is_toy else self.own
+        return _toy(self.chosen) if self.is_toy else self.chosen
 
 
 @dataclass
@@ -49,13 +49,13 @@ class ExploreMemory(Memory):
     roofline_device: str = ""
 
 
-def read(link: Link, timings: Timings) -> Settings:
+def read(link: Link, timings: Timings) -> ExploreSettings:
     """Reads the page's settings. The default shape depends on the GPU behind `timings`."""
     if link.is_bare:  # the site's menu cannot put a query in its link
-        link.restore(params_of(presets.opening()))
-    return Settings(
+        link.restore(params_of(presets.opening_choice()))
+    return ExploreSettings(
         tab=link.pick("view", view.TABS, DEFAULT_TAB),
-        own=_choice(link, timings),
+        chosen=_choice(link, timings),
         is_toy=link.flag("toy"),
         ragged=link.flag("ragged"),
         pinned=_pinned_choice(link, timings),
@@ -68,7 +68,7 @@ def _choice(link: Link, timings: Timings) -> Choice:
     kernel = link.pick("kernel", KERNELS, DEFAULT_KERNEL)
     link.restore(settings_by_kernel.get(kernel, {}))
 
-    default_shape = cube(big_size(timings))
+    default_shape = cube(default_timed_size(timings))
     default_choice = presets.on_device(choose(kernel, default_shape), timings.device)
     settings = tuple(
         (name, link.read(name, KERNELS[kernel].setting(name).parse, default))

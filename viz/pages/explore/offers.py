@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.costs.explain import modelled
-from tilescope.kernels.costs.search import sharing
+from tilescope.kernels.costs.explain import device_to_model
+from tilescope.kernels.costs.search import best_ways_to_share_tiles
 from tilescope.kernels.costs.waves import problem_on, schedule
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.model.devices import Device
@@ -21,7 +21,7 @@ from tilescope.viz.views.timed import Timed, sourced_bar, timed_each
 from tilescope.viz.views.timings import Timings
 from tilescope.viz.views.traced import work_for
 from tilescope.viz.wording import words
-from tilescope.viz.workers.failures import attempted
+from tilescope.viz.workers.failures import result_or_failure
 from tilescope.viz.workers.pool import in_worker_process, is_cached, shared_cache
 
 TITLE = "Faster for this shape"
@@ -48,11 +48,11 @@ def tile_sharing_rivals(choice: Choice, device: Device) -> list[Choice]:
     """
     if choice.inputs.is_low_precision:  # the kernels that share tiles are all in float32
         return []
-    plan = schedule(work_of_choice(choice), modelled(device))
+    plan = schedule(work_of_choice(choice), device_to_model(device))
     if plan.evenness > EVEN_ENOUGH and not choice.entry.sharing:
         return []
     unshared = choose("pipelined", choice.shape)
-    rivals = sharing(choice, device) or sharing(unshared, device)
+    rivals = best_ways_to_share_tiles(choice, device) or best_ways_to_share_tiles(unshared, device)
     if choice.entry.sharing:
         rivals.append(unshared)
     return rivals
@@ -89,7 +89,7 @@ def prefetch(choice: Choice, device: Device) -> None:
     """
     with _prefetch_lock:
         for rival in rivals_of(choice, device):
-            attempted(partial(work_for, rival))
+            result_or_failure(partial(work_for, rival))
 
 
 def offers_for(timings: Timings, current: Timed, device: Device | None = None) -> list[Offer]:

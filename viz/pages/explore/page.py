@@ -5,10 +5,10 @@ import streamlit as st
 from tilescope.kernels.choices.catalog import SETTINGS
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.waves import problem_on
-from tilescope.kernels.gpu.script import standalone, standalone_c
+from tilescope.kernels.gpu.script import standalone_c, standalone_numba
 from tilescope.kernels.model.devices import Device, short_name
 from tilescope.viz.pages.explore import offers, table, tiles, view
-from tilescope.viz.pages.explore.link import ExploreMemory, Settings, read
+from tilescope.viz.pages.explore.link import ExploreMemory, ExploreSettings, read
 from tilescope.viz.pages.explore.menus import kernel_labels, menus_for
 from tilescope.viz.pages.roofline.devices import DEFAULT_DEVICE_KEY, device_names, timed_device_key
 from tilescope.viz.pages.roofline.explore_links import roofline_link
@@ -16,9 +16,9 @@ from tilescope.viz.player.deck import Action, Control, Deck, Slide
 from tilescope.viz.streamlit_parts import component, widgets
 from tilescope.viz.streamlit_parts.time_model import how_it_is_worked_out
 from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings, able_to_run
+from tilescope.viz.views.timings import Timings, source_able_to_run
 from tilescope.viz.wording import words
-from tilescope.viz.workers.failures import Failure, attempted
+from tilescope.viz.workers.failures import Failure, result_or_failure
 
 # Keys in Streamlit's session state.
 _CELLS_TO_MEASURE = "measured"  # the heat map's choices that the viewer asked to have measured
@@ -32,12 +32,12 @@ def page() -> None:
     settings = read(link, timings)
     choice = settings.shown
     pinned = None if settings.is_toy else settings.pinned
-    timings = able_to_run(timings, choice, pinned)
+    timings = source_able_to_run(timings, choice, pinned)
     device = timings.device  # the GPU for which the whole page checks legality and models times
 
-    if choice.kernel != settings.own.kernel:
+    if choice.kernel != settings.chosen.kernel:
         link.notices.append(
-            f"{settings.own.kernel} cannot be this small, so {choice.kernel} stands in."
+            f"{settings.chosen.kernel} cannot be this small, so {choice.kernel} stands in."
         )
     _remember_device_from_roofline(link, device, timings)
     is_legal = not problem_on(device, choice)
@@ -72,7 +72,7 @@ def page() -> None:
         # The two animated tabs share a key, so that the animation keeps its place between them.
         key="explore" if settings.tab in view.ANIMATED_TABS else f"explore-{settings.tab}",
         slides=[component.slide_or_failure("Explore", make_slide)],
-        controls=_controls(link, settings.own, is_toy=settings.is_toy),
+        controls=_controls(link, settings.chosen, is_toy=settings.is_toy),
         actions=_actions(link, device, timings, settings),
         tabs=link.control("buttons", "view", "View", view.TABS),
         below="The model",
@@ -82,7 +82,7 @@ def page() -> None:
     how_it_is_worked_out()
     widgets.how_to_measure(timings)
     if wants_offers and not with_offers:
-        attempted(lambda: offers.prefetch(choice, device))
+        result_or_failure(lambda: offers.prefetch(choice, device))
         st.session_state[_OFFERS_PREFETCHED] = choice
         st.rerun()
 
@@ -115,16 +115,18 @@ def _controls(link: Link, choice: Choice, *, is_toy: bool) -> list[Control]:
         return [kernel]
     hint = "A is M×K, B is K×N, and C is M×N"
     shape = link.control("text", "shape", "M×N×K", ["2048x11008x4096"], hint)
-    menus = attempted(lambda: menus_for(choice))
+    menus = result_or_failure(lambda: menus_for(choice))
     if isinstance(menus, Failure):
         link.notices.append(menus.message)
         return [kernel, shape]
     return [kernel, shape, *menus]
 
 
-def _actions(link: Link, device: Device, timings: Timings, settings: Settings) -> list[Action]:
+def _actions(
+    link: Link, device: Device, timings: Timings, settings: ExploreSettings
+) -> list[Action]:
     """Returns the toolbar's buttons. Toy size shrinks the product until every number is legible."""
-    full_size = settings.own
+    full_size = settings.chosen
     if settings.is_toy:
         return [Action(f"Toy size. Back to {words.compact(full_size.shape)}", {"toy": "false"})]
     actions = [Action("Toy size", {"toy": "true", "view": "block"})]
@@ -159,7 +161,10 @@ def _downloads(
     if not choice.problem():
         name = f"{choice.kernel}_matmul"
         downloads |= {
-            "Download the kernel (Python)": (f"{name}.py", lambda: standalone(choice.launch())),
+            "Download the kernel (Python)": (
+                f"{name}.py",
+                lambda: standalone_numba(choice.launch()),
+            ),
             "Download the kernel (CUDA C)": (f"{name}.cu", lambda: standalone_c(choice.launch())),
         }
     return downloads

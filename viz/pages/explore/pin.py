@@ -3,7 +3,7 @@
 from tilescope.kernels.costs.difference import MoreWorkPastAnEdge, difference
 from tilescope.kernels.model.devices import short_name
 from tilescope.viz.player.deck import Bar, Card
-from tilescope.viz.views.names import told_apart
+from tilescope.viz.views.names import distinct_names
 from tilescope.viz.views.timed import Timed
 from tilescope.viz.views.timings import Timings, provenance
 from tilescope.viz.wording import reasons, words
@@ -18,7 +18,7 @@ def pin_card(timings: Timings, pinned: Timed, current: Timed) -> Card:
         return Card(TITLE, why=f"The pinned one: {pinned.status.note}")
     if current.status.is_wrong:
         return Card(TITLE, why=f"This one: {current.status.note}")
-    pinned_name, current_name = told_apart([pinned.choice, current.choice])
+    pinned_name, current_name = distinct_names([pinned.choice, current.choice])
     same_shape = pinned.choice.shape == current.choice.shape
     card = Card(TITLE, note=_sources(timings, pinned, current), why=_comparison(pinned, current))
     card.choices = [

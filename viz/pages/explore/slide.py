@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from tilescope.viz.pages.explore import tiles, view
-from tilescope.viz.pages.explore.link import Settings, read
+from tilescope.viz.pages.explore.link import ExploreSettings, read
 from tilescope.viz.player.deck import Slide
 from tilescope.viz.views.lesson_slide import SlideOptions, check_link, remove_card_actions
 from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings, able_to_run
+from tilescope.viz.views.timings import Timings, source_able_to_run
 
 
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
@@ -16,7 +16,7 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     check_link(link)
     choice = settings.shown
     choice.check()
-    timings = able_to_run(timings, choice, settings.pinned)
+    timings = source_able_to_run(timings, choice, settings.pinned)
     pinned = None if settings.is_toy else settings.pinned
     heat_map = tiles.cells_for(timings, choice) if settings.tab == "tiles" else None
     one_block = _one_block_is_enough(link, settings)
@@ -28,7 +28,7 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     return slide
 
 
-def _one_block_is_enough(link: Link, settings: Settings) -> bool:
+def _one_block_is_enough(link: Link, settings: ExploreSettings) -> bool:
     """Whether to animate a single block, which is easier to see from the back of a room.
 
     One block will not do if the slide must show a certain thread, or an edge of the matrices.

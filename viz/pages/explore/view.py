@@ -25,7 +25,7 @@ from tilescope.viz.views.timed import Timed, params_of, time_card, timed
 from tilescope.viz.views.timings import Timings
 from tilescope.viz.views.traced import scene_for
 from tilescope.viz.wording import words
-from tilescope.viz.workers.failures import Failure, attempted
+from tilescope.viz.workers.failures import Failure, result_or_failure
 from tilescope.viz.workers.pool import in_background
 
 TABS = {
@@ -149,7 +149,7 @@ def _variant(context: _Context, choice: Choice) -> Variant:
 def _still_variant(context: _Context, choice: Choice) -> Variant:
     current = context.timed(choice)
     card = time_card(context.timings, current.status, current.why)
-    comparison = attempted(lambda: _comparison_card(context, current))
+    comparison = result_or_failure(lambda: _comparison_card(context, current))
     if isinstance(comparison, Failure):
         return Variant(None, card, second=_failed_comparison_card(comparison))
     return Variant(None, card, second=comparison)
@@ -161,7 +161,7 @@ def _animated_variant(context: _Context, choice: Choice) -> Variant:
         current = context.timed(choice)
         card = _card_beside_animation(context, current, animated)
     scene = tracing.result()
-    comparison = attempted(lambda: _comparison_card(context, current))
+    comparison = result_or_failure(lambda: _comparison_card(context, current))
     if isinstance(comparison, Failure):
         return Variant(scene, card, second=_failed_comparison_card(comparison))
     if comparison is None:

@@ -46,11 +46,13 @@ def picture(launch: Timed) -> WholeGpu:
 
 def _occupancy_sentence(plan: Schedule, *, are_registers_known: bool) -> str:
     """Says which of an SM's resources limit the blocks that it holds at once."""
-    resources = list(plan.binding)
+    resources = list(plan.limiting_resources)
     if "registers" in resources and not are_registers_known:
         resources[resources.index("registers")] = "registers (estimated)"
     subject = words.capitalised(words.listed(resources))
-    verb = "limits" if plan.binding == ("shared memory",) else "limit"  # the others are plurals
+    verb = (
+        "limits" if plan.limiting_resources == ("shared memory",) else "limit"
+    )  # the others are plurals
     return f"{subject} {verb} an SM to {words.plural(plan.resident, 'block')}."
 
 

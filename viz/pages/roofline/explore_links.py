@@ -54,7 +54,7 @@ def explore_link(model: Roofline, tile: Tile, origin: Choice, device_key: str) -
 
 def _choice_with_tile(model: Roofline, tile: Tile, origin: Choice) -> Choice:
     """Returns a kernel for the tile and the model's precision, as close to `origin` as possible."""
-    if model.element == BF16.bytes or model.matrix_cores:
+    if model.element_bytes == BF16.bytes or model.matrix_cores:
         base = origin if origin.inputs.is_low_precision else choose("tensor", origin.shape)
         return nearest_legal(base.changed(**vars(tile)), ("BM", "BN")) or base
     if tile == tile_of(origin) and not origin.inputs.is_low_precision:

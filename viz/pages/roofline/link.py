@@ -8,6 +8,8 @@ from tilescope.kernels.model.devices import DEVICES, KB, Device
 from tilescope.kernels.model.roofline import Roofline, Tile
 from tilescope.kernels.shape import Shape, cube
 from tilescope.viz.pages.roofline import view
+from tilescope.viz.pages.roofline.devices import device_names
+from tilescope.viz.pages.roofline.explore_links import settings_text
 from tilescope.viz.player.deck import Control
 from tilescope.viz.views.link import Link
 from tilescope.viz.views.timings import Timings
@@ -59,7 +61,7 @@ def _read_origin(link: Link, shape: Shape) -> tuple[Choice, bool]:
         pairs = (pair.partition(":") for pair in text.split(","))
         return parse_choice(kernel, shape, [(name, value) for name, _, value in pairs])
 
-    from_explore = link.read("settings", parse, default=None, write=view.settings_text)
+    from_explore = link.read("settings", parse, default=None, write=settings_text)
     if from_explore:
         return from_explore, True
     return choose(kernel, shape), False
@@ -67,9 +69,9 @@ def _read_origin(link: Link, shape: Shape) -> tuple[Choice, bool]:
 
 def _read_device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
     """Returns the selected device, and the controls that select or describe it."""
-    device_names = view.device_names(timings)
-    key = link.pick("device", device_names, default="g")  # Device G, the lessons' made-up GPU
-    menu = link.control("select", "device", "Device", device_names)
+    names = device_names(timings)
+    key = link.pick("device", names, default="g")  # Device G, the lessons' made-up GPU
+    menu = link.control("select", "device", "Device", names)
     if key != "custom":
         return DEVICES.get(key, timings.device), [menu]
     device = _read_custom_device(link)

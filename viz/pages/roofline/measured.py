@@ -11,7 +11,7 @@ from tilescope.viz.pages.roofline import tables, view
 from tilescope.viz.pages.roofline.tables import MeasuredKernels
 from tilescope.viz.pages.roofline.tiles import tile_of
 from tilescope.viz.streamlit_parts import widgets
-from tilescope.viz.views.timings import Timings, big_size, every_source, provenance
+from tilescope.viz.views.timings import Timings, default_timed_size, every_source, provenance
 from tilescope.viz.wording import words
 
 NOTICEABLE_RATIO = 1.05  # two speeds that are closer than this count as equal
@@ -52,7 +52,7 @@ def _first_profiled_recording(timings: Timings) -> tuple[Timings, Roofline, Meas
     for source in every_source(timings):
         if source.is_live:
             continue
-        model = Roofline(source.device, cube(big_size(source)))
+        model = Roofline(source.device, cube(default_timed_size(source)))
         kernels = view.measured_rungs(model, source)
         profiled = {name for name, (_, status) in kernels.items() if status.counters}
         if profiled >= {"flat", "tiled"}:

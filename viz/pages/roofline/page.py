@@ -28,7 +28,7 @@ def page() -> None:
     component.show(Deck("roofline", [Slide("Roofline")], settings.controls, [to_explore]), link)
 
     kernel = settings.origin if settings.is_from_explore else None
-    subject, chart, legend = view.plotted(model, tile, kernel, timings)
+    subject, chart, legend = view.subject_chart_and_legend(model, tile, kernel, timings)
     _draw_first_screen(subject, chart, legend, with_tables=link.flag("tables"))
     against_the_model(timings, model.device)
     practise(model)

@@ -19,7 +19,7 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     check_link(link)
     model = settings.model
     kernel = settings.origin if settings.is_from_explore else None
-    subject, chart, caption = view.plotted(model, settings.tile, kernel, timings)
+    subject, chart, caption = view.subject_chart_and_legend(model, settings.tile, kernel, timings)
     device_timings = view.source_for(model.device, timings)
     has_measured_point = subject.timing or view.measured_rungs(model, device_timings)
     if not has_measured_point:
@@ -32,7 +32,7 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
 def modelled_caption(model: Roofline) -> str:
     """Returns the caption of a roofline chart or table that has no measured point."""
     assumptions = ["with no cache hits"]
-    if model.element == BF16_BYTES:
+    if model.element_bytes == BF16_BYTES:
         assumptions.append("in bf16")
     if model.matrix_cores:
         assumptions.append(f"at {view.matrix_peak(model.device)}")

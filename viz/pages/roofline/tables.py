@@ -44,7 +44,7 @@ def standard_table(model: Roofline) -> Table:
 def formulas(model: Roofline, tile: Tile) -> Table:
     """Works the roofline model through for one tile: each formula, its numbers and its result."""
     M, N, K = model.shape
-    element_bytes = model.element
+    element_bytes = model.element_bytes
     work = _flop_text(model.shape.flop)
     traffic = words.size(model.traffic(tile))
     intensity = model.intensity(tile)
@@ -109,7 +109,7 @@ def occupancy_table(subject: Subject) -> Table:
         limit = occupancy.limits[resource]
         if limit is None:
             blocks = "–"
-        elif resource in occupancy.binding:
+        elif resource in occupancy.limiting_resources:
             blocks = f"{limit:,} (binds)"
         else:
             blocks = f"{limit:,}"
@@ -133,7 +133,7 @@ def _shared_memory_needed(subject: Subject) -> str:
         return "none"
     text = f"{subject.block.shared_bytes:,} B"
     if not subject.kernel:  # a real kernel's bytes are counted, and need not follow the formula
-        text = f"{model.element}·{tile.BK}·({tile.BM}+{tile.BN}) = {text}"
+        text = f"{model.element_bytes}·{tile.BK}·({tile.BM}+{tile.BN}) = {text}"
     if reserved_bytes(model.device):
         text += " + 1 KB reserved"
     return text

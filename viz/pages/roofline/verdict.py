@@ -8,7 +8,12 @@ from dataclasses import dataclass
 
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.gpu.timing import Timing
-from tilescope.kernels.model.block import Block, largest_square, modelled_block, reblocked
+from tilescope.kernels.model.block import (
+    BlockResources,
+    largest_square,
+    modelled_block,
+    with_buildable_thread_tile,
+)
 from tilescope.kernels.model.occupancy import MAX_REGISTERS
 from tilescope.kernels.model.roofline import Roofline, Tile, square
 from tilescope.kernels.tree.binding import MAX_SHARED_BYTES
@@ -26,17 +31,17 @@ class Subject:
     timing: Timing | None = None  # that kernel's measured time on the model's device
 
     @property
-    def block(self) -> Block:
+    def block(self) -> BlockResources:
         """What a block needs: counted from the kernel if there is one, and otherwise estimated."""
         if not self.kernel:
             return modelled_block(self.model, self.tile)
         registers = max(self.timing.registers, 1) if self.timing else self.tile.registers
-        return Block(self.kernel.threads, self.kernel.shared_bytes, registers)
+        return BlockResources(self.kernel.threads, self.kernel.shared_bytes, registers)
 
 
 def factor_under_ridge(model: Roofline, tile: Tile) -> str:
     """Says how far the tile is under the ridge, as in "2.5×", or "just" in place of "1×"."""
-    factor = words.three_digits(model.under_ridge(tile))
+    factor = words.three_digits(model.ridge_shortfall(tile))
     return "just" if factor == "1" else f"{factor}×"
 
 
@@ -60,7 +65,7 @@ def headline(subject: Subject) -> str:
 
 def _is_held_back_by_edge_tiles(model: Roofline, tile: Tile) -> bool:
     """Returns whether the tile is under the ridge only because it does not divide the shape."""
-    return model.memory_bound(tile) and not model.under(model.ideal_intensity(tile))
+    return model.memory_bound(tile) and not model.is_below_ridge(model.ideal_intensity(tile))
 
 
 def explanation(subject: Subject) -> str:
@@ -97,7 +102,7 @@ def wall(subject: Subject) -> str | None:
     sentence = f"The wall: {obstacle}."
     if subject.tile.is_naive and subject.kernel:  # such a kernel has no thread tile to change
         return sentence
-    alternative = reblocked(subject.model, subject.tile)
+    alternative = with_buildable_thread_tile(subject.model, subject.tile)
     if not alternative or alternative == subject.tile:
         return sentence
     if alternative.accumulators == 1:
@@ -127,8 +132,8 @@ def _hardware_obstacle(subject: Subject) -> str | None:
     occupancy = block.on(device)
     if occupancy.blocks != 0:
         return None
-    shortage = f"one block needs more {words.listed(occupancy.binding)} than an SM has"
-    if "registers" in occupancy.binding and not subject.timing:
+    shortage = f"one block needs more {words.listed(occupancy.limiting_resources)} than an SM has"
+    if "registers" in occupancy.limiting_resources and not subject.timing:
         return f"by our estimate, {shortage}"
     return shortage
 
@@ -165,7 +170,7 @@ def about_occupancy(subject: Subject) -> str:
     elif wall(subject):
         outcome = f"If it could be built, an SM would hold {plural(occupancy.blocks, 'block')}."
     else:
-        limits = words.listed(occupancy.binding)
+        limits = words.listed(occupancy.limiting_resources)
         outcome = f"An SM holds {plural(occupancy.blocks, 'block')}, limited by {limits}."
     if subject.kernel:
         registers = "from the compiler" if subject.timing else "estimated"

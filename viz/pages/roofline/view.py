@@ -1,15 +1,11 @@
 """Gathers what the roofline chart shows: the modelled tiles, and the kernels that were measured."""
 
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.model.devices import MATRIX_CORE_GAIN, Device, lacks, matrix_flops
+from tilescope.kernels.model.devices import MATRIX_CORE_GAIN, Device, matrix_flops, why_unsupported
 from tilescope.kernels.model.roofline import Roofline, Tile
 from tilescope.kernels.tree.types import BF16
-from tilescope.viz.pages.roofline.devices import device_names as device_names
-from tilescope.viz.pages.roofline.explore_links import roofline_link as roofline_link
-from tilescope.viz.pages.roofline.explore_links import settings_text as settings_text
 from tilescope.viz.pages.roofline.plot import Point, roofline_chart
 from tilescope.viz.pages.roofline.tables import MeasuredKernels
-from tilescope.viz.pages.roofline.tables import standard_table as standard_table
 from tilescope.viz.pages.roofline.tiles import STANDARD_TILES, tile_name, tile_of
 from tilescope.viz.pages.roofline.verdict import Subject, about_measured_time
 from tilescope.viz.views import ladder
@@ -77,7 +73,7 @@ def matrix_peak(device: Device) -> str:
     return f"the matrix cores' 16-bit peak of {flops / 1e12:.0f} TFLOP/s"
 
 
-def plotted(
+def subject_chart_and_legend(
     model: Roofline, tile: Tile, kernel: Choice | None, timings: Timings
 ) -> tuple[Subject, str, str]:
     """Returns the subject of the page's verdict, the chart, and the chart's legend.
@@ -113,7 +109,7 @@ def _others(measured: MeasuredKernels, kernel: Choice) -> MeasuredKernels:
 def _legend(subject: Subject, source: Timings | None, measured: MeasuredKernels) -> str:
     """Says what the dots and the diamonds are, or why there are no diamonds."""
     model = subject.model
-    is_bf16 = model.element == BF16.bytes
+    is_bf16 = model.element_bytes == BF16.bytes
     dots = "● Modelled with no cache hits"
     if is_bf16:
         dots += ", in bf16"
@@ -126,7 +122,7 @@ def _legend(subject: Subject, source: Timings | None, measured: MeasuredKernels)
     if model.matrix_cores != is_bf16:
         return f"{dots}. A measured point needs both bf16 and matrix cores."
     if model.matrix_cores:
-        if lack := lacks(model.device.capability, BF16):
+        if lack := why_unsupported(model.device.capability, BF16):
             return f"{dots}. {lack} The H100 has a measured point."
         if not source:
             return f"{dots}. The H100 has a measured point."

@@ -19,7 +19,7 @@ from tilescope.viz.pages.tiling.matrices import Numbers
 from tilescope.viz.player.deck import Action, Control, Deck
 from tilescope.viz.streamlit_parts import component, widgets
 from tilescope.viz.views.link import Link, address
-from tilescope.viz.views.timings import Timings, big_size, provenance
+from tilescope.viz.views.timings import Timings, default_timed_size, provenance
 from tilescope.viz.wording import words
 
 
@@ -29,7 +29,7 @@ def page() -> None:
     timings = widgets.page_timings()
     settings = read(link)
     if component.asked_once(link, "again"):  # the viewer pressed Measure again
-        timed_choices = tiling_trio(big_size(timings), view.COMPARED_DEPTH)
+        timed_choices = tiling_trio(default_timed_size(timings), view.COMPARED_DEPTH)
         widgets.measure_again(timings, [choice.job() for choice in timed_choices])
     slide = view.slide(
         timings, settings.kernel, settings.tile, settings.shape, settings.numbers, settings.race
@@ -88,7 +88,7 @@ def _show_times_over_depths(timings: Timings) -> None:
         widgets.chart(comparison.chart)
     with right:
         widgets.table(comparison.table)
-    side = big_size(timings)
+    side = default_timed_size(timings)
     source = provenance(timings, comparison.statuses)
     note = f"{side} × {side} × K at tile {view.TIMED_TILE}. {source}"
     if comparison.winners:

@@ -15,7 +15,8 @@ from tilescope.kernels.choices.presets import DEEP, TILING_DEPTHS, TILING_KERNEL
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.shape import Shape, ceil_div, cube
 from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.trace.run import Inputs, small_integers, trace
+from tilescope.kernels.trace.run import small_integers, trace
+from tilescope.kernels.tree.problem import Inputs
 from tilescope.viz.pages.tiling.matrices import Numbers
 from tilescope.viz.pages.tiling.rounding import rounding_note
 from tilescope.viz.player.deck import Action, Bar, Card, Slide, Variant
@@ -23,7 +24,7 @@ from tilescope.viz.player.scene import Scene, scene_of
 from tilescope.viz.views import charts
 from tilescope.viz.views.link import address
 from tilescope.viz.views.timed import params_of
-from tilescope.viz.views.timings import Timings, big_size, with_provenance
+from tilescope.viz.views.timings import Timings, default_timed_size, with_provenance
 from tilescope.viz.views.traced import counts_of
 from tilescope.viz.wording import words
 from tilescope.viz.workers.pool import in_worker_process, shared_cache
@@ -229,7 +230,7 @@ def _comparison(ratio: float, noun: str) -> str:
 
 def _with_times(card: Card, timings: Timings) -> Card:
     """Adds the three kernels' times on a large product, and where those times come from."""
-    choices = tiling_trio(big_size(timings), COMPARED_DEPTH)
+    choices = tiling_trio(default_timed_size(timings), COMPARED_DEPTH)
     statuses = [timings.status(choice) for choice in choices]
     times = ", ".join(_time_text(status) for status in statuses)
     card.facts.append(f"In that order at {choices[0].shape.pretty}, tile {TIMED_TILE}: {times}.")
@@ -249,7 +250,7 @@ def compare_over_depths(timings: Timings) -> DepthComparison:
     statuses = []
     fit_limit = None  # a line across the chart, at the largest K at which whole rows fit
     for K in TILING_DEPTHS:
-        choices = tiling_trio(big_size(timings), K)
+        choices = tiling_trio(default_timed_size(timings), K)
         cells = []
         ms_by_label = {}
         for label, choice in zip(labels, choices, strict=True):

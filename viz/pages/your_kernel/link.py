@@ -12,7 +12,7 @@ from tilescope.kernels.tree.binding import MAX_THREADS as MAX_BLOCK_THREADS
 from tilescope.viz.pages.your_kernel import gallery
 from tilescope.viz.pages.your_kernel.editor_text import read_text, switch_language
 from tilescope.viz.views.link import LANGUAGES, Link
-from tilescope.viz.views.timings import Timings, big_size
+from tilescope.viz.views.timings import Timings, default_timed_size
 
 MAX_FUNCTION_NAME_LENGTH = 200
 
@@ -40,7 +40,7 @@ def read(link: Link, timings: Timings, text: str | None = None) -> YourKernelSet
     return YourKernelSettings(
         job=job,
         is_example=any(job.text == example.text for example in examples.values()),
-        timed=link.shape("timed", default=cube(big_size(timings)), most=MAX_TIMED_SIDE),
+        timed=link.shape("timed", default=cube(default_timed_size(timings)), most=MAX_TIMED_SIDE),
         breakdown=link.flag("why"),
     )
 

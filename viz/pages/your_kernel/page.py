@@ -7,11 +7,11 @@ import streamlit as st
 
 from tilescope.kernels.costs.pasted import Checked
 from tilescope.kernels.pasted.plan import UnequalSides
-from tilescope.kernels.pasted.sandbox import Busy
+from tilescope.kernels.pasted.sandbox import SandboxBusy
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.language import NUMBA, language_of
-from tilescope.kernels.system.child import Lost
+from tilescope.kernels.system.child import ChildLost
 from tilescope.viz.pages.your_kernel import gallery, view
 from tilescope.viz.pages.your_kernel.editor_text import MAX_LINES
 from tilescope.viz.pages.your_kernel.link import read
@@ -36,7 +36,7 @@ def page() -> None:
     job, is_example, timed_shape, breakdown = read(link, timings)
     try:
         job, examined = _examine_or_take_back(link, job)
-    except Lost as lost:
+    except ChildLost as lost:
         examined = lost
 
     # The sweep is slow, so the animation is sent first, and the verdict follows in a rerun.
@@ -67,7 +67,7 @@ def page() -> None:
     _help()
     how_it_is_worked_out()
     if is_sweep_due:
-        with suppress(Busy):
+        with suppress(SandboxBusy):
             sweep_and_check(job, timed_shape)
         st.rerun()
 
@@ -161,7 +161,7 @@ def _add_measurement(timings: Live, job: Job, card: Card) -> None:
     card.facts.append(f"At {words.compact(job.shape)}: {outcome}")
     card.note = timings.label
     if language_of(job) is not NUMBA:
-        card.note += f" {words.AS_NUMBA}"
+        card.note += f" {words.TIMED_AS_NUMBA_NOTE}"
     card.busy = status.state == "pending"
     if not card.busy:
         card.actions.append(Action("Measure again", {"again": "true"}))

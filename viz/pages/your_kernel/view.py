@@ -11,12 +11,12 @@ from tilescope.kernels.costs.explain import explain
 from tilescope.kernels.costs.pasted import Checked
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.model.devices import short_name
-from tilescope.kernels.pasted.sandbox import Busy, in_sandbox
+from tilescope.kernels.pasted.sandbox import SandboxBusy, in_sandbox
 from tilescope.kernels.pasted.sweep import Sweep
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.system.child import Lost
+from tilescope.kernels.system.child import ChildLost
 from tilescope.kernels.trace.report import Report
 from tilescope.viz.pages.your_kernel.verdict import verdict_card
 from tilescope.viz.player.deck import Action, Card, Slide, Variant
@@ -35,7 +35,7 @@ def examine(job: Job) -> Examined:
     """Traces the job in the sandbox. A refusal is returned, so that the cache keeps it too."""
     try:
         return in_sandbox("tilescope.viz.player.scenes:examine", job)
-    except Lost:
+    except ChildLost:
         raise  # the fault was the server's, so another try may work
     except Refusal as refusal:
         return refusal.with_traceback(None)
@@ -50,7 +50,7 @@ def sweep_and_check(
         return in_sandbox(
             "tilescope.viz.pages.your_kernel.verdict:sweep_and_check", job, timed_shape, sweep=True
         )
-    except Busy:
+    except SandboxBusy:
         raise  # so that the cache does not keep it
     except Refusal as refusal:
         return refusal.with_traceback(None), None

@@ -64,7 +64,7 @@ def test_a_block_too_large_for_the_gpu_gets_a_way_out_and_no_time():
     large = choose("tensor", cube(4096), BK=64, stages=4)
     shown = explore.slide(on_4090, large, "gpu")
     assert not shown.variants and "131,072 bytes" in shown.notice.headline
-    way_out = opened(shown.notice.actions[0].set).own
+    way_out = opened(shown.notice.actions[0].set).chosen
     assert way_out.shared_bytes <= 99 * 1024 and cards(way_out, on_4090)[0].modelled
     cells = tiles.cells_for(on_4090, way_out).values()
     assert all(cell.choice.shared_bytes <= 99 * 1024 for cell in cells)
@@ -141,7 +141,7 @@ def test_each_offer_leads_to_the_time_and_the_saving_that_it_shows(choice):
     assert not re.search(r"\btry\b|smaller|larger,|deeper|helps|gain", card.why)
     assert faster.choices
     for offer in faster.choices:
-        there = explore.slide(RECORDED, opened(offer.set).own, "gpu").variants[0].card
+        there = explore.slide(RECORDED, opened(offer.set).chosen, "gpu").variants[0].card
         assert shown_ms(there.headline) == shown_ms(offer.text) < shown_ms(card.headline)
         saving = 100 * (1 - shown_ms(offer.text) / shown_ms(card.headline))
         assert float(re.search(r"\d+", offer.note)[0]) == pytest.approx(saving, abs=1)
@@ -158,7 +158,7 @@ def test_an_offer_names_all_that_it_changes():
 @pytest.mark.parametrize("kernel", ["tiled", "tiled_split", "vector", "stream_k", "tensor"])
 def test_choices_that_differ_never_share_a_name(kernel):
     every = legal_choices(kernel, cube(512))[:300]
-    assert len(set(names.told_apart(every))) == len(every)
+    assert len(set(names.distinct_names(every))) == len(every)
     for before in (every[0], choose("flat", cube(512))):
         assert len({names.changes(before, after, H100) for after in every}) == len(every)
 
@@ -225,13 +225,13 @@ def through_roofline(choice, **changes):
 def test_a_kernel_comes_back_from_roofline_as_it_went(kernel):
     choice = choose(kernel, Shape(512, 384, 256))
     label, settings = through_roofline(choice)
-    assert (label, opened(settings).own, settings["toy"]) == ("Open in Explore", choice, "false")
+    assert (label, opened(settings).chosen, settings["toy"]) == ("Open in Explore", choice, "false")
 
 
 @pytest.mark.parametrize("kernel, switch", [("pipelined", "true"), ("tensor", "false")])
 def test_rooflines_switches_decide_the_inputs_of_the_kernel_that_opens(kernel, switch):
     _, settings = through_roofline(choose(kernel, cube(4096)), bf16=switch, cores=switch)
-    there = opened(settings).own
+    there = opened(settings).chosen
     assert there.inputs.is_low_precision == (switch == "true")
     assert there.block_tile == (128, 128) and there.problem() is None
 

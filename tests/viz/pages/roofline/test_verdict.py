@@ -60,7 +60,7 @@ def random_subjects(seed, count=150):
 def plainly_fits(model, tile):
     """Returns whether the block fits an SM before the GPU rounds up what it allocates."""
     device, threads = model.device, Fraction(tile.BM * tile.BN, tile.TM * tile.TN)
-    shared = model.element * tile.BK * (tile.BM + tile.BN) if tile.BM * tile.BN > 1 else 0
+    shared = model.element_bytes * tile.BK * (tile.BM + tile.BN) if tile.BM * tile.BN > 1 else 0
     return (
         tile.BM % tile.TM == tile.BN % tile.TN == 0
         and threads <= min(device.threads_per_block, device.threads_per_sm or threads)
@@ -83,7 +83,7 @@ def test_every_claim_holds(seed):
     for subject in random_subjects(seed):
         text, model, tile = page_text(subject), subject.model, subject.tile
         M, N, _ = model.shape
-        element_bytes = model.element
+        element_bytes = model.element_bytes
         device = model.device
         peak = MATRIX_PEAKS.get(short_name(device), 8 * device.flops)
         ridge = Fraction(peak if model.matrix_cores else device.flops) / int(device.bandwidth)
