@@ -6,8 +6,7 @@ to the next statement. The `Machine` holds the arrays, and passes each event to 
 
 A subclass, such as the sampler, needs only the public methods:
 - It may override `constant`, `branch_test`, `apply`, `multiply_matrices`, `run_assert`,
-  `run_for` and
-  `run_while`.
+  `run_for` and `run_while`.
 - It may call `value`, `values`, `enter`, `assign` and `run_trip`.
 """
 
