@@ -47,8 +47,7 @@ def _timeline_labels(slide: Slide) -> list[str]:
         if shown.scene:
             return list(shown.scene.labels)
     if slide.gpu:
-        # In a lesson file, the frame labelled "wave 2 of 3" goes by "wave 2".
-        return [wave.label.partition(" of")[0] for wave in slide.gpu.waves]
+        return [wave.short_label or wave.label for wave in slide.gpu.waves]
     return []
 
 

@@ -18,6 +18,7 @@ def script() -> str:
     """Returns the JavaScript as one script, which defines `player`: a promise of js/mount.js."""
     sources = {path.name: path.read_text(encoding="utf-8") for path in FOLDER.glob("js/*.js")}
     loader = sources.pop("loader.js")
+    del sources["types.js"]  # it holds only comments, for the type checker
     return f'{loader}\nconst player = importFrom({_script_safe_json(sources)}, "mount.js");'
 
 

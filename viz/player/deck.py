@@ -64,13 +64,14 @@ class Wave:
     The tiles of C are numbered row by row.
     """
 
-    label: str
+    label: str  # on the timeline, such as "wave 2 of 3"
     caption: str
     first: int  # the number of the wave's first block
     tiles: list[int]  # the tile on which each of the wave's blocks starts
     # A long launch skips its middle waves. After the skip this is true, and the player draws
     # every tile as done unless this frame or a later one lists it.
     from_end: bool
+    short_label: str = ""  # such as "wave 2", where a lesson file names it otherwise than `label`
     reads: str = ""  # the sentence under C, such as how much of A and B the wave reads
     tally: str = ""  # the line under the SMs, which counts the busy and the idle
     # Where blocks share tiles, each block's start and end. 2.5 is half way through tile 2's K.
@@ -161,6 +162,7 @@ class Slide:
     svg: str = ""
     table: list[list[str]] = field(default_factory=list)  # the first row holds the headings
     source: str = ""  # the figure's caption, which says whether it is measured or modelled
+    invitation: str = ""  # a sentence after that caption, which says what can be clicked
     notice: Card | None = None  # says why there is no picture
     line: int | None = None  # the line of the kernel's text that `notice` is about
 
@@ -209,6 +211,7 @@ class Deck:
     rejected: Params = field(default_factory=dict)  # what was typed for each refused setting
     notices: list[str] = field(default_factory=list)
     downloads: list[Action] = field(default_factory=list)
+    handout: Action | None = None  # the one of those downloads that gives the deck as a handout
     file: File | None = None  # the download that was just requested
     join: Params | None = None  # how other computers can reach this server
 

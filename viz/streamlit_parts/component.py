@@ -78,7 +78,10 @@ def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
         notices=link.notices,
         join=invitation(),
     )
-    downloads = _handout_download(deck) | (downloads or {})
+    as_handout = _handout_download(deck)
+    downloads = as_handout | (downloads or {})
+    for label in as_handout:
+        deck.handout = Action(label, {"download": label})
     deck.downloads = [Action(label, {"download": label}) for label in downloads]
     requested_label = link.asked("download")
     if serial and requested_label in downloads:  # a URL has no serial, and starts no download

@@ -52,4 +52,4 @@ def _remove_links(slide: Slide) -> None:
                     cell.set = None
     if slide.gpu:
         slide.gpu = replace(slide.gpu, inside=[])
-    slide.source = slide.source.replace("; click a cell", "").replace("; click a name", "")
+    slide.invitation = ""

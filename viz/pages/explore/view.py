@@ -124,14 +124,16 @@ def _add_figure(target: Slide, context: _Context, choice: Choice) -> None:
         target.board = tiles.board(context.cells, choice)
         target.source = (
             f"The time of {choice.kernel} at {shape}{precision}. Large tiles reuse "
-            "more, and small ones make more blocks. A stronger blue is faster; click a cell."
+            "more, and small ones make more blocks. A stronger blue is faster."
         )
+        target.invitation = "Click a cell."
     elif context.tab == "ladder":
         target.rungs = ladder.rung_bars(context.device, context.timings, choice)
         target.source = (
             f"Each kernel at {shape}, with the tiles that suit a large square. "
-            "A longer bar is faster; click a name."
+            "A longer bar is faster."
         )
+        target.invitation = "Click a name."
 
 
 def _variant(context: _Context, choice: Choice) -> Variant:

@@ -145,6 +145,7 @@ def _wave_frame(
     busy_sms = min(blocks, plan.sms)
     return Wave(
         label=f"wave {number + 1:,} of {plan.waves:,}",
+        short_label=f"wave {number + 1:,}",
         caption=caption,
         first=number * plan.sms * plan.resident,
         tiles=tiles.tolist(),

@@ -3,7 +3,7 @@
 
 import { button, classes, div, el, span } from "./dom.js";
 import { keepUnitsWithNumbers } from "./format.js";
-import { withMemory } from "./memory.js";
+import { linkWithRememberedSettings } from "./memory.js";
 
 /**
  * Draws a link to another page, or a button that changes settings. A handout gets neither.
@@ -12,7 +12,8 @@ import { withMemory } from "./memory.js";
 export function actionButton(action, send) {
   if (!send) return null;
   const { label, set: settings, href } = action;
-  if (href) return el("a", { href: withMemory(action), className: "action" }, label);
+  if (href)
+    return el("a", { href: linkWithRememberedSettings(action), className: "action" }, label);
   const name = settings ? Object.keys(settings)[0] : "run";
   return button(label, () => send(settings ?? {}), { className: "action", name });
 }

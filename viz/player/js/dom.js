@@ -1,8 +1,5 @@
 // Builds and updates elements. A child that is a string becomes a text node, never markup.
 
-export { grouped } from "./format.js";
-export { clamp, upTo } from "./numeric.js";
-
 /**
  * A child of an element. Falsy children are skipped, so `condition && node` is an optional child.
  * @typedef {Node | string | false | null | undefined} Child

@@ -1,7 +1,8 @@
 // The text editor on the Your kernel page. Nothing replaces its text without leaving an undo step.
 // This file holds the text and its history; code.js draws the highlighted listing under the field.
 
-import { button, div, el, grouped } from "./dom.js";
+import { button, div, el } from "./dom.js";
+import { grouped } from "./format.js";
 import { UndoHistory } from "./history.js";
 import { hasControl } from "./keys.js";
 import { recall, remember } from "./memory.js";

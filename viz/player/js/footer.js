@@ -2,7 +2,7 @@
 
 import { menu } from "./controls.js";
 import { button, div, el, fill, select, span } from "./dom.js";
-import { handoutAmong, omitsText } from "./links.js";
+import { omitsText } from "./links.js";
 import { copyField, savePng } from "./share.js";
 import { shortcutTable } from "./shortcuts.js";
 import { Timeline } from "./timeline.js";
@@ -150,9 +150,9 @@ export class Footer {
    * @param {Deck} deck
    * @param {(download: Action) => void} onDownload
    */
-  setDeck({ join, below, downloads, page }, onDownload) {
+  setDeck({ join, below, downloads, handout, page }, onDownload) {
     // Only a handout can be embedded: a saved HTML file, which belongs to no page of the app.
-    const isOrOffersHandout = !page || Boolean(handoutAmong(downloads));
+    const isOrOffersHandout = !page || Boolean(handout);
     this.embedButton.hidden = this.linkButton.hidden || !isOrOffersHandout;
     this.joinButton.hidden = !join;
     this.joinButton.textContent = `Join: ${join?.address.replace("http://", "")}`;

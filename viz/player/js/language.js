@@ -94,7 +94,7 @@ export function languageOf(text) {
  * @param {Language} language
  * @param {string} message
  */
-export function spoken(language, message) {
+export function respelledFor(language, message) {
   if (language !== "c") return message;
   return message.replaceAll(" // ", " / ").replaceAll("cuda.syncthreads", "__syncthreads");
 }

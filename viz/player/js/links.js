@@ -69,8 +69,7 @@ export class Links {
    */
   async embedSnippet() {
     const { player } = this;
-    const { key, title, slides, downloads } = player.deck;
-    const handout = handoutAmong(downloads);
+    const { key, title, slides, handout } = player.deck;
     const url = new URL(await this.currentLink());
     let source = url.href;
     if (handout) {
@@ -85,12 +84,6 @@ export class Links {
     return iframeHtml(source, title || slides[0].title);
   }
 }
-
-/**
- * Returns the download that gives the deck as a handout, if the page offers one.
- * @param {Action[]} downloads
- */
-export const handoutAmong = (downloads) => downloads.find(({ label }) => label.endsWith("(HTML)"));
 
 /**
  * Whether a link lacks the editor's text, because the text was too long.

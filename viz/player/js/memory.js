@@ -54,7 +54,7 @@ export const rememberUnanswered = (page, changes) => remember(`${page} unanswere
  * A setting that the link names wins, except over a remembered value that `unless` lists.
  * @param {Action} action
  */
-export function withMemory({ href, unless }) {
+export function linkWithRememberedSettings({ href, unless }) {
   const url = new URL(href, location.href);
   if (!url.search) return href; // a page that is opened with no settings restores its own
   const page = url.pathname.split("/").at(-1) ?? "";

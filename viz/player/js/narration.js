@@ -6,9 +6,6 @@ import { isAsking } from "./playhead.js";
 /** A slide with more characters of text than this needs more than two lines for them. */
 const TWO_LINES_OF_TEXT = 260;
 
-/** The end of a caption that invites a click which only the server can answer. */
-const INVITATION_TO_CLICK = /; click a \w+\.$/;
-
 export class Narration {
   constructor() {
     this.slideText = el("p", { className: "say", "aria-live": "polite" });
@@ -31,11 +28,8 @@ export class Narration {
     this.slideText.classList.toggle("long", length > TWO_LINES_OF_TEXT);
   }
 
-  /**
-   * @param {string} caption
-   * @param {{isHandout: boolean}} options a handout is a saved HTML file, which has no server
-   */
-  showCaption(caption, { isHandout }) {
-    setText(this.caption, isHandout ? caption.replace(INVITATION_TO_CLICK, ".") : caption);
+  /** @param {string} caption */
+  showCaption(caption) {
+    setText(this.caption, caption);
   }
 }

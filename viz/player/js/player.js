@@ -321,8 +321,10 @@ export class Player {
     const { deck, state, slide, scene } = this;
     const asking = isAsking(slide, state);
     const visibleState = asking ? { ...state, finding: null, quiet: true } : state;
-    const caption = this.stage.show(slide, variantOf(deck, state), scene, visibleState, speed);
-    this.narration.showCaption(asking ? "" : caption, { isHandout: !this.send });
+    let caption = this.stage.show(slide, variantOf(deck, state), scene, visibleState, speed);
+    // A handout has no server to answer a click.
+    if (this.send && slide.invitation) caption += ` ${slide.invitation}`;
+    this.narration.showCaption(asking ? "" : caption);
   }
 
   /** Once an example has been edited, the list of examples no longer names it as the one shown. */

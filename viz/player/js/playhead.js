@@ -1,7 +1,7 @@
 // The playhead is the viewer's position in a deck: a slide, a frame, a thread and so on (`State` in
 // types.js). These functions work out where it starts and where each step takes it. None draws.
 
-import { clamp, upTo } from "./dom.js";
+import { clamp, upTo } from "./numeric.js";
 
 /**
  * What these functions need of a deck. `data` has the unpacked scenes, by id.

@@ -10,7 +10,7 @@ import { div, el, fill } from "./dom.js";
 import { figureContents } from "./figure.js";
 import { findingButtons, updateFindingButtons } from "./findings.js";
 import { isPhone } from "./fit.js";
-import { spoken } from "./language.js";
+import { respelledFor } from "./language.js";
 import { panelFor, panelKind } from "./panels.js";
 import { Picture } from "./picture.js";
 import { showThread } from "./thread-view.js";
@@ -227,6 +227,6 @@ export class Stage {
    * @param {string} text
    */
   inShownLanguage(text) {
-    return this.scene?.data.inC ? spoken(this.code.language, text) : text;
+    return this.scene?.data.inC ? respelledFor(this.code.language, text) : text;
   }
 }

@@ -1,6 +1,7 @@
 // The footer's strip with a tick for each frame (or each slide), and labels for as many as fit.
 
-import { clamp, div, el, fill, span } from "./dom.js";
+import { div, el, fill, span } from "./dom.js";
+import { clamp } from "./numeric.js";
 
 /** With more ticks than this, there is no room for gaps between them. */
 const MAX_SEPARATE_TICKS = 60;

@@ -259,6 +259,7 @@
  * @property {string} svg a chart's markup
  * @property {string[][]} table a row of headings, and then the rows of cells
  * @property {string} source a caption that says where a chart's or a table's figures come from
+ * @property {string} invitation a sentence after that caption, which says what can be clicked
  * @property {Card | null} notice a message that is shown in place of a picture
  * @property {number | null} line the line of the kernel that `notice` is about
  */
@@ -295,6 +296,7 @@
  * @property {Params} rejected what the viewer typed for each setting that was refused
  * @property {string[]} notices sentences on what was refused, and why
  * @property {Action[]} downloads the files that the Share menu offers
+ * @property {Action | null} handout the one of those downloads that gives the deck as a handout
  * @property {{name: string, text: string} | null} file the download that the request asked for
  * @property {{address: string, qr: string} | null} join if the app is shared with a class: its
  *   address, and an image URL of the address's QR code
