@@ -1,122 +1,159 @@
-"""Calls in C: of CUDA's own functions, of constructors, and of the author's device functions."""
+"""Lowers C's calls: of CUDA's built-in functions, of constructors, and of device functions."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.clang import CType, Syntax
-from tilescope.kernels.source.c.expressions import ExpressionTranslator, unsupported
+from tilescope.kernels.source.c.c_types import CType
+from tilescope.kernels.source.c.clang import Syntax
+from tilescope.kernels.source.c.errors import unsupported
+from tilescope.kernels.source.c.expressions import ExpressionLowering
 from tilescope.kernels.source.c.library import MATH_FUNCTIONS
-from tilescope.kernels.source.c.numbers import worked
-from tilescope.kernels.source.c.places import Value, as_pointer, leaves, rebuilt
+from tilescope.kernels.source.c.mutation import is_passed_by_address
+from tilescope.kernels.source.c.numbers import fold
+from tilescope.kernels.source.c.places import Value, as_pointer, leaves
+from tilescope.kernels.source.c.storage import TEMPORARY_NAME
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.nodes import Expression, call
 
+# Both tables map the functions of prelude.h to the names of the typed tree's operations.
 # fmt: off
-_OPERATIONS = {
+_ARITHMETIC = {
     "fmaf": "fma", "__fmaf_rn": "fma", "fma": "fma", "__fmul_rn": "multiply", "__fadd_rn": "add",
     "min": "min", "fminf": "min", "max": "max", "fmaxf": "max", "abs": "abs",
     **MATH_FUNCTIONS,
 }
 # fmt: on
 _BARRIERS = {"__syncthreads": "barrier", "__syncwarp": "warp_barrier", "sync": "barrier"}
-# Gives the helper for these arguments, and its result as a value of the same arrangement.
-Helper = Callable[[Syntax, list[Value], int], tuple[nodes.Function, Value]]
 
 
-def is_by_address(parameter: CType) -> bool:
-    """A reference to a constant, or to a struct that is only read, may as well be a copy."""
-    if parameter.kind != "reference" or not (referred := parameter.element):
-        return False
-    return referred.kind != "struct" and (
-        not referred.is_const or referred.kind in ("array", "vector")
-    )
+class LoweredFunction(NamedTuple):
+    """A function of the typed tree, with what a caller needs to reassemble its C result."""
+
+    function: nodes.Function
+    returned: Value  # one of the values that it returns; only the structure and the types matter
 
 
-class CallTranslator(ExpressionTranslator):
-    def __init__(self, line: int, helper: Helper) -> None:
+# Lowers a device function, given its definition, the arguments and the line of the call.
+Specialiser = Callable[[Syntax, list[Value], int], LoweredFunction]
+
+
+class CallLowering(ExpressionLowering):
+    """Adds calls to the lowering of expressions."""
+
+    def __init__(self, line: int, specialise: Specialiser) -> None:
         super().__init__(line)
-        self.helper = helper
+        self.specialise = specialise
 
-    def call(self, node: Syntax) -> Value:
-        callee, line = node.target, self.line
-        if not callee:
-            return (
-                self.initial(None, node.type)
-                if node.type.fields and not node.parts
-                else self.cast(node.parts[-1], node.type)
-            )
+    def function_call(self, node: Syntax) -> Value:
+        callee = node.referenced
+        if not callee:  # clang shows `T()`, and a copy that it elides, as calls of nothing
+            if node.type.fields and not node.parts:
+                return self.initial_value(None, node.type)
+            return self.value_as(node.parts[-1], node.type)
         if callee.kind == "CONSTRUCTOR" or node.name == "operator=":
-            return self.copy(node, callee)
+            return self._construct_or_copy(node, callee)
         if callee.file.endswith("prelude.h"):
-            return self.built_in(node)
+            return self._built_in_call(node)
         if callee.kind != "FUNCTION_DECL":
             raise Refusal(
                 f"`{node.name}` is a member function or a pointer, which is not supported."
             )
-        if not callee.having("COMPOUND_STMT"):
+        if not callee.body:
             raise Refusal(f"`{node.name}` has no body in this text, so it cannot be traced.")
-        given = []
-        for parameter, argument in zip(callee.having("PARM_DECL"), node.arguments, strict=False):
-            argument = argument if argument.span != (0, 0) else parameter.parts[-1]  # its default
-            given.append(
-                self.address(argument, parameter.type)
-                if is_by_address(parameter.type)
-                else self.value(argument)
-            )
+        return self._device_call(node, callee)
+
+    def _device_call(self, node: Syntax, callee: Syntax) -> Value:
+        line = self.line
+        arguments = [
+            self._argument(parameter, argument)
+            for parameter, argument in zip(callee.parameters, node.arguments, strict=False)
+        ]
         self.line = line
-        function, result = self.helper(callee, given, line)
-        invoke = nodes.Invoke(line, function.result, function.name, tuple(leaves(given)))
-        if isinstance(result, Expression):
+        function, returned = self.specialise(callee, arguments, line)
+        invoke = nodes.Invoke(line, function.result, function.name, tuple(leaves(arguments)))
+        if isinstance(returned, Expression):
             return invoke
-        if result is None:
-            return self.emit(nodes.Evaluate(line, invoke))
-        result = rebuilt(result, lambda leaf: self.variable("_", leaf.type))
+        if returned is None:
+            self.emit(nodes.Evaluate(line, invoke))
+            return None
+        # A pointer or a struct comes back as a tuple, which is unpacked here.
+        result = self.temporaries_like(returned)
         self.assign(nodes.pack(line, *leaves(result)), invoke)
         return result
 
-    def address(self, argument: Syntax, parameter: CType) -> Value:
-        assert (kind := parameter.element)
-        if kind.kind == "pointer":
-            raise Refusal(f"A parameter of type `{parameter.spelling}` is not supported.")
-        if argument.bare.kind == "CALL_EXPR":  # a temporary
-            self.write(place := self.declare("_", kind, in_memory=True), kind, self.value(argument))
-            return place
+    def _argument(self, parameter: Syntax, argument: Syntax) -> Value:
+        if argument.is_default_argument:
+            argument = parameter.parts[-1]
+        if is_passed_by_address(parameter.type):
+            return self._address(argument, parameter.type)
+        return self.value(argument)
+
+    def _address(self, argument: Syntax, reference_type: CType) -> Value:
+        """Lowers the argument for a reference parameter to a pointer."""
+        referent = reference_type.element
+        assert referent
+        if referent.kind == "pointer":
+            raise Refusal(f"A parameter of type `{reference_type.spelling}` is not supported.")
+        if argument.unwrapped.kind == "CALL_EXPR":  # a call's result has no address of its own
+            temporary = self.declare(TEMPORARY_NAME, referent, needs_address=True)
+            self.write(temporary, referent, self.value(argument))
+            return temporary
         return as_pointer(self.place(argument))
 
-    def copy(self, node: Syntax, callee: Syntax) -> Value:
-        if "{" in callee.text and callee.name != "dim3":  # the author's own, not the plain copy
+    def _construct_or_copy(self, node: Syntax, callee: Syntax) -> Value:
+        """Lowers a call of a constructor or an `operator=` that the compiler generated."""
+        is_user_defined = "{" in callee.text and callee.name != "dim3"
+        if is_user_defined:
             raise unsupported(node)
         if node.name == "operator=":
-            return self.assignment("", node.parts[0], node.parts[-1], is_used=False)
-        return self.value(node.parts[0]) if node.parts else self.initial(None, node.type)
+            return self.assignment(node.parts[0], node.parts[-1], is_used=False)
+        if node.parts:
+            return self.value(node.parts[0])
+        return self.initial_value(None, node.type)
 
-    def built_in(self, node: Syntax) -> Value:
-        name, line, arguments = node.name, self.line, node.arguments
-        if name == "printf":
-            return None
-        if name == "this_thread_block":
-            return self.initial(None, node.type)
-        if name in _BARRIERS:
-            return self.emit(nodes.Evaluate(line, call(_BARRIERS[name], line)))
-        if name == "__assert":
-            return self.emit(nodes.Assert(line, self.truth(arguments[0])))
+    def _built_in_call(self, node: Syntax) -> Value:
+        """Lowers a call of one of the functions that prelude.h declares."""
+        name = node.name
+        arguments = node.arguments
+        if name in _ARITHMETIC:
+            operands = [self.value_as(argument, node.type) for argument in arguments]
+            return fold(_ARITHMETIC[name], *operands)
+        if name.startswith("make_"):  # such as make_float4
+            return [self.value(argument) for argument in arguments]
         if name == "__ldg":
             return self.read(as_pointer(self.value(arguments[0])), node.type)
-        if name == "atomicAdd":
-            place, value = as_pointer(self.value(arguments[0])), self.value(arguments[1])
-            return self.emit(
-                nodes.Evaluate(
-                    line, call("atomic_add", line, self.element(place, node.type), value)
-                )
-            )
-        if name == "memset" and arguments[1].constant == 0:
-            place = as_pointer(self.place(whole := arguments[0].bare))
-            if place.kind.space == "local" and whole.type.bytes == arguments[2].constant:
-                return self.clear(place, whole.type)
-        if name.startswith("make_"):
-            return list(map(self.value, arguments))
-        if name not in _OPERATIONS:
+        if name == "this_thread_block":
+            return self.initial_value(None, node.type)
+        self._built_in_statement(node)
+        return None
+
+    def _built_in_statement(self, node: Syntax) -> None:
+        """Lowers a call of a built-in function that is supported only for its effect."""
+        name = node.name
+        arguments = node.arguments
+        line = self.line
+        if name in _BARRIERS:
+            self.emit(nodes.Evaluate(line, call(_BARRIERS[name], line)))
+        elif name == "__assert":
+            self.emit(nodes.Assert(line, self.condition(arguments[0])))
+        elif name == "atomicAdd":
+            address = as_pointer(self.value(arguments[0]))
+            addend = self.value(arguments[1])
+            element = self.element(address, node.type)
+            self.emit(nodes.Evaluate(line, call("atomic_add", line, element, addend)))
+        elif name == "memset":
+            self._memset(node)
+        elif name != "printf":  # a trace has no output, so printf is dropped
             raise unsupported(node)
-        return worked(
-            _OPERATIONS[name], *(self.cast(argument, node.type) for argument in arguments)
-        )
+
+    def _memset(self, node: Syntax) -> None:
+        """Lowers a memset, which is supported only for zeroing a whole local array."""
+        destination, byte, size = node.arguments
+        if byte.constant != 0:
+            raise unsupported(node)
+        array = destination.unwrapped
+        place = as_pointer(self.place(array))
+        if place.array_type.space != "local" or array.type.bytes != size.constant:
+            raise unsupported(node)
+        self.write_zeros(place, array.type)

@@ -1,4 +1,8 @@
-"""The one place that talks to libclang. It hands on plain trees."""
+"""Parses CUDA C with libclang, and wraps clang's syntax tree for the rest of the front end.
+
+The parser sees no real files and needs no CUDA toolkit. It gets the user's text, the headers that
+came with the text, and prelude.h, which declares CUDA's built-in names.
+"""
 
 import ctypes
 import posixpath
@@ -8,106 +12,57 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from clang import cindex
-from clang.cindex import Cursor, TypeKind
+from clang.cindex import Cursor
 
 from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.c.c_types import CType, from_clang
 from tilescope.kernels.source.c.library import math_declarations
 
-FOLDER = Path(__file__).parent
+_PACKAGE_FOLDER = Path(__file__).parent
 # The made-up folder that the parser sees. Its path must be absolute, so on Windows it has a drive.
-ROOT = "C:/text" if sys.platform == "win32" else "/text"
-MAIN, PRELUDE = f"{ROOT}/main.cu", f"{ROOT}/prelude.h"
-KEEP_GOING = 0x200  # past a header that is missing
+_VIRTUAL_FOLDER = "C:/text" if sys.platform == "win32" else "/text"
+MAIN = f"{_VIRTUAL_FOLDER}/main.cu"  # the user's text
+PRELUDE = f"{_VIRTUAL_FOLDER}/prelude.h"
 # The target is fixed, so that a text means the same on every machine. For Apple's and Microsoft's
 # targets clang would take each flag twice, and so include the prelude twice.
 _FLAGS = f"""--target=x86_64-unknown-linux-gnu
     -x cuda --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib -nostdinc
     -std=c++20 -w -ferror-limit=0 -fno-spell-checking -Wno-c++11-narrowing -Wno-register
     -include {PRELUDE}"""
+_KEEP_GOING = 0x200  # CXTranslationUnit_KeepGoing: a missing header does not end the parse
+_MAX_PARSE_SECONDS = 2.5  # of processor time; a long file takes a twentieth of that
 _QUOTED_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.M)
-PARSE_SECONDS = 2.5  # of processor time; a long file takes a twentieth of that
-_BINARY = (
-    "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
+_EXPRESSION_OR_STATEMENT = re.compile(r"EXPR|STMT|OPERATOR|LITERAL|UNKNOWN")
+
+# Operators in the order of libclang's CXBinaryOperatorKind and CXUnaryOperatorKind.
+# fmt: off
+_BINARY_OPERATORS = (
+    "invalid", ".*", "->*", "*", "/", "%", "+", "-", "<<", ">>", "<=>", "<", ">", "<=", ">=", "==",
+    "!=", "&", "^", "|", "&&", "||", "=", "*=", "/=", "%=", "+=", "-=", "<<=", ">>=", "&=", "^=",
+    "|=", ",",
 )
-_UNARY = "? x++ x-- ++ -- & * + - ~ ! real imag extension await"
-_SIGNED = {TypeKind.CHAR_S, TypeKind.SCHAR, TypeKind.SHORT, TypeKind.INT, TypeKind.LONG}
-_SIGNED |= {TypeKind.LONGLONG, TypeKind.ENUM}
-_UNSIGNED = {TypeKind.CHAR_U, TypeKind.UCHAR, TypeKind.USHORT, TypeKind.UINT, TypeKind.ULONG}
-_UNSIGNED |= {TypeKind.ULONGLONG}
-
-
-@dataclass(frozen=True)
-class CType:
-    kind: str  # bool, int, uint, float, pointer, reference, array, vector, struct, void or other
-    spelling: str = field(compare=False)
-    bytes: int = 0
-    element: "CType | None" = None
-    count: int = 0
-    fields: tuple[tuple[str, "CType"], ...] = ()
-    is_const: bool = field(default=False, compare=False)
-    is_bits: bool = field(default=False, compare=False)  # an int4, which here holds floats
-
-    @property
-    def is_number(self) -> bool:
-        return self.kind in ("bool", "int", "uint", "float")
-
-    @property
-    def innermost(self) -> "CType":
-        return self.element.innermost if self.element and self.kind in ("array", "vector") else self
-
-
-def _type(written: Any, depth: int = 0) -> CType:
-    it = written.get_canonical()
-    kind, name, is_const = it.kind, written.spelling, it.is_const_qualified()
-    plain = {TypeKind.BOOL: "bool", TypeKind.FLOAT: "float", TypeKind.DOUBLE: "float"}.get(kind)
-    if plain or kind in _SIGNED or kind in _UNSIGNED:
-        return CType(
-            plain or ("int" if kind in _SIGNED else "uint"), name, it.get_size(), is_const=is_const
-        )
-    if depth > 6:  # a struct that points to its own kind
-        return CType("other", name)
-    if kind in (TypeKind.POINTER, TypeKind.LVALUEREFERENCE, TypeKind.RVALUEREFERENCE):
-        return CType(
-            "pointer" if kind == TypeKind.POINTER else "reference",
-            name,
-            8,
-            _type(it.get_pointee(), depth + 1),
-        )
-    if kind in (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY):
-        element, count = _type(it.get_array_element_type(), depth + 1), max(0, it.get_array_size())
-        return CType("array", name, count * element.bytes, element, count)
-    if kind == TypeKind.RECORD:
-        fields = tuple(
-            (member.spelling, _type(member.type, depth + 1)) for member in it.get_fields()
-        )
-        if re.fullmatch(r"(const |volatile )*(float[24]|int4)", it.spelling):
-            return CType(
-                "vector",
-                name,
-                it.get_size(),
-                fields[0][1],
-                len(fields),
-                fields,
-                is_const,
-                "int" in it.spelling,
-            )
-        return CType(
-            "struct" if fields else "other", name, it.get_size(), fields=fields, is_const=is_const
-        )
-    return CType("void" if kind == TypeKind.VOID else "other", name)
+_UNARY_OPERATORS = (
+    "invalid", "x++", "x--", "++", "--", "&", "*", "+", "-", "~", "!", "real", "imag", "extension",
+    "await",
+)
+# fmt: on
+INCREMENTS = ("++", "x++")  # prefix and postfix
+DECREMENTS = ("--", "x--")
+_EVALUATED_INTEGER = 1  # CXEval_Int
+_EVALUATED_FLOAT = 2  # CXEval_Float
 
 
 @cache
-def _library() -> Any:
-    """With the calls that the Python wrapper leaves out."""
-    library, handle = cindex.conf.lib, ctypes.c_void_p
-    for name, takes, gives in [
+def _libclang() -> Any:
+    """Returns the shared library, with signatures for the calls that its Python wrapper lacks."""
+    library = cindex.conf.lib
+    handle = ctypes.c_void_p
+    for name, parameter_type, result_type in [
         ("getCursorBinaryOperatorKind", Cursor, ctypes.c_int),
         ("getCursorUnaryOperatorKind", Cursor, ctypes.c_int),
         ("Cursor_Evaluate", Cursor, handle),
@@ -117,18 +72,24 @@ def _library() -> Any:
         ("EvalResult_dispose", handle, None),
     ]:
         function = getattr(library, f"clang_{name}")
-        function.argtypes, function.restype = [takes], gives
+        function.argtypes = [parameter_type]
+        function.restype = result_type
     return library
 
 
 class Syntax:
-    """A declaration, a statement or an expression."""
+    """A node of clang's syntax tree: a declaration, a statement or an expression.
 
-    def __init__(self, cursor: Any, unit: "Unit") -> None:
-        self.cursor, self.unit = cursor, unit
+    `kind` is the name of libclang's CursorKind, such as "FOR_STMT". An implicit conversion has the
+    kind "UNEXPOSED_EXPR", and a use of a name has the kind "DECL_REF_EXPR".
+    """
+
+    def __init__(self, cursor: Any, unit: "TranslationUnit") -> None:
+        self.cursor = cursor
+        self.unit = unit
         try:
             self.kind: str = cursor.kind.name
-        except ValueError:  # newer than the wrapper
+        except ValueError:  # a kind that is newer than the Python wrapper
             self.kind = "UNKNOWN"
 
     @cached_property
@@ -137,11 +98,7 @@ class Syntax:
 
     @cached_property
     def type(self) -> CType:
-        return _type(self.cursor.type)
-
-    @cached_property
-    def result(self) -> CType:
-        return _type(self.cursor.result_type)
+        return from_clang(self.cursor.type)
 
     @cached_property
     def children(self) -> list["Syntax"]:
@@ -149,18 +106,44 @@ class Syntax:
 
     @cached_property
     def parts(self) -> list["Syntax"]:
-        """Its expressions and statements."""
-        is_part = re.compile(r"EXPR|STMT|OPERATOR|LITERAL|UNKNOWN").search
-        return [child for child in self.children if is_part(child.kind)]
+        """The children that are expressions or statements, and not attributes or type names."""
+        return [child for child in self.children if _EXPRESSION_OR_STATEMENT.search(child.kind)]
 
-    def having(self, kind: str) -> list["Syntax"]:
+    def children_of_kind(self, kind: str) -> list["Syntax"]:
         return [child for child in self.children if child.kind == kind]
 
+    @property
+    def parameters(self) -> list["Syntax"]:
+        """The parameters of a function."""
+        return self.children_of_kind("PARM_DECL")
+
+    @property
+    def body(self) -> "Syntax | None":
+        """The body of a function, or None if this is only a prototype."""
+        return next(iter(self.children_of_kind("COMPOUND_STMT")), None)
+
+    @property
+    def arguments(self) -> list["Syntax"]:
+        """The arguments of a call, including those that are left to their defaults."""
+        return [Syntax(argument, self.unit) for argument in self.cursor.get_arguments()]
+
+    @property
+    def is_default_argument(self) -> bool:
+        """Whether this argument was left out of its call, and so has no place in the text."""
+        return self.span == (0, 0)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether this variable is declared `__shared__`."""
+        return bool(self.children_of_kind("CUDASHARED_ATTR"))
+
     def walk(self) -> Iterator["Syntax"]:
-        waiting = [self]
-        while waiting:
-            yield (node := waiting.pop())
-            waiting += node.children[::-1]
+        """Yields this node and its descendants in preorder."""
+        stack = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            stack += reversed(node.children)
 
     @cached_property
     def file(self) -> str:
@@ -172,129 +155,184 @@ class Syntax:
 
     @cached_property
     def span(self) -> tuple[int, int]:
+        """The byte offsets in the file at which this node starts and ends."""
         return self.cursor.extent.start.offset, self.cursor.extent.end.offset
 
     @property
     def text(self) -> str:
-        """As it was written: for what a macro expands to, the use of the macro."""
-        return self.unit.files.get(self.file, b"")[slice(*self.span)].decode(errors="replace")
+        """The node's source text. For a node that a macro expands to, this is the macro's use."""
+        start, end = self.span
+        return self.unit.files.get(self.file, b"")[start:end].decode(errors="replace")
 
     @cached_property
-    def target(self) -> "Syntax | None":
-        """What it names. The same declaration is always the same object."""
-        named = self.cursor.referenced
-        return named and self.unit.declared(named.get_definition() or named)
+    def referenced(self) -> "Syntax | None":
+        """The declaration that this name or call refers to, as its `canonical` node."""
+        cursor = self.cursor.referenced
+        if cursor is None:
+            return None
+        return self.unit.canonical_node(cursor.get_definition() or cursor)
+
+    @property
+    def canonical(self) -> "Syntax":
+        """The one object that stands for this declaration, so that it can be a dictionary's key."""
+        return self.unit.canonical_node(self.cursor)
 
     @cached_property
     def operator(self) -> str:
+        """The operator's symbol, or "" for another node. Postfix `++` is spelled "x++"."""
         if self.kind == "UNARY_OPERATOR":
-            return _UNARY.split()[_library().clang_getCursorUnaryOperatorKind(self.cursor)]
+            return _UNARY_OPERATORS[_libclang().clang_getCursorUnaryOperatorKind(self.cursor)]
         if self.kind in ("BINARY_OPERATOR", "COMPOUND_ASSIGNMENT_OPERATOR"):
-            return _BINARY.split()[_library().clang_getCursorBinaryOperatorKind(self.cursor)]
+            return _BINARY_OPERATORS[_libclang().clang_getCursorBinaryOperatorKind(self.cursor)]
         return ""
+
+    @property
+    def is_update(self) -> bool:
+        """Whether this expression reads a variable and writes it back, as `+=` and `++` do."""
+        is_compound = self.kind == "COMPOUND_ASSIGNMENT_OPERATOR"
+        return is_compound or self.operator in INCREMENTS + DECREMENTS
 
     @cached_property
     def constant(self) -> int | float | None:
-        library = _library()
-        if not (result := library.clang_Cursor_Evaluate(self.cursor)):
+        """The expression's value, if clang can evaluate it at compile time."""
+        library = _libclang()
+        result = library.clang_Cursor_Evaluate(self.cursor)
+        if not result:
             return None
-        read = {1: library.clang_EvalResult_getAsLongLong, 2: library.clang_EvalResult_getAsDouble}
-        value = read.get(library.clang_EvalResult_getKind(result), lambda _: None)(result)
+        value = None
+        result_kind = library.clang_EvalResult_getKind(result)
+        if result_kind == _EVALUATED_INTEGER:
+            value = library.clang_EvalResult_getAsLongLong(result)
+        elif result_kind == _EVALUATED_FLOAT:
+            value = library.clang_EvalResult_getAsDouble(result)
         library.clang_EvalResult_dispose(result)
-        is_wrapped = isinstance(value, int) and self.type.kind == "uint" and self.type.bytes < 8
-        return value % (1 << 8 * self.type.bytes) if is_wrapped else value
+        if isinstance(value, int) and self.type.kind == "uint" and self.type.bytes < 8:
+            return value % (1 << (8 * self.type.bytes))  # libclang returns the bits as signed
+        return value
 
     @property
-    def bare(self) -> "Syntax":
-        """Without brackets, and the casts that its author did not write."""
-        is_wrapper = self.kind in ("UNEXPOSED_EXPR", "PAREN_EXPR") and len(self.parts) == 1
-        return self.parts[0].bare if is_wrapper else self
+    def is_wrapper(self) -> bool:
+        """Whether this node is a pair of parentheses or an implicit conversion."""
+        return self.kind in ("UNEXPOSED_EXPR", "PAREN_EXPR") and len(self.parts) == 1
 
     @property
-    def arguments(self) -> list["Syntax"]:
-        return [Syntax(argument, self.unit) for argument in self.cursor.get_arguments()]
+    def is_wrapper_or_cast(self) -> bool:
+        return self.is_wrapper or "CAST_EXPR" in self.kind
+
+    @property
+    def unwrapped(self) -> "Syntax":
+        """The expression inside any parentheses and implicit conversions."""
+        return self.parts[0].unwrapped if self.is_wrapper else self
 
 
-def _worded(error: Any) -> str:
-    if re.match(r"function definition is not allowed|expected '}'", error.spelling):
-        return f"{error.spelling}, so a `}}` is missing above"
-    reasons = [note.spelling for note in error.children if "not viable" in note.spelling]
-    return "; ".join([error.spelling, *reasons[:1]])
+class ClangError(NamedTuple):
+    """An error that the parser reported."""
+
+    file: str
+    line: int
+    message: str
 
 
-def _parsed(flags: list[str], files: list[tuple[str, bytes]]) -> Any:
-    """libclang cannot be interrupted, so it gets a thread, which ends with the sandbox."""
-    made: list[Any] = []
+class TranslationUnit:
+    """A parsed text. `headers` maps relative paths to texts, and `macros` act as `-D` flags."""
 
-    def parse() -> None:
+    def __init__(self, code: str, headers: Mapping[str, str], macros: Mapping[str, object]) -> None:
+        texts = {
+            f"{_VIRTUAL_FOLDER}/{name}": _with_full_includes(text, posixpath.dirname(name), headers)
+            for name, text in headers.items()
+        }
+        texts[MAIN] = _with_full_includes(code, "", headers)
+        prelude = (_PACKAGE_FOLDER / "prelude.h").read_text(encoding="utf-8")
+        texts[PRELUDE] = prelude + math_declarations()
+        self.files = {name: text.encode(errors="replace") for name, text in texts.items()}
+        # The empty overlay hides the real file system, so an #include cannot read from the disk.
+        flags = [*_FLAGS.split(), "-ivfsoverlay", str(_PACKAGE_FOLDER / "no_files.json")]
+        flags += [f"-D{name}={value}" for name, value in macros.items()]
+        self._clang_unit = _parse(flags, list(self.files.items()))
+        self._root = Syntax(self._clang_unit.cursor, self)
+        self._declarations_by_hash: dict[int, list[Syntax]] = {}
+
+    def canonical_node(self, cursor: Any) -> Syntax:
+        """Returns the node of a declaration, which is the same object on every call."""
+        bucket = self._declarations_by_hash.setdefault(cursor.hash, [])
+        for node in bucket:
+            if node.cursor == cursor:
+                return node
+        bucket.append(Syntax(cursor, self))
+        return bucket[-1]
+
+    @cached_property
+    def errors(self) -> list[ClangError]:
+        return [
+            ClangError(
+                getattr(diagnostic.location.file, "name", ""),
+                diagnostic.location.line,
+                _message_with_hint(diagnostic),
+            )
+            for diagnostic in self._clang_unit.diagnostics
+            if diagnostic.severity >= cindex.Diagnostic.Error
+        ]
+
+    def functions(self) -> Iterator[tuple[str, Syntax]]:
+        """Yields the qualified name and the node of each function defined in the user's text."""
+        return _functions_in(self._root, prefix="")
+
+
+def _functions_in(scope: Syntax, prefix: str) -> Iterator[tuple[str, Syntax]]:
+    for node in scope.children:
+        if node.file != MAIN:
+            continue
+        if node.kind == "NAMESPACE" and node.name:
+            yield from _functions_in(node, f"{prefix}{node.name}::")
+        elif node.kind in ("NAMESPACE", "LINKAGE_SPEC", "UNEXPOSED_DECL"):  # such as extern "C"
+            yield from _functions_in(node, prefix)
+        elif node.kind in ("FUNCTION_DECL", "FUNCTION_TEMPLATE") and node.cursor.is_definition():
+            yield prefix + node.name, node
+
+
+def _message_with_hint(diagnostic: Any) -> str:
+    """Returns clang's message, followed by the likely cause where one is known."""
+    message = diagnostic.spelling
+    if re.match(r"function definition is not allowed|expected '}'", message):
+        return f"{message}, so a `}}` is missing above"
+    for note in diagnostic.children:
+        if "not viable" in note.spelling:  # says why a call matches no overload
+            return f"{message}; {note.spelling}"
+    return message
+
+
+def _parse(flags: list[str], files: list[tuple[str, bytes]]) -> Any:
+    """Runs libclang on files in memory, and refuses a text that takes too long.
+
+    libclang cannot be interrupted, so it runs in a daemon thread. A parse that is given up ends
+    with the process, which for a user's text is a short-lived sandbox.
+    """
+    results: list[Any] = []
+
+    def run() -> None:
         with suppress(cindex.TranslationUnitLoadError):
-            made.append(cindex.Index.create().parse(MAIN, flags, files, KEEP_GOING))
+            results.append(cindex.Index.create().parse(MAIN, flags, files, _KEEP_GOING))
 
-    started, worker = time.process_time(), threading.Thread(target=parse, daemon=True)
+    started = time.process_time()
+    worker = threading.Thread(target=run, daemon=True)
     worker.start()
-    while worker.is_alive() and time.process_time() - started < PARSE_SECONDS:
+    while worker.is_alive() and time.process_time() - started < _MAX_PARSE_SECONDS:
         worker.join(0.05)
-    if not made:
+    if not results:
         raise Refusal("The parser gave up: a macro or a template may expand without end.")
-    return made[0]
+    return results[0]
 
 
 def _with_full_includes(text: str, folder: str, headers: Collection[str]) -> str:
-    """Rewrites each #include of one of `headers`, by a text in `folder`, to its full path.
+    """Rewrites each #include of one of `headers` to a full path. `text` lies in `folder`.
 
     The parser finds a file in memory only by the exact spelling of its path. It would miss
     "../a.h", and on Windows it would join folders with backslashes.
     """
 
     def rewritten(include: re.Match[str]) -> str:
-        name = posixpath.normpath(posixpath.join(folder, include[2]))
-        return f'{include[1]}"{ROOT}/{name}"' if name in headers else include[0]
+        directive, path = include.groups()
+        name = posixpath.normpath(posixpath.join(folder, path))
+        return f'{directive}"{_VIRTUAL_FOLDER}/{name}"' if name in headers else include[0]
 
     return _QUOTED_INCLUDE.sub(rewritten, text)
-
-
-class Unit:
-    """A parsed text. The parser is given a file system that holds nothing but `headers`."""
-
-    def __init__(self, code: str, headers: Mapping[str, str], macros: Mapping[str, object]) -> None:
-        texts = {
-            f"{ROOT}/{name}": _with_full_includes(text, posixpath.dirname(name), headers)
-            for name, text in headers.items()
-        }
-        texts[MAIN] = _with_full_includes(code, "", headers)
-        texts[PRELUDE] = (FOLDER / "prelude.h").read_text(encoding="utf-8") + math_declarations()
-        self.files = {name: text.encode(errors="replace") for name, text in texts.items()}
-        flags = [*_FLAGS.split(), "-ivfsoverlay", str(FOLDER / "no_files.json")]
-        flags += [f"-D{name}={value}" for name, value in macros.items()]
-        self.parsed = _parsed(flags, list(self.files.items()))
-        self.top = Syntax(self.parsed.cursor, self)
-        self._declared: dict[int, list[Syntax]] = {}
-
-    def declared(self, cursor: Any) -> Syntax:
-        alike = self._declared.setdefault(cursor.hash, [])
-        if not any(one.cursor == cursor for one in alike):
-            alike.append(Syntax(cursor, self))
-        return next(one for one in alike if one.cursor == cursor)
-
-    @cached_property
-    def errors(self) -> list[tuple[str, int, str]]:
-        """Each with its file and line."""
-        serious = (d for d in self.parsed.diagnostics if d.severity >= cindex.Diagnostic.Error)
-        return [
-            (getattr(d.location.file, "name", ""), d.location.line, _worded(d)) for d in serious
-        ]
-
-    def functions(
-        self, within: Syntax | None = None, prefix: str = ""
-    ) -> Iterator[tuple[str, Syntax]]:
-        """Those of the text itself that have a body, by their full names."""
-        for node in (within or self.top).children:
-            if node.file != MAIN:
-                continue
-            if node.kind in ("NAMESPACE", "LINKAGE_SPEC", "UNEXPOSED_DECL"):
-                is_named = node.kind == "NAMESPACE" and node.name
-                yield from self.functions(node, f"{prefix}{node.name}::" if is_named else prefix)
-            elif (
-                node.kind in ("FUNCTION_DECL", "FUNCTION_TEMPLATE") and node.cursor.is_definition()
-            ):
-                yield prefix + node.name, node

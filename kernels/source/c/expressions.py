@@ -1,280 +1,358 @@
-"""Turns a C expression into the typed tree. What it changes on the way becomes statements."""
+"""Lowers C's expressions to the typed tree. Their side effects are emitted as statements."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c import numbers
-from tilescope.kernels.source.c.clang import MAIN, CType, Syntax
+from tilescope.kernels.source.c.c_types import C_BOOL, C_INT, C_LONG, CType
+from tilescope.kernels.source.c.clang import INCREMENTS, MAIN, Syntax
+from tilescope.kernels.source.c.errors import unsupported
 from tilescope.kernels.source.c.numbers import (
-    INT,
-    binary,
+    FLOAT_OPERATIONS,
+    arithmetic,
     cast,
     converted,
-    known,
-    number,
-    worked,
+    fold,
+    typed_constant,
     wrapped,
 )
-from tilescope.kernels.source.c.places import Pointer, Value, as_pointer, layout, leaves, rebuilt
-from tilescope.kernels.source.c.storage import Place, Storage
+from tilescope.kernels.source.c.places import Place, Pointer, Value, as_pointer, layout, leaves
+from tilescope.kernels.source.c.storage import StorageLowering
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.nodes import Expression, call, literal
 from tilescope.kernels.tree.operations import REGISTERS, named
 from tilescope.kernels.tree.types import BOOL
 
-_WRAPPERS = ("UNEXPOSED_EXPR", "PAREN_EXPR")
-_WORDS = {
-    "LAMBDA_EXPR": "A lambda",
-    "ASM_STMT": "Inline PTX",
-    "SWITCH_STMT": "`switch`",
-    "GOTO_STMT": "`goto`",
-    "CXX_FOR_RANGE_STMT": "A `for` over a range",
-    "CXX_THIS_EXPR": "A member function",
-}
+
+class NamedConstant(NamedTuple):
+    """A number that is known at compile time. `name` is empty if the author wrote no name."""
+
+    value: int | float
+    name: str
 
 
-def unsupported(node: Syntax) -> Refusal:
-    what = _WORDS.get(node.kind) or f"`{' '.join(node.text.split())[:40] or node.name}`"
-    return Refusal(f"{what} is not supported in a kernel.")
+def named_constant(node: Syntax) -> NamedConstant | None:
+    """Evaluates a literal, a `sizeof`, or the name of a macro, a `const` or a template parameter.
 
-
-def named_constant(node: Syntax) -> tuple[int | float, str] | None:
-    """A literal, or what a macro, a `const` or a template's parameter stands for."""
+    Any other expression gives None even if it is constant, so that the lowering keeps its names.
+    """
     if not node.type.is_number:
         return None
-    name = written if (written := node.text).isidentifier() else ""
-    is_leaf = not node.parts and node.kind != "DECL_REF_EXPR" and "LITERAL" in node.kind
-    is_fixed = node.kind in ("DECL_REF_EXPR", "CXX_UNARY_EXPR", "MEMBER_REF_EXPR")
-    is_macro = name and not any(
-        part.kind == "DECL_REF_EXPR" and part.constant is None for part in node.walk()
-    )
-    if (is_leaf or is_fixed or is_macro) and node.constant is not None:
-        return node.constant, name or (node.name if node.kind == "DECL_REF_EXPR" else "")
-    return None
+    text = node.text
+    name = text if text.isidentifier() else ""
+    is_literal = "LITERAL" in node.kind and not node.parts
+    is_name_or_sizeof = node.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR", "CXX_UNARY_EXPR")
+    is_constant_macro = bool(name) and names_only_constants(node)
+    if not (is_literal or is_name_or_sizeof or is_constant_macro) or node.constant is None:
+        return None
+    if not name and node.kind == "DECL_REF_EXPR":
+        name = node.name
+    return NamedConstant(node.constant, name)
 
 
-class ExpressionTranslator(Storage):
-    def call(self, node: Syntax) -> Value:
+def names_only_constants(expression: Syntax) -> bool:
+    """Returns whether every name in an expression has a value at compile time."""
+    names = (node for node in expression.walk() if node.kind == "DECL_REF_EXPR")
+    return all(name.constant is not None for name in names)
+
+
+class ExpressionLowering(StorageLowering):
+    """Lowers an expression for its `value`, for the `place` that it names, or for its `effect`.
+
+    Where a method takes `is_used=False`, the result is discarded, so no load is emitted for it.
+    """
+
+    def function_call(self, node: Syntax) -> Value:
+        """Lowers a call. The next layer, in calls.py, implements this method."""
         raise NotImplementedError
 
-    def locate(self, node: Syntax) -> None:
-        """A header's lines would mean nothing in the text, so they count as the call's."""
+    def move_to_line_of(self, node: Syntax) -> None:
+        """Updates `self.line`. Code in a header keeps the line of the call that led there."""
         if node.file == MAIN:
             self.line = node.cursor.location.line
 
     def value(self, node: Syntax) -> Value:
-        self.locate(node)
+        """Lowers an expression as an rvalue."""
+        self.move_to_line_of(node)
         if constant := named_constant(node):
-            return number(constant[0], node.type, self.line, constant[1])
+            return typed_constant(constant.value, node.type, self.line, constant.name)
+        if node.is_wrapper_or_cast:
+            return self.value_as(node.parts[-1], node.type)
         match node.kind:
-            case kind if (kind in _WRAPPERS and len(node.parts) == 1) or "CAST_EXPR" in kind:
-                return self.cast(node.parts[-1], node.type)
-            case "MEMBER_REF_EXPR" if node.parts and node.parts[0].bare.name in REGISTERS:
-                return call(f"{node.parts[0].bare.name}.{node.name}", self.line)
-            case "MEMBER_REF_EXPR" if (
-                node.parts and node.parts[0].bare.kind == "CALL_EXPR" and node.parts[0].type.fields
-            ):
-                return self.value(node.parts[0])[
-                    [n for n, _ in node.parts[0].type.fields].index(node.name)
-                ]
-            case "DECL_REF_EXPR" if node.name in REGISTERS:
+            case "MEMBER_REF_EXPR" if node.parts:
+                return self._member_value(node)
+            case "DECL_REF_EXPR" if node.name in REGISTERS:  # such as threadIdx
                 return [call(f"{node.name}.{axis}", self.line) for axis in "xyz"]
-            case "DECL_REF_EXPR" | "ARRAY_SUBSCRIPT_EXPR" | "MEMBER_REF_EXPR":
+            case "DECL_REF_EXPR" | "ARRAY_SUBSCRIPT_EXPR":
                 return self.read(self.place(node), node.type)
             case "UNARY_OPERATOR":
-                return self.unary(node.operator, node.parts[0], node.type)
+                return self._unary(node, is_used=True)
             case "BINARY_OPERATOR" | "COMPOUND_ASSIGNMENT_OPERATOR":
-                return self.binary(node)
+                return self._binary(node, is_used=True)
             case "CONDITIONAL_OPERATOR":
-                test, one, other = node.parts
-                return self.choice(
-                    self.truth(test), lambda: self.value(one), lambda: self.value(other)
+                test, if_true, if_false = node.parts
+                return self._conditional(
+                    self.condition(test), lambda: self.value(if_true), lambda: self.value(if_false)
                 )
             case "CALL_EXPR":
-                return self.call(node)
+                return self.function_call(node)
             case "INIT_LIST_EXPR":
-                return self.initial(node, node.type)
+                return self.initial_value(node, node.type)
             case "COMPOUND_LITERAL_EXPR":
                 return self.value(node.parts[-1])
         raise unsupported(node)
 
-    def cast(self, inner: Syntax, wanted: CType) -> Value:
-        value = self.value(inner)
-        if wanted.is_number and inner.type.is_number:
-            return converted(value, inner.type, wanted)
-        if wanted.kind == "bool" and isinstance(value, Pointer):
-            return literal(True, self.line)
-        if wanted.is_number != inner.type.is_number and wanted.kind != "void":
+    def value_as(self, node: Syntax, target: CType) -> Value:
+        """Lowers an expression, and converts its value to the type `target`."""
+        value = self.value(node)
+        if target.is_number and node.type.is_number:
+            return converted(value, node.type, target)
+        if target.kind == "bool" and isinstance(value, Pointer):
+            return literal(value=True, line=self.line)  # a lowered pointer is never null
+        if target.is_number != node.type.is_number and target.kind != "void":
             raise Refusal("Using an address as a number, or a number as one, is not supported.")
         return value
 
-    def truth(self, node: Syntax) -> Expression:
-        return self.cast(node, CType("bool", "bool", 1))
+    def condition(self, node: Syntax) -> Expression:
+        return self.value_as(node, C_BOOL)
 
-    def initial(self, node: Syntax | None, kind: CType) -> Value:
-        """What a list in braces gives. The members that it leaves out are 0, but not an array's."""
-        if node and node.bare.kind != "INIT_LIST_EXPR":
-            return self.cast(node, kind)
-        given = node.bare.parts if node else []
-        if kind.is_bits and any(part.constant != 0 for part in given):
+    def effect(self, node: Syntax) -> None:
+        """Lowers an expression whose value is discarded."""
+        node = node.unwrapped
+        self.move_to_line_of(node)
+        if node.kind == "UNARY_OPERATOR":
+            self._unary(node, is_used=False)
+        elif node.operator:
+            self._binary(node, is_used=False)
+        else:
+            value = self.value(node)
+            if isinstance(value, nodes.Invoke):
+                self.emit(nodes.Evaluate(self.line, value))
+
+    def initial_value(self, initialiser: Syntax | None, c_type: CType) -> Value:
+        """Lowers an initialiser, which may be a list in braces. None acts as `{}`.
+
+        Members that a list leaves out are 0. For an array, only the listed items are returned.
+        """
+        if initialiser and initialiser.unwrapped.kind != "INIT_LIST_EXPR":
+            return self.value_as(initialiser, c_type)
+        items = initialiser.unwrapped.parts if initialiser else []
+        if c_type.is_int4 and any(item.constant != 0 for item in items):
             raise Refusal("An `int4` may move four floats, but can start only as zeros.")
-        if kind.is_number or (kind.kind == "pointer" and given):
-            return self.initial(given[0], kind) if given else number(0, kind, self.line)
-        if kind.kind == "array" and kind.element:
-            if kind.element.kind == "array" and given and given[0].bare.kind != "INIT_LIST_EXPR":
+        if items and (c_type.is_number or c_type.kind == "pointer"):
+            return self.initial_value(items[0], c_type)
+        if c_type.is_number:
+            return typed_constant(0, c_type, self.line)
+        if c_type.kind == "array" and c_type.element:
+            has_rows = c_type.element.kind == "array"
+            if has_rows and items and items[0].unwrapped.kind != "INIT_LIST_EXPR":
                 raise Refusal("Give each row of this array its own braces, or just {0}.")
-            return [self.initial(part, kind.element) for part in given]
-        padded = [*given, *[None] * len(kind.fields)]
+            return [self.initial_value(item, c_type.element) for item in items]
+        remaining = iter(items)
         return [
-            self.initial(part, its) for part, (_, its) in zip(padded, kind.fields, strict=False)
+            self.initial_value(next(remaining, None), member_type)
+            for _, member_type in c_type.fields
         ]
 
     def place(self, node: Syntax) -> Place:
-        self.locate(node)
+        """Lowers an expression as an lvalue."""
+        self.move_to_line_of(node)
+        if node.is_wrapper_or_cast:
+            return self.place(node.parts[-1])
         match node.kind:
-            case kind if (kind in _WRAPPERS and len(node.parts) == 1) or "CAST_EXPR" in kind:
-                return self.place(node.parts[-1])
-            case "DECL_REF_EXPR" if node.target in self.places:
-                return self.places[node.target]
-            case "DECL_REF_EXPR" if (
-                node.target and node.target.having("CUDASHARED_ATTR") and not node.type.count
-            ):
-                return self.allocate(node.name, node.type, "shared", [])
             case "DECL_REF_EXPR":
-                raise Refusal(
-                    f"`{node.name}` is a variable outside the kernel, which is not supported."
-                )
+                return self._variable_place(node)
             case "ARRAY_SUBSCRIPT_EXPR":
-                array, index = sorted(node.parts, key=lambda part: part.type.is_number)
-                return as_pointer(self.value(array)).item(self.cast(index, numbers.LONG), node.type)
+                array, index = node.parts
+                if array.type.is_number:  # C allows `index[array]`
+                    array, index = index, array
+                pointer = as_pointer(self.value(array))
+                return pointer.subscripted(self.value_as(index, C_LONG), node.type)
             case "UNARY_OPERATOR" if node.operator == "*":
                 return as_pointer(self.value(node.parts[0]))
             case "MEMBER_REF_EXPR" if node.parts:
-                owner = node.parts[0]
-                kind_of = owner.type.element if owner.type.kind == "pointer" else owner.type
-                assert kind_of
-                if kind_of.is_bits:
-                    raise Refusal(
-                        "An `int4` may move four floats, but its members are not supported."
-                    )
-                is_in_memory = owner.type.kind == "pointer" and kind_of.kind == "vector"
-                whole = self.value(owner) if is_in_memory else self.place(owner)
-                at = [name for name, _ in kind_of.fields].index(node.name)
-                if isinstance(whole, list):
-                    return whole[at]
-                if kind_of.kind == "vector":
-                    return as_pointer(whole).item(literal(at, self.line), node.type)
-                raise Refusal("A struct in an array, or behind a pointer, is not supported.")
+                return self._member_place(node)
         raise unsupported(node)
 
-    def unary(self, sign: str, operand: Syntax, kind: CType, is_used: bool = True) -> Value:
-        if sign in ("&", "*") and "struct" in (operand.type.kind, kind.kind):
-            return self.value(operand)
-        if sign == "&":
+    def _variable_place(self, name: Syntax) -> Place:
+        declaration = name.referenced
+        if declaration in self.places:
+            return self.places[declaration]
+        if declaration and declaration.is_shared and not name.type.count:
+            # Dynamic shared memory is often declared outside the kernel.
+            return self.allocate(name.name, name.type, "shared")
+        raise Refusal(f"`{name.name}` is a variable outside the kernel, which is not supported.")
+
+    def _member_value(self, member: Syntax) -> Value:
+        owner = member.parts[0]
+        if owner.unwrapped.name in REGISTERS:
+            return call(f"{owner.unwrapped.name}.{member.name}", self.line)
+        if owner.unwrapped.kind == "CALL_EXPR" and owner.type.fields:  # a result has no place
+            return self.value(owner)[owner.type.member_index(member.name)]
+        return self.read(self.place(member), member.type)
+
+    def _member_place(self, member: Syntax) -> Place:
+        owner = member.parts[0]
+        is_arrow = owner.type.kind == "pointer"
+        owner_type = owner.type.element if is_arrow else owner.type
+        assert owner_type
+        if owner_type.is_int4:
+            raise Refusal("An `int4` may move four floats, but its members are not supported.")
+        is_vector = owner_type.kind == "vector"
+        owner_place = self.value(owner) if is_arrow and is_vector else self.place(owner)
+        index = owner_type.member_index(member.name)
+        if isinstance(owner_place, list):
+            return owner_place[index]
+        if is_vector:
+            return as_pointer(owner_place).subscripted(literal(index, self.line), member.type)
+        raise Refusal("A struct in an array, or behind a pointer, is not supported.")
+
+    def _unary(self, node: Syntax, *, is_used: bool) -> Value:
+        operator = node.operator
+        operand = node.parts[0]
+        if operator in ("&", "*") and "struct" in (operand.type.kind, node.type.kind):
+            return self.value(operand)  # a pointer to a struct stands for the struct
+        if operator == "&":
             place = as_pointer(self.place(operand))
-            return Pointer(place.array, place.offset, place.sides)
-        if sign == "*":
-            return self.read(as_pointer(self.value(operand)), kind)
-        if sign.lstrip("x") in ("++", "--"):
-            place, is_after = self.place(operand), sign[0] == "x"
-            before = self.kept(self.read(place, kind)) if is_after and is_used else None
-            step = kind if kind.kind == "float" or kind.bytes >= 4 and kind.is_number else INT
-            self.update(place, kind, sign[-1], number(1, step, self.line), step)
-            return before if is_after else self.read(place, kind) if is_used else None
+            return Pointer(place.array, place.offset, place.shape)
+        if operator == "*":
+            return self.read(as_pointer(self.value(operand)), node.type)
+        if node.is_update:
+            return self._increment_or_decrement(node, is_used=is_used)
         value = self.value(operand)
-        if sign == "!":
+        if operator == "!":
             return call("not", self.line, cast(value, BOOL))
-        if sign in ("-", "~"):
-            made = worked("negate" if sign == "-" else "invert", value)
-            return made if kind.kind == "float" else wrapped(made, kind)
+        if operator in ("-", "~"):
+            result = fold("negate" if operator == "-" else "invert", value)
+            return result if node.type.kind == "float" else wrapped(result, node.type)
         return value
 
-    def binary(self, node: Syntax, is_used: bool = True) -> Value:
-        sign, (left, right) = node.operator, node.parts
-        if sign == ",":
+    def _increment_or_decrement(self, node: Syntax, *, is_used: bool) -> Value:
+        c_type = node.type
+        place = self.place(node.parts[0])
+        is_postfix = node.operator in ("x++", "x--")
+        result = None
+        if is_used and is_postfix:
+            result = self.snapshot(self.read(place, c_type))
+        # A narrow integer is promoted to `int`, and a pointer moves by an `int`.
+        step_type = c_type if c_type.is_number and c_type.bytes >= 4 else C_INT
+        operator = "+" if node.operator in INCREMENTS else "-"
+        self._update(place, c_type, operator, typed_constant(1, step_type, self.line), step_type)
+        if is_used and not is_postfix:
+            result = self.read(place, c_type)
+        return result
+
+    def _binary(self, node: Syntax, *, is_used: bool) -> Value:
+        operator = node.operator
+        left, right = node.parts
+        if operator == ",":
             self.effect(left)
-            return self.value(right) if is_used else self.effect(right)
-        if sign in ("&&", "||"):
-            test, decided = self.truth(left), literal(sign == "||", self.line)
-            with self.nested() as steps:
-                other = self.truth(right)
-            if not steps:
-                return nodes.Logical(self.line, BOOL, sign == "&&", test, other)
-            sides = [lambda: self.truth(right), lambda: decided]
-            return self.choice(test, *sides[:: 1 if sign == "&&" else -1])
-        if sign == "=" or node.kind == "COMPOUND_ASSIGNMENT_OPERATOR":
-            return self.assignment(sign[:-1], left, right, is_used)
-        a, b = self.value(left), self.value(right)
-        if isinstance(a, Pointer) and isinstance(b, Pointer):
-            return self.between(sign, a, b, left.type)
-        if isinstance(a, Pointer) or isinstance(b, Pointer):
-            pointer, count = (a, b) if isinstance(a, Pointer) else (b, a)
-            return self.moved(pointer, sign, count, node.type)
-        return binary(sign, a, b, left.type)
+            if is_used:
+                return self.value(right)
+            self.effect(right)
+            return None
+        if operator in ("&&", "||"):
+            return self._short_circuit(left, right, is_and=operator == "&&")
+        if operator == "=":
+            return self.assignment(left, right, is_used=is_used)
+        if node.is_update:
+            return self._compound_assignment(node, is_used=is_used)
+        left_value = self.value(left)
+        right_value = self.value(right)
+        if isinstance(left_value, Pointer) and isinstance(right_value, Pointer):
+            return self._compare_or_subtract(operator, left_value, right_value, left.type)
+        if isinstance(left_value, Pointer):
+            return _offset_pointer(left_value, operator, right_value, node.type)
+        if isinstance(right_value, Pointer):
+            return _offset_pointer(right_value, operator, left_value, node.type)
+        return arithmetic(operator, left_value, right_value, left.type)
 
-    def between(self, sign: str, a: Pointer, b: Pointer, kind: CType) -> Value:
-        assert kind.element
-        result = binary(sign, a.offset, b.offset, numbers.LONG)
-        each = literal(max(1, kind.element.bytes // a.kind.element.bytes), self.line)
-        return worked("floor_divide", result, each) if sign == "-" and known(each) != 1 else result
-
-    def moved(self, pointer: Pointer, sign: str, count: Expression, kind: CType) -> Pointer:
-        assert kind.element
-        return pointer.moved(count if sign == "+" else worked("negate", count), kind.element)
-
-    def assignment(self, sign: str, left: Syntax, right: Syntax, is_used: bool) -> Value:
-        line, value = self.line, self.value(right)
-        value = self.kept(value) if is_used and not sign else value
-        place, self.line = self.place(left), line
-        if sign:
-            self.update(
-                place, left.type, sign, value, left.type if sign in ("<<", ">>") else right.type
+    def _short_circuit(self, left: Syntax, right: Syntax, *, is_and: bool) -> Value:
+        """Lowers `&&` or `||`, to an `if` statement when the right side has side effects."""
+        left_value = self.condition(left)
+        early_result = literal(not is_and, self.line)
+        with self.new_block() as side_effects:
+            right_value = self.condition(right)
+        if not side_effects:
+            return nodes.Logical(self.line, BOOL, is_and, left_value, right_value)
+        if is_and:
+            return self._conditional(
+                left_value, lambda: self.condition(right), lambda: early_result
             )
-            return self.read(place, left.type) if is_used else None
+        return self._conditional(left_value, lambda: early_result, lambda: self.condition(right))
+
+    def _compare_or_subtract(
+        self, operator: str, left: Pointer, right: Pointer, pointer_type: CType
+    ) -> Expression:
+        """Lowers an operator on two pointers, which are taken to point into the same array."""
+        assert pointer_type.element
+        result = arithmetic(operator, left.offset, right.offset, C_LONG)
+        elements_per_item = pointer_type.element.bytes // left.array_type.element.bytes
+        if operator == "-" and elements_per_item > 1:
+            return fold("floor_divide", result, literal(elements_per_item, self.line))
+        return result
+
+    def assignment(self, left: Syntax, right: Syntax, *, is_used: bool) -> Value:
+        """Lowers `left = right`. The right side is evaluated first, as C++17 requires."""
+        line = self.line
+        value = self.value(right)
+        if is_used:
+            value = self.snapshot(value)
+        place = self.place(left)
+        self.line = line
         self.write(place, left.type, value)
         return value
 
-    def update(
-        self, place: Place, kind: CType, sign: str, operand: Expression, common: CType
-    ) -> None:
-        if kind.kind == "pointer":
-            self.write(place, kind, self.moved(self.read(place, kind), sign, operand, kind))
-        elif isinstance(place, Pointer) and kind.kind == "float":
-            operation = named(numbers.float_operation(sign))
-            self.emit(nodes.Update(self.line, self.element(place, kind), operation, operand))
-        else:
-            old = converted(self.read(place, kind), kind, common)
-            self.write(place, kind, converted(binary(sign, old, operand, common), common, kind))
+    def _compound_assignment(self, node: Syntax, *, is_used: bool) -> Value:
+        operator = node.operator.removesuffix("=")
+        left, right = node.parts
+        line = self.line
+        operand = self.value(right)
+        place = self.place(left)
+        self.line = line
+        # Except in a shift, clang has already converted the right side to the common type.
+        common = left.type if operator in ("<<", ">>") else right.type
+        self._update(place, left.type, operator, operand, common)
+        return self.read(place, left.type) if is_used else None
 
-    def choice(
-        self, test: Expression, one: Callable[[], Value], other: Callable[[], Value]
+    def _update(
+        self, place: Place, c_type: CType, operator: str, operand: Expression, common: CType
+    ) -> None:
+        """Emits `place = place operator operand`, with the arithmetic done in the type `common`."""
+        if c_type.kind == "pointer":
+            pointer = _offset_pointer(self.read(place, c_type), operator, operand, c_type)
+            self.write(place, c_type, pointer)
+        elif isinstance(place, Pointer) and c_type.kind == "float":
+            operation = named(FLOAT_OPERATIONS[operator])
+            self.emit(nodes.Update(self.line, self.element(place, c_type), operation, operand))
+        else:
+            old = converted(self.read(place, c_type), c_type, common)
+            new = arithmetic(operator, old, operand, common)
+            self.write(place, c_type, converted(new, common, c_type))
+
+    def _conditional(
+        self, test: Expression, lower_true: Callable[[], Value], lower_false: Callable[[], Value]
     ) -> Value:
-        """Each thread works out only the side that it takes."""
-        sides = []
-        for side in (one, other):
-            with self.nested() as steps:
-                sides.append((steps, side()))
-        (first, a), (second, b) = sides
-        if a is None or b is None:
-            self.emit(nodes.If(self.line, test, tuple(first), tuple(second)))
-            return None
-        if layout(a) != layout(b):
-            raise Refusal("Choosing between pointers into unlike arrays is not supported.")
-        if isinstance(a, Expression) and not first and not second:
-            return nodes.Select(self.line, a.type, test, a, b)
-        result = rebuilt(a, lambda leaf: self.variable("_", leaf.type))
-        for steps, value in sides:
-            pairs = zip(leaves(result), leaves(value), strict=True)
-            steps += [nodes.Assign(self.line, (target,), leaf) for target, leaf in pairs]
-        self.emit(nodes.If(self.line, test, tuple(first), tuple(second)))
+        """Lowers `test ? a : b`, so that each thread evaluates only the side that it takes."""
+        with self.new_block() as true_block:
+            true_value = lower_true()
+        with self.new_block() as false_block:
+            false_value = lower_false()
+        result = None
+        if true_value is not None and false_value is not None:
+            if layout(true_value) != layout(false_value):
+                raise Refusal("Choosing between pointers into unlike arrays is not supported.")
+            if isinstance(true_value, Expression) and not true_block and not false_block:
+                return nodes.Select(self.line, true_value.type, test, true_value, false_value)
+            result = self.temporaries_like(true_value)
+            for block, value in [(true_block, true_value), (false_block, false_value)]:
+                for target, leaf in zip(leaves(result), leaves(value), strict=True):
+                    block.append(nodes.Assign(self.line, (target,), leaf))
+        self.emit(nodes.If(self.line, test, tuple(true_block), tuple(false_block)))
         return result
 
-    def effect(self, node: Syntax) -> None:
-        """An expression whose value is not used."""
-        self.locate(node := node.bare)
-        if node.kind == "UNARY_OPERATOR":
-            self.unary(node.operator, node.parts[0], node.type, is_used=False)
-        elif node.operator:
-            self.binary(node, is_used=False)
-        elif isinstance(value := self.value(node), nodes.Invoke):
-            self.emit(nodes.Evaluate(self.line, value))
+
+def _offset_pointer(pointer: Pointer, operator: str, count: Expression, c_type: CType) -> Pointer:
+    """Returns `pointer + count` or `pointer - count`, for a pointer of the type `c_type`."""
+    assert c_type.element
+    return pointer.advanced(count if operator == "+" else fold("negate", count), c_type.element)

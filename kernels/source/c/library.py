@@ -3,7 +3,7 @@
 from tilescope.kernels.tree.operations import OPERATIONS
 
 # The operations that Numba takes from Python's `math`, by their names in C.
-_MATH = {
+_MATH_OPERATIONS = {
     operation.c.removesuffix("(...)"): operation
     for operation in OPERATIONS.values()
     if operation.numba.startswith("math.") and operation.c
@@ -12,14 +12,16 @@ _TYPE_BY_SUFFIX = {"": "double", "f": "float"}  # `sqrt` and `sqrtf`
 
 # The name of the operation that each C function stands for.
 MATH_FUNCTIONS = {
-    name + suffix: operation.name for name, operation in _MATH.items() for suffix in _TYPE_BY_SUFFIX
+    name + suffix: operation.name
+    for name, operation in _MATH_OPERATIONS.items()
+    for suffix in _TYPE_BY_SUFFIX
 }
 
 
 def math_declarations() -> str:
     """Returns the prototypes of MATH_FUNCTIONS, to be appended to prelude.h."""
     lines = []
-    for name, operation in _MATH.items():
+    for name, operation in _MATH_OPERATIONS.items():
         for suffix, c_type in _TYPE_BY_SUFFIX.items():
             parameters = ", ".join([c_type] * operation.arguments[0])
             lines.append(f"__host__ __device__ {c_type} {name}{suffix}({parameters});")

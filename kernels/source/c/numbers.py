@@ -1,12 +1,14 @@
-"""C's arithmetic in the typed tree.
+"""Builds C's arithmetic and conversions out of the typed tree's operations.
 
-Every integer is held in 64 bits, and is wrapped round to its own width wherever that could show.
+The tree computes with 64-bit integers. So a result of a narrower C type is wrapped round to that
+type's width, wherever the difference could show.
 """
 
 from dataclasses import replace
+from typing import TypeGuard
 
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.clang import CType
+from tilescope.kernels.source.c.c_types import CType
 from tilescope.kernels.tree.nodes import Call, Cast, Constant, Expression, call, literal
 from tilescope.kernels.tree.operations import MAX_INTEGER, named
 from tilescope.kernels.tree.types import (
@@ -19,7 +21,8 @@ from tilescope.kernels.tree.types import (
     element_type,
 )
 
-INT, LONG = CType("int", "int", 4), CType("int", "long long", 8)
+# Each table maps C's operators to the names of the tree's operations.
+FLOAT_OPERATIONS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide"}
 _COMPARISONS = {
     "<": "less",
     "<=": "at_most",
@@ -28,109 +31,136 @@ _COMPARISONS = {
     "==": "equal",
     "!=": "unequal",
 }
-_RING = {"+": "add", "-": "subtract", "*": "multiply", "<<": "shift_left"}  # may wrap round later
-_OTHERS = {"&": "bit_and", "|": "bit_or", "^": "bit_xor", ">>": "shift_right"}
+_OVERFLOWING = {"+": "add", "-": "subtract", "*": "multiply", "<<": "shift_left"}
+_BITWISE = {"&": "bit_and", "|": "bit_or", "^": "bit_xor", ">>": "shift_right"}
+_SIGNED_DIVISIONS = {"/": "truncated_divide", "%": "truncated_remainder"}
+_UNSIGNED_DIVISIONS = {"/": "floor_divide", "%": "floor_remainder"}
+
+_DIVISION_NAMES = {*_SIGNED_DIVISIONS.values(), *_UNSIGNED_DIVISIONS.values()}
+_WRAP_NAMES = ("wrap_int32", "wrap_uint32")
 
 
-def held_as(kind: CType) -> ElementType:
-    if not kind.is_number:
-        raise Refusal(f"The type `{kind.spelling}` is not supported here.")
-    return {"bool": BOOL, "float": FLOAT32 if kind.bytes == 4 else FLOAT64}.get(kind.kind, INT64)
+def register_type(c_type: CType) -> ElementType:
+    """Returns the tree's type for a variable or an intermediate value of this C type."""
+    if c_type.kind == "bool":
+        return BOOL
+    if c_type.kind == "float":
+        return FLOAT32 if c_type.bytes == 4 else FLOAT64
+    if c_type.is_integer:
+        return INT64
+    raise Refusal(f"The type `{c_type.spelling}` is not supported here.")
 
 
-def stored_as(kind: CType) -> ElementType:
-    if kind.kind not in ("int", "uint"):
-        return held_as(kind)
-    return element_type(f"{kind.kind}{8 * kind.bytes}")
+def memory_type(c_type: CType) -> ElementType:
+    """Returns the tree's type for an array's element, where an integer keeps its own width."""
+    if c_type.is_integer:
+        return element_type(f"{c_type.kind}{8 * c_type.bytes}")
+    return register_type(c_type)
 
 
-def number(value: int | float, kind: CType, line: int, name: str = "") -> Expression:
-    if kind.kind == "float":
-        return cast(literal(float(value), line), held_as(kind))
-    return replace(literal(bool(value) if kind.kind == "bool" else int(value), line), name=name)
+def typed_constant(value: int | float, c_type: CType, line: int, name: str = "") -> Expression:
+    """Builds a constant of a C type. `name` is the macro or the `const` that the author wrote."""
+    if c_type.kind == "float":
+        return cast(literal(float(value), line), register_type(c_type))
+    exact = bool(value) if c_type.kind == "bool" else int(value)
+    return replace(literal(exact, line), name=name)
 
 
 def cast(value: Expression, to: ElementType) -> Expression:
     return value if value.type == to else Cast(value.line, to, value, implicit=False)
 
 
-def known(value: Expression) -> int | None:
-    return value.value if isinstance(value, Constant) and type(value.value) is int else None
+def integer_value(expression: Expression) -> int | None:
+    """Returns the value of an integer constant, or None for any other expression."""
+    if isinstance(expression, Constant) and type(expression.value) is int:
+        return expression.value
+    return None
 
 
-def worked(name: str, *operands: Expression) -> Expression:
-    """As a constant if it is one, which then remembers the names that it was worked out from."""
-    made = call(name, operands[0].line, *operands)
-    values = [known(operand) for operand in operands]
-    if (
-        None in values
-        or made.type != INT64
-        or (values[-1] == 0 and ("div" in name or "remainder" in name))
-    ):
-        return made
-    value = (int(named(name).meaning(*values)) + MAX_INTEGER) % (2 * MAX_INTEGER) - MAX_INTEGER
-    if name.startswith("wrap") and value == values[0]:
+def fold(operation: str, *operands: Expression) -> Expression:
+    """Builds a call of an operation, or its result if all the operands are integer constants.
+
+    A constant that is folded from named ones keeps its formula, so it can be printed as `BM + 4`.
+    """
+    unfolded = call(operation, operands[0].line, *operands)
+    values = [integer_value(operand) for operand in operands]
+    divides_by_zero = operation in _DIVISION_NAMES and values[-1] == 0
+    if None in values or unfolded.type != INT64 or divides_by_zero:
+        return unfolded
+    exact = int(named(operation).meaning(*values))
+    value = (exact + MAX_INTEGER) % (2 * MAX_INTEGER) - MAX_INTEGER
+    if operation in _WRAP_NAMES and value == values[0]:
         return operands[0]
-    is_named = any(
-        getattr(operand, "name", "") or getattr(operand, "formula", None) for operand in operands
+    uses_names = any(
+        isinstance(operand, Constant) and (operand.name or operand.formula) for operand in operands
     )
-    return replace(literal(value, made.line), formula=made if is_named else None)
+    return replace(literal(value, unfolded.line), formula=unfolded if uses_names else None)
 
 
-def plus(a: Expression, b: Expression) -> Expression:
-    return b if known(a) == 0 else a if known(b) == 0 else worked("add", a, b)
+def plus(left: Expression, right: Expression) -> Expression:
+    """Builds a sum of two integers, leaving out an operand that is the constant 0."""
+    if integer_value(left) == 0:
+        return right
+    if integer_value(right) == 0:
+        return left
+    return fold("add", left, right)
 
 
-def wrapped(value: Expression, kind: CType) -> Expression:
-    if kind.bytes == 8 or (isinstance(value, Call) and not value.arguments):  # such as threadIdx.x
+def wrapped(value: Expression, c_type: CType) -> Expression:
+    """Wraps a 64-bit integer round to the range of a C integer type."""
+    is_special_register = isinstance(value, Call) and not value.arguments  # such as threadIdx.x
+    if c_type.bytes == 8 or is_special_register:
         return value
-    if kind.bytes != 4:
-        return cast(cast(value, stored_as(kind)), INT64)
-    return worked(f"wrap_{kind.kind}32", _unwrapped(value))
+    if c_type.bytes == 4:
+        return fold(f"wrap_{c_type.kind}32", _without_wrap(value))
+    return cast(cast(value, memory_type(c_type)), INT64)
 
 
-def _unwrapped(value: Expression) -> Expression:
-    is_wrap = isinstance(value, Call) and value.operation.name.startswith("wrap")
-    return value.arguments[0] if isinstance(value, Call) and is_wrap else value
+def _is_wrap(value: Expression) -> TypeGuard[Call]:
+    return isinstance(value, Call) and value.operation.name in _WRAP_NAMES
 
 
-def converted(value: Expression, given: CType, wanted: CType) -> Expression:
-    if given == wanted:
+def _without_wrap(value: Expression) -> Expression:
+    return value.arguments[0] if _is_wrap(value) else value
+
+
+def converted(value: Expression, source: CType, target: CType) -> Expression:
+    """Converts a number from one C type to another, by C's rules."""
+    if source == target:
         return value
-    if (
-        wanted.kind == "float"
-        and (whole := known(value)) is not None
-        and not getattr(value, "name", "")
-    ):
-        return number(whole, wanted, value.line)
-    made = cast(value, held_as(wanted))
-    fits = (
-        given.kind == "bool"
-        or (
-            given.kind != "float"
-            and given.bytes < wanted.bytes
-            and given.kind in ("uint", wanted.kind)
-        )
-        or (given.bytes < wanted.bytes and wanted.kind == "int")
-    )
-    return made if fits or made.type != INT64 else wrapped(made, wanted)
+    integer = integer_value(value)
+    if target.kind == "float" and integer is not None and not getattr(value, "name", ""):
+        return typed_constant(integer, target, value.line)
+    result = cast(value, register_type(target))
+    if target.is_integer and not _always_fits(source, target):
+        return wrapped(result, target)
+    return result
 
 
-def binary(sign: str, a: Expression, b: Expression, kind: CType) -> Expression:
-    """`kind` is the type that both sides have been converted to."""
-    if sign in _COMPARISONS:
-        if kind.kind == "uint" and kind.bytes == 8:
-            a, b = cast(a, UINT64), cast(b, UINT64)
-        return call(_COMPARISONS[sign], a.line, a, b)
-    if kind.kind == "float":
-        return call(float_operation(sign), a.line, a, b)
-    if sign in _RING:
-        if kind.bytes == 4:
-            a, b = _unwrapped(a), b if sign == "<<" else _unwrapped(b)
-        return wrapped(worked(_RING[sign], a, b), kind)
-    rounding = "floor" if kind.kind == "uint" else "truncated"
-    return worked({**_OTHERS, "/": f"{rounding}_divide", "%": f"{rounding}_remainder"}[sign], a, b)
+def _always_fits(source: CType, target: CType) -> bool:
+    """Returns whether a conversion to the integer type `target` never needs to wrap round."""
+    if source.kind == "bool":
+        return True
+    return source.bytes < target.bytes and (target.kind == "int" or source.kind == "uint")
 
 
-def float_operation(sign: str) -> str:
-    return {**_RING, "/": "divide"}[sign]
+def arithmetic(operator: str, left: Expression, right: Expression, common: CType) -> Expression:
+    """Builds `left operator right`. Both operands have been converted to the type `common`."""
+    if operator in _COMPARISONS:
+        if common.kind == "uint" and common.bytes == 8:
+            left = cast(left, UINT64)
+            right = cast(right, UINT64)
+        return call(_COMPARISONS[operator], left.line, left, right)
+    if common.kind == "float":
+        return call(FLOAT_OPERATIONS[operator], left.line, left, right)
+    if operator in _OVERFLOWING:
+        if common.bytes == 4:
+            # These operations commute with wrapping, so one wrap of the result is enough.
+            left = _without_wrap(left)
+            if operator != "<<":
+                right = _without_wrap(right)
+        return wrapped(fold(_OVERFLOWING[operator], left, right), common)
+    if operator in _BITWISE:
+        return fold(_BITWISE[operator], left, right)
+    divisions = _UNSIGNED_DIVISIONS if common.kind == "uint" else _SIGNED_DIVISIONS
+    return fold(divisions[operator], left, right)

@@ -1,6 +1,7 @@
-"""What a C expression stands for: a value, or a place that holds one.
+"""What a C expression is lowered to: a value (an rvalue), or a place that holds one (an lvalue).
 
-The tree has no pointers or structs. A pointer is an array and an offset, and a struct its members.
+The typed tree has no pointers or structs. So a pointer is split into an array and an offset, and a
+struct into its members. The tree expressions that a value is split into are called its leaves.
 """
 
 import math
@@ -9,92 +10,116 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.clang import CType
-from tilescope.kernels.source.c.numbers import plus, worked
+from tilescope.kernels.source.c.c_types import CType
+from tilescope.kernels.source.c.numbers import fold, plus
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.nodes import Expression, Variable, literal
 from tilescope.kernels.tree.types import Array
 
-Value = Any  # an Expression, a Pointer, or for a struct or a vector a list of values
+# An Expression, a Pointer, a list of values for a struct or a vector, or None for `void`.
+Value = Any
+# A Variable, a PointerVariable, a Pointer to a place in memory, or a list of places for a struct.
+Place = Any
+
+# The offset of a pointer that the host passes to the kernel. It is recognised by identity, so that
+# the kernel gets a parameter for the array alone.
+HOST_POINTER_OFFSET = literal(0, line=0)
 
 
 @dataclass(frozen=True)
 class Pointer:
-    """Also the place that it points to."""
+    """An address in an array. It serves both as a pointer's value and as the place pointed to."""
 
     array: Expression
-    offset: Expression  # in elements of the array
-    sides: tuple[int, ...] = ()  # of an array that was declared with several
-    indices: tuple[Expression, ...] | None = None  # as written, while each goes with a side
+    offset: Expression  # from the array's start, in elements
+    shape: tuple[int, ...] = ()  # the array's declared dimensions; empty if they are unknown
+    # The subscripts so far, as in `tile[row]`. They are None after any other pointer arithmetic.
+    indices: tuple[Expression, ...] | None = None
 
     @property
-    def kind(self) -> Array:
+    def array_type(self) -> Array:
         assert isinstance(self.array.type, Array)
         return self.array.type
 
-    def moved(self, count: Expression, each: CType) -> "Pointer":
-        size, line = self.kind.element.bytes, count.line
-        if each.bytes < size:
-            count = worked("floor_divide", count, literal(size // max(each.bytes, 1), line))
-        elif each.bytes > size:
-            count = worked("multiply", count, literal(each.bytes // size, line))
+    def advanced(self, count: Expression, pointee: CType) -> "Pointer":
+        """Returns `pointer + count`. After a cast, `pointee` is not the array's element type."""
+        element_bytes = self.array_type.element.bytes
+        if pointee.bytes < element_bytes:
+            per_element = element_bytes // max(pointee.bytes, 1)
+            count = fold("floor_divide", count, literal(per_element, count.line))
+        elif pointee.bytes > element_bytes:
+            count = fold("multiply", count, literal(pointee.bytes // element_bytes, count.line))
         return replace(self, offset=plus(self.offset, count), indices=None)
 
-    def item(self, index: Expression, each: CType) -> "Pointer":
-        given = self.indices
-        is_next = given is not None and len(given) < len(self.sides)
-        is_next = is_next and each.bytes == self.kind.element.bytes * math.prod(
-            self.sides[len(given or ()) + 1 :]
-        )
-        return replace(
-            self.moved(index, each), indices=(*(given or ()), index) if is_next else None
-        )
+    def subscripted(self, index: Expression, item_type: CType) -> "Pointer":
+        """Returns the place `pointer[index]`, and records an index into the next dimension."""
+        item = self.advanced(index, item_type)
+        if self.indices is None or len(self.indices) >= len(self.shape):
+            return item
+        inner_shape = self.shape[len(self.indices) + 1 :]
+        if item_type.bytes != self.array_type.element.bytes * math.prod(inner_shape):
+            return item
+        return replace(item, indices=(*self.indices, index))
 
     def element(self, line: int) -> nodes.Index:
-        at = self.indices or ()
-        if len(at) != len(self.sides) or not at:
-            at = (self.offset,)
-            for side in (literal(side, line) for side in self.sides[:0:-1]):
-                at = (
-                    worked("floor_divide", at[0], side),
-                    worked("floor_remainder", at[0], side),
-                    *at[1:],
-                )
+        """Builds the tree's node for the element at this address."""
+        if self.indices and len(self.indices) == len(self.shape):
+            indices = self.indices
+        else:
+            indices = self._indices_from_offset(line)
         label = self.array.name if isinstance(self.array, Variable) else ""
-        return nodes.Index(line, self.kind.element, self.array, at, wraps=False, label=label)
+        element_type = self.array_type.element
+        return nodes.Index(line, element_type, self.array, indices, wraps=False, label=label)
+
+    def _indices_from_offset(self, line: int) -> tuple[Expression, ...]:
+        """Splits the flat offset into one index per dimension, in row-major order."""
+        outer = self.offset
+        inner: list[Expression] = []
+        for length in reversed(self.shape[1:]):
+            divisor = literal(length, line)
+            inner.insert(0, fold("floor_remainder", outer, divisor))
+            outer = fold("floor_divide", outer, divisor)
+        return (outer, *inner)
 
 
 @dataclass
 class PointerVariable:
-    """Its array's type is known from its first value on."""
+    """A C variable of pointer type, held as one variable for the array and one for the offset."""
 
     name: str
-    offset: Expression  # the constant 0, for a parameter that never moves
-    array: Variable | None = None
-    sides: tuple[int, ...] = ()
+    offset: Expression  # a Variable, or the constant 0 for a parameter that is never changed
+    array: Variable | None = None  # None until the first assignment reveals the array's type
+    shape: tuple[int, ...] = ()
 
 
 def leaves(value: Value) -> Iterator[Expression]:
+    """Yields the tree expressions that a value consists of."""
     if isinstance(value, Pointer):
-        yield from (value.array, value.offset)
+        yield value.array
+        yield value.offset
     elif isinstance(value, list):
-        yield from (leaf for part in value for leaf in leaves(part))
+        for member in value:
+            yield from leaves(member)
     else:
         yield value
 
 
-def layout(value: Value) -> object:
-    """What two values must share for one variable, or one parameter, to hold either."""
+def map_leaves(value: Value, transform: Callable[[Expression], Expression]) -> Value:
+    """Returns a value of the same structure, with each leaf replaced by `transform(leaf)`."""
     if isinstance(value, Pointer):
-        return value.kind, value.sides[1:]
-    return tuple(map(layout, value)) if isinstance(value, list) else value.type
+        return Pointer(transform(value.array), transform(value.offset), value.shape)
+    if isinstance(value, list):
+        return [map_leaves(member, transform) for member in value]
+    return transform(value)
 
 
-def rebuilt(like: Value, make: Callable[[Expression], Expression]) -> Value:
-    """The same arrangement, of what `make` gives for each leaf."""
-    if isinstance(like, Pointer):
-        return Pointer(make(like.array), make(like.offset), like.sides)
-    return [rebuilt(part, make) for part in like] if isinstance(like, list) else make(like)
+def layout(value: Value) -> object:
+    """Returns a key that is equal for two values if one variable or parameter can hold either."""
+    if isinstance(value, Pointer):
+        return value.array_type, value.shape[1:]
+    if isinstance(value, list):
+        return tuple(layout(member) for member in value)
+    return value.type
 
 
 def as_pointer(value: Value) -> Pointer:

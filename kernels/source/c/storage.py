@@ -1,173 +1,241 @@
-"""A C function's variables, and the statements that read and write them."""
+"""The first layer of the lowering of a C function: its variables, and their loads and stores.
+
+places.py defines the values and the places (C's rvalues and lvalues) that this layer works on.
+"""
 
 import itertools
 import keyword
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.api import USUAL_NAMES
-from tilescope.kernels.source.c.clang import CType, Syntax
-from tilescope.kernels.source.c.numbers import cast, held_as, known, number, stored_as
+from tilescope.kernels.source.c.c_types import CType
+from tilescope.kernels.source.c.clang import Syntax
+from tilescope.kernels.source.c.numbers import (
+    cast,
+    integer_value,
+    memory_type,
+    register_type,
+    typed_constant,
+)
 from tilescope.kernels.source.c.places import (
+    Place,
     Pointer,
     PointerVariable,
     Value,
     as_pointer,
     layout,
-    leaves,
-    rebuilt,
+    map_leaves,
 )
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.nodes import Expression, Variable, call, literal
-from tilescope.kernels.tree.types import FLOAT32, INT64, Array, Space, Type, is_float
+from tilescope.kernels.tree.types import FLOAT32, INT64, Array, ElementType, Space, Type, is_float
 
-Place = Any  # a Variable, a PointerVariable, a Pointer, or for a struct a list of places
+TEMPORARY_NAME = "_"
+_ARRAY_ALIGNMENT = 16  # in bytes; enough for a float4
 
 
-class Storage:
+class StorageLowering:
+    """Collects the statements of one lowered function, and maps C's variables to the tree's."""
+
     def __init__(self, line: int) -> None:
-        self.line = line
-        self.body: list[nodes.Statement] = []
-        self.places: dict[Syntax, Place] = {}
-        self.names: set[str] = set()  # that are in scope
-        self.arrays: set[str] = set()  # never used again, since a variable holds one array
+        self.line = line  # the source line that new nodes are given
+        self.statements: list[nodes.Statement] = []  # of the block that is being built
+        self.places: dict[Syntax, Place] = {}  # by the variable's canonical declaration
+        self.names_in_scope: set[str] = set()
+        # An array's name stays taken after its scope ends, since a variable holds only one array.
+        self.array_names: set[str] = set()
 
     def emit(self, statement: nodes.Statement) -> None:
-        self.body.append(statement)
-
-    @contextmanager
-    def nested(self) -> Iterator[list[nodes.Statement]]:
-        outer, self.body = self.body, []
-        try:
-            yield self.body
-        finally:
-            self.body = outer
-
-    def fresh(self, name: str, is_array: bool = False) -> str:
-        """The name itself, unless it would hide another, or Python could not print it."""
-        stem, count = name, itertools.count(2)
-        while name in {*self.names, *self.arrays, *USUAL_NAMES} or keyword.iskeyword(name):
-            name = f"{stem.rstrip('_')}_{next(count)}"
-        (self.arrays if is_array else self.names).add(name)
-        return name
-
-    def variable(self, name: str, kind: Type) -> Variable:
-        return Variable(self.line, kind, self.fresh(name, isinstance(kind, Array)))
+        self.statements.append(statement)
 
     def assign(self, target: Expression, value: Expression) -> None:
         self.emit(nodes.Assign(self.line, (target,), value))
 
-    def kept(self, value: Value) -> Value:
-        """As it is now, whatever later statements change."""
+    @contextmanager
+    def new_block(self) -> Iterator[list[nodes.Statement]]:
+        """Diverts the statements that are emitted meanwhile to a new list, which it yields."""
+        outer = self.statements
+        self.statements = []
+        try:
+            yield self.statements
+        finally:
+            self.statements = outer
 
-        def keep(leaf: Expression) -> Expression:
+    def reserve_name(self, name: str, *, is_array: bool) -> str:
+        """Reserves and returns `name`, with a number added if the name is not free."""
+        stem = name.rstrip("_")
+        suffixes = itertools.count(2)
+        while self._is_taken(name):
+            name = f"{stem}_{next(suffixes)}"
+        if is_array:
+            self.array_names.add(name)
+        else:
+            self.names_in_scope.add(name)
+        return name
+
+    def _is_taken(self, name: str) -> bool:
+        # The tree may be printed as Numba, so the names that mean something in Python are out too.
+        is_reserved = name in USUAL_NAMES or keyword.iskeyword(name)
+        return is_reserved or name in self.names_in_scope or name in self.array_names
+
+    def new_variable(self, name: str, value_type: Type) -> Variable:
+        unique_name = self.reserve_name(name, is_array=isinstance(value_type, Array))
+        return Variable(self.line, value_type, unique_name)
+
+    def temporaries_like(self, value: Value) -> Value:
+        """Returns a value of the same structure, made of new variables that are not yet set."""
+        return map_leaves(value, lambda leaf: self.new_variable(TEMPORARY_NAME, leaf.type))
+
+    def snapshot(self, value: Value) -> Value:
+        """Copies a value into temporaries, so that later statements cannot change it."""
+
+        def copied(leaf: Expression) -> Expression:
             if isinstance(leaf, nodes.Constant):
                 return leaf
-            self.assign(variable := self.variable("_", leaf.type), leaf)
-            return variable
+            temporary = self.new_variable(TEMPORARY_NAME, leaf.type)
+            self.assign(temporary, leaf)
+            return temporary
 
-        return rebuilt(value, keep)
+        return map_leaves(value, copied)
 
-    def allocate(self, name: str, kind: CType, space: Space, written: list[Expression]) -> Pointer:
-        """`written` are its sizes as its author gave them, which may have names."""
-        sides, inner = list[int](), kind
-        while inner.element and inner.kind in ("array", "vector"):
-            sides, inner = [*sides, inner.count], inner.element
-        is_bytes = sides == [0] and inner.bytes == 1  # dynamic, to be cast to floats
-        array = Array(FLOAT32 if is_bytes else stored_as(inner), len(sides) or 1, space)
-        spelled = [
-            next((w for w in written if known(w) == n), literal(n, self.line)) for n in sides or [1]
-        ]
-        if 0 in sides:
-            array, spelled, sides = array._replace(rank=1), [literal(0, self.line)], []
-        size = spelled[0] if len(spelled) == 1 else nodes.pack(self.line, *spelled)
+    def allocate(
+        self, name: str, c_type: CType, space: Space, written_sizes: Sequence[Expression] = ()
+    ) -> Pointer:
+        """Emits the allocation of a shared or local array. A scalar gets an array of length 1.
+
+        `written_sizes` are the dimensions as the author wrote them, which keep names such as `BM`.
+        """
+        shape = _shape_of(c_type)
+        element = c_type.innermost
+        # `extern __shared__ char buffer[]` is only ever used through a cast to floats.
+        is_byte_buffer = shape == (0,) and element.bytes == 1
+        element_type = FLOAT32 if is_byte_buffer else memory_type(element)
+        if 0 in shape:  # dynamic shared memory
+            shape = ()
+            sizes: list[Expression] = [literal(0, self.line)]
+        else:
+            sizes = [self._size_as_written(length, written_sizes) for length in shape or (1,)]
+        array_type = Array(element_type, len(sizes), space)
+        size = sizes[0] if len(sizes) == 1 else nodes.pack(self.line, *sizes)
+        array = self.new_variable(name, array_type)
         self.assign(
-            variable := self.variable(name, array),
-            nodes.Allocate(self.line, array, variable.name, size, 16),
+            array, nodes.Allocate(self.line, array_type, array.name, size, _ARRAY_ALIGNMENT)
         )
-        return Pointer(variable, literal(0, self.line), tuple(sides), () if sides else None)
+        return Pointer(array, literal(0, self.line), shape, indices=() if shape else None)
 
-    def declare(self, name: str, kind: CType, in_memory: bool = False) -> Place:
-        if kind.kind in ("array", "vector") or (in_memory and kind.is_number):
-            return self.allocate(name, kind, "local", [])
-        if kind.kind == "struct":
-            return [self.declare(f"{name}_{member}", its) for member, its in kind.fields]
-        if kind.kind == "pointer":
-            name = self.fresh(name, is_array=True)
-            return PointerVariable(name, self.variable(f"{name}_at", INT64))
-        return self.variable(name, held_as(kind))
+    def _size_as_written(self, length: int, written_sizes: Sequence[Expression]) -> Expression:
+        for size in written_sizes:
+            if integer_value(size) == length:
+                return size
+        return literal(length, self.line)
 
-    def read(self, place: Place, kind: CType) -> Value:
+    def declare(self, name: str, c_type: CType, *, needs_address: bool = False) -> Place:
+        """Makes the place for a local variable. A number that needs an address lies in an array."""
+        if c_type.has_items or (needs_address and c_type.is_number):
+            return self.allocate(name, c_type, "local")
+        if c_type.kind == "struct":
+            return [
+                self.declare(f"{name}_{member}", member_type)
+                for member, member_type in c_type.fields
+            ]
+        if c_type.kind == "pointer":
+            name = self.reserve_name(name, is_array=True)
+            return PointerVariable(name, self.new_offset_variable(name))
+        return self.new_variable(name, register_type(c_type))
+
+    def new_offset_variable(self, pointer_name: str) -> Variable:
+        return self.new_variable(f"{pointer_name}_at", INT64)
+
+    def element(self, place: Pointer, c_type: CType) -> nodes.Index:
+        """Builds the element at an address, and refuses to reinterpret it as another type."""
+        stored_type = place.array_type.element
+        if memory_type(c_type.innermost) != stored_type:
+            raise Refusal(f"Reading {stored_type.name} as `{c_type.spelling}` is not supported.")
+        return place.element(self.line)
+
+    def read(self, place: Place, c_type: CType) -> Value:
+        """Returns the value in a place. An array decays to a pointer, as in C."""
         if isinstance(place, PointerVariable):
             if not place.array:
                 raise Refusal(f"The pointer `{place.name}` is used before it has a value.")
-            return Pointer(place.array, place.offset, place.sides)
+            return Pointer(place.array, place.offset, place.shape)
         if isinstance(place, list):
-            kind = kind.element or kind  # a pointer to a struct stands for the struct
-            return [self.read(part, its) for part, (_, its) in zip(place, kind.fields, strict=True)]
-        if not isinstance(place, Pointer) or kind.kind == "array":
+            struct = c_type.element or c_type  # a pointer to a struct stands for the struct
+            return [
+                self.read(member, member_type)
+                for member, (_, member_type) in zip(place, struct.fields, strict=True)
+            ]
+        if not isinstance(place, Pointer) or c_type.kind == "array":
             return place
-        element = self.element(place, kind)
-        if kind.kind != "vector":
-            return cast(element, held_as(kind))
-        parts = [self.variable("_", FLOAT32) for _ in range(kind.count)]
-        self.assign(nodes.pack(self.line, *parts), call(f"load{kind.count}", self.line, element))
-        return parts
+        element = self.element(place, c_type)
+        if c_type.kind != "vector":
+            return cast(element, register_type(c_type))
+        components = [self.new_variable(TEMPORARY_NAME, FLOAT32) for _ in range(c_type.count)]
+        vector_load = call(f"load{c_type.count}", self.line, element)
+        self.assign(nodes.pack(self.line, *components), vector_load)
+        return components
 
-    def element(self, place: Pointer, kind: CType) -> nodes.Index:
-        if stored_as(kind.innermost) != place.kind.element:
-            raise Refusal(
-                f"Reading {place.kind.element.name} as `{kind.spelling}` is not supported."
-            )
-        return place.element(self.line)
-
-    def write(self, place: Place, kind: CType, value: Value) -> None:
+    def write(self, place: Place, c_type: CType, value: Value) -> None:
+        """Emits the statements that store a value in a place."""
         if isinstance(place, Variable):
             self.assign(place, value)
         elif isinstance(place, PointerVariable):
-            array, offset = leaves(as_pointer(value))
-            if not place.array:
-                place.array, place.sides = Variable(self.line, array.type, place.name), value.sides
-            if layout(self.read(place, kind)) != layout(value):
-                raise Refusal("A pointer that moves between unlike arrays is not supported.")
-            if array is not place.array:
-                self.assign(place.array, array)
-            self.assign(place.offset, offset)
+            self._write_pointer(place, c_type, as_pointer(value))
         elif isinstance(place, list):
-            for part, (_, its), given in zip(place, kind.fields, value, strict=True):
-                self.write(part, its, given)
-        elif kind.kind == "array":
-            self.fill(place, kind, value)
-        elif kind.kind == "vector":
-            store = call(
-                f"store{kind.count}",
-                self.line,
-                self.element(place, kind),
-                nodes.pack(self.line, *value),
-            )
-            self.emit(nodes.Evaluate(self.line, store))
+            members = zip(place, c_type.fields, value, strict=True)
+            for member, (_, member_type), member_value in members:
+                self.write(member, member_type, member_value)
+        elif c_type.kind == "array":
+            self.write_items(place, c_type, value)
+        elif c_type.kind == "vector":
+            element = self.element(place, c_type)
+            components = nodes.pack(self.line, *value)
+            vector_store = call(f"store{c_type.count}", self.line, element, components)
+            self.emit(nodes.Evaluate(self.line, vector_store))
         else:
-            self.assign(self.element(place, kind), value)
+            self.assign(self.element(place, c_type), value)
 
-    def fill(self, place: Pointer, kind: CType, values: Value) -> None:
-        assert kind.element
+    def _write_pointer(self, variable: PointerVariable, c_type: CType, value: Pointer) -> None:
+        if not variable.array:
+            variable.array = Variable(self.line, value.array.type, variable.name)
+            variable.shape = value.shape
+        if layout(self.read(variable, c_type)) != layout(value):
+            raise Refusal("A pointer that moves between unlike arrays is not supported.")
+        if value.array is not variable.array:
+            self.assign(variable.array, value.array)
+        self.assign(variable.offset, value.offset)
+
+    def write_items(self, array: Pointer, c_type: CType, values: Value) -> None:
+        """Stores a list of values in the first items of an array."""
+        assert c_type.element
         if not isinstance(values, list):
             raise Refusal("Copying a struct that holds an array is not supported.")
-        for n, value in enumerate(values):
-            self.write(place.item(literal(n, self.line), kind.element), kind.element, value)
+        for i, value in enumerate(values):
+            item = array.subscripted(literal(i, self.line), c_type.element)
+            self.write(item, c_type.element, value)
 
-    def clear(self, place: Pointer, kind: CType) -> None:
-        everything = nodes.Index(
-            self.line, place.kind, place.array, (nodes.Slice(self.line, None, None),), False, ""
+    def write_zeros(self, array: Pointer, c_type: CType) -> None:
+        """Emits `array[:] = 0`."""
+        subscript = (nodes.Slice(self.line, start=None, stop=None),)
+        whole_array = nodes.Index(
+            self.line, array.array_type, array.array, subscript, wraps=False, label=""
         )
-        self.assign(everything, number(0, kind.innermost, self.line))
+        self.assign(whole_array, typed_constant(0, c_type.innermost, self.line))
 
-    def garbage(self, place: Place) -> None:
-        """A float that was never set must show in C if it is used."""
-        for part in place if isinstance(place, list) else [place]:
-            if isinstance(part, Variable):
-                unset = math.nan if is_float(part.type) else 0
-                self.assign(part, cast(literal(unset, self.line), part.type))  # type: ignore[arg-type]
+    def write_uninitialised(self, place: Place) -> None:
+        """Sets a variable that has no initialiser. A float gets NaN, so that a use of it shows."""
+        members = place if isinstance(place, list) else [place]
+        for member in members:
+            if isinstance(member, Variable) and isinstance(member.type, ElementType):
+                filler = math.nan if is_float(member.type) else 0
+                self.assign(member, cast(literal(filler, self.line), member.type))
+
+
+def _shape_of(c_type: CType) -> tuple[int, ...]:
+    """Returns the dimensions of an array. A vector's components count as one more dimension."""
+    if c_type.element and c_type.has_items:
+        return (c_type.count, *_shape_of(c_type.element))
+    return ()

@@ -1,7 +1,9 @@
-"""Finds the C in a text, and readies it for the parser. Every line keeps its number."""
+"""Finds the CUDA C in a pasted text, and edits it for the parser. Every line keeps its number."""
 
 import ast
 import re
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
 from functools import lru_cache
 
 from tilescope.kernels.refusal import Refusal
@@ -9,114 +11,198 @@ from tilescope.kernels.source.find import parse
 from tilescope.kernels.source.scope import Scope
 from tilescope.kernels.source.wrapping import without_colab_commands, without_markdown
 
-TEMPLATE, CONFIGURATION, ARGUMENT = range(3)  # the parts of a launch
-_COMMENT = re.compile(
+# Group 1 is a string or a character literal, which is matched so that a `//` in it is skipped.
+_LITERAL_OR_COMMENT = re.compile(
     r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.S
 )
+# Matches `kernel<template><<<configuration>>>(`. The bounds keep the search fast on any input.
 _LAUNCH = re.compile(
-    r"\b(?:\w+::){0,8}(\w+)\s*(?:<([^;{}<>]{0,500})>)?\s*<<\s*<([^;{}]{0,999}?)>\s*>>\s*\("
+    r"\b(?:\w+::){0,8}(?P<kernel>\w+)\s*(?:<(?P<template>[^;{}<>]{0,500})>)?"
+    r"\s*<<\s*<(?P<configuration>[^;{}]{0,999}?)>\s*>>\s*\("
 )
-_PYTHON = re.compile(r"^[ \t]*(def \w+\(.*|import \w.*|from [\w.]+ import .*)$", re.M)
+_BRACKET_OR_SEPARATOR = re.compile(r"[(\[{)\]},;]")
+_SIGN_OF_C = re.compile(r"__global__|#include|(thread|block)Idx[^\n]*;")
+_SIGN_OF_DEVICE_CODE = re.compile(r"__(global|device)__|#\s*define")
+_SIGN_OF_PYTHON = re.compile(r"^[ \t]*(def \w+\(.*|import \w.*|from [\w.]+ import .*)$", re.M)
+_SIGN_OF_NUMBA = re.compile(r"^[ \t]*@[\w.]*cuda\.jit", re.M)
+
+
+class LaunchPart(IntEnum):
+    """The three lists in `kernel<TEMPLATE><<<CONFIGURATION>>>(ARGUMENTS)`."""
+
+    TEMPLATE = 0
+    CONFIGURATION = 1
+    ARGUMENTS = 2
 
 
 @lru_cache(maxsize=8)
 def c_in(text: str) -> str:
-    """The text if it is CUDA C, or the C in a Python text's strings; else nothing."""
-    if not re.search(r"__global__|#include|(thread|block)Idx[^\n]*;", text):
+    """Returns the CUDA C in a text, or "" if there is none.
+
+    The C is either the whole text, or lies in the strings of a Python program, as with CuPy.
+    """
+    if not _SIGN_OF_C.search(text):
         return ""
     try:
-        tree = parse(text := without_markdown(text))
+        text = without_markdown(text)
+        module = parse(text)
     except Refusal:
-        return "" if _PYTHON.search(_COMMENT.sub(r"\1", text)) else without_colab_commands(text)
-    if re.search(r"^[ \t]*@[\w.]*cuda\.jit", text, re.M):
+        is_broken_python = _SIGN_OF_PYTHON.search(_drop_comments(text))
+        return "" if is_broken_python else without_colab_commands(text)
+    if _SIGN_OF_NUMBA.search(text):
         return ""
-    scope, lines = Scope({}).read(tree.body), [""] * (text.count("\n") + 1)
-    for node in _strings(tree):
-        if re.search(r"__(global|device)__|#\s*define", code := _filled_in(node, scope)):
-            own, room = code.split("\n"), (node.end_lineno or 0) - node.lineno + 1
-            lines[node.lineno - 1 : node.lineno - 1 + room] = (
-                own + [""] * (room - len(own))
-                if len(own) <= room
-                else [*own[: room - 1], _one_line(own[room - 1 :])]
-            )
-    return code if "__global__" in (code := "\n".join(lines)) else ""
+    code = _c_in_strings(module, line_count=text.count("\n") + 1)
+    return code if "__global__" in code else ""
 
 
-def _one_line(lines: list[str]) -> str:
-    return " ".join(_COMMENT.sub(r"\1", line) for line in lines)
+def _c_in_strings(module: ast.Module, line_count: int) -> str:
+    """Returns the C in a Python module's strings, on the lines where those strings stand."""
+    scope = Scope({}).read(module.body)
+    lines = [""] * line_count
+    for string in _strings(module):
+        code = _with_placeholders_filled(string, scope)
+        if _SIGN_OF_DEVICE_CODE.search(code):
+            start = string.lineno - 1
+            end = string.end_lineno or string.lineno
+            lines[start:end] = _fitted(code.split("\n"), line_count=end - start)
+    return "\n".join(lines)
 
 
-def _strings(node: ast.AST) -> list[ast.expr]:
-    if isinstance(node, ast.JoinedStr) or (
-        isinstance(node, ast.Constant) and isinstance(node.value, str)
-    ):
-        return [node]
-    return [found for child in ast.iter_child_nodes(node) for found in _strings(child)]
+def _fitted(lines: list[str], line_count: int) -> list[str]:
+    """Returns exactly `line_count` lines, by adding blank ones or by joining the last ones."""
+    if len(lines) <= line_count:
+        return lines + [""] * (line_count - len(lines))
+    last_line = " ".join(_drop_comments(line) for line in lines[line_count - 1 :])
+    return [*lines[: line_count - 1], last_line]
 
 
-def _filled_in(node: ast.expr, scope: Scope) -> str:
-    """A place for a Python value, as in {T} or %(T)s, gets that value, or else its name."""
-
-    def spelled(part: ast.expr) -> str:
-        value = scope.peek(part)
-        return str(value) if isinstance(value, int | float | str) else ast.unparse(part)
-
+def _strings(node: ast.AST) -> Iterator[ast.JoinedStr | ast.Constant]:
+    """Yields the string literals and the f-strings in a Python syntax tree."""
     if isinstance(node, ast.JoinedStr):
-        return "".join(
-            spelled(p.value if isinstance(p, ast.FormattedValue) else p) for p in node.values
-        )
-    return re.sub(r"%\((\w+)\)[sd]", r"\1", str(getattr(node, "value", ""))).replace("%%", "%")
+        yield node
+    elif isinstance(node, ast.Constant):
+        if isinstance(node.value, str):
+            yield node
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from _strings(child)
+
+
+def _with_placeholders_filled(string: ast.JoinedStr | ast.Constant, scope: Scope) -> str:
+    """Returns a Python string's text, with its placeholders replaced.
+
+    An f-string's `{T}` becomes the value of T if that is known. Otherwise it becomes the name T,
+    as `%(T)s` always does, so that the user can give T a value as a macro.
+    """
+    if isinstance(string, ast.Constant):
+        return re.sub(r"%\((\w+)\)[sd]", r"\1", str(string.value)).replace("%%", "%")
+    pieces = []
+    for part in string.values:
+        expression = part.value if isinstance(part, ast.FormattedValue) else part
+        value = scope.peek(expression)
+        is_known = isinstance(value, int | float | str)
+        pieces.append(str(value) if is_known else ast.unparse(expression))
+    return "".join(pieces)
+
+
+def _drop_comments(code: str) -> str:
+    """Deletes C's comments. Unlike `without_comments`, this moves the code that follows them."""
+    return _LITERAL_OR_COMMENT.sub(r"\1", code)
 
 
 def without_comments(code: str) -> str:
-    return _COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), code)
+    """Replaces C's comments with spaces, so that all else keeps its line and its column."""
+
+    def blanked(match: re.Match[str]) -> str:
+        literal = match[1]
+        return literal or re.sub(r"[^\n]", " ", match[0])
+
+    return _LITERAL_OR_COMMENT.sub(blanked, code)
 
 
-def with_values(code: str, values: dict[str, object]) -> tuple[str, set[str]]:
-    """Gives macros and constants other values. Also says which names it found."""
-    found = set()
+def with_values(code: str, values: Mapping[str, object]) -> tuple[str, set[str]]:
+    """Gives macros and constants new values. Returns the code, and the names that it defines."""
+    defined = set()
     for name, value in values.items():
-        macro = rf"(?m)^([ \t]*#[ \t]*define[ \t]+{re.escape(name)})(?![\w(]).*$"
-        constant = (
-            rf"(\b(?:const|constexpr)\b[^;(){{}}<>]{{0,200}}?\b{re.escape(name)}\s*=)(?!=)[^;,\n]*"
-        )
-        for pattern in (macro, constant):
-            code, count = re.subn(pattern, lambda match: f"{match[1]} {value}", code)  # noqa: B023
-            found |= {name} if count else set()
-    return code, found
+        code, count = _with_value(code, name, value)
+        if count:
+            defined.add(name)
+    return code, defined
+
+
+def _with_value(code: str, name: str, value: object) -> tuple[str, int]:
+    """Rewrites each `#define name` and `const name =`. Returns the code, and how many it found."""
+    name = re.escape(name)
+    macro = rf"(?m)^([ \t]*#[ \t]*define[ \t]+{name})(?![\w(]).*$"
+    constant = rf"(\b(?:const|constexpr)\b[^;(){{}}<>]{{0,200}}?\b{name}\s*=)(?!=)[^;,\n]*"
+
+    def redefined(match: re.Match[str]) -> str:
+        return f"{match[1]} {value}"
+
+    code, macro_count = re.subn(macro, redefined, code)
+    code, constant_count = re.subn(constant, redefined, code)
+    return code, macro_count + constant_count
+
+
+def launch_marker(kernel: str) -> str:
+    """Returns the call with which `with_plain_launches` marks each launch of a kernel."""
+    return f'__launch("{kernel}")'
 
 
 def with_plain_launches(code: str) -> str:
-    """Each part of a launch becomes a statement, so that a broken one spoils no other."""
-    pieces, end = [], 0
-    for found in _LAUNCH.finditer(code):
-        if found.start() < end:
+    """Rewrites each `<<<...>>>` launch as ordinary calls, which host.py reads.
+
+    `mm<<<grid, block>>>(A)` becomes `do { __launch("mm"); __part(1, 0, (grid)); ... } while (0)`,
+    with one `__part(LaunchPart, position, expression)` for each item. clang drops a statement
+    that has an error, so this way one broken item does not hide the others.
+    """
+    pieces = []
+    copied_up_to = 0
+    for launch in _LAUNCH.finditer(code):
+        if launch.start() < copied_up_to:
             continue
-        arguments, stop = _split(code, found.end())
-        parts = _split(f"{found[2] or ''})", 0)[0], _split(f"{found[3]})", 0)[0], arguments
-        said = "".join(
-            f"__part({kind}, {n}, ({' '.join(part.replace(chr(92), ' ').split())}));"
-            for kind, several in enumerate(parts)
-            for n, part in enumerate(several)
-            if part.strip()
+        arguments, end = _split_list(code, launch.end())
+        template, _ = _split_list((launch["template"] or "") + ")", start=0)
+        configuration, _ = _split_list(launch["configuration"] + ")", start=0)
+        part_calls = (
+            _part_calls(LaunchPart.TEMPLATE, template)
+            + _part_calls(LaunchPart.CONFIGURATION, configuration)
+            + _part_calls(LaunchPart.ARGUMENTS, arguments)
         )
-        breaks = "".join(re.findall(r"\\?\n", code[found.start() : stop]))
-        pieces += [
-            code[end : found.start()],
-            f'do {{ __launch("{found[1]}"); {said} {breaks}}} while (0)',
-        ]
-        end = stop
-    return "".join([*pieces, code[end:]])
+        line_breaks = "".join(re.findall(r"\\?\n", code[launch.start() : end]))
+        marker = launch_marker(launch["kernel"])
+        pieces.append(code[copied_up_to : launch.start()])
+        pieces.append(f"do {{ {marker}; {part_calls} {line_breaks}}} while (0)")
+        copied_up_to = end
+    pieces.append(code[copied_up_to:])
+    return "".join(pieces)
 
 
-def _split(code: str, start: int) -> tuple[list[str], int]:
-    """At the commas, up to the bracket that closes the list."""
-    parts, depth = [], 0
-    for sign in re.compile(r"[(\[{]|[)\]}]|[,;]").finditer(code, start):
-        depth += (sign[0] in "([{") - (sign[0] in ")]}")
-        if depth < 0 or (sign[0] in ",;" and not depth):
-            parts.append(code[start : sign.start()])
-            start = sign.end()
-            if sign[0] != ",":
+def _part_calls(part: LaunchPart, items: list[str]) -> str:
+    calls = []
+    for position, item in enumerate(items):
+        if item.strip():
+            on_one_line = " ".join(item.replace("\\", " ").split())
+            calls.append(f"__part({part.value}, {position}, ({on_one_line}));")
+    return "".join(calls)
+
+
+def _split_list(code: str, start: int) -> tuple[list[str], int]:
+    """Splits the list that begins at `start`, just inside a bracket, at its top-level commas.
+
+    Returns the items, and the offset after the closing bracket or the `;` that ends the list.
+    """
+    items = []
+    depth = 0
+    for match in _BRACKET_OR_SEPARATOR.finditer(code, start):
+        symbol = match[0]
+        if symbol in "([{":
+            depth += 1
+        elif symbol in ")]}" and depth > 0:
+            depth -= 1
+        elif depth == 0:
+            items.append(code[start : match.start()])
+            start = match.end()
+            if symbol != ",":
                 break
-    return parts, start
+    return items, start

@@ -1,0 +1,69 @@
+"""Finds the variables that a piece of C may change. Each is given by its canonical declaration."""
+
+from collections.abc import Iterable, Iterator
+
+from tilescope.kernels.source.c.c_types import CType
+from tilescope.kernels.source.c.clang import Syntax
+
+
+def is_passed_by_address(parameter_type: CType) -> bool:
+    """Returns whether a parameter is a reference that the lowering passes as a pointer.
+
+    A reference to a constant number or to a struct is passed as a copy instead. A function that
+    assigns to the members of such a struct is refused.
+    """
+    referent = parameter_type.element
+    if parameter_type.kind != "reference" or not referent or referent.kind == "struct":
+        return False
+    return referent.has_items or not referent.is_const
+
+
+def changed_variables(*code: Syntax) -> set[Syntax]:
+    """Returns the variables that the code assigns to, or might change through their addresses."""
+    return assigned_variables(*code) | addressed_variables(*code)
+
+
+def assigned_variables(*code: Syntax) -> set[Syntax]:
+    """Returns the variables that the code assigns to, as a whole or in one member."""
+    targets = []
+    for node in _walk_all(code):
+        is_struct_assignment = node.name == "operator=" and node.parts
+        if node.operator == "=" or node.is_update or is_struct_assignment:
+            targets.append(node.parts[0])
+    return _variables_of(targets)
+
+
+def addressed_variables(*code: Syntax) -> set[Syntax]:
+    """Returns the variables whose address the code takes, with `&` or by passing a reference."""
+    operands = []
+    for node in _walk_all(code):
+        if node.kind == "UNARY_OPERATOR" and node.operator == "&":
+            operands.append(node.parts[0])
+        elif node.kind == "CALL_EXPR":
+            operands += _arguments_passed_by_address(node)
+    return _variables_of(operands)
+
+
+def _arguments_passed_by_address(call: Syntax) -> list[Syntax]:
+    callee = call.referenced
+    if not callee or callee.kind != "FUNCTION_DECL":
+        return []
+    pairs = zip(callee.parameters, call.arguments, strict=False)
+    return [argument for parameter, argument in pairs if is_passed_by_address(parameter.type)]
+
+
+def _walk_all(code: Iterable[Syntax]) -> Iterator[Syntax]:
+    for root in code:
+        yield from root.walk()
+
+
+def _variables_of(lvalues: Iterable[Syntax]) -> set[Syntax]:
+    """Returns `v` for each lvalue `v` or `v.member`. Others, such as `v[i]`, add nothing."""
+    variables = set()
+    for lvalue in lvalues:
+        node = lvalue.unwrapped
+        while node.kind == "MEMBER_REF_EXPR" and node.parts:
+            node = node.parts[0].unwrapped
+        if node.kind == "DECL_REF_EXPR" and node.referenced:
+            variables.add(node.referenced)
+    return variables
