@@ -29,8 +29,8 @@ STYLES = c_styles()
 TILED, *_, WIDE = STYLES.values()
 
 
-def first(text, **how):
-    return diagnose(job(text, **how)).findings[0]
+def first_finding(text, **launch):
+    return diagnose(job(text, **launch)).findings[0]
 
 
 @pytest.mark.parametrize("name", STYLES)
@@ -70,7 +70,7 @@ def test_values_reach_macros_and_templates():
     ids=lambda part: part if isinstance(part, str) and len(part) < 20 else "",
 )
 def test_cs_own_rules_hold(text, kind, line, says):
-    found = first(text, block=None)
+    found = first_finding(text, block=None)
     assert (found.kind, found.line) == (kind, line) and says in found.message
 
 
@@ -84,7 +84,7 @@ def test_an_index_that_strays_into_the_next_row_shows_in_the_products():
 def test_a_warp_barrier_orders_one_warp_only():
     text = TILED.replace("__syncthreads", "__syncwarp")
     assert not diagnose(job(text, block=None)).errors
-    assert first(text, shape=(8, 8, 8), block=None, values=(("TILE", "8"),)).kind == "race"
+    assert first_finding(text, shape=(8, 8, 8), block=None, values=(("TILE", "8"),)).kind == "race"
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_what_is_unsupported_is_named_with_its_line(line, named):
 def test_c_in_a_python_string_keeps_its_lines():
     code = edited(NAIVE, "sum +=", "sum =")
     text = f'import cupy\nSIDE = 1\nkernel = cupy.RawKernel(r"""\n{code}""", "mm")\n'
-    assert first(text).line == 8
+    assert first_finding(text).line == 8
 
 
 def test_only_a_file_from_a_shell_gets_its_headers(tmp_path):
@@ -154,8 +154,8 @@ def test_a_blocks_group_gives_a_barrier():
     assert not diagnose(job(text.replace("__syncthreads()", f"sync({group})"), block=None)).errors
 
 
-class Writer:
-    """Integer code whose result hangs on signs, widths and the order of side effects."""
+class RandomIntegerCode:
+    """Generates C whose result depends on signs, widths and the order of side effects."""
 
     def __init__(self, seed):
         self.pick = random.Random(seed).choice
@@ -207,7 +207,7 @@ SEEDS = range(30)
 
 def test_generated_kernels_give_what_a_real_compiler_gives(tmp_path):
     skip_unless(shutil.which("g++"), "g++")
-    bodies = [Writer(seed).body() for seed in SEEDS]
+    bodies = [RandomIntegerCode(seed).body() for seed in SEEDS]
     loops = "".join(
         f'for (int t = 0; t < 8; t++) {{ {body} printf("%.0f ", C[t]); }}\n' for body in bodies
     )
@@ -238,7 +238,7 @@ def test_the_host_is_followed_through_its_grid_and_its_malloc():
     found = diagnose(job(NAIVE + HOST, block=None))
     assert found.correct and found.origins[-1][1:] == ("2x2", "from line 15")
     adding = edited(NAIVE, "= sum;", "+= sum;") + HOST
-    assert first(adding, block=None).remedy.kind is RemedyKind.OUTPUT_NOT_ZEROED
+    assert first_finding(adding, block=None).remedy.kind is RemedyKind.OUTPUT_NOT_ZEROED
     assert diagnose(
         job(edited(adding, "  dim3 grid", "  cudaMemset(c, 0, 4 * M * N);\n  dim3 grid"))
     ).correct
@@ -255,18 +255,18 @@ def test_arrays_that_a_launch_seems_to_swap_are_pointed_out():
     [("= sum;", "= sum; }", "too many"), ("__global__", "__global_", "'__global_'")],
 )
 def test_a_typo_is_not_taken_for_something_else(old, new, says):
-    assert says in first(edited(NAIVE, old, new)).message
+    assert says in first_finding(edited(NAIVE, old, new)).message
 
 
 def test_integers_from_malloc_hold_garbage_too():
     text = (NAIVE + HOST).replace("float", "int")
     assert diagnose(job(text, block=None)).correct
     assert (
-        first(edited(text, "= sum;", "+= sum;"), block=None).remedy.kind
+        first_finding(edited(text, "= sum;", "+= sum;"), block=None).remedy.kind
         is RemedyKind.OUTPUT_NOT_ZEROED
     )
     assert diagnose(job(edited(text, "k < K", "k < K - 1"), block=None)).wrong_cell.missing == [8]
 
 
 def test_an_if_that_a_semicolon_ends_is_named():
-    assert "guards nothing" in first(edited(NAIVE, "col < N) {", "col < N); {")).message
+    assert "guards nothing" in first_finding(edited(NAIVE, "col < N) {", "col < N); {")).message

@@ -31,12 +31,12 @@ __global__ void mm(const float *A, const float *B, float *C, int M, int N, int K
 )
 def test_the_machine_s_own_target_changes_nothing(monkeypatch, machine):
     """A target that comes first acts as libclang's default does: a later one overrides it."""
-    parsed = clang._parsed
+    parse = clang._parse
     monkeypatch.setattr(
-        clang, "_parsed", lambda flags, files: parsed([f"--target={machine}", *flags], files)
+        clang, "_parse", lambda flags, files: parse([f"--target={machine}", *flags], files)
     )
     text = "static_assert(min(1, 2) == 1 && max(1, 2) == 2 && sizeof(long) == 8 && char(-1) < 0);"
-    unit = clang.Unit(text, {}, {})
+    unit = clang.TranslationUnit(text, {}, {})
     assert [message for file, _, message in unit.errors if file != clang.PRELUDE] == []
 
 
@@ -65,4 +65,4 @@ def test_a_slow_start_is_not_held_against_the_kernel(tmp_path, monkeypatch):
         "    return 42\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    assert sandbox.apart("slow_to_import:answer", job(KERNEL), work=0.5) == 42
+    assert sandbox.in_sandbox_now("slow_to_import:answer", job(KERNEL), work=0.5) == 42
