@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.nodes import Constant
 
 Lines = dict[int, str]  # by line number, from 1
 
@@ -40,10 +41,23 @@ def excerpt(launch: Launch, first: int, last: int) -> dict[str, Any]:
     open_rows = [row for row, number in enumerate(numbers, 1) if first <= number <= last]
     return {
         "text": "\n".join(kept[number] for number in numbers),
-        "settings": [],
+        "settings": _constants_as_traced(launch),
         "body": [open_rows[0], open_rows[-1]],
         "origins": numbers,
     }
+
+
+def _constants_as_traced(launch: Launch) -> list[str]:
+    """Returns a line such as "T = 16" for each named number, with the value that the trace used.
+
+    That may differ from the text's, as when a constant stands for a side of the shape.
+    """
+    constants = {
+        node.name: node.value
+        for node in launch.nodes()
+        if isinstance(node, Constant) and node.name and type(node.value) in (int, float)
+    }
+    return [f"{name} = {value}" for name, value in constants.items()]
 
 
 def _function_line_numbers(launch: Launch, lines: Lines) -> set[int]:

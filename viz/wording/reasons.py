@@ -132,6 +132,11 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
                 "Storing C is slow at this shape",
                 "Each cell is tested against the edge, so a thread waits for one after another.",
             )
+        case Cause.SCALING_C if _scaling_is_mostly_its_launch(explanation):
+            return Wording(
+                "Starting two launches takes long",
+                "A launch of its own scales C first. C is small, so that time is mostly its start.",
+            )
         case Cause.SCALING_C:
             return Wording(
                 "Scaling C first takes long",
@@ -208,6 +213,11 @@ def _about_dropped_sums(work: Work) -> str:
     return ""
 
 
+def _scaling_is_mostly_its_launch(explanation: Explanation) -> bool:
+    limits = explanation.time.limits
+    return limits[model.SCALING] < 2 * limits[model.LAUNCH]
+
+
 def _about_edges(work: Work) -> str:
     if work.kept_share < 1:
         return (
@@ -215,7 +225,10 @@ def _about_edges(work: Work) -> str:
             f"its sums, which no thread stores, but {percent(outside_share(work))} of the work "
             "that is left is still on zeros."
         )
-    return "The tiles do not divide this shape, and an edge tile takes as long as a full one."
+    return (
+        "That counts the cells outside C and any zeros past the end of K. An edge tile takes as "
+        "long as a full one."
+    )
 
 
 def _about_loads(work: Work) -> str:

@@ -35,10 +35,6 @@ def page() -> None:
     timings = source_able_to_run(timings, choice, pinned)
     device = timings.device  # the GPU for which the whole page checks legality and models times
 
-    if choice.kernel != settings.chosen.kernel:
-        link.notices.append(
-            f"{settings.chosen.kernel} cannot be this small, so {choice.kernel} stands in."
-        )
     _remember_device_from_roofline(link, device, timings)
     is_legal = not problem_on(device, choice)
     if component.asked_once(link, "again") and is_legal:
@@ -128,7 +124,10 @@ def _actions(
     """Returns the toolbar's buttons. Toy size shrinks the product until every number is legible."""
     full_size = settings.chosen
     if settings.is_toy:
-        return [Action(f"Toy size. Back to {words.compact(full_size.shape)}", {"toy": "false"})]
+        state = "Toy size"
+        if settings.shown.kernel != full_size.kernel:
+            state = f"{full_size.kernel} cannot be this small, so {settings.shown.kernel} stands in"
+        return [Action(f"{state}. Back to {words.compact(full_size.shape)}", {"toy": "false"})]
     actions = [Action("Toy size", {"toy": "true", "view": "block"})]
     if settings.pinned:
         actions.append(Action("Unpin", {"pin": ""}))

@@ -118,7 +118,8 @@ def test_a_view_that_fails_leaves_the_page_and_its_controls(deck_for, monkeypatc
 def test_at_toy_size_the_menu_keeps_the_kernel_and_the_page_names_its_stand_in(deck_for):
     deck = deck_for(kernel="stream_k", toy="true", view="block")
     assert deck["controls"][0]["value"] == "stream_k"
-    assert deck["notices"] == ["stream_k cannot be this small, so tiled_split stands in."]
+    [way_back] = deck["actions"]  # unlike a notice, it stays for as long as the stand-in does
+    assert way_back["label"].startswith("stream_k cannot be this small, so tiled_split stands in.")
 
 
 @pytest.mark.parametrize(
@@ -241,3 +242,8 @@ def test_explore_says_that_it_has_no_times_for_rooflines_device_and_leads_back_t
     deck = deck_for(**settings)
     assert deck["notices"] == ["These times are for the H100, not for Device G."]
     assert "g" in deck["actions"][-1]["unless"]["device"]
+
+
+def test_scaling_a_small_c_is_put_down_to_the_second_launch():
+    card, _ = cards(choose("split_k", Shape(33, 1, 5)))
+    assert card.reason == "Starting two launches takes long."
