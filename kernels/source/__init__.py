@@ -1,1 +1,10 @@
-"""The Python front end: from Numba text to a typed tree and a binding, without running it."""
+"""The front ends, which lower a kernel's source text to the typed tree without running the text.
+
+`launch.prepare` is the entry point. The CUDA C front end is in `c/`. The Numba front end is driven
+by `numba_launch.py`, and its stages are:
+
+1. `parsing.py` parses the text, and `find.py` finds the kernel in it.
+2. `resolve.py` replaces the kernel's outside names by their values, which `scope.py` looks up.
+3. `ranks.py` tells the array parameters from the scalar ones, and `job.py` binds them.
+4. `statements.py` and `expressions.py` infer the types and build the typed tree.
+"""

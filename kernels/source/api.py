@@ -1,4 +1,7 @@
-"""The library names that a kernel may use, however its imports spell them."""
+"""The library names that a Numba kernel may use, however the kernel's imports spell them.
+
+Most of the tables here are derived from the table of operations in tree/operations.py.
+"""
 
 import re
 from dataclasses import dataclass
@@ -8,8 +11,8 @@ from tilescope.kernels.tree.types import BOOL, ELEMENT_TYPES, SCALARS, Space
 
 
 @dataclass(frozen=True)
-class Api:
-    """A library name such as `cuda.threadIdx`. Only the name: never the Python object."""
+class LibraryName:
+    """A dotted name such as `cuda.threadIdx`. It stands for an object that is never imported."""
 
     name: str
 
@@ -17,30 +20,47 @@ class Api:
         return self.name  # so that ast.unparse writes it as source
 
 
-TYPES = {"boolean" if scalar == BOOL else scalar.name: scalar for scalar in ELEMENT_TYPES}
-DIMS = {f"cuda.{register}" for register in REGISTERS}
+# The element types, by their names in Numba.
+TYPES = {"boolean" if element == BOOL else element.name: element for element in ELEMENT_TYPES}
+# `cuda.threadIdx` and the other special registers that have an x, a y and a z.
+SPECIAL_REGISTERS = {f"cuda.{register}" for register in REGISTERS}
+# The functions that declare an array, and the memory that each puts it in.
 ALLOCATORS: dict[str, Space] = {"cuda.shared.array": "shared", "cuda.local.array": "local"}
+# `dynamic_array(shape, dtype, start)`, from ladder/cores.py, is a view of dynamic shared memory.
 DYNAMIC_ARRAY = "dynamic_array"
-SPELLED = {op.numba: op for op in OPERATIONS.values() if not op.is_internal}
-LIBRARY = {
+
+# The keys are templates, in which `{}` and `...` are operands: "{} + {}", "abs(...)", "{}.shape".
+OPERATION_BY_SPELLING = {
+    operation.numba: operation for operation in OPERATIONS.values() if not operation.is_internal
+}
+# The operations that are written as a call of a function, by the function's name.
+OPERATION_BY_FUNCTION = {
     spelling.removesuffix("(...)"): operation
-    for spelling, operation in SPELLED.items()
+    for spelling, operation in OPERATION_BY_SPELLING.items()
     if spelling.endswith("(...)") and "{}" not in spelling
 }
 
-# Each function with the fewest and the most arguments it takes.
+# Each function that a kernel may call, with the fewest and the most arguments that it takes.
 FUNCTIONS: dict[str, tuple[int, int]] = {
-    **{name: operation.arguments for name, operation in LIBRARY.items()},
+    **{name: operation.arguments for name, operation in OPERATION_BY_FUNCTION.items()},
     **dict.fromkeys([*TYPES, "int", "float", "bool", "len", "cuda.grid", "cuda.gridsize"], (1, 1)),
     **dict.fromkeys(ALLOCATORS, (2, 3)),
     DYNAMIC_ARRAY: (3, 3),
 }
-VALUES = {*TYPES, *DIMS, *(name for name in SPELLED if re.fullmatch(r"cuda\.\w+", name))}
+# The names that are values without being called, such as `float32` and `cuda.laneid`.
+VALUES = {
+    *TYPES,
+    *SPECIAL_REGISTERS,
+    *(spelling for spelling in OPERATION_BY_SPELLING if re.fullmatch(r"cuda\.\w+", spelling)),
+}
+# The attributes that a kernel may read from a value, such as `x` and `shape`.
 ATTRIBUTES = {"x", "y", "z", "ndim", "dtype"} | {
-    spelling[3:] for spelling in SPELLED if re.fullmatch(r"\{\}\.\w+", spelling)
+    spelling.removeprefix("{}.")
+    for spelling in OPERATION_BY_SPELLING
+    if re.fullmatch(r"\{\}\.\w+", spelling)
 }
 
-# What these mean when the imports were left out of a paste, or were `import *`.
+# The library name that each bare name stands for if a text lacks its imports or uses `import *`.
 USUAL_NAMES = {
     **{name: name for name in [*TYPES, "cuda", "numba", "math", "numpy", "range", "print"]},
     **{name: name for name in FUNCTIONS if "." not in name},
@@ -48,8 +68,13 @@ USUAL_NAMES = {
     "nb": "numba",
 }
 
-_TYPE_HOMES = re.compile(r"^((numba|cuda)(\.core)?(\.types)?|numpy|cupy)\.(?=\w+$)")
-_OTHER_SPELLINGS = {
+# The packages that hold `cuda`, and the modules that hold Tilescope's intrinsics such as `load4`.
+_OMITTED_PREFIX = re.compile(
+    r"^numba(_cuda\.numba)?\.(?=cuda\b)|^tilescope\.kernels\.ladder\.(wide|cores)\."
+)
+# The modules from which an element type can be imported.
+_TYPE_MODULE_PREFIX = re.compile(r"^((numba|cuda)(\.core)?(\.types)?|numpy|cupy)\.(?=\w+$)")
+_TYPE_ALIASES = {
     **dict.fromkeys(["f4", "single"], "float32"),
     **dict.fromkeys(["f8", "double"], "float64"),
     **dict.fromkeys(["i4", "intc"], "int32"),
@@ -59,13 +84,12 @@ _OTHER_SPELLINGS = {
 }
 
 
-def canonical(path: str) -> Api:
-    """One name for each thing: `numba.cuda.grid` is `cuda.grid`, `numpy.single` is `float32`."""
-    path = re.sub(
-        r"^numba(_cuda\.numba)?\.(?=cuda\b)|^tilescope\.kernels\.ladder\.(wide|cores)\.",
-        "",
-        path,
-    )
-    bare = _TYPE_HOMES.sub("", path)
-    bare = _OTHER_SPELLINGS.get(bare, bare)
-    return Api(bare if TYPES.get(bare) in SCALARS else path)
+def canonical_name(path: str) -> LibraryName:
+    """Returns the spelling of a dotted path that this module's tables use.
+
+    For example, `numba.cuda.grid` becomes `cuda.grid`, and `numpy.single` becomes `float32`.
+    """
+    path = _OMITTED_PREFIX.sub("", path)
+    type_name = _TYPE_MODULE_PREFIX.sub("", path)
+    type_name = _TYPE_ALIASES.get(type_name, type_name)
+    return LibraryName(type_name if TYPES.get(type_name) in SCALARS else path)

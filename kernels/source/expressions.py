@@ -1,31 +1,35 @@
-"""Turns a checked Python expression into the typed tree, by Numba's rules."""
+"""Lowers a Python expression to the typed tree, by Numba's typing rules.
+
+The expression has been through resolve.py, so its only names are variables and device functions.
+"""
 
 import ast
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
 
 from tilescope.kernels.refusal import Refusal, WontCompile
 from tilescope.kernels.source.api import (
     ALLOCATORS,
-    DIMS,
     DYNAMIC_ARRAY,
-    LIBRARY,
-    SPELLED,
+    OPERATION_BY_FUNCTION,
+    OPERATION_BY_SPELLING,
+    SPECIAL_REGISTERS,
     TYPES,
-    Api,
+    LibraryName,
 )
 from tilescope.kernels.source.fold import number_of, value_of
 from tilescope.kernels.source.promotion import (
-    MISMATCH,
-    MIXED_KINDS,
-    common,
-    converted,
+    NO_COMMON_TYPE,
+    TYPE_MISMATCH,
+    as_condition,
+    common_type,
+    convert,
     operand_type,
-    refuse_arithmetic_on,
-    scalar_of,
-    truth,
+    refuse_matrix_core_types,
+    scalar_type,
 )
+from tilescope.kernels.source.resolve import unfolded_form
+from tilescope.kernels.source.syntax import tuple_items
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.nodes import (
     Cast,
@@ -53,300 +57,392 @@ from tilescope.kernels.tree.types import (
 )
 
 # fmt: off
-OPERATORS: dict[type, Operation] = {kind: SPELLED[f"{{}} {symbol} {{}}"] for kind, symbol in {
+_OPERATOR_SYMBOLS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
     ast.Pow: "**", ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|",
     ast.BitXor: "^", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==",
     ast.NotEq: "!=",
-}.items()}
+}
 # fmt: on
-Types = dict[str, Type | None]  # of the variables; None where the paths so far cannot agree
+BINARY_OPERATIONS: dict[type, Operation] = {
+    node_class: OPERATION_BY_SPELLING["{} " + symbol + " {}"]
+    for node_class, symbol in _OPERATOR_SYMBOLS.items()
+}
+_CAST_TARGETS = {**TYPES, "int": INT64, "bool": BOOL}  # by the name of the function that casts
+_DYNAMIC_ARRAY_ALIGNMENT = 16  # bytes
+
+# Each variable's type at one point of a function. It is None if the paths that lead to that point
+# give the variable types that cannot be unified.
+VariableTypes = dict[str, Type | None]
+# Lowers a call of a device function, given the function's name, the arguments and the line.
+DeviceCallLowering = Callable[[str, list[Expression], int], Expression]
 
 
 def arithmetic(operation: Operation, line: int, *operands: Expression) -> nodes.Call:
+    """Builds an operation on numbers, with the implicit casts that its operands need."""
     if len(operands) == 2 and {type(operand.type) for operand in operands} == {Group, ElementType}:
         raise WontCompile("One side is a tuple: pick a part of it, with `.x` or `[0]`.")
-    shared = operand_type(operation, list(map(scalar_of, operands)))
-    return call(operation.name, line, *(converted(operand, shared) for operand in operands))
+    target = operand_type(operation, list(map(scalar_type, operands)))
+    return call(operation.name, line, *(convert(operand, target) for operand in operands))
 
 
-class ExpressionTyper:
-    def __init__(self, invoke: Callable[[str, list[Expression], int], Expression]) -> None:
-        self.invoke = invoke
-        self.types: Types = {}
-        self.array_name = ""  # what a new array will be called
+class ExpressionLowering:
+    """Lowers the expressions of one function. A subclass keeps `variable_types` up to date."""
 
-    def value(self, node: ast.expr) -> Expression:
+    def __init__(self, lower_device_call: DeviceCallLowering) -> None:
+        self.lower_device_call = lower_device_call
+        self.variable_types: VariableTypes = {}
+        self.new_array_name = ""  # the variable being assigned, which names any array allocated
+
+    def expression(self, node: ast.expr) -> Expression:
         line = node.lineno
         match node:
-            case ast.Name(name):
-                # A name with no value yet gets the type that widens nothing. A later trip of a
-                # loop may type it properly, and the tracer refuses a thread that reads it unset.
-                if (held := self.types.get(name, BOOL)) is None:
-                    raise WontCompile(MIXED_KINDS)
-                return nodes.Variable(line, held, name)
+            case ast.Name():
+                return self.variable(node)
             case ast.Constant():
                 return self._constant(node)
             case ast.BinOp(left, op, right):
-                return arithmetic(OPERATORS[type(op)], line, self.value(left), self.value(right))
+                operation = BINARY_OPERATIONS[type(op)]
+                return arithmetic(operation, line, self.expression(left), self.expression(right))
             case ast.Subscript(base, index):
-                owner = self.value(base)
-                if isinstance(owner.type, Group):
-                    return self._item(owner, owner.type.items, index)
-                return self.place(owner, base, index)
+                container = self.expression(base)
+                if isinstance(container.type, Group):
+                    return self._tuple_subscript(container, container.type.items, index)
+                return self.array_subscript(container, base, index)
             case ast.Tuple(items):
-                return pack(line, *map(self.value, items))
+                return pack(line, *map(self.expression, items))
             case ast.Call():
                 return self._call(node)
-            case ast.Attribute(owner_node, name):
-                return _attribute(self.value(owner_node), name)
+            case ast.Attribute(owner, name):
+                return _attribute(self.expression(owner), name)
             case ast.Compare():
                 return self._comparison(node)
-            case ast.BoolOp(op, values):
-                sides = map(self.value, values)
-                return reduce(lambda a, b: _logical(isinstance(op, ast.And), a, b), sides)
-            case ast.IfExp(test, body, orelse):
-                asked, one, other = truth(self.value(test)), self.value(body), self.value(orelse)
-                either = common(one.type, other.type)
-                return nodes.Select(
-                    line, either, asked, converted(one, either), converted(other, either)
-                )
+            case ast.BoolOp(op, [first, *rest]):
+                result = self.expression(first)
+                for operand in rest:
+                    result = _logical(
+                        result, self.expression(operand), is_and=isinstance(op, ast.And)
+                    )
+                return result
+            case ast.IfExp():
+                return self._conditional(node)
             case ast.UnaryOp(ast.Not(), operand):
-                return call("not", line, truth(self.value(operand)))
+                return call("not", line, as_condition(self.expression(operand)))
             case ast.UnaryOp(ast.UAdd(), operand):
-                return self.value(operand)
+                return self.expression(operand)
             case ast.UnaryOp(op, operand):
                 name = "negate" if isinstance(op, ast.USub) else "invert"
-                return arithmetic(named(name), line, self.value(operand))
-        raise Refusal(MISMATCH)
+                return arithmetic(named(name), line, self.expression(operand))
+        raise Refusal(TYPE_MISMATCH)
+
+    def variable(self, node: ast.Name) -> Expression:
+        # An unassigned name gets bool, which widens no other type. The next pass over the enclosing
+        # loop may find its real type, and the tracer refuses a thread that reads it unassigned.
+        variable_type = self.variable_types.get(node.id, BOOL)
+        if variable_type is None:
+            raise WontCompile(NO_COMMON_TYPE)
+        return nodes.Variable(node.lineno, variable_type, node.id)
 
     def _constant(self, node: ast.Constant) -> Expression:
-        value, line = value_of(node), node.lineno
-        if isinstance(value, int | float):
-            match getattr(node, "written", None):
-                case ast.Name(name):
-                    return replace(literal(value, line), name=name)
-                case ast.BinOp() | ast.Compare(
-                    ast.Constant(int()), [_], [ast.Constant(int())]
-                ) as formula:
-                    return replace(literal(value, line), formula=self.value(formula))
-            return literal(value, line)
-        if not isinstance(value, Api):
-            raise Refusal(MISMATCH)
-        if value.name in TYPES:
-            return Constant(line, TypeName(TYPES[value.name]), None)
-        if value.name in DIMS:
-            return pack(line, *(call(SPELLED[f"{value}.{axis}"].name, line) for axis in "xyz"))
-        return call(SPELLED[value.name].name, line)
+        value = value_of(node)
+        if isinstance(value, LibraryName):
+            return _library_value(value.name, node.lineno)
+        if not isinstance(value, int | float):
+            raise Refusal(TYPE_MISMATCH)
+        number = literal(value, node.lineno)
+        original = unfolded_form(node)
+        match original:
+            case ast.Name(name):
+                return replace(number, name=name)
+            case ast.BinOp() | ast.Compare(ast.Constant(int()), [_], [ast.Constant(int())]):
+                return replace(number, formula=self.expression(original))
+        return number
+
+    def _conditional(self, node: ast.IfExp) -> Expression:
+        test = as_condition(self.expression(node.test))
+        if_true = self.expression(node.body)
+        if_false = self.expression(node.orelse)
+        result_type = common_type(if_true.type, if_false.type)
+        if_true = convert(if_true, result_type)
+        if_false = convert(if_false, result_type)
+        return nodes.Select(node.lineno, result_type, test, if_true, if_false)
 
     def _comparison(self, node: ast.Compare) -> Expression:
-        """`a < b < c` is `a < b and b < c`."""
-        left, tests = self.value(node.left), []
-        for op, side in zip(node.ops, node.comparators, strict=True):
-            right = again = self.value(side)
-            if side is not node.comparators[-1]:
-                right, again = _twice(right, side)
-            tests.append(arithmetic(OPERATORS[type(op)], node.lineno, left, right))
-            left = again
-        return reduce(lambda a, b: _logical(True, a, b), tests[1:], tests[0])  # type: ignore[arg-type,return-value]
+        """Lowers a comparison. The chain `a < b < c` becomes `a < b and b < c`."""
+        tests: list[Expression] = []
+        left = self.expression(node.left)
+        for op, comparator in zip(node.ops, node.comparators, strict=True):
+            right = next_left = self.expression(comparator)
+            if comparator is not node.comparators[-1]:
+                right, next_left = _evaluate_once(right, comparator)
+            tests.append(arithmetic(BINARY_OPERATIONS[type(op)], node.lineno, left, right))
+            left = next_left
+        result = tests[0]
+        for test in tests[1:]:
+            result = _logical(result, test, is_and=True)
+        return result
 
-    def _items(self, node: ast.expr) -> list[Expression]:
-        """The values in a tuple, or the one value that is not a tuple."""
-        value = self.value(node)
+    def _unpacked(self, node: ast.expr) -> list[Expression]:
+        """Lowers an expression to its items if it is a tuple, and otherwise to a single item."""
+        value = self.expression(node)
         if isinstance(value, Pack):
             return list(value.items)
         if not isinstance(value.type, Group):
             return [value]
-        first, again = _twice(value, node)
+        first_use, later_use = _evaluate_once(value, node)
         return [
-            Item(value.line, item, again if n else first, literal(n, value.line))
-            for n, item in enumerate(value.type.items)
+            Item(value.line, item_type, first_use if i == 0 else later_use, literal(i, value.line))
+            for i, item_type in enumerate(value.type.items)
         ]
 
-    def _item(self, group: Expression, items: tuple[Type, ...], index: ast.expr) -> Expression:
-        line = group.line
+    def _tuple_subscript(
+        self, group: Expression, item_types: tuple[Type, ...], index: ast.expr
+    ) -> Expression:
+        """Lowers `group[index]`, where `group` is a tuple whose items have `item_types`."""
         if isinstance(index, ast.Slice):
-            bounds = [number_of(b) if b else None for b in (index.lower, index.upper)]
-            if bounds.count(None) != [index.lower, index.upper].count(None):
-                raise Refusal("A slice of a tuple needs constant bounds.")
-            chosen = range(len(items))[slice(*bounds)]
-            return pack(line, *(Item(line, items[n], group, literal(n, line)) for n in chosen))
-        at, known = _whole(self.value(index)), number_of(index)
-        if not items or (known is not None and not -len(items) <= known < len(items)):
-            raise WontCompile(f"This index is outside a tuple of {len(items)} values.")
-        if known is not None:
-            return Item(line, items[known], group, at)
-        if len(set(items)) > 1:
+            return _tuple_slice(group, item_types, index)
+        count = len(item_types)
+        position = _as_index(self.expression(index))
+        constant_position = number_of(index)
+        is_outside = constant_position is not None and not -count <= constant_position < count
+        if count == 0 or is_outside:
+            raise WontCompile(f"This index is outside a tuple of {count} values.")
+        if constant_position is not None:
+            return Item(group.line, item_types[constant_position], group, position)
+        if len(set(item_types)) > 1:
             raise WontCompile("A tuple of several types needs a constant index.")
-        each = common(*items)
-        return Item(line, each, converted(group, Group((each,) * len(items))), at)
+        return Item(group.line, item_types[0], group, position)
 
-    def place(self, array: Expression, written: ast.expr, index: ast.expr) -> Index:
-        label = written.id if isinstance(written, ast.Name) else ast.unparse(written)
+    def array_subscript(self, array: Expression, array_node: ast.expr, index: ast.expr) -> Index:
+        """Lowers `array[index]`. `array_node` is the array as written, which labels the access."""
+        label = array_node.id if isinstance(array_node, ast.Name) else ast.unparse(array_node)
         if not isinstance(array.type, Array):
             raise WontCompile(f"`{label[:40]}` is not an array.")
         indices: list[Expression | nodes.Slice] = []
-        for part in index.elts if isinstance(index, ast.Tuple) else [index]:
+        for part in tuple_items(index):
             if isinstance(part, ast.Slice):
-                start, stop = (
-                    _whole(self.value(b)) if b else None for b in (part.lower, part.upper)
-                )
+                start = _as_index(self.expression(part.lower)) if part.lower else None
+                stop = _as_index(self.expression(part.upper)) if part.upper else None
                 indices.append(nodes.Slice(array.line, start, stop))
             else:
-                indices += map(_whole, self._items(part))
+                indices += map(_as_index, self._unpacked(part))
         element, rank, space = array.type
         if len(indices) > rank:
             name = label.partition("[")[0]
             raise WontCompile(f"`{name}` has {rank} dimensions here, not {len(indices)}.")
-        left = rank - sum(isinstance(part, Expression) for part in indices)
-        result = Array(element, left, space) if left else element
-        return Index(array.line, result, array, tuple(indices), wraps=True, label=label)
+        result_rank = rank - sum(isinstance(part, Expression) for part in indices)
+        result_type = Array(element, result_rank, space) if result_rank else element
+        return Index(array.line, result_type, array, tuple(indices), wraps=True, label=label)
 
     def _call(self, node: ast.Call) -> Expression:
-        line, name = node.lineno, getattr(value_of(node.func), "name", "")
-        if name in LIBRARY and LIBRARY[name].takes is Takes.ELEMENT:
-            return self._access(LIBRARY[name], node)
-        arguments = list(map(self.value, node.args))
-        match node.func, arguments:
-            case ast.Name(helper), _:
-                return self.invoke(helper, arguments, line)
-            case ast.Attribute(owner, "reshape"), _:
-                return _reshape(self.value(owner), arguments)
-            case ast.Attribute(owner, "type"), [value]:
-                return _cast(value, _element(self.value(owner)))
-            case ast.Attribute(), _:
-                raise Refusal(MISMATCH)
-        if name in (*ALLOCATORS, DYNAMIC_ARRAY):
-            sides, element = arguments[0], _element(arguments[1])
-            rank = len(sides.type.items) if isinstance(sides.type, Group) else 1
-            array = Array(element, rank, ALLOCATORS.get(name, "shared"))
-            if name == DYNAMIC_ARRAY:
-                return nodes.Allocate(line, array, self.array_name, sides, 16, _whole(arguments[2]))
-            alignment = number_of(node.args[2]) if node.args[2:] else None
-            return nodes.Allocate(line, array, self.array_name, sides, alignment)
-        if name not in LIBRARY:
-            return _built_in(name, arguments[0])
-        if LIBRARY[name].takes is Takes.AS_GIVEN:
-            return _with_fragments(LIBRARY[name], line, arguments)
-        return arithmetic(LIBRARY[name], line, *arguments)
+        callee = value_of(node.func)
+        name = callee.name if isinstance(callee, LibraryName) else ""
+        operation = OPERATION_BY_FUNCTION.get(name)
+        if operation and operation.takes is Takes.ELEMENT:
+            if operation.element.needs_matrix_cores:
+                return self._matrix_core_access(operation, node)
+            return self._memory_access(operation, node)
+        arguments = list(map(self.expression, node.args))
+        match node.func:
+            case ast.Name(device_function):
+                return self.lower_device_call(device_function, arguments, node.lineno)
+            case ast.Attribute(array, "reshape"):
+                return _reshape(self.expression(array), arguments)
+            case ast.Attribute(dtype, "type") if len(arguments) == 1:  # A.dtype.type(0)
+                return _explicit_cast(arguments[0], _named_element_type(self.expression(dtype)))
+            case ast.Attribute():
+                raise Refusal(TYPE_MISMATCH)
+        if name in ALLOCATORS or name == DYNAMIC_ARRAY:
+            return self._allocation(name, node, arguments)
+        if operation is None:
+            return _built_in_call(name, arguments[0])
+        if operation.takes is Takes.AS_GIVEN:
+            return _call_checking_fragments(operation, node.lineno, arguments)
+        return arithmetic(operation, node.lineno, *arguments)
 
-    def _access(self, operation: Operation, node: ast.Call) -> Expression:
-        if operation.element.needs_matrix_cores:
-            return self._matrix_core_access(operation, node)
-        array, index, *rest = node.args
-        owner, values, width = self.value(array), list(map(self.value, rest)), operation.width
+    def _allocation(self, function: str, node: ast.Call, arguments: list[Expression]) -> Expression:
+        """Lowers `cuda.shared.array`, `cuda.local.array` or `dynamic_array`."""
+        shape = arguments[0]
+        rank = len(shape.type.items) if isinstance(shape.type, Group) else 1
+        element = _named_element_type(arguments[1])
+        array_type = Array(element, rank, ALLOCATORS.get(function, "shared"))
+        start = None
+        alignment = None
+        if function == DYNAMIC_ARRAY:
+            start = _as_index(arguments[2])
+            alignment = _DYNAMIC_ARRAY_ALIGNMENT
+        elif len(node.args) > 2:
+            alignment = number_of(node.args[2])
+        return nodes.Allocate(node.lineno, array_type, self.new_array_name, shape, alignment, start)
+
+    def _memory_access(self, operation: Operation, node: ast.Call) -> Expression:
+        """Lowers a vector or atomic access, written as `function(array, index, *values)`."""
+        array_node, index, *value_nodes = node.args
+        array = self.expression(array_node)
+        values = list(map(self.expression, value_nodes))
+        width = operation.width
         for value in values:
             if width == 1:
-                scalar_of(value)
+                scalar_type(value)  # refuses anything but a number
             elif not isinstance(value.type, Group) or len(value.type.items) != width:
                 raise Refusal(f"{operation.name} takes a tuple of {width} floats.")
-        place = self.place(owner, array, index)
-        if not isinstance(place.type, ElementType) or (width > 1 and place.type != FLOAT32):
+        element = self.array_subscript(array, array_node, index)
+        if not isinstance(element.type, ElementType) or (width > 1 and element.type != FLOAT32):
             raise WontCompile(
                 "This call needs one float32 element: give an index for each dimension."
             )
-        if operation.name == "add4" and space_of(owner.type) != "global":
+        if operation.name == "add4" and space_of(array.type) != "global":
             raise Refusal("add4 works on global arrays only.")
-        if operation.access is AccessKind.ATOMIC_ADD and space_of(owner.type) == "local":
+        if operation.access is AccessKind.ATOMIC_ADD and space_of(array.type) == "local":
             raise Refusal("cuda.atomic.add works on global and shared arrays only.")
-        return call(operation.name, node.lineno, place, *values)
+        return call(operation.name, node.lineno, element, *values)
 
     def _matrix_core_access(self, operation: Operation, node: ast.Call) -> Expression:
-        given: list[Expression] = []
-        for n, space in enumerate(("shared", "global")[: operation.places]):
-            array, index = node.args[2 * n : 2 * n + 2]
-            given.append(place := self.place(self.value(array), array, index))
-            if place.type != operation.element or space_of(place.array.type) != space:
-                element = operation.element.name
+        """Lowers an access that feeds the matrix cores, such as `load_fragments` or `copy_async`.
+
+        The arguments begin with a shared array and its index. For a copy, a global array and its
+        index come next.
+        """
+        operands: list[Expression] = []
+        remaining = node.args
+        for space in ("shared", "global")[: operation.places]:
+            array_node, index, *remaining = remaining
+            element = self.array_subscript(self.expression(array_node), array_node, index)
+            if element.type != operation.element or space_of(element.array.type) != space:
+                type_name = operation.element.name
                 raise WontCompile(
-                    f"{operation.name} needs one {element} element of a {space} array."
+                    f"{operation.name} needs one {type_name} element of a {space} array."
                 )
-        given += map(self.value, node.args[2 * operation.places :])
-        return _with_fragments(operation, node.lineno, given)
+            operands.append(element)
+        operands += map(self.expression, remaining)
+        return _call_checking_fragments(operation, node.lineno, operands)
 
 
-def _with_fragments(operation: Operation, line: int, given: list[Expression]) -> Expression:
-    for (element, _), value in zip(operation.fragments[::-1], given[::-1], strict=False):
-        if not isinstance(value.type, Array) or value.type[::2] != (element, "local"):
-            raise WontCompile(f"{operation.name} needs a local array of {element.name} here.")
-    return call(operation.name, line, *given)
+def _library_value(name: str, line: int) -> Expression:
+    """Lowers a library name that is a value, such as `float32` or `cuda.threadIdx`."""
+    if name in TYPES:
+        return Constant(line, TypeName(TYPES[name]), value=None)
+    if name in SPECIAL_REGISTERS:
+        axes = (OPERATION_BY_SPELLING[f"{name}.{axis}"] for axis in "xyz")
+        return pack(line, *(call(axis.name, line) for axis in axes))
+    return call(OPERATION_BY_SPELLING[name].name, line)
 
 
-def _built_in(name: str, value: Expression) -> Expression:
-    """The calls that are no operation of their own."""
-    line = value.line
-    match name, value.type:
-        case "cuda.grid" | "cuda.gridsize", _:
-            if not isinstance(value, Constant) or f"{name}({value.value})" not in SPELLED:
-                raise WontCompile(f"{name} takes 1, 2 or 3.")
-            return call(SPELLED[f"{name}({value.value})"].name, line)
-        case "len", Group(items):
-            return literal(len(items), line)
-        case "len", Array():
-            return Item(line, INT64, call("shape", line, value), literal(0, line))
-        case "len", _:
-            raise Refusal(MISMATCH)
-        case "float", _:
-            return value if scalar_of(value).kind == "float" else _cast(value, FLOAT64)
-    return _cast(value, {**TYPES, "int": INT64, "bool": BOOL}[name])
+def _tuple_slice(group: Expression, item_types: tuple[Type, ...], bounds: ast.Slice) -> Expression:
+    if any(bound and number_of(bound) is None for bound in (bounds.lower, bounds.upper)):
+        raise Refusal("A slice of a tuple needs constant bounds.")
+    start = number_of(bounds.lower) if bounds.lower else None
+    stop = number_of(bounds.upper) if bounds.upper else None
+    positions = range(len(item_types))[start:stop]
+    line = group.line
+    return pack(line, *(Item(line, item_types[i], group, literal(i, line)) for i in positions))
+
+
+def _call_checking_fragments(
+    operation: Operation, line: int, operands: list[Expression]
+) -> Expression:
+    """Builds a call without casts, once any fragments that end its operands are checked.
+
+    A fragment is a lane's share of a warp's matrix, and must be a local array of the right type.
+    """
+    pairs = zip(reversed(operation.fragments), reversed(operands), strict=False)
+    for (element, _size), operand in pairs:
+        match operand.type:
+            case Array(element=actual, space="local") if actual == element:
+                continue
+        raise WontCompile(f"{operation.name} needs a local array of {element.name} here.")
+    return call(operation.name, line, *operands)
+
+
+def _built_in_call(name: str, argument: Expression) -> Expression:
+    """Lowers `cuda.grid`, `cuda.gridsize`, `len` or a cast, none of which is a single operation."""
+    line = argument.line
+    if name in ("cuda.grid", "cuda.gridsize"):
+        rank = argument.value if isinstance(argument, Constant) else None
+        operation = OPERATION_BY_SPELLING.get(f"{name}({rank})")
+        if operation is None:
+            raise WontCompile(f"{name} takes 1, 2 or 3.")
+        return call(operation.name, line)
+    if name == "len":
+        if isinstance(argument.type, Group):
+            return literal(len(argument.type.items), line)
+        if isinstance(argument.type, Array):
+            return Item(line, INT64, call("shape", line, argument), literal(0, line))
+        raise Refusal(TYPE_MISMATCH)
+    if name == "float":
+        if scalar_type(argument).kind == "float":
+            return argument  # in Numba, float() does not widen a float32
+        return _explicit_cast(argument, FLOAT64)
+    return _explicit_cast(argument, _CAST_TARGETS[name])
 
 
 def _attribute(owner: Expression, name: str) -> Expression:
     line = owner.line
+    spelling = "{}." + name
     match owner.type, name:
-        case Group((_, _, _) as items), "x" | "y" | "z":  # threadIdx and its like
+        case Group(item_types), "x" | "y" | "z" if len(item_types) == 3:  # as for threadIdx
             axis = "xyz".index(name)
             if isinstance(owner, Pack):
                 return owner.items[axis]
-            return Item(line, items[axis], owner, literal(axis, line))
+            return Item(line, item_types[axis], owner, literal(axis, line))
         case Array(rank=rank), "ndim":
             return literal(rank, line)
         case Array(element), "dtype":
-            return Constant(line, TypeName(element), None)
-        case Array(), _ if f"{{}}.{name}" in SPELLED:
-            return call(SPELLED[f"{{}}.{name}"].name, line, owner)
+            return Constant(line, TypeName(element), value=None)
+        case Array(), _ if spelling in OPERATION_BY_SPELLING:
+            return call(OPERATION_BY_SPELLING[spelling].name, line, owner)
     raise WontCompile(f"This value has no `.{name}`.")
 
 
-def _reshape(array: Expression, sides: list[Expression]) -> Expression:
+def _reshape(array: Expression, arguments: list[Expression]) -> Expression:
+    """Lowers `array.reshape(rows, columns)` or `array.reshape((rows, columns))`."""
     if not isinstance(array.type, Array):
         raise Refusal("`.reshape` is supported on an array, with sizes that all threads share.")
-    is_grouped = len(sides) == 1 and isinstance(sides[0].type, Group)
-    return call("reshape", array.line, array, sides[0] if is_grouped else pack(array.line, *sides))
+    is_single_tuple = len(arguments) == 1 and isinstance(arguments[0].type, Group)
+    shape = arguments[0] if is_single_tuple else pack(array.line, *arguments)
+    return call("reshape", array.line, array, shape)
 
 
-def _logical(is_and: bool, left: Expression, right: Expression) -> Expression:
-    either = common(scalar_of(left), right.type)
+def _logical(left: Expression, right: Expression, *, is_and: bool) -> Expression:
+    """Builds `left and right` or `left or right`, whose value is one of its operands."""
+    result_type = common_type(scalar_type(left), right.type)
     return nodes.Logical(
-        left.line, either, is_and, converted(left, either), converted(right, either)
+        left.line, result_type, is_and, convert(left, result_type), convert(right, result_type)
     )
 
 
-def _twice(value: Expression, at: ast.expr) -> tuple[Expression, Expression]:
-    """`value` for a first use and for later ones, so that it touches memory only once."""
+def _evaluate_once(value: Expression, source: ast.expr) -> tuple[Expression, Expression]:
+    """Returns expressions for a value's first use and for its later uses.
+
+    If the value may access memory, the first use saves it in a temporary that later uses read.
+    The temporary is named after the position of `source` in the text.
+    """
     if not any(isinstance(node, Index | nodes.Invoke) for node in nodes.walk(value)):
         return value, value
-    kept = nodes.Variable(value.line, value.type, f"kept_{at.lineno}_{at.col_offset}")
-    return nodes.Keep(value.line, value.type, kept, value), kept
+    temporary = nodes.Variable(value.line, value.type, f"kept_{source.lineno}_{source.col_offset}")
+    return nodes.Keep(value.line, value.type, temporary, value), temporary
 
 
-def _cast(value: Expression, to: ElementType) -> Cast:
+def _explicit_cast(value: Expression, target: ElementType) -> Cast:
     if not isinstance(value.type, ElementType):
-        raise WontCompile(f"Only a single number can be made a {to.name}.")
-    if getattr(value, "value", None) != 0:
-        refuse_arithmetic_on((to, value.type))
-    return Cast(value.line, to, value, implicit=False)
+        raise WontCompile(f"Only a single number can be made a {target.name}.")
+    is_zero = isinstance(value, Constant) and value.value == 0
+    if not is_zero:  # bf16(0) is allowed, so that a kernel can pad a tile
+        refuse_matrix_core_types((target, value.type))
+    return Cast(value.line, target, value, implicit=False)
 
 
-def _element(value: Expression) -> ElementType:
+def _named_element_type(value: Expression) -> ElementType:
+    """Returns the element type that an expression such as `float32` or `A.dtype` names."""
     if not isinstance(value.type, TypeName):
         raise WontCompile("An element type such as float32 is needed here.")
     return value.type.scalar
 
 
-def _whole(value: Expression) -> Expression:
+def _as_index(value: Expression) -> Expression:
+    """Converts an integer to int64, and refuses any other value."""
     if not isinstance(value.type, ElementType) or not value.type.is_integer:
         raise WontCompile(
             "An index must be an integer. `/` and math.ceil give floats: use `//` or int()."
         )
-    return converted(value, INT64)
+    return convert(value, INT64)

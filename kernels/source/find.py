@@ -1,114 +1,93 @@
-"""Parses a text as people save or paste it, and finds the kernel in it."""
+"""Finds the kernels among the functions of a Python module, and picks the one to analyse.
+
+A kernel may be defined at the top level, in a class, or inside a factory, which is a host function
+such as `make_kernel(tile)`.
+"""
 
 import ast
-import re
-import textwrap
-import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tilescope.kernels.message import HowToNameKernel, Line, Message
+from tilescope.kernels.message import HowToNameKernel, Message
 from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.kernels.source.fold import value_of
-from tilescope.kernels.source.scope import Definition, Scope, named_constant, own_nodes
-from tilescope.kernels.source.syntax import syntax_tree
+from tilescope.kernels.source.parsing import MAX_CHARACTERS as MAX_CHARACTERS
+from tilescope.kernels.source.parsing import parse as parse
+from tilescope.kernels.source.parsing import tidy as tidy
+from tilescope.kernels.source.scope import Definition, Scope, ScopedCall, named_constant
+from tilescope.kernels.source.syntax import nodes_in_scope
 
-MAX_CHARACTERS = 100_000
-MAX_NESTING = 100
-# %timeit, !pip, x = %time f(), np.size?
-_NOTEBOOK_COMMAND = re.compile(r"^( *)((\w+ *= *)?(%%?|!)[a-z].*|! .*|[\w.]+\?+ *$)", re.MULTILINE)
-_TIMED = re.compile(r"^( *(\w+ *= *)?)%time(it)? +(-[qo] +|-[nr] *\d+ +)*", re.MULTILINE)
+_FEWEST_PARAMETERS = 3  # of a matrix product: A, B and C
+# Each module's kernels by name. They are cached because they do not depend on the matrices' sizes.
 _kernel_nodes: WeakKeyDictionary[ast.Module, dict[str, ast.FunctionDef]] = WeakKeyDictionary()
 
 
-def tidy(text: str) -> str:
-    """The same lines without a BOM, Windows line ends, tabs, web spaces or a paste's indent."""
-    if len(text) > MAX_CHARACTERS:
-        raise Refusal(f"The text is longer than the limit of {MAX_CHARACTERS:,} characters.")
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return textwrap.dedent(text.replace("\u00a0", " ").expandtabs(4))
-
-
-@lru_cache(maxsize=32)
-def parse(text: str) -> ast.Module:
-    too_deep = Refusal(f"The code is nested more than {MAX_NESTING} levels deep.")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = syntax_tree(_NOTEBOOK_COMMAND.sub(r"\1pass", _TIMED.sub(r"\1", text)))
-    except (SyntaxError, ValueError) as error:
-        reason = _python_complaint(error)
-        advice = "Mend it, or delete it if it is host code."
-        line = getattr(error, "lineno", None)
-        raise Refusal(Message("This is not valid Python: ", reason, f". {advice}"), line) from None
-    except (RecursionError, MemoryError):
-        raise too_deep from None
-    level: list[ast.AST] = [tree]
-    for _ in range(MAX_NESTING):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
-    if level:
-        raise too_deep
-    return tree
-
-
-def _python_complaint(error: Exception) -> Message:
-    """Reads Python's own message, which may name a line, as in "(detected at line 5)"."""
-    complaint = str(getattr(error, "msg", error)).rstrip(".?")
-    mention = re.search(r"\bline (\d+)", complaint)
-    if not mention:
-        return Message(complaint)
-    return Message(complaint[: mention.start()], Line(int(mention[1])), complaint[mention.end() :])
-
-
-def kernels_in(tree: ast.Module, top: Scope) -> dict[str, Definition]:
+def kernels_in(module: ast.Module, module_scope: Scope) -> dict[str, Definition]:
+    """Returns the module's kernels by name. A kernel in a class is called `Class.kernel`."""
     has_factories = any(
-        isinstance(n, ast.FunctionDef) and _has_functions(n) for n in own_nodes(tree)
+        isinstance(node, ast.FunctionDef) and _defines_functions(node)
+        for node in nodes_in_scope(module)
     )
-    everything = list(_definitions(tree, top, list(_calls(tree, top)) if has_factories else []))
-    if tree not in _kernel_nodes:  # the same at every shape
-        classes = (node for node in _within(tree) if isinstance(node, ast.ClassDef))
-        owners = {member: f"{owner.name}." for owner in classes for member in owner.body}
-        # As in Python, a later definition of a name replaces an earlier one.
-        nodes = (found.node for found in _kernels(tree, everything))
-        _kernel_nodes[tree] = {owners.get(node, "") + node.name: node for node in nodes}
-    definitions = {found.node: found for found in everything}
-    return {name: definitions[node] for name, node in _kernel_nodes[tree].items()}
+    calls = list(_scoped_calls(module, module_scope)) if has_factories else []
+    functions = list(_definitions(module, module_scope, calls))
+    if module not in _kernel_nodes:
+        _kernel_nodes[module] = _by_qualified_name(module, _select_kernels(module, functions))
+    definition_of = {function.node: function for function in functions}
+    return {name: definition_of[node] for name, node in _kernel_nodes[module].items()}
 
 
-def find_kernel(tree: ast.Module, top: Scope, wanted: str | None) -> Definition:
-    kernels = kernels_in(tree, top)
-    if wanted:
-        held = named_constant(top, wanted)
-        if isinstance(held, Definition):  # a function, a factory, or what a factory made
-            inside = set(ast.walk(held.node)) - {held.node}
-            return next((d for d in kernels.values() if d.node in inside), held)
-        kernels = {name: d for name, d in kernels.items() if wanted in (name, d.node.name)}
+def find_kernel(module: ast.Module, module_scope: Scope, wanted_name: str | None) -> Definition:
+    """Returns the kernel called `wanted_name`, or the module's only kernel if no name is given.
+
+    The name may also be that of a factory, or of a variable that holds a factory's result.
+    """
+    kernels = kernels_in(module, module_scope)
+    if wanted_name:
+        function = named_constant(module_scope, wanted_name)
+        if isinstance(function, Definition):
+            inner_nodes = set(ast.walk(function.node)) - {function.node}
+            inner_kernels = [kernel for kernel in kernels.values() if kernel.node in inner_nodes]
+            return inner_kernels[0] if inner_kernels else function
+        kernels = {
+            name: kernel
+            for name, kernel in kernels.items()
+            if wanted_name in (name, kernel.node.name)
+        }
         if not kernels:
-            raise Refusal(f"There is no function called {quoted(wanted)} that could be a kernel.")
+            raise Refusal(
+                f"There is no function called {quoted(wanted_name)} that could be a kernel."
+            )
     if not kernels:
         raise Refusal("There is no kernel in this text: no function has @cuda.jit or __global__.")
-    first, *others = [name for name, d in kernels.items() if len(d.node.args.args) >= 3] or kernels
-    if others:
-        raise several([first, *others])
-    return kernels[first]
+    possible_products = [
+        name for name, kernel in kernels.items() if len(kernel.node.args.args) >= _FEWEST_PARAMETERS
+    ]
+    candidates = possible_products or list(kernels)
+    if len(candidates) > 1:
+        raise several(candidates)
+    return kernels[candidates[0]]
 
 
 def several(names: list[str]) -> Refusal:
+    """Builds the refusal that asks the user to choose among the kernels with these names."""
     listed = ", ".join(names)
-    how = HowToNameKernel(names[0])
-    return Refusal(Message(f"This text has several kernels: {listed}. Name one, ", how, "."))
+    how_to_name = HowToNameKernel(names[0])
+    return Refusal(
+        Message(f"This text has several kernels: {listed}. Name one, ", how_to_name, ".")
+    )
 
 
 @lru_cache(maxsize=8)
-def passed_on(tree: ast.Module) -> set[str]:
-    """The names that are given to some call, as a function is to cuda.jit."""
-    calls = (node for node in _within(tree) if isinstance(node, ast.Call))
-    return {arg.id for call in calls for arg in call.args if isinstance(arg, ast.Name)}
+def names_passed_to_calls(module: ast.Module) -> set[str]:
+    """Returns the names that are a positional argument of any call, as `f` is in `cuda.jit(f)`."""
+    arguments = (argument for call in _calls_in(module) for argument in call.args)
+    return {argument.id for argument in arguments if isinstance(argument, ast.Name)}
 
 
 def jit_options(kernel: Definition) -> dict[str, Any]:
-    """The constant keywords of the kernel's `@cuda.jit(...)`."""
+    """Returns the keywords of the kernel's `@cuda.jit(...)`, with None for an unknown value."""
     return {
         str(keyword.arg): kernel.scope.peek(keyword.value)
         for decorator in kernel.node.decorator_list
@@ -117,60 +96,97 @@ def jit_options(kernel: Definition) -> dict[str, Any]:
     }
 
 
-def _within(owner: ast.AST) -> Iterator[ast.AST]:
-    for node in own_nodes(owner):
+def _descendants(owner: ast.AST) -> Iterator[ast.AST]:
+    """Yields the nodes under `owner` in the text's order, including those in nested functions."""
+    for node in nodes_in_scope(owner):
         yield node
         if isinstance(node, ast.FunctionDef):
-            yield from _within(node)
+            yield from _descendants(node)
 
 
-def _calls(owner: ast.AST, scope: Scope) -> Iterator[tuple[ast.Call, Scope]]:
-    for node in own_nodes(owner):
+def _calls_in(owner: ast.AST) -> list[ast.Call]:
+    return [node for node in _descendants(owner) if isinstance(node, ast.Call)]
+
+
+def _scoped_calls(owner: ast.AST, scope: Scope) -> Iterator[ScopedCall]:
+    """Yields each call under `owner`, with the scope that its arguments are evaluated in."""
+    for node in nodes_in_scope(owner):
         if isinstance(node, ast.Call):
             yield node, scope
         elif isinstance(node, ast.FunctionDef):
-            yield from _calls(node, scope.child(node, []))
+            yield from _scoped_calls(node, scope.function_scope(node, calls=[]))
 
 
-def _definitions(
-    owner: ast.AST, scope: Scope, calls: list[tuple[ast.Call, Scope]]
-) -> Iterator[Definition]:
-    for node in own_nodes(owner):
-        if isinstance(node, ast.FunctionDef):
-            yield Definition(node, scope)
-            mine = [(call, at) for call, at in calls if _callee(call) == node.name]
-            if _has_functions(node):
-                yield from _definitions(node, scope.child(node, mine), calls)
+def _definitions(owner: ast.AST, scope: Scope, calls: list[ScopedCall]) -> Iterator[Definition]:
+    """Yields each function under `owner`. A factory's parameters get their values from `calls`."""
+    for node in nodes_in_scope(owner):
+        if not isinstance(node, ast.FunctionDef):
+            continue
+        yield Definition(node, scope)
+        if _defines_functions(node):
+            factory_calls = [
+                (call, caller_scope)
+                for call, caller_scope in calls
+                if _callee_name(call) == node.name
+            ]
+            yield from _definitions(node, scope.function_scope(node, factory_calls), calls)
 
 
 @lru_cache(maxsize=256)
-def _has_functions(owner: ast.AST) -> bool:
-    return any(isinstance(node, ast.FunctionDef) for node in own_nodes(owner))
+def _defines_functions(owner: ast.AST) -> bool:
+    return any(isinstance(node, ast.FunctionDef) for node in nodes_in_scope(owner))
 
 
-def _callee(call: ast.Call) -> str | None:
+def _callee_name(call: ast.Call) -> str | None:
     return call.func.id if isinstance(call.func, ast.Name) else None
 
 
-def _kernels(tree: ast.Module, everything: list[Definition]) -> list[Definition]:
-    """The jitted functions that are not device functions and that no jitted function calls."""
-    calls = [node for node in _within(tree) if isinstance(node, ast.Call)]
-    jitted, device = [], set()
-    for found in everything:
-        jits = [d for d in found.node.decorator_list if found.scope.is_jit(d)]
-        jits += [c for c in calls if (f := found.scope.jitted(c)) and f.id == found.node.name]
-        if jits:
-            jitted.append(found)
-            called = {_callee(n) for n in _within(found.node) if isinstance(n, ast.Call)}
-            device |= called - {found.node.name}
-        for node in (node for jit in jits for node in ast.walk(jit)):
-            if isinstance(node, ast.keyword) and node.arg == "device" and value_of(node.value):
-                device.add(found.node.name)
+def _by_qualified_name(module: ast.Module, kernels: list[Definition]) -> dict[str, ast.FunctionDef]:
+    """Indexes the kernels by name. As in Python, a later definition replaces an earlier one."""
+    classes = (node for node in _descendants(module) if isinstance(node, ast.ClassDef))
+    prefixes = {member: f"{owner.name}." for owner in classes for member in owner.body}
+    return {prefixes.get(kernel.node, "") + kernel.node.name: kernel.node for kernel in kernels}
+
+
+def _select_kernels(module: ast.Module, functions: list[Definition]) -> list[Definition]:
+    """Returns the jitted functions that are not marked or called as device functions."""
+    module_calls = _calls_in(module)
+    jitted = []
+    device_function_names: set[str | None] = set()
+    for function in functions:
+        jit_uses = _jit_uses(function, module_calls)
+        if not jit_uses:
+            continue
+        jitted.append(function)
+        callees = {_callee_name(call) for call in _calls_in(function.node)}
+        device_function_names |= callees - {function.node.name}
+        if any(map(_has_device_option, jit_uses)):
+            device_function_names.add(function.node.name)
     if not jitted:  # as in an exercise whose harness does the compiling
-        places = {"threadIdx", "blockIdx"}
-        return [
-            d
-            for d in everything
-            if any(getattr(n, "attr", "") in places for n in own_nodes(d.node))
-        ]
-    return [found for found in jitted if found.node.name not in device]
+        return [function for function in functions if _reads_thread_position(function.node)]
+    return [function for function in jitted if function.node.name not in device_function_names]
+
+
+def _jit_uses(function: Definition, calls: list[ast.Call]) -> list[ast.expr]:
+    """Returns the decorators and the calls that apply `cuda.jit` to the function."""
+    scope = function.scope
+    uses = [decorator for decorator in function.node.decorator_list if scope.is_jit(decorator)]
+    for call in calls:
+        jitted_name = scope.jitted_function(call)
+        if jitted_name and jitted_name.id == function.node.name:
+            uses.append(call)
+    return uses
+
+
+def _has_device_option(jit_use: ast.expr) -> bool:
+    return any(
+        isinstance(node, ast.keyword) and node.arg == "device" and value_of(node.value)
+        for node in ast.walk(jit_use)
+    )
+
+
+def _reads_thread_position(function: ast.FunctionDef) -> bool:
+    return any(
+        isinstance(node, ast.Attribute) and node.attr in ("threadIdx", "blockIdx")
+        for node in nodes_in_scope(function)
+    )

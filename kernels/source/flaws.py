@@ -1,19 +1,29 @@
-"""What is wrong with a text that the tracer can run all the same."""
+"""Finds flaws in a Numba text: mistakes that do not stop Tilescope from tracing the kernel.
+
+A flaw is either something that Numba would refuse to compile, or a call that lacks its `()`.
+"""
 
 import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from tilescope.kernels.source.api import ALLOCATORS, FUNCTIONS, Api
-from tilescope.kernels.source.scope import Definition, own_nodes
+from tilescope.kernels.source.api import ALLOCATORS, FUNCTIONS, LibraryName
+from tilescope.kernels.source.scope import Definition
+from tilescope.kernels.source.syntax import nodes_in_scope, parameter_names
 from tilescope.kernels.tree.binding import Flaw, FlawKind
 
+# An array type in a Numba signature, such as `float32[:, ::1]`. The group holds the axes.
+_ARRAY_TYPE = re.compile(r"\w\[([:,1 ]+)\]")
 
-def flaws_in(functions: Iterable[Definition], passed_on: set[str]) -> Iterator[Flaw]:
-    """The kernel is the last of `functions`."""
+
+def flaws_in(functions: Iterable[Definition], names_passed_to_calls: set[str]) -> Iterator[Flaw]:
+    """Yields the flaws in `functions`, which are the device functions and then the kernel.
+
+    A function in `names_passed_to_calls` needs no decorator, since a call may jit it.
+    """
     *helpers, kernel = functions
     for helper in (definition.node for definition in helpers):
-        if not helper.decorator_list and helper.name not in passed_on:
+        if not helper.decorator_list and helper.name not in names_passed_to_calls:
             yield Flaw(
                 FlawKind.COMPILE_ERROR,
                 helper.lineno,
@@ -21,83 +31,129 @@ def flaws_in(functions: Iterable[Definition], passed_on: set[str]) -> Iterator[F
                 "Put @cuda.jit(device=True) above it.",
             )
     for function in (*helpers, kernel):
-        for node in own_nodes(function.node):
-            match node:
-                case ast.Expr(ast.Attribute() as named) if _api(function, named) in FUNCTIONS:
-                    words = f"`{ast.unparse(named)}` lacks its (), so it does nothing."
-                    is_barrier = _api(function, named).startswith("cuda.sync")
-                    kind = FlawKind.UNCALLED_BARRIER if is_barrier else FlawKind.UNCALLED_FUNCTION
-                    yield Flaw(kind, node.lineno, words)
-                case ast.Call(named, args, keywords) if _api(function, named) in ALLOCATORS:
-                    for size in [*args, *(k.value for k in keywords if k.arg == "shape")][:1]:
-                        if part := _Sizes(function, function is kernel).not_plain(size):
-                            yield Flaw(FlawKind.COMPILE_ERROR, node.lineno, _about_size(part))
+        yield from _body_flaws(function, is_kernel=function is kernel)
 
 
 def signature_flaws(kernel: ast.FunctionDef, ranks: dict[str, int]) -> Iterator[Flaw]:
-    for decorator in (node for node in kernel.decorator_list if isinstance(node, ast.Call)):
-        written = "".join(map(ast.unparse, decorator.args[:1]))
-        declared = [sides.count(",") + 1 for sides in re.findall(r"\w\[([:,1 ]+)\]", written)]
-        used = [(name, rank) for name, rank in ranks.items() if rank]
-        for (name, rank), sides in zip(used, declared, strict=False):
-            if sides < rank and len(declared) == len(used):
-                words = f"The signature gives `{name}` one dimension, but it is indexed with two."
-                yield Flaw(FlawKind.COMPILE_ERROR, decorator.lineno, words)
+    """Yields a flaw for each array with fewer axes in `@cuda.jit(signature)` than in its uses."""
+    arrays = [(name, rank) for name, rank in ranks.items() if rank]
+    for decorator in kernel.decorator_list:
+        if not isinstance(decorator, ast.Call) or not decorator.args:
+            continue
+        signature = ast.unparse(decorator.args[0])
+        declared_ranks = [axes.count(",") + 1 for axes in _ARRAY_TYPE.findall(signature)]
+        if len(declared_ranks) != len(arrays):
+            continue
+        for (name, used_rank), declared_rank in zip(arrays, declared_ranks, strict=True):
+            if declared_rank < used_rank:
+                message = f"The signature gives `{name}` one dimension, but it is indexed with two."
+                yield Flaw(FlawKind.COMPILE_ERROR, decorator.lineno, message)
 
 
-def _api(function: Definition, node: ast.expr) -> str:
-    value = isinstance(node, ast.Name | ast.Attribute) and function.scope.peek(node)
-    return value.name if isinstance(value, Api) else ""
+def _body_flaws(function: Definition, is_kernel: bool) -> Iterator[Flaw]:
+    """Yields a flaw for each call that lacks its `()` and each array size that Numba rejects."""
+    for node in nodes_in_scope(function.node):
+        match node:
+            case ast.Expr(ast.Attribute() as attribute):
+                name = _library_name(function, attribute)
+                if name in FUNCTIONS:
+                    is_barrier = name.startswith("cuda.sync")
+                    kind = FlawKind.UNCALLED_BARRIER if is_barrier else FlawKind.UNCALLED_FUNCTION
+                    message = f"`{ast.unparse(attribute)}` lacks its (), so it does nothing."
+                    yield Flaw(kind, node.lineno, message)
+            case ast.Call(callee) if _library_name(function, callee) in ALLOCATORS:
+                shape = _shape_argument(node)
+                if shape is None:
+                    continue
+                if rejected := _ArraySizeChecker(function, is_kernel).rejected_part(shape):
+                    yield Flaw(FlawKind.COMPILE_ERROR, node.lineno, _size_message(rejected))
 
 
-def _about_size(part: ast.expr) -> str:
-    written = ast.unparse(part)[:60]
+def _library_name(function: Definition, node: ast.expr) -> str:
+    """Returns the library name that `node` stands for in the function, or "" if there is none."""
+    if not isinstance(node, ast.Name | ast.Attribute):
+        return ""
+    value = function.scope.peek(node)
+    return value.name if isinstance(value, LibraryName) else ""
+
+
+def _shape_argument(allocation: ast.Call) -> ast.expr | None:
+    if allocation.args:
+        return allocation.args[0]
+    return next((keyword.value for keyword in allocation.keywords if keyword.arg == "shape"), None)
+
+
+def _size_message(rejected: ast.expr) -> str:
+    text = ast.unparse(rejected)[:60]
     return (
-        f"Numba rejects `{written}` as an array's size, which must be a whole number or the name "
+        f"Numba rejects `{text}` as an array's size, which must be a whole number or the name "
         "of one. Work it out in a constant outside the kernel, and use that name here."
     )
 
 
-class _Sizes:
-    """Numba takes a literal, or a name for one. It does no arithmetic on names."""
+class _ArraySizeChecker:
+    """Applies Numba's rule for the shape of a shared or local array, within one function.
+
+    Each size must be an integer literal or a name for one. Numba does no arithmetic on names.
+    """
 
     def __init__(self, function: Definition, is_kernel: bool) -> None:
-        self.scope, self.assigned = function.scope, dict[str, list[ast.expr | None]]()
-        for parameter in function.node.args.args:
-            self.assigned[parameter.arg] = [None] * is_kernel  # a helper may be given a literal
-        for node in own_nodes(function.node):
+        self.scope = function.scope
+        # The expressions assigned to each local name. None is a value known only at run time.
+        self.assigned: dict[str, list[ast.expr | None]] = {}
+        for name in parameter_names(function.node):
+            # A device function's caller may pass a literal, which Numba accepts.
+            self.assigned[name] = [None] if is_kernel else []
+        for node in nodes_in_scope(function.node):
             if isinstance(node, ast.Assign):
                 for target in node.targets:
-                    self._note(target, node.value)
+                    self._record(target, node.value)
             elif isinstance(node, ast.AnnAssign):
-                self._note(node.target, node.value)
+                self._record(node.target, node.value)
             elif isinstance(node, ast.AugAssign | ast.For):
-                self._note(node.target, None)
+                self._record(node.target, value=None)
 
-    def _note(self, target: ast.expr, value: ast.expr | None) -> None:
+    def _record(self, target: ast.expr, value: ast.expr | None) -> None:
         if isinstance(target, ast.Name):
             self.assigned.setdefault(target.id, []).append(value)
         elif isinstance(target, ast.Tuple):
             values = value.elts if isinstance(value, ast.Tuple) else [value] * len(target.elts)
-            for pair in zip(target.elts, values, strict=False):
-                self._note(*pair)
+            for item_target, item_value in zip(target.elts, values, strict=False):
+                self._record(item_target, item_value)
 
-    def not_plain(self, node: ast.expr, seen: frozenset[str] = frozenset()) -> ast.expr | None:
+    def rejected_part(
+        self, node: ast.expr, visiting: frozenset[str] = frozenset()
+    ) -> ast.expr | None:
+        """Returns the first part of a shape that Numba rejects, or None if it accepts the shape.
+
+        `visiting` holds the local names whose assignments are being followed, to stop at a cycle.
+        """
         match node:
-            case ast.Tuple(parts):
-                return next(filter(None, (self.not_plain(part, seen) for part in parts)), None)
-            case ast.Subscript(whole, ast.Constant()):
-                return self.not_plain(whole, seen) and node
-            case ast.IfExp(test) if self.scope.peek(test) is not None:
-                return self.not_plain(node.body if self.scope.peek(test) else node.orelse, seen)
+            case ast.Tuple(sizes):
+                for size in sizes:
+                    if rejected := self.rejected_part(size, visiting):
+                        return rejected
+                return None
+            case ast.IfExp(test, body, orelse) if self.scope.peek(test) is not None:
+                return self.rejected_part(body if self.scope.peek(test) else orelse, visiting)
+        return None if self._accepts_size(node, visiting) else node
+
+    def _accepts_size(self, node: ast.expr, visiting: frozenset[str]) -> bool:
+        match node:
+            case ast.Subscript(base, ast.Constant()):
+                return not self.rejected_part(base, visiting)
+            case ast.Name(name) if name in visiting:
+                return True
             case ast.Name(name) if name in self.assigned:
-                values = self.assigned[name] if name not in seen else []
-                is_plain = all(v and not self.not_plain(v, seen | {name}) for v in values)
-                return None if is_plain else node
+                return all(
+                    value is not None and not self.rejected_part(value, visiting | {name})
+                    for value in self.assigned[name]
+                )
+            case ast.Attribute(attr="warpsize"):
+                return True
             case ast.Name() | ast.Attribute():
                 value = self.scope.peek(node)
-                sides = value if isinstance(value, tuple) else (value,)
-                is_whole = all(type(side) is int for side in sides)
-                return None if is_whole or getattr(node, "attr", "") == "warpsize" else node
-        is_literal = not any(isinstance(part, ast.Name) for part in ast.walk(node))
-        return None if is_literal and type(self.scope.peek(node)) is int else node
+                sizes = value if isinstance(value, tuple) else (value,)
+                return all(type(size) is int for size in sizes)
+        has_names = any(isinstance(part, ast.Name) for part in ast.walk(node))
+        return not has_names and type(self.scope.peek(node)) is int

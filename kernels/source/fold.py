@@ -1,4 +1,7 @@
-"""Works out constant expressions, with a limit on how large a number may grow."""
+"""Constant folding on Python's syntax tree, with a limit on how large an integer may grow.
+
+Besides a literal, an `ast.Constant` may here hold a `LibraryName` or a function's `Definition`.
+"""
 
 import ast
 import operator
@@ -36,18 +39,21 @@ UNARY: dict[type, Callable[[Any], Any]] = {
     ast.Invert: operator.invert,
     ast.Not: operator.not_,
 }
+_MAX_EXPONENT = 64  # a larger power or shift overflows, and Python could take minutes to compute it
 
 
-def constant(value: Any, at: ast.AST) -> ast.expr:
+def constant(value: Any, location: ast.AST) -> ast.expr:
+    """Builds the node for a value or a tuple of values, at the source position of `location`."""
     if isinstance(value, tuple):
-        return ast.copy_location(ast.Tuple([constant(v, at) for v in value], ast.Load()), at)
+        items = [constant(item, location) for item in value]
+        return ast.copy_location(ast.Tuple(items, ast.Load()), location)
     if isinstance(value, int) and not -MAX_INTEGER <= value < MAX_INTEGER:
-        raise Refusal(TOO_LARGE, getattr(at, "lineno", None))
-    return ast.copy_location(ast.Constant(value), at)
+        raise Refusal(TOO_LARGE, getattr(location, "lineno", None))
+    return ast.copy_location(ast.Constant(value), location)
 
 
 def value_of(node: ast.AST) -> Any:
-    """The value of a constant or a tuple of constants; None for anything else."""
+    """Returns the value of a constant or of a tuple of constants, and None for any other node."""
     if isinstance(node, ast.Tuple):
         values = tuple(map(value_of, node.elts))
         return None if None in values else values
@@ -55,47 +61,54 @@ def value_of(node: ast.AST) -> Any:
 
 
 def number_of(node: ast.AST) -> Any:
+    """Returns the value of a numeric or Boolean constant, and None for any other node."""
     value = value_of(node)
     return value if isinstance(value, int | float) else None
 
 
 def fold(node: ast.expr) -> ast.expr:
-    """`node` as a constant if its parts, already folded, allow it."""
+    """Simplifies an expression whose operands are already folded, or returns it unchanged."""
     try:
-        value = _value(node)
+        return _simplify(node)
     except ZeroDivisionError:
         raise Refusal("This divides by zero.", node.lineno) from None
     except OverflowError:
         raise Refusal(TOO_LARGE, node.lineno) from None
     except (ArithmeticError, TypeError, ValueError, IndexError) as error:
         raise WontCompile(f"This cannot be worked out: {error}.", node.lineno) from None
-    if isinstance(value, ast.expr):
-        return value
-    return node if value is None else constant(value, node)
 
 
-def _value(node: ast.expr) -> Any:
+def _simplify(node: ast.expr) -> ast.expr:
     match node:
         case ast.BinOp(left, op, right) if None not in (number_of(left), number_of(right)):
-            a, b = number_of(left), number_of(right)
-            if isinstance(op, ast.Pow | ast.LShift) and b > 64 and abs(a) not in (0, 1):
-                raise OverflowError
-            result = OPERATORS[type(op)](a, b)
-            return float(result) if isinstance(result, complex) else result  # type: ignore[arg-type]
+            return constant(_apply_operator(op, number_of(left), number_of(right)), node)
         case ast.UnaryOp(op, operand) if number_of(operand) is not None:
-            return UNARY[type(op)](number_of(operand))
-        case ast.Compare(left, ops, rest) if None not in map(value_of, [left, *rest]):
-            values = list(map(value_of, [left, *rest]))
-            pairs = zip(ops, values, values[1:], strict=False)
-            return all(COMPARISONS[type(op)](a, b) for op, a, b in pairs)
+            return constant(UNARY[type(op)](number_of(operand)), node)
+        case ast.Compare(first, ops, rest) if None not in map(value_of, [first, *rest]):
+            values = list(map(value_of, [first, *rest]))
+            comparisons = zip(ops, values, values[1:], strict=False)
+            holds = all(COMPARISONS[type(op)](left, right) for op, left, right in comparisons)
+            return constant(holds, node)
         case ast.BoolOp(op, [first, *rest]) if number_of(first) is not None:
-            if bool(number_of(first)) == isinstance(op, ast.Or):
+            is_true = bool(number_of(first))
+            short_circuits = is_true if isinstance(op, ast.Or) else not is_true
+            if short_circuits:
                 return first
-            return (
-                rest[0] if len(rest) == 1 else fold(ast.copy_location(ast.BoolOp(op, rest), node))
-            )
+            if len(rest) == 1:
+                return rest[0]
+            return fold(ast.copy_location(ast.BoolOp(op, rest), node))
         case ast.IfExp(test, body, orelse) if number_of(test) is not None:
             return body if number_of(test) else orelse
         case ast.Subscript(ast.Tuple(items), index) if number_of(index) is not None:
-            return items[number_of(index)]
-    return None
+            position: int = number_of(index)
+            return items[position]
+    return node
+
+
+def _apply_operator(op: ast.operator, left: float, right: float) -> Any:
+    if isinstance(op, ast.Pow | ast.LShift) and right > _MAX_EXPONENT and abs(left) not in (0, 1):
+        raise OverflowError
+    result = OPERATORS[type(op)](left, right)
+    if isinstance(result, complex):  # as from (-1) ** 0.5
+        return float(result)  # type: ignore[arg-type]  # raises the TypeError that `fold` reports
+    return result

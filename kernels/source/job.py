@@ -1,4 +1,8 @@
-"""A kernel's text with all that its launch needs, and the binding that this makes."""
+"""A job, which is a kernel's text with its launch settings, and the binding built from a job.
+
+A binding says what each of the kernel's parameters stands for, and gives the block and the grid.
+Both front ends use this module.
+"""
 
 import ast
 import math
@@ -9,8 +13,8 @@ from typing import Any
 
 from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.source.find import parse
 from tilescope.kernels.source.fold import value_of
+from tilescope.kernels.source.parsing import parse
 from tilescope.kernels.source.scope import Scope
 from tilescope.kernels.tree.binding import (
     MAX_BLOCK_Z,
@@ -24,8 +28,9 @@ from tilescope.kernels.tree.binding import (
 from tilescope.kernels.tree.problem import ROLES, Matrix, Operand, Role
 from tilescope.kernels.tree.types import ElementType
 
-TYPE_NAMES = ("float", "double", "int", "unsigned", "long", "size_t")  # for template parameters
-Arrays = Mapping[str, tuple[int, ElementType]]  # each one's rank and element type
+# The C types that a user may give as the value of a template parameter.
+TYPE_NAMES = ("float", "double", "int", "unsigned", "long", "size_t")
+Arrays = Mapping[str, tuple[int, ElementType]]  # each array parameter's rank and element type
 
 
 @dataclass(frozen=True)
@@ -36,14 +41,16 @@ class Job:
     """
 
     text: str
-    shape: Shape
-    function: str | None = None
+    shape: Shape  # the sizes M, N and K
+    function: str | None = None  # the kernel's name, needed if the text has several kernels
     block: tuple[int, ...] | None = None
-    grid: tuple[int, ...] | None = None
-    shared_bytes: int = 0
-    values: tuple[tuple[str, str], ...] = ()  # as a user types them, such as ("w", "B.T")
-    headers: tuple[tuple[str, str], ...] = ()  # that a C text includes: names and texts
-    inferred_operands: tuple[tuple[str, Operand], ...] = ()  # filled in for a pasted text
+    grid: tuple[int, ...] | None = None  # by default, enough blocks for a thread per cell of C
+    shared_bytes: int = 0  # of dynamic shared memory
+    # Names and their values as a user types them, such as ("TILE", "16") or ("w", "B.T").
+    values: tuple[tuple[str, str], ...] = ()
+    headers: tuple[tuple[str, str], ...] = ()  # the name and text of each file that C includes
+    # Which matrix each array parameter of a pasted text seems to be. `values` wins over this.
+    inferred_operands: tuple[tuple[str, Operand], ...] = ()
     # A built-in text declares its own block and grid, and may have a kernel that runs first.
     is_built_in: bool = False
 
@@ -55,19 +62,28 @@ class Job:
 
     @property
     def constants(self) -> dict[str, str]:
-        """The other entries of `values`: numbers, arithmetic on M, N and K, and type names."""
+        """The entries of `values` that are numbers, arithmetic on M, N and K, or type names."""
         return {name: text for name, text in self.values if name not in self.stated_operands}
 
 
 class NoProduct(Refusal):
-    """A kernel of some other kind, such as a transpose."""
+    """The kernel is not a matrix product, but a transpose or a reduction, for example."""
 
 
 def binding_of(
     job: Job, kernel: str, line: int, arrays: Arrays, numbers: tuple[Number, ...]
 ) -> Binding:
-    matrices, block = _matrices(job, kernel, line, arrays), Dim(*job.block or (1,))
-    grid = Dim(*job.grid or (ceil_div(job.shape.N, block.x), ceil_div(job.shape.M, block.y)))
+    """Binds a kernel's array and scalar parameters, and refuses a launch that no GPU accepts.
+
+    `kernel` and `line` are the kernel's name and the line of its definition, for messages.
+    """
+    _require_three_matrices(kernel, line, arrays)
+    matrices = _matrices_by_role(job, arrays)
+    block = Dim(*job.block) if job.block else Dim(1)
+    if job.grid:
+        grid = Dim(*job.grid)
+    else:
+        grid = Dim(ceil_div(job.shape.N, block.x), ceil_div(job.shape.M, block.y))
     if problem := launch_problem(block, grid):
         raise Refusal(problem)
     if not 0 <= job.shared_bytes <= MAX_SHARED_BYTES:
@@ -75,36 +91,44 @@ def binding_of(
     return Binding(job.shape, matrices, numbers, block, grid, job.shared_bytes)
 
 
-def _matrices(job: Job, kernel: str, line: int, arrays: Arrays) -> dict[Role, Matrix]:
-    names, rank = list(arrays), {name: rank for name, (rank, _) in arrays.items()}
-    if len(names) != 3 or max(rank.values()) > 2:
+def _require_three_matrices(kernel: str, line: int, arrays: Arrays) -> None:
+    ranks = {name: rank for name, (rank, _) in arrays.items()}
+    if len(ranks) != 3 or max(ranks.values()) > 2:
+        listed = ", ".join(f"{name} ({rank}D)" for name, rank in ranks.items())
         raise NoProduct(
             f"Only matrix products are supported, not a transpose or a reduction, say: `{kernel}` "
-            "must take three arrays, each flat or 2D. "
-            f"It has {', '.join(f'{n} ({rank[n]}D)' for n in names) or 'none'}.",
+            f"must take three arrays, each flat or 2D. It has {listed or 'none'}.",
             line,
         )
+
+
+def _matrices_by_role(job: Job, arrays: Arrays) -> dict[Role, Matrix]:
+    """Decides which array is A, B and C: as stated, or else as inferred, or else by position."""
+    names = list(arrays)
     by_position = {name: Operand(role) for name, role in zip(names, ROLES, strict=True)}
-    chosen = by_position | dict(job.inferred_operands) | job.stated_operands
-    name_of = {chosen[name].role: name for name in names if name not in job.constants}
+    operands = by_position | dict(job.inferred_operands) | job.stated_operands
+    name_of = {operands[name].role: name for name in names if name not in job.constants}
     if len(name_of) != len(ROLES):
-        typed = dict(job.values)
-        given = ", ".join(f"{name}={typed.get(name, chosen[name])}" for name in names)
-        raise Refusal(f"One array each must be A, B and C, but this makes them {given}.")
+        user_values = dict(job.values)
+        listed = ", ".join(f"{name}={user_values.get(name, operands[name])}" for name in names)
+        raise Refusal(f"One array each must be A, B and C, but this makes them {listed}.")
     matrices = {}
     for role in ROLES:
         name = name_of[role]
-        matrices[role] = Matrix.of(name, chosen[name], job.shape, *arrays[name])
+        matrices[role] = Matrix.of(name, operands[name], job.shape, *arrays[name])
     return matrices
 
 
 def value_at(name: str, text: str, shape: Shape) -> Any:
-    """A number, true or false, or arithmetic on M, N and K; or a tuple of those."""
-    words = {**shape._asdict(), "true": True, "false": False}
+    """Evaluates the text that a user gave as the value of `name`, with M, N and K from `shape`.
+
+    The text may be a number, `true`, `false`, arithmetic on M, N and K, or a tuple of such values.
+    """
+    known_names = {**shape._asdict(), "true": True, "false": False}
     try:
         match parse(text.strip()).body:
-            case [ast.Expr(written)]:
-                value = value_of(Scope(words).evaluate(written))
+            case [ast.Expr(expression)]:
+                value = value_of(Scope(known_names).evaluate(expression))
                 parts = value if isinstance(value, tuple) else [value]
                 if all(isinstance(part, int | float) and math.isfinite(part) for part in parts):
                     return value
@@ -114,6 +138,7 @@ def value_at(name: str, text: str, shape: Shape) -> Any:
 
 
 def launch_problem(block: Dim, grid: Dim) -> str:
+    """Says which of CUDA's limits the block or the grid exceeds, or returns "" if both fit."""
     if block.size > MAX_THREADS:
         return f"{block} needs {block.size:,} threads; a block holds {MAX_THREADS:,}."
     if block.z > MAX_BLOCK_Z:

@@ -9,9 +9,9 @@ from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.source import numba_launch
 from tilescope.kernels.source.c import launch as c_launch
 from tilescope.kernels.source.c.text import c_in
-from tilescope.kernels.source.find import tidy
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.margins import remarks_of
+from tilescope.kernels.source.margins import comments_of
+from tilescope.kernels.source.parsing import tidy
 from tilescope.kernels.source.terms import Outline
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.vocabulary import Vocabulary
@@ -32,17 +32,17 @@ class FrontEnd(Protocol):
 
 @dataclass(frozen=True)
 class Language:
-    """A source language: how to read it, how to print it, and the phrases for its findings."""
+    """A source language: how to read it, how to print it, and how messages speak of it."""
 
-    name: str  # as in a link
+    name: str  # its identifier in a page's URL
     front_end: FrontEnd
-    printer: Callable[[Launch], str]
-    vocabulary: Vocabulary
+    printer: Callable[[Launch], str]  # writes a typed kernel as source text in this language
+    vocabulary: Vocabulary  # the phrases that messages use for this language's constructs
 
 
 def _print_c(launch: Launch) -> str:
     """Prints a kernel that was read from Numba as CUDA C, with its author's comments."""
-    return listing(launch, remarks_of(launch)).text
+    return listing(launch, comments_of(launch)).text
 
 
 NUMBA = Language(
@@ -77,5 +77,5 @@ CUDA_C = Language(
 
 
 def language_of(job: Job) -> Language:
-    """Tells the language from the text. C inside a Python string, as for CuPy, counts as C."""
+    """Returns the language of the job's text. C in a Python string, as for CuPy, counts as C."""
     return CUDA_C if c_in(tidy(job.text)) else NUMBA

@@ -1,4 +1,4 @@
-"""Turns a text and a shape into a launch: a typed kernel, and what its parameters stand for."""
+"""Turns a job in any language into a launch: a typed kernel and what its parameters stand for."""
 
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.job import Job

@@ -1,69 +1,91 @@
-"""Reads the comments of a Numba text, and the formulas of a built-in kernel's constants."""
+"""Reads a Numba text's margins: the comments and constants' formulas that the typed tree omits.
+
+The C printer uses them, so that its listing keeps the author's words and names.
+"""
 
 import ast
 import io
 import tokenize
 from dataclasses import replace
 
-from tilescope.kernels.source.api import TYPES
-from tilescope.kernels.source.find import parse
+from tilescope.kernels.source.api import TYPES, LibraryName
+from tilescope.kernels.source.fold import value_of
+from tilescope.kernels.source.parsing import parse
 from tilescope.kernels.source.resolve import resolve
 from tilescope.kernels.source.scope import Definition, Scope
-from tilescope.kernels.source.statements import typed
+from tilescope.kernels.source.statements import lower_kernel
 from tilescope.kernels.source.syntax import syntax_tree
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.margins import Margins
 
 
-def remarks_of(launch: Launch) -> Margins:
-    """A function's docstring counts as a remark on the line of its `def`."""
-    tree, tokens = parse(launch.text), tokenize.generate_tokens(io.StringIO(launch.text).readline)
-    remarks = {t.start[0]: t.string.lstrip("# ") for t in tokens if t.type == tokenize.COMMENT}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef) and (said := ast.get_docstring(node)):
-            remarks[node.lineno] = said
-    indents = (len(line) - len(line.lstrip()) for line in ["", *launch.text.split("\n")])
-    return Margins(ast.get_docstring(tree) or "", remarks, tuple(indents))
+def comments_of(launch: Launch) -> Margins:
+    """Returns margins that hold only the comments, for any Numba text.
+
+    A function's docstring counts as a comment on the line of its `def`.
+    """
+    module = parse(launch.text)
+    comments = {
+        token.start[0]: token.string.lstrip("# ")
+        for token in tokenize.generate_tokens(io.StringIO(launch.text).readline)
+        if token.type == tokenize.COMMENT
+    }
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef) and (docstring := ast.get_docstring(node)):
+            comments[node.lineno] = docstring
+    lines = ["", *launch.text.split("\n")]  # padded, since line numbers start at 1
+    indents = tuple(len(line) - len(line.lstrip()) for line in lines)
+    return Margins(ast.get_docstring(module) or "", comments, indents)
 
 
 def margins_of(launch: Launch) -> Margins:
-    """For a built-in kernel, whose constants are plain assignments at the top."""
-    tree = parse(launch.text)
+    """Returns the comments, the constants and the launch bounds of a built-in kernel.
+
+    A built-in text has its constants as plain assignments at the top, and its main kernel last.
+    """
+    module = parse(launch.text)
     bounds: list[str] = []
-    for node in ast.walk(tree.body[-1]):
+    for node in ast.walk(module.body[-1]):
         match node:
-            case ast.keyword("launch_bounds", ast.Tuple(parts)):
-                bounds += map(ast.unparse, parts)
-    return replace(remarks_of(launch), constants=_constants(tree), bounds=tuple(bounds))
+            case ast.keyword("launch_bounds", ast.Tuple(items)):
+                bounds += map(ast.unparse, items)
+    return replace(comments_of(launch), constants=_lower_constants(module), bounds=tuple(bounds))
 
 
-def _constants(tree: ast.Module) -> tuple[nodes.Assign, ...]:
-    """Typed as a function's body, in which each name stays a name."""
+def _lower_constants(module: ast.Module) -> tuple[nodes.Assign, ...]:
+    """Lowers the module's numeric constants to typed assignments that keep their formulas.
+
+    The assignments are put in a function, where their names are variables and so are not folded.
+    """
     [function] = syntax_tree("def constants(): pass").body
     assert isinstance(function, ast.FunctionDef)
-    assignments = (node for node in tree.body if isinstance(node, ast.Assign))
-    function.body = [node for node in assignments if not _is_word(node.value)]
-    [checked] = resolve(Definition(function, Scope({}).read(tree.body))).values()
-    body = typed({function.name: _WholeCeilings().visit(checked)}, [])[0].body
-    return tuple(node for node in body if isinstance(node, nodes.Assign))
+    assignments = (node for node in module.body if isinstance(node, ast.Assign))
+    function.body = [node for node in assignments if not _is_string_or_type(node.value)]
+    [resolved] = resolve(Definition(function, Scope({}).read(module.body))).values()
+    resolved = _CeilToIntegerDivision().visit(resolved)
+    lowered, _ = lower_kernel({function.name: resolved}, parameter_types=[])
+    return tuple(node for node in lowered.body if isinstance(node, nodes.Assign))
 
 
-def _is_word(node: ast.expr) -> bool:
-    """A layout or a type, which the text has put to use already."""
-    is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
-    return is_text or ast.unparse(node) in TYPES
+def _is_string_or_type(node: ast.expr) -> bool:
+    return isinstance(value_of(node), str) or ast.unparse(node) in TYPES
 
 
-class _WholeCeilings(ast.NodeTransformer):
-    """On the host `ceil(a / b)` is an integer, and not the float that it is in a kernel."""
+class _CeilToIntegerDivision(ast.NodeTransformer):
+    """Rewrites `math.ceil(a / b)` as `(a + b - 1) // b`.
+
+    On the host `math.ceil` gives an integer, but a kernel's typing rules would make it a float.
+    """
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        match self.generic_visit(node):
-            case ast.Call(ast.Constant(callee), [ast.BinOp(a, ast.Div(), b)]) if (
-                str(callee) == "math.ceil"
-            ):
-                raised = ast.BinOp(ast.BinOp(a, ast.Add(), b), ast.Sub(), ast.Constant(1))
-                made = ast.copy_location(ast.BinOp(raised, ast.FloorDiv(), b), node)
-                return ast.fix_missing_locations(made)
+        self.generic_visit(node)
+        if value_of(node.func) != LibraryName("math.ceil"):
+            return node
+        match node.args:
+            case [ast.BinOp(dividend, ast.Div(), divisor)]:
+                total = ast.BinOp(dividend, ast.Add(), divisor)
+                numerator = ast.BinOp(total, ast.Sub(), ast.Constant(1))
+                quotient = ast.BinOp(numerator, ast.FloorDiv(), divisor)
+                return ast.fix_missing_locations(ast.copy_location(quotient, node))
         return node

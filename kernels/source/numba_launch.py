@@ -1,4 +1,9 @@
-"""The Numba front end: turns a text and a shape into a typed kernel and its binding."""
+"""The Numba front end: turns a job's text and sizes into a typed kernel and its binding.
+
+The binding says what each parameter stands for, and gives the block and the grid. A pasted text
+gets its block and grid from the job. A built-in text, from kernels/ladder/, declares them in the
+constants BLOCK and GRID. The public functions here implement `FrontEnd`, in language.py.
+"""
 
 import ast
 from dataclasses import replace
@@ -6,30 +11,23 @@ from typing import Any
 
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.api import Api
+from tilescope.kernels.source.api import LibraryName
 from tilescope.kernels.source.find import (
     find_kernel,
     jit_options,
     kernels_in,
-    parse,
-    passed_on,
-    tidy,
+    names_passed_to_calls,
 )
 from tilescope.kernels.source.flaws import flaws_in, signature_flaws
 from tilescope.kernels.source.fold import number_of
 from tilescope.kernels.source.host import launches_of
 from tilescope.kernels.source.job import Job, binding_of, value_at
-from tilescope.kernels.source.ranks import ranks
+from tilescope.kernels.source.parsing import parse, tidy
+from tilescope.kernels.source.ranks import parameter_ranks
 from tilescope.kernels.source.resolve import resolve
-from tilescope.kernels.source.scope import (
-    Definition,
-    NotConstant,
-    Scope,
-    argument,
-    named_constant,
-    own_nodes,
-)
-from tilescope.kernels.source.statements import typed
+from tilescope.kernels.source.scope import Definition, NotConstant, Scope, named_constant
+from tilescope.kernels.source.statements import lower_kernel
+from tilescope.kernels.source.syntax import argument_for, nodes_in_scope, parameter_names
 from tilescope.kernels.source.terms import Outline
 from tilescope.kernels.source.wrapping import without_markdown
 from tilescope.kernels.tree.binding import (
@@ -43,56 +41,46 @@ from tilescope.kernels.tree.types import ELEMENT_TYPES, FLOAT32, LITERALS, Eleme
 from tilescope.kernels.tree.vocabulary import Vocabulary
 
 
-def outermost(job: Job) -> tuple[ast.Module, Scope]:
-    """The text's tree, and its constants as the job has them."""
-    tree, given = parse(without_markdown(tidy(job.text))), job.shape._asdict()
-    given |= {name: value_at(name, text, job.shape) for name, text in job.constants.items()}
-    return tree, Scope(given).read(tree.body)
-
-
 def parameter_counts(job: Job) -> dict[str, int]:
     """Returns the number of parameters of each kernel in the text, by the kernel's name."""
-    kernels = kernels_in(*outermost(job))
-    return {name: len(kernel.node.args.args) for name, kernel in kernels.items()}
+    kernels = kernels_in(*_read_module(job))
+    return {name: len(parameter_names(kernel.node)) for name, kernel in kernels.items()}
 
 
 def outline(job: Job) -> Outline:
     """Reads the kernel's names and its launches, which needs no value for any constant."""
-    tree, top = outermost(job)
-    kernel = find_kernel(tree, top, job.function).node
-    parameters = [parameter.arg for parameter in kernel.args.args]
-    names = {getattr(node, "id", "") for node in own_nodes(kernel)}
-    return Outline(parameters, names, launches_of(tree, kernel))
+    module, module_scope = _read_module(job)
+    kernel = find_kernel(module, module_scope, job.function).node
+    names = {node.id for node in nodes_in_scope(kernel) if isinstance(node, ast.Name)}
+    return Outline(parameter_names(kernel), names, launches_of(module, kernel))
 
 
 def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
+    """Lowers the job's kernel to the typed tree, and binds its parameters."""
     assert job.block or job.is_built_in, "only a built-in text declares its own block"
-    tree, top = outermost(job)
-    found = find_kernel(tree, top, job.function)
-    resolved = resolve(found)
+    module, module_scope = _read_module(job)
+    definition = find_kernel(module, module_scope, job.function)
+    resolved = resolve(definition)
     functions = {function.name: function for function in resolved.values()}
-    *_, source = functions.values()
-    rank = ranks(source, functions)
-    arrays = {name: (rank[name], FLOAT32) for name in rank if rank[name]}
-    numbers = tuple(_number(name, found) for name in rank if name not in arrays)
-    if job.is_built_in:
-        block, grid = (named_constant(found.scope, name) for name in ("BLOCK", "GRID"))
-        job = replace(job, block=block, grid=job.grid or grid)
-    binding = binding_of(job, source.name, source.lineno, arrays, numbers)
-    declared = named_constant(found.scope, "INPUTS")
-    for element in ELEMENT_TYPES:
-        if element.needs_matrix_cores and declared == Api(element.name):
-            binding = _with_inputs(binding, element, named_constant(found.scope, "SHARED_BYTES"))
-    others = [other for other in kernels_in(tree, top).values() if other.node is not found.node]
+    ranks = parameter_ranks(resolved[definition], functions)
+    binding = _bind_parameters(job, definition, resolved[definition].name, ranks)
+    parameter_types = _parameter_types(list(ranks), binding)
+
+    # Any other kernel in a built-in text runs before the main one, for example to scale C.
+    other_kernels = kernels_in(module, module_scope).values() if job.is_built_in else ()
     earlier = tuple(
-        _earlier(job, other, binding, vocabulary) for other in others if job.is_built_in
+        _earlier_launch(job, other, binding, vocabulary)
+        for other in other_kernels
+        if other.node is not definition.node
     )
-    factors = (n for launch in earlier for n in launch.binding.numbers if n not in numbers)
-    binding = replace(binding, numbers=(*numbers, *factors))
-    types = {m.name: m.type for m in binding.matrices.values()} | {n.name: n.type for n in numbers}
-    kernel, helpers = typed(functions, [types[name] for name in rank])
-    options = jit_options(found)  # nothing else of the decorator is used
-    flaws = (*flaws_in(resolved, passed_on(tree)), *signature_flaws(found.node, rank))
+    binding = _with_scalars_of(earlier, binding)
+
+    kernel, helpers = lower_kernel(functions, parameter_types)
+    options = jit_options(definition)
+    flaws = (
+        *flaws_in(resolved, names_passed_to_calls(module)),
+        *signature_flaws(definition.node, ranks),
+    )
     return Launch(
         tidy(job.text),
         kernel,
@@ -100,54 +88,110 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
         binding,
         vocabulary=vocabulary,
         fastmath=options.get("fastmath") is True,
-        bounds=_bounds(options.get("launch_bounds"), binding.block),
+        bounds=_launch_bounds(options.get("launch_bounds"), binding.block),
         earlier=earlier,
         flaws=flaws,
     )
 
 
-def _with_inputs(binding: Binding, element: ElementType, shared_bytes: object) -> Binding:
+def _read_module(job: Job) -> tuple[ast.Module, Scope]:
+    """Returns the text's syntax tree and its scope, where the job's values override the text's."""
+    module = parse(without_markdown(tidy(job.text)))
+    overrides = job.shape._asdict()
+    overrides |= {name: value_at(name, text, job.shape) for name, text in job.constants.items()}
+    return module, Scope(overrides).read(module.body)
+
+
+def _bind_parameters(
+    job: Job, kernel: Definition, kernel_name: str, ranks: dict[str, int]
+) -> Binding:
+    """Builds the kernel's binding. A parameter of rank 0 is a scalar, and any other is a matrix."""
+    scope = kernel.scope
+    arrays = {name: (rank, FLOAT32) for name, rank in ranks.items() if rank > 0}
+    scalars = tuple(_scalar_parameter(name, kernel) for name, rank in ranks.items() if rank == 0)
+    if job.is_built_in:
+        grid = job.grid or named_constant(scope, "GRID")
+        job = replace(job, block=named_constant(scope, "BLOCK"), grid=grid)
+    binding = binding_of(job, kernel_name, kernel.node.lineno, arrays, scalars)
+    # A kernel for the matrix cores declares the type of A and B, as in `INPUTS = bf16`.
+    input_type = named_constant(scope, "INPUTS")
+    for element in ELEMENT_TYPES:
+        if element.needs_matrix_cores and input_type == LibraryName(element.name):
+            return _for_matrix_cores(binding, element, named_constant(scope, "SHARED_BYTES"))
+    return binding
+
+
+def _for_matrix_cores(binding: Binding, input_type: ElementType, shared_bytes: object) -> Binding:
+    """Returns the binding with A and B of `input_type`, and with the dynamic shared memory."""
     if type(shared_bytes) is not int or not 0 <= shared_bytes <= MAX_DYNAMIC_BYTES:
         raise Refusal(f"SHARED_BYTES must be a constant from 0 to {MAX_DYNAMIC_BYTES:,}.")
     matrices = {
-        role: matrix if role == "C" else replace(matrix, element=element)
+        role: matrix if role == "C" else replace(matrix, element=input_type)
         for role, matrix in binding.matrices.items()
     }
     return replace(binding, matrices=matrices, dynamic_shared_bytes=shared_bytes)
 
 
-def _earlier(job: Job, kernel: Definition, later: Binding, vocabulary: Vocabulary) -> Launch:
-    """A built-in text's other kernel takes some of the matrices, and has NAME_BLOCK and _GRID."""
+def _parameter_types(names: list[str], binding: Binding) -> list[Type]:
+    """Returns the types that the binding gives the parameters with these names."""
+    types: dict[str, Type] = {matrix.name: matrix.type for matrix in binding.matrices.values()}
+    types |= {number.name: number.type for number in binding.numbers}
+    return [types[name] for name in names]
+
+
+def _earlier_launch(
+    job: Job, kernel: Definition, main_binding: Binding, vocabulary: Vocabulary
+) -> Launch:
+    """Lowers a kernel that runs before a built-in text's main kernel, on some of its matrices.
+
+    A kernel called `scale` is launched with the constants SCALE_BLOCK and SCALE_GRID.
+    """
     functions = {function.name: function for function in resolve(kernel).values()}
-    types: dict[str, Type] = {matrix.name: matrix.type for matrix in later.matrices.values()}
-    names, title = [parameter.arg for parameter in kernel.node.args.args], kernel.node.name.upper()
-    numbers = tuple(_number(name, kernel) for name in names if name not in types)
-    types |= {number.name: number.type for number in numbers}
-    block, grid = (Dim(*named_constant(kernel.scope, f"{title}_{a}")) for a in ("BLOCK", "GRID"))
-    binding = Binding(job.shape, later.matrices, numbers, block, grid)
-    return Launch(
-        tidy(job.text),
-        *typed(functions, [types[name] for name in names]),
-        binding,
-        vocabulary=vocabulary,
+    matrix_names = {matrix.name for matrix in main_binding.matrices.values()}
+    names = parameter_names(kernel.node)
+    scalars = tuple(_scalar_parameter(name, kernel) for name in names if name not in matrix_names)
+    prefix = kernel.node.name.upper()
+    block = Dim(*named_constant(kernel.scope, f"{prefix}_BLOCK"))
+    grid = Dim(*named_constant(kernel.scope, f"{prefix}_GRID"))
+    binding = Binding(job.shape, main_binding.matrices, scalars, block, grid)
+    lowered, helpers = lower_kernel(functions, _parameter_types(names, binding))
+    return Launch(tidy(job.text), lowered, helpers, binding, vocabulary=vocabulary)
+
+
+def _with_scalars_of(earlier: tuple[Launch, ...], binding: Binding) -> Binding:
+    """Adds to the binding the scalars, such as beta, that only the earlier launches take."""
+    extra_scalars = (
+        number
+        for launch in earlier
+        for number in launch.binding.numbers
+        if number not in binding.numbers
     )
+    return replace(binding, numbers=(*binding.numbers, *extra_scalars))
 
 
-def _number(name: Any, kernel: Definition) -> Number:
-    value = kernel.scope.given.get(name)
-    if (role := name.lower()) in ("alpha", "beta"):
+def _scalar_parameter(name: str, kernel: Definition) -> Number:
+    """Binds a scalar parameter to the job's value for it, or else to its default.
+
+    Only the factors alpha and beta may be left without a value.
+    """
+    value = kernel.scope.overrides.get(name)
+    role: Any = name.lower()
+    if role in ("alpha", "beta"):
         return Number(name, role, FLOAT32, value)
-    if value is None and (default := argument(kernel.node, name, None)):
+    default = argument_for(kernel.node, name, call=None)
+    if value is None and default:
         value = number_of(kernel.scope.evaluate(default))
     if not isinstance(value, int | float):
         raise NotConstant(f"The parameter `{name}` needs a value.", kernel.node.lineno, name)
-    return Number(name, name if name in Shape._fields else "other", LITERALS[type(value)], value)
+    role = name if name in Shape._fields else "other"
+    return Number(name, role, LITERALS[type(value)], value)
 
 
-def _bounds(written: object, block: Dim) -> tuple[int, ...]:
-    match written:
-        case (int(), int(blocks), *_):
-            return block.size, blocks
+def _launch_bounds(option: object, block: Dim) -> tuple[int, ...]:
+    """Converts `cuda.jit`'s option `launch_bounds`, with the real block's size as thread count."""
+    match option:
+        case (int(), int(blocks_per_sm), *_):
+            return block.size, blocks_per_sm
         case int() | (int(),):
             return (block.size,)
     return ()

@@ -1,4 +1,4 @@
-"""Numba's rules for the type that two values share."""
+"""Numba's rules for type promotion, and the implicit casts that follow from them."""
 
 from collections.abc import Iterable
 from functools import reduce
@@ -18,49 +18,60 @@ from tilescope.kernels.tree.types import (
     Type,
 )
 
-MISMATCH = "The types of the values here do not go together."
-MIXED_KINDS = "Different threads give this variable different kinds of value."
+TYPE_MISMATCH = "The types of the values here do not go together."
+NO_COMMON_TYPE = "Different threads give this variable different kinds of value."
 
 
-def refuse_arithmetic_on(types: Iterable[Type]) -> None:
-    """Refuses if any of these is a type that only the matrix cores can compute with."""
-    for one in types:
-        if isinstance(one, ElementType) and one.needs_matrix_cores:
+def refuse_matrix_core_types(types: Iterable[Type]) -> None:
+    """Refuses a type, such as bf16, that only the matrix cores can compute with."""
+    for value_type in types:
+        if isinstance(value_type, ElementType) and value_type.needs_matrix_cores:
             raise Refusal(
-                f"A {one.name} value can only be copied, set to {one.name}(0), "
+                f"A {value_type.name} value can only be copied, set to {value_type.name}(0), "
                 "or multiplied by mma."
             )
 
 
-def promoted(a: ElementType, b: ElementType) -> ElementType:
-    """Integers widen to 64 bits, and float32 with a 32- or 64-bit anything else is float64."""
-    if "float" not in (a.kind, b.kind):
-        return UINT64 if a.kind == b.kind == "uint" else INT64
-    return FLOAT32 if all(t == FLOAT32 or t.bytes < 4 for t in (a, b)) else FLOAT64
+def promote(left: ElementType, right: ElementType) -> ElementType:
+    """Returns the type in which Numba does arithmetic on two numbers.
+
+    Integers widen to 64 bits. A float32 stays float32 only with a float32 or a narrower type.
+    """
+    if "float" not in (left.kind, right.kind):
+        return UINT64 if left.kind == right.kind == "uint" else INT64
+    fits_float32 = all(side == FLOAT32 or side.bytes < FLOAT32.bytes for side in (left, right))
+    return FLOAT32 if fits_float32 else FLOAT64
 
 
-def unified(a: Type | None, b: Type | None) -> Type | None:
-    """The type of something that may be either, or None if no type holds both."""
-    match a, b:
-        case _ if a == b:
-            return a
-        case ElementType() as one, ElementType() as other:
-            return promoted(one, other)
-        case Array(element, rank), Array() as other if (element, rank) == other[:2]:
-            return Array(element, rank, "any")
-        case Group(these), Group(those) if len(these) == len(those):
-            items = [item for item in map(unified, these, those) if item is not None]
-            return Group(tuple(items)) if len(items) == len(these) else None
+def unify(left: Type | None, right: Type | None) -> Type | None:
+    """Returns the type that can hold a value of either type, or None if there is no such type."""
+    if left == right:
+        return left
+    if isinstance(left, ElementType) and isinstance(right, ElementType):
+        return promote(left, right)
+    if isinstance(left, Array) and isinstance(right, Array):
+        if left.element != right.element or left.rank != right.rank:
+            return None
+        return Array(left.element, left.rank, "any")
+    if isinstance(left, Group) and isinstance(right, Group) and len(left.items) == len(right.items):
+        items = [item for item in map(unify, left.items, right.items) if item is not None]
+        return Group(tuple(items)) if len(items) == len(left.items) else None
     return None
 
 
-def common(*types: Type) -> Type:
-    if (found := reduce(unified, types[1:], types[0])) is None:  # type: ignore[arg-type]
-        raise WontCompile(MIXED_KINDS)
-    return found
+def common_type(first: Type, *others: Type) -> Type:
+    """Returns the type that can hold a value of any of the types, or refuses if there is none."""
+    result = first
+    for other in others:
+        unified = unify(result, other)
+        if unified is None:
+            raise WontCompile(NO_COMMON_TYPE)
+        result = unified
+    return result
 
 
-def scalar_of(value: Expression) -> ElementType:
+def scalar_type(value: Expression) -> ElementType:
+    """Returns the type of a value that must be a single number, and refuses any other value."""
     if isinstance(value.type, Array):
         raise WontCompile("A number is needed here: a kernel has no arithmetic on whole arrays.")
     if not isinstance(value.type, ElementType):
@@ -69,27 +80,33 @@ def scalar_of(value: Expression) -> ElementType:
 
 
 def operand_type(operation: Operation, types: list[ElementType]) -> ElementType:
-    """What the operands are converted to."""
-    refuse_arithmetic_on(types)
+    """Returns the type to which the operation casts operands of these types."""
+    refuse_matrix_core_types(types)
     if operation.name == "power" and types[1].kind != "float":
-        types = types[:1]  # a whole exponent does not widen its base
-    if operation.takes is Takes.BITS and set(types) == {BOOL} and "shift" not in operation.name:
+        types = types[:1]  # an integer exponent does not widen its base
+    is_shift = operation.name in ("shift_left", "shift_right")
+    if operation.takes is Takes.BITS and set(types) == {BOOL} and not is_shift:
         return BOOL
-    wide = reduce(promoted, types, types[0])
-    if operation.takes is Takes.BITS and wide.kind == "float":
+    promoted = reduce(promote, types, types[0])  # a lone integer is widened too
+    if operation.takes is Takes.BITS and promoted.kind == "float":
         raise WontCompile("`&`, `|`, `^`, `<<` and `>>` need integers, not floats.")
     if operation.name == "invert":
         return types[0]
-    return FLOAT64 if operation.takes is Takes.FLOATS and wide.kind != "float" else wide
+    if operation.takes is Takes.FLOATS and promoted.kind != "float":
+        return FLOAT64
+    return promoted
 
 
-def converted(value: Expression, to: Type) -> Expression:
-    return value if value.type == to else Cast(value.line, to, value)
+def convert(value: Expression, target: Type) -> Expression:
+    """Wraps a value in an implicit cast, unless it has the target type already."""
+    return value if value.type == target else Cast(value.line, target, value)
 
 
-def as_scalar(value: Expression, to: ElementType) -> Expression:
-    return value if scalar_of(value) == to else Cast(value.line, to, value)
+def convert_scalar(value: Expression, target: ElementType) -> Expression:
+    """Converts a value that must be a single number, and refuses any other value."""
+    return value if scalar_type(value) == target else Cast(value.line, target, value)
 
 
-def truth(value: Expression) -> Expression:
-    return as_scalar(value, BOOL)
+def as_condition(value: Expression) -> Expression:
+    """Converts a number to a Boolean, as the test of an `if` does."""
+    return convert_scalar(value, BOOL)

@@ -1,58 +1,96 @@
-"""Tells from its use whether a parameter is a scalar (0), a flat array (1) or a matrix (2)."""
+"""Infers each kernel parameter's rank from its uses, since a Numba kernel declares no types.
+
+The rank is the number of axes: 0 for a scalar, 1 for a flat array and 2 for a matrix.
+"""
 
 import ast
 
-from tilescope.kernels.source.api import LIBRARY, Api
+from tilescope.kernels.source.api import OPERATION_BY_FUNCTION, LibraryName
 from tilescope.kernels.source.fold import number_of, value_of
-from tilescope.kernels.source.scope import own_nodes
+from tilescope.kernels.source.syntax import nodes_in_scope, parameter_names, tuple_items
 
-_INDEXING = {Api(name): op.places for name, op in LIBRARY.items() if op.access}
+# A call such as `cuda.atomic.add(C, (i, j), x)` begins with pairs of an array and an index.
+_ARRAY_INDEX_PAIRS = {
+    LibraryName(name): operation.places
+    for name, operation in OPERATION_BY_FUNCTION.items()
+    if operation.access
+}
+# The variables whose uses are being followed, each as its function's name and its own name.
+_Visiting = frozenset[tuple[str, str]]
 
 
-def _places(function: ast.expr) -> int:
-    """How many pairs of an array and an index a library call begins with."""
-    called = value_of(function)
-    return _INDEXING.get(called, 0) if isinstance(called, Api) else 0
+def parameter_ranks(
+    kernel: ast.FunctionDef, functions: dict[str, ast.FunctionDef]
+) -> dict[str, int]:
+    """Returns the rank of each of the kernel's parameters, in their order.
 
-
-def ranks(kernel: ast.FunctionDef, functions: dict[str, ast.FunctionDef]) -> dict[str, int]:
-    parents = {
-        child: node
-        for function in functions.values()
-        for node in own_nodes(function)
-        if isinstance(node, ast.Subscript | ast.Assign | ast.Call | ast.Attribute)
-        for child in ast.iter_child_nodes(node)
+    `functions` holds the kernel and its device functions by name, as resolve.py returns them.
+    """
+    inference = _RankInference(functions)
+    return {
+        name: inference.rank_of_variable(name, kernel, visiting=frozenset())
+        for name in parameter_names(kernel)
     }
 
-    def of_name(name: str, function: ast.FunctionDef, seen: frozenset[tuple[str, str]]) -> int:
-        if (function.name, name) in seen:
-            return 0
-        seen |= {(function.name, name)}
-        uses = [n for n in own_nodes(function) if isinstance(n, ast.Name) and n.id == name]
-        return max((of_use(use, function, seen) for use in uses), default=0)
 
-    def of_use(use: ast.AST, function: ast.FunctionDef, seen: frozenset[tuple[str, str]]) -> int:
-        match parent := parents.get(use):
+class _RankInference:
+    """Follows a variable through subscripts, aliases and calls of device functions."""
+
+    def __init__(self, functions: dict[str, ast.FunctionDef]) -> None:
+        self.functions = functions
+        self.parents = {
+            child: node
+            for function in functions.values()
+            for node in nodes_in_scope(function)
+            if isinstance(node, ast.Subscript | ast.Assign | ast.Call | ast.Attribute)
+            for child in ast.iter_child_nodes(node)
+        }
+
+    def rank_of_variable(self, name: str, function: ast.FunctionDef, visiting: _Visiting) -> int:
+        """Returns the highest rank that any use of the variable needs."""
+        if (function.name, name) in visiting:
+            return 0
+        visiting |= {(function.name, name)}
+        uses = [
+            node
+            for node in nodes_in_scope(function)
+            if isinstance(node, ast.Name) and node.id == name
+        ]
+        return max((self._rank_of_use(use, function, visiting) for use in uses), default=0)
+
+    def _rank_of_use(self, use: ast.expr, function: ast.FunctionDef, visiting: _Visiting) -> int:
+        """Returns the rank that an expression must have, judging by the node that contains it."""
+        parent = self.parents.get(use)
+        match parent:
             case ast.Subscript(base, index) if base is use:
-                parts = index.elts if isinstance(index, ast.Tuple) else [index]
-                taken = sum(not isinstance(part, ast.Slice) for part in parts)
-                return max(len(parts), taken + of_use(parent, function, seen))
+                indices = tuple_items(index)
+                axes_removed = sum(not isinstance(part, ast.Slice) for part in indices)
+                result_rank = self._rank_of_use(parent, function, visiting)  # as in A[i][k]
+                return max(len(indices), axes_removed + result_rank)
             case ast.Assign([ast.Name(alias)], value) if value is use:
-                return of_name(alias, function, seen)
-            case ast.Call(ast.Name(helper), args) if use in args:
-                parameter = functions[helper].args.args[args.index(use)].arg  # type: ignore[arg-type]
-                return of_name(parameter, functions[helper], seen)
-            case ast.Call(func, args) if use in args[: 2 * _places(func) : 2]:
-                index = args[args.index(use) + 1]  # type: ignore[arg-type]
-                return len(index.elts) if isinstance(index, ast.Tuple) else 1
+                return self.rank_of_variable(alias, function, visiting)
+            case ast.Call(ast.Name(helper_name), arguments) if use in arguments:
+                helper = self.functions[helper_name]
+                parameter = parameter_names(helper)[arguments.index(use)]
+                return self.rank_of_variable(parameter, helper, visiting)
+            case ast.Call(args=arguments) if use in _array_arguments(parent):
+                index = arguments[arguments.index(use) + 1]
+                return len(tuple_items(index))
             case ast.Attribute(attr="T"):
                 return 2
             case ast.Attribute(attr="shape"):
-                match parents.get(parent):
-                    case ast.Subscript(slice=axis) if number_of(axis) == 1:
+                match self.parents.get(parent):
+                    case ast.Subscript(slice=axis) if number_of(axis) == 1:  # A.shape[1]
                         return 2
-                    case ast.Assign([ast.Tuple(sides)]):
-                        return len(sides)
+                    case ast.Assign([ast.Tuple(sizes)]):  # rows, columns = A.shape
+                        return len(sizes)
         return 0
 
-    return {p.arg: of_name(p.arg, kernel, frozenset()) for p in kernel.args.args}
+
+def _array_arguments(call: ast.Call) -> list[ast.expr]:
+    """Returns the arrays that a library call accesses. The argument after each is its index."""
+    callee = value_of(call.func)
+    if not isinstance(callee, LibraryName):
+        return []
+    pair_count = _ARRAY_INDEX_PAIRS.get(callee, 0)
+    return call.args[: 2 * pair_count : 2]

@@ -1,7 +1,8 @@
-"""Checks a kernel against the supported subset, and replaces every outside name by its value.
+"""Name resolution: checks a kernel against the supported subset of Python, and inlines constants.
 
-What comes out holds only local variables, constants, `Api` names and calls of other checked
-functions. The typed tree is made from that, so nothing else is ever traced or compiled.
+The result is a new syntax tree for each function. It holds only local variables, constants, library
+names and calls of other resolved functions. The typed tree is built from that result, so nothing
+else is ever traced or compiled.
 """
 
 import ast
@@ -16,8 +17,8 @@ from tilescope.kernels.source.api import (
     FUNCTIONS,
     TYPES,
     VALUES,
-    Api,
-    canonical,
+    LibraryName,
+    canonical_name,
 )
 from tilescope.kernels.source.fold import (
     COMPARISONS,
@@ -27,10 +28,18 @@ from tilescope.kernels.source.fold import (
     number_of,
     value_of,
 )
-from tilescope.kernels.source.scope import Definition, NotConstant, argument, own_nodes
-from tilescope.kernels.source.syntax import syntax_tree
+from tilescope.kernels.source.scope import Definition, NotConstant
+from tilescope.kernels.source.syntax import (
+    argument_for,
+    nodes_in_scope,
+    parameter_names,
+    syntax_tree,
+    tuple_items,
+)
 
-_PLAIN_WORDS = {
+_WARP_SIZE = 32
+# What a message calls each unsupported construct, by the name of its class in `ast`.
+_CONSTRUCT_DESCRIPTIONS = {
     "Import": "An import",
     "ImportFrom": "An import",
     "FunctionDef": "A nested function",
@@ -44,275 +53,342 @@ _PLAIN_WORDS = {
     "ClassDef": "A class",
     "Delete": "`del`",
 }
-_NOT_ON_A_GPU = re.compile(r"numpy\.((zeros|ones|empty|full)(_like)?|array|dot|matmul)")
-_ONLY_NUMBA_HAS = re.compile(
+_HOST_ONLY_FUNCTIONS = re.compile(r"numpy\.((zeros|ones|empty|full)(_like)?|array|dot|matmul)")
+# Names that Numba has and Tilescope lacks. They must not be reported as misspellings.
+_UNSUPPORTED_CUDA_NAMES = re.compile(
     r"cuda\.(syncthreads_|syncwarp|atomic\.\w{2,3}$|const\.|fp16|lanemask)"
 )
 
 
-def unsupported(node: ast.AST, what: str = "") -> NoReturn:
-    kind = type(node).__name__
-    what = what or _PLAIN_WORDS.get(kind, f"`{kind.lower()}`")
-    raise Refusal(f"{what} is not supported in a kernel.", getattr(node, "lineno", None))
-
-
-def _refuse_if_unknown(name: object, node: ast.expr) -> None:
-    """What Numba lacks is the kernel's fault; what only the tracer lacks is not."""
-    if not isinstance(name, Api) or name.name in FUNCTIONS:
-        return
-    if _NOT_ON_A_GPU.fullmatch(name.name):
-        raise WontCompile(f"Numba has no `{name}` in a kernel.", node.lineno)
-    known = [*FUNCTIONS, *VALUES]
-    if name.name.startswith("cuda.") and not _ONLY_NUMBA_HAS.match(name.name):
-        for near in difflib.get_close_matches(name.name, known, 1, 0.85):
-            raise WontCompile(f"Numba has no `{name}`. Did you mean `{near}`?", node.lineno)
-
-
-def _remembering(written: ast.expr, value: ast.expr) -> ast.expr:
-    """A constant keeps how it was written, so that a printer can say `BM + 4` and not 132."""
-    if isinstance(value, ast.Constant):
-        vars(value).setdefault("written", written)
-    return value
-
-
 def resolve(kernel: Definition) -> dict[Definition, ast.FunctionDef]:
-    """The kernel's device functions, and last the kernel itself."""
-    done: dict[Definition, ast.FunctionDef] = {}
-    _Resolver(kernel, done, ()).function()
-    return done
+    """Returns the resolved form of each device function that the kernel uses, then the kernel's."""
+    resolved: dict[Definition, ast.FunctionDef] = {}
+    _Resolver(kernel, resolved, callers=()).function()
+    return resolved
+
+
+def unfolded_form(node: ast.Constant) -> ast.expr | None:
+    """Returns the name or the expression that a resolved constant replaced, if there was one."""
+    return getattr(node, "unfolded", None)
+
+
+def _remember_unfolded(result: ast.expr, original: ast.expr) -> ast.expr:
+    """Notes on a constant what it replaces, so that a printer can write `BM + 4` and not 132."""
+    if isinstance(result, ast.Constant):
+        vars(result).setdefault("unfolded", original)
+    return result
+
+
+def _refuse_unsupported(node: ast.AST, description: str = "") -> NoReturn:
+    if not description:
+        class_name = type(node).__name__
+        description = _CONSTRUCT_DESCRIPTIONS.get(class_name, f"`{class_name.lower()}`")
+    raise Refusal(f"{description} is not supported in a kernel.", getattr(node, "lineno", None))
+
+
+def _refuse_if_numba_lacks(value: object, node: ast.expr) -> None:
+    """Raises WontCompile for a host-only or misspelt library name, which Numba rejects too."""
+    if not isinstance(value, LibraryName) or value.name in FUNCTIONS:
+        return
+    name = value.name
+    if _HOST_ONLY_FUNCTIONS.fullmatch(name):
+        raise WontCompile(f"Numba has no `{name}` in a kernel.", node.lineno)
+    if name.startswith("cuda.") and not _UNSUPPORTED_CUDA_NAMES.match(name):
+        similar = difflib.get_close_matches(name, [*FUNCTIONS, *VALUES], n=1, cutoff=0.85)
+        if similar:
+            raise WontCompile(f"Numba has no `{name}`. Did you mean `{similar[0]}`?", node.lineno)
+
+
+def _or_pass(body: list[ast.stmt], owner: ast.stmt) -> list[ast.stmt]:
+    """Returns the body, or a `pass` in place of a body whose statements were all dropped."""
+    return body or [ast.copy_location(ast.Pass(), owner)]
 
 
 class _Resolver:
+    """Resolves one function. Each method returns the resolved form of one kind of node."""
+
     def __init__(
         self,
         definition: Definition,
-        done: dict[Definition, ast.FunctionDef],
+        resolved: dict[Definition, ast.FunctionDef],
         callers: tuple[ast.FunctionDef, ...],
     ) -> None:
-        self.definition, self.done = definition, done
-        self.callers = (*callers, definition.node)
-        self.parameters = [parameter.arg for parameter in definition.node.args.args]
+        self.definition = definition
+        self.resolved = resolved  # the functions finished so far, shared by a kernel's resolvers
+        self.is_kernel = not callers
+        self.call_stack = (*callers, definition.node)
+        self.parameters = parameter_names(definition.node)
         self.locals = set(self.parameters) | {
             node.id
-            for node in own_nodes(definition.node)
+            for node in nodes_in_scope(definition.node)
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         }
 
     def function(self) -> ast.FunctionDef:
-        node, spec = self.definition.node, self.definition.node.args
-        if spec.vararg or spec.kwarg or spec.kwonlyargs or spec.posonlyargs:
-            unsupported(node, "A `*` or `/` among the parameters")
+        """Resolves the function, and adds it to `resolved` after the functions that it calls."""
+        node = self.definition.node
+        signature = node.args
+        if signature.vararg or signature.kwarg or signature.kwonlyargs or signature.posonlyargs:
+            _refuse_unsupported(node, "A `*` or `/` among the parameters")
         body = self.block(node.body, in_loop=False)
-        name = node.name
-        while name in FUNCTIONS or name in {function.name for function in self.done.values()}:
+        name = self._unused_function_name(node.name)
+        result = syntax_tree(f"def {name}({', '.join(self.parameters)}): pass").body[0]
+        assert isinstance(result, ast.FunctionDef)
+        result.body = _or_pass(body, node)
+        self.resolved[self.definition] = ast.copy_location(result, node)
+        return result
+
+    def _unused_function_name(self, name: str) -> str:
+        taken = {function.name for function in self.resolved.values()}
+        while name in FUNCTIONS or name in taken:
             name += "_"
-        made = syntax_tree(f"def {name}({', '.join(self.parameters)}): pass").body[0]
-        assert isinstance(made, ast.FunctionDef)
-        made.body = body or [ast.copy_location(ast.Pass(), node)]
-        self.done[self.definition] = ast.copy_location(made, node)
-        return made
+        return name
 
     def block(self, body: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
-        return [made for node in body for made in self.statement(node, in_loop)]
+        return [result for node in body for result in self.statement(node, in_loop)]
 
     def statement(self, node: ast.stmt, in_loop: bool) -> list[ast.stmt]:
-        made: ast.stmt
-        nothing: list[ast.stmt] = [ast.copy_location(ast.Pass(), node)]
+        """Returns the statements that replace `node`, which are none if it has no effect."""
+        result: ast.stmt
         match node:
             case ast.Expr(ast.Constant()) | ast.Pass() | ast.AnnAssign(value=None):
                 return []
-            case ast.Expr(ast.Attribute() | ast.Name() as named) if self.is_function(named):
-                return []  # with no (), which flaws.py points out
-            case ast.Assert(test):
-                try:
-                    made = ast.Assert(self.value(test))
-                except NotConstant:
-                    raise
-                except Refusal:
-                    return []  # about types, say, which the tracer does not have
-            case ast.Raise():  # with no `debug`, it too only ends the thread
-                made = ast.Assert(constant(False, node))
+            case ast.Expr(ast.Attribute() | ast.Name() as name) if self._is_library_function(name):
+                return []  # a call that lacks its (), which flaws.py reports
             case ast.Expr(ast.Call(ast.Name("print"))):
                 return []
             case ast.Expr(value):
-                made = ast.Expr(self.value(value))
+                result = ast.Expr(self.value(value))
+            case ast.Assert():
+                return self.assertion(node)
+            case ast.Raise():  # without Numba's `debug` option, it only ends the thread
+                result = ast.Assert(test=constant(value=False, location=node))
             case ast.Assign(targets, value):
-                made = ast.Assign(list(map(self.target, targets)), self.value(value))
+                result = ast.Assign(list(map(self.target, targets)), self.value(value))
             case ast.AnnAssign(target, _, ast.expr() as value):
-                made = ast.Assign([self.target(target)], self.value(value))
+                result = ast.Assign([self.target(target)], self.value(value))
             case ast.AugAssign(ast.Name() | ast.Subscript(), op, value) if type(op) in OPERATORS:
-                made = ast.AugAssign(self.target(node.target), op, self.value(value))  # type: ignore[arg-type]
+                updated = self.target(node.target)
+                assert isinstance(updated, ast.Name | ast.Subscript)
+                result = ast.AugAssign(updated, op, self.value(value))
             case ast.AugAssign():
-                unsupported(node, "This kind of assignment")
-            case ast.If(test, body, orelse):
-                test = self.value(test)
-                if number_of(test) is not None:
-                    return self.block(body if number_of(test) else orelse, in_loop)
-                made = ast.If(
-                    test, self.block(body, in_loop) or nothing, self.block(orelse, in_loop)
-                )
-            case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
-                unsupported(node, "A loop with `else`")
-            case ast.For(ast.Name() as target, values, body):
-                made = ast.For(target, self.range(values), self.block(body, True) or nothing, [])
-            case ast.For():
-                unsupported(node, "A `for` with several variables")
-            case ast.While(test, body):
-                made = ast.While(self.value(test), self.block(body, True) or nothing, [])
+                _refuse_unsupported(node, "This kind of assignment")
+            case ast.If():
+                return self.branch(node, in_loop)
+            case ast.For() | ast.While():
+                result = self.loop(node)
             case ast.Break() | ast.Continue():
                 if not in_loop:
-                    unsupported(node, f"`{ast.unparse(node)}` outside a loop")
-                made = node
+                    _refuse_unsupported(node, f"`{ast.unparse(node)}` outside a loop")
+                result = node
             case ast.Return(None | ast.Constant(None)):
-                made = ast.Return(None)
+                result = ast.Return(None)
             case ast.Return(ast.expr() as value):
-                if len(self.callers) == 1:
+                if self.is_kernel:
                     raise WontCompile("A kernel cannot return a value; store it in C.", node.lineno)
-                made = ast.Return(self.value(value))
+                result = ast.Return(self.value(value))
             case _:
-                unsupported(node)
-        return [ast.copy_location(made, node)]
+                _refuse_unsupported(node)
+        return [ast.copy_location(result, node)]
 
-    def is_function(self, node: ast.expr) -> bool:
-        return getattr(value_of(self.expression(node)), "name", None) in FUNCTIONS
+    def _is_library_function(self, node: ast.expr) -> bool:
+        value = value_of(self.expression(node))
+        return isinstance(value, LibraryName) and value.name in FUNCTIONS
 
-    def range(self, node: ast.expr) -> ast.expr:
-        """Always `range(start, stop, step)`."""
+    def assertion(self, node: ast.Assert) -> list[ast.stmt]:
+        """Resolves an `assert`, or drops it if its test is unsupported, as `isinstance` is."""
+        try:
+            test = self.value(node.test)
+        except NotConstant:
+            raise
+        except Refusal:
+            return []
+        return [ast.copy_location(ast.Assert(test), node)]
+
+    def branch(self, node: ast.If, in_loop: bool) -> list[ast.stmt]:
+        """Resolves an `if`. If its test is a constant, only the side that is taken remains."""
+        test = self.value(node.test)
+        if number_of(test) is not None:
+            return self.block(node.body if number_of(test) else node.orelse, in_loop)
+        body = _or_pass(self.block(node.body, in_loop), node)
+        return [ast.copy_location(ast.If(test, body, self.block(node.orelse, in_loop)), node)]
+
+    def loop(self, node: ast.For | ast.While) -> ast.stmt:
+        if node.orelse:
+            _refuse_unsupported(node, "A loop with `else`")
+        if isinstance(node, ast.While):
+            return ast.While(self.value(node.test), self._loop_body(node), orelse=[])
+        if not isinstance(node.target, ast.Name):
+            _refuse_unsupported(node, "A `for` with several variables")
+        return ast.For(node.target, self.loop_range(node.iter), self._loop_body(node), orelse=[])
+
+    def _loop_body(self, node: ast.For | ast.While) -> list[ast.stmt]:
+        return _or_pass(self.block(node.body, in_loop=True), node)
+
+    def loop_range(self, node: ast.expr) -> ast.expr:
+        """Resolves the iterable of a `for` to the full form `range(start, stop, step)`."""
+        range_name = LibraryName("range")
         match node:
-            case ast.Call(func, args, []) if value_of(self.expression(func)) == Api("range"):
-                bounds = list(map(self.value, args))
+            case ast.Call(callee, arguments, []) if value_of(self.expression(callee)) == range_name:
+                bounds = list(map(self.value, arguments))
                 if len(bounds) == 1:
                     bounds.insert(0, constant(0, node))
                 if len(bounds) == 2:
                     bounds.append(constant(1, node))
                 if len(bounds) == 3:
-                    call = ast.Call(constant(Api("range"), node), bounds, [])
-                    return ast.copy_location(call, node)
-        unsupported(node, "A `for` over anything but range(start, stop, step)")
+                    return ast.copy_location(ast.Call(constant(range_name, node), bounds, []), node)
+        _refuse_unsupported(node, "A `for` over anything but range(start, stop, step)")
 
     def target(self, node: ast.expr) -> ast.expr:
+        """Resolves the left side of an assignment."""
         match node:
             case ast.Name():
                 return node
-            case ast.Tuple(parts) | ast.List(parts):
-                return ast.copy_location(
-                    ast.Tuple(list(map(self.target, parts)), ast.Store()), node
-                )
+            case ast.Tuple(items) | ast.List(items):
+                targets = list(map(self.target, items))
+                return ast.copy_location(ast.Tuple(targets, ast.Store()), node)
             case ast.Subscript(base, index):
-                made = ast.Subscript(self.value(base), self.value(index), ast.Store())
-                return ast.copy_location(made, node)
-        unsupported(node, f"Assigning to `{ast.unparse(node)[:40]}`")
+                element = ast.Subscript(self.value(base), self.value(index), ast.Store())
+                return ast.copy_location(element, node)
+        _refuse_unsupported(node, f"Assigning to `{ast.unparse(node)[:40]}`")
 
-    def value(self, node: ast.expr, text_allowed: bool = False) -> ast.expr:
-        """An expression that a variable could hold: no module, function or text."""
-        made = self.expression(node)
-        for part in made.elts if isinstance(made, ast.Tuple) else [made]:
-            if not isinstance(part, ast.Constant):
+    def value(self, node: ast.expr, allow_strings: bool = False) -> ast.expr:
+        """Resolves an expression that a variable could hold, so not a module or a function."""
+        result = self.expression(node)
+        for item in tuple_items(result):
+            if not isinstance(item, ast.Constant):
                 continue
-            held = value_of(part)
-            if isinstance(held, Api) and held.name not in VALUES:
-                _refuse_if_unknown(held, node)
-                unsupported(node, f"`{held.name}`" + " without its ()" * (held.name in FUNCTIONS))
-            if not isinstance(held, (int, float, Api, str) if text_allowed else (int, float, Api)):
-                unsupported(node, f"`{ast.unparse(node)[:40]}`, which is not a number,")
-        return made
+            value = value_of(item)
+            if isinstance(value, LibraryName) and value.name not in VALUES:
+                _refuse_if_numba_lacks(value, node)
+                if value.name in FUNCTIONS:
+                    _refuse_unsupported(node, f"`{value.name}` without its ()")
+                _refuse_unsupported(node, f"`{value.name}`")
+            if allow_strings and isinstance(value, str):
+                continue
+            if not isinstance(value, (int, float, LibraryName)):
+                _refuse_unsupported(node, f"`{ast.unparse(node)[:40]}`, which is not a number,")
+        return result
 
     def expression(self, node: ast.expr) -> ast.expr:
-        go = self.value
-        made: ast.expr
+        """Resolves and folds any expression, even one that names a module or a function."""
+        result: ast.expr
         match node:
             case ast.Constant(value):
                 return constant(value, node)
             case ast.Name(name):
                 if name in self.locals:
                     return node
-                return _remembering(node, self.definition.scope.lookup(node))
+                return _remember_unfolded(self.definition.scope.lookup(node), original=node)
             case ast.Attribute():
                 return self.attribute(node)
             case ast.Call():
-                made = self.call(node)
+                result = self.call(node)
             case ast.BinOp(left, op, right) if type(op) in OPERATORS:
-                made = ast.BinOp(go(left), op, go(right))
+                result = ast.BinOp(self.value(left), op, self.value(right))
             case ast.BinOp():
-                unsupported(node, "`@`")
+                _refuse_unsupported(node, "`@`")
             case ast.UnaryOp(op, operand):
-                made = ast.UnaryOp(op, go(operand))
+                result = ast.UnaryOp(op, self.value(operand))
             case ast.BoolOp(op, values):
-                made = ast.BoolOp(op, list(map(go, values)))
+                result = ast.BoolOp(op, list(map(self.value, values)))
             case ast.Compare(left, ops, rest) if all(type(op) in COMPARISONS for op in ops):
-                first, *others = [go(side, text_allowed=True) for side in [left, *rest]]
-                made = ast.Compare(first, ops, others)
+                # A comparison of strings, such as LAYOUT == "rows", is folded away.
+                first, *others = [self.value(side, allow_strings=True) for side in [left, *rest]]
+                result = ast.Compare(first, ops, others)
             case ast.Compare():
-                unsupported(node, "`in` or `is`")
+                _refuse_unsupported(node, "`in` or `is`")
             case ast.IfExp(test, body, orelse):
-                made = ast.IfExp(go(test), go(body), go(orelse))
+                result = ast.IfExp(self.value(test), self.value(body), self.value(orelse))
             case ast.Tuple(items):
-                made = ast.Tuple(list(map(go, items)), ast.Load())
+                result = ast.Tuple(list(map(self.value, items)), ast.Load())
             case ast.Subscript(base, index):
-                made = ast.Subscript(go(base), go(index), ast.Load())
-            case ast.Slice(lower, upper, None):
-                made = ast.Slice(lower and go(lower), upper and go(upper))
+                result = ast.Subscript(self.value(base), self.value(index), ast.Load())
+            case ast.Slice(lower, upper, step=None):
+                start = self.value(lower) if lower else None
+                stop = self.value(upper) if upper else None
+                result = ast.Slice(start, stop)
             case ast.Slice():
-                unsupported(node, "A slice with a step")
+                _refuse_unsupported(node, "A slice with a step")
             case _:
-                unsupported(node)
-        return _remembering(made, fold(ast.copy_location(made, node)))
+                _refuse_unsupported(node)
+        return _remember_unfolded(fold(ast.copy_location(result, node)), original=result)
 
     def attribute(self, node: ast.Attribute) -> ast.expr:
-        base = self.expression(node.value)
-        owner = value_of(base)
-        if isinstance(owner, Api) and owner.name not in VALUES:
-            name = canonical(f"{owner.name}.{node.attr}")
-            return constant(32 if name == Api("cuda.warpsize") else name, node)
+        """Resolves a module's member, such as `cuda.grid`, or an attribute, such as `A.shape`."""
+        owner = value_of(self.expression(node.value))
+        if isinstance(owner, LibraryName) and owner.name not in VALUES:
+            member = canonical_name(f"{owner.name}.{node.attr}")
+            return constant(_WARP_SIZE if member.name == "cuda.warpsize" else member, node)
         if node.attr not in ATTRIBUTES:
-            unsupported(node, f"`.{node.attr}`")
+            _refuse_unsupported(node, f"`.{node.attr}`")
         return ast.copy_location(ast.Attribute(self.value(node.value), node.attr, ast.Load()), node)
 
     def call(self, node: ast.Call) -> ast.expr:
         match node.func:
             case ast.Attribute(attr="shape" | "size" | "x" | "y" | "z" as name):
                 raise WontCompile(f"`.{name}` is not a function, so it takes no ().", node.lineno)
-            case ast.Attribute(base, "reshape") | ast.Attribute(
-                ast.Attribute(attr="dtype") as base, "type"
-            ):
-                method = ast.Attribute(self.value(base), node.func.attr, ast.Load())
+            case ast.Attribute(attr="reshape") | ast.Attribute(ast.Attribute(attr="dtype"), "type"):
+                method = ast.Attribute(self.value(node.func.value), node.func.attr, ast.Load())
                 return ast.Call(method, list(map(self.value, node.args)), [])
         callee = value_of(self.expression(node.func))
         if isinstance(callee, Definition):
             return self.device_call(node, callee)
-        if not isinstance(callee, Api) or callee.name not in FUNCTIONS:
-            _refuse_if_unknown(callee, node)
-            unsupported(node, f"Calling `{callee or ast.unparse(node.func)[:40]}`")
-        args = list(node.args)
+        if isinstance(callee, LibraryName) and callee.name in FUNCTIONS:
+            return self.library_call(node, callee)
+        _refuse_if_numba_lacks(callee, node)
+        _refuse_unsupported(node, f"Calling `{callee or ast.unparse(node.func)[:40]}`")
+
+    def library_call(self, node: ast.Call, callee: LibraryName) -> ast.expr:
+        """Resolves a call of a library function, with all its arguments made positional."""
+        arguments = list(node.args)
         keywords = {keyword.arg: keyword.value for keyword in node.keywords}
         if callee.name in ALLOCATORS:
-            names = ["shape", "dtype", "alignment"][len(args) :]
-            args += [keywords.pop(name) for name in names if name in keywords]
-            if len(args) > 1 and value_of(self.expression(args[1])) in (Api("float"), Api("int")):
-                raise WontCompile("Numba needs an element type such as float32 here.", node.lineno)
-            if len(args) > 1 and value_of(args[1]) in TYPES:  # dtype="float32"
-                args[1] = constant(Api(value_of(args[1])), node)
+            remaining_parameters = ["shape", "dtype", "alignment"][len(arguments) :]
+            arguments += [keywords.pop(name) for name in remaining_parameters if name in keywords]
+            if len(arguments) > 1:
+                arguments[1] = self._dtype_argument(arguments[1], node)
         fewest, most = FUNCTIONS[callee.name]
-        if keywords or not fewest <= len(args) <= most:
+        if keywords or not fewest <= len(arguments) <= most:
             raise WontCompile(f"`{callee}` does not take these arguments.", node.lineno)
-        return ast.Call(constant(callee, node), list(map(self.value, args)), [])
+        return ast.Call(constant(callee, node), list(map(self.value, arguments)), [])
+
+    def _dtype_argument(self, dtype: ast.expr, allocation: ast.Call) -> ast.expr:
+        """Checks a new array's element type, and turns a string such as "float32" into the type."""
+        if value_of(self.expression(dtype)) in (LibraryName("float"), LibraryName("int")):
+            raise WontCompile(
+                "Numba needs an element type such as float32 here.", allocation.lineno
+            )
+        if value_of(dtype) in TYPES:
+            return constant(LibraryName(value_of(dtype)), allocation)
+        return dtype
 
     def device_call(self, node: ast.Call, callee: Definition) -> ast.expr:
+        """Resolves a call of a device function, and on its first call the function itself."""
         function = callee.node
-        if function in self.callers:
-            unsupported(node, "Recursion")
-        if any(ast.unparse(mark).endswith("intrinsic") for mark in function.decorator_list):
-            unsupported(node, f"`{function.name}`, an @intrinsic,")
-        names = [parameter.arg for parameter in function.args.args]
-        by_keyword = {keyword.arg for keyword in node.keywords}
-        if len(node.args) > len(names) or not by_keyword <= set(names[len(node.args) :]):
+        if function in self.call_stack:
+            _refuse_unsupported(node, "Recursion")
+        decorators = map(ast.unparse, function.decorator_list)
+        if any(decorator.endswith("intrinsic") for decorator in decorators):
+            _refuse_unsupported(node, f"`{function.name}`, an @intrinsic,")
+        arguments = self._positional_arguments(node, callee)
+        if callee not in self.resolved:
+            _Resolver(callee, self.resolved, self.call_stack).function()
+        return ast.Call(ast.Name(self.resolved[callee].name, ast.Load()), arguments, [])
+
+    def _positional_arguments(self, node: ast.Call, callee: Definition) -> list[ast.expr]:
+        """Returns a resolved argument for each of the callee's parameters, defaults included."""
+        function = callee.node
+        names = parameter_names(function)
+        keywords = {keyword.arg for keyword in node.keywords}
+        if len(node.args) > len(names) or not keywords <= set(names[len(node.args) :]):
             raise WontCompile(f"`{function.name}` does not take these arguments.", node.lineno)
-        args = []
+        arguments = []
         for name in names:
-            passed = argument(function, name, node)
-            if passed is None:
+            argument = argument_for(function, name, node)
+            if argument is None:
                 raise WontCompile(f"This call of `{function.name}` lacks `{name}`.", node.lineno)
-            is_default = passed in function.args.defaults
-            args.append(self.value(callee.scope.evaluate(passed) if is_default else passed))
-        checked = self.done.get(callee) or _Resolver(callee, self.done, self.callers).function()
-        return ast.Call(ast.Name(checked.name, ast.Load()), args, [])
+            if argument in function.args.defaults:
+                argument = callee.scope.evaluate(argument)
+            arguments.append(self.value(argument))
+        return arguments

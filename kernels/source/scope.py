@@ -1,15 +1,20 @@
-"""What each name outside a kernel stands for. Host code is read for constants, never run."""
+"""Tells what each name outside a kernel stands for: a constant, a library name or a function.
+
+The host code, which is all the Python round the kernel, is never run. Its assignments are recorded,
+and each is evaluated by constant folding when its name is first looked up.
+
+A factory is a host function that defines a kernel inside itself, such as `make_kernel(tile)`.
+"""
 
 import ast
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 from tilescope.kernels.message import HowToSetValues, Line, Message
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.api import TYPES, USUAL_NAMES, Api, canonical
+from tilescope.kernels.source.api import TYPES, USUAL_NAMES, LibraryName, canonical_name
 from tilescope.kernels.source.fold import (
     COMPARISONS,
     OPERATORS,
@@ -18,7 +23,9 @@ from tilescope.kernels.source.fold import (
     number_of,
     value_of,
 )
+from tilescope.kernels.source.syntax import argument_for, nodes_in_scope
 
+# The functions that host code may call to compute a constant.
 _HOST_FUNCTIONS: dict[str, Any] = {
     "int": int,
     "float": float,
@@ -31,16 +38,21 @@ _HOST_FUNCTIONS: dict[str, Any] = {
     "math.isqrt": math.isqrt,
     "numpy.ceil": math.ceil,
 }
+_NOT_A_CONSTANT = "This is not a constant."
+_AFTER_LAST_LINE = 1 << 30
+
+ScopedCall = tuple[ast.Call, "Scope"]  # a call, and the scope in which it is written
 
 
 class NotConstant(Refusal):
-    """Only running the host code would tell this value."""
+    """A value is needed that only running the host code would tell."""
 
     def __init__(
         self, reason: str, line: int | None = None, name: str = "", is_defined: bool = True
     ) -> None:
         super().__init__(reason, line)
-        self.name, self.is_defined = name, is_defined
+        self.name = name  # the name that lacks a value, if the fault lies with one name
+        self.is_defined = is_defined  # false if nothing in the text could define the name
 
 
 @dataclass(frozen=True)
@@ -53,31 +65,42 @@ class Definition:
 
 @dataclass
 class Assignment:
-    """One assignment. Its value must be the same whichever of the `sources` is taken."""
+    """One place where host code gives a name a value."""
 
     line: int
+    # The expressions that may supply the value, each with its scope. A factory's parameter has one
+    # for each call, and they must all agree. An assignment in a branch or a loop has none.
     sources: list[tuple[ast.expr, "Scope"]]
-    value: ast.expr | None = None
+    value: ast.expr | None = None  # cached by the first lookup
 
 
 @dataclass(eq=False)
 class Scope:
-    given: Mapping[str, Any]  # the shape and --set, which win over the file's own values
-    parent: "Scope | None" = None
-    bindings: dict[str, list[Assignment]] = field(default_factory=dict)
-    stars: list[str] = field(default_factory=list)
+    """The names that a module or a host function defines."""
 
-    def child(self, function: ast.FunctionDef, calls: list[tuple[ast.Call, "Scope"]]) -> "Scope":
-        """The scope inside a factory, with its parameters as `calls` pass them."""
-        inner = Scope(self.given, self)
+    overrides: Mapping[str, Any]  # values that win over the text's, such as M, N, K and `--set`
+    parent: "Scope | None" = None
+    assignments: dict[str, list[Assignment]] = field(default_factory=dict)  # in the text's order
+    star_imports: list[str] = field(default_factory=list)  # the modules of `from ... import *`
+
+    def function_scope(self, function: ast.FunctionDef, calls: list[ScopedCall]) -> "Scope":
+        """Returns the scope inside a host function, with its parameters as `calls` pass them."""
+        inner = Scope(self.overrides, self)
         for parameter in [*function.args.args, *function.args.kwonlyargs]:
-            passed = [(argument(function, parameter.arg, call), at) for call, at in calls]
-            default = argument(function, parameter.arg, None)
-            sources = [(node, at) for node, at in passed or [(default, self)] if node]
-            inner.bindings[parameter.arg] = [Assignment(function.lineno, sources)]
+            name = parameter.arg
+            if calls:
+                arguments = [(argument_for(function, name, call), scope) for call, scope in calls]
+            else:
+                arguments = [(argument_for(function, name, call=None), self)]
+            sources = [(argument, scope) for argument, scope in arguments if argument]
+            inner.assignments[name] = [Assignment(function.lineno, sources)]
         return inner.read(function.body)
 
-    def read(self, body: list[ast.stmt], certain: bool = True) -> "Scope":
+    def read(self, body: list[ast.stmt], always_runs: bool = True) -> "Scope":
+        """Records the imports, functions and assignments in `body`, and returns this scope.
+
+        Unless `always_runs` is true, the variables that `body` assigns get no constant value.
+        """
         for statement in body:
             match statement:
                 case ast.Import() | ast.ImportFrom():
@@ -86,70 +109,79 @@ class Scope:
                     self._bind(name, constant(Definition(statement, self), statement))
                 case ast.Assign(targets, value):
                     for target in targets:
-                        self._assign(target, value, certain)
+                        self._assign(target, value, always_runs)
                 case ast.AnnAssign(target, _, ast.expr() as value):
-                    self._assign(target, value, certain)
+                    self._assign(target, value, always_runs)
                 case ast.AugAssign(target, op, value):
-                    changed = ast.copy_location(ast.BinOp(target, op, value), statement)
-                    self._assign(target, changed, certain)
-                case ast.If(test, inside, otherwise):
-                    self.read(inside, certain and "__name__" in ast.dump(test))
-                    self.read(otherwise, certain=False)
-                case ast.For(target, values, inside):
-                    self._assign(target, values, certain=False)
-                    self.read(inside, certain=False)
-                case ast.While(_, inside):
-                    self.read(inside, certain=False)
-                case ast.Try(body=inside, orelse=after):
-                    self.read([*inside, *after], certain)
-                case ast.With(body=inside):
-                    self.read(inside, certain)
+                    updated = ast.copy_location(ast.BinOp(target, op, value), statement)
+                    self._assign(target, updated, always_runs)
+                case ast.If(test, inner_body, orelse):
+                    is_main_guard = "__name__" in ast.dump(test)
+                    self.read(inner_body, always_runs and is_main_guard)
+                    self.read(orelse, always_runs=False)
+                case ast.For(target, iterable, inner_body):
+                    self._assign(target, iterable, always_runs=False)
+                    self.read(inner_body, always_runs=False)
+                case ast.While(_, inner_body):
+                    self.read(inner_body, always_runs=False)
+                case ast.Try(body=inner_body, orelse=orelse):
+                    self.read([*inner_body, *orelse], always_runs)
+                case ast.With(body=inner_body):
+                    self.read(inner_body, always_runs)
         return self
 
     def _import(self, statement: ast.Import | ast.ImportFrom) -> None:
         for alias in statement.names:
             if isinstance(statement, ast.Import):
                 path = alias.name if alias.asname else alias.name.split(".")[0]
-                self._bind(alias.asname or path, constant(canonical(path), statement))
+                self._bind(alias.asname or path, constant(canonical_name(path), statement))
             elif alias.name == "*":
-                self.stars.append(str(statement.module))
+                self.star_imports.append(str(statement.module))
             else:
-                # A course's own module often hands on `cuda`, or a stand-in for it.
-                is_usual = alias.name == "cuda" and statement.module != "torch"
-                name = canonical("cuda" if is_usual else f"{statement.module}.{alias.name}")
-                self._bind(alias.asname or alias.name, constant(name, statement))
+                # A course's helper module often re-exports Numba's `cuda`, or a stand-in for it.
+                is_numba_cuda = alias.name == "cuda" and statement.module != "torch"
+                path = "cuda" if is_numba_cuda else f"{statement.module}.{alias.name}"
+                self._bind(alias.asname or alias.name, constant(canonical_name(path), statement))
 
-    def _assign(self, target: ast.expr, value: ast.expr, certain: bool) -> None:
+    def _assign(self, target: ast.expr, value: ast.expr, always_runs: bool) -> None:
         if isinstance(target, ast.Name):
-            self._bind(target.id, value, certain)
+            self._bind(target.id, value, always_runs)
         elif isinstance(target, ast.Tuple):
             for position, part in enumerate(target.elts):
                 item = ast.copy_location(ast.Subscript(value, constant(position, value)), value)
-                self._assign(part, item, certain)
+                self._assign(part, item, always_runs)
 
-    def _bind(self, name: str, value: ast.expr, certain: bool = True) -> None:
-        binding = Assignment(value.lineno, [(value, self)] if certain else [])
-        self.bindings.setdefault(name, []).append(binding)
+    def _bind(self, name: str, value: ast.expr, always_runs: bool = True) -> None:
+        sources = [(value, self)] if always_runs else []
+        self.assignments.setdefault(name, []).append(Assignment(value.lineno, sources))
 
-    def _outwards(self) -> Iterator["Scope"]:
+    def _self_and_parents(self) -> Iterator["Scope"]:
         yield self
         if self.parent:
-            yield from self.parent._outwards()
+            yield from self.parent._self_and_parents()
 
     def lookup(self, name: ast.Name) -> ast.expr:
-        """The latest value given to `name` above its use, or else the first one below."""
-        if name.id in self.given:
-            return constant(self.given[name.id], name)
-        for scope in self._outwards():
-            bindings = scope.bindings.get(name.id)
-            if bindings and (name.id != "cuda" or bindings[0].sources):
-                above = [b for b in bindings if b.line < name.lineno]
-                return _settle(above[-1] if above else bindings[0], name)
+        """Returns the last value assigned to `name` above its use, or else the first one below."""
+        if name.id in self.overrides:
+            return constant(self.overrides[name.id], name)
+        for scope in self._self_and_parents():
+            assignments = scope.assignments.get(name.id)
+            if not assignments:
+                continue
+            if name.id == "cuda" and not assignments[0].sources:
+                continue  # a `cuda` of unknown value, such as a parameter, is taken for Numba's
+            above = [assignment for assignment in assignments if assignment.line < name.lineno]
+            return _assigned_value(above[-1] if above else assignments[0], name)
+        return self._lookup_unassigned(name)
+
+    def _lookup_unassigned(self, name: ast.Name) -> ast.expr:
+        """Returns the library name that `name` stands for, though the text never binds it."""
         if name.id in USUAL_NAMES:
-            return constant(Api(USUAL_NAMES[name.id]), name)
-        for module in (star for scope in self._outwards() for star in scope.stars):
+            return constant(LibraryName(USUAL_NAMES[name.id]), name)
+        modules = [module for scope in self._self_and_parents() for module in scope.star_imports]
+        for module in modules:
             if module in ("math", "numba.cuda"):
-                return constant(canonical(f"{module}.{name.id}"), name)
+                return constant(canonical_name(f"{module}.{name.id}"), name)
         raise NotConstant(
             Message(
                 f"`{name.id}` is not defined here. A kernel can use its own variables, "
@@ -159,82 +191,89 @@ class Scope:
             ),
             name.lineno,
             name.id,
-            is_defined=any(scope.stars for scope in self._outwards()),
+            is_defined=bool(modules),
         )
 
     def evaluate(self, node: ast.expr) -> ast.expr:
-        """A host expression as a constant, a tuple of constants, or a cast of a constant."""
-        result = self._evaluate(node)
-        if isinstance(result, ast.Call):
+        """Reduces a host expression to a constant, a flat tuple of them, or a cast of a constant.
+
+        Raises NotConstant for any other expression.
+        """
+        result = self._fold(node)
+        if isinstance(result, ast.Call):  # a cast, such as float32(0)
             return result
-        if value_of(result) is None or (
-            isinstance(result, ast.Tuple) and any(isinstance(e, ast.Tuple) for e in result.elts)
-        ):
-            raise NotConstant("This is not a constant.", node.lineno)
+        is_nested_tuple = isinstance(result, ast.Tuple) and any(
+            isinstance(item, ast.Tuple) for item in result.elts
+        )
+        if is_nested_tuple or value_of(result) is None:
+            raise NotConstant(_NOT_A_CONSTANT, node.lineno)
         return result
 
-    def _evaluate(self, node: ast.expr) -> ast.expr:
-        go = self.evaluate
-        made: ast.expr
+    def _fold(self, node: ast.expr) -> ast.expr:
+        """Evaluates the operands of `node`, and folds `node` with their values."""
+        evaluate = self.evaluate
+        rebuilt: ast.expr
         match node:
             case ast.Constant(value):
                 return constant(value, node)
             case ast.Name():
                 return self.lookup(node)
-            case ast.Attribute(base, attr) if isinstance(api := value_of(go(base)), Api):
-                return constant(canonical(f"{api.name}.{attr}"), node)
+            case ast.Attribute(base, attribute):
+                module = value_of(evaluate(base))
+                if not isinstance(module, LibraryName):
+                    raise NotConstant(_NOT_A_CONSTANT, node.lineno)
+                return constant(canonical_name(f"{module.name}.{attribute}"), node)
             case ast.Call():
-                return self._call(node)
+                return self._evaluate_call(node)
             case ast.BinOp(left, op, right) if type(op) in OPERATORS:
-                made = ast.BinOp(go(left), op, go(right))
+                rebuilt = ast.BinOp(evaluate(left), op, evaluate(right))
             case ast.UnaryOp(op, operand):
-                made = ast.UnaryOp(op, go(operand))
+                rebuilt = ast.UnaryOp(op, evaluate(operand))
             case ast.BoolOp(op, values):
-                made = ast.BoolOp(op, list(map(go, values)))
+                rebuilt = ast.BoolOp(op, list(map(evaluate, values)))
             case ast.Compare(left, ops, rest) if all(type(op) in COMPARISONS for op in ops):
-                made = ast.Compare(go(left), ops, list(map(go, rest)))
+                rebuilt = ast.Compare(evaluate(left), ops, list(map(evaluate, rest)))
             case ast.IfExp(test, body, orelse):
-                made = ast.IfExp(go(test), go(body), go(orelse))
+                rebuilt = ast.IfExp(evaluate(test), evaluate(body), evaluate(orelse))
             case ast.Tuple(items) | ast.List(items):
-                made = ast.Tuple(list(map(go, items)))
+                rebuilt = ast.Tuple(list(map(evaluate, items)))
             case ast.Subscript(base, index):
-                made = ast.Subscript(go(base), go(index))
+                rebuilt = ast.Subscript(evaluate(base), evaluate(index))
             case _:
-                raise NotConstant("This is not a constant.", node.lineno)
-        return fold(ast.copy_location(made, node))
+                raise NotConstant(_NOT_A_CONSTANT, node.lineno)
+        return fold(ast.copy_location(rebuilt, node))
 
-    def _call(self, call: ast.Call) -> ast.expr:
-        if wrapped := self.jitted(call):
-            return self.evaluate(wrapped)
+    def _evaluate_call(self, call: ast.Call) -> ast.expr:
+        if function_name := self.jitted_function(call):
+            return self.evaluate(function_name)
         callee = value_of(self.evaluate(call.func))
         if isinstance(callee, Definition):  # a factory, or a helper such as ceil_div
-            last = callee.node.body[-1]
-            returns = [n for n in own_nodes(callee.node) if isinstance(n, ast.Return)]
-            if returns == [last] and returns[0].value:
-                return callee.scope.child(callee.node, [(call, self)]).evaluate(returns[0].value)
-        elif isinstance(callee, Api) and call.args:
-            numbers = [number_of(self.evaluate(arg)) for arg in call.args]
+            if returned := _sole_return_value(callee.node):
+                return callee.scope.function_scope(callee.node, [(call, self)]).evaluate(returned)
+        elif isinstance(callee, LibraryName) and call.args:
+            numbers = [number_of(self.evaluate(argument)) for argument in call.args]
             if None not in numbers and callee.name in TYPES:
-                if "int" in callee.name:
-                    return constant(int(numbers[0]), call)
-                cast = ast.Call(constant(callee, call), [constant(numbers[0], call)], [])
-                return ast.copy_location(cast, call)
+                return _cast_of_constant(callee, numbers[0], call)
             if None not in numbers and callee.name in _HOST_FUNCTIONS:
                 return constant(_HOST_FUNCTIONS[callee.name](*numbers), call)
-        raise NotConstant("This is not a constant.", call.lineno)
+        raise NotConstant(_NOT_A_CONSTANT, call.lineno)
 
     def is_jit(self, node: ast.expr) -> bool:
         """Whether `node` is `cuda.jit` or `cuda.jit(...)`, in any spelling."""
-        node = node.func if isinstance(node, ast.Call) else node
-        return isinstance(node, ast.Name | ast.Attribute) and self.peek(node) == Api("cuda.jit")
+        if isinstance(node, ast.Call):
+            node = node.func
+        if not isinstance(node, ast.Name | ast.Attribute):
+            return False
+        return bool(self.peek(node) == LibraryName("cuda.jit"))
 
-    def jitted(self, call: ast.Call) -> ast.Name | None:
-        """The `f` of `cuda.jit(f)` or `cuda.jit(signature)(f)`."""
-        first = call.args[0] if call.args else None
-        return first if isinstance(first, ast.Name) and self.is_jit(call.func) else None
+    def jitted_function(self, call: ast.Call) -> ast.Name | None:
+        """Returns the `f` of `cuda.jit(f)` or `cuda.jit(signature)(f)`, or None for other calls."""
+        if call.args and isinstance(call.args[0], ast.Name) and self.is_jit(call.func):
+            return call.args[0]
+        return None
 
     def peek(self, node: ast.expr) -> Any:
-        """The value of `node`, or None where it has no constant one."""
+        """Returns the Python value of a host expression, or None if it is not a constant."""
         try:
             return value_of(self.evaluate(node))
         except Refusal:
@@ -242,58 +281,56 @@ class Scope:
 
 
 def named_constant(scope: Scope, name: str) -> Any:
-    """Its last value, or None."""
-    return scope.peek(ast.Name(name, lineno=1 << 30, col_offset=0))
+    """Returns the value that `name` has at the end of the text, or None if it is not a constant."""
+    return scope.peek(ast.Name(name, lineno=_AFTER_LAST_LINE, col_offset=0))
 
 
-def _settle(binding: Assignment, name: ast.Name) -> ast.expr:
-    if binding.value is None:
-        sources, binding.sources = binding.sources, []  # emptied, so that `x = x` cannot loop
-        try:
-            values = [scope.evaluate(node) for node, scope in sources]
-        except NotConstant:
-            if any(isinstance(node, ast.Tuple) for node, _ in sources):
-                raise  # --set takes numbers, so name the part that is unknown
-            values = []
-        finally:
-            binding.sources = sources
-        if len({ast.dump(value) for value in values}) != 1:
-            raise NotConstant(
-                Message(
-                    f"`{name.id}` gets its value from host code on ",
-                    Line(binding.line),
-                    ", which is never run. Make it one plain constant, or give it ",
-                    HowToSetValues((name.id,)),
-                    ".",
-                ),
-                name.lineno,
-                name.id,
-            )
-        binding.value = values[0]
-    if isinstance(binding.value, ast.Call):
-        return ast.copy_location(ast.Call(binding.value.func, list(binding.value.args), []), name)
-    return constant(value_of(binding.value), name)
+def _sole_return_value(function: ast.FunctionDef) -> ast.expr | None:
+    """Returns the function's result, provided that its only `return` is its last statement."""
+    returns = [node for node in nodes_in_scope(function) if isinstance(node, ast.Return)]
+    return returns[0].value if returns == [function.body[-1]] else None
 
 
-def argument(function: ast.FunctionDef, name: str, call: ast.Call | None) -> ast.expr | None:
-    """What `call` passes for the parameter `name`, or else its default."""
-    spec = function.args
-    names = [parameter.arg for parameter in spec.args]
-    found: dict[str | None, ast.expr | None] = {}
-    found.update(zip(reversed(names), reversed(spec.defaults), strict=False))
-    found.update(zip((p.arg for p in spec.kwonlyargs), spec.kw_defaults, strict=True))
-    if call:
-        found.update(zip(names, call.args, strict=False))
-        found.update((keyword.arg, keyword.value) for keyword in call.keywords)
-    return found.get(name)
+def _cast_of_constant(type_name: LibraryName, number: float, location: ast.AST) -> ast.expr:
+    """Folds a cast to an integer type. Any other cast stays a call, so that it keeps its type."""
+    if TYPES[type_name.name].is_integer:
+        return constant(int(number), location)
+    cast = ast.Call(constant(type_name, location), [constant(number, location)], [])
+    return ast.copy_location(cast, location)
 
 
-@lru_cache(maxsize=256)
-def own_nodes(owner: ast.AST) -> list[ast.AST]:
-    """Like ast.walk, but in the text's order, and stops at the functions defined inside `owner`."""
-    found, waiting = [], [*ast.iter_child_nodes(owner)][::-1]
-    while waiting:
-        found.append(node := waiting.pop())
-        if not isinstance(node, ast.FunctionDef | ast.Name | ast.Constant):
-            waiting += [*ast.iter_child_nodes(node)][::-1]
-    return found
+def _assigned_value(assignment: Assignment, use: ast.Name) -> ast.expr:
+    """Returns the assignment's value as a new node, at the position where its name is used."""
+    if assignment.value is None:
+        assignment.value = _evaluate_sources(assignment, use)
+    value = assignment.value
+    if isinstance(value, ast.Call):
+        return ast.copy_location(ast.Call(value.func, list(value.args), []), use)
+    return constant(value_of(value), use)
+
+
+def _evaluate_sources(assignment: Assignment, use: ast.Name) -> ast.expr:
+    """Returns the constant that all the assignment's sources agree on, or raises NotConstant."""
+    sources = assignment.sources
+    assignment.sources = []  # while they are evaluated, so that `x = x` cannot recurse for ever
+    try:
+        values = [scope.evaluate(source) for source, scope in sources]
+    except NotConstant:
+        if any(isinstance(source, ast.Tuple) for source, _ in sources):
+            raise  # `--set` takes numbers, so report the tuple's unknown item and not the tuple
+        values = []
+    finally:
+        assignment.sources = sources
+    if len({ast.dump(value) for value in values}) != 1:
+        raise NotConstant(
+            Message(
+                f"`{use.id}` gets its value from host code on ",
+                Line(assignment.line),
+                ", which is never run. Make it one plain constant, or give it ",
+                HowToSetValues((use.id,)),
+                ".",
+            ),
+            use.lineno,
+            use.id,
+        )
+    return values[0]

@@ -1,229 +1,345 @@
-"""Turns checked Python functions into the typed tree, inferring each variable's type.
+"""Lowers the Python functions from resolve.py to the typed tree, inferring each variable's type.
 
-As in Numba, an assignment gives a name the type of its value. Where paths meet, after a branch or
-round a loop, the name takes the type that holds them all, whichever paths the threads take.
+As in Numba, an assignment gives a name the type of its value. Where paths join, after a branch or
+at the top of a loop, the name takes a type that holds its values on all of those paths. Each path
+with a narrower type then ends with a `Widen` statement, which converts the variable.
 """
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.source.expressions import OPERATORS, ExpressionTyper, Types, arithmetic
+from tilescope.kernels.source.expressions import (
+    BINARY_OPERATIONS,
+    DeviceCallLowering,
+    ExpressionLowering,
+    VariableTypes,
+    arithmetic,
+)
 from tilescope.kernels.source.fold import number_of
 from tilescope.kernels.source.promotion import (
-    as_scalar,
-    common,
-    converted,
-    truth,
-    unified,
+    as_condition,
+    common_type,
+    convert,
+    convert_scalar,
+    unify,
 )
+from tilescope.kernels.source.syntax import parameter_names
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.nodes import Block, Expression, Function, Statement, Variable
 from tilescope.kernels.tree.types import INT64, NOTHING, Array, ElementType, Group, Type
 
 
-def typed(
-    sources: Mapping[str, ast.FunctionDef], parameters: Sequence[Type]
+def lower_kernel(
+    sources: Mapping[str, ast.FunctionDef], parameter_types: Sequence[Type]
 ) -> tuple[Function, dict[str, Function]]:
-    """The kernel, which is the last of `sources`, and the device functions that it reaches."""
-    made: dict[tuple[str, tuple[Type, ...]], Function] = {}
+    """Lowers the kernel, which is the last of `sources`, for the given types of its parameters.
 
-    def invoke(name: str, arguments: list[Expression], line: int) -> Expression:
-        key = name, tuple(argument.type for argument in arguments)
-        if key not in made:  # one copy for each list of argument types
-            copies = sum(other == name for other, _ in made)
-            title = f"{name}_as_{copies + 1}" if copies else name
-            made[key] = _FunctionTyper(invoke).function(sources[name], title, key[1])
-        helper = made[key]
-        for node in helper.body:
-            if isinstance(node, nodes.Invalid) and helper.result == NOTHING:
-                raise (WontCompile if node.wont_compile else Refusal)(
-                    node.reason, node.line
-                )  # the cause, not the missing result
-        return nodes.Invoke(line, helper.result, helper.name, tuple(arguments))
-
+    Returns the kernel, and by name the device functions that it calls directly or indirectly.
+    """
     *_, source = sources.values()
-    kernel = _FunctionTyper(invoke).function(source, source.name, parameters)
-    reached = {kernel.name}  # an early trip round a loop may have made copies that are not
-    for function in [kernel, *reversed(made.values())]:
-        if function.name in reached:
-            reached |= {n.function for n in nodes.walk(function) if isinstance(n, nodes.Invoke)}
-    return kernel, {helper.name: helper for helper in made.values() if helper.name in reached}
+    device_functions = _DeviceFunctions(sources)
+    lowering = _FunctionLowering(device_functions.lower_call)
+    kernel = lowering.function(source, source.name, parameter_types)
+    return kernel, device_functions.reachable_from(kernel)
+
+
+class _DeviceFunctions:
+    """A kernel's device functions, each lowered once for every list of argument types."""
+
+    def __init__(self, sources: Mapping[str, ast.FunctionDef]) -> None:
+        self.sources = sources
+        # By the source's name and the argument types. A callee comes before its callers.
+        self.specialisations: dict[tuple[str, tuple[Type, ...]], Function] = {}
+
+    def lower_call(self, name: str, arguments: list[Expression], line: int) -> Expression:
+        callee = self._specialise(name, tuple(argument.type for argument in arguments))
+        if callee.result == NOTHING:
+            # An invalid statement may be why there is no result, so report that as the cause.
+            for statement in callee.body:
+                if isinstance(statement, nodes.Invalid):
+                    refusal_class = WontCompile if statement.wont_compile else Refusal
+                    raise refusal_class(statement.reason, statement.line)
+        return nodes.Invoke(line, callee.result, callee.name, tuple(arguments))
+
+    def _specialise(self, name: str, argument_types: tuple[Type, ...]) -> Function:
+        key = (name, argument_types)
+        if key not in self.specialisations:
+            count = sum(source_name == name for source_name, _ in self.specialisations)
+            unique_name = f"{name}_as_{count + 1}" if count else name
+            lowering = _FunctionLowering(self.lower_call)
+            function = lowering.function(self.sources[name], unique_name, argument_types)
+            self.specialisations[key] = function
+        return self.specialisations[key]
+
+    def reachable_from(self, kernel: Function) -> dict[str, Function]:
+        """Returns the specialisations in use. An early pass over a loop may have left others."""
+        functions = list(self.specialisations.values())
+        reachable = {kernel.name}
+        for caller in [kernel, *reversed(functions)]:
+            if caller.name in reachable:
+                calls = (node for node in nodes.walk(caller) if isinstance(node, nodes.Invoke))
+                reachable |= {call.function for call in calls}
+        return {function.name: function for function in functions if function.name in reachable}
 
 
 @dataclass
-class _Loop:
-    top: Types  # at the start of each trip
-    after: Types
-    repeats: list[Types] = field(default_factory=list)  # of each path back to the top
-    breaks: list[Types] = field(default_factory=list)
+class _LoopTypes:
+    """The variables' types that one pass over a loop assumes, and those that the pass finds."""
+
+    at_top: VariableTypes  # assumed at the start of each iteration
+    at_exit: VariableTypes  # assumed after the loop
+    back_edges: list[VariableTypes] = field(default_factory=list)  # found on each path to the top
+    breaks: list[VariableTypes] = field(default_factory=list)  # found at each `break`
 
 
-class _FunctionTyper(ExpressionTyper):
+class _FunctionLowering(ExpressionLowering):
+    """Lowers one function's statements in order, tracking the variables' types as it goes."""
+
+    def __init__(self, lower_device_call: DeviceCallLowering) -> None:
+        super().__init__(lower_device_call)
+        self.result_type: Type = NOTHING
+        self.return_types: list[Type] = []  # the type that each `return` so far was converted to
+        self.loops: list[_LoopTypes] = []  # the enclosing loops, innermost last
+        self.is_reachable = True  # false after a `return`, a `break` or a `continue`
+        self.has_invalid_statement = False
+
     def function(self, source: ast.FunctionDef, name: str, types: Sequence[Type]) -> Function:
-        line, names = source.lineno, [parameter.arg for parameter in source.args.args]
-        self.result: Type = NOTHING
-        self.loops: list[_Loop] = []
-        while True:  # again if a later return widened the result
-            self.types, self.reachable = dict(zip(names, types, strict=True)), True
-            self.returned: list[Type] = []
-            self.is_spoilt = False
+        """Lowers the function under the given name, for parameters of the given types."""
+        parameter_types = list(zip(parameter_names(source), types, strict=True))
+        while True:  # a later `return` may widen the result, and the earlier ones must then follow
+            self.variable_types = dict(parameter_types)
+            self.return_types = []
+            self.is_reachable = True
+            self.has_invalid_statement = False
             body = self.block(source.body)
-            if all(returned == self.result for returned in self.returned):
+            if all(return_type == self.result_type for return_type in self.return_types):
                 break
-        parameters = tuple(Variable(line, *pair) for pair in zip(types, names, strict=True))
-        ends = [getattr(n, "end_lineno", 0) or 0 for s in source.body for n in ast.walk(s)]
-        return Function(line, name, parameters, self.result, body, max(ends))
+        parameters = tuple(
+            Variable(source.lineno, parameter_type, parameter)
+            for parameter, parameter_type in parameter_types
+        )
+        return Function(source.lineno, name, parameters, self.result_type, body, _last_line(source))
 
-    def value(self, node: ast.expr) -> Expression:
-        if isinstance(node, ast.Name) and node.id not in self.types and not self.loops:
+    def variable(self, node: ast.Name) -> Expression:
+        # Inside a loop, an assignment further down may have run in an earlier iteration.
+        if node.id not in self.variable_types and not self.loops:
             raise WontCompile(f"`{node.id}` is used before it has a value.")
-        return super().value(node)
+        return super().variable(node)
 
     def block(self, body: list[ast.stmt]) -> Block:
-        made: list[Statement] = []
+        """Lowers a list of statements. A statement that is refused becomes an `Invalid` node."""
+        statements: list[Statement] = []
         for node in body:
             try:
-                made += self.statement(node)
+                statements += self.statement(node)
             except Refusal as refusal:
-                line, is_certain = refusal.line or node.lineno, isinstance(refusal, WontCompile)
-                # Later uses of what it should have assigned must not pass for faults of their own.
-                made.append(nodes.Invalid(line, refusal.reason, is_certain and not self.is_spoilt))
-                self.is_spoilt = True
-        return tuple(made)
+                # After a first failure, an error may be due only to an assignment that was lost.
+                wont_compile = isinstance(refusal, WontCompile) and not self.has_invalid_statement
+                line = refusal.line or node.lineno
+                statements.append(nodes.Invalid(line, refusal.reason, wont_compile))
+                self.has_invalid_statement = True
+        return tuple(statements)
 
     def statement(self, node: ast.stmt) -> Block:
         line = node.lineno
         match node:
-            case ast.Assign(targets, source):
-                self.array_name = getattr(targets[0], "id", "tile")
-                if (value := self.value(source)).type == NOTHING:
-                    if isinstance(value, nodes.Invoke):
-                        raise WontCompile(f"`{value.function}` has no `return` with a value.")
-                    raise Refusal("Using the result of this call is not supported.")
-                places = tuple(self.target(target, value.type) for target in targets)
-                return (nodes.Assign(line, places, value),)
-            case ast.AugAssign(target, op, operand):
-                old = self.value(target)
-                new = arithmetic(OPERATORS[type(op)], line, old, self.value(operand))
-                if isinstance(old, nodes.Index):
-                    return (nodes.Update(line, old, new.operation, new.arguments[1]),)
-                return (nodes.Assign(line, (self.target(target, new.type),), new, compound=True),)
-            case ast.Expr(source):
-                return (nodes.Evaluate(line, self.value(source)),)
+            case ast.Assign():
+                return (self._assignment(node),)
+            case ast.AugAssign():
+                return (self._augmented_assignment(node),)
+            case ast.Expr(value):
+                return (nodes.Evaluate(line, self.expression(value)),)
             case ast.Assert(test):
-                with suppress(Refusal):  # about whole shapes, say
-                    return (nodes.Assert(line, truth(self.value(test))),)
+                try:
+                    return (nodes.Assert(line, as_condition(self.expression(test))),)
+                except Refusal:
+                    return ()  # an unsupported test, such as A.shape == B.shape, is dropped
             case ast.If():
-                return (self.branch(node),)
-            case ast.For(ast.Name(name), ast.Call(args=limits), body):
-                start, stop, step = (as_scalar(self.value(limit), INT64) for limit in limits)
-                counter = Variable(line, INT64, name)
-
-                def counted() -> Statement:
-                    self.types[name] = INT64
-                    return nodes.For(line, counter, start, stop, step, self.trip(body, line))
-
-                return self.loop(counted, line, is_endless=False)
-            case ast.While(test, body):
-                return self.loop(
-                    lambda: nodes.While(line, truth(self.value(test)), self.trip(body, line)),
-                    line,
-                    is_endless=bool(number_of(test)),
-                )
+                return (self._branch(node),)
+            case ast.For(ast.Name(counter), ast.Call(args=bounds), body):
+                return self._for_loop(counter, bounds, body, line)
+            case ast.While():
+                return self._while_loop(node)
             case ast.Continue():
-                return (*self.repeat(line), nodes.Continue(line))
+                return (*self._back_edge(line), nodes.Continue(line))
             case ast.Break():
                 loop = self.loops[-1]
-                return (*self.leave(loop.breaks, loop.after, line), nodes.Break(line))
-            case ast.Return(given):
-                result = self.value(given) if given else None
-                if result and self.reachable:
-                    has_result = self.result != NOTHING
-                    self.result = common(self.result, result.type) if has_result else result.type
-                    result = converted(result, self.result)
-                    self.returned.append(self.result)
-                self.reachable = False
-                return (nodes.Return(line, result),)
+                return (*self._end_path(loop.breaks, loop.at_exit, line), nodes.Break(line))
+            case ast.Return():
+                return (self._return(node),)
         return ()
 
-    def target(self, node: ast.expr, given: Type) -> Expression:
-        match node, given:
-            case ast.Name(name), _:
-                self.types[name] = given
-                return Variable(node.lineno, given, name)
-            case ast.Tuple(parts), Group(items) if len(parts) == len(items):
-                return nodes.pack(node.lineno, *map(self.target, parts, items))
-            case ast.Tuple(parts), _:
-                raise WontCompile(f"The right side does not hold {len(parts)} values.")
+    def _assignment(self, node: ast.Assign) -> Statement:
+        first_target = node.targets[0]
+        self.new_array_name = first_target.id if isinstance(first_target, ast.Name) else "tile"
+        value = self.expression(node.value)
+        if value.type == NOTHING:
+            if isinstance(value, nodes.Invoke):
+                raise WontCompile(f"`{value.function}` has no `return` with a value.")
+            raise Refusal("Using the result of this call is not supported.")
+        targets = tuple(self._target(target, value.type) for target in node.targets)
+        return nodes.Assign(node.lineno, targets, value)
+
+    def _augmented_assignment(self, node: ast.AugAssign) -> Statement:
+        line = node.lineno
+        operation = BINARY_OPERATIONS[type(node.op)]
+        old_value = self.expression(node.target)
+        new_value = arithmetic(operation, line, old_value, self.expression(node.value))
+        if isinstance(old_value, nodes.Index):
+            return nodes.Update(line, old_value, operation, operand=new_value.arguments[1])
+        target = self._target(node.target, new_value.type)
+        return nodes.Assign(line, (target,), new_value, compound=True)
+
+    def _target(self, node: ast.expr, value_type: Type) -> Expression:
+        """Lowers the left side of an assignment, whose variables take on the assigned types."""
+        if isinstance(node, ast.Name):
+            self.variable_types[node.id] = value_type
+            return Variable(node.lineno, value_type, node.id)
+        if isinstance(node, ast.Tuple):
+            if not isinstance(value_type, Group) or len(value_type.items) != len(node.elts):
+                raise WontCompile(f"The right side does not hold {len(node.elts)} values.")
+            return nodes.pack(node.lineno, *map(self._target, node.elts, value_type.items))
         assert isinstance(node, ast.Subscript)
-        place = self.place(self.value(node.value), node.value, node.slice)
-        if isinstance(place.type, Array) and not isinstance(given, ElementType):
+        destination = self.array_subscript(self.expression(node.value), node.value, node.slice)
+        if isinstance(value_type, ElementType):
+            return destination
+        if isinstance(destination.type, Array):
             raise Refusal("Only filling a slice of a fixed size with one number is supported.")
-        if not isinstance(given, ElementType):
-            raise WontCompile("One element cannot hold a whole array or tuple.")
-        return place
+        raise WontCompile("One element cannot hold a whole array or tuple.")
 
-    def branch(self, node: ast.If) -> Statement:
-        test, before, was_reachable = truth(self.value(node.test)), self.types, self.reachable
-        sides = []
+    def _return(self, node: ast.Return) -> Statement:
+        value = self.expression(node.value) if node.value else None
+        if value and self.is_reachable:
+            if self.result_type == NOTHING:
+                self.result_type = value.type
+            else:
+                self.result_type = common_type(self.result_type, value.type)
+            value = convert(value, self.result_type)
+            self.return_types.append(self.result_type)
+        self.is_reachable = False
+        return nodes.Return(node.lineno, value)
+
+    def _branch(self, node: ast.If) -> Statement:
+        test = as_condition(self.expression(node.test))
+        types_before = self.variable_types
+        was_reachable = self.is_reachable
+        # Each side's statements and final types. The types are None if the side jumps away.
+        sides: list[tuple[Block, VariableTypes | None]] = []
         for body in (node.body, node.orelse):
-            self.types, self.reachable = dict(before), was_reachable
-            sides.append((self.block(body), self.types if self.reachable else None))
-        going_on = [types for _, types in sides if types is not None]
-        self.types, self.reachable = _met(going_on or [self.types]), bool(going_on)
-        blocks = [block + _widen(types or {}, self.types, node.lineno) for block, types in sides]
-        return nodes.If(node.lineno, test, *blocks)
+            self.variable_types = dict(types_before)
+            self.is_reachable = was_reachable
+            block = self.block(body)
+            sides.append((block, self.variable_types if self.is_reachable else None))
+        joining_paths = [types for _, types in sides if types is not None]
+        self.is_reachable = bool(joining_paths)
+        if joining_paths:
+            self.variable_types = _join(joining_paths)
+        if_true, if_false = (
+            block + _widenings(types or {}, self.variable_types, node.lineno)
+            for block, types in sides
+        )
+        return nodes.If(node.lineno, test, if_true, if_false)
 
-    def loop(self, build: Callable[[], Statement], line: int, is_endless: bool) -> Block:
-        """Types the loop again and again, until one more trip would widen nothing."""
-        before, was_reachable, was_spoilt = self.types, self.reachable, self.is_spoilt
-        loop = _Loop(before, {})
+    def _for_loop(
+        self, counter_name: str, bounds: list[ast.expr], body: list[ast.stmt], line: int
+    ) -> Block:
+        start, stop, step = (convert_scalar(self.expression(bound), INT64) for bound in bounds)
+        counter = Variable(line, INT64, counter_name)
+
+        def lower_once() -> Statement:
+            self.variable_types[counter_name] = INT64
+            return nodes.For(line, counter, start, stop, step, self._loop_body(body, line))
+
+        return self._loop_to_fixed_point(lower_once, line, is_endless=False)
+
+    def _while_loop(self, node: ast.While) -> Block:
+        def lower_once() -> Statement:
+            test = as_condition(self.expression(node.test))
+            return nodes.While(node.lineno, test, self._loop_body(node.body, node.lineno))
+
+        is_endless = bool(number_of(node.test))
+        return self._loop_to_fixed_point(lower_once, node.lineno, is_endless)
+
+    def _loop_to_fixed_point(
+        self, lower_once: Callable[[], Statement], line: int, is_endless: bool
+    ) -> Block:
+        """Lowers a loop repeatedly, until a pass finds the same types as it assumed.
+
+        An endless loop, such as `while True`, can be left only by a `break`.
+        """
+        types_before = self.variable_types
+        was_reachable = self.is_reachable
+        had_invalid_statement = self.has_invalid_statement
+        loop = _LoopTypes(at_top=types_before, at_exit={})
         while True:
-            self.is_spoilt = was_spoilt
-            self.types, self.reachable = dict(loop.top), was_reachable
+            self.variable_types = dict(loop.at_top)
+            self.is_reachable = was_reachable
+            self.has_invalid_statement = had_invalid_statement
             self.loops.append(loop)
             try:
-                made = build()
+                statement = lower_once()
             finally:
                 self.loops.pop()
-            top = _met([loop.top, *loop.repeats])
-            after = _met(loop.breaks if is_endless and loop.breaks else [top, *loop.breaks])
-            if top == loop.top and all(loop.after.get(n, top.get(n)) == after[n] for n in after):
+            at_top = _join([loop.at_top, *loop.back_edges])
+            at_exit = _join(loop.breaks if is_endless and loop.breaks else [at_top, *loop.breaks])
+            assumed_at_exit = at_top | loop.at_exit
+            if at_top == loop.at_top and all(
+                assumed_at_exit.get(name) == exit_type for name, exit_type in at_exit.items()
+            ):
                 break
-            loop = _Loop(top, after)
-        self.types, self.reachable = after, was_reachable
-        return (*_widen(before, top, line), *_widen(top, after, line), made)
+            loop = _LoopTypes(at_top, at_exit)
+        self.variable_types = at_exit
+        self.is_reachable = was_reachable
+        on_entry = _widenings(types_before, at_top, line)
+        for_no_iterations = _widenings(at_top, at_exit, line)
+        return (*on_entry, *for_no_iterations, statement)
 
-    def trip(self, body: list[ast.stmt], line: int) -> Block:
-        return self.block(body) + self.repeat(line)
+    def _loop_body(self, body: list[ast.stmt], line: int) -> Block:
+        return self.block(body) + self._back_edge(line)
 
-    def repeat(self, line: int) -> Block:
-        """Back to the top, which is also where the loop may end."""
+    def _back_edge(self, line: int) -> Block:
+        """Ends a path that goes back to the top of the innermost loop, and returns its widenings.
+
+        The loop may finish there, so the variables are also widened to their types after the loop.
+        """
         loop = self.loops[-1]
-        ending = _widen(loop.top, loop.after, line) if self.reachable else ()
-        return self.leave(loop.repeats, loop.top, line) + ending
+        for_exit = _widenings(loop.at_top, loop.at_exit, line) if self.is_reachable else ()
+        return self._end_path(loop.back_edges, loop.at_top, line) + for_exit
 
-    def leave(self, paths: list[Types], wanted: Types, line: int) -> Block:
-        if not self.reachable:
+    def _end_path(self, paths: list[VariableTypes], destination: VariableTypes, line: int) -> Block:
+        """Ends the current path with a jump, and adds the path's final types to `paths`.
+
+        Returns the statements that widen the variables to their types at the jump's destination.
+        """
+        if not self.is_reachable:
             return ()
-        paths.append(dict(self.types))
-        self.reachable = False
-        return _widen(self.types, {**self.loops[-1].top, **wanted}, line)
+        paths.append(dict(self.variable_types))
+        self.is_reachable = False
+        return _widenings(self.variable_types, self.loops[-1].at_top | destination, line)
 
 
-def _met(paths: list[Types]) -> Types:
-    met: Types = {}
+def _last_line(function: ast.FunctionDef) -> int:
+    descendants = (node for statement in function.body for node in ast.walk(statement))
+    return max(getattr(node, "end_lineno", None) or 0 for node in descendants)
+
+
+def _join(paths: list[VariableTypes]) -> VariableTypes:
+    """Returns each variable's type at a point where the paths meet."""
+    joined: VariableTypes = {}
     for path in paths:
-        met |= {name: unified(met.get(name, held), held) for name, held in path.items()}
-    return met
+        for name, path_type in path.items():
+            joined[name] = unify(joined.get(name, path_type), path_type)
+    return joined
 
 
-def _widen(types: Types, wanted: Types, line: int) -> Block:
-    return tuple(
-        nodes.Widen(line, Variable(line, old, name), Variable(line, new, name))
-        for name, old in types.items()
-        if old and (new := wanted.get(name)) and new != old and unified(old, new) == new
-    )
+def _widenings(current: VariableTypes, wanted: VariableTypes, line: int) -> Block:
+    """Returns a `Widen` statement for each variable whose wanted type is wider than its current."""
+    statements = []
+    for name, old_type in current.items():
+        new_type = wanted.get(name)
+        if old_type and new_type and new_type != old_type and unify(old_type, new_type) == new_type:
+            source = Variable(line, old_type, name)
+            statements.append(nodes.Widen(line, source, Variable(line, new_type, name)))
+    return tuple(statements)

@@ -1,12 +1,54 @@
-"""Python's parser, one thread at a time."""
+"""Thread-safe access to Python's parser, and helpers for reading its syntax trees."""
 
 import ast
 import threading
+from functools import lru_cache
 
 # Some 3.11 and 3.12 releases share one depth counter among all threads, and fail when two overlap.
-_parsing = threading.Lock()
+_parser_lock = threading.Lock()
 
 
 def syntax_tree(text: str | bytes) -> ast.Module:
-    with _parsing:
+    """Calls `ast.parse`, from one thread at a time."""
+    with _parser_lock:
         return ast.parse(text)  # noqa: TID251
+
+
+@lru_cache(maxsize=256)
+def nodes_in_scope(owner: ast.AST) -> list[ast.AST]:
+    """Returns the descendants of a module or a function, in the order of the text.
+
+    A function that is defined inside `owner` is listed, but its contents are not.
+    """
+    descendants = []
+    stack = list(ast.iter_child_nodes(owner))[::-1]
+    while stack:
+        node = stack.pop()
+        descendants.append(node)
+        if not isinstance(node, ast.FunctionDef | ast.Name | ast.Constant):
+            stack += list(ast.iter_child_nodes(node))[::-1]
+    return descendants
+
+
+def parameter_names(function: ast.FunctionDef) -> list[str]:
+    """Returns the names of the parameters that may be passed by position or by keyword."""
+    return [parameter.arg for parameter in function.args.args]
+
+
+def argument_for(function: ast.FunctionDef, name: str, call: ast.Call | None) -> ast.expr | None:
+    """Returns what `call` passes for the parameter `name`, or else the parameter's default."""
+    signature = function.args
+    positional = parameter_names(function)
+    keyword_only = [parameter.arg for parameter in signature.kwonlyargs]
+    arguments: dict[str | None, ast.expr | None] = {}
+    arguments.update(zip(reversed(positional), reversed(signature.defaults), strict=False))
+    arguments.update(zip(keyword_only, signature.kw_defaults, strict=True))
+    if call:
+        arguments.update(zip(positional, call.args, strict=False))
+        arguments.update((keyword.arg, keyword.value) for keyword in call.keywords)
+    return arguments.get(name)
+
+
+def tuple_items(node: ast.expr) -> list[ast.expr]:
+    """Returns the items of a tuple. Any other expression counts as a single item."""
+    return node.elts if isinstance(node, ast.Tuple) else [node]

@@ -1,0 +1,68 @@
+"""Parses Python text as people save or paste it, with stray whitespace and notebook commands."""
+
+import ast
+import re
+import textwrap
+import warnings
+from functools import lru_cache
+
+from tilescope.kernels.message import Line, Message
+from tilescope.kernels.refusal import Refusal
+from tilescope.kernels.source.syntax import syntax_tree
+
+MAX_CHARACTERS = 100_000
+MAX_NESTING = 100  # the later stages recurse over the syntax tree
+# A line that only IPython understands, such as `!pip list`, `x = %pwd` or `np.size?`.
+_NOTEBOOK_COMMAND = re.compile(r"^( *)((\w+ *= *)?(%%?|!)[a-z].*|! .*|[\w.]+\?+ *$)", re.MULTILINE)
+# `%time` or `%timeit` with its options. The statement after it is kept, as it is often the launch.
+_TIMING_PREFIX = re.compile(r"^( *(\w+ *= *)?)%time(it)? +(-[qo] +|-[nr] *\d+ +)*", re.MULTILINE)
+
+
+def tidy(text: str) -> str:
+    """Normalises a text's whitespace, and keeps its line numbers.
+
+    The result has no byte order mark, carriage return, tab, non-breaking space or common indent.
+    """
+    if len(text) > MAX_CHARACTERS:
+        raise Refusal(f"The text is longer than the limit of {MAX_CHARACTERS:,} characters.")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return textwrap.dedent(text.replace("\u00a0", " ").expandtabs(4))
+
+
+@lru_cache(maxsize=32)
+def parse(text: str) -> ast.Module:
+    """Returns the text's syntax tree, or refuses the text. The tree is cached: do not modify it."""
+    too_deep = Refusal(f"The code is nested more than {MAX_NESTING} levels deep.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = syntax_tree(_without_notebook_commands(text))
+    except (SyntaxError, ValueError) as error:
+        advice = "Mend it, or delete it if it is host code."
+        reason = Message("This is not valid Python: ", _parser_message(error), f". {advice}")
+        raise Refusal(reason, getattr(error, "lineno", None)) from None
+    except (RecursionError, MemoryError):
+        raise too_deep from None
+    if _is_nested_too_deeply(module):
+        raise too_deep
+    return module
+
+
+def _without_notebook_commands(text: str) -> str:
+    text = _TIMING_PREFIX.sub(r"\1", text)
+    return _NOTEBOOK_COMMAND.sub(r"\1pass", text)
+
+
+def _is_nested_too_deeply(module: ast.Module) -> bool:
+    level: list[ast.AST] = [module]
+    for _ in range(MAX_NESTING):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    return bool(level)
+
+
+def _parser_message(error: Exception) -> Message:
+    """Converts Python's error message, in which a mention such as "line 5" becomes a `Line`."""
+    text = str(getattr(error, "msg", error)).rstrip(".?")
+    mention = re.search(r"\bline (\d+)", text)
+    if not mention:
+        return Message(text)
+    return Message(text[: mention.start()], Line(int(mention[1])), text[mention.end() :])
