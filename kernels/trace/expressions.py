@@ -207,8 +207,8 @@ class ExpressionEvaluator:
                 return self.machine.commit(mask)
             case "wait_for_copies":
                 return self.machine.wait(operands[0], mask)
-            case "mma":
-                return self.multiply_matrices(operation, operands, mask)
+        if operation.fragments:  # those that load fragments were handled above, as accesses
+            return self.multiply_matrices(operation, operands, mask)
         return self.apply(operation, operands, node.type, mask)
 
     # Expressions in which threads may diverge

@@ -41,21 +41,21 @@ class ElementType:
 
     @property
     def dtype(self) -> np.dtype:
-        """The NumPy type that holds its values in the tracer."""
-        return np.dtype("float32" if self.is_upper_half_of_float32 else self.name)
+        """The NumPy type that holds its values in the tracer. Matrix cores multiply in float32."""
+        return np.dtype("float32" if self.needs_matrix_cores else self.name)
 
     def encoded(self, matrix: np.ndarray) -> np.ndarray:
         """Returns the matrix as it lies in a GPU's memory."""
         if self.is_upper_half_of_float32:
             # This rounds towards zero, which is as good as any way for making inputs.
             return (matrix.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
-        return matrix.astype(self.dtype, copy=False)
+        return matrix.astype(self.name, copy=False)
 
     def rounded(self, matrix: np.ndarray) -> np.ndarray:
         """Returns the matrix rounded to this type, in an array of `dtype`."""
         if self.is_upper_half_of_float32:
             return (self.encoded(matrix).astype(np.uint32) << 16).view(np.float32)
-        return self.encoded(matrix)
+        return self.encoded(matrix).astype(self.dtype, copy=False)
 
 
 class Array(NamedTuple):

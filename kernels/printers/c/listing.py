@@ -13,7 +13,7 @@ from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.margins import Margins
 from tilescope.kernels.tree.nodes import Variable, walk
-from tilescope.kernels.tree.types import INT64, NOTHING, ElementType
+from tilescope.kernels.tree.types import ELEMENT_TYPES, INT64, NOTHING, ElementType
 
 _FLOAT4 = "#define FLOAT4(first) (*(float4 *)&(first))  // four floats in one access"
 _FLOAT2 = "#define FLOAT2(first) (*(float2 *)&(first))"
@@ -197,10 +197,11 @@ def _preamble(used_by: list[Line]) -> list[Line]:
         "FLOAT4(": _FLOAT4,
         "FLOAT2(": _FLOAT2,
         "add4(&": _ADD4,
-        "bf16": Path(__file__).with_name("cores.cuh").read_text(encoding="utf-8"),
     }
     code = _without_comments(used_by)
     needed = [definition for use, definition in definitions_by_use.items() if use in code]
+    if any(element.needs_matrix_cores and element.c_name in code for element in ELEMENT_TYPES):
+        needed.append(Path(__file__).with_name("cores.cuh").read_text(encoding="utf-8"))
     return [Line(text) for definition in needed for text in definition.splitlines()]
 
 

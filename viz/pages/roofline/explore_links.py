@@ -25,7 +25,7 @@ def roofline_link(choice: Choice, timings: Timings) -> str:
         device=timed_device_key(timings),
         shape=choice.shape,
         blocking=has_register_blocking,
-        bf16=choice.inputs == BF16,
+        bf16=choice.inputs.bytes == BF16.bytes,  # the switch sets only an element's width
         cores=choice.inputs.needs_matrix_cores,
         **tile_settings,
         kernel=choice.kernel,
