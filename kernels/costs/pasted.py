@@ -1,15 +1,15 @@
-"""Checks a pasted kernel, and samples its work at a large shape. This runs in the sandbox."""
+"""Checks a user's kernel, and samples its work for the time model. This runs in the sandbox.
+
+The shape to be modelled is too large to trace. So the kernel is checked at a small shape whose
+edges are ragged in the same way, and only one block is sampled at the large shape.
+"""
 
 import math
 from dataclasses import replace
 from typing import NamedTuple
 
 from tilescope.kernels.costs.work import Work, work_of
-from tilescope.kernels.message import (
-    Line,
-    Message,
-    sentences,
-)
+from tilescope.kernels.message import Line, Message, sentences
 from tilescope.kernels.pasted.blocks import Source
 from tilescope.kernels.pasted.diagnose import compile_error, diagnose
 from tilescope.kernels.pasted.plan import Plan
@@ -22,16 +22,17 @@ from tilescope.kernels.trace.limits import Budget
 from tilescope.kernels.tree.binding import Launch
 
 SAMPLE_SECONDS = 1.0
+# A side's *period* is the length after which the kernel's tiling repeats along that side.
 K_PERIOD = 32  # a multiple of the usual K steps
 MAX_COMMON_PERIOD = 64  # with a longer one, a shape of a few periods would be slow to trace
-MIN_PERIOD = 4
+MIN_PERIOD = 4  # for M and N, so that tiny tiles do not give a trivial shape
 
 
 class Checked(NamedTuple):
     """The outcome of checking a pasted kernel for a modelled time."""
 
-    name: str
-    work: Work | None  # None if the kernel is wrong
+    name: str  # the kernel's
+    work: Work | None  # what the time model needs to know, or None if the kernel is wrong
     note: str  # what was checked, or what is wrong
     job: Job  # with its launch filled in, for a GPU to time
 
@@ -41,7 +42,7 @@ def checked(job: Job) -> Checked:
     try:
         return checked_at(Plan(job), job.shape)
     except WontCompile as refusal:
-        return _wrong(job.function or "", job, compile_error(refusal))
+        return _rejected(job.function or "", job, compile_error(refusal))
 
 
 def checked_at(plan: Plan, shape: Shape) -> Checked:
@@ -49,10 +50,11 @@ def checked_at(plan: Plan, shape: Shape) -> Checked:
     name = plan.draft.launch.kernel.name
     setup = plan.at(shape)
     small_shape = with_the_same_edges(plan, shape)
+    # A setup has a fault if the launch itself is invalid, which a smaller shape could hide.
     report, _ = diagnose(plan, setup if setup.fault else plan.at(small_shape))
     if report.errors:
         opening = "" if setup.fault else f"At {small_shape}, which has the same edges: "
-        return _wrong(name, setup.job, report.errors[0], opening)
+        return _rejected(name, setup.job, report.errors[0], opening)
     launch = prepare(setup.job)
     _refuse_short_grid(plan, launch)
     note = f"Traced with no error at {small_shape}, which has the same edges."
@@ -61,15 +63,15 @@ def checked_at(plan: Plan, shape: Shape) -> Checked:
     return Checked(name, sampled(launch), note, setup.job)
 
 
-def _wrong(name: str, job: Job, error: Finding, opening: str = "") -> Checked:
+def _rejected(name: str, job: Job, error: Finding, opening: str = "") -> Checked:
+    """Returns the outcome for a wrong kernel, with a note that starts with `opening`."""
     heading = Message(f"{opening}{error.kind}, ", Line(error.line), ":")
-    return Checked(
-        name, None, sentences(heading, error.message, "A wrong kernel gets no time."), job
-    )
+    note = sentences(heading, error.message, "A wrong kernel gets no time.")
+    return Checked(name, work=None, note=note, job=job)
 
 
 def _refuse_short_grid(plan: Plan, launch: Launch) -> None:
-    """A grid of a fixed size may cover the small shape and still fall short of the large one."""
+    """Refuses a grid of a fixed size that covered the small shape, but not the large one."""
     needed = plan.cover.grid(launch.shape)
     has_one_tile_per_block = any(plan.cover.pitch) and not any(plan.strides)
     if has_one_tile_per_block and (launch.grid.x < needed.x or launch.grid.y < needed.y):
@@ -108,7 +110,8 @@ def sampled(launch: Launch) -> Work:
 def with_the_same_edges(plan: Plan, shape: Shape) -> Shape:
     """Returns a shape of a few tiles and K steps, whose last ones are as ragged as in `shape`.
 
-    Some kernels rely on which side is longest, so the sides keep their order.
+    Each side keeps its remainder modulo its period. Some kernels rely on which side is longest, so
+    the sides also keep their order by length.
     """
     rows, columns, _ = plan.cover.tile
     common_period = math.lcm(rows, columns, K_PERIOD)

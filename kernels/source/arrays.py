@@ -1,102 +1,164 @@
-"""What NumPy, CuPy, PyTorch and Numba calls do to an array's shape and layout."""
+"""Models what NumPy, CuPy, PyTorch and Numba calls in host code do to an array's shape and layout.
+
+A call is recognised by its last name alone, so `np.zeros` and `torch.zeros` are alike. A value here
+is a Term (a number as a formula, or `Term()` if unknown), a HostArray, or a tuple of values.
+"""
 
 import operator
-from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 from tilescope.kernels.source.terms import HostArray, Term, Unknown, known
+from tilescope.kernels.tree.types import FLOAT32
 
-_BLANK = {"empty", "device_array", "pinned_array", "managed_array", "mapped_array"}
-_MAKERS = _BLANK | {"zeros", "ones", "full", "rand", "randn", "random", "random_sample", "arange"}
-_MAKERS |= {"standard_normal"}
-_SIZED_LAST = {"randint", "integers", "uniform", "normal"}
-_COPIERS = {"to_device", "as_cuda_array", "asarray", "array", "from_numpy", "tensor", "asnumpy"}
-_COPIERS |= {"astype", "cuda", "to", "copy", "clone", "detach", "float", "numpy", "cpu", "float32"}
+# Functions that make an array of a given shape.
+_UNINITIALISED = {"empty", "device_array", "pinned_array", "managed_array", "mapped_array"}
+_FILLED = {"zeros", "ones", "full", "arange"}
+_RANDOM = {"rand", "randn", "random", "random_sample", "standard_normal"}
+_SHAPE_LAST = {"randint", "integers", "uniform", "normal"}  # their range comes before the shape
+_CONSTRUCTORS = _UNINITIALISED | _FILLED | _RANDOM | _SHAPE_LAST
+# Functions and methods whose result has the shape and the contents of their array.
+_TRANSFERS = {"to_device", "as_cuda_array", "from_numpy", "asnumpy", "cuda", "to", "numpy", "cpu"}
+_CONVERSIONS = {"asarray", "array", "tensor", "astype", "float", "float32"}
+_COPIES = _TRANSFERS | _CONVERSIONS | {"copy", "clone", "detach"}
 
 
 def as_array(value: Any) -> HostArray:
-    """Something unknown, once it is used as an array, is one with two unknown sides."""
+    """Returns the array that a value stands for, given that the host uses it as one.
+
+    An unknown value becomes an array with two unknown sides, and gives the same array from then on.
+    """
     if isinstance(value, HostArray):
         return value
-    if isinstance(value, tuple) and value and isinstance(value[0], tuple):
-        return _made((known(len(value)), known(len(value[0]))))
-    held = value.root.attributes if isinstance(value, Term) else {}
-    return held.setdefault("array", HostArray((Term(), Term())))
+    if isinstance(value, tuple) and value and isinstance(value[0], tuple):  # a nested list
+        return _new_array((known(len(value)), known(len(value[0]))))
+    attributes = value.root.attributes if isinstance(value, Term) else {}
+    return attributes.setdefault("array", HostArray((Term(), Term())))
 
 
 def _is_array(value: Any) -> bool:
-    return (
-        isinstance(value, HostArray) or isinstance(value, Term) and "array" in value.root.attributes
-    )
+    """Returns whether a value is an array, or is unknown and has been used as one."""
+    if isinstance(value, Term):
+        return "array" in value.root.attributes
+    return isinstance(value, HostArray)
 
 
-def _made(sides: Any, **how: Any) -> HostArray:
-    """With terms of its own for its sides, since `.shape` is right whatever else they stand for."""
-    each = (side if isinstance(side, Term) else Term() for side in sides)
-    return HostArray(tuple(Term(parts=(side,)) for side in each), **how)
+def _new_array(sides: Any, **layout: Any) -> HostArray:
+    """Returns an array whose sides are new aliases of `sides`.
+
+    With an alias of its own, the array's `.shape` can be set to a size of the traced problem,
+    whatever formula the host computed that side with.
+    """
+    terms = (side if isinstance(side, Term) else Term() for side in sides)
+    return HostArray(tuple(Term(parts=(term,)) for term in terms), **layout)
 
 
 def like(array: HostArray, is_blank: bool = False) -> HostArray:
-    return _made(array.sides, is_flat=array.is_flat, is_blank=is_blank)
+    """Returns a new row-major array with the shape of `array`."""
+    return _new_array(array.sides, is_flat=array.is_flat, is_blank=is_blank)
 
 
 def attribute(owner: Any, name: str) -> Any:
-    if name == "itemsize":
-        return known(4)
-    if name not in ("shape", "size", "T"):
-        return Term()
-    array = as_array(owner)
-    size = reduce(lambda a, b: Term(operator.mul, (a, b)), array.sides or [Term()])
-    if name == "T":
-        turned: Any = {"is_fortran": not array.is_fortran, "is_turned": not array.is_turned}
-        return replace(array, sides=array.sides[::-1], **turned)
-    return size if name == "size" else (size,) if array.is_flat else array.sides
-
-
-def call(name: str, owner: Any, given: list[Any], named: dict[str, Any]) -> Any:
-    first, is_fortran = (given or [None])[0], "F" in map(_text, [*given, named.get("order")])
-    # np.ravel(A) and A.ravel() alike
-    subject = owner if isinstance(owner, HostArray) or not given or name == "astype" else first
-    sides = named.get("shape") or named.get("size")
-    if name in _MAKERS or name in _SIZED_LAST:
-        sides = sides or (given[-1] if name in _SIZED_LAST and given else first)
-        if not isinstance(sides, tuple):
-            sides = given if name in ("rand", "randn") else [sides]
-            sides = given if name in ("zeros", "empty") and "device" in named else sides
-        return _made(sides, is_fortran=is_fortran, is_blank=name in _BLANK)
-    if name.endswith("_like") and given:
-        return like(as_array(first), name.removesuffix("_like") in _BLANK)
-    if "pad" in name and given and (_is_array(first) or owner):
-        return HostArray((Term(), Term()), is_padded=True)
-    if name == "len" and given:
-        return known(len(first)) if isinstance(first, tuple) else attribute(first, "shape")[:1][0]
-    if name in ("transpose", "t"):
-        return attribute(subject, "T")
-    if name in ("ascontiguousarray", "contiguous", "asfortranarray"):
-        return replace(as_array(subject), is_fortran=name == "asfortranarray")
-    if name in ("ravel", "flatten"):
-        array = as_array(owner if is_fortran and isinstance(owner, HostArray) else subject)
-        turned = array.is_turned != is_fortran
-        sides = array.sides[:: -1 if is_fortran else 1]
-        return replace(array, sides=sides, is_flat=True, is_fortran=False, is_turned=turned)
-    if name == "reshape" and owner is not None:
-        sides = first if isinstance(first, tuple) else given
-        return _made(sides) if len(sides) == 2 else replace(as_array(owner), is_flat=True)
-    if name in _COPIERS and subject is not None:
-        array = as_array(subject)
-        return replace(array, is_fortran=is_fortran) if is_fortran or name == "copy" else array
-    if owner is None and len(given) == 1 and name not in ("", "print") and _is_array(first):
-        as_array(first).is_blank = False
-        return as_array(first)  # someone's own word for to_device
-    for touched in (owner, *given):  # a call that we do not know may fill it
-        if isinstance(touched, HostArray):
-            touched.is_blank = False
+    """Returns the value of `owner.name`, for the attributes that arrays have."""
+    match name:
+        case "itemsize":
+            return known(FLOAT32.bytes)
+        case "shape":
+            return _shape(as_array(owner))
+        case "size":
+            return _size(as_array(owner))
+        case "T":
+            return _transposed(as_array(owner))
     return Term()
 
 
-def _text(value: Any) -> Any:
-    with suppress(Unknown):
-        return value.value({}) if isinstance(value, Term) else None
-    return None
+def _size(array: HostArray) -> Term:
+    return reduce(lambda size, side: Term(operator.mul, (size, side)), array.sides or [Term()])
+
+
+def _shape(array: HostArray) -> tuple[Term, ...]:
+    return (_size(array),) if array.is_flat else array.sides
+
+
+def _transposed(array: HostArray) -> HostArray:
+    return replace(
+        array,
+        sides=array.sides[::-1],
+        is_fortran=not array.is_fortran,
+        is_turned=not array.is_turned,
+    )
+
+
+def _flattened(array: HostArray, in_fortran_order: bool) -> HostArray:
+    if in_fortran_order:  # which gives the same result as flattening the transpose
+        array = _transposed(array)
+    return replace(array, is_flat=True, is_fortran=False)
+
+
+def call(name: str, owner: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """Returns the value of `owner.name(*arguments, **keywords)`. A bare name has no `owner`."""
+    first = arguments[0] if arguments else None
+    is_fortran = any(_constant(value) == "F" for value in [*arguments, keywords.get("order")])
+    # The array that is acted on, which is A in both A.ravel() and np.ravel(A).
+    is_method = isinstance(owner, HostArray) or not arguments or name == "astype"
+    subject = owner if is_method else first
+
+    if name in _CONSTRUCTORS:
+        sides = _requested_sides(name, arguments, keywords)
+        return _new_array(sides, is_fortran=is_fortran, is_blank=name in _UNINITIALISED)
+    if name.endswith("_like") and arguments:
+        return like(as_array(first), is_blank=name.removesuffix("_like") in _UNINITIALISED)
+    if "pad" in name and arguments and (_is_array(first) or owner):
+        return HostArray((Term(), Term()), is_padded=True)
+    if name == "len" and arguments:
+        return known(len(first)) if isinstance(first, tuple) else _shape(as_array(first))[0]
+    if name in ("transpose", "t"):
+        return _transposed(as_array(subject))
+    if name in ("ascontiguousarray", "contiguous", "asfortranarray"):
+        return replace(as_array(subject), is_fortran=name == "asfortranarray")
+    if name in ("ravel", "flatten"):
+        return _flattened(as_array(subject), is_fortran)
+    if name == "reshape" and owner is not None:
+        sides = first if isinstance(first, tuple) else arguments
+        return _new_array(sides) if len(sides) == 2 else replace(as_array(owner), is_flat=True)
+    if name in _COPIES and subject is not None:
+        array = as_array(subject)
+        return replace(array, is_fortran=is_fortran) if is_fortran or name == "copy" else array
+    if owner is None and len(arguments) == 1 and name not in ("", "print") and _is_array(first):
+        # An unknown function of one array is most likely the author's own `to_device`.
+        array = as_array(first)
+        array.is_blank = False
+        return array
+    assume_filled([owner, *arguments])
+    return Term()
+
+
+def assume_filled(values: list[Any]) -> None:
+    """Marks the arrays among `values` as not blank, since unknown code may have filled them."""
+    for value in values:
+        if isinstance(value, HostArray):
+            value.is_blank = False
+
+
+def _requested_sides(name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """Returns the shape in a call of a constructor such as `zeros` or `randint`."""
+    shape = keywords.get("shape") or keywords.get("size") or None
+    if shape is None and arguments:
+        shape = arguments[-1] if name in _SHAPE_LAST else arguments[0]
+    if isinstance(shape, tuple):
+        return shape
+    is_pytorch = name in ("zeros", "empty") and "device" in keywords
+    if is_pytorch or name in ("rand", "randn"):  # these take each side as an argument
+        return arguments
+    return [shape]
+
+
+def _constant(value: Any) -> Any:
+    """Returns the constant that a value stands for, or None if it is not a constant."""
+    if not isinstance(value, Term):
+        return None
+    try:
+        return value.value({})
+    except Unknown:
+        return None

@@ -1,4 +1,4 @@
-"""The source text in a user's file. The commands, the page and lesson files all read it here."""
+"""Reads the source text in a user's file, for the commands, the app and lesson files alike."""
 
 import os
 import posixpath
@@ -24,7 +24,7 @@ _QUOTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\0\n]{1,200})"', 
 
 
 def text_of(name: str, data: bytes) -> str:
-    """The code in a script, a notebook or a Markdown text."""
+    """Returns the code in a script, a notebook or a Markdown text."""
     text = decoded(name, data)
     if name.lower().endswith(".ipynb") or notebooks.is_notebook(text):
         return notebooks.code_of(name, text)
@@ -32,35 +32,42 @@ def text_of(name: str, data: bytes) -> str:
 
 
 def decoded(name: str, data: bytes) -> str:
-    """A file's text, with Unix line ends."""
-    # The library's scores are made for prose, and misjudge code. With a sample of one byte
+    """Decodes a file's bytes, guessing the encoding, and returns its text with Unix line ends."""
+    # charset_normalizer's scores are made for prose, and misjudge code. With a sample of one byte
     # they decide nothing, so it takes the first encoding that fits the whole file.
     match = charset_normalizer.from_bytes(
         data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0
     ).best()
-    if match is None or "\0" in (text := str(match)):
+    text = None if match is None else str(match)
+    if text is None or "\0" in text:
         raise Refusal(f"{name} is not a text file. If it holds code, save that as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def headers_of(path: Path, text: str) -> tuple[tuple[str, str], ...]:
-    """The quoted headers that lie in or below the file's folder, and those that they include."""
-    folder, found, waiting = path.resolve().parent, dict[str, str](), [("", text)]
-    while waiting and len(found) < MAX_HEADERS:
-        within, including = waiting.pop()
-        for written in dict.fromkeys(_QUOTED_INCLUDE.findall(including)):
-            name = posixpath.normpath(posixpath.join(within, written))
+    """Returns the name and text of each header that `#include "..."` brings in, at any depth.
+
+    `text` is the content of the file at `path`. Only headers in or below its folder are read.
+    """
+    folder = path.resolve().parent
+    headers: dict[str, str] = {}
+    unscanned = [("", text)]  # each text, after its subfolder within `folder`
+    while unscanned and len(headers) < MAX_HEADERS:
+        subfolder, source = unscanned.pop()
+        for included in dict.fromkeys(_QUOTED_INCLUDE.findall(source)):
+            name = posixpath.normpath(posixpath.join(subfolder, included))
             header = Path(os.path.realpath(folder / name))
-            if name not in found and header.is_relative_to(folder) and os.path.isfile(header):
-                found[name] = text_of(name, read_limited(header, MAX_FILE_BYTES))
-                waiting.append((posixpath.dirname(name), found[name]))
-    return tuple(found.items())
+            if name not in headers and header.is_relative_to(folder) and os.path.isfile(header):
+                headers[name] = text_of(name, read_limited(header, MAX_FILE_BYTES))
+                unscanned.append((posixpath.dirname(name), headers[name]))
+    return tuple(headers.items())
 
 
 def place_of(line: int, text: str) -> str:
-    """As in "line 7", or for a notebook "cell 3, line 2"."""
+    """Names a line of `text` for the user: "line 7", or for a notebook "cell 3, line 2"."""
     if in_cell := notebooks.cell_at(line, text):
-        return "cell {}, line {}".format(*in_cell)
+        cell, line_in_cell = in_cell
+        return f"cell {cell}, line {line_in_cell}"
     return f"line {line}"
 
 

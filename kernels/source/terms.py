@@ -1,4 +1,8 @@
-"""Host code's numbers as formulas, so that they can be worked out again for another shape."""
+"""What a front end learns from host code: its launches, its arrays, and its numbers as formulas.
+
+Host code is read and never run. A number such as a side of the grid is kept as a formula, so that
+it can be evaluated again when the tracer tries another shape.
+"""
 
 import operator
 from collections.abc import Callable, Container, Iterator, Mapping
@@ -7,22 +11,29 @@ from typing import Any, NamedTuple
 
 from tilescope.kernels.tree.operations import MAX_INTEGER
 
+_MAX_EXPONENT = 64  # of a power or a left shift, since a huge one would take too long to compute
+
 
 class Unknown(Exception):
-    """Only running the host code would tell."""
+    """Raised for a formula whose value could be found only by running the host code."""
 
 
 @dataclass(eq=False)
 class Term:
-    """`work` on `parts`. With no work it is another name for its one part, or else unknown."""
+    """A node of a formula, which applies the function `work` to the values of `parts`.
+
+    A term with no function is an *alias* of its only part, as an assignment makes. With no part
+    either, as in `Term()`, it is an unknown value. Terms are compared by identity.
+    """
 
     work: Callable[..., Any] | None = None
     parts: tuple["Term", ...] = ()
-    name: str = ""
-    attributes: dict[str, Any] = field(default_factory=dict)  # of what turns out to be an object
+    name: str = ""  # the host's variable that was given this value, if any
+    # If the host uses the value as an object, the attributes that it has been given.
+    attributes: dict[str, Any] = field(default_factory=dict)
 
     def aliases(self) -> Iterator["Term"]:
-        """Itself, and then each term that it is just another name for."""
+        """Yields this term, and then each term behind it through aliases and `int(...)`."""
         term = self
         while True:
             yield term
@@ -32,78 +43,96 @@ class Term:
 
     @property
     def root(self) -> "Term":
+        """The term at the end of this term's chain of aliases."""
         return list(self.aliases())[-1]
 
     @property
     def factors(self) -> tuple["Term", ...]:
+        """The two operands if this term is a multiplication, and otherwise nothing."""
         return self.root.parts if self.root.work is operator.mul else ()
 
-    def below(self, but: Container[str] = ()) -> set["Term"]:
-        """Itself and all that it is worked out from, except by way of those names."""
-        seen, waiting = set[Term](), [self]
-        while waiting:
-            if (term := waiting.pop()) not in seen and term.name not in but:
-                seen.add(term)
-                waiting += term.parts
-        return seen
+    def below(self, except_through: Container[str] = ()) -> set["Term"]:
+        """Returns this term and all the terms that it depends on.
 
-    def value(self, known: dict["Term", Any]) -> Any:
-        """`known` overrides terms, with None for unknown, and remembers what is worked out."""
-        if self not in known:
-            known[self] = self._worked_out(known)
-        if known[self] is None:
+        The search leaves out, and does not look behind, terms with a name in `except_through`.
+        """
+        reached: set[Term] = set()
+        stack = [self]
+        while stack:
+            term = stack.pop()
+            if term not in reached and term.name not in except_through:
+                reached.add(term)
+                stack += term.parts
+        return reached
+
+    def value(self, values: dict["Term", Any]) -> Any:
+        """Evaluates the formula, or raises Unknown.
+
+        `values` overrides the terms that it has, with None for an unknown value. It is also the
+        cache, so each term that is evaluated is added to it.
+        """
+        if self not in values:
+            values[self] = self._evaluate(values)
+        if values[self] is None:
             raise Unknown
-        return known[self]
+        return values[self]
 
-    def _worked_out(self, known: dict["Term", Any]) -> Any:
-        if self.work is choose:
-            return self.parts[1 if self.parts[0].value(known) else 2].value(known)
-        values = [part.value(known) for part in self.parts]
+    def _evaluate(self, values: dict["Term", Any]) -> Any:
+        """Applies the function. Returns None if that would fail, or give too large a number."""
+        if self.work is choose:  # the branch that is not taken may be unknown
+            test, if_true, if_false = self.parts
+            return if_true.value(values) if test.value(values) else if_false.value(values)
+        operands = [part.value(values) for part in self.parts]
         if not self.work:
-            return values[0] if values else None
-        is_odd = any(isinstance(value, str | tuple) for value in values)
-        if is_odd and self.work not in (operator.eq, operator.ne):
+            return operands[0] if operands else None
+        # Arithmetic on a sequence, such as "x" * 10**9, could use up the memory.
+        has_sequence = any(isinstance(operand, str | tuple) for operand in operands)
+        if has_sequence and self.work not in (operator.eq, operator.ne):
             return None
-        if self.work in (operator.pow, operator.lshift) and values[1] > 64:
+        if self.work in (operator.pow, operator.lshift) and operands[1] > _MAX_EXPONENT:
             return None
         try:
-            result = self.work(*values)
+            result = self.work(*operands)
         except (ArithmeticError, TypeError, ValueError):
             return None
         return None if type(result) is int and abs(result) >= MAX_INTEGER else result
 
 
-def choose(test: Any, one: Any, other: Any) -> Any:
-    return one if test else other
+def choose(test: Any, if_true: Any, if_false: Any) -> Any:
+    """The function of a term that stands for a conditional expression, or merges two branches."""
+    return if_true if test else if_false
 
 
 def known(value: Any) -> Term:
+    """Returns a term that has a constant value."""
     return Term(lambda: value)
 
 
 @dataclass(eq=False)
 class HostArray:
-    """An array as the host makes it. A flattened one keeps the sides that it had."""
+    """The shape and layout of an array that the host makes."""
 
-    sides: tuple[Term, ...]
-    is_flat: bool = False
-    is_fortran: bool = False
-    is_turned: bool = False  # by .T
-    is_blank: bool = False
-    is_padded: bool = False  # by np.pad or its like
-    name: str = ""  # in C, where that is all that is known of it
+    sides: tuple[Term, ...]  # the shape, or for a flattened array the shape that it had before
+    is_flat: bool = False  # flattened to one dimension, as by `ravel`
+    is_fortran: bool = False  # column-major
+    is_turned: bool = False  # transposed, as by `.T`
+    is_blank: bool = False  # allocated, as by `np.empty`, and not yet filled
+    is_padded: bool = False  # enlarged by `np.pad` or a similar call
+    name: str = ""  # the pointer's name in CUDA C, where nothing else is known of an array
 
 
 @dataclass
 class HostLaunch:
+    """One launch of the kernel in the host code. `grid` and `block` are empty if none is given."""
+
     line: int
     grid: tuple[Term, ...]
     block: tuple[Term, ...]
-    shared_bytes: Term | None = None
-    arguments: list[Any] = field(default_factory=list)
-    names: Mapping[str, Any] = field(default_factory=dict)  # that the kernel can see
-    conditions: list[Term] = field(default_factory=list)  # that the host asserts first
-    fault: str = ""  # why it would fail at any shape
+    shared_bytes: Term | None = None  # of dynamic shared memory
+    arguments: list[Any] = field(default_factory=list)  # mostly Terms and HostArrays
+    names: Mapping[str, Any] = field(default_factory=dict)  # host variables the kernel can see
+    conditions: list[Term] = field(default_factory=list)  # what the host asserts before the launch
+    fault: str = ""  # a message, if the launch would fail at every shape
 
 
 class Outline(NamedTuple):

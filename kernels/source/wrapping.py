@@ -5,6 +5,7 @@ import re
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.find import MAX_CHARACTERS, parse, tidy
 
+# A text that has one of these probably has a kernel, in either language.
 KERNEL_WORDS = re.compile(r"__global__|cuda\.jit|cuda\.grid|threadIdx|blockIdx")
 _STARTS_CODE = re.compile(
     r"^[ \t]*(def \w+\(|@[\w.]*jit\b|#[ \t]*include\b|__global__ +void\b|template *<)", re.M
@@ -14,40 +15,50 @@ _COLAB_COMMAND = re.compile(r"^(%%\w|%(re)?load_ext |! ?(nvcc|nvidia-smi|pip|\./
 
 
 def without_markdown(text: str) -> str:
-    """Of a Markdown text, only its fenced code. Every line keeps its number.
+    """Blanks all of a Markdown text but its fenced code, so that every line keeps its number.
 
     A source file that has a fence in a comment or a docstring is left as it is.
     """
     if len(text) > MAX_CHARACTERS or not ("```" in text or "~~~" in text):
         return text
+    blocks, prose = _split_fenced_blocks(text)
+    kernels = [block for block in blocks.values() if KERNEL_WORDS.search(block)]
+    if not kernels or _STARTS_CODE.search("\n".join(prose)):
+        return text
+    # Only blocks in the kernel's language are kept. Others hold a shell command or its output.
+    is_code = is_python if any(map(is_python, kernels)) else _LINE_OF_C.search
+    lines = [""] * len(prose)
+    for start, block in blocks.items():
+        if block in kernels or is_code(block):
+            block_lines = block.removesuffix("\n").split("\n")
+            lines[start : start + len(block_lines)] = block_lines
+    return "\n".join(lines)
+
+
+def _split_fenced_blocks(text: str) -> tuple[dict[int, str], list[str]]:
+    """Returns the fenced blocks, by the index of their first line, and the lines around them.
+
+    The second result has an empty line in place of each line of a block or its fences.
+    """
     from markdown_it import MarkdownIt  # slow to import, and few texts need it
 
+    blocks = {}
     prose = text.split("\n")
-    blocks: dict[int, str] = {}  # by the index of their first line
     for token in MarkdownIt().disable(["inline", "html_block"]).parse(text):
         if token.type == "fence" and token.map:
             opening, end = token.map
             blocks[opening + 1] = token.content
             prose[opening:end] = [""] * (end - opening)
-    kernels = [block for block in blocks.values() if KERNEL_WORDS.search(block)]
-    if not kernels or _STARTS_CODE.search("\n".join(prose)):
-        return text
-    # Other blocks hold the command that compiles it, or what it printed.
-    is_code = is_python if any(map(is_python, kernels)) else _LINE_OF_C.search
-    lines = [""] * len(prose)
-    for first, block in blocks.items():
-        if block in kernels or is_code(block):
-            own = block.removesuffix("\n").split("\n")
-            lines[first : first + len(own)] = own
-    return "\n".join(lines)
+    return blocks, prose
 
 
 def without_colab_commands(code: str) -> str:
-    """CUDA C with `%%writefile`, `%%cuda`, `!nvcc` and the like as empty lines."""
+    """Blanks the notebook commands in CUDA C, such as `%%writefile`, `%%cuda` and `!nvcc`."""
     return _COLAB_COMMAND.sub("", code)
 
 
 def is_python(code: str) -> bool:
+    """Returns whether the code parses as Python, and has at least one statement."""
     try:
         return bool(parse(tidy(code)).body)
     except Refusal:

@@ -1,8 +1,12 @@
-"""Follows one cell of C back through the run, to the products that it summed."""
+"""Follows one cell of C back through a run, to the products that were summed into it.
+
+It walks the cell's *derivation*, the graph of loads and operations that gave its value (see
+lineage.py). One node of that graph covers all threads, so the walk carries a thread with each node.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,20 +16,29 @@ from tilescope.kernels.trace.lineage import Dealt, Either, Lineage, Loaded, Made
 from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.tree.operations import ADD, FMA, MULTIPLY
 
-MAX_VISITS = 200_000
-MAX_LOOKED_AT = 4000  # products, in the search for those that were dropped
+MAX_VISITS = 200_000  # to nodes of the derivation, for one cell
+MAX_PRODUCTS_SEARCHED = 4000  # for products that were computed and then left out of the sum
+
+# The memory that a value passed through: an array, an address in it, and the index of the store
+# among that array's stores.
+Staging = tuple[Buffer, int, int]
 
 
 @dataclass(frozen=True)
 class Factor:
-    """What one thread's value turns out to be."""
+    """The source of one thread's value, which is a factor of a product or else an addend.
+
+    `kind` is "A", "B" or "C" for an element of that matrix, "number" for a value that came from no
+    array, "outside" for a load out of bounds, "unwritten" for garbage, and "other" for the result
+    of any other arithmetic.
+    """
 
     kind: Literal["A", "B", "C", "number", "outside", "unwritten", "other"]
-    line: int  # where it came in
-    at: tuple[int, ...] = ()  # a row and column, or for "outside" the index as written
-    label: str = ""  # the array that an "outside" or "unwritten" one was read from
-    number: float = 0
-    via: tuple[Buffer, int, int] | None = None  # a shared array, an address, and which store
+    line: int  # where the value was loaded or computed
+    at: tuple[int, ...] = ()  # the row and column, or for "outside" the index as written
+    label: str = ""  # the array for "outside", or the element for "unwritten"
+    number: float = 0  # the value, for "number"
+    via: Staging | None = None  # typically an element of a shared tile
 
     @property
     def is_zero(self) -> bool:
@@ -34,192 +47,275 @@ class Factor:
 
 @dataclass(frozen=True)
 class Term:
+    """One multiplication in a sum. An element of A is put in `a`, and an element of B in `b`."""
+
     a: Factor
     b: Factor
     line: int
 
     @property
     def is_product(self) -> bool:
+        """Whether both factors are elements of A or B."""
         return self.a.kind in ("A", "B") and self.b.kind in ("A", "B")
 
     def k_for(self, row: int, col: int) -> int | None:
-        """Its place in that cell's dot product, if it has one."""
-        if (self.a.kind, self.b.kind) == ("A", "B"):
-            (i, k), (depth, j) = self.a.at, self.b.at
-            return k if (i, j, k) == (row, col, depth) else None
-        return None
+        """Returns k if this term is A[row, k] * B[k, col], and otherwise None."""
+        if (self.a.kind, self.b.kind) != ("A", "B"):
+            return None
+        a_row, k = self.a.at
+        return k if a_row == row and self.b.at == (k, col) else None
 
 
 @dataclass
 class Account:
+    """What a run summed into C[row, col], compared with the correct dot product."""
+
     row: int
     col: int
-    terms: list[Term] = field(default_factory=list)  # in the order that they were added
-    addends: list[Factor] = field(default_factory=list)  # what was added beside the products
-    missing: list[int] = field(default_factory=list)
-    extra: list[Term] = field(default_factory=list)  # repeats included
-    dropped: list[Term] = field(default_factory=list)  # due, worked out, but not in the sum
-    by_others: bool = False  # those, by other threads than the one that stores the cell
-    was_staged: bool = False  # whether the first missing element of A reached shared memory
+    terms: list[Term] = field(default_factory=list)  # in the order in which they were added
+    addends: list[Factor] = field(default_factory=list)  # everything else that was added
+    missing: list[int] = field(default_factory=list)  # each k whose product is not in `terms`
+    extra: list[Term] = field(default_factory=list)  # products that do not belong, or are repeats
+    dropped: list[Term] = field(default_factory=list)  # missing products that were computed
+    by_others: bool = False  # `dropped` is the work of a thread that does not store the cell
+    was_staged: bool = False  # the first missing product's element of A reached shared memory
 
     @property
     def is_in_order(self) -> bool:
-        """Whether the nth term stands where k = n is due."""
-        seen: dict[int | None, int] = {}
-        for n, term in enumerate(self.terms):
-            seen.setdefault(term.k_for(self.row, self.col), n)
-        return all(k in (n, None) for k, n in seen.items())
+        """Whether each correct product first appears at position k in `terms`."""
+        first_positions: dict[int | None, int] = {}
+        for position, term in enumerate(self.terms):
+            first_positions.setdefault(term.k_for(self.row, self.col), position)
+        return all(k in (position, None) for k, position in first_positions.items())
 
     def in_place_of(self, k: int) -> Term | None:
+        """Returns the term that was added where product `k` should be, if the order shows that."""
         return self.terms[k] if k < len(self.terms) and self.is_in_order else None
 
 
 def account_of(run: Trace, row: int, col: int) -> Account:
-    account, reader = Account(row, col), _Reader(run)
-    C = run.buffers[2]
+    """Works out what was summed into C[row, col]. The run must have recorded its lineage."""
+    walker = _DerivationWalker(run)
+    _, _, C, *_ = run.buffers
     address = int(np.ravel_multi_index((row, col), run.C.shape, order=C.order))
     writer = max(0, int(run.writers["C"][row, col]))
-    reader.gather(account, Loaded(0, C, address, len(reader.lineage.stores[C])), writer)
-    counts: Counter[int | None] = Counter()
-    for term in account.terms:
-        counts[k := term.k_for(row, col)] += 1
-        if term.is_product and (k is None or counts[k] > 1):
-            account.extra.append(term)
-    account.missing = [k for k in range(run.launch.shape.K) if not counts[k]]
-    size, spare = run.threads.block.size, MAX_LOOKED_AT
-    # Where there are more threads than cells, the others of its block may have worked them out.
-    sharers = range(writer - writer % size, writer - writer % size + size)
-    for thread in [writer, *(sharers if run.launch.threads >= 2 * run.C.size else ())]:
-        for step in reader.lineage.multiplies if account.missing and not account.dropped else ():
-            if run.threads.of(step.mask, thread) and (spare := spare - 1) > 0:
-                term = reader.term(step, thread)
-                account.dropped += [term] * (term.k_for(row, col) in account.missing)
-                account.by_others = thread != writer
-    account.was_staged = bool(account.missing) and reader.is_staged(row, account.missing[0])
+    # The cell's final value is what a load after the last store to C would give.
+    final_value = Loaded(0, C, address, len(walker.lineage.stores[C]))
+
+    account = Account(row, col)
+    walker.collect_sum(account, _Cursor(final_value, writer, line=0))
+    _compare_with_dot_product(account, run.launch.shape.K)
+    if account.missing:
+        walker.find_dropped(account, writer)
+        account.was_staged = walker.reached_shared_memory(row, account.missing[0])
     return account
 
 
-class _Reader:
+def _compare_with_dot_product(account: Account, K: int) -> None:
+    """Fills in `account.extra` and `account.missing` from `account.terms`."""
+    times_added: Counter[int | None] = Counter()
+    for term in account.terms:
+        k = term.k_for(account.row, account.col)
+        times_added[k] += 1
+        if term.is_product and (k is None or times_added[k] > 1):
+            account.extra.append(term)
+    account.missing = [k for k in range(K) if not times_added[k]]
+
+
+class _Cursor(NamedTuple):
+    """A position in the walk: one thread's value at one node of a derivation."""
+
+    # The node. For an element that atomic adds built up, it is a list of cursors, one an addend.
+    node: Made
+    thread: int
+    line: int  # the line to blame if the node is a bare number, which has no line of its own
+    via: Staging | None = None
+
+
+class _DerivationWalker:
+    """Reads the derivations that one run recorded."""
+
     def __init__(self, run: Trace) -> None:
         assert run.lineage
-        self.run, self.threads, self.visits = run, run.threads, 0
+        self.run = run
+        self.threads = run.threads
         self.lineage: Lineage = run.lineage
+        self.visits = 0
 
-    def gather(self, account: Account, made: Made, thread: int) -> None:
-        waiting = [(made, thread, 0)]
-        while waiting and self.visits < MAX_VISITS:
-            made, thread, line, via = self.settled(*waiting.pop())
-            if isinstance(made, list):  # what atomic adds left in one place
-                waiting += made[::-1]
-            elif not isinstance(made, Worked):
-                account.addends.append(self.leaf(made, thread, line, via))
-            elif made.operation not in (MULTIPLY, FMA):
-                account.addends += [Factor("other", made.line)] * (made.operation is not ADD)
-                waiting += [(part, thread, made.line) for part in made.operands[::-1]]
+    def collect_sum(self, account: Account, start: _Cursor) -> None:
+        """Takes apart the sum at `start`, into `account.terms` and `account.addends`."""
+        stack = [start]  # operands are pushed in reverse, so that they come off in order
+        while stack and self.visits < MAX_VISITS:
+            cursor = self._resolve(stack.pop())
+            node = cursor.node
+            if isinstance(node, list):
+                stack += reversed(node)
+                continue
+            if not isinstance(node, Worked):
+                account.addends.append(self._classify(cursor))
+                continue
+            if node.operation in (MULTIPLY, FMA):
+                operands = self._collect_product(account, node, cursor.thread)
             else:
-                term = self.term(made, thread)
-                if _is_scaling(term):
-                    parts = [p for p in made.operands[:2] if _is_step(p)]
-                    waiting += [(part, thread, made.line) for part in parts]
-                elif made.operation is FMA:
-                    waiting.append(
-                        (Worked(made.line, MULTIPLY, made.operands[:2], True), thread, 0)
-                    )
-                else:
-                    account.terms.append(term)
-                waiting += [(part, thread, made.line) for part in made.operands[2:]]
+                if node.operation is not ADD:
+                    account.addends.append(Factor("other", node.line))
+                operands = node.operands[::-1]
+            stack += [_Cursor(operand, cursor.thread, node.line) for operand in operands]
 
-    def is_staged(self, row: int, k: int) -> bool:
-        wanted = np.ravel_multi_index(
-            (row, k), self.run.inputs.A.shape, order=self.run.buffers[0].order
-        )
-        for store in (s for buffer in self.run.shared for s in self.lineage.stores[buffer]):
-            made, mask = store.made, store.mask
-            if isinstance(made, Either):
-                made, mask = made.new, mask & made.mask
-            if (
-                isinstance(made, Loaded)
-                and made.buffer.role == "A"
-                and np.any((made.address == wanted) & mask)
-            ):
-                return True
+    def _collect_product(self, account: Account, node: Worked, thread: int) -> list[Made]:
+        """Takes in a multiplication or an FMA, and returns the nodes that remain to be walked."""
+        term = self._term(node, thread)
+        factors = node.operands[:2]
+        addend = node.operands[2:]  # empty unless the node is an FMA
+        if _is_scaling(term):
+            return [factor for factor in factors if _is_node(factor)] + addend
+        if node.operation is FMA:
+            # The product is put off, so that the earlier terms inside the addend are listed first.
+            return [Worked(node.line, MULTIPLY, factors, mask=True), *addend]
+        account.terms.append(term)
+        return addend
+
+    def find_dropped(self, account: Account, writer: int) -> None:
+        """Looks for a thread that computed missing products, starting with the cell's `writer`."""
+        candidates = [writer]
+        if self.run.launch.threads >= 2 * self.run.C.size:
+            # With several threads for each cell, others in the block may have shared the sum.
+            block_size = self.threads.block.size
+            first_in_block = writer - writer % block_size
+            candidates += range(first_in_block, first_in_block + block_size)
+        searched = 0
+        for thread in candidates:
+            for multiply in self.lineage.multiplies:
+                if not self.threads.of(multiply.mask, thread):
+                    continue
+                searched += 1
+                if searched >= MAX_PRODUCTS_SEARCHED:
+                    return
+                term = self._term(multiply, thread)
+                if term.k_for(account.row, account.col) in account.missing:
+                    account.dropped.append(term)
+                account.by_others = thread != writer
+            if account.dropped:
+                return
+
+    def reached_shared_memory(self, row: int, k: int) -> bool:
+        """Returns whether any thread copied A[row, k] to a shared array."""
+        A, *_ = self.run.buffers
+        address = np.ravel_multi_index((row, k), self.run.inputs.A.shape, order=A.order)
+        for buffer in self.run.shared:
+            for store in self.lineage.stores[buffer]:
+                node = store.made
+                mask = store.mask
+                if isinstance(node, Either):  # a guarded load, with 0 past the edge
+                    mask = mask & node.mask
+                    node = node.new
+                is_from_a = isinstance(node, Loaded) and node.buffer.role == "A"
+                if is_from_a and np.any((node.address == address) & mask):
+                    return True
         return False
 
-    def term(self, step: Worked, thread: int) -> Term:
-        a, b = (self.factor(part, thread, step.line) for part in step.operands[:2])
-        is_turned = a.kind == "B" or b.kind == "A"
-        return Term(b, a, step.line) if is_turned else Term(a, b, step.line)
+    def _term(self, multiply: Worked, thread: int) -> Term:
+        first, second = (
+            self._factor(_Cursor(operand, thread, multiply.line))
+            for operand in multiply.operands[:2]
+        )
+        if first.kind == "B" or second.kind == "A":
+            return Term(second, first, multiply.line)
+        return Term(first, second, multiply.line)
 
-    def factor(self, made: Made, thread: int, line: int) -> Factor:
-        made, thread, line, via = self.settled(made, thread, line)
-        if isinstance(made, Worked) and made.operation is MULTIPLY:
-            parts = [part for part in made.operands if _is_step(part)]
-            if len(parts) == 1:  # scaled by alpha, it is still that element; by a test, maybe 0
-                scale = next(part for part in made.operands if not _is_step(part))
-                kept = parts[0] if self.threads.of(scale, thread) else 0
-                return replace(self.factor(kept, thread, made.line), via=via)
-        return self.leaf(made, thread, line, via)
+    def _factor(self, start: _Cursor) -> Factor:
+        """Returns the source of one factor, looking through a multiplication by a bare number."""
+        cursor = self._resolve(start)
+        node = cursor.node
+        if isinstance(node, Worked) and node.operation is MULTIPLY:
+            derived = [operand for operand in node.operands if _is_node(operand)]
+            if len(derived) == 1:
+                # An element times alpha still counts as that element. Times a false test, it is 0.
+                scale = next(operand for operand in node.operands if not _is_node(operand))
+                scaled = derived[0] if self.threads.of(scale, cursor.thread) else 0
+                factor = self._factor(_Cursor(scaled, cursor.thread, node.line))
+                return replace(factor, via=cursor.via)
+        return self._classify(cursor)
 
-    def settled(self, made: Made, thread: int, line: int) -> tuple[Made, int, int, tuple | None]:
-        """Past choices, and through memory to the thread that put it there."""
+    def _resolve(self, start: _Cursor) -> _Cursor:
+        """Follows a value back through branches, shuffles and memory, which only move it."""
+        node, thread, line, _ = start
         via = None
         while True:
             self.visits += 1
-            if isinstance(made, Either):
-                line = made.line or line
-                made = made.new if self.threads.of(made.mask, thread) else made.old
-            elif isinstance(made, Dealt):
-                lane, n = divmod(int(made.places[thread % LANES]), len(made.parts))
-                made, thread = made.parts[n], thread - thread % LANES + lane
-            elif isinstance(made, Loaded) and (writes := self.writes(made, thread)):
-                stores = self.lineage.stores[made.buffer]
-                parts = [(stores[n].made, writer, stores[n].line) for n, writer in writes]
-                if stores[writes[0][0]].adds:
-                    parts.insert(0, (replace(made, after=0), thread, line))
-                if len(parts) > 1:
-                    return parts, thread, line, via
-                via = made.buffer, self.threads.of(made.address, thread), writes[0][0]
-                made, thread, line = parts[0]
+            if isinstance(node, Either):
+                line = node.line or line
+                node = node.new if self.threads.of(node.mask, thread) else node.old
+            elif isinstance(node, Dealt):
+                lane = thread % LANES
+                source_lane, position = divmod(int(node.places[lane]), len(node.parts))
+                node = node.parts[position]
+                thread += source_lane - lane
+            elif isinstance(node, Loaded) and (writes := self._writes_seen_by(node, thread)):
+                stores = self.lineage.stores[node.buffer]
+                sources = [_Cursor(stores[i].made, writer, stores[i].line) for i, writer in writes]
+                first_store, _ = writes[0]
+                if stores[first_store].adds:  # so the element's initial value is an addend too
+                    sources.insert(0, _Cursor(replace(node, after=0), thread, line))
+                if len(sources) > 1:
+                    return _Cursor(sources, thread, line, via)
+                via = node.buffer, self.threads.of(node.address, thread), first_store
+                node, thread, line, _ = sources[0]
             else:
-                return made, thread, line, via
+                return _Cursor(node, thread, line, via)
 
-    def writes(self, load: Loaded, thread: int) -> list[tuple[int, int]]:
-        """The last plain store to that place and any atomic adds since, each with its thread."""
-        threads, found = self.threads, list[tuple[int, int]]()
-        address, stores = threads.of(load.address, thread), self.lineage.stores[load.buffer]
+    def _writes_seen_by(self, load: Loaded, thread: int) -> list[tuple[int, int]]:
+        """Returns the last plain store to a loaded element, and the atomic adds after that store.
+
+        Each is a pair of an index into the array's stores and the thread that wrote.
+        """
+        threads = self.threads
+        address = threads.of(load.address, thread)
+        stores = self.lineage.stores[load.buffer]
         block = thread // threads.block.size
-        blocks = slice(block, block + 1) if load.buffer.space == "shared" else slice(None)
-        for n in reversed(range(load.after)):
-            hit = np.broadcast_to((stores[n].address == address) & stores[n].mask, threads.shape)
-            writers = threads.id[blocks][hit[blocks]].tolist()
-            found[:0] = [(n, writer) for writer in (writers if stores[n].adds else writers[-1:])]
-            if writers and not stores[n].adds:
-                break
-        return found
+        visible_blocks = slice(block, block + 1) if load.buffer.space == "shared" else slice(None)
+        writes: list[tuple[int, int]] = []
+        for i in reversed(range(load.after)):
+            store = stores[i]
+            hits = np.broadcast_to((store.address == address) & store.mask, threads.shape)
+            writers = threads.id[visible_blocks][hits[visible_blocks]].tolist()
+            if store.adds:
+                writes[:0] = [(i, writer) for writer in writers]
+            elif writers:
+                return [(i, writers[-1]), *writes]
+        return writes
 
-    def leaf(self, made: Made, thread: int, line: int, via: tuple | None) -> Factor:
-        of = self.threads.of
-        if isinstance(made, Loaded):
-            buffer, address = made.buffer, of(made.address, thread)
+    def _classify(self, cursor: _Cursor) -> Factor:
+        """Describes a value that `_resolve` can follow no further."""
+        node, thread, line, via = cursor
+        if isinstance(node, Loaded):
+            buffer = node.buffer
+            address = self.threads.of(node.address, thread)
             if not buffer.role:
-                return Factor("unwritten", made.line, label=buffer.spell(address))
-            at = np.unravel_index(address, self.run.launch.shape.of(buffer.role), buffer.order)
-            return Factor(buffer.role, made.line, tuple(map(int, at)), via=via)
-        if isinstance(made, Strayed):
-            index = tuple(of(i, thread) for i in made.event.index if type(i) is not slice)
-            return Factor("outside", made.line, index, made.event.label)
-        if isinstance(made, Worked | list):
-            return Factor("other", getattr(made, "line", line))
-        number = of(made, thread)
+                return Factor("unwritten", node.line, label=buffer.spell(address))
+            position = np.unravel_index(
+                address, self.run.launch.shape.of(buffer.role), buffer.order
+            )
+            return Factor(buffer.role, node.line, tuple(map(int, position)), via=via)
+        if isinstance(node, Strayed):
+            subscripts = [index for index in node.event.index if type(index) is not slice]
+            index = tuple(self.threads.of(subscript, thread) for subscript in subscripts)
+            return Factor("outside", node.line, index, node.event.label)
+        if isinstance(node, Worked):
+            return Factor("other", node.line)
+        if isinstance(node, list):
+            return Factor("other", line)
+        number = self.threads.of(node, thread)
         return Factor("unwritten" if np.isnan(number) else "number", line, number=number, via=via)
 
 
-def _is_step(made: Made) -> bool:
-    return isinstance(made, Dealt | Either | Loaded | Strayed | Worked)
+def _is_node(derivation: Made) -> bool:
+    """Returns whether a derivation has a history to follow, unlike a bare number."""
+    return isinstance(derivation, Dealt | Either | Loaded | Strayed | Worked)
 
 
 def _is_scaling(term: Term) -> bool:
-    """Of a sum by alpha, or of C by beta."""
+    """Returns whether a multiplication scales a sum by alpha, or the old value of C by beta."""
     kinds = {term.a.kind, term.b.kind}
     is_zero = term.a.is_zero or term.b.is_zero
     return "number" in kinds and not is_zero and bool(kinds & {"other", "C", "unwritten"})

@@ -1,4 +1,8 @@
-"""Watches a run for mistakes, and words them for someone who has just learnt what a warp is."""
+"""Watches the events of a run for mistakes, such as races and accesses out of bounds.
+
+The messages are written for someone who has just learnt what a warp is. A *moment* is an index into
+the run's events, and a thread's *epoch* is the number of barriers that it has passed.
+"""
 
 from typing import Any
 
@@ -27,240 +31,278 @@ from tilescope.kernels.trace.events import (
 from tilescope.kernels.trace.findings import Finding, FindingKind, Remedy, RemedyKind
 from tilescope.kernels.trace.meter import Cost
 from tilescope.kernels.trace.races import ADD, LOAD, STORE, Clash, RaceDetector
-from tilescope.kernels.trace.speed import Speed
+from tilescope.kernels.trace.speed import SpeedChecks
 from tilescope.kernels.trace.threads import Threads
 from tilescope.kernels.trace.values import Value, without
 from tilescope.kernels.tree.vocabulary import Vocabulary
 
 _VERBS = {LOAD: "reads", STORE: "writes", ADD: "adds to"}
-MAX_SUSPECTS = 64  # for each line and array
+MAX_KEPT_EVENTS = 64  # of early exits, and of unwritten reads for each line and array
 
 
 class Checks:
-    """Sees the events one by one, since a long run has too many to keep."""
+    """Checks each event as it happens, since a long run has too many events to keep.
+
+    A definite mistake becomes a finding at once. What is a mistake only if C turns out wrong is
+    kept as evidence, for verdict.py to weigh when the run is over.
+    """
 
     def __init__(self, threads: Threads, vocabulary: Vocabulary) -> None:
         self.threads = threads
         self.vocabulary = vocabulary
-        self.line = self.moment = 0  # of the event in hand
-        self.found: dict[tuple[FindingKind, str], Finding] = {}  # by kind and array
-        self.speed = Speed(threads, vocabulary)
-        # Only suspects, each with its moment: garbage that never reaches C does no harm.
-        self.suspects: dict[tuple[int, Buffer], list[tuple[int, UnwrittenRead]]] = {}
-        self.left: list[tuple[int, Left]] = []
-        self.idle_loop = 0  # the line of the first that made no trip
-        self.overlap = ""  # two blocks that store one cell, in words
-        self.last_store: tuple[int, int] | None = None  # to C: its line and moment
-        self.warp_epochs: Value = 0  # the warp barriers that each thread has passed
-        self.detectors: dict[Buffer, RaceDetector] = {}
-        self.in_flight = InFlight(threads)
-        self.epochs = np.zeros((threads.shape[0], 1), np.int64)
+        self.speed = SpeedChecks(threads, vocabulary)
+        # The first finding of each kind for each array's name, or for "" if it is about no array.
+        self.found: dict[tuple[FindingKind, str], Finding] = {}
 
-    def see(self, event: Event, moment: int, cost: Cost | None) -> None:
-        self.line, self.moment = event.line, moment
+        # Reads of unwritten elements with their moments, by line and array. They are only
+        # evidence, because garbage that never reaches C does no harm.
+        self.suspects: dict[tuple[int, Buffer], list[tuple[int, UnwrittenRead]]] = {}
+        self.left: list[tuple[int, Left]] = []  # early exits of threads, with their moments
+        self.idle_loop = 0  # the line of the first loop whose body never ran, or 0
+        self.overlap = ""  # a clause that names two blocks' threads that store the same cell of C
+        self.last_store: tuple[int, int] | None = None  # the line and moment of the last store to C
+
+        self.epochs = np.zeros((threads.shape[0], 1), np.int64)  # one for each block
+        self._warp_epochs: Value = 0  # how many warp barriers each thread has passed
+        self._detectors: dict[Buffer, RaceDetector] = {}
+        self._in_flight = InFlight(threads)
+        # The line and the moment of the event that is being checked.
+        self._line = 0
+        self._moment = 0
+
+    def on_event(self, event: Event, moment: int, cost: Cost | None) -> None:
+        """Checks one event. `cost` is given for an access, if the run counts accesses."""
+        self._line = event.line
+        self._moment = moment
         match event:
             case Access(buffer=buffer):
-                self._races(event)
-                self.speed.see(event, moment, cost)
+                self._check_races(event)
+                self.speed.on_event(event, moment, cost)
                 if buffer.role == "C" and event.writes:
                     self.last_store = event.line, moment
-                    self.overlap = self.overlap or self._overlap(event)
+                    self.overlap = self.overlap or self._describe_overlap(event)
             case Barrier():
-                self._barrier(event)
+                self._on_barrier(event)
             case Waited():
-                self._landed(event)
-            case Left() if len(self.left) < MAX_SUSPECTS:
+                self._on_wait(event)
+            case Left() if len(self.left) < MAX_KEPT_EVENTS:
                 self.left.append((moment, event))
             case WarpBarrier():
-                self.warp_epochs = self.warp_epochs + self.threads.spread(event.mask)
+                self._warp_epochs = self._warp_epochs + self.threads.spread(event.mask)
             case NoTrip():
                 self.idle_loop = self.idle_loop or event.line
             case Wrapped():
-                self._wrapped(event)
+                self._report_negative_index(event)
             case OutOfBounds():
-                self._out_of_bounds(event)
+                if event.buffer.role == "C":
+                    self.last_store = event.line, moment
+                self._report_out_of_bounds(event)
             case Misaligned():
-                self._misaligned(event)
+                self._report_misaligned(event)
             case UnwrittenRead():
                 reads = self.suspects.setdefault((event.line, event.buffer), [])
-                if len(reads) < MAX_SUSPECTS:
+                if len(reads) < MAX_KEPT_EVENTS:
                     reads.append((moment, event))
             case Float64():
-                self.speed.see(event, moment, None)
+                self.speed.on_event(event, moment, cost=None)
 
-    def _is_new(self, kind: FindingKind, about: str = "") -> bool:
-        return (kind, about) not in self.found
+    def _is_new(self, kind: FindingKind, array: str = "") -> bool:
+        return (kind, array) not in self.found
 
-    def _report(self, kind: FindingKind, about: str, thread: int, facts: str, **more: Any) -> None:
-        self.found.setdefault(
-            (kind, about), Finding(kind, self.line, facts, self.moment, thread, **more)
+    def _report(
+        self, kind: FindingKind, thread: int, facts: str, array: str = "", **fields: Any
+    ) -> None:
+        """Records a finding at the current event, unless the array already has one of this kind."""
+        finding = Finding(kind, self._line, facts, self._moment, thread, **fields)
+        self.found.setdefault((kind, array), finding)
+
+    # Indices
+
+    def _describe_index(self, event: OutOfBounds, thread: int) -> str:
+        """Returns a clause such as "Thread 3 touches A[8, 0]"."""
+        subscripts = ", ".join(
+            ":" if type(index) is slice else str(self.threads.of(index, thread))
+            for index in event.index
         )
+        return f"{self.threads.name(thread).capitalize()} touches {event.label}[{subscripts}]"
 
-    def _touch(self, event: OutOfBounds) -> tuple[int, str]:
-        threads, thread = self.threads, self.threads.first(event.mask)
-        at = ", ".join(":" if type(i) is slice else str(threads.of(i, thread)) for i in event.index)
-        return thread, f"{threads.name(thread).capitalize()} touches {event.label}[{at}]"
-
-    def _out_of_bounds(self, event: OutOfBounds) -> None:
-        threads, buffer = self.threads, event.buffer
-        if buffer.role == "C":
-            self.last_store = event.line, self.moment
+    def _report_out_of_bounds(self, event: OutOfBounds) -> None:
+        buffer = event.buffer
         if not self._is_new(FindingKind.OUT_OF_BOUNDS, buffer.name):
             return
-        thread, words = self._touch(event)
-        sides = " × ".join(str(threads.of(side, thread)) for side in event.sides)
-        others = int(threads.spread(event.mask).sum()) - 1
-        words += f", but the size of {event.label} is {sides}"
-        words += f", as it is {buffer.name} here" * bool(
-            buffer.role and event.label.isidentifier() and event.label != buffer.name
+        thread = self.threads.first(event.mask)
+        size = " × ".join(str(self.threads.of(side, thread)) for side in event.sides)
+        facts = f"{self._describe_index(event, thread)}, but the size of {event.label} is {size}"
+        is_alias = event.label.isidentifier() and event.label != buffer.name
+        if buffer.role and is_alias:
+            facts += f", as it is {buffer.name} here"
+        other_threads = int(self.threads.spread(event.mask).sum()) - 1
+        if other_threads > 0:
+            facts += f" ({other_threads:,} more do likewise)"
+        facts += "."
+        if buffer.is_dynamic:
+            facts += " The launch gives its size, in bytes."
+        self._report(FindingKind.OUT_OF_BOUNDS, thread, facts, buffer.name, role=buffer.role)
+
+    def _report_negative_index(self, event: Wrapped) -> None:
+        if not self._is_new(FindingKind.NEGATIVE_INDEX):
+            return
+        thread = self.threads.first(event.mask)
+        facts = (
+            f"{self._describe_index(event, thread)}. That is inside the array only because Numba "
+            "counts a negative index from the end; in CUDA C it would be out of bounds."
         )
-        words += f" ({others:,} more do likewise)" * (others > 0) + "."
-        words += " The launch gives its size, in bytes." * buffer.is_dynamic
-        self._report(FindingKind.OUT_OF_BOUNDS, buffer.name, thread, words, role=buffer.role)
+        self._report(FindingKind.NEGATIVE_INDEX, thread, facts)
 
-    def _wrapped(self, event: Wrapped) -> None:
-        if self._is_new(FindingKind.NEGATIVE_INDEX):
-            thread, words = self._touch(event)
-            words += (
-                ". That is inside the array only because Numba counts a negative index from the "
-                "end; in CUDA C it would be out of bounds."
-            )
-            self._report(FindingKind.NEGATIVE_INDEX, "", thread, words)
+    def _report_misaligned(self, event: Misaligned) -> None:
+        buffer = event.buffer
+        thread = self.threads.first(event.mask)
+        unit = "float" if buffer.element.bytes == 4 else "element"
+        facts = (
+            f"{self.threads.name(thread).capitalize()} makes a "
+            f"{buffer.element.bytes * event.width}-byte access at {unit} "
+            f"{self.threads.of(event.address, thread)} of {buffer.name}. It must start at a "
+            f"multiple of {event.width} and end inside the array; use single floats where rows "
+            "are not."
+        )
+        self._report(FindingKind.OUT_OF_BOUNDS, thread, facts, buffer.name)
 
-    def _overlap(self, store: Access) -> str:
+    def _describe_overlap(self, store: Access) -> str:
+        """Names two threads of different blocks that store the same cell, or returns ""."""
         if store.kind is not STORE or self.threads.grid.size == 1:
             return ""
-        cells, ids = (self.threads.active(v, store.mask) for v in (store.address, self.threads.id))
+        cells = self.threads.active(store.address, store.mask)
+        thread_ids = self.threads.active(self.threads.id, store.mask)
         order = np.argsort(cells, kind="stable")
-        twice = (np.diff(cells[order]) == 0) & (np.diff(ids[order] // self.threads.block.size) != 0)
-        if not twice.any():
+        blocks = thread_ids[order] // self.threads.block.size
+        overlaps_next = (np.diff(cells[order]) == 0) & (np.diff(blocks) != 0)
+        if not overlaps_next.any():
             return ""
-        first, second = order[np.argmax(twice) :][:2]
-        one, other = (self.threads.name(int(ids[n])) for n in (first, second))
-        return f"{one} and {other} both store {store.buffer.spell(cells[first])}"
+        i = np.argmax(overlaps_next)
+        pair = order[i : i + 2]
+        first, second = (self.threads.name(int(thread)) for thread in thread_ids[pair])
+        return f"{first} and {second} both store {store.buffer.spell(cells[pair[0]])}"
 
-    def _misaligned(self, event: Misaligned) -> None:
-        thread, buffer, address = self.threads.first(event.mask), event.buffer, event.address
-        self._report(
-            FindingKind.OUT_OF_BOUNDS,
-            buffer.name,
-            thread,
-            f"{self.threads.name(thread).capitalize()} makes a "
-            f"{buffer.element.bytes * event.width}-byte access "
-            f"at {'float' if buffer.element.bytes == 4 else 'element'} "
-            f"{self.threads.of(address, thread)} of {buffer.name}. It must start at a multiple "
-            f"of {event.width} and end inside the array; use single floats where rows are not.",
+    # Barriers and races
+
+    def _on_barrier(self, barrier: Barrier) -> None:
+        """Advances the epochs, and reports a live thread that skips its block's barrier."""
+        block_arrived = self.threads.spread(barrier.mask).any(axis=1, keepdims=True)
+        self.epochs += block_arrived
+        absent = without(without(barrier.alive, barrier.mask), ~block_arrived)
+        if absent is False or not self._is_new(FindingKind.DIVERGENT_BARRIER):
+            return
+        thread = self.threads.first(absent)
+        same_block = self.threads.block_id == thread // self.threads.block.size
+        waiting_thread = self.threads.first(same_block & barrier.mask)
+        facts = (
+            f"{self.threads.name(waiting_thread).capitalize()} waits at this barrier, but "
+            f"{self.threads.name(thread, with_block=False)} of the same block goes round it, so a "
+            "GPU may hang or run on too early. Move the barrier out of the branch or loop that "
+            "differs between threads, and guard only the loads and the store."
         )
+        self._report(FindingKind.DIVERGENT_BARRIER, thread, facts)
 
-    def _barrier(self, event: Barrier) -> None:
-        mask, alive = event.mask, event.alive
-        arrived = self.threads.spread(mask).any(axis=1, keepdims=True)
-        self.epochs += arrived
-        absent = without(without(alive, mask), ~arrived)
-        if absent is not False and self._is_new(FindingKind.DIVERGENT_BARRIER):
-            thread = self.threads.first(absent)
-            same_block = self.threads.block_id == thread // self.threads.block.size
-            waiting = self.threads.first(same_block & mask)
-            self._report(
-                FindingKind.DIVERGENT_BARRIER,
-                "",
-                thread,
-                f"{self.threads.name(waiting).capitalize()} waits at this barrier, but "
-                f"{self.threads.name(thread, False)} of the same block goes round it, so a GPU may "
-                "hang or run on too early. Move the barrier out of the branch or loop that differs "
-                "between threads, and guard only the loads and the store.",
-            )
-
-    def _races(self, access: Access) -> None:
-        threads, buffer, mask, kind = self.threads, access.buffer, access.mask, access.kind
-        if buffer not in self.detectors:
-            if kind is LOAD and buffer.role in ("A", "B"):
-                return
-            copies = threads.grid.size if buffer.space == "shared" else 1
-            self.detectors[buffer] = RaceDetector(buffer.size * copies, threads.block.size)
-        firsts = threads.active(threads.places(buffer, access.address), mask)
-        ids, epochs = threads.active(threads.id, mask), threads.active(self.epochs, mask)
-        in_warp = threads.active(self.warp_epochs, mask) if np.ndim(self.warp_epochs) else 0
-        for n, value in enumerate(access.values):
-            if (met := self.in_flight.met(buffer, firsts + n)) and self._is_new(
-                FindingKind.RACE, buffer.name
-            ):
-                self._too_early(access, int(ids[met[0]]), int(firsts[met[0]] + n), met[1])
-            stored = threads.active(value, mask) if kind is STORE else None
-            clash = self.detectors[buffer].visit(
-                kind, self.line, firsts + n, ids, (epochs, in_warp), stored
-            )
-            if clash and self._is_new(FindingKind.RACE, buffer.name):
-                self._race(access, clash)
-        if access.group is not None:
-            self.in_flight.start(access, firsts)
-
-    def _landed(self, wait: Waited) -> None:
-        """For all that other threads can know, a copy is written just as its own thread waits."""
-        for copy in self.in_flight.land(wait):
-            ids = np.repeat(copy.threads, copy.places.shape[1])
-            epochs, in_warp = (
-                self.threads.spread(passed).ravel()[ids]
-                for passed in (self.epochs, self.warp_epochs)
-            )
-            self.detectors[copy.buffer].visit(
-                STORE, copy.line, copy.places.ravel(), ids, (epochs, in_warp), None
-            )
-
-    def _too_early(self, access: Access, thread: int, place: int, line: int) -> None:
+    def _check_races(self, access: Access) -> None:
+        threads = self.threads
         buffer = access.buffer
+        mask = access.mask
+        if buffer not in self._detectors:
+            if access.kind is LOAD and buffer.role in ("A", "B"):
+                return  # the inputs are watched only once something writes to them
+            copies = threads.grid.size if buffer.space == "shared" else 1
+            self._detectors[buffer] = RaceDetector(buffer.size * copies, threads.block.size)
+        first_places = threads.active(threads.places(buffer, access.address), mask)
+        thread_ids = threads.active(threads.id, mask)
+        warp_epochs = threads.active(self._warp_epochs, mask) if np.ndim(self._warp_epochs) else 0
+        epochs = threads.active(self.epochs, mask), warp_epochs
+        for i, value in enumerate(access.values):
+            places = first_places + i
+            pending_copy = self._in_flight.met(buffer, places)
+            if pending_copy and self._is_new(FindingKind.RACE, buffer.name):
+                position, copy_line = pending_copy
+                thread = int(thread_ids[position])
+                self._report_unawaited_copy(access, thread, int(places[position]), copy_line)
+            stored = threads.active(value, mask) if access.kind is STORE else None
+            race = self._detectors[buffer].visit(
+                access.kind, access.line, places, thread_ids, epochs, stored
+            )
+            if race and self._is_new(FindingKind.RACE, buffer.name):
+                self._report_race(access, race)
+        if access.group is not None:
+            self._in_flight.start(access, first_places)
+
+    def _on_wait(self, wait: Waited) -> None:
+        """Records each asynchronous copy that the wait completes as a store that happens now.
+
+        Other threads cannot rely on the copy having landed any earlier.
+        """
+        for copy in self._in_flight.land(wait):
+            thread_ids = np.repeat(copy.threads, copy.places.shape[1])
+            epochs = (
+                self.threads.spread(self.epochs).ravel()[thread_ids],
+                self.threads.spread(self._warp_epochs).ravel()[thread_ids],
+            )
+            self._detectors[copy.buffer].visit(
+                STORE, copy.line, copy.places.ravel(), thread_ids, epochs, values=None
+            )
+
+    def _report_unawaited_copy(
+        self, access: Access, thread: int, place: int, copy_line: int
+    ) -> None:
+        buffer = access.buffer
+        address = place % buffer.size  # a place counts through all blocks' copies of the array
+        facts = Message(
+            f"{self.threads.name(thread).capitalize()} {_VERBS[access.kind]} "
+            f"{buffer.spell(address)}, but the copy to it from ",
+            Line(copy_line),
+            " has not been waited for, so it may not have landed.",
+        )
+        remedy = Remedy(
+            RemedyKind.WAIT_FOR_COPY,
+            "Commit that copy and wait for its group, then pass a barrier.",
+        )
+        element = buffer.name, address
+        self._report(FindingKind.RACE, thread, facts, buffer.name, remedy=remedy, element=element)
+
+    def _report_race(self, access: Access, race: Clash) -> None:
+        buffer = access.buffer
+        address = race.place % buffer.size
+        block_size = self.threads.block.size
+        across_blocks = race.thread // block_size != race.other // block_size
+        facts = Message(
+            f"{self.threads.name(race.thread).capitalize()} {_VERBS[access.kind]} "
+            f"{buffer.spell(address)}, and "
+            f"{self.threads.name(race.other, with_block=across_blocks)} "
+            f"{_VERBS[race.other_kind]} it on ",
+            Line(race.other_line),
+            " with no barrier in between, so either may come first.",
+        )
         self._report(
             FindingKind.RACE,
+            race.thread,
+            facts,
             buffer.name,
-            thread,
-            Message(
-                f"{self.threads.name(thread).capitalize()} {_VERBS[access.kind]} "
-                f"{buffer.spell(place % buffer.size)}, but the copy to it from ",
-                Line(line),
-                " has not been waited for, so it may not have landed.",
-            ),
-            remedy=Remedy(
-                RemedyKind.WAIT_FOR_COPY,
-                "Commit that copy and wait for its group, then pass a barrier.",
-            ),
-            element=(buffer.name, place % buffer.size),
+            remedy=self._race_remedy(access, race, across_blocks),
+            role=buffer.role,
+            element=(buffer.name, address),
+            is_of_stores=buffer.space == "global" or access.kind == race.other_kind,
         )
 
-    def _race(self, access: Access, clash: Clash) -> None:
-        kind, buffer = access.kind, access.buffer
-        size = self.threads.block.size
-        apart = clash.thread // size != clash.other // size
-        if apart or buffer.space == "global":
-            remedy = Remedy(
+    def _race_remedy(self, access: Access, race: Clash, across_blocks: bool) -> Remedy:
+        if across_blocks or access.buffer.space == "global":
+            return Remedy(
                 RemedyKind.ONE_OWNER_OR_ATOMIC,
                 f"Give each element one owner, or add to it with {self.vocabulary.atomic_add}.",
             )
-        elif kind == clash.other_kind or buffer.size == 1:
-            remedy = Remedy(RemedyKind.OWN_ELEMENT, "Give each thread an element of its own.")
-        elif kind is LOAD:
-            remedy = Remedy(
+        if access.kind == race.other_kind or access.buffer.size == 1:
+            return Remedy(RemedyKind.OWN_ELEMENT, "Give each thread an element of its own.")
+        if access.kind is LOAD:
+            return Remedy(
                 RemedyKind.BARRIER_AFTER_LOADS,
                 f"Put {self.vocabulary.barrier} between the loads and the reads.",
             )
-        else:
-            remedy = Remedy(
-                RemedyKind.BARRIER_AFTER_READS,
-                f"Put {self.vocabulary.barrier} after the reads, before the tile is overwritten.",
-            )
-        self._report(
-            FindingKind.RACE,
-            buffer.name,
-            clash.thread,
-            Message(
-                f"{self.threads.name(clash.thread).capitalize()} {_VERBS[kind]} "
-                f"{buffer.spell(clash.place % buffer.size)}, and "
-                f"{self.threads.name(clash.other, apart)} "
-                f"{_VERBS[clash.other_kind]} it on ",
-                Line(clash.other_line),
-                " with no barrier in between, so either may come first.",
-            ),
-            remedy=remedy,
-            role=buffer.role,
-            element=(buffer.name, clash.place % buffer.size),
-            is_of_stores=buffer.space == "global" or kind == clash.other_kind,
+        return Remedy(
+            RemedyKind.BARRIER_AFTER_READS,
+            f"Put {self.vocabulary.barrier} after the reads, before the tile is overwritten.",
         )

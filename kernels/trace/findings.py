@@ -1,4 +1,4 @@
-"""A finding is a mistake or a slow pattern that a run showed."""
+"""Findings, which are the mistakes and slow patterns that a trace showed, and their remedies."""
 
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
@@ -24,7 +24,7 @@ class FindingKind(StrEnum):
     FLOAT64 = "float64"
 
 
-ERRORS = (  # causes before their effects
+ERRORS = (  # the kinds that make a kernel wrong, with causes listed before their effects
     FindingKind.COMPILE_ERROR,
     FindingKind.BAD_LAUNCH,
     FindingKind.OUT_OF_BOUNDS,
@@ -34,7 +34,7 @@ ERRORS = (  # causes before their effects
     FindingKind.UNWRITTEN_OUTPUT,
     FindingKind.WRONG_RESULT,
 )
-NOTES = (FindingKind.NEGATIVE_INDEX,)  # neither wrong nor slow
+NOTES = (FindingKind.NEGATIVE_INDEX,)  # worth a remark, though neither wrong nor slow
 
 
 class RemedyKind(Enum):
@@ -115,7 +115,7 @@ class RemedyKind(Enum):
 
 @dataclass(frozen=True)
 class Remedy:
-    """A finding's cause or cure. Two remedies are equal if their kinds and subjects are."""
+    """The cause of a finding, or the change that would cure it. Equality ignores the wording."""
 
     kind: RemedyKind
     text: str = field(default="", compare=False)
@@ -123,36 +123,43 @@ class Remedy:
 
 
 NO_REMEDY = Remedy(RemedyKind.NONE)
-Place = tuple[int, ...]  # a row and a column
+Position = tuple[int, ...]  # a row and a column of a matrix
 
 
 @dataclass(frozen=True)
 class WrongCell:
-    """A cell of C, and how its sum differs from the dot product that is due."""
+    """A cell of C, and how its sum differs from the correct dot product."""
 
     row: int
     col: int
-    missing: list[int]  # the values of k whose products it lacks
-    extra: list[tuple[Place, Place]]  # the two factors of each product that does not belong
-    roles: list[tuple[str, str]] = field(default_factory=list)  # the matrices of those factors
+    missing: list[int]  # the values of k whose products the sum lacks
+    # For each product that does not belong in the sum, the positions of its two factors.
+    extra: list[tuple[Position, Position]]
+    # For each item of `extra`, the matrices that its two factors came from, such as ("A", "B").
+    roles: list[tuple[str, str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One mistake or slow pattern, with the line, the event and the thread that show it."""
+
     kind: FindingKind
     line: int
     facts: str  # what the run showed; a Message if it mentions a line
-    moment: int = 0  # an index into the trace's events
-    thread: int = 0  # counted through the whole launch
-    element: tuple[str, int] | None = None  # the array and address to point at
-    remedy: Remedy = NO_REMEDY  # only where the trace bears one out
-    cell: WrongCell | None = None
+    moment: int = 0  # when it happened, as an index into the trace's events
+    thread: int = 0  # the thread's number in the whole launch (see Threads)
+    element: tuple[str, int] | None = None  # the array's name and the address to highlight
+    remedy: Remedy = NO_REMEDY  # given only if the trace is evidence for it
+    cell: WrongCell | None = None  # for a finding about a wrong or unwritten cell of C
     is_folded: bool = False  # listed under an earlier error, which it repeats or follows from
     role: str | None = None  # "A", "B" or "C", if the array in question is one of the matrices
-    is_of_stores: bool = False  # a race that spoils even a run in lockstep
+    # A race in global memory or between two stores. Unlike a missing barrier, such a race can make
+    # C wrong even in the tracer, where all threads run in lockstep.
+    is_of_stores: bool = False
 
     @property
     def message(self) -> Message:
+        """The whole text for the user: the facts, then the remedy."""
         return sentences(self.facts, self.remedy.text)
 
     @property

@@ -1,5 +1,11 @@
-"""The memory side of a run: holds the arrays, moves values, and tells each event to a listener."""
+"""The simulated GPU's memory: it holds the arrays, performs accesses and reports each event.
 
+The interpreter runs all threads in lockstep, so a Value holds a number for each thread and a Mask
+says which threads take part (see values.py). A value's *origin* is the element of A or B that it is
+a copy of (see origins.py). Its *derivation* records how it was computed (see lineage.py).
+"""
+
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -40,19 +46,31 @@ from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, ROLES, Launch, Role
 from tilescope.kernels.tree.operations import AccessKind
 from tilescope.kernels.tree.types import Array, ElementType
 
-GARBAGE = 1_234_567  # in an integer that was never set, since it has no NaN
+GARBAGE = 1_234_567  # fills an uninitialised integer matrix, since integers have no NaN
+DYNAMIC_ALIGNMENT = 16  # in bytes, of an array that is carved out of dynamic shared memory
+_DYNAMIC_SITE = "dynamic"  # the key in `Machine.allocated` for the whole of dynamic shared memory
 
 
 @dataclass(slots=True)
-class _Contents:
-    """Of one array. A shared one holds every block's copy, end to end."""
+class _SharedOrGlobalContents:
+    """The flat contents of an array. A shared array holds every block's copy, end to end."""
 
-    data: Any  # for a local array, a list of values
-    written: Any  # who wrote each element last, or -1; for a local array, a list of masks
-    origin: Any = None
+    data: np.ndarray
+    last_writer: np.ndarray  # the thread that last wrote each element, or -1
+    origins: Any = None  # an array with each element's origin, or None for C
+
+
+@dataclass(slots=True)
+class _LocalContents:
+    """The contents of an array of which each thread has a private copy."""
+
+    data: list[Value]
+    written: list[Mask]  # for each element, the threads that have written it
 
 
 class Machine:
+    """The memory of one launch, and the channel through which its events reach a listener."""
+
     def __init__(
         self,
         launch: Launch,
@@ -63,207 +81,318 @@ class Machine:
         tells_hazards: bool = False,
         lineage: Lineage | None = None,
     ) -> None:
-        """With no matrices it only counts, which is enough when no index depends on a value."""
-        self.launch, self.threads, self.tell = launch, threads, listener
+        """Sets up A, B and C, with the initial values in `matrices`.
+
+        Without `matrices`, every load from global or shared memory gives 0. That is enough to count
+        accesses, provided that no index depends on a loaded value.
+
+        `follows_origins` tracks origins, `tells_hazards` reports possible mistakes as Hazard
+        events, and a `lineage` is filled with derivations. Each of the three slows the run.
+        """
+        self.launch = launch
+        self.threads = threads
+        self.tell = listener
         self.has_values = matrices is not None
-        self.follows_origins, self.tells_hazards = follows_origins, tells_hazards
-        self.line = self.shown_line = launch.kernel.line
+        self.follows_origins = follows_origins
+        self.tells_hazards = tells_hazards
         self.lineage = lineage
-        self.alive: Mask = True
-        self.groups: Value = 0  # of asynchronous copies, that each thread has committed
+        # The interpreter keeps these three up to date. Event explains the two lines.
+        self.line = self.shown_line = launch.kernel.line
+        self.alive: Mask = True  # the threads that have not returned
+        self.groups: Value = 0  # how many groups of asynchronous copies each thread has committed
         self.matrices: dict[Role, Buffer] = {}
-        self.allocated: dict[object, Buffer] = {}
-        self._contents: dict[Buffer, _Contents] = {}
+        self.allocated: dict[object, Buffer] = {}  # shared and local arrays, by allocation site
+        self._contents: dict[Buffer, _SharedOrGlobalContents] = {}
+        self._local_contents: dict[Buffer, _LocalContents] = {}
         for role in ROLES:
-            matrix = launch.binding.matrices[role]
-            layout = matrix.order, launch.shape.of(role)[matrix.order == "C"], matrix.is_strided
-            buffer = Buffer(
-                matrix.name, "global", matrix.shape, matrix.element, role, False, *layout
-            )
-            self.matrices[role] = buffer
+            self.matrices[role] = _matrix_buffer(launch, role)
             if matrices:
-                data = matrices[role].astype(DTYPES[matrix.element]).ravel(matrix.order)
-                if matrix.starts_blank:
-                    data[:] = np.nan if matrix.element.kind == "float" else GARBAGE
-                self._contents[buffer] = held = _Contents(data, np.full(buffer.size, -1))
-                if (numbered := origins.of_matrix(role, launch.shape)) is not None:
-                    held.origin = numbered.ravel(matrix.order)
+                self._contents[self.matrices[role]] = _matrix_contents(launch, role, matrices[role])
 
     @property
     def shared(self) -> list[Buffer]:
+        """The shared arrays that have been allocated so far."""
         return [buffer for buffer in self.allocated.values() if buffer.space == "shared"]
 
-    def outcome(self, role: Role, sides: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """A matrix as it now stands, and who wrote each element last."""
-        held, order = self._contents[self.matrices[role]], self.launch.binding.matrices[role].order
-        return held.data.reshape(sides, order=order), held.written.reshape(sides, order=order)
+    def read_back(self, role: Role, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Returns a matrix's present values, and the thread that last wrote each element."""
+        buffer = self.matrices[role]
+        contents = self._contents[buffer]
+        return (
+            contents.data.reshape(shape, order=buffer.order),
+            contents.last_writer.reshape(shape, order=buffer.order),
+        )
+
+    # Allocation
 
     def allocate(
         self, site: object, name: str, kind: Array, shape: tuple[int, ...], start: Value = None
     ) -> View:
+        """Returns the shared or local array that is declared at `site`, creating it on first use.
+
+        `start` is the offset in bytes of an array that is carved out of dynamic shared memory.
+        """
         if site not in self.allocated:
             buffer = Buffer(name, kind.space, shape, kind.element, start=start)
             if start is not None:
-                self._check_room(buffer, start)
-            self._fill(site, buffer)
+                self._check_fits_dynamic_memory(buffer, start)
+            self._add_array(site, buffer)
         return whole(self.allocated[site])
 
-    def _check_room(self, part: Buffer, start: Value) -> None:
-        if type(start) is not int or start < 0 or start % 16:
-            raise Refusal(f"`{part.name}` must start at a constant multiple of 16 bytes.")
-        if start + part.bytes > (size := self.launch.binding.dynamic_shared_bytes):
-            raise Refusal(f"`{part.name}` ends past the {size:,} bytes of dynamic shared memory.")
-        for other in self.shared:
-            if other.start is not None and -part.bytes < start - other.start < other.bytes:
-                raise Refusal(f"`{part.name}` overlaps `{other.name}` in dynamic shared memory.")
-
     def dynamic(self, name: str, element: ElementType) -> View:
-        """Every shared array of size 0 is the same memory, as on the GPU."""
-        if not (size := self.launch.binding.dynamic_shared_bytes):
+        """Returns the whole of dynamic shared memory, which every shared array of size 0 names."""
+        dynamic_bytes = self.launch.binding.dynamic_shared_bytes
+        if not dynamic_bytes:
             reason = "A shared array of size 0 is dynamic: give its size with "
             raise Refusal(Message(reason, SharedBytesOption(), "."))
-        if "dynamic" not in self.allocated:
-            shape = (max(size // element.bytes, 1),)
-            self._fill("dynamic", Buffer(name, "shared", shape, element, is_dynamic=True))
-        if self.allocated["dynamic"].element != element:
+        if _DYNAMIC_SITE not in self.allocated:
+            shape = (max(dynamic_bytes // element.bytes, 1),)
+            self._add_array(_DYNAMIC_SITE, Buffer(name, "shared", shape, element, is_dynamic=True))
+        if self.allocated[_DYNAMIC_SITE].element != element:
             raise Refusal("Dynamic shared memory with several element types is not supported.")
-        return whole(self.allocated["dynamic"])
+        return whole(self.allocated[_DYNAMIC_SITE])
 
-    def _fill(self, site: object, buffer: Buffer) -> None:
+    def _check_fits_dynamic_memory(self, part: Buffer, start: Value) -> None:
+        if type(start) is not int or start < 0 or start % DYNAMIC_ALIGNMENT:
+            raise Refusal(
+                f"`{part.name}` must start at a constant multiple of {DYNAMIC_ALIGNMENT} bytes."
+            )
+        end = start + part.bytes
+        size = self.launch.binding.dynamic_shared_bytes
+        if end > size:
+            raise Refusal(f"`{part.name}` ends past the {size:,} bytes of dynamic shared memory.")
+        for other in self.shared:
+            if other.start is not None and other.start < end and start < other.start + other.bytes:
+                raise Refusal(f"`{part.name}` overlaps `{other.name}` in dynamic shared memory.")
+
+    def _add_array(self, site: object, buffer: Buffer) -> None:
         self.allocated[site] = buffer
-        if (needed := sum(b.bytes for b in self.shared if b.start is None)) > MAX_SHARED_BYTES:
-            raise Refusal(
-                f"With `{buffer.name}` the block needs {needed:,} bytes of shared "
-                f"memory; it can have {MAX_SHARED_BYTES:,}."
-            )
-        if buffer.space == "local" and buffer.size > MAX_LOCAL_ELEMENTS:
-            raise Refusal(
-                f"`{buffer.name}` has {buffer.size:,} elements; the limit "
-                f"is {MAX_LOCAL_ELEMENTS:,}."
-            )
-        is_narrow = buffer.element.bytes < 4 and not buffer.element.needs_matrix_cores
-        if buffer.space == "shared" and is_narrow:
-            raise Refusal("A shared array of elements narrower than 4 bytes is not supported.")
-        copies = {"shared": self.launch.grid.size, "local": self.launch.threads}
-        held = sum(b.size * copies[b.space] for b in self.allocated.values())
-        if self.has_values and held > MAX_HELD_ELEMENTS:
-            raise Refusal(
-                f"The launch's shared and local arrays hold {held:,} elements; the tracer's limit "
-                f"is {MAX_HELD_ELEMENTS:,}. Choose a smaller shape or grid."
-            )
+        self._check_limits(buffer)
         # Unwritten floats are NaN, so that C shows whether one was ever used.
         garbage = cast(np.nan if buffer.element.kind == "float" else 0, buffer.element)
         if buffer.space == "local":
-            self._contents[buffer] = _Contents([garbage] * buffer.size, [False] * buffer.size)
+            self._local_contents[buffer] = _LocalContents(
+                data=[garbage] * buffer.size, written=[False] * buffer.size
+            )
         elif self.has_values:
             size = buffer.size * self.launch.grid.size
-            self._contents[buffer] = _Contents(
-                np.full(size, garbage), *np.full((2, size), -1, "i4")
+            self._contents[buffer] = _SharedOrGlobalContents(
+                data=np.full(size, garbage),
+                last_writer=np.full(size, -1, np.int32),
+                origins=np.full(size, origins.NOWHERE, np.int32),
             )
+
+    def _check_limits(self, newest: Buffer) -> None:
+        """Refuses the kernel if its newest array exceeds a limit of the GPU or of the tracer."""
+        shared_bytes = sum(buffer.bytes for buffer in self.shared if buffer.start is None)
+        if shared_bytes > MAX_SHARED_BYTES:
+            raise Refusal(
+                f"With `{newest.name}` the block needs {shared_bytes:,} bytes of shared "
+                f"memory; it can have {MAX_SHARED_BYTES:,}."
+            )
+        if newest.space == "local" and newest.size > MAX_LOCAL_ELEMENTS:
+            raise Refusal(
+                f"`{newest.name}` has {newest.size:,} elements; the limit "
+                f"is {MAX_LOCAL_ELEMENTS:,}."
+            )
+        is_narrow = newest.element.bytes < 4 and not newest.element.needs_matrix_cores
+        if newest.space == "shared" and is_narrow:
+            raise Refusal("A shared array of elements narrower than 4 bytes is not supported.")
+        copies = {"shared": self.launch.grid.size, "local": self.launch.threads}
+        elements = sum(buffer.size * copies[buffer.space] for buffer in self.allocated.values())
+        if self.has_values and elements > MAX_HELD_ELEMENTS:
+            raise Refusal(
+                f"The launch's shared and local arrays hold {elements:,} elements; the tracer's "
+                f"limit is {MAX_HELD_ELEMENTS:,}. Choose a smaller shape or grid."
+            )
+
+    # Synchronisation. Lockstep needs none, so these only report events for the checks.
 
     def barrier(self, mask: Mask) -> None:
         self.tell(Barrier(self.line, self.shown_line, mask, self.alive))
 
     def commit(self, mask: Mask) -> None:
-        self.groups = self.groups + mask
+        """Closes the current group of asynchronous copies of each thread in `mask`."""
+        self.groups = self.groups + mask  # a mask is 1 for its threads and 0 for the others
         self.tell(Committed(self.line, self.shown_line, mask))
 
-    def wait(self, left: Value, mask: Mask) -> None:
-        self.tell(Waited(self.line, self.shown_line, mask, self.groups - left))
+    def wait(self, pending_groups: Value, mask: Mask) -> None:
+        """Waits until only the latest `pending_groups` groups of copies may still be in flight."""
+        self.tell(Waited(self.line, self.shown_line, mask, self.groups - pending_groups))
 
-    def load(self, at: View, mask: Mask, width: int = 1, bound_for: Value = None) -> list[Value]:
-        buffer = at.buffer
+    # Loads and stores
+
+    def load(
+        self, view: View, mask: Mask, width: int = 1, copy_target: Value = None
+    ) -> list[Value]:
+        """Loads `width` neighbouring elements for each thread, from the start of `view`.
+
+        For the load of an asynchronous copy, `copy_target` is the address in shared memory.
+        """
+        buffer = view.buffer
+        address = view.offset
         if buffer.space == "local":
-            held, offset = self._contents[buffer], at.offset
-            is_sure = type(offset) is int and mask is not False
-            if is_sure and (
-                not self.tells_hazards or (width == 1 and held.written[offset] is True)
+            local = self._local_contents[buffer]
+            # The fast path: all threads read one address, and no unwritten read needs reporting.
+            is_uniform = type(address) is int and mask is not False
+            if is_uniform and (
+                not self.tells_hazards or (width == 1 and local.written[address] is True)
             ):
-                return held.data[offset : offset + width]
-            return [self._load_local(buffer, at.offset + n, mask) for n in range(width)]
+                return local.data[address : address + width]
+            return [self._load_local(buffer, address + i, mask) for i in range(width)]
         if mask is False or not self.has_values:
-            values = [self._tagged(buffer, cast(0, buffer.element), None)] * width
+            values = [self._with_provenance(buffer, cast(0, buffer.element))] * width
         else:
-            values = [self._gather(buffer, at.offset + n, mask) for n in range(width)]
-        self._tell_access(AccessKind.LOAD, at, values, mask, bound_for=bound_for)
+            values = [self._gather(buffer, address + i, mask) for i in range(width)]
+        self._report_access(AccessKind.LOAD, view, values, mask, copy_target=copy_target)
         return values
 
     def store(
         self,
-        at: View,
+        view: View,
         values: list[Value],
         mask: Mask,
         kind: AccessKind = AccessKind.STORE,
         is_async: bool = False,
     ) -> None:
-        """An asynchronous copy lands at once here. The checks know that it may not have."""
-        buffer = at.buffer
-        values = [cast(value, buffer.element) for value in values]
-        if buffer.space == "local" and type(at.offset) is int and mask is True:
-            held, places = self._contents[buffer], slice(at.offset, at.offset + len(values))
-            held.data[places], held.written[places] = values, [True] * len(values)
-            return
-        for n, value in enumerate(values):
-            if buffer.space == "local":
-                self._store_local(buffer, at.offset + n, value, mask)
-            elif self.has_values and mask is not False:
-                self._scatter(buffer, at.offset + n, value, mask, kind)
-        if buffer.space != "local":
-            self._tell_access(kind, at, values, mask, group=self.groups if is_async else None)
+        """Stores each thread's `values` in neighbouring elements, from the start of `view`.
 
-    def _tell_access(
-        self, kind: AccessKind, at: View, values: list[Value], mask: Mask, **copy: Value
+        An asynchronous copy lands at once too. The checks know that on a GPU it may land later.
+        """
+        buffer = view.buffer
+        address = view.offset
+        values = [cast(value, buffer.element) for value in values]
+        if buffer.space != "local":
+            if self.has_values and mask is not False:
+                for i, value in enumerate(values):
+                    self._scatter(buffer, address + i, value, mask, kind)
+            self._report_access(kind, view, values, mask, group=self.groups if is_async else None)
+        elif type(address) is int and mask is True:  # the fast path: all threads, one address
+            local = self._local_contents[buffer]
+            elements = slice(address, address + len(values))
+            local.data[elements] = values
+            local.written[elements] = [True] * len(values)
+        else:
+            for i, value in enumerate(values):
+                self._store_local(buffer, address + i, value, mask)
+
+    def _report_access(
+        self,
+        kind: AccessKind,
+        view: View,
+        values: list[Value],
+        mask: Mask,
+        group: Value = None,
+        copy_target: Value = None,
     ) -> None:
-        if mask is not False:
-            moved = list(map(plain, values)), list(map(origin_of, values))
-            where = self.line, self.shown_line, mask
-            self.tell(Access(*where, kind, at.buffer, at.offset, *moved, **copy))
+        if mask is False:
+            return
+        access = Access(
+            self.line,
+            self.shown_line,
+            mask,
+            kind,
+            view.buffer,
+            view.offset,
+            list(map(plain, values)),
+            list(map(origin_of, values)),
+            group,
+            copy_target,
+        )
+        self.tell(access)
 
     def _gather(self, buffer: Buffer, address: Value, mask: Mask) -> Value:
-        held, places = self._contents[buffer], self.threads.places(buffer, address)
+        """Reads one element of a global or shared array for each thread."""
+        contents = self._contents[buffer]
+        # Threads outside `mask` may have any address, which is why each `take` clips.
+        places = self.threads.places(buffer, address)
         if self.tells_hazards and buffer.space == "shared":
-            blank = both(mask, held.written.take(places, mode="clip") < 0)
-            if blank is not False:
-                self.tell(UnwrittenRead(self.line, self.shown_line, blank, buffer, address))
-        wanted = self.follows_origins and held.origin is not None
-        origin = held.origin.take(places, mode="clip") if wanted else None
-        made = self.lineage and Loaded(self.line, buffer, address, len(self.lineage.stores[buffer]))
-        return self._tagged(buffer, held.data.take(places, mode="clip"), origin, made)
+            unwritten = both(mask, contents.last_writer.take(places, mode="clip") < 0)
+            if unwritten is not False:
+                self.tell(UnwrittenRead(self.line, self.shown_line, unwritten, buffer, address))
+        origin = derivation = None
+        if self.follows_origins and contents.origins is not None:
+            origin = contents.origins.take(places, mode="clip")
+        if self.lineage:
+            derivation = Loaded(self.line, buffer, address, len(self.lineage.stores[buffer]))
+        value = contents.data.take(places, mode="clip")
+        return self._with_provenance(buffer, value, origin, derivation)
 
     def _scatter(
         self, buffer: Buffer, address: Value, value: Value, mask: Mask, kind: AccessKind
     ) -> None:
-        held, active = self._contents[buffer], self.threads.active
+        """Writes, or atomically adds to, an element of a global or shared array for each thread."""
+        contents = self._contents[buffer]
+        active = self.threads.active
         places = active(self.threads.places(buffer, address), mask)
-        if kind is AccessKind.ATOMIC_ADD:
-            np.add.at(held.data, places, active(plain(value), mask))
+        is_atomic = kind is AccessKind.ATOMIC_ADD
+        if is_atomic:
+            np.add.at(contents.data, places, active(plain(value), mask))
         else:
-            held.data[places] = active(plain(value), mask)
-        held.written[places] = active(self.threads.id, mask)
+            contents.data[places] = active(plain(value), mask)
+        contents.last_writer[places] = active(self.threads.id, mask)
         if self.lineage:
-            adds = kind is AccessKind.ATOMIC_ADD
-            self.lineage.stores[buffer].append(
-                Stored(self.line, address, mask, making_of(value), adds)
-            )
+            store = Stored(self.line, address, mask, making_of(value), is_atomic)
+            self.lineage.stores[buffer].append(store)
         if self.follows_origins and buffer.space == "shared":
-            held.origin[places] = active(origin_of(value), mask)
+            contents.origins[places] = active(origin_of(value), mask)
 
     def _load_local(self, buffer: Buffer, address: Value, mask: Mask) -> Value:
-        held, result = self._contents[buffer], None
-        for one, readers in self.threads.by_value(address, mask):
-            if self.tells_hazards and (blank := without(readers, held.written[one])) is not False:
-                self.tell(UnwrittenRead(self.line, self.shown_line, blank, buffer, one))
-            result = held.data[one] if result is None else select(readers, held.data[one], result)
+        """Reads one element of a local array, where the address may differ between threads."""
+        local = self._local_contents[buffer]
+        result = None
+        for index, readers in self.threads.by_value(address, mask):
+            if self.tells_hazards:
+                unwritten = without(readers, local.written[index])
+                if unwritten is not False:
+                    self.tell(UnwrittenRead(self.line, self.shown_line, unwritten, buffer, index))
+            value = local.data[index]
+            result = value if result is None else select(readers, value, result)
         return cast(0, buffer.element) if result is None else result
 
     def _store_local(self, buffer: Buffer, address: Value, value: Value, mask: Mask) -> None:
-        held = self._contents[buffer]
-        for one, writers in self.threads.by_value(address, mask):
-            everyone = writers is self.alive or writers is True
-            held.data[one] = value if everyone else select(writers, value, held.data[one])
-            held.written[one] = either(held.written[one], writers)
+        """Writes one element of a local array, where the address may differ between threads."""
+        local = self._local_contents[buffer]
+        for index, writers in self.threads.by_value(address, mask):
+            all_write = writers is self.alive or writers is True
+            local.data[index] = value if all_write else select(writers, value, local.data[index])
+            local.written[index] = either(local.written[index], writers)
 
-    def _tagged(self, buffer: Buffer, value: Value, origin: Value, made: Made = None) -> Value:
-        """Integers are indices, unless the matrices are of integers too."""
+    def _with_provenance(
+        self, buffer: Buffer, value: Value, origin: Value = None, derivation: Made = None
+    ) -> Value:
+        """Wraps a loaded value as Data, unless the value is an index.
+
+        An integer is taken for an index, except in a kernel whose matrices are of the same type.
+        """
         is_data = buffer.element.kind == "float" or buffer.element == self.matrices["A"].element
-        return Data(value, origin, made=made) if is_data else value
+        return Data(value, origin, made=derivation) if is_data else value
+
+
+def _matrix_buffer(launch: Launch, role: Role) -> Buffer:
+    """Describes the global array that holds A, B or C."""
+    matrix = launch.binding.matrices[role]
+    rows, columns = launch.shape.of(role)
+    return Buffer(
+        matrix.name,
+        "global",
+        matrix.shape,
+        matrix.element,
+        role,
+        order=matrix.order,
+        pitch=columns if matrix.order == "C" else rows,
+        is_strided=matrix.is_strided,
+    )
+
+
+def _matrix_contents(launch: Launch, role: Role, values: np.ndarray) -> _SharedOrGlobalContents:
+    """Lays out the initial values of A, B or C as the kernel receives them."""
+    matrix = launch.binding.matrices[role]
+    data = values.astype(DTYPES[matrix.element]).ravel(matrix.order)
+    if matrix.starts_blank:
+        data[:] = np.nan if matrix.element.kind == "float" else GARBAGE
+    contents = _SharedOrGlobalContents(data, last_writer=np.full(math.prod(matrix.shape), -1))
+    element_origins = origins.of_matrix(role, launch.shape)
+    if element_origins is not None:
+        contents.origins = element_origins.ravel(matrix.order)
+    return contents

@@ -1,4 +1,4 @@
-"""The short account of a trace: the verdict, the counts and the findings."""
+"""The summary of a trace that users see: whether the kernel is right, its counts and findings."""
 
 import math
 from dataclasses import dataclass, field
@@ -16,26 +16,29 @@ from tilescope.kernels.trace.limits import MAX_HELD_ELEMENTS, MAX_MATRIX_ELEMENT
 from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.trace.run import trace
 from tilescope.kernels.trace.scale import count
-from tilescope.kernels.tree.binding import Dim
+from tilescope.kernels.tree.binding import Dim, Launch
 
-MAX_WHOLE_PRODUCTS = 1 << 24
-MAX_WHOLE_STEPS = 20_000
+# A built-in kernel is traced in full only within these limits. Beyond them it is only counted.
+MAX_TRACED_PRODUCTS = 1 << 24
+MAX_TRACED_PRODUCTS_PER_THREAD = 20_000
 
 
 class Origin(NamedTuple):
-    """A part of a pasted kernel's binding or launch."""
+    """One setting that a pasted kernel was run with, such as its block, and where it came from."""
 
     name: str
     value: str
-    source: str  # where the value came from; a Message if that is a line
+    source: str  # a phrase for the user, which is a Message if it names a line
 
 
 @dataclass(frozen=True)
 class Report:
-    kernel: str
+    """The outcome of checking one kernel at one shape, without the events of the run."""
+
+    kernel: str  # the kernel's name
     block: Dim | None  # None if the text would not compile
     grid: Dim | None
-    correct: bool | None  # None if the launch was not run whole
+    correct: bool | None  # None if the launch was too large to trace, and was only counted
     counts: Counts
     findings: list[Finding]
     origins: list[Origin] = field(default_factory=list)
@@ -46,32 +49,42 @@ class Report:
 
     @property
     def wrong_cell(self) -> WrongCell | None:
-        """The first in row order, whether it was stored or not."""
+        """The first wrong cell of C in row-major order, which may be one that was never stored."""
         cells = (finding.cell for finding in self.findings if finding.cell)
         return min(cells, key=lambda cell: (cell.row, cell.col), default=None)
 
 
 def report_of(run: Trace) -> Report:
+    """Summarises a trace. A kernel that its own compiler would refuse is never correct."""
     launch = run.launch
-    is_correct = run.correct and all(
-        error.kind != FindingKind.COMPILE_ERROR for error in run.errors
-    )
+    compiles = all(error.kind != FindingKind.COMPILE_ERROR for error in run.errors)
+    is_correct = run.correct and compiles
     return Report(
         launch.kernel.name, launch.block, launch.grid, is_correct, run.counts, run.findings
     )
 
 
 def report_built_in(choice: Choice) -> Report:
-    launch, (M, N, K) = choice.launch(), choice.shape
-    per_thread = K * math.prod(choice.thread_tile)
+    """Traces and checks a built-in kernel, or only counts its accesses if it is too large."""
+    launch = choice.launch()
+    if _is_small_enough_to_trace(choice, launch):
+        return report_of(trace(launch, check=True))
+    return Report(
+        choice.kernel, launch.block, launch.grid, correct=None, counts=count(choice), findings=[]
+    )
+
+
+def _is_small_enough_to_trace(choice: Choice, launch: Launch) -> bool:
+    M, N, K = choice.shape
+    # In such a kernel each thread also stages a whole row of A and a whole column of B.
+    if choice.entry.holds_all_of_k and launch.threads * 2 * K > MAX_TRACED_PRODUCTS:
+        return False
+    products_per_thread = K * math.prod(choice.thread_tile)
     lanes = math.prod(choice.tiles) * max(launch.block.size, LANES)  # a small block costs a warp
-    if (
-        lanes * per_thread <= MAX_WHOLE_PRODUCTS
+    return (
+        lanes * products_per_thread <= MAX_TRACED_PRODUCTS
         and launch.grid.size * choice.shared_bytes <= MAX_HELD_ELEMENTS
-        and per_thread <= MAX_WHOLE_STEPS
+        and products_per_thread <= MAX_TRACED_PRODUCTS_PER_THREAD
         and launch.threads <= MAX_THREADS
         and max(M * K, K * N, M * N) <= MAX_MATRIX_ELEMENTS
-        and launch.threads * 2 * K * choice.entry.holds_all_of_k <= MAX_WHOLE_PRODUCTS
-    ):
-        return report_of(trace(launch, check=True))
-    return Report(choice.kernel, launch.block, launch.grid, None, count(choice), [])
+    )

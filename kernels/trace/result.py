@@ -1,4 +1,4 @@
-"""A trace: all that a run leaves behind, as plain data."""
+"""The result of tracing a launch, as plain data."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,21 +16,24 @@ from tilescope.kernels.tree.problem import Inputs
 
 @dataclass(frozen=True)
 class Trace:
+    """What one run of a launch computed, what it cost, and what was wrong with it."""
+
     launch: Launch
     threads: Threads
     inputs: Inputs
-    C: np.ndarray
+    C: np.ndarray  # as the kernel left it
     writers: Mapping[Role, np.ndarray]  # the last thread to write each element, or -1
-    buffers: tuple[Buffer, ...]  # the matrices, then the shared arrays
-    events: tuple[Event, ...]
+    buffers: tuple[Buffer, ...]  # A, B and C, then the shared arrays
+    events: tuple[Event, ...]  # empty unless the run was logged
     is_whole: bool  # whether `events` reaches the end of the run
-    costs: Mapping[Access, Cost]  # of the accesses among `events`
-    counts: Counts  # of the whole run
-    findings: list[Finding]
-    lineage: Lineage | None = None
+    costs: Mapping[Access, Cost]  # the cost of each access in `events`
+    counts: Counts  # totals for the whole run, logged or not
+    findings: list[Finding]  # empty unless the run was checked
+    lineage: Lineage | None = None  # how each value was computed, if that was recorded
 
     @property
     def shared(self) -> list[Buffer]:
+        """The arrays in shared memory."""
         return [buffer for buffer in self.buffers if buffer.space == "shared"]
 
     @property

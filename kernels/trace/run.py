@@ -1,4 +1,4 @@
-"""Runs a launch, and hands each event to the meter, the checks and the log."""
+"""Traces a launch: runs it in the interpreter, and gathers its result, costs and findings."""
 
 from dataclasses import replace
 
@@ -21,21 +21,41 @@ from tilescope.kernels.tree.binding import Launch, Role
 from tilescope.kernels.tree.problem import Inputs
 from tilescope.kernels.tree.types import FLOAT32, FLOAT64, Array, ElementType
 
-MAX_LOGGED = 40_000_000  # events times threads; the run goes on past it, unlogged
+MAX_LOGGED = 40_000_000  # events times threads. Beyond this the run goes on without a log.
+MIN_THREADS_CHARGED = 256  # towards MAX_LOGGED, since even a few threads' event has an overhead
 
 
 def small_integers(shape: Shape) -> Inputs:
-    """Numbers that a viewer can multiply in their head."""
+    """Returns inputs for the animation, which a viewer can multiply in their head."""
     M, N, K = shape
     random = np.random.default_rng(0)
-    A, B = random.integers(1, 5, (M, K)), random.integers(1, 5, (K, N))
-    if M * N > 64 * 64:  # repeats, so that a large picture's partial sums pack small
-        A, B = A[np.arange(M) % 13], B[:, np.arange(N) % 11]
+    A = random.integers(1, 5, (M, K))
+    B = random.integers(1, 5, (K, N))
+    if M * N > 64 * 64:
+        # Repeating the rows and columns lets a large scene's partial sums compress well.
+        A = A[np.arange(M) % 13]
+        B = B[:, np.arange(N) % 11]
     return Inputs(A, B, np.zeros((M, N)))
 
 
 def probing_inputs(launch: Launch) -> Inputs:
-    """Small and exact in float32, with no zero to hide a product."""
+    """Returns inputs that expose mistakes: exact in float32, and with no zero to hide a product."""
+    _refuse_if_too_large(launch)
+    random = np.random.default_rng(0)
+    binding = launch.binding
+    # Positive whole numbers are the easiest to follow. Halves and negative numbers are used only
+    # if the kernel has an operation whose effect would otherwise go unseen.
+    has_floats = all(matrix.element.kind == "float" for matrix in binding.matrices.values())
+    unit = 0.5 if has_floats and any(map(_may_drop_a_fraction, launch.nodes())) else 1
+    A, B, C = (_shuffled_matrix(random, launch.shape.of(role)) * unit for role in "ABC")
+    if any(map(_may_drop_a_sign, launch.nodes())):
+        A, B = (matrix * random.choice([-1, 1], matrix.shape) for matrix in (A, B))
+    if not binding.factor("beta"):
+        C = np.zeros_like(C)
+    return Inputs(A, B, C, *binding.alpha_beta(alpha=2.0, beta=-1.0))
+
+
+def _refuse_if_too_large(launch: Launch) -> None:
     M, N, K = launch.shape
     if max(M * K, K * N, M * N) > MAX_MATRIX_ELEMENTS or launch.threads > MAX_THREADS:
         raise Refusal(
@@ -43,33 +63,29 @@ def probing_inputs(launch: Launch) -> Inputs:
             f"{MAX_MATRIX_ELEMENTS:,} elements a matrix and {MAX_THREADS:,} threads. "
             "Mistakes show best on a small ragged shape such as 50x70x33."
         )
-    random, binding = np.random.default_rng(0), launch.binding
-    # Whole numbers are easier to follow, but would hide a value that is cast to an integer.
-    has_floats = all(matrix.element.kind == "float" for matrix in binding.matrices.values())
-    unit = 0.5 if has_floats and any(map(_may_drop_a_fraction, launch.nodes())) else 1
-    A, B, C = (_shuffled(random, launch.shape.of(role)) * unit for role in "ABC")
-    if any(map(_may_drop_a_sign, launch.nodes())):
-        A, B = (matrix * random.choice([-1, 1], matrix.shape) for matrix in (A, B))
-    return Inputs(A, B, C * bool(binding.factor("beta")), *binding.alpha_beta(2.0, -1.0))
 
 
-def _shuffled(random: np.random.Generator, sides: tuple[int, int]) -> np.ndarray:
-    """1 to 7, each as often as the others, so that even a tiny matrix is not symmetric by luck."""
-    numbers = np.resize(random.permutation(7) + 1, sides[0] * sides[1])
-    return random.permutation(numbers).reshape(sides)
+def _shuffled_matrix(random: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+    """Returns a matrix of the numbers 1 to 7 in random order.
+
+    Each number is used equally often, so that even a tiny matrix is not symmetric by luck.
+    """
+    numbers = np.resize(random.permutation(7) + 1, shape[0] * shape[1])
+    return random.permutation(numbers).reshape(shape)
 
 
 def _may_drop_a_fraction(node: nodes.Node) -> bool:
+    """Returns whether a node rounds a float, or declares an array of integers that could."""
     match node:
-        case nodes.Cast(_, ElementType() as to, value, False):
-            return to.is_integer and value.type in (FLOAT32, FLOAT64)
+        case nodes.Cast(_, ElementType() as target, value, implicit=False):
+            return target.is_integer and value.type in (FLOAT32, FLOAT64)
         case nodes.Allocate(type=Array(element)):
             return element.is_integer
     return isinstance(node, nodes.Call) and node.operation.drops_fraction
 
 
 def _may_drop_a_sign(node: nodes.Node) -> bool:
-    """A test on a float, or a function such as abs or max."""
+    """Returns whether a node compares floats, or applies a function such as abs or max to them."""
     return (
         isinstance(node, nodes.Call)
         and not node.operation.flops
@@ -77,6 +93,30 @@ def _may_drop_a_sign(node: nodes.Node) -> bool:
         and any(argument.type in (FLOAT32, FLOAT64) for argument in node.arguments)
         and node.operation.name not in ("ceil", "floor")
     )
+
+
+class _Recorder:
+    """The listener of a run. It hands each event to the meter, the checks and the log."""
+
+    def __init__(self, meter: Meter | None, checks: Checks | None, max_events: int) -> None:
+        self.meter = meter
+        self.checks = checks
+        self.max_events = max_events
+        self.moment = 0  # the number of events so far, logged or not, apart from hazards
+        self.events: list[Event] = []
+        self.costs: dict[Access, Cost] = {}
+
+    def on_event(self, event: Event) -> None:
+        cost = self.meter.add(event) if self.meter and type(event) is Access else None
+        if self.checks:
+            self.checks.on_event(event, self.moment, cost)
+        if isinstance(event, Hazard):
+            return
+        self.moment += 1
+        if self.moment <= self.max_events:
+            self.events.append(event)
+            if cost and isinstance(event, Access):
+                self.costs[event] = cost
 
 
 def trace(
@@ -89,63 +129,77 @@ def trace(
     count: bool = True,
     budget: Budget | None = None,
 ) -> Trace:
-    """`log` keeps events for the player. `check` finds mistakes, and `follow` explains them.
+    """Runs a launch with all of its threads, on `inputs` or else on `probing_inputs`.
 
-    Without `count` there are no counts and no speed findings, which is quicker.
+    `log` keeps the events, for the animation.
+    `check` looks for mistakes and slow patterns, which become the trace's findings.
+    `follow` records how each value was computed, so that a wrong cell of C can be explained.
+    `count` counts sectors and wavefronts, without which there are no findings about slow accesses.
+    `budget` limits how long the run may take.
     """
-    inputs = inputs or probing_inputs(launch)
-    if launch.inputs.is_low_precision:
-        A, B = launch.inputs.rounded(inputs.A), launch.inputs.rounded(inputs.B)
-        inputs = replace(inputs, A=A, B=B)
+    inputs = _rounded(inputs or probing_inputs(launch), launch.inputs)
     matrices: dict[Role, np.ndarray] = {"A": inputs.A, "B": inputs.B, "C": inputs.C}
     threads = Threads(launch.block, launch.grid)
-    meter, checks = Meter(threads), Checks(threads, launch.vocabulary)
+    meter = Meter(threads)
     for earlier in launch.earlier:
-        before = trace(earlier, replace(inputs, C=matrices["C"]), count=count, budget=budget)
-        matrices["C"], meter.counts = before.C, meter.counts + before.counts
-    room, moment = MAX_LOGGED // max(launch.threads, 256) if log else 0, 0
-    events: list[Event] = []
-    costs: dict[Access, Cost] = {}
+        earlier_run = trace(earlier, replace(inputs, C=matrices["C"]), count=count, budget=budget)
+        matrices["C"] = earlier_run.C
+        meter.counts += earlier_run.counts
 
-    def listen(event: Event) -> None:
-        nonlocal moment
-        cost = meter.add(event) if count and type(event) is Access else None
-        if check:
-            checks.see(event, moment, cost)
-        if isinstance(event, Hazard):
-            return
-        if (moment := moment + 1) <= room:
-            events.append(event)
-            if cost and isinstance(event, Access):
-                costs[event] = cost
-
-    lineage = Lineage() if follow else None
-    machine = Machine(launch, threads, listen, matrices, log, check, lineage)
+    checks = Checks(threads, launch.vocabulary) if check else None
+    max_events = MAX_LOGGED // max(launch.threads, MIN_THREADS_CHARGED) if log else 0
+    recorder = _Recorder(meter if count else None, checks, max_events)
+    machine = Machine(
+        launch,
+        threads,
+        recorder.on_event,
+        matrices,
+        follows_origins=log,
+        tells_hazards=check,
+        lineage=Lineage() if follow else None,
+    )
     Interpreter(machine, budget).run(inputs.alpha, inputs.beta)
-    outcomes = {role: machine.outcome(role, given.shape) for role, given in matrices.items()}
+
+    results = {}
+    writers = {}
+    for role, matrix in matrices.items():
+        results[role], writers[role] = machine.read_back(role, matrix.shape)
     run = Trace(
         launch=launch,
         threads=threads,
         inputs=inputs,
-        C=outcomes["C"][0],
-        writers={role: writers for role, (_, writers) in outcomes.items()},
+        C=results["C"],
+        writers=writers,
         buffers=(*machine.matrices.values(), *machine.shared),
-        events=tuple(events),
-        is_whole=moment == len(events),
-        costs=costs,
+        events=tuple(recorder.events),
+        is_whole=recorder.moment == len(recorder.events),
+        costs=recorder.costs,
         counts=meter.counts,
         findings=[],
-        lineage=lineage,
+        lineage=machine.lineage,
     )
-    return replace(run, findings=findings_of(run, checks)) if check else run
+    return replace(run, findings=findings_of(run, checks)) if checks else run
+
+
+def _rounded(inputs: Inputs, element: ElementType) -> Inputs:
+    """Rounds A and B to their element type, so that the reference sees what the kernel sees."""
+    if not element.is_low_precision:
+        return inputs
+    return replace(inputs, A=element.rounded(inputs.A), B=element.rounded(inputs.B))
 
 
 def count_accesses(launch: Launch, weights: np.ndarray | None = None) -> Counts:
-    """Runs with no values, so no index may depend on one, and without the earlier launches.
+    """Counts a launch's accesses without computing values, so no index may depend on a value.
 
-    `weights` is as for Meter.
+    `launch.earlier` is not counted. `weights` says how many blocks of the real launch each block
+    stands for.
     """
-    meter = Meter(threads := Threads(launch.block, launch.grid), weights)
-    machine = Machine(launch, threads, lambda event: type(event) is Access and meter.add(event))
-    Interpreter(machine).run(1.0, 0.0)
+    threads = Threads(launch.block, launch.grid)
+    meter = Meter(threads, weights)
+
+    def on_event(event: Event) -> None:
+        if type(event) is Access:
+            meter.add(event)
+
+    Interpreter(Machine(launch, threads, on_event)).run(alpha=1.0, beta=0.0)
     return meter.counts

@@ -1,4 +1,8 @@
-"""Watches a run for what makes a right kernel slow, and adds up what each such line costs."""
+"""Watches a run for patterns that make a correct kernel slow, and ranks the lines by cost.
+
+The patterns are uncoalesced accesses, bank conflicts, stores to C on every trip of a loop, and
+arithmetic in float64. A *moment* is an index into the run's events.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -9,11 +13,12 @@ from tilescope.kernels.model.access import (
     BANKS,
     LANES,
     SECTOR_BYTES,
+    Ints,
     distinct,
     in_words,
     wavefronts,
 )
-from tilescope.kernels.trace.events import Access, Buffer, Float64
+from tilescope.kernels.trace.events import Access, Float64
 from tilescope.kernels.trace.findings import NO_REMEDY, Finding, FindingKind, Remedy, RemedyKind
 from tilescope.kernels.trace.meter import Cost, lanes_of
 from tilescope.kernels.trace.threads import Threads
@@ -21,155 +26,191 @@ from tilescope.kernels.tree.operations import AccessKind
 from tilescope.kernels.tree.vocabulary import Vocabulary
 
 BANK_BYTES = 4
-MOST = {FindingKind.FLOAT64: 1}
-FLOAT64_CYCLES = 2  # more for a warp's operation, at the least
+MAX_LINES_PER_KIND = 3  # that are reported
+FLOAT64_EXTRA_CYCLES = 2  # for one operation of a warp, on the GPUs that are best at float64
+
+_Key = tuple[FindingKind, int]  # a kind of finding and its line
 
 
-class Speed:
-    """A cost is in passes through L1 or shared memory, which take about a cycle each."""
+class SpeedChecks:
+    """Finds the slow lines of a run, and adds up the cycles that each one wastes.
+
+    A needless sector or wavefront counts as one cycle, which is about what a pass through L1 or
+    shared memory takes. The totals serve only to rank the findings.
+    """
 
     def __init__(self, threads: Threads, vocabulary: Vocabulary) -> None:
+        self.threads = threads
         self.vocabulary = vocabulary
-        self.threads, self.moment = threads, 0
-        self.found: dict[tuple[FindingKind, int], Finding] = {}
-        self.costs: Counter[tuple[FindingKind, int]] = Counter()
-        self.stored: dict[
-            int, tuple[np.ndarray, int]
-        ] = {}  # each line's last store to C, and repeats
-        self.x_runs_down_c = False
-        self.across_rows: set[tuple[FindingKind, int]] = set()
+        self._moment = 0  # of the event that is being checked
+        self._findings: dict[_Key, Finding] = {}
+        self._wasted_cycles: Counter[_Key] = Counter()
+        # For each line that stores to C: its latest addresses, and how often they have repeated.
+        self._latest_stores: dict[int, tuple[Ints, int]] = {}
+        # The uncoalesced accesses whose lanes are in different rows. Their remedy depends on how
+        # C is stored, which is known only at the end of the run.
+        self._across_rows: set[_Key] = set()
+        self._lanes_run_down_c = False  # neighbouring lanes store to different rows of C
 
-    def see(self, event: Access | Float64, moment: int, cost: Cost | None) -> None:
-        self.moment = moment
+    def on_event(self, event: Access | Float64, moment: int, cost: Cost | None) -> None:
+        """Checks one event. An access is checked only if it comes with its `cost`."""
+        self._moment = moment
         if isinstance(event, Float64):
-            self._float64(event)
+            self._check_float64(event)
         elif cost and event.buffer.space == "shared":
-            self._banks(event, cost)
+            self._check_banks(event, cost)
         elif cost:
-            self._coalescing(event, cost)
+            self._check_coalescing(event, cost)
             if event.buffer.role == "C" and event.kind is AccessKind.STORE:
-                self._repeated_store(event, cost)
+                self._check_repeated_store(event, cost)
 
     def findings(self) -> list[Finding]:
-        """The costliest first. Of each kind, only a few lines."""
-        if self.x_runs_down_c:
-            across_rows = Remedy(
-                RemedyKind.X_ALONG_ROW,
-                "Let threadIdx.x, the index that changes from lane to lane, step along a row.",
-            )
-        else:
-            across_rows = Remedy(
-                RemedyKind.LOAD_NEIGHBOURS,
-                "Let neighbouring lanes read neighbours in memory as they load.",
-            )
+        """Returns the costliest few findings of each kind, with the costliest first."""
         ranked: list[Finding] = []
-        for key, _ in self.costs.most_common():
-            finding = self.found[key]
-            if key in self.across_rows:
-                finding = replace(finding, remedy=across_rows)
-            if sum(other.kind == finding.kind for other in ranked) < MOST.get(finding.kind, 3):
+        for key, _ in self._wasted_cycles.most_common():
+            finding = self._findings[key]
+            if key in self._across_rows:
+                finding = replace(finding, remedy=self._across_rows_remedy())
+            limit = 1 if finding.kind is FindingKind.FLOAT64 else MAX_LINES_PER_KIND
+            if sum(other.kind == finding.kind for other in ranked) < limit:
                 ranked.append(finding)
         return ranked
 
-    def _is_new(self, kind: FindingKind, line: int, per_warp: np.ndarray) -> bool:
-        blocks = self.threads.grid.size if len(per_warp) == self.threads.warps else 1
-        self.costs[kind, line] += int(per_warp.sum()) * blocks
-        return (kind, line) not in self.found
+    def _across_rows_remedy(self) -> Remedy:
+        if self._lanes_run_down_c:
+            return Remedy(
+                RemedyKind.X_ALONG_ROW,
+                "Let threadIdx.x, the index that changes from lane to lane, step along a row.",
+            )
+        return Remedy(
+            RemedyKind.LOAD_NEIGHBOURS,
+            "Let neighbouring lanes read neighbours in memory as they load.",
+        )
 
-    def _report(
-        self, kind: FindingKind, line: int, thread: int, words: str, remedy: Remedy
-    ) -> None:
-        message = f"{self.threads.name(thread).capitalize()}{words}"
-        self.found[kind, line] = Finding(kind, line, message, self.moment, thread, remedy=remedy)
+    def _add_waste(self, key: _Key, cycles_per_warp: np.ndarray) -> None:
+        """Adds to a line's cost. If only one block's warps are given, all blocks are alike."""
+        blocks = self.threads.grid.size if len(cycles_per_warp) == self.threads.warps else 1
+        self._wasted_cycles[key] += int(cycles_per_warp.sum()) * blocks
 
-    def _warp(self, row: int) -> int:
-        """The first thread of the warp in that row of lanes."""
-        block, warp = divmod(row, self.threads.warps)
-        return block * self.threads.block.size + warp * LANES
+    def _report(self, key: _Key, thread: int, after_thread_name: str, remedy: Remedy) -> None:
+        """Records a finding whose sentence starts with the name of `thread`."""
+        kind, line = key
+        facts = f"{self.threads.name(thread).capitalize()}{after_thread_name}"
+        self._findings[key] = Finding(kind, line, facts, self._moment, thread, remedy=remedy)
 
-    def _coalescing(self, access: Access, costs: Cost) -> None:
+    def _thread_at(self, warp: int, lane: int) -> int:
+        """Returns the number of a thread, given its lane and its warp's number in the launch."""
+        block, warp_in_block = divmod(warp, self.threads.warps)
+        return block * self.threads.block.size + warp_in_block * LANES + lane
+
+    def _check_coalescing(self, access: Access, cost: Cost) -> None:
         """Reports a warp whose neighbouring lanes jump between sectors and use little of them."""
-        buffer, width, cost = access.buffer, access.bytes, costs.total
-        if cost.max() < 3:
+        sectors = cost.total
+        if sectors.max() < 3:  # too few to be more than twice what is needed
             return
         lanes = lanes_of(access, self.threads)
-        needed = -(-distinct(lanes) * width // SECTOR_BYTES)
-        pairs = (lanes[:, 1:] >= 0) & (lanes[:, :-1] >= 0)
-        jumps = pairs & (np.abs(np.diff(lanes)) * width >= SECTOR_BYTES // 2)
-        wasteful = (cost > 2 * needed) & (2 * jumps.sum(axis=1) > pairs.sum(axis=1))
-        if not wasteful.any() or not self._is_new(
-            FindingKind.UNCOALESCED, access.line, (cost - needed) * wasteful
-        ):
+        needed = (distinct(lanes) * access.bytes + SECTOR_BYTES - 1) // SECTOR_BYTES
+        active_pairs = (lanes[:, 1:] >= 0) & (lanes[:, :-1] >= 0)  # of neighbouring lanes
+        jumps = active_pairs & (np.abs(np.diff(lanes)) * access.bytes >= SECTOR_BYTES // 2)
+        mostly_jumps = 2 * jumps.sum(axis=1) > active_pairs.sum(axis=1)
+        is_wasteful = (sectors > 2 * needed) & mostly_jumps
+        if not is_wasteful.any():
             return
-        row = int(np.argmax(wasteful))
-        lane = int(np.argmax(jumps[row]))
-        here, there = (int(a) * access.width for a in lanes[row, lane : lane + 2])
-        remedy = NO_REMEDY  # across rows, it depends on the whole run
-        if here // buffer.pitch == there // buffer.pitch:
+        key = FindingKind.UNCOALESCED, access.line
+        self._add_waste(key, np.where(is_wasteful, sectors - needed, 0))
+        if key in self._findings:
+            return
+
+        buffer = access.buffer
+        warp = int(np.argmax(is_wasteful))
+        lane = int(np.argmax(jumps[warp]))
+        address = int(lanes[warp, lane]) * access.width
+        neighbour = int(lanes[warp, lane + 1]) * access.width
+        if address // buffer.pitch == neighbour // buffer.pitch:
             remedy = Remedy(
                 RemedyKind.INTERLEAVE_CELLS,
-                f"The lanes already run along a row, but {abs(there - here)} apart: let each "
-                "thread's cells interleave with its neighbours', or move four floats at once.",
+                f"The lanes already run along a row, but {abs(neighbour - address)} apart: let "
+                "each thread's cells interleave with its neighbours', or move four floats at once.",
             )
         else:
-            self.across_rows.add((FindingKind.UNCOALESCED, access.line))
+            remedy = NO_REMEDY  # `findings` fills it in
+            self._across_rows.add(key)
         self._report(
-            FindingKind.UNCOALESCED,
-            access.line,
-            self._warp(row) + lane,
-            f" touches {buffer.spell(here)} and its neighbour {buffer.spell(there)}, so the warp "
-            f"moves {cost[row]} sectors of 32 bytes where {needed[row]} would do.",
+            key,
+            self._thread_at(warp, lane),
+            f" touches {buffer.spell(address)} and its neighbour {buffer.spell(neighbour)}, so "
+            f"the warp moves {sectors[warp]} sectors of 32 bytes where {needed[warp]} would do.",
             remedy,
         )
 
-    def _repeated_store(self, access: Access, cost: Cost) -> None:
+    def _check_repeated_store(self, access: Access, cost: Cost) -> None:
+        """Reports a line that stores to the same cells of C three times running."""
         lanes = lanes_of(access, self.threads)
-        if access.line not in self.stored and access.buffer.order == "C":
-            first, second = lanes[0, :2] * access.width // access.buffer.pitch
-            self.x_runs_down_c |= 0 <= first < second
-        before, repeats = self.stored.get(access.line, (None, 0))
-        repeats = repeats + 1 if before is not None and np.array_equal(before, lanes) else 0
-        self.stored[access.line] = lanes, repeats
-        if repeats >= 2 and self._is_new(FindingKind.REPEATED_STORE, access.line, 2 * cost.total):
-            thread = self.threads.first(access.mask)
-            cell = access.buffer.spell(self.threads.of(access.address, thread))
-            self._report(
-                FindingKind.REPEATED_STORE,
-                access.line,
-                thread,
-                f" stores to {cell}, in global memory, again on every trip of the loop.",
-                Remedy(
-                    RemedyKind.SUM_IN_VARIABLE,
-                    "Keep the sum in a variable, and store it once after the loop.",
-                ),
-            )
-
-    def _banks(self, access: Access, costs: Cost) -> None:
-        buffer, (cost, extra) = access.buffer, costs
-        if not extra.any() or not self._is_new(FindingKind.BANK_CONFLICT, access.line, extra):
+        repeats = 0
+        if access.line in self._latest_stores:
+            previous_lanes, previous_repeats = self._latest_stores[access.line]
+            if np.array_equal(previous_lanes, lanes):
+                repeats = previous_repeats + 1
+        elif access.buffer.order == "C":  # row-major
+            first_row, second_row = lanes[0, :2] * access.width // access.buffer.pitch
+            self._lanes_run_down_c |= 0 <= first_row < second_row
+        self._latest_stores[access.line] = lanes, repeats
+        if repeats < 2:
             return
-        lanes, row = lanes_of(access, self.threads), int(np.argmax(extra))
-        words = np.where(lanes[row] >= 0, lanes[row] * access.width, -1)
-        banks = lanes[row] * access.bytes // BANK_BYTES % BANKS
-        same_bank = (banks[:, None] == banks) & (words[:, None] < words) & (words[:, None] >= 0)
-        first, second = map(int, np.argwhere(same_bank)[0])
+        key = FindingKind.REPEATED_STORE, access.line
+        self._add_waste(key, 2 * cost.total)  # `C[i, j] += ...` loads the cell as well
+        if key in self._findings:
+            return
+
+        thread = self.threads.first(access.mask)
+        cell = access.buffer.spell(self.threads.of(access.address, thread))
         self._report(
-            FindingKind.BANK_CONFLICT,
-            access.line,
-            self._warp(row) + first,
-            f" touches {buffer.spell(words[first])} and "
-            f"{self.threads.name(self._warp(row) + second, False)} {buffer.spell(words[second])}, "
-            f"both in bank {banks[first]}, so the warp needs {cost[row]} passes in place of "
-            f"{cost[row] - extra[row]}.",
-            _about_padding(access, words, cost[row], self.vocabulary),
+            key,
+            thread,
+            f" stores to {cell}, in global memory, again on every trip of the loop.",
+            Remedy(
+                RemedyKind.SUM_IN_VARIABLE,
+                "Keep the sum in a variable, and store it once after the loop.",
+            ),
         )
 
-    def _float64(self, event: Float64) -> None:
-        each = np.full(self.threads.warps, FLOAT64_CYCLES * event.flops)
-        if self._is_new(FindingKind.FLOAT64, event.line, each):
+    def _check_banks(self, access: Access, cost: Cost) -> None:
+        """Reports two lanes of the worst warp that touch different words in the same bank."""
+        if not cost.conflicts.any():
+            return
+        key = FindingKind.BANK_CONFLICT, access.line
+        self._add_waste(key, cost.conflicts)
+        if key in self._findings:
+            return
+
+        buffer = access.buffer
+        warp = int(np.argmax(cost.conflicts))
+        passes = cost.total[warp]
+        lanes = lanes_of(access, self.threads)[warp]
+        addresses = np.where(lanes >= 0, lanes * access.width, -1)
+        banks = lanes * access.bytes // BANK_BYTES % BANKS
+        # A matrix with an element for each pair of lanes.
+        in_conflict = (
+            (banks[:, None] == banks) & (addresses[:, None] < addresses) & (addresses[:, None] >= 0)
+        )
+        lane, other_lane = map(int, np.argwhere(in_conflict)[0])
+        other_thread = self.threads.name(self._thread_at(warp, other_lane), with_block=False)
+        self._report(
+            key,
+            self._thread_at(warp, lane),
+            f" touches {buffer.spell(addresses[lane])} and "
+            f"{other_thread} {buffer.spell(addresses[other_lane])}, "
+            f"both in bank {banks[lane]}, so the warp needs {passes} passes in place of "
+            f"{passes - cost.conflicts[warp]}.",
+            _bank_conflict_remedy(access, addresses, passes, self.vocabulary),
+        )
+
+    def _check_float64(self, event: Float64) -> None:
+        key = FindingKind.FLOAT64, event.line
+        self._add_waste(key, np.full(self.threads.warps, FLOAT64_EXTRA_CYCLES * event.flops))
+        if key not in self._findings:
             self._report(
-                FindingKind.FLOAT64,
-                event.line,
+                key,
                 self.threads.first(event.mask),
                 ", like the others, does this arithmetic in float64, which most GPUs run up to 64 "
                 "times slower.",
@@ -177,25 +218,33 @@ class Speed:
             )
 
 
-def _about_padding(
-    access: Access, words: np.ndarray, passes: int, vocabulary: Vocabulary
+def _bank_conflict_remedy(
+    access: Access, addresses: np.ndarray, passes: int, vocabulary: Vocabulary
 ) -> Remedy:
-    """Padding is advised only if it does lower the passes of this access."""
-    buffer: Buffer = access.buffer
-    steps = np.diff(np.unique(words[words >= 0]))
+    """Advises padding the array's rows, but only if that would lower this warp's `passes`.
+
+    `addresses` has the element that each lane of the warp touches, or -1 for an idle lane.
+    """
+    buffer = access.buffer
     is_flat = len(buffer.shape) == 1
-    pitch = int(steps.max()) if is_flat else buffer.shape[-1]
+    if is_flat:  # the row length is not declared, so take the longest step between lanes for it
+        pitch = int(np.diff(np.unique(addresses[addresses >= 0])).max())
+    else:
+        pitch = buffer.shape[-1]
     if is_flat and pitch % 16 == 0 and buffer.size % (pitch + 1) == 0:
         return Remedy(
             RemedyKind.USE_PADDED_LENGTH,
             f"`{buffer.name}` has room for rows of {pitch + 1}, but this index steps by {pitch}: "
             "use the padded length in every index too.",
         )
-    spare = 8 if buffer.element.bytes == 2 else access.width  # a row of bf16 must stay aligned
-    padded = np.where(words < 0, -1, words + words // pitch * spare) // access.width
-    if wavefronts(*in_words(padded[None], access.bytes), access.writes)[0] >= passes:
+    # Rows of 2-byte elements must stay aligned to 16 bytes, and others to the access's width.
+    padding = 8 if buffer.element.bytes == 2 else access.width
+    padded_addresses = np.where(addresses < 0, -1, addresses + addresses // pitch * padding)
+    padded_lanes = (padded_addresses // access.width)[None]
+    padded_passes = wavefronts(*in_words(padded_lanes, access.bytes), access.writes)[0]
+    if padded_passes >= passes:
         return Remedy(
             RemedyKind.TOUCH_NEIGHBOURING_WORDS, "Let neighbouring lanes touch neighbouring words."
         )
-    how = "in the size and in every index" if is_flat else vocabulary.array_size_place
-    return Remedy(RemedyKind.PAD_ROWS, f"Make each row {pitch + spare} long, {how}.")
+    where = "in the size and in every index" if is_flat else vocabulary.array_size_place
+    return Remedy(RemedyKind.PAD_ROWS, f"Make each row {pitch + padding} long, {where}.")

@@ -15,11 +15,12 @@ from tilescope.kernels.tree.problem import Role as Role
 from tilescope.kernels.tree.types import ElementType
 from tilescope.kernels.tree.vocabulary import Vocabulary
 
+# CUDA's limits on a launch.
 MAX_THREADS = 1024  # in a block
-MAX_SHARED_BYTES = 48 * 1024
+MAX_SHARED_BYTES = 48 * 1024  # for a block, unless the kernel opts in to more
 MAX_DYNAMIC_BYTES = 227 * 1024  # of shared memory on an H100, for a kernel that opts in
 MAX_BLOCK_Z = 64
-MAX_GRID_Y = 65_535  # and z
+MAX_GRID_Y = 65_535  # the limit for the z side too
 
 
 class Dim(NamedTuple):
@@ -39,7 +40,10 @@ class Dim(NamedTuple):
 
 @dataclass(frozen=True)
 class Number:
-    """A scalar parameter of a kernel: a size, one of the factors alpha and beta, or a setting."""
+    """A scalar parameter of a kernel: a size, a factor, or any other setting.
+
+    The factors are alpha and beta, as in C = alpha * A @ B + beta * C.
+    """
 
     name: str
     role: Literal["M", "N", "K", "alpha", "beta", "other"]
@@ -67,19 +71,21 @@ class Binding(Problem):
     def alpha_beta(self, alpha: float, beta: float) -> tuple[float, float]:
         """Returns the factors to run with, given the caller's choice of `alpha` and `beta`.
 
-        A value that the user set wins. A kernel that takes no factors computes C = A @ B.
+        A value in the binding overrides the caller's. A kernel with no factors computes C = A @ B.
         """
 
-        def chosen(role: str, offered: float, neutral: float) -> float:
+        def value_of(role: str, offered: float, neutral: float) -> float:
             factor = self.factor(role)
             if not factor:
                 return neutral
             return offered if factor.value is None else factor.value
 
-        return chosen("alpha", alpha, 1.0), chosen("beta", beta, 0.0)
+        return value_of("alpha", alpha, neutral=1.0), value_of("beta", beta, neutral=0.0)
 
 
 class FlawKind(Enum):
+    """The kinds of mistake that a front end can find without running the kernel."""
+
     COMPILE_ERROR = auto()  # the language's own compiler would refuse the text
     EMPTY_IF = auto()  # `if (row < M);` in C, which guards nothing
     UNCALLED_BARRIER = auto()  # `cuda.syncthreads` without its ()
@@ -104,10 +110,10 @@ class Launch:
     binding: Binding
     _: KW_ONLY
     vocabulary: Vocabulary  # of the language that the text is in
-    fastmath: bool = False
+    fastmath: bool = False  # the compiler may reorder floating-point arithmetic
     bounds: tuple[int, ...] = ()  # __launch_bounds__: threads in a block, then blocks on an SM
     earlier: tuple["Launch", ...] = ()  # to run first on the same matrices, such as scaling C
-    flaws: tuple[Flaw, ...] = ()
+    flaws: tuple[Flaw, ...] = ()  # that the front end found in the text
 
     @property
     def problem(self) -> Problem:
