@@ -154,7 +154,7 @@ class CatalogEntry:
     rungs: Mapping[str, SettingValues] = field(default_factory=lambda: {"": {}})
     # The values to offer for a setting, where they are not those in SETTINGS.
     menus: Mapping[str, tuple[SettingValue, ...]] = field(default_factory=dict)
-    sharing: TileSharing | None = None  # None if each tile of C has one block
+    tile_sharing: TileSharing | None = None  # None if each tile of C has one block
 
     def setting(self, name: str) -> Setting:
         """Returns a setting, with the values that this kernel offers for it."""
@@ -220,7 +220,7 @@ _ALL_KERNELS = [
         k_step="T",
         rules=(rules.step_numbers_fit_32_bits,),
         rungs={},
-        sharing=SPLIT_K,
+        tile_sharing=SPLIT_K,
     ),
     CatalogEntry(
         name="register",
@@ -282,7 +282,7 @@ _ALL_KERNELS = [
         thread_tile=("TM", "TN"),
         k_step="BK",
         rules=(*_PIPELINE_RULES, rules.step_numbers_fit_32_bits),
-        sharing=SPLIT_K,
+        tile_sharing=SPLIT_K,
     ),
     CatalogEntry(
         name="stream_k",
@@ -293,7 +293,7 @@ _ALL_KERNELS = [
         thread_tile=("TM", "TN"),
         k_step="BK",
         rules=(*_PIPELINE_RULES, rules.is_one_wave, rules.step_numbers_fit_32_bits),
-        sharing=STREAM_K,
+        tile_sharing=STREAM_K,
     ),
     CatalogEntry(
         name="tensor",

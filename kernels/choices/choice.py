@@ -48,7 +48,7 @@ class Choice:
         return {name: value for name, value in self.items if isinstance(value, int)}
 
     @property
-    def entry(self) -> CatalogEntry:
+    def catalog_entry(self) -> CatalogEntry:
         return KERNELS[self.kernel]
 
     @cached_property
@@ -84,21 +84,21 @@ class Choice:
     @property
     def block_tile(self) -> tuple[int, int]:
         """The rows and columns of C that one block computes."""
-        rows, columns = self.entry.block_tile
+        rows, columns = self.catalog_entry.block_tile
         return self.literals[rows], self.literals[columns]
 
     @property
     def thread_tile(self) -> tuple[int, int]:
         """The rows and columns of C that one thread computes."""
-        if self.entry.thread_tile is None:
+        if self.catalog_entry.thread_tile is None:
             return 1, 1
-        rows, columns = self.entry.thread_tile
+        rows, columns = self.catalog_entry.thread_tile
         return self.literals[rows], self.literals[columns]
 
     @property
     def k_step(self) -> int:
         """The values of k that are in shared memory at once; 1 for a kernel that uses none."""
-        return self.literals[self.entry.k_step] if self.entry.k_step else 1
+        return self.literals[self.catalog_entry.k_step] if self.catalog_entry.k_step else 1
 
     @property
     def tiles(self) -> tuple[int, int]:
@@ -115,7 +115,7 @@ class Choice:
     def tile(self) -> Shape:
         """What a block covers of M and N, and the stretch of K after which its accesses repeat."""
         rows, columns = self.block_tile
-        k_period = lcm(rows, BANKS) if self.entry.holds_all_of_k else self.k_step
+        k_period = lcm(rows, BANKS) if self.catalog_entry.holds_all_of_k else self.k_step
         return Shape(rows, columns, k_period)
 
     def __str__(self) -> str:
@@ -136,11 +136,13 @@ class Choice:
 
     def with_blocks_per_tile(self, blocks_per_tile: int) -> "Choice":
         """Returns this choice with so many blocks to each tile, if its kernel can share tiles."""
-        if self.entry.sharing is None:
+        if self.catalog_entry.tile_sharing is None:
             return self
-        return self.changed(**self.entry.sharing.settings_for(prod(self.tiles), blocks_per_tile))
+        return self.changed(
+            **self.catalog_entry.tile_sharing.settings_for(prod(self.tiles), blocks_per_tile)
+        )
 
-    def problem(self) -> str | None:
+    def why_illegal(self) -> str | None:
         """Returns a sentence that says why this choice cannot run, or None if it is legal."""
         rows, columns = self.block_tile
         TM, TN = self.thread_tile
@@ -160,13 +162,13 @@ class Choice:
                 f"M = {self.shape.M:,} needs {sizes.tallest_grid:,} rows of blocks; "
                 f"a grid holds {MAX_GRID_Y:,}."
             )
-        for rule in self.entry.rules:
+        for rule in self.catalog_entry.rules:
             if problem := rule(self.constants, sizes):
                 return problem
         return None
 
     def _shared_memory_problem(self) -> str | None:
-        if not self.entry.holds_all_of_k:
+        if not self.catalog_entry.holds_all_of_k:
             return shared_memory_problem("These tiles", self.sizes)
         K = self.shape.K
         problem = shared_memory_problem(f"Whole rows at K = {K:,}", self.sizes)
@@ -177,7 +179,7 @@ class Choice:
 
     def check(self) -> None:
         """Raises a Refusal if this choice is illegal."""
-        if problem := self.problem():
+        if problem := self.why_illegal():
             raise Refusal(problem)
 
     def job(self) -> Job:

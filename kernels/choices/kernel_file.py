@@ -22,7 +22,7 @@ from tilescope.kernels.choices.inlining import (
     line_range,
     literal_constants,
 )
-from tilescope.kernels.source.api import TYPES
+from tilescope.kernels.source.api import TYPES_BY_NAME
 from tilescope.kernels.source.scope import Scope
 from tilescope.kernels.source.syntax import syntax_tree
 from tilescope.kernels.tree.binding import Dim
@@ -109,7 +109,7 @@ class KernelFile:
             shared_bytes=static_bytes + dynamic_bytes,
             dynamic_bytes=dynamic_bytes,
             tallest_grid=max([constants[name][1] for name in self._grid_names]),
-            inputs=TYPES[constants["INPUTS"].name] if "INPUTS" in constants else FLOAT32,
+            inputs=TYPES_BY_NAME[constants["INPUTS"].name] if "INPUTS" in constants else FLOAT32,
         )
 
     def launch_bounds(self, constants: Constants) -> tuple[int, ...]:
@@ -148,7 +148,9 @@ class KernelFile:
                 ):
                     if not isinstance(shape, ast.Tuple):
                         shape = ast.copy_location(ast.Tuple([shape]), shape)
-                    yield _SharedArray(Formula(shape, self._imports), TYPES[element], conditions)
+                    yield _SharedArray(
+                        Formula(shape, self._imports), TYPES_BY_NAME[element], conditions
+                    )
 
     def _find_setting_branches(self) -> Iterator[tuple[ast.If, Formula]]:
         """Yields each `if SETTING:` and `if SETTING == literal:`, with its test."""

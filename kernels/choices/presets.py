@@ -80,7 +80,7 @@ def toy(kernel: str) -> Choice:
 
     A kernel with warp tiles cannot be that small, so a simpler kernel stands in for it.
     """
-    if KERNELS[kernel].sharing:
+    if KERNELS[kernel].tile_sharing:
         return choose("tiled_split", cube(4), tile=2)
     if choose(kernel, cube(1)).inputs.needs_matrix_cores:  # one warp, and four instructions
         return choose(kernel, Shape(16, 16, 32), BM=16, BN=16, BK=32, TM=2, TN=4, stages=2)
@@ -90,7 +90,7 @@ def toy(kernel: str) -> Choice:
         choose(kernel, Shape(8, 8, 4), BM=4, BN=4, BK=2, TM=2, TN=2),
         choose(kernel, cube(8), BM=8, BN=8, BK=4, TM=4, TN=4),
     ):
-        if not choice.problem():
+        if not choice.why_illegal():
             return choice
     return toy("register")
 
@@ -139,13 +139,13 @@ def ladder(shape: Shape) -> dict[str, Choice]:
     return {
         label: rung
         for label, rung in all_rungs(shape).items()
-        if not (rung.inputs.is_low_precision or rung.entry.sharing)
+        if not (rung.inputs.is_low_precision or rung.catalog_entry.tile_sharing)
     }
 
 
 def heat_map(base: Choice) -> HeatMap:
     """Returns the legal choices of a heat map around `base`. All keep its shape and its BK."""
-    if base.entry.thread_tile:
+    if base.catalog_entry.thread_tile:
         return _thread_tiles_by_block_tiles(base)
     if "splits" in base.settings:
         return _splits_by_tiles(base)
@@ -170,7 +170,7 @@ def _splits_by_tiles(base: Choice) -> HeatMap:
     for splits in sorted({1, 2, 4, 8, base.numbers["splits"]}):
         for side in sorted({*TILES, base.block_tile[0]}):
             cell = base.changed(tile=side, splits=splits)
-            if not cell.problem():
+            if not cell.why_illegal():
                 cells[f"{splits} to a tile", f"{side}×{side}"] = cell
     return cells
 
@@ -184,7 +184,7 @@ def _mappings_by_tiles(base: Choice) -> HeatMap:
         row = base.changed(swap=swap, layout=layout) if has_layouts else base.changed(swap=swap)
         for side in sorted({*TILES, base.block_tile[0]}):
             cell = row.changed(tile=side)
-            if not cell.problem():
+            if not cell.why_illegal():
                 cells[_mapping_label(swap, layout), f"{side}×{side}"] = cell
     return cells
 
@@ -215,7 +215,7 @@ def recorded_choices(device: Device, quick: bool = False) -> list[Choice]:
         choice for choice in choices if not why_unsupported(device.capability, choice.inputs)
     )
     fitted = (on_device(choice, device) for choice in supported)
-    return by_shape(choice for choice in fitted if not choice.problem())
+    return by_shape(choice for choice in fitted if not choice.why_illegal())
 
 
 def _quick_recording(size: int) -> Iterator[Choice]:
@@ -293,7 +293,7 @@ def legal_choices(kernel: str, shape: Shape) -> list[Choice]:
     choices = (
         Choice(kernel, tuple(zip(names, values, strict=True)), shape) for values in combinations
     )
-    return [choice for choice in choices if not choice.problem()]
+    return [choice for choice in choices if not choice.why_illegal()]
 
 
 def distance(first: Choice, second: Choice) -> float:
@@ -321,13 +321,13 @@ def nearest(choice: Choice, among: Iterable[Choice]) -> Choice | None:
 
 def has_legal(choice: Choice, changing: Collection[str]) -> bool:
     """Returns whether any offered values of the settings in `changing` make the choice legal."""
-    return any(not variation.problem() for variation in _variations(choice, changing))
+    return any(not variation.why_illegal() for variation in _variations(choice, changing))
 
 
 def nearest_legal(
     choice: Choice,
     kept: Collection[str] = (),
-    problem: Callable[[Choice], str | None] = Choice.problem,
+    problem: Callable[[Choice], str | None] = Choice.why_illegal,
 ) -> Choice | None:
     """Returns the nearest choice with no `problem`, changing no setting that `kept` names."""
     if not problem(choice):
@@ -345,14 +345,14 @@ def with_any_warp_tile(choice: Choice) -> Choice | None:
 def with_shorter_k(choice: Choice) -> Choice | None:
     """Returns the choice at the nearest legal K, for whole rows that overflow shared memory."""
     candidates = [choice.at(choice.shape._replace(K=depth)) for depth in TILING_DEPTHS]
-    return nearest(choice, (candidate for candidate in candidates if not candidate.problem()))
+    return nearest(choice, (candidate for candidate in candidates if not candidate.why_illegal()))
 
 
 def _variations(choice: Choice, changing: Collection[str]) -> Iterator[Choice]:
     """Yields the choice with every combination of offered values for the settings in `changing`."""
     menus = []
     for name, value in choice.items:
-        offered = choice.entry.setting(name).offered if name in changing else ()
+        offered = choice.catalog_entry.setting(name).offered if name in changing else ()
         menus.append(dict.fromkeys([value, *offered]))  # the present value first, and only once
     for values in itertools.product(*menus):
         yield replace(choice, items=tuple(zip(choice.settings, values, strict=True)))

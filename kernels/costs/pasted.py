@@ -8,7 +8,8 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from tilescope.kernels.costs.work import Work, work_of
+from tilescope.kernels.costs.work import work_of
+from tilescope.kernels.costs.work_record import Work
 from tilescope.kernels.message import Line, Message, sentences
 from tilescope.kernels.pasted.blocks import Source
 from tilescope.kernels.pasted.diagnose import compile_error, diagnose

@@ -15,7 +15,7 @@ from tilescope.kernels.choices.inlining import SettingValue
 from tilescope.kernels.choices.presets import ladder, on_device, spread_of_tiles, with_any_warp_tile
 from tilescope.kernels.costs.explain import device_to_model
 from tilescope.kernels.costs.model import estimate
-from tilescope.kernels.costs.waves import problem_on
+from tilescope.kernels.costs.waves import why_illegal_on
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.model.devices import Device
 from tilescope.kernels.shape import Shape
@@ -80,10 +80,10 @@ def best_ways_to_share_tiles(choice: Choice, device: Device) -> list[Choice]:
     """Returns a choice's tiles in each kernel that shares tiles, with the best number of blocks."""
     best_choices = []
     for kernel in KERNELS.values():
-        if not (kernel.sharing and kernel.thread_tile and choice.entry.thread_tile):
+        if not (kernel.tile_sharing and kernel.thread_tile and choice.catalog_entry.thread_tile):
             continue
         base = on_device(_moved_to(kernel.name, choice), device_to_model(device))
-        candidates = list(_with_shared_tiles(base, kernel.sharing.block_count_setting, device))
+        candidates = list(_with_shared_tiles(base, kernel.tile_sharing.block_count_setting, device))
         if candidates:
             best_choices.append(min(candidates, key=lambda other: _modelled_ms(other, device)))
     return best_choices
@@ -93,7 +93,7 @@ def _with_shared_tiles(base: Choice, setting: str, device: Device) -> Iterator[C
     """Yields `base` with each value of `setting` that can run and makes blocks share tiles."""
     for value in SETTINGS[setting].offered:
         choice = with_any_warp_tile(base.changed(**{setting: value}))
-        if choice is None or problem_on(device, choice):
+        if choice is None or why_illegal_on(device, choice):
             continue
         if choice.sizes.grid.size != math.prod(choice.tiles):
             yield choice
@@ -104,7 +104,7 @@ def _whole_tile_kernels(shape: Shape) -> list[str]:
     return [
         name
         for name, kernel in KERNELS.items()
-        if not (kernel.sharing or choose(name, shape).inputs.is_low_precision)
+        if not (kernel.tile_sharing or choose(name, shape).inputs.is_low_precision)
     ]
 
 
@@ -133,7 +133,7 @@ def _best_first_search(
     def add_times(candidates: Iterable[Choice]) -> None:
         for candidate in candidates:
             choice = with_any_warp_tile(candidate)
-            if choice and choice not in times and not problem_on(device, choice):
+            if choice and choice not in times and not why_illegal_on(device, choice):
                 times[choice] = _modelled_ms(choice, device)
 
     add_times(starts)
@@ -172,9 +172,9 @@ def _neighbours(choice: Choice, kernels: list[str]) -> Iterator[Choice]:
 def _moves(choice: Choice) -> list[dict[str, int]]:
     """Returns the moves to try. Each takes one or two settings to a next offered value."""
     moves = [{name: step} for name in choice.settings for step in (-1, 1)]
-    if choice.entry.thread_tile:
-        BM, BN = choice.entry.block_tile
-        TM, TN = choice.entry.thread_tile
+    if choice.catalog_entry.thread_tile:
+        BM, BN = choice.catalog_entry.block_tile
+        TM, TN = choice.catalog_entry.thread_tile
         for step in (-1, 1):
             moves += [{BM: step, TM: step}, {BN: step, TN: step}]  # these keep the thread count
             moves += [{BM: step, BN: -step}, {TM: step, TN: -step}]  # these keep a tile's area

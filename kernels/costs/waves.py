@@ -75,10 +75,10 @@ def schedule(work: Work, device: Device, registers: int = 0) -> Schedule:
     return Schedule(work.blocks, device.sms or 1, resident, tuple(fit.limiting_resources))
 
 
-def problem_on(device: Device, choice: Choice) -> str | None:
+def why_illegal_on(device: Device, choice: Choice) -> str | None:
     """Returns a sentence that says why a GPU cannot launch a choice, or None if it can."""
     # The compiler keeps to the registers that the block may have, so they never stop a launch.
-    return choice.problem() or _why_no_block_fits(
+    return choice.why_illegal() or _why_no_block_fits(
         device, choice.threads, choice.shared_bytes, registers=1
     )
 

@@ -54,7 +54,7 @@ def work_of_choice(choice: Choice) -> Work:
         return work_of(*choice.launch_to_sample())
     choice.check()
     whole_tile = work_of_choice(unshared)
-    if not choice.entry.sharing:
+    if not choice.catalog_entry.tile_sharing:
         return whole_tile
     return _busiest_share(whole_tile, choice.sizes.grid.size, runs_of(choice))
 

@@ -17,7 +17,8 @@ from tilescope.kernels.gpu.passes import lower_for_gpu
 from tilescope.kernels.model.devices import why_unsupported
 from tilescope.kernels.printers.python import IMPORTS, module
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.tree.binding import ROLES, Launch
+from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.problem import ROLES
 
 # The files that define the Numba intrinsics which compiled kernels may call.
 _KERNELS_FOLDER = Path(__file__).parent.parent
@@ -32,7 +33,7 @@ FIRST_BLACKWELL_CAPABILITY = (10, 0)
 class Binary:
     """A compiled kernel, and the resources that it uses."""
 
-    entry: str  # the kernel's mangled name in the PTX and the cubin
+    catalog_entry: str  # the kernel's mangled name in the PTX and the cubin
     ptx: str
     cubin: bytes
     registers: int  # per thread
@@ -121,7 +122,7 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
         raise _refusal_for(error, text, capability) from None
     linker_log = linker.get_info_log()
     return Binary(
-        entry=re.findall(r"\.entry (\S+)\(", ptx)[0],
+        catalog_entry=re.findall(r"\.entry (\S+)\(", ptx)[0],
         ptx=ptx,
         cubin=bytes(cubin),
         registers=_largest_number(r"[Uu]sed (\d+) registers", linker_log),

@@ -15,7 +15,8 @@ from tilescope.kernels.gpu.compile import Binary
 from tilescope.kernels.gpu.timing import Timing, WrongResult
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, ROLES, Dim, Launch
+from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, Dim, Launch
+from tilescope.kernels.tree.problem import ROLES
 from tilescope.kernels.tree.types import FLOAT32, ElementType
 
 # The factors in C = alpha*A*B + beta*C. Neither is 0 or 1, so a kernel that ignores one is caught.
@@ -168,7 +169,7 @@ def _load_kernel(
     """Load `binary`, and return a function that launches it on A, B and C with a given grid."""
     module = cupy.cuda.function.Module()
     module.load(binary.cubin)
-    kernel = module.get_function(binary.entry)
+    kernel = module.get_function(binary.catalog_entry)
     shared_bytes = launch.binding.dynamic_shared_bytes
     if shared_bytes > MAX_SHARED_BYTES:
         _opt_in_to_more_shared_memory(kernel, shared_bytes)

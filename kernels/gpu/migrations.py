@@ -30,7 +30,7 @@ def with_corrected_shared_bytes(timing: Timing, choice: Choice) -> Timing:
 
     The first recordings also counted the 1 KB of shared memory that the linker reserves.
     """
-    if choice.problem():
+    if choice.why_illegal():
         return timing
     return replace(timing, shared_bytes=choice.shared_bytes)
 

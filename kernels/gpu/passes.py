@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import ROLES, Launch
+from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.nodes import (
     Assign,
     Block,
@@ -21,6 +21,7 @@ from tilescope.kernels.tree.nodes import (
     walk,
 )
 from tilescope.kernels.tree.operations import BARRIER
+from tilescope.kernels.tree.problem import ROLES
 from tilescope.kernels.tree.types import BOOL, FLOAT32, INT64, Array
 
 MAX_UNROLLED_TRIPS = 32

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from tilescope.kernels.pasted.passed import Passed, as_written
 from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.source.find import several
-from tilescope.kernels.source.job import Job, NoProduct
+from tilescope.kernels.source.find import several_kernels_refusal
+from tilescope.kernels.source.job import Job, NotAMatrixProduct
 from tilescope.kernels.source.language import language_of
 from tilescope.kernels.source.launch import prepare
 from tilescope.kernels.source.scope import NotConstant
@@ -87,7 +87,7 @@ def products_in(job: Job) -> list[str]:
         with suppress(Refusal):
             try:
                 uses = draft_of(replace(job, function=name)).uses
-            except NoProduct:
+            except NotAMatrixProduct:
                 return False
             return len(uses.k_axis) == 2 or (is_called_so and "vec" not in name)
         return is_called_so
@@ -99,5 +99,5 @@ def with_its_kernel(job: Job) -> Job:
     if job.function:
         return job
     if len(names := products_in(job)) > 1:
-        raise several(names)
+        raise several_kernels_refusal(names)
     return replace(job, function=names[0] if names else None)

@@ -14,7 +14,7 @@ from tilescope.kernels.message import (
 )
 from tilescope.kernels.pasted.passed import Passed, as_written
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import NoProduct
+from tilescope.kernels.source.job import NotAMatrixProduct
 from tilescope.kernels.tree.binding import Launch
 from tilescope.kernels.tree.problem import Operand
 from tilescope.kernels.tree.uses import Uses
@@ -45,7 +45,7 @@ def bind_matrices(
     if not any(has_role(name, "C") for name in names):
         if len(stored) > 1 and names[-1] not in stored:
             question = f"The kernel stores to {' and '.join(stored)}. Say which is C "
-            raise NoProduct(Message(question, HowToSetOperand(stored[0], "C"), "."))
+            raise NotAMatrixProduct(Message(question, HowToSetOperand(stored[0], "C"), "."))
         free = [name for name in names if name not in bound] or names
         output = stored[0] if len(stored) == 1 else free[-1]
         bound[output] = Operand("C"), "stored to" if stored else "by position"

@@ -9,8 +9,8 @@ import threading
 from typing import Any
 
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.find import tidy
 from tilescope.kernels.source.job import Job
+from tilescope.kernels.source.parsing import tidy
 from tilescope.kernels.system.child import (
     Child,
     ChildLost,

@@ -33,7 +33,7 @@ def swept(job: Job) -> Sweep:
     return sweep(Plan(job))
 
 
-def settled(job: Job) -> tuple[str, Job]:
+def completed_job(job: Job) -> tuple[str, Job]:
     """The kernel's name, and the job with nothing left to infer, as a GPU needs it."""
     plan = Plan(job)
     if (setup := plan.at(job.shape)).fault:

@@ -86,7 +86,7 @@ class Printer(ABC):
                 return self.select(node)
             case nodes.Logical():
                 return self.logical(node)
-            case nodes.Keep():
+            case nodes.NamedValue():
                 return self.keep(node)
             case nodes.Pack():
                 return self.pack(node)
@@ -117,7 +117,7 @@ class Printer(ABC):
     def logical(self, node: nodes.Logical) -> Printed:
         raise self.unsupported(node)
 
-    def keep(self, node: nodes.Keep) -> Printed:
+    def keep(self, node: nodes.NamedValue) -> Printed:
         raise self.unsupported(node)
 
     def pack(self, node: nodes.Pack) -> Printed:

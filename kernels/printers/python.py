@@ -112,7 +112,7 @@ class NumbaPrinter(Printer):
         right = self.expression(node.right, self.PRECEDENCE["not"])
         return Printed(f"{left} {word} {right}", self.PRECEDENCE[word])
 
-    def keep(self, node: nodes.Keep) -> Printed:
+    def keep(self, node: nodes.NamedValue) -> Printed:
         # Numba cannot type `:=`, so the value is printed as it was written, with no variable.
         return self.unbracketed(node.value)
 
@@ -138,9 +138,9 @@ class NumbaPrinter(Printer):
     def comma_separated(self, items: tuple[Expression | nodes.Slice, ...]) -> str:
         match items:
             # A tuple that was used as an index was lowered to its items. It is printed whole.
-            case [nodes.Item(group=nodes.Keep() as whole), *_]:
+            case [nodes.Item(group=nodes.NamedValue() as whole), *_]:
                 return self.expression(whole)
-            case [nodes.Cast(value=nodes.Item(group=nodes.Keep() as whole)), *_]:
+            case [nodes.Cast(value=nodes.Item(group=nodes.NamedValue() as whole)), *_]:
                 return self.expression(whole)
         return ", ".join(self._expression_or_slice(item) for item in items)
 
@@ -189,7 +189,8 @@ def _keeps(earlier: Expression, later: Expression) -> bool:
     """Returns whether `later` is a variable that a Keep node inside `earlier` assigns."""
     variable = as_written(later)
     return any(
-        isinstance(node, nodes.Keep) and node.variable is variable for node in nodes.walk(earlier)
+        isinstance(node, nodes.NamedValue) and node.variable is variable
+        for node in nodes.walk(earlier)
     )
 
 

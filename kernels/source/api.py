@@ -21,7 +21,9 @@ class LibraryName:
 
 
 # The element types, by their names in Numba.
-TYPES = {"boolean" if element == BOOL else element.name: element for element in ELEMENT_TYPES}
+TYPES_BY_NAME = {
+    "boolean" if element == BOOL else element.name: element for element in ELEMENT_TYPES
+}
 # `cuda.threadIdx` and the other special registers that have an x, a y and a z.
 SPECIAL_REGISTERS = {f"cuda.{register}" for register in REGISTERS}
 # The functions that declare an array, and the memory that each puts it in.
@@ -43,13 +45,15 @@ OPERATION_BY_FUNCTION = {
 # Each function that a kernel may call, with the fewest and the most arguments that it takes.
 FUNCTIONS: dict[str, tuple[int, int]] = {
     **{name: operation.arguments for name, operation in OPERATION_BY_FUNCTION.items()},
-    **dict.fromkeys([*TYPES, "int", "float", "bool", "len", "cuda.grid", "cuda.gridsize"], (1, 1)),
+    **dict.fromkeys(
+        [*TYPES_BY_NAME, "int", "float", "bool", "len", "cuda.grid", "cuda.gridsize"], (1, 1)
+    ),
     **dict.fromkeys(ALLOCATORS, (2, 3)),
     DYNAMIC_ARRAY: (3, 3),
 }
 # The names that are values without being called, such as `float32` and `cuda.laneid`.
 VALUES = {
-    *TYPES,
+    *TYPES_BY_NAME,
     *SPECIAL_REGISTERS,
     *(spelling for spelling in OPERATION_BY_SPELLING if re.fullmatch(r"cuda\.\w+", spelling)),
 }
@@ -62,7 +66,7 @@ ATTRIBUTES = {"x", "y", "z", "ndim", "dtype"} | {
 
 # The library name that each bare name stands for if a text lacks its imports or uses `import *`.
 USUAL_NAMES = {
-    **{name: name for name in [*TYPES, "cuda", "numba", "math", "numpy", "range", "print"]},
+    **{name: name for name in [*TYPES_BY_NAME, "cuda", "numba", "math", "numpy", "range", "print"]},
     **{name: name for name in FUNCTIONS if "." not in name},
     "np": "numpy",
     "nb": "numba",
@@ -92,4 +96,4 @@ def canonical_name(path: str) -> LibraryName:
     path = _OMITTED_PREFIX.sub("", path)
     type_name = _TYPE_MODULE_PREFIX.sub("", path)
     type_name = _TYPE_ALIASES.get(type_name, type_name)
-    return LibraryName(type_name if TYPES.get(type_name) in SCALARS else path)
+    return LibraryName(type_name if TYPES_BY_NAME.get(type_name) in SCALARS else path)

@@ -14,7 +14,7 @@ from tilescope.kernels.source.api import (
     OPERATION_BY_FUNCTION,
     OPERATION_BY_SPELLING,
     SPECIAL_REGISTERS,
-    TYPES,
+    TYPES_BY_NAME,
     LibraryName,
 )
 from tilescope.kernels.source.fold import number_of, value_of
@@ -68,7 +68,11 @@ BINARY_OPERATIONS: dict[type, Operation] = {
     node_class: OPERATION_BY_SPELLING["{} " + symbol + " {}"]
     for node_class, symbol in _OPERATOR_SYMBOLS.items()
 }
-_CAST_TARGETS = {**TYPES, "int": INT64, "bool": BOOL}  # by the name of the function that casts
+_CAST_TARGETS = {
+    **TYPES_BY_NAME,
+    "int": INT64,
+    "bool": BOOL,
+}  # by the name of the function that casts
 _DYNAMIC_ARRAY_ALIGNMENT = 16  # bytes
 
 # Each variable's type at one point of a function. It is None if the paths that lead to that point
@@ -320,8 +324,8 @@ class ExpressionLowering:
 
 def _library_value(name: str, line: int) -> Expression:
     """Lowers a library name that is a value, such as `float32` or `cuda.threadIdx`."""
-    if name in TYPES:
-        return Constant(line, TypeName(TYPES[name]), value=None)
+    if name in TYPES_BY_NAME:
+        return Constant(line, TypeName(TYPES_BY_NAME[name]), value=None)
     if name in SPECIAL_REGISTERS:
         axes = (OPERATION_BY_SPELLING[f"{name}.{axis}"] for axis in "xyz")
         return pack(line, *(call(axis.name, line) for axis in axes))
@@ -420,7 +424,7 @@ def _evaluate_once(value: Expression, source: ast.expr) -> tuple[Expression, Exp
     if not any(isinstance(node, Index | nodes.Invoke) for node in nodes.walk(value)):
         return value, value
     temporary = nodes.Variable(value.line, value.type, f"kept_{source.lineno}_{source.col_offset}")
-    return nodes.Keep(value.line, value.type, temporary, value), temporary
+    return nodes.NamedValue(value.line, value.type, temporary, value), temporary
 
 
 def _explicit_cast(value: Expression, target: ElementType) -> Cast:

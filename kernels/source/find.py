@@ -13,9 +13,6 @@ from weakref import WeakKeyDictionary
 from tilescope.kernels.message import HowToNameKernel, Message
 from tilescope.kernels.refusal import Refusal, quoted
 from tilescope.kernels.source.fold import value_of
-from tilescope.kernels.source.parsing import MAX_CHARACTERS as MAX_CHARACTERS
-from tilescope.kernels.source.parsing import parse as parse
-from tilescope.kernels.source.parsing import tidy as tidy
 from tilescope.kernels.source.scope import Definition, Scope, ScopedCall, named_constant
 from tilescope.kernels.source.syntax import nodes_in_scope
 
@@ -66,11 +63,11 @@ def find_kernel(module: ast.Module, module_scope: Scope, wanted_name: str | None
     ]
     candidates = possible_products or list(kernels)
     if len(candidates) > 1:
-        raise several(candidates)
+        raise several_kernels_refusal(candidates)
     return kernels[candidates[0]]
 
 
-def several(names: list[str]) -> Refusal:
+def several_kernels_refusal(names: list[str]) -> Refusal:
     """Builds the refusal that asks the user to choose among the kernels with these names."""
     listed = ", ".join(names)
     how_to_name = HowToNameKernel(names[0])

@@ -29,7 +29,7 @@ from tilescope.kernels.tree.problem import ROLES, Matrix, Operand, Role
 from tilescope.kernels.tree.types import ElementType
 
 # The C types that a user may give as the value of a template parameter.
-TYPE_NAMES = ("float", "double", "int", "unsigned", "long", "size_t")
+TEMPLATE_TYPE_NAMES = ("float", "double", "int", "unsigned", "long", "size_t")
 Arrays = Mapping[str, tuple[int, ElementType]]  # each array parameter's rank and element type
 
 
@@ -66,7 +66,7 @@ class Job:
         return {name: text for name, text in self.values if name not in self.stated_operands}
 
 
-class NoProduct(Refusal):
+class NotAMatrixProduct(Refusal):
     """The kernel is not a matrix product, but a transpose or a reduction, for example."""
 
 
@@ -95,7 +95,7 @@ def _require_three_matrices(kernel: str, line: int, arrays: Arrays) -> None:
     ranks = {name: rank for name, (rank, _) in arrays.items()}
     if len(ranks) != 3 or max(ranks.values()) > 2:
         listed = ", ".join(f"{name} ({rank}D)" for name, rank in ranks.items())
-        raise NoProduct(
+        raise NotAMatrixProduct(
             f"Only matrix products are supported, not a transpose or a reduction, say: `{kernel}` "
             f"must take three arrays, each flat or 2D. It has {listed or 'none'}.",
             line,
@@ -119,7 +119,7 @@ def _matrices_by_role(job: Job, arrays: Arrays) -> dict[Role, Matrix]:
     return matrices
 
 
-def value_at(name: str, text: str, shape: Shape) -> Any:
+def evaluate_user_value(name: str, text: str, shape: Shape) -> Any:
     """Evaluates the text that a user gave as the value of `name`, with M, N and K from `shape`.
 
     The text may be a number, `true`, `false`, arithmetic on M, N and K, or a tuple of such values.

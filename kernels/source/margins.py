@@ -8,7 +8,7 @@ import io
 import tokenize
 from dataclasses import replace
 
-from tilescope.kernels.source.api import TYPES, LibraryName
+from tilescope.kernels.source.api import TYPES_BY_NAME, LibraryName
 from tilescope.kernels.source.fold import value_of
 from tilescope.kernels.source.parsing import parse
 from tilescope.kernels.source.resolve import resolve
@@ -17,10 +17,10 @@ from tilescope.kernels.source.statements import lower_kernel
 from tilescope.kernels.source.syntax import syntax_tree
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.margins import Margins
+from tilescope.kernels.tree.margins import SourceNotes
 
 
-def comments_of(launch: Launch) -> Margins:
+def comments_of(launch: Launch) -> SourceNotes:
     """Returns margins that hold only the comments, for any Numba text.
 
     A function's docstring counts as a comment on the line of its `def`.
@@ -36,10 +36,10 @@ def comments_of(launch: Launch) -> Margins:
             comments[node.lineno] = docstring
     lines = ["", *launch.text.split("\n")]  # padded, since line numbers start at 1
     indents = tuple(len(line) - len(line.lstrip()) for line in lines)
-    return Margins(ast.get_docstring(module) or "", comments, indents)
+    return SourceNotes(ast.get_docstring(module) or "", comments, indents)
 
 
-def margins_of(launch: Launch) -> Margins:
+def margins_of(launch: Launch) -> SourceNotes:
     """Returns the comments, the constants and the launch bounds of a built-in kernel.
 
     A built-in text has its constants as plain assignments at the top, and its main kernel last.
@@ -69,7 +69,7 @@ def _lower_constants(module: ast.Module) -> tuple[nodes.Assign, ...]:
 
 
 def _is_string_or_type(node: ast.expr) -> bool:
-    return isinstance(value_of(node), str) or ast.unparse(node) in TYPES
+    return isinstance(value_of(node), str) or ast.unparse(node) in TYPES_BY_NAME
 
 
 class _CeilToIntegerDivision(ast.NodeTransformer):

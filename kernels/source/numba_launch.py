@@ -21,7 +21,7 @@ from tilescope.kernels.source.find import (
 from tilescope.kernels.source.flaws import flaws_in, signature_flaws
 from tilescope.kernels.source.fold import number_of
 from tilescope.kernels.source.host import launches_of
-from tilescope.kernels.source.job import Job, binding_of, value_at
+from tilescope.kernels.source.job import Job, binding_of, evaluate_user_value
 from tilescope.kernels.source.parsing import parse, tidy
 from tilescope.kernels.source.ranks import parameter_ranks
 from tilescope.kernels.source.resolve import resolve
@@ -98,7 +98,9 @@ def _read_module(job: Job) -> tuple[ast.Module, Scope]:
     """Returns the text's syntax tree and its scope, where the job's values override the text's."""
     module = parse(without_markdown(tidy(job.text)))
     overrides = job.shape._asdict()
-    overrides |= {name: value_at(name, text, job.shape) for name, text in job.constants.items()}
+    overrides |= {
+        name: evaluate_user_value(name, text, job.shape) for name, text in job.constants.items()
+    }
     return module, Scope(overrides).read(module.body)
 
 

@@ -15,7 +15,7 @@ from tilescope.kernels.source.api import (
     ALLOCATORS,
     ATTRIBUTES,
     FUNCTIONS,
-    TYPES,
+    TYPES_BY_NAME,
     VALUES,
     LibraryName,
     canonical_name,
@@ -359,7 +359,7 @@ class _Resolver:
             raise WontCompile(
                 "Numba needs an element type such as float32 here.", allocation.lineno
             )
-        if value_of(dtype) in TYPES:
+        if value_of(dtype) in TYPES_BY_NAME:
             return constant(LibraryName(value_of(dtype)), allocation)
         return dtype
 

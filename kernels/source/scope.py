@@ -14,7 +14,7 @@ from typing import Any
 
 from tilescope.kernels.message import HowToSetValues, Line, Message
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.api import TYPES, USUAL_NAMES, LibraryName, canonical_name
+from tilescope.kernels.source.api import TYPES_BY_NAME, USUAL_NAMES, LibraryName, canonical_name
 from tilescope.kernels.source.fold import (
     COMPARISONS,
     OPERATORS,
@@ -252,7 +252,7 @@ class Scope:
                 return callee.scope.function_scope(callee.node, [(call, self)]).evaluate(returned)
         elif isinstance(callee, LibraryName) and call.args:
             numbers = [number_of(self.evaluate(argument)) for argument in call.args]
-            if None not in numbers and callee.name in TYPES:
+            if None not in numbers and callee.name in TYPES_BY_NAME:
                 return _cast_of_constant(callee, numbers[0], call)
             if None not in numbers and callee.name in _HOST_FUNCTIONS:
                 return constant(_HOST_FUNCTIONS[callee.name](*numbers), call)
@@ -293,7 +293,7 @@ def _sole_return_value(function: ast.FunctionDef) -> ast.expr | None:
 
 def _cast_of_constant(type_name: LibraryName, number: float, location: ast.AST) -> ast.expr:
     """Folds a cast to an integer type. Any other cast stays a call, so that it keeps its type."""
-    if TYPES[type_name.name].is_integer:
+    if TYPES_BY_NAME[type_name.name].is_integer:
         return constant(int(number), location)
     cast = ast.Call(constant(type_name, location), [constant(number, location)], [])
     return ast.copy_location(cast, location)

@@ -12,7 +12,15 @@ import numpy as np
 
 from tilescope.kernels.model.access import LANES
 from tilescope.kernels.trace.events import Buffer
-from tilescope.kernels.trace.lineage import Dealt, Either, Lineage, Loaded, Made, Strayed, Worked
+from tilescope.kernels.trace.lineage import (
+    Computed,
+    Derivation,
+    Lineage,
+    Loaded,
+    LoadedOutOfBounds,
+    Selected,
+    Shuffled,
+)
 from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.tree.operations import ADD, FMA, MULTIPLY
 
@@ -126,7 +134,7 @@ class _Cursor(NamedTuple):
     """A position in the walk: one thread's value at one node of a derivation."""
 
     # The node. For an element that atomic adds built up, it is a list of cursors, one an addend.
-    node: Made
+    node: Derivation
     thread: int
     line: int  # the line to blame if the node is a bare number, which has no line of its own
     via: Staging | None = None
@@ -151,7 +159,7 @@ class _DerivationWalker:
             if isinstance(node, list):
                 stack += reversed(node)
                 continue
-            if not isinstance(node, Worked):
+            if not isinstance(node, Computed):
                 account.addends.append(self._classify(cursor))
                 continue
             if node.operation in (MULTIPLY, FMA):
@@ -162,7 +170,7 @@ class _DerivationWalker:
                 operands = node.operands[::-1]
             stack += [_Cursor(operand, cursor.thread, node.line) for operand in operands]
 
-    def _collect_product(self, account: Account, node: Worked, thread: int) -> list[Made]:
+    def _collect_product(self, account: Account, node: Computed, thread: int) -> list[Derivation]:
         """Takes in a multiplication or an FMA, and returns the nodes that remain to be walked."""
         term = self._term(node, thread)
         factors = node.operands[:2]
@@ -171,7 +179,7 @@ class _DerivationWalker:
             return [factor for factor in factors if _is_node(factor)] + addend
         if node.operation is FMA:
             # The product is put off, so that the earlier terms inside the addend are listed first.
-            return [Worked(node.line, MULTIPLY, factors, mask=True), *addend]
+            return [Computed(node.line, MULTIPLY, factors, mask=True), *addend]
         account.terms.append(term)
         return addend
 
@@ -204,9 +212,9 @@ class _DerivationWalker:
         address = np.ravel_multi_index((row, k), self.run.inputs.A.shape, order=A.order)
         for buffer in self.run.shared:
             for store in self.lineage.stores[buffer]:
-                node = store.made
+                node = store.derivation
                 mask = store.mask
-                if isinstance(node, Either):  # a guarded load, with 0 past the edge
+                if isinstance(node, Selected):  # a guarded load, with 0 past the edge
                     mask = mask & node.mask
                     node = node.new
                 is_from_a = isinstance(node, Loaded) and node.buffer.role == "A"
@@ -214,7 +222,7 @@ class _DerivationWalker:
                     return True
         return False
 
-    def _term(self, multiply: Worked, thread: int) -> Term:
+    def _term(self, multiply: Computed, thread: int) -> Term:
         first, second = (
             self._factor(_Cursor(operand, thread, multiply.line))
             for operand in multiply.operands[:2]
@@ -227,7 +235,7 @@ class _DerivationWalker:
         """Returns the source of one factor, looking through a multiplication by a bare number."""
         cursor = self._resolve(start)
         node = cursor.node
-        if isinstance(node, Worked) and node.operation is MULTIPLY:
+        if isinstance(node, Computed) and node.operation is MULTIPLY:
             derived = [operand for operand in node.operands if _is_node(operand)]
             if len(derived) == 1:
                 # An element times alpha still counts as that element. Times a false test, it is 0.
@@ -243,17 +251,19 @@ class _DerivationWalker:
         via = None
         while True:
             self.visits += 1
-            if isinstance(node, Either):
+            if isinstance(node, Selected):
                 line = node.line or line
                 node = node.new if self.threads.of(node.mask, thread) else node.old
-            elif isinstance(node, Dealt):
+            elif isinstance(node, Shuffled):
                 lane = thread % LANES
                 source_lane, position = divmod(int(node.places[lane]), len(node.parts))
                 node = node.parts[position]
                 thread += source_lane - lane
             elif isinstance(node, Loaded) and (writes := self._writes_seen_by(node, thread)):
                 stores = self.lineage.stores[node.buffer]
-                sources = [_Cursor(stores[i].made, writer, stores[i].line) for i, writer in writes]
+                sources = [
+                    _Cursor(stores[i].derivation, writer, stores[i].line) for i, writer in writes
+                ]
                 first_store, _ = writes[0]
                 if stores[first_store].adds:  # so the element's initial value is an addend too
                     sources.insert(0, _Cursor(replace(node, after=0), thread, line))
@@ -297,11 +307,11 @@ class _DerivationWalker:
                 address, self.run.launch.shape.of(buffer.role), buffer.order
             )
             return Factor(buffer.role, node.line, tuple(map(int, position)), via=via)
-        if isinstance(node, Strayed):
+        if isinstance(node, LoadedOutOfBounds):
             subscripts = [index for index in node.event.index if type(index) is not slice]
             index = tuple(self.threads.of(subscript, thread) for subscript in subscripts)
             return Factor("outside", node.line, index, node.event.label)
-        if isinstance(node, Worked):
+        if isinstance(node, Computed):
             return Factor("other", node.line)
         if isinstance(node, list):
             return Factor("other", line)
@@ -309,9 +319,9 @@ class _DerivationWalker:
         return Factor("unwritten" if np.isnan(number) else "number", line, number=number, via=via)
 
 
-def _is_node(derivation: Made) -> bool:
+def _is_node(derivation: Derivation) -> bool:
     """Returns whether a derivation has a history to follow, unlike a bare number."""
-    return isinstance(derivation, Dealt | Either | Loaded | Strayed | Worked)
+    return isinstance(derivation, Shuffled | Selected | Loaded | LoadedOutOfBounds | Computed)
 
 
 def _is_scaling(term: Term) -> bool:

@@ -17,20 +17,20 @@ from tilescope.kernels.trace.events import (
     Access,
     Barrier,
     Buffer,
+    EarlyExit,
     Event,
     Float64,
-    Left,
+    LoopNeverRan,
     Misaligned,
-    NoTrip,
+    NegativeIndex,
     OutOfBounds,
     UnwrittenRead,
     Waited,
     WarpBarrier,
-    Wrapped,
 )
 from tilescope.kernels.trace.findings import Finding, FindingKind, Remedy, RemedyKind
 from tilescope.kernels.trace.meter import Cost
-from tilescope.kernels.trace.races import ADD, LOAD, STORE, Clash, RaceDetector
+from tilescope.kernels.trace.races import ADD, LOAD, STORE, Race, RaceDetector
 from tilescope.kernels.trace.speed import SpeedChecks
 from tilescope.kernels.trace.threads import Threads
 from tilescope.kernels.trace.values import Value, without
@@ -57,7 +57,7 @@ class Checks:
         # Reads of unwritten elements with their moments, by line and array. They are only
         # evidence, because garbage that never reaches C does no harm.
         self.suspects: dict[tuple[int, Buffer], list[tuple[int, UnwrittenRead]]] = {}
-        self.left: list[tuple[int, Left]] = []  # early exits of threads, with their moments
+        self.left: list[tuple[int, EarlyExit]] = []  # early exits of threads, with their moments
         self.idle_loop = 0  # the line of the first loop whose body never ran, or 0
         self.overlap = ""  # a clause that names two blocks' threads that store the same cell of C
         self.last_store: tuple[int, int] | None = None  # the line and moment of the last store to C
@@ -85,13 +85,13 @@ class Checks:
                 self._on_barrier(event)
             case Waited():
                 self._on_wait(event)
-            case Left() if len(self.left) < MAX_KEPT_EVENTS:
+            case EarlyExit() if len(self.left) < MAX_KEPT_EVENTS:
                 self.left.append((moment, event))
             case WarpBarrier():
                 self._warp_epochs = self._warp_epochs + self.threads.spread(event.mask)
-            case NoTrip():
+            case LoopNeverRan():
                 self.idle_loop = self.idle_loop or event.line
-            case Wrapped():
+            case NegativeIndex():
                 self._report_negative_index(event)
             case OutOfBounds():
                 if event.buffer.role == "C":
@@ -144,7 +144,7 @@ class Checks:
             facts += " The launch gives its size, in bytes."
         self._report(FindingKind.OUT_OF_BOUNDS, thread, facts, buffer.name, role=buffer.role)
 
-    def _report_negative_index(self, event: Wrapped) -> None:
+    def _report_negative_index(self, event: NegativeIndex) -> None:
         if not self._is_new(FindingKind.NEGATIVE_INDEX):
             return
         thread = self.threads.first(event.mask)
@@ -218,7 +218,7 @@ class Checks:
         epochs = threads.active(self.epochs, mask), warp_epochs
         for i, value in enumerate(access.values):
             places = first_places + i
-            pending_copy = self._in_flight.met(buffer, places)
+            pending_copy = self._in_flight.first_pending(buffer, places)
             if pending_copy and self._is_new(FindingKind.RACE, buffer.name):
                 position, copy_line = pending_copy
                 thread = int(thread_ids[position])
@@ -265,7 +265,7 @@ class Checks:
         element = buffer.name, address
         self._report(FindingKind.RACE, thread, facts, buffer.name, remedy=remedy, element=element)
 
-    def _report_race(self, access: Access, race: Clash) -> None:
+    def _report_race(self, access: Access, race: Race) -> None:
         buffer = access.buffer
         address = race.place % buffer.size
         block_size = self.threads.block.size
@@ -289,7 +289,7 @@ class Checks:
             is_of_stores=buffer.space == "global" or access.kind == race.other_kind,
         )
 
-    def _race_remedy(self, access: Access, race: Clash, across_blocks: bool) -> Remedy:
+    def _race_remedy(self, access: Access, race: Race, across_blocks: bool) -> Remedy:
         if across_blocks or access.buffer.space == "global":
             return Remedy(
                 RemedyKind.ONE_OWNER_OR_ATOMIC,

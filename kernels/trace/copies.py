@@ -65,7 +65,7 @@ class InFlight:
         self.copies = still_in_flight
         return landed
 
-    def met(self, buffer: Buffer, places: Ints) -> tuple[int, int] | None:
+    def first_pending(self, buffer: Buffer, places: Ints) -> tuple[int, int] | None:
         """Finds the first of `places` that a copy is on its way to, if there is one.
 
         It returns the position in `places` and the line of that copy.

@@ -11,10 +11,10 @@ import numpy as np
 from tilescope.kernels.model.access import LANES, Ints
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.trace.events import Fragments
-from tilescope.kernels.trace.lineage import Dealt
+from tilescope.kernels.trace.lineage import Shuffled
 from tilescope.kernels.trace.machine import Machine
 from tilescope.kernels.trace.memory import View
-from tilescope.kernels.trace.values import Data, Mask, Value, making_of, origin_of, plain
+from tilescope.kernels.trace.values import Data, Mask, Value, derivation_of, origin_of, plain
 from tilescope.kernels.tree.operations import ADD, MULTIPLY, Operation
 from tilescope.kernels.tree.types import FLOAT32, Type
 
@@ -85,9 +85,9 @@ def shuffle(machine: Machine, values: list[Value], sources: Ints) -> list[Value]
         for result, origin in zip(results, origins, strict=True):
             result.origin = origin
     if machine.lineage:
-        derivations = [making_of(value) for value in values]
+        derivations = [derivation_of(value) for value in values]
         for i, result in enumerate(results):
-            result.made = Dealt(derivations, sources[:, i])
+            result.derivation = Shuffled(derivations, sources[:, i])
     return results
 
 

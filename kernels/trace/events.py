@@ -14,8 +14,8 @@ from typing import Literal
 import numpy as np
 
 from tilescope.kernels.trace.values import Mask, Value
-from tilescope.kernels.tree.binding import Role
 from tilescope.kernels.tree.operations import AccessKind
+from tilescope.kernels.tree.problem import Role
 from tilescope.kernels.tree.types import ElementType, Space
 
 
@@ -146,19 +146,19 @@ class OutOfBounds(Hazard):
 
 
 @dataclass(slots=True, eq=False)
-class Wrapped(OutOfBounds):
+class NegativeIndex(OutOfBounds):
     """A negative index, which Python counts from the end of the array."""
 
 
 @dataclass(slots=True, eq=False)
-class Left(Hazard):
+class EarlyExit(Hazard):
     """The threads ended before the last statement of the kernel."""
 
     by_assert: bool  # they failed an assertion, rather than returned
 
 
 @dataclass(slots=True, eq=False)
-class NoTrip(Hazard):
+class LoopNeverRan(Hazard):
     """A loop whose body no thread runs."""
 
 

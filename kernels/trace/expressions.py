@@ -16,12 +16,12 @@ from tilescope.kernels.trace import cores
 from tilescope.kernels.trace.events import (
     Float64,
     Misaligned,
+    NegativeIndex,
     OutOfBounds,
     Product,
     WarpBarrier,
-    Wrapped,
 )
-from tilescope.kernels.trace.lineage import Strayed, Worked
+from tilescope.kernels.trace.lineage import Computed, LoadedOutOfBounds
 from tilescope.kernels.trace.machine import Machine
 from tilescope.kernels.trace.memory import View, locate
 from tilescope.kernels.trace.values import (
@@ -31,9 +31,9 @@ from tilescope.kernels.trace.values import (
     both,
     cast,
     compute,
+    derivation_of,
     either,
     has_integer_type,
-    making_of,
     note_selection_line,
     plain,
     select,
@@ -86,7 +86,7 @@ class ExpressionEvaluator:
             nodes.Invoke: self._invoke,
             nodes.Select: self._select,
             nodes.Logical: self._logical,
-            nodes.Keep: self._keep,
+            nodes.NamedValue: self._keep,
             nodes.Pack: lambda node, mask: tuple(self.values(node.items, mask)),
             nodes.Item: self._item,
             nodes.Allocate: self._allocate,
@@ -143,7 +143,7 @@ class ExpressionEvaluator:
         multiplies = operation is MULTIPLY or operation is FMA
         derivation = None
         if machine.lineage:
-            derivation = Worked(machine.line, operation, list(map(making_of, operands)), mask)
+            derivation = Computed(machine.line, operation, list(map(derivation_of, operands)), mask)
             if multiplies:
                 machine.lineage.multiplies.append(derivation)
         if operation is MULTIPLY and len(from_matrices) == 1:
@@ -161,7 +161,7 @@ class ExpressionEvaluator:
             for term in from_matrices:
                 if term.product:  # its event shows the running sum that it went into
                     term.product.total = result
-        return Data(result, made=derivation)
+        return Data(result, derivation=derivation)
 
     # Variables and calls
 
@@ -180,7 +180,7 @@ class ExpressionEvaluator:
             return state.value
         raise Refusal(f"`{node.name}` is used before it has a value.")
 
-    def _keep(self, node: nodes.Keep, mask: Mask) -> Value:
+    def _keep(self, node: nodes.NamedValue, mask: Mask) -> Value:
         value = self.value(node.value, mask)
         self._set_variable(node.variable, value, mask)
         return value
@@ -285,8 +285,8 @@ class ExpressionEvaluator:
             return select(in_bounds, value, cast(0, value_type))
         derivation = None
         if self.machine.lineage and self._latest_out_of_bounds:
-            derivation = Strayed(self.machine.line, self._latest_out_of_bounds)
-        return select(in_bounds, value, Data(cast(np.nan, value_type), made=derivation))
+            derivation = LoadedOutOfBounds(self.machine.line, self._latest_out_of_bounds)
+        return select(in_bounds, value, Data(cast(np.nan, value_type), derivation=derivation))
 
     def _locate(self, node: nodes.Index, mask: Mask) -> tuple[View, Mask]:
         """Returns the place that an index refers to, and the threads for which it is in bounds."""
@@ -316,7 +316,7 @@ class ExpressionEvaluator:
                 continue
             negative = both(without(mask, outside), value < 0)
             if negative is not False:
-                machine.tell(Wrapped(machine.line, machine.shown_line, negative, *details))
+                machine.tell(NegativeIndex(machine.line, machine.shown_line, negative, *details))
 
     # Vector accesses, atomics and asynchronous copies
 

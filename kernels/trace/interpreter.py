@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.trace.events import Assignment, Left, NoTrip
+from tilescope.kernels.trace.events import Assignment, EarlyExit, LoopNeverRan
 from tilescope.kernels.trace.expressions import ExpressionEvaluator, VariableState
 from tilescope.kernels.trace.limits import Budget, StillRunning
 from tilescope.kernels.trace.machine import Machine
@@ -255,7 +255,7 @@ class Interpreter(ExpressionEvaluator):
             if entering is not False:
                 self.assign(node.variable, counter, entering)
             elif trip == 0 and self.machine.tells_hazards:
-                self.machine.tell(NoTrip(node.line, self.machine.shown_line, mask))
+                self.machine.tell(LoopNeverRan(node.line, self.machine.shown_line, mask))
             return entering
 
         return self._run_loop(node, mask, start_trip)
@@ -350,4 +350,4 @@ class Interpreter(ExpressionEvaluator):
         machine = self.machine
         machine.alive = without(machine.alive, mask)
         if machine.tells_hazards:
-            machine.tell(Left(machine.line, machine.shown_line, mask, by_assert))
+            machine.tell(EarlyExit(machine.line, machine.shown_line, mask, by_assert))

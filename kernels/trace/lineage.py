@@ -12,7 +12,7 @@ from typing import Any
 from tilescope.kernels.tree.operations import Operation
 
 # A derivation: one of the five nodes below, or a plain value if it did not come from memory.
-Made = Any
+Derivation = Any
 
 
 @dataclass(slots=True)
@@ -26,7 +26,7 @@ class Loaded:
 
 
 @dataclass(slots=True)
-class Strayed:
+class LoadedOutOfBounds:
     """The value was loaded from outside its array."""
 
     line: int
@@ -34,30 +34,30 @@ class Strayed:
 
 
 @dataclass(slots=True)
-class Worked:
+class Computed:
     """The value is the result of an arithmetic operation."""
 
     line: int
     operation: Operation
-    operands: list[Made]
+    operands: list[Derivation]
     mask: Any  # the threads that did the operation
 
 
 @dataclass(slots=True)
-class Either:
+class Selected:
     """The value is `new` in the threads of `mask` and `old` in the others, as after a branch."""
 
     mask: Any
-    new: Made
-    old: Made
+    new: Derivation
+    old: Derivation
     line: int = 0  # where the choice was made, or 0 until that is noted
 
 
 @dataclass(slots=True)
-class Dealt:
+class Shuffled:
     """The value was shuffled from another lane of the warp by a matrix instruction."""
 
-    parts: list[Made]  # the values that each lane offered
+    parts: list[Derivation]  # the values that each lane offered
     # For each lane, the value that it received: source lane * len(parts) + position in `parts`.
     places: Any
 
@@ -69,7 +69,7 @@ class Stored:
     line: int
     address: Any
     mask: Any
-    made: Made
+    derivation: Derivation
     adds: bool  # it is an atomic add, and does not overwrite the element
 
 
@@ -78,4 +78,4 @@ class Lineage:
     """The log of a run's stores and multiplications, each in the order in which they happened."""
 
     stores: dict[Any, list[Stored]] = field(default_factory=lambda: defaultdict(list))  # by Buffer
-    multiplies: list[Worked] = field(default_factory=list)
+    multiplies: list[Computed] = field(default_factory=list)

@@ -25,7 +25,7 @@ from tilescope.kernels.trace.events import (
     Waited,
 )
 from tilescope.kernels.trace.limits import MAX_HELD_ELEMENTS, MAX_LOCAL_ELEMENTS
-from tilescope.kernels.trace.lineage import Lineage, Loaded, Made, Stored
+from tilescope.kernels.trace.lineage import Derivation, Lineage, Loaded, Stored
 from tilescope.kernels.trace.memory import View, whole
 from tilescope.kernels.trace.threads import Threads
 from tilescope.kernels.trace.values import (
@@ -35,15 +35,16 @@ from tilescope.kernels.trace.values import (
     Value,
     both,
     cast,
+    derivation_of,
     either,
-    making_of,
     origin_of,
     plain,
     select,
     without,
 )
-from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, ROLES, Launch, Role
+from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, Launch
 from tilescope.kernels.tree.operations import AccessKind
+from tilescope.kernels.tree.problem import ROLES, Role
 from tilescope.kernels.tree.types import Array, ElementType
 
 GARBAGE = 1_234_567  # fills an uninitialised integer matrix, since integers have no NaN
@@ -332,7 +333,7 @@ class Machine:
             contents.data[places] = active(plain(value), mask)
         contents.last_writer[places] = active(self.threads.id, mask)
         if self.lineage:
-            store = Stored(self.line, address, mask, making_of(value), is_atomic)
+            store = Stored(self.line, address, mask, derivation_of(value), is_atomic)
             self.lineage.stores[buffer].append(store)
         if self.follows_origins and buffer.space == "shared":
             contents.origins[places] = active(origin_of(value), mask)
@@ -359,14 +360,14 @@ class Machine:
             local.written[index] = either(local.written[index], writers)
 
     def _with_provenance(
-        self, buffer: Buffer, value: Value, origin: Value = None, derivation: Made = None
+        self, buffer: Buffer, value: Value, origin: Value = None, derivation: Derivation = None
     ) -> Value:
         """Wraps a loaded value as Data, unless the value is an index.
 
         An integer is taken for an index, except in a kernel whose matrices are of the same type.
         """
         is_data = buffer.element.kind == "float" or buffer.element == self.matrices["A"].element
-        return Data(value, origin, made=derivation) if is_data else value
+        return Data(value, origin, derivation=derivation) if is_data else value
 
 
 def _matrix_buffer(launch: Launch, role: Role) -> Buffer:

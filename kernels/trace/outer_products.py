@@ -102,4 +102,4 @@ def _is_allowed_in_outer_product(node: nodes.Node) -> bool:
             return not any(type(part) is nodes.Index for part in nodes.walk(value))
         case nodes.Statement():
             return type(node) is nodes.For
-    return not isinstance(node, nodes.Invoke | nodes.Keep)
+    return not isinstance(node, nodes.Invoke | nodes.NamedValue)

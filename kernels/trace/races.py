@@ -23,7 +23,7 @@ Epochs = tuple[Ints, Any]
 
 
 @dataclass(frozen=True)
-class Clash:
+class Race:
     """A race: `thread` touches an element that the thread `other` touched with no barrier since."""
 
     place: int  # the element
@@ -66,7 +66,7 @@ class RaceDetector:
         threads: Ints,
         epochs: Epochs,
         values: np.ndarray | None,
-    ) -> Clash | None:
+    ) -> Race | None:
         """Records that each of `threads` accesses its element in `places`, and returns any race.
 
         `values` is what a store writes, if that is known. Two stores of the same value do not race.
@@ -97,7 +97,7 @@ class RaceDetector:
         threads: Ints,
         epochs: Epochs,
         can_race: np.ndarray | bool,
-    ) -> Clash | None:
+    ) -> Race | None:
         """Finds a race with an earlier access, among the threads that `can_race` selects."""
         history = self.histories[earlier_kind]
         block_epochs, warp_epochs = epochs
@@ -115,7 +115,7 @@ class RaceDetector:
                 i = int(np.argmax(racing))
                 place = int(places[i])
                 earlier_line = int(history.line[place])
-                return Clash(place, int(threads[i]), int(others[i]), earlier_kind, earlier_line)
+                return Race(place, int(threads[i]), int(others[i]), earlier_kind, earlier_line)
         return None
 
     def _warp_in_block(self, threads: np.ndarray) -> np.ndarray:
@@ -143,7 +143,7 @@ class RaceDetector:
         history.line[places] = line
 
 
-def _clash_within_store(places: Ints, threads: Ints, values: np.ndarray, line: int) -> Clash | None:
+def _clash_within_store(places: Ints, threads: Ints, values: np.ndarray, line: int) -> Race | None:
     """Finds two threads that write different values to one element in the same statement."""
     order = np.argsort(places, kind="stable")
     sorted_values = np.nan_to_num(values[order])
@@ -152,4 +152,4 @@ def _clash_within_store(places: Ints, threads: Ints, values: np.ndarray, line: i
         return None
     i = np.argmax(clashes_with_next)
     first, second = order[i : i + 2]
-    return Clash(int(places[first]), int(threads[second]), int(threads[first]), STORE, line)
+    return Race(int(places[first]), int(threads[second]), int(threads[first]), STORE, line)

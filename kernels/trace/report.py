@@ -77,7 +77,7 @@ def report_built_in(choice: Choice) -> Report:
 def _is_small_enough_to_trace(choice: Choice, launch: Launch) -> bool:
     M, N, K = choice.shape
     # In such a kernel each thread also stages a whole row of A and a whole column of B.
-    if choice.entry.holds_all_of_k and launch.threads * 2 * K > MAX_TRACED_PRODUCTS:
+    if choice.catalog_entry.holds_all_of_k and launch.threads * 2 * K > MAX_TRACED_PRODUCTS:
         return False
     products_per_thread = K * math.prod(choice.thread_tile)
     lanes = math.prod(choice.tiles) * max(launch.block.size, LANES)  # a small block costs a warp

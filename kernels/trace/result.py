@@ -10,8 +10,8 @@ from tilescope.kernels.trace.findings import Finding
 from tilescope.kernels.trace.lineage import Lineage
 from tilescope.kernels.trace.meter import Cost
 from tilescope.kernels.trace.threads import Threads
-from tilescope.kernels.tree.binding import Launch, Role
-from tilescope.kernels.tree.problem import Inputs
+from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.problem import Inputs, Role
 
 
 @dataclass(frozen=True)

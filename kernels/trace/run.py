@@ -17,8 +17,8 @@ from tilescope.kernels.trace.result import Trace
 from tilescope.kernels.trace.threads import Threads
 from tilescope.kernels.trace.verdict import findings_of
 from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch, Role
-from tilescope.kernels.tree.problem import Inputs
+from tilescope.kernels.tree.binding import Launch
+from tilescope.kernels.tree.problem import Inputs, Role
 from tilescope.kernels.tree.types import FLOAT32, FLOAT64, Array, ElementType
 
 MAX_LOGGED = 40_000_000  # events times threads. Beyond this the run goes on without a log.

@@ -52,7 +52,9 @@ def _count_main_launch(choice: Choice, alignment: int) -> Counts:
         small_launch = choice.at(small_shape).with_blocks_per_tile(1).launch()
         totals.update(asdict(count_accesses(small_launch, class_sizes * weight)))
     counts = Counts(**totals)
-    if choice.entry.sharing:  # sharing a tile changes no load, but each of its blocks adds to C
+    if (
+        choice.catalog_entry.tile_sharing
+    ):  # sharing a tile changes no load, but each of its blocks adds to C
         stores = count_accesses(small_launch, _blocks_by_class(runs_of(choice), rows, columns))
         counts.global_store_requests = stores.global_store_requests
         counts.global_store_sectors = stores.global_store_sectors

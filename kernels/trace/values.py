@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.trace.lineage import Either
+from tilescope.kernels.trace.lineage import Selected
 from tilescope.kernels.trace.origins import NOWHERE
 from tilescope.kernels.tree.operations import MAX_INTEGER, Operation
 from tilescope.kernels.tree.types import ELEMENT_TYPES, ElementType, Group, Type
@@ -29,7 +29,7 @@ class Data:
     value: Value
     origin: Value = None  # the element of A or B that it is a copy of (see origins.py)
     product: Any = None  # the Product event of the multiplication that gave it
-    made: Any = None  # its derivation, if the run records them (see lineage.py)
+    derivation: Any = None  # its derivation, if the run records them (see lineage.py)
 
 
 def plain(value: Value) -> Value:
@@ -42,9 +42,11 @@ def has_integer_type(value: Data) -> bool:
     return np.asarray(value.value).dtype.kind in "iu"
 
 
-def making_of(value: Value) -> Any:
+def derivation_of(value: Value) -> Any:
     """Returns a value's derivation, or its plain numbers if it has none."""
-    return value.made if type(value) is Data and value.made is not None else plain(value)
+    return (
+        value.derivation if type(value) is Data and value.derivation is not None else plain(value)
+    )
 
 
 def origin_of(value: Value) -> Value:
@@ -124,16 +126,16 @@ def select(mask: Mask, new: Value, old: Value) -> Value:
     value = np.where(mask, plain(new), plain(old))
     if Data not in (type(new), type(old)):
         return value
-    has_derivation = any(getattr(side, "made", None) for side in (new, old))
-    derivation = Either(mask, making_of(new), making_of(old)) if has_derivation else None
+    has_derivation = any(getattr(side, "derivation", None) for side in (new, old))
+    derivation = Selected(mask, derivation_of(new), derivation_of(old)) if has_derivation else None
     if origin_of(new) is origin_of(old) is NOWHERE:
-        return Data(value, made=derivation)
-    return Data(value, np.where(mask, origin_of(new), origin_of(old)), made=derivation)
+        return Data(value, derivation=derivation)
+    return Data(value, np.where(mask, origin_of(new), origin_of(old)), derivation=derivation)
 
 
 def note_selection_line(line: int, value: Value) -> Value:
     """Notes the line in the derivation of a value that `select` made, and returns the value."""
-    derivation = getattr(value, "made", None)
-    if type(derivation) is Either and not derivation.line:
+    derivation = getattr(value, "derivation", None)
+    if type(derivation) is Selected and not derivation.line:
         derivation.line = line
     return value

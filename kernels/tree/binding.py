@@ -8,10 +8,7 @@ from typing import Literal, NamedTuple
 
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.tree.nodes import Function, Node, walk
-from tilescope.kernels.tree.problem import ROLES as ROLES
-from tilescope.kernels.tree.problem import Matrix as Matrix
 from tilescope.kernels.tree.problem import Problem
-from tilescope.kernels.tree.problem import Role as Role
 from tilescope.kernels.tree.types import ElementType
 from tilescope.kernels.tree.vocabulary import Vocabulary
 

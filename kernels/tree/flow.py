@@ -224,7 +224,7 @@ class FlowAnalysis:
             case nodes.Variable():
                 self.occurrences.mentioned.add(node.name)
                 return self._variables.get(node.name, UNKNOWN)
-            case nodes.Cast() | nodes.Keep():
+            case nodes.Cast() | nodes.NamedValue():
                 return self._evaluate(node.value)
             case nodes.Pack():
                 return tuple(map(self._evaluate, node.items))

@@ -7,11 +7,11 @@ from tilescope.kernels.tree.nodes import Assign
 
 
 @dataclass(frozen=True)
-class Margins:
+class SourceNotes:
     """Comments and definitions of constants, for a printer that keeps the author's words."""
 
     title: str = ""  # the comment for the top of the printed file
-    remarks: Mapping[int, str] = field(default_factory=dict)  # comments and docstrings, by line
+    comments: Mapping[int, str] = field(default_factory=dict)  # comments and docstrings, by line
     indents: tuple[int, ...] = ()  # each line's indentation, which tells a comment's block
     # The file's constants with their formulas, including the launch's BLOCK and GRID.
     constants: tuple[Assign, ...] = ()

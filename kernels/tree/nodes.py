@@ -92,7 +92,7 @@ class Logical(Expression):
 
 
 @_node
-class Keep(Expression):
+class NamedValue(Expression):
     """`variable := value`. It lets a lowering use a value twice without repeating its loads."""
 
     variable: Variable

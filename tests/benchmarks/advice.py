@@ -37,7 +37,7 @@ def advice_for(seed: int) -> Advice:
     rng, ladder = random.Random(seed), [name for name, kernel in KERNELS.items() if kernel.rungs]
     kernel, choice = ladder[seed % len(ladder)], None
     is_thin, has_defaults = rng.random() < 0.5, rng.random() < 0.5
-    while not choice or choice.problem():
+    while not choice or choice.why_illegal():
         shape = walk.random_shape(rng) if is_thin else survey.random_shape(rng, rng.randrange(6))
         if shape.flop < 5e10 and shape.elements < 3e7:
             choice = choose(kernel, shape)

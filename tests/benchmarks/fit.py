@@ -17,7 +17,8 @@ import numpy as np
 from tests.support.surveys import surveyed
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.model import FIT, Costs, Fit, estimate, fitted
-from tilescope.kernels.costs.work import Work, work_of_choice
+from tilescope.kernels.costs.work import work_of_choice
+from tilescope.kernels.costs.work_record import Work
 from tilescope.kernels.gpu import recording
 from tilescope.kernels.model.devices import Device
 from tilescope.kernels.shape import Shape

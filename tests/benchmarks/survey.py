@@ -63,7 +63,9 @@ def random_choice(rng: random.Random, kernel: str, shape: Shape) -> Choice | Non
     entry = KERNELS[kernel]
     for _ in range(200):
         settings = {name: rng.choice(entry.setting(name).offered) for name in entry.settings}
-        if not (choice := on_device(choose(kernel, shape, **settings), shipped().device)).problem():
+        if not (
+            choice := on_device(choose(kernel, shape, **settings), shipped().device)
+        ).why_illegal():
             return choice
     return None
 
@@ -113,7 +115,7 @@ def with_rivals(shape: Shape) -> dict[Choice, str]:
     plan: dict[Choice, str] = {}
     for kind, choices in kinds.items():
         new = dict.fromkeys(
-            c for c in choices if not (c in plan or c.inputs.is_low_precision or c.problem())
+            c for c in choices if not (c in plan or c.inputs.is_low_precision or c.why_illegal())
         )
         plan |= dict.fromkeys(list(new)[: RIVALS[kind]], kind)
     return plan

@@ -55,7 +55,7 @@ def numbers(pattern, text):
 
 
 @pytest.mark.parametrize(
-    "choice", [c for c in CHOICES if not c.problem()], ids=lambda c: f"{c.kernel}-{c.shape}"
+    "choice", [c for c in CHOICES if not c.why_illegal()], ids=lambda c: f"{c.kernel}-{c.shape}"
 )
 def test_the_view_its_captions_and_the_settings_agree(page, choice):
     drawn = scaled_down(choice, small_shape(choice))
@@ -69,9 +69,9 @@ def test_the_view_its_captions_and_the_settings_agree(page, choice):
             reads = numbers(r"(\d+) values in \d+ loads,(\d+) multiply-add", frame["text"])
             assert reads == [sum(tile), prod(tile)]
             assert frame["registers"] == thread["inside"]
-            if choice.entry.k_step:
+            if choice.catalog_entry.k_step:
                 check_the_latest_k(frame)
-        if choice.entry.thread_tile:
+        if choice.catalog_entry.thread_tile:
             check_outer_products(drawn, thread)
 
 

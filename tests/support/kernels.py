@@ -10,7 +10,7 @@ from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.choices.presets import legal_choices
 from tilescope.kernels.pasted.diagnose import judged
-from tilescope.kernels.pasted.verdicts import settled
+from tilescope.kernels.pasted.verdicts import completed_job
 from tilescope.kernels.shape import Shape
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import prepare
@@ -48,7 +48,7 @@ def as_we_count(row):
 
 def has_split_sectors(row):
     """Whether it adds atomically to rows of C that do not start on a sector."""
-    return KERNELS[row["kernel"]].sharing and int(row["shape"].split("x")[1]) % 8 != 0
+    return KERNELS[row["kernel"]].tile_sharing and int(row["shape"].split("x")[1]) % 8 != 0
 
 
 def edited(text, old, new):
@@ -65,7 +65,7 @@ def diagnose(what):
 
 
 def launch_of(text, **launch):
-    return prepare(settled(job(text, **launch))[1])
+    return prepare(completed_job(job(text, **launch))[1])
 
 
 def kinds(text, **launch):

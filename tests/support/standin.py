@@ -26,7 +26,9 @@ def describe() -> Device:
 
 
 def build(job: Job, capability: tuple[int, int]) -> Binary:
-    return Binary(entry="standin", ptx="", cubin=b"", registers=0, spill_bytes=0, shared_bytes=0)
+    return Binary(
+        catalog_entry="standin", ptx="", cubin=b"", registers=0, spill_bytes=0, shared_bytes=0
+    )
 
 
 def run(job: Job, binary: Binary | None = None) -> Timing:

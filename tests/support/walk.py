@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.costs.waves import problem_on
+from tilescope.kernels.costs.waves import why_illegal_on
 from tilescope.kernels.gpu.recording import Recording, shipped
 from tilescope.kernels.model.devices import DEVICES, l2_bytes, matrix_peak
 from tilescope.kernels.shape import MAX_TIMED_SIDE, Shape
@@ -61,7 +61,7 @@ def random_choice(rng: random.Random, kernel: str, shape: Shape) -> Choice:
     """It may be illegal. A link can name numbers that no menu offers, so some are of those."""
     choice = choose(kernel, shape)
     for name in choice.settings:
-        offered = choice.entry.setting(name).offered
+        offered = choice.catalog_entry.setting(name).offered
         if type(offered[0]) is int and rng.random() < 0.1:
             choice = choice.changed(**{name: rng.choice((1, 2, 3, 5, 12, 16, 24, 31, 48, 96))})
         elif rng.random() < 0.7:
@@ -83,7 +83,7 @@ def case_for(seed: int) -> Case:
         if rng.random() < 0.2:
             pinned = random_choice(rng, rng.choice(list(KERNELS)), choice.shape)
         able = source_able_to_run(timings, choice, pinned)
-        if not any(one and problem_on(able.device, one) for one in (choice, pinned)):
+        if not any(one and why_illegal_on(able.device, one) for one in (choice, pinned)):
             return Case(able, choice, tab, pinned, rng.random() < 0.2)
 
 
@@ -114,7 +114,7 @@ def check(case: Case) -> int:
         others += tiles.heat_map(choice, timings.device).values()
     elif tab == "ladder":
         rungs = ladder.every_rung(choice.shape, timings.device).values()
-        others += [rung for rung in rungs if not problem_on(timings.device, rung)]
+        others += [rung for rung in rungs if not why_illegal_on(timings.device, rung)]
     elif tab == "gpu" and not pinned:
         others += offers.rivals_of(choice, timings.device)
     for one in [timed(timings, choice), *timed_each(timings, others, run=False)]:

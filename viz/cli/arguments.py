@@ -8,8 +8,8 @@ from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice, parse_choice
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.find import tidy
 from tilescope.kernels.source.job import Job
+from tilescope.kernels.source.parsing import tidy
 from tilescope.kernels.source.saved import MAX_FILE_BYTES, SUFFIXES, headers_of, text_of
 from tilescope.kernels.system.files import read_limited
 

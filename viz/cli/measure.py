@@ -89,7 +89,7 @@ def _with_nearest_recorded(kernel_time: KernelTime, wanted: Choice, source: Reco
 
 def _bench_file(job: Job) -> KernelTime:
     """Time the kernel in a user's file on the GPU."""
-    kernel_name, complete_job = in_sandbox(verdicts.settled, job)
+    kernel_name, complete_job = in_sandbox(verdicts.completed_job, job)
     gpu = _require_gpu("Timing a file")
     if language_of(job) is not NUMBA:
         say(words.TIMED_AS_NUMBA_NOTE, error=True)
@@ -141,7 +141,7 @@ def _check_tunable(kernel: str, shape: Shape) -> None:
         known = f"{', '.join(KERNELS)}, or {ALL_KERNELS}"
         raise Refusal(f"There is no kernel called {quoted(kernel)}. Choose from {known}.")
     if not presets.legal_choices(kernel, shape):
-        problem = choose(kernel, shape).problem()
+        problem = choose(kernel, shape).why_illegal()
         raise Refusal(f"No setting of {kernel} is legal at {shape}: {problem}")
 
 

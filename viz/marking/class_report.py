@@ -5,7 +5,7 @@ from collections import Counter
 from html import escape
 from typing import NamedTuple
 
-from tilescope.kernels.source.find import tidy
+from tilescope.kernels.source.parsing import tidy
 from tilescope.kernels.source.saved import place_of
 from tilescope.viz.marking.mark import MODELLED_AT, Mark
 from tilescope.viz.player.bundle import is_offline_page, offline_page

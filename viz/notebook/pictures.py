@@ -46,7 +46,7 @@ def trace_slide(title: str, subject: Choice | Job, report: Report, timings: Reco
 
 
 def _built_in_slide(title: str, choice: Choice, report: Report) -> Slide:
-    can_draw_whole = max(choice.shape) <= MAX_DRAWN_SIDE and not choice.entry.sharing
+    can_draw_whole = max(choice.shape) <= MAX_DRAWN_SIDE and not choice.catalog_entry.tile_sharing
     drawn = scaled_down(choice, choice.shape if can_draw_whole else small_shape(choice))
     card = Card("Matches NumPy" if report.correct else "Counted, but not run whole")
     card.facts.append(

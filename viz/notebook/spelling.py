@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.source.api import FUNCTIONS, TYPES, VALUES
+from tilescope.kernels.source.api import FUNCTIONS, TYPES_BY_NAME, VALUES
 
 _LIBRARIES = ("numba", "numba_cuda", "numpy", "math", "cupy", "tilescope")
 _VECTOR_ACCESSES = ("load4", "store4", "add4", "load2", "store2")
@@ -46,7 +46,7 @@ def _library_name(value: Any) -> str:
     """Finds the name of a library's object, as after `from math import ceil` or `t = float32`."""
     module_name = getattr(value, "__module__", None) or type(value).__module__
     name = getattr(value, "__name__", None) or getattr(value, "name", None)
-    if is_library(module_name) and name in [*TYPES, *_VECTOR_ACCESSES]:
+    if is_library(module_name) and name in [*TYPES_BY_NAME, *_VECTOR_ACCESSES]:
         return name
     for dotted_name in [*FUNCTIONS, *VALUES, *_CUDA_ATTRIBUTES]:
         if "." in dotted_name and _object_named(dotted_name) is value:

@@ -45,7 +45,7 @@ def small_shape(choice: Choice, ragged: bool = False) -> Shape:
     M, N, K = _ragged_shape(rows, columns, k_step) if ragged else choice.shape
     M = _shortened(M, rows, _tiles_to_show(M, rows))
     N = _shortened(N, columns, _tiles_to_show(N, columns))
-    if not choice.entry.takes_k_in_steps:
+    if not choice.catalog_entry.takes_k_in_steps:
         return Shape(M, N, min(K, MAX_UNTILED_K))
     return Shape(M, N, _shortened(K, k_step, _k_steps_to_show(choice, Shape(M, N, K))))
 
@@ -71,7 +71,9 @@ def _k_steps_to_show(choice: Choice, shape: Shape) -> int:
     is_step_short = k_step <= 8 or choice.inputs.needs_matrix_cores
     if not is_step_short or shape.M * shape.N > LARGE_TILE_SIDE**2:
         return 2
-    if choice.entry.sharing:  # an even number gives the two blocks of a tile equal shares
+    if (
+        choice.catalog_entry.tile_sharing
+    ):  # an even number gives the two blocks of a tile equal shares
         return 4 if 3 * k_step < shape.K else 2
     return 3
 

@@ -34,11 +34,11 @@ def how_it_is_worked_out() -> None:
                 "Each block reads its rows of A and columns of B, at "
                 f"{costs.l2_bytes_a_cycle:.0f} bytes a cycle.",
             ],
-            ["Main memory", "Each matrix moves once, if they do not all fit in L2."],
+            ["Main memory", "Each matrix moves once. If they all fit in L2, this costs nothing."],
             [
                 "Waiting",
                 f"A tile takes {costs.load_wait:.0f} cycles to arrive. Other blocks, or a second "
-                "buffer, can fill that time. A thread that is short of registers waits for more.",
+                "buffer, can fill that time. A thread that is short of registers waits for longer.",
             ],
             ["Launch", f"{costs.launch_us:.2g} µs."],
             [
@@ -52,6 +52,6 @@ def how_it_is_worked_out() -> None:
         "The first four work side by side, so together they take a little longer than the slowest "
         "of them. The others are added to that. The constants were fitted on an H100. "
         f"On shapes that were held out, the median error was {fit.median_error:.0%}, and "
-        f"{fit.within_quarter:.0%} of the times were within a quarter. It cannot foresee all that "
+        f"{fit.within_quarter:.0%} of the times were within 25% of the measured ones. It cannot foresee all that "
         "the compiler does, so take its best few choices as ones to measure."
     )

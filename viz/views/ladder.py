@@ -9,7 +9,7 @@ from functools import lru_cache
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import problem_on
+from tilescope.kernels.costs.waves import why_illegal_on
 from tilescope.kernels.gpu.timing import TimingStatus
 from tilescope.kernels.model.devices import Device, why_unsupported
 from tilescope.kernels.shape import Shape
@@ -106,7 +106,9 @@ def _split_by_legality(device: Device, shape: Shape) -> tuple[dict[str, Choice],
     legal, illegal_bars = {}, []
     for name, default_rung in presets.all_rungs(shape).items():
         rung = presets.on_device(default_rung, device)
-        if problem := why_unsupported(device.capability, rung.inputs) or problem_on(device, rung):
+        if problem := why_unsupported(device.capability, rung.inputs) or why_illegal_on(
+            device, rung
+        ):
             illegal_bars.append(Bar(name, 0, "cannot run", note=problem))
         else:
             legal[name] = rung

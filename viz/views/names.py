@@ -16,7 +16,7 @@ from tilescope.viz.wording import words
 def tiles_of(choice: Choice) -> str:
     """Names the block and thread tiles, as in "128×128, 16×8", and any swap, splits or layout."""
     phrases = [words.sides(*choice.block_tile)]
-    if choice.entry.thread_tile:
+    if choice.catalog_entry.thread_tile:
         phrases.append(words.sides(*choice.thread_tile))
     if choice.settings.get("swap"):
         phrases.append(_phrase(choice, "swap"))

@@ -84,7 +84,7 @@ class Recorded:
 
     def status(self, choice: Choice, run: bool = True) -> TimingStatus:
         """Returns the recorded time, or why there is none. `run` only matters to `Live`."""
-        if problem := choice.problem():
+        if problem := choice.why_illegal():
             return TimingStatus(state="failed", note=problem)
         return self.recording.status(choice, _is_current)
 
@@ -114,7 +114,7 @@ class Live:
 
     def status(self, choice: Choice, run: bool = True) -> TimingStatus:
         """Returns the choice's time, or why there is none. With `run`, it joins the queue."""
-        if problem := choice.problem():
+        if problem := choice.why_illegal():
             return TimingStatus(state="failed", note=problem)
         return self.status_of_job(choice.job(), run)
 

@@ -5,7 +5,8 @@ Each result is computed once, in a worker process, however many viewers ask for 
 
 from tilescope.kernels.choices.choice import Choice
 from tilescope.kernels.costs.passes import first_passes
-from tilescope.kernels.costs.work import Work, work_of_choice
+from tilescope.kernels.costs.work import work_of_choice
+from tilescope.kernels.costs.work_record import Work
 from tilescope.kernels.trace.events import Counts
 from tilescope.kernels.trace.scale import count
 from tilescope.viz.player.scene import Scene

@@ -11,7 +11,7 @@ from tilescope.kernels.printers.c.scopes import target_variables
 from tilescope.kernels.printers.c.signatures import signatures_of
 from tilescope.kernels.tree import nodes
 from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.margins import Margins
+from tilescope.kernels.tree.margins import SourceNotes
 from tilescope.kernels.tree.nodes import Variable, walk
 from tilescope.kernels.tree.types import ELEMENT_TYPES, INT64, NOTHING, ElementType
 
@@ -41,7 +41,7 @@ class Listing:
         return "".join(f"{line.text}\n" for line in self.lines)
 
 
-def listing(launch: Launch, margins: Margins) -> Listing:
+def listing(launch: Launch, margins: SourceNotes) -> Listing:
     """Prints a launch as CUDA C, with the comments and constants that `margins` holds.
 
     If `margins` has constants, as for a built-in kernel, they include M, N, K, the block and the
@@ -60,7 +60,7 @@ class _PrintedKernel(NamedTuple):
 class _FilePrinter:
     """Prints everything in the file that lies outside the bodies of functions."""
 
-    def __init__(self, launch: Launch, margins: Margins) -> None:
+    def __init__(self, launch: Launch, margins: SourceNotes) -> None:
         self.launch = launch
         self.margins = margins
         self.sizes_are_constants = bool(margins.constants)
@@ -130,7 +130,7 @@ class _FilePrinter:
         """Prints a function with its comment above it. `specifiers` all precede its name."""
         function = printer.signature.function
         header = f"{specifiers}{printer.identifier(function.name)}({', '.join(parameters)}) {{"
-        comment = printer.comment(self.margins.remarks.get(function.line, ""))
+        comment = printer.comment(self.margins.comments.get(function.line, ""))
         opening = [Line(text, function.line) for text in [*comment, *header.split("\n")]]
         return [*opening, *printer.indented(body), Line("}"), _BLANK]
 
@@ -141,7 +141,7 @@ class _FilePrinter:
             code = _without_comments([*used_by, *lines])
             names = [printer.identifier(target.name) for target in target_variables(node)]
             if any(re.search(rf"\b{re.escape(name)}\b", code) for name in names):
-                comment = printer.trailing_comment(self.margins.remarks.get(node.line, ""))
+                comment = printer.trailing_comment(self.margins.comments.get(node.line, ""))
                 lines.insert(0, Line(f"{_constant_definition(printer, node)};{comment}", node.line))
         return lines
 
@@ -256,7 +256,7 @@ def _redefines_sizes(launch: Launch) -> bool:
     """Returns whether a kernel uses M, N or K as the name of anything but that size."""
     names = {node.name for node in launch.nodes() if isinstance(node, Variable | nodes.Constant)}
     signatures = signatures_of(launch, _size_variables(), sizes_are_constants=False)
-    printer = CudaPrinter(launch.kernel.name, signatures, Margins())
+    printer = CudaPrinter(launch.kernel.name, signatures, SourceNotes())
     numbers = launch.binding.numbers
     true_sizes: set[str] = {number.name for number in numbers if number.role == number.name}
     redefined = set()

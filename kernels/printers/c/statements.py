@@ -15,7 +15,7 @@ from tilescope.kernels.printers.c.scopes import (
 )
 from tilescope.kernels.printers.c.signatures import Signature
 from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.margins import Margins
+from tilescope.kernels.tree.margins import SourceNotes
 from tilescope.kernels.tree.nodes import Block, Expression, Variable, as_written, walk
 from tilescope.kernels.tree.operations import Operation
 from tilescope.kernels.tree.types import INT64, Array, is_float
@@ -38,7 +38,7 @@ class CStylePrinter(CStyleExpressionPrinter):
         self,
         name: str,
         signatures: dict[str, Signature],
-        margins: Margins,
+        margins: SourceNotes,
         needs_64_bit_offsets: bool = False,
     ) -> None:
         super().__init__(name, signatures, needs_64_bit_offsets)
@@ -48,7 +48,7 @@ class CStylePrinter(CStyleExpressionPrinter):
         self.in_scope: set[str] = set()  # the variables that are declared at this point
         self.unprinted_comments = {
             line: comment
-            for line, comment in margins.remarks.items()
+            for line, comment in margins.comments.items()
             if function.line < line <= function.last_line
         }
 

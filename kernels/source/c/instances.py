@@ -10,7 +10,7 @@ from tilescope.kernels.source.c.clang import Syntax, TranslationUnit
 from tilescope.kernels.source.c.errors import check_function, check_supported
 from tilescope.kernels.source.c.host import launches_of
 from tilescope.kernels.source.c.text import c_in, with_plain_launches, with_values, without_comments
-from tilescope.kernels.source.find import tidy
+from tilescope.kernels.source.parsing import tidy
 from tilescope.kernels.source.scope import NotConstant
 from tilescope.kernels.source.terms import Term, Unknown
 

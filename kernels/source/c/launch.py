@@ -20,8 +20,9 @@ from tilescope.kernels.source.c.instances import (
     parse_c,
 )
 from tilescope.kernels.source.c.text import c_in, without_comments
-from tilescope.kernels.source.find import several, tidy
-from tilescope.kernels.source.job import TYPE_NAMES, Job, binding_of, value_at
+from tilescope.kernels.source.find import several_kernels_refusal
+from tilescope.kernels.source.job import TEMPLATE_TYPE_NAMES, Job, binding_of, evaluate_user_value
+from tilescope.kernels.source.parsing import tidy
 from tilescope.kernels.source.scope import NotConstant
 from tilescope.kernels.source.terms import HostLaunch, Outline
 from tilescope.kernels.tree import nodes
@@ -59,7 +60,9 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
     name, definition = _select_kernel(job)
     _check_type_arguments(job, definition)
     values = {
-        constant: text if text in TYPE_NAMES else value_at(constant, text, job.shape)
+        constant: text
+        if text in TEMPLATE_TYPE_NAMES
+        else evaluate_user_value(constant, text, job.shape)
         for constant, text in job.constants.items()
     }
     lowered = _lowered(job.text, job.headers, name, _compile_time_constants(values, definition))
@@ -101,7 +104,7 @@ def _select_kernel(job: Job) -> tuple[str, Syntax]:
         if not kernels:
             raise Refusal(f"There is no kernel called {quoted(job.function)} in this text.")
     if len(kernels) > 1:
-        raise several(list(kernels))
+        raise several_kernels_refusal(list(kernels))
     return next(iter(kernels.items()))
 
 
@@ -116,10 +119,9 @@ def _check_type_arguments(job: Job, kernel: Syntax) -> None:
     """Refuses a value for a template's type parameter that is not a supported type's name."""
     for parameter in kernel.children_of_kind("TEMPLATE_TYPE_PARAMETER"):
         text = dict(job.values).get(parameter.name, "float")
-        if text not in TYPE_NAMES:
-            raise Refusal(
-                f"{parameter.name} is a type: one of {', '.join(TYPE_NAMES)}, not {quoted(text)}."
-            )
+        if text not in TEMPLATE_TYPE_NAMES:
+            allowed = ", ".join(TEMPLATE_TYPE_NAMES)
+            raise Refusal(f"{parameter.name} is a type: one of {allowed}, not {quoted(text)}.")
 
 
 def _compile_time_constants(values: dict[str, object], kernel: Syntax) -> Constants:

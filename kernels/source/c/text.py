@@ -7,7 +7,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.find import parse
+from tilescope.kernels.source.parsing import parse
 from tilescope.kernels.source.scope import Scope
 from tilescope.kernels.source.wrapping import without_colab_commands, without_markdown
 

@@ -37,5 +37,5 @@ def test_the_swap_moves_the_remainder_and_never_the_block_index():
 )
 def test_an_illegal_choice_is_a_lesson_with_a_way_out(kernel, settings, lesson):
     choice = choose(kernel, cube(4096), **settings)
-    assert lesson in choice.problem()
-    assert (nearest_legal(choice) or with_shorter_k(choice)).problem() is None
+    assert lesson in choice.why_illegal()
+    assert (nearest_legal(choice) or with_shorter_k(choice)).why_illegal() is None

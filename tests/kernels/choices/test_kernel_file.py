@@ -40,7 +40,7 @@ def test_a_shared_array_counts_only_in_the_branch_that_is_taken():
 
 
 def test_a_constant_too_large_for_64_bits_makes_a_choice_illegal():
-    assert choose("stream_k", cube(MAX_SIDE), BM=4, BN=4, BK=4, TM=4, TN=4).problem()
+    assert choose("stream_k", cube(MAX_SIDE), BM=4, BN=4, BK=4, TM=4, TN=4).why_illegal()
 
 
 def test_the_setting_lines_are_those_that_set_integers():

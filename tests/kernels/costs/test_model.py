@@ -47,7 +47,7 @@ def test_the_model_is_near_the_recorded_times_at_the_top_of_the_ladder(kernel):
 
 def test_the_shortlist_is_in_float32_and_soon_reaches_the_recorded_winners_kernel():
     first = shortlist(DEEP, H100)
-    assert not any(choice.inputs.is_low_precision or choice.problem() for choice in first)
+    assert not any(choice.inputs.is_low_precision or choice.why_illegal() for choice in first)
     assert {choice.kernel for choice in first[:2]} == {"split_k", "stream_k"}
 
 

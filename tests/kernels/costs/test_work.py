@@ -41,7 +41,7 @@ def test_a_sample_gives_nsight_computes_counts_where_tiles_divide_the_shape():
     for row in rows("ladder_counters.json") + rows("kernel_counters.json"):
         choice = choose(row["kernel"], parse_shape(row["shape"]), **row["settings"])
         has_edges = any(side % tile for side, tile in zip(choice.shape, choice.tile, strict=True))
-        if not has_edges and not choice.entry.sharing:
+        if not has_edges and not choice.catalog_entry.tile_sharing:
             work = work_of_choice(choice)
             compared += 1
             # The sampled K step of `tensor` also stands for the last, which start no copies.

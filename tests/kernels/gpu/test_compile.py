@@ -29,15 +29,17 @@ def compiler():
 )
 def test_every_kernel_compiles_to_float32_ptx(compiler, kernel, shape, capability):
     choice = choose(kernel, shape)
-    if shape.M != 4096 and choice.entry.thread_tile:  # small tiles compile far faster
+    if shape.M != 4096 and choice.catalog_entry.thread_tile:  # small tiles compile far faster
         choice = choice.changed(BM=32, BN=32, BK=4, TM=4, TN=4)
     elif kernel in ("buffered", "stream_k"):  # their tiles are those of `warp` and `pipelined`
         choice = choice.changed(BM=64, BN=64, BK=4, TM=4, TN=4)
-    elif choice.entry.thread_tile:  # the defaults' thread tile, unrolled less far
+    elif choice.catalog_entry.thread_tile:  # the defaults' thread tile, unrolled less far
         choice = choice.changed(BK=4)
     binary = compiler(choice.launch(), capability)
     assert "fma.rn.f32" in binary.ptx and ".f64" not in binary.ptx and "mma" not in binary.ptx
-    assert 0 < binary.registers <= 255 and len(binary.earlier) == bool(choice.entry.sharing)
+    assert 0 < binary.registers <= 255 and len(binary.earlier) == bool(
+        choice.catalog_entry.tile_sharing
+    )
     assert binary.shared_bytes == choice.shared_bytes
     if shape.M == 4096:
         assert ("ld.global.v4" in binary.ptx) == (kernel == "vector" or "LM" in choice.settings)
@@ -90,10 +92,12 @@ def test_the_text_on_screen_compiles_in_plain_numba(compiler, kernel, settings):
     from numba import cuda, float32, uint16
 
     names, choice = {"__name__": "copied"}, choose(kernel, Shape(128, 128, 32), **settings)
-    choice = choice.changed(BM=32, BN=32, TM=4, TN=4) if choice.entry.thread_tile else choice
+    choice = (
+        choice.changed(BM=32, BN=32, TM=4, TN=4) if choice.catalog_entry.thread_tile else choice
+    )
     inputs, factors = (
         uint16 if choice.inputs.is_low_precision else float32,
-        1 if choice.entry.sharing else 2,
+        1 if choice.catalog_entry.tile_sharing else 2,
     )
     with compiling_for((9, 0)):
         exec(choice.job().text, names)

@@ -9,7 +9,7 @@ from tilescope.kernels.printers.c.cuda import CudaPrinter
 from tilescope.kernels.printers.c.signatures import signatures_of
 from tilescope.kernels.printers.c.statements import CStylePrinter
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.tree.margins import Margins
+from tilescope.kernels.tree.margins import SourceNotes
 from tilescope.kernels.tree.nodes import Variable
 from tilescope.kernels.tree.types import FLOAT32, INT64
 
@@ -48,7 +48,7 @@ def body(printer_class, text):
     launch = launch_of(text)
     sizes = {size: Variable(0, INT64, size) for size in "MNK"}
     signatures = signatures_of(launch, sizes, sizes_are_constants=False)
-    printer = printer_class(launch.kernel.name, signatures, Margins())
+    printer = printer_class(launch.kernel.name, signatures, SourceNotes())
     return [line.text for line in printer.function_body()]
 
 

@@ -25,7 +25,11 @@ from tilescope.viz.pages.your_kernel import gallery
 
 SEEDED = list(random_choices(seed=13, each=2, sides=[5, 36, 70], depths=[7, 20]))
 CHOICES = [
-    *(choice for choice in SEEDED if not (choice.inputs.is_low_precision or choice.entry.sharing)),
+    *(
+        choice
+        for choice in SEEDED
+        if not (choice.inputs.is_low_precision or choice.catalog_entry.tile_sharing)
+    ),
     *(choose(kernel, Shape(128, 128, 32)) for kernel in ("register", "vector", "warp")),
     choose("pipelined", Shape(96, 64, 16), BM=32, BN=32, TM=4, TN=4, group=2),
 ]
@@ -59,7 +63,9 @@ def test_the_printed_c_read_back_gives_the_same_trace(choice):
     assert list(steps(ours)) == list(steps(theirs, lambda line: in_cuda.lines[line - 1].origin))
 
 
-@pytest.mark.parametrize("choice", [c for c in SEEDED if c.entry.sharing][1::2], ids=str)
+@pytest.mark.parametrize(
+    "choice", [c for c in SEEDED if c.catalog_entry.tile_sharing][1::2], ids=str
+)
 def test_read_back_blocks_that_share_tiles_load_the_same_and_add_up_to_the_product(choice):
     def loads(run, line_of=lambda line: line):
         return [step for step in steps(run, line_of) if type(step) is int or step[2] != "C"]

@@ -60,7 +60,7 @@ def test_counting_from_regularity_equals_running_every_thread(kernel, seed):
         settings |= {"group": 3} if kernel == "pipelined" else {}
     if kernel == "tensor":
         settings |= {"BM": 32, "BK": 32, "layout": ("swizzled", "padded")[seed]}
-    if KERNELS[kernel].sharing:
+    if KERNELS[kernel].tile_sharing:
         settings = {k: v for k, v in settings.items() if k != "swap"}
         settings |= {"sms": 7} if kernel == "stream_k" else {"splits": 3}
     choice = choose(

@@ -98,7 +98,7 @@ def _make_legal(link: Link, choice: Choice) -> Choice:
             link.override(name, value)
         labels = {**LABELS, "LM": "warp tile"}
         menus = dict.fromkeys(labels.get(name, name) for name in adjusted)
-        link.notices.append(f"{choice.problem()} Changed to suit: {', '.join(menus)}.")
+        link.notices.append(f"{choice.why_illegal()} Changed to suit: {', '.join(menus)}.")
     return legal
 
 

@@ -58,9 +58,13 @@ def menus_for(choice: Choice) -> list[Control]:
 def _control(choice: Choice, menu: Menu) -> Control:
     current = tuple(choice.settings[setting] for setting in menu.settings)
     offered = list(
-        itertools.product(*(choice.entry.setting(setting).offered for setting in menu.settings))
+        itertools.product(
+            *(choice.catalog_entry.setting(setting).offered for setting in menu.settings)
+        )
     )
-    if not choice.problem():  # an illegal choice gets every value, as it may take several changes
+    if (
+        not choice.why_illegal()
+    ):  # an illegal choice gets every value, as it may take several changes
         offered = [values for values in offered if _can_be_legal(choice, menu, values)]
     if current not in offered:
         offered.append(current)

@@ -12,7 +12,7 @@ from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.choice import Choice, choose
 from tilescope.kernels.costs.explain import device_to_model
 from tilescope.kernels.costs.search import best_ways_to_share_tiles
-from tilescope.kernels.costs.waves import problem_on, schedule
+from tilescope.kernels.costs.waves import schedule, why_illegal_on
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.model.devices import Device
 from tilescope.viz.player.deck import Action, Card
@@ -49,11 +49,11 @@ def tile_sharing_rivals(choice: Choice, device: Device) -> list[Choice]:
     if choice.inputs.is_low_precision:  # the kernels that share tiles are all in float32
         return []
     plan = schedule(work_of_choice(choice), device_to_model(device))
-    if plan.evenness > EVEN_ENOUGH and not choice.entry.sharing:
+    if plan.evenness > EVEN_ENOUGH and not choice.catalog_entry.tile_sharing:
         return []
     unshared = choose("pipelined", choice.shape)
     rivals = best_ways_to_share_tiles(choice, device) or best_ways_to_share_tiles(unshared, device)
-    if choice.entry.sharing:
+    if choice.catalog_entry.tile_sharing:
         rivals.append(unshared)
     return rivals
 
@@ -65,12 +65,12 @@ def rivals_of(choice: Choice, device: Device) -> list[Choice]:
     rivals = [*presets.heat_map(choice).values(), *tile_sharing_rivals(choice, device)]
     for setting in ("BK", "layout"):
         if setting in choice.settings:
-            values = choice.entry.setting(setting).offered
+            values = choice.catalog_entry.setting(setting).offered
             rivals += [choice.changed(**{setting: value}) for value in values]
     return [
         rival
         for rival in dict.fromkeys(rivals)
-        if rival != choice and not problem_on(device, rival)
+        if rival != choice and not why_illegal_on(device, rival)
     ]
 
 

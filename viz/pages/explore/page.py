@@ -4,7 +4,7 @@ import streamlit as st
 
 from tilescope.kernels.choices.catalog import SETTINGS
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import problem_on
+from tilescope.kernels.costs.waves import why_illegal_on
 from tilescope.kernels.gpu.script import standalone_c, standalone_numba
 from tilescope.kernels.model.devices import Device, short_name
 from tilescope.viz.pages.explore import offers, table, tiles, view
@@ -36,7 +36,7 @@ def page() -> None:
     device = timings.device  # the GPU for which the whole page checks legality and models times
 
     _remember_device_from_roofline(link, device, timings)
-    is_legal = not problem_on(device, choice)
+    is_legal = not why_illegal_on(device, choice)
     if component.asked_once(link, "again") and is_legal:
         widgets.measure_again(timings, [choice.job()])
     if component.asked_once(link, "measure") and is_legal:
@@ -131,7 +131,7 @@ def _actions(
     actions = [Action("Toy size", {"toy": "true", "view": "block"})]
     if settings.pinned:
         actions.append(Action("Unpin", {"pin": ""}))
-    elif not problem_on(device, full_size):
+    elif not why_illegal_on(device, full_size):
         actions.append(Action("Pin", {"pin": "this"}))
     actions.append(_roofline_action(link, timings, full_size))
     return actions
@@ -157,7 +157,7 @@ def _downloads(
         return table.as_csv(timings, table.choices_on_screen(device, choice, pinned), device)
 
     downloads: component.Downloads = {"Download the table (CSV)": ("tilescope.csv", make_table)}
-    if not choice.problem():
+    if not choice.why_illegal():
         name = f"{choice.kernel}_matmul"
         downloads |= {
             "Download the kernel (Python)": (

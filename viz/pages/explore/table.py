@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tilescope.kernels.choices.catalog import SETTINGS, spell
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import problem_on
+from tilescope.kernels.costs.waves import why_illegal_on
 from tilescope.kernels.model.devices import Device
 from tilescope.viz.pages.explore import offers
 from tilescope.viz.views import ladder
@@ -35,9 +35,9 @@ def choices_on_screen(device: Device, choice: Choice, pinned: Choice | None) -> 
     if pinned:
         choices.append(pinned)
     choices += ladder.every_rung(choice.shape, device).values()
-    if not problem_on(device, choice):
+    if not why_illegal_on(device, choice):
         choices += offers.rivals_of(choice, device)
-    return [shown for shown in dict.fromkeys(choices) if not problem_on(device, shown)]
+    return [shown for shown in dict.fromkeys(choices) if not why_illegal_on(device, shown)]
 
 
 def as_csv(timings: Timings, choices: Iterable[Choice], device: Device | None = None) -> str:

@@ -4,7 +4,7 @@ import math
 
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import problem_on
+from tilescope.kernels.costs.waves import why_illegal_on
 from tilescope.kernels.model.devices import Device
 from tilescope.viz.player.deck import Action, Bar, Board, Card
 from tilescope.viz.views.names import tiles_of
@@ -25,7 +25,7 @@ Cells = dict[Position, Timed | Failure]
 def heat_map(choice: Choice, device: Device) -> dict[Position, Choice]:
     """Returns the choice in each cell of the heat map, where the device can launch it."""
     cells = presets.heat_map(choice)
-    return {position: cell for position, cell in cells.items() if not problem_on(device, cell)}
+    return {position: cell for position, cell in cells.items() if not why_illegal_on(device, cell)}
 
 
 def cells_for(
@@ -75,9 +75,9 @@ def _cell_bar(cell: Timed | Failure, ranked: list[Timed], current: Choice) -> Ba
 
 def _axis_titles(choice: Choice) -> list[str]:
     """Names what the rows and the columns of `presets.heat_map` vary for this kernel."""
-    if choice.entry.thread_tile:
+    if choice.catalog_entry.thread_tile:
         return ["Thread tile", "Block tile"]
-    if choice.entry.sharing:
+    if choice.catalog_entry.tile_sharing:
         return ["Blocks", "Tile"]
     if "layout" in choice.settings:
         return ["Mapping, layout", "Tile"]
@@ -87,7 +87,7 @@ def _axis_titles(choice: Choice) -> list[str]:
 def best_card(timings: Timings, cells: Cells, current: Choice) -> Card:
     """Returns the card that lists the fastest cells, and offers to measure the modelled ones."""
     ranked = _fastest_first(cells)
-    aside = "block tile, thread tile" if current.entry.thread_tile else ""
+    aside = "block tile, thread tile" if current.catalog_entry.thread_tile else ""
     card = Card("The best three", aside)
     for cell in ranked[:RANKED_CELLS]:
         label = tiles_of(cell.choice)

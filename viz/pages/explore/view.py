@@ -10,7 +10,7 @@ from functools import partial
 from tilescope.kernels.choices import presets
 from tilescope.kernels.choices.catalog import spell
 from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import problem_on
+from tilescope.kernels.costs.waves import why_illegal_on
 from tilescope.kernels.gpu.timing import Timing
 from tilescope.kernels.model.devices import Device
 from tilescope.kernels.shape import Shape
@@ -77,7 +77,7 @@ def slide(
         device: The GPU to check legality and model times for. By default, that of `timings`.
     """
     device = device or timings.device
-    if problem := problem_on(device, choice):
+    if problem := why_illegal_on(device, choice):
         return Slide("Explore", notice=Card(problem, actions=_offer_legal_choice(choice, device)))
 
     context = _Context(device, timings, tab, pinned, cells, ragged, one_block, with_offers)
@@ -98,7 +98,7 @@ def slide(
 
 def _offer_legal_choice(choice: Choice, device: Device) -> list[Action]:
     """Returns a button that loads the nearest legal choice, or no button if there is none."""
-    legal = presets.nearest_legal(choice, problem=partial(problem_on, device))
+    legal = presets.nearest_legal(choice, problem=partial(why_illegal_on, device))
     legal = legal or presets.with_shorter_k(choice)
     if not legal:
         return []

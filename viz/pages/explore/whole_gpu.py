@@ -39,7 +39,7 @@ def picture(launch: Timed) -> WholeGpu:
         waves=_frames(choice, plan),
         inside=_links_to_corner_blocks(choice),
     )
-    if choice.entry.sharing:
+    if choice.catalog_entry.tile_sharing:
         return shared_tiles.with_sharing(result, choice, plan)
     return result
 
@@ -99,10 +99,10 @@ def _frames(choice: Choice, plan: Schedule) -> list[Wave]:
     starts = _starts_by_wave(choice, plan, wave_numbers)
     for number, (tiles, first_steps) in zip(wave_numbers, starts, strict=True):
         frame = _wave_frame(choice, plan, number, tiles, from_end=number >= leading_waves)
-        if choice.entry.sharing:
+        if choice.catalog_entry.tile_sharing:
             frame = shared_tiles.with_runs(frame, choice, plan, first_steps)
         frames.append(frame)
-    if choice.entry.sharing:
+    if choice.catalog_entry.tile_sharing:
         frames.append(shared_tiles.epilogue_frame(choice, plan))
     frames.append(_final_frame(plan))
     return frames

@@ -62,7 +62,9 @@ def _choice_with_tile(model: Roofline, tile: Tile, origin: Choice) -> Choice:
     if tile.is_naive:
         return choose("flat", origin.shape)
     if tile == square(tile.BM):
-        has_square_tile = origin.entry.takes_k_in_steps and not origin.entry.thread_tile
+        has_square_tile = (
+            origin.catalog_entry.takes_k_in_steps and not origin.catalog_entry.thread_tile
+        )
         base = origin if has_square_tile else choose("tiled", origin.shape)
         return base.changed(tile=tile.BM)
     return _register_blocked_choice(tile, origin)
@@ -73,8 +75,8 @@ def _register_blocked_choice(tile: Tile, origin: Choice) -> Choice:
     fallback = choose("register", origin.shape, **vars(tile))
     if origin.inputs.is_low_precision:  # its K step may be too deep for float32
         return nearest_legal(fallback, ("BM", "BN", "TM", "TN")) or fallback
-    if origin.entry.thread_tile:
+    if origin.catalog_entry.thread_tile:
         retiled = origin.changed(**vars(tile))
-        if not retiled.problem():
+        if not retiled.why_illegal():
             return retiled
     return fallback

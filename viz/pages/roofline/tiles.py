@@ -24,7 +24,7 @@ def tile_name(tile: Tile) -> str:
 
 def tile_of(choice: Choice) -> Tile:
     """Returns a built-in kernel's tile. With no shared memory it reuses nothing, so it is naive."""
-    if choice.entry.thread_tile:
+    if choice.catalog_entry.thread_tile:
         return Tile(*choice.block_tile, choice.k_step, *choice.thread_tile)
     if choice.shared_bytes:
         return square(choice.block_tile[0])

@@ -97,7 +97,7 @@ def wall(subject: Subject) -> str | None:
     """Says why the block cannot be launched, and which thread tile could be; None if it can."""
     obstacle = _hardware_obstacle(subject)
     if obstacle is None:
-        problem = subject.kernel.problem() if subject.kernel else None
+        problem = subject.kernel.why_illegal() if subject.kernel else None
         return f"The wall: {problem}" if problem else None
     sentence = f"The wall: {obstacle}."
     if subject.tile.is_naive and subject.kernel:  # such a kernel has no thread tile to change

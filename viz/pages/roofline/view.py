@@ -32,7 +32,7 @@ def measured_rungs(model: Roofline, source: Timings | None) -> MeasuredKernels:
         return {}
     measured = {}
     for name, choice in ladder.every_rung(model.shape, source.device).items():
-        if model.suits(choice.inputs) and not choice.entry.sharing:
+        if model.suits(choice.inputs) and not choice.catalog_entry.tile_sharing:
             status = source.status(choice)
             if status.timing:
                 measured[name] = choice, status

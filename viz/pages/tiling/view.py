@@ -135,7 +135,7 @@ def _trace_example(choice: Choice, A: Numbers, B: Numbers, race: bool) -> Traced
     inputs = Inputs(np.array(A), np.array(B), np.zeros((choice.shape.M, choice.shape.N)))
     run = trace(prepare(job), inputs, log=True, check=race)
     errors_only = replace(run, findings=run.errors)
-    tile = choice.block_tile if choice.entry.sharing else (1, 1)
+    tile = choice.block_tile if choice.catalog_entry.tile_sharing else (1, 1)
     scene = scene_of(errors_only, 0, finale=True, is_built_in=True, tile=tile)
     return TracedExample(scene, has_race=bool(run.errors), C=_as_numbers(run.C))
 
@@ -147,7 +147,7 @@ def _as_numbers(matrix: np.ndarray) -> Numbers:
 def _title(choice: Choice, k_steps: int) -> str:
     if choice.kernel == SPLIT:
         return "Split-K across blocks"
-    if choice.entry.takes_k_in_steps:
+    if choice.catalog_entry.takes_k_in_steps:
         in_words = {1: "one step", 2: "two steps", 3: "three steps"}
         return f"Split-K inside one block: {in_words.get(k_steps, f'{k_steps} steps')}"
     return f"{kernel_labels(choice.numbers['tile'])[choice.kernel]}: one dot product at once"
@@ -259,7 +259,7 @@ def compare_over_depths(timings: Timings) -> DepthComparison:
             if status.timing:
                 ms_by_label[label] = status.timing.ms
                 points.append((label, K, status.timing.ms))
-            is_too_large = not status.timing and choice.problem()
+            is_too_large = not status.timing and choice.why_illegal()
             cells.append("do not fit" if is_too_large else _time_text(status))
 
         fastest = min(ms_by_label, key=ms_by_label.__getitem__, default=None)
@@ -267,7 +267,7 @@ def compare_over_depths(timings: Timings) -> DepthComparison:
             winners.append(fastest)
         _, whole_rows, _ = choices
         table.append([str(K), *cells, f"{whole_rows.shared_bytes // 1024} KB", fastest or NO_VALUE])
-        if not whole_rows.problem():
+        if not whole_rows.why_illegal():
             fit_limit = (K, f"whole rows stop fitting after K = {K}")
     chart = charts.time_lines(tuple(points), "K", fit_limit)
     return DepthComparison(chart, table, winners, statuses)

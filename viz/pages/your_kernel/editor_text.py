@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 
 from tilescope.kernels.pasted.sandbox import in_sandbox
 from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.find import MAX_CHARACTERS
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.language import CUDA_C, language_of
+from tilescope.kernels.source.parsing import MAX_CHARACTERS
 from tilescope.kernels.source.saved import text_of
 from tilescope.viz.views.link import Link
 from tilescope.viz.views.memory import Memory

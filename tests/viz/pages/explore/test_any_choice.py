@@ -234,7 +234,7 @@ def test_rooflines_switches_decide_the_inputs_of_the_kernel_that_opens(kernel, s
     _, settings = through_roofline(choose(kernel, cube(4096)), bf16=switch, cores=switch)
     there = opened(settings).chosen
     assert there.inputs.is_low_precision == (switch == "true")
-    assert there.block_tile == (128, 128) and there.problem() is None
+    assert there.block_tile == (128, 128) and there.why_illegal() is None
 
 
 def test_explore_says_that_it_has_no_times_for_rooflines_device_and_leads_back_to_it(deck_for):

@@ -73,7 +73,7 @@ def test_the_heat_map_fills_every_legal_cell_and_offers_the_recorded_gain():
         for column, cell in zip(board.columns, line, strict=True):
             sides = map(int, f"{column}×{row}".split("×"))
             tile = dict(zip(("BM", "BN", "TM", "TN"), sides, strict=True))
-            legal = any(not choice.changed(**tile, LM=n).problem() for n in (2, 4, 8, 16))
+            legal = any(not choice.changed(**tile, LM=n).why_illegal() for n in (2, 4, 8, 16))
             assert bool(cell) == legal
             assert not cell or cell.modelled == cell.text.startswith("≈")
     faster = explore.slide(RECORDED, choice, "gpu", with_offers=True).variants[0].second.choices
@@ -135,7 +135,7 @@ def test_the_menus_only_lead_to_legal_choices():
         value, _ = rng.choice(menu.options)
         change = dict(zip(menu.name.split(","), value.split(","), strict=True))
         choice, link = choice_after(change, kept=link.kept)
-        assert choice.problem() is None and change.items() <= link.values.items()
+        assert choice.why_illegal() is None and change.items() <= link.values.items()
 
 
 def test_a_link_that_is_illegal_is_explained_and_not_changed():
@@ -153,7 +153,7 @@ def test_a_kernel_comes_back_as_it_was_left():
 def test_a_toy_is_legal_and_small(kernel):
     toy = links._toy(choose(kernel, cube(64)))
     assert (
-        toy.problem() is None
+        toy.why_illegal() is None
         and small_shape(toy) == toy.shape
         and max(toy.shape) <= (32 if toy.inputs.is_low_precision else 8)
     )

@@ -76,7 +76,7 @@ def test_the_ladder_says_why_a_kernel_cannot_run():
         return next(bar for bar in rungs if bar.label == kernel)
 
     row = ladder_row(RECORDED, cube(262144), "stream_k")
-    assert (row.text, row.note) == ("cannot run", choose("stream_k", cube(262144)).problem())
+    assert (row.text, row.note) == ("cannot run", choose("stream_k", cube(262144)).why_illegal())
     on_t4 = Recorded(Recording(DEVICES["t4"], "2026-01-01"))
     assert "it has 7.5" in ladder_row(on_t4, cube(256), "tensor").note
 
