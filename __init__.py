@@ -23,7 +23,7 @@ def trace(
     `kernel` is a `@cuda.jit` function, a built-in kernel's name, or text in Numba or CUDA C.
     `shape` is (M, N, K). The result has `correct`, `findings` and `counts`, as in `trace --json`.
     """
-    from tilescope.viz.notebook.results import trace_result
+    from .viz.notebook.results import trace_result
 
     return trace_result(kernel, shape, block, grid, function, shared_bytes, settings)
 
@@ -43,6 +43,6 @@ def explain(
     The result is the list of rows that `explain --json` prints. The first row's fields are also
     its attributes, as in `result.modelled_ms`.
     """
-    from tilescope.viz.notebook.results import explain_result
+    from .viz.notebook.results import explain_result
 
     return explain_result(kernel, shape, block, grid, function, shared_bytes, settings)

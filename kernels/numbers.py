@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from tilescope.kernels.refusal import Refusal, quoted
+from .refusal import Refusal, quoted
 
 _MINUSES = str.maketrans("−–‐‑", "----")
 # The lengths are limited so that no input makes a huge Decimal.

@@ -1,6 +1,6 @@
 """The one exception that users see."""
 
-from tilescope.kernels.message import Line, Message
+from .message import Line, Message
 
 MAX_QUOTED_CHARACTERS = 40
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from tilescope.kernels.refusal import Refusal, quoted
+from .refusal import Refusal, quoted
 
 MAX_SIDE = 1 << 24  # the largest side that the parsers accept by default
 MAX_TIMED_SIDE = 262_144  # the largest M, N or K that the pages give a time for

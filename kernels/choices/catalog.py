@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from tilescope.kernels.choices import rules
-from tilescope.kernels.choices.inlining import SettingValue
-from tilescope.kernels.choices.kernel_file import kernel_file
-from tilescope.kernels.choices.rules import Rule
-from tilescope.kernels.refusal import Refusal, quoted
+from ..refusal import Refusal, quoted
+from . import rules
+from .inlining import SettingValue
+from .kernel_file import kernel_file
+from .rules import Rule
 
 MAX_SETTING = 4096
 MAX_SETTING_DIGITS = 8  # a longer number is refused without being converted

@@ -6,19 +6,19 @@ from functools import cache, cached_property, lru_cache
 from math import lcm, prod
 from typing import NamedTuple
 
-from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, CatalogEntry, defaults, spell
-from tilescope.kernels.choices.formula import Constants
-from tilescope.kernels.choices.inlining import SettingValue
-from tilescope.kernels.choices.kernel_file import LaunchSizes, kernel_file
-from tilescope.kernels.choices.offsets import offsets_in
-from tilescope.kernels.choices.rules import shared_memory_problem
-from tilescope.kernels.model.access import BANKS
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.shape import Shape, ceil_div, cube
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.tree.binding import MAX_GRID_Y, MAX_SHARED_BYTES, MAX_THREADS, Launch
-from tilescope.kernels.tree.types import ElementType
+from ..model.access import BANKS
+from ..refusal import Refusal, quoted
+from ..shape import Shape, ceil_div, cube
+from ..source.job import Job
+from ..source.launch import prepare
+from ..tree.binding import MAX_GRID_Y, MAX_SHARED_BYTES, MAX_THREADS, Launch
+from ..tree.types import ElementType
+from .catalog import KERNELS, SETTINGS, CatalogEntry, defaults, spell
+from .formula import Constants
+from .inlining import SettingValue
+from .kernel_file import LaunchSizes, kernel_file
+from .offsets import offsets_in
+from .rules import shared_memory_problem
 
 SHARED_TREE_SHAPE = cube(64)  # any shape at which every kernel's defaults are legal would do
 

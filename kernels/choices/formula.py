@@ -11,8 +11,8 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
-from tilescope.kernels.source.fold import value_of
-from tilescope.kernels.source.scope import Scope, named_constant
+from ..source.fold import value_of
+from ..source.scope import Scope, named_constant
 
 Constants = Mapping[str, Any]  # values, by the names that a kernel's file gives them
 REMEMBERED_RESULTS = 1024  # for each formula

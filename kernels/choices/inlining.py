@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tilescope.kernels.choices.formula import names_used
-from tilescope.kernels.source.syntax import syntax_tree
+from ..source.syntax import syntax_tree
+from .formula import names_used
 
 SettingValue = int | bool | str
 

@@ -14,19 +14,19 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from tilescope.kernels.choices.formula import Constants, Formula
-from tilescope.kernels.choices.inlining import (
+from ..source.api import TYPES_BY_NAME
+from ..source.scope import Scope
+from ..source.syntax import syntax_tree
+from ..tree.binding import Dim
+from ..tree.types import FLOAT32, ElementType
+from .formula import Constants, Formula
+from .inlining import (
     SettingValue,
     Source,
     inlined_source,
     line_range,
     literal_constants,
 )
-from tilescope.kernels.source.api import TYPES_BY_NAME
-from tilescope.kernels.source.scope import Scope
-from tilescope.kernels.source.syntax import syntax_tree
-from tilescope.kernels.tree.binding import Dim
-from tilescope.kernels.tree.types import FLOAT32, ElementType
 
 INDENT = "    "
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from tilescope.kernels.printers.python import expression
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Expression, as_written, walk
-from tilescope.kernels.tree.operations import ADD
+from ..printers.python import expression
+from ..tree import nodes
+from ..tree.nodes import Expression, as_written, walk
+from ..tree.operations import ADD
 
 
 def offsets_in(kernel: nodes.Function) -> tuple[str, str]:

@@ -9,12 +9,12 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
-from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, SettingValues
-from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.inlining import SettingValue
-from tilescope.kernels.model.devices import Device, why_unsupported
-from tilescope.kernels.shape import Shape, cube
-from tilescope.kernels.tree.types import FLOAT32
+from ..model.devices import Device, why_unsupported
+from ..shape import Shape, cube
+from ..tree.types import FLOAT32
+from .catalog import KERNELS, SETTINGS, SettingValues
+from .choice import Choice, choose
+from .inlining import SettingValue
 
 TILES = (4, 8, 16, 32)  # the legal sides of a square tile with one thread for each cell
 SWAP_SIZES = (32, 256, 512, 1000, 1024, 2048, 4096, 4097)  # for the Coalescing page

@@ -8,11 +8,11 @@ with its lanes in LM rows, and a thread computes TM x TN cells.
 
 from collections.abc import Callable
 
-from tilescope.kernels.choices.formula import Constants
-from tilescope.kernels.choices.kernel_file import LaunchSizes
-from tilescope.kernels.model.access import LANES
-from tilescope.kernels.shape import ceil_div
-from tilescope.kernels.tree.binding import MAX_DYNAMIC_BYTES, MAX_SHARED_BYTES
+from ..model.access import LANES
+from ..shape import ceil_div
+from ..tree.binding import MAX_DYNAMIC_BYTES, MAX_SHARED_BYTES
+from .formula import Constants
+from .kernel_file import LaunchSizes
 
 MAX_BLOCK_TILE = 256  # for BM and BN
 MAX_K_STEP = 32  # for BK

@@ -12,22 +12,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilescope.kernels.choices.formula import Constants
-from tilescope.kernels.costs.work_record import Work
-from tilescope.kernels.model.access import LANES, Ints, distinct, l1_passes, sectors
-from tilescope.kernels.trace.cores import PRODUCTS_PER_LANE
-from tilescope.kernels.trace.events import Access, Barrier, Buffer, Event
-from tilescope.kernels.trace.limits import Budget
-from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.meter import BankCostCache, pattern
-from tilescope.kernels.trace.sampler import Loop, Sampler, SamplerHooks
-from tilescope.kernels.trace.structure import Effect
-from tilescope.kernels.trace.threads import Threads
-from tilescope.kernels.trace.values import Mask, Value
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.operations import AccessKind
-from tilescope.kernels.tree.types import FLOAT64, ElementType
+from ..choices.formula import Constants
+from ..model.access import LANES, Ints, distinct, l1_passes, sectors
+from ..trace.cores import PRODUCTS_PER_LANE
+from ..trace.events import Access, Barrier, Buffer, Event
+from ..trace.limits import Budget
+from ..trace.machine import Machine
+from ..trace.meter import BankCostCache, pattern
+from ..trace.sampler import Loop, Sampler, SamplerHooks
+from ..trace.structure import Effect
+from ..trace.threads import Threads
+from ..trace.values import Mask, Value
+from ..tree import nodes
+from ..tree.binding import Launch
+from ..tree.operations import AccessKind
+from ..tree.types import FLOAT64, ElementType
+from .work_record import Work
 
 WORD_BYTES = 4
 MAX_EPILOGUE_TRIPS = 16  # a loop that stores C is run in full only if it has no more trips

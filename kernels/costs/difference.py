@@ -6,9 +6,9 @@ The result is one of the classes below, with its facts. viz/wording/reasons.py p
 import math
 from dataclasses import dataclass
 
-from tilescope.kernels.costs import model
-from tilescope.kernels.costs.explain import Explanation
-from tilescope.kernels.costs.reason import outside_share
+from . import model
+from .explain import Explanation
+from .reason import outside_share
 
 SMALLEST_GAP = 0.04  # in the logarithm of the ratio of two times, so about 4%
 

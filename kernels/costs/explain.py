@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from tilescope.kernels.costs.model import Estimate, estimate, fitted
-from tilescope.kernels.costs.reason import Reason, reason_for
-from tilescope.kernels.costs.waves import Schedule, schedule
-from tilescope.kernels.costs.work_record import Work
-from tilescope.kernels.model.devices import DEVICES, Device, short_name
+from ..model.devices import DEVICES, Device, short_name
+from .model import Estimate, estimate, fitted
+from .reason import Reason, reason_for
+from .waves import Schedule, schedule
+from .work_record import Work
 
 LARGEST_CHECKED_BYTES = 1e9  # of A, B and C together; 8192³ takes 0.8 GB
 

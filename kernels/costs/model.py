@@ -10,12 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tilescope.kernels.costs.waves import Schedule, register_allowance, schedule
-from tilescope.kernels.costs.work_record import Work
-from tilescope.kernels.model.access import SECTOR_BYTES
-from tilescope.kernels.model.devices import Device, fma_lanes, l2_bytes, mma_peak
-from tilescope.kernels.shape import ceil_div
-from tilescope.kernels.tree.types import FLOAT32
+from ..model.access import SECTOR_BYTES
+from ..model.devices import Device, fma_lanes, l2_bytes, mma_peak
+from ..shape import ceil_div
+from ..tree.types import FLOAT32
+from .waves import Schedule, register_allowance, schedule
+from .work_record import Work
 
 FIT = Path(__file__).with_name("fit.json")
 ASSUMED_CAPABILITY = (9, 0)  # an H100's, for a device that gives none

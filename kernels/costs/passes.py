@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.model.access import lanes_served
-from tilescope.kernels.trace.events import Access, Event
-from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.sampler import Sampler
-from tilescope.kernels.trace.threads import Threads
+from ..choices.choice import Choice
+from ..model.access import lanes_served
+from ..trace.events import Access, Event
+from ..trace.machine import Machine
+from ..trace.sampler import Sampler
+from ..trace.threads import Threads
 
 
 def first_passes(choice: Choice) -> tuple[tuple[str, int], ...]:

@@ -8,19 +8,19 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from tilescope.kernels.costs.work import work_of
-from tilescope.kernels.costs.work_record import Work
-from tilescope.kernels.message import Line, Message, sentences
-from tilescope.kernels.pasted.blocks import Source
-from tilescope.kernels.pasted.diagnose import compile_error, diagnose
-from tilescope.kernels.pasted.plan import Plan
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.trace.findings import Finding
-from tilescope.kernels.trace.limits import Budget
-from tilescope.kernels.tree.binding import Launch
+from ..message import Line, Message, sentences
+from ..pasted.blocks import Source
+from ..pasted.diagnose import compile_error, diagnose
+from ..pasted.plan import Plan
+from ..refusal import Refusal, WontCompile
+from ..shape import Shape, ceil_div
+from ..source.job import Job
+from ..source.launch import prepare
+from ..trace.findings import Finding
+from ..trace.limits import Budget
+from ..tree.binding import Launch
+from .work import work_of
+from .work_record import Work
 
 SAMPLE_SECONDS = 1.0
 # A side's *period* is the length after which the kernel's tiling repeats along that side.

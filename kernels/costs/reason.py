@@ -6,13 +6,13 @@ A reason is a cause, and never advice. Advice is other settings that were modell
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from tilescope.kernels.choices.rules import VALUES_PER_COPY
-from tilescope.kernels.costs import model
-from tilescope.kernels.costs.model import Estimate, estimate, register_shortage
-from tilescope.kernels.costs.waves import Schedule
-from tilescope.kernels.costs.work_record import Work
-from tilescope.kernels.model.access import LANES
-from tilescope.kernels.model.devices import Device
+from ..choices.rules import VALUES_PER_COPY
+from ..model.access import LANES
+from ..model.devices import Device
+from . import model
+from .model import Estimate, estimate, register_shortage
+from .waves import Schedule
+from .work_record import Work
 
 # The share of the time that removing a fault must save, for the fault to be named.
 MAIN_CAUSE_THRESHOLD = 0.2

@@ -9,16 +9,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from tilescope.kernels.choices.catalog import KERNELS, SETTINGS
-from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.inlining import SettingValue
-from tilescope.kernels.choices.presets import ladder, on_device, spread_of_tiles, with_any_warp_tile
-from tilescope.kernels.costs.explain import device_to_model
-from tilescope.kernels.costs.model import estimate
-from tilescope.kernels.costs.waves import why_illegal_on
-from tilescope.kernels.costs.work import work_of_choice
-from tilescope.kernels.model.devices import Device
-from tilescope.kernels.shape import Shape
+from ..choices.catalog import KERNELS, SETTINGS
+from ..choices.choice import Choice, choose
+from ..choices.inlining import SettingValue
+from ..choices.presets import ladder, on_device, spread_of_tiles, with_any_warp_tile
+from ..model.devices import Device
+from ..shape import Shape
+from .explain import device_to_model
+from .model import estimate
+from .waves import why_illegal_on
+from .work import work_of_choice
 
 # A search stops when it has modelled this many choices.
 WHOLE_TILE_TRIES = 130  # in the kernels that give each tile of C one block

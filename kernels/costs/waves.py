@@ -5,13 +5,13 @@ A wave is as many blocks as all the SMs can hold at one time.
 
 from dataclasses import dataclass
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.work_record import Work
-from tilescope.kernels.model.access import LANES
-from tilescope.kernels.model.devices import Device, short_name
-from tilescope.kernels.model.occupancy import MAX_REGISTERS, occupancy, reserved_bytes
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import ceil_div
+from ..choices.choice import Choice
+from ..model.access import LANES
+from ..model.devices import Device, short_name
+from ..model.occupancy import MAX_REGISTERS, occupancy, reserved_bytes
+from ..refusal import Refusal
+from ..shape import ceil_div
+from .work_record import Work
 
 # The registers that the compiler takes for a thread's addresses and counters.
 REGISTERS_WITHOUT_ARRAYS = 32

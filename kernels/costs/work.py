@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.choices.formula import Constants
-from tilescope.kernels.costs.counter import WorkCounter
-from tilescope.kernels.costs.work_record import Work
-from tilescope.kernels.trace.limits import Budget
-from tilescope.kernels.trace.runs import Runs, runs_of
-from tilescope.kernels.tree.binding import Launch
+from ..choices.choice import Choice
+from ..choices.formula import Constants
+from ..trace.limits import Budget
+from ..trace.runs import Runs, runs_of
+from ..tree.binding import Launch
+from .counter import WorkCounter
+from .work_record import Work
 
 # The fields of `Work` that grow with the tiles that a block stores, and with the K steps it takes.
 _PER_TILE_FIELDS = ("global_stores", "store_sectors", "atomic_sectors")

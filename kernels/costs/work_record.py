@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from tilescope.kernels.model.access import LANES, SECTOR_BYTES
-from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.trace.cores import PRODUCTS_PER_LANE
-from tilescope.kernels.tree.types import FLOAT32, ElementType
+from ..model.access import LANES, SECTOR_BYTES
+from ..shape import Shape, ceil_div
+from ..trace.cores import PRODUCTS_PER_LANE
+from ..tree.types import FLOAT32, ElementType
 
 
 @dataclass

@@ -9,12 +9,12 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.gpu.compile import Binary
-from tilescope.kernels.gpu.live import RUN_SECONDS, Gpu
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.system.pool import ProcessPool
+from ..choices.choice import Choice
+from ..refusal import Refusal
+from ..system.pool import ProcessPool
+from .compile import Binary
+from .live import RUN_SECONDS, Gpu
+from .timing import TimingStatus
 
 COMPILER_COUNT = min(15, os.cpu_count() or 1)  # processes that compile at once
 COMPILE_SECONDS = 2 * RUN_SECONDS

@@ -13,12 +13,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from tilescope.kernels.gpu.passes import lower_for_gpu
-from tilescope.kernels.model.devices import why_unsupported
-from tilescope.kernels.printers.python import IMPORTS, module
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.problem import ROLES
+from ..model.devices import why_unsupported
+from ..printers.python import IMPORTS, module
+from ..refusal import Refusal
+from ..tree.binding import Launch
+from ..tree.problem import ROLES
+from .passes import lower_for_gpu
 
 # The files that define the Numba intrinsics which compiled kernels may call.
 _KERNELS_FOLDER = Path(__file__).parent.parent
@@ -137,8 +137,8 @@ def _define_functions(text: str) -> dict[str, Any]:
 
     The text is safe to execute: it is printed from the typed tree, and only defines functions.
     """
-    from tilescope.kernels.gpu import hints
-    from tilescope.kernels.ladder import cores, wide
+    from ..ladder import cores, wide
+    from . import hints
 
     intrinsics = vars(hints) | vars(wide) | vars(cores)
     namespace = {name: value for name, value in intrinsics.items() if not name.startswith("_")}

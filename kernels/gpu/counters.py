@@ -9,11 +9,11 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tilescope.kernels.gpu.compile import Binary
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.system.child import python_command
+from ..refusal import Refusal
+from ..source.job import Job
+from ..source.launch import prepare
+from ..system.child import python_command
+from .compile import Binary
 
 # Maps a counter's name in Tilescope to Nsight Compute's metric, and the factor to multiply that by.
 Metrics = Mapping[str, tuple[str, int]]
@@ -107,7 +107,7 @@ def main() -> None:
     """
     import cupy
 
-    from tilescope.kernels.gpu.measure import verify
+    from .measure import verify
 
     cupy.cuda.set_allocator(None)  # an allocation for each array, so that a sanitizer sees its end
     for job, binary in pickle.loads(Path(sys.argv[1]).read_bytes()):

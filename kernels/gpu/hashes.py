@@ -13,10 +13,10 @@ from typing import Any
 
 from cachetools import LRUCache, cached
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.gpu.compile import INTRINSIC_FILES, compile_options, compiled_text
-from tilescope.kernels.source.syntax import syntax_tree
-from tilescope.kernels.tree.binding import Launch
+from ..choices.choice import Choice
+from ..source.syntax import syntax_tree
+from ..tree.binding import Launch
+from .compile import INTRINSIC_FILES, compile_options, compiled_text
 
 
 @lru_cache(maxsize=2048)

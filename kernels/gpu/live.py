@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from types import ModuleType
 
-from tilescope.kernels.gpu import worker as cuda_worker
-from tilescope.kernels.gpu.compile import Binary
-from tilescope.kernels.gpu.timing import Timing, TimingStatus
-from tilescope.kernels.model.devices import Device
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.system.child import Child, ChildLost
+from ..model.devices import Device
+from ..refusal import Refusal
+from ..source.job import Job
+from ..system.child import Child, ChildLost
+from . import worker as cuda_worker
+from .compile import Binary
+from .timing import Timing, TimingStatus
 
 START_SECONDS = 60  # the limit for starting CUDA
 RUN_SECONDS = 90  # the limit for compiling, checking and timing one job

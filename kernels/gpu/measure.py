@@ -10,14 +10,14 @@ import cupy
 import numpy as np
 from cupy import cublas
 
-from tilescope.kernels.gpu import watchdog
-from tilescope.kernels.gpu.compile import Binary
-from tilescope.kernels.gpu.timing import Timing, WrongResult
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, Dim, Launch
-from tilescope.kernels.tree.problem import ROLES
-from tilescope.kernels.tree.types import FLOAT32, ElementType
+from ..refusal import Refusal
+from ..shape import Shape, ceil_div
+from ..tree.binding import MAX_SHARED_BYTES, Dim, Launch
+from ..tree.problem import ROLES
+from ..tree.types import FLOAT32, ElementType
+from . import watchdog
+from .compile import Binary
+from .timing import Timing, WrongResult
 
 # The factors in C = alpha*A*B + beta*C. Neither is 0 or 1, so a kernel that ignores one is caught.
 ALPHA = 1.5

@@ -9,10 +9,10 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from tilescope.kernels.choices.catalog import KERNELS
-from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.gpu.hashes import called_intrinsics, code_hash, compiler_input, digest
-from tilescope.kernels.gpu.timing import Timing
+from ..choices.catalog import KERNELS
+from ..choices.choice import Choice, choose
+from .hashes import called_intrinsics, code_hash, compiler_input, digest
+from .timing import Timing
 
 
 def with_default_settings(choice: Choice) -> Choice:

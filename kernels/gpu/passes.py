@@ -8,9 +8,9 @@ kernel goes through them, whether it is built in or pasted.
 from collections.abc import Callable
 from dataclasses import replace
 
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.nodes import (
+from ..tree import nodes
+from ..tree.binding import Launch
+from ..tree.nodes import (
     Assign,
     Block,
     Expression,
@@ -20,9 +20,9 @@ from tilescope.kernels.tree.nodes import (
     literal,
     walk,
 )
-from tilescope.kernels.tree.operations import BARRIER
-from tilescope.kernels.tree.problem import ROLES
-from tilescope.kernels.tree.types import BOOL, FLOAT32, INT64, Array
+from ..tree.operations import BARRIER
+from ..tree.problem import ROLES
+from ..tree.types import BOOL, FLOAT32, INT64, Array
 
 MAX_UNROLLED_TRIPS = 32
 Pass = Callable[[nodes.Statement], Block]  # returns the statements that replace one statement

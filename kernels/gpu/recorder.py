@@ -6,22 +6,22 @@ from dataclasses import replace
 from datetime import date
 from importlib.metadata import PackageNotFoundError, version
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.choices.presets import (
+from ..choices.choice import Choice
+from ..choices.presets import (
     SEARCHED_SHAPES,
     by_shape,
     profiled_choices,
     recorded_choices,
 )
-from tilescope.kernels.costs.search import shortlist
-from tilescope.kernels.gpu.batch import build_all, measure_all
-from tilescope.kernels.gpu.compile import Binary
-from tilescope.kernels.gpu.counters import read_counters
-from tilescope.kernels.gpu.hashes import code_hash
-from tilescope.kernels.gpu.live import Gpu
-from tilescope.kernels.gpu.recording import RecordedRow, Recording
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.devices import Device
+from ..costs.search import shortlist
+from ..model.devices import Device
+from .batch import build_all, measure_all
+from .compile import Binary
+from .counters import read_counters
+from .hashes import code_hash
+from .live import Gpu
+from .recording import RecordedRow, Recording
+from .timing import TimingStatus
 
 CANDIDATES_PER_SHAPE = 12  # how many of the time model's fastest choices are timed at one shape
 # A recording notes the version of each of these packages that is installed.

@@ -11,9 +11,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.gpu import migrations
-from tilescope.kernels.gpu.recording_format import (
+from ..choices.choice import Choice
+from ..model.devices import Device
+from ..refusal import Refusal
+from ..shape import parse_shape
+from ..system.files import check_writable, has_content, write_atomically
+from . import migrations
+from .recording_format import (
     FORMAT,
     MAX_BYTES,
     VERSION,
@@ -21,11 +25,7 @@ from tilescope.kernels.gpu.recording_format import (
     document_text,
     read_document,
 )
-from tilescope.kernels.gpu.timing import Timing, TimingStatus
-from tilescope.kernels.model.devices import Device
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import parse_shape
-from tilescope.kernels.system.files import check_writable, has_content, write_atomically
+from .timing import Timing, TimingStatus
 
 MAX_ROWS = 10_000  # as in the schema
 DATA = Path(__file__).parent / "data"

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.system.files import read_limited
+from ..refusal import Refusal
+from ..system.files import read_limited
 
 FORMAT = "tilescope-recording"
 VERSION = 1

@@ -7,17 +7,17 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from tilescope.kernels.gpu.compile import (
+from ..printers.c.listing import listing
+from ..printers.python import IMPORTS
+from ..source.margins import margins_of
+from ..tree.binding import Launch
+from ..tree.types import BF16, FLOAT32
+from .compile import (
     BASIC_INTRINSIC_FILES,
     INTRINSIC_FILES,
     compile_options,
     compiled_text,
 )
-from tilescope.kernels.printers.c.listing import listing
-from tilescope.kernels.printers.python import IMPORTS
-from tilescope.kernels.source.margins import margins_of
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.types import BF16, FLOAT32
 
 _TEMPLATE = '''\
 """C = alpha*A*B + beta*C at {shape}: checks the kernel against NumPy, then times it.

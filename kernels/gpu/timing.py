@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tilescope.kernels.refusal import Refusal
+from ..refusal import Refusal
 
 
 class WrongResult(Refusal):

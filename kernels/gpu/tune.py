@@ -5,14 +5,14 @@ import time
 from collections.abc import Generator, Iterable
 from contextlib import closing
 
-from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.presets import distance, heat_map, legal_choices, on_device
-from tilescope.kernels.costs.search import shortlist
-from tilescope.kernels.gpu.batch import COMPILER_COUNT, measure_all
-from tilescope.kernels.gpu.live import Gpu
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape
+from ..choices.choice import Choice, choose
+from ..choices.presets import distance, heat_map, legal_choices, on_device
+from ..costs.search import shortlist
+from ..refusal import Refusal
+from ..shape import Shape
+from .batch import COMPILER_COUNT, measure_all
+from .live import Gpu
+from .timing import TimingStatus
 
 BATCH_SIZE = 3 * COMPILER_COUNT  # choices that are timed before the search picks the next ones
 

@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tilescope.kernels.gpu.compile import Binary
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.tree.binding import Launch
+from ..refusal import Refusal
+from ..shape import Shape, ceil_div
+from ..tree.binding import Launch
+from .compile import Binary
 
 LIMIT_MS = 1500
 MAX_WARPS = 1 << 25  # past the deadline every warp must still start, if only to exit

@@ -6,13 +6,13 @@ CuPy is imported inside them, so that the parent can import this module without 
 from collections.abc import Sequence
 from functools import lru_cache
 
-from tilescope.kernels.gpu.compile import Binary, check_numpy, compile_launch, cuda_version
-from tilescope.kernels.gpu.timing import Timing
-from tilescope.kernels.model.devices import Device, fma_lanes
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.system.child import report_stage
+from ..model.devices import Device, fma_lanes
+from ..refusal import Refusal
+from ..source.job import Job
+from ..source.launch import prepare
+from ..system.child import report_stage
+from .compile import Binary, check_numpy, compile_launch, cuda_version
+from .timing import Timing
 
 OLDEST_CUDA_12_TARGET = 50  # sm_50
 MAX_BLOCKS_PER_SM_ATTRIBUTE = 106  # cudaDevAttrMaxBlocksPerMultiprocessor, in CUDA's headers
@@ -92,7 +92,7 @@ def build(job: Job, capability: tuple[int, int]) -> Binary:
 
 def run(job: Job, binary: Binary | None = None) -> Timing:
     """Verify and time the job's kernel on the GPU, after compiling it unless `binary` is given."""
-    from tilescope.kernels.gpu.measure import measure
+    from .measure import measure
 
     report_stage("Compiling")
     if binary is None:

@@ -3,8 +3,8 @@
 import re
 from decimal import Decimal
 
-from tilescope.kernels.numbers import parse_number
-from tilescope.kernels.refusal import Refusal, quoted
+from ..numbers import parse_number
+from ..refusal import Refusal, quoted
 
 # One table for each kind of quantity, from a unit's normal spelling to its possible sizes. The
 # first size is the one that Tilescope means, and a learner may mean any.

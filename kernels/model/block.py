@@ -7,9 +7,9 @@ shared memory and registers.
 import math
 from dataclasses import dataclass, replace
 
-from tilescope.kernels.model.devices import Device
-from tilescope.kernels.model.occupancy import MAX_REGISTERS, Occupancy, occupancy
-from tilescope.kernels.model.roofline import Roofline, Tile, square
+from .devices import Device
+from .occupancy import MAX_REGISTERS, Occupancy, occupancy
+from .roofline import Roofline, Tile, square
 
 NAIVE_THREADS = 256  # any block suits the naive kernel; this is a usual one
 THREAD_SIDES = (1, 2, 4, 8, 16)  # the values of TM and TN that `with_buildable_thread_tile` tries

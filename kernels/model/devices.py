@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from tilescope.kernels.tree.types import ElementType
+from ..tree.types import ElementType
 
 KB = 1024
 # How many times the float32 peak the matrix cores reach, on a GPU that is not in _MATRIX_PEAKS.

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from tilescope.kernels.model.answers import read_answer, scales_to
-from tilescope.kernels.model.devices import KB, short_name
-from tilescope.kernels.model.occupancy import reserved_bytes
-from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
+from .answers import read_answer, scales_to
+from .devices import KB, short_name
+from .occupancy import reserved_bytes
+from .roofline import NAIVE, Roofline, Tile, square
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from tilescope.kernels.model.access import LANES
-from tilescope.kernels.model.devices import KB, Device
-from tilescope.kernels.shape import ceil_div
+from ..shape import ceil_div
+from .access import LANES
+from .devices import KB, Device
 
 MAX_REGISTERS = 255  # for one thread
 

@@ -8,9 +8,9 @@ the stores of C.
 import math
 from dataclasses import dataclass
 
-from tilescope.kernels.model.devices import Device, matrix_peak
-from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.tree.types import ElementType
+from ..shape import Shape, ceil_div
+from ..tree.types import ElementType
+from .devices import Device, matrix_peak
 
 SPARE_REGISTERS = 24  # a guess at the registers that a thread's addresses and counters take
 

@@ -2,26 +2,26 @@
 
 from dataclasses import replace
 
-from tilescope.kernels.message import (
+from ..message import (
     BlockOption,
     HowToSetOperand,
     Line,
     Message,
     sentences,
 )
-from tilescope.kernels.pasted.blocks import Source
-from tilescope.kernels.pasted.cover import likely_blocks
-from tilescope.kernels.pasted.plan import Plan, Setup
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.trace.findings import Finding, FindingKind, Remedy, RemedyKind
-from tilescope.kernels.trace.limits import Budget
-from tilescope.kernels.trace.result import Trace
-from tilescope.kernels.trace.run import trace
-from tilescope.kernels.tree.binding import Dim
-from tilescope.kernels.tree.problem import Operand
+from ..refusal import Refusal
+from ..shape import Shape, ceil_div
+from ..source.job import Job
+from ..source.launch import prepare
+from ..trace.findings import Finding, FindingKind, Remedy, RemedyKind
+from ..trace.limits import Budget
+from ..trace.result import Trace
+from ..trace.run import trace
+from ..tree.binding import Dim
+from ..tree.problem import Operand
+from .blocks import Source
+from .cover import likely_blocks
+from .plan import Plan, Setup
 
 RETRY_SECONDS = 0.4  # for each other block, grid or binding that is tried
 _COUNTED = {"M": "the rows", "N": "the columns", "K": "k"}

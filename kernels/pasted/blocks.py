@@ -4,21 +4,21 @@ import time
 from contextlib import suppress
 from enum import Enum, auto
 
-from tilescope.kernels.message import (
+from ..message import (
     Line,
     Message,
 )
-from tilescope.kernels.pasted.bound import Bound
-from tilescope.kernels.pasted.cover import likely_blocks
-from tilescope.kernels.pasted.passed import as_written
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.trace.findings import FindingKind
-from tilescope.kernels.trace.limits import Budget, StillRunning
-from tilescope.kernels.trace.run import trace
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Dim
+from ..refusal import Refusal
+from ..shape import Shape
+from ..source.launch import prepare
+from ..trace.findings import FindingKind
+from ..trace.limits import Budget, StillRunning
+from ..trace.run import trace
+from ..tree import nodes
+from ..tree.binding import Dim
+from .bound import Bound
+from .cover import likely_blocks
+from .passed import as_written
 
 TRIAL_SECONDS = 0.5
 MAX_BLOCKS_TRIED = 8

@@ -6,24 +6,24 @@ All of it is read from the text. Nothing is chosen by whether it makes the resul
 from contextlib import suppress
 from dataclasses import replace
 
-from tilescope.kernels.message import (
+from ..message import (
     HowToSetValues,
     Line,
     Message,
 )
-from tilescope.kernels.pasted.cover import SIDE, Cover, cover_of
-from tilescope.kernels.pasted.draft import draft_of, with_its_kernel
-from tilescope.kernels.pasted.matrices import bind_matrices
-from tilescope.kernels.pasted.passed import Passed, as_written
-from tilescope.kernels.pasted.sizes import Sizes, bind_sizes
-from tilescope.kernels.refusal import Refusal, WontCompile, quoted
-from tilescope.kernels.shape import Shape, cube
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.source.terms import Term
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Dim
-from tilescope.kernels.tree.problem import Operand
+from ..refusal import Refusal, WontCompile, quoted
+from ..shape import Shape, cube
+from ..source.job import Job
+from ..source.launch import prepare
+from ..source.terms import Term
+from ..tree import nodes
+from ..tree.binding import Dim
+from ..tree.problem import Operand
+from .cover import SIDE, Cover, cover_of
+from .draft import draft_of, with_its_kernel
+from .matrices import bind_matrices
+from .passed import Passed, as_written
+from .sizes import Sizes, bind_sizes
 
 
 class Bound:

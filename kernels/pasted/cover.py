@@ -6,15 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.trace.events import Access, Barrier, Buffer, Event
-from tilescope.kernels.trace.limits import Budget
-from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.sampler import Sampler
-from tilescope.kernels.trace.threads import Threads
-from tilescope.kernels.trace.values import Mask
-from tilescope.kernels.tree.binding import Dim, Launch
-from tilescope.kernels.tree.nodes import Assert
+from ..shape import Shape, ceil_div
+from ..trace.events import Access, Barrier, Buffer, Event
+from ..trace.limits import Budget
+from ..trace.machine import Machine
+from ..trace.sampler import Sampler
+from ..trace.threads import Threads
+from ..trace.values import Mask
+from ..tree.binding import Dim, Launch
+from ..tree.nodes import Assert
 
 SIDE = 4 * 1031  # rows start on 16 bytes, but no larger tile divides it
 PROBE_SECONDS = 0.7

@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 
-from tilescope.kernels.pasted.blame import with_its_cause
-from tilescope.kernels.pasted.plan import Plan, Setup
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.trace.events import Counts
-from tilescope.kernels.trace.findings import Finding, FindingKind
-from tilescope.kernels.trace.limits import Budget
-from tilescope.kernels.trace.report import Report, report_of
-from tilescope.kernels.trace.result import Trace
-from tilescope.kernels.trace.run import trace
-from tilescope.kernels.trace.verdict import flaws_of
-from tilescope.kernels.tree.binding import Dim
+from ..refusal import Refusal, WontCompile
+from ..source.job import Job
+from ..source.launch import prepare
+from ..trace.events import Counts
+from ..trace.findings import Finding, FindingKind
+from ..trace.limits import Budget
+from ..trace.report import Report, report_of
+from ..trace.result import Trace
+from ..trace.run import trace
+from ..trace.verdict import flaws_of
+from ..tree.binding import Dim
+from .blame import with_its_cause
+from .plan import Plan, Setup
 
 
 def diagnose(plan: Plan, setup: Setup, log: bool = False) -> tuple[Report, Trace | None]:

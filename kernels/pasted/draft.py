@@ -6,15 +6,15 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from tilescope.kernels.pasted.passed import Passed, as_written
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.source.find import several_kernels_refusal
-from tilescope.kernels.source.job import Job, NotAMatrixProduct
-from tilescope.kernels.source.language import language_of
-from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.source.scope import NotConstant
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.uses import Uses, uses_of
+from ..refusal import Refusal, WontCompile
+from ..source.find import several_kernels_refusal
+from ..source.job import Job, NotAMatrixProduct
+from ..source.language import language_of
+from ..source.launch import prepare
+from ..source.scope import NotConstant
+from ..tree.binding import Launch
+from ..tree.uses import Uses, uses_of
+from .passed import Passed, as_written
 
 STAND_IN = "16"
 MAX_UNKNOWN = 40

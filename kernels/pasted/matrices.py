@@ -7,17 +7,17 @@ indexing alone never decides that: something else in the text must say so.
 import re
 from dataclasses import replace
 
-from tilescope.kernels.message import (
+from ..message import (
     HowToSetOperand,
     Line,
     Message,
 )
-from tilescope.kernels.pasted.passed import Passed, as_written
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import NotAMatrixProduct
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.problem import Operand
-from tilescope.kernels.tree.uses import Uses
+from ..refusal import Refusal
+from ..source.job import NotAMatrixProduct
+from ..tree.binding import Launch
+from ..tree.problem import Operand
+from ..tree.uses import Uses
+from .passed import Passed, as_written
 
 _PAIRS = [
     ("a", "b"),

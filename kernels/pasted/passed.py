@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from tilescope.kernels.shape import Shape, cube
-from tilescope.kernels.source.arrays import as_array
-from tilescope.kernels.source.terms import HostArray, HostLaunch, Term, Unknown, known
-from tilescope.kernels.tree.problem import Operand
+from ..shape import Shape, cube
+from ..source.arrays import as_array
+from ..source.terms import HostArray, HostLaunch, Term, Unknown, known
+from ..tree.problem import Operand
 
 UNLIKE = Shape(61 * 64, 67 * 64, 71 * 64)  # for asking whether something holds at any shape
 

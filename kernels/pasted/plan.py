@@ -3,21 +3,21 @@
 import math
 from typing import NamedTuple
 
-from tilescope.kernels.message import (
+from ..message import (
     Line,
     Message,
 )
-from tilescope.kernels.pasted.blocks import Source, block_of
-from tilescope.kernels.pasted.bound import Bound
-from tilescope.kernels.pasted.passed import as_written
-from tilescope.kernels.pasted.sizes import in_order
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.source.job import Job, launch_problem
-from tilescope.kernels.trace.limits import MAX_THREADS
-from tilescope.kernels.trace.report import Origin
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Dim
+from ..refusal import Refusal
+from ..shape import Shape, ceil_div
+from ..source.job import Job, launch_problem
+from ..trace.limits import MAX_THREADS
+from ..trace.report import Origin
+from ..tree import nodes
+from ..tree.binding import Dim
+from .blocks import Source, block_of
+from .bound import Bound
+from .passed import as_written
+from .sizes import in_order
 
 MAX_FIXED_THREADS = 1 << 14  # of a grid that does not shrink with the shape
 

@@ -8,10 +8,10 @@ import sys
 import threading
 from typing import Any
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.parsing import tidy
-from tilescope.kernels.system.child import (
+from ..refusal import Refusal
+from ..source.job import Job
+from ..source.parsing import tidy
+from ..system.child import (
     Child,
     ChildLost,
     CpuLimitExceeded,
@@ -19,7 +19,7 @@ from tilescope.kernels.system.child import (
     RemoteFunction,
     importable_name,
 )
-from tilescope.kernels.trace.limits import SWEEP_SECONDS
+from ..trace.limits import SWEEP_SECONDS
 
 # Limits on processor time. The tracer stops itself earlier; these are for when it cannot.
 WORK_SECONDS = 4.4  # for one trace

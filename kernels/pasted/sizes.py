@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tilescope.kernels.message import (
+from ..message import (
     Line,
     Message,
 )
-from tilescope.kernels.pasted.passed import UNLIKE, Passed, as_written
-from tilescope.kernels.source.terms import Term
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.problem import Operand
-from tilescope.kernels.tree.uses import Uses
+from ..source.terms import Term
+from ..tree.binding import Launch
+from ..tree.problem import Operand
+from ..tree.uses import Uses
+from .passed import UNLIKE, Passed, as_written
 
 _TILE_LIKE = r"(?i)tile|block|thread|tpb|warp|chunk|unroll"
 

@@ -7,23 +7,23 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from tilescope.kernels.message import (
+from ..message import (
     Line,
     Message,
     sentences,
 )
-from tilescope.kernels.pasted.blame import errors_at
-from tilescope.kernels.pasted.blocks import Source
-from tilescope.kernels.pasted.diagnose import diagnose
-from tilescope.kernels.pasted.draft import small_kernels_in
-from tilescope.kernels.pasted.passed import as_written
-from tilescope.kernels.pasted.plan import Plan, Setup
-from tilescope.kernels.pasted.sizes import in_order
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.shape import Shape, ceil_div, cube
-from tilescope.kernels.trace.findings import Finding, FindingKind, Remedy, RemedyKind
-from tilescope.kernels.trace.limits import SWEEP_SECONDS, Budget
-from tilescope.kernels.tree.binding import Dim
+from ..refusal import Refusal, WontCompile
+from ..shape import Shape, ceil_div, cube
+from ..trace.findings import Finding, FindingKind, Remedy, RemedyKind
+from ..trace.limits import SWEEP_SECONDS, Budget
+from ..tree.binding import Dim
+from .blame import errors_at
+from .blocks import Source
+from .diagnose import diagnose
+from .draft import small_kernels_in
+from .passed import as_written
+from .plan import Plan, Setup
+from .sizes import in_order
 
 MAX_UNFINISHED = 2
 ENDLESS = 10  # times the steps that a shape should take, to judge by a smaller one

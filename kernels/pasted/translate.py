@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from tilescope.kernels.pasted.diagnose import judged
-from tilescope.kernels.pasted.sweep import sweep
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.language import CUDA_C
-from tilescope.kernels.trace.findings import FindingKind
+from ..refusal import Refusal
+from ..source.job import Job
+from ..source.language import CUDA_C
+from ..trace.findings import FindingKind
+from .diagnose import judged
+from .sweep import sweep
 
 
 def in_c(job: Job) -> str:

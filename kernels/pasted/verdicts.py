@@ -3,15 +3,15 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from tilescope.kernels.pasted.blame import errors_at
-from tilescope.kernels.pasted.diagnose import judged
-from tilescope.kernels.pasted.plan import Plan
-from tilescope.kernels.pasted.sweep import Sweep, sweep, with_shape
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.trace.findings import FindingKind
-from tilescope.kernels.trace.limits import Budget
-from tilescope.kernels.trace.report import Report
+from ..refusal import Refusal
+from ..source.job import Job
+from ..trace.findings import FindingKind
+from ..trace.limits import Budget
+from ..trace.report import Report
+from .blame import errors_at
+from .diagnose import judged
+from .plan import Plan
+from .sweep import Sweep, sweep, with_shape
 
 DEEPER_SECONDS = 0.5
 

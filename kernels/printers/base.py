@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Block, Expression, as_written
-from tilescope.kernels.tree.operations import Operation
+from ..refusal import Refusal
+from ..tree import nodes
+from ..tree.nodes import Block, Expression, as_written
+from ..tree.operations import Operation
 
 # A precedence is an integer, and a higher one binds more tightly. A language's binary operators
 # lie between LOOSEST and UNARY.

@@ -1,11 +1,11 @@
 """Prints the typed tree as Numba. It leaves out the casts that Numba makes by itself."""
 
-from tilescope.kernels.printers.base import ATOM, UNARY, Line, Printed, Printer, precedence_table
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.nodes import Block, Expression, Function, as_written
-from tilescope.kernels.tree.operations import Operation, Takes
-from tilescope.kernels.tree.types import BOOL, Array, ElementType, Type, TypeName
+from ..tree import nodes
+from ..tree.binding import Launch
+from ..tree.nodes import Block, Expression, Function, as_written
+from ..tree.operations import Operation, Takes
+from ..tree.types import BOOL, Array, ElementType, Type, TypeName
+from .base import ATOM, UNARY, Line, Printed, Printer, precedence_table
 
 # What the printed text needs above it in order to run.
 IMPORTS = """\

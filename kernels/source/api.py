@@ -6,8 +6,8 @@ Most of the tables here are derived from the table of operations in tree/operati
 import re
 from dataclasses import dataclass
 
-from tilescope.kernels.tree.operations import OPERATIONS, REGISTERS
-from tilescope.kernels.tree.types import BOOL, ELEMENT_TYPES, SCALARS, Space
+from ..tree.operations import OPERATIONS, REGISTERS
+from ..tree.types import BOOL, ELEMENT_TYPES, SCALARS, Space
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from tilescope.kernels.source.terms import HostArray, Term, Unknown, known
-from tilescope.kernels.tree.types import FLOAT32
+from ..tree.types import FLOAT32
+from .terms import HostArray, Term, Unknown, known
 
 # Functions that make an array of a given shape.
 _UNINITIALISED = {"empty", "device_array", "pinned_array", "managed_array", "mapped_array"}

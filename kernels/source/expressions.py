@@ -7,31 +7,9 @@ import ast
 from collections.abc import Callable
 from dataclasses import replace
 
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.source.api import (
-    ALLOCATORS,
-    DYNAMIC_ARRAY,
-    OPERATION_BY_FUNCTION,
-    OPERATION_BY_SPELLING,
-    SPECIAL_REGISTERS,
-    TYPES_BY_NAME,
-    LibraryName,
-)
-from tilescope.kernels.source.fold import number_of, value_of
-from tilescope.kernels.source.promotion import (
-    NO_COMMON_TYPE,
-    TYPE_MISMATCH,
-    as_condition,
-    common_type,
-    convert,
-    operand_type,
-    refuse_matrix_core_types,
-    scalar_type,
-)
-from tilescope.kernels.source.resolve import unfolded_form
-from tilescope.kernels.source.syntax import tuple_items
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import (
+from ..refusal import Refusal, WontCompile
+from ..tree import nodes
+from ..tree.nodes import (
     Cast,
     Constant,
     Expression,
@@ -42,8 +20,8 @@ from tilescope.kernels.tree.nodes import (
     literal,
     pack,
 )
-from tilescope.kernels.tree.operations import AccessKind, Operation, Takes, named
-from tilescope.kernels.tree.types import (
+from ..tree.operations import AccessKind, Operation, Takes, named
+from ..tree.types import (
     BOOL,
     FLOAT32,
     FLOAT64,
@@ -55,6 +33,28 @@ from tilescope.kernels.tree.types import (
     TypeName,
     space_of,
 )
+from .api import (
+    ALLOCATORS,
+    DYNAMIC_ARRAY,
+    OPERATION_BY_FUNCTION,
+    OPERATION_BY_SPELLING,
+    SPECIAL_REGISTERS,
+    TYPES_BY_NAME,
+    LibraryName,
+)
+from .fold import number_of, value_of
+from .promotion import (
+    NO_COMMON_TYPE,
+    TYPE_MISMATCH,
+    as_condition,
+    common_type,
+    convert,
+    operand_type,
+    refuse_matrix_core_types,
+    scalar_type,
+)
+from .resolve import unfolded_form
+from .syntax import tuple_items
 
 # fmt: off
 _OPERATOR_SYMBOLS: dict[type, str] = {

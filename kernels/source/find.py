@@ -10,11 +10,11 @@ from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tilescope.kernels.message import HowToNameKernel, Message
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.source.fold import value_of
-from tilescope.kernels.source.scope import Definition, Scope, ScopedCall, named_constant
-from tilescope.kernels.source.syntax import nodes_in_scope
+from ..message import HowToNameKernel, Message
+from ..refusal import Refusal, quoted
+from .fold import value_of
+from .scope import Definition, Scope, ScopedCall, named_constant
+from .syntax import nodes_in_scope
 
 _FEWEST_PARAMETERS = 3  # of a matrix product: A, B and C
 # Each module's kernels by name. They are cached because they do not depend on the matrices' sizes.

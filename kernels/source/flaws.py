@@ -7,10 +7,10 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from tilescope.kernels.source.api import ALLOCATORS, FUNCTIONS, LibraryName
-from tilescope.kernels.source.scope import Definition
-from tilescope.kernels.source.syntax import nodes_in_scope, parameter_names
-from tilescope.kernels.tree.binding import Flaw, FlawKind
+from ..tree.binding import Flaw, FlawKind
+from .api import ALLOCATORS, FUNCTIONS, LibraryName
+from .scope import Definition
+from .syntax import nodes_in_scope, parameter_names
 
 # An array type in a Numba signature, such as `float32[:, ::1]`. The group holds the axes.
 _ARRAY_TYPE = re.compile(r"\w\[([:,1 ]+)\]")

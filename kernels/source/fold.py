@@ -8,8 +8,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.tree.operations import MAX_INTEGER, TOO_LARGE
+from ..refusal import Refusal, WontCompile
+from ..tree.operations import MAX_INTEGER, TOO_LARGE
 
 OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,

@@ -13,9 +13,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tilescope.kernels.source import arrays
-from tilescope.kernels.source.fold import COMPARISONS, OPERATORS, UNARY
-from tilescope.kernels.source.terms import HostArray, HostLaunch, Term, choose, known
+from . import arrays
+from .fold import COMPARISONS, OPERATORS, UNARY
+from .terms import HostArray, HostLaunch, Term, choose, known
 
 MAX_EXPRESSIONS = 50_000  # that are evaluated, in all
 MAX_CALL_DEPTH = 8

@@ -11,12 +11,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.source.fold import value_of
-from tilescope.kernels.source.parsing import parse
-from tilescope.kernels.source.scope import Scope
-from tilescope.kernels.tree.binding import (
+from ..refusal import Refusal, quoted
+from ..shape import Shape, ceil_div
+from ..tree.binding import (
     MAX_BLOCK_Z,
     MAX_GRID_Y,
     MAX_SHARED_BYTES,
@@ -25,8 +22,11 @@ from tilescope.kernels.tree.binding import (
     Dim,
     Number,
 )
-from tilescope.kernels.tree.problem import ROLES, Matrix, Operand, Role
-from tilescope.kernels.tree.types import ElementType
+from ..tree.problem import ROLES, Matrix, Operand, Role
+from ..tree.types import ElementType
+from .fold import value_of
+from .parsing import parse
+from .scope import Scope
 
 # The C types that a user may give as the value of a template parameter.
 TEMPLATE_TYPE_NAMES = ("float", "double", "int", "unsigned", "long", "size_t")

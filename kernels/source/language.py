@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from tilescope.kernels.printers import python
-from tilescope.kernels.printers.c.listing import listing
-from tilescope.kernels.source import numba_launch
-from tilescope.kernels.source.c import launch as c_launch
-from tilescope.kernels.source.c.text import c_in
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.margins import comments_of
-from tilescope.kernels.source.parsing import tidy
-from tilescope.kernels.source.terms import Outline
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.vocabulary import Vocabulary
+from ..printers import python
+from ..printers.c.listing import listing
+from ..tree.binding import Launch
+from ..tree.vocabulary import Vocabulary
+from . import numba_launch
+from .c import launch as c_launch
+from .c.text import c_in
+from .job import Job
+from .margins import comments_of
+from .parsing import tidy
+from .terms import Outline
 
 
 class FrontEnd(Protocol):

@@ -1,9 +1,9 @@
 """Turns a job in any language into a launch: a typed kernel and what its parameters stand for."""
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.language import language_of
-from tilescope.kernels.tree.binding import Launch
+from ..refusal import Refusal
+from ..tree.binding import Launch
+from .job import Job
+from .language import language_of
 
 
 def prepare(job: Job) -> Launch:

@@ -8,16 +8,16 @@ import io
 import tokenize
 from dataclasses import replace
 
-from tilescope.kernels.source.api import TYPES_BY_NAME, LibraryName
-from tilescope.kernels.source.fold import value_of
-from tilescope.kernels.source.parsing import parse
-from tilescope.kernels.source.resolve import resolve
-from tilescope.kernels.source.scope import Definition, Scope
-from tilescope.kernels.source.statements import lower_kernel
-from tilescope.kernels.source.syntax import syntax_tree
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.margins import SourceNotes
+from ..tree import nodes
+from ..tree.binding import Launch
+from ..tree.margins import SourceNotes
+from .api import TYPES_BY_NAME, LibraryName
+from .fold import value_of
+from .parsing import parse
+from .resolve import resolve
+from .scope import Definition, Scope
+from .statements import lower_kernel
+from .syntax import syntax_tree
 
 
 def comments_of(launch: Launch) -> SourceNotes:

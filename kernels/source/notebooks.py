@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.text import without_comments
-from tilescope.kernels.source.parsing import tidy
-from tilescope.kernels.source.wrapping import KERNEL_WORDS, is_python
+from ..refusal import Refusal
+from .c.text import without_comments
+from .parsing import tidy
+from .wrapping import KERNEL_WORDS, is_python
 
 Cells = dict[int, str]  # the code of each cell, by the cell's number in the notebook
 

@@ -9,36 +9,36 @@ import ast
 from dataclasses import replace
 from typing import Any
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.api import LibraryName
-from tilescope.kernels.source.find import (
-    find_kernel,
-    jit_options,
-    kernels_in,
-    names_passed_to_calls,
-)
-from tilescope.kernels.source.flaws import flaws_in, signature_flaws
-from tilescope.kernels.source.fold import number_of
-from tilescope.kernels.source.host import launches_of
-from tilescope.kernels.source.job import Job, binding_of, evaluate_user_value
-from tilescope.kernels.source.parsing import parse, tidy
-from tilescope.kernels.source.ranks import parameter_ranks
-from tilescope.kernels.source.resolve import resolve
-from tilescope.kernels.source.scope import Definition, NotConstant, Scope, named_constant
-from tilescope.kernels.source.statements import lower_kernel
-from tilescope.kernels.source.syntax import argument_for, nodes_in_scope, parameter_names
-from tilescope.kernels.source.terms import Outline
-from tilescope.kernels.source.wrapping import without_markdown
-from tilescope.kernels.tree.binding import (
+from ..refusal import Refusal
+from ..shape import Shape
+from ..tree.binding import (
     MAX_DYNAMIC_BYTES,
     Binding,
     Dim,
     Launch,
     Number,
 )
-from tilescope.kernels.tree.types import ELEMENT_TYPES, FLOAT32, LITERALS, ElementType, Type
-from tilescope.kernels.tree.vocabulary import Vocabulary
+from ..tree.types import ELEMENT_TYPES, FLOAT32, LITERALS, ElementType, Type
+from ..tree.vocabulary import Vocabulary
+from .api import LibraryName
+from .find import (
+    find_kernel,
+    jit_options,
+    kernels_in,
+    names_passed_to_calls,
+)
+from .flaws import flaws_in, signature_flaws
+from .fold import number_of
+from .host import launches_of
+from .job import Job, binding_of, evaluate_user_value
+from .parsing import parse, tidy
+from .ranks import parameter_ranks
+from .resolve import resolve
+from .scope import Definition, NotConstant, Scope, named_constant
+from .statements import lower_kernel
+from .syntax import argument_for, nodes_in_scope, parameter_names
+from .terms import Outline
+from .wrapping import without_markdown
 
 
 def parameter_counts(job: Job) -> dict[str, int]:

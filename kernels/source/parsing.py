@@ -6,9 +6,9 @@ import textwrap
 import warnings
 from functools import lru_cache
 
-from tilescope.kernels.message import Line, Message
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.syntax import syntax_tree
+from ..message import Line, Message
+from ..refusal import Refusal
+from .syntax import syntax_tree
 
 MAX_CHARACTERS = 100_000
 MAX_NESTING = 100  # the later stages recurse over the syntax tree

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from functools import reduce
 
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.tree.nodes import Cast, Expression
-from tilescope.kernels.tree.operations import Operation, Takes
-from tilescope.kernels.tree.types import (
+from ..refusal import Refusal, WontCompile
+from ..tree.nodes import Cast, Expression
+from ..tree.operations import Operation, Takes
+from ..tree.types import (
     BOOL,
     FLOAT32,
     FLOAT64,

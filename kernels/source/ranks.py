@@ -5,9 +5,9 @@ The rank is the number of axes: 0 for a scalar, 1 for a flat array and 2 for a m
 
 import ast
 
-from tilescope.kernels.source.api import OPERATION_BY_FUNCTION, LibraryName
-from tilescope.kernels.source.fold import number_of, value_of
-from tilescope.kernels.source.syntax import nodes_in_scope, parameter_names, tuple_items
+from .api import OPERATION_BY_FUNCTION, LibraryName
+from .fold import number_of, value_of
+from .syntax import nodes_in_scope, parameter_names, tuple_items
 
 # A call such as `cuda.atomic.add(C, (i, j), x)` begins with pairs of an array and an index.
 _ARRAY_INDEX_PAIRS = {

@@ -10,8 +10,8 @@ import difflib
 import re
 from typing import NoReturn
 
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.source.api import (
+from ..refusal import Refusal, WontCompile
+from .api import (
     ALLOCATORS,
     ATTRIBUTES,
     FUNCTIONS,
@@ -20,7 +20,7 @@ from tilescope.kernels.source.api import (
     LibraryName,
     canonical_name,
 )
-from tilescope.kernels.source.fold import (
+from .fold import (
     COMPARISONS,
     OPERATORS,
     constant,
@@ -28,8 +28,8 @@ from tilescope.kernels.source.fold import (
     number_of,
     value_of,
 )
-from tilescope.kernels.source.scope import Definition, NotConstant
-from tilescope.kernels.source.syntax import (
+from .scope import Definition, NotConstant
+from .syntax import (
     argument_for,
     nodes_in_scope,
     parameter_names,

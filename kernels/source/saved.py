@@ -7,11 +7,11 @@ from pathlib import Path
 
 import charset_normalizer
 
-from tilescope.kernels.message import Line, Part, command_phrase, worded
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source import notebooks
-from tilescope.kernels.source.wrapping import without_markdown
-from tilescope.kernels.system.files import read_limited
+from ..message import Line, Part, command_phrase, worded
+from ..refusal import Refusal
+from ..system.files import read_limited
+from . import notebooks
+from .wrapping import without_markdown
 
 MAX_HEADERS = 50
 MAX_FILE_BYTES = 10_000_000  # a notebook holds its pictures too

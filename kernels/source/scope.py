@@ -12,10 +12,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tilescope.kernels.message import HowToSetValues, Line, Message
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.api import TYPES_BY_NAME, USUAL_NAMES, LibraryName, canonical_name
-from tilescope.kernels.source.fold import (
+from ..message import HowToSetValues, Line, Message
+from ..refusal import Refusal
+from .api import TYPES_BY_NAME, USUAL_NAMES, LibraryName, canonical_name
+from .fold import (
     COMPARISONS,
     OPERATORS,
     constant,
@@ -23,7 +23,7 @@ from tilescope.kernels.source.fold import (
     number_of,
     value_of,
 )
-from tilescope.kernels.source.syntax import argument_for, nodes_in_scope
+from .syntax import argument_for, nodes_in_scope
 
 # The functions that host code may call to compute a constant.
 _HOST_FUNCTIONS: dict[str, Any] = {

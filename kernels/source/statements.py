@@ -9,26 +9,26 @@ import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.source.expressions import (
+from ..refusal import Refusal, WontCompile
+from ..tree import nodes
+from ..tree.nodes import Block, Expression, Function, Statement, Variable
+from ..tree.types import INT64, NOTHING, Array, ElementType, Group, Type
+from .expressions import (
     BINARY_OPERATIONS,
     DeviceCallLowering,
     ExpressionLowering,
     VariableTypes,
     arithmetic,
 )
-from tilescope.kernels.source.fold import number_of
-from tilescope.kernels.source.promotion import (
+from .fold import number_of
+from .promotion import (
     as_condition,
     common_type,
     convert,
     convert_scalar,
     unify,
 )
-from tilescope.kernels.source.syntax import parameter_names
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Block, Expression, Function, Statement, Variable
-from tilescope.kernels.tree.types import INT64, NOTHING, Array, ElementType, Group, Type
+from .syntax import parameter_names
 
 
 def lower_kernel(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tilescope.kernels.tree.operations import MAX_INTEGER
+from ..tree.operations import MAX_INTEGER
 
 _MAX_EXPONENT = 64  # of a power or a left shift, since a huge one would take too long to compute
 

@@ -2,8 +2,8 @@
 
 import re
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.parsing import MAX_CHARACTERS, parse, tidy
+from ..refusal import Refusal
+from .parsing import MAX_CHARACTERS, parse, tidy
 
 # A text that has one of these probably has a kernel, in either language.
 KERNEL_WORDS = re.compile(r"__global__|cuda\.jit|cuda\.grid|threadIdx|blockIdx")

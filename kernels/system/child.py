@@ -27,7 +27,7 @@ from typing import IO, Any
 
 import psutil
 
-from tilescope.kernels.refusal import Refusal
+from ..refusal import Refusal
 
 POLL_SECONDS = 0.2  # how often a call's limits are checked, and whether the parent still lives
 ROOT = Path(__file__).resolve().parents[2]  # the folder of the `tilescope` package

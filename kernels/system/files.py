@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from tilescope.kernels.refusal import Refusal
+from ..refusal import Refusal
 
 _WRITE_FAILURE_REASONS = {
     errno.ENOENT: "its folder does not exist",

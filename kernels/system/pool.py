@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tilescope.kernels.system.child import Child, ChildLost, RemoteFunction
+from .child import Child, ChildLost, RemoteFunction
 
 
 class ProcessPool:

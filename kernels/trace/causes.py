@@ -5,14 +5,14 @@ from collections import Counter
 
 import numpy as np
 
-from tilescope.kernels.message import (
+from ..message import (
     Line,
     Message,
     Part,
 )
-from tilescope.kernels.trace.cells import Account, Factor, Term
-from tilescope.kernels.trace.findings import NO_REMEDY, Remedy, RemedyKind
-from tilescope.kernels.trace.result import Trace
+from .cells import Account, Factor, Term
+from .findings import NO_REMEDY, Remedy, RemedyKind
+from .result import Trace
 
 
 def span_of(ks: list[int]) -> str:

@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tilescope.kernels.model.access import LANES
-from tilescope.kernels.trace.events import Buffer
-from tilescope.kernels.trace.lineage import (
+from ..model.access import LANES
+from ..tree.operations import ADD, FMA, MULTIPLY
+from .events import Buffer
+from .lineage import (
     Computed,
     Derivation,
     Lineage,
@@ -21,8 +22,7 @@ from tilescope.kernels.trace.lineage import (
     Selected,
     Shuffled,
 )
-from tilescope.kernels.trace.result import Trace
-from tilescope.kernels.tree.operations import ADD, FMA, MULTIPLY
+from .result import Trace
 
 MAX_VISITS = 200_000  # to nodes of the derivation, for one cell
 MAX_PRODUCTS_SEARCHED = 4000  # for products that were computed and then left out of the sum

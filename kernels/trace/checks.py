@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.message import (
+from ..message import (
     Line,
     Message,
 )
-from tilescope.kernels.trace.copies import InFlight
-from tilescope.kernels.trace.events import (
+from ..tree.vocabulary import Vocabulary
+from .copies import InFlight
+from .events import (
     Access,
     Barrier,
     Buffer,
@@ -28,13 +29,12 @@ from tilescope.kernels.trace.events import (
     Waited,
     WarpBarrier,
 )
-from tilescope.kernels.trace.findings import Finding, FindingKind, Remedy, RemedyKind
-from tilescope.kernels.trace.meter import Cost
-from tilescope.kernels.trace.races import ADD, LOAD, STORE, Race, RaceDetector
-from tilescope.kernels.trace.speed import SpeedChecks
-from tilescope.kernels.trace.threads import Threads
-from tilescope.kernels.trace.values import Value, without
-from tilescope.kernels.tree.vocabulary import Vocabulary
+from .findings import Finding, FindingKind, Remedy, RemedyKind
+from .meter import Cost
+from .races import ADD, LOAD, STORE, Race, RaceDetector
+from .speed import SpeedChecks
+from .threads import Threads
+from .values import Value, without
 
 _VERBS = {LOAD: "reads", STORE: "writes", ADD: "adds to"}
 MAX_KEPT_EVENTS = 64  # of early exits, and of unwritten reads for each line and array

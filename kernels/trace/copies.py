@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tilescope.kernels.model.access import Ints
-from tilescope.kernels.trace.events import Access, Buffer, Waited
-from tilescope.kernels.trace.threads import Threads
+from ..model.access import Ints
+from .events import Access, Buffer, Waited
+from .threads import Threads
 
 
 @dataclass(frozen=True)

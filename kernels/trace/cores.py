@@ -8,15 +8,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tilescope.kernels.model.access import LANES, Ints
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.trace.events import Fragments
-from tilescope.kernels.trace.lineage import Shuffled
-from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.memory import View
-from tilescope.kernels.trace.values import Data, Mask, Value, derivation_of, origin_of, plain
-from tilescope.kernels.tree.operations import ADD, MULTIPLY, Operation
-from tilescope.kernels.tree.types import FLOAT32, Type
+from ..model.access import LANES, Ints
+from ..refusal import Refusal
+from ..tree.operations import ADD, MULTIPLY, Operation
+from ..tree.types import FLOAT32, Type
+from .events import Fragments
+from .lineage import Shuffled
+from .machine import Machine
+from .memory import View
+from .values import Data, Mask, Value, derivation_of, origin_of, plain
 
 INSTRUCTION_DEPTH = 16  # the values of k that one `mma` covers
 PRODUCTS_PER_LANE = 16 * 8 * INSTRUCTION_DEPTH // LANES  # one lane's share of an `mma`'s multiplies

@@ -13,10 +13,10 @@ from typing import Literal
 
 import numpy as np
 
-from tilescope.kernels.trace.values import Mask, Value
-from tilescope.kernels.tree.operations import AccessKind
-from tilescope.kernels.tree.problem import Role
-from tilescope.kernels.tree.types import ElementType, Space
+from ..tree.operations import AccessKind
+from ..tree.problem import Role
+from ..tree.types import ElementType, Space
+from .values import Mask, Value
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,29 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.trace import cores
-from tilescope.kernels.trace.events import (
+from ..refusal import Refusal, WontCompile
+from ..tree import nodes
+from ..tree.operations import (
+    ADD,
+    BARRIER,
+    FMA,
+    MULTIPLY,
+    WARP_BARRIER,
+    AccessKind,
+    Operation,
+    Takes,
+)
+from ..tree.types import (
+    BOOL,
+    FLOAT64,
+    FLOAT_TYPES,
+    INT64,
+    Array,
+    ElementType,
+    Type,
+)
+from . import cores
+from .events import (
     Float64,
     Misaligned,
     NegativeIndex,
@@ -21,10 +41,10 @@ from tilescope.kernels.trace.events import (
     Product,
     WarpBarrier,
 )
-from tilescope.kernels.trace.lineage import Computed, LoadedOutOfBounds
-from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.memory import View, locate
-from tilescope.kernels.trace.values import (
+from .lineage import Computed, LoadedOutOfBounds
+from .machine import Machine
+from .memory import View, locate
+from .values import (
     Data,
     Mask,
     Value,
@@ -38,26 +58,6 @@ from tilescope.kernels.trace.values import (
     plain,
     select,
     without,
-)
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.operations import (
-    ADD,
-    BARRIER,
-    FMA,
-    MULTIPLY,
-    WARP_BARRIER,
-    AccessKind,
-    Operation,
-    Takes,
-)
-from tilescope.kernels.tree.types import (
-    BOOL,
-    FLOAT64,
-    FLOAT_TYPES,
-    INT64,
-    Array,
-    ElementType,
-    Type,
 )
 
 VariableKey = tuple[str, Type]  # one name with two types is two variables

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
-from tilescope.kernels.message import Message, sentences
+from ..message import Message, sentences
 
 
 class FindingKind(StrEnum):

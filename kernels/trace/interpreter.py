@@ -17,15 +17,18 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.trace.events import Assignment, EarlyExit, LoopNeverRan
-from tilescope.kernels.trace.expressions import ExpressionEvaluator, VariableState
-from tilescope.kernels.trace.limits import Budget, StillRunning
-from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.memory import View, locate, whole
-from tilescope.kernels.trace.outer_products import RecordedLoop, cache_key_of, outer_product_loops
-from tilescope.kernels.trace.structure import effects_in, followed_helpers, register_only_loops
-from tilescope.kernels.trace.values import (
+from ..refusal import Refusal, WontCompile
+from ..tree import nodes
+from ..tree.operations import MULTIPLY
+from ..tree.types import ElementType
+from .events import Assignment, EarlyExit, LoopNeverRan
+from .expressions import ExpressionEvaluator, VariableState
+from .limits import Budget, StillRunning
+from .machine import Machine
+from .memory import View, locate, whole
+from .outer_products import RecordedLoop, cache_key_of, outer_product_loops
+from .structure import effects_in, followed_helpers, register_only_loops
+from .values import (
     Mask,
     Value,
     both,
@@ -36,9 +39,6 @@ from tilescope.kernels.trace.values import (
     select,
     without,
 )
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.operations import MULTIPLY
-from tilescope.kernels.tree.types import ElementType
 
 ALL_THREADS: Mask = True
 

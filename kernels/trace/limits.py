@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from tilescope.kernels.refusal import Refusal
+from ..refusal import Refusal
 
 MAX_THREADS = 1 << 18  # in the whole launch
 MAX_MATRIX_ELEMENTS = 1 << 20

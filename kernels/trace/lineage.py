@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from tilescope.kernels.tree.operations import Operation
+from ..tree.operations import Operation
 
 # A derivation: one of the five nodes below, or a plain value if it did not come from memory.
 Derivation = Any

@@ -12,10 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.message import Message, SharedBytesOption
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.trace import origins
-from tilescope.kernels.trace.events import (
+from ..message import Message, SharedBytesOption
+from ..refusal import Refusal
+from ..tree.binding import MAX_SHARED_BYTES, Launch
+from ..tree.operations import AccessKind
+from ..tree.problem import ROLES, Role
+from ..tree.types import Array, ElementType
+from . import origins
+from .events import (
     Access,
     Barrier,
     Buffer,
@@ -24,11 +28,11 @@ from tilescope.kernels.trace.events import (
     UnwrittenRead,
     Waited,
 )
-from tilescope.kernels.trace.limits import MAX_HELD_ELEMENTS, MAX_LOCAL_ELEMENTS
-from tilescope.kernels.trace.lineage import Derivation, Lineage, Loaded, Stored
-from tilescope.kernels.trace.memory import View, whole
-from tilescope.kernels.trace.threads import Threads
-from tilescope.kernels.trace.values import (
+from .limits import MAX_HELD_ELEMENTS, MAX_LOCAL_ELEMENTS
+from .lineage import Derivation, Lineage, Loaded, Stored
+from .memory import View, whole
+from .threads import Threads
+from .values import (
     DTYPES,
     Data,
     Mask,
@@ -42,10 +46,6 @@ from tilescope.kernels.trace.values import (
     select,
     without,
 )
-from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, Launch
-from tilescope.kernels.tree.operations import AccessKind
-from tilescope.kernels.tree.problem import ROLES, Role
-from tilescope.kernels.tree.types import Array, ElementType
 
 GARBAGE = 1_234_567  # fills an uninitialised integer matrix, since integers have no NaN
 DYNAMIC_ALIGNMENT = 16  # in bytes, of an array that is carved out of dynamic shared memory

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.trace.events import Buffer
-from tilescope.kernels.trace.values import Mask, Value, select
+from ..refusal import Refusal
+from .events import Buffer
+from .values import Mask, Value, select
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilescope.kernels.model.access import (
+from ..model.access import (
     LANES,
     Ints,
     copied_sectors,
@@ -13,8 +13,8 @@ from tilescope.kernels.model.access import (
     sectors,
     wavefronts,
 )
-from tilescope.kernels.trace.events import Access, Counts
-from tilescope.kernels.trace.threads import Threads
+from .events import Access, Counts
+from .threads import Threads
 
 MAX_CACHED_PATTERNS = 64
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.tree.problem import Role
+from ..shape import Shape
+from ..tree.problem import Role
 
 NOWHERE = np.int32(-1)  # the origin of padding, a sum, or anything else that copies no element
 

@@ -9,11 +9,11 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tilescope.kernels.trace.expressions import VariableKey, VariableState
-from tilescope.kernels.trace.memory import View
-from tilescope.kernels.trace.values import Mask, Value
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.operations import MULTIPLY
+from ..tree import nodes
+from ..tree.operations import MULTIPLY
+from .expressions import VariableKey, VariableState
+from .memory import View
+from .values import Mask, Value
 
 
 class RecordedProduct(NamedTuple):

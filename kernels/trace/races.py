@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.model.access import LANES, Ints
-from tilescope.kernels.tree.operations import AccessKind
+from ..model.access import LANES, Ints
+from ..tree.operations import AccessKind
 
 LOAD = AccessKind.LOAD
 STORE = AccessKind.STORE

@@ -4,19 +4,19 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.model.access import LANES
-from tilescope.kernels.trace.events import Counts
-from tilescope.kernels.trace.findings import (
+from ..choices.choice import Choice
+from ..model.access import LANES
+from ..tree.binding import Dim, Launch
+from .events import Counts
+from .findings import (
     Finding,
     FindingKind,
     WrongCell,
 )
-from tilescope.kernels.trace.limits import MAX_HELD_ELEMENTS, MAX_MATRIX_ELEMENTS, MAX_THREADS
-from tilescope.kernels.trace.result import Trace
-from tilescope.kernels.trace.run import trace
-from tilescope.kernels.trace.scale import count
-from tilescope.kernels.tree.binding import Dim, Launch
+from .limits import MAX_HELD_ELEMENTS, MAX_MATRIX_ELEMENTS, MAX_THREADS
+from .result import Trace
+from .run import trace
+from .scale import count
 
 # A built-in kernel is traced in full only within these limits. Beyond them it is only counted.
 MAX_TRACED_PRODUCTS = 1 << 24

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tilescope.kernels.trace.events import Access, Buffer, Counts, Event
-from tilescope.kernels.trace.findings import Finding
-from tilescope.kernels.trace.lineage import Lineage
-from tilescope.kernels.trace.meter import Cost
-from tilescope.kernels.trace.threads import Threads
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.problem import Inputs, Role
+from ..tree.binding import Launch
+from ..tree.problem import Inputs, Role
+from .events import Access, Buffer, Counts, Event
+from .findings import Finding
+from .lineage import Lineage
+from .meter import Cost
+from .threads import Threads
 
 
 @dataclass(frozen=True)

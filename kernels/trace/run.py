@@ -4,22 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.trace.checks import Checks
-from tilescope.kernels.trace.events import Access, Counts, Event, Hazard
-from tilescope.kernels.trace.interpreter import Interpreter
-from tilescope.kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS, Budget
-from tilescope.kernels.trace.lineage import Lineage
-from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.meter import Cost, Meter
-from tilescope.kernels.trace.result import Trace
-from tilescope.kernels.trace.threads import Threads
-from tilescope.kernels.trace.verdict import findings_of
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.problem import Inputs, Role
-from tilescope.kernels.tree.types import FLOAT32, FLOAT64, Array, ElementType
+from ..refusal import Refusal
+from ..shape import Shape
+from ..tree import nodes
+from ..tree.binding import Launch
+from ..tree.problem import Inputs, Role
+from ..tree.types import FLOAT32, FLOAT64, Array, ElementType
+from .checks import Checks
+from .events import Access, Counts, Event, Hazard
+from .interpreter import Interpreter
+from .limits import MAX_MATRIX_ELEMENTS, MAX_THREADS, Budget
+from .lineage import Lineage
+from .machine import Machine
+from .meter import Cost, Meter
+from .result import Trace
+from .threads import Threads
+from .verdict import findings_of
 
 MAX_LOGGED = 40_000_000  # events times threads. Beyond this the run goes on without a log.
 MIN_THREADS_CHARGED = 256  # towards MAX_LOGGED, since even a few threads' event has an overhead

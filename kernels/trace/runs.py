@@ -11,13 +11,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.model.access import Ints
-from tilescope.kernels.shape import ceil_div
-from tilescope.kernels.trace.events import Access, Event
-from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.sampler import Sampler
-from tilescope.kernels.trace.threads import Threads
+from ..choices.choice import Choice
+from ..model.access import Ints
+from ..shape import ceil_div
+from .events import Access, Event
+from .machine import Machine
+from .sampler import Sampler
+from .threads import Threads
 
 
 @dataclass(frozen=True)

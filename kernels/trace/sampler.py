@@ -11,17 +11,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from tilescope.kernels.choices.formula import Constants
-from tilescope.kernels.trace.expressions import VariableKey
-from tilescope.kernels.trace.interpreter import Interpreter
-from tilescope.kernels.trace.limits import Budget
-from tilescope.kernels.trace.machine import Machine
-from tilescope.kernels.trace.memory import View
-from tilescope.kernels.trace.structure import Effect
-from tilescope.kernels.trace.values import Mask, Value, both
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.operations import FMA, MULTIPLY, Operation
-from tilescope.kernels.tree.types import ElementType, Type
+from ..choices.formula import Constants
+from ..tree import nodes
+from ..tree.operations import FMA, MULTIPLY, Operation
+from ..tree.types import ElementType, Type
+from .expressions import VariableKey
+from .interpreter import Interpreter
+from .limits import Budget
+from .machine import Machine
+from .memory import View
+from .structure import Effect
+from .values import Mask, Value, both
 
 MERGED_TRIPS = 4  # consecutive trips, enough to see the loads that a compiler would merge
 MAX_TRIPS = 1 << 40  # the search for the end of a `while` loop gives up here

@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.model.access import LINE_BYTES, SECTOR_BYTES, Ints
-from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.trace.events import Counts
-from tilescope.kernels.trace.run import count_accesses
-from tilescope.kernels.trace.runs import Runs, runs_of
+from ..choices.choice import Choice
+from ..model.access import LINE_BYTES, SECTOR_BYTES, Ints
+from ..shape import Shape, ceil_div
+from .events import Counts
+from .run import count_accesses
+from .runs import Runs, runs_of
 
 
 class _ReducedAxis(NamedTuple):

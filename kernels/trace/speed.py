@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tilescope.kernels.model.access import (
+from ..model.access import (
     BANKS,
     LANES,
     SECTOR_BYTES,
@@ -18,12 +18,12 @@ from tilescope.kernels.model.access import (
     in_words,
     wavefronts,
 )
-from tilescope.kernels.trace.events import Access, Float64
-from tilescope.kernels.trace.findings import NO_REMEDY, Finding, FindingKind, Remedy, RemedyKind
-from tilescope.kernels.trace.meter import Cost, lanes_of
-from tilescope.kernels.trace.threads import Threads
-from tilescope.kernels.tree.operations import AccessKind
-from tilescope.kernels.tree.vocabulary import Vocabulary
+from ..tree.operations import AccessKind
+from ..tree.vocabulary import Vocabulary
+from .events import Access, Float64
+from .findings import NO_REMEDY, Finding, FindingKind, Remedy, RemedyKind
+from .meter import Cost, lanes_of
+from .threads import Threads
 
 BANK_BYTES = 4
 MAX_LINES_PER_KIND = 3  # that are reported

@@ -5,10 +5,10 @@ from threading import Lock
 
 from cachetools import LRUCache, cached
 
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.operations import BARRIER, AccessKind
-from tilescope.kernels.tree.types import Array
+from ..tree import nodes
+from ..tree.binding import Launch
+from ..tree.operations import BARRIER, AccessKind
+from ..tree.types import Array
 
 
 class Effect(Flag):

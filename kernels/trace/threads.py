@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tilescope.kernels.model.access import LANES, Ints
-from tilescope.kernels.trace.events import Buffer
-from tilescope.kernels.trace.values import Mask, Value, both
-from tilescope.kernels.tree.binding import Dim
+from ..model.access import LANES, Ints
+from ..tree.binding import Dim
+from .events import Buffer
+from .values import Mask, Value, both
 
 
 class Threads:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.trace.lineage import Selected
-from tilescope.kernels.trace.origins import NOWHERE
-from tilescope.kernels.tree.operations import MAX_INTEGER, Operation
-from tilescope.kernels.tree.types import ELEMENT_TYPES, ElementType, Group, Type
+from ..tree.operations import MAX_INTEGER, Operation
+from ..tree.types import ELEMENT_TYPES, ElementType, Group, Type
+from .lineage import Selected
+from .origins import NOWHERE
 
 Value = Any
 Mask = Any

@@ -5,16 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from tilescope.kernels.message import (
+from ..message import (
     Line,
     Message,
     sentences,
 )
-from tilescope.kernels.trace.causes import Story
-from tilescope.kernels.trace.cells import account_of
-from tilescope.kernels.trace.checks import Checks
-from tilescope.kernels.trace.events import Buffer
-from tilescope.kernels.trace.findings import (
+from ..tree import nodes
+from ..tree.binding import FlawKind, Launch
+from ..tree.types import Array, is_float
+from .causes import Story
+from .cells import account_of
+from .checks import Checks
+from .events import Buffer
+from .findings import (
     ERRORS,
     NO_REMEDY,
     Finding,
@@ -23,10 +26,7 @@ from tilescope.kernels.trace.findings import (
     RemedyKind,
     WrongCell,
 )
-from tilescope.kernels.trace.result import Trace
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import FlawKind, Launch
-from tilescope.kernels.tree.types import Array, is_float
+from .result import Trace
 
 _GUARD_LOAD = Remedy(
     RemedyKind.GUARD_LOAD, "Test the row and the column first, and use 0 past the edge."

@@ -6,11 +6,11 @@ from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.tree.nodes import Function, Node, walk
-from tilescope.kernels.tree.problem import Problem
-from tilescope.kernels.tree.types import ElementType
-from tilescope.kernels.tree.vocabulary import Vocabulary
+from ..shape import Shape
+from .nodes import Function, Node, walk
+from .problem import Problem
+from .types import ElementType
+from .vocabulary import Vocabulary
 
 # CUDA's limits on a launch.
 MAX_THREADS = 1024  # in a block

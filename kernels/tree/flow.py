@@ -11,10 +11,10 @@ or "blockDim.x". `uses.py` draws conclusions from the summaries.
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.operations import AccessKind, Takes
-from tilescope.kernels.tree.types import Array
+from . import nodes
+from .binding import Launch
+from .operations import AccessKind, Takes
+from .types import Array
 
 Names = frozenset[str]
 # Marks the names of a square such as `n * n`. It is a digit so that it is never taken for a size.

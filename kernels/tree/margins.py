@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tilescope.kernels.tree.nodes import Assign
+from .nodes import Assign
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar, dataclass_transform
 
-from tilescope.kernels.tree.operations import Operation, named
-from tilescope.kernels.tree.types import LITERALS, Group, Type
+from .operations import Operation, named
+from .types import LITERALS, Group, Type
 
 T = TypeVar("T")
 

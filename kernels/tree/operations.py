@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.tree.types import (
+from ..refusal import Refusal
+from .types import (
     BF16,
     BOOL,
     FLOAT32,

@@ -8,8 +8,8 @@ from typing import Literal, cast
 
 import numpy as np
 
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.tree.types import FLOAT32, Array, ElementType
+from ..shape import Shape
+from .types import FLOAT32, Array, ElementType
 
 Role = Literal["A", "B", "C"]
 ROLES: tuple[Role, ...] = ("A", "B", "C")

@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.flow import (
+from .binding import Launch
+from .flow import (
     LOOP_PREFIX,
     QUOTIENT,
     REMAINDER,

@@ -4,14 +4,14 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from tilescope.kernels.choices.catalog import KERNELS
-from tilescope.kernels.choices.choice import Choice, parse_choice
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.parsing import tidy
-from tilescope.kernels.source.saved import MAX_FILE_BYTES, SUFFIXES, headers_of, text_of
-from tilescope.kernels.system.files import read_limited
+from ...kernels.choices.catalog import KERNELS
+from ...kernels.choices.choice import Choice, parse_choice
+from ...kernels.refusal import Refusal
+from ...kernels.shape import Shape
+from ...kernels.source.job import Job
+from ...kernels.source.parsing import tidy
+from ...kernels.source.saved import MAX_FILE_BYTES, SUFFIXES, headers_of, text_of
+from ...kernels.system.files import read_limited
 
 
 def named_kernel(args: Namespace) -> Choice | Job | None:

@@ -16,28 +16,28 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from tilescope.kernels.pasted.sandbox import in_sandbox_now
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.language import CUDA_C, language_of
-from tilescope.kernels.source.notebooks import cell_at
-from tilescope.kernels.source.saved import PYTHON_SUFFIXES, SUFFIXES, worded_for_file
-from tilescope.kernels.source.wrapping import KERNEL_WORDS
-from tilescope.kernels.system.files import has_content, write_atomically
-from tilescope.viz.cli.arguments import job_from_file, split_function
-from tilescope.viz.cli.output import console_safe, print_table, progress, say
-from tilescope.viz.cli.targets import (
+from ...kernels.pasted.sandbox import in_sandbox_now
+from ...kernels.refusal import Refusal
+from ...kernels.shape import Shape
+from ...kernels.source.job import Job
+from ...kernels.source.language import CUDA_C, language_of
+from ...kernels.source.notebooks import cell_at
+from ...kernels.source.saved import PYTHON_SUFFIXES, SUFFIXES, worded_for_file
+from ...kernels.source.wrapping import KERNEL_WORDS
+from ...kernels.system.files import has_content, write_atomically
+from ..marking.class_report import Submission, class_report, is_class_report
+from ..marking.mark import MODELLED_AT, Mark, unreadable
+from ..marking.submissions import Entry, entries_in
+from ..wording import spreadsheet, words
+from .arguments import job_from_file, split_function
+from .output import console_safe, print_table, progress, say
+from .targets import (
     ResultKind,
     check_target,
     holds_result,
     ignoring_ctrl_c,
     is_same_file,
 )
-from tilescope.viz.marking.class_report import Submission, class_report, is_class_report
-from tilescope.viz.marking.mark import MODELLED_AT, Mark, unreadable
-from tilescope.viz.marking.submissions import Entry, entries_in
-from tilescope.viz.wording import spreadsheet, words
 
 WORK_SECONDS = 60  # for one file, whatever it holds
 INTERRUPTED = Mark("unreadable", kind="interrupted", cause="The check ended before this file.")

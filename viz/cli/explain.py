@@ -3,14 +3,14 @@
 import json
 from argparse import Namespace
 
-from tilescope.kernels.choices.catalog import spell
-from tilescope.kernels.costs.explain import Explanation
-from tilescope.viz.cli.arguments import named_kernel
-from tilescope.viz.cli.explanations import LISTED_CHOICES, ExplainedKernel, explain_kernels
-from tilescope.viz.cli.output import console_safe, print_table, say
-from tilescope.viz.cli.rows import KernelTime, Row, open_source
-from tilescope.viz.pages.explore.offers import TITLE, Offer
-from tilescope.viz.wording import reasons, words
+from ...kernels.choices.catalog import spell
+from ...kernels.costs.explain import Explanation
+from ..pages.explore.offers import TITLE, Offer
+from ..wording import reasons, words
+from .arguments import named_kernel
+from .explanations import LISTED_CHOICES, ExplainedKernel, explain_kernels
+from .output import console_safe, print_table, say
+from .rows import KernelTime, Row, open_source
 
 MODEL_FIELDS = ("modelled_ms", "limits", "limit", "reason", "blocks", "waves", "idle_sms")
 

@@ -2,26 +2,26 @@
 
 from dataclasses import dataclass, replace
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.choices.presets import ladder
-from tilescope.kernels.costs.explain import Explanation, explain
-from tilescope.kernels.costs.search import distinct_by_tiling, search
-from tilescope.kernels.costs.work import work_of_choice
-from tilescope.kernels.gpu.live import Gpu
-from tilescope.kernels.gpu.recording import Recording, shipped
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.devices import why_unsupported
-from tilescope.kernels.pasted.sandbox import in_sandbox
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.language import NUMBA, language_of
-from tilescope.viz.cli.output import progress, say
-from tilescope.viz.cli.rows import KernelTime, TimeSource, times_of
-from tilescope.viz.pages.explore.offers import Offer, offers_for
-from tilescope.viz.views.timed import Timed
-from tilescope.viz.views.timings import Recorded, source_able_to_run
-from tilescope.viz.wording import words
+from ...kernels.choices.choice import Choice
+from ...kernels.choices.presets import ladder
+from ...kernels.costs.explain import Explanation, explain
+from ...kernels.costs.search import distinct_by_tiling, search
+from ...kernels.costs.work import work_of_choice
+from ...kernels.gpu.live import Gpu
+from ...kernels.gpu.recording import Recording, shipped
+from ...kernels.gpu.timing import TimingStatus
+from ...kernels.model.devices import why_unsupported
+from ...kernels.pasted.sandbox import in_sandbox
+from ...kernels.refusal import Refusal
+from ...kernels.shape import Shape
+from ...kernels.source.job import Job
+from ...kernels.source.language import NUMBA, language_of
+from ..pages.explore.offers import Offer, offers_for
+from ..views.timed import Timed
+from ..views.timings import Recorded, source_able_to_run
+from ..wording import words
+from .output import progress, say
+from .rows import KernelTime, TimeSource, times_of
 
 LISTED_CHOICES = 10
 CLEAR_GAIN = 0.8  # a ratio of two modelled times that is beyond the model's usual error

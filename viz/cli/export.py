@@ -8,18 +8,18 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from tilescope.kernels.gpu import recording
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.system.files import write_atomically
-from tilescope.viz.cli.output import console_safe, say
-from tilescope.viz.cli.targets import ResultKind, check_target
-from tilescope.viz.lessons import LESSONS
-from tilescope.viz.lessons.build import built_in, lesson_deck, starter
-from tilescope.viz.lessons.file import Lesson, load
-from tilescope.viz.player.bundle import handout, is_handout
-from tilescope.viz.player.deck import Deck
-from tilescope.viz.views.timings import Recorded
-from tilescope.viz.wording.words import plural
+from ...kernels.gpu import recording
+from ...kernels.refusal import Refusal, quoted
+from ...kernels.system.files import write_atomically
+from ..lessons import LESSONS
+from ..lessons.build import built_in, lesson_deck, starter
+from ..lessons.file import Lesson, load
+from ..player.bundle import handout, is_handout
+from ..player.deck import Deck
+from ..views.timings import Recorded
+from ..wording.words import plural
+from .output import console_safe, say
+from .targets import ResultKind, check_target
 
 HANDOUT = ResultKind("a handout", is_handout)
 

@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 from typing import NoReturn
 
-from tilescope.kernels.choices.catalog import KERNELS
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import parse_dims, parse_setting, parse_shape
-from tilescope.kernels.source.saved import SUFFIXES
-from tilescope.viz.lessons import LESSONS
+from ...kernels.choices.catalog import KERNELS
+from ...kernels.refusal import Refusal
+from ...kernels.shape import parse_dims, parse_setting, parse_shape
+from ...kernels.source.saved import SUFFIXES
+from ..lessons import LESSONS
 
 ALL_KERNELS = "all"  # `tune` takes this in place of a kernel's name
 # The default budgets of `tune`, for one kernel and for all kernels.

@@ -4,9 +4,9 @@ import contextlib
 import pkgutil
 import sys
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.viz.cli.grammar import build_parser
-from tilescope.viz.cli.output import (
+from ...kernels.refusal import Refusal
+from .grammar import build_parser
+from .output import (
     EXIT_BROKEN_PIPE,
     EXIT_INTERRUPTED,
     EXIT_REFUSED,

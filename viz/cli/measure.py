@@ -11,30 +11,30 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from tilescope.kernels.choices import presets
-from tilescope.kernels.choices.catalog import KERNELS, spell
-from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.gpu import live
-from tilescope.kernels.gpu.hashes import code_hash
-from tilescope.kernels.gpu.recorder import add_counters, add_timings, new_recording, to_record
-from tilescope.kernels.gpu.recording import RecordedRow, Recording, check_can_add_to
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.gpu.tune import across_kernels, search
-from tilescope.kernels.model.devices import why_unsupported
-from tilescope.kernels.pasted import verdicts
-from tilescope.kernels.pasted.sandbox import in_sandbox
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.language import NUMBA, language_of
-from tilescope.kernels.tree.types import FLOAT32
-from tilescope.viz.cli.arguments import named_kernel
-from tilescope.viz.cli.grammar import ALL_KERNELS, TUNE_ALL_SECONDS, TUNE_ONE_SECONDS
-from tilescope.viz.cli.output import EXIT_INTERRUPTED, EXIT_REFUSED, print_table, progress, say
-from tilescope.viz.cli.rows import KernelTime, open_source, times_of
-from tilescope.viz.cli.targets import ignoring_ctrl_c
-from tilescope.viz.views.timings import Recorded
-from tilescope.viz.wording import words
+from ...kernels.choices import presets
+from ...kernels.choices.catalog import KERNELS, spell
+from ...kernels.choices.choice import Choice, choose
+from ...kernels.gpu import live
+from ...kernels.gpu.hashes import code_hash
+from ...kernels.gpu.recorder import add_counters, add_timings, new_recording, to_record
+from ...kernels.gpu.recording import RecordedRow, Recording, check_can_add_to
+from ...kernels.gpu.timing import TimingStatus
+from ...kernels.gpu.tune import across_kernels, search
+from ...kernels.model.devices import why_unsupported
+from ...kernels.pasted import verdicts
+from ...kernels.pasted.sandbox import in_sandbox
+from ...kernels.refusal import Refusal, quoted
+from ...kernels.shape import Shape
+from ...kernels.source.job import Job
+from ...kernels.source.language import NUMBA, language_of
+from ...kernels.tree.types import FLOAT32
+from ..views.timings import Recorded
+from ..wording import words
+from .arguments import named_kernel
+from .grammar import ALL_KERNELS, TUNE_ALL_SECONDS, TUNE_ONE_SECONDS
+from .output import EXIT_INTERRUPTED, EXIT_REFUSED, print_table, progress, say
+from .rows import KernelTime, open_source, times_of
+from .targets import ignoring_ctrl_c
 
 MAX_TUNE_SECONDS = 24 * 60 * 60
 TUNE_TABLE_ROWS = 15  # the table shows only the fastest settings; --json gives them all

@@ -6,17 +6,17 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.gpu import live, recording
-from tilescope.kernels.gpu.batch import measure_all
-from tilescope.kernels.gpu.timing import Timing, TimingStatus
-from tilescope.kernels.model.devices import Device, why_unsupported
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.tree.types import FLOAT32, ElementType
-from tilescope.viz.cli.output import progress, say
-from tilescope.viz.views.timings import Recorded
-from tilescope.viz.wording import words
+from ...kernels.choices.choice import Choice
+from ...kernels.gpu import live, recording
+from ...kernels.gpu.batch import measure_all
+from ...kernels.gpu.timing import Timing, TimingStatus
+from ...kernels.model.devices import Device, why_unsupported
+from ...kernels.refusal import Refusal
+from ...kernels.shape import Shape
+from ...kernels.tree.types import FLOAT32, ElementType
+from ..views.timings import Recorded
+from ..wording import words
+from .output import progress, say
 
 Row = dict[str, Any]  # one object of a command's JSON
 TimeSource = live.Gpu | Recorded

@@ -6,14 +6,14 @@ from argparse import Namespace
 
 from streamlit.web import cli
 
-from tilescope.kernels.gpu import recording
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.system.child import ROOT
-from tilescope.viz.lessons.build import lesson_deck
-from tilescope.viz.lessons.file import load
-from tilescope.viz.streamlit_parts.network import stay_offline
-from tilescope.viz.views.timings import OPTIONS, Recorded
-from tilescope.viz.workers.pool import in_background, start_workers
+from ...kernels.gpu import recording
+from ...kernels.refusal import Refusal
+from ...kernels.system.child import ROOT
+from ..lessons.build import lesson_deck
+from ..lessons.file import load
+from ..streamlit_parts.network import stay_offline
+from ..views.timings import OPTIONS, Recorded
+from ..workers.pool import in_background, start_workers
 
 DEFAULT_PORT = 8501  # Streamlit's
 

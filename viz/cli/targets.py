@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.system.files import check_writable, has_content, read_limited
+from ...kernels.refusal import Refusal
+from ...kernels.system.files import check_writable, has_content, read_limited
 
 MAX_RESULT_BYTES = 1_000_000_000
 

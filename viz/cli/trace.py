@@ -5,15 +5,15 @@ from argparse import Namespace
 from dataclasses import asdict, replace
 from typing import Any
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.pasted.sandbox import in_sandbox
-from tilescope.kernels.pasted.sweep import Sweep, with_shape
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.saved import place_of, worded_for_file
-from tilescope.kernels.trace.findings import Finding, FindingKind, WrongCell
-from tilescope.kernels.trace.report import Report, report_built_in
-from tilescope.viz.cli.arguments import named_kernel
-from tilescope.viz.cli.output import console_safe, print_table, progress, say
+from ...kernels.choices.choice import Choice
+from ...kernels.pasted.sandbox import in_sandbox
+from ...kernels.pasted.sweep import Sweep, with_shape
+from ...kernels.source.job import Job
+from ...kernels.source.saved import place_of, worded_for_file
+from ...kernels.trace.findings import Finding, FindingKind, WrongCell
+from ...kernels.trace.report import Report, report_built_in
+from .arguments import named_kernel
+from .output import console_safe, print_table, progress, say
 
 
 def trace(args: Namespace) -> int:

@@ -9,19 +9,19 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.viz.lessons import LESSONS
-from tilescope.viz.lessons.charts import named_chart
-from tilescope.viz.lessons.figures import Figures, MissingTiming, figures
-from tilescope.viz.lessons.file import Lesson, SlideSpec, load
-from tilescope.viz.lessons.linked import linked_slide
-from tilescope.viz.lessons.mistakes import at_slide
-from tilescope.viz.lessons.urls import split_link
-from tilescope.viz.player.deck import Deck, Params, Slide
-from tilescope.viz.views.lesson_slide import CardChoice, at_key
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings, every_source
-from tilescope.viz.workers.pool import map_in_parallel, shared_cache
+from ...kernels.refusal import Refusal
+from ..player.deck import Deck, Params, Slide
+from ..views.lesson_slide import CardChoice, at_key
+from ..views.link import Link
+from ..views.timings import Timings, every_source
+from ..workers.pool import map_in_parallel, shared_cache
+from . import LESSONS
+from .charts import named_chart
+from .figures import Figures, MissingTiming, figures
+from .file import Lesson, SlideSpec, load
+from .linked import linked_slide
+from .mistakes import at_slide
+from .urls import split_link
 
 FOLDER = Path(__file__).parent
 MIN_MISSPELT_LENGTH = 5  # a shorter word in braces, such as {k}, is never taken for a typo

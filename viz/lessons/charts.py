@@ -1,18 +1,18 @@
 """Draws the charts that a slide can name with `chart`. lesson.schema.json lists their names."""
 
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.roofline import Roofline
-from tilescope.kernels.shape import cube
-from tilescope.viz.lessons.figures import EXAMPLE_ROOFLINE, MissingTiming
-from tilescope.viz.pages.coalescing import view as coalescing
-from tilescope.viz.pages.roofline import view as roofline
-from tilescope.viz.pages.roofline.slide import modelled_caption
-from tilescope.viz.pages.roofline.tables import standard_table
-from tilescope.viz.pages.tiling import view as tiling
-from tilescope.viz.player.deck import Slide
-from tilescope.viz.views import ladder
-from tilescope.viz.views.lesson_slide import chart_slide
-from tilescope.viz.views.timings import Timings, default_timed_size, provenance
+from ...kernels.gpu.timing import TimingStatus
+from ...kernels.model.roofline import Roofline
+from ...kernels.shape import cube
+from ..pages.coalescing import view as coalescing
+from ..pages.roofline import view as roofline
+from ..pages.roofline.slide import modelled_caption
+from ..pages.roofline.tables import standard_table
+from ..pages.tiling import view as tiling
+from ..player.deck import Slide
+from ..views import ladder
+from ..views.lesson_slide import chart_slide
+from ..views.timings import Timings, default_timed_size, provenance
+from .figures import EXAMPLE_ROOFLINE, MissingTiming
 
 
 def named_chart(name: str, timings: Timings) -> Slide:

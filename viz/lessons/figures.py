@@ -8,8 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.presets import (
+from ...kernels.choices.choice import Choice, choose
+from ...kernels.choices.presets import (
     DEEP,
     SKINNY,
     THIN_WAVE,
@@ -18,19 +18,19 @@ from tilescope.kernels.choices.presets import (
     swap_pair,
     tiling_trio,
 )
-from tilescope.kernels.gpu.timing import Timing
-from tilescope.kernels.model.devices import DEVICES, short_name
-from tilescope.kernels.model.drill import figure
-from tilescope.kernels.model.roofline import NAIVE, Roofline, Tile, square
-from tilescope.kernels.shape import cube
-from tilescope.kernels.trace.run import trace
-from tilescope.kernels.tree.problem import Inputs
-from tilescope.viz.pages.coalescing.view import sectors_per_k
-from tilescope.viz.pages.tiling import view as tiling
-from tilescope.viz.views import ladder
-from tilescope.viz.views.timings import Timings, default_timed_size
-from tilescope.viz.views.traced import passes_for
-from tilescope.viz.wording import words
+from ...kernels.gpu.timing import Timing
+from ...kernels.model.devices import DEVICES, short_name
+from ...kernels.model.drill import figure
+from ...kernels.model.roofline import NAIVE, Roofline, Tile, square
+from ...kernels.shape import cube
+from ...kernels.trace.run import trace
+from ...kernels.tree.problem import Inputs
+from ..pages.coalescing.view import sectors_per_k
+from ..pages.tiling import view as tiling
+from ..views import ladder
+from ..views.timings import Timings, default_timed_size
+from ..views.traced import passes_for
+from ..wording import words
 
 # The Roofline lesson's running example: Device G, a made-up GPU with round figures.
 EXAMPLE_ROOFLINE = Roofline(DEVICES["g"], cube(4096))

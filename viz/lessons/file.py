@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.shape import ceil_div
-from tilescope.kernels.source.saved import MAX_FILE_BYTES, headers_of, text_of
-from tilescope.kernels.system.files import read_limited
-from tilescope.viz.lessons.migrations import upgrade_link
-from tilescope.viz.lessons.mistakes import at_slide
-from tilescope.viz.lessons.schema import validate
-from tilescope.viz.lessons.syntax import BACKSLASH_HINT, read_toml
-from tilescope.viz.views.lesson_slide import CardChoice, KernelFile, at_key
+from ...kernels.refusal import Refusal, quoted
+from ...kernels.shape import ceil_div
+from ...kernels.source.saved import MAX_FILE_BYTES, headers_of, text_of
+from ...kernels.system.files import read_limited
+from ..views.lesson_slide import CardChoice, KernelFile, at_key
+from .migrations import upgrade_link
+from .mistakes import at_slide
+from .schema import validate
+from .syntax import BACKSLASH_HINT, read_toml
 
 MAX_TABLE_LINES = 12  # on the screen, where a long row wraps
 TABLE_LINE_CHARACTERS = 100

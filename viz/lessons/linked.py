@@ -1,24 +1,24 @@
 """Makes a slide that has a `link` or a `kernel`, by handing it to the page that it names."""
 
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.viz.lessons.file import SlideSpec
-from tilescope.viz.lessons.playhead import apply_playhead, select_frames
-from tilescope.viz.lessons.urls import split_link
-from tilescope.viz.pages.coalescing import slide as coalescing
-from tilescope.viz.pages.explore import slide as explore
-from tilescope.viz.pages.roofline import slide as roofline
-from tilescope.viz.pages.tiling import slide as tiling
-from tilescope.viz.pages.your_kernel import slide as your_kernel
-from tilescope.viz.player.deck import Params, Slide
-from tilescope.viz.views.lesson_slide import (
+from ...kernels.refusal import Refusal, quoted
+from ..pages.coalescing import slide as coalescing
+from ..pages.explore import slide as explore
+from ..pages.roofline import slide as roofline
+from ..pages.tiling import slide as tiling
+from ..pages.your_kernel import slide as your_kernel
+from ..player.deck import Params, Slide
+from ..views.lesson_slide import (
     CardChoice,
     KeyMistake,
     SlideMaker,
     SlideOptions,
     at_key,
 )
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings
+from ..views.link import Link
+from ..views.timings import Timings
+from .file import SlideSpec
+from .playhead import apply_playhead, select_frames
+from .urls import split_link
 
 SLIDE_MAKERS: dict[str, SlideMaker] = {
     "coalescing": coalescing.lesson_slide,

@@ -6,7 +6,7 @@ out. The tables here describe version 1, so they must not follow later changes t
 
 from urllib.parse import urlencode
 
-from tilescope.viz.lessons.urls import split_link
+from .urls import split_link
 
 # A link with any of these names and no `view` opened the Block tab.
 V1_ANIMATION_NAMES = {"frame", "thread", "zoom", "panel", "ragged"}

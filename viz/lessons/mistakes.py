@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tilescope.kernels.refusal import Refusal, quoted
+from ...kernels.refusal import Refusal, quoted
 
 
 class SlideMistake(Refusal):

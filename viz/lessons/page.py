@@ -5,14 +5,14 @@ from pathlib import Path
 
 import streamlit as st
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.viz.lessons import LESSONS
-from tilescope.viz.lessons.build import built_in, glossary, lesson_deck
-from tilescope.viz.lessons.file import Lesson, load
-from tilescope.viz.lessons.mistakes import SlideMistake
-from tilescope.viz.player.deck import Action, Card, Deck, Params, Slide
-from tilescope.viz.streamlit_parts import component, widgets
-from tilescope.viz.views.timings import OPTIONS, Live, Timings
+from ...kernels.refusal import Refusal
+from ..player.deck import Action, Card, Deck, Params, Slide
+from ..streamlit_parts import component, widgets
+from ..views.timings import OPTIONS, Live, Timings
+from . import LESSONS
+from .build import built_in, glossary, lesson_deck
+from .file import Lesson, load
+from .mistakes import SlideMistake
 
 # Lessons by the name that a link gives them. A file that cannot be loaded has its refusal.
 Lessons = dict[str, Lesson | Refusal]

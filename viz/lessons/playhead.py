@@ -5,8 +5,8 @@ The playhead is the part of a link that positions the player: `frame`, `thread`,
 
 from collections import Counter
 
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.viz.player.deck import Params, Slide
+from ...kernels.refusal import Refusal, quoted
+from ..player.deck import Params, Slide
 
 MAX_LISTED_FRAMES = 40  # in the message about a frame that does not exist
 

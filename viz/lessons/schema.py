@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from jsonschema import Draft202012Validator, ValidationError
 
-from tilescope.kernels.refusal import quoted
-from tilescope.viz.views.lesson_slide import KeyMistake
+from ...kernels.refusal import quoted
+from ..views.lesson_slide import KeyMistake
 
 SCHEMA_PATH = Path(__file__).with_name("lesson.schema.json")
 MAX_QUOTED_KEY_LENGTH = 40

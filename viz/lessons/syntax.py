@@ -6,9 +6,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.system.files import read_limited
-from tilescope.viz.lessons.mistakes import SlideMistake
+from ...kernels.refusal import Refusal
+from ...kernels.system.files import read_limited
+from .mistakes import SlideMistake
 
 MAX_LESSON_BYTES = 2_000_000
 BACKSLASH_HINT = "Text with a backslash goes in 'single quotes', and a path takes /."

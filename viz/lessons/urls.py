@@ -2,8 +2,8 @@
 
 from urllib.parse import parse_qsl, urlsplit
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.viz.player.deck import Params
+from ...kernels.refusal import Refusal
+from ..player.deck import Params
 
 LANDING_PAGE = "coalescing"
 

@@ -5,12 +5,12 @@ from collections import Counter
 from html import escape
 from typing import NamedTuple
 
-from tilescope.kernels.source.parsing import tidy
-from tilescope.kernels.source.saved import place_of
-from tilescope.viz.marking.mark import MODELLED_AT, Mark
-from tilescope.viz.player.bundle import is_offline_page, offline_page
-from tilescope.viz.player.deck import Card, Deck, Slide, Variant
-from tilescope.viz.wording import words
+from ...kernels.source.parsing import tidy
+from ...kernels.source.saved import place_of
+from ..player.bundle import is_offline_page, offline_page
+from ..player.deck import Card, Deck, Slide, Variant
+from ..wording import words
+from .mark import MODELLED_AT, Mark
 
 _SIGNS = {"pass": "✓", "fail": "✕", "unreadable": "?"}
 

@@ -6,23 +6,23 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tilescope.kernels.costs.model import estimate
-from tilescope.kernels.costs.pasted import sampled
-from tilescope.kernels.message import sentences
-from tilescope.kernels.model.devices import DEVICES
-from tilescope.kernels.pasted.diagnose import compile_error, diagnose
-from tilescope.kernels.pasted.draft import products_in
-from tilescope.kernels.pasted.plan import Plan, Setup
-from tilescope.kernels.pasted.sweep import Sweep, sweep
-from tilescope.kernels.refusal import Refusal, WontCompile
-from tilescope.kernels.shape import Shape, cube
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.trace.findings import Finding
-from tilescope.kernels.trace.limits import Budget, StillRunning
-from tilescope.kernels.trace.report import Origin
-from tilescope.kernels.trace.run import trace
-from tilescope.viz.player.scene import Scene, scene_of
+from ...kernels.costs.model import estimate
+from ...kernels.costs.pasted import sampled
+from ...kernels.message import sentences
+from ...kernels.model.devices import DEVICES
+from ...kernels.pasted.diagnose import compile_error, diagnose
+from ...kernels.pasted.draft import products_in
+from ...kernels.pasted.plan import Plan, Setup
+from ...kernels.pasted.sweep import Sweep, sweep
+from ...kernels.refusal import Refusal, WontCompile
+from ...kernels.shape import Shape, cube
+from ...kernels.source.job import Job
+from ...kernels.source.launch import prepare
+from ...kernels.trace.findings import Finding
+from ...kernels.trace.limits import Budget, StillRunning
+from ...kernels.trace.report import Origin
+from ...kernels.trace.run import trace
+from ..player.scene import Scene, scene_of
 
 MODELLED_AT = cube(4096)
 MAX_KERNELS = 8

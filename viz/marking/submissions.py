@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.saved import MAX_FILE_BYTES, SUFFIXES, text_of
-from tilescope.kernels.system.files import read_limited
+from ...kernels.refusal import Refusal
+from ...kernels.source.saved import MAX_FILE_BYTES, SUFFIXES, text_of
+from ...kernels.system.files import read_limited
 
 MAX_FILES = 5000
 _NOT_SUBMISSIONS = {"__pycache__", "__MACOSX", "site-packages", "node_modules"}

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any
 
-from tilescope.kernels.choices.catalog import KERNELS, spell
-from tilescope.kernels.choices.choice import Choice, parse_choice
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.shape import Shape, parse_dims, parse_setting, parse_shape
-from tilescope.kernels.source.job import Job
-from tilescope.viz.notebook import live
+from ...kernels.choices.catalog import KERNELS, spell
+from ...kernels.choices.choice import Choice, parse_choice
+from ...kernels.refusal import Refusal, quoted
+from ...kernels.shape import Shape, parse_dims, parse_setting, parse_shape
+from ...kernels.source.job import Job
+from . import live
 
 _FILE_NAME = re.compile(r"\S+\.\w+")
 

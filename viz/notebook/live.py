@@ -13,9 +13,9 @@ from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.syntax import syntax_tree
-from tilescope.viz.notebook.spelling import Unspellable, is_library, spelled
+from ...kernels.refusal import Refusal
+from ...kernels.source.syntax import syntax_tree
+from .spelling import Unspellable, is_library, spelled
 
 _MISSING = object()
 

@@ -1,22 +1,22 @@
 """The slides that a notebook shows for `tilescope.trace` and `tilescope.explain`."""
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.gpu.live import Gpu
-from tilescope.kernels.model.devices import Device
-from tilescope.kernels.shape import cube
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.trace.report import Report
-from tilescope.viz.cli.explanations import ExplainedKernel
-from tilescope.viz.cli.rows import TimeSource
-from tilescope.viz.pages.explore import offers, whole_gpu
-from tilescope.viz.pages.your_kernel import view as your_kernel
-from tilescope.viz.player.deck import Card, Slide, Variant
-from tilescope.viz.player.scenes import scaled_down, small_shape
-from tilescope.viz.views.names import distinct_names, tiles_of
-from tilescope.viz.views.timed import time_card
-from tilescope.viz.views.timings import Live, Recorded, default_timed_size, source_able_to_run
-from tilescope.viz.views.traced import scene_for
-from tilescope.viz.wording import words
+from ...kernels.choices.choice import Choice
+from ...kernels.gpu.live import Gpu
+from ...kernels.model.devices import Device
+from ...kernels.shape import cube
+from ...kernels.source.job import Job
+from ...kernels.trace.report import Report
+from ..cli.explanations import ExplainedKernel
+from ..cli.rows import TimeSource
+from ..pages.explore import offers, whole_gpu
+from ..pages.your_kernel import view as your_kernel
+from ..player.deck import Card, Slide, Variant
+from ..player.scenes import scaled_down, small_shape
+from ..views.names import distinct_names, tiles_of
+from ..views.timed import time_card
+from ..views.timings import Live, Recorded, default_timed_size, source_able_to_run
+from ..views.traced import scene_for
+from ..wording import words
 
 MAX_DRAWN_SIDE = 64  # of a matrix; a larger product is drawn at a smaller shape
 RANKED_ON_CARD = 3

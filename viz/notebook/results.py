@@ -10,21 +10,21 @@ from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
 
-from tilescope.kernels.gpu.live import Gpu
-from tilescope.kernels.gpu.recording import shipped
-from tilescope.kernels.message import Message
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.trace.findings import Finding
-from tilescope.kernels.trace.report import Report
-from tilescope.viz.cli import explain
-from tilescope.viz.cli.explanations import explain_kernels
-from tilescope.viz.cli.rows import Row, open_source
-from tilescope.viz.cli.trace import finding_as_json, report_on
-from tilescope.viz.notebook import arguments, live, pictures
-from tilescope.viz.player.bundle import handout
-from tilescope.viz.player.deck import Deck, Slide
-from tilescope.viz.views.timings import Recorded
-from tilescope.viz.wording.surfaces import in_a_notebook
+from ...kernels.gpu.live import Gpu
+from ...kernels.gpu.recording import shipped
+from ...kernels.message import Message
+from ...kernels.refusal import Refusal
+from ...kernels.trace.findings import Finding
+from ...kernels.trace.report import Report
+from ..cli import explain
+from ..cli.explanations import explain_kernels
+from ..cli.rows import Row, open_source
+from ..cli.trace import finding_as_json, report_on
+from ..player.bundle import handout
+from ..player.deck import Deck, Slide
+from ..views.timings import Recorded
+from ..wording.surfaces import in_a_notebook
+from . import arguments, live, pictures
 
 
 class Refused(ValueError):

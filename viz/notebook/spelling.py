@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.source.api import FUNCTIONS, TYPES_BY_NAME, VALUES
+from ...kernels.source.api import FUNCTIONS, TYPES_BY_NAME, VALUES
 
 _LIBRARIES = ("numba", "numba_cuda", "numpy", "math", "cupy", "tilescope")
 _VECTOR_ACCESSES = ("load4", "store4", "add4", "load2", "store2")

@@ -8,7 +8,7 @@ import json
 from functools import cache
 from pathlib import Path
 
-from tilescope.viz.player.deck import Deck, Params
+from .deck import Deck, Params
 
 FOLDER = Path(__file__).parent
 

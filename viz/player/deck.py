@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tilescope.viz.player.scene import Scene
+from .scene import Scene
 
 Params = dict[str, str]  # a page's settings by name, spelled as in a URL's query
 

@@ -7,8 +7,8 @@ student's name in the heading, the host code and a notebook's other cells.
 import re
 from typing import Any
 
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.nodes import Constant
+from ...kernels.tree.binding import Launch
+from ...kernels.tree.nodes import Constant
 
 Lines = dict[int, str]  # by line number, from 1
 

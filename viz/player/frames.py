@@ -17,7 +17,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tilescope.kernels.trace.events import (
+from ...kernels.trace.events import (
     Access,
     Assignment,
     Barrier,
@@ -27,8 +27,8 @@ from tilescope.kernels.trace.events import (
     Product,
     Waited,
 )
-from tilescope.kernels.trace.origins import ks_in_a
-from tilescope.kernels.trace.result import Trace
+from ...kernels.trace.origins import ks_in_a
+from ...kernels.trace.result import Trace
 
 _PHASE_LABELS = {"store": "store C", "result": "all of C"}
 

@@ -15,22 +15,22 @@ from typing import Any
 
 import numpy as np
 
-from tilescope.kernels.choices.kernel_file import setting_lines
-from tilescope.kernels.printers.c.listing import listing
-from tilescope.kernels.source.margins import margins_of
-from tilescope.kernels.trace.cores import INSTRUCTION_DEPTH
-from tilescope.kernels.trace.events import Access, Assignment, Buffer, Product, Waited
-from tilescope.kernels.trace.findings import Finding, WrongCell
-from tilescope.kernels.trace.origins import of_matrix, part_of_cell
-from tilescope.kernels.trace.result import Trace
-from tilescope.kernels.trace.structure import effects_in, followed_helpers
-from tilescope.kernels.trace.values import Mask, Value
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.operations import AccessKind
-from tilescope.viz.player.excerpt import excerpt
-from tilescope.viz.player.frames import Frame, frames_of
-from tilescope.viz.player.vectors import ABSENT, Vectors
-from tilescope.viz.wording.surfaces import on_the_page
+from ...kernels.choices.kernel_file import setting_lines
+from ...kernels.printers.c.listing import listing
+from ...kernels.source.margins import margins_of
+from ...kernels.trace.cores import INSTRUCTION_DEPTH
+from ...kernels.trace.events import Access, Assignment, Buffer, Product, Waited
+from ...kernels.trace.findings import Finding, WrongCell
+from ...kernels.trace.origins import of_matrix, part_of_cell
+from ...kernels.trace.result import Trace
+from ...kernels.trace.structure import effects_in, followed_helpers
+from ...kernels.trace.values import Mask, Value
+from ...kernels.tree.binding import Launch
+from ...kernels.tree.operations import AccessKind
+from ..wording.surfaces import on_the_page
+from .excerpt import excerpt
+from .frames import Frame, frames_of
+from .vectors import ABSENT, Vectors
 
 MAX_FRAMES = 400
 MAX_FLOATS = 4_000_000  # in all the vectors; the frames past this limit are left out

@@ -2,13 +2,13 @@
 
 from math import prod
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.pasted.diagnose import judged
-from tilescope.kernels.shape import Shape, ceil_div
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.trace.report import Report
-from tilescope.kernels.trace.run import small_integers, trace
-from tilescope.viz.player.scene import Scene, scene_of
+from ...kernels.choices.choice import Choice
+from ...kernels.pasted.diagnose import judged
+from ...kernels.shape import Shape, ceil_div
+from ...kernels.source.job import Job
+from ...kernels.trace.report import Report
+from ...kernels.trace.run import small_integers, trace
+from .scene import Scene, scene_of
 
 LARGE_TILE_SIDE = 128  # tracing more than one tile of this side is slow
 MAX_UNTILED_K = 16  # the K that is animated for a kernel that does not go through K in steps

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tilescope.kernels.trace.values import Mask, Value
+from ...kernels.trace.values import Mask, Value
 
 # Marks a thread that is masked off. NaN cannot serve, since it stands for uninitialised memory.
 ABSENT = np.float32(np.inf)

@@ -6,16 +6,16 @@ from pathlib import Path
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from tilescope.viz.lessons import page as lessons
-from tilescope.viz.pages.coalescing import page as coalescing
-from tilescope.viz.pages.explore import page as explore
-from tilescope.viz.pages.roofline import page as roofline
-from tilescope.viz.pages.tiling import page as tiling
-from tilescope.viz.pages.your_kernel import page as your_kernel
-from tilescope.viz.streamlit_parts import component, network, widgets
-from tilescope.viz.views.link import address
-from tilescope.viz.workers import pool
-from tilescope.viz.workers.failures import Failure, result_or_failure
+from ..lessons import page as lessons
+from ..pages.coalescing import page as coalescing
+from ..pages.explore import page as explore
+from ..pages.roofline import page as roofline
+from ..pages.tiling import page as tiling
+from ..pages.your_kernel import page as your_kernel
+from ..streamlit_parts import component, network, widgets
+from ..views.link import address
+from ..workers import pool
+from ..workers.failures import Failure, result_or_failure
 
 FOLDER = Path(__file__).parent
 

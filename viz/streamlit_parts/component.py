@@ -11,11 +11,11 @@ from typing import Any
 
 import streamlit as st
 
-from tilescope.viz.player.bundle import handout, script, styles
-from tilescope.viz.player.deck import Action, Card, Deck, File, Params, Slide
-from tilescope.viz.streamlit_parts.network import invitation
-from tilescope.viz.views.link import Link, Resets
-from tilescope.viz.workers.failures import Failure, result_or_failure
+from ..player.bundle import handout, script, styles
+from ..player.deck import Action, Card, Deck, File, Params, Slide
+from ..views.link import Link, Resets
+from ..workers.failures import Failure, result_or_failure
+from .network import invitation
 
 # The files that a page offers, by label: each file's name, and a function that returns its text.
 Downloads = dict[str, tuple[str, Callable[[], str]]]

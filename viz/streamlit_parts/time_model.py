@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from tilescope.kernels.costs.model import fitted
-from tilescope.viz.streamlit_parts import widgets
+from ...kernels.costs.model import fitted
+from . import widgets
 
 
 def how_it_is_worked_out() -> None:

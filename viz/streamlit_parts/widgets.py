@@ -11,8 +11,8 @@ from typing import Any
 
 import streamlit as st
 
-from tilescope.kernels.source.job import Job
-from tilescope.viz.views.timings import Live, Timings, timings_for
+from ...kernels.source.job import Job
+from ..views.timings import Live, Timings, timings_for
 
 WORD_JOINER = "\u2060"  # an invisible character
 # A table's cell is kept on one line up to this length. A number with its unit may be longer.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import altair as alt
 
-from tilescope.viz.views.chart_parts import (
+from .chart_parts import (
     BLUE,
     GREY,
     ORANGE,

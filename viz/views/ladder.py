@@ -6,20 +6,20 @@ before. A rung is one of those kernels with its usual settings.
 
 from functools import lru_cache
 
-from tilescope.kernels.choices import presets
-from tilescope.kernels.choices.catalog import KERNELS
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import why_illegal_on
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.devices import Device, why_unsupported
-from tilescope.kernels.shape import Shape
-from tilescope.viz.player.deck import Bar
-from tilescope.viz.views import charts
-from tilescope.viz.views.names import distinct_names
-from tilescope.viz.views.timed import Timed, timed_each
-from tilescope.viz.views.timings import Timings
-from tilescope.viz.wording import words
-from tilescope.viz.workers.failures import Failure
+from ...kernels.choices import presets
+from ...kernels.choices.catalog import KERNELS
+from ...kernels.choices.choice import Choice
+from ...kernels.costs.waves import why_illegal_on
+from ...kernels.gpu.timing import TimingStatus
+from ...kernels.model.devices import Device, why_unsupported
+from ...kernels.shape import Shape
+from ..player.deck import Bar
+from ..wording import words
+from ..workers.failures import Failure
+from . import charts
+from .names import distinct_names
+from .timed import Timed, timed_each
+from .timings import Timings
 
 # The optimisation that each rung adds, by the rung's name.
 IDEAS = {

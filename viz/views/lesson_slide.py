@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.viz.player.deck import Slide
-from tilescope.viz.views import charts
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings
-from tilescope.viz.workers.pool import in_worker_process, shared_cache
+from ...kernels.refusal import Refusal, quoted
+from ..player.deck import Slide
+from ..workers.pool import in_worker_process, shared_cache
+from . import charts
+from .link import Link
+from .timings import Timings
 
 # The names in a link that say where the player starts. Every page accepts them.
 PLAYHEAD_NAMES = ("frame", "thread", "finding", "zoom", "panel", "swap", "language")

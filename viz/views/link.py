@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
-from tilescope.kernels.choices.catalog import spell
-from tilescope.kernels.numbers import parse_number
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.shape import Shape, parse_sides
-from tilescope.viz.player.deck import Control, Params
-from tilescope.viz.views.memory import KeptState, Memory, MemoryType
+from ...kernels.choices.catalog import spell
+from ...kernels.numbers import parse_number
+from ...kernels.refusal import Refusal, quoted
+from ...kernels.shape import Shape, parse_sides
+from ..player.deck import Control, Params
+from .memory import KeptState, Memory, MemoryType
 
 T = TypeVar("T")
 LANGUAGES = ("numba", "c")

@@ -17,7 +17,7 @@ import json
 from dataclasses import dataclass, fields
 from typing import TypeVar, cast
 
-from tilescope.viz.player.deck import Params
+from ..player.deck import Params
 
 SEPARATOR = "."  # between the parts of an entry's key; no setting's name contains it
 

@@ -5,12 +5,12 @@ Choices that are shown together never share a name.
 
 from collections.abc import Iterable, Sequence
 
-from tilescope.kernels.choices.catalog import defaults, spell
-from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.presets import on_device
-from tilescope.kernels.model.access import LANES
-from tilescope.kernels.model.devices import Device
-from tilescope.viz.wording import words
+from ...kernels.choices.catalog import defaults, spell
+from ...kernels.choices.choice import Choice, choose
+from ...kernels.choices.presets import on_device
+from ...kernels.model.access import LANES
+from ...kernels.model.devices import Device
+from ..wording import words
 
 
 def tiles_of(choice: Choice) -> str:

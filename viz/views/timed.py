@@ -8,17 +8,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
-from tilescope.kernels.choices.catalog import spell
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.explain import Explanation, explain
-from tilescope.kernels.gpu.timing import Timing, TimingStatus
-from tilescope.kernels.model.devices import Device, short_name
-from tilescope.viz.player.deck import Action, Bar, Card, Params
-from tilescope.viz.views.timings import Timings, provenance_label
-from tilescope.viz.views.traced import work_for
-from tilescope.viz.wording import reasons, words
-from tilescope.viz.workers.failures import Failure, result_or_failure
-from tilescope.viz.workers.pool import map_in_parallel
+from ...kernels.choices.catalog import spell
+from ...kernels.choices.choice import Choice
+from ...kernels.costs.explain import Explanation, explain
+from ...kernels.gpu.timing import Timing, TimingStatus
+from ...kernels.model.devices import Device, short_name
+from ..player.deck import Action, Bar, Card, Params
+from ..wording import reasons, words
+from ..workers.failures import Failure, result_or_failure
+from ..workers.pool import map_in_parallel
+from .timings import Timings, provenance_label
+from .traced import work_for
 
 SHOWN_LIMITS = 4  # a card has bars for this many of the GPU's resources
 DOUBTFUL_RATIO = 1.3  # if the model misses a measured time by this factor, its reason is doubted

@@ -9,18 +9,18 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from tilescope.kernels.choices.catalog import KERNELS, defaults
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.choices.presets import headline_size
-from tilescope.kernels.gpu import live
-from tilescope.kernels.gpu.migrations import is_current
-from tilescope.kernels.gpu.recording import Recording, shipped
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.devices import Device, short_name, why_unsupported
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import Job
-from tilescope.viz.player.deck import Action, Card
-from tilescope.viz.workers.pool import in_worker_process, shared_cache
+from ...kernels.choices.catalog import KERNELS, defaults
+from ...kernels.choices.choice import Choice
+from ...kernels.choices.presets import headline_size
+from ...kernels.gpu import live
+from ...kernels.gpu.migrations import is_current
+from ...kernels.gpu.recording import Recording, shipped
+from ...kernels.gpu.timing import TimingStatus
+from ...kernels.model.devices import Device, short_name, why_unsupported
+from ...kernels.refusal import Refusal
+from ...kernels.source.job import Job
+from ..player.deck import Action, Card
+from ..workers.pool import in_worker_process, shared_cache
 
 
 @dataclass

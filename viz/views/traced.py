@@ -3,15 +3,15 @@
 Each result is computed once, in a worker process, however many viewers ask for it.
 """
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.passes import first_passes
-from tilescope.kernels.costs.work import work_of_choice
-from tilescope.kernels.costs.work_record import Work
-from tilescope.kernels.trace.events import Counts
-from tilescope.kernels.trace.scale import count
-from tilescope.viz.player.scene import Scene
-from tilescope.viz.player.scenes import animate
-from tilescope.viz.workers.pool import in_worker_process, shared_cache
+from ...kernels.choices.choice import Choice
+from ...kernels.costs.passes import first_passes
+from ...kernels.costs.work import work_of_choice
+from ...kernels.costs.work_record import Work
+from ...kernels.trace.events import Counts
+from ...kernels.trace.scale import count
+from ..player.scene import Scene
+from ..player.scenes import animate
+from ..workers.pool import in_worker_process, shared_cache
 
 
 @shared_cache(64)

@@ -5,8 +5,8 @@ The sentences state facts, and never say what to change.
 
 from typing import NamedTuple, assert_never
 
-from tilescope.kernels.costs import model
-from tilescope.kernels.costs.difference import (
+from ...kernels.costs import model
+from ...kernels.costs.difference import (
     BusierResource,
     Difference,
     LessEvenBlocks,
@@ -14,13 +14,13 @@ from tilescope.kernels.costs.difference import (
     MoreIdleSms,
     MoreWorkPastAnEdge,
 )
-from tilescope.kernels.costs.explain import Explanation
-from tilescope.kernels.costs.reason import Cause, outside_share, resident_warps
-from tilescope.kernels.costs.waves import register_allowance
-from tilescope.kernels.costs.work_record import Work
-from tilescope.kernels.model.devices import mma_peak
-from tilescope.viz.wording import words
-from tilescope.viz.wording.words import percent, plural
+from ...kernels.costs.explain import Explanation
+from ...kernels.costs.reason import Cause, outside_share, resident_warps
+from ...kernels.costs.waves import register_allowance
+from ...kernels.costs.work_record import Work
+from ...kernels.model.devices import mma_peak
+from . import words
+from .words import percent, plural
 
 NOTABLE_SHARE = 0.1  # a smaller share of the time, or of the work, is not worth a mention
 

@@ -1,6 +1,6 @@
 """Words a message for the page and for a notebook, where options are not command-line flags."""
 
-from tilescope.kernels.message import (
+from ...kernels.message import (
     BlockOption,
     HowToNameKernel,
     HowToSetOperand,

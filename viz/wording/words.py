@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
-from tilescope.kernels.gpu.timing import Timing, TimingStatus
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.tree.types import ElementType
+from ...kernels.gpu.timing import Timing, TimingStatus
+from ...kernels.shape import Shape
+from ...kernels.tree.types import ElementType
 
 # The caveat on the time of a CUDA C kernel, which is translated to Numba to be run.
 TIMED_AS_NUMBA_NOTE = "Timed as Numba, printed from the checked tree: nvcc's time may differ."

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.system.child import ChildLost
+from ...kernels.refusal import Refusal
+from ...kernels.system.child import ChildLost
 
 Result = TypeVar("Result")
 OUR_FAULT = "Tilescope failed here"  # opens the message when the viewer's input is not to blame

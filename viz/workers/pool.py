@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 from cachetools import LRUCache, cached
 
-from tilescope.kernels.system.pool import ProcessPool
+from ...kernels.system.pool import ProcessPool
 
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -1,13 +1,13 @@
 """What CUDA C adds to the C-style printer: types, vectors, memory spaces, parameters, pragmas."""
 
-from tilescope.kernels.printers.base import Line, Printed
-from tilescope.kernels.printers.c.scopes import names_in
-from tilescope.kernels.printers.c.signatures import FLOAT2, FLOAT4
-from tilescope.kernels.printers.c.statements import CStylePrinter
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Variable, walk
-from tilescope.kernels.tree.operations import BARRIER
-from tilescope.kernels.tree.types import Array, ElementType, Type, space_of
+from ...tree import nodes
+from ...tree.nodes import Variable, walk
+from ...tree.operations import BARRIER
+from ...tree.types import Array, ElementType, Type, space_of
+from ..base import Line, Printed
+from .scopes import names_in
+from .signatures import FLOAT2, FLOAT4
+from .statements import CStylePrinter
 
 _VECTOR_NAMES: dict[Type, str] = {FLOAT4: "float4", FLOAT2: "float2"}
 _RESERVED_WORDS = """auto bool case catch char const constexpr default delete do double enum

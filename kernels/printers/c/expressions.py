@@ -9,14 +9,11 @@ from abc import abstractmethod
 from dataclasses import replace
 from typing import ClassVar
 
-from tilescope.kernels.printers import python
-from tilescope.kernels.printers.base import ATOM, UNARY, Printed, Printer, precedence_table
-from tilescope.kernels.printers.c.signatures import FLOAT2, FLOAT4, Signature, resolve_view
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Expression, as_written, call
-from tilescope.kernels.tree.operations import Operation
-from tilescope.kernels.tree.types import (
+from ...refusal import Refusal
+from ...tree import nodes
+from ...tree.nodes import Expression, as_written, call
+from ...tree.operations import Operation
+from ...tree.types import (
     BOOL,
     FLOAT32,
     FLOAT64,
@@ -27,6 +24,9 @@ from tilescope.kernels.tree.types import (
     Type,
     is_float,
 )
+from .. import python
+from ..base import ATOM, UNARY, Printed, Printer, precedence_table
+from .signatures import FLOAT2, FLOAT4, Signature, resolve_view
 
 VECTOR_TYPES: tuple[Type, ...] = (FLOAT4, FLOAT2)
 MAX_QUOTED_CHARACTERS = 40  # of an expression that a refusal quotes

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from tilescope.kernels.printers.base import Line
-from tilescope.kernels.printers.c.cuda import CudaPrinter
-from tilescope.kernels.printers.c.scopes import target_variables
-from tilescope.kernels.printers.c.signatures import signatures_of
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.margins import SourceNotes
-from tilescope.kernels.tree.nodes import Variable, walk
-from tilescope.kernels.tree.types import ELEMENT_TYPES, INT64, NOTHING, ElementType
+from ...tree import nodes
+from ...tree.binding import Launch
+from ...tree.margins import SourceNotes
+from ...tree.nodes import Variable, walk
+from ...tree.types import ELEMENT_TYPES, INT64, NOTHING, ElementType
+from ..base import Line
+from .cuda import CudaPrinter
+from .scopes import target_variables
+from .signatures import signatures_of
 
 _FLOAT4 = "#define FLOAT4(first) (*(float4 *)&(first))  // four floats in one access"
 _FLOAT2 = "#define FLOAT2(first) (*(float2 *)&(first))"

@@ -6,10 +6,10 @@ and has one type.
 
 from typing import NamedTuple
 
-from tilescope.kernels.printers.base import no_plain_form
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Block, Expression, Variable, walk
-from tilescope.kernels.tree.types import ElementType, Type
+from ...tree import nodes
+from ...tree.nodes import Block, Expression, Variable, walk
+from ...tree.types import ElementType, Type
+from ..base import no_plain_form
 
 
 def names_in(*roots: nodes.Node) -> set[str]:

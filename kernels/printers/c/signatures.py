@@ -8,15 +8,15 @@ reference parameters.
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tilescope.kernels.printers import python
-from tilescope.kernels.printers.base import no_plain_form
-from tilescope.kernels.printers.c.scopes import names_in, unpacked_targets
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Launch
-from tilescope.kernels.tree.nodes import Expression, Variable, as_written, call, walk
-from tilescope.kernels.tree.operations import AccessKind
-from tilescope.kernels.tree.problem import Matrix
-from tilescope.kernels.tree.types import FLOAT32, INT64, NOTHING, Array, Group
+from ...tree import nodes
+from ...tree.binding import Launch
+from ...tree.nodes import Expression, Variable, as_written, call, walk
+from ...tree.operations import AccessKind
+from ...tree.problem import Matrix
+from ...tree.types import FLOAT32, INT64, NOTHING, Array, Group
+from .. import python
+from ..base import no_plain_form
+from .scopes import names_in, unpacked_targets
 
 Sides = tuple[Expression, ...]
 # The tuples that C can hold in one variable, as a vector.

@@ -4,21 +4,21 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar
 
-from tilescope.kernels.printers.base import Line
-from tilescope.kernels.printers.c.expressions import CStyleExpressionPrinter
-from tilescope.kernels.printers.c.scopes import (
+from ...tree import nodes
+from ...tree.margins import SourceNotes
+from ...tree.nodes import Block, Expression, Variable, as_written, walk
+from ...tree.operations import Operation
+from ...tree.types import INT64, Array, is_float
+from ..base import Line
+from .expressions import CStyleExpressionPrinter
+from .scopes import (
     assigned_names,
     declared_types,
     live_in,
     names_in,
     target_variables,
 )
-from tilescope.kernels.printers.c.signatures import Signature
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.margins import SourceNotes
-from tilescope.kernels.tree.nodes import Block, Expression, Variable, as_written, walk
-from tilescope.kernels.tree.operations import Operation
-from tilescope.kernels.tree.types import INT64, Array, is_float
+from .signatures import Signature
 
 MAX_JOINED_CHARACTERS = 80  # of declarations that share a statement
 

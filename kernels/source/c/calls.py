@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.c_types import CType
-from tilescope.kernels.source.c.clang import Syntax
-from tilescope.kernels.source.c.errors import unsupported
-from tilescope.kernels.source.c.expressions import ExpressionLowering
-from tilescope.kernels.source.c.library import MATH_FUNCTIONS
-from tilescope.kernels.source.c.mutation import is_passed_by_address
-from tilescope.kernels.source.c.numbers import fold
-from tilescope.kernels.source.c.places import Value, as_pointer, leaves
-from tilescope.kernels.source.c.storage import TEMPORARY_NAME
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Expression, call
+from ...refusal import Refusal
+from ...tree import nodes
+from ...tree.nodes import Expression, call
+from .c_types import CType
+from .clang import Syntax
+from .errors import unsupported
+from .expressions import ExpressionLowering
+from .library import MATH_FUNCTIONS
+from .mutation import is_passed_by_address
+from .numbers import fold
+from .places import Value, as_pointer, leaves
+from .storage import TEMPORARY_NAME
 
 # Both tables map the functions of prelude.h to the names of the typed tree's operations.
 # fmt: off

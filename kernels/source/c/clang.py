@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 from clang import cindex
 from clang.cindex import Cursor
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.c_types import CType, from_clang
-from tilescope.kernels.source.c.library import math_declarations
+from ...refusal import Refusal
+from .c_types import CType, from_clang
+from .library import math_declarations
 
 _PACKAGE_FOLDER = Path(__file__).parent
 # The made-up folder that the parser sees. Its path must be absolute, so on Windows it has a drive.

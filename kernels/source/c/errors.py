@@ -3,10 +3,10 @@
 import math
 import re
 
-from tilescope.kernels.message import HowToSetValues, Message
-from tilescope.kernels.refusal import MAX_QUOTED_CHARACTERS, Refusal, WontCompile
-from tilescope.kernels.source.c.clang import MAIN, ClangError, Syntax, TranslationUnit
-from tilescope.kernels.source.scope import NotConstant
+from ...message import HowToSetValues, Message
+from ...refusal import MAX_QUOTED_CHARACTERS, Refusal, WontCompile
+from ..scope import NotConstant
+from .clang import MAIN, ClangError, Syntax, TranslationUnit
 
 _CONSTRUCT_NAMES = {
     "LAMBDA_EXPR": "A lambda",

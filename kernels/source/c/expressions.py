@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.c_types import C_BOOL, C_INT, C_LONG, CType
-from tilescope.kernels.source.c.clang import INCREMENTS, MAIN, Syntax
-from tilescope.kernels.source.c.errors import unsupported
-from tilescope.kernels.source.c.numbers import (
+from ...refusal import Refusal
+from ...tree import nodes
+from ...tree.nodes import Expression, call, literal
+from ...tree.operations import REGISTERS, named
+from ...tree.types import BOOL
+from .c_types import C_BOOL, C_INT, C_LONG, CType
+from .clang import INCREMENTS, MAIN, Syntax
+from .errors import unsupported
+from .numbers import (
     FLOAT_OPERATIONS,
     arithmetic,
     cast,
@@ -16,12 +20,8 @@ from tilescope.kernels.source.c.numbers import (
     typed_constant,
     wrapped,
 )
-from tilescope.kernels.source.c.places import Place, Pointer, Value, as_pointer, layout, leaves
-from tilescope.kernels.source.c.storage import StorageLowering
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Expression, call, literal
-from tilescope.kernels.tree.operations import REGISTERS, named
-from tilescope.kernels.tree.types import BOOL
+from .places import Place, Pointer, Value, as_pointer, layout, leaves
+from .storage import StorageLowering
 
 
 class NamedConstant(NamedTuple):

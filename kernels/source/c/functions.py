@@ -3,19 +3,22 @@
 import re
 from dataclasses import replace
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.api import USUAL_NAMES
-from tilescope.kernels.source.c.c_types import CType
-from tilescope.kernels.source.c.calls import LoweredFunction, Specialiser
-from tilescope.kernels.source.c.clang import MAIN, Syntax
-from tilescope.kernels.source.c.errors import check_function
-from tilescope.kernels.source.c.mutation import (
+from ...refusal import Refusal
+from ...tree import nodes
+from ...tree.nodes import Expression, Variable, literal
+from ...tree.types import NOTHING, Array, Group, Type
+from ..api import USUAL_NAMES
+from .c_types import CType
+from .calls import LoweredFunction, Specialiser
+from .clang import MAIN, Syntax
+from .errors import check_function
+from .mutation import (
     addressed_variables,
     assigned_variables,
     is_passed_by_address,
 )
-from tilescope.kernels.source.c.numbers import memory_type, register_type
-from tilescope.kernels.source.c.places import (
+from .numbers import memory_type, register_type
+from .places import (
     HOST_POINTER_OFFSET,
     Place,
     Pointer,
@@ -24,11 +27,8 @@ from tilescope.kernels.source.c.places import (
     layout,
     leaves,
 )
-from tilescope.kernels.source.c.statements import StatementLowering
-from tilescope.kernels.source.c.storage import TEMPORARY_NAME
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Expression, Variable, literal
-from tilescope.kernels.tree.types import NOTHING, Array, Group, Type
+from .statements import StatementLowering
+from .storage import TEMPORARY_NAME
 
 
 def lower_kernel(kernel: Syntax) -> tuple[nodes.Function, dict[str, nodes.Function]]:

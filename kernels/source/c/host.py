@@ -9,11 +9,11 @@ import operator
 import re
 from typing import Any
 
-from tilescope.kernels.source.c.clang import DECREMENTS, INCREMENTS, MAIN, Syntax, TranslationUnit
-from tilescope.kernels.source.c.expressions import NamedConstant, named_constant
-from tilescope.kernels.source.c.mutation import changed_variables
-from tilescope.kernels.source.c.text import LaunchPart, launch_marker
-from tilescope.kernels.source.terms import HostArray, HostLaunch, Term, Unknown, choose, known
+from ..terms import HostArray, HostLaunch, Term, Unknown, choose, known
+from .clang import DECREMENTS, INCREMENTS, MAIN, Syntax, TranslationUnit
+from .expressions import NamedConstant, named_constant
+from .mutation import changed_variables
+from .text import LaunchPart, launch_marker
 
 HostValue = Any  # a Term, or for a `dim3` a tuple of three
 

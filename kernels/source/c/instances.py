@@ -4,15 +4,15 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 
-from tilescope.kernels.message import HowToSetValues, Message
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.clang import Syntax, TranslationUnit
-from tilescope.kernels.source.c.errors import check_function, check_supported
-from tilescope.kernels.source.c.host import launches_of
-from tilescope.kernels.source.c.text import c_in, with_plain_launches, with_values, without_comments
-from tilescope.kernels.source.parsing import tidy
-from tilescope.kernels.source.scope import NotConstant
-from tilescope.kernels.source.terms import Term, Unknown
+from ...message import HowToSetValues, Message
+from ...refusal import Refusal
+from ..parsing import tidy
+from ..scope import NotConstant
+from ..terms import Term, Unknown
+from .clang import Syntax, TranslationUnit
+from .errors import check_function, check_supported
+from .host import launches_of
+from .text import c_in, with_plain_launches, with_values, without_comments
 
 # These are tuples of pairs, and not dictionaries, so that they can be keys of a cache.
 Headers = tuple[tuple[str, str], ...]  # each header's path and text

@@ -7,28 +7,28 @@ the job into a `Launch`: the lowered kernel, with its arguments, its grid and it
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.source.c.clang import Syntax
-from tilescope.kernels.source.c.errors import check_supported, check_whole_text
-from tilescope.kernels.source.c.functions import lower_kernel
-from tilescope.kernels.source.c.host import launches_of
-from tilescope.kernels.source.c.instances import (
+from ...refusal import Refusal, quoted
+from ...tree import nodes
+from ...tree.binding import Flaw, FlawKind, Launch, Number
+from ...tree.types import Array, ElementType
+from ...tree.vocabulary import Vocabulary
+from ..find import several_kernels_refusal
+from ..job import TEMPLATE_TYPE_NAMES, Job, binding_of, evaluate_user_value
+from ..parsing import tidy
+from ..scope import NotConstant
+from ..terms import HostLaunch, Outline
+from .clang import Syntax
+from .errors import check_supported, check_whole_text
+from .functions import lower_kernel
+from .host import launches_of
+from .instances import (
     Constants,
     Headers,
     instantiate,
     kernel_definitions,
     parse_c,
 )
-from tilescope.kernels.source.c.text import c_in, without_comments
-from tilescope.kernels.source.find import several_kernels_refusal
-from tilescope.kernels.source.job import TEMPLATE_TYPE_NAMES, Job, binding_of, evaluate_user_value
-from tilescope.kernels.source.parsing import tidy
-from tilescope.kernels.source.scope import NotConstant
-from tilescope.kernels.source.terms import HostLaunch, Outline
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.binding import Flaw, FlawKind, Launch, Number
-from tilescope.kernels.tree.types import Array, ElementType
-from tilescope.kernels.tree.vocabulary import Vocabulary
+from .text import c_in, without_comments
 
 _ATTRIBUTE_NAME_CHARACTERS = 20  # enough for `__launch_bounds__`, and short of a function's body
 

@@ -1,6 +1,6 @@
 """The functions of C's <math.h> that a kernel may call, derived from the table of operations."""
 
-from tilescope.kernels.tree.operations import OPERATIONS
+from ...tree.operations import OPERATIONS
 
 # The operations that Numba takes from Python's `math`, by their names in C.
 _MATH_OPERATIONS = {

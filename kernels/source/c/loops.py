@@ -7,14 +7,14 @@ problem. Any other loop becomes a `While`.
 import re
 from typing import NamedTuple
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.calls import CallLowering, Specialiser
-from tilescope.kernels.source.c.clang import DECREMENTS, INCREMENTS, Syntax
-from tilescope.kernels.source.c.mutation import changed_variables
-from tilescope.kernels.source.c.numbers import fold, integer_value, plus
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Block, Expression, Variable, call, literal
-from tilescope.kernels.tree.types import INT64, Array
+from ...refusal import Refusal
+from ...tree import nodes
+from ...tree.nodes import Block, Expression, Variable, call, literal
+from ...tree.types import INT64, Array
+from .calls import CallLowering, Specialiser
+from .clang import DECREMENTS, INCREMENTS, Syntax
+from .mutation import changed_variables
+from .numbers import fold, integer_value, plus
 
 # What to add to the limit in a loop's test, to get the exclusive stop of a `range`.
 _STOP_ADJUSTMENTS = {"<": 0, ">": 0, "!=": 0, "<=": 1, ">=": -1}

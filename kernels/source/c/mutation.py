@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from tilescope.kernels.source.c.c_types import CType
-from tilescope.kernels.source.c.clang import Syntax
+from .c_types import CType
+from .clang import Syntax
 
 
 def is_passed_by_address(parameter_type: CType) -> bool:

@@ -7,11 +7,10 @@ type's width, wherever the difference could show.
 from dataclasses import replace
 from typing import TypeGuard
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.c_types import CType
-from tilescope.kernels.tree.nodes import Call, Cast, Constant, Expression, call, literal
-from tilescope.kernels.tree.operations import MAX_INTEGER, named
-from tilescope.kernels.tree.types import (
+from ...refusal import Refusal
+from ...tree.nodes import Call, Cast, Constant, Expression, call, literal
+from ...tree.operations import MAX_INTEGER, named
+from ...tree.types import (
     BOOL,
     FLOAT32,
     FLOAT64,
@@ -20,6 +19,7 @@ from tilescope.kernels.tree.types import (
     ElementType,
     element_type,
 )
+from .c_types import CType
 
 # Each table maps C's operators to the names of the tree's operations.
 FLOAT_OPERATIONS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide"}

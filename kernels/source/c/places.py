@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.c_types import CType
-from tilescope.kernels.source.c.numbers import fold, plus
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Expression, Variable, literal
-from tilescope.kernels.tree.types import Array
+from ...refusal import Refusal
+from ...tree import nodes
+from ...tree.nodes import Expression, Variable, literal
+from ...tree.types import Array
+from .c_types import CType
+from .numbers import fold, plus
 
 # An Expression, a Pointer, a list of values for a struct or a vector, or None for `void`.
 Value = Any

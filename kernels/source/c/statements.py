@@ -1,19 +1,19 @@
 """Lowers C's statements and local declarations to the typed tree. loops.py has the loops."""
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.c.calls import Specialiser
-from tilescope.kernels.source.c.clang import Syntax
-from tilescope.kernels.source.c.errors import unsupported
-from tilescope.kernels.source.c.expressions import (
+from ...refusal import Refusal
+from ...tree import nodes
+from ...tree.nodes import Expression
+from ...tree.types import Space
+from .calls import Specialiser
+from .clang import Syntax
+from .errors import unsupported
+from .expressions import (
     NamedConstant,
     named_constant,
     names_only_constants,
 )
-from tilescope.kernels.source.c.loops import LoopLowering
-from tilescope.kernels.source.c.places import Pointer, Value, layout, leaves
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Expression
-from tilescope.kernels.tree.types import Space
+from .loops import LoopLowering
+from .places import Pointer, Value, layout, leaves
 
 _KINDS_WITHOUT_CODE = {
     "NULL_STMT",

@@ -9,18 +9,21 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.api import USUAL_NAMES
-from tilescope.kernels.source.c.c_types import CType
-from tilescope.kernels.source.c.clang import Syntax
-from tilescope.kernels.source.c.numbers import (
+from ...refusal import Refusal
+from ...tree import nodes
+from ...tree.nodes import Expression, Variable, call, literal
+from ...tree.types import FLOAT32, INT64, Array, ElementType, Space, Type, is_float
+from ..api import USUAL_NAMES
+from .c_types import CType
+from .clang import Syntax
+from .numbers import (
     cast,
     integer_value,
     memory_type,
     register_type,
     typed_constant,
 )
-from tilescope.kernels.source.c.places import (
+from .places import (
     Place,
     Pointer,
     PointerVariable,
@@ -29,9 +32,6 @@ from tilescope.kernels.source.c.places import (
     layout,
     map_leaves,
 )
-from tilescope.kernels.tree import nodes
-from tilescope.kernels.tree.nodes import Expression, Variable, call, literal
-from tilescope.kernels.tree.types import FLOAT32, INT64, Array, ElementType, Space, Type, is_float
 
 TEMPORARY_NAME = "_"
 _ARRAY_ALIGNMENT = 16  # in bytes; enough for a float4

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from functools import lru_cache
 
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.parsing import parse
-from tilescope.kernels.source.scope import Scope
-from tilescope.kernels.source.wrapping import without_colab_commands, without_markdown
+from ...refusal import Refusal
+from ..parsing import parse
+from ..scope import Scope
+from ..wrapping import without_colab_commands, without_markdown
 
 # Group 1 is a string or a character literal, which is matched so that a `//` in it is skipped.
 _LITERAL_OR_COMMENT = re.compile(

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from tilescope.kernels.choices.presets import SWAP_SIZES, TILES
-from tilescope.kernels.shape import Shape
-from tilescope.viz.pages.coalescing import view
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings, default_timed_size
+from ....kernels.choices.presets import SWAP_SIZES, TILES
+from ....kernels.shape import Shape
+from ...views.link import Link
+from ...views.timings import Timings, default_timed_size
+from . import view
 
 # The page's two kernels, labelled by how each numbers the threads of a block.
 BLOCKS = {"flat": "flat: t // T and t % T", "block2d": "2D: threadIdx.y and .x"}

@@ -5,14 +5,14 @@ The viewer swaps a thread's row and column, and sees a warp's memory accesses an
 
 import streamlit as st
 
-from tilescope.kernels.choices.presets import SWAP_SIZES, TILES, swap_pair
-from tilescope.viz.pages.coalescing import view
-from tilescope.viz.pages.coalescing.link import BLOCKS, read
-from tilescope.viz.player.deck import Action, Deck
-from tilescope.viz.streamlit_parts import component, widgets
-from tilescope.viz.views.link import address
-from tilescope.viz.views.timings import Timings, provenance
-from tilescope.viz.wording import words
+from ....kernels.choices.presets import SWAP_SIZES, TILES, swap_pair
+from ...player.deck import Action, Deck
+from ...streamlit_parts import component, widgets
+from ...views.link import address
+from ...views.timings import Timings, provenance
+from ...wording import words
+from . import view
+from .link import BLOCKS, read
 
 
 def page() -> None:

@@ -1,16 +1,16 @@
 """Shows the Coalescing page as a slide of a lesson."""
 
-from tilescope.viz.pages.coalescing import view
-from tilescope.viz.pages.coalescing.link import read
-from tilescope.viz.player.deck import Slide
-from tilescope.viz.views.lesson_slide import (
+from ...player.deck import Slide
+from ...views.lesson_slide import (
     CardChoice,
     SlideOptions,
     check_link,
     remove_card_actions,
 )
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings
+from ...views.link import Link
+from ...views.timings import Timings
+from . import view
+from .link import read
 
 
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:

@@ -5,15 +5,15 @@ neighbouring threads take neighbouring columns. In the swapped one they take nei
 a warp's loads touch more sectors (the 32-byte pieces in which memory is fetched).
 """
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.choices.presets import SWAP_SIZES, swap_pair
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.shape import Shape
-from tilescope.viz.player.deck import Bar, Card, Slide, Variant
-from tilescope.viz.views import charts
-from tilescope.viz.views.timings import Timings, with_provenance
-from tilescope.viz.views.traced import counts_of, passes_for, scene_with_layout_for
-from tilescope.viz.wording import words
+from ....kernels.choices.choice import Choice
+from ....kernels.choices.presets import SWAP_SIZES, swap_pair
+from ....kernels.gpu.timing import TimingStatus
+from ....kernels.shape import Shape
+from ...player.deck import Bar, Card, Slide, Variant
+from ...views import charts
+from ...views.timings import Timings, with_provenance
+from ...views.traced import counts_of, passes_for, scene_with_layout_for
+from ...wording import words
 
 DEFAULT_ANIMATED_SHAPE = Shape(32, 32, 16)  # the product that is animated by default
 PASSES_LEGEND = "Each box is a pass, with the number of lanes that it serves. Passes are counted. "

@@ -6,18 +6,18 @@ Most of them make up a `Choice`: a built-in kernel, the values of its constants,
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tilescope.kernels.choices import presets
-from tilescope.kernels.choices.catalog import KERNELS, spell
-from tilescope.kernels.choices.choice import Choice, choose, parse_choice
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import MAX_TIMED_SIDE, cube, parse_shape
-from tilescope.viz.pages.explore import view
-from tilescope.viz.pages.explore.menus import LABELS
-from tilescope.viz.player.deck import Params
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.memory import Memory
-from tilescope.viz.views.timed import params_of
-from tilescope.viz.views.timings import Timings, default_timed_size
+from ....kernels.choices import presets
+from ....kernels.choices.catalog import KERNELS, spell
+from ....kernels.choices.choice import Choice, choose, parse_choice
+from ....kernels.refusal import Refusal
+from ....kernels.shape import MAX_TIMED_SIDE, cube, parse_shape
+from ...player.deck import Params
+from ...views.link import Link
+from ...views.memory import Memory
+from ...views.timed import params_of
+from ...views.timings import Timings, default_timed_size
+from . import view
+from .menus import LABELS
 
 DEFAULT_TAB = "gpu"
 DEFAULT_KERNEL = "pipelined"

@@ -8,11 +8,11 @@ import itertools
 from dataclasses import replace
 from typing import NamedTuple
 
-from tilescope.kernels.choices.catalog import KERNELS, SETTINGS, spell
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.choices.presets import has_legal
-from tilescope.viz.player.deck import Control
-from tilescope.viz.workers.pool import in_worker_process, shared_cache
+from ....kernels.choices.catalog import KERNELS, SETTINGS, spell
+from ....kernels.choices.choice import Choice
+from ....kernels.choices.presets import has_legal
+from ...player.deck import Control
+from ...workers.pool import in_worker_process, shared_cache
 
 
 class Menu(NamedTuple):

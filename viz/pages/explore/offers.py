@@ -8,21 +8,21 @@ import threading
 from functools import partial
 from typing import NamedTuple
 
-from tilescope.kernels.choices import presets
-from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.costs.explain import device_to_model
-from tilescope.kernels.costs.search import best_ways_to_share_tiles
-from tilescope.kernels.costs.waves import schedule, why_illegal_on
-from tilescope.kernels.costs.work import work_of_choice
-from tilescope.kernels.model.devices import Device
-from tilescope.viz.player.deck import Action, Card
-from tilescope.viz.views import names
-from tilescope.viz.views.timed import Timed, sourced_bar, timed_each
-from tilescope.viz.views.timings import Timings
-from tilescope.viz.views.traced import work_for
-from tilescope.viz.wording import words
-from tilescope.viz.workers.failures import result_or_failure
-from tilescope.viz.workers.pool import in_worker_process, is_cached, shared_cache
+from ....kernels.choices import presets
+from ....kernels.choices.choice import Choice, choose
+from ....kernels.costs.explain import device_to_model
+from ....kernels.costs.search import best_ways_to_share_tiles
+from ....kernels.costs.waves import schedule, why_illegal_on
+from ....kernels.costs.work import work_of_choice
+from ....kernels.model.devices import Device
+from ...player.deck import Action, Card
+from ...views import names
+from ...views.timed import Timed, sourced_bar, timed_each
+from ...views.timings import Timings
+from ...views.traced import work_for
+from ...wording import words
+from ...workers.failures import result_or_failure
+from ...workers.pool import in_worker_process, is_cached, shared_cache
 
 TITLE = "Faster for this shape"
 MAX_OFFERS = 3

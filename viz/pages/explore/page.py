@@ -2,23 +2,23 @@
 
 import streamlit as st
 
-from tilescope.kernels.choices.catalog import SETTINGS
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import why_illegal_on
-from tilescope.kernels.gpu.script import standalone_c, standalone_numba
-from tilescope.kernels.model.devices import Device, short_name
-from tilescope.viz.pages.explore import offers, table, tiles, view
-from tilescope.viz.pages.explore.link import ExploreMemory, ExploreSettings, read
-from tilescope.viz.pages.explore.menus import kernel_labels, menus_for
-from tilescope.viz.pages.roofline.devices import DEFAULT_DEVICE_KEY, device_names, timed_device_key
-from tilescope.viz.pages.roofline.explore_links import roofline_link
-from tilescope.viz.player.deck import Action, Control, Deck, Slide
-from tilescope.viz.streamlit_parts import component, widgets
-from tilescope.viz.streamlit_parts.time_model import how_it_is_worked_out
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings, source_able_to_run
-from tilescope.viz.wording import words
-from tilescope.viz.workers.failures import Failure, result_or_failure
+from ....kernels.choices.catalog import SETTINGS
+from ....kernels.choices.choice import Choice
+from ....kernels.costs.waves import why_illegal_on
+from ....kernels.gpu.script import standalone_c, standalone_numba
+from ....kernels.model.devices import Device, short_name
+from ...player.deck import Action, Control, Deck, Slide
+from ...streamlit_parts import component, widgets
+from ...streamlit_parts.time_model import how_it_is_worked_out
+from ...views.link import Link
+from ...views.timings import Timings, source_able_to_run
+from ...wording import words
+from ...workers.failures import Failure, result_or_failure
+from ..roofline.devices import DEFAULT_DEVICE_KEY, device_names, timed_device_key
+from ..roofline.explore_links import roofline_link
+from . import offers, table, tiles, view
+from .link import ExploreMemory, ExploreSettings, read
+from .menus import kernel_labels, menus_for
 
 # Keys in Streamlit's session state.
 _CELLS_TO_MEASURE = "measured"  # the heat map's choices that the viewer asked to have measured

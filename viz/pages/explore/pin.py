@@ -1,12 +1,12 @@
 """Makes the card that compares the current choice with one that the viewer pinned earlier."""
 
-from tilescope.kernels.costs.difference import MoreWorkPastAnEdge, difference
-from tilescope.kernels.model.devices import short_name
-from tilescope.viz.player.deck import Bar, Card
-from tilescope.viz.views.names import distinct_names
-from tilescope.viz.views.timed import Timed
-from tilescope.viz.views.timings import Timings, provenance
-from tilescope.viz.wording import reasons, words
+from ....kernels.costs.difference import MoreWorkPastAnEdge, difference
+from ....kernels.model.devices import short_name
+from ...player.deck import Bar, Card
+from ...views.names import distinct_names
+from ...views.timed import Timed
+from ...views.timings import Timings, provenance
+from ...wording import reasons, words
 
 TITLE = "Pinned against this choice"
 SAME_TIME_RATIO = 1.03  # measured times that are closer than this count as equal

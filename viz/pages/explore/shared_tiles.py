@@ -9,13 +9,13 @@ from math import prod
 
 import numpy as np
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import Schedule
-from tilescope.kernels.model.access import Ints
-from tilescope.kernels.trace.runs import Runs, runs_of
-from tilescope.viz.player.deck import Wave, WholeGpu
-from tilescope.viz.wording import words
-from tilescope.viz.workers.pool import in_worker_process, shared_cache
+from ....kernels.choices.choice import Choice
+from ....kernels.costs.waves import Schedule
+from ....kernels.model.access import Ints
+from ....kernels.trace.runs import Runs, runs_of
+from ...player.deck import Wave, WholeGpu
+from ...wording import words
+from ...workers.pool import in_worker_process, shared_cache
 
 MAX_LABELLED_TILES = 1024  # with more tiles, none is large enough to show its count of blocks
 

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from tilescope.viz.pages.explore import tiles, view
-from tilescope.viz.pages.explore.link import ExploreSettings, read
-from tilescope.viz.player.deck import Slide
-from tilescope.viz.views.lesson_slide import SlideOptions, check_link, remove_card_actions
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings, source_able_to_run
+from ...player.deck import Slide
+from ...views.lesson_slide import SlideOptions, check_link, remove_card_actions
+from ...views.link import Link
+from ...views.timings import Timings, source_able_to_run
+from . import tiles, view
+from .link import ExploreSettings, read
 
 
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:

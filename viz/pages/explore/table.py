@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
-from tilescope.kernels.choices.catalog import SETTINGS, spell
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import why_illegal_on
-from tilescope.kernels.model.devices import Device
-from tilescope.viz.pages.explore import offers
-from tilescope.viz.views import ladder
-from tilescope.viz.views.timed import Timed, timed_each
-from tilescope.viz.views.timings import Timings
-from tilescope.viz.wording import reasons, spreadsheet
-from tilescope.viz.workers.failures import Failure
+from ....kernels.choices.catalog import SETTINGS, spell
+from ....kernels.choices.choice import Choice
+from ....kernels.costs.waves import why_illegal_on
+from ....kernels.model.devices import Device
+from ...views import ladder
+from ...views.timed import Timed, timed_each
+from ...views.timings import Timings
+from ...wording import reasons, spreadsheet
+from ...workers.failures import Failure
+from . import offers
 
 Row = dict[str, object]  # by column; a column that is missing stays empty
 

@@ -2,17 +2,17 @@
 
 import math
 
-from tilescope.kernels.choices import presets
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import why_illegal_on
-from tilescope.kernels.model.devices import Device
-from tilescope.viz.player.deck import Action, Bar, Board, Card
-from tilescope.viz.views.names import tiles_of
-from tilescope.viz.views.timed import Timed, sourced_bar, timed_each
-from tilescope.viz.views.timings import Timings
-from tilescope.viz.wording import reasons, words
-from tilescope.viz.workers.failures import Failure
-from tilescope.viz.workers.pool import in_worker_process, shared_cache
+from ....kernels.choices import presets
+from ....kernels.choices.choice import Choice
+from ....kernels.costs.waves import why_illegal_on
+from ....kernels.model.devices import Device
+from ...player.deck import Action, Bar, Board, Card
+from ...views.names import tiles_of
+from ...views.timed import Timed, sourced_bar, timed_each
+from ...views.timings import Timings
+from ...wording import reasons, words
+from ...workers.failures import Failure
+from ...workers.pool import in_worker_process, shared_cache
 
 RANKED_CELLS = 3
 UNSHADED_RATIO = 4  # a cell that takes this many times as long as the best has no colour

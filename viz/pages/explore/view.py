@@ -7,26 +7,26 @@ product with the same tiles, since the chosen one is usually too large to trace.
 from dataclasses import dataclass
 from functools import partial
 
-from tilescope.kernels.choices import presets
-from tilescope.kernels.choices.catalog import spell
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import why_illegal_on
-from tilescope.kernels.gpu.timing import Timing
-from tilescope.kernels.model.devices import Device
-from tilescope.kernels.shape import Shape
-from tilescope.viz.pages.coalescing.view import mapping_label
-from tilescope.viz.pages.explore import offers, tiles, whole_gpu
-from tilescope.viz.pages.explore.pin import pin_card
-from tilescope.viz.player.deck import Action, Card, Slide, Variant
-from tilescope.viz.player.scenes import scaled_down, small_shape
-from tilescope.viz.views import ladder
-from tilescope.viz.views.names import tiles_of
-from tilescope.viz.views.timed import Timed, params_of, time_card, timed
-from tilescope.viz.views.timings import Timings
-from tilescope.viz.views.traced import scene_for
-from tilescope.viz.wording import words
-from tilescope.viz.workers.failures import Failure, result_or_failure
-from tilescope.viz.workers.pool import in_background
+from ....kernels.choices import presets
+from ....kernels.choices.catalog import spell
+from ....kernels.choices.choice import Choice
+from ....kernels.costs.waves import why_illegal_on
+from ....kernels.gpu.timing import Timing
+from ....kernels.model.devices import Device
+from ....kernels.shape import Shape
+from ...player.deck import Action, Card, Slide, Variant
+from ...player.scenes import scaled_down, small_shape
+from ...views import ladder
+from ...views.names import tiles_of
+from ...views.timed import Timed, params_of, time_card, timed
+from ...views.timings import Timings
+from ...views.traced import scene_for
+from ...wording import words
+from ...workers.failures import Failure, result_or_failure
+from ...workers.pool import in_background
+from ..coalescing.view import mapping_label
+from . import offers, tiles, whole_gpu
+from .pin import pin_card
 
 TABS = {
     "gpu": "Whole GPU",

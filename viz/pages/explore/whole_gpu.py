@@ -7,17 +7,17 @@ from math import prod
 
 import numpy as np
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.costs.waves import Schedule
-from tilescope.kernels.model.access import Ints
-from tilescope.kernels.model.devices import short_name
-from tilescope.kernels.trace.runs import starts_of
-from tilescope.viz.pages.explore import shared_tiles
-from tilescope.viz.player.deck import Params, Wave, WholeGpu
-from tilescope.viz.player.scenes import scaled_down, small_shape
-from tilescope.viz.views.timed import Timed
-from tilescope.viz.wording import words
-from tilescope.viz.workers.pool import in_worker_process, shared_cache
+from ....kernels.choices.choice import Choice
+from ....kernels.costs.waves import Schedule
+from ....kernels.model.access import Ints
+from ....kernels.model.devices import short_name
+from ....kernels.trace.runs import starts_of
+from ...player.deck import Params, Wave, WholeGpu
+from ...player.scenes import scaled_down, small_shape
+from ...views.timed import Timed
+from ...wording import words
+from ...workers.pool import in_worker_process, shared_cache
+from . import shared_tiles
 
 # After this many blocks or waves, the animation skips to the last two waves.
 MAX_LEADING_BLOCKS = 20_000

@@ -1,7 +1,7 @@
 """The devices in Roofline's menu, each of which has a key in the page's links."""
 
-from tilescope.kernels.model.devices import DEVICES, short_name
-from tilescope.viz.views.timings import Timings
+from ....kernels.model.devices import DEVICES, short_name
+from ...views.timings import Timings
 
 DEFAULT_DEVICE_KEY = "g"  # Device G, the lessons' made-up GPU with round numbers
 

@@ -1,16 +1,16 @@
 """The links between Roofline, which shows a tile, and Explore, which shows a kernel."""
 
-from tilescope.kernels.choices.catalog import spell
-from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.presets import nearest_legal
-from tilescope.kernels.model.roofline import Roofline, Tile, square
-from tilescope.kernels.tree.types import BF16
-from tilescope.viz.pages.roofline.devices import timed_device_key
-from tilescope.viz.pages.roofline.tiles import tile_of
-from tilescope.viz.player.deck import Action
-from tilescope.viz.views.link import address
-from tilescope.viz.views.timed import params_of
-from tilescope.viz.views.timings import Timings
+from ....kernels.choices.catalog import spell
+from ....kernels.choices.choice import Choice, choose
+from ....kernels.choices.presets import nearest_legal
+from ....kernels.model.roofline import Roofline, Tile, square
+from ....kernels.tree.types import BF16
+from ...player.deck import Action
+from ...views.link import address
+from ...views.timed import params_of
+from ...views.timings import Timings
+from .devices import timed_device_key
+from .tiles import tile_of
 
 
 def roofline_link(choice: Choice, timings: Timings) -> str:

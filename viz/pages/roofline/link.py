@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from tilescope.kernels.choices.catalog import KERNELS
-from tilescope.kernels.choices.choice import Choice, choose, parse_choice
-from tilescope.kernels.model.devices import DEVICES, KB, Device
-from tilescope.kernels.model.roofline import Roofline, Tile
-from tilescope.kernels.shape import Shape, cube
-from tilescope.viz.pages.roofline import view
-from tilescope.viz.pages.roofline.devices import device_names
-from tilescope.viz.pages.roofline.explore_links import settings_text
-from tilescope.viz.player.deck import Control
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings
+from ....kernels.choices.catalog import KERNELS
+from ....kernels.choices.choice import Choice, choose, parse_choice
+from ....kernels.model.devices import DEVICES, KB, Device
+from ....kernels.model.roofline import Roofline, Tile
+from ....kernels.shape import Shape, cube
+from ...player.deck import Control
+from ...views.link import Link
+from ...views.timings import Timings
+from . import view
+from .devices import device_names
+from .explore_links import settings_text
 
 OFFERED_TILE_SIDES = (1, 2, 4, 8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)
 MAX_TILE_SIDE = 4096

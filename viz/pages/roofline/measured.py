@@ -4,15 +4,15 @@ import math
 
 import streamlit as st
 
-from tilescope.kernels.model.devices import Device, short_name
-from tilescope.kernels.model.roofline import Roofline
-from tilescope.kernels.shape import cube
-from tilescope.viz.pages.roofline import tables, view
-from tilescope.viz.pages.roofline.tables import MeasuredKernels
-from tilescope.viz.pages.roofline.tiles import tile_of
-from tilescope.viz.streamlit_parts import widgets
-from tilescope.viz.views.timings import Timings, default_timed_size, every_source, provenance
-from tilescope.viz.wording import words
+from ....kernels.model.devices import Device, short_name
+from ....kernels.model.roofline import Roofline
+from ....kernels.shape import cube
+from ...streamlit_parts import widgets
+from ...views.timings import Timings, default_timed_size, every_source, provenance
+from ...wording import words
+from . import tables, view
+from .tables import MeasuredKernels
+from .tiles import tile_of
 
 NOTICEABLE_RATIO = 1.05  # two speeds that are closer than this count as equal
 NEXT_LIMITS = """

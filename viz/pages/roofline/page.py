@@ -4,15 +4,15 @@ import html
 
 import streamlit as st
 
-from tilescope.kernels.model.block import can_build
-from tilescope.viz.pages.roofline import tables, verdict, view
-from tilescope.viz.pages.roofline.explore_links import explore_link
-from tilescope.viz.pages.roofline.link import read
-from tilescope.viz.pages.roofline.measured import against_the_model
-from tilescope.viz.pages.roofline.practice import practise
-from tilescope.viz.pages.roofline.tiles import STANDARD_TILES
-from tilescope.viz.player.deck import Deck, Slide
-from tilescope.viz.streamlit_parts import component, widgets
+from ....kernels.model.block import can_build
+from ...player.deck import Deck, Slide
+from ...streamlit_parts import component, widgets
+from . import tables, verdict, view
+from .explore_links import explore_link
+from .link import read
+from .measured import against_the_model
+from .practice import practise
+from .tiles import STANDARD_TILES
 
 CHART_HEIGHT_WITHOUT_TABLES = 410  # in pixels
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import altair as alt
 
-from tilescope.viz.views import chart_labels
-from tilescope.viz.views.chart_labels import ABOVE_LEFT, ABOVE_RIGHT, BELOW_RIGHT, RIGHT, Label
-from tilescope.viz.views.chart_parts import (
+from ...views import chart_labels
+from ...views.chart_labels import ABOVE_LEFT, ABOVE_RIGHT, BELOW_RIGHT, RIGHT, Label
+from ...views.chart_parts import (
     BLUE,
     GREEN,
     GREY,
@@ -22,7 +22,7 @@ from tilescope.viz.views.chart_parts import (
     powers_of_ten,
     styled_json,
 )
-from tilescope.viz.wording import words
+from ...wording import words
 
 # Sizes of the plot without its axes, in pixels. The widths run from a phone's to a slide's.
 PLOT_WIDTHS = (270, 340, 460, 700, 1100)

@@ -8,9 +8,9 @@ from typing import Any
 
 import streamlit as st
 
-from tilescope.kernels.model.drill import Question, givens, questions
-from tilescope.kernels.model.roofline import Roofline
-from tilescope.kernels.refusal import Refusal
+from ....kernels.model.drill import Question, givens, questions
+from ....kernels.model.roofline import Roofline
+from ....kernels.refusal import Refusal
 
 MAX_ANSWER_LENGTH = 100
 

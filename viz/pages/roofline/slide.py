@@ -1,14 +1,14 @@
 """Shows the Roofline page as a slide of a lesson."""
 
-from tilescope.kernels.model.devices import short_name
-from tilescope.kernels.model.roofline import Roofline
-from tilescope.viz.pages.roofline import verdict, view
-from tilescope.viz.pages.roofline.link import read
-from tilescope.viz.player.deck import Slide
-from tilescope.viz.views.lesson_slide import CardChoice, SlideOptions, chart_slide, check_link
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings
-from tilescope.viz.wording import words
+from ....kernels.model.devices import short_name
+from ....kernels.model.roofline import Roofline
+from ...player.deck import Slide
+from ...views.lesson_slide import CardChoice, SlideOptions, chart_slide, check_link
+from ...views.link import Link
+from ...views.timings import Timings
+from ...wording import words
+from . import verdict, view
+from .link import read
 
 BF16_BYTES = 2
 

@@ -1,16 +1,16 @@
 """Roofline's tables. Each is a list of rows of text, of which the first holds the headings."""
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.access import LANES
-from tilescope.kernels.model.block import can_build
-from tilescope.kernels.model.drill import figure
-from tilescope.kernels.model.occupancy import reserved_bytes
-from tilescope.kernels.model.roofline import Roofline, Tile
-from tilescope.kernels.shape import ceil_div
-from tilescope.viz.pages.roofline.tiles import STANDARD_TILES, tile_of
-from tilescope.viz.pages.roofline.verdict import Subject, factor_under_ridge
-from tilescope.viz.wording import words
+from ....kernels.choices.choice import Choice
+from ....kernels.gpu.timing import TimingStatus
+from ....kernels.model.access import LANES
+from ....kernels.model.block import can_build
+from ....kernels.model.drill import figure
+from ....kernels.model.occupancy import reserved_bytes
+from ....kernels.model.roofline import Roofline, Tile
+from ....kernels.shape import ceil_div
+from ...wording import words
+from .tiles import STANDARD_TILES, tile_of
+from .verdict import Subject, factor_under_ridge
 
 Table = list[list[str]]
 MeasuredKernels = dict[str, tuple[Choice, TimingStatus]]  # by the kernel's label

@@ -1,7 +1,7 @@
 """The tiles that Roofline plots: a standard series, and those of the built-in kernels."""
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.model.roofline import NAIVE, Tile, square
+from ....kernels.choices.choice import Choice
+from ....kernels.model.roofline import NAIVE, Tile, square
 
 # The tiles of the standard table and of the chart's dots, by label.
 STANDARD_TILES = {

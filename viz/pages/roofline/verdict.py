@@ -6,19 +6,19 @@ page calls whatever stops a block from being launched "the wall".
 
 from dataclasses import dataclass
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.gpu.timing import Timing
-from tilescope.kernels.model.block import (
+from ....kernels.choices.choice import Choice
+from ....kernels.gpu.timing import Timing
+from ....kernels.model.block import (
     BlockResources,
     largest_square,
     modelled_block,
     with_buildable_thread_tile,
 )
-from tilescope.kernels.model.occupancy import MAX_REGISTERS
-from tilescope.kernels.model.roofline import Roofline, Tile, square
-from tilescope.kernels.tree.binding import MAX_SHARED_BYTES
-from tilescope.viz.wording import words
-from tilescope.viz.wording.words import plural
+from ....kernels.model.occupancy import MAX_REGISTERS
+from ....kernels.model.roofline import Roofline, Tile, square
+from ....kernels.tree.binding import MAX_SHARED_BYTES
+from ...wording import words
+from ...wording.words import plural
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,16 @@
 """Gathers what the roofline chart shows: the modelled tiles, and the kernels that were measured."""
 
-from tilescope.kernels.choices.choice import Choice
-from tilescope.kernels.model.devices import MATRIX_CORE_GAIN, Device, matrix_flops, why_unsupported
-from tilescope.kernels.model.roofline import Roofline, Tile
-from tilescope.kernels.tree.types import BF16
-from tilescope.viz.pages.roofline.plot import Point, roofline_chart
-from tilescope.viz.pages.roofline.tables import MeasuredKernels
-from tilescope.viz.pages.roofline.tiles import STANDARD_TILES, tile_name, tile_of
-from tilescope.viz.pages.roofline.verdict import Subject, about_measured_time
-from tilescope.viz.views import ladder
-from tilescope.viz.views.timings import Timings, every_source, provenance
-from tilescope.viz.wording import words
+from ....kernels.choices.choice import Choice
+from ....kernels.model.devices import MATRIX_CORE_GAIN, Device, matrix_flops, why_unsupported
+from ....kernels.model.roofline import Roofline, Tile
+from ....kernels.tree.types import BF16
+from ...views import ladder
+from ...views.timings import Timings, every_source, provenance
+from ...wording import words
+from .plot import Point, roofline_chart
+from .tables import MeasuredKernels
+from .tiles import STANDARD_TILES, tile_name, tile_of
+from .verdict import Subject, about_measured_time
 
 ALWAYS_LABELLED_KERNELS = ("flat", "tiled", "pipelined", "tensor")
 

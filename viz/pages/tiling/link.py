@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from tilescope.kernels.choices.presets import TILING_KERNELS
-from tilescope.kernels.shape import Shape
-from tilescope.viz.pages.tiling import matrices, view
-from tilescope.viz.pages.tiling.matrices import Numbers
-from tilescope.viz.player.deck import Params
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.memory import Memory
+from ....kernels.choices.presets import TILING_KERNELS
+from ....kernels.shape import Shape
+from ...player.deck import Params
+from ...views.link import Link
+from ...views.memory import Memory
+from . import matrices, view
+from .matrices import Numbers
 
 MAX_SIDE = 8  # of a matrix, and of the tile
 # The settings of the 4 × 4 example that the page opens with and the Tiling lesson works through.

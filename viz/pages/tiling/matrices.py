@@ -7,9 +7,9 @@ MATLAB prints.
 import re
 from contextlib import suppress
 
-from tilescope.kernels.numbers import parse_number
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.viz.wording.words import plural
+from ....kernels.numbers import parse_number
+from ....kernels.refusal import Refusal, quoted
+from ...wording.words import plural
 
 Numbers = tuple[tuple[float, ...], ...]  # a matrix, row by row
 MAX_MAGNITUDE = 999

@@ -5,9 +5,14 @@ from dataclasses import replace
 
 import streamlit as st
 
-from tilescope.kernels.choices.presets import tiling_trio
-from tilescope.viz.pages.tiling import matrices, view
-from tilescope.viz.pages.tiling.link import (
+from ....kernels.choices.presets import tiling_trio
+from ...player.deck import Action, Control, Deck
+from ...streamlit_parts import component, widgets
+from ...views.link import Link, address
+from ...views.timings import Timings, default_timed_size, provenance
+from ...wording import words
+from . import matrices, view
+from .link import (
     MAX_SIDE,
     WORKED_EXAMPLE,
     TilingSettings,
@@ -15,12 +20,7 @@ from tilescope.viz.pages.tiling.link import (
     read,
     typed_numbers,
 )
-from tilescope.viz.pages.tiling.matrices import Numbers
-from tilescope.viz.player.deck import Action, Control, Deck
-from tilescope.viz.streamlit_parts import component, widgets
-from tilescope.viz.views.link import Link, address
-from tilescope.viz.views.timings import Timings, default_timed_size, provenance
-from tilescope.viz.wording import words
+from .matrices import Numbers
 
 
 def page() -> None:

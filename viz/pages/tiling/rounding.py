@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tilescope.viz.pages.tiling.matrices import Numbers
+from .matrices import Numbers
 
 SHOWN_DIGITS = 6  # the significant digits of a number in the player
 ROUNDING_PREFACE = "float32 keeps about 7 digits, so it rounds"

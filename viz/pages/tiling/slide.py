@@ -1,11 +1,11 @@
 """Shows the Tiling page as a slide of a lesson."""
 
-from tilescope.viz.pages.tiling import view
-from tilescope.viz.pages.tiling.link import read
-from tilescope.viz.player.deck import Slide
-from tilescope.viz.views.lesson_slide import SlideOptions, check_link
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings
+from ...player.deck import Slide
+from ...views.lesson_slide import SlideOptions, check_link
+from ...views.link import Link
+from ...views.timings import Timings
+from . import view
+from .link import read
 
 
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:

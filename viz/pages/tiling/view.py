@@ -9,25 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilescope.kernels.choices.catalog import KERNELS
-from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.presets import DEEP, TILING_DEPTHS, TILING_KERNELS, tiling_trio
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.shape import Shape, ceil_div, cube
-from tilescope.kernels.source.launch import prepare
-from tilescope.kernels.trace.run import small_integers, trace
-from tilescope.kernels.tree.problem import Inputs
-from tilescope.viz.pages.tiling.matrices import Numbers
-from tilescope.viz.pages.tiling.rounding import rounding_note
-from tilescope.viz.player.deck import Action, Bar, Card, Slide, Variant
-from tilescope.viz.player.scene import Scene, scene_of
-from tilescope.viz.views import charts
-from tilescope.viz.views.link import address
-from tilescope.viz.views.timed import params_of
-from tilescope.viz.views.timings import Timings, default_timed_size, with_provenance
-from tilescope.viz.views.traced import counts_of
-from tilescope.viz.wording import words
-from tilescope.viz.workers.pool import in_worker_process, shared_cache
+from ....kernels.choices.catalog import KERNELS
+from ....kernels.choices.choice import Choice, choose
+from ....kernels.choices.presets import DEEP, TILING_DEPTHS, TILING_KERNELS, tiling_trio
+from ....kernels.gpu.timing import TimingStatus
+from ....kernels.shape import Shape, ceil_div, cube
+from ....kernels.source.launch import prepare
+from ....kernels.trace.run import small_integers, trace
+from ....kernels.tree.problem import Inputs
+from ...player.deck import Action, Bar, Card, Slide, Variant
+from ...player.scene import Scene, scene_of
+from ...views import charts
+from ...views.link import address
+from ...views.timed import params_of
+from ...views.timings import Timings, default_timed_size, with_provenance
+from ...views.traced import counts_of
+from ...wording import words
+from ...workers.pool import in_worker_process, shared_cache
+from .matrices import Numbers
+from .rounding import rounding_note
 
 EXAMPLE = cube(4)
 EXAMPLE_A = ((1, 2, 3, 4), (2, 0, 1, 3), (4, 1, 0, 2), (3, 2, 2, 1))

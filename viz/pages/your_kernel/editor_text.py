@@ -9,16 +9,16 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from tilescope.kernels.pasted.sandbox import in_sandbox
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.language import CUDA_C, language_of
-from tilescope.kernels.source.parsing import MAX_CHARACTERS
-from tilescope.kernels.source.saved import text_of
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.memory import Memory
-from tilescope.viz.wording.surfaces import on_the_page
-from tilescope.viz.workers.pool import shared_cache
+from ....kernels.pasted.sandbox import in_sandbox
+from ....kernels.refusal import Refusal
+from ....kernels.source.job import Job
+from ....kernels.source.language import CUDA_C, language_of
+from ....kernels.source.parsing import MAX_CHARACTERS
+from ....kernels.source.saved import text_of
+from ...views.link import Link
+from ...views.memory import Memory
+from ...wording.surfaces import on_the_page
+from ...workers.pool import shared_cache
 
 MAX_LINES = 5000  # more would make the editor slow
 MAX_UTF8_BYTES = 4 * MAX_CHARACTERS

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import cache
 
-from tilescope.kernels.choices.catalog import KERNELS
-from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.presets import toy
-from tilescope.kernels.printers.c.listing import listing
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.margins import margins_of
+from ....kernels.choices.catalog import KERNELS
+from ....kernels.choices.choice import Choice, choose
+from ....kernels.choices.presets import toy
+from ....kernels.printers.c.listing import listing
+from ....kernels.shape import Shape
+from ....kernels.source.job import Job
+from ....kernels.source.margins import margins_of
 
 _TILED = """\
 from numba import cuda, float32

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from tilescope.kernels.refusal import Refusal, quoted
-from tilescope.kernels.shape import MAX_TIMED_SIDE, Shape, cube, parse_setting, parse_sides
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
-from tilescope.kernels.tree.binding import MAX_SHARED_BYTES, Dim
-from tilescope.kernels.tree.binding import MAX_THREADS as MAX_BLOCK_THREADS
-from tilescope.viz.pages.your_kernel import gallery
-from tilescope.viz.pages.your_kernel.editor_text import read_text, switch_language
-from tilescope.viz.views.link import LANGUAGES, Link
-from tilescope.viz.views.timings import Timings, default_timed_size
+from ....kernels.refusal import Refusal, quoted
+from ....kernels.shape import MAX_TIMED_SIDE, Shape, cube, parse_setting, parse_sides
+from ....kernels.source.job import Job
+from ....kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
+from ....kernels.tree.binding import MAX_SHARED_BYTES, Dim
+from ....kernels.tree.binding import MAX_THREADS as MAX_BLOCK_THREADS
+from ...views.link import LANGUAGES, Link
+from ...views.timings import Timings, default_timed_size
+from . import gallery
+from .editor_text import read_text, switch_language
 
 MAX_FUNCTION_NAME_LENGTH = 200
 

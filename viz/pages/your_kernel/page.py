@@ -5,26 +5,26 @@ from dataclasses import replace
 
 import streamlit as st
 
-from tilescope.kernels.costs.pasted import Checked
-from tilescope.kernels.pasted.plan import UnequalSides
-from tilescope.kernels.pasted.sandbox import SandboxBusy
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.language import NUMBA, language_of
-from tilescope.kernels.system.child import ChildLost
-from tilescope.viz.pages.your_kernel import gallery, view
-from tilescope.viz.pages.your_kernel.editor_text import MAX_LINES
-from tilescope.viz.pages.your_kernel.link import read
-from tilescope.viz.pages.your_kernel.view import Examined, examine, sweep_and_check
-from tilescope.viz.player.deck import Action, Card, Control, Deck, Editor, Slide
-from tilescope.viz.streamlit_parts import component, widgets
-from tilescope.viz.streamlit_parts.time_model import how_it_is_worked_out
-from tilescope.viz.views import ladder
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import OPTIONS, Live, Timings
-from tilescope.viz.wording import words
-from tilescope.viz.wording.surfaces import on_the_page
-from tilescope.viz.workers.pool import is_cached
+from ....kernels.costs.pasted import Checked
+from ....kernels.pasted.plan import UnequalSides
+from ....kernels.pasted.sandbox import SandboxBusy
+from ....kernels.refusal import Refusal
+from ....kernels.source.job import Job
+from ....kernels.source.language import NUMBA, language_of
+from ....kernels.system.child import ChildLost
+from ...player.deck import Action, Card, Control, Deck, Editor, Slide
+from ...streamlit_parts import component, widgets
+from ...streamlit_parts.time_model import how_it_is_worked_out
+from ...views import ladder
+from ...views.link import Link
+from ...views.timings import OPTIONS, Live, Timings
+from ...wording import words
+from ...wording.surfaces import on_the_page
+from ...workers.pool import is_cached
+from . import gallery, view
+from .editor_text import MAX_LINES
+from .link import read
+from .view import Examined, examine, sweep_and_check
 
 # Picking another example resets these settings.
 FIELDS = ("text", "shape", "block", "grid", "function", "shared", "set")

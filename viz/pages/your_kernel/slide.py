@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 
-from tilescope.viz.pages.your_kernel import view
-from tilescope.viz.pages.your_kernel.link import read
-from tilescope.viz.player.deck import Slide
-from tilescope.viz.views.lesson_slide import (
+from ...player.deck import Slide
+from ...views.lesson_slide import (
     KernelFile,
     KeyMistake,
     SlideOptions,
@@ -13,8 +11,10 @@ from tilescope.viz.views.lesson_slide import (
     check_link,
     remove_card_actions,
 )
-from tilescope.viz.views.link import Link
-from tilescope.viz.views.timings import Timings
+from ...views.link import Link
+from ...views.timings import Timings
+from . import view
+from .link import read
 
 
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:

@@ -1,15 +1,15 @@
 """The card that says whether a pasted kernel is right, and how far that was checked."""
 
-from tilescope.kernels.costs.pasted import Checked, checked_at, with_the_same_edges
-from tilescope.kernels.pasted.plan import Plan
-from tilescope.kernels.pasted.sweep import Sweep, sweep
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.trace.report import Report
-from tilescope.viz.player.deck import Action, Card
-from tilescope.viz.wording import words
-from tilescope.viz.wording.surfaces import on_the_page
+from ....kernels.costs.pasted import Checked, checked_at, with_the_same_edges
+from ....kernels.pasted.plan import Plan
+from ....kernels.pasted.sweep import Sweep, sweep
+from ....kernels.refusal import Refusal
+from ....kernels.shape import Shape
+from ....kernels.source.job import Job
+from ....kernels.trace.report import Report
+from ...player.deck import Action, Card
+from ...wording import words
+from ...wording.surfaces import on_the_page
 
 
 def sweep_and_check(job: Job, timed_shape: Shape) -> tuple[Sweep, Checked | Refusal | None]:

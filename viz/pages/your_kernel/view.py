@@ -6,26 +6,26 @@ There are two steps. `examine` traces the kernel at the viewer's shape, which gi
 
 from dataclasses import replace
 
-from tilescope.kernels.choices.catalog import spell
-from tilescope.kernels.costs.explain import explain
-from tilescope.kernels.costs.pasted import Checked
-from tilescope.kernels.gpu.timing import TimingStatus
-from tilescope.kernels.model.devices import short_name
-from tilescope.kernels.pasted.sandbox import SandboxBusy, in_sandbox
-from tilescope.kernels.pasted.sweep import Sweep
-from tilescope.kernels.refusal import Refusal
-from tilescope.kernels.shape import Shape
-from tilescope.kernels.source.job import Job
-from tilescope.kernels.system.child import ChildLost
-from tilescope.kernels.trace.report import Report
-from tilescope.viz.pages.your_kernel.verdict import verdict_card
-from tilescope.viz.player.deck import Action, Card, Slide, Variant
-from tilescope.viz.player.scene import Scene
-from tilescope.viz.views.timed import time_card
-from tilescope.viz.views.timings import Live, Timings
-from tilescope.viz.wording import reasons, words
-from tilescope.viz.wording.surfaces import on_the_page
-from tilescope.viz.workers.pool import shared_cache
+from ....kernels.choices.catalog import spell
+from ....kernels.costs.explain import explain
+from ....kernels.costs.pasted import Checked
+from ....kernels.gpu.timing import TimingStatus
+from ....kernels.model.devices import short_name
+from ....kernels.pasted.sandbox import SandboxBusy, in_sandbox
+from ....kernels.pasted.sweep import Sweep
+from ....kernels.refusal import Refusal
+from ....kernels.shape import Shape
+from ....kernels.source.job import Job
+from ....kernels.system.child import ChildLost
+from ....kernels.trace.report import Report
+from ...player.deck import Action, Card, Slide, Variant
+from ...player.scene import Scene
+from ...views.timed import time_card
+from ...views.timings import Live, Timings
+from ...wording import reasons, words
+from ...wording.surfaces import on_the_page
+from ...workers.pool import shared_cache
+from .verdict import verdict_card
 
 Examined = tuple[Report, Scene | None] | Refusal  # there is no scene if nothing could be launched
 
