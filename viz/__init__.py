@@ -1,1 +1,1 @@
-"""Everything that a person sees. Internal: see docs/reference.md."""
+"""Everything that a person sees. It is internal: docs/reference.md lists what is public."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from ..refusal import Refusal
 
 MAX_THREADS = 1 << 18  # in the whole launch
-MAX_MATRIX_ELEMENTS = 1 << 20
+MAX_MATRIX_ELEMENTS = 1 << 20  # in each of A, B and C
 MAX_LOCAL_ELEMENTS = 4096  # in one local array
 MAX_HELD_ELEMENTS = 1 << 24  # shared and local elements, summed over the launch
-MAX_STEPS = 500_000  # of the interpreter, in one trace
+MAX_STEPS = 500_000  # in one trace; a step is about one statement or one trip of a loop
 MAX_SECONDS = 3.0  # of processor time, so that a busy machine refuses no more than an idle one
 SWEEP_SECONDS = 15.0  # for tracing one kernel at all the shapes that it is tested on
 

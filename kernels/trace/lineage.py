@@ -11,7 +11,8 @@ from typing import Any
 
 from ..tree.operations import Operation
 
-# A derivation: one of the five nodes below, or a plain value if it did not come from memory.
+# A Loaded, LoadedOutOfBounds, Computed, Selected or Shuffled node. A value that did not come from
+# memory has no node, and stands for itself as a number or an array of numbers.
 Derivation = Any
 
 
@@ -21,7 +22,7 @@ class Loaded:
 
     line: int
     buffer: Any  # the array's Buffer
-    address: Any
+    address: Any  # each thread's offset in the array, in elements
     after: int  # how many stores to that array came before the load
 
 
@@ -50,7 +51,7 @@ class Selected:
     mask: Any
     new: Derivation
     old: Derivation
-    line: int = 0  # where the choice was made, or 0 until that is noted
+    line: int = 0  # of the branch or assignment; 0 until `values.note_selection_line` sets it
 
 
 @dataclass(slots=True)
@@ -64,12 +65,12 @@ class Shuffled:
 
 @dataclass(slots=True)
 class Stored:
-    """One store to an array, with the derivation of the value that was stored."""
+    """One store in the log of a `Lineage`. It holds a derivation, and is not a node of one."""
 
     line: int
-    address: Any
-    mask: Any
-    derivation: Derivation
+    address: Any  # each thread's offset in the array, in elements
+    mask: Any  # the threads that stored
+    derivation: Derivation  # of the value that was stored
     adds: bool  # it is an atomic add, and does not overwrite the element
 
 

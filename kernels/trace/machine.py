@@ -58,7 +58,7 @@ class _SharedOrGlobalContents:
 
     data: np.ndarray
     last_writer: np.ndarray  # the thread that last wrote each element, or -1
-    origins: Any = None  # an array with each element's origin, or None for C
+    origins: Any = None  # an array with each element's origin, or None for the matrix C
 
 
 @dataclass(slots=True)
@@ -97,7 +97,8 @@ class Machine:
         self.follows_origins = follows_origins
         self.tells_hazards = tells_hazards
         self.lineage = lineage
-        # The interpreter keeps these three up to date. Event explains the two lines.
+        # The interpreter keeps `line`, `shown_line` and `alive` up to date. `line` is running, and
+        # `shown_line` is the one to highlight, which inside a small helper is the calling line.
         self.line = self.shown_line = launch.kernel.line
         self.alive: Mask = True  # the threads that have not returned
         self.groups: Value = 0  # how many groups of asynchronous copies each thread has committed
@@ -131,6 +132,7 @@ class Machine:
     ) -> View:
         """Returns the shared or local array that is declared at `site`, creating it on first use.
 
+        `site` is any key that identifies the declaration, and `kind` is the array's type.
         `start` is the offset in bytes of an array that is carved out of dynamic shared memory.
         """
         if site not in self.allocated:
@@ -315,7 +317,7 @@ class Machine:
         if self.follows_origins and contents.origins is not None:
             origin = contents.origins.take(places, mode="clip")
         if self.lineage:
-            derivation = Loaded(self.line, buffer, address, len(self.lineage.stores[buffer]))
+            derivation = Loaded(self.line, buffer, address, after=len(self.lineage.stores[buffer]))
         value = contents.data.take(places, mode="clip")
         return self._with_provenance(buffer, value, origin, derivation)
 
@@ -381,7 +383,7 @@ def _matrix_buffer(launch: Launch, role: Role) -> Buffer:
         matrix.element,
         role,
         order=matrix.order,
-        pitch=columns if matrix.order == "C" else rows,
+        pitch=columns if matrix.order == "C" else rows,  # NumPy's order "C" is row-major
         is_strided=matrix.is_strided,
     )
 

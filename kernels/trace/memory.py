@@ -43,9 +43,9 @@ class View:
 
 
 def whole(buffer: Buffer) -> View:
-    """Returns the view of a whole array."""
+    """Returns the view of a whole array. In a strided one, the first index has a stride of 1."""
     strides = (1, buffer.shape[0]) if buffer.is_strided else _row_major(buffer.shape)
-    return View(buffer, 0, buffer.shape, strides)
+    return View(buffer, offset=0, shape=buffer.shape, strides=strides)
 
 
 def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:

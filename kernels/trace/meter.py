@@ -1,4 +1,8 @@
-"""Prices each traced access in sectors or wavefronts, and totals the costs over a launch."""
+"""Prices each traced access in sectors or wavefronts, and totals the costs over a launch.
+
+A wavefront is one pass through the banks of shared memory. A `lanes` array has a row of 32
+addresses for each warp, with -1 for a lane that takes no part.
+"""
 
 from typing import NamedTuple
 
@@ -41,10 +45,11 @@ def pattern(lanes: Ints) -> bytes:
 class BankCostCache:
     """Prices accesses to shared memory, with a cache.
 
-    A constant offset does not change the cost, and most iterations of a loop differ only by one.
+    Most iterations of a loop differ only by a constant offset, which does not change the cost.
     """
 
     def __init__(self) -> None:
+        # The key is the pattern, the bytes that a lane moves, and whether the access is a store.
         self._cache: dict[tuple[bytes, int, bool], Cost] = {}
 
     def cost(self, lanes: Ints, width: int, store: bool) -> Cost:
@@ -91,7 +96,7 @@ class Meter:
             counts.global_load_requests += self._launch_total(touched > 0)
             counted_sectors = self._load_sectors(access, lanes, touched)
             counts.global_load_sectors += self._launch_total(counted_sectors)
-            if access.buffer.role != "C":
+            if access.buffer.role != "C":  # only the elements of A and B are counted
                 active_lanes = (lanes >= 0).sum(axis=1)
                 counts.global_load_elements += access.width * self._launch_total(active_lanes)
         return Cost(touched, np.zeros_like(touched))
@@ -101,7 +106,7 @@ class Meter:
 
         These are the sectors touched, unless the load is part of an asynchronous copy.
         """
-        if load.bound_for is None:
+        if load.bound_for is None:  # only an asynchronous copy has this target in shared memory
             return touched
         targets = self.threads.lanes(load.bound_for // load.width, load.mask)
         if len(lanes) != len(targets):  # one has a single block's rows, as all blocks agree

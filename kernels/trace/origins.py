@@ -33,6 +33,7 @@ def part_of_cell(origin: Any, shape: Shape) -> np.ndarray:
     """Returns a factor's part of the flat index, i * N + j, of the cell of C that it is for.
 
     The part is i * N for A[i, k] and j for B[k, j], so two factors' parts add up to the index.
+    `origin` is one origin or an array of them.
     """
     M, N, K = shape
     return np.where(origin < M * K, origin // K * N, (origin - M * K) % N)

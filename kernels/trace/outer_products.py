@@ -2,7 +2,8 @@
 
 A loop nest such as `acc[i, j] += a[i] * b[j]` over local arrays touches the same registers each
 time that it runs. Working out its indices takes longer than its arithmetic, so the first run
-records the places, and later runs do only the arithmetic.
+records the *places*, which are the array elements that it touches, and later runs do only the
+arithmetic.
 """
 
 from collections.abc import Hashable, Iterable, Mapping
@@ -51,7 +52,10 @@ class RecordedLoop:
 def outer_product_loops(
     register_loops: Iterable[nodes.Node],
 ) -> dict[nodes.Node, list[nodes.Variable]]:
-    """Returns the loops that only add up products, each with the variables that it uses."""
+    """Returns the loops that only add up products, each with the variables that it uses.
+
+    `register_loops` are the candidates: the loops that work on local arrays of floats alone.
+    """
     return {
         loop: [node for node in nodes.walk(loop) if type(node) is nodes.Variable]
         for loop in register_loops

@@ -26,10 +26,10 @@ Epochs = tuple[Ints, Any]
 class Race:
     """A race: `thread` touches an element that the thread `other` touched with no barrier since."""
 
-    place: int  # the element
+    place: int  # the element's flat index
     thread: int
     other: int
-    other_kind: AccessKind
+    other_kind: AccessKind  # of the access that `other` made
     other_line: int
 
 
@@ -54,7 +54,7 @@ class RaceDetector:
 
     def __init__(self, size: int, block_size: int) -> None:
         self.size = size
-        self.block_size = block_size
+        self.block_size = block_size  # threads in a block
         self.histories: dict[AccessKind, _AccessHistory] = {}
         self.contents: np.ndarray | None = None  # the last value written to each element
 
@@ -105,7 +105,7 @@ class RaceDetector:
         for others in (history.lowest_thread[places], history.highest_thread[places]):
             same_block = others // self.block_size == threads // self.block_size
             unordered = no_barrier_since | ~same_block  # no barrier ever orders two blocks
-            if np.ndim(warp_epochs):
+            if np.ndim(warp_epochs):  # an array, so some warp barrier has run
                 same_warp = same_block & (
                     self._warp_in_block(others) == self._warp_in_block(threads)
                 )

@@ -19,12 +19,16 @@ from .run import trace
 from .scale import count
 
 # A built-in kernel is traced in full only within these limits. Beyond them it is only counted.
+# A product here is one multiplication of an element of A by an element of B.
 MAX_TRACED_PRODUCTS = 1 << 24
 MAX_TRACED_PRODUCTS_PER_THREAD = 20_000
 
 
 class Origin(NamedTuple):
-    """One setting that a pasted kernel was run with, such as its block, and where it came from."""
+    """One setting that a pasted kernel was run with, such as its block, and where it came from.
+
+    It is unrelated to the origins of values in origins.py.
+    """
 
     name: str
     value: str
@@ -39,7 +43,7 @@ class Report:
     block: Dim | None  # None if the text would not compile
     grid: Dim | None
     correct: bool | None  # None if the launch was too large to trace, and was only counted
-    counts: Counts
+    counts: Counts  # of its memory accesses
     findings: list[Finding]
     origins: list[Origin] = field(default_factory=list)
 
@@ -76,7 +80,8 @@ def report_built_in(choice: Choice) -> Report:
 
 def _is_small_enough_to_trace(choice: Choice, launch: Launch) -> bool:
     M, N, K = choice.shape
-    # In such a kernel each thread also stages a whole row of A and a whole column of B.
+    # If shared memory holds all of K at once, each thread also stages a whole row of A and a whole
+    # column of B.
     if choice.catalog_entry.holds_all_of_k and launch.threads * 2 * K > MAX_TRACED_PRODUCTS:
         return False
     products_per_thread = K * math.prod(choice.thread_tile)

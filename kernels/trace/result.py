@@ -20,15 +20,15 @@ class Trace:
 
     launch: Launch
     threads: Threads
-    inputs: Inputs
+    inputs: Inputs  # the matrices, alpha and beta that the run started from
     C: np.ndarray  # as the kernel left it
-    writers: Mapping[Role, np.ndarray]  # the last thread to write each element, or -1
+    writers: Mapping[Role, np.ndarray]  # for A, B and C: each element's last writing thread, or -1
     buffers: tuple[Buffer, ...]  # A, B and C, then the shared arrays
-    events: tuple[Event, ...]  # empty unless the run was logged
+    events: tuple[Event, ...]  # empty unless `run.trace` was called with `log`
     is_whole: bool  # whether `events` reaches the end of the run
     costs: Mapping[Access, Cost]  # the cost of each access in `events`
     counts: Counts  # totals for the whole run, logged or not
-    findings: list[Finding]  # empty unless the run was checked
+    findings: list[Finding]  # empty unless `run.trace` was called with `check`
     lineage: Lineage | None = None  # how each value was computed, if that was recorded
 
     @property

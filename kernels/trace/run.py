@@ -22,7 +22,7 @@ from .threads import Threads
 from .verdict import findings_of
 
 MAX_LOGGED = 40_000_000  # events times threads. Beyond this the run goes on without a log.
-MIN_THREADS_CHARGED = 256  # towards MAX_LOGGED, since even a few threads' event has an overhead
+MIN_THREADS_CHARGED = 256  # an event counts as at least this many threads towards MAX_LOGGED
 
 
 def small_integers(shape: Shape) -> Inputs:
@@ -33,6 +33,7 @@ def small_integers(shape: Shape) -> Inputs:
     B = random.integers(1, 5, (K, N))
     if M * N > 64 * 64:
         # Repeating the rows and columns lets a large scene's partial sums compress well.
+        # The periods are primes, so that they do not line up with the usual tiles.
         A = A[np.arange(M) % 13]
         B = B[:, np.arange(N) % 11]
     return Inputs(A, B, np.zeros((M, N)))
@@ -85,7 +86,10 @@ def _may_drop_a_fraction(node: nodes.Node) -> bool:
 
 
 def _may_drop_a_sign(node: nodes.Node) -> bool:
-    """Returns whether a node compares floats, or applies a function such as abs or max to them."""
+    """Returns whether a node compares floats, or applies a function such as abs or max to them.
+
+    That is any call on floats other than arithmetic, a memory access, `ceil` and `floor`.
+    """
     return (
         isinstance(node, nodes.Call)
         and not node.operation.flops
@@ -110,7 +114,7 @@ class _Recorder:
         cost = self.meter.add(event) if self.meter and type(event) is Access else None
         if self.checks:
             self.checks.on_event(event, self.moment, cost)
-        if isinstance(event, Hazard):
+        if isinstance(event, Hazard):  # a possible mistake, which only the checks need
             return
         self.moment += 1
         if self.moment <= self.max_events:
@@ -141,7 +145,7 @@ def trace(
     matrices: dict[Role, np.ndarray] = {"A": inputs.A, "B": inputs.B, "C": inputs.C}
     threads = Threads(launch.block, launch.grid)
     meter = Meter(threads)
-    for earlier in launch.earlier:
+    for earlier in launch.earlier:  # kernels that run first, such as one that scales C
         earlier_run = trace(earlier, replace(inputs, C=matrices["C"]), count=count, budget=budget)
         matrices["C"] = earlier_run.C
         meter.counts += earlier_run.counts
@@ -191,8 +195,8 @@ def _rounded(inputs: Inputs, element: ElementType) -> Inputs:
 def count_accesses(launch: Launch, weights: np.ndarray | None = None) -> Counts:
     """Counts a launch's accesses without computing values, so no index may depend on a value.
 
-    `launch.earlier` is not counted. `weights` says how many blocks of the real launch each block
-    stands for.
+    The kernels that run before it (`launch.earlier`) are not counted. `weights` says how many
+    blocks of the real launch each block stands for.
     """
     threads = Threads(launch.block, launch.grid)
     meter = Meter(threads, weights)

@@ -67,7 +67,7 @@ def runs_of(choice: Choice) -> Runs:
     tiles_down, tiles_across = choice.tiles
     tile_count = tiles_down * tiles_across
     steps = ceil_div(choice.shape.K, choice.k_step)
-    if (grid.y, grid.x) == choice.tiles:
+    if (grid.y, grid.x) == choice.tiles:  # the grid's x and y have one block for each tile
         # blockIdx.z cuts every tile alike, so the blocks of the first tile are enough.
         blocks = np.arange(0, grid.size, tile_count)
         end = steps
@@ -94,8 +94,9 @@ class _BothLoadsSeen(Exception):
 
 def _first_loads(choice: Choice, blocks: Ints) -> tuple[Ints, Ints]:
     """Returns the first addresses in A and in B that each block's first thread loads."""
+    # The launch's tree is shared by similar choices, and `constants` has this choice's numbers.
     launch, constants = choice.launch_to_sample()
-    threads = Threads(launch.block, launch.grid, blocks, each=1)
+    threads = Threads(launch.block, launch.grid, blocks, each=1)  # one thread of each block
     addresses: dict[str, Ints] = {}
 
     def on_event(event: Event) -> None:

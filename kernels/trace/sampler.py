@@ -59,10 +59,12 @@ class Sampler(Interpreter):
         budget: Budget | None = None,
         hooks: SamplerHooks | None = None,
     ) -> None:
-        """`constants` replace the tree's constants by name: see `Choice.launch_to_sample`."""
+        """`constants` replace the tree's constants by name, so one tree serves many settings."""
         super().__init__(machine, budget)
         self.weight = 1.0  # how many executions the statement that is running stands for
-        self.skipped_loops = set()  # a client may count the multiplications in any loop
+        # An interpreter without values skips the loops that touch only registers. The sampler
+        # skips none, because a client may count their multiplications.
+        self.skipped_loops = set()
         self._constants = constants
         self._hooks = hooks or SamplerHooks()
 
@@ -73,7 +75,7 @@ class Sampler(Interpreter):
     def constant(self, node: nodes.Constant, mask: Mask) -> Value:
         if not self._constants:
             return node.value
-        if node.formula:  # such as `BM + 4`, which the front end folded with another BM
+        if node.formula:  # such as `BM + 4`, which was folded before BM was replaced
             return self.value(node.formula, mask)
         return self._constants.get(node.name, node.value)
 
@@ -161,10 +163,11 @@ class Sampler(Interpreter):
         """Returns the trips of a `for` loop to run, each with how many trips it stands for."""
         sampled_trips = self._trips_to_run(loop, trips)
         if len(sampled_trips) == 1 and trips > 1 and _tests_its_counter(loop):
-            return {0: trips - 1, trips - 1: 1}
+            return {0: trips - 1, trips - 1: 1}  # the first stands for all but the last
         return dict.fromkeys(sampled_trips, trips / max(1, len(sampled_trips)))
 
     def _trips_to_run(self, loop: Loop, trips: int) -> Sequence[int]:
+        """Returns the numbers of the trips to run, out of a loop's `trips`."""
         effects = self.effects[loop]
         clients_choice = self._hooks.trips_to_run(loop, effects, trips)
         if clients_choice is not None:

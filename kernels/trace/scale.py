@@ -52,9 +52,9 @@ def _count_main_launch(choice: Choice, alignment: int) -> Counts:
         small_launch = choice.at(small_shape).with_blocks_per_tile(1).launch()
         totals.update(asdict(count_accesses(small_launch, class_sizes * weight)))
     counts = Counts(**totals)
-    if (
-        choice.catalog_entry.tile_sharing
-    ):  # sharing a tile changes no load, but each of its blocks adds to C
+    # In split-K and Stream-K several blocks share a tile. That changes no load, but each of those
+    # blocks adds to C.
+    if choice.catalog_entry.tile_sharing:
         stores = count_accesses(small_launch, _blocks_by_class(runs_of(choice), rows, columns))
         counts.global_store_requests = stores.global_store_requests
         counts.global_store_sectors = stores.global_store_sectors
@@ -65,7 +65,7 @@ def _count_earlier_launch(choice: Choice, position: int, alignment: int) -> Coun
     """Counts a kernel that runs before the main one, with a thread for each cell of C."""
     block = choice.launch().earlier[position].block
     rows, columns = _reduced_axes(choice.shape, (block.y, block.x), alignment)
-    small_launch = choice.at(Shape(rows.length, columns.length, 1)).launch().earlier[position]
+    small_launch = choice.at(Shape(rows.length, columns.length, K=1)).launch().earlier[position]
     return count_accesses(small_launch, _class_sizes(rows, columns))
 
 
@@ -85,6 +85,7 @@ def _reduced_axes(
 
 
 def _reduced_axis(length: int, tile_side: int, period: int, alignment: int) -> _ReducedAxis:
+    """Shortens one side by whole periods. All four arguments are in elements."""
     shortest = max(period, _shortest_length(length, tile_side, alignment))
     dropped = period * max(0, (length - shortest) // period)
     short_length = length - dropped
@@ -110,7 +111,10 @@ def _class_sizes(rows: _ReducedAxis, columns: _ReducedAxis) -> np.ndarray:
 
 
 def _blocks_by_class(runs: Runs, rows: _ReducedAxis, columns: _ReducedAxis) -> np.ndarray:
-    """Returns, for each tile of the small launch, how many blocks add to the tiles like it."""
+    """Returns, for each tile of the small launch, how many blocks add to the tiles like it.
+
+    `runs` says where the tiles' K steps are cut between one block and the next.
+    """
     class_sizes = _class_sizes(rows, columns)
     cuts_inside_tiles = runs.cuts[runs.cuts % runs.steps > 0]  # each gives its tile one more block
     if runs.are_alike:

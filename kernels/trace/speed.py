@@ -26,7 +26,7 @@ from .meter import Cost, lanes_of
 from .threads import Threads
 
 BANK_BYTES = 4
-MAX_LINES_PER_KIND = 3  # that are reported
+MAX_LINES_PER_KIND = 3  # the most lines that are reported for one kind of finding
 FLOAT64_EXTRA_CYCLES = 2  # for one operation of a warp, on the GPUs that are best at float64
 
 _Key = tuple[FindingKind, int]  # a kind of finding and its line
@@ -93,7 +93,7 @@ class SpeedChecks:
         self._wasted_cycles[key] += int(cycles_per_warp.sum()) * blocks
 
     def _report(self, key: _Key, thread: int, after_thread_name: str, remedy: Remedy) -> None:
-        """Records a finding whose sentence starts with the name of `thread`."""
+        """Records a finding whose sentence is the name of `thread` and then `after_thread_name`."""
         kind, line = key
         facts = f"{self.threads.name(thread).capitalize()}{after_thread_name}"
         self._findings[key] = Finding(kind, line, facts, self._moment, thread, remedy=remedy)
@@ -126,6 +126,7 @@ class SpeedChecks:
         lane = int(np.argmax(jumps[warp]))
         address = int(lanes[warp, lane]) * access.width
         neighbour = int(lanes[warp, lane + 1]) * access.width
+        # `pitch` is the length of a row in memory, so this tests for the same row.
         if address // buffer.pitch == neighbour // buffer.pitch:
             remedy = Remedy(
                 RemedyKind.INTERLEAVE_CELLS,
@@ -144,14 +145,17 @@ class SpeedChecks:
         )
 
     def _check_repeated_store(self, access: Access, cost: Cost) -> None:
-        """Reports a line that stores to the same cells of C three times running."""
+        """Reports a line that stores to the same cells of C three times running.
+
+        A line's first store also shows whether neighbouring lanes run down a column of C.
+        """
         lanes = lanes_of(access, self.threads)
         repeats = 0
         if access.line in self._latest_stores:
             previous_lanes, previous_repeats = self._latest_stores[access.line]
             if np.array_equal(previous_lanes, lanes):
                 repeats = previous_repeats + 1
-        elif access.buffer.order == "C":  # row-major
+        elif access.buffer.order == "C":  # the line's first store, and the matrix is row-major
             first_row, second_row = lanes[0, :2] * access.width // access.buffer.pitch
             self._lanes_run_down_c |= 0 <= first_row < second_row
         self._latest_stores[access.line] = lanes, repeats
@@ -231,6 +235,7 @@ def _bank_conflict_remedy(
         pitch = int(np.diff(np.unique(addresses[addresses >= 0])).max())
     else:
         pitch = buffer.shape[-1]
+    # A round step in an array sized for rows one longer: it was padded, but this index was not.
     if is_flat and pitch % 16 == 0 and buffer.size % (pitch + 1) == 0:
         return Remedy(
             RemedyKind.USE_PADDED_LENGTH,

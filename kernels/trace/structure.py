@@ -15,12 +15,12 @@ class Effect(Flag):
     """What a piece of code does, counting all inside it and every function that it calls."""
 
     NOTHING = 0
-    LOOPS = auto()
-    BARRIER = auto()
+    LOOPS = auto()  # contains a loop
+    BARRIER = auto()  # contains a barrier for the whole block
     EXITS_EARLY = auto()  # by `break` or `return`
-    RETURNS = auto()
-    USES_MEMORY = auto()  # global or shared
-    STORES_GLOBAL = auto()
+    RETURNS = auto()  # by `return`, which unlike `break` also leaves the loops round it
+    USES_MEMORY = auto()  # indexes a global or shared array
+    STORES_GLOBAL = auto()  # writes to global memory, atomically or not
     USES_LOCAL_FLOATS = auto()  # indexes a local array of floats
     USES_LOCAL_INTEGERS = auto()  # indexes any other local array
 
@@ -109,6 +109,7 @@ def _effect_of_indexing(array: Array) -> Effect:
 
 
 def _places_written(node: nodes.Node) -> tuple[nodes.Expression, ...]:
+    """Returns the variables and array elements that the node itself writes."""
     if type(node) is nodes.Call and node.operation.access not in (None, AccessKind.LOAD):
         return node.arguments[:1]
     if type(node) is nodes.Update:

@@ -18,7 +18,11 @@ class Threads:
     def __init__(
         self, block: Dim, grid: Dim, blocks: Ints | None = None, each: int | None = None
     ) -> None:
-        """A sample runs only the listed `blocks`, or only the first `each` threads of a block."""
+        """Covers the whole launch, unless `blocks` or `each` narrows it to a sample.
+
+        `blocks` has the flat indices of the blocks to run. `each` is how many of a block's
+        threads to run, from the first.
+        """
         self.block = block
         self.grid = grid
         self.warps = -(-block.size // LANES)  # in one block
@@ -31,7 +35,7 @@ class Threads:
         self.lane = self.in_block % LANES
         thread_idx = _unflattened(self.in_block, block)
         block_idx = _unflattened(self.block_id, grid)
-        self.registers = {
+        self.registers = {  # CUDA's special registers, each as (x, y, z)
             "threadIdx": thread_idx,
             "blockIdx": block_idx,
             "blockDim": block,

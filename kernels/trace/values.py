@@ -15,8 +15,10 @@ from ..tree.types import ELEMENT_TYPES, ElementType, Group, Type
 from .lineage import Selected
 from .origins import NOWHERE
 
+# A number, a NumPy array of numbers, a Data, a View of an array (see memory.py), or a tuple of
+# values. None stands for no value.
 Value = Any
-Mask = Any
+Mask = Any  # True for all threads, False for none, or a NumPy array of booleans
 DTYPES = {element: element.dtype for element in ELEMENT_TYPES}  # looked up for every value
 # NumPy's scalar types that have an exact equivalent in Python, whose own numbers are far quicker.
 _HAS_PYTHON_EQUIVALENT = {np.bool_, np.int64, np.float64}
@@ -75,7 +77,7 @@ def compute(operation: Operation, operands: list[Value]) -> Value:
         result = operation.meaning(*operands)
     except ZeroDivisionError:
         result = operation.meaning(*map(np.asarray, operands))
-    if type(result) is int:
+    if type(result) is int:  # Python's integers are unbounded, so wrap to a signed 64 bits
         return (result + MAX_INTEGER) % (2 * MAX_INTEGER) - MAX_INTEGER
     return tuple(map(_python_scalar, result)) if type(result) is tuple else _python_scalar(result)
 

@@ -54,9 +54,9 @@ class Number:
 
 @dataclass(frozen=True)
 class Binding(Problem):
-    """A problem as one kernel receives it: with the scalar parameters, the block and the grid."""
+    """A matrix product as one kernel receives it, with scalar parameters, block and grid."""
 
-    numbers: tuple[Number, ...]
+    numbers: tuple[Number, ...]  # the scalar parameters
     block: Dim
     grid: Dim
     dynamic_shared_bytes: int = 0
@@ -84,7 +84,7 @@ class FlawKind(Enum):
     """The kinds of mistake that a front end can find without running the kernel."""
 
     COMPILE_ERROR = auto()  # the language's own compiler would refuse the text
-    EMPTY_IF = auto()  # `if (row < M);` in C, which guards nothing
+    EMPTY_IF = auto()  # `if (row < M);` in CUDA C, which guards nothing
     UNCALLED_BARRIER = auto()  # `cuda.syncthreads` without its ()
     UNCALLED_FUNCTION = auto()  # any other function without its ()
 
@@ -114,6 +114,7 @@ class Launch:
 
     @property
     def problem(self) -> Problem:
+        """The matrix product that the kernel is to compute."""
         return self.binding
 
     @property

@@ -29,7 +29,7 @@ MAX_CALLS = 2000  # of device functions, after which further calls are not follo
 class Term(NamedTuple):
     """One source that an integer varies with, and the names that multiply that source."""
 
-    source: str
+    source: str  # a position such as "blockIdx.x", or a loop
     multipliers: Names = frozenset()
 
 
@@ -105,8 +105,8 @@ class Occurrences:
     """Which arrays, names and positions occur in a kernel."""
 
     stored: list[str] = field(default_factory=list)  # the array parameters that it writes
-    tiles: set[str] = field(default_factory=set)  # names that size a tile, and not the product
-    positions: set[str] = field(default_factory=set)  # the registers read, such as "threadIdx.y"
+    tiles: set[str] = field(default_factory=set)  # names that size a tile, and not M, N or K
+    positions: set[str] = field(default_factory=set)  # registers read, such as "threadIdx.y"
     mentioned: set[str] = field(default_factory=set)  # every variable and named constant read
 
 
@@ -157,6 +157,7 @@ class FlowAnalysis:
         counter = self._integer(loop.start).plus(_varying_with(_loop_source(loop)))
         self._variables[loop.variable.name] = counter
         bound = self._integer(loop.stop)
+        # A literal's name is its digits, so {"1"} is a step of 1.
         is_trip_count = step.names == {"1"} and not bound.is_divided
         self.limits.append(Limit(counter, bound, loop.line, is_trip_count))
         self._loop_body(loop, loop.body)
@@ -265,7 +266,7 @@ class FlowAnalysis:
                 self.occurrences.tiles |= side.names
         array = _whole_array("", rank)
         if isinstance(shape, nodes.Constant) and shape.value == 1:
-            return array._replace(contents=[UNKNOWN])
+            return array._replace(contents=[UNKNOWN])  # it may be a variable passed by reference
         return array
 
     def _invoke(self, node: nodes.Invoke) -> AbstractValue:
@@ -351,7 +352,7 @@ class FlowAnalysis:
     def _divmod(
         self, dividend: AbstractInteger, divisor: AbstractInteger, line: int
     ) -> tuple[AbstractInteger, AbstractInteger]:
-        if not dividend.terms:  # a count of tiles, such as `K // TILE`
+        if not dividend.terms:  # it does not vary, so this is a count of tiles such as `K // TILE`
             self.occurrences.tiles |= divisor.names
         remainder = dividend.divided(REMAINDER)
         self.limits.append(Limit(remainder, divisor, line))
@@ -362,7 +363,9 @@ class FlowAnalysis:
         function, _, rank = name.removesuffix(")").partition("(")
         if not rank:
             self.occurrences.positions.add(name)
+            # blockDim and gridDim are sizes, whereas threadIdx and blockIdx vary.
             return _named(name) if "Dim" in name else _varying_with(name)
+        # Both `grid` and `gridsize` are worked out from the block's size.
         self.occurrences.positions.add("blockDim.x")
         axes = []
         for axis in "xyz"[: int(rank)]:
@@ -383,6 +386,7 @@ def _varying_with(source: str, multipliers: Names = frozenset()) -> AbstractInte
 
 
 def _whole_array(array: str, rank: int) -> AbstractView:
+    """Returns a view with no subscripts yet. `array` is "" unless it is a kernel's parameter."""
     return AbstractView(array, (UNKNOWN,) * rank, tuple(range(rank)))
 
 

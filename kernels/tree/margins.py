@@ -15,4 +15,4 @@ class SourceNotes:
     indents: tuple[int, ...] = ()  # each line's indentation, which tells a comment's block
     # The file's constants with their formulas, including the launch's BLOCK and GRID.
     constants: tuple[Assign, ...] = ()
-    bounds: tuple[str, ...] = ()  # the arguments of `launch_bounds`, as the author wrote them
+    bounds: tuple[str, ...] = ()  # the kernel's launch bounds, as the author wrote them

@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 @dataclass_transform(frozen_default=True, eq_default=False)
 def _node(node_class: type[T]) -> type[T]:
+    """Makes a class a frozen dataclass that is compared by identity."""
     return dataclass(frozen=True, eq=False)(node_class)
 
 
@@ -69,7 +70,7 @@ class Call(Expression):
 class Invoke(Expression):
     """A call of a device function, which was specialised for the types of these arguments."""
 
-    function: str
+    function: str  # its key in `Launch.helpers`
     arguments: tuple[Expression, ...]
 
 
@@ -147,7 +148,7 @@ class Statement(Node):
     """The base of the nodes that are run for their effect."""
 
 
-Block = tuple[Statement, ...]
+Block = tuple[Statement, ...]  # a sequence of statements, and not a block of threads
 
 
 @_node
@@ -252,9 +253,9 @@ class Function(Node):
 
     name: str
     parameters: tuple[Variable, ...]
-    result: Type
+    result: Type  # the type that it returns
     body: Block
-    last_line: int
+    last_line: int  # of its text, which starts at `line`
 
 
 def walk(*nodes: Node) -> Iterator[Node]:

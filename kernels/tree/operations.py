@@ -62,6 +62,7 @@ def _always(result: Type) -> Callable[..., Type]:
 
 
 def _integers(count: int) -> Group:
+    """Returns the type of a tuple of `count` integers."""
     return Group((INT64,) * count)
 
 
@@ -69,8 +70,8 @@ def _integers(count: int) -> Group:
 class Operation:
     """One operator or library function.
 
-    Its spellings are templates, in which `{}` stands for the next operand and `...` for all
-    remaining operands.
+    An operation's spellings are templates, in which `{}` stands for the next operand and `...`
+    for all remaining operands.
     """
 
     name: str
@@ -89,7 +90,7 @@ class Operation:
     # last operands are fragments, and this gives the element type and the size of each.
     fragments: tuple[tuple[ElementType, int], ...] = ()
     drops_fraction: bool = False  # it rounds a number down or to the nearest whole one
-    is_internal: bool = False  # only a lowering or a pass may use it, and no Numba text
+    is_internal: bool = False  # only a front end or a compiler pass makes it; no user calls it
     in_c: str | None = None  # its spelling in CUDA C if `c` would guess wrong, or "" for none
 
     @property
@@ -149,7 +150,8 @@ def _grid_function(function: str, rank: int) -> Operation:
 
 
 REGISTERS = ("threadIdx", "blockIdx", "blockDim", "gridDim")  # CUDA's special registers
-# Short names for the table below.
+# Short names for the table below, whose positional arguments are Operation's first fields: name,
+# numba, meaning, takes and gives.
 _TRUTH = _always(BOOL)
 _NO_RESULT = _always(NOTHING)
 _FLOATS = Takes.FLOATS
@@ -166,7 +168,7 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("divide", "{} / {}", np.divide, _FLOATS, flops=1),
     Operation("floor_divide", "{} // {}", operator.floordiv, flops=1, in_c="{} / {}"),
     Operation("floor_remainder", "{} % {}", operator.mod, flops=1),
-    # C's integers. Python has no such operators, so they are spelled by way of other types.
+    # Integers of CUDA C. Python lacks these operators, so they are spelled by way of other types.
     Operation("truncated_divide", "int64({} / {})", _truncated_divide, is_internal=True),
     Operation("truncated_remainder", "int64(math.fmod({}, {}))", _truncated_remainder,
               is_internal=True),
@@ -218,7 +220,8 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("reshape", "{}.reshape(...)", lambda a, sides: a.reshaped(sides), _AS_GIVEN,
               lambda a, sides: a._replace(rank=len(sides.items)), in_c=""),
 
-    # Vector and atomic accesses. ladder/wide.py has the vector ones for Numba.
+    # Vector and atomic accesses. ladder/wide.py has the vector ones for Numba. There an element is
+    # written as two arguments, the array and the index, which `arguments` counts.
     Operation("load4", "load4(...)", takes=_ELEMENT, gives=_always(Group((FLOAT32,) * 4)),
               arguments=(2, 2), access=AccessKind.LOAD, width=4, in_c="FLOAT4({})"),
     Operation("store4", "store4(...)", takes=_ELEMENT, gives=_NO_RESULT,
@@ -247,7 +250,7 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("mma", "mma(...)", takes=_AS_GIVEN, gives=_NO_RESULT, arguments=(3, 3),
               fragments=((FLOAT32, 4), (BF16, 8), (BF16, 4))),
 
-    # Hints that the passes give the compiler. gpu/hints.py has them for Numba.
+    # Hints that gpu/passes.py gives the compiler. gpu/hints.py has them for Numba.
     Operation("assume", "assume(...)", takes=_AS_GIVEN, gives=_NO_RESULT, is_internal=True),
     Operation("with_shape", "with_shape(...)", lambda a, sides: a, _AS_GIVEN, is_internal=True),
 ]}

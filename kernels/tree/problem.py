@@ -11,11 +11,11 @@ import numpy as np
 from ..shape import Shape
 from .types import FLOAT32, Array, ElementType
 
-Role = Literal["A", "B", "C"]
+Role = Literal["A", "B", "C"]  # which matrix of C = A @ B an array is
 ROLES: tuple[Role, ...] = ("A", "B", "C")
 
 _OPERAND_SPELLING = re.compile(r"[ABC](\.T|\.F|\.empty)*")
-_AXES = {"A": "MK", "B": "KN", "C": "MN"}
+_AXES = {"A": "MK", "B": "KN", "C": "MN"}  # the sizes that count its rows and its columns
 _FLOAT32_TOLERANCE = 3e-7  # relative, for one rounding, with some room to spare
 
 
@@ -69,7 +69,7 @@ class Matrix:
     role: Role
     shape: tuple[int, ...]  # as the kernel indexes it, flat or 2D
     element: ElementType = FLOAT32
-    order: Literal["C", "F"] = "C"  # as in NumPy: rows lie end to end in memory, or columns do
+    order: Literal["C", "F"] = "C"  # as in NumPy: "C" is row-major and "F" is column-major
     is_transposed: bool = False  # the kernel indexes it [column, row]
     starts_blank: bool = False  # an output that the host does not fill with zeros
 
@@ -131,6 +131,7 @@ class Problem:
         """
         products = np.abs(inputs.A).astype(np.float64) @ np.abs(inputs.B)
         magnitude = abs(inputs.alpha) * products + np.abs(inputs.beta * inputs.C)
+        # Errors grow as the square root of the roundings: K for the sum, and a few to spare.
         tolerance = _FLOAT32_TOLERANCE * np.sqrt(self.shape.K + 4) * magnitude
         error = np.abs(C - self.reference(inputs))
-        return ~(error <= tolerance)  # written with `not`, so that NaN is wrong
+        return ~(error <= tolerance)  # unlike `error > tolerance`, this is true of NaN

@@ -17,7 +17,7 @@ class ElementType:
     name: str  # as Numba spells it, and as the JSON and the screen do
     kind: Literal["bool", "int", "uint", "float"]
     bytes: int
-    c_name: str = ""  # empty if the printed C has no spelling for it
+    c_name: str = ""  # its spelling in printed CUDA C, or empty if there is none
     significant_bits: int = 0  # the precision of a float's significand
     is_upper_half_of_float32: bool = False  # NumPy has no such type, so it is handled as bits
     needs_matrix_cores: bool = False  # a kernel can only copy it, or multiply it with `mma`
@@ -25,7 +25,7 @@ class ElementType:
     cuda_data_type: int | None = None  # its cudaDataType_t, if products of it can be timed
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return element_type, (self.name,)
+        return element_type, (self.name,)  # so that unpickling gives the one instance
 
     def __repr__(self) -> str:
         return self.name
@@ -36,7 +36,7 @@ class ElementType:
 
     @property
     def is_low_precision(self) -> bool:
-        """Whether it is a float less exact than float32. Its times are ranked separately."""
+        """Whether it is a float less exact than float32, such as bf16."""
         return self.kind == "float" and self.significant_bits < FLOAT32_SIGNIFICANT_BITS
 
     @property
@@ -80,22 +80,24 @@ class TypeName(NamedTuple):
 
 Type = ElementType | Array | Group | TypeName
 
-BOOL = ElementType("bool", "bool", 1, "bool")
+BOOL = ElementType("bool", kind="bool", bytes=1, c_name="bool")
 # Numba's integers have 64 bits, but an index in CUDA C is an `int`.
-INT64 = ElementType("int64", "int", 8, "int")
-UINT64 = ElementType("uint64", "uint", 8, "size_t")
-FLOAT32 = ElementType("float32", "float", 4, "float", significant_bits=24, cuda_data_type=0)
-FLOAT64 = ElementType("float64", "float", 8, "double", significant_bits=53)
+INT64 = ElementType("int64", kind="int", bytes=8, c_name="int")
+UINT64 = ElementType("uint64", kind="uint", bytes=8, c_name="size_t")
+FLOAT32 = ElementType(
+    "float32", kind="float", bytes=4, c_name="float", significant_bits=24, cuda_data_type=0
+)
+FLOAT64 = ElementType("float64", kind="float", bytes=8, c_name="double", significant_bits=53)
 BF16 = ElementType(
     "bf16",
-    "float",
-    2,
-    "bf16",
+    kind="float",
+    bytes=2,
+    c_name="bf16",
     significant_bits=8,
     is_upper_half_of_float32=True,
     needs_matrix_cores=True,
     least_capability=(8, 0),
-    cuda_data_type=14,
+    cuda_data_type=14,  # CUDA_R_16BF
 )
 ELEMENT_TYPES = (
     BOOL,
@@ -103,12 +105,12 @@ ELEMENT_TYPES = (
     FLOAT64,
     INT64,
     UINT64,
-    ElementType("int8", "int", 1),
-    ElementType("int16", "int", 2, "short"),
-    ElementType("int32", "int", 4, "int"),
-    ElementType("uint8", "uint", 1),
-    ElementType("uint16", "uint", 2),
-    ElementType("uint32", "uint", 4, "unsigned"),
+    ElementType("int8", kind="int", bytes=1),
+    ElementType("int16", kind="int", bytes=2, c_name="short"),
+    ElementType("int32", kind="int", bytes=4, c_name="int"),
+    ElementType("uint8", kind="uint", bytes=1),
+    ElementType("uint16", kind="uint", bytes=2),
+    ElementType("uint32", kind="uint", bytes=4, c_name="unsigned"),
     BF16,
 )
 # The element types that a kernel can do ordinary arithmetic on.

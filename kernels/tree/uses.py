@@ -33,6 +33,7 @@ _STRONG_EVIDENCE = 4
 class Uses(Occurrences):
     """What was inferred about a kernel.
 
+    A *name* is a parameter, a constant or a size such as "A.shape[0]".
     An *extent* is "K", or an input's name, which stands for the length of that input's outer index.
     """
 
@@ -141,7 +142,7 @@ class _ExtentInference:
             self._record_extent(names, value, line)
 
     def _is_cell_number(self, value: AbstractInteger) -> bool:
-        """Returns whether the remainder of an integer is used as an input's outer index."""
+        """Returns whether an integer numbers C's cells: its remainder is an input's outer index."""
         remainders = {source + REMAINDER for source in value.sources}
         return any(remainders & sources for sources in self.outer_sources.values())
 
@@ -208,10 +209,11 @@ def _matrix_access(
     """Splits an access into two indices, guessing the stride if the matrix is flat."""
     if len(view.indices) == 2:
         major, minor = view.indices
-        return _MatrixAccess(view.array, major, minor, frozenset(), line)
+        return _MatrixAccess(view.array, major, minor, stride=frozenset(), line=line)
     terms = view.indices[0].terms
     frequency = Counter(name for term in terms for name in term.multipliers if _may_be_size(name))
 
+    # The likeliest stride is no tile's size, is a parameter, and multiplies the most terms.
     def plausibility(name: str) -> tuple[bool, bool, int]:
         return name not in tiles, name in parameters, frequency[name]
 

@@ -9,7 +9,7 @@ class Vocabulary:
 
     barrier: str  # the call that makes a block's threads wait for each other
     atomic_add: str  # the name of the function that adds to memory atomically
-    assertion: str  # the statements that can fail, to follow "The"
-    failed_assertion: str  # what a failed assertion does, as a predicate
-    array_size_place: str  # where a shared array's size is written, as an adverbial
+    assertion: str  # the statements that can fail, such as "assert or raise"
+    failed_assertion: str  # what a failed assertion does, such as "stops the kernel"
+    array_size_place: str  # where a shared array is sized, such as "in its declaration"
     float64_remedy: str  # a whole sentence on how to keep arithmetic in float32

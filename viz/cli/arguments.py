@@ -15,7 +15,11 @@ from ...kernels.system.files import read_limited
 
 
 def named_kernel(args: Namespace) -> Choice | Job | None:
-    """Return a Choice for a built-in kernel, a Job for a file, or None if no kernel is named."""
+    """Return a Choice for a built-in kernel, a Job for a file, or None if no kernel is named.
+
+    A Choice is a kernel with its settings and a shape. A Job is a text with a shape and any launch
+    options. `args.set` has the (name, value) pair of each --set.
+    """
     has_launch_options = args.block or args.grid or args.shared_bytes
     if args.kernel is None:
         if args.set or has_launch_options:
@@ -46,7 +50,7 @@ def split_function(argument: str) -> tuple[str, str | None]:
 def job_from_file(path: str, function: str | None, args: Namespace, shape: Shape) -> Job:
     """Return the text of the file at `path` as a Job, with the launch options in `args`."""
     text = text_of(path, read_limited(Path(path), MAX_FILE_BYTES))
-    tidy(text)  # refuses a huge text before anything searches it
+    tidy(text)  # called only to refuse a huge text before anything searches it
     return Job(
         text,
         shape,

@@ -1,4 +1,8 @@
-"""`tilescope check`: marks a class's files, and writes the marks as a table, CSV, JSON or HTML."""
+"""`tilescope check`: grades students' files, and writes the marks as a table, CSV, JSON or HTML.
+
+An Entry is a file or folder that was found. A Mark is the verdict on one, with its cause or its
+figures. A Submission is a file's name and text with its mark.
+"""
 
 import codecs
 import itertools
@@ -39,9 +43,11 @@ from .targets import (
     is_same_file,
 )
 
-WORK_SECONDS = 60  # for one file, whatever it holds
+WORK_SECONDS = 60  # of processor time for one file, whatever it holds
 INTERRUPTED = Mark("unreadable", kind="interrupted", cause="The check ended before this file.")
-Row = dict[str, Any]
+Row = dict[str, Any]  # one file's mark, as a row of the CSV or an object of the JSON
+_PLACEHOLDER_SHAPE = Shape(5, 7, 9)  # a Job needs a shape, even if --shape gives none
+_FILES_PER_PROGRESS_LINE = 20  # where there is no terminal to show a progress bar
 
 
 class Output(NamedTuple):
@@ -61,7 +67,8 @@ def check(args: Namespace) -> int:
         check_target(output.path, output.kind, [entry.name for entry in entries])
     submissions = _mark_all(entries, args)
     unchecked = sum(submission.mark is INTERRUPTED for submission in submissions)
-    with ignoring_ctrl_c():  # and before printing, which fails if the reader has gone
+    # The files are saved before anything is printed, since printing fails on a closed pipe.
+    with ignoring_ctrl_c():
         failures = [_save(output, submissions, is_whole=not unchecked) for output in outputs]
     for failure in filter(None, failures):
         say(f"tilescope: {failure}", error=True)
@@ -90,13 +97,16 @@ def _outputs(args: Namespace) -> list[Output]:
 
 
 def _save(output: Output, submissions: list[Submission], is_whole: bool) -> Refusal | None:
-    """Writes one output. A refusal is returned, so that the other outputs still get the marks."""
+    """Writes one output. A refusal is returned, so that the other outputs still get the marks.
+
+    `is_whole` is false if Ctrl-C left some files unchecked.
+    """
     path = output.path
     try:
         if not is_whole and has_content(path):
             path = path.with_name(f"{path.stem}.interrupted{path.suffix}")
             say(f"{output.path} keeps its earlier marks. These go to {path}.", error=True)
-        check_target(path, output.kind, [])  # it may have been edited during a long check
+        check_target(path, output.kind, inputs=[])  # it may have been edited during a long check
         text = output.render(submissions)
         if output.may_be_edited:
             _keep_a_copy_if_rows_change(path, text)
@@ -107,7 +117,7 @@ def _save(output: Output, submissions: list[Submission], is_whole: bool) -> Refu
 
 
 def _keep_a_copy_if_rows_change(path: Path, new_table: str) -> None:
-    """A teacher may have changed a mark or added a row, and the file does not show which."""
+    """Copies the old table aside if the new one lacks any of its rows, which may be hand edits."""
     if not has_content(path):
         return
     copies = (path.with_name(f"{path.stem}.earlier-{n}{path.suffix}") for n in itertools.count(1))
@@ -134,7 +144,7 @@ def _entries_to_mark(paths: list[str], outputs: list[Output]) -> list[Entry]:
 
 
 def _is_earlier_output(entry: Entry, outputs: list[Output]) -> bool:
-    """Marks that were written into the class's folder, even as marks.txt, are nobody's work."""
+    """Whether the entry is this command's own output, saved earlier among the students' files."""
     return any(
         is_same_file(entry.name, output.path) and holds_result(output.path, output.kind)
         for output in outputs
@@ -148,6 +158,7 @@ def _mark_all(entries: list[Entry], args: Namespace) -> list[Submission]:
     def mark(entry: Entry) -> tuple[Entry, Submission]:
         return entry, _mark_entry(entry, args)
 
+    # The cores that this process may use, or all of them on a system with no `cpu_affinity`.
     cores = len(getattr(psutil.Process(), "cpu_affinity", list)()) or os.cpu_count()
     # Unlike an executor's, this pool's threads do not hold up the exit after Ctrl-C.
     with suppress(KeyboardInterrupt), progress() as bar, ThreadPool(cores) as pool:
@@ -155,9 +166,16 @@ def _mark_all(entries: list[Entry], args: Namespace) -> list[Submission]:
         for entry, submission in pool.imap_unordered(mark, entries):
             done[entry] = submission
             bar.advance(task)
-            if not bar.console.is_terminal and len(entries) > 20 and len(done) % 20 == 0:
+            is_line_due = len(done) % _FILES_PER_PROGRESS_LINE == 0
+            if (
+                not bar.console.is_terminal
+                and len(entries) > _FILES_PER_PROGRESS_LINE
+                and is_line_due
+            ):
                 say(f"Checked {len(done)} of {len(entries)}", error=True)
-    return [done.get(entry) or Submission(_name(entry), "", INTERRUPTED) for entry in entries]
+    return [
+        done.get(entry) or Submission(_name(entry), text="", mark=INTERRUPTED) for entry in entries
+    ]
 
 
 def _mark_entry(entry: Entry, args: Namespace) -> Submission:
@@ -180,15 +198,15 @@ def _mark_entry(entry: Entry, args: Namespace) -> Submission:
 
 
 def _job(entry: Entry, args: Namespace) -> Job:
-    if entry.problem:
+    if entry.problem:  # why it cannot be judged, if that was known when it was found
         raise Refusal(entry.problem)
     path, function = entry.name, None
     if not os.path.exists(path):
         path, function = split_function(path)
     if os.path.exists(path) and not os.path.isfile(path):
         raise Refusal("This is a device or a pipe, not a file.")
-    job = job_from_file(path, function, args, args.shape or Shape(5, 7, 9))
-    # Otherwise a note or a header would be called a mistake in Python.
+    job = job_from_file(path, function, args, args.shape or _PLACEHOLDER_SHAPE)
+    # Without this test, a text file or a C header would be reported as Python with a syntax error.
     if not (
         path.lower().endswith(PYTHON_SUFFIXES)
         or KERNEL_WORDS.search(job.text)
@@ -206,7 +224,7 @@ def _name(entry: Entry) -> str:
 def _row(submission: Submission) -> Row:
     mark = submission.mark
     cause = mark.cause
-    if mark.line and cell_at(mark.line, submission.text):
+    if mark.line and cell_at(mark.line, submission.text):  # the line is in a notebook's cell
         cause = f"In {submission.place}: {cause}"
     return {
         "file": submission.name,
@@ -230,7 +248,7 @@ def _as_csv(submissions: list[Submission]) -> str:
 def _is_our_csv(data: bytes) -> bool:
     """Whether a CSV has our headings and no others. An added column holds a teacher's marks."""
     headings = data.removeprefix(codecs.BOM_UTF8).partition(b"\n")[0].strip().replace(b'"', b"")
-    return headings == ",".join(_row(Submission("", "", INTERRUPTED))).encode()
+    return headings == ",".join(_row(Submission(name="", text="", mark=INTERRUPTED))).encode()
 
 
 def _print(submissions: list[Submission]) -> None:
@@ -260,6 +278,7 @@ def _print_causes(submissions: list[Submission]) -> None:
     for submission in submissions:
         if submission.mark is INTERRUPTED:
             continue
+        # A qualified mark is a pass whose note limits it.
         if submission.mark.cause or submission.mark.is_qualified:
             details = [
                 submission.place and f"{submission.place}:",
@@ -271,6 +290,7 @@ def _print_causes(submissions: list[Submission]) -> None:
 
 def _print_totals(submissions: list[Submission]) -> None:
     tally = Counter(submission.mark.verdict for submission in submissions)
+    # "Our grid" is one that Tilescope chose, in place of the student's own.
     on_our_grid = sum(submission.mark.used_our_grid for submission in submissions)
     say(f"\n{tally['pass']} pass, {tally['fail']} fail, {tally['unreadable']} unreadable.")
     if on_our_grid:

@@ -1,17 +1,23 @@
-"""`tilescope explain`: prints a kernel's modelled time and its reason, as text or as JSON."""
+"""`tilescope explain`: prints a kernel's modelled time and its reason, as text or as JSON.
+
+A *real* time was measured or recorded. `why` is the time model's account: its estimate, the reason
+for it, and its `plan` of how the blocks fill the SMs. An Offer is a faster rival to the kernel.
+"""
 
 import json
 from argparse import Namespace
 
 from ...kernels.choices.catalog import spell
 from ...kernels.costs.explain import Explanation
-from ..pages.explore.offers import TITLE, Offer
+from ..pages.explore.offers import TITLE as OFFERS_TITLE
+from ..pages.explore.offers import Offer
 from ..wording import reasons, words
 from .arguments import named_kernel
 from .explanations import LISTED_CHOICES, ExplainedKernel, explain_kernels
 from .output import console_safe, print_table, say
 from .rows import KernelTime, Row, open_source
 
+# The keys of the JSON that come from the time model. They are null for a wrong kernel.
 MODEL_FIELDS = ("modelled_ms", "limits", "limit", "reason", "blocks", "waves", "idle_sms")
 
 
@@ -82,6 +88,7 @@ def _print_real_time(time: KernelTime) -> None:
         if time.status.stale:
             provenance += ", from an earlier version of the kernel"
         say(f"{_real_time(time.timing.ms)}, {time.timing.share:.0%} of cuBLAS: {provenance}")
+    # A routine note says only that the recording lacks this kernel.
     if time.status.note and not time.has_routine_note:
         say(time.status.note)
     if time.inputs.is_low_precision:
@@ -107,7 +114,7 @@ def _print_offers(faster: list[Offer]) -> None:
     if not faster:
         say("\nNone of the other tiles that were compared is clearly faster.")
         return
-    table = [[TITLE, "time", "saves"]]
+    table = [[OFFERS_TITLE, "time", "saves"]]
     for rival, _, saving in faster:
         if rival.status.timing:
             time = f"{_real_time(rival.ms)} recorded"

@@ -23,7 +23,7 @@ from ..wording import words
 from .output import progress, say
 from .rows import KernelTime, TimeSource, times_of
 
-LISTED_CHOICES = 10
+LISTED_CHOICES = 10  # how many built-in choices a ranking shows
 CLEAR_GAIN = 0.8  # a ratio of two modelled times that is beyond the model's usual error
 
 
@@ -34,7 +34,7 @@ class ExplainedKernel:
     time: KernelTime
     why: Explanation | None  # None for a kernel whose result is wrong
     choice: Choice | None = None  # None for a user's kernel
-    faster: list[Offer] | None = None  # other tiles; only for a built-in kernel that was named
+    faster: list[Offer] | None = None  # faster rivals; only for a built-in kernel that was named
 
     @property
     def card_status(self) -> TimingStatus:
@@ -82,7 +82,7 @@ def _best_choices(shape: Shape, source: TimeSource) -> list[Choice]:
 
 
 def _best_recorded(shape: Shape, source: Recorded) -> list[Choice]:
-    """Returns the fastest float32 choices recorded at `shape`, and the ladder's recorded ones."""
+    """Returns the fastest float32 choices recorded at `shape`, and the recorded presets."""
     recorded_ms = {}
     for choice in source.choices:
         if choice.shape == shape and not choice.inputs.is_low_precision:
@@ -90,6 +90,7 @@ def _best_recorded(shape: Shape, source: Recorded) -> list[Choice]:
             if timing:
                 recorded_ms[choice] = timing.ms
     fastest = sorted(recorded_ms, key=recorded_ms.__getitem__)[:LISTED_CHOICES]
+    # `ladder` gives a preset choice for each step of the series of built-in kernels.
     return fastest + [choice for choice in ladder(shape).values() if choice in recorded_ms]
 
 
@@ -99,7 +100,7 @@ def _explain_choices(choices: list[Choice], source: TimeSource) -> list[Explaine
     for choice, time in zip(choices, times_of(source, choices), strict=True):
         device = source.device
         if why_unsupported(device.capability, choice.inputs):
-            device = shipped().device
+            device = shipped().device  # model it for the GPU of the recording that ships
         why = explain(work_of_choice(choice), device, time.registers)
         kernels.append(ExplainedKernel(time, why, choice))
     kernels.sort(key=lambda kernel: kernel.as_timed().ms)
@@ -121,6 +122,8 @@ def _led_by_a_real_time(ranked: list[ExplainedKernel]) -> list[ExplainedKernel]:
 
 def _explain_job(job: Job, source: TimeSource) -> ExplainedKernel:
     """Checks a user's kernel in the sandbox. A right one is modelled, and timed on a live GPU."""
+    # `work` is what one block does, or None if the kernel is wrong. `settled_job` leaves nothing
+    # to infer. `sweep` allows the time for tracing many shapes.
     name, work, note, settled_job = in_sandbox(
         "tilescope.kernels.costs.pasted:checked", job, sweep=True
     )

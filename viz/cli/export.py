@@ -77,8 +77,9 @@ def _input_files(args: Namespace, lessons: list[Lesson]) -> list[Path]:
 
 def _join_into_lecture(decks: list[Deck]) -> Deck:
     """Return one deck with the slides of all `decks`, each of which becomes a chapter."""
-    lecture = Deck("lecture", [], title="How a GPU multiplies matrices")
+    lecture = Deck("lecture", slides=[], title="How a GPU multiplies matrices")
     for number, deck in enumerate(decks, 1):
+        # A chapter is the index of its first slide, and its title.
         lecture.chapters.append((len(lecture.slides), f"{number}. {deck.title}"))
         lecture.slides += deck.slides
     return lecture
@@ -91,7 +92,7 @@ def _write_editable_copy(name: str, out: Path) -> None:
             f"A .toml file is a copy of one built-in lesson: {', '.join(LESSONS)}. "
             f"For a handout of {quoted(name)}, write to a .html file."
         )
-    text = starter(name, Recorded(recording.shipped()))
+    text = starter(name, Recorded(recording.shipped()))  # its file, with a comment for the teacher
     unedited = ResultKind("an unedited lesson", lambda data: data.split() == text.encode().split())
     check_target(out, unedited, inputs=[])
     write_atomically(out, text)

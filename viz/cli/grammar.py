@@ -11,7 +11,7 @@ from ...kernels.source.saved import SUFFIXES
 from ..lessons import LESSONS
 
 ALL_KERNELS = "all"  # `tune` takes this in place of a kernel's name
-# The default budgets of `tune`, for one kernel and for all kernels.
+# How long `tune` searches by default, for one kernel and for all kernels.
 TUNE_ONE_SECONDS = 120
 TUNE_ALL_SECONDS = 30
 

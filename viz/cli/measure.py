@@ -38,7 +38,7 @@ from .targets import ignoring_ctrl_c
 
 MAX_TUNE_SECONDS = 24 * 60 * 60
 TUNE_TABLE_ROWS = 15  # the table shows only the fastest settings; --json gives them all
-SAVE_EVERY_SECONDS = 10
+SAVE_EVERY_SECONDS = 10  # how often `record` saves the times so far
 
 
 def bench(args: Namespace) -> int:
@@ -73,7 +73,7 @@ def _bench_built_in(
 
 
 def _is_absent_from_recording(kernel_time: KernelTime) -> bool:
-    return kernel_time.has_routine_note
+    return kernel_time.has_routine_note  # its note says that the recording lacks it, and no more
 
 
 def _with_nearest_recorded(kernel_time: KernelTime, wanted: Choice, source: Recorded) -> KernelTime:
@@ -83,12 +83,14 @@ def _with_nearest_recorded(kernel_time: KernelTime, wanted: Choice, source: Reco
     nearest = presets.nearest(wanted, source.choices)
     if not nearest:
         return kernel_time
+    # The note so far says that the choice is not recorded, so "that is" means "that is recorded".
     note = f"{kernel_time.status.note}; the nearest that is: {nearest} at {nearest.shape}"
     return replace(kernel_time, status=replace(kernel_time.status, note=note))
 
 
 def _bench_file(job: Job) -> KernelTime:
     """Time the kernel in a user's file on the GPU."""
+    # `complete_job` has the launch and the settings that the file left to be inferred.
     kernel_name, complete_job = in_sandbox(verdicts.completed_job, job)
     gpu = _require_gpu("Timing a file")
     if language_of(job) is not NUMBA:
@@ -141,8 +143,8 @@ def _check_tunable(kernel: str, shape: Shape) -> None:
         known = f"{', '.join(KERNELS)}, or {ALL_KERNELS}"
         raise Refusal(f"There is no kernel called {quoted(kernel)}. Choose from {known}.")
     if not presets.legal_choices(kernel, shape):
-        problem = choose(kernel, shape).why_illegal()
-        raise Refusal(f"No setting of {kernel} is legal at {shape}: {problem}")
+        reason = choose(kernel, shape).why_illegal()
+        raise Refusal(f"No setting of {kernel} is legal at {shape}: {reason}")
 
 
 def _tuning_budget(args: Namespace) -> float:
@@ -164,6 +166,7 @@ def _collect_results(
     started = time.monotonic()
     try:
         with progress() as bar, closing(results):
+            # The description follows the bar's figures, which count seconds of the budget.
             task = bar.add_task("seconds; compiling", total=budget)
             for choice, status in results:
                 if not status.timing:

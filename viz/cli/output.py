@@ -15,17 +15,19 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-EXIT_REFUSED = 2
+EXIT_REFUSED = 2  # the command declined its input, or could not write its output
 # A shell reports death by a signal as 128 plus the signal's number.
 EXIT_INTERRUPTED = 130  # SIGINT
 EXIT_BROKEN_PIPE = 141  # SIGPIPE
+
+_AMPLE_WIDTH = 1000  # in characters: so wide that no table has to wrap
 
 # Unicode's control, format and surrogate characters, and its line and paragraph separators.
 _CONTROL_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
 class _Console(Console):
-    """A Rich console that raises on a broken pipe. Rich's own exits, before results are saved."""
+    """A Rich console that raises on a broken pipe. Rich's own would exit and lose results."""
 
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError
@@ -78,7 +80,7 @@ def print_table(
     """Print a table whose headings are the first of `rows`.
 
     Columns from index `numbers_from` on are aligned right. Only the column at index `wraps` may
-    wrap; if that is None, the table may be wider than the terminal.
+    wrap; if that is None or 0, the table may be wider than the terminal.
     """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column, heading in enumerate(rows[0]):
@@ -89,7 +91,9 @@ def print_table(
         )
     for row in rows[1:]:
         table.add_row(*map(without_controls, row))
-    console = _Console(markup=False, emoji=False, highlight=False, width=None if wraps else 1000)
+    console = _Console(
+        markup=False, emoji=False, highlight=False, width=None if wraps else _AMPLE_WIDTH
+    )
     console.print(table)
 
 

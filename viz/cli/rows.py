@@ -31,14 +31,14 @@ class KernelTime:
     """One kernel's measured or recorded time at one shape, or a note on why there is none."""
 
     kernel: str
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # by name, such as {"tile": 16}
     shape: Shape
-    status: TimingStatus
-    device: str
+    status: TimingStatus  # the timing, or the note on why there is none
+    device: str  # the GPU's name
     inputs: ElementType = FLOAT32  # the element type of A and B
     is_recorded: bool = False  # the source is a recording, and not a GPU in this machine
     date: str = field(default_factory=_today)
-    has_routine_note: bool = False  # the note says only that the recording lacks this kernel
+    has_routine_note: bool = False  # `status.note` says only that the recording lacks this kernel
 
     @classmethod
     def of(cls, choice: Choice, status: TimingStatus, device: str) -> "KernelTime":
@@ -113,7 +113,7 @@ def _recorded_time(source: Recorded, choice: Choice) -> KernelTime:
 
 def _live_time(choice: Choice, status: TimingStatus, device: Device) -> KernelTime:
     """Where the GPU lacks the kernel's instructions, the shipped recording's time stands in."""
-    lack = why_unsupported(device.capability, choice.inputs)
+    lack = why_unsupported(device.capability, choice.inputs)  # a sentence, if it lacks any
     if not lack:
         return KernelTime.of(choice, status, device.name)
     recorded = _recorded_time(Recorded(recording.shipped()), choice)

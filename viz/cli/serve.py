@@ -20,13 +20,14 @@ DEFAULT_PORT = 8501  # Streamlit's
 
 def serve(args: Namespace) -> int:
     """Run the app until it is stopped, and return the exit status."""
+    # Streamlit runs the app in this process, so its pages read these options from OPTIONS.
     OPTIONS.recording = recording.load(args.recording) if args.recording else None
     OPTIONS.allow_custom_kernels = args.allow_custom_kernels
     _check_can_listen(args.host, args.port)
     for path in args.lesson:  # a mistake in a lesson should show now, and not during a class
         lesson_deck(load(path), Recorded(recording.shipped()))
     OPTIONS.lessons = tuple(dict.fromkeys(path.absolute() for path in args.lesson))
-    stay_offline()
+    stay_offline()  # Streamlit would otherwise ask outside hosts for this machine's address
     _warm_up()
     streamlit_args = ["run", str(ROOT / "app.py"), f"--server.address={args.host}"]
     if args.port:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ...kernels.refusal import Refusal
 from ...kernels.system.files import check_writable, has_content, read_limited
 
-MAX_RESULT_BYTES = 1_000_000_000
+MAX_RESULT_BYTES = 1_000_000_000  # the largest existing file that is read to tell its kind
 
 
 class ResultKind(NamedTuple):

@@ -1,4 +1,8 @@
-"""`tilescope trace`: interprets a kernel on the CPU, and prints its counts and its findings."""
+"""`tilescope trace`: interprets a kernel on the CPU, and prints its counts and its findings.
+
+A finding is a mistake or a slow pattern. A *sweep* traces the kernel at many awkward shapes, to
+find the smallest that breaks it.
+"""
 
 import json
 from argparse import Namespace
@@ -46,6 +50,7 @@ def report_on(kernel: Choice | Job) -> Report:
 
 def _sweep_of(kernel: Choice | Job) -> Sweep:
     """Traces the kernel at awkward shapes: those just below, at and above its tile's sides."""
+    # A built-in kernel becomes a job at the shape of one tile.
     job = kernel.at(kernel.tile).job() if isinstance(kernel, Choice) else kernel
     return in_sandbox("tilescope.kernels.pasted.verdicts:swept", job, sweep=True)
 
@@ -73,6 +78,7 @@ def _as_json(kernel: Choice | Job, report: Report, sweep: Sweep | None) -> dict[
         "counts": asdict(report.counts),
         "findings": [finding_as_json(finding) for finding in report.findings],
         "wrong_cell": _cell_as_json(cell) if cell else None,
+        # Each setting that a user's kernel was run with, and where it came from.
         "binding": [origin._asdict() for origin in report.origins],
     }
     if sweep:
@@ -89,12 +95,15 @@ def finding_as_json(finding: Finding) -> dict[str, Any]:
         "kind": finding.kind.value,
         "line": finding.line,
         "message": str(finding.message),
-        "folded": finding.is_folded,
+        "folded": finding.is_folded,  # it follows from another error
     }
 
 
 def _cell_as_json(cell: WrongCell) -> dict[str, Any]:
-    """The JSON cannot say which matrix a factor is from, so it lists only products of A and B."""
+    """Gives a wrong cell with the k of each `missing` product, and the factors of each `extra` one.
+
+    The JSON cannot say which matrix a factor is from, so it lists only products of A and B.
+    """
     products = zip(cell.extra, cell.roles, strict=True)
     extra = [factors for factors, roles in products if roles == ("A", "B")]
     return {"row": cell.row, "col": cell.col, "missing": cell.missing, "extra": extra}

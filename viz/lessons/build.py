@@ -1,4 +1,9 @@
-"""Turns a lesson into a deck, which is the list of slides that the player shows."""
+"""Turns a lesson into a deck, which is the list of slides that the player shows.
+
+A `spec` is a slide as the lesson's file describes it. A slide's *picture* is its page, chart or
+table, without the words. A *figure* is a number that the words quote by name, as in {name}.
+`timings` is a source of times: a live GPU or a recording.
+"""
 
 import base64
 import difflib
@@ -46,6 +51,7 @@ def lesson_deck(lesson: Lesson, timings: Timings) -> tuple[Deck, Timings]:
     recording that ships with Tilescope. A deck never mixes the times of two GPUs.
     """
     preferred, shipped = every_source(timings)
+    # A lesson may ask to quote the shipped recording, whatever the GPU.
     sources = [shipped] if lesson.shipped_times else [preferred, shipped]
     for source in sources:
         try:
@@ -101,7 +107,7 @@ def _pictures(lesson: Lesson, timings: Timings) -> list[Slide | Refusal]:
 
 def _picture(spec: SlideSpec, timings: Timings) -> Slide:
     if spec.link and not spec.kernel:
-        with at_key("link"):
+        with at_key("link"):  # a refusal will name this key of the lesson's file
             page, settings = split_link(spec.link)
         if page == "lessons":
             return _borrowed_picture(spec, Link([settings]), timings)
@@ -109,12 +115,15 @@ def _picture(spec: SlideSpec, timings: Timings) -> Slide:
 
 
 def _own_picture(spec: SlideSpec, timings: Timings, playhead_override: Params) -> Slide:
-    """Returns the page, chart or table that `spec` describes, or an empty slide if it has none."""
+    """Returns the page, chart or table that `spec` describes, or an empty slide if it has none.
+
+    `playhead_override` has link settings for where the animation starts, such as its frame.
+    """
     if spec.link or spec.kernel:
         return linked_slide(spec, timings, playhead_override)
     if spec.chart:
         return named_chart(spec.chart, timings)
-    return Slide("", table=[list(row) for row in spec.table])
+    return Slide(title="", table=[list(row) for row in spec.table])
 
 
 def _borrowed_picture(spec: SlideSpec, link: Link, timings: Timings) -> Slide:
@@ -124,9 +133,9 @@ def _borrowed_picture(spec: SlideSpec, link: Link, timings: Timings) -> Slide:
     """
     with at_key("link"):
         slides = built_in(link.pick("lesson", LESSONS, default=LESSONS[0])).slides
-        original = slides[link.whole("slide", 1, len(slides), default=1) - 1]
+        original = slides[link.whole("slide", low=1, high=len(slides), default=1) - 1]
         playhead = link.playhead()
-        link.raise_on_notice()
+        link.raise_on_notice()  # refuses the link if any value in it was invalid
     if spec.frames is not None or "frame" in playhead:
         original = replace(original, frames=spec.frames)
     if spec.card is CardChoice.NONE:
@@ -135,6 +144,7 @@ def _borrowed_picture(spec: SlideSpec, link: Link, timings: Timings) -> Slide:
 
 
 def _is_waiting_for_gpu(slide: Slide) -> bool:
+    """Whether any card (box of results) in any variant of the slide still awaits its time."""
     cards = [card for variant in slide.variants for card in (variant.card, variant.second)]
     return any(card and card.busy for card in cards)
 
@@ -157,7 +167,7 @@ def _add_words(slide: Slide, spec: SlideSpec, known_figures: Figures) -> None:
 def _fill_in_figures(text: str, known_figures: Figures) -> str:
     """Replaces each {name} of a figure by its value, and each {{name}} by {name}.
 
-    Other braces stay, since they are common in text about C. A misspelt figure is refused.
+    Other braces stay, since they are common in text about CUDA C. A misspelt figure is refused.
     """
 
     def replacement(match: re.Match[str]) -> str:
