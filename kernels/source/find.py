@@ -1,7 +1,8 @@
 """Finds the kernels among the functions of a Python module, and picks the one to analyse.
 
 A kernel may be defined at the top level, in a class, or inside a factory, which is a host function
-such as `make_kernel(tile)`.
+such as `make_kernel(tile)`. A `Definition` is a function with the `Scope` that gives values to its
+free names (see scope.py).
 """
 
 import ast
@@ -17,7 +18,7 @@ from .scope import Definition, Scope, ScopedCall, named_constant
 from .syntax import nodes_in_scope
 
 _FEWEST_PARAMETERS = 3  # of a matrix product: A, B and C
-# Each module's kernels by name. They are cached because they do not depend on the matrices' sizes.
+# Each module's kernels by name. Only their nodes are cached, as their scopes hold M, N and K.
 _kernel_nodes: WeakKeyDictionary[ast.Module, dict[str, ast.FunctionDef]] = WeakKeyDictionary()
 
 
@@ -58,10 +59,10 @@ def find_kernel(module: ast.Module, module_scope: Scope, wanted_name: str | None
             )
     if not kernels:
         raise Refusal("There is no kernel in this text: no function has @cuda.jit or __global__.")
-    possible_products = [
+    possible_matmuls = [
         name for name, kernel in kernels.items() if len(kernel.node.args.args) >= _FEWEST_PARAMETERS
     ]
-    candidates = possible_products or list(kernels)
+    candidates = possible_matmuls or list(kernels)
     if len(candidates) > 1:
         raise several_kernels_refusal(candidates)
     return kernels[candidates[0]]
@@ -70,7 +71,7 @@ def find_kernel(module: ast.Module, module_scope: Scope, wanted_name: str | None
 def several_kernels_refusal(names: list[str]) -> Refusal:
     """Builds the refusal that asks the user to choose among the kernels with these names."""
     listed = ", ".join(names)
-    how_to_name = HowToNameKernel(names[0])
+    how_to_name = HowToNameKernel(names[0])  # worded later, such as "as in FILE.py:matmul"
     return Refusal(
         Message(f"This text has several kernels: {listed}. Name one, ", how_to_name, ".")
     )
@@ -146,7 +147,10 @@ def _by_qualified_name(module: ast.Module, kernels: list[Definition]) -> dict[st
 
 
 def _select_kernels(module: ast.Module, functions: list[Definition]) -> list[Definition]:
-    """Returns the jitted functions that are not marked or called as device functions."""
+    """Returns the jitted functions that are not marked or called as device functions.
+
+    If no function is jitted, it returns those that read `threadIdx` or `blockIdx`.
+    """
     module_calls = _calls_in(module)
     jitted = []
     device_function_names: set[str | None] = set()

@@ -1,6 +1,8 @@
 """Finds flaws in a Numba text: mistakes that do not stop Tilescope from tracing the kernel.
 
 A flaw is either something that Numba would refuse to compile, or a call that lacks its `()`.
+
+`scope.peek(node)` gives an expression's constant value, or None if it has none (see scope.py).
 """
 
 import ast
@@ -14,6 +16,7 @@ from .syntax import nodes_in_scope, parameter_names
 
 # An array type in a Numba signature, such as `float32[:, ::1]`. The group holds the axes.
 _ARRAY_TYPE = re.compile(r"\w\[([:,1 ]+)\]")
+_MAX_QUOTED_CHARACTERS = 60  # of the user's code in a message
 
 
 def flaws_in(functions: Iterable[Definition], names_passed_to_calls: set[str]) -> Iterator[Flaw]:
@@ -35,7 +38,10 @@ def flaws_in(functions: Iterable[Definition], names_passed_to_calls: set[str]) -
 
 
 def signature_flaws(kernel: ast.FunctionDef, ranks: dict[str, int]) -> Iterator[Flaw]:
-    """Yields a flaw for each array with fewer axes in `@cuda.jit(signature)` than in its uses."""
+    """Yields a flaw for each array with fewer axes in `@cuda.jit(signature)` than in its uses.
+
+    `ranks` has the number of axes that each parameter is used with, which is 0 for a scalar.
+    """
     arrays = [(name, rank) for name, rank in ranks.items() if rank]
     for decorator in kernel.decorator_list:
         if not isinstance(decorator, ast.Call) or not decorator.args:
@@ -70,7 +76,7 @@ def _body_flaws(function: Definition, is_kernel: bool) -> Iterator[Flaw]:
 
 
 def _library_name(function: Definition, node: ast.expr) -> str:
-    """Returns the library name that `node` stands for in the function, or "" if there is none."""
+    """Returns the library name, such as "cuda.grid", that `node` stands for, or else ""."""
     if not isinstance(node, ast.Name | ast.Attribute):
         return ""
     value = function.scope.peek(node)
@@ -84,7 +90,7 @@ def _shape_argument(allocation: ast.Call) -> ast.expr | None:
 
 
 def _size_message(rejected: ast.expr) -> str:
-    text = ast.unparse(rejected)[:60]
+    text = ast.unparse(rejected)[:_MAX_QUOTED_CHARACTERS]
     return (
         f"Numba rejects `{text}` as an array's size, which must be a whole number or the name "
         "of one. Work it out in a constant outside the kernel, and use that name here."
@@ -140,7 +146,7 @@ class _ArraySizeChecker:
 
     def _accepts_size(self, node: ast.expr, visiting: frozenset[str]) -> bool:
         match node:
-            case ast.Subscript(base, ast.Constant()):
+            case ast.Subscript(base, ast.Constant()):  # an item of a tuple, such as SHAPE[0]
                 return not self.rejected_part(base, visiting)
             case ast.Name(name) if name in visiting:
                 return True
@@ -155,5 +161,6 @@ class _ArraySizeChecker:
                 value = self.scope.peek(node)
                 sizes = value if isinstance(value, tuple) else (value,)
                 return all(type(size) is int for size in sizes)
+        # Arithmetic on literals alone is accepted, since Python folds it before Numba sees it.
         has_names = any(isinstance(part, ast.Name) for part in ast.walk(node))
         return not has_names and type(self.scope.peek(node)) is int

@@ -1,6 +1,7 @@
 """Constant folding on Python's syntax tree, with a limit on how large an integer may grow.
 
-Besides a literal, an `ast.Constant` may here hold a `LibraryName` or a function's `Definition`.
+Besides a literal, an `ast.Constant` may here hold a `LibraryName` such as `cuda.grid` (see api.py),
+or the `Definition` of one of the text's own functions (see scope.py).
 """
 
 import ast

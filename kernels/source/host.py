@@ -3,6 +3,8 @@
 The code is never run. Each statement is read once, with both sides of a branch and one trip of a
 loop. A number becomes a formula (a Term), an array becomes its shape and layout (a HostArray), a
 list or a tuple becomes a tuple of such values, and anything else is unknown, written `Term()`.
+A function becomes a _Closure. A value that is typed as `Any` below may be any of these. terms.py
+defines Term and HostArray, and arrays.py models the library calls that make and reshape arrays.
 """
 
 import ast
@@ -17,7 +19,7 @@ from . import arrays
 from .fold import COMPARISONS, OPERATORS, UNARY
 from .terms import HostArray, HostLaunch, Term, choose, known
 
-MAX_EXPRESSIONS = 50_000  # that are evaluated, in all
+MAX_EXPRESSIONS = 50_000  # the most that are evaluated for one module
 MAX_CALL_DEPTH = 8
 FORALL_BLOCK_SIZE = 256  # our choice for `kernel.forall(n)`, where Numba would ask the GPU
 
@@ -49,14 +51,15 @@ class _Closure:
 
     node: ast.FunctionDef
     scope: Scope
-    attributes: dict[str, Any] = field(default_factory=dict)
+    attributes: dict[str, Any] = field(default_factory=dict)  # set as in `function.name = value`
     instance: Term | None = None  # the value of `self`, for a method
 
 
 def launches_of(tree: ast.Module, kernel: ast.FunctionDef) -> list[HostLaunch]:
     """Returns the launches of `kernel` in a module, in the order in which they are reached.
 
-    If there are none, it returns one launch made from the module's BLOCK and GRID, if it has them.
+    If there are none, it returns one stand-in. That reports a call with no `[grid, block]`, or else
+    has the sides in the module's constants BLOCK and GRID, which are empty if it lacks them.
     """
     reader = _HostReader(kernel)
     module = Scope()
@@ -68,10 +71,10 @@ def launches_of(tree: ast.Module, kernel: ast.FunctionDef) -> list[HostLaunch]:
     if reader.bare_call_line:
         fault = "The kernel is called without a launch: write its name, then [grid, block]."
         return [HostLaunch(reader.bare_call_line, grid=(), block=(), names=module, fault=fault)]
-    line = next((node.lineno for node in tree.body if "'BLOCK'" in ast.dump(node)), 0)
+    block_line = next((node.lineno for node in tree.body if "'BLOCK'" in ast.dump(node)), 0)
     grid = _as_sides(module.get("GRID", ()))
     block = _as_sides(module.get("BLOCK", ()))
-    return [HostLaunch(line, grid, block, names=module)]
+    return [HostLaunch(block_line, grid, block, names=module)]
 
 
 def _as_term(value: Any) -> Term:
@@ -133,7 +136,7 @@ def _library_call(
     if name == "astype" and node.args:
         to_integer = ast.unparse(node.args[0]).endswith(("int", "int32", "int64"))
         if to_integer:
-            is_number = isinstance(owner, Term) and owner.root.work
+            is_number = isinstance(owner, Term) and owner.root.work  # an unknown has no function
             return Term(int, (owner,)) if is_number else owner
     if name == "zip" and all(isinstance(argument, tuple) for argument in arguments):
         return tuple(zip(*arguments, strict=False))
@@ -190,7 +193,7 @@ class _HostReader:
             case ast.If(test, [*_, ast.Raise()], otherwise):  # an assertion of the opposite
                 self._conditions.append(Term(operator.not_, (self._number(test, scope),)))
                 self.run_block(otherwise, scope)
-            case ast.If(test, body) if "__name__" in ast.dump(test):
+            case ast.If(test, body) if "__name__" in ast.dump(test):  # the main guard is true
                 self.run_block(body, scope)
             case ast.If():
                 self._run_both_branches(node, scope)
@@ -242,6 +245,7 @@ class _HostReader:
         self._conditions = conditions_before
         for name, value in if_true.items():
             merged = _merge(test, value, if_false.get(name))
+            # A number that depends on the test takes the variable's name, as in an assignment.
             if isinstance(merged, Term) and merged.work is choose:
                 merged.name = name
             variables[name] = merged
@@ -249,7 +253,8 @@ class _HostReader:
     def _assign(self, target: ast.expr, value: Any, scope: Scope) -> None:
         match target:
             case ast.Name(name):
-                # The alias keeps the variable's name, so that the user can set it to another value.
+                # A number is wrapped in a Term that records the variable's name, so that the user
+                # can override that variable with another value.
                 scope[name] = Term(parts=(value,), name=name) if isinstance(value, Term) else value
             case ast.Attribute(owner, name):
                 _attributes(self._evaluate(owner, scope))[name] = value
@@ -435,7 +440,7 @@ class _HostReader:
         if not (isinstance(kernel, _Closure) and kernel.node is self.kernel):
             arrays.assume_filled(arguments)
         elif isinstance(configuration, tuple) and len(configuration) >= 2:
-            # Arrays are copied, because later calls may fill one that is still blank here.
+            # Arrays are copied, because later calls may fill one that is still unfilled here.
             snapshot = [
                 replace(argument) if isinstance(argument, HostArray) else argument
                 for argument in arguments

@@ -1,7 +1,8 @@
 """A job, which is a kernel's text with its launch settings, and the binding built from a job.
 
 A binding says what each of the kernel's parameters stands for, and gives the block and the grid.
-Both front ends use this module.
+Both front ends use this module. A *pasted* kernel is a user's own, and not a built-in one. A *role*
+is "A", "B" or "C", and an *operand* is a role with a layout in memory, such as `B.T`.
 """
 
 import ast
@@ -48,7 +49,7 @@ class Job:
     shared_bytes: int = 0  # of dynamic shared memory
     # Names and their values as a user types them, such as ("TILE", "16") or ("w", "B.T").
     values: tuple[tuple[str, str], ...] = ()
-    headers: tuple[tuple[str, str], ...] = ()  # the name and text of each file that C includes
+    headers: tuple[tuple[str, str], ...] = ()  # the name and text of each CUDA C header
     # Which matrix each array parameter of a pasted text seems to be. `values` wins over this.
     inferred_operands: tuple[tuple[str, Operand], ...] = ()
     # A built-in text declares its own block and grid, and may have a kernel that runs first.
@@ -76,6 +77,7 @@ def binding_of(
     """Binds a kernel's array and scalar parameters, and refuses a launch that no GPU accepts.
 
     `kernel` and `line` are the kernel's name and the line of its definition, for messages.
+    `numbers` are its scalar parameters, which already have their values.
     """
     _require_three_matrices(kernel, line, arrays)
     matrices = _matrices_by_role(job, arrays)
@@ -84,8 +86,8 @@ def binding_of(
         grid = Dim(*job.grid)
     else:
         grid = Dim(ceil_div(job.shape.N, block.x), ceil_div(job.shape.M, block.y))
-    if problem := launch_problem(block, grid):
-        raise Refusal(problem)
+    if exceeded_limit := launch_problem(block, grid):
+        raise Refusal(exceeded_limit)
     if not 0 <= job.shared_bytes <= MAX_SHARED_BYTES:
         raise Refusal(f"Dynamic shared memory runs from 0 to {MAX_SHARED_BYTES:,} bytes.")
     return Binding(job.shape, matrices, numbers, block, grid, job.shared_bytes)
@@ -128,7 +130,7 @@ def evaluate_user_value(name: str, text: str, shape: Shape) -> Any:
     try:
         match parse(text.strip()).body:
             case [ast.Expr(expression)]:
-                value = value_of(Scope(known_names).evaluate(expression))
+                value = value_of(Scope(overrides=known_names).evaluate(expression))
                 parts = value if isinstance(value, tuple) else [value]
                 if all(isinstance(part, int | float) and math.isfinite(part) for part in parts):
                     return value

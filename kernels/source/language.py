@@ -77,5 +77,5 @@ CUDA_C = Language(
 
 
 def language_of(job: Job) -> Language:
-    """Returns the language of the job's text. C in a Python string, as for CuPy, counts as C."""
-    return CUDA_C if c_in(tidy(job.text)) else NUMBA
+    """Returns the text's language. CUDA C in a Python string, as for CuPy, counts as CUDA C."""
+    return CUDA_C if c_in(tidy(job.text)) else NUMBA  # `c_in` gives "" if it finds no CUDA C

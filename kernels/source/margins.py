@@ -1,6 +1,7 @@
 """Reads a Numba text's margins: the comments and constants' formulas that the typed tree omits.
 
-The C printer uses them, so that its listing keeps the author's words and names.
+They are returned as `SourceNotes`. The CUDA C printer uses them, so that its listing keeps the
+author's words and names.
 """
 
 import ast
@@ -21,7 +22,7 @@ from .syntax import syntax_tree
 
 
 def comments_of(launch: Launch) -> SourceNotes:
-    """Returns margins that hold only the comments, for any Numba text.
+    """Returns the docstring, the comments and each line's indent, for any Numba text.
 
     A function's docstring counts as a comment on the line of its `def`.
     """
@@ -62,7 +63,7 @@ def _lower_constants(module: ast.Module) -> tuple[nodes.Assign, ...]:
     assert isinstance(function, ast.FunctionDef)
     assignments = (node for node in module.body if isinstance(node, ast.Assign))
     function.body = [node for node in assignments if not _is_string_or_type(node.value)]
-    [resolved] = resolve(Definition(function, Scope({}).read(module.body))).values()
+    [resolved] = resolve(Definition(function, Scope(overrides={}).read(module.body))).values()
     resolved = _CeilToIntegerDivision().visit(resolved)
     lowered, _ = lower_kernel({function.name: resolved}, parameter_types=[])
     return tuple(node for node in lowered.body if isinstance(node, nodes.Assign))

@@ -18,9 +18,10 @@ Cells = dict[int, str]  # the code of each cell, by the cell's number in the not
 
 _CELL_HEADING = re.compile(r"(?:#|//) Cell (\d+)")
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)(.*)")
+# A cell with a magic, as Colab comments it out in a downloaded script. The group holds the cell.
 _COMMENTED_CELL = re.compile(r"^# Commented out IPython magic.*\n(# %%.*(?:\n#.*)*)", re.M)
 _PYTHON_MAGICS = ("time", "timeit", "capture", "prun")  # these run the cell as Python
-_FILE_MAGICS = ("writefile", "file")
+_FILE_MAGICS = ("writefile", "file")  # these save the cell as a file
 _C_MAGICS = ("cuda", "cu", "cuda_group_save")  # from the nvcc4jupyter extension
 _C_FILE = re.compile(r"[\w./-]+\.(cu|cuh|c|cc|cpp|cxx|h|hpp|hip)\b")
 _C_KERNEL_NAME = re.compile(r"__global__[^;{]{0,200}?\b(?!__launch_bounds__)(\w+)\s*\(")
@@ -112,7 +113,7 @@ def _is_c_cell(cell: str) -> bool:
 
 
 def _without_superseded(cells: Cells) -> Cells:
-    """Drops each CUDA C cell whose file, or all of whose kernels, later cells write again."""
+    """Drops a CUDA C cell if later cells overwrite its file, or redefine all of its kernels."""
     kept: Cells = {}
     later_files: set[str] = set()
     later_kernels: set[str] = set()

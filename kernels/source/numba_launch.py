@@ -1,6 +1,6 @@
 """The Numba front end: turns a job's text and sizes into a typed kernel and its binding.
 
-The binding says what each parameter stands for, and gives the block and the grid. A pasted text
+The binding says what each parameter stands for, and gives the block and the grid. A user's text
 gets its block and grid from the job. A built-in text, from kernels/ladder/, declares them in the
 constants BLOCK and GRID. The public functions here implement `FrontEnd`, in language.py.
 """
@@ -60,13 +60,13 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
     assert job.block or job.is_built_in, "only a built-in text declares its own block"
     module, module_scope = _read_module(job)
     definition = find_kernel(module, module_scope, job.function)
-    resolved = resolve(definition)
+    resolved = resolve(definition)  # the kernel and its device functions, with constants inlined
     functions = {function.name: function for function in resolved.values()}
-    ranks = parameter_ranks(resolved[definition], functions)
+    ranks = parameter_ranks(resolved[definition], functions)  # each parameter's number of axes
     binding = _bind_parameters(job, definition, resolved[definition].name, ranks)
     parameter_types = _parameter_types(list(ranks), binding)
 
-    # Any other kernel in a built-in text runs before the main one, for example to scale C.
+    # Any other kernel in a built-in text runs before the main one, such as one for beta * C.
     other_kernels = kernels_in(module, module_scope).values() if job.is_built_in else ()
     earlier = tuple(
         _earlier_launch(job, other, binding, vocabulary)
@@ -177,7 +177,7 @@ def _scalar_parameter(name: str, kernel: Definition) -> Number:
     Only the factors alpha and beta may be left without a value.
     """
     value = kernel.scope.overrides.get(name)
-    role: Any = name.lower()
+    role: Any = name.lower()  # ends up as "alpha", "beta", "M", "N", "K" or "other"
     if role in ("alpha", "beta"):
         return Number(name, role, FLOAT32, value)
     default = argument_for(kernel.node, name, call=None)
@@ -190,7 +190,10 @@ def _scalar_parameter(name: str, kernel: Definition) -> Number:
 
 
 def _launch_bounds(option: object, block: Dim) -> tuple[int, ...]:
-    """Converts `cuda.jit`'s option `launch_bounds`, with the real block's size as thread count."""
+    """Returns the threads in a block and, if given, the blocks on an SM, or () for no bounds.
+
+    `option` is the `launch_bounds` of `cuda.jit`. The block's size replaces its thread count.
+    """
     match option:
         case (int(), int(blocks_per_sm), *_):
             return block.size, blocks_per_sm

@@ -60,7 +60,10 @@ def _is_nested_too_deeply(module: ast.Module) -> bool:
 
 
 def _parser_message(error: Exception) -> Message:
-    """Converts Python's error message, in which a mention such as "line 5" becomes a `Line`."""
+    """Returns Python's error message, with a mention such as "line 5" turned into a `Line`.
+
+    A `Line` can later be reworded for a notebook, as in "cell 3, line 2".
+    """
     text = str(getattr(error, "msg", error)).rstrip(".?")
     mention = re.search(r"\bline (\d+)", text)
     if not mention:

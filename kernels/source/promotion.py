@@ -1,4 +1,8 @@
-"""Numba's rules for type promotion, and the implicit casts that follow from them."""
+"""Numba's rules for type promotion, and the implicit casts that follow from them.
+
+A type is an `ElementType` for a number, an `Array`, or a `Group` for a tuple. `WontCompile` refuses
+what Numba would reject too, and a plain `Refusal` what only Tilescope cannot handle.
+"""
 
 from collections.abc import Iterable
 from functools import reduce
@@ -52,7 +56,7 @@ def unify(left: Type | None, right: Type | None) -> Type | None:
     if isinstance(left, Array) and isinstance(right, Array):
         if left.element != right.element or left.rank != right.rank:
             return None
-        return Array(left.element, left.rank, "any")
+        return Array(left.element, left.rank, space="any")
     if isinstance(left, Group) and isinstance(right, Group) and len(left.items) == len(right.items):
         items = [item for item in map(unify, left.items, right.items) if item is not None]
         return Group(tuple(items)) if len(items) == len(left.items) else None
@@ -80,7 +84,10 @@ def scalar_type(value: Expression) -> ElementType:
 
 
 def operand_type(operation: Operation, types: list[ElementType]) -> ElementType:
-    """Returns the type to which the operation casts operands of these types."""
+    """Returns the type to which the operation casts operands of these types.
+
+    `Takes.BITS` marks an operation on integers or Booleans, and `Takes.FLOATS` one on floats.
+    """
     refuse_matrix_core_types(types)
     if operation.name == "power" and types[1].kind != "float":
         types = types[:1]  # an integer exponent does not widen its base

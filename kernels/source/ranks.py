@@ -10,6 +10,7 @@ from .fold import number_of, value_of
 from .syntax import nodes_in_scope, parameter_names, tuple_items
 
 # A call such as `cuda.atomic.add(C, (i, j), x)` begins with pairs of an array and an index.
+# This gives the number of such pairs for each library function that accesses memory.
 _ARRAY_INDEX_PAIRS = {
     LibraryName(name): operation.places
     for name, operation in OPERATION_BY_FUNCTION.items()
@@ -38,6 +39,7 @@ class _RankInference:
 
     def __init__(self, functions: dict[str, ast.FunctionDef]) -> None:
         self.functions = functions
+        # The parent of each node, for the kinds of parent that can reveal a rank.
         self.parents = {
             child: node
             for function in functions.values()
@@ -76,7 +78,7 @@ class _RankInference:
             case ast.Call(args=arguments) if use in _array_arguments(parent):
                 index = arguments[arguments.index(use) + 1]
                 return len(tuple_items(index))
-            case ast.Attribute(attr="T"):
+            case ast.Attribute(attr="T"):  # the transpose, A.T
                 return 2
             case ast.Attribute(attr="shape"):
                 match self.parents.get(parent):

@@ -3,6 +3,9 @@
 The result is a new syntax tree for each function. It holds only local variables, constants, library
 names and calls of other resolved functions. The typed tree is built from that result, so nothing
 else is ever traced or compiled.
+
+The library names are in api.py: FUNCTIONS may be called, VALUES such as `float32` are used with no
+call, and ALLOCATORS declare arrays. `WontCompile` refuses what Numba would reject too.
 """
 
 import ast
@@ -38,6 +41,7 @@ from .syntax import (
 )
 
 _WARP_SIZE = 32
+_MAX_QUOTED_CHARACTERS = 40  # of the user's code in a message
 # What a message calls each unsupported construct, by the name of its class in `ast`.
 _CONSTRUCT_DESCRIPTIONS = {
     "Import": "An import",
@@ -79,7 +83,12 @@ def _remember_unfolded(result: ast.expr, original: ast.expr) -> ast.expr:
     return result
 
 
+def _excerpt(node: ast.AST) -> str:
+    return ast.unparse(node)[:_MAX_QUOTED_CHARACTERS]
+
+
 def _refuse_unsupported(node: ast.AST, description: str = "") -> NoReturn:
+    """Refuses a construct. `description` is the subject of "... is not supported in a kernel"."""
     if not description:
         class_name = type(node).__name__
         description = _CONSTRUCT_DESCRIPTIONS.get(class_name, f"`{class_name.lower()}`")
@@ -199,7 +208,7 @@ class _Resolver:
         """Resolves an `assert`, or drops it if its test is unsupported, as `isinstance` is."""
         try:
             test = self.value(node.test)
-        except NotConstant:
+        except NotConstant:  # a name lacks its value, which the user can supply
             raise
         except Refusal:
             return []
@@ -250,7 +259,7 @@ class _Resolver:
             case ast.Subscript(base, index):
                 element = ast.Subscript(self.value(base), self.value(index), ast.Store())
                 return ast.copy_location(element, node)
-        _refuse_unsupported(node, f"Assigning to `{ast.unparse(node)[:40]}`")
+        _refuse_unsupported(node, f"Assigning to `{_excerpt(node)}`")
 
     def value(self, node: ast.expr, allow_strings: bool = False) -> ast.expr:
         """Resolves an expression that a variable could hold, so not a module or a function."""
@@ -267,7 +276,7 @@ class _Resolver:
             if allow_strings and isinstance(value, str):
                 continue
             if not isinstance(value, (int, float, LibraryName)):
-                _refuse_unsupported(node, f"`{ast.unparse(node)[:40]}`, which is not a number,")
+                _refuse_unsupported(node, f"`{_excerpt(node)}`, which is not a number,")
         return result
 
     def expression(self, node: ast.expr) -> ast.expr:
@@ -328,6 +337,7 @@ class _Resolver:
         match node.func:
             case ast.Attribute(attr="shape" | "size" | "x" | "y" | "z" as name):
                 raise WontCompile(f"`.{name}` is not a function, so it takes no ().", node.lineno)
+            # The two methods that are supported: `A.reshape(...)` and the cast `A.dtype.type(x)`.
             case ast.Attribute(attr="reshape") | ast.Attribute(ast.Attribute(attr="dtype"), "type"):
                 method = ast.Attribute(self.value(node.func.value), node.func.attr, ast.Load())
                 return ast.Call(method, list(map(self.value, node.args)), [])
@@ -337,7 +347,7 @@ class _Resolver:
         if isinstance(callee, LibraryName) and callee.name in FUNCTIONS:
             return self.library_call(node, callee)
         _refuse_if_numba_lacks(callee, node)
-        _refuse_unsupported(node, f"Calling `{callee or ast.unparse(node.func)[:40]}`")
+        _refuse_unsupported(node, f"Calling `{callee or _excerpt(node.func)}`")
 
     def library_call(self, node: ast.Call, callee: LibraryName) -> ast.expr:
         """Resolves a call of a library function, with all its arguments made positional."""

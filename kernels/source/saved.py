@@ -13,7 +13,7 @@ from ..system.files import read_limited
 from . import notebooks
 from .wrapping import without_markdown
 
-MAX_HEADERS = 50
+MAX_HEADERS = 50  # the search for a file's included headers stops once it has this many
 MAX_FILE_BYTES = 10_000_000  # a notebook holds its pictures too
 PYTHON_SUFFIXES = (".py", ".ipynb")
 SUFFIXES = (*PYTHON_SUFFIXES, ".cu", ".cuh", ".cpp", ".cc", ".c", ".hpp", ".h", ".hip", ".txt")
@@ -34,7 +34,8 @@ def text_of(name: str, data: bytes) -> str:
 def decoded(name: str, data: bytes) -> str:
     """Decodes a file's bytes, guessing the encoding, and returns its text with Unix line ends."""
     # charset_normalizer's scores are made for prose, and misjudge code. With a sample of one byte
-    # they decide nothing, so it takes the first encoding that fits the whole file.
+    # they decide nothing, so it takes the first encoding that fits the whole file. The threshold
+    # is high so that no encoding is rejected for its score.
     match = charset_normalizer.from_bytes(
         data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0
     ).best()
@@ -51,7 +52,7 @@ def headers_of(path: Path, text: str) -> tuple[tuple[str, str], ...]:
     """
     folder = path.resolve().parent
     headers: dict[str, str] = {}
-    unscanned = [("", text)]  # each text, after its subfolder within `folder`
+    unscanned = [("", text)]  # pairs of a file's subfolder within `folder` and its text
     while unscanned and len(headers) < MAX_HEADERS:
         subfolder, source = unscanned.pop()
         for included in dict.fromkeys(_QUOTED_INCLUDE.findall(source)):
@@ -72,7 +73,10 @@ def place_of(line: int, text: str) -> str:
 
 
 def worded_for_file(message: str, text: str) -> str:
-    """Words a message for the command line, naming each line as a reader of `text` finds it."""
+    """Words a message for the command line, naming each line as a reader of `text` finds it.
+
+    `message` may be a `Message`, a string whose typed parts, such as lines, can be reworded.
+    """
 
     def phrase(part: Part) -> str:
         if not isinstance(part, Line):

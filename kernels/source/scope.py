@@ -39,7 +39,7 @@ _HOST_FUNCTIONS: dict[str, Any] = {
     "numpy.ceil": math.ceil,
 }
 _NOT_A_CONSTANT = "This is not a constant."
-_AFTER_LAST_LINE = 1 << 30
+_AFTER_LAST_LINE = 1 << 30  # a line number, from which a lookup sees every assignment
 
 ScopedCall = tuple[ast.Call, "Scope"]  # a call, and the scope in which it is written
 
@@ -78,14 +78,14 @@ class Assignment:
 class Scope:
     """The names that a module or a host function defines."""
 
-    overrides: Mapping[str, Any]  # values that win over the text's, such as M, N, K and `--set`
+    overrides: Mapping[str, Any]  # values that win over the text's: M, N, K and the user's own
     parent: "Scope | None" = None
     assignments: dict[str, list[Assignment]] = field(default_factory=dict)  # in the text's order
     star_imports: list[str] = field(default_factory=list)  # the modules of `from ... import *`
 
     def function_scope(self, function: ast.FunctionDef, calls: list[ScopedCall]) -> "Scope":
         """Returns the scope inside a host function, with its parameters as `calls` pass them."""
-        inner = Scope(self.overrides, self)
+        inner = Scope(self.overrides, parent=self)
         for parameter in [*function.args.args, *function.args.kwonlyargs]:
             name = parameter.arg
             if calls:
@@ -176,7 +176,7 @@ class Scope:
 
     def _lookup_unassigned(self, name: ast.Name) -> ast.expr:
         """Returns the library name that `name` stands for, though the text never binds it."""
-        if name.id in USUAL_NAMES:
+        if name.id in USUAL_NAMES:  # such as `cuda` or `np`, in a text that lacks its imports
             return constant(LibraryName(USUAL_NAMES[name.id]), name)
         modules = [module for scope in self._self_and_parents() for module in scope.star_imports]
         for module in modules:
@@ -186,7 +186,7 @@ class Scope:
             Message(
                 f"`{name.id}` is not defined here. A kernel can use its own variables, "
                 "constants, device functions, cuda and math; give a number ",
-                HowToSetValues((name.id,)),
+                HowToSetValues((name.id,)),  # worded later, such as "with --set n=VALUE"
                 ".",
             ),
             name.lineno,
@@ -317,7 +317,7 @@ def _evaluate_sources(assignment: Assignment, use: ast.Name) -> ast.expr:
         values = [scope.evaluate(source) for source, scope in sources]
     except NotConstant:
         if any(isinstance(source, ast.Tuple) for source, _ in sources):
-            raise  # `--set` takes numbers, so report the tuple's unknown item and not the tuple
+            raise  # report the tuple's unknown item, which the user can set to a number
         values = []
     finally:
         assignment.sources = sources

@@ -3,6 +3,10 @@
 As in Numba, an assignment gives a name the type of its value. Where paths join, after a branch or
 at the top of a loop, the name takes a type that holds its values on all of those paths. Each path
 with a narrower type then ends with a `Widen` statement, which converts the variable.
+
+`VariableTypes` maps each name to its type, or to None if the paths give it no common type. A
+statement that cannot be lowered becomes an `Invalid` node, which is refused only when a thread or a
+printer reaches it.
 """
 
 import ast
@@ -99,7 +103,7 @@ class _FunctionLowering(ExpressionLowering):
 
     def __init__(self, lower_device_call: DeviceCallLowering) -> None:
         super().__init__(lower_device_call)
-        self.result_type: Type = NOTHING
+        self.result_type: Type = NOTHING  # until a `return` gives a value
         self.return_types: list[Type] = []  # the type that each `return` so far was converted to
         self.loops: list[_LoopTypes] = []  # the enclosing loops, innermost last
         self.is_reachable = True  # false after a `return`, a `break` or a `continue`
@@ -108,7 +112,7 @@ class _FunctionLowering(ExpressionLowering):
     def function(self, source: ast.FunctionDef, name: str, types: Sequence[Type]) -> Function:
         """Lowers the function under the given name, for parameters of the given types."""
         parameter_types = list(zip(parameter_names(source), types, strict=True))
-        while True:  # a later `return` may widen the result, and the earlier ones must then follow
+        while True:  # a later `return` may widen the result, so repeat until all of them agree
             self.variable_types = dict(parameter_types)
             self.return_types = []
             self.is_reachable = True
@@ -173,6 +177,7 @@ class _FunctionLowering(ExpressionLowering):
 
     def _assignment(self, node: ast.Assign) -> Statement:
         first_target = node.targets[0]
+        # An array that the right side allocates is named after its variable, or else "tile".
         self.new_array_name = first_target.id if isinstance(first_target, ast.Name) else "tile"
         value = self.expression(node.value)
         if value.type == NOTHING:
@@ -187,7 +192,7 @@ class _FunctionLowering(ExpressionLowering):
         operation = BINARY_OPERATIONS[type(node.op)]
         old_value = self.expression(node.target)
         new_value = arithmetic(operation, line, old_value, self.expression(node.value))
-        if isinstance(old_value, nodes.Index):
+        if isinstance(old_value, nodes.Index):  # `arguments[1]` is the right side, with any cast
             return nodes.Update(line, old_value, operation, operand=new_value.arguments[1])
         target = self._target(node.target, new_value.type)
         return nodes.Assign(line, (target,), new_value, compound=True)
@@ -284,6 +289,7 @@ class _FunctionLowering(ExpressionLowering):
                 self.loops.pop()
             at_top = _join([loop.at_top, *loop.back_edges])
             at_exit = _join(loop.breaks if is_endless and loop.breaks else [at_top, *loop.breaks])
+            # A variable with no assumed type at the exit keeps the one that it has at the top.
             assumed_at_exit = at_top | loop.at_exit
             if at_top == loop.at_top and all(
                 assumed_at_exit.get(name) == exit_type for name, exit_type in at_exit.items()

@@ -1,7 +1,7 @@
 """What a front end learns from host code: its launches, its arrays, and its numbers as formulas.
 
 Host code is read and never run. A number such as a side of the grid is kept as a formula, so that
-it can be evaluated again when the tracer tries another shape.
+it can be evaluated again for other sizes M, N and K.
 """
 
 import operator
@@ -138,6 +138,6 @@ class HostLaunch:
 class Outline(NamedTuple):
     """What a front end can tell about a kernel before any of its constants has a value."""
 
-    parameters: list[str]
-    names: set[str]  # the other names in its body, from which to suggest one for a misspelling
+    parameters: list[str]  # their names, in order
+    names: set[str]  # the names in its body, from which to suggest one for a misspelling
     launches: list[HostLaunch]

@@ -7,9 +7,11 @@ from .parsing import MAX_CHARACTERS, parse, tidy
 
 # A text that has one of these probably has a kernel, in either language.
 KERNEL_WORDS = re.compile(r"__global__|cuda\.jit|cuda\.grid|threadIdx|blockIdx")
+# A line like this outside every fence shows that the text is a source file, and not Markdown.
 _STARTS_CODE = re.compile(
     r"^[ \t]*(def \w+\(|@[\w.]*jit\b|#[ \t]*include\b|__global__ +void\b|template *<)", re.M
 )
+# A line that looks like CUDA C: a directive, or one that ends with `;` or `{`.
 _LINE_OF_C = re.compile(r"^[ \t]*#(include|define)\b|[;{][ \t]*(//.*)?$", re.M)
 _COLAB_COMMAND = re.compile(r"^(%%\w|%(re)?load_ext |! ?(nvcc|nvidia-smi|pip|\./)).*", re.M)
 

@@ -32,6 +32,8 @@ from ..refusal import Refusal
 POLL_SECONDS = 0.2  # how often a call's limits are checked, and whether the parent still lives
 ROOT = Path(__file__).resolve().parents[2]  # the folder of the `tilescope` package
 _LOW_PRIORITY_FLAG = "--low-priority"
+_LOW_PRIORITY_NICENESS = 10
+_MAX_ERROR_CHARACTERS = 200  # of an exception's text that is sent to the parent
 
 # A module-level function, or its name as "module:function" if the parent should not import it.
 RemoteFunction = Callable[..., Any] | str
@@ -78,6 +80,7 @@ def python_command(module: str) -> list[str]:
 
     Python's -P keeps the current folder off the path, so a user's files cannot shadow a module.
     """
+    # launcher.py makes the checkout importable as `tilescope`, whatever its folder is called.
     register_package = f"import runpy; runpy.run_path({str(ROOT / 'launcher.py')!r})"
     return [sys.executable, "-P", "-c", f"{register_package}; from {module} import main; main()"]
 
@@ -114,8 +117,8 @@ class Child:
     ) -> Any:
         """Return `function(*args)` as run in the child, or raise the Refusal that it raises.
 
-        The child is stopped, and Lost is raised, after `seconds` by the clock or `cpu_seconds` of
-        processor time. `progress` is called with each stage that the child gives `report_stage`.
+        The child is stopped, and ChildLost is raised, after `seconds` by the clock or `cpu_seconds`
+        of processor time. `progress` is called with each stage that the child gives `report_stage`.
         """
         deadline = time.monotonic() + seconds
         process = self._running_process()
@@ -239,7 +242,7 @@ def _exit_when_parent_ends(parent_id: int) -> None:
 
 def _lower_priority() -> None:
     # Windows has named priority classes, and other systems take a niceness.
-    priority = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)
+    priority = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", _LOW_PRIORITY_NICENESS)
     with contextlib.suppress(psutil.Error):
         psutil.Process().nice(priority)
 
@@ -251,7 +254,7 @@ def _answer(name: str, args: tuple[Any, ...]) -> None:
     except Refusal as refusal:
         _send_reply(_Refused(refusal))
     except Exception as error:
-        description = f"{type(error).__name__}: {str(error).strip()[:200]}"
+        description = f"{type(error).__name__}: {str(error).strip()[:_MAX_ERROR_CHARACTERS]}"
         _send_reply(_Died(description.splitlines()[0]))
 
 
@@ -259,9 +262,9 @@ def main() -> None:
     """Answer the parent's requests, one at a time, until the parent closes the pipe or ends."""
     global _reply_pipe
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    _reply_pipe = os.fdopen(os.dup(1), "wb")
+    _reply_pipe = os.fdopen(os.dup(1), "wb")  # a private copy of standard output
     os.dup2(2, 1)  # prints go to standard error, so that they cannot garble a reply
-    gc.set_threshold(50_000)  # a trace makes many short-lived objects
+    gc.set_threshold(50_000)  # collect garbage rarely: a trace makes many short-lived objects
     parent_id = int(sys.argv[1])
     threading.Thread(target=_exit_when_parent_ends, args=(parent_id,), daemon=True).start()
     if _LOW_PRIORITY_FLAG in sys.argv:

@@ -103,7 +103,8 @@ def _draft_beside(path: Path) -> Iterator[tuple[Path, Path]]:
 def _check_replaceable(path: Path) -> None:
     """Raise OSError unless `path` is absent or is a regular file that may be written.
 
-    A rename would silently replace a device, a pipe or a read-only file.
+    A rename would silently replace a device, a pipe or a read-only file. The errors raised here
+    have errno 0, so that `_draft_beside` quotes their text after "Cannot write PATH: ".
     """
     try:
         mode = path.stat().st_mode

@@ -17,7 +17,10 @@ class ProcessPool:
     """
 
     def __init__(self, title: str, *, max_idle: int, low_priority: bool = False) -> None:
-        """`title` is the subject of failure messages. At most `max_idle` idle children are kept."""
+        """`title` is the subject of failure messages, as in "The compiler".
+
+        At most `max_idle` idle children are kept.
+        """
         self._title = title
         self._max_idle = max_idle
         self._low_priority = low_priority
@@ -27,7 +30,7 @@ class ProcessPool:
         self._is_closed = False
 
     def call(self, function: RemoteFunction, *args: Any, seconds: float) -> Any:
-        """Return `function(*args)` as run in a child process. Raise Lost after `seconds`."""
+        """Return `function(*args)` as run in a child process. Raise ChildLost after `seconds`."""
         with self._borrow_child(reuse=True) as child:
             return child.call(function, *args, seconds=seconds)
 
@@ -37,7 +40,7 @@ class ProcessPool:
             child.call(_import_module, module, seconds=seconds)
 
     def close(self) -> None:
-        """Kill every child. Calls in progress, and any later ones, raise Lost."""
+        """Kill every child. Calls in progress, and any later ones, raise ChildLost."""
         with self._lock:
             self._is_closed = True
             children = [*self._idle, *self._busy]

@@ -2,6 +2,9 @@
 
 It walks the cell's *derivation*, the graph of loads and operations that gave its value (see
 lineage.py). One node of that graph covers all threads, so the walk carries a thread with each node.
+A *bare number* is a value with no such history, such as a literal or alpha. A run's *lineage* is
+its log of stores and multiplications. `threads.of(value, thread)` picks one thread's number out of
+a value or a mask.
 """
 
 from collections import Counter
@@ -24,8 +27,8 @@ from .lineage import (
 )
 from .result import Trace
 
-MAX_VISITS = 200_000  # to nodes of the derivation, for one cell
-MAX_PRODUCTS_SEARCHED = 4000  # for products that were computed and then left out of the sum
+MAX_VISITS = 200_000  # the most nodes of the derivation that are visited for one cell
+MAX_PRODUCTS_SEARCHED = 4000  # in looking for those that were computed but left out of the sum
 
 # The memory that a value passed through: an array, an address in it, and the index of the store
 # among that array's stores.
@@ -44,9 +47,9 @@ class Factor:
     kind: Literal["A", "B", "C", "number", "outside", "unwritten", "other"]
     line: int  # where the value was loaded or computed
     at: tuple[int, ...] = ()  # the row and column, or for "outside" the index as written
-    label: str = ""  # the array for "outside", or the element for "unwritten"
+    label: str = ""  # for a message: the array for "outside", or the element for "unwritten"
     number: float = 0  # the value, for "number"
-    via: Staging | None = None  # typically an element of a shared tile
+    via: Staging | None = None  # the memory it passed through, typically a shared tile
 
     @property
     def is_zero(self) -> bool:
@@ -84,7 +87,7 @@ class Account:
     addends: list[Factor] = field(default_factory=list)  # everything else that was added
     missing: list[int] = field(default_factory=list)  # each k whose product is not in `terms`
     extra: list[Term] = field(default_factory=list)  # products that do not belong, or are repeats
-    dropped: list[Term] = field(default_factory=list)  # missing products that were computed
+    dropped: list[Term] = field(default_factory=list)  # missing, though a thread computed them
     by_others: bool = False  # `dropped` is the work of a thread that does not store the cell
     was_staged: bool = False  # the first missing product's element of A reached shared memory
 
@@ -106,9 +109,9 @@ def account_of(run: Trace, row: int, col: int) -> Account:
     walker = _DerivationWalker(run)
     _, _, C, *_ = run.buffers
     address = int(np.ravel_multi_index((row, col), run.C.shape, order=C.order))
-    writer = max(0, int(run.writers["C"][row, col]))
+    writer = max(0, int(run.writers["C"][row, col]))  # the last to store it, or else thread 0
     # The cell's final value is what a load after the last store to C would give.
-    final_value = Loaded(0, C, address, len(walker.lineage.stores[C]))
+    final_value = Loaded(line=0, buffer=C, address=address, after=len(walker.lineage.stores[C]))
 
     account = Account(row, col)
     walker.collect_sum(account, _Cursor(final_value, writer, line=0))
@@ -133,11 +136,11 @@ def _compare_with_dot_product(account: Account, K: int) -> None:
 class _Cursor(NamedTuple):
     """A position in the walk: one thread's value at one node of a derivation."""
 
-    # The node. For an element that atomic adds built up, it is a list of cursors, one an addend.
+    # The node. For an element that atomic adds built up, it is a list with a cursor per addend.
     node: Derivation
     thread: int
     line: int  # the line to blame if the node is a bare number, which has no line of its own
-    via: Staging | None = None
+    via: Staging | None = None  # the memory that the value passed through, if any
 
 
 class _DerivationWalker:
@@ -265,7 +268,8 @@ class _DerivationWalker:
                     _Cursor(stores[i].derivation, writer, stores[i].line) for i, writer in writes
                 ]
                 first_store, _ = writes[0]
-                if stores[first_store].adds:  # so the element's initial value is an addend too
+                # With only atomic adds, the element's value before any store is an addend too.
+                if stores[first_store].adds:
                     sources.insert(0, _Cursor(replace(node, after=0), thread, line))
                 if len(sources) > 1:
                     return _Cursor(sources, thread, line, via)
@@ -301,7 +305,7 @@ class _DerivationWalker:
         if isinstance(node, Loaded):
             buffer = node.buffer
             address = self.threads.of(node.address, thread)
-            if not buffer.role:
+            if not buffer.role:  # it is not A, B or C, so it has no initial values
                 return Factor("unwritten", node.line, label=buffer.spell(address))
             position = np.unravel_index(
                 address, self.run.launch.shape.of(buffer.role), buffer.order

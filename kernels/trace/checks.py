@@ -1,7 +1,9 @@
 """Watches the events of a run for mistakes, such as races and accesses out of bounds.
 
 The messages are written for someone who has just learnt what a warp is. A *moment* is an index into
-the run's events, and a thread's *epoch* is the number of barriers that it has passed.
+the run's events, and a thread's *epoch* is the number of barriers that it has passed. A *place*
+is an element's index among all copies of its array, since each block has its own shared arrays.
+A finding's *facts* say what the run showed, and its *remedy* says what to change.
 """
 
 from typing import Any
@@ -37,7 +39,8 @@ from .threads import Threads
 from .values import Value, without
 
 _VERBS = {LOAD: "reads", STORE: "writes", ADD: "adds to"}
-MAX_KEPT_EVENTS = 64  # of early exits, and of unwritten reads for each line and array
+# The most early exits that are kept, and the most reads of unwritten elements for a line and array.
+MAX_KEPT_EVENTS = 64
 
 
 class Checks:
@@ -49,8 +52,8 @@ class Checks:
 
     def __init__(self, threads: Threads, vocabulary: Vocabulary) -> None:
         self.threads = threads
-        self.vocabulary = vocabulary
-        self.speed = SpeedChecks(threads, vocabulary)
+        self.vocabulary = vocabulary  # the kernel's language's words, such as `__syncthreads()`
+        self.speed = SpeedChecks(threads, vocabulary)  # finds slow patterns, such as bank conflicts
         # The first finding of each kind for each array's name, or for "" if it is about no array.
         self.found: dict[tuple[FindingKind, str], Finding] = {}
 
@@ -65,13 +68,13 @@ class Checks:
         self.epochs = np.zeros((threads.shape[0], 1), np.int64)  # one for each block
         self._warp_epochs: Value = 0  # how many warp barriers each thread has passed
         self._detectors: dict[Buffer, RaceDetector] = {}
-        self._in_flight = InFlight(threads)
+        self._in_flight = InFlight(threads)  # asynchronous copies that have not been waited for
         # The line and the moment of the event that is being checked.
         self._line = 0
         self._moment = 0
 
     def on_event(self, event: Event, moment: int, cost: Cost | None) -> None:
-        """Checks one event. `cost` is given for an access, if the run counts accesses."""
+        """Checks one event. `cost` has an access's sectors or bank passes, if they are counted."""
         self._line = event.line
         self._moment = moment
         match event:
@@ -112,7 +115,10 @@ class Checks:
     def _report(
         self, kind: FindingKind, thread: int, facts: str, array: str = "", **fields: Any
     ) -> None:
-        """Records a finding at the current event, unless the array already has one of this kind."""
+        """Records a finding at the current event, unless the array already has one of this kind.
+
+        `fields` are further fields of the Finding.
+        """
         finding = Finding(kind, self._line, facts, self._moment, thread, **fields)
         self.found.setdefault((kind, array), finding)
 
@@ -140,7 +146,7 @@ class Checks:
         if other_threads > 0:
             facts += f" ({other_threads:,} more do likewise)"
         facts += "."
-        if buffer.is_dynamic:
+        if buffer.is_dynamic:  # dynamic shared memory
             facts += " The launch gives its size, in bytes."
         self._report(FindingKind.OUT_OF_BOUNDS, thread, facts, buffer.name, role=buffer.role)
 
@@ -189,6 +195,7 @@ class Checks:
         """Advances the epochs, and reports a live thread that skips its block's barrier."""
         block_arrived = self.threads.spread(barrier.mask).any(axis=1, keepdims=True)
         self.epochs += block_arrived
+        # The live threads that are not at the barrier, in blocks where some thread is.
         absent = without(without(barrier.alive, barrier.mask), ~block_arrived)
         if absent is False or not self._is_new(FindingKind.DIVERGENT_BARRIER):
             return
@@ -229,7 +236,7 @@ class Checks:
             )
             if race and self._is_new(FindingKind.RACE, buffer.name):
                 self._report_race(access, race)
-        if access.group is not None:
+        if access.group is not None:  # the store of an asynchronous copy
             self._in_flight.start(access, first_places)
 
     def _on_wait(self, wait: Waited) -> None:

@@ -2,6 +2,9 @@
 
 The tracer performs a copy at once, but on a GPU it may land at any time until its thread waits. The
 checks therefore call it a race to touch the target of a copy that is still in flight.
+
+As with `cp.async`, a thread *commits* its copies in groups, and waits for whole groups. A *place*
+is an element's index in a shared array, with every block's instance of that array laid end to end.
 """
 
 from dataclasses import dataclass, replace
@@ -19,7 +22,7 @@ class Copy:
 
     buffer: Buffer  # the shared array that is copied to
     line: int
-    places: Ints  # the elements that the thread writes, numbered as by `Threads.places`
+    places: Ints  # the elements that the thread writes
     threads: Ints  # the thread's number in the launch
     groups: Ints  # how many groups of copies the thread had committed before this copy
 
@@ -52,6 +55,7 @@ class InFlight:
 
     def land(self, wait: Waited) -> list[Copy]:
         """Removes and returns the copies that a wait has completed."""
+        # For each thread, how many of its groups are complete. It is 0 for one that did not wait.
         complete_groups = self.threads.spread(np.where(wait.mask, wait.landed, 0)).ravel()
         landed = []
         still_in_flight = []

@@ -2,6 +2,9 @@
 
 Each involves a whole warp. A small matrix is spread over the warp's lanes, and one lane's share of
 it is a *fragment*. `mma` adds the product of a 16 x 16 A and a 16 x 8 B to a 16 x 8 C.
+
+A value's provenance is its *origin*, the element of A or B that it is a copy of, and its
+*derivation*, the record of how it was computed. The machine may track either (see machine.py).
 """
 
 from collections.abc import Callable
@@ -27,7 +30,7 @@ Apply = Callable[[Operation, list[Value], Type, Mask], Value]
 _LANE = np.arange(LANES)[:, None]
 _NTH = np.arange(8)
 # In an 8 x 8 piece of a matrix, four lanes share each row, and each holds a pair of neighbours.
-_PIECE = _NTH // 2
+_PIECE = _NTH // 2  # which piece the nth value lies in
 _ROW_IN_PIECE = _LANE // 4
 _COLUMN_IN_PIECE = _LANE % 4 * 2 + _NTH % 2
 # The layouts of the fragments, each as a table of rows and a table of columns. B's pieces are
@@ -37,6 +40,7 @@ B_LAYOUT = (_COLUMN_IN_PIECE + _PIECE * 8)[:, :4], np.repeat(_ROW_IN_PIECE, 4, a
 C_LAYOUT = A_LAYOUT[0][:, :4], A_LAYOUT[1][:, :4]
 
 # The shuffle that each form of `ldmatrix` applies, after lane 8p + r has loaded row r of piece p.
+# Each is a table of `sources` for `shuffle`.
 LDMATRIX_SHUFFLES = {
     "load_fragments": (_PIECE * 8 + _ROW_IN_PIECE) * 8 + _COLUMN_IN_PIECE,
     "load_transposed": (_PIECE * 8 + _COLUMN_IN_PIECE) * 8 + _ROW_IN_PIECE,
@@ -61,7 +65,8 @@ def check(machine: Machine, operation: Operation, fragments: list[View], mask: M
             raise Refusal(f"{operation.name} needs the same {size} aligned registers in each lane.")
         if np.prod(view.shape) != size:
             raise Refusal(f"{operation.name} needs a fragment of {size} values here.")
-    is_active = machine.threads.lanes(0, mask) == 0
+    # `lanes` gives a row for each warp, with the address in each active lane and -1 in the others.
+    is_active = machine.threads.lanes(address=0, mask=mask) == 0
     if (is_active.any(axis=1) != is_active.all(axis=1)).any():
         raise Refusal(f"All 32 lanes of a warp must reach {operation.name} together.")
 

@@ -24,14 +24,14 @@ class Buffer:
     """The description of one array, without its contents."""
 
     name: str
-    space: Space
+    space: Space  # global, shared or local memory
     shape: tuple[int, ...]
     element: ElementType
     role: Role | None = None  # "A", "B" or "C", if it is a global array
     is_dynamic: bool = False  # it is the whole of dynamic shared memory
-    order: Literal["C", "F"] = "C"  # whether a matrix is row-major or column-major
+    order: Literal["C", "F"] = "C"  # as in NumPy: "C" is row-major, and "F" column-major
     pitch: int = 1  # the length of a matrix's rows, or of its columns if it is column-major
-    is_strided: bool = False  # its first index, and not its last, runs through memory
+    is_strided: bool = False  # neighbours in memory differ in the first index, not the last
     start: int | None = None  # its offset in bytes, if it is a part of dynamic shared memory
 
     @cached_property
@@ -53,7 +53,7 @@ class Event:
     """Something that a set of threads did at one line."""
 
     line: int
-    shown_line: int  # the line to highlight, which inside a small helper is the calling line
+    shown_line: int  # the line to highlight, or the call's if the player steps over it
     mask: Mask  # the threads that take part
 
 
@@ -132,7 +132,7 @@ class Barrier(Event):
 
 @dataclass(slots=True, eq=False)
 class Hazard(Event):
-    """Something that may be a mistake. It is for the checks, and is no step of the animation."""
+    """An event that only the checks need, usually a possible mistake. It is not animated."""
 
 
 @dataclass(slots=True, eq=False)
@@ -140,8 +140,8 @@ class OutOfBounds(Hazard):
     """An index that lies outside its array."""
 
     buffer: Buffer
-    label: str  # the array as its author wrote it
-    index: tuple[Value, ...]
+    label: str  # the array's name as the kernel's text spells it
+    index: tuple[Value, ...]  # a subscript or a slice for each axis
     sides: tuple[Value, ...]  # the shape of the array or view that was indexed
 
 
@@ -195,7 +195,9 @@ class Float64(Hazard):
 class Counts:
     """Totals for a whole launch, as Nsight Compute defines them.
 
-    Shared loads are counted as the source writes them, although a compiler may merge some.
+    A *request* is one warp's access to global memory, a *sector* is 32 bytes of it, and a
+    *wavefront* is one pass over the banks of shared memory. Shared loads are counted as they appear
+    in the source, although a compiler may merge some.
     """
 
     global_load_requests: int = 0

@@ -2,7 +2,11 @@
 
 A value is one number that all threads share, or an array with an element for each thread. A mask
 says which threads take part, and is never empty here. values.py describes both. A value that came
-from a matrix is wrapped in `Data`, which carries its provenance.
+from a matrix is wrapped in `Data`, which carries its provenance: its *origin*, the element of A or
+B that it is a copy of, and its *derivation*, the record of how it was computed. `plain` unwraps it.
+
+`both`, `either` and `without` are the intersection, union and difference of masks. `machine.tell`
+reports an event. A *hazard* is an event that only the checks need, and a run may leave those out.
 """
 
 from collections.abc import Callable
@@ -86,7 +90,7 @@ class ExpressionEvaluator:
             nodes.Invoke: self._invoke,
             nodes.Select: self._select,
             nodes.Logical: self._logical,
-            nodes.NamedValue: self._keep,
+            nodes.NamedValue: self._named_value,
             nodes.Pack: lambda node, mask: tuple(self.values(node.items, mask)),
             nodes.Item: self._item,
             nodes.Allocate: self._allocate,
@@ -114,7 +118,7 @@ class ExpressionEvaluator:
 
     def multiply_matrices(self, operation: Operation, fragments: list[View], mask: Mask) -> None:
         """Runs a matrix-core instruction on `fragments`, the lanes' parts of its operands."""
-        if self.machine.has_values:
+        if self.machine.has_values:  # false in a run that only counts accesses
             cores.check(self.machine, operation, fragments, mask)
             cores.multiply(self.machine, self.apply, fragments, mask)
 
@@ -156,7 +160,8 @@ class ExpressionEvaluator:
                 origins = left_origin, right_origin
                 product = Product(machine.line, machine.shown_line, mask, origins, result)
                 machine.tell(product)
-                return Data(result, None, product if operation is MULTIPLY else None, derivation)
+                unsummed = product if operation is MULTIPLY else None  # an FMA has added it already
+                return Data(result, product=unsummed, derivation=derivation)
         if operation is ADD or operation is FMA:
             for term in from_matrices:
                 if term.product:  # its event shows the running sum that it went into
@@ -172,6 +177,7 @@ class ExpressionEvaluator:
         if old is None or old.assigned is mask or without(old.assigned, mask) is False:
             self.variables[key] = VariableState(value, mask)
         else:
+            # The line goes into the derivation, so that a wrong cell can be blamed on it.
             merged = note_selection_line(self.machine.line, select(mask, value, old.value))
             self.variables[key] = VariableState(merged, either(old.assigned, mask))
 
@@ -180,7 +186,8 @@ class ExpressionEvaluator:
             return state.value
         raise Refusal(f"`{node.name}` is used before it has a value.")
 
-    def _keep(self, node: nodes.NamedValue, mask: Mask) -> Value:
+    def _named_value(self, node: nodes.NamedValue, mask: Mask) -> Value:
+        """Evaluates `variable := value`."""
         value = self.value(node.value, mask)
         self._set_variable(node.variable, value, mask)
         return value
@@ -194,7 +201,7 @@ class ExpressionEvaluator:
         operation = node.operation
         if operation.access:
             return self._memory_intrinsic(node, operation.access, mask)
-        if operation.takes is Takes.POSITION:
+        if operation.takes is Takes.POSITION:  # such as threadIdx.x
             return operation.meaning(self.machine.threads)
         if operation is WARP_BARRIER:
             machine = self.machine
@@ -207,7 +214,7 @@ class ExpressionEvaluator:
                 return self.machine.commit(mask)
             case "wait_for_copies":
                 return self.machine.wait(operands[0], mask)
-        if operation.fragments:  # those that load fragments were handled above, as accesses
+        if operation.fragments:  # `mma`, since `ldmatrix` was handled above as an access
             return self.multiply_matrices(operation, operands, mask)
         return self.apply(operation, operands, node.type, mask)
 
@@ -256,7 +263,7 @@ class ExpressionEvaluator:
         shape = sides if type(sides) is tuple else (sides,)
         if not all(type(side) is int and side > 0 for side in shape):
             raise WontCompile("An array's sizes must be positive constants.")
-        start = self._optional_value(node.start, mask)
+        start = self._optional_value(node.start, mask)  # its offset in dynamic shared memory
         return self.machine.allocate(node, node.name, node.type, shape, start)
 
     def _slice(self, node: nodes.Slice, mask: Mask) -> slice:
@@ -312,7 +319,7 @@ class ExpressionEvaluator:
             )
             machine.tell(self._latest_out_of_bounds)
         for subscript, value in zip(node.indices, index, strict=True):
-            if isinstance(subscript, nodes.Constant | nodes.Slice):  # a written -1 is deliberate
+            if isinstance(subscript, nodes.Constant | nodes.Slice):  # a literal -1 is deliberate
                 continue
             negative = both(without(mask, outside), value < 0)
             if negative is not False:

@@ -3,8 +3,11 @@
 A mask says which threads take part: True for all, False for none, or an array (see values.py).
 Each statement takes the mask of the threads that reach it, and returns the mask of those that go on
 to the next statement. The `Machine` holds the arrays, and passes each event to its listener.
+`both`, `either` and `without` are the intersection, union and difference of masks. A *trip* is one
+iteration of a loop.
 
-A subclass, such as the sampler, needs only the public methods:
+A subclass, such as the sampler (which runs only a few trips of each loop), needs only the public
+methods:
 - It may override `constant`, `branch_test`, `apply`, `multiply_matrices`, `run_assert`,
   `run_for` and `run_while`.
 - It may call `value`, `values`, `enter`, `assign` and `run_trip`.
@@ -47,7 +50,7 @@ ALL_THREADS: Mask = True
 class _CallFrame:
     """The state of one call of the kernel or of a device function."""
 
-    shows_lines: bool  # whether the player steps through this function's lines
+    shows_lines: bool  # whether the animation steps through this function's lines
     is_kernel: bool = False
     returned: Mask = False  # the threads that have returned from it
     result: Value = None  # what those threads returned
@@ -60,19 +63,21 @@ class Interpreter(ExpressionEvaluator):
     def __init__(self, machine: Machine, budget: Budget | None = None) -> None:
         super().__init__(machine)
         self.launch = machine.launch
-        self.effects = effects_in(self.launch)
+        self.effects = effects_in(self.launch)  # what each function and loop does, such as barriers
         self._budget = budget
+        # The names of the device functions whose lines the animation steps through.
         self._followed_helpers = followed_helpers(self.launch, self.effects)
         self._frame = _CallFrame(shows_lines=True, is_kernel=True)
         self._failed_an_assert: Mask = False
 
-        # Loops that touch only registers take most of a run's time. With no values they can be
-        # skipped, since they access no memory. With values, outer products are replayed.
+        # Loops that touch only registers take most of a run's time. A run that only counts accesses
+        # has no values, and skips them. In any other, an outer product (a loop nest such as
+        # `acc[i, j] += a[i] * b[j]`) has its indices recorded once, and is then replayed.
         register_loops = register_only_loops(self.effects)
         self.skipped_loops = set() if machine.has_values else register_loops
         self._outer_products = outer_product_loops(register_loops) if machine.has_values else {}
         self._recorded_loops: dict[Hashable, RecordedLoop] = {}
-        self._recording: RecordedLoop | None = None
+        self._recording: RecordedLoop | None = None  # the loop that is being recorded now
 
         self._runners: dict[type, Callable[[Any, Mask], Mask]] = {
             nodes.Assign: self._assign,
@@ -151,6 +156,7 @@ class Interpreter(ExpressionEvaluator):
         return frame.result
 
     def _refuse(self, node: nodes.Invalid, mask: Mask) -> Mask:
+        """Refuses a statement that could not be lowered, now that a thread has reached it."""
         if node.wont_compile:
             raise WontCompile(node.reason)
         raise Refusal(node.reason)
@@ -173,7 +179,7 @@ class Interpreter(ExpressionEvaluator):
             is_shown = (
                 self._frame.shows_lines
                 and isinstance(target.type, ElementType)
-                and target.name[0] != "_"  # a front end's own temporaries start with one
+                and target.name[0] != "_"  # a front end's temporaries start with an underscore
             )
             if is_shown:
                 machine = self.machine
@@ -197,14 +203,14 @@ class Interpreter(ExpressionEvaluator):
         """Stores one value in every element of a slice, as in `acc[:] = 0`."""
         if not all(type(side) is int for side in view.shape):
             raise Refusal("Only filling a slice of a fixed size with one number is supported.")
-        negative_indices_wrap = False
         for index in itertools.product(*map(range, view.shape)):
             if self._budget:
                 self._budget.spend()
-            element, _ = locate(view, index, negative_indices_wrap)
+            element, _ = locate(view, index, wraps=False)
             self.machine.store(element, [value], mask)
 
     def _update(self, node: nodes.Update, mask: Mask) -> Mask:
+        """Runs an update of an array's element, such as `C[i, j] += x`."""
         view, in_bounds = self._locate(node.place, mask)
         operand_type = node.operand.type
         old = self.machine.load(view, in_bounds)[0]
@@ -220,6 +226,7 @@ class Interpreter(ExpressionEvaluator):
         return mask
 
     def _widen(self, node: nodes.Widen, mask: Mask) -> Mask:
+        """Converts a variable to the wider type that it has where paths join."""
         if source := self.variables.get((node.source.name, node.source.type)):
             self._set_variable(node.target, cast(source.value, node.target.type), mask)
         return mask
@@ -298,7 +305,7 @@ class Interpreter(ExpressionEvaluator):
         if self._recording or node not in self._outer_products:
             return self.run_for(node, mask)
         key = cache_key_of(node, self._outer_products[node], self.variables)
-        if key is None:
+        if key is None:  # a variable that the loop depends on differs between threads
             return self.run_for(node, mask)
         recorded = self._recorded_loops.get(key)
         if recorded is None:
@@ -340,6 +347,7 @@ class Interpreter(ExpressionEvaluator):
         return False
 
     def run_assert(self, node: nodes.Assert, mask: Mask) -> Mask:
+        """Ends the threads that fail the test. `_run_block` then takes them out of the mask."""
         failing = without(mask, self.value(node.test, mask))
         if failing is not False:
             self._failed_an_assert = either(self._failed_an_assert, failing)
