@@ -34,17 +34,20 @@ def styles() -> str:
 
 
 def handout(deck: Deck, title: str, start: Params | None = None) -> str:
-    """Returns an HTML file that plays the deck's slides, opening at `start`."""
+    """Returns an HTML file that plays the deck's slides, opening at `start`.
+
+    `start` is a position as a link spells it, such as {"frame": "3"}.
+    """
     # The deck's controls and links are left out, since they need the server.
     slides_only = Deck(
         deck.key, deck.slides, title=deck.title, chapters=deck.chapters, start=start or {}
     )
-    return offline_page(title, "mountHandout", slides_only.as_data())
+    return offline_page(title, mount="mountHandout", data=slides_only.as_data())
 
 
 def is_handout(data: bytes) -> bool:
     """Returns whether a file's contents were made by `handout`."""
-    return is_offline_page(data, "mountHandout")
+    return is_offline_page(data, mount="mountHandout")
 
 
 def is_offline_page(data: bytes, mount: str) -> bool:
@@ -55,7 +58,8 @@ def is_offline_page(data: bytes, mount: str) -> bool:
 def offline_page(title: str, mount: str, data: object, body: str = "") -> str:
     """Returns an HTML file that holds the whole player, and is forbidden to use the network.
 
-    `mount` names the function of js/mount.js that the page calls with `data`.
+    `mount` names the function of js/mount.js that the page calls with `data`, which must be
+    JSON data. `body` is HTML for the page's main element.
     """
     return f"""<!doctype html>
 <html lang="en">

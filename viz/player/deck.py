@@ -1,6 +1,7 @@
 """The data that Python sends to the player, the JavaScript that draws a page in the browser.
 
 A `Deck` holds slides and the page's controls. A page sends one slide, and a lesson sends many.
+A handout is a deck saved as one HTML file. A scene is the data of one traced animation.
 The classes are serialised to JSON by their field names, which js/types.js repeats.
 """
 
@@ -20,7 +21,7 @@ class Action:
 
     label: str
     set: Params | None = None  # the settings that a click changes
-    href: str = ""
+    href: str = ""  # the link's address; empty for a button
     # Exceptions to the settings in `href`. If the viewer last left the target page with one of
     # the values listed here for a setting, that value is kept.
     unless: dict[str, list[str]] | None = None
@@ -32,11 +33,11 @@ class Bar:
 
     label: str
     value: float  # the bar's length, relative to the other rows; 0 draws no bar
-    text: str
+    text: str  # the figure as it is printed
     current: bool = False  # whether the row is highlighted
     modelled: bool = False  # whether the figure comes from the time model, and not from a GPU
     set: Params | None = None  # the settings that a click on the label changes
-    note: str = ""
+    note: str = ""  # a remark beside the bar
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Card:
 
     headline: str
     aside: str = ""  # a muted remark beside the headline
-    bars: list[Bar] = field(default_factory=list)
+    bars: list[Bar] = field(default_factory=list)  # such as the times of two thread mappings
     facts: list[str] = field(default_factory=list)  # one line each
     note: str = ""  # small print, such as where the times come from
     busy: bool = False  # whether a result is still on its way
@@ -71,7 +72,7 @@ class Wave:
     # A long launch skips its middle waves. After the skip this is true, and the player draws
     # every tile as done unless this frame or a later one lists it.
     from_end: bool
-    short_label: str = ""  # such as "wave 2", where a lesson file names it otherwise than `label`
+    short_label: str = ""  # its name in a lesson file, such as "wave 2", if that is not `label`
     reads: str = ""  # the sentence under C, such as how much of A and B the wave reads
     tally: str = ""  # the line under the SMs, which counts the busy and the idle
     # Where blocks share tiles, each block's start and end. 2.5 is half way through tile 2's K.
@@ -85,8 +86,8 @@ class WholeGpu:
 
     shape: list[int]  # the rows and columns of C
     tile: list[int]  # the rows and columns of a block's tile
-    device: str
-    sms: int
+    device: str  # the GPU's name
+    sms: int  # how many SMs it has
     resident: int  # the blocks that fit on one SM at once
     room: str  # the sentence under the SMs, such as which resource limits `resident`
     outside: str  # the share of the tiles' area that is past C's edge, or "" if there is none
@@ -104,8 +105,8 @@ class Board:
     """A heat map. A cell's `value` is its shade, and the best few have their rank as `label`."""
 
     titles: list[str]  # the title of the rows, then the title of the columns
-    rows: list[str]
-    columns: list[str]
+    rows: list[str]  # each row's heading
+    columns: list[str]  # each column's heading
     cells: list[list[Bar | None]]  # None where the combination is illegal
 
 
@@ -117,7 +118,7 @@ class Control:
     """
 
     kind: str  # "buttons", "select", "text", "range", "switch", or "matrix" (a dialog of numbers)
-    name: str
+    name: str  # the setting's name in a URL
     label: str
     value: str
     # Pairs of a value and its label. For "text", the first pair is the placeholder.
@@ -157,9 +158,9 @@ class Slide:
     picture: str = ""  # "thread" shows the scene as one warp and one thread see it
     # A slide with no scene shows one of these five figures.
     gpu: WholeGpu | None = None
-    board: Board | None = None
-    rungs: list[Bar] = field(default_factory=list)  # the Ladder tab: a bar for each kernel
-    svg: str = ""
+    board: Board | None = None  # a heat map
+    rungs: list[Bar] = field(default_factory=list)  # a bar for each built-in kernel's time
+    svg: str = ""  # a chart's markup
     table: list[list[str]] = field(default_factory=list)  # the first row holds the headings
     source: str = ""  # the figure's caption, which says whether it is measured or modelled
     invitation: str = ""  # a sentence after that caption, which says what can be clicked
@@ -173,7 +174,7 @@ class Editor:
 
     text: str  # the text that was traced
     picker: str  # the name of the control that loads an example
-    max_lines: int
+    max_lines: int  # a longer text is refused, and is shown without highlighting
 
 
 @dataclass
@@ -192,7 +193,7 @@ class Deck:
     slides: list[Slide]
     controls: list[Control] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
-    tabs: Control | None = None
+    tabs: Control | None = None  # a setting that is drawn as a row of tabs
     title: str = ""  # a lesson's title
     # Where several lessons are joined, the first slide and the title of each.
     chapters: list[tuple[int, str]] = field(default_factory=list)
@@ -200,20 +201,20 @@ class Deck:
     editor: Editor | None = None
     before: Params | None = None  # the settings to send on stepping back from the first slide
     after: Params | None = None  # the settings to send on stepping on from the last slide
-    followSwap: bool = False  # whether a swap is also reported to the server
+    followSwap: bool = False  # whether the server is told when the viewer swaps the mapping
     # `component.show` fills in the remaining fields, which answer the browser's latest request.
-    page: str = ""
+    page: str = ""  # the page's name; empty in a handout
     serial: str = ""  # identifies the request, so that the browser can ignore an outdated answer
     linked: bool = False  # whether the settings came from a URL's query
     start: Params = field(default_factory=dict)  # where the animation opens
     params: Params = field(default_factory=dict)  # the settings in use
     kept: Params = field(default_factory=dict)  # what the browser sends back with its next request
     rejected: Params = field(default_factory=dict)  # what was typed for each refused setting
-    notices: list[str] = field(default_factory=list)
-    downloads: list[Action] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # what was refused, and why
+    downloads: list[Action] = field(default_factory=list)  # the files in the Share menu
     handout: Action | None = None  # the one of those downloads that gives the deck as a handout
     file: File | None = None  # the download that was just requested
-    join: Params | None = None  # how other computers can reach this server
+    join: Params | None = None  # the "address" at which a class can reach this server, and its "qr"
 
     def as_data(self) -> dict[str, Any]:
         """Returns the deck as JSON data. Slides refer to scenes by id, so each is sent once."""
@@ -227,4 +228,5 @@ class Deck:
 
 
 def _json_value(part: Any) -> Any:
+    """Returns what JSON holds for a part of a deck: a scene's id, or a dataclass's fields."""
     return part.id if isinstance(part, Scene) else vars(part)

@@ -41,9 +41,9 @@ def excerpt(launch: Launch, first: int, last: int) -> dict[str, Any]:
     open_rows = [row for row, number in enumerate(numbers, 1) if first <= number <= last]
     return {
         "text": "\n".join(kept[number] for number in numbers),
-        "settings": _constants_as_traced(launch),
-        "body": [open_rows[0], open_rows[-1]],
-        "origins": numbers,
+        "settings": _constants_as_traced(launch),  # shown above the listing
+        "body": [open_rows[0], open_rows[-1]],  # the rows that show while the listing is folded
+        "origins": numbers,  # each row's line number in the file
     }
 
 
@@ -85,7 +85,7 @@ def _definitions_above(kernel_line: int, lines: Lines, kept: Lines) -> Lines:
 
 
 def _definition(line: str, used_names: set[str]) -> str:
-    """Returns the line without its comment if it imports a library or defines a used constant."""
+    """Returns a library import or a used constant's definition without its comment, or else ""."""
     if library_import := _LIBRARY_IMPORT.match(line):
         return library_import[0].rstrip()
     if constant := _CONSTANT.match(line[:MAX_CONSTANT_LENGTH]):

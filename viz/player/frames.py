@@ -7,7 +7,7 @@ Each frame belongs to a phase, which follows from what its events do:
     wait      waiting for asynchronous copies
     barrier   a barrier for the whole block
     compute   reading operands and multiplying them
-    store     reading and writing C
+    store     reading and writing the matrix C
 
 `scene.py` can add two frames with no events: "memory" lays A out flat, and "result" shows all of C.
 """
@@ -30,6 +30,7 @@ from ...kernels.trace.events import (
 from ...kernels.trace.origins import ks_in_a
 from ...kernels.trace.result import Trace
 
+# The timeline's names for the phases that it does not call by their own names.
 _PHASE_LABELS = {"store": "store C", "result": "all of C"}
 
 
@@ -37,7 +38,7 @@ _PHASE_LABELS = {"store": "store C", "result": "all of C"}
 class Frame:
     """The events that one step of the animation shows."""
 
-    phase: str
+    phase: str  # one of those that this module's docstring lists
     events: list[Event] = field(default_factory=list)
     end: int = 0  # the index in the trace of the first event after this frame
     ks: list[int] = field(default_factory=list)  # the values of k whose products the frame holds
@@ -59,6 +60,7 @@ class Frame:
         "fetch" moves global memory to registers, "stash" moves registers to shared memory, "copy"
         does both asynchronously, and "read" loads operands that a later frame multiplies.
         """
+        # Only the store of an asynchronous copy has a group.
         if any(access.group is not None for access in self.accesses):
             return "copy"
         spaces = {access.buffer.space for access in self.accesses}
@@ -106,6 +108,7 @@ def _merge_into(frame: Frame, following: Frame) -> None:
 def _frame_for_each_k(run: Trace) -> list[Frame]:
     """Starts a new frame at each change of phase, barrier, group of copies and value of k."""
     events = run.events
+    # An event's `shown_line` is its own line or, inside a small helper, the calling line.
     product_lines = {event.shown_line for event in events if isinstance(event, Product)}
     # Pending assignments are shown with the next event that is not an assignment.
     frame, pending = _index_frame(events)
@@ -113,7 +116,7 @@ def _frame_for_each_k(run: Trace) -> list[Frame]:
     start = frame.end
     has_shared_memory = bool(run.shared)
     were_copies_committed = False
-    frame_factors: set[int] = set()
+    frame_factors: set[int] = set()  # the loads that the frame has multiplied: see `_factors`
     for position, event in enumerate(events[start:], start):
         if isinstance(event, Assignment):
             if not pending and event.shown_line == frame.events[-1].shown_line:
@@ -121,7 +124,7 @@ def _frame_for_each_k(run: Trace) -> list[Frame]:
             else:
                 pending.append(event)
             continue
-        if isinstance(event, Committed):
+        if isinstance(event, Committed):  # the threads closed a group of asynchronous copies
             were_copies_committed = True
             continue
 
@@ -179,7 +182,7 @@ def _factors(event: Event, frame: Frame) -> set[int]:
     Each load makes a new array of origins (the cells of A or B that its values came from), so
     that array's `id` tells one load from another.
     """
-    if isinstance(event, Fragments):
+    if isinstance(event, Fragments):  # a matrix-core instruction
         return {id(origin) for origin in event.a + event.b}
     # A matrix instruction is followed by its single products, which have no other factors.
     if isinstance(event, Product) and not frame.instruction:
@@ -228,6 +231,7 @@ def _split_off_first_read(frame: Frame, run: Trace) -> list[Frame]:
 
 
 def _ks_of_instruction(instruction: Fragments, run: Trace) -> list[int]:
+    """Returns the values of k that a matrix-core instruction covers, from its elements of A."""
     origins = [run.threads.active(register, instruction.mask) for register in instruction.a]
     return np.unique(ks_in_a(np.concatenate(origins), run.launch.shape)).tolist()
 

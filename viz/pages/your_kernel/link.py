@@ -29,13 +29,15 @@ class YourKernelSettings(NamedTuple):
 def read(link: Link, timings: Timings, text: str | None = None) -> YourKernelSettings:
     """Reads the page's settings. Their defaults are those of the selected example.
 
-    `text`, if given, is the default text in place of the example's.
+    `link` is the request: a URL's query, or the viewer's changes. `timings`, the live GPU or a
+    recording, decides the default timed shape. `text`, if given, replaces the example's text.
     """
     example_name = link.pick("example", gallery.TITLES, default="correct")
     examples = {language: gallery.example(example_name, language) for language in LANGUAGES}
     default_job = examples[link.pick("language", LANGUAGES, default="numba")]
     if text is not None:
         default_job = replace(default_job, text=text)
+    # If the viewer has just switched between Numba and CUDA C, the text follows.
     job = switch_language(link, _read_job(link, default_job), examples)
     return YourKernelSettings(
         job=job,
@@ -46,6 +48,8 @@ def read(link: Link, timings: Timings, text: str | None = None) -> YourKernelSet
 
 
 def _read_job(link: Link, default: Job) -> Job:
+    """Reads the kernel's text, the shape to trace it at, and any launch that the viewer typed."""
+
     def parse_shape(text: str) -> Shape:
         return Shape(*_parse_sizes(text, f"{default.shape} (MxNxK)", counts=range(3, 4)))
 
@@ -55,7 +59,7 @@ def _read_job(link: Link, default: Job) -> Job:
         block=link.read("block", _parse_dimensions, default.block, _write_dimensions),
         grid=link.read("grid", _parse_dimensions, default.grid, _write_dimensions),
         function=link.read("function", _parse_function_name, default="") or None,
-        shared_bytes=link.whole("shared", 0, MAX_SHARED_BYTES, default=0, unit="B|bytes"),
+        shared_bytes=link.whole("shared", low=0, high=MAX_SHARED_BYTES, default=0, unit="B|bytes"),
         values=link.read("set", _parse_assignments, default=(), write=_write_assignments),
     )
 
@@ -85,9 +89,11 @@ def _write_assignments(assignments: tuple[tuple[str, str], ...]) -> str:
 
 
 def _parse_sizes(text: str, example: str, counts: range) -> tuple[int, ...]:
-    """Parses sizes joined by `x`. `counts` says how many there may be."""
+    """Parses sizes joined by `x`. `counts` is how many there may be. A refusal shows `example`."""
     try:
-        return parse_sides(text, "size", example, counts, MAX_MATRIX_ELEMENTS)
+        return parse_sides(
+            text, what="size", example=example, counts=counts, most=MAX_MATRIX_ELEMENTS
+        )
     except Refusal:
         raise Refusal(
             f"It must be whole numbers from 1, as in {example}, not {quoted(text)}. This page "

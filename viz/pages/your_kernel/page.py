@@ -31,15 +31,17 @@ FIELDS = ("text", "shape", "block", "grid", "function", "shared", "set")
 
 
 def page() -> None:
-    link = component.open_link({"example": FIELDS})
+    """Draws the page. Streamlit runs this again for each request, and on `st.rerun`."""
+    link = component.open_link(resets={"example": FIELDS})
     timings = widgets.page_timings()
     job, is_example, timed_shape, breakdown = read(link, timings)
     try:
         job, examined = _examine_or_take_back(link, job)
-    except ChildLost as lost:
+    except ChildLost as lost:  # the server could not trace it, which is shown like any refusal
         examined = lost
 
-    # The sweep is slow, so the animation is sent first, and the verdict follows in a rerun.
+    # The sweep, which traces the kernel at many awkward shapes, is slow. So the animation is sent
+    # first, and the verdict follows in a rerun. `checked` holds the work for the modelled time.
     is_sweep_due = False
     swept, checked = None, None
     if view.has_no_error(examined):
@@ -77,18 +79,23 @@ def _show_player(link: Link, job: Job, slide: Slide, examined: Examined, is_exam
     if not isinstance(examined, Refusal):
         report, _ = examined
         kernel_name = report.kernel
+        # The line above the picture says what each parameter was taken for, and why.
         slide.say = words.binding(report.origins)
     elif slide.notice:
-        slide.notice.actions = [Action("▶ Run again", {})]
+        slide.notice.actions = [Action("▶ Run again", set={})]
     controls = [_example_menu(link, is_example), *_launch_fields(link, kernel_name)]
-    editor = Editor(job.text, "example", MAX_LINES)
-    run = Action("▶ Run", {})
+    editor = Editor(job.text, picker="example", max_lines=MAX_LINES)
+    run = Action("▶ Run", set={})  # changes no setting, but any request takes the editor's text
     component.show(Deck("your-kernel", [slide], controls, [run], below="Help", editor=editor), link)
 
 
 def _example_menu(link: Link, is_example: bool) -> Control:
     menu = link.control(
-        "select", "example", "Start from", gallery.TITLES, "Undo brings your own text back"
+        "select",
+        name="example",
+        label="Start from",
+        options=gallery.TITLES,
+        hint="Undo brings your own text back",
     )
     menu.options.insert(0, ("", "Your own text"))
     if not is_example:
@@ -103,13 +110,18 @@ def _launch_fields(link: Link, kernel_name: str) -> list[Control]:
 
     hint = "x first. Empty: as the text launches it, or else worked out from the kernel."
     return [
-        field("shape", "M×N×K", "256x256x24"),
-        field("block", "Block", "auto", f"Threads, {hint}"),
-        field("grid", "Grid", "auto", f"Blocks, {hint}"),
-        field("set", "Set values", "n=K, w=B.T, TILE=16", "Binds a size, an array or a constant"),
-        field("function", "Function", kernel_name or "the only product"),
-        field("shared", "Dynamic shared bytes", "0"),
-        field("timed", "Timed M×N×K", "2048x11008x4096"),
+        field("shape", "M×N×K", placeholder="256x256x24"),
+        field("block", "Block", placeholder="auto", hint=f"Threads, {hint}"),
+        field("grid", "Grid", placeholder="auto", hint=f"Blocks, {hint}"),
+        field(
+            "set",
+            "Set values",
+            placeholder="n=K, w=B.T, TILE=16",
+            hint="Binds a size, an array or a constant",
+        ),
+        field("function", "Function", placeholder=kernel_name or "the only product"),
+        field("shared", "Dynamic shared bytes", placeholder="0"),
+        field("timed", "Timed M×N×K", placeholder="2048x11008x4096"),
     ]
 
 
@@ -120,6 +132,7 @@ def _examine_or_take_back(link: Link, job: Job) -> tuple[Job, Examined]:
     """
     examined = examine(job)
     if isinstance(examined, UnequalSides) and examined.shape:
+        # The kernel has one size for several sides, and the refusal suggests a shape that fits.
         link.notices.append(f"{examined.reason} It is shown at that shape.")
         fitted_job = replace(job, shape=examined.shape)
         return fitted_job, examine(fitted_job)
@@ -127,7 +140,7 @@ def _examine_or_take_back(link: Link, job: Job) -> tuple[Job, Examined]:
         changed = [name for name in ("shape", "block", "grid") if name in link.earlier]
         each_alone = [[name] for name in changed]
         for names in [*each_alone, changed]:
-            earlier_job = replace(job, **{name: link.earlier[name][0] for name in names})
+            earlier_job = replace(job, **{name: link.earlier[name].value for name in names})
             earlier_trace = examine(earlier_job)
             if not isinstance(earlier_trace, Refusal):
                 for name in names:
@@ -137,7 +150,10 @@ def _examine_or_take_back(link: Link, job: Job) -> tuple[Job, Examined]:
 
 
 def _offer_timing(timings: Timings, job: Job, card: Card, link: Link) -> Job | None:
-    """Puts a button or a measurement on the card. Returns the job if it is being measured."""
+    """Puts a button or a measurement on the card. Returns the job if it is being measured.
+
+    The buttons send the commands "time" and "again". The session keeps the job that was timed.
+    """
     if not OPTIONS.allow_custom_kernels:
         card.note = "Measuring needs a GPU and --allow-custom-kernels."
     elif not isinstance(timings, Live):

@@ -18,12 +18,15 @@ from .link import read
 
 
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
-    """Returns the animation and verdict of the slide's kernel file, or else of the link's text."""
+    """Returns the animation and verdict of the slide's kernel file, or else of the link's text.
+
+    In a lesson file, a slide's key `link` gives the page's settings, and `kernel` may name a file.
+    """
     if options.kernel:
         slide = _slide_of_file(link, timings, options.kernel)
     else:
         settings = read(link, timings)
-        check_link(link)
+        check_link(link)  # refuses an invalid or unknown setting
         slide = view.finished_slide(timings, settings.job, settings.timed, settings.breakdown)
     remove_card_actions(slide)
     return slide
@@ -31,12 +34,12 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
 
 def _slide_of_file(link: Link, timings: Timings, kernel: KernelFile) -> Slide:
     """Traces a kernel file with the link's settings. A file that cannot be traced is refused."""
-    with at_key("kernel"):
+    with at_key("kernel"):  # a refusal is blamed on that key of the lesson file
         settings = read(link, timings, kernel.text)
     check_link(link)
     job = replace(settings.job, headers=kernel.headers)
     slide = view.finished_slide(timings, job, settings.timed, settings.breakdown)
-    if slide.notice:
+    if slide.notice:  # the slide has a message in place of an animation
         where = f"{kernel.name}, line {slide.line}" if slide.line else kernel.name
         raise KeyMistake(
             "kernel",

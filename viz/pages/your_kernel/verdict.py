@@ -15,11 +15,12 @@ from ...wording.surfaces import on_the_page
 def sweep_and_check(job: Job, timed_shape: Shape) -> tuple[Sweep, Checked | Refusal | None]:
     """Traces the kernel at awkward shapes, and if it passes, samples its work at `timed_shape`.
 
-    This runs in the sandbox. A refusal of the second step is returned, so that the sweep is kept.
+    The first step is the *sweep*. The second counts one block's work, for the time model, and its
+    refusal is returned, so that the sweep is kept. This runs in the sandbox, a limited process.
     """
-    plan = Plan(job)
+    plan = Plan(job)  # gives the kernel's launch at any shape
     swept = sweep(plan, also=with_the_same_edges(plan, timed_shape))
-    if swept.shape or swept.stuck:
+    if swept.shape or swept.stuck:  # a shape broke the kernel, or its trace seemed endless
         return swept, None
     try:
         return swept, checked_at(plan, timed_shape)
@@ -30,6 +31,7 @@ def sweep_and_check(job: Job, timed_shape: Shape) -> tuple[Sweep, Checked | Refu
 def verdict_card(report: Report, shape: Shape, swept: Sweep | Refusal | None) -> Card:
     """`report` is of the trace at `shape`. `swept` is None until the awkward shapes are tried."""
     if report.errors:
+        # A folded error repeats the first one, or follows from it.
         causes = sum(not error.is_folded for error in report.errors)
         return Card(
             f"{words.plural(causes, 'error')} at {shape}", note="A kernel with errors gets no time."
@@ -40,7 +42,7 @@ def verdict_card(report: Report, shape: Shape, swept: Sweep | Refusal | None) ->
         card.busy = True
     elif isinstance(swept, Refusal):
         card.facts.append(f"The awkward shapes were not tried. {on_the_page(swept.reason)}")
-    elif swept.shape:
+    elif swept.shape:  # the smallest shape that breaks the kernel
         return _fails_at_another_shape(shape, swept)
     else:
         if not swept.stuck:
@@ -51,16 +53,17 @@ def verdict_card(report: Report, shape: Shape, swept: Sweep | Refusal | None) ->
 
 def _fails_at_another_shape(shape: Shape, swept: Sweep) -> Card:
     error = swept.errors[0]
-    card = Card(f"Fails at {swept.shape}", f"but not at {shape}")
+    card = Card(f"Fails at {swept.shape}", aside=f"but not at {shape}")
     card.reason = f"✕ {error.kind}, line {error.line}."
     card.why = on_the_page(error.message)
     if swept.setup:  # the failing launch is small enough to animate
         changes = {"shape": str(swept.shape), "grid": str(swept.grid or "")}
-        card.actions.append(Action(f"Show me {swept.shape}", changes))
+        card.actions.append(Action(f"Show me {swept.shape}", set=changes))
     return card
 
 
 def _correct_headline(report: Report, swept: Sweep) -> str:
+    # A sweep is whole unless it was cut short, or a shape's trace did not finish.
     headline = "Correct" if swept.is_whole else "Correct where tried"
     if any(finding.severity == "speed" for finding in report.findings):
         headline += ", but could be faster"

@@ -27,12 +27,17 @@ from ...wording.surfaces import on_the_page
 from ...workers.pool import shared_cache
 from .verdict import verdict_card
 
-Examined = tuple[Report, Scene | None] | Refusal  # there is no scene if nothing could be launched
+# A trace's findings and its animation, or why the text could not be traced. There is no scene if
+# nothing could be launched.
+Examined = tuple[Report, Scene | None] | Refusal
 
 
-@shared_cache(24)
+@shared_cache(max_size=24)
 def examine(job: Job) -> Examined:
-    """Traces the job in the sandbox. A refusal is returned, so that the cache keeps it too."""
+    """Traces the job in the sandbox, a fresh process with limits on memory and processor time.
+
+    A refusal is returned, so that the cache keeps it too.
+    """
     try:
         return in_sandbox("tilescope.viz.player.scenes:examine", job)
     except ChildLost:
@@ -41,7 +46,7 @@ def examine(job: Job) -> Examined:
         return refusal.with_traceback(None)
 
 
-@shared_cache(24)
+@shared_cache(max_size=24)
 def sweep_and_check(
     job: Job, timed_shape: Shape
 ) -> tuple[Sweep | Refusal, Checked | Refusal | None]:
@@ -80,7 +85,7 @@ def verdict_slide(job: Job, examined: Examined, swept: Sweep | Refusal | None) -
 def finished_slide(
     timings: Timings, job: Job, timed_shape: Shape, breakdown: bool = False
 ) -> Slide:
-    """Waits for both steps, and returns the slide with its verdict and its modelled time."""
+    """Runs `examine` and `sweep_and_check`, and returns the slide with its verdict and time."""
     examined = examine(job)
     if not has_no_error(examined):
         return verdict_slide(job, examined, swept=None)
@@ -100,7 +105,10 @@ def add_modelled_time(
     breakdown: bool,
     is_measured: bool = False,
 ) -> None:
-    """Adds one line to the verdict's card, or with `breakdown` a card of each resource's time."""
+    """Adds one line to the verdict's card, or with `breakdown` a card of each resource's time.
+
+    `is_measured` says that the GPU was asked to time the kernel, which gives its register count.
+    """
     card = variant.card
     assert card
     where = words.compact(timed_shape)
@@ -111,15 +119,15 @@ def add_modelled_time(
     status = TimingStatus(state="missing")
     if is_measured and isinstance(timings, Live):
         status = timings.status_of_job(checked.job)
-    if status.is_wrong:
+    if status.is_wrong:  # on the GPU, the kernel computed a wrong product
         return
-    registers = status.timing.registers if status.timing else 0
+    registers = status.timing.registers if status.timing else 0  # 0 means not known
     try:
         why = explain(checked.work, timings.device, registers)
     except Refusal as does_not_fit:
         card.facts.append(f"No time at {where}. {does_not_fit}")
         return
-    toggle = Action("Hide why" if breakdown else "Why?", {"why": spell(not breakdown)})
+    toggle = Action("Hide why" if breakdown else "Why?", set={"why": spell(not breakdown)})
     card.actions.insert(0, toggle)
     if breakdown:
         second = time_card(timings, status, why)

@@ -1,8 +1,10 @@
-// The Play button's timer, which steps through the deck by itself.
+// The Play button's timer, which steps through the deck (the page's slides and their frames).
 
 import { step } from "./playhead.js";
 
+/** How long a frame stays on the screen at normal speed. */
 const FRAME_MS = 1300;
+const FORWARDS = 1;
 /** For a lesson's slides and the frame that lays A out in memory, which have more to take in. */
 const SLOW_FRAME_MS = 3 * FRAME_MS;
 
@@ -23,7 +25,7 @@ export class Autoplay {
   play() {
     const { player } = this;
     player.footer.showPlaying({ isPlaying: true });
-    const isAtEnd = !step(player.deck, player.state, 1);
+    const isAtEnd = !step(player.deck, player.state, FORWARDS);
     if (isAtEnd) player.seek(0);
     this.advance();
   }
@@ -38,10 +40,10 @@ export class Autoplay {
     this.timer = 0;
   }
 
-  /** Takes a step and schedules the next. An answer is left for the presenter to reveal. */
+  /** Takes a step and schedules the next. It pauses before revealing a lesson question's answer. */
   advance() {
     const { player } = this;
-    const next = step(player.deck, player.state, 1);
+    const next = step(player.deck, player.state, FORWARDS);
     if (!next || next.revealed) {
       this.pause();
       return;

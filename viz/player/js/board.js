@@ -1,5 +1,5 @@
-// Draws the heat map of "Compare tiles": a table with a time for each pair of settings. The deck
-// calls its data a Board. Each time is a button that applies its settings.
+// Draws the heat map of "Compare tiles": a table of a kernel's run times, with one for each pair of
+// block tile and thread tile. Its data is a Board (see types.js). A click on a time picks its pair.
 
 import { button, classes, div, el, span } from "./dom.js";
 import { isPhone } from "./fit.js";

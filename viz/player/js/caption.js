@@ -1,5 +1,6 @@
 // Words the caption under the picture: one plain sentence for each frame, based on what the trace
-// shows the chosen thread and its warp doing. scene.js explains the terms for a trace.
+// shows the chosen thread and its warp doing. scene.js explains the terms for a trace, and
+// types.js a frame's `phase` and `part`. `now` is the index of the current frame.
 
 import { numeral, plural } from "./format.js";
 import { PRODUCTS_PER_LANE } from "./fragments.js";
@@ -40,6 +41,7 @@ export function captionFor(scene, state) {
  */
 function hasFinishedItsShareOfK(scene, state) {
   const { phase, accesses } = scene.frames[state.frame];
+  // `sumsByBlock` means that several blocks share a tile, each with its own part of K.
   if (!scene.data.sumsByBlock || phase === "store") return false;
   const sharedAccesses = accesses.filter(({ array }) => scene.isShared(array));
   const [firstThread] = scene.blockThreads(state.thread);
@@ -121,7 +123,10 @@ function splitKCaption(scene, thread) {
   return `${block} sums only ${kRange(ks)} for this tile of C. Another block takes the rest of K at the same time.`;
 }
 
-/** @param {Scene} scene */
+/**
+ * Describes the frame that lays A out flat, as it is stored.
+ * @param {Scene} scene
+ */
 function memoryCaption(scene) {
   const bytes = scene.elementBytes(scene.A);
   return `Memory is one long line: A is stored row after row, so neighbours in a row are ${bytes} bytes apart and neighbours in a column ${bytes * scene.K}.`;
@@ -149,6 +154,7 @@ function asyncCopyCaption(scene, stores, thread) {
   const [firstThread] = scene.blockThreads(thread);
   const [address] = stores.flatMap((store) => scene.laneAddresses(store, firstThread));
   let destination = "shared memory";
+  // A pipeline's shared array is indexed [stage, row, column].
   if (shape.length === 3 && address !== undefined) {
     const [, rows, columns] = shape;
     destination = `stage ${Math.floor(address / (rows * columns))} of shared memory`;
@@ -161,7 +167,7 @@ function asyncCopyCaption(scene, stores, thread) {
  * @param {Scene} scene @param {Access} store @param {number} thread
  */
 function stashCaption(scene, store, thread) {
-  const [, rows, columns] = scene.data.arrays[store.array].shape;
+  const [, rows, columns] = scene.data.arrays[store.array].shape; // the first axis is the buffer
   const buffer = Math.floor(scene.threadValue(store.address, thread) / (rows * columns));
   if (!Number.isFinite(buffer)) return "The threads write to shared memory.";
   return `The fetched values go from registers into buffer ${buffer}, while slower warps may still be reading the other one.`;
@@ -199,7 +205,10 @@ const storesPadding = (scene, store, chosenThread) =>
     .blockThreads(chosenThread)
     .some((n) => scene.takesPart(store, n) && scene.threadValue(store.origins[0], n) < 0);
 
-/** @param {Scene} scene */
+/**
+ * Describes a wait for asynchronous copies.
+ * @param {Scene} scene
+ */
 function waitCaption(scene) {
   if (!scene.frames.some(({ part }) => part === "copy"))
     return "At this shape nothing is copied in the background, so there is nothing to wait for.";
@@ -270,7 +279,10 @@ function sharedComputePrefix(scene, state) {
   return hasThreadTiles ? "" : stepPrefix(scene, state.frame);
 }
 
-/** @param {Scene} scene @param {State} state */
+/**
+ * Describes arithmetic on values from shared memory, as the clause after `sharedComputePrefix`.
+ * @param {Scene} scene @param {State} state its `panel` is the diagram shown under the code
+ */
 function sharedComputeClause(scene, { frame: now, thread, panel }) {
   const frame = scene.frames[now];
   if (frame.part === "read")

@@ -1,5 +1,6 @@
 // Draws a card: the box beside the picture that gives a time or a verdict, with bars and actions.
-// Throughout, `send` asks the server for other settings, and is null in an offline handout.
+// Throughout, `send` asks the server for other settings, and is null in a handout, a saved
+// HTML file that plays with no server.
 
 import { button, classes, div, el, span } from "./dom.js";
 import { keepUnitsWithNumbers } from "./format.js";
@@ -14,6 +15,7 @@ export function actionButton(action, send) {
   const { label, set: settings, href } = action;
   if (href)
     return el("a", { href: linkWithRememberedSettings(action), className: "action" }, label);
+  // The header finds a rebuilt button by its name, to give it the focus back.
   const name = settings ? Object.keys(settings)[0] : "run";
   return button(label, () => send(settings ?? {}), { className: "action", name });
 }
@@ -39,12 +41,12 @@ export function barRows(rows, send) {
 }
 
 /**
- * Draws a few short bars, each followed by its text, such as the times with and without a swap.
+ * Draws a few short bars, each followed by its text, such as the times of two thread mappings.
  * @param {Bar[]} bars
  */
 function comparisonBars(bars) {
   const longest = Math.max(...bars.map((bar) => bar.value));
-  const longestPercent = innerWidth > 1200 ? 42 : 28; // leaves room for the text
+  const longestPercent = innerWidth > 1200 ? 42 : 28; // of the row, leaving room for the text
   const shortestPercent = 0.6;
   const cells = bars.flatMap(({ label, value, text, current }) => {
     const percent = Math.max(shortestPercent, (longestPercent * value) / longest);
@@ -65,6 +67,7 @@ export function cardContents(card, send) {
   const headline = span(classes("headline", !!card.modelled && "modelled"), card.headline);
   const children = [div("heading", headline, span("muted", card.aside))];
   if (card.reason || card.why) children.push(div("reason", span("name", card.reason), card.why));
+  // `limits` has a bar for each of an SM's resources, and `choices` one for each kernel to compare.
   if (card.limits?.length) {
     children.push(div("muted", "What the busiest SM needs, modelled (some overlap):"));
     children.push(barRows(card.limits, send));

@@ -1,4 +1,4 @@
-// The row of fields above the picture.
+// The row of fields above the picture: Block, Warp, Thread and Zoom.
 
 import { div, el, fill, select, showValue, span, watchTyping } from "./dom.js";
 import { clamp, upTo } from "./numeric.js";
@@ -6,6 +6,7 @@ import { WARP_SIZE } from "./scene.js";
 
 /** @import { Scene } from "./scene.js" */
 
+/** Whose part of the matrix C is shown. "auto" shows all of a small C, and else one block's. */
 const ZOOM_LEVELS = ["auto", "all", "block", "warp", "thread"];
 
 /** @param {string} label @param {HTMLElement} field */

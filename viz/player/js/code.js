@@ -26,6 +26,7 @@ const TOKENS = {
     /(#.*|""".*|"[^"]*"|'[^']*')|\b(def|for|in|if|elif|else|while|return|break|continue|and|or|not|import|from|as)\b|(\b\d[\d.]*\b|%|\/\/)/g,
   c: /(\/\/.*|\/\*.*?(?:\*\/|$)|^\s*\*\s.*|"[^"]*")|(#\w+|\b(?:for|if|else|while|do|return|break|continue|const|constexpr|template|__\w+__)\b)|(\b\d[\d.]*f?\b|%|(?<= )\/(?= ))/g,
 };
+/** The most spaces that `dedent` removes. It also bounds the count when every line is blank. */
 const MOST_INDENT = 80;
 
 /**
@@ -37,7 +38,7 @@ function highlighted(line, language) {
   let end = 0;
   for (const match of line.matchAll(TOKENS[language])) {
     const [token, commentOrString, keyword] = match;
-    let className = "figure";
+    let className = "figure"; // a number or a division operator
     if (commentOrString) className = "remark";
     else if (keyword) className = "keyword";
     parts.push(line.slice(end, match.index), span(className, token));
@@ -60,7 +61,7 @@ function dedent(lines) {
 }
 
 /**
- * Spells variables as a line of code does. The printed C appends "_" to a name that C reserves.
+ * Spells variables as a line of code does. The CUDA C listing appends "_" to a reserved name.
  * @param {string} assignments such as "row = 1, col = 2" @param {string} line
  */
 const spellAsIn = (assignments, line) =>
@@ -77,6 +78,7 @@ export class Code {
       { className: "code mono", tabIndex: 0, role: "group", "aria-label": "Code" },
       this.sheet,
     );
+    /** The kernel's constants, such as "T = 16", which are shown above the listing. */
     this.sizes = span("sizes");
     this.languageSwitch = segmented("Language", LANGUAGES, (value) =>
       onLanguage(value === "c" ? "c" : "numba"),
@@ -115,7 +117,7 @@ export class Code {
       this.language = languageOf(editor.text);
       this.buildRows({ text: editor.text, body: [], settings: [] }, { folded: false });
     } else if (scene) {
-      const { listing, inC } = scene.data;
+      const { listing, inC } = scene.data; // only a built-in kernel has `inC`, its CUDA C
       this.buildRows(this.language === "c" && inC ? inC : listing, { folded });
     }
     this.bar.hidden = this.root.hidden || !(editor || scene?.data.inC);
@@ -137,6 +139,8 @@ export class Code {
 
   /**
    * Builds a row for each line of a listing, unless the rows already show that listing.
+   * Its `body` is the first and last line to show when folded. Its `origins`, if any, give the
+   * line of the traced text that each line stands for.
    * @param {Listing} listing @param {{folded: boolean}} options
    */
   buildRows({ text, body, settings, origins }, { folded }) {

@@ -57,7 +57,7 @@ export function menu(label, ...items) {
 }
 
 /**
- * Builds the widget that a control describes. Matrices are edited in numbers.js, and not here.
+ * Builds the widget that the server's Control describes. The kind "matrix" is left to numbers.js.
  * @param {Control} control
  * @param {Send} send
  * @returns {Widget}
@@ -145,8 +145,10 @@ function checkbox({ name, label, hint }, onChange) {
  * @returns {Widget}
  */
 function textField({ name, label, options, hint }, onChange) {
+  // A text field's only option is its placeholder.
   const field = el("input", { type: "text", name, placeholder: options[0]?.[0] ?? "" });
-  // This comes first, so that the field no longer counts as being typed in when a change is sent.
+  // `watchTyping` keeps `showValue` from overwriting what is being typed. Its listener is added
+  // before `onchange`, so that the protection has ended by the time a change is sent.
   watchTyping(field);
   field.onchange = () => onChange(field.value);
   field.addEventListener("input", () => sizeToText(field));

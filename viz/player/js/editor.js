@@ -9,6 +9,7 @@ import { recall, remember } from "./memory.js";
 import { indent, insertNewLine, outdent } from "./typing.js";
 
 const MAX_FILE_BYTES = 10_000_000;
+/** The name under which `remember` and `recall` keep the history in the tab's storage. */
 const HISTORY_STORAGE_NAME = "editor";
 
 export class Editor {
@@ -22,7 +23,7 @@ export class Editor {
     this.onEdit = onEdit;
     this.showNotice = showNotice;
     this.history = new UndoHistory(recall(HISTORY_STORAGE_NAME));
-    /** @type {Deck | null} The latest deck from the server. */
+    /** @type {Deck | null} The server's latest answer: the page's slides and settings. */
     this.deck = null;
     /** @type {string | undefined} The text last sent to the server, or received from it. */
     this.serverText = undefined;
@@ -102,6 +103,7 @@ export class Editor {
     const text = deck.editor?.text.replace(/\r\n?/g, "\n") ?? ""; // as a textarea would have it
     this.deck = { ...deck, editor: deck.editor && { ...deck.editor, text } };
     if (text !== this.serverText && !("text" in deck.rejected)) {
+      // An undo restores the earlier settings. After a reload, the tab's storage has them.
       const before = previousParams ?? recall(deck.page)?.params ?? deck.params;
       this.open(text, { before, after: deck.params });
       this.serverText = text;
@@ -112,7 +114,8 @@ export class Editor {
   /**
    * Replaces the whole text, as one undo step.
    * @param {string} text
-   * @param {import("./history.js").SettingsChange} settingsChange
+   * @param {import("./history.js").SettingsChange} settingsChange the settings that an undo and
+   *   a redo of this step return to
    */
   open(text, settingsChange) {
     this.recordPendingInput();

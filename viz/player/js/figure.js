@@ -1,5 +1,5 @@
-// Draws what a slide shows in place of an animation: a notice, a heat map, the ladder of kernels, a
-// chart or a table.
+// Draws what a slide shows in place of an animation: a notice, a heat map (`board`), the built-in
+// kernels' times (`rungs`, for they form a ladder from slow to fast), a chart (`svg`) or a table.
 
 import { heatMap } from "./board.js";
 import { barRows, cardContents } from "./card.js";
@@ -9,7 +9,7 @@ import { legendEntry } from "./picture-labels.js";
 /**
  * Returns an element for each figure that a slide has.
  * @param {Slide} slide
- * @param {Send | null} send asks the server for other settings; null in an offline handout
+ * @param {Send | null} send asks the server for other settings; null in a saved HTML file
  * @param {boolean} isAsking true while the slide's question waits for its answer
  */
 export function figureContents({ notice, board, rungs, svg, title, table }, send, isAsking) {
@@ -21,7 +21,7 @@ export function figureContents({ notice, board, rungs, svg, title, table }, send
   if (board) figures.push(heatMap(board, { send, hideTimes: isAsking }));
   if (rungs.length) figures.push(ladderChart(rungs, send));
   if (svg) {
-    // This is the only markup that a deck carries. It is Vega's drawing of one of our own charts.
+    // This is the only markup that the server sends. The library Vega drew it, from our own chart.
     figures.push(
       el("div", { className: "chart", role: "img", "aria-label": title, innerHTML: svg }),
     );
@@ -35,6 +35,7 @@ export function figureContents({ notice, board, rungs, svg, title, table }, send
  * @param {Bar[]} rungs @param {Send | null} send
  */
 function ladderChart(rungs, send) {
+  // "mid" and "hatched" are the CSS classes of a half-strength fill and a striped one.
   const legend = div(
     "legend",
     legendEntry("mid", "measured or recorded"),

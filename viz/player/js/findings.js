@@ -3,6 +3,7 @@
 import { classes, el, setText, span } from "./dom.js";
 
 const SIGN_BY_SEVERITY = { error: "✕", note: "ⓘ", speed: "△" };
+/** In a list of more findings than this, only one shows its message. */
 const MOST_SHOWN_IN_FULL = 2;
 
 /**
@@ -31,7 +32,7 @@ export function findingButtons(findings, onPick) {
  * first, keeps its message, and the others show just their names.
  * @param {Element} list the parent of the buttons from `findingButtons`
  * @param {Finding[]} findings @param {Finding | null} chosen
- * @param {(message: string) => string} translate words a message for the language of the listing
+ * @param {(message: string) => string} translate respells a message's code as Numba or CUDA C
  */
 export function updateFindingButtons(list, findings, chosen, translate) {
   for (const [n, finding] of findings.entries()) {

@@ -3,10 +3,12 @@
 /** A selector for the parts of the player whose contents must not overflow. */
 const CHECKED_PARTS = `.header, .say, .figure-area, .thread-view, .lane-map, .fragment,
   .right, .panel, .findings, .caption, .footer`;
+// The CSS variable --scale multiplies the player's font size. It starts at 1.
 const SCALE_STEP = 0.04;
 const SMALLEST_SCALE = 0.72;
 const TOLERANCE_PX = 2;
 
+/** Whether the window is as narrow as a phone's, in CSS pixels. */
 export const isPhone = () => innerWidth < 600;
 
 /** @param {Element} part */
@@ -21,7 +23,8 @@ const overflows = (part) =>
  */
 export function shrink(playerRoot) {
   const scale = Number(playerRoot.style.getPropertyValue("--scale") || 1);
-  // A narrow screen stacks the parts and scrolls, and an open menu overflows on purpose.
+  // On a narrow screen the style sheet sets --stacked, and the page scrolls. An open menu
+  // overflows on purpose.
   const isStacked = getComputedStyle(playerRoot).getPropertyValue("--stacked");
   const hasOpenMenu = playerRoot.querySelector("details[open]");
   if (isStacked || hasOpenMenu || scale <= SMALLEST_SCALE) return false;

@@ -8,6 +8,7 @@ import { shortcutTable } from "./shortcuts.js";
 import { Timeline } from "./timeline.js";
 
 const SPEEDS = ["0.5", "1", "2", "4"];
+/** The diagrams that the panel under the code can show. The View menu calls it the close-up. */
 const PANELS = ["auto", "sectors", "banks", "sums"];
 /** How long a copy button shows its outcome in place of its label. */
 const COPY_OUTCOME_MS = 6000;
@@ -52,7 +53,9 @@ export class Footer {
     );
     this.downloads = div("downloads");
 
+    /** Shows the address at which a class can open the app. */
     this.joinButton = button("Join", () => this.showInvitation(), { className: "action" });
+    /** Scrolls to what the page has under the player. `setDeck` gives it its label. */
     this.belowButton = button("", () => this.scrollBelowPlayer(), { className: "action below" });
     this.dialog = el("dialog", { onclick: () => this.dialog.close() });
     this.root = div(
@@ -87,7 +90,7 @@ export class Footer {
     const wholeText = el("input", { type: "checkbox" });
     wholeText.onchange = () => {
       this.player.stage.folded = !wholeText.checked;
-      this.player.change({});
+      this.player.change({}); // redraws
     };
     return menu(
       "View",
@@ -113,6 +116,7 @@ export class Footer {
   /** @returns {HTMLButtonElement} */
   createEmbedButton() {
     const outcome = () => {
+      // A handout is a saved HTML file that plays with no server, so it has no `send`.
       const isHostedHandout = location.protocol !== "file:" && !this.player.send;
       return isHostedHandout ? "Copied" : "Copied. Put the HTML file beside your page";
     };

@@ -11,8 +11,8 @@ export const plural = (count, singular, pluralForm = `${singular}s`) =>
   `${grouped(count)} ${count === 1 ? singular : pluralForm}`;
 
 /**
- * Writes a matrix's value to six digits, but keeps every digit of its whole part. NaN becomes "?",
- * because a trace uses NaN for the contents of memory that was never written.
+ * Writes a matrix's value to six significant digits or, from 100,000 up, to one decimal place. NaN
+ * becomes "?", because a trace uses NaN for the contents of memory that nothing has stored to.
  * @param {number} value
  */
 export function numeral(value) {

@@ -9,7 +9,10 @@ import { HUE, WARP_SIZE } from "./scene.js";
 import { cellLabel } from "./thin.js";
 
 /** @import { Scene } from "./scene.js" */
-/** @typedef {{row: number, column: number, thread: number}} FragmentElement */
+/**
+ * An element's place in its whole matrix, and the thread that holds it.
+ * @typedef {{row: number, column: number, thread: number}} FragmentElement
+ */
 
 const MMA_M = 16;
 const MMA_N = 8;
@@ -18,7 +21,10 @@ const SUMS_PER_LANE = (MMA_M * MMA_N) / WARP_SIZE;
 /** The multiply-adds that one instruction does for each lane. */
 export const PRODUCTS_PER_LANE = SUMS_PER_LANE * MMA_K;
 
-/** Each matrix's size in the instruction, and the size of a box: two neighbours in one lane. */
+/**
+ * Each matrix's size in the instruction. Two neighbours that one lane holds are drawn as one box,
+ * of `boxRows` by `boxColumns` elements.
+ */
 const OPERANDS = {
   A: { rows: MMA_M, columns: MMA_K, boxRows: 1, boxColumns: 2 },
   B: { rows: MMA_K, columns: MMA_N, boxRows: 2, boxColumns: 1 },
@@ -31,7 +37,7 @@ const BANK_GROUPS = 8;
 
 /**
  * Returns the elements that the lanes of a thread's warp hold in a frame's first instruction, as
- * the trace recorded them. Padding is left out.
+ * the trace recorded them. The zeros that pad a tile past the edge of a matrix are left out.
  * @param {Scene} scene @param {Frame} frame @param {number} thread
  * @returns {FragmentElement[][]} the elements of A, of B and of C
  */
@@ -43,6 +49,7 @@ export function fragmentsOf(scene, frame, thread) {
     thread: lane,
   });
   const lanes = scene.warpThreads(thread);
+  // For A and then B, `fragments` has origins, which say what element each value is a copy of.
   const inputs = (frame.fragments ?? []).map((origins) =>
     lanes.flatMap((lane) =>
       origins

@@ -1,5 +1,7 @@
 // The player's top row: the title, the switch between a kernel's two thread mappings, and the
 // page's controls and actions. The row of tabs under it is made here too.
+// A mapping says which thread takes which cell of the matrix C. The *swap* is the second mapping,
+// which exchanges the indices for rows and columns. A deck is all that the server sends for a page.
 
 import { actionButton } from "./card.js";
 import { buildControl, menu, segmented } from "./controls.js";
@@ -8,16 +10,18 @@ import { NumbersDialog } from "./numbers.js";
 
 export class Header {
   /**
-   * @param {Send | null} send null in a handout, which has no server and so no controls
+   * @param {Send | null} send asks the server for other settings; null in a saved HTML file, which
+   *   has no server and so no controls
    * @param {(swap: boolean) => void} onSwap called when the viewer picks a thread mapping
    */
   constructor(send, onSwap) {
     this.send = send;
     this.onSwap = onSwap;
     this.title = el("h1");
+    /** Names the kernel and shape in a PNG or a saved HTML file, which has no controls to do so. */
     this.subject = div("subject");
     this.swapSlot = div("mono swap");
-    this.swapSwitch = segmented("", [], () => {});
+    this.swapSwitch = segmented("", [], () => {}); // empty until `show` has mappings to offer
     this.settings = div("settings");
     this.root = div("header", this.title, this.subject, this.swapSlot, this.settings);
     this.tabs = div("tabs");
@@ -137,9 +141,9 @@ export class Header {
  */
 class WidgetCache {
   constructor() {
-    /** @type {Map<string, any>} The current deck's widgets, by the JSON of their descriptions. */
+    /** @type {Map<string, any>} This deck's widgets and buttons, by their descriptions' JSON. */
     this.current = new Map();
-    /** @type {Map<string, any>} The previous deck's widgets, by the JSON of their descriptions. */
+    /** @type {Map<string, any>} The same for the previous deck. */
     this.previous = new Map();
   }
 

@@ -1,7 +1,8 @@
 // The editor's undo history. The browser's own would be lost on a reload or a change of page.
 
 /**
- * The page's settings before and after a text was opened. An example, say, brings its own sizes.
+ * The page's settings before and after a text was opened, which is when the server replaced it with
+ * an example or an upload. An example, say, brings its own sizes.
  * @typedef {{before: Params, after: Params}} SettingsChange
  */
 

@@ -1,4 +1,5 @@
 // Decides what the picture highlights, and what the caption says, while the pointer is on a cell.
+// `Marks` are the shades, numbers and outlines of one array's cells (see marks.js).
 
 import { numeral, plural } from "./format.js";
 import { addOutline, blankMarks, frameMarks, markAllFactors, raiseShade, SHADE } from "./marks.js";
@@ -15,6 +16,7 @@ import { addOutline, blankMarks, frameMarks, markAllFactors, raiseShade, SHADE }
 export function hoverMarks(scene, state, cell) {
   const currentMarks = frameMarks(scene, state).marks;
   const value = currentMarks[cell.array]?.values[cell.address] ?? Infinity;
+  // In the "index" phase, the numbers in C name its threads. Infinity means no number at all.
   const isThreadNumber = cell.array === scene.C && scene.frames[state.frame].phase === "index";
   const hasValue = value !== Infinity && !isThreadNumber;
   if (cell.array !== scene.C && !scene.isInput(cell.array)) {
@@ -39,6 +41,7 @@ export function hoverMarks(scene, state, cell) {
 function explainOutput(scene, marks, cell, subject) {
   /** @param {number} thread */
   const blockNameOf = (thread) => scene.blockName(scene.blockOf(thread));
+  // `sumsByBlock` means that several blocks may share a tile, each with its own part of K.
   const writers = scene.data.sumsByBlock ? scene.writers(cell.address) : [];
   if (writers.length > 1) {
     for (const writer of writers) markAllFactors(scene, marks, writer, SHADE.SOLID);
@@ -63,7 +66,7 @@ function explainOutput(scene, marks, cell, subject) {
  * @param {string} subject the element's name and value, to begin the caption with
  */
 function explainInput(scene, marks, cell, subject) {
-  const origin = scene.originOfCell(cell);
+  const origin = scene.originOfCell(cell); // the number that any copy of this element carries
   const factors = [...new Set(scene.frames.flatMap((frame) => frame.products))];
   const loads = scene.frames
     .flatMap((frame) => frame.accesses)

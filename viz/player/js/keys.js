@@ -67,7 +67,7 @@ function focusedElementUses(event) {
   if (target.matches(".header [type=range], [role=slider], [role=tab]")) {
     return /^(Arrow|Home|End)/.test(event.key);
   }
-  // Space presses a button that was reached with Tab. After a mouse click, Space still plays.
+  // Space presses a button that was reached with Tab. On one that was clicked, it plays or pauses.
   return (
     event.key === " " &&
     target.matches("button, summary, select, input[type=checkbox]") &&

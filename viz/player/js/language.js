@@ -23,7 +23,8 @@ export class LanguageChoice {
     const linked = parseLanguage(linkedName);
     if (linked) storeLanguage(linked);
     this.preferred = linked ?? storedLanguage();
-    // On a slide that sets its language, the address names one only after a use of the switch.
+    // Whether the viewer has used the switch. A link to a slide that sets its own language names
+    // a language only if they had (see `viewParams` in links.js).
     this.hasSwitched = Boolean(linked && slide.start.language);
   }
 

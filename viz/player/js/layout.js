@@ -12,8 +12,9 @@ import { clamp, productOf, upTo } from "./numeric.js";
  */
 
 const LARGEST_SIDE_SHOWN_WHOLE = 48; // the automatic zoom shows one block of a larger C
-const KS_AT_THREAD_ZOOM = 8;
+const KS_AT_THREAD_ZOOM = 8; // how many values of k are shown when zoomed in on a thread
 const LARGEST_CELL_EMS = 4.5;
+// The corner has room for this many shared tiles, or for this many of a pipeline's stages.
 const MOST_SHARED_TILES = 4;
 const MOST_STAGES = 4;
 
@@ -75,6 +76,7 @@ export function boxOfCell(grids, { array, address }) {
 }
 
 /**
+ * Where everything is in the picture.
  * @typedef {object} Layout
  * @property {Grid[]} grids those of A, B and C, in that order, and then those of the shared arrays
  * @property {Box} corner the square above A and left of B
@@ -90,6 +92,7 @@ export function arrange(scene, state, width, height, em) {
   const { rows, columns } = partOfCInView(scene, state);
   const ks = ksInView(scene, state);
   const isZoomedIntoBlock = state.zoom === "warp" || state.zoom === "thread";
+  // The rows and columns by which the last block tiles reach past the edge of C.
   const overhang = isZoomedIntoBlock ? { rows: 0, columns: 0 } : scene.overhang({ rows, columns });
   const counts = {
     rows: rows.length + overhang.rows,
@@ -158,6 +161,7 @@ function ksInView(scene, { zoom, frame: now }) {
 /**
  * Divides the room between the corner and C. Cells are square where that leaves the corner a
  * reasonable share. Otherwise A and B are squeezed along K.
+ * The result's `lengthOfK` is A's width and B's height.
  * @param {Scene} scene @param {State} state
  * @param {{rows: number, columns: number, ks: number}} counts the cells to fit along each axis
  * @param {{w: number, h: number}} room @param {number} em
@@ -214,6 +218,7 @@ function sharedTiles(scene, array) {
   const size = productOf(shape);
   // A one-dimensional array is wrapped into a grid that is about twice as tall as it is wide.
   const rowLength = shape.length > 1 ? scene.rowLength(array) : Math.ceil(Math.sqrt(size / 2));
+  // A first axis of up to three is taken for double or triple buffering.
   const hasBuffers = shape.length === 3 && (shape[0] <= 3 || scene.usesMatrixCores);
   const bufferCount = hasBuffers ? shape[0] : 1;
   const rowsPerBuffer = Math.ceil(size / rowLength / bufferCount);

@@ -8,6 +8,7 @@ import { playheadOf } from "./playhead.js";
 
 /** Browsers limit how often the address may change, so it waits for this long a pause. */
 const ADDRESS_DELAY_MS = 200;
+/** The most characters that the editor's text may take in a link, once compressed. */
 const MAX_PACKED_CHARACTERS = 6000;
 /** Stands in a link for an editor's text that is too long to fit. */
 const OMITTED = "omitted";
@@ -30,7 +31,7 @@ export class Links {
    */
   viewParams() {
     const { deck, state, slide, language, stage } = this.player;
-    const playhead = playheadOf(deck, state);
+    const playhead = playheadOf(deck, state); // the slide, frame, thread and so on
     // In a link, a slide's own language would be taken for the viewer's, on every slide and page.
     if (language?.setBySlide(slide)) return playhead;
     return { ...playhead, language: stage.code.language };
@@ -43,6 +44,7 @@ export class Links {
     // The deck and the position are read after the wait, so that they are the latest.
     const params = new URLSearchParams({ ...code, ...player.deck.params, ...this.viewParams() });
     const url = new URL(location.href);
+    // A handout has no server, and so no `send`.
     if (player.send) url.search = params.toString();
     else url.hash = params.toString();
     return url.href;
@@ -76,6 +78,7 @@ export class Links {
       // Two states of one page must not be given one file name.
       this.embeddedFileName = `tilescope-${key}-${shortHash(url.search)}.html`;
       source = encodeURIComponent(this.embeddedFileName);
+      // `handout.set` asks the server for the download.
       player.send?.({ ...this.viewParams(), ...handout.set });
     } else if (url.protocol === "file:") {
       const fileName = url.pathname.split("/").at(-1);

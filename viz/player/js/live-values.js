@@ -6,7 +6,7 @@ import { numeral, productText } from "./format.js";
 
 /**
  * Returns the text to show beside each line for the chosen thread: the latest values of the line's
- * variables, the value that the line writes in this frame, or its multiply-add.
+ * variables, the value that the line stores in this frame, or its multiply-add.
  * @param {Scene} scene @param {State} state
  * @returns {Map<number, string>} the text, by line of the traced kernel
  */
@@ -15,7 +15,7 @@ export function liveValues(scene, state) {
   const frame = scene.frames[state.frame];
   /** @type {Map<number, Map<string, number>>} Each line's values, by the words before them. */
   const valuesByLine = new Map();
-  /** @param {number} line @param {string} prefix @param {Ref} ref */
+  /** @param {number} line @param {string} prefix @param {Ref} ref names a value for each thread */
   const record = (line, prefix, ref) => {
     const value = scene.threadValue(ref, thread);
     if (value === Infinity) return; // the thread did not run this line
@@ -46,6 +46,7 @@ export function liveValues(scene, state) {
  */
 function multiplyAddText(scene, { frame: now, thread }) {
   const frame = scene.frames[now];
+  // `ks` lists the values of k that the frame multiplies, and `sums` is null if it has no products.
   if (frame.ks.length !== 1 || frame.sums === null) return null;
   const product = scene.products(frame, thread).at(-1);
   if (!product) return null;

@@ -9,7 +9,7 @@ import { SECTOR_BYTES } from "./scene.js";
 
 /** How strongly a cell is filled. A cell that qualifies for several shades gets the highest. */
 export const SHADE = {
-  BLANK: 0,
+  BLANK: 0, // not used
   PALE: 1, // used in an earlier frame
   HATCHED: 2, // fetched but not used, or wrongly used
   MID: 3, // used now by other threads of the block
@@ -19,9 +19,9 @@ export const SHADE = {
 /**
  * The look of one array. Each typed array has an entry for each address.
  * @typedef {object} Marks
- * @property {Uint8Array} shades
+ * @property {Uint8Array} shades values of SHADE
  * @property {Float32Array} values the number to print, or Infinity for none
- * @property {Uint8Array} hues
+ * @property {Uint8Array} hues whose colour the cell has: A's, B's or C's (HUE in scene.js)
  * @property {Set<number>} outlined the addresses that the chosen thread works on
  */
 
@@ -107,7 +107,7 @@ function markAccesses(scene, marks, { frame: now, thread: chosenThread }) {
   /** @param {Access} access @param {number} thread @param {boolean} isCurrent */
   const markAccess = (access, thread, isCurrent) => {
     const firstAddress = scene.threadValue(access.address, thread);
-    if (firstAddress === Infinity) return;
+    if (firstAddress === Infinity) return; // the thread takes no part
     for (let offset = 0; offset < access.width; offset++) {
       const cell = { array: access.array, address: firstAddress + offset };
       if (isCurrent) markInUse(scene, marks, cell, thread, chosenThread);
@@ -176,6 +176,7 @@ function markBlocksTile(scene, marksOfC, { frame: now, thread: chosenThread }) {
  * @param {Scene} scene @param {Frame} frame @param {number} thread @param {number} chosenThread
  */
 function shadeInC(scene, frame, thread, chosenThread) {
+  // Whether the shades show which cells each warp has.
   const showsWarpLayout = frame.phase === "index" || !scene.hasShared;
   const isInChosenWarp = scene.warpOf(thread) === scene.warpOf(chosenThread);
   if (isInChosenWarp && (showsWarpLayout || frame.products.length > 0))
@@ -215,7 +216,7 @@ export function markAllFactors(scene, marks, thread, shade) {
  */
 function markFetchedSectors(scene, marks, frame, thread) {
   for (const { access, usedAddresses } of costliestAccesses(scene, frame, thread, "global")) {
-    const isColumnMajor = access.memory !== null;
+    const isColumnMajor = access.memory !== null; // only such an array has separate offsets
     if (isColumnMajor) continue; // its sectors do not run along the rows that are drawn
     const sectorLength = SECTOR_BYTES / scene.elementBytes(access.array);
     for (const address of usedAddresses) {
@@ -229,6 +230,7 @@ function markFetchedSectors(scene, marks, frame, thread) {
 /**
  * Returns marks that explain a wrong cell of C. The factors that it rightly summed are solid, and
  * those that do not belong in it are hatched. `missingFactors` are those that it left out.
+ * `missing` lists the k of each product left out, and `extra` the origins of the wrong factors.
  * @param {Scene} scene @param {State} state @param {NonNullable<Finding["cell"]>} wrongCell
  * @returns {{marks: Marks[], missingFactors: Cell[]}}
  */
@@ -253,8 +255,8 @@ export function wrongCellMarks(scene, state, { row, col, missing, extra }) {
     }
   }
   for (const origin of extra) {
-    const stray = scene.cellOfOrigin(origin);
-    if (stray) marks[stray.array].shades[stray.address] = SHADE.HATCHED;
+    const factor = scene.cellOfOrigin(origin);
+    if (factor) marks[factor.array].shades[factor.address] = SHADE.HATCHED;
   }
   return { marks, missingFactors };
 }

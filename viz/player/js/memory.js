@@ -5,7 +5,7 @@
  * @typedef {object} PageMemory
  * @property {Params} kept every valid setting, including those that were not in use
  * @property {Params} params the settings that were in use
- * @property {string} deckKey the key of the deck that `playhead` refers to
+ * @property {string} deckKey identifies the deck (the page's slides) that `playhead` refers to
  * @property {Params} playhead the viewer's position in that deck
  * @property {string} visit the id of the visit to the page (see `Settings.visit`)
  * @property {string} address what the address bar showed
@@ -51,7 +51,8 @@ export const rememberUnanswered = (page, changes) => remember(`${page} unanswere
 
 /**
  * Returns an action's link to another page, completed with the settings that the viewer left there.
- * A setting that the link names wins, except over a remembered value that `unless` lists.
+ * A setting that the link names wins, unless the remembered value is among those that the action's
+ * `unless` lists for that setting.
  * @param {Action} action
  */
 export function linkWithRememberedSettings({ href, unless }) {

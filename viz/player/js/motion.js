@@ -14,9 +14,13 @@ import { HUE } from "./scene.js";
  * Paints one instant of an animation. `progress` runs from 0 to 1.
  * @typedef {(pen: CanvasRenderingContext2D, progress: number) => void} Motion
  */
-/** @typedef {{text: string, x: number, y: number, className: string}} Label */
+/**
+ * A text, with its bottom left corner in the picture and its CSS classes.
+ * @typedef {{text: string, x: number, y: number, className: string}} Label
+ */
 /** @typedef {{start: Box, end: Box}} Flight Where a moving cell starts and ends. */
 
+/** How many rows of A `unrollRows` lays end to end. */
 const UNROLLED_ROWS = 4;
 
 /** Runs one animation at a time. */
@@ -24,6 +28,7 @@ export class Animator {
   /** @param {number} durationMs the length of an animation at speed 1 */
   constructor(durationMs) {
     this.durationMs = durationMs;
+    /** The id that requestAnimationFrame last gave. */
     this.pendingRequest = 0;
   }
 
@@ -48,7 +53,10 @@ export class Animator {
   }
 }
 
-/** @param {number} progress */
+/**
+ * Eases a progress from 0 to 1, so that a motion starts and ends slowly.
+ * @param {number} progress
+ */
 const smoothstep = (progress) => progress * progress * (3 - 2 * progress);
 
 /**
@@ -166,9 +174,10 @@ export function unrollRows(scene, { frame: now, thread }, width, height, palette
   const rowCount = Math.min(UNROLLED_ROWS, M);
   const firstRow = clamp(Math.floor(addressOfThread / K) - 1, 0, M - rowCount);
 
+  // The top left corner of each of the two drawings, and the width of its cells.
   const matrix = { x: 4 * em, y: 0.12 * height, cell: Math.min((width - 4.5 * em) / K, 2.2 * em) };
   const line = { x: 2, y: 0.68 * height, cell: (width - 4) / (rowCount * K) };
-  const className = "name hue0";
+  const className = "name hue0"; // a title in A's colour
   /** @type {Label[]} */
   const labels = [
     { text: `A as we draw it: rows of K = ${K}`, x: matrix.x, y: matrix.y, className },
@@ -179,7 +188,7 @@ export function unrollRows(scene, { frame: now, thread }, width, height, palette
       className,
     },
   ];
-  /** @type {(Flight & {i: number, isRead: boolean})[]} */
+  /** @type {(Flight & {i: number, isRead: boolean})[]} `i` counts the rows that are shown. */
   const cells = [];
   for (const i of upTo(rowCount)) {
     const row = firstRow + i;

@@ -1,5 +1,6 @@
 // The entry points that put a player on a page: in the Streamlit app, in a handout (a saved HTML
 // file that plays with no server), and in the report on a class's submissions.
+// A deck is all that a player shows: its slides, their animations and the page's controls.
 
 import { button } from "./dom.js";
 import { printOnRequest } from "./paper.js";
@@ -15,6 +16,7 @@ import { Settings } from "./settings.js";
  * @param {{data: Deck, parentElement: ComponentRoot, setStateValue: SetStateValue}} component
  */
 export function mountComponent({ data: deck, parentElement: parent, setStateValue }) {
+  // A player's `lifetime` is aborted when it is disposed of.
   if (!parent.player || parent.player.lifetime.signal.aborted) {
     parent.player?.root.remove();
     parent.player = createComponentPlayer(deck, parent, setStateValue);
@@ -78,7 +80,8 @@ export function mountHandout(deck) {
   const linked = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   const isValid = ["slide", "frame", "thread"].every((name) => /^\d*$/.test(linked[name] ?? ""));
   deck.start = isValid ? { ...deck.start, ...linked } : {};
-  const player = new Player(deck, null, () => stylesOf(document));
+  const settings = null; // there is no server to send any to
+  const player = new Player(deck, settings, () => stylesOf(document));
   player.root.classList.add("handout");
   player.root.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
   document.querySelector("main")?.append(player.root);

@@ -13,7 +13,7 @@ export class Narration {
   }
 
   /**
-   * Shows the slide's question, its answer once revealed, or else its plain text.
+   * Shows the slide's question (`ask`), its answer once revealed, or else its narration (`say`).
    * @param {Slide} slide
    * @param {State} state
    */

@@ -3,6 +3,7 @@
 import { button, div, el, fill, span } from "./dom.js";
 import { recall, remember } from "./memory.js";
 
+/** The name under which `remember` and `recall` keep the drafts in the tab's storage. */
 const DRAFTS_KEY = "numbers";
 
 /** Sends typed matrices to the server. Text that was not applied survives closing and reloading. */
@@ -14,8 +15,10 @@ export class NumbersDialog {
     this.drafts = recall(DRAFTS_KEY) ?? {};
     /** @type {Control[]} One control for each matrix, with the text that the server last accepted. */
     this.controls = [];
+    /** Whether Apply was pressed, and the server has not answered yet. */
     this.awaitsAnswer = false;
     this.fields = div("matrices");
+    /** Says why the server refused the numbers. */
     this.problem = el("div", { className: "problem", role: "alert" });
     const buttons = div(
       "tools",
@@ -70,7 +73,7 @@ export class NumbersDialog {
 
   /**
    * Takes in an answer from the server. After Apply, the dialog closes if the answer has no
-   * notices, and otherwise shows them.
+   * notices (sentences on what was refused), and otherwise shows them.
    * @param {Control[]} controls @param {Deck} deck the server's answer
    * @returns {boolean} whether the dialog shows the notices, so that the page need not
    */

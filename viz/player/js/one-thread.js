@@ -1,4 +1,5 @@
 // Looks up what one warp and one thread do in a scene, for thread-view.js and for the captions.
+// A scene is a traced launch, cut into frames. Padding is the zeros past a matrix's edge in a tile.
 
 import { sortedSet, sumOf, upTo } from "./numeric.js";
 
@@ -79,6 +80,7 @@ const frameOfOneK = (scene) =>
  * @param {Scene} scene @param {number} thread
  */
 export function productsPerK(scene, thread) {
+  // The list holds two factors for each product. Each is Infinity for a thread that takes no part.
   const factors = frameOfOneK(scene)?.products ?? [];
   return factors.filter((factor) => Number.isFinite(scene.threadValue(factor, thread))).length / 2;
 }

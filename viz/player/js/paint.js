@@ -1,4 +1,5 @@
 // Paints grids of cells on a canvas. Throughout the player, a `pen` is a canvas's 2D context.
+// A `Grid` says where an array's cells are (layout.js), and its `Marks` how each looks (marks.js).
 
 import { numeral } from "./format.js";
 import { SHADE } from "./marks.js";
@@ -21,9 +22,10 @@ import { SHADE } from "./marks.js";
  * @property {string} font the font family
  */
 
-const DIGIT_WIDTH_EMS = 0.46;
+const DIGIT_WIDTH_EMS = 0.46; // roughly; an em is the font size
 const SMALLEST_FONT_EMS = 0.7;
-const HUE_COUNT = 3;
+const HUE_COUNT = 3; // a hue is the colour of A, B or C
+/** Writes 1,900,000 as "1.9M". */
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 });
 
 /** @param {Element} element any element inside the player @returns {Palette} */
@@ -76,6 +78,7 @@ export function hatching(pen, colour) {
   const tile = new OffscreenCanvas(5, 5);
   const tilePen = /** @type {OffscreenCanvasRenderingContext2D} */ (tile.getContext("2d"));
   tilePen.strokeStyle = colour;
+  // One diagonal, and the ends of its neighbours in the other two corners, so that repeats join up.
   tilePen.stroke(new Path2D("M0 5L5 0M-1 1L1 -1M4 6L6 4"));
   const pattern = pen.createPattern(tile, "repeat") ?? colour;
   hatchingByColour.set(colour, pattern);

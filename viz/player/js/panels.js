@@ -19,6 +19,10 @@ const SUM_LABEL_WIDTH = 8; // in characters
 
 /**
  * Returns the close-up that the viewer chose, or else the one that suits the frame.
+ * - "index": which cells of C the threads have
+ * - "memory": how an address in A is worked out
+ * - "sectors" and "banks": the warp's accesses to global and to shared memory
+ * - "sums": the thread's running sum
  * @param {Scene} scene @param {State} state
  * @returns {string} "index", "memory", "sectors", "banks" or "sums"
  */
@@ -53,7 +57,10 @@ export function panelFor(scene, state, offsetExpressions) {
   }
 }
 
-/** @param {number} hue @param {string} title @param {string} figures */
+/**
+ * @param {number} hue the title's colour, a value of HUE
+ * @param {string} title @param {string} figures the numbers that follow the title
+ */
 const heading = (hue, title, figures) =>
   div("heading", span(`name hue${hue}`, title), span("", figures));
 
@@ -101,6 +108,7 @@ function bankDiagram({ hue, elementBytes, name, usedAddresses, cost, conflicts }
   const banks = div("banks", ...stacks);
   banks.style.setProperty("--depth", String(Math.max(4, ...wordCounts)));
 
+  // `cost` counts the passes, and `conflicts` those of them that are due to bank conflicts.
   const conflictDegree = Number((cost / (cost - conflicts)).toFixed(1));
   const verdict = conflicts ? `${conflictDegree}-way bank conflict` : "no bank conflict";
   const figures = `${plural(words.length, "word")} on the 32 banks · ${plural(cost, "pass", "passes")}`;
@@ -196,6 +204,7 @@ function sumsPanel(scene, state) {
   const threadName = `Thread ${scene.indexInBlock(state.thread)}`;
   if (cell === undefined) return [heading(HUE.C, `${threadName} is outside C`, "")];
 
+  // A step here is a frame that multiplies, since only those have `sums`.
   const stepFrames = upTo(scene.frames.length).filter((n) => scene.frames[n].sums !== null);
   const currentStep = stepFrames.findLastIndex((n) => n <= state.frame);
   const firstStep = Math.max(0, Math.min(currentStep - 2, stepFrames.length - MOST_SUM_LINES));
@@ -243,6 +252,7 @@ function sumLine(scene, { frame: now, thread }, cell, frameIndex, step) {
  * @param {Scene} scene @param {number} frameIndex @param {number} cell
  */
 function totalOfBlocksLine(scene, frameIndex, cell) {
+  // `sumsByBlock` means that several blocks may share a tile, each with its own part of K.
   const writers = scene.data.sumsByBlock ? scene.writers(cell) : [];
   if (writers.length < 2) return null;
   const label = "in C".padEnd(SUM_LABEL_WIDTH);

@@ -30,6 +30,7 @@ function statesToPrint({ deck, state }) {
   const isLesson = Boolean(deck.title);
   if (!isLesson) return [state];
   return deck.slides.flatMap((_, index) => {
+    // At its end, a slide with a question has its answer revealed.
     const end = enterSlide(deck, index, { atEnd: true });
     return end.revealed ? [{ ...end, revealed: false }, end] : [end];
   });
@@ -46,11 +47,11 @@ function drawPages(player) {
     language: stage.code.language,
     className: root.className,
   };
-  root.classList.add("snapshot");
+  root.classList.add("snapshot"); // gives the player a fixed size, and hides its controls
   root.classList.remove("dark");
   const pages = statesToPrint(player).map((state) => {
     player.state = state;
-    unshrink(root);
+    unshrink(root); // the previous page may have needed a smaller font
     player.draw();
     const page = div("page", staticCopy(root));
     page.dataset.number = deck.title ? `${deck.title} · ${state.slide + 1}` : "";

@@ -7,7 +7,8 @@ import { sortedSet, upTo } from "./numeric.js";
 
 /**
  * @typedef {object} Pattern
- * @property {"broadcast" | "coalesced" | "strided" | "other"} kind
+ * @property {"broadcast" | "coalesced" | "strided" | "other"} kind the lanes start at one address,
+ *   at consecutive ones, at evenly spaced ones, or none of these
  * @property {string} text the pattern in words, for the viewer
  */
 
@@ -18,7 +19,7 @@ import { sortedSet, upTo } from "./numeric.js";
  * @property {number[]} laneAddresses where each active lane starts
  * @property {Set<number>} usedAddresses every element that any lane touches
  * @property {string} name the array's name
- * @property {number} hue
+ * @property {number} hue the array's colour (HUE in scene.js)
  * @property {number} elementBytes
  * @property {Pattern} pattern
  * @property {number} cost 32-byte sectors of global memory, or passes through shared memory's banks
@@ -52,7 +53,7 @@ export function costliestAccesses(scene, frame, thread, space) {
 function describeAccess(scene, access, thread) {
   const { array, width } = access;
   const laneAddresses = scene.laneAddresses(access, thread);
-  const isColumnMajor = access.memory !== null;
+  const isColumnMajor = access.memory !== null; // only such an array has separate offsets
   const columnLength = array === scene.B ? scene.K : scene.M;
   const pitch = isColumnMajor ? columnLength : scene.rowLength(array);
   return {
@@ -70,7 +71,7 @@ function describeAccess(scene, access, thread) {
 
 /**
  * @param {number[]} laneAddresses
- * @param {number} pitch the length of a row, as the array lies in memory
+ * @param {number} pitch the length of a row or, if the array is column-major, of a column
  * @param {number} width the elements that each lane touches
  * @returns {Pattern}
  */

@@ -1,4 +1,5 @@
 // The words in the picture of the matrices: a title above each grid, and the legend.
+// A grid is one array as it is drawn (layout.js). The corner is the space above A and left of B.
 
 import { div, span } from "./dom.js";
 
@@ -62,7 +63,9 @@ function describeC(scene, state, { rows, columns, cellWidth, cellHeight }) {
 
 /**
  * Draws one entry of a legend.
- * @param {string} swatchClasses the CSS classes that style its swatch @param {string} meaning
+ * @param {string} swatchClasses CSS classes: a fill ("solid", "mid", "pale" or "hatched"), in C's
+ *   colour with "hue2"; or an outline ("own" for the chosen thread, "lacking" for an error)
+ * @param {string} meaning
  */
 export const legendEntry = (swatchClasses, meaning) =>
   div("", span(`swatch ${swatchClasses}`), meaning);
@@ -78,6 +81,7 @@ export function pictureLegend(scene, { frame: now, thread, finding }, hatchUnuse
   const hasOtherWarps = scene.warpsPerBlock > 1;
   const entries = [];
   if (finding?.cell) {
+    // The finding explains a wrong cell of C. A product is "due" if it belongs in that cell's sum.
     entries.push(legendEntry("solid", "summed, and due"));
     if (finding.cell.missing.length) entries.push(legendEntry("lacking", "due, but missing"));
     if (finding.cell.extra.length) entries.push(legendEntry("hatched", "stray or repeated"));

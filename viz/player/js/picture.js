@@ -1,5 +1,6 @@
 // The picture of the matrices. It has three layers: a canvas that is painted once for each frame, a
 // canvas for the frame's animation, and labels, which are ordinary elements.
+// A frame is one step of a scene, the animation of a traced launch.
 
 import { div, el, fill, span } from "./dom.js";
 import { hoverMarks } from "./hover.js";
@@ -34,6 +35,7 @@ import { HUE, WARP_SIZE } from "./scene.js";
  */
 
 const MOTION_MS = 650;
+/** The legend fits in the top left corner only if the picture's shorter side exceeds this. */
 const LEAST_EMS_FOR_LEGEND_IN_CORNER = 31;
 
 /** Draws A, B, C and shared memory as they are in one frame of a scene. */
@@ -88,6 +90,7 @@ export class Picture {
     const motionPen = resetCanvas(this.motionCanvas);
 
     if (scene.frames[state.frame].phase === "memory") {
+      // This frame shows only A, with its rows laid end to end as they are stored.
       const { motion, labels } = unrollRows(scene, state, width, height, palette);
       this.grids = [];
       const spans = labels.map(({ className, text, x, y }) =>
@@ -219,12 +222,14 @@ function outlineTiles(pen, scene, chosenThread, gridOfC, palette) {
 }
 
 /**
- * Outlines the element that the chosen finding is about, or else that of a finding in this frame.
+ * Outlines the array element that the chosen finding is about, or else that of one in this frame.
+ * A finding is something that the trace found wrong or slow.
  * @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {State} state
  * @param {Grid[]} grids @param {Palette} palette
  */
 function outlineElementOfFinding(pen, scene, state, grids, palette) {
   let { finding } = state;
+  // `quiet` leaves findings unmarked, as they might give away the answer to a lesson's question.
   if (!finding && !state.quiet)
     finding = scene.data.findings.find(({ frame }) => frame === state.frame) ?? null;
   if (!finding?.element) return;
