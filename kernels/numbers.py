@@ -5,8 +5,8 @@ from decimal import Decimal
 
 from .refusal import Refusal, quoted
 
-_MINUSES = str.maketrans("−–‐‑", "----")
-# The lengths are limited so that no input makes a huge Decimal.
+_MINUSES = str.maketrans("−–‐‑", "----")  # the minus sign, the en dash and two Unicode hyphens
+# A number with no separators. Its lengths are limited so that no input makes a huge Decimal.
 _PLAIN = r"[-+]?([0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})([eE][-+]?[0-9]{1,2})?"
 # Digits in groups of three, separated by commas or by spaces (which may be non-breaking).
 _GROUPED = r"[-+]?[1-9][0-9]{0,2}([, \u00a0\u202f][0-9]{3})+(\.[0-9]*)?"

@@ -8,7 +8,9 @@ MAX_QUOTED_CHARACTERS = 40
 class Refusal(Exception):
     """Input that cannot be used. The reason names the cause, in words that are fit to show.
 
-    A reason that mentions an option or a line is a `Message`, and any other is a plain string.
+    `line` is the line of the user's kernel that is at fault, if there is one. A reason that
+    mentions an option or a line is a `Message`: a string with typed parts, which the command, the
+    web page and the notebook each word their own way. Any other reason is a plain string.
     """
 
     def __init__(self, reason: str, line: int | None = None) -> None:
@@ -28,7 +30,7 @@ class Refusal(Exception):
 
 
 class WontCompile(Refusal):
-    """The kernel's own compiler would refuse it too, so the fault is not a limit of the tracer."""
+    """A kernel that Numba or nvcc would refuse too, so the fault is not a limit of Tilescope."""
 
 
 def quoted(text: object) -> str:

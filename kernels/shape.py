@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from .refusal import Refusal, quoted
 
-MAX_SIDE = 1 << 24  # the largest side that the parsers accept by default
-MAX_TIMED_SIDE = 262_144  # the largest M, N or K that the pages give a time for
+MAX_SIDE = 1 << 24  # the largest side (one size, such as M) that the parsers accept by default
+MAX_TIMED_SIDE = 262_144  # the largest M, N or K for which the web pages show a running time
 
 
 class Shape(NamedTuple):
@@ -39,6 +39,7 @@ class Shape(NamedTuple):
 
 
 def cube(side: int) -> Shape:
+    """Returns the shape whose M, N and K all equal `side`."""
     return Shape(side, side, side)
 
 
@@ -78,12 +79,13 @@ def _split_sides(text: str) -> list[str]:
 
 
 def parse_shape(text: str) -> Shape:
-    return Shape(*parse_sides(text, "shape", "50x70x33 (MxNxK)", counts=range(3, 4)))
+    """Reads exactly three sides, in the order M, N, K."""
+    return Shape(*parse_sides(text, what="shape", example="50x70x33 (MxNxK)", counts=range(3, 4)))
 
 
 def parse_dims(text: str, what: str) -> tuple[int, ...]:
     """Reads the one to three sides of a block or a grid, x first. `what` says which it is."""
-    return parse_sides(text, what, "16x16 (x first)", counts=range(1, 4))
+    return parse_sides(text, what, example="16x16 (x first)", counts=range(1, 4))
 
 
 def parse_setting(text: str) -> tuple[str, str]:

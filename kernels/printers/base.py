@@ -43,7 +43,7 @@ class Printer(ABC):
     """Prints expressions and statements, with one method for each type of node.
 
     A subclass gives its language's tables and overrides the methods of the nodes that the language
-    can express. Any other node is refused.
+    can express. Any other node is refused. The nodes are defined in tree/nodes.py.
     """
 
     LANGUAGE: ClassVar[str]  # the language's name in a refusal
@@ -70,7 +70,7 @@ class Printer(ABC):
 
     def unbracketed(self, node: Expression) -> Printed:
         """Prints an expression with the method for its type of node, omitting implicit casts."""
-        node = as_written(node)
+        node = as_written(node)  # strips the implicit casts
         match node:
             case nodes.Variable():
                 return Printed(self.identifier(node.name))
@@ -109,27 +109,34 @@ class Printer(ABC):
         raise self.unsupported(node)
 
     def invoke(self, node: nodes.Invoke) -> Printed:
+        """Prints a call of a device function. Operators and library calls go to `call`."""
         raise self.unsupported(node)
 
     def select(self, node: nodes.Select) -> Printed:
+        """Prints a conditional expression, such as `test ? a : b`."""
         raise self.unsupported(node)
 
     def logical(self, node: nodes.Logical) -> Printed:
         raise self.unsupported(node)
 
     def keep(self, node: nodes.NamedValue) -> Printed:
+        """Prints `variable := value`, with which a lowering keeps a value for a second use."""
         raise self.unsupported(node)
 
     def pack(self, node: nodes.Pack) -> Printed:
+        """Prints a tuple."""
         raise self.unsupported(node)
 
     def item(self, node: nodes.Item) -> Printed:
+        """Prints one item of a tuple."""
         raise self.unsupported(node)
 
     def index(self, node: nodes.Index) -> Printed:
+        """Prints an element of an array, or a view such as one row."""
         raise self.unsupported(node)
 
     def allocate(self, node: nodes.Allocate) -> Printed:
+        """Prints the creation of a shared or local array."""
         raise self.unsupported(node)
 
     # Operators and library calls
@@ -223,8 +230,9 @@ class Printer(ABC):
             case nodes.Continue():
                 return ["continue"]
             case nodes.Widen():
-                return []  # like an implicit cast, it is left to the compiler
-            case nodes.Invalid():
+                # It widens a variable's type where paths meet, which is left to the compiler.
+                return []
+            case nodes.Invalid():  # a statement that the front end could not type
                 raise Refusal(node.reason, node.line)
         raise self.refusal("This statement", node.line)
 
@@ -240,6 +248,7 @@ class Printer(ABC):
         return f"{self.expression(target)} {symbol}= {self.expression(operand)}"
 
     def update(self, node: nodes.Update) -> list[str]:
+        """Prints an update of an array's element, such as `C[i] += x`."""
         return [self.compound_assignment(node.place, node.operation, node.operand)]
 
     def return_statement(self, node: nodes.Return) -> list[str]:
@@ -262,5 +271,8 @@ class Printer(ABC):
 
 
 def no_plain_form(construct: str, line: int, language: str = "C") -> Refusal:
-    """Returns the error for a construct that a language has no readable way to express."""
+    """Returns the error for a construct with no plain form: no readable spelling in `language`.
+
+    `construct` is the subject of the message, such as "A tuple".
+    """
     return Refusal(f"{construct} has no plain form in {language}.", line)

@@ -37,7 +37,7 @@ class NumbaPrinter(Printer):
     INDENT = "    "
     PRECEDENCE = precedence_table(
         "if", "or", "and", "not", "< <= > >= == !=", "|", "^", "&", "<< >>", "+ -", "* / // %"
-    ) | {"**": UNARY + 1}
+    ) | {"**": UNARY + 1}  # `**` binds more tightly than a sign
 
     # Statements
 
@@ -46,13 +46,17 @@ class NumbaPrinter(Printer):
         return "\n".join(line.text for line in self._suite(header, function.line, function.body))
 
     def _suite(self, header: str, origin: int, body: Block) -> list[Line]:
-        """Prints a header such as `if x:`, with its body indented below it."""
+        """Prints a header such as `if x:`, with its body indented below it.
+
+        `origin` is the header's line in the source, or 0 if it has none.
+        """
         return [Line(header, origin), *self.indented(self.block(body) or [Line("pass")])]
 
     def if_statement(self, node: nodes.If) -> list[Line]:
         lines = self._suite(f"if {self.expression(node.test)}:", node.line, node.body)
+        # A Widen only changes a variable's type and prints as nothing, so it needs no `else`.
         if any(not isinstance(statement, nodes.Widen) for statement in node.otherwise):
-            lines += self._suite("else:", 0, node.otherwise)
+            lines += self._suite("else:", origin=0, body=node.otherwise)
         return lines
 
     def for_loop(self, node: nodes.For) -> list[Line]:
@@ -81,7 +85,7 @@ class NumbaPrinter(Printer):
     # Expressions
 
     def constant(self, node: nodes.Constant) -> Printed:
-        if isinstance(node.type, TypeName):
+        if isinstance(node.type, TypeName):  # the constant is a type, such as `float32`
             return Printed(_type_name(node.type.scalar))
         # Python has no literal for infinity or NaN, but 1e309 overflows to infinity.
         text = repr(node.value).replace("inf", "1e309").replace("nan", "(1e309 - 1e309)")
@@ -102,7 +106,7 @@ class NumbaPrinter(Printer):
     def logical(self, node: nodes.Logical) -> Printed:
         match node.right:
             # A chain `a < b < c` was lowered to `a < (kept := b) and kept < c`.
-            case nodes.Call(arguments=[middle, last]) as second if _keeps(node.left, middle):
+            case nodes.Call(arguments=[middle, last]) as second if _saves(node.left, middle):
                 first_text = self.expression(node.left)
                 last_text = self.expression(last, self.PRECEDENCE["<"] + 1)
                 chain = self.spelling(second.operation).format(first_text, last_text)
@@ -129,7 +133,7 @@ class NumbaPrinter(Printer):
     def allocate(self, node: nodes.Allocate) -> Printed:
         assert isinstance(node.type, Array)
         arguments = f"{self.expression(node.sides)}, {_type_name(node.type.element)}"
-        if node.start:
+        if node.start:  # the array's offset into dynamic shared memory
             return Printed(f"dynamic_array({arguments}, {self.expression(node.start)})")
         if node.alignment:
             arguments += f", {node.alignment}"
@@ -137,7 +141,8 @@ class NumbaPrinter(Printer):
 
     def comma_separated(self, items: tuple[Expression | nodes.Slice, ...]) -> str:
         match items:
-            # A tuple that was used as an index was lowered to its items. It is printed whole.
+            # A tuple that was used as an index was lowered to its items, the first of which saves
+            # the tuple with `:=` and may be cast. The tuple is printed in place of the items.
             case [nodes.Item(group=nodes.NamedValue() as whole), *_]:
                 return self.expression(whole)
             case [nodes.Cast(value=nodes.Item(group=nodes.NamedValue() as whole)), *_]:
@@ -172,6 +177,7 @@ class NumbaPrinter(Printer):
         operation = node.operation
         if operation.takes is not Takes.ELEMENT:
             return super().library_call(node, template, min_precedence)
+        # A vector or atomic access: its first `places` operands are elements of arrays.
         elements = [self._array_and_index(at) for at in node.arguments[: operation.places]]
         values = [self.expression(value) for value in node.arguments[operation.places :]]
         return Printed(template.replace("...", ", ".join([*elements, *values])))
@@ -185,8 +191,8 @@ class NumbaPrinter(Printer):
         return f"{self.expression(element.array)}, {index}"
 
 
-def _keeps(earlier: Expression, later: Expression) -> bool:
-    """Returns whether `later` is a variable that a Keep node inside `earlier` assigns."""
+def _saves(earlier: Expression, later: Expression) -> bool:
+    """Returns whether `later` is a variable that a `:=` (a NamedValue) inside `earlier` assigns."""
     variable = as_written(later)
     return any(
         isinstance(node, nodes.NamedValue) and node.variable is variable

@@ -31,6 +31,7 @@ ALLOCATORS: dict[str, Space] = {"cuda.shared.array": "shared", "cuda.local.array
 # `dynamic_array(shape, dtype, start)`, from ladder/cores.py, is a view of dynamic shared memory.
 DYNAMIC_ARRAY = "dynamic_array"
 
+# The operations by their spelling in Numba, without those that only a lowering or a pass may use.
 # The keys are templates, in which `{}` and `...` are operands: "{} + {}", "abs(...)", "{}.shape".
 OPERATION_BY_SPELLING = {
     operation.numba: operation for operation in OPERATIONS.values() if not operation.is_internal
@@ -48,8 +49,8 @@ FUNCTIONS: dict[str, tuple[int, int]] = {
     **dict.fromkeys(
         [*TYPES_BY_NAME, "int", "float", "bool", "len", "cuda.grid", "cuda.gridsize"], (1, 1)
     ),
-    **dict.fromkeys(ALLOCATORS, (2, 3)),
-    DYNAMIC_ARRAY: (3, 3),
+    **dict.fromkeys(ALLOCATORS, (2, 3)),  # shape, dtype and an optional alignment
+    DYNAMIC_ARRAY: (3, 3),  # shape, dtype and start
 }
 # The names that are values without being called, such as `float32` and `cuda.laneid`.
 VALUES = {
@@ -72,12 +73,14 @@ USUAL_NAMES = {
     "nb": "numba",
 }
 
-# The packages that hold `cuda`, and the modules that hold Tilescope's intrinsics such as `load4`.
+# The prefixes that `canonical_name` drops: the packages that hold `cuda`, and the modules that hold
+# Tilescope's intrinsics such as `load4`.
 _OMITTED_PREFIX = re.compile(
     r"^numba(_cuda\.numba)?\.(?=cuda\b)|^tilescope\.kernels\.ladder\.(wide|cores)\."
 )
 # The modules from which an element type can be imported.
 _TYPE_MODULE_PREFIX = re.compile(r"^((numba|cuda)(\.core)?(\.types)?|numpy|cupy)\.(?=\w+$)")
+# NumPy's and Numba's other names for the element types.
 _TYPE_ALIASES = {
     **dict.fromkeys(["f4", "single"], "float32"),
     **dict.fromkeys(["f8", "double"], "float64"),
@@ -96,4 +99,5 @@ def canonical_name(path: str) -> LibraryName:
     path = _OMITTED_PREFIX.sub("", path)
     type_name = _TYPE_MODULE_PREFIX.sub("", path)
     type_name = _TYPE_ALIASES.get(type_name, type_name)
+    # SCALARS are the element types that a kernel can do arithmetic on, which leaves out bf16.
     return LibraryName(type_name if TYPES_BY_NAME.get(type_name) in SCALARS else path)

@@ -2,6 +2,9 @@
 
 A call is recognised by its last name alone, so `np.zeros` and `torch.zeros` are alike. A value here
 is a Term (a number as a formula, or `Term()` if unknown), a HostArray, or a tuple of values.
+
+An array's *sides* are its extents. Its *layout* is HostArray's flags, such as `is_fortran` for
+column-major order. It is *blank* if it has been allocated but not yet filled.
 """
 
 import operator
@@ -33,6 +36,7 @@ def as_array(value: Any) -> HostArray:
         return value
     if isinstance(value, tuple) and value and isinstance(value[0], tuple):  # a nested list
         return _new_array((known(len(value)), known(len(value[0]))))
+    # `root` is the term behind any chain of assignments, so all its names share the one array.
     attributes = value.root.attributes if isinstance(value, Term) else {}
     return attributes.setdefault("array", HostArray((Term(), Term())))
 
@@ -45,10 +49,10 @@ def _is_array(value: Any) -> bool:
 
 
 def _new_array(sides: Any, **layout: Any) -> HostArray:
-    """Returns an array whose sides are new aliases of `sides`.
+    """Returns an array whose sides are new aliases of `sides`, a sequence of values.
 
-    With an alias of its own, the array's `.shape` can be set to a size of the traced problem,
-    whatever formula the host computed that side with.
+    An alias is a term that only forwards to another. With an alias of its own, a side can be set to
+    M, N or K of the traced product, whatever formula the host computed that side with.
     """
     terms = (side if isinstance(side, Term) else Term() for side in sides)
     return HostArray(tuple(Term(parts=(term,)) for term in terms), **layout)
@@ -86,7 +90,7 @@ def _transposed(array: HostArray) -> HostArray:
         array,
         sides=array.sides[::-1],
         is_fortran=not array.is_fortran,
-        is_turned=not array.is_turned,
+        is_turned=not array.is_turned,  # whether it has been transposed an odd number of times
     )
 
 
@@ -97,7 +101,10 @@ def _flattened(array: HostArray, in_fortran_order: bool) -> HostArray:
 
 
 def call(name: str, owner: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    """Returns the value of `owner.name(*arguments, **keywords)`. A bare name has no `owner`."""
+    """Returns the value of `owner.name(*arguments, **keywords)`. A bare name has no `owner`.
+
+    `name` is "" if the callee is not written as a name.
+    """
     first = arguments[0] if arguments else None
     is_fortran = any(_constant(value) == "F" for value in [*arguments, keywords.get("order")])
     # The array that is acted on, which is A in both A.ravel() and np.ravel(A).
@@ -159,6 +166,6 @@ def _constant(value: Any) -> Any:
     if not isinstance(value, Term):
         return None
     try:
-        return value.value({})
+        return value.value(values={})  # with no term's value overridden
     except Unknown:
         return None

@@ -1,13 +1,18 @@
 """Lowers a Python expression to the typed tree, by Numba's typing rules.
 
-The expression has been through resolve.py, so its only names are variables and device functions.
+resolve.py has already replaced every other name by its value, so the expression's only names are
+variables and device functions. A library's name, such as `cuda.grid`, is now an `ast.Constant`
+that holds a `LibraryName`.
+
+In the tree, a tuple is a `Pack`, its type is a `Group`, and one of its items is an `Item`. A
+`WontCompile` is a `Refusal` of a mistake that Numba would reject too.
 """
 
 import ast
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..refusal import Refusal, WontCompile
+from ..refusal import MAX_QUOTED_CHARACTERS, Refusal, WontCompile
 from ..tree import nodes
 from ..tree.nodes import (
     Cast,
@@ -68,11 +73,8 @@ BINARY_OPERATIONS: dict[type, Operation] = {
     node_class: OPERATION_BY_SPELLING["{} " + symbol + " {}"]
     for node_class, symbol in _OPERATOR_SYMBOLS.items()
 }
-_CAST_TARGETS = {
-    **TYPES_BY_NAME,
-    "int": INT64,
-    "bool": BOOL,
-}  # by the name of the function that casts
+# The type that each casting function gives, by the function's name.
+_CAST_TARGETS = {**TYPES_BY_NAME, "int": INT64, "bool": BOOL}
 _DYNAMIC_ARRAY_ALIGNMENT = 16  # bytes
 
 # Each variable's type at one point of a function. It is None if the paths that lead to that point
@@ -154,6 +156,7 @@ class ExpressionLowering:
         if not isinstance(value, int | float):
             raise Refusal(TYPE_MISMATCH)
         number = literal(value, node.lineno)
+        # The name or the formula that the number replaced is kept, so a printer can write `BM + 4`.
         original = unfolded_form(node)
         match original:
             case ast.Name(name):
@@ -221,7 +224,7 @@ class ExpressionLowering:
         """Lowers `array[index]`. `array_node` is the array as written, which labels the access."""
         label = array_node.id if isinstance(array_node, ast.Name) else ast.unparse(array_node)
         if not isinstance(array.type, Array):
-            raise WontCompile(f"`{label[:40]}` is not an array.")
+            raise WontCompile(f"`{label[:MAX_QUOTED_CHARACTERS]}` is not an array.")
         indices: list[Expression | nodes.Slice] = []
         for part in tuple_items(index):
             if isinstance(part, ast.Slice):
@@ -236,13 +239,14 @@ class ExpressionLowering:
             raise WontCompile(f"`{name}` has {rank} dimensions here, not {len(indices)}.")
         result_rank = rank - sum(isinstance(part, Expression) for part in indices)
         result_type = Array(element, result_rank, space) if result_rank else element
+        # As in Python, a negative index wraps round to the end.
         return Index(array.line, result_type, array, tuple(indices), wraps=True, label=label)
 
     def _call(self, node: ast.Call) -> Expression:
         callee = value_of(node.func)
         name = callee.name if isinstance(callee, LibraryName) else ""
         operation = OPERATION_BY_FUNCTION.get(name)
-        if operation and operation.takes is Takes.ELEMENT:
+        if operation and operation.takes is Takes.ELEMENT:  # it is given an array and an index
             if operation.element.needs_matrix_cores:
                 return self._matrix_core_access(operation, node)
             return self._memory_access(operation, node)
@@ -260,12 +264,16 @@ class ExpressionLowering:
             return self._allocation(name, node, arguments)
         if operation is None:
             return _built_in_call(name, arguments[0])
-        if operation.takes is Takes.AS_GIVEN:
+        if operation.takes is Takes.AS_GIVEN:  # its operands are not cast
             return _call_checking_fragments(operation, node.lineno, arguments)
         return arithmetic(operation, node.lineno, *arguments)
 
     def _allocation(self, function: str, node: ast.Call, arguments: list[Expression]) -> Expression:
-        """Lowers `cuda.shared.array`, `cuda.local.array` or `dynamic_array`."""
+        """Lowers `cuda.shared.array`, `cuda.local.array` or `dynamic_array`.
+
+        The last is Tilescope's own: `dynamic_array(shape, dtype, start)` is a view of dynamic
+        shared memory. For the others, a third argument is the alignment.
+        """
         shape = arguments[0]
         rank = len(shape.type.items) if isinstance(shape.type, Group) else 1
         element = _named_element_type(arguments[1])
@@ -284,7 +292,7 @@ class ExpressionLowering:
         array_node, index, *value_nodes = node.args
         array = self.expression(array_node)
         values = list(map(self.expression, value_nodes))
-        width = operation.width
+        width = operation.width  # how many neighbouring elements the access moves
         for value in values:
             if width == 1:
                 scalar_type(value)  # refuses anything but a number
@@ -309,6 +317,7 @@ class ExpressionLowering:
         """
         operands: list[Expression] = []
         remaining = node.args
+        # `places` is the number of array elements that the operation takes: 1, or 2 for a copy.
         for space in ("shared", "global")[: operation.places]:
             array_node, index, *remaining = remaining
             element = self.array_subscript(self.expression(array_node), array_node, index)

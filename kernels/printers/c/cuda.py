@@ -60,19 +60,23 @@ class CudaPrinter(CStylePrinter):
         element = self.type_name(array.type.element, array.line)
         identifier = self.identifier(name)
         sides = self._bracketed_sides(name)
-        if array.start:
+        if array.start:  # an offset into dynamic shared memory, which cores.cuh declares
             pointer_type = f"{element} (*){''.join(sides[1:])}"
             address = f"&dynamic_memory[{self.expression(array.start)}]"
             return [f"auto {identifier} = ({pointer_type}){address}"]
         if array.alignment:
             element = f"__align__({array.alignment}) {element}"
+        # In Numba, a size of 0 asks for dynamic shared memory.
         if isinstance(array.sides, nodes.Constant) and array.sides.value == 0:
             return [f"extern __shared__ {element} {identifier}[]"]
         qualifier = "__shared__ " if array.type.space == "shared" else ""
         return [f"{qualifier}{element} {identifier}{''.join(sides)}"]
 
     def parameters(self) -> list[str]:
-        """Prints each of the function's parameters, with those added for sides and results."""
+        """Prints each of the function's parameters, with those that only C needs.
+
+        These are an array's sides (its extents), and references that replace a returned tuple.
+        """
         printed = []
         for parameter in self.signature.function.parameters:
             if isinstance(parameter.type, Array):
@@ -94,7 +98,7 @@ class CudaPrinter(CStylePrinter):
     def _array_parameter(self, name: str, array_type: Array) -> list[str]:
         """Prints an array parameter, followed by the parameters for its sides if it has any."""
         element = self.type_name(array_type.element, line=0)
-        if name not in self.signature.written:
+        if name not in self.signature.written:  # nothing stores to it
             element = f"const {element}"
         pointer = f"{element} *{self.identifier(name)}"
         if name in self.signature.passed_with_sides:
@@ -116,13 +120,14 @@ def _must_unroll(loop: nodes.For) -> bool:
     operations = [node.operation for node in inside if isinstance(node, nodes.Call)]
     if BARRIER in operations:
         return False
-    if any(operation.fragments for operation in operations):  # a matrix instruction
+    # Only matrix instructions have fragments, which are local arrays that must stay in registers.
+    if any(operation.fragments for operation in operations):
         return True
     # nvcc leaves rolled the loop over k that adds outer products to a tile in registers.
     accumulators = [node.place for node in inside if isinstance(node, nodes.Update)]
     if _subscripts_in("local", *accumulators) and _subscripts_in("shared", *loop.body):
         return True
-    # Rolled, a loop that hands a helper a part of a local array would put that array in memory.
+    # Rolled, a loop that passes part of a local array to a device function would put it in memory.
     invocations = [node for node in inside if isinstance(node, nodes.Invoke)]
     passed = _subscripts_in("local", *invocations)
     return any(loop.variable.name in names_in(*subscript.indices) for subscript in passed)

@@ -2,6 +2,8 @@
 
 Such a language has no tuples and no 2D matrices. A tuple is therefore taken apart into its items,
 unless it is two or four floats and so fits a vector, and a matrix is indexed as a flat array.
+
+The type of a tuple is a `Group`. An array's *sides* are its extents along its axes.
 """
 
 import math
@@ -43,7 +45,7 @@ class CStyleExpressionPrinter(Printer):
     def __init__(
         self, name: str, signatures: dict[str, Signature], needs_64_bit_offsets: bool = False
     ) -> None:
-        """`name` picks the function to print from `signatures`, which also has its callees.
+        """`signatures` has the C parameters of each function, and `name` picks the one to print.
 
         `needs_64_bit_offsets` says that a matrix has more elements than an `int` can count.
         """
@@ -66,7 +68,7 @@ class CStyleExpressionPrinter(Printer):
     def constant(self, node: nodes.Constant) -> Printed:
         if node.name:
             return Printed(self.identifier(node.name))
-        if node.formula:
+        if node.formula:  # what the constant was folded from, such as `BM + 4`
             return self.unbracketed(node.formula)
         if node.value is None or not math.isfinite(node.value):
             raise self.unsupported(node)
@@ -74,6 +76,7 @@ class CStyleExpressionPrinter(Printer):
 
     def cast(self, node: nodes.Cast) -> Printed:
         match node.type, node.value:
+            # A bare number that is cast to float32 or a narrower float is printed like `0.0f`.
             case ElementType() as target, nodes.Constant(name="", formula=None, value=number) if (
                 target == FLOAT32 or target.is_low_precision
             ):
@@ -103,7 +106,7 @@ class CStyleExpressionPrinter(Printer):
 
     def _logical_operand(self, operand: Expression, parent: nodes.Logical) -> str:
         """Prints an operand of `&&` or `||`, with brackets for clarity where the two are mixed."""
-        operand = as_written(operand)
+        operand = as_written(operand)  # strips the implicit casts
         if isinstance(operand, nodes.Logical) and operand.is_and == parent.is_and:
             return self.expression(operand)
         return self.expression(operand, self.PRECEDENCE["&&"] + 1)
@@ -143,6 +146,7 @@ class CStyleExpressionPrinter(Printer):
 
     def index(self, node: nodes.Index) -> Printed:
         is_element = isinstance(node.type, ElementType)
+        # A view, such as a row of a matrix, may be printed with a leading `&`.
         return Printed(self._subscripted(node), ATOM if is_element else UNARY)
 
     def _subscripted(self, node: nodes.Index) -> str:
@@ -175,7 +179,8 @@ class CStyleExpressionPrinter(Printer):
             if parameter.name in callee.passed_with_sides:
                 arguments += self.signature.sides_of(argument)
         if callee.defaults and not results:
-            # An argument that has the callee's own line is a default, which need not be written.
+            # The front end fills in a default as an argument on the line of the callee's `def`.
+            # The printed function has the same defaults, so the call can leave them out.
             while arguments and arguments[-1].line == callee.function.line:
                 arguments.pop()
         listed = self.comma_separated((*arguments, *results))
@@ -190,7 +195,7 @@ class CStyleExpressionPrinter(Printer):
         match node.operation.name:
             case "grid(1)" | "gridsize(1)":
                 return self.unbracketed(_grid_axis(node.operation, "x", node.line))
-            case "size":
+            case "size":  # `A.size` becomes the product of A's sides
                 product = self.PRECEDENCE["*"]
                 sides = self.signature.sides_of(operands[0])
                 factors = [self.expression(side, product) for side in sides]

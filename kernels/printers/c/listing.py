@@ -15,6 +15,7 @@ from .cuda import CudaPrinter
 from .scopes import target_variables
 from .signatures import signatures_of
 
+# Definitions for the top of the file. Each is printed only if the kernel uses it.
 _FLOAT4 = "#define FLOAT4(first) (*(float4 *)&(first))  // four floats in one access"
 _FLOAT2 = "#define FLOAT2(first) (*(float2 *)&(first))"
 _ADD4 = """__device__ void add4(float *at, float4 four) {
@@ -26,6 +27,7 @@ _ADD4 = """__device__ void add4(float *at, float4 four) {
 }"""
 _SIZES = ("M", "N", "K")
 _BLANK = Line("")
+_NO_SOURCE_LINE = 0  # the line of a node that is made here, and is not in the Numba text
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,10 @@ class Listing:
 def listing(launch: Launch, margins: SourceNotes) -> Listing:
     """Prints a launch as CUDA C, with the comments and constants that `margins` holds.
 
-    If `margins` has constants, as for a built-in kernel, they include M, N, K, the block and the
-    grid. Otherwise, as for a pasted kernel, the sizes and the grid become parameters.
+    A launch is a kernel's typed tree with its arguments, block and grid. Its *margins* are what the
+    Numba text has and the tree lacks. If they have constants, as for a built-in kernel, these
+    include M, N, K, the block and the grid. Otherwise, as for a kernel that a user pasted, the
+    sizes and the grid become parameters.
     """
     return _FilePrinter(launch, margins).listing()
 
@@ -74,6 +78,7 @@ class _FilePrinter:
         functions: list[Line] = []
         launch_statements: list[str] = []
         host_parameters: dict[str, str] = {}
+        # An earlier launch is a kernel that runs first, such as one that scales the output.
         for launch in (*self.launch.earlier, self.launch):
             kernel = self._kernel(launch)
             functions += kernel.lines
@@ -117,6 +122,7 @@ class _FilePrinter:
 
     def _device_function(self, printer: CudaPrinter) -> list[Line]:
         function = printer.signature.function
+        # `results` are reference parameters, through which a tuple is returned.
         if function.result == NOTHING or printer.signature.results:
             result = "void"
         else:
@@ -149,6 +155,7 @@ class _FilePrinter:
         """Prints the host's statements that launch one kernel."""
         shared_bytes = launch.binding.dynamic_shared_bytes
         if self.sizes_are_constants:
+            # An earlier kernel such as `scale` has its own constants, SCALE_GRID and SCALE_BLOCK.
             prefix = "" if launch is self.launch else f"{launch.kernel.name.upper()}_"
             configuration = [f"{prefix}GRID", f"{prefix}BLOCK"]
             shared_size = "SHARED_BYTES"
@@ -171,6 +178,7 @@ class _FilePrinter:
     def _host_function(
         self, printer: CudaPrinter, parameters: list[str], statements: list[str]
     ) -> list[Line]:
+        """Prints the host function, whose body is the `statements` that launch the kernels."""
         if not self.sizes_are_constants:
             # A pasted text's host code is not in the tree, so its grid is left to the caller.
             parameters = [f"dim3 {_grid_parameter(self.launch)}", *parameters]
@@ -201,6 +209,7 @@ def _preamble(used_by: list[Line]) -> list[Line]:
     code = _without_comments(used_by)
     needed = [definition for use, definition in definitions_by_use.items() if use in code]
     if any(element.needs_matrix_cores and element.c_name in code for element in ELEMENT_TYPES):
+        # This header has the matrix cores' types and instructions.
         needed.append(Path(__file__).with_name("cores.cuh").read_text(encoding="utf-8"))
     return [Line(text) for definition in needed for text in definition.splitlines()]
 
@@ -242,14 +251,15 @@ def _named_constants(launch: Launch) -> list[nodes.Assign]:
             worklist += walk(node.formula)
     definitions = []
     for name, constant in constants.items():
-        value = nodes.Constant(0, constant.type, constant.value)
-        definitions.append(nodes.Assign(0, (Variable(0, constant.type, name),), value))
+        variable = Variable(_NO_SOURCE_LINE, constant.type, name)
+        value = nodes.Constant(_NO_SOURCE_LINE, constant.type, constant.value)
+        definitions.append(nodes.Assign(_NO_SOURCE_LINE, (variable,), value))
     return definitions
 
 
 def _size_variables(prefix: str = "") -> dict[str, Variable]:
     """Returns the variables that stand for M, N and K in the printed text."""
-    return {size: Variable(0, INT64, prefix + size) for size in _SIZES}
+    return {size: Variable(_NO_SOURCE_LINE, INT64, prefix + size) for size in _SIZES}
 
 
 def _redefines_sizes(launch: Launch) -> bool:
@@ -257,6 +267,7 @@ def _redefines_sizes(launch: Launch) -> bool:
     names = {node.name for node in launch.nodes() if isinstance(node, Variable | nodes.Constant)}
     signatures = signatures_of(launch, _size_variables(), sizes_are_constants=False)
     printer = CudaPrinter(launch.kernel.name, signatures, SourceNotes())
+    # The scalar parameters. A parameter's role is what it stands for, such as "M" or "alpha".
     numbers = launch.binding.numbers
     true_sizes: set[str] = {number.name for number in numbers if number.role == number.name}
     redefined = set()

@@ -21,7 +21,7 @@ def unpacked_targets(statement: nodes.Assign) -> list[Expression]:
     """Returns an assignment's targets, with a tuple of targets replaced by its items."""
     targets: list[Expression] = []
     for target in statement.targets:
-        if isinstance(target, nodes.Pack):
+        if isinstance(target, nodes.Pack):  # a tuple
             targets += target.items
         else:
             targets.append(target)
@@ -66,6 +66,7 @@ def _block_liveness(body: Block) -> _Liveness:
 def _statement_liveness(node: nodes.Statement) -> _Liveness:
     match node:
         case nodes.Assign():
+            # A store to `A[i]` reads the variables A and i.
             elements = [part for part in walk(*node.targets) if isinstance(part, nodes.Index)]
             defined = {target.name for target in target_variables(node)}
             return _Liveness(names_in(node.value, *elements), defined)
@@ -80,7 +81,7 @@ def _statement_liveness(node: nodes.Statement) -> _Liveness:
             return _Liveness(names_in(node.start, node.stop, node.step) | body_reads, set())
         case nodes.While():
             return _Liveness(names_in(node.test) | live_in(node.body), set())
-        case nodes.Widen():
+        case nodes.Widen():  # it only changes a variable's type, and is not printed
             return _Liveness(set(), set())
     return _Liveness(names_in(node), set())
 
@@ -88,6 +89,7 @@ def _statement_liveness(node: nodes.Statement) -> _Liveness:
 def declared_types(function: nodes.Function) -> dict[str, Type]:
     """Returns the type to declare each variable with: the widest that it has on any path."""
     all_nodes = list(walk(function))
+    # A Widen gives a variable a wider type where paths meet. Its narrower source does not count.
     widened = {
         (node.source.name, node.source.type) for node in all_nodes if isinstance(node, nodes.Widen)
     }
@@ -104,6 +106,7 @@ def declared_types(function: nodes.Function) -> dict[str, Type]:
 
 
 def _kind(value_type: Type) -> str | None:
+    """Returns "bool", "int", "uint" or "float" for a number, and None for an array or a tuple."""
     return value_type.kind if isinstance(value_type, ElementType) else None
 
 

@@ -2,7 +2,7 @@
 
 A Numba array knows its sides (its extent along each axis), and a Numba function can return a
 tuple. In C, sides are either known constants or extra parameters, and a tuple is returned through
-reference parameters.
+reference parameters. A construct that C cannot express readably is refused with `no_plain_form`.
 """
 
 from dataclasses import dataclass, field
@@ -18,10 +18,11 @@ from .. import python
 from ..base import no_plain_form
 from .scopes import names_in, unpacked_targets
 
-Sides = tuple[Expression, ...]
+Sides = tuple[Expression, ...]  # an array's extent along each axis
 # The tuples that C can hold in one variable, as a vector.
 FLOAT4 = Group((FLOAT32,) * 4)
 FLOAT2 = Group((FLOAT32,) * 2)
+# The sides of each matrix of the product C = A @ B.
 _ROWS_AND_COLUMNS = {"A": ("M", "K"), "B": ("K", "N"), "C": ("M", "N")}
 
 
@@ -108,6 +109,7 @@ def signatures_of(
                 case nodes.Assign(_, [nodes.Pack(items=targets)], nodes.Invoke() as invoke):
                     callee = signatures[invoke.function]
                     # The first caller's targets give their names to the reference parameters.
+                    # Four floats need none, since they are returned as a float4.
                     if not callee.results and invoke.type != FLOAT4:
                         callee.results = targets
     # Stores pass from callees to callers, so callees come first.
@@ -122,10 +124,11 @@ def _as_sides(shape: Expression) -> Sides:
 
 
 def _matrix_sides(matrix: Matrix, sizes: dict[str, Variable], line: int) -> Sides:
+    """Returns the sides of one of the product's matrices, as the kernel indexes it."""
     if matrix.is_strided:
         raise no_plain_form("An array in Fortran order", line)
     rows, cols = (sizes[axis] for axis in _ROWS_AND_COLUMNS[matrix.role])
-    if len(matrix.shape) == 1:
+    if len(matrix.shape) == 1:  # a flat array
         return (call("multiply", line, rows, cols),)
     return (cols, rows) if matrix.is_transposed else (rows, cols)
 
@@ -140,7 +143,7 @@ def _infer_parameters(
         if isinstance(parameter.type, Array):
             _infer_sides(callee, parameter, arguments, sizes_are_constants)
             continue
-        # The front end inserts a default as an argument that has the callee's own line.
+        # The front end fills in a default as an argument on the line of the callee's `def`.
         defaults = [value for value, _ in arguments if value.line == function.line]
         if defaults:
             callee.defaults[parameter.name] = defaults[0]
@@ -188,7 +191,10 @@ def _side_parameters(function: nodes.Function, array: Variable) -> Sides:
 
 
 def _check_result(signature: Signature) -> None:
-    """Refuses a function that returns a tuple unless a caller unpacks the tuple at once."""
+    """Refuses a function that returns a tuple unless a caller unpacks the tuple at once.
+
+    The empty tuple NOTHING is `void`, and four floats are a float4, so both are allowed.
+    """
     result = signature.function.result
     if isinstance(result, Group) and result not in (NOTHING, FLOAT4) and not signature.results:
         raise no_plain_form("A tuple that is not unpacked", signature.function.line)
@@ -206,10 +212,12 @@ def _store_targets(function: nodes.Function, signatures: dict[str, Signature]) -
             case nodes.Update():
                 targets.append(node.place)
             case nodes.Call(operation=operation) if operation.fragments:
-                # A matrix instruction writes the first of its fragments.
+                # A matrix instruction's last operands are its fragments, the local arrays that
+                # hold a lane's share of each matrix. It writes the first of them.
                 fragments = node.arguments[-len(operation.fragments) :]
                 targets.append(as_written(fragments[0]))
             case nodes.Call(operation=operation) if operation.access not in (None, AccessKind.LOAD):
+                # A store or an atomic add. `as_written` strips the implicit casts.
                 targets.append(as_written(node.arguments[0]))
             case nodes.Invoke():
                 callee = signatures[node.function]

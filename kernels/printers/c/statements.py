@@ -41,6 +41,7 @@ class CStylePrinter(CStyleExpressionPrinter):
         margins: SourceNotes,
         needs_64_bit_offsets: bool = False,
     ) -> None:
+        """`margins` has the comments and the indentation of the Numba text, by line."""
         super().__init__(name, signatures, needs_64_bit_offsets)
         function = self.signature.function
         self.margins = margins
@@ -78,6 +79,7 @@ class CStylePrinter(CStyleExpressionPrinter):
 
     def block(self, body: Block, predeclared: Iterable[str] = ()) -> list[Line]:
         """Prints a block in a new scope. `predeclared` are its parameters or its loop counter."""
+        # A Widen only changes a variable's type, and each is declared with its widest type.
         body = tuple(node for node in body if not isinstance(node, nodes.Widen))
         if not body:
             return []
@@ -87,7 +89,7 @@ class CStylePrinter(CStyleExpressionPrinter):
         for position, node in enumerate(body):
             lines += self._statement_in_context(node, following=body[position + 1 :])
             if isinstance(node, nodes.Return):
-                break  # a constant has decided a branch, and the rest is never reached
+                break  # the rest is dead code, as after an `if` on constants that was folded away
         self.in_scope = outer_scope
         return lines + self._comments_at_end(body)
 
@@ -125,6 +127,7 @@ class CStylePrinter(CStyleExpressionPrinter):
 
     def comment(self, text: str) -> list[str]:
         """Turns the text of a Python comment or docstring into `//` lines."""
+        # A commented-out line of code may end in a comment of its own.
         lines = text.replace(" # ", "// ").splitlines()
         # A backslash at the end of a comment would take the next line into it.
         return [f"// {line}".rstrip("\\ ") for line in lines]
@@ -190,7 +193,10 @@ class CStylePrinter(CStyleExpressionPrinter):
         return [header, *self.indented(inside)]
 
     def _needs_braces(self, inside: list[Line], body: Block) -> bool:
-        """One statement goes without braces, so that the text is no longer than Numba's."""
+        """Returns whether `body`, whose printed lines are `inside`, needs braces.
+
+        One statement goes without them, so that the text is no longer than Numba's.
+        """
         if not self.BRACES_ARE_OPTIONAL:
             return True
         outermost = [line.text for line in inside if not line.text.startswith(self.INDENT)]
@@ -213,6 +219,7 @@ class CStylePrinter(CStyleExpressionPrinter):
             case [Variable(name=name)], nodes.Allocate() as array:
                 self.in_scope.add(name)
                 return self.allocation(name, array)
+            # `a, b = f(x)` becomes `f(x, a, b)`, after the declarations of a and b.
             case [nodes.Pack(items=targets)], nodes.Invoke() as invoke if self._fills(invoke):
                 variables = target_variables(node)
                 undeclared = [target for target in variables if target.name not in self.in_scope]
@@ -244,6 +251,7 @@ class CStylePrinter(CStyleExpressionPrinter):
         return self.infix_symbol(operation) is not None and not is_float(operand.type)
 
     def return_statement(self, node: nodes.Return) -> list[str]:
+        """Prints a `return`. A tuple is assigned to the reference parameters in `results`."""
         if not node.value or not self.signature.results:
             return super().return_statement(node)
         statements = self._parallel_assignment(self.signature.results, self.tuple_items(node.value))

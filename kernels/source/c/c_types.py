@@ -36,7 +36,8 @@ class CType:
     count: int = 0  # the length of an array or a vector; 0 for an array declared with `[]`
     fields: tuple[tuple[str, "CType"], ...] = ()  # the name and the type of each member
     is_const: bool = field(default=False, compare=False)
-    is_int4: bool = field(default=False, compare=False)  # supported only for moving four floats
+    # Kernels use an int4 to move four floats at once, so prelude.h declares its members as floats.
+    is_int4: bool = field(default=False, compare=False)
 
     @property
     def is_number(self) -> bool:
@@ -61,13 +62,13 @@ class CType:
         return [member for member, _ in self.fields].index(name)
 
 
-C_BOOL = CType("bool", "bool", 1)
-C_INT = CType("int", "int", 4)
-C_LONG = CType("int", "long long", 8)
+C_BOOL = CType(kind="bool", spelling="bool", bytes=1)
+C_INT = CType(kind="int", spelling="int", bytes=4)
+C_LONG = CType(kind="int", spelling="long long", bytes=8)
 
 
 def from_clang(clang_type: Any, depth: int = 0) -> CType:
-    """Converts one of libclang's types. `depth` counts the types that enclose this one."""
+    """Converts a `clang.cindex.Type`. `depth` counts the types that enclose this one."""
     canonical = clang_type.get_canonical()
     spelling = clang_type.spelling
     if canonical.kind in _NUMBER_KINDS:
@@ -89,6 +90,7 @@ def from_clang(clang_type: Any, depth: int = 0) -> CType:
 
 
 def _struct_or_vector(record: Any, spelling: str, depth: int) -> CType:
+    """Converts a record, which is libclang's word for a struct, a class or a union."""
     fields = tuple(
         (member.spelling, from_clang(member.type, depth + 1)) for member in record.get_fields()
     )

@@ -1,4 +1,8 @@
-"""Lowers C's calls: of CUDA's built-in functions, of constructors, and of device functions."""
+"""Lowers C's calls: of CUDA's built-in functions, of constructors, and of device functions.
+
+The built-in functions are those that prelude.h declares in place of CUDA's headers. places.py
+defines a `Value`, and its *leaves*: the tree expressions that a pointer or a struct is split into.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -34,7 +38,8 @@ class LoweredFunction(NamedTuple):
     returned: Value  # one of the values that it returns; only the structure and the types matter
 
 
-# Lowers a device function, given its definition, the arguments and the line of the call.
+# Lowers a copy of a device function for the types of one call's arguments. It is given the
+# function's definition, the arguments and the line of the call.
 Specialiser = Callable[[Syntax, list[Value], int], LoweredFunction]
 
 
@@ -49,7 +54,7 @@ class CallLowering(ExpressionLowering):
         callee = node.referenced
         if not callee:  # clang shows `T()`, and a copy that it elides, as calls of nothing
             if node.type.fields and not node.parts:
-                return self.initial_value(None, node.type)
+                return self.initial_value(initialiser=None, c_type=node.type)
             return self.value_as(node.parts[-1], node.type)
         if callee.kind == "CONSTRUCTOR" or node.name == "operator=":
             return self._construct_or_copy(node, callee)
@@ -84,7 +89,7 @@ class CallLowering(ExpressionLowering):
 
     def _argument(self, parameter: Syntax, argument: Syntax) -> Value:
         if argument.is_default_argument:
-            argument = parameter.parts[-1]
+            argument = parameter.parts[-1]  # the default, in the parameter's declaration
         if is_passed_by_address(parameter.type):
             return self._address(argument, parameter.type)
         return self.value(argument)
@@ -103,6 +108,7 @@ class CallLowering(ExpressionLowering):
 
     def _construct_or_copy(self, node: Syntax, callee: Syntax) -> Value:
         """Lowers a call of a constructor or an `operator=` that the compiler generated."""
+        # A generated function has no body in the text. dim3's constructor is prelude.h's own.
         is_user_defined = "{" in callee.text and callee.name != "dim3"
         if is_user_defined:
             raise unsupported(node)
@@ -110,7 +116,7 @@ class CallLowering(ExpressionLowering):
             return self.assignment(node.parts[0], node.parts[-1], is_used=False)
         if node.parts:
             return self.value(node.parts[0])
-        return self.initial_value(None, node.type)
+        return self.initial_value(initialiser=None, c_type=node.type)
 
     def _built_in_call(self, node: Syntax) -> Value:
         """Lowers a call of one of the functions that prelude.h declares."""
@@ -118,13 +124,13 @@ class CallLowering(ExpressionLowering):
         arguments = node.arguments
         if name in _ARITHMETIC:
             operands = [self.value_as(argument, node.type) for argument in arguments]
-            return fold(_ARITHMETIC[name], *operands)
+            return fold(_ARITHMETIC[name], *operands)  # builds the call, or folds its constants
         if name.startswith("make_"):  # such as make_float4
             return [self.value(argument) for argument in arguments]
         if name == "__ldg":
             return self.read(as_pointer(self.value(arguments[0])), node.type)
-        if name == "this_thread_block":
-            return self.initial_value(None, node.type)
+        if name == "this_thread_block":  # its handle serves only for `sync`, so zeros will do
+            return self.initial_value(initialiser=None, c_type=node.type)
         self._built_in_statement(node)
         return None
 
@@ -135,7 +141,7 @@ class CallLowering(ExpressionLowering):
         line = self.line
         if name in _BARRIERS:
             self.emit(nodes.Evaluate(line, call(_BARRIERS[name], line)))
-        elif name == "__assert":
+        elif name == "__assert":  # what prelude.h expands `assert` to
             self.emit(nodes.Assert(line, self.condition(arguments[0])))
         elif name == "atomicAdd":
             address = as_pointer(self.value(arguments[0]))

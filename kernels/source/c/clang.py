@@ -36,6 +36,7 @@ _FLAGS = f"""--target=x86_64-unknown-linux-gnu
     -include {PRELUDE}"""
 _KEEP_GOING = 0x200  # CXTranslationUnit_KeepGoing: a missing header does not end the parse
 _MAX_PARSE_SECONDS = 2.5  # of processor time; a long file takes a twentieth of that
+_POLL_SECONDS = 0.05  # between two checks of that limit
 _QUOTED_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.M)
 _EXPRESSION_OR_STATEMENT = re.compile(r"EXPR|STMT|OPERATOR|LITERAL|UNKNOWN")
 
@@ -85,7 +86,7 @@ class Syntax:
     """
 
     def __init__(self, cursor: Any, unit: "TranslationUnit") -> None:
-        self.cursor = cursor
+        self.cursor = cursor  # a `clang.cindex.Cursor`, which is libclang's handle for a node
         self.unit = unit
         try:
             self.kind: str = cursor.kind.name
@@ -241,15 +242,17 @@ class TranslationUnit:
             f"{_VIRTUAL_FOLDER}/{name}": _with_full_includes(text, posixpath.dirname(name), headers)
             for name, text in headers.items()
         }
-        texts[MAIN] = _with_full_includes(code, "", headers)
+        texts[MAIN] = _with_full_includes(code, folder="", headers=headers)
         prelude = (_PACKAGE_FOLDER / "prelude.h").read_text(encoding="utf-8")
         texts[PRELUDE] = prelude + math_declarations()
         self.files = {name: text.encode(errors="replace") for name, text in texts.items()}
-        # The empty overlay hides the real file system, so an #include cannot read from the disk.
+        # no_files.json is an empty virtual file system that hides the real one, so an #include
+        # cannot read from the disk.
         flags = [*_FLAGS.split(), "-ivfsoverlay", str(_PACKAGE_FOLDER / "no_files.json")]
         flags += [f"-D{name}={value}" for name, value in macros.items()]
         self._clang_unit = _parse(flags, list(self.files.items()))
         self._root = Syntax(self._clang_unit.cursor, self)
+        # The nodes that `canonical_node` has returned, by the hash of their cursors.
         self._declarations_by_hash: dict[int, list[Syntax]] = {}
 
     def canonical_node(self, cursor: Any) -> Syntax:
@@ -305,7 +308,7 @@ def _parse(flags: list[str], files: list[tuple[str, bytes]]) -> Any:
     """Runs libclang on files in memory, and refuses a text that takes too long.
 
     libclang cannot be interrupted, so it runs in a daemon thread. A parse that is given up ends
-    with the process, which for a user's text is a short-lived sandbox.
+    with the process, and a user's text is parsed in a short-lived process of its own.
     """
     results: list[Any] = []
 
@@ -317,7 +320,7 @@ def _parse(flags: list[str], files: list[tuple[str, bytes]]) -> Any:
     worker = threading.Thread(target=run, daemon=True)
     worker.start()
     while worker.is_alive() and time.process_time() - started < _MAX_PARSE_SECONDS:
-        worker.join(0.05)
+        worker.join(timeout=_POLL_SECONDS)
     if not results:
         raise Refusal("The parser gave up: a macro or a template may expand without end.")
     return results[0]

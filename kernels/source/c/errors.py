@@ -1,4 +1,8 @@
-"""Turns clang's errors, and C that the tracer does not support, into refusals for the user."""
+"""Turns clang's errors, and C that the tracer does not support, into refusals for the user.
+
+`WontCompile` is the refusal of a mistake that nvcc would reject too, and `NotConstant` that of a
+name which the user must give a value. `MAIN` is the path under which clang sees the user's text.
+"""
 
 import math
 import re
@@ -8,6 +12,7 @@ from ...refusal import MAX_QUOTED_CHARACTERS, Refusal, WontCompile
 from ..scope import NotConstant
 from .clang import MAIN, ClangError, Syntax, TranslationUnit
 
+# The subject of the sentence "... is not supported in a kernel.", by clang's kind of node.
 _CONSTRUCT_NAMES = {
     "LAMBDA_EXPR": "A lambda",
     "ASM_STMT": "Inline PTX",
@@ -16,7 +21,8 @@ _CONSTRUCT_NAMES = {
     "CXX_FOR_RANGE_STMT": "A `for` over a range",
     "CXX_THIS_EXPR": "A member function",
 }
-# Valid CUDA that prelude.h does not declare, and that clang would therefore report as an error.
+# Valid CUDA that clang would report as an error, because prelude.h, which stands in for CUDA's
+# headers, does not declare it.
 _UNSUPPORTED_NAME = re.compile(
     r"\b(wmma|mma_sync|asm|__asm__|__half2?|half2?|(__)?nv_bfloat16\w*|__shfl\w*|tiled_partition"
     r"|this_grid|cuda::\w+|__pipeline\w*|memcpy_async|tex[12]D\w*|u?int[23]|make_u?int4"
@@ -38,7 +44,10 @@ def unsupported(node: Syntax) -> Refusal:
 
 
 def check_supported(code: str, first_line: int) -> None:
-    """Refuses code that names a CUDA feature which the tracer lacks."""
+    """Refuses code that names a CUDA feature which the tracer lacks.
+
+    `first_line` is the line of the user's text on which `code` starts.
+    """
     match = _UNSUPPORTED_NAME.search(code)
     if match:
         feature = "Inline PTX" if "asm" in match[0] else f"`{match[0]}`"
@@ -87,6 +96,7 @@ def _refusal_for(error: ClangError, unit: TranslationUnit) -> Refusal:
         if not name.isupper():
             return mistake
         # A name in capitals is probably a macro that the author's build sets with -D.
+        # HowToSetValues ends the sentence, for example as "with --set BM=VALUE".
         reason = Message(f"`{name}` is not defined here: give it ", HowToSetValues((name,)), ".")
         return NotConstant(reason, line, name)
     is_struct_member = "member" in error.message and "namespace" not in error.message
@@ -105,4 +115,6 @@ def _is_used_as_variable(name: str, error: ClangError, unit: TranslationUnit) ->
         return False
     lines = unit.files[error.file].decode().split("\n")
     context = " ".join(lines[error.line - 1 : error.line + _LINES_OF_LOOKAHEAD])
+    # After any template arguments, a function is followed by `(`, a scope by `::`, and a type by
+    # the name that it declares.
     return not re.search(rf"\b{name}\s*(<[^;]*>\s*)?(\(|::|\w)", context)

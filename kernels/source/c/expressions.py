@@ -1,4 +1,8 @@
-"""Lowers C's expressions to the typed tree. Their side effects are emitted as statements."""
+"""Lowers C's expressions to the typed tree. Their side effects are emitted as statements.
+
+A `Syntax` is a node of clang's tree, and its `parts` are its operands. places.py defines `Value`
+and `Place` (C's rvalues and lvalues), and numbers.py builds the arithmetic.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -41,6 +45,7 @@ def named_constant(node: Syntax) -> NamedConstant | None:
     text = node.text
     name = text if text.isidentifier() else ""
     is_literal = "LITERAL" in node.kind and not node.parts
+    # `sizeof` has the kind CXX_UNARY_EXPR.
     is_name_or_sizeof = node.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR", "CXX_UNARY_EXPR")
     is_constant_macro = bool(name) and names_only_constants(node)
     if not (is_literal or is_name_or_sizeof or is_constant_macro) or node.constant is None:
@@ -63,12 +68,12 @@ class ExpressionLowering(StorageLowering):
     """
 
     def function_call(self, node: Syntax) -> Value:
-        """Lowers a call. The next layer, in calls.py, implements this method."""
+        """Lowers a call. The subclass in calls.py implements this method."""
         raise NotImplementedError
 
     def move_to_line_of(self, node: Syntax) -> None:
         """Updates `self.line`. Code in a header keeps the line of the call that led there."""
-        if node.file == MAIN:
+        if node.file == MAIN:  # the user's own text
             self.line = node.cursor.location.line
 
     def value(self, node: Syntax) -> Value:
@@ -76,7 +81,7 @@ class ExpressionLowering(StorageLowering):
         self.move_to_line_of(node)
         if constant := named_constant(node):
             return typed_constant(constant.value, node.type, self.line, constant.name)
-        if node.is_wrapper_or_cast:
+        if node.is_wrapper_or_cast:  # a wrapper is a pair of parentheses or an implicit conversion
             return self.value_as(node.parts[-1], node.type)
         match node.kind:
             case "MEMBER_REF_EXPR" if node.parts:
@@ -201,7 +206,7 @@ class ExpressionLowering(StorageLowering):
         is_vector = owner_type.kind == "vector"
         owner_place = self.value(owner) if is_arrow and is_vector else self.place(owner)
         index = owner_type.member_index(member.name)
-        if isinstance(owner_place, list):
+        if isinstance(owner_place, list):  # a struct, with one place for each member
             return owner_place[index]
         if is_vector:
             return as_pointer(owner_place).subscripted(literal(index, self.line), member.type)
@@ -217,13 +222,14 @@ class ExpressionLowering(StorageLowering):
             return Pointer(place.array, place.offset, place.shape)
         if operator == "*":
             return self.read(as_pointer(self.value(operand)), node.type)
-        if node.is_update:
+        if node.is_update:  # `++` or `--`
             return self._increment_or_decrement(node, is_used=is_used)
         value = self.value(operand)
         if operator == "!":
             return call("not", self.line, cast(value, BOOL))
         if operator in ("-", "~"):
             result = fold("negate" if operator == "-" else "invert", value)
+            # The tree's integers have 64 bits, so the result is wrapped round to its C type.
             return result if node.type.kind == "float" else wrapped(result, node.type)
         return value
 
@@ -235,7 +241,7 @@ class ExpressionLowering(StorageLowering):
         if is_used and is_postfix:
             result = self.snapshot(self.read(place, c_type))
         # A narrow integer is promoted to `int`, and a pointer moves by an `int`.
-        step_type = c_type if c_type.is_number and c_type.bytes >= 4 else C_INT
+        step_type = c_type if c_type.is_number and c_type.bytes >= C_INT.bytes else C_INT
         operator = "+" if node.operator in INCREMENTS else "-"
         self._update(place, c_type, operator, typed_constant(1, step_type, self.line), step_type)
         if is_used and not is_postfix:
@@ -340,11 +346,13 @@ class ExpressionLowering(StorageLowering):
             false_value = lower_false()
         result = None
         if true_value is not None and false_value is not None:
+            # Two values have the same `layout` if one set of variables can hold either.
             if layout(true_value) != layout(false_value):
                 raise Refusal("Choosing between pointers into unlike arrays is not supported.")
             if isinstance(true_value, Expression) and not true_block and not false_block:
                 return nodes.Select(self.line, true_value.type, test, true_value, false_value)
             result = self.temporaries_like(true_value)
+            # The leaves are the tree expressions that a pointer or a struct is split into.
             for block, value in [(true_block, true_value), (false_block, false_value)]:
                 for target, leaf in zip(leaves(result), leaves(value), strict=True):
                     block.append(nodes.Assign(self.line, (target,), leaf))

@@ -1,4 +1,8 @@
-"""Lowers a C kernel, and the device functions that it calls, to functions of the typed tree."""
+"""Lowers a C kernel, and the device functions that it calls, to functions of the typed tree.
+
+The tree has no pointers or structs, so one C parameter may become several: a pointer is an array
+and an offset, and a struct is its members. These parts are the *leaves* of a `Value` (places.py).
+"""
 
 import re
 from dataclasses import replace
@@ -30,6 +34,8 @@ from .places import (
 from .statements import StatementLowering
 from .storage import TEMPORARY_NAME
 
+_MIN_MATRIX_ELEMENT_BYTES = 4  # a kernel may not take a pointer to `char`, `short` or `bool`
+
 
 def lower_kernel(kernel: Syntax) -> tuple[nodes.Function, dict[str, nodes.Function]]:
     """Returns the lowered kernel, and the lowered device functions by their names."""
@@ -50,7 +56,7 @@ def _placeholder_argument(c_type: CType, line: int) -> Value:
         return [_placeholder_argument(member_type, line) for _, member_type in c_type.fields]
     if c_type.kind in ("pointer", "array") and c_type.element:
         element = c_type.element.innermost
-        if element.is_number and element.bytes >= 4:
+        if element.is_number and element.bytes >= _MIN_MATRIX_ELEMENT_BYTES:
             array_type = Array(memory_type(element), rank=1, space="global")
             return Pointer(Variable(line, array_type, name=""), HOST_POINTER_OFFSET)
     raise Refusal(f"A kernel's parameter of type `{c_type.spelling}` is not supported.", line)
@@ -71,6 +77,7 @@ class _ProgramLowering:
         """Returns the copy of a device function for the types of these arguments."""
         if callee in self._call_stack:
             raise Refusal("Recursion is not supported in a kernel.")
+        # `layout` gives the arguments' types, and the inner dimensions of any arrays.
         key = (callee, layout(arguments))
         if key not in self._specialisations:
             self._call_stack.append(callee)
@@ -83,6 +90,7 @@ class _ProgramLowering:
 
     def _unused_name(self, c_name: str) -> str:
         name = re.sub(r"\W", "_", c_name)  # the C name may be `operator+`
+        # The tree may be printed as Numba, where USUAL_NAMES such as `min` are the library's.
         while name in self.device_functions or name in USUAL_NAMES:
             name += "_"
         return name
@@ -90,6 +98,7 @@ class _ProgramLowering:
     def lower(self, definition: Syntax, arguments: list[Value], call_line: int) -> LoweredFunction:
         """Lowers one function, and gives any refusal the line that the lowering had reached."""
         check_function(definition, definition.unit)
+        # Lines refer to the user's text, MAIN, so a function in a header takes that of its call.
         line = definition.lines.start if definition.file == MAIN else call_line
         lowering = _FunctionLowering(definition, line, self.specialise)
         try:
@@ -104,7 +113,7 @@ class _ProgramLowering:
 
 
 class _FunctionLowering(StatementLowering):
-    """The last layer of the lowering: a function's parameters and its result."""
+    """Adds a function's parameters and its result to the lowering of statements."""
 
     def __init__(self, definition: Syntax, line: int, specialise: Specialiser) -> None:
         super().__init__(line, specialise)
@@ -133,11 +142,12 @@ class _FunctionLowering(StatementLowering):
         return LoweredFunction(function, self.returned)
 
     def _bind_parameter(self, parameter: Syntax, argument: Value) -> Place:
-        """Returns the place that a C parameter's name stands for in the body."""
+        """Returns the place (the lvalue) that a C parameter's name stands for in the body."""
         name = parameter.name or TEMPORARY_NAME
         is_assigned = parameter.canonical in self.assigned
         is_addressed = parameter.canonical in self.addressed
         c_type = parameter.type
+        # A pointer to a struct is passed as the struct itself, which is a list of its members.
         is_struct_pointer = c_type.kind == "pointer" and isinstance(argument, list)
         if c_type.element and (c_type.kind == "reference" or is_struct_pointer):
             c_type = c_type.element
@@ -155,7 +165,10 @@ class _FunctionLowering(StatementLowering):
     def _add_parameters(
         self, name: str, c_type: CType, argument: Value, *, is_changed: bool
     ) -> Place:
-        """Adds a parameter for each leaf of an argument, and returns the place that they form."""
+        """Adds a parameter for each leaf of an argument, and returns the place that they form.
+
+        `is_changed` says that the body assigns to the C parameter, or takes its address.
+        """
         if isinstance(argument, list):
             members = zip(c_type.fields, argument, strict=True)
             return [
@@ -168,6 +181,7 @@ class _FunctionLowering(StatementLowering):
             return number
         array = self.new_variable(name, argument.array.type)
         self.parameters.append(array)
+        # A pointer from the host starts at offset 0, so its offset needs no parameter.
         is_from_host = argument.offset is HOST_POINTER_OFFSET
         if is_from_host and not is_changed:
             return PointerVariable(array.name, literal(0, self.line), array, argument.shape)

@@ -1,7 +1,12 @@
 """Reads a kernel's launches from C host code, with the grid and the arguments as formulas.
 
 The function that holds a launch is evaluated symbolically. A number is a `Term`, which is a formula
-that can be evaluated again for another problem size. `Term()` is a number that is unknown.
+that can be evaluated again for other sizes of the matrices. `Term(function, operands)` applies a
+function, `known(value)` is a constant, and `Term()` is a number that is unknown.
+
+Before the text was parsed, text.py rewrote each `<<<...>>>` launch as a `do { ... } while (0)`.
+Its body is a *marker*, `__launch("kernel")`, and then a call `__part(LaunchPart, position,
+expression)` for each template argument, item of the configuration and argument.
 """
 
 import math
@@ -34,7 +39,7 @@ _UPDATE_OPERATORS = {
     "*=": operator.mul,
 }
 _AXES = ("x", "y", "z")
-_MAX_CALL_DEPTH = 4
+_MAX_CALL_DEPTH = 4  # of nested calls of the host's own functions; a deeper result is unknown
 
 
 def launches_of(unit: TranslationUnit, kernel: str) -> list[tuple[HostLaunch, dict[int, Term]]]:
@@ -43,7 +48,7 @@ def launches_of(unit: TranslationUnit, kernel: str) -> list[tuple[HostLaunch, di
     for _, function in unit.functions():
         if launch_marker(kernel) in function.text:
             evaluator.preconditions = []
-            evaluator.statement(function.children[-1])
+            evaluator.statement(function.children[-1])  # the function's body
     return evaluator.launches
 
 
@@ -71,7 +76,7 @@ class _HostEvaluator:
             operand = self._number(node.parts[1]) if len(node.parts) > 1 else known(1)
             new = Term(_UPDATE_OPERATORS[node.operator], (old, operand))
             self._assign(node.parts[0].unwrapped, new)
-        elif node.kind == "CALL_EXPR" and node.name == "__assert":
+        elif node.kind == "CALL_EXPR" and node.name == "__assert":  # `assert` expands to this
             self.preconditions.append(self._number(node.parts[-1]))
         elif node.kind == "IF_STMT" and self.marker not in node.text:
             self._if(node)
@@ -119,7 +124,7 @@ class _HostEvaluator:
 
     def _record_launch(self, node: Syntax) -> None:
         items = self._launch_items(node)
-        configuration = items[LaunchPart.CONFIGURATION]
+        configuration = items[LaunchPart.CONFIGURATION]  # <<<grid, block, shared bytes>>>
         arguments = items[LaunchPart.ARGUMENTS]
         argument_count = max(arguments, default=0) + 1
         launch = HostLaunch(
@@ -137,7 +142,11 @@ class _HostEvaluator:
         self.launches.append((launch, template_arguments))
 
     def _launch_items(self, launch: Syntax) -> dict[LaunchPart, dict[int, Any]]:
-        """Evaluates the `__part` calls that `with_plain_launches` wrote in place of a launch."""
+        """Evaluates the `__part` calls that `with_plain_launches` wrote in place of a launch.
+
+        Each of the launch's three lists maps positions to HostValues, or to HostArrays for
+        pointers.
+        """
         items: dict[LaunchPart, dict[int, Any]] = {part: {} for part in LaunchPart}
         for part_call in launch.parts[0].parts[1:]:  # the first statement is the marker
             operands = part_call.unwrapped.parts[1:]  # the first part is the callee
@@ -160,7 +169,8 @@ class _HostEvaluator:
         parts = node.parts
         if node.kind == "DECL_REF_EXPR" and node.referenced in self.variables:
             return self.variables[node.referenced]
-        # A wrapper round a name is entered first, so that the name's own formula is found.
+        # Parentheses or an implicit conversion round a name are entered first, so that the name's
+        # own formula is found.
         wraps_name = node.is_wrapper and node.unwrapped.kind == "DECL_REF_EXPR"
         constant = None if wraps_name else named_constant(node)
         if constant:
@@ -187,6 +197,7 @@ class _HostEvaluator:
                 owner = self._value(parts[0])
                 if isinstance(owner, tuple):
                     return owner[_AXES.index(node.name)]
+                # A member of any other object is unknown, but is the same term at every use.
                 return _as_term(owner).root.attributes.setdefault(node.name, Term())
             case "INIT_LIST_EXPR" if len(parts) == 1:
                 return self._value(parts[0])
@@ -256,7 +267,7 @@ def _initialiser(name: Syntax) -> Syntax | None:
 def _is_formula_for(term: Term, value: float) -> bool:
     """Returns whether a term is computed from other terms, and evaluates to `value`."""
     try:
-        return bool(term.parts) and term.value({}) == value
+        return bool(term.parts) and term.value(values={}) == value
     except Unknown:
         return False
 
@@ -273,7 +284,7 @@ def _array(argument: Syntax, launch: Syntax) -> HostArray:
                 allocation = re.search(rf"\bcudaMalloc\s*\(.*&\s*{name}\b", statement, re.S)
                 is_uninitialised = allocation is not None
                 break
-    return HostArray((), is_blank=is_uninitialised, name=name)
+    return HostArray(sides=(), is_blank=is_uninitialised, name=name)
 
 
 def _merged(condition: Term, if_true: HostValue, if_false: HostValue) -> HostValue:

@@ -27,7 +27,8 @@ def parse_c(
 ) -> TranslationUnit:
     """Parses the C in a pasted text, followed by the code in `appendix`.
 
-    Each of `constants` replaces the definition of its name, or else is defined as a macro.
+    The text is either C, or Python with C in its strings. Each of `constants` replaces the
+    definition of its name, or else is defined as a macro.
     """
     values = dict(constants)
     code, defined = with_values(without_comments(c_in(tidy(text))), values)
@@ -36,6 +37,7 @@ def parse_c(
         header_texts[path], defined_in_header = with_values(without_comments(header), values)
         defined |= defined_in_header
     macros = {name: value for name, value in constants if name not in defined}
+    # Each `<<<...>>>` becomes ordinary calls. The `;` ends any declaration that was left open.
     return TranslationUnit(f"{with_plain_launches(code)}\n;{appendix}", header_texts, macros)
 
 
@@ -81,6 +83,7 @@ def instantiate(text: str, headers: Headers, name: str, constants: Constants) ->
 
 
 def _instance_named_in(instantiator: Syntax | None) -> Syntax | None:
+    """Returns the instance of the template whose address the appended function takes."""
     if instantiator:
         for node in instantiator.walk():
             if node.kind == "DECL_REF_EXPR":
@@ -89,7 +92,10 @@ def _instance_named_in(instantiator: Syntax | None) -> Syntax | None:
 
 
 def _host_template_arguments(unit: TranslationUnit, kernel: str) -> dict[int, Term]:
-    """Returns the template arguments, by position, of the first launch that gives any."""
+    """Returns the template arguments, by position, of the first launch that gives any.
+
+    Each is a Term: a formula from the host code, which raises Unknown if it cannot be evaluated.
+    """
     for _, arguments in launches_of(unit, kernel):
         if arguments:
             return arguments
@@ -110,12 +116,13 @@ def _template_arguments(
         value = from_user.get(name)
         if value is None and not is_type and position in from_host:
             with suppress(Unknown):
-                value = int(from_host[position].value({}))
+                value = int(from_host[position].value(values={}))
         if value is None:
             value = _default_argument(parameter, arguments)
         if is_type:
             arguments[name] = str(value or "float")
         elif value is None:
+            # HowToSetValues ends the sentence, for example as "with --set BM=VALUE".
             reason = Message(f"The template needs `{name}`: give it ", HowToSetValues((name,)), ".")
             raise NotConstant(reason, parameter.lines.start, name)
         elif parameter.type.kind == "bool":

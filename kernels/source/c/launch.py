@@ -1,7 +1,7 @@
 """The entry points of the CUDA C front end, as numba_launch.py has those of the Numba one.
 
-They take a `Job`, which is a text with a problem shape and the user's settings. `prepare` turns
-the job into a `Launch`: the lowered kernel, with its arguments, its grid and its block.
+They take a `Job`, which is a text with the sizes M, N and K and the user's settings. `prepare`
+turns the job into a `Launch`: the lowered kernel, with its arguments, its grid and its block.
 """
 
 from functools import lru_cache
@@ -30,7 +30,8 @@ from .instances import (
 )
 from .text import c_in, without_comments
 
-_ATTRIBUTE_NAME_CHARACTERS = 20  # enough for `__launch_bounds__`, and short of a function's body
+# How much of a node's text is searched for `__launch_bounds__`: its name fits, and a body does not.
+_ATTRIBUTE_NAME_CHARACTERS = 20
 
 
 class _LoweredKernel(NamedTuple):
@@ -51,14 +52,19 @@ def outline(job: Job) -> Outline:
     parameters = [parameter.name for parameter in kernel.parameters]
     launches = [launch for launch, _ in launches_of(kernel.unit, kernel.name)]
     if not launches:
-        launches = [HostLaunch(line=0, grid=(), block=())]
+        launches = [HostLaunch(line=0, grid=(), block=())]  # a placeholder that states nothing
+    # `names` would be the other names in the kernel, from which to suggest one for a misspelling.
     return Outline(parameters, names=set(), launches=launches)
 
 
 def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
-    """Lowers the job's kernel, and binds its parameters to matrices and numbers."""
+    """Lowers the job's kernel, and binds its parameters to matrices and numbers.
+
+    `vocabulary` has the language's words for messages, such as `__syncthreads()` for a barrier.
+    """
     name, definition = _select_kernel(job)
     _check_type_arguments(job, definition)
+    # The user's values by name. A type's name stays as it is, and `K // 2` or the like is computed.
     values = {
         constant: text
         if text in TEMPLATE_TYPE_NAMES
@@ -68,7 +74,7 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
     lowered = _lowered(job.text, job.headers, name, _compile_time_constants(values, definition))
     kernel = lowered.kernel
     sizes_and_values = {**job.shape._asdict(), **values}
-    arrays = {}
+    arrays = {}  # each array parameter's rank and element type, by its name
     numbers = []
     for parameter in kernel.parameters:
         if isinstance(parameter.type, Array):
@@ -79,7 +85,7 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
     binding = binding_of(job, kernel.name, kernel.line, arrays, tuple(numbers))
     bounds: tuple[int, ...] = ()
     if lowered.launch_bounds:
-        # The block's real size stands in for the declared limit. The blocks per SM are kept.
+        # Of `__launch_bounds__(threads, blocks per SM)`, the first becomes the block's real size.
         bounds = (binding.block.size, *lowered.launch_bounds[1:2])
     return Launch(
         tidy(job.text),
@@ -161,12 +167,15 @@ def _scalar_argument(name: str, element_type: ElementType, value: object, line: 
     if not isinstance(value, int | float):
         raise NotConstant(f"The parameter `{name}` needs a value.", line, name)
     typed_value = float(value) if element_type.kind == "float" else int(value)
-    return Number(name, "other", element_type, typed_value)
+    return Number(name, role="other", type=element_type, value=typed_value)
 
 
 @lru_cache(maxsize=8)
 def _empty_ifs(kernel: Syntax) -> tuple[Flaw, ...]:
-    """Returns a flaw for each statement like `if (row < M);`, which is legal but never meant."""
+    """Finds each statement like `if (row < M);`, which is legal but never meant.
+
+    A `Flaw` is a mistake that is reported to the user, but does not stop the trace.
+    """
     message = "The `;` after this `if` ends it, so it guards nothing."
     return tuple(
         Flaw(FlawKind.EMPTY_IF, node.lines.start, message)

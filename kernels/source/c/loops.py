@@ -1,7 +1,7 @@
 """Lowers C's loops to the typed tree.
 
-A plain counting loop becomes a `For`, whose iterations the tracer can skip when it samples a large
-problem. Any other loop becomes a `While`.
+A plain counting loop becomes a `For`, which is like Python's `for ... in range(...)`. When large
+matrices are only sampled, most of its iterations can be skipped. Any other loop becomes a `While`.
 """
 
 import re
@@ -11,6 +11,7 @@ from ...refusal import Refusal
 from ...tree import nodes
 from ...tree.nodes import Block, Expression, Variable, call, literal
 from ...tree.types import INT64, Array
+from .c_types import C_INT
 from .calls import CallLowering, Specialiser
 from .clang import DECREMENTS, INCREMENTS, Syntax
 from .mutation import changed_variables
@@ -35,7 +36,7 @@ class LoopLowering(CallLowering):
         self._latches: list[_Latch] = []  # of the enclosing loops, the innermost last
 
     def statement(self, node: Syntax) -> None:
-        """Lowers any statement. The next layer, in statements.py, implements this method."""
+        """Lowers any statement. The subclass in statements.py implements this method."""
         raise NotImplementedError
 
     def block(self, node: Syntax) -> Block:
@@ -45,11 +46,11 @@ class LoopLowering(CallLowering):
         return tuple(statements)
 
     def while_loop(self, node: Syntax) -> None:
-        self._emit_while(self.line, node.parts[0], node.parts[1], _Latch())
+        self._emit_while(self.line, test=node.parts[0], body=node.parts[1], latch=_Latch())
 
     def do_loop(self, node: Syntax) -> None:
         body, test = node.parts
-        self._emit_while(self.line, None, body, _Latch(test=test))
+        self._emit_while(self.line, test=None, body=body, latch=_Latch(test=test))
 
     def continue_loop(self) -> None:
         line = self.line
@@ -91,7 +92,7 @@ class LoopLowering(CallLowering):
             return False
         stop, stride = stop_and_stride
         self.statements.pop()
-        self._latches.append(_Latch())
+        self._latches.append(_Latch())  # empty, since a `For` steps its own counter
         self.emit(nodes.For(line, variable, start, stop, stride, self.block(body)))
         self._latches.pop()
         return True
@@ -100,7 +101,7 @@ class LoopLowering(CallLowering):
         self, start: Expression, test: Syntax, step: Syntax
     ) -> tuple[Expression, Expression] | None:
         """Lowers a counting loop's bounds, or returns None if a `range` would behave otherwise."""
-        written_stride = step.parts[1] if len(step.parts) > 1 else None
+        written_stride = step.parts[1] if len(step.parts) > 1 else None  # the n of `i += n`
         with self.new_block() as side_effects:
             limit = self.value(test.parts[1])
             stride = self.value(written_stride) if written_stride else literal(1, self.line)
@@ -181,7 +182,8 @@ def _has_counting_form(counter: Syntax, test: Syntax, step: Syntax) -> bool:
     is_signed = counter.type.kind == "int" and compared.type.kind == "int"
     if _counts_down(test, step) and not is_signed:  # the counter could wrap round below 0
         return False
-    if not counter.type.is_integer or counter.type.bytes < 4 or compared.type.kind == "float":
+    is_narrow = counter.type.bytes < C_INT.bytes
+    if not counter.type.is_integer or is_narrow or compared.type.kind == "float":
         return False
     return compared.unwrapped.referenced is counter and stepped.unwrapped.referenced is counter
 
@@ -207,8 +209,9 @@ def _reads_memory(*expressions: Expression) -> bool:
 def _never_negative(stride: Expression, low: Expression, high: Expression) -> Expression:
     """Replaces a stride that is negative at run time, which would reverse a `range`.
 
-    In C such a loop is endless if it is entered at all, that is if `low < high`. A stride of 0
-    stands for that case. Otherwise the loop has no iterations, as with a stride of 1.
+    In C such a loop is endless if it is entered at all, that is if `low < high`. A stride of 0,
+    which the tracer refuses, stands for that case. Otherwise the loop has no iterations, as with a
+    stride of 1.
     """
     line = stride.line
     zero = literal(0, line)

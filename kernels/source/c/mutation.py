@@ -1,4 +1,8 @@
-"""Finds the variables that a piece of C may change. Each is given by its canonical declaration."""
+"""Finds the variables that a piece of C code may change.
+
+A `Syntax` is a node of clang's tree, and its `parts` are its operands. A variable is given by the
+node of its declaration, which is the same object for every use of the variable.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -15,7 +19,7 @@ def is_passed_by_address(parameter_type: CType) -> bool:
     referent = parameter_type.element
     if parameter_type.kind != "reference" or not referent or referent.kind == "struct":
         return False
-    return referent.has_items or not referent.is_const
+    return referent.has_items or not referent.is_const  # an array or a vector has items
 
 
 def changed_variables(*code: Syntax) -> set[Syntax]:
@@ -28,6 +32,7 @@ def assigned_variables(*code: Syntax) -> set[Syntax]:
     targets = []
     for node in _walk_all(code):
         is_struct_assignment = node.name == "operator=" and node.parts
+        # An update is `+=`, `++` or the like.
         if node.operator == "=" or node.is_update or is_struct_assignment:
             targets.append(node.parts[0])
     return _variables_of(targets)
@@ -61,7 +66,7 @@ def _variables_of(lvalues: Iterable[Syntax]) -> set[Syntax]:
     """Returns `v` for each lvalue `v` or `v.member`. Others, such as `v[i]`, add nothing."""
     variables = set()
     for lvalue in lvalues:
-        node = lvalue.unwrapped
+        node = lvalue.unwrapped  # without parentheses and implicit conversions
         while node.kind == "MEMBER_REF_EXPR" and node.parts:
             node = node.parts[0].unwrapped
         if node.kind == "DECL_REF_EXPR" and node.referenced:

@@ -37,7 +37,7 @@ _SIGNED_DIVISIONS = {"/": "truncated_divide", "%": "truncated_remainder"}
 _UNSIGNED_DIVISIONS = {"/": "floor_divide", "%": "floor_remainder"}
 
 _DIVISION_NAMES = {*_SIGNED_DIVISIONS.values(), *_UNSIGNED_DIVISIONS.values()}
-_WRAP_NAMES = ("wrap_int32", "wrap_uint32")
+_WRAP_NAMES = ("wrap_int32", "wrap_uint32")  # the operations that wrap round to 32 bits
 
 
 def register_type(c_type: CType) -> ElementType:
@@ -87,6 +87,8 @@ def fold(operation: str, *operands: Expression) -> Expression:
     divides_by_zero = operation in _DIVISION_NAMES and values[-1] == 0
     if None in values or unfolded.type != INT64 or divides_by_zero:
         return unfolded
+    # An operation's `meaning` is the Python function that computes it. The result is wrapped round
+    # to a signed 64-bit integer, for which MAX_INTEGER is 2**63.
     exact = int(named(operation).meaning(*values))
     value = (exact + MAX_INTEGER) % (2 * MAX_INTEGER) - MAX_INTEGER
     if operation in _WRAP_NAMES and value == values[0]:
@@ -129,6 +131,7 @@ def converted(value: Expression, source: CType, target: CType) -> Expression:
     if source == target:
         return value
     integer = integer_value(value)
+    # A bare integer becomes a float constant. A named one keeps its name, under a cast.
     if target.kind == "float" and integer is not None and not getattr(value, "name", ""):
         return typed_constant(integer, target, value.line)
     result = cast(value, register_type(target))
@@ -147,7 +150,7 @@ def _always_fits(source: CType, target: CType) -> bool:
 def arithmetic(operator: str, left: Expression, right: Expression, common: CType) -> Expression:
     """Builds `left operator right`. Both operands have been converted to the type `common`."""
     if operator in _COMPARISONS:
-        if common.kind == "uint" and common.bytes == 8:
+        if common.kind == "uint" and common.bytes == 8:  # held as signed, but compared as unsigned
             left = cast(left, UINT64)
             right = cast(right, UINT64)
         return call(_COMPARISONS[operator], left.line, left, right)

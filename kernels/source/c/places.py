@@ -21,8 +21,8 @@ Value = Any
 # A Variable, a PointerVariable, a Pointer to a place in memory, or a list of places for a struct.
 Place = Any
 
-# The offset of a pointer that the host passes to the kernel. It is recognised by identity, so that
-# the kernel gets a parameter for the array alone.
+# The offset of a pointer that the host passes to the kernel, which is always 0. functions.py
+# recognises this object by identity, and gives the kernel no parameter for such an offset.
 HOST_POINTER_OFFSET = literal(0, line=0)
 
 
@@ -43,6 +43,7 @@ class Pointer:
 
     def advanced(self, count: Expression, pointee: CType) -> "Pointer":
         """Returns `pointer + count`. After a cast, `pointee` is not the array's element type."""
+        # `count` is scaled to the array's elements. `fold` builds an operation, or folds constants.
         element_bytes = self.array_type.element.bytes
         if pointee.bytes < element_bytes:
             per_element = element_bytes // max(pointee.bytes, 1)
@@ -57,6 +58,7 @@ class Pointer:
         if self.indices is None or len(self.indices) >= len(self.shape):
             return item
         inner_shape = self.shape[len(self.indices) + 1 :]
+        # After a cast, as to `float4 *`, the index does not step along a declared dimension.
         if item_type.bytes != self.array_type.element.bytes * math.prod(inner_shape):
             return item
         return replace(item, indices=(*self.indices, index))
@@ -69,6 +71,7 @@ class Pointer:
             indices = self._indices_from_offset(line)
         label = self.array.name if isinstance(self.array, Variable) else ""
         element_type = self.array_type.element
+        # `label` names the array in messages. `wraps=False` makes a negative index out of bounds.
         return nodes.Index(line, element_type, self.array, indices, wraps=False, label=label)
 
     def _indices_from_offset(self, line: int) -> tuple[Expression, ...]:
@@ -114,7 +117,10 @@ def map_leaves(value: Value, transform: Callable[[Expression], Expression]) -> V
 
 
 def layout(value: Value) -> object:
-    """Returns a key that is equal for two values if one variable or parameter can hold either."""
+    """Returns a key that is equal for two values if one variable or parameter can hold either.
+
+    The key is made of the leaves' types and each array's dimensions after the first.
+    """
     if isinstance(value, Pointer):
         return value.array_type, value.shape[1:]
     if isinstance(value, list):

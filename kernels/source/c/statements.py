@@ -1,4 +1,8 @@
-"""Lowers C's statements and local declarations to the typed tree. loops.py has the loops."""
+"""Lowers C's statements and local declarations to the typed tree. loops.py has the loops.
+
+A `Syntax` is a node of clang's tree, and its `parts` are the expressions and statements in it.
+places.py defines values, places (lvalues), and the leaves that a pointer or a struct is split into.
+"""
 
 from ...refusal import Refusal
 from ...tree import nodes
@@ -81,6 +85,7 @@ class StatementLowering(LoopLowering):
         declares_variable = test.kind == "DECL_STMT" or node.children_of_kind("VAR_DECL")
         if declares_variable:
             raise unsupported(node)
+        # `constant` is the test's value if clang can compute it, and otherwise None.
         if test.constant is None or not names_only_constants(test):
             condition = self.condition(test)
             blocks = [self.block(branch) for branch in branches]
@@ -94,6 +99,7 @@ class StatementLowering(LoopLowering):
     def _return(self, node: Syntax) -> None:
         line = self.line
         value = self.value(node.parts[0]) if node.parts else None
+        # Two values have the same `layout` if one set of variables can hold either.
         if self.returned is not None and layout(value) != layout(self.returned):
             raise Refusal("Returning pointers into unlike arrays is not supported.")
         self.returned = value
@@ -117,6 +123,7 @@ class StatementLowering(LoopLowering):
 
     def _array_declaration(self, variable: Syntax, initialiser: Syntax | None) -> None:
         c_type = variable.type
+        # The dimensions as the author spelled them, so that the tree keeps names such as `BM`.
         sizes = [self.value(part) for part in variable.parts if part.type.is_number]
         space: Space = "shared" if variable.is_shared else "local"
         array = self.allocate(variable.name, c_type, space, sizes)
@@ -145,7 +152,7 @@ class StatementLowering(LoopLowering):
         place = self.declare(variable.name, c_type, needs_address=declaration in self.addressed)
         self.places[declaration] = place
         if value is None:
-            self.write_uninitialised(place)
+            self.write_uninitialised(place)  # a float gets NaN, and any other number 0
         else:
             self.write(place, c_type, value)
 

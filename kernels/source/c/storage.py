@@ -1,6 +1,7 @@
-"""The first layer of the lowering of a C function: its variables, and their loads and stores.
+"""The base class of the lowering of a C function: its variables, and their loads and stores.
 
-places.py defines the values and the places (C's rvalues and lvalues) that this layer works on.
+places.py defines the values and the places (C's rvalues and lvalues) that this class works on. A
+value's *leaves* are the tree expressions that a pointer or a struct is split into.
 """
 
 import itertools
@@ -33,7 +34,7 @@ from .places import (
     map_leaves,
 )
 
-TEMPORARY_NAME = "_"
+TEMPORARY_NAME = "_"  # further temporaries in a scope become `_2`, `_3` and so on
 _ARRAY_ALIGNMENT = 16  # in bytes; enough for a float4
 
 
@@ -43,7 +44,7 @@ class StorageLowering:
     def __init__(self, line: int) -> None:
         self.line = line  # the source line that new nodes are given
         self.statements: list[nodes.Statement] = []  # of the block that is being built
-        self.places: dict[Syntax, Place] = {}  # by the variable's canonical declaration
+        self.places: dict[Syntax, Place] = {}  # by the node of the C variable's declaration
         self.names_in_scope: set[str] = set()
         # An array's name stays taken after its scope ends, since a variable holds only one array.
         self.array_names: set[str] = set()
@@ -111,6 +112,7 @@ class StorageLowering:
         shape = _shape_of(c_type)
         element = c_type.innermost
         # `extern __shared__ char buffer[]` is only ever used through a cast to floats.
+        # Such an array, declared with `[]`, has a length of 0.
         is_byte_buffer = shape == (0,) and element.bytes == 1
         element_type = FLOAT32 if is_byte_buffer else memory_type(element)
         if 0 in shape:  # dynamic shared memory
@@ -162,7 +164,7 @@ class StorageLowering:
             if not place.array:
                 raise Refusal(f"The pointer `{place.name}` is used before it has a value.")
             return Pointer(place.array, place.offset, place.shape)
-        if isinstance(place, list):
+        if isinstance(place, list):  # a struct, with one place for each member
             struct = c_type.element or c_type  # a pointer to a struct stands for the struct
             return [
                 self.read(member, member_type)
@@ -173,6 +175,7 @@ class StorageLowering:
         element = self.element(place, c_type)
         if c_type.kind != "vector":
             return cast(element, register_type(c_type))
+        # A float2 or a float4 is read in one access, by the operation `load2` or `load4`.
         components = [self.new_variable(TEMPORARY_NAME, FLOAT32) for _ in range(c_type.count)]
         vector_load = call(f"load{c_type.count}", self.line, element)
         self.assign(nodes.pack(self.line, *components), vector_load)
@@ -202,6 +205,7 @@ class StorageLowering:
         if not variable.array:
             variable.array = Variable(self.line, value.array.type, variable.name)
             variable.shape = value.shape
+        # Two pointers have the same `layout` if their arrays agree in type and inner dimensions.
         if layout(self.read(variable, c_type)) != layout(value):
             raise Refusal("A pointer that moves between unlike arrays is not supported.")
         if value.array is not variable.array:

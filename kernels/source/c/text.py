@@ -21,6 +21,7 @@ _LAUNCH = re.compile(
     r"\s*<<\s*<(?P<configuration>[^;{}]{0,999}?)>\s*>>\s*\("
 )
 _BRACKET_OR_SEPARATOR = re.compile(r"[(\[{)\]},;]")
+# Each sign is a pattern whose presence suggests what kind of code a text holds.
 _SIGN_OF_C = re.compile(r"__global__|#include|(thread|block)Idx[^\n]*;")
 _SIGN_OF_DEVICE_CODE = re.compile(r"__(global|device)__|#\s*define")
 _SIGN_OF_PYTHON = re.compile(r"^[ \t]*(def \w+\(.*|import \w.*|from [\w.]+ import .*)$", re.M)
@@ -30,9 +31,9 @@ _SIGN_OF_NUMBA = re.compile(r"^[ \t]*@[\w.]*cuda\.jit", re.M)
 class LaunchPart(IntEnum):
     """The three lists in `kernel<TEMPLATE><<<CONFIGURATION>>>(ARGUMENTS)`."""
 
-    TEMPLATE = 0
-    CONFIGURATION = 1
-    ARGUMENTS = 2
+    TEMPLATE = 0  # the template arguments
+    CONFIGURATION = 1  # the grid, the block, and optionally the shared bytes and the stream
+    ARGUMENTS = 2  # the kernel's arguments
 
 
 @lru_cache(maxsize=8)
@@ -45,7 +46,7 @@ def c_in(text: str) -> str:
         return ""
     try:
         text = without_markdown(text)
-        module = parse(text)
+        module = parse(text)  # as Python, which fails for a text that is all C
     except Refusal:
         is_broken_python = _SIGN_OF_PYTHON.search(_drop_comments(text))
         return "" if is_broken_python else without_colab_commands(text)
@@ -57,7 +58,7 @@ def c_in(text: str) -> str:
 
 def _c_in_strings(module: ast.Module, line_count: int) -> str:
     """Returns the C in a Python module's strings, on the lines where those strings stand."""
-    scope = Scope({}).read(module.body)
+    scope = Scope(overrides={}).read(module.body)  # the module's variables, for its f-strings
     lines = [""] * line_count
     for string in _strings(module):
         code = _with_placeholders_filled(string, scope)
@@ -91,15 +92,15 @@ def _strings(node: ast.AST) -> Iterator[ast.JoinedStr | ast.Constant]:
 def _with_placeholders_filled(string: ast.JoinedStr | ast.Constant, scope: Scope) -> str:
     """Returns a Python string's text, with its placeholders replaced.
 
-    An f-string's `{T}` becomes the value of T if that is known. Otherwise it becomes the name T,
-    as `%(T)s` always does, so that the user can give T a value as a macro.
+    An f-string's `{TILE}` becomes the value of TILE if that is known. Otherwise it becomes the name
+    TILE, as `%(TILE)s` always does, so that the user can give it a value as a macro.
     """
     if isinstance(string, ast.Constant):
         return re.sub(r"%\((\w+)\)[sd]", r"\1", str(string.value)).replace("%%", "%")
     pieces = []
     for part in string.values:
         expression = part.value if isinstance(part, ast.FormattedValue) else part
-        value = scope.peek(expression)
+        value = scope.peek(expression)  # None unless it is a constant
         is_known = isinstance(value, int | float | str)
         pieces.append(str(value) if is_known else ast.unparse(expression))
     return "".join(pieces)
@@ -169,6 +170,7 @@ def with_plain_launches(code: str) -> str:
             + _part_calls(LaunchPart.CONFIGURATION, configuration)
             + _part_calls(LaunchPart.ARGUMENTS, arguments)
         )
+        # The launch's line breaks are kept, with the backslash that each has inside a macro.
         line_breaks = "".join(re.findall(r"\\?\n", code[launch.start() : end]))
         marker = launch_marker(launch["kernel"])
         pieces.append(code[copied_up_to : launch.start()])
