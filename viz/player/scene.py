@@ -2,6 +2,8 @@
 
 Per-thread values are stored once each, as vectors, and the JSON refers to them by number. An origin
 is the number of the element of A or B that a value was loaded from; see kernels/trace/origins.py.
+`run` is always the Trace. A `Value` is a number or an array over threads, and a `Mask` is a Value
+that says which threads take part.
 """
 
 import base64
@@ -41,7 +43,7 @@ FEW_SINGLE_KS = 8  # the values of k that get a frame each, where there would be
 class Scene:
     """A trace's animation. It is kept packed, since it is made once and sent many times."""
 
-    id: str
+    id: str  # a hash of the contents
     packed: str  # JSON, a zero byte and the vectors; then zlib, then base64
     labels: tuple[str, ...]  # of the frames
 
@@ -62,7 +64,7 @@ def scene_of(
     hangs over C's edge.
     """
     launch = run.launch
-    finale = finale or _adds_atomically(run)  # no single block sees what C comes to
+    finale = finale or _adds_atomically(run)  # then no one block's sums show the final C
     frames = _frames_of(run, single_ks, unroll, finale)
     encoder = _Encoder(run, tile, name_each_k=single_ks > 0 or not run.shared)
     vectors = encoder.vectors
@@ -74,6 +76,7 @@ def scene_of(
         owners = vectors.add(run.writers["C"].ravel())
         result = vectors.add(run.C) if finale else None
     frame_ends = [frame.end for frame in frames[: len(encoded_frames)]]
+    # The first line of each device function that the player steps into.
     helper_lines = [
         launch.helpers[name].line for name in followed_helpers(launch, effects_in(launch))
     ]
@@ -82,7 +85,7 @@ def scene_of(
         "block": list(launch.block),
         "grid": list(launch.grid),
         "tile": tile,
-        "sumsByBlock": bool(launch.earlier),
+        "sumsByBlock": bool(launch.earlier),  # see `_Encoder.sums_by_block`
         "listing": _listing(run, helper_lines, is_built_in),
         "inC": _c_listing(launch, helper_lines) if is_built_in else None,
         "arrays": [_array(buffer) for buffer in run.buffers],
@@ -105,6 +108,7 @@ def scene_of(
 
 
 def _frames_of(run: Trace, single_ks: int, unroll: bool, finale: bool) -> list[Frame]:
+    """Returns the trace's frames, with any extra ones. `scene_of` explains the arguments."""
     frames = frames_of(run, single_ks if run.shared else MAX_FRAMES)
     if len(frames) > MAX_FRAMES // 2 and run.shared:
         frames = frames_of(run, FEW_SINGLE_KS)
@@ -135,8 +139,8 @@ def _listing(run: Trace, helper_lines: list[int], is_built_in: bool) -> dict[str
 
 
 def _c_listing(launch: Launch, helper_lines: list[int]) -> dict[str, Any]:
-    """Returns the kernel printed as C, with the Numba line that each line of C came from."""
-    printed = listing(launch, margins_of(launch))
+    """Returns the kernel printed as CUDA C, with the Numba line that each line came from."""
+    printed = listing(launch, margins_of(launch))  # margins: comments, and constants' formulas
     numba_lines = [line.origin for line in printed.lines]
     body_start, body_end = printed.body
     helper_starts = [numba_lines.index(line) + 1 for line in helper_lines]
@@ -167,12 +171,13 @@ def _finding(finding: Finding, run: Trace, frame_ends: list[int]) -> dict[str, A
         "thread": finding.thread,
         "element": _drawn_element(run, *finding.element) if finding.element else None,
         "cell": _wrong_cell(finding.cell, run) if finding.cell else None,
+        # `moment` and `frame_ends` are both indices into the trace's events.
         "frame": min(bisect.bisect_right(frame_ends, finding.moment), len(frame_ends) - 1),
     }
 
 
 def _wrong_cell(cell: WrongCell, run: Trace) -> dict[str, Any]:
-    """The factors of the products that do not belong are given as their origins."""
+    """Encodes a wrong cell of C. Its `extra` has the origins of the factors of surplus products."""
     origins = {role: of_matrix(role, run.launch.shape) for role in ("A", "B")}
     factors = zip(chain(*cell.roles), chain(*cell.extra), strict=True)
     extra = {int(origins[role][place]) for role, place in factors}  # type: ignore[index]
@@ -188,9 +193,9 @@ def _drawn_element(run: Trace, array_name: str, address: int) -> tuple[str, Valu
 
 def _drawn_address(buffer: Buffer, address: Value) -> Value:
     """The picture numbers a matrix's elements row by row, however the matrix lies in memory."""
-    if buffer.order == "C":
+    if buffer.order == "C":  # NumPy's name for row-major; "F" is column-major
         return address
-    columns = buffer.size // buffer.pitch
+    columns = buffer.size // buffer.pitch  # the pitch is the length of a column
     return address % buffer.pitch * columns + address // buffer.pitch
 
 
@@ -204,20 +209,22 @@ class _Encoder:
     def __init__(self, run: Trace, tile: tuple[int, int], name_each_k: bool) -> None:
         self.run = run
         self.tile = tile
-        self.name_each_k = name_each_k
+        self.name_each_k = name_each_k  # whether the label of a frame of one k gives that k
         self.vectors = Vectors()
-        # Where a built-in kernel's blocks share tiles of C, each block has sums of its own.
+        # Where a built-in kernel's blocks share tiles of C, each block has sums of its own. Such a
+        # kernel is known by its earlier launch, which scales C.
         self.sums_by_block = bool(run.launch.earlier)
         sum_count = run.launch.grid.size * tile[0] * tile[1] if self.sums_by_block else run.C.size
         self.sums = np.full(sum_count + 1, ABSENT)  # the last one takes the products of padding
         self.threads_share_cells = _adds_atomically(run) and not self.sums_by_block
         # Caches. The same costs, factors and offsets recur in many frames.
-        self._cost_vectors: dict[int, int] = {}
-        self._factors: dict[tuple[int, int], tuple[int, int]] = {}
-        self._offsets: dict[int, np.ndarray] = {}
+        self._cost_vectors: dict[int, int] = {}  # by the id of a cost's array
+        self._factors: dict[tuple[int, int], tuple[int, int]] = {}  # the results of `_factor`
+        self._offsets: dict[int, np.ndarray] = {}  # each thread's row or column offset, by key
         self._offset_keys: dict[tuple[object, bytes], int] = {}  # equal offsets share one key
 
     def frame(self, frame: Frame) -> dict[str, Any]:
+        """Returns the next frame in the form of `Frame` in js/types.js."""
         products = [event for event in frame.events if isinstance(event, Product)]
         factor_vectors = self._products(products)
         k = self._named_k(frame)
@@ -294,7 +301,7 @@ class _Encoder:
 
     def _per_warp(self, cost: np.ndarray) -> int:
         """Returns the vector of a cost that has one number for each warp."""
-        if id(cost) not in self._cost_vectors:  # the meter hands out one array for equal patterns
+        if id(cost) not in self._cost_vectors:  # accesses with equal patterns share one array
             by_block = cost.reshape(-1, self.run.threads.warps)
             self._cost_vectors[id(cost)] = self.vectors.add(by_block)
         return self._cost_vectors[id(cost)]
@@ -331,7 +338,7 @@ class _Encoder:
 
     def _add_to_sums(self, product: Product, cells: np.ndarray) -> None:
         """Where several threads work on a cell, its sum so far is that of all their products."""
-        spread = self.run.threads.spread
+        spread = self.run.threads.spread  # broadcasts a value to every thread
         by_origin = np.concatenate([self.run.inputs.A.ravel(), self.run.inputs.B.ravel()])
         is_inside = spread((cells >= 0) & (cells < self.run.C.size))
         cells = spread(cells)[is_inside]

@@ -1,4 +1,7 @@
-"""Traces a kernel into a scene (an animation's data), and picks shapes small enough to trace."""
+"""Traces a kernel into a scene (an animation's data), and picks shapes small enough to trace.
+
+A choice is a built-in kernel with its settings and a shape.
+"""
 
 from math import prod
 
@@ -12,12 +15,15 @@ from .scene import Scene, scene_of
 
 LARGE_TILE_SIDE = 128  # tracing more than one tile of this side is slow
 MAX_UNTILED_K = 16  # the K that is animated for a kernel that does not go through K in steps
+SINGLE_KS = 8  # the first values of k, which get a frame each in a kernel with shared tiles
 
 
 def animate(choice: Choice, unroll: bool = False) -> Scene:
     """Traces the choice and returns its scene. `unroll` adds a frame that lays A out flat."""
     run = trace(choice.launch(), small_integers(choice.shape), log=True)
-    return scene_of(run, single_ks=8, unroll=unroll, is_built_in=True, tile=choice.block_tile)
+    return scene_of(
+        run, single_ks=SINGLE_KS, unroll=unroll, is_built_in=True, tile=choice.block_tile
+    )
 
 
 def examine(job: Job) -> tuple[Report, Scene | None]:
@@ -25,12 +31,13 @@ def examine(job: Job) -> tuple[Report, Scene | None]:
 
     The Your kernel page calls this function by name, in a sandboxed process.
     """
-    report, run, _ = judged(job, log=True)
+    report, run, _plan = judged(job, log=True)  # `log` keeps the events that a scene is made of
     return report, scene_of(run) if run else None
 
 
 def scaled_down(choice: Choice, shape: Shape) -> Choice:
     """Returns the choice at a small shape. If its blocks share tiles, two share each small tile."""
+    # `choice.tiles` counts the tiles down and across C. A single K step cannot be shared.
     are_tiles_shared = choice.sizes.grid.size != prod(choice.tiles) and choice.k_step < shape.K
     return choice.at(shape).with_blocks_per_tile(2 if are_tiles_shared else 1)
 
@@ -51,7 +58,10 @@ def small_shape(choice: Choice, ragged: bool = False) -> Shape:
 
 
 def _ragged_shape(rows: int, columns: int, k_step: int) -> Shape:
-    """Returns 2 x 2 tiles, less a quarter of a tile's rows and a third of its columns."""
+    """Returns 2 x 2 tiles, less a quarter of a tile's rows and a third of its columns.
+
+    K is 3 short of three K steps.
+    """
     M, N = 2 * rows, 2 * columns
     if rows >= 4:
         M -= ceil_div(rows, 4)
@@ -71,9 +81,8 @@ def _k_steps_to_show(choice: Choice, shape: Shape) -> int:
     is_step_short = k_step <= 8 or choice.inputs.needs_matrix_cores
     if not is_step_short or shape.M * shape.N > LARGE_TILE_SIDE**2:
         return 2
-    if (
-        choice.catalog_entry.tile_sharing
-    ):  # an even number gives the two blocks of a tile equal shares
+    if choice.catalog_entry.tile_sharing:
+        # An even number of steps gives the two blocks of a tile equal shares.
         return 4 if 3 * k_step < shape.K else 2
     return 3
 

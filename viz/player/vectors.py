@@ -19,11 +19,14 @@ class Vectors:
         # For each array: its start in the buffer, its rows, its columns, and the offset to add.
         self.table: list[list[float]] = []
         self.floats = 0  # the buffer's length
-        self._start_of_data: dict[bytes, int] = {}
-        self._index_of_entry: dict[tuple[float, ...], int] = {}
+        self._start_of_data: dict[bytes, int] = {}  # its keys, in order, make up the buffer
+        self._index_of_entry: dict[tuple[float, ...], int] = {}  # the inverse of `table`
 
     def add(self, value: Value, mask: Mask = True) -> int:
-        """Stores an array, with ABSENT outside the mask, and returns its index in `table`."""
+        """Stores an array, with ABSENT outside the mask, and returns its index in `table`.
+
+        `value` is a number or a NumPy array. `mask` is True, or says which threads take part.
+        """
         masked = value if mask is True else np.where(mask, value, ABSENT)
         array = np.array(masked, "<f4", ndmin=2)
         minimum = float(array.min())

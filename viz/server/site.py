@@ -29,12 +29,12 @@ def show() -> None:
     st.html(FOLDER / "page.css")
     page = st.navigation(_pages(), position="top")
     st.set_page_config(page_title=f"{page.title} · Tilescope")
-    st.session_state["page"] = page.url_path or "coalescing"
+    st.session_state["page"] = page.url_path or "coalescing"  # the default page's path is empty
     pool.current_page.set(page.title)  # each page has its own queue for the worker processes
     result = result_or_failure(page.run)
     if isinstance(result, Failure):
         _show_failure(page, result)
-    widgets.keep_watching()
+    widgets.keep_watching()  # reruns the page as the GPU's measurements arrive
 
 
 def _pages() -> list[StreamlitPage]:
@@ -53,5 +53,6 @@ def _pages() -> list[StreamlitPage]:
 def _show_failure(page: StreamlitPage, failure: Failure) -> None:
     """Reports that a page failed, and links to its defaults: a reload keeps the settings."""
     st.error(widgets.escaped(f"{failure.message} Reload the page to try again."))
+    # With AFRESH in the URL, the browser does not restore the settings that it remembers.
     url = address(page.url_path, **{component.AFRESH: True})
     st.html(f'<a href="{url}">Or open {page.title} with its defaults.</a>')

@@ -33,14 +33,14 @@ def open_link(resets: Resets | None = None) -> Link:
     st.session_state["serial"] = request.get("serial", "")
     if request:
         changes = [_as_params(change) for change in request["changes"]]
-        return Link(changes, _as_params(request["kept"]), resets)
+        return Link(changes, kept=_as_params(request["kept"]), resets=resets)
     if st.query_params:
         query = st.query_params.to_dict()
         query.pop(AFRESH, None)
-        return Link([query])
+        return Link(changes=[query])
     # The viewer came from the menu. The player would ask for its last settings anyway, but only
     # after a glimpse of the defaults.
-    return Link([], st.session_state.get(_last_kept_key()))
+    return Link(changes=[], kept=st.session_state.get(_last_kept_key()))
 
 
 def asked_once(link: Link, name: str) -> str:
@@ -59,7 +59,8 @@ def slide_or_failure(title: str, make: Callable[[], Slide]) -> Slide:
     """Returns `make()`, or a slide that reports its failure, so the page keeps its controls."""
     result = result_or_failure(make)
     if isinstance(result, Failure):
-        return Slide(title, notice=Card(result.message, actions=[Action("Try again", {})]))
+        try_again = Action("Try again", set={})  # a new request that changes no setting
+        return Slide(title, notice=Card(result.message, actions=[try_again]))
     return result
 
 
@@ -70,19 +71,19 @@ def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
         deck,
         page=st.session_state["page"],
         serial=serial,
-        linked=bool(st.query_params),
-        start=link.playhead(),
+        linked=bool(st.query_params),  # whether the URL has any settings
+        start=link.playhead(),  # the slide, frame and thread at which the player opens
         params=link.values,
         kept=link.kept,
         rejected=link.rejected,
         notices=link.notices,
-        join=invitation(),
+        join=invitation(),  # the URL and QR code for a class, if others can reach this server
     )
     as_handout = _handout_download(deck)
     downloads = as_handout | (downloads or {})
     for label in as_handout:
-        deck.handout = Action(label, {"download": label})
-    deck.downloads = [Action(label, {"download": label}) for label in downloads]
+        deck.handout = Action(label, set={"download": label})
+    deck.downloads = [Action(label, set={"download": label}) for label in downloads]
     requested_label = link.asked("download")
     if serial and requested_label in downloads:  # a URL has no serial, and starts no download
         _attach_file(deck, *downloads[requested_label])
@@ -136,5 +137,6 @@ def _attach_file(deck: Deck, file_name: str, make_text: Callable[[], str]) -> No
 @st.cache_resource(show_spinner=False)
 def _component() -> Any:
     """Registers the player with Streamlit, and returns the function that mounts it."""
+    # The script defines `player`, a promise of the module js/mount.js.
     js = script() + "\nexport default async (host) => (await player).mountComponent(host);"
     return st.components.v2.component("tilescope_player", js=js, css=styles())

@@ -9,8 +9,8 @@ from . import widgets
 def how_it_is_worked_out() -> None:
     """Draws the explanation, with the model's fitted constants and its measured error."""
     fit = fitted()
-    costs = fit.costs
-    st.subheader("How the time is worked out", anchor="the-model")
+    costs = fit.costs  # in cycles, unless a name gives another unit
+    st.subheader("How the time is worked out", anchor="the-model")  # the time cards link here
     st.markdown(
         "The tracer runs one block of the kernel, for a few of its K steps, and counts what it "
         "does. The blocks are then dealt out to the SMs, and the model adds up what the busiest "
@@ -52,6 +52,7 @@ def how_it_is_worked_out() -> None:
         "The first four work side by side, so together they take a little longer than the slowest "
         "of them. The others are added to that. The constants were fitted on an H100. "
         f"On shapes that were held out, the median error was {fit.median_error:.0%}, and "
-        f"{fit.within_quarter:.0%} of the times were within 25% of the measured ones. It cannot foresee all that "
-        "the compiler does, so take its best few choices as ones to measure."
+        f"{fit.within_quarter:.0%} of the times were within 25% of the measured ones. "
+        "It cannot foresee all that the compiler does, so take its best few choices as ones to "
+        "measure."
     )

@@ -92,7 +92,10 @@ def measure_again(timings: Timings, jobs: Iterable[Job]) -> None:
 
 
 def keep_watching() -> None:
-    """If the page asked for times that the GPU has yet to measure, reruns it as each arrives."""
+    """If the page asked for times that the GPU has yet to measure, reruns it as each arrives.
+
+    Call it after the page is drawn, when `timings.seen` has the status of each job asked for.
+    """
     timings = st.session_state.pop("timings", None)
     if not isinstance(timings, Live):
         return
@@ -102,6 +105,7 @@ def keep_watching() -> None:
 
 @st.fragment(run_every=POLL_SECONDS)
 def _poll(timings: Live, call_counter: Iterator[int]) -> None:
+    """Reruns the page if a job's status has changed. Streamlit repeats this call on a timer."""
     is_first_call = next(call_counter) == 0  # which is part of the page's own run
     if not is_first_call and timings.has_news():
         st.rerun()
@@ -110,6 +114,7 @@ def _poll(timings: Live, call_counter: Iterator[int]) -> None:
 def how_to_measure(timings: Timings) -> None:
     """If the times are recorded, draws a section on how to measure them on one's own GPU."""
     if not timings.is_live:
+        # `timings.why` is a sentence on why nothing is measured on this machine.
         st.subheader("Measure it yourself", anchor="measure-it-yourself")
         st.markdown(
             f"{escaped(timings.why)} On a machine with an NVIDIA GPU, `make run` installs what is "

@@ -11,6 +11,7 @@ Mark = tuple[Spot, int]  # something drawn that labels avoid: its centre, and it
 Offset = tuple[float, float]  # from a spot to its label's centre, in pixels
 
 HALF_HEIGHT = 9  # of a label, in pixels
+_LINE_MARK_RADIUS = 2  # in pixels
 # The directions from a spot to its label, as signs of x and y.
 RIGHT, LEFT, ABOVE, BELOW = (1, 0), (-1, 0), (0, -1), (0, 1)
 ABOVE_LEFT, ABOVE_RIGHT, BELOW_LEFT, BELOW_RIGHT = (-1, -1), (1, -1), (-1, 1), (1, 1)
@@ -32,10 +33,10 @@ class Label:
 
     @property
     def half_width(self) -> float:
-        """A generous estimate for a 16 px sans-serif, since the browser chooses the font."""
+        """A generous estimate in pixels for a 16 px sans-serif, as the browser picks the font."""
         narrow_letters = sum(letter in "iljtfr .,:/" for letter in self.text)
         width = 5.5 * narrow_letters + 10.2 * (len(self.text) - narrow_letters)
-        return width * (0.54 if self.bold else 0.5)
+        return width * (0.54 if self.bold else 0.5)  # half, and bold is 8% wider
 
 
 class _Box(NamedTuple):
@@ -92,7 +93,7 @@ def line(start: Spot, end: Spot, steps: int = 30) -> list[Mark]:
     """Returns a row of small marks that keeps labels off the line from `start` to `end`."""
     x, y = start
     dx, dy = end[0] - x, end[1] - y
-    return [((x + dx * i / steps, y + dy * i / steps), 2) for i in range(steps + 1)]
+    return [((x + dx * i / steps, y + dy * i / steps), _LINE_MARK_RADIUS) for i in range(steps + 1)]
 
 
 def _first_free_offset(label: Label, obstacles: _Obstacles) -> Offset | None:

@@ -77,7 +77,7 @@ def styled_json(chart: Any, height: int) -> str:
             "labelLimit": 400,
             "symbolSize": 250,
             "direction": "horizontal",
-            "columns": {"expr": "room < 620 ? 1 : 0"},
+            "columns": {"expr": "room < 620 ? 1 : 0"},  # 0 puts all the entries in one row
         },
         "text": {"fontSize": FONT_SIZE, "color": TEXT_COLOUR},
     }
@@ -91,6 +91,6 @@ def styled_json(chart: Any, height: int) -> str:
             "padding": {"left": 5, "right": 2, "top": 4, "bottom": 2},
             "params": [room, *spec.get("params", [])],
             "config": config,
-            "usermeta": {"embedOptions": {"actions": False}},
+            "usermeta": {"embedOptions": {"actions": False}},  # hides Vega's export menu
         }
     )

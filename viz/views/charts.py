@@ -23,6 +23,7 @@ from .chart_parts import (
     styled_json,
 )
 
+# In pixels.
 HEIGHT = 340
 PHONE_WIDTH = 358
 SLIDE_WIDTH, SLIDE_HEIGHT = 1100, 410
@@ -40,16 +41,16 @@ class LadderRow(NamedTuple):
 
 
 class PassesRow(NamedTuple):
-    """The passes through the L1 cache that one warp's loads take for one k."""
+    """The passes (wavefronts) through the L1 cache that one warp's loads take for one k."""
 
     name: str
-    remark: str
+    remark: str  # follows the name in the row's heading
     passes: tuple[tuple[str, int], ...]  # for each, the matrix read and the lanes served
 
 
 def _sizes_axis(size_count: int) -> alt.Axis:
     """Returns an axis whose labels turn on their side where they would otherwise touch."""
-    needed_width = 80 + 44 * size_count
+    needed_width = 80 + 44 * size_count  # in pixels: a margin, and the room for each label
     return alt.Axis(
         labelAngle=by_width(needed_width, narrow=270, wide=0),
         labelAlign=by_width(needed_width, narrow="right", wide="center"),
@@ -59,7 +60,7 @@ def _sizes_axis(size_count: int) -> alt.Axis:
 
 @lru_cache(maxsize=64)
 def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None) -> str:
-    """Draws times against sizes. `wall` marks a size with a dashed line and a text.
+    """Draws times against sizes. `wall` is a size to mark with a dashed line, and that line's text.
 
     The sizes are evenly spaced, because nothing is known about the sizes between them.
     """
@@ -82,7 +83,7 @@ def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None
     ]
     if wall:
         size, text = wall
-        marker = chart_of(["x", "text"], [(size, textwrap.wrap(text, 23))]).encode(x=x)
+        marker = chart_of(["x", "text"], [(size, textwrap.wrap(text, width=23))]).encode(x=x)
         layers += [
             marker.mark_rule(color=GREY, strokeDash=[4, 4]),
             marker.mark_text(align="right", dx=-6, y=10).encode(text="text:N"),
@@ -93,6 +94,7 @@ def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None
 @lru_cache(maxsize=64)
 def slowdowns(rows: tuple[tuple[int, float], ...]) -> str:
     """Draws how much slower a kernel is with row and column swapped. A row is (size, ratio)."""
+    # A ratio is followed by "×" only if the chart is wide enough for that on every bar.
     times_sign = by_width(80 + 46 * len(rows), narrow="", wide="×")
     base = chart_of(["size", "ratio"], rows).encode(
         x=alt.X("size:O", title="M = N = K", axis=_sizes_axis(len(rows))),
@@ -111,7 +113,10 @@ def slowdowns(rows: tuple[tuple[int, float], ...]) -> str:
 
 @lru_cache(maxsize=64)
 def ladder_bars(rows: tuple[LadderRow, ...]) -> str:
-    """Draws each kernel's speed as a bar, against the row named "cuBLAS"."""
+    """Draws each kernel's speed as a bar, against the row named "cuBLAS".
+
+    The chart's fields `rung` and `share` are a row's `name` and `percent`.
+    """
     y = alt.Y(
         "rung:N",
         title=None,
@@ -143,6 +148,7 @@ def ladder_bars(rows: tuple[LadderRow, ...]) -> str:
 @lru_cache(maxsize=64)
 def l1_passes(rows: tuple[PassesRow, ...]) -> str:
     """Draws each pass through L1 as a box, which holds the number of lanes that it serves."""
+    # Pass i spans i to i + 1 on the x axis, less a small gap at each end.
     boxes = [
         (row.name, i + 0.06, i + 0.94, i + 0.5, matrix, lanes)
         for row in rows
@@ -193,7 +199,7 @@ def as_svg(spec: str) -> str:
 
     chart = {**json.loads(spec), "autosize": {"type": "fit"}}
     for_slide = chart | {"width": SLIDE_WIDTH, "height": SLIDE_HEIGHT}
-    _, *other_params = chart["params"]
+    _room, *other_params = chart["params"]  # `styled_json` puts `room` first
     phone_room = {"name": "room", "value": PHONE_WIDTH}
     for_phone = chart | {"width": PHONE_WIDTH, "params": [phone_room, *other_params]}
     return "".join(

@@ -1,7 +1,8 @@
 """Compares the built-in kernels at one shape.
 
 The ladder is the series of built-in kernels, each of which adds one optimisation to the one
-before. A rung is one of those kernels with its usual settings.
+before. A rung is one of those kernels with its usual settings. A choice is any built-in kernel
+with its settings and a shape.
 """
 
 from functools import lru_cache
@@ -51,7 +52,7 @@ def bar_chart(
 ) -> tuple[str | None, list[TimingStatus]]:
     """Returns a chart of the rungs that have a measured time, and the status of every rung.
 
-    `extra` adds rows, by label. The chart is None if no row has a time.
+    `extra` adds rows, by label. The chart is Vega-Lite JSON, or None if no row has a time.
     """
     statuses = {name: timings.status(rung) for name, rung in rungs(shape).items()} | extra
     measured = {name: status.timing for name, status in statuses.items() if status.timing}
@@ -64,7 +65,7 @@ def bar_chart(
 
     rows = [row(name, 100 * timing.share, timing.ms) for name, timing in measured.items()]
     last_timing = list(measured.values())[-1]
-    rows.append(row("cuBLAS", 100, last_timing.cublas_ms))
+    rows.append(row("cuBLAS", percent=100, ms=last_timing.cublas_ms))
     return charts.ladder_bars(tuple(rows)), list(statuses.values())
 
 
@@ -83,7 +84,7 @@ def rung_bars(device: Device, timings: Timings, choice: Choice) -> list[Bar]:
     cublas_times = []
     for name, full_name, result in zip(legal, full_names, results, strict=True):
         if isinstance(result, Failure):
-            failed_bars.append(Bar(name, 0, "no time", note=result.message))
+            failed_bars.append(Bar(name, value=0, text="no time", note=result.message))
             continue
         bar = _speed_bar(name, result, IDEAS.get(name, full_name), current=result.choice == choice)
         if result.choice.inputs.is_low_precision:
@@ -97,7 +98,7 @@ def rung_bars(device: Device, timings: Timings, choice: Choice) -> list[Bar]:
     if cublas_times:
         ms = cublas_times[0]
         figures = _measured_figures(choice.shape, ms)
-        float32_bars.append(Bar("cuBLAS", 1 / ms, figures, note=IDEAS["cuBLAS"]))
+        float32_bars.append(Bar("cuBLAS", value=1 / ms, text=figures, note=IDEAS["cuBLAS"]))
     return float32_bars + low_precision_bars + failed_bars + illegal_bars
 
 
@@ -106,17 +107,17 @@ def _split_by_legality(device: Device, shape: Shape) -> tuple[dict[str, Choice],
     legal, illegal_bars = {}, []
     for name, default_rung in presets.all_rungs(shape).items():
         rung = presets.on_device(default_rung, device)
-        if problem := why_unsupported(device.capability, rung.inputs) or why_illegal_on(
-            device, rung
-        ):
-            illegal_bars.append(Bar(name, 0, "cannot run", note=problem))
+        reason = why_unsupported(device.capability, rung.inputs) or why_illegal_on(device, rung)
+        if reason:
+            illegal_bars.append(Bar(name, value=0, text="cannot run", note=reason))
         else:
             legal[name] = rung
     return legal, illegal_bars
 
 
 def _speed_bar(name: str, rung: Timed, note: str, *, current: bool) -> Bar:
-    bar = rung.bar(name, 1 / rung.ms, note, current=current)
+    """Returns a row whose length is the rung's speed. A modelled time is marked with ≈."""
+    bar = rung.bar(name, value=1 / rung.ms, note=note, current=current)
     shape = rung.choice.shape
     if rung.status.timing:
         bar.text = _measured_figures(shape, rung.ms)

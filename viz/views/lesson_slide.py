@@ -24,9 +24,9 @@ PLAYHEAD_NAMES = ("frame", "thread", "finding", "zoom", "panel", "swap", "langua
 class CardChoice(Enum):
     """Which card, the box of figures beside the picture, a slide shows."""
 
-    NONE = auto()
+    NONE = auto()  # no card
     USUAL = auto()  # the card that the page shows
-    BLOCKS = auto()  # Coalescing only: a flat block's time beside a 2D block's
+    BLOCKS = auto()  # on the Coalescing page only: a 1D block's time beside a 2D block's
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class SlideOptions:
     """What a slide says about its picture, besides the link."""
 
     card: CardChoice
-    kernel: KernelFile | None  # Your kernel only
+    kernel: KernelFile | None  # only for a slide of the Your kernel page
 
 
 SlideMaker = Callable[[Link, Timings, SlideOptions], Slide]
@@ -73,7 +73,8 @@ def check_link(link: Link) -> None:
     link.raise_on_notice()
     allowed = list(dict.fromkeys([*link.values, *PLAYHEAD_NAMES]))
     for name in link.given_names:
-        if name not in allowed and name != "code":  # a packed kernel, which is not a setting
+        # "code" is not a setting: it holds the packed text of a kernel for the Your kernel page.
+        if name not in allowed and name != "code":
             raise Refusal(f"This page has no setting {quoted(name)}. It has {', '.join(allowed)}.")
 
 
@@ -84,15 +85,15 @@ def remove_card_actions(slide: Slide) -> None:
             if card:
                 card.actions = []
                 for row in card.choices:
-                    row.set = None
+                    row.set = None  # the settings that a click on the row would change
 
 
 def chart_slide(chart: str, caption: str) -> Slide:
     """Returns a slide that shows a Vega-Lite chart, as SVG so that it also works offline."""
-    return Slide("", svg=_render_svg(chart), source=caption)
+    return Slide(title="", svg=_render_svg(chart), source=caption)
 
 
-@shared_cache(32)
+@shared_cache(max_size=32)
 @in_worker_process
 def _render_svg(chart: str) -> str:
     return charts.as_svg(chart)

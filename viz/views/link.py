@@ -2,6 +2,9 @@
 
 A setting is a named value that can appear in the URL, such as `tile=32`. An invalid value raises
 nothing: the viewer gets a notice, and the setting keeps its last valid value.
+
+`Params` maps names to texts, and `spell` writes a value as a URL does. A `Memory` is what a page
+remembers besides its settings.
 """
 
 import re
@@ -19,7 +22,7 @@ from ...kernels.shape import Shape, parse_sides
 from ..player.deck import Control, Params
 from .memory import KeptState, Memory, MemoryType
 
-T = TypeVar("T")
+Parsed = TypeVar("Parsed")  # the type of a setting's value
 LANGUAGES = ("numba", "c")
 MAX_REJECTED_CHARACTERS = 2000  # of an invalid value that is sent back to its field
 MAX_QUOTED_CHARACTERS = 19  # of a valid value that a notice repeats
@@ -117,8 +120,12 @@ class Link:
     # Readers
 
     def read(
-        self, name: str, parse: Callable[[str], T], default: T, write: Callable[[T], str] = spell
-    ) -> T:
+        self,
+        name: str,
+        parse: Callable[[str], Parsed],
+        default: Parsed,
+        write: Callable[[Parsed], str] = spell,
+    ) -> Parsed:
         """Returns the last valid value of a setting, and records that the setting is in use.
 
         `parse` raises a Refusal for invalid text, and `write` is its inverse.
@@ -144,11 +151,11 @@ class Link:
             self._reject(name, str(last_refusal))
         return value
 
-    def pick(self, name: str, options: Iterable[T], default: T) -> T:
+    def pick(self, name: str, options: Iterable[Parsed], default: Parsed) -> Parsed:
         """Reads a setting that must be one of `options`, in upper or lower case."""
         by_text = {spell(option).lower(): option for option in options}
 
-        def parse(text: str) -> T:
+        def parse(text: str) -> Parsed:
             if text.strip().lower() not in by_text:
                 raise Refusal(f"It must be one of {', '.join(by_text)}, not {quoted(text)}.")
             return by_text[text.strip().lower()]
@@ -195,7 +202,9 @@ class Link:
         """Reads a shape written MxNxK, in which no side exceeds `most`."""
 
         def parse(text: str) -> Shape:
-            return Shape(*parse_sides(text, "shape", f"{default} (MxNxK)", range(3, 4), most))
+            example = f"{default} (MxNxK)"
+            sides = parse_sides(text, what="shape", example=example, counts=range(3, 4), most=most)
+            return Shape(*sides)
 
         return self.read(name, parse, default)
 
@@ -205,11 +214,11 @@ class Link:
         The player tracks the playhead itself, so these names are not added to `values`.
         """
         latest = Link(self._changes[-1:])
-        latest.whole("frame", 0, 10_000, default=0)
-        latest.whole("thread", 0, 1 << 20, default=0)
-        latest.whole("finding", 1, 10_000, default=1)
-        latest.whole("slide", 1, 100, default=1)
-        latest.flag("revealed")
+        latest.whole("frame", low=0, high=10_000, default=0)
+        latest.whole("thread", low=0, high=1 << 20, default=0)
+        latest.whole("finding", low=1, high=10_000, default=1)
+        latest.whole("slide", low=1, high=100, default=1)
+        latest.flag("revealed")  # whether the answer to a slide's question is shown
         latest.pick("zoom", ("auto", "all", "block", "warp", "thread"), default="auto")
         latest.pick("panel", ("auto", "sectors", "banks", "sums"), default="auto")
         latest.pick("language", LANGUAGES, default="numba")
@@ -265,7 +274,7 @@ class Link:
     # Results
 
     def raise_on_notice(self) -> None:
-        """Raises the first problem as a Refusal, for callers that cannot show a notice."""
+        """Raises the first rejection or notice as a Refusal, for callers that cannot show one."""
         if self._rejection_reasons:
             name, why = next(iter(self._rejection_reasons.items()))
             raise Refusal(f"“{name}”: {why}")
@@ -283,6 +292,7 @@ class Link:
     ) -> Control:
         """Returns the toolbar control for a setting that has been read.
 
+        `kind` is the widget: "buttons", "select", "text", "range", "switch" or "matrix".
         `options` lists values, or maps values to labels. The current value is always among them.
         A `folded` control goes under the toolbar's More button.
         """

@@ -14,7 +14,10 @@ from ..wording import words
 
 
 def tiles_of(choice: Choice) -> str:
-    """Names the block and thread tiles, as in "128×128, 16×8", and any swap, splits or layout."""
+    """Names the block and thread tiles, as in "128×128, 16×8".
+
+    It adds a swapped thread mapping, the splits of K, and an unusual layout of shared memory.
+    """
     phrases = [words.sides(*choice.block_tile)]
     if choice.catalog_entry.thread_tile:
         phrases.append(words.sides(*choice.thread_tile))
@@ -65,6 +68,7 @@ def _phrases(choice: Choice, settings: Iterable[str]) -> list[str]:
 
 
 def _phrase(choice: Choice, setting: str) -> str:
+    """Words one setting with its value, as in "K step 8"."""
     value = choice.settings[setting]
     match setting:
         case "BM" | "BN":
@@ -73,18 +77,18 @@ def _phrase(choice: Choice, setting: str) -> str:
             return f"thread {words.sides(*choice.thread_tile)}"
         case "swap":
             return "swapped" if value else "not swapped"
-        case "layout":
+        case "layout":  # of the tiles in shared memory: "plain", "padded" or "swizzled"
             return str(value)
         case "BK":
             return f"K step {value}"
         case "LM":  # the rows of lanes in a warp's tile
             return f"lanes {words.sides(int(value), LANES // int(value))}"
-        case "splits":
+        case "splits":  # the blocks among which one tile's K is divided
             return words.plural(int(value), "split")
         case "stages":
             return words.plural(int(value), "stage")
         case "sms":
             return words.plural(int(value), "SM")
-        case "per_sm":
+        case "per_sm":  # the blocks that are launched for each SM
             return f"{value} an SM"
     return f"{setting} {spell(value)}"

@@ -1,7 +1,7 @@
 """Pairs a choice (a built-in kernel, its settings and a shape) with its time, and makes its cards.
 
 A time is measured where a GPU or a recording has one. Otherwise it comes from the time model,
-and is marked with ≈.
+and is marked with ≈. A card is the box of figures beside the picture.
 """
 
 from collections.abc import Iterable
@@ -29,8 +29,8 @@ class Timed:
     """A choice with its measurement, if there is one, and the time model's account of it."""
 
     choice: Choice
-    status: TimingStatus
-    why: Explanation
+    status: TimingStatus  # the measurement, or the reason why there is none
+    why: Explanation  # the modelled time and its cause
 
     @property
     def ms(self) -> float:
@@ -50,6 +50,7 @@ class Timed:
             text=words.duration(self.ms) if self.status.timing else words.roughly(self.ms),
             current=current,
             modelled=not self.status.timing,
+            # With "toy", Explore would show a tiny product in place of the choice's own shape.
             set=params_of(self.choice) | {"toy": "false"},
             note=note,
         )
@@ -67,7 +68,7 @@ def timed(
         status = timings.status(choice, run)
     else:  # one GPU's measurements are never shown as another's
         status = TimingStatus(state="missing")
-    registers = status.timing.registers if status.timing else 0
+    registers = status.timing.registers if status.timing else 0  # 0 has the model estimate them
     return Timed(choice, status, _explanation(choice, device, registers))
 
 
@@ -122,7 +123,8 @@ def sourced_bar(
 def time_card(timings: Timings, status: TimingStatus, why: Explanation, whole: bool = True) -> Card:
     """Returns the card that gives a launch's time and its main cause.
 
-    With `whole`, the card also has bars for the time that each of the GPU's resources needs.
+    With `whole`, the card also has bars for the time that each of the GPU's resources needs (its
+    `limits`), and a link to the explanation of the model.
     """
     if status.timing:
         card = _measured_card(timings, status, status.timing, why, with_trust=whole)
@@ -130,7 +132,7 @@ def time_card(timings: Timings, status: TimingStatus, why: Explanation, whole: b
         return Card("No time", note=status.note)
     else:
         card = _modelled_card(status, why)
-    if timings.lack:
+    if timings.lack:  # a sentence on instructions that the page's GPU lacks
         card.facts.append(timings.lack)
     wording = reasons.worded(why)
     card.reason = f"{wording.headline}."
@@ -143,7 +145,7 @@ def time_card(timings: Timings, status: TimingStatus, why: Explanation, whole: b
             card.limits.append(Bar(label, status.timing.ms, words.duration(status.timing.ms)))
         card.actions.append(Action("How it is worked out", href="#the-model"))
     if timings.is_live and status.state in ("done", "failed"):
-        card.actions.append(Action("Measure again", {"again": "true"}))
+        card.actions.append(Action("Measure again", set={"again": "true"}))
     return card
 
 
@@ -175,7 +177,7 @@ def _modelled_card(status: TimingStatus, why: Explanation) -> Card:
 
 def _limit_bars(why: Explanation) -> list[Bar]:
     """Returns bars for the resources that are needed longest, and highlights the cause's."""
-    limits = why.time.limits
+    limits = why.time.limits  # the ms that each resource would need by itself, by its name
     highlighted = why.reason.limit
     shown = sorted(limits, key=lambda name: limits[name], reverse=True)[:SHOWN_LIMITS]
     if highlighted not in shown:

@@ -1,6 +1,7 @@
 """The two sources of a page's measured times: this machine's GPU, or a recording of another's.
 
 A page takes all its times from one source, so that it never mixes the times of two GPUs.
+A choice is a built-in kernel with its settings and a shape. A job is any kernel's text and a shape.
 """
 
 import threading
@@ -47,7 +48,7 @@ def _open_queue() -> live.GpuQueue | str:
         return str(refusal)
 
 
-@shared_cache(2048)
+@shared_cache(max_size=2048)
 @in_worker_process
 def _is_current(code_hash: str, choice: Choice) -> bool:
     """Returns whether a recorded time is for the code that the choice compiles to today."""
@@ -84,8 +85,8 @@ class Recorded:
 
     def status(self, choice: Choice, run: bool = True) -> TimingStatus:
         """Returns the recorded time, or why there is none. `run` only matters to `Live`."""
-        if problem := choice.why_illegal():
-            return TimingStatus(state="failed", note=problem)
+        if reason := choice.why_illegal():
+            return TimingStatus(state="failed", note=reason)
         return self.recording.status(choice, _is_current)
 
 
@@ -97,7 +98,7 @@ class Live:
     """
 
     queue: live.GpuQueue
-    viewer: str
+    viewer: str  # an id of the browser session, since viewers take turns at the GPU
     # Each job that the page has asked to run, with the status that the page was given.
     seen: dict[Job, TimingStatus] = field(default_factory=dict)
     why = lack = ""  # only `Recorded` has anything to say in these
@@ -114,15 +115,15 @@ class Live:
 
     def status(self, choice: Choice, run: bool = True) -> TimingStatus:
         """Returns the choice's time, or why there is none. With `run`, it joins the queue."""
-        if problem := choice.why_illegal():
-            return TimingStatus(state="failed", note=problem)
+        if reason := choice.why_illegal():
+            return TimingStatus(state="failed", note=reason)
         return self.status_of_job(choice.job(), run)
 
     def status_of_job(self, job: Job, run: bool = True) -> TimingStatus:
         """Returns the job's time, or why there is none. With `run`, it joins the queue."""
         if not run:
             return self.queue.status(self.viewer, job)
-        self.queue.want(self.viewer, [*self.seen, job])
+        self.queue.want(self.viewer, [*self.seen, job])  # replaces all this viewer's waiting jobs
         self.seen[job] = self.queue.status(self.viewer, job)
         return self.seen[job]
 
@@ -146,7 +147,7 @@ def timings_for(viewer: str) -> Timings:
 
 
 def source_able_to_run(timings: Timings, *choices: Choice | None) -> Timings:
-    """Returns `timings`, or the shipped recording if the GPU lacks a choice's instructions."""
+    """Returns `timings`, or the app's own recording if the GPU lacks a choice's instructions."""
     for choice in filter(None, choices):
         if lack := why_unsupported(timings.device.capability, choice.inputs):
             return Recorded(shipped(), lack=lack)
@@ -203,5 +204,5 @@ def with_provenance(card: Card, timings: Timings, statuses: list[TimingStatus]) 
     if not timings.is_live and timings.why:
         card.actions.append(Action("How to measure", href="#measure-it-yourself"))
     elif timings.is_live and not card.busy:
-        card.actions.append(Action("Measure again", {"again": "true"}))
+        card.actions.append(Action("Measure again", set={"again": "true"}))
     return card

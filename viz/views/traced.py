@@ -1,6 +1,7 @@
 """Cached results of tracing a built-in kernel.
 
-Each result is computed once, in a worker process, however many viewers ask for it.
+A choice is such a kernel with its settings and a shape. Each result is computed once, in a worker
+process, however many viewers ask for it.
 """
 
 from ...kernels.choices.choice import Choice
@@ -14,35 +15,38 @@ from ..player.scenes import animate
 from ..workers.pool import in_worker_process, shared_cache
 
 
-@shared_cache(64)
+@shared_cache(max_size=64)
 @in_worker_process
 def scene_for(choice: Choice) -> Scene:
     """Returns the choice's animation."""
     return animate(choice)
 
 
-@shared_cache(64)
+@shared_cache(max_size=64)
 @in_worker_process
 def scene_with_layout_for(choice: Choice) -> Scene:
     """Returns the choice's animation, with an extra frame that shows how A lies in memory."""
     return animate(choice, unroll=True)
 
 
-@shared_cache(4096)
+@shared_cache(max_size=4096)
 @in_worker_process
 def work_for(choice: Choice) -> Work:
     """Returns what one block asks of the GPU, which is the time model's input."""
     return work_of_choice(choice)
 
 
-@shared_cache(256)
+@shared_cache(max_size=256)
 @in_worker_process
 def passes_for(choice: Choice) -> tuple[tuple[str, int], ...]:
-    """Returns the L1 passes of one warp for one k: the matrix read, and the lanes served."""
+    """Returns one warp's L1 passes (wavefronts) for one k.
+
+    For each pass it gives the matrix that is read, and the number of lanes that are served.
+    """
     return first_passes(choice)
 
 
-@shared_cache(1024)
+@shared_cache(max_size=1024)
 @in_worker_process
 def counts_of(choice: Choice) -> Counts:
     """Returns the exact counts of memory accesses over the whole launch."""

@@ -1,6 +1,8 @@
 """Puts into words the time model's reason for a launch's time, and for the gap between two.
 
-The sentences state facts, and never say what to change.
+The sentences state facts, and never say what to change. kernels/costs/reason.py defines each
+`Cause`. In an `Explanation`, `work` counts what one block does, `plan` says how the blocks fill the
+SMs, and `time.limits` has the ms that each resource (a "limit") would need by itself.
 """
 
 from typing import NamedTuple, assert_never
@@ -61,13 +63,13 @@ def worded_difference(difference: Difference) -> str:
             return f"does {slow_share:.0%} of its work past an edge, against {fast_share:.0%}"
         case MoreIdleSms(slow_idle_sms, fast_idle_sms):
             return f"leaves {words.plural(slow_idle_sms, 'SM')} idle, against {fast_idle_sms}"
-        case LessEvenBlocks(slow, fast):
+        case LessEvenBlocks(slow, fast):  # the average SM's blocks, as a share of the busiest's
             return f"shares its blocks out less evenly: {slow:.0%} against {fast:.0%}"
         case LongerWaits():
             return "leaves its SMs waiting for data for longer"
         case BusierResource(limit, ratio):
             activity = _ACTIVITY_OF_LIMIT[limit]
-            if ratio is None:
+            if ratio is None:  # the faster launch does not need this resource at all
                 return f"alone needs time {activity}"
             times = f"{ratio:.1f}" if ratio < 10 else f"{ratio:,.0f}"
             return f"needs {times}× the time {activity}"
@@ -85,13 +87,13 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
                 f"The launch has only {plural(plan.blocks, 'block')}, and a block runs on one SM.",
             )
         case Cause.THIN_LAST_WAVE:
-            places = plan.sms * plan.resident
+            places = plan.sms * plan.resident  # the blocks in a full wave
             return Wording(
                 "The last wave is thin",
                 f"It has {plural(plan.blocks % places, 'block')} for {places:,} places, and the "
                 "launch must wait for it.",
             )
-        case Cause.UNEVEN_BLOCKS:
+        case Cause.UNEVEN_BLOCKS:  # `plan.busiest` is the most blocks that any SM gets
             return Wording(
                 "The blocks do not share out evenly",
                 f"Of {plan.blocks:,} blocks, some SMs get {plan.busiest} and the rest "
@@ -109,7 +111,7 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
             return Wording("The loads are scattered", _about_loads(work))
         case Cause.WARP_SPANS_ROWS:
             return Wording("Each warp spans several rows", _about_loads(work))
-        case Cause.NARROW_COPIES:
+        case Cause.NARROW_COPIES:  # only with matrix cores, whose inputs take 2 bytes each
             return Wording(
                 "The tiles come one value at a time",
                 "A 16-byte copy needs rows that start on 16 bytes, and here N or K is not a "
@@ -132,6 +134,7 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
                 "Storing C is slow at this shape",
                 "Each cell is tested against the edge, so a thread waits for one after another.",
             )
+        # Where blocks share a tile, an earlier launch multiplies C by beta, and they then add to C.
         case Cause.SCALING_C if _scaling_is_mostly_its_launch(explanation):
             return Wording(
                 "Starting two launches takes long",
@@ -208,7 +211,7 @@ def _about_dropped_sums(work: Work) -> str:
 
     The share is smaller than the part of the tiles outside C when the compiler drops sums.
     """
-    if work.kept_share < 1:
+    if work.kept_share < 1:  # the share of a thread's sums that the compiler keeps
         return ", after the compiler drops the sums that no thread stores"
     return ""
 
@@ -242,7 +245,7 @@ def _about_arithmetic(explanation: Explanation) -> str:
     work = explanation.work
     time = explanation.time
     flops = work.shape.flop / time.ms * 1000
-    if work.matrix_multiplies:
+    if work.matrix_multiplies:  # the kernel uses matrix cores
         share = percent(flops / mma_peak(explanation.device))
         return f"The model has it at {share} of the most that this matrix instruction gives."
     opening = f"The model has it at {percent(flops / explanation.device.flops)} of the GPU's peak"

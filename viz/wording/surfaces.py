@@ -1,4 +1,9 @@
-"""Words a message for the page and for a notebook, where options are not command-line flags."""
+"""Words a message for the page and for a notebook, where options are not command-line flags.
+
+A message is text with typed parts, such as "the option that sets the block" (kernels/message.py).
+Each phrase here takes the place of one part, in the middle of a sentence. On the page, "More › X"
+is the field X in the More menu.
+"""
 
 from ...kernels.message import (
     BlockOption,
@@ -13,7 +18,7 @@ from ...kernels.message import (
 
 
 def on_the_page(message: str) -> str:
-    """Words a message for Your kernel, whose options are fields."""
+    """Words a message for the Your kernel page, whose options are fields."""
     return worded(message, _page_phrase)
 
 
@@ -30,7 +35,7 @@ def _page_phrase(part: Part) -> str:
             return "More › Dynamic shared bytes"
         case HowToSetValues(names):
             return f"under More › Set values: {_placeholders(names)}"
-        case HowToSetOperand(name, operand):
+        case HowToSetOperand(name, operand):  # which matrix a parameter is, as in w=B.T
             return f"under More › Set values: {name}={operand}"
         case HowToNameKernel(kernel):
             return f"under More › Function, such as {kernel}"

@@ -7,12 +7,15 @@ from ...kernels.gpu.timing import Timing, TimingStatus
 from ...kernels.shape import Shape
 from ...kernels.tree.types import ElementType
 
-# The caveat on the time of a CUDA C kernel, which is translated to Numba to be run.
+# The caveat on the time of a CUDA C kernel. To be run, its IR (the tree) is printed as Numba.
 TIMED_AS_NUMBA_NOTE = "Timed as Numba, printed from the checked tree: nvcc's time may differ."
 
 
 def about_low_precision(inputs: str) -> str:
-    """Returns the caveat on the time of a kernel whose A and B have the type named `inputs`."""
+    """Returns the caveat on the time of a kernel whose A and B have the type named `inputs`.
+
+    The "share" that it mentions is the kernel's speed as a fraction of cuBLAS's.
+    """
     return (
         f"A and B are in {inputs}, which is less exact than float32. Its share is of cuBLAS's "
         f"{inputs} product."
@@ -58,7 +61,7 @@ def sides(*lengths: int) -> str:
 
 def duration(ms: float) -> str:
     """Formats a measured time, as in "109 µs", "2.69 ms" or "183.3 ms"."""
-    if ms < 0.9995:
+    if ms < 0.9995:  # anything longer would round to 1,000 µs
         return f"{three_digits(ms * 1000)} µs"
     if ms < 10:
         return f"{ms:#.3g} ms"
@@ -144,7 +147,7 @@ def in_mid_sentence(text: str) -> str:
 def binding(origins: Iterable[tuple[str, str, str]]) -> str:
     """Says what a user's kernel was launched with, grouped by how each part was worked out.
 
-    Each origin is a name, its value and its source. The result reads like
+    Each origin is a name, its value, and how that value was found. The result reads like
     "A, B (by name) · block 4x4, grid 2x2 (from line 27)".
     """
     phrases_by_source: dict[str, list[str]] = {}

@@ -1,4 +1,4 @@
-"""Keeps a failure in one cell, view or download from taking the rest of a page with it."""
+"""Keeps a failure in one view, download or cell of a heat map from breaking the whole page."""
 
 import logging
 from collections.abc import Callable
@@ -23,7 +23,8 @@ class Failure:
 def result_or_failure(compute: Callable[[], Result]) -> Result | Failure:
     """Return the result of `compute`, or a Failure if it raises.
 
-    A lost worker process or an unexpected exception is Tilescope's fault, so it is also logged.
+    A Refusal is an error that is worded for the viewer. A worker process that crashed or hung
+    (ChildLost), or any other exception, is Tilescope's fault, so it is also logged.
     """
     try:
         return compute()

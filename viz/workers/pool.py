@@ -27,7 +27,8 @@ current_page: ContextVar[str | None] = ContextVar("current_page", default=None)
 _slots_by_page: dict[str, threading.Semaphore] = defaultdict(
     lambda: threading.Semaphore(WORKERS_PER_PAGE)
 )
-_workers = ProcessPool("The tracer", max_idle=WORKERS_PER_PAGE + 2, low_priority=True)
+# The title is the subject of the message that a viewer sees if a worker crashes or hangs.
+_workers = ProcessPool(title="The tracer", max_idle=WORKERS_PER_PAGE + 2, low_priority=True)
 
 
 def shared_cache(max_size: int) -> Callable[[Function], Function]:
@@ -70,7 +71,7 @@ def start_workers(module: str) -> None:
 @contextmanager
 def in_background(function: Callable[[], Result]) -> Iterator[Future[Result]]:
     """Run `function` in another thread during the `with` block, whose end waits for the thread."""
-    with _threads_for_this_page(1) as threads:
+    with _threads_for_this_page(count=1) as threads:
         yield threads.submit(function)
 
 

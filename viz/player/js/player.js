@@ -39,7 +39,8 @@ const BROKEN_LESSON_KEY = "mistake";
 export class Player {
   /**
    * @param {Deck} deck the first deck, which is not shown until it is passed to `load`
-   * @param {import("./settings.js").Settings | null} settings null in a handout
+   * @param {import("./settings.js").Settings | null} settings the page's settings and its
+   *   requests to the server; null in a handout
    * @param {() => string} css returns the player's styles, which a saved PNG needs
    */
   constructor(deck, settings, css) {
@@ -54,11 +55,11 @@ export class Player {
     this.loadCount = 0;
     /** @type {LanguageChoice | null} Null until a deck is open. */
     this.language = null;
-    /** Whether the notices outlast the next answer, because the viewer did not ask for it. */
+    /** Whether the notices outlast the server's next answer, which the viewer did not ask for. */
     this.keepsNotices = false;
     /** Aborting this removes the player's listeners and stops its timers. */
     this.lifetime = new AbortController();
-    /** @type {Send | null} Null in a handout. */
+    /** @type {Send | null} Sends changed settings to the server. Null in a handout. */
     this.send = settings ? (change) => this.request(settings, change) : null;
 
     this.autoplay = new Autoplay(this);
@@ -83,6 +84,7 @@ export class Player {
     if (this.editor) this.stage.code.attach(this.editor);
     this.footer = new Footer(this);
     this.narration = new Narration();
+    // "waiting" lasts until the server answers, and "unopened" hides all until a deck is open.
     this.root = div(
       "deck waiting unopened",
       this.header.root,
@@ -190,7 +192,8 @@ export class Player {
   }
 
   /**
-   * Passes a deck to the settings. The first deck goes with the text that the editor restored.
+   * Has the settings check a deck against the latest request. With the first deck they also get
+   * any text that the editor restored from an earlier visit, which the server may not have.
    * @param {import("./settings.js").Settings} settings
    * @param {Deck} deck
    * @returns {Deck | null} the deck to show, or null if a newer one is on its way
@@ -206,6 +209,7 @@ export class Player {
    * @param {Deck} deck
    */
   deliverAnswer({ file, notices }) {
+    // A handout that is downloaded for embedding must have the name that the embedding HTML uses.
     if (file) saveFile({ ...file, name: this.links.embeddedFileName || file.name });
     this.links.embeddedFileName = "";
     const earlier = this.keepsNotices ? this.notices.sentences : [];
@@ -239,6 +243,7 @@ export class Player {
     const linkGivesPosition = hasNewKey && Boolean(deck.start.frame || this.state.finding);
     if (hasNewScene && !isLesson && !linkGivesPosition) this.selectFirstError();
 
+    // A request for a download includes the viewer's position, so that a handout can open there.
     this.footer.setDeck(deck, ({ set }) => this.send?.({ ...this.links.viewParams(), ...set }));
     this.root.classList.remove("unopened");
     this.root.classList.toggle("waiting", this.isWaiting);
@@ -261,6 +266,7 @@ export class Player {
    */
   translateExample(language) {
     const { controls, editor } = this.deck;
+    // The picker is the list of examples. It has a value only while an example is chosen.
     const isExample = controls.some(({ name, value }) => name === editor?.picker && value);
     if (!isExample || this.editor?.edited || language === this.stage.code.language) return;
     this.keepsNotices = true;
@@ -271,13 +277,13 @@ export class Player {
   timelineLabels() {
     if (this.hasManySlides) return this.deck.slides.map((_, index) => String(index + 1));
     const labels = framesOf(this.deck, this.state).map((frame) => frame.label);
-    // A lesson of one still slide needs the step buttons too, to reveal its answer.
+    // A lesson (a deck with a title) of one still slide needs step buttons, to reveal its answer.
     if (!labels.length && this.deck.title) return ["1"];
     return labels;
   }
 
   /**
-   * Brings the screen, the tab's memory and the address bar up to date with the state.
+   * Brings the screen, the browser tab's storage and the address bar up to date with the state.
    * @param {{animate?: boolean}} [options] without `animate`, the frame's end is shown at once
    * @returns {void}
    */
@@ -292,7 +298,7 @@ export class Player {
     this.footer.showPosition();
     this.drawStage(animate ? this.footer.speed : 0);
     this.clearPickerIfEdited();
-    const hasShrunk = shrink(this.root); // the type gets a step smaller if any part overflows
+    const hasShrunk = shrink(this.root); // the font gets a step smaller if any part overflows
     if (hasShrunk) {
       this.draw({ animate });
       return;
@@ -355,7 +361,7 @@ export class Player {
   }
 
   /**
-   * Pauses and takes one step. Past either end, asks for the neighbouring deck if there is one.
+   * Pauses and takes one step. Past either end, asks the server for the neighbouring deck, if any.
    * @param {Direction} direction
    */
   move(direction) {

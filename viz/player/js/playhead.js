@@ -32,7 +32,7 @@ function sceneDataOf(deck, state) {
  * Returns all frames of the current slide. In the Whole GPU view, a frame is a wave of blocks.
  * @param {Playable} deck
  * @param {State} state
- * @returns {{label: string, phase?: string}[]}
+ * @returns {{label: string, phase?: string}[]} a wave has no phase
  */
 export function framesOf(deck, state) {
   return deck.slides[state.slide].gpu?.waves ?? sceneDataOf(deck, state)?.frames ?? [];
@@ -44,6 +44,7 @@ export function framesOf(deck, state) {
  * @param {State} state
  */
 function playedFrames(deck, state) {
+  // A slide with no animation counts as one frame.
   return deck.slides[state.slide].frames ?? upTo(framesOf(deck, state).length || 1);
 }
 
@@ -79,7 +80,8 @@ export function enterSlide(deck, slide, { atEnd = false } = {}) {
 }
 
 /**
- * Returns the finding that a link names, or null if the scene has no such finding.
+ * Returns the finding (a mistake or a slow pattern in the kernel) that a link names, or null if the
+ * scene has no such finding.
  * @param {Playable} deck
  * @param {State} state
  * @param {string | undefined} number counted from 1
@@ -95,7 +97,7 @@ function findingNumbered(deck, state, number) {
  */
 export function startOf(deck) {
   const { slide, frame, thread, swap, revealed, zoom, panel, finding } = deck.start;
-  const index = Math.max(Number(slide ?? 1) - 1, 0);
+  const index = Math.max(Number(slide ?? 1) - 1, 0); // a link counts slides from 1
   if (index >= deck.slides.length) return enterSlide(deck, deck.slides.length - 1);
   const defaults = enterSlide(deck, index);
   const linkedFinding = findingNumbered(deck, defaults, finding);

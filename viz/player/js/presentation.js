@@ -9,6 +9,7 @@ const DOCUMENT_CLASS = "tilescope-presenting";
 const PAGE_WIDTH = 1280;
 const PAGE_HEIGHT = 700;
 
+/** Switches a player into and out of Present mode. */
 export class Presentation {
   /** @param {import("./player.js").Player} player */
   constructor(player) {
@@ -57,7 +58,7 @@ export class Presentation {
    */
   fitToWindow() {
     const { player } = this;
-    unshrink(player.root);
+    unshrink(player.root); // back to the full font size; drawing shrinks it again if need be
     player.root.classList.toggle("wide", innerWidth > innerHeight);
     const zoom = Math.min(innerWidth / PAGE_WIDTH, innerHeight / PAGE_HEIGHT);
     document.documentElement.style.setProperty("--present-zoom", String(zoom));

@@ -3,7 +3,8 @@
 //
 // - A `thread` is numbered through the whole launch: block * blockSize + its index in the block.
 // - An `array` is an index into the scene's arrays: A, B, C and those in shared memory.
-// - An `address` counts an array's elements row by row. A bare `cell` is an address in C.
+// - An `address` counts an array's elements row by row. A `Cell` is an array and an address, and
+//   a `cell` that is a plain number is an address in C.
 // - A `Ref` names a vector of the scene's numbers, usually with one entry for each thread. The
 //   entry is Infinity for a thread that takes no part.
 // - An `origin` says which element of A or B a value is a copy of. A's elements are numbered first
@@ -48,6 +49,7 @@ export class Scene {
     this.blockSize = productOf(data.block);
     this.blockCount = productOf(data.grid);
     this.warpsPerBlock = Math.ceil(this.blockSize / WARP_SIZE);
+    // A, B and C are the indices of the three matrices among the scene's arrays.
     this.A = data.arrays.findIndex(({ role }) => role === "A");
     this.B = data.arrays.findIndex(({ role }) => role === "B");
     this.C = data.arrays.findIndex(({ role }) => role === "C");
@@ -72,7 +74,7 @@ export class Scene {
       .flatMap((frame) => frame.accesses)
       .filter(({ array, kind }) => array === this.C && kind === "atomic_add");
     if (!atomicAdds.length) return storedCells;
-    // A cell has one owner, but several threads may add to it.
+    // `owner` gives only the last thread to write a cell, but several threads may add to it.
     return storedCells.map((cells, thread) => {
       const addedCells = atomicAdds.flatMap((add) => this.addressesOf(add, thread));
       return sortedSet([...cells, ...addedCells]);
@@ -145,7 +147,10 @@ export class Scene {
 
   // Arrays and accesses
 
-  /** @param {number} array */
+  /**
+   * Whether an array is in shared memory. Only the matrices have a role: "A", "B" or "C".
+   * @param {number} array
+   */
   isShared = (array) => !this.data.arrays[array].role;
 
   /** @param {number} array */
@@ -260,6 +265,7 @@ export class Scene {
 
   /**
    * Returns a cell's entry in some partial sums, or Infinity if the cell has had no product yet.
+   * The sums cover C or, with `sumsByBlock`, one tile for each block in turn.
    * @param {Ref} sums @param {number} cell
    * @param {number} thread says whose sum is meant, where several blocks share the cell's tile
    */
@@ -344,7 +350,11 @@ export class Scene {
   }
 }
 
-/** @param {number[]} indices @param {number} sideOfC @param {number} sideOfTile */
+/**
+ * Returns how far the last tile reaches past C on one axis, or 0 if `indices` do not cover it.
+ * @param {number[]} indices rows or columns of C, ascending
+ * @param {number} sideOfC @param {number} sideOfTile
+ */
 function overhangOnAxis(indices, sideOfC, sideOfTile) {
   const remainder = sideOfC % sideOfTile;
   const coversLastTile = indices.at(-1) === sideOfC - 1 && indices.length >= remainder;

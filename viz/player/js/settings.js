@@ -2,7 +2,8 @@
 //
 // A request to the server holds the last valid settings and every change since, in order. The deck
 // that comes back depends only on the request. So sending a request again is always safe, and an
-// answer to any request but the latest can be ignored.
+// answer to any request but the latest can be ignored. A deck is all that the page shows, and
+// "memory" is what the browser tab stores about a page between visits (memory.js).
 
 import { recall, recallUnanswered, remember, rememberUnanswered } from "./memory.js";
 
@@ -81,7 +82,7 @@ export class Settings {
       if (!this.isWaiting) this.sendRequest(); // the server has lost the request, as in a restart
       return null;
     }
-    // A deck with no serial answers an address, so it knows nothing of the remembered settings.
+    // A deck with no serial was made from the URL, so it lacks the remembered settings.
     this.kept = deck.serial ? deck.kept : { ...this.kept, ...deck.kept };
     const answer = this.memoryToRestore ? atRememberedPosition(deck, this.memoryToRestore) : deck;
     this.isWaiting = false;
@@ -102,6 +103,7 @@ export class Settings {
     const memory = recall(deck.page);
     this.request = { serial: deck.serial, kept: deck.kept, changes: [] };
     this.kept = memory?.kept ?? {};
+    // `deck.linked` says that the URL had settings, which this visit may itself have put there.
     const isReturning = memory !== null && (!deck.linked || isSameVisit(memory));
     if (isReturning) this.visit = memory.visit;
     history.replaceState({ ...history.state, visit: this.visit }, "");
@@ -160,13 +162,13 @@ const areEqual = (first, second) =>
 function atRememberedPosition(deck, { deckKey, playhead }) {
   // A position in one lesson means nothing in another.
   const start = deck.key === deckKey ? playhead : {};
-  // With no serial, the notices are about the address, and the viewer has seen them before.
+  // With no serial, the notices are about the URL, and the viewer has seen them before.
   const notices = deck.serial ? deck.notices : [];
   return { ...deck, start, notices };
 }
 
 /**
- * Whether the page's address was written by the remembered visit, and is not a newly opened link.
+ * Whether the page's URL was written by the remembered visit, and is not a newly opened link.
  * @param {PageMemory} memory
  */
 function isSameVisit({ visit, address }) {

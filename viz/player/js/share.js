@@ -44,6 +44,7 @@ export function staticCopy(root, { canvasesAsImages = false } = {}) {
       blankCanvases[index].getContext("2d")?.drawImage(canvas, 0, 0);
     }
   }
+  // A copy is not scrolled, so the listing (the sheet) is moved up by the same distance.
   const scrollTop = root.querySelector(".code")?.scrollTop ?? 0;
   copy.querySelector(".code .sheet")?.setAttribute("style", `margin-top:${-scrollTop}px`);
   return copy;
@@ -57,7 +58,7 @@ export function staticCopy(root, { canvasesAsImages = false } = {}) {
  * @param {() => void} redraw draws the player at its current size
  */
 export async function savePng(root, css, redraw) {
-  root.classList.add("snapshot");
+  root.classList.add("snapshot"); // css/screen.css gives it the PNG's size, and hides the controls
   redraw();
   const copy = staticCopy(root, { canvasesAsImages: true });
   root.classList.remove("snapshot");

@@ -5,8 +5,15 @@ import { el } from "./dom.js";
 import { listenForKeys, NOT_HANDLED } from "./keys.js";
 import { skip } from "./playhead.js";
 
+/** How much of the launch the picture shows, in the order in which the Z key cycles. */
 const ZOOMS = ["all", "block", "warp", "thread"];
 
+/** @type {Direction} */
+const FORWARD = 1;
+/** @type {Direction} */
+const BACK = -1;
+
+/** The table's rows: the keys, and what they do. */
 const HELP = [
   ["→  PageDown", "Next frame, answer or slide"],
   ["←  PageUp", "Back"],
@@ -33,12 +40,13 @@ export function shortcutTable() {
  */
 export function listenForShortcuts(player) {
   /**
-   * Wraps an action so that, with nothing to play, its key scrolls the page as usual.
+   * Wraps an action so that, with nothing to play, its key scrolls the page as usual. The footer's
+   * `transport`, its playback controls, is hidden then.
    * @param {() => void} action
    */
   const ifPlayable = (action) => () => (player.footer.transport.hidden ? NOT_HANDLED : action());
-  const forward = ifPlayable(() => player.move(1));
-  const back = ifPlayable(() => player.move(-1));
+  const forward = ifPlayable(() => player.move(FORWARD));
+  const back = ifPlayable(() => player.move(BACK));
   const undo = () => (player.editor ? player.editor.undo() : NOT_HANDLED);
   const redo = () => (player.editor ? player.editor.redo() : NOT_HANDLED);
   const nextZoom = () => ZOOMS[(ZOOMS.indexOf(player.state.zoom) + 1) % ZOOMS.length];
@@ -48,8 +56,8 @@ export function listenForShortcuts(player) {
     PageDown: forward,
     ArrowLeft: back,
     PageUp: back,
-    "Shift+ArrowRight": ifPlayable(() => player.goTo(skip(player.deck, player.state, 1))),
-    "Shift+ArrowLeft": ifPlayable(() => player.goTo(skip(player.deck, player.state, -1))),
+    "Shift+ArrowRight": ifPlayable(() => player.goTo(skip(player.deck, player.state, FORWARD))),
+    "Shift+ArrowLeft": ifPlayable(() => player.goTo(skip(player.deck, player.state, BACK))),
     Home: ifPlayable(() => player.seek(0)),
     End: ifPlayable(() => player.seek(player.timelineLabels().length - 1)),
     " ": ifPlayable(() => player.autoplay.toggle()),

@@ -1,6 +1,7 @@
 // The stage is the middle of the player, between the header and the caption. On its left is one of:
 // the picture of the matrices, the "Warp and thread" view, the "Whole GPU" view, or a still figure.
-// On its right are the code, a close-up panel, the findings and up to two cards of figures.
+// On its right are the code, a panel that details sectors, banks or sums, the findings (mistakes
+// and slow patterns in the kernel), and up to two cards, which are boxes of numbers such as times.
 
 import { captionFor } from "./caption.js";
 import { cardContents } from "./card.js";
@@ -19,7 +20,11 @@ import { WholeGpuView } from "./whole-gpu.js";
 /** @import { Language } from "./language.js" */
 /** @import { Scene } from "./scene.js" */
 
-/** @type {Card} Replaces the card of figures once the editor's text differs from what was run. */
+/**
+ * Replaces the first card once the editor's text differs from what was run. Its button changes no
+ * setting: any request takes the editor's new text with it.
+ * @type {Card}
+ */
 const EDITED_CARD = {
   headline: "Edited since the last run",
   aside: "",
@@ -54,7 +59,7 @@ export class Stage {
       (cell) => this.hoverOver(cell),
       (cell) => this.chooseOwnerOf(cell),
     );
-    this.chooser = new Chooser(onChange);
+    this.chooser = new Chooser(onChange); // the row of fields above the picture
     this.threadView = div("thread-view");
     this.gpu = new WholeGpuView(send);
     this.figure = el("div", { className: "figure-area", tabIndex: 0 });
@@ -107,7 +112,7 @@ export class Stage {
   show(slide, variant, scene, state, speed) {
     this.scene = scene;
     const isEdited = !!this.code.editor?.edited;
-    // While a question is open, figures and findings are hidden, since they would answer it.
+    // While a lesson's question is open, cards and findings are hidden, since they would answer it.
     const isAsking = !!slide.ask && !state.revealed;
     const showsResults = !isEdited && !isAsking;
     this.root.classList.toggle("edited", isEdited);
@@ -118,13 +123,14 @@ export class Stage {
     this.chooseVisibleParts(slide, state);
     this.showFigure(slide, isAsking);
 
-    // A terse listing hides its comments in a lesson, where they could give an answer away.
+    // In a lesson, a "terse" listing hides its comments, which could give an answer away. That
+    // applies during a question, and always to a built-in kernel (only those have `inC`).
     this.code.root.classList.toggle("terse", isAsking || !!scene?.data.inC);
     this.code.show(scene, state, { folded: this.folded, errorLine: slide.line });
     this.code.scroll();
 
     if (slide.gpu) return this.gpu.show(slide.gpu, state.frame, speed);
-    if (!scene) return slide.source;
+    if (!scene) return slide.source; // says where a chart's or a table's numbers come from
     if (slide.picture === "thread") {
       showThread(this.threadView, scene, state, (thread) => this.onChange({ thread }));
       this.chooser.show(scene, state);
@@ -142,7 +148,9 @@ export class Stage {
   chooseVisibleParts({ notice, svg, table, gpu, board, rungs, picture, variants }, state) {
     const { scene } = this;
     const hasEditor = !!this.code.editor;
-    const isOverview = !!gpu || !!board || rungs.length > 0; // about a whole launch, so without code
+    // The Whole GPU view, a heat map (`board`) and the built-in kernels' times (`rungs`) are about
+    // whole launches, so they come without code.
+    const isOverview = !!gpu || !!board || rungs.length > 0;
     const isThreadView = picture === "thread";
     this.root.classList.toggle("overview", isOverview);
     this.root.classList.toggle("close-up", isThreadView);
@@ -155,7 +163,7 @@ export class Stage {
     this.left.hidden = !scene;
     this.right.hidden = !(scene || hasEditor || (isOverview && variants[0]?.card));
 
-    // The close-up panel gives up its room to a second card, or to findings.
+    // The detail panel gives up its room to a second card, or to findings.
     const hasFindings = !!scene?.data.findings.length;
     const findingsNeedRoom = hasFindings && (hasEditor || !!state.finding || !this.card.hidden);
     this.panel.hidden = !scene || isThreadView || !this.secondCard.hidden || findingsNeedRoom;
@@ -190,7 +198,11 @@ export class Stage {
     updateFindingButtons(this.findings, findings, chosen, (text) => this.inShownLanguage(text));
   }
 
-  /** @param {Slide} slide @param {boolean} isAsking */
+  /**
+   * Shows what a slide with no animation has: a chart, a table, a heat map or a notice.
+   * @param {Slide} slide
+   * @param {boolean} isAsking whether a question is open, so that the results are hidden ("veiled")
+   */
   showFigure(slide, isAsking) {
     // A heat map is built differently on a phone, and while a question is open.
     const wasAsking = this.figure.classList.contains("veiled");
@@ -204,13 +216,14 @@ export class Stage {
   }
 
   /**
-   * Draws the matrices and the close-up panel.
+   * Draws the matrices and the detail panel.
    * @param {Scene} scene @param {State} state
    * @param {string[]} offsetExpressions the code for a thread's row and column in its tile
    * @param {number} speed
    * @returns {string} a caption about the cell under the pointer, or "" if there is none
    */
   showPicture(scene, state, offsetExpressions, speed) {
+    // Beside the panel on sectors, the picture hatches the elements that are fetched but not used.
     const hatchUnused = !this.panel.hidden && panelKind(scene, state) === "sectors";
     const hoverCaption = this.picture.draw(scene, state, { hover: this.hover, hatchUnused, speed });
     // These come last, because the picture measures the page and would wait for their layout.
@@ -223,7 +236,7 @@ export class Stage {
   }
 
   /**
-   * Rewords text that quotes Numba, if a built-in kernel is being shown in CUDA C.
+   * Rewords text that quotes Numba, if a built-in kernel (one with `inC`) is shown in CUDA C.
    * @param {string} text
    */
   inShownLanguage(text) {

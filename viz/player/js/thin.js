@@ -1,5 +1,5 @@
-// Fits labels to their boxes. A label that cannot fit is left out whole, since a number that is
-// cut or overprinted misleads.
+// Fits labels to their boxes, and thins out the rest. A label that cannot fit is left out whole,
+// since a number that is cut or overprinted misleads.
 
 import { span } from "./dom.js";
 
@@ -25,6 +25,7 @@ export function fitCellLabels(grid, chosenCell) {
   const cells = labels.map((label) => /** @type {HTMLElement} */ (label.parentElement));
   const fontPx = Number.parseFloat(getComputedStyle(labels[0]).fontSize);
   const columnGap = Number.parseFloat(getComputedStyle(grid).columnGap);
+  // For each label, the largest factor on its font size at which it fits.
   const fittingScales = labels.map((label, n) => {
     const labelWidth = label.getBoundingClientRect().width;
     const cellWidth = cells[n].getBoundingClientRect().width;

@@ -1,5 +1,6 @@
 // Draws the "Warp and thread" view: the chosen warp's lanes, the chosen thread's registers, and a
 // timeline of the block's loads and arithmetic.
+// The CSS classes hue0, hue1 and hue2 give the colours of the matrices A, B and C.
 
 import { classes, div, el, fill, span } from "./dom.js";
 import { grouped, numeral, plural, productText } from "./format.js";
@@ -15,7 +16,13 @@ import { orderOfWork } from "./work-order.js";
 // A larger grid is folded into several, so that its numbers stay large enough to read.
 const MOST_COLUMNS = 16;
 const MOST_ROWS = 8;
+
+/** The timeline shows this many steps along K. */
 const MOST_TIMELINE_STEPS = 4;
+/** The table of registers gets a broader layout if it has more columns than this. */
+const MOST_NARROW_COLUMNS = 8;
+/** A table of registers with no side longer than this also shows the product added to each sum. */
+const MOST_SIDE_WITH_TERMS = 4;
 
 /**
  * Replaces the contents of `root` with the view of the current frame.
@@ -40,6 +47,7 @@ export function showThread(root, scene, state, onPick) {
     );
   }
 
+  // The grids of numbers: pieces of the lane map, a matrix instruction's cells, and the registers.
   const grids = /** @type {HTMLElement[]} */ ([...root.querySelectorAll(".part, .cells, .outer")]);
   const hasDots = grids.map((grid) => fitCellLabels(grid, ".own, [aria-pressed=true]"));
   if (hasDots.includes(true))
@@ -62,7 +70,7 @@ const foldRemark = (pieceCount) => (pieceCount > 1 ? `, folded in ${pieceCount}`
  * @param {Scene} scene @param {number} chosenThread @param {(thread: number) => void} onPick
  */
 function laneSection(scene, chosenThread, onPick) {
-  const map = laneMap(scene, chosenThread);
+  const map = laneMap(scene, chosenThread); // rows of threads, with -1 where there is none
   const title = `Warp ${scene.warpOf(chosenThread)}`;
   if (!map.length) return [heading("hue2", title, "is outside C")];
 
@@ -98,6 +106,8 @@ function laneSection(scene, chosenThread, onPick) {
  * @param {Scene} scene @param {number} thread
  */
 function reuseSection(scene, thread) {
+  // `words` has an entry for each array read: the distinct words that the whole warp reads of it.
+  // The other three are counts for the one thread.
   const { loads, values, products, words } = readsPerK(scene, thread);
   if (!loads) return [];
   const comparison =
@@ -127,6 +137,7 @@ function reuseSection(scene, thread) {
  */
 function registerSection(scene, state) {
   const outerProduct = latestOuterProduct(scene, state);
+  // `isNow`: it is computed in this frame. `hasBegun`: in this frame or an earlier one.
   const { cellsOfA, cellsOfB, k, isNow, hasBegun } = outerProduct;
   const title = `Lane ${scene.laneOf(state.thread)}`;
   if (!cellsOfA.length) return [heading("hue2", title, "is outside C, so it adds only zeros")];
@@ -135,7 +146,7 @@ function registerSection(scene, state) {
   const grid = el(
     "div",
     {
-      className: classes("outer", isNow && "now", cellsOfB.length > 8 && "broad"),
+      className: classes("outer", isNow && "now", cellsOfB.length > MOST_NARROW_COLUMNS && "broad"),
       style: `--down:${bands.length * (cellsOfA.length + 1)};--across:${bands[0].length}`,
     },
     ...registerCells(scene, state, outerProduct, bands),
@@ -152,7 +163,8 @@ function registerSection(scene, state) {
  * @param {Cell[][]} bands B's values in groups; each group gets its own rows, under the one before
  */
 function registerCells(scene, state, { cellsOfA, cellsOfB, isNow, hasBegun }, bands) {
-  const showsTerms = isNow && cellsOfA.length <= 4 && cellsOfB.length <= 4;
+  const showsTerms =
+    isNow && cellsOfA.length <= MOST_SIDE_WITH_TERMS && cellsOfB.length <= MOST_SIDE_WITH_TERMS;
   /** @param {Cell} operand */
   const operandText = (operand) => (hasBegun ? numeral(scene.inputValue(operand)) : "");
   /** @param {Cell} a @param {Cell} b */

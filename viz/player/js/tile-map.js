@@ -23,13 +23,14 @@ import { HUE } from "./scene.js";
  * @property {number} progress how far the wave's animation has got, from 0 to 1
  */
 
-const STRIP_EMS = 1.3;
+const STRIP_EMS = 1.3; // the thickness of the strips of A and B
 const STRONG_OPACITY = 0.85;
 const DIGIT_WIDTH_EMS = 0.58;
-const ROUNDING_ERROR = 1e-9;
+const ROUNDING_ERROR = 1e-9; // in tiles, allowed when pixels are turned back into columns
 
 /**
- * Returns the run of each block in a wave.
+ * Returns the run of each block in a wave. A wave lists runs only if its blocks share tiles, and
+ * otherwise each block has one whole tile.
  * @param {Wave} wave @returns {Run[]}
  */
 export const runsOf = ({ runs, tiles }) =>
@@ -166,7 +167,7 @@ export class TileMap {
    */
   paintFinishedTiles(waveIndex) {
     const { waves } = this.gpu;
-    const { blank, pale } = this.palette;
+    const { blank, pale } = this.palette; // a colour, and an opacity
     // A long launch lists only its first and last waves, so a late wave is known by what remains.
     if (waves[waveIndex].from_end) {
       this.cover([this.box], this.colourOfC, pale);
@@ -177,10 +178,13 @@ export class TileMap {
     }
   }
 
-  /** @param {WaveState} state */
+  /**
+   * Paints the running blocks' work or, in the frame that `adds` their sums to C, every tile.
+   * @param {WaveState} state
+   */
   paintRunningTiles({ waveIndex, running, progress }) {
     const { waves } = this.gpu;
-    const { mid, em } = this.palette;
+    const { mid, em } = this.palette; // a middling opacity, and the font size in pixels
     const wave = waves[waveIndex];
     // Text must stay readable on a tile that is large enough to have a label.
     const mayHaveLabels = this.blocksShareTiles || Math.min(this.tileWidth, this.tileHeight) > em;
@@ -253,7 +257,7 @@ export class TileMap {
   paintGridLines() {
     const { pen, box, down, across, tileWidth, tileHeight } = this;
     const gap = Math.min(tileWidth, tileHeight) > 20 ? 2 : 1;
-    pen.fillStyle = this.palette.paper;
+    pen.fillStyle = this.palette.paper; // the background's colour
     if (tileWidth >= 5) {
       for (let j = 1; j < across; j++)
         pen.fillRect(Math.round(this.leftOf(j)) - gap / 2, 0, gap, box.y + box.h);

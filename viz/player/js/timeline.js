@@ -17,6 +17,7 @@ const OVERHANG_EM = 0.5;
  * @typedef {{position: number, left: number, right: number}} LabelExtent
  */
 
+/** The strip. A position on it is the index of a frame or, in a deck of several slides, a slide. */
 export class Timeline {
   /** @param {(position: number) => void} onSeek called with the index of the tick picked */
   constructor(onSeek) {

@@ -9,6 +9,9 @@
 //   origin    the provenance of a value: the number of the element of A or B that it is a copy of.
 //             A's elements are numbered first, and then B's. Any other value has origin -1.
 //   handout   a deck saved as an HTML file, which plays with no server
+//   change    some settings with new values, which the player sends to the server for a new deck
+//
+// C alone is the product matrix. The language is always called CUDA C.
 
 /**
  * An index into a scene's `table`, which stands for a vector of numbers. Most vectors have a number
@@ -30,7 +33,7 @@
  * @property {number} width how many consecutive elements each thread accesses
  * @property {Ref} address each thread's first element, counting the array row by row
  * @property {Ref | null} memory the offset in memory of that element, if the array is column-major
- * @property {Ref[]} values what is written, for each of the `width` elements; empty for a load
+ * @property {Ref[]} values what is stored, for each of the `width` elements; empty for a load
  * @property {Ref[]} origins the origin of each of `values`
  * @property {Ref} cost for each warp: sectors of global memory, or wavefronts of shared memory
  * @property {Ref} conflicts for each warp: how many of the wavefronts are due to bank conflicts
@@ -81,11 +84,11 @@
  * @property {"error" | "note" | "speed"} severity
  * @property {boolean} folded whether it starts collapsed, because it repeats the first finding or
  *   follows from it
- * @property {WrongCell | null} cell
- * @property {number} line
+ * @property {WrongCell | null} cell set if the finding is about a wrong or unwritten cell of C
+ * @property {number} line in the traced text
  * @property {string} message
- * @property {number} thread a thread in which the problem can be seen
- * @property {number} frame the index of the frame in which the problem can be seen
+ * @property {number} thread a thread that shows what was found
+ * @property {number} frame the index of the frame that shows what was found
  * @property {[string, number] | null} element an array's name, and the element of it to outline
  */
 
@@ -96,7 +99,7 @@
  * @property {string[]} settings the lines that define the kernel's sizes, shown above the listing
  * @property {number[]} body the first and the last line to show while the listing is folded
  * @property {number[]} [origins] for each line, the line of the traced text that it stands for, or
- *   0 for none; absent if the listing is the traced text itself
+ *   0 for none; absent if the listing is the traced text itself. These are not a value's origins.
  */
 
 /**
@@ -136,8 +139,8 @@
  * @property {string} label
  * @property {Params | null} set the change that the button sends
  * @property {string} href the link's address; empty for a button
- * @property {Record<string, string[]> | null} unless for a setting in `href`: the values that the
- *   link does not override, if the viewer left the other page with one of them
+ * @property {Record<string, string[]> | null} unless exceptions to the settings in `href`: if the
+ *   viewer last left the other page with a value listed here for a setting, that value is kept
  */
 
 /**
@@ -147,7 +150,7 @@
  * @property {number} value decides the bar's length, or the cell's shade
  * @property {string} text the value as it is printed
  * @property {boolean} current whether the bar is for the settings in use
- * @property {boolean} modelled whether the value comes from the cost model, and not from a timing
+ * @property {boolean} modelled whether the value comes from the time model, and not from a timing
  * @property {Params | null} set the change that a click on the label sends
  * @property {string} note a remark beside the bar
  */
@@ -181,7 +184,8 @@
  * @property {string} outside the share of the tiles' area that lies past C's edges, or ""
  * @property {Wave[]} waves
  * @property {Params[][]} inside the change that a click on a tile sends, to open the view of one
- *   block. The indices are 1 for a tile in the last row and in the last column, and otherwise 0.
+ *   block. The first index is 1 for a tile in the last row, and the second is 1 for a tile in the
+ *   last column; otherwise they are 0. Empty if tiles cannot be clicked.
  * @property {number[]} sharers for each tile, how many blocks work on it; empty if the kernel does
  *   not share tiles, or has too many to label
  * @property {number | null} first_gained if sharing tiles employs SMs that one block for each tile
@@ -221,7 +225,7 @@
  * @property {string} note muted text at the bottom
  * @property {boolean} busy whether to show that a measurement is under way
  * @property {Action[]} actions
- * @property {boolean} [modelled] whether the headline's figure comes from the cost model
+ * @property {boolean} [modelled] whether the headline's figure comes from the time model
  * @property {string} [reason] the opening of an explanation, in bold
  * @property {string} [why] the rest of the explanation
  * @property {Bar[]} [limits] the modelled time that each of an SM's resources needs, and the total
@@ -253,8 +257,8 @@
  * @property {string} ask a question for the class, shown in place of `say`
  * @property {string} answer the answer to `ask`, which one more step reveals
  * @property {"" | "thread"} picture "thread" shows the scene as one warp and one thread see it
- * @property {WholeGpu | null} gpu
- * @property {Board | null} board
+ * @property {WholeGpu | null} gpu set if the slide shows the Whole GPU view
+ * @property {Board | null} board set if the slide shows a heat map
  * @property {Bar[]} rungs the times of the ladder: the built-in kernels, from simple to fast
  * @property {string} svg a chart's markup
  * @property {string[][]} table a row of headings, and then the rows of cells
@@ -277,9 +281,9 @@
  * @property {string} key the viewer keeps their position for as long as new decks have this key
  * @property {Slide[]} slides
  * @property {Record<string, string>} scenes by id, in the form that `unpack` in scene.js reads
- * @property {Control[]} controls
- * @property {Action[]} actions
- * @property {Control | null} tabs
+ * @property {Control[]} controls the header's widgets
+ * @property {Action[]} actions the header's buttons and links
+ * @property {Control | null} tabs switches between the page's views
  * @property {string} title the lesson's title; empty if the deck is not a lesson
  * @property {[number, string][]} chapters if the deck joins several lessons: the index of each
  *   lesson's first slide, and the lesson's title
@@ -289,7 +293,7 @@
  * @property {Params | null} after the change to send on a step forward from the deck's end
  * @property {string} page the name of the app's page; empty in a handout
  * @property {string} serial the id of the request that the deck answers; empty before any request
- * @property {boolean} linked whether the page's address had any settings
+ * @property {boolean} linked whether the page's URL had any settings
  * @property {Params} start the position at which the deck opens, as a link spells it
  * @property {Params} params the settings in use
  * @property {Params} kept every valid setting, including those that are not in use just now
@@ -313,9 +317,10 @@
  * @property {boolean} swap whether the swapped variant is shown
  * @property {boolean} revealed whether the answer to the slide's question is shown
  * @property {string} zoom how much the picture shows: "auto", "all", "block", "warp" or "thread"
- * @property {string} panel the close-up beside the picture: "auto", "sectors", "banks" or "sums"
+ * @property {string} panel what the detail panel shows: "auto", "sectors", "banks" or "sums"
  * @property {Finding | null} finding the selected finding
- * @property {boolean} [quiet] whether to leave findings unmarked, as they might answer the question
+ * @property {boolean} [quiet] whether the picture outlines no finding's element, as that might
+ *   answer the slide's question
  */
 
 /**

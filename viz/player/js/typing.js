@@ -70,7 +70,7 @@ function mapSelectedLines({ text, start, end }, changeLine) {
   const oldLines = text.slice(blockStart, blockEnd).split("\n");
   const newLines = oldLines.map(changeLine);
   const newBlock = newLines.join("\n");
-  // A selection of whole lines goes on beginning at the start of its first line.
+  // A selection that begins at the start of a line still begins there afterwards.
   const startShift = start === blockStart ? 0 : newLines[0].length - oldLines[0].length;
   const endShift = newBlock.length - (blockEnd - blockStart);
   return {

@@ -1,5 +1,6 @@
 // The "Whole GPU" view: a map of C's tiles (tile-map.js) beside the GPU's multiprocessors, or SMs.
-// Each frame shows one wave, which is the set of blocks that the GPU runs at one time.
+// Each frame shows one wave, which is the set of blocks that the GPU runs at one time. types.js
+// describes the data (`WholeGpu` and `Wave`). The CSS class hue2 gives the colour of the matrix C.
 
 import { div, el, fill, setText, span } from "./dom.js";
 import { keepUnitsWithNumbers, plural } from "./format.js";
@@ -11,7 +12,10 @@ import { runsOf, TileMap, tileCounts } from "./tile-map.js";
 
 /** @import { Palette } from "./paint.js" */
 
+/** How long a wave's blocks take to appear, at normal speed. */
 const WAVE_FILL_MS = 500;
+/** The `progress` at which all of a wave's blocks have started. */
+const ALL_STARTED = 1;
 
 /** @param {string} description */
 const describedCanvas = (description) => el("canvas", { role: "img", "aria-label": description });
@@ -26,6 +30,7 @@ export class WholeGpuView {
     /** @type {TileMap | null} The map as it was last painted. */
     this.map = null;
     this.waveIndex = 0;
+    /** The tile under the pointer, counting row by row, or -1. */
     this.hoveredTile = -1;
     this.animator = new Animator(WAVE_FILL_MS);
 
@@ -35,7 +40,7 @@ export class WholeGpuView {
     this.readsNote = div("muted");
     this.deviceTitle = div("muted");
     this.smCanvas = describedCanvas("The SMs, and the blocks that each is running");
-    this.tally = div("name");
+    this.tally = div("name"); // counts the busy and the idle SMs
     this.occupancyNote = div("muted");
     this.root = div(
       "whole-gpu",
@@ -60,7 +65,7 @@ export class WholeGpuView {
   hoverOver(tile) {
     if (tile === this.hoveredTile) return;
     this.hoveredTile = tile;
-    this.paint(1);
+    this.paint(ALL_STARTED);
   }
 
   /**
@@ -111,7 +116,8 @@ export class WholeGpuView {
     const capacity = ` ${gpu.sms} SMs, each with room for ${plural(gpu.resident, "block")}`;
     fill(this.deviceTitle, span("name", gpu.device), capacity);
     setText(this.tally, gpu.waves[waveIndex].tally);
-    // Where sharing tiles puts more SMs to work, the note is the legend for those SMs.
+    // `room` usually says what limits an SM's blocks. Where sharing tiles puts more SMs to work
+    // (those from `first_gained` on), it is instead the legend for those SMs.
     if (gpu.first_gained === null) setText(this.occupancyNote, gpu.room);
     else if (waveIndex === gpu.waves.length - 1) setText(this.occupancyNote, "");
     else fill(this.occupancyNote, span("swatch hue2 solid"), gpu.room);
@@ -123,7 +129,7 @@ export class WholeGpuView {
     if (!gpu || !this.mapCanvas.clientWidth) return;
     const palette = paletteOf(this.root);
     const wave = gpu.waves[waveIndex];
-    const runs = runsOf(wave);
+    const runs = runsOf(wave); // each block's work, as a start and an end counted in tiles
     const running = runs.slice(0, Math.ceil(progress * runs.length));
     this.map = new TileMap(resetCanvas(this.mapCanvas), gpu, palette);
     this.map.paint({ waveIndex, running, hoveredTile, progress });
@@ -151,7 +157,7 @@ function paintSms(canvas, gpu, isHighlighted, palette) {
   const side = Math.min(width / smsAcross, height / Math.ceil(smCount / smsAcross));
   const slotsAcross = slotCount <= 3 ? slotCount : Math.ceil(Math.sqrt(slotCount));
   const padding = 0.15 * side;
-  const gap = slotCount > 9 ? 0.5 : 1.5;
+  const gap = slotCount > 9 ? 0.5 : 1.5; // between slots, in pixels
   const slotWidth = (side - 2 * padding + gap) / slotsAcross;
   const slotHeight = (side - 2 * padding + gap) / Math.ceil(slotCount / slotsAcross);
 

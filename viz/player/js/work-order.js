@@ -1,5 +1,6 @@
 // Schedules a block's loads and arithmetic on a timeline, to show whether they overlap.
-// A step is one pair of tiles along K. The unit of time is the arithmetic of one step.
+// A step is one pair of tiles along K, or one k in a kernel with no shared tiles. Each frame that
+// reads A from global memory begins one. The unit of time is the arithmetic of one step.
 
 import { sortedSet, upTo } from "./numeric.js";
 
@@ -11,10 +12,10 @@ const LOAD_LATENCY = 0.7;
 /**
  * One box on the timeline.
  * @typedef {object} Interval
- * @property {"loads" | "sums" | "barrier"} row
- * @property {number} from
- * @property {number} to 0 for a load that is still in flight
- * @property {number} step
+ * @property {"loads" | "sums" | "barrier"} row the kind of box; "sums" is arithmetic
+ * @property {number} from the time at which it starts
+ * @property {number} to the time at which it ends; 0 for a load that is still in flight
+ * @property {number} step the index of the step that it belongs to; 0 for a barrier
  * @property {number[]} frames the indices of the frames in which the box is highlighted
  */
 
@@ -69,6 +70,7 @@ class Schedule {
     if (load && frame.part === "copy") {
       load.frames = [frameIndex];
     } else if (frame.phase === "wait") {
+      // `landed` counts the groups of copies that are complete, and each step has one group.
       const landing = this.loadsInFlight().filter(({ step }) => step < frame.landed);
       for (const copy of landing) this.finishLoad(copy, frameIndex);
     } else if (load && (frame.part === "stash" || (issuesLoad && frame.part !== "fetch"))) {
