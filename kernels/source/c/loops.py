@@ -209,9 +209,9 @@ def _reads_memory(*expressions: Expression) -> bool:
 def _never_negative(stride: Expression, low: Expression, high: Expression) -> Expression:
     """Replaces a stride that is negative at run time, which would reverse a `range`.
 
-    In C such a loop is endless if it is entered at all, that is if `low < high`. A stride of 0,
-    which the tracer refuses, stands for that case. Otherwise the loop has no iterations, as with a
-    stride of 1.
+    In C such a loop is endless if it is entered at all, that is if `low < high`. A stride of 0
+    stands for that case, and the tracer stops at it. Otherwise the loop has no iterations, as with
+    a stride of 1.
     """
     line = stride.line
     zero = literal(0, line)
