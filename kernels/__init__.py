@@ -1,1 +1,4 @@
-"""Everything that is true without a screen. Internal: see docs/reference.md."""
+"""Reads, traces, models and times matrix-multiply kernels, with no user interface.
+
+This package is internal. docs/reference.md describes the public interface.
+"""

@@ -1,7 +1,8 @@
 """Sentences with typed parts, which the command, the page and the notebook each word their own way.
 
-A user sets the block with `--block` in a terminal, in a field on the page, and with `block=` in a
-notebook. A message therefore holds a `BlockOption`, and the place that shows it supplies the words.
+A user sets the size of a thread block with `--block` in a terminal, in a field on the web page, and
+with `block=` in a notebook. A message therefore holds a `BlockOption`, and the place that shows it
+supplies the words. Each part's docstring quotes the command line's wording.
 """
 
 from collections.abc import Callable
@@ -20,7 +21,7 @@ class Line:
 class BlockOption:
     """The option that sets the block, with a value: "--block 16x16"."""
 
-    block: str
+    block: str  # its size in threads, such as "16x16"
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class HowToSetValues:
 class HowToSetOperand:
     """How to say which matrix an array parameter is: "with --set w=B.T"."""
 
-    name: str
-    operand: str
+    name: str  # the parameter's, such as "w"
+    operand: str  # the matrix, such as "B", or "B.T" for its transpose
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from .inlining import SettingValue
 from .kernel_file import kernel_file
 from .rules import Rule
 
-MAX_SETTING = 4096
+MAX_SETTING = 4096  # the largest number that any setting accepts
 MAX_SETTING_DIGITS = 8  # a longer number is refused without being converted
 
 SettingValues = Mapping[str, SettingValue]  # by the settings' names
@@ -26,11 +26,13 @@ class Setting:
 
     name: str  # as the user types it, in a link or after --set
     constant: str  # as the kernel's file names it
-    meaning: str
-    offered: tuple[SettingValue, ...]  # on the pages and to the tuner; other numbers may be legal
-    # Whether it changes only the order of the blocks. Its first offered value is then row by row.
+    meaning: str  # in a few words, for the user
+    # The values that menus list and that searches try. A user may also type other numbers.
+    offered: tuple[SettingValue, ...]
+    # Whether it changes only which block takes which tile of C. If so, its first offered value
+    # makes the blocks take the tiles row by row.
     only_reorders: bool = False
-    # Whether it may be changed for the user, to make the other settings legal.
+    # Whether Tilescope may change it unasked, to make the user's other settings legal.
     is_adjustable: bool = True
 
     @property
@@ -126,10 +128,12 @@ class TileSharing:
     settings_for: Callable[[int, int], SettingValues]
 
 
+# Split-K cuts every tile's K into the same number of parts, with a block for each part.
 SPLIT_K = TileSharing(
     block_count_setting="splits",
     settings_for=lambda tiles, blocks_per_tile: {"splits": blocks_per_tile},
 )
+# Stream-K launches `sms` * `per_sm` blocks, which divide all the tiles' K steps evenly among them.
 STREAM_K = TileSharing(
     block_count_setting="per_sm",
     settings_for=lambda tiles, blocks_per_tile: {"sms": tiles * blocks_per_tile, "per_sm": 1},
@@ -144,13 +148,14 @@ class CatalogEntry:
     gist: str  # its idea in a few words, for a menu
     idea: str  # what it does better than the kernel before it
     settings: tuple[str, ...]  # keys of SETTINGS, in the order in which they are shown
-    # The next three fields name constants in the kernel's file.
+    # The next three fields name constants in the kernel's file. T is the side of a square tile.
     block_tile: tuple[str, str] = ("T", "T")  # the rows and columns of C that a block computes
     thread_tile: tuple[str, str] | None = None  # those that a thread computes; None for one cell
     k_step: str | None = None  # how much of K is in shared memory at once; None if none is
     rules: tuple[Rule, ...] = ()  # checked in order, after the limits that every launch has
-    # Its rungs in the ladder: for each, a suffix to the kernel's name and the settings to change.
-    # By default it has one rung, with the file's settings. {} leaves it off the ladder.
+    # The kernel's steps in the ladder. A key is a suffix that makes a label of the kernel's name,
+    # as in "register, 1D", and its value is the settings to change. By default there is one rung,
+    # with no suffix and the file's settings. `rungs={}` leaves the kernel off the ladder.
     rungs: Mapping[str, SettingValues] = field(default_factory=lambda: {"": {}})
     # The values to offer for a setting, where they are not those in SETTINGS.
     menus: Mapping[str, tuple[SettingValue, ...]] = field(default_factory=dict)

@@ -20,11 +20,16 @@ from .kernel_file import LaunchSizes, kernel_file
 from .offsets import offsets_in
 from .rules import shared_memory_problem
 
-SHARED_TREE_SHAPE = cube(64)  # any shape at which every kernel's defaults are legal would do
+# The shape of the one typed tree that `launch_to_sample` reuses for many choices of a kernel.
+# Any shape at which every kernel's defaults are legal would do.
+SHARED_TREE_SHAPE = cube(64)
 
 
 class LaunchToSample(NamedTuple):
-    """A launch for trace/sampler.py, whose tree may have been built for other sizes."""
+    """A launch whose typed tree may have been built for other sizes, with the true constants.
+
+    It is for the sampler (trace/sampler.py), which interprets only a few trips of each loop.
+    """
 
     launch: Launch
     constants: Constants  # the values to use in place of the tree's named constants
@@ -34,7 +39,7 @@ class LaunchToSample(NamedTuple):
 class Choice:
     """A built-in kernel with a value for every setting, and a shape. It may be illegal."""
 
-    kernel: str
+    kernel: str  # a key of KERNELS
     items: tuple[tuple[str, SettingValue], ...]  # each setting's name and value
     shape: Shape
 
@@ -60,7 +65,10 @@ class Choice:
 
     @cached_property
     def constants(self) -> Constants:
-        """All the constants of the kernel's file. Thread tiles must fill the block's tile."""
+        """All the constants of the kernel's file, both the literal ones and those derived.
+
+        The derived ones are meaningful only if thread tiles fill the block's tile evenly.
+        """
         return kernel_file(self.kernel).constants(self.literals)
 
     @cached_property
@@ -108,13 +116,14 @@ class Choice:
 
     @property
     def offsets(self) -> tuple[str, str]:
-        """A thread's row and column within the block's tile, as the kernel spells them."""
+        """The source text of a thread's row and column in its block's tile, such as `t // 32`."""
         return _offsets(self.at(cube(1)))
 
     @property
     def tile(self) -> Shape:
         """What a block covers of M and N, and the stretch of K after which its accesses repeat."""
         rows, columns = self.block_tile
+        # With all of K in shared memory, the accesses repeat once both tile and banks line up.
         k_period = lcm(rows, BANKS) if self.catalog_entry.holds_all_of_k else self.k_step
         return Shape(rows, columns, k_period)
 
@@ -155,19 +164,20 @@ class Choice:
         threads = sizes.block.size
         if threads > MAX_THREADS:
             return f"{rows}x{columns} needs {threads:,} threads; a block holds {MAX_THREADS:,}."
-        if problem := self._shared_memory_problem():
-            return problem
+        if reason := self._shared_memory_problem():
+            return reason
         if sizes.tallest_grid > MAX_GRID_Y:
             return (
                 f"M = {self.shape.M:,} needs {sizes.tallest_grid:,} rows of blocks; "
                 f"a grid holds {MAX_GRID_Y:,}."
             )
         for rule in self.catalog_entry.rules:
-            if problem := rule(self.constants, sizes):
-                return problem
+            if reason := rule(self.constants, sizes):
+                return reason
         return None
 
     def _shared_memory_problem(self) -> str | None:
+        """Returns a sentence that says how the block overflows shared memory, if it does."""
         if not self.catalog_entry.holds_all_of_k:
             return shared_memory_problem("These tiles", self.sizes)
         K = self.shape.K
@@ -179,8 +189,8 @@ class Choice:
 
     def check(self) -> None:
         """Raises a Refusal if this choice is illegal."""
-        if problem := self.why_illegal():
-            raise Refusal(problem)
+        if reason := self.why_illegal():
+            raise Refusal(reason)
 
     def job(self) -> Job:
         """Returns the kernel's text, specialised to this choice. Refuses an illegal choice."""
@@ -199,17 +209,17 @@ class Choice:
         """
         self.check()
         if self != self.in_plain_order():  # the order of the blocks decides an `if` in the text
-            return LaunchToSample(self.launch(), {})
+            return LaunchToSample(self.launch(), constants={})
         default_numbers = {
             name: value for name, value in defaults(self.kernel).items() if SETTINGS[name].is_number
         }
-        shared = self.changed(**default_numbers).at(SHARED_TREE_SHAPE).launch()
+        template = self.changed(**default_numbers).at(SHARED_TREE_SHAPE).launch()
         matrices = {
             role: replace(matrix, shape=self.shape.of(role))
-            for role, matrix in shared.binding.matrices.items()
+            for role, matrix in template.binding.matrices.items()
         }
         binding = replace(
-            shared.binding,
+            template.binding,
             shape=self.shape,
             matrices=matrices,
             block=self.sizes.block,
@@ -217,7 +227,7 @@ class Choice:
             dynamic_shared_bytes=self.sizes.dynamic_bytes,
         )
         bounds = kernel_file(self.kernel).launch_bounds(self.constants)
-        return LaunchToSample(replace(shared, binding=binding, bounds=bounds), self.constants)
+        return LaunchToSample(replace(template, binding=binding, bounds=bounds), self.constants)
 
 
 @cache

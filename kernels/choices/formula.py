@@ -2,7 +2,7 @@
 
 The arithmetic is done by the Numba front end's constant evaluator, which also reads the text that
 is traced and compiled, so the two cannot disagree. That evaluator is too slow to run on every
-constant of 100,000 choices, so each expression remembers its results.
+constant for each of 100,000 combinations of settings, so each expression remembers its results.
 """
 
 import ast
@@ -14,7 +14,9 @@ from typing import Any
 from ..source.fold import value_of
 from ..source.scope import Scope, named_constant
 
-Constants = Mapping[str, Any]  # values, by the names that a kernel's file gives them
+# A kernel file's constants, by name: numbers, booleans, strings, tuples such as BLOCK, and the
+# element type that INPUTS names.
+Constants = Mapping[str, Any]
 REMEMBERED_RESULTS = 1024  # for each formula
 
 
@@ -24,8 +26,8 @@ class Formula:
     def __init__(self, expression: ast.expr, imports: Scope) -> None:
         """`imports` is a scope with the file's imports alone, to tell `ceil` from a constant."""
         self._expression = expression
-        self._library_names: dict[str, Any] = {}
-        self._input_names: list[str] = []
+        self._library_names: dict[str, Any] = {}  # the imported names that it uses, with values
+        self._input_names: list[str] = []  # the file's constants that it reads
         for name in sorted(names_used(expression)):
             library_name = named_constant(imports, name)
             if library_name is None:
@@ -33,7 +35,7 @@ class Formula:
             else:
                 self._library_names[name] = library_name
         self._cached_evaluate = lru_cache(REMEMBERED_RESULTS)(self._evaluate)
-        # `itemgetter` is the quickest way to make the key, but it needs at least one name.
+        # `itemgetter` is the quickest way to make the cache's key, but it needs at least one name.
         self._inputs_in = itemgetter(*self._input_names) if self._input_names else lambda _: ()
 
     def value(self, constants: Constants) -> Any:

@@ -17,7 +17,7 @@ SettingValue = int | bool | str
 
 LADDER_FOLDER = Path(__file__).parent.parent / "ladder"
 LADDER_PACKAGE = "tilescope.kernels.ladder."
-INTRINSIC_MODULES = ("wide", "cores")
+INTRINSIC_MODULES = ("wide", "cores")  # wide memory accesses, and the matrix cores' instructions
 
 
 class Source(NamedTuple):
@@ -48,7 +48,8 @@ def inlined_source(module: str) -> Source:
             lines[index] = ""
     for index, copies in _copies_by_line(statements, kernel_imports).items():
         lines[index] = copies + lines[index]
-    # If no import is left in the last group, the blank lines above and below it come together.
+    # The imports from Tilescope follow `import ndarray` and a blank line. If all were removed, two
+    # blank lines now meet there, so one is dropped.
     text = "".join(lines).replace("import ndarray\n\n\n", "import ndarray\n\n")
     return Source(text, syntax_tree(text).body)
 
@@ -89,7 +90,8 @@ def _copies_by_line(
     Copied imports replace the import that needs them, copied constants follow the file's literal
     constants, and copied functions go above the file's first function.
     """
-    code = [node for node in statements[1:] if not isinstance(node, ast.ImportFrom)]
+    after_docstring = statements[1:]
+    code = [node for node in after_docstring if not isinstance(node, ast.ImportFrom)]
     first_non_literal = next(node for node in code if not literal_constants(node))
     first_function = next(node for node in code if isinstance(node, ast.FunctionDef))
     defined: set[str] = set()
@@ -117,7 +119,7 @@ def _statements_needed(source: Source, imported: set[str], defined: set[str]) ->
     Names that the importing file has `defined` already are not copied.
     """
     wanted = set(imported)
-    for name in imported:  # an imported kernel, such as `scale`, brings its launch configuration
+    for name in imported:  # an imported kernel, such as `scale`, brings SCALE_BLOCK and SCALE_GRID
         wanted |= {f"{name.upper()}_BLOCK", f"{name.upper()}_GRID"}
     needed = []
     for node in reversed(source.statements):

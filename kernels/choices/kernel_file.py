@@ -1,4 +1,4 @@
-"""The model of a built-in kernel's file. Each file is read once, and is never executed.
+"""The parsed form of a built-in kernel's file. Each file is read once, and is never executed.
 
 A file has literal constants (the shape M, N, K and the settings, such as `BM = 128`), constants
 that are derived from those, and functions. Given new values for the literal constants, a
@@ -76,7 +76,7 @@ class KernelFile:
         imports: list[ast.stmt] = [
             node for node in source.statements if isinstance(node, ast.ImportFrom)
         ]
-        self._imports = Scope({}).read(imports)
+        self._imports = Scope(overrides={}).read(imports)
         self.defaults: dict[str, SettingValue] = {}  # the literal constants, as the file has them
         for statement in source.statements:
             self.defaults |= literal_constants(statement)
@@ -84,6 +84,7 @@ class KernelFile:
         self._shared_arrays = list(self._find_shared_arrays())
         self._setting_branches = list(self._find_setting_branches())
         self._launch_bounds = self._find_launch_bounds()
+        # GRID, and the grid of any kernel that is launched first, such as SCALE_GRID.
         self._grid_names = [
             derived.name for derived in self._derived if derived.name.endswith("GRID")
         ]
@@ -97,7 +98,11 @@ class KernelFile:
         return constants
 
     def sizes(self, constants: Constants) -> LaunchSizes:
-        """Returns the sizes of the launch, given all the file's constants."""
+        """Returns the sizes of the launch, given all the file's constants.
+
+        Every file defines BLOCK and GRID. It may define SHARED_BYTES, the size of its dynamic
+        shared memory, and INPUTS, the element type of A and B.
+        """
         static_bytes = 0
         for array in self._shared_arrays:
             if not array.conditions or _all_hold(array.conditions, constants):
@@ -186,7 +191,7 @@ class KernelFile:
 
 @cache
 def kernel_file(kernel: str) -> KernelFile:
-    """Returns the model of kernels/ladder/`kernel`.py."""
+    """Returns the parsed form of kernels/ladder/`kernel`.py."""
     return KernelFile(inlined_source(kernel))
 
 

@@ -1,4 +1,7 @@
-"""Reads from the typed tree how a kernel spells a thread's place in its block's tile of C."""
+"""Finds the expressions that give a thread its row and column in its block's tile of the matrix C.
+
+It reads the typed tree (the IR) of a built-in kernel, which names its cell of C `row` and `col`.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -48,11 +51,12 @@ def _depends_on_thread(value: Expression, definitions: Mapping[str, Expression])
 
 
 def _unpacked(value: Expression) -> tuple[Expression, ...]:
+    """Returns the items of a tuple expression, or any other expression by itself."""
     return value.items if isinstance(value, nodes.Pack) else (value,)
 
 
 def _terms_of_sum(value: Expression) -> Iterator[Expression]:
-    value = as_written(value)
+    value = as_written(value)  # without its implicit casts
     if isinstance(value, nodes.Call) and value.operation is ADD:
         for argument in value.arguments:
             yield from _terms_of_sum(argument)

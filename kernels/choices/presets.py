@@ -1,7 +1,9 @@
-"""The sets of choices that the pages show and that a recording covers, and moves between choices.
+"""The sets of choices that the pages show or a recording covers, and how to find a nearby choice.
 
 A choice is a built-in kernel with its settings and a shape. A recording is a file of times that
-were measured on a GPU. A rung is one step of the ladder, the series of ever faster kernels.
+were measured on a GPU. A rung is one step of the ladder, the series of ever faster kernels. A heat
+map is a table of one kernel's times over two kinds of setting. Explore, Coalescing and Tiling are
+pages of the site, and `cube(n)` is the shape with M = N = K = n.
 """
 
 import itertools
@@ -17,11 +19,12 @@ from .choice import Choice, choose
 from .inlining import SettingValue
 
 TILES = (4, 8, 16, 32)  # the legal sides of a square tile with one thread for each cell
-SWAP_SIZES = (32, 256, 512, 1000, 1024, 2048, 4096, 4097)  # for the Coalescing page
+# The sides of the cubic shapes at which the Coalescing page compares the kernels of `swap_pair`.
+SWAP_SIZES = (32, 256, 512, 1000, 1024, 2048, 4096, 4097)
 TILING_KERNELS = ("flat", "whole_rows", "tiled")  # for the Tiling page
 TILING_DEPTHS = (16, 32, 64, 128, 256, 384, 512, 1024, 4096)  # values of K for the Tiling page
 LADDER_SIZES = (1000, 2048, 4096, 4097, 8192)  # at which a recording has every rung
-LARGE_GPU_SMS = 64
+LARGE_GPU_SMS = 64  # a GPU with fewer SMs gets a smaller `headline_size`
 
 # The columns and rows of a heat map: (BM, BN) and (TM, TN).
 BLOCK_TILES = (
@@ -39,6 +42,7 @@ THREAD_TILES = ((4, 1), (16, 1), (4, 4), (8, 4), (8, 8), (16, 4), (8, 16), (16, 
 SKINNY = Shape(64, 4096, 4096)  # a few tokens through a layer of a language model
 DEEP = Shape(256, 256, 16384)  # few tiles of C, each with a long sum
 THIN_WAVE = Shape(2176, 2176, 2048)  # its last wave of 128x128 tiles leaves most of an H100 idle
+# The shapes, besides cubes, at which a full recording has every rung.
 OTHER_SHAPES = (SKINNY, Shape(512, 4096, 4096), Shape(2048, 11008, 4096), DEEP, THIN_WAVE)
 # The shapes whose fastest choice, among all the kernels, a full recording looks for.
 SEARCHED_SHAPES = (
@@ -51,6 +55,7 @@ SEARCHED_SHAPES = (
     Shape(8192, 512, 2048),
     Shape(1536, 11008, 4096),
 )
+# Tile sizes that are often fast, from many small blocks to a few large ones.
 LIKELY_TILES: tuple[SettingValues, ...] = (
     {"BM": 32, "BN": 32, "TM": 4, "TN": 4},
     {"BM": 32, "BN": 64, "TM": 4, "TN": 4},
@@ -82,7 +87,7 @@ def toy(kernel: str) -> Choice:
     """
     if KERNELS[kernel].tile_sharing:
         return choose("tiled_split", cube(4), tile=2)
-    if choose(kernel, cube(1)).inputs.needs_matrix_cores:  # one warp, and four instructions
+    if choose(kernel, cube(1)).inputs.needs_matrix_cores:  # one warp, and four `mma` instructions
         return choose(kernel, Shape(16, 16, 32), BM=16, BN=16, BK=32, TM=2, TN=4, stages=2)
     if "tile" in KERNELS[kernel].settings:
         return choose(kernel, cube(8), tile=4)
@@ -109,7 +114,10 @@ def on_device(choice: Choice, device: Device) -> Choice:
 
 
 def headline_size(device: Device) -> int:
-    """Returns the side of a cubic shape at which the slowest kernel takes up to about a second."""
+    """Returns the side of the pages' default cubic shape on a device.
+
+    At that size the slowest kernel takes up to about a second.
+    """
     return 4096 if (device.sms or 0) >= LARGE_GPU_SMS else 2048
 
 
@@ -176,7 +184,7 @@ def _splits_by_tiles(base: Choice) -> HeatMap:
 
 
 def _mappings_by_tiles(base: Choice) -> HeatMap:
-    """Returns a heat map with a row for each combination of the swap and the shared layout."""
+    """Returns a heat map with a column for each tile, and a row for each `swap` and `layout`."""
     has_layouts = "layout" in base.settings
     layouts = SETTINGS["layout"].offered if has_layouts else ("plain",)
     cells = {}
@@ -206,7 +214,11 @@ def profiled_choices(device: Device) -> list[Choice]:
 
 
 def recorded_choices(device: Device, quick: bool = False) -> list[Choice]:
-    """Returns the choices that a recording times on a device, in the order to time them."""
+    """Returns the choices that a recording times on a device, in the order to time them.
+
+    A `quick` recording has only those that the pages open on or the lessons quote. A full one adds
+    those that a few clicks can reach.
+    """
     size = headline_size(device)
     choices = [*profiled_choices(device), *_quick_recording(size)]
     if not quick:
@@ -221,10 +233,10 @@ def recorded_choices(device: Device, quick: bool = False) -> list[Choice]:
 def _quick_recording(size: int) -> Iterator[Choice]:
     """Yields the choices that the pages open on and that the lessons quote."""
     shape = cube(size)
-    yield from tiling_trio(size, 256)
-    yield from swap_pair("block2d", 32, size)
+    yield from tiling_trio(size, depth=256)
+    yield from swap_pair("block2d", tile=32, size=size)
     for swap_size in SWAP_SIZES:
-        yield from swap_pair("flat", 32, swap_size)
+        yield from swap_pair("flat", tile=32, size=swap_size)
     for tile in TILES:
         yield from swap_pair("flat", tile, size)
     for layout in SETTINGS["layout"].offered:
@@ -235,7 +247,7 @@ def _quick_recording(size: int) -> Iterator[Choice]:
         yield choose("tensor", shape, layout=layout)
     yield choose("pipelined", DEEP)
     yield choose("split_k", DEEP, splits=64)
-    yield choose("warp", shape, BK=8)  # as deep a step as `buffered` takes
+    yield choose("warp", shape, BK=8)  # the K step of `buffered`, to compare the two kernels
     yield choose("pipelined", THIN_WAVE)
     yield choose("stream_k", THIN_WAVE)
     yield opening_choice()
@@ -329,7 +341,10 @@ def nearest_legal(
     kept: Collection[str] = (),
     problem: Callable[[Choice], str | None] = Choice.why_illegal,
 ) -> Choice | None:
-    """Returns the nearest choice with no `problem`, changing no setting that `kept` names."""
+    """Returns the nearest choice that passes a test, changing no setting that `kept` names.
+
+    The test is `problem`, which returns what is wrong with a choice, or None if nothing is.
+    """
     if not problem(choice):
         return choice
     free = [name for name in choice.settings if name not in kept and SETTINGS[name].is_adjustable]
@@ -338,12 +353,18 @@ def nearest_legal(
 
 
 def with_any_warp_tile(choice: Choice) -> Choice | None:
-    """Returns the nearest legal choice that differs at most in the settings LM and per_sm."""
+    """Returns the nearest legal choice that differs at most in the settings LM and per_sm.
+
+    LM is the rows of lanes in a warp's tile, and per_sm is Stream-K's blocks on each SM.
+    """
     return nearest_legal(choice, kept=choice.settings.keys() - {"LM", "per_sm"})
 
 
 def with_shorter_k(choice: Choice) -> Choice | None:
-    """Returns the choice at the nearest legal K, for whole rows that overflow shared memory."""
+    """Returns the choice at the nearest K in TILING_DEPTHS at which it is legal, if there is one.
+
+    This is for the kernel `whole_rows`, which overflows shared memory when K is long.
+    """
     candidates = [choice.at(choice.shape._replace(K=depth)) for depth in TILING_DEPTHS]
     return nearest(choice, (candidate for candidate in candidates if not candidate.why_illegal()))
 

@@ -17,10 +17,10 @@ from .kernel_file import LaunchSizes
 MAX_BLOCK_TILE = 256  # for BM and BN
 MAX_K_STEP = 32  # for BK
 MAX_ACCUMULATORS = 128  # for TM * TN
-MAX_STAGES = 8
+MAX_STAGES = 8  # shared buffers that asynchronous copies fill in turn
 MAX_COPIES = 16  # asynchronous copies that a thread starts for one tile, in a K step
 MAX_LOADS = 64  # floats that a thread loads of one tile, in a K step
-MAX_STEP_NUMBER = 1 << 30  # leaves a 32-bit integer room to add to it
+MAX_STEP_NUMBER = 1 << 30  # for numbering K steps; a 32-bit integer still has room to add to it
 VALUES_PER_COPY = 8  # bf16 values in a 16-byte copy
 
 Rule = Callable[[Constants, LaunchSizes], str | None]
@@ -85,6 +85,7 @@ def warps_fill_the_tile(constants: Constants, sizes: LaunchSizes) -> str | None:
 
 def is_one_wave(constants: Constants, sizes: LaunchSizes) -> str | None:
     """Requires all the blocks of a Stream-K launch to be resident on the SMs at once."""
+    # PER_SM blocks are launched for each SM, and an SM has the registers for RESIDENT of them.
     if constants["PER_SM"] > constants["RESIDENT"]:
         return (
             f"An SM has registers for {constants['RESIDENT']} of these blocks, so "
@@ -94,7 +95,8 @@ def is_one_wave(constants: Constants, sizes: LaunchSizes) -> str | None:
 
 
 def step_numbers_fit_32_bits(constants: Constants, sizes: LaunchSizes) -> str | None:
-    """Requires the arithmetic that shares K steps among blocks not to overflow a C `int`."""
+    """Requires the arithmetic that shares K steps among blocks not to overflow a 32-bit `int`."""
+    # STEPS counts the K steps of one tile. Only Stream-K has ALL_STEPS, those of all the tiles.
     if constants.get("ALL_STEPS", 0) + constants["STEPS"] * sizes.grid.z >= MAX_STEP_NUMBER:
         return "There are too many K steps to number in 32 bits; choose larger tiles."
     return None
@@ -147,6 +149,7 @@ def can_be_unrolled_for_matrix_cores(constants: Constants, sizes: LaunchSizes) -
 
 
 def _warp_tile_problem(constants: Constants) -> str | None:
+    """Says that the warps' tiles do not fill the block's tile evenly, if they do not."""
     BM, BN, WM, WN = (constants[name] for name in ("BM", "BN", "WM", "WN"))
     if BM % WM or BN % WN:
         return f"A warp covers {WM}x{WN}, which does not fill a {BM}x{BN} block tile evenly."

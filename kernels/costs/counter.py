@@ -1,8 +1,9 @@
-"""Counts what one block asks of the GPU, by listening to a sample of its launch.
+"""Counts what one block asks of the GPU, from the events of a sampled run of that block.
 
-The sampler runs a few trips of each loop, so everything that is counted is multiplied by the
-sampler's weight: the number of executions that the present one stands for. `Work` explains the
-terms pass, sector and word.
+The sampler interprets a few trips of each loop, so everything that is counted is multiplied by the
+sampler's weight: the number of executions that the present one stands for. A pass is one cycle's
+service by L1 or shared memory, a sector is 32 aligned bytes of global memory, and a word is 4
+bytes. The epilogue is the code that stores a thread's sums to the matrix C.
 """
 
 from collections import defaultdict
@@ -57,6 +58,7 @@ class WorkCounter(SamplerHooks):
     """Samples a launch's first block, and adds up its `Work` from the events and the hooks."""
 
     def __init__(self, launch: Launch, constants: Constants | None, budget: Budget | None) -> None:
+        """`constants` replace those in the launch's tree, and `budget` limits the run's time."""
         self._grid = launch.grid
         self._threads = Threads(launch.block, launch.grid, np.zeros(COPIES_OF_THE_BLOCK, np.int64))
         self._machine = Machine(launch, self._threads, self._on_event)
@@ -71,10 +73,11 @@ class WorkCounter(SamplerHooks):
             earlier_launches=len(launch.earlier),
             inputs=launch.inputs,
         )
-        self._banks = BankCostCache()
+        self._banks = BankCostCache()  # counts the passes and bank conflicts of a shared access
         self._in_flight = _LoadsInFlight()
-        self._stored_addresses = [np.zeros(0, np.int64)]  # in C
-        # Shared loads since the last barrier, by array and lane pattern, then by highest address.
+        self._stored_addresses = [np.zeros(0, np.int64)]  # flat indices into the matrix C
+        # Shared loads since the last barrier. The outer key is the array and the lanes' addresses
+        # relative to each other (`pattern`), and the inner key is the highest address.
         self._unmerged_loads: dict[tuple[Buffer, bytes], dict[int, _SharedLoad]] = defaultdict(dict)
         # The epilogue's loop in which a trip stores one sum (or one vector of sums) to C, and for
         # each of its trips, whether any thread did store.
@@ -108,7 +111,8 @@ class WorkCounter(SamplerHooks):
         warps = self._active_warps(mask)
         work.multiplies += weight * warps
         work.busy_warps = max(work.busy_warps, warps)
-        work.products += weight * len(self._threads.active(0, mask)) / COPIES_OF_THE_BLOCK
+        active_threads = len(self._threads.active(value=0, mask=mask))
+        work.products += weight * active_threads / COPIES_OF_THE_BLOCK
         if element == FLOAT64:
             work.in_float64 = True
         if self._in_flight.words:
@@ -125,7 +129,7 @@ class WorkCounter(SamplerHooks):
         """Counts a test as a guard if its outcome depends on the block or differs by thread."""
         if np.ndim(outcome) == 0:
             return
-        depends_on_block = len(outcome) > 1
+        depends_on_block = len(outcome) > 1  # it has a row for each copy of the block
         if depends_on_block or outcome.any() != outcome.all():
             self._work.guards += self._sampler.weight * self._active_warps(mask)
             self._in_flight.is_guarded = True
@@ -178,7 +182,8 @@ class WorkCounter(SamplerHooks):
         self._count_merged_loads()
         if self._in_flight.words:
             work.tile_waits += weight
-        # The loads were weighted by the trips of the K loop, in which one of these barriers lies.
+        # `words` is summed over all trips of the K loop. This barrier or the previous one lies in
+        # that loop, so the larger of their weights is the number of trips.
         k_steps = max(weight, self._in_flight.barrier_weight)
         work.tile_words = max(work.tile_words, self._in_flight.words / k_steps)
         self._in_flight = _LoadsInFlight(barrier_weight=weight)
@@ -189,7 +194,7 @@ class WorkCounter(SamplerHooks):
         sectors_by_warp = sectors(lanes, access.bytes)
         requests = weight * np.count_nonzero(sectors_by_warp)
         work.global_loads += requests
-        is_asynchronous_copy = access.bound_for is not None
+        is_asynchronous_copy = access.bound_for is not None  # it has a target in shared memory
         if not is_asynchronous_copy:  # such a copy's only passes are those of its shared store
             passes = weight * l1_passes(lanes, access.bytes).sum()
             work.load_passes += passes
@@ -222,7 +227,7 @@ class WorkCounter(SamplerHooks):
 
     def _on_shared_access(self, access: Access, lanes: Ints) -> None:
         weight = self._sampler.weight
-        is_asynchronous_copy = access.group is not None
+        is_asynchronous_copy = access.group is not None  # it is in a `cp.async` commit group
         if is_asynchronous_copy:  # it takes no register, and the warp does not stall for it
             self._in_flight.words = 0
             self._work.copies_asynchronously = True
@@ -271,7 +276,7 @@ class WorkCounter(SamplerHooks):
         """Returns how many of the block's warps have a thread in `mask`."""
         if mask is True:
             return self._work.warps
-        is_active = self._lanes(0, mask) >= 0
+        is_active = self._lanes(address=0, mask=mask) >= 0
         return is_active.any(axis=1).sum()
 
 

@@ -1,6 +1,7 @@
 """Finds the main reason why one launch is slower than another of the same shape, in the model.
 
-The result is one of the classes below, with its facts. viz/wording/reasons.py puts it into words.
+The result is a `Difference`, whose fields hold the figures of the slow launch and of the fast one.
+viz/wording/reasons.py puts it into words.
 """
 
 import math
@@ -10,7 +11,8 @@ from . import model
 from .explain import Explanation
 from .reason import outside_share
 
-SMALLEST_GAP = 0.04  # in the logarithm of the ratio of two times, so about 4%
+# A smaller gap is not explained. A gap is the logarithm of a ratio of times, so this is about 4%.
+SMALLEST_GAP = 0.04
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,10 @@ class MoreIdleSms:
 
 @dataclass(frozen=True)
 class LessEvenBlocks:
-    """The slower launch shares its blocks among the SMs less evenly: see `Schedule.evenness`."""
+    """The slower launch shares its blocks among the SMs less evenly.
+
+    Evenness is the average SM's number of blocks, as a share of the busiest SM's.
+    """
 
     slow_evenness: float
     fast_evenness: float
@@ -46,8 +51,9 @@ class LongerWaits:
 class BusierResource:
     """The slower launch needs one resource for longer."""
 
-    limit: str  # the resource, as a key of `Estimate.limits`
-    ratio: float | None  # of the two times; None if the faster launch does not need it at all
+    limit: str  # the resource, such as "arithmetic" or "L2 cache": a key of `Estimate.limits`
+    # The slower launch's time on it over the faster's; None if the faster does not need it at all.
+    ratio: float | None
 
 
 Difference = MoreWorkPastAnEdge | MoreIdleSms | LessEvenBlocks | LongerWaits | BusierResource

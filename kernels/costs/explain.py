@@ -8,7 +8,8 @@ from .reason import Reason, reason_for
 from .waves import Schedule, schedule
 from .work_record import Work
 
-LARGEST_CHECKED_BYTES = 1e9  # of A, B and C together; 8192³ takes 0.8 GB
+# The model has not been compared with measurements where A, B and C together are larger than this.
+LARGEST_CHECKED_BYTES = 1e9  # 8192³ takes 0.8 GB
 
 
 @dataclass(frozen=True)
@@ -18,17 +19,18 @@ class Explanation:
     work: Work  # of one block
     device: Device
     plan: Schedule  # how the blocks fill the SMs
-    time: Estimate
-    reason: Reason
+    time: Estimate  # the modelled time, and each resource's part in it
+    reason: Reason  # the main cause of that time
 
     @property
     def trust(self) -> str:
         """A sentence that says how far the model can be believed for this launch."""
-        fit = fitted()
+        fit = fitted()  # where the model's constants were fitted, and how well they predict
         if self.device.name != fit.device:
             return (
                 f"The model was fitted on an H100, and is unchecked on {short_name(self.device)}."
             )
+        # A built-in kernel that adds to C atomically always has an earlier launch, to scale C.
         if self.work.atomic_sectors and not self.work.earlier_launches:
             return "The model knows atomic adds only as the built-in kernels make them."
         if self.work.matrix_multiplies:

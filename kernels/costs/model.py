@@ -2,6 +2,9 @@
 
 It estimates the time of the busiest SM (streaming multiprocessor). Arithmetic, L1, L2 and main
 memory work side by side, so their times overlap. Waiting for data and the launch are added to that.
+
+A wave is the blocks that run on the GPU at one time. A thread's sums are its accumulators, one for
+each of its cells of the matrix C. `Work`, in work_record.py, explains each count that is used here.
 """
 
 import json
@@ -17,7 +20,7 @@ from ..tree.types import FLOAT32
 from .waves import Schedule, register_allowance, schedule
 from .work_record import Work
 
-FIT = Path(__file__).with_name("fit.json")
+FIT = Path(__file__).with_name("fit.json")  # a `Fit`: the constants fitted to measured times
 ASSUMED_CAPABILITY = (9, 0)  # an H100's, for a device that gives none
 SCHEDULERS = 4  # in an SM; each issues one warp's instruction in a cycle
 ISSUED_LANES = 128  # in a cycle, by an SM's schedulers together
@@ -25,7 +28,8 @@ MATRIX_FLOP = 2 * 16 * 8 * 16  # in one `mma.m16n8k16` instruction
 SUMS_PER_MATRIX_MULTIPLY = 4  # that one such instruction updates in each lane
 COPIED_BYTES_A_CYCLE = 64  # an SM's link to L2, which only asynchronous copies come near
 CACHED_INSTRUCTIONS = 1500  # a longer loop no longer fits the instruction cache
-# With no more warps than this on an SM, its blocks end together, and it takes a full load again.
+# With no more warps than this on an SM, its blocks end together and it is refilled all at once. Its
+# last wave then counts as a full one.
 LOCKSTEP_WARPS = 8
 
 # The limits: the things that take time. These names are keys of `Estimate.limits`, and are public
@@ -54,7 +58,7 @@ class Costs:
     hiding_warps: float  # the warps that an SM needs, for the others to fill one warp's waits
     code_wait: float  # for each instruction of a loop beyond those in the instruction cache
     spare_registers: float  # the registers that a thread needs beside its arrays and its loads
-    spill_trips: float  # more waits for each tile, times the share of registers that a thread lacks
+    spill_trips: float  # the extra waits for each tile, for each unit of `register_shortage`
     spilled_sum: float  # L1's time for a multiply-add whose sum is not in a register
     launch_us: float  # to start a kernel, in microseconds
     overlap: float  # p, where resources that work side by side take the p-norm of their times
@@ -65,7 +69,7 @@ class Fit:
     """The fitted constants, with where they were fitted and how well they predict."""
 
     costs: Costs
-    device: str
+    device: str  # the name of the GPU whose times were fitted
     median_error: float  # relative, on shapes that were held out of the fit
     within_quarter: float  # the share of the held-out times that are predicted within 25%
 
@@ -143,7 +147,8 @@ def _cycles_per_ms(device: Device, plan: Schedule) -> float:
 
 def _l2_miss_rate(work: Work, device: Device) -> float:
     """Returns the share of the matrices that must come from main memory, from 0 to 1."""
-    # An SM has half of L2 near it. By three quarters, nothing stays until it is needed again.
+    # The rate is 0 until the matrices fill half of L2, which is the part near an SM. It rises to 1
+    # when they fill three quarters, since nothing then stays until it is needed again.
     l2_size = l2_bytes(device.capability or ASSUMED_CAPABILITY)
     return min(1, max(0, 4 * work.data_bytes / l2_size - 2))
 
@@ -200,9 +205,8 @@ def _unhidden_wait(work: Work, costs: Costs, blocks: int, wait: float, busy: flo
     if not wait:
         return 0
     warps = blocks * work.busy_warps
-    independent_waiters = (
-        blocks if work.tile_waits else warps
-    )  # a barrier makes a block wait as one
+    # Where tiles are waited for at a barrier, a block's warps wait as one.
+    independent_waiters = blocks if work.tile_waits else warps
     others_work = busy * (independent_waiters - 1) / independent_waiters
     others_work *= min(1, warps / costs.hiding_warps)
     return wait * wait / (wait + others_work)
@@ -234,7 +238,7 @@ def _l1_cycles(work: Work, device: Device, costs: Costs) -> float:
 
 
 def _spilled_share(work: Work, device: Device, costs: Costs) -> float:
-    """Returns the share of a thread's sums that spill from registers, which they do last."""
+    """Returns the share of a thread's sums that spill from registers. Other values spill first."""
     sums = min(work.local_words, work.all_multiplies / work.busy_warps / work.depth)
     registers = max(0, register_allowance(work, device) - costs.spare_registers)
     return 1 - registers / sums if sums > registers else 0
@@ -252,7 +256,7 @@ def _wait_cycles(work: Work, costs: Costs, miss_rate: float, shortage: float) ->
     """Returns the cycles that one warp would wait for data, if nothing else ran on its SM."""
     distance = 1 + miss_rate  # 1 for data in L2, and 2 for data in main memory
     latency = costs.load_wait * distance
-    k_steps = work.tile_waits
+    k_steps = work.tile_waits  # 0 for a kernel with no tiles in shared memory
 
     hidden = min(work.overlapped_multiplies * work.kept_share, costs.head_start * k_steps)
     for_tiles = max(0, k_steps * latency - hidden)
@@ -266,10 +270,11 @@ def _wait_cycles(work: Work, costs: Costs, miss_rate: float, shortage: float) ->
     if not (work.overlapped_multiplies or work.copies_asynchronously):
         for_loads += costs.shared_load_wait * work.shared_loads * work.kept_share
 
-    # Half of the guarded loads of C find their line in L1, where a neighbour left it.
+    # A warp waits for each load of C that is behind a test for the edge. Half of those loads find
+    # their line in L1, where a neighbour left it.
     for_edges = latency / 2 * work.edge_waits
 
-    for_code = 0.0
+    for_code = 0.0  # to fetch a K loop's instructions, if they overflow the instruction cache
     if k_steps > 1:
         uncached = work.kept_multiplies / work.busy_warps - CACHED_INSTRUCTIONS * k_steps
         for_code = costs.code_wait * max(0, uncached)

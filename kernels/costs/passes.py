@@ -11,7 +11,10 @@ from ..trace.threads import Threads
 
 
 def first_passes(choice: Choice) -> tuple[tuple[str, int], ...]:
-    """Returns, for each pass, the matrix that it reads and how many lanes it serves."""
+    """Returns, for each pass, the matrix that it reads ("A" or "B") and how many lanes it serves.
+
+    `choice` is a built-in kernel with its settings and a shape.
+    """
     launch, constants = choice.launch_to_sample()
     only_first_block = np.zeros(1, np.int64)
     threads = Threads(launch.block, launch.grid, only_first_block)
@@ -22,6 +25,7 @@ def first_passes(choice: Choice) -> tuple[tuple[str, int], ...]:
             first_warp = threads.lanes(event.address, event.mask)[0]
             first_loads.setdefault(event.buffer.role, first_warp.tolist())
 
+    # This interprets a few trips of each loop, and calls `on_event` for each thing that happens.
     Sampler(Machine(launch, threads, on_event), constants).sample()
     return tuple(
         (matrix, lane_count)

@@ -1,7 +1,10 @@
-"""Checks a user's kernel, and samples its work for the time model. This runs in the sandbox.
+"""Checks a user's kernel, and samples its work for the time model, in a sandboxed process.
 
 The shape to be modelled is too large to trace. So the kernel is checked at a small shape whose
-edges are ragged in the same way, and only one block is sampled at the large shape.
+tiles overhang the edges in the same way, and only one block is sampled at the large shape.
+
+A `Job` is a kernel's text with a shape. A `Plan` infers the rest of the launch: `plan.at(shape)`
+gives a job with nothing left to infer, and `plan.cover` is the part of C that one block computes.
 """
 
 import math
@@ -22,7 +25,7 @@ from ..tree.binding import Launch
 from .work import work_of
 from .work_record import Work
 
-SAMPLE_SECONDS = 1.0
+SAMPLE_SECONDS = 1.0  # the processor time that sampling one block may take
 # A side's *period* is the length after which the kernel's tiling repeats along that side.
 K_PERIOD = 32  # a multiple of the usual K steps
 MAX_COMMON_PERIOD = 64  # with a longer one, a shape of a few periods would be slow to trace
@@ -59,7 +62,7 @@ def checked_at(plan: Plan, shape: Shape) -> Checked:
     launch = prepare(setup.job)
     _refuse_short_grid(plan, launch)
     note = f"Traced with no error at {small_shape}, which has the same edges."
-    if setup.grid_source is Source.OURS:
+    if setup.grid_source is Source.OURS:  # Tilescope chose the grid, with a block for each tile
         note += f" No grid was given, so it is {launch.grid}."
     return Checked(name, sampled(launch), note, setup.job)
 
@@ -74,6 +77,7 @@ def _rejected(name: str, job: Job, error: Finding, opening: str = "") -> Checked
 def _refuse_short_grid(plan: Plan, launch: Launch) -> None:
     """Refuses a grid of a fixed size that covered the small shape, but not the large one."""
     needed = plan.cover.grid(launch.shape)
+    # `pitch` is how far apart the blocks start in C, and `strides` whether they loop over tiles.
     has_one_tile_per_block = any(plan.cover.pitch) and not any(plan.strides)
     if has_one_tile_per_block and (launch.grid.x < needed.x or launch.grid.y < needed.y):
         raise Refusal(
@@ -127,4 +131,5 @@ def with_the_same_edges(plan: Plan, shape: Shape) -> Shape:
     for side, period, count in zip(shape, periods, whole_periods, strict=True):
         last_part = (side - 1) % period + 1
         small_sides.append(min(side, count * period + last_part))
+    # If the kernel has one parameter for several sides, `fitted` makes those sides equal.
     return plan.fitted(Shape(*small_sides))

@@ -1,6 +1,7 @@
 """Finds why a launch takes its time: the fault whose removal the model says would gain most.
 
-A reason is a cause, and never advice. Advice is other settings that were modelled and found faster.
+A fault is an avoidable waste, such as bank conflicts, and not a wrong result. A reason only names a
+cause: it never suggests a change to the kernel or its settings.
 """
 
 from dataclasses import dataclass, replace
@@ -32,21 +33,21 @@ class Cause(Enum):
     SCATTERED_LOADS = auto()  # neighbouring lanes load from addresses that are far apart
     WARP_SPANS_ROWS = auto()  # neighbouring lanes load neighbours, but from several rows
     NARROW_COPIES = auto()  # rows are not aligned for 16-byte copies
-    BANK_CONFLICTS = auto()
-    REGISTER_SPILLS = auto()
+    BANK_CONFLICTS = auto()  # lanes want different words from one bank of shared memory
+    REGISTER_SPILLS = auto()  # a thread needs more registers than it may have
     GUARDED_STORES = auto()  # each store to C waits behind its own test for the edge
     # The price of sharing a tile between blocks.
     SCALING_C = auto()  # an earlier launch multiplies C by beta
-    ATOMIC_ADDS = auto()
+    ATOMIC_ADDS = auto()  # each block adds its partial sums to C atomically
     # With no large fault, the resource that is needed for longest.
-    LAUNCH = auto()
+    LAUNCH = auto()  # the fixed cost of starting a kernel
     TOO_FEW_WARPS = auto()  # arithmetic is the limit, but some of an SM's schedulers have no warp
-    ARITHMETIC = auto()
-    SHARED_MEMORY = auto()
-    L1_CACHE = auto()
-    L2_CACHE = auto()
-    MAIN_MEMORY = auto()
-    WAITING = auto()
+    ARITHMETIC = auto()  # issuing instructions, or running them on the matrix cores
+    SHARED_MEMORY = auto()  # the unit that is both L1 and shared memory, mostly as shared memory
+    L1_CACHE = auto()  # the same unit, mostly for global loads
+    L2_CACHE = auto()  # moving data between L2 and the SM
+    MAIN_MEMORY = auto()  # moving the data that L2 does not hold
+    WAITING = auto()  # the latency of loads that other warps do not hide
 
 
 # For each fault that costs time in only one of `Estimate.limits`, that limit.
@@ -82,7 +83,7 @@ def reason_for(work: Work, device: Device, plan: Schedule, time: Estimate) -> Re
 def outside_share(work: Work) -> float:
     """Returns the share of the multiply-adds that are on zeros past the edge of a matrix.
 
-    The multiply-adds that the compiler drops take no time, so they are not counted.
+    The compiler drops the sums that no thread stores, so their multiply-adds are not counted.
     """
     # A cell is multiplied by alpha, and also by beta unless an earlier launch did that.
     by_alpha_and_beta = work.cells * (2 - work.earlier_launches)

@@ -2,6 +2,9 @@
 
 A choice is a built-in kernel with its settings and a shape. The search is best-first: it starts
 from a spread of choices, and keeps trying the neighbours of the fastest that it has not expanded.
+
+To "share tiles" is to have several blocks compute one tile of C, each over a part of K, as split-K
+and Stream-K do. It has nothing to do with shared memory.
 """
 
 import math
@@ -23,7 +26,7 @@ from .work import work_of_choice
 # A search stops when it has modelled this many choices.
 WHOLE_TILE_TRIES = 130  # in the kernels that give each tile of C one block
 SHARED_TILE_TRIES = 40  # in the kernels whose blocks share tiles
-TIE_TOLERANCE = 0.002  # relative
+TIE_TOLERANCE = 0.002  # two times tie if their relative difference is within this
 
 Times = dict[Choice, float]  # modelled, in ms
 
@@ -35,6 +38,7 @@ def search(shape: Shape, device: Device, known: Iterable[Choice] = ()) -> Times:
     """
     kernels = _whole_tile_kernels(shape)
     starts = [choice for choice in known if not choice.inputs.is_low_precision]
+    # `ladder` gives the series of built-in kernels in which each improves on the one before.
     starts += [*ladder(shape).values(), *_spread_of_tiles(shape, kernels)]
     times = _best_first_search(starts, device, WHOLE_TILE_TRIES, kernels)
 
@@ -60,6 +64,7 @@ def shortlist(shape: Shape, device: Device) -> list[Choice]:
     penalties = {}
     for choice in distinct_by_tiling(times):
         rank_in_kernel[choice.kernel] += 1
+        # A choice comes later the lower it ranks in its kernel, and the slower it is overall.
         penalties[choice] = rank_in_kernel[choice.kernel] * (times[choice] / best_ms) ** 3
     return sorted(penalties, key=penalties.__getitem__)
 
@@ -132,7 +137,7 @@ def _best_first_search(
 
     def add_times(candidates: Iterable[Choice]) -> None:
         for candidate in candidates:
-            choice = with_any_warp_tile(candidate)
+            choice = with_any_warp_tile(candidate)  # adjusts LM or per_sm to make it legal, or None
             if choice and choice not in times and not why_illegal_on(device, choice):
                 times[choice] = _modelled_ms(choice, device)
 
@@ -170,7 +175,10 @@ def _neighbours(choice: Choice, kernels: list[str]) -> Iterator[Choice]:
 
 
 def _moves(choice: Choice) -> list[dict[str, int]]:
-    """Returns the moves to try. Each takes one or two settings to a next offered value."""
+    """Returns the moves to try, each of one or two settings.
+
+    A move maps a setting's name to 1 for its next offered value, or to -1 for its previous one.
+    """
     moves = [{name: step} for name in choice.settings for step in (-1, 1)]
     if choice.catalog_entry.thread_tile:
         BM, BN = choice.catalog_entry.block_tile

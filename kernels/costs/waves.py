@@ -14,8 +14,8 @@ from ..shape import ceil_div
 from .work_record import Work
 
 # The registers that the compiler takes for a thread's addresses and counters.
-REGISTERS_WITHOUT_ARRAYS = 32
-REGISTERS_BESIDE_ARRAYS = 40
+REGISTERS_WITHOUT_ARRAYS = 32  # in a kernel that has no local arrays
+REGISTERS_BESIDE_ARRAYS = 40  # in a kernel that has some, on top of what those arrays take
 USUAL_REGISTERS_PER_SM = 1 << 16  # for a device that gives no figure
 SM_PARTITIONS = 4  # each has a quarter of the registers, and a warp's registers lie in one
 REGISTER_GRANULE = 8  # a thread gets its registers in multiples of this
@@ -25,12 +25,11 @@ REGISTER_GRANULE = 8  # a thread gets its registers in multiples of this
 class Schedule:
     """How the blocks of one launch fill a GPU."""
 
-    blocks: int
-    sms: int
+    blocks: int  # in the grid
+    sms: int  # in the GPU
     resident: int  # the blocks that fit one SM at once
-    limiting_resources: tuple[
-        str, ...
-    ]  # the resources, such as "registers", that allow no more than that
+    # The resources, such as "registers", that keep one more block from fitting.
+    limiting_resources: tuple[str, ...]
 
     @property
     def waves(self) -> int:
@@ -53,7 +52,10 @@ class Schedule:
 
 
 def register_allowance(work: Work, device: Device) -> int:
-    """Returns the most registers that a thread can have, if the promised blocks are to fit."""
+    """Returns the most registers that a thread can have.
+
+    An SM must hold as many blocks as the kernel's `launch_bounds` asks for, and at least one.
+    """
     warps_per_partition = ceil_div(work.warps * max(work.promised_blocks, 1), SM_PARTITIONS)
     partition_registers = (device.registers_per_sm or USUAL_REGISTERS_PER_SM) // SM_PARTITIONS
     per_thread = partition_registers // (warps_per_partition * LANES)
@@ -67,10 +69,10 @@ def schedule(work: Work, device: Device, registers: int = 0) -> Schedule:
     `registers` is the compiler's figure for one thread, or 0 to have it estimated.
     """
     registers = registers or _estimated_registers(work, device)
-    if problem := _why_no_block_fits(device, work.threads, work.shared_bytes, registers):
-        raise Refusal(problem)
+    if reason := _why_no_block_fits(device, work.threads, work.shared_bytes, registers):
+        raise Refusal(reason)
     fit = occupancy(device, work.threads, work.shared_bytes, registers)
-    # Where a recording specifies none of an SM's resources, the SM is taken to hold one block.
+    # A device that was read from a file may give no figure that limits the blocks. Then assume one.
     resident = 1 if fit.blocks is None else fit.blocks
     return Schedule(work.blocks, device.sms or 1, resident, tuple(fit.limiting_resources))
 

@@ -1,4 +1,4 @@
-"""The record of what one block asks of the GPU. counter.py fills it in, and model.py prices it."""
+"""The record of what one block asks of the GPU. counter.py fills it in, and model.py times it."""
 
 from dataclasses import dataclass, replace
 
@@ -14,7 +14,8 @@ class Work:
 
     A pass (a wavefront, to Nsight Compute) is one cycle's service by L1 or shared memory. A sector
     is 32 aligned bytes of global memory, and a word is 4 bytes. Counts are floats because they are
-    scaled up from a sample.
+    scaled up from a few trips of each loop. A thread's sums are its accumulators, one for each of
+    its cells of the matrix C.
     """
 
     shape: Shape
@@ -25,10 +26,10 @@ class Work:
     tiles: int  # of C; fewer than the blocks where blocks share tiles
     earlier_launches: int = 0  # kernels that run first, each reading and writing all of C
     inputs: ElementType = FLOAT32  # the element type of A and B
-    shared_bytes: int = 0
+    shared_bytes: int = 0  # the block's shared memory
     local_words: int = 0  # in one thread's local arrays
     rows: int = 1  # of the part of C that the block stores
-    columns: int = 1
+    columns: int = 1  # of the same part
     products: float = 0  # multiplications, summed over the block's threads
     busy_warps: int = 1  # the warps that multiply; the others lie outside C
     # The share of a thread's sums that the compiler keeps. It drops those that no thread stores.
@@ -46,12 +47,12 @@ class Work:
     shared_stores: float = 0
 
     # What the global accesses ask of L1.
-    load_passes: float = 0
+    load_passes: float = 0  # of the global loads, except asynchronous copies
     fewest_load_passes: float = 0  # what `load_passes` would be if every load were coalesced
     strided_passes: float = 0  # the part of `load_passes` in which neighbouring lanes are far apart
     load_sectors: float = 0  # of A and B
     used_bytes: float = 0  # the bytes of `load_sectors` that a lane asked for
-    store_sectors: float = 0
+    store_sectors: float = 0  # of C
     atomic_sectors: float = 0  # the part of `store_sectors` that atomic adds touch
 
     # What the shared accesses ask of shared memory.
@@ -63,8 +64,8 @@ class Work:
     # How one warp stalls on its global loads.
     tile_waits: float = 0  # the times that it waits for a tile's loads, before a barrier
     tile_words: float = 0  # the most words that a thread loads for one such wait
-    overlapped_multiplies: float = 0  # those that it does while a tile's loads are in flight
-    edge_waits: float = 0  # the times that it waits for a load before a guarded store
+    overlapped_multiplies: float = 0  # its multiply-adds while a tile's loads are in flight
+    edge_waits: float = 0  # its waits for a load before a store that is behind a test for an edge
 
     @property
     def warps(self) -> int:

@@ -1,1 +1,1 @@
-"""Compiles, verifies and times kernels, and keeps the results as recordings."""
+"""Compiles, verifies and times kernels on a GPU, and keeps the times in files called recordings."""

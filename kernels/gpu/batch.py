@@ -1,6 +1,6 @@
 """Times many choices (a built-in kernel, its settings and a shape) in one batch.
 
-Every core compiles, while the GPU times the finished binaries one at a time.
+The CPU's cores compile in parallel, while the GPU times the finished binaries one at a time.
 """
 
 import os
@@ -17,7 +17,7 @@ from .live import RUN_SECONDS, Gpu
 from .timing import TimingStatus
 
 COMPILER_COUNT = min(15, os.cpu_count() or 1)  # processes that compile at once
-COMPILE_SECONDS = 2 * RUN_SECONDS
+COMPILE_SECONDS = 2 * RUN_SECONDS  # the limit for compiling one choice
 
 
 def build_all(
@@ -28,7 +28,7 @@ def build_all(
     The generator ends early at `deadline`, a value of `time.monotonic()`, but always yields the
     first choice. Closing the generator stops the compilers.
     """
-    compilers = ProcessPool("The compiler", max_idle=COMPILER_COUNT)
+    compilers = ProcessPool(title="The compiler", max_idle=COMPILER_COUNT)
 
     def build(choice: Choice) -> Binary | Refusal:
         try:
@@ -65,6 +65,6 @@ def _measure(gpu: Gpu, choice: Choice, binary: Binary | Refusal) -> TimingStatus
     if isinstance(binary, Refusal):
         return TimingStatus.from_refusal(binary)
     try:
-        return TimingStatus(gpu.run(choice.job(), binary))
+        return TimingStatus(timing=gpu.run(choice.job(), binary))
     except Refusal as refusal:
         return TimingStatus.from_refusal(refusal)

@@ -37,13 +37,13 @@ class Binary:
     ptx: str
     cubin: bytes
     registers: int  # per thread
-    spill_bytes: int  # per thread
+    spill_bytes: int  # per thread: its stack frame, which holds what is not in registers
     shared_bytes: int  # per block, static and dynamic together
-    earlier: tuple["Binary", ...] = ()  # the kernels that run first, as in `Launch.earlier`
+    earlier: tuple["Binary", ...] = ()  # the kernels that run first, such as one that scales C
 
 
 def compiled_text(launch: Launch) -> str:
-    """Return the Numba source that is compiled: the kernel and its helpers after the passes."""
+    """Return the Numba source that is compiled: the kernel and its helpers, after lowering."""
     return module(lower_for_gpu(launch))
 
 
@@ -83,7 +83,8 @@ def cuda_version() -> int:
 def compiling_for(capability: tuple[int, int]) -> Iterator[None]:
     """Make numba-cuda compile for this compute capability, with its warnings silenced.
 
-    For device functions, numba-cuda ignores `cc` and asks the driver, which may not be installed.
+    For device functions, numba-cuda ignores the `cc` argument of `compile_ptx` and asks the driver,
+    which may not be installed.
     """
     from numba.cuda import dispatcher
 
@@ -151,7 +152,10 @@ def _signature(launch: Launch, namespace: dict[str, Any]) -> tuple[Any, ...]:
     from numba import types
 
     array_types = (launch.binding.matrices[role].type for role in ROLES)
-    arrays = [types.Array(namespace[array.element.name], array.rank, "C") for array in array_types]
+    # To Numba, the layout "C" means row-major.
+    arrays = [
+        types.Array(namespace[array.element.name], array.rank, layout="C") for array in array_types
+    ]
     return (*arrays, types.float32, types.float32)
 
 

@@ -18,7 +18,8 @@ from .compile import Binary
 # Maps a counter's name in Tilescope to Nsight Compute's metric, and the factor to multiply that by.
 Metrics = Mapping[str, tuple[str, int]]
 
-PROFILER_SECONDS = 900
+PROFILER_SECONDS = 900  # the limit for profiling all the jobs
+# The factor 32 turns a count of sectors into bytes.
 RECORDED_METRICS: Metrics = {
     "l1_bytes": ("l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", 32),
     "l2_bytes": ("lts__t_sectors_srcunit_tex_op_read.sum", 32),
@@ -36,7 +37,11 @@ RECORDED_METRICS: Metrics = {
 def read_counters(
     compiled_jobs: Sequence[tuple[Job, Binary]], metrics: Metrics = RECORDED_METRICS
 ) -> list[dict[str, float]]:
-    """Profile each job, and return its counters by name, in the order of `compiled_jobs`."""
+    """Profile each job, and return its counters by name, in the order of `compiled_jobs`.
+
+    A job is a kernel's text with a shape. It may take several launches: `binary.earlier` holds the
+    kernels that run before the main one.
+    """
     output = _run_profiler(compiled_jobs, metrics)
     launch_counts = [1 + len(binary.earlier) for _, binary in compiled_jobs]
     launches = iter(parse_counters(output, metrics, sum(launch_counts)))
@@ -101,7 +106,7 @@ def parse_counters(output: str, metrics: Metrics, launch_count: int) -> list[dic
 
 
 def main() -> None:
-    """Verify each job in the pickle file that is named first, then run it once more, profiled.
+    """Verify each job in the pickle file `sys.argv[1]`, then run it once more, profiled.
 
     This is the program that Nsight Compute or Compute Sanitizer starts.
     """

@@ -1,6 +1,8 @@
 """Hashes the code that a timing was made with, so that a recording can tell when it is stale.
 
-Stored recordings hold these hashes, so any change to what is hashed makes all their rows stale.
+A recording is a file with a row for each timed choice (a built-in kernel, its settings and a
+shape). Each row holds a hash, so any change to what is hashed makes all stored rows stale. An
+intrinsic is a function that Tilescope defines for kernels to call, such as a PTX wrapper.
 """
 
 import ast
@@ -22,6 +24,7 @@ from .compile import INTRINSIC_FILES, compile_options, compiled_text
 @lru_cache(maxsize=2048)
 def code_hash(choice: Choice) -> str:
     """Return a hash of all that the compiler is given for `choice`, which excludes comments."""
+    # `earlier` holds any launches that precede the main one, such as one that scales the matrix C.
     launches = [*choice.launch().earlier, choice.launch()]
     return digest([[*compiler_input(launch), called_intrinsics(launch)] for launch in launches])
 

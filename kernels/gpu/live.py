@@ -25,7 +25,7 @@ START_SECONDS = 60  # the limit for starting CUDA
 RUN_SECONDS = 90  # the limit for compiling, checking and timing one job
 MAX_WAITING_VIEWERS = 128
 MAX_JOBS_PER_VIEWER = 96
-MAX_RESULTS = 2048
+MAX_RESULTS = 2048  # in the cache; the oldest are dropped
 ABANDONED_AFTER_SECONDS = 15  # a viewer who has not asked again for this long has left
 RETRY_SECONDS = 20  # how long a crash or a hang is shown before the job may run again
 
@@ -41,10 +41,12 @@ class Gpu:
         """
         self.worker = worker
         self.seconds = seconds
-        self.child = Child("The GPU run")
+        self.child = Child(
+            title="The GPU run"
+        )  # the worker process; failure messages use the title
         try:
             self.device: Device = self.child.call(worker.describe, seconds=START_SECONDS)
-        except ChildLost as lost:
+        except ChildLost as lost:  # the process hung or died
             self.child.stop()
             raise Refusal(f"CUDA did not start here: {lost}") from None
         except Refusal as refusal:
@@ -116,11 +118,14 @@ class GpuQueue:
         self._requests: OrderedDict[str, _ViewerRequest] = OrderedDict()  # by viewer, in turn
         self._results: OrderedDict[Job, _CachedResult] = OrderedDict()  # the oldest first
         self._running_job: Job | None = None
-        self._running_stage = ""
+        self._running_stage = ""  # for the user, such as "Compiling"
         threading.Thread(target=self._run_jobs, daemon=True).start()
 
     def want(self, viewer: str, jobs: list[Job]) -> None:
-        """Replace the jobs that `viewer` waits for, given most urgent first, keeping their turn."""
+        """Replace the jobs that `viewer` waits for with `jobs`, which has the most urgent first.
+
+        The viewer keeps their place in the queue.
+        """
         with self._changed:
             unfinished = [job for job in jobs if not self._cached_status(job)]
             if not unfinished:

@@ -22,13 +22,15 @@ from .timing import Timing, WrongResult
 # The factors in C = alpha*A*B + beta*C. Neither is 0 or 1, so a kernel that ignores one is caught.
 ALPHA = 1.5
 BETA = -0.5
-MAX_LAUNCH_MS = 5000
+MAX_LAUNCH_MS = 5000  # a launch that is predicted to take longer is refused
 SAMPLING_MS = 250  # the time to spend on samples, within the two counts below
 MIN_SAMPLES = 3
 MAX_SAMPLES = 21
 STALL_CYCLES = 2_000_000  # about 1 ms, in which Python queues a launch and its two events
 MAX_DYNAMIC_SHARED_ATTRIBUTE = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-BYTES_PER_ELEMENT = 32  # float32 inputs and result, their float64 copies, and the comparison
+# The GPU memory to allow for each element of A, B and C. It covers the float32 inputs and result,
+# their float64 copies, and the comparison.
+BYTES_PER_ELEMENT = 32
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def verify(launch: Launch, binary: Binary, *, refuse_slow: bool = True) -> Calla
     `refuse_slow`, a kernel that would take too long is refused before its full launch.
     """
     operands = _random_operands(launch.shape, launch.inputs)
-    alpha, beta = launch.binding.alpha_beta(ALPHA, BETA)
+    alpha, beta = launch.binding.alpha_beta(ALPHA, BETA)  # unless the kernel fixes or lacks them
     _check_matrices_can_be_timed(launch)
     A, B, C = (
         cupy.asarray(array, order=launch.binding.matrices[role].order)
@@ -89,7 +91,7 @@ def verify(launch: Launch, binary: Binary, *, refuse_slow: bool = True) -> Calla
     elif refuse_slow:
         _refuse_if_part_of_grid_is_slow(start, launch.grid)
 
-    if launch.binding.factor("beta"):
+    if launch.binding.factor("beta"):  # the kernel has a parameter for beta
         C[...] = operands.C
     elif launch.binding.matrices["C"].starts_blank:
         C[...] = np.nan  # the host code leaves C uninitialised, so the kernel must not read it
@@ -146,7 +148,7 @@ def _random_operands(shape: Shape, element: ElementType) -> Operands:
     for rows, k_range in watchdog.reference_pieces(shape):
         product[rows] += A[rows, k_range].astype(np.float64) @ B[k_range].astype(np.float64)
         cupy.cuda.Device().synchronize()  # Windows would send queued launches as one batch
-    if element != FLOAT32:
+    if element != FLOAT32:  # the kernel takes the narrow type's own bits, and not rounded floats
         A = cupy.asarray(element.encoded(host_A))
         B = cupy.asarray(element.encoded(host_B))
     return Operands(A, B, C, product, element)
@@ -207,7 +209,7 @@ def _refuse_if_trial_gives_up(
     start_trial = _load_kernel(launch, trial, arrays, alpha, beta)
     # The margin is for the GPU's clock, which may tick only once a millisecond.
     if _device_ms(lambda: start_trial(launch.grid)) > 0.98 * watchdog.LIMIT_MS:
-        raise watchdog.too_slow("one launch")
+        raise watchdog.too_slow(activity="one launch")
 
 
 def _refuse_if_part_of_grid_is_slow(start: Callable[[Dim], None], grid: Dim) -> None:
@@ -241,7 +243,8 @@ def _device_ms(run: Callable[[], None]) -> float:
     """
     before = cupy.cuda.Event()
     after = cupy.cuda.Event()
-    _stall_kernel()((1,), (1,), (np.int64(STALL_CYCLES),))
+    grid = block = (1,)
+    _stall_kernel()(grid, block, (np.int64(STALL_CYCLES),))
     before.record()
     run()
     after.record()
@@ -269,15 +272,17 @@ def _cublas_ms(shape: Shape, element: ElementType) -> float:
     def gemm_of_depth(K: int) -> Callable[[], None]:
         A = operands.A.ravel()[: shape.M * K].reshape(shape.M, K)
         B = operands.B[:K]
-        if element == FLOAT32:
+        if element == FLOAT32:  # "N" tells cuBLAS that an operand is not transposed
             return partial(cublas.gemm, "N", "N", A, B, C, ALPHA, BETA)
         return partial(_mixed_precision_gemm, element, A, B, C, ALPHA, BETA)
 
-    if has_watchdog():  # a kernel has just done all of K in time, so a sixteenth of K is safe
+    # Predict cuBLAS's time from a sixteenth of K. That much is safe, since the kernel that is being
+    # measured has just done all of K within the watchdog's limit.
+    if has_watchdog():
         trial_depth = ceil_div(shape.K, 16)
         gemm_of_depth(trial_depth)()  # the first call loads the code, which must not be timed
         if _device_ms(gemm_of_depth(trial_depth)) * shape.K / trial_depth > watchdog.LIMIT_MS:
-            raise watchdog.too_slow("cuBLAS, which each time is compared with,")
+            raise watchdog.too_slow(activity="cuBLAS, which each time is compared with,")
     if element != FLOAT32:  # the mixed-precision call is written by hand, so it is verified too
         C[...] = operands.C
         gemm_of_depth(shape.K)()

@@ -1,6 +1,8 @@
 """Makes the rows of a recording from an earlier release usable by this one.
 
-The shipped recording needs none of these migrations, but users' stored recordings may.
+A recording is a file of GPU times. Each row has a choice (a built-in kernel, its settings and a
+shape), its timing, and a hash of the code that was timed. The recording that comes with Tilescope
+needs none of these migrations, but users' stored recordings may.
 """
 
 import json
@@ -18,7 +20,7 @@ from .timing import Timing
 def with_default_settings(choice: Choice) -> Choice:
     """Return a recorded `choice` with the default of each setting that was added since.
 
-    That is safe: unless the default compiles to the code that was timed, the row is stale.
+    That is safe: if the default changes the compiled code, the row's hash shows it to be stale.
     """
     if choice.kernel not in KERNELS:
         return choice
@@ -57,5 +59,9 @@ def _first_release_hash(choice: Choice) -> str | None:
 
 @cache
 def _first_release_intrinsics() -> dict[str, Any]:
-    """Return 1.0's intrinsics: their "digests", and the "words" of their source that 1.0 hashed."""
+    """Return the data on 1.0's intrinsics, the functions that it defined for kernels to call.
+
+    "digests" maps each one's name to a hash of its definition. "words" is one string, with the
+    words of their source that went into each of 1.0's hashes.
+    """
     return json.loads((Path(__file__).parent / "data" / "first_intrinsics.json").read_bytes())

@@ -2,7 +2,8 @@
 
 Plain Numba runs a coalesced kernel four times slower than CUDA C does, which hides the cost of
 uncoalesced access. These passes close that gap, and change no index and no memory access. Every
-kernel goes through them, whether it is built in or pasted.
+kernel goes through them, whether it is built in or a user's. A `Block` here is a tuple of
+statements, and not a block of threads.
 """
 
 from collections.abc import Callable
@@ -56,7 +57,7 @@ def specialise_to_launch(launch: Launch) -> nodes.Function:
         for index, limit in ((f"threadIdx.{axis}", threads), (f"blockIdx.{axis}", blocks)):
             assumption = call("assume", line, call(index, line), literal(limit, line))
             prologue.append(nodes.Evaluate(line, assumption))
-    for role in ROLES:
+    for role in ROLES:  # "A", "B" and "C"
         matrix = binding.matrices[role]
         array = Variable(line, matrix.type, matrix.name)
         parameters.append(array)
@@ -66,7 +67,7 @@ def specialise_to_launch(launch: Launch) -> nodes.Function:
         factor = binding.factor(factor_role)
         name = factor.name if factor else f"unused_{factor_role}"
         parameters.append(Variable(line, FLOAT32, name))
-    for scalar in binding.numbers:
+    for scalar in binding.numbers:  # the scalar parameters, of which alpha and beta are "factors"
         if not scalar.is_factor and scalar.value is not None:
             variable = Variable(line, scalar.type, scalar.name)
             prologue.append(Assign(line, (variable,), literal(scalar.value, line)))
@@ -126,6 +127,7 @@ def for_to_while(loop: nodes.Statement) -> Block:
 
     def assign_before_loop(name: str, value: Expression) -> Variable:
         variable = Variable(line, INT64, name)
+        # `as_written` strips the value's implicit casts, which this explicit one replaces.
         as_int64 = nodes.Cast(line, INT64, nodes.as_written(value), implicit=False)
         setup.append(Assign(line, (variable,), as_int64))
         return variable

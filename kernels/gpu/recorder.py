@@ -38,13 +38,14 @@ NOTED_PACKAGES = (
 def to_record(device: Device, quick: bool) -> list[Choice]:
     """Return the choices (kernel, settings and shape) that `tilescope record` times.
 
-    They are what the pages offer and, unless `quick`, the likeliest winners at several shapes.
+    They are the choices that the site's pages show. Unless `quick`, they include those that the
+    time model expects to be fastest at each of SEARCHED_SHAPES.
     """
     choices = list(recorded_choices(device, quick))
     if not quick:
         for shape in SEARCHED_SHAPES:
             choices += shortlist(shape, device)[:CANDIDATES_PER_SHAPE]
-    return by_shape(choices)
+    return by_shape(choices)  # grouped, so that each shape's reference product is computed once
 
 
 def new_recording(gpu: Gpu) -> Recording:
@@ -80,7 +81,7 @@ def add_counters(recording: Recording, gpu: Gpu) -> None:
     binaries = {
         choice: binary for choice, binary in build_all(gpu, choices) if isinstance(binary, Binary)
     }
-    gpu.child.stop()  # frees the worker's GPU memory for the profiled process
+    gpu.child.stop()  # ends the GPU's worker process, to free its memory for the profiled one
     all_counters = read_counters([(choice.job(), binary) for choice, binary in binaries.items()])
     for choice, counters in zip(binaries, all_counters, strict=True):
         recording.add(replace(rows[choice], counters=counters))

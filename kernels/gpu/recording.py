@@ -48,7 +48,7 @@ class Recording:
     """The timings of many choices on one GPU."""
 
     device: Device
-    date: str
+    date: str  # as YYYY-MM-DD: when the rows with no date of their own were measured
     software: dict[str, str] = field(default_factory=dict)  # package versions, by package name
     rows: dict[Hashable, RecordedRow] = field(default_factory=dict)  # by `_row_key`
 
@@ -61,7 +61,8 @@ class Recording:
     ) -> TimingStatus:
         """Return the timing that was recorded for exactly this choice. Nothing is interpolated.
 
-        `is_current` tests a row's code hash. The server passes a version that it caches.
+        `is_current` tells whether a row's hash is that of the choice's present code. That test is
+        slow, so a caller may pass a cached one.
         """
         row = self.rows.get(_row_key(choice))
         if not row:
@@ -96,7 +97,7 @@ def load(path: Path) -> Recording:
 def shipped() -> Recording:
     """Return the H100 recording that comes with Tilescope.
 
-    The slow check against the schema is left to the tests.
+    Unlike `load`, this skips the slow check against the schema, which a test makes for this file.
     """
     return _from_document(json.loads(SHIPPED.read_bytes()), SHIPPED)
 
@@ -115,7 +116,10 @@ def check_can_add_to(path: Path, device: Device | None = None) -> None:
 
 
 def _check_same_device(document: JsonObject, device: Device, path: Path) -> None:
-    """Refuse another GPU's recording. A MIG slice has the whole GPU's name, but fewer SMs."""
+    """Refuse another GPU's recording.
+
+    The SMs are compared too: a partition of a GPU (MIG) has the whole GPU's name, but fewer SMs.
+    """
     name = document["device"]["name"]
     sms = document["device"].get("sms", device.sms)
     if name != device.name or sms != device.sms:
@@ -211,6 +215,7 @@ def _from_document(document: JsonObject, path: Path) -> Recording:
 
 
 def _choice_of_row(row: JsonObject, index: int, path: Path) -> Choice:
+    """Return a stored row's choice. `index` and `path` serve only to say where it is damaged."""
     try:
         shape = parse_shape(row["shape"])
     except Refusal as refusal:

@@ -1,4 +1,7 @@
-"""Reads a recording's file as JSON data, and checks it against data/recording.schema.json."""
+"""Reads and formats the JSON of a recording, which is a file with a row for each time from one GPU.
+
+A file that is read is checked against data/recording.schema.json.
+"""
 
 import json
 from pathlib import Path
@@ -7,12 +10,12 @@ from typing import Any
 from ..refusal import Refusal
 from ..system.files import read_limited
 
-FORMAT = "tilescope-recording"
-VERSION = 1
-MAX_BYTES = 5_000_000
+FORMAT = "tilescope-recording"  # the value of every recording's "format" key
+VERSION = 1  # of the format; a file of a later version is refused
+MAX_BYTES = 5_000_000  # the largest file that is read
 SCHEMA = Path(__file__).parent / "data" / "recording.schema.json"
 
-JsonObject = dict[str, Any]
+JsonObject = dict[str, Any]  # as `json.loads` gives it: a whole recording, or a part such as a row
 
 
 def read_document(path: Path) -> JsonObject:
@@ -35,7 +38,7 @@ def read_document(path: Path) -> JsonObject:
 
 
 def _check_schema(document: JsonObject, path: Path) -> None:
-    import jsonschema  # slow to import, and the shipped recording is opened without it
+    import jsonschema  # slow to import, so it waits until a file has to be checked
 
     validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes()))
     error = next(validator.iter_errors(document), None)
@@ -46,7 +49,7 @@ def _check_schema(document: JsonObject, path: Path) -> None:
             f"{path} has {len(document['rows']):,} rows, "
             f"and a recording holds at most {error.validator_value:,}."
         )
-    # The message starts with the offending value, which can be very long.
+    # Only the message's end is kept, since it starts with the offending value, which can be long.
     raise Refusal(f"{path} is damaged at {error.json_path}: {error.message[-160:]}.")
 
 

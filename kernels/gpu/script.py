@@ -19,6 +19,8 @@ from .compile import (
     compiled_text,
 )
 
+# The Python script, which `standalone_numba` fills in. Its "mechanical pass" is the lowering in
+# passes.py, and `intrinsics` is the source of the functions that Tilescope gives kernels to call.
 _TEMPLATE = '''\
 """C = alpha*A*B + beta*C at {shape}: checks the kernel against NumPy, then times it.
 
@@ -88,7 +90,7 @@ _ARGUMENTS_BY_INPUT_TYPE = {FLOAT32: _FLOAT32_ARGUMENTS, BF16: _BF16_ARGUMENTS}
 
 def standalone_numba(launch: Launch) -> str:
     """Return a Python script that checks and times the launch's kernel, without Tilescope."""
-    launches = [*launch.earlier, launch]
+    launches = [*launch.earlier, launch]  # an earlier launch may scale the matrix C first
     if launch.inputs.needs_matrix_cores:
         intrinsic_files: Sequence[Path] = INTRINSIC_FILES
         extra_tolerance = " + 1.5e-7 * K**1.5"  # matrix cores round their sums towards zero
@@ -129,4 +131,5 @@ def standalone_c(launch: Launch) -> str:
     """Return a CUDA C program for nvcc: the launch's kernel, then main.cu to check and time it."""
     main = Path(__file__).with_name("main.cu").read_text(encoding="utf-8")
     main = main.replace("using Input = float;", f"using Input = {launch.inputs.c_name};")
+    # `margins_of` gives the source's comments and constants, which the typed tree does not hold.
     return f"{listing(launch, margins_of(launch)).text}\n{main}"

@@ -21,7 +21,7 @@ class Timing:
     samples: int  # how many launches were timed
     cublas_ms: float  # cuBLAS's median for the same product, in the same run
     registers: int  # per thread
-    spill_bytes: int  # per thread
+    spill_bytes: int  # per thread: its stack frame, which holds what is not in registers
     shared_bytes: int  # per block
 
     @property
@@ -45,9 +45,11 @@ class TimingStatus:
     timing: Timing | None = None
     state: Literal["done", "pending", "missing", "failed"] = "done"
     note: str = ""  # tells the user why there is no timing
-    counters: dict[str, float] = field(default_factory=dict)  # from Nsight Compute, if recorded
-    date: str = ""  # when a recorded timing was measured
-    # Computes `stale`. It is a function because the check is slow: it lowers the kernel.
+    # The next three fields are for a timing that was read from a recording, a file of past times.
+    counters: dict[str, float] = field(default_factory=dict)  # from Nsight Compute, by name
+    date: str = ""  # when it was measured
+    # Whether the kernel has changed since. It is a function, called only on demand, because it must
+    # lower the kernel to compare its code with the code that was timed.
     is_stale: Callable[[], bool] = _never_stale
     is_wrong: bool = False  # whether it failed because the kernel's product was wrong
 

@@ -26,6 +26,7 @@ def search(
     that are nearest to the fastest so far.
     """
     deadline = time.monotonic() + seconds
+    # `on_device` sets a kernel's `sms` setting, if it has one, to this GPU's number of SMs.
     # A dict serves as an ordered set, so that ties are broken the same way in every run.
     untried = dict.fromkeys(on_device(legal, gpu.device) for legal in legal_choices(kernel, shape))
     best = on_device(choose(kernel, shape), gpu.device)
@@ -48,12 +49,14 @@ def search(
 
 def _first_batch(default: Choice) -> list[Choice]:
     """Return `default`, and about BATCH_SIZE other tile sizes from near to far from it."""
+    # `heat_map` varies a choice over a table of tile sizes, and keeps the legal results.
     tile_sizes = _nearest_first(heat_map(default).values(), default)
     stride = max(1, len(tile_sizes) // BATCH_SIZE)
     return list(dict.fromkeys([default, *tile_sizes[::stride]]))
 
 
 def _nearest_first(choices: Iterable[Choice], origin: Choice) -> list[Choice]:
+    """Sort `choices` by how much their settings differ from those of `origin`."""
     return sorted(choices, key=lambda choice: distance(origin, choice))
 
 

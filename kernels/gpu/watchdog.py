@@ -14,13 +14,14 @@ from ..shape import Shape, ceil_div
 from ..tree.binding import Launch
 from .compile import Binary
 
-LIMIT_MS = 1500
-MAX_WARPS = 1 << 25  # past the deadline every warp must still start, if only to exit
+LIMIT_MS = 1500  # from the trial's start to its deadline
+# A launch with more warps is refused, since past the deadline each must still start, only to exit.
+MAX_WARPS = 1 << 25
 
-# The float64 reference is computed in pieces. One piece has at most this many multiply-adds, which
-# take a quarter of a second on a laptop GPU with 35 GFLOP/s in float64, and this many steps of K.
-PIECE_PRODUCTS = 1 << 32
-PIECE_DEPTH = 4096
+# A kernel's result is checked against a float64 product, which is computed in short pieces so that
+# it cannot cause a reset either. These are the limits of one piece.
+PIECE_PRODUCTS = 1 << 32  # multiply-adds: a quarter of a second at a laptop's 35 GFLOP/s in float64
+PIECE_DEPTH = 4096  # values of k
 
 # The first thread to start sets the deadline for all threads.
 _READ_DEADLINE = """\

@@ -1,6 +1,7 @@
 """The functions that the GPU worker process runs: `describe`, `build` and `run`.
 
-CuPy is imported inside them, so that the parent can import this module without starting CUDA.
+CuPy is imported inside them, so that the parent can import this module without starting CUDA. A job
+is a kernel's text with a shape. An "extra" is the pip extra, cu12 or cu13, that installs CUDA.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,8 @@ def describe() -> Device:
     from cuda.bindings import nvrtc
 
     toolkit = cuda_version()
-    check_driver(cupy.cuda.runtime.driverGetVersion() // 1000, toolkit)
+    driver = cupy.cuda.runtime.driverGetVersion() // 1000  # CUDA 12.4 is reported as 12040
+    check_driver(driver, toolkit)
     if not cupy.cuda.is_available():
         raise Refusal("No CUDA GPU was found here.")
     card = cupy.cuda.Device()
@@ -94,7 +96,7 @@ def run(job: Job, binary: Binary | None = None) -> Timing:
     """Verify and time the job's kernel on the GPU, after compiling it unless `binary` is given."""
     from .measure import measure
 
-    report_stage("Compiling")
+    report_stage("Compiling")  # tells the parent process, which shows it to the user
     if binary is None:
         binary = build(job, describe().capability)
     report_stage("Checking the result, then timing")

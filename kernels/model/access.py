@@ -16,7 +16,7 @@ SECTOR_BYTES = 32
 LINE_BYTES = 128
 BANKS = 32
 WORD_BYTES = 4
-ASYNC_COPY_BYTES = 16
+ASYNC_COPY_BYTES = 16  # that one lane moves with `cp.async`
 L1_LINES_PER_PASS = 4  # the cache lines that L1 can look up at once
 Ints = NDArray[np.int64]
 
@@ -50,7 +50,8 @@ def sectors(lanes: Ints, width: int = 4) -> Ints:
 def copied_sectors(lanes: Ints, targets: Ints) -> Ints:
     """Counts the sectors of an asynchronous copy from `lanes` to `targets` in shared memory.
 
-    For each line that is read, L1 counts the sectors of shared memory that the line fills.
+    Both arguments count in elements of ASYNC_COPY_BYTES. For each cache line that is read, L1
+    counts the sectors of shared memory that the line fills.
     """
     source_lines = lanes // (LINE_BYTES // ASYNC_COPY_BYTES)
     target_sectors = targets // (SECTOR_BYTES // ASYNC_COPY_BYTES)
@@ -65,14 +66,17 @@ def l1_passes(lanes: Ints, width: int = 4) -> Ints:
     """
     lanes, width = in_words(lanes, width)
     lines = distinct(lanes // (LINE_BYTES // width))
-    by_banks = _bank_passes(lanes, LANES, _elements_per_pass(width))
-    by_lines = -(-lines // L1_LINES_PER_PASS)
+    by_banks = _bank_passes(lanes, group_lanes=LANES, slots=_elements_per_pass(width))
+    by_lines = -(-lines // L1_LINES_PER_PASS)  # rounded up
     by_width = np.where(lines > 0, width // WORD_BYTES, 0)  # a lane receives one word in a pass
     return np.maximum(np.maximum(by_banks, by_lines), by_width)
 
 
 def lanes_served(lanes: list[int]) -> list[int]:
-    """Counts the lanes that L1 serves in each pass of one warp's load of floats."""
+    """Counts the lanes that L1 serves in each pass of one warp's load of floats.
+
+    Here `lanes` is that one warp's row, and the result has a number for each pass.
+    """
     waiting = [word for word in lanes if word >= 0]
     served = []
     while waiting:
@@ -102,7 +106,10 @@ def wavefronts(lanes: Ints, width: int = 4, store: bool = False) -> Ints:
 
 
 def fewest_wavefronts(lanes: Ints, width: int) -> Ints:
-    """Counts the passes if no banks conflict: one for each group that has an active lane."""
+    """Counts the passes through shared memory if no banks conflict.
+
+    Each group of lanes that asks for 128 bytes takes one pass, if any of its lanes is active.
+    """
     is_active_by_group = (lanes >= 0).reshape(len(lanes), width // WORD_BYTES, -1)
     return is_active_by_group.any(axis=2).sum(axis=1)
 

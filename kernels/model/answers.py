@@ -1,4 +1,4 @@
-"""Reads an answer as a learner types it: `T = 80`, `1/4`, `20 FLOP/B`, `50 KB`."""
+"""Reads a learner's answer to a numeric question: `T = 80`, `1/4`, `20 FLOP/B` or `50 KB`."""
 
 import re
 from decimal import Decimal
@@ -7,7 +7,8 @@ from ..numbers import parse_number
 from ..refusal import Refusal, quoted
 
 # One table for each kind of quantity, from a unit's normal spelling to its possible sizes. The
-# first size is the one that Tilescope means, and a learner may mean any.
+# first size is the one that Tilescope means, and a learner may mean any. A size is a multiple of
+# the unit in its table that has size 1.
 _UNIT_TABLES: list[dict[str, list[float]]] = [
     {"flop": [1], "kflop": [1e3], "mflop": [1e6], "gflop": [1e9], "tflop": [1e12]},
     {
@@ -16,7 +17,7 @@ _UNIT_TABLES: list[dict[str, list[float]]] = [
     },
     {"s": [1e9], "ms": [1e6], "us": [1e3], "ns": [1]},
     {"flop/b": [1], "f/b": [1], "op/b": [1]},
-    {"time": [1], "x": [1]},
+    {"time": [1], "x": [1]},  # a ratio, as in "3 times" or "3x"
     {"thread": [1], "thread/block": [1]},
     {"block": [1], "block/sm": [1]},
     {"element": [1]},
@@ -39,6 +40,7 @@ def read_answer(typed: str, unit: str) -> tuple[Decimal, list[float]]:
 
     There are several factors if the typed unit is ambiguous: a KB is 1,024 or 1,000 bytes.
     """
+    # Drop an opening such as "T =", "≈" or "about".
     without_prefix = re.sub(r"^\s*([A-Za-z]+\s*(=|>=|≥)|[=≈~]|about\b)?\s*", "", typed)
     match = re.fullmatch(r"(?P<number>.*[0-9]\.?)(?P<unit>[^0-9]*)", without_prefix)
     if not match:

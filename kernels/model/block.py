@@ -1,7 +1,8 @@
 """Tells whether a tile from the roofline model can be built as a block of threads on a GPU.
 
-The roofline gives any tile an intensity, but a real block must also fit an SM's budgets of threads,
-shared memory and registers.
+The roofline gives any tile an arithmetic intensity, but a real block must also fit an SM's budgets
+of threads, shared memory and registers. A `Tile` is the part of C that a block computes, and each
+of the block's threads computes a thread tile of TM x TN cells in it.
 """
 
 import math
@@ -11,7 +12,7 @@ from .devices import Device
 from .occupancy import MAX_REGISTERS, Occupancy, occupancy
 from .roofline import Roofline, Tile, square
 
-NAIVE_THREADS = 256  # any block suits the naive kernel; this is a usual one
+NAIVE_THREADS = 256  # the naive kernel shares no loads, so any block suits it; this is a usual one
 THREAD_SIDES = (1, 2, 4, 8, 16)  # the values of TM and TN that `with_buildable_thread_tile` tries
 
 

@@ -1,4 +1,4 @@
-"""The GPUs that the models know. docs/roofline.md gives each figure's source."""
+"""The GPUs known to the roofline and time models. docs/roofline.md gives the figures' sources."""
 
 import re
 from dataclasses import dataclass
@@ -18,9 +18,10 @@ class Device:
     flops: float  # float32 peak per second, without matrix cores
     bandwidth: float  # bytes per second
     shared_per_sm: int  # bytes
-    threads_per_block: int = 1024
+    threads_per_block: int = 1024  # the most that a block may have
     capability: tuple[int, int] | None = None  # the compute capability, which only real GPUs have
     sms: int | None = None
+    # The most that one SM holds at a time.
     threads_per_sm: int | None = None
     blocks_per_sm: int | None = None
     registers_per_sm: int | None = None
@@ -32,7 +33,7 @@ def fma_lanes(capability: tuple[int, int]) -> int:
 
 
 def l2_bytes(capability: tuple[int, int]) -> int:
-    """Returns the typical size of L2 for a compute capability. A recording does not give it."""
+    """Returns the typical size of L2 for a compute capability. A `Device` has no such figure."""
     if capability > (9, 0):
         megabytes = 64
     else:

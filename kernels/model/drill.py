@@ -1,4 +1,8 @@
-"""Generates a drill of questions on arithmetic intensity, for any device and shape."""
+"""Generates a drill of questions on arithmetic intensity, for any device and shape.
+
+Intensity is FLOP per byte loaded, and the ridge is the intensity at which arithmetic takes over
+from memory as the limit. The naive kernel shares no loads, and T is the side of a square tile of C.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,9 +19,9 @@ class Question:
     """One question whose answer is a number."""
 
     text: str
-    unit: str
+    unit: str  # of the answer, such as "GB" or "threads"
     answer: float
-    working: str  # the calculation that leads to the answer
+    working: str  # the calculation that leads to the answer, which `solution` ends with "= answer"
     whole: bool = False  # the answer is a count, so it must be given exactly
 
     @property
@@ -37,7 +41,9 @@ class Question:
     def _matches(self, number: Decimal, scales: list[float]) -> bool:
         """Returns whether the number is right when multiplied by any of the scales.
 
-        It must be right to within 1%, or to the digits given if there are two or more.
+        The scales are the factors that may convert the typed unit to the question's. A count in the
+        question's own unit must be exact. Any other number must be right to within 1%, or to the
+        digits given if there are two or more.
         """
         if self.whole and scales == [1]:
             return number == self.answer
@@ -103,20 +109,31 @@ def _gflop(model: Roofline) -> float:
 
 
 def _least_time(model: Roofline, tile: Tile, which: str) -> Question:
+    """Asks for a tile's least time. `which` ends the question, as in "at T = 32"."""
     working = (
         f"max(traffic ÷ bandwidth, work ÷ peak) = max({figure(model.memory_ms(tile))} ms, "
         f"{figure(model.compute_ms)} ms)"
     )
-    return Question(f"What is the least time {which}?", "ms", model.least_ms(tile), working)
+    return Question(
+        f"What is the least time {which}?", unit="ms", answer=model.least_ms(tile), working=working
+    )
 
 
 def _on_work_and_ridge(model: Roofline) -> Iterator[Question]:
     M, N, K = model.shape
     yield Question(
-        "How much work is the product?", "GFLOP", _gflop(model), f"2·M·N·K = 2·{M}·{N}·{K}"
+        "How much work is the product?",
+        unit="GFLOP",
+        answer=_gflop(model),
+        working=f"2·M·N·K = 2·{M}·{N}·{K}",
     )
     rates = f"{figure(model.peak / 1e12)} TFLOP/s ÷ {figure(model.device.bandwidth / 1e12)} TB/s"
-    yield Question("Where is the ridge?", "FLOP/byte", model.ridge, f"peak ÷ bandwidth = {rates}")
+    yield Question(
+        "Where is the ridge?",
+        unit="FLOP/byte",
+        answer=model.ridge,
+        working=f"peak ÷ bandwidth = {rates}",
+    )
 
 
 def _on_naive_kernel(model: Roofline) -> Iterator[Question]:
@@ -125,28 +142,28 @@ def _on_naive_kernel(model: Roofline) -> Iterator[Question]:
     traffic_gb = model.traffic(NAIVE) / 1e9
     yield Question(
         "How many bytes does one naive thread load?",
-        "bytes",
-        2 * K * width,
-        f"2·K·{width} B = 2·{K}·{width}",
+        unit="bytes",
+        answer=2 * K * width,
+        working=f"2·K·{width} B = 2·{K}·{width}",
         whole=True,
     )
     yield Question(
         "What is the naive kernel's intensity?",
-        "FLOP/byte",
-        model.intensity(NAIVE),
-        f"2·K FLOP ÷ 2·K·{width} B",
+        unit="FLOP/byte",
+        answer=model.intensity(NAIVE),
+        working=f"2·K FLOP ÷ 2·K·{width} B",
     )
     yield Question(
         "How much does the naive kernel move?",
-        "GB",
-        traffic_gb,
-        f"M·N·2·K·{width} B = {M}·{N}·2·{K}·{width}",
+        unit="GB",
+        answer=traffic_gb,
+        working=f"M·N·2·K·{width} B = {M}·{N}·2·{K}·{width}",
     )
     yield Question(
         "How many times the size of A, B and C is that?",
-        "times",
-        model.amplification(NAIVE),
-        f"{figure(traffic_gb)} GB ÷ {figure(model.data_bytes / 1e6)} MB",
+        unit="times",
+        answer=model.amplification(NAIVE),
+        working=f"{figure(traffic_gb)} GB ÷ {figure(model.data_bytes / 1e6)} MB",
     )
     yield _least_time(model, NAIVE, "for the naive kernel")
 
@@ -158,15 +175,18 @@ def _on_square_tiles(model: Roofline) -> Iterator[Question]:
         traffic_gb = model.traffic(square(side)) / 1e9
         yield Question(
             f"How much moves with tile T = {side}?",
-            "GB",
-            traffic_gb,
-            f"{width} B·K·(M·⌈N/T⌉ + N·⌈M/T⌉) = {width}·{K}·({M}·⌈{N}/{side}⌉ + {N}·⌈{M}/{side}⌉)",
+            unit="GB",
+            answer=traffic_gb,
+            working=(
+                f"{width} B·K·(M·⌈N/T⌉ + N·⌈M/T⌉) = "
+                f"{width}·{K}·({M}·⌈{N}/{side}⌉ + {N}·⌈{M}/{side}⌉)"
+            ),
         )
         yield Question(
             f"What is the intensity at T = {side}?",
-            "FLOP/byte",
-            model.intensity(square(side)),
-            f"work ÷ traffic = {figure(_gflop(model))} GFLOP ÷ {figure(traffic_gb)} GB",
+            unit="FLOP/byte",
+            answer=model.intensity(square(side)),
+            working=f"work ÷ traffic = {figure(_gflop(model))} GFLOP ÷ {figure(traffic_gb)} GB",
         )
     for side in (32, 64):
         yield _least_time(model, square(side), f"at T = {side}")
@@ -177,29 +197,31 @@ def _on_reaching_the_ridge(model: Roofline) -> Iterator[Question]:
     side = model.ridge_tile
     yield Question(
         "What is the least time past the ridge?",
-        "ms",
-        model.compute_ms,
-        f"work ÷ peak = {figure(_gflop(model))} GFLOP ÷ {figure(model.peak / 1e12)} TFLOP/s",
+        unit="ms",
+        answer=model.compute_ms,
+        working=(
+            f"work ÷ peak = {figure(_gflop(model))} GFLOP ÷ {figure(model.peak / 1e12)} TFLOP/s"
+        ),
     )
     yield Question(
         "What is the smallest T that reaches the ridge, if it divides the shape?",
-        "elements",
-        side,
-        f"T ÷ {width} ≥ {figure(model.ridge)}, so T",
+        unit="elements",
+        answer=side,
+        working=f"T ÷ {width} ≥ {figure(model.ridge)}, so T",
         whole=True,
     )
     yield Question(
         f"How many threads does T = {side} need, at one per output?",
-        "threads",
-        side * side,
-        f"T² = {side}²",
+        unit="threads",
+        answer=side * side,
+        working=f"T² = {side}²",
         whole=True,
     )
     yield Question(
         f"How much shared memory do two {side}×{side} tiles need?",
-        "bytes",
-        2 * side * side * width,
-        f"2·T²·{width} B = 2·{side}²·{width}",
+        unit="bytes",
+        answer=2 * side * side * width,
+        working=f"2·T²·{width} B = 2·{side}²·{width}",
         whole=True,
     )
 
@@ -209,9 +231,9 @@ def _on_register_tiles(model: Roofline) -> Iterator[Question]:
     for side in (64, 128):
         yield Question(
             f"What is the intensity of one whole {side}×{side} register-blocked tile?",
-            "FLOP/byte",
-            model.ideal_intensity(Tile(BM=side, BN=side, BK=8, TM=8, TN=8)),
-            f"2·BM·BN ÷ ({width}·(BM + BN)) = 2·{side}·{side} ÷ ({width}·{2 * side})",
+            unit="FLOP/byte",
+            answer=model.ideal_intensity(Tile(BM=side, BN=side, BK=8, TM=8, TN=8)),
+            working=f"2·BM·BN ÷ ({width}·(BM + BN)) = 2·{side}·{side} ÷ ({width}·{2 * side})",
         )
 
 
@@ -221,16 +243,16 @@ def _on_block_resources(model: Roofline) -> Iterator[Question]:
     shared = tile.shared_bytes(width)
     yield Question(
         "With 128×128 and TM = TN = 8, how many threads?",
-        "threads",
-        tile.threads,
-        "(128 ÷ 8)²",
+        unit="threads",
+        answer=tile.threads,
+        working="(128 ÷ 8)²",
         whole=True,
     )
     yield Question(
         "And with BK = 8, how much shared memory?",
-        "bytes",
-        shared,
-        f"BK·(BM + BN)·{width} B = 8·256·{width}",
+        unit="bytes",
+        answer=shared,
+        working=f"BK·(BM + BN)·{width} B = 8·256·{width}",
         whole=True,
     )
     text = "How many such blocks fit an SM, by shared memory alone?"
@@ -241,4 +263,6 @@ def _on_block_resources(model: Roofline) -> Iterator[Question]:
         divisor = f"({shared:,} + {reserved:,})"
     available = model.device.shared_per_sm
     blocks = available // (shared + reserved)
-    yield Question(text, "blocks", blocks, f"⌊{available:,} ÷ {divisor}⌋", whole=True)
+    yield Question(
+        text, unit="blocks", answer=blocks, working=f"⌊{available:,} ÷ {divisor}⌋", whole=True
+    )

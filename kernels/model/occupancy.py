@@ -1,4 +1,7 @@
-"""Computes occupancy: how many blocks fit on one SM at once, and which budget prevents more."""
+"""Computes occupancy: how many blocks fit on one SM at once, and which budget prevents more.
+
+An SM's budgets are its threads, shared memory, registers and block slots (its cap on blocks).
+"""
 
 from dataclasses import dataclass
 
@@ -59,7 +62,7 @@ def _blocks_by_threads(device: Device, threads: int) -> int | None:
 def _blocks_by_shared_memory(device: Device, shared_bytes: int) -> int | None:
     if not shared_bytes:
         return None
-    if not device.capability:  # an imaginary GPU does not round what it allocates
+    if not device.capability:  # a GPU made up for exercises, which does not round its allocations
         return device.shared_per_sm // shared_bytes
     allocation_unit = 128 if device.capability >= (8, 0) else 256
     return device.shared_per_sm // _round_up(shared_bytes + reserved_bytes(device), allocation_unit)

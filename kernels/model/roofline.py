@@ -50,16 +50,16 @@ class Tile:
         return self.BM % self.TM == 0 and self.BN % self.TN == 0
 
     def shared_bytes(self, element: int) -> int:
-        """Returns the size of the shared tiles of A and B, at `element_bytes` bytes an element."""
+        """Returns the size of the shared tiles of A and B, at `element` bytes an element."""
         return 0 if self.is_naive else element * self.BK * (self.BM + self.BN)
 
 
 def square(side: int) -> Tile:
     """Returns a square tile with one thread per output."""
-    return Tile(side, side, side)
+    return Tile(BM=side, BN=side, BK=side)
 
 
-NAIVE = square(1)
+NAIVE = square(1)  # each thread loads its own row of A and column of B
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,7 @@ class Roofline:
     @property
     def ridge_tile(self) -> int:
         """The side of the smallest square tile that reaches the ridge if it divides the shape."""
+        # Such a tile's intensity is its side over `element_bytes`. Rounding removes float error.
         return max(1, math.ceil(round(self.ridge * self.element_bytes, 9)))
 
     def traffic(self, tile: Tile) -> int:
