@@ -1,4 +1,8 @@
-"""Draws the charts that a slide can name with `chart`. lesson.schema.json lists their names."""
+"""Draws the charts that a slide can name with `chart`. lesson.schema.json lists their names.
+
+`timings` is the source of times: a live GPU or a recording. A status holds one kernel's time, or
+the reason why there is none. `provenance` words where and when the times were taken.
+"""
 
 from ...kernels.gpu.timing import TimingStatus
 from ...kernels.model.roofline import Roofline
@@ -19,23 +23,23 @@ def named_chart(name: str, timings: Timings) -> Slide:
     """Returns a slide with the chart, or raises MissingTiming if one of its times is unknown."""
     match name:
         case "roofline":
-            chart = roofline.chart(EXAMPLE_ROOFLINE, None, {})
+            chart = roofline.chart(EXAMPLE_ROOFLINE, tile=None, rungs={})
             return chart_slide(chart, modelled_caption(EXAMPLE_ROOFLINE))
         case "roofline table":
             table = standard_table(EXAMPLE_ROOFLINE)
-            return Slide("", table=table, source=modelled_caption(EXAMPLE_ROOFLINE))
+            return Slide(title="", table=table, source=modelled_caption(EXAMPLE_ROOFLINE))
         case "measured roofline":
             return _measured_roofline(timings)
-        case "slowdowns":
+        case "slowdowns":  # what swapping a thread's row and column costs, by size
             _, chart, statuses = coalescing.over_sizes(timings)
             return _timed_chart(chart, timings, statuses)
-        case "passes":
+        case "passes":  # the cycles in which the L1 cache serves one warp's loads
             chart, statuses = coalescing.passes_chart(timings)
             return _timed_chart(chart, timings, statuses, legend=coalescing.PASSES_LEGEND)
-        case "depths":
+        case "depths":  # the times of the Tiling page's kernels as K grows
             comparison = tiling.compare_over_depths(timings)
             return _timed_chart(comparison.chart, timings, comparison.statuses)
-        case "ladder":
+        case "ladder":  # the built-in kernels, each of which adds one optimisation
             bars, statuses = ladder.bar_chart(timings, cube(default_timed_size(timings)))
             return _timed_chart(bars, timings, statuses)
     raise AssertionError(f"the schema allows a chart that cannot be drawn: {name}")
@@ -44,10 +48,10 @@ def named_chart(name: str, timings: Timings) -> Slide:
 def _measured_roofline(timings: Timings) -> Slide:
     """Returns the roofline of the GPU behind `timings`, with each timed kernel marked on it."""
     model = Roofline(timings.device, cube(default_timed_size(timings)))
-    rungs = roofline.measured_rungs(model, timings)
+    rungs = roofline.measured_rungs(model, timings)  # the built-in kernels that have a time
     source = provenance(timings, [status for _, status in rungs.values()])
     caption = f"● Modelled, with no cache hits. ◆ {source}"
-    return chart_slide(roofline.chart(model, None, rungs), caption)
+    return chart_slide(roofline.chart(model, tile=None, rungs=rungs), caption)
 
 
 def _timed_chart(

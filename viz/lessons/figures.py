@@ -1,6 +1,10 @@
-"""The figures that a lesson can quote as {name}. Each is traced, modelled or timed.
+"""The figures (numbers, not pictures) that a lesson quotes as {name}: traced, modelled or timed.
 
 Their names are public: docs/lessons.md lists them, and stored lesson files use them.
+
+`choose` returns a built-in kernel with its settings and a shape. The ladder is the series of
+built-in kernels, and a rung is one of them with its usual settings. A figure whose name ends in
+`_share` is a kernel's speed as a share of cuBLAS's.
 """
 
 from collections.abc import Callable
@@ -10,17 +14,17 @@ import numpy as np
 
 from ...kernels.choices.choice import Choice, choose
 from ...kernels.choices.presets import (
-    DEEP,
-    SKINNY,
-    THIN_WAVE,
-    TUNED,
+    DEEP,  # a shape with few tiles of C, each with a long sum
+    SKINNY,  # a shape with only 64 rows of C
+    THIN_WAVE,  # a shape whose last wave of blocks leaves most of an H100 idle
+    TUNED,  # by the side of a cubic shape, settings that beat the defaults of `pipelined`
     spread_of_tiles,
     swap_pair,
     tiling_trio,
 )
 from ...kernels.gpu.timing import Timing
 from ...kernels.model.devices import DEVICES, short_name
-from ...kernels.model.drill import figure
+from ...kernels.model.drill import figure as format_number
 from ...kernels.model.roofline import NAIVE, Roofline, Tile, square
 from ...kernels.shape import cube
 from ...kernels.trace.run import trace
@@ -52,16 +56,17 @@ def figures(timings: Timings) -> Figures:
         **_modelled_roofline_figures(timings),
         **_measured_roofline_figures(timings),
         **_ladder_figures(timings),
-        **_choosing_figures(timings),
-        **_top_figures(timings),
+        **_tile_choice_figures(timings),
+        **_top_of_ladder_figures(timings),
     }
 
 
 def _coalescing_figures(timings: Timings) -> Figures:
     size = default_timed_size(timings)
-    good, swapped = swap_pair("flat", 32, size)
-    good_4096, swapped_4096 = swap_pair("flat", 32, 4096)
-    good_4097, swapped_4097 = swap_pair("flat", 32, 4097)
+    # Each pair is the kernel as written, and with a thread's row and column exchanged.
+    good, swapped = swap_pair("flat", tile=32, size=size)
+    good_4096, swapped_4096 = swap_pair("flat", tile=32, size=4096)
+    good_4097, swapped_4097 = swap_pair("flat", tile=32, size=4097)
     return {
         "gpu": _text(short_name(timings.device)),
         "size": _text(words.compact(cube(size))),
@@ -74,6 +79,7 @@ def _coalescing_figures(timings: Timings) -> Figures:
         "good_sectors": lambda: words.three_digits(sectors_per_k(good)),
         "swapped_sectors": lambda: words.three_digits(sectors_per_k(swapped)),
         "sector_ratio": lambda: words.times(sectors_per_k(swapped) / sectors_per_k(good)),
+        # A pass is one cycle of the L1 cache. These count one warp's passes for one k.
         "passes_good": lambda: str(len(passes_for(good_4096))),
         "passes_4096": lambda: str(len(passes_for(swapped_4096))),
         "passes_4097": lambda: str(len(passes_for(swapped_4097))),
@@ -88,8 +94,8 @@ def _tiling_figures(timings: Timings) -> Figures:
         default_timed_size(timings), tiling.COMPARED_DEPTH
     )
     return {
-        "first_sum": lambda: figure(_first_cell_of_example(depth=2)),
-        "final_sum": lambda: figure(_first_cell_of_example(depth=4)),
+        "first_sum": lambda: format_number(_first_cell_of_example(depth=2)),
+        "final_sum": lambda: format_number(_first_cell_of_example(depth=4)),
         "plain_loads": _number(flat.loads),
         "tile_loads": _number(tiled.loads),
         "rows_bytes": _number(whole_rows.shared_bytes),
@@ -111,6 +117,7 @@ def _modelled_roofline_figures(timings: Timings) -> Figures:
         "work": _number(model.shape.flop / 1e9),
         "peak": _number(model.peak / 1e12),
         "bandwidth": _number(model.device.bandwidth / 1e12),
+        # The ridge is the intensity, in FLOP per byte, at which compute becomes the bound.
         "ridge": _number(model.ridge),
         "naive_intensity": _number(model.intensity(NAIVE)),
         "naive_gap": _number(model.ridge_shortfall(NAIVE)),
@@ -133,7 +140,7 @@ def _modelled_roofline_figures(timings: Timings) -> Figures:
 def _measured_roofline_figures(timings: Timings) -> Figures:
     shape = cube(default_timed_size(timings))
     rungs = ladder.rungs(shape)
-    naive_kernel, _ = swap_pair("flat", 32, shape.M)
+    naive_kernel, _ = swap_pair("flat", tile=32, size=shape.M)
     naive_roof = Roofline(timings.device, shape).roof(EXAMPLE_ROOFLINE.intensity(NAIVE))
 
     def above_roof() -> str:
@@ -149,6 +156,7 @@ def _measured_roofline_figures(timings: Timings) -> Figures:
 def _ladder_figures(timings: Timings) -> Figures:
     shape = cube(default_timed_size(timings))
     rungs = ladder.rungs(shape)
+    # The rung "register, 1D" gives the figure `register_1D_share`.
     shares = {
         f"{name.replace(', ', '_')}_share": _share_of_cublas(timings, choice)
         for name, choice in rungs.items()
@@ -162,7 +170,7 @@ def _ladder_figures(timings: Timings) -> Figures:
     }
 
 
-def _choosing_figures(timings: Timings) -> Figures:
+def _tile_choice_figures(timings: Timings) -> Figures:
     full_waves = choose("pipelined", cube(2048))
     thin_last_wave = choose("pipelined", THIN_WAVE)
     large_tiles = choose("pipelined", cube(1000))
@@ -177,11 +185,12 @@ def _choosing_figures(timings: Timings) -> Figures:
         "smaller_time": _time(timings, smaller_tiles),
         "smaller_gain": _time_ratio(timings, large_tiles, smaller_tiles),
         "skinny_share": _share_of_cublas(timings, choose("pipelined", SKINNY)),
+        # The first of the spread has many small blocks.
         "fitting_share": _share_of_cublas(timings, spread_of_tiles("pipelined", SKINNY)[0]),
     }
 
 
-def _top_figures(timings: Timings) -> Figures:
+def _top_of_ladder_figures(timings: Timings) -> Figures:
     shape = cube(default_timed_size(timings))
     rungs = ladder.rungs(shape)
     deep = choose("pipelined", DEEP)
@@ -210,7 +219,7 @@ def _text(text: str) -> Figure:
 
 
 def _number(value: float) -> Figure:
-    return lambda: figure(value)
+    return lambda: format_number(value)
 
 
 def _time(timings: Timings, choice: Choice) -> Figure:

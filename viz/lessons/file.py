@@ -22,12 +22,13 @@ from .syntax import BACKSLASH_HINT, read_toml
 MAX_TABLE_LINES = 12  # on the screen, where a long row wraps
 TABLE_LINE_CHARACTERS = 100
 OPTIONAL_TEXT_KEYS = ("say", "ask", "answer", "link")  # for these, "" is the same as no key
+# What each value of a slide's `card` key means.
 CARD_CHOICES = {True: CardChoice.USUAL, False: CardChoice.NONE, "blocks": CardChoice.BLOCKS}
 
 # The control characters that TOML makes of \beta, \frac, \right and \times in double quotes.
 ACCIDENTAL_ESCAPE = re.compile(r"[\b\f]|\r\w|(?<![\n\t])\t[a-z]")
 
-Table = tuple[tuple[str, ...], ...]
+Table = tuple[tuple[str, ...], ...]  # a slide's table, row by row; not a TOML table
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,15 @@ class SlideSpec:
     """One [[slide]] of a lesson file. Each field is the key of the same name."""
 
     title: str
-    say: str = ""
-    ask: str = ""
-    answer: str = ""
-    link: str = ""
-    kernel: KernelFile | None = None
+    say: str = ""  # the narration
+    ask: str = ""  # a question to the class
+    answer: str = ""  # hidden until the teacher reveals it
+    link: str = ""  # the URL of the page to show, with its settings
+    kernel: KernelFile | None = None  # a kernel to trace, from a file in the lesson's folder
     # The names of the frames to step through. () means all, and None leaves it to the link.
     frames: tuple[str, ...] | None = None
-    card: CardChoice = CardChoice.USUAL
-    chart: str = ""
+    card: CardChoice = CardChoice.USUAL  # which box of figures stands beside the picture
+    chart: str = ""  # the name of a chart in charts.py
     table: Table = ()
 
 
@@ -61,9 +62,9 @@ def load(path: Path) -> Lesson:
     """Reads a lesson file of any version. A refusal names the slide and key of a mistake."""
     document = read_toml(path)
     try:
-        validate(document, "version")  # first, because a later version may have other keys
-        header = _tidy_table(document)
-        validate(header, "header")
+        validate(document, part="version")  # first, because a later version may have other keys
+        header = _tidy_values(document)
+        validate(header, part="header")
     except Refusal as refusal:
         raise Refusal(f"{path.name}, {refusal}") from None
     folder = path.resolve().parent
@@ -75,13 +76,13 @@ def load(path: Path) -> Lesson:
 
 
 def _read_slide(toml_table: dict[str, Any], folder: Path, version: int) -> SlideSpec:
-    values = _tidy_table(toml_table)
+    values = _tidy_values(toml_table)
     for key in OPTIONAL_TEXT_KEYS:
         if values.get(key) == "":
             del values[key]
     if isinstance(values.get("chart"), str):
         values["chart"] = values["chart"].lower()
-    validate(values, "slide")
+    validate(values, part="slide")
 
     converters = {
         "link": lambda link: upgrade_link(link.replace(" ", ""), version),
@@ -92,12 +93,12 @@ def _read_slide(toml_table: dict[str, Any], folder: Path, version: int) -> Slide
     }
     for key, convert in converters.items():
         if key in values:
-            with at_key(key):
+            with at_key(key):  # a refusal then names this key
                 values[key] = convert(values[key])
     return SlideSpec(**values)
 
 
-def _tidy_table(toml_table: dict[str, Any]) -> dict[str, Any]:
+def _tidy_values(toml_table: dict[str, Any]) -> dict[str, Any]:
     tidied = {}
     for key, value in toml_table.items():
         with at_key(key):

@@ -20,6 +20,7 @@ from .file import SlideSpec
 from .playhead import apply_playhead, select_frames
 from .urls import split_link
 
+# By a page's name in a URL, the function that makes a slide of that page.
 SLIDE_MAKERS: dict[str, SlideMaker] = {
     "coalescing": coalescing.lesson_slide,
     "tiling": tiling.lesson_slide,
@@ -40,10 +41,11 @@ def linked_slide(spec: SlideSpec, timings: Timings, playhead_override: Params) -
         _check_page(page, spec)
         if spec.kernel:
             settings.pop("code", None)  # the file replaces the text that was copied with the link
-        link = Link([settings])
+        link = Link([settings])  # reads the settings as if a browser had opened this URL
         playhead = link.playhead() | playhead_override
         slide = SLIDE_MAKERS[page](link, timings, SlideOptions(spec.card, spec.kernel))
     if spec.card is CardChoice.NONE:
+        # A variant is the slide under one mapping of threads to cells. It has up to two cards.
         for variant in slide.variants:
             variant.card = None
             variant.second = None
@@ -61,6 +63,7 @@ def _check_page(page: str, spec: SlideSpec) -> None:
             f"{', '.join(SLIDE_MAKERS)} or lessons."
         )
     if spec.kernel and page != "your-kernel":
+        # "It" is the link: `at_key` puts the name of that key before the message.
         raise Refusal("Beside `kernel` it gives settings, as in /your-kernel?shape=8x8x8.")
     if spec.card is CardChoice.BLOCKS and page != "coalescing":
         raise KeyMistake("card", '"blocks" is for Coalescing. Here it is true or false.')

@@ -8,10 +8,10 @@ from urllib.parse import urlencode
 
 from .urls import split_link
 
-# A link with any of these names and no `view` opened the Block tab.
+# A link with any of these query parameters, and no `view` to name a tab, opened the Block tab.
 V1_ANIMATION_NAMES = {"frame", "thread", "zoom", "panel", "ragged"}
 
-# A link with none but these names showed V1_OPENING_CHOICE.
+# A link with only these query parameters showed the kernel and shape of V1_OPENING_CHOICE.
 V1_NAMES_THAT_CHOOSE_NOTHING = {"view", "toy", "pin", "finding", "language", "code"}
 V1_OPENING_CHOICE = {
     "kernel": "register",

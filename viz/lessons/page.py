@@ -1,4 +1,8 @@
-"""The Lessons page, which shows a built-in or a teacher's lesson one slide at a time."""
+"""The Lessons page, which shows a built-in or a teacher's lesson one slide at a time.
+
+A deck is all that the browser's player is sent: the slides and the toolbar. LESSONS names the
+built-in lessons in order. The shipped recording is the file of H100 times in this package.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +18,7 @@ from .build import built_in, glossary, lesson_deck
 from .file import Lesson, load
 from .mistakes import SlideMistake
 
-# Lessons by the name that a link gives them. A file that cannot be loaded has its refusal.
+# Lessons by the name that a link gives them. A file that cannot be loaded has its error instead.
 Lessons = dict[str, Lesson | Refusal]
 
 
@@ -27,8 +31,10 @@ def page() -> None:
     deck, has_fallen_back = _deck(name, lessons[name], timings)
     deck = replace(
         deck,
-        controls=[link.control("select", "lesson", "Lesson", _menu_labels(lessons))],
-        below="Glossary",
+        controls=[
+            link.control("select", name="lesson", label="Lesson", options=_menu_labels(lessons))
+        ],
+        below="Glossary",  # labels the link that scrolls down from the player
         before=_end_of_previous_lesson(name),
         after=_start_of_next_lesson(name),
     )
@@ -75,9 +81,9 @@ def _deck(name: str, lesson: Lesson | Refusal, timings: Timings) -> tuple[Deck, 
 def _mistake_deck(refusal: Refusal) -> Deck:
     """Returns a deck that reports a mistake, with a button that reloads at the faulty slide."""
     slide_number = refusal.slide_number if isinstance(refusal, SlideMistake) else 1
-    read_again = Action("Read the file again", {"slide": str(slide_number)})
+    read_again = Action("Read the file again", set={"slide": str(slide_number)})
     notice = Card(str(refusal), actions=[read_again])
-    return Deck("mistake", [Slide("This lesson has a mistake", notice=notice)])
+    return Deck(key="mistake", slides=[Slide("This lesson has a mistake", notice=notice)])
 
 
 def _menu_labels(lessons: Lessons) -> dict[str, str]:
@@ -93,7 +99,7 @@ def _menu_labels(lessons: Lessons) -> dict[str, str]:
 
 
 def _end_of_previous_lesson(name: str) -> Params | None:
-    """Returns where going back from a lesson's first slide leads. A teacher's lesson stops."""
+    """Returns the settings that open the previous built-in lesson's last slide, or None."""
     if name not in LESSONS[1:]:
         return None
     previous = LESSONS[LESSONS.index(name) - 1]
@@ -101,7 +107,7 @@ def _end_of_previous_lesson(name: str) -> Params | None:
 
 
 def _start_of_next_lesson(name: str) -> Params | None:
-    """Returns where going on from a lesson's last slide leads. A teacher's lesson stops."""
+    """Returns the settings that open the next built-in lesson, or None."""
     if name not in LESSONS[:-1]:
         return None
     return {"lesson": LESSONS[LESSONS.index(name) + 1]}

@@ -1,4 +1,4 @@
-"""Sets where a slide's animation starts, and which of its frames the clicker steps through.
+"""Sets where a slide's animation starts, and which of its frames the presenter steps through.
 
 The playhead is the part of a link that positions the player: `frame`, `thread`, `zoom` and so on.
 """
@@ -13,7 +13,7 @@ MAX_LISTED_FRAMES = 40  # in the message about a frame that does not exist
 
 def apply_playhead(slide: Slide, playhead: Params) -> None:
     """Copies everything but the frame from `playhead` to the slide."""
-    if "swap" in playhead:
+    if "swap" in playhead:  # whether a thread's row and column are exchanged
         slide.swap = playhead["swap"] == "true"
     slide.zoom = playhead.get("zoom", slide.zoom)
     slide.panel = playhead.get("panel", slide.panel)
@@ -23,7 +23,10 @@ def apply_playhead(slide: Slide, playhead: Params) -> None:
 
 
 def select_frames(slide: Slide, wanted: tuple[str, ...] | None, playhead: Params) -> None:
-    """Limits the slide to the frames named in `wanted`, or if that is None, to the playhead's."""
+    """Limits the slide to the frames named in `wanted`. An empty `wanted` keeps all of them.
+
+    If `wanted` is None, the slide shows only the playhead's frame, where the playhead has one.
+    """
     names = _frame_names(slide)
     if wanted:
         slide.frames = sorted({_frame_index(name, names) for name in wanted})
@@ -42,6 +45,8 @@ def _frame_names(slide: Slide) -> list[str]:
 
 
 def _timeline_labels(slide: Slide) -> list[str]:
+    """Returns each frame's label, for an animated trace or else for the waves of a whole GPU."""
+    # The first variant is the usual mapping of threads, and the last is the swapped one.
     if slide.variants:
         shown = slide.variants[-1] if slide.swap else slide.variants[0]
         if shown.scene:

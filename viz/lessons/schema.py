@@ -14,6 +14,7 @@ from ..views.lesson_slide import KeyMistake
 SCHEMA_PATH = Path(__file__).with_name("lesson.schema.json")
 MAX_QUOTED_KEY_LENGTH = 40
 
+# The definitions in the schema's `$defs`: the `version` key alone, the top level, one [[slide]].
 Part = Literal["version", "header", "slide"]
 
 
@@ -49,7 +50,7 @@ def _faulty_key(error: ValidationError) -> str:
 
 
 def _message(error: ValidationError) -> str:
-    """Fills in the message that the schema gives beside the keyword that failed."""
+    """Fills in the template that the schema's own `messages` has for the keyword that failed."""
     value = error.instance
     fields = {"value": quoted(value), "number": value, "limit": error.validator_value}
     if isinstance(value, str | list):

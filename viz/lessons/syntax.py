@@ -15,7 +15,7 @@ BACKSLASH_HINT = "Text with a backslash goes in 'single quotes', and a path take
 QUOTES_HINT = (
     'Text goes in "quotes", or in """three""" if it has several lines or quotes of its own.'
 )
-UNCLOSED_HINT = 'Its """ is never closed.'
+UNCLOSED_HINT = 'Its """ is never closed.'  # "its" is the key that the refusal has just named
 
 # Patterns and their hints; the first match wins. A pattern is searched for in the faulty line, a
 # newline, and tomllib's message, which is all that tomllib tells about the kind of error.

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlsplit
 from ...kernels.refusal import Refusal
 from ..player.deck import Params
 
-LANDING_PAGE = "coalescing"
+LANDING_PAGE = "coalescing"  # the page that a link with no path opens
 
 
 def split_link(link: str) -> tuple[str, Params]:

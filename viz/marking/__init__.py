@@ -1,1 +1,1 @@
-"""Marks a folder of submissions, for `tilescope check`."""
+"""Marks (grades) a folder of submissions, for `tilescope check`."""

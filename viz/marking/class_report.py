@@ -1,4 +1,4 @@
-"""The table of a class's verdicts as one HTML file, with each failure's animation in it."""
+"""The verdicts on a class of students, as one HTML table with each failure's animation in it."""
 
 import os
 from collections import Counter
@@ -13,10 +13,13 @@ from ..wording import words
 from .mark import MODELLED_AT, Mark
 
 _SIGNS = {"pass": "✓", "fail": "✕", "unreadable": "?"}
+_MOUNT_FUNCTION = "mountReport"  # in the player's js/mount.js; the report calls it with its decks
+_MAX_QUOTED_CODE = 200  # characters of the line at fault
+_MAX_TITLE = 60  # characters, taken from the end of a file's path
 
 
 class Submission(NamedTuple):
-    """A file that was checked, with its code and its mark."""
+    """A file that was checked, with its code and its mark, which is the verdict on it."""
 
     name: str
     text: str
@@ -41,16 +44,18 @@ def class_report(submissions: list[Submission]) -> str:
 naive kernel's. Times are modelled for an H100 at {words.compact(MODELLED_AT)}, not measured.</p>
 <table><thead><tr>{"".join(f"<th>{heading}</th>" for heading in headings)}</tr></thead>
 <tbody>{"".join(rows)}</tbody></table></section>"""
+    # A deck is the player's data for one animation. A row's button finds it by the row's number.
     decks = {
         number: _deck(submission).as_data()
         for number, submission in enumerate(submissions)
         if submission.mark.scene
     }
-    return offline_page("Submissions", "mountReport", decks, body)
+    return offline_page(title="Submissions", mount=_MOUNT_FUNCTION, data=decks, body=body)
 
 
 def is_class_report(data: bytes) -> bool:
-    return is_offline_page(data, "mountReport")
+    """Whether a file's contents were made by `class_report`."""
+    return is_offline_page(data, _MOUNT_FUNCTION)
 
 
 def _without_common_folder(submissions: list[Submission]) -> list[Submission]:
@@ -88,12 +93,15 @@ def _cause(submission: Submission) -> str:
     if mark.verdict == "fail" and mark.line:
         lines = tidy(submission.text).split("\n")
         code = lines[mark.line - 1] if mark.line <= len(lines) else ""
-        html += f"<code>{escape(code.strip()[:200])}</code>"
+        html += f"<code>{escape(code.strip()[:_MAX_QUOTED_CODE])}</code>"
     return html
 
 
 def _deck(submission: Submission) -> Deck:
     """Returns the one slide that plays a submission's failure."""
     mark = submission.mark
+    # The note says what the kernel was launched with, and how each part was worked out.
     card = Card(f"Fails at {mark.shape}", note=words.binding(mark.origins))
-    return Deck("report", [Slide(submission.name[-60:], [Variant(mark.scene, card)])])
+    return Deck(
+        key="report", slides=[Slide(submission.name[-_MAX_TITLE:], [Variant(mark.scene, card)])]
+    )

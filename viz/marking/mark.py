@@ -1,4 +1,8 @@
-"""Judges one submission for `tilescope check`. This runs in the sandbox."""
+"""Judges one submission for `tilescope check`. This runs in the sandbox, a limited process.
+
+A `Plan` works out how to launch the submitted text at any shape, and a `Setup` is one such launch.
+`sweep` traces the kernel at many awkward shapes, such as those that its tile does not divide.
+"""
 
 import math
 from collections.abc import Sequence
@@ -24,8 +28,8 @@ from ...kernels.trace.report import Origin
 from ...kernels.trace.run import trace
 from ..player.scene import Scene, scene_of
 
-MODELLED_AT = cube(4096)
-MAX_KERNELS = 8
+MODELLED_AT = cube(4096)  # the shape for which a passing kernel's time is modelled
+MAX_KERNELS = 8  # in one submission
 _WORST_FIRST = ("fail", "unreadable", "pass")
 
 
@@ -36,15 +40,15 @@ class Mark:
     verdict: Literal["pass", "fail", "unreadable"]
     kernel: str | None = None
     shape: Shape | None = None  # the smallest that fails
-    kind: str | None = None  # a FindingKind, "endless" or "interrupted"
+    kind: str | None = None  # a FindingKind, "endless" (a trace never ended) or "interrupted"
     line: int | None = None
     cause: str | None = None
     loads_saved: float | None = None  # the naive kernel's loads of A and B, over this kernel's
-    modelled_ms: float | None = None
+    modelled_ms: float | None = None  # on an H100, at MODELLED_AT
     note: str = ""
     is_qualified: bool = False  # a pass whose note limits it, so that the note must be shown
     used_our_grid: bool = False  # a pass for which the submission's own grid was not checked
-    origins: tuple[Origin, ...] = ()  # how the failing launch was bound
+    origins: tuple[Origin, ...] = ()  # the failing launch's arguments, and where each came from
     scene: Scene | None = None  # the failing launch's animation
 
 
@@ -53,7 +57,7 @@ def unreadable(refusal: Refusal, kernel: str | None = None) -> Mark:
 
 
 def mark(job: Job, has_shape: bool, animate: bool) -> Mark:
-    """Marks every matrix product in the text, and returns the worst mark, or else the fastest.
+    """Marks every matmul kernel in the text, and returns the worst mark, or else the fastest.
 
     With `has_shape`, the job's shape is tried besides the awkward ones. With `animate`, a failure
     gets a scene.
@@ -79,7 +83,7 @@ def _mark_kernel(job: Job, has_shape: bool, animate: bool) -> Mark:
     try:
         return _judge(Plan(job), has_shape, animate)
     except WontCompile as refusal:
-        return _failure(job.function, None, compile_error(refusal))
+        return _failure(job.function, shape=None, error=compile_error(refusal))
     except Refusal as refusal:
         return unreadable(refusal, job.function)
 
@@ -91,6 +95,7 @@ def _judge(plan: Plan, has_shape: bool, animate: bool) -> Mark:
     shape = swept.shape
     setup = swept.setup
     if not errors and has_shape:
+        # `fitted` gives the nearest shape that the kernel can take, such as a square one.
         setup = plan.at(plan.fitted(plan.job.shape))
         report, _ = diagnose(plan, setup)
         errors = report.errors
@@ -98,11 +103,11 @@ def _judge(plan: Plan, has_shape: bool, animate: bool) -> Mark:
     if errors:
         failure = _failure(kernel, shape, errors[0], sentences(*swept.about_failure))
         return _with_scene(failure, plan, setup) if animate and setup else failure
-    if swept.stuck:
+    if swept.stuck:  # a trace did not finish, and the size of its shape does not explain that
         shape, refusal = swept.stuck
         if not isinstance(refusal, StillRunning):
             raise refusal
-        return Mark("fail", kernel, shape, "endless", refusal.line, refusal.reason)
+        return Mark("fail", kernel, shape, kind="endless", line=refusal.line, cause=refusal.reason)
     return _with_figures(_pass(plan, swept), plan)
 
 
@@ -117,7 +122,7 @@ def _with_scene(failure: Mark, plan: Plan, setup: Setup) -> Mark:
 
 def _pass(plan: Plan, swept: Sweep) -> Mark:
     note = swept.message
-    inputs = plan.draft.launch.inputs
+    inputs = plan.draft.launch.inputs  # the element type of A and B
     if inputs.is_low_precision:
         caveat = f"A and B are in {inputs.name}, so its time is not comparable with float32's."
         note = sentences(note, caveat)
@@ -133,6 +138,7 @@ def _pass(plan: Plan, swept: Sweep) -> Mark:
 def _with_figures(passed: Mark, plan: Plan) -> Mark:
     """Adds the loads saved and then the modelled time, as far as they can be worked out."""
     with suppress(Refusal):
+        # Loads are counted at two of the kernel's block tiles each way, and two steps along K.
         shape = plan.fitted(Shape(*(2 * side for side in plan.cover.tile)))
         run = trace(prepare(plan.at(shape, sweeping=True).job), budget=Budget())
         naive_loads = shape.flop  # two loads and two FLOPs for each product
@@ -140,7 +146,7 @@ def _with_figures(passed: Mark, plan: Plan) -> Mark:
             passed, loads_saved=round(naive_loads / run.counts.global_load_elements, 2)
         )
         large = plan.at(MODELLED_AT)
-        if not large.fault:
+        if not large.fault:  # a fault says why the text's own launch would fail at that shape
             ms = estimate(sampled(prepare(large.job)), DEVICES["h100"]).ms
             passed = replace(passed, modelled_ms=float(f"{ms:.3g}"))
     return passed

@@ -1,4 +1,7 @@
-"""Finds what `tilescope check` gives a row: every file and folder that may be someone's work."""
+"""Finds every file and folder that may be a student's work.
+
+Each gets a row in the table of verdicts that `tilescope check` prints.
+"""
 
 import os
 import re
@@ -28,10 +31,10 @@ class Entry(NamedTuple):
 
 
 def entries_in(paths: list[str]) -> list[Entry]:
-    """Lists what is in these files and folders, each entry once. A named file always gets a row."""
+    """Lists what is in these files and folders, each entry once. A file in `paths` gets a row."""
     entries: dict[str, Entry] = {}
     for path in paths:
-        for entry in _named(path, is_one_of_several=len(paths) > 1):
+        for entry in _entries_of_argument(path, is_one_of_several=len(paths) > 1):
             key = os.path.abspath(entry.name)
             if key not in entries or not entries[key].gets_row:
                 entries[key] = entry
@@ -39,19 +42,22 @@ def entries_in(paths: list[str]) -> list[Entry]:
     return list(entries.values())
 
 
-def _named(path: str, is_one_of_several: bool) -> list[Entry]:
+def _entries_of_argument(path: str, is_one_of_several: bool) -> list[Entry]:
     """The entries for a path on the command line."""
     if not os.path.isdir(path):
         return [Entry(path)]
     entries = _in_folder(path, parents=())
-    # With `check hw/*`, each student's folder is named by itself.
+    # With `check hw/*`, each student's folder is an argument, so an empty one needs a row.
     if is_one_of_several and not any(entry.gets_row for entry in entries):
         entries.append(_empty_folder(path))
     return entries
 
 
 def _in_folder(folder: str, parents: tuple[str, ...]) -> list[Entry]:
-    """Follows links. `parents` has the real paths that led here, so that a loop of links ends."""
+    """Lists a folder and all below it, and follows symbolic links.
+
+    `parents` has the real paths that led here, so that a loop of links ends.
+    """
     try:
         names = sorted(os.listdir(folder))
     except OSError as error:
@@ -61,10 +67,10 @@ def _in_folder(folder: str, parents: tuple[str, ...]) -> list[Entry]:
         for name in names
         if not name.startswith(".") and name not in _NOT_SUBMISSIONS
     ]
-    is_named = not parents
-    entries = [_file(path, is_named) for path in paths if not os.path.isdir(path)]
+    is_top_folder = not parents  # the folder was given on the command line
+    entries = [_file(path, is_top_folder) for path in paths if not os.path.isdir(path)]
     # Below a folder with sources of its own, a folder without any is a `build` or the like.
-    may_hold_students = is_named or not any(entry.gets_row for entry in entries)
+    may_hold_students = is_top_folder or not any(entry.gets_row for entry in entries)
     parents = (*parents, os.path.realpath(folder))
     for path in filter(os.path.isdir, paths):
         if os.path.realpath(path) in parents:
@@ -91,7 +97,7 @@ def _empty_folder(folder: str) -> Entry:
     return Entry(name, "This folder holds no source file.", is_empty_folder=True)
 
 
-def _file(path: str, is_in_named_folder: bool) -> Entry:
+def _file(path: str, is_in_top_folder: bool) -> Entry:
     try:
         os.stat(path)
     except OSError as error:  # it may be a folder, such as a link to a disk that is not mounted
@@ -104,7 +110,7 @@ def _file(path: str, is_in_named_folder: bool) -> Entry:
         return Entry(path, "This is a document, not a source file.")
     if name.endswith(_PICTURES):
         # In a student's own folder it is a plot. In the class's folder it may be all their work.
-        return Entry(path, "This is a picture, not a source file.", gets_row=is_in_named_folder)
+        return Entry(path, "This is a picture, not a source file.", gets_row=is_in_top_folder)
     return Entry(path, gets_row=name.endswith(SUFFIXES) or _holds_a_kernel(path))
 
 

@@ -19,6 +19,7 @@ _FILE_NAME = re.compile(r"\S+\.\w+")
 
 
 def shape_of(argument: Any) -> Shape:
+    """Reads a shape that is given as (M, N, K) or as a string such as "8x8x8"."""
     if argument is None:
         raise Refusal("Give a shape, as in shape=(1000, 1000, 1000), which is (M, N, K).")
     return parse_shape(_as_typed(argument))
@@ -33,7 +34,13 @@ def subject(
     shared_bytes: int,
     settings: Mapping[str, Any],
 ) -> Choice | Job | None:
-    """Returns a Choice for a built-in kernel, a Job for the user's own, or None for no kernel."""
+    """Returns a Choice for a built-in kernel, a Job for the user's own, or None for no kernel.
+
+    The arguments are as the user passed them, so any of them may be refused. `kernel` should be a
+    `@cuda.jit` function, a kernel's text or a built-in kernel's name. `block` and `grid` should be
+    a number, a string or a sequence of sides. `function` names one of several kernels in a text.
+    `settings` holds the other keywords, such as `tile=4`.
+    """
     if any(isinstance(value, Mapping) for value in settings.values()):
         raise Refusal("Give each setting as a keyword of its own, as in tile=4.")
     if type(shared_bytes) is not int:

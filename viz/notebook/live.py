@@ -1,4 +1,4 @@
-"""Turns a live `@cuda.jit` function back into a self-contained text, without running it.
+"""Turns a `@cuda.jit` function object back into a self-contained text, without running it.
 
 The text has the kernel, the device functions that it calls, and the present value of every other
 name that they take from outside themselves.
@@ -17,7 +17,7 @@ from ...kernels.refusal import Refusal
 from ...kernels.source.syntax import syntax_tree
 from .spelling import Unspellable, is_library, spelled
 
-_MISSING = object()
+_MISSING = object()  # stands for no value, since None may be one
 
 
 class HelperLine(NamedTuple):
@@ -28,6 +28,8 @@ class HelperLine(NamedTuple):
 
 
 class KernelSource(NamedTuple):
+    """The self-contained text that was made from a function object."""
+
     text: str  # in which the kernel keeps the line numbers of its cell or file
     kernel_name: str
     helper_lines: dict[int, HelperLine]  # by line of `text`, as a device function may be moved
@@ -37,7 +39,7 @@ class _OutsideUse(NamedTuple):
     """An expression, such as `TILE` or `config.TILE`, whose value is from outside its function."""
 
     node: ast.expr
-    preferred_name: str
+    preferred_name: str  # its name in the new text, such as `config_TILE`, unless that is taken
     value: Any
 
 
@@ -48,7 +50,7 @@ def function_in(kernel: object) -> FunctionType | None:
 
 
 def text_of(kernel: object, set_names: Collection[str]) -> KernelSource:
-    """Writes the kernel's text. `set_names` get their values from the caller's keywords."""
+    """Writes the kernel's text. `set_names` may be undefined in it: the user gives their values."""
     writer = _TextWriter(set_names)
     name = writer.define(getattr(function_in(kernel), "__name__", ""), kernel, is_kernel=True)
     return KernelSource(writer.text(), name, writer.helper_lines)
@@ -58,7 +60,7 @@ class _TextWriter:
     """Collects functions, each at its original lines where they are free, and constants."""
 
     def __init__(self, set_names: Collection[str]) -> None:
-        self.predefined = {*set_names, *vars(builtins)}
+        self.predefined = {*set_names, *vars(builtins)}  # names that need no definition
         self.helper_lines: dict[int, HelperLine] = {}
         self.function_lines: dict[int, str] = {}  # by line number
         # Imports and constants go at the end, so that they shift no line of a function.
@@ -99,7 +101,10 @@ class _TextWriter:
     def _add_function(
         self, name: str, function: FunctionType, wrapped: Any, is_kernel: bool
     ) -> None:
-        """`wrapped` is what the caller had: Numba's dispatcher, or `function` itself."""
+        """Copies a function's source into the text under `name`, and defines what it uses.
+
+        `wrapped` is the object that `define` was given: Numba's dispatcher, or `function` itself.
+        """
         lines, original_start = _source_lines(function)
         [definition] = syntax_tree("\n".join(lines)).body
         assert isinstance(definition, ast.FunctionDef)
@@ -112,7 +117,7 @@ class _TextWriter:
         def_index = definition.lineno - 1
         lines[:def_index] = [""] * def_index  # drops the decorators
         lines[def_index] = lines[def_index].replace(definition.name, name, 1)
-        # A helper that was never jitted stays plain, so that the verdict can say so.
+        # A helper that was never jitted gets no decorator, so that this mistake is reported.
         if is_kernel or wrapped is not function:
             options = _jit_options(wrapped) if is_kernel else "device=True"
             if def_index:
@@ -124,7 +129,7 @@ class _TextWriter:
     def _reserve(self, start: int, length: int) -> int:
         """Takes `length` lines from `start`, or at the end if those are used. Returns the first."""
         if any(number in self.function_lines for number in range(start - 1, start + length)):
-            start = max(self.function_lines) + 3
+            start = max(self.function_lines) + 3  # after two blank lines
         self.function_lines |= dict.fromkeys(range(start, start + length), "")
         return start
 

@@ -1,4 +1,8 @@
-"""The slides that a notebook shows for `tilescope.trace` and `tilescope.explain`."""
+"""The slides that a notebook shows for `tilescope.trace` and `tilescope.explain`.
+
+A `Choice` is a built-in kernel with its settings and a shape, and a `Job` is a user's own text.
+A card is the box of figures beside a slide's picture.
+"""
 
 from ...kernels.choices.choice import Choice
 from ...kernels.gpu.live import Gpu
@@ -19,7 +23,7 @@ from ..views.traced import scene_for
 from ..wording import words
 
 MAX_DRAWN_SIDE = 64  # of a matrix; a larger product is drawn at a smaller shape
-RANKED_ON_CARD = 3
+RANKED_ON_CARD = 3  # how many of the fastest kernels a card lists
 
 
 class _JustMeasured(Live):
@@ -41,11 +45,13 @@ def trace_slide(title: str, subject: Choice | Job, report: Report, timings: Reco
     slide.title = title
     for variant in slide.variants:
         if variant.card:
+            # Says what the kernel was launched with, and how each part was worked out.
             variant.card.note = words.binding(report.origins)
     return slide
 
 
 def _built_in_slide(title: str, choice: Choice, report: Report) -> Slide:
+    # `tile_sharing` is set for split-K and stream-K, in which several blocks sum one tile of C.
     can_draw_whole = max(choice.shape) <= MAX_DRAWN_SIDE and not choice.catalog_entry.tile_sharing
     drawn = scaled_down(choice, choice.shape if can_draw_whole else small_shape(choice))
     card = Card("Matches NumPy" if report.correct else "Counted, but not run whole")
@@ -55,16 +61,16 @@ def _built_in_slide(title: str, choice: Choice, report: Report) -> Slide:
     )
     if drawn.shape != choice.shape:
         card.note = f"The picture is of a smaller product, {drawn.shape.pretty}."
-    if drawn.items != choice.items:
+    if drawn.items != choice.items:  # scaling down changed the settings too
         card.note += f" It is drawn with {words.plural(drawn.sizes.grid.size, 'block')}."
     return Slide(title, [Variant(scene_for(drawn), card)])
 
 
 def times_slide(kernels: list[ExplainedKernel], source: TimeSource) -> Slide:
-    """Returns the first kernel's time. A built-in kernel also gets its waves and its rivals."""
+    """Returns the first kernel's time. A built-in kernel also gets its waves and faster choices."""
     first = kernels[0]
     name, shape, note = first.time.kernel, first.time.shape, first.time.status.note
-    if not first.why:
+    if not first.why:  # the time model's explanation, which a kernel with a wrong result lacks
         return Slide(f"{name} at {shape}", notice=Card("No time", note=note))
     timings = source_able_to_run(
         _JustMeasured(source) if isinstance(source, Gpu) else source, first.choice
@@ -74,13 +80,13 @@ def times_slide(kernels: list[ExplainedKernel], source: TimeSource) -> Slide:
         if note:
             card.facts.append(note)
         return Slide(f"{name} at {shape}", notice=card)
-    if first.faster is None:
+    if first.faster is None:  # the user named no kernel, so `kernels` is a ranking
         rivals = _ranking_card(kernels[:RANKED_ON_CARD])
     else:
         rivals = offers.card_of(timings, first.faster)
     return Slide(
         f"{name} {tiles_of(first.choice)} at {shape}",
-        [Variant(None, card, second=rivals)],
+        [Variant(scene=None, card=card, second=rivals)],
         gpu=whole_gpu.picture(first.as_timed()),
     )
 

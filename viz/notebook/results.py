@@ -56,8 +56,8 @@ class _ShownAsSlide:
 
 
 def _iframe(slide: Slide) -> str:
-    """The frame keeps the player's styles and key presses apart from the notebook's."""
-    page = html.escape(handout(Deck("notebook", [slide]), slide.title))
+    """Returns the player in an iframe, which keeps its styles and key presses to itself."""
+    page = html.escape(handout(Deck(key="notebook", slides=[slide]), slide.title))
     return (
         f'<iframe srcdoc="{page}" title="Tilescope: {html.escape(slide.title)}" allowfullscreen '
         'sandbox="allow-scripts allow-downloads" style="width:100%;height:540px;border:0"></iframe>'
@@ -82,14 +82,17 @@ class Traced(_ShownAsSlide):
         outcomes = {True: "match NumPy", False: "are wrong", None: "were not checked"}
         lines = [f"{self._title}: the numbers {outcomes[self.correct]}."]
         for finding in self._report.findings:
-            if not finding.is_folded:
+            if not finding.is_folded:  # a folded one repeats or follows from an earlier error
                 message = in_a_notebook(finding.message)
                 lines.append(f"{finding.kind}, line {finding.line}: {message}")
         return "\n".join(lines)
 
 
 class Explained(_ShownAsSlide, list[Row]):
-    """The result of `tilescope.explain`: a list of rows, with the first's fields as attributes."""
+    """The result of `tilescope.explain`: a list with a row for each kernel.
+
+    A row is a dict, as in `explain --json`. The first row's keys can also be read as attributes.
+    """
 
     def __getattr__(self, name: str) -> Any:
         if not self or name not in self[0]:
@@ -119,6 +122,7 @@ def trace_result(
         findings = [_at_original_line(finding, helper_lines) for finding in report.findings]
         report = replace(report, findings=findings)
     title = f"{report.kernel or 'The kernel'} at {sizes}"
+    # `shipped()` is the recording of H100 times that comes with Tilescope.
     return Traced(
         title, report, lambda: pictures.trace_slide(title, subject, report, Recorded(shipped()))
     )
@@ -145,12 +149,12 @@ def explain_result(
     with _refusals_for_a_notebook():
         sizes = arguments.shape_of(shape)
         subject = arguments.subject(kernel, sizes, block, grid, function, shared_bytes, settings)
-        source = open_source(None, quietly=True)
+        source = open_source(path=None, quietly=True)  # this machine's GPU, else recorded times
         try:
             kernels = explain_kernels(subject, sizes, source)
         finally:
             if isinstance(source, Gpu):
-                source.child.stop()  # it would hold GPU memory for as long as the notebook runs
+                source.child.stop()  # the GPU's worker process would otherwise keep its memory
     result = Explained(map(explain.as_json, kernels))
     result._make_slide = lambda: pictures.times_slide(kernels, source)
     return result

@@ -1,4 +1,4 @@
-"""Spells a live Python value as source text, for a constant that a kernel takes from outside."""
+"""Spells a Python object as source text, for a constant that a kernel takes from outside."""
 
 import math
 import sys
@@ -10,7 +10,9 @@ import numpy as np
 from ...kernels.source.api import FUNCTIONS, TYPES_BY_NAME, VALUES
 
 _LIBRARIES = ("numba", "numba_cuda", "numpy", "math", "cupy", "tilescope")
+# Tilescope's own device functions, which access two or four floats at once.
 _VECTOR_ACCESSES = ("load4", "store4", "add4", "load2", "store2")
+# FUNCTIONS and VALUES name what a kernel may call or read. It may also have an alias of these.
 _CUDA_ATTRIBUTES = ("cuda.shared", "cuda.local", "cuda.atomic", "cuda.warpsize")
 
 

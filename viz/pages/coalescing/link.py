@@ -8,7 +8,8 @@ from ...views.link import Link
 from ...views.timings import Timings, default_timed_size
 from . import view
 
-# The page's two kernels, labelled by how each numbers the threads of a block.
+# The page's two kernels, labelled by how each finds a thread's row and column. `t` is a thread's
+# index in a 1D block, and T is the side of the block's tile of C.
 BLOCKS = {"flat": "flat: t // T and t % T", "block2d": "2D: threadIdx.y and .x"}
 MAX_ANIMATED_SIDE = 64
 
@@ -16,8 +17,8 @@ MAX_ANIMATED_SIDE = 64
 class CoalescingSettings(NamedTuple):
     """What a link to the Coalescing page selects."""
 
-    kernel: str
-    tile: int
+    kernel: str  # a key of BLOCKS
+    tile: int  # T: a block of T × T threads computes T × T cells of C
     size: int  # M = N = K of the large product that is timed
     shape: Shape  # of the small product that is animated
 

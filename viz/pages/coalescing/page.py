@@ -18,13 +18,19 @@ from .link import BLOCKS, read
 def page() -> None:
     """Draws the page. Streamlit calls this again after each change of a setting."""
     link = component.open_link()
-    timings = widgets.page_timings()
+    timings = widgets.page_timings()  # the source of times: a live GPU or a recording
     kernel, tile, size, shape = read(link, timings)
-    if component.asked_once(link, "again"):
+    if component.asked_once(link, "again"):  # the viewer pressed Measure again
         widgets.measure_again(timings, [choice.job() for choice in swap_pair(kernel, tile, size)])
+    # Each gives the kind of widget, the setting's name, a label and the options. A `folded` control
+    # goes under the toolbar's More button.
     controls = [
         link.control(
-            "buttons", "tile", "Tile", TILES, "A block of T × T threads covers T × T cells of C"
+            "buttons",
+            "tile",
+            "Tile",
+            TILES,
+            hint="A block of T × T threads covers T × T cells of C",
         ),
         link.control("select", "kernel", "Block", BLOCKS, folded=True),
         link.control("select", "size", "Timed size", SWAP_SIZES, folded=True),
@@ -34,7 +40,8 @@ def page() -> None:
         "Coalescing", lambda: view.slide(timings, kernel, tile, size, shape)
     )
     lesson = Action("New here? Take the lesson", href=address("lessons", lesson="coalescing"))
-    component.show(Deck("coalescing", [slide], controls, [lesson], below="Other sizes"), link)
+    deck = Deck("coalescing", [slide], controls, actions=[lesson], below="Other sizes")
+    component.show(deck, link)
     _draw_slowdown_by_size(timings, kernel, tile)
     _draw_passes_chart(timings, kernel, tile, size)
     left, right = st.columns(2, gap="large")
@@ -48,9 +55,9 @@ def page() -> None:
 def _draw_slowdown_by_size(timings: Timings, kernel: str, tile: int) -> None:
     st.subheader("The slowdown depends on the size", anchor=False)
     times, slowdowns, statuses = view.over_sizes(timings, kernel, tile)
-    for column, spec in zip(st.columns(2, gap="large"), (times, slowdowns), strict=True):
+    for column, chart in zip(st.columns(2, gap="large"), (times, slowdowns), strict=True):
         with column:
-            widgets.chart(spec)
+            widgets.chart(chart)
     note = f"{kernel}, tile {tile}. {provenance(timings, statuses)}"
     pending = sum(status.state == "pending" for status in statuses)
     if pending:
@@ -60,8 +67,8 @@ def _draw_slowdown_by_size(timings: Timings, kernel: str, tile: int) -> None:
 
 def _draw_passes_chart(timings: Timings, kernel: str, tile: int, size: int) -> None:
     st.subheader("Why: L1 serves a load in passes", anchor="passes")
-    spec, statuses = view.passes_chart(timings, kernel, tile, size)
-    widgets.chart(spec)
+    chart, statuses = view.passes_chart(timings, kernel, tile, size)
+    widgets.chart(chart)
     widgets.note(view.PASSES_LEGEND + provenance(timings, statuses))
 
 

@@ -3,6 +3,9 @@
 The page compares two mappings of a block's threads to the cells of C. In the usual one,
 neighbouring threads take neighbouring columns. In the swapped one they take neighbouring rows, so
 a warp's loads touch more sectors (the 32-byte pieces in which memory is fetched).
+
+A `Choice` is a built-in kernel with its settings and a shape. A `TimingStatus` holds its time, or
+the reason why there is none. Charts are returned as Vega-Lite JSON.
 """
 
 from ....kernels.choices.choice import Choice
@@ -15,12 +18,16 @@ from ...views.timings import Timings, with_provenance
 from ...views.traced import counts_of, passes_for, scene_with_layout_for
 from ...wording import words
 
-DEFAULT_ANIMATED_SHAPE = Shape(32, 32, 16)  # the product that is animated by default
+DEFAULT_ANIMATED_SHAPE = Shape(32, 32, 16)
+# A pass is one cycle of the L1 cache. Callers append a sentence on where the times come from.
 PASSES_LEGEND = "Each box is a pass, with the number of lanes that it serves. Passes are counted. "
 
 
 def mapping_label(choice: Choice) -> str:
-    """Names a mapping by the index that changes fastest across threads, as in "col = t % T"."""
+    """Names a mapping by the index that changes fastest across threads, as in "col = t % T".
+
+    There `t` is a thread's index in its block, and T is the side of the block's tile.
+    """
     row, column = choice.offsets
     return f"row = {row}" if choice.settings["swap"] else f"col = {column}"
 
@@ -130,8 +137,8 @@ def _about_sectors(pair: list[Choice], animated_shape: Shape) -> str:
 
 def blocks_card(timings: Timings, size: int, swap: bool) -> Card:
     """Compares the times of a flat (1D) block and a 2D block that have the same mapping."""
-    flat = _mapping("flat", 32, size, swap=swap)
-    block2d = _mapping("block2d", 32, size, swap=swap)
+    flat = _mapping("flat", tile=32, size=size, swap=swap)
+    block2d = _mapping("block2d", tile=32, size=size, swap=swap)
     flat_status = timings.status(flat)
     block2d_status = timings.status(block2d)
     bars = [
@@ -141,7 +148,7 @@ def blocks_card(timings: Timings, size: int, swap: bool) -> Card:
     statuses = [flat_status, block2d_status]
     ratio = _time_ratio(statuses)
     headline = f"A 2D block takes {ratio:.2f}× the time of a flat one" if ratio else "No time"
-    return with_provenance(Card(headline, f"timed at {size}³", bars), timings, statuses)
+    return with_provenance(Card(headline, aside=f"timed at {size}³", bars=bars), timings, statuses)
 
 
 def over_sizes(
@@ -158,7 +165,7 @@ def over_sizes(
                 times.append((mapping_label(choice), size, status.timing.ms))
         if slowdown := _time_ratio(statuses):
             slowdowns.append((size, slowdown))
-    times_chart = charts.time_lines(tuple(times), "M = N = K")
+    times_chart = charts.time_lines(tuple(times), x_title="M = N = K")
     return times_chart, charts.slowdowns(tuple(slowdowns)), all_statuses
 
 

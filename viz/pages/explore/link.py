@@ -19,7 +19,7 @@ from ...views.timings import Timings, default_timed_size
 from . import view
 from .menus import LABELS
 
-DEFAULT_TAB = "gpu"
+DEFAULT_TAB = "gpu"  # the Whole GPU tab
 DEFAULT_KERNEL = "pipelined"
 WHOLE_ROWS_DEFAULT_K = 256  # for a kernel that holds all of K in shared memory
 
@@ -27,9 +27,9 @@ WHOLE_ROWS_DEFAULT_K = 256  # for a kernel that holds all of K in shared memory
 class ExploreSettings(NamedTuple):
     """What a link to the Explore page selects."""
 
-    tab: str
-    chosen: Choice  # the viewer's choice, which Toy size does not change
-    is_toy: bool  # Toy size: show a product so small that every number fits on the screen
+    tab: str  # a key of view.TABS
+    chosen: Choice  # the viewer's choice, which `is_toy` does not change
+    is_toy: bool  # the Toy size button: show matrices so small that every number is legible
     ragged: bool  # animate a shape that the tiles do not divide, whatever the chosen shape is
     pinned: Choice | None  # an earlier choice to compare with
 
@@ -51,7 +51,8 @@ class ExploreMemory(Memory):
 
 def read(link: Link, timings: Timings) -> ExploreSettings:
     """Reads the page's settings. The default shape depends on the GPU behind `timings`."""
-    if link.is_bare:  # the site's menu cannot put a query in its link
+    # A first visit with no query, as from the site's menu, starts on a fixed choice.
+    if link.is_bare:
         link.restore(params_of(presets.opening_choice()))
     return ExploreSettings(
         tab=link.pick("view", view.TABS, DEFAULT_TAB),
@@ -66,7 +67,7 @@ def _choice(link: Link, timings: Timings) -> Choice:
     """Reads the kernel, its settings and the shape."""
     settings_by_kernel = link.memory(ExploreMemory).settings_by_kernel
     kernel = link.pick("kernel", KERNELS, DEFAULT_KERNEL)
-    link.restore(settings_by_kernel.get(kernel, {}))
+    link.restore(settings_by_kernel.get(kernel, {}))  # only fills in the missing settings
 
     default_shape = cube(default_timed_size(timings))
     default_choice = presets.on_device(choose(kernel, default_shape), timings.device)
@@ -77,8 +78,8 @@ def _choice(link: Link, timings: Timings) -> Choice:
 
     if KERNELS[kernel].holds_all_of_k:
         default_shape = default_shape._replace(K=WHOLE_ROWS_DEFAULT_K)
-    link.follow_default("shape", default_shape)
-    choice = Choice(kernel, settings, link.shape("shape", default_shape, MAX_TIMED_SIDE))
+    link.follow_default("shape", default_shape)  # until the viewer sets a shape
+    choice = Choice(kernel, settings, link.shape("shape", default_shape, most=MAX_TIMED_SIDE))
 
     if link.is_from_controls:  # an illegal choice in a URL is explained, and not changed
         choice = _make_legal(link, choice)
@@ -91,19 +92,19 @@ def _make_legal(link: Link, choice: Choice) -> Choice:
     just_set = [name for name in ("kernel", "shape", *choice.settings) if link.asked(name)]
     if not just_set:
         return choice
-    legal = presets.nearest_legal(choice, just_set) or choice
+    legal = presets.nearest_legal(choice, kept=just_set) or choice
     adjusted = {name: value for name, value in legal.items if value != choice.settings[name]}
     if adjusted:
         for name, value in adjusted.items():
             link.override(name, value)
-        labels = {**LABELS, "LM": "warp tile"}
+        labels = {**LABELS, "LM": "warp tile"}  # LM is the number of rows of lanes in a warp's tile
         menus = dict.fromkeys(labels.get(name, name) for name in adjusted)
         link.notices.append(f"{choice.why_illegal()} Changed to suit: {', '.join(menus)}.")
     return legal
 
 
 def _toy(choice: Choice) -> Choice:
-    """Returns the kernel's toy size, with the thread mapping and shared layout of `choice`."""
+    """Returns a tiny choice, with the thread mapping and shared-memory layout of `choice`."""
     carried_over = {name: value for name, value in choice.items if name in ("swap", "layout")}
     return presets.toy(choice.kernel).changed(**carried_over)
 

@@ -21,12 +21,14 @@ class Menu(NamedTuple):
     dependents: tuple[str, ...] = ()  # the settings that may be changed to keep the kernel legal
 
 
+# A block computes BM × BN cells of C in steps of BK along K, and a thread TM × TN. LM is the number
+# of rows of lanes in a warp's tile, and `per_sm` is the number of blocks on each SM in stream-K.
 MAIN_MENUS = [
     Menu("Tile", ("tile",)),
-    Menu("Layout", ("layout",)),
+    Menu("Layout", ("layout",)),  # of the tiles in shared memory
     Menu("Block tile", ("BM", "BN"), dependents=("TM", "TN", "BK", "LM", "per_sm")),
     Menu("Thread tile", ("TM", "TN"), dependents=("LM", "per_sm")),
-    Menu("Splits", ("splits",)),
+    Menu("Splits", ("splits",)),  # how many blocks share a tile's K in split-K
     Menu("K step", ("BK",)),
 ]
 MAX_UNFOLDED_MENUS = 3  # a fourth would wrap the toolbar, so the rest go under More
@@ -38,7 +40,7 @@ def kernel_labels(chosen: str) -> dict[str, str]:
     return {
         name: f"{name}: {kernel.gist}"
         for name, kernel in KERNELS.items()
-        if kernel.rungs or name == chosen
+        if kernel.rungs or name == chosen  # `rungs` is empty for a kernel that is only for a lesson
     }
 
 
@@ -62,9 +64,8 @@ def _control(choice: Choice, menu: Menu) -> Control:
             *(choice.catalog_entry.setting(setting).offered for setting in menu.settings)
         )
     )
-    if (
-        not choice.why_illegal()
-    ):  # an illegal choice gets every value, as it may take several changes
+    # An illegal choice is offered every value, as it may take several changes to make it legal.
+    if not choice.why_illegal():
         offered = [values for values in offered if _can_be_legal(choice, menu, values)]
     if current not in offered:
         offered.append(current)

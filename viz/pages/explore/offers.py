@@ -1,7 +1,8 @@
-"""Finds faster settings to offer, which is the only advice that Explore and `explain` give.
+"""Finds faster settings to offer, which is the only advice from Explore and `tilescope explain`.
 
-The rivals of a choice are the nearby choices that it is compared with. An offer is a rival whose
-time, measured or modelled, is clearly lower.
+A choice is a built-in kernel with its settings and a shape. Its rivals are the nearby choices that
+it is compared with. An offer is a rival whose time, measured or modelled, is clearly lower. A
+`Timed` holds a choice, any measurement of it (`status`), and the time model's account (`why`).
 """
 
 import threading
@@ -26,12 +27,14 @@ from ...workers.pool import in_worker_process, is_cached, shared_cache
 
 TITLE = "Faster for this shape"
 MAX_OFFERS = 3
-# The least share of the time that an offer must save. On an H100, smaller modelled savings
-# were often losses, and the model is rougher on matrix cores.
+# The least share of the time that an offer must save, going by the times as they are shown.
 MIN_SHOWN_SAVING = 0.04
+# Unless both times are measured, the model must also predict this saving. On an H100, smaller
+# modelled savings are often losses, and the model is rougher on matrix cores.
 MIN_MODELLED_SAVING = 0.1
 MIN_MODELLED_SAVING_ON_MATRIX_CORES = 0.2
-EVEN_ENOUGH = 0.9  # a launch that fills the SMs this evenly gains nothing from sharing tiles
+# The average SM's blocks over the busiest SM's. Above this, sharing tiles gains nothing.
+EVEN_ENOUGH = 0.9
 _prefetch_lock = threading.Lock()
 
 
@@ -133,7 +136,9 @@ def card_of(timings: Timings, offers: list[Offer]) -> Card:
     """Returns the card that lists the offers, or that says that there are none."""
     if not offers:
         why = "None of the other tiles that were compared is clearly faster."
-        return Card(TITLE, why=why, actions=[Action("See the other kernels", {"view": "ladder"})])
+        return Card(
+            TITLE, why=why, actions=[Action("See the other kernels", set={"view": "ladder"})]
+        )
     card = Card(TITLE)
     for offer in offers:
         note = f"saves {words.percent(offer.saving)}"

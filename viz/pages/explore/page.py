@@ -1,4 +1,8 @@
-"""The Streamlit page Explore: choose a kernel, shape and tiles, and see the time and its cause."""
+"""The Streamlit page Explore: choose a kernel, shape and tiles, and see the time and its cause.
+
+A choice is a built-in kernel with its settings and a shape. The viewer can pin one, to compare
+later choices with it. `timings` is the source of times: a live GPU or a recording.
+"""
 
 import streamlit as st
 
@@ -27,7 +31,7 @@ _OFFERS_PREFETCHED = "offers prepared"  # the choice whose rivals the previous r
 
 def page() -> None:
     """Draws the page. Streamlit calls this again after each change of a setting."""
-    link = component.open_link({"kernel": SETTINGS})  # a new kernel resets the other settings
+    link = component.open_link(resets={"kernel": SETTINGS})  # a new kernel resets its settings
     timings = widgets.page_timings()
     settings = read(link, timings)
     choice = settings.shown
@@ -37,9 +41,9 @@ def page() -> None:
 
     _remember_device_from_roofline(link, device, timings)
     is_legal = not why_illegal_on(device, choice)
-    if component.asked_once(link, "again") and is_legal:
+    if component.asked_once(link, "again") and is_legal:  # the Measure again button
         widgets.measure_again(timings, [choice.job()])
-    if component.asked_once(link, "measure") and is_legal:
+    if component.asked_once(link, "measure") and is_legal:  # the heat map's Measure button
         st.session_state[_CELLS_TO_MEASURE] = set(tiles.heat_map(choice, device).values())
 
     # Offers of faster tiles are slow to find, so the picture is sent first and they follow it in
@@ -71,8 +75,8 @@ def page() -> None:
         controls=_controls(link, settings.chosen, is_toy=settings.is_toy),
         actions=_actions(link, device, timings, settings),
         tabs=link.control("buttons", "view", "View", view.TABS),
-        below="The model",
-        followSwap=True,
+        below="The model",  # labels the link that scrolls down from the player
+        followSwap=True,  # the browser tells the server when a thread's row and column are swapped
     )
     component.show(deck, link, _downloads(device, timings, choice, pinned))
     how_it_is_worked_out()
@@ -110,7 +114,7 @@ def _controls(link: Link, choice: Choice, *, is_toy: bool) -> list[Control]:
     if is_toy:
         return [kernel]
     hint = "A is M×K, B is K×N, and C is M×N"
-    shape = link.control("text", "shape", "M×N×K", ["2048x11008x4096"], hint)
+    shape = link.control("text", "shape", "M×N×K", options=["2048x11008x4096"], hint=hint)
     menus = result_or_failure(lambda: menus_for(choice))
     if isinstance(menus, Failure):
         link.notices.append(menus.message)
@@ -127,12 +131,12 @@ def _actions(
         state = "Toy size"
         if settings.shown.kernel != full_size.kernel:
             state = f"{full_size.kernel} cannot be this small, so {settings.shown.kernel} stands in"
-        return [Action(f"{state}. Back to {words.compact(full_size.shape)}", {"toy": "false"})]
-    actions = [Action("Toy size", {"toy": "true", "view": "block"})]
+        return [Action(f"{state}. Back to {words.compact(full_size.shape)}", set={"toy": "false"})]
+    actions = [Action("Toy size", set={"toy": "true", "view": "block"})]
     if settings.pinned:
-        actions.append(Action("Unpin", {"pin": ""}))
+        actions.append(Action("Unpin", set={"pin": ""}))
     elif not why_illegal_on(device, full_size):
-        actions.append(Action("Pin", {"pin": "this"}))
+        actions.append(Action("Pin", set={"pin": "this"}))  # link.py turns "this" into a choice
     actions.append(_roofline_action(link, timings, full_size))
     return actions
 
@@ -145,6 +149,7 @@ def _roofline_action(link: Link, timings: Timings, choice: Choice) -> Action:
     if link.memory(ExploreMemory).roofline_device == DEFAULT_DEVICE_KEY:
         devices_to_keep.append(DEFAULT_DEVICE_KEY)
     href = roofline_link(choice, timings)
+    # `unless` lists the devices that, if last selected on Roofline, win over the one in `href`.
     return Action("Roofline", href=href, unless={"device": devices_to_keep})
 
 

@@ -1,4 +1,8 @@
-"""Makes the card that compares the current choice with one that the viewer pinned earlier."""
+"""Makes the card that compares the current choice with one that the viewer pinned earlier.
+
+A choice is a built-in kernel with its settings and a shape. A `Timed` holds a choice, any
+measurement of it (`status`), and the time model's account of it (`why`).
+"""
 
 from ....kernels.costs.difference import MoreWorkPastAnEdge, difference
 from ....kernels.model.devices import short_name
@@ -14,7 +18,7 @@ SAME_TIME_RATIO = 1.03  # measured times that are closer than this count as equa
 
 def pin_card(timings: Timings, pinned: Timed, current: Timed) -> Card:
     """Returns both times, and the main difference that the time model sees between them."""
-    if pinned.status.is_wrong:
+    if pinned.status.is_wrong:  # on the GPU it computed a wrong C
         return Card(TITLE, why=f"The pinned one: {pinned.status.note}")
     if current.status.is_wrong:
         return Card(TITLE, why=f"This one: {current.status.note}")
@@ -25,7 +29,7 @@ def pin_card(timings: Timings, pinned: Timed, current: Timed) -> Card:
         _row(f"Pinned: {pinned_name}", pinned, same_shape=same_shape, current=False),
         _row(f"This: {current_name}", current, same_shape=same_shape, current=True),
     ]
-    if timings.lack:
+    if timings.lack:  # a sentence on the instructions that this machine's GPU lacks
         card.facts.append(timings.lack)
     return card
 
@@ -75,10 +79,12 @@ def _main_difference(pinned: Timed, current: Timed) -> str:
     main = difference(slow.why, fast.why)
     if not main:
         return unexplained
+    # `worded_difference` gives the rest of a sentence about the slower choice.
     subject = "The pinned one" if slow is pinned else "This one"
     sentence = f"{subject} {reasons.worded_difference(main)}"
     are_sums_dropped = slow.why.work.kept_share < 1 or fast.why.work.kept_share < 1
     if isinstance(main, MoreWorkPastAnEdge) and are_sums_dropped:
-        # Without this, the share would seem to contradict the picture's share outside C.
+        # The sentence gives a share of multiply-adds outside the matrices. Without this clause it
+        # would seem to contradict the Whole GPU picture's share of the tiles' area outside C.
         return f"{sentence}, after the compiler drops the sums that no thread stores."
     return f"{sentence}."

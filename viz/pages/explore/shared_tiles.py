@@ -2,6 +2,9 @@
 
 Each block sums one run of consecutive K steps, and adds the result to C atomically. In stream-K,
 a run can go on from the end of one tile into the next.
+
+A `Wave` is one frame of that picture's animation. In `Runs`, `steps` is the number of K steps in
+one tile, and `cuts` has the first step of each run and then the end of the last.
 """
 
 from dataclasses import replace
@@ -31,6 +34,7 @@ def with_sharing(picture: WholeGpu, choice: Choice, plan: Schedule) -> WholeGpu:
     tiles = prod(choice.tiles)
     if tiles <= MAX_LABELLED_TILES:
         picture = replace(picture, sharers=_cached_runs(choice).sharers(np.arange(tiles)).tolist())
+    # The blocks in the last wave if each tile had one. `resident` blocks fit on an SM at once.
     last_wave_without_sharing = (tiles - 1) % (plan.sms * plan.resident) + 1
     gained_sms = min(plan.blocks, plan.sms) - last_wave_without_sharing
     if plan.blocks == tiles or gained_sms <= 0:
@@ -38,6 +42,7 @@ def with_sharing(picture: WholeGpu, choice: Choice, plan: Schedule) -> WholeGpu:
     when = " in its last wave" if last_wave_without_sharing < tiles else ""
     # This is a legend: the player puts a swatch of these SMs' colour before it.
     legend = f"{words.plural(gained_sms, 'SM')} that one block a tile would leave idle{when}."
+    # `room` is the line under the SMs, and `first_gained` is the first SM to get that colour.
     return replace(picture, room=legend, first_gained=last_wave_without_sharing)
 
 
@@ -47,7 +52,7 @@ def with_runs(wave: Wave, choice: Choice, plan: Schedule, first_steps: Ints) -> 
     starts = np.array(wave.tiles) * runs.steps + first_steps
     spans_in_tiles = np.stack([starts, runs.ends(starts)], axis=1) / runs.steps
     is_full = len(wave.tiles) == plan.sms * plan.resident
-    if wave.first == 0:
+    if wave.first == 0:  # the number of the wave's first block
         caption = _first_caption(choice, plan, runs)
     elif is_full and runs.most_tiles > 1:
         caption = "As blocks end, the next take their places, each with its own run of K steps."
@@ -61,6 +66,7 @@ def with_runs(wave: Wave, choice: Choice, plan: Schedule, first_steps: Ints) -> 
         legend = "K runs across each tile; a stripe is one block's share."
     else:
         legend = "No tile is shared: one block sums all of a tile's K."
+    # `reads` is the line under C.
     return replace(wave, caption=caption, reads=legend, runs=spans_in_tiles.tolist())
 
 
@@ -78,7 +84,7 @@ def _first_caption(choice: Choice, plan: Schedule, runs: Runs) -> str:
         if runs.steps == 1:
             return "With these settings no tile is shared: a tile has only one K step."
         return f"With these settings no tile is shared: each block takes all {steps} of its own."
-    if runs.are_alike:
+    if runs.are_alike:  # every tile is cut in the same places
         return (
             f"{len(runs.cuts) - 1} blocks share each tile, and each sums at most {runs.longest:,} "
             f"of its {steps}. That makes {blocks} from {tiles}."
@@ -114,9 +120,9 @@ def epilogue_frame(choice: Choice, plan: Schedule) -> Wave:
         caption=f"{caption} An earlier launch has scaled C by beta; the time covers both.",
         first=plan.blocks,
         tiles=[],
-        from_end=True,
+        from_end=True,  # the tiles that no frame lists from here on are drawn as done
         reads=legend,
-        tally="Adding",
+        tally="Adding",  # the line under the SMs
         adds=True,
     )
 

@@ -13,7 +13,7 @@ from .link import ExploreSettings, read
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     """Returns the tab that the link names. An illegal choice of kernel and tiles is refused."""
     settings = read(link, timings)
-    check_link(link)
+    check_link(link)  # refuses an invalid value or an unknown setting
     choice = settings.shown
     choice.check()
     timings = source_able_to_run(timings, choice, settings.pinned)
@@ -41,15 +41,15 @@ def _one_block_is_enough(link: Link, settings: ExploreSettings) -> bool:
 
 
 def _remove_links(slide: Slide) -> None:
-    """Makes the cards, the ladder, the heat map and the whole GPU's tiles unclickable."""
+    """Makes the slide unclickable. A bar's `set` holds the settings that a click on it sends."""
     remove_card_actions(slide)
-    for rung in slide.rungs:
+    for rung in slide.rungs:  # the Ladder tab's bars, one for each built-in kernel
         rung.set = None
-    if slide.board:
+    if slide.board:  # the Compare tiles tab's heat map
         for row in slide.board.cells:
             for cell in row:
                 if cell:
                     cell.set = None
-    if slide.gpu:
+    if slide.gpu:  # on the Whole GPU tab, `inside` is where a click on a tile of C leads
         slide.gpu = replace(slide.gpu, inside=[])
-    slide.invitation = ""
+    slide.invitation = ""  # the sentence that says what can be clicked

@@ -1,4 +1,7 @@
-"""Writes the times that Explore shows as a CSV table, with one row for each choice."""
+"""Writes the times that Explore shows as a CSV table, with one row for each choice.
+
+A choice is a built-in kernel with its settings and a shape.
+"""
 
 from collections.abc import Iterable
 
@@ -34,9 +37,9 @@ def choices_on_screen(device: Device, choice: Choice, pinned: Choice | None) -> 
     choices = [choice]
     if pinned:
         choices.append(pinned)
-    choices += ladder.every_rung(choice.shape, device).values()
+    choices += ladder.every_rung(choice.shape, device).values()  # the Ladder tab's kernels
     if not why_illegal_on(device, choice):
-        choices += offers.rivals_of(choice, device)
+        choices += offers.rivals_of(choice, device)  # other tiles, as in the heat map
     return [shown for shown in dict.fromkeys(choices) if not why_illegal_on(device, shown)]
 
 
@@ -64,6 +67,7 @@ def _choice_columns(choice: Choice) -> Row:
 
 
 def _time_columns(timings: Timings, result: Timed) -> Row:
+    """Returns the time model's columns (`result.why`), and any measurement's (`result.status`)."""
     row: Row = {
         "source": "modelled",
         "modelled_ms": float(f"{result.why.time.ms:.3g}"),
@@ -75,6 +79,7 @@ def _time_columns(timings: Timings, result: Timed) -> Row:
     status = result.status
     if status.timing:
         row |= {column: getattr(status.timing, column) for column in _MEASURED_COLUMNS}
+        # A recorded time is stale if the kernel has changed since it was timed.
         row["stale"] = spell(status.stale)
         if timings.is_live:
             row["source"] = "live"

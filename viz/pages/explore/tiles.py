@@ -14,9 +14,10 @@ from ...wording import reasons, words
 from ...workers.failures import Failure
 from ...workers.pool import in_worker_process, shared_cache
 
-RANKED_CELLS = 3
+RANKED_CELLS = 3  # how many of the fastest cells are numbered, and listed on the card
 UNSHADED_RATIO = 4  # a cell that takes this many times as long as the best has no colour
 Position = tuple[str, str]  # a cell's row label and column label
+# The heat map's cells. Each has a measured or modelled time, or the reason why it has none.
 Cells = dict[Position, Timed | Failure]
 
 
@@ -62,8 +63,9 @@ def _area_then_sides(label: str) -> tuple[int, list[int]]:
 
 
 def _cell_bar(cell: Timed | Failure, ranked: list[Timed], current: Choice) -> Bar:
+    """Returns one cell for the player. Its `value` is its shade, from 1 for the fastest to 0."""
     if isinstance(cell, Failure):
-        return Bar("", 0, "no time", modelled=True, note=cell.message)
+        return Bar(label="", value=0, text="no time", modelled=True, note=cell.message)
     rank = ranked.index(cell) + 1
     return cell.bar(
         label=str(rank) if rank <= RANKED_CELLS else "",
@@ -77,7 +79,7 @@ def _axis_titles(choice: Choice) -> list[str]:
     """Names what the rows and the columns of `presets.heat_map` vary for this kernel."""
     if choice.catalog_entry.thread_tile:
         return ["Thread tile", "Block tile"]
-    if choice.catalog_entry.tile_sharing:
+    if choice.catalog_entry.tile_sharing:  # split-K or stream-K
         return ["Blocks", "Tile"]
     if "layout" in choice.settings:
         return ["Mapping, layout", "Tile"]
@@ -98,5 +100,5 @@ def best_card(timings: Timings, cells: Cells, current: Choice) -> Card:
     card.busy = any(cell.status.state == "pending" for cell in ranked)
     unmeasured = sum(cell.status.state == "missing" for cell in ranked)
     if timings.is_live and unmeasured:
-        card.actions.append(Action(f"Measure the other {unmeasured} here", {"measure": "true"}))
+        card.actions.append(Action(f"Measure the other {unmeasured} here", set={"measure": "true"}))
     return card

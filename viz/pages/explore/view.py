@@ -1,7 +1,11 @@
 """Makes the slide that Explore shows for a choice: a built-in kernel, its settings and a shape.
 
-Every tab has a card with the choice's time. The tabs Block, and Warp and thread, animate a small
+Every tab has a card with the choice's time. The tabs "Block" and "Warp and thread" animate a small
 product with the same tiles, since the chosen one is usually too large to trace.
+
+A mapping says which cell of C each thread takes. The `swap` setting exchanges a thread's row and
+column, and a slide has a `Variant` for each mapping. A `Timed` holds a choice, any measurement of
+it (`status`), and the time model's account of it (`why`).
 """
 
 from dataclasses import dataclass
@@ -28,6 +32,7 @@ from ..coalescing.view import mapping_label
 from . import offers, tiles, whole_gpu
 from .pin import pin_card
 
+# The tabs' labels, by their names in a URL.
 TABS = {
     "gpu": "Whole GPU",
     "block": "Block",
@@ -77,8 +82,10 @@ def slide(
         device: The GPU to check legality and model times for. By default, that of `timings`.
     """
     device = device or timings.device
-    if problem := why_illegal_on(device, choice):
-        return Slide("Explore", notice=Card(problem, actions=_offer_legal_choice(choice, device)))
+    if why_illegal := why_illegal_on(device, choice):
+        return Slide(
+            "Explore", notice=Card(why_illegal, actions=_offer_legal_choice(choice, device))
+        )
 
     context = _Context(device, timings, tab, pinned, cells, ragged, one_block, with_offers)
     if "swap" in choice.settings and not one_block:
@@ -113,7 +120,7 @@ def _offer_legal_choice(choice: Choice, device: Device) -> list[Action]:
 
 
 def _add_figure(target: Slide, context: _Context, choice: Choice) -> None:
-    """Gives the slide its tab's figure. The Block tab needs none besides its animation."""
+    """Gives the slide its tab's picture and caption (`source`). Block has only its animation."""
     shape = words.compact(choice.shape)
     if context.tab == "gpu":
         target.gpu = whole_gpu.picture(context.timed(choice))
@@ -121,13 +128,14 @@ def _add_figure(target: Slide, context: _Context, choice: Choice) -> None:
         target.picture = "thread"
     elif context.tab == "tiles" and context.cells:
         precision = f", in {choice.inputs.name}" if choice.inputs.is_low_precision else ""
-        target.board = tiles.board(context.cells, choice)
+        target.board = tiles.board(context.cells, choice)  # the heat map
         target.source = (
             f"The time of {choice.kernel} at {shape}{precision}. Large tiles reuse "
             "more, and small ones make more blocks. A stronger blue is faster."
         )
         target.invitation = "Click a cell."
     elif context.tab == "ladder":
+        # The ladder is the series of built-in kernels, and each gets a bar.
         target.rungs = ladder.rung_bars(context.device, context.timings, choice)
         target.source = (
             f"Each kernel at {shape}, with the tiles that suit a large square. "
@@ -153,8 +161,8 @@ def _still_variant(context: _Context, choice: Choice) -> Variant:
     card = time_card(context.timings, current.status, current.why)
     comparison = result_or_failure(lambda: _comparison_card(context, current))
     if isinstance(comparison, Failure):
-        return Variant(None, card, second=_failed_comparison_card(comparison))
-    return Variant(None, card, second=comparison)
+        return Variant(scene=None, card=card, second=_failed_comparison_card(comparison))
+    return Variant(scene=None, card=card, second=comparison)
 
 
 def _animated_variant(context: _Context, choice: Choice) -> Variant:
@@ -201,7 +209,7 @@ def _failed_comparison_card(failure: Failure) -> Card:
 def _card_beside_animation(context: _Context, current: Timed, animated: Choice) -> Card:
     """Returns a short card of the time, which says how the animated launch differs from it."""
     card = time_card(context.timings, current.status, current.why, whole=False)
-    card.actions.insert(0, Action("See the breakdown", {"view": "gpu"}))
+    card.actions.insert(0, Action("See the breakdown", set={"view": "gpu"}))
     if context.tab == "block":
         card.why = ""  # the counts take the place of the explanation
         card.facts.append(_memory_counts(current))
@@ -211,7 +219,7 @@ def _card_beside_animation(context: _Context, current: Timed, animated: Choice) 
     sizes = words.compact(current.choice.shape)
     if animated.shape != current.choice.shape:
         sizes += f"; the picture is of a smaller product, {words.compact(animated.shape)}"
-    if animated.items != current.choice.items:
+    if animated.items != current.choice.items:  # scaling down changed the settings too
         sizes += f", drawn with {words.plural(animated.sizes.grid.size, 'block')}"
     card.note = f"At {sizes}. {card.note}"
     return card
@@ -221,6 +229,7 @@ def _memory_counts(current: Timed) -> str:
     work = current.why.work
     counts = [f"{work.used_share:.0%} of fetched bytes used"]
     if work.shared_bytes:
+        # A pass is one cycle of shared memory, and a bank conflict adds passes.
         conflict_share = work.conflict_passes / (work.shared_passes or 1)
         counts.append(f"{conflict_share:.0%} of passes from bank conflicts")
     counts.append(f"{current.choice.shared_bytes:,} B shared")

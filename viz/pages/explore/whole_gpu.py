@@ -1,6 +1,9 @@
 """Explore's Whole GPU tab: all of C in tiles, beside the SMs that work through them.
 
 The animation has a frame for each wave, which is as many blocks as fit on the GPU at once.
+
+`plan` is the launch's `Schedule`: its blocks, the GPU's SMs, and the blocks that are `resident` on
+one SM at once. `tile_sharing` is set for split-K and stream-K, in which blocks share a tile of C.
 """
 
 from math import prod
@@ -50,9 +53,8 @@ def _occupancy_sentence(plan: Schedule, *, are_registers_known: bool) -> str:
     if "registers" in resources and not are_registers_known:
         resources[resources.index("registers")] = "registers (estimated)"
     subject = words.capitalised(words.listed(resources))
-    verb = (
-        "limits" if plan.limiting_resources == ("shared memory",) else "limit"
-    )  # the others are plurals
+    # The names of the other resources are plurals.
+    verb = "limits" if plan.limiting_resources == ("shared memory",) else "limit"
     return f"{subject} {verb} an SM to {words.plural(plan.resident, 'block')}."
 
 
@@ -72,7 +74,8 @@ def _share_outside_c(choice: Choice) -> str:
 def _links_to_corner_blocks(choice: Choice) -> list[list[Params]]:
     """Returns the settings that open the Block tab on each corner tile of the animated product.
 
-    That product is small, but its corners have the same edges as any tile that a viewer can click.
+    The result is indexed [is in last row][is in last column]. That product is small, but any tile
+    that a viewer can click hangs over C's edge just as one of its corners does.
     """
     small = scaled_down(choice, small_shape(choice))
     tile_rows, tile_columns = small.tiles
@@ -126,6 +129,10 @@ def _starts_by_wave(
 def _wave_frame(
     choice: Choice, plan: Schedule, number: int, tiles: Ints, *, from_end: bool
 ) -> Wave:
+    """Returns the frame of wave `number`, whose blocks start on `tiles` (numbered row by row).
+
+    `from_end` says that the wave comes after the leading ones, so that some may have been skipped.
+    """
     tile_rows, tile_columns = np.divmod(tiles, choice.tiles[1])
     rows = _length_covered(tile_rows, choice.block_tile[0], choice.shape.M)
     columns = _length_covered(tile_columns, choice.block_tile[1], choice.shape.N)
@@ -190,4 +197,6 @@ def _final_frame(plan: Schedule) -> Wave:
         f"C is finished. The busiest SM ran {words.plural(plan.busiest, 'block')} and the average "
         f"one {words.three_digits(plan.blocks / plan.sms)}; the time is that of the busiest."
     )
-    return Wave("done", caption, first=plan.blocks, tiles=[], from_end=True, tally="All idle")
+    return Wave(
+        label="done", caption=caption, first=plan.blocks, tiles=[], from_end=True, tally="All idle"
+    )

@@ -16,7 +16,10 @@ def device_names(timings: Timings) -> dict[str, str]:
 
 
 def timed_device_key(timings: Timings) -> str:
-    """Returns the key of the GPU on which `timings` were taken."""
+    """Returns the key of the GPU on which `timings` were taken.
+
+    It is "detected" for this machine's own GPU, and "recorded" for a recording's unknown one.
+    """
     if timings.is_live:
         return "detected"
     for key, device in DEVICES.items():

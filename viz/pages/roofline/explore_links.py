@@ -1,4 +1,8 @@
-"""The links between Roofline, which shows a tile, and Explore, which shows a kernel."""
+"""The links between Roofline, which shows a tile, and Explore, which shows a kernel.
+
+A `Tile` has a block's BM × BN cells of C, its step BK along K, and a thread's TM × TN cells. A
+`Choice` is a built-in kernel with its settings and a shape.
+"""
 
 from ....kernels.choices.catalog import spell
 from ....kernels.choices.choice import Choice, choose
@@ -47,7 +51,8 @@ def explore_link(model: Roofline, tile: Tile, origin: Choice, device_key: str) -
     """
     choice = _choice_with_tile(model, tile, origin)
     is_exact = tile_of(choice) == tile and model.suits(choice.inputs)
-    # What a link leaves out is filled in from the viewer's last visit, so `toy` is spelled out.
+    # What a link leaves out is filled in from the viewer's last visit, so Explore's switch to
+    # tiny matrices, `toy`, is turned off by name.
     href = address("explore", **params_of(choice), toy=False, device=device_key)
     return Action("Open in Explore" if is_exact else "Nearest in Explore", href=href)
 
@@ -56,10 +61,10 @@ def _choice_with_tile(model: Roofline, tile: Tile, origin: Choice) -> Choice:
     """Returns a kernel for the tile and the model's precision, as close to `origin` as possible."""
     if model.element_bytes == BF16.bytes or model.matrix_cores:
         base = origin if origin.inputs.is_low_precision else choose("tensor", origin.shape)
-        return nearest_legal(base.changed(**vars(tile)), ("BM", "BN")) or base
+        return nearest_legal(base.changed(**vars(tile)), kept=("BM", "BN")) or base
     if tile == tile_of(origin) and not origin.inputs.is_low_precision:
         return origin
-    if tile.is_naive:
+    if tile.is_naive:  # no reuse through shared memory
         return choose("flat", origin.shape)
     if tile == square(tile.BM):
         has_square_tile = (
@@ -74,7 +79,7 @@ def _register_blocked_choice(tile: Tile, origin: Choice) -> Choice:
     """Returns `origin` with this tile if that is legal in float32, else the `register` kernel."""
     fallback = choose("register", origin.shape, **vars(tile))
     if origin.inputs.is_low_precision:  # its K step may be too deep for float32
-        return nearest_legal(fallback, ("BM", "BN", "TM", "TN")) or fallback
+        return nearest_legal(fallback, kept=("BM", "BN", "TM", "TN")) or fallback
     if origin.catalog_entry.thread_tile:
         retiled = origin.changed(**vars(tile))
         if not retiled.why_illegal():

@@ -35,9 +35,10 @@ def read(link: Link, timings: Timings) -> RooflineSettings:
     device, device_controls = _read_device(link, timings)
     shape = link.shape("shape", default=cube(4096), most=MAX_MATRIX_SIDE)
     element_bytes = 2 if link.flag("bf16") else 4
-    model = Roofline(device, shape, element_bytes, link.flag("cores"))
+    model = Roofline(device, shape, element_bytes, matrix_cores=link.flag("cores"))
     tile, tile_controls = _read_tile(link)
     link.flag("tables")  # a setting must be read before its control is made
+    # Each control gives the kind of widget, the setting's name, a label and any options.
     controls = [
         *device_controls,
         link.control("text", "shape", "M×N×K", ["4096x4096x4096"]),
@@ -79,7 +80,11 @@ def _read_device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
 
 
 def _read_custom_device(link: Link) -> Device:
-    """Reads a device whose figures the viewer types in. A limit of 0 for an SM means no limit."""
+    """Reads a device whose figures the viewer types in. A limit of 0 for an SM means no limit.
+
+    The two numbers after a setting's name are its least and greatest values. `unit` is a regular
+    expression for a unit that the viewer may type after the number.
+    """
     tflops = link.number("tflops", 0.01, 100_000, default=60, unit="TFLOP(/?s)?")
     gigabytes_per_second = link.number("bandwidth", 1, 1_000_000, default=3000, unit="GB/s")
     shared_kb = link.whole("shared", 1, 65_536, default=64, unit="Ki?B")
@@ -113,27 +118,27 @@ def _custom_device_controls(link: Link) -> list[Control]:
 
 def _read_tile(link: Link) -> tuple[Tile, list[Control]]:
     """Returns the block tile (BM × BN, with K step BK) and thread tile (TM × TN), with controls."""
-    BM = link.whole("tile", 1, MAX_TILE_SIDE, default=32)
+    BM = link.whole("tile", low=1, high=MAX_TILE_SIDE, default=32)
     has_register_blocking = link.flag("blocking")
     default_BK = 8 if has_register_blocking else BM
-    link.follow_default("BK", default_BK)
-    BN = link.whole("BN", 1, MAX_TILE_SIDE, default=BM)
-    BK = link.whole("BK", 1, MAX_TILE_SIDE, default=default_BK)
+    link.follow_default("BK", default_BK)  # until the viewer sets BK
+    BN = link.whole("BN", low=1, high=MAX_TILE_SIDE, default=BM)
+    BK = link.whole("BK", low=1, high=MAX_TILE_SIDE, default=default_BK)
     # These are read even without register blocking, so that a shared link always carries them.
-    TM = link.whole("TM", 1, MAX_THREAD_TILE_SIDE, default=8)
-    TN = link.whole("TN", 1, MAX_THREAD_TILE_SIDE, default=8)
+    TM = link.whole("TM", low=1, high=MAX_THREAD_TILE_SIDE, default=8)
+    TN = link.whole("TN", low=1, high=MAX_THREAD_TILE_SIDE, default=8)
 
     blocking_labels = {False: "One thread per output", True: "Register blocking"}
     controls = [
         link.control(
-            "buttons", "blocking", "", blocking_labels, "How a block's tile is shared out"
+            "buttons", "blocking", "", blocking_labels, hint="How a block's tile is shared out"
         ),
         link.control("range", "tile", "Tile", OFFERED_TILE_SIDES),
-        link.control("select", "BK", "BK", (4, 8, 16, 32, 64), "Depth of one K step"),
+        link.control("select", "BK", "BK", (4, 8, 16, 32, 64), hint="Depth of one K step"),
         link.control("select", "BN", "Tile width, BN", OFFERED_TILE_SIDES, folded=True),
     ]
     if not has_register_blocking:
-        return Tile(BM, BN, BK, 1, 1), controls
+        return Tile(BM, BN, BK, TM=1, TN=1), controls
     for name in ("TM", "TN"):
         controls.append(link.control("select", name, name, (1, 2, 4, 8, 16), folded=True))
     return Tile(BM, BN, BK, TM, TN), controls

@@ -1,4 +1,8 @@
-"""The lower half of the Roofline page, which puts hardware counters beside the model."""
+"""The lower half of the Roofline page, which puts hardware counters beside the model.
+
+`flat` is the built-in kernel with no shared memory, and `tiled` the one with square shared tiles.
+The roof is the most FLOP/s that the model allows at a kernel's arithmetic intensity.
+"""
 
 import math
 
@@ -15,6 +19,7 @@ from .tables import MeasuredKernels
 from .tiles import tile_of
 
 NOTICEABLE_RATIO = 1.05  # two speeds that are closer than this count as equal
+# What limits a kernel once global memory does not. The numbers match `tables.limits_table`.
 NEXT_LIMITS = """
 1. **Shared-memory bandwidth and bank conflicts.** Nsight Compute shows them under *Memory
    Workload Analysis*.
@@ -36,7 +41,7 @@ def against_the_model(timings: Timings, selected: Device) -> None:
         paragraph += " Select that device above to see these kernels under its roof."
     st.markdown(paragraph)
     flat, _ = kernels["flat"]
-    swapped = flat.changed(swap=True)
+    swapped = flat.changed(swap=True)  # with a thread's row and column exchanged
     with_swapped = {"flat, swapped": (swapped, source.status(swapped)), **kernels}
     widgets.table(tables.traffic_table(model, with_swapped))
     widgets.note(label)
@@ -57,7 +62,7 @@ def _first_profiled_recording(timings: Timings) -> tuple[Timings, Roofline, Meas
         profiled = {name for name, (_, status) in kernels.items() if status.counters}
         if profiled >= {"flat", "tiled"}:
             break
-    return source, model, kernels  # the last source is the shipped recording, which has counters
+    return source, model, kernels  # the last source, the bundled H100 recording, has counters
 
 
 def _flat_against_tiled(model: Roofline, kernels: MeasuredKernels) -> str:

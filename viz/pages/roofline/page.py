@@ -19,7 +19,7 @@ CHART_HEIGHT_WITHOUT_TABLES = 410  # in pixels
 
 def page() -> None:
     """Draws the page. Streamlit calls this again after each change of a setting."""
-    link = component.open_link({"tile": ["BN"]})  # a new tile side resets the tile's width
+    link = component.open_link(resets={"tile": ["BN"]})  # a new tile side resets the width, BN
     timings = widgets.page_timings()
     settings = read(link, timings)
     model, tile = settings.model, settings.tile
@@ -27,6 +27,7 @@ def page() -> None:
     # The player draws only the toolbar here, so its slide is empty.
     component.show(Deck("roofline", [Slide("Roofline")], settings.controls, [to_explore]), link)
 
+    # The built-in kernel with which the viewer came from Explore, if they did.
     kernel = settings.origin if settings.is_from_explore else None
     subject, chart, legend = view.subject_chart_and_legend(model, tile, kernel, timings)
     _draw_first_screen(subject, chart, legend, with_tables=link.flag("tables"))
@@ -37,6 +38,7 @@ def page() -> None:
 def _draw_first_screen(
     subject: verdict.Subject, chart: str, legend: str, *, with_tables: bool
 ) -> None:
+    """Draws what is seen without scrolling: the verdict on the tile, the chart and any tables."""
     # page.css arranges the verdict, the chart and the three tables by their order.
     with st.container(key="roofline"):
         details = f"{verdict.explanation(subject)} {verdict.about_least_time(subject)}"

@@ -1,4 +1,7 @@
-"""Draws the roofline chart: attainable speed against arithmetic intensity, on logarithmic axes."""
+"""Draws the roofline chart: attainable speed against arithmetic intensity, on logarithmic axes.
+
+The roof rises with the bandwidth up to the ridge, and is level at the peak from there on.
+"""
 
 import itertools
 import math
@@ -29,6 +32,9 @@ PLOT_WIDTHS = (270, 340, 460, 700, 1100)
 PLOT_HEIGHT = 268
 SLIDE_PLOT_HEIGHT = 358
 LABELLED_MODELLED_POINTS = 2  # the later ones crowd together near the ridge
+# The radii, in pixels, that labels keep clear around a point and around a chosen point's ring.
+_POINT_RADIUS = 6
+_RING_RADIUS = 12
 
 
 class Point(NamedTuple):
@@ -95,10 +101,10 @@ def roofline_chart(
         if point not in chosen:
             labels.append(Label(point.label, bounds.spot(point), BELOW_RIGHT))
 
-    marks = [(bounds.spot(point), 6) for point in points]
-    marks += [(bounds.spot(point), 12) for point in chosen]
+    obstacles = [(bounds.spot(point), _POINT_RADIUS) for point in points]
+    obstacles += [(bounds.spot(point), _RING_RADIUS) for point in chosen]
     for start, end in [(roof_start, ridge_top), (ridge_top, roof_end), (ridge_foot, ridge_top)]:
-        marks += chart_labels.line(bounds.spot(start), bounds.spot(end))
+        obstacles += chart_labels.line(bounds.spot(start), bounds.spot(end))
 
     roof = _layer(bounds, [roof_start, ridge_top, roof_end])
     ridge_line = _layer(bounds, [ridge_foot, ridge_top])
@@ -106,7 +112,7 @@ def roofline_chart(
         roof.mark_line(color=TEXT_COLOUR, strokeWidth=3),
         ridge_line.mark_line(color=GREY, strokeDash=[5, 4]),
         *_point_layers(bounds, modelled, chosen, measured),
-        _label_layer(labels, marks),
+        _label_layer(labels, obstacles),
     )
     return styled_json(chart, height=320)
 
@@ -123,7 +129,7 @@ def _bounds_around(peak: float, bandwidth: float, points: list[Point], measured:
 
 
 def _layer(bounds: _Bounds, points: Iterable[Point]) -> alt.Chart:
-    """Returns the points on the chart's axes, not yet with a kind of mark."""
+    """Returns the points on the chart's axes, for the caller to draw as a line or as dots."""
     x_ticks = powers_of_ten([bounds.left * 2, bounds.right / 2])
     y_ticks = powers_of_ten([bounds.bottom * 2, bounds.top / 2])
     x = log_encoding("x", "arithmetic intensity (FLOP/byte)", x_ticks, [bounds.left, bounds.right])
@@ -147,7 +153,7 @@ def _point_layers(
     return [layer.encode(tooltip=tooltip) for layer in (dots, diamonds, rings)]
 
 
-def _label_layer(labels: list[Label], marks: list[chart_labels.Mark]) -> alt.Chart:
+def _label_layer(labels: list[Label], obstacles: list[chart_labels.Mark]) -> alt.Chart:
     """Places the labels once for each range of widths, since only the browser knows the width."""
     rows = []
     for narrowest, widest in itertools.pairwise(PLOT_WIDTHS):
@@ -157,9 +163,10 @@ def _label_layer(labels: list[Label], marks: list[chart_labels.Mark]) -> alt.Cha
         if widest == PLOT_WIDTHS[-1]:
             sizes.append((widest, SLIDE_PLOT_HEIGHT))
             shown_until = 1e6  # JSON has no infinity
-        for label, dx, dy in chart_labels.place(labels, marks, sizes):
+        for label, dx, dy in chart_labels.place(labels, obstacles, sizes):
             font_weight = 700 if label.bold else 400
             rows.append((label.text, *label.spot, dx, dy, font_weight, shown_from, shown_until))
+    # A label shows only while the plot's width is from `least` up to `most`.
     fields = ["text", "across", "down", "dx", "dy", "weight", "least", "most"]
     return chart_of(fields, rows).mark_text(
         text=alt.ExprRef("datum.least <= width && width < datum.most ? datum.text : ''"),

@@ -21,7 +21,7 @@
  */
 
 /**
- * What practice.py sends.
+ * The set of questions that practice.py sends.
  * @typedef {object} Drill
  * @property {string} givens the figures that all the questions start from
  * @property {Question[]} questions
@@ -29,7 +29,7 @@
  */
 
 /**
- * What the tab remembers.
+ * What the browser's tab remembers.
  * @typedef {object} Progress
  * @property {boolean} open whether the questions are unfolded
  * @property {number} number the current question's index

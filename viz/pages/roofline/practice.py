@@ -24,7 +24,9 @@ def practise(model: Roofline) -> None:
 @st.fragment  # an answer reruns only this function, and not the whole page
 def _draw_questions(model: Roofline) -> None:
     asked = questions(model)
+    # practice.js sends {"number": the question's index, "typed": the answer} as "attempt".
     attempt = st.session_state.get("practice", {}).get("attempt")
+    # practice.js describes this data as `Drill`.
     data = {
         "givens": givens(model),
         "questions": [
@@ -37,7 +39,7 @@ def _draw_questions(model: Roofline) -> None:
 
 
 def _mark(asked: list[Question], attempt: Any) -> dict[str, Any] | None:
-    """Marks the answer that the browser sent. Returns None if it sent none, or a malformed one."""
+    """Grades the answer that the browser sent. Returns None for none, or for a malformed one."""
     match attempt:
         case {"number": int(number), "typed": str(typed)} if 0 <= number < len(asked):
             is_right, feedback = _judge(asked[number], typed[:MAX_ANSWER_LENGTH])
@@ -59,5 +61,6 @@ def _judge(question: Question, answer: str) -> tuple[bool, str]:
 
 @st.cache_resource(show_spinner=False)
 def _component() -> Any:
+    """Registers practice.js with Streamlit, and returns the function that draws it."""
     js = (Path(__file__).parent / "practice.js").read_text(encoding="utf-8")
     return st.components.v2.component("tilescope_practice", js=js, isolate_styles=False)

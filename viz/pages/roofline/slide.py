@@ -16,11 +16,13 @@ BF16_BYTES = 2
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     """Returns the roofline chart. In place of a card, its caption says what limits the tile."""
     settings = read(link, timings)
-    check_link(link)
+    check_link(link)  # refuses an invalid value or an unknown setting
     model = settings.model
+    # A link that was made by Explore also names a built-in kernel.
     kernel = settings.origin if settings.is_from_explore else None
     subject, chart, caption = view.subject_chart_and_legend(model, settings.tile, kernel, timings)
     device_timings = view.source_for(model.device, timings)
+    # Either that kernel has a time on this device, or another built-in kernel has.
     has_measured_point = subject.timing or view.measured_rungs(model, device_timings)
     if not has_measured_point:
         caption = modelled_caption(model)  # the page's caption refers to the page's controls

@@ -1,4 +1,8 @@
-"""Roofline's tables. Each is a list of rows of text, of which the first holds the headings."""
+"""Roofline's tables. Each is a list of rows of text, of which the first holds the headings.
+
+The ridge is the arithmetic intensity at which compute takes over from memory as the bound. A
+`Subject` is the tile that the page is about, with its built-in kernel and time if it has them.
+"""
 
 from ....kernels.choices.choice import Choice
 from ....kernels.gpu.timing import TimingStatus
@@ -96,6 +100,7 @@ def occupancy_table(subject: Subject) -> Table:
     registers = f"{subject.block.registers:,} a thread"
     if not subject.timing:
         registers = f"about {registers}"
+    # Each has its name, what a block needs, what an SM has, and the unit of the latter.
     resources = [
         ("threads", _threads_needed(subject), device.threads_per_sm, ""),
         ("shared memory", _shared_memory_needed(subject), device.shared_per_sm, " B"),
@@ -134,7 +139,7 @@ def _shared_memory_needed(subject: Subject) -> str:
     text = f"{subject.block.shared_bytes:,} B"
     if not subject.kernel:  # a real kernel's bytes are counted, and need not follow the formula
         text = f"{model.element_bytes}·{tile.BK}·({tile.BM}+{tile.BN}) = {text}"
-    if reserved_bytes(model.device):
+    if reserved_bytes(model.device):  # the shared memory that the driver takes for each block
         text += " + 1 KB reserved"
     return text
 
@@ -152,7 +157,7 @@ def traffic_table(model: Roofline, kernels: MeasuredKernels) -> Table:
 
 
 def limits_table(model: Roofline, kernels: MeasuredKernels) -> Table:
-    """Shows how close each kernel is to the three limits that remain when memory is not one."""
+    """Shows how close each kernel is to the limits of shared memory, registers and FMA pipes."""
     rows = [
         [
             "Kernel",

@@ -3,7 +3,8 @@
 from ....kernels.choices.choice import Choice
 from ....kernels.model.roofline import NAIVE, Tile, square
 
-# The tiles of the standard table and of the chart's dots, by label.
+# The tiles of the standard table and of the chart's dots, by label. T is the side of a square tile
+# with one thread for each cell. A block computes BM × BN cells of C, and a thread TM × TN.
 STANDARD_TILES = {
     "naive": NAIVE,
     "T = 16": square(16),
@@ -15,6 +16,7 @@ STANDARD_TILES = {
 
 
 def tile_name(tile: Tile) -> str:
+    """Returns a tile's label on the chart."""
     if tile.is_naive:
         return "naive"
     if tile.BM == tile.BN and tile.accumulators == 1:

@@ -1,7 +1,8 @@
 """The sentences in which Roofline judges one tile: what bounds its speed, and if its block fits.
 
 The ridge is the arithmetic intensity at which compute takes over from memory as the bound. The
-page calls whatever stops a block from being launched "the wall".
+page calls whatever stops a block from being launched "the wall". An edge tile overhangs the edge of
+C. A naive tile reuses nothing. A tile's `accumulators` are the cells of C that one thread sums.
 """
 
 from dataclasses import dataclass
@@ -97,8 +98,8 @@ def wall(subject: Subject) -> str | None:
     """Says why the block cannot be launched, and which thread tile could be; None if it can."""
     obstacle = _hardware_obstacle(subject)
     if obstacle is None:
-        problem = subject.kernel.why_illegal() if subject.kernel else None
-        return f"The wall: {problem}" if problem else None
+        why_illegal = subject.kernel.why_illegal() if subject.kernel else None
+        return f"The wall: {why_illegal}" if why_illegal else None
     sentence = f"The wall: {obstacle}."
     if subject.tile.is_naive and subject.kernel:  # such a kernel has no thread tile to change
         return sentence

@@ -16,7 +16,7 @@ ALWAYS_LABELLED_KERNELS = ("flat", "tiled", "pipelined", "tensor")
 
 
 def source_for(device: Device, timings: Timings) -> Timings | None:
-    """Returns times that were taken on this device, since no other GPU's belong under its roof."""
+    """Returns a source of times from this device, if any. No other GPU's belong on its chart."""
     for source in every_source(timings):
         if source.device.name == device.name:
             return source
@@ -26,7 +26,7 @@ def source_for(device: Device, timings: Timings) -> Timings | None:
 def measured_rungs(model: Roofline, source: Timings | None) -> MeasuredKernels:
     """Returns the built-in kernels that have a measured time at the model's shape and precision.
 
-    Split-K and stream-K are left out.
+    A rung is a built-in kernel with its usual settings. Split-K and stream-K are left out.
     """
     if not source:
         return {}
@@ -78,6 +78,7 @@ def subject_chart_and_legend(
 ) -> tuple[Subject, str, str]:
     """Returns the subject of the page's verdict, the chart, and the chart's legend.
 
+    The subject is the tile with its model, and the chart is Vega-Lite JSON.
     `kernel` is the choice with which the viewer came from Explore. It is ignored once the viewer
     has changed the tile or the precision.
     """
@@ -97,7 +98,7 @@ def subject_chart_and_legend(
 
 
 def _others(measured: MeasuredKernels, kernel: Choice) -> MeasuredKernels:
-    """Leaves out `kernel`, and labels the same kernel with its usual settings as the default."""
+    """Returns `measured` without `kernel`. One of the same name gets ", default" in its label."""
     others = {}
     for name, (choice, status) in measured.items():
         if choice != kernel:

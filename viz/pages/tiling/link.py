@@ -25,8 +25,8 @@ WORKED_EXAMPLE: Params = {
 class TilingSettings(NamedTuple):
     """What a link to the Tiling page selects."""
 
-    kernel: str
-    tile: int
+    kernel: str  # a built-in kernel's name
+    tile: int  # the side of a block's square tile of C
     shape: Shape
     numbers: tuple[Numbers, Numbers]  # A and B
     race: bool  # whether the kernel's second barrier is removed
@@ -45,13 +45,13 @@ class TilingMemory(Memory):
 def read(link: Link) -> TilingSettings:
     """Reads the page's settings, and remembers any matrix that the viewer has just typed."""
     kernel = link.pick("kernel", [*TILING_KERNELS, view.SPLIT], default="tiled")
-    tile = link.whole("tile", 1, MAX_SIDE, default=2)
+    tile = link.whole("tile", low=1, high=MAX_SIDE, default=2)
     shape = link.shape("shape", default=view.EXAMPLE, most=MAX_SIDE)
     race = link.flag("race") and view.can_race(kernel)
     default_A, default_B = view.default_numbers(shape)
     A = _read_matrix(link, "a", default_A)
     B = _read_matrix(link, "b", default_B)
-    was_typed = "a" in link.earlier or "b" in link.earlier
+    was_typed = "a" in link.earlier or "b" in link.earlier  # this request changed a matrix
     if was_typed and (default_A != A or default_B != B):
         link.memory(TilingMemory).typed_example = {
             name: link.values[name] for name in WORKED_EXAMPLE

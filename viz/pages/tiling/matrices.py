@@ -12,7 +12,7 @@ from ....kernels.refusal import Refusal, quoted
 from ...wording.words import plural
 
 Numbers = tuple[tuple[float, ...], ...]  # a matrix, row by row
-MAX_MAGNITUDE = 999
+MAX_MAGNITUDE = 999  # of a number in a matrix
 
 
 def write(numbers: Numbers, between_cells: str = ",", between_rows: str = "_") -> str:
@@ -22,7 +22,7 @@ def write(numbers: Numbers, between_cells: str = ",", between_rows: str = "_") -
 
 
 def parse(text: str, name: str, rows: int, columns: int) -> Numbers:
-    """Parses a matrix of the given size. A refusal calls the matrix `name`, and places the slip."""
+    """Parses a matrix of the given size. A refusal calls it `name`, and says where it is wrong."""
     lines = _split_rows(_without_constructor(text))
     if len(lines) == 1 and rows > 1:
         lines = lines[0].split(";")  # MATLAB's [1 2; 3 4]

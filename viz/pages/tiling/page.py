@@ -29,6 +29,7 @@ def page() -> None:
     timings = widgets.page_timings()
     settings = read(link)
     if component.asked_once(link, "again"):  # the viewer pressed Measure again
+        # The three kernels that the page compares, on a large product.
         timed_choices = tiling_trio(default_timed_size(timings), view.COMPARED_DEPTH)
         widgets.measure_again(timings, [choice.job() for choice in timed_choices])
     slide = view.slide(
@@ -43,6 +44,7 @@ def page() -> None:
 
 def _controls(link: Link, settings: TilingSettings) -> list[Control]:
     kernel_labels = {**view.kernel_labels(settings.tile), view.SPLIT: "Two blocks"}
+    # A control gives the kind of widget, the setting's name, a label and any options.
     controls = [link.control("buttons", "kernel", "", kernel_labels, hint="Kernel")]
     if view.can_race(settings.kernel):
         controls.append(link.control("switch", "race", "No second barrier"))
@@ -56,7 +58,7 @@ def _controls(link: Link, settings: TilingSettings) -> list[Control]:
             "text",
             "shape",
             f"M×N×K, up to {MAX_SIDE}",
-            ["5x7x3"],
+            options=["5x7x3"],  # the placeholder
             hint="Sides that the tile does not divide are fine",
             folded=True,
         ),
@@ -71,16 +73,17 @@ def _matrix_control(link: Link, name: str, numbers: Numbers) -> Control:
 
 
 def _actions(link: Link) -> list[Action]:
-    """Returns the toolbar's buttons. One goes between the example and the viewer's numbers."""
+    """Returns the toolbar's buttons. One switches between the example and typed numbers."""
     lesson = Action("Lesson", href=address("lessons", lesson="tiling"))
     if not is_worked_example(link):
-        return [Action("4 × 4 example", WORKED_EXAMPLE), lesson]
+        return [Action("4 × 4 example", set=WORKED_EXAMPLE), lesson]
     if typed := typed_numbers(link):
-        return [Action("Your numbers", typed), lesson]
+        return [Action("Your numbers", set=typed), lesson]
     return [lesson]
 
 
 def _show_times_over_depths(timings: Timings) -> None:
+    """Draws the three kernels' times on a large product for each depth, or value of K."""
     st.subheader("Equal intensity: is it equal speed?", anchor=False)
     comparison = view.compare_over_depths(timings)
     left, right = st.columns(2, gap="large")

@@ -20,7 +20,7 @@ def rounding_note(A: Numbers, B: Numbers, C: Numbers) -> str:
         by_hand = _format_as_player(float(exact))
         if traced != by_hand:
             return f"{ROUNDING_PREFACE}: C[{row}, {column}] is {traced}, and by hand {by_hand}."
-    # A partial sum can show a rounding that no finished cell does.
+    # C looks right. But unless float32 holds every number exactly, a partial sum may look rounded.
     if all(_fits_float32(value) for matrix in (exact_A, exact_B, exact_C) for value in matrix.flat):
         return ""
     return f"{ROUNDING_PREFACE}: a sum's last digits may differ from yours."

@@ -9,7 +9,7 @@ from .link import read
 
 
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
-    """Returns the animation and its counts. Times would give away the lesson's next answer."""
+    """Returns the animation and its counts, but no times: the Tiling lesson asks about those."""
     kernel, tile, shape, numbers, race = read(link)
-    check_link(link)
+    check_link(link)  # refuses an invalid value or an unknown setting
     return view.slide(timings, kernel, tile, shape, numbers, race, timed=False, with_links=False)

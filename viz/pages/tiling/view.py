@@ -2,6 +2,9 @@
 
 It compares three kernels. `flat` uses no shared memory, `whole_rows` copies whole rows of A and
 columns of B there, and `tiled` copies one square tile of each for every step along K.
+
+A `Choice` is a built-in kernel with its settings and a shape. A card is the box of figures beside
+the picture. Its aside "counted" says that the figures come from a trace, and not from a GPU.
 """
 
 from dataclasses import replace
@@ -136,7 +139,8 @@ def _trace_example(choice: Choice, A: Numbers, B: Numbers, race: bool) -> Traced
     run = trace(prepare(job), inputs, log=True, check=race)
     errors_only = replace(run, findings=run.errors)
     tile = choice.block_tile if choice.catalog_entry.tile_sharing else (1, 1)
-    scene = scene_of(errors_only, 0, finale=True, is_built_in=True, tile=tile)
+    # The k values of a K step share one frame, and `finale` adds a last frame that shows all of C.
+    scene = scene_of(errors_only, single_ks=0, finale=True, is_built_in=True, tile=tile)
     return TracedExample(scene, has_race=bool(run.errors), C=_as_numbers(run.C))
 
 
@@ -162,9 +166,10 @@ def _split_card(split: Choice, with_links: bool) -> Card:
         _blocks_bar("Inside one block", unsplit, current=False),
         _blocks_bar("Across blocks", split, current=True),
     ]
-    card = Card("Twice the blocks, and two adds to each cell", "counted", bars)
+    card = Card("Twice the blocks, and two adds to each cell", aside="counted", bars=bars)
     card.note = "This is what libraries call split-K. It pays when C has too few tiles for the GPU."
     if with_links:
+        # DEEP is a shape with few tiles of C, each with a long sum.
         url = address("explore", **params_of(choose("split_k", DEEP, splits=64)), view="gpu")
         card.actions.append(Action("See it on a whole GPU", href=url))
     return card
@@ -182,6 +187,7 @@ def _blocks_bar(label: str, choice: Choice, current: bool) -> Bar:
 def _race_card(has_race: bool, k_steps: int) -> Card:
     """Returns the card for a kernel whose second barrier has been removed."""
     if has_race:
+        # The tracer runs all threads in lockstep, so the race does not spoil its C.
         why = "Lockstep gets the right numbers, but a GPU need not, so this kernel gets no time."
         return Card("Without the second barrier: a race", note=why)
     if k_steps == 1:
@@ -202,7 +208,7 @@ def _costs_card(shown: Choice) -> Card:
     ]
     loads = _comparison(costs["tiled"].loads / costs["flat"].loads, "loads")
     space = _comparison(costs["tiled"].shared_bytes / costs["whole_rows"].shared_bytes, "space")
-    return Card(f"Tiles: {loads} no tiles, {space} whole rows", "counted", bars)
+    return Card(f"Tiles: {loads} no tiles, {space} whole rows", aside="counted", bars=bars)
 
 
 def _costs_text(costs: BlockCosts) -> str:
@@ -269,5 +275,5 @@ def compare_over_depths(timings: Timings) -> DepthComparison:
         table.append([str(K), *cells, f"{whole_rows.shared_bytes // 1024} KB", fastest or NO_VALUE])
         if not whole_rows.why_illegal():
             fit_limit = (K, f"whole rows stop fitting after K = {K}")
-    chart = charts.time_lines(tuple(points), "K", fit_limit)
+    chart = charts.time_lines(tuple(points), x_title="K", wall=fit_limit)
     return DepthComparison(chart, table, winners, statuses)

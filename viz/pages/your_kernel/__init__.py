@@ -1,1 +1,1 @@
-"""A user's own kernel: traced, judged and modelled."""
+"""The Your kernel page, which traces a user's kernel, finds its mistakes and models its time."""

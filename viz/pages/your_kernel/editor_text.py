@@ -1,7 +1,8 @@
 """Works out the text in the editor of the Your kernel page.
 
-The text is typed, uploaded, packed in a link, taken from an example, or printed in the other
-language. Between requests it is kept as the setting `text`.
+The text is typed, uploaded, packed in a link, taken from an example, or translated between
+Numba and CUDA C. Between requests it is kept as the setting `text`. Below, C is the language, and
+to print a kernel is to write it out in another language.
 """
 
 import base64
@@ -22,7 +23,7 @@ from ...workers.pool import shared_cache
 
 MAX_LINES = 5000  # more would make the editor slow
 MAX_UTF8_BYTES = 4 * MAX_CHARACTERS
-MAX_TRANSLATIONS = 4  # that are remembered
+MAX_TRANSLATIONS = 4  # the pairs that `EditorMemory` keeps
 
 
 @dataclass
@@ -54,7 +55,7 @@ def read_text(link: Link, default: str) -> str:
 def switch_language(link: Link, job: Job, examples: dict[str, Job]) -> Job:
     """Returns `job` in the other language if the viewer has just asked for that, else unchanged.
 
-    `examples` holds the selected example in each language.
+    `examples` holds the selected example under the keys "numba" and "c".
     """
     if not link.was_changed_after("translate", "text"):
         return job
@@ -99,6 +100,7 @@ def _translate_to_c(link: Link, job: Job) -> str:
 
 @shared_cache(24)
 def _print_as_c(job: Job) -> str:
+    # A user's text is handled in a limited process. `sweep` gives it the longer time limit.
     return in_sandbox("tilescope.kernels.pasted.translate:in_c", job, sweep=True)
 
 

@@ -11,6 +11,7 @@ from ....kernels.shape import Shape
 from ....kernels.source.job import Job
 from ....kernels.source.margins import margins_of
 
+# The correct kernel in Numba, and below it in CUDA C. A name that ends in _C is for that language.
 _TILED = """\
 from numba import cuda, float32
 
@@ -82,14 +83,14 @@ _GRID_ROUNDED_DOWN = {"(N + T - 1)": "N", "(M + T - 1)": "M"}
 
 @dataclass(frozen=True)
 class Mistake:
-    """An example that is made by editing the correct tiled kernel."""
+    """An example that is made by editing the correct tiled kernel. One has no edits."""
 
     title: str
-    finding: str  # the FindingKind that it is there to show, or "" for none
+    finding: str  # what the tracer's checks should report (a FindingKind), or "" for nothing
     numba_edits: dict[str, str]  # each piece of the correct text, and its replacement
-    c_edits: dict[str, str]
-    shape: Shape = Shape(5, 7, 9)
-    tile: int = 4
+    c_edits: dict[str, str]  # likewise, for the CUDA C text
+    shape: Shape = Shape(5, 7, 9)  # M, N and K; the default tile divides none of them
+    tile: int = 4  # the value of T in the text
 
     def job(self, language: str = "numba") -> Job:
         text, edits = (_TILED_C, self.c_edits) if language == "c" else (_TILED, self.numba_edits)
@@ -99,7 +100,7 @@ class Mistake:
 
 
 MISTAKES = {  # by their names in a link
-    "correct": Mistake("A correct tiled kernel", "", {}, {}),
+    "correct": Mistake("A correct tiled kernel", finding="", numba_edits={}, c_edits={}),
     "one-barrier": Mistake(
         "Mistake: one barrier", "race", {_LAST_BARRIER: "tx]\n"}, {_LAST_BARRIER_C: "tx];\n"}
     ),
@@ -183,7 +184,7 @@ def example(name: str, language: str = "numba") -> Job:
         job = example("tensor")
         before, wait, after = job.text.rpartition("wait_for_copies(")
         return replace(job, text=f"{before}# {wait}{after}")
-    choice = choose(name, Shape(1, 1, 1))
+    choice = choose(name, Shape(1, 1, 1))  # the shape is replaced below
     if choice.inputs.needs_matrix_cores:  # the C front end cannot read matrix instructions
         return _as_pasted(toy(name).at(Shape(16, 16, 64)))
     if "tile" in choice.settings:
@@ -191,10 +192,11 @@ def example(name: str, language: str = "numba") -> Job:
     else:  # one block and two K steps, which leaves the tracer time to spare for a learner's edits
         choice = choice.at(choice.tile._replace(K=2 * choice.tile.K))
     if language == "c":
+        # Prints the kernel as CUDA C. The margins are the comments and constants of its Numba text.
         return Job(listing(choice.launch(), margins_of(choice.launch())).text, choice.shape)
     return _as_pasted(choice)
 
 
 def _as_pasted(choice: Choice) -> Job:
-    """In the editor, a built-in kernel's text is read as any other text is."""
+    """Returns a built-in kernel's text as if a user had pasted it, so its launch is inferred."""
     return Job(choice.job().text, choice.shape)
