@@ -33,7 +33,7 @@ FIRST_BLACKWELL_CAPABILITY = (10, 0)
 class Binary:
     """A compiled kernel, and the resources that it uses."""
 
-    catalog_entry: str  # the kernel's mangled name in the PTX and the cubin
+    entry_name: str  # the kernel's mangled name in the PTX and the cubin
     ptx: str
     cubin: bytes
     registers: int  # per thread
@@ -123,7 +123,7 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
         raise _refusal_for(error, text, capability) from None
     linker_log = linker.get_info_log()
     return Binary(
-        catalog_entry=re.findall(r"\.entry (\S+)\(", ptx)[0],
+        entry_name=re.findall(r"\.entry (\S+)\(", ptx)[0],
         ptx=ptx,
         cubin=bytes(cubin),
         registers=_largest_number(r"[Uu]sed (\d+) registers", linker_log),

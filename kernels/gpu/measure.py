@@ -171,7 +171,7 @@ def _load_kernel(
     """Load `binary`, and return a function that launches it on A, B and C with a given grid."""
     module = cupy.cuda.function.Module()
     module.load(binary.cubin)
-    kernel = module.get_function(binary.catalog_entry)
+    kernel = module.get_function(binary.entry_name)
     shared_bytes = launch.binding.dynamic_shared_bytes
     if shared_bytes > MAX_SHARED_BYTES:
         _opt_in_to_more_shared_memory(kernel, shared_bytes)

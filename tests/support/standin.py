@@ -27,7 +27,7 @@ def describe() -> Device:
 
 def build(job: Job, capability: tuple[int, int]) -> Binary:
     return Binary(
-        catalog_entry="standin", ptx="", cubin=b"", registers=0, spill_bytes=0, shared_bytes=0
+        entry_name="standin", ptx="", cubin=b"", registers=0, spill_bytes=0, shared_bytes=0
     )
 
 

@@ -80,7 +80,7 @@ def print_table(
     """Print a table whose headings are the first of `rows`.
 
     Columns from index `numbers_from` on are aligned right. Only the column at index `wraps` may
-    wrap; if that is None or 0, the table may be wider than the terminal.
+    wrap; if that is None, the table may be wider than the terminal.
     """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column, heading in enumerate(rows[0]):
@@ -91,9 +91,8 @@ def print_table(
         )
     for row in rows[1:]:
         table.add_row(*map(without_controls, row))
-    console = _Console(
-        markup=False, emoji=False, highlight=False, width=None if wraps else _AMPLE_WIDTH
-    )
+    width = _AMPLE_WIDTH if wraps is None else None
+    console = _Console(markup=False, emoji=False, highlight=False, width=width)
     console.print(table)
 
 
