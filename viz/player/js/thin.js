@@ -4,7 +4,7 @@
 import { span } from "./dom.js";
 
 const GAP_EMS = 0.2; // between two numbers, so that they do not read as one
-const SMALLEST_FONT_PX = 11;
+const SMALLEST_FONT_PX = 12;
 
 /**
  * Returns a number for a grid's cell, in a form that `fitCellLabels` can shrink or hide.
