@@ -38,6 +38,9 @@ COMPILER := $(or $(EXTRAS),$(if $(filter Linux,$(shell uname)),.venv/extra-ptx))
 # Tests on a GPU take turns, or they would disturb each other's times.
 WORKERS := $(if $(GPU_EXTRA),,-n 2 --dist worksteal)
 
+# The tests start many Python processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint $(if $(RIVAL),.venv/base)
 
 run: .venv/base $(EXTRAS)
