@@ -1,4 +1,8 @@
-"""Causes that one trace cannot show: a launch, a layout or a size that does not fit the kernel."""
+"""Finds causes that one trace cannot show: a block, grid, layout or size that does not fit.
+
+Each `_blame_` function returns the errors with its cause first, or an empty list if that is not the
+cause.
+"""
 
 from dataclasses import replace
 
@@ -28,10 +32,12 @@ _COUNTED = {"M": "the rows", "N": "the columns", "K": "k"}
 
 
 def errors_at(job: Job, budget: Budget) -> list[Finding]:
+    """Traces a job that has nothing left to infer, and returns only its errors."""
     return trace(prepare(job), check=True, count=False, budget=budget).errors
 
 
-def _kinds(job: Job) -> set[FindingKind]:
+def _error_kinds(job: Job) -> set[FindingKind]:
+    """Returns the kinds of error that a changed job still has, apart from compile errors."""
     try:
         return {error.kind for error in errors_at(job, Budget(RETRY_SECONDS))} - {
             FindingKind.COMPILE_ERROR
@@ -41,16 +47,17 @@ def _kinds(job: Job) -> set[FindingKind]:
 
 
 def with_its_cause(plan: Plan, setup: Setup, run: Trace) -> list[Finding]:
+    """Returns the trace's findings, led by a cause in the launch if one is found."""
     flaws = [error for error in run.errors if error.kind == FindingKind.COMPILE_ERROR]
     errors, others = run.errors[len(flaws) :], run.findings[len(run.errors) :]
-    for blame in (_the_block, _the_grid, _the_layout, _a_size) if errors else ():
+    for blame in (_blame_block, _blame_grid, _blame_layout, _blame_size) if errors else ():
         if blamed := blame(plan, setup, run, errors):
             return [*flaws, *blamed, *others]
     return run.findings
 
 
 def _led_by(cause: Finding, errors: list[Finding], apart: set[FindingKind]) -> list[Finding]:
-    """Folds the other errors under it, except the kinds that stand `apart`."""
+    """Puts `cause` first and folds the other errors under it, except the kinds in `apart`."""
     rest = [
         e
         for e in errors
@@ -62,12 +69,13 @@ def _led_by(cause: Finding, errors: list[Finding], apart: set[FindingKind]) -> l
     return [replace(cause, is_folded=False), *sorted(folded, key=lambda error: error.is_folded)]
 
 
-def _the_block(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
+def _blame_block(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
+    """Blames the block, if one that matches the shared tiles gives no error."""
     if not run.shared or plan.block_source is Source.INFERRED:
         return []
     shape, theirs = run.launch.shape, run.launch.block
     for block in likely_blocks(plan.cover, [], "threadIdx.y" in plan.uses.positions)[:1]:
-        if block != theirs and not _kinds(
+        if block != theirs and not _error_kinds(
             plan.bound(shape, block, plan.cover_for(block).grid(shape))
         ):
             text = Message(
@@ -85,7 +93,8 @@ def _the_block(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> l
     return []
 
 
-def _the_grid(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
+def _blame_grid(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
+    """Explains cells of C that were never written, by the grid or by how the kernel uses it."""
     if not (unwritten := next((e for e in errors if e.kind == FindingKind.UNWRITTEN_OUTPUT), None)):
         return []
     if any(plan.strides):
@@ -96,7 +105,7 @@ def _the_grid(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> li
         return _led_by(replace(unwritten, remedy=remedy), errors, {error.kind for error in errors})
     ours = plan.at(run.launch.shape, ours=True).job
     if setup.grid_source is not Source.OURS and FindingKind.UNWRITTEN_OUTPUT not in (
-        left := _kinds(ours)
+        left := _error_kinds(ours)
     ):
         line = unwritten.line if setup.grid_source is Source.GIVEN else plan.host.line
         remedy = _about_grid(plan, run, Dim(*ours.grid or ()))
@@ -111,6 +120,7 @@ def _the_grid(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> li
 
 
 def _about_grid(plan: Plan, run: Trace, needed: Dim) -> Remedy:
+    """Says how the grid that was launched differs from the one that is needed."""
     theirs, cover, (M, N, _) = run.launch.grid, plan.cover, run.launch.shape
     opening = f"The grid is {theirs}, but {run.launch.shape} needs {needed} blocks"
     if run.launch.block.y == theirs.y == 1 < needed.y and "threadIdx.y" in plan.uses.positions:
@@ -137,13 +147,14 @@ def _about_grid(plan: Plan, run: Trace, needed: Dim) -> Remedy:
     )
 
 
-def _the_layout(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
+def _blame_layout(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
+    """Blames an input's layout, if the kernel has no error when that input is transposed."""
     for name, operand in plan.operands.items():
         if operand.is_transposed or plan.uses.k_axis.get(name) != "AB".find(operand.role):
             continue
         transposed = str(Operand(operand.role, is_transposed=True))
         values = {**dict(setup.job.values), name: transposed}  # as the user would state it
-        if not _kinds(replace(setup.job, values=tuple(values.items()))):
+        if not _error_kinds(replace(setup.job, values=tuple(values.items()))):
             text = Message(
                 f"`{name}` is indexed with its row and column exchanged. If it really is passed "
                 "transposed, say so ",
@@ -156,7 +167,10 @@ def _the_layout(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> 
 
 
 def _serves_both(plan: Plan, line: int) -> bool:
-    """A helper's line that bounds A in one call and B in another, whose sides differ by right."""
+    """Whether the line is in a helper that guards one array in one call, and another in the next.
+
+    Its size then rightly stands for different sides.
+    """
     kernel = plan.draft.launch.kernel
     arrays = {
         name.partition(".")[0] for name, _, at in plan.uses.bounds if at == line and "." in name
@@ -164,8 +178,8 @@ def _serves_both(plan: Plan, line: int) -> bool:
     return len(arrays) > 1 and not kernel.line <= line <= kernel.last_line
 
 
-def _a_size(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
-    """One that limits an index along another side, where the two differ in this run."""
+def _blame_size(plan: Plan, setup: Setup, run: Trace, errors: list[Finding]) -> list[Finding]:
+    """Blames a size that limits an index along another side, if the two sides differ here."""
     shape, grid = run.launch.shape, run.launch.grid
     axis_of = {"K": "K"} | {
         name: Operand(operand.role).axes.strip("K") for name, operand in plan.operands.items()

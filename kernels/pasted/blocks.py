@@ -1,4 +1,4 @@
-"""A pasted kernel's block: as given, as the text launches it, or one that fits its tiles."""
+"""Chooses a pasted kernel's block: the user's, or else the host's, or one that fits its tiles."""
 
 import time
 from contextlib import suppress
@@ -67,16 +67,20 @@ def block_of(kernel: Bound) -> tuple[Dim, Source, str]:
         return usual, Source.OURS, Message("a usual one, as ", why)
     blocks = likely_blocks(cover, list(dict.fromkeys(constants)), is_2d)[:MAX_BLOCKS_TRIED]
     why = "inferred from the shared tiles" if has_tiles else "inferred from its indices"
-    spoilt, deadline = {}, time.thread_time() + 2 * TRIAL_SECONDS
+    misfits, deadline = {}, time.thread_time() + 2 * TRIAL_SECONDS
     for block in blocks:
-        spoilt[block] = _spoilt(kernel, block)
-        if spoilt[block] == (0, False) or time.thread_time() > deadline:
+        misfits[block] = _misfit_of(kernel, block)
+        if misfits[block] == (0, False) or time.thread_time() > deadline:
             break
-    return min(spoilt, key=spoilt.__getitem__, default=usual), Source.INFERRED, why
+    return min(misfits, key=misfits.__getitem__, default=usual), Source.INFERRED, why
 
 
-def _spoilt(kernel: Bound, block: Dim) -> tuple[float, bool]:
-    """How much is wrong at a shape with no edges, where the block may be the cause."""
+def _misfit_of(kernel: Bound, block: Dim) -> tuple[float, bool]:
+    """Scores a candidate block by tracing the kernel with it. A lower score is better.
+
+    The score is the share of C that is wrong, and then whether there is an error that a wrong block
+    could cause. The shape has no ragged edges, so a missing guard does not count against the block.
+    """
     cover = kernel.cover_for(block)
     if any(
         0 < covered < pitch

@@ -1,4 +1,4 @@
-"""A pasted kernel with every parameter bound, as a function of the shape.
+"""Gives every parameter of a pasted kernel a value, for any shape.
 
 All of it is read from the text. Nothing is chosen by whether it makes the result right.
 """
@@ -27,6 +27,8 @@ from .sizes import Sizes, bind_sizes
 
 
 class Bound:
+    """A pasted kernel whose arrays are matched to A, B and C, and whose sizes to M, N and K."""
+
     passed: Passed
     matrices: dict[str, tuple[Operand, str]]  # each array's operand, and why
     sizes: Sizes
@@ -51,7 +53,10 @@ class Bound:
         return {name: operand for name, (operand, _) in self.matrices.items()}
 
     def _unequal_sides(self, passed: Passed) -> int:
-        """Binds to this launch. 0 if its grid is fixed, and 1 if it is only used for cubes."""
+        """Binds the kernel to this launch, and returns how many different sides its shape has.
+
+        A launch with more of them tells M, N and K apart better. One with a fixed grid scores 0.
+        """
         self.passed = passed
         self._bind()
         return len(set(passed.own_shape or "MNK")) * passed.follows_shape(*passed.launch.grid)
@@ -65,6 +70,7 @@ class Bound:
         )
 
     def _follows(self, name: str, sizes: Sizes) -> bool:
+        """Whether the constant `name` changes with the shape, given the sizes bound so far."""
         bound = {n: n for n in sizes.values if n in Shape._fields}  # until their use is settled
         bound |= {n: v for n, (v, _) in sizes.values.items() if v and isinstance(v, str)}
         job = replace(self.job, block=(1,), values=tuple((self.draft.values | bound).items()))
@@ -76,7 +82,7 @@ class Bound:
         return len(held) > 1
 
     def _settle_the_rest(self) -> None:
-        """Takes what the host passes as it is, and asks for all that is still missing at once."""
+        """Gives each other name the host's value, or refuses with a list of all that lack one."""
         values, passed, missing = self.sizes.values, self.passed, []
         numbers = {number.name: number for number in self.draft.launch.binding.numbers}
         kernel = self.draft.launch.kernel.name
@@ -123,12 +129,13 @@ class Bound:
             )
 
     def fitted(self, shape: Shape) -> Shape:
-        """The nearest shape that the kernel has sizes for."""
+        """Returns the shape, enlarged so that sides which share one size name are equal."""
         for axes in [*self.sizes.ties.values()] * 2:
             shape = shape._replace(**dict.fromkeys(axes, max(getattr(shape, a) for a in axes)))
         return shape
 
     def bound(self, shape: Shape, block: Dim, grid: Dim) -> Job:
+        """Returns the job for one launch, with every value, the block and the grid filled in."""
         values = {}
         for name, (value, _) in self.sizes.values.items():
             values[name] = (
@@ -148,6 +155,7 @@ class Bound:
         )
 
     def cover_for(self, block: Dim) -> Cover:
+        """Finds the part of C that one block of this size stores."""
         is_2d = "blockIdx.y" in self.uses.positions
         grid = Dim(SIDE, SIDE) if is_2d else Dim(SIDE * SIDE)
         for depth in (4096, self.job.shape.K):  # a shared array may be as long as K

@@ -1,4 +1,7 @@
-"""What one block covers, found by running a few blocks of a large launch. From it, a grid."""
+"""Finds the part of C that one block stores, by running a few blocks of a large launch.
+
+From that follows a grid that covers C at any shape.
+"""
 
 import math
 from dataclasses import dataclass
@@ -19,11 +22,15 @@ from ..tree.nodes import Assert
 SIDE = 4 * 1031  # rows start on 16 bytes, but no larger tile divides it
 PROBE_SECONDS = 0.7
 USUAL_STEP = 8  # with no barrier to show one; enough for a loop that is unrolled by hand
+# How blocks are laid over C. In a 2D grid, blockIdx.x runs across the columns or down the rows. In
+# a 1D grid, it numbers the tiles, or runs of cells that go on from one row into the next.
 Way = Literal["x across", "x down", "tiles", "cells"]
 
 
 @dataclass(frozen=True)
 class Cover:
+    """The rows and columns of C that one block stores, and how the blocks are laid out."""
+
     rows: int  # of C; SIDE stands for all of them
     columns: int
     way: Way = "x across"
@@ -32,6 +39,7 @@ class Cover:
     pitch: tuple[int, int] = (0, 0)  # the rows and columns from one block's start to the next's
 
     def grid(self, shape: Shape) -> Dim:
+        """Returns the smallest grid that covers C at this shape."""
         down, across = (
             1 if tile >= SIDE else ceil_div(side, tile)
             for side, tile in ((shape.M, self.rows), (shape.N, self.columns))
@@ -45,7 +53,7 @@ class Cover:
 
     @property
     def tile(self) -> Shape:
-        """The sizes round which a kernel's edges lie."""
+        """The sides of a block's work. Shapes just past their multiples have ragged edges."""
         rows, columns = (side if 1 < side < SIDE else 4 for side in (self.rows, self.columns))
         if self.way == "cells":
             rows = columns = max(math.isqrt(self.rows * self.columns), 4)
@@ -53,12 +61,17 @@ class Cover:
 
 
 class _Probe(Sampler):
+    """Runs a few blocks to see what they store, and ignores the kernel's assertions."""
+
     def run_assert(self, node: Assert, mask: Mask) -> Mask:
         return mask  # it is about the real shape and block, and these are made up
 
 
 def cover_of(launch: Launch) -> Cover:
-    """`launch` is SIDE by SIDE, with so many blocks that none has a second tile to do."""
+    """Compares the cells that the first block stores with those that its neighbours store.
+
+    In `launch`, C must be SIDE by SIDE, with so many blocks that none has a second tile to do.
+    """
     block, grid = launch.block, launch.grid
     (first, right, below), step, arrays = _stores(launch, [0, 1, grid.x * (grid.y > 1)])
     if not first.size:
@@ -85,7 +98,7 @@ def cover_of(launch: Launch) -> Cover:
 
 
 def _stores(launch: Launch, blocks: list[int]) -> tuple[list[np.ndarray], int, tuple[Buffer, ...]]:
-    """For each block the rows and columns that it stores; the K step; and the arrays."""
+    """Runs these blocks, and returns the cells of C that each stores, the K step and the arrays."""
     threads = Threads(launch.block, launch.grid, np.array(blocks))
     stored, trips = [np.full(threads.shape, -1)], [0.0]
 
@@ -105,16 +118,13 @@ def _stores(launch: Launch, blocks: list[int]) -> tuple[list[np.ndarray], int, t
     arrays = tuple(machine.allocated.values())
     sides = [side for array in machine.shared if len(array.shape) > 1 for side in array.shape[-2:]]
     step = round(shape.K / max(trips)) if max(trips) > 1 else 0
-    step = (
-        min((side for side in sides if side > 1), default=step or USUAL_STEP)
-        if step not in sides
-        else step
-    )
+    if step not in sides:  # the barriers' spacing matches no side of a shared tile
+        step = min((side for side in sides if side > 1), default=step or USUAL_STEP)
     return cells, max(1, min(step, 128)), arrays
 
 
 def likely_blocks(cover: Cover, constants: list[int], is_2d: bool) -> list[Dim]:
-    """For a kernel that nothing launches, the likeliest first."""
+    """Lists blocks that would suit the kernel's arrays and constants, the likeliest first."""
     shared = [a.shape[-2:] for a in cover.arrays if a.space == "shared"]
     own = [a.shape for a in cover.arrays if a.space == "local" and len(a.shape) <= 2]
     pairs = [
@@ -131,13 +141,10 @@ def likely_blocks(cover: Cover, constants: list[int], is_2d: bool) -> list[Dim]:
             (side, side),
             (threads, 1),
         ]
-        pairs = (
-            pairs[3:] + pairs[:3]
-            if not is_2d
-            else pairs[2:] + pairs[:2]
-            if len(sums) == 1
-            else pairs
-        )
+        if not is_2d:
+            pairs = pairs[3:] + pairs[:3]  # the flat block first
+        elif len(sums) == 1:
+            pairs = pairs[2:] + pairs[:2]  # the square block first
     pairs += [(a, a) for a in constants] + [(a, b) for a in constants for b in constants]
     pairs += [(a // b, a // b) for a in constants for b in constants if a > b and not a % b]
     blocks = [Dim(*pair) for pair in [*pairs, (16, 16)]]

@@ -18,7 +18,10 @@ from .plan import Plan, Setup
 
 
 def diagnose(plan: Plan, setup: Setup, log: bool = False) -> tuple[Report, Trace | None]:
-    """There is no trace of what cannot be compiled or launched."""
+    """Traces one launch, and returns its report and its trace.
+
+    The trace is None if the kernel cannot be compiled or launched.
+    """
     job, origins = setup.job, plan.origins(setup)
 
     def untraced(*findings: Finding) -> tuple[Report, None]:
@@ -32,8 +35,10 @@ def diagnose(plan: Plan, setup: Setup, log: bool = False) -> tuple[Report, Trace
     try:
         run = trace(launch, log=log, check=True, follow=True, budget=Budget())
     except Refusal as refusal:
-        if flaws := flaws_of(launch) or [compile_error(refusal)] * isinstance(refusal, WontCompile):
+        if flaws := flaws_of(launch):
             return untraced(*flaws)
+        if isinstance(refusal, WontCompile):
+            return untraced(compile_error(refusal))
         raise
     if run.errors:
         run = replace(run, findings=with_its_cause(plan, setup, run))
@@ -45,6 +50,11 @@ def compile_error(refusal: Refusal) -> Finding:
 
 
 def judged(job: Job, log: bool = False) -> tuple[Report, Trace | None, Plan | None]:
+    """Plans a pasted kernel and traces it at the job's shape.
+
+    The trace is None if the kernel cannot be compiled or launched, and the plan is None if a
+    compile error stopped the planning.
+    """
     try:
         plan = Plan(job)
     except WontCompile as refusal:

@@ -22,6 +22,8 @@ MAX_UNKNOWN = 40
 
 @dataclass
 class Draft:
+    """A kernel read with stand-in values, which is enough to see how it uses each name."""
+
     launch: Launch
     uses: Uses
     launches: list[Passed]
@@ -31,6 +33,7 @@ class Draft:
 
 
 def draft_of(job: Job) -> Draft:
+    """Reads the kernel again and again, each time with a value for one more unknown name."""
     job = replace(job, is_built_in=False)
     parameters, own, found = language_of(job).front_end.outline(job)
     launches = [Passed(launch, parameters) for launch in found]
@@ -74,12 +77,15 @@ def _parameter_counts(job: Job) -> dict[str, int]:
 
 
 def small_kernels_in(job: Job) -> list[str]:
-    """Those with too few parameters for a product, such as one that scales or clears C."""
+    """Names the kernels with too few parameters for a product, such as one that clears C."""
     return [name for name, count in _parameter_counts(job).items() if count < 3]
 
 
 def products_in(job: Job) -> list[str]:
-    """The kernels of a text that look like matrix products, or if none does, all of them."""
+    """Names the kernels that look like matrix products.
+
+    If none does, it names all that have at least three parameters.
+    """
     names = [name for name, count in _parameter_counts(job).items() if count >= 3]
 
     def is_product(name: str) -> bool:
@@ -96,6 +102,7 @@ def products_in(job: Job) -> list[str]:
 
 
 def with_its_kernel(job: Job) -> Job:
+    """Returns the job with its kernel named. A text with several products is refused."""
     if job.function:
         return job
     if len(names := products_in(job)) > 1:

@@ -40,8 +40,8 @@ class SandboxBusy(ChildLost):
 def in_sandbox(function: RemoteFunction, job: Job, *args: Any, sweep: bool = False) -> Any:
     """Wait for a free slot, then return `function(job, *args)` as run in the sandbox.
 
-    `sweep` allows the time for tracing many shapes. Lost is raised for a fault of this machine,
-    and any other Refusal for a fault of the kernel's text.
+    `sweep` allows the time for tracing many shapes. ChildLost is raised for a fault of this
+    machine, and any other Refusal for a fault of the kernel's text.
     """
     slots = _sweep_slots if sweep else _trace_slots
     cpu_seconds = SWEEP_WORK_SECONDS if sweep else WORK_SECONDS

@@ -1,4 +1,7 @@
-"""Which side of the product each size stands for: as the host passes it, else by name and use."""
+"""Decides which of M, N and K each size in a pasted kernel stands for.
+
+What the host passes counts first. After that come the size's name and the kernel's use of it.
+"""
 
 import re
 from collections.abc import Callable
@@ -19,8 +22,12 @@ _TILE_LIKE = r"(?i)tile|block|thread|tpb|warp|chunk|unroll"
 
 @dataclass
 class Sizes:
-    values: dict[str, tuple[str | Term, str]] = field(default_factory=dict)  # with their sources
-    ties: dict[str, set[str]] = field(default_factory=dict)  # one name for several sides
+    """The value chosen for each of a kernel's sizes, and the reason to show for it."""
+
+    # By name: the value, such as "M" or a host's formula, and the words for where it came from.
+    values: dict[str, tuple[str | Term, str]] = field(default_factory=dict)
+    # The names that each serve for several sides, as `n` does in a kernel for square matrices.
+    ties: dict[str, set[str]] = field(default_factory=dict)
     bound_by_name: set[str] = field(default_factory=set)
 
     def bind_by_name(self, name: str, axis: str) -> None:
@@ -36,7 +43,11 @@ def bind_sizes(
     given: dict[str, str],
     follows: Callable[[str, Sizes], bool],
 ) -> Sizes:
-    """`follows` says whether a constant is worked out from the sizes bound so far."""
+    """Chooses a value for each size parameter and constant that the user has not set in `given`.
+
+    `follows` says whether a constant is worked out from the sizes bound so far. Such a constant
+    needs no value of its own.
+    """
     axis_of = {"K": "K"} | {
         name: "M" if operand.role == "A" else "N" for name, operand in operands.items()
     }
@@ -67,7 +78,7 @@ def bind_sizes(
             continue
         elif isinstance(value, Term) and passed.follows_shape(value) and passed.at(UNLIKE, value):
             sizes.values[name] = value, Message("as ", Line(line), " passes it")
-        elif described := _described(name, operands):
+        elif described := _axis_by_name(name, operands):
             sizes.bind_by_name(name, described)
         elif name in used:
             sizes.values[name] = "", Message("by use on ", Line(uses.lines[name]))
@@ -103,6 +114,10 @@ def bind_sizes(
 def _settle_by_use(
     sizes: Sizes, used: dict[str, set[str]], passed: Passed, is_flat: bool, spare: set[str]
 ) -> None:
+    """Gives an axis to each size that still has none, from the loops and guards that it limits.
+
+    It also fills in `sizes.ties`, for a name that serves for several sides.
+    """
     lettered = [name for name in sizes.values if name.upper() in "MNK"]
     by_use = [name for name, (value, _) in sizes.values.items() if value == ""]
     # With M first and N limiting the rows, only the guard says that they are meant that way round.
@@ -133,7 +148,7 @@ def _settle_by_use(
 
 
 def _spare_axes(passed: Passed, uses: Uses) -> set[str]:
-    """Those that have a constant of their own, which the kernel has forgotten."""
+    """Returns the axes for which the host has a constant that the kernel never mentions."""
     names = (
         n for n, held in passed.launch.names.items() if as_written(held) and n not in uses.mentioned
     )
@@ -146,11 +161,12 @@ def _spare_axes(passed: Passed, uses: Uses) -> set[str]:
 
 
 def in_order(axes: set[str]) -> list[str]:
+    """Returns the axes in the order M, N, K."""
     return [axis for axis in "MNK" if axis in axes]
 
 
-def _described(name: str, operands: dict[str, Operand]) -> str:
-    """For names such as numARows, wB, a_cols and lda."""
+def _axis_by_name(name: str, operands: dict[str, Operand]) -> str:
+    """Returns the axis that a name such as numARows, wB or lda describes, or an empty string."""
     plain = re.sub(r"^(num|n(?=rows|cols))|_|of|mat(rix)?", "", name.lower())
     for array, operand in operands.items():
         bare = re.sub("_|elements$|data$", "", array.lower())

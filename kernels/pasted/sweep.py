@@ -34,6 +34,8 @@ WHOLE_TILES = [(1, 1, 1), (1, 2, 3), (3, 1, 2), (2, 3, 1)]
 
 @dataclass
 class Sweep:
+    """What came of tracing one kernel at many awkward shapes."""
+
     passed: list[Shape] = field(default_factory=list)
     steps: dict[Shape, int] = field(default_factory=dict)  # that each shape's trace took
     unfinished: dict[Shape, Refusal] = field(default_factory=dict)
@@ -51,11 +53,16 @@ class Sweep:
 
     @property
     def is_whole(self) -> bool:
+        """Whether every shape that was due was traced to its end."""
         return not self.unfinished and not self.is_cut_short
 
     @property
     def stuck(self) -> tuple[Shape, Refusal] | None:
-        """A shape that did not finish, though a larger one did, or one with far fewer steps."""
+        """The smallest shape at which the kernel seems to loop for ever, and its refusal.
+
+        An unfinished shape is excused if it is larger than every shape that passed, and took no
+        more steps than its size would explain.
+        """
 
         def is_excused(shape: Shape, done: Shape) -> bool:
             growth = math.prod(max(1, ceil_div(*sides)) for sides in zip(shape, done, strict=True))
@@ -86,9 +93,14 @@ class Sweep:
 
 
 def sweep(plan: Plan, also: Shape | None = None) -> Sweep:
+    """Traces awkward shapes until one fails, and then looks for the smallest that fails.
+
+    `also` is one more shape to try.
+    """
     deadline = time.thread_time() + SWEEP_SECONDS
     telling, others = _shapes(plan)
-    telling += [also] if also and also not in telling and plan.passed.allows(also) else []
+    if also and also not in telling and plan.passed.allows(also):
+        telling.append(also)
     result = Sweep()
     unlaunched: list[Shape] = []  # they show nothing, so a shape that runs is the better example
 
@@ -111,7 +123,8 @@ def sweep(plan: Plan, also: Shape | None = None) -> Sweep:
         result.tried += 1
         if setup.fault:
             unlaunched.append(shape)
-        result.passed += [shape] * (not is_broken)
+        if not is_broken:
+            result.passed.append(shape)
         return is_broken and not setup.fault
 
     if broken := next(filter(breaks, telling), None):
@@ -145,7 +158,10 @@ def sweep(plan: Plan, also: Shape | None = None) -> Sweep:
 
 
 def _without_edges(plan: Plan, broken: Shape, first: Finding) -> str:
-    """The smallest shape often shows only a missing guard, and there may be more amiss."""
+    """Says how the kernel fares at a shape with no ragged edge, if that adds anything.
+
+    The smallest failing shape often shows only a missing guard, and there may be more amiss.
+    """
     rows, columns, step = plan.cover.tile
     side = 2 * max(rows, columns)
     depth = 2 * side if side <= 64 and not side % step else 3 * step
@@ -166,13 +182,14 @@ def _without_edges(plan: Plan, broken: Shape, first: Finding) -> str:
 
 
 def _with_side(plan: Plan, shape: Shape, axis: str, side: int) -> Shape | None:
+    """Returns the shape with one side changed, or None if the kernel or host cannot take it."""
     axes = next((axes for axes in plan.sizes.ties.values() if axis in axes), {axis})
     other = shape._replace(**dict.fromkeys(axes, side))
     return other if plan.fitted(other) == other and plan.passed.allows(other) else None
 
 
 def _long_and_thin(plan: Plan) -> list[Shape]:
-    """Past a block's threads along K, and past a fixed grid's reach along M and N."""
+    """Returns shapes that go past a block's threads along K, and a fixed grid along M and N."""
     cover, grid = plan.cover, as_written(plan.host.grid) or (1,)
     reach = max(grid) * max(cover.tile[:2]) + 1 if any(plan.strides) else 0
     side = (
@@ -199,7 +216,10 @@ def _size(shape: Shape) -> tuple[int, Shape]:
 
 
 def _shapes(plan: Plan) -> tuple[list[Shape], list[Shape]]:
-    """A few in which each kind of side meets each other kind, and then all, smallest first."""
+    """Returns the shapes to try first, and a longer list in which to seek the smallest failure.
+
+    The first list includes a Latin square, so that each kind of side meets each other kind.
+    """
     rows, columns, step = tile = plan.cover.tile
     sides = [[1, 2, side, side + 1, 2 * side + 1] for side in tile]
     if plan.sizes.ties:
@@ -229,6 +249,7 @@ def _shapes(plan: Plan) -> tuple[list[Shape], list[Shape]]:
 
 
 def _describe(plan: Plan, result: Sweep) -> None:
+    """Writes into a sweep that passed what it covered, and what it did not check."""
     passed, tile = sorted(result.passed, key=_size), plan.cover.tile
     # Several tiles each way must be in one shape, which a long and thin one is not.
     widest = max(passed, key=lambda s: min(s.M / tile.M, s.N / tile.N))
@@ -274,7 +295,10 @@ def _describe(plan: Plan, result: Sweep) -> None:
 
 
 def _check_own_launch(plan: Plan, result: Sweep) -> None:
-    """The host's own shape may be far too large to trace, but its blocks can be counted."""
+    """Writes into `result` any fault in the host's launch at a shape too large to trace.
+
+    The blocks of such a launch can still be counted.
+    """
     shape, written = plan.passed.own_shape, as_written(plan.host.grid)
     # A host with sizes of its own may well launch one block that is as large as C.
     is_one_block = shape and all(
@@ -311,6 +335,7 @@ def _check_own_launch(plan: Plan, result: Sweep) -> None:
 
 
 def with_shape(errors: list[Finding], shape: Shape) -> list[Finding]:
+    """Returns the errors, reworded to say that they were found at another shape."""
     return [
         replace(error, cell=None, facts=Message(f"At {shape}: ", error.facts)) for error in errors
     ]

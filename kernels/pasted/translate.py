@@ -11,7 +11,10 @@ from .sweep import sweep
 
 
 def in_c(job: Job) -> str:
-    """Read back and judged, since C's integers and indices follow other rules than Python's."""
+    """Returns the kernel as CUDA C, or refuses if the C would get another verdict.
+
+    The C is read back and judged, since its integers and indices follow other rules than Python's.
+    """
     report, run, _ = judged(job)
     if not run or any(error.kind == FindingKind.COMPILE_ERROR for error in report.errors):
         raise Refusal("It must compile and launch first.")
@@ -30,6 +33,7 @@ def in_c(job: Job) -> str:
 
 
 def _outcome(job: Job) -> str:
+    """Returns the kernel's verdict over all the awkward shapes, as the end of a sentence."""
     try:
         report, _, plan = judged(job)
         errors = report.errors or (sweep(plan).errors if plan else [])

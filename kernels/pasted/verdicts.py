@@ -17,7 +17,11 @@ DEEPER_SECONDS = 0.5
 
 
 def report(job: Job) -> Report:
-    """At the job's shape. A missing barrier needs a second K step to show, so one is added."""
+    """Judges the kernel at the job's shape.
+
+    A missing barrier needs a second K step to show. If the shape has only one, a deeper shape is
+    also checked for races.
+    """
     found, run, plan = judged(job)
     if not run or not plan or run.errors or not run.shared or plan.cover.step < job.shape.K:
         return found
@@ -34,7 +38,7 @@ def swept(job: Job) -> Sweep:
 
 
 def completed_job(job: Job) -> tuple[str, Job]:
-    """The kernel's name, and the job with nothing left to infer, as a GPU needs it."""
+    """Returns the kernel's name, and the job with nothing left to infer, as a GPU needs it."""
     plan = Plan(job)
     if (setup := plan.at(job.shape)).fault:
         raise Refusal(setup.fault, plan.host.line)
