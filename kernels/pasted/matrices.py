@@ -19,6 +19,7 @@ from ..tree.problem import Operand
 from ..tree.uses import Uses
 from .passed import Passed, as_written
 
+# Parts of names that put two arrays in order, as in `mat1` and `mat2`.
 _PAIRS = [
     ("a", "b"),
     ("1", "2"),
@@ -34,7 +35,7 @@ _BY_COLUMNS = r"(?i)col(umn)?[-_ ]?major|fortran"
 def bind_matrices(
     draft: Launch, uses: Uses, passed: Passed, stated: dict[str, Operand]
 ) -> dict[str, tuple[Operand, str]]:
-    """For each array, the operand that it is, and where that came from."""
+    """Returns, by array name, the operand that each array is and the words for why."""
     names = [matrix.name for matrix in draft.binding.matrices.values()]
     bound = {name: (stated[name], "as set") for name in names if name in stated}
 
@@ -66,7 +67,7 @@ def bind_matrices(
         if all_by_columns:
             evidence = "all three are indexed by columns"
         elif turned[name]:
-            evidence = _meant(name, operand.role, draft, uses, passed, (A, B))
+            evidence = _evidence_of_transpose(name, operand.role, draft, uses, passed, (A, B))
         if evidence:
             operand, why = replace(operand, is_transposed=True), evidence
         if array := passed.array(name):
@@ -80,6 +81,7 @@ def bind_matrices(
 
 
 def _in_order(inputs: list[str], uses: Uses, is_flat: bool) -> tuple[list[str], str]:
+    """Returns the two input arrays with A first, and the words for what decided that."""
     for pair in (inputs, inputs[::-1]):
         first, second = (name.lower() for name in pair)
         for early, late in _PAIRS:
@@ -94,12 +96,12 @@ def _in_order(inputs: list[str], uses: Uses, is_flat: bool) -> tuple[list[str], 
     return inputs, "by position"
 
 
-def _meant(
+def _evidence_of_transpose(
     name: str, role: str, draft: Launch, uses: Uses, passed: Passed, inputs: tuple[str, str]
 ) -> str:
-    """Why the array is believed to hold the transpose, if there is a reason."""
+    """Says what in the text shows that the array holds a transpose, or returns an empty string."""
     array, line = passed.array(name), passed.launch.line
-    if array and array.is_turned:
+    if array and array.is_transposed:
         return Message(Line(line), " passes a transpose")
     other = passed.array(inputs[role == "A"])
     if array and other and role != "C" and len(array.sides) == len(other.sides) == 2:

@@ -1,4 +1,8 @@
-"""A pasted kernel's launch at any shape: the host's grid where it has one for that, else ours."""
+"""Plans a pasted kernel's launch at any shape.
+
+The host's own grid is used where it is meant for that shape. Otherwise Tilescope makes a grid that
+covers C, which the code calls *ours*.
+"""
 
 import math
 from typing import NamedTuple
@@ -11,7 +15,7 @@ from ..refusal import Refusal
 from ..shape import Shape, ceil_div
 from ..source.job import Job, launch_problem
 from ..trace.limits import MAX_THREADS
-from ..trace.report import Origin
+from ..trace.report import SettingSource
 from ..tree import nodes
 from ..tree.binding import Dim
 from .blocks import Source, block_of
@@ -31,12 +35,16 @@ class UnequalSides(Refusal):
 
 
 class Setup(NamedTuple):
+    """One launch that is ready to trace, and where its grid came from."""
+
     job: Job  # with nothing left to infer
     grid_source: Source
     fault: str = ""  # why the host's own launch would fail
 
 
 class Plan(Bound):
+    """A pasted kernel with its matrices, sizes and block settled, which can launch any shape."""
+
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self.block, self.block_source, self.why_block = block_of(self)
@@ -48,10 +56,15 @@ class Plan(Bound):
 
     @property
     def strides(self) -> list[bool]:
-        """For x and y, whether a block goes on to further tiles."""
+        """For x and y, whether a block loops on to further tiles, as in a grid-stride loop."""
         return [f"gridDim.{axis}" in self.uses.tiles for axis in "xy"]
 
     def at(self, shape: Shape, sweeping: bool = False, ours: bool = False) -> Setup:
+        """Returns the launch for a shape, or raises UnequalSides.
+
+        `sweeping` says that the shape is one of the many that a check tries, so the grid is kept
+        small. `ours` ignores the host's grid and any that the user gave.
+        """
         if (fitted := self.fitted(shape)) != shape:
             name, axes = next(iter(self.sizes.ties.items()))
             raise UnequalSides(
@@ -60,18 +73,19 @@ class Plan(Bound):
                 self.uses.lines[name],
                 fitted,
             )
-        setup = self._launched(shape, sweeping, ours)
+        setup = self._choose_grid(shape, sweeping, ours)
         output, operand = list(self.operands.items())[-1]
         fault = "" if ours else self.passed.fault(shape, output, operand.is_transposed)
         if self.lacks_bytes:
             fault = "The kernel uses dynamic shared memory, but the launch gives it no bytes."
         return setup._replace(fault=setup.fault or fault)
 
-    def _launched(self, shape: Shape, sweeping: bool, ours: bool) -> Setup:
+    def _choose_grid(self, shape: Shape, sweeping: bool, ours: bool) -> Setup:
+        """Chooses the grid: the user's, or else the host's, or else one that covers C."""
         block = self.block
         if self.job.grid and shape == self.job.shape and not ours:
             return Setup(self.bound(shape, block, Dim(*self.job.grid)), Source.GIVEN)
-        if not ours and (theirs := self._theirs(shape, sweeping)):
+        if not ours and (theirs := self._host_launch(shape, sweeping)):
             sides = [side for part in theirs for side in part]
             if all(len(part) <= 3 for part in theirs) and all(type(side) is int for side in sides):
                 block, grid = (Dim(*part) for part in theirs)
@@ -97,7 +111,7 @@ class Plan(Bound):
         return Setup(self.bound(shape, block, Dim(x, y, z)), Source.OURS)
 
     def _depth(self, shape: Shape) -> int:
-        """The grid's z, where blocks share K."""
+        """Returns the grid's z, which is more than 1 only where several blocks may share K."""
         if chunk := next(filter(None, map(self._constant, sorted(self.uses.chunks))), 0):
             return ceil_div(shape.K, chunk)
         given = self.job.grid or as_written(self.host.grid) or ()
@@ -106,11 +120,12 @@ class Plan(Bound):
         return 3 if {"gridDim.z", "blockIdx.z"} <= self.uses.positions and not given else 1
 
     def _constant(self, name: str) -> int:
+        """Returns the value of the kernel's constant with this name or spelling, or 0."""
         constants = (node for node in self.draft.launch.nodes() if isinstance(node, nodes.Constant))
         return next((int(n.value or 0) for n in constants if name in (n.name, str(n.value))), 0)
 
-    def _theirs(self, shape: Shape, sweeping: bool) -> tuple[tuple, tuple] | None:
-        """The host's block and grid, if they are meant for this shape."""
+    def _host_launch(self, shape: Shape, sweeping: bool) -> tuple[tuple, tuple] | None:
+        """Returns the host's block and grid, or None if they are not meant for this shape."""
         passed, host = self.passed, self.host
         block, grid = passed.at(shape, *host.block), passed.at(shape, *host.grid)
         if not block or not grid or len(block) > 3:
@@ -129,7 +144,8 @@ class Plan(Bound):
             is_meant = shape == self.job.shape and not sweeping and not passed.own_shape
         return (block, grid) if is_meant and threads <= MAX_THREADS // 4 else None
 
-    def origins(self, setup: Setup) -> list[Origin]:
+    def origins(self, setup: Setup) -> list[SettingSource]:
+        """Lists each of a launch's settings with where it came from, for the report."""
         job = setup.job
         values = {name: str(operand) for name, operand in self.operands.items()} | dict(job.values)
         sources = {name: why for name, (_, why) in (self.matrices | self.sizes.values).items()}
@@ -142,13 +158,14 @@ class Plan(Bound):
         elif setup.grid_source is Source.OURS:
             why = Message("ours: one block for each tile of C, as ", self.why_ours)
         return [
-            *(Origin(name, values[name], why) for name, why in sources.items() if why),
-            Origin("block", str(Dim(*job.block or ())), self.why_block),
-            Origin("grid", str(Dim(*job.grid or ())), why),
+            *(SettingSource(name, values[name], why) for name, why in sources.items() if why),
+            SettingSource("block", str(Dim(*job.block or ())), self.why_block),
+            SettingSource("grid", str(Dim(*job.grid or ())), why),
         ]
 
     @property
     def why_ours(self) -> str:
+        """The words for why the host's own grid was not used."""
         if not self.host.grid:
             return "no launch was found in the text"
         if self.block_source is Source.GIVEN and as_written(self.host.block) not in (

@@ -90,7 +90,7 @@ def _transposed(array: HostArray) -> HostArray:
         array,
         sides=array.sides[::-1],
         is_fortran=not array.is_fortran,
-        is_turned=not array.is_turned,  # whether it has been transposed an odd number of times
+        is_transposed=not array.is_transposed,  # a second transpose undoes the first
     )
 
 

@@ -136,7 +136,7 @@ def _library_call(
     if name == "astype" and node.args:
         to_integer = ast.unparse(node.args[0]).endswith(("int", "int32", "int64"))
         if to_integer:
-            is_number = isinstance(owner, Term) and owner.root.work  # an unknown has no function
+            is_number = isinstance(owner, Term) and owner.root.function  # None if unknown
             return Term(int, (owner,)) if is_number else owner
     if name == "zip" and all(isinstance(argument, tuple) for argument in arguments):
         return tuple(zip(*arguments, strict=False))
@@ -246,7 +246,7 @@ class _HostReader:
         for name, value in if_true.items():
             merged = _merge(test, value, if_false.get(name))
             # A number that depends on the test takes the variable's name, as in an assignment.
-            if isinstance(merged, Term) and merged.work is choose:
+            if isinstance(merged, Term) and merged.function is choose:
                 merged.name = name
             variables[name] = merged
 

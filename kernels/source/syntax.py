@@ -4,7 +4,8 @@ import ast
 import threading
 from functools import lru_cache
 
-# Some 3.11 and 3.12 releases share one depth counter among all threads, and fail when two overlap.
+# In some releases of Python 3.11 and 3.12, `ast.parse` keeps one recursion counter for all threads,
+# and raises SystemError if two threads parse at once.
 _parser_lock = threading.Lock()
 
 

@@ -20,13 +20,13 @@ class Unknown(Exception):
 
 @dataclass(eq=False)
 class Term:
-    """A node of a formula, which applies the function `work` to the values of `parts`.
+    """A node of a formula, which applies `function` to the values of `parts`.
 
     A term with no function is an *alias* of its only part, as an assignment makes. With no part
     either, as in `Term()`, it is an unknown value. Terms are compared by identity.
     """
 
-    work: Callable[..., Any] | None = None
+    function: Callable[..., Any] | None = None
     parts: tuple["Term", ...] = ()
     name: str = ""  # the host's variable that was given this value, if any
     # If the host uses the value as an object, the attributes that it has been given.
@@ -37,7 +37,7 @@ class Term:
         term = self
         while True:
             yield term
-            if term.work not in (None, int) or not term.parts:
+            if term.function not in (None, int) or not term.parts:
                 return
             term = term.parts[0]
 
@@ -49,9 +49,9 @@ class Term:
     @property
     def factors(self) -> tuple["Term", ...]:
         """The two operands if this term is a multiplication, and otherwise nothing."""
-        return self.root.parts if self.root.work is operator.mul else ()
+        return self.root.parts if self.root.function is operator.mul else ()
 
-    def below(self, except_through: Container[str] = ()) -> set["Term"]:
+    def dependencies(self, except_through: Container[str] = ()) -> set["Term"]:
         """Returns this term and all the terms that it depends on.
 
         The search leaves out, and does not look behind, terms with a name in `except_through`.
@@ -79,20 +79,20 @@ class Term:
 
     def _evaluate(self, values: dict["Term", Any]) -> Any:
         """Applies the function. Returns None if that would fail, or give too large a number."""
-        if self.work is choose:  # the branch that is not taken may be unknown
+        if self.function is choose:  # the branch that is not taken may be unknown
             test, if_true, if_false = self.parts
             return if_true.value(values) if test.value(values) else if_false.value(values)
         operands = [part.value(values) for part in self.parts]
-        if not self.work:
+        if not self.function:
             return operands[0] if operands else None
         # Arithmetic on a sequence, such as "x" * 10**9, could use up the memory.
         has_sequence = any(isinstance(operand, str | tuple) for operand in operands)
-        if has_sequence and self.work not in (operator.eq, operator.ne):
+        if has_sequence and self.function not in (operator.eq, operator.ne):
             return None
-        if self.work in (operator.pow, operator.lshift) and operands[1] > _MAX_EXPONENT:
+        if self.function in (operator.pow, operator.lshift) and operands[1] > _MAX_EXPONENT:
             return None
         try:
-            result = self.work(*operands)
+            result = self.function(*operands)
         except (ArithmeticError, TypeError, ValueError):
             return None
         return None if type(result) is int and abs(result) >= MAX_INTEGER else result
@@ -115,7 +115,7 @@ class HostArray:
     sides: tuple[Term, ...]  # the shape, or for a flattened array the shape that it had before
     is_flat: bool = False  # flattened to one dimension, as by `ravel`
     is_fortran: bool = False  # column-major
-    is_turned: bool = False  # transposed, as by `.T`
+    is_transposed: bool = False  # as by `.T`
     is_blank: bool = False  # allocated, as by `np.empty`, and not yet filled
     is_padded: bool = False  # enlarged by `np.pad` or a similar call
     name: str = ""  # the pointer's name in CUDA C, where nothing else is known of an array

@@ -10,7 +10,7 @@ from ..message import (
     Message,
     Part,
 )
-from .cells import Account, Factor, Term
+from .cells import CellAccount, Factor, SumTerm
 from .findings import NO_REMEDY, Remedy, RemedyKind
 from .result import Trace
 
@@ -25,7 +25,7 @@ def span_of(ks: list[int]) -> str:
 
 
 class Story:
-    def __init__(self, run: Trace, account: Account) -> None:
+    def __init__(self, run: Trace, account: CellAccount) -> None:
         self.run, self.account, self.K = run, account, run.launch.shape.K
         self.matrices = run.launch.binding.matrices
         self.cell = self.element("C", account.row, account.col)
@@ -39,7 +39,7 @@ class Story:
             return f"{factor.label}[{', '.join(map(str, factor.at))}]"
         return self.element(factor.kind, *factor.at) if factor.at else f"{factor.number:g}"
 
-    def product(self, term: Term) -> str:
+    def product(self, term: SumTerm) -> str:
         return f"{self.spelled(term.a)}*{self.spelled(term.b)}"
 
     def due(self, role: str, k: int) -> str:
@@ -270,7 +270,7 @@ def _remedy(kind: RemedyKind, *pieces: str | Part) -> Remedy:
     return Remedy(kind, Message(*pieces))
 
 
-def _partner_k(term: Term, account: Account) -> int | None:
+def _partner_k(term: SumTerm, account: CellAccount) -> int | None:
     """For a product with 0, the k that its other factor belongs to."""
     if term.b.is_zero and term.a.kind == "A" and term.a.at[0] == account.row:
         return term.a.at[1]

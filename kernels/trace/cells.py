@@ -57,7 +57,7 @@ class Factor:
 
 
 @dataclass(frozen=True)
-class Term:
+class SumTerm:
     """One multiplication in a sum. An element of A is put in `a`, and an element of B in `b`."""
 
     a: Factor
@@ -78,16 +78,16 @@ class Term:
 
 
 @dataclass
-class Account:
+class CellAccount:
     """What a run summed into C[row, col], compared with the correct dot product."""
 
     row: int
     col: int
-    terms: list[Term] = field(default_factory=list)  # in the order in which they were added
+    terms: list[SumTerm] = field(default_factory=list)  # in the order in which they were added
     addends: list[Factor] = field(default_factory=list)  # everything else that was added
     missing: list[int] = field(default_factory=list)  # each k whose product is not in `terms`
-    extra: list[Term] = field(default_factory=list)  # products that do not belong, or are repeats
-    dropped: list[Term] = field(default_factory=list)  # missing, though a thread computed them
+    extra: list[SumTerm] = field(default_factory=list)  # products that do not belong, or repeats
+    dropped: list[SumTerm] = field(default_factory=list)  # missing, though a thread computed them
     by_others: bool = False  # `dropped` is the work of a thread that does not store the cell
     was_staged: bool = False  # the first missing product's element of A reached shared memory
 
@@ -99,12 +99,12 @@ class Account:
             first_positions.setdefault(term.k_for(self.row, self.col), position)
         return all(k in (position, None) for k, position in first_positions.items())
 
-    def in_place_of(self, k: int) -> Term | None:
+    def in_place_of(self, k: int) -> SumTerm | None:
         """Returns the term that was added where product `k` should be, if the order shows that."""
         return self.terms[k] if k < len(self.terms) and self.is_in_order else None
 
 
-def account_of(run: Trace, row: int, col: int) -> Account:
+def account_of(run: Trace, row: int, col: int) -> CellAccount:
     """Works out what was summed into C[row, col]. The run must have recorded its lineage."""
     walker = _DerivationWalker(run)
     _, _, C, *_ = run.buffers
@@ -113,7 +113,7 @@ def account_of(run: Trace, row: int, col: int) -> Account:
     # The cell's final value is what a load after the last store to C would give.
     final_value = Loaded(line=0, buffer=C, address=address, after=len(walker.lineage.stores[C]))
 
-    account = Account(row, col)
+    account = CellAccount(row, col)
     walker.collect_sum(account, _Cursor(final_value, writer, line=0))
     _compare_with_dot_product(account, run.launch.shape.K)
     if account.missing:
@@ -122,7 +122,7 @@ def account_of(run: Trace, row: int, col: int) -> Account:
     return account
 
 
-def _compare_with_dot_product(account: Account, K: int) -> None:
+def _compare_with_dot_product(account: CellAccount, K: int) -> None:
     """Fills in `account.extra` and `account.missing` from `account.terms`."""
     times_added: Counter[int | None] = Counter()
     for term in account.terms:
@@ -153,7 +153,7 @@ class _DerivationWalker:
         self.lineage: Lineage = run.lineage
         self.visits = 0
 
-    def collect_sum(self, account: Account, start: _Cursor) -> None:
+    def collect_sum(self, account: CellAccount, start: _Cursor) -> None:
         """Takes apart the sum at `start`, into `account.terms` and `account.addends`."""
         stack = [start]  # operands are pushed in reverse, so that they come off in order
         while stack and self.visits < MAX_VISITS:
@@ -173,7 +173,9 @@ class _DerivationWalker:
                 operands = node.operands[::-1]
             stack += [_Cursor(operand, cursor.thread, node.line) for operand in operands]
 
-    def _collect_product(self, account: Account, node: Computed, thread: int) -> list[Derivation]:
+    def _collect_product(
+        self, account: CellAccount, node: Computed, thread: int
+    ) -> list[Derivation]:
         """Takes in a multiplication or an FMA, and returns the nodes that remain to be walked."""
         term = self._term(node, thread)
         factors = node.operands[:2]
@@ -186,7 +188,7 @@ class _DerivationWalker:
         account.terms.append(term)
         return addend
 
-    def find_dropped(self, account: Account, writer: int) -> None:
+    def find_dropped(self, account: CellAccount, writer: int) -> None:
         """Looks for a thread that computed missing products, starting with the cell's `writer`."""
         candidates = [writer]
         if self.run.launch.threads >= 2 * self.run.C.size:
@@ -225,14 +227,14 @@ class _DerivationWalker:
                     return True
         return False
 
-    def _term(self, multiply: Computed, thread: int) -> Term:
+    def _term(self, multiply: Computed, thread: int) -> SumTerm:
         first, second = (
             self._factor(_Cursor(operand, thread, multiply.line))
             for operand in multiply.operands[:2]
         )
         if first.kind == "B" or second.kind == "A":
-            return Term(second, first, multiply.line)
-        return Term(first, second, multiply.line)
+            return SumTerm(second, first, multiply.line)
+        return SumTerm(first, second, multiply.line)
 
     def _factor(self, start: _Cursor) -> Factor:
         """Returns the source of one factor, looking through a multiplication by a bare number."""
@@ -328,7 +330,7 @@ def _is_node(derivation: Derivation) -> bool:
     return isinstance(derivation, Shuffled | Selected | Loaded | LoadedOutOfBounds | Computed)
 
 
-def _is_scaling(term: Term) -> bool:
+def _is_scaling(term: SumTerm) -> bool:
     """Returns whether a multiplication scales a sum by alpha, or the old value of C by beta."""
     kinds = {term.a.kind, term.b.kind}
     is_zero = term.a.is_zero or term.b.is_zero

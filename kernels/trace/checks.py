@@ -293,7 +293,7 @@ class Checks:
             remedy=self._race_remedy(access, race, across_blocks),
             role=buffer.role,
             element=(buffer.name, address),
-            is_of_stores=buffer.space == "global" or access.kind == race.other_kind,
+            spoils_lockstep=buffer.space == "global" or access.kind == race.other_kind,
         )
 
     def _race_remedy(self, access: Access, race: Race, across_blocks: bool) -> Remedy:

@@ -105,7 +105,7 @@ def multiply(machine: Machine, apply: Apply, fragments: list[View], mask: Mask) 
     if machine.follows_origins:
         origins_of_a = [origin_of(value) for value in of_a]
         origins_of_b = [origin_of(value) for value in of_b]
-        machine.tell(Fragments(machine.line, machine.shown_line, mask, origins_of_a, origins_of_b))
+        machine.emit(Fragments(machine.line, machine.shown_line, mask, origins_of_a, origins_of_b))
     rows_of_c, columns_of_c = C_LAYOUT
     # A lane's sums 0 and 2 lie in its two rows, and its sums 0 and 1 in its two columns.
     rows = [shuffle(machine, of_a, _SOURCES_IN_A[rows_of_c[:, i]]) for i in (0, 2)]

@@ -5,7 +5,7 @@ says which threads take part, and is never empty here. values.py describes both.
 from a matrix is wrapped in `Data`, which carries its provenance: its *origin*, the element of A or
 B that it is a copy of, and its *derivation*, the record of how it was computed. `plain` unwraps it.
 
-`both`, `either` and `without` are the intersection, union and difference of masks. `machine.tell`
+`both`, `either` and `without` are the intersection, union and difference of masks. `machine.emit`
 reports an event. A *hazard* is an event that only the checks need, and a run may leave those out.
 """
 
@@ -141,8 +141,8 @@ class ExpressionEvaluator:
                 return result
             if operation.name.startswith("wrap"):  # it only narrows a C integer to its own width
                 return replace(from_matrices[0], value=result)
-        if machine.tells_hazards and operation.flops and result_type == FLOAT64:
-            machine.tell(Float64(machine.line, machine.shown_line, mask, operation.flops))
+        if machine.reports_hazards and operation.flops and result_type == FLOAT64:
+            machine.emit(Float64(machine.line, machine.shown_line, mask, operation.flops))
 
         multiplies = operation is MULTIPLY or operation is FMA
         derivation = None
@@ -159,7 +159,7 @@ class ExpressionEvaluator:
             if left_origin is not None and right_origin is not None:
                 origins = left_origin, right_origin
                 product = Product(machine.line, machine.shown_line, mask, origins, result)
-                machine.tell(product)
+                machine.emit(product)
                 unsummed = product if operation is MULTIPLY else None  # an FMA has added it already
                 return Data(result, product=unsummed, derivation=derivation)
         if operation is ADD or operation is FMA:
@@ -205,7 +205,7 @@ class ExpressionEvaluator:
             return operation.meaning(self.machine.threads)
         if operation is WARP_BARRIER:
             machine = self.machine
-            return machine.tell(WarpBarrier(machine.line, machine.shown_line, mask))
+            return machine.emit(WarpBarrier(machine.line, machine.shown_line, mask))
         if operation is BARRIER:
             return self.machine.barrier(mask)
         operands = self.values(node.arguments, mask)
@@ -303,7 +303,7 @@ class ExpressionEvaluator:
         if outside is False:
             return view, mask
         outside = both(mask, outside)
-        if self.machine.tells_hazards:
+        if self.machine.reports_hazards:
             self._report_bad_index(node, array, index, outside, mask)
         return view, without(mask, outside)
 
@@ -317,13 +317,13 @@ class ExpressionEvaluator:
             self._latest_out_of_bounds = OutOfBounds(
                 machine.line, machine.shown_line, outside, *details
             )
-            machine.tell(self._latest_out_of_bounds)
+            machine.emit(self._latest_out_of_bounds)
         for subscript, value in zip(node.indices, index, strict=True):
             if isinstance(subscript, nodes.Constant | nodes.Slice):  # a literal -1 is deliberate
                 continue
             negative = both(without(mask, outside), value < 0)
             if negative is not False:
-                machine.tell(NegativeIndex(machine.line, machine.shown_line, negative, *details))
+                machine.emit(NegativeIndex(machine.line, machine.shown_line, negative, *details))
 
     # Vector accesses, atomics and asynchronous copies
 
@@ -369,7 +369,7 @@ class ExpressionEvaluator:
         view, in_bounds = self._locate(place, mask)
         is_misaligned = (view.offset % width != 0) | (view.offset + width > view.buffer.size)
         misaligned = both(in_bounds, is_misaligned)
-        if misaligned is not False and machine.tells_hazards:
+        if misaligned is not False and machine.reports_hazards:
             lines = machine.line, machine.shown_line
-            machine.tell(Misaligned(*lines, misaligned, view.buffer, view.offset, width))
+            machine.emit(Misaligned(*lines, misaligned, view.buffer, view.offset, width))
         return view, without(in_bounds, misaligned)

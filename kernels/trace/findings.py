@@ -155,7 +155,7 @@ class Finding:
     role: str | None = None  # "A", "B" or "C", if the array in question is one of the matrices
     # A race in global memory or between two stores. Unlike a missing barrier, such a race can make
     # C wrong even in the tracer, where all threads run in lockstep.
-    is_of_stores: bool = False
+    spoils_lockstep: bool = False
 
     @property
     def message(self) -> Message:

@@ -183,7 +183,7 @@ class Interpreter(ExpressionEvaluator):
             )
             if is_shown:
                 machine = self.machine
-                machine.tell(
+                machine.emit(
                     Assignment(machine.line, machine.shown_line, mask, target.name, plain(value))
                 )
             if self._recording:
@@ -261,8 +261,8 @@ class Interpreter(ExpressionEvaluator):
             entering = both(active, (counter < stop) & (step > 0) | (counter > stop) & (step < 0))
             if entering is not False:
                 self.assign(node.variable, counter, entering)
-            elif trip == 0 and self.machine.tells_hazards:
-                self.machine.tell(LoopNeverRan(node.line, self.machine.shown_line, mask))
+            elif trip == 0 and self.machine.reports_hazards:
+                self.machine.emit(LoopNeverRan(node.line, self.machine.shown_line, mask))
             return entering
 
         return self._run_loop(node, mask, start_trip)
@@ -357,5 +357,5 @@ class Interpreter(ExpressionEvaluator):
     def _end_threads(self, mask: Mask, by_assert: bool) -> None:
         machine = self.machine
         machine.alive = without(machine.alive, mask)
-        if machine.tells_hazards:
-            machine.tell(EarlyExit(machine.line, machine.shown_line, mask, by_assert))
+        if machine.reports_hazards:
+            machine.emit(EarlyExit(machine.line, machine.shown_line, mask, by_assert))

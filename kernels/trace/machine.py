@@ -79,7 +79,7 @@ class Machine:
         listener: Callable[[Event], object],
         matrices: Mapping[Role, np.ndarray] | None = None,
         follows_origins: bool = False,
-        tells_hazards: bool = False,
+        reports_hazards: bool = False,
         lineage: Lineage | None = None,
     ) -> None:
         """Sets up A, B and C, with the initial values in `matrices`.
@@ -87,15 +87,15 @@ class Machine:
         Without `matrices`, every load from global or shared memory gives 0. That is enough to count
         accesses, provided that no index depends on a loaded value.
 
-        `follows_origins` tracks origins, `tells_hazards` reports possible mistakes as Hazard
+        `follows_origins` tracks origins, `reports_hazards` reports possible mistakes as Hazard
         events, and a `lineage` is filled with derivations. Each of the three slows the run.
         """
         self.launch = launch
         self.threads = threads
-        self.tell = listener
+        self.emit = listener
         self.has_values = matrices is not None
         self.follows_origins = follows_origins
-        self.tells_hazards = tells_hazards
+        self.reports_hazards = reports_hazards
         self.lineage = lineage
         # The interpreter keeps `line`, `shown_line` and `alive` up to date. `line` is running, and
         # `shown_line` is the one to highlight, which inside a small helper is the calling line.
@@ -212,16 +212,16 @@ class Machine:
     # Synchronisation. Lockstep needs none, so these only report events for the checks.
 
     def barrier(self, mask: Mask) -> None:
-        self.tell(Barrier(self.line, self.shown_line, mask, self.alive))
+        self.emit(Barrier(self.line, self.shown_line, mask, self.alive))
 
     def commit(self, mask: Mask) -> None:
         """Closes the current group of asynchronous copies of each thread in `mask`."""
         self.groups = self.groups + mask  # a mask is 1 for its threads and 0 for the others
-        self.tell(Committed(self.line, self.shown_line, mask))
+        self.emit(Committed(self.line, self.shown_line, mask))
 
     def wait(self, pending_groups: Value, mask: Mask) -> None:
         """Waits until only the latest `pending_groups` groups of copies may still be in flight."""
-        self.tell(Waited(self.line, self.shown_line, mask, self.groups - pending_groups))
+        self.emit(Waited(self.line, self.shown_line, mask, self.groups - pending_groups))
 
     # Loads and stores
 
@@ -239,7 +239,7 @@ class Machine:
             # The fast path: all threads read one address, and no unwritten read needs reporting.
             is_uniform = type(address) is int and mask is not False
             if is_uniform and (
-                not self.tells_hazards or (width == 1 and local.written[address] is True)
+                not self.reports_hazards or (width == 1 and local.written[address] is True)
             ):
                 return local.data[address : address + width]
             return [self._load_local(buffer, address + i, mask) for i in range(width)]
@@ -302,17 +302,17 @@ class Machine:
             group,
             copy_target,
         )
-        self.tell(access)
+        self.emit(access)
 
     def _gather(self, buffer: Buffer, address: Value, mask: Mask) -> Value:
         """Reads one element of a global or shared array for each thread."""
         contents = self._contents[buffer]
         # Threads outside `mask` may have any address, which is why each `take` clips.
         places = self.threads.places(buffer, address)
-        if self.tells_hazards and buffer.space == "shared":
+        if self.reports_hazards and buffer.space == "shared":
             unwritten = both(mask, contents.last_writer.take(places, mode="clip") < 0)
             if unwritten is not False:
-                self.tell(UnwrittenRead(self.line, self.shown_line, unwritten, buffer, address))
+                self.emit(UnwrittenRead(self.line, self.shown_line, unwritten, buffer, address))
         origin = derivation = None
         if self.follows_origins and contents.origins is not None:
             origin = contents.origins.take(places, mode="clip")
@@ -345,10 +345,10 @@ class Machine:
         local = self._local_contents[buffer]
         result = None
         for index, readers in self.threads.by_value(address, mask):
-            if self.tells_hazards:
+            if self.reports_hazards:
                 unwritten = without(readers, local.written[index])
                 if unwritten is not False:
-                    self.tell(UnwrittenRead(self.line, self.shown_line, unwritten, buffer, index))
+                    self.emit(UnwrittenRead(self.line, self.shown_line, unwritten, buffer, index))
             value = local.data[index]
             result = value if result is None else select(readers, value, result)
         return cast(0, buffer.element) if result is None else result

@@ -24,11 +24,8 @@ MAX_TRACED_PRODUCTS = 1 << 24
 MAX_TRACED_PRODUCTS_PER_THREAD = 20_000
 
 
-class Origin(NamedTuple):
-    """One setting that a pasted kernel was run with, such as its block, and where it came from.
-
-    It is unrelated to the origins of values in origins.py.
-    """
+class SettingSource(NamedTuple):
+    """One setting that a pasted kernel was run with, such as its block, and where it came from."""
 
     name: str
     value: str
@@ -45,7 +42,7 @@ class Report:
     correct: bool | None  # None if the launch was too large to trace, and was only counted
     counts: Counts  # of its memory accesses
     findings: list[Finding]
-    origins: list[Origin] = field(default_factory=list)
+    origins: list[SettingSource] = field(default_factory=list)
 
     @property
     def errors(self) -> list[Finding]:

@@ -159,7 +159,7 @@ def trace(
         recorder.on_event,
         matrices,
         follows_origins=log,
-        tells_hazards=check,
+        reports_hazards=check,
         lineage=Lineage() if follow else None,
     )
     Interpreter(machine, budget).run(inputs.alpha, inputs.beta)

@@ -260,7 +260,7 @@ class _Review:
             line, is_effect = whole, True
             text = Message(Line(line, capital=True), " makes integers of floats.")
             why = Remedy(RemedyKind.CAST_TO_INTEGER, text)
-        is_folded = any(f.is_error and (is_effect or f.is_of_stores) for f in others)
+        is_folded = any(f.is_error and (is_effect or f.spoils_lockstep) for f in others)
         return replace(
             finding,
             line=line or self.line,

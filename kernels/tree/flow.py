@@ -26,7 +26,7 @@ LOOP_PREFIX = "loop "  # starts the name of a source that is a loop
 MAX_CALLS = 2000  # of device functions, after which further calls are not followed
 
 
-class Term(NamedTuple):
+class IndexTerm(NamedTuple):
     """One source that an integer varies with, and the names that multiply that source."""
 
     source: str  # a position such as "blockIdx.x", or a loop
@@ -36,7 +36,7 @@ class Term(NamedTuple):
 class AbstractInteger(NamedTuple):
     """An integer, summarised as a sum of terms that vary and a part that does not."""
 
-    terms: frozenset[Term] = frozenset()
+    terms: frozenset[IndexTerm] = frozenset()
     names: Names = frozenset()  # the names in the part that does not vary
     is_divided: bool = False  # a quotient or a remainder went into it
 
@@ -62,12 +62,12 @@ class AbstractInteger(NamedTuple):
             names |= {SQUARED}
         return AbstractInteger(names=names)
 
-    def _terms_times(self, names: Names) -> frozenset[Term]:
-        return frozenset(Term(term.source, term.multipliers | names) for term in self.terms)
+    def _terms_times(self, names: Names) -> frozenset[IndexTerm]:
+        return frozenset(IndexTerm(term.source, term.multipliers | names) for term in self.terms)
 
     def divided(self, suffix: str) -> "AbstractInteger":
         """Returns this integer's QUOTIENT or REMAINDER, whichever `suffix` names."""
-        terms = frozenset(Term(source + suffix) for source in self.sources)
+        terms = frozenset(IndexTerm(source + suffix) for source in self.sources)
         return AbstractInteger(terms, self.names, is_divided=True)
 
 
@@ -382,7 +382,7 @@ def _named(name: str) -> AbstractInteger:
 
 
 def _varying_with(source: str, multipliers: Names = frozenset()) -> AbstractInteger:
-    return AbstractInteger(frozenset({Term(source, multipliers)}))
+    return AbstractInteger(frozenset({IndexTerm(source, multipliers)}))
 
 
 def _whole_array(array: str, rank: int) -> AbstractView:

@@ -24,7 +24,7 @@ from ...kernels.source.job import Job
 from ...kernels.source.launch import prepare
 from ...kernels.trace.findings import Finding
 from ...kernels.trace.limits import Budget, StillRunning
-from ...kernels.trace.report import Origin
+from ...kernels.trace.report import SettingSource
 from ...kernels.trace.run import trace
 from ..player.scene import Scene, scene_of
 
@@ -48,7 +48,7 @@ class Mark:
     note: str = ""
     is_qualified: bool = False  # a pass whose note limits it, so that the note must be shown
     used_our_grid: bool = False  # a pass for which the submission's own grid was not checked
-    origins: tuple[Origin, ...] = ()  # the failing launch's arguments, and where each came from
+    origins: tuple[SettingSource, ...] = ()  # where the failing launch's settings came from
     scene: Scene | None = None  # the failing launch's animation
 
 
