@@ -108,6 +108,20 @@ def _refuse_if_numba_lacks(value: object, node: ast.expr) -> None:
             raise WontCompile(f"Numba has no `{name}`. Did you mean `{similar[0]}`?", node.lineno)
 
 
+def _refuse_repeated_parameter(function: ast.FunctionDef) -> None:
+    """Refuses `def f(a, a)`, which Python's compiler rejects but `ast.parse` accepts."""
+    earlier_names = set()
+    for parameter in function.args.args:
+        name = parameter.arg
+        if name in earlier_names:
+            raise WontCompile(
+                f"The parameter `{name}` is named twice in `{function.name}`. "
+                "Rename or remove one of them.",
+                parameter.lineno,
+            )
+        earlier_names.add(name)
+
+
 def _or_pass(body: list[ast.stmt], owner: ast.stmt) -> list[ast.stmt]:
     """Returns the body, or a `pass` in place of a body whose statements were all dropped."""
     return body or [ast.copy_location(ast.Pass(), owner)]
@@ -139,6 +153,7 @@ class _Resolver:
         signature = node.args
         if signature.vararg or signature.kwarg or signature.kwonlyargs or signature.posonlyargs:
             _refuse_unsupported(node, "A `*` or `/` among the parameters")
+        _refuse_repeated_parameter(node)
         body = self.block(node.body, in_loop=False)
         name = self._unused_function_name(node.name)
         result = syntax_tree(f"def {name}({', '.join(self.parameters)}): pass").body[0]

@@ -89,6 +89,23 @@ def test_what_numba_would_refuse_is_an_error(line, named):
     assert (error.kind, error.line) == ("compile-error", 11) and named in error.message
 
 
+@pytest.mark.parametrize(
+    "text, named, line",
+    [
+        (NAIVE.replace("C):", "C, C):"), "`C` is named twice in `product`", 4),
+        (
+            NAIVE + "    x = add(1, 2)\n@cuda.jit(device=True)\ndef add(a, a):\n    return a\n",
+            "`a` is named twice in `add`",
+            13,
+        ),
+    ],
+    ids=["kernel", "device function"],
+)
+def test_a_parameter_that_is_named_twice_is_an_error(text, named, line):
+    [error] = diagnose(job(text)).errors
+    assert (error.kind, error.line) == ("compile-error", line) and named in error.message
+
+
 def test_methods_of_one_name_are_told_apart():
     method = textwrap.indent(NAIVE.partition("\n\n")[2], "    ")
     text = f"class Good:\n{method}class Bad:\n{method.replace('+=', '=')}"
