@@ -1,13 +1,15 @@
-"""The library names that a Numba kernel may use, however the kernel's imports spell them.
+"""The library names that a Numba kernel may use, such as `cuda.grid`, `math.sqrt` and `float32`.
 
-Most of the tables here are derived from the table of operations in tree/operations.py.
+The Numba front end reduces each imported name to one spelling with `canonical_name`, and then looks
+it up in the tables here. Most of the tables are derived from OPERATIONS, which has an entry for
+each operator and library call of the typed tree.
 """
 
 import re
 from dataclasses import dataclass
 
 from ..tree.operations import OPERATIONS, REGISTERS
-from ..tree.types import BOOL, ELEMENT_TYPES, SCALARS, Space
+from ..tree.types import BOOL, ELEMENT_TYPES, SCALARS, ElementType, Space
 
 
 @dataclass(frozen=True)
@@ -20,19 +22,21 @@ class LibraryName:
         return self.name  # so that ast.unparse writes it as source
 
 
-# The element types, by their names in Numba.
-TYPES_BY_NAME = {
-    "boolean" if element == BOOL else element.name: element for element in ELEMENT_TYPES
-}
+def _name_in_numba(element: ElementType) -> str:
+    return "boolean" if element == BOOL else element.name
+
+
+# The element types, such as float32, by their names in Numba.
+TYPES_BY_NAME = {_name_in_numba(element): element for element in ELEMENT_TYPES}
 # `cuda.threadIdx` and the other special registers that have an x, a y and a z.
 SPECIAL_REGISTERS = {f"cuda.{register}" for register in REGISTERS}
 # The functions that declare an array, and the memory that each puts it in.
 ALLOCATORS: dict[str, Space] = {"cuda.shared.array": "shared", "cuda.local.array": "local"}
-# `dynamic_array(shape, dtype, start)`, from ladder/cores.py, is a view of dynamic shared memory.
+# Tilescope's own function `dynamic_array(shape, dtype, start)`: a view of dynamic shared memory.
 DYNAMIC_ARRAY = "dynamic_array"
 
-# The operations by their spelling in Numba, without those that only a lowering or a pass may use.
-# The keys are templates, in which `{}` and `...` are operands: "{} + {}", "abs(...)", "{}.shape".
+# The operations that a user may write, by their spelling in Numba. A spelling is a template in
+# which `{}` is one operand and `...` is all of them: "{} + {}", "abs(...)", "{}.shape".
 OPERATION_BY_SPELLING = {
     operation.numba: operation for operation in OPERATIONS.values() if not operation.is_internal
 }
@@ -43,12 +47,20 @@ OPERATION_BY_FUNCTION = {
     if spelling.endswith("(...)") and "{}" not in spelling
 }
 
+# The casts, `len`, `cuda.grid` and `cuda.gridsize`. No single operation stands for any of them.
+_ONE_ARGUMENT_FUNCTIONS = [
+    *TYPES_BY_NAME,
+    "int",
+    "float",
+    "bool",
+    "len",
+    "cuda.grid",
+    "cuda.gridsize",
+]
 # Each function that a kernel may call, with the fewest and the most arguments that it takes.
 FUNCTIONS: dict[str, tuple[int, int]] = {
     **{name: operation.arguments for name, operation in OPERATION_BY_FUNCTION.items()},
-    **dict.fromkeys(
-        [*TYPES_BY_NAME, "int", "float", "bool", "len", "cuda.grid", "cuda.gridsize"], (1, 1)
-    ),
+    **dict.fromkeys(_ONE_ARGUMENT_FUNCTIONS, (1, 1)),
     **dict.fromkeys(ALLOCATORS, (2, 3)),  # shape, dtype and an optional alignment
     DYNAMIC_ARRAY: (3, 3),  # shape, dtype and start
 }
@@ -65,7 +77,7 @@ ATTRIBUTES = {"x", "y", "z", "ndim", "dtype"} | {
     if re.fullmatch(r"\{\}\.\w+", spelling)
 }
 
-# The library name that each bare name stands for if a text lacks its imports or uses `import *`.
+# What each undotted name is assumed to mean if a text lacks its imports or uses `import *`.
 USUAL_NAMES = {
     **{name: name for name in [*TYPES_BY_NAME, "cuda", "numba", "math", "numpy", "range", "print"]},
     **{name: name for name in FUNCTIONS if "." not in name},
@@ -73,12 +85,12 @@ USUAL_NAMES = {
     "nb": "numba",
 }
 
-# The prefixes that `canonical_name` drops: the packages that hold `cuda`, and the modules that hold
-# Tilescope's intrinsics such as `load4`.
+# The prefixes that `canonical_name` drops: `numba.` or `numba_cuda.numba.` before `cuda`, and the
+# two modules from which a kernel imports Tilescope's own functions, such as `load4`.
 _OMITTED_PREFIX = re.compile(
     r"^numba(_cuda\.numba)?\.(?=cuda\b)|^tilescope\.kernels\.ladder\.(wide|cores)\."
 )
-# The modules from which an element type can be imported.
+# The module before an element type's name, such as `numpy.` or `numba.core.types.`.
 _TYPE_MODULE_PREFIX = re.compile(r"^((numba|cuda)(\.core)?(\.types)?|numpy|cupy)\.(?=\w+$)")
 # NumPy's and Numba's other names for the element types.
 _TYPE_ALIASES = {
@@ -100,4 +112,6 @@ def canonical_name(path: str) -> LibraryName:
     type_name = _TYPE_MODULE_PREFIX.sub("", path)
     type_name = _TYPE_ALIASES.get(type_name, type_name)
     # SCALARS are the element types that a kernel can do arithmetic on, which leaves out bf16.
-    return LibraryName(type_name if TYPES_BY_NAME.get(type_name) in SCALARS else path)
+    if TYPES_BY_NAME.get(type_name) in SCALARS:
+        return LibraryName(type_name)
+    return LibraryName(path)

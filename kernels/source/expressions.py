@@ -1,11 +1,14 @@
-"""Lowers a Python expression to the typed tree, by Numba's typing rules.
+"""Lowers an expression of a Numba kernel to the typed tree, by Numba's typing rules.
 
-resolve.py has already replaced every other name by its value, so the expression's only names are
-variables and device functions. A library's name, such as `cuda.grid`, is now an `ast.Constant`
-that holds a `LibraryName`.
+The lowering of statements, in statements.py, subclasses `ExpressionLowering`. The names of
+constants have been replaced by their values beforehand, so an `ast.Name` is a variable or a device
+function. A library's name, such as `cuda.grid`, is an `ast.Constant` that holds a `LibraryName`.
 
-In the tree, a tuple is a `Pack`, its type is a `Group`, and one of its items is an `Item`. A
-`WontCompile` is a `Refusal` of a mistake that Numba would reject too.
+In the tree, a tuple is a `Pack`, its type is a `Group`, and one of its items is an `Item`.
+`call(name, line, *operands)` builds the node for an operation such as "add", and `literal` builds a
+constant. An operation's *spelling* is its template in Numba, such as "{} + {}" or "{}.shape".
+
+A `Refusal` is an error for the user, and `WontCompile` is one that Numba would raise too.
 """
 
 import ast
@@ -69,6 +72,7 @@ _OPERATOR_SYMBOLS: dict[type, str] = {
     ast.NotEq: "!=",
 }
 # fmt: on
+# The tree's operation for each of Python's binary operators, by the operator's class in `ast`.
 BINARY_OPERATIONS: dict[type, Operation] = {
     node_class: OPERATION_BY_SPELLING["{} " + symbol + " {}"]
     for node_class, symbol in _OPERATOR_SYMBOLS.items()
@@ -86,7 +90,9 @@ DeviceCallLowering = Callable[[str, list[Expression], int], Expression]
 
 def arithmetic(operation: Operation, line: int, *operands: Expression) -> nodes.Call:
     """Builds an operation on numbers, with the implicit casts that its operands need."""
-    if len(operands) == 2 and {type(operand.type) for operand in operands} == {Group, ElementType}:
+    has_tuple = any(isinstance(operand.type, Group) for operand in operands)
+    has_number = any(isinstance(operand.type, ElementType) for operand in operands)
+    if len(operands) == 2 and has_tuple and has_number:  # as in `cuda.threadIdx * 4`
         raise WontCompile("One side is a tuple: pick a part of it, with `.x` or `[0]`.")
     target = operand_type(operation, list(map(scalar_type, operands)))
     return call(operation.name, line, *(convert(operand, target) for operand in operands))
@@ -98,7 +104,8 @@ class ExpressionLowering:
     def __init__(self, lower_device_call: DeviceCallLowering) -> None:
         self.lower_device_call = lower_device_call
         self.variable_types: VariableTypes = {}
-        self.new_array_name = ""  # the variable being assigned, which names any array allocated
+        # The name for any array that is allocated: `tile` during `tile = cuda.shared.array(...)`.
+        self.new_array_name = ""
 
     def expression(self, node: ast.expr) -> Expression:
         line = node.lineno
@@ -123,12 +130,11 @@ class ExpressionLowering:
                 return _attribute(self.expression(owner), name)
             case ast.Compare():
                 return self._comparison(node)
-            case ast.BoolOp(op, [first, *rest]):
+            case ast.BoolOp(op, [first, *later_operands]):
+                is_and = isinstance(op, ast.And)
                 result = self.expression(first)
-                for operand in rest:
-                    result = _logical(
-                        result, self.expression(operand), is_and=isinstance(op, ast.And)
-                    )
+                for operand in later_operands:
+                    result = _logical(result, self.expression(operand), is_and=is_and)
                 return result
             case ast.IfExp():
                 return self._conditional(node)
@@ -142,8 +148,8 @@ class ExpressionLowering:
         raise Refusal(TYPE_MISMATCH)
 
     def variable(self, node: ast.Name) -> Expression:
-        # An unassigned name gets bool, which widens no other type. The next pass over the enclosing
-        # loop may find its real type, and the tracer refuses a thread that reads it unassigned.
+        # A name may have no type yet, if it is assigned further down in a loop. Its type is found
+        # when the loop is lowered again. Until then it is a bool, which is the narrowest type.
         variable_type = self.variable_types.get(node.id, BOOL)
         if variable_type is None:
             raise WontCompile(NO_COMMON_TYPE)
@@ -161,6 +167,7 @@ class ExpressionLowering:
         match original:
             case ast.Name(name):
                 return replace(number, name=name)
+            # Arithmetic, or a single comparison of two integers such as `BM > 64`.
             case ast.BinOp() | ast.Compare(ast.Constant(int()), [_], [ast.Constant(int())]):
                 return replace(number, formula=self.expression(original))
         return number
@@ -179,8 +186,9 @@ class ExpressionLowering:
         tests: list[Expression] = []
         left = self.expression(node.left)
         for op, comparator in zip(node.ops, node.comparators, strict=True):
-            right = next_left = self.expression(comparator)
-            if comparator is not node.comparators[-1]:
+            right = self.expression(comparator)
+            next_left = right
+            if comparator is not node.comparators[-1]:  # the `b` of a chain is used twice
                 right, next_left = _evaluate_once(right, comparator)
             tests.append(arithmetic(BINARY_OPERATIONS[type(op)], node.lineno, left, right))
             left = next_left
@@ -197,10 +205,11 @@ class ExpressionLowering:
         if not isinstance(value.type, Group):
             return [value]
         first_use, later_use = _evaluate_once(value, node)
-        return [
-            Item(value.line, item_type, first_use if i == 0 else later_use, literal(i, value.line))
-            for i, item_type in enumerate(value.type.items)
-        ]
+        items: list[Expression] = []
+        for position, item_type in enumerate(value.type.items):
+            whole_tuple = first_use if position == 0 else later_use
+            items.append(Item(value.line, item_type, whole_tuple, literal(position, value.line)))
+        return items
 
     def _tuple_subscript(
         self, group: Expression, item_types: tuple[Type, ...], index: ast.expr
@@ -221,7 +230,7 @@ class ExpressionLowering:
         return Item(group.line, item_types[0], group, position)
 
     def array_subscript(self, array: Expression, array_node: ast.expr, index: ast.expr) -> Index:
-        """Lowers `array[index]`. `array_node` is the array as written, which labels the access."""
+        """Lowers `array[index]`. `array_node` is the array's syntax, whose text messages quote."""
         label = array_node.id if isinstance(array_node, ast.Name) else ast.unparse(array_node)
         if not isinstance(array.type, Array):
             raise WontCompile(f"`{label[:MAX_QUOTED_CHARACTERS]}` is not an array.")
@@ -237,7 +246,9 @@ class ExpressionLowering:
         if len(indices) > rank:
             name = label.partition("[")[0]
             raise WontCompile(f"`{name}` has {rank} dimensions here, not {len(indices)}.")
-        result_rank = rank - sum(isinstance(part, Expression) for part in indices)
+        # An integer index removes an axis, and a slice keeps it.
+        integer_indices = [part for part in indices if isinstance(part, Expression)]
+        result_rank = rank - len(integer_indices)
         result_type = Array(element, result_rank, space) if result_rank else element
         # As in Python, a negative index wraps round to the end.
         return Index(array.line, result_type, array, tuple(indices), wraps=True, label=label)
@@ -246,7 +257,8 @@ class ExpressionLowering:
         callee = value_of(node.func)
         name = callee.name if isinstance(callee, LibraryName) else ""
         operation = OPERATION_BY_FUNCTION.get(name)
-        if operation and operation.takes is Takes.ELEMENT:  # it is given an array and an index
+        # `Takes.ELEMENT` marks a call that begins with an array and an index, as atomic.add does.
+        if operation and operation.takes is Takes.ELEMENT:
             if operation.element.needs_matrix_cores:
                 return self._matrix_core_access(operation, node)
             return self._memory_access(operation, node)
@@ -271,12 +283,12 @@ class ExpressionLowering:
     def _allocation(self, function: str, node: ast.Call, arguments: list[Expression]) -> Expression:
         """Lowers `cuda.shared.array`, `cuda.local.array` or `dynamic_array`.
 
-        The last is Tilescope's own: `dynamic_array(shape, dtype, start)` is a view of dynamic
-        shared memory. For the others, a third argument is the alignment.
+        `dynamic_array(shape, dtype, start)` is Tilescope's own view of dynamic shared memory. The
+        two functions of `cuda` take `(shape, dtype)` and an optional alignment.
         """
-        shape = arguments[0]
+        shape, dtype = arguments[:2]
         rank = len(shape.type.items) if isinstance(shape.type, Group) else 1
-        element = _named_element_type(arguments[1])
+        element = _named_element_type(dtype)
         array_type = Array(element, rank, ALLOCATORS.get(function, "shared"))
         start = None
         alignment = None
@@ -288,7 +300,10 @@ class ExpressionLowering:
         return nodes.Allocate(node.lineno, array_type, self.new_array_name, shape, alignment, start)
 
     def _memory_access(self, operation: Operation, node: ast.Call) -> Expression:
-        """Lowers a vector or atomic access, written as `function(array, index, *values)`."""
+        """Lowers `cuda.atomic.add`, or a vector access such as `load4` or the atomic `add4`.
+
+        Each is written as `function(array, index, *values)`.
+        """
         array_node, index, *value_nodes = node.args
         array = self.expression(array_node)
         values = list(map(self.expression, value_nodes))
@@ -317,8 +332,9 @@ class ExpressionLowering:
         """
         operands: list[Expression] = []
         remaining = node.args
-        # `places` is the number of array elements that the operation takes: 1, or 2 for a copy.
-        for space in ("shared", "global")[: operation.places]:
+        # `places` is how many pairs of an array and an index the operation takes: 2 for a copy.
+        spaces = ("shared", "global")[: operation.places]
+        for space in spaces:
             array_node, index, *remaining = remaining
             element = self.array_subscript(self.expression(array_node), array_node, index)
             if element.type != operation.element or space_of(element.array.type) != space:
@@ -342,8 +358,10 @@ def _library_value(name: str, line: int) -> Expression:
 
 
 def _tuple_slice(group: Expression, item_types: tuple[Type, ...], bounds: ast.Slice) -> Expression:
-    if any(bound and number_of(bound) is None for bound in (bounds.lower, bounds.upper)):
-        raise Refusal("A slice of a tuple needs constant bounds.")
+    """Lowers `group[start:stop]`, where `group` is a tuple whose items have `item_types`."""
+    for bound in (bounds.lower, bounds.upper):
+        if bound and number_of(bound) is None:
+            raise Refusal("A slice of a tuple needs constant bounds.")
     start = number_of(bounds.lower) if bounds.lower else None
     stop = number_of(bounds.upper) if bounds.upper else None
     positions = range(len(item_types))[start:stop]
@@ -354,32 +372,32 @@ def _tuple_slice(group: Expression, item_types: tuple[Type, ...], bounds: ast.Sl
 def _call_checking_fragments(
     operation: Operation, line: int, operands: list[Expression]
 ) -> Expression:
-    """Builds a call without casts, once any fragments that end its operands are checked.
+    """Builds the node for an operation whose operands are not cast, and checks its fragments.
 
-    A fragment is a lane's share of a warp's matrix, and must be a local array of the right type.
+    A fragment is one lane's share of a warp's matrix, held in a local array. A matrix instruction's
+    last operands are fragments, and `operation.fragments` gives the element type and size of each.
     """
     pairs = zip(reversed(operation.fragments), reversed(operands), strict=False)
     for (element, _size), operand in pairs:
-        match operand.type:
-            case Array(element=actual, space="local") if actual == element:
-                continue
-        raise WontCompile(f"{operation.name} needs a local array of {element.name} here.")
+        actual = operand.type
+        if not isinstance(actual, Array) or actual.space != "local" or actual.element != element:
+            raise WontCompile(f"{operation.name} needs a local array of {element.name} here.")
     return call(operation.name, line, *operands)
 
 
 def _built_in_call(name: str, argument: Expression) -> Expression:
-    """Lowers `cuda.grid`, `cuda.gridsize`, `len` or a cast, none of which is a single operation."""
+    """Lowers a call of `cuda.grid`, `cuda.gridsize` or `len`, or a cast such as `int(x)`."""
     line = argument.line
     if name in ("cuda.grid", "cuda.gridsize"):
         rank = argument.value if isinstance(argument, Constant) else None
-        operation = OPERATION_BY_SPELLING.get(f"{name}({rank})")
+        operation = OPERATION_BY_SPELLING.get(f"{name}({rank})")  # such as "cuda.grid(2)"
         if operation is None:
             raise WontCompile(f"{name} takes 1, 2 or 3.")
         return call(operation.name, line)
     if name == "len":
         if isinstance(argument.type, Group):
             return literal(len(argument.type.items), line)
-        if isinstance(argument.type, Array):
+        if isinstance(argument.type, Array):  # `len(A)` is `A.shape[0]`
             return Item(line, INT64, call("shape", line, argument), literal(0, line))
         raise Refusal(TYPE_MISMATCH)
     if name == "float":
@@ -390,6 +408,7 @@ def _built_in_call(name: str, argument: Expression) -> Expression:
 
 
 def _attribute(owner: Expression, name: str) -> Expression:
+    """Lowers `owner.name`, such as `cuda.threadIdx.x` or `A.shape`."""
     line = owner.line
     spelling = "{}." + name
     match owner.type, name:
@@ -427,8 +446,9 @@ def _logical(left: Expression, right: Expression, *, is_and: bool) -> Expression
 def _evaluate_once(value: Expression, source: ast.expr) -> tuple[Expression, Expression]:
     """Returns expressions for a value's first use and for its later uses.
 
-    If the value may access memory, the first use saves it in a temporary that later uses read.
-    The temporary is named after the position of `source` in the text.
+    Repeating a value that indexes an array or calls a device function would repeat its memory
+    accesses. So the first use of such a value saves it in a temporary, as Python's `:=` does, and
+    later uses read the temporary. The position of `source` in the text makes its name unique.
     """
     if not any(isinstance(node, Index | nodes.Invoke) for node in nodes.walk(value)):
         return value, value

@@ -1,8 +1,12 @@
 """Finds the kernels among the functions of a Python module, and picks the one to analyse.
 
-A kernel may be defined at the top level, in a class, or inside a factory, which is a host function
-such as `make_kernel(tile)`. A `Definition` is a function with the `Scope` that gives values to its
-free names (see scope.py).
+This is the Numba front end's first step after parsing. A kernel may be defined at the top level, in
+a class, or inside a *factory*, which is a host function such as `make_kernel(tile)`.
+
+A `Scope` gives the values of the names that a module or a host function defines, without running
+the code. A `Definition` is a function's syntax tree (`node`) with the scope around it (`scope`).
+`nodes_in_scope(owner)` lists the nodes of a module or a function, without entering the functions
+that it defines.
 """
 
 import ast
@@ -15,10 +19,11 @@ from ..message import HowToNameKernel, Message
 from ..refusal import Refusal, quoted
 from .fold import value_of
 from .scope import Definition, Scope, ScopedCall, named_constant
-from .syntax import nodes_in_scope
+from .syntax import nodes_in_scope, parameter_names
 
-_FEWEST_PARAMETERS = 3  # of a matrix product: A, B and C
-# Each module's kernels by name. Only their nodes are cached, as their scopes hold M, N and K.
+_MIN_MATMUL_PARAMETERS = 3  # A, B and C
+# A cache of each module's kernels by name. It holds nodes and not Definitions, because a scope
+# includes the sizes M, N and K, which change from one call to the next.
 _kernel_nodes: WeakKeyDictionary[ast.Module, dict[str, ast.FunctionDef]] = WeakKeyDictionary()
 
 
@@ -28,6 +33,7 @@ def kernels_in(module: ast.Module, module_scope: Scope) -> dict[str, Definition]
         isinstance(node, ast.FunctionDef) and _defines_functions(node)
         for node in nodes_in_scope(module)
     )
+    # The module's calls are needed only to give values to a factory's parameters.
     calls = list(_scoped_calls(module, module_scope)) if has_factories else []
     functions = list(_definitions(module, module_scope, calls))
     if module not in _kernel_nodes:
@@ -43,11 +49,12 @@ def find_kernel(module: ast.Module, module_scope: Scope, wanted_name: str | None
     """
     kernels = kernels_in(module, module_scope)
     if wanted_name:
-        function = named_constant(module_scope, wanted_name)
+        function = named_constant(module_scope, wanted_name)  # the name's value in the module
         if isinstance(function, Definition):
             inner_nodes = set(ast.walk(function.node)) - {function.node}
             inner_kernels = [kernel for kernel in kernels.values() if kernel.node in inner_nodes]
             return inner_kernels[0] if inner_kernels else function
+        # A method may be named with or without its class.
         kernels = {
             name: kernel
             for name, kernel in kernels.items()
@@ -60,7 +67,9 @@ def find_kernel(module: ast.Module, module_scope: Scope, wanted_name: str | None
     if not kernels:
         raise Refusal("There is no kernel in this text: no function has @cuda.jit or __global__.")
     possible_matmuls = [
-        name for name, kernel in kernels.items() if len(kernel.node.args.args) >= _FEWEST_PARAMETERS
+        name
+        for name, kernel in kernels.items()
+        if len(parameter_names(kernel.node)) >= _MIN_MATMUL_PARAMETERS
     ]
     candidates = possible_matmuls or list(kernels)
     if len(candidates) > 1:
@@ -71,7 +80,7 @@ def find_kernel(module: ast.Module, module_scope: Scope, wanted_name: str | None
 def several_kernels_refusal(names: list[str]) -> Refusal:
     """Builds the refusal that asks the user to choose among the kernels with these names."""
     listed = ", ".join(names)
-    how_to_name = HowToNameKernel(names[0])  # worded later, such as "as in FILE.py:matmul"
+    how_to_name = HowToNameKernel(names[0])  # shown as "as in FILE.py:matmul", for example
     return Refusal(
         Message(f"This text has several kernels: {listed}. Name one, ", how_to_name, ".")
     )
@@ -80,18 +89,22 @@ def several_kernels_refusal(names: list[str]) -> Refusal:
 @lru_cache(maxsize=8)
 def names_passed_to_calls(module: ast.Module) -> set[str]:
     """Returns the names that are a positional argument of any call, as `f` is in `cuda.jit(f)`."""
-    arguments = (argument for call in _calls_in(module) for argument in call.args)
-    return {argument.id for argument in arguments if isinstance(argument, ast.Name)}
+    names = set()
+    for call in _calls_in(module):
+        for argument in call.args:
+            if isinstance(argument, ast.Name):
+                names.add(argument.id)
+    return names
 
 
 def jit_options(kernel: Definition) -> dict[str, Any]:
     """Returns the keywords of the kernel's `@cuda.jit(...)`, with None for an unknown value."""
-    return {
-        str(keyword.arg): kernel.scope.peek(keyword.value)
-        for decorator in kernel.node.decorator_list
-        if isinstance(decorator, ast.Call) and kernel.scope.is_jit(decorator)
-        for keyword in decorator.keywords
-    }
+    options = {}
+    for decorator in kernel.node.decorator_list:
+        if isinstance(decorator, ast.Call) and kernel.scope.is_jit(decorator):
+            for keyword in decorator.keywords:
+                options[str(keyword.arg)] = kernel.scope.peek(keyword.value)
+    return options
 
 
 def _descendants(owner: ast.AST) -> Iterator[ast.AST]:
@@ -140,16 +153,24 @@ def _callee_name(call: ast.Call) -> str | None:
 
 
 def _by_qualified_name(module: ast.Module, kernels: list[Definition]) -> dict[str, ast.FunctionDef]:
-    """Indexes the kernels by name. As in Python, a later definition replaces an earlier one."""
-    classes = (node for node in _descendants(module) if isinstance(node, ast.ClassDef))
-    prefixes = {member: f"{owner.name}." for owner in classes for member in owner.body}
-    return {prefixes.get(kernel.node, "") + kernel.node.name: kernel.node for kernel in kernels}
+    """Indexes the kernels by `name` or `Class.name`. A later definition replaces an earlier one."""
+    class_prefixes = {}
+    for node in _descendants(module):
+        if isinstance(node, ast.ClassDef):
+            for member in node.body:
+                class_prefixes[member] = f"{node.name}."
+    nodes_by_name = {}
+    for kernel in kernels:
+        prefix = class_prefixes.get(kernel.node, "")
+        nodes_by_name[prefix + kernel.node.name] = kernel.node
+    return nodes_by_name
 
 
 def _select_kernels(module: ast.Module, functions: list[Definition]) -> list[Definition]:
-    """Returns the jitted functions that are not marked or called as device functions.
+    """Returns the functions that are compiled with `cuda.jit`, apart from the device functions.
 
-    If no function is jitted, it returns those that read `threadIdx` or `blockIdx`.
+    A device function has `device=True`, or is called by another jitted function. If nothing is
+    jitted, the kernels are taken to be the functions that read `threadIdx` or `blockIdx`.
     """
     module_calls = _calls_in(module)
     jitted = []
@@ -163,7 +184,7 @@ def _select_kernels(module: ast.Module, functions: list[Definition]) -> list[Def
         device_function_names |= callees - {function.node.name}
         if any(map(_has_device_option, jit_uses)):
             device_function_names.add(function.node.name)
-    if not jitted:  # as in an exercise whose harness does the compiling
+    if not jitted:  # an exercise may leave `cuda.jit` to test code in another file
         return [function for function in functions if _reads_thread_position(function.node)]
     return [function for function in jitted if function.node.name not in device_function_names]
 
@@ -180,6 +201,7 @@ def _jit_uses(function: Definition, calls: list[ast.Call]) -> list[ast.expr]:
 
 
 def _has_device_option(jit_use: ast.expr) -> bool:
+    """Returns whether a use of `cuda.jit` passes `device=True`."""
     return any(
         isinstance(node, ast.keyword) and node.arg == "device" and value_of(node.value)
         for node in ast.walk(jit_use)

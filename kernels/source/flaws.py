@@ -1,8 +1,10 @@
 """Finds flaws in a Numba text: mistakes that do not stop Tilescope from tracing the kernel.
 
-A flaw is either something that Numba would refuse to compile, or a call that lacks its `()`.
+A flaw is either something that Numba would refuse to compile, or a call that lacks its `()`, such
+as `cuda.syncthreads`. The Numba front end collects the flaws, and they are reported with the trace.
 
-`scope.peek(node)` gives an expression's constant value, or None if it has none (see scope.py).
+A `Definition` has a function's syntax tree as `node`, and as `scope` the names that are defined
+around the function. `scope.peek(expression)` gives the expression's constant value, or None.
 """
 
 import ast
@@ -14,26 +16,28 @@ from .api import ALLOCATORS, FUNCTIONS, LibraryName
 from .scope import Definition
 from .syntax import nodes_in_scope, parameter_names
 
-# An array type in a Numba signature, such as `float32[:, ::1]`. The group holds the axes.
+# An array type in a Numba signature, such as `float32[:, ::1]`. Group 1 is the `:, ::1`.
 _ARRAY_TYPE = re.compile(r"\w\[([:,1 ]+)\]")
-_MAX_QUOTED_CHARACTERS = 60  # of the user's code in a message
+_MAX_QUOTED_CHARACTERS = 60  # the most of the user's code that a message repeats
 
 
 def flaws_in(functions: Iterable[Definition], names_passed_to_calls: set[str]) -> Iterator[Flaw]:
     """Yields the flaws in `functions`, which are the device functions and then the kernel.
 
-    A function in `names_passed_to_calls` needs no decorator, since a call may jit it.
+    `names_passed_to_calls` has the names that the text uses as arguments. A function among them
+    needs no decorator, because a call such as `cuda.jit(f)` may compile it.
     """
-    *helpers, kernel = functions
-    for helper in (definition.node for definition in helpers):
-        if not helper.decorator_list and helper.name not in names_passed_to_calls:
+    *device_functions, kernel = functions
+    for definition in device_functions:
+        callee = definition.node
+        if not callee.decorator_list and callee.name not in names_passed_to_calls:
             yield Flaw(
                 FlawKind.COMPILE_ERROR,
-                helper.lineno,
-                f"A kernel cannot call `{helper.name}`, which is plain Python. "
+                callee.lineno,
+                f"A kernel cannot call `{callee.name}`, which is plain Python. "
                 "Put @cuda.jit(device=True) above it.",
             )
-    for function in (*helpers, kernel):
+    for function in (*device_functions, kernel):
         yield from _body_flaws(function, is_kernel=function is kernel)
 
 
@@ -42,14 +46,14 @@ def signature_flaws(kernel: ast.FunctionDef, ranks: dict[str, int]) -> Iterator[
 
     `ranks` has the number of axes that each parameter is used with, which is 0 for a scalar.
     """
-    arrays = [(name, rank) for name, rank in ranks.items() if rank]
+    arrays = [(name, rank) for name, rank in ranks.items() if rank > 0]
     for decorator in kernel.decorator_list:
         if not isinstance(decorator, ast.Call) or not decorator.args:
             continue
         signature = ast.unparse(decorator.args[0])
         declared_ranks = [axes.count(",") + 1 for axes in _ARRAY_TYPE.findall(signature)]
         if len(declared_ranks) != len(arrays):
-            continue
+            continue  # the signature's arrays cannot be matched to the parameters
         for (name, used_rank), declared_rank in zip(arrays, declared_ranks, strict=True):
             if declared_rank < used_rank:
                 message = f"The signature gives `{name}` one dimension, but it is indexed with two."
@@ -60,13 +64,14 @@ def _body_flaws(function: Definition, is_kernel: bool) -> Iterator[Flaw]:
     """Yields a flaw for each call that lacks its `()` and each array size that Numba rejects."""
     for node in nodes_in_scope(function.node):
         match node:
-            case ast.Expr(ast.Attribute() as attribute):
+            case ast.Expr(ast.Attribute() as attribute):  # a statement that is only `a.b`
                 name = _library_name(function, attribute)
                 if name in FUNCTIONS:
                     is_barrier = name.startswith("cuda.sync")
                     kind = FlawKind.UNCALLED_BARRIER if is_barrier else FlawKind.UNCALLED_FUNCTION
                     message = f"`{ast.unparse(attribute)}` lacks its (), so it does nothing."
                     yield Flaw(kind, node.lineno, message)
+            # ALLOCATORS are `cuda.shared.array` and `cuda.local.array`.
             case ast.Call(callee) if _library_name(function, callee) in ALLOCATORS:
                 shape = _shape_argument(node)
                 if shape is None:
@@ -84,9 +89,13 @@ def _library_name(function: Definition, node: ast.expr) -> str:
 
 
 def _shape_argument(allocation: ast.Call) -> ast.expr | None:
+    """Returns the shape in a call such as `cuda.shared.array(shape, dtype)`."""
     if allocation.args:
         return allocation.args[0]
-    return next((keyword.value for keyword in allocation.keywords if keyword.arg == "shape"), None)
+    for keyword in allocation.keywords:
+        if keyword.arg == "shape":
+            return keyword.value
+    return None
 
 
 def _size_message(rejected: ast.expr) -> str:
@@ -100,7 +109,8 @@ def _size_message(rejected: ast.expr) -> str:
 class _ArraySizeChecker:
     """Applies Numba's rule for the shape of a shared or local array, within one function.
 
-    Each size must be an integer literal or a name for one. Numba does no arithmetic on names.
+    Each size must be an integer literal or a name for one. So Numba accepts `16`, `16 + 1` and
+    `TILE`, but not `TILE + 1`.
     """
 
     def __init__(self, function: Definition, is_kernel: bool) -> None:
@@ -108,24 +118,25 @@ class _ArraySizeChecker:
         # The expressions assigned to each local name. None is a value known only at run time.
         self.assigned: dict[str, list[ast.expr | None]] = {}
         for name in parameter_names(function.node):
-            # A device function's caller may pass a literal, which Numba accepts.
+            # A kernel's arguments arrive at run time. A device function's caller may pass a
+            # literal, which Numba accepts, so nothing is recorded against those parameters.
             self.assigned[name] = [None] if is_kernel else []
         for node in nodes_in_scope(function.node):
             if isinstance(node, ast.Assign):
                 for target in node.targets:
-                    self._record(target, node.value)
+                    self._record_assignment(target, node.value)
             elif isinstance(node, ast.AnnAssign):
-                self._record(node.target, node.value)
+                self._record_assignment(node.target, node.value)
             elif isinstance(node, ast.AugAssign | ast.For):
-                self._record(node.target, value=None)
+                self._record_assignment(node.target, value=None)
 
-    def _record(self, target: ast.expr, value: ast.expr | None) -> None:
+    def _record_assignment(self, target: ast.expr, value: ast.expr | None) -> None:
         if isinstance(target, ast.Name):
             self.assigned.setdefault(target.id, []).append(value)
         elif isinstance(target, ast.Tuple):
             values = value.elts if isinstance(value, ast.Tuple) else [value] * len(target.elts)
             for item_target, item_value in zip(target.elts, values, strict=False):
-                self._record(item_target, item_value)
+                self._record_assignment(item_target, item_value)
 
     def rejected_part(
         self, node: ast.expr, visiting: frozenset[str] = frozenset()
@@ -141,10 +152,12 @@ class _ArraySizeChecker:
                         return rejected
                 return None
             case ast.IfExp(test, body, orelse) if self.scope.peek(test) is not None:
-                return self.rejected_part(body if self.scope.peek(test) else orelse, visiting)
+                taken_side = body if self.scope.peek(test) else orelse
+                return self.rejected_part(taken_side, visiting)
         return None if self._accepts_size(node, visiting) else node
 
     def _accepts_size(self, node: ast.expr, visiting: frozenset[str]) -> bool:
+        """Returns whether Numba accepts `node` as one size, or as the name of a whole shape."""
         match node:
             case ast.Subscript(base, ast.Constant()):  # an item of a tuple, such as SHAPE[0]
                 return not self.rejected_part(base, visiting)
@@ -157,7 +170,7 @@ class _ArraySizeChecker:
                 )
             case ast.Attribute(attr="warpsize"):
                 return True
-            case ast.Name() | ast.Attribute():
+            case ast.Name() | ast.Attribute():  # a constant from outside the function
                 value = self.scope.peek(node)
                 sizes = value if isinstance(value, tuple) else (value,)
                 return all(type(size) is int for size in sizes)

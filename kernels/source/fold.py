@@ -1,7 +1,11 @@
 """Constant folding on Python's syntax tree, with a limit on how large an integer may grow.
 
-Besides a literal, an `ast.Constant` may here hold a `LibraryName` such as `cuda.grid` (see api.py),
-or the `Definition` of one of the text's own functions (see scope.py).
+The Numba front end folds both a kernel's expressions and the constants around the kernel. An
+expression that cannot be computed, such as `1 / 0`, raises a `Refusal`, which is shown to the user.
+Its subclass `WontCompile` says that Numba would reject the code too.
+
+Besides a literal, an `ast.Constant` may here hold a `LibraryName`, which stands for an imported
+name such as `cuda.grid`, or the `Definition` of one of the text's own functions.
 """
 
 import ast
@@ -40,7 +44,9 @@ UNARY: dict[type, Callable[[Any], Any]] = {
     ast.Invert: operator.invert,
     ast.Not: operator.not_,
 }
-_MAX_EXPONENT = 64  # a larger power or shift overflows, and Python could take minutes to compute it
+# The limit on b in `a ** b` and `a << b`. A larger b overflows a 64-bit integer, and Python could
+# take minutes to find that out.
+_MAX_EXPONENT = 64
 
 
 def constant(value: Any, location: ast.AST) -> ast.expr:
@@ -48,7 +54,7 @@ def constant(value: Any, location: ast.AST) -> ast.expr:
     if isinstance(value, tuple):
         items = [constant(item, location) for item in value]
         return ast.copy_location(ast.Tuple(items, ast.Load()), location)
-    if isinstance(value, int) and not -MAX_INTEGER <= value < MAX_INTEGER:
+    if isinstance(value, int) and not -MAX_INTEGER <= value < MAX_INTEGER:  # outside int64
         raise Refusal(TOO_LARGE, getattr(location, "lineno", None))
     return ast.copy_location(ast.Constant(value), location)
 
@@ -85,19 +91,20 @@ def _simplify(node: ast.expr) -> ast.expr:
             return constant(_apply_operator(op, number_of(left), number_of(right)), node)
         case ast.UnaryOp(op, operand) if number_of(operand) is not None:
             return constant(UNARY[type(op)](number_of(operand)), node)
-        case ast.Compare(first, ops, rest) if None not in map(value_of, [first, *rest]):
-            values = list(map(value_of, [first, *rest]))
+        case ast.Compare(first, ops, others) if None not in map(value_of, [first, *others]):
+            values = list(map(value_of, [first, *others]))
+            # A chain such as `a < b < c` compares each value with the next.
             comparisons = zip(ops, values, values[1:], strict=False)
             holds = all(COMPARISONS[type(op)](left, right) for op, left, right in comparisons)
             return constant(holds, node)
-        case ast.BoolOp(op, [first, *rest]) if number_of(first) is not None:
+        case ast.BoolOp(op, [first, *others]) if number_of(first) is not None:
             is_true = bool(number_of(first))
             short_circuits = is_true if isinstance(op, ast.Or) else not is_true
             if short_circuits:
                 return first
-            if len(rest) == 1:
-                return rest[0]
-            return fold(ast.copy_location(ast.BoolOp(op, rest), node))
+            if len(others) == 1:
+                return others[0]
+            return fold(ast.copy_location(ast.BoolOp(op, others), node))
         case ast.IfExp(test, body, orelse) if number_of(test) is not None:
             return body if number_of(test) else orelse
         case ast.Subscript(ast.Tuple(items), index) if number_of(index) is not None:
@@ -107,9 +114,11 @@ def _simplify(node: ast.expr) -> ast.expr:
 
 
 def _apply_operator(op: ast.operator, left: float, right: float) -> Any:
+    """Computes `left op right`, or raises one of the errors that `fold` turns into a refusal."""
     if isinstance(op, ast.Pow | ast.LShift) and right > _MAX_EXPONENT and abs(left) not in (0, 1):
         raise OverflowError
     result = OPERATORS[type(op)](left, right)
-    if isinstance(result, complex):  # as from (-1) ** 0.5
-        return float(result)  # type: ignore[arg-type]  # raises the TypeError that `fold` reports
+    if isinstance(result, complex):
+        # A kernel has no complex numbers, such as (-1) ** 0.5. Converting one raises TypeError.
+        return float(result)  # type: ignore[arg-type]
     return result

@@ -1,4 +1,8 @@
-"""The languages that a kernel can be written in, and how to tell which one a text is in."""
+"""The languages that a kernel can be written in, and how to tell which one a text is in.
+
+A `Job` is a kernel's source text with the matrix sizes and the launch settings. A language's front
+end turns it into a `Launch`: the kernel's typed tree, and what each parameter stands for.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,10 +28,13 @@ class FrontEnd(Protocol):
         """Returns the number of parameters of each kernel in the text, by the kernel's name."""
 
     def outline(self, job: Job) -> Outline:
-        """Reads the kernel's names and its launches, which needs no value for any constant."""
+        """Returns the kernel's parameters, the names that it uses, and the host's launches of it.
+
+        Unlike `prepare`, this works even if some of the kernel's constants have no value yet.
+        """
 
     def prepare(self, job: Job, vocabulary: Vocabulary) -> Launch:
-        """Lowers the kernel to the typed tree, and binds its parameters."""
+        """Lowers the kernel to the typed tree, and decides what each parameter stands for."""
 
 
 @dataclass(frozen=True)
@@ -78,4 +85,5 @@ CUDA_C = Language(
 
 def language_of(job: Job) -> Language:
     """Returns the text's language. CUDA C in a Python string, as for CuPy, counts as CUDA C."""
-    return CUDA_C if c_in(tidy(job.text)) else NUMBA  # `c_in` gives "" if it finds no CUDA C
+    c_code = c_in(tidy(job.text))  # the text's CUDA C, or "" if it has none
+    return CUDA_C if c_code else NUMBA

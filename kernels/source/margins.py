@@ -1,7 +1,9 @@
-"""Reads a Numba text's margins: the comments and constants' formulas that the typed tree omits.
+"""Reads what the typed tree omits from a Numba text: its comments, and its constants' formulas.
 
-They are returned as `SourceNotes`. The CUDA C printer uses them, so that its listing keeps the
-author's words and names.
+These are called the text's *margins*, and are returned as `SourceNotes`. The CUDA C printer uses
+them, so that its translation keeps the author's comments and defines constants by their formulas.
+
+A `Launch` is a lowered kernel, and `launch.text` is the source that it was lowered from.
 """
 
 import ast
@@ -27,11 +29,11 @@ def comments_of(launch: Launch) -> SourceNotes:
     A function's docstring counts as a comment on the line of its `def`.
     """
     module = parse(launch.text)
-    comments = {
-        token.start[0]: token.string.lstrip("# ")
-        for token in tokenize.generate_tokens(io.StringIO(launch.text).readline)
-        if token.type == tokenize.COMMENT
-    }
+    comments = {}
+    for token in tokenize.generate_tokens(io.StringIO(launch.text).readline):
+        if token.type == tokenize.COMMENT:
+            line_number, _ = token.start
+            comments[line_number] = token.string.lstrip("# ")
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef) and (docstring := ast.get_docstring(node)):
             comments[node.lineno] = docstring
@@ -41,13 +43,15 @@ def comments_of(launch: Launch) -> SourceNotes:
 
 
 def margins_of(launch: Launch) -> SourceNotes:
-    """Returns the comments, the constants and the launch bounds of a built-in kernel.
+    """Returns the comments, the constants and the launch bounds of one of Tilescope's own kernels.
 
-    A built-in text has its constants as plain assignments at the top, and its main kernel last.
+    Such a text assigns its constants at the top level, and ends with its main kernel. The launch
+    bounds are the items of `launch_bounds=(...)` in that kernel's `@cuda.jit`, as they are written.
     """
     module = parse(launch.text)
     bounds: list[str] = []
-    for node in ast.walk(module.body[-1]):
+    main_kernel = module.body[-1]
+    for node in ast.walk(main_kernel):
         match node:
             case ast.keyword("launch_bounds", ast.Tuple(items)):
                 bounds += map(ast.unparse, items)
@@ -55,21 +59,25 @@ def margins_of(launch: Launch) -> SourceNotes:
 
 
 def _lower_constants(module: ast.Module) -> tuple[nodes.Assign, ...]:
-    """Lowers the module's numeric constants to typed assignments that keep their formulas.
+    """Lowers the module's numeric constants, such as `THREADS = BM * BN`, to typed assignments.
 
-    The assignments are put in a function, where their names are variables and so are not folded.
+    The lowering replaces a module's constants by their values, which would lose the formulas. So
+    the assignments are moved into a function, where `BM` and `BN` are variables and stay as names.
     """
     [function] = syntax_tree("def constants(): pass").body
     assert isinstance(function, ast.FunctionDef)
     assignments = (node for node in module.body if isinstance(node, ast.Assign))
     function.body = [node for node in assignments if not _is_string_or_type(node.value)]
-    [resolved] = resolve(Definition(function, Scope(overrides={}).read(module.body))).values()
+    module_scope = Scope(overrides={}).read(module.body)
+    # `resolve` replaces the names from outside the function, such as `math.ceil`, by their values.
+    [resolved] = resolve(Definition(function, module_scope)).values()
     resolved = _CeilToIntegerDivision().visit(resolved)
     lowered, _ = lower_kernel({function.name: resolved}, parameter_types=[])
     return tuple(node for node in lowered.body if isinstance(node, nodes.Assign))
 
 
 def _is_string_or_type(node: ast.expr) -> bool:
+    """Returns whether an expression is a string, or the name of a type such as `float32`."""
     return isinstance(value_of(node), str) or ast.unparse(node) in TYPES_BY_NAME
 
 

@@ -1,4 +1,8 @@
-"""Parses Python text as people save or paste it, with stray whitespace and notebook commands."""
+"""Parses Python text as people save or paste it, with stray whitespace and notebook commands.
+
+Callers pass a user's text through `tidy` and then `parse`. Every line keeps its number. A text that
+cannot be parsed raises `Refusal`, whose message is shown to the user.
+"""
 
 import ast
 import re
@@ -11,10 +15,11 @@ from ..refusal import Refusal
 from .syntax import syntax_tree
 
 MAX_CHARACTERS = 100_000
-MAX_NESTING = 100  # the later stages recurse over the syntax tree
+MAX_NESTING = 100  # keeps the recursive passes over the syntax tree within Python's stack limit
 # A line that only IPython understands, such as `!pip list`, `x = %pwd` or `np.size?`.
 _NOTEBOOK_COMMAND = re.compile(r"^( *)((\w+ *= *)?(%%?|!)[a-z].*|! .*|[\w.]+\?+ *$)", re.MULTILINE)
-# `%time` or `%timeit` with its options. The statement after it is kept, as it is often the launch.
+# `%time` or `%timeit` with its options. Only this prefix is removed, because the statement that it
+# times is often the kernel's launch. Group 1 is the indent and any `x =` before the prefix.
 _TIMING_PREFIX = re.compile(r"^( *(\w+ *= *)?)%time(it)? +(-[qo] +|-[nr] *\d+ +)*", re.MULTILINE)
 
 
@@ -48,21 +53,27 @@ def parse(text: str) -> ast.Module:
 
 
 def _without_notebook_commands(text: str) -> str:
+    """Replaces each IPython command by `pass`, so that Python can parse the text."""
     text = _TIMING_PREFIX.sub(r"\1", text)
     return _NOTEBOOK_COMMAND.sub(r"\1pass", text)
 
 
 def _is_nested_too_deeply(module: ast.Module) -> bool:
-    level: list[ast.AST] = [module]
+    """Returns whether any node lies MAX_NESTING levels down. The search does not recurse."""
+    nodes_at_depth: list[ast.AST] = [module]
     for _ in range(MAX_NESTING):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
-    return bool(level)
+        children: list[ast.AST] = []
+        for node in nodes_at_depth:
+            children += ast.iter_child_nodes(node)
+        nodes_at_depth = children
+    return bool(nodes_at_depth)
 
 
 def _parser_message(error: Exception) -> Message:
     """Returns Python's error message, with a mention such as "line 5" turned into a `Line`.
 
-    A `Line` can later be reworded for a notebook, as in "cell 3, line 2".
+    A `Message` is a string with typed parts. If the text came from a notebook, its `Line` parts are
+    shown as "cell 3, line 2".
     """
     text = str(getattr(error, "msg", error)).rstrip(".?")
     mention = re.search(r"\bline (\d+)", text)

@@ -1,7 +1,10 @@
 """Numba's rules for type promotion, and the implicit casts that follow from them.
 
-A type is an `ElementType` for a number, an `Array`, or a `Group` for a tuple. `WontCompile` refuses
-what Numba would reject too, and a plain `Refusal` what only Tilescope cannot handle.
+The lowering of Numba's expressions and statements uses these rules. A type is an `ElementType` for
+a number, an `Array`, or a `Group` for a tuple.
+
+`WontCompile` is raised for a mistake that Numba would reject too, and its base class `Refusal` for
+code that only Tilescope cannot handle. Both are shown to the user.
 """
 
 from collections.abc import Iterable
@@ -22,6 +25,7 @@ from ..tree.types import (
     Type,
 )
 
+# Messages that expressions.py uses too.
 TYPE_MISMATCH = "The types of the values here do not go together."
 NO_COMMON_TYPE = "Different threads give this variable different kinds of value."
 
@@ -39,7 +43,9 @@ def refuse_matrix_core_types(types: Iterable[Type]) -> None:
 def promote(left: ElementType, right: ElementType) -> ElementType:
     """Returns the type in which Numba does arithmetic on two numbers.
 
-    Integers widen to 64 bits. A float32 stays float32 only with a float32 or a narrower type.
+    Two integers give a 64-bit integer. With a float, the result is float32 only if each side is a
+    float32 or is narrower than 32 bits. So float32 * int16 is float32, but float32 * int32 is
+    float64.
     """
     if "float" not in (left.kind, right.kind):
         return UINT64 if left.kind == right.kind == "uint" else INT64
@@ -56,10 +62,15 @@ def unify(left: Type | None, right: Type | None) -> Type | None:
     if isinstance(left, Array) and isinstance(right, Array):
         if left.element != right.element or left.rank != right.rank:
             return None
-        return Array(left.element, left.rank, space="any")
+        return Array(left.element, left.rank, space="any")  # their memory spaces differ
     if isinstance(left, Group) and isinstance(right, Group) and len(left.items) == len(right.items):
-        items = [item for item in map(unify, left.items, right.items) if item is not None]
-        return Group(tuple(items)) if len(items) == len(left.items) else None
+        item_types = []
+        for left_item, right_item in zip(left.items, right.items, strict=True):
+            item_type = unify(left_item, right_item)
+            if item_type is None:
+                return None
+            item_types.append(item_type)
+        return Group(tuple(item_types))
     return None
 
 
@@ -86,18 +97,22 @@ def scalar_type(value: Expression) -> ElementType:
 def operand_type(operation: Operation, types: list[ElementType]) -> ElementType:
     """Returns the type to which the operation casts operands of these types.
 
-    `Takes.BITS` marks an operation on integers or Booleans, and `Takes.FLOATS` one on floats.
+    `operation.takes` is `Takes.BITS` for a bitwise operation such as `&`, and `Takes.FLOATS` for
+    one such as `/` or `math.sqrt`, which converts integers to floats.
     """
     refuse_matrix_core_types(types)
-    if operation.name == "power" and types[1].kind != "float":
-        types = types[:1]  # an integer exponent does not widen its base
+    if operation.name == "power":
+        base, exponent = types
+        if exponent.kind != "float":  # an integer exponent does not widen its base
+            types = [base]
     is_shift = operation.name in ("shift_left", "shift_right")
     if operation.takes is Takes.BITS and set(types) == {BOOL} and not is_shift:
         return BOOL
-    promoted = reduce(promote, types, types[0])  # a lone integer is widened too
+    # The first type is also promoted with itself, so that a unary operation widens an integer.
+    promoted = reduce(promote, types, types[0])
     if operation.takes is Takes.BITS and promoted.kind == "float":
         raise WontCompile("`&`, `|`, `^`, `<<` and `>>` need integers, not floats.")
-    if operation.name == "invert":
+    if operation.name == "invert":  # `~x` keeps the type of x
         return types[0]
     if operation.takes is Takes.FLOATS and promoted.kind != "float":
         return FLOAT64
@@ -110,7 +125,7 @@ def convert(value: Expression, target: Type) -> Expression:
 
 
 def convert_scalar(value: Expression, target: ElementType) -> Expression:
-    """Converts a value that must be a single number, and refuses any other value."""
+    """Casts a single number to the target type, and refuses an array or a tuple."""
     return value if scalar_type(value) == target else Cast(value.line, target, value)
 
 

@@ -1,6 +1,8 @@
 """Infers each kernel parameter's rank from its uses, since a Numba kernel declares no types.
 
-The rank is the number of axes: 0 for a scalar, 1 for a flat array and 2 for a matrix.
+The rank is the number of axes: `A[i, k]` gives A the rank 2, `A[i]` gives it 1, and a parameter
+that is never used as an array has the rank 0. The Numba front end uses the ranks to tell the
+matrices from the scalars.
 """
 
 import ast
@@ -16,7 +18,8 @@ _ARRAY_INDEX_PAIRS = {
     for name, operation in OPERATION_BY_FUNCTION.items()
     if operation.access
 }
-# The variables whose uses are being followed, each as its function's name and its own name.
+# The (function name, variable name) pairs whose uses are being followed. The search stops when it
+# meets one again, as it would for `a = b; b = a`.
 _Visiting = frozenset[tuple[str, str]]
 
 
@@ -25,7 +28,8 @@ def parameter_ranks(
 ) -> dict[str, int]:
     """Returns the rank of each of the kernel's parameters, in their order.
 
-    `functions` holds the kernel and its device functions by name, as resolve.py returns them.
+    `functions` holds the kernel and its device functions by name. Their constants must have been
+    inlined, so that a library function such as `cuda.atomic.add` is a `LibraryName` constant.
     """
     inference = _RankInference(functions)
     return {
@@ -40,13 +44,12 @@ class _RankInference:
     def __init__(self, functions: dict[str, ast.FunctionDef]) -> None:
         self.functions = functions
         # The parent of each node, for the kinds of parent that can reveal a rank.
-        self.parents = {
-            child: node
-            for function in functions.values()
-            for node in nodes_in_scope(function)
-            if isinstance(node, ast.Subscript | ast.Assign | ast.Call | ast.Attribute)
-            for child in ast.iter_child_nodes(node)
-        }
+        self.parents: dict[ast.AST, ast.AST] = {}
+        for function in functions.values():
+            for node in nodes_in_scope(function):
+                if isinstance(node, ast.Subscript | ast.Assign | ast.Call | ast.Attribute):
+                    for child in ast.iter_child_nodes(node):
+                        self.parents[child] = node
 
     def rank_of_variable(self, name: str, function: ast.FunctionDef, visiting: _Visiting) -> int:
         """Returns the highest rank that any use of the variable needs."""
@@ -66,16 +69,18 @@ class _RankInference:
         match parent:
             case ast.Subscript(base, index) if base is use:
                 indices = tuple_items(index)
-                axes_removed = sum(not isinstance(part, ast.Slice) for part in indices)
-                result_rank = self._rank_of_use(parent, function, visiting)  # as in A[i][k]
+                # An integer index removes an axis, and a slice keeps it.
+                axes_removed = len([part for part in indices if not isinstance(part, ast.Slice)])
+                # The result may be indexed in turn, as in A[i][k].
+                result_rank = self._rank_of_use(parent, function, visiting)
                 return max(len(indices), axes_removed + result_rank)
-            case ast.Assign([ast.Name(alias)], value) if value is use:
+            case ast.Assign([ast.Name(alias)], value) if value is use:  # alias = A
                 return self.rank_of_variable(alias, function, visiting)
-            case ast.Call(ast.Name(helper_name), arguments) if use in arguments:
-                helper = self.functions[helper_name]
-                parameter = parameter_names(helper)[arguments.index(use)]
-                return self.rank_of_variable(parameter, helper, visiting)
-            case ast.Call(args=arguments) if use in _array_arguments(parent):
+            case ast.Call(ast.Name(callee_name), arguments) if use in arguments:  # f(A)
+                callee = self.functions[callee_name]
+                parameter = parameter_names(callee)[arguments.index(use)]
+                return self.rank_of_variable(parameter, callee, visiting)
+            case ast.Call(args=arguments) if use in _array_arguments(parent):  # load4(A, (i, k))
                 index = arguments[arguments.index(use) + 1]
                 return len(tuple_items(index))
             case ast.Attribute(attr="T"):  # the transpose, A.T
@@ -95,4 +100,5 @@ def _array_arguments(call: ast.Call) -> list[ast.expr]:
     if not isinstance(callee, LibraryName):
         return []
     pair_count = _ARRAY_INDEX_PAIRS.get(callee, 0)
-    return call.args[: 2 * pair_count : 2]
+    arrays_and_indices = call.args[: 2 * pair_count]
+    return arrays_and_indices[::2]

@@ -1,11 +1,16 @@
 """Name resolution: checks a kernel against the supported subset of Python, and inlines constants.
 
-The result is a new syntax tree for each function. It holds only local variables, constants, library
-names and calls of other resolved functions. The typed tree is built from that result, so nothing
-else is ever traced or compiled.
+The Numba front end calls `resolve` before it builds the typed tree. A *resolved* function is a new
+syntax tree that holds only local variables, constants, library names such as `cuda.grid`, and calls
+of other resolved functions. With `TILE = 16` at the top of the module, `k * (TILE + 1)` is resolved
+to `k * 17`.
 
-The library names are in api.py: FUNCTIONS may be called, VALUES such as `float32` are used with no
-call, and ALLOCATORS declare arrays. `WontCompile` refuses what Numba would reject too.
+A library name is an `ast.Constant` that holds a `LibraryName`. The names in FUNCTIONS may be
+called, those in VALUES (such as `float32`) are used with no call, and ALLOCATORS declare arrays. A
+`Definition` is one of the text's functions, with the scope in which its free names are looked up.
+
+A `Refusal` is an error that is shown to the user. Its subclass `WontCompile` is for a mistake that
+Numba would reject too.
 """
 
 import ast
@@ -13,7 +18,7 @@ import difflib
 import re
 from typing import NoReturn
 
-from ..refusal import Refusal, WontCompile
+from ..refusal import MAX_QUOTED_CHARACTERS, Refusal, WontCompile
 from .api import (
     ALLOCATORS,
     ATTRIBUTES,
@@ -41,7 +46,7 @@ from .syntax import (
 )
 
 _WARP_SIZE = 32
-_MAX_QUOTED_CHARACTERS = 40  # of the user's code in a message
+_MIN_SIMILARITY = 0.85  # how alike two names must be, from 0 to 1, to suggest one for the other
 # What a message calls each unsupported construct, by the name of its class in `ast`.
 _CONSTRUCT_DESCRIPTIONS = {
     "Import": "An import",
@@ -57,6 +62,7 @@ _CONSTRUCT_DESCRIPTIONS = {
     "ClassDef": "A class",
     "Delete": "`del`",
 }
+# NumPy functions that Numba does not allow in a kernel.
 _HOST_ONLY_FUNCTIONS = re.compile(r"numpy\.((zeros|ones|empty|full)(_like)?|array|dot|matmul)")
 # Names that Numba has and Tilescope lacks. They must not be reported as misspellings.
 _UNSUPPORTED_CUDA_NAMES = re.compile(
@@ -65,26 +71,29 @@ _UNSUPPORTED_CUDA_NAMES = re.compile(
 
 
 def resolve(kernel: Definition) -> dict[Definition, ast.FunctionDef]:
-    """Returns the resolved form of each device function that the kernel uses, then the kernel's."""
+    """Resolves a kernel and the device functions that it uses. The kernel is the last entry."""
     resolved: dict[Definition, ast.FunctionDef] = {}
     _Resolver(kernel, resolved, callers=()).function()
     return resolved
 
 
 def unfolded_form(node: ast.Constant) -> ast.expr | None:
-    """Returns the name or the expression that a resolved constant replaced, if there was one."""
+    """Returns the name or the expression that was folded into a constant, or None for a literal."""
     return getattr(node, "unfolded", None)
 
 
 def _remember_unfolded(result: ast.expr, original: ast.expr) -> ast.expr:
-    """Notes on a constant what it replaces, so that a printer can write `BM + 4` and not 132."""
+    """Returns `result`. If it is a constant, `original` is stored on it for `unfolded_form`.
+
+    A printer can then write `BM + 4` and not 132.
+    """
     if isinstance(result, ast.Constant):
-        vars(result).setdefault("unfolded", original)
+        vars(result).setdefault("unfolded", original)  # an extra attribute on the `ast` node
     return result
 
 
 def _excerpt(node: ast.AST) -> str:
-    return ast.unparse(node)[:_MAX_QUOTED_CHARACTERS]
+    return ast.unparse(node)[:MAX_QUOTED_CHARACTERS]
 
 
 def _refuse_unsupported(node: ast.AST, description: str = "") -> NoReturn:
@@ -103,7 +112,8 @@ def _refuse_if_numba_lacks(value: object, node: ast.expr) -> None:
     if _HOST_ONLY_FUNCTIONS.fullmatch(name):
         raise WontCompile(f"Numba has no `{name}` in a kernel.", node.lineno)
     if name.startswith("cuda.") and not _UNSUPPORTED_CUDA_NAMES.match(name):
-        similar = difflib.get_close_matches(name, [*FUNCTIONS, *VALUES], n=1, cutoff=0.85)
+        supported = [*FUNCTIONS, *VALUES]
+        similar = difflib.get_close_matches(name, supported, n=1, cutoff=_MIN_SIMILARITY)
         if similar:
             raise WontCompile(f"Numba has no `{name}`. Did you mean `{similar[0]}`?", node.lineno)
 
@@ -122,13 +132,16 @@ def _refuse_repeated_parameter(function: ast.FunctionDef) -> None:
         earlier_names.add(name)
 
 
-def _or_pass(body: list[ast.stmt], owner: ast.stmt) -> list[ast.stmt]:
+def _body_or_pass(body: list[ast.stmt], owner: ast.stmt) -> list[ast.stmt]:
     """Returns the body, or a `pass` in place of a body whose statements were all dropped."""
     return body or [ast.copy_location(ast.Pass(), owner)]
 
 
 class _Resolver:
-    """Resolves one function. Each method returns the resolved form of one kind of node."""
+    """Resolves one function. Each method returns the resolved form of one kind of node.
+
+    `callers` is the chain of functions whose calls led here, which is empty for the kernel.
+    """
 
     def __init__(
         self,
@@ -141,11 +154,12 @@ class _Resolver:
         self.is_kernel = not callers
         self.call_stack = (*callers, definition.node)
         self.parameters = parameter_names(definition.node)
-        self.locals = set(self.parameters) | {
+        assigned_names = {
             node.id
             for node in nodes_in_scope(definition.node)
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         }
+        self.local_names = assigned_names | set(self.parameters)
 
     def function(self) -> ast.FunctionDef:
         """Resolves the function, and adds it to `resolved` after the functions that it calls."""
@@ -158,18 +172,22 @@ class _Resolver:
         name = self._unused_function_name(node.name)
         result = syntax_tree(f"def {name}({', '.join(self.parameters)}): pass").body[0]
         assert isinstance(result, ast.FunctionDef)
-        result.body = _or_pass(body, node)
+        result.body = _body_or_pass(body, node)
         self.resolved[self.definition] = ast.copy_location(result, node)
         return result
 
     def _unused_function_name(self, name: str) -> str:
+        """Appends underscores to `name` until no library or resolved function has that name."""
         taken = {function.name for function in self.resolved.values()}
         while name in FUNCTIONS or name in taken:
             name += "_"
         return name
 
     def block(self, body: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
-        return [result for node in body for result in self.statement(node, in_loop)]
+        statements = []
+        for node in body:
+            statements += self.statement(node, in_loop)
+        return statements
 
     def statement(self, node: ast.stmt, in_loop: bool) -> list[ast.stmt]:
         """Returns the statements that replace `node`, which are none if it has no effect."""
@@ -180,12 +198,13 @@ class _Resolver:
             case ast.Expr(ast.Attribute() | ast.Name() as name) if self._is_library_function(name):
                 return []  # a call that lacks its (), which flaws.py reports
             case ast.Expr(ast.Call(ast.Name("print"))):
-                return []
+                return []  # a trace has no printed output
             case ast.Expr(value):
                 result = ast.Expr(self.value(value))
             case ast.Assert():
                 return self.assertion(node)
-            case ast.Raise():  # without Numba's `debug` option, it only ends the thread
+            case ast.Raise():
+                # Without Numba's `debug` option, `raise` ends the thread, as `assert False` does.
                 result = ast.Assert(test=constant(value=False, location=node))
             case ast.Assign(targets, value):
                 result = ast.Assign(list(map(self.target, targets)), self.value(value))
@@ -220,10 +239,10 @@ class _Resolver:
         return isinstance(value, LibraryName) and value.name in FUNCTIONS
 
     def assertion(self, node: ast.Assert) -> list[ast.stmt]:
-        """Resolves an `assert`, or drops it if its test is unsupported, as `isinstance` is."""
+        """Resolves an `assert`, or drops one with an unsupported test, such as `x in (1, 2)`."""
         try:
             test = self.value(node.test)
-        except NotConstant:  # a name lacks its value, which the user can supply
+        except NotConstant:  # the test is supported, but the user must give a name its value
             raise
         except Refusal:
             return []
@@ -232,9 +251,10 @@ class _Resolver:
     def branch(self, node: ast.If, in_loop: bool) -> list[ast.stmt]:
         """Resolves an `if`. If its test is a constant, only the side that is taken remains."""
         test = self.value(node.test)
-        if number_of(test) is not None:
-            return self.block(node.body if number_of(test) else node.orelse, in_loop)
-        body = _or_pass(self.block(node.body, in_loop), node)
+        constant_test = number_of(test)
+        if constant_test is not None:
+            return self.block(node.body if constant_test else node.orelse, in_loop)
+        body = _body_or_pass(self.block(node.body, in_loop), node)
         return [ast.copy_location(ast.If(test, body, self.block(node.orelse, in_loop)), node)]
 
     def loop(self, node: ast.For | ast.While) -> ast.stmt:
@@ -247,7 +267,7 @@ class _Resolver:
         return ast.For(node.target, self.loop_range(node.iter), self._loop_body(node), orelse=[])
 
     def _loop_body(self, node: ast.For | ast.While) -> list[ast.stmt]:
-        return _or_pass(self.block(node.body, in_loop=True), node)
+        return _body_or_pass(self.block(node.body, in_loop=True), node)
 
     def loop_range(self, node: ast.expr) -> ast.expr:
         """Resolves the iterable of a `for` to the full form `range(start, stop, step)`."""
@@ -255,9 +275,9 @@ class _Resolver:
         match node:
             case ast.Call(callee, arguments, []) if value_of(self.expression(callee)) == range_name:
                 bounds = list(map(self.value, arguments))
-                if len(bounds) == 1:
+                if len(bounds) == 1:  # range(stop)
                     bounds.insert(0, constant(0, node))
-                if len(bounds) == 2:
+                if len(bounds) == 2:  # range(start, stop)
                     bounds.append(constant(1, node))
                 if len(bounds) == 3:
                     return ast.copy_location(ast.Call(constant(range_name, node), bounds, []), node)
@@ -277,7 +297,7 @@ class _Resolver:
         _refuse_unsupported(node, f"Assigning to `{_excerpt(node)}`")
 
     def value(self, node: ast.expr, allow_strings: bool = False) -> ast.expr:
-        """Resolves an expression that a variable could hold, so not a module or a function."""
+        """Resolves an expression that a variable could hold, and refuses a module or a function."""
         result = self.expression(node)
         for item in tuple_items(result):
             if not isinstance(item, ast.Constant):
@@ -301,7 +321,7 @@ class _Resolver:
             case ast.Constant(value):
                 return constant(value, node)
             case ast.Name(name):
-                if name in self.locals:
+                if name in self.local_names:
                     return node
                 return _remember_unfolded(self.definition.scope.lookup(node), original=node)
             case ast.Attribute():
@@ -310,16 +330,16 @@ class _Resolver:
                 result = self.call(node)
             case ast.BinOp(left, op, right) if type(op) in OPERATORS:
                 result = ast.BinOp(self.value(left), op, self.value(right))
-            case ast.BinOp():
+            case ast.BinOp():  # `@` is the only binary operator that OPERATORS lacks
                 _refuse_unsupported(node, "`@`")
             case ast.UnaryOp(op, operand):
                 result = ast.UnaryOp(op, self.value(operand))
             case ast.BoolOp(op, values):
                 result = ast.BoolOp(op, list(map(self.value, values)))
-            case ast.Compare(left, ops, rest) if all(type(op) in COMPARISONS for op in ops):
-                # A comparison of strings, such as LAYOUT == "rows", is folded away.
-                first, *others = [self.value(side, allow_strings=True) for side in [left, *rest]]
-                result = ast.Compare(first, ops, others)
+            case ast.Compare(left, ops, comparators) if all(type(op) in COMPARISONS for op in ops):
+                # Strings are allowed, since a test such as LAYOUT == "rows" folds to a Boolean.
+                sides = [self.value(side, allow_strings=True) for side in [left, *comparators]]
+                result = ast.Compare(left=sides[0], ops=ops, comparators=sides[1:])
             case ast.Compare():
                 _refuse_unsupported(node, "`in` or `is`")
             case ast.IfExp(test, body, orelse):
@@ -349,6 +369,7 @@ class _Resolver:
         return ast.copy_location(ast.Attribute(self.value(node.value), node.attr, ast.Load()), node)
 
     def call(self, node: ast.Call) -> ast.expr:
+        """Resolves a call of an array's method, a device function or a library function."""
         match node.func:
             case ast.Attribute(attr="shape" | "size" | "x" | "y" | "z" as name):
                 raise WontCompile(f"`.{name}` is not a function, so it takes no ().", node.lineno)
@@ -372,7 +393,8 @@ class _Resolver:
             remaining_parameters = ["shape", "dtype", "alignment"][len(arguments) :]
             arguments += [keywords.pop(name) for name in remaining_parameters if name in keywords]
             if len(arguments) > 1:
-                arguments[1] = self._dtype_argument(arguments[1], node)
+                shape, dtype, *alignment = arguments
+                arguments = [shape, self._dtype_argument(dtype, node), *alignment]
         fewest, most = FUNCTIONS[callee.name]
         if keywords or not fewest <= len(arguments) <= most:
             raise WontCompile(f"`{callee}` does not take these arguments.", node.lineno)
@@ -406,14 +428,15 @@ class _Resolver:
         function = callee.node
         names = parameter_names(function)
         keywords = {keyword.arg for keyword in node.keywords}
-        if len(node.args) > len(names) or not keywords <= set(names[len(node.args) :]):
+        names_left_for_keywords = set(names[len(node.args) :])
+        if len(node.args) > len(names) or not keywords.issubset(names_left_for_keywords):
             raise WontCompile(f"`{function.name}` does not take these arguments.", node.lineno)
         arguments = []
         for name in names:
             argument = argument_for(function, name, node)
             if argument is None:
                 raise WontCompile(f"This call of `{function.name}` lacks `{name}`.", node.lineno)
-            if argument in function.args.defaults:
+            if argument in function.args.defaults:  # a default uses the callee's names
                 argument = callee.scope.evaluate(argument)
             arguments.append(self.value(argument))
         return arguments

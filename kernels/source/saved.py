@@ -1,4 +1,9 @@
-"""Reads the source text in a user's file, for the commands, the app and lesson files alike."""
+"""Reads the code in a file that a user saved, and names the lines of that code in messages.
+
+The file may be a script, a Jupyter notebook or Markdown. The commands, the web pages and lesson
+files all read kernels through this module. A notebook's cells are joined into one text, so a line
+of that text is named to the user by its cell, as in "cell 3, line 2".
+"""
 
 import os
 import posixpath
@@ -14,17 +19,19 @@ from . import notebooks
 from .wrapping import without_markdown
 
 MAX_HEADERS = 50  # the search for a file's included headers stops once it has this many
-MAX_FILE_BYTES = 10_000_000  # a notebook holds its pictures too
+MAX_FILE_BYTES = 10_000_000  # generous, because a notebook's file includes its images
 PYTHON_SUFFIXES = (".py", ".ipynb")
+# The suffixes of all the files that may hold a kernel.
 SUFFIXES = (*PYTHON_SUFFIXES, ".cu", ".cuh", ".cpp", ".cc", ".c", ".hpp", ".h", ".hip", ".txt")
-# Besides Unicode, only code pages with one byte a letter. A file in any other then has garbled
-# comments but sound code, whereas a two-byte guess would swallow the letter after an accent.
+# The encodings to try. Multi-byte ones such as Shift JIS are left out on purpose: if guessed
+# wrongly, they merge an accented letter with the next character, which can break the code. A wrong
+# single-byte guess garbles only the accented letters, which are nearly always in comments.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _QUOTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\0\n]{1,200})"', re.M)
 
 
 def text_of(name: str, data: bytes) -> str:
-    """Returns the code in a script, a notebook or a Markdown text."""
+    """Returns the code in a script, a notebook or a Markdown file, given its name and its bytes."""
     text = decoded(name, data)
     if name.lower().endswith(".ipynb") or notebooks.is_notebook(text):
         return notebooks.code_of(name, text)
@@ -33,9 +40,9 @@ def text_of(name: str, data: bytes) -> str:
 
 def decoded(name: str, data: bytes) -> str:
     """Decodes a file's bytes, guessing the encoding, and returns its text with Unix line ends."""
-    # charset_normalizer's scores are made for prose, and misjudge code. With a sample of one byte
-    # they decide nothing, so it takes the first encoding that fits the whole file. The threshold
-    # is high so that no encoding is rejected for its score.
+    # charset_normalizer scores each encoding by how much a sample looks like prose, and so it
+    # misjudges code. A one-byte sample (`steps`, `chunk_size`) and a `threshold` that no score
+    # reaches turn the scoring off. The first encoding that can decode the whole file then wins.
     match = charset_normalizer.from_bytes(
         data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0
     ).best()
@@ -55,7 +62,7 @@ def headers_of(path: Path, text: str) -> tuple[tuple[str, str], ...]:
     unscanned = [("", text)]  # pairs of a file's subfolder within `folder` and its text
     while unscanned and len(headers) < MAX_HEADERS:
         subfolder, source = unscanned.pop()
-        for included in dict.fromkeys(_QUOTED_INCLUDE.findall(source)):
+        for included in dict.fromkeys(_QUOTED_INCLUDE.findall(source)):  # in order, no repeats
             name = posixpath.normpath(posixpath.join(subfolder, included))
             header = Path(os.path.realpath(folder / name))
             if name not in headers and header.is_relative_to(folder) and os.path.isfile(header):
@@ -73,15 +80,16 @@ def place_of(line: int, text: str) -> str:
 
 
 def worded_for_file(message: str, text: str) -> str:
-    """Words a message for the command line, naming each line as a reader of `text` finds it.
+    """Words a message for the command line, with a notebook's lines named by their cells.
 
-    `message` may be a `Message`, a string whose typed parts, such as lines, can be reworded.
+    `text` is the code that the message is about. `message` may be a `Message`, which is a string
+    with typed parts such as `Line(7)`. Each part is replaced by a phrase.
     """
 
     def phrase(part: Part) -> str:
         if not isinstance(part, Line):
             return command_phrase(part)
         place = place_of(part.number, text)
-        return place.capitalize() if part.capital else place
+        return place.capitalize() if part.capital else place  # at the start of a sentence
 
     return worded(message, phrase)

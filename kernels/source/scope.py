@@ -1,9 +1,13 @@
-"""Tells what each name outside a kernel stands for: a constant, a library name or a function.
+"""Tells what each name outside a Numba kernel stands for: a constant, a library name or a function.
 
-The host code, which is all the Python round the kernel, is never run. Its assignments are recorded,
-and each is evaluated by constant folding when its name is first looked up.
+The host code, which is all the Python around the kernel, is never run. `Scope.read` records its
+assignments, and each is evaluated by constant folding when its name is first looked up. After `TILE
+= 4 * 4`, looking up `TILE` gives the node `ast.Constant(16)`.
 
-A factory is a host function that defines a kernel inside itself, such as `make_kernel(tile)`.
+Here an `ast.Constant` may also hold a `LibraryName` such as `cuda.grid`, or a function's
+`Definition`. `constant(value, location)` builds such a node, and `value_of(node)` unwraps one.
+
+A *factory* is a host function that defines a kernel inside itself, such as `make_kernel(tile)`.
 """
 
 import ast
@@ -39,20 +43,20 @@ _HOST_FUNCTIONS: dict[str, Any] = {
     "numpy.ceil": math.ceil,
 }
 _NOT_A_CONSTANT = "This is not a constant."
-_AFTER_LAST_LINE = 1 << 30  # a line number, from which a lookup sees every assignment
+_AFTER_LAST_LINE = 1 << 30  # a line number below the end of any text
 
 ScopedCall = tuple[ast.Call, "Scope"]  # a call, and the scope in which it is written
 
 
 class NotConstant(Refusal):
-    """A value is needed that only running the host code would tell."""
+    """The error for a name or an expression whose value only running the host code would tell."""
 
     def __init__(
         self, reason: str, line: int | None = None, name: str = "", is_defined: bool = True
     ) -> None:
         super().__init__(reason, line)
         self.name = name  # the name that lacks a value, if the fault lies with one name
-        self.is_defined = is_defined  # false if nothing in the text could define the name
+        self.is_defined = is_defined  # false if no assignment or `import *` could supply the name
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,9 @@ class Assignment:
     """One place where host code gives a name a value."""
 
     line: int
-    # The expressions that may supply the value, each with its scope. A factory's parameter has one
-    # for each call, and they must all agree. An assignment in a branch or a loop has none.
+    # The expressions that may supply the value, each with the scope to evaluate it in. `x = 1` has
+    # one source. A factory's parameter has one for each call, and their values must agree. An
+    # assignment in a branch or a loop has no sources, because its value is not a constant.
     sources: list[tuple[ast.expr, "Scope"]]
     value: ast.expr | None = None  # cached by the first lookup
 
@@ -78,13 +83,18 @@ class Assignment:
 class Scope:
     """The names that a module or a host function defines."""
 
-    overrides: Mapping[str, Any]  # values that win over the text's: M, N, K and the user's own
+    # Values that replace any in the text: the sizes M, N and K, and those that the user has set.
+    overrides: Mapping[str, Any]
     parent: "Scope | None" = None
     assignments: dict[str, list[Assignment]] = field(default_factory=dict)  # in the text's order
     star_imports: list[str] = field(default_factory=list)  # the modules of `from ... import *`
 
     def function_scope(self, function: ast.FunctionDef, calls: list[ScopedCall]) -> "Scope":
-        """Returns the scope inside a host function, with its parameters as `calls` pass them."""
+        """Returns the scope inside a host function.
+
+        Each parameter takes its value from the arguments in `calls`, or from its default if there
+        are no calls.
+        """
         inner = Scope(self.overrides, parent=self)
         for parameter in [*function.args.args, *function.args.kwonlyargs]:
             name = parameter.arg
@@ -116,7 +126,7 @@ class Scope:
                     updated = ast.copy_location(ast.BinOp(target, op, value), statement)
                     self._assign(target, updated, always_runs)
                 case ast.If(test, inner_body, orelse):
-                    is_main_guard = "__name__" in ast.dump(test)
+                    is_main_guard = "__name__" in ast.dump(test)  # if __name__ == "__main__"
                     self.read(inner_body, always_runs and is_main_guard)
                     self.read(orelse, always_runs=False)
                 case ast.For(target, iterable, inner_body):
@@ -133,17 +143,20 @@ class Scope:
     def _import(self, statement: ast.Import | ast.ImportFrom) -> None:
         for alias in statement.names:
             if isinstance(statement, ast.Import):
+                # `import a.b as c` binds the module a.b, but `import a.b` binds the package a.
                 path = alias.name if alias.asname else alias.name.split(".")[0]
                 self._bind(alias.asname or path, constant(canonical_name(path), statement))
             elif alias.name == "*":
                 self.star_imports.append(str(statement.module))
             else:
-                # A course's helper module often re-exports Numba's `cuda`, or a stand-in for it.
+                # `cuda` from any module but PyTorch is taken to be Numba's, because course
+                # material often re-exports it, or a simulator of it, from a module of its own.
                 is_numba_cuda = alias.name == "cuda" and statement.module != "torch"
                 path = "cuda" if is_numba_cuda else f"{statement.module}.{alias.name}"
                 self._bind(alias.asname or alias.name, constant(canonical_name(path), statement))
 
     def _assign(self, target: ast.expr, value: ast.expr, always_runs: bool) -> None:
+        """Records `target = value`. `a, b = value` is recorded as `a = value[0]; b = value[1]`."""
         if isinstance(target, ast.Name):
             self._bind(target.id, value, always_runs)
         elif isinstance(target, ast.Tuple):
@@ -161,7 +174,11 @@ class Scope:
             yield from self.parent._self_and_parents()
 
     def lookup(self, name: ast.Name) -> ast.expr:
-        """Returns the last value assigned to `name` above its use, or else the first one below."""
+        """Returns a name's value as a constant node, or raises NotConstant.
+
+        The value is that of the last assignment above the name's line. If there is none, the first
+        assignment below is used, because a function may use a global that is defined after it.
+        """
         if name.id in self.overrides:
             return constant(self.overrides[name.id], name)
         for scope in self._self_and_parents():
@@ -169,29 +186,33 @@ class Scope:
             if not assignments:
                 continue
             if name.id == "cuda" and not assignments[0].sources:
-                continue  # a `cuda` of unknown value, such as a parameter, is taken for Numba's
+                # In `def make_kernel(cuda)` the name has no known value. Ignoring the parameter
+                # lets `cuda` mean Numba's module.
+                continue
             above = [assignment for assignment in assignments if assignment.line < name.lineno]
             return _assigned_value(above[-1] if above else assignments[0], name)
         return self._lookup_unassigned(name)
 
     def _lookup_unassigned(self, name: ast.Name) -> ast.expr:
-        """Returns the library name that `name` stands for, though the text never binds it."""
+        """Returns the library name for a name that the text never binds, or raises NotConstant."""
         if name.id in USUAL_NAMES:  # such as `cuda` or `np`, in a text that lacks its imports
             return constant(LibraryName(USUAL_NAMES[name.id]), name)
-        modules = [module for scope in self._self_and_parents() for module in scope.star_imports]
-        for module in modules:
+        star_imports = []
+        for scope in self._self_and_parents():
+            star_imports += scope.star_imports
+        for module in star_imports:
             if module in ("math", "numba.cuda"):
                 return constant(canonical_name(f"{module}.{name.id}"), name)
         raise NotConstant(
             Message(
                 f"`{name.id}` is not defined here. A kernel can use its own variables, "
                 "constants, device functions, cuda and math; give a number ",
-                HowToSetValues((name.id,)),  # worded later, such as "with --set n=VALUE"
+                HowToSetValues((name.id,)),  # shown as "with --set n=VALUE", for example
                 ".",
             ),
             name.lineno,
             name.id,
-            is_defined=bool(modules),
+            is_defined=bool(star_imports),
         )
 
     def evaluate(self, node: ast.expr) -> ast.expr:
@@ -231,8 +252,8 @@ class Scope:
                 rebuilt = ast.UnaryOp(op, evaluate(operand))
             case ast.BoolOp(op, values):
                 rebuilt = ast.BoolOp(op, list(map(evaluate, values)))
-            case ast.Compare(left, ops, rest) if all(type(op) in COMPARISONS for op in ops):
-                rebuilt = ast.Compare(evaluate(left), ops, list(map(evaluate, rest)))
+            case ast.Compare(left, ops, others) if all(type(op) in COMPARISONS for op in ops):
+                rebuilt = ast.Compare(evaluate(left), ops, list(map(evaluate, others)))
             case ast.IfExp(test, body, orelse):
                 rebuilt = ast.IfExp(evaluate(test), evaluate(body), evaluate(orelse))
             case ast.Tuple(items) | ast.List(items):
@@ -244,17 +265,20 @@ class Scope:
         return fold(ast.copy_location(rebuilt, node))
 
     def _evaluate_call(self, call: ast.Call) -> ast.expr:
+        """Evaluates `cuda.jit(f)`, a call of the text's own function, a cast, or `min` and such."""
         if function_name := self.jitted_function(call):
             return self.evaluate(function_name)
         callee = value_of(self.evaluate(call.func))
         if isinstance(callee, Definition):  # a factory, or a helper such as ceil_div
             if returned := _sole_return_value(callee.node):
-                return callee.scope.function_scope(callee.node, [(call, self)]).evaluate(returned)
+                callee_scope = callee.scope.function_scope(callee.node, calls=[(call, self)])
+                return callee_scope.evaluate(returned)
         elif isinstance(callee, LibraryName) and call.args:
             numbers = [number_of(self.evaluate(argument)) for argument in call.args]
-            if None not in numbers and callee.name in TYPES_BY_NAME:
+            are_all_numbers = None not in numbers
+            if are_all_numbers and callee.name in TYPES_BY_NAME:
                 return _cast_of_constant(callee, numbers[0], call)
-            if None not in numbers and callee.name in _HOST_FUNCTIONS:
+            if are_all_numbers and callee.name in _HOST_FUNCTIONS:
                 return constant(_HOST_FUNCTIONS[callee.name](*numbers), call)
         raise NotConstant(_NOT_A_CONSTANT, call.lineno)
 
@@ -304,7 +328,7 @@ def _assigned_value(assignment: Assignment, use: ast.Name) -> ast.expr:
     if assignment.value is None:
         assignment.value = _evaluate_sources(assignment, use)
     value = assignment.value
-    if isinstance(value, ast.Call):
+    if isinstance(value, ast.Call):  # a cast, such as float32(0)
         return ast.copy_location(ast.Call(value.func, list(value.args), []), use)
     return constant(value_of(value), use)
 
@@ -312,16 +336,19 @@ def _assigned_value(assignment: Assignment, use: ast.Name) -> ast.expr:
 def _evaluate_sources(assignment: Assignment, use: ast.Name) -> ast.expr:
     """Returns the constant that all the assignment's sources agree on, or raises NotConstant."""
     sources = assignment.sources
-    assignment.sources = []  # while they are evaluated, so that `x = x` cannot recurse for ever
+    # The sources are hidden while they are evaluated, so that `x = x` cannot recurse for ever.
+    assignment.sources = []
     try:
         values = [scope.evaluate(source) for source, scope in sources]
     except NotConstant:
         if any(isinstance(source, ast.Tuple) for source, _ in sources):
-            raise  # report the tuple's unknown item, which the user can set to a number
+            # For `SHAPE = (t, t)` the error should name `t`, which the user can set to a number.
+            raise
         values = []
     finally:
         assignment.sources = sources
-    if len({ast.dump(value) for value in values}) != 1:
+    distinct_values = {ast.dump(value) for value in values}
+    if len(distinct_values) != 1:
         raise NotConstant(
             Message(
                 f"`{use.id}` gets its value from host code on ",

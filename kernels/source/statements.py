@@ -1,11 +1,19 @@
-"""Lowers the Python functions from resolve.py to the typed tree, inferring each variable's type.
+"""Lowers the statements of a Numba kernel to the typed tree, inferring each variable's type.
+
+`lower_kernel` is the entry point. Its input is Python syntax trees in which resolve.py has replaced
+the names of constants by their values.
 
 As in Numba, an assignment gives a name the type of its value. Where paths join, after a branch or
 at the top of a loop, the name takes a type that holds its values on all of those paths. Each path
-with a narrower type then ends with a `Widen` statement, which converts the variable.
+with a narrower type then ends with a *widening*: a `Widen` statement, which converts the variable.
+For example, if one branch sets `x = 0` and the other `x = 0.5`, the first ends by widening `x` to
+float64.
 
 `VariableTypes` maps each name to its type, or to None if the paths give it no common type. A
-statement that cannot be lowered becomes an `Invalid` node, which is refused only when a thread or a
+`Group` is the type of a tuple.
+
+A `Refusal` is an error for the user, and `WontCompile` is one that Numba would raise too. A
+statement that is refused becomes an `Invalid` node, which raises the error only when a thread or a
 printer reaches it.
 """
 
@@ -50,7 +58,11 @@ def lower_kernel(
 
 
 class _DeviceFunctions:
-    """A kernel's device functions, each lowered once for every list of argument types."""
+    """A kernel's device functions, and their *specialisations*.
+
+    A specialisation is a function lowered for one list of argument types. The second one of a
+    function `f` is named `f_as_2`.
+    """
 
     def __init__(self, sources: Mapping[str, ast.FunctionDef]) -> None:
         self.sources = sources
@@ -58,6 +70,7 @@ class _DeviceFunctions:
         self.specialisations: dict[tuple[str, tuple[Type, ...]], Function] = {}
 
     def lower_call(self, name: str, arguments: list[Expression], line: int) -> Expression:
+        """Lowers a call of the device function `name`, and on first use the function itself."""
         callee = self._specialise(name, tuple(argument.type for argument in arguments))
         if callee.result == NOTHING:
             # An invalid statement may be why there is no result, so report that as the cause.
@@ -70,7 +83,8 @@ class _DeviceFunctions:
     def _specialise(self, name: str, argument_types: tuple[Type, ...]) -> Function:
         key = (name, argument_types)
         if key not in self.specialisations:
-            count = sum(source_name == name for source_name, _ in self.specialisations)
+            source_names = [source_name for source_name, _ in self.specialisations]
+            count = source_names.count(name)
             unique_name = f"{name}_as_{count + 1}" if count else name
             lowering = _FunctionLowering(self.lower_call)
             function = lowering.function(self.sources[name], unique_name, argument_types)
@@ -78,10 +92,13 @@ class _DeviceFunctions:
         return self.specialisations[key]
 
     def reachable_from(self, kernel: Function) -> dict[str, Function]:
-        """Returns the specialisations in use. An early pass over a loop may have left others."""
+        """Returns the specialisations that the kernel calls, directly or indirectly.
+
+        Others may exist, because a loop is lowered several times while its types settle.
+        """
         functions = list(self.specialisations.values())
         reachable = {kernel.name}
-        for caller in [kernel, *reversed(functions)]:
+        for caller in [kernel, *reversed(functions)]:  # callers before their callees
             if caller.name in reachable:
                 calls = (node for node in nodes.walk(caller) if isinstance(node, nodes.Invoke))
                 reachable |= {call.function for call in calls}
@@ -90,7 +107,7 @@ class _DeviceFunctions:
 
 @dataclass
 class _LoopTypes:
-    """The variables' types that one pass over a loop assumes, and those that the pass finds."""
+    """The variables' types that one attempt at lowering a loop assumes, and those that it finds."""
 
     at_top: VariableTypes  # assumed at the start of each iteration
     at_exit: VariableTypes  # assumed after the loop
@@ -99,7 +116,10 @@ class _LoopTypes:
 
 
 class _FunctionLowering(ExpressionLowering):
-    """Lowers one function's statements in order, tracking the variables' types as it goes."""
+    """Lowers one function's statements in order, and keeps `variable_types` up to date.
+
+    The base class lowers expressions, with the types that `variable_types` has at that point.
+    """
 
     def __init__(self, lower_device_call: DeviceCallLowering) -> None:
         super().__init__(lower_device_call)
@@ -112,7 +132,9 @@ class _FunctionLowering(ExpressionLowering):
     def function(self, source: ast.FunctionDef, name: str, types: Sequence[Type]) -> Function:
         """Lowers the function under the given name, for parameters of the given types."""
         parameter_types = list(zip(parameter_names(source), types, strict=True))
-        while True:  # a later `return` may widen the result, so repeat until all of them agree
+        # A later `return` may widen the result's type, which leaves the earlier ones too narrow.
+        # So the body is lowered again until every `return` has the final type.
+        while True:
             self.variable_types = dict(parameter_types)
             self.return_types = []
             self.is_reachable = True
@@ -139,7 +161,8 @@ class _FunctionLowering(ExpressionLowering):
             try:
                 statements += self.statement(node)
             except Refusal as refusal:
-                # After a first failure, an error may be due only to an assignment that was lost.
+                # An earlier invalid statement may have been an assignment that this one needs.
+                # So only the first error in a function is claimed to be one that Numba raises too.
                 wont_compile = isinstance(refusal, WontCompile) and not self.has_invalid_statement
                 line = refusal.line or node.lineno
                 statements.append(nodes.Invalid(line, refusal.reason, wont_compile))
@@ -162,6 +185,7 @@ class _FunctionLowering(ExpressionLowering):
                     return ()  # an unsupported test, such as A.shape == B.shape, is dropped
             case ast.If():
                 return (self._branch(node),)
+            # resolve.py has rewritten every `for` to use `range(start, stop, step)`.
             case ast.For(ast.Name(counter), ast.Call(args=bounds), body):
                 return self._for_loop(counter, bounds, body, line)
             case ast.While():
@@ -170,7 +194,8 @@ class _FunctionLowering(ExpressionLowering):
                 return (*self._back_edge(line), nodes.Continue(line))
             case ast.Break():
                 loop = self.loops[-1]
-                return (*self._end_path(loop.breaks, loop.at_exit, line), nodes.Break(line))
+                widenings = self._end_path(loop.breaks, loop.at_exit, line)
+                return (*widenings, nodes.Break(line))
             case ast.Return():
                 return (self._return(node),)
         return ()
@@ -188,12 +213,14 @@ class _FunctionLowering(ExpressionLowering):
         return nodes.Assign(node.lineno, targets, value)
 
     def _augmented_assignment(self, node: ast.AugAssign) -> Statement:
+        """Lowers `target += value`, or the same with another operator."""
         line = node.lineno
         operation = BINARY_OPERATIONS[type(node.op)]
         old_value = self.expression(node.target)
         new_value = arithmetic(operation, line, old_value, self.expression(node.value))
-        if isinstance(old_value, nodes.Index):  # `arguments[1]` is the right side, with any cast
-            return nodes.Update(line, old_value, operation, operand=new_value.arguments[1])
+        if isinstance(old_value, nodes.Index):  # an array's element, as in `C[i, j] += x`
+            _, cast_right_side = new_value.arguments
+            return nodes.Update(line, old_value, operation, operand=cast_right_side)
         target = self._target(node.target, new_value.type)
         return nodes.Assign(line, (target,), new_value, compound=True)
 
@@ -230,7 +257,7 @@ class _FunctionLowering(ExpressionLowering):
         test = as_condition(self.expression(node.test))
         types_before = self.variable_types
         was_reachable = self.is_reachable
-        # Each side's statements and final types. The types are None if the side jumps away.
+        # Each side's statements and final types. A side that ends in a jump has no types.
         sides: list[tuple[Block, VariableTypes | None]] = []
         for body in (node.body, node.orelse):
             self.variable_types = dict(types_before)
@@ -241,10 +268,12 @@ class _FunctionLowering(ExpressionLowering):
         self.is_reachable = bool(joining_paths)
         if joining_paths:
             self.variable_types = _join(joining_paths)
-        if_true, if_false = (
-            block + _widenings(types or {}, self.variable_types, node.lineno)
-            for block, types in sides
-        )
+        blocks = []
+        for block, types in sides:
+            if types is not None:
+                block += _widenings(types, self.variable_types, node.lineno)
+            blocks.append(block)
+        if_true, if_false = blocks
         return nodes.If(node.lineno, test, if_true, if_false)
 
     def _for_loop(
@@ -270,9 +299,10 @@ class _FunctionLowering(ExpressionLowering):
     def _loop_to_fixed_point(
         self, lower_once: Callable[[], Statement], line: int, is_endless: bool
     ) -> Block:
-        """Lowers a loop repeatedly, until a pass finds the same types as it assumed.
+        """Lowers a loop repeatedly, until an attempt finds the same types as it assumed.
 
-        An endless loop, such as `while True`, can be left only by a `break`.
+        Returns the loop, after the widenings that must come before it. An endless loop, such as
+        `while True`, can be left only by a `break`.
         """
         types_before = self.variable_types
         was_reachable = self.is_reachable
@@ -288,19 +318,24 @@ class _FunctionLowering(ExpressionLowering):
             finally:
                 self.loops.pop()
             at_top = _join([loop.at_top, *loop.back_edges])
-            at_exit = _join(loop.breaks if is_endless and loop.breaks else [at_top, *loop.breaks])
-            # A variable with no assumed type at the exit keeps the one that it has at the top.
+            if is_endless and loop.breaks:
+                at_exit = _join(loop.breaks)
+            else:
+                at_exit = _join([at_top, *loop.breaks])
+            # A variable with no assumed type at the exit keeps the type that it has at the top.
             assumed_at_exit = at_top | loop.at_exit
-            if at_top == loop.at_top and all(
+            exit_is_as_assumed = all(
                 assumed_at_exit.get(name) == exit_type for name, exit_type in at_exit.items()
-            ):
+            )
+            if at_top == loop.at_top and exit_is_as_assumed:
                 break
             loop = _LoopTypes(at_top, at_exit)
         self.variable_types = at_exit
         self.is_reachable = was_reachable
         on_entry = _widenings(types_before, at_top, line)
-        for_no_iterations = _widenings(at_top, at_exit, line)
-        return (*on_entry, *for_no_iterations, statement)
+        # The loop may have no iterations, and then its own widenings for the exit never run.
+        for_exit = _widenings(at_top, at_exit, line)
+        return (*on_entry, *for_exit, statement)
 
     def _loop_body(self, body: list[ast.stmt], line: int) -> Block:
         return self.block(body) + self._back_edge(line)
@@ -323,12 +358,18 @@ class _FunctionLowering(ExpressionLowering):
             return ()
         paths.append(dict(self.variable_types))
         self.is_reachable = False
-        return _widenings(self.variable_types, self.loops[-1].at_top | destination, line)
+        # A variable with no type at the destination is widened to its type at the loop's top.
+        wanted = self.loops[-1].at_top | destination
+        return _widenings(self.variable_types, wanted, line)
 
 
 def _last_line(function: ast.FunctionDef) -> int:
-    descendants = (node for statement in function.body for node in ast.walk(statement))
-    return max(getattr(node, "end_lineno", None) or 0 for node in descendants)
+    """Returns the last line of a function's body. Nodes that resolve.py made may have no line."""
+    last_line = 0
+    for statement in function.body:
+        for node in ast.walk(statement):
+            last_line = max(last_line, getattr(node, "end_lineno", None) or 0)
+    return last_line
 
 
 def _join(paths: list[VariableTypes]) -> VariableTypes:
@@ -341,11 +382,14 @@ def _join(paths: list[VariableTypes]) -> VariableTypes:
 
 
 def _widenings(current: VariableTypes, wanted: VariableTypes, line: int) -> Block:
-    """Returns a `Widen` statement for each variable whose wanted type is wider than its current."""
+    """Returns a `Widen` statement for each variable that is wider in `wanted` than in `current`."""
     statements = []
     for name, old_type in current.items():
         new_type = wanted.get(name)
-        if old_type and new_type and new_type != old_type and unify(old_type, new_type) == new_type:
+        if not old_type or not new_type or new_type == old_type:
+            continue
+        new_type_holds_old = unify(old_type, new_type) == new_type
+        if new_type_holds_old:
             source = Variable(line, old_type, name)
             statements.append(nodes.Widen(line, source, Variable(line, new_type, name)))
     return tuple(statements)

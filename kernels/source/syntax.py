@@ -1,4 +1,7 @@
-"""Thread-safe access to Python's parser, and helpers for reading its syntax trees."""
+"""Thread-safe access to Python's parser, and helpers for reading its syntax trees.
+
+All of Tilescope parses Python through `syntax_tree`, because the web server runs many threads.
+"""
 
 import ast
 import threading
@@ -12,7 +15,7 @@ _parser_lock = threading.Lock()
 def syntax_tree(text: str | bytes) -> ast.Module:
     """Calls `ast.parse`, from one thread at a time."""
     with _parser_lock:
-        return ast.parse(text)  # noqa: TID251
+        return ast.parse(text)  # noqa: TID251 (the linter bans `ast.parse` everywhere else)
 
 
 @lru_cache(maxsize=256)
@@ -22,10 +25,11 @@ def nodes_in_scope(owner: ast.AST) -> list[ast.AST]:
     A function that is defined inside `owner` is listed, but its contents are not.
     """
     descendants = []
-    stack = list(ast.iter_child_nodes(owner))[::-1]
+    stack = list(ast.iter_child_nodes(owner))[::-1]  # reversed, so the first child is popped first
     while stack:
         node = stack.pop()
         descendants.append(node)
+        # A name or a constant is not entered either, as it has no expression inside it.
         if not isinstance(node, ast.FunctionDef | ast.Name | ast.Constant):
             stack += list(ast.iter_child_nodes(node))[::-1]
     return descendants
@@ -37,11 +41,15 @@ def parameter_names(function: ast.FunctionDef) -> list[str]:
 
 
 def argument_for(function: ast.FunctionDef, name: str, call: ast.Call | None) -> ast.expr | None:
-    """Returns what `call` passes for the parameter `name`, or else the parameter's default."""
+    """Returns the expression that `call` passes for the parameter `name`.
+
+    If `call` is None or leaves the parameter out, the result is the parameter's default, or None.
+    """
     signature = function.args
     positional = parameter_names(function)
     keyword_only = [parameter.arg for parameter in signature.kwonlyargs]
     arguments: dict[str | None, ast.expr | None] = {}
+    # `defaults` belongs to the last positional parameters, so the two are matched from the end.
     arguments.update(zip(reversed(positional), reversed(signature.defaults), strict=False))
     arguments.update(zip(keyword_only, signature.kw_defaults, strict=True))
     if call:

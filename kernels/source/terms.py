@@ -1,7 +1,10 @@
 """What a front end learns from host code: its launches, its arrays, and its numbers as formulas.
 
-Host code is read and never run. A number such as a side of the grid is kept as a formula, so that
-it can be evaluated again for other sizes M, N and K.
+Host code, which is the CPU code around a kernel, is read and never run. The readers of Python and
+of C both describe it with these classes, and kernels/pasted/ uses them to choose a launch.
+
+A number is kept as a formula, so that it can be evaluated again for other matrix sizes M, N and K.
+For example, a grid of `(n + 15) // 16` blocks is a tree of `Term` nodes, one of which is `n`.
 """
 
 import operator
@@ -11,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ..tree.operations import MAX_INTEGER
 
-_MAX_EXPONENT = 64  # of a power or a left shift, since a huge one would take too long to compute
+_MAX_EXPONENT = 64  # the limit on b in `a ** b` and `a << b`, which are slow for a huge b
 
 
 class Unknown(Exception):
@@ -20,24 +23,31 @@ class Unknown(Exception):
 
 @dataclass(eq=False)
 class Term:
-    """A node of a formula, which applies `function` to the values of `parts`.
+    """A node of a formula, which applies `function` to the values of its operands, `parts`.
 
-    A term with no function is an *alias* of its only part, as an assignment makes. With no part
-    either, as in `Term()`, it is an unknown value. Terms are compared by identity.
+    - `a + b` is `Term(operator.add, (a, b))`.
+    - `m = a` makes `Term(parts=(a,), name="m")`, an *alias*: it has no function, and a's value.
+    - `Term()` is an unknown value.
+
+    Terms are compared by identity.
     """
 
     function: Callable[..., Any] | None = None
     parts: tuple["Term", ...] = ()
     name: str = ""  # the host's variable that was given this value, if any
-    # If the host uses the value as an object, the attributes that it has been given.
+    # If the host uses the value as an object, as in `config.tile = 16`, its attributes by name.
     attributes: dict[str, Any] = field(default_factory=dict)
 
     def aliases(self) -> Iterator["Term"]:
-        """Yields this term, and then each term behind it through aliases and `int(...)`."""
+        """Yields this term, the term that it is an alias of, and so on.
+
+        `int(x)` also counts as an alias of x.
+        """
         term = self
         while True:
             yield term
-            if term.function not in (None, int) or not term.parts:
+            is_alias = term.function in (None, int) and bool(term.parts)
+            if not is_alias:
                 return
             term = term.parts[0]
 
@@ -52,9 +62,9 @@ class Term:
         return self.root.parts if self.root.function is operator.mul else ()
 
     def dependencies(self, except_through: Container[str] = ()) -> set["Term"]:
-        """Returns this term and all the terms that it depends on.
+        """Returns this term and all the terms that it is computed from.
 
-        The search leaves out, and does not look behind, terms with a name in `except_through`.
+        A term whose name is in `except_through` is left out, and its operands are not searched.
         """
         reached: set[Term] = set()
         stack = [self]
@@ -68,8 +78,8 @@ class Term:
     def value(self, values: dict["Term", Any]) -> Any:
         """Evaluates the formula, or raises Unknown.
 
-        `values` overrides the terms that it has, with None for an unknown value. It is also the
-        cache, so each term that is evaluated is added to it.
+        A term that is a key of `values` takes the value given there, where None means unknown.
+        `values` is also the cache, so each term that is evaluated is added to it.
         """
         if self not in values:
             values[self] = self._evaluate(values)
@@ -79,11 +89,12 @@ class Term:
 
     def _evaluate(self, values: dict["Term", Any]) -> Any:
         """Applies the function. Returns None if that would fail, or give too large a number."""
-        if self.function is choose:  # the branch that is not taken may be unknown
+        if self.function is choose:
+            # Only the side that is taken is evaluated, since the other side may be unknown.
             test, if_true, if_false = self.parts
             return if_true.value(values) if test.value(values) else if_false.value(values)
         operands = [part.value(values) for part in self.parts]
-        if not self.function:
+        if not self.function:  # an alias, or an unknown value
             return operands[0] if operands else None
         # Arithmetic on a sequence, such as "x" * 10**9, could use up the memory.
         has_sequence = any(isinstance(operand, str | tuple) for operand in operands)
@@ -95,11 +106,13 @@ class Term:
             result = self.function(*operands)
         except (ArithmeticError, TypeError, ValueError):
             return None
-        return None if type(result) is int and abs(result) >= MAX_INTEGER else result
+        if type(result) is int and abs(result) >= MAX_INTEGER:  # too large for 64 bits
+            return None
+        return result
 
 
 def choose(test: Any, if_true: Any, if_false: Any) -> Any:
-    """The function of a term that stands for a conditional expression, or merges two branches."""
+    """The `function` of a term for a conditional expression, or for a variable set in an `if`."""
     return if_true if test else if_false
 
 
@@ -112,7 +125,7 @@ def known(value: Any) -> Term:
 class HostArray:
     """The shape and layout of an array that the host makes."""
 
-    sides: tuple[Term, ...]  # the shape, or for a flattened array the shape that it had before
+    sides: tuple[Term, ...]  # the length of each axis; for a flat array, before it was flattened
     is_flat: bool = False  # flattened to one dimension, as by `ravel`
     is_fortran: bool = False  # column-major
     is_transposed: bool = False  # as by `.T`
@@ -128,16 +141,16 @@ class HostLaunch:
     line: int
     grid: tuple[Term, ...]
     block: tuple[Term, ...]
-    shared_bytes: Term | None = None  # of dynamic shared memory
+    shared_bytes: Term | None = None  # the size of the dynamic shared memory
     arguments: list[Any] = field(default_factory=list)  # mostly Terms and HostArrays
-    names: Mapping[str, Any] = field(default_factory=dict)  # host variables the kernel can see
+    names: Mapping[str, Any] = field(default_factory=dict)  # host variables visible to the kernel
     conditions: list[Term] = field(default_factory=list)  # what the host asserts before the launch
-    fault: str = ""  # a message, if the launch would fail at every shape
+    fault: str = ""  # why the launch would fail whatever M, N and K are, or "" if it would not
 
 
 class Outline(NamedTuple):
     """What a front end can tell about a kernel before any of its constants has a value."""
 
-    parameters: list[str]  # their names, in order
-    names: set[str]  # the names in its body, from which to suggest one for a misspelling
+    parameters: list[str]  # the names of the kernel's parameters, in order
+    names: set[str]  # the names that the kernel uses, for "Did you mean ...?" suggestions
     launches: list[HostLaunch]
