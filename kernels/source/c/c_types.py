@@ -1,4 +1,7 @@
-"""C's types, reduced from libclang's description to what the lowering needs."""
+"""C's types, reduced from libclang's description to what the C front end needs.
+
+`from_clang` converts the type of a node in clang's syntax tree to a `CType`.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -7,7 +10,8 @@ from typing import Any
 from clang.cindex import TypeKind
 
 POINTER_BYTES = 8
-_MAX_NESTING = 6  # ends the recursion in a struct that points to its own type
+# Types are followed only this deep, so that a struct that points to its own type is finite.
+_MAX_NESTING = 6
 # fmt: off
 _NUMBER_KINDS = {
     TypeKind.BOOL: "bool", TypeKind.FLOAT: "float", TypeKind.DOUBLE: "float",
@@ -36,7 +40,8 @@ class CType:
     count: int = 0  # the length of an array or a vector; 0 for an array declared with `[]`
     fields: tuple[tuple[str, "CType"], ...] = ()  # the name and the type of each member
     is_const: bool = field(default=False, compare=False)
-    # Kernels use an int4 to move four floats at once, so prelude.h declares its members as floats.
+    # Kernels use an int4 only to copy four floats at once, so Tilescope declares it to clang with
+    # float members. This flag lets the front end refuse code that uses those members as integers.
     is_int4: bool = field(default=False, compare=False)
 
     @property
@@ -54,7 +59,7 @@ class CType:
 
     @property
     def innermost(self) -> "CType":
-        """The type that is left when all array and vector dimensions are removed."""
+        """The type without its array and vector dimensions, such as `float` for `float4[2][8]`."""
         return self.element.innermost if self.element and self.has_items else self
 
     def member_index(self, name: str) -> int:
@@ -69,7 +74,7 @@ C_LONG = CType(kind="int", spelling="long long", bytes=8)
 
 def from_clang(clang_type: Any, depth: int = 0) -> CType:
     """Converts a `clang.cindex.Type`. `depth` counts the types that enclose this one."""
-    canonical = clang_type.get_canonical()
+    canonical = clang_type.get_canonical()  # with its typedefs resolved
     spelling = clang_type.spelling
     if canonical.kind in _NUMBER_KINDS:
         is_const = canonical.is_const_qualified()
@@ -82,7 +87,7 @@ def from_clang(clang_type: Any, depth: int = 0) -> CType:
         return CType(_ADDRESS_KINDS[canonical.kind], spelling, POINTER_BYTES, pointee)
     if canonical.kind in (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY):
         element = from_clang(canonical.get_array_element_type(), depth + 1)
-        count = max(0, canonical.get_array_size())
+        count = max(0, canonical.get_array_size())  # libclang gives -1 for `[]`
         return CType("array", spelling, count * element.bytes, element, count)
     if canonical.kind == TypeKind.RECORD:
         return _struct_or_vector(canonical, spelling, depth)
@@ -98,7 +103,7 @@ def _struct_or_vector(record: Any, spelling: str, depth: int) -> CType:
     if not _VECTOR_NAME.fullmatch(record.spelling):
         kind = "struct" if fields else "other"
         return CType(kind, spelling, record.get_size(), fields=fields, is_const=is_const)
-    _, element = fields[0]
+    _, element = fields[0]  # all the components of a vector have the same type
     return CType(
         "vector",
         spelling,

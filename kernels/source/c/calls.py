@@ -1,7 +1,11 @@
 """Lowers C's calls: of CUDA's built-in functions, of constructors, and of device functions.
 
-The built-in functions are those that prelude.h declares in place of CUDA's headers. places.py
-defines a `Value`, and its *leaves*: the tree expressions that a pointer or a struct is split into.
+The built-in functions are those that prelude.h declares in place of CUDA's headers. A `Syntax` is a
+node of clang's tree. Its `parts` are its operands, and for a call `referenced` is the callee.
+
+The base classes lower an expression to a `Value` (an rvalue) with `value`, or to an lvalue with
+`place`, and `emit` appends a statement to the current block. The typed tree has no pointers or
+structs, so they are split into several tree expressions, called the value's *leaves*.
 """
 
 from collections.abc import Callable
@@ -28,6 +32,7 @@ _ARITHMETIC = {
     **MATH_FUNCTIONS,
 }
 # fmt: on
+# `sync` is the method of a cooperative group's `thread_block`.
 _BARRIERS = {"__syncthreads": "barrier", "__syncwarp": "warp_barrier", "sync": "barrier"}
 
 
@@ -52,7 +57,9 @@ class CallLowering(ExpressionLowering):
 
     def function_call(self, node: Syntax) -> Value:
         callee = node.referenced
-        if not callee:  # clang shows `T()`, and a copy that it elides, as calls of nothing
+        if not callee:
+            # clang has two kinds of call with no callee: `T()`, which makes a struct of zeros, and
+            # a copy that the compiler elides, which has the value of its operand.
             if node.type.fields and not node.parts:
                 return self.initial_value(initialiser=None, c_type=node.type)
             return self.value_as(node.parts[-1], node.type)
@@ -74,10 +81,10 @@ class CallLowering(ExpressionLowering):
             self._argument(parameter, argument)
             for parameter, argument in zip(callee.parameters, node.arguments, strict=False)
         ]
-        self.line = line
+        self.line = line  # lowering the arguments may have moved to a later line
         function, returned = self.specialise(callee, arguments, line)
         invoke = nodes.Invoke(line, function.result, function.name, tuple(leaves(arguments)))
-        if isinstance(returned, Expression):
+        if isinstance(returned, Expression):  # a number
             return invoke
         if returned is None:
             self.emit(nodes.Evaluate(line, invoke))
@@ -108,13 +115,14 @@ class CallLowering(ExpressionLowering):
 
     def _construct_or_copy(self, node: Syntax, callee: Syntax) -> Value:
         """Lowers a call of a constructor or an `operator=` that the compiler generated."""
-        # A generated function has no body in the text. dim3's constructor is prelude.h's own.
+        # A generated function has no `{` in the text. dim3's constructor has one, but it comes
+        # from prelude.h and not from the user.
         is_user_defined = "{" in callee.text and callee.name != "dim3"
         if is_user_defined:
             raise unsupported(node)
         if node.name == "operator=":
-            return self.assignment(node.parts[0], node.parts[-1], is_used=False)
-        if node.parts:
+            return self.assignment(left=node.parts[0], right=node.parts[-1], is_used=False)
+        if node.parts:  # a copy constructor
             return self.value(node.parts[0])
         return self.initial_value(initialiser=None, c_type=node.type)
 
@@ -127,9 +135,10 @@ class CallLowering(ExpressionLowering):
             return fold(_ARITHMETIC[name], *operands)  # builds the call, or folds its constants
         if name.startswith("make_"):  # such as make_float4
             return [self.value(argument) for argument in arguments]
-        if name == "__ldg":
+        if name == "__ldg":  # a load through the read-only cache, which is traced as any load
             return self.read(as_pointer(self.value(arguments[0])), node.type)
-        if name == "this_thread_block":  # its handle serves only for `sync`, so zeros will do
+        if name == "this_thread_block":
+            # The group is used only to call `sync()`, so a struct of zeros can stand for it.
             return self.initial_value(initialiser=None, c_type=node.type)
         self._built_in_statement(node)
         return None
@@ -156,7 +165,7 @@ class CallLowering(ExpressionLowering):
     def _memset(self, node: Syntax) -> None:
         """Lowers a memset, which is supported only for zeroing a whole local array."""
         destination, byte, size = node.arguments
-        if byte.constant != 0:
+        if byte.constant != 0:  # `constant` is the value at compile time, or None
             raise unsupported(node)
         array = destination.unwrapped
         place = as_pointer(self.place(array))

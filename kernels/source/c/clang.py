@@ -1,7 +1,8 @@
-"""Parses CUDA C with libclang, and wraps clang's syntax tree for the rest of the front end.
+"""Parses CUDA C with libclang, and wraps clang's syntax tree for the rest of the C front end.
 
-The parser sees no real files and needs no CUDA toolkit. It gets the user's text, the headers that
-came with the text, and prelude.h, which declares CUDA's built-in names.
+`TranslationUnit` parses a text, and `Syntax` is one node of the result. The parser sees no real
+files and needs no CUDA toolkit. It gets the user's text, the headers that came with the text, and
+prelude.h, which declares CUDA's built-in names.
 """
 
 import ctypes
@@ -28,16 +29,17 @@ _PACKAGE_FOLDER = Path(__file__).parent
 _VIRTUAL_FOLDER = "C:/text" if sys.platform == "win32" else "/text"
 MAIN = f"{_VIRTUAL_FOLDER}/main.cu"  # the user's text
 PRELUDE = f"{_VIRTUAL_FOLDER}/prelude.h"
-# The target is fixed, so that a text means the same on every machine. For Apple's and Microsoft's
-# targets clang would take each flag twice, and so include the prelude twice.
+# The target is fixed, so that a text means the same on every machine. It must not be left to
+# default to macOS or Windows, where clang applies each flag twice and so includes prelude.h twice.
 _FLAGS = f"""--target=x86_64-unknown-linux-gnu
     -x cuda --cuda-device-only --cuda-gpu-arch=sm_80 -nocudainc -nocudalib -nostdinc
     -std=c++20 -w -ferror-limit=0 -fno-spell-checking -Wno-c++11-narrowing -Wno-register
     -include {PRELUDE}"""
 _KEEP_GOING = 0x200  # CXTranslationUnit_KeepGoing: a missing header does not end the parse
-_MAX_PARSE_SECONDS = 2.5  # of processor time; a long file takes a twentieth of that
-_POLL_SECONDS = 0.05  # between two checks of that limit
+_MAX_PARSE_SECONDS = 2.5  # processor time; about 20 times what a long file needs
+_POLL_SECONDS = 0.05  # how often a running parse is checked against _MAX_PARSE_SECONDS
 _QUOTED_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.M)
+# Matches the `kind` of a node that is an expression or a statement.
 _EXPRESSION_OR_STATEMENT = re.compile(r"EXPR|STMT|OPERATOR|LITERAL|UNKNOWN")
 
 # Operators in the order of libclang's CXBinaryOperatorKind and CXUnaryOperatorKind.
@@ -54,6 +56,7 @@ _UNARY_OPERATORS = (
 # fmt: on
 INCREMENTS = ("++", "x++")  # prefix and postfix
 DECREMENTS = ("--", "x--")
+# The kinds of result from libclang's evaluator of constants.
 _EVALUATED_INTEGER = 1  # CXEval_Int
 _EVALUATED_FLOAT = 2  # CXEval_Float
 
@@ -130,7 +133,7 @@ class Syntax:
 
     @property
     def is_default_argument(self) -> bool:
-        """Whether this argument was left out of its call, and so has no place in the text."""
+        """Whether this argument was left out of its call. clang gives such a node an empty span."""
         return self.span == (0, 0)
 
     @property
@@ -152,6 +155,7 @@ class Syntax:
 
     @cached_property
     def lines(self) -> range:
+        """The numbers of the lines that this node covers."""
         return range(self.cursor.extent.start.line, self.cursor.extent.end.line + 1)
 
     @cached_property
@@ -167,7 +171,7 @@ class Syntax:
 
     @cached_property
     def referenced(self) -> "Syntax | None":
-        """The declaration that this name or call refers to, as its `canonical` node."""
+        """The declaration that this name or call refers to. Every use gives the same object."""
         cursor = self.cursor.referenced
         if cursor is None:
             return None
@@ -208,7 +212,10 @@ class Syntax:
             value = library.clang_EvalResult_getAsDouble(result)
         library.clang_EvalResult_dispose(result)
         if isinstance(value, int) and self.type.kind == "uint" and self.type.bytes < 8:
-            return value % (1 << (8 * self.type.bytes))  # libclang returns the bits as signed
+            # libclang returns a signed number, such as -1 for 0xFFFFFFFFu. A 64-bit value is left
+            # signed, because that is how the typed tree holds it.
+            bits = 8 * self.type.bytes
+            return value % (1 << bits)
         return value
 
     @property
@@ -256,7 +263,11 @@ class TranslationUnit:
         self._declarations_by_hash: dict[int, list[Syntax]] = {}
 
     def canonical_node(self, cursor: Any) -> Syntax:
-        """Returns the node of a declaration, which is the same object on every call."""
+        """Returns the node of a declaration, which is the same object on every call.
+
+        libclang makes a new cursor for each query. So the node is found by comparing `cursor` with
+        the earlier cursors that have the same hash.
+        """
         bucket = self._declarations_by_hash.setdefault(cursor.hash, [])
         for node in bucket:
             if node.cursor == cursor:
@@ -287,7 +298,8 @@ def _functions_in(scope: Syntax, prefix: str) -> Iterator[tuple[str, Syntax]]:
             continue
         if node.kind == "NAMESPACE" and node.name:
             yield from _functions_in(node, f"{prefix}{node.name}::")
-        elif node.kind in ("NAMESPACE", "LINKAGE_SPEC", "UNEXPOSED_DECL"):  # such as extern "C"
+        elif node.kind in ("NAMESPACE", "LINKAGE_SPEC", "UNEXPOSED_DECL"):
+            # An unnamed namespace or an `extern "C"` block adds nothing to the name.
             yield from _functions_in(node, prefix)
         elif node.kind in ("FUNCTION_DECL", "FUNCTION_TEMPLATE") and node.cursor.is_definition():
             yield prefix + node.name, node
@@ -305,10 +317,10 @@ def _message_with_hint(diagnostic: Any) -> str:
 
 
 def _parse(flags: list[str], files: list[tuple[str, bytes]]) -> Any:
-    """Runs libclang on files in memory, and refuses a text that takes too long.
+    """Runs libclang on files in memory, and raises `Refusal` if the parse takes too long.
 
-    libclang cannot be interrupted, so it runs in a daemon thread. A parse that is given up ends
-    with the process, and a user's text is parsed in a short-lived process of its own.
+    libclang cannot be interrupted, so it runs in a daemon thread, which is abandoned at the limit.
+    That thread does not run for long: a user's text is parsed in a short-lived child process.
     """
     results: list[Any] = []
 
@@ -329,8 +341,8 @@ def _parse(flags: list[str], files: list[tuple[str, bytes]]) -> Any:
 def _with_full_includes(text: str, folder: str, headers: Collection[str]) -> str:
     """Rewrites each #include of one of `headers` to a full path. `text` lies in `folder`.
 
-    The parser finds a file in memory only by the exact spelling of its path. It would miss
-    "../a.h", and on Windows it would join folders with backslashes.
+    The parser finds a file in memory only by the exact spelling of its path. Without the rewrite it
+    would not find "../a.h", nor on Windows any path that it had joined with backslashes.
     """
 
     def rewritten(include: re.Match[str]) -> str:

@@ -1,7 +1,11 @@
-"""Turns clang's errors, and C that the tracer does not support, into refusals for the user.
+"""Turns clang's errors, and C that the tracer does not support, into refusals.
 
-`WontCompile` is the refusal of a mistake that nvcc would reject too, and `NotConstant` that of a
-name which the user must give a value. `MAIN` is the path under which clang sees the user's text.
+The C front end calls these checks before it lowers a function. A `Refusal` is an exception whose
+message is shown to the user. Its subclass `WontCompile` is for a mistake that nvcc would reject
+too, and `NotConstant` is for a name that the user must give a value.
+
+A `Syntax` is a node of clang's tree, and a `TranslationUnit` is a parsed text with its errors.
+`MAIN` is the path of the user's text. Only that file's line numbers are reported, not a header's.
 """
 
 import math
@@ -33,7 +37,8 @@ _UNDEFINED_NAME = re.compile(
     r"(use of undeclared identifier|unknown type name|no \w+ named) '(?P<name>\w+)'"
 )
 _MISSPELLED_BARRIER = re.compile(r"_*sync_?threads?_*")
-_LINES_OF_LOOKAHEAD = 5  # how far a call's template arguments may run on after its name
+# How many lines after an undefined name are searched for the end of its template arguments.
+_LINES_OF_LOOKAHEAD = 5
 
 
 def unsupported(node: Syntax) -> Refusal:
@@ -63,19 +68,22 @@ def check_whole_text(unit: TranslationUnit) -> None:
 
 
 def check_function(function: Syntax, unit: TranslationUnit) -> None:
-    """Raises the first error that `unit` has in a function.
+    """Raises a refusal for the first error that clang found in a function.
 
-    Errors elsewhere do no harm. Host code usually has some, because its headers are missing.
+    Errors elsewhere in `unit` are ignored. Host code usually has some, because clang is not given
+    the system's headers.
     """
     if function.file == MAIN:
         check_supported(function.text, function.lines.start)
     last_line = function.lines[-1]
-    starts = (other.lines.start for _, other in unit.functions())
-    next_start = min((line for line in starts if line > last_line), default=math.inf)
+    first_lines = (other.lines.start for _, other in unit.functions())
+    next_function_line = min((line for line in first_lines if line > last_line), default=math.inf)
     for error in unit.errors:
         if error.file != function.file:
             continue
-        if "extraneous closing brace" in error.message and last_line <= error.line < next_start:
+        # A spare `}` ends the function early, and clang reports it only at the intended end.
+        is_after_function = last_line <= error.line < next_function_line
+        if "extraneous closing brace" in error.message and is_after_function:
             raise WontCompile(
                 f"A `}}` too many ends `{function.name}` on this line.",
                 last_line if error.file == MAIN else None,
@@ -85,7 +93,11 @@ def check_function(function: Syntax, unit: TranslationUnit) -> None:
 
 
 def _refusal_for(error: ClangError, unit: TranslationUnit) -> Refusal:
-    """Decides whether an error is the author's mistake, or comes from something that is missing."""
+    """Returns the refusal for a clang error.
+
+    The error may be the author's mistake, a macro that needs a value, or a name from a header that
+    Tilescope was not given.
+    """
     line = error.line if error.file == MAIN else None
     mistake = WontCompile(f"The compiler says: {error.message}.", line)
     undefined = _UNDEFINED_NAME.match(error.message)
@@ -111,10 +123,11 @@ def _refusal_for(error: ClangError, unit: TranslationUnit) -> Refusal:
 
 def _is_used_as_variable(name: str, error: ClangError, unit: TranslationUnit) -> bool:
     """Returns whether an undefined name stands for a value, not a function, a type or a scope."""
-    if "identifier" not in error.message:
+    if "identifier" not in error.message:  # clang already knows that it is a type or a member
         return False
     lines = unit.files[error.file].decode().split("\n")
     context = " ".join(lines[error.line - 1 : error.line + _LINES_OF_LOOKAHEAD])
     # After any template arguments, a function is followed by `(`, a scope by `::`, and a type by
     # the name that it declares.
-    return not re.search(rf"\b{name}\s*(<[^;]*>\s*)?(\(|::|\w)", context)
+    is_function_scope_or_type = re.search(rf"\b{name}\s*(<[^;]*>\s*)?(\(|::|\w)", context)
+    return not is_function_scope_or_type

@@ -1,7 +1,14 @@
 """Lowers C's expressions to the typed tree. Their side effects are emitted as statements.
 
-A `Syntax` is a node of clang's tree, and its `parts` are its operands. places.py defines `Value`
-and `Place` (C's rvalues and lvalues), and numbers.py builds the arithmetic.
+A `Syntax` is a node of clang's tree. Its `kind` is libclang's name for it, such as "DECL_REF_EXPR"
+for the use of a name. Its `parts` are its operands, and its `constant` is its value at compile
+time, or None.
+
+The typed tree has no pointers or structs. So a `Value` (an rvalue) is a tree expression for a
+number, a `Pointer` made of an array and an offset, or a list of the members of a struct or a
+*vector*, such as a float4. A `Place` (an lvalue) is what the base class can `read` and `write`.
+`call` builds the node for one of the tree's operations, and `fold` does so too unless it can
+compute the result from constants.
 """
 
 from collections.abc import Callable
@@ -38,19 +45,22 @@ class NamedConstant(NamedTuple):
 def named_constant(node: Syntax) -> NamedConstant | None:
     """Evaluates a literal, a `sizeof`, or the name of a macro, a `const` or a template parameter.
 
-    Any other expression gives None even if it is constant, so that the lowering keeps its names.
+    Any other expression gives None, even a constant one such as `BM + 4`. That is lowered operand
+    by operand, so that the name `BM` reaches the tree.
     """
     if not node.type.is_number:
         return None
     text = node.text
+    # The text of a node that comes from a macro is the macro's name.
     name = text if text.isidentifier() else ""
     is_literal = "LITERAL" in node.kind and not node.parts
     # `sizeof` has the kind CXX_UNARY_EXPR.
     is_name_or_sizeof = node.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR", "CXX_UNARY_EXPR")
     is_constant_macro = bool(name) and names_only_constants(node)
-    if not (is_literal or is_name_or_sizeof or is_constant_macro) or node.constant is None:
+    is_single_constant = is_literal or is_name_or_sizeof or is_constant_macro
+    if not is_single_constant or node.constant is None:
         return None
-    if not name and node.kind == "DECL_REF_EXPR":
+    if not name and node.kind == "DECL_REF_EXPR":  # its text is more than a name, as in `ns::BM`
         name = node.name
     return NamedConstant(node.constant, name)
 
@@ -131,7 +141,7 @@ class ExpressionLowering(StorageLowering):
             self._binary(node, is_used=False)
         else:
             value = self.value(node)
-            if isinstance(value, nodes.Invoke):
+            if isinstance(value, nodes.Invoke):  # a device function may have side effects
                 self.emit(nodes.Evaluate(self.line, value))
 
     def initial_value(self, initialiser: Syntax | None, c_type: CType) -> Value:
@@ -142,6 +152,7 @@ class ExpressionLowering(StorageLowering):
         if initialiser and initialiser.unwrapped.kind != "INIT_LIST_EXPR":
             return self.value_as(initialiser, c_type)
         items = initialiser.unwrapped.parts if initialiser else []
+        # An `int4` is modelled as four floats. Only 0 has the same bits as an int and as a float.
         if c_type.is_int4 and any(item.constant != 0 for item in items):
             raise Refusal("An `int4` may move four floats, but can start only as zeros.")
         if items and (c_type.is_number or c_type.kind == "pointer"):
@@ -153,11 +164,11 @@ class ExpressionLowering(StorageLowering):
             if has_rows and items and items[0].unwrapped.kind != "INIT_LIST_EXPR":
                 raise Refusal("Give each row of this array its own braces, or just {0}.")
             return [self.initial_value(item, c_type.element) for item in items]
-        remaining = iter(items)
-        return [
-            self.initial_value(next(remaining, None), member_type)
-            for _, member_type in c_type.fields
-        ]
+        members = []
+        for position, (_, member_type) in enumerate(c_type.fields):
+            item = items[position] if position < len(items) else None
+            members.append(self.initial_value(item, member_type))
+        return members
 
     def place(self, node: Syntax) -> Place:
         """Lowers an expression as an lvalue."""
@@ -183,20 +194,24 @@ class ExpressionLowering(StorageLowering):
         declaration = name.referenced
         if declaration in self.places:
             return self.places[declaration]
-        if declaration and declaration.is_shared and not name.type.count:
-            # Dynamic shared memory is often declared outside the kernel.
+        has_length = name.type.count > 0
+        if declaration and declaration.is_shared and not has_length:
+            # `extern __shared__ float s[]` is often declared outside the kernel.
             return self.allocate(name.name, name.type, "shared")
         raise Refusal(f"`{name.name}` is a variable outside the kernel, which is not supported.")
 
     def _member_value(self, member: Syntax) -> Value:
+        """Lowers `owner.member` or `owner->member` as an rvalue."""
         owner = member.parts[0]
-        if owner.unwrapped.name in REGISTERS:
+        if owner.unwrapped.name in REGISTERS:  # such as threadIdx.x
             return call(f"{owner.unwrapped.name}.{member.name}", self.line)
-        if owner.unwrapped.kind == "CALL_EXPR" and owner.type.fields:  # a result has no place
+        if owner.unwrapped.kind == "CALL_EXPR" and owner.type.fields:
+            # As in `f().x`. A call's result has no place to read the member from.
             return self.value(owner)[owner.type.member_index(member.name)]
         return self.read(self.place(member), member.type)
 
     def _member_place(self, member: Syntax) -> Place:
+        """Lowers `owner.member` or `owner->member` as an lvalue."""
         owner = member.parts[0]
         is_arrow = owner.type.kind == "pointer"
         owner_type = owner.type.element if is_arrow else owner.type
@@ -204,6 +219,8 @@ class ExpressionLowering(StorageLowering):
         if owner_type.is_int4:
             raise Refusal("An `int4` may move four floats, but its members are not supported.")
         is_vector = owner_type.kind == "vector"
+        # For `p->x`, a vector lies at the address that is p's value. A pointer to a struct is
+        # instead held as the struct itself, so p's own place has the members.
         owner_place = self.value(owner) if is_arrow and is_vector else self.place(owner)
         index = owner_type.member_index(member.name)
         if isinstance(owner_place, list):  # a struct, with one place for each member
@@ -276,11 +293,13 @@ class ExpressionLowering(StorageLowering):
     def _short_circuit(self, left: Syntax, right: Syntax, *, is_and: bool) -> Value:
         """Lowers `&&` or `||`, to an `if` statement when the right side has side effects."""
         left_value = self.condition(left)
+        # The result if the right side is skipped: false for `&&`, and true for `||`.
         early_result = literal(not is_and, self.line)
         with self.new_block() as side_effects:
             right_value = self.condition(right)
         if not side_effects:
             return nodes.Logical(self.line, BOOL, is_and, left_value, right_value)
+        # The right side is lowered again, this time into the branch that evaluates it.
         if is_and:
             return self._conditional(
                 left_value, lambda: self.condition(right), lambda: early_result
@@ -293,6 +312,7 @@ class ExpressionLowering(StorageLowering):
         """Lowers an operator on two pointers, which are taken to point into the same array."""
         assert pointer_type.element
         result = arithmetic(operator, left.offset, right.offset, C_LONG)
+        # Offsets count the array's elements, so the difference of two `float4 *` is divided by 4.
         elements_per_item = pointer_type.element.bytes // left.array_type.element.bytes
         if operator == "-" and elements_per_item > 1:
             return fold("floor_divide", result, literal(elements_per_item, self.line))
@@ -303,9 +323,9 @@ class ExpressionLowering(StorageLowering):
         line = self.line
         value = self.value(right)
         if is_used:
-            value = self.snapshot(value)
+            value = self.snapshot(value)  # a copy in temporaries, which the store cannot change
         place = self.place(left)
-        self.line = line
+        self.line = line  # lowering the two sides may have moved to a later line
         self.write(place, left.type, value)
         return value
 
@@ -329,6 +349,7 @@ class ExpressionLowering(StorageLowering):
             pointer = _offset_pointer(self.read(place, c_type), operator, operand, c_type)
             self.write(place, c_type, pointer)
         elif isinstance(place, Pointer) and c_type.kind == "float":
+            # A float in memory, as in `C[i] += x`, is read and written by one `Update` statement.
             operation = named(FLOAT_OPERATIONS[operator])
             self.emit(nodes.Update(self.line, self.element(place, c_type), operation, operand))
         else:
@@ -339,7 +360,11 @@ class ExpressionLowering(StorageLowering):
     def _conditional(
         self, test: Expression, lower_true: Callable[[], Value], lower_false: Callable[[], Value]
     ) -> Value:
-        """Lowers `test ? a : b`, so that each thread evaluates only the side that it takes."""
+        """Lowers `test ? a : b`, so that each thread evaluates only the side that it takes.
+
+        Two numbers with no side effects give a `Select` expression. Anything else becomes an `If`
+        whose branches assign to the same temporaries.
+        """
         with self.new_block() as true_block:
             true_value = lower_true()
         with self.new_block() as false_block:
@@ -352,7 +377,7 @@ class ExpressionLowering(StorageLowering):
             if isinstance(true_value, Expression) and not true_block and not false_block:
                 return nodes.Select(self.line, true_value.type, test, true_value, false_value)
             result = self.temporaries_like(true_value)
-            # The leaves are the tree expressions that a pointer or a struct is split into.
+            # A value's leaves are the tree expressions that a pointer or a struct is split into.
             for block, value in [(true_block, true_value), (false_block, false_value)]:
                 for target, leaf in zip(leaves(result), leaves(value), strict=True):
                     block.append(nodes.Assign(self.line, (target,), leaf))

@@ -1,7 +1,12 @@
-"""Lowers a C kernel, and the device functions that it calls, to functions of the typed tree.
+"""Lowers a CUDA C kernel, and the device functions that it calls, to functions of the typed tree.
 
-The tree has no pointers or structs, so one C parameter may become several: a pointer is an array
-and an offset, and a struct is its members. These parts are the *leaves* of a `Value` (places.py).
+`lower_kernel` is the entry point. A `Syntax` is a node of clang's syntax tree, and a declaration's
+`canonical` node is its key in sets and dictionaries.
+
+The typed tree has no pointers or structs, so one C parameter may become several. A `Value` (an
+rvalue) is therefore a tree expression for a number, a `Pointer` made of an array and an offset, or
+a list of a struct's members. Its *leaves* are the tree expressions in it. A `Place` (an lvalue) is
+a variable, a `PointerVariable`, a `Pointer` to memory, or a list of places.
 """
 
 import re
@@ -55,7 +60,7 @@ def _placeholder_argument(c_type: CType, line: int) -> Value:
     if c_type.kind == "struct":
         return [_placeholder_argument(member_type, line) for _, member_type in c_type.fields]
     if c_type.kind in ("pointer", "array") and c_type.element:
-        element = c_type.element.innermost
+        element = c_type.element.innermost  # `float` for `float4 *` or `float (*)[8]`
         if element.is_number and element.bytes >= _MIN_MATRIX_ELEMENT_BYTES:
             array_type = Array(memory_type(element), rank=1, space="global")
             return Pointer(Variable(line, array_type, name=""), HOST_POINTER_OFFSET)
@@ -70,6 +75,7 @@ class _ProgramLowering:
 
     def __init__(self) -> None:
         self.device_functions: dict[str, nodes.Function] = {}
+        # The lowered copies, by the C function and the `layout` of the arguments.
         self._specialisations: dict[tuple[Syntax, object], LoweredFunction] = {}
         self._call_stack: list[Syntax] = []
 
@@ -90,30 +96,37 @@ class _ProgramLowering:
 
     def _unused_name(self, c_name: str) -> str:
         name = re.sub(r"\W", "_", c_name)  # the C name may be `operator+`
-        # The tree may be printed as Numba, where USUAL_NAMES such as `min` are the library's.
+        # The tree may be printed as Numba, so the name must not hide a library name such as `min`.
         while name in self.device_functions or name in USUAL_NAMES:
             name += "_"
         return name
 
     def lower(self, definition: Syntax, arguments: list[Value], call_line: int) -> LoweredFunction:
-        """Lowers one function, and gives any refusal the line that the lowering had reached."""
+        """Lowers one function. An error that lacks a line gets the line that was being lowered."""
         check_function(definition, definition.unit)
-        # Lines refer to the user's text, MAIN, so a function in a header takes that of its call.
+        # Only lines of the user's text (the file MAIN) can be shown. So a function in a header
+        # is given the line of its call.
         line = definition.lines.start if definition.file == MAIN else call_line
         lowering = _FunctionLowering(definition, line, self.specialise)
         try:
             return lowering.lower(arguments)
         except Refusal as refusal:
             refusal.line = refusal.line or lowering.line
-            refusal.args = (refusal.reason, refusal.line)  # pickling rebuilds it from `args`
+            # An exception that is sent to another process is rebuilt from its `args`.
+            refusal.args = (refusal.reason, refusal.line)
             raise
         except (AttributeError, AssertionError, LookupError, TypeError, ValueError):
-            # C++ is vast. A construct that the lowering did not foresee is refused, not a crash.
+            # These come from C++ that the lowering does not foresee. The user should get a message
+            # with a line, and not a traceback.
             raise Refusal("This is C++ that the tracer does not support.", lowering.line) from None
 
 
 class _FunctionLowering(StatementLowering):
-    """Adds a function's parameters and its result to the lowering of statements."""
+    """Adds a function's parameters and its result to the lowering of statements.
+
+    The base classes keep `places`, which maps each C variable to its place, `addressed`, which has
+    the variables whose address is taken, and `returned`, the value of the latest `return`.
+    """
 
     def __init__(self, definition: Syntax, line: int, specialise: Specialiser) -> None:
         super().__init__(line, specialise)
@@ -151,12 +164,16 @@ class _FunctionLowering(StatementLowering):
         is_struct_pointer = c_type.kind == "pointer" and isinstance(argument, list)
         if c_type.element and (c_type.kind == "reference" or is_struct_pointer):
             c_type = c_type.element
-            if c_type.kind == "struct" and is_assigned:  # the function gets only a copy
+            # The lowered function gets a copy of the struct, so the caller would miss any change.
+            if c_type.kind == "struct" and is_assigned:
                 raise Refusal(f"Changing the members of `{name}` for the caller is not supported.")
         place = self._add_parameters(name, c_type, argument, is_changed=is_assigned or is_addressed)
         if is_passed_by_address(parameter.type):
+            # A reference arrives as a pointer, and its name stands for the place pointed to.
             return self.read(place, c_type) if isinstance(place, PointerVariable) else place
         if c_type.kind == "vector" or (c_type.is_number and is_addressed):
+            # Only an array has an address in the tree, so the argument is copied into a local one.
+            # A vector, such as a float4, is always held in an array.
             local_copy = self.declare(name, c_type, needs_address=True)
             self.write(local_copy, c_type, place)
             return local_copy
@@ -194,6 +211,7 @@ class _FunctionLowering(StatementLowering):
 
 
 def _result_type(returned: Value) -> Type:
+    """Returns a function's result type. A pointer or a struct gives a tuple of its leaves."""
     if returned is None:
         return NOTHING
     if isinstance(returned, Expression):

@@ -1,4 +1,12 @@
-"""Parses a text with the user's values for its macros, and instantiates a kernel's template."""
+"""Parses a CUDA C text with the user's values for its macros, and instantiates a kernel's template.
+
+The C front end calls `instantiate` to get the function that it lowers. clang instantiates a
+template only where it is used, so a function that takes the kernel's address is appended to the
+text, which is then parsed again.
+
+A `Syntax` is a node of clang's syntax tree. A `Refusal`, such as `NotConstant`, is an error that is
+shown to the user.
+"""
 
 import re
 from contextlib import suppress
@@ -23,26 +31,29 @@ _INSTANTIATOR = "__traced"  # the function that is appended to make clang instan
 
 @lru_cache(maxsize=8)
 def parse_c(
-    text: str, headers: Headers, constants: Constants = (), appendix: str = ""
+    text: str, headers: Headers, constants: Constants = (), appended_code: str = ""
 ) -> TranslationUnit:
-    """Parses the C in a pasted text, followed by the code in `appendix`.
+    """Parses the C in a pasted text, followed by the code in `appended_code`.
 
     The text is either C, or Python with C in its strings. Each of `constants` replaces the
     definition of its name, or else is defined as a macro.
     """
     values = dict(constants)
-    code, defined = with_values(without_comments(c_in(tidy(text))), values)
+    c_code = without_comments(c_in(tidy(text)))
+    code, defined_names = with_values(c_code, values)
     header_texts = {}
     for path, header in headers:
         header_texts[path], defined_in_header = with_values(without_comments(header), values)
-        defined |= defined_in_header
-    macros = {name: value for name, value in constants if name not in defined}
-    # Each `<<<...>>>` becomes ordinary calls. The `;` ends any declaration that was left open.
-    return TranslationUnit(f"{with_plain_launches(code)}\n;{appendix}", header_texts, macros)
+        defined_names |= defined_in_header
+    macros = {name: value for name, value in constants if name not in defined_names}
+    # Each `<<<...>>>` launch is rewritten as ordinary calls, which clang can parse without CUDA.
+    code = with_plain_launches(code)
+    # The `;` ends any unfinished declaration, which would otherwise swallow the appended code.
+    return TranslationUnit(f"{code}\n;{appended_code}", header_texts, macros)
 
 
 def kernel_definitions(text: str, headers: Headers) -> dict[str, Syntax]:
-    """Returns the `__global__` functions in a text, by names of the form `namespace.kernel`."""
+    """Returns the `__global__` functions in a text, by name. `ns::kernel` is named `ns.kernel`."""
     return {
         name.replace("::", "."): function
         for name, function in parse_c(text, headers).functions()
@@ -52,33 +63,33 @@ def kernel_definitions(text: str, headers: Headers) -> dict[str, Syntax]:
 
 def instantiate(text: str, headers: Headers, name: str, constants: Constants) -> Syntax:
     """Returns a kernel's definition, with the constants applied and any template instantiated."""
-    generic = kernel_definitions(text, headers)[name]
-    check_supported(generic.text, generic.lines.start)
+    as_written = kernel_definitions(text, headers)[name]
+    check_supported(as_written.text, as_written.lines.start)
     template_parameters = [
         child
-        for child in generic.children
+        for child in as_written.children
         if child.kind.startswith("TEMPLATE_") and "PARAMETER" in child.kind
     ]
     template_names = {parameter.name for parameter in template_parameters}
     macros = tuple((macro, value) for macro, value in constants if macro not in template_names)
     qualified_name = name.replace(".", "::")
     instance_name = qualified_name
-    appendix = ""
+    appended_code = ""
     if template_parameters:
-        from_host = _host_template_arguments(parse_c(text, headers, macros), generic.name)
+        from_host = _host_template_arguments(parse_c(text, headers, macros), as_written.name)
         arguments = _template_arguments(template_parameters, dict(constants), from_host)
         instance_name += f"<{', '.join(arguments)}>"
-        appendix = f"void {_INSTANTIATOR}() {{ (void)&{instance_name}; }}"
+        appended_code = f"void {_INSTANTIATOR}() {{ (void)&{instance_name}; }}"
 
-    unit = parse_c(text, headers, macros, appendix)
+    unit = parse_c(text, headers, macros, appended_code)
     functions = dict(unit.functions())
     kernel = functions.get(qualified_name)
-    check_function(kernel or generic, unit)
+    check_function(kernel or as_written, unit)
     if template_parameters:
         kernel = _instance_named_in(functions.get(_INSTANTIATOR))
     if not kernel or not kernel.body:
         cause = unit.errors[-1].message if unit.errors else "it has no body"
-        raise Refusal(f"`{instance_name}` cannot be instantiated: {cause}.", generic.lines.start)
+        raise Refusal(f"`{instance_name}` cannot be instantiated: {cause}.", as_written.lines.start)
     return kernel
 
 
@@ -94,7 +105,8 @@ def _instance_named_in(instantiator: Syntax | None) -> Syntax | None:
 def _host_template_arguments(unit: TranslationUnit, kernel: str) -> dict[int, Term]:
     """Returns the template arguments, by position, of the first launch that gives any.
 
-    Each is a Term: a formula from the host code, which raises Unknown if it cannot be evaluated.
+    For `kernel<16, 2 * n><<<...>>>` they are `16` and `2 * n`. Each is a `Term`: a formula whose
+    `value` method raises `Unknown` if only running the host code would tell.
     """
     for _, arguments in launches_of(unit, kernel):
         if arguments:
@@ -105,9 +117,10 @@ def _host_template_arguments(unit: TranslationUnit, kernel: str) -> dict[int, Te
 def _template_arguments(
     parameters: list[Syntax], from_user: dict[str, object], from_host: dict[int, Term]
 ) -> list[str]:
-    """Spells an argument for each template parameter.
+    """Returns the C text of an argument for each template parameter.
 
-    The user's value comes first, then the host's, then the default. A type with none is `float`.
+    The user's value is preferred, then the value in the host's launch, then the parameter's
+    default. A type parameter with none of these is `float`.
     """
     arguments: dict[str, str] = {}
     for position, parameter in enumerate(parameters):
@@ -128,13 +141,21 @@ def _template_arguments(
         elif parameter.type.kind == "bool":
             arguments[name] = f"bool({value})"
         else:
-            arguments[name] = f"({value})"
+            arguments[name] = f"({value})"  # in brackets, since a `>` would end the list
     return list(arguments.values())
 
 
 def _default_argument(parameter: Syntax, earlier_arguments: dict[str, str]) -> str | None:
-    """Returns a template parameter's default, with the earlier parameters substituted in it."""
+    """Returns a template parameter's default, with the earlier parameters substituted in it.
+
+    For `template <int BM, int BN = BM / 2>` with `BM` as "(64)", the default of BN is "(64) / 2".
+    """
     _, _, default = parameter.text.partition("=")
     if not default.strip():
         return None
-    return re.sub(r"\w+", lambda word: earlier_arguments.get(word[0], word[0]), default.strip())
+
+    def substituted(match: re.Match[str]) -> str:
+        word = match[0]
+        return earlier_arguments.get(word, word)
+
+    return re.sub(r"\w+", substituted, default.strip())

@@ -1,4 +1,8 @@
-"""The functions of C's <math.h> that a kernel may call, derived from tree/operations.py."""
+"""The functions of C's <math.h> that a kernel may call, such as `sqrtf`.
+
+They are derived from OPERATIONS, the table of the typed tree's operations. The parser needs their
+prototypes (`math_declarations`), and the lowering of calls needs their meanings (MATH_FUNCTIONS).
+"""
 
 from ...tree.operations import OPERATIONS
 
@@ -11,7 +15,7 @@ _MATH_OPERATIONS = {
 }
 _TYPE_BY_SUFFIX = {"": "double", "f": "float"}  # `sqrt` and `sqrtf`
 
-# The name of the operation that each C function stands for.
+# The name of the tree's operation for each C function. `sqrt` and `sqrtf` share one operation.
 MATH_FUNCTIONS = {
     name + suffix: operation.name
     for name, operation in _MATH_OPERATIONS.items()
@@ -20,11 +24,11 @@ MATH_FUNCTIONS = {
 
 
 def math_declarations() -> str:
-    """Returns the prototypes of MATH_FUNCTIONS, to append to prelude.h, which clang reads first."""
+    """Returns the C prototypes of MATH_FUNCTIONS, which clang reads before the user's text."""
     lines = []
     for name, operation in _MATH_OPERATIONS.items():
         for suffix, c_type in _TYPE_BY_SUFFIX.items():
-            fewest_arguments = operation.arguments[0]
+            fewest_arguments, _ = operation.arguments
             parameters = ", ".join([c_type] * fewest_arguments)
             lines.append(f"__host__ __device__ {c_type} {name}{suffix}({parameters});")
         lines.append(f"namespace std {{ using ::{name}; }}")

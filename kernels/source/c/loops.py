@@ -1,7 +1,13 @@
 """Lowers C's loops to the typed tree.
 
-A plain counting loop becomes a `For`, which is like Python's `for ... in range(...)`. When large
-matrices are only sampled, most of its iterations can be skipped. Any other loop becomes a `While`.
+A *counting loop*, such as `for (int k = 0; k < K; k += 8)`, becomes a `For`, which is like Python's
+`for k in range(0, K, 8)`. Any other loop becomes a `While`. A `For` is preferred because its number
+of iterations is known in advance, so the time model can run a few and scale up.
+
+A `Syntax` is a node of clang's tree, and its `parts` are the expressions and statements in it.
+`unwrapped` skips parentheses and implicit conversions, and `referenced` is the declaration of a
+name. The base classes lower an expression for its `value`, as a `condition` or for its `effect`,
+and `emit` appends a statement to the current block.
 """
 
 import re
@@ -17,7 +23,7 @@ from .clang import DECREMENTS, INCREMENTS, Syntax
 from .mutation import changed_variables
 from .numbers import fold, integer_value, plus
 
-# What to add to the limit in a loop's test, to get the exclusive stop of a `range`.
+# What to add to the limit in a loop's test to get the stop of a `range`: `k <= n` stops at n + 1.
 _STOP_ADJUSTMENTS = {"<": 0, ">": 0, "!=": 0, "<=": 1, ">=": -1}
 
 
@@ -46,13 +52,15 @@ class LoopLowering(CallLowering):
         return tuple(statements)
 
     def while_loop(self, node: Syntax) -> None:
-        self._emit_while(self.line, test=node.parts[0], body=node.parts[1], latch=_Latch())
+        test, body = node.parts[:2]
+        self._emit_while(self.line, test, body, _Latch())
 
     def do_loop(self, node: Syntax) -> None:
         body, test = node.parts
         self._emit_while(self.line, test=None, body=body, latch=_Latch(test=test))
 
     def continue_loop(self) -> None:
+        """Lowers `continue`. A `While` has no step, so the latch is emitted before the jump."""
         line = self.line
         self._emit_latch(line)
         self.emit(nodes.Continue(line))
@@ -63,8 +71,9 @@ class LoopLowering(CallLowering):
         body = node.parts[-1]
         if initialiser and initialiser.kind == "DECL_STMT":
             self.statement(initialiser)
-            if len(initialiser.children) == 1 and test and step:
-                counter = initialiser.children[0].canonical
+            declarations = initialiser.children
+            if len(declarations) == 1 and test and step:
+                counter = declarations[0].canonical  # the node that uses of the counter refer to
                 if self._try_counting_loop(line, counter, test.unwrapped, step.unwrapped, body):
                     return
         elif initialiser:
@@ -74,9 +83,10 @@ class LoopLowering(CallLowering):
     def _try_counting_loop(
         self, line: int, counter: Syntax, test: Syntax, step: Syntax, body: Syntax
     ) -> bool:
-        """Emits a `For` if the loop is a plain counting one, and returns whether it did.
+        """Emits a `For` if the loop is a counting loop, and returns whether it did.
 
-        The counter's first assignment has just been emitted, and the `For` takes its place.
+        The last statement emitted must be the counter's initial assignment, which the `For`
+        replaces.
         """
         first_assignment = self.statements[-1]
         if not isinstance(first_assignment, nodes.Assign):
@@ -102,9 +112,11 @@ class LoopLowering(CallLowering):
     ) -> tuple[Expression, Expression] | None:
         """Lowers a counting loop's bounds, or returns None if a `range` would behave otherwise."""
         written_stride = step.parts[1] if len(step.parts) > 1 else None  # the n of `i += n`
+        written_limit = test.parts[1]  # the n of `i < n`
         with self.new_block() as side_effects:
-            limit = self.value(test.parts[1])
+            limit = self.value(written_limit)
             stride = self.value(written_stride) if written_stride else literal(1, self.line)
+        # A `range` evaluates its bounds once, but C evaluates them in every iteration.
         if side_effects or _reads_memory(limit, stride) or stride.type != INT64:
             return None
         constant_stride = integer_value(stride)
@@ -122,10 +134,13 @@ class LoopLowering(CallLowering):
         return stop, fold("negate", stride)
 
     def _emit_while(self, line: int, test: Syntax | None, body: Syntax, latch: _Latch) -> None:
+        """Emits a `While`. With no `test`, it runs until a `break` in the body or in the latch."""
         always = literal(value=True, line=line)
         with self.new_block() as iteration:
             condition = self.condition(test) if test else always
-            if iteration:  # the test has side effects, so it must run inside the body
+            if iteration:
+                # Lowering the test emitted statements, which a `While` cannot hold in its
+                # condition. They stay at the top of the body, and a `break` follows them.
                 self._break_unless(line, condition)
                 condition = always
             self._latches.append(latch)
@@ -152,12 +167,14 @@ def _for_clauses(loop: Syntax) -> list[Syntax | None]:
         return list(clauses)
     # libclang leaves out the empty clauses, so the semicolons must tell which is which.
     loop_start, _ = loop.span
-    semicolons = [loop_start + match.start() for match in re.finditer(b";", loop.text.encode())][:2]
+    all_semicolons = [loop_start + match.start() for match in re.finditer(b";", loop.text.encode())]
+    semicolons = all_semicolons[:2]  # the byte offsets of the two in `for (;;)`
     by_position = {}
     for clause in clauses:
         clause_start, _ = clause.span
         semicolons_before = [offset for offset in semicolons if offset < clause_start]
         by_position[len(semicolons_before)] = clause
+    # In a macro, the text and the offsets are those of the macro's use, which tell nothing.
     if len(semicolons) < 2 or len(by_position) < len(clauses):
         raise Refusal("A `for` with an empty part is not supported inside a macro.")
     return [by_position.get(position) for position in range(3)]
@@ -177,12 +194,12 @@ def _has_counting_form(counter: Syntax, test: Syntax, step: Syntax) -> bool:
     """Returns whether the step moves an integer counter towards the limit in the test."""
     if not (_counts_up(test, step) or _counts_down(test, step)):
         return False
-    compared = test.parts[0]
-    stepped = step.parts[0]
+    compared = test.parts[0]  # the i of `i < n`
+    stepped = step.parts[0]  # the i of `i += 8`
     is_signed = counter.type.kind == "int" and compared.type.kind == "int"
     if _counts_down(test, step) and not is_signed:  # the counter could wrap round below 0
         return False
-    is_narrow = counter.type.bytes < C_INT.bytes
+    is_narrow = counter.type.bytes < C_INT.bytes  # a `char` or a `short` may soon wrap round
     if not counter.type.is_integer or is_narrow or compared.type.kind == "float":
         return False
     return compared.unwrapped.referenced is counter and stepped.unwrapped.referenced is counter
@@ -190,13 +207,15 @@ def _has_counting_form(counter: Syntax, test: Syntax, step: Syntax) -> bool:
 
 def _has_invariant_bounds(counter: Syntax, test: Syntax, step: Syntax, body: Syntax) -> bool:
     """Returns whether the limit and the stride stay fixed, and only the step moves the counter."""
-    bounds = [test.parts[1], *step.parts[1:]]
-    inputs = {
-        node.referenced for bound in bounds for node in bound.walk() if node.kind == "DECL_REF_EXPR"
-    }
-    if counter in inputs:
+    bounds = [test.parts[1], *step.parts[1:]]  # the n of `i < n`, and any s of `i += s`
+    variables_in_bounds = set()
+    for bound in bounds:
+        for node in bound.walk():
+            if node.kind == "DECL_REF_EXPR":  # the use of a name
+                variables_in_bounds.add(node.referenced)
+    if counter in variables_in_bounds:
         return False
-    return changed_variables(body, *bounds).isdisjoint({counter, *inputs})
+    return changed_variables(body, *bounds).isdisjoint({counter, *variables_in_bounds})
 
 
 def _reads_memory(*expressions: Expression) -> bool:
@@ -207,11 +226,11 @@ def _reads_memory(*expressions: Expression) -> bool:
 
 
 def _never_negative(stride: Expression, low: Expression, high: Expression) -> Expression:
-    """Replaces a stride that is negative at run time, which would reverse a `range`.
+    """Returns `stride if stride >= 0 else (0 if low < high else 1)`, as a tree expression.
 
-    In C such a loop is endless if it is entered at all, that is if `low < high`. A stride of 0
-    stands for that case, and the tracer stops at it. Otherwise the loop has no iterations, as with
-    a stride of 1.
+    With a negative stride a `range` would count the other way. A C loop instead never ends if it is
+    entered at all, that is if `low < high`. The stride 0 stands for that case, and the tracer
+    reports it as an error. A loop that is not entered gets the stride 1, and so has no iterations.
     """
     line = stride.line
     zero = literal(0, line)

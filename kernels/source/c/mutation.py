@@ -1,7 +1,11 @@
 """Finds the variables that a piece of C code may change.
 
-A `Syntax` is a node of clang's tree, and its `parts` are its operands. A variable is given by the
-node of its declaration, which is the same object for every use of the variable.
+The C front end asks this to learn whether a loop's bounds are fixed, whether a parameter is
+modified, and whether a variable needs an address.
+
+A `Syntax` is a node of clang's tree. Its `kind` is libclang's name for it, such as "DECL_REF_EXPR"
+for the use of a name, and its `parts` are its operands. A variable is identified by the node of its
+declaration, which `referenced` gives for every use.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,15 +15,16 @@ from .clang import Syntax
 
 
 def is_passed_by_address(parameter_type: CType) -> bool:
-    """Returns whether a parameter is a reference that the lowering passes as a pointer.
+    """Returns whether a parameter is a C++ reference that is lowered to a pointer.
 
-    A reference to a constant number or to a struct is passed as a copy instead. A function that
-    assigns to the members of such a struct is refused.
+    `float &` and `const float4 &` are lowered to pointers. `const float &` and a reference to a
+    struct are lowered to copies.
     """
     referent = parameter_type.element
     if parameter_type.kind != "reference" or not referent or referent.kind == "struct":
         return False
-    return referent.has_items or not referent.is_const  # an array or a vector has items
+    is_array_or_vector = referent.has_items
+    return is_array_or_vector or not referent.is_const
 
 
 def changed_variables(*code: Syntax) -> set[Syntax]:
@@ -31,8 +36,9 @@ def assigned_variables(*code: Syntax) -> set[Syntax]:
     """Returns the variables that the code assigns to, as a whole or in one member."""
     targets = []
     for node in _walk_all(code):
-        is_struct_assignment = node.name == "operator=" and node.parts
-        # An update is `+=`, `++` or the like.
+        # clang shows the assignment of a whole struct as a call of `operator=`.
+        is_struct_assignment = node.name == "operator=" and bool(node.parts)
+        # `is_update` is true for `+=`, `++` and the like.
         if node.operator == "=" or node.is_update or is_struct_assignment:
             targets.append(node.parts[0])
     return _variables_of(targets)
@@ -63,7 +69,7 @@ def _walk_all(code: Iterable[Syntax]) -> Iterator[Syntax]:
 
 
 def _variables_of(lvalues: Iterable[Syntax]) -> set[Syntax]:
-    """Returns `v` for each lvalue `v` or `v.member`. Others, such as `v[i]`, add nothing."""
+    """Returns the variable `v` of each lvalue `v` or `v.member`, and ignores `v[i]` or `*v`."""
     variables = set()
     for lvalue in lvalues:
         node = lvalue.unwrapped  # without parentheses and implicit conversions

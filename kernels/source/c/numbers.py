@@ -1,7 +1,11 @@
 """Builds C's arithmetic and conversions out of the typed tree's operations.
 
+The lowering of C's expressions calls these functions. `call(name, line, *operands)` builds the
+tree's node for an operation such as "add", and `literal` builds a constant.
+
 The tree computes with 64-bit integers. So a result of a narrower C type is wrapped round to that
-type's width, wherever the difference could show.
+type's width, wherever the difference could show. For two `int`s, `a * b` becomes `wrap_int32(a *
+b)`.
 """
 
 from dataclasses import replace
@@ -31,7 +35,7 @@ _COMPARISONS = {
     "==": "equal",
     "!=": "unequal",
 }
-_OVERFLOWING = {"+": "add", "-": "subtract", "*": "multiply", "<<": "shift_left"}
+_MAY_OVERFLOW = {"+": "add", "-": "subtract", "*": "multiply", "<<": "shift_left"}
 _BITWISE = {"&": "bit_and", "|": "bit_or", "^": "bit_xor", ">>": "shift_right"}
 _SIGNED_DIVISIONS = {"/": "truncated_divide", "%": "truncated_remainder"}
 _UNSIGNED_DIVISIONS = {"/": "floor_divide", "%": "floor_remainder"}
@@ -62,11 +66,12 @@ def typed_constant(value: int | float, c_type: CType, line: int, name: str = "")
     """Builds a constant of a C type. `name` is the macro or the `const` that the author wrote."""
     if c_type.kind == "float":
         return cast(literal(float(value), line), register_type(c_type))
-    exact = bool(value) if c_type.kind == "bool" else int(value)
-    return replace(literal(exact, line), name=name)
+    number = bool(value) if c_type.kind == "bool" else int(value)
+    return replace(literal(number, line), name=name)
 
 
 def cast(value: Expression, to: ElementType) -> Expression:
+    """Wraps a value in an explicit cast, unless it has the type `to` already."""
     return value if value.type == to else Cast(value.line, to, value, implicit=False)
 
 
@@ -87,16 +92,19 @@ def fold(operation: str, *operands: Expression) -> Expression:
     divides_by_zero = operation in _DIVISION_NAMES and values[-1] == 0
     if None in values or unfolded.type != INT64 or divides_by_zero:
         return unfolded
-    # An operation's `meaning` is the Python function that computes it. The result is wrapped round
-    # to a signed 64-bit integer, for which MAX_INTEGER is 2**63.
-    exact = int(named(operation).meaning(*values))
-    value = (exact + MAX_INTEGER) % (2 * MAX_INTEGER) - MAX_INTEGER
+    compute = named(operation).meaning  # the Python function that implements the operation
+    value = _wrapped_to_int64(int(compute(*values)))
     if operation in _WRAP_NAMES and value == values[0]:
-        return operands[0]
+        return operands[0]  # the wrap changes nothing, so the constant keeps its name
     uses_names = any(
         isinstance(operand, Constant) and (operand.name or operand.formula) for operand in operands
     )
     return replace(literal(value, unfolded.line), formula=unfolded if uses_names else None)
+
+
+def _wrapped_to_int64(number: int) -> int:
+    """Wraps a number round to the range from -MAX_INTEGER to MAX_INTEGER - 1, which is int64's."""
+    return (number + MAX_INTEGER) % (2 * MAX_INTEGER) - MAX_INTEGER
 
 
 def plus(left: Expression, right: Expression) -> Expression:
@@ -110,12 +118,14 @@ def plus(left: Expression, right: Expression) -> Expression:
 
 def wrapped(value: Expression, c_type: CType) -> Expression:
     """Wraps a 64-bit integer round to the range of a C integer type."""
-    is_special_register = isinstance(value, Call) and not value.arguments  # such as threadIdx.x
+    # An operation with no operands is a special register such as threadIdx.x, which needs no wrap.
+    is_special_register = isinstance(value, Call) and not value.arguments
     if c_type.bytes == 8 or is_special_register:
         return value
     if c_type.bytes == 4:
         return fold(f"wrap_{c_type.kind}32", _without_wrap(value))
-    return cast(cast(value, memory_type(c_type)), INT64)
+    narrowed = cast(value, memory_type(c_type))  # to a `char` or a `short`
+    return cast(narrowed, INT64)
 
 
 def _is_wrap(value: Expression) -> TypeGuard[Call]:
@@ -123,6 +133,7 @@ def _is_wrap(value: Expression) -> TypeGuard[Call]:
 
 
 def _without_wrap(value: Expression) -> Expression:
+    """Returns the `x` of `wrap_int32(x)` or `wrap_uint32(x)`, and any other value unchanged."""
     return value.arguments[0] if _is_wrap(value) else value
 
 
@@ -131,8 +142,9 @@ def converted(value: Expression, source: CType, target: CType) -> Expression:
     if source == target:
         return value
     integer = integer_value(value)
-    # A bare integer becomes a float constant. A named one keeps its name, under a cast.
-    if target.kind == "float" and integer is not None and not getattr(value, "name", ""):
+    # The literal `2` becomes `2.0`. A constant such as `TILE` is cast instead, to keep its name.
+    has_name = isinstance(value, Constant) and bool(value.name)
+    if target.kind == "float" and integer is not None and not has_name:
         return typed_constant(integer, target, value.line)
     result = cast(value, register_type(target))
     if target.is_integer and not _always_fits(source, target):
@@ -144,25 +156,28 @@ def _always_fits(source: CType, target: CType) -> bool:
     """Returns whether a conversion to the integer type `target` never needs to wrap round."""
     if source.kind == "bool":
         return True
-    return source.bytes < target.bytes and (target.kind == "int" or source.kind == "uint")
+    keeps_sign = target.kind == "int" or source.kind == "uint"
+    return source.bytes < target.bytes and keeps_sign
 
 
 def arithmetic(operator: str, left: Expression, right: Expression, common: CType) -> Expression:
     """Builds `left operator right`. Both operands have been converted to the type `common`."""
     if operator in _COMPARISONS:
-        if common.kind == "uint" and common.bytes == 8:  # held as signed, but compared as unsigned
+        if common.kind == "uint" and common.bytes == 8:
+            # The tree holds a `size_t` as an int64, in which the largest values look negative.
             left = cast(left, UINT64)
             right = cast(right, UINT64)
         return call(_COMPARISONS[operator], left.line, left, right)
     if common.kind == "float":
         return call(FLOAT_OPERATIONS[operator], left.line, left, right)
-    if operator in _OVERFLOWING:
+    if operator in _MAY_OVERFLOW:
         if common.bytes == 4:
-            # These operations commute with wrapping, so one wrap of the result is enough.
+            # wrap(wrap(a) + wrap(b)) equals wrap(a + b), so the operands need no wraps.
+            # The same holds for `-`, for `*` and for the left side of `<<`.
             left = _without_wrap(left)
             if operator != "<<":
                 right = _without_wrap(right)
-        return wrapped(fold(_OVERFLOWING[operator], left, right), common)
+        return wrapped(fold(_MAY_OVERFLOW[operator], left, right), common)
     if operator in _BITWISE:
         return fold(_BITWISE[operator], left, right)
     divisions = _UNSIGNED_DIVISIONS if common.kind == "uint" else _SIGNED_DIVISIONS

@@ -1,7 +1,8 @@
 """What a C expression is lowered to: a value (an rvalue), or a place that holds one (an lvalue).
 
-The typed tree has no pointers or structs. So a pointer is split into an array and an offset, and a
-struct into its members. The tree expressions that a value is split into are called its leaves.
+The whole C front end works on these. The typed tree has no pointers or structs. So a pointer is
+split into an array and an offset, and a struct into its members. The tree expressions that a value
+is split into are called its *leaves*: those of `A + 4` are the array `A` and the offset `4`.
 """
 
 import math
@@ -16,7 +17,7 @@ from ...tree.types import Array
 from .c_types import CType
 from .numbers import fold, plus
 
-# An Expression, a Pointer, a list of values for a struct or a vector, or None for `void`.
+# An Expression, a Pointer, a list of the members of a struct or a float4, or None for `void`.
 Value = Any
 # A Variable, a PointerVariable, a Pointer to a place in memory, or a list of places for a struct.
 Place = Any
@@ -33,7 +34,8 @@ class Pointer:
     array: Expression
     offset: Expression  # from the array's start, in elements
     shape: tuple[int, ...] = ()  # the array's declared dimensions; empty if they are unknown
-    # The subscripts so far, as in `tile[row]`. They are None after any other pointer arithmetic.
+    # The subscripts applied so far: `(row,)` for `tile[row]`. They let `tile[row][col]` keep its
+    # two indices in the tree. After other pointer arithmetic they are None, and `offset` is used.
     indices: tuple[Expression, ...] | None = None
 
     @property
@@ -42,18 +44,22 @@ class Pointer:
         return self.array.type
 
     def advanced(self, count: Expression, pointee: CType) -> "Pointer":
-        """Returns `pointer + count`. After a cast, `pointee` is not the array's element type."""
-        # `count` is scaled to the array's elements. `fold` builds an operation, or folds constants.
+        """Returns `pointer + count`, for a pointer to the C type `pointee`.
+
+        `offset` counts the array's elements, so `count` is scaled if `pointee` has another size.
+        For a `float4 *` into an array of floats, it is multiplied by 4.
+        """
+        # `fold` builds the tree's node for an operation, or computes it if it has only constants.
         element_bytes = self.array_type.element.bytes
         if pointee.bytes < element_bytes:
-            per_element = element_bytes // max(pointee.bytes, 1)
-            count = fold("floor_divide", count, literal(per_element, count.line))
+            pointees_per_element = element_bytes // max(pointee.bytes, 1)
+            count = fold("floor_divide", count, literal(pointees_per_element, count.line))
         elif pointee.bytes > element_bytes:
             count = fold("multiply", count, literal(pointee.bytes // element_bytes, count.line))
         return replace(self, offset=plus(self.offset, count), indices=None)
 
     def subscripted(self, index: Expression, item_type: CType) -> "Pointer":
-        """Returns the place `pointer[index]`, and records an index into the next dimension."""
+        """Returns the place `pointer[index]`, with `index` added to `indices` if possible."""
         item = self.advanced(index, item_type)
         if self.indices is None or len(self.indices) >= len(self.shape):
             return item
@@ -71,7 +77,8 @@ class Pointer:
             indices = self._indices_from_offset(line)
         label = self.array.name if isinstance(self.array, Variable) else ""
         element_type = self.array_type.element
-        # `label` names the array in messages. `wraps=False` makes a negative index out of bounds.
+        # `label` names the array in messages. With `wraps=False`, a negative index is out of
+        # bounds, and does not count from the end as in Python.
         return nodes.Index(line, element_type, self.array, indices, wraps=False, label=label)
 
     def _indices_from_offset(self, line: int) -> tuple[Expression, ...]:
@@ -117,9 +124,10 @@ def map_leaves(value: Value, transform: Callable[[Expression], Expression]) -> V
 
 
 def layout(value: Value) -> object:
-    """Returns a key that is equal for two values if one variable or parameter can hold either.
+    """Returns a key that is equal for two values if the same variables can hold either.
 
-    The key is made of the leaves' types and each array's dimensions after the first.
+    The key is made of the leaves' types and each array's dimensions after the first. Pointers into
+    `float a[4][8]` and `float b[2][8]` have the same key, if both arrays are in the same memory.
     """
     if isinstance(value, Pointer):
         return value.array_type, value.shape[1:]
@@ -129,6 +137,7 @@ def layout(value: Value) -> object:
 
 
 def as_pointer(value: Value) -> Pointer:
+    """Returns the value if it is a `Pointer`, and otherwise raises an error for the user."""
     if not isinstance(value, Pointer):
         raise Refusal("Only a pointer into an array or a matrix is supported here.")
     return value

@@ -1,7 +1,12 @@
-"""Lowers C's statements and local declarations to the typed tree. loops.py has the loops.
+"""Lowers C's statements and local declarations to the typed tree. The base class lowers the loops.
 
-A `Syntax` is a node of clang's tree, and its `parts` are the expressions and statements in it.
-places.py defines values, places (lvalues), and the leaves that a pointer or a struct is split into.
+A `Syntax` is a node of clang's tree. Its `kind` is libclang's name for it, and its `parts` are the
+expressions and statements in it. `unwrapped` skips parentheses and implicit conversions, and a
+declaration's `canonical` node is its key in sets and dictionaries.
+
+The base classes lower an expression for its `value` (an rvalue), its `place` (an lvalue) or its
+side `effect`, and `emit` appends a statement to the current block. The tree has no pointers or
+structs, so they are split into several tree expressions, called the value's *leaves*.
 """
 
 from ...refusal import Refusal
@@ -19,6 +24,7 @@ from .expressions import (
 from .loops import LoopLowering
 from .places import Pointer, Value, layout, leaves
 
+# The statements and declarations that do nothing at run time.
 _KINDS_WITHOUT_CODE = {
     "NULL_STMT",
     "TYPEDEF_DECL",
@@ -29,6 +35,7 @@ _KINDS_WITHOUT_CODE = {
     "ENUM_DECL",
     "STRUCT_DECL",
 }
+# `nullptr`, `0` and `NULL`, as the initialiser of a pointer.
 _NULL_POINTER_KINDS = ("CXX_NULL_PTR_LITERAL_EXPR", "INTEGER_LITERAL", "GNU_NULL_EXPR")
 
 
@@ -57,7 +64,7 @@ class StatementLowering(LoopLowering):
             case "COMPOUND_STMT":
                 for part in node.parts:
                     self.statement(part)
-            case "UNEXPOSED_STMT":  # a loop under a #pragma, whose arguments are the earlier parts
+            case "UNEXPOSED_STMT":  # `#pragma unroll 4` and its loop, which is the last part
                 if node.parts:
                     self.statement(node.parts[-1])
             case "IF_STMT":
@@ -76,7 +83,7 @@ class StatementLowering(LoopLowering):
                 self._return(node)
             case kind if "STMT" in kind:
                 raise unsupported(node)
-            case _:
+            case _:  # an expression that is used as a statement
                 self.effect(node)
 
     def _if(self, node: Syntax) -> None:
@@ -86,7 +93,8 @@ class StatementLowering(LoopLowering):
         if declares_variable:
             raise unsupported(node)
         # `constant` is the test's value if clang can compute it, and otherwise None.
-        if test.constant is None or not names_only_constants(test):
+        is_constant_test = test.constant is not None and names_only_constants(test)
+        if not is_constant_test:
             condition = self.condition(test)
             blocks = [self.block(branch) for branch in branches]
             self.emit(nodes.If(line, condition, *blocks))
@@ -113,15 +121,17 @@ class StatementLowering(LoopLowering):
         initialiser = _initialiser_of(variable)
         if variable.type.kind == "reference" and initialiser:
             place = self.place(initialiser)
-            if isinstance(place, Pointer):  # the reference stays put if its subscripts change
+            if isinstance(place, Pointer):
+                # The address is copied, so that after `float &x = a[i]` a new i does not move x.
                 place = self.snapshot(place)
             self.places[variable.canonical] = place
         elif variable.is_shared or variable.type.kind == "array":
             self._array_declaration(variable, initialiser)
         else:
-            self._plain_declaration(variable, initialiser)
+            self._non_array_declaration(variable, initialiser)
 
     def _array_declaration(self, variable: Syntax, initialiser: Syntax | None) -> None:
+        """Declares an array, or a `__shared__` scalar, which is held as an array of length 1."""
         c_type = variable.type
         # The dimensions as the author spelled them, so that the tree keeps names such as `BM`.
         sizes = [self.value(part) for part in variable.parts if part.type.is_number]
@@ -129,11 +139,11 @@ class StatementLowering(LoopLowering):
         array = self.allocate(variable.name, c_type, space, sizes)
         self.places[variable.canonical] = array
         if initialiser and space == "local":
-            self.write_zeros(array, c_type)
+            self.write_zeros(array, c_type)  # in C, the items that the list leaves out are 0
             if not _has_only_zeros(initialiser):
                 self.write_items(array, c_type, self.initial_value(initialiser, c_type))
 
-    def _plain_declaration(self, variable: Syntax, initialiser: Syntax | None) -> None:
+    def _non_array_declaration(self, variable: Syntax, initialiser: Syntax | None) -> None:
         """Declares a number, a pointer, a vector or a struct."""
         line = self.line
         c_type = variable.type
@@ -148,7 +158,7 @@ class StatementLowering(LoopLowering):
             is_null = c_type.kind == "pointer" and initialiser.unwrapped.kind in _NULL_POINTER_KINDS
             if not is_null:
                 value = self.initial_value(initialiser, c_type)
-        self.line = line
+        self.line = line  # lowering the initialiser may have moved to a later line
         place = self.declare(variable.name, c_type, needs_address=declaration in self.addressed)
         self.places[declaration] = place
         if value is None:
@@ -163,6 +173,8 @@ def _initialiser_of(variable: Syntax) -> Syntax | None:
         return None
     last_part = variable.parts[-1]
     inner = last_part.unwrapped
+    # The last part need not be an initialiser. In `float a[8]` it is the size, and in `float4 v`
+    # it is a call of the default constructor, which clang has added.
     is_array_size = variable.type.kind == "array" and inner.kind != "INIT_LIST_EXPR"
     is_implicit_constructor = (
         inner.kind == "CALL_EXPR" and not inner.parts and "(" not in variable.text
@@ -177,4 +189,5 @@ def _has_only_zeros(initialiser: Syntax) -> bool:
 
 
 def _mentions(expression: Syntax, declaration: Syntax) -> bool:
+    """Returns whether an expression uses the variable that `declaration` declares."""
     return any(node.referenced is declaration for node in expression.walk())

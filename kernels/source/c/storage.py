@@ -1,7 +1,15 @@
 """The base class of the lowering of a C function: its variables, and their loads and stores.
 
-places.py defines the values and the places (C's rvalues and lvalues) that this class works on. A
-value's *leaves* are the tree expressions that a pointer or a struct is split into.
+Subclasses add expressions, calls and statements. The typed tree has no pointers or structs, so:
+
+- A `Value` (an rvalue) is a tree expression for a number, a `Pointer` made of an array and an
+  offset, or a list of the members of a struct or a vector. A *vector* is a float2 or a float4.
+- A `Place` (an lvalue) is a `Variable`, a `PointerVariable`, a `Pointer` to an element in memory,
+  or a list of the places of a struct's members.
+- A value's *leaves* are the tree expressions in it.
+
+`register_type` gives the tree's type for a C variable, and `memory_type` that for an array's
+element. They differ for integers, which are 64 bits wide in a variable.
 """
 
 import itertools
@@ -46,7 +54,8 @@ class StorageLowering:
         self.statements: list[nodes.Statement] = []  # of the block that is being built
         self.places: dict[Syntax, Place] = {}  # by the node of the C variable's declaration
         self.names_in_scope: set[str] = set()
-        # An array's name stays taken after its scope ends, since a variable holds only one array.
+        # Unlike a number's name, an array's is never reused after its C scope ends, because the
+        # tracer cannot let one variable hold different arrays in different threads.
         self.array_names: set[str] = set()
 
     def emit(self, statement: nodes.Statement) -> None:
@@ -57,7 +66,7 @@ class StorageLowering:
 
     @contextmanager
     def new_block(self) -> Iterator[list[nodes.Statement]]:
-        """Diverts the statements that are emitted meanwhile to a new list, which it yields."""
+        """Yields a new list, which receives the statements that are emitted inside the `with`."""
         outer = self.statements
         self.statements = []
         try:
@@ -78,7 +87,7 @@ class StorageLowering:
         return name
 
     def _is_taken(self, name: str) -> bool:
-        # The tree may be printed as Numba, so the names that mean something in Python are out too.
+        # The tree may be printed as Numba, so Python's keywords and library names are taken too.
         is_reserved = name in USUAL_NAMES or keyword.iskeyword(name)
         return is_reserved or name in self.names_in_scope or name in self.array_names
 
@@ -107,36 +116,46 @@ class StorageLowering:
     ) -> Pointer:
         """Emits the allocation of a shared or local array. A scalar gets an array of length 1.
 
-        `written_sizes` are the dimensions as the author wrote them, which keep names such as `BM`.
+        `written_sizes` are the dimensions as the author wrote them. One with the right value is
+        used in place of a literal, so that the tree can be printed with `BM` and not 128.
         """
         shape = _shape_of(c_type)
         element = c_type.innermost
-        # `extern __shared__ char buffer[]` is only ever used through a cast to floats.
-        # Such an array, declared with `[]`, has a length of 0.
+        # An array that is declared with `[]` has the length 0. If it is an array of bytes, as in
+        # `extern __shared__ char buffer[]`, it is taken to hold floats, as kernels cast it to that.
         is_byte_buffer = shape == (0,) and element.bytes == 1
         element_type = FLOAT32 if is_byte_buffer else memory_type(element)
         if 0 in shape:  # dynamic shared memory
             shape = ()
             sizes: list[Expression] = [literal(0, self.line)]
         else:
-            sizes = [self._size_as_written(length, written_sizes) for length in shape or (1,)]
+            lengths = shape or (1,)
+            sizes = [self._size_as_written(length, written_sizes) for length in lengths]
         array_type = Array(element_type, len(sizes), space)
         size = sizes[0] if len(sizes) == 1 else nodes.pack(self.line, *sizes)
         array = self.new_variable(name, array_type)
         self.assign(
             array, nodes.Allocate(self.line, array_type, array.name, size, _ARRAY_ALIGNMENT)
         )
-        return Pointer(array, literal(0, self.line), shape, indices=() if shape else None)
+        offset = literal(0, self.line)
+        if not shape:
+            return Pointer(array, offset)
+        return Pointer(array, offset, shape, indices=())  # `indices` will collect the subscripts
 
     def _size_as_written(self, length: int, written_sizes: Sequence[Expression]) -> Expression:
+        """Returns the first of `written_sizes` whose value is `length`, or else a literal."""
         for size in written_sizes:
             if integer_value(size) == length:
                 return size
         return literal(length, self.line)
 
     def declare(self, name: str, c_type: CType, *, needs_address: bool = False) -> Place:
-        """Makes the place for a local variable. A number that needs an address lies in an array."""
-        if c_type.has_items or (needs_address and c_type.is_number):
+        """Makes the place for a local variable.
+
+        Only an array has an address in the tree, so a number with `needs_address` is put in one.
+        """
+        is_array_or_vector = c_type.has_items
+        if is_array_or_vector or (needs_address and c_type.is_number):
             return self.allocate(name, c_type, "local")
         if c_type.kind == "struct":
             return [
@@ -149,6 +168,7 @@ class StorageLowering:
         return self.new_variable(name, register_type(c_type))
 
     def new_offset_variable(self, pointer_name: str) -> Variable:
+        """Makes the variable for a pointer's offset into its array: `p_at` for the pointer `p`."""
         return self.new_variable(f"{pointer_name}_at", INT64)
 
     def element(self, place: Pointer, c_type: CType) -> nodes.Index:
@@ -202,6 +222,7 @@ class StorageLowering:
             self.assign(self.element(place, c_type), value)
 
     def _write_pointer(self, variable: PointerVariable, c_type: CType, value: Pointer) -> None:
+        """Emits the assignment of a pointer. The first assignment fixes the type of its array."""
         if not variable.array:
             variable.array = Variable(self.line, value.array.type, variable.name)
             variable.shape = value.shape
@@ -230,7 +251,10 @@ class StorageLowering:
         self.assign(whole_array, typed_constant(0, c_type.innermost, self.line))
 
     def write_uninitialised(self, place: Place) -> None:
-        """Sets a variable that has no initialiser. A float gets NaN, so that a use of it shows."""
+        """Sets a variable that has no initialiser: an integer to 0, and a float to NaN.
+
+        The NaN spreads to any result that uses the variable, which exposes the missing initialiser.
+        """
         members = place if isinstance(place, list) else [place]
         for member in members:
             if isinstance(member, Variable) and isinstance(member.type, ElementType):

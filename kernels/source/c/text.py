@@ -1,4 +1,8 @@
-"""Finds the CUDA C in a pasted text, and edits it for the parser. Every line keeps its number."""
+"""Finds the CUDA C in a user's text, and edits it before clang parses it.
+
+`c_in` extracts the C. The C front end then blanks its comments, writes the user's values into its
+macros and constants, and rewrites its `<<<...>>>` launches. No edit changes a line's number.
+"""
 
 import ast
 import re
@@ -15,13 +19,13 @@ from ..wrapping import without_colab_commands, without_markdown
 _LITERAL_OR_COMMENT = re.compile(
     r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.S
 )
-# Matches `kernel<template><<<configuration>>>(`. The bounds keep the search fast on any input.
+# Matches `kernel<template><<<configuration>>>(`. The limits on length keep the search fast.
 _LAUNCH = re.compile(
     r"\b(?:\w+::){0,8}(?P<kernel>\w+)\s*(?:<(?P<template>[^;{}<>]{0,500})>)?"
     r"\s*<<\s*<(?P<configuration>[^;{}]{0,999}?)>\s*>>\s*\("
 )
 _BRACKET_OR_SEPARATOR = re.compile(r"[(\[{)\]},;]")
-# Each sign is a pattern whose presence suggests what kind of code a text holds.
+# Patterns whose presence suggests what kind of code a text holds.
 _SIGN_OF_C = re.compile(r"__global__|#include|(thread|block)Idx[^\n]*;")
 _SIGN_OF_DEVICE_CODE = re.compile(r"__(global|device)__|#\s*define")
 _SIGN_OF_PYTHON = re.compile(r"^[ \t]*(def \w+\(.*|import \w.*|from [\w.]+ import .*)$", re.M)
@@ -48,6 +52,7 @@ def c_in(text: str) -> str:
         text = without_markdown(text)
         module = parse(text)  # as Python, which fails for a text that is all C
     except Refusal:
+        # The text is either C, or Python with a syntax error, which the Numba front end reports.
         is_broken_python = _SIGN_OF_PYTHON.search(_drop_comments(text))
         return "" if is_broken_python else without_colab_commands(text)
     if _SIGN_OF_NUMBA.search(text):
@@ -65,14 +70,16 @@ def _c_in_strings(module: ast.Module, line_count: int) -> str:
         if _SIGN_OF_DEVICE_CODE.search(code):
             start = string.lineno - 1
             end = string.end_lineno or string.lineno
-            lines[start:end] = _fitted(code.split("\n"), line_count=end - start)
+            # Escapes such as `\n` can give a string more lines, or fewer, than it has in the file.
+            lines[start:end] = _fitted_to_line_count(code.split("\n"), line_count=end - start)
     return "\n".join(lines)
 
 
-def _fitted(lines: list[str], line_count: int) -> list[str]:
+def _fitted_to_line_count(lines: list[str], line_count: int) -> list[str]:
     """Returns exactly `line_count` lines, by adding blank ones or by joining the last ones."""
     if len(lines) <= line_count:
         return lines + [""] * (line_count - len(lines))
+    # Comments are dropped, since a `//` would hide the lines that are joined after it.
     last_line = " ".join(_drop_comments(line) for line in lines[line_count - 1 :])
     return [*lines[: line_count - 1], last_line]
 
@@ -92,8 +99,8 @@ def _strings(node: ast.AST) -> Iterator[ast.JoinedStr | ast.Constant]:
 def _with_placeholders_filled(string: ast.JoinedStr | ast.Constant, scope: Scope) -> str:
     """Returns a Python string's text, with its placeholders replaced.
 
-    An f-string's `{TILE}` becomes the value of TILE if that is known. Otherwise it becomes the name
-    TILE, as `%(TILE)s` always does, so that the user can give it a value as a macro.
+    An f-string's `{TILE}` becomes the value of TILE if that is a constant, and otherwise the name
+    TILE. `%(TILE)s` always becomes the name. The user can then set that name as a macro.
     """
     if isinstance(string, ast.Constant):
         return re.sub(r"%\((\w+)\)[sd]", r"\1", str(string.value)).replace("%%", "%")
@@ -122,7 +129,11 @@ def without_comments(code: str) -> str:
 
 
 def with_values(code: str, values: Mapping[str, object]) -> tuple[str, set[str]]:
-    """Gives macros and constants new values. Returns the code, and the names that it defines."""
+    """Rewrites the definitions of macros and constants, so that they have the given values.
+
+    With `{"TILE": 8}`, `#define TILE 32` becomes `#define TILE 8`. Returns the new code, and the
+    names in `values` for which the code has a definition.
+    """
     defined = set()
     for name, value in values.items():
         code, count = _with_value(code, name, value)
@@ -132,8 +143,10 @@ def with_values(code: str, values: Mapping[str, object]) -> tuple[str, set[str]]
 
 
 def _with_value(code: str, name: str, value: object) -> tuple[str, int]:
-    """Rewrites each `#define name` and `const name =`. Returns the code, and how many it found."""
+    """Gives one name a new value. Returns the code, and how many definitions were rewritten."""
     name = re.escape(name)
+    # Each pattern matches a whole definition, and its group 1 is the part before the value:
+    # `#define TILE` in a macro without parameters, and `const int TILE =` in a constant.
     macro = rf"(?m)^([ \t]*#[ \t]*define[ \t]+{name})(?![\w(]).*$"
     constant = rf"(\b(?:const|constexpr)\b[^;(){{}}<>]{{0,200}}?\b{name}\s*=)(?!=)[^;,\n]*"
 
@@ -151,18 +164,20 @@ def launch_marker(kernel: str) -> str:
 
 
 def with_plain_launches(code: str) -> str:
-    """Rewrites each `<<<...>>>` launch as ordinary calls, which host.py reads.
+    """Rewrites each `<<<...>>>` launch as ordinary calls, for the reader of host code to find.
 
-    `mm<<<grid, block>>>(A)` becomes `do { __launch("mm"); __part(1, 0, (grid)); ... } while (0)`,
-    with one `__part(LaunchPart, position, expression)` for each item. clang drops a statement
-    that has an error, so this way one broken item does not hide the others.
+    `mm<<<grid, block>>>(A)` becomes `do { __launch("mm"); __part(1, 0, (grid)); ... } while (0)`.
+    Each item of the launch gets a call `__part(list, position, expression)`, where `list` is a
+    `LaunchPart`. The calls are separate statements because clang drops a statement that has an
+    error, and one broken item should not hide the others.
     """
     pieces = []
     copied_up_to = 0
     for launch in _LAUNCH.finditer(code):
-        if launch.start() < copied_up_to:
+        if launch.start() < copied_up_to:  # it lies in the arguments of the previous launch
             continue
         arguments, end = _split_list(code, launch.end())
+        # `_split_list` needs a closing bracket, which the pattern's two groups lack.
         template, _ = _split_list((launch["template"] or "") + ")", start=0)
         configuration, _ = _split_list(launch["configuration"] + ")", start=0)
         part_calls = (
@@ -181,6 +196,7 @@ def with_plain_launches(code: str) -> str:
 
 
 def _part_calls(part: LaunchPart, items: list[str]) -> str:
+    """Returns a `__part(...)` statement for each item of one of a launch's lists, on one line."""
     calls = []
     for position, item in enumerate(items):
         if item.strip():
