@@ -1,0 +1,142 @@
+"""What a run of host code did to memory and asked of the GPU, as a list of steps in order.
+
+The interpreters only record. Whether a copy is too short or goes the wrong way is for the judge to
+say, from these steps.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Literal, Protocol
+
+from .values import Argument, Buffer, Definition, Pointer, Scalar, Unknown
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """A new buffer, which holds garbage until a later step writes to it."""
+
+    line: int
+    buffer: Buffer
+
+
+@dataclass(frozen=True)
+class Write:
+    """The host, or a library, stores values in a buffer: a loop, `memset` or `np.zeros`, say."""
+
+    line: int
+    target: Pointer  # the first byte that is written
+    bytes: int | None  # from there to the end of the last element written; None if unknown
+    is_zero: bool = False  # every value is 0
+    sources: tuple[Buffer, ...] = ()  # the buffers that the values were computed from
+    by_host_code: bool = True  # false for `cudaMemset` or a library call that runs on the GPU
+    is_certain: bool = True  # false for an unknown function, which may not write to it at all
+
+
+@dataclass(frozen=True)
+class Read:
+    """The host uses a buffer's values: it prints, compares or returns them, say."""
+
+    line: int
+    source: Pointer
+    by_host_code: bool = True  # false if the buffer is only returned, or given to unknown code
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A copy of elements in their order in memory, as by `cudaMemcpy`, `to_device` or `astype`."""
+
+    line: int
+    target: Pointer | Unknown
+    source: Pointer | Unknown
+    bytes: Scalar | None  # None for the whole source, as in Python, or for an unknown count
+    # The direction that a call of `cudaMemcpy` states, such as "HostToDevice". Otherwise "".
+    stated_direction: str = ""
+    converts: bool = False  # values are converted to the target's type, and not copied as bytes
+    # The copy is of a 2D array, and puts its elements in the other order in memory, as
+    # `np.asfortranarray(x)` and `x.T.copy()` do.
+    reordering: Literal["", "to column-major", "transposed"] = ""
+
+
+@dataclass(frozen=True)
+class KernelLaunch:
+    """One launch of a kernel that the text defines or declares."""
+
+    line: int  # the first line of the launch
+    kernel: str  # as `parameter_counts` of the language's front end names it
+    # One to three sides each, x first. C has converted them to integers. Python has not.
+    grid: tuple[Scalar | Unknown, ...]
+    block: tuple[Scalar | Unknown, ...]
+    shared_bytes: Scalar | Unknown
+    # By the kernel's parameter. The member `width` of a struct parameter `A` is "A_width".
+    arguments: Mapping[str, Argument]
+    # The numbers that the kernel or its device functions read by name from outside: macros,
+    # globals, template parameters and closures. A template's type is its C name, as "float".
+    constants: Mapping[str, Scalar | Unknown | str] = field(default_factory=dict)
+    shared_limit: int | None = None  # the dynamic shared bytes that the host has opted in to
+
+
+@dataclass(frozen=True)
+class Synchronisation:
+    """The host waits until the GPU has finished all earlier work."""
+
+    line: int
+
+
+@dataclass(frozen=True)
+class Release:
+    """A buffer is freed."""
+
+    line: int
+    buffer: Buffer
+
+
+@dataclass(frozen=True)
+class HostProduct:
+    """The host multiplies two arrays itself, as in `a @ b.T`. This says which is on the left."""
+
+    line: int
+    left: Pointer
+    right: Pointer
+
+
+Step = Allocation | Write | Read | Copy | KernelLaunch | Synchronisation | Release | HostProduct
+
+
+class Ending(Enum):
+    """How a run of host code ended."""
+
+    FINISHED = auto()
+    DECLINED = auto()  # it stopped itself, by an assertion, a `raise` or an exit with an error
+    CRASHED = auto()  # the language or the library would certainly raise an error there
+    WONT_COMPILE = auto()  # nvcc would certainly refuse the host code
+    TOO_LONG = auto()  # the interpreter reached its limit of steps
+
+
+@dataclass
+class HostRun:
+    """One run of host code, from one entry point and with one choice of sizes."""
+
+    steps: list[Step] = field(default_factory=list)
+    definitions: list[Definition] = field(default_factory=list)  # the first of each key, in order
+    ending: Ending = Ending.FINISHED
+    line: int = 0  # where it ended, unless it finished
+    reason: str = ""  # for CRASHED and WONT_COMPILE, a sentence for the user that names the cause
+
+    @property
+    def launches(self) -> list[KernelLaunch]:
+        return [step for step in self.steps if isinstance(step, KernelLaunch)]
+
+
+class Host(Protocol):
+    """The host code of one text, parsed once and ready to be run many times."""
+
+    def entries(self, kernel: str) -> list[str]:
+        """Names the places from which a run may reach a launch of `kernel`, the outermost first.
+
+        The first is `main`, or Python's top level, if that leads to a launch. The last is the
+        function that holds the launch. The list is empty if the text never launches the kernel.
+        """
+
+    def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
+        """Interprets the code from `entry`. `values` replaces the values of definitions, by key."""

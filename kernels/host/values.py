@@ -1,0 +1,88 @@
+"""The values that both host interpreters compute with: numbers, buffers and pointers into them.
+
+A number remembers which of the program's integer definitions it was computed from. That is how the
+judge learns which definitions are the sizes of the matrices, so that it can run the host again
+with other values for them.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal
+
+# The value of an integer that the program takes from outside, until the judge chooses another. The
+# usual tiles divide it, so that a host's own tests of its sizes pass.
+OPEN_VALUE = 256
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A place where an integer gets a name or enters the program, and the value that it got.
+
+    Examples are `#define N 1024`, `int rows = 2 * N`, a parameter, `atoi(argv[1])`, `x.shape[0]` of
+    an array from the caller, and the literal in `np.zeros(300)`.
+    """
+
+    key: str  # the same in every run, and after any edit of another line: "main.rows", say
+    name: str  # as the user would know it: "rows", "x.shape[0]" or "300"
+    line: int
+    value: int
+    is_open: bool = False  # it comes from outside, so the text has no value of its own for it
+    parents: frozenset["Definition"] = frozenset()  # all that it was computed from, at any depth
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """A known number, with every definition that it was computed from, at any depth."""
+
+    value: bool | int | float
+    definitions: frozenset[Definition] = frozenset()
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A value that only running the program would tell."""
+
+    line: int  # where it arose
+    what: str = ""  # the call or the name that gave it, such as "choose_block()"
+
+
+class Memory(Enum):
+    """Where a buffer lies."""
+
+    HOST = auto()
+    DEVICE = auto()
+    # Both sides may use it. That is CUDA's managed memory, and also a caller's buffer, since
+    # nothing says where that lies.
+    EITHER = auto()
+
+
+@dataclass(eq=False)
+class Buffer:
+    """One allocation. Two buffers are equal only if they are the same object."""
+
+    name: str  # of the first variable or parameter that held it, or "" if none has
+    line: int
+    memory: Memory
+    bytes: Scalar | None  # None if unknown, as for a pointer that the caller passes in
+    element: str = ""  # NumPy's name for the type of its elements, such as "float32", if known
+    # The sides with which an array of NumPy or PyTorch was made. C's buffers have none.
+    sides: tuple[Scalar, ...] = ()
+    is_callers: bool = False  # a parameter of the function at which the run started
+    is_read_only: bool = False  # a caller's `const` pointer
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """A place in a buffer: a pointer in C, or an array or a view of one in Python."""
+
+    buffer: Buffer
+    offset: int | None = 0  # in bytes; None if unknown
+    element: str = ""  # the type that it is read as, which a cast can make unlike the buffer's
+    sides: tuple[Scalar, ...] = ()  # of a Python array or view
+    # How a Python array's indices run through its buffer: "C" for row-major, "F" for column-major
+    # (as in `x.T` of a row-major x), and "strided" for any other view.
+    order: Literal["C", "F", "strided"] = "C"
+    is_transposed: bool = False  # its two indices are those of the buffer's array, exchanged
+
+
+Argument = Scalar | Pointer | Unknown
