@@ -5,7 +5,7 @@ from typing import Any as _Any
 
 __all__ = ["explain", "trace"]
 
-# They import the rest on demand, so that importing this package costs nothing.
+# Each function imports its implementation when it is called, so that `import tilescope` is fast.
 
 
 def trace(
@@ -18,10 +18,15 @@ def trace(
     shared_bytes: int = 0,
     **settings: _Any,
 ) -> _Any:
-    """Interprets a matrix product on the CPU. As a cell's last line, the result shows the player.
+    """Interprets a kernel on the CPU, checks it, and counts its memory accesses.
 
     `kernel` is a `@cuda.jit` function, a built-in kernel's name, or text in Numba or CUDA C.
-    `shape` is (M, N, K). The result has `correct`, `findings` and `counts`, as in `trace --json`.
+    `shape` is (M, N, K). `block`, `grid` and `shared_bytes` (of dynamic shared memory) describe the
+    launch, and `function` names the kernel in a text that has several. `settings` gives values to
+    the kernel's constants or parameters, as in `tile=4`.
+
+    The result has `correct`, `findings` and `counts`, as `tilescope trace --json` prints them. As
+    the last line of a notebook's cell, it shows an animation of the kernel.
     """
     from .viz.notebook.results import trace_result
 
@@ -38,10 +43,11 @@ def explain(
     shared_bytes: int = 0,
     **settings: _Any,
 ) -> _Any:
-    """Gives a kernel's modelled time and its reason, or with no kernel the best built-in choices.
+    """Returns a kernel's modelled time and its cause. With no kernel, ranks the built-in kernels.
 
-    The result is the list of rows that `explain --json` prints. The first row's fields are also
-    its attributes, as in `result.modelled_ms`.
+    The arguments are those of `trace`. The result is the list of rows that `tilescope explain
+    --json` prints. The first row's fields are also attributes of that list, as in
+    `result.modelled_ms`.
     """
     from .viz.notebook.results import explain_result
 

@@ -1,10 +1,10 @@
-"""The `tilescope` command. It also makes a checkout importable without installing it."""
+"""The entry point of the `tilescope` command. Importing it makes a checkout usable uninstalled."""
 
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
-# This folder is the package `tilescope`, whatever the clone is called.
+# Register this folder as the package `tilescope`, since the clone may have any name.
 if "tilescope" not in sys.modules:
     spec = spec_from_file_location("tilescope", Path(__file__).resolve().with_name("__init__.py"))
     assert spec and spec.loader
@@ -13,6 +13,7 @@ if "tilescope" not in sys.modules:
 
 
 def main() -> int:
+    """Runs the command line, and returns its exit status."""
     from tilescope.viz.cli.main import main as run
 
     return run()

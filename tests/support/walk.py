@@ -117,7 +117,7 @@ def check(case: Case) -> int:
         others += [rung for rung in rungs if not why_illegal_on(timings.device, rung)]
     elif tab == "gpu" and not pinned:
         others += offers.rivals_of(choice, timings.device)
-    for one in [timed(timings, choice), *timed_each(timings, others, run=False)]:
+    for one in [timed(timings, choice), *timed_each(timings, others, measure=False)]:
         assert not isinstance(one, Failure), one
         limits = one.why.time.limits.values()
         assert all(math.isfinite(ms) and ms >= 0 for ms in limits), one

@@ -45,12 +45,11 @@ def as_json(kernel: ExplainedKernel) -> Row:
 def _model_as_json(why: Explanation | None) -> Row:
     if not why:
         return dict.fromkeys(MODEL_FIELDS)
-    headline, sentence = reasons.worded(why)
     return {
         "modelled_ms": _to_three_digits(why.time.ms),
         "limits": {resource: _to_three_digits(ms) for resource, ms in why.time.limits.items()},
         "limit": why.time.limit,
-        "reason": f"{headline}: {words.in_mid_sentence(sentence)}",
+        "reason": reasons.on_one_line(why),
         "blocks": why.plan.blocks,
         "waves": why.plan.waves,
         "idle_sms": why.plan.idle_sms,

@@ -1,8 +1,11 @@
-"""Turns a lesson into a deck, which is the list of slides that the player shows.
+"""Turns a lesson into a deck, which is the list of slides that the browser's player shows.
+
+The Lessons page and `tilescope export` call this module.
 
 A `spec` is a slide as the lesson's file describes it. A slide's *picture* is its page, chart or
-table, without the words. A *figure* is a number that the words quote by name, as in {name}.
-`timings` is a source of times: a live GPU or a recording.
+table, without the teacher's words. A *figure* is a number that those words quote by name, as in
+{slowdown}. `timings` is a source of times: a live GPU, or a recording. The *shipped* recording is
+the file of H100 times that comes with Tilescope.
 """
 
 import base64
@@ -30,6 +33,7 @@ from .urls import split_link
 
 FOLDER = Path(__file__).parent
 MIN_MISSPELT_LENGTH = 5  # a shorter word in braces, such as {k}, is never taken for a typo
+MIN_SIMILARITY_OF_TYPO = 0.8  # difflib's ratio between a word and the figure that it misspells
 
 
 @cache
@@ -69,15 +73,17 @@ def _recorded_slides(lesson: Lesson, timings: Timings) -> list[Slide]:
 
 
 def _slides(lesson: Lesson, timings: Timings) -> list[Slide]:
-    # All pictures come first, so that a GPU is asked for their times before a missing one stops us.
+    """Returns the lesson's finished slides, or raises MissingTiming if `timings` lacks a time."""
+    # Making a picture queues its kernels on a live GPU. All the pictures are made before
+    # MissingTiming can be raised, so that one visit queues the kernels of every slide.
     pictures = _pictures(lesson, timings)
-    known_figures = figures(timings)
+    figures_by_name = figures(timings)
     slides = []
     for number, (slide, spec) in enumerate(zip(pictures, lesson.slides, strict=True), start=1):
         if isinstance(slide, Refusal):
             raise slide
         with at_slide(lesson.file_name, number, spec.title):
-            _add_words(slide, spec, known_figures)
+            _add_words(slide, spec, figures_by_name)
         if _is_waiting_for_gpu(slide):
             raise MissingTiming
         slides.append(slide)
@@ -106,15 +112,16 @@ def _pictures(lesson: Lesson, timings: Timings) -> list[Slide | Refusal]:
 
 
 def _picture(spec: SlideSpec, timings: Timings) -> Slide:
+    """Returns one slide without its words. A link to the Lessons page reuses a built-in slide."""
     if spec.link and not spec.kernel:
         with at_key("link"):  # a refusal will name this key of the lesson's file
             page, settings = split_link(spec.link)
         if page == "lessons":
-            return _borrowed_picture(spec, Link([settings]), timings)
-    return _own_picture(spec, timings, playhead_override={})
+            return _picture_from_built_in_lesson(spec, Link([settings]), timings)
+    return _described_picture(spec, timings, playhead_override={})
 
 
-def _own_picture(spec: SlideSpec, timings: Timings, playhead_override: Params) -> Slide:
+def _described_picture(spec: SlideSpec, timings: Timings, playhead_override: Params) -> Slide:
     """Returns the page, chart or table that `spec` describes, or an empty slide if it has none.
 
     `playhead_override` has link settings for where the animation starts, such as its frame.
@@ -126,35 +133,40 @@ def _own_picture(spec: SlideSpec, timings: Timings, playhead_override: Params) -
     return Slide(title="", table=[list(row) for row in spec.table])
 
 
-def _borrowed_picture(spec: SlideSpec, link: Link, timings: Timings) -> Slide:
+def _picture_from_built_in_lesson(spec: SlideSpec, link: Link, timings: Timings) -> Slide:
     """Returns the picture of the built-in lesson's slide that `link` names.
 
     It starts at the link's playhead: the frame, thread and zoom at which the link was copied.
     """
     with at_key("link"):
         slides = built_in(link.pick("lesson", LESSONS, default=LESSONS[0])).slides
-        original = slides[link.whole("slide", low=1, high=len(slides), default=1) - 1]
+        slide_number = link.whole("slide", low=1, high=len(slides), default=1)
+        original = slides[slide_number - 1]
         playhead = link.playhead()
         link.raise_on_notice()  # refuses the link if any value in it was invalid
+    # If this slide or its link chooses frames, that choice replaces the built-in slide's.
     if spec.frames is not None or "frame" in playhead:
         original = replace(original, frames=spec.frames)
     if spec.card is CardChoice.NONE:
         original = replace(original, card=CardChoice.NONE)
-    return _own_picture(original, timings, playhead)
+    return _described_picture(original, timings, playhead)
 
 
 def _is_waiting_for_gpu(slide: Slide) -> bool:
-    """Whether any card (box of results) in any variant of the slide still awaits its time."""
-    cards = [card for variant in slide.variants for card in (variant.card, variant.second)]
-    return any(card and card.busy for card in cards)
+    """Whether any of the slide's cards (boxes of results) still awaits a time from the GPU."""
+    for variant in slide.variants:  # one for each mapping of threads to the cells of C
+        upper_card, lower_card = variant.card, variant.second
+        if any(card and card.busy for card in (upper_card, lower_card)):
+            return True
+    return False
 
 
-def _add_words(slide: Slide, spec: SlideSpec, known_figures: Figures) -> None:
+def _add_words(slide: Slide, spec: SlideSpec, figures_by_name: Figures) -> None:
     """Copies the texts of `spec` to the slide, with the figures in them filled in."""
 
     def fill(key: str, text: str) -> str:
         with at_key(key):
-            return _fill_in_figures(text, known_figures)
+            return _fill_in_figures(text, figures_by_name)
 
     slide.title = fill("title", spec.title)
     slide.say = fill("say", spec.say)
@@ -164,7 +176,7 @@ def _add_words(slide: Slide, spec: SlideSpec, known_figures: Figures) -> None:
         slide.table = [[fill("table", cell) for cell in row] for row in spec.table]
 
 
-def _fill_in_figures(text: str, known_figures: Figures) -> str:
+def _fill_in_figures(text: str, figures_by_name: Figures) -> str:
     """Replaces each {name} of a figure by its value, and each {{name}} by {name}.
 
     Other braces stay, since they are common in text about CUDA C. A misspelt figure is refused.
@@ -173,11 +185,13 @@ def _fill_in_figures(text: str, known_figures: Figures) -> str:
     def replacement(match: re.Match[str]) -> str:
         escaped_name = match["escaped_name"]
         if escaped_name:
-            return "{" + escaped_name + "}" if escaped_name in known_figures else match[0]
+            return "{" + escaped_name + "}" if escaped_name in figures_by_name else match[0]
         name = match["name"]
-        if name in known_figures:
-            return known_figures[name]()
-        similar = difflib.get_close_matches(name, known_figures, n=3, cutoff=0.8)
+        if name in figures_by_name:
+            return figures_by_name[name]()
+        similar = difflib.get_close_matches(
+            name, figures_by_name, n=3, cutoff=MIN_SIMILARITY_OF_TYPO
+        )
         if similar and len(name) >= MIN_MISSPELT_LENGTH:
             raise Refusal(f"There is no figure {{{name}}}. The nearest: {', '.join(similar)}.")
         return match[0]
@@ -188,18 +202,21 @@ def _fill_in_figures(text: str, known_figures: Figures) -> str:
 def starter(name: str, timings: Timings) -> str:
     """Returns a built-in lesson's file for a teacher to edit, headed by its figures' values."""
     text = _pack_kernels_into_links((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
-    known_figures = figures(timings)
+    figures_by_name = figures(timings)
     figure_names = dict.fromkeys(re.findall(r"\{(\w+)\}", text))
     comment = [
         "`tilescope serve --lesson FILE` shows this. Tilescope's docs/lessons.md has the keys.",
         "A name in braces is a figure, which follows the GPU or the recording. Those in this file:",
-        *(f"  {{{figure}}} = {known_figures[figure]()}" for figure in figure_names),
+        *(f"  {{{figure}}} = {figures_by_name[figure]()}" for figure in figure_names),
     ]
     return "".join(f"# {line}\n" for line in comment) + f"\n{text}"
 
 
 def _pack_kernels_into_links(text: str) -> str:
-    """Moves each `kernel` file into the link below it, so that a copy of the lesson is one file."""
+    """Replaces each `kernel = "FILE"` line by a `code` parameter in the link on the next line.
+
+    The parameter holds the file's compressed text, so the teacher's copy of the lesson is one file.
+    """
 
     def packed_link(match: re.Match[str]) -> str:
         kernel = (FOLDER / match["file"]).read_text(encoding="utf-8")

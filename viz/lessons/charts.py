@@ -1,7 +1,8 @@
-"""Draws the charts that a slide can name with `chart`. lesson.schema.json lists their names.
+"""Draws the charts that a lesson's slide can ask for by name, as in `chart = "ladder"`.
 
-`timings` is the source of times: a live GPU or a recording. A status holds one kernel's time, or
-the reason why there is none. `provenance` words where and when the times were taken.
+build.py calls `named_chart`, and lesson.schema.json lists the names. `timings` is the source of
+times: a live GPU or a recording. A `TimingStatus` holds one kernel's time, or the reason why there
+is none. `provenance` returns a sentence on where and when the times were taken.
 """
 
 from ...kernels.gpu.timing import TimingStatus
@@ -23,7 +24,7 @@ def named_chart(name: str, timings: Timings) -> Slide:
     """Returns a slide with the chart, or raises MissingTiming if one of its times is unknown."""
     match name:
         case "roofline":
-            chart = roofline.chart(EXAMPLE_ROOFLINE, tile=None, rungs={})
+            chart = roofline.chart(EXAMPLE_ROOFLINE, tile=None, kernels={})
             return chart_slide(chart, modelled_caption(EXAMPLE_ROOFLINE))
         case "roofline table":
             table = standard_table(EXAMPLE_ROOFLINE)
@@ -31,8 +32,8 @@ def named_chart(name: str, timings: Timings) -> Slide:
         case "measured roofline":
             return _measured_roofline(timings)
         case "slowdowns":  # what swapping a thread's row and column costs, by size
-            _, chart, statuses = coalescing.over_sizes(timings)
-            return _timed_chart(chart, timings, statuses)
+            _times_chart, slowdowns_chart, statuses = coalescing.over_sizes(timings)
+            return _timed_chart(slowdowns_chart, timings, statuses)
         case "passes":  # the cycles in which the L1 cache serves one warp's loads
             chart, statuses = coalescing.passes_chart(timings)
             return _timed_chart(chart, timings, statuses, legend=coalescing.PASSES_LEGEND)
@@ -48,10 +49,10 @@ def named_chart(name: str, timings: Timings) -> Slide:
 def _measured_roofline(timings: Timings) -> Slide:
     """Returns the roofline of the GPU behind `timings`, with each timed kernel marked on it."""
     model = Roofline(timings.device, cube(default_timed_size(timings)))
-    rungs = roofline.measured_rungs(model, timings)  # the built-in kernels that have a time
-    source = provenance(timings, [status for _, status in rungs.values()])
-    caption = f"● Modelled, with no cache hits. ◆ {source}"
-    return chart_slide(roofline.chart(model, tile=None, rungs=rungs), caption)
+    kernels = roofline.measured_kernels(model, timings)
+    where_and_when = provenance(timings, [status for _, status in kernels.values()])
+    caption = f"● Modelled, with no cache hits. ◆ {where_and_when}"
+    return chart_slide(roofline.chart(model, tile=None, kernels=kernels), caption)
 
 
 def _timed_chart(

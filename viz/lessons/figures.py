@@ -1,10 +1,12 @@
 """The figures (numbers, not pictures) that a lesson quotes as {name}: traced, modelled or timed.
 
-Their names are public: docs/lessons.md lists them, and stored lesson files use them.
+build.py puts them into a slide's text. Their names are public, so they cannot change:
+docs/lessons.md lists them all, and stored lesson files use them.
 
-`choose` returns a built-in kernel with its settings and a shape. The ladder is the series of
-built-in kernels, and a rung is one of them with its usual settings. A figure whose name ends in
-`_share` is a kernel's speed as a share of cuBLAS's.
+`choose` returns a `Choice`: a built-in kernel with its settings and a shape. `ladder.rungs` returns
+the built-in kernels with their usual settings, by name. `timings` is the source of times: a live
+GPU or a recording. A figure whose name ends in `_share` is a kernel's speed as a share of cuBLAS's,
+and one that ends in `_gain` or `_cost` is a ratio of two times.
 """
 
 from collections.abc import Callable
@@ -17,7 +19,7 @@ from ...kernels.choices.presets import (
     DEEP,  # a shape with few tiles of C, each with a long sum
     SKINNY,  # a shape with only 64 rows of C
     THIN_WAVE,  # a shape whose last wave of blocks leaves most of an H100 idle
-    TUNED,  # by the side of a cubic shape, settings that beat the defaults of `pipelined`
+    TUNED,  # TUNED[n] has settings that beat the defaults of `pipelined` at M = N = K = n
     spread_of_tiles,
     swap_pair,
     tiling_trio,
@@ -63,7 +65,8 @@ def figures(timings: Timings) -> Figures:
 
 def _coalescing_figures(timings: Timings) -> Figures:
     size = default_timed_size(timings)
-    # Each pair is the kernel as written, and with a thread's row and column exchanged.
+    # `good` is the kernel as written, and `swapped` has a thread's row and column exchanged.
+    # Rows of 4096 floats put a whole column of A in one bank of the L1 cache. Rows of 4097 do not.
     good, swapped = swap_pair("flat", tile=32, size=size)
     good_4096, swapped_4096 = swap_pair("flat", tile=32, size=4096)
     good_4097, swapped_4097 = swap_pair("flat", tile=32, size=4097)
@@ -78,7 +81,7 @@ def _coalescing_figures(timings: Timings) -> Figures:
         "block2d_time": _time(timings, choose("block2d", cube(size), tile=32)),
         "good_sectors": lambda: words.three_digits(sectors_per_k(good)),
         "swapped_sectors": lambda: words.three_digits(sectors_per_k(swapped)),
-        "sector_ratio": lambda: words.times(sectors_per_k(swapped) / sectors_per_k(good)),
+        "sector_ratio": lambda: words.factor(sectors_per_k(swapped) / sectors_per_k(good)),
         # A pass is one cycle of the L1 cache. These count one warp's passes for one k.
         "passes_good": lambda: str(len(passes_for(good_4096))),
         "passes_4096": lambda: str(len(passes_for(swapped_4096))),
@@ -87,10 +90,11 @@ def _coalescing_figures(timings: Timings) -> Figures:
 
 
 def _tiling_figures(timings: Timings) -> Figures:
+    # `flat` uses no shared memory, `whole_rows` copies all of K there, and `tiled` one tile.
     flat = tiling.block_costs(choose("flat", tiling.EXAMPLE, tile=2))
     whole_rows = tiling.block_costs(choose("whole_rows", tiling.EXAMPLE, tile=2))
     tiled = tiling.block_costs(choose("tiled", tiling.EXAMPLE, tile=2))
-    _, large_whole_rows, large_tiled = tiling_trio(
+    _large_flat, large_whole_rows, large_tiled = tiling_trio(
         default_timed_size(timings), tiling.COMPARED_DEPTH
     )
     return {
@@ -112,23 +116,24 @@ def _modelled_roofline_figures(timings: Timings) -> Figures:
         model.device, cube(default_timed_size(timings)), element_bytes=2, matrix_cores=True
     )
     tile_32 = square(32)
+    # A block computes BM × BN cells of C in steps of BK along K, and a thread TM × TN.
     register_tile = Tile(BM=128, BN=128, BK=8, TM=8, TN=8)
     return {
-        "work": _number(model.shape.flop / 1e9),
-        "peak": _number(model.peak / 1e12),
-        "bandwidth": _number(model.device.bandwidth / 1e12),
+        "work": _number(model.shape.flop / 1e9),  # GFLOP
+        "peak": _number(model.peak / 1e12),  # TFLOP/s
+        "bandwidth": _number(model.device.bandwidth / 1e12),  # TB/s
         # The ridge is the intensity, in FLOP per byte, at which compute becomes the bound.
         "ridge": _number(model.ridge),
         "naive_intensity": _number(model.intensity(NAIVE)),
-        "naive_gap": _number(model.ridge_shortfall(NAIVE)),
-        "naive_traffic": _text(words.size(model.traffic(NAIVE))),
-        "data": _text(words.size(model.data_bytes)),
+        "naive_gap": _number(model.ridge_shortfall(NAIVE)),  # the ridge over the intensity
+        "naive_traffic": _text(words.byte_size(model.traffic(NAIVE))),
+        "data": _text(words.byte_size(model.data_bytes)),
         "naive_time": _text(words.duration(model.least_ms(NAIVE))),
         "time_32": _text(words.duration(model.least_ms(tile_32))),
         "best_time": _text(words.duration(model.compute_ms)),
         "intensity_32": _number(model.intensity(tile_32)),
         "traffic_cut": _number(model.traffic(NAIVE) / model.traffic(tile_32)),
-        "ridge_tile": _number(model.ridge_tile),
+        "ridge_tile": _number(model.ridge_tile),  # the side of the least tile to reach the ridge
         "ridge_threads": _number(square(model.ridge_tile).threads),
         "register_intensity": _number(model.intensity(register_tile)),
         "register_threads": _number(register_tile.threads),
@@ -144,8 +149,9 @@ def _measured_roofline_figures(timings: Timings) -> Figures:
     naive_roof = Roofline(timings.device, shape).roof(EXAMPLE_ROOFLINE.intensity(NAIVE))
 
     def above_roof() -> str:
+        """Returns the naive kernel's measured speed over the most that the model allows it."""
         flop_per_second = shape.flop / _timing(timings, naive_kernel).ms * 1e3
-        return words.times(flop_per_second / naive_roof)
+        return words.factor(flop_per_second / naive_roof)
 
     return {
         "tiling_gain": _time_ratio(timings, rungs["flat"], rungs["tiled"]),
@@ -175,6 +181,7 @@ def _tile_choice_figures(timings: Timings) -> Figures:
     thin_last_wave = choose("pipelined", THIN_WAVE)
     large_tiles = choose("pipelined", cube(1000))
     smaller_tiles = choose("pipelined", cube(1000), **TUNED[1000])
+    skinny_with_small_tiles, *_with_larger_tiles = spread_of_tiles("pipelined", SKINNY)
     return {
         "even_time": _time(timings, full_waves),
         "even_share": _share_of_cublas(timings, full_waves),
@@ -185,12 +192,12 @@ def _tile_choice_figures(timings: Timings) -> Figures:
         "smaller_time": _time(timings, smaller_tiles),
         "smaller_gain": _time_ratio(timings, large_tiles, smaller_tiles),
         "skinny_share": _share_of_cublas(timings, choose("pipelined", SKINNY)),
-        # The first of the spread has many small blocks.
-        "fitting_share": _share_of_cublas(timings, spread_of_tiles("pipelined", SKINNY)[0]),
+        "fitting_share": _share_of_cublas(timings, skinny_with_small_tiles),
     }
 
 
 def _top_of_ladder_figures(timings: Timings) -> Figures:
+    """Returns the figures on warp tiles, double buffering, split-K, stream-K and matrix cores."""
     shape = cube(default_timed_size(timings))
     rungs = ladder.rungs(shape)
     deep = choose("pipelined", DEEP)
@@ -215,6 +222,7 @@ def _top_of_ladder_figures(timings: Timings) -> Figures:
 
 
 def _text(text: str) -> Figure:
+    """Returns a figure whose text is already known."""
     return lambda: text
 
 
@@ -227,7 +235,7 @@ def _time(timings: Timings, choice: Choice) -> Figure:
 
 
 def _time_ratio(timings: Timings, slow: Choice, fast: Choice) -> Figure:
-    return lambda: words.times(_timing(timings, slow).ms / _timing(timings, fast).ms)
+    return lambda: words.factor(_timing(timings, slow).ms / _timing(timings, fast).ms)
 
 
 def _share_of_cublas(timings: Timings, choice: Choice) -> Figure:

@@ -22,10 +22,12 @@ from .syntax import BACKSLASH_HINT, read_toml
 MAX_TABLE_LINES = 12  # on the screen, where a long row wraps
 TABLE_LINE_CHARACTERS = 100
 OPTIONAL_TEXT_KEYS = ("say", "ask", "answer", "link")  # for these, "" is the same as no key
-# What each value of a slide's `card` key means.
+# A slide's `card` key chooses the box of figures beside its picture: the page's usual box, no box,
+# or a comparison of a 1D block's time with a 2D block's.
 CARD_CHOICES = {True: CardChoice.USUAL, False: CardChoice.NONE, "blocks": CardChoice.BLOCKS}
 
-# The control characters that TOML makes of \beta, \frac, \right and \times in double quotes.
+# In double quotes, TOML reads the start of LaTeX's \beta, \frac, \right and \times as an escape.
+# This pattern finds the resulting control characters, but not a tab that indents a line.
 ACCIDENTAL_ESCAPE = re.compile(r"[\b\f]|\r\w|(?<![\n\t])\t[a-z]")
 
 Table = tuple[tuple[str, ...], ...]  # a slide's table, row by row; not a TOML table
@@ -44,7 +46,7 @@ class SlideSpec:
     # The names of the frames to step through. () means all, and None leaves it to the link.
     frames: tuple[str, ...] | None = None
     card: CardChoice = CardChoice.USUAL  # which box of figures stands beside the picture
-    chart: str = ""  # the name of a chart in charts.py
+    chart: str = ""  # the name of a built-in chart, such as "roofline"
     table: Table = ()
 
 
@@ -63,20 +65,22 @@ def load(path: Path) -> Lesson:
     document = read_toml(path)
     try:
         validate(document, part="version")  # first, because a later version may have other keys
-        header = _tidy_values(document)
-        validate(header, part="header")
+        top_level = _collapse_spaces_in_values(document)
+        validate(top_level, part="header")
     except Refusal as refusal:
         raise Refusal(f"{path.name}, {refusal}") from None
     folder = path.resolve().parent
     slides = []
-    for number, slide in enumerate(header["slide"], start=1):
+    for number, slide in enumerate(top_level["slide"], start=1):
         with at_slide(path.name, number, slide.get("title")):
-            slides.append(_read_slide(slide, folder, header["version"]))
-    return Lesson(path.name, header["title"], tuple(slides), header.get("shipped_times", False))
+            slides.append(_read_slide(slide, folder, top_level["version"]))
+    shipped_times = top_level.get("shipped_times", False)
+    return Lesson(path.name, top_level["title"], tuple(slides), shipped_times)
 
 
 def _read_slide(toml_table: dict[str, Any], folder: Path, version: int) -> SlideSpec:
-    values = _tidy_values(toml_table)
+    """Checks one [[slide]] of a lesson file of `version`, and converts its values."""
+    values = _collapse_spaces_in_values(toml_table)
     for key in OPTIONAL_TEXT_KEYS:
         if values.get(key) == "":
             del values[key]
@@ -98,18 +102,19 @@ def _read_slide(toml_table: dict[str, Any], folder: Path, version: int) -> Slide
     return SlideSpec(**values)
 
 
-def _tidy_values(toml_table: dict[str, Any]) -> dict[str, Any]:
-    tidied = {}
+def _collapse_spaces_in_values(toml_table: dict[str, Any]) -> dict[str, Any]:
+    """Collapses the white space in each value. A refusal names the value's key."""
+    collapsed = {}
     for key, value in toml_table.items():
         with at_key(key):
-            tidied[key] = _tidy(value)
-    return tidied
+            collapsed[key] = _collapse_spaces(value)
+    return collapsed
 
 
-def _tidy(value: Any) -> Any:
+def _collapse_spaces(value: Any) -> Any:
     """Turns each run of white space into one space, in a text or in nested lists of texts."""
     if isinstance(value, list):
-        return list(map(_tidy, value))
+        return list(map(_collapse_spaces, value))
     if not isinstance(value, str):
         return value
     if ACCIDENTAL_ESCAPE.search(value):
@@ -118,6 +123,7 @@ def _tidy(value: Any) -> Any:
 
 
 def _frame_names(frames: str | list[str]) -> tuple[str, ...]:
+    """Returns the names in a slide's `frames` key, or () for "all"."""
     names = [frames] if isinstance(frames, str) else frames
     return () if names == ["all"] else tuple(names)
 

@@ -1,4 +1,9 @@
-"""Makes a slide that has a `link` or a `kernel`, by handing it to the page that it names."""
+"""Makes the picture of a lesson's slide that has a `link` or a `kernel` key, for build.py.
+
+The link names one of the site's pages, and that page's `lesson_slide` function does the work. A
+`spec` is the slide as the lesson's file describes it. Inside `with at_key(KEY)`, a refusal is
+reported as a mistake in that key of the file.
+"""
 
 from ...kernels.refusal import Refusal, quoted
 from ..pages.coalescing import slide as coalescing
@@ -40,15 +45,14 @@ def linked_slide(spec: SlideSpec, timings: Timings, playhead_override: Params) -
         page, settings = split_link(spec.link or "/your-kernel")
         _check_page(page, spec)
         if spec.kernel:
-            settings.pop("code", None)  # the file replaces the text that was copied with the link
+            settings.pop("code", None)  # a kernel's text in the link, which the file replaces
         link = Link([settings])  # reads the settings as if a browser had opened this URL
         playhead = link.playhead() | playhead_override
         slide = SLIDE_MAKERS[page](link, timings, SlideOptions(spec.card, spec.kernel))
     if spec.card is CardChoice.NONE:
-        # A variant is the slide under one mapping of threads to cells. It has up to two cards.
-        for variant in slide.variants:
-            variant.card = None
-            variant.second = None
+        for variant in slide.variants:  # one for each mapping of threads to the cells of C
+            variant.card = None  # the box of figures beside the picture
+            variant.second = None  # another such box, under the first
     apply_playhead(slide, playhead)
     with at_key("frames"):
         select_frames(slide, spec.frames, playhead)

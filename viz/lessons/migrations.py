@@ -8,12 +8,13 @@ from urllib.parse import urlencode
 
 from .urls import split_link
 
-# A link with any of these query parameters, and no `view` to name a tab, opened the Block tab.
+# In version 1, a link with any of these query parameters, and no `view` to name a tab, opens
+# Explore's Block tab, which is the animation.
 V1_ANIMATION_NAMES = {"frame", "thread", "zoom", "panel", "ragged"}
 
-# A link with only these query parameters showed the kernel and shape of V1_OPENING_CHOICE.
-V1_NAMES_THAT_CHOOSE_NOTHING = {"view", "toy", "pin", "finding", "language", "code"}
-V1_OPENING_CHOICE = {
+# In version 1, a link with no query parameters besides these shows the kernel and shape below.
+V1_NAMES_UNRELATED_TO_KERNEL = {"view", "toy", "pin", "finding", "language", "code"}
+V1_DEFAULT_KERNEL_AND_SHAPE = {
     "kernel": "register",
     "BM": "64",
     "BN": "64",
@@ -31,8 +32,8 @@ def upgrade_link(link: str, version: int) -> str:
     page, settings = split_link(link)
     if page != "explore":
         return link
-    if settings.keys() <= V1_NAMES_THAT_CHOOSE_NOTHING:
-        return f"/explore?{urlencode(settings | V1_OPENING_CHOICE)}"
+    if settings.keys() <= V1_NAMES_UNRELATED_TO_KERNEL:
+        return f"/explore?{urlencode(settings | V1_DEFAULT_KERNEL_AND_SHAPE)}"
     if "view" not in settings and settings.keys() & V1_ANIMATION_NAMES:
         return f"/explore?{urlencode(settings | {'view': 'block'})}"
     return link

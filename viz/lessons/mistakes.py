@@ -16,7 +16,10 @@ class SlideMistake(Refusal):
 
 @contextmanager
 def at_slide(file_name: str, slide_number: int, title: object) -> Iterator[None]:
-    """Blames a refusal on this slide. `title` is as the file has it, so it may not be text."""
+    """Puts the file's name and the slide before the message of any Refusal raised in the block.
+
+    `title` comes unchecked from the file, so it may be missing or may not be a string.
+    """
     try:
         yield
     except Refusal as refusal:

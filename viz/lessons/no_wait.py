@@ -1,6 +1,6 @@
-"""A mistake for lesson 6: the wait for the copies is left out. It is traced, and never run.
+"""A deliberate race, which lesson 6 traces: the tiles are read with no wait for their copies.
 
-It is one warp and one stage, so that the copy, the barrier and the read fit on a slide together.
+It has one warp and one buffer, so that the copy, the barrier and the read fit on a slide together.
 """
 
 from numba import cuda, float32
@@ -16,7 +16,7 @@ from tilescope.kernels.ladder.cores import (
 )
 
 M, N, K = 16, 16, 32
-PADDED = 24  # a row of 16 would cause bank conflicts
+PADDED = 24  # the length of a shared row; 16 would cause bank conflicts
 INPUTS = bf16
 SHARED_BYTES = 0
 BLOCK = (32, 1)

@@ -1,7 +1,8 @@
-"""The Lessons page, which shows a built-in or a teacher's lesson one slide at a time.
+"""The Streamlit page Lessons, which shows a built-in or a teacher's lesson one slide at a time.
 
-A deck is all that the browser's player is sent: the slides and the toolbar. LESSONS names the
-built-in lessons in order. The shipped recording is the file of H100 times in this package.
+The slides and the toolbar go to the browser's player as a `Deck`. A lesson quotes times from this
+machine's GPU when it can. Until that GPU has measured them all, the lesson quotes the "shipped
+recording", which is the file of H100 times that comes with Tilescope.
 """
 
 from dataclasses import replace
@@ -24,22 +25,23 @@ Lessons = dict[str, Lesson | Refusal]
 
 def page() -> None:
     """Draws the page."""
-    link = component.open_link()
-    timings = widgets.page_timings()
+    link = component.open_link()  # the settings from the URL or the toolbar
+    timings = widgets.page_timings()  # the source of times: a live GPU or a recording
     lessons = _teachers_lessons() | {name: built_in(name) for name in LESSONS}
-    name = link.pick("lesson", lessons, default=next(iter(lessons)))
-    deck, has_fallen_back = _deck(name, lessons[name], timings)
+    first_name = next(iter(lessons))
+    name = link.pick("lesson", lessons, default=first_name)
+    deck, is_missing_times = _deck(name, lessons[name], timings)
     deck = replace(
         deck,
         controls=[
             link.control("select", name="lesson", label="Lesson", options=_menu_labels(lessons))
         ],
-        below="Glossary",  # labels the link that scrolls down from the player
-        before=_end_of_previous_lesson(name),
-        after=_start_of_next_lesson(name),
+        below="Glossary",  # the label of the link that scrolls to the glossary under the slides
+        before=_end_of_previous_lesson(name),  # where ← leads from the first slide
+        after=_start_of_next_lesson(name),  # where → leads from the last slide
     )
     component.show(deck, link)
-    if isinstance(timings, Live) and has_fallen_back:
+    if isinstance(timings, Live) and is_missing_times:
         widgets.note(
             "This GPU has not timed all that the lesson quotes, so it shows "
             "the shipped recording for now."
@@ -53,11 +55,14 @@ def page() -> None:
 
 
 def _teachers_lessons() -> Lessons:
-    """Loads the files given with --lesson. It does so on every run, so a reload shows an edit."""
+    """Loads the files given to `tilescope serve --lesson`, each under its file's stem.
+
+    Nothing is cached, so a teacher sees an edit after reloading the page.
+    """
     lessons: Lessons = {}
     for path in OPTIONS.lessons:
         name = Path(path).stem.strip().lower()
-        while name in LESSONS or name in lessons:
+        while name in LESSONS or name in lessons:  # the name is taken
             name = f"my-{name}"
         try:
             lessons[name] = load(path)
@@ -74,8 +79,11 @@ def _deck(name: str, lesson: Lesson | Refusal, timings: Timings) -> tuple[Deck, 
         deck, used_timings = lesson_deck(lesson, timings)
     except Refusal as refusal:
         return _mistake_deck(refusal), False
-    deck.key = f"lesson-{name}"  # two lessons may share a file name, but not `name`
-    return deck, used_timings is not timings and not lesson.shipped_times
+    # The player starts again when the key changes. Two files may share a stem, but not `name`.
+    deck.key = f"lesson-{name}"
+    if lesson.shipped_times:  # the lesson asks for the shipped recording, so nothing is missing
+        return deck, False
+    return deck, used_timings is not timings
 
 
 def _mistake_deck(refusal: Refusal) -> Deck:
@@ -87,6 +95,7 @@ def _mistake_deck(refusal: Refusal) -> Deck:
 
 
 def _menu_labels(lessons: Lessons) -> dict[str, str]:
+    """Returns each lesson's label in the menu, by name. Only the built-in lessons are numbered."""
     labels = {}
     for name, lesson in lessons.items():
         if isinstance(lesson, Refusal):
@@ -100,7 +109,7 @@ def _menu_labels(lessons: Lessons) -> dict[str, str]:
 
 def _end_of_previous_lesson(name: str) -> Params | None:
     """Returns the settings that open the previous built-in lesson's last slide, or None."""
-    if name not in LESSONS[1:]:
+    if name not in LESSONS or name == LESSONS[0]:
         return None
     previous = LESSONS[LESSONS.index(name) - 1]
     return {"lesson": previous, "slide": str(len(built_in(previous).slides))}
@@ -108,6 +117,6 @@ def _end_of_previous_lesson(name: str) -> Params | None:
 
 def _start_of_next_lesson(name: str) -> Params | None:
     """Returns the settings that open the next built-in lesson, or None."""
-    if name not in LESSONS[:-1]:
+    if name not in LESSONS or name == LESSONS[-1]:
         return None
     return {"lesson": LESSONS[LESSONS.index(name) + 1]}

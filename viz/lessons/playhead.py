@@ -12,11 +12,11 @@ MAX_LISTED_FRAMES = 40  # in the message about a frame that does not exist
 
 
 def apply_playhead(slide: Slide, playhead: Params) -> None:
-    """Copies everything but the frame from `playhead` to the slide."""
+    """Sets the slide's opening zoom, thread and so on. `select_frames` sets the opening frame."""
     if "swap" in playhead:  # whether a thread's row and column are exchanged
         slide.swap = playhead["swap"] == "true"
     slide.zoom = playhead.get("zoom", slide.zoom)
-    slide.panel = playhead.get("panel", slide.panel)
+    slide.panel = playhead.get("panel", slide.panel)  # the detail view: sectors, banks or sums
     slide.start = {
         name: playhead[name] for name in ("thread", "finding", "language") if name in playhead
     }
@@ -31,7 +31,8 @@ def select_frames(slide: Slide, wanted: tuple[str, ...] | None, playhead: Params
     if wanted:
         slide.frames = sorted({_frame_index(name, names) for name in wanted})
     elif wanted is None and names and "frame" in playhead:
-        slide.frames = [min(int(playhead["frame"]), len(names) - 1)]
+        last_frame = len(names) - 1
+        slide.frames = [min(int(playhead["frame"]), last_frame)]
 
 
 def _frame_names(slide: Slide) -> list[str]:
@@ -45,13 +46,14 @@ def _frame_names(slide: Slide) -> list[str]:
 
 
 def _timeline_labels(slide: Slide) -> list[str]:
-    """Returns each frame's label, for an animated trace or else for the waves of a whole GPU."""
-    # The first variant is the usual mapping of threads, and the last is the swapped one.
+    """Returns the label of each frame of the slide's animation, or [] if it has no animation."""
+    # A variant is the slide under one mapping of threads to the cells of C. The first has the
+    # usual mapping, and the last has a thread's row and column swapped.
     if slide.variants:
-        shown = slide.variants[-1] if slide.swap else slide.variants[0]
-        if shown.scene:
-            return list(shown.scene.labels)
-    if slide.gpu:
+        variant = slide.variants[-1] if slide.swap else slide.variants[0]
+        if variant.scene:  # an animated trace
+            return list(variant.scene.labels)
+    if slide.gpu:  # the Whole GPU picture, which has a frame for each wave of blocks
         return [wave.short_label or wave.label for wave in slide.gpu.waves]
     return []
 

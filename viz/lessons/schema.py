@@ -1,4 +1,7 @@
-"""Checks the parts of a lesson file against lesson.schema.json, and words what is wrong."""
+"""Checks the parts of a lesson file against lesson.schema.json, for the loader in file.py.
+
+A broken rule raises a `KeyMistake`: a message for the lesson's author that names the faulty key.
+"""
 
 import difflib
 import json
@@ -37,20 +40,26 @@ def _unknown_key(error: ValidationError) -> KeyMistake:
     allowed = list(error.schema["properties"])
     key = next(key for key in error.instance if key not in allowed)
     sentences = ["No such key."]
-    if similar := difflib.get_close_matches(key.lower(), allowed, n=1):
+    similar = difflib.get_close_matches(key.lower(), allowed, n=1)
+    if similar:
         sentences.append(f"Did you mean `{similar[0]}`?")
     sentences.append(f"Allowed: {', '.join(allowed)}.")
     return KeyMistake(key[:MAX_QUOTED_KEY_LENGTH], " ".join(sentences))
 
 
 def _faulty_key(error: ValidationError) -> str:
+    """Returns the key that is missing, or whose value breaks a rule."""
     if error.validator == "required":
         return next(key for key in error.validator_value if key not in error.instance)
     return error.absolute_path[0]
 
 
 def _message(error: ValidationError) -> str:
-    """Fills in the template that the schema's own `messages` has for the keyword that failed."""
+    """Returns the message for a broken rule.
+
+    Beside its rules, the schema has a `messages` object with a template for each keyword, such as
+    `maxLength`. This function fills in the template of the keyword that failed.
+    """
     value = error.instance
     fields = {"value": quoted(value), "number": value, "limit": error.validator_value}
     if isinstance(value, str | list):

@@ -17,8 +17,8 @@ QUOTES_HINT = (
 )
 UNCLOSED_HINT = 'Its """ is never closed.'  # "its" is the key that the refusal has just named
 
-# Patterns and their hints; the first match wins. A pattern is searched for in the faulty line, a
-# newline, and tomllib's message, which is all that tomllib tells about the kind of error.
+# Patterns and their hints; the first match wins. tomllib's errors have no codes, so each pattern
+# is searched for in the text "FAULTY LINE\nTOMLLIB'S MESSAGE".
 HINTS = [
     (r"=\s*\[?\s*[“”„‘]|[“”]\s*\n|\u00a0", "It has curly quotes or spaces from a word processor."),
     (r"\\.*\n", BACKSLASH_HINT),
@@ -33,9 +33,8 @@ HINTS = [
 def read_toml(path: Path) -> dict[str, Any]:
     """Returns the parsed file, which may have a byte order mark and any kind of line ending."""
     try:
-        text = io.TextIOWrapper(
-            io.BytesIO(read_limited(path, MAX_LESSON_BYTES)), "utf-8-sig"
-        ).read()
+        content = io.BytesIO(read_limited(path, MAX_LESSON_BYTES))
+        text = io.TextIOWrapper(content, encoding="utf-8-sig").read()
     except UnicodeError:
         raise Refusal(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
     try:
@@ -57,7 +56,8 @@ def _explain(file_name: str, text: str, error: Exception) -> Refusal:
     where = [file_name]
     if slide_number:
         where.append(f"slide {slide_number}")
-    if assignment := re.match(r"\s*(?P<key>\w+)\s*[=:]", lines[-1]):
+    assignment = re.match(r"\s*(?P<key>\w+)\s*[=:]", lines[-1])
+    if assignment:
         where.append(f"`{assignment['key']}`")
     message = f"{', '.join(where)}: This is not TOML. {error}. {hint}"
     return SlideMistake(message, slide_number) if slide_number else Refusal(message)
@@ -66,7 +66,7 @@ def _explain(file_name: str, text: str, error: Exception) -> Refusal:
 def _lines_through_error(text: str, error: Exception) -> list[str]:
     """Returns the lines up to the faulty one, or all of them if tomllib names none."""
     lines = text.split("\n")
-    position = re.search(r"line (\d+)", str(error))  # no attribute has it before Python 3.14
+    position = re.search(r"line (\d+)", str(error))  # `error.lineno` needs Python 3.14
     return lines[: int(position[1])] if position else lines
 
 
@@ -88,6 +88,7 @@ def _lines_through_opening_quotes(lines: list[str]) -> list[str]:
 
 
 def _hint(faulty_line: str, error: Exception) -> str:
+    """Returns the first hint in HINTS that suits the error, or else the general one on quotes."""
     for pattern, hint in HINTS:
         if re.search(pattern, f"{faulty_line}\n{error}"):
             return hint

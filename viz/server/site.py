@@ -18,13 +18,15 @@ from ..workers import pool
 from ..workers.failures import Failure, result_or_failure
 
 FOLDER = Path(__file__).parent
+ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000  # far more than Python's default
 
 
 def show() -> None:
     """Draws the current page. Streamlit calls this for every visit and every rerun."""
     network.stay_offline()
-    # A trace makes many short-lived objects, and each full collection would walk all of Streamlit.
-    gc.set_threshold(50_000)
+    # Collect garbage rarely. A trace makes many short-lived objects, which would trigger many
+    # collections, and a full collection is slow because it visits all of Streamlit's objects.
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     st.set_page_config(page_icon=FOLDER / "icon.svg", layout="wide")
     st.html(FOLDER / "page.css")
     page = st.navigation(_pages(), position="top")
@@ -34,7 +36,7 @@ def show() -> None:
     result = result_or_failure(page.run)
     if isinstance(result, Failure):
         _show_failure(page, result)
-    widgets.keep_watching()  # reruns the page as the GPU's measurements arrive
+    widgets.rerun_as_times_arrive()
 
 
 def _pages() -> list[StreamlitPage]:
@@ -51,7 +53,11 @@ def _pages() -> list[StreamlitPage]:
 
 
 def _show_failure(page: StreamlitPage, failure: Failure) -> None:
-    """Reports that a page failed, and links to its defaults: a reload keeps the settings."""
+    """Reports that a page failed.
+
+    A reload would keep the settings that may have caused the failure, so there is also a link that
+    opens the page with its defaults.
+    """
     st.error(widgets.escaped(f"{failure.message} Reload the page to try again."))
     # With AFRESH in the URL, the browser does not restore the settings that it remembers.
     url = address(page.url_path, **{component.AFRESH: True})

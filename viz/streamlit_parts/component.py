@@ -1,8 +1,9 @@
 """Connects a Streamlit page to the player, the JavaScript component that shows a deck of slides.
 
-The browser owns the settings (see js/settings.js). When the viewer changes one, the player sends a
-request: the state that it kept, the changes since, and a serial that identifies the request. A page
-calls `open_link` to read the latest request, or the URL if there is none yet, and `show` to answer.
+The browser owns the settings (see viz/player/js/settings.js). When the viewer changes one, the
+player sends a *request* with three parts. "kept" is the page's state as the server last sent it,
+"changes" lists the viewer's changes since then, and "serial" identifies the request. A page calls
+`open_link` to read the latest request, or the URL if there is none yet, and `show` to answer.
 """
 
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from .network import invitation
 # The files that a page offers, by label: each file's name, and a function that returns its text.
 Downloads = dict[str, tuple[str, Callable[[], str]]]
 
-# A name in a URL that sets nothing. It keeps the browser from restoring the page's last settings.
+# With this parameter in a URL, the browser does not restore the settings of the last visit.
 AFRESH = "afresh"
 
 
@@ -38,15 +39,16 @@ def open_link(resets: Resets | None = None) -> Link:
         query = st.query_params.to_dict()
         query.pop(AFRESH, None)
         return Link(changes=[query])
-    # The viewer came from the menu. The player would ask for its last settings anyway, but only
-    # after a glimpse of the defaults.
+    # There is no request and no query, so the viewer came from the site's menu. Start from the
+    # page's last settings, or the defaults would flash up before the player restored them.
     return Link(changes=[], kept=st.session_state.get(_last_kept_key()))
 
 
 def asked_once(link: Link, name: str) -> str:
-    """Returns the request's text for `name`, but "" when the page reruns on the same request.
+    """Returns the value that the request gives for `name`, but only the first time; later, "".
 
-    It is for commands with an effect, such as Measure again. A URL cannot give such a command.
+    Streamlit may rerun a page on the same request, and a button such as Measure again must act only
+    once. A URL has no serial, so it always gives "" and cannot press such a button.
     """
     serial = st.session_state["serial"]
     if not serial or st.session_state.get(f"done {name}") == serial:
@@ -73,15 +75,15 @@ def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
         serial=serial,
         linked=bool(st.query_params),  # whether the URL has any settings
         start=link.playhead(),  # the slide, frame and thread at which the player opens
-        params=link.values,
+        params=link.values,  # the settings in use
         kept=link.kept,
-        rejected=link.rejected,
+        rejected=link.rejected,  # the invalid text that was typed for any setting
         notices=link.notices,
         join=invitation(),  # the URL and QR code for a class, if others can reach this server
     )
-    as_handout = _handout_download(deck)
-    downloads = as_handout | (downloads or {})
-    for label in as_handout:
+    handout_download = _handout_download(deck)  # has one entry, or none
+    downloads = handout_download | (downloads or {})
+    for label in handout_download:
         deck.handout = Action(label, set={"download": label})
     deck.downloads = [Action(label, set={"download": label}) for label in downloads]
     requested_label = link.asked("download")
@@ -89,8 +91,11 @@ def show(deck: Deck, link: Link, downloads: Downloads | None = None) -> None:
         _attach_file(deck, *downloads[requested_label])
     st.session_state[_last_kept_key()] = deck.kept
 
-    player = _component()(key=_player_key(), data=deck.as_data(), on_request_change=lambda: None)
-    # A new session, as after a restart of the server, learns of the player's request only here.
+    draw_player = _component()
+    # Streamlit tracks the player's "request" value only if the value has a callback.
+    player = draw_player(key=_player_key(), data=deck.as_data(), on_request_change=lambda: None)
+    # After a restart of the server, the session state is empty until the player has been drawn.
+    # `open_link` has then missed the latest request, so the page must run again to answer it.
     latest_request = player.get("request") or {}
     if latest_request.get("serial", "") != serial:
         st.rerun()
@@ -119,7 +124,7 @@ def _handout_download(deck: Deck) -> Downloads:
     if deck.title:  # only a lesson has one
         return {"Download this lesson (HTML)": (file_name, lambda: handout(deck, deck.title))}
     slide = deck.slides[0]
-    if not slide.variants:
+    if not slide.variants:  # the slide has no picture to save
         return {}
     label = "Download this animation (HTML)"
     return {label: (file_name, lambda: handout(deck, slide.title, deck.start))}

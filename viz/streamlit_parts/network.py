@@ -30,7 +30,8 @@ def lan_address() -> str:
             virtual += addresses
         else:
             physical += addresses
-    return next(iter(physical + virtual), "localhost")
+    candidates = physical + virtual
+    return candidates[0] if candidates else "localhost"
 
 
 def _is_reachable_by_others(address: str) -> bool:
@@ -56,6 +57,8 @@ def invitation() -> dict[str, str] | None:
         host = f"[{host}]"
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
     url = f"{scheme}://{host}:{st.get_option('server.port')}"
-    if path := st.get_option("server.baseUrlPath").strip("/"):
+    path = st.get_option("server.baseUrlPath").strip("/")
+    if path:
         url += f"/{path}/"
-    return {"address": url, "qr": segno.make(url, micro=False).svg_data_uri(scale=8, light="white")}
+    qr_code = segno.make(url, micro=False)
+    return {"address": url, "qr": qr_code.svg_data_uri(scale=8, light="white")}

@@ -8,9 +8,9 @@ from . import widgets
 
 def how_it_is_worked_out() -> None:
     """Draws the explanation, with the model's fitted constants and its measured error."""
-    fit = fitted()
+    fit = fitted()  # the model's constants, fitted to measurements, and its error on other shapes
     costs = fit.costs  # in cycles, unless a name gives another unit
-    st.subheader("How the time is worked out", anchor="the-model")  # the time cards link here
+    st.subheader("How the time is worked out", anchor="the-model")  # each time's box links here
     st.markdown(
         "The tracer runs one block of the kernel, for a few of its K steps, and counts what it "
         "does. The blocks are then dealt out to the SMs, and the model adds up what the busiest "

@@ -1,4 +1,7 @@
-"""The Streamlit elements that pages draw below the player, and each viewer's source of times."""
+"""The Streamlit elements that pages draw below their animation, and each viewer's source of times.
+
+`Timings` is such a source: a `Live` GPU or a recording. A `Job` is a kernel's text and a shape.
+"""
 
 import html
 import itertools
@@ -18,13 +21,14 @@ WORD_JOINER = "\u2060"  # an invisible character
 # A table's cell is kept on one line up to this length. A number with its unit may be longer.
 MAX_UNWRAPPED_TEXT = 10
 MAX_UNWRAPPED_NUMBER = 13
-POLL_SECONDS = 0.5
+POLL_SECONDS = 0.5  # how often a page that waits for the GPU checks for new times
 
 
 def escaped(text: str) -> str:
     """Returns Markdown that shows `text` as it is."""
-    text = re.sub(f"[{re.escape(string.punctuation)}]", r"\\\g<0>", text)
-    # Streamlit makes links and emoji even of escaped text, unless something breaks up the pattern.
+    text = re.sub(f"[{re.escape(string.punctuation)}]", r"\\\g<0>", text)  # adds backslashes
+    # Even in escaped text, Streamlit turns "http://", "a@b", "www." and ":smile:" into links and
+    # emoji. An invisible character after the ":", "@" or "." prevents that.
     return re.sub(r"[:@]|(?<=www\\)\.", rf"\g<0>{WORD_JOINER}", text, flags=re.IGNORECASE)
 
 
@@ -80,7 +84,7 @@ def page_timings() -> Timings:
     if "viewer" not in st.session_state:
         st.session_state["viewer"] = uuid.uuid4().hex  # viewers take turns at the GPU
     timings = timings_for(st.session_state["viewer"])
-    st.session_state["timings"] = timings  # for keep_watching
+    st.session_state["timings"] = timings  # for rerun_as_times_arrive
     return timings
 
 
@@ -91,23 +95,23 @@ def measure_again(timings: Timings, jobs: Iterable[Job]) -> None:
             timings.queue.forget(job)
 
 
-def keep_watching() -> None:
+def rerun_as_times_arrive() -> None:
     """If the page asked for times that the GPU has yet to measure, reruns it as each arrives.
 
-    Call it after the page is drawn, when `timings.seen` has the status of each job asked for.
+    Call it after the page is drawn, when `timings.requested` has the status of each job asked for.
     """
     timings = st.session_state.pop("timings", None)
     if not isinstance(timings, Live):
         return
-    if any(status.state in ("pending", "missing") for status in timings.seen.values()):
+    if any(status.state in ("pending", "missing") for status in timings.requested.values()):
         _poll(timings, itertools.count())
 
 
 @st.fragment(run_every=POLL_SECONDS)
 def _poll(timings: Live, call_counter: Iterator[int]) -> None:
     """Reruns the page if a job's status has changed. Streamlit repeats this call on a timer."""
-    is_first_call = next(call_counter) == 0  # which is part of the page's own run
-    if not is_first_call and timings.has_news():
+    is_first_call = next(call_counter) == 0  # made while the page is drawn, not by the timer
+    if not is_first_call and timings.has_any_status_changed():
         st.rerun()
 
 

@@ -1,4 +1,7 @@
-"""Places a chart's labels so that none covers another label, a point or a line."""
+"""Places the roofline chart's labels so that none covers another label, a point or a line.
+
+The browser decides the plot's size, so each label is given an offset that works at several sizes.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -12,6 +15,10 @@ Offset = tuple[float, float]  # from a spot to its label's centre, in pixels
 
 HALF_HEIGHT = 9  # of a label, in pixels
 _LINE_MARK_RADIUS = 2  # in pixels
+# The widths of letters in a 16 px sans-serif font, in pixels, and the factor for bold.
+_NARROW_LETTER_WIDTH = 5.5
+_WIDE_LETTER_WIDTH = 10.2
+_BOLD_WIDENING = 1.08
 # The directions from a spot to its label, as signs of x and y.
 RIGHT, LEFT, ABOVE, BELOW = (1, 0), (-1, 0), (0, -1), (0, 1)
 ABOVE_LEFT, ABOVE_RIGHT, BELOW_LEFT, BELOW_RIGHT = (-1, -1), (1, -1), (-1, 1), (1, 1)
@@ -33,10 +40,13 @@ class Label:
 
     @property
     def half_width(self) -> float:
-        """A generous estimate in pixels for a 16 px sans-serif, as the browser picks the font."""
+        """Half the text's width in pixels. It is a generous estimate, since fonts vary."""
         narrow_letters = sum(letter in "iljtfr .,:/" for letter in self.text)
-        width = 5.5 * narrow_letters + 10.2 * (len(self.text) - narrow_letters)
-        return width * (0.54 if self.bold else 0.5)  # half, and bold is 8% wider
+        wide_letters = len(self.text) - narrow_letters
+        width = _NARROW_LETTER_WIDTH * narrow_letters + _WIDE_LETTER_WIDTH * wide_letters
+        if self.bold:
+            width *= _BOLD_WIDENING
+        return width / 2
 
 
 class _Box(NamedTuple):
@@ -86,7 +96,8 @@ def place(
             box = _box_of(label, offset, size)
             labels_only[size].append(box)
             labels_and_marks[size].append(box)
-        yield label, round(offset[0]), round(offset[1])
+        dx, dy = offset
+        yield label, round(dx), round(dy)
 
 
 def line(start: Spot, end: Spot, steps: int = 30) -> list[Mark]:
@@ -101,7 +112,7 @@ def _first_free_offset(label: Label, obstacles: _Obstacles) -> Offset | None:
     directions = (label.direction, *_MAIN_DIRECTIONS, *_OFF_CENTRE_DIRECTIONS)
     for extra_gap, (across, down) in itertools.product(_EXTRA_GAPS, directions):
         gap: float = label.gap + extra_gap
-        if across and down:  # on a diagonal, the gaps in x and y add up
+        if across and down:  # a diagonal has a gap in both x and y, so each can be smaller
             gap *= 0.75
         offset = across * (label.half_width + gap), down * (HALF_HEIGHT + gap)
         if all(_fits(_box_of(label, offset, size), size, obstacles[size]) for size in obstacles):
@@ -110,9 +121,11 @@ def _first_free_offset(label: Label, obstacles: _Obstacles) -> Offset | None:
 
 
 def _box_of(label: Label, offset: Offset, size: Size) -> _Box:
-    x = label.spot[0] * size[0] + offset[0]
-    y = label.spot[1] * size[1] + offset[1]
-    return _Box(x, y, label.half_width, HALF_HEIGHT)
+    """Returns the rectangle that the label covers at this offset, in a plot of this size."""
+    across, down = label.spot
+    width, height = size
+    dx, dy = offset
+    return _Box(across * width + dx, down * height + dy, label.half_width, HALF_HEIGHT)
 
 
 def _fits(box: _Box, size: Size, obstacles: Sequence[_Box]) -> bool:

@@ -1,7 +1,7 @@
 """The colours, axes and styling that all the Altair charts share.
 
-Every chart defines the Vega parameter `room`, its whole width in pixels. Expressions that test
-`room` let one chart suit both a phone and a slide.
+Every chart defines the Vega parameter `chart_width`, its width in pixels with the axes. Expressions
+that test it let one chart suit both a phone and a slide.
 """
 
 import json
@@ -26,7 +26,7 @@ def chart_of(fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> alt.Chart:
 
 def by_width(pixels: float, *, narrow: Any, wide: Any) -> alt.ExprRef:
     """Returns an expression that is `narrow` in a chart narrower than `pixels`, else `wide`."""
-    return alt.ExprRef(f"room < {pixels} ? {json.dumps(narrow)} : {json.dumps(wide)}")
+    return alt.ExprRef(f"chart_width < {pixels} ? {json.dumps(narrow)} : {json.dumps(wide)}")
 
 
 def log_encoding(
@@ -54,7 +54,7 @@ def powers_of_ten(values: Iterable[float]) -> list[float]:
 
 
 def styled_json(chart: Any, height: int) -> str:
-    """Returns the chart as Vega-Lite JSON, with the app's style and the parameter `room`."""
+    """Returns the chart as Vega-Lite JSON, with the app's style and the parameter `chart_width`."""
     text_style = {
         "labelFontSize": FONT_SIZE,
         "titleFontSize": FONT_SIZE,
@@ -77,19 +77,20 @@ def styled_json(chart: Any, height: int) -> str:
             "labelLimit": 400,
             "symbolSize": 250,
             "direction": "horizontal",
-            "columns": {"expr": "room < 620 ? 1 : 0"},  # 0 puts all the entries in one row
+            "columns": {"expr": "chart_width < 620 ? 1 : 0"},  # 0 puts all the entries in one row
         },
         "text": {"fontSize": FONT_SIZE, "color": TEXT_COLOUR},
     }
     spec = chart.to_dict(validate=False)
-    # Vega's own `width` leaves out the axes, so an axis's style cannot depend on it.
-    room = {"name": "room", "expr": "containerSize()[0] || width"}
+    # Vega's own `width` is what is left after the axes. An axis whose style depended on that
+    # would change its own input, so the styles use the container's width.
+    chart_width = {"name": "chart_width", "expr": "containerSize()[0] || width"}
     return json.dumps(
         {
             **spec,
             "height": height,
             "padding": {"left": 5, "right": 2, "top": 4, "bottom": 2},
-            "params": [room, *spec.get("params", [])],
+            "params": [chart_width, *spec.get("params", [])],
             "config": config,
             "usermeta": {"embedOptions": {"actions": False}},  # hides Vega's export menu
         }

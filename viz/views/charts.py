@@ -1,7 +1,9 @@
 """The charts of times, speeds and L1 passes, as Vega-Lite JSON.
 
 Building a chart is slow, so each function is cached, and takes its data as tuples.
-`chart_parts.py` explains the parameter `room`, the chart's width, which the expressions use.
+In the Vega expressions, `chart_width` is the chart's width in pixels, `width` leaves out the axes,
+and `datum` is one row of the data. A field's suffix is its type: Q for a quantity, O for an ordered
+category, and N for a name.
 """
 
 import json
@@ -50,7 +52,7 @@ class PassesRow(NamedTuple):
 
 def _sizes_axis(size_count: int) -> alt.Axis:
     """Returns an axis whose labels turn on their side where they would otherwise touch."""
-    needed_width = 80 + 44 * size_count  # in pixels: a margin, and the room for each label
+    needed_width = 80 + 44 * size_count  # in pixels: a margin, and the space for each label
     return alt.Axis(
         labelAngle=by_width(needed_width, narrow=270, wide=0),
         labelAlign=by_width(needed_width, narrow="right", wide="center"),
@@ -59,10 +61,11 @@ def _sizes_axis(size_count: int) -> alt.Axis:
 
 
 @lru_cache(maxsize=64)
-def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None) -> str:
-    """Draws times against sizes. `wall` is a size to mark with a dashed line, and that line's text.
+def time_lines(series: Series, x_title: str, marked_size: tuple[int, str] | None = None) -> str:
+    """Draws a line for each name in `series`, of its time against the size of the product.
 
-    The sizes are evenly spaced, because nothing is known about the sizes between them.
+    `marked_size` is a size at which to draw a dashed line, and that line's text. The sizes are
+    evenly spaced, because nothing is known about the sizes between them.
     """
     names = list(dict.fromkeys(name for name, _, _ in series))
     sizes = {size for _, size, _ in series}
@@ -81,8 +84,8 @@ def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None
             tooltip=["name:N", "x:O", "ms:Q"],
         ),
     ]
-    if wall:
-        size, text = wall
+    if marked_size:
+        size, text = marked_size
         marker = chart_of(["x", "text"], [(size, textwrap.wrap(text, width=23))]).encode(x=x)
         layers += [
             marker.mark_rule(color=GREY, strokeDash=[4, 4]),
@@ -95,7 +98,8 @@ def time_lines(series: Series, x_title: str, wall: tuple[int, str] | None = None
 def slowdowns(rows: tuple[tuple[int, float], ...]) -> str:
     """Draws how much slower a kernel is with row and column swapped. A row is (size, ratio)."""
     # A ratio is followed by "×" only if the chart is wide enough for that on every bar.
-    times_sign = by_width(80 + 46 * len(rows), narrow="", wide="×")
+    needed_width = 80 + 46 * len(rows)  # in pixels: a margin, and the space for each ratio
+    times_sign = by_width(needed_width, narrow="", wide="×")
     base = chart_of(["size", "ratio"], rows).encode(
         x=alt.X("size:O", title="M = N = K", axis=_sizes_axis(len(rows))),
         y=alt.Y(
@@ -113,10 +117,7 @@ def slowdowns(rows: tuple[tuple[int, float], ...]) -> str:
 
 @lru_cache(maxsize=64)
 def ladder_bars(rows: tuple[LadderRow, ...]) -> str:
-    """Draws each kernel's speed as a bar, against the row named "cuBLAS".
-
-    The chart's fields `rung` and `share` are a row's `name` and `percent`.
-    """
+    """Draws each built-in kernel's speed as a bar, against the row named "cuBLAS"."""
     y = alt.Y(
         "rung:N",
         title=None,
@@ -124,9 +125,11 @@ def ladder_bars(rows: tuple[LadderRow, ...]) -> str:
         axis=alt.Axis(labelFontWeight=700, labelLimit=200, ticks=False, labelPadding=8),
     )
     longest = max([100, *(row.percent for row in rows)])
+    # The fields are those of a LadderRow, with `name` called "rung" and `percent` called "share".
     base = chart_of(["rung", "share", "figures", "idea"], rows).encode(y=y, tooltip="idea:N")
-    # The ideas take 385 pixels and the figures 135. In a narrow chart, an idea is only a tooltip.
-    ideas_x = "(room < 760 ? width : width - 385)"
+    # Each row has a bar, then 135 pixels for its figures, then 385 pixels for its idea. In a chart
+    # narrower than 760 pixels, the idea is only a tooltip.
+    ideas_x = "(chart_width < 760 ? width : width - 385)"
     bars_end = alt.ExprRef(f"{ideas_x} - 135")
     x = alt.X(
         "share:Q",
@@ -139,7 +142,9 @@ def ladder_bars(rows: tuple[LadderRow, ...]) -> str:
         base.mark_bar(cornerRadiusEnd=3).encode(x=x, color=colour),
         base.mark_text(align="left", dx=6, fontWeight=700).encode(x=x, text="figures:N"),
         base.mark_text(
-            align="left", x=alt.ExprRef(ideas_x), text=alt.ExprRef("room < 760 ? '' : datum.idea")
+            align="left",
+            x=alt.ExprRef(ideas_x),
+            text=alt.ExprRef("chart_width < 760 ? '' : datum.idea"),
         ),
     ]
     return styled_json(alt.layer(*layers), height=40 * len(rows) + 60)
@@ -149,11 +154,12 @@ def ladder_bars(rows: tuple[LadderRow, ...]) -> str:
 def l1_passes(rows: tuple[PassesRow, ...]) -> str:
     """Draws each pass through L1 as a box, which holds the number of lanes that it serves."""
     # Pass i spans i to i + 1 on the x axis, less a small gap at each end.
-    boxes = [
-        (row.name, i + 0.06, i + 0.94, i + 0.5, matrix, lanes)
-        for row in rows
-        for i, (matrix, lanes) in enumerate(row.passes)
-    ]
+    gap = 0.06
+    boxes = []
+    for row in rows:
+        for i, (matrix, lanes) in enumerate(row.passes):
+            start, end, middle = i + gap, i + (1 - gap), i + 0.5
+            boxes.append((row.name, start, end, middle, matrix, lanes))
     names = [row.name for row in rows]
     most_passes = max(len(row.passes) for row in rows)
     y = alt.Y("name:N", sort=names, axis=None, scale=alt.Scale(paddingInner=0.6, paddingOuter=0.45))
@@ -170,13 +176,14 @@ def l1_passes(rows: tuple[PassesRow, ...]) -> str:
         scale=alt.Scale(domain=["A", "B"], range=SERIES_COLOURS),
         legend=alt.Legend(columns=2, labelExpr="'reads ' + datum.label"),
     )
+    # A box needs 22 pixels to hold its number.
     lanes_if_they_fit = alt.ExprRef(f"width < {22 * most_passes} ? '' : datum.lanes")
     headings = chart_of(["name", "remark"], [(row.name, row.remark) for row in rows]).encode(
         y=alt.Y("name:N", sort=names, bandPosition=0)
     )
     # In a narrow chart, a heading takes two lines.
     heading_text = alt.ExprRef(
-        "room < 700 ? [datum.name, datum.remark] : datum.name + ' ' + datum.remark"
+        "chart_width < 700 ? [datum.name, datum.remark] : datum.name + ' ' + datum.remark"
     )
     heading_rise = by_width(700, narrow=-24, wide=-6)
     layers = [
@@ -199,9 +206,9 @@ def as_svg(spec: str) -> str:
 
     chart = {**json.loads(spec), "autosize": {"type": "fit"}}
     for_slide = chart | {"width": SLIDE_WIDTH, "height": SLIDE_HEIGHT}
-    _room, *other_params = chart["params"]  # `styled_json` puts `room` first
-    phone_room = {"name": "room", "value": PHONE_WIDTH}
-    for_phone = chart | {"width": PHONE_WIDTH, "params": [phone_room, *other_params]}
+    _container_width, *other_params = chart["params"]  # `styled_json` puts `chart_width` first
+    phone_width = {"name": "chart_width", "value": PHONE_WIDTH}
+    for_phone = chart | {"width": PHONE_WIDTH, "params": [phone_width, *other_params]}
     return "".join(
         vl_convert.vegalite_to_svg(sized, allowed_base_urls=[]) for sized in (for_slide, for_phone)
     )

@@ -1,8 +1,9 @@
-"""Compares the built-in kernels at one shape.
+"""Compares the speeds of the built-in kernels at one shape, for Explore's Ladder tab and lessons.
 
-The ladder is the series of built-in kernels, each of which adds one optimisation to the one
-before. A rung is one of those kernels with its usual settings. A choice is any built-in kernel
-with its settings and a shape.
+The ladder is the series of built-in kernels, each of which adds one optimisation to the one before.
+A rung is one of those kernels with its usual settings. A `Choice` is any built-in kernel with its
+settings and a shape. `timings` is the source of measured times: a GPU or a recording. A `Timed`
+holds a choice with its measured time (`status.timing`), or else its modelled time.
 """
 
 from functools import lru_cache
@@ -33,7 +34,7 @@ IDEAS = {
 
 @lru_cache(maxsize=32)
 def rungs(shape: Shape) -> dict[str, Choice]:
-    """Returns the float32 rungs in which each tile of C has one block, by name."""
+    """Returns the rungs by name, without those that use split-K, stream-K or matrix cores."""
     return presets.ladder(shape)
 
 
@@ -48,13 +49,13 @@ def every_rung(shape: Shape, device: Device) -> dict[str, Choice]:
 
 
 def bar_chart(
-    timings: Timings, shape: Shape, **extra: TimingStatus
+    timings: Timings, shape: Shape, **extra_rows: TimingStatus
 ) -> tuple[str | None, list[TimingStatus]]:
     """Returns a chart of the rungs that have a measured time, and the status of every rung.
 
-    `extra` adds rows, by label. The chart is Vega-Lite JSON, or None if no row has a time.
+    `extra_rows` adds rows, by label. The chart is Vega-Lite JSON, or None if no row has a time.
     """
-    statuses = {name: timings.status(rung) for name, rung in rungs(shape).items()} | extra
+    statuses = {name: timings.status(rung) for name, rung in rungs(shape).items()} | extra_rows
     measured = {name: status.timing for name, status in statuses.items() if status.timing}
     if not measured:
         return None, list(statuses.values())
@@ -64,6 +65,7 @@ def bar_chart(
         return charts.LadderRow(name, percent, figures, IDEAS.get(name, ""))
 
     rows = [row(name, 100 * timing.share, timing.ms) for name, timing in measured.items()]
+    # Every kernel is timed beside cuBLAS, so any measurement can supply cuBLAS's time.
     last_timing = list(measured.values())[-1]
     rows.append(row("cuBLAS", percent=100, ms=last_timing.cublas_ms))
     return charts.ladder_bars(tuple(rows)), list(statuses.values())
@@ -78,7 +80,7 @@ def rung_bars(device: Device, timings: Timings, choice: Choice) -> list[Bar]:
     if choice not in legal.values():
         legal["this choice"] = choice
     full_names = distinct_names(list(legal.values()))
-    results = timed_each(timings, legal.values(), run=True, device=device)
+    results = timed_each(timings, legal.values(), measure=True, device=device)
 
     float32_bars, low_precision_bars, failed_bars = [], [], []
     cublas_times = []
@@ -86,7 +88,8 @@ def rung_bars(device: Device, timings: Timings, choice: Choice) -> list[Bar]:
         if isinstance(result, Failure):
             failed_bars.append(Bar(name, value=0, text="no time", note=result.message))
             continue
-        bar = _speed_bar(name, result, IDEAS.get(name, full_name), current=result.choice == choice)
+        note = IDEAS.get(name, full_name)  # "this choice" has no idea, so its tiles are named
+        bar = _speed_bar(name, result, note, current=result.choice == choice)
         if result.choice.inputs.is_low_precision:
             bar.value = 0
             bar.note = f"In {result.choice.inputs.name}, which is less exact, so it has no bar"
@@ -103,7 +106,7 @@ def rung_bars(device: Device, timings: Timings, choice: Choice) -> list[Bar]:
 
 
 def _split_by_legality(device: Device, shape: Shape) -> tuple[dict[str, Choice], list[Bar]]:
-    """Returns the rungs that the device can launch, and a row with the reason for each other."""
+    """Returns the rungs that the device can launch, and a row for each rung that it cannot."""
     legal, illegal_bars = {}, []
     for name, default_rung in presets.all_rungs(shape).items():
         rung = presets.on_device(default_rung, device)

@@ -17,7 +17,7 @@ from . import charts
 from .link import Link
 from .timings import Timings
 
-# The names in a link that say where the player starts. Every page accepts them.
+# The playhead is where an animation starts. Every page accepts these URL parameters for it.
 PLAYHEAD_NAMES = ("frame", "thread", "finding", "zoom", "panel", "swap", "language")
 
 
@@ -59,7 +59,10 @@ class KeyMistake(Refusal):
 
 @contextmanager
 def at_key(key: str) -> Iterator[None]:
-    """Blames a refusal on this key of the lesson file, unless it already names a key."""
+    """Puts this key of the lesson file before the message of any Refusal raised in the block.
+
+    A refusal that already names a key is left alone.
+    """
     try:
         yield
     except KeyMistake:
@@ -70,7 +73,7 @@ def at_key(key: str) -> Iterator[None]:
 
 def check_link(link: Link) -> None:
     """Refuses a link with an invalid value, or with a name that the page has not read."""
-    link.raise_on_notice()
+    link.raise_on_notice()  # a notice is what the page would show for an invalid value
     allowed = list(dict.fromkeys([*link.values, *PLAYHEAD_NAMES]))
     for name in link.given_names:
         # "code" is not a setting: it holds the packed text of a kernel for the Your kernel page.
@@ -80,11 +83,12 @@ def check_link(link: Link) -> None:
 
 def remove_card_actions(slide: Slide) -> None:
     """Removes the buttons from a slide's cards, and makes their rows plain text."""
-    for variant in slide.variants:
-        for card in (variant.card, variant.second):
+    for variant in slide.variants:  # one for each mapping of threads to the cells of C
+        upper_card, lower_card = variant.card, variant.second
+        for card in (upper_card, lower_card):
             if card:
                 card.actions = []
-                for row in card.choices:
+                for row in card.choices:  # the card's list of kernels to compare
                     row.set = None  # the settings that a click on the row would change
 
 

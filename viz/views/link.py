@@ -4,7 +4,8 @@ A setting is a named value that can appear in the URL, such as `tile=32`. An inv
 nothing: the viewer gets a notice, and the setting keeps its last valid value.
 
 `Params` maps names to texts, and `spell` writes a value as a URL does. A `Memory` is what a page
-remembers besides its settings.
+remembers besides its settings. The server holds no state for a page: it sends the settings and
+memories to the browser as the dictionary `kept`, which comes back with the next request.
 """
 
 import re
@@ -60,11 +61,11 @@ class Link:
         self._kept_before = kept
         self._resets = resets or {}
         self._state = KeptState(kept or {})
-        self._texts: dict[str, list[str]] = defaultdict(list)  # given for each name, oldest first
+        self._texts: dict[str, list[str]] = defaultdict(list)  # each name's values in `changes`
         self._rejection_reasons: Params = {}
 
         self.is_from_controls = kept is not None  # False when a URL has just been opened
-        self.is_bare = not kept and not any(changes)  # a first visit, with no query in the URL
+        self.is_first_visit = not kept and not any(changes)  # no kept state, and no query
         self.values: Params = {}  # the settings in use, as a URL writes them
         self.rejected: Params = {}  # the invalid text that was given for a setting
         self.earlier: dict[str, ReplacedValue] = {}  # for each setting that this request changed
@@ -74,6 +75,7 @@ class Link:
             self._apply(change)
 
     def _apply(self, change: Params) -> None:
+        """Records one change, after forgetting the settings that it returns to their defaults."""
         for name in change:
             for dependent in self._resets.get(name, ()):
                 self._state.settings.pop(dependent, None)
@@ -95,7 +97,11 @@ class Link:
     # What the request says
 
     def asked(self, name: str) -> str:
-        """Returns the latest text given for `name`, or "", without making `name` a setting."""
+        """Returns the latest text that the request's changes give for `name`, or "".
+
+        Unlike a reader, it does not make `name` a setting, so the text is not kept or put in the
+        URL.
+        """
         return self._texts[name][-1] if self._texts[name] else ""
 
     @property
@@ -168,7 +174,7 @@ class Link:
 
     def whole(self, name: str, low: int, high: int, default: int, unit: str = "") -> int:
         """Reads an integer from `low` to `high`, inclusive. See `number` for `unit`."""
-        return int(self.number(name, low, high, default, unit, whole=True))
+        return int(self.number(name, low, high, default, unit, must_be_integer=True))
 
     def number(
         self,
@@ -177,7 +183,7 @@ class Link:
         high: float,
         default: float,
         unit: str = "",
-        whole: bool = False,
+        must_be_integer: bool = False,
     ) -> float:
         """Reads a number from `low` to `high`, inclusive. An empty field counts as 0.
 
@@ -188,9 +194,9 @@ class Link:
             without_unit = re.sub(f"(?i)(?:{unit})$", "", text.strip() or "0")
             with suppress(Refusal):
                 value = float(parse_number(without_unit))
-                if low <= value <= high and (value.is_integer() or not whole):
+                if low <= value <= high and (value.is_integer() or not must_be_integer):
                     return value
-            noun = "whole number" if whole else "number"
+            noun = "whole number" if must_be_integer else "number"
             raise Refusal(
                 f"It must be a {noun} from {low:,g} to {high:,.0f}, "
                 f"such as {default:g}, not {quoted(text)}."
@@ -213,10 +219,11 @@ class Link:
 
         The player tracks the playhead itself, so these names are not added to `values`.
         """
+        # A scratch Link checks the values. Only the last change can say where to start.
         latest = Link(self._changes[-1:])
         latest.whole("frame", low=0, high=10_000, default=0)
         latest.whole("thread", low=0, high=1 << 20, default=0)
-        latest.whole("finding", low=1, high=10_000, default=1)
+        latest.whole("finding", low=1, high=10_000, default=1)  # a mistake that the tracer found
         latest.whole("slide", low=1, high=100, default=1)
         latest.flag("revealed")  # whether the answer to a slide's question is shown
         latest.pick("zoom", ("auto", "all", "block", "warp", "thread"), default="auto")
@@ -231,13 +238,14 @@ class Link:
     # Adjustments before a setting is read
 
     def restore(self, settings: Params) -> None:
-        """Supplies earlier values for those `settings` of which the browser kept none."""
+        """Supplies a value for each of `settings` that has no kept value. A change overrides it."""
         self._state.settings = settings | self._state.settings
 
     def follow_default(self, name: str, default: object) -> None:
         """Makes a setting track a default that depends on other settings, until the viewer sets it.
 
-        A kept value that equals the previous request's default counts as not set.
+        For example, Roofline's K step follows its tile. A kept value that equals the previous
+        request's default counts as not set.
         """
         previous_defaults = self.memory(FollowedDefaults).by_setting
         if self._state.settings.get(name) == previous_defaults.get(name):
@@ -303,8 +311,14 @@ class Link:
         value = self.values[name]
         if kind in ("select", "range", "buttons") and value not in dict(labelled):
             labelled.append((value, value))
-            labelled.sort(key=lambda option: (len(option[0]), option[0]))  # numbers in their order
+            labelled.sort(key=_numerical_order)
         return Control(kind, name, label, value, labelled, hint, folded)
+
+
+def _numerical_order(option: tuple[str, str]) -> tuple[int, str]:
+    """Returns a key that sorts options by length first, so that "8" comes before "16"."""
+    value, _label = option
+    return len(value), value
 
 
 def address(page: str, **params: object) -> str:

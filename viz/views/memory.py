@@ -8,9 +8,10 @@ that a page must remember is a field of a `Memory`, and is stored as JSON:
     "TilingMemory.typed_example"         a field
     "TilingMemory.all_cells.a"           one item of a field that is a dictionary
 
-When a link is opened, the browser merges the new entries into its old ones (js/settings.js). So an
-empty field gets no entry, and a dictionary gets one for each item: a link to one kernel must not
-erase what is remembered of the other kernels.
+When the viewer opens a URL, the server starts with empty memories, and the browser merges the
+entries that it receives into its old ones. That merge must not erase anything, such as the
+settings that Explore remembers for each kernel. So an empty field gets no entry, and a dictionary
+gets one entry for each item.
 """
 
 import json
@@ -40,6 +41,7 @@ class KeptState:
     def __init__(self, kept: Params) -> None:
         # The last valid text of every setting, including settings that are not in use just now.
         self.settings = {key: text for key, text in kept.items() if SEPARATOR not in key}
+        # The entries of memories. Each is decoded when the page first asks for its memory.
         self._undecoded = {key: text for key, text in kept.items() if SEPARATOR in key}
         self._memories: dict[type[Memory], Memory] = {}
 

@@ -1,6 +1,7 @@
-"""Short names for choices, where a choice is a built-in kernel with its settings and a shape.
+"""Short names for the rows of Explore's charts and lists, such as "register 128×128, 8×8".
 
-Choices that are shown together never share a name.
+Each name describes a `Choice`: a built-in kernel with its settings and a shape. `choice.items`
+lists the settings as (name, value) pairs.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,9 +15,10 @@ from ..wording import words
 
 
 def tiles_of(choice: Choice) -> str:
-    """Names the block and thread tiles, as in "128×128, 16×8".
+    """Names the block tile and any thread tile, as in "128×128, 16×8".
 
-    It adds a swapped thread mapping, the splits of K, and an unusual layout of shared memory.
+    The name also says if a thread's row and column are swapped, how many blocks split K, and how
+    shared memory is laid out if that is not the kernel's default.
     """
     phrases = [words.sides(*choice.block_tile)]
     if choice.catalog_entry.thread_tile:
@@ -35,13 +37,13 @@ def distinct_names(choices: Sequence[Choice]) -> list[str]:
     short_names = [f"{choice.kernel} {tiles_of(choice)}" for choice in choices]
     names = []
     for choice, short_name in zip(choices, short_names, strict=True):
-        tied = [
+        same_named = [
             other for other, name in zip(choices, short_names, strict=True) if name == short_name
         ]
         differing = [
             setting
             for setting, value in choice.items
-            if any(other.settings[setting] != value for other in tied)
+            if any(other.settings[setting] != value for other in same_named)
         ]
         names.append(", ".join([short_name, *_phrases(choice, differing)]))
     return names
@@ -52,8 +54,10 @@ def changes(before: Choice, after: Choice, device: Device) -> str:
 
     A setting that only the new kernel has is named if it differs from its default on the device.
     """
-    baseline = on_device(choose(after.kernel, after.shape), device).settings | before.settings
-    if "splits" not in before.settings:  # splitting is the new kernel's point, so always name it
+    new_kernel_defaults = on_device(choose(after.kernel, after.shape), device).settings
+    baseline = new_kernel_defaults | before.settings
+    # A change to split-K always names its number of splits, even if that number is the default.
+    if "splits" not in before.settings:
         baseline.pop("splits", None)
     changed = [setting for setting, value in after.items if value != baseline.get(setting)]
     phrases = _phrases(after, changed)

@@ -1,7 +1,9 @@
-"""Pairs a choice (a built-in kernel, its settings and a shape) with its time, and makes its cards.
+"""Pairs a `Choice` (a built-in kernel, its settings and a shape) with its time, and presents it.
 
-A time is measured where a GPU or a recording has one. Otherwise it comes from the time model,
-and is marked with ≈. A card is the box of figures beside the picture.
+A time is measured where a GPU or a recording has one. Otherwise it comes from the time model, and
+is marked with ≈. `why` is always the model's `Explanation`: its estimate (`time`), the cause of
+that time (`reason`), and a sentence on how accurate the model is (`trust`). A `Card` is the box of
+figures beside a page's picture, and a `Bar` is one row in a card or a chart.
 """
 
 from collections.abc import Iterable
@@ -50,30 +52,31 @@ class Timed:
             text=words.duration(self.ms) if self.status.timing else words.roughly(self.ms),
             current=current,
             modelled=not self.status.timing,
-            # With "toy", Explore would show a tiny product in place of the choice's own shape.
+            # A click sends these settings. It turns off Explore's "toy" size, which would show a
+            # tiny product in place of the choice's own shape.
             set=params_of(self.choice) | {"toy": "false"},
             note=note,
         )
 
 
 def timed(
-    timings: Timings, choice: Choice, run: bool = True, device: Device | None = None
+    timings: Timings, choice: Choice, measure: bool = True, device: Device | None = None
 ) -> Timed:
     """Returns the choice's time on `device`, which by default is the GPU behind `timings`.
 
-    With `run`, a live GPU is asked to measure the choice if it has not yet done so.
+    With `measure`, a live GPU is asked to measure the choice if it has not yet done so.
     """
     device = device or timings.device
     if device.name == timings.device.name:
-        status = timings.status(choice, run)
+        status = timings.status(choice, measure)
     else:  # one GPU's measurements are never shown as another's
         status = TimingStatus(state="missing")
-    registers = status.timing.registers if status.timing else 0  # 0 has the model estimate them
+    registers = status.timing.registers if status.timing else 0  # with 0, the model estimates
     return Timed(choice, status, _explanation(choice, device, registers))
 
 
 def timed_each(
-    timings: Timings, choices: Iterable[Choice], run: bool, device: Device | None = None
+    timings: Timings, choices: Iterable[Choice], measure: bool, device: Device | None = None
 ) -> list[Timed | Failure]:
     """Applies `timed` to many choices, which are traced in parallel.
 
@@ -86,7 +89,7 @@ def timed_each(
         if isinstance(work, Failure):
             results.append(work)
             continue
-        result = result_or_failure(partial(timed, timings, choice, run, device))
+        result = result_or_failure(partial(timed, timings, choice, measure, device))
         if isinstance(result, Timed) and result.status.is_wrong:
             result = Failure(result.status.note)
         results.append(result)
@@ -120,25 +123,27 @@ def sourced_bar(
     return bar
 
 
-def time_card(timings: Timings, status: TimingStatus, why: Explanation, whole: bool = True) -> Card:
+def time_card(
+    timings: Timings, status: TimingStatus, why: Explanation, with_breakdown: bool = True
+) -> Card:
     """Returns the card that gives a launch's time and its main cause.
 
-    With `whole`, the card also has bars for the time that each of the GPU's resources needs (its
+    `with_breakdown` adds bars for the time that each of the GPU's resources needs (the card's
     `limits`), and a link to the explanation of the model.
     """
     if status.timing:
-        card = _measured_card(timings, status, status.timing, why, with_trust=whole)
-    elif status.is_wrong:
+        card = _measured_card(timings, status, status.timing, why, with_accuracy=with_breakdown)
+    elif status.is_wrong:  # the kernel computed a wrong C on the GPU
         return Card("No time", note=status.note)
     else:
         card = _modelled_card(status, why)
-    if timings.lack:  # a sentence on instructions that the page's GPU lacks
-        card.facts.append(timings.lack)
+    if timings.unsupported_note:  # a sentence on instructions that the page's GPU lacks
+        card.facts.append(timings.unsupported_note)
     wording = reasons.worded(why)
     card.reason = f"{wording.headline}."
     card.why = wording.sentence
     card.busy = status.state == "pending"
-    if whole:
+    if with_breakdown:
         card.limits = _limit_bars(why)
         if status.timing:
             label = f"Total, {source_of(timings, status)}"
@@ -150,15 +155,16 @@ def time_card(timings: Timings, status: TimingStatus, why: Explanation, whole: b
 
 
 def _measured_card(
-    timings: Timings, status: TimingStatus, timing: Timing, why: Explanation, *, with_trust: bool
+    timings: Timings, status: TimingStatus, timing: Timing, why: Explanation, *, with_accuracy: bool
 ) -> Card:
-    """Leads with the measured time. `with_trust` adds how far the model can be believed."""
+    """Leads with the measured time. `with_accuracy` adds how far the model can be believed."""
     precision = words.in_low_precision(why.work.inputs)
     headline = f"{words.duration(timing.ms)}: {words.percent(timing.share)} of cuBLAS{precision}"
     modelled_time = words.roughly(why.time.ms)
-    if not 1 / DOUBTFUL_RATIO < why.time.ms / timing.ms < DOUBTFUL_RATIO:
+    is_model_close = 1 / DOUBTFUL_RATIO < why.time.ms / timing.ms < DOUBTFUL_RATIO
+    if not is_model_close:
         note = f"The model gives {modelled_time}, so its reason is doubtful here."
-    elif with_trust:
+    elif with_accuracy:
         note = f"The model gives {modelled_time}. {why.trust}"
     else:
         note = f"The model gives {modelled_time}."
@@ -166,6 +172,7 @@ def _measured_card(
 
 
 def _modelled_card(status: TimingStatus, why: Explanation) -> Card:
+    """Leads with the modelled time, and says why there is no measured one."""
     why_unmeasured = "Not measured." if status.state == "missing" else status.note
     return Card(
         words.roughly(why.time.ms) + words.in_low_precision(why.work.inputs),
@@ -176,12 +183,12 @@ def _modelled_card(status: TimingStatus, why: Explanation) -> Card:
 
 
 def _limit_bars(why: Explanation) -> list[Bar]:
-    """Returns bars for the resources that are needed longest, and highlights the cause's."""
+    """Returns bars for the GPU's busiest resources. The one blamed for the time is highlighted."""
     limits = why.time.limits  # the ms that each resource would need by itself, by its name
     highlighted = why.reason.limit
-    shown = sorted(limits, key=lambda name: limits[name], reverse=True)[:SHOWN_LIMITS]
-    if highlighted not in shown:
-        shown[-1] = highlighted
+    resources = sorted(limits, key=lambda name: limits[name], reverse=True)[:SHOWN_LIMITS]
+    if highlighted not in resources:
+        resources[-1] = highlighted
     return [
         Bar(
             words.capitalised(name),
@@ -190,5 +197,5 @@ def _limit_bars(why: Explanation) -> list[Bar]:
             current=name == highlighted,
             modelled=True,
         )
-        for name in shown
+        for name in resources
     ]

@@ -1,7 +1,8 @@
 """The two sources of a page's measured times: this machine's GPU, or a recording of another's.
 
 A page takes all its times from one source, so that it never mixes the times of two GPUs.
-A choice is a built-in kernel with its settings and a shape. A job is any kernel's text and a shape.
+A `Choice` is a built-in kernel with its settings and a shape. A `Job` is any kernel's text and a
+shape. `shipped()` returns the recording of an H100 that comes with Tilescope.
 """
 
 import threading
@@ -61,7 +62,7 @@ class Recorded:
 
     recording: Recording
     why: str = ""  # a sentence on why nothing is measured on this machine
-    lack: str = ""  # a sentence on the instructions that this machine's GPU lacks, if it has one
+    unsupported_note: str = ""  # a sentence on any instructions that this machine's GPU lacks
     is_live = False
 
     @property
@@ -83,9 +84,10 @@ class Recorded:
     def label(self) -> str:
         return f"Recorded on {short_name(self.device)}, {self.recording.date}."
 
-    def status(self, choice: Choice, run: bool = True) -> TimingStatus:
-        """Returns the recorded time, or why there is none. `run` only matters to `Live`."""
-        if reason := choice.why_illegal():
+    def status(self, choice: Choice, measure: bool = True) -> TimingStatus:
+        """Returns the recorded time, or why there is none. `measure` is ignored."""
+        reason = choice.why_illegal()
+        if reason:
             return TimingStatus(state="failed", note=reason)
         return self.recording.status(choice, _is_current)
 
@@ -100,8 +102,10 @@ class Live:
     queue: live.GpuQueue
     viewer: str  # an id of the browser session, since viewers take turns at the GPU
     # Each job that the page has asked to run, with the status that the page was given.
-    seen: dict[Job, TimingStatus] = field(default_factory=dict)
-    why = lack = ""  # only `Recorded` has anything to say in these
+    requested: dict[Job, TimingStatus] = field(default_factory=dict)
+    # In `Recorded`, these two sentences say why this machine's GPU is not used.
+    why = ""
+    unsupported_note = ""
     is_live = True
 
     @property
@@ -113,24 +117,29 @@ class Live:
     def label(self) -> str:
         return f"Measured here, on {short_name(self.device)}."
 
-    def status(self, choice: Choice, run: bool = True) -> TimingStatus:
-        """Returns the choice's time, or why there is none. With `run`, it joins the queue."""
-        if reason := choice.why_illegal():
+    def status(self, choice: Choice, measure: bool = True) -> TimingStatus:
+        """Returns the choice's time, or why there is none. `measure` queues it on the GPU."""
+        reason = choice.why_illegal()
+        if reason:
             return TimingStatus(state="failed", note=reason)
-        return self.status_of_job(choice.job(), run)
+        return self.status_of_job(choice.job(), measure)
 
-    def status_of_job(self, job: Job, run: bool = True) -> TimingStatus:
-        """Returns the job's time, or why there is none. With `run`, it joins the queue."""
-        if not run:
+    def status_of_job(self, job: Job, measure: bool = True) -> TimingStatus:
+        """Returns the job's time, or why there is none. `measure` queues it on the GPU."""
+        if not measure:
             return self.queue.status(self.viewer, job)
-        self.queue.want(self.viewer, [*self.seen, job])  # replaces all this viewer's waiting jobs
-        self.seen[job] = self.queue.status(self.viewer, job)
-        return self.seen[job]
+        # `want` replaces all this viewer's waiting jobs, so the earlier ones are listed again.
+        self.queue.want(self.viewer, [*self.requested, job])
+        self.requested[job] = self.queue.status(self.viewer, job)
+        return self.requested[job]
 
-    def has_news(self) -> bool:
+    def has_any_status_changed(self) -> bool:
         """Returns whether any job's status has changed since the page was drawn."""
-        self.queue.want(self.viewer, list(self.seen))
-        return any(self.queue.status(self.viewer, job) != shown for job, shown in self.seen.items())
+        self.queue.want(self.viewer, list(self.requested))  # the viewer is still waiting for them
+        for job, drawn_status in self.requested.items():
+            if self.queue.status(self.viewer, job) != drawn_status:
+                return True
+        return False
 
 
 Timings = Recorded | Live
@@ -147,10 +156,11 @@ def timings_for(viewer: str) -> Timings:
 
 
 def source_able_to_run(timings: Timings, *choices: Choice | None) -> Timings:
-    """Returns `timings`, or the app's own recording if the GPU lacks a choice's instructions."""
+    """Returns `timings`, or the shipped recording if the GPU lacks a choice's instructions."""
     for choice in filter(None, choices):
-        if lack := why_unsupported(timings.device.capability, choice.inputs):
-            return Recorded(shipped(), lack=lack)
+        unsupported_note = why_unsupported(timings.device.capability, choice.inputs)
+        if unsupported_note:
+            return Recorded(shipped(), unsupported_note=unsupported_note)
     return timings
 
 
@@ -196,7 +206,10 @@ def _period(recording: Recording, statuses: list[TimingStatus]) -> str:
 
 
 def with_provenance(card: Card, timings: Timings, statuses: list[TimingStatus]) -> Card:
-    """Adds to a card where its times come from, any failure, and a button for measuring."""
+    """Adds to a card (a box of figures) where its times come from, any failure, and a button.
+
+    The button measures the times again, or for a recording leads to how to measure them.
+    """
     failure = next((status.note for status in statuses if status.state == "failed"), "")
     sentences = [card.note, provenance(timings, statuses), failure or timings.why]
     card.note = " ".join(filter(None, sentences))

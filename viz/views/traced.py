@@ -18,7 +18,7 @@ from ..workers.pool import in_worker_process, shared_cache
 @shared_cache(max_size=64)
 @in_worker_process
 def scene_for(choice: Choice) -> Scene:
-    """Returns the choice's animation."""
+    """Returns the choice's animation, packed for the browser."""
     return animate(choice)
 
 
@@ -32,7 +32,7 @@ def scene_with_layout_for(choice: Choice) -> Scene:
 @shared_cache(max_size=4096)
 @in_worker_process
 def work_for(choice: Choice) -> Work:
-    """Returns what one block asks of the GPU, which is the time model's input."""
+    """Returns the counts of one block's instructions and accesses, which the time model needs."""
     return work_of_choice(choice)
 
 

@@ -1,1 +1,1 @@
-"""How figures, causes and tables are written for people."""
+"""Turns numbers, times and the time model's causes into the text that users read."""

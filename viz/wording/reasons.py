@@ -2,7 +2,11 @@
 
 The sentences state facts, and never say what to change. kernels/costs/reason.py defines each
 `Cause`. In an `Explanation`, `work` counts what one block does, `plan` says how the blocks fill the
-SMs, and `time.limits` has the ms that each resource (a "limit") would need by itself.
+SMs, and `time.limits` has the ms that each resource (a "limit") would need by itself. A pass is
+one cycle of the L1 cache or of shared memory. Work "past an edge" is spent outside the matrices.
+
+The private functions write each phrase as it appears in mid-sentence, with no first capital. The
+public functions capitalise a phrase only where it opens a sentence.
 """
 
 from typing import NamedTuple, assert_never
@@ -47,13 +51,26 @@ class Wording(NamedTuple):
 
 def worded(explanation: Explanation) -> Wording:
     """Returns the words for a launch's main cause, with a mention of any second cause."""
+    headline, sentence = _uncapitalised_wording(explanation)
+    return Wording(words.capitalised(headline), words.capitalised(sentence))
+
+
+def on_one_line(explanation: Explanation) -> str:
+    """Returns the headline and its facts, as in "The last wave is thin: it has 4 blocks…"."""
+    headline, sentence = _uncapitalised_wording(explanation)
+    return f"{words.capitalised(headline)}: {sentence}"
+
+
+def _uncapitalised_wording(explanation: Explanation) -> Wording:
+    """Words the main cause, and adds a sentence that names the second cause if there is one."""
     headline, sentence = _wording_of(explanation.reason.cause, explanation)
-    if explanation.reason.second_cause:
-        second = _wording_of(explanation.reason.second_cause, explanation).headline
-        if explanation.reason.second_cause is Cause.WORK_PAST_AN_EDGE:
-            second += _about_dropped_sums(explanation.work)
-        sentence += f" Besides, {words.in_mid_sentence(second)}."
-    return Wording(words.capitalised(headline), sentence)
+    second_cause = explanation.reason.second_cause
+    if second_cause:
+        second_headline = _wording_of(second_cause, explanation).headline
+        if second_cause is Cause.WORK_PAST_AN_EDGE:
+            second_headline += _about_dropped_sums(explanation.work)
+        sentence += f" Besides, {second_headline}."
+    return Wording(headline, sentence)
 
 
 def worded_difference(difference: Difference) -> str:
@@ -77,6 +94,7 @@ def worded_difference(difference: Difference) -> str:
 
 
 def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
+    """Returns the headline and the facts for one cause."""
     work = explanation.work
     plan = explanation.plan
     match cause:
@@ -84,19 +102,19 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
             verb = "has" if plan.idle_sms == 1 else "have"
             return Wording(
                 f"{plan.idle_sms} of the {plan.sms} SMs {verb} no work",
-                f"The launch has only {plural(plan.blocks, 'block')}, and a block runs on one SM.",
+                f"the launch has only {plural(plan.blocks, 'block')}, and a block runs on one SM.",
             )
         case Cause.THIN_LAST_WAVE:
             places = plan.sms * plan.resident  # the blocks in a full wave
             return Wording(
-                "The last wave is thin",
-                f"It has {plural(plan.blocks % places, 'block')} for {places:,} places, and the "
+                "the last wave is thin",
+                f"it has {plural(plan.blocks % places, 'block')} for {places:,} places, and the "
                 "launch must wait for it.",
             )
         case Cause.UNEVEN_BLOCKS:  # `plan.busiest` is the most blocks that any SM gets
             return Wording(
-                "The blocks do not share out evenly",
-                f"Of {plan.blocks:,} blocks, some SMs get {plan.busiest} and the rest "
+                "the blocks do not share out evenly",
+                f"of {plan.blocks:,} blocks, some SMs get {plan.busiest} and the rest "
                 f"{plan.busiest - 1}, so those wait.",
             )
         case Cause.WORK_PAST_AN_EDGE:
@@ -104,96 +122,96 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
             return Wording(headline, _about_edges(work))
         case Cause.PARTIAL_WARPS:
             return Wording(
-                f"Each warp uses only {work.threads} of its 32 lanes",
-                "An instruction takes as long for a part of a warp as for all of it.",
+                f"each warp uses only {work.threads} of its 32 lanes",
+                "an instruction takes as long for a part of a warp as for all of it.",
             )
         case Cause.SCATTERED_LOADS:
-            return Wording("The loads are scattered", _about_loads(work))
+            return Wording("the loads are scattered", _about_loads(work))
         case Cause.WARP_SPANS_ROWS:
-            return Wording("Each warp spans several rows", _about_loads(work))
+            return Wording("each warp spans several rows", _about_loads(work))
         case Cause.NARROW_COPIES:  # only with matrix cores, whose inputs take 2 bytes each
             return Wording(
-                "The tiles come one value at a time",
-                "A 16-byte copy needs rows that start on 16 bytes, and here N or K is not a "
+                "the tiles come one value at a time",
+                "a 16-byte copy needs rows that start on 16 bytes, and here N or K is not a "
                 "multiple of 8.",
             )
         case Cause.BANK_CONFLICTS:
             return Wording(
-                "Lanes queue at the same banks",
-                f"Bank conflicts cause {percent(work.conflict_passes / work.shared_passes)} of "
+                "lanes queue at the same banks",
+                f"bank conflicts cause {percent(work.conflict_passes / work.shared_passes)} of "
                 "the passes through shared memory.",
             )
         case Cause.REGISTER_SPILLS:
             return Wording(
-                "A thread runs out of registers",
-                f"It may have {register_allowance(work, explanation.device)}, and its sums and "
+                "a thread runs out of registers",
+                f"it may have {register_allowance(work, explanation.device)}, and its sums and "
                 "loads leave too few spare, so some are likely to spill to memory.",
             )
         case Cause.GUARDED_STORES:
             return Wording(
-                "Storing C is slow at this shape",
-                "Each cell is tested against the edge, so a thread waits for one after another.",
+                "storing C is slow at this shape",
+                "each cell is tested against the edge, so a thread waits for one after another.",
             )
         # Where blocks share a tile, an earlier launch multiplies C by beta, and they then add to C.
         case Cause.SCALING_C if _scaling_is_mostly_its_launch(explanation):
             return Wording(
-                "Starting two launches takes long",
-                "A launch of its own scales C first. C is small, so that time is mostly its start.",
+                "starting two launches takes long",
+                "a launch of its own scales C first. C is small, so that time is mostly its start.",
             )
         case Cause.SCALING_C:
             return Wording(
-                "Scaling C first takes long",
-                "A launch of its own reads and writes all of C, before any block adds to it.",
+                "scaling C first takes long",
+                "a launch of its own reads and writes all of C, before any block adds to it.",
             )
         case Cause.ATOMIC_ADDS:
             return Wording(
-                "Adding to C takes long",
-                "Each block adds its sums to C atomically, and those adds queue at L2.",
+                "adding to C takes long",
+                "each block adds its sums to C atomically, and those adds queue at L2.",
             )
         case Cause.LAUNCH:
             return Wording(
-                "Starting the kernel takes longest",
-                "A product this small is over soon after it begins.",
+                "starting the kernel takes longest",
+                "a product this small is over soon after it begins.",
             )
         case Cause.TOO_FEW_WARPS:
             return Wording(
-                "Too few warps to keep an SM busy",
-                "An SM does arithmetic for four warps at once, and has only "
+                "too few warps to keep an SM busy",
+                "an SM does arithmetic for four warps at once, and has only "
                 f"{resident_warps(work, plan)} here.",
             )
         case Cause.ARITHMETIC:
-            return Wording("Arithmetic is the limit", _about_arithmetic(explanation))
+            return Wording("arithmetic is the limit", _about_arithmetic(explanation))
         case Cause.SHARED_MEMORY:
             multiplies = _counted(
                 work.all_multiplies / work.shared_passes, "multiply-add", "multiply-adds"
             )
             return Wording(
-                "Shared memory is the limit",
-                f"It makes one pass a cycle, and a pass feeds {multiplies}.",
+                "shared memory is the limit",
+                f"it makes one pass a cycle, and a pass feeds {multiplies}.",
             )
         case Cause.L1_CACHE:
             passes = _counted(
                 (work.load_passes + work.store_sectors) / work.all_multiplies, "pass", "passes"
             )
             return Wording(
-                "The L1 cache is the limit",
-                f"It makes one pass a cycle, and a warp's multiply-add costs {passes}.",
+                "the L1 cache is the limit",
+                f"it makes one pass a cycle, and a warp's multiply-add costs {passes}.",
             )
         case Cause.L2_CACHE:
             return Wording(
-                "The L2 cache is the limit",
-                f"Each block reads its own {plural(work.rows, 'row')} of A and "
+                "the L2 cache is the limit",
+                f"each block reads its own {plural(work.rows, 'row')} of A and "
                 f"{plural(work.columns, 'column')} of B from it, and its own part of C.",
             )
         case Cause.MAIN_MEMORY:
             return Wording(
-                "Main memory is the limit",
-                "There is so little work for each value that just moving A, B and C takes longest.",
+                "main memory is the limit",
+                "there is so little work for each value that just moving A, B and C takes longest.",
             )
         case Cause.WAITING:
             return Wording(
-                "The warps are waiting for data",
-                f"The busiest SM has {plural(resident_warps(work, plan), 'warp')} at a time, too "
+                "the warps are waiting for data",
+                f"the busiest SM has {plural(resident_warps(work, plan), 'warp')} at a time, too "
                 "few to work while others wait.",
             )
     assert_never(cause)
@@ -209,7 +227,8 @@ def _counted(count: float, singular: str, plural_form: str) -> str:
 def _about_dropped_sums(work: Work) -> str:
     """Returns the clause that must follow a share of work past an edge, or "" if none is needed.
 
-    The share is smaller than the part of the tiles outside C when the compiler drops sums.
+    The compiler removes sums that no thread stores. The wasted share of the work is then smaller
+    than the share of the tiles' area outside C, and the clause explains the difference.
     """
     if work.kept_share < 1:  # the share of a thread's sums that the compiler keeps
         return ", after the compiler drops the sums that no thread stores"
@@ -217,27 +236,30 @@ def _about_dropped_sums(work: Work) -> str:
 
 
 def _scaling_is_mostly_its_launch(explanation: Explanation) -> bool:
+    """Whether starting the kernel that scales C takes longer than the scaling itself."""
     limits = explanation.time.limits
     return limits[model.SCALING] < 2 * limits[model.LAUNCH]
 
 
 def _about_edges(work: Work) -> str:
+    """Says what the share of work past an edge consists of."""
     if work.kept_share < 1:
         return (
-            f"The tile reaches past C's edge. The compiler drops {percent(1 - work.kept_share)} of "
+            f"the tile reaches past C's edge. The compiler drops {percent(1 - work.kept_share)} of "
             f"its sums, which no thread stores, but {percent(outside_share(work))} of the work "
             "that is left is still on zeros."
         )
     return (
-        "That counts the cells outside C and any zeros past the end of K. An edge tile takes as "
+        "that counts the cells outside C and any zeros past the end of K. An edge tile takes as "
         "long as a full one."
     )
 
 
 def _about_loads(work: Work) -> str:
+    """Compares the passes that a warp's global load takes with the fewest that it could take."""
     passes = words.three_digits(work.load_passes / work.global_loads)
     fewest = words.two_digits(work.fewest_load_passes / work.global_loads)
-    return f"A warp's load takes {passes} passes through L1 on average, where {fewest} would do."
+    return f"a warp's load takes {passes} passes through L1 on average, where {fewest} would do."
 
 
 def _about_arithmetic(explanation: Explanation) -> str:
@@ -247,13 +269,13 @@ def _about_arithmetic(explanation: Explanation) -> str:
     flops = work.shape.flop / time.ms * 1000
     if work.matrix_multiplies:  # the kernel uses matrix cores
         share = percent(flops / mma_peak(explanation.device))
-        return f"The model has it at {share} of the most that this matrix instruction gives."
-    opening = f"The model has it at {percent(flops / explanation.device.flops)} of the GPU's peak"
+        return f"the model has it at {share} of the most that this matrix instruction gives."
+    opening = f"the model has it at {percent(flops / explanation.device.flops)} of the GPU's peak"
     if outside_share(work) > NOTABLE_SHARE:
         outside = percent(outside_share(work))
         return f"{opening}, as {outside} of its work is past an edge{_about_dropped_sums(work)}."
     if time.limits[model.WAITING] > NOTABLE_SHARE * time.ms:
         return f"{opening}, as it also waits for data."
-    if work.guards:
+    if work.guards:  # tests of whether an index is inside its matrix
         return f"{opening}, as loads and tests for edges take instructions too."
     return f"{opening}, as loads take instructions too."

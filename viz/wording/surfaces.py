@@ -1,8 +1,9 @@
-"""Words a message for the page and for a notebook, where options are not command-line flags.
+"""Words a message for the web page or for a notebook, where options are not command-line flags.
 
-A message is text with typed parts, such as "the option that sets the block" (kernels/message.py).
-Each phrase here takes the place of one part, in the middle of a sentence. On the page, "More › X"
-is the field X in the More menu.
+A message is text with typed parts, such as "the option that sets the block to 16x16". The command
+line writes that part as `--block 16x16`, the page as `Block 16x16`, and a notebook as
+`block="16x16"`. `worded` replaces each part by the phrase that a function here returns for it. On
+the page, "More › X" is the field X in the More menu.
 """
 
 from ...kernels.message import (

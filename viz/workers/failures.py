@@ -1,4 +1,7 @@
-"""Keeps a failure in one view, download or cell of a heat map from breaking the whole page."""
+"""Turns an exception into a value, so that one failed part of a page does not break the rest.
+
+Pages wrap each risky part, such as a picture or a download, in `result_or_failure`.
+"""
 
 import logging
 from collections.abc import Callable
@@ -21,7 +24,7 @@ class Failure:
 
 
 def result_or_failure(compute: Callable[[], Result]) -> Result | Failure:
-    """Return the result of `compute`, or a Failure if it raises.
+    """Returns the result of `compute`, or a Failure if it raises.
 
     A Refusal is an error that is worded for the viewer. A worker process that crashed or hung
     (ChildLost), or any other exception, is Tilescope's fault, so it is also logged.

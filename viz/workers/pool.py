@@ -1,4 +1,9 @@
-"""Slow work on a shared server: done once, and away from the threads that answer viewers."""
+"""Runs a server's slow work, such as tracing, in worker processes, and caches the results.
+
+Streamlit answers each viewer in a thread of one process. A slow function is decorated with
+`@shared_cache`, so that it runs once for all viewers, and with `@in_worker_process`, so that it
+does not hold up their threads.
+"""
 
 import os
 import threading
@@ -23,26 +28,27 @@ CALL_LIMIT_SECONDS = 120
 # The title of the page that this thread is running. It is None outside the server.
 current_page: ContextVar[str | None] = ContextVar("current_page", default=None)
 
-# Each page has its own slots for workers, so a crowd on one page does not hold up another.
+# Each page may use WORKERS_PER_PAGE workers at once, so a crowd on one page holds up no other page.
 _slots_by_page: dict[str, threading.Semaphore] = defaultdict(
     lambda: threading.Semaphore(WORKERS_PER_PAGE)
 )
-# The title is the subject of the message that a viewer sees if a worker crashes or hangs.
+# If a worker crashes or hangs, the viewer's message calls it by `title`.
 _workers = ProcessPool(title="The tracer", max_idle=WORKERS_PER_PAGE + 2, low_priority=True)
 
 
 def shared_cache(max_size: int) -> Callable[[Function], Function]:
-    """Cache like `lru_cache`, except that callers who miss together share one computation."""
+    """Like `lru_cache`, but threads that ask for the same missing result compute it only once."""
+    # With a condition, a second caller waits for the first caller's result.
     return cast(Any, cached(LRUCache(max_size), condition=threading.Condition()))
 
 
 def is_cached(function: Any, *args: Any) -> bool:
-    """Return whether `function`, which has a `shared_cache`, already holds a result for `args`."""
+    """Returns whether `function`, which has a `shared_cache`, already holds a result for `args`."""
     return function.cache_key(*args) in function.cache
 
 
 def in_worker_process(function: Function) -> Function:
-    """Decorate a module-level function so that the server runs it in a worker process.
+    """Decorates a module-level function so that the server runs it in a worker process.
 
     In a thread, the function would keep the GIL from every other viewer. Outside the server, and
     in the worker itself, the function is called directly.
@@ -60,7 +66,7 @@ def in_worker_process(function: Function) -> Function:
 
 
 def start_workers(module: str) -> None:
-    """Start the worker processes, with `module` imported, before the first viewer needs them."""
+    """Starts the worker processes, with `module` imported, before the first viewer needs them."""
 
     def start_worker(_number: int) -> None:
         _workers.start_child(module, seconds=CALL_LIMIT_SECONDS)
@@ -70,17 +76,17 @@ def start_workers(module: str) -> None:
 
 @contextmanager
 def in_background(function: Callable[[], Result]) -> Iterator[Future[Result]]:
-    """Run `function` in another thread during the `with` block, whose end waits for the thread."""
+    """Runs `function` in another thread during the `with` block, whose end waits for the thread."""
     with _threads_for_this_page(count=1) as threads:
         yield threads.submit(function)
 
 
 def map_in_parallel(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """Return `function` of each item, using enough threads to keep this page's workers busy."""
+    """Returns `function(item)` for each item, using enough threads to keep the workers busy."""
     with _threads_for_this_page(WORKERS_PER_PAGE + 1) as threads:
         return list(threads.map(function, items))
 
 
 def _threads_for_this_page(count: int) -> ThreadPoolExecutor:
-    """Return threads that know the caller's page, since a new thread inherits no ContextVar."""
+    """Returns threads that have the caller's `current_page`, which a thread does not inherit."""
     return ThreadPoolExecutor(count, initializer=current_page.set, initargs=(current_page.get(),))

@@ -149,11 +149,11 @@ def test_one_gpus_times_never_go_under_anothers_roof():
     sources = {key: roofline.source_for(device, RECORDED) for key, device in DEVICES.items()}
     assert [key for key, source in sources.items() if source] == ["h100"]
     model = Roofline(DEVICES["h100"], cube(4096))
-    assert len(roofline.measured_rungs(model, RECORDED)) == 8
+    assert len(roofline.measured_kernels(model, RECORDED)) == 8
     assert list(
-        roofline.measured_rungs(replace(model, element_bytes=2, matrix_cores=True), RECORDED)
+        roofline.measured_kernels(replace(model, element_bytes=2, matrix_cores=True), RECORDED)
     ) == ["tensor"]
-    assert not roofline.measured_rungs(replace(model, element_bytes=2), RECORDED)
+    assert not roofline.measured_kernels(replace(model, element_bytes=2), RECORDED)
 
 
 def test_a_recordings_words_stay_text_in_a_spreadsheet_and_a_handout():

@@ -172,5 +172,5 @@ def test_a_refused_sweep_is_not_called_correct():
     "typed, hinted", [("183 ms", False), ("183", False), ("5730", True), ("5.73 s", True)]
 )
 def test_practice_asks_about_the_unit_only_if_another_would_make_the_answer_right(typed, hinted):
-    mark = practice._mark([Question("", "ms", 5.73, "")], {"number": 0, "typed": typed})
+    mark = practice._grade([Question("", "ms", 5.73, "")], {"number": 0, "typed": typed})
     assert mark["words"] == ("Not yet. Is your answer in ms?" if hinted else "Not yet.")

@@ -1,4 +1,4 @@
-"""Reads the settings of the Coalescing page."""
+"""Reads the settings of the Coalescing page from a `Link`: its URL, or the viewer's changes."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from . import view
 # The page's two kernels, labelled by how each finds a thread's row and column. `t` is a thread's
 # index in a 1D block, and T is the side of the block's tile of C.
 BLOCKS = {"flat": "flat: t // T and t % T", "block2d": "2D: threadIdx.y and .x"}
-MAX_ANIMATED_SIDE = 64
+MAX_ANIMATED_SIDE = 64  # the limit on each of M, N and K in the animation
 
 
 class CoalescingSettings(NamedTuple):

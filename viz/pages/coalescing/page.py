@@ -21,9 +21,10 @@ def page() -> None:
     timings = widgets.page_timings()  # the source of times: a live GPU or a recording
     kernel, tile, size, shape = read(link, timings)
     if component.asked_once(link, "again"):  # the viewer pressed Measure again
-        widgets.measure_again(timings, [choice.job() for choice in swap_pair(kernel, tile, size)])
-    # Each gives the kind of widget, the setting's name, a label and the options. A `folded` control
-    # goes under the toolbar's More button.
+        usual, swapped = swap_pair(kernel, tile, size)
+        widgets.measure_again(timings, [usual.job(), swapped.job()])
+    # The arguments are the kind of widget, the setting's name, a label and the options. A `folded`
+    # control goes under the toolbar's More button.
     controls = [
         link.control(
             "buttons",
@@ -40,6 +41,7 @@ def page() -> None:
         "Coalescing", lambda: view.slide(timings, kernel, tile, size, shape)
     )
     lesson = Action("New here? Take the lesson", href=address("lessons", lesson="coalescing"))
+    # The deck is all that the browser's player draws. `below` labels a link that scrolls down.
     deck = Deck("coalescing", [slide], controls, actions=[lesson], below="Other sizes")
     component.show(deck, link)
     _draw_slowdown_by_size(timings, kernel, tile)
@@ -66,6 +68,7 @@ def _draw_slowdown_by_size(timings: Timings, kernel: str, tile: int) -> None:
 
 
 def _draw_passes_chart(timings: Timings, kernel: str, tile: int, size: int) -> None:
+    """Draws the passes, or cycles of the L1 cache, that one warp's loads take for one k."""
     st.subheader("Why: L1 serves a load in passes", anchor="passes")
     chart, statuses = view.passes_chart(timings, kernel, tile, size)
     widgets.chart(chart)
@@ -92,6 +95,7 @@ def _draw_passes_explanation() -> None:
 
 
 def _draw_flat_against_2d(timings: Timings, tile: int, size: int) -> None:
+    """Draws the table that compares a 1D ("flat") block of threads with a 2D block."""
     st.subheader("Flat or 2D block: same warps, same time", anchor=False)
     widgets.table(view.flat_against_2d(timings, tile, size))
     widgets.note(f"At {size}³. Sectors counted. {timings.label}")

@@ -1,4 +1,8 @@
-"""Shows the Coalescing page as a slide of a lesson."""
+"""Shows the Coalescing page as a slide of a lesson. viz/lessons/linked.py calls this module.
+
+The page animates a kernel twice: as written, and with each thread's row and column swapped. The
+slide has a "variant" for each case, and each variant has a "card", the box of times beside it.
+"""
 
 from ...player.deck import Slide
 from ...views.lesson_slide import (
@@ -14,11 +18,15 @@ from .link import read
 
 
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
-    """Returns the animation of both mappings of threads to cells: usual and swapped."""
+    """Returns the page's slide for the settings in `link`, with no buttons.
+
+    A lesson that says `card = "blocks"` gets cards that compare a 1D block's time with a 2D
+    block's, in place of the page's cards that compare the two variants.
+    """
     settings = read(link, timings)
     check_link(link)  # refuses an invalid value or an unknown setting
     slide = view.slide(timings, settings.kernel, settings.tile, settings.size, settings.shape)
-    if options.card is CardChoice.BLOCKS:  # the lesson wants a 1D block's time beside a 2D block's
+    if options.card is CardChoice.BLOCKS:
         usual, swapped = slide.variants
         usual.card = view.blocks_card(timings, settings.size, swap=False)
         swapped.card = view.blocks_card(timings, settings.size, swap=True)

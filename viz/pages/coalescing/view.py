@@ -5,7 +5,8 @@ neighbouring threads take neighbouring columns. In the swapped one they take nei
 a warp's loads touch more sectors (the 32-byte pieces in which memory is fetched).
 
 A `Choice` is a built-in kernel with its settings and a shape. A `TimingStatus` holds its time, or
-the reason why there is none. Charts are returned as Vega-Lite JSON.
+the reason why there is none. A `pair` is two choices: the usual mapping, then the swapped one.
+A `Card` is the box of figures beside the animation. Charts are returned as Vega-Lite JSON.
 """
 
 from ....kernels.choices.choice import Choice
@@ -19,6 +20,7 @@ from ...views.traced import counts_of, passes_for, scene_with_layout_for
 from ...wording import words
 
 DEFAULT_ANIMATED_SHAPE = Shape(32, 32, 16)
+SAME_SPEED_RATIOS = (0.95, 1.05)  # a ratio of two times between these counts as no difference
 # A pass is one cycle of the L1 cache. Callers append a sentence on where the times come from.
 PASSES_LEGEND = "Each box is a pass, with the number of lanes that it serves. Passes are counted. "
 
@@ -28,14 +30,15 @@ def mapping_label(choice: Choice) -> str:
 
     There `t` is a thread's index in its block, and T is the side of the block's tile.
     """
-    row, column = choice.offsets
+    row, column = choice.offsets  # the kernel's expressions for a thread's place in the tile
     return f"row = {row}" if choice.settings["swap"] else f"col = {column}"
 
 
 def sectors_per_k(choice: Choice) -> float:
     """Returns the sectors of A and B that one warp loads for one k, on average."""
     counts = counts_of(choice)
-    # C is loaded exactly as it is stored, so subtracting the stores leaves the loads of A and B.
+    # The kernel reads each cell of C once, for beta * C, in the same pattern as it writes C.
+    # So subtracting the stores from all the loads leaves the loads of A and B.
     sectors = counts.global_load_sectors - counts.global_store_sectors
     requests = counts.global_load_requests - counts.global_store_requests
     return 2 * sectors / requests  # each k makes one request of A and one of B
@@ -48,6 +51,7 @@ def _time_ratio(statuses: list[TimingStatus]) -> float | None:
 
 
 def _mapping(kernel: str, tile: int, size: int, *, swap: bool) -> Choice:
+    """Returns the kernel with the usual or the swapped mapping, at M = N = K = `size`."""
     usual, swapped = swap_pair(kernel, tile, size)
     return swapped if swap else usual
 
@@ -72,26 +76,26 @@ def slide(
         for choice in pair
     ]
     usual, _ = pair
-    _, fastest_offset = usual.offsets  # "t % T" or "threadIdx.x"
-    moved = "the %" if "%" in fastest_offset else fastest_offset
-    return Slide(f"C = A × B on a GPU: which index gets {moved}?", variants)
+    _row_offset, column_offset = usual.offsets  # the column's is "t % T" or "threadIdx.x"
+    offset_in_title = "the %" if "%" in column_offset else column_offset
+    return Slide(f"C = A × B on a GPU: which index gets {offset_in_title}?", variants)
 
 
 def _mappings_card(
     timings: Timings,
     pair: list[Choice],
     statuses: list[TimingStatus],
-    shown: Choice,
+    highlighted: Choice,
     animated_shape: Shape,
 ) -> Card:
-    """Returns the sectors and the times of both mappings, with the `shown` one highlighted."""
+    """Returns the sectors and the times of both mappings, for the animation of one of them."""
     bars = []
     for choice, status in zip(pair, statuses, strict=True):
         label = f"{mapping_label(choice)} · {words.plural(sectors_per_k(choice), 'sector')}"
-        bars.append(_time_bar(label, choice, status, current=choice == shown))
+        bars.append(_time_bar(label, choice, status, current=choice == highlighted))
     card = Card(
-        _headline(pair, statuses, shown),
-        aside=f"timed at {words.compact(shown.shape)}",
+        _headline(pair, statuses, highlighted),
+        aside=f"timed at {words.compact(highlighted.shape)}",
         bars=bars,
         facts=[_about_sectors(pair, animated_shape)],
     )
@@ -103,27 +107,31 @@ def _time_bar(label: str, choice: Choice, status: TimingStatus, *, current: bool
     return Bar(label, ms, words.outcome(status, choice.shape), current)
 
 
-def _headline(pair: list[Choice], statuses: list[TimingStatus], shown: Choice) -> str:
-    """Says how the `shown` mapping's time compares with the other's."""
-    if shown.settings["tile"] == 4:
+def _headline(pair: list[Choice], statuses: list[TimingStatus], highlighted: Choice) -> str:
+    """Says how the `highlighted` mapping's time compares with the other's."""
+    if highlighted.settings["tile"] == 4:
         return "Tile 4: both mappings give a warp the same 4 × 4 cells"
     slowdown = _time_ratio(statuses)
     if slowdown is None:
         if any(status.state == "pending" for status in statuses):
             return "Measuring…"
         return "No time for this choice"
-    if 0.95 < slowdown < 1.05:
+    lowest, highest = SAME_SPEED_RATIOS
+    if lowest < slowdown < highest:
         return "No difference at this size"
     usual, swapped = pair
     faster = usual if slowdown > 1 else swapped
-    other = swapped if shown == usual else usual
-    factor = words.times(max(slowdown, 1 / slowdown))
-    comparison = "faster" if shown == faster else "slower"
+    other = swapped if highlighted == usual else usual
+    factor = words.factor(max(slowdown, 1 / slowdown))
+    comparison = "faster" if highlighted == faster else "slower"
     return f"{factor} {comparison} than {mapping_label(other)}, same answer"
 
 
 def _about_sectors(pair: list[Choice], animated_shape: Shape) -> str:
-    """Explains the card's counts of sectors, and says so if they are not the animated warp's."""
+    """Returns the sentence that explains the card's counts of sectors.
+
+    The card counts at the timed shape. If the animation shows other counts, the sentence says why.
+    """
     on_card = [sectors_per_k(choice) for choice in pair]
     in_animation = [sectors_per_k(choice.at(animated_shape)) for choice in pair]
     if on_card == in_animation and all(sectors.is_integer() for sectors in on_card):
@@ -163,7 +171,8 @@ def over_sizes(
         for choice, status in zip(pair, statuses, strict=True):
             if status.timing:
                 times.append((mapping_label(choice), size, status.timing.ms))
-        if slowdown := _time_ratio(statuses):
+        slowdown = _time_ratio(statuses)
+        if slowdown:
             slowdowns.append((size, slowdown))
     times_chart = charts.time_lines(tuple(times), x_title="M = N = K")
     return times_chart, charts.slowdowns(tuple(slowdowns)), all_statuses
@@ -176,6 +185,7 @@ def passes_chart(
 
     A third row has the swapped mapping at a size whose rows fall on other banks of the cache.
     """
+    # Rows of 4096 floats put a whole column of A in one bank, and rows of 4097 spread it out.
     contrasting_size = 4096 if size == 4097 else 4097
     choices = [*swap_pair(kernel, tile, size), _mapping(kernel, tile, contrasting_size, swap=True)]
     statuses = [timings.status(choice) for choice in choices]

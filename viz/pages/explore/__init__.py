@@ -1,1 +1,1 @@
-"""Any built-in kernel, tile and shape, with its time and the cause of that time."""
+"""The Explore page: any built-in kernel, tile and shape, with its time and the cause of it."""

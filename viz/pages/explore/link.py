@@ -1,6 +1,9 @@
-"""Reads the settings of the Explore page.
+"""Reads the settings of the Explore page, for page.py and slide.py.
 
-Most of them make up a `Choice`: a built-in kernel, the values of its constants, and a shape.
+A `Link` holds the page's URL, or the changes that the viewer has made in the toolbar. Each of its
+readers (`pick`, `flag`, `shape`, `read`) returns one setting by name. Most of the settings make up
+a `Choice`: a built-in kernel, the values of its constants, and a shape. `choice.items` lists those
+constants as (name, value) pairs, and `spell` writes a value as it appears in a URL.
 """
 
 from dataclasses import dataclass, field
@@ -21,21 +24,22 @@ from .menus import LABELS
 
 DEFAULT_TAB = "gpu"  # the Whole GPU tab
 DEFAULT_KERNEL = "pipelined"
-WHOLE_ROWS_DEFAULT_K = 256  # for a kernel that holds all of K in shared memory
+# A kernel that holds all of K in shared memory would not fit at the usual default shape.
+WHOLE_ROWS_DEFAULT_K = 256
 
 
 class ExploreSettings(NamedTuple):
     """What a link to the Explore page selects."""
 
     tab: str  # a key of view.TABS
-    chosen: Choice  # the viewer's choice, which `is_toy` does not change
-    is_toy: bool  # the Toy size button: show matrices so small that every number is legible
+    chosen: Choice  # what the viewer selected in the toolbar
+    is_toy: bool  # whether to show, in place of `chosen`, matrices so small that every number fits
     ragged: bool  # animate a shape that the tiles do not divide, whatever the chosen shape is
-    pinned: Choice | None  # an earlier choice to compare with
+    pinned: Choice | None  # a choice that the viewer saved with Pin, to compare others with
 
     @property
     def shown(self) -> Choice:
-        """The choice on the screen: the viewer's, or its counterpart at Toy size."""
+        """The choice to draw: `chosen`, or a tiny version of it while the Toy size button is on."""
         return _toy(self.chosen) if self.is_toy else self.chosen
 
 
@@ -45,14 +49,14 @@ class ExploreMemory(Memory):
 
     # The settings that each kernel last had, which come back when the viewer returns to it.
     settings_by_kernel: dict[str, Params] = field(default_factory=dict)
-    # The device that was selected on the Roofline page when the viewer came from there.
+    # The GPU that was selected on the Roofline page, so that the link back there can restore it.
     roofline_device: str = ""
 
 
 def read(link: Link, timings: Timings) -> ExploreSettings:
     """Reads the page's settings. The default shape depends on the GPU behind `timings`."""
-    # A first visit with no query, as from the site's menu, starts on a fixed choice.
-    if link.is_bare:
+    if link.is_first_visit:
+        # Start on a product that is small enough for the picture to number all of its tiles.
         link.restore(params_of(presets.opening_choice()))
     return ExploreSettings(
         tab=link.pick("view", view.TABS, DEFAULT_TAB),
@@ -67,21 +71,25 @@ def _choice(link: Link, timings: Timings) -> Choice:
     """Reads the kernel, its settings and the shape."""
     settings_by_kernel = link.memory(ExploreMemory).settings_by_kernel
     kernel = link.pick("kernel", KERNELS, DEFAULT_KERNEL)
-    link.restore(settings_by_kernel.get(kernel, {}))  # only fills in the missing settings
+    # A setting that the link leaves out takes the value that it last had with this kernel.
+    link.restore(settings_by_kernel.get(kernel, {}))
 
     default_shape = cube(default_timed_size(timings))
     default_choice = presets.on_device(choose(kernel, default_shape), timings.device)
-    settings = tuple(
-        (name, link.read(name, KERNELS[kernel].setting(name).parse, default))
-        for name, default in default_choice.items
-    )
+    settings = []
+    for name, default in default_choice.items:
+        parse = KERNELS[kernel].setting(name).parse
+        settings.append((name, link.read(name, parse, default)))
 
     if KERNELS[kernel].holds_all_of_k:
         default_shape = default_shape._replace(K=WHOLE_ROWS_DEFAULT_K)
-    link.follow_default("shape", default_shape)  # until the viewer sets a shape
-    choice = Choice(kernel, settings, link.shape("shape", default_shape, most=MAX_TIMED_SIDE))
+    # Until the viewer sets a shape, each kernel gets its own default shape.
+    link.follow_default("shape", default_shape)
+    shape = link.shape("shape", default_shape, most=MAX_TIMED_SIDE)
+    choice = Choice(kernel, tuple(settings), shape)
 
-    if link.is_from_controls:  # an illegal choice in a URL is explained, and not changed
+    # Only a change in the toolbar is repaired. If a URL is illegal, the page explains why.
+    if link.is_from_controls:
         choice = _make_legal(link, choice)
     settings_by_kernel[kernel] = {name: spell(value) for name, value in choice.items}
     return choice
@@ -97,9 +105,10 @@ def _make_legal(link: Link, choice: Choice) -> Choice:
     if adjusted:
         for name, value in adjusted.items():
             link.override(name, value)
+        # The notice names each changed setting by its menu, and two settings may share a menu.
         labels = {**LABELS, "LM": "warp tile"}  # LM is the number of rows of lanes in a warp's tile
-        menus = dict.fromkeys(labels.get(name, name) for name in adjusted)
-        link.notices.append(f"{choice.why_illegal()} Changed to suit: {', '.join(menus)}.")
+        changed_menus = dict.fromkeys(labels.get(name, name) for name in adjusted)
+        link.notices.append(f"{choice.why_illegal()} Changed to suit: {', '.join(changed_menus)}.")
     return legal
 
 
@@ -115,10 +124,14 @@ def _pinned_choice(link: Link, timings: Timings) -> Choice | None:
     def parse(text: str) -> Choice | None:
         if not text:
             return None
-        # The Pin button sends "this" and not a choice, because the server may not yet have
-        # answered the viewer's last change when the button is pressed.
-        pinned = _choice(link.as_of("pin"), timings) if text == "this" else _parse_pin(text)
-        pinned.check()
+        if text == "this":
+            # The Pin button sends "this" and not a choice, because the browser may not yet know
+            # the choice that its last change led to.
+            link_when_pressed = link.as_of("pin")
+            pinned = _choice(link_when_pressed, timings)
+        else:
+            pinned = _parse_pin(text)
+        pinned.check()  # refuses an illegal choice
         return pinned
 
     return link.read("pin", parse, default=None, write=_write_pin)
@@ -126,9 +139,12 @@ def _pinned_choice(link: Link, timings: Timings) -> Choice | None:
 
 def _parse_pin(text: str) -> Choice:
     """Parses a choice written as `tiled,4096x4096x4096,tile:32,swap:false,layout:plain`."""
-    kernel, _, rest = text.partition(",")
-    shape, *pairs = rest.split(",")
-    settings = [(name, value) for name, _, value in (pair.partition(":") for pair in pairs)]
+    kernel, _, shape_and_settings = text.partition(",")
+    shape, *pairs = shape_and_settings.split(",")
+    settings = []
+    for pair in pairs:
+        name, _, value = pair.partition(":")
+        settings.append((name, value))
     choice = parse_choice(kernel, parse_shape(shape), settings)
     if max(choice.shape) > MAX_TIMED_SIDE:
         raise Refusal(f"Each side can be at most {MAX_TIMED_SIDE:,} here.")

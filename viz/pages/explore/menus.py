@@ -2,6 +2,10 @@
 
 A menu offers a value only if the kernel is legal with it, perhaps after changes to the settings
 that depend on it. For example, a new block tile may need a new thread tile.
+
+A `Choice` is a built-in kernel with its settings and a shape, and a `Control` is a menu as the
+browser draws it. A "folded" control is hidden under the toolbar's More button. `spell` writes a
+value as it appears in a URL.
 """
 
 import itertools
@@ -16,6 +20,8 @@ from ...workers.pool import in_worker_process, shared_cache
 
 
 class Menu(NamedTuple):
+    """One drop-down menu, which changes one setting or several together."""
+
     label: str
     settings: tuple[str, ...]  # the settings that the menu changes together
     dependents: tuple[str, ...] = ()  # the settings that may be changed to keep the kernel legal
@@ -31,17 +37,21 @@ MAIN_MENUS = [
     Menu("Splits", ("splits",)),  # how many blocks share a tile's K in split-K
     Menu("K step", ("BK",)),
 ]
-MAX_UNFOLDED_MENUS = 3  # a fourth would wrap the toolbar, so the rest go under More
+MAX_UNFOLDED_MENUS = 3  # a fourth would wrap the toolbar, so later menus are folded
 LABELS = {setting: menu.label for menu in MAIN_MENUS for setting in menu.settings}
 
 
 def kernel_labels(chosen: str) -> dict[str, str]:
-    """Returns the Kernel menu. A kernel that is only for a lesson is listed only while chosen."""
-    return {
-        name: f"{name}: {kernel.gist}"
-        for name, kernel in KERNELS.items()
-        if kernel.rungs or name == chosen  # `rungs` is empty for a kernel that is only for a lesson
-    }
+    """Returns the Kernel menu's labels, by kernel.
+
+    A kernel that exists only for a lesson is listed only while it is the `chosen` one.
+    """
+    labels = {}
+    for name, kernel in KERNELS.items():
+        is_on_ladder = bool(kernel.rungs)  # the ladder is the main series of built-in kernels
+        if is_on_ladder or name == chosen:
+            labels[name] = f"{name}: {kernel.gist}"  # the gist is a few words on its idea
+    return labels
 
 
 @shared_cache(256)
@@ -58,12 +68,10 @@ def menus_for(choice: Choice) -> list[Control]:
 
 
 def _control(choice: Choice, menu: Menu) -> Control:
+    """Returns the menu with its options. An option has a value for each of the menu's settings."""
     current = tuple(choice.settings[setting] for setting in menu.settings)
-    offered = list(
-        itertools.product(
-            *(choice.catalog_entry.setting(setting).offered for setting in menu.settings)
-        )
-    )
+    values_by_setting = [choice.catalog_entry.setting(name).offered for name in menu.settings]
+    offered = list(itertools.product(*values_by_setting))
     # An illegal choice is offered every value, as it may take several changes to make it legal.
     if not choice.why_illegal():
         offered = [values for values in offered if _can_be_legal(choice, menu, values)]
@@ -82,5 +90,6 @@ def _control(choice: Choice, menu: Menu) -> Control:
 
 
 def _can_be_legal(choice: Choice, menu: Menu, values: tuple[int | str, ...]) -> bool:
+    """Whether some values of the menu's dependent settings make the option `values` legal."""
     changed = choice.changed(**dict(zip(menu.settings, values, strict=True)))
     return has_legal(changed, menu.dependents)

@@ -1,8 +1,9 @@
-"""Finds faster settings to offer, which is the only advice from Explore and `tilescope explain`.
+"""Finds faster settings to suggest on the Explore page and in `tilescope explain`.
 
-A choice is a built-in kernel with its settings and a shape. Its rivals are the nearby choices that
-it is compared with. An offer is a rival whose time, measured or modelled, is clearly lower. A
-`Timed` holds a choice, any measurement of it (`status`), and the time model's account (`why`).
+A `Choice` is a built-in kernel with its settings and a shape. Its *rivals* are the similar choices
+that it is compared with. An *offer* is a rival whose time, measured or modelled, is clearly lower.
+A `Timed` holds a choice, its measurement if it has one (`status.timing`), and the time model's
+estimate and explanation (`why`).
 """
 
 import threading
@@ -27,35 +28,40 @@ from ...workers.pool import in_worker_process, is_cached, shared_cache
 
 TITLE = "Faster for this shape"
 MAX_OFFERS = 3
-# The least share of the time that an offer must save, going by the times as they are shown.
+# The least share of the time that an offer must save, going by the rounded times on the screen.
 MIN_SHOWN_SAVING = 0.04
 # Unless both times are measured, the model must also predict this saving. On an H100, smaller
 # modelled savings are often losses, and the model is rougher on matrix cores.
 MIN_MODELLED_SAVING = 0.1
 MIN_MODELLED_SAVING_ON_MATRIX_CORES = 0.2
-# The average SM's blocks over the busiest SM's. Above this, sharing tiles gains nothing.
+# A launch's evenness is the average SM's number of blocks over the busiest SM's. Above this value,
+# the SMs are already so evenly loaded that split-K and stream-K gain nothing.
 EVEN_ENOUGH = 0.9
 _prefetch_lock = threading.Lock()
 
 
 class Offer(NamedTuple):
+    """A faster choice to suggest to the viewer."""
+
     rival: Timed
     changes: str  # names what the rival changes, such as "split_k, 8 splits"
-    saving: float  # a share of the current time, worked out from the times as they are shown
+    saving: float  # a share of the current time, from the rounded times on the screen
 
 
 def tile_sharing_rivals(choice: Choice, device: Device) -> list[Choice]:
     """Returns rivals that divide each tile's K among blocks in another way (split-K, stream-K).
 
-    There are some only if the choice already shares tiles, or if it fills the SMs unevenly.
+    The list is empty unless the choice already divides K so, or loads the SMs unevenly.
     """
     if choice.inputs.is_low_precision:  # the kernels that share tiles are all in float32
         return []
     plan = schedule(work_of_choice(choice), device_to_model(device))
     if plan.evenness > EVEN_ENOUGH and not choice.catalog_entry.tile_sharing:
         return []
-    unshared = choose("pipelined", choice.shape)
-    rivals = best_ways_to_share_tiles(choice, device) or best_ways_to_share_tiles(unshared, device)
+    unshared = choose("pipelined", choice.shape)  # the same main loop, with one block for each tile
+    rivals = best_ways_to_share_tiles(choice, device)
+    if not rivals:
+        rivals = best_ways_to_share_tiles(unshared, device)
     if choice.catalog_entry.tile_sharing:
         rivals.append(unshared)
     return rivals
@@ -65,8 +71,9 @@ def tile_sharing_rivals(choice: Choice, device: Device) -> list[Choice]:
 @in_worker_process
 def rivals_of(choice: Choice, device: Device) -> list[Choice]:
     """Returns the legal choices with other tiles, K steps, layouts or ways to share tiles."""
-    rivals = [*presets.heat_map(choice).values(), *tile_sharing_rivals(choice, device)]
-    for setting in ("BK", "layout"):
+    other_tiles = presets.heat_map(choice).values()  # the cells of the Compare tiles tab
+    rivals = [*other_tiles, *tile_sharing_rivals(choice, device)]
+    for setting in ("BK", "layout"):  # the K step, and the layout of shared memory
         if setting in choice.settings:
             values = choice.catalog_entry.setting(setting).offered
             rivals += [choice.changed(**{setting: value}) for value in values]
@@ -98,7 +105,7 @@ def prefetch(choice: Choice, device: Device) -> None:
 def offers_for(timings: Timings, current: Timed, device: Device | None = None) -> list[Offer]:
     """Returns the best offers, fastest first. `device` defaults to the GPU behind `timings`."""
     device = device or timings.device
-    rivals = timed_each(timings, rivals_of(current.choice, device), run=False, device=device)
+    rivals = timed_each(timings, rivals_of(current.choice, device), measure=False, device=device)
     faster = [
         rival for rival in rivals if isinstance(rival, Timed) and _is_clearly_faster(rival, current)
     ]
@@ -124,16 +131,16 @@ def _is_clearly_faster(rival: Timed, current: Timed) -> bool:
         return False
     if rival.status.timing and current.status.timing:
         return True
-    # Against a measured time, the model's own error could pass for a saving. So the model must
-    # also find the saving between its two times.
+    # If only one of the two times is measured, the gap may be just the model's error. So the
+    # saving must also appear when both times are modelled.
     modelled_saving = 1 - rival.why.time.ms / current.why.time.ms
-    if current.why.work.matrix_multiplies:
+    if current.why.work.matrix_multiplies:  # the kernel uses matrix cores
         return modelled_saving > MIN_MODELLED_SAVING_ON_MATRIX_CORES
     return modelled_saving > MIN_MODELLED_SAVING
 
 
 def card_of(timings: Timings, offers: list[Offer]) -> Card:
-    """Returns the card that lists the offers, or that says that there are none."""
+    """Returns the card (a box beside the picture) that lists the offers, or says there are none."""
     if not offers:
         why = "None of the other tiles that were compared is clearly faster."
         return Card(

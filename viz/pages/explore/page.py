@@ -1,7 +1,9 @@
 """The Streamlit page Explore: choose a kernel, shape and tiles, and see the time and its cause.
 
-A choice is a built-in kernel with its settings and a shape. The viewer can pin one, to compare
-later choices with it. `timings` is the source of times: a live GPU or a recording.
+A `Choice` is a built-in kernel with its settings and a shape. The viewer can *pin* a choice, to
+compare later ones with it. *Offers* are faster choices that the page suggests. The *heat map*, on
+the Compare tiles tab, has a cell for each of many tiles. `timings` is the source of times: a live
+GPU or a recording. An `Action` is a button, whose `set` holds the settings that it changes.
 """
 
 import streamlit as st
@@ -26,7 +28,7 @@ from .menus import kernel_labels, menus_for
 
 # Keys in Streamlit's session state.
 _CELLS_TO_MEASURE = "measured"  # the heat map's choices that the viewer asked to have measured
-_OFFERS_PREFETCHED = "offers prepared"  # the choice whose rivals the previous run traced
+_OFFERS_PREFETCHED = "offers prepared"  # the choice whose offers are ready in the cache
 
 
 def page() -> None:
@@ -36,6 +38,7 @@ def page() -> None:
     settings = read(link, timings)
     choice = settings.shown
     pinned = None if settings.is_toy else settings.pinned
+    # If this GPU lacks the instructions that either kernel needs, a recording takes its place.
     timings = source_able_to_run(timings, choice, pinned)
     device = timings.device  # the GPU for which the whole page checks legality and models times
 
@@ -46,12 +49,11 @@ def page() -> None:
     if component.asked_once(link, "measure") and is_legal:  # the heat map's Measure button
         st.session_state[_CELLS_TO_MEASURE] = set(tiles.heat_map(choice, device).values())
 
-    # Offers of faster tiles are slow to find, so the picture is sent first and they follow it in
-    # a second run of the page.
+    # Offers are slow to find. Unless they are ready, the page is drawn without them, and is then
+    # run again once they have been found.
     wants_offers = is_legal and settings.tab == "gpu" and not pinned
-    with_offers = wants_offers and (
-        st.session_state.get(_OFFERS_PREFETCHED) == choice or offers.are_cached(choice, device)
-    )
+    was_prefetched = st.session_state.get(_OFFERS_PREFETCHED) == choice
+    with_offers = wants_offers and (was_prefetched or offers.are_cached(choice, device))
 
     def make_slide() -> Slide:
         cells = None
@@ -88,9 +90,10 @@ def page() -> None:
 
 
 def _heat_map_cells(device: Device, timings: Timings, choice: Choice) -> tiles.Cells:
+    """Returns each cell's time. A live GPU measures the cells only if the viewer asked it to."""
     timings.status(choice)  # puts the choice ahead of the other cells in a live GPU's queue
     should_measure = choice in st.session_state.get(_CELLS_TO_MEASURE, ())
-    return tiles.cells_for(timings, choice, run=should_measure, device=device)
+    return tiles.cells_for(timings, choice, measure=should_measure, device=device)
 
 
 def _remember_device_from_roofline(link: Link, device: Device, timings: Timings) -> None:
@@ -110,6 +113,7 @@ def _remember_device_from_roofline(link: Link, device: Device, timings: Timings)
 
 
 def _controls(link: Link, choice: Choice, *, is_toy: bool) -> list[Control]:
+    """Returns the toolbar's menus and fields. At toy size, only the kernel can be changed."""
     kernel = link.control("select", "kernel", "Kernel", kernel_labels(choice.kernel))
     if is_toy:
         return [kernel]
@@ -143,13 +147,14 @@ def _actions(
 
 def _roofline_action(link: Link, timings: Timings, choice: Choice) -> Action:
     """Opens Roofline on the GPU that was timed, unless the viewer chose another device there."""
-    not_chosen = (DEFAULT_DEVICE_KEY, timed_device_key(timings))
-    devices_to_keep = [key for key in device_names(timings) if key not in not_chosen]
-    # Roofline's default device counts as chosen only if the viewer came here from it.
+    # Roofline selects its default device, or the timed GPU, without the viewer's asking.
+    automatic_devices = (DEFAULT_DEVICE_KEY, timed_device_key(timings))
+    devices_to_keep = [key for key in device_names(timings) if key not in automatic_devices]
+    # But a viewer who came here from the default device expects to go back to that device.
     if link.memory(ExploreMemory).roofline_device == DEFAULT_DEVICE_KEY:
         devices_to_keep.append(DEFAULT_DEVICE_KEY)
     href = roofline_link(choice, timings)
-    # `unless` lists the devices that, if last selected on Roofline, win over the one in `href`.
+    # If Roofline last showed a device that `unless` lists, the browser ignores the one in `href`.
     return Action("Roofline", href=href, unless={"device": devices_to_keep})
 
 

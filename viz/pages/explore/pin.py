@@ -1,7 +1,8 @@
-"""Makes the card that compares the current choice with one that the viewer pinned earlier.
+"""Makes Explore's comparison of the current kernel with one that the viewer saved with Pin.
 
-A choice is a built-in kernel with its settings and a shape. A `Timed` holds a choice, any
-measurement of it (`status`), and the time model's account of it (`why`).
+The comparison is a `Card`, a box of text and bars beside the picture. A `Choice` is a built-in
+kernel with its settings and a shape. A `Timed` holds a choice, its measurement if it has one
+(`status.timing`), and the time model's estimate and explanation (`why`).
 """
 
 from ....kernels.costs.difference import MoreWorkPastAnEdge, difference
@@ -29,12 +30,13 @@ def pin_card(timings: Timings, pinned: Timed, current: Timed) -> Card:
         _row(f"Pinned: {pinned_name}", pinned, same_shape=same_shape, current=False),
         _row(f"This: {current_name}", current, same_shape=same_shape, current=True),
     ]
-    if timings.lack:  # a sentence on the instructions that this machine's GPU lacks
-        card.facts.append(timings.lack)
+    if timings.unsupported_note:  # a sentence on the instructions that this machine's GPU lacks
+        card.facts.append(timings.unsupported_note)
     return card
 
 
 def _row(label: str, result: Timed, *, same_shape: bool, current: bool) -> Bar:
+    """Returns the card's row for one of the two choices. `current` highlights the row."""
     if result.choice.inputs.is_low_precision:
         label += f", {result.choice.inputs.name}"
     if same_shape:
@@ -49,12 +51,13 @@ def _sources(timings: Timings, pinned: Timed, current: Timed) -> str:
     sentences = []
     if measured:
         sentences.append(provenance(timings, measured))
-    if len(measured) < 2:
+    if not (pinned.status.timing and current.status.timing):
         sentences.append(f"≈ is modelled for {short_name(current.why.device)}.")
     return " ".join(sentences)
 
 
 def _comparison(pinned: Timed, current: Timed) -> str:
+    """Returns a sentence on how the two times differ, or on why they cannot be compared."""
     if pinned.choice.inputs != current.choice.inputs:
         input_types = pinned.choice.inputs, current.choice.inputs
         less_exact = min(input_types, key=lambda element: element.significant_bits).name
@@ -63,10 +66,10 @@ def _comparison(pinned: Timed, current: Timed) -> str:
         return "Their shapes differ."
     if pinned.choice == current.choice:
         return "Now change something, and the main difference shows here."
-    return _main_difference(pinned, current)
+    return _why_one_is_slower(pinned, current)
 
 
-def _main_difference(pinned: Timed, current: Timed) -> str:
+def _why_one_is_slower(pinned: Timed, current: Timed) -> str:
     """Says why the slower of two choices of one shape is slower."""
     if pinned.status.timing and current.status.timing:
         fast, slow = sorted((pinned, current), key=lambda result: result.ms)
@@ -76,15 +79,16 @@ def _main_difference(pinned: Timed, current: Timed) -> str:
     else:
         fast, slow = sorted((pinned, current), key=lambda result: result.why.time.ms)
         unexplained = "The model sees little difference."
-    main = difference(slow.why, fast.why)
-    if not main:
+    main_difference = difference(slow.why, fast.why)
+    if not main_difference:
         return unexplained
     # `worded_difference` gives the rest of a sentence about the slower choice.
     subject = "The pinned one" if slow is pinned else "This one"
-    sentence = f"{subject} {reasons.worded_difference(main)}"
+    sentence = f"{subject} {reasons.worded_difference(main_difference)}"
+    # `kept_share` is the share of a thread's sums that the compiler does not remove as dead code.
     are_sums_dropped = slow.why.work.kept_share < 1 or fast.why.work.kept_share < 1
-    if isinstance(main, MoreWorkPastAnEdge) and are_sums_dropped:
-        # The sentence gives a share of multiply-adds outside the matrices. Without this clause it
-        # would seem to contradict the Whole GPU picture's share of the tiles' area outside C.
+    if isinstance(main_difference, MoreWorkPastAnEdge) and are_sums_dropped:
+        # The sentence counts only the remaining multiply-adds, so its share is smaller than the
+        # share of the tiles' area outside C, which the page also shows. The clause explains this.
         return f"{sentence}, after the compiler drops the sums that no thread stores."
     return f"{sentence}."

@@ -1,10 +1,13 @@
-"""Extends the Whole GPU picture for split-K and stream-K, in which blocks share the tiles of C.
+"""Extends Explore's Whole GPU picture for split-K and stream-K, where blocks share a tile of C.
 
-Each block sums one run of consecutive K steps, and adds the result to C atomically. In stream-K,
-a run can go on from the end of one tile into the next.
+Each block sums one *run* of consecutive K steps, and adds the result to C atomically. In stream-K,
+a run can go on from the end of one tile into the next. The K steps of all the tiles are numbered in
+one sequence. In `Runs`, `steps` is the number of K steps in one tile, `cuts` has the first step of
+each run and then the end of the last, `longest` is the most steps in a run, and `most_tiles` is the
+most tiles that a run touches.
 
-A `Wave` is one frame of that picture's animation. In `Runs`, `steps` is the number of K steps in
-one tile, and `cuts` has the first step of each run and then the end of the last.
+A `Wave` is one frame of the picture's animation: the blocks that run at the same time. `plan` says
+how the launch's blocks fill the SMs, and `plan.resident` blocks fit on one SM at once.
 """
 
 from dataclasses import replace
@@ -33,9 +36,11 @@ def with_sharing(picture: WholeGpu, choice: Choice, plan: Schedule) -> WholeGpu:
     """Adds how many blocks share each tile, and which SMs have work only because of the sharing."""
     tiles = prod(choice.tiles)
     if tiles <= MAX_LABELLED_TILES:
-        picture = replace(picture, sharers=_cached_runs(choice).sharers(np.arange(tiles)).tolist())
-    # The blocks in the last wave if each tile had one. `resident` blocks fit on an SM at once.
-    last_wave_without_sharing = (tiles - 1) % (plan.sms * plan.resident) + 1
+        blocks_per_tile = _cached_runs(choice).sharers(np.arange(tiles))
+        picture = replace(picture, sharers=blocks_per_tile.tolist())
+    # The number of blocks that the last wave would have, if each tile had just one block.
+    wave_size = plan.sms * plan.resident
+    last_wave_without_sharing = (tiles - 1) % wave_size + 1
     gained_sms = min(plan.blocks, plan.sms) - last_wave_without_sharing
     if plan.blocks == tiles or gained_sms <= 0:
         return picture
@@ -52,7 +57,7 @@ def with_runs(wave: Wave, choice: Choice, plan: Schedule, first_steps: Ints) -> 
     starts = np.array(wave.tiles) * runs.steps + first_steps
     spans_in_tiles = np.stack([starts, runs.ends(starts)], axis=1) / runs.steps
     is_full = len(wave.tiles) == plan.sms * plan.resident
-    if wave.first == 0:  # the number of the wave's first block
+    if wave.first == 0:  # the wave starts with block 0, so it is the first wave
         caption = _first_caption(choice, plan, runs)
     elif is_full and runs.most_tiles > 1:
         caption = "As blocks end, the next take their places, each with its own run of K steps."
@@ -118,12 +123,12 @@ def epilogue_frame(choice: Choice, plan: Schedule) -> Wave:
     return Wave(
         label="add to C",
         caption=f"{caption} An earlier launch has scaled C by beta; the time covers both.",
-        first=plan.blocks,
+        first=plan.blocks,  # no block is left to start
         tiles=[],
-        from_end=True,  # the tiles that no frame lists from here on are drawn as done
-        reads=legend,
+        from_end=True,  # draws every tile as done
+        reads=legend,  # the line under C
         tally="Adding",  # the line under the SMs
-        adds=True,
+        adds=True,  # animates the partial sums going into C
     )
 
 

@@ -1,4 +1,8 @@
-"""Shows a tab of the Explore page as a slide of a lesson."""
+"""Shows a tab of the Explore page as a slide of a lesson. viz/lessons/linked.py calls this module.
+
+A `choice` is a built-in kernel with its settings and a shape. A *pinned* choice is another one that
+the link names for comparison. *Toy* size replaces the choice's matrices with tiny ones.
+"""
 
 from dataclasses import replace
 
@@ -15,15 +19,17 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     settings = read(link, timings)
     check_link(link)  # refuses an invalid value or an unknown setting
     choice = settings.shown
-    choice.check()
+    choice.check()  # refuses a kernel that cannot be launched with these settings
+    # If this GPU lacks the instructions that either kernel needs, a recording takes its place.
     timings = source_able_to_run(timings, choice, settings.pinned)
     pinned = None if settings.is_toy else settings.pinned
     heat_map = tiles.cells_for(timings, choice) if settings.tab == "tiles" else None
     one_block = _one_block_is_enough(link, settings)
-    slide = view.slide(timings, choice, settings.tab, pinned, heat_map, settings.ragged, one_block)
+    slide = view.slide(
+        timings, choice, settings.tab, pinned, heat_map, ragged=settings.ragged, one_block=one_block
+    )
     if settings.tab == "gpu" and not pinned:
-        for variant in slide.variants:
-            variant.second = None  # the card that offers faster tiles
+        _remove_suggestions(slide)
     _remove_links(slide)
     return slide
 
@@ -31,20 +37,33 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
 def _one_block_is_enough(link: Link, settings: ExploreSettings) -> bool:
     """Whether to animate a single block, which is easier to see from the back of a room.
 
-    One block will not do if the slide must show a certain thread, or an edge of the matrices.
+    More blocks are needed if the link names a thread, if the slide must show an edge of the
+    matrices, or at toy size, where the whole product is shown.
     """
     choice = settings.shown
     has_partial_tiles = any(
         side % tile_side for side, tile_side in zip(choice.shape, choice.tile, strict=True)
     )
-    return not (link.asked("thread") or settings.ragged or settings.is_toy or has_partial_tiles)
+    shows_an_edge = has_partial_tiles or settings.ragged  # `ragged` forces partial tiles
+    names_a_thread = bool(link.asked("thread"))
+    return not (shows_an_edge or names_a_thread or settings.is_toy)
+
+
+def _remove_suggestions(slide: Slide) -> None:
+    """Removes the Whole GPU tab's list of faster tiles, which a lesson's viewer cannot try out.
+
+    The slide has a variant for each mapping of threads to cells, with two boxes beside its picture.
+    `variant.card` gives the time, and `variant.second`, under it, is that list.
+    """
+    for variant in slide.variants:
+        variant.second = None
 
 
 def _remove_links(slide: Slide) -> None:
     """Makes the slide unclickable. A bar's `set` holds the settings that a click on it sends."""
     remove_card_actions(slide)
-    for rung in slide.rungs:  # the Ladder tab's bars, one for each built-in kernel
-        rung.set = None
+    for bar in slide.rungs:  # the Ladder tab's bars, one for each built-in kernel
+        bar.set = None
     if slide.board:  # the Compare tiles tab's heat map
         for row in slide.board.cells:
             for cell in row:

@@ -1,6 +1,7 @@
-"""Writes the times that Explore shows as a CSV table, with one row for each choice.
+"""Writes the CSV file that Explore offers as a download, with one row for each choice.
 
-A choice is a built-in kernel with its settings and a shape.
+A `Choice` is a built-in kernel with its settings and a shape. `timings` is the source of measured
+times: a live GPU or a recording. `spell` writes a value as a URL does, such as "true".
 """
 
 from collections.abc import Iterable
@@ -20,7 +21,7 @@ Row = dict[str, object]  # by column; a column that is missing stays empty
 
 # A modelled time has its own column, so that nobody takes it for a measured one.
 COLUMNS = [
-    *("kernel", "shape", "inputs", *SETTINGS),  # what was run
+    *("kernel", "shape", "inputs", *SETTINGS),  # what was run; `inputs` is the type of A and B
     *("source", "ms", "ms_min", "ms_max", "cublas_ms", "modelled_ms"),  # how long it took
     *("reason", "blocks", "waves", "registers", "spill_bytes", "shared_bytes"),  # why
     *("device", "date", "stale", "note"),  # where and when
@@ -40,14 +41,15 @@ def choices_on_screen(device: Device, choice: Choice, pinned: Choice | None) -> 
     choices += ladder.every_rung(choice.shape, device).values()  # the Ladder tab's kernels
     if not why_illegal_on(device, choice):
         choices += offers.rivals_of(choice, device)  # other tiles, as in the heat map
-    return [shown for shown in dict.fromkeys(choices) if not why_illegal_on(device, shown)]
+    without_repeats = dict.fromkeys(choices)
+    return [candidate for candidate in without_repeats if not why_illegal_on(device, candidate)]
 
 
 def as_csv(timings: Timings, choices: Iterable[Choice], device: Device | None = None) -> str:
     """Returns the table, and measures nothing new. `device` defaults to the GPU of `timings`."""
     device = device or timings.device
     choices = list(choices)
-    results = timed_each(timings, choices, run=False, device=device)
+    results = timed_each(timings, choices, measure=False, device=device)
     lines: list[Iterable[object]] = [COLUMNS]
     for choice, result in zip(choices, results, strict=True):
         row = _choice_columns(choice) | {"device": device.name}

@@ -1,4 +1,9 @@
-"""Explore's Compare tiles tab: a heat map of one kernel's time with many different tiles."""
+"""Explore's Compare tiles tab: a heat map of one kernel's time with many different tiles.
+
+Each cell is a `Choice`: a built-in kernel with its settings and a shape. A `Timed` holds a choice,
+its measurement if it has one (`status`), and the time model's estimate and explanation (`why`). The
+browser draws the heat map from a `Board`, in which each cell is a `Bar`.
+"""
 
 import math
 
@@ -30,15 +35,16 @@ def heat_map(choice: Choice, device: Device) -> dict[Position, Choice]:
 
 
 def cells_for(
-    timings: Timings, choice: Choice, run: bool = False, device: Device | None = None
+    timings: Timings, choice: Choice, measure: bool = False, device: Device | None = None
 ) -> Cells:
     """Returns the time of each cell on `device`, which by default is the GPU behind `timings`.
 
-    With `run`, a live GPU is asked to measure the cells.
+    With `measure`, a live GPU is asked to measure the cells.
     """
     device = device or timings.device
     choices = heat_map(choice, device)
-    return dict(zip(choices, timed_each(timings, choices.values(), run, device), strict=True))
+    times = timed_each(timings, choices.values(), measure, device)
+    return dict(zip(choices, times, strict=True))
 
 
 def board(cells: Cells, choice: Choice) -> Board:
@@ -67,9 +73,10 @@ def _cell_bar(cell: Timed | Failure, ranked: list[Timed], current: Choice) -> Ba
     if isinstance(cell, Failure):
         return Bar(label="", value=0, text="no time", modelled=True, note=cell.message)
     rank = ranked.index(cell) + 1
+    ratio_to_fastest = cell.ms / ranked[0].ms
     return cell.bar(
         label=str(rank) if rank <= RANKED_CELLS else "",
-        value=max(0, 1 - math.log(cell.ms / ranked[0].ms, UNSHADED_RATIO)),
+        value=max(0, 1 - math.log(ratio_to_fastest, UNSHADED_RATIO)),
         note=reasons.worded(cell.why).headline,
         current=cell.choice == current,
     )
@@ -81,16 +88,17 @@ def _axis_titles(choice: Choice) -> list[str]:
         return ["Thread tile", "Block tile"]
     if choice.catalog_entry.tile_sharing:  # split-K or stream-K
         return ["Blocks", "Tile"]
+    # The mapping says which cell of C each thread takes, and the layout is that of shared memory.
     if "layout" in choice.settings:
         return ["Mapping, layout", "Tile"]
     return ["Mapping", "Tile"]
 
 
 def best_card(timings: Timings, cells: Cells, current: Choice) -> Card:
-    """Returns the card that lists the fastest cells, and offers to measure the modelled ones."""
+    """Returns the box that lists the fastest cells, with a button to measure the modelled ones."""
     ranked = _fastest_first(cells)
-    aside = "block tile, thread tile" if current.catalog_entry.thread_tile else ""
-    card = Card("The best three", aside)
+    label_key = "block tile, thread tile" if current.catalog_entry.thread_tile else ""
+    card = Card("The best three", aside=label_key)  # an aside is a remark beside the headline
     for cell in ranked[:RANKED_CELLS]:
         label = tiles_of(cell.choice)
         blocks = words.plural(cell.why.plan.blocks, "block")

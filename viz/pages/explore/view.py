@@ -1,11 +1,15 @@
-"""Makes the slide that Explore shows for a choice: a built-in kernel, its settings and a shape.
+"""Makes what the Explore page shows for a `Choice`: a built-in kernel, its settings and a shape.
 
-Every tab has a card with the choice's time. The tabs "Block" and "Warp and thread" animate a small
+page.py and slide.py call `slide`. A `Slide` is one screen of the browser's player: a picture, with
+one or two `Card`s (boxes of figures) beside it. The upper card gives the choice's time, and the
+lower one compares the choice with others. The tabs "Block" and "Warp and thread" animate a small
 product with the same tiles, since the chosen one is usually too large to trace.
 
-A mapping says which cell of C each thread takes. The `swap` setting exchanges a thread's row and
-column, and a slide has a `Variant` for each mapping. A `Timed` holds a choice, any measurement of
-it (`status`), and the time model's account of it (`why`).
+The `swap` setting exchanges a thread's row and column in C. So that the browser can swap at once, a
+slide has a `Variant`, with its own cards and animation, for each of these two *mappings*.
+
+A `Timed` holds a choice, its measurement if it has one (`status.timing`), and the time model's
+estimate and explanation (`why`). `timings` is the source of measurements: a GPU or a recording.
 """
 
 from dataclasses import dataclass
@@ -44,8 +48,8 @@ ANIMATED_TABS = ("block", "thread")
 
 
 @dataclass(frozen=True)
-class _Context:
-    """The arguments of `slide` that are the same for the usual mapping and the swapped one."""
+class _SlideArguments:
+    """The arguments of `slide`, in one object for the helpers below. See `slide` for each."""
 
     device: Device
     timings: Timings
@@ -74,39 +78,42 @@ def slide(
     """Returns one tab's slide for the choice, or a notice if the choice is illegal.
 
     Args:
-        pinned: An earlier choice to compare this one with.
+        pinned: A choice that the viewer saved with Pin, to compare this one with.
         cells: The times in the heat map, which the Compare tiles tab needs.
         ragged: Animate a shape that the tiles do not divide, whatever the choice's shape is.
         one_block: Animate a single full block, and offer no swap of row and column.
-        with_offers: Search for faster tiles now. Otherwise Whole GPU says that they are coming.
+        with_offers: Search for faster tiles to suggest, which is slow. Otherwise the Whole GPU
+            tab shows a placeholder for the suggestions.
         device: The GPU to check legality and model times for. By default, that of `timings`.
     """
     device = device or timings.device
-    if why_illegal := why_illegal_on(device, choice):
+    why_illegal = why_illegal_on(device, choice)
+    if why_illegal:
         return Slide(
-            "Explore", notice=Card(why_illegal, actions=_offer_legal_choice(choice, device))
+            "Explore", notice=Card(why_illegal, actions=_button_to_legal_choice(choice, device))
         )
 
-    context = _Context(device, timings, tab, pinned, cells, ragged, one_block, with_offers)
+    arguments = _SlideArguments(device, timings, tab, pinned, cells, ragged, one_block, with_offers)
     if "swap" in choice.settings and not one_block:
         mappings = [choice.changed(swap=False), choice.changed(swap=True)]
     else:
         mappings = [choice]
     result = Slide(
         "Explore",
-        variants=[_variant(context, mapping) for mapping in mappings],
+        variants=[_variant(arguments, mapping) for mapping in mappings],
         swap=bool(choice.settings.get("swap")),
-        # The subject leaves out the swap, which the toggle beside it shows.
+        # The subject is the title of a saved picture. It is the same for both mappings.
         subject=f"{choice.kernel} {tiles_of(mappings[0])} at {words.compact(choice.shape)}",
     )
-    _add_figure(result, context, choice)
+    _add_picture(result, arguments, choice)
     return result
 
 
-def _offer_legal_choice(choice: Choice, device: Device) -> list[Action]:
+def _button_to_legal_choice(choice: Choice, device: Device) -> list[Action]:
     """Returns a button that loads the nearest legal choice, or no button if there is none."""
     legal = presets.nearest_legal(choice, problem=partial(why_illegal_on, device))
-    legal = legal or presets.with_shorter_k(choice)
+    if not legal:  # no change of settings helps, but a smaller K may
+        legal = presets.with_shorter_k(choice)
     if not legal:
         return []
     changes = [
@@ -119,24 +126,28 @@ def _offer_legal_choice(choice: Choice, device: Device) -> list[Action]:
     return [Action("Load the nearest legal choice: " + ", ".join(changes), params_of(legal))]
 
 
-def _add_figure(target: Slide, context: _Context, choice: Choice) -> None:
-    """Gives the slide its tab's picture and caption (`source`). Block has only its animation."""
+def _add_picture(target: Slide, arguments: _SlideArguments, choice: Choice) -> None:
+    """Gives the `target` slide the picture of its tab, and any text under that picture.
+
+    `source` is the caption, and `invitation` says what can be clicked. The Block tab needs nothing
+    here, because its picture is the animation in each variant.
+    """
     shape = words.compact(choice.shape)
-    if context.tab == "gpu":
-        target.gpu = whole_gpu.picture(context.timed(choice))
-    elif context.tab == "thread":
-        target.picture = "thread"
-    elif context.tab == "tiles" and context.cells:
+    if arguments.tab == "gpu":
+        target.gpu = whole_gpu.picture(arguments.timed(choice))
+    elif arguments.tab == "thread":
+        target.picture = "thread"  # draws the animation as one warp and one thread see it
+    elif arguments.tab == "tiles" and arguments.cells:
         precision = f", in {choice.inputs.name}" if choice.inputs.is_low_precision else ""
-        target.board = tiles.board(context.cells, choice)  # the heat map
+        target.board = tiles.board(arguments.cells, choice)  # the heat map
         target.source = (
             f"The time of {choice.kernel} at {shape}{precision}. Large tiles reuse "
             "more, and small ones make more blocks. A stronger blue is faster."
         )
         target.invitation = "Click a cell."
-    elif context.tab == "ladder":
+    elif arguments.tab == "ladder":
         # The ladder is the series of built-in kernels, and each gets a bar.
-        target.rungs = ladder.rung_bars(context.device, context.timings, choice)
+        target.rungs = ladder.rung_bars(arguments.device, arguments.timings, choice)
         target.source = (
             f"Each kernel at {shape}, with the tiles that suit a large square. "
             "A longer bar is faster."
@@ -144,34 +155,36 @@ def _add_figure(target: Slide, context: _Context, choice: Choice) -> None:
         target.invitation = "Click a name."
 
 
-def _variant(context: _Context, choice: Choice) -> Variant:
+def _variant(arguments: _SlideArguments, choice: Choice) -> Variant:
     """Returns the cards, and any animation, for one mapping of threads to the cells of C."""
-    if context.tab in ANIMATED_TABS:
-        variant = _animated_variant(context, choice)
+    if arguments.tab in ANIMATED_TABS:
+        variant = _animated_variant(arguments, choice)
     else:
-        variant = _still_variant(context, choice)
+        variant = _still_variant(arguments, choice)
     if "swap" in choice.settings:
         variant.label = mapping_label(choice)
-        variant.offsets = choice.offsets
+        variant.offsets = choice.offsets  # the kernel's expressions for a thread's row and column
     return variant
 
 
-def _still_variant(context: _Context, choice: Choice) -> Variant:
-    current = context.timed(choice)
-    card = time_card(context.timings, current.status, current.why)
-    comparison = result_or_failure(lambda: _comparison_card(context, current))
+def _still_variant(arguments: _SlideArguments, choice: Choice) -> Variant:
+    """Returns the cards for a tab with no traced animation. `second` is the lower card."""
+    current = arguments.timed(choice)
+    card = time_card(arguments.timings, current.status, current.why)
+    comparison = result_or_failure(lambda: _comparison_card(arguments, current))
     if isinstance(comparison, Failure):
         return Variant(scene=None, card=card, second=_failed_comparison_card(comparison))
     return Variant(scene=None, card=card, second=comparison)
 
 
-def _animated_variant(context: _Context, choice: Choice) -> Variant:
-    animated = scaled_down(choice, _animated_shape(context, choice))
+def _animated_variant(arguments: _SlideArguments, choice: Choice) -> Variant:
+    """Returns the animation of a small product, with the cards for the choice at its real shape."""
+    animated = scaled_down(choice, _animated_shape(arguments, choice))
     with in_background(lambda: scene_for(animated)) as tracing:
-        current = context.timed(choice)
-        card = _card_beside_animation(context, current, animated)
+        current = arguments.timed(choice)
+        card = _card_beside_animation(arguments, current, animated)
     scene = tracing.result()
-    comparison = result_or_failure(lambda: _comparison_card(context, current))
+    comparison = result_or_failure(lambda: _comparison_card(arguments, current))
     if isinstance(comparison, Failure):
         return Variant(scene, card, second=_failed_comparison_card(comparison))
     if comparison is None:
@@ -182,23 +195,25 @@ def _animated_variant(context: _Context, choice: Choice) -> Variant:
     return Variant(scene, comparison)
 
 
-def _animated_shape(context: _Context, choice: Choice) -> Shape:
-    if context.one_block:
-        return small_shape(choice.at(Shape(*choice.block_tile, choice.shape.K)))
-    return small_shape(choice, context.ragged)
+def _animated_shape(arguments: _SlideArguments, choice: Choice) -> Shape:
+    """Returns the shape of the small product that is animated in place of the chosen one."""
+    if arguments.one_block:
+        one_tile_of_c = Shape(*choice.block_tile, choice.shape.K)
+        return small_shape(choice.at(one_tile_of_c))
+    return small_shape(choice, arguments.ragged)
 
 
-def _comparison_card(context: _Context, current: Timed) -> Card | None:
+def _comparison_card(arguments: _SlideArguments, current: Timed) -> Card | None:
     """Returns the card that compares the choice with others, on the tabs that have one."""
-    timings = context.timings
-    if context.pinned:
-        return pin_card(timings, context.timed(context.pinned), current)
-    if context.tab == "tiles" and context.cells:
-        return tiles.best_card(timings, context.cells, current.choice)
-    if context.tab != "gpu" or current.status.is_wrong:
+    timings = arguments.timings
+    if arguments.pinned:
+        return pin_card(timings, arguments.timed(arguments.pinned), current)
+    if arguments.tab == "tiles" and arguments.cells:
+        return tiles.best_card(timings, arguments.cells, current.choice)
+    if arguments.tab != "gpu" or current.status.is_wrong:  # "wrong" means that its C is incorrect
         return None
-    if context.with_offers:
-        return offers.card_of(timings, offers.offers_for(timings, current, context.device))
+    if arguments.with_offers:
+        return offers.card_of(timings, offers.offers_for(timings, current, arguments.device))
     return Card(offers.TITLE, note="Comparing tiles…", busy=True)
 
 
@@ -206,12 +221,12 @@ def _failed_comparison_card(failure: Failure) -> Card:
     return Card("No comparison", why=failure.message)
 
 
-def _card_beside_animation(context: _Context, current: Timed, animated: Choice) -> Card:
+def _card_beside_animation(arguments: _SlideArguments, current: Timed, animated: Choice) -> Card:
     """Returns a short card of the time, which says how the animated launch differs from it."""
-    card = time_card(context.timings, current.status, current.why, whole=False)
+    card = time_card(arguments.timings, current.status, current.why, with_breakdown=False)
     card.actions.insert(0, Action("See the breakdown", set={"view": "gpu"}))
-    if context.tab == "block":
-        card.why = ""  # the counts take the place of the explanation
+    if arguments.tab == "block":
+        card.why = ""  # drops the sentence on the time's cause, to make room for the counts
         card.facts.append(_memory_counts(current))
         if current.status.timing:
             details = _measured_details(current.choice.shape, current.status.timing)
@@ -219,14 +234,16 @@ def _card_beside_animation(context: _Context, current: Timed, animated: Choice) 
     sizes = words.compact(current.choice.shape)
     if animated.shape != current.choice.shape:
         sizes += f"; the picture is of a smaller product, {words.compact(animated.shape)}"
-    if animated.items != current.choice.items:  # scaling down changed the settings too
+    # For split-K and stream-K, scaling down also changes the settings that fix the grid.
+    if animated.items != current.choice.items:
         sizes += f", drawn with {words.plural(animated.sizes.grid.size, 'block')}"
     card.note = f"At {sizes}. {card.note}"
     return card
 
 
 def _memory_counts(current: Timed) -> str:
-    work = current.why.work
+    """Returns a line on wasted global loads, bank conflicts and the size of shared memory."""
+    work = current.why.work  # the counts of what one block does
     counts = [f"{work.used_share:.0%} of fetched bytes used"]
     if work.shared_bytes:
         # A pass is one cycle of shared memory, and a bank conflict adds passes.
@@ -237,6 +254,7 @@ def _memory_counts(current: Timed) -> str:
 
 
 def _measured_details(shape: Shape, timing: Timing) -> str:
+    """Returns a line such as "±0.4% · 45,000 GFLOP/s · 128 registers"."""
     details = [
         words.spread(timing),
         f"{words.three_digits(words.gflops(shape, timing))} GFLOP/s",

@@ -2,6 +2,10 @@
 
 The animation has a frame for each wave, which is as many blocks as fit on the GPU at once.
 
+A `Choice` is a built-in kernel with its settings and a shape. `choice.tiles` counts the tiles down
+and across C, and `choice.block_tile` has one tile's rows and columns. A `Timed` holds a choice,
+any measurement of it (`status`), and the time model's explanation (`why`).
+
 `plan` is the launch's `Schedule`: its blocks, the GPU's SMs, and the blocks that are `resident` on
 one SM at once. `tile_sharing` is set for split-K and stream-K, in which blocks share a tile of C.
 """
@@ -31,16 +35,17 @@ def picture(launch: Timed) -> WholeGpu:
     """Returns the tab's picture, with all the frames of its animation."""
     choice = launch.choice
     plan = launch.why.plan
+    was_compiled = launch.status.timing is not None
     result = WholeGpu(
         shape=[choice.shape.M, choice.shape.N],
         tile=list(choice.block_tile),
         device=short_name(launch.why.device),
         sms=plan.sms,
         resident=plan.resident,
-        room=_occupancy_sentence(plan, are_registers_known=launch.status.timing is not None),
+        room=_occupancy_sentence(plan, are_registers_known=was_compiled),  # the line under the SMs
         outside=_share_outside_c(choice),
         waves=_frames(choice, plan),
-        inside=_links_to_corner_blocks(choice),
+        inside=_links_to_corner_blocks(choice),  # where a click on a tile leads
     )
     if choice.catalog_entry.tile_sharing:
         return shared_tiles.with_sharing(result, choice, plan)
@@ -52,7 +57,7 @@ def _occupancy_sentence(plan: Schedule, *, are_registers_known: bool) -> str:
     resources = list(plan.limiting_resources)
     if "registers" in resources and not are_registers_known:
         resources[resources.index("registers")] = "registers (estimated)"
-    subject = words.capitalised(words.listed(resources))
+    subject = words.capitalised(words.joined_with_and(resources))
     # The names of the other resources are plurals.
     verb = "limits" if plan.limiting_resources == ("shared memory",) else "limit"
     return f"{subject} {verb} an SM to {words.plural(plan.resident, 'block')}."
@@ -66,16 +71,17 @@ def _share_outside_c(choice: Choice) -> str:
         return ""
     if share < 0.01:
         return "under 1%"
-    return f"{min(share, 0.99):.0%}"
+    return f"{min(share, 0.99):.0%}"  # never "100%", since some of the area is inside C
 
 
 @shared_cache(64)
 @in_worker_process
 def _links_to_corner_blocks(choice: Choice) -> list[list[Params]]:
-    """Returns the settings that open the Block tab on each corner tile of the animated product.
+    """Returns the settings that a click on a tile of C sends, to open the Block tab on that tile.
 
-    The result is indexed [is in last row][is in last column]. That product is small, but any tile
-    that a viewer can click hangs over C's edge just as one of its corners does.
+    The Block tab animates only a small product, which lacks most of the real tiles. So a click
+    leads to the small product's corner tile that overhangs C's edges as the clicked tile does. The
+    result is indexed [is in last row][is in last column].
     """
     small = scaled_down(choice, small_shape(choice))
     tile_rows, tile_columns = small.tiles
@@ -131,11 +137,14 @@ def _wave_frame(
 ) -> Wave:
     """Returns the frame of wave `number`, whose blocks start on `tiles` (numbered row by row).
 
-    `from_end` says that the wave comes after the leading ones, so that some may have been skipped.
+    `from_end` says that the animation may have skipped waves before this one. The player then
+    draws every tile as done, unless this frame or a later one lists it.
     """
-    tile_rows, tile_columns = np.divmod(tiles, choice.tiles[1])
-    rows = _length_covered(tile_rows, choice.block_tile[0], choice.shape.M)
-    columns = _length_covered(tile_columns, choice.block_tile[1], choice.shape.N)
+    _tiles_down, tiles_across = choice.tiles
+    tile_height, tile_width = choice.block_tile
+    tile_rows, tile_columns = np.divmod(tiles, tiles_across)
+    rows = _length_covered(tile_rows, tile_height, choice.shape.M)
+    columns = _length_covered(tile_columns, tile_width, choice.shape.N)
     operands = f"{words.plural(rows, 'row')} of A and {words.plural(columns, 'column')} of B"
     bytes_read = choice.inputs.bytes * choice.shape.K * (rows + columns)
 
@@ -154,10 +163,10 @@ def _wave_frame(
         label=f"wave {number + 1:,} of {plan.waves:,}",
         short_label=f"wave {number + 1:,}",
         caption=caption,
-        first=number * plan.sms * plan.resident,
+        first=number * plan.sms * plan.resident,  # the number of the wave's first block
         tiles=tiles.tolist(),
         from_end=from_end,
-        reads=f"The wave reads {operands}: {words.size(bytes_read)}.",
+        reads=f"The wave reads {operands}: {words.byte_size(bytes_read)}.",
         tally=f"{busy_sms} busy · {plan.sms - busy_sms} idle · {words.plural(plan.waves, 'wave')}",
     )
 

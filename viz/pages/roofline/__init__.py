@@ -1,1 +1,1 @@
-"""Why the tile's size matters, by the roofline model."""
+"""The Roofline page, which uses the roofline model to show why the size of a tile matters."""

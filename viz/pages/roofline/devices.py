@@ -1,4 +1,7 @@
-"""The devices in Roofline's menu, each of which has a key in the page's links."""
+"""The GPUs in the Roofline page's Device menu. A GPU's key is its name in a URL, such as "h100".
+
+`timings` is the page's source of measured times: this machine's GPU, or a recording.
+"""
 
 from ....kernels.model.devices import DEVICES, short_name
 from ...views.timings import Timings
@@ -18,7 +21,8 @@ def device_names(timings: Timings) -> dict[str, str]:
 def timed_device_key(timings: Timings) -> str:
     """Returns the key of the GPU on which `timings` were taken.
 
-    It is "detected" for this machine's own GPU, and "recorded" for a recording's unknown one.
+    The key is "detected" for this machine's own GPU, and "recorded" for a recorded GPU that is not
+    in the table DEVICES.
     """
     if timings.is_live:
         return "detected"

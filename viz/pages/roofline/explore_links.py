@@ -1,7 +1,8 @@
 """The links between Roofline, which shows a tile, and Explore, which shows a kernel.
 
 A `Tile` has a block's BM × BN cells of C, its step BK along K, and a thread's TM × TN cells. A
-`Choice` is a built-in kernel with its settings and a shape.
+`Choice` is a built-in kernel with its settings and a shape. `origin` is the choice with which the
+viewer came from Explore. A tile's field names are also settings of the register-blocked kernels.
 """
 
 from ....kernels.choices.catalog import spell
@@ -20,7 +21,8 @@ from .tiles import tile_of
 def roofline_link(choice: Choice, timings: Timings) -> str:
     """Returns the address that opens Roofline with the choice's tile, on the GPU that was timed."""
     tile = tile_of(choice)
-    has_register_blocking = tile.accumulators > 1
+    has_register_blocking = tile.accumulators > 1  # a thread sums several cells of C
+    # Roofline's URL calls BM "tile".
     tile_settings = {"tile": tile.BM, "BN": tile.BN, "BK": tile.BK}
     if has_register_blocking:
         tile_settings |= {"TM": tile.TM, "TN": tile.TN}
@@ -29,7 +31,7 @@ def roofline_link(choice: Choice, timings: Timings) -> str:
         device=timed_device_key(timings),
         shape=choice.shape,
         blocking=has_register_blocking,
-        bf16=choice.inputs.bytes == BF16.bytes,  # the switch sets only an element's width
+        bf16=choice.inputs.bytes == BF16.bytes,  # Roofline calls any 2-byte type bf16
         cores=choice.inputs.needs_matrix_cores,
         **tile_settings,
         kernel=choice.kernel,
@@ -45,14 +47,11 @@ def settings_text(choice: Choice | None) -> str:
 
 
 def explore_link(model: Roofline, tile: Tile, origin: Choice, device_key: str) -> Action:
-    """Returns the link that opens the tile in Explore, or the nearest tile that a kernel can have.
-
-    `origin` is the choice with which the viewer came from Explore.
-    """
+    """Returns the link that opens Explore with this tile, or with the nearest legal tile."""
     choice = _choice_with_tile(model, tile, origin)
     is_exact = tile_of(choice) == tile and model.suits(choice.inputs)
-    # What a link leaves out is filled in from the viewer's last visit, so Explore's switch to
-    # tiny matrices, `toy`, is turned off by name.
+    # The browser fills in missing settings from the viewer's last visit to Explore. Without
+    # `toy=False`, Explore might therefore show its tiny "toy" matrices in place of this shape.
     href = address("explore", **params_of(choice), toy=False, device=device_key)
     return Action("Open in Explore" if is_exact else "Nearest in Explore", href=href)
 
@@ -61,12 +60,13 @@ def _choice_with_tile(model: Roofline, tile: Tile, origin: Choice) -> Choice:
     """Returns a kernel for the tile and the model's precision, as close to `origin` as possible."""
     if model.element_bytes == BF16.bytes or model.matrix_cores:
         base = origin if origin.inputs.is_low_precision else choose("tensor", origin.shape)
-        return nearest_legal(base.changed(**vars(tile)), kept=("BM", "BN")) or base
+        retiled = base.changed(**vars(tile))
+        return nearest_legal(retiled, kept=("BM", "BN")) or base  # `kept` may not be changed
     if tile == tile_of(origin) and not origin.inputs.is_low_precision:
         return origin
     if tile.is_naive:  # no reuse through shared memory
         return choose("flat", origin.shape)
-    if tile == square(tile.BM):
+    if tile == square(tile.BM):  # BM = BN = BK, with one thread for each cell
         has_square_tile = (
             origin.catalog_entry.takes_k_in_steps and not origin.catalog_entry.thread_tile
         )
@@ -78,7 +78,7 @@ def _choice_with_tile(model: Roofline, tile: Tile, origin: Choice) -> Choice:
 def _register_blocked_choice(tile: Tile, origin: Choice) -> Choice:
     """Returns `origin` with this tile if that is legal in float32, else the `register` kernel."""
     fallback = choose("register", origin.shape, **vars(tile))
-    if origin.inputs.is_low_precision:  # its K step may be too deep for float32
+    if origin.inputs.is_low_precision:  # a K step that suits 2-byte inputs may not fit in float32
         return nearest_legal(fallback, kept=("BM", "BN", "TM", "TN")) or fallback
     if origin.catalog_entry.thread_tile:
         retiled = origin.changed(**vars(tile))

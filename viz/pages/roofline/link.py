@@ -1,4 +1,9 @@
-"""Reads the settings of the Roofline page, and makes the controls that change them."""
+"""Reads the settings of the Roofline page, and makes the toolbar's controls that change them.
+
+A `Link` holds the page's URL, or the viewer's changes in the toolbar. Each of its readers (`pick`,
+`flag`, `whole` for an integer, and so on) returns one setting by name. A "folded" control is hidden
+under the More button. A `Choice` is a built-in kernel with its settings and a shape.
+"""
 
 from typing import NamedTuple
 
@@ -11,7 +16,7 @@ from ...player.deck import Control
 from ...views.link import Link
 from ...views.timings import Timings
 from . import view
-from .devices import device_names
+from .devices import DEFAULT_DEVICE_KEY, device_names
 from .explore_links import settings_text
 
 OFFERED_TILE_SIDES = (1, 2, 4, 8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)
@@ -25,8 +30,8 @@ class RooflineSettings(NamedTuple):
 
     model: Roofline
     tile: Tile
-    origin: Choice  # the kernel from which the page's link to Explore starts
-    is_from_explore: bool  # whether the link gave the settings of `origin`, as Explore's does
+    origin: Choice  # the kernel with which the viewer came from Explore, or else a default one
+    is_from_explore: bool  # False if `origin` is only that default
     controls: list[Control]
 
 
@@ -59,8 +64,11 @@ def _read_origin(link: Link, shape: Shape) -> tuple[Choice, bool]:
         """Parses a kernel's settings, written as `tile:32,swap:false`."""
         if not text:
             return None
-        pairs = (pair.partition(":") for pair in text.split(","))
-        return parse_choice(kernel, shape, [(name, value) for name, _, value in pairs])
+        settings = []
+        for pair in text.split(","):
+            name, _, value = pair.partition(":")
+            settings.append((name, value))
+        return parse_choice(kernel, shape, settings)
 
     from_explore = link.read("settings", parse, default=None, write=settings_text)
     if from_explore:
@@ -71,7 +79,7 @@ def _read_origin(link: Link, shape: Shape) -> tuple[Choice, bool]:
 def _read_device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
     """Returns the selected device, and the controls that select or describe it."""
     names = device_names(timings)
-    key = link.pick("device", names, default="g")  # Device G, the lessons' made-up GPU
+    key = link.pick("device", names, default=DEFAULT_DEVICE_KEY)
     menu = link.control("select", "device", "Device", names)
     if key != "custom":
         return DEVICES.get(key, timings.device), [menu]
@@ -82,16 +90,17 @@ def _read_device(link: Link, timings: Timings) -> tuple[Device, list[Control]]:
 def _read_custom_device(link: Link) -> Device:
     """Reads a device whose figures the viewer types in. A limit of 0 for an SM means no limit.
 
-    The two numbers after a setting's name are its least and greatest values. `unit` is a regular
-    expression for a unit that the viewer may type after the number.
+    `unit` is a regular expression for a unit that the viewer may type after the number.
     """
-    tflops = link.number("tflops", 0.01, 100_000, default=60, unit="TFLOP(/?s)?")
-    gigabytes_per_second = link.number("bandwidth", 1, 1_000_000, default=3000, unit="GB/s")
-    shared_kb = link.whole("shared", 1, 65_536, default=64, unit="Ki?B")
-    threads_per_block = link.whole("threads", 32, 65_536, default=1024, unit="threads")
-    threads_per_sm = link.whole("sm_threads", 0, 1 << 20, default=0, unit="threads")
-    blocks_per_sm = link.whole("sm_blocks", 0, 1 << 20, default=0, unit="blocks")
-    registers_per_sm = link.whole("sm_registers", 0, 1 << 24, default=0, unit="registers")
+    tflops = link.number("tflops", low=0.01, high=100_000, default=60, unit="TFLOP(/?s)?")
+    gigabytes_per_second = link.number(
+        "bandwidth", low=1, high=1_000_000, default=3000, unit="GB/s"
+    )
+    shared_kb = link.whole("shared", low=1, high=65_536, default=64, unit="Ki?B")
+    threads_per_block = link.whole("threads", low=32, high=65_536, default=1024, unit="threads")
+    threads_per_sm = link.whole("sm_threads", low=0, high=1 << 20, default=0, unit="threads")
+    blocks_per_sm = link.whole("sm_blocks", low=0, high=1 << 20, default=0, unit="blocks")
+    registers_per_sm = link.whole("sm_registers", low=0, high=1 << 24, default=0, unit="registers")
     return Device(
         "Custom",
         tflops * 1e12,
@@ -124,7 +133,7 @@ def _read_tile(link: Link) -> tuple[Tile, list[Control]]:
     link.follow_default("BK", default_BK)  # until the viewer sets BK
     BN = link.whole("BN", low=1, high=MAX_TILE_SIDE, default=BM)
     BK = link.whole("BK", low=1, high=MAX_TILE_SIDE, default=default_BK)
-    # These are read even without register blocking, so that a shared link always carries them.
+    # TM and TN are read even without register blocking, so that a copied link always has them.
     TM = link.whole("TM", low=1, high=MAX_THREAD_TILE_SIDE, default=8)
     TN = link.whole("TN", low=1, high=MAX_THREAD_TILE_SIDE, default=8)
 

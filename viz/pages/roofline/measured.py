@@ -2,6 +2,8 @@
 
 `flat` is the built-in kernel with no shared memory, and `tiled` the one with square shared tiles.
 The roof is the most FLOP/s that the model allows at a kernel's arithmetic intensity.
+`MeasuredKernels` maps a kernel's name to a pair: its settings, and its `status`, which holds its
+measured time and its counters from Nsight Compute.
 """
 
 import math
@@ -19,7 +21,11 @@ from .tables import MeasuredKernels
 from .tiles import tile_of
 
 NOTICEABLE_RATIO = 1.05  # two speeds that are closer than this count as equal
-# What limits a kernel once global memory does not. The numbers match `tables.limits_table`.
+# The paragraph credits the caches if the flat kernel reads less than this share of its modelled
+# traffic from L2.
+MOSTLY_CACHED_SHARE = 1 / 4
+# What limits a kernel once global memory does not. The table under this list has columns with the
+# same numbers.
 NEXT_LIMITS = """
 1. **Shared-memory bandwidth and bank conflicts.** Nsight Compute shows them under *Memory
    Workload Analysis*.
@@ -30,10 +36,13 @@ NEXT_LIMITS = """
 
 
 def against_the_model(timings: Timings, selected: Device) -> None:
-    """Draws the counters of a GPU that was profiled, which may not be the `selected` one."""
+    """Draws a recording's hardware counters beside the model's figures for the recorded GPU.
+
+    That GPU need not be the one that is `selected` in the page's menu.
+    """
     source, model, kernels = _first_profiled_recording(timings)
-    origin = provenance(source, [status for _, status in kernels.values()])
-    label = f"At {words.compact(model.shape)}, with Nsight Compute. {origin}"
+    where_and_when = provenance(source, [status for _, status in kernels.values()])
+    label = f"At {words.compact(model.shape)}, with Nsight Compute. {where_and_when}"
 
     st.subheader("The model against the measurement", anchor="the-model-against-the-measurement")
     paragraph = _flat_against_tiled(model, kernels)
@@ -58,7 +67,7 @@ def _first_profiled_recording(timings: Timings) -> tuple[Timings, Roofline, Meas
         if source.is_live:
             continue
         model = Roofline(source.device, cube(default_timed_size(source)))
-        kernels = view.measured_rungs(model, source)
+        kernels = view.measured_kernels(model, source)
         profiled = {name for name, (_, status) in kernels.items() if status.counters}
         if profiled >= {"flat", "tiled"}:
             break
@@ -77,22 +86,22 @@ def _flat_against_tiled(model: Roofline, kernels: MeasuredKernels) -> str:
     ratio_to_roof = flat_flops / model.roof(model.intensity(tile_of(flat)))
 
     if ratio_to_roof >= NOTICEABLE_RATIO:
-        against_roof = f"**{words.times(ratio_to_roof)} above**"
+        against_roof = f"**{words.factor(ratio_to_roof)} above**"
     else:
         against_roof = f"at **{ratio_to_roof:.0%}** of"
     if speedup < NOTICEABLE_RATIO:
         outcome = "**no faster**"
     elif speedup < traffic_ratio / 2:
-        outcome = f"only **{words.times(speedup)}** as fast"
+        outcome = f"only **{words.factor(speedup)}** as fast"
     else:
-        outcome = f"**{words.times(speedup)}** as fast"
+        outcome = f"**{words.factor(speedup)}** as fast"
 
     gpu = widgets.escaped(short_name(model.device))
     sentences = [
         f"On the {gpu}, the flat kernel runs {against_roof} its no-cache roof.",
         f"Tiling cuts the modelled traffic **{traffic_ratio:.0f}×**, and the kernel is {outcome}.",
     ]
-    if flat_status.counters.get("l2_bytes", math.inf) < flat_traffic / 4:
+    if flat_status.counters.get("l2_bytes", math.inf) < flat_traffic * MOSTLY_CACHED_SHARE:
         sentences.append(
             "The counters show why: a warp shares each value of A, and the L1 cache already gives "
             "the flat kernel much of a tile's reuse, so little of what it asks for reaches L2 or "

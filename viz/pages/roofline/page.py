@@ -1,4 +1,8 @@
-"""The Streamlit page Roofline, which shows why the size of a tile matters."""
+"""The Streamlit page Roofline, which shows why the size of a tile matters.
+
+Under its toolbar are a *verdict* (a few sentences on what limits the chosen tile), the roofline
+chart, hardware counters, and practice questions. A `Subject` is the tile with its roofline model.
+"""
 
 import html
 
@@ -24,8 +28,9 @@ def page() -> None:
     settings = read(link, timings)
     model, tile = settings.model, settings.tile
     to_explore = explore_link(model, tile, settings.origin, link.values["device"])
-    # The player draws only the toolbar here, so its slide is empty.
-    component.show(Deck("roofline", [Slide("Roofline")], settings.controls, [to_explore]), link)
+    # The browser's player, which animates the other pages, draws only the toolbar here.
+    empty_slide = Slide("Roofline")
+    component.show(Deck("roofline", [empty_slide], settings.controls, actions=[to_explore]), link)
 
     # The built-in kernel with which the viewer came from Explore, if they did.
     kernel = settings.origin if settings.is_from_explore else None
@@ -39,7 +44,7 @@ def _draw_first_screen(
     subject: verdict.Subject, chart: str, legend: str, *, with_tables: bool
 ) -> None:
     """Draws what is seen without scrolling: the verdict on the tile, the chart and any tables."""
-    # page.css arranges the verdict, the chart and the three tables by their order.
+    # viz/server/page.css lays out this container's children by position, so their order matters.
     with st.container(key="roofline"):
         details = f"{verdict.explanation(subject)} {verdict.about_least_time(subject)}"
         st.html(
@@ -54,6 +59,7 @@ def _draw_first_screen(
 
 
 def _draw_tables(subject: verdict.Subject) -> None:
+    """Draws the model's formulas, the block's occupancy, and a comparison of common tiles."""
     model, tile = subject.model, subject.tile
     widgets.table(tables.formulas(model, tile))
     widgets.table(tables.occupancy_table(subject), note=verdict.about_occupancy(subject))

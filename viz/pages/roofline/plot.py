@@ -31,13 +31,16 @@ from ...wording import words
 PLOT_WIDTHS = (270, 340, 460, 700, 1100)
 PLOT_HEIGHT = 268
 SLIDE_PLOT_HEIGHT = 358
-LABELLED_MODELLED_POINTS = 2  # the later ones crowd together near the ridge
+# Only this many of the modelled points get a label, since the later ones crowd near the ridge.
+LABELLED_MODELLED_POINTS = 2
 # The radii, in pixels, that labels keep clear around a point and around a chosen point's ring.
 _POINT_RADIUS = 6
 _RING_RADIUS = 12
 
 
 class Point(NamedTuple):
+    """A tile or a kernel on the chart."""
+
     label: str
     intensity: float  # in FLOP per byte
     tflops: float
@@ -120,16 +123,19 @@ def roofline_chart(
 def _bounds_around(peak: float, bandwidth: float, points: list[Point], measured: Points) -> _Bounds:
     """Returns bounds that hold the ridge and all the points, with a margin for labels."""
     ridge = peak / bandwidth
+    # The factors are margins. The right one is the widest, as labels prefer to go on that side.
     left = min(ridge / 4, *(point.intensity / 2 for point in points))
     right = max(ridge * 6, 400, *(point.intensity * 5 for point in points))
     bottom = min([left * bandwidth, *(point.tflops / 2 for point in measured)])
     top = max([peak, *(point.tflops for point in measured)])
-    top *= (top / bottom) ** 0.2  # room for two lines of labels, however many decades there are
+    # On a logarithmic axis this adds a fifth of the height, which is room for two lines of labels.
+    top *= (top / bottom) ** 0.2
     return _Bounds(left, right, bottom, top)
 
 
 def _layer(bounds: _Bounds, points: Iterable[Point]) -> alt.Chart:
     """Returns the points on the chart's axes, for the caller to draw as a line or as dots."""
+    # `powers_of_ten` widens its range by a factor of 2 each way, so narrow the range to match.
     x_ticks = powers_of_ten([bounds.left * 2, bounds.right / 2])
     y_ticks = powers_of_ten([bounds.bottom * 2, bounds.top / 2])
     x = log_encoding("x", "arithmetic intensity (FLOP/byte)", x_ticks, [bounds.left, bounds.right])
@@ -166,7 +172,8 @@ def _label_layer(labels: list[Label], obstacles: list[chart_labels.Mark]) -> alt
         for label, dx, dy in chart_labels.place(labels, obstacles, sizes):
             font_weight = 700 if label.bold else 400
             rows.append((label.text, *label.spot, dx, dy, font_weight, shown_from, shown_until))
-    # A label shows only while the plot's width is from `least` up to `most`.
+    # A row shows only while the plot's width is from `least` up to `most`. `across` and `down` are
+    # the labelled point as fractions of the plot, and `dx` and `dy` are offsets in pixels.
     fields = ["text", "across", "down", "dx", "dy", "weight", "least", "most"]
     return chart_of(fields, rows).mark_text(
         text=alt.ExprRef("datum.least <= width && width < datum.most ? datum.text : ''"),

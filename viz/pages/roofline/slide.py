@@ -1,4 +1,4 @@
-"""Shows the Roofline page as a slide of a lesson."""
+"""Shows the Roofline page as a slide of a lesson. viz/lessons/linked.py calls this module."""
 
 from ....kernels.model.devices import short_name
 from ....kernels.model.roofline import Roofline
@@ -14,7 +14,11 @@ BF16_BYTES = 2
 
 
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
-    """Returns the roofline chart. In place of a card, its caption says what limits the tile."""
+    """Returns the roofline chart for the settings in `link`.
+
+    The caption starts with what limits the tile, unless the lesson says `card = false`. (On other
+    pages, that key hides the box of figures beside the picture.)
+    """
     settings = read(link, timings)
     check_link(link)  # refuses an invalid value or an unknown setting
     model = settings.model
@@ -22,10 +26,11 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     kernel = settings.origin if settings.is_from_explore else None
     subject, chart, caption = view.subject_chart_and_legend(model, settings.tile, kernel, timings)
     device_timings = view.source_for(model.device, timings)
-    # Either that kernel has a time on this device, or another built-in kernel has.
-    has_measured_point = subject.timing or view.measured_rungs(model, device_timings)
+    # `subject.timing` is the measured time of `kernel`, if it has one on this device.
+    has_measured_point = subject.timing or view.measured_kernels(model, device_timings)
     if not has_measured_point:
-        caption = modelled_caption(model)  # the page's caption refers to the page's controls
+        # The page's own caption would say how to get a measured point, which a slide cannot do.
+        caption = modelled_caption(model)
     if options.card is not CardChoice.NONE:
         caption = f"{verdict.headline(subject)}. {verdict.explanation(subject)} {caption}"
     return chart_slide(chart, caption)
@@ -38,5 +43,5 @@ def modelled_caption(model: Roofline) -> str:
         assumptions.append("in bf16")
     if model.matrix_cores:
         assumptions.append(f"at {view.matrix_peak(model.device)}")
-    subject = f"{short_name(model.device)} at {words.compact(model.shape)}"
-    return f"Modelled for {subject}, {', '.join(assumptions)}."
+    device_and_shape = f"{short_name(model.device)} at {words.compact(model.shape)}"
+    return f"Modelled for {device_and_shape}, {', '.join(assumptions)}."

@@ -1,14 +1,16 @@
-"""Roofline's tables. Each is a list of rows of text, of which the first holds the headings.
+"""The Roofline page's tables. Each is a list of rows of text, of which the first has the headings.
 
-The ridge is the arithmetic intensity at which compute takes over from memory as the bound. A
-`Subject` is the tile that the page is about, with its built-in kernel and time if it has them.
+A block computes a `Tile` of BM × BN cells of C, in steps of BK along K. A "naive" tile reuses
+nothing. The ridge is the arithmetic intensity at which compute takes over from memory as the bound.
+Amplification is the traffic over the size of the data. A `Subject` is the tile that the page is
+about, with its built-in kernel and measured time if it has them.
 """
 
 from ....kernels.choices.choice import Choice
 from ....kernels.gpu.timing import TimingStatus
 from ....kernels.model.access import LANES
 from ....kernels.model.block import can_build
-from ....kernels.model.drill import figure
+from ....kernels.model.drill import figure as format_number
 from ....kernels.model.occupancy import reserved_bytes
 from ....kernels.model.roofline import Roofline, Tile
 from ....kernels.shape import ceil_div
@@ -17,7 +19,8 @@ from .tiles import STANDARD_TILES, tile_of
 from .verdict import Subject, factor_under_ridge
 
 Table = list[list[str]]
-MeasuredKernels = dict[str, tuple[Choice, TimingStatus]]  # by the kernel's label
+# By a built-in kernel's label: its settings and shape, and its measured time and hardware counters.
+MeasuredKernels = dict[str, tuple[Choice, TimingStatus]]
 
 
 def standard_table(model: Roofline) -> Table:
@@ -34,8 +37,8 @@ def standard_table(model: Roofline) -> Table:
         rows.append(
             [
                 name,
-                figure(model.intensity(tile)),
-                words.size(model.traffic(tile)),
+                format_number(model.intensity(tile)),
+                words.byte_size(model.traffic(tile)),
                 words.three_digits(model.amplification(tile)),
                 words.least_time(model.least_ms(tile)),
                 threads,
@@ -50,10 +53,10 @@ def formulas(model: Roofline, tile: Tile) -> Table:
     M, N, K = model.shape
     element_bytes = model.element_bytes
     work = _flop_text(model.shape.flop)
-    traffic = words.size(model.traffic(tile))
+    traffic = words.byte_size(model.traffic(tile))
     intensity = model.intensity(tile)
-    peak = figure(model.peak / 1e12)
-    bandwidth = figure(model.device.bandwidth / 1e12)
+    peak = format_number(model.peak / 1e12)
+    bandwidth = format_number(model.device.bandwidth / 1e12)
     return [
         ["Modelled", "With these numbers", "Result"],
         ["work = 2MNK", f"2·{M}·{N}·{K}", work],
@@ -62,21 +65,21 @@ def formulas(model: Roofline, tile: Tile) -> Table:
             f"{element_bytes}·{K}·({M}·{ceil_div(N, tile.BN)} + {N}·{ceil_div(M, tile.BM)})",
             traffic,
         ],
-        ["intensity = work ÷ traffic", f"{work} ÷ {traffic}", f"{figure(intensity)} FLOP/B"],
+        ["intensity = work ÷ traffic", f"{work} ÷ {traffic}", f"{format_number(intensity)} FLOP/B"],
         [
             "amplification = traffic ÷ data",
-            f"{traffic} ÷ {words.size(model.data_bytes)}",
+            f"{traffic} ÷ {words.byte_size(model.data_bytes)}",
             f"{words.three_digits(model.amplification(tile))}×",
         ],
         [
             "ridge = peak ÷ bandwidth",
             f"{peak} TFLOP/s ÷ {bandwidth} TB/s",
-            f"{figure(model.ridge)} FLOP/B",
+            f"{format_number(model.ridge)} FLOP/B",
         ],
         [
             "roof = min(peak, intensity·bandwidth)",
-            f"min({peak}, {figure(intensity)}·{bandwidth})",
-            f"{figure(model.roof(intensity) / 1e12)} TFLOP/s",
+            f"min({peak}, {format_number(intensity)}·{bandwidth})",
+            f"{format_number(model.roof(intensity) / 1e12)} TFLOP/s",
         ],
         [
             "least time = max(traffic ÷ bandwidth, work ÷ peak)",
@@ -89,8 +92,8 @@ def formulas(model: Roofline, tile: Tile) -> Table:
 def _flop_text(flop: int) -> str:
     for scale, prefix in ((1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M")):
         if flop >= scale:
-            return f"{figure(flop / scale)} {prefix}FLOP"
-    return f"{figure(flop)} FLOP"
+            return f"{format_number(flop / scale)} {prefix}FLOP"
+    return f"{format_number(flop)} FLOP"
 
 
 def occupancy_table(subject: Subject) -> Table:
@@ -100,14 +103,15 @@ def occupancy_table(subject: Subject) -> Table:
     registers = f"{subject.block.registers:,} a thread"
     if not subject.timing:
         registers = f"about {registers}"
-    # Each has its name, what a block needs, what an SM has, and the unit of the latter.
+    # Each entry is a resource, what a block needs of it, an SM's capacity, and the capacity's unit.
     resources = [
         ("threads", _threads_needed(subject), device.threads_per_sm, ""),
         ("shared memory", _shared_memory_needed(subject), device.shared_per_sm, " B"),
         ("registers", registers, device.registers_per_sm, ""),
         ("block slots", "1", device.blocks_per_sm, ""),
     ]
-    block_name = f"A block of {subject.kernel.kernel}" if subject.kernel else "A block"
+    choice = subject.kernel
+    block_name = f"A block of {choice.kernel}" if choice else "A block"
     rows = [["Budget", f"{block_name} needs", "An SM has", "Blocks"]]
     for resource, needed, capacity, unit in resources:
         available = f"{capacity:,}{unit}" if capacity else "not specified"
@@ -150,8 +154,8 @@ def traffic_table(model: Roofline, kernels: MeasuredKernels) -> Table:
     counter_names = ("l1_bytes", "l2_bytes", "hbm_bytes")
     for name, (choice, status) in kernels.items():
         if status.timing and all(counter in status.counters for counter in counter_names):
-            modelled = words.size(model.traffic(tile_of(choice)))
-            counted = [words.size(status.counters[counter]) for counter in counter_names]
+            modelled = words.byte_size(model.traffic(tile_of(choice)))
+            counted = [words.byte_size(status.counters[counter]) for counter in counter_names]
             rows.append([name, modelled, *counted, words.duration(status.timing.ms)])
     return rows
 
@@ -172,7 +176,8 @@ def limits_table(model: Roofline, kernels: MeasuredKernels) -> Table:
         timing = status.timing
         if not timing:
             continue
-        occupancy = Subject(model, tile_of(choice), choice, timing).block.on(model.device)
+        block = Subject(model, tile_of(choice), choice, timing).block
+        occupancy = block.on(model.device)
         rows.append(
             [
                 name,

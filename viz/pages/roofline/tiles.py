@@ -19,13 +19,16 @@ def tile_name(tile: Tile) -> str:
     """Returns a tile's label on the chart."""
     if tile.is_naive:
         return "naive"
-    if tile.BM == tile.BN and tile.accumulators == 1:
+    if tile.BM == tile.BN and tile.accumulators == 1:  # square, with one thread for each cell
         return f"T = {tile.BM}"
     return f"{tile.BM}×{tile.BN}"
 
 
 def tile_of(choice: Choice) -> Tile:
-    """Returns a built-in kernel's tile. With no shared memory it reuses nothing, so it is naive."""
+    """Returns the tile of a built-in kernel with its settings.
+
+    A kernel with no shared memory reuses nothing that it loads, so it gets the tile NAIVE.
+    """
     if choice.catalog_entry.thread_tile:
         return Tile(*choice.block_tile, choice.k_step, *choice.thread_tile)
     if choice.shared_bytes:

@@ -2,7 +2,8 @@
 
 The ridge is the arithmetic intensity at which compute takes over from memory as the bound. The
 page calls whatever stops a block from being launched "the wall". An edge tile overhangs the edge of
-C. A naive tile reuses nothing. A tile's `accumulators` are the cells of C that one thread sums.
+C. A naive tile reuses nothing. A block computes BM × BN cells of C, and a thread TM × TN, which are
+its `accumulators`. `square(T)` is a T × T tile with one thread for each cell.
 """
 
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ def factor_under_ridge(model: Roofline, tile: Tile) -> str:
 
 
 def headline(subject: Subject) -> str:
-    """Says whether memory or compute bounds the tile's speed."""
+    """Returns the verdict's first line, which says whether memory or compute bounds the speed."""
     model, tile = subject.model, subject.tile
     if not model.memory_bound(tile):
         return "Compute-bound: at or past the ridge"
@@ -66,13 +67,14 @@ def headline(subject: Subject) -> str:
 
 def _is_held_back_by_edge_tiles(model: Roofline, tile: Tile) -> bool:
     """Returns whether the tile is under the ridge only because it does not divide the shape."""
-    return model.memory_bound(tile) and not model.is_below_ridge(model.ideal_intensity(tile))
+    intensity_without_edges = model.ideal_intensity(tile)
+    return model.memory_bound(tile) and not model.is_below_ridge(intensity_without_edges)
 
 
 def explanation(subject: Subject) -> str:
     """Says what edge tiles cost, if they matter, and whether the tile's block can be launched."""
     model, tile = subject.model, subject.tile
-    about_block = wall(subject) or _about_legal_block(subject)
+    about_block = why_unlaunchable(subject) or _about_legal_block(subject)
     if not _is_held_back_by_edge_tiles(model, tile):
         return about_block
     return (
@@ -94,7 +96,7 @@ def about_least_time(subject: Subject) -> str:
     return f"{assumption}, so a real GPU can beat it."
 
 
-def wall(subject: Subject) -> str | None:
+def why_unlaunchable(subject: Subject) -> str | None:
     """Says why the block cannot be launched, and which thread tile could be; None if it can."""
     obstacle = _hardware_obstacle(subject)
     if obstacle is None:
@@ -130,10 +132,12 @@ def _hardware_obstacle(subject: Subject) -> str | None:
             f"{tile.accumulators:,} accumulators need about {block.registers:,} registers; "
             f"past {MAX_REGISTERS}, an NVIDIA thread spills to memory"
         )
-    occupancy = block.on(device)
+    occupancy = block.on(device)  # `blocks` is None if the device specifies no limits
     if occupancy.blocks != 0:
         return None
-    shortage = f"one block needs more {words.listed(occupancy.limiting_resources)} than an SM has"
+    shortage = (
+        f"one block needs more {words.joined_with_and(occupancy.limiting_resources)} than an SM has"
+    )
     if "registers" in occupancy.limiting_resources and not subject.timing:
         return f"by our estimate, {shortage}"
     return shortage
@@ -145,9 +149,11 @@ def _about_legal_block(subject: Subject) -> str:
     if tile.is_naive and not block.shared_bytes:
         return "The naive kernel: each thread loads its own row and column, with no shared memory."
     if tile.accumulators == 1 and model.memory_bound(tile):
-        if model.memory_bound(square(max(model.shape.M, model.shape.N))):
+        tile_covering_c = square(max(model.shape.M, model.shape.N))
+        if model.memory_bound(tile_covering_c):
             return "No tile reaches the ridge at this shape: even one as large as C falls short."
-        largest_side = largest_square(model)
+        largest_side = largest_square(model)  # of a square tile that the device can launch
+        # `ridge_tile` is the side of the smallest square tile that reaches the ridge.
         if 0 < largest_side < model.ridge_tile and tile == square(tile.BM):
             return (
                 f"One thread per output stops at T = {largest_side}, "
@@ -155,7 +161,7 @@ def _about_legal_block(subject: Subject) -> str:
             )
     threads = "1 thread" if block.threads == 1 else f"{block.threads:,} threads, each"
     sentence = f"{threads} with {tile.accumulators} of the tile's outputs: this block can be built"
-    # The limit on static shared memory is CUDA's, so a made-up device does not have it.
+    # The limit on static shared memory is CUDA's, so it needs a device with a compute capability.
     if model.device.capability and block.shared_bytes > MAX_SHARED_BYTES:
         return f"{sentence}, with dynamic shared memory past {MAX_SHARED_BYTES // 1024} KB."
     return f"{sentence}."
@@ -168,10 +174,10 @@ def about_occupancy(subject: Subject) -> str:
         outcome = "This device specifies nothing that limits such blocks."
     elif occupancy.blocks == 0:
         outcome = "Not one block fits an SM."
-    elif wall(subject):
+    elif why_unlaunchable(subject):
         outcome = f"If it could be built, an SM would hold {plural(occupancy.blocks, 'block')}."
     else:
-        limits = words.listed(occupancy.limiting_resources)
+        limits = words.joined_with_and(occupancy.limiting_resources)
         outcome = f"An SM holds {plural(occupancy.blocks, 'block')}, limited by {limits}."
     if subject.kernel:
         registers = "from the compiler" if subject.timing else "estimated"

@@ -1,6 +1,13 @@
-"""Gathers what the roofline chart shows: the modelled tiles, and the kernels that were measured."""
+"""Chooses the points of the Roofline page's chart and words its legend. plot.py draws the chart.
+
+Dots on the roof are tiles as the model predicts them. Diamonds are built-in kernels whose time was
+measured on the same GPU. A `Choice` is a built-in kernel with its settings and a shape, and
+`choice.kernel` is its name. `MeasuredKernels` maps a diamond's label to its choice and its
+`status`, which holds the time. `Timings` is a source of times: a live GPU or a recording.
+"""
 
 from ....kernels.choices.choice import Choice
+from ....kernels.gpu.timing import TimingStatus
 from ....kernels.model.devices import MATRIX_CORE_GAIN, Device, matrix_flops, why_unsupported
 from ....kernels.model.roofline import Roofline, Tile
 from ....kernels.tree.types import BF16
@@ -12,55 +19,66 @@ from .tables import MeasuredKernels
 from .tiles import STANDARD_TILES, tile_name, tile_of
 from .verdict import Subject, about_measured_time
 
+# The chart has no room to label every diamond.
 ALWAYS_LABELLED_KERNELS = ("flat", "tiled", "pipelined", "tensor")
 
 
 def source_for(device: Device, timings: Timings) -> Timings | None:
-    """Returns a source of times from this device, if any. No other GPU's belong on its chart."""
+    """Returns whichever of `timings` and the built-in recording is from `device`, or None.
+
+    A time from any other GPU would be misleading under this device's roof.
+    """
     for source in every_source(timings):
         if source.device.name == device.name:
             return source
     return None
 
 
-def measured_rungs(model: Roofline, source: Timings | None) -> MeasuredKernels:
+def measured_kernels(model: Roofline, source: Timings | None) -> MeasuredKernels:
     """Returns the built-in kernels that have a measured time at the model's shape and precision.
 
-    A rung is a built-in kernel with its usual settings. Split-K and stream-K are left out.
+    Each kernel has its usual settings. Split-K and stream-K are left out.
     """
     if not source:
         return {}
     measured = {}
-    for name, choice in ladder.every_rung(model.shape, source.device).items():
-        if model.suits(choice.inputs) and not choice.catalog_entry.tile_sharing:
+    built_in_kernels = ladder.every_rung(model.shape, source.device)
+    for name, choice in built_in_kernels.items():
+        has_same_precision = model.suits(choice.inputs)
+        is_split_along_k = choice.catalog_entry.tile_sharing
+        if has_same_precision and not is_split_along_k:
             status = source.status(choice)
             if status.timing:
                 measured[name] = choice, status
     return measured
 
 
-def chart(model: Roofline, tile: Tile | None, rungs: MeasuredKernels, named: str = "") -> str:
+def chart(
+    model: Roofline, tile: Tile | None, kernels: MeasuredKernels, also_labelled: str = ""
+) -> str:
     """Returns the roofline chart, with a ring around `tile` and a point for each measured kernel.
 
-    `named` is one more measured kernel to label, besides ALWAYS_LABELLED_KERNELS.
+    `also_labelled` names a measured kernel to label, besides ALWAYS_LABELLED_KERNELS.
     """
     measured = []
-    for name, (choice, status) in rungs.items():
+    for name, (choice, status) in kernels.items():
         if status.timing:
             tflops = words.gflops(choice.shape, status.timing) / 1e3
             measured.append(Point(name, model.intensity(tile_of(choice)), tflops))
     modelled = [_point_on_roof(model, name, standard) for name, standard in STANDARD_TILES.items()]
+    ringed = [_point_on_roof(model, tile_name(tile), tile)] if tile else []
     return roofline_chart(
         peak=model.peak / 1e12,
         bandwidth=model.device.bandwidth / 1e12,
         modelled=tuple(modelled),
-        chosen=(_point_on_roof(model, tile_name(tile), tile),) if tile else (),
+        chosen=tuple(ringed),
         measured=tuple(measured),
-        labelled=(named, *ALWAYS_LABELLED_KERNELS),
+        labelled=(also_labelled, *ALWAYS_LABELLED_KERNELS),
     )
 
 
 def _point_on_roof(model: Roofline, label: str, tile: Tile) -> Point:
+    """Returns the point at the tile's arithmetic intensity and the highest speed allowed there."""
     intensity = model.intensity(tile)
     return Point(label, intensity, model.roof(intensity) / 1e12)
 
@@ -74,37 +92,41 @@ def matrix_peak(device: Device) -> str:
 
 
 def subject_chart_and_legend(
-    model: Roofline, tile: Tile, kernel: Choice | None, timings: Timings
+    model: Roofline, tile: Tile, from_explore: Choice | None, timings: Timings
 ) -> tuple[Subject, str, str]:
-    """Returns the subject of the page's verdict, the chart, and the chart's legend.
+    """Returns the `Subject` that the page's text describes, the chart, and the chart's legend.
 
-    The subject is the tile with its model, and the chart is Vega-Lite JSON.
-    `kernel` is the choice with which the viewer came from Explore. It is ignored once the viewer
-    has changed the tile or the precision.
+    A Subject is the tile with its model, and with its kernel and time if it has them. The chart is
+    Vega-Lite JSON. `from_explore` is the kernel with which the viewer came from the Explore page.
     """
-    if kernel and (tile_of(kernel) != tile or not model.suits(kernel.inputs)):
-        kernel = None
+    if from_explore and (tile_of(from_explore) != tile or not model.suits(from_explore.inputs)):
+        from_explore = None  # the viewer has since changed the tile or the precision
     source = source_for(model.device, timings)
-    measured = measured_rungs(model, source)
+    measured = measured_kernels(model, source)
     timing = None
-    if source and kernel:
-        status = source.status(kernel)
+    if source and from_explore:
+        status = source.status(from_explore)
         timing = status.timing
-        if timing:  # it goes first, so that its label gets the best place
-            measured = {kernel.kernel: (kernel, status)} | _others(measured, kernel)
-    subject = Subject(model, tile, kernel, timing)
-    spec = chart(model, tile, measured, named=kernel.kernel if kernel else "")
-    return subject, spec, _legend(subject, source, measured)
+        if timing:
+            measured = _with_kernel_first(measured, from_explore, status)
+    subject = Subject(model, tile, from_explore, timing)
+    also_labelled = from_explore.kernel if from_explore else ""
+    return subject, chart(model, tile, measured, also_labelled), _legend(subject, source, measured)
 
 
-def _others(measured: MeasuredKernels, kernel: Choice) -> MeasuredKernels:
-    """Returns `measured` without `kernel`. One of the same name gets ", default" in its label."""
-    others = {}
+def _with_kernel_first(
+    measured: MeasuredKernels, first: Choice, first_status: TimingStatus
+) -> MeasuredKernels:
+    """Returns `measured` with `first` at the front, where its label gets the best place.
+
+    If `measured` has the same kernel with its usual settings, that one becomes "NAME, default".
+    """
+    reordered = {first.kernel: (first, first_status)}
     for name, (choice, status) in measured.items():
-        if choice != kernel:
-            label = f"{name}, default" if name == kernel.kernel else name
-            others[label] = choice, status
-    return others
+        if choice != first:
+            label = f"{name}, default" if name == first.kernel else name
+            reordered[label] = choice, status
+    return reordered
 
 
 def _legend(subject: Subject, source: Timings | None, measured: MeasuredKernels) -> str:
@@ -118,13 +140,15 @@ def _legend(subject: Subject, source: Timings | None, measured: MeasuredKernels)
         dots += f", at {matrix_peak(model.device)}"
 
     if source and measured:
-        origin = provenance(source, [status for _, status in measured.values()])
-        return f"{dots}. ◆ {origin} {about_measured_time(subject)}"
+        where_and_when = provenance(source, [status for _, status in measured.values()])
+        return f"{dots}. ◆ {where_and_when} {about_measured_time(subject)}"
+    # The built-in kernels use either float32 without matrix cores, or bf16 with them.
     if model.matrix_cores != is_bf16:
         return f"{dots}. A measured point needs both bf16 and matrix cores."
     if model.matrix_cores:
-        if lack := why_unsupported(model.device.capability, BF16):
-            return f"{dots}. {lack} The H100 has a measured point."
+        why_no_bf16 = why_unsupported(model.device.capability, BF16)
+        if why_no_bf16:
+            return f"{dots}. {why_no_bf16} The H100 has a measured point."
         if not source:
             return f"{dots}. The H100 has a measured point."
     return f"{dots}."

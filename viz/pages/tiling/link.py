@@ -1,4 +1,9 @@
-"""Reads the settings of the Tiling page, among them the numbers in A and B."""
+"""Reads the settings of the Tiling page, among them the numbers in A and B.
+
+A `Link` holds the page's URL, or the viewer's changes in the toolbar. Each of its readers (`pick`,
+`flag`, `whole` for an integer, and so on) returns one setting by name. The settings "a" and "b" are
+the two matrices. `link.memory` holds what the page remembers between requests.
+"""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -36,7 +41,7 @@ class TilingSettings(NamedTuple):
 class TilingMemory(Memory):
     """What the Tiling page remembers, so that no number that the viewer typed is lost."""
 
-    # The values of the settings in WORKED_EXAMPLE when the viewer last typed a matrix.
+    # The tile, the shape and both matrices, as they were when the viewer last typed a matrix.
     typed_example: Params = field(default_factory=dict)
     # For "a" and "b", every cell so far, including those that the current shape cuts off.
     all_cells: dict[str, Numbers] = field(default_factory=dict)
@@ -51,7 +56,8 @@ def read(link: Link) -> TilingSettings:
     default_A, default_B = view.default_numbers(shape)
     A = _read_matrix(link, "a", default_A)
     B = _read_matrix(link, "b", default_B)
-    was_typed = "a" in link.earlier or "b" in link.earlier  # this request changed a matrix
+    # `link.earlier` has an entry for each setting that this request changed.
+    was_typed = "a" in link.earlier or "b" in link.earlier
     if was_typed and (default_A != A or default_B != B):
         link.memory(TilingMemory).typed_example = {
             name: link.values[name] for name in WORKED_EXAMPLE
@@ -78,8 +84,9 @@ def _read_matrix(link: Link, name: str, default: Numbers) -> Numbers:
     columns = len(default[0])
     all_cells = link.memory(TilingMemory).all_cells
     remembered = all_cells.get(name, ())
-    resized = tuple(row[:columns] for row in matrices.overlay(default, remembered)[:rows])
+    remembered_or_default = matrices.overlay(below=default, above=remembered)
+    resized = tuple(row[:columns] for row in remembered_or_default[:rows])
     parse = partial(matrices.parse, name=name.upper(), rows=rows, columns=columns)
     numbers = link.read(name, parse, default=resized, write=matrices.write)
-    all_cells[name] = matrices.overlay(remembered, numbers)
+    all_cells[name] = matrices.overlay(below=remembered, above=numbers)
     return numbers

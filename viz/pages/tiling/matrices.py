@@ -36,8 +36,10 @@ def parse(text: str, name: str, rows: int, columns: int) -> Numbers:
 
 def _without_constructor(text: str) -> str:
     """Keeps only the list in a text such as `A = np.array([...], dtype=float32)`."""
-    if re.match(r"\s*[A-Za-z][\w\s.=(]*\[", text):
-        return text[text.index("[") :].rsplit("]", 1)[0]
+    has_name_before_list = re.match(r"\s*[A-Za-z][\w\s.=(]*\[", text)
+    if has_name_before_list:
+        from_first_bracket = text[text.index("[") :]
+        return from_first_bracket.rsplit("]", maxsplit=1)[0]
     return text
 
 
@@ -48,6 +50,7 @@ def _split_rows(text: str) -> list[str]:
 
 
 def _parse_row(line: str, name: str, i: int, columns: int) -> tuple[float, ...]:
+    """Parses row `i` of the matrix that is called `name`."""
     cells = _split_cells(line)
     if len(cells) != columns:
         example = " ".join(str(number) for number in range(1, columns + 1))
@@ -64,8 +67,10 @@ def _split_cells(line: str) -> list[str]:
     In `1,5 2` the comma is a decimal comma, so it must stay in its cell to be reported there.
     """
     has_other_separator = re.search(r"[^,\s]\s+[^,\s]|;", line)
-    separator = r"\s*;\s*|,?\s+(?:,\s*)?" if has_other_separator else r"\s*,\s*"
-    return re.split(separator, line.strip())
+    if has_other_separator:
+        semicolon_or_spaces = r"\s*;\s*|,?\s+(?:,\s*)?"  # the spaces may have a comma beside them
+        return re.split(semicolon_or_spaces, line.strip())
+    return re.split(r"\s*,\s*", line.strip())
 
 
 def _parse_cell(text: str, cell_name: str) -> float:

@@ -1,4 +1,9 @@
-"""The Tiling page: how a kernel takes K in steps, on numbers that the viewer can change."""
+"""The Streamlit page Tiling: how a kernel takes K in steps, on numbers that the viewer can change.
+
+The animation and the toolbar go to the browser's player as a `Deck`. `timings` is the source of
+times: a live GPU or a recording. An `Action` is a button, whose `set` holds the settings that it
+changes. A "folded" control is hidden under the toolbar's More button.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -35,6 +40,7 @@ def page() -> None:
     slide = view.slide(
         timings, settings.kernel, settings.tile, settings.shape, settings.numbers, settings.race
     )
+    # `below` labels a link that scrolls down to the chart.
     deck = Deck("tiling", [slide], _controls(link, settings), _actions(link), below="Times")
     component.show(deck, link)
     _show_times_over_depths(timings)
@@ -43,6 +49,7 @@ def page() -> None:
 
 
 def _controls(link: Link, settings: TilingSettings) -> list[Control]:
+    """Returns the toolbar's controls: the kernel, its barrier, A, B, the tile and the shape."""
     kernel_labels = {**view.kernel_labels(settings.tile), view.SPLIT: "Two blocks"}
     # A control gives the kind of widget, the setting's name, a label and any options.
     controls = [link.control("buttons", "kernel", "", kernel_labels, hint="Kernel")]
@@ -77,7 +84,8 @@ def _actions(link: Link) -> list[Action]:
     lesson = Action("Lesson", href=address("lessons", lesson="tiling"))
     if not is_worked_example(link):
         return [Action("4 × 4 example", set=WORKED_EXAMPLE), lesson]
-    if typed := typed_numbers(link):
+    typed = typed_numbers(link)
+    if typed:
         return [Action("Your numbers", set=typed), lesson]
     return [lesson]
 
@@ -92,8 +100,8 @@ def _show_times_over_depths(timings: Timings) -> None:
     with right:
         widgets.table(comparison.table)
     side = default_timed_size(timings)
-    source = provenance(timings, comparison.statuses)
-    note = f"{side} × {side} × K at tile {view.TIMED_TILE}. {source}"
+    where_and_when = provenance(timings, comparison.statuses)
+    note = f"{side} × {side} × K at tile {view.TIMED_TILE}. {where_and_when}"
     if comparison.winners:
         scores = [
             f"{label} at {wins} of {len(comparison.winners)} depths"

@@ -1,4 +1,4 @@
-"""Tells a viewer where float32 gives another answer than they get by hand."""
+"""Words the Tiling page's note on where float32 gives another answer than arithmetic by hand."""
 
 from fractions import Fraction
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from .matrices import Numbers
 
-SHOWN_DIGITS = 6  # the significant digits of a number in the player
+SHOWN_DIGITS = 6  # the significant digits of a number in the animation
 ROUNDING_PREFACE = "float32 keeps about 7 digits, so it rounds"
 
 
@@ -16,8 +16,8 @@ def rounding_note(A: Numbers, B: Numbers, C: Numbers) -> str:
     exact_B = _as_fractions(B)
     exact_C = exact_A @ exact_B
     for (row, column), exact in np.ndenumerate(exact_C):
-        traced = _format_as_player(C[row][column])
-        by_hand = _format_as_player(float(exact))
+        traced = _format_as_in_animation(C[row][column])
+        by_hand = _format_as_in_animation(float(exact))
         if traced != by_hand:
             return f"{ROUNDING_PREFACE}: C[{row}, {column}] is {traced}, and by hand {by_hand}."
     # C looks right. But unless float32 holds every number exactly, a partial sum may look rounded.
@@ -35,9 +35,9 @@ def _fits_float32(value: Fraction) -> bool:
     return Fraction(float(np.float32(value))) == value
 
 
-def _format_as_player(value: float) -> str:
+def _format_as_in_animation(value: float) -> str:
     """Writes a number as the animation does, so that the note agrees with the picture."""
-    if abs(value) >= 10 ** (SHOWN_DIGITS - 1):
+    if abs(value) >= 10 ** (SHOWN_DIGITS - 1):  # a large number keeps one decimal place
         return f"{value:.1f}".removesuffix(".0")
     value += 0.0  # turns -0.0 into 0.0
     return np.format_float_positional(value, SHOWN_DIGITS, fractional=False, trim="-")

@@ -1,4 +1,4 @@
-"""Shows the Tiling page as a slide of a lesson."""
+"""Shows the Tiling page as a slide of a lesson. viz/lessons/linked.py calls this module."""
 
 from ...player.deck import Slide
 from ...views.lesson_slide import SlideOptions, check_link
@@ -9,7 +9,12 @@ from .link import read
 
 
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
-    """Returns the animation and its counts, but no times: the Tiling lesson asks about those."""
+    """Returns the animation and its counts of loads, for the settings in `link`.
+
+    The times are left out, because the Tiling lesson asks the class to predict them. `options` is
+    unused, but every page's `lesson_slide` has the same signature.
+    """
+    # `numbers` holds A and B, and `race` removes the kernel's second barrier.
     kernel, tile, shape, numbers, race = read(link)
     check_link(link)  # refuses an invalid value or an unknown setting
     return view.slide(timings, kernel, tile, shape, numbers, race, timed=False, with_links=False)

@@ -3,8 +3,9 @@
 It compares three kernels. `flat` uses no shared memory, `whole_rows` copies whole rows of A and
 columns of B there, and `tiled` copies one square tile of each for every step along K.
 
-A `Choice` is a built-in kernel with its settings and a shape. A card is the box of figures beside
-the picture. Its aside "counted" says that the figures come from a trace, and not from a GPU.
+A `Choice` is a built-in kernel with its settings and a shape. A `Card` is the box of figures beside
+the picture, and its `aside` is a remark beside its headline. The aside "counted" tells the viewer
+that the figures come from a trace, and not from a GPU.
 """
 
 from dataclasses import replace
@@ -123,25 +124,29 @@ def slide(
         card = _costs_card(choice)
         if timed:
             card = _with_times(card, timings)
-    if note := rounding_note(A, B, traced.C):
+    note = rounding_note(A, B, traced.C)
+    if note:
         card.facts.append(note)
+    # The panel "sums" writes out each thread's running sum beside the matrices.
     return Slide(_title(choice, k_steps), [Variant(traced.scene, card)], panel="sums")
 
 
 @shared_cache(64)
 @in_worker_process
 def _trace_example(choice: Choice, A: Numbers, B: Numbers, race: bool) -> TracedExample:
-    job = choice.job()
-    if race:  # comment out the last barrier
+    """Traces the kernel on A and B. With `race`, its last barrier is removed first."""
+    job = choice.job()  # the kernel's text and the shape
+    if race:
         before, barrier, after = job.text.rpartition("cuda.syncthreads()")
         job = replace(job, text=f"{before}# {barrier}{after}")
     inputs = Inputs(np.array(A), np.array(B), np.zeros((choice.shape.M, choice.shape.N)))
-    run = trace(prepare(job), inputs, log=True, check=race)
-    errors_only = replace(run, findings=run.errors)
+    traced = trace(prepare(job), inputs, log=True, check=race)
+    errors_only = replace(traced, findings=traced.errors)  # the animation shows no warnings
     tile = choice.block_tile if choice.catalog_entry.tile_sharing else (1, 1)
-    # The k values of a K step share one frame, and `finale` adds a last frame that shows all of C.
+    # `single_ks=0` gives no k a frame of its own, so all the k values of a K step share a frame.
+    # `finale` adds a last frame that shows all of C.
     scene = scene_of(errors_only, single_ks=0, finale=True, is_built_in=True, tile=tile)
-    return TracedExample(scene, has_race=bool(run.errors), C=_as_numbers(run.C))
+    return TracedExample(scene, has_race=bool(traced.errors), C=_as_numbers(traced.C))
 
 
 def _as_numbers(matrix: np.ndarray) -> Numbers:
@@ -254,7 +259,7 @@ def compare_over_depths(timings: Timings) -> DepthComparison:
     points = []
     winners = []
     statuses = []
-    fit_limit = None  # a line across the chart, at the largest K at which whole rows fit
+    fit_limit = None  # the largest K at which whole rows fit, with a label for the chart
     for K in TILING_DEPTHS:
         choices = tiling_trio(default_timed_size(timings), K)
         cells = []
@@ -275,5 +280,5 @@ def compare_over_depths(timings: Timings) -> DepthComparison:
         table.append([str(K), *cells, f"{whole_rows.shared_bytes // 1024} KB", fastest or NO_VALUE])
         if not whole_rows.why_illegal():
             fit_limit = (K, f"whole rows stop fitting after K = {K}")
-    chart = charts.time_lines(tuple(points), x_title="K", wall=fit_limit)
+    chart = charts.time_lines(tuple(points), x_title="K", marked_size=fit_limit)
     return DepthComparison(chart, table, winners, statuses)

@@ -148,7 +148,7 @@ def test_a_timed_kernel_brings_the_compilers_figures():
         block, timing = subject.block, row.timing
         assert block.registers == timing.registers
         assert timing.shared_bytes - block.shared_bytes in (0, 1024)  # a linker may add the reserve
-        assert verdict.wall(subject) is None  # it ran
+        assert verdict.why_unlaunchable(subject) is None  # it ran
 
 
 @pytest.mark.parametrize("name, key", [("NVIDIA H100 80GB HBM3", "h100"), ("Other", "recorded")])
