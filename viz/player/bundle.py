@@ -1,6 +1,7 @@
 """Bundles the player's JavaScript and CSS, for the Streamlit component and for offline pages.
 
-A handout is an offline page that plays a deck of slides.
+An offline page is one HTML file that needs no server. A handout is an offline page that plays a
+deck, which is the slides of a lesson or of one page of the app.
 """
 
 import html
@@ -15,7 +16,10 @@ FOLDER = Path(__file__).parent
 
 @cache
 def script() -> str:
-    """Returns the JavaScript as one script, which defines `player`: a promise of js/mount.js."""
+    """Returns all the player's JavaScript as one script.
+
+    The script defines the constant `player`, a promise of the exports of js/mount.js.
+    """
     sources = {path.name: path.read_text(encoding="utf-8") for path in FOLDER.glob("js/*.js")}
     loader = sources.pop("loader.js")
     del sources["types.js"]  # it holds only comments, for the type checker
@@ -36,7 +40,7 @@ def styles() -> str:
 def handout(deck: Deck, title: str, start: Params | None = None) -> str:
     """Returns an HTML file that plays the deck's slides, opening at `start`.
 
-    `start` is a position as a link spells it, such as {"frame": "3"}.
+    `start` is a position in the deck, as the parameters of a link, such as {"frame": "3"}.
     """
     # The deck's controls and links are left out, since they need the server.
     slides_only = Deck(

@@ -22,8 +22,8 @@ class Action:
     label: str
     set: Params | None = None  # the settings that a click changes
     href: str = ""  # the link's address; empty for a button
-    # Exceptions to the settings in `href`. If the viewer last left the target page with one of
-    # the values listed here for a setting, that value is kept.
+    # Exceptions to the settings in `href`. With {"kernel": ["warp"]}, a viewer who last had
+    # kernel=warp on the target page keeps that kernel, whichever one `href` names.
     unless: dict[str, list[str]] | None = None
 
 
@@ -69,13 +69,14 @@ class Wave:
     caption: str
     first: int  # the number of the wave's first block
     tiles: list[int]  # the tile on which each of the wave's blocks starts
-    # A long launch skips its middle waves. After the skip this is true, and the player draws
-    # every tile as done unless this frame or a later one lists it.
+    # Whether the wave comes after the middle waves, which a long launch skips. If so, the player
+    # draws every tile as done unless this frame or a later one lists it.
     from_end: bool
     short_label: str = ""  # its name in a lesson file, such as "wave 2", if that is not `label`
     reads: str = ""  # the sentence under C, such as how much of A and B the wave reads
     tally: str = ""  # the line under the SMs, which counts the busy and the idle
-    # Where blocks share tiles, each block's start and end. 2.5 is half way through tile 2's K.
+    # In split-K and stream-K, blocks share tiles. Each block's work is then given as a start and an
+    # end, counted in tiles: [2, 2.5] is the first half of K in tile 2.
     runs: list[list[float]] = field(default_factory=list)
     adds: bool = False  # whether the frame shows partial sums being added to C
 
@@ -92,11 +93,12 @@ class WholeGpu:
     room: str  # the sentence under the SMs, such as which resource limits `resident`
     outside: str  # the share of the tiles' area that is past C's edge, or "" if there is none
     waves: list[Wave]
-    # The settings that a click on a tile sends, indexed [is in last row][is in last column].
+    # The settings that open the view inside one block, when a tile is clicked. The 2 x 2 table is
+    # indexed [the tile is in the last row][the tile is in the last column].
     inside: list[list[Params]]
     # How many blocks add to each tile. Empty unless blocks share tiles and the tiles are few.
     sharers: list[int] = field(default_factory=list)
-    # The first of the SMs that have work only because blocks share tiles.
+    # Sharing tiles makes more blocks, which can employ idle SMs. This is the first such SM, if any.
     first_gained: int | None = None
 
 
@@ -135,7 +137,8 @@ class Variant:
     card: Card | None = None
     label: str = ""  # names the mapping, such as "col = t % T"
     offsets: Iterable[str] = ()  # how the kernel spells a thread's row and column offsets
-    second: Card | None = None  # a card under `card`
+    # The second card, under `card`. It compares the kernel with others, or explains its time.
+    second: Card | None = None
 
 
 @dataclass
@@ -199,16 +202,19 @@ class Deck:
     chapters: list[tuple[int, str]] = field(default_factory=list)
     below: str = ""  # the label of the link that scrolls to what is under the player
     editor: Editor | None = None
+    # In a lesson, stepping past either end opens the adjacent lesson.
     before: Params | None = None  # the settings to send on stepping back from the first slide
     after: Params | None = None  # the settings to send on stepping on from the last slide
     followSwap: bool = False  # whether the server is told when the viewer swaps the mapping
-    # `component.show` fills in the remaining fields, which answer the browser's latest request.
+    # The Streamlit component fills in the remaining fields, which answer the browser's request.
     page: str = ""  # the page's name; empty in a handout
     serial: str = ""  # identifies the request, so that the browser can ignore an outdated answer
     linked: bool = False  # whether the settings came from a URL's query
     start: Params = field(default_factory=dict)  # where the animation opens
     params: Params = field(default_factory=dict)  # the settings in use
-    kept: Params = field(default_factory=dict)  # what the browser sends back with its next request
+    # Every valid setting, even those not in use. The browser sends these back with its next
+    # request.
+    kept: Params = field(default_factory=dict)
     rejected: Params = field(default_factory=dict)  # what was typed for each refused setting
     notices: list[str] = field(default_factory=list)  # what was refused, and why
     downloads: list[Action] = field(default_factory=list)  # the files in the Share menu
@@ -218,13 +224,13 @@ class Deck:
 
     def as_data(self) -> dict[str, Any]:
         """Returns the deck as JSON data. Slides refer to scenes by id, so each is sent once."""
-        scenes = {
-            variant.scene.id: variant.scene.packed
-            for slide in self.slides
-            for variant in slide.variants
-            if variant.scene
-        }
-        return {**json.loads(json.dumps(self, default=_json_value)), "scenes": scenes}
+        scenes = {}
+        for slide in self.slides:
+            for variant in slide.variants:
+                if variant.scene:
+                    scenes[variant.scene.id] = variant.scene.packed
+        fields = json.loads(json.dumps(self, default=_json_value))
+        return {**fields, "scenes": scenes}
 
 
 def _json_value(part: Any) -> Any:

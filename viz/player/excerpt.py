@@ -1,7 +1,7 @@
 """Picks the lines of a user's file that the player lists beside the animation.
 
-The listing travels in handouts and class reports, so it leaves out the rest of the file: the
-student's name in the heading, the host code and a notebook's other cells.
+The listing is copied into saved HTML files and reports that other people see. So it leaves out the
+rest of the file: the student's name in a heading, the host code and a notebook's other cells.
 """
 
 import re
@@ -12,7 +12,7 @@ from ...kernels.tree.nodes import Constant
 
 Lines = dict[int, str]  # by line number, from 1
 
-MAX_CONSTANT_LENGTH = 200  # of the text that _CONSTANT sees, which bounds its backtracking
+MAX_CONSTANT_LENGTH = 200  # lines are cut to this length, to bound _CONSTANT's backtracking
 _DECORATOR_OR_QUALIFIER = re.compile(r"\s*(@|template\b|__global__|__device__)")
 _LIBRARY_IMPORT = re.compile(r"(from|import) (numba|numpy|math)\b[\w., ]*|#include <[\w./]+>")
 # Names, numbers, operators and brackets, but no call, string or comment.
@@ -25,24 +25,25 @@ _CONSTANT = re.compile(
 
 
 def excerpt(launch: Launch, first: int, last: int) -> dict[str, Any]:
-    """Returns a listing (see js/types.js) that opens on lines `first` to `last` of the file.
+    """Returns the listing of a user's kernel, in the form of `Listing` in js/types.js.
 
-    Unfolded, it shows the kernel, its device functions, their constants and the library imports.
+    At first the player shows only lines `first` to `last` of the file. On request it shows the
+    whole listing: the kernel, its device functions, their constants and the library imports.
     """
     lines = dict(enumerate(launch.text.split("\n"), 1))
     wanted = set(range(first, last + 1)) | _function_line_numbers(launch, lines)
-    kept = {number: line for number, line in lines.items() if number in wanted}
-    kept |= _definitions_above(launch.kernel.line, lines, kept)
-    # One blank line after each kept passage keeps the passages apart.
-    kept |= {
-        number: "" for number, line in lines.items() if not line.strip() and number - 1 in kept
+    listed = {number: line for number, line in lines.items() if number in wanted}
+    listed |= _definitions_above(launch.kernel.line, lines, listed)
+    # One blank line after each listed passage keeps the passages apart.
+    listed |= {
+        number: "" for number, line in lines.items() if not line.strip() and number - 1 in listed
     }
-    numbers = sorted(kept)
-    open_rows = [row for row, number in enumerate(numbers, 1) if first <= number <= last]
+    numbers = sorted(listed)
+    body_rows = [row for row, number in enumerate(numbers, 1) if first <= number <= last]
     return {
-        "text": "\n".join(kept[number] for number in numbers),
+        "text": "\n".join(listed[number] for number in numbers),
         "settings": _constants_as_traced(launch),  # shown above the listing
-        "body": [open_rows[0], open_rows[-1]],  # the rows that show while the listing is folded
+        "body": [body_rows[0], body_rows[-1]],  # the first and last of the rows shown at first
         "origins": numbers,  # each row's line number in the file
     }
 
@@ -50,7 +51,7 @@ def excerpt(launch: Launch, first: int, last: int) -> dict[str, Any]:
 def _constants_as_traced(launch: Launch) -> list[str]:
     """Returns a line such as "T = 16" for each named number, with the value that the trace used.
 
-    That may differ from the text's, as when a constant stands for a side of the shape.
+    The value may differ from the text's. A file may say `N = 4096` and be traced with N = 8.
     """
     constants = {
         node.name: node.value
@@ -71,12 +72,12 @@ def _function_line_numbers(launch: Launch, lines: Lines) -> set[int]:
     return numbers
 
 
-def _definitions_above(kernel_line: int, lines: Lines, kept: Lines) -> Lines:
-    """Returns the library imports above the kernel, and the constants that the kept lines use."""
-    used_names = set(re.findall(r"\w+", " ".join(kept.values())))
+def _definitions_above(kernel_line: int, lines: Lines, listed: Lines) -> Lines:
+    """Returns the library imports above the kernel, and the constants that the listed lines use."""
+    used_names = set(re.findall(r"\w+", " ".join(listed.values())))
     definitions = {}
     for number in range(kernel_line, 0, -1):  # upwards, since a constant may use earlier ones
-        if number in kept:
+        if number in listed:
             continue
         if definition := _definition(lines.get(number, ""), used_names):
             definitions[number] = definition
@@ -85,7 +86,10 @@ def _definitions_above(kernel_line: int, lines: Lines, kept: Lines) -> Lines:
 
 
 def _definition(line: str, used_names: set[str]) -> str:
-    """Returns a library import or a used constant's definition without its comment, or else ""."""
+    """Returns the line without its comment if it belongs in the listing, and otherwise "".
+
+    A line belongs if it imports a library, or defines a constant that is among `used_names`.
+    """
     if library_import := _LIBRARY_IMPORT.match(line):
         return library_import[0].rstrip()
     if constant := _CONSTANT.match(line[:MAX_CONSTANT_LENGTH]):

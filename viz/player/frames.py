@@ -10,6 +10,9 @@ Each frame belongs to a phase, which follows from what its events do:
     store     reading and writing the matrix C
 
 `scene.py` can add two frames with no events: "memory" lays A out flat, and "result" shows all of C.
+
+A product is one multiplication of a value from A by a value from B, and its k is its index along K.
+An origin is a value's provenance: the number of the element of A or B that it was loaded from.
 """
 
 from collections.abc import Sequence
@@ -30,7 +33,7 @@ from ...kernels.trace.events import (
 from ...kernels.trace.origins import ks_in_a
 from ...kernels.trace.result import Trace
 
-# The timeline's names for the phases that it does not call by their own names.
+# A frame's label on the timeline is the name of its phase, except for these phases.
 _PHASE_LABELS = {"store": "store C", "result": "all of C"}
 
 
@@ -60,7 +63,7 @@ class Frame:
         "fetch" moves global memory to registers, "stash" moves registers to shared memory, "copy"
         does both asynchronously, and "read" loads operands that a later frame multiplies.
         """
-        # Only the store of an asynchronous copy has a group.
+        # `group` is the commit group of an asynchronous copy. No other access has one.
         if any(access.group is not None for access in self.accesses):
             return "copy"
         spaces = {access.buffer.space for access in self.accesses}
@@ -80,20 +83,20 @@ class Frame:
 def frames_of(run: Trace, single_ks: int) -> list[Frame]:
     """Returns the frames of a trace.
 
-    The first `single_ks` values of k get a frame each. After those, a compute phase is one frame.
+    The first `single_ks` values of k get a frame each. After those, each compute phase is one
+    frame, however many values of k it covers.
     """
     frames: list[Frame] = []
+    single_ks_left = single_ks
     for frame in _frame_for_each_k(run):
-        previous = frames[-1] if frames else None
-        if (
-            previous
-            and previous.phase == frame.phase == "compute"
-            and (single_ks <= 0 or previous.ks == frame.ks)
-        ):
-            _merge_into(previous, frame)
-            continue
-        if previous and previous.multiplies:
-            single_ks -= 1
+        if frames:
+            previous = frames[-1]
+            are_both_compute = previous.phase == frame.phase == "compute"
+            if are_both_compute and (single_ks_left <= 0 or previous.ks == frame.ks):
+                _merge_into(previous, frame)
+                continue
+            if previous.multiplies:
+                single_ks_left -= 1
         frames.append(frame)
     return frames
 
@@ -108,7 +111,7 @@ def _merge_into(frame: Frame, following: Frame) -> None:
 def _frame_for_each_k(run: Trace) -> list[Frame]:
     """Starts a new frame at each change of phase, barrier, group of copies and value of k."""
     events = run.events
-    # An event's `shown_line` is its own line or, inside a small helper, the calling line.
+    # An event's `shown_line` is its own line or, inside a small device function, the calling line.
     product_lines = {event.shown_line for event in events if isinstance(event, Product)}
     # Pending assignments are shown with the next event that is not an assignment.
     frame, pending = _index_frame(events)
@@ -146,13 +149,17 @@ def _frame_for_each_k(run: Trace) -> list[Frame]:
         pending = []
         were_copies_committed = False
     frame.events += pending
-    return [part for whole in frames for part in _split_off_first_read(whole, run)]
+
+    split_frames = []
+    for frame in frames:
+        split_frames += _split_off_first_read(frame, run)
+    return split_frames
 
 
 def _index_frame(events: Sequence[Event]) -> tuple[Frame, list[Event]]:
-    """Returns a frame of the kernel's opening assignments, and the ones that it leaves out.
+    """Returns the "index" frame of the kernel's opening assignments, and any that it leaves out.
 
-    An opening assignment is left out if its line runs again later, since it belongs to a loop.
+    An opening assignment is left out if its line runs again later, since it then belongs to a loop.
     """
     end = next(
         (i for i, event in enumerate(events) if not isinstance(event, Assignment)), len(events)
@@ -164,6 +171,7 @@ def _index_frame(events: Sequence[Event]) -> tuple[Frame, list[Event]]:
 
 
 def _phase(event: Event, has_shared_memory: bool) -> str:
+    """Returns the phase of a barrier, a wait or a memory access."""
     if isinstance(event, Barrier):
         return "barrier"
     if isinstance(event, Waited):
@@ -184,7 +192,8 @@ def _factors(event: Event, frame: Frame) -> set[int]:
     """
     if isinstance(event, Fragments):  # a matrix-core instruction
         return {id(origin) for origin in event.a + event.b}
-    # A matrix instruction is followed by its single products, which have no other factors.
+    # The trace follows a matrix instruction with a Product for each of its multiplications. Their
+    # factors were already counted with the instruction.
     if isinstance(event, Product) and not frame.instruction:
         return {id(origin) for origin in event.origins}
     return set()
@@ -197,9 +206,10 @@ def _starts_next_k(
     if not frame.multiplies:
         return False
     if isinstance(event, Access) and not event.writes:
-        return True
-    # A loop that prefetches ends on two values of k with no load between them. The products of
-    # one k form an outer product, in which each shares a factor with an earlier product.
+        return True  # a load after a product fetches the operands of the next k
+    # In a loop that prefetches, the last two values of k have no load between them. But the
+    # products of one k form an outer product, so each shares a factor with an earlier one. A
+    # product that shares none must start the next k.
     return bool(event_factors) and frame_factors.isdisjoint(event_factors)
 
 
@@ -216,6 +226,7 @@ def _split_off_first_read(frame: Frame, run: Trace) -> list[Frame]:
     """Splits a frame that loads operands for two values of k, and returns any other unchanged.
 
     A loop that prefetches from shared memory loads for k = 0 and k = 1 before its first product.
+    The loads for k = 0 then get a frame of their own.
     """
     if not run.shared or not frame.multiplies or frame.instruction:
         return [frame]
@@ -223,7 +234,9 @@ def _split_off_first_read(frame: Frame, run: Trace) -> list[Frame]:
     factors = {id(origin) for product in products for origin in product.origins}
     loads = frame.accesses
     multiplied = [load for load in loads if not factors.isdisjoint(map(id, load.origins))]
-    if not multiplied or len(multiplied) == len(loads) or multiplied != loads[: len(multiplied)]:
+    # The frame prefetches if it multiplies its first few loads, and leaves the others for later.
+    prefetches = 0 < len(multiplied) < len(loads) and multiplied == loads[: len(multiplied)]
+    if not prefetches:
         return [frame]
     split = frame.events.index(multiplied[-1]) + 1
     first_read = Frame("compute", frame.events[:split], end=run.events.index(multiplied[-1]) + 1)

@@ -3,7 +3,7 @@
 Per-thread values are stored once each, as vectors, and the JSON refers to them by number. An origin
 is the number of the element of A or B that a value was loaded from; see kernels/trace/origins.py.
 `run` is always the Trace. A `Value` is a number or an array over threads, and a `Mask` is a Value
-that says which threads take part.
+that says which threads take part. A finding is something that the trace found wrong or slow.
 """
 
 import base64
@@ -58,22 +58,27 @@ def scene_of(
 ) -> Scene:
     """Cuts a logged trace into frames, and packs them with the listing and the findings.
 
-    `single_ks` is how many values of k get a frame each, in a kernel with shared tiles. `unroll`
-    adds a frame that lays A out in memory, and `finale` one that shows all of C. A built-in kernel
-    is listed in both languages. `tile` is a block's tile of C, so that the picture can show what
-    hangs over C's edge.
+    single_ks    in a kernel with shared memory, how many values of k get a frame each before the
+                 frames start to cover several
+    unroll       whether to add a frame that lays A's rows end to end, as they lie in memory
+    finale       whether to add a last frame that shows all of C
+    is_built_in  whether the kernel is one of Tilescope's own, which is listed in CUDA C as well
+    tile         a block's tile of C, so that the picture can show what hangs over C's edge
     """
     launch = run.launch
-    finale = finale or _adds_atomically(run)  # then no one block's sums show the final C
+    # With atomic adds, no single block's sums are the final C, so C needs a frame of its own.
+    finale = finale or _adds_atomically(run)
     frames = _frames_of(run, single_ks, unroll, finale)
     encoder = _Encoder(run, tile, name_each_k=single_ks > 0 or not run.shared)
     vectors = encoder.vectors
     with np.errstate(all="ignore"):
-        encoded_frames = [
-            encoder.frame(frame) for frame in frames[:MAX_FRAMES] if vectors.floats < MAX_FLOATS
-        ]
+        encoded_frames = []
+        for frame in frames[:MAX_FRAMES]:
+            if vectors.floats >= MAX_FLOATS:
+                break
+            encoded_frames.append(encoder.frame(frame))
         inputs = [vectors.add(run.inputs.A), vectors.add(run.inputs.B)]
-        owners = vectors.add(run.writers["C"].ravel())
+        owners = vectors.add(run.writers["C"].ravel())  # the thread that stores each cell
         result = vectors.add(run.C) if finale else None
     frame_ends = [frame.end for frame in frames[: len(encoded_frames)]]
     # The first line of each device function that the player steps into.
@@ -85,7 +90,7 @@ def scene_of(
         "block": list(launch.block),
         "grid": list(launch.grid),
         "tile": tile,
-        "sumsByBlock": bool(launch.earlier),  # see `_Encoder.sums_by_block`
+        "sumsByBlock": encoder.sums_by_block,
         "listing": _listing(run, helper_lines, is_built_in),
         "inC": _c_listing(launch, helper_lines) if is_built_in else None,
         "arrays": [_array(buffer) for buffer in run.buffers],
@@ -109,9 +114,14 @@ def scene_of(
 
 def _frames_of(run: Trace, single_ks: int, unroll: bool, finale: bool) -> list[Frame]:
     """Returns the trace's frames, with any extra ones. `scene_of` explains the arguments."""
-    frames = frames_of(run, single_ks if run.shared else MAX_FRAMES)
-    if len(frames) > MAX_FRAMES // 2 and run.shared:
-        frames = frames_of(run, FEW_SINGLE_KS)
+    if run.shared:
+        frames = frames_of(run, single_ks)
+        if len(frames) > MAX_FRAMES // 2:
+            frames = frames_of(run, FEW_SINGLE_KS)
+    else:
+        # With no tiles to load, the whole loop is one compute phase, so every k needs its own
+        # frame.
+        frames = frames_of(run, single_ks=MAX_FRAMES)
     if unroll:
         frames.insert(1, Frame("memory", end=frames[0].end))
     if finale:
@@ -177,14 +187,16 @@ def _finding(finding: Finding, run: Trace, frame_ends: list[int]) -> dict[str, A
 
 
 def _wrong_cell(cell: WrongCell, run: Trace) -> dict[str, Any]:
-    """Encodes a wrong cell of C. Its `extra` has the origins of the factors of surplus products."""
-    origins = {role: of_matrix(role, run.launch.shape) for role in ("A", "B")}
+    """Encodes a wrong cell of C, with its missing and its surplus products."""
+    origins = {matrix: of_matrix(matrix, run.launch.shape) for matrix in ("A", "B")}
+    # `roles` names the matrix of each factor of a surplus product, and `extra` gives its position.
     factors = zip(chain(*cell.roles), chain(*cell.extra), strict=True)
-    extra = {int(origins[role][place]) for role, place in factors}  # type: ignore[index]
+    extra = {int(origins[matrix][position]) for matrix, position in factors}  # type: ignore[index]
     return {"row": cell.row, "col": cell.col, "missing": cell.missing, "extra": sorted(extra)}
 
 
 def _drawn_element(run: Trace, array_name: str, address: int) -> tuple[str, Value]:
+    """Returns an array's name, and the number that the picture gives to one of its elements."""
     for buffer in run.buffers:
         if buffer.name == array_name:
             return array_name, _drawn_address(buffer, address)
@@ -192,7 +204,7 @@ def _drawn_element(run: Trace, array_name: str, address: int) -> tuple[str, Valu
 
 
 def _drawn_address(buffer: Buffer, address: Value) -> Value:
-    """The picture numbers a matrix's elements row by row, however the matrix lies in memory."""
+    """Converts an offset in memory to the picture's numbering, which always goes row by row."""
     if buffer.order == "C":  # NumPy's name for row-major; "F" is column-major
         return address
     columns = buffer.size // buffer.pitch  # the pitch is the length of a column
@@ -209,10 +221,10 @@ class _Encoder:
     def __init__(self, run: Trace, tile: tuple[int, int], name_each_k: bool) -> None:
         self.run = run
         self.tile = tile
-        self.name_each_k = name_each_k  # whether the label of a frame of one k gives that k
+        self.name_each_k = name_each_k  # whether a frame of one k is labelled as in "k = 3"
         self.vectors = Vectors()
-        # Where a built-in kernel's blocks share tiles of C, each block has sums of its own. Such a
-        # kernel is known by its earlier launch, which scales C.
+        # In split-K and stream-K, blocks share tiles of C, so each block has sums of its own. Only
+        # those kernels have an earlier launch, which scales C by beta.
         self.sums_by_block = bool(run.launch.earlier)
         sum_count = run.launch.grid.size * tile[0] * tile[1] if self.sums_by_block else run.C.size
         self.sums = np.full(sum_count + 1, ABSENT)  # the last one takes the products of padding
@@ -228,6 +240,7 @@ class _Encoder:
         products = [event for event in frame.events if isinstance(event, Product)]
         factor_vectors = self._products(products)
         k = self._named_k(frame)
+        # For each wait, how many groups of asynchronous copies it guarantees to be complete.
         landed_groups = (event.landed for event in frame.events if isinstance(event, Waited))
         return {
             "phase": frame.phase,
@@ -246,7 +259,7 @@ class _Encoder:
         }
 
     def _named_k(self, frame: Frame) -> int | None:
-        """Returns the frame's first k, if the frame is one k or one matrix instruction."""
+        """Returns the k for the label of a frame of one k or one matrix instruction, or None."""
         if not self.name_each_k or frame.phase != "compute":
             return None
         most_ks = INSTRUCTION_DEPTH if frame.instruction else 1
@@ -284,6 +297,7 @@ class _Encoder:
         return [[line, name, self.vectors.add(value)] for (line, name), value in latest.items()]
 
     def _access(self, access: Access) -> dict[str, Any]:
+        """Returns a load or store in the form of `Access` in js/types.js."""
         add = self.vectors.add
         cost = self.run.costs[access]
         return {
@@ -337,21 +351,22 @@ class _Encoder:
         return (block * rows + row % rows) * columns + column % columns
 
     def _add_to_sums(self, product: Product, cells: np.ndarray) -> None:
-        """Where several threads work on a cell, its sum so far is that of all their products."""
+        """Adds each thread's product to its cell's sum, for a kernel whose threads share cells."""
         spread = self.run.threads.spread  # broadcasts a value to every thread
-        by_origin = np.concatenate([self.run.inputs.A.ravel(), self.run.inputs.B.ravel()])
+        value_by_origin = np.concatenate([self.run.inputs.A.ravel(), self.run.inputs.B.ravel()])
         is_inside = spread((cells >= 0) & (cells < self.run.C.size))
         cells = spread(cells)[is_inside]
-        a, b = (by_origin[spread(origin)[is_inside]] for origin in product.origins)
+        a, b = (value_by_origin[spread(origin)[is_inside]] for origin in product.origins)
         self.sums[cells] = np.nan_to_num(self.sums[cells], posinf=0)  # an absent sum starts at 0
         np.add.at(self.sums, cells, a * b)
 
     def _factor(self, origin: Value, mask: Mask) -> tuple[int, int]:
         """Returns a factor's vector, and the key to its offsets in `_offsets`."""
-        identity = id(origin), id(mask)  # the trace keeps both alive
+        identity = id(origin), id(mask)  # safe as a key, since the trace keeps both objects alive
         if identity not in self._factors:
             offsets = part_of_cell(origin, self.run.launch.shape)
-            outside = -self.run.C.size - 1  # stays negative whatever the other offset is
+            # Padding and idle threads get an offset that is negative even after adding the other's.
+            outside = -self.run.C.size - 1
             offsets = np.where((origin >= 0) & mask, offsets, outside)
             contents = offsets.shape, offsets.tobytes()
             key = self._offset_keys.setdefault(contents, len(self._offset_keys))

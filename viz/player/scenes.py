@@ -1,6 +1,7 @@
 """Traces a kernel into a scene (an animation's data), and picks shapes small enough to trace.
 
-A choice is a built-in kernel with its settings and a shape.
+A choice is a built-in kernel with its settings and a shape. A K step is the stretch of K that one
+trip of a kernel's main loop covers. A shape is ragged if its last tiles are partial.
 """
 
 from math import prod
@@ -15,11 +16,12 @@ from .scene import Scene, scene_of
 
 LARGE_TILE_SIDE = 128  # tracing more than one tile of this side is slow
 MAX_UNTILED_K = 16  # the K that is animated for a kernel that does not go through K in steps
-SINGLE_KS = 8  # the first values of k, which get a frame each in a kernel with shared tiles
+SINGLE_KS = 8  # in a kernel with shared memory, this many values of k get a frame each
+MAX_SHORT_K_STEP = 8  # a longer K step is slow to trace, unless matrix cores do its products
 
 
 def animate(choice: Choice, unroll: bool = False) -> Scene:
-    """Traces the choice and returns its scene. `unroll` adds a frame that lays A out flat."""
+    """Traces the choice and returns its scene. `unroll` adds a frame of A's layout in memory."""
     run = trace(choice.launch(), small_integers(choice.shape), log=True)
     return scene_of(
         run, single_ks=SINGLE_KS, unroll=unroll, is_built_in=True, tile=choice.block_tile
@@ -36,17 +38,23 @@ def examine(job: Job) -> tuple[Report, Scene | None]:
 
 
 def scaled_down(choice: Choice, shape: Shape) -> Choice:
-    """Returns the choice at a small shape. If its blocks share tiles, two share each small tile."""
-    # `choice.tiles` counts the tiles down and across C. A single K step cannot be shared.
-    are_tiles_shared = choice.sizes.grid.size != prod(choice.tiles) and choice.k_step < shape.K
-    return choice.at(shape).with_blocks_per_tile(2 if are_tiles_shared else 1)
+    """Returns the same kernel and settings at a small shape, to animate.
+
+    If several blocks share a tile at the choice's own shape, as in split-K, then two blocks share
+    each tile at the small shape.
+    """
+    tile_count = prod(choice.tiles)  # of the tiles down and across C
+    are_tiles_shared = choice.sizes.grid.size != tile_count
+    has_steps_to_share = choice.k_step < shape.K
+    blocks_per_tile = 2 if are_tiles_shared and has_steps_to_share else 1
+    return choice.at(shape).with_blocks_per_tile(blocks_per_tile)
 
 
 def small_shape(choice: Choice, ragged: bool = False) -> Shape:
     """Returns a shape of one or two tiles each way and a few K steps, to animate.
 
-    Its last tiles are as partial as those of the choice's own shape. With `ragged`, they are
-    partial whatever the choice's shape is.
+    The last tile on each side keeps its size: with tiles of 32, a side of 1000 becomes 40, since
+    both end in a tile of 8. With `ragged`, the last tiles are partial whatever the choice's shape.
     """
     rows, columns, k_step = choice.tile
     M, N, K = _ragged_shape(rows, columns, k_step) if ragged else choice.shape
@@ -58,9 +66,9 @@ def small_shape(choice: Choice, ragged: bool = False) -> Shape:
 
 
 def _ragged_shape(rows: int, columns: int, k_step: int) -> Shape:
-    """Returns 2 x 2 tiles, less a quarter of a tile's rows and a third of its columns.
+    """Returns a shape of 2 x 2 tiles and three K steps, which stops short on every side.
 
-    K is 3 short of three K steps.
+    The last tiles lack a quarter of their rows and a third of their columns, and K lacks 3.
     """
     M, N = 2 * rows, 2 * columns
     if rows >= 4:
@@ -71,14 +79,17 @@ def _ragged_shape(rows: int, columns: int, k_step: int) -> Shape:
 
 
 def _tiles_to_show(side: int, tile_side: int) -> int:
-    """A second large tile is only worth its tracing time if it shows an edge."""
-    return 2 if tile_side < LARGE_TILE_SIDE or side % tile_side else 1
+    """Returns how many tiles to animate along one side of C."""
+    is_last_tile_partial = side % tile_side != 0
+    if tile_side >= LARGE_TILE_SIDE and not is_last_tile_partial:
+        return 1  # a second large tile would be slow to trace, and would show nothing new
+    return 2
 
 
 def _k_steps_to_show(choice: Choice, shape: Shape) -> int:
     """Returns two K steps where they are slow to trace, and otherwise three or four."""
     k_step = choice.tile.K
-    is_step_short = k_step <= 8 or choice.inputs.needs_matrix_cores
+    is_step_short = k_step <= MAX_SHORT_K_STEP or choice.inputs.needs_matrix_cores
     if not is_step_short or shape.M * shape.N > LARGE_TILE_SIDE**2:
         return 2
     if choice.catalog_entry.tile_sharing:

@@ -1,4 +1,8 @@
-"""Packs a scene's arrays, such as each thread's address in a load, into one buffer of float32."""
+"""Packs a scene's arrays, such as each thread's address in a load, into one buffer of float32.
+
+A scene is the data of one animation. It is sent to the browser as this buffer and some JSON, which
+refers to each array (a *vector*) by its index in `Vectors.table`.
+"""
 
 import numpy as np
 
@@ -10,16 +14,18 @@ MAX_OFFSET = 1 << 22  # float32 subtracts and adds whole numbers of this size ex
 
 
 class Vectors:
-    """A store of 2D arrays, in which arrays that differ by a whole number share their bytes.
+    """A store of 2D arrays, in which arrays that differ only by a constant share their bytes.
 
+    For example, [8, 9, 10] and [12, 13, 14] are both stored as [0, 1, 2], with offsets 8 and 12.
     That saves most of the space, because a loop's addresses advance by a constant in each trip.
     """
 
     def __init__(self) -> None:
         # For each array: its start in the buffer, its rows, its columns, and the offset to add.
         self.table: list[list[float]] = []
-        self.floats = 0  # the buffer's length
-        self._start_of_data: dict[bytes, int] = {}  # its keys, in order, make up the buffer
+        self.floats = 0  # how many floats the buffer holds
+        # Where each distinct array's bytes start. The buffer is these keys, joined in order.
+        self._start_of_data: dict[bytes, int] = {}
         self._index_of_entry: dict[tuple[float, ...], int] = {}  # the inverse of `table`
 
     def add(self, value: Value, mask: Mask = True) -> int:
@@ -28,12 +34,14 @@ class Vectors:
         `value` is a number or a NumPy array. `mask` is True, or says which threads take part.
         """
         masked = value if mask is True else np.where(mask, value, ABSENT)
-        array = np.array(masked, "<f4", ndmin=2)
+        array = np.array(masked, "<f4", ndmin=2)  # little-endian float32
         minimum = float(array.min())
         has_integer_type = np.asarray(value).dtype.kind != "f"
         is_whole = has_integer_type or not (array > np.floor(array)).any()
-        offset = minimum if is_whole and abs(minimum) < MAX_OFFSET else 0.0
-        if offset:
+        offset = 0.0
+        # Only whole numbers are shifted, since fractions would pick up rounding errors.
+        if is_whole and 0 < abs(minimum) < MAX_OFFSET:
+            offset = minimum
             array = array - np.float32(offset)
 
         data = array.tobytes()
