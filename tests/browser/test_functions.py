@@ -90,7 +90,7 @@ def test_a_load_fills_the_shared_tiles_from_a_and_b(call):
 def test_a_click_plays_the_frames_then_the_answer_then_the_next_slide(call):
     clicks = """(() => {
       const slide = {variants: [], frames: [1, 4], ask: "?"};
-      const deck = {slides: [slide, {...slide, frames: [2], ask: ""}], start: {}, data: {}};
+      const deck = {slides: [slide, {...slide, frames: [2], ask: ""}], start: {}, sceneData: {}};
       const seen = [];
       for (let at = m.startOf(deck); at; at = m.step(deck, at, 1))
         seen.push([at.slide, at.frame, at.revealed]);
@@ -100,7 +100,7 @@ def test_a_click_plays_the_frames_then_the_answer_then_the_next_slide(call):
 
 
 def test_numerals_keep_every_whole_digit(call):
-    numerals = call("format", "[1874346, Math.fround(0.1), NaN].map(m.numeral)")
+    numerals = call("format", "[1874346, Math.fround(0.1), NaN].map(m.formatValue)")
     assert numerals == ["1874346", "0.1", "?"]
 
 

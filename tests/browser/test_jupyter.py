@@ -53,6 +53,6 @@ def test_players_on_one_page_play_apart_with_no_network(browser, lab):
         expect(times.locator(".card")).to_contain_text("SMs have no work", timeout=60_000)
         built_in.locator("h1").click()
         page.keyboard.press("ArrowRight")
-        expect(built_in.locator(".names .name")).to_have_text("k = 0")
-        expect(own.locator(".names .name")).to_have_text("load")
+        expect(built_in.locator(".tick-labels .bold")).to_have_text("k = 0")
+        expect(own.locator(".tick-labels .bold")).to_have_text("load")
         assert all(url.startswith((lab, "blob:", "data:")) for url in asked)

@@ -18,7 +18,7 @@ def test_the_line_and_its_values_follow_and_the_choice_goes_everywhere(visit, tm
     expect(current).to_have_text("    acc += A[row * K + k] * B[k * N + col];4 + 3·1 = 7")
     expect(page.locator(".right .card")).to_contain_text("in Numba")
     press(page, "Home")
-    expect(page.locator(".lanes")).to_contain_text("row: t / 32")
+    expect(page.locator(".lane-table")).to_contain_text("row: t / 32")
     link = copied_link(page)
     download(page, "Download this animation").save_as(tmp_path / "one.html")
     expect(go_to(page, "Tiling", "Split-K").locator(".code")).to_contain_text("__syncthreads();")

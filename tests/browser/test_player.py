@@ -74,8 +74,8 @@ def test_a_bad_link_gets_a_notice_as_text_and_a_default(visit):
 def test_the_example_goes_17_then_70_and_takes_new_numbers(visit):
     page = visit("/tiling")
     names = "index load barrier compute barrier load barrier compute barrier"
-    expect(page.locator(".names span")).to_have_count(11)
-    assert sorted(page.locator(".names span").all_inner_texts()) == sorted(
+    expect(page.locator(".tick-labels span")).to_have_count(11)
+    assert sorted(page.locator(".tick-labels span").all_inner_texts()) == sorted(
         [*names.split(), "store C", "all of C"]
     )
     press(page, *["ArrowRight"] * 3)
@@ -109,7 +109,7 @@ def test_explore_from_an_illegal_choice_to_the_heat_map_and_the_roofline(visit):
     expect(page.locator("select[name=tile]")).to_have_value("32")
     page.get_by_role("button", name="Pin").click()
     settled(page).locator("select[name=kernel]").select_option("warp")
-    expect(page.locator(".second")).to_contain_text("Pinned: tiled 32×32")
+    expect(page.locator(".second-card")).to_contain_text("Pinned: tiled 32×32")
     settled(page).get_by_role("button", name="Compare tiles").click()
     page.get_by_role("button", name="64×128, 8×4: ").first.click()
     expect(page.locator("select[name='BM,BN']")).to_have_value("64,128")
@@ -290,7 +290,7 @@ def test_a_race_keeps_its_caption_through_a_reload(visit):
 
 def test_the_whole_timeline_takes_a_click_and_a_drag(visit):
     page = visit("/tiling?frame=4")
-    box, now = page.locator(".timeline").bounding_box(), page.locator(".names .name")
+    box, now = page.locator(".timeline").bounding_box(), page.locator(".tick-labels .bold")
     left, right, middle = box["x"] + 1, box["x"] + box["width"] - 1, box["y"] + box["height"] / 2
     page.mouse.click(right, middle)
     expect(now).to_have_text("all of C")

@@ -37,7 +37,8 @@ WALK = """async (deck) => {
     steps.push({
       title: deck.querySelector("h1").textContent,
       text: deck.textContent,
-      prose: [...deck.querySelectorAll(".say, .caption, .legend, .half")].map((e) => e.innerText),
+      prose: [...deck.querySelectorAll(".say, .caption, .legend, .gpu-column")]
+        .map((e) => e.innerText),
       faults: textFaults(deck),
       canStep: top >= 0 && left >= 0 && bottom <= innerHeight,
     });
@@ -91,7 +92,7 @@ def test_a_phone_keeps_the_step_buttons_and_the_chosen_lanes_number_in_view(visi
     )
     press(page, "ArrowRight")
     expect(page.locator(".cells .dot").first).to_be_visible()
-    expect(page.locator(".cells .own .dot")).to_have_count(0)
+    expect(page.locator(".cells .chosen .dot")).to_have_count(0)
     expect(page.get_by_text("A dot stands for a number")).to_be_visible()
 
 
@@ -145,10 +146,10 @@ def test_a_short_slide_fills_a_phone_and_its_table_keeps_cells_apart(visit, teac
 def test_a_question_hides_a_heat_maps_times_but_not_its_tiles(visit, teachers_handout):
     page = visit(f"{teachers_handout}#slide=2")
     expect(page.get_by_role("rowheader", name="8×8")).to_be_visible()
-    assert not re.search(r"\d\s[mµ]?s\b", page.locator(".board").inner_html())
-    expect(page.locator(".board table .rank")).to_have_count(0)
+    assert not re.search(r"\d\s[mµ]?s\b", page.locator(".heat-map").inner_html())
+    expect(page.locator(".heat-map table .rank")).to_have_count(0)
     press(page, "ArrowRight")
-    expect(page.locator(".board table .rank")).to_have_count(3)
+    expect(page.locator(".heat-map table .rank")).to_have_count(3)
     expect(page.get_by_text("Bold: measured or recorded")).to_be_visible()
 
 

@@ -59,10 +59,10 @@ MEASURE = """(deck) => {
 }"""
 SLIDE = """(deck) => ({
   title: deck.querySelector("h1").textContent,
-  words: [...deck.querySelectorAll(".say, .caption, .panel, .half")]
+  words: [...deck.querySelectorAll(".say, .caption, .panel, .gpu-column")]
     .map((e) => e.textContent),
   asking: !!deck.querySelector(".asking"),
-  hints: [...deck.querySelectorAll(".card, .remark")].some((e) => e.checkVisibility()),
+  hints: [...deck.querySelectorAll(".card, .comment")].some((e) => e.checkVisibility()),
 })"""
 
 

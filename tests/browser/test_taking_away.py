@@ -60,13 +60,13 @@ def test_an_embedded_animation_takes_the_keys_only_when_focused(visit, tmp_path)
     (tmp_path / "course.html").write_text(f"<h1>Course</h1>{snippet}<p style=height:200vh>")
     page.goto((tmp_path / "course.html").as_uri())
     frame = page.frame_locator("iframe")
-    expect(frame.locator(".names .name")).to_have_text("load")
+    expect(frame.locator(".tick-labels .bold")).to_have_text("load")
     for part in (".picture", ".code", ".card", ".footer"):
         expect(frame.locator(part)).to_be_in_viewport(ratio=0.99)
     press(page, "ArrowRight")
     frame.locator("h1").click()
     press(page, "ArrowRight")
-    expect(frame.locator(".names .name")).to_have_text("barrier")
+    expect(frame.locator(".tick-labels .bold")).to_have_text("barrier")
 
 
 def test_a_handout_prints_a_slide_a_page_and_each_answer_on_the_next(visit, tmp_path):

@@ -29,7 +29,7 @@ DESCRIBE_FRAMES = """async (packed) => {
       return {
         caption: captionFor(scene, state),
         text: [...view.querySelectorAll(".muted, .large")].map((e) => e.textContent).join("\\n"),
-        registers: [count(".operand-cell.hue0:not(.repeated)"), count(".operand-cell.hue1")],
+        registers: [count(".operand-cell.hue-a:not(.repeated)"), count(".operand-cell.hue-b")],
       };
     }),
   }));

@@ -1,13 +1,16 @@
-// The Play button's timer, which steps through the deck (the page's slides and their frames).
+// The Play button's timer, which steps through the deck: the page's slides and their frames.
+// `player.state` is the viewer's position in the deck.
 
-import { step } from "./playhead.js";
+import { FORWARDS, step } from "./playhead.js";
 
 /** How long a frame stays on the screen at normal speed. */
 const FRAME_MS = 1300;
-const FORWARDS = 1;
-/** For a lesson's slides and the frame that lays A out in memory, which have more to take in. */
+/**
+ * How long a frame stays if it has more to take in: a lesson's, or one that shows memory's layout.
+ */
 const SLOW_FRAME_MS = 3 * FRAME_MS;
 
+/** Starts and stops automatic stepping for one player. */
 export class Autoplay {
   /** @param {import("./player.js").Player} player */
   constructor(player) {
@@ -44,12 +47,14 @@ export class Autoplay {
   advance() {
     const { player } = this;
     const next = step(player.deck, player.state, FORWARDS);
-    if (!next || next.revealed) {
+    const wouldRevealAnswer = next?.revealed;
+    if (!next || wouldRevealAnswer) {
       this.pause();
       return;
     }
     player.goTo(next);
-    const isSlow = player.hasManySlides || player.scene?.frames[next.frame].phase === "memory";
+    const showsMemoryLayout = player.scene?.frames[next.frame].phase === "memory";
+    const isSlow = player.hasManySlides || showsMemoryLayout;
     const delay = (isSlow ? SLOW_FRAME_MS : FRAME_MS) / player.footer.speed;
     this.timer = window.setTimeout(() => this.advance(), delay);
   }

@@ -1,8 +1,15 @@
-// Words the caption under the picture: one plain sentence for each frame, based on what the trace
-// shows the chosen thread and its warp doing. scene.js explains the terms for a trace, and
-// types.js a frame's `phase` and `part`. `now` is the index of the current frame.
+// Writes the caption under the picture: one plain sentence for each frame of the animation.
+//
+// - A `scene` is a traced launch, cut into frames. `state` holds the index of the current frame,
+//   and the *chosen thread*, which is the one that the viewer follows.
+// - A frame's `phase` says what the threads do in it, such as "load" or "compute".
+// - In a kernel that prefetches, a frame does only one `part` of its phase: "fetch" (global memory
+//   to registers), "stash" (registers to shared memory), "copy" (asynchronous, global to shared
+//   memory) or "read" (shared memory to registers). Otherwise `part` is "".
+// - A *step* is one trip of the loop along K, which loads one pair of tiles.
+// - A *pass* is one cycle of shared memory's banks. A bank conflict takes extra passes.
 
-import { numeral, plural } from "./format.js";
+import { formatValue, plural } from "./format.js";
 import { PRODUCTS_PER_LANE } from "./fragments.js";
 import { sortedSet, sumOf } from "./numeric.js";
 import { outerProductsIn, productsPerK } from "./one-thread.js";
@@ -22,7 +29,11 @@ const CAPTION_BY_PHASE = {
   result: resultCaption,
 };
 
-/** @param {Scene} scene @param {State} state */
+/**
+ * Returns the current frame's caption or, if the viewer has selected a finding (a mistake or a slow
+ * pattern in the kernel), that finding's first sentence.
+ * @param {Scene} scene @param {State} state
+ */
 export function captionFor(scene, state) {
   if (state.finding) {
     const [firstSentence] = state.finding.message.split(". ");
@@ -41,8 +52,7 @@ export function captionFor(scene, state) {
  */
 function hasFinishedItsShareOfK(scene, state) {
   const { phase, accesses } = scene.frames[state.frame];
-  // `sumsByBlock` means that several blocks share a tile, each with its own part of K.
-  if (!scene.data.sumsByBlock || phase === "store") return false;
+  if (!scene.blocksShareTiles || phase === "store") return false;
   const sharedAccesses = accesses.filter(({ array }) => scene.isShared(array));
   const [firstThread] = scene.blockThreads(state.thread);
   return (
@@ -87,13 +97,14 @@ function sentence(prefix, clause) {
  * @param {Scene} scene @param {State} state
  */
 function indexCaption(scene, { thread }) {
-  if (scene.data.sumsByBlock) return splitKCaption(scene, thread);
+  if (scene.blocksShareTiles) return splitKCaption(scene, thread);
   if (addsAtomically(scene))
     return "Several threads may share a cell of C: each sums some of its products, and adds its part atomically.";
+  // The rows and columns of C in which the warp has cells.
   const { rows, columns } = scene.extent(scene.warpThreads(thread));
   if (!rows.length) return "This warp stores nothing: its threads fall outside C.";
   const size = `${rows.length} × ${columns.length}`;
-  if (scene.cellsPerThread > 1) {
+  if (scene.hasThreadTiles) {
     const cells = plural(scene.cellsByThread[thread].length, "cell");
     if (scene.isInEdgeBlock(thread))
       return `This block's tile hangs over the edge of C. Inside C, this warp (a group of 32 threads) has ${size} and this thread ${cells}, which it keeps in registers.`;
@@ -115,6 +126,7 @@ function indexCaption(scene, { thread }) {
  * @param {Scene} scene @param {number} thread
  */
 function splitKCaption(scene, thread) {
+  // The chosen thread may lie outside C and multiply nothing, so another speaks for its block.
   const [threadInC] = scene.blockThreads(thread).filter((n) => scene.cellsByThread[n].length);
   const products = scene.frames.flatMap((frame) => scene.products(frame, threadInC));
   const ks = sortedSet(products.map(scene.kOf));
@@ -145,10 +157,13 @@ function loadCaption(scene, state) {
   if (part === "fetch")
     return "The threads ask for the next tiles now, into registers, so that these travel while the current ones are multiplied.";
   if (part === "stash") return stashCaption(scene, stores[0], state.thread);
-  return plainLoadCaption(scene, stores, state);
+  return directLoadCaption(scene, stores, state);
 }
 
-/** @param {Scene} scene @param {Access[]} stores @param {number} thread */
+/**
+ * Describes the start of asynchronous copies, and names the pipeline stage that they fill.
+ * @param {Scene} scene @param {Access[]} stores @param {number} thread
+ */
 function asyncCopyCaption(scene, stores, thread) {
   const { shape } = scene.data.arrays[stores[0].array];
   const [firstThread] = scene.blockThreads(thread);
@@ -177,33 +192,37 @@ function stashCaption(scene, store, thread) {
  * Describes a copy from global to shared memory that begins and ends within the frame.
  * @param {Scene} scene @param {Access[]} stores @param {State} state
  */
-function plainLoadCaption(scene, stores, { frame: now, thread }) {
+function directLoadCaption(scene, stores, { frame: frameIndex, thread }) {
   const isFirstLoad = !scene.frames
-    .slice(0, now)
+    .slice(0, frameIndex)
     .some(({ phase, part }) => phase === "load" && !part);
-  const isAlone = scene.blockSize === 1;
-  let clause = isAlone ? "the one thread" : `the ${scene.blockSize} threads`;
+  const hasOneThread = scene.blockSize === 1;
+  let clause = hasOneThread ? "the one thread" : `the ${scene.blockSize} threads`;
   if (isFirstLoad) {
-    clause += ` ${isAlone ? "copies" : "copy"} a piece of A and of B into shared memory, the block's fast scratchpad`;
+    const verb = hasOneThread ? "copies" : "copy";
+    clause += ` ${verb} a piece of A and of B into shared memory, the block's fast scratchpad`;
   } else {
-    clause += ` ${isAlone ? "overwrites" : "overwrite"} the tiles with the next stretch of K`;
+    const verb = hasOneThread ? "overwrites" : "overwrite";
+    clause += ` ${verb} the tiles with the next stretch of K`;
   }
   if (stores.some((store) => storesPadding(scene, store, thread))) {
     clause += ", with zeros where a tile hangs over the edge";
-  } else if (scene.cellsPerThread > 1) {
+  } else if (scene.hasThreadTiles) {
     clause += "; what a thread loads (outlined in A and B) is not what it computes (outlined in C)";
   }
-  return sentence(stepPrefix(scene, now), clause);
+  return sentence(stepPrefix(scene, frameIndex), clause);
 }
 
 /**
  * Says whether any thread of the chosen block stores a value that comes from neither A nor B.
  * @param {Scene} scene @param {Access} store @param {number} chosenThread
  */
-const storesPadding = (scene, store, chosenThread) =>
-  scene
+function storesPadding(scene, store, chosenThread) {
+  const [origin] = store.origins; // the provenance of the first value that each thread stores
+  return scene
     .blockThreads(chosenThread)
-    .some((n) => scene.takesPart(store, n) && scene.threadValue(store.origins[0], n) < 0);
+    .some((thread) => scene.takesPart(store, thread) && scene.threadValue(origin, thread) < 0);
+}
 
 /**
  * Describes a wait for asynchronous copies.
@@ -215,11 +234,14 @@ function waitCaption(scene) {
   return "Each thread waits until its own copies have landed in the stage that is read next. Reading it any sooner would be a race.";
 }
 
-/** @param {Scene} scene @param {State} state */
-function barrierCaption(scene, { frame: now }) {
-  const previous = scene.frames[now - 1];
+/**
+ * Says what a barrier protects, which depends on what the threads did just before it.
+ * @param {Scene} scene @param {State} state
+ */
+function barrierCaption(scene, { frame: frameIndex }) {
+  const previous = scene.frames[frameIndex - 1];
   if (previous.phase === "wait") {
-    const hasMultiplied = scene.latestSums(now) !== null;
+    const hasMultiplied = scene.latestSums(frameIndex) !== null;
     const freed = hasMultiplied ? ", and the stage that was just read is free" : "";
     return `Barrier: a thread's wait covers only its own copies. After this everyone's have landed${freed}.`;
   }
@@ -247,6 +269,7 @@ function globalComputeCaption(scene, frame, thread) {
   const reads = accesses.filter((read) => read.laneAddresses.length);
   if (!reads.length) return `${frame.label}: this warp has nothing to read, so it idles.`;
 
+  // A read that goes down a column is strided, and costs a sector for each lane.
   const columnRead = reads.find(
     ({ pattern, cost, laneAddresses }) =>
       pattern.kind === "strided" && cost === laneAddresses.length,
@@ -271,8 +294,9 @@ function globalComputeCaption(scene, frame, thread) {
 function sharedComputePrefix(scene, state) {
   const frame = scene.frames[state.frame];
   const { ks } = outerProductsIn(scene, frame, state.thread);
-  const hasThreadTiles = scene.cellsPerThread > 1;
-  if (ks.length > 0 && (frame.k !== null || hasThreadTiles)) {
+  const { hasThreadTiles } = scene;
+  const isLabelledWithK = frame.k !== null;
+  if (ks.length > 0 && (isLabelledWithK || hasThreadTiles)) {
     // Blocks that share a tile are at different k, and the timeline names only the first block's.
     return ks[0] === frame.ks[0] ? `${kRange(ks)}: ` : `${kRange(ks)} in this block: `;
   }
@@ -283,12 +307,13 @@ function sharedComputePrefix(scene, state) {
  * Describes arithmetic on values from shared memory, as the clause after `sharedComputePrefix`.
  * @param {Scene} scene @param {State} state its `panel` is the diagram shown under the code
  */
-function sharedComputeClause(scene, { frame: now, thread, panel }) {
-  const frame = scene.frames[now];
+function sharedComputeClause(scene, { frame: frameIndex, thread, panel }) {
+  const frame = scene.frames[frameIndex];
   if (frame.part === "read")
     return "each thread reads its first values from shared memory ahead of time, into registers";
 
   const conflicted = readWithBankConflict(scene, frame, thread);
+  // With thread tiles, the outer product matters more, unless the viewer asked to see the banks.
   const isAboutBanks = panel === "banks" || (panel === "auto" && scene.cellsPerThread === 1);
   if (conflicted && isAboutBanks)
     return `shared memory has 32 banks that each serve one word at a time; these lanes pile onto the same banks of ${conflicted.name}, so one read takes ${conflicted.cost} passes`;
@@ -297,15 +322,17 @@ function sharedComputeClause(scene, { frame: now, thread, panel }) {
   const products = scene.products(frame, thread);
   if (!products.length)
     return `${subject} adds only zeros here, because it has run past the edge of the matrices`;
-  if (scene.cellsPerThread > 1)
-    return `${subject} makes ${outerProductPhrase(scene, frame, thread)}`;
+  if (scene.hasThreadTiles) return `${subject} makes ${outerProductPhrase(scene, frame, thread)}`;
   const { cell } = products[0];
   const cellName = scene.cellName({ array: scene.C, address: cell });
-  const sum = numeral(scene.sumAt(now, cell, thread));
+  const sum = formatValue(scene.sumAt(frameIndex, cell, thread));
   return `${subject} adds ${plural(products.length, "product")} from shared memory, with no trip to global memory, and its sum for ${cellName} reaches ${sum}`;
 }
 
-/** @param {Scene} scene @param {Frame} frame @param {number} thread */
+/**
+ * Returns a read of shared memory in which the thread's warp has a bank conflict, if there is one.
+ * @param {Scene} scene @param {Frame} frame @param {number} thread
+ */
 const readWithBankConflict = (scene, frame, thread) =>
   costliestAccesses(scene, frame, thread, "shared").find((read) => read.conflicts > 0);
 
@@ -315,13 +342,14 @@ const readWithBankConflict = (scene, frame, thread) =>
  */
 function outerProductPhrase(scene, frame, thread) {
   const { ks, rowCount, columnCount } = outerProductsIn(scene, frame, thread);
-  const insideC = scene.products(frame, thread).length / ks.length;
-  const withPadding = productsPerK(scene, thread);
+  // Both count the multiply-adds for one k. The first leaves out those past the edge of C.
+  const productsInsideC = scene.products(frame, thread).length / ks.length;
+  const allProducts = productsPerK(scene, thread);
   const count = ks.length > 1 ? `${ks.length} outer products, each` : "an outer product";
   const work =
-    insideC < withPadding
-      ? `${insideC} of its ${withPadding} multiply-adds; the rest are past the edge`
-      : `${plural(insideC, "multiply-add")} from ${rowCount + columnCount} values read`;
+    productsInsideC < allProducts
+      ? `${productsInsideC} of its ${allProducts} multiply-adds; the rest are past the edge`
+      : `${plural(productsInsideC, "multiply-add")} from ${rowCount + columnCount} values read`;
   return `${count} of ${plural(rowCount, "value")} of A by ${columnCount} of B: ${work}`;
 }
 
@@ -344,21 +372,24 @@ function instructionCaption(scene, frame, thread) {
 }
 
 /** @param {Scene} scene @param {State} state */
-function storeCaption(scene, { frame: now, thread, panel }) {
-  const [write] = costliestAccesses(scene, scene.frames[now], thread, "global");
+function storeCaption(scene, { frame: frameIndex, thread, panel }) {
+  const [write] = costliestAccesses(scene, scene.frames[frameIndex], thread, "global");
   if (!write?.laneAddresses.length) return "This warp is outside C, so it stores nothing.";
-  const sums = scene.cellsPerThread > 1 ? "sums" : "sum";
+  const sums = scene.hasThreadTiles ? "sums" : "sum";
   if (write.access.kind === "atomic_add")
     return `Each thread adds its ${sums} to what C already holds, atomically, so that no other thread's addition is lost.`;
   if (panel === "sums") return `Each thread writes its finished ${sums} from registers to C, once.`;
   return `Each thread writes its ${sums} to C; one store by this warp (${write.pattern.text}) takes ${plural(write.cost, "sector")}.`;
 }
 
-/** @param {Scene} scene */
+/**
+ * Describes the last frame, which shows all of C.
+ * @param {Scene} scene
+ */
 function resultCaption(scene) {
-  const { correct, sumsByBlock } = scene.data;
-  const outcome = correct ? "the whole product, A × B" : "all of C";
-  if (sumsByBlock) return `Every block has added its sums to its tile, so this is ${outcome}.`;
+  const outcome = scene.data.correct ? "the whole product, A × B" : "all of C";
+  if (scene.blocksShareTiles)
+    return `Every block has added its sums to its tile, so this is ${outcome}.`;
   if (addsAtomically(scene)) return `Every thread has added its share, so this is ${outcome}.`;
   if (scene.blockCount === 1) return `One block covers all of C, so this is ${outcome}.`;
   const others = scene.blockCount > 2 ? `${scene.blockCount - 1} blocks have` : "block has";

@@ -1,10 +1,12 @@
 // Draws a card: the box beside the picture that gives a time or a verdict, with bars and actions.
-// Throughout, `send` asks the server for other settings, and is null in a handout, a saved
+// Throughout, `send` asks the server for other settings. It is null in a handout, which is a saved
 // HTML file that plays with no server.
 
 import { button, classes, div, el, span } from "./dom.js";
 import { keepUnitsWithNumbers } from "./format.js";
 import { linkWithRememberedSettings } from "./memory.js";
+
+const NARROW_WINDOW_PX = 1200;
 
 /**
  * Draws a link to another page, or a button that changes settings. A handout gets neither.
@@ -15,7 +17,8 @@ export function actionButton(action, send) {
   const { label, set: settings, href } = action;
   if (href)
     return el("a", { href: linkWithRememberedSettings(action), className: "action" }, label);
-  // The header finds a rebuilt button by its name, to give it the focus back.
+  // The header finds a rebuilt button by its name, to give it the focus back. A button is named
+  // after the first setting that it changes. One that changes none just runs the kernel again.
   const name = settings ? Object.keys(settings)[0] : "run";
   return button(label, () => send(settings ?? {}), { className: "action", name });
 }
@@ -25,19 +28,22 @@ export function actionButton(action, send) {
  * settings is a button that applies them.
  * @param {Bar[]} rows @param {Send | null} send
  */
-export function barRows(rows, send) {
+export function barChart(rows, send) {
   const longest = Math.max(...rows.map((row) => row.value));
   const cells = rows.flatMap(({ label, value, text, current, modelled, set: settings, note }) => {
-    const bar = value > 0 && el("span", { className: "bar", style: `--part:${value / longest}` });
+    const bar =
+      value > 0 && el("span", { className: "bar", style: `--fraction:${value / longest}` });
     const isClickable = settings && send && !current;
-    const name = isClickable ? button(label, () => send(settings), { className: "action" }) : label;
+    const rowHeading = isClickable
+      ? button(label, () => send(settings), { className: "action" })
+      : label;
     return [
-      span(classes(current && "current"), name),
-      div(classes("measure", current && "current", modelled && "modelled"), bar, span("", text)),
+      span(classes(current && "current"), rowHeading),
+      div(classes("bar-cell", current && "current", modelled && "modelled"), bar, span("", text)),
       span("muted", note),
     ];
   });
-  return div(classes("rows", !longest && "unmeasured"), ...cells);
+  return div(classes("bar-chart", !longest && "no-bars"), ...cells);
 }
 
 /**
@@ -46,17 +52,18 @@ export function barRows(rows, send) {
  */
 function comparisonBars(bars) {
   const longest = Math.max(...bars.map((bar) => bar.value));
-  const longestPercent = innerWidth > 1200 ? 42 : 28; // of the row, leaving room for the text
+  // Both are percentages of the row's width. A narrow window must leave more of it for the text.
+  const longestPercent = innerWidth > NARROW_WINDOW_PX ? 42 : 28;
   const shortestPercent = 0.6;
   const cells = bars.flatMap(({ label, value, text, current }) => {
     const percent = Math.max(shortestPercent, (longestPercent * value) / longest);
     const bar = value > 0 && el("span", { className: "bar", style: `width:${percent}%` });
     return [
       span(classes(current && "current"), label),
-      div(classes("measure", current && "current"), bar, span("", text)),
+      div(classes("bar-cell", current && "current"), bar, span("", text)),
     ];
   });
-  return div("bars", ...cells);
+  return div("comparison-bars", ...cells);
 }
 
 /**
@@ -64,15 +71,17 @@ function comparisonBars(bars) {
  * @param {Card} card @param {Send | null} send
  */
 export function cardContents(card, send) {
-  const headline = span(classes("headline", !!card.modelled && "modelled"), card.headline);
+  // `aside` is a remark beside the headline. `reason` names the main cause of a time, and `why`
+  // explains that cause.
+  const headline = span(classes("headline", Boolean(card.modelled) && "modelled"), card.headline);
   const children = [div("heading", headline, span("muted", card.aside))];
-  if (card.reason || card.why) children.push(div("reason", span("name", card.reason), card.why));
+  if (card.reason || card.why) children.push(div("reason", span("bold", card.reason), card.why));
   // `limits` has a bar for each of an SM's resources, and `choices` one for each kernel to compare.
   if (card.limits?.length) {
     children.push(div("muted", "What the busiest SM needs, modelled (some overlap):"));
-    children.push(barRows(card.limits, send));
+    children.push(barChart(card.limits, send));
   }
-  if (card.choices?.length) children.push(barRows(card.choices, send));
+  if (card.choices?.length) children.push(barChart(card.choices, send));
   if (card.bars.length) children.push(comparisonBars(card.bars));
   for (const fact of card.facts) children.push(div("fact", keepUnitsWithNumbers(fact)));
   const note = div(

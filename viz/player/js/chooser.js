@@ -1,12 +1,13 @@
-// The row of fields above the picture: Block, Warp, Thread and Zoom.
+// The row of fields above the picture: Block, Warp, Thread and Zoom. They choose which thread of
+// the scene (a traced launch) the picture follows. `state.thread` counts through all blocks.
 
-import { div, el, fill, select, showValue, span, watchTyping } from "./dom.js";
-import { clamp, upTo } from "./numeric.js";
+import { div, el, select, setChildren, showValue, span, watchTyping } from "./dom.js";
+import { clamp, range } from "./numeric.js";
 import { WARP_SIZE } from "./scene.js";
 
 /** @import { Scene } from "./scene.js" */
 
-/** Whose part of the matrix C is shown. "auto" shows all of a small C, and else one block's. */
+/** Whose part of the matrix C is shown. "auto" shows all of a small C, or else one block's. */
 const ZOOM_LEVELS = ["auto", "all", "block", "warp", "thread"];
 
 /** @param {string} label @param {HTMLElement} field */
@@ -18,7 +19,7 @@ export class Chooser {
   /** @param {(change: Partial<State>) => void} onChange */
   constructor(onChange) {
     this.onChange = onChange;
-    /** @type {Scene | null} The scene whose blocks and limits the fields have. */
+    /** @type {Scene | null} The scene from which the list of blocks and the maxima were set. */
     this.scene = null;
     this.blockField = select([], () => this.chooseThread(this.threadField.valueAsNumber));
     this.warpField = watchTyping(el("input", { type: "number", min: 0 }));
@@ -51,12 +52,18 @@ export class Chooser {
     this.onChange({ thread: Number(this.blockField.value) * blockSize + indexInBlock });
   }
 
-  /** @param {Scene} scene @param {State} state */
+  /**
+   * Shows the chosen thread and the zoom in the fields.
+   * @param {Scene} scene @param {State} state
+   */
   show(scene, { thread, zoom }) {
     if (scene !== this.scene) {
       this.scene = scene;
-      const blocks = upTo(scene.blockCount);
-      fill(this.blockField, ...blocks.map((n) => el("option", { value: n }, scene.blockName(n))));
+      const blocks = range(scene.blockCount);
+      setChildren(
+        this.blockField,
+        ...blocks.map((n) => el("option", { value: n }, scene.blockName(n))),
+      );
       this.warpField.max = String(scene.warpsPerBlock - 1);
       this.threadField.max = String(scene.blockSize - 1);
     }

@@ -1,11 +1,14 @@
-// The code panel: the kernel's text, with the current lines highlighted and the chosen thread's
-// values beside them.
+// The code panel: the kernel's text, with the current frame's lines highlighted and the chosen
+// thread's values beside them. A `scene` is a traced launch, cut into frames.
+//
+// A scene's line numbers refer to the *traced text*, the source that was run. A `Listing` is the
+// text on the screen, which may be an excerpt of the traced text or its translation into CUDA C.
 
-import { segmented } from "./controls.js";
-import { div, el, fill, setText, span } from "./dom.js";
+import { buttonGroup } from "./controls.js";
+import { div, el, setChildren, setText, span } from "./dom.js";
+import { hideCutOff } from "./label-fit.js";
 import { LANGUAGES, languageOf } from "./language.js";
 import { liveValues } from "./live-values.js";
-import { hideCutOff } from "./thin.js";
 
 /** @import { Editor } from "./editor.js" */
 /** @import { Language } from "./language.js" */
@@ -21,13 +24,22 @@ import { hideCutOff } from "./thin.js";
  */
 
 // The three groups match a comment or string, a keyword, and a number or a division operator.
-const TOKENS = {
+const TOKEN_PATTERNS = {
   numba:
     /(#.*|""".*|"[^"]*"|'[^']*')|\b(def|for|in|if|elif|else|while|return|break|continue|and|or|not|import|from|as)\b|(\b\d[\d.]*\b|%|\/\/)/g,
   c: /(\/\/.*|\/\*.*?(?:\*\/|$)|^\s*\*\s.*|"[^"]*")|(#\w+|\b(?:for|if|else|while|do|return|break|continue|const|constexpr|template|__\w+__)\b)|(\b\d[\d.]*f?\b|%|(?<= )\/(?= ))/g,
 };
 /** The most spaces that `dedent` removes. It also bounds the count when every line is blank. */
 const MOST_INDENT = 80;
+/** A wrapped line continues this many characters to the right of its own indentation. */
+const HANGING_INDENT = 2;
+/** The room above and below a listing that is shown whole, in lines. */
+const PADDING_LINES = 0.6;
+
+/**
+ * Some lines on the screen, counted from 0. A line of code that wraps takes several.
+ * @typedef {{first: number, end: number}} LineSpan `end` is the line after the last
+ */
 
 /**
  * Draws a line of code with its syntax highlighted.
@@ -36,17 +48,17 @@ const MOST_INDENT = 80;
 function highlighted(line, language) {
   const parts = [];
   let end = 0;
-  for (const match of line.matchAll(TOKENS[language])) {
+  for (const match of line.matchAll(TOKEN_PATTERNS[language])) {
     const [token, commentOrString, keyword] = match;
-    let className = "figure"; // a number or a division operator
-    if (commentOrString) className = "remark";
+    let className = "number"; // a number or a division operator
+    if (commentOrString) className = "comment";
     else if (keyword) className = "keyword";
     parts.push(line.slice(end, match.index), span(className, token));
     end = match.index + token.length;
   }
   const source = span("source", ...parts, line.slice(end));
-  // A line that wraps hangs two characters to the right of its own start.
-  source.style.setProperty("--indent", String(line.search(/\S|$/) + 2));
+  const indentation = line.search(/\S|$/);
+  source.style.setProperty("--indent", String(indentation + HANGING_INDENT));
   return source;
 }
 
@@ -61,28 +73,41 @@ function dedent(lines) {
 }
 
 /**
- * Spells variables as a line of code does. The CUDA C listing appends "_" to a reserved name.
+ * Renames variables to match a line of CUDA C, where a name that C reserves has "_" appended.
+ * For example, "long = 2" becomes "long_ = 2" beside the line "int long_ = n / 2;".
  * @param {string} assignments such as "row = 1, col = 2" @param {string} line
  */
 const spellAsIn = (assignments, line) =>
   assignments.replace(/[a-z]+(?= =)/g, (name) => (line.includes(`${name}_ `) ? `${name}_` : name));
+
+/**
+ * Whether to number the lines. A user needs the numbers to find a line in their own file. For a
+ * built-in kernel they matter only if a finding (a mistake or a slow pattern) cites a line.
+ * @param {Scene | null} scene
+ */
+function needsLineNumbers(scene) {
+  if (!scene) return false;
+  return !scene.isBuiltIn || scene.data.findings.length > 0;
+}
 
 /** Shows a kernel's text. On the page "Your kernel", it also holds the editor. */
 export class Code {
   /** @param {(language: Language) => void} onLanguage called when the viewer switches language */
   constructor(onLanguage) {
     this.lines = div("lines");
-    this.sheet = div("sheet", this.lines);
+    /** What scrolls inside the panel: the lines, and the editor's text area if there is one. */
+    this.content = div("code-content", this.lines);
     this.root = el(
       "div",
       { className: "code mono", tabIndex: 0, role: "group", "aria-label": "Code" },
-      this.sheet,
+      this.content,
     );
     /** The kernel's constants, such as "T = 16", which are shown above the listing. */
     this.sizes = span("sizes");
-    this.languageSwitch = segmented("Language", LANGUAGES, (value) =>
+    this.languageSwitch = buttonGroup("Language", LANGUAGES, (value) =>
       onLanguage(value === "c" ? "c" : "numba"),
     );
+    /** The strip above the listing. The caller places it. */
     this.bar = div("code-bar", this.languageSwitch.root, this.sizes);
     /** @type {Row[]} */
     this.rows = [];
@@ -101,7 +126,7 @@ export class Code {
   attach(editor) {
     this.editor = editor;
     this.root.classList.add("editable");
-    this.sheet.append(editor.input);
+    this.content.append(editor.input);
   }
 
   /**
@@ -109,7 +134,7 @@ export class Code {
    * @param {Scene | null} scene @param {State} state
    * @param {object} options
    * @param {boolean} options.folded whether to show only the kernel's body
-   * @param {number | null} options.errorLine the line for which the kernel was refused, if it was
+   * @param {number | null} options.errorLine the line at fault, if the kernel could not be run
    */
   show(scene, state, { folded, errorLine }) {
     const { editor } = this;
@@ -117,24 +142,23 @@ export class Code {
       this.language = languageOf(editor.text);
       this.buildRows({ text: editor.text, body: [], settings: [] }, { folded: false });
     } else if (scene) {
-      const { listing, inC } = scene.data; // only a built-in kernel has `inC`, its CUDA C
-      this.buildRows(this.language === "c" && inC ? inC : listing, { folded });
+      const { listing, inC: listingInC } = scene.data; // only a built-in kernel has both
+      this.buildRows(this.language === "c" && listingInC ? listingInC : listing, { folded });
     }
-    this.bar.hidden = this.root.hidden || !(editor || scene?.data.inC);
+    const canSwitchLanguage = Boolean(editor || scene?.isBuiltIn);
+    this.bar.hidden = this.root.hidden || !canSwitchLanguage;
     this.languageSwitch.show(this.language);
 
-    const isEdited = !!editor?.edited;
-    const trace = isEdited ? null : scene; // an edit makes the scene's line numbers stale
-    const isBuiltIn = !!trace?.data.inC;
-    const needsLineNumbers = !!trace && (!isBuiltIn || trace.data.findings.length > 0);
-    this.root.classList.toggle("numbered", needsLineNumbers);
+    const isEdited = Boolean(editor?.edited);
+    const matchingScene = isEdited ? null : scene; // an edit makes the scene's line numbers stale
+    this.root.classList.toggle("numbered", needsLineNumbers(matchingScene));
 
     /** @type {number[]} */
     let currentLines = [];
     if (!isEdited && errorLine) currentLines = [errorLine];
     else if (!isEdited && state.finding) currentLines = [state.finding.line];
-    else if (trace) currentLines = trace.frames[state.frame].lines;
-    this.annotateRows(currentLines, trace ? liveValues(trace, state) : new Map());
+    else if (matchingScene) currentLines = matchingScene.frames[state.frame].lines;
+    this.annotateRows(currentLines, matchingScene ? liveValues(matchingScene, state) : new Map());
   }
 
   /**
@@ -146,12 +170,12 @@ export class Code {
   buildRows({ text, body, settings, origins }, { folded }) {
     if (this.listed?.text === text && this.listed.folded === folded) return;
     this.listed = { text, folded };
-    fill(this.sizes, ...settings.flatMap((line) => [span("", line), " "]));
+    setChildren(this.sizes, ...settings.flatMap((line) => [span("", line), " "]));
     let lines = text.split("\n");
-    if (lines.length > (this.editor?.deck?.editor?.max_lines ?? Infinity)) {
+    if (this.editor && lines.length > this.editor.maxLines) {
       // The server will refuse a text this long, and highlighting it would slow down typing.
       this.rows = [];
-      fill(this.lines, div("plain", `${text}\n`));
+      setChildren(this.lines, div("unhighlighted", `${text}\n`));
       return;
     }
     let firstLine = 1;
@@ -164,15 +188,18 @@ export class Code {
     this.rows = lines.map((line, n) => {
       const lineNumber = firstLine + n;
       const tracedLine = origins ? origins[lineNumber - 1] : lineNumber;
-      const valueLabel = span("live");
+      const valueLabel = span("live-values");
       const props = { className: "line", "data-line": tracedLine || "" };
       const element = el("div", props, highlighted(line, language), valueLabel);
       return { tracedLine, text: line, element, valueLabel };
     });
-    fill(this.lines, ...this.rows.map(({ element }) => element));
+    setChildren(this.lines, ...this.rows.map(({ element }) => element));
   }
 
-  /** @param {number[]} currentLines @param {Map<number, string>} valuesByLine */
+  /**
+   * Highlights the current lines, and writes the chosen thread's values beside each line.
+   * @param {number[]} currentLines @param {Map<number, string>} valuesByLine
+   */
   annotateRows(currentLines, valuesByLine) {
     for (const [n, { tracedLine, text, element, valueLabel }] of this.rows.entries()) {
       // One line of Numba may be several lines of C. Its values go beside the last of them.
@@ -184,24 +211,24 @@ export class Code {
     hideCutOff(this.rows.map(({ valueLabel }) => valueLabel));
   }
 
-  /** Scrolls by whole lines, and only if the current lines or the caret are out of view. */
-  scroll() {
+  /**
+   * Scrolls by whole lines, to keep the highlighted lines or the editor's caret in view.
+   * @param {number[]} contextLines lines of the traced text that should stay in view as well, as
+   *   far as there is room for them above the highlighted ones
+   */
+  scroll(contextLines) {
     const { root, editor } = this;
     const lineHeight = Number.parseFloat(getComputedStyle(root).lineHeight);
     this.fitToWholeLines(lineHeight);
     const followsCaret = this.followsCaret();
     if (followsCaret && !editor?.edited) return;
-    const { first, end } = followsCaret ? this.caretSpan() : this.currentSpan(lineHeight);
 
+    const visibleLines = Math.floor((root.clientHeight + 1) / lineHeight); // 1 px for rounding
+    const target = followsCaret
+      ? this.caretSpan()
+      : this.currentSpan(contextLines, visibleLines, lineHeight);
     const topLine = Math.round(root.scrollTop / lineHeight);
-    const visibleLines = Math.floor((root.clientHeight + 1) / lineHeight);
-    const spareLines = visibleLines - (end - first);
-    const isInView = end === 0 || (first >= topLine && end <= topLine + visibleLines);
-    let newTopLine;
-    if (isInView) newTopLine = topLine;
-    else if (spareLines < 0) newTopLine = end - visibleLines;
-    else newTopLine = first - Math.ceil(spareLines / 2);
-    root.scrollTop = newTopLine * lineHeight;
+    root.scrollTop = topLineToShow(target, topLine, visibleLines) * lineHeight;
   }
 
   /**
@@ -210,7 +237,8 @@ export class Code {
    */
   fitToWholeLines(lineHeight) {
     const { root } = this;
-    root.style.maxHeight = this.editor ? "" : `${this.lines.offsetHeight + 0.6 * lineHeight}px`;
+    const wholeHeight = this.lines.offsetHeight + PADDING_LINES * lineHeight;
+    root.style.maxHeight = this.editor ? "" : `${wholeHeight}px`;
     const scrollbarHeight = root.offsetHeight - root.clientHeight - 2 * root.clientTop;
     const leftOver = (root.offsetHeight - scrollbarHeight) % lineHeight;
     root.style.borderBlockWidth = `${Math.floor(leftOver / 2)}px`;
@@ -225,7 +253,10 @@ export class Code {
     return !wasJustPasted;
   }
 
-  /** Returns the screen line that the caret is on, counted from 0, and the line after it. */
+  /**
+   * Returns the line on the screen that has the editor's caret.
+   * @returns {LineSpan}
+   */
   caretSpan() {
     const { text, input } = /** @type {Editor} */ (this.editor);
     const end = text.slice(0, input.selectionEnd).split("\n").length;
@@ -233,14 +264,36 @@ export class Code {
   }
 
   /**
-   * Returns the first highlighted screen line and the line after the last, or 0 and 0 if none is.
-   * @param {number} lineHeight
+   * Returns the span of the highlighted rows, extended up to the highest context line that fits in
+   * the panel together with them. Returns null if no row is highlighted.
+   * @param {number[]} contextLines @param {number} visibleLines @param {number} lineHeight
+   * @returns {LineSpan | null}
    */
-  currentSpan(lineHeight) {
-    const rows = /** @type {HTMLElement[]} */ ([...this.lines.querySelectorAll(".current")]);
-    if (!rows.length) return { first: 0, end: 0 };
-    const top = Math.min(...rows.map((row) => row.offsetTop));
-    const bottom = Math.max(...rows.map((row) => row.offsetTop + row.offsetHeight));
-    return { first: Math.round(top / lineHeight), end: Math.round(bottom / lineHeight) };
+  currentSpan(contextLines, visibleLines, lineHeight) {
+    /** @param {Row} row */
+    const firstLineOf = ({ element }) => Math.round(element.offsetTop / lineHeight);
+    const currentRows = this.rows.filter(({ element }) => element.classList.contains("current"));
+    const last = currentRows.at(-1)?.element;
+    if (!last) return null;
+    const end = Math.round((last.offsetTop + last.offsetHeight) / lineHeight);
+    const contextRows = this.rows.filter(
+      (row) => contextLines.includes(row.tracedLine) && end - firstLineOf(row) <= visibleLines,
+    );
+    return { first: Math.min(...[...currentRows, ...contextRows].map(firstLineOf)), end };
   }
+}
+
+/**
+ * Returns the line to scroll to the top of the panel, so that a span of lines is in view. The panel
+ * holds still if it can. Otherwise the span is centred or, if it is too long, its end is shown.
+ * @param {LineSpan | null} target
+ * @param {number} topLine the line at the top so far @param {number} visibleLines
+ */
+function topLineToShow(target, topLine, visibleLines) {
+  if (!target) return topLine;
+  const { first, end } = target;
+  if (first >= topLine && end <= topLine + visibleLines) return topLine;
+  const spareLines = visibleLines - (end - first);
+  if (spareLines < 0) return end - visibleLines;
+  return first - Math.ceil(spareLines / 2);
 }

@@ -1,5 +1,5 @@
 // The widgets in the header. Each edits a setting, which is a parameter of the page's link, and
-// sends the change to the server.
+// sends the change to the server. A `Control` is the server's description of one widget.
 
 import { button, div, el, select, showValue, span, watchTyping } from "./dom.js";
 
@@ -23,11 +23,11 @@ const MOST_LETTERS = 32;
  * @param {[string, string][]} options each button's value and text
  * @param {OnChange} onPick
  */
-export function segmented(label, options, onPick) {
+export function buttonGroup(label, options, onPick) {
   const buttons = options.map(([value, text]) => button(text, () => onPick(value), { value }));
   const root = el(
     "div",
-    { className: "segmented", role: "group", "aria-label": label },
+    { className: "button-group", role: "group", "aria-label": label },
     ...buttons,
   );
   /** @param {string} value */
@@ -47,7 +47,7 @@ export function menu(label, ...items) {
     "details",
     { className: "menu" },
     el("summary", {}, label),
-    div("sheet", ...items),
+    div("menu-panel", ...items),
   );
   root.addEventListener("focusout", (event) => {
     const newFocus = /** @type {Node | null} */ (event.relatedTarget);
@@ -57,7 +57,8 @@ export function menu(label, ...items) {
 }
 
 /**
- * Builds the widget that the server's Control describes. The kind "matrix" is left to numbers.js.
+ * Builds the widget that a Control describes. A control of the kind "matrix" never comes here,
+ * since it is edited in a dialog of its own.
  * @param {Control} control
  * @param {Send} send
  * @returns {Widget}
@@ -81,7 +82,8 @@ export function buildControl(control, send) {
 
 /**
  * Returns the settings that a control's value stands for. A control for several settings joins
- * their names with commas, and likewise their values.
+ * their names with commas, and likewise their values: the name "TM,TN" and the value "4,8" give
+ * {TM: "4", TN: "8"}.
  * @param {Control} control
  * @param {string} value
  * @returns {Params}
@@ -98,7 +100,7 @@ function settingsOf(control, value) {
  * @returns {Widget}
  */
 function buttonRow({ label, options, hint }, onChange) {
-  const row = segmented(label || hint, options, (value) => {
+  const row = buttonGroup(label || hint, options, (value) => {
     row.show(value); // at once, and not only when the server has answered
     onChange(value);
   });
@@ -146,9 +148,10 @@ function checkbox({ name, label, hint }, onChange) {
  */
 function textField({ name, label, options, hint }, onChange) {
   // A text field's only option is its placeholder.
-  const field = el("input", { type: "text", name, placeholder: options[0]?.[0] ?? "" });
-  // `watchTyping` keeps `showValue` from overwriting what is being typed. Its listener is added
-  // before `onchange`, so that the protection has ended by the time a change is sent.
+  const [placeholder] = options[0] ?? [""];
+  const field = el("input", { type: "text", name, placeholder });
+  // This keeps `showValue` from overwriting what is being typed, until the change event. It must
+  // come before `onchange` is set, so that the field accepts the server's value once it is sent.
   watchTyping(field);
   field.onchange = () => onChange(field.value);
   field.addEventListener("input", () => sizeToText(field));
@@ -180,7 +183,7 @@ function sizeToText(field) {
  */
 function slider({ label, options }, onChange) {
   const input = el("input", { type: "range", max: options.length - 1 });
-  const readout = span("name readout");
+  const readout = span("bold readout");
   let sendTimer = 0;
   const updateReadout = () => {
     const [, text] = options[input.valueAsNumber];

@@ -9,7 +9,7 @@
  * Creates an element.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Record<string, any>} [props] properties; a name with a hyphen is set as an attribute
+ * @param {Record<string, any>} [props] properties, or attributes if hyphenated, as "aria-label" is
  * @param {...Child} children
  * @returns {HTMLElementTagNameMap[Tag]}
  */
@@ -19,7 +19,7 @@ export function el(tag, props = {}, ...children) {
     if (name.includes("-")) node.setAttribute(name, value);
     else Reflect.set(node, name, value);
   }
-  if (children.length) fill(node, ...children);
+  if (children.length) setChildren(node, ...children);
   return node;
 }
 
@@ -27,7 +27,7 @@ export function el(tag, props = {}, ...children) {
  * Replaces an element's children.
  * @param {Element} node @param {...Child} children
  */
-export function fill(node, ...children) {
+export function setChildren(node, ...children) {
   node.replaceChildren(.../** @type {(Node | string)[]} */ (children.filter(Boolean)));
 }
 
@@ -37,7 +37,10 @@ export function fill(node, ...children) {
  */
 export const classes = (...names) => names.filter(Boolean).join(" ");
 
-/** @param {string} className @param {...Child} children */
+/**
+ * Creates a <div>, as in `div("muted large", "some text", otherElement)`.
+ * @param {string} className @param {...Child} children
+ */
 export const div = (className, ...children) => el("div", { className }, ...children);
 
 /** @param {string} className @param {...Child} children */
@@ -75,7 +78,7 @@ export function setText(node, text) {
 const fieldsBeingEdited = new WeakSet();
 
 /**
- * Protects a field from `showValue` while the viewer types in it, and returns the field.
+ * Keeps `showValue` from overwriting a field while the viewer types in it. Returns the field.
  * @param {HTMLInputElement} field
  */
 export function watchTyping(field) {

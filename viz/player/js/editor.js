@@ -1,10 +1,14 @@
 // The text editor on the Your kernel page. Nothing replaces its text without leaving an undo step.
 // This file holds the text and its history; code.js draws the highlighted listing under the field.
+//
+// A `Deck` is the server's answer: all that the page shows, including the text that was run. A
+// *change* is some settings with new values, which `send` gives to the server. The text is sent as
+// the setting `text`.
 
 import { button, div, el } from "./dom.js";
-import { grouped } from "./format.js";
+import { withCommas } from "./format.js";
 import { UndoHistory } from "./history.js";
-import { hasControl } from "./keys.js";
+import { hasCtrlOrCommand } from "./keys.js";
 import { recall, remember } from "./memory.js";
 import { indent, insertNewLine, outdent } from "./typing.js";
 
@@ -76,6 +80,11 @@ export class Editor {
     return this.input.value;
   }
 
+  /** The most lines that the server accepts. */
+  get maxLines() {
+    return this.deck?.editor?.max_lines ?? Infinity;
+  }
+
   /** Whether the text differs from the one whose trace is on the screen. */
   get edited() {
     return this.text !== this.deck?.editor?.text;
@@ -102,7 +111,8 @@ export class Editor {
     const previousParams = this.deck?.params;
     const text = deck.editor?.text.replace(/\r\n?/g, "\n") ?? ""; // as a textarea would have it
     this.deck = { ...deck, editor: deck.editor && { ...deck.editor, text } };
-    if (text !== this.serverText && !("text" in deck.rejected)) {
+    const serverChoseText = text !== this.serverText && !("text" in deck.rejected);
+    if (serverChoseText) {
       // An undo restores the earlier settings. After a reload, the tab's storage has them.
       const before = previousParams ?? recall(deck.page)?.params ?? deck.params;
       this.open(text, { before, after: deck.params });
@@ -133,13 +143,13 @@ export class Editor {
    */
   upload(file) {
     if (file.size > MAX_FILE_BYTES) {
-      const limit = `the limit of ${grouped(MAX_FILE_BYTES)} bytes`;
+      const limit = `the limit of ${withCommas(MAX_FILE_BYTES)} bytes`;
       this.showNotice(`${file.name} is past ${limit}. It was not opened, and your text is kept.`);
       return;
     }
     const reader = new FileReader();
     reader.onload = () => {
-      const base64 = String(reader.result).split(",")[1] ?? "";
+      const [, base64 = ""] = String(reader.result).split(","); // "data:TYPE;base64,CONTENTS"
       this.send({ upload: `${file.name}/${base64}` });
     };
     reader.readAsDataURL(file);
@@ -154,8 +164,8 @@ export class Editor {
     if (key === "Shift" || event.isComposing) return;
     const tabMovesFocus = this.isAfterEscape;
     this.isAfterEscape = key === "Escape";
-    if (key === "Enter" && hasControl(event)) {
-      this.send({}); // every request takes the unsent text with it
+    if (key === "Enter" && hasCtrlOrCommand(event)) {
+      this.send({}); // an empty change will do, since the player adds any unsent text to a request
     } else if (key === "Enter") {
       event.preventDefault();
       this.applyEdit(insertNewLine);
@@ -187,7 +197,8 @@ export class Editor {
     this.inputTimer = 0;
     const recordedLength = this.history.current?.text.length ?? 0;
     const isKeystroke = Math.abs(this.text.length - recordedLength) === 1;
-    this.history.record(this.snapshot(), isKeystroke ? performance.now() : null);
+    const keystrokeTime = isKeystroke ? performance.now() : null; // quick keystrokes share a step
+    this.history.record(this.snapshot(), keystrokeTime);
     this.afterChange();
   }
 

@@ -1,9 +1,14 @@
-// Draws what a slide shows in place of an animation: a notice, a heat map (`board`), the built-in
-// kernels' times (`rungs`, for they form a ladder from slow to fast), a chart (`svg`) or a table.
+// Draws what a slide (one screen of the player) shows in place of an animation. The slide's fields:
+//
+//   notice   a message that says why there is no picture
+//   board    a heat map of run times
+//   rungs    a bar for the time of each built-in kernel; those kernels are called the ladder
+//   svg      a chart's markup
+//   table    rows of text
 
-import { heatMap } from "./board.js";
-import { barRows, cardContents } from "./card.js";
+import { barChart, cardContents } from "./card.js";
 import { div, el } from "./dom.js";
+import { heatMap } from "./heat-map.js";
 import { legendEntry } from "./picture-labels.js";
 
 /**
@@ -21,7 +26,7 @@ export function figureContents({ notice, board, rungs, svg, title, table }, send
   if (board) figures.push(heatMap(board, { send, hideTimes: isAsking }));
   if (rungs.length) figures.push(ladderChart(rungs, send));
   if (svg) {
-    // This is the only markup that the server sends. The library Vega drew it, from our own chart.
+    // innerHTML is safe here: the server drew this chart itself, with Vega.
     figures.push(
       el("div", { className: "chart", role: "img", "aria-label": title, innerHTML: svg }),
     );
@@ -41,12 +46,12 @@ function ladderChart(rungs, send) {
     legendEntry("mid", "measured or recorded"),
     legendEntry("hatched", "≈ modelled"),
   );
-  return div("ladder", barRows(rungs, send), legend);
+  return div("ladder", barChart(rungs, send), legend);
 }
 
 /** @param {string[][]} table rows of cells, of which the first row holds the headings */
 function textTable([headings, ...rows]) {
-  // Each cell carries its heading, because on a phone the style sheet turns each row into a card.
+  // Each cell carries its heading, because on a phone the style sheet turns each row into a block.
   /** @param {string[]} cells @param {"th" | "td"} tag */
   const tableRow = (cells, tag) =>
     el("tr", {}, ...cells.map((text, n) => el(tag, { "data-heading": headings[n] }, text)));

@@ -3,11 +3,12 @@
 import { classes, el, setText, span } from "./dom.js";
 
 const SIGN_BY_SEVERITY = { error: "✕", note: "ⓘ", speed: "△" };
-/** In a list of more findings than this, only one shows its message. */
+/** A list of up to this many findings shows every message. A longer list shows just one. */
 const MOST_SHOWN_IN_FULL = 2;
 
 /**
- * Draws a button for each finding. A folded finding repeats or follows from the first one.
+ * Draws a button for each finding. A finding is marked `folded` if it repeats the first finding or
+ * is a consequence of it.
  * @param {Finding[]} findings @param {(finding: Finding) => void} onPick
  */
 export function findingButtons(findings, onPick) {
@@ -21,7 +22,7 @@ export function findingButtons(findings, onPick) {
         className: classes("finding", severity, folded && "folded"),
         onclick: () => onPick(finding),
       },
-      span("name", `${sign} ${kind}, line ${line}. `),
+      span("bold", `${sign} ${kind}, line ${line}. `),
       span("message", message),
     );
   });
@@ -42,6 +43,6 @@ export function updateFindingButtons(list, findings, chosen, translate) {
     button.ariaPressed = String(finding === chosen);
     const isAlwaysOpen = findings.length <= MOST_SHOWN_IN_FULL && !finding.folded;
     const isOpen = isAlwaysOpen || finding === (chosen ?? findings[0]);
-    button.classList.toggle("brief", !isOpen);
+    button.classList.toggle("collapsed", !isOpen);
   }
 }

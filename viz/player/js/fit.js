@@ -6,10 +6,12 @@ const CHECKED_PARTS = `.header, .say, .figure-area, .thread-view, .lane-map, .fr
 // The CSS variable --scale multiplies the player's font size. It starts at 1.
 const SCALE_STEP = 0.04;
 const SMALLEST_SCALE = 0.72;
+/** An overflow of this size or less is put down to rounding. */
 const TOLERANCE_PX = 2;
+const PHONE_WIDTH_PX = 600;
 
-/** Whether the window is as narrow as a phone's, in CSS pixels. */
-export const isPhone = () => innerWidth < 600;
+/** Whether the window is as narrow as a phone's. */
+export const isPhone = () => innerWidth < PHONE_WIDTH_PX;
 
 /** @param {Element} part */
 const overflows = (part) =>
@@ -21,13 +23,14 @@ const overflows = (part) =>
  * @param {HTMLElement} playerRoot
  * @returns {boolean} whether the font shrank, in which case the player must be drawn again
  */
-export function shrink(playerRoot) {
+export function shrinkFontIfOverflowing(playerRoot) {
   const scale = Number(playerRoot.style.getPropertyValue("--scale") || 1);
-  // On a narrow screen the style sheet sets --stacked, and the page scrolls. An open menu
-  // overflows on purpose.
-  const isStacked = getComputedStyle(playerRoot).getPropertyValue("--stacked");
-  const hasOpenMenu = playerRoot.querySelector("details[open]");
-  if (isStacked || hasOpenMenu || scale <= SMALLEST_SCALE) return false;
+  if (scale <= SMALLEST_SCALE) return false;
+  // On a narrow screen the style sheet stacks the parts and lets the page scroll, so all of them
+  // fit.
+  if (getComputedStyle(playerRoot).getPropertyValue("--stacked")) return false;
+  // An open menu sticks out of the header or footer on purpose.
+  if (playerRoot.querySelector("details[open]")) return false;
   if (![...playerRoot.querySelectorAll(CHECKED_PARTS)].some(overflows)) return false;
   playerRoot.style.setProperty("--scale", String(scale - SCALE_STEP));
   return true;
@@ -37,4 +40,4 @@ export function shrink(playerRoot) {
  * Restores the player's font to its full size.
  * @param {HTMLElement} playerRoot
  */
-export const unshrink = (playerRoot) => playerRoot.style.removeProperty("--scale");
+export const resetFontSize = (playerRoot) => playerRoot.style.removeProperty("--scale");

@@ -1,8 +1,12 @@
 // The player's bottom row: the playback controls, and the View, Share and Present buttons.
+//
+// A deck is all that the player shows: its slides, their animations and the page's controls. A
+// handout is a deck saved as an HTML file, which plays with no server.
 
 import { menu } from "./controls.js";
-import { button, div, el, fill, select, span } from "./dom.js";
+import { button, div, el, select, setChildren, span } from "./dom.js";
 import { omitsText } from "./links.js";
+import { BACKWARDS, FORWARDS } from "./playhead.js";
 import { copyField, savePng } from "./share.js";
 import { shortcutTable } from "./shortcuts.js";
 import { Timeline } from "./timeline.js";
@@ -24,11 +28,11 @@ export class Footer {
     this.timeline = new Timeline((position) => player.seek(position));
     this.speedSelect = speedSelect();
     /** The playback controls, which are hidden when there is nothing to play. */
-    this.transport = div(
-      "transport",
-      iconButton("back", "Step back", () => player.move(-1)),
+    this.playbackControls = div(
+      "playback",
+      iconButton("back", "Step back", () => player.move(BACKWARDS)),
       this.playButton,
-      iconButton("next", "Step forward", () => player.move(1)),
+      iconButton("next", "Step forward", () => player.move(FORWARDS)),
       this.timeline.root,
       this.speedSelect,
     );
@@ -53,14 +57,16 @@ export class Footer {
     );
     this.downloads = div("downloads");
 
-    /** Shows the address at which a class can open the app. */
-    this.joinButton = button("Join", () => this.showInvitation(), { className: "action" });
+    /** Shows the address at which students can open the teacher's app on their own devices. */
+    this.joinButton = button("Join", () => this.showJoinDialog(), { className: "action" });
     /** Scrolls to what the page has under the player. `setDeck` gives it its label. */
-    this.belowButton = button("", () => this.scrollBelowPlayer(), { className: "action below" });
+    this.belowButton = button("", () => this.scrollBelowPlayer(), {
+      className: "action scroll-below",
+    });
     this.dialog = el("dialog", { onclick: () => this.dialog.close() });
     this.root = div(
       "footer",
-      this.transport,
+      this.playbackControls,
       this.viewMenu,
       menu(
         "Share",
@@ -89,8 +95,8 @@ export class Footer {
   createViewMenu() {
     const wholeText = el("input", { type: "checkbox" });
     wholeText.onchange = () => {
-      this.player.stage.folded = !wholeText.checked;
-      this.player.change({}); // redraws
+      this.player.stage.showsOnlyKernelBody = !wholeText.checked;
+      this.player.change({}); // an empty change just redraws
     };
     return menu(
       "View",
@@ -116,8 +122,8 @@ export class Footer {
   /** @returns {HTMLButtonElement} */
   createEmbedButton() {
     const outcome = () => {
-      // A handout is a saved HTML file that plays with no server, so it has no `send`.
-      const isHostedHandout = location.protocol !== "file:" && !this.player.send;
+      // A handout on a web server is embedded by its address. Any other needs its file as well.
+      const isHostedHandout = this.player.isHandout && location.protocol !== "file:";
       return isHostedHandout ? "Copied" : "Copied. Put the HTML file beside your page";
     };
     return this.createCopyButton(
@@ -150,12 +156,13 @@ export class Footer {
   }
 
   /**
-   * Shows the buttons that a deck has a use for.
+   * Shows the buttons that a deck has a use for. The deck's `join` is the address for students,
+   * `below` labels what is under the player, and `page` is empty in a handout.
    * @param {Deck} deck
    * @param {(download: Action) => void} onDownload
    */
   setDeck({ join, below, downloads, handout, page }, onDownload) {
-    // Only a handout can be embedded: a saved HTML file, which belongs to no page of the app.
+    // Only a handout can be embedded, so the deck must be one or offer one as a download.
     const isOrOffersHandout = !page || Boolean(handout);
     this.embedButton.hidden = this.linkButton.hidden || !isOrOffersHandout;
     this.joinButton.hidden = !join;
@@ -166,7 +173,7 @@ export class Footer {
     // Unchanged buttons are kept, so that one with the focus does not lose it.
     if (this.downloads.textContent !== downloads.map(({ label }) => label).join("")) {
       const buttons = downloads.map((action) => button(action.label, () => onDownload(action)));
-      fill(this.downloads, ...buttons);
+      setChildren(this.downloads, ...buttons);
     }
   }
 
@@ -175,7 +182,7 @@ export class Footer {
     const { state, slide, scene, hasManySlides } = this.player;
     const labels = this.player.timelineLabels();
     const isPlayable = labels.length > 0;
-    this.transport.hidden = !isPlayable;
+    this.playbackControls.hidden = !isPlayable;
     this.viewMenu.hidden = !isPlayable || (!hasManySlides && !scene);
     this.pngButton.hidden = !isPlayable && !slide.variants.length;
     if (isPlayable) this.timeline.show(labels, hasManySlides ? state.slide : state.frame);
@@ -203,8 +210,8 @@ export class Footer {
     this.toggleDialog("Keys", shortcutTable());
   }
 
-  /** Shows the address at which a class can open the app, with its QR code. */
-  showInvitation() {
+  /** Shows the address at which students can open the app, with its QR code. */
+  showJoinDialog() {
     const { join } = this.player.deck;
     if (!join) return;
     const qrCode = el("img", { src: join.qr, alt: `QR code for ${join.address}` });
@@ -237,7 +244,7 @@ function iconButton(icon, label, onClick) {
   return button("", onClick, { className: `icon ${icon}`, "aria-label": label, title: label });
 }
 
-/** Returns the list of playback speeds. It needs no handler, since each step reads its value. */
+/** Returns the list of playback speeds. It needs no handler, since `Footer.speed` reads it. */
 function speedSelect() {
   const list = select(
     SPEEDS.map((speed) => [speed, `${speed}×`]),

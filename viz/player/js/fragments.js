@@ -1,12 +1,14 @@
 // Draws one matrix instruction (mma.m16n8k16): which lane holds which elements of A, B and C, and
-// the banks of shared memory that they were loaded from. A lane's share of a matrix is its fragment.
+// the banks of shared memory that they were loaded from. A lane's share of a matrix is its
+// fragment. A `scene` is a traced launch, cut into frames, and the chosen thread is the one the
+// viewer follows.
 
 import { classes, div, el, span } from "./dom.js";
 import { plural } from "./format.js";
-import { upTo } from "./numeric.js";
+import { cellLabel } from "./label-fit.js";
+import { range } from "./numeric.js";
 import { costliestAccesses } from "./pattern.js";
-import { HUE, WARP_SIZE } from "./scene.js";
-import { cellLabel } from "./thin.js";
+import { HUE, HUE_CLASS, WARP_SIZE } from "./scene.js";
 
 /** @import { Scene } from "./scene.js" */
 /**
@@ -31,7 +33,8 @@ const OPERANDS = {
   C: { rows: MMA_M, columns: MMA_N, boxRows: 1, boxColumns: 2 },
 };
 
-// `ldmatrix` reads 16 bytes, or four banks, for each lane. So one pass serves at most eight lanes.
+// `ldmatrix` reads 16 bytes, or four banks, for each lane. So the 32 banks form eight groups, and
+// one pass (a cycle of shared memory) serves at most eight lanes.
 const BANK_GROUP_BYTES = 16;
 const BANK_GROUPS = 8;
 
@@ -49,22 +52,27 @@ export function fragmentsOf(scene, frame, thread) {
     thread: lane,
   });
   const lanes = scene.warpThreads(thread);
-  // For A and then B, `fragments` has origins, which say what element each value is a copy of.
-  const inputs = (frame.fragments ?? []).map((origins) =>
-    lanes.flatMap((lane) =>
-      origins
-        .flatMap((origin) => scene.cellOfOrigin(scene.threadValue(origin, lane)) ?? [])
-        .map((cell) => elementOf(cell, lane)),
-    ),
-  );
-  // The products of the first k, two factors each, touch each of a lane's sums once.
-  const firstK = { ...frame, products: frame.products.slice(0, 2 * SUMS_PER_LANE) };
-  const sums = lanes.flatMap((lane) =>
+  /** @param {Ref[]} origins for each value in a fragment: the element of A or B that it copies */
+  const inputElements = (origins) => {
+    const elements = [];
+    for (const lane of lanes) {
+      for (const origin of origins) {
+        const cell = scene.cellOfOrigin(scene.threadValue(origin, lane));
+        if (cell) elements.push(elementOf(cell, lane));
+      }
+    }
+    return elements;
+  };
+  const elementsOfAAndB = (frame.fragments ?? []).map(inputElements);
+
+  // A lane's cells of C are found from its products. Those of the first k reach each cell once.
+  const factorsOfFirstK = frame.products.slice(0, 2 * SUMS_PER_LANE); // two for each product
+  const elementsOfC = lanes.flatMap((lane) =>
     scene
-      .products(firstK, lane)
+      .products({ ...frame, products: factorsOfFirstK }, lane)
       .map(({ cell }) => elementOf({ array: scene.C, address: cell }, lane)),
   );
-  return [...inputs, sums];
+  return [...elementsOfAAndB, elementsOfC];
 }
 
 /**
@@ -72,8 +80,9 @@ export function fragmentsOf(scene, frame, thread) {
  * @param {Scene} scene @param {State} state
  * @param {(thread: number) => void} onPick called when the viewer clicks a lane's box
  */
-export function instructionView(scene, { frame: now, thread }, onPick) {
-  const frame = latestOrFirst(scene, now, ({ fragments, ks }) => fragments && ks.length);
+export function instructionView(scene, { frame: frameIndex, thread }, onPick) {
+  // A frame with no `ks` (values of k) multiplies only padding, and has no elements to show.
+  const frame = latestOrFirst(scene, frameIndex, ({ fragments, ks }) => fragments && ks.length);
   const [elementsOfA, elementsOfB, elementsOfC] = frame ? fragmentsOf(scene, frame, thread) : [];
   if (!elementsOfC?.length) return [div("muted", `Warp ${scene.warpOf(thread)} is outside C.`)];
   return [
@@ -82,7 +91,7 @@ export function instructionView(scene, { frame: now, thread }, onPick) {
     matrixView("B", elementsOfB, thread, onPick),
     span("sign", "→"),
     matrixView("C", elementsOfC, thread, onPick),
-    bankView(scene, now, thread),
+    bankView(scene, frameIndex, thread),
   ];
 }
 
@@ -102,13 +111,14 @@ function matrixView(name, elements, chosenThread, onPick) {
   const { rows, columns, boxRows, boxColumns } = OPERANDS[name];
   const top = Math.min(...elements.map(({ row }) => row));
   const left = Math.min(...elements.map(({ column }) => column));
+  // A box covers two elements, so only the first of each pair gets one.
   const boxes = elements
     .filter(({ row, column }) => (row - top) % boxRows === 0 && (column - left) % boxColumns === 0)
     .map(({ row, column, thread }) =>
       el(
         "span",
         {
-          className: classes(thread === chosenThread && "own"),
+          className: classes(thread === chosenThread && "chosen"),
           style: `grid-area:${row - top + 1}/${column - left + 1}/span ${boxRows}/span ${boxColumns}`,
           onclick: () => onPick(thread),
         },
@@ -121,14 +131,14 @@ function matrixView(name, elements, chosenThread, onPick) {
   const description = `${name}'s fragment, from row ${top} and column ${left}; lane ${lane} holds ${count} of its values`;
   let size = ` ${rows} × ${columns}`;
   let footnote = plural(count, name === "C" ? "sum" : "value");
-  // A comes first and has the most room, so its words explain all three.
+  // Only A's labels are spelled out, since A is read first and is the widest of the three.
   if (name === "A") {
     size += ", by lane";
     footnote = `Lane ${lane} holds ${footnote}`;
   }
   return div(
-    `fragment hue${HUE[name]}`,
-    div("muted", span(`name hue${HUE[name]}`, name), size),
+    `fragment ${HUE_CLASS[HUE[name]]}`,
+    div("muted", span(`bold ${HUE_CLASS[HUE[name]]}`, name), size),
     el(
       "div",
       {
@@ -136,7 +146,7 @@ function matrixView(name, elements, chosenThread, onPick) {
         role: "img",
         "aria-label": description,
         title: description,
-        style: `--across:${columns}`,
+        style: `--columns:${columns}`,
       },
       ...boxes,
     ),
@@ -160,28 +170,31 @@ function bankView(scene, frameIndex, thread) {
   const groupByLane = worst.laneAddresses
     .slice(0, BANK_GROUPS)
     .map((address) => Math.floor((address * worst.elementBytes) / BANK_GROUP_BYTES) % BANK_GROUPS);
+  // The grid has a row for each lane and a column for each group of banks.
   const cells = groupByLane.flatMap((groupRead, lane) =>
-    upTo(BANK_GROUPS).map((group) => (group === groupRead ? span("own", String(lane)) : span(""))),
+    range(BANK_GROUPS).map((group) =>
+      group === groupRead ? span("chosen", String(lane)) : span(""),
+    ),
   );
   const longestQueue = Math.max(
     ...groupByLane.map((group) => groupByLane.filter((other) => other === group).length),
   );
   const verdict = longestQueue > 1 ? `${longestQueue} queue at the same banks` : "No bank conflict";
   return div(
-    `fragment slots hue${worst.hue}`,
-    div("muted", span(`name hue${worst.hue}`, worst.name), " by bank"),
+    `fragment bank-view ${HUE_CLASS[worst.hue]}`,
+    div("muted", span(`bold ${HUE_CLASS[worst.hue]}`, worst.name), " by bank"),
     el(
       "div",
       {
         className: "cells",
         role: "img",
         "aria-label": `The banks of ${worst.name} that lanes 0 to 7 read`,
-        style: `--across:${BANK_GROUPS}`,
+        style: `--columns:${BANK_GROUPS}`,
       },
       ...cells,
     ),
     div("muted", "Lanes 0 to 7 each read 16 bytes of a row."),
-    div("large name", verdict),
+    div("large bold", verdict),
     div("", `Passes a load: ${loads.map(({ name, cost }) => `${name}\u00a0${cost}`).join(", ")}`),
   );
 }

@@ -4,9 +4,9 @@
 // which exchanges the indices for rows and columns. A deck is all that the server sends for a page.
 
 import { actionButton } from "./card.js";
-import { buildControl, menu, segmented } from "./controls.js";
-import { div, el, fill, select, setText } from "./dom.js";
-import { NumbersDialog } from "./numbers.js";
+import { buildControl, buttonGroup, menu } from "./controls.js";
+import { div, el, select, setChildren, setText } from "./dom.js";
+import { NumbersDialog } from "./numbers-dialog.js";
 
 export class Header {
   /**
@@ -20,8 +20,9 @@ export class Header {
     this.title = el("h1");
     /** Names the kernel and shape in a PNG or a saved HTML file, which has no controls to do so. */
     this.subject = div("subject");
+    /** Holds the switch between the two mappings, and is empty if the kernel has only one. */
     this.swapSlot = div("mono swap");
-    this.swapSwitch = segmented("", [], () => {}); // empty until `show` has mappings to offer
+    this.swapSwitch = buttonGroup("", [], () => {}); // empty until `show` has mappings to offer
     this.settings = div("settings");
     this.root = div("header", this.title, this.subject, this.swapSlot, this.settings);
     this.tabs = div("tabs");
@@ -34,7 +35,8 @@ export class Header {
    * Shows a deck's tabs, controls and actions.
    * @param {Deck} deck
    * @param {HTMLElement} [editorTools] the editor's buttons, on a page that has an editor
-   * @returns {boolean} whether the dialog for typing matrices is showing the deck's notices
+   * @returns {boolean} whether the dialog for typing matrices is showing the deck's `notices`,
+   *   the sentences that say what the server refused
    */
   setDeck(deck, editorTools) {
     const { send, numbersDialog } = this;
@@ -42,6 +44,7 @@ export class Header {
     this.widgets.startDeck();
     this.showTabs(deck.tabs, send);
 
+    // `deck.rejected` has what the viewer typed for each setting that the server refused.
     /** @param {Control} control */
     const controlElement = (control) => {
       const widget = this.widgets.get(control, () => buildControl(control, send));
@@ -54,8 +57,10 @@ export class Header {
     const focusedName = this.settings.querySelector(":focus")?.getAttribute("name");
     const matrices = deck.controls.filter(({ kind }) => kind === "matrix");
     const fields = deck.controls.filter(({ kind }) => kind !== "matrix");
+    // A `folded` control is one that is rarely needed, and goes in the More menu.
     const inMoreMenu = fields.filter(({ folded }) => folded).map(controlElement);
-    arrangeChildren(/** @type {Element} */ (this.moreMenu.lastChild), inMoreMenu);
+    const moreMenuPanel = /** @type {Element} */ (this.moreMenu.lastChild);
+    arrangeChildren(moreMenuPanel, inMoreMenu);
     arrangeChildren(this.settings, [
       ...fields.filter(({ folded }) => !folded).map(controlElement),
       matrices.length ? numbersDialog.root : null,
@@ -94,7 +99,7 @@ export class Header {
 
   /**
    * In a deck that joins several lessons, shows a list of them with the current one selected.
-   * @param {Deck["chapters"]} chapters
+   * @param {Deck["chapters"]} chapters the index of each lesson's first slide, and its title
    * @param {number} slide the index of the current slide
    * @param {(firstSlide: number) => void} onPick
    */
@@ -122,14 +127,17 @@ export class Header {
   show({ title, subject, variants }, swap) {
     setText(this.subject, subject);
     setText(this.title, title);
+    // A slide has a variant for each mapping: the usual one, and then perhaps the swapped one.
     const labels = variants.length > 1 ? variants.map((variant) => variant.label) : [];
-    if (this.swapSlot.textContent !== labels.join("")) {
-      this.swapSwitch = segmented(
+    const haveLabelsChanged = this.swapSlot.textContent !== labels.join("");
+    if (haveLabelsChanged) {
+      // A button's value says whether its mapping is the swapped one.
+      this.swapSwitch = buttonGroup(
         "Mapping",
         labels.map((label, index) => [index === 0 ? "false" : "true", label]),
         (value) => this.onSwap(value === "true"),
       );
-      fill(this.swapSlot, labels.length ? this.swapSwitch.root : null);
+      setChildren(this.swapSlot, labels.length ? this.swapSwitch.root : null);
     }
     this.swapSwitch.show(String(swap));
   }

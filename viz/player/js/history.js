@@ -1,8 +1,9 @@
 // The editor's undo history. The browser's own would be lost on a reload or a change of page.
 
 /**
- * The page's settings before and after a text was opened, which is when the server replaced it with
- * an example or an upload. An example, say, brings its own sizes.
+ * The server can *open* a text in the editor: an example or an uploaded file. That may change the
+ * page's settings too, since an example brings its own matrix sizes. These are the settings from
+ * just before and just after, which an undo and a redo restore.
  * @typedef {{before: Params, after: Params}} SettingsChange
  */
 
@@ -10,7 +11,7 @@
  * The editor's whole contents at one point in the history.
  * @typedef {object} UndoStep
  * @property {string} text
- * @property {number} caret
+ * @property {number} caret the cursor's offset in the text
  * @property {SettingsChange} [opened] present if the text came from the server, and not by typing
  */
 
@@ -29,6 +30,7 @@ const TYPING_PAUSE_MS = 800;
 /** @param {UndoStep} step */
 const storedSize = (step) => step.text.length + OVERHEAD_CHARACTERS;
 
+/** A list of the editor's texts, oldest first, with a position in it that undo and redo move. */
 export class UndoHistory {
   /** @param {SavedHistory | null} saved */
   constructor(saved) {

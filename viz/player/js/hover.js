@@ -1,8 +1,10 @@
 // Decides what the picture highlights, and what the caption says, while the pointer is on a cell.
-// `Marks` are the shades, numbers and outlines of one array's cells (see marks.js).
+// `Marks` are the shades, numbers and outlines of one array's cells (see marks.js). A `Cell` is
+// an array's index and an address in it. A `scene` is a traced launch, cut into frames.
 
-import { numeral, plural } from "./format.js";
+import { formatValue, plural } from "./format.js";
 import { addOutline, blankMarks, frameMarks, markAllFactors, raiseShade, SHADE } from "./marks.js";
+import { ABSENT } from "./scene.js";
 
 /** @import { Marks } from "./marks.js" */
 /** @import { Scene } from "./scene.js" */
@@ -15,12 +17,12 @@ import { addOutline, blankMarks, frameMarks, markAllFactors, raiseShade, SHADE }
  */
 export function hoverMarks(scene, state, cell) {
   const currentMarks = frameMarks(scene, state).marks;
-  const value = currentMarks[cell.array]?.values[cell.address] ?? Infinity;
-  // In the "index" phase, the numbers in C name its threads. Infinity means no number at all.
+  const value = currentMarks[cell.array]?.values[cell.address] ?? ABSENT;
+  // In the "index" phase, the numbers in C name its threads.
   const isThreadNumber = cell.array === scene.C && scene.frames[state.frame].phase === "index";
-  const hasValue = value !== Infinity && !isThreadNumber;
-  if (cell.array !== scene.C && !scene.isInput(cell.array)) {
-    const caption = hasValue ? `This shared cell holds ${numeral(value)}.` : "";
+  const hasValue = value !== ABSENT && !isThreadNumber;
+  if (scene.isShared(cell.array)) {
+    const caption = hasValue ? `This shared cell holds ${formatValue(value)}.` : "";
     return { marks: currentMarks, caption };
   }
 
@@ -28,7 +30,7 @@ export function hoverMarks(scene, state, cell) {
   raiseShade(marks, cell, SHADE.SOLID);
   addOutline(marks, cell);
   let subject = scene.cellName(cell);
-  if (hasValue) subject += `, which holds ${numeral(value)},`;
+  if (hasValue) subject += `, which holds ${formatValue(value)},`;
   const explain = cell.array === scene.C ? explainOutput : explainInput;
   return { marks, caption: explain(scene, marks, cell, subject) };
 }
@@ -41,8 +43,7 @@ export function hoverMarks(scene, state, cell) {
 function explainOutput(scene, marks, cell, subject) {
   /** @param {number} thread */
   const blockNameOf = (thread) => scene.blockName(scene.blockOf(thread));
-  // `sumsByBlock` means that several blocks may share a tile, each with its own part of K.
-  const writers = scene.data.sumsByBlock ? scene.writers(cell.address) : [];
+  const writers = scene.blocksShareTiles ? scene.writers(cell.address) : [];
   if (writers.length > 1) {
     for (const writer of writers) markAllFactors(scene, marks, writer, SHADE.SOLID);
     const blocks = writers.map(blockNameOf).join(" and ");
@@ -66,7 +67,9 @@ function explainOutput(scene, marks, cell, subject) {
  * @param {string} subject the element's name and value, to begin the caption with
  */
 function explainInput(scene, marks, cell, subject) {
-  const origin = scene.originOfCell(cell); // the number that any copy of this element carries
+  // An origin is a value's provenance: the number of the element of A or B that it is a copy of.
+  const origin = scene.originOfCell(cell);
+  // Each of these gives, for every thread, the origin of one factor of one product.
   const factors = [...new Set(scene.frames.flatMap((frame) => frame.products))];
   const loads = scene.frames
     .flatMap((frame) => frame.accesses)

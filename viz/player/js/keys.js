@@ -3,6 +3,13 @@
 /** An action returns this to leave its key to the browser. */
 export const NOT_HANDLED = Symbol("not handled");
 
+// Selectors for the elements that have uses of their own for keys. Some are Streamlit's widgets.
+const KERNEL_EDITOR = ".code textarea";
+const USES_EVERY_KEY = "textarea, canvas, [contenteditable=true]";
+const TEXT_FIELDS = "input:not([type=range], [type=checkbox]), [role=combobox]";
+const SLIDERS_AND_TABS = ".header [type=range], [role=slider], [role=tab]";
+const PRESSED_BY_SPACE = "button, summary, select, input[type=checkbox]";
+
 /** @type {EventTarget | null} The control last clicked, until Tab moves the focus. */
 let lastClicked = null;
 
@@ -24,7 +31,8 @@ export function listenForKeys(actions, signal) {
     if (event.key === "Tab") lastClicked = null;
     const action = actions[keyName(event)];
     if (!action || event.altKey || focusedElementUses(event)) return;
-    if (action() === NOT_HANDLED) return;
+    const outcome = action();
+    if (outcome === NOT_HANDLED) return;
     event.preventDefault();
     event.stopPropagation();
   };
@@ -36,7 +44,7 @@ export function listenForKeys(actions, signal) {
  * Whether Control is down, or Command on a Mac.
  * @param {KeyboardEvent} event
  */
-export const hasControl = (event) => event.ctrlKey || event.metaKey;
+export const hasCtrlOrCommand = (event) => event.ctrlKey || event.metaKey;
 
 /**
  * Names a key press, as in "Ctrl+Shift+z". Shift counts only with Control or an arrow, because
@@ -45,8 +53,9 @@ export const hasControl = (event) => event.ctrlKey || event.metaKey;
  */
 function keyName(event) {
   const parts = [];
-  if (hasControl(event)) parts.push("Ctrl");
-  if (event.shiftKey && (hasControl(event) || event.key.startsWith("Arrow"))) parts.push("Shift");
+  if (hasCtrlOrCommand(event)) parts.push("Ctrl");
+  if (event.shiftKey && (hasCtrlOrCommand(event) || event.key.startsWith("Arrow")))
+    parts.push("Shift");
   parts.push(event.key.length === 1 ? event.key.toLowerCase() : event.key);
   return parts.join("+");
 }
@@ -59,18 +68,13 @@ function focusedElementUses(event) {
   const [target] = event.composedPath();
   if (!(target instanceof HTMLElement)) return false;
   // In the kernel editor, the player's undo and redo replace the browser's.
-  if (hasControl(event) && target.matches(".code textarea")) return false;
-  if (target.matches("textarea, canvas, [contenteditable=true]")) return true;
+  if (hasCtrlOrCommand(event) && target.matches(KERNEL_EDITOR)) return false;
+  if (target.matches(USES_EVERY_KEY)) return true;
   // A presenter's clicker sends PageUp and PageDown, and must work whatever was clicked last.
   if (event.key.startsWith("Page")) return false;
-  if (target.matches("input:not([type=range], [type=checkbox]), [role=combobox]")) return true;
-  if (target.matches(".header [type=range], [role=slider], [role=tab]")) {
-    return /^(Arrow|Home|End)/.test(event.key);
-  }
-  // Space presses a button that was reached with Tab. On one that was clicked, it plays or pauses.
-  return (
-    event.key === " " &&
-    target.matches("button, summary, select, input[type=checkbox]") &&
-    target !== lastClicked
-  );
+  if (target.matches(TEXT_FIELDS)) return true;
+  if (target.matches(SLIDERS_AND_TABS)) return /^(Arrow|Home|End)/.test(event.key);
+  // Space presses a button that was reached with Tab. After a click on the button, Space goes to
+  // the player instead, to play or pause.
+  return event.key === " " && target.matches(PRESSED_BY_SPACE) && target !== lastClicked;
 }

@@ -1,4 +1,5 @@
 // The language in which kernels are shown: Numba or CUDA C. One choice holds on every page.
+// A slide is one screen of the player. A lesson's slide may set a language, in `slide.start`.
 
 /** @typedef {"numba" | "c"} Language */
 
@@ -23,8 +24,8 @@ export class LanguageChoice {
     const linked = parseLanguage(linkedName);
     if (linked) storeLanguage(linked);
     this.preferred = linked ?? storedLanguage();
-    // Whether the viewer has used the switch. A link to a slide that sets its own language names
-    // a language only if they had (see `viewParams` in links.js).
+    // Whether the viewer has used the language switch, which overrules a slide's own language.
+    // A link to a slide with its own language names a language only if the switch had been used.
     this.hasSwitched = Boolean(linked && slide.start.language);
   }
 
@@ -91,7 +92,8 @@ export function languageOf(text) {
 }
 
 /**
- * Respells the Numba code that a message quotes from a built-in kernel, to suit `language`.
+ * Respells the Numba code that a message quotes from a built-in kernel, to suit `language`. For
+ * CUDA C, "t // 32" becomes "t / 32".
  * @param {Language} language
  * @param {string} message
  */

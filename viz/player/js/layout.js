@@ -1,8 +1,12 @@
-// Places the arrays in the picture. A is left of C and B is above C, so that a row of A and a column
-// of B meet at their cell of C. The shared arrays go in the top left corner, which that leaves free.
-// Lengths are in CSS pixels, and `em` is the font size.
+// Places the arrays in the picture. A is left of C and B is above C, so that a row of A and a
+// column of B meet at their cell of C. The shared arrays go in the top left corner, above A and
+// left of B. Lengths are in CSS pixels, and `em` is the font size.
+//
+// A `scene` is a traced launch, cut into frames. `state` has the current frame, the thread that the
+// viewer follows, and the `zoom`: whether to show all of C, or the part that belongs to that
+// thread's block, to its warp, or to the thread alone. `ks` are values of k, the index along K.
 
-import { clamp, productOf, upTo } from "./numeric.js";
+import { clamp, productOf, range } from "./numeric.js";
 
 /** @import { Extent, Scene } from "./scene.js" */
 
@@ -17,6 +21,20 @@ const LARGEST_CELL_EMS = 4.5;
 // The corner has room for this many shared tiles, or for this many of a pipeline's stages.
 const MOST_SHARED_TILES = 4;
 const MOST_STAGES = 4;
+/** A first axis of a shared array up to this length is taken for double or triple buffering. */
+const MOST_BUFFERS = 3;
+
+// The share of the picture's shorter side that the corner gets. The least depends on its contents.
+const LARGEST_CORNER_SHARE = 0.5;
+const CORNER_SHARE_FOR_LEGEND = 0.31;
+const CORNER_SHARE_FOR_TILES = 0.43;
+const CORNER_SHARE_AT_THREAD_ZOOM = 0.36; // leaves more room for the numbers in a thread's tile
+
+/** A shared tile with more columns than this for each row counts as wide. */
+const WIDE_ASPECT_RATIO = 1.9;
+/** Cells of a shared tile that are smaller than this are stretched, so that a thin tile shows. */
+const THIN_CELL_EMS = 0.3;
+const THIN_CELL_STRETCH = 4;
 
 /** Some rows and columns of one array, and the box that they are drawn in. */
 export class Grid {
@@ -103,7 +121,13 @@ export function arrange(scene, state, width, height, em) {
   const titleHeight = 1.6 * em;
   const gap = 1.1 * em; // between A and C
   const borders = 3; // room for the outlines at the left and right edges
-  const room = { w: width - gap - borders, h: height - 2 * titleHeight - 0.4 * em };
+  const gapUnderB = 0.3 * em;
+  const bottomMargin = 0.1 * em;
+  // Two rows of titles take height: one above B, and one above A and C.
+  const room = {
+    w: width - gap - borders,
+    h: height - 2 * titleHeight - gapUnderB - bottomMargin,
+  };
   const { cornerSide, cellWidth, cellHeight, lengthOfK } = chooseSizes(
     scene,
     state,
@@ -112,11 +136,12 @@ export function arrange(scene, state, width, height, em) {
     em,
   );
 
-  const left = 1 + (width - borders - cornerSide - gap - cellWidth * counts.columns) / 2;
+  const spareWidth = room.w - cornerSide - cellWidth * counts.columns;
+  const left = 1 + spareWidth / 2; // centred, after a pixel for the left outline
   const corner = { x: left, y: titleHeight, w: cornerSide, h: cornerSide };
   const boxOfC = {
     x: left + cornerSide + gap,
-    y: 2 * titleHeight + cornerSide + 0.3 * em,
+    y: 2 * titleHeight + cornerSide + gapUnderB,
     w: cellWidth * columns.length,
     h: cellHeight * rows.length,
   };
@@ -133,10 +158,15 @@ export function arrange(scene, state, width, height, em) {
   return { grids, corner, paddedC };
 }
 
-/** @param {Scene} scene @param {State} state @returns {Extent} */
-function partOfCInView(scene, { zoom, thread, frame: now, finding }) {
-  const allOfC = { rows: upTo(scene.M), columns: upTo(scene.N) };
-  if (scene.frames[now].phase === "result" || finding?.kind === "unwritten-output") return allOfC;
+/**
+ * Returns the rows and columns of C that the zoom shows. All of C is shown in the final "result"
+ * frame, and while the selected finding is that some cells of C were never written.
+ * @param {Scene} scene @param {State} state @returns {Extent}
+ */
+function partOfCInView(scene, { zoom, thread, frame: frameIndex, finding }) {
+  const allOfC = { rows: range(scene.M), columns: range(scene.N) };
+  if (scene.frames[frameIndex].phase === "result" || finding?.kind === "unwritten-output")
+    return allOfC;
   const isLarge = Math.max(scene.M, scene.N) > LARGEST_SIDE_SHOWN_WHOLE;
   let threads;
   if (zoom === "block" || (zoom === "auto" && isLarge)) threads = scene.blockThreads(thread);
@@ -151,11 +181,11 @@ function partOfCInView(scene, { zoom, thread, frame: now, finding }) {
  * Returns every k, or when zoomed in on a thread, a few around the k that is multiplied next.
  * @param {Scene} scene @param {State} state
  */
-function ksInView(scene, { zoom, frame: now }) {
-  if (zoom !== "thread" || scene.K <= KS_AT_THREAD_ZOOM) return upTo(scene.K);
-  const nextK = scene.frames.slice(now).find((frame) => frame.ks.length)?.ks[0] ?? scene.K;
+function ksInView(scene, { zoom, frame: frameIndex }) {
+  if (zoom !== "thread" || scene.K <= KS_AT_THREAD_ZOOM) return range(scene.K);
+  const nextK = scene.frames.slice(frameIndex).find((frame) => frame.ks.length)?.ks[0] ?? scene.K;
   const firstK = Math.min(nextK - (nextK % KS_AT_THREAD_ZOOM), scene.K - KS_AT_THREAD_ZOOM);
-  return upTo(KS_AT_THREAD_ZOOM).map((n) => firstK + n);
+  return range(KS_AT_THREAD_ZOOM).map((n) => firstK + n);
 }
 
 /**
@@ -168,6 +198,7 @@ function ksInView(scene, { zoom, frame: now }) {
  */
 function chooseSizes(scene, state, counts, room, em) {
   const largestCell = LARGEST_CELL_EMS * em;
+  // The side that a cell would have if A, B and C all had the same square cells.
   const uniformCell = Math.min(
     room.w / (counts.ks + counts.columns),
     room.h / (counts.ks + counts.rows),
@@ -175,13 +206,17 @@ function chooseSizes(scene, state, counts, room, em) {
   );
   const shorterSide = Math.min(room.w, room.h);
   const smallestCorner = leastCornerShare(scene, state) * shorterSide;
-  const cornerSide = clamp(uniformCell * counts.ks, smallestCorner, 0.5 * shorterSide);
+  const cornerSide = clamp(
+    uniformCell * counts.ks,
+    smallestCorner,
+    LARGEST_CORNER_SHARE * shorterSide,
+  );
 
   const widthAvailable = (room.w - cornerSide) / counts.columns;
   const heightAvailable = (room.h - cornerSide) / counts.rows;
   const squareCell = Math.min(widthAvailable, heightAvailable, largestCell);
   // With thread tiles C has many small cells, which may stretch to 2:1 to use the room.
-  const longestSide = scene.cellsPerThread > 1 ? 2 * squareCell : squareCell;
+  const longestSide = scene.hasThreadTiles ? 2 * squareCell : squareCell;
   const hasTinyCells = squareCell < 0.5 * em;
   const naturalLengthOfK = counts.ks * Math.max(squareCell, uniformCell);
   return {
@@ -197,13 +232,18 @@ function chooseSizes(scene, state, counts, room, em) {
  * @param {Scene} scene @param {State} state
  */
 function leastCornerShare(scene, { zoom }) {
-  if (!scene.hasShared) return 0.31; // the corner holds only the legend
-  return scene.cellsPerThread > 1 && zoom === "thread" ? 0.36 : 0.43;
+  if (!scene.hasShared) return CORNER_SHARE_FOR_LEGEND;
+  if (scene.hasThreadTiles && zoom === "thread") return CORNER_SHARE_AT_THREAD_ZOOM;
+  return CORNER_SHARE_FOR_TILES;
 }
 
-/** @param {Scene} scene @param {Box} corner @param {number} em */
+/**
+ * Places the shared arrays in the corner.
+ * @param {Scene} scene @param {Box} corner @param {number} em
+ */
 function sharedGrids(scene, corner, em) {
   const tiles = scene.sharedArrays.flatMap((array) => sharedTiles(scene, array));
+  // A tensor core kernel has one shared array for A's pipeline stages, and one for B's.
   const isPipeline = scene.usesMatrixCores && scene.sharedArrays.length === 2;
   if (isPipeline) return placeByStage(tiles, corner, em);
   return placeInLine(tiles.slice(0, MOST_SHARED_TILES), corner, em);
@@ -218,21 +258,21 @@ function sharedTiles(scene, array) {
   const size = productOf(shape);
   // A one-dimensional array is wrapped into a grid that is about twice as tall as it is wide.
   const rowLength = shape.length > 1 ? scene.rowLength(array) : Math.ceil(Math.sqrt(size / 2));
-  // A first axis of up to three is taken for double or triple buffering.
-  const hasBuffers = shape.length === 3 && (shape[0] <= 3 || scene.usesMatrixCores);
-  const bufferCount = hasBuffers ? shape[0] : 1;
+  const [firstAxis] = shape;
+  const hasBuffers = shape.length === 3 && (firstAxis <= MOST_BUFFERS || scene.usesMatrixCores);
+  const bufferCount = hasBuffers ? firstAxis : 1;
   const rowsPerBuffer = Math.ceil(size / rowLength / bufferCount);
-  return upTo(bufferCount).map((buffer) => ({
+  return range(bufferCount).map((buffer) => ({
     array,
     title: bufferCount > 1 ? `${name}[${buffer}]` : name,
-    rows: upTo(rowsPerBuffer).map((row) => buffer * rowsPerBuffer + row),
+    rows: range(rowsPerBuffer).map((row) => buffer * rowsPerBuffer + row),
     rowLength,
   }));
 }
 
 /** @param {SharedTile} tile @param {Box} box */
 const gridOfTile = ({ array, title, rows, rowLength }, box) =>
-  new Grid(array, title, box, rows, upTo(rowLength), rowLength);
+  new Grid(array, title, box, rows, range(rowLength), rowLength);
 
 /**
  * Places tiles side by side, or one under another if they are many or wide.
@@ -240,26 +280,29 @@ const gridOfTile = ({ array, title, rows, rowLength }, box) =>
  */
 function placeInLine(tiles, corner, em) {
   const padding = 0.5 * em;
-  const areAllWide = tiles.every(({ rows, rowLength }) => rowLength > 1.9 * rows.length);
+  const areAllWide = tiles.every(
+    ({ rows, rowLength }) => rowLength > WIDE_ASPECT_RATIO * rows.length,
+  );
   const isStacked = tiles.length > 2 || areAllWide;
   const slotLength = ((isStacked ? corner.h : corner.w) - padding) / tiles.length;
+  const titleHeight = (isStacked ? 1.5 : 1.8) * em;
   return tiles.map((tile, n) => {
-    // Each slot begins below the tile's title.
+    // A slot is the box that a tile may fill, which begins below the tile's title.
     const slot = isStacked
       ? {
           x: corner.x + padding,
-          y: corner.y + n * slotLength + 1.5 * em,
+          y: corner.y + n * slotLength + titleHeight,
           w: corner.w - 2 * padding,
-          h: slotLength - 1.5 * em,
+          h: slotLength - titleHeight,
         }
       : {
           x: corner.x + padding + n * slotLength,
-          y: corner.y + 1.8 * em,
+          y: corner.y + titleHeight,
           w: slotLength - padding,
-          h: corner.h - 1.8 * em - padding,
+          h: corner.h - titleHeight - padding,
         };
     const squareCell = Math.min(slot.w / tile.rowLength, slot.h / tile.rows.length);
-    const stretch = squareCell < 0.3 * em ? 4 : 1; // keeps a thin tile visible
+    const stretch = squareCell < THIN_CELL_EMS * em ? THIN_CELL_STRETCH : 1;
     return gridOfTile(tile, {
       ...slot,
       w: Math.min(slot.w, stretch * squareCell * tile.rowLength),

@@ -1,12 +1,14 @@
 // Links that reopen what is on the screen: in the address bar, for copying, and for embedding.
 //
 // A page of the app has its parameters in the link's query. A handout, which is a saved HTML file
-// that plays with no server, has them after the "#".
+// that plays with no server, has them after the "#". A deck is all that the player shows.
 
 import { el } from "./dom.js";
 import { playheadOf } from "./playhead.js";
 
-/** Browsers limit how often the address may change, so it waits for this long a pause. */
+/**
+ * The address bar is updated after a pause this long, since browsers limit how often it changes.
+ */
 const ADDRESS_DELAY_MS = 200;
 /** The most characters that the editor's text may take in a link, once compressed. */
 const MAX_PACKED_CHARACTERS = 6000;
@@ -30,29 +32,33 @@ export class Links {
    * @returns {Params}
    */
   viewParams() {
-    const { deck, state, slide, language, stage } = this.player;
+    const { deck, state, slide, language, shownLanguage } = this.player;
     const playhead = playheadOf(deck, state); // the slide, frame, thread and so on
-    // In a link, a slide's own language would be taken for the viewer's, on every slide and page.
+    // A language in a link becomes the viewer's preference on every page. So a language that only
+    // this slide sets is left out.
     if (language?.setBySlide(slide)) return playhead;
-    return { ...playhead, language: stage.code.language };
+    return { ...playhead, language: shownLanguage };
   }
 
   /** Returns a link with every setting, the viewer's position and the editor's current text. */
   async currentLink() {
     const { player } = this;
-    const code = player.editor && { code: await packText(player.editor.text) };
-    // The deck and the position are read after the wait, so that they are the latest.
-    const params = new URLSearchParams({ ...code, ...player.deck.params, ...this.viewParams() });
+    const editorParams = player.editor && { code: await packText(player.editor.text) };
+    // The deck and the position are read after the await, so that they are the latest.
+    const params = new URLSearchParams({
+      ...editorParams,
+      ...player.deck.params,
+      ...this.viewParams(),
+    });
     const url = new URL(location.href);
-    // A handout has no server, and so no `send`.
-    if (player.send) url.search = params.toString();
-    else url.hash = params.toString();
+    if (player.isHandout) url.hash = params.toString();
+    else url.search = params.toString();
     return url.href;
   }
 
   /** Puts the current link in the address bar, once the viewer has paused. */
   scheduleAddressUpdate() {
-    const isEmbeddedHandout = window.parent !== window && !this.player.send;
+    const isEmbeddedHandout = window.parent !== window && this.player.isHandout;
     if (isEmbeddedHandout) return; // the viewer cannot see an iframe's address
     this.cancelAddressUpdate();
     this.addressTimer = window.setTimeout(async () => {
@@ -71,15 +77,15 @@ export class Links {
    */
   async embedSnippet() {
     const { player } = this;
-    const { key, title, slides, handout } = player.deck;
+    const { key, title, slides, handout: handoutDownload } = player.deck;
     const url = new URL(await this.currentLink());
     let source = url.href;
-    if (handout) {
-      // Two states of one page must not be given one file name.
+    if (handoutDownload) {
+      // The hash gives each combination of settings and position a file name of its own.
       this.embeddedFileName = `tilescope-${key}-${shortHash(url.search)}.html`;
       source = encodeURIComponent(this.embeddedFileName);
-      // `handout.set` asks the server for the download.
-      player.send?.({ ...this.viewParams(), ...handout.set });
+      // `set` holds the parameters that ask the server for this download.
+      player.send?.({ ...this.viewParams(), ...handoutDownload.set });
     } else if (url.protocol === "file:") {
       const fileName = url.pathname.split("/").at(-1);
       source = fileName + url.hash;

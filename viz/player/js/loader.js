@@ -1,4 +1,5 @@
 // Loads the player's modules from their texts, since an inline script has no folder to import from.
+// bundle.py pastes this file into the page, followed by a call of `importFrom`.
 
 /**
  * Imports a module and all that it depends on. Each text gets a blob URL, and its relative imports
@@ -10,6 +11,7 @@ export function importFrom(sources, entry) {
   /** @type {Record<string, string>} */
   const urls = {};
   /**
+   * Returns a module's blob URL, which is made on first use.
    * @param {string} fileName
    * @returns {string}
    */

@@ -1,9 +1,15 @@
 // Decides how each cell of each array looks in a frame: its shade, hue, number and outline.
-// paint.js draws the result, and scene.js explains the terms for a trace.
+// paint.js draws the result.
+//
+// - A `scene` is a traced launch, cut into frames. A frame's `phase` says what it shows: in "index"
+//   the threads work out their indices, and "result" shows the finished C.
+// - The *chosen* thread is the one that the viewer follows. Its warp and block are chosen too.
+// - An *origin* is a value's provenance: the element of A or B that it is a copy of.
+//   `frame.products` lists the origins of the factors that the threads multiply in a frame.
 
 import { productOf } from "./numeric.js";
 import { costliestAccesses } from "./pattern.js";
-import { SECTOR_BYTES } from "./scene.js";
+import { ABSENT, SECTOR_BYTES } from "./scene.js";
 
 /** @import { Scene } from "./scene.js" */
 
@@ -20,7 +26,7 @@ export const SHADE = {
  * The look of one array. Each typed array has an entry for each address.
  * @typedef {object} Marks
  * @property {Uint8Array} shades values of SHADE
- * @property {Float32Array} values the number to print, or Infinity for none
+ * @property {Float32Array} values the number to print, or ABSENT for none
  * @property {Uint8Array} hues whose colour the cell has: A's, B's or C's (HUE in scene.js)
  * @property {Set<number>} outlined the addresses that the chosen thread works on
  */
@@ -34,7 +40,7 @@ export const SHADE = {
 export function blankMarks(scene) {
   return scene.data.arrays.map(({ shape }, array) => {
     const size = productOf(shape);
-    const values = new Float32Array(size).fill(Infinity);
+    const values = new Float32Array(size).fill(ABSENT);
     if (scene.isInput(array)) {
       for (let address = 0; address < size; address++)
         values[address] = scene.inputValue({ array, address });
@@ -99,7 +105,7 @@ function markInUse(scene, marks, cell, thread, chosenThread) {
  * @param {Scene} scene @param {Marks[]} marks @param {State} state
  * @returns {Move[]} the current frame's copies into shared memory
  */
-function markAccesses(scene, marks, { frame: now, thread: chosenThread }) {
+function markAccesses(scene, marks, { frame: currentIndex, thread: chosenThread }) {
   const threads = drawnThreads(scene, chosenThread);
   /** @type {Move[]} */
   const moves = [];
@@ -107,7 +113,7 @@ function markAccesses(scene, marks, { frame: now, thread: chosenThread }) {
   /** @param {Access} access @param {number} thread @param {boolean} isCurrent */
   const markAccess = (access, thread, isCurrent) => {
     const firstAddress = scene.threadValue(access.address, thread);
-    if (firstAddress === Infinity) return; // the thread takes no part
+    if (firstAddress === ABSENT) return; // the thread takes no part
     for (let offset = 0; offset < access.width; offset++) {
       const cell = { array: access.array, address: firstAddress + offset };
       if (isCurrent) markInUse(scene, marks, cell, thread, chosenThread);
@@ -125,8 +131,8 @@ function markAccesses(scene, marks, { frame: now, thread: chosenThread }) {
     }
   };
 
-  for (let frameIndex = 0; frameIndex <= now; frameIndex++) {
-    const isCurrent = frameIndex === now;
+  for (let frameIndex = 0; frameIndex <= currentIndex; frameIndex++) {
+    const isCurrent = frameIndex === currentIndex;
     for (const access of scene.frames[frameIndex].accesses) {
       // Earlier reads of shared memory are many, and the stores have shaded their cells already.
       if (!isCurrent && access.kind === "load" && scene.isShared(access.array)) continue;
@@ -154,18 +160,18 @@ function markCurrentFactors(scene, marks, frame, chosenThread) {
  * Shades the chosen block's tile of C, and fills it with thread numbers or partial sums.
  * @param {Scene} scene @param {Marks} marksOfC @param {State} state
  */
-function markBlocksTile(scene, marksOfC, { frame: now, thread: chosenThread }) {
+function markBlocksTile(scene, marksOfC, { frame: currentIndex, thread: chosenThread }) {
   const { shades, values, outlined } = marksOfC;
-  const frame = scene.frames[now];
-  const sums = scene.latestSums(now);
+  const frame = scene.frames[currentIndex];
+  const sums = scene.latestSums(currentIndex);
   const showsThreadNumbers = frame.phase === "index" && scene.cellsPerThread === 1;
   for (const thread of scene.blockThreads(chosenThread)) {
     const shade = shadeInC(scene, frame, thread, chosenThread);
     for (const cell of scene.cellsByThread[thread]) {
       shades[cell] = Math.max(shades[cell], shade);
       if (showsThreadNumbers) values[cell] = scene.indexInBlock(thread);
-      if (sums !== null && values[cell] === Infinity)
-        values[cell] = scene.sumIn(sums, cell, chosenThread);
+      const hasNumber = values[cell] !== ABSENT; // as when its final value has been stored
+      if (sums !== null && !hasNumber) values[cell] = scene.sumIn(sums, cell, chosenThread);
     }
   }
   for (const cell of scene.cellsByThread[chosenThread]) outlined.add(cell);
@@ -179,10 +185,14 @@ function shadeInC(scene, frame, thread, chosenThread) {
   // Whether the shades show which cells each warp has.
   const showsWarpLayout = frame.phase === "index" || !scene.hasShared;
   const isInChosenWarp = scene.warpOf(thread) === scene.warpOf(chosenThread);
-  if (isInChosenWarp && (showsWarpLayout || frame.products.length > 0))
-    return scene.cellsPerThread > 1 && thread !== chosenThread ? SHADE.MID : SHADE.SOLID;
+  const isMultiplying = frame.products.length > 0;
+  if (isInChosenWarp && (showsWarpLayout || isMultiplying)) {
+    // With thread tiles, the chosen thread's tile stands out from the rest of its warp's.
+    return scene.hasThreadTiles && thread !== chosenThread ? SHADE.MID : SHADE.SOLID;
+  }
   // Odd warps are left blank, so that each warp can be told from the next.
-  return showsWarpLayout && scene.warpOf(thread) % 2 === 1 ? SHADE.BLANK : SHADE.PALE;
+  const isOddWarp = scene.warpOf(thread) % 2 === 1;
+  return showsWarpLayout && isOddWarp ? SHADE.BLANK : SHADE.PALE;
 }
 
 /**
@@ -194,7 +204,8 @@ function markFinishedProduct(scene, marks) {
   marks[scene.B].shades.fill(SHADE.PALE);
   const { shades, values } = marks[scene.C];
   shades.fill(SHADE.SOLID);
-  for (const cell of values.keys()) values[cell] = scene.elementValue(scene.data.result ?? 0, cell);
+  const finalC = /** @type {Ref} */ (scene.data.result); // a scene with a "result" frame has it
+  for (const cell of values.keys()) values[cell] = scene.elementValue(finalC, cell);
 }
 
 /**
@@ -216,8 +227,8 @@ export function markAllFactors(scene, marks, thread, shade) {
  */
 function markFetchedSectors(scene, marks, frame, thread) {
   for (const { access, usedAddresses } of costliestAccesses(scene, frame, thread, "global")) {
-    const isColumnMajor = access.memory !== null; // only such an array has separate offsets
-    if (isColumnMajor) continue; // its sectors do not run along the rows that are drawn
+    // A column-major array's sectors do not run along the rows that are drawn.
+    if (scene.isColumnMajor(access)) continue;
     const sectorLength = SECTOR_BYTES / scene.elementBytes(access.array);
     for (const address of usedAddresses) {
       const start = address - (address % sectorLength);
@@ -228,11 +239,12 @@ function markFetchedSectors(scene, marks, frame, thread) {
 }
 
 /**
- * Returns marks that explain a wrong cell of C. The factors that it rightly summed are solid, and
- * those that do not belong in it are hatched. `missingFactors` are those that it left out.
- * `missing` lists the k of each product left out, and `extra` the origins of the wrong factors.
- * @param {Scene} scene @param {State} state @param {NonNullable<Finding["cell"]>} wrongCell
- * @returns {{marks: Marks[], missingFactors: Cell[]}}
+ * Returns marks that explain a wrong cell of C. The factors that the kernel rightly summed into the
+ * cell are solid, and factors that do not belong in the cell are hatched.
+ * @param {Scene} scene @param {State} state
+ * @param {WrongCell} wrongCell its `missing` lists the k of each product that the sum lacks, and
+ *   its `extra` the origins of the factors that do not belong
+ * @returns {{marks: Marks[], missingFactors: Cell[]}} the marks, and the factors that the sum lacks
  */
 export function wrongCellMarks(scene, state, { row, col, missing, extra }) {
   const marks = blankMarks(scene);

@@ -3,11 +3,11 @@
 /**
  * How the viewer left a page. It is stored under the page's name.
  * @typedef {object} PageMemory
- * @property {Params} kept every valid setting, including those that were not in use
+ * @property {Params} kept every valid setting, even one that the kernel on show did not use
  * @property {Params} params the settings that were in use
  * @property {string} deckKey identifies the deck (the page's slides) that `playhead` refers to
  * @property {Params} playhead the viewer's position in that deck
- * @property {string} visit the id of the visit to the page (see `Settings.visit`)
+ * @property {string} visit a random id, made when a link was opened, that outlasts reloads and Back
  * @property {string} address what the address bar showed
  */
 
@@ -37,7 +37,8 @@ export function remember(name, value) {
 }
 
 /**
- * Returns the changes to a page's settings that the server had not answered, or was never sent.
+ * Returns the changes to a page's settings that were pending when the viewer left the page: either
+ * sent to the server and not yet answered, or typed and not yet sent.
  * @param {string} page
  * @returns {Params[]}
  */
@@ -50,10 +51,11 @@ export const recallUnanswered = (page) => recall(`${page} unanswered`) ?? [];
 export const rememberUnanswered = (page, changes) => remember(`${page} unanswered`, changes);
 
 /**
- * Returns an action's link to another page, completed with the settings that the viewer left there.
- * A setting that the link names wins, unless the remembered value is among those that the action's
- * `unless` lists for that setting.
- * @param {Action} action
+ * Returns a link to another page, completed with the settings that the viewer last had there.
+ *
+ * A setting in the link overrides the remembered one, with the exceptions that `unless` lists. For
+ * example, with `unless` {kernel: ["warp"]}, a viewer who had kernel=warp there keeps that kernel.
+ * @param {Action} action a link from the server: its address `href`, and its exceptions `unless`
  */
 export function linkWithRememberedSettings({ href, unless }) {
   const url = new URL(href, location.href);
@@ -62,9 +64,8 @@ export function linkWithRememberedSettings({ href, unless }) {
   /** @type {Params} */
   const remembered = Object.assign({}, recall(page)?.params, ...recallUnanswered(page));
   for (const [name, value] of Object.entries(remembered)) {
-    if (!url.searchParams.has(name) || unless?.[name]?.includes(value)) {
-      url.searchParams.set(name, value);
-    }
+    const isException = unless?.[name]?.includes(value);
+    if (!url.searchParams.has(name) || isException) url.searchParams.set(name, value);
   }
   return url.href;
 }

@@ -1,7 +1,9 @@
-// The short animations that play within one frame of a scene.
+// The short animations that play within one frame of a scene, which is a traced launch.
+// A `Grid` says where an array's cells are drawn, and a `Palette` has the theme's colours and its
+// font size, `em`. The chosen warp is that of `state.thread`, the thread that the viewer follows.
 
 import { boxOfCell } from "./layout.js";
-import { clamp, upTo } from "./numeric.js";
+import { clamp, range } from "./numeric.js";
 import { boundingBox } from "./paint.js";
 import { HUE } from "./scene.js";
 
@@ -12,7 +14,7 @@ import { HUE } from "./scene.js";
 
 /**
  * Paints one instant of an animation. `progress` runs from 0 to 1.
- * @typedef {(pen: CanvasRenderingContext2D, progress: number) => void} Motion
+ * @typedef {(context: CanvasRenderingContext2D, progress: number) => void} Motion
  */
 /**
  * A text, with its bottom left corner in the picture and its CSS classes.
@@ -20,8 +22,11 @@ import { HUE } from "./scene.js";
  */
 /** @typedef {{start: Box, end: Box}} Flight Where a moving cell starts and ends. */
 
-/** How many rows of A `unrollRows` lays end to end. */
-const UNROLLED_ROWS = 4;
+/** How many rows of A `layRowsEndToEnd` lays end to end. */
+const ROWS_LAID_END_TO_END = 4;
+// Opacities: of a cell on its way to shared memory, and of the shadow on a lane's cells.
+const MOVING_CELL_OPACITY = 0.8;
+const LANE_SHADOW_OPACITY = 0.55;
 
 /** Runs one animation at a time. */
 export class Animator {
@@ -61,17 +66,20 @@ const smoothstep = (progress) => progress * progress * (3 - 2 * progress);
 
 /**
  * Paints a cell at a fraction of the way along its flight.
- * @param {CanvasRenderingContext2D} pen @param {Flight} flight @param {number} fraction
+ * @param {CanvasRenderingContext2D} context @param {Flight} flight @param {number} fraction
  */
-function paintInFlight(pen, { start, end }, fraction) {
+function paintInFlight(context, { start, end }, fraction) {
   /** @param {keyof Box} key */
   const interpolate = (key) => start[key] + (end[key] - start[key]) * fraction;
-  pen.fillRect(interpolate("x"), interpolate("y"), interpolate("w"), interpolate("h"));
+  context.fillRect(interpolate("x"), interpolate("y"), interpolate("w"), interpolate("h"));
 }
 
 /**
- * Slides the copied cells of A and B into shared memory, and ends with a dashed line for each route.
- * @param {Grid[]} grids A's and B's come first @param {Move[]} moves @param {Palette} palette
+ * Slides the copied cells of A and B into shared memory, and ends with a dashed line for each
+ * route.
+ * @param {Grid[]} grids A's and B's come first
+ * @param {Move[]} moves each copy's source and destination
+ * @param {Palette} palette
  * @returns {Motion}
  */
 export function slideTiles(grids, moves, palette) {
@@ -89,22 +97,22 @@ export function slideTiles(grids, moves, palette) {
     { flights: flightsFrom(gridOfB), colour: palette.hues[HUE.B], curve: leftwardCurve },
   ].filter(({ flights }) => flights.length);
 
-  return (pen, progress) => {
+  return (context, progress) => {
     for (const { flights, colour, curve } of routes) {
       if (progress < 1) {
-        pen.fillStyle = colour;
-        pen.globalAlpha = 0.8;
-        for (const flight of flights) paintInFlight(pen, flight, smoothstep(progress));
-        pen.globalAlpha = 1;
+        context.fillStyle = colour;
+        context.globalAlpha = MOVING_CELL_OPACITY;
+        for (const flight of flights) paintInFlight(context, flight, smoothstep(progress));
+        context.globalAlpha = 1;
       } else {
         const source = boundingBox(flights.map(({ start }) => start));
         const destination = boundingBox(flights.map(({ end }) => end));
-        pen.strokeStyle = colour;
-        pen.lineWidth = 2.5;
-        pen.lineCap = "butt";
-        pen.setLineDash([6, 4]);
-        pen.stroke(curve(source, destination));
-        pen.setLineDash([]);
+        context.strokeStyle = colour;
+        context.lineWidth = 2.5;
+        context.lineCap = "butt";
+        context.setLineDash([6, 4]);
+        context.stroke(curve(source, destination));
+        context.setLineDash([]);
       }
     }
   };
@@ -147,14 +155,15 @@ export function sweepLanes(scene, state, grids, palette) {
       .slice(0, 2)
       .map(({ array, address }) => ({ array, address: scene.threadValue(address, lane) })),
   ]);
-  return (pen, progress) => {
-    pen.fillStyle = palette.ink;
-    pen.globalAlpha = 0.55;
-    for (const cell of cellsByLane[Math.floor(progress * lanes.length)] ?? []) {
+  return (context, progress) => {
+    context.fillStyle = palette.ink;
+    context.globalAlpha = LANE_SHADOW_OPACITY;
+    const lane = Math.floor(progress * lanes.length); // at the end, this is past the last lane
+    for (const cell of cellsByLane[lane] ?? []) {
       const box = boxOfCell(grids, cell);
-      if (box) pen.fillRect(box.x - 1, box.y - 1, box.w + 2, box.h + 2);
+      if (box) context.fillRect(box.x - 1, box.y - 1, box.w + 2, box.h + 2);
     }
-    pen.globalAlpha = 1;
+    context.globalAlpha = 1;
   };
 }
 
@@ -165,68 +174,78 @@ export function sweepLanes(scene, state, grids, palette) {
  * @param {number} width @param {number} height @param {Palette} palette
  * @returns {{motion: Motion, labels: Label[]}}
  */
-export function unrollRows(scene, { frame: now, thread }, width, height, palette) {
+export function layRowsEndToEnd(scene, { frame: frameIndex, thread }, width, height, palette) {
   const { K, M } = scene;
   const { em } = palette;
-  const nextRead = scene.frames[now + 1].accesses.find((access) => access.array === scene.A);
+  const nextRead = scene.frames[frameIndex + 1].accesses.find((access) => access.array === scene.A);
   const readByWarp = new Set(nextRead ? scene.laneAddresses(nextRead, thread) : []);
   const [addressOfThread = 0] = nextRead ? scene.addressesOf(nextRead, thread) : [];
-  const rowCount = Math.min(UNROLLED_ROWS, M);
+  const rowCount = Math.min(ROWS_LAID_END_TO_END, M);
   const firstRow = clamp(Math.floor(addressOfThread / K) - 1, 0, M - rowCount);
 
-  // The top left corner of each of the two drawings, and the width of its cells.
-  const matrix = { x: 4 * em, y: 0.12 * height, cell: Math.min((width - 4.5 * em) / K, 2.2 * em) };
-  const line = { x: 2, y: 0.68 * height, cell: (width - 4) / (rowCount * K) };
-  const className = "name hue0"; // a title in A's colour
+  // The top left corner of each of the two drawings, and the width of its cells. The matrix is near
+  // the top, right of its rows' labels. The line of memory spans the picture further down.
+  const matrix = {
+    x: 4 * em,
+    y: 0.12 * height,
+    cellWidth: Math.min((width - 4.5 * em) / K, 2.2 * em),
+  };
+  const line = { x: 2, y: 0.68 * height, cellWidth: (width - 4) / (rowCount * K) };
+  const lineHeight = 2.5 * em;
+  const labelHeight = 1.7 * em;
+  const className = "bold hue-a"; // a title in A's colour
   /** @type {Label[]} */
   const labels = [
     { text: `A as we draw it: rows of K = ${K}`, x: matrix.x, y: matrix.y, className },
     {
       text: "A as it is stored: one line of addresses",
       x: line.x,
-      y: line.y - 1.7 * em,
+      y: line.y - labelHeight,
       className,
     },
   ];
-  /** @type {(Flight & {i: number, isRead: boolean})[]} `i` counts the rows that are shown. */
+  /** @type {(Flight & {shownRow: number, isRead: boolean})[]} */
   const cells = [];
-  for (const i of upTo(rowCount)) {
-    const row = firstRow + i;
-    const lineX = line.x + i * K * line.cell;
+  for (const shownRow of range(rowCount)) {
+    const row = firstRow + shownRow;
+    const topInMatrix = matrix.y + shownRow * matrix.cellWidth;
+    const leftInLine = line.x + shownRow * K * line.cellWidth;
+    // The row's name beside the matrix, its name above the line, and its first address below that.
     labels.push(
-      { text: `row ${row}`, x: 0, y: matrix.y + (i + 0.5) * matrix.cell + 0.8 * em, className: "" },
-      { text: `row ${row}`, x: lineX + 2, y: line.y, className: "" },
-      { text: `↑ ${row * K}`, x: lineX - 2, y: line.y + 4.2 * em, className: "mono" },
+      { text: `row ${row}`, x: 0, y: topInMatrix + matrix.cellWidth / 2 + 0.8 * em, className: "" },
+      { text: `row ${row}`, x: leftInLine + 2, y: line.y, className: "" },
+      {
+        text: `↑ ${row * K}`,
+        x: leftInLine - 2,
+        y: line.y + lineHeight + labelHeight,
+        className: "mono",
+      },
     );
-    for (const k of upTo(K)) {
-      const side = matrix.cell - 1;
-      const start = {
-        x: matrix.x + k * matrix.cell,
-        y: matrix.y + i * matrix.cell,
-        w: side,
-        h: side,
-      };
+    for (const k of range(K)) {
+      const side = matrix.cellWidth - 1; // leaves a pixel between cells
+      const start = { x: matrix.x + k * matrix.cellWidth, y: topInMatrix, w: side, h: side };
       const end = {
-        x: lineX + k * line.cell,
+        x: leftInLine + k * line.cellWidth,
         y: line.y,
-        w: Math.max(line.cell - 1, 1),
-        h: 2.5 * em,
+        w: Math.max(line.cellWidth - 1, 1),
+        h: lineHeight,
       };
-      cells.push({ i, isRead: readByWarp.has(row * K + k), start, end });
+      cells.push({ shownRow, isRead: readByWarp.has(row * K + k), start, end });
     }
   }
 
   /** @type {Motion} */
-  const motion = (pen, progress) => {
-    pen.fillStyle = palette.hues[HUE.A];
+  const motion = (context, progress) => {
+    context.fillStyle = palette.hues[HUE.A];
     for (const cell of cells) {
-      const stripeOpacity = cell.i % 2 === 0 ? 0.18 : 0.38; // tells each row from the next
-      pen.globalAlpha = cell.isRead ? 1 : stripeOpacity;
-      const fraction = smoothstep(clamp(progress * rowCount - cell.i, 0, 1)); // one row at a time
-      paintInFlight(pen, cell, 0);
-      if (fraction > 0) paintInFlight(pen, cell, fraction);
+      const stripeOpacity = cell.shownRow % 2 === 0 ? 0.18 : 0.38; // tells each row from the next
+      context.globalAlpha = cell.isRead ? 1 : stripeOpacity;
+      // The rows move one at a time, and each leaves a copy of itself in the matrix.
+      const fraction = smoothstep(clamp(progress * rowCount - cell.shownRow, 0, 1));
+      paintInFlight(context, cell, 0);
+      if (fraction > 0) paintInFlight(context, cell, fraction);
     }
-    pen.globalAlpha = 1;
+    context.globalAlpha = 1;
   };
   return { motion, labels };
 }

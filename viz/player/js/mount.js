@@ -3,8 +3,8 @@
 // A deck is all that a player shows: its slides, their animations and the page's controls.
 
 import { button } from "./dom.js";
-import { printOnRequest } from "./paper.js";
 import { Player } from "./player.js";
+import { printOnRequest } from "./print.js";
 import { Settings } from "./settings.js";
 
 /** @typedef {ShadowRoot & {player?: Player}} ComponentRoot */
@@ -21,8 +21,9 @@ export function mountComponent({ data: deck, parentElement: parent, setStateValu
     parent.player?.root.remove();
     parent.player = createComponentPlayer(deck, parent, setStateValue);
   }
+  // A dark theme has light text. The red channel of the colour "rgb(r, g, b)" is enough to tell.
   const [redOfText] = getComputedStyle(parent.host).color.match(/\d+/g) ?? [0];
-  const isDarkTheme = Number(redOfText) > 128; // a dark theme has light text
+  const isDarkTheme = Number(redOfText) > 128;
   parent.player.root.classList.toggle("dark", isDarkTheme);
   parent.player.load(deck);
 }
@@ -37,12 +38,13 @@ function createComponentPlayer(deck, parent, setStateValue) {
   const settings = new Settings((request) => setStateValue("request", request));
   const player = new Player(deck, settings, () => stylesOf(parent));
   parent.append(player.root);
+  // Text that is typed in a setting's field is remembered even if the viewer leaves before Enter.
   player.root.addEventListener("input", ({ target }) => {
     if (target instanceof HTMLInputElement && target.matches(".control [type=text]")) {
       settings.noteTyping(target.name, target.value);
     }
   });
-  player.presentation.restore();
+  player.presentation.restore(); // goes on presenting, if the previous page was
   // Streamlit drops whatever is sent while it has no connection.
   onReconnect(() => {
     if (settings.isWaiting) settings.sendRequest();
@@ -77,10 +79,10 @@ const stylesOf = (parent) =>
  * @param {Deck} deck
  */
 export function mountHandout(deck) {
-  const linked = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  const isValid = ["slide", "frame", "thread"].every((name) => /^\d*$/.test(linked[name] ?? ""));
-  deck.start = isValid ? { ...deck.start, ...linked } : {};
-  const settings = null; // there is no server to send any to
+  const position = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  const isValid = ["slide", "frame", "thread"].every((name) => /^\d*$/.test(position[name] ?? ""));
+  deck.start = isValid ? { ...deck.start, ...position } : {};
+  const settings = null; // settings are sent to a server, and a handout has none
   const player = new Player(deck, settings, () => stylesOf(document));
   player.root.classList.add("handout");
   player.root.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
@@ -98,7 +100,7 @@ export function mountHandout(deck) {
 export function mountReport(decks) {
   const table = /** @type {HTMLElement} */ (document.querySelector(".class-report"));
   for (const rowButton of table.querySelectorAll("button")) {
-    rowButton.disabled = false; // until now, a click would have been lost
+    rowButton.disabled = false; // the HTML disables it, since it does nothing without this script
     rowButton.onclick = () => {
       table.hidden = true;
       history.replaceState(null, "", "#"); // forgets the position in the previous submission

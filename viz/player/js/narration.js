@@ -1,4 +1,5 @@
 // The two paragraphs around the picture: a lesson's text above it, and the frame's caption below.
+// A lesson's slide has either a text to read (`say`), or a question (`ask`) and its `answer`.
 
 import { el, setText } from "./dom.js";
 import { isAsking } from "./playhead.js";
@@ -6,6 +7,7 @@ import { isAsking } from "./playhead.js";
 /** A slide with more characters of text than this needs more than two lines for them. */
 const TWO_LINES_OF_TEXT = 260;
 
+/** Owns the two paragraphs. The player puts them in their places. */
 export class Narration {
   constructor() {
     this.slideText = el("p", { className: "say", "aria-live": "polite" });
@@ -22,7 +24,8 @@ export class Narration {
     if (asking) setText(this.slideText, slide.ask);
     else if (state.revealed) setText(this.slideText, slide.answer);
     else setText(this.slideText, slide.say);
-    // Going by the longer of question and answer keeps the picture still when the answer appears.
+    // The class "long" sets a smaller font. It depends on the longer of question and answer, so
+    // that the paragraph's style does not change, and move the picture, when the answer appears.
     const length = slide.say.length + Math.max(slide.ask.length, slide.answer.length);
     this.slideText.classList.toggle("asking", asking);
     this.slideText.classList.toggle("long", length > TWO_LINES_OF_TEXT);

@@ -1,7 +1,8 @@
 // The strip under the header that tells the viewer which of their requests was refused, and why.
 
-import { button, div, el, fill } from "./dom.js";
+import { button, div, el, setChildren } from "./dom.js";
 
+/** Shows a few notices, each of one sentence, with a button that dismisses them all. */
 export class Notices {
   constructor() {
     this.root = el("div", { className: "notices", role: "alert" });
@@ -10,12 +11,12 @@ export class Notices {
   }
 
   /**
-   * Shows a new notice under the most recent different one, and drops any older ones.
+   * Adds a notice. Of the earlier notices only the latest stays, so that at most two are shown.
    * @param {string} sentence
    */
   add(sentence) {
-    const others = this.sentences.filter((other) => other !== sentence);
-    this.show([...others.slice(-1), sentence]);
+    const earlier = this.sentences.filter((other) => other !== sentence);
+    this.show([...earlier.slice(-1), sentence]);
   }
 
   /**
@@ -30,6 +31,6 @@ export class Notices {
     }
     const lines = div("", ...sentences.map((sentence) => div("", sentence)));
     const dismissButton = button("✕", () => this.show([]), { "aria-label": "Dismiss" });
-    fill(this.root, lines, dismissButton);
+    setChildren(this.root, lines, dismissButton);
   }
 }

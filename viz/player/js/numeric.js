@@ -4,7 +4,7 @@
  * Returns 0, 1, …, count - 1.
  * @param {number} count
  */
-export const upTo = (count) => [...Array(count).keys()];
+export const range = (count) => [...Array(count).keys()];
 
 /** @param {number} value @param {number} low @param {number} high */
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
@@ -27,4 +27,4 @@ export const productOf = (values) => values.reduce((a, b) => a * b, 1);
  * @param {Item[]} items @param {number} size
  */
 export const chunks = (items, size) =>
-  upTo(Math.ceil(items.length / size)).map((n) => items.slice(n * size, (n + 1) * size));
+  range(Math.ceil(items.length / size)).map((n) => items.slice(n * size, (n + 1) * size));

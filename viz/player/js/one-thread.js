@@ -1,7 +1,9 @@
 // Looks up what one warp and one thread do in a scene, for thread-view.js and for the captions.
 // A scene is a traced launch, cut into frames. Padding is the zeros past a matrix's edge in a tile.
+// A *cell* is an element of a matrix, and a frame's `ks` are the values of k that it multiplies.
 
-import { sortedSet, sumOf, upTo } from "./numeric.js";
+import { range, sortedSet, sumOf } from "./numeric.js";
+import { ABSENT } from "./scene.js";
 
 /** @import { Scene } from "./scene.js" */
 
@@ -15,9 +17,9 @@ export function laneMap(scene, thread) {
   const firstCells = lanes.map((lane) => scene.cellsByThread[lane][0]);
   const rows = sortedSet(firstCells.map(scene.rowInC));
   const columns = sortedSet(firstCells.map(scene.columnInC));
-  return rows.map((row) =>
-    columns.map((column) => lanes[firstCells.indexOf(row * scene.N + column)] ?? -1),
-  );
+  /** @param {number} row @param {number} column */
+  const threadAt = (row, column) => lanes[firstCells.indexOf(row * scene.N + column)] ?? -1;
+  return rows.map((row) => columns.map((column) => threadAt(row, column)));
 }
 
 /**
@@ -35,12 +37,13 @@ export function laneMap(scene, thread) {
  * outer product comes from the first frame in which it will.
  * @param {Scene} scene @param {State} state @returns {OuterProduct}
  */
-export function latestOuterProduct(scene, { frame: now, thread }) {
-  /** @param {number} n */
-  const multipliesIn = (n) => scene.products(scene.frames[n], thread).length > 0;
-  const frameIndex =
-    upTo(now + 1).findLast(multipliesIn) ?? upTo(scene.frames.length).find(multipliesIn) ?? -1;
-  const products = frameIndex < 0 ? [] : scene.products(scene.frames[frameIndex], thread);
+export function latestOuterProduct(scene, { frame: currentIndex, thread }) {
+  /** @param {number} index */
+  const multipliesIn = (index) => scene.products(scene.frames[index], thread).length > 0;
+  const latestIndex = range(currentIndex + 1).findLast(multipliesIn);
+  const frameIndex = latestIndex ?? scene.frames.findIndex((_, index) => multipliesIn(index));
+  const neverMultiplies = frameIndex < 0;
+  const products = neverMultiplies ? [] : scene.products(scene.frames[frameIndex], thread);
   const k = Math.max(...products.map(scene.kOf));
   const productsOfK = products.filter((product) => scene.kOf(product) === k);
   const addressesInA = sortedSet(productsOfK.map(({ a }) => a.address));
@@ -49,8 +52,8 @@ export function latestOuterProduct(scene, { frame: now, thread }) {
     cellsOfA: addressesInA.map((address) => ({ array: scene.A, address })),
     cellsOfB: addressesInB.map((address) => ({ array: scene.B, address })),
     k,
-    isNow: frameIndex === now,
-    hasBegun: frameIndex <= now,
+    isNow: frameIndex === currentIndex,
+    hasBegun: frameIndex <= currentIndex,
   };
 }
 
@@ -80,22 +83,25 @@ const frameOfOneK = (scene) =>
  * @param {Scene} scene @param {number} thread
  */
 export function productsPerK(scene, thread) {
-  // The list holds two factors for each product. Each is Infinity for a thread that takes no part.
+  // Despite its name, `products` lists factors: two for each product, each a vector over threads.
   const factors = frameOfOneK(scene)?.products ?? [];
-  return factors.filter((factor) => Number.isFinite(scene.threadValue(factor, thread))).length / 2;
+  const factorsOfThread = factors.filter((factor) => scene.threadValue(factor, thread) !== ABSENT);
+  return factorsOfThread.length / 2;
 }
 
 /**
- * Counts the work for one k: a thread's load instructions, the values that they bring and its
- * multiply-adds, and for each array the distinct words that the thread's whole warp reads.
+ * Counts the work for one value of k.
  * @param {Scene} scene @param {number} thread
+ * @returns {{loads: number, values: number, products: number, words: number[]}} the thread's load
+ *   instructions, the values that those bring, and the thread's multiply-adds; and for each array,
+ *   the distinct words that the thread's whole warp reads
  */
 export function readsPerK(scene, thread) {
   const accesses = frameOfOneK(scene)?.accesses ?? [];
   const loads = accesses.filter((load) => load.kind === "load" && scene.takesPart(load, thread));
   /** @param {Access} load */
   const wordsOfWarp = (load) =>
-    scene.laneAddresses(load, thread).flatMap((first) => upTo(load.width).map((n) => first + n));
+    scene.laneAddresses(load, thread).flatMap((first) => range(load.width).map((n) => first + n));
   const arrays = sortedSet(loads.map((load) => load.array));
   return {
     loads: loads.length,

@@ -1,8 +1,10 @@
-// Paints grids of cells on a canvas. Throughout the player, a `pen` is a canvas's 2D context.
+// Paints grids of cells on a canvas.
 // A `Grid` says where an array's cells are (layout.js), and its `Marks` how each looks (marks.js).
+// An `address` counts an array's elements row by row.
 
-import { numeral } from "./format.js";
+import { formatValue } from "./format.js";
 import { SHADE } from "./marks.js";
+import { ABSENT } from "./scene.js";
 
 /** @import { Grid } from "./layout.js" */
 /** @import { Marks } from "./marks.js" */
@@ -25,10 +27,21 @@ import { SHADE } from "./marks.js";
 const DIGIT_WIDTH_EMS = 0.46; // roughly; an em is the font size
 const SMALLEST_FONT_EMS = 0.7;
 const HUE_COUNT = 3; // a hue is the colour of A, B or C
+const HATCHING_OPACITY = 0.7;
+const HATCHING_PERIOD_PX = 5;
+
+// Cells must have these sizes, in pixels, for gaps between them, wide gaps, and a thick outline.
+const CELL_FOR_GAPS_PX = 5;
+const CELL_FOR_WIDE_GAPS_PX = 24;
+const CELL_FOR_THICK_OUTLINE_PX = 6;
+
 /** Writes 1,900,000 as "1.9M". */
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 });
 
-/** @param {Element} element any element inside the player @returns {Palette} */
+/**
+ * Reads the current theme from the CSS variables.
+ * @param {Element} element any element inside the player @returns {Palette}
+ */
 export function paletteOf(element) {
   const style = getComputedStyle(element);
   /** @param {string} name */
@@ -48,7 +61,7 @@ export function paletteOf(element) {
 }
 
 /**
- * Clears a canvas, gives it the screen's resolution, and returns a pen that works in CSS pixels.
+ * Clears a canvas, gives it the screen's resolution, and returns its context, scaled to CSS pixels.
  * @param {HTMLCanvasElement} canvas
  */
 export function resetCanvas(canvas) {
@@ -59,10 +72,10 @@ export function resetCanvas(canvas) {
     canvas.width = width;
     canvas.height = height;
   }
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-  pen.clearRect(0, 0, clientWidth, clientHeight);
-  return pen;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  context.clearRect(0, 0, clientWidth, clientHeight);
+  return context;
 }
 
 /** @type {Map<string, CanvasPattern | string>} */
@@ -70,59 +83,60 @@ const hatchingByColour = new Map();
 
 /**
  * Returns a fill of diagonal lines.
- * @param {CanvasRenderingContext2D} pen @param {string} colour
+ * @param {CanvasRenderingContext2D} context @param {string} colour
  */
-export function hatching(pen, colour) {
+export function hatching(context, colour) {
   const cached = hatchingByColour.get(colour);
   if (cached) return cached;
-  const tile = new OffscreenCanvas(5, 5);
-  const tilePen = /** @type {OffscreenCanvasRenderingContext2D} */ (tile.getContext("2d"));
-  tilePen.strokeStyle = colour;
+  const tile = new OffscreenCanvas(HATCHING_PERIOD_PX, HATCHING_PERIOD_PX);
+  const tileContext = /** @type {OffscreenCanvasRenderingContext2D} */ (tile.getContext("2d"));
+  tileContext.strokeStyle = colour;
   // One diagonal, and the ends of its neighbours in the other two corners, so that repeats join up.
-  tilePen.stroke(new Path2D("M0 5L5 0M-1 1L1 -1M4 6L6 4"));
-  const pattern = pen.createPattern(tile, "repeat") ?? colour;
+  tileContext.stroke(new Path2D("M0 5L5 0M-1 1L1 -1M4 6L6 4"));
+  const pattern = context.createPattern(tile, "repeat") ?? colour;
   hatchingByColour.set(colour, pattern);
   return pattern;
 }
 
 /**
  * Fills a path so that nothing painted earlier shows through, even at a low opacity.
- * @param {CanvasRenderingContext2D} pen @param {Path2D} path
+ * @param {CanvasRenderingContext2D} context @param {Path2D} path
  * @param {string | CanvasPattern} colour @param {number} opacity @param {Palette} palette
  */
-export function paintOver(pen, path, colour, opacity, palette) {
-  pen.fillStyle = palette.paper;
-  pen.fill(path);
-  pen.fillStyle = colour;
-  pen.globalAlpha = opacity;
-  pen.fill(path);
-  pen.globalAlpha = 1;
+export function paintOver(context, path, colour, opacity, palette) {
+  context.fillStyle = palette.paper;
+  context.fill(path);
+  context.fillStyle = colour;
+  context.globalAlpha = opacity;
+  context.fill(path);
+  context.globalAlpha = 1;
 }
 
 /**
- * Paints a grid's cells, their numbers if there is room, and the chosen thread's outline.
- * @param {CanvasRenderingContext2D} pen @param {Grid} grid @param {Marks} marks
+ * Paints a grid's cells, their numbers if there is room, and an outline round the marked cells.
+ * @param {CanvasRenderingContext2D} context @param {Grid} grid @param {Marks} marks
  * @param {Palette} palette
  */
-export function paintGrid(pen, grid, marks, palette) {
+export function paintGrid(context, grid, marks, palette) {
   const { box, cellWidth, cellHeight } = grid;
-  pen.fillStyle = palette.blank;
-  pen.fillRect(box.x, box.y, box.w, box.h);
+  context.fillStyle = palette.blank;
+  context.fillRect(box.x, box.y, box.w, box.h);
   const opacityByShade = {
     [SHADE.PALE]: palette.pale,
-    [SHADE.HATCHED]: 0.7,
+    [SHADE.HATCHED]: HATCHING_OPACITY,
     [SHADE.MID]: palette.mid,
     [SHADE.SOLID]: 1,
   };
   for (const { shade, hue, path } of shadedRegions(grid, marks)) {
-    const colour = shade === SHADE.HATCHED ? hatching(pen, palette.hues[hue]) : palette.hues[hue];
-    paintOver(pen, path, colour, opacityByShade[shade], palette);
+    const colour =
+      shade === SHADE.HATCHED ? hatching(context, palette.hues[hue]) : palette.hues[hue];
+    paintOver(context, path, colour, opacityByShade[shade], palette);
   }
-  paintGridLines(pen, grid, palette);
+  paintGridLines(context, grid, palette);
   const numbersFit = cellHeight >= 0.8 * palette.em && cellWidth >= palette.em;
-  if (numbersFit) paintNumbers(pen, grid, marks, palette);
-  const lineWidth = Math.min(cellWidth, cellHeight) > 6 ? 2.5 : 1.5;
-  outline(pen, grid, marks.outlined, palette.ink, lineWidth);
+  if (numbersFit) paintNumbers(context, grid, marks, palette);
+  const lineWidth = Math.min(cellWidth, cellHeight) > CELL_FOR_THICK_OUTLINE_PX ? 2.5 : 1.5;
+  outline(context, grid, marks.outlined, palette.ink, lineWidth);
 }
 
 /**
@@ -164,19 +178,19 @@ function shadedRegions({ box, rows, columns, rowLength, cellWidth, cellHeight },
 }
 
 /**
- * Paints the gaps between cells, in each direction in which the cells are at least 5 pixels long.
- * @param {CanvasRenderingContext2D} pen @param {Grid} grid @param {Palette} palette
+ * Paints the gaps between columns and between rows, unless the cells are too small for them.
+ * @param {CanvasRenderingContext2D} context @param {Grid} grid @param {Palette} palette
  */
-function paintGridLines(pen, { box, rows, columns, cellWidth, cellHeight }, palette) {
-  const gap = Math.min(cellWidth, cellHeight) > 24 ? 3 : 1;
-  pen.fillStyle = palette.paper;
-  if (cellWidth >= 5) {
+function paintGridLines(context, { box, rows, columns, cellWidth, cellHeight }, palette) {
+  const gap = Math.min(cellWidth, cellHeight) > CELL_FOR_WIDE_GAPS_PX ? 3 : 1;
+  context.fillStyle = palette.paper;
+  if (cellWidth >= CELL_FOR_GAPS_PX) {
     for (let j = 1; j < columns.length; j++)
-      pen.fillRect(Math.round(box.x + j * cellWidth - gap / 2), box.y, gap, box.h);
+      context.fillRect(Math.round(box.x + j * cellWidth - gap / 2), box.y, gap, box.h);
   }
-  if (cellHeight >= 5) {
+  if (cellHeight >= CELL_FOR_GAPS_PX) {
     for (let i = 1; i < rows.length; i++)
-      pen.fillRect(box.x, Math.round(box.y + i * cellHeight - gap / 2), box.w, gap);
+      context.fillRect(box.x, Math.round(box.y + i * cellHeight - gap / 2), box.w, gap);
   }
 }
 
@@ -185,48 +199,50 @@ function paintGridLines(pen, { box, rows, columns, cellWidth, cellHeight }, pale
  * @param {number} value @param {number} mostCharacters
  */
 export function abbreviate(value, mostCharacters) {
-  const full = numeral(value);
+  const full = formatValue(value);
   if (full.length <= mostCharacters) return full;
   const rounded = `≈${compact.format(value)}`;
   return rounded.length <= mostCharacters ? rounded : "…";
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen @param {Grid} grid @param {Marks} marks
+ * Writes each cell's number, in a smaller font or abbreviated if it is too long for the cell.
+ * @param {CanvasRenderingContext2D} context @param {Grid} grid @param {Marks} marks
  * @param {Palette} palette
  */
-function paintNumbers(pen, grid, marks, palette) {
+function paintNumbers(context, grid, marks, palette) {
   const { box, rows, columns, rowLength, cellWidth, cellHeight } = grid;
   const { em } = palette;
-  const preferredSize = Math.min(cellWidth, cellHeight) > 2.4 * em ? 1.3 * em : em;
+  const hasLargeCells = Math.min(cellWidth, cellHeight) > 2.4 * em;
+  const preferredSize = hasLargeCells ? 1.3 * em : em;
   const textWidth = 0.84 * cellWidth; // so that neighbours do not run together
   const mostCharacters = textWidth / (DIGIT_WIDTH_EMS * SMALLEST_FONT_EMS * em);
   let currentSize = 0;
-  pen.textAlign = "center";
-  pen.textBaseline = "middle";
+  context.textAlign = "center";
+  context.textBaseline = "middle";
   for (const [i, row] of rows.entries()) {
     for (const [j, column] of columns.entries()) {
       const address = row * rowLength + column;
-      const value = marks.values[address] ?? Infinity;
-      if (value === Infinity) continue;
+      const value = marks.values[address] ?? ABSENT;
+      if (value === ABSENT) continue;
       const text = abbreviate(value, mostCharacters);
       const size = Math.min(preferredSize, cellHeight, textWidth / (DIGIT_WIDTH_EMS * text.length));
-      if (size !== currentSize) pen.font = `600 ${size}px ${palette.font}`; // setting a font is slow
+      if (size !== currentSize) context.font = `600 ${size}px ${palette.font}`; // setting a font is slow
       currentSize = size;
-      pen.fillStyle = marks.shades[address] === SHADE.SOLID ? palette.paper : palette.ink;
+      context.fillStyle = marks.shades[address] === SHADE.SOLID ? palette.paper : palette.ink;
       const x = box.x + (j + 0.5) * cellWidth;
       const y = box.y + (i + 0.5) * cellHeight + 1;
-      pen.fillText(text, x, y, textWidth);
+      context.fillText(text, x, y, textWidth);
     }
   }
 }
 
 /**
  * Draws a line round a set of cells, leaving out the edges between them.
- * @param {CanvasRenderingContext2D} pen @param {Grid} grid @param {Set<number>} addresses
+ * @param {CanvasRenderingContext2D} context @param {Grid} grid @param {Set<number>} addresses
  * @param {string} colour @param {number} lineWidth
  */
-export function outline(pen, grid, addresses, colour, lineWidth) {
+export function outline(context, grid, addresses, colour, lineWidth) {
   const path = new Path2D();
   /** @param {number} x @param {number} y */
   const isOutside = (x, y) => !addresses.has(grid.addressAt(x, y) ?? -1);
@@ -245,10 +261,10 @@ export function outline(pen, grid, addresses, colour, lineWidth) {
     if (isOutside(x - w / 2, y + h / 2)) addEdge(x, y, x, y + h);
     if (isOutside(x + 1.5 * w, y + h / 2)) addEdge(x + w, y, x + w, y + h);
   }
-  pen.strokeStyle = colour;
-  pen.lineWidth = lineWidth;
-  pen.lineCap = "square";
-  pen.stroke(path);
+  context.strokeStyle = colour;
+  context.lineWidth = lineWidth;
+  context.lineCap = "square";
+  context.stroke(path);
 }
 
 /** @param {Box[]} boxes @returns {Box} */

@@ -1,18 +1,24 @@
 // The panel under the code, which gives a close-up of what the chosen warp or thread does in the
-// current frame. scene.js explains the terms for a trace.
+// current frame.
+//
+// A `scene` is a traced launch, cut into frames. The *chosen* thread is the one that the viewer
+// follows, `state.thread`. A *cell* is an element of a matrix. A *pass* is one cycle of shared
+// memory's banks.
 
 import { classes, div, el, span } from "./dom.js";
 import { isPhone } from "./fit.js";
-import { grouped, numeral, plural, productText } from "./format.js";
-import { chunks, sortedSet, sumOf, upTo } from "./numeric.js";
+import { formatValue, plural, productText, withCommas } from "./format.js";
+import { chunks, range, sortedSet, sumOf } from "./numeric.js";
 import { costliestAccesses } from "./pattern.js";
-import { HUE, SECTOR_BYTES } from "./scene.js";
+import { ABSENT, HUE, HUE_CLASS, SECTOR_BYTES } from "./scene.js";
 
 /** @import { WarpAccess } from "./pattern.js" */
 /** @import { Scene } from "./scene.js" */
 
 const BANK_COUNT = 32;
 const BANK_WORD_BYTES = 4;
+/** A bank is drawn with room for at least this many words, so that one word does not fill it. */
+const LEAST_STACK_HEIGHT = 4;
 const MOST_SUM_LINES = 4;
 const MOST_TERMS = 4; // in one line of a sum
 const SUM_LABEL_WIDTH = 8; // in characters
@@ -26,8 +32,8 @@ const SUM_LABEL_WIDTH = 8; // in characters
  * @param {Scene} scene @param {State} state
  * @returns {string} "index", "memory", "sectors", "banks" or "sums"
  */
-export function panelKind(scene, { frame: now, panel }) {
-  const { phase, accesses } = scene.frames[now];
+export function panelKind(scene, { frame: frameIndex, panel }) {
+  const { phase, accesses } = scene.frames[frameIndex];
   if (phase === "memory") return "memory";
   if (phase === "index" && panel !== "sums") return "index";
   if (panel !== "auto") return panel;
@@ -44,7 +50,7 @@ export function panelKind(scene, { frame: now, panel }) {
 export function panelFor(scene, state, offsetExpressions) {
   switch (panelKind(scene, state)) {
     case "index":
-      if (scene.cellsPerThread > 1) return tileSizesPanel(scene, state.thread);
+      if (scene.hasThreadTiles) return tileSizesPanel(scene, state.thread);
       return [laneTable(scene, state.thread, offsetExpressions)];
     case "memory":
       return addressPanel(scene, state);
@@ -62,9 +68,12 @@ export function panelFor(scene, state, offsetExpressions) {
  * @param {string} title @param {string} figures the numbers that follow the title
  */
 const heading = (hue, title, figures) =>
-  div("heading", span(`name hue${hue}`, title), span("", figures));
+  div("heading", span(`bold ${HUE_CLASS[hue]}`, title), span("", figures));
 
-/** @param {Scene} scene @param {State} state @param {"global" | "shared"} space */
+/**
+ * Draws the chosen warp's costliest access to each array in one memory space.
+ * @param {Scene} scene @param {State} state @param {"global" | "shared"} space
+ */
 function accessPanel(scene, state, space) {
   const accesses = costliestAccesses(scene, scene.frames[state.frame], state.thread, space);
   if (!accesses.length) return [div("muted", `This frame does not touch ${space} memory.`)];
@@ -79,15 +88,15 @@ function sectorDiagram({ hue, elementBytes, name, pattern, usedAddresses, cost }
   const sectorLength = SECTOR_BYTES / elementBytes;
   const starts = sortedSet([...usedAddresses].map((address) => address - (address % sectorLength)));
   const sectors = starts.map((start) => {
-    const usedPlaces = upTo(sectorLength).filter((place) => usedAddresses.has(start + place));
+    const usedPlaces = range(sectorLength).filter((place) => usedAddresses.has(start + place));
     const fills = usedPlaces.map((place) =>
-      el("span", { style: `--place:${place};--each:${sectorLength}` }),
+      el("span", { style: `--place:${place};--sector-length:${sectorLength}` }),
     );
     return div("sector", ...fills);
   });
-  const traffic = `${grouped(SECTOR_BYTES * cost)} B fetched · ${elementBytes * usedAddresses.size} B used`;
+  const traffic = `${withCommas(SECTOR_BYTES * cost)} B fetched · ${elementBytes * usedAddresses.size} B used`;
   return div(
-    `operand hue${hue}`,
+    `access-diagram ${HUE_CLASS[hue]}`,
     heading(hue, `${name}: ${pattern.text}`, `${plural(cost, "sector")} · ${traffic}`),
     div("sectors", ...sectors),
   );
@@ -101,18 +110,22 @@ function bankDiagram({ hue, elementBytes, name, usedAddresses, cost, conflicts }
   const words = sortedSet(
     [...usedAddresses].map((address) => Math.floor((address * elementBytes) / BANK_WORD_BYTES)),
   );
-  const wordCounts = upTo(BANK_COUNT).map(
+  const wordCounts = range(BANK_COUNT).map(
     (bank) => words.filter((word) => word % BANK_COUNT === bank).length,
   );
-  const stacks = wordCounts.map((count) => div("bank", ...upTo(count).map(() => span(""))));
+  const stacks = wordCounts.map((count) => div("bank", ...range(count).map(() => span(""))));
   const banks = div("banks", ...stacks);
-  banks.style.setProperty("--depth", String(Math.max(4, ...wordCounts)));
+  banks.style.setProperty("--stack-height", String(Math.max(LEAST_STACK_HEIGHT, ...wordCounts)));
 
   // `cost` counts the passes, and `conflicts` those of them that are due to bank conflicts.
   const conflictDegree = Number((cost / (cost - conflicts)).toFixed(1));
   const verdict = conflicts ? `${conflictDegree}-way bank conflict` : "no bank conflict";
   const figures = `${plural(words.length, "word")} on the 32 banks · ${plural(cost, "pass", "passes")}`;
-  return div(`operand hue${hue}`, heading(hue, `${name}: ${verdict}`, figures), banks);
+  return div(
+    `access-diagram ${HUE_CLASS[hue]}`,
+    heading(hue, `${name}: ${verdict}`, figures),
+    banks,
+  );
 }
 
 /**
@@ -125,12 +138,15 @@ function laneTable(scene, chosenThread, [rowExpression = "offset", columnExpress
   const rowOf = (thread) => scene.rowInC(scene.cellsByThread[thread][0]) - tile.rows[0];
   /** @param {number} thread */
   const columnOf = (thread) => scene.columnInC(scene.cellsByThread[thread][0]) - tile.columns[0];
-  /** @param {string} title @param {number[]} threads @param {(thread: number) => number} numberOf */
+  /**
+   * @param {string} title @param {number[]} threads
+   * @param {(thread: number) => number} numberOf gives the number in a thread's column
+   */
   const tableRow = (title, threads, numberOf) => {
     const cells = threads.map((thread) => {
       const number = numberOf(thread); // NaN for a thread outside C
       const text = Number.isNaN(number) ? "–" : String(number);
-      return el("td", { className: classes(thread === chosenThread && "own") }, text);
+      return el("td", { className: classes(thread === chosenThread && "chosen") }, text);
     });
     return el("tr", {}, el("th", { scope: "row" }, title), ...cells);
   };
@@ -144,7 +160,7 @@ function laneTable(scene, chosenThread, [rowExpression = "offset", columnExpress
       tableRow(`col: ${columnExpression}`, threads, columnOf),
     ),
   );
-  const props = { className: "lanes mono", "aria-label": "The lanes of the chosen warp" };
+  const props = { className: "lane-table mono", "aria-label": "The lanes of the chosen warp" };
   return el("table", props, ...bodies);
 }
 
@@ -162,7 +178,7 @@ function tileSizesPanel(scene, thread) {
   };
   /** @param {string} shade @param {string} name @param {string} size @param {string} contents */
   const line = (shade, name, size, contents) =>
-    div("large", span(`swatch hue2 ${shade}`), span("name", name), ` ${size}, ${contents}`);
+    div("large", span(`swatch hue-c ${shade}`), span("bold", name), ` ${size}, ${contents}`);
 
   let blockTile = sizeOf(scene.blockThreads(thread));
   if (isAtEdge) blockTile = `${scene.data.tile.join(" × ")} (${blockTile})`;
@@ -179,9 +195,9 @@ function tileSizesPanel(scene, thread) {
  * Works out the addresses in A that the warp's first two lanes read in the next frame.
  * @param {Scene} scene @param {State} state
  */
-function addressPanel(scene, { frame: now, thread }) {
+function addressPanel(scene, { frame: frameIndex, thread }) {
   const { A, K } = scene;
-  const nextRead = scene.frames[now + 1].accesses.find((access) => access.array === A);
+  const nextRead = scene.frames[frameIndex + 1].accesses.find((access) => access.array === A);
   const addresses = nextRead ? scene.laneAddresses(nextRead, thread) : [];
   const lines = [0, 1].map((lane) => {
     const address = addresses[lane];
@@ -195,8 +211,8 @@ function addressPanel(scene, { frame: now, thread }) {
 }
 
 /**
- * Shows the sum for the chosen thread's first cell of C as it grows, with a line for each of the few
- * multiplying frames around the current one.
+ * Shows the sum for the chosen thread's first cell of C as it grows, with a line for each of the
+ * few multiplying frames around the current one.
  * @param {Scene} scene @param {State} state
  */
 function sumsPanel(scene, state) {
@@ -204,15 +220,16 @@ function sumsPanel(scene, state) {
   const threadName = `Thread ${scene.indexInBlock(state.thread)}`;
   if (cell === undefined) return [heading(HUE.C, `${threadName} is outside C`, "")];
 
-  // A step here is a frame that multiplies, since only those have `sums`.
-  const stepFrames = upTo(scene.frames.length).filter((n) => scene.frames[n].sums !== null);
+  // A step here is a frame that multiplies. Only such a frame has partial `sums`.
+  const stepFrames = range(scene.frames.length).filter((n) => scene.frames[n].sums !== null);
   const currentStep = stepFrames.findLastIndex((n) => n <= state.frame);
+  // The lines start two steps before the current one, or earlier if few steps remain.
   const firstStep = Math.max(0, Math.min(currentStep - 2, stepFrames.length - MOST_SUM_LINES));
   let lines = stepFrames
     .slice(firstStep, firstStep + MOST_SUM_LINES)
     .map((frameIndex, n) => sumLine(scene, state, cell, frameIndex, firstStep + n));
   const totalLine = totalOfBlocksLine(scene, state.frame, cell);
-  if (totalLine) lines = [...lines.slice(-(MOST_SUM_LINES - 1)), totalLine];
+  if (totalLine) lines = [...lines, totalLine].slice(-MOST_SUM_LINES);
 
   const verb = totalLine ? "shares" : "owns";
   const title = `${threadName} ${verb} ${scene.cellName({ array: scene.C, address: cell })}`;
@@ -220,7 +237,7 @@ function sumsPanel(scene, state) {
   const longestLine = Math.max(1, ...lines.map((line) => line.textContent?.length ?? 0));
   return [
     heading(HUE.C, title, remark),
-    el("div", { className: "sums", style: `--letters:${longestLine}` }, ...lines),
+    el("div", { className: "sum-lines", style: `--letters:${longestLine}` }, ...lines),
   ];
 }
 
@@ -230,7 +247,7 @@ function sumsPanel(scene, state) {
  * @param {Scene} scene @param {State} state @param {number} cell @param {number} frameIndex
  * @param {number} step how many earlier frames multiply
  */
-function sumLine(scene, { frame: now, thread }, cell, frameIndex, step) {
+function sumLine(scene, { frame: currentIndex, thread }, cell, frameIndex, step) {
   const frame = scene.frames[frameIndex];
   let terms = scene
     .products(frame, thread)
@@ -241,24 +258,29 @@ function sumLine(scene, { frame: now, thread }, cell, frameIndex, step) {
   const assignment = step === 0 ? " =" : "+=";
   let text = `${label.padEnd(SUM_LABEL_WIDTH)} c ${assignment} ${terms.join(" + ") || "0"}`;
 
-  const hasHappened = frameIndex <= now;
-  const total = scene.sumIn(frame.sums ?? 0, cell, thread);
-  if (hasHappened && total < Infinity) text += ` ${step === 0 ? "=" : "→"} ${numeral(total)}`;
+  const hasHappened = frameIndex <= currentIndex;
+  const total = scene.sumIn(/** @type {Ref} */ (frame.sums), cell, thread);
+  const hasTotal = total !== ABSENT && !Number.isNaN(total);
+  const sign = step === 0 ? "=" : "→";
+  if (hasHappened && hasTotal) text += ` ${sign} ${formatValue(total)}`;
   return div(classes("mono sum", !hasHappened && "muted"), text);
 }
 
 /**
- * Writes how the sums of several blocks add up in a cell, or returns null if one block has the cell.
+ * Writes how the sums of several blocks add up in a cell, or returns null if one block has the
+ * cell.
  * @param {Scene} scene @param {number} frameIndex @param {number} cell
  */
 function totalOfBlocksLine(scene, frameIndex, cell) {
-  // `sumsByBlock` means that several blocks may share a tile, each with its own part of K.
-  const writers = scene.data.sumsByBlock ? scene.writers(cell) : [];
+  const writers = scene.blocksShareTiles ? scene.writers(cell) : [];
   if (writers.length < 2) return null;
   const label = "in C".padEnd(SUM_LABEL_WIDTH);
   const { phase } = scene.frames[frameIndex];
   if (phase !== "store" && phase !== "result")
     return div("mono sum muted", `${label} c + the other block's c`);
   const sums = writers.map((thread) => scene.sumAt(frameIndex, cell, thread));
-  return div("mono sum", `${label} ${sums.map(numeral).join(" + ")} = ${numeral(sumOf(sums))}`);
+  return div(
+    "mono sum",
+    `${label} ${sums.map(formatValue).join(" + ")} = ${formatValue(sumOf(sums))}`,
+  );
 }

@@ -1,11 +1,17 @@
 // Describes how the lanes of one warp fall on an array in one access, and what that costs.
+// A `scene` is a traced launch, cut into frames. An `Access` is one load or store instruction, as
+// all threads execute it. Addresses count elements, not bytes.
 
 import { plural } from "./format.js";
-import { sortedSet, upTo } from "./numeric.js";
+import { range, sortedSet } from "./numeric.js";
 
 /** @import { Scene } from "./scene.js" */
 
+/** The screen has room to describe the accesses to this many arrays. */
+const MOST_ARRAYS = 2;
+
 /**
+ * How the addresses of a warp's lanes are arranged.
  * @typedef {object} Pattern
  * @property {"broadcast" | "coalesced" | "strided" | "other"} kind the lanes start at one address,
  *   at consecutive ones, at evenly spaced ones, or none of these
@@ -28,7 +34,7 @@ import { sortedSet, upTo } from "./numeric.js";
 
 /**
  * Returns the costliest access of a thread's warp to each array that a frame touches in one memory
- * space. Only the first two arrays are described, since the screen has room for two.
+ * space. Arrays past the first MOST_ARRAYS are left out.
  * @param {Scene} scene @param {Frame} frame @param {number} thread
  * @param {"global" | "shared"} space
  */
@@ -46,20 +52,19 @@ export function costliestAccesses(scene, frame, thread, space) {
     if (!costliest || rank(access) > rank(costliest)) costliestByArray.set(access.array, access);
   }
   const inArrayOrder = [...costliestByArray.values()].sort((a, b) => a.array - b.array);
-  return inArrayOrder.slice(0, 2).map((access) => describeAccess(scene, access, thread));
+  return inArrayOrder.slice(0, MOST_ARRAYS).map((access) => describeAccess(scene, access, thread));
 }
 
 /** @param {Scene} scene @param {Access} access @param {number} thread @returns {WarpAccess} */
 function describeAccess(scene, access, thread) {
   const { array, width } = access;
   const laneAddresses = scene.laneAddresses(access, thread);
-  const isColumnMajor = access.memory !== null; // only such an array has separate offsets
   const columnLength = array === scene.B ? scene.K : scene.M;
-  const pitch = isColumnMajor ? columnLength : scene.rowLength(array);
+  const pitch = scene.isColumnMajor(access) ? columnLength : scene.rowLength(array);
   return {
     access,
     laneAddresses,
-    usedAddresses: new Set(laneAddresses.flatMap((first) => upTo(width).map((n) => first + n))),
+    usedAddresses: new Set(laneAddresses.flatMap((first) => range(width).map((n) => first + n))),
     name: scene.data.arrays[array].name,
     hue: scene.hue(array),
     elementBytes: scene.elementBytes(array),
@@ -70,7 +75,8 @@ function describeAccess(scene, access, thread) {
 }
 
 /**
- * @param {number[]} laneAddresses
+ * Names the pattern of a warp's addresses, such as "coalesced" or "4 rows of 8 neighbours".
+ * @param {number[]} laneAddresses where each active lane starts
  * @param {number} pitch the length of a row or, if the array is column-major, of a column
  * @param {number} width the elements that each lane touches
  * @returns {Pattern}
@@ -83,6 +89,7 @@ function classify(laneAddresses, pitch, width) {
 
   const gaps = distinct.slice(1).map((address, n) => address - distinct[n]);
   const rowCount = new Set(distinct.map((address) => Math.floor(address / pitch))).size;
+  // A run is a stretch of lanes in which each starts just where the one before it ends.
   const contiguousRuns = gaps.filter((gap) => gap !== width).length + 1;
   const lanesPerAddress = laneAddresses.length / distinct.length;
   if (lanesPerAddress > 1) {

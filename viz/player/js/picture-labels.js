@@ -1,11 +1,21 @@
 // The words in the picture of the matrices: a title above each grid, and the legend.
 // A grid is one array as it is drawn (layout.js). The corner is the space above A and left of B.
+// `Marks` say how an array's cells look. A `scene` is a traced launch, cut into frames. In a frame
+// of the phase "index" the threads work out their indices, and "result" shows the finished C.
 
 import { div, span } from "./dom.js";
+import { HUE_CLASS } from "./scene.js";
 
 /** @import { Grid, Layout } from "./layout.js" */
 /** @import { Marks } from "./marks.js" */
 /** @import { Scene } from "./scene.js" */
+
+const LETTER_WIDTH_EMS = 0.5; // roughly; an em is the font size
+/** A narrower corner has no room for the title "Shared memory". */
+const FULL_CORNER_TITLE_EMS = 7.2;
+// In cells up to these sizes, in pixels, the numbers are too small for C's title to mention.
+const THREAD_NUMBER_HEIGHT_PX = 20;
+const PARTIAL_SUM_WIDTH_PX = 30;
 
 /**
  * Puts a label's bottom left corner at a point of the picture, and returns the label.
@@ -25,20 +35,22 @@ export function gridTitles(scene, state, { grids, corner }, marks, width, em) {
   const [gridOfA, gridOfB, gridOfC, ...sharedGrids] = grids;
   /** @param {Grid} grid @param {string} note @param {number} [x] */
   const title = (grid, note, x = grid.box.x) => {
-    const name = span(`name hue${marks[grid.array].hues[0]}`, grid.title);
+    const [hueOfFirstCell] = marks[grid.array].hues;
+    const name = span(`bold ${HUE_CLASS[hueOfFirstCell]}`, grid.title);
     return placeLabel(span("", name, note && ` ${note}`), x, grid.box.y);
   };
   /** @param {Grid} grid @param {string} note */
-  const roughWidth = (grid, note) => 0.5 * em * (grid.title.length + note.length + 2);
+  const roughWidth = (grid, note) => LETTER_WIDTH_EMS * em * (grid.title.length + note.length + 2);
 
   const noteOfA = `${scene.M} × ${scene.K}`;
   const noteOfC = describeC(scene, state, gridOfC);
-  // The style sheet moves C's title left if it would pass the right edge. A's title keeps clear.
+  // The style sheet moves C's title left if it would pass the picture's right edge. A's title must
+  // then move left too, or the two would overlap.
   const leftOfC = Math.min(gridOfC.box.x, width - roughWidth(gridOfC, noteOfC));
   const leftOfA = Math.max(0, Math.min(gridOfA.box.x, leftOfC - roughWidth(gridOfA, noteOfA)));
-  const cornerName = corner.w > 7.2 * em ? "Shared memory" : "Shared";
+  const cornerName = corner.w > FULL_CORNER_TITLE_EMS * em ? "Shared memory" : "Shared";
   return [
-    scene.hasShared && placeLabel(span("name", cornerName), corner.x, corner.y),
+    scene.hasShared && placeLabel(span("bold", cornerName), corner.x, corner.y),
     title(gridOfA, noteOfA, leftOfA),
     title(gridOfB, `${scene.K} × ${scene.N}`),
     title(gridOfC, noteOfC),
@@ -52,10 +64,11 @@ export function gridTitles(scene, state, { grids, corner }, marks, width, em) {
  */
 function describeC(scene, state, { rows, columns, cellWidth, cellHeight }) {
   const { phase } = scene.frames[state.frame];
-  if (phase === "index" && scene.cellsPerThread === 1 && cellHeight > 20) return "thread numbers";
+  const showsThreadNumbers = phase === "index" && scene.cellsPerThread === 1;
+  if (showsThreadNumbers && cellHeight > THREAD_NUMBER_HEIGHT_PX) return "thread numbers";
   const isSumming =
     phase !== "store" && phase !== "result" && scene.latestSums(state.frame) !== null;
-  if (isSumming && cellWidth > 30) return "partial sums";
+  if (isSumming && cellWidth > PARTIAL_SUM_WIDTH_PX) return "partial sums";
   const size = `${scene.M} × ${scene.N}`;
   const isWhole = rows.length === scene.M && columns.length === scene.N;
   return isWhole ? size : `${rows.length} × ${columns.length} of ${size}`;
@@ -64,7 +77,7 @@ function describeC(scene, state, { rows, columns, cellWidth, cellHeight }) {
 /**
  * Draws one entry of a legend.
  * @param {string} swatchClasses CSS classes: a fill ("solid", "mid", "pale" or "hatched"), in C's
- *   colour with "hue2"; or an outline ("own" for the chosen thread, "lacking" for an error)
+ *   colour with "hue-c"; or an outline ("chosen" for the chosen thread, "missing" for an error)
  * @param {string} meaning
  */
 export const legendEntry = (swatchClasses, meaning) =>
@@ -75,32 +88,33 @@ export const legendEntry = (swatchClasses, meaning) =>
  * @param {Scene} scene @param {State} state
  * @param {boolean} hatchUnused whether the picture hatches what is fetched but not used
  */
-export function pictureLegend(scene, { frame: now, thread, finding }, hatchUnused) {
-  const { phase } = scene.frames[now];
+export function pictureLegend(scene, { frame: frameIndex, thread, finding }, hatchUnused) {
+  const { phase } = scene.frames[frameIndex];
   const threadName = `thread ${scene.indexInBlock(thread)}`;
   const hasOtherWarps = scene.warpsPerBlock > 1;
   const entries = [];
   if (finding?.cell) {
-    // The finding explains a wrong cell of C. A product is "due" if it belongs in that cell's sum.
+    // The viewer has selected a report of a wrong cell of C. A product is "due" if it belongs in
+    // that cell's sum.
     entries.push(legendEntry("solid", "summed, and due"));
-    if (finding.cell.missing.length) entries.push(legendEntry("lacking", "due, but missing"));
+    if (finding.cell.missing.length) entries.push(legendEntry("missing", "due, but missing"));
     if (finding.cell.extra.length) entries.push(legendEntry("hatched", "stray or repeated"));
   } else if (phase === "index") {
-    const hasThreadTiles = scene.cellsPerThread > 1;
+    const { hasThreadTiles } = scene;
     const solidOwner = hasThreadTiles ? threadName : `warp ${scene.warpOf(thread)}`;
     const paleOwners = hasThreadTiles ? "other warps" : "warps 0, 2, 4…";
-    entries.push(legendEntry("solid hue2", `${solidOwner}'s cells`));
-    if (hasOtherWarps) entries.push(legendEntry("pale hue2", paleOwners));
-    entries.push(legendEntry("own", threadName), legendEntry("pale", "what it reads"));
+    entries.push(legendEntry("solid hue-c", `${solidOwner}'s cells`));
+    if (hasOtherWarps) entries.push(legendEntry("pale hue-c", paleOwners));
+    entries.push(legendEntry("chosen", threadName), legendEntry("pale", "what it reads"));
   } else if (phase === "result") {
-    entries.push(legendEntry("solid hue2", "finished"));
-    entries.push(legendEntry("pale", "used"), legendEntry("own", threadName));
+    entries.push(legendEntry("solid hue-c", "finished"));
+    entries.push(legendEntry("pale", "used"), legendEntry("chosen", threadName));
   } else {
     entries.push(legendEntry("solid", "in use now"));
     if (scene.hasShared && hasOtherWarps) entries.push(legendEntry("mid", "by others"));
     if (hatchUnused) entries.push(legendEntry("hatched", "fetched, unused"));
-    entries.push(legendEntry("pale", "used before"), legendEntry("own", threadName));
+    entries.push(legendEntry("pale", "used before"), legendEntry("chosen", threadName));
   }
-  if (scene.isInEdgeBlock(thread)) entries.push(legendEntry("hatched hue2", "outside C"));
+  if (scene.isInEdgeBlock(thread)) entries.push(legendEntry("hatched hue-c", "outside C"));
   return entries;
 }

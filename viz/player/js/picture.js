@@ -1,13 +1,15 @@
 // The picture of the matrices. It has three layers: a canvas that is painted once for each frame, a
 // canvas for the frame's animation, and labels, which are ordinary elements.
-// A frame is one step of a scene, the animation of a traced launch.
+// A frame is one step of a scene, the animation of a traced launch. A `Grid` says where one
+// array's cells are drawn. The *corner* is the space above A and left of B, which holds the shared
+// arrays or else the legend. The *chosen* thread is the one that the viewer follows.
 
-import { div, el, fill, span } from "./dom.js";
+import { div, el, setChildren, span } from "./dom.js";
 import { hoverMarks } from "./hover.js";
 import { arrange } from "./layout.js";
 import { frameMarks, wrongCellMarks } from "./marks.js";
-import { Animator, slideTiles, sweepLanes, unrollRows } from "./motion.js";
-import { upTo } from "./numeric.js";
+import { Animator, layRowsEndToEnd, slideTiles, sweepLanes } from "./motion.js";
+import { range } from "./numeric.js";
 import { boundingBox, hatching, outline, paintGrid, paletteOf, resetCanvas } from "./paint.js";
 import { gridTitles, pictureLegend, placeLabel } from "./picture-labels.js";
 import { HUE, WARP_SIZE } from "./scene.js";
@@ -34,9 +36,15 @@ import { HUE, WARP_SIZE } from "./scene.js";
  * @property {string} [caption] present only while the pointer is on a cell
  */
 
+/** How long a frame's animation takes at normal speed. */
 const MOTION_MS = 650;
+/** The frame that lays A out in memory moves several rows in turn, so it takes longer. */
+const MEMORY_FRAME_SLOWDOWN = 3;
 /** The legend fits in the top left corner only if the picture's shorter side exceeds this. */
 const LEAST_EMS_FOR_LEGEND_IN_CORNER = 31;
+
+/** The widths of the outlines, in pixels. */
+const LINE_WIDTH = { warpTile: 1, blockTile: 2, missingFactor: 4, faultyElement: 5 };
 
 /** Draws A, B, C and shared memory as they are in one frame of a scene. */
 export class Picture {
@@ -86,32 +94,32 @@ export class Picture {
     const { clientWidth: width, clientHeight: height } = this.root;
     if (!width || !height) return ""; // the viewer is leaving the page
     this.labels.style.setProperty("--width", `${width}px`);
-    const pen = resetCanvas(this.stillCanvas);
-    const motionPen = resetCanvas(this.motionCanvas);
+    const context = resetCanvas(this.stillCanvas);
+    const motionContext = resetCanvas(this.motionCanvas);
 
     if (scene.frames[state.frame].phase === "memory") {
       // This frame shows only A, with its rows laid end to end as they are stored.
-      const { motion, labels } = unrollRows(scene, state, width, height, palette);
+      const { motion, labels } = layRowsEndToEnd(scene, state, width, height, palette);
       this.grids = [];
       const spans = labels.map(({ className, text, x, y }) =>
         placeLabel(span(className, text), x, y),
       );
-      fill(this.labels, ...spans);
-      this.play(motionPen, motion, options.speed / 3);
+      setChildren(this.labels, ...spans);
+      this.play(motionContext, motion, options.speed / MEMORY_FRAME_SLOWDOWN);
       return "";
     }
 
     const layout = arrange(scene, state, width, height, palette.em);
     this.grids = layout.grids;
     const highlights = chooseHighlights(scene, state, options);
-    paintArrays(pen, scene, state, layout, highlights, palette);
-    fill(
+    paintArrays(context, scene, state, layout, highlights, palette);
+    setChildren(
       this.labels,
       cornerElement(scene, layout.corner, cornerLegend),
       ...gridTitles(scene, state, layout, highlights.marks, width, palette.em),
     );
     const motion = chooseMotion(scene, state, layout.grids, highlights, palette);
-    this.play(motionPen, motion, options.hover ? 0 : options.speed);
+    this.play(motionContext, motion, options.hover ? 0 : options.speed);
     return highlights.caption ?? "";
   }
 
@@ -128,23 +136,27 @@ export class Picture {
     const entries = pictureLegend(scene, state, hatchUnused);
     this.legend.hidden = fitsInCorner;
     if (fitsInCorner) {
-      fill(this.legend);
+      setChildren(this.legend);
       return entries;
     }
-    fill(this.legend, ...entries);
+    setChildren(this.legend, ...entries);
     return [];
   }
 
-  /** @param {CanvasRenderingContext2D} pen @param {Motion} motion @param {number} speed */
-  play(pen, motion, speed) {
+  /** @param {CanvasRenderingContext2D} context @param {Motion} motion @param {number} speed */
+  play(context, motion, speed) {
     this.animator.play(speed, (progress) => {
-      pen.clearRect(0, 0, pen.canvas.width, pen.canvas.height);
-      motion(pen, progress);
+      context.clearRect(0, 0, context.canvas.width, context.canvas.height);
+      motion(context, progress);
     });
   }
 }
 
-/** @param {Scene} scene @param {State} state @param {DrawOptions} options @returns {Highlights} */
+/**
+ * Highlights the cell under the pointer, or else a wrong cell of C that the viewer selected, or
+ * else the work of the current frame.
+ * @param {Scene} scene @param {State} state @param {DrawOptions} options @returns {Highlights}
+ */
 function chooseHighlights(scene, state, { hover, hatchUnused }) {
   if (hover) return hoverMarks(scene, state, hover);
   if (state.finding?.cell) return wrongCellMarks(scene, state, state.finding.cell);
@@ -162,7 +174,8 @@ function chooseMotion(scene, state, grids, { moves, missingFactors }, palette) {
 }
 
 /**
- * Returns the element in the picture's top left corner: a border round shared memory, or the legend.
+ * Returns the element in the picture's top left corner: a border round shared memory, or the
+ * legend.
  * @param {Scene} scene @param {Box} box @param {HTMLElement[]} legendEntries
  */
 function cornerElement(scene, { x, y, w, h }, legendEntries) {
@@ -172,35 +185,52 @@ function cornerElement(scene, { x, y, w, h }, legendEntries) {
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {State} state
+ * Paints all that does not move: the arrays' cells, and the outlines on them.
+ * @param {CanvasRenderingContext2D} context @param {Scene} scene @param {State} state
  * @param {Layout} layout @param {Highlights} highlights @param {Palette} palette
  */
-function paintArrays(pen, scene, state, { grids, paddedC }, { marks, missingFactors }, palette) {
+function paintArrays(
+  context,
+  scene,
+  state,
+  { grids, paddedC },
+  { marks, missingFactors },
+  palette,
+) {
   const [, , gridOfC] = grids;
   if (paddedC.w * paddedC.h > gridOfC.box.w * gridOfC.box.h) {
-    // C is painted over this, which leaves only the overhang hatched.
-    pen.fillStyle = hatching(pen, palette.hues[HUE.C]);
-    pen.fillRect(paddedC.x, paddedC.y, paddedC.w, paddedC.h);
+    // `paddedC` includes the parts of the last tiles that hang over C's edge. All of it is hatched,
+    // and then C is painted on top.
+    context.fillStyle = hatching(context, palette.hues[HUE.C]);
+    context.fillRect(paddedC.x, paddedC.y, paddedC.w, paddedC.h);
   }
-  for (const grid of grids) paintGrid(pen, grid, marks[grid.array], palette);
-  outlineTiles(pen, scene, state.thread, gridOfC, palette);
-  outlineElementOfFinding(pen, scene, state, grids, palette);
+  for (const grid of grids) paintGrid(context, grid, marks[grid.array], palette);
+  outlineTiles(context, scene, state.thread, gridOfC, palette);
+  outlineElementOfFinding(context, scene, state, grids, palette);
   if (!missingFactors) return;
   for (const grid of grids) {
     const missing = missingFactors.filter(({ array }) => array === grid.array);
-    outline(pen, grid, new Set(missing.map(({ address }) => address)), palette.bad, 4);
+    outline(
+      context,
+      grid,
+      new Set(missing.map(({ address }) => address)),
+      palette.bad,
+      LINE_WIDTH.missingFactor,
+    );
   }
 }
 
 /**
- * Outlines the chosen block's tile of C and, in a kernel with thread tiles, each of its warps' tiles.
- * @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {number} chosenThread
+ * Outlines the chosen block's tile of C and, in a kernel with thread tiles, each of its warps'
+ * tiles.
+ * @param {CanvasRenderingContext2D} context @param {Scene} scene @param {number} chosenThread
  * @param {Grid} gridOfC @param {Palette} palette
  */
-function outlineTiles(pen, scene, chosenThread, gridOfC, palette) {
+function outlineTiles(context, scene, chosenThread, gridOfC, palette) {
   /** @param {number[]} threads @param {number} lineWidth */
   const outlineCellsOf = (threads, lineWidth) => {
     const cellLists = threads.map((thread) => scene.cellsByThread[thread]);
+    // A thread's first and last cells are opposite corners of its tile, so they bound the others.
     const firstAndLastCells = cellLists.flatMap((cells) => [
       ...cells.slice(0, 1),
       ...cells.slice(-1),
@@ -208,34 +238,34 @@ function outlineTiles(pen, scene, chosenThread, gridOfC, palette) {
     const boxes = firstAndLastCells.flatMap((cell) => gridOfC.boxOf(cell) ?? []);
     if (!boxes.length) return;
     const { x, y, w, h } = boundingBox(boxes);
-    pen.strokeStyle = palette.hues[HUE.C];
-    pen.lineWidth = lineWidth;
-    pen.strokeRect(x, y, w, h);
+    context.strokeStyle = palette.hues[HUE.C];
+    context.lineWidth = lineWidth;
+    context.strokeRect(x, y, w, h);
   };
   const block = scene.blockThreads(chosenThread);
   const hasSmallCells = gridOfC.cellWidth < 2 * palette.em;
-  if (scene.blockCount > 1 && hasSmallCells) outlineCellsOf(block, 2);
-  if (scene.cellsPerThread > 1) {
-    for (const warp of upTo(scene.warpsPerBlock))
-      outlineCellsOf(scene.warpThreads(block[warp * WARP_SIZE]), 1);
+  if (scene.blockCount > 1 && hasSmallCells) outlineCellsOf(block, LINE_WIDTH.blockTile);
+  if (scene.hasThreadTiles) {
+    for (const warp of range(scene.warpsPerBlock))
+      outlineCellsOf(scene.warpThreads(block[warp * WARP_SIZE]), LINE_WIDTH.warpTile);
   }
 }
 
 /**
- * Outlines the array element that the chosen finding is about, or else that of one in this frame.
- * A finding is something that the trace found wrong or slow.
- * @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {State} state
+ * Outlines the array element that a finding is about. A finding is something that the trace found
+ * wrong or slow. If the viewer has selected none, the first finding in the current frame is used.
+ * @param {CanvasRenderingContext2D} context @param {Scene} scene @param {State} state
  * @param {Grid[]} grids @param {Palette} palette
  */
-function outlineElementOfFinding(pen, scene, state, grids, palette) {
+function outlineElementOfFinding(context, scene, state, grids, palette) {
   let { finding } = state;
-  // `quiet` leaves findings unmarked, as they might give away the answer to a lesson's question.
-  if (!finding && !state.quiet)
+  // Findings are hidden while a lesson's question is open, as they might give away the answer.
+  if (!finding && !state.hidesFindings)
     finding = scene.data.findings.find(({ frame }) => frame === state.frame) ?? null;
   if (!finding?.element) return;
   const [arrayName, address] = finding.element;
   for (const grid of grids) {
     if (scene.data.arrays[grid.array].name === arrayName)
-      outline(pen, grid, new Set([address]), palette.bad, 5);
+      outline(context, grid, new Set([address]), palette.bad, LINE_WIDTH.faultyElement);
   }
 }

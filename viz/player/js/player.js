@@ -1,12 +1,14 @@
 // The player: the part of a page that shows a deck of slides and steps through their animations.
 //
 // A lesson is a deck of several slides, and every other page is a deck of one. A handout is an HTML
-// file that plays a deck with no server. types.js describes decks, scenes and the other data.
+// file that plays a deck with no server. A scene is the data of one animation: a traced launch, cut
+// into frames. A finding is something that the trace found wrong or slow. A notice tells the viewer
+// what the server refused. types.js describes all this data field by field.
 
 import { Autoplay } from "./autoplay.js";
 import { div } from "./dom.js";
 import { Editor } from "./editor.js";
-import { shrink, unshrink } from "./fit.js";
+import { resetFontSize, shrinkFontIfOverflowing } from "./fit.js";
 import { Footer } from "./footer.js";
 import { Header } from "./header.js";
 import { LanguageChoice } from "./language.js";
@@ -44,10 +46,11 @@ export class Player {
    * @param {() => string} css returns the player's styles, which a saved PNG needs
    */
   constructor(deck, settings, css) {
-    /** @type {Deck & import("./playhead.js").Playable} Its key is empty until a deck is open. */
-    this.deck = { ...deck, key: "", data: {} };
+    /** @type {Deck & import("./playhead.js").Playable} */
+    this.deck = { ...deck, key: "", sceneData: {} }; // an empty key: no deck is open yet
     this.settings = settings;
     this.css = css;
+    /** The viewer's position in the deck: the slide, the frame, the thread and so on. */
     this.state = startOf(this.deck);
     /** @type {Map<string, Scene>} The open deck's scenes, unpacked, by id. */
     this.scenes = new Map();
@@ -55,7 +58,9 @@ export class Player {
     this.loadCount = 0;
     /** @type {LanguageChoice | null} Null until a deck is open. */
     this.language = null;
-    /** Whether the notices outlast the server's next answer, which the viewer did not ask for. */
+    /**
+     * Whether the notices stay through the next answer, as when the player itself made the request.
+     */
     this.keepsNotices = false;
     /** Aborting this removes the player's listeners and stops its timers. */
     this.lifetime = new AbortController();
@@ -76,6 +81,7 @@ export class Player {
       );
     }
     this.header = new Header(this.send, (swap) => this.setSwap(swap));
+    /** The middle of the screen: the picture, the code and the cards of figures. */
     this.stage = new Stage(
       this.send,
       (change) => this.change(change),
@@ -84,9 +90,9 @@ export class Player {
     if (this.editor) this.stage.code.attach(this.editor);
     this.footer = new Footer(this);
     this.narration = new Narration();
-    // "waiting" lasts until the server answers, and "unopened" hides all until a deck is open.
+    // The class "waiting" dims the stage until the server answers. "no-deck-yet" hides everything.
     this.root = div(
-      "deck waiting unopened",
+      "deck waiting no-deck-yet",
       this.header.root,
       this.header.tabs,
       this.notices.root,
@@ -121,8 +127,8 @@ export class Player {
     };
   }
 
-  /** @param {EventTarget[]} except elements to leave open, if they are menus */
-  closeMenus(except) {
+  /** @param {EventTarget[]} [except] elements to leave open, if they are menus */
+  closeMenus(except = []) {
     for (const menu of this.root.querySelectorAll("details")) {
       if (!except.includes(menu)) menu.open = false;
     }
@@ -133,9 +139,23 @@ export class Player {
     return this.settings?.isWaiting ?? false;
   }
 
+  get isHandout() {
+    return !this.settings;
+  }
+
+  /** Whether the deck is a lesson. No other deck has a title. */
+  get isLesson() {
+    return Boolean(this.deck.title);
+  }
+
   /** Whether the timeline runs over slides, and not over the frames of the only slide. */
   get hasManySlides() {
     return this.deck.slides.length > 1;
+  }
+
+  /** The language of the code that is on the screen. */
+  get shownLanguage() {
+    return this.stage.code.language;
   }
 
   get slide() {
@@ -144,7 +164,9 @@ export class Player {
 
   /** The scene that is on the screen, or null if the slide has no animation. */
   get scene() {
-    return this.scenes.get(variantOf(this.deck, this.state)?.scene ?? "") ?? null;
+    const id = variantOf(this.deck, this.state)?.scene;
+    if (!id) return null;
+    return this.scenes.get(id) ?? null;
   }
 
   /**
@@ -157,7 +179,7 @@ export class Player {
     if (unsent?.text !== undefined) settings.send(unsent);
     if (change.example) {
       // An example should come in the language that is on the screen.
-      settings.send({ ...change, language: this.stage.code.language });
+      settings.send({ ...change, language: this.shownLanguage });
     } else {
       settings.send(change);
     }
@@ -170,8 +192,8 @@ export class Player {
    */
   async load(incoming) {
     const { settings, editor } = this;
-    // A deck may also arrive unasked, with new timings from the GPU. Accepting a deck ends the
-    // wait, so this must be read first.
+    // A deck either answers a request or arrives unasked, with new timings from the GPU. The two
+    // must be told apart before `accept`, which resets `isWaiting`.
     const isAnswer = !this.deck.key || this.isWaiting;
     const deck = settings ? this.accept(settings, incoming) : incoming;
     if (!deck) return;
@@ -192,8 +214,8 @@ export class Player {
   }
 
   /**
-   * Has the settings check a deck against the latest request. With the first deck they also get
-   * any text that the editor restored from an earlier visit, which the server may not have.
+   * Passes a deck to `settings`, which checks that it answers the latest request. The first deck
+   * goes with any text that the editor restored from an earlier visit, as the server may lack that.
    * @param {import("./settings.js").Settings} settings
    * @param {Deck} deck
    * @returns {Deck | null} the deck to show, or null if a newer one is on its way
@@ -230,24 +252,28 @@ export class Player {
     this.scenes = scenes;
     this.deck = {
       ...deck,
-      data: Object.fromEntries([...scenes].map(([id, { data }]) => [id, data])),
+      sceneData: Object.fromEntries([...scenes].map(([id, { data }]) => [id, data])),
     };
 
     if (hasNewScene) this.state.finding = null;
     if (hasNewKey) this.state = startOf(this.deck);
     this.language ??= new LanguageChoice(deck.start.language, this.slide);
+    // With `followSwap`, the server keeps track of which of the two thread mappings is shown.
     if (deck.followSwap && !this.isWaiting) this.state.swap = deck.slides[0].swap;
-    if (wasAtResult) this.state.frame = Infinity; // which is clamped to the new last frame
+    // A viewer who was looking at the finished C stays there: Infinity is clamped to the last
+    // frame.
+    if (wasAtResult) this.state.frame = Infinity;
     this.state = clampToDeck(this.deck, this.state);
-    const isLesson = Boolean(deck.title);
     const linkGivesPosition = hasNewKey && Boolean(deck.start.frame || this.state.finding);
-    if (hasNewScene && !isLesson && !linkGivesPosition) this.selectFirstError();
+    if (hasNewScene && !this.isLesson && !linkGivesPosition) this.selectFirstError();
 
     // A request for a download includes the viewer's position, so that a handout can open there.
-    this.footer.setDeck(deck, ({ set }) => this.send?.({ ...this.links.viewParams(), ...set }));
-    this.root.classList.remove("unopened");
+    this.footer.setDeck(deck, (download) =>
+      this.send?.({ ...this.links.viewParams(), ...download.set }),
+    );
+    this.root.classList.remove("no-deck-yet");
     this.root.classList.toggle("waiting", this.isWaiting);
-    unshrink(this.root);
+    resetFontSize(this.root);
     this.draw({ animate: hasNewScene });
     if (isFirstDeck) this.translateExample(this.language.preferred);
   }
@@ -268,7 +294,7 @@ export class Player {
     const { controls, editor } = this.deck;
     // The picker is the list of examples. It has a value only while an example is chosen.
     const isExample = controls.some(({ name, value }) => name === editor?.picker && value);
-    if (!isExample || this.editor?.edited || language === this.stage.code.language) return;
+    if (!isExample || this.editor?.edited || language === this.shownLanguage) return;
     this.keepsNotices = true;
     this.send?.({ translate: language });
   }
@@ -277,8 +303,8 @@ export class Player {
   timelineLabels() {
     if (this.hasManySlides) return this.deck.slides.map((_, index) => String(index + 1));
     const labels = framesOf(this.deck, this.state).map((frame) => frame.label);
-    // A lesson (a deck with a title) of one still slide needs step buttons, to reveal its answer.
-    if (!labels.length && this.deck.title) return ["1"];
+    // A lesson of one slide with no animation still needs the step buttons, to reveal its answer.
+    if (!labels.length && this.isLesson) return ["1"];
     return labels;
   }
 
@@ -298,7 +324,7 @@ export class Player {
     this.footer.showPosition();
     this.drawStage(animate ? this.footer.speed : 0);
     this.clearPickerIfEdited();
-    const hasShrunk = shrink(this.root); // the font gets a step smaller if any part overflows
+    const hasShrunk = shrinkFontIfOverflowing(this.root);
     if (hasShrunk) {
       this.draw({ animate });
       return;
@@ -310,13 +336,12 @@ export class Player {
 
   /** Tells the style sheets what kind of deck and slide is shown. */
   setLayoutClasses() {
-    const { deck, slide } = this;
-    const isLesson = Boolean(deck.title);
+    const { deck, slide, isLesson } = this;
     const hasContent = slide.variants.length > 0 || Boolean(slide.notice || slide.svg);
     this.root.classList.toggle("lesson", isLesson);
     this.root.classList.toggle("editing", Boolean(deck.editor));
-    // A bare player has only its controls, and Streamlit draws the rest of the page.
-    this.root.classList.toggle("bare", !hasContent && !isLesson);
+    // With nothing to show, the player is only a toolbar, and Streamlit draws the rest of the page.
+    this.root.classList.toggle("controls-only", !hasContent && !isLesson);
   }
 
   /**
@@ -326,10 +351,10 @@ export class Player {
   drawStage(speed) {
     const { deck, state, slide, scene } = this;
     const asking = isAsking(slide, state);
-    const visibleState = asking ? { ...state, finding: null, quiet: true } : state;
+    const visibleState = asking ? { ...state, finding: null, hidesFindings: true } : state;
     let caption = this.stage.show(slide, variantOf(deck, state), scene, visibleState, speed);
-    // A handout has no server to answer a click.
-    if (this.send && slide.invitation) caption += ` ${slide.invitation}`;
+    // The invitation says what can be clicked, but a handout has no server to answer a click.
+    if (!this.isHandout && slide.invitation) caption += ` ${slide.invitation}`;
     this.narration.showCaption(asking ? "" : caption);
   }
 
@@ -350,7 +375,7 @@ export class Player {
     const hasMoved =
       isOtherSlide || state.frame !== this.state.frame || state.swap !== this.state.swap;
     if (hasMoved) this.stage.hover = null;
-    if (isOtherSlide) unshrink(this.root);
+    if (isOtherSlide) resetFontSize(this.root);
     this.state = clampToDeck(this.deck, state);
     this.draw({ animate: hasMoved });
   }
@@ -367,6 +392,7 @@ export class Player {
   move(direction) {
     this.autoplay.pause();
     const next = step(this.deck, this.state, direction);
+    // On the Lessons page, `after` and `before` are the settings that open the adjacent lessons.
     const neighbour = direction > 0 ? this.deck.after : this.deck.before;
     if (next) this.goTo(next);
     else if (neighbour && !this.isWaiting) this.send?.(neighbour);
@@ -393,9 +419,9 @@ export class Player {
   setLanguage(language) {
     this.language?.switchTo(language);
     if (!this.editor) {
-      unshrink(this.root);
+      resetFontSize(this.root);
       this.draw();
-    } else if (language !== this.stage.code.language || this.isWaiting) {
+    } else if (language !== this.shownLanguage || this.isWaiting) {
       // While waiting, the text on the screen may be about to change to the other language.
       this.send?.({ translate: language });
     }

@@ -1,11 +1,21 @@
-// The playhead is the viewer's position in a deck: a slide, a frame, a thread and so on (`State` in
-// types.js). These functions work out where it starts and where each step takes it. None draws.
+// The playhead is the viewer's position in a deck: a slide, a frame, a thread and so on. It is held
+// in a `State`. These functions work out where it starts and where each step takes it.
+//
+// A deck is the slides of a lesson, or the one slide of another page. A slide may have a scene,
+// which is a traced launch cut into frames. It may also `ask` a question, whose answer is hidden
+// until the state is `revealed`.
 
-import { clamp, upTo } from "./numeric.js";
+import { clamp, productOf, range } from "./numeric.js";
+
+/** @type {Direction} */
+export const FORWARDS = 1;
+/** @type {Direction} */
+export const BACKWARDS = -1;
 
 /**
- * What these functions need of a deck. `data` has the unpacked scenes, by id.
- * @typedef {Pick<Deck, "slides" | "start"> & {data: Record<string, SceneData>}} Playable
+ * What these functions need of a deck. `start` is the position that the page's link names, and
+ * `sceneData` has the unpacked scenes, by id.
+ * @typedef {Pick<Deck, "slides" | "start"> & {sceneData: Record<string, SceneData>}} Playable
  */
 
 /**
@@ -25,7 +35,7 @@ export function variantOf(deck, { slide, swap }) {
  */
 function sceneDataOf(deck, state) {
   const id = variantOf(deck, state)?.scene;
-  return id ? deck.data[id] : null;
+  return id ? deck.sceneData[id] : null;
 }
 
 /**
@@ -35,7 +45,9 @@ function sceneDataOf(deck, state) {
  * @returns {{label: string, phase?: string}[]} a wave has no phase
  */
 export function framesOf(deck, state) {
-  return deck.slides[state.slide].gpu?.waves ?? sceneDataOf(deck, state)?.frames ?? [];
+  const { gpu } = deck.slides[state.slide];
+  if (gpu) return gpu.waves;
+  return sceneDataOf(deck, state)?.frames ?? [];
 }
 
 /**
@@ -44,8 +56,10 @@ export function framesOf(deck, state) {
  * @param {State} state
  */
 function playedFrames(deck, state) {
+  const pickedFrames = deck.slides[state.slide].frames;
+  if (pickedFrames) return pickedFrames;
   // A slide with no animation counts as one frame.
-  return deck.slides[state.slide].frames ?? upTo(framesOf(deck, state).length || 1);
+  return range(Math.max(1, framesOf(deck, state).length));
 }
 
 /**
@@ -126,8 +140,7 @@ export function clampToDeck(deck, wanted) {
   const frameCount = framesOf(deck, state).length;
   if (!frameCount) return state;
   const scene = sceneDataOf(deck, state);
-  const launchSides = scene ? [...scene.block, ...scene.grid] : [];
-  const threadCount = launchSides.reduce((product, side) => product * side, 1);
+  const threadCount = scene ? productOf(scene.block) * productOf(scene.grid) : 1;
   return {
     ...state,
     frame: clamp(state.frame, 0, frameCount - 1),
@@ -184,9 +197,11 @@ export function skip(deck, state, direction) {
     const neighbour = state.slide + direction;
     return deck.slides[neighbour] ? enterSlide(deck, neighbour) : null;
   }
+  // A wave of the Whole GPU view has no phase, so each counts as a phase of its own.
   const phases = framesOf(deck, state).map((frame) => frame.phase ?? frame.label);
+  const startPhase = phases[state.frame];
   let frame = state.frame;
-  while (phases[frame + direction] && phases[frame] === phases[state.frame]) frame += direction;
+  while (phases[frame] === startPhase && phases[frame + direction]) frame += direction;
   return { ...state, frame, finding: null };
 }
 

@@ -1,11 +1,15 @@
 // Present mode, in which the player fills the screen for a projector.
 
-import { unshrink } from "./fit.js";
+import { resetFontSize } from "./fit.js";
 
-/** Set on the document, where it outlives a player that is replaced during a presentation. */
+/**
+ * The class that the document has in Present mode. A change of page replaces the player but not the
+ * document, so the new player can tell that it should go on presenting.
+ */
 const DOCUMENT_CLASS = "tilescope-presenting";
 
-// The size in pixels at which Streamlit's part of a page is presented unscaled.
+// What Streamlit draws outside the player is designed for a window of this size, in pixels. In
+// Present mode it is zoomed by the ratio of the real window to this one.
 const PAGE_WIDTH = 1280;
 const PAGE_HEIGHT = 700;
 
@@ -58,8 +62,8 @@ export class Presentation {
    */
   fitToWindow() {
     const { player } = this;
-    unshrink(player.root); // back to the full font size; drawing shrinks it again if need be
-    player.root.classList.toggle("wide", innerWidth > innerHeight);
+    resetFontSize(player.root); // drawing shrinks the font again if need be
+    player.root.classList.toggle("landscape", innerWidth > innerHeight);
     const zoom = Math.min(innerWidth / PAGE_WIDTH, innerHeight / PAGE_HEIGHT);
     document.documentElement.style.setProperty("--present-zoom", String(zoom));
     player.draw();

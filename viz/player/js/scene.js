@@ -6,19 +6,26 @@
 // - An `address` counts an array's elements row by row. A `Cell` is an array and an address, and
 //   a `cell` that is a plain number is an address in C.
 // - A `Ref` names a vector of the scene's numbers, usually with one entry for each thread. The
-//   entry is Infinity for a thread that takes no part.
+//   entry is ABSENT for a thread that takes no part.
 // - An `origin` says which element of A or B a value is a copy of. A's elements are numbered first
 //   and B's follow. Any other value, such as a zero that pads a tile, has the origin -1.
 
-import { productOf, sortedSet, upTo } from "./numeric.js";
+import { productOf, range, sortedSet } from "./numeric.js";
 
 export const WARP_SIZE = 32;
 /** Global memory is read and written in aligned pieces of this size, called sectors. */
 export const SECTOR_BYTES = 32;
-/** Each matrix has one hue on every page. A hue indexes the palette and names a CSS class. */
+/** A vector's entry for a thread that takes no part, or for a cell that has no value yet. */
+export const ABSENT = Infinity;
+/** Each matrix has one hue (colour) on every page. A hue is an index into the palette's `hues`. */
 export const HUE = { A: 0, B: 1, C: 2 };
+/** The CSS class that gives an element each hue. */
+export const HUE_CLASS = ["hue-a", "hue-b", "hue-c"];
 
-/** @typedef {{a: Cell, b: Cell, cell: number}} Product Two factors, and the cell of C they belong to. */
+/**
+ * One multiplication: its two factors, and the cell of C to which it belongs.
+ * @typedef {{a: Cell, b: Cell, cell: number}} Product
+ */
 /** @typedef {{rows: number[], columns: number[]}} Extent Some rows and columns of C, ascending. */
 
 /**
@@ -43,9 +50,10 @@ export class Scene {
     this.data = data;
     this.floats = floats;
     this.frames = data.frames;
-    this.M = data.shape[0];
-    this.N = data.shape[1];
-    this.K = data.shape[2];
+    const [M, N, K] = data.shape;
+    this.M = M;
+    this.N = N;
+    this.K = K;
     this.blockSize = productOf(data.block);
     this.blockCount = productOf(data.grid);
     this.warpsPerBlock = Math.ceil(this.blockSize / WARP_SIZE);
@@ -53,23 +61,31 @@ export class Scene {
     this.A = data.arrays.findIndex(({ role }) => role === "A");
     this.B = data.arrays.findIndex(({ role }) => role === "B");
     this.C = data.arrays.findIndex(({ role }) => role === "C");
-    this.sharedArrays = upTo(data.arrays.length).filter((array) => this.isShared(array));
+    this.sharedArrays = range(data.arrays.length).filter((array) => this.isShared(array));
     this.hasShared = this.sharedArrays.length > 0;
     this.usesMatrixCores = this.frames.some((frame) => frame.fragments);
+    /** Whether the kernel is one of Tilescope's own. Only those have a listing in CUDA C too. */
+    this.isBuiltIn = Boolean(data.inC);
+    /** Whether several blocks work on one tile of C, each on its own part of K, as in split-K. */
+    this.blocksShareTiles = data.sumsByBlock;
     /** For each thread, the cells of C that it stores or adds to, in ascending order. */
     this.cellsByThread = this.findCellsByThread();
-    /** The most cells of C that any thread has. Above 1, the kernel has thread tiles. */
+    /** The most cells of C that any thread has. */
     this.cellsPerThread = this.cellsByThread.reduce(
       (most, { length }) => Math.max(most, length),
       0,
     );
+    this.hasThreadTiles = this.cellsPerThread > 1;
   }
 
   /** @private @returns {number[][]} */
   findCellsByThread() {
     /** @type {number[][]} */
-    const storedCells = upTo(this.blockCount * this.blockSize).map(() => []);
-    for (let cell = 0; cell < this.M * this.N; cell++) storedCells[this.owner(cell)]?.push(cell);
+    const storedCells = range(this.blockCount * this.blockSize).map(() => []);
+    for (let cell = 0; cell < this.M * this.N; cell++) {
+      const thread = this.owner(cell);
+      if (thread >= 0) storedCells[thread]?.push(cell);
+    }
     const atomicAdds = this.frames
       .flatMap((frame) => frame.accesses)
       .filter(({ array, kind }) => array === this.C && kind === "atomic_add");
@@ -85,7 +101,8 @@ export class Scene {
 
   /**
    * Reads a Ref that has a row for each block and a column for each thread or warp. To save space,
-   * a Ref whose rows or columns are all equal stores only one of them.
+   * a Ref whose rows or columns are all equal stores only one of them, and Refs that differ by a
+   * constant share their floats.
    * @private @param {Ref} ref @param {number} row @param {number} column
    */
   lookUp(ref, row, column) {
@@ -98,10 +115,16 @@ export class Scene {
   /** @param {Ref} ref a vector with an entry for each thread @param {number} thread */
   threadValue = (ref, thread) => this.lookUp(ref, this.blockOf(thread), this.indexInBlock(thread));
 
-  /** @param {Ref} ref a vector with an entry for each warp @param {number} thread any in the warp */
+  /**
+   * @param {Ref} ref a vector with an entry for each warp
+   * @param {number} thread any in the warp
+   */
   warpValue = (ref, thread) => this.lookUp(ref, this.blockOf(thread), this.warpOf(thread));
 
-  /** @param {Ref} ref a vector with an entry for each element of a matrix @param {number} address */
+  /**
+   * @param {Ref} ref a vector with an entry for each element of a matrix
+   * @param {number} address
+   */
   elementValue(ref, address) {
     const [start, , , constant] = this.data.table[ref];
     return this.floats[start + address] + constant;
@@ -126,7 +149,7 @@ export class Scene {
 
   /** @param {number} thread any thread of the block */
   blockThreads = (thread) =>
-    upTo(this.blockSize).map((n) => this.blockOf(thread) * this.blockSize + n);
+    range(this.blockSize).map((n) => this.blockOf(thread) * this.blockSize + n);
 
   /** @param {number} thread any thread of the warp */
   warpThreads(thread) {
@@ -192,7 +215,7 @@ export class Scene {
   }
 
   /**
-   * Returns the element of A or B that an origin stands for, or null for -1 and for Infinity.
+   * Returns the element of A or B that an origin stands for, or null for -1 and for ABSENT.
    * @param {number} origin @returns {Cell | null}
    */
   cellOfOrigin(origin) {
@@ -214,8 +237,15 @@ export class Scene {
    */
   addressesOf(access, thread) {
     const first = this.threadValue(access.address, thread);
-    return Number.isFinite(first) ? upTo(access.width).map((n) => first + n) : [];
+    return Number.isFinite(first) ? range(access.width).map((n) => first + n) : [];
   }
+
+  /**
+   * Whether the accessed array is stored by columns. Only then does an access have `memory`, the
+   * offsets in memory, beside its row-by-row `address`.
+   * @param {Access} access
+   */
+  isColumnMajor = (access) => access.memory !== null;
 
   /**
    * Returns where in memory each active lane of a thread's warp starts an access. In a matrix that
@@ -235,6 +265,7 @@ export class Scene {
    */
   products(frame, thread) {
     const products = [];
+    // `frame.products` lists the origins of each product's two factors, one pair after another.
     for (let n = 0; n < frame.products.length; n += 2) {
       const left = this.threadValue(frame.products[n], thread);
       const right = this.threadValue(frame.products[n + 1], thread);
@@ -264,13 +295,13 @@ export class Scene {
     this.frames.slice(0, frameIndex + 1).findLast((frame) => frame.sums !== null)?.sums ?? null;
 
   /**
-   * Returns a cell's entry in some partial sums, or Infinity if the cell has had no product yet.
-   * The sums cover C or, with `sumsByBlock`, one tile for each block in turn.
+   * Returns a cell's entry in some partial sums, or ABSENT if the cell has had no product yet.
+   * The sums cover C or, if blocks share tiles, one tile for each block in turn.
    * @param {Ref} sums @param {number} cell
    * @param {number} thread says whose sum is meant, where several blocks share the cell's tile
    */
   sumIn(sums, cell, thread) {
-    if (!this.data.sumsByBlock) return this.elementValue(sums, cell);
+    if (!this.blocksShareTiles) return this.elementValue(sums, cell);
     const [tileRows, tileColumns] = this.data.tile;
     const row = this.blockOf(thread) * tileRows + (this.rowInC(cell) % tileRows);
     return this.elementValue(sums, row * tileColumns + (this.columnInC(cell) % tileColumns));
@@ -284,7 +315,7 @@ export class Scene {
     const sums = this.latestSums(frameIndex);
     if (sums === null) return 0;
     const sum = this.sumIn(sums, cell, thread);
-    return sum === Infinity ? 0 : sum;
+    return sum === ABSENT ? 0 : sum;
   }
 
   // Who computes which part of C
@@ -306,7 +337,7 @@ export class Scene {
    * @param {number} cell
    */
   writers = (cell) =>
-    upTo(this.cellsByThread.length).filter((thread) => this.cellsByThread[thread].includes(cell));
+    range(this.cellsByThread.length).filter((thread) => this.cellsByThread[thread].includes(cell));
 
   /**
    * Returns the rows and columns of C in which some threads have cells.
@@ -322,14 +353,15 @@ export class Scene {
       }
     }
     return {
-      rows: upTo(this.M).filter((row) => hasRow[row]),
-      columns: upTo(this.N).filter((column) => hasColumn[column]),
+      rows: range(this.M).filter((row) => hasRow[row]),
+      columns: range(this.N).filter((column) => hasColumn[column]),
     };
   }
 
   /**
-   * Counts the rows and the columns by which the last block tiles reach past C. Each count is 0
-   * unless the extent includes the part of C that those tiles cover.
+   * Counts the rows and the columns by which block tiles reach past the edge of C, beside an
+   * extent. With tiles of 4 rows and M = 10, that is 2 rows if the extent has rows 8 and 9, and
+   * otherwise 0.
    * @param {Extent} extent
    */
   overhang({ rows, columns }) {

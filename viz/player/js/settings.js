@@ -4,6 +4,9 @@
 // that comes back depends only on the request. So sending a request again is always safe, and an
 // answer to any request but the latest can be ignored. A deck is all that the page shows, and
 // "memory" is what the browser tab stores about a page between visits (memory.js).
+//
+// The *kept* settings are all the valid ones, even those that the page does not use at the moment,
+// such as the tile size of another kernel. A deck's `params` are only those in use.
 
 import { recall, recallUnanswered, remember, rememberUnanswered } from "./memory.js";
 
@@ -25,7 +28,7 @@ export class Settings {
     this.request = null;
     /** Whether the server has yet to answer the latest request. */
     this.isWaiting = false;
-    /** @type {Params} Every valid setting, including those that are not in use just now. */
+    /** @type {Params} The kept settings, as of the server's latest answer. */
     this.kept = {};
     /** @type {PageMemory | null} How the viewer left this page, until that has been restored. */
     this.memoryToRestore = null;
@@ -82,7 +85,8 @@ export class Settings {
       if (!this.isWaiting) this.sendRequest(); // the server has lost the request, as in a restart
       return null;
     }
-    // A deck with no serial was made from the URL, so it lacks the remembered settings.
+    // A deck with no serial answers no request. The server made it from the URL alone, so it lacks
+    // the settings that this tab remembers.
     this.kept = deck.serial ? deck.kept : { ...this.kept, ...deck.kept };
     const answer = this.memoryToRestore ? atRememberedPosition(deck, this.memoryToRestore) : deck;
     this.isWaiting = false;
@@ -103,7 +107,8 @@ export class Settings {
     const memory = recall(deck.page);
     this.request = { serial: deck.serial, kept: deck.kept, changes: [] };
     this.kept = memory?.kept ?? {};
-    // `deck.linked` says that the URL had settings, which this visit may itself have put there.
+    // `deck.linked` says that the URL had settings. They come from a newly opened link, unless the
+    // remembered visit wrote them into the address bar itself.
     const isReturning = memory !== null && (!deck.linked || isSameVisit(memory));
     if (isReturning) this.visit = memory.visit;
     history.replaceState({ ...history.state, visit: this.visit }, "");
@@ -111,7 +116,8 @@ export class Settings {
 
     this.memoryToRestore = memory;
     const changes = recallUnanswered(deck.page);
-    if (!changes.length && areEqual({ ...this.kept, ...draft }, deck.kept)) return;
+    const deckMatchesMemory = areEqual({ ...this.kept, ...draft }, deck.kept);
+    if (deckMatchesMemory && !changes.length) return;
     this.request = { serial: randomId(), kept: this.kept, changes: [...changes, draft] };
     this.sendRequest();
   }
@@ -162,7 +168,8 @@ const areEqual = (first, second) =>
 function atRememberedPosition(deck, { deckKey, playhead }) {
   // A position in one lesson means nothing in another.
   const start = deck.key === deckKey ? playhead : {};
-  // With no serial, the notices are about the URL, and the viewer has seen them before.
+  // The notices of a deck that was made from the URL (so has no serial) were shown on the last
+  // visit.
   const notices = deck.serial ? deck.notices : [];
   return { ...deck, start, notices };
 }
@@ -174,6 +181,7 @@ function atRememberedPosition(deck, { deckKey, playhead }) {
 function isSameVisit({ visit, address }) {
   if (history.state?.visit === visit) return true;
   // Chromium drops the history's state if a reload starts while the address is being replaced.
+  // So a reload at the remembered address also counts as the same visit.
   const [navigation] = /** @type {PerformanceNavigationTiming[]} */ (
     performance.getEntriesByType("navigation")
   );

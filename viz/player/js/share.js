@@ -1,4 +1,4 @@
-// Takes things out of the player: as a downloaded file, on the clipboard, or as a picture.
+// The work behind the Share menu: saving a file, copying a link, and saving the frame as a picture.
 
 import { el } from "./dom.js";
 
@@ -44,9 +44,9 @@ export function staticCopy(root, { canvasesAsImages = false } = {}) {
       blankCanvases[index].getContext("2d")?.drawImage(canvas, 0, 0);
     }
   }
-  // A copy is not scrolled, so the listing (the sheet) is moved up by the same distance.
+  // A copy is not scrolled, so the listing is moved up by the same distance.
   const scrollTop = root.querySelector(".code")?.scrollTop ?? 0;
-  copy.querySelector(".code .sheet")?.setAttribute("style", `margin-top:${-scrollTop}px`);
+  copy.querySelector(".code-content")?.setAttribute("style", `margin-top:${-scrollTop}px`);
   return copy;
 }
 

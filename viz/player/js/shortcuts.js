@@ -1,23 +1,24 @@
 // What each key does in the player, and the table that tells the viewer so.
-// A presenter's clicker counts as a keyboard: it sends PageUp and PageDown, or the arrows.
+// A presenter's remote control (a clicker) acts as a keyboard, which sends the arrows, PageUp,
+// PageDown and F5.
+//
+// The player steps through the frames of an animation. A *phase* is a run of frames of one kind,
+// such as loading or computing. A lesson has several slides, each with frames of its own. A
+// kernel's *mapping* says which thread takes which cell of C, and the swap exchanges its rows and
+// columns.
 
 import { el } from "./dom.js";
 import { listenForKeys, NOT_HANDLED } from "./keys.js";
-import { skip } from "./playhead.js";
+import { BACKWARDS, FORWARDS, skip } from "./playhead.js";
 
-/** How much of the launch the picture shows, in the order in which the Z key cycles. */
+/** Whose part of the matrix C the picture shows, in the order in which the Z key cycles. */
 const ZOOMS = ["all", "block", "warp", "thread"];
-
-/** @type {Direction} */
-const FORWARD = 1;
-/** @type {Direction} */
-const BACK = -1;
 
 /** The table's rows: the keys, and what they do. */
 const HELP = [
   ["→  PageDown", "Next frame, answer or slide"],
   ["←  PageUp", "Back"],
-  ["Shift + → ←", "Next or last phase; in a lesson, slide"],
+  ["Shift + → ←", "Next or last phase; in a lesson, slide"], // "last" as in previous
   ["Home  End", "First or last frame"],
   ["Space", "Play or pause"],
   ["S", "Swap the mapping"],
@@ -27,6 +28,7 @@ const HELP = [
   ["?", "This list"],
 ];
 
+/** Draws the table of keys that the "?" key shows. */
 export function shortcutTable() {
   const rows = HELP.map(([keys, effect]) =>
     el("tr", {}, el("th", { className: "mono" }, keys), el("td", {}, effect)),
@@ -35,34 +37,45 @@ export function shortcutTable() {
 }
 
 /**
- * Binds the keys to a player, for as long as the player lives.
+ * Binds the keys to a player, until that player is disposed of. An action returns NOT_HANDLED to
+ * let the browser do what it usually does for the key.
  * @param {import("./player.js").Player} player
  */
 export function listenForShortcuts(player) {
   /**
-   * Wraps an action so that, with nothing to play, its key scrolls the page as usual. The footer's
-   * `transport`, its playback controls, is hidden then.
+   * Makes an action apply only on a page with something to play. On any other page, keys such as
+   * the arrows and Space must still scroll.
    * @param {() => void} action
    */
-  const ifPlayable = (action) => () => (player.footer.transport.hidden ? NOT_HANDLED : action());
-  const forward = ifPlayable(() => player.move(FORWARD));
-  const back = ifPlayable(() => player.move(BACK));
+  function ifPlayable(action) {
+    return () => {
+      const isPlayable = player.timelineLabels().length > 0;
+      if (!isPlayable) return NOT_HANDLED;
+      return action();
+    };
+  }
+  /** @param {Direction} direction */
+  const skipPhaseOrSlide = (direction) => player.goTo(skip(player.deck, player.state, direction));
+  const stepForwards = ifPlayable(() => player.move(FORWARDS));
+  const stepBackwards = ifPlayable(() => player.move(BACKWARDS));
+  // Only the Your kernel page has an editor.
   const undo = () => (player.editor ? player.editor.undo() : NOT_HANDLED);
   const redo = () => (player.editor ? player.editor.redo() : NOT_HANDLED);
   const nextZoom = () => ZOOMS[(ZOOMS.indexOf(player.state.zoom) + 1) % ZOOMS.length];
+  const otherLanguage = () => (player.shownLanguage === "c" ? "numba" : "c");
 
   const actions = {
-    ArrowRight: forward,
-    PageDown: forward,
-    ArrowLeft: back,
-    PageUp: back,
-    "Shift+ArrowRight": ifPlayable(() => player.goTo(skip(player.deck, player.state, FORWARD))),
-    "Shift+ArrowLeft": ifPlayable(() => player.goTo(skip(player.deck, player.state, BACK))),
+    ArrowRight: stepForwards,
+    PageDown: stepForwards,
+    ArrowLeft: stepBackwards,
+    PageUp: stepBackwards,
+    "Shift+ArrowRight": ifPlayable(() => skipPhaseOrSlide(FORWARDS)),
+    "Shift+ArrowLeft": ifPlayable(() => skipPhaseOrSlide(BACKWARDS)),
     Home: ifPlayable(() => player.seek(0)),
     End: ifPlayable(() => player.seek(player.timelineLabels().length - 1)),
     " ": ifPlayable(() => player.autoplay.toggle()),
     s: () => player.setSwap(!player.state.swap),
-    l: () => player.setLanguage(player.stage.code.language === "c" ? "numba" : "c"),
+    l: () => player.setLanguage(otherLanguage()),
     z: () => player.change({ zoom: nextZoom() }),
     f: () => player.presentation.toggle(),
     // A clicker's start button sends F5. Outside a lesson, F5 reloads the page as usual.
@@ -72,9 +85,11 @@ export function listenForShortcuts(player) {
     "Ctrl+Shift+z": redo,
     "?": () => player.footer.showShortcuts(),
     Escape: () => {
-      if (!player.root.querySelector("dialog[open]")) player.presentation.leave();
-      player.closeMenus([]);
-      return NOT_HANDLED; // so that the browser still closes a dialog
+      // If a dialog is open, Escape should close only that, which the browser does by itself.
+      const hasOpenDialog = player.root.querySelector("dialog[open]");
+      if (!hasOpenDialog) player.presentation.leave();
+      player.closeMenus();
+      return NOT_HANDLED;
     },
   };
   listenForKeys(actions, player.lifetime.signal);

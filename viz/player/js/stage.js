@@ -2,12 +2,16 @@
 // the picture of the matrices, the "Warp and thread" view, the "Whole GPU" view, or a still figure.
 // On its right are the code, a panel that details sectors, banks or sums, the findings (mistakes
 // and slow patterns in the kernel), and up to two cards, which are boxes of numbers such as times.
+//
+// A slide is one screen of the player. It has a *variant* for each mapping of threads to cells of
+// C: the usual one, and perhaps one with the row and column indices swapped. A variant has the
+// cards and a `scene`, which is a traced launch cut into frames.
 
 import { captionFor } from "./caption.js";
 import { cardContents } from "./card.js";
 import { Chooser } from "./chooser.js";
 import { Code } from "./code.js";
-import { div, el, fill } from "./dom.js";
+import { div, el, setChildren } from "./dom.js";
 import { figureContents } from "./figure.js";
 import { findingButtons, updateFindingButtons } from "./findings.js";
 import { isPhone } from "./fit.js";
@@ -21,8 +25,8 @@ import { WholeGpuView } from "./whole-gpu.js";
 /** @import { Scene } from "./scene.js" */
 
 /**
- * Replaces the first card once the editor's text differs from what was run. Its button changes no
- * setting: any request takes the editor's new text with it.
+ * Replaces the first card once the editor's text differs from what was run. Its button sends an
+ * empty change (`set`), which is enough because the player adds the new text to any request.
  * @type {Card}
  */
 const EDITED_CARD = {
@@ -38,15 +42,15 @@ const EDITED_CARD = {
 /** Owns the parts of the stage, and shows those that the current slide needs. */
 export class Stage {
   /**
-   * @param {Send | null} send asks the server for other settings; null in an offline handout
+   * @param {Send | null} send asks the server for other settings; null in a saved HTML file
    * @param {(change: Partial<State>) => void} onChange changes the player's state and redraws
    * @param {(language: Language) => void} onLanguage called when the viewer switches language
    */
   constructor(send, onChange, onLanguage) {
     this.send = send;
     this.onChange = onChange;
-    /** Whether the code shows only the kernel's body. */
-    this.folded = true;
+    /** Whether the code leaves out the lines before and after the kernel's body. */
+    this.showsOnlyKernelBody = true;
     /** @type {Cell | null} The cell of the picture that is under the pointer. */
     this.hover = null;
     /** @type {Scene | null} */
@@ -67,7 +71,7 @@ export class Stage {
     this.panel = div("panel");
     this.findings = div("findings");
     this.card = div("card");
-    this.secondCard = div("second");
+    this.secondCard = div("second-card");
     const { chooser, picture, code } = this;
     this.left = div("left", chooser.root, picture.root, picture.legend, this.threadView);
     this.right = div(
@@ -86,7 +90,7 @@ export class Stage {
   hoverOver(cell) {
     if (cell?.array === this.hover?.array && cell?.address === this.hover?.address) return;
     this.hover = cell;
-    this.onChange({});
+    this.onChange({}); // an empty change just redraws
   }
 
   /**
@@ -103,7 +107,7 @@ export class Stage {
   /**
    * Draws a slide at the current frame.
    * @param {Slide} slide
-   * @param {Variant | undefined} variant the slide's kernel, with or without its swap
+   * @param {Variant | undefined} variant the slide's variant for the mapping that is shown
    * @param {Scene | null} scene the variant's trace, if it has one
    * @param {State} state
    * @param {number} speed the animation's speed, or 0 to show only its end
@@ -111,23 +115,30 @@ export class Stage {
    */
   show(slide, variant, scene, state, speed) {
     this.scene = scene;
-    const isEdited = !!this.code.editor?.edited;
+    const isEdited = Boolean(this.code.editor?.edited);
     // While a lesson's question is open, cards and findings are hidden, since they would answer it.
-    const isAsking = !!slide.ask && !state.revealed;
+    const isAsking = Boolean(slide.ask) && !state.revealed;
     const showsResults = !isEdited && !isAsking;
     this.root.classList.toggle("edited", isEdited);
     const resultCard = showsResults ? variant?.card : null;
     this.showCard(this.card, isEdited ? EDITED_CARD : resultCard);
+    // The second card goes under the first, to compare the kernel with others or to explain its
+    // time.
     this.showCard(this.secondCard, resultCard ? variant?.second : null);
     this.showFindings(showsResults && scene ? scene.data.findings : [], state.finding);
     this.chooseVisibleParts(slide, state);
     this.showFigure(slide, isAsking);
 
-    // In a lesson, a "terse" listing hides its comments, which could give an answer away. That
-    // applies during a question, and always to a built-in kernel (only those have `inC`).
-    this.code.root.classList.toggle("terse", isAsking || !!scene?.data.inC);
-    this.code.show(scene, state, { folded: this.folded, errorLine: slide.line });
-    this.code.scroll();
+    // A comment could give an answer away. So a lesson hides comments during a question, and always
+    // for a built-in kernel. The class has no effect outside a lesson.
+    this.code.root.classList.toggle("hide-comments", isAsking || Boolean(scene?.isBuiltIn));
+    this.code.show(scene, state, { folded: this.showsOnlyKernelBody, errorLine: slide.line });
+    // Where the viewer can swap the mapping, the lines that work out a thread's indices are the
+    // point of the page, so they stay in view if they fit. The first frame is the one that runs
+    // them.
+    const canSwap = slide.variants.length > 1;
+    const indexLines = canSwap && scene ? scene.frames[0].lines : [];
+    this.code.scroll(indexLines);
 
     if (slide.gpu) return this.gpu.show(slide.gpu, state.frame, speed);
     if (!scene) return slide.source; // says where a chart's or a table's numbers come from
@@ -147,26 +158,30 @@ export class Stage {
    */
   chooseVisibleParts({ notice, svg, table, gpu, board, rungs, picture, variants }, state) {
     const { scene } = this;
-    const hasEditor = !!this.code.editor;
-    // The Whole GPU view, a heat map (`board`) and the built-in kernels' times (`rungs`) are about
-    // whole launches, so they come without code.
-    const isOverview = !!gpu || !!board || rungs.length > 0;
+    const hasEditor = Boolean(this.code.editor);
+    // An overview is about whole launches, so it comes without code. It is the Whole GPU view, a
+    // heat map (`board`), or a bar chart of the built-in kernels' times (`rungs`).
+    const isOverview = Boolean(gpu || board) || rungs.length > 0;
     const isThreadView = picture === "thread";
-    this.root.classList.toggle("overview", isOverview);
-    this.root.classList.toggle("close-up", isThreadView);
-    this.root.hidden = !(scene || notice || svg || table.length || isOverview);
+    this.root.classList.toggle("shows-overview", isOverview);
+    this.root.classList.toggle("shows-thread-view", isThreadView);
+    const hasContent = scene || notice || svg || table.length > 0 || isOverview;
+    this.root.hidden = !hasContent;
     this.gpu.root.hidden = !gpu;
     this.threadView.hidden = !isThreadView;
     this.picture.root.hidden = isThreadView;
     this.picture.legend.hidden = isThreadView;
     this.code.root.hidden = isOverview;
     this.left.hidden = !scene;
-    this.right.hidden = !(scene || hasEditor || (isOverview && variants[0]?.card));
+    const isOverviewWithCard = isOverview && variants[0]?.card;
+    this.right.hidden = !(scene || hasEditor || isOverviewWithCard);
 
     // The detail panel gives up its room to a second card, or to findings.
-    const hasFindings = !!scene?.data.findings.length;
-    const findingsNeedRoom = hasFindings && (hasEditor || !!state.finding || !this.card.hidden);
-    this.panel.hidden = !scene || isThreadView || !this.secondCard.hidden || findingsNeedRoom;
+    const hasSecondCard = !this.secondCard.hidden;
+    const hasFindings = Boolean(scene?.data.findings.length);
+    const isCrowded = hasEditor || Boolean(state.finding) || !this.card.hidden;
+    const findingsNeedRoom = hasFindings && isCrowded;
+    this.panel.hidden = !scene || isThreadView || hasSecondCard || findingsNeedRoom;
   }
 
   /**
@@ -178,7 +193,7 @@ export class Stage {
    */
   showPart(part, data, buildChildren) {
     part.hidden = !data;
-    if (this.shownData.get(part) !== data) fill(part, ...(data ? buildChildren(data) : []));
+    if (this.shownData.get(part) !== data) setChildren(part, ...(data ? buildChildren(data) : []));
     this.shownData.set(part, data);
   }
 
@@ -201,14 +216,15 @@ export class Stage {
   /**
    * Shows what a slide with no animation has: a chart, a table, a heat map or a notice.
    * @param {Slide} slide
-   * @param {boolean} isAsking whether a question is open, so that the results are hidden ("veiled")
+   * @param {boolean} isAsking whether a question is open, whose answer the figure must not show
    */
   showFigure(slide, isAsking) {
-    // A heat map is built differently on a phone, and while a question is open.
-    const wasAsking = this.figure.classList.contains("veiled");
+    // A heat map is built differently on a phone and while a question is open. When either changes,
+    // forgetting the figure's data makes `showPart` rebuild the figure.
+    const wasAsking = this.figure.classList.contains("results-hidden");
     if (this.wasPhone !== isPhone() || wasAsking !== isAsking) this.shownData.delete(this.figure);
     this.wasPhone = isPhone();
-    this.figure.classList.toggle("veiled", isAsking);
+    this.figure.classList.toggle("results-hidden", isAsking);
     const hasFigure = !this.scene && !slide.gpu;
     this.showPart(this.figure, hasFigure ? slide : null, () =>
       figureContents(slide, this.send, isAsking),
@@ -226,20 +242,21 @@ export class Stage {
     // Beside the panel on sectors, the picture hatches the elements that are fetched but not used.
     const hatchUnused = !this.panel.hidden && panelKind(scene, state) === "sectors";
     const hoverCaption = this.picture.draw(scene, state, { hover: this.hover, hatchUnused, speed });
-    // These come last, because the picture measures the page and would wait for their layout.
+    // The panel and the chooser are updated after the picture. The picture measures the page, and
+    // any change before that would force the browser to lay the page out an extra time.
     if (!this.panel.hidden) {
       const expressions = offsetExpressions.map((text) => this.inShownLanguage(text));
-      fill(this.panel, ...panelFor(scene, state, expressions));
+      setChildren(this.panel, ...panelFor(scene, state, expressions));
     }
     this.chooser.show(scene, state);
     return hoverCaption;
   }
 
   /**
-   * Rewords text that quotes Numba, if a built-in kernel (one with `inC`) is shown in CUDA C.
+   * Rewords text that quotes Numba, if a built-in kernel is shown in CUDA C.
    * @param {string} text
    */
   inShownLanguage(text) {
-    return this.scene?.data.inC ? respelledFor(this.code.language, text) : text;
+    return this.scene?.isBuiltIn ? respelledFor(this.code.language, text) : text;
   }
 }

@@ -1,23 +1,26 @@
 // Draws the "Warp and thread" view: the chosen warp's lanes, the chosen thread's registers, and a
 // timeline of the block's loads and arithmetic.
-// The CSS classes hue0, hue1 and hue2 give the colours of the matrices A, B and C.
+// A `scene` is a traced launch, cut into frames. The chosen thread is the one that the viewer
+// follows. The CSS classes hue-a, hue-b and hue-c give the colours of the matrices A, B and C.
 
-import { classes, div, el, fill, span } from "./dom.js";
-import { grouped, numeral, plural, productText } from "./format.js";
+import { classes, div, el, setChildren, span } from "./dom.js";
+import { formatValue, plural, productText, withCommas } from "./format.js";
 import { instructionView } from "./fragments.js";
-import { chunks, upTo } from "./numeric.js";
+import { cellLabel, fitCellLabels, hideCutOff } from "./label-fit.js";
+import { chunks, range } from "./numeric.js";
 import { laneMap, latestOuterProduct, productsPerK, readsPerK } from "./one-thread.js";
-import { cellLabel, fitCellLabels, hideCutOff } from "./thin.js";
+import { HUE_CLASS } from "./scene.js";
 import { orderOfWork } from "./work-order.js";
 
 /** @import { OuterProduct } from "./one-thread.js" */
 /** @import { Scene } from "./scene.js" */
 
-// A larger grid is folded into several, so that its numbers stay large enough to read.
+// A grid with more columns or rows than this is cut into pieces ("folded"), so that its numbers
+// stay large enough to read.
 const MOST_COLUMNS = 16;
 const MOST_ROWS = 8;
 
-/** The timeline shows this many steps along K. */
+/** The timeline shows this many trips of the loop along K. */
 const MOST_TIMELINE_STEPS = 4;
 /** The table of registers gets a broader layout if it has more columns than this. */
 const MOST_NARROW_COLUMNS = 8;
@@ -31,11 +34,11 @@ const MOST_SIDE_WITH_TERMS = 4;
  */
 export function showThread(root, scene, state, onPick) {
   const hadFocus = root.querySelector(":focus") !== null;
-  const timeline = div("order", ...timelineSection(scene, state.frame));
+  const timeline = div("work-order", ...timelineSection(scene, state.frame));
   if (scene.usesMatrixCores) {
-    fill(root, div("instruction", ...instructionView(scene, state, onPick)), timeline);
+    setChildren(root, div("instruction", ...instructionView(scene, state, onPick)), timeline);
   } else {
-    fill(
+    setChildren(
       root,
       div(
         "warp",
@@ -48,8 +51,12 @@ export function showThread(root, scene, state, onPick) {
   }
 
   // The grids of numbers: pieces of the lane map, a matrix instruction's cells, and the registers.
-  const grids = /** @type {HTMLElement[]} */ ([...root.querySelectorAll(".part, .cells, .outer")]);
-  const hasDots = grids.map((grid) => fitCellLabels(grid, ".own, [aria-pressed=true]"));
+  const grids = /** @type {HTMLElement[]} */ ([
+    ...root.querySelectorAll(".lane-grid, .cells, .register-table"),
+  ]);
+  const chosenCell = ".chosen, [aria-pressed=true]";
+  // `fitCellLabels` shrinks a grid's numbers, and says whether it had to replace any by a dot.
+  const hasDots = grids.map((grid) => fitCellLabels(grid, chosenCell));
   if (hasDots.includes(true))
     timeline.prepend(div("muted dots-note", "A dot stands for a number too wide for its cell."));
   hideCutOff([...root.querySelectorAll(".track div")]);
@@ -60,7 +67,7 @@ export function showThread(root, scene, state, onPick) {
 
 /** @param {string} hueClass @param {string} title @param {string} remark */
 const heading = (hueClass, title, remark) =>
-  div("muted", span(`name ${hueClass}`, title), ` ${remark}`);
+  div("muted", span(`bold ${hueClass}`, title), ` ${remark}`);
 
 /** @param {number} pieceCount */
 const foldRemark = (pieceCount) => (pieceCount > 1 ? `, folded in ${pieceCount}` : "");
@@ -72,7 +79,7 @@ const foldRemark = (pieceCount) => (pieceCount > 1 ? `, folded in ${pieceCount}`
 function laneSection(scene, chosenThread, onPick) {
   const map = laneMap(scene, chosenThread); // rows of threads, with -1 where there is none
   const title = `Warp ${scene.warpOf(chosenThread)}`;
-  if (!map.length) return [heading("hue2", title, "is outside C")];
+  if (!map.length) return [heading("hue-c", title, "is outside C")];
 
   /** @param {number} thread */
   const laneButton = (thread) => {
@@ -85,18 +92,18 @@ function laneSection(scene, chosenThread, onPick) {
       cellLabel(lane),
     );
   };
-  const allColumns = upTo(map[0].length);
-  const style = `--across:${Math.min(allColumns.length, MOST_COLUMNS)}`;
+  const allColumns = range(map[0].length);
+  const style = `--columns:${Math.min(allColumns.length, MOST_COLUMNS)}`;
   const pieces = chunks(map, MOST_ROWS).flatMap((rows) =>
     chunks(allColumns, MOST_COLUMNS).map((columns) => {
       const buttons = rows.flatMap((row) => columns.map((column) => laneButton(row[column])));
-      return el("div", { className: "part", style }, ...buttons);
+      return el("div", { className: "lane-grid", style }, ...buttons);
     }),
   );
   const { rows, columns } = scene.extent(scene.warpThreads(chosenThread));
   const remark = `${rows.length} × ${columns.length} of C, by lane${foldRemark(pieces.length)}`;
   return [
-    heading("hue2", title, remark),
+    heading("hue-c", title, remark),
     div(classes("lane-map", map.length > MOST_ROWS && "tall"), ...pieces),
   ];
 }
@@ -112,19 +119,21 @@ function reuseSection(scene, thread) {
   if (!loads) return [];
   const comparison =
     products > 1
-      ? `One thread per cell reads ${grouped(2 * products)} for that.`
+      ? `One thread per cell reads ${withCommas(2 * products)} for that.`
       : "No value is used twice.";
+  // With more than one load each for A and B, a compiler could turn scalar loads into vector loads.
   const hasManyScalarLoads = loads === values && loads > 2;
   const wordBars = words.map((count, hue) =>
-    el("span", { className: `hue${hue}`, style: `--words:${count}` }),
+    el("span", { className: HUE_CLASS[hue], style: `--words:${count}` }),
   );
   return [
     div("", `For one k it reads ${words.join(" + ")} words:`),
-    div("words", ...wordBars),
+    div("word-bar", ...wordBars),
     div(
-      "large name",
+      "large bold",
       div("", `${values} values in ${plural(loads, "load")},`),
-      `${plural(products, "multiply-add")} a thread`,
+      `${plural(products, "multiply-add")} `,
+      span("no-wrap", "a thread"),
     ),
     div("muted", comparison, hasManyScalarLoads && " A compiler may merge loads."),
   ];
@@ -137,24 +146,29 @@ function reuseSection(scene, thread) {
  */
 function registerSection(scene, state) {
   const outerProduct = latestOuterProduct(scene, state);
-  // `isNow`: it is computed in this frame. `hasBegun`: in this frame or an earlier one.
+  // The outer product for `k` is computed in this frame (`isNow`), or by its end (`hasBegun`).
   const { cellsOfA, cellsOfB, k, isNow, hasBegun } = outerProduct;
   const title = `Lane ${scene.laneOf(state.thread)}`;
-  if (!cellsOfA.length) return [heading("hue2", title, "is outside C, so it adds only zeros")];
+  if (!cellsOfA.length) return [heading("hue-c", title, "is outside C, so it adds only zeros")];
 
+  // A wide table is cut into bands of columns, which go one under another.
   const bands = chunks(cellsOfB, MOST_COLUMNS);
   const grid = el(
     "div",
     {
-      className: classes("outer", isNow && "now", cellsOfB.length > MOST_NARROW_COLUMNS && "broad"),
-      style: `--down:${bands.length * (cellsOfA.length + 1)};--across:${bands[0].length}`,
+      className: classes(
+        "register-table",
+        isNow && "active",
+        cellsOfB.length > MOST_NARROW_COLUMNS && "many-columns",
+      ),
+      style: `--rows:${bands.length * (cellsOfA.length + 1)};--columns:${bands[0].length}`,
     },
     ...registerCells(scene, state, outerProduct, bands),
   );
   const hangsOverEdge = cellsOfA.length * cellsOfB.length < productsPerK(scene, state.thread);
   const subject = hangsOverEdge ? "its registers inside C" : "its registers";
   const when = hasBegun ? `, after k = ${k}` : "";
-  return [heading("hue2", title, subject + when + foldRemark(bands.length)), grid];
+  return [heading("hue-c", title, subject + when + foldRemark(bands.length)), grid];
 }
 
 /**
@@ -166,23 +180,23 @@ function registerCells(scene, state, { cellsOfA, cellsOfB, isNow, hasBegun }, ba
   const showsTerms =
     isNow && cellsOfA.length <= MOST_SIDE_WITH_TERMS && cellsOfB.length <= MOST_SIDE_WITH_TERMS;
   /** @param {Cell} operand */
-  const operandText = (operand) => (hasBegun ? numeral(scene.inputValue(operand)) : "");
+  const operandText = (operand) => (hasBegun ? formatValue(scene.inputValue(operand)) : "");
   /** @param {Cell} a @param {Cell} b */
   const accumulator = (a, b) => {
     const sum = scene.sumAt(state.frame, scene.cellOfProduct(a, b), state.thread);
     const term =
       showsTerms && span("term", `+${productText(scene.inputValue(a), scene.inputValue(b))}`);
-    return span("sum-cell", cellLabel(numeral(sum)), term);
+    return span("sum-cell", cellLabel(formatValue(sum)), term);
   };
   return bands.flatMap((band, bandIndex) => {
-    const fillRestOfRow = () => upTo(bands[0].length - band.length).map(() => span("filler-cell"));
+    const fillRestOfRow = () => range(bands[0].length - band.length).map(() => span("filler-cell"));
     const topRow = [
-      span("corner-cell", span("name hue0", "A"), span("name hue1", "B")),
-      ...band.map((b) => span("operand-cell hue1", cellLabel(operandText(b)))),
+      span("corner-cell", span("bold hue-a", "A"), span("bold hue-b", "B")),
+      ...band.map((b) => span("operand-cell hue-b", cellLabel(operandText(b)))),
       ...fillRestOfRow(),
     ];
     const otherRows = cellsOfA.flatMap((a) => [
-      span(classes("operand-cell hue0", bandIndex > 0 && "repeated"), operandText(a)),
+      span(classes("operand-cell hue-a", bandIndex > 0 && "repeated"), operandText(a)),
       ...band.map((b) => accumulator(a, b)),
       ...fillRestOfRow(),
     ]);
@@ -197,12 +211,13 @@ function registerCells(scene, state, { cellsOfA, cellsOfB, isNow, hasBegun }, ba
 function timelineSection(scene, frameIndex) {
   const intervals = orderOfWork(scene).filter(({ step }) => step < MOST_TIMELINE_STEPS);
   const endTime = Math.max(...intervals.map(({ to }) => to));
+  // `row` is the box's kind and its CSS class: "loads", "sums" (arithmetic) or "barrier".
   const boxes = intervals.map(({ row, from, to, step, frames }) => {
     const label = scene.hasShared ? `tiles ${step}` : `k = ${step}`;
     return el(
       "span",
       {
-        className: classes(row, frames.includes(frameIndex) && "now"),
+        className: classes(row, frames.includes(frameIndex) && "active"),
         style: `left:${(100 * from) / endTime}%;width:${(100 * (to - from)) / endTime}%`,
       },
       row !== "barrier" && div("", label),
@@ -215,7 +230,7 @@ function timelineSection(scene, frameIndex) {
     div(
       "tracks",
       div("track-names", div("", "Loads in flight"), div("", "Arithmetic")),
-      div(classes("track", scene.usesMatrixCores && "copies"), ...boxes),
+      div(classes("track", scene.usesMatrixCores && "async-copies"), ...boxes),
     ),
   ];
 }

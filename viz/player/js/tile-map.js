@@ -1,9 +1,11 @@
-// Paints the map in the "Whole GPU" view: all of C in tiles, shaded by which blocks are running in a
-// wave. Strips at the left and the top show the rows of A and columns of B that those blocks read.
-// A wave is the set of blocks that the GPU runs at one time. Tiles are numbered row by row.
+// Paints the map in the "Whole GPU" view: all of C in tiles, shaded by which blocks are running in
+// a wave. Strips at the left and the top show the rows of A and columns of B that those blocks
+// read. A wave is the set of blocks that the GPU runs at one time. Tiles are numbered row by row.
+// In split-K and stream-K, blocks *share* tiles: each sums part of K, and a last frame adds the
+// parts.
 
 import { plural } from "./format.js";
-import { upTo } from "./numeric.js";
+import { range } from "./numeric.js";
 import { hatching, paintOver } from "./paint.js";
 import { HUE } from "./scene.js";
 
@@ -16,6 +18,7 @@ import { HUE } from "./scene.js";
  */
 
 /**
+ * One instant of a wave's animation.
  * @typedef {object} WaveState
  * @property {number} waveIndex
  * @property {Run[]} running the runs of the wave's blocks that have started
@@ -24,7 +27,16 @@ import { HUE } from "./scene.js";
  */
 
 const STRIP_EMS = 1.3; // the thickness of the strips of A and B
+const STRIP_GAP_EMS = 0.3; // between a strip and the tiles
+const LEAST_MAP_SIDE_EMS = 3;
 const STRONG_OPACITY = 0.85;
+// Tiles must have these sizes for gaps between them, for wide gaps, and for the label "2 sums
+// added".
+const TILE_FOR_GAPS_PX = 5;
+const TILE_FOR_WIDE_GAPS_PX = 20;
+const TILE_FOR_WORDS_EMS = 6.5;
+/** Labels are written only if at least this share of them fit. */
+const LEAST_SHARE_OF_LABELS = 0.9;
 const DIGIT_WIDTH_EMS = 0.58;
 const ROUNDING_ERROR = 1e-9; // in tiles, allowed when pixels are turned back into columns
 
@@ -47,15 +59,16 @@ export function tileCounts({ shape: [M, N], tile: [tileRows, tileColumns] }) {
 /** The map of one launch, laid out for one size of canvas. */
 export class TileMap {
   /**
-   * @param {CanvasRenderingContext2D} pen @param {WholeGpu} gpu @param {Palette} palette
+   * @param {CanvasRenderingContext2D} context @param {WholeGpu} gpu @param {Palette} palette
    */
-  constructor(pen, gpu, palette) {
-    this.pen = pen;
+  constructor(context, gpu, palette) {
+    this.context = context;
     this.gpu = gpu;
     this.palette = palette;
     this.colourOfC = palette.hues[HUE.C];
     this.blocksShareTiles = gpu.waves[0].runs.length > 0;
     this.stripWidth = STRIP_EMS * palette.em;
+    // `down` counts the rows of tiles, and `across` the columns.
     const { down, across } = tileCounts(gpu);
     this.down = down;
     this.across = across;
@@ -77,14 +90,14 @@ export class TileMap {
    */
   fitToCanvas() {
     const { em } = this.palette;
-    const { clientWidth, clientHeight } = this.pen.canvas;
-    const margin = (STRIP_EMS + 0.3) * em;
+    const { clientWidth, clientHeight } = this.context.canvas;
+    const margin = (STRIP_EMS + STRIP_GAP_EMS) * em;
     const [tileRows, tileColumns] = this.gpu.tile;
     const rows = this.down * tileRows;
     const columns = this.across * tileColumns;
     const scale = Math.min((clientWidth - margin) / columns, (clientHeight - margin) / rows);
-    const w = Math.max(columns * scale, 3 * em);
-    const h = Math.max(rows * scale, 3 * em);
+    const w = Math.max(columns * scale, LEAST_MAP_SIDE_EMS * em);
+    const h = Math.max(rows * scale, LEAST_MAP_SIDE_EMS * em);
     return { x: margin, y: margin, w, h };
   }
 
@@ -114,7 +127,7 @@ export class TileMap {
     const { across, tileWidth, tileHeight } = this;
     return runs.flatMap(([start, end]) => {
       const firstRow = Math.floor(start / across);
-      return upTo(Math.ceil(end / across) - firstRow).map((n) => {
+      return range(Math.ceil(end / across) - firstRow).map((n) => {
         const from = Math.max(start, (firstRow + n) * across);
         const to = Math.min(end, (firstRow + n + 1) * across);
         return {
@@ -134,13 +147,13 @@ export class TileMap {
   cover(boxes, colour, opacity = 1) {
     const path = new Path2D();
     for (const { x, y, w, h } of boxes) path.rect(x, y, Math.max(w, 1), Math.max(h, 1));
-    paintOver(this.pen, path, colour, opacity, this.palette);
+    paintOver(this.context, path, colour, opacity, this.palette);
   }
 
   /** @param {WaveState} state */
   paint(state) {
     const { waveIndex, running, hoveredTile } = state;
-    const { pen, palette } = this;
+    const { context, palette } = this;
     this.paintFinishedTiles(waveIndex);
     this.paintRunningTiles(state);
     if (hoveredTile >= 0)
@@ -149,13 +162,13 @@ export class TileMap {
     this.paintStrips(running);
     this.paintGridLines();
 
-    pen.textAlign = "center";
-    pen.textBaseline = "middle";
-    pen.fillStyle = palette.ink;
-    pen.font = `700 ${palette.em}px ${palette.font}`;
-    pen.fillText("A", this.stripWidth / 2, this.box.y + this.heightOfC / 2);
-    pen.fillText("B", this.box.x + this.widthOfC / 2, this.stripWidth / 2 + 1);
-    pen.font = `${palette.em}px ${palette.font}`;
+    context.textAlign = "center";
+    context.textBaseline = "middle";
+    context.fillStyle = palette.ink;
+    context.font = `700 ${palette.em}px ${palette.font}`;
+    context.fillText("A", this.stripWidth / 2, this.box.y + this.heightOfC / 2);
+    context.fillText("B", this.box.x + this.widthOfC / 2, this.stripWidth / 2 + 1);
+    context.font = `${palette.em}px ${palette.font}`;
     if (!this.blocksShareTiles) this.numberTiles(hoveredTile);
     else if (this.gpu.waves[waveIndex].adds) this.labelSumCounts();
     else this.numberRuns();
@@ -168,7 +181,8 @@ export class TileMap {
   paintFinishedTiles(waveIndex) {
     const { waves } = this.gpu;
     const { blank, pale } = this.palette; // a colour, and an opacity
-    // A long launch lists only its first and last waves, so a late wave is known by what remains.
+    // A long launch skips its middle waves. After the skip (`from_end`), the earlier waves are not
+    // all listed, so every tile counts as finished unless this wave or a later one has it.
     if (waves[waveIndex].from_end) {
       this.cover([this.box], this.colourOfC, pale);
       this.cover(this.boxesOf(waves.slice(waveIndex).flatMap(runsOf)), blank);
@@ -195,7 +209,7 @@ export class TileMap {
     // Every second run is stronger, so that it can be told from its neighbours.
     /** @param {Run[]} runs */
     const everySecond = (runs) =>
-      runs.toSorted((a, b) => a[0] - b[0]).filter((_, n) => n % 2 === 1);
+      runs.toSorted(([startA], [startB]) => startA - startB).filter((_, n) => n % 2 === 1);
     if (wave.adds) {
       // The runs blend together while their sums are added to C.
       const opacity = STRONG_OPACITY - progress * (STRONG_OPACITY - mid);
@@ -215,7 +229,7 @@ export class TileMap {
     const boxes = [];
     if (extraWidth > 0) boxes.push({ ...box, x: box.x + this.widthOfC, w: extraWidth });
     if (extraHeight > 0) boxes.push({ ...box, y: box.y + this.heightOfC, h: extraHeight });
-    this.cover(boxes, hatching(this.pen, this.colourOfC));
+    this.cover(boxes, hatching(this.context, this.colourOfC));
   }
 
   /**
@@ -234,7 +248,7 @@ export class TileMap {
       boxes.flatMap(({ x, w }) => {
         const firstColumn = Math.floor((x - box.x) / tileWidth + ROUNDING_ERROR);
         const endColumn = Math.ceil((x + w - box.x) / tileWidth - ROUNDING_ERROR);
-        return upTo(endColumn - firstColumn).map((n) => this.leftOf(firstColumn + n));
+        return range(endColumn - firstColumn).map((n) => this.leftOf(firstColumn + n));
       }),
     );
     const bottomOfC = box.y + this.heightOfC;
@@ -253,18 +267,18 @@ export class TileMap {
     this.cover(columns, palette.hues[HUE.B], palette.mid);
   }
 
-  /** Paints the gaps between tiles, in each direction in which tiles are at least 5 pixels long. */
+  /** Paints the gaps between tiles, unless the tiles are too small for them. */
   paintGridLines() {
-    const { pen, box, down, across, tileWidth, tileHeight } = this;
-    const gap = Math.min(tileWidth, tileHeight) > 20 ? 2 : 1;
-    pen.fillStyle = this.palette.paper; // the background's colour
-    if (tileWidth >= 5) {
+    const { context, box, down, across, tileWidth, tileHeight } = this;
+    const gap = Math.min(tileWidth, tileHeight) > TILE_FOR_WIDE_GAPS_PX ? 2 : 1;
+    context.fillStyle = this.palette.paper; // the background's colour
+    if (tileWidth >= TILE_FOR_GAPS_PX) {
       for (let j = 1; j < across; j++)
-        pen.fillRect(Math.round(this.leftOf(j)) - gap / 2, 0, gap, box.y + box.h);
+        context.fillRect(Math.round(this.leftOf(j)) - gap / 2, 0, gap, box.y + box.h);
     }
-    if (tileHeight >= 5) {
+    if (tileHeight >= TILE_FOR_GAPS_PX) {
       for (let i = 1; i < down; i++)
-        pen.fillRect(0, Math.round(this.topOf(i * across)) - gap / 2, box.x + box.w, gap);
+        context.fillRect(0, Math.round(this.topOf(i * across)) - gap / 2, box.x + box.w, gap);
     }
   }
 
@@ -276,7 +290,7 @@ export class TileMap {
 
   /** @param {string} text @param {Box} box */
   writeCentred(text, { x, y, w, h }) {
-    this.pen.fillText(text, x + w / 2, y + h / 2 + 1);
+    this.context.fillText(text, x + w / 2, y + h / 2 + 1);
   }
 
   /**
@@ -288,7 +302,7 @@ export class TileMap {
     if (!this.hasRoom(size, String(this.down * this.across - 1).length)) return;
     for (const { first: firstBlock, tiles } of this.gpu.waves) {
       for (const [n, tile] of tiles.entries()) {
-        this.pen.fillStyle = tile === hoveredTile ? this.palette.paper : this.palette.ink;
+        this.context.fillStyle = tile === hoveredTile ? this.palette.paper : this.palette.ink;
         this.writeCentred(String(firstBlock + n), {
           x: this.leftOf(tile),
           y: this.topOf(tile),
@@ -311,7 +325,7 @@ export class TileMap {
 
   /** Writes on each tile how many blocks add their sums to it. */
   labelSumCounts() {
-    const hasRoomForWords = this.tileWidth > 6.5 * this.palette.em;
+    const hasRoomForWords = this.tileWidth > TILE_FOR_WORDS_EMS * this.palette.em;
     const labels = this.gpu.sharers.map((count, tile) => ({
       text: hasRoomForWords ? `${plural(count, "sum")} added` : `Σ${count}`,
       box: this.boxesOf([[tile, tile + 1]])[0],
@@ -322,12 +336,13 @@ export class TileMap {
   }
 
   /**
-   * Writes the labels that fit their boxes. If many do not, it writes none, since gaps would mislead.
+   * Writes the labels that fit their boxes. If many do not, it writes none, since gaps would
+   * mislead.
    * @param {{text: string, box: Box}[]} labels
    */
   writeIfMostFit(labels) {
     const fitting = labels.filter(({ text, box }) => this.hasRoom(box, text.length));
-    if (fitting.length < 0.9 * labels.length) return;
+    if (fitting.length < LEAST_SHARE_OF_LABELS * labels.length) return;
     for (const { text, box } of fitting) this.writeCentred(text, box);
   }
 }

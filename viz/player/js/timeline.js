@@ -1,6 +1,6 @@
 // The footer's strip with a tick for each frame (or each slide), and labels for as many as fit.
 
-import { div, el, fill, span } from "./dom.js";
+import { div, el, setChildren, span } from "./dom.js";
 import { clamp } from "./numeric.js";
 
 /** With more ticks than this, there is no room for gaps between them. */
@@ -26,7 +26,7 @@ export class Timeline {
     this.slider = el("input", { type: "range", "aria-label": "Position" });
     this.slider.oninput = () => onSeek(this.slider.valueAsNumber);
     this.ticks = div("ticks");
-    this.labelRow = div("names");
+    this.labelRow = div("tick-labels");
     this.root = div("timeline", this.ticks, this.labelRow, this.slider);
     this.root.onpointerdown = (event) => {
       this.root.setPointerCapture(event.pointerId);
@@ -46,6 +46,7 @@ export class Timeline {
   }
 
   /**
+   * Draws the ticks, filled up to the current position, and the labels that fit under them.
    * @param {string[]} labels one for each position
    * @param {number} current the index of the current position
    */
@@ -55,18 +56,19 @@ export class Timeline {
     const extents = labelExtents(labels, this.root.clientWidth, em);
 
     const count = labels.length;
-    if (this.ticks.childElementCount !== count) fill(this.ticks, ...labels.map(() => span("")));
+    if (this.ticks.childElementCount !== count)
+      setChildren(this.ticks, ...labels.map(() => span("")));
     this.ticks.style.gap = count > MAX_SEPARATE_TICKS ? "0" : "";
     for (const [position, tick] of [...this.ticks.children].entries()) {
-      tick.className = position <= current ? "past" : "";
+      tick.className = position <= current ? "reached" : "";
     }
     Object.assign(this.slider, { max: count - 1, value: current, ariaValueText: labels[current] });
 
     const labelElements = labelsThatFit(extents, current).map(({ position, left }) => {
-      const className = position === current ? "name" : "muted";
+      const className = position === current ? "bold" : "muted";
       return el("span", { className, style: `left:${left}px` }, labels[position]);
     });
-    fill(this.labelRow, ...labelElements);
+    setChildren(this.labelRow, ...labelElements);
   }
 }
 
@@ -88,7 +90,8 @@ function labelExtents(labels, stripWidth, em) {
 
 /**
  * Picks labels that do not overlap: the first, the last, and then any that fit. The current label
- * displaces those that it touches only afterwards, so that the others hold still during playback.
+ * is then added, and removes any that it overlaps. Adding it last means that the same other labels
+ * are picked on every frame, so that they do not jump about during playback.
  * @param {LabelExtent[]} extents
  * @param {number} current the index of the current position
  */

@@ -11,11 +11,11 @@
 //   handout   a deck saved as an HTML file, which plays with no server
 //   change    some settings with new values, which the player sends to the server for a new deck
 //
-// C alone is the product matrix. The language is always called CUDA C.
+// "C" on its own means the product matrix. The language is always called "CUDA C".
 
 /**
  * An index into a scene's `table`, which stands for a vector of numbers. Most vectors have a number
- * for each thread, which is Infinity for a thread that takes no part.
+ * for each thread, which is ABSENT (Infinity) for a thread that takes no part.
  * @typedef {number} Ref
  */
 
@@ -48,11 +48,12 @@
  */
 
 /**
+ * One step of an animation.
  * @typedef {object} Frame
  * @property {FramePhase} phase
- * @property {"" | "fetch" | "stash" | "copy" | "read"} part set where a kernel does half of a phase
- *   ahead of time: "fetch" from global memory into registers, "stash" from registers into shared
- *   memory, "copy" asynchronously from global to shared memory, or "read" from shared memory
+ * @property {"" | "fetch" | "stash" | "copy" | "read"} part "" unless the kernel prefetches, which
+ *   splits a phase into parts: "fetch" (global memory to registers), "stash" (registers to shared
+ *   memory), "copy" (asynchronous, global to shared memory) and "read" (shared memory to registers)
  * @property {number | null} k the value of k in the frame's label, if the label has one
  * @property {string} label the frame's name on the timeline; code must not depend on its wording
  * @property {number[]} ks the values of k for which the frame multiplies
@@ -79,6 +80,7 @@
  */
 
 /**
+ * Something that the trace found wrong or slow in the kernel.
  * @typedef {object} Finding
  * @property {string} kind the finding's short name
  * @property {"error" | "note" | "speed"} severity
@@ -97,7 +99,8 @@
  * @typedef {object} Listing
  * @property {string} text
  * @property {string[]} settings the lines that define the kernel's sizes, shown above the listing
- * @property {number[]} body the first and the last line to show while the listing is folded
+ * @property {number[]} body the first and the last line of the kernel's body, which is all that is
+ *   shown until the viewer asks for the whole text
  * @property {number[]} [origins] for each line, the line of the traced text that it stands for, or
  *   0 for none; absent if the listing is the traced text itself. These are not a value's origins.
  */
@@ -112,6 +115,7 @@
  */
 
 /**
+ * A scene, apart from the block of floats that its Refs point into.
  * @typedef {object} SceneData
  * @property {number[]} shape M, N and K
  * @property {number[]} block the launch's blockDim
@@ -162,8 +166,8 @@
  * @property {string} caption
  * @property {number} first the index of the wave's first block
  * @property {number[]} tiles for each block, the tile of C where it starts, counting row by row
- * @property {boolean} from_end whether earlier waves may have been skipped, so that the finished
- *   tiles are to be found as those that no later frame lists
+ * @property {boolean} from_end whether the wave comes after the middle waves, which a long launch
+ *   skips. If so, a tile is drawn as finished unless this wave or a later one lists it.
  * @property {string} reads a sentence on what the wave reads of A and B
  * @property {string} tally a line that counts the busy and the idle SMs
  * @property {number[][]} runs if blocks share tiles: where each block's work starts and ends,
@@ -179,8 +183,8 @@
  * @property {string} device the GPU's name
  * @property {number} sms how many SMs the GPU has
  * @property {number} resident how many blocks an SM can run at once
- * @property {string} room a sentence on what limits `resident` or, with `first_gained`, on the SMs
- *   that sharing tiles puts to work
+ * @property {string} room the sentence under the SMs. It says what limits `resident` or, if
+ *   `first_gained` is set, explains the colour of the SMs from that one on.
  * @property {string} outside the share of the tiles' area that lies past C's edges, or ""
  * @property {Wave[]} waves
  * @property {Params[][]} inside the change that a click on a tile sends, to open the view of one
@@ -238,12 +242,14 @@
  * @typedef {object} Variant
  * @property {string | null} scene a key of the deck's `scenes`
  * @property {Card | null} card
- * @property {Card | null} second another card, under the first
+ * @property {Card | null} second the second card, under `card`, which compares the kernel with
+ *   others or explains its time
  * @property {string} label the mapping's name on the header's switch
  * @property {string[]} offsets how the kernel spells a thread's row and column within its tile
  */
 
 /**
+ * One screen of the player.
  * @typedef {object} Slide
  * @property {string} title
  * @property {string} subject names what is shown, for a PNG or a handout, which have no controls
@@ -277,6 +283,7 @@
  */
 
 /**
+ * All that the server sends for one page, or that a handout holds.
  * @typedef {object} Deck
  * @property {string} key the viewer keeps their position for as long as new decks have this key
  * @property {Slide[]} slides
@@ -304,8 +311,8 @@
  * @property {{name: string, text: string} | null} file the download that the request asked for
  * @property {{address: string, qr: string} | null} join if the app is shared with a class: its
  *   address, and an image URL of the address's QR code
- * @property {boolean} followSwap whether the server must be told of a swap, because the rest of the
- *   page depends on it
+ * @property {boolean} followSwap whether the server must be told when the viewer switches between a
+ *   slide's variants, because the rest of the page depends on which is shown
  */
 
 /**
@@ -319,8 +326,8 @@
  * @property {string} zoom how much the picture shows: "auto", "all", "block", "warp" or "thread"
  * @property {string} panel what the detail panel shows: "auto", "sectors", "banks" or "sums"
  * @property {Finding | null} finding the selected finding
- * @property {boolean} [quiet] whether the picture outlines no finding's element, as that might
- *   answer the slide's question
+ * @property {boolean} [hidesFindings] whether the picture outlines no finding's element, as that
+ *   might answer the slide's question
  */
 
 /**

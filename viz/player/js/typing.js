@@ -64,9 +64,11 @@ function replaceSelection({ text, start, end }, replacement) {
  * @returns {SelectedText}
  */
 function mapSelectedLines({ text, start, end }, changeLine) {
+  // The block is the whole lines that the selection touches.
   const blockStart = lineStart(text, start);
   // A selection that ends just after a line break does not touch the next line.
-  const blockEnd = `${text}\n`.indexOf("\n", Math.max(start, end - 1));
+  const lastSelected = Math.max(start, end - 1);
+  const blockEnd = `${text}\n`.indexOf("\n", lastSelected);
   const oldLines = text.slice(blockStart, blockEnd).split("\n");
   const newLines = oldLines.map(changeLine);
   const newBlock = newLines.join("\n");

@@ -1,8 +1,14 @@
 // The "Whole GPU" view: a map of C's tiles (tile-map.js) beside the GPU's multiprocessors, or SMs.
-// Each frame shows one wave, which is the set of blocks that the GPU runs at one time. types.js
-// describes the data (`WholeGpu` and `Wave`). The CSS class hue2 gives the colour of the matrix C.
+// Each frame shows one wave, which is the set of blocks that the GPU runs at one time.
+//
+// Usually a block computes one tile. In split-K and stream-K, blocks *share* tiles: each sums a
+// part of K, and an extra frame then adds the parts to C. A block's *run* is its stretch of work,
+// as a start and an end counted in tiles: [2, 2.5] is the first half of K in tile 2.
+//
+// The server sends the view's data as a `WholeGpu`, with a `Wave` for each frame and the sentences
+// already worded. The CSS class hue-c gives the colour of the matrix C.
 
-import { div, el, fill, setText, span } from "./dom.js";
+import { div, el, setChildren, setText, span } from "./dom.js";
 import { keepUnitsWithNumbers, plural } from "./format.js";
 import { Animator } from "./motion.js";
 import { paletteOf, resetCanvas } from "./paint.js";
@@ -16,13 +22,31 @@ import { runsOf, TileMap, tileCounts } from "./tile-map.js";
 const WAVE_FILL_MS = 500;
 /** The `progress` at which all of a wave's blocks have started. */
 const ALL_STARTED = 1;
+/** Stands for a tile's number when the pointer is on none. */
+const NO_TILE = -1;
+
+// An SM is drawn as a square. Its padding and corner radius are fractions of the square's side.
+const SM_PADDING = 0.15;
+const SM_CORNER_RADIUS = 0.12;
+const SM_MARGIN_PX = 1.5;
+/** An SM with room for up to this many blocks has its slots in one row, and otherwise in a grid. */
+const MOST_SLOTS_IN_ONE_ROW = 3;
+/** With more slots than this, the gaps between them are narrowed. */
+const MOST_SLOTS_WITH_WIDE_GAPS = 9;
 
 /** @param {string} description */
 const describedCanvas = (description) => el("canvas", { role: "img", "aria-label": description });
 
+/**
+ * Sharing tiles makes more blocks, which can employ SMs that would otherwise be idle. Returns the
+ * index of the first of those *extra* SMs, or null if there are none.
+ * @param {WholeGpu} gpu
+ */
+const firstExtraSm = (gpu) => gpu.first_gained;
+
 /** Draws a launch wave by wave. A click on a tile opens the view of a block. */
 export class WholeGpuView {
-  /** @param {Send | null} send asks the server for other settings; null in an offline handout */
+  /** @param {Send | null} send asks the server for other settings; null in a saved HTML file */
   constructor(send) {
     this.send = send;
     /** @type {WholeGpu | null} */
@@ -30,35 +54,41 @@ export class WholeGpuView {
     /** @type {TileMap | null} The map as it was last painted. */
     this.map = null;
     this.waveIndex = 0;
-    /** The tile under the pointer, counting row by row, or -1. */
-    this.hoveredTile = -1;
+    /** The tile under the pointer, counting row by row. */
+    this.hoveredTile = NO_TILE;
     this.animator = new Animator(WAVE_FILL_MS);
 
     this.mapTitle = div("muted");
     this.mapCanvas = describedCanvas("C in tiles; the caption describes each wave");
     this.legend = div("legend");
-    this.readsNote = div("muted");
+    this.readsNote = div("muted"); // says how much of A and B the wave reads
     this.deviceTitle = div("muted");
     this.smCanvas = describedCanvas("The SMs, and the blocks that each is running");
-    this.tally = div("name"); // counts the busy and the idle SMs
+    this.smCounts = div("bold"); // counts the busy and the idle SMs
     this.occupancyNote = div("muted");
     this.root = div(
       "whole-gpu",
-      div("half", this.mapTitle, div("canvas", this.mapCanvas), this.legend, this.readsNote),
-      div("half", this.deviceTitle, div("canvas", this.smCanvas), this.tally, this.occupancyNote),
+      div("gpu-column", this.mapTitle, div("canvas", this.mapCanvas), this.legend, this.readsNote),
+      div(
+        "gpu-column",
+        this.deviceTitle,
+        div("canvas", this.smCanvas),
+        this.smCounts,
+        this.occupancyNote,
+      ),
     );
     if (send) this.mapCanvas.style.cursor = "pointer";
     this.mapCanvas.onpointermove = (event) => this.hoverOver(this.tileAt(event));
-    this.mapCanvas.onpointerleave = () => this.hoverOver(-1);
+    this.mapCanvas.onpointerleave = () => this.hoverOver(NO_TILE);
     this.mapCanvas.onclick = (event) => this.openBlock(this.tileAt(event));
   }
 
   /**
-   * Returns the tile under the pointer, or -1 if there is none.
+   * Returns the tile under the pointer, or NO_TILE.
    * @param {MouseEvent} event
    */
   tileAt({ offsetX, offsetY }) {
-    return this.map?.tileAt(offsetX, offsetY) ?? -1;
+    return this.map?.tileAt(offsetX, offsetY) ?? NO_TILE;
   }
 
   /** @param {number} tile */
@@ -69,16 +99,21 @@ export class WholeGpuView {
   }
 
   /**
-   * Opens a block like the one that computes a tile. Blocks differ only in whether they meet an edge
-   * of C, so the server offers settings for four: in the last row or not, in the last column or not.
+   * Switches to the Block view, which animates one block at a small shape. The block shown is one
+   * that meets the same edges of C as the clicked tile does.
    * @param {number} tile
    */
   openBlock(tile) {
-    if (!this.gpu?.inside.length || tile < 0) return;
-    const { down, across } = tileCounts(this.gpu);
-    const [innerRow, lastRow] = this.gpu.inside;
-    const [innerColumn, lastColumn] = Math.floor(tile / across) === down - 1 ? lastRow : innerRow;
-    this.send?.(tile % across === across - 1 ? lastColumn : innerColumn);
+    if (!this.gpu || tile === NO_TILE) return;
+    // `inside` is a 2 × 2 table of the settings that open such a block, or empty if there are none.
+    const blockViewSettings = this.gpu.inside;
+    if (!blockViewSettings.length) return;
+    const { down: rowCount, across: columnCount } = tileCounts(this.gpu);
+    const isInLastRow = Math.floor(tile / columnCount) === rowCount - 1;
+    const isInLastColumn = tile % columnCount === columnCount - 1;
+    const [forOtherRows, forLastRow] = blockViewSettings;
+    const [forOtherColumns, forLastColumn] = isInLastRow ? forLastRow : forOtherRows;
+    this.send?.(isInLastColumn ? forLastColumn : forOtherColumns);
   }
 
   /**
@@ -96,31 +131,46 @@ export class WholeGpuView {
     return gpu.waves[waveIndex].caption;
   }
 
-  /** @param {WholeGpu} gpu @param {Wave} wave */
+  /**
+   * Writes the title above the map of C, and the legend and the sentence under it.
+   * @param {WholeGpu} gpu @param {Wave} wave
+   */
   showMapText(gpu, wave) {
-    const { down, across } = tileCounts(gpu);
-    const invitation = gpu.inside.length && this.send ? "; click one" : "";
-    const size = ` ${gpu.shape.join(" × ")} in ${plural(down * across, "tile")}`;
-    fill(this.mapTitle, span("name hue2", "C"), size + invitation);
-    fill(
+    const { down: rowCount, across: columnCount } = tileCounts(gpu);
+    const canOpenBlocks = gpu.inside.length > 0 && this.send !== null;
+    const clickHint = canOpenBlocks ? "; click one" : "";
+    const size = ` ${gpu.shape.join(" × ")} in ${plural(rowCount * columnCount, "tile")}`;
+    setChildren(this.mapTitle, span("bold hue-c", "C"), size + clickHint);
+
+    const { adds: isAddingSums, reads: readsSentence } = wave;
+    const shareOutsideC = gpu.outside; // a percentage of the tiles' area, or "" for none
+    setChildren(
       this.legend,
-      legendEntry("hue2 mid", wave.adds ? "being added" : "running"),
-      legendEntry("hue2 pale", "done"),
-      gpu.outside && legendEntry("hue2 hatched", `outside C: ${gpu.outside}`),
+      legendEntry("hue-c mid", isAddingSums ? "being added" : "running"),
+      legendEntry("hue-c pale", "done"),
+      shareOutsideC && legendEntry("hue-c hatched", `outside C: ${shareOutsideC}`),
     );
-    setText(this.readsNote, keepUnitsWithNumbers(wave.reads));
+    setText(this.readsNote, keepUnitsWithNumbers(readsSentence));
   }
 
-  /** @param {WholeGpu} gpu @param {number} waveIndex */
+  /**
+   * Writes the title above the SMs, and the two lines under them.
+   * @param {WholeGpu} gpu @param {number} waveIndex
+   */
   showDeviceText(gpu, waveIndex) {
-    const capacity = ` ${gpu.sms} SMs, each with room for ${plural(gpu.resident, "block")}`;
-    fill(this.deviceTitle, span("name", gpu.device), capacity);
-    setText(this.tally, gpu.waves[waveIndex].tally);
-    // `room` usually says what limits an SM's blocks. Where sharing tiles puts more SMs to work
-    // (those from `first_gained` on), it is instead the legend for those SMs.
-    if (gpu.first_gained === null) setText(this.occupancyNote, gpu.room);
-    else if (waveIndex === gpu.waves.length - 1) setText(this.occupancyNote, "");
-    else fill(this.occupancyNote, span("swatch hue2 solid"), gpu.room);
+    const { sms: smCount, resident: blocksPerSm, room: note } = gpu;
+    const capacity = ` ${smCount} SMs, each with room for ${plural(blocksPerSm, "block")}`;
+    setChildren(this.deviceTitle, span("bold", gpu.device), capacity);
+    setText(this.smCounts, gpu.waves[waveIndex].tally);
+
+    if (firstExtraSm(gpu) === null) {
+      setText(this.occupancyNote, note); // it says which resource limits the blocks on an SM
+      return;
+    }
+    // Here the note is the legend for the extra SMs. In the last frame all SMs are idle.
+    const isLastFrame = waveIndex === gpu.waves.length - 1;
+    if (isLastFrame) setText(this.occupancyNote, "");
+    else setChildren(this.occupancyNote, span("swatch hue-c solid"), note);
   }
 
   /** @param {number} progress the fraction of the wave's blocks that have started */
@@ -129,15 +179,15 @@ export class WholeGpuView {
     if (!gpu || !this.mapCanvas.clientWidth) return;
     const palette = paletteOf(this.root);
     const wave = gpu.waves[waveIndex];
-    const runs = runsOf(wave); // each block's work, as a start and an end counted in tiles
+    const runs = runsOf(wave);
     const running = runs.slice(0, Math.ceil(progress * runs.length));
     this.map = new TileMap(resetCanvas(this.mapCanvas), gpu, palette);
     this.map.paint({ waveIndex, running, hoveredTile, progress });
 
-    // While sums are added to C, the blocks of the wave before are still on their SMs.
+    // The frame that `adds` the sums to C starts no blocks, so it shows those of the wave before.
     const residentRuns = wave.adds ? runsOf(gpu.waves[waveIndex - 1]) : running;
     const isOnHoveredTile = residentRuns.map(
-      ([start, end]) => hoveredTile >= 0 && start < hoveredTile + 1 && end > hoveredTile,
+      ([start, end]) => hoveredTile !== NO_TILE && start < hoveredTile + 1 && end > hoveredTile,
     );
     paintSms(this.smCanvas, gpu, isOnHoveredTile, palette);
   }
@@ -147,46 +197,59 @@ export class WholeGpuView {
  * Paints each SM as a square with a slot for each block that it has room for. Blocks are dealt out
  * in turn, so each SM gets one before any gets two.
  * @param {HTMLCanvasElement} canvas @param {WholeGpu} gpu
- * @param {boolean[]} isHighlighted an entry for each running block @param {Palette} palette
+ * @param {boolean[]} isHighlighted for each running block, whether it works on the hovered tile
+ * @param {Palette} palette the theme's colours
  */
 function paintSms(canvas, gpu, isHighlighted, palette) {
   const { sms: smCount, resident: slotCount } = gpu;
-  const pen = resetCanvas(canvas);
+  const context = resetCanvas(canvas);
   const { clientWidth: width, clientHeight: height } = canvas;
+  const blockCount = isHighlighted.length;
+  // The grid of SMs gets about the same proportions as the canvas.
   const smsAcross = Math.ceil(Math.sqrt((smCount * width) / height));
-  const side = Math.min(width / smsAcross, height / Math.ceil(smCount / smsAcross));
-  const slotsAcross = slotCount <= 3 ? slotCount : Math.ceil(Math.sqrt(slotCount));
-  const padding = 0.15 * side;
-  const gap = slotCount > 9 ? 0.5 : 1.5; // between slots, in pixels
+  const smsDown = Math.ceil(smCount / smsAcross);
+  const side = Math.min(width / smsAcross, height / smsDown);
+  const slotsAcross =
+    slotCount <= MOST_SLOTS_IN_ONE_ROW ? slotCount : Math.ceil(Math.sqrt(slotCount));
+  const padding = SM_PADDING * side;
+  const gap = slotCount > MOST_SLOTS_WITH_WIDE_GAPS ? 0.5 : 1.5; // between slots, in pixels
   const slotWidth = (side - 2 * padding + gap) / slotsAcross;
   const slotHeight = (side - 2 * padding + gap) / Math.ceil(slotCount / slotsAcross);
 
   for (let sm = 0; sm < smCount; sm++) {
     const left = (sm % smsAcross) * side;
     const top = Math.floor(sm / smsAcross) * side;
-    pen.beginPath();
-    pen.roundRect(left + 1.5, top + 1.5, side - 3, side - 3, 0.12 * side);
-    pen.fillStyle = palette.blank;
-    pen.strokeStyle = palette.line;
-    pen.fill();
-    pen.stroke();
-    for (let slot = 0; slot * smCount + sm < isHighlighted.length; slot++) {
+    context.beginPath();
+    const drawnSide = side - 2 * SM_MARGIN_PX;
+    context.roundRect(
+      left + SM_MARGIN_PX,
+      top + SM_MARGIN_PX,
+      drawnSide,
+      drawnSide,
+      SM_CORNER_RADIUS * side,
+    );
+    context.fillStyle = palette.blank;
+    context.strokeStyle = palette.line;
+    context.fill();
+    context.stroke();
+    for (let slot = 0; slot * smCount + sm < blockCount; slot++) {
       const block = slot * smCount + sm;
-      pen.fillStyle = isHighlighted[block] ? palette.ink : palette.hues[HUE.C];
-      pen.globalAlpha = isHighlighted[block] ? 1 : blockOpacity(gpu, sm);
+      context.fillStyle = isHighlighted[block] ? palette.ink : palette.hues[HUE.C];
+      context.globalAlpha = isHighlighted[block] ? 1 : blockOpacity(gpu, sm);
       const x = left + padding + (slot % slotsAcross) * slotWidth;
       const y = top + padding + Math.floor(slot / slotsAcross) * slotHeight;
-      pen.fillRect(x, y, slotWidth - gap, slotHeight - gap);
+      context.fillRect(x, y, slotWidth - gap, slotHeight - gap);
     }
-    pen.globalAlpha = 1;
+    context.globalAlpha = 1;
   }
 }
 
 /**
- * Returns the opacity of an SM's blocks. SMs that work only because blocks share tiles stand out.
+ * Returns the opacity of an SM's blocks. Any extra SMs are solid, and the others are then pale.
  * @param {WholeGpu} gpu @param {number} sm
  */
-function blockOpacity({ first_gained: firstGainedSm }, sm) {
-  if (firstGainedSm === null) return 0.7;
-  return sm >= firstGainedSm ? 1 : 0.4;
+function blockOpacity(gpu, sm) {
+  const firstExtra = firstExtraSm(gpu);
+  if (firstExtra === null) return 0.7;
+  return sm >= firstExtra ? 1 : 0.4;
 }

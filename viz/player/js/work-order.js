@@ -1,8 +1,11 @@
 // Schedules a block's loads and arithmetic on a timeline, to show whether they overlap.
-// A step is one pair of tiles along K, or one k in a kernel with no shared tiles. Each frame that
-// reads A from global memory begins one. The unit of time is the arithmetic of one step.
+// A `scene` is a traced launch, cut into frames.
+//
+// A *step* is one trip of the loop along K: one pair of tiles, or one k in a kernel with no shared
+// memory. Each frame that reads A from global memory begins a step. Time is measured in steps: the
+// arithmetic of one step takes 1.
 
-import { sortedSet, upTo } from "./numeric.js";
+import { range, sortedSet } from "./numeric.js";
 
 /** @import { Scene } from "./scene.js" */
 
@@ -31,7 +34,10 @@ export function orderOfWork(scene) {
   return schedule.intervals;
 }
 
-/** @param {Scene} scene @param {Frame} frame */
+/**
+ * Returns a frame's accesses to the matrix A in global memory.
+ * @param {Scene} scene @param {Frame} frame
+ */
 const accessesToA = (scene, frame) => frame.accesses.filter(({ array }) => array === scene.A);
 
 /** A timeline that grows as a scene's frames are added in order. */
@@ -51,7 +57,7 @@ class Schedule {
   /** @param {Interval["row"]} row */
   latest = (row) => this.intervals.findLast((interval) => interval.row === row);
 
-  loadsInFlight = () => this.intervals.filter(({ row, to }) => row === "loads" && !to);
+  loadsInFlight = () => this.intervals.filter(({ row, to }) => row === "loads" && to === 0);
 
   /** @param {number} frameIndex */
   addFrame(frameIndex) {
@@ -64,29 +70,45 @@ class Schedule {
     const issuesLoad = readsOfA.length > 0;
     if (issuesLoad) this.issueLoad(readsOfA, frameIndex);
 
-    // An asynchronous copy ends at a wait, and a fetch into registers ends when it is stashed in
-    // shared memory. Any other load ends in the frame that issues it.
-    const load = this.latest("loads");
-    if (load && frame.part === "copy") {
-      load.frames = [frameIndex];
-    } else if (frame.phase === "wait") {
-      // `landed` counts the groups of copies that are complete, and each step has one group.
-      const landing = this.loadsInFlight().filter(({ step }) => step < frame.landed);
-      for (const copy of landing) this.finishLoad(copy, frameIndex);
-    } else if (load && (frame.part === "stash" || (issuesLoad && frame.part !== "fetch"))) {
-      this.finishLoad(load, frameIndex);
-    }
+    this.advanceLoads(frame, frameIndex, issuesLoad);
     for (const k of frame.ks) this.multiply(k, frameIndex);
   }
 
-  /** @param {Access[]} readsOfA @param {number} frameIndex */
+  /**
+   * Ends the loads that a frame completes. The frame's `part` tells the three kinds of load apart:
+   * - An asynchronous "copy" ends in a later frame, of the phase "wait".
+   * - A "fetch" into registers ends in the later "stash" frame, which stores them in shared memory.
+   * - Any other load ends in the frame that issues it.
+   * @param {Frame} frame @param {number} frameIndex @param {boolean} issuesLoad
+   */
+  advanceLoads(frame, frameIndex, issuesLoad) {
+    const load = this.latest("loads");
+    if (!load) return;
+    if (frame.part === "copy") {
+      load.frames = [frameIndex];
+    } else if (frame.phase === "wait") {
+      // `landed` counts the groups of copies that are complete, and each step has one group.
+      const completeCopies = this.loadsInFlight().filter(({ step }) => step < frame.landed);
+      for (const copy of completeCopies) this.finishLoad(copy, frameIndex);
+    } else if (frame.part === "stash" || (issuesLoad && frame.part !== "fetch")) {
+      this.finishLoad(load, frameIndex);
+    }
+  }
+
+  /**
+   * Starts the load of a new step.
+   * @param {Access[]} readsOfA @param {number} frameIndex
+   */
   issueLoad(readsOfA, frameIndex) {
     const { scene } = this;
+    const threadsOfFirstBlock = scene.blockThreads(0);
+    // An element's k is its column in A. That is NaN for a thread that takes no part in the read.
     const ks = readsOfA.flatMap(({ address }) =>
-      scene.blockThreads(0).map((thread) => scene.threadValue(address, thread) % scene.K),
+      threadsOfFirstBlock.map((thread) => scene.threadValue(address, thread) % scene.K),
     );
+    const [firstK] = sortedSet(ks.filter(Number.isFinite));
     const step = this.firstKs.length;
-    this.firstKs.push(sortedSet(ks.filter(Number.isFinite))[0]);
+    this.firstKs.push(firstK);
     this.intervals.push({ row: "loads", from: this.time, to: 0, step, frames: [frameIndex] });
   }
 
@@ -97,7 +119,8 @@ class Schedule {
   finishLoad(load, frameIndex) {
     this.time = Math.max(this.time, load.from + LOAD_LATENCY);
     load.to = this.time;
-    load.frames = upTo(frameIndex + 1).slice(load.frames[0]);
+    const [issuingFrame] = load.frames;
+    load.frames = range(frameIndex + 1).filter((index) => index >= issuingFrame);
   }
 
   /**

@@ -1,7 +1,9 @@
-// Prints a handout (a deck saved as an HTML file): a page for each slide, and one for each answer.
+// Prints a handout, with a page for each slide and another for each answer to a slide's question.
+// A handout is an HTML file that plays a deck, the slides of a lesson or of one page of the app.
+// A `State` is a position in the deck, such as the slide, the frame and whether an answer shows.
 
 import { div } from "./dom.js";
-import { unshrink } from "./fit.js";
+import { resetFontSize } from "./fit.js";
 import { enterSlide } from "./playhead.js";
 import { staticCopy } from "./share.js";
 
@@ -12,12 +14,12 @@ import { staticCopy } from "./share.js";
  * @param {Player} player
  */
 export function printOnRequest(player) {
-  const { signal } = player.lifetime;
-  const paper = div("paper");
-  addEventListener("beforeprint", () => paper.replaceChildren(...drawPages(player)), { signal });
-  addEventListener("afterprint", () => paper.replaceChildren(), { signal });
-  player.root.after(paper);
-  signal.addEventListener("abort", () => paper.remove());
+  const { signal } = player.lifetime; // aborted when the player is disposed of
+  const printout = div("printout");
+  addEventListener("beforeprint", () => printout.replaceChildren(...drawPages(player)), { signal });
+  addEventListener("afterprint", () => printout.replaceChildren(), { signal });
+  player.root.after(printout);
+  signal.addEventListener("abort", () => printout.remove());
 }
 
 /**
@@ -26,8 +28,7 @@ export function printOnRequest(player) {
  * @param {Player} player
  * @returns {State[]}
  */
-function statesToPrint({ deck, state }) {
-  const isLesson = Boolean(deck.title);
+function statesToPrint({ deck, state, isLesson }) {
   if (!isLesson) return [state];
   return deck.slides.flatMap((_, index) => {
     // At its end, a slide with a question has its answer revealed.
@@ -51,10 +52,11 @@ function drawPages(player) {
   root.classList.remove("dark");
   const pages = statesToPrint(player).map((state) => {
     player.state = state;
-    unshrink(root); // the previous page may have needed a smaller font
+    resetFontSize(root); // the previous page may have needed a smaller font
     player.draw();
     const page = div("page", staticCopy(root));
-    page.dataset.number = deck.title ? `${deck.title} · ${state.slide + 1}` : "";
+    // The style sheet prints this at the foot of the page.
+    page.dataset.number = player.isLesson ? `${deck.title} · ${state.slide + 1}` : "";
     return page;
   });
   player.state = onScreen.state;

@@ -1,5 +1,5 @@
-// Fits labels to their boxes, and thins out the rest. A label that cannot fit is left out whole,
-// since a number that is cut or overprinted misleads.
+// Fits labels to their boxes, by shrinking them or hiding them. A label that cannot fit is hidden
+// whole, since a number that is cut off or overprinted misleads.
 
 import { span } from "./dom.js";
 
@@ -29,11 +29,12 @@ export function fitCellLabels(grid, chosenCell) {
   const fittingScales = labels.map((label, n) => {
     const labelWidth = label.getBoundingClientRect().width;
     const cellWidth = cells[n].getBoundingClientRect().width;
-    const insideCell = cellWidth / labelWidth;
-    const clearOfNeighbour = (cellWidth + columnGap) / (labelWidth + GAP_EMS * fontPx);
-    return Math.min(insideCell, clearOfNeighbour);
+    const scaleToFitCell = cellWidth / labelWidth;
+    const scaleToClearNeighbour = (cellWidth + columnGap) / (labelWidth + GAP_EMS * fontPx);
+    return Math.min(scaleToFitCell, scaleToClearNeighbour);
   });
   const smallestScale = Math.min(1, SMALLEST_FONT_PX / fontPx);
+  // All labels get one scale. Those that would need a font below the smallest have no say in it.
   const scale = Math.min(1, ...fittingScales.filter((fitting) => fitting >= smallestScale));
   if (scale < 1) grid.style.setProperty("--label-scale", String(scale));
 
@@ -56,5 +57,5 @@ export function fitCellLabels(grid, chosenCell) {
 export function hideCutOff(labels) {
   // All are measured before any is changed, so that the page is laid out only once.
   const isCut = labels.map((label) => label.scrollWidth > label.clientWidth);
-  for (const [n, label] of labels.entries()) label.classList.toggle("left-out", isCut[n]);
+  for (const [n, label] of labels.entries()) label.classList.toggle("too-wide", isCut[n]);
 }

@@ -1,15 +1,16 @@
-// Draws the heat map of "Compare tiles": a table of a kernel's run times, with one for each pair of
-// block tile and thread tile. Its data is a Board (see types.js). A click on a time picks its pair.
+// Draws the heat map in the "Compare tiles" tab: a table of a kernel's run times, with a cell for
+// each combination of block tile and thread tile. A click on a time loads that combination.
+// The server sends the table as a `Board`, and each cell as a `Bar`.
 
 import { button, classes, div, el, span } from "./dom.js";
 import { isPhone } from "./fit.js";
-import { chunks, upTo } from "./numeric.js";
+import { chunks, range } from "./numeric.js";
 
 const MOST_COLUMNS_ON_A_PHONE = 4;
 
 /**
  * @typedef {object} HeatMapOptions
- * @property {Send | null} send asks the server for other settings; null in an offline handout
+ * @property {Send | null} send asks the server for other settings; null in a saved HTML file
  * @property {boolean} hideTimes true while a lesson's question waits for its answer
  */
 
@@ -18,17 +19,17 @@ const MOST_COLUMNS_ON_A_PHONE = 4;
  * @param {Board} board @param {HeatMapOptions} options
  */
 export function heatMap(board, options) {
-  const columns = upTo(board.columns.length);
+  const columns = range(board.columns.length);
   const tableCount = isPhone() ? Math.ceil(columns.length / MOST_COLUMNS_ON_A_PHONE) : 1;
   const columnsByTable = chunks(columns, Math.ceil(columns.length / tableCount));
   const [, columnTitle] = board.titles;
   return div(
-    "board",
-    div("muted across", `${columnTitle} →`),
+    "heat-map",
+    div("muted column-title", `${columnTitle} →`),
     ...columnsByTable.map((shownColumns) => timeTable(board, shownColumns, options)),
     div(
       "legend",
-      span("name", "Bold: measured or recorded"),
+      span("bold", "Bold: measured or recorded"),
       span("modelled", "≈ and dashed: modelled"),
       div("", span("rank", "1"), "the best three"),
       span("", "– not legal"),
@@ -36,7 +37,10 @@ export function heatMap(board, options) {
   );
 }
 
-/** @param {Board} board @param {number[]} shownColumns @param {HeatMapOptions} options */
+/**
+ * Draws all rows of some of the heat map's columns as one table.
+ * @param {Board} board @param {number[]} shownColumns indices @param {HeatMapOptions} options
+ */
 function timeTable({ titles: [rowTitle], rows, columns, cells }, shownColumns, options) {
   const head = el(
     "tr",
@@ -57,6 +61,7 @@ function timeTable({ titles: [rowTitle], rows, columns, cells }, shownColumns, o
 }
 
 /**
+ * Draws one time as a shaded button, with its rank if it is among the three fastest.
  * @param {Bar | null} cell null where the two settings cannot be combined
  * @param {string} name the cell's column and row, for a screen reader
  * @param {HeatMapOptions} options
@@ -67,10 +72,10 @@ function timeCell(cell, name, { send, hideTimes }) {
   const { label: rank, value: shade, text: time, current, modelled, set: settings, note } = cell;
   const rankInWords = rank ? `${rank} of the best three ` : "";
   const source = modelled ? "modelled" : "measured or recorded";
-  const apply = () => {
+  const loadCombination = () => {
     if (settings) send?.(settings);
   };
-  const timeButton = button(`${time} `, apply, {
+  const timeButton = button(`${time} `, loadCombination, {
     className: classes(modelled && "modelled", current && "current"),
     style: `--shade:${shade}`,
     title: note,

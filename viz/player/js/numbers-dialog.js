@@ -1,6 +1,8 @@
 // The "Edit numbers" button, and the dialog in which a viewer types the values of A and B.
+// Each matrix is one of the page's settings. A `Control` gives that setting's name, label and
+// value.
 
-import { button, div, el, fill, span } from "./dom.js";
+import { button, div, el, setChildren, span } from "./dom.js";
 import { recall, remember } from "./memory.js";
 
 /** The name under which `remember` and `recall` keep the drafts in the tab's storage. */
@@ -11,15 +13,18 @@ export class NumbersDialog {
   /** @param {Send} send asks the server for other settings */
   constructor(send) {
     this.send = send;
-    /** @type {Params} The text that was typed but not yet accepted, by each matrix's setting. */
+    /** @type {Params} Text that the server has not accepted yet, by the setting's name. */
     this.drafts = recall(DRAFTS_KEY) ?? {};
-    /** @type {Control[]} One control for each matrix, with the text that the server last accepted. */
+    /**
+     * One control for each matrix, with the text that the server last accepted.
+     * @type {Control[]}
+     */
     this.controls = [];
     /** Whether Apply was pressed, and the server has not answered yet. */
     this.awaitsAnswer = false;
     this.fields = div("matrices");
     /** Says why the server refused the numbers. */
-    this.problem = el("div", { className: "problem", role: "alert" });
+    this.problem = el("div", { className: "dialog-error", role: "alert" });
     const buttons = div(
       "tools",
       button("Apply", () => this.apply(), { className: "primary" }),
@@ -29,9 +34,10 @@ export class NumbersDialog {
     this.dialog = el(
       "dialog",
       { "aria-label": "Edit the numbers" },
-      div("contents", el("h2", {}, "Edit the numbers"), this.fields, this.problem, buttons),
+      div("dialog-body", el("h2", {}, "Edit the numbers"), this.fields, this.problem, buttons),
     );
     this.dialog.onmousedown = ({ target }) => {
+      // The dialog's body covers the dialog, so only a click outside it has the dialog as target.
       const isOnBackdrop = target === this.dialog;
       if (isOnBackdrop) this.dialog.close();
     };
@@ -50,6 +56,7 @@ export class NumbersDialog {
     this.send(Object.fromEntries(textAreas.map(({ name, value }) => [name, value])));
   }
 
+  /** Discards the drafts, and shows the matrices that the server last accepted. */
   revert() {
     this.drafts = {};
     this.rebuildFields();
@@ -58,7 +65,7 @@ export class NumbersDialog {
   /** Makes a text area for each matrix, holding its draft or else its accepted text. */
   rebuildFields() {
     remember(DRAFTS_KEY, this.drafts);
-    fill(this.problem);
+    setChildren(this.problem);
     const fields = this.controls.map(({ name, label, value }) => {
       const textArea = el("textarea", { name, className: "mono", rows: 8, wrap: "off" });
       textArea.value = this.drafts[name] ?? value;
@@ -66,15 +73,16 @@ export class NumbersDialog {
         this.drafts[name] = textArea.value;
         remember(DRAFTS_KEY, this.drafts);
       };
-      return el("label", {}, span("name", label), textArea);
+      return el("label", {}, span("bold", label), textArea);
     });
-    fill(this.fields, ...fields);
+    setChildren(this.fields, ...fields);
   }
 
   /**
    * Takes in an answer from the server. After Apply, the dialog closes if the answer has no
    * notices (sentences on what was refused), and otherwise shows them.
-   * @param {Control[]} controls @param {Deck} deck the server's answer
+   * @param {Control[]} controls one for each matrix
+   * @param {Deck} deck the server's answer, whose `rejected` has the settings that it refused
    * @returns {boolean} whether the dialog shows the notices, so that the page need not
    */
   show(controls, { rejected, notices }) {
@@ -85,7 +93,7 @@ export class NumbersDialog {
       if (!(name in rejected)) delete this.drafts[name];
     }
     remember(DRAFTS_KEY, this.drafts);
-    fill(this.problem, ...notices.map((notice) => div("", notice)));
+    setChildren(this.problem, ...notices.map((notice) => div("", notice)));
     if (!notices.length) this.dialog.close();
     return this.dialog.open;
   }
