@@ -1,4 +1,9 @@
-"""What a kernel's parameters stand for, and how the kernel is launched."""
+"""A `Launch`: a kernel's typed tree, what its parameters stand for, and its block and grid.
+
+The front ends build a launch from source text, and the tracer, the printers and the GPU's compiler
+consume it. Every kernel is taken to compute C = alpha * A @ B + beta * C, where A is M x K and B is
+K x N. Its `Binding` says which parameter is which of those matrices, sizes and factors.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -13,22 +18,24 @@ from .types import ElementType
 from .vocabulary import Vocabulary
 
 # CUDA's limits on a launch.
-MAX_THREADS = 1024  # in a block
-MAX_SHARED_BYTES = 48 * 1024  # for a block, unless the kernel opts in to more
-MAX_DYNAMIC_BYTES = 227 * 1024  # of shared memory on an H100, for a kernel that opts in
-MAX_BLOCK_Z = 64
-MAX_GRID_Y = 65_535  # the limit for the z side too
+MAX_THREADS = 1024  # threads in a block
+MAX_SHARED_BYTES = 48 * 1024  # shared memory for a block, unless the kernel opts in to more
+MAX_DYNAMIC_BYTES = 227 * 1024  # dynamic shared memory for a block that opts in, on an H100
+MAX_BLOCK_Z = 64  # the largest blockDim.z
+MAX_GRID_Y = 65_535  # the largest gridDim.y, and also the largest gridDim.z
 
 
 class Dim(NamedTuple):
-    """The sides of a block or a grid, as in CUDA's dim3."""
+    """The dimensions of a block or a grid, as in CUDA's dim3."""
 
     x: int
     y: int = 1
     z: int = 1
 
     def __str__(self) -> str:
-        return "x".join(map(str, self if self.z > 1 else self[:2]))
+        if self.z > 1:
+            return f"{self.x}x{self.y}x{self.z}"
+        return f"{self.x}x{self.y}"
 
     @property
     def size(self) -> int:
@@ -37,15 +44,13 @@ class Dim(NamedTuple):
 
 @dataclass(frozen=True)
 class Number:
-    """A scalar parameter of a kernel: a size, a factor, or any other setting.
+    """A scalar parameter of a kernel, and the value that is passed for it."""
 
-    The factors are alpha and beta, as in C = alpha * A @ B + beta * C.
-    """
-
-    name: str
-    role: Literal["M", "N", "K", "alpha", "beta", "other"]
+    name: str  # as the kernel spells it, such as "numARows"
+    role: Literal["M", "N", "K", "alpha", "beta", "other"]  # what it stands for in the product
     type: ElementType
-    value: bool | int | float | None  # None for a factor that the caller may choose
+    # None for an alpha or a beta whose value is not fixed, and is chosen for each run.
+    value: bool | int | float | None
 
     @property
     def is_factor(self) -> bool:
@@ -54,7 +59,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Binding(Problem):
-    """A matrix product as one kernel receives it, with scalar parameters, block and grid."""
+    """A kernel's arguments, block and grid. The base class has the shape and the matrices."""
 
     numbers: tuple[Number, ...]  # the scalar parameters
     block: Dim
@@ -66,31 +71,32 @@ class Binding(Problem):
         return next((number for number in self.numbers if number.role == role), None)
 
     def alpha_beta(self, alpha: float, beta: float) -> tuple[float, float]:
-        """Returns the factors to run with, given the caller's choice of `alpha` and `beta`.
+        """Returns the alpha and beta to run with, given the values that the caller would like.
 
-        A value in the binding overrides the caller's. A kernel with no factors computes C = A @ B.
+        A value that the binding fixes overrides the caller's. A kernel with no alpha behaves as if
+        alpha were 1, and a kernel with no beta as if beta were 0.
         """
 
-        def value_of(role: str, offered: float, neutral: float) -> float:
-            factor = self.factor(role)
-            if not factor:
-                return neutral
-            return offered if factor.value is None else factor.value
+        def value_of(role: str, requested: float, if_absent: float) -> float:
+            parameter = self.factor(role)
+            if not parameter:
+                return if_absent
+            return requested if parameter.value is None else parameter.value
 
-        return value_of("alpha", alpha, neutral=1.0), value_of("beta", beta, neutral=0.0)
+        return value_of("alpha", alpha, if_absent=1.0), value_of("beta", beta, if_absent=0.0)
 
 
 class FlawKind(Enum):
     """The kinds of mistake that a front end can find without running the kernel."""
 
     COMPILE_ERROR = auto()  # the language's own compiler would refuse the text
-    EMPTY_IF = auto()  # `if (row < M);` in CUDA C, which guards nothing
+    EMPTY_IF = auto()  # `if (row < M);` in CUDA C, where the stray `;` is the whole body
     UNCALLED_BARRIER = auto()  # `cuda.syncthreads` without its ()
     UNCALLED_FUNCTION = auto()  # any other function without its ()
 
 
 class Flaw(NamedTuple):
-    """A mistake that a front end finds in a text that can still be traced."""
+    """A mistake that a front end finds in the source, but that does not prevent tracing."""
 
     kind: FlawKind
     line: int
@@ -103,14 +109,15 @@ class Launch:
 
     text: str  # the source that the tree's line numbers refer to
     kernel: Function
-    helpers: Mapping[str, Function]  # the device functions, each after the ones that it calls
+    helpers: Mapping[str, Function]  # the device functions by name, with callees before callers
     binding: Binding
     _: KW_ONLY
-    vocabulary: Vocabulary  # of the language that the text is in
+    vocabulary: Vocabulary  # the source language's terms for messages, such as "__syncthreads()"
     fastmath: bool = False  # the compiler may reorder floating-point arithmetic
     bounds: tuple[int, ...] = ()  # __launch_bounds__: threads in a block, then blocks on an SM
-    earlier: tuple["Launch", ...] = ()  # to run first on the same matrices, such as scaling C
-    flaws: tuple[Flaw, ...] = ()  # that the front end found in the text
+    # Kernels that are launched before this one on the same matrices, such as one that scales C.
+    earlier: tuple["Launch", ...] = ()
+    flaws: tuple[Flaw, ...] = ()
 
     @property
     def problem(self) -> Problem:

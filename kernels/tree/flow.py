@@ -1,11 +1,14 @@
-"""An abstract interpreter that finds what a kernel's indices and tests depend on.
+"""An abstract interpreter that finds what a kernel's indices and comparisons depend on.
 
-It runs no threads and computes no numbers. Each integer is summarised by the *sources* that it
-varies with (a thread's or block's position, or a loop), each with the names that multiply it. Thus
-`row * n + k` varies with the sources of `row`, multiplied by `n`, and with the loop over `k`.
+`uses.py` runs it on a kernel that a user pasted, to infer which parameter is which matrix or size.
+It runs no threads and computes no numbers. Instead, it summarises each integer in terms of:
 
-A *name* here is a parameter, a named constant, a literal's digits, or a size such as "A.shape[0]"
-or "blockDim.x". `uses.py` draws conclusions from the summaries.
+- *sources*, the things that vary: a thread's or a block's position, or a loop's counter;
+- *names*, the things that do not: a parameter, a named constant, a literal (named by its digits),
+  or a size such as "A.shape[0]" or "blockDim.x".
+
+For example, with `row = threadIdx.y`, the index `row * n + k` has two sources: "threadIdx.y", which
+is multiplied by the name "n", and the loop over `k`.
 """
 
 from dataclasses import dataclass, field
@@ -17,13 +20,16 @@ from .operations import AccessKind, Takes
 from .types import Array
 
 Names = frozenset[str]
-# Marks the names of a square such as `n * n`. It is a digit so that it is never taken for a size.
+# A set of names cannot hold `n` twice, so `n * n` is summarised as {"n", SQUARED}. The marker is a
+# digit so that, like a literal, it can never be mistaken for the name of a parameter.
 SQUARED = "2"
-# The quotient and the remainder of a source are sources too, which are named with these suffixes.
+# A source's quotient and remainder are new sources, named with a suffix: `threadIdx.x // 16`
+# varies with "threadIdx.x/", and `threadIdx.x % 16` with "threadIdx.x%".
 QUOTIENT = "/"
 REMAINDER = "%"
 LOOP_PREFIX = "loop "  # starts the name of a source that is a loop
-MAX_CALLS = 2000  # of device functions, after which further calls are not followed
+MAX_CALLS = 2000  # the most calls of device functions that are followed, to bound the time taken
+_NOT_A_PARAMETER = ""  # stands for the name of any shared or local array
 
 
 class IndexTerm(NamedTuple):
@@ -50,10 +56,15 @@ class AbstractInteger(NamedTuple):
         return {name for term in self.terms for name in term.multipliers}
 
     def plus(self, other: "AbstractInteger") -> "AbstractInteger":
+        """Returns the summary of a sum, which has all the terms and names of both operands."""
         is_divided = self.is_divided or other.is_divided
         return AbstractInteger(self.terms | other.terms, self.names | other.names, is_divided)
 
     def times(self, other: "AbstractInteger") -> "AbstractInteger":
+        """Returns the summary of a product, where each operand's names multiply the other's terms.
+
+        If either operand varies, the part of the product that does not vary is dropped.
+        """
         terms = self._terms_times(other.names) | other._terms_times(self.names)
         if terms:
             return AbstractInteger(terms)
@@ -66,7 +77,7 @@ class AbstractInteger(NamedTuple):
         return frozenset(IndexTerm(term.source, term.multipliers | names) for term in self.terms)
 
     def divided(self, suffix: str) -> "AbstractInteger":
-        """Returns this integer's QUOTIENT or REMAINDER, whichever `suffix` names."""
+        """Returns the summary of a division of this integer. `suffix` is QUOTIENT or REMAINDER."""
         terms = frozenset(IndexTerm(source + suffix) for source in self.sources)
         return AbstractInteger(terms, self.names, is_divided=True)
 
@@ -78,7 +89,7 @@ UNKNOWN = AbstractInteger()
 class AbstractView(NamedTuple):
     """An array, a view of one or an element of one, with a summary of its index on each axis."""
 
-    array: str  # the name of a kernel's parameter, or "" for a shared or local array
+    array: str  # the name of a kernel's parameter, or _NOT_A_PARAMETER
     indices: tuple[AbstractInteger, ...]
     free_axes: tuple[int, ...]  # the axes that have not been subscripted yet
     # The C front end lowers a variable that is passed by reference to an array of one element.
@@ -92,22 +103,25 @@ AbstractValue = Any
 
 
 class Limit(NamedTuple):
-    """A place where one integer is bounded by another: a loop, a comparison or a remainder."""
+    """A place where `value` is bounded by `bound`, as in `row < M`, `i % n` or `range(K)`."""
 
     value: AbstractInteger
     bound: AbstractInteger
     line: int
-    is_trip_count: bool = False  # it is a loop of `range(n)`, where `n` is not a quotient
+    # The limit is a loop with a step of 1, whose bound is not a quotient such as `K // TILE`.
+    is_trip_count: bool = False
 
 
 @dataclass
 class Occurrences:
     """Which arrays, names and positions occur in a kernel."""
 
-    stored: list[str] = field(default_factory=list)  # the array parameters that it writes
-    tiles: set[str] = field(default_factory=set)  # names that size a tile, and not M, N or K
-    positions: set[str] = field(default_factory=set)  # registers read, such as "threadIdx.y"
-    mentioned: set[str] = field(default_factory=set)  # every variable and named constant read
+    stored: list[str] = field(default_factory=list)  # the array parameters that the kernel writes
+    # Names that are used as a tile's size, such as a loop's step or a shared array's extent. Such
+    # a name is unlikely to be M, N or K.
+    tiles: set[str] = field(default_factory=set)
+    positions: set[str] = field(default_factory=set)  # special registers, such as "threadIdx.y"
+    mentioned: set[str] = field(default_factory=set)  # the variables and named constants it reads
 
 
 class FlowAnalysis:
@@ -119,7 +133,7 @@ class FlowAnalysis:
         self.limits: list[Limit] = []
         self._helpers = launch.helpers
         self._calls = 0
-        self._returned: AbstractValue = UNKNOWN  # by the function that is being interpreted
+        self._returned: AbstractValue = UNKNOWN  # the result of the current function, so far
         self._variables: dict[str, AbstractValue] = {
             number.name: _named(number.name) for number in launch.binding.numbers
         }
@@ -166,8 +180,9 @@ class FlowAnalysis:
         """Interprets a loop's body, after finding induction variables such as `k += TILE`."""
         for node in nodes.walk(*body):
             match node:
-                case nodes.Assign(_, [nodes.Variable(name=name)], value) if name in self._variables:
-                    if _reads(value, name) and not _is_in_inner_loop(node, body):
+                case nodes.Assign(targets=[nodes.Variable(name=name)], value=value):
+                    updates_itself = name in self._variables and _reads(value, name)
+                    if updates_itself and not _is_in_inner_loop(node, body):
                         self._add_induction(name, value, _loop_source(loop))
         self._block(body)
 
@@ -175,9 +190,9 @@ class FlowAnalysis:
         """Makes a variable vary with the loop that assigns `next_value` to it in each iteration."""
         saved_variables = dict(self._variables)
         initial = saved_variables[name]
-        # With the variable itself set to zero, its next value is its step.
-        is_pointer = isinstance(initial, AbstractView)
-        self._variables[name] = _whole_array("", rank=1) if is_pointer else UNKNOWN
+        is_pointer = isinstance(initial, AbstractView)  # as in C's `A += TILE`
+        # With the variable set to zero (UNKNOWN), a next value such as `k + TILE` is just the step.
+        self._variables[name] = _whole_array(_NOT_A_PARAMETER, rank=1) if is_pointer else UNKNOWN
         step = self._evaluate(next_value)
         self._variables = saved_variables
         if isinstance(step, AbstractView):
@@ -187,8 +202,9 @@ class FlowAnalysis:
         self.occurrences.tiles |= step.names
         advance = _varying_with(loop, multipliers=step.names)
         if is_pointer:
-            first, *others = initial.indices
-            self._variables[name] = initial._replace(indices=(first.plus(advance), *others))
+            first_index, *other_indices = initial.indices
+            indices = (first_index.plus(advance), *other_indices)
+            self._variables[name] = initial._replace(indices=indices)
         elif isinstance(initial, AbstractInteger):
             self._variables[name] = initial.plus(advance)
 
@@ -203,6 +219,7 @@ class FlowAnalysis:
             self._store(target, value)
 
     def _store(self, element: nodes.Index, value: AbstractValue = None) -> None:
+        """Records a store. A variable that is passed by reference also takes on the `value`."""
         view = self._subscript(element)
         if view.contents and isinstance(value, AbstractInteger):
             view.contents[0] = view.contents[0].plus(value)
@@ -221,7 +238,9 @@ class FlowAnalysis:
                 return self._evaluate(formula)
             case nodes.Constant(value=value, name=name):
                 self.occurrences.mentioned.add(name)
-                return _named(name or str(value)) if name or value else UNKNOWN
+                if name:
+                    return _named(name)
+                return _named(str(value)) if value else UNKNOWN
             case nodes.Variable():
                 self.occurrences.mentioned.add(node.name)
                 return self._variables.get(node.name, UNKNOWN)
@@ -250,6 +269,7 @@ class FlowAnalysis:
         return UNKNOWN
 
     def _item(self, node: nodes.Item) -> AbstractValue:
+        """Evaluates an item of a tuple. Only a constant index is followed."""
         items = self._evaluate(node.group)
         index = nodes.as_written(node.index)
         position = index.value if isinstance(index, nodes.Constant) else None
@@ -258,13 +278,14 @@ class FlowAnalysis:
         return UNKNOWN
 
     def _allocate(self, shape: nodes.Expression, rank: int) -> AbstractView:
-        sides = self._evaluate(shape)
-        if type(sides) is not tuple:
-            sides = (sides,)
-        for side in sides:
-            if isinstance(side, AbstractInteger):
-                self.occurrences.tiles |= side.names
-        array = _whole_array("", rank)
+        """Evaluates a new shared or local array, whose extents are taken to be a tile's sizes."""
+        extents = self._evaluate(shape)
+        if type(extents) is not tuple:
+            extents = (extents,)
+        for extent in extents:
+            if isinstance(extent, AbstractInteger):
+                self.occurrences.tiles |= extent.names
+        array = _whole_array(_NOT_A_PARAMETER, rank)
         if isinstance(shape, nodes.Constant) and shape.value == 1:
             return array._replace(contents=[UNKNOWN])  # it may be a variable passed by reference
         return array
@@ -288,7 +309,7 @@ class FlowAnalysis:
         """Applies subscripts to a view, and records the access if they reach an element."""
         view = self._evaluate(node.array)
         if not isinstance(view, AbstractView):
-            view = _whole_array("", len(node.indices))
+            view = _whole_array(_NOT_A_PARAMETER, len(node.indices))
         indices = list(view.indices)
         free_axes = list(view.free_axes)
         for axis, subscript in zip(view.free_axes, node.indices, strict=False):
@@ -301,10 +322,12 @@ class FlowAnalysis:
         view = view._replace(indices=tuple(indices), free_axes=tuple(free_axes))
         if free_axes:
             return view
-        if view.array:
+        is_matrix = view.array != _NOT_A_PARAMETER
+        if is_matrix:
             self.accesses.append((view, node.line))
-        # Only in a flat matrix can a multiplier be the length of a row, and not a tile's size.
-        is_flat_matrix = view.array and len(indices) == 1
+        # In a flat matrix, a multiplier may be a row's length, as `n` is in `A[row * n + k]`. In
+        # any other array it is a tile's size, as `TILE` is in `A[blockIdx.y * TILE + y, k]`.
+        is_flat_matrix = is_matrix and len(indices) == 1
         if not is_flat_matrix:
             for index in indices:
                 self.occurrences.tiles |= index.multipliers
@@ -326,6 +349,7 @@ class FlowAnalysis:
                 return tuple(_named(f"{view.array}.shape[{axis}]") for axis in view.free_axes)
             case _, [AbstractInteger() as left, AbstractInteger() as right]:
                 return self._binary(operation.name, left, right, node.line)
+        # Any other operation is taken to depend on all its operands, as their sum would.
         total = UNKNOWN
         for operand in operands:
             if isinstance(operand, AbstractInteger):
@@ -342,9 +366,11 @@ class FlowAnalysis:
                 self.limits += [Limit(left, right, line), Limit(right, left, line)]
                 return UNKNOWN
             case "divide" | "floor_divide" | "truncated_divide":
-                return self._divmod(left, right, line)[0]
+                quotient, _ = self._divmod(left, right, line)
+                return quotient
             case "floor_remainder" | "truncated_remainder":
-                return self._divmod(left, right, line)[1]
+                _, remainder = self._divmod(left, right, line)
+                return remainder
             case "floor_divmod":
                 return self._divmod(left, right, line)
         return left.plus(right)
@@ -365,7 +391,7 @@ class FlowAnalysis:
             self.occurrences.positions.add(name)
             # blockDim and gridDim are sizes, whereas threadIdx and blockIdx vary.
             return _named(name) if "Dim" in name else _varying_with(name)
-        # Both `grid` and `gridsize` are worked out from the block's size.
+        # Numba's `grid` and `gridsize` both multiply by blockDim, so they count as reading it.
         self.occurrences.positions.add("blockDim.x")
         axes = []
         for axis in "xyz"[: int(rank)]:
@@ -386,7 +412,7 @@ def _varying_with(source: str, multipliers: Names = frozenset()) -> AbstractInte
 
 
 def _whole_array(array: str, rank: int) -> AbstractView:
-    """Returns a view with no subscripts yet. `array` is "" unless it is a kernel's parameter."""
+    """Returns a view of the named array that has had no subscripts applied yet."""
     return AbstractView(array, (UNKNOWN,) * rank, tuple(range(rank)))
 
 
@@ -404,7 +430,12 @@ def _is_in_inner_loop(statement: nodes.Node, body: nodes.Block) -> bool:
 
 
 def _joined(first: AbstractValue, second: AbstractValue) -> AbstractValue:
-    """Summarises a value that may be either of two. A view or a tuple wins over an integer."""
+    """Summarises a value that may be `first` or `second`, as after a conditional expression.
+
+    Two integers are merged. If either value is a view or a tuple, that value is the result.
+    """
     if not isinstance(first, AbstractInteger):
         return first
-    return first.plus(second) if isinstance(second, AbstractInteger) else second
+    if not isinstance(second, AbstractInteger):
+        return second
+    return first.plus(second)

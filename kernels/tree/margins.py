@@ -1,4 +1,8 @@
-"""The parts of a kernel's source text that its tree does not hold, such as comments."""
+"""The parts of a kernel's Numba text that its typed tree does not hold, such as comments.
+
+source/margins.py reads them from the text. The CUDA C printer writes them back, so that the printed
+C has the author's comments and names.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,11 +12,13 @@ from .nodes import Assign
 
 @dataclass(frozen=True)
 class SourceNotes:
-    """Comments and definitions of constants, for a printer that keeps the author's words."""
+    """A Numba text's comments, indentation and definitions of constants."""
 
-    title: str = ""  # the comment for the top of the printed file
+    title: str = ""  # the module's docstring, which becomes the first comment of the printed file
     comments: Mapping[int, str] = field(default_factory=dict)  # comments and docstrings, by line
-    indents: tuple[int, ...] = ()  # each line's indentation, which tells a comment's block
-    # The file's constants with their formulas, including the launch's BLOCK and GRID.
+    # The indentation of each line, by line number. It shows which block a comment belongs to.
+    indents: tuple[int, ...] = ()
+    # The module's constants as assignments, such as `THREADS = BM * BN`. They include BLOCK and
+    # GRID, the dimensions that the kernel is launched with.
     constants: tuple[Assign, ...] = ()
-    bounds: tuple[str, ...] = ()  # the kernel's launch bounds, as the author wrote them
+    bounds: tuple[str, ...] = ()  # the text of each argument of the kernel's `launch_bounds`

@@ -1,7 +1,10 @@
 """The nodes of the typed tree, which is Tilescope's IR for a kernel.
 
 A front end has already applied its language's rules, so every expression has a type and every
-conversion is a Cast. Nodes are immutable and are compared by identity.
+conversion is a Cast. Both Numba and CUDA C are lowered to these nodes, whose semantics are close to
+Python's. The tracer interprets the nodes and the printers turn them back into text.
+
+Nodes are immutable and are compared by identity.
 """
 
 from collections.abc import Iterator
@@ -39,8 +42,8 @@ class Constant(Expression):
     """A value that is known before the kernel runs."""
 
     value: bool | int | float | None  # None if the constant is a type, such as `float32`
-    name: str = ""  # such as `BM`, if the author wrote the constant by its name
-    formula: Expression | None = None  # such as `BM + 4`, if the constant was folded from that
+    name: str = ""  # such as `TILE`, if the author wrote the constant by its name
+    formula: Expression | None = None  # what the constant was folded from, such as `TILE + 4`
 
 
 @_node
@@ -70,7 +73,7 @@ class Call(Expression):
 class Invoke(Expression):
     """A call of a device function, which was specialised for the types of these arguments."""
 
-    function: str  # its key in `Launch.helpers`
+    function: str  # the name of the specialised function, a key of `Launch.helpers`
     arguments: tuple[Expression, ...]
 
 
@@ -111,18 +114,21 @@ class Pack(Expression):
 class Item(Expression):
     """One item of a tuple, `group[index]`."""
 
-    group: Expression
+    group: Expression  # the tuple
     index: Expression
 
 
 @_node
 class Allocate(Expression):
-    """A new shared or local array. Its type says which of the two."""
+    """A new array in shared or local memory. The node's `type` says which memory."""
 
     name: str
-    sides: Expression  # an integer or a tuple of them; the constant 0 is dynamic shared memory
+    # The array's shape: an integer or a tuple of integers. As in Numba, a shared array of size 0
+    # stands for the whole of dynamic shared memory.
+    sides: Expression
     alignment: int | None  # in bytes
-    start: Expression | None = None  # the array's offset in bytes into dynamic shared memory
+    # For an array that is carved out of dynamic shared memory, its offset there in bytes.
+    start: Expression | None = None
 
 
 @_node
@@ -162,12 +168,12 @@ class Assign(Statement):
 
 @_node
 class Update(Statement):
-    """An update of an array's element, such as `place += operand`.
+    """A compound assignment to an element of an array, such as `C[i, j] += operand`.
 
     The indices are evaluated once, and the arithmetic is done in the operand's type.
     """
 
-    place: Index
+    place: Index  # the element that is updated
     operation: Operation
     operand: Expression
 
@@ -176,7 +182,8 @@ class Update(Statement):
 class Widen(Statement):
     """Copies a variable to the one with the same name and a wider type.
 
-    It stands where two paths meet that gave the name different types, as a phi node would.
+    The front end inserts a Widen before paths join, much like a phi node. If `x` is a float32 after
+    one arm of an `if` and a float64 after the other, the first arm ends by widening `x` to float64.
     """
 
     source: Variable
@@ -241,7 +248,11 @@ class Assert(Statement):
 
 @_node
 class Invalid(Statement):
-    """A statement that could not be typed. It is refused when a thread or a printer reaches it."""
+    """A statement that the front end could not type.
+
+    The error is deferred: `reason` is shown to the user only if a thread runs the statement, or a
+    printer has to print it.
+    """
 
     reason: str
     wont_compile: bool = False  # the real compiler would reject it too, and not only Tilescope
@@ -255,13 +266,13 @@ class Function(Node):
     parameters: tuple[Variable, ...]
     result: Type  # the type that it returns
     body: Block
-    last_line: int  # of its text, which starts at `line`
+    last_line: int  # the last line of the function's source, whose first is `line`
 
 
 def walk(*nodes: Node) -> Iterator[Node]:
     """Yields the nodes and their descendants in preorder.
 
-    It enters neither the functions that they invoke nor the formulas of constants.
+    The walk does not enter the bodies of called functions, or the formulas of constants.
     """
     stack = list(reversed(nodes))
     while stack:
@@ -287,12 +298,14 @@ def pack(line: int, *items: Expression) -> Pack:
 
 
 def call(name: str, line: int, *arguments: Expression) -> Call:
-    """Builds a call of the operation with this name. It inserts no casts."""
+    """Builds a call of the operation with this name, such as "add", without inserting casts."""
     operation = named(name)
     result_type = operation.gives(*(argument.type for argument in arguments))
     return Call(line, result_type, operation, arguments)
 
 
 def as_written(value: Expression) -> Expression:
-    """Returns an expression without the implicit casts round it."""
-    return as_written(value.value) if isinstance(value, Cast) and value.implicit else value
+    """Returns an expression as its author wrote it, with its outer implicit casts removed."""
+    while isinstance(value, Cast) and value.implicit:
+        value = value.value
+    return value

@@ -2,8 +2,8 @@
 
 One row in OPERATIONS is enough for the Numba front end to accept a new function of numbers, for the
 tracer to evaluate it and for the printers to write it. The CUDA C front end accepts it too if it is
-a `math.` function from floats to a float. Any other needs a prototype in source/c/prelude.h and a
-name in source/c/calls.py.
+a `math.` function from floats to a float. For CUDA C, any other function also needs a prototype in
+source/c/prelude.h and a name in source/c/calls.py.
 """
 
 import math
@@ -40,8 +40,8 @@ class Takes(Enum):
     FLOATS = auto()  # cast to their common type, or to a float if that is an integer
     BITS = auto()  # integers or truth values, cast to their common type
     AS_GIVEN = auto()  # not cast
-    ELEMENT = auto()  # an element of an array, and then any value to store there
-    POSITION = auto()  # none: `meaning` is given the launch's threads, as for threadIdx.x
+    ELEMENT = auto()  # an element of an array such as `C[i, j]`, and then any value to store there
+    POSITION = auto()  # no operands: the operation reads a thread's position, such as threadIdx.x
 
 
 class AccessKind(StrEnum):
@@ -71,35 +71,42 @@ class Operation:
     """One operator or library function.
 
     An operation's spellings are templates, in which `{}` stands for the next operand and `...`
-    for all remaining operands.
+    for all remaining operands. Examples are "{} + {}" and "min(...)".
     """
 
     name: str
     numba: str  # its spelling in Numba
-    # Computes the result for all threads at once, from numbers or NumPy arrays.
+    # The tracer calls this to compute the result for all threads at once, from numbers or NumPy
+    # arrays. Barriers and memory accesses keep the default, as the tracer handles them itself.
     meaning: Callable[..., Any] = lambda *operands: None
     takes: Takes = Takes.NUMBERS
     gives: Callable[..., Type] = _first_operand_type  # the result's type, from the operands' types
-    arguments: tuple[int, int] = (1, 1)  # the fewest and the most, if it is written as a call
+    arguments: tuple[int, int] = (1, 1)  # the fewest and the most arguments of a call in Numba
     flops: int = 0  # floating-point operations for each thread
     access: AccessKind | None = None  # set if it reads or writes memory
     width: int = 1  # how many neighbouring elements one access moves
-    element: ElementType = FLOAT32  # the type of the elements that a wide access moves
-    places: int = 1  # how many leading operands are array elements, if it takes ELEMENT
+    element: ElementType = FLOAT32  # the type of those elements, if `width` is more than 1
+    # For Takes.ELEMENT: how many of the leading operands are elements of arrays. A copy has two,
+    # its target and its source.
+    places: int = 1
     # A fragment is a lane's share of a warp's matrix, in a local array. A matrix instruction's
     # last operands are fragments, and this gives the element type and the size of each.
     fragments: tuple[tuple[ElementType, int], ...] = ()
-    drops_fraction: bool = False  # it rounds a number down or to the nearest whole one
+    drops_fraction: bool = False  # it rounds down or to the nearest integer, as `floor` does
     is_internal: bool = False  # only a front end or a compiler pass makes it; no user calls it
-    in_c: str | None = None  # its spelling in CUDA C if `c` would guess wrong, or "" for none
+    # Its spelling in CUDA C, or "" if C has none. With None, the property `c` derives the spelling.
+    in_c: str | None = None
 
     @property
     def c(self) -> str:
         """Its spelling in CUDA C, which by default is Numba's without `cuda.` or `math.`."""
-        return re.sub(r"^(cuda|math)\.", "", self.numba) if self.in_c is None else self.in_c
+        if self.in_c is not None:
+            return self.in_c
+        return re.sub(r"^(cuda|math)\.", "", self.numba)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return named, (self.name,)  # a lambda cannot be sent to another process
+        """Pickles the operation by its name, because the lambdas in it cannot be pickled."""
+        return named, (self.name,)
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -111,7 +118,8 @@ def _power(base: Any, exponent: Any) -> Any:
 
 def _truncated_remainder(dividend: Any, divisor: Any) -> Any:
     """Computes C's `%`, whose result has the sign of the dividend."""
-    sign = 1 - 2 * (dividend < 0)  # unlike an `if`, this works on an array of all threads' values
+    # This is -1 or 1. An `if` would not do, as the dividend may be an array of all threads' values.
+    sign = 1 - 2 * (dividend < 0)
     return abs(dividend) % abs(divisor) * sign
 
 
@@ -121,15 +129,20 @@ def _truncated_divide(dividend: Any, divisor: Any) -> Any:
 
 
 def _wrap_uint32(value: Any) -> Any:
+    """Wraps a 64-bit integer round to the range of C's `unsigned`."""
     return value & 0xFFFF_FFFF
 
 
 def _wrap_int32(value: Any) -> Any:
+    """Wraps a 64-bit integer round to the range of C's `int`."""
     return ((value + 0x8000_0000) & 0xFFFF_FFFF) - 0x8000_0000
 
 
 def _position(spelling: str, meaning: Callable[[Any], Any], result: Type = INT64) -> Operation:
-    """Describes an operation that reads a thread's position or the launch's size."""
+    """Describes an operation that reads a thread's position or the launch's size.
+
+    The tracer calls `meaning` with its `Threads` (trace/threads.py), which has those values.
+    """
     name = spelling.removeprefix("cuda.")
     return Operation(name, spelling, meaning, Takes.POSITION, _always(result))
 
@@ -143,6 +156,7 @@ def _register_axis(register: str, axis: int) -> Operation:
 def _grid_function(function: str, rank: int) -> Operation:
     """Describes `cuda.grid(rank)` or `cuda.gridsize(rank)`, which is a tuple unless rank is 1."""
     spelling = f"cuda.{function}({rank})"
+    # `threads.grid_axes` and `threads.gridsize_axes` hold the function's (x, y, z).
     axes_of = operator.attrgetter(f"{function}_axes")
     if rank == 1:
         return _position(spelling, lambda threads: axes_of(threads)[0])
@@ -168,7 +182,8 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("divide", "{} / {}", np.divide, _FLOATS, flops=1),
     Operation("floor_divide", "{} // {}", operator.floordiv, flops=1, in_c="{} / {}"),
     Operation("floor_remainder", "{} % {}", operator.mod, flops=1),
-    # Integers of CUDA C. Python lacks these operators, so they are spelled by way of other types.
+    # C's integer division and 32-bit overflow. Python has neither, so their Numba spellings go
+    # through a float or a 32-bit integer.
     Operation("truncated_divide", "int64({} / {})", _truncated_divide, is_internal=True),
     Operation("truncated_remainder", "int64(math.fmod({}, {}))", _truncated_remainder,
               is_internal=True),
@@ -213,15 +228,17 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("warp_barrier", "cuda.syncwarp(...)", takes=_AS_GIVEN, gives=_NO_RESULT,
               arguments=(0, 0), in_c="__syncwarp()"),
 
-    # Attributes and views of an array `a`.
+    # Attributes and views of an array. `a` is the tracer's View in a `meaning`, and the array's
+    # type in a `gives`. `sides` is a shape.
     Operation("shape", "{}.shape", lambda a: a.shape, _AS_GIVEN, lambda a: _integers(a.rank)),
     Operation("size", "{}.size", lambda a: math.prod(a.shape), _AS_GIVEN, _always(INT64)),
     Operation("transpose", "{}.T", lambda a: a.transposed(), _AS_GIVEN, in_c=""),
     Operation("reshape", "{}.reshape(...)", lambda a, sides: a.reshaped(sides), _AS_GIVEN,
               lambda a, sides: a._replace(rank=len(sides.items)), in_c=""),
 
-    # Vector and atomic accesses. ladder/wide.py has the vector ones for Numba. There an element is
-    # written as two arguments, the array and the index, which `arguments` counts.
+    # Vector and atomic accesses. Numba has no vector ones, so ladder/wide.py defines them. In Numba
+    # an element takes two arguments, as in `load4(A, (i, j))`, and `arguments` counts both. In C,
+    # FLOAT4 and FLOAT2 are macros that reinterpret an element as the start of a vector.
     Operation("load4", "load4(...)", takes=_ELEMENT, gives=_always(Group((FLOAT32,) * 4)),
               arguments=(2, 2), access=AccessKind.LOAD, width=4, in_c="FLOAT4({})"),
     Operation("store4", "store4(...)", takes=_ELEMENT, gives=_NO_RESULT,
@@ -235,7 +252,8 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("atomic_add", "cuda.atomic.add(...)", takes=_ELEMENT, gives=_NO_RESULT,
               arguments=(3, 3), access=AccessKind.ATOMIC_ADD, in_c="atomicAdd(&{}, ...)"),
 
-    # The matrix cores. trace/cores.py has their meaning, which involves a whole warp.
+    # The PTX for matrix (tensor) cores: cp.async with its commit and wait, ldmatrix and mma.
+    # The last two involve a whole warp, and are interpreted in trace/cores.py.
     Operation("copy_async", "copy_async(...)", takes=_ELEMENT, gives=_NO_RESULT, arguments=(4, 4),
               access=AccessKind.STORE, width=8, element=BF16, places=2,
               in_c="copy_async(&{}, &{})"),
@@ -250,7 +268,8 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("mma", "mma(...)", takes=_AS_GIVEN, gives=_NO_RESULT, arguments=(3, 3),
               fragments=((FLOAT32, 4), (BF16, 8), (BF16, 4))),
 
-    # Hints that gpu/passes.py gives the compiler. gpu/hints.py has them for Numba.
+    # Hints that gpu/passes.py inserts for the optimiser: that a condition holds, and that an array
+    # has a constant shape. gpu/hints.py implements them for Numba.
     Operation("assume", "assume(...)", takes=_AS_GIVEN, gives=_NO_RESULT, is_internal=True),
     Operation("with_shape", "with_shape(...)", lambda a, sides: a, _AS_GIVEN, is_internal=True),
 ]}

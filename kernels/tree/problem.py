@@ -1,4 +1,9 @@
-"""The product that a kernel is to compute: its operands, its sizes and its reference result."""
+"""The product that a kernel is to compute: its matrices, its sizes and its reference result.
+
+The product is C = alpha * A @ B + beta * C, where A is M x K and B is K x N. A `Shape` holds M, N
+and K. The front ends use this module to lay out a kernel's array parameters, and the tracer uses it
+to tell whether the kernel's result is right.
+"""
 
 import math
 import re
@@ -15,15 +20,18 @@ Role = Literal["A", "B", "C"]  # which matrix of C = A @ B an array is
 ROLES: tuple[Role, ...] = ("A", "B", "C")
 
 _OPERAND_SPELLING = re.compile(r"[ABC](\.T|\.F|\.empty)*")
-_AXES = {"A": "MK", "B": "KN", "C": "MN"}  # the sizes that count its rows and its columns
-_FLOAT32_TOLERANCE = 3e-7  # relative, for one rounding, with some room to spare
+_AXES = {"A": "MK", "B": "KN", "C": "MN"}  # for example, A has M rows and K columns
+# The relative error that is allowed for one rounding: about 2.5 times float32's epsilon.
+_FLOAT32_TOLERANCE = 3e-7
+_EXTRA_ROUNDINGS = 4  # allowed beyond the K of a dot product, such as for alpha and beta
 
 
 @dataclass(frozen=True)
 class Operand:
     """What the host passes for an array parameter: which matrix, and in what layout.
 
-    Users write one as in NumPy, such as `B.T`, and `str` gives that spelling back.
+    A user spells an operand as the matrix's letter and any suffixes, such as "B.T" or "C.empty".
+    `parse` reads that spelling and `str` writes it.
     """
 
     role: Role
@@ -67,7 +75,7 @@ class Matrix:
 
     name: str
     role: Role
-    shape: tuple[int, ...]  # as the kernel indexes it, flat or 2D
+    shape: tuple[int, ...]  # of the array that the kernel sees, such as (M * K,) or (M, K)
     element: ElementType = FLOAT32
     order: Literal["C", "F"] = "C"  # as in NumPy: "C" is row-major and "F" is column-major
     is_transposed: bool = False  # the kernel indexes it [column, row]
@@ -77,15 +85,15 @@ class Matrix:
     def of(
         cls, name: str, operand: Operand, shape: Shape, rank: int, element: ElementType
     ) -> "Matrix":
-        """Lays an operand out for a parameter that the kernel indexes with `rank` subscripts."""
+        """Returns the array for the parameter `name`, whose `rank` is 1 (flat) or 2."""
         is_flat = rank == 1
-        sides = tuple(getattr(shape, axis) for axis in operand.axes)
+        extents = tuple(getattr(shape, axis) for axis in operand.axes)
         # The transpose of a row-major array is column-major, so the two cancel out.
         columns_are_contiguous = operand.is_transposed != operand.is_column_major
         return cls(
             name,
             operand.role,
-            (math.prod(sides),) if is_flat else sides,
+            (math.prod(extents),) if is_flat else extents,
             element,
             order="F" if columns_are_contiguous else "C",
             is_transposed=operand.is_transposed and not is_flat,
@@ -94,8 +102,13 @@ class Matrix:
 
     @property
     def is_strided(self) -> bool:
-        """Whether the first index, and not the last, runs through neighbours in memory."""
-        return len(self.shape) == 2 and (self.order == "F") != self.is_transposed
+        """Whether the array is 2D, with `x[i, j]` next to `x[i + 1, j]` in memory.
+
+        That is so for a column-major matrix indexed [row, column], and for a row-major matrix
+        indexed [column, row].
+        """
+        is_column_major = self.order == "F"
+        return len(self.shape) == 2 and is_column_major != self.is_transposed
 
     @property
     def type(self) -> Array:
@@ -121,17 +134,19 @@ class Problem:
     matrices: Mapping[Role, Matrix]
 
     def reference(self, inputs: Inputs) -> np.ndarray:
-        """Returns the right C, computed by NumPy in float64."""
+        """Returns the correct C, computed by NumPy in float64."""
         return inputs.alpha * (inputs.A.astype(np.float64) @ inputs.B) + inputs.beta * inputs.C
 
     def wrong_cells(self, inputs: Inputs, C: np.ndarray) -> np.ndarray:
-        """Returns a mask of the cells of `C` that rounding cannot explain.
+        """Returns a mask of the cells of `C` whose error is too large to be due to rounding.
 
-        The tolerance follows the size of a cell's terms, because their sum may cancel to nothing.
+        The tolerance is relative to the sum of the absolute values of a cell's terms. It cannot be
+        relative to the cell's value, because the terms may cancel to zero.
         """
         products = np.abs(inputs.A).astype(np.float64) @ np.abs(inputs.B)
         magnitude = abs(inputs.alpha) * products + np.abs(inputs.beta * inputs.C)
-        # Errors grow as the square root of the roundings: K for the sum, and a few to spare.
-        tolerance = _FLOAT32_TOLERANCE * np.sqrt(self.shape.K + 4) * magnitude
+        # Independent errors grow as the square root of the number of roundings.
+        roundings = self.shape.K + _EXTRA_ROUNDINGS
+        tolerance = _FLOAT32_TOLERANCE * np.sqrt(roundings) * magnitude
         error = np.abs(C - self.reference(inputs))
         return ~(error <= tolerance)  # unlike `error > tolerance`, this is true of NaN

@@ -1,4 +1,8 @@
-"""The types that a value in the tree can have."""
+"""The types of the expressions in the typed tree, Tilescope's IR for a kernel.
+
+A value is a number (`ElementType`), an array (`Array`), a tuple (`Group`), or the name of an
+element type (`TypeName`).
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -14,15 +18,19 @@ FLOAT32_SIGNIFICANT_BITS = 24
 class ElementType:
     """The type of one number. Each is made once, in this file, and is compared by identity."""
 
-    name: str  # as Numba spells it, and as the JSON and the screen do
+    name: str  # as Numba spells it, such as "float32"; users see this name too
     kind: Literal["bool", "int", "uint", "float"]
     bytes: int
     c_name: str = ""  # its spelling in printed CUDA C, or empty if there is none
     significant_bits: int = 0  # the precision of a float's significand
-    is_upper_half_of_float32: bool = False  # NumPy has no such type, so it is handled as bits
-    needs_matrix_cores: bool = False  # a kernel can only copy it, or multiply it with `mma`
-    least_capability: tuple[int, int] = (0, 0)  # the compute capability that such inputs need
-    cuda_data_type: int | None = None  # its cudaDataType_t, if products of it can be timed
+    # True of bf16, whose bits are the top 16 of a float32. NumPy lacks it, so shifts convert it.
+    is_upper_half_of_float32: bool = False
+    # A kernel cannot do ordinary arithmetic on it, but only copy it or pass it to the `mma`
+    # instruction of the matrix (tensor) cores.
+    needs_matrix_cores: bool = False
+    least_capability: tuple[int, int] = (0, 0)  # the lowest compute capability that supports it
+    # Its value in the enum cudaDataType_t, for calling cuBLAS. None if it is not timed on a GPU.
+    cuda_data_type: int | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return element_type, (self.name,)  # so that unpickling gives the one instance
@@ -41,13 +49,16 @@ class ElementType:
 
     @property
     def dtype(self) -> np.dtype:
-        """The NumPy type that holds its values in the tracer. Matrix cores multiply in float32."""
+        """The NumPy type that holds its values in the tracer.
+
+        A matrix-core type is held as float32, the type in which its products are summed.
+        """
         return np.dtype("float32" if self.needs_matrix_cores else self.name)
 
     def encoded(self, matrix: np.ndarray) -> np.ndarray:
-        """Returns the matrix as it lies in a GPU's memory."""
+        """Returns the matrix with the bits that it has in a GPU's memory, so bf16 as uint16."""
         if self.is_upper_half_of_float32:
-            # This rounds towards zero, which is as good as any way for making inputs.
+            # The shift rounds towards zero. Only test inputs are encoded, so any rounding will do.
             return (matrix.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
         return matrix.astype(self.name, copy=False)
 
@@ -81,11 +92,16 @@ class TypeName(NamedTuple):
 Type = ElementType | Array | Group | TypeName
 
 BOOL = ElementType("bool", kind="bool", bytes=1, c_name="bool")
-# Numba's integers have 64 bits, but an index in CUDA C is an `int`.
+# Numba gives every index 64 bits. Printed C uses `int` for one, as a CUDA programmer would.
 INT64 = ElementType("int64", kind="int", bytes=8, c_name="int")
 UINT64 = ElementType("uint64", kind="uint", bytes=8, c_name="size_t")
 FLOAT32 = ElementType(
-    "float32", kind="float", bytes=4, c_name="float", significant_bits=24, cuda_data_type=0
+    "float32",
+    kind="float",
+    bytes=4,
+    c_name="float",
+    significant_bits=FLOAT32_SIGNIFICANT_BITS,
+    cuda_data_type=0,  # CUDA_R_32F
 )
 FLOAT64 = ElementType("float64", kind="float", bytes=8, c_name="double", significant_bits=53)
 BF16 = ElementType(
