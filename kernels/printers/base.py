@@ -1,4 +1,9 @@
-"""The base class of all printers: dispatch on nodes, brackets, operators and indentation."""
+"""The base class of the printers, which turn the typed tree (the IR) into Numba or CUDA C.
+
+It dispatches on the type of each node, adds the brackets that precedence requires, fills in each
+operation's template and indents. A construct that the target language cannot express raises a
+`Refusal`, the exception whose message is shown to the user.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -31,12 +36,15 @@ class Printed(NamedTuple):
 
 
 def precedence_table(*loosest_first: str) -> dict[str, int]:
-    """Maps operators to precedences. Each argument lists equal operators, separated by spaces."""
-    return {
-        symbol: precedence
-        for precedence, symbols in enumerate(loosest_first, start=LOOSEST)
-        for symbol in symbols.split()
-    }
+    """Maps operators to precedences, from arguments such as "+ -" and then "* / %".
+
+    Each argument lists the operators of one precedence, separated by spaces.
+    """
+    table = {}
+    for precedence, symbols in enumerate(loosest_first, start=LOOSEST):
+        for symbol in symbols.split():
+            table[symbol] = precedence
+    return table
 
 
 class Printer(ABC):
@@ -48,11 +56,11 @@ class Printer(ABC):
 
     LANGUAGE: ClassVar[str]  # the language's name in a refusal
     INDENT: ClassVar[str]
-    PRECEDENCE: ClassVar[dict[str, int]]  # of each binary operator, by its symbol
+    PRECEDENCE: ClassVar[dict[str, int]]  # each binary operator's precedence, by its symbol
 
     def refusal(self, construct: str, line: int) -> Refusal:
         """Returns the error for a construct that this language cannot express."""
-        return no_plain_form(construct, line, self.LANGUAGE)
+        return cannot_express(construct, line, self.LANGUAGE)
 
     def unsupported(self, node: Expression) -> Refusal:
         """Returns the error for an expression that this language cannot express."""
@@ -87,7 +95,7 @@ class Printer(ABC):
             case nodes.Logical():
                 return self.logical(node)
             case nodes.NamedValue():
-                return self.keep(node)
+                return self.named_value(node)
             case nodes.Pack():
                 return self.pack(node)
             case nodes.Item():
@@ -119,8 +127,8 @@ class Printer(ABC):
     def logical(self, node: nodes.Logical) -> Printed:
         raise self.unsupported(node)
 
-    def keep(self, node: nodes.NamedValue) -> Printed:
-        """Prints `variable := value`, with which a lowering keeps a value for a second use."""
+    def named_value(self, node: nodes.NamedValue) -> Printed:
+        """Prints `variable := value`, which a front end inserts in order to use a value twice."""
         raise self.unsupported(node)
 
     def pack(self, node: nodes.Pack) -> Printed:
@@ -186,7 +194,10 @@ class Printer(ABC):
     def library_call(
         self, node: nodes.Call, template: str, min_precedence: int = LOOSEST
     ) -> Printed:
-        """Fills in a template such as `min(...)`. `min_precedence` applies to each `{}`."""
+        """Fills in a template such as `min(...)` or `atomicAdd(&{}, ...)`.
+
+        An operand that replaces a `{}` is bracketed if it binds more loosely than `min_precedence`.
+        """
         slots = template.count("{}")
         leading = [self.expression(operand, min_precedence) for operand in node.arguments[:slots]]
         remaining = self.comma_separated(node.arguments[slots:])
@@ -213,7 +224,11 @@ class Printer(ABC):
         return [Line(self.terminated(text), node.line) for text in self.simple_statement(node)]
 
     def simple_statement(self, node: nodes.Statement) -> list[str]:
-        """Prints a statement that has no body, as any number of statements without terminators."""
+        """Prints a statement that has no body, without a terminator such as `;`.
+
+        The result is a list because one node may need several statements, as `a, b = x, y` does
+        in C, or none.
+        """
         match node:
             case nodes.Assign():
                 return self.assign(node)
@@ -230,7 +245,8 @@ class Printer(ABC):
             case nodes.Continue():
                 return ["continue"]
             case nodes.Widen():
-                # It widens a variable's type where paths meet, which is left to the compiler.
+                # A Widen converts a variable to a wider type where two paths join. Numba infers
+                # that itself, and printed C declares the variable with its widest type.
                 return []
             case nodes.Invalid():  # a statement that the front end could not type
                 raise Refusal(node.reason, node.line)
@@ -270,8 +286,8 @@ class Printer(ABC):
     def while_loop(self, node: nodes.While) -> list[Line]: ...
 
 
-def no_plain_form(construct: str, line: int, language: str = "C") -> Refusal:
-    """Returns the error for a construct with no plain form: no readable spelling in `language`.
+def cannot_express(construct: str, line: int, language: str = "C") -> Refusal:
+    """Returns the error for a construct that has no readable spelling in `language`.
 
     `construct` is the subject of the message, such as "A tuple".
     """

@@ -1,4 +1,7 @@
-"""Prints the typed tree as Numba. It leaves out the casts that Numba makes by itself."""
+"""Prints the typed tree (the IR) as Numba, leaving out the casts that Numba makes by itself.
+
+This is the text that gpu/compile.py compiles and times, whichever language the kernel came from.
+"""
 
 from ..tree import nodes
 from ..tree.binding import Launch
@@ -17,7 +20,7 @@ from numba import uint8, uint16, uint32, uint64
 
 
 def module(launch: Launch) -> str:
-    """Prints a launch's device functions, and then its kernel with no decorator."""
+    """Prints a launch's device functions and then its kernel, which the caller must decorate."""
     printer = NumbaPrinter()
     helpers = [
         f"@cuda.jit(device=True)\n{printer.function(helper)}" for helper in launch.helpers.values()
@@ -54,7 +57,8 @@ class NumbaPrinter(Printer):
 
     def if_statement(self, node: nodes.If) -> list[Line]:
         lines = self._suite(f"if {self.expression(node.test)}:", node.line, node.body)
-        # A Widen only changes a variable's type and prints as nothing, so it needs no `else`.
+        # The front end may add an `else` that holds only Widen nodes, which convert a variable to
+        # a wider type. They print as nothing, so that `else` is left out.
         if any(not isinstance(statement, nodes.Widen) for statement in node.otherwise):
             lines += self._suite("else:", origin=0, body=node.otherwise)
         return lines
@@ -105,19 +109,20 @@ class NumbaPrinter(Printer):
 
     def logical(self, node: nodes.Logical) -> Printed:
         match node.right:
-            # A chain `a < b < c` was lowered to `a < (kept := b) and kept < c`.
-            case nodes.Call(arguments=[middle, last]) as second if _saves(node.left, middle):
-                first_text = self.expression(node.left)
-                last_text = self.expression(last, self.PRECEDENCE["<"] + 1)
-                chain = self.spelling(second.operation).format(first_text, last_text)
+            # The front end lowers a chain `a < b < c` to `a < (temp := b) and temp < c`. Numba
+            # cannot compile `:=`, so the chain is put back together.
+            case nodes.Call(operation=comparison, arguments=[b, c]) if _assigns(node.left, b):
+                a_and_b_text = self.expression(node.left)
+                c_text = self.expression(c, self.PRECEDENCE["<"] + 1)
+                chain = self.spelling(comparison).format(a_and_b_text, c_text)
                 return Printed(chain, self.PRECEDENCE["and"])
         word = "and" if node.is_and else "or"
         left = self.expression(node.left, self.PRECEDENCE[word])
         right = self.expression(node.right, self.PRECEDENCE["not"])
         return Printed(f"{left} {word} {right}", self.PRECEDENCE[word])
 
-    def keep(self, node: nodes.NamedValue) -> Printed:
-        # Numba cannot type `:=`, so the value is printed as it was written, with no variable.
+    def named_value(self, node: nodes.NamedValue) -> Printed:
+        # Numba cannot compile `variable := value`, so only the value is printed.
         return self.unbracketed(node.value)
 
     def pack(self, node: nodes.Pack) -> Printed:
@@ -132,8 +137,11 @@ class NumbaPrinter(Printer):
 
     def allocate(self, node: nodes.Allocate) -> Printed:
         assert isinstance(node.type, Array)
-        arguments = f"{self.expression(node.sides)}, {_type_name(node.type.element)}"
-        if node.start:  # the array's offset into dynamic shared memory
+        shape = self.expression(node.sides)
+        arguments = f"{shape}, {_type_name(node.type.element)}"
+        if node.start:
+            # `dynamic_array` is Tilescope's own intrinsic. It places an array `start` bytes into
+            # dynamic shared memory.
             return Printed(f"dynamic_array({arguments}, {self.expression(node.start)})")
         if node.alignment:
             arguments += f", {node.alignment}"
@@ -141,12 +149,12 @@ class NumbaPrinter(Printer):
 
     def comma_separated(self, items: tuple[Expression | nodes.Slice, ...]) -> str:
         match items:
-            # A tuple that was used as an index was lowered to its items, the first of which saves
-            # the tuple with `:=` and may be cast. The tuple is printed in place of the items.
-            case [nodes.Item(group=nodes.NamedValue() as whole), *_]:
-                return self.expression(whole)
-            case [nodes.Cast(value=nodes.Item(group=nodes.NamedValue() as whole)), *_]:
-                return self.expression(whole)
+            # The front end lowers `A[pair]` to `A[(temp := pair)[0], temp[1]]`, perhaps with a cast
+            # round each item. Such a list is printed as `pair` again.
+            case [nodes.Item(group=nodes.NamedValue() as index_tuple), *_]:
+                return self.expression(index_tuple)
+            case [nodes.Cast(value=nodes.Item(group=nodes.NamedValue() as index_tuple)), *_]:
+                return self.expression(index_tuple)
         return ", ".join(self._expression_or_slice(item) for item in items)
 
     def _expression_or_slice(self, node: Expression | nodes.Slice) -> str:
@@ -177,9 +185,10 @@ class NumbaPrinter(Printer):
         operation = node.operation
         if operation.takes is not Takes.ELEMENT:
             return super().library_call(node, template, min_precedence)
-        # A vector or atomic access: its first `places` operands are elements of arrays.
-        elements = [self._array_and_index(at) for at in node.arguments[: operation.places]]
-        values = [self.expression(value) for value in node.arguments[operation.places :]]
+        # This is a vector or atomic access, whose leading operands are elements of arrays.
+        element_count = operation.places
+        elements = [self._array_and_index(element) for element in node.arguments[:element_count]]
+        values = [self.expression(value) for value in node.arguments[element_count:]]
         return Printed(template.replace("...", ", ".join([*elements, *values])))
 
     def _array_and_index(self, element: Expression) -> str:
@@ -191,12 +200,12 @@ class NumbaPrinter(Printer):
         return f"{self.expression(element.array)}, {index}"
 
 
-def _saves(earlier: Expression, later: Expression) -> bool:
-    """Returns whether `later` is a variable that a `:=` (a NamedValue) inside `earlier` assigns."""
-    variable = as_written(later)
+def _assigns(container: Expression, operand: Expression) -> bool:
+    """Returns whether `container` has an `operand := ...` (a NamedValue) somewhere inside it."""
+    variable = as_written(operand)  # strips the implicit casts
     return any(
         isinstance(node, nodes.NamedValue) and node.variable is variable
-        for node in nodes.walk(earlier)
+        for node in nodes.walk(container)
     )
 
 

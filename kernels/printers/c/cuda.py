@@ -1,4 +1,9 @@
-"""What CUDA C adds to the C-style printer: types, vectors, memory spaces, parameters, pragmas."""
+"""The CUDA C printer: what CUDA adds to the printer for any language with C's syntax.
+
+That is its types, vectors, memory spaces, parameters and pragmas. listing.py makes one printer for
+each function of a Numba kernel. The printer's `signature` has what signatures.py inferred about the
+function, such as each array's *sides*: its extent along each axis.
+"""
 
 from ...tree import nodes
 from ...tree.nodes import Variable, walk
@@ -9,7 +14,9 @@ from .scopes import names_in
 from .signatures import FLOAT2, FLOAT4
 from .statements import CStylePrinter
 
+# The types of the tuples of four and of two floats, which are printed as CUDA's vectors.
 _VECTOR_NAMES: dict[Type, str] = {FLOAT4: "float4", FLOAT2: "float2"}
+# Names that are legal in Python but taken in CUDA C. Such a name is printed with a trailing `_`.
 _RESERVED_WORDS = """auto bool case catch char const constexpr default delete do double enum
     explicit export extern false float friend goto inline int long mutable namespace new operator
     private protected public register short signed sizeof static struct switch template this throw
@@ -49,7 +56,7 @@ class CudaPrinter(CStylePrinter):
         return [f"assert({self.expression(node.test)})"]
 
     def comment(self, text: str) -> list[str]:
-        # A barrier that is commented out should still compile when a reader restores it.
+        # A text may have a barrier commented out, for a student to restore. That must be C too.
         return super().comment(text.replace("cuda.syncthreads()", "__syncthreads();"))
 
     def loop_hints(self, loop: nodes.For) -> list[Line]:
@@ -60,7 +67,9 @@ class CudaPrinter(CStylePrinter):
         element = self.type_name(array.type.element, array.line)
         identifier = self.identifier(name)
         sides = self._bracketed_sides(name)
-        if array.start:  # an offset into dynamic shared memory, which cores.cuh declares
+        if array.start:
+            # The array lies `start` bytes into dynamic shared memory, which the printed file
+            # declares as `dynamic_memory`. This prints `auto As = (T (*)[32])&dynamic_memory[0]`.
             pointer_type = f"{element} (*){''.join(sides[1:])}"
             address = f"&dynamic_memory[{self.expression(array.start)}]"
             return [f"auto {identifier} = ({pointer_type}){address}"]
@@ -73,9 +82,10 @@ class CudaPrinter(CStylePrinter):
         return [f"{qualifier}{element} {identifier}{''.join(sides)}"]
 
     def parameters(self) -> list[str]:
-        """Prints each of the function's parameters, with those that only C needs.
+        """Prints the function's parameters, including two kinds that only C needs.
 
-        These are an array's sides (its extents), and references that replace a returned tuple.
+        An array may be followed by its sides, as in `const float *A, int rows, int cols`. A tuple
+        that the function returns becomes reference parameters at the end, as in `int &y, int &x`.
         """
         printed = []
         for parameter in self.signature.function.parameters:
@@ -90,7 +100,7 @@ class CudaPrinter(CStylePrinter):
     def _scalar_parameter(self, parameter: Variable) -> str:
         declaration = self.declare(parameter.name, parameter.line)
         default = self.signature.defaults.get(parameter.name)
-        # Results follow the other parameters, and only the last parameters may have defaults.
+        # C++ allows defaults only on the last parameters, and any references for results come last.
         if default and not self.signature.results:
             return f"{declaration} = {self.expression(default)}"
         return declaration
@@ -109,6 +119,7 @@ class CudaPrinter(CStylePrinter):
         return [f"{element} {self.identifier(name)}{''.join(self._bracketed_sides(name))}"]
 
     def _bracketed_sides(self, array: str) -> list[str]:
+        """Prints the named array's extents, such as ["[TILE]", "[TILE + 1]"]."""
         return [f"[{self.expression(side)}]" for side in self.signature.sides[array]]
 
 
@@ -116,21 +127,23 @@ def _must_unroll(loop: nodes.For) -> bool:
     """Returns whether a loop needs `#pragma unroll`, beyond the small ones that nvcc unrolls."""
     if not isinstance(loop.stop, nodes.Constant):
         return False
-    inside = list(walk(*loop.body))
-    operations = [node.operation for node in inside if isinstance(node, nodes.Call)]
-    if BARRIER in operations:
+    body_nodes = list(walk(*loop.body))
+    operations = [node.operation for node in body_nodes if isinstance(node, nodes.Call)]
+    if BARRIER in operations:  # the outer loop over tiles, which is too long to unroll
         return False
-    # Only matrix instructions have fragments, which are local arrays that must stay in registers.
+    # A local array stays in registers only if every index into it is a constant, which takes
+    # unrolling. The operands of a matrix instruction (its fragments) are such arrays.
     if any(operation.fragments for operation in operations):
         return True
-    # nvcc leaves rolled the loop over k that adds outer products to a tile in registers.
-    accumulators = [node.place for node in inside if isinstance(node, nodes.Update)]
-    if _subscripts_in("local", *accumulators) and _subscripts_in("shared", *loop.body):
+    # A loop over k that reads shared tiles and adds to local sums, as in `acc[i][j] += ...`, is
+    # faster unrolled, but nvcc does not unroll it unasked.
+    updated_elements = [node.place for node in body_nodes if isinstance(node, nodes.Update)]
+    if _subscripts_in("local", *updated_elements) and _subscripts_in("shared", *loop.body):
         return True
-    # Rolled, a loop that passes part of a local array to a device function would put it in memory.
-    invocations = [node for node in inside if isinstance(node, nodes.Invoke)]
-    passed = _subscripts_in("local", *invocations)
-    return any(loop.variable.name in names_in(*subscript.indices) for subscript in passed)
+    # A call such as `f(acc[i])` also needs a constant `i` if `acc` is to stay in registers.
+    calls = [node for node in body_nodes if isinstance(node, nodes.Invoke)]
+    local_arguments = _subscripts_in("local", *calls)
+    return any(loop.variable.name in names_in(*argument.indices) for argument in local_arguments)
 
 
 def _subscripts_in(space: str, *roots: nodes.Node) -> list[nodes.Index]:

@@ -1,9 +1,10 @@
-"""Prints expressions in a language with C's syntax.
+"""Prints the expressions of a Numba kernel's typed tree in a language with C's syntax.
 
 Such a language has no tuples and no 2D matrices. A tuple is therefore taken apart into its items,
 unless it is two or four floats and so fits a vector, and a matrix is indexed as a flat array.
 
-The type of a tuple is a `Group`. An array's *sides* are its extents along its axes.
+In the tree, a `Pack` builds a tuple, an `Item` indexes one, and a tuple's type is a `Group`. An
+array's *sides* are its extents along its axes. `as_written` strips an expression's implicit casts.
 """
 
 import math
@@ -30,8 +31,8 @@ from .. import python
 from ..base import ATOM, UNARY, Printed, Printer, precedence_table
 from .signatures import FLOAT2, FLOAT4, Signature, resolve_view
 
-VECTOR_TYPES: tuple[Type, ...] = (FLOAT4, FLOAT2)
-MAX_QUOTED_CHARACTERS = 40  # of an expression that a refusal quotes
+VECTOR_TYPES: tuple[Type, ...] = (FLOAT4, FLOAT2)  # the tuples of four and of two floats
+MAX_QUOTED_CHARACTERS = 40  # an error message quotes this much of an unsupported expression
 
 
 class CStyleExpressionPrinter(Printer):
@@ -45,8 +46,9 @@ class CStyleExpressionPrinter(Printer):
     def __init__(
         self, name: str, signatures: dict[str, Signature], needs_64_bit_offsets: bool = False
     ) -> None:
-        """`signatures` has the C parameters of each function, and `name` picks the one to print.
+        """Prepares to print the function called `name`.
 
+        `signatures` has the C parameters of every function, by the function's name.
         `needs_64_bit_offsets` says that a matrix has more elements than an `int` can count.
         """
         self.signature = signatures[name]
@@ -76,14 +78,13 @@ class CStyleExpressionPrinter(Printer):
 
     def cast(self, node: nodes.Cast) -> Printed:
         match node.type, node.value:
-            # A bare number that is cast to float32 or a narrower float is printed like `0.0f`.
-            case ElementType() as target, nodes.Constant(name="", formula=None, value=number) if (
-                target == FLOAT32 or target.is_low_precision
-            ):
-                literal = self.expression(nodes.literal(float(number or 0), node.line)) + "f"
-                if target.is_low_precision:
-                    literal = f"{self.type_name(target, node.line)}({literal})"
-                return Printed(literal, UNARY)
+            case ElementType() as target, nodes.Constant(name="", formula=None, value=number):
+                # A literal such as `float32(0)` is printed as `0.0f`, and not as `(float)0`.
+                if target == FLOAT32 or target.is_low_precision:
+                    literal = self.expression(nodes.literal(float(number or 0), node.line)) + "f"
+                    if target.is_low_precision:
+                        literal = f"{self.type_name(target, node.line)}({literal})"
+                    return Printed(literal, UNARY)
         return self.conversion(self.type_name(node.type, node.line), node.value)
 
     def conversion(self, type_name: str, value: Expression) -> Printed:
@@ -106,7 +107,7 @@ class CStyleExpressionPrinter(Printer):
 
     def _logical_operand(self, operand: Expression, parent: nodes.Logical) -> str:
         """Prints an operand of `&&` or `||`, with brackets for clarity where the two are mixed."""
-        operand = as_written(operand)  # strips the implicit casts
+        operand = as_written(operand)
         if isinstance(operand, nodes.Logical) and operand.is_and == parent.is_and:
             return self.expression(operand)
         return self.expression(operand, self.PRECEDENCE["&&"] + 1)
@@ -151,7 +152,7 @@ class CStyleExpressionPrinter(Printer):
 
     def _subscripted(self, node: nodes.Index) -> str:
         """Prints `tile[i][j]` for a shared or local array, and `A[i * K + j]` for a matrix."""
-        array, indices, _ = resolve_view(node)
+        array, indices, _ = resolve_view(node)  # `A[i][j]` gives the array A and the indices i, j
         assert isinstance(array.type, Array)
         name = self.identifier(array.name)
         sides = self.signature.sides_of(array)
@@ -161,15 +162,20 @@ class CStyleExpressionPrinter(Printer):
             row = self.conversion(self.type_name(UINT64, node.line), indices[0]).text
         else:
             row = self.expression(indices[0], self.PRECEDENCE["*"])
-        row_start = f"{row} * {self.expression(sides[1], UNARY)}"
-        if len(indices) == 1:
-            return f"&{name}[{row_start}]"
-        return f"{name}[{row_start} + {self.expression(indices[1], self.PRECEDENCE['+'])}]"
+        row_length = self.expression(sides[1], UNARY)
+        if len(indices) == 1:  # a whole row, which becomes a pointer to its first element
+            return f"&{name}[{row} * {row_length}]"
+        column = self.expression(indices[1], self.PRECEDENCE["+"])
+        return f"{name}[{row} * {row_length} + {column}]"
 
     # Calls
 
     def invoke(self, node: nodes.Invoke, results: tuple[Expression, ...] = ()) -> Printed:
-        """Prints a call of a device function. `results` receive the tuple that it returns."""
+        """Prints a call of a device function.
+
+        A tuple is returned through reference parameters, so `y, x = f(t)` is printed as
+        `f(t, y, x)`. There `results` is `(y, x)`.
+        """
         callee = self.signatures[node.function]
         if callee.results and not results:
             raise self.refusal("A tuple in a variable", node.line)
@@ -179,8 +185,8 @@ class CStyleExpressionPrinter(Printer):
             if parameter.name in callee.passed_with_sides:
                 arguments += self.signature.sides_of(argument)
         if callee.defaults and not results:
-            # The front end fills in a default as an argument on the line of the callee's `def`.
-            # The printed function has the same defaults, so the call can leave them out.
+            # The front end inserts each omitted argument, and gives it the line of the callee's
+            # `def`. The printed callee has the same defaults, so the call can omit them again.
             while arguments and arguments[-1].line == callee.function.line:
                 arguments.pop()
         listed = self.comma_separated((*arguments, *results))
@@ -196,10 +202,10 @@ class CStyleExpressionPrinter(Printer):
             case "grid(1)" | "gridsize(1)":
                 return self.unbracketed(_grid_axis(node.operation, "x", node.line))
             case "size":  # `A.size` becomes the product of A's sides
-                product = self.PRECEDENCE["*"]
+                precedence = self.PRECEDENCE["*"]
                 sides = self.signature.sides_of(operands[0])
-                factors = [self.expression(side, product) for side in sides]
-                return Printed(" * ".join(factors), product)
+                factors = [self.expression(side, precedence) for side in sides]
+                return Printed(" * ".join(factors), precedence)
             case "floor_divide" | "floor_remainder" if is_float(node.type):
                 raise self.unsupported(node)
             case "divide" if not any(is_float(as_written(operand).type) for operand in operands):
@@ -207,8 +213,9 @@ class CStyleExpressionPrinter(Printer):
                 dividend = nodes.Cast(node.line, FLOAT64, as_written(operands[0]), implicit=False)
                 node = replace(node, arguments=(dividend, operands[1]))
             case "min" | "max" if len(operands) > 2:
-                rest = call(node.operation.name, node.line, *operands[1:])
-                node = replace(node, arguments=(operands[0], rest))
+                # C's min and max take two operands, so `min(a, b, c)` becomes `min(a, min(b, c))`.
+                inner_call = call(node.operation.name, node.line, *operands[1:])
+                node = replace(node, arguments=(operands[0], inner_call))
         return super().call(node)
 
     def operand_precedences(self, node: nodes.Call, symbol: str) -> tuple[int, int]:

@@ -1,4 +1,9 @@
-"""Assembles a launch into a CUDA C file: includes, constants, functions and the host's call."""
+"""Prints a Numba kernel as a whole CUDA C file: includes, constants, functions and the host's call.
+
+The pages show this file when a viewer switches a kernel to C, and offer it as a download. There are
+two cases. A built-in kernel defines M, N, K, its block and its grid as constants, and so does the
+C. For a kernel that a user pasted, M, N, K and the grid become parameters instead.
+"""
 
 import re
 from dataclasses import dataclass
@@ -26,6 +31,7 @@ _ADD4 = """__device__ void add4(float *at, float4 four) {
 #endif
 }"""
 _SIZES = ("M", "N", "K")
+_INT_LIMIT = 1 << 31  # the first number that a C `int` cannot hold
 _BLANK = Line("")
 _NO_SOURCE_LINE = 0  # the line of a node that is made here, and is not in the Numba text
 
@@ -36,22 +42,20 @@ class Listing:
 
     lines: tuple[Line, ...]
     body: tuple[int, int]  # the first and last line inside the kernel's braces, counted from 1
-    settings: tuple[str, ...]  # the constants that are plain numbers, as in "BM = 64, BN = 64"
+    settings: tuple[str, ...]  # the definitions of integer literals, such as "BM = 64, BN = 64"
 
     @property
     def text(self) -> str:
         return "".join(f"{line.text}\n" for line in self.lines)
 
 
-def listing(launch: Launch, margins: SourceNotes) -> Listing:
-    """Prints a launch as CUDA C, with the comments and constants that `margins` holds.
+def listing(launch: Launch, notes: SourceNotes) -> Listing:
+    """Prints a launch (a kernel's typed tree with its arguments, block and grid) as CUDA C.
 
-    A launch is a kernel's typed tree with its arguments, block and grid. Its *margins* are what the
-    Numba text has and the tree lacks. If they have constants, as for a built-in kernel, these
-    include M, N, K, the block and the grid. Otherwise, as for a kernel that a user pasted, the
-    sizes and the grid become parameters.
+    `notes` has what the tree lacks: the Numba text's comments and, only for a built-in kernel, the
+    definitions of its constants.
     """
-    return _FilePrinter(launch, margins).listing()
+    return _FilePrinter(launch, notes).listing()
 
 
 class _PrintedKernel(NamedTuple):
@@ -64,15 +68,16 @@ class _PrintedKernel(NamedTuple):
 class _FilePrinter:
     """Prints everything in the file that lies outside the bodies of functions."""
 
-    def __init__(self, launch: Launch, margins: SourceNotes) -> None:
+    def __init__(self, launch: Launch, notes: SourceNotes) -> None:
         self.launch = launch
-        self.margins = margins
-        self.sizes_are_constants = bool(margins.constants)
+        self.notes = notes
+        self.sizes_are_constants = bool(notes.constants)
         self.sizes = _size_variables()
+        # If the kernel uses the name M, N or K for something else, the sizes are size_M and so on.
         if not self.sizes_are_constants and _redefines_sizes(launch):
             self.sizes = _size_variables(prefix="size_")
-        largest_matrix = max(rows * cols for rows, cols in map(launch.shape.of, "ABC"))
-        self.needs_64_bit_offsets = largest_matrix >= 1 << 31
+        M, N, K = launch.shape
+        self.needs_64_bit_offsets = max(M * K, K * N, M * N) >= _INT_LIMIT
 
     def listing(self) -> Listing:
         functions: list[Line] = []
@@ -84,11 +89,11 @@ class _FilePrinter:
             functions += kernel.lines
             launch_statements += self._launch_statements(launch, kernel)
             host_parameters = kernel.parameters | host_parameters
-        # The loop ends with the main kernel, whose printer also serves for the file's scope.
+        # `kernel` is the main kernel here. Its printer also prints the code outside all functions.
         printer = kernel.printer
         host = self._host_function(printer, list(host_parameters.values()), launch_statements)
         constants = self._constants(printer, used_by=[*functions, *host])
-        title = [Line(text) for text in printer.comment(self.margins.title)]
+        title = [Line(text) for text in printer.comment(self.notes.title)]
 
         lines: list[Line] = []
         for section in (title, _preamble([*constants, *functions]), constants):
@@ -97,15 +102,18 @@ class _FilePrinter:
         lines += functions
         body_end = len(lines) - 2  # the closing brace and a blank line follow the body
         body = (body_end - kernel.body_length + 1, body_end)
-        return Listing((*lines, *host), body, _plain_settings(constants))
+        return Listing((*lines, *host), body, _literal_definitions(constants))
 
     def _kernel(self, launch: Launch) -> _PrintedKernel:
         signatures = signatures_of(launch, self.sizes, self.sizes_are_constants)
-        *helpers, printer = (
-            CudaPrinter(name, signatures, self.margins, self.needs_64_bit_offsets)
+        # `signatures` has the device functions first and the kernel last.
+        *helper_printers, printer = (
+            CudaPrinter(name, signatures, self.notes, self.needs_64_bit_offsets)
             for name in signatures
         )
-        lines = [line for helper in helpers for line in self._device_function(helper)]
+        lines: list[Line] = []
+        for helper_printer in helper_printers:
+            lines += self._device_function(helper_printer)
 
         names = [parameter.name for parameter in launch.kernel.parameters]
         parameters = dict(zip(names, printer.parameters(), strict=True))
@@ -114,7 +122,8 @@ class _FilePrinter:
                 parameters.setdefault(size.name, f"int {size.name}")
         specifiers = "__global__ void "
         if launch.bounds:
-            bounds = ", ".join(self.margins.bounds or map(str, launch.bounds))
+            # The author's own spelling, such as `THREADS`, is preferred to the number.
+            bounds = ", ".join(self.notes.bounds or map(str, launch.bounds))
             specifiers += f"__launch_bounds__({bounds})\n"
         body = printer.block(launch.kernel.body, predeclared=parameters)
         lines += self._definition(printer, specifiers, list(parameters.values()), body)
@@ -133,21 +142,26 @@ class _FilePrinter:
     def _definition(
         self, printer: CudaPrinter, specifiers: str, parameters: list[str], body: list[Line]
     ) -> list[Line]:
-        """Prints a function with its comment above it. `specifiers` all precede its name."""
+        """Prints a function with its comment above it.
+
+        `specifiers` is the text before the function's name, such as "__global__ void ".
+        """
         function = printer.signature.function
         header = f"{specifiers}{printer.identifier(function.name)}({', '.join(parameters)}) {{"
-        comment = printer.comment(self.margins.comments.get(function.line, ""))
+        comment = printer.comment(self.notes.comments.get(function.line, ""))
         opening = [Line(text, function.line) for text in [*comment, *header.split("\n")]]
         return [*opening, *printer.indented(body), Line("}"), _BLANK]
 
     def _constants(self, printer: CudaPrinter, used_by: list[Line]) -> list[Line]:
-        """Prints the constants that the given lines use, and those that these use in turn."""
+        """Prints the constants that the lines in `used_by` need, directly or through a formula."""
+        definitions = self.notes.constants or _named_constants(self.launch)
         lines: list[Line] = []
-        for node in reversed(self.margins.constants or _named_constants(self.launch)):
+        # A formula names only earlier constants, so one backward pass finds all that are needed.
+        for node in reversed(definitions):
             code = _without_comments([*used_by, *lines])
             names = [printer.identifier(target.name) for target in target_variables(node)]
             if any(re.search(rf"\b{re.escape(name)}\b", code) for name in names):
-                comment = printer.trailing_comment(self.margins.comments.get(node.line, ""))
+                comment = printer.trailing_comment(self.notes.comments.get(node.line, ""))
                 lines.insert(0, Line(f"{_constant_definition(printer, node)};{comment}", node.line))
         return lines
 
@@ -160,15 +174,17 @@ class _FilePrinter:
             configuration = [f"{prefix}GRID", f"{prefix}BLOCK"]
             shared_size = "SHARED_BYTES"
         else:
-            block = launch.block if launch.block.z > 1 else launch.block[:2]
-            configuration = [_grid_parameter(launch), f"dim3{tuple(block)}"]
+            x, y, z = launch.block
+            block = f"dim3({x}, {y}, {z})" if z > 1 else f"dim3({x}, {y})"
+            configuration = [_grid_parameter(launch), block]
             shared_size = str(shared_bytes)
         if shared_bytes:
             configuration.append(shared_size)
 
         name = kernel.printer.identifier(launch.kernel.name)
         statements = []
-        if launch.inputs.needs_matrix_cores:  # such a kernel may need more than the default 48 KB
+        # A kernel for the matrix cores may need more shared memory than the default 48 KB.
+        if launch.inputs.needs_matrix_cores:
             attribute = "cudaFuncAttributeMaxDynamicSharedMemorySize"
             statements.append(f"cudaFuncSetAttribute({name}, {attribute}, {shared_size});")
         arguments = ", ".join(map(kernel.printer.identifier, kernel.parameters))
@@ -199,6 +215,7 @@ def _without_comments(lines: list[Line]) -> str:
 
 def _preamble(used_by: list[Line]) -> list[Line]:
     """Returns the includes, macros and helper functions that the given lines use."""
+    # A definition is needed if its key occurs in the code.
     definitions_by_use = {
         "std::": "#include <algorithm>",
         "assert(": "#include <cassert>",
@@ -215,9 +232,11 @@ def _preamble(used_by: list[Line]) -> list[Line]:
 
 
 def _constant_definition(printer: CudaPrinter, node: nodes.Assign) -> str:
+    """Prints a definition such as `constexpr int BM = 64` or `const dim3 GRID(4, 4)`."""
     targets = target_variables(node)
     first = targets[0]
-    is_block_or_grid = first.name.rpartition("_")[2] in ("BLOCK", "GRID")
+    last_word = first.name.split("_")[-1]  # "GRID" for both GRID and SCALE_GRID
+    is_block_or_grid = last_word in ("BLOCK", "GRID")
     if is_block_or_grid and isinstance(node.value, nodes.Pack):
         text = f"const dim3 {first.name}({printer.comma_separated(node.value.items)})"
     else:
@@ -231,8 +250,8 @@ def _constant_definition(printer: CudaPrinter, node: nodes.Assign) -> str:
     return re.sub(r"\b(min|max)\(", r"std::\1(", text)
 
 
-def _plain_settings(constants: list[Line]) -> tuple[str, ...]:
-    """Returns the definitions, such as "BM = 64, BN = 64", that hold only whole numbers."""
+def _literal_definitions(constants: list[Line]) -> tuple[str, ...]:
+    """Returns the definitions whose values are all integer literals, such as "BM = 64"."""
     pattern = r"constexpr int ((\w+ = \d+(, )?)+);"
     matches = (re.fullmatch(pattern, line.text) for line in constants)
     return tuple(match[1] for match in matches if match)
@@ -263,13 +282,16 @@ def _size_variables(prefix: str = "") -> dict[str, Variable]:
 
 
 def _redefines_sizes(launch: Launch) -> bool:
-    """Returns whether a kernel uses M, N or K as the name of anything but that size."""
+    """Returns whether a kernel uses the name M, N or K for anything but the product's M, N or K.
+
+    An example is a kernel that calls the columns of A `N`, where Tilescope calls them K.
+    """
     names = {node.name for node in launch.nodes() if isinstance(node, Variable | nodes.Constant)}
     signatures = signatures_of(launch, _size_variables(), sizes_are_constants=False)
     printer = CudaPrinter(launch.kernel.name, signatures, SourceNotes())
-    # The scalar parameters. A parameter's role is what it stands for, such as "M" or "alpha".
-    numbers = launch.binding.numbers
-    true_sizes: set[str] = {number.name for number in numbers if number.role == number.name}
+    # A scalar parameter's role is what it stands for, such as "M" or "alpha".
+    scalars = launch.binding.numbers
+    correctly_named: set[str] = {scalar.name for scalar in scalars if scalar.role == scalar.name}
     redefined = set()
     for node in walk(launch.kernel):
         if not isinstance(node, nodes.Assign):
@@ -280,9 +302,11 @@ def _redefines_sizes(launch: Launch) -> bool:
         is_unpacking = not isinstance(node.targets[0], Variable)
         values = printer.tuple_items(node.value) if is_unpacking else (node.value,)
         for target, value in zip(targets, values, strict=False):
-            # `K = A.shape[1]` prints as `K = K` exactly if that side of A is K.
+            # The printer writes `A.shape[1]` as the size that it equals. So `K = A.shape[1]`
+            # prints as `K = K` only if the kernel's K is the product's K.
             if printer.expression(value) == target.name:
-                true_sizes.add(target.name)
+                correctly_named.add(target.name)
             else:
                 redefined.add(target.name)
-    return any(size in redefined or size not in true_sizes for size in names & set(_SIZES))
+    sizes_used = names & set(_SIZES)
+    return any(size in redefined or size not in correctly_named for size in sizes_used)

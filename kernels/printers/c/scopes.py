@@ -1,7 +1,11 @@
 """Analyses a function's variables in order to declare them: with what type, and in which block.
 
 A Python variable lives in its whole function and may change type. A C variable lives in one block
-and has one type.
+and has one type. The C printer (statements.py) uses the liveness analysis here to find the
+variables that must be declared outside a branch or a loop.
+
+The IR identifies a variable by its name and type. Where two paths join that gave one name different
+types, a `Widen` statement copies the narrower variable (its `source`) to the wider one.
 """
 
 from typing import NamedTuple
@@ -9,7 +13,7 @@ from typing import NamedTuple
 from ...tree import nodes
 from ...tree.nodes import Block, Expression, Variable, walk
 from ...tree.types import ElementType, Type
-from ..base import no_plain_form
+from ..base import cannot_express
 
 
 def names_in(*roots: nodes.Node) -> set[str]:
@@ -75,7 +79,7 @@ def _statement_liveness(node: nodes.Statement) -> _Liveness:
             if_false = _block_liveness(node.otherwise)
             reads = names_in(node.test) | if_true.live_in | if_false.live_in
             return _Liveness(reads, if_true.defined & if_false.defined)
-        # A loop may run no iteration, so it is not sure to assign anything.
+        # A loop may run zero times, so no variable is definitely assigned after it.
         case nodes.For():
             body_reads = live_in(node.body) - {node.variable.name}
             return _Liveness(names_in(node.start, node.stop, node.step) | body_reads, set())
@@ -89,7 +93,7 @@ def _statement_liveness(node: nodes.Statement) -> _Liveness:
 def declared_types(function: nodes.Function) -> dict[str, Type]:
     """Returns the type to declare each variable with: the widest that it has on any path."""
     all_nodes = list(walk(function))
-    # A Widen gives a variable a wider type where paths meet. Its narrower source does not count.
+    # A variable that is later widened is ignored, because the wider variable decides the type.
     widened = {
         (node.source.name, node.source.type) for node in all_nodes if isinstance(node, nodes.Widen)
     }
@@ -97,12 +101,18 @@ def declared_types(function: nodes.Function) -> dict[str, Type]:
     for node in all_nodes:
         if not isinstance(node, Variable) or (node.name, node.type) in widened:
             continue
-        earlier = types.get(node.name, node.type)
-        # Unsigned integers and truth values may share a variable with any other kind.
-        if len({_kind(earlier), _kind(node.type)} - {"uint", "bool"}) > 1:
-            raise no_plain_form(f"Using `{node.name}` for two kinds of value", node.line)
-        types[node.name] = max(earlier, node.type, key=_width)
+        type_so_far = types.get(node.name, node.type)
+        if not _can_share_a_variable(type_so_far, node.type):
+            raise cannot_express(f"Using `{node.name}` for two kinds of value", node.line)
+        types[node.name] = max(type_so_far, node.type, key=_size_in_bytes)
     return types
+
+
+def _can_share_a_variable(first: Type, second: Type) -> bool:
+    """Returns whether one C variable may stand for both types, as it may not for int and float."""
+    kinds = {_kind(first), _kind(second)}
+    # An unsigned integer or a truth value is left to C's implicit conversions.
+    return len(kinds) == 1 or "uint" in kinds or "bool" in kinds
 
 
 def _kind(value_type: Type) -> str | None:
@@ -110,5 +120,5 @@ def _kind(value_type: Type) -> str | None:
     return value_type.kind if isinstance(value_type, ElementType) else None
 
 
-def _width(value_type: Type) -> int:
+def _size_in_bytes(value_type: Type) -> int:
     return value_type.bytes if isinstance(value_type, ElementType) else 0

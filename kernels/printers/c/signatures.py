@@ -2,7 +2,11 @@
 
 A Numba array knows its sides (its extent along each axis), and a Numba function can return a
 tuple. In C, sides are either known constants or extra parameters, and a tuple is returned through
-reference parameters. A construct that C cannot express readably is refused with `no_plain_form`.
+reference parameters. For example, `def read(A, i)` may become `read(const float *A, int rows,
+int cols, int i)`. listing.py calls `signatures_of`, and hands the result to the C printers.
+
+In the typed tree, an `Invoke` calls a device function, a `Pack` builds a tuple, and a `Group` is a
+tuple's type.
 """
 
 from dataclasses import dataclass, field
@@ -15,7 +19,7 @@ from ...tree.operations import AccessKind
 from ...tree.problem import Matrix
 from ...tree.types import FLOAT32, INT64, NOTHING, Array, Group
 from .. import python
-from ..base import no_plain_form
+from ..base import cannot_express
 from .scopes import names_in, unpacked_targets
 
 Sides = tuple[Expression, ...]  # an array's extent along each axis
@@ -31,18 +35,18 @@ class Signature:
     """What the printer must know about a function's arrays, parameters and results."""
 
     function: nodes.Function
-    sides: dict[str, Sides] = field(default_factory=dict)  # of each array, by the array's name
+    sides: dict[str, Sides] = field(default_factory=dict)  # each array's sides, by its name
     # Array parameters that are each followed by extra parameters for their sides.
     passed_with_sides: set[str] = field(default_factory=set)
-    written: set[str] = field(default_factory=set)  # arrays that it or its callees store to
-    defaults: dict[str, Expression] = field(default_factory=dict)  # by the parameter's name
+    written: set[str] = field(default_factory=set)  # arrays that the function or a callee writes
+    defaults: dict[str, Expression] = field(default_factory=dict)  # default values, by parameter
     results: tuple[Expression, ...] = ()  # the reference parameters that replace a returned tuple
 
     def sides_of(self, view: Expression) -> Sides:
         """Returns the sides of an array, or those of a view of it such as the row `A[i]`."""
         array, indices, slice_start = resolve_view(view)
         if slice_start or array.name not in self.sides:
-            raise no_plain_form("This view of an array", view.line)
+            raise cannot_express("This view of an array", view.line)
         return self.sides[array.name][len(indices) :]
 
 
@@ -51,7 +55,8 @@ class ResolvedView(NamedTuple):
 
     array: Variable
     indices: list[Expression]
-    slice_start: Expression | None  # an offset that is still to be added to the next index
+    # If the chain ends in a slice such as `[x:]`, this is the x to add to the next index.
+    slice_start: Expression | None
 
 
 class _CallSite(NamedTuple):
@@ -64,19 +69,21 @@ def resolve_view(node: Expression) -> ResolvedView:
     if isinstance(node, Variable):
         return ResolvedView(node, [], None)
     if not isinstance(node, nodes.Index):
-        raise no_plain_form("This view of an array", node.line)
+        raise cannot_express("This view of an array", node.line)
     array, indices, offset = resolve_view(node.array)
     for subscript in node.indices:
+        is_slice = isinstance(subscript, nodes.Slice)
         position = subscript.start if isinstance(subscript, nodes.Slice) else subscript
         if offset and position:
             offset = call("add", node.line, offset, position)
         elif position:
             offset = position
-        if isinstance(subscript, Expression) and offset:
+        if not is_slice:
+            assert offset
             indices.append(offset)
             offset = None
-        elif subscript is not node.indices[-1]:
-            raise no_plain_form("A slice across rows", node.line)
+        elif subscript is not node.indices[-1]:  # such as `A[:, j]`, which no pointer can express
+            raise cannot_express("A slice across rows", node.line)
     return ResolvedView(array, indices, offset)
 
 
@@ -85,8 +92,8 @@ def signatures_of(
 ) -> dict[str, Signature]:
     """Returns the signature of each function by its name, callees first and the kernel last.
 
-    `sizes` gives the variables that stand for M, N and K. If these are printed as constants of
-    the file, every function can name them.
+    `sizes` maps "M", "N" and "K" to the variables that stand for them. `sizes_are_constants` says
+    that they are printed as constants of the file, so that no function needs them as parameters.
     """
     functions = [*launch.helpers.values(), launch.kernel]
     signatures = {function.name: Signature(function) for function in functions}
@@ -95,38 +102,42 @@ def signatures_of(
         for matrix in launch.binding.matrices.values()
     }
     call_sites: dict[str, list[_CallSite]] = {name: [] for name in signatures}
-    # Sides pass from callers to callees, so callers come first.
+    # A callee's arrays get their sides from its callers' arguments, so callers are visited first.
     for name, signature in reversed(signatures.items()):
         if call_sites[name]:
             _infer_parameters(signature, call_sites[name], sizes_are_constants)
         _check_result(signature)
         for node in walk(signature.function):
-            match node:
-                case nodes.Invoke():
-                    call_sites[node.function].append(_CallSite(node.arguments, signature))
-                case nodes.Assign(_, [Variable(name=array)], nodes.Allocate(sides=sides)):
-                    signature.sides[array] = _as_sides(sides)
-                case nodes.Assign(_, [nodes.Pack(items=targets)], nodes.Invoke() as invoke):
-                    callee = signatures[invoke.function]
-                    # The first caller's targets give their names to the reference parameters.
-                    # Four floats need none, since they are returned as a float4.
-                    if not callee.results and invoke.type != FLOAT4:
-                        callee.results = targets
-    # Stores pass from callees to callers, so callees come first.
+            if isinstance(node, nodes.Invoke):
+                call_sites[node.function].append(_CallSite(node.arguments, signature))
+            elif isinstance(node, nodes.Assign):
+                _learn_from_assignment(node, signature, signatures)
+    # A caller writes every array that its callees write, so here callees are visited first.
     for signature in signatures.values():
         targets_of_stores = _store_targets(signature.function, signatures)
         signature.written = {resolve_view(target).array.name for target in targets_of_stores}
     return signatures
 
 
-def _as_sides(shape: Expression) -> Sides:
-    return shape.items if isinstance(shape, nodes.Pack) else (shape,)
+def _learn_from_assignment(
+    assignment: nodes.Assign, signature: Signature, signatures: dict[str, Signature]
+) -> None:
+    """Notes the sides of a new array in `signature`, or the results of a call in its callee's."""
+    match assignment.targets, assignment.value:
+        case [Variable(name=array)], nodes.Allocate(sides=shape):
+            signature.sides[array] = shape.items if isinstance(shape, nodes.Pack) else (shape,)
+        case [nodes.Pack(items=targets)], nodes.Invoke() as invoke:
+            callee = signatures[invoke.function]
+            # The first call such as `y, x = f(t)` names the reference parameters y and x. Four
+            # floats need no references, since they are returned as a float4.
+            if not callee.results and invoke.type != FLOAT4:
+                callee.results = targets
 
 
 def _matrix_sides(matrix: Matrix, sizes: dict[str, Variable], line: int) -> Sides:
     """Returns the sides of one of the product's matrices, as the kernel indexes it."""
-    if matrix.is_strided:
-        raise no_plain_form("An array in Fortran order", line)
+    if matrix.is_strided:  # its first index, and not its last, has a stride of 1
+        raise cannot_express("An array in Fortran order", line)
     rows, cols = (sizes[axis] for axis in _ROWS_AND_COLUMNS[matrix.role])
     if len(matrix.shape) == 1:  # a flat array
         return (call("multiply", line, rows, cols),)
@@ -143,7 +154,7 @@ def _infer_parameters(
         if isinstance(parameter.type, Array):
             _infer_sides(callee, parameter, arguments, sizes_are_constants)
             continue
-        # The front end fills in a default as an argument on the line of the callee's `def`.
+        # The front end inserts an omitted argument, and gives it the line of the callee's `def`.
         defaults = [value for value, _ in arguments if value.line == function.line]
         if defaults:
             callee.defaults[parameter.name] = defaults[0]
@@ -159,25 +170,29 @@ def _infer_sides(
     arguments: list[tuple[Expression, Signature]],
     sizes_are_constants: bool,
 ) -> None:
-    """Decides whether a callee can name an array's sides itself, or must be passed them.
+    """Fills in the sides of an array parameter: constants if possible, or else extra parameters.
 
     `arguments` has the array that each call passes, with the signature of the calling function.
     """
     assert isinstance(parameter.type, Array)
     sides_by_call = [caller.sides_of(view) for view, caller in arguments]
-    calls_agree = len({tuple(map(python.expression, sides)) for sides in sides_by_call}) == 1
+    # Nodes are compared by identity, so the sides are compared as printed text.
+    distinct_sides = {tuple(map(python.expression, sides)) for sides in sides_by_call}
+    calls_agree = len(distinct_sides) == 1
     caller_is_passed_sides = any(
         resolve_view(view).array.name in caller.passed_with_sides for view, caller in arguments
     )
     is_global = parameter.type.space == "global"
-    sides_are_constants = not is_global or (sizes_are_constants and not caller_is_passed_sides)
+    global_sides_are_constants = sizes_are_constants and not caller_is_passed_sides
+    # A shared or local array is always declared with a constant shape.
+    sides_are_constants = global_sides_are_constants if is_global else True
     if calls_agree and sides_are_constants:
         callee.sides[parameter.name] = sides_by_call[0]
     elif is_global or parameter.type.rank == 1:
         callee.sides[parameter.name] = _side_parameters(callee.function, parameter)
         callee.passed_with_sides.add(parameter.name)
     else:
-        raise no_plain_form("A function of tiles with different sides", callee.function.line)
+        raise cannot_express("A function of tiles with different sides", callee.function.line)
 
 
 def _side_parameters(function: nodes.Function, array: Variable) -> Sides:
@@ -191,13 +206,13 @@ def _side_parameters(function: nodes.Function, array: Variable) -> Sides:
 
 
 def _check_result(signature: Signature) -> None:
-    """Refuses a function that returns a tuple unless a caller unpacks the tuple at once.
+    """Refuses a function that returns a tuple, unless a caller unpacks it, as in `y, x = f(t)`.
 
     The empty tuple NOTHING is `void`, and four floats are a float4, so both are allowed.
     """
     result = signature.function.result
     if isinstance(result, Group) and result not in (NOTHING, FLOAT4) and not signature.results:
-        raise no_plain_form("A tuple that is not unpacked", signature.function.line)
+        raise cannot_express("A tuple that is not unpacked", signature.function.line)
 
 
 def _store_targets(function: nodes.Function, signatures: dict[str, Signature]) -> list[Expression]:

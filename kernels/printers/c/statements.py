@@ -1,4 +1,12 @@
-"""Prints a function's statements in a language with C's syntax, keeping the author's comments."""
+"""Prints the statements of a Numba kernel's typed tree in a language with C's syntax.
+
+Most of the work is to declare variables, which Python does not, and to put the author's comments
+back. cuda.py subclasses the printer for CUDA C.
+
+A `Line` is printed text with its `origin`, the Numba line that it came from. A function's
+`signature` says how it is declared in C. If the function returns a tuple, `signature.results` has
+the reference parameters that replace it.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -20,36 +28,37 @@ from .scopes import (
 )
 from .signatures import Signature
 
-MAX_JOINED_CHARACTERS = 80  # of declarations that share a statement
+MAX_JOINED_CHARACTERS = 80  # the longest that a statement like `int x = 1, y = 2` may grow
 
 
 class CStylePrinter(CStyleExpressionPrinter):
     """Prints the body of one function, and declares each variable in the innermost block it can.
 
     A subclass supplies `LANGUAGE`, `type_name` and `allocation`, and overrides whatever else its
-    language spells differently from C. An instance prints its function once.
+    language spells differently from C. An instance uses up its comments as it prints them, so it
+    can print its function only once.
     """
 
     INDENT = "  "
     JOINS_DECLARATIONS: ClassVar[bool] = True  # whether `int x = 1, y = 2;` is allowed
-    BRACES_ARE_OPTIONAL: ClassVar[bool] = True  # round a body of one statement
+    BRACES_ARE_OPTIONAL: ClassVar[bool] = True  # whether a one-statement body may omit its braces
 
     def __init__(
         self,
         name: str,
         signatures: dict[str, Signature],
-        margins: SourceNotes,
+        notes: SourceNotes,
         needs_64_bit_offsets: bool = False,
     ) -> None:
-        """`margins` has the comments and the indentation of the Numba text, by line."""
+        """`notes` has the comments and the indentation of the Numba text, by line."""
         super().__init__(name, signatures, needs_64_bit_offsets)
         function = self.signature.function
-        self.margins = margins
+        self.notes = notes
         self.variable_types = declared_types(function)
         self.in_scope: set[str] = set()  # the variables that are declared at this point
         self.unprinted_comments = {
             line: comment
-            for line, comment in margins.comments.items()
+            for line, comment in notes.comments.items()
             if function.line < line <= function.last_line
         }
 
@@ -79,7 +88,8 @@ class CStylePrinter(CStyleExpressionPrinter):
 
     def block(self, body: Block, predeclared: Iterable[str] = ()) -> list[Line]:
         """Prints a block in a new scope. `predeclared` are its parameters or its loop counter."""
-        # A Widen only changes a variable's type, and each is declared with its widest type.
+        # A Widen converts a variable to a wider type where two paths join. C needs none, because
+        # each variable is declared with its widest type.
         body = tuple(node for node in body if not isinstance(node, nodes.Widen))
         if not body:
             return []
@@ -89,7 +99,8 @@ class CStylePrinter(CStyleExpressionPrinter):
         for position, node in enumerate(body):
             lines += self._statement_in_context(node, following=body[position + 1 :])
             if isinstance(node, nodes.Return):
-                break  # the rest is dead code, as after an `if` on constants that was folded away
+                # Dead code can follow, if the front end folded away an `if` round this `return`.
+                break
         self.in_scope = outer_scope
         return lines + self._comments_at_end(body)
 
@@ -109,7 +120,8 @@ class CStylePrinter(CStyleExpressionPrinter):
     def _hoisted_declarations(self, node: nodes.Statement, live_after: set[str]) -> list[Line]:
         """Declares the variables that a branch or loop assigns and that must outlive its braces.
 
-        These are the ones that a later statement or the loop's next iteration reads.
+        A variable must do so if the loop's next iteration reads it, or if it is in `live_after`,
+        the variables that the following statements read.
         """
         if isinstance(node, nodes.For) and node.variable.name in live_after:
             raise self.refusal(f"Using `{node.variable.name}` after its loop", node.line)
@@ -127,9 +139,9 @@ class CStylePrinter(CStyleExpressionPrinter):
 
     def comment(self, text: str) -> list[str]:
         """Turns the text of a Python comment or docstring into `//` lines."""
-        # A commented-out line of code may end in a comment of its own.
+        # A commented-out line of code may itself end in a `#` comment, which becomes `//` too.
         lines = text.replace(" # ", "// ").splitlines()
-        # A backslash at the end of a comment would take the next line into it.
+        # In C, a backslash at the end of a comment would comment out the next line as well.
         return [f"// {line}".rstrip("\\ ") for line in lines]
 
     def trailing_comment(self, text: str) -> str:
@@ -137,6 +149,7 @@ class CStylePrinter(CStyleExpressionPrinter):
         return "".join(f"  {line}" for line in self.comment(text))
 
     def _comments_before(self, source_line: int) -> list[Line]:
+        """Prints the comments above a Numba line that have not been printed yet."""
         lines: list[Line] = []
         for origin in [line for line in self.unprinted_comments if line < source_line]:
             comment = self.comment(self.unprinted_comments.pop(origin))
@@ -145,7 +158,7 @@ class CStylePrinter(CStyleExpressionPrinter):
 
     def _comments_at_end(self, body: Block) -> list[Line]:
         """Prints the comments that follow a block's last statement and are indented as it is."""
-        indents = self.margins.indents
+        indents = self.notes.indents
         line = max(node.line for node in walk(body[-1])) + 1
         while line in self.unprinted_comments and indents[line] >= indents[body[0].line]:
             line += 1
@@ -161,9 +174,9 @@ class CStylePrinter(CStyleExpressionPrinter):
             return self._with_body(header, if_true, node.body)
         opening = [Line(f"{header.text} {{", header.origin), *self.indented(if_true)]
         is_elif = len(node.otherwise) == 1 and isinstance(node.otherwise[0], nodes.If)
-        first, *rest = if_false
-        if is_elif and first.text.endswith(" {"):
-            return [*opening, Line(f"}} else {first.text}", first.origin), *rest]
+        first_line, *later_lines = if_false
+        if is_elif and first_line.text.endswith(" {"):  # print `} else if (...) {` on one line
+            return [*opening, Line(f"}} else {first_line.text}", first_line.origin), *later_lines]
         return [*opening, Line("} else {"), *self.indented(if_false), Line("}")]
 
     def while_loop(self, node: nodes.While) -> list[Line]:
@@ -171,8 +184,8 @@ class CStylePrinter(CStyleExpressionPrinter):
         return self._with_body(header, self.block(node.body), node.body)
 
     def for_loop(self, node: nodes.For) -> list[Line]:
-        inside = self.block(node.body, predeclared=[node.variable.name])
-        return self._with_body(Line(self._for_header(node), node.line), inside, node.body)
+        body_lines = self.block(node.body, predeclared=[node.variable.name])
+        return self._with_body(Line(self._for_header(node), node.line), body_lines, node.body)
 
     def _for_header(self, loop: nodes.For) -> str:
         # Python fixes a loop's iterations at the start, whereas C tests the bounds every time.
@@ -180,26 +193,31 @@ class CStylePrinter(CStyleExpressionPrinter):
             raise self.refusal("A loop that changes its own counter or bounds", loop.line)
         counter = self.identifier(loop.variable.name)
         step = self.expression(loop.step)
-        increment = {"1": f"{counter}++", "-1": f"{counter}--"}.get(step, f"{counter} += {step}")
+        if step == "1":
+            increment = f"{counter}++"
+        elif step == "-1":
+            increment = f"{counter}--"
+        else:
+            increment = f"{counter} += {step}"
         comparison = ">" if _is_negative_constant(loop.step) else "<"
         test = f"{counter} {comparison} {self.expression(loop.stop, self.PRECEDENCE['+'])}"
         declaration = self.declaration(self.type_name(INT64, loop.line), counter)
         return f"for ({declaration} = {self.expression(loop.start)}; {test}; {increment})"
 
-    def _with_body(self, header: Line, inside: list[Line], body: Block) -> list[Line]:
+    def _with_body(self, header: Line, body_lines: list[Line], body: Block) -> list[Line]:
         """Puts the printed lines of `body` under a header, in braces if they need them."""
-        if self._needs_braces(inside, body):
-            return [Line(f"{header.text} {{", header.origin), *self.indented(inside), Line("}")]
-        return [header, *self.indented(inside)]
+        if self._needs_braces(body_lines, body):
+            return [Line(f"{header.text} {{", header.origin), *self.indented(body_lines), Line("}")]
+        return [header, *self.indented(body_lines)]
 
-    def _needs_braces(self, inside: list[Line], body: Block) -> bool:
-        """Returns whether `body`, whose printed lines are `inside`, needs braces.
+    def _needs_braces(self, body_lines: list[Line], body: Block) -> bool:
+        """Returns whether `body`, whose printed lines are `body_lines`, needs braces.
 
-        One statement goes without them, so that the text is no longer than Numba's.
+        A single statement is printed without braces, which keeps the C about as short as the Numba.
         """
         if not self.BRACES_ARE_OPTIONAL:
             return True
-        outermost = [line.text for line in inside if not line.text.startswith(self.INDENT)]
+        outermost = [line.text for line in body_lines if not line.text.startswith(self.INDENT)]
         if len(outermost) != 1 or outermost[0].startswith("//"):
             return True
         # An assignment to a variable may be its declaration, which needs a block.
@@ -212,15 +230,16 @@ class CStylePrinter(CStyleExpressionPrinter):
 
     def assign(self, node: nodes.Assign) -> list[str]:
         match node.targets, node.value:
-            case [target], nodes.Call(operation=operation, arguments=[_, operand]) if (
-                node.compound and self._has_compound_form(operation, operand)
-            ):
-                return [self.compound_assignment(target, operation, operand)]
+            case [target], nodes.Call(operation=operation, arguments=[_, operand]) if node.compound:
+                if self._has_compound_form(operation, operand):
+                    return [self.compound_assignment(target, operation, operand)]
             case [Variable(name=name)], nodes.Allocate() as array:
                 self.in_scope.add(name)
                 return self.allocation(name, array)
             # `a, b = f(x)` becomes `f(x, a, b)`, after the declarations of a and b.
-            case [nodes.Pack(items=targets)], nodes.Invoke() as invoke if self._fills(invoke):
+            case [nodes.Pack(items=targets)], nodes.Invoke() as invoke if (
+                self._returns_by_reference(invoke)
+            ):
                 variables = target_variables(node)
                 undeclared = [target for target in variables if target.name not in self.in_scope]
                 declarations = self._assignments([(target, None) for target in undeclared])
@@ -228,13 +247,13 @@ class CStylePrinter(CStyleExpressionPrinter):
             case [nodes.Pack(items=targets)], value:
                 return self._parallel_assignment(targets, self.tuple_items(value))
         # `x = y = value` becomes `x = value; y = x;`.
-        first, *others = node.targets
-        statements = self._parallel_assignment((first,), (node.value,))
-        for other in others:
-            statements += self._parallel_assignment((other,), (first,))
+        first_target, *later_targets = node.targets
+        statements = self._parallel_assignment((first_target,), (node.value,))
+        for target in later_targets:
+            statements += self._parallel_assignment((target,), (first_target,))
         return statements
 
-    def _fills(self, invoke: nodes.Invoke) -> bool:
+    def _returns_by_reference(self, invoke: nodes.Invoke) -> bool:
         """Returns whether the called function fills reference parameters with its results."""
         return bool(self.signatures[invoke.function].results)
 
@@ -248,6 +267,7 @@ class CStylePrinter(CStyleExpressionPrinter):
         """Returns whether an update can be printed in the form `x += y`."""
         if operation.name in ("add", "subtract", "multiply"):
             return True
+        # C's other operators are missing for floats, like `%`, or differ from Python's, like `/`.
         return self.infix_symbol(operation) is not None and not is_float(operand.type)
 
     def return_statement(self, node: nodes.Return) -> list[str]:
@@ -255,8 +275,8 @@ class CStylePrinter(CStyleExpressionPrinter):
         if not node.value or not self.signature.results:
             return super().return_statement(node)
         statements = self._parallel_assignment(self.signature.results, self.tuple_items(node.value))
-        is_early = node not in self.signature.function.body
-        if is_early:
+        is_inside_branch_or_loop = node not in self.signature.function.body
+        if is_inside_branch_or_loop:  # otherwise the function ends here anyway
             statements.append("return")
         return statements
 
@@ -269,10 +289,12 @@ class CStylePrinter(CStyleExpressionPrinter):
                 raise self.refusal("Assigning a slice or a view", target.line)
             if names_in(target) & names_in(*values[position + 1 :]):
                 raise self.refusal("Exchanging values in one assignment", target.line)
-        pairs = zip(targets, [self.expression(value) for value in values], strict=True)
-        return self._assignments(
-            [(target, value) for target, value in pairs if value != self.expression(target)]
-        )
+        printed_values = [self.expression(value) for value in values]
+        pairs: list[tuple[Expression, str | None]] = []
+        for target, value in zip(targets, printed_values, strict=True):
+            if value != self.expression(target):
+                pairs.append((target, value))
+        return self._assignments(pairs)
 
     def _assignments(self, pairs: list[tuple[Expression, str | None]]) -> list[str]:
         """Assigns printed values to targets, and declares any target that is not yet in scope.
@@ -281,7 +303,7 @@ class CStylePrinter(CStyleExpressionPrinter):
         statement, as in `int y = t / T, x = t % T`.
         """
         statements: list[str] = []
-        previous_type = None  # of the last statement, if that was a declaration
+        previous_type = None  # the type that the last statement declared, if any
         for target, value in pairs:
             initialiser = f" = {value}" if value else ""
             assignment = self.expression(target) + initialiser
