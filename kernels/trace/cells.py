@@ -1,10 +1,15 @@
-"""Follows one cell of C back through a run, to the products that were summed into it.
+"""Follows one cell of C back through a traced run, to the products that were summed into it.
 
-It walks the cell's *derivation*, the graph of loads and operations that gave its value (see
-lineage.py). One node of that graph covers all threads, so the walk carries a thread with each node.
-A *bare number* is a value with no such history, such as a literal or alpha. A run's *lineage* is
-its log of stores and multiplications. `threads.of(value, thread)` picks one thread's number out of
-a value or a mask.
+`account_of` compares those products with the correct dot product, so that a user can be told why
+the cell is wrong: which k are missing, and which products are there but should not be.
+
+It walks the cell's *derivation*, the dataflow graph of the loads and operations that gave its value
+(see lineage.py). A `Selected` node is a merge after a branch, and a `Shuffled` node is an exchange
+between lanes. A value with no history, such as a literal or alpha, stands in the graph as a *bare
+number*. The run's *lineage* is its log of stores and multiplications.
+
+One node covers all threads, so the walk carries a thread with each node, and
+`threads.of(value, thread)` picks that thread's entry out of an address, a number or a mask.
 """
 
 from collections import Counter
@@ -28,16 +33,17 @@ from .lineage import (
 from .result import Trace
 
 MAX_VISITS = 200_000  # the most nodes of the derivation that are visited for one cell
-MAX_PRODUCTS_SEARCHED = 4000  # in looking for those that were computed but left out of the sum
+# The most multiplications examined in the search for products that were computed but not summed.
+MAX_PRODUCTS_SEARCHED = 4000
 
-# The memory that a value passed through: an array, an address in it, and the index of the store
-# among that array's stores.
+# Where a value was staged on its way, typically in a shared tile: the array, the address in it, and
+# the index of the store in the lineage's list of stores to that array.
 Staging = tuple[Buffer, int, int]
 
 
 @dataclass(frozen=True)
 class Factor:
-    """The source of one thread's value, which is a factor of a product or else an addend.
+    """Where one thread's value came from. The value is a factor of a product, or else an addend.
 
     `kind` is "A", "B" or "C" for an element of that matrix, "number" for a value that came from no
     array, "outside" for a load out of bounds, "unwritten" for garbage, and "other" for the result
@@ -47,9 +53,11 @@ class Factor:
     kind: Literal["A", "B", "C", "number", "outside", "unwritten", "other"]
     line: int  # where the value was loaded or computed
     at: tuple[int, ...] = ()  # the row and column, or for "outside" the index as written
-    label: str = ""  # for a message: the array for "outside", or the element for "unwritten"
+    # Text for a message: the array's name for "outside", or an element like "As[2, 3]" for
+    # "unwritten".
+    label: str = ""
     number: float = 0  # the value, for "number"
-    via: Staging | None = None  # the memory it passed through, typically a shared tile
+    via: Staging | None = None  # where the value was staged, if it was
 
     @property
     def is_zero(self) -> bool:
@@ -87,31 +95,37 @@ class CellAccount:
     addends: list[Factor] = field(default_factory=list)  # everything else that was added
     missing: list[int] = field(default_factory=list)  # each k whose product is not in `terms`
     extra: list[SumTerm] = field(default_factory=list)  # products that do not belong, or repeats
-    dropped: list[SumTerm] = field(default_factory=list)  # missing, though a thread computed them
-    by_others: bool = False  # `dropped` is the work of a thread that does not store the cell
-    was_staged: bool = False  # the first missing product's element of A reached shared memory
+    # Missing products that a thread did compute, but that never reached the cell.
+    dropped: list[SumTerm] = field(default_factory=list)
+    by_others: bool = False  # `dropped` was computed by a thread that does not store the cell
+    was_staged: bool = False  # A[row, k] was copied to shared memory, for the first missing k
 
     @property
     def is_in_order(self) -> bool:
-        """Whether each correct product first appears at position k in `terms`."""
+        """Whether the terms were added in order of k: the product for k is `terms[k]`.
+
+        Wrong products, and repeats of an earlier product, are ignored.
+        """
         first_positions: dict[int | None, int] = {}
         for position, term in enumerate(self.terms):
             first_positions.setdefault(term.k_for(self.row, self.col), position)
-        return all(k in (position, None) for k, position in first_positions.items())
+        return all(k is None or k == position for k, position in first_positions.items())
 
     def in_place_of(self, k: int) -> SumTerm | None:
-        """Returns the term that was added where product `k` should be, if the order shows that."""
+        """Returns the term that was added instead of the product for `k`, or None if not known."""
         return self.terms[k] if k < len(self.terms) and self.is_in_order else None
 
 
 def account_of(run: Trace, row: int, col: int) -> CellAccount:
     """Works out what was summed into C[row, col]. The run must have recorded its lineage."""
     walker = _DerivationWalker(run)
-    _, _, C, *_ = run.buffers
+    _, _, C, *_ = run.buffers  # A, B, C, and then the shared arrays
     address = int(np.ravel_multi_index((row, col), run.C.shape, order=C.order))
-    writer = max(0, int(run.writers["C"][row, col]))  # the last to store it, or else thread 0
+    # The last thread to store the cell. If none did, the entry is -1, and thread 0 is used.
+    writer = max(0, int(run.writers["C"][row, col]))
     # The cell's final value is what a load after the last store to C would give.
-    final_value = Loaded(line=0, buffer=C, address=address, after=len(walker.lineage.stores[C]))
+    store_count = len(walker.lineage.stores[C])
+    final_value = Loaded(line=0, buffer=C, address=address, after=store_count)
 
     account = CellAccount(row, col)
     walker.collect_sum(account, _Cursor(final_value, writer, line=0))
@@ -154,12 +168,12 @@ class _DerivationWalker:
         self.visits = 0
 
     def collect_sum(self, account: CellAccount, start: _Cursor) -> None:
-        """Takes apart the sum at `start`, into `account.terms` and `account.addends`."""
+        """Splits the sum at `start` into `account.terms` and `account.addends`."""
         stack = [start]  # operands are pushed in reverse, so that they come off in order
         while stack and self.visits < MAX_VISITS:
             cursor = self._resolve(stack.pop())
             node = cursor.node
-            if isinstance(node, list):
+            if isinstance(node, list):  # the addends of an element that atomic adds built up
                 stack += reversed(node)
                 continue
             if not isinstance(node, Computed):
@@ -176,20 +190,24 @@ class _DerivationWalker:
     def _collect_product(
         self, account: CellAccount, node: Computed, thread: int
     ) -> list[Derivation]:
-        """Takes in a multiplication or an FMA, and returns the nodes that remain to be walked."""
+        """Adds a multiplication or an FMA to the account. Returns the nodes still to be walked."""
         term = self._term(node, thread)
         factors = node.operands[:2]
         addend = node.operands[2:]  # empty unless the node is an FMA
-        if _is_scaling(term):
+        if _is_scaling(term):  # such as `alpha * total`, where the terms are inside `total`
             return [factor for factor in factors if _is_node(factor)] + addend
         if node.operation is FMA:
-            # The product is put off, so that the earlier terms inside the addend are listed first.
+            # The addend holds the earlier terms of the sum, which must be listed first. So the
+            # product goes back on the stack, below the addend, as a multiplication of its own.
             return [Computed(node.line, MULTIPLY, factors, mask=True), *addend]
         account.terms.append(term)
         return addend
 
     def find_dropped(self, account: CellAccount, writer: int) -> None:
-        """Looks for a thread that computed missing products, starting with the cell's `writer`."""
+        """Fills in `account.dropped`, from the first thread that computed any missing product.
+
+        The search starts with `writer`, the thread that stored the cell.
+        """
         candidates = [writer]
         if self.run.launch.threads >= 2 * self.run.C.size:
             # With several threads for each cell, others in the block may have shared the sum.
@@ -219,7 +237,7 @@ class _DerivationWalker:
             for store in self.lineage.stores[buffer]:
                 node = store.derivation
                 mask = store.mask
-                if isinstance(node, Selected):  # a guarded load, with 0 past the edge
+                if isinstance(node, Selected):  # as in `A[row, k] if k < K else 0`
                     mask = mask & node.mask
                     node = node.new
                 is_from_a = isinstance(node, Loaded) and node.buffer.role == "A"
@@ -228,6 +246,7 @@ class _DerivationWalker:
         return False
 
     def _term(self, multiply: Computed, thread: int) -> SumTerm:
+        """Describes one thread's multiplication, with any element of A as its first factor."""
         first, second = (
             self._factor(_Cursor(operand, thread, multiply.line))
             for operand in multiply.operands[:2]
@@ -237,21 +256,24 @@ class _DerivationWalker:
         return SumTerm(first, second, multiply.line)
 
     def _factor(self, start: _Cursor) -> Factor:
-        """Returns the source of one factor, looking through a multiplication by a bare number."""
+        """Describes one factor of a product. A factor such as `alpha * x` is described as `x`."""
         cursor = self._resolve(start)
         node = cursor.node
         if isinstance(node, Computed) and node.operation is MULTIPLY:
             derived = [operand for operand in node.operands if _is_node(operand)]
             if len(derived) == 1:
-                # An element times alpha still counts as that element. Times a false test, it is 0.
                 scale = next(operand for operand in node.operands if not _is_node(operand))
-                scaled = derived[0] if self.threads.of(scale, cursor.thread) else 0
-                factor = self._factor(_Cursor(scaled, cursor.thread, node.line))
+                # A scale of 0, as from the guard in `A[i, k] * (k < K)`, leaves just the number 0.
+                source = derived[0] if self.threads.of(scale, cursor.thread) else 0
+                factor = self._factor(_Cursor(source, cursor.thread, node.line))
                 return replace(factor, via=cursor.via)
         return self._classify(cursor)
 
     def _resolve(self, start: _Cursor) -> _Cursor:
-        """Follows a value back through branches, shuffles and memory, which only move it."""
+        """Follows a value back to where it was computed or first loaded.
+
+        Branches, shuffles and trips through memory only move a value, so they are passed over.
+        """
         node, thread, line, _ = start
         via = None
         while True:
@@ -261,27 +283,37 @@ class _DerivationWalker:
                 node = node.new if self.threads.of(node.mask, thread) else node.old
             elif isinstance(node, Shuffled):
                 lane = thread % LANES
+                # `places[lane]` numbers the value that the lane received, among all lanes' `parts`.
                 source_lane, position = divmod(int(node.places[lane]), len(node.parts))
                 node = node.parts[position]
                 thread += source_lane - lane
-            elif isinstance(node, Loaded) and (writes := self._writes_seen_by(node, thread)):
-                stores = self.lineage.stores[node.buffer]
-                sources = [
-                    _Cursor(stores[i].derivation, writer, stores[i].line) for i, writer in writes
-                ]
-                first_store, _ = writes[0]
-                # With only atomic adds, the element's value before any store is an addend too.
-                if stores[first_store].adds:
-                    sources.insert(0, _Cursor(replace(node, after=0), thread, line))
+            elif isinstance(node, Loaded):
+                writes = self._writes_seen_by(node, thread)
+                if not writes:  # the load saw the array's initial contents
+                    break
+                sources = self._sources_of(_Cursor(node, thread, line), writes)
                 if len(sources) > 1:
                     return _Cursor(sources, thread, line, via)
-                via = node.buffer, self.threads.of(node.address, thread), first_store
+                store_index, _ = writes[0]
+                via = node.buffer, self.threads.of(node.address, thread), store_index
                 node, thread, line, _ = sources[0]
             else:
-                return _Cursor(node, thread, line, via)
+                break
+        return _Cursor(node, thread, line, via)
+
+    def _sources_of(self, load: _Cursor, writes: list[tuple[int, int]]) -> list[_Cursor]:
+        """Returns the values whose sum a load gave, given the writes that it saw."""
+        stores = self.lineage.stores[load.node.buffer]
+        sources = [_Cursor(stores[i].derivation, writer, stores[i].line) for i, writer in writes]
+        first_index, _ = writes[0]
+        if stores[first_index].adds:
+            # There were only atomic adds, so the element's initial value is an addend too.
+            initial_value = replace(load.node, after=0)
+            sources.insert(0, _Cursor(initial_value, load.thread, load.line))
+        return sources
 
     def _writes_seen_by(self, load: Loaded, thread: int) -> list[tuple[int, int]]:
-        """Returns the last plain store to a loaded element, and the atomic adds after that store.
+        """Returns the last ordinary store to a loaded element, and any later atomic adds to it.
 
         Each is a pair of an index into the array's stores and the thread that wrote.
         """
@@ -293,10 +325,10 @@ class _DerivationWalker:
         writes: list[tuple[int, int]] = []
         for i in reversed(range(load.after)):
             store = stores[i]
-            hits = np.broadcast_to((store.address == address) & store.mask, threads.shape)
-            writers = threads.id[visible_blocks][hits[visible_blocks]].tolist()
+            wrote_element = np.broadcast_to((store.address == address) & store.mask, threads.shape)
+            writers = threads.id[visible_blocks][wrote_element[visible_blocks]].tolist()
             if store.adds:
-                writes[:0] = [(i, writer) for writer in writers]
+                writes = [(i, writer) for writer in writers] + writes
             elif writers:
                 return [(i, writers[-1]), *writes]
         return writes
@@ -322,6 +354,7 @@ class _DerivationWalker:
         if isinstance(node, list):
             return Factor("other", line)
         number = self.threads.of(node, thread)
+        # The tracer fills a new local array with NaN, so a NaN is an element never written.
         return Factor("unwritten" if np.isnan(number) else "number", line, number=number, via=via)
 
 
@@ -334,4 +367,6 @@ def _is_scaling(term: SumTerm) -> bool:
     """Returns whether a multiplication scales a sum by alpha, or the old value of C by beta."""
     kinds = {term.a.kind, term.b.kind}
     is_zero = term.a.is_zero or term.b.is_zero
-    return "number" in kinds and not is_zero and bool(kinds & {"other", "C", "unwritten"})
+    # A sum is of the kind "other". The old value of C is "C", or "unwritten" if it is garbage.
+    has_sum_or_old_c = bool(kinds & {"other", "C", "unwritten"})
+    return "number" in kinds and not is_zero and has_sum_or_old_c

@@ -1,9 +1,15 @@
-"""Watches the events of a run for mistakes, such as races and accesses out of bounds.
+"""Watches the events of a traced run for mistakes, such as races and accesses out of bounds.
 
-The messages are written for someone who has just learnt what a warp is. A *moment* is an index into
-the run's events, and a thread's *epoch* is the number of barriers that it has passed. A *place*
-is an element's index among all copies of its array, since each block has its own shared arrays.
-A finding's *facts* say what the run showed, and its *remedy* says what to change.
+Each mistake becomes a `Finding`, whose *facts* say what the run showed and whose *remedy* says what
+to change. The messages are written for someone who has just learnt what a warp is.
+
+A *moment* is an index into the run's events. A thread's *epoch* is the number of barriers that it
+has passed. A *place* is an element's index among all instances of its array, laid end to end, since
+each block has its own shared arrays. A buffer's *role* is "A", "B" or "C" if it is that matrix.
+
+One event covers many threads, so its values have a number for each thread and its `mask` says which
+took part. `threads.of(value, thread)` picks out one thread's number, `threads.active(value, mask)`
+lists those of a mask, and `threads.spread(value)` gives a whole (blocks, threads) array.
 """
 
 from typing import Any
@@ -39,7 +45,7 @@ from .threads import Threads
 from .values import Value, without
 
 _VERBS = {LOAD: "reads", STORE: "writes", ADD: "adds to"}
-# The most early exits that are kept, and the most reads of unwritten elements for a line and array.
+# Limits the evidence that is kept: the early exits, and the unwritten reads of each line and array.
 MAX_KEPT_EVENTS = 64
 
 
@@ -47,7 +53,7 @@ class Checks:
     """Checks each event as it happens, since a long run has too many events to keep.
 
     A definite mistake becomes a finding at once. What is a mistake only if C turns out wrong is
-    kept as evidence, for verdict.py to weigh when the run is over.
+    kept as evidence, to be weighed when the run is over.
     """
 
     def __init__(self, threads: Threads, vocabulary: Vocabulary) -> None:
@@ -62,10 +68,12 @@ class Checks:
         self.suspects: dict[tuple[int, Buffer], list[tuple[int, UnwrittenRead]]] = {}
         self.left: list[tuple[int, EarlyExit]] = []  # early exits of threads, with their moments
         self.idle_loop = 0  # the line of the first loop whose body never ran, or 0
-        self.overlap = ""  # a clause that names two blocks' threads that store the same cell of C
+        # Set if two blocks store the same cell of C, to a clause such as "thread 0 of block 0 and
+        # thread 0 of block 1 both store C[0, 0]".
+        self.overlap = ""
         self.last_store: tuple[int, int] | None = None  # the line and moment of the last store to C
 
-        self.epochs = np.zeros((threads.shape[0], 1), np.int64)  # one for each block
+        self.epochs = np.zeros((threads.shape[0], 1), np.int64)  # each block's epoch
         self._warp_epochs: Value = 0  # how many warp barriers each thread has passed
         self._detectors: dict[Buffer, RaceDetector] = {}
         self._in_flight = InFlight(threads)  # asynchronous copies that have not been waited for
@@ -83,7 +91,8 @@ class Checks:
                 self.speed.on_event(event, moment, cost)
                 if buffer.role == "C" and event.writes:
                     self.last_store = event.line, moment
-                    self.overlap = self.overlap or self._describe_overlap(event)
+                    if not self.overlap:
+                        self.overlap = self._describe_overlap(event)
             case Barrier():
                 self._on_barrier(event)
             case Waited():
@@ -92,8 +101,8 @@ class Checks:
                 self.left.append((moment, event))
             case WarpBarrier():
                 self._warp_epochs = self._warp_epochs + self.threads.spread(event.mask)
-            case LoopNeverRan():
-                self.idle_loop = self.idle_loop or event.line
+            case LoopNeverRan() if not self.idle_loop:
+                self.idle_loop = event.line
             case NegativeIndex():
                 self._report_negative_index(event)
             case OutOfBounds():
@@ -109,7 +118,7 @@ class Checks:
             case Float64():
                 self.speed.on_event(event, moment, cost=None)
 
-    def _is_new(self, kind: FindingKind, array: str = "") -> bool:
+    def _is_unreported(self, kind: FindingKind, array: str = "") -> bool:
         return (kind, array) not in self.found
 
     def _report(
@@ -117,7 +126,7 @@ class Checks:
     ) -> None:
         """Records a finding at the current event, unless the array already has one of this kind.
 
-        `fields` are further fields of the Finding.
+        `fields` are passed on to the Finding, such as its `remedy`.
         """
         finding = Finding(kind, self._line, facts, self._moment, thread, **fields)
         self.found.setdefault((kind, array), finding)
@@ -134,11 +143,12 @@ class Checks:
 
     def _report_out_of_bounds(self, event: OutOfBounds) -> None:
         buffer = event.buffer
-        if not self._is_new(FindingKind.OUT_OF_BOUNDS, buffer.name):
+        if not self._is_unreported(FindingKind.OUT_OF_BOUNDS, buffer.name):
             return
         thread = self.threads.first(event.mask)
-        size = " × ".join(str(self.threads.of(side, thread)) for side in event.sides)
+        size = " × ".join(str(self.threads.of(extent, thread)) for extent in event.sides)
         facts = f"{self._describe_index(event, thread)}, but the size of {event.label} is {size}"
+        # `label` is the array's name at this line, which may be a device function's parameter.
         is_alias = event.label.isidentifier() and event.label != buffer.name
         if buffer.role and is_alias:
             facts += f", as it is {buffer.name} here"
@@ -151,7 +161,7 @@ class Checks:
         self._report(FindingKind.OUT_OF_BOUNDS, thread, facts, buffer.name, role=buffer.role)
 
     def _report_negative_index(self, event: NegativeIndex) -> None:
-        if not self._is_new(FindingKind.NEGATIVE_INDEX):
+        if not self._is_unreported(FindingKind.NEGATIVE_INDEX):
             return
         thread = self.threads.first(event.mask)
         facts = (
@@ -179,25 +189,28 @@ class Checks:
             return ""
         cells = self.threads.active(store.address, store.mask)
         thread_ids = self.threads.active(self.threads.id, store.mask)
-        order = np.argsort(cells, kind="stable")
-        blocks = thread_ids[order] // self.threads.block.size
-        overlaps_next = (np.diff(cells[order]) == 0) & (np.diff(blocks) != 0)
+        order = np.argsort(cells, kind="stable")  # brings the stores to each cell together
+        cells = cells[order]
+        thread_ids = thread_ids[order]
+        blocks = thread_ids // self.threads.block.size
+        overlaps_next = (np.diff(cells) == 0) & (np.diff(blocks) != 0)
         if not overlaps_next.any():
             return ""
         i = np.argmax(overlaps_next)
-        pair = order[i : i + 2]
-        first, second = (self.threads.name(int(thread)) for thread in thread_ids[pair])
-        return f"{first} and {second} both store {store.buffer.spell(cells[pair[0]])}"
+        first_thread = self.threads.name(int(thread_ids[i]))
+        second_thread = self.threads.name(int(thread_ids[i + 1]))
+        return f"{first_thread} and {second_thread} both store {store.buffer.spell(cells[i])}"
 
     # Barriers and races
 
     def _on_barrier(self, barrier: Barrier) -> None:
         """Advances the epochs, and reports a live thread that skips its block's barrier."""
         block_arrived = self.threads.spread(barrier.mask).any(axis=1, keepdims=True)
-        self.epochs += block_arrived
-        # The live threads that are not at the barrier, in blocks where some thread is.
-        absent = without(without(barrier.alive, barrier.mask), ~block_arrived)
-        if absent is False or not self._is_new(FindingKind.DIVERGENT_BARRIER):
+        self.epochs += block_arrived  # adds 1 for each block in which some thread is at the barrier
+        not_at_barrier = without(barrier.alive, barrier.mask)
+        # It is no mistake for a whole block to skip a barrier.
+        absent = without(not_at_barrier, ~block_arrived)
+        if absent is False or not self._is_unreported(FindingKind.DIVERGENT_BARRIER):
             return
         thread = self.threads.first(absent)
         same_block = self.threads.block_id == thread // self.threads.block.size
@@ -217,16 +230,18 @@ class Checks:
         if buffer not in self._detectors:
             if access.kind is LOAD and buffer.role in ("A", "B"):
                 return  # the inputs are watched only once something writes to them
-            copies = threads.grid.size if buffer.space == "shared" else 1
-            self._detectors[buffer] = RaceDetector(buffer.size * copies, threads.block.size)
+            instances = threads.grid.size if buffer.space == "shared" else 1
+            self._detectors[buffer] = RaceDetector(buffer.size * instances, threads.block.size)
         first_places = threads.active(threads.places(buffer, access.address), mask)
         thread_ids = threads.active(threads.id, mask)
-        warp_epochs = threads.active(self._warp_epochs, mask) if np.ndim(self._warp_epochs) else 0
+        warp_epochs: Value = 0
+        if np.ndim(self._warp_epochs):  # it becomes an array at the first warp barrier
+            warp_epochs = threads.active(self._warp_epochs, mask)
         epochs = threads.active(self.epochs, mask), warp_epochs
-        for i, value in enumerate(access.values):
+        for i, value in enumerate(access.values):  # a vector access has several elements
             places = first_places + i
             pending_copy = self._in_flight.first_pending(buffer, places)
-            if pending_copy and self._is_new(FindingKind.RACE, buffer.name):
+            if pending_copy and self._is_unreported(FindingKind.RACE, buffer.name):
                 position, copy_line = pending_copy
                 thread = int(thread_ids[position])
                 self._report_unawaited_copy(access, thread, int(places[position]), copy_line)
@@ -234,9 +249,9 @@ class Checks:
             race = self._detectors[buffer].visit(
                 access.kind, access.line, places, thread_ids, epochs, stored
             )
-            if race and self._is_new(FindingKind.RACE, buffer.name):
+            if race and self._is_unreported(FindingKind.RACE, buffer.name):
                 self._report_race(access, race)
-        if access.group is not None:  # the store of an asynchronous copy
+        if access.group is not None:  # only the store of an asynchronous copy has a commit group
             self._in_flight.start(access, first_places)
 
     def _on_wait(self, wait: Waited) -> None:
@@ -245,7 +260,8 @@ class Checks:
         Other threads cannot rely on the copy having landed any earlier.
         """
         for copy in self._in_flight.land(wait):
-            thread_ids = np.repeat(copy.threads, copy.places.shape[1])
+            _, elements_per_thread = copy.places.shape
+            thread_ids = np.repeat(copy.threads, elements_per_thread)
             epochs = (
                 self.threads.spread(self.epochs).ravel()[thread_ids],
                 self.threads.spread(self._warp_epochs).ravel()[thread_ids],
@@ -258,7 +274,7 @@ class Checks:
         self, access: Access, thread: int, place: int, copy_line: int
     ) -> None:
         buffer = access.buffer
-        address = place % buffer.size  # a place counts through all blocks' copies of the array
+        address = place % buffer.size  # the index within one block's instance of the array
         facts = Message(
             f"{self.threads.name(thread).capitalize()} {_VERBS[access.kind]} "
             f"{buffer.spell(address)}, but the copy to it from ",
@@ -285,6 +301,9 @@ class Checks:
             Line(race.other_line),
             " with no barrier in between, so either may come first.",
         )
+        # Lockstep acts as if every barrier were there, so a shared read and write still give the
+        # right C. Any other race makes the traced C wrong or arbitrary too.
+        spoils_lockstep = buffer.space == "global" or access.kind == race.other_kind
         self._report(
             FindingKind.RACE,
             race.thread,
@@ -293,7 +312,7 @@ class Checks:
             remedy=self._race_remedy(access, race, across_blocks),
             role=buffer.role,
             element=(buffer.name, address),
-            spoils_lockstep=buffer.space == "global" or access.kind == race.other_kind,
+            spoils_lockstep=spoils_lockstep,
         )
 
     def _race_remedy(self, access: Access, race: Race, across_blocks: bool) -> Remedy:

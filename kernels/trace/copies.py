@@ -1,10 +1,11 @@
-"""Keeps track of the asynchronous copies that no thread has waited for yet.
+"""Keeps track of the asynchronous copies (`cp.async`) that no thread has waited for yet.
 
-The tracer performs a copy at once, but on a GPU it may land at any time until its thread waits. The
-checks therefore call it a race to touch the target of a copy that is still in flight.
+The tracer performs a copy at once, but on a GPU it may land at any time until its thread waits. So
+checks.py uses this module to report a race if a thread touches the target of a copy in flight.
 
-As with `cp.async`, a thread *commits* its copies in groups, and waits for whole groups. A *place*
-is an element's index in a shared array, with every block's instance of that array laid end to end.
+A thread *commits* its copies in groups, and waits for whole groups. A *place* is an element's index
+in a shared array, with every block's instance of that array laid end to end. `threads.active(value,
+mask)` lists the value in each thread of a mask, and `threads.spread(value)` in every thread.
 """
 
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from .threads import Threads
 
 @dataclass(frozen=True)
 class Copy:
-    """The copies that one statement started. Each array has a row for each thread."""
+    """The copies that one statement started. The last three fields have a row for each thread."""
 
     buffer: Buffer  # the shared array that is copied to
     line: int
@@ -27,7 +28,7 @@ class Copy:
     groups: Ints  # how many groups of copies the thread had committed before this copy
 
     def only(self, rows: np.ndarray) -> "Copy":
-        """Returns the copies of the selected threads."""
+        """Returns the copies of the threads for which the boolean array `rows` is true."""
         return replace(
             self, places=self.places[rows], threads=self.threads[rows], groups=self.groups[rows]
         )
@@ -39,15 +40,15 @@ class InFlight:
     def __init__(self, threads: Threads) -> None:
         self.threads = threads
         self.copies: list[Copy] = []
-        # For each element of each array, the line of the copy that is on its way there, or 0.
+        # For each place in each array, the source line of the copy on its way there, or else 0.
         self.lines: dict[Buffer, Ints] = {}
 
-    def start(self, access: Access, firsts: Ints) -> None:
-        """Records a copy's store. `firsts` has the first element that each active thread writes."""
+    def start(self, access: Access, first_places: Ints) -> None:
+        """Records new copies, given their store and the first place that each thread writes."""
         buffer = access.buffer
         thread_ids = self.threads.active(self.threads.id, access.mask)
         groups = self.threads.active(access.group, access.mask)
-        places = firsts[:, None] + np.arange(access.width)
+        places = first_places[:, None] + np.arange(access.width)
         self.copies.append(Copy(buffer, access.line, places, thread_ids, groups))
         if buffer not in self.lines:
             self.lines[buffer] = np.zeros(buffer.size * self.threads.grid.size, np.int64)
@@ -72,7 +73,7 @@ class InFlight:
     def first_pending(self, buffer: Buffer, places: Ints) -> tuple[int, int] | None:
         """Finds the first of `places` that a copy is on its way to, if there is one.
 
-        It returns the position in `places` and the line of that copy.
+        Returns that place's index in `places` and the source line of the copy, or else None.
         """
         if buffer not in self.lines:
             return None

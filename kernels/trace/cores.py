@@ -1,10 +1,12 @@
-"""Interprets the matrix instructions `ldmatrix` and `mma.m16n8k16`.
+"""Interprets the tensor-core instructions `ldmatrix` and `mma.m16n8k16` for the tracer.
 
 Each involves a whole warp. A small matrix is spread over the warp's lanes, and one lane's share of
-it is a *fragment*. `mma` adds the product of a 16 x 16 A and a 16 x 8 B to a 16 x 8 C.
+it is a *fragment*. `mma` adds the product of a 16 x 16 A and a 16 x 8 B to a 16 x 8 C. The layouts
+are those of the PTX manual.
 
-A value's provenance is its *origin*, the element of A or B that it is a copy of, and its
-*derivation*, the record of how it was computed. The machine may track either (see machine.py).
+A `Value` holds a number for each thread. It may carry provenance, which must move with it from lane
+to lane: its *origin*, the element of A or B that it is a copy of, and its *derivation*, the record
+of how it was computed. `plain` strips both off, and the `machine` says which of them a run tracks.
 """
 
 from collections.abc import Callable
@@ -28,19 +30,28 @@ Apply = Callable[[Operation, list[Value], Type, Mask], Value]
 
 # In the tables below, entry [lane, n] describes the nth value of that lane's fragment.
 _LANE = np.arange(LANES)[:, None]
-_NTH = np.arange(8)
-# In an 8 x 8 piece of a matrix, four lanes share each row, and each holds a pair of neighbours.
-_PIECE = _NTH // 2  # which piece the nth value lies in
+_NTH = np.arange(8)  # a fragment has at most eight values
+# A matrix is cut into 8 x 8 *pieces*. In a piece, four lanes share each row, and each holds two
+# neighbouring elements. So values 0 and 1 are in piece 0, values 2 and 3 in piece 1, and so on.
+_PIECE = _NTH // 2
 _ROW_IN_PIECE = _LANE // 4
 _COLUMN_IN_PIECE = _LANE % 4 * 2 + _NTH % 2
-# The layouts of the fragments, each as a table of rows and a table of columns. B's pieces are
-# transposed, and a fragment of B or C has only four values.
-A_LAYOUT = _ROW_IN_PIECE + _PIECE % 2 * 8, _COLUMN_IN_PIECE + _PIECE // 2 * 8
-B_LAYOUT = (_COLUMN_IN_PIECE + _PIECE * 8)[:, :4], np.repeat(_ROW_IN_PIECE, 4, axis=1)
-C_LAYOUT = A_LAYOUT[0][:, :4], A_LAYOUT[1][:, :4]
 
-# The shuffle that each form of `ldmatrix` applies, after lane 8p + r has loaded row r of piece p.
-# Each is a table of `sources` for `shuffle`.
+# A layout is a pair of tables: the row of each value in the matrix, and its column.
+# A's four pieces are top left, bottom left, top right and bottom right.
+_ROW_IN_A = _ROW_IN_PIECE + _PIECE % 2 * 8
+_COLUMN_IN_A = _COLUMN_IN_PIECE + _PIECE // 2 * 8
+A_LAYOUT = _ROW_IN_A, _COLUMN_IN_A
+# B's two pieces are top and bottom, and each is transposed. A lane holds four values.
+_ROW_IN_B = (_COLUMN_IN_PIECE + _PIECE * 8)[:, :4]
+_COLUMN_IN_B = np.repeat(_ROW_IN_PIECE, 4, axis=1)
+B_LAYOUT = _ROW_IN_B, _COLUMN_IN_B
+# C is laid out like the left half of A. A lane holds four values.
+C_LAYOUT = _ROW_IN_A[:, :4], _COLUMN_IN_A[:, :4]
+
+# `ldmatrix` is interpreted as a load and then a shuffle. Lane 8p + r loads row r of piece p. These
+# tables then say which value each lane receives, as 8 * the lane that loaded it + its column.
+# "load_transposed" is `ldmatrix.trans`.
 LDMATRIX_SHUFFLES = {
     "load_fragments": (_PIECE * 8 + _ROW_IN_PIECE) * 8 + _COLUMN_IN_PIECE,
     "load_transposed": (_PIECE * 8 + _COLUMN_IN_PIECE) * 8 + _ROW_IN_PIECE,
@@ -48,7 +59,10 @@ LDMATRIX_SHUFFLES = {
 
 
 def _inverse(layout: tuple[Ints, Ints]) -> Ints:
-    """Inverts a layout: entry [row, column] is that element's number among the warp's values."""
+    """Returns a table that says, for each [row, column] of a matrix, which lane's value it is.
+
+    The nth value of a lane is given as lane * the fragment's size + n, as `shuffle` expects.
+    """
     numbers = np.zeros([axis.max() + 1 for axis in layout], np.int64)
     numbers[layout] = np.arange(numbers.size).reshape(LANES, -1)
     return numbers
@@ -61,7 +75,8 @@ _SOURCES_IN_B = _inverse(B_LAYOUT)
 def check(machine: Machine, operation: Operation, fragments: list[View], mask: Mask) -> None:
     """Refuses a matrix instruction whose fragments are malformed, or that some lanes skip."""
     for view, (_, size) in zip(fragments, operation.fragments, strict=True):
-        if type(view.offset) is not int or view.offset % size or view.strides[-1] != 1:
+        is_same_in_all_lanes = type(view.offset) is int
+        if not is_same_in_all_lanes or view.offset % size != 0 or view.strides[-1] != 1:
             raise Refusal(f"{operation.name} needs the same {size} aligned registers in each lane.")
         if np.prod(view.shape) != size:
             raise Refusal(f"{operation.name} needs a fragment of {size} values here.")
@@ -74,15 +89,17 @@ def check(machine: Machine, operation: Operation, fragments: list[View], mask: M
 def shuffle(machine: Machine, values: list[Value], sources: Ints) -> list[Value]:
     """Shuffles values between the lanes of each warp, together with their provenance.
 
-    Every lane offers `values`, and the warp's values are numbered lane after lane. A lane's nth
-    result is the value whose number is `sources[lane, n]`.
+    Every lane contributes `values`, and the warp's values are numbered lane after lane. A lane's
+    nth result is the value whose number is `sources[lane, n]`.
     """
     threads = machine.threads
 
-    def shuffled(offered: list[Value]) -> np.ndarray:
-        by_thread = np.stack([threads.spread(value) for value in offered], axis=-1)
-        by_warp = by_thread.reshape(-1, LANES * len(offered))
-        return np.moveaxis(by_warp[:, sources.T], 1, 0).reshape(-1, *threads.shape)
+    def shuffled(inputs: list[Value]) -> np.ndarray:
+        """Returns the results as an array that is indexed [n, block, thread]."""
+        by_thread = np.stack([threads.spread(value) for value in inputs], axis=-1)
+        by_warp = by_thread.reshape(-1, LANES * len(inputs))  # [warp, number of the value]
+        received = by_warp[:, sources.T]  # [warp, n, lane]
+        return np.moveaxis(received, 1, 0).reshape(-1, *threads.shape)
 
     results = [Data(number) for number in shuffled([plain(value) for value in values])]
     if machine.follows_origins:
@@ -101,17 +118,22 @@ def multiply(machine: Machine, apply: Apply, fragments: list[View], mask: Mask) 
 
     Each lane fetches the two rows of A and the two columns of B that its 2 x 2 sums need.
     """
-    sums, of_a, of_b = (machine.load(view, mask, int(np.prod(view.shape))) for view in fragments)
+    sums, a_values, b_values = (
+        machine.load(view, mask, width=int(np.prod(view.shape))) for view in fragments
+    )
     if machine.follows_origins:
-        origins_of_a = [origin_of(value) for value in of_a]
-        origins_of_b = [origin_of(value) for value in of_b]
+        origins_of_a = [origin_of(value) for value in a_values]
+        origins_of_b = [origin_of(value) for value in b_values]
         machine.emit(Fragments(machine.line, machine.shown_line, mask, origins_of_a, origins_of_b))
+    # A lane's four sums form the 2 x 2 matrix [[0, 1], [2, 3]]. So sums 0 and 2 give its two rows,
+    # and sums 0 and 1 give its two columns.
     rows_of_c, columns_of_c = C_LAYOUT
-    # A lane's sums 0 and 2 lie in its two rows, and its sums 0 and 1 in its two columns.
-    rows = [shuffle(machine, of_a, _SOURCES_IN_A[rows_of_c[:, i]]) for i in (0, 2)]
-    columns = [shuffle(machine, of_b, _SOURCES_IN_B.T[columns_of_c[:, i]]) for i in (0, 1)]
+    rows = [shuffle(machine, a_values, _SOURCES_IN_A[rows_of_c[:, n]]) for n in (0, 2)]
+    columns = [shuffle(machine, b_values, _SOURCES_IN_B.T[columns_of_c[:, n]]) for n in (0, 1)]
     for k in range(INSTRUCTION_DEPTH):
-        for i in range(4):
-            product = apply(MULTIPLY, [rows[i // 2][k], columns[i % 2][k]], FLOAT32, mask)
-            sums[i] = apply(ADD, [sums[i], product], FLOAT32, mask)
-    machine.store(fragments[0], sums, mask)
+        for n in range(4):
+            i, j = divmod(n, 2)
+            product = apply(MULTIPLY, [rows[i][k], columns[j][k]], FLOAT32, mask)
+            sums[n] = apply(ADD, [sums[n], product], FLOAT32, mask)
+    fragment_of_c = fragments[0]
+    machine.store(fragment_of_c, sums, mask)

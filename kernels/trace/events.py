@@ -1,8 +1,9 @@
-"""The events that the interpreter reports. Checks, costs and scenes see nothing else of a run.
+"""The events that the tracer's interpreter reports as it runs a kernel.
 
-One event covers all the threads that run a statement together. A field of type Value holds a number
-for each thread (see values.py), and an *origin* says which element of A or B a value is a copy of
-(see origins.py).
+The checks for mistakes, the counts of memory traffic and the animation are all built from these.
+The interpreter runs all threads in lockstep, so one event covers every thread that ran a statement.
+A `Value` holds a number for each thread, and a `Mask` is a set of threads (see values.py). An
+*origin* is a number that says which element of A or B a value is a copy of (see origins.py).
 """
 
 import math
@@ -30,8 +31,10 @@ class Buffer:
     role: Role | None = None  # "A", "B" or "C", if it is a global array
     is_dynamic: bool = False  # it is the whole of dynamic shared memory
     order: Literal["C", "F"] = "C"  # as in NumPy: "C" is row-major, and "F" column-major
-    pitch: int = 1  # the length of a matrix's rows, or of its columns if it is column-major
-    is_strided: bool = False  # neighbours in memory differ in the first index, not the last
+    pitch: int = 1  # a matrix's leading dimension: a row's length, or a column's in order "F"
+    # As the kernel indexes it, `x[i, j]` is next to `x[i + 1, j]` in memory. This can differ from
+    # `order`, since a kernel may be given a matrix's transpose.
+    is_strided: bool = False
     start: int | None = None  # its offset in bytes, if it is a part of dynamic shared memory
 
     @cached_property
@@ -53,7 +56,9 @@ class Event:
     """Something that a set of threads did at one line."""
 
     line: int
-    shown_line: int  # the line to highlight, or the call's if the player steps over it
+    # The line that the animation highlights. It is `line`, except inside a device function that
+    # the animation steps over, where it is the line of the call.
+    shown_line: int
     mask: Mask  # the threads that take part
 
 
@@ -72,11 +77,13 @@ class Access(Event):
     kind: AccessKind
     buffer: Buffer
     address: Value  # the offset of the first element in `buffer`, in elements
-    values: list[Value]
-    origins: list[Value]  # one for each value
-    # For the store of an asynchronous copy: how many groups of copies the thread has committed.
+    values: list[Value]  # the elements that were loaded or stored
+    origins: list[Value]  # the origin of each of `values`
+    # An asynchronous copy (cp.async) is reported as a load and a store. Its store sets `group`: how
+    # many groups of copies the thread had committed before. Its load sets `bound_for`: the address
+    # in shared memory that is copied to. Both are None in any other access.
     group: Value = None
-    bound_for: Value = None  # for the load of an asynchronous copy: its target in shared memory
+    bound_for: Value = None
 
     @property
     def writes(self) -> bool:
@@ -96,29 +103,29 @@ class Access(Event):
 class Product(Event):
     """A multiplication of two values that came from the matrices."""
 
-    origins: tuple[Value, Value]  # of the two factors
-    total: Value  # the sum that it went into
+    origins: tuple[Value, Value]  # the origins of the two factors
+    total: Value  # the running sum after the product was added, or else the product itself
 
 
 @dataclass(slots=True, eq=False)
 class Fragments(Event):
-    """A matrix instruction, with the origins of the values of A and B that each lane holds.
+    """An `mma` instruction. A *fragment* is the part of an operand that one lane holds.
 
     A Product event follows for each of its multiplications.
     """
 
-    a: list[Value]
-    b: list[Value]
+    a: list[Value]  # the origin of each value in the fragment of A
+    b: list[Value]  # the origin of each value in the fragment of B
 
 
 @dataclass(slots=True, eq=False)
 class Committed(Event):
-    """The threads closed a group of asynchronous copies."""
+    """The threads ended a group of asynchronous copies, with `cp.async.commit_group`."""
 
 
 @dataclass(slots=True, eq=False)
 class Waited(Event):
-    """The threads waited for their earlier groups of asynchronous copies."""
+    """The threads waited for earlier groups of asynchronous copies, with `cp.async.wait_group`."""
 
     landed: Value  # how many of the thread's groups of copies are now complete
 
@@ -188,7 +195,7 @@ class UnwrittenRead(Hazard):
 class Float64(Hazard):
     """Arithmetic in float64, which is slow and is usually unintended."""
 
-    flops: int  # for each thread
+    flops: int  # the floating-point operations that each thread did
 
 
 @dataclass

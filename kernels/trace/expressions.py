@@ -1,12 +1,17 @@
-"""Evaluates an expression of the typed tree for many threads at once.
+"""Evaluates an expression of the typed tree (the IR) for all of a launch's threads at once.
 
-A value is one number that all threads share, or an array with an element for each thread. A mask
-says which threads take part, and is never empty here. values.py describes both. A value that came
-from a matrix is wrapped in `Data`, which carries its provenance: its *origin*, the element of A or
-B that it is a copy of, and its *derivation*, the record of how it was computed. `plain` unwraps it.
+A `Value` is one number that all threads share, or an array with an element for each thread. A
+`Mask` is the set of threads that take part: True for all, False for none, or an array. `both`,
+`either` and `without` are the intersection, union and difference of masks. They return the very
+mask that they were given if nothing changed, so `result is mask` means that no thread dropped out.
+`select(mask, new, old)` merges two values.
 
-`both`, `either` and `without` are the intersection, union and difference of masks. `machine.emit`
-reports an event. A *hazard* is an event that only the checks need, and a run may leave those out.
+A value that came from a matrix is wrapped in `Data`, which `plain` unwraps. It carries the value's
+provenance: its *origin*, the element of A or B that it is a copy of, and its *derivation*, the
+record of how it was computed. Derivations are recorded only if `machine.lineage` is set.
+
+The `machine` holds the arrays, and `machine.emit` reports an event. A *hazard* is an event about a
+possible mistake, which is reported only if `machine.reports_hazards`.
 """
 
 from collections.abc import Callable
@@ -64,7 +69,7 @@ from .values import (
     without,
 )
 
-VariableKey = tuple[str, Type]  # one name with two types is two variables
+VariableKey = tuple[str, Type]  # a name and a type: one name with two types is two variables
 
 
 @dataclass(slots=True)
@@ -80,7 +85,7 @@ class ExpressionEvaluator:
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self.variables: dict[VariableKey, VariableState] = {}  # of the function that is running
+        self.variables: dict[VariableKey, VariableState] = {}  # those of the running function
         self._latest_out_of_bounds: OutOfBounds | None = None
         self._evaluators: dict[type, Callable[[Any, Mask], Value]] = {
             nodes.Constant: self.constant,
@@ -106,7 +111,7 @@ class ExpressionEvaluator:
         """Returns the values of several expressions, evaluated in order."""
         return [self._evaluators[type(node)](node, mask) for node in expressions]
 
-    # Hooks: `constant`, `branch_test`, `multiply_matrices` and `apply` may be overridden.
+    # The next four methods exist for a subclass to override, as the sampler (sampler.py) does.
 
     def constant(self, node: nodes.Constant, mask: Mask) -> Value:
         """Returns the value of a constant."""
@@ -127,7 +132,8 @@ class ExpressionEvaluator:
     ) -> Value:
         """Returns the result of an arithmetic operation, with the provenance of its operands.
 
-        This is the interpreter's hottest path, so it is kept in one function.
+        It also reports each product of two matrix elements. This is the interpreter's hottest path,
+        so it is kept in one function.
         """
         from_matrices = [operand for operand in operands if type(operand) is Data]
         if not from_matrices:
@@ -135,11 +141,12 @@ class ExpressionEvaluator:
         machine = self.machine
         result = compute(operation, list(map(plain, operands)))
 
-        # Provenance survives arithmetic on floats, and on the integers of an integer matrix.
+        # A float result keeps its provenance. An integer does only if the matrices hold integers.
         if not isinstance(result_type, ElementType) or result_type.kind != "float":
             if result_type != INT64 or not has_integer_type(from_matrices[0]):
                 return result
-            if operation.name.startswith("wrap"):  # it only narrows a C integer to its own width
+            # "wrap_int32" and "wrap_uint32" model C's 32-bit overflow, and are not real arithmetic.
+            if operation.name.startswith("wrap"):
                 return replace(from_matrices[0], value=result)
         if machine.reports_hazards and operation.flops and result_type == FLOAT64:
             machine.emit(Float64(machine.line, machine.shown_line, mask, operation.flops))
@@ -151,21 +158,24 @@ class ExpressionEvaluator:
             if multiplies:
                 machine.lineage.multiplies.append(derivation)
         if operation is MULTIPLY and len(from_matrices) == 1:
-            # Scaled by alpha, say, an element of a matrix is still that element.
-            return Data(result, from_matrices[0].origin, from_matrices[0].product, derivation)
+            # An element that is scaled, as in `alpha * A[i, k]`, still counts as that element.
+            [scaled] = from_matrices
+            return Data(result, scaled.origin, scaled.product, derivation)
         if multiplies:
             left_origin = getattr(operands[0], "origin", None)
             right_origin = getattr(operands[1], "origin", None)
             if left_origin is not None and right_origin is not None:
                 origins = left_origin, right_origin
-                product = Product(machine.line, machine.shown_line, mask, origins, result)
-                machine.emit(product)
-                unsummed = product if operation is MULTIPLY else None  # an FMA has added it already
-                return Data(result, product=unsummed, derivation=derivation)
+                event = Product(machine.line, machine.shown_line, mask, origins, total=result)
+                machine.emit(event)
+                # The event's `total` must end up as the running sum, which an FMA's result is.
+                # After a multiply, the result carries the event to the addition that follows.
+                unfinished_event = event if operation is MULTIPLY else None
+                return Data(result, product=unfinished_event, derivation=derivation)
         if operation is ADD or operation is FMA:
-            for term in from_matrices:
-                if term.product:  # its event shows the running sum that it went into
-                    term.product.total = result
+            for addend in from_matrices:
+                if addend.product:  # a product's unfinished event, which gets the running sum here
+                    addend.product.total = result
         return Data(result, derivation=derivation)
 
     # Variables and calls
@@ -174,6 +184,7 @@ class ExpressionEvaluator:
         """Assigns to a variable in the threads of `mask`. Other threads keep their old values."""
         key = variable.name, variable.type
         old = self.variables.get(key)
+        # If no thread outside `mask` has a value to keep, there is nothing to merge.
         if old is None or old.assigned is mask or without(old.assigned, mask) is False:
             self.variables[key] = VariableState(value, mask)
         else:
@@ -213,7 +224,8 @@ class ExpressionEvaluator:
             case "commit_copies":
                 return self.machine.commit(mask)
             case "wait_for_copies":
-                return self.machine.wait(operands[0], mask)
+                [pending_groups] = operands
+                return self.machine.wait(pending_groups, mask)
         if operation.fragments:  # `mma`, since `ldmatrix` was handled above as an access
             return self.multiply_matrices(operation, operands, mask)
         return self.apply(operation, operands, node.type, mask)
@@ -232,6 +244,7 @@ class ExpressionEvaluator:
         return note_selection_line(node.line, select(test, if_true, if_false))
 
     def _logical(self, node: nodes.Logical, mask: Mask) -> Value:
+        """Evaluates `and` or `or`. Only threads that `left` does not decide evaluate `right`."""
         left = self.value(node.left, mask)
         is_true = left if node.type == BOOL else cast(left, BOOL)
         all_threads = True
@@ -257,13 +270,14 @@ class ExpressionEvaluator:
 
     def _allocate(self, node: nodes.Allocate, mask: Mask) -> View:
         assert isinstance(node.type, Array)
-        sides = self.value(node.sides, mask)
-        if node.type.space == "shared" and isinstance(node.sides, nodes.Constant) and sides == 0:
+        size = self.value(node.sides, mask)  # an integer, or a tuple with one for each axis
+        # In Numba, a shared array of size 0 is the whole of dynamic shared memory.
+        if node.type.space == "shared" and isinstance(node.sides, nodes.Constant) and size == 0:
             return self.machine.dynamic(node.name, node.type.element)
-        shape = sides if type(sides) is tuple else (sides,)
-        if not all(type(side) is int and side > 0 for side in shape):
+        shape = size if type(size) is tuple else (size,)
+        if not all(type(extent) is int and extent > 0 for extent in shape):
             raise WontCompile("An array's sizes must be positive constants.")
-        start = self._optional_value(node.start, mask)  # its offset in dynamic shared memory
+        start = self._optional_value(node.start, mask)  # any offset into dynamic shared memory
         return self.machine.allocate(node, node.name, node.type, shape, start)
 
     def _slice(self, node: nodes.Slice, mask: Mask) -> slice:
@@ -275,12 +289,13 @@ class ExpressionEvaluator:
     def _index(self, node: nodes.Index, mask: Mask) -> Value:
         """Loads an element, or returns a view of a smaller array such as a row."""
         view, in_bounds = self._locate(node, mask)
-        if view.shape:
+        if view.shape:  # axes remain, so this is not an element
             if in_bounds is mask:
                 return view
-            length = select(in_bounds, view.shape[0], 0)  # a row outside its array has no elements
+            # A row outside its array gets a length of 0, so any index into it is out of bounds too.
+            length = select(in_bounds, view.shape[0], 0)
             return replace(view, shape=(length, *view.shape[1:]))
-        value = self.machine.load(view, in_bounds)[0]
+        [value] = self.machine.load(view, in_bounds)
         return value if in_bounds is mask else self._with_garbage(in_bounds, value, node.type)
 
     def _with_garbage(self, in_bounds: Mask, value: Value, value_type: Type) -> Value:
@@ -296,7 +311,7 @@ class ExpressionEvaluator:
         return select(in_bounds, value, Data(cast(np.nan, value_type), derivation=derivation))
 
     def _locate(self, node: nodes.Index, mask: Mask) -> tuple[View, Mask]:
-        """Returns the place that an index refers to, and the threads for which it is in bounds."""
+        """Returns the view that a subscript refers to, and the threads in which it is in bounds."""
         array = self.value(node.array, mask)
         index = tuple(self.values(node.indices, mask))
         view, outside = locate(array, index, node.wraps)
@@ -312,10 +327,10 @@ class ExpressionEvaluator:
     ) -> None:
         """Reports the threads that are `outside` the array, and those whose index wraps round."""
         machine = self.machine
-        details = array.buffer, node.label, index, array.shape
+        event_fields = array.buffer, node.label, index, array.shape
         if outside is not False:
             self._latest_out_of_bounds = OutOfBounds(
-                machine.line, machine.shown_line, outside, *details
+                machine.line, machine.shown_line, outside, *event_fields
             )
             machine.emit(self._latest_out_of_bounds)
         for subscript, value in zip(node.indices, index, strict=True):
@@ -323,50 +338,65 @@ class ExpressionEvaluator:
                 continue
             negative = both(without(mask, outside), value < 0)
             if negative is not False:
-                machine.emit(NegativeIndex(machine.line, machine.shown_line, negative, *details))
+                machine.emit(
+                    NegativeIndex(machine.line, machine.shown_line, negative, *event_fields)
+                )
 
     # Vector accesses, atomics and asynchronous copies
 
     def _memory_intrinsic(self, node: nodes.Call, kind: AccessKind, mask: Mask) -> Value:
-        """Runs a call whose first argument is a place in an array, such as `load4` or an atomic."""
+        """Runs a call whose first argument is an array's element, such as `load4` or an atomic."""
         machine = self.machine
         operation = node.operation
-        width = operation.width
-        place = node.arguments[0]
-        if operation.places == 2:  # an asynchronous copy, from its second place to its first
-            target, valid = self._locate_aligned(place, width, mask)
-            copied = self._vector_load(node.arguments[1], width, mask, copy_target=target.offset)
+        width = operation.width  # how many neighbouring elements each thread moves
+        element = node.arguments[0]
+        # Only an asynchronous copy has two elements as arguments: its target, and then its source.
+        if operation.places == 2:
+            target, valid = self._locate_aligned(element, width, mask)
+            source = node.arguments[1]
+            copied = self._vector_load(source, width, mask, copy_target=target.offset)
             return machine.store(target, copied, valid, is_async=True)
-        arguments = self.values(node.arguments[1:], mask)
+        other_arguments = self.values(node.arguments[1:], mask)
         if kind is not AccessKind.LOAD:
-            target, valid = self._locate_aligned(place, width, mask)
-            stored = arguments if width == 1 else arguments[0]  # a vector comes as one tuple
+            target, valid = self._locate_aligned(element, width, mask)
+            # A vector store's values arrive as one argument, a tuple.
+            stored = other_arguments if width == 1 else other_arguments[0]
             return machine.store(target, stored, valid, kind)
-        loaded = self._vector_load(place, width, mask)
+        loaded = self._vector_load(element, width, mask)
         if not operation.fragments:
             return tuple(loaded)
-        # `ldmatrix` spreads what the warp loaded over its lanes' fragments of a matrix operand.
+        # This is `ldmatrix`. It shuffles what the warp loaded, and stores each lane's share of the
+        # matrix (its fragment) in the local array that is its last argument.
         if machine.has_values:
-            cores.check(machine, operation, arguments, mask)
-            fragment = cores.shuffle(machine, loaded, cores.LDMATRIX_SHUFFLES[operation.name])
-            machine.store(arguments[0], fragment, mask)
+            cores.check(machine, operation, other_arguments, mask)
+            shuffled = cores.shuffle(machine, loaded, cores.LDMATRIX_SHUFFLES[operation.name])
+            [fragment] = other_arguments
+            machine.store(fragment, shuffled, mask)
         return None
 
     def _vector_load(
-        self, place: nodes.Expression, width: int, mask: Mask, copy_target: Value = None
+        self, element: nodes.Expression, width: int, mask: Mask, copy_target: Value = None
     ) -> list[Value]:
-        """Loads `width` neighbours. `copy_target` is an asynchronous copy's shared address."""
-        view, valid = self._locate_aligned(place, width, mask)
+        """Loads `width` neighbouring elements, starting at `element`.
+
+        For an asynchronous copy, `copy_target` is the address in shared memory that they go to.
+        """
+        view, valid = self._locate_aligned(element, width, mask)
         values = self.machine.load(view, valid, width, copy_target)
         if valid is mask:
             return values
-        return [self._with_garbage(valid, value, place.type) for value in values]
+        return [self._with_garbage(valid, value, element.type) for value in values]
 
-    def _locate_aligned(self, place: nodes.Expression, width: int, mask: Mask) -> tuple[View, Mask]:
-        """Returns a place, and the threads for which a vector there is in bounds and aligned."""
-        assert isinstance(place, nodes.Index)
+    def _locate_aligned(
+        self, element: nodes.Expression, width: int, mask: Mask
+    ) -> tuple[View, Mask]:
+        """Returns an element's view, and the threads in which a vector may start there.
+
+        A vector of `width` elements must lie inside the array and be aligned to its own size.
+        """
+        assert isinstance(element, nodes.Index)
         machine = self.machine
-        view, in_bounds = self._locate(place, mask)
+        view, in_bounds = self._locate(element, mask)
         is_misaligned = (view.offset % width != 0) | (view.offset + width > view.buffer.size)
         misaligned = both(in_bounds, is_misaligned)
         if misaligned is not False and machine.reports_hazards:

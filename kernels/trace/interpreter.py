@@ -1,10 +1,12 @@
-"""Runs a kernel's typed tree with all threads in lockstep.
+"""The tracer's interpreter: it runs a kernel's typed tree (the IR) with all threads in lockstep.
 
-A mask says which threads take part: True for all, False for none, or an array (see values.py).
-Each statement takes the mask of the threads that reach it, and returns the mask of those that go on
-to the next statement. The `Machine` holds the arrays, and passes each event to its listener.
-`both`, `either` and `without` are the intersection, union and difference of masks. A *trip* is one
-iteration of a loop.
+A `Value` has a number for each thread. A `Mask` is a set of threads: True for all, False for none,
+or an array. Each statement takes the mask of the threads that reach it, and returns the mask of
+those that go on to the next statement. `both`, `either` and `without` are the intersection, union
+and difference of masks, and `select(mask, new, old)` merges two values.
+
+The `Machine` holds the arrays, and its `emit` reports an event such as an assignment. The base
+class evaluates expressions. A *trip* is one iteration of a loop.
 
 A subclass, such as the sampler (which runs only a few trips of each loop), needs only the public
 methods:
@@ -66,13 +68,14 @@ class Interpreter(ExpressionEvaluator):
         self.effects = effects_in(self.launch)  # what each function and loop does, such as barriers
         self._budget = budget
         # The names of the device functions whose lines the animation steps through.
-        self._followed_helpers = followed_helpers(self.launch, self.effects)
+        self._functions_shown = followed_helpers(self.launch, self.effects)
         self._frame = _CallFrame(shows_lines=True, is_kernel=True)
         self._failed_an_assert: Mask = False
 
-        # Loops that touch only registers take most of a run's time. A run that only counts accesses
-        # has no values, and skips them. In any other, an outer product (a loop nest such as
-        # `acc[i, j] += a[i] * b[j]`) has its indices recorded once, and is then replayed.
+        # Loops that touch only registers take most of a run's time, so they get two short cuts. A
+        # machine without values is only counting memory accesses, and skips these loops. Otherwise,
+        # an outer product (a loop nest such as `acc[i, j] += a[i] * b[j]`) has its indices recorded
+        # the first time, and is replayed after that.
         register_loops = register_only_loops(self.effects)
         self.skipped_loops = set() if machine.has_values else register_loops
         self._outer_products = outer_product_loops(register_loops) if machine.has_values else {}
@@ -99,8 +102,9 @@ class Interpreter(ExpressionEvaluator):
         machine = self.machine
         factors = {"alpha": alpha, "beta": beta}
         arguments = {buffer.name: whole(buffer) for buffer in machine.matrices.values()}
-        for number in self.launch.binding.numbers:
-            arguments[number.name] = cast(factors.get(number.role, number.value), number.type)
+        for scalar in self.launch.binding.numbers:  # the scalar parameters, such as M or alpha
+            value = factors.get(scalar.role, scalar.value)
+            arguments[scalar.name] = cast(value, scalar.type)
         self.variables = {
             (parameter.name, parameter.type): VariableState(
                 arguments.get(parameter.name), ALL_THREADS
@@ -110,9 +114,10 @@ class Interpreter(ExpressionEvaluator):
         try:
             with np.errstate(all="ignore"):
                 self._run_block(self.launch.kernel.body, ALL_THREADS)
-        except Refusal as refusal:
+        except Refusal as refusal:  # an error for the user; give it a line if it has none
             raise type(refusal)(refusal.reason, refusal.line or machine.line) from None
         except (TypeError, ValueError, OverflowError, RecursionError):
+            # Python or NumPy rejected operands that the front end's type rules let through.
             raise Refusal(
                 "The types of the values here do not go together.", machine.line
             ) from None
@@ -141,7 +146,7 @@ class Interpreter(ExpressionEvaluator):
         machine = self.machine
         function = self.launch.helpers[node.function]
         callers_state = self._frame, self.variables, machine.line, machine.shown_line
-        frame = _CallFrame(shows_lines=function.name in self._followed_helpers)
+        frame = _CallFrame(shows_lines=function.name in self._functions_shown)
         self._frame = frame
         self.variables = {
             (parameter.name, parameter.type): VariableState(argument, mask)
@@ -149,8 +154,10 @@ class Interpreter(ExpressionEvaluator):
         }
         self._run_block(function.body, mask)
         self._frame, self.variables, machine.line, machine.shown_line = callers_state
+        # The call should give a number, but no thread reached a `return` with a value.
         if frame.result is None and isinstance(node.type, ElementType):
-            if without(mask, self._failed_an_assert) is False:  # no thread is left to use it
+            every_thread_failed = without(mask, self._failed_an_assert) is False
+            if every_thread_failed:  # so any value will do
                 return cast(0, node.type)
             raise Refusal("Using the result of this call is not supported.")
         return frame.result
@@ -174,14 +181,14 @@ class Interpreter(ExpressionEvaluator):
         return mask
 
     def assign(self, target: nodes.Expression, value: Value, mask: Mask) -> None:
-        """Assigns a value to a variable, to a tuple of targets, or to a place in an array."""
+        """Assigns a value to a variable, to a tuple of targets, or to a part of an array."""
         if isinstance(target, nodes.Variable):
-            is_shown = (
+            is_animated = (
                 self._frame.shows_lines
                 and isinstance(target.type, ElementType)
-                and target.name[0] != "_"  # a front end's temporaries start with an underscore
+                and target.name[0] != "_"  # the front ends' temporaries start with "_"
             )
-            if is_shown:
+            if is_animated:
                 machine = self.machine
                 machine.emit(
                     Assignment(machine.line, machine.shown_line, mask, target.name, plain(value))
@@ -194,14 +201,14 @@ class Interpreter(ExpressionEvaluator):
                 self.assign(item_target, item, mask)
         elif isinstance(target, nodes.Index):
             view, in_bounds = self._locate(target, mask)
-            if view.shape:
+            if view.shape:  # axes remain, so the target is a slice and not one element
                 self._fill(view, value, in_bounds)
             else:
                 self.machine.store(view, [value], in_bounds)
 
     def _fill(self, view: View, value: Value, mask: Mask) -> None:
         """Stores one value in every element of a slice, as in `acc[:] = 0`."""
-        if not all(type(side) is int for side in view.shape):
+        if not all(type(extent) is int for extent in view.shape):
             raise Refusal("Only filling a slice of a fixed size with one number is supported.")
         for index in itertools.product(*map(range, view.shape)):
             if self._budget:
@@ -213,7 +220,7 @@ class Interpreter(ExpressionEvaluator):
         """Runs an update of an array's element, such as `C[i, j] += x`."""
         view, in_bounds = self._locate(node.place, mask)
         operand_type = node.operand.type
-        old = self.machine.load(view, in_bounds)[0]
+        [old] = self.machine.load(view, in_bounds)
         if operand_type != node.place.type:
             old = cast(old, operand_type)
         new = self.apply(node.operation, [old, self.value(node.operand, mask)], operand_type, mask)
@@ -221,8 +228,8 @@ class Interpreter(ExpressionEvaluator):
         if self._recording:
             # A recorded loop has only updates of the form `total[...] += left[...] * right[...]`.
             left, right = node.operand.arguments  # type: ignore[attr-defined]
-            places = [(view, in_bounds), self._locate(left, mask), self._locate(right, mask)]
-            self._recording.add_product(node, places)
+            elements = [(view, in_bounds), self._locate(left, mask), self._locate(right, mask)]
+            self._recording.add_product(node, elements)
         return mask
 
     def _widen(self, node: nodes.Widen, mask: Mask) -> Mask:
@@ -238,7 +245,8 @@ class Interpreter(ExpressionEvaluator):
         true_threads = both(mask, test)
         false_threads = without(mask, test)
         if node.otherwise and isinstance(node.otherwise[-1], nodes.Return):
-            # The threads that return go first, so that a barrier in the body does not await them.
+            # Run the `else` first. Its threads have then ended when the others reach any barrier in
+            # the body, which would otherwise be reported as one that only some threads reach.
             after_false = self._run_block(node.otherwise, false_threads)
             after_true = self._run_block(node.body, true_threads)
         else:
@@ -258,7 +266,9 @@ class Interpreter(ExpressionEvaluator):
         def start_trip(active: Mask) -> Mask:
             trip = next(trip_numbers)
             counter = start + trip * step
-            entering = both(active, (counter < stop) & (step > 0) | (counter > stop) & (step < 0))
+            continues_up = (step > 0) & (counter < stop)
+            continues_down = (step < 0) & (counter > stop)
+            entering = both(active, continues_up | continues_down)
             if entering is not False:
                 self.assign(node.variable, counter, entering)
             elif trip == 0 and self.machine.reports_hazards:
@@ -293,7 +303,10 @@ class Interpreter(ExpressionEvaluator):
         while active is not False:
             self.enter(node)
             active = self.run_trip(node, start_trip(active))
-        return mask if frame.returned is returned_before else without(mask, frame.returned)
+        # Every thread that entered the loop goes on after it, unless it returned inside.
+        if frame.returned is returned_before:
+            return mask
+        return without(mask, frame.returned)
 
     def _continue(self, node: nodes.Continue, mask: Mask) -> Mask:
         self._frame.continued = either(self._frame.continued, mask)
@@ -302,6 +315,7 @@ class Interpreter(ExpressionEvaluator):
     # Outer products, which are recorded once and then replayed: see outer_products.py
 
     def _run_or_replay_for(self, node: nodes.For, mask: Mask) -> Mask:
+        """Runs a `for` loop, by replaying a recording of it if there is one that fits."""
         if self._recording or node not in self._outer_products:
             return self.run_for(node, mask)
         key = cache_key_of(node, self._outer_products[node], self.variables)
@@ -319,6 +333,7 @@ class Interpreter(ExpressionEvaluator):
         return mask
 
     def _replay(self, recorded: RecordedLoop, mask: Mask) -> None:
+        """Repeats a recorded loop's arithmetic, and leaves its variables as the loop would."""
         machine = self.machine
         for variable, value in recorded.final_values.items():
             self.enter(variable)
@@ -326,8 +341,8 @@ class Interpreter(ExpressionEvaluator):
         for update, total, left, right in recorded.products:
             self.enter(update)
             value_type = update.place.type
-            old = machine.load(total, mask)[0]
-            factors = machine.load(left, mask) + machine.load(right, mask)
+            [old] = machine.load(total, mask)
+            factors = [*machine.load(left, mask), *machine.load(right, mask)]
             product = self.apply(MULTIPLY, factors, value_type, mask)
             new = self.apply(update.operation, [old, product], value_type, mask)
             machine.store(total, [new], mask)
@@ -340,6 +355,7 @@ class Interpreter(ExpressionEvaluator):
             value = self.value(node.value, mask)
             if frame.result is not None:  # other threads have returned already
                 value = select(mask, value, frame.result)
+            # The line is noted in the value's provenance, so that a wrong cell can be blamed on it.
             frame.result = note_selection_line(self.machine.line, value)
         frame.returned = either(frame.returned, mask)
         if frame.is_kernel:

@@ -1,17 +1,23 @@
-"""Limits on the memory and the time that tracing a pasted kernel may take."""
+"""Limits on the memory and the time that the tracer may spend on a kernel that a user pasted.
+
+Such a kernel may be huge or may never end. Passing a limit raises a `Refusal`, the exception whose
+message is shown to the user.
+"""
 
 import time
 from dataclasses import dataclass, field
 
 from ..refusal import Refusal
 
-MAX_THREADS = 1 << 18  # in the whole launch
-MAX_MATRIX_ELEMENTS = 1 << 20  # in each of A, B and C
-MAX_LOCAL_ELEMENTS = 4096  # in one local array
-MAX_HELD_ELEMENTS = 1 << 24  # shared and local elements, summed over the launch
-MAX_STEPS = 500_000  # in one trace; a step is about one statement or one trip of a loop
-MAX_SECONDS = 3.0  # of processor time, so that a busy machine refuses no more than an idle one
-SWEEP_SECONDS = 15.0  # for tracing one kernel at all the shapes that it is tested on
+MAX_THREADS = 1 << 18  # threads in the whole grid
+MAX_MATRIX_ELEMENTS = 1 << 20  # elements in each of A, B and C
+MAX_LOCAL_ELEMENTS = 4096  # elements in one local array
+MAX_HELD_ELEMENTS = 1 << 24  # elements in all blocks' shared arrays and all threads' local arrays
+# The most steps in one trace. A step is about one statement or one iteration of a loop.
+MAX_STEPS = 500_000
+# The time for one trace. It is processor time, so that other load on the machine does not count.
+MAX_SECONDS = 3.0
+SWEEP_SECONDS = 15.0  # the time for testing one kernel on a whole list of matrix shapes
 
 
 class StillRunning(Refusal):
@@ -20,11 +26,11 @@ class StillRunning(Refusal):
 
 @dataclass
 class Budget:
-    """The steps and the processor time that one trace has used, and the time that it may use."""
+    """Keeps one trace within its limits. The interpreter calls `spend` at every step."""
 
-    seconds: float = MAX_SECONDS
-    steps: int = 0
-    started: float = field(default_factory=time.thread_time)
+    seconds: float = MAX_SECONDS  # the processor time that the trace may use
+    steps: int = 0  # the steps taken so far
+    started: float = field(default_factory=time.thread_time)  # the processor clock at the start
 
     def spend(self) -> None:
         """Counts one step, and raises StillRunning if a limit has been passed."""

@@ -1,8 +1,11 @@
-"""The provenance of values, by which a wrong cell of C is followed back to the products in it.
+"""The records of how each traced value was computed, which are used to explain a wrong cell of C.
 
-A value's *derivation* is a graph whose nodes are the classes below. Like a value, one node covers
-all threads, so its masks and addresses have an element for each thread. Types from values.py and
-events.py are written as Any, because those modules import this one.
+A value's *derivation* is a dataflow graph, whose nodes are the classes below. The interpreter
+builds these graphs, and cells.py walks them back from a cell of C to the products in its sum.
+
+The tracer runs all threads at once, so one node covers them all: a `mask` has a boolean for each
+thread, and an `address` has a number for each. Such fields are typed Any, because the modules that
+define their types import this one.
 """
 
 from collections import defaultdict
@@ -23,7 +26,9 @@ class Loaded:
     line: int
     buffer: Any  # the array's Buffer
     address: Any  # each thread's offset in the array, in elements
-    after: int  # how many stores to that array came before the load
+    # How many stores to that array came before the load. The load can have seen only
+    # `Lineage.stores[buffer][:after]`.
+    after: int
 
 
 @dataclass(slots=True)
@@ -51,26 +56,27 @@ class Selected:
     mask: Any
     new: Derivation
     old: Derivation
-    line: int = 0  # of the branch or assignment; 0 until `values.note_selection_line` sets it
+    line: int = 0  # the line of the branch or assignment that merged them, or 0 if unknown
 
 
 @dataclass(slots=True)
 class Shuffled:
     """The value was shuffled from another lane of the warp by a matrix instruction."""
 
-    parts: list[Derivation]  # the values that each lane offered
-    # For each lane, the value that it received: source lane * len(parts) + position in `parts`.
+    parts: list[Derivation]  # the values that every lane put into the shuffle
+    # For each of the 32 lanes, which value it received. If that was `parts[i]` of lane `source`,
+    # the entry is source * len(parts) + i.
     places: Any
 
 
 @dataclass(slots=True)
 class Stored:
-    """One store in the log of a `Lineage`. It holds a derivation, and is not a node of one."""
+    """One store to a global or shared array. It is an entry in a `Lineage`, not a graph's node."""
 
     line: int
     address: Any  # each thread's offset in the array, in elements
     mask: Any  # the threads that stored
-    derivation: Derivation  # of the value that was stored
+    derivation: Derivation  # how the stored value was computed
     adds: bool  # it is an atomic add, and does not overwrite the element
 
 
@@ -78,5 +84,6 @@ class Stored:
 class Lineage:
     """The log of a run's stores and multiplications, each in the order in which they happened."""
 
-    stores: dict[Any, list[Stored]] = field(default_factory=lambda: defaultdict(list))  # by Buffer
+    # The stores to each array, keyed by the array's Buffer.
+    stores: dict[Any, list[Stored]] = field(default_factory=lambda: defaultdict(list))
     multiplies: list[Computed] = field(default_factory=list)

@@ -1,8 +1,14 @@
-"""The simulated GPU's memory: it holds the arrays, performs accesses and reports each event.
+"""The tracer's simulated GPU memory. It holds the arrays, performs accesses and reports events.
 
-The interpreter runs all threads in lockstep, so a Value holds a number for each thread and a Mask
-says which threads take part (see values.py). A value's *origin* is the element of A or B that it is
-a copy of (see origins.py). Its *derivation* records how it was computed (see lineage.py).
+The interpreter calls it for every allocation, load, store and barrier. All threads run in lockstep,
+so a `Value` holds a number for each thread and a `Mask` is a set of threads: True for all, False
+for none, or an array. `both`, `either` and `without` are the intersection, union and difference of
+masks. `select(mask, new, old)` merges two values, and `threads.active(value, mask)` lists the value
+in each thread of a mask.
+
+A value from the matrices is wrapped in `Data` with its provenance, which `plain` strips off. Its
+*origin* is the element of A or B that it is a copy of, and its *derivation* records how it was
+computed. An *address* is an offset into one array, in elements.
 """
 
 import math
@@ -48,7 +54,7 @@ from .values import (
 )
 
 GARBAGE = 1_234_567  # fills an uninitialised integer matrix, since integers have no NaN
-DYNAMIC_ALIGNMENT = 16  # in bytes, of an array that is carved out of dynamic shared memory
+DYNAMIC_ALIGNMENT = 16  # the alignment in bytes of an array inside dynamic shared memory
 _DYNAMIC_SITE = "dynamic"  # the key in `Machine.allocated` for the whole of dynamic shared memory
 
 
@@ -87,8 +93,9 @@ class Machine:
         Without `matrices`, every load from global or shared memory gives 0. That is enough to count
         accesses, provided that no index depends on a loaded value.
 
-        `follows_origins` tracks origins, `reports_hazards` reports possible mistakes as Hazard
-        events, and a `lineage` is filled with derivations. Each of the three slows the run.
+        Three options each slow the run. `follows_origins` tracks the values' origins.
+        `reports_hazards` emits events for possible mistakes, such as a read of an unwritten
+        element. A `lineage` is a log, in which every store is recorded with its derivation.
         """
         self.launch = launch
         self.threads = threads
@@ -97,8 +104,9 @@ class Machine:
         self.follows_origins = follows_origins
         self.reports_hazards = reports_hazards
         self.lineage = lineage
-        # The interpreter keeps `line`, `shown_line` and `alive` up to date. `line` is running, and
-        # `shown_line` is the one to highlight, which inside a small helper is the calling line.
+        # The interpreter keeps the next three up to date. `line` is the source line being run.
+        # `shown_line` is the line that the animation highlights, which is the line of the call
+        # while a device function is being stepped over.
         self.line = self.shown_line = launch.kernel.line
         self.alive: Mask = True  # the threads that have not returned
         self.groups: Value = 0  # how many groups of asynchronous copies each thread has committed
@@ -143,7 +151,7 @@ class Machine:
         return whole(self.allocated[site])
 
     def dynamic(self, name: str, element: ElementType) -> View:
-        """Returns the whole of dynamic shared memory, which every shared array of size 0 names."""
+        """Returns all of dynamic shared memory, which Numba declares as an array of size 0."""
         dynamic_bytes = self.launch.binding.dynamic_shared_bytes
         if not dynamic_bytes:
             reason = "A shared array of size 0 is dynamic: give its size with "
@@ -165,7 +173,9 @@ class Machine:
         if end > size:
             raise Refusal(f"`{part.name}` ends past the {size:,} bytes of dynamic shared memory.")
         for other in self.shared:
-            if other.start is not None and other.start < end and start < other.start + other.bytes:
+            if other.start is None:  # it is not inside dynamic shared memory
+                continue
+            if other.start < end and start < other.start + other.bytes:
                 raise Refusal(f"`{part.name}` overlaps `{other.name}` in dynamic shared memory.")
 
     def _add_array(self, site: object, buffer: Buffer) -> None:
@@ -201,8 +211,9 @@ class Machine:
         is_narrow = newest.element.bytes < 4 and not newest.element.needs_matrix_cores
         if newest.space == "shared" and is_narrow:
             raise Refusal("A shared array of elements narrower than 4 bytes is not supported.")
-        copies = {"shared": self.launch.grid.size, "local": self.launch.threads}
-        elements = sum(buffer.size * copies[buffer.space] for buffer in self.allocated.values())
+        # Each block has its own instance of a shared array, and each thread of a local one.
+        instances = {"shared": self.launch.grid.size, "local": self.launch.threads}
+        elements = sum(buffer.size * instances[buffer.space] for buffer in self.allocated.values())
         if self.has_values and elements > MAX_HELD_ELEMENTS:
             raise Refusal(
                 f"The launch's shared and local arrays hold {elements:,} elements; the tracer's "
@@ -237,11 +248,10 @@ class Machine:
         if buffer.space == "local":
             local = self._local_contents[buffer]
             # The fast path: all threads read one address, and no unwritten read needs reporting.
-            is_uniform = type(address) is int and mask is not False
-            if is_uniform and (
-                not self.reports_hazards or (width == 1 and local.written[address] is True)
-            ):
-                return local.data[address : address + width]
+            if type(address) is int and mask is not False:
+                needs_no_check = not self.reports_hazards
+                if needs_no_check or (width == 1 and local.written[address] is True):
+                    return local.data[address : address + width]
             return [self._load_local(buffer, address + i, mask) for i in range(width)]
         if mask is False or not self.has_values:
             values = [self._with_provenance(buffer, cast(0, buffer.element))] * width
@@ -260,7 +270,8 @@ class Machine:
     ) -> None:
         """Stores each thread's `values` in neighbouring elements, from the start of `view`.
 
-        An asynchronous copy lands at once too. The checks know that on a GPU it may land later.
+        The store of an asynchronous copy (`is_async`) happens at once like any other. Its event is
+        marked, so that the race checks can allow for it landing later on a GPU.
         """
         buffer = view.buffer
         address = view.offset
@@ -269,7 +280,8 @@ class Machine:
             if self.has_values and mask is not False:
                 for i, value in enumerate(values):
                     self._scatter(buffer, address + i, value, mask, kind)
-            self._report_access(kind, view, values, mask, group=self.groups if is_async else None)
+            group = self.groups if is_async else None
+            self._report_access(kind, view, values, mask, group=group)
         elif type(address) is int and mask is True:  # the fast path: all threads, one address
             local = self._local_contents[buffer]
             elements = slice(address, address + len(values))
@@ -296,29 +308,30 @@ class Machine:
             mask,
             kind,
             view.buffer,
-            view.offset,
-            list(map(plain, values)),
-            list(map(origin_of, values)),
-            group,
-            copy_target,
+            address=view.offset,
+            values=list(map(plain, values)),
+            origins=list(map(origin_of, values)),
+            group=group,
+            bound_for=copy_target,
         )
         self.emit(access)
 
     def _gather(self, buffer: Buffer, address: Value, mask: Mask) -> Value:
         """Reads one element of a global or shared array for each thread."""
         contents = self._contents[buffer]
-        # Threads outside `mask` may have any address, which is why each `take` clips.
-        places = self.threads.places(buffer, address)
+        # For a shared array, `places` adds the offset of each block's instance to the address.
+        flat_indices = self.threads.places(buffer, address)
+        # Threads outside `mask` may have any address, which is why each `take` below clips.
         if self.reports_hazards and buffer.space == "shared":
-            unwritten = both(mask, contents.last_writer.take(places, mode="clip") < 0)
+            unwritten = both(mask, contents.last_writer.take(flat_indices, mode="clip") < 0)
             if unwritten is not False:
                 self.emit(UnwrittenRead(self.line, self.shown_line, unwritten, buffer, address))
         origin = derivation = None
         if self.follows_origins and contents.origins is not None:
-            origin = contents.origins.take(places, mode="clip")
+            origin = contents.origins.take(flat_indices, mode="clip")
         if self.lineage:
             derivation = Loaded(self.line, buffer, address, after=len(self.lineage.stores[buffer]))
-        value = contents.data.take(places, mode="clip")
+        value = contents.data.take(flat_indices, mode="clip")
         return self._with_provenance(buffer, value, origin, derivation)
 
     def _scatter(
@@ -327,18 +340,18 @@ class Machine:
         """Writes, or atomically adds to, an element of a global or shared array for each thread."""
         contents = self._contents[buffer]
         active = self.threads.active
-        places = active(self.threads.places(buffer, address), mask)
+        flat_indices = active(self.threads.places(buffer, address), mask)
         is_atomic = kind is AccessKind.ATOMIC_ADD
         if is_atomic:
-            np.add.at(contents.data, places, active(plain(value), mask))
+            np.add.at(contents.data, flat_indices, active(plain(value), mask))
         else:
-            contents.data[places] = active(plain(value), mask)
-        contents.last_writer[places] = active(self.threads.id, mask)
+            contents.data[flat_indices] = active(plain(value), mask)
+        contents.last_writer[flat_indices] = active(self.threads.id, mask)
         if self.lineage:
-            store = Stored(self.line, address, mask, derivation_of(value), is_atomic)
+            store = Stored(self.line, address, mask, derivation_of(value), adds=is_atomic)
             self.lineage.stores[buffer].append(store)
         if self.follows_origins and buffer.space == "shared":
-            contents.origins[places] = active(origin_of(value), mask)
+            contents.origins[flat_indices] = active(origin_of(value), mask)
 
     def _load_local(self, buffer: Buffer, address: Value, mask: Mask) -> Value:
         """Reads one element of a local array, where the address may differ between threads."""
@@ -392,7 +405,7 @@ def _matrix_contents(launch: Launch, role: Role, values: np.ndarray) -> _SharedO
     """Lays out the initial values of A, B or C as the kernel receives them."""
     matrix = launch.binding.matrices[role]
     data = values.astype(DTYPES[matrix.element]).ravel(matrix.order)
-    if matrix.starts_blank:
+    if matrix.starts_blank:  # the host allocates it without filling it with zeros
         data[:] = np.nan if matrix.element.kind == "float" else GARBAGE
     contents = _SharedOrGlobalContents(data, last_writer=np.full(math.prod(matrix.shape), -1))
     element_origins = origins.of_matrix(role, launch.shape)

@@ -1,4 +1,9 @@
-"""The tracer's views of arrays, and the address arithmetic that subscripts them."""
+"""The tracer's views of arrays, and the address arithmetic that subscripts them.
+
+A `Buffer` describes a whole array, and a `View` is the part of one that an expression such as
+`A[row]` refers to. The contents are held in machine.py. The tracer runs all threads at once, so a
+`Value` is an integer or an array with one for each thread, and a `Mask` is a set of threads.
+"""
 
 import math
 from dataclasses import dataclass
@@ -23,7 +28,7 @@ class View:
     strides: tuple[int, ...]
 
     def select(self, mask: Mask, other: "View") -> "View":
-        """Returns this view for the threads in `mask`, and `other` for the rest."""
+        """Returns this view for the threads in `mask`, and `other` for all other threads."""
         if (self.buffer, self.strides) != (other.buffer, other.strides):
             raise Refusal(
                 "A variable that holds different arrays in different threads is not supported."
@@ -35,20 +40,23 @@ class View:
         return View(self.buffer, self.offset, self.shape[::-1], self.strides[::-1])
 
     def reshaped(self, shape: tuple[Value, ...]) -> "View":
-        if not all(type(side) is int and side > 0 for side in (*shape, *self.shape)):
+        if not all(type(length) is int and length > 0 for length in (*shape, *self.shape)):
             raise Refusal("`.reshape` is supported on an array, with sizes that all threads share.")
-        if self.strides != _row_major(self.shape) or math.prod(shape) != math.prod(self.shape):
+        if self.strides != _row_major_strides(self.shape) or math.prod(shape) != math.prod(
+            self.shape
+        ):
             raise Refusal(f"An array of shape {self.shape} cannot be reshaped to {shape} here.")
-        return View(self.buffer, self.offset, shape, _row_major(shape))
+        return View(self.buffer, self.offset, shape, _row_major_strides(shape))
 
 
 def whole(buffer: Buffer) -> View:
-    """Returns the view of a whole array. In a strided one, the first index has a stride of 1."""
-    strides = (1, buffer.shape[0]) if buffer.is_strided else _row_major(buffer.shape)
+    """Returns the view of a whole array."""
+    is_column_major = buffer.is_strided
+    strides = (1, buffer.shape[0]) if is_column_major else _row_major_strides(buffer.shape)
     return View(buffer, offset=0, shape=buffer.shape, strides=strides)
 
 
-def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
+def _row_major_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     """Returns the strides of a row-major array of this shape."""
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -56,54 +64,57 @@ def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
 def locate(view: View, index: tuple[Value, ...], wraps: bool) -> tuple[View, Mask]:
     """Subscripts a view, and returns the result with the threads whose index is out of bounds.
 
-    `wraps` makes a negative index count from the end. The mask is the object `False` only if every
-    index was inside its array without wrapping. Otherwise it is a NumPy value, which may be all
-    false.
+    `wraps` makes a negative index count from the end, as in Python.
+
+    The returned mask is the object `False` in the common case, where no index was out of bounds or
+    negative. Otherwise it is a NumPy value, even if wrapping left no thread out of bounds. So the
+    caller need look for negative indices only if the mask is not `False`.
     """
     offset = view.offset
     outside = False
     shape = []
     strides = []
-    for position, side, stride in zip(index, view.shape, view.strides, strict=False):
-        if type(position) is slice:
-            start = _slice_bound(position.start, side, default=0)
-            stop = _slice_bound(position.stop, side, default=side)
+    for subscript, length, stride in zip(index, view.shape, view.strides, strict=False):
+        if type(subscript) is slice:
+            start = _slice_bound(subscript.start, length, default=0)
+            stop = _slice_bound(subscript.stop, length, default=length)
             shape.append(_int_if_uniform(np.maximum(stop - start, 0)))
             strides.append(stride)
-            position = start
-        elif not _is_surely_inside(position, side):
+            subscript = start
+        elif not _is_surely_inside(subscript, length):
             if wraps:
-                position = _wrapped(position, side)
-            outside = outside | np.logical_or(position < 0, position >= side)
-        offset = offset + (position if stride == 1 else position * stride)
-    if len(index) < len(view.shape):
+                subscript = _wrapped(subscript, length)
+            outside = outside | np.logical_or(subscript < 0, subscript >= length)
+        # Not multiplying by 1 saves a pass over an array with an element for each thread.
+        offset = offset + (subscript if stride == 1 else subscript * stride)
+    if len(index) < len(view.shape):  # the axes that were not subscripted are kept whole
         shape += view.shape[len(index) :]
         strides += view.strides[len(index) :]
     return View(view.buffer, offset, tuple(shape), tuple(strides)), outside
 
 
-def _is_surely_inside(position: Value, side: Value) -> bool:
-    """Tests quickly that every thread's index is in bounds. It gives up on a side that varies."""
-    if type(side) is not int:
+def _is_surely_inside(subscript: Value, length: Value) -> bool:
+    """Tests quickly that 0 <= subscript < length in all threads. False if `length` varies."""
+    if type(length) is not int:
         return False
-    if type(position) is int:
-        return 0 <= position < side
+    if type(subscript) is int:
+        return 0 <= subscript < length
     # Seen as unsigned, a negative index is a huge one, so one pass tests both ends.
-    return position.view(np.uint64).max() < side
+    return subscript.view(np.uint64).max() < length
 
 
-def _wrapped(position: Value, side: Value) -> Value:
+def _wrapped(subscript: Value, length: Value) -> Value:
     """Counts a negative index from the end of its axis."""
-    return _int_if_uniform(position + np.where(position < 0, side, 0))
+    return _int_if_uniform(subscript + np.where(subscript < 0, length, 0))
 
 
-def _slice_bound(bound: Value, side: Value, default: Value) -> Value:
+def _slice_bound(bound: Value, length: Value, default: Value) -> Value:
     """Resolves the start or stop of a slice by Python's rules, which clamp it to the axis."""
     if bound is None:
         return default
-    return _int_if_uniform(np.minimum(np.maximum(_wrapped(bound, side), 0), side))
+    return _int_if_uniform(np.minimum(np.maximum(_wrapped(bound, length), 0), length))
 
 
 def _int_if_uniform(value: Value) -> Value:
-    """Turns a NumPy scalar, which all threads share, into a Python integer."""
+    """Turns a NumPy scalar into a Python integer, and leaves a per-thread array as it is."""
     return value if np.ndim(value) else int(value)

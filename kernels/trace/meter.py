@@ -1,7 +1,10 @@
-"""Prices each traced access in sectors or wavefronts, and totals the costs over a launch.
+"""Counts what each traced memory access costs, and totals the costs over a launch.
 
-A wavefront is one pass through the banks of shared memory. A `lanes` array has a row of 32
-addresses for each warp, with -1 for a lane that takes no part.
+Global memory is counted in 32-byte sectors. Shared memory is counted in *wavefronts*, Nsight
+Compute's word for one pass through the banks. The tracer (run.py) hands every access to a `Meter`.
+
+A `lanes` array has a row of 32 addresses for each warp, with -1 for a lane that takes no part. Its
+unit is what one lane moves, so for a float4 load, address 1 is the second float4.
 """
 
 from typing import NamedTuple
@@ -20,30 +23,32 @@ from ..model.access import (
 from .events import Access, Counts
 from .threads import Threads
 
-MAX_CACHED_PATTERNS = 64
+MAX_CACHED_PATTERNS = 64  # a BankCostCache is emptied when it has this many entries
 
 
 class Cost(NamedTuple):
     """The cost of one access, with an element for each warp."""
 
     total: Ints  # sectors of global memory, or wavefronts of shared memory
-    conflicts: Ints  # the wavefronts beyond the fewest possible
+    conflicts: Ints  # the extra wavefronts that are due to bank conflicts
 
 
 def lanes_of(access: Access, threads: Threads) -> Ints:
-    """Returns a row of 32 addresses for each warp, in units of the access's own width."""
-    width = access.width
-    return threads.lanes(access.address if width == 1 else access.address // width, access.mask)
+    """Returns the `lanes` array of an access."""
+    width = access.width  # the elements that each lane moves
+    address = access.address if width == 1 else access.address // width
+    return threads.lanes(address, access.mask)
 
 
 def pattern(lanes: Ints) -> bytes:
     """Returns a key that is equal for accesses that differ only by a constant offset."""
-    # Relative to the highest address, no active lane is positive, so 1 can mark an inactive one.
-    return np.where(lanes < 0, 1, lanes - lanes.max()).tobytes()
+    relative_addresses = lanes - lanes.max()
+    inactive_marker = 1  # it cannot be a relative address, since none of those is positive
+    return np.where(lanes < 0, inactive_marker, relative_addresses).tobytes()
 
 
 class BankCostCache:
-    """Prices accesses to shared memory, with a cache.
+    """Counts the wavefronts of accesses to shared memory, with a cache.
 
     Most iterations of a loop differ only by a constant offset, which does not change the cost.
     """
@@ -54,7 +59,7 @@ class BankCostCache:
 
     def cost(self, lanes: Ints, width: int, store: bool) -> Cost:
         """Returns the wavefronts of an access in which each lane moves `width` bytes."""
-        lanes, width = in_words(lanes, width)
+        lanes, width = in_words(lanes, width)  # a bank serves whole 4-byte words
         key = pattern(lanes), width, store
         if key not in self._cache:
             if len(self._cache) >= MAX_CACHED_PATTERNS:
@@ -69,7 +74,11 @@ class Meter:
     """Accumulates the costs of accesses in `counts`."""
 
     def __init__(self, threads: Threads, weights: np.ndarray | None = None) -> None:
-        """`weights` says how many blocks of the real launch each traced block stands for."""
+        """Starts the counts at zero.
+
+        To count a large launch, a caller can trace a few representative blocks. `weights` then
+        says how many blocks of the large launch each traced block stands for.
+        """
         self.threads = threads
         self.counts = Counts()
         self.weights = np.ones(threads.grid.size, np.int64) if weights is None else weights
@@ -88,34 +97,40 @@ class Meter:
             else:
                 counts.shared_load_wavefronts += self._launch_total(cost.total)
             return cost
-        touched = sectors(lanes, access.bytes)
+        sectors_touched = sectors(lanes, access.bytes)
         if access.writes:
-            counts.global_store_requests += self._launch_total(touched > 0)
-            counts.global_store_sectors += self._launch_total(touched)
+            counts.global_store_requests += self._launch_total(sectors_touched > 0)
+            counts.global_store_sectors += self._launch_total(sectors_touched)
         else:
-            counts.global_load_requests += self._launch_total(touched > 0)
-            counted_sectors = self._load_sectors(access, lanes, touched)
+            counts.global_load_requests += self._launch_total(sectors_touched > 0)
+            counted_sectors = self._load_sectors(access, lanes, sectors_touched)
             counts.global_load_sectors += self._launch_total(counted_sectors)
             if access.buffer.role != "C":  # only the elements of A and B are counted
                 active_lanes = (lanes >= 0).sum(axis=1)
                 counts.global_load_elements += access.width * self._launch_total(active_lanes)
-        return Cost(touched, np.zeros_like(touched))
+        return Cost(sectors_touched, np.zeros_like(sectors_touched))
 
-    def _load_sectors(self, load: Access, lanes: Ints, touched: Ints) -> Ints:
+    def _load_sectors(self, load: Access, lanes: Ints, sectors_touched: Ints) -> Ints:
         """Returns a load's sectors as Nsight Compute counts them.
 
-        These are the sectors touched, unless the load is part of an asynchronous copy.
+        These are the sectors touched, except for the load of an asynchronous copy (cp.async). The
+        count for that depends also on where in shared memory the data goes.
         """
-        if load.bound_for is None:  # only an asynchronous copy has this target in shared memory
-            return touched
-        targets = self.threads.lanes(load.bound_for // load.width, load.mask)
-        if len(lanes) != len(targets):  # one has a single block's rows, as all blocks agree
+        copy_target = load.bound_for  # an address in shared memory, or None for an ordinary load
+        if copy_target is None:
+            return sectors_touched
+        targets = self.threads.lanes(copy_target // load.width, load.mask)
+        if len(lanes) != len(targets):
+            # Addresses that are the same in every block have only one block's rows. Repeat those.
             rows = max(len(lanes), len(targets))
-            lanes, targets = (np.resize(part, (rows, LANES)) for part in (lanes, targets))
+            lanes = np.resize(lanes, (rows, LANES))
+            targets = np.resize(targets, (rows, LANES))
         return copied_sectors(lanes, targets)
 
     def _launch_total(self, per_warp: np.ndarray) -> int:
-        """Sums a figure for each traced warp over all blocks of the launch."""
-        if len(per_warp) == self.threads.warps:  # all blocks agree, and one stands for them all
+        """Returns the total over the whole launch of a count that is given for each traced warp."""
+        warps_per_block = self.threads.warps
+        if len(per_warp) == warps_per_block:  # one block's counts, which hold for every block
             return sum(per_warp.tolist()) * self._total_blocks
-        return int(per_warp.reshape(-1, self.threads.warps).sum(axis=1) @ self.weights)
+        per_block = per_warp.reshape(-1, warps_per_block).sum(axis=1)
+        return int(per_block @ self.weights)

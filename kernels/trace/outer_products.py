@@ -1,9 +1,12 @@
-"""Lets the interpreter record an outer-product loop once, and replay it afterwards.
+"""Speeds up the tracer's interpreter, by recording an outer-product loop once and replaying it.
 
 A loop nest such as `acc[i, j] += a[i] * b[j]` over local arrays touches the same registers each
-time that it runs. Working out its indices takes longer than its arithmetic, so the first run
-records the *places*, which are the array elements that it touches, and later runs do only the
-arithmetic.
+time that it runs. Interpreting its indices takes longer than its arithmetic, so the first run
+records which elements it touches, and later runs do only the arithmetic. interpreter.py does the
+recording and the replaying, with the structures here.
+
+The interpreter runs all threads at once. A `Value` is a Python `int` if every thread has the same
+integer, and otherwise an array. A `Mask` is a set of threads, and a `View` is a part of an array.
 """
 
 from collections.abc import Hashable, Iterable, Mapping
@@ -18,7 +21,7 @@ from .values import Mask, Value
 
 
 class RecordedProduct(NamedTuple):
-    """One execution of the statement `total += left * right`, with its three places."""
+    """One execution of the statement `total += left * right`, with its three elements."""
 
     update: nodes.Update
     total: View
@@ -32,7 +35,8 @@ class RecordedLoop:
 
     mask: Mask  # the threads that ran it
     products: list[RecordedProduct] = field(default_factory=list)
-    final_values: dict[nodes.Variable, Value] = field(default_factory=dict)  # of its variables
+    # The last value of each variable that the loop assigns, for a replay to leave behind too.
+    final_values: dict[nodes.Variable, Value] = field(default_factory=dict)
     can_be_replayed: bool = True  # whether every thread used the same indices, all in bounds
 
     def add_assignment(self, variable: nodes.Variable, value: Value, mask: Mask) -> None:
@@ -42,8 +46,13 @@ class RecordedLoop:
             self.can_be_replayed = False
 
     def add_product(self, update: nodes.Update, places: list[tuple[View, Mask]]) -> None:
-        """Records a product, given its total and two factors, each with its threads in bounds."""
-        self.products.append(RecordedProduct(update, *(view for view, _ in places)))
+        """Records one `total += left * right`.
+
+        `places` has a pair for each of total, left and right: the element, and the threads in which
+        its index was in bounds.
+        """
+        total, left, right = (view for view, _ in places)
+        self.products.append(RecordedProduct(update, total, left, right))
         for view, in_bounds in places:
             if type(view.offset) is not int or in_bounds is not self.mask:
                 self.can_be_replayed = False
@@ -56,12 +65,13 @@ def outer_product_loops(
 
     `register_loops` are the candidates: the loops that work on local arrays of floats alone.
     """
-    return {
-        loop: [node for node in nodes.walk(loop) if type(node) is nodes.Variable]
-        for loop in register_loops
-        if all(map(_is_allowed_in_outer_product, nodes.walk(loop)))
-        and any(type(node) is nodes.Update for node in nodes.walk(loop))
-    }
+    variables_by_loop = {}
+    for loop in register_loops:
+        parts = list(nodes.walk(loop))
+        has_update = any(type(node) is nodes.Update for node in parts)
+        if has_update and all(map(_is_allowed_in_outer_product, parts)):
+            variables_by_loop[loop] = [node for node in parts if type(node) is nodes.Variable]
+    return variables_by_loop
 
 
 def cache_key_of(
@@ -69,9 +79,10 @@ def cache_key_of(
     variables: list[nodes.Variable],
     states: Mapping[VariableKey, VariableState],
 ) -> Hashable | None:
-    """Returns a key that is equal for two runs of a loop only if they touch the same places.
+    """Returns a key that is equal for two runs of a loop only if they touch the same elements.
 
-    It returns None if one of the loop's `variables` differs between threads.
+    `variables` are those that the loop uses, and `states` has their present values. The result is
+    None if one of them differs between threads.
     """
     key: list[Hashable] = [loop]
     for variable in variables:
@@ -96,7 +107,11 @@ def _is_uniform_view(value: Value) -> bool:
 
 
 def _is_allowed_in_outer_product(node: nodes.Node) -> bool:
-    """Allows `for` loops, arithmetic on indices, and `total[...] += left[...] * right[...]`."""
+    """Returns whether a node may occur in a loop that is recorded.
+
+    Only three statements may: `for`, an assignment that reads no array, and `total[...] +=
+    left[...] * right[...]`. Any expression may, except a device function's call and a `:=`.
+    """
     match node:
         case nodes.Update(
             operand=nodes.Call(operation=operation, arguments=[nodes.Index(), nodes.Index()])

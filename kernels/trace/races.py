@@ -1,8 +1,14 @@
-"""Finds data races from the accesses between barriers, since lockstep execution hides them.
+"""Finds data races on one array, from who accessed which element between two barriers.
 
-A thread's *epoch* is the number of barriers that it has passed. Accesses by two threads are ordered
-only if the threads are in one block and its epoch changed in between, or are in one warp and the
-warp's epoch changed.
+The tracer runs all threads in lockstep, so a race would not show in the result. checks.py therefore
+passes every access to a `RaceDetector`.
+
+A thread's *block epoch* is the number of `__syncthreads()` that it has passed, and its *warp epoch*
+the number of `__syncwarp()`. Accesses by two threads are ordered only if the threads are in one
+block and the block epoch changed in between, or in one warp and the warp epoch changed.
+
+A *place* is an element's flat index. The parameters `places`, `threads` and `values` are parallel
+arrays, with an entry for each thread that takes part in an access.
 """
 
 from dataclasses import dataclass
@@ -18,7 +24,7 @@ STORE = AccessKind.STORE
 ADD = AccessKind.ATOMIC_ADD
 # For each kind of access, the kinds of earlier access that it can race with.
 CONFLICTING_KINDS = {LOAD: (STORE, ADD), STORE: (STORE, LOAD, ADD), ADD: (STORE, LOAD)}
-# Each thread's block epoch and warp epoch. The second is a plain 0 until a warp barrier has run.
+# Each thread's block epoch and warp epoch. The warp epoch is just 0 until a warp barrier has run.
 Epochs = tuple[Ints, Any]
 
 
@@ -29,21 +35,21 @@ class Race:
     place: int  # the element's flat index
     thread: int
     other: int
-    other_kind: AccessKind  # of the access that `other` made
+    other_kind: AccessKind  # the kind of access that `other` made
     other_line: int
 
 
 class _AccessHistory:
-    """For each element of an array, the threads that made one kind of access since their barrier.
+    """For each element, the threads that made one kind of access to it since their last barrier.
 
-    Only the lowest and the highest thread are kept. That is enough, because a thread that equals
-    both is the only one to have made such an access.
+    Only the lowest and the highest thread number are kept. That is enough to tell whether any
+    thread but t made the access: none did if both numbers equal t.
     """
 
     def __init__(self, size: int) -> None:
         self.lowest_thread = np.full(size, -1, np.int32)  # -1 if there has been no access
         self.highest_thread = np.full(size, -1, np.int32)
-        # These three describe the latest access.
+        # The epochs and the source line of the latest access to each element.
         self.block_epoch = np.full(size, -1, np.int32)
         self.warp_epoch = np.zeros(size, np.int32)
         self.line = np.full(size, -1, np.int32)
@@ -67,20 +73,20 @@ class RaceDetector:
         epochs: Epochs,
         values: np.ndarray | None,
     ) -> Race | None:
-        """Records that each of `threads` accesses its element in `places`, and returns any race.
+        """Records one access by each of `threads`, and returns the first race that it causes.
 
         `values` is what a store writes, if that is known. Two stores of the same value do not race.
         """
         changes_value = True if values is None else self._overwrite(places, values)
-        clash = None
+        race = None
         for earlier_kind in CONFLICTING_KINDS[kind]:
-            if earlier_kind in self.histories and not clash:
+            if earlier_kind in self.histories and not race:
                 can_race = changes_value if earlier_kind is STORE else True
-                clash = self._clash_with_earlier(earlier_kind, places, threads, epochs, can_race)
+                race = self._race_with_earlier(earlier_kind, places, threads, epochs, can_race)
         self._record(kind, line, places, threads.astype(np.int32), epochs)
-        if clash or values is None:
-            return clash
-        return _clash_within_store(places, threads, values, line)
+        if race or values is None:
+            return race
+        return _race_within_store(places, threads, values, line)
 
     def _overwrite(self, places: Ints, values: np.ndarray) -> np.ndarray:
         """Stores the values, and returns which of them differ from what was there."""
@@ -90,7 +96,7 @@ class RaceDetector:
         self.contents[places] = values
         return differs
 
-    def _clash_with_earlier(
+    def _race_with_earlier(
         self,
         earlier_kind: AccessKind,
         places: Ints,
@@ -98,7 +104,7 @@ class RaceDetector:
         epochs: Epochs,
         can_race: np.ndarray | bool,
     ) -> Race | None:
-        """Finds a race with an earlier access, among the threads that `can_race` selects."""
+        """Finds a race with an access of `earlier_kind`, in threads where `can_race` is true."""
         history = self.histories[earlier_kind]
         block_epochs, warp_epochs = epochs
         no_barrier_since = history.block_epoch[places] == block_epochs
@@ -106,10 +112,9 @@ class RaceDetector:
             same_block = others // self.block_size == threads // self.block_size
             unordered = no_barrier_since | ~same_block  # no barrier ever orders two blocks
             if np.ndim(warp_epochs):  # an array, so some warp barrier has run
-                same_warp = same_block & (
-                    self._warp_in_block(others) == self._warp_in_block(threads)
-                )
-                unordered &= ~(same_warp & (history.warp_epoch[places] < warp_epochs))
+                same_warp_number = self._warp_in_block(others) == self._warp_in_block(threads)
+                warp_barrier_since = history.warp_epoch[places] < warp_epochs
+                unordered &= ~(same_block & same_warp_number & warp_barrier_since)
             racing = (others >= 0) & (others != threads) & unordered & can_race
             if racing.any():
                 i = int(np.argmax(racing))
@@ -130,8 +135,10 @@ class RaceDetector:
         block_epochs, warp_epochs = epochs
         lowest = history.lowest_thread[places]
         same_block = lowest // self.block_size == threads // self.block_size
+        barrier_since = history.block_epoch[places] != block_epochs
+        never_accessed = lowest < 0
         # A barrier makes the block's own earlier accesses harmless, so they are forgotten.
-        starts_afresh = (lowest < 0) | (same_block & (history.block_epoch[places] != block_epochs))
+        starts_afresh = never_accessed | (same_block & barrier_since)
         fresh_places = places[starts_afresh]
         fresh_threads = threads[starts_afresh]
         history.lowest_thread[fresh_places] = fresh_threads
@@ -143,13 +150,14 @@ class RaceDetector:
         history.line[places] = line
 
 
-def _clash_within_store(places: Ints, threads: Ints, values: np.ndarray, line: int) -> Race | None:
+def _race_within_store(places: Ints, threads: Ints, values: np.ndarray, line: int) -> Race | None:
     """Finds two threads that write different values to one element in the same statement."""
-    order = np.argsort(places, kind="stable")
-    sorted_values = np.nan_to_num(values[order])
-    clashes_with_next = (np.diff(places[order]) == 0) & (sorted_values[1:] != sorted_values[:-1])
-    if not clashes_with_next.any():
+    order = np.argsort(places, kind="stable")  # brings the stores to each element together
+    sorted_values = np.nan_to_num(values[order])  # otherwise two NaNs would count as different
+    same_place_as_next = np.diff(places[order]) == 0
+    races_with_next = same_place_as_next & (sorted_values[1:] != sorted_values[:-1])
+    if not races_with_next.any():
         return None
-    i = np.argmax(clashes_with_next)
+    i = np.argmax(races_with_next)
     first, second = order[i : i + 2]
     return Race(int(places[first]), int(threads[second]), int(threads[first]), STORE, line)

@@ -1,4 +1,8 @@
-"""The result of tracing a launch, as plain data."""
+"""`Trace`, the result of running a kernel in the tracer, as plain data.
+
+`trace` in run.py makes one. The animation is built from its events, and the reports on a user's
+kernel from its findings and counts.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,18 +22,20 @@ from .threads import Threads
 class Trace:
     """What one run of a launch computed, what it cost, and what was wrong with it."""
 
-    launch: Launch
+    launch: Launch  # the kernel's typed tree, with its arguments, block and grid
     threads: Threads
     inputs: Inputs  # the matrices, alpha and beta that the run started from
-    C: np.ndarray  # as the kernel left it
-    writers: Mapping[Role, np.ndarray]  # for A, B and C: each element's last writing thread, or -1
-    buffers: tuple[Buffer, ...]  # A, B and C, then the shared arrays
-    events: tuple[Event, ...]  # empty unless `run.trace` was called with `log`
-    is_whole: bool  # whether `events` reaches the end of the run
-    costs: Mapping[Access, Cost]  # the cost of each access in `events`
-    counts: Counts  # totals for the whole run, logged or not
-    findings: list[Finding]  # empty unless `run.trace` was called with `check`
-    lineage: Lineage | None = None  # how each value was computed, if that was recorded
+    C: np.ndarray  # the output matrix when the kernel had finished
+    # For each of "A", "B" and "C", a matrix with the thread that last wrote each element, or -1.
+    writers: Mapping[Role, np.ndarray]
+    buffers: tuple[Buffer, ...]  # descriptions of A, B and C, and then of the shared arrays
+    # The assignments, accesses, products and barriers in order. Empty unless traced with `log`.
+    events: tuple[Event, ...]
+    is_whole: bool  # `events` has every event, and was not cut short by the limit on its size
+    costs: Mapping[Access, Cost]  # the sectors or bank passes of each access in `events`
+    counts: Counts  # the totals of those costs over the whole run, even beyond `events`
+    findings: list[Finding]  # mistakes and slow patterns. Empty unless traced with `check`.
+    lineage: Lineage | None = None  # how each value was computed. None unless traced with `follow`.
 
     @property
     def shared(self) -> list[Buffer]:
@@ -38,6 +44,7 @@ class Trace:
 
     @property
     def errors(self) -> list[Finding]:
+        """The findings that are mistakes, as opposed to advice."""
         return [finding for finding in self.findings if finding.is_error]
 
     @property

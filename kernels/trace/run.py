@@ -1,4 +1,10 @@
-"""Traces a launch: runs it in the interpreter, and gathers its result, costs and findings."""
+"""The tracer's entry point: `trace` runs a launch on the CPU and returns a `Trace`.
+
+A launch is a kernel's typed tree with its arguments, block and grid. As the interpreter runs it,
+each event (an assignment, access, product or barrier) goes to up to three listeners: the `Meter`
+counts memory traffic, the `Checks` look for mistakes, and a log keeps events for the animation.
+This module also makes the matrices that a kernel is traced on.
+"""
 
 from dataclasses import replace
 
@@ -21,8 +27,13 @@ from .result import Trace
 from .threads import Threads
 from .verdict import findings_of
 
-MAX_LOGGED = 40_000_000  # events times threads. Beyond this the run goes on without a log.
-MIN_THREADS_CHARGED = 256  # an event counts as at least this many threads towards MAX_LOGGED
+# An event holds arrays with an element for each thread, so the log is limited in events times
+# threads. When the log is full the run goes on, but its events are no longer kept.
+MAX_LOGGED = 40_000_000
+# An event also has a fixed overhead, so a smaller launch is counted as having this many threads.
+MIN_THREADS_CHARGED = 256
+_SMALL_C_CELLS = 64 * 64  # for a larger C, the animation's inputs repeat
+_LARGEST_PROBE = 7  # `probing_inputs` uses the numbers from 1 to this
 
 
 def small_integers(shape: Shape) -> Inputs:
@@ -31,8 +42,8 @@ def small_integers(shape: Shape) -> Inputs:
     random = np.random.default_rng(0)
     A = random.integers(1, 5, (M, K))
     B = random.integers(1, 5, (K, N))
-    if M * N > 64 * 64:
-        # Repeating the rows and columns lets a large scene's partial sums compress well.
+    if M * N > _SMALL_C_CELLS:
+        # The partial sums are sent to the browser, and compress well if rows and columns repeat.
         # The periods are primes, so that they do not line up with the usual tiles.
         A = A[np.arange(M) % 13]
         B = B[:, np.arange(N) % 11]
@@ -40,20 +51,28 @@ def small_integers(shape: Shape) -> Inputs:
 
 
 def probing_inputs(launch: Launch) -> Inputs:
-    """Returns inputs that expose mistakes: exact in float32, and with no zero to hide a product."""
+    """Returns inputs on which a kernel's mistakes show in C.
+
+    They are small enough that float32 sums them exactly. No element of A or B is zero, since a
+    missing product with a zero in it would go unnoticed.
+    """
     _refuse_if_too_large(launch)
     random = np.random.default_rng(0)
     binding = launch.binding
     # Positive whole numbers are the easiest to follow. Halves and negative numbers are used only
     # if the kernel has an operation whose effect would otherwise go unseen.
     has_floats = all(matrix.element.kind == "float" for matrix in binding.matrices.values())
-    unit = 0.5 if has_floats and any(map(_may_drop_a_fraction, launch.nodes())) else 1
-    A, B, C = (_shuffled_matrix(random, launch.shape.of(role)) * unit for role in "ABC")
+    needs_halves = has_floats and any(map(_may_drop_a_fraction, launch.nodes()))
+    scale = 0.5 if needs_halves else 1
+    A, B, C = (_shuffled_matrix(random, launch.shape.of(role)) * scale for role in "ABC")
     if any(map(_may_drop_a_sign, launch.nodes())):
-        A, B = (matrix * random.choice([-1, 1], matrix.shape) for matrix in (A, B))
-    if not binding.factor("beta"):
+        A = A * random.choice([-1, 1], A.shape)
+        B = B * random.choice([-1, 1], B.shape)
+    if not binding.factor("beta"):  # a kernel with no beta may assume that C starts at zero
         C = np.zeros_like(C)
-    return Inputs(A, B, C, *binding.alpha_beta(alpha=2.0, beta=-1.0))
+    # Neither factor is 0 or 1, so that a kernel that forgets one gets a wrong result.
+    alpha, beta = binding.alpha_beta(alpha=2.0, beta=-1.0)
+    return Inputs(A, B, C, alpha, beta)
 
 
 def _refuse_if_too_large(launch: Launch) -> None:
@@ -67,18 +86,18 @@ def _refuse_if_too_large(launch: Launch) -> None:
 
 
 def _shuffled_matrix(random: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
-    """Returns a matrix of the numbers 1 to 7 in random order.
+    """Returns a matrix of the numbers 1 to _LARGEST_PROBE in random order.
 
     Each number is used equally often, so that even a tiny matrix is not symmetric by luck.
     """
-    numbers = np.resize(random.permutation(7) + 1, shape[0] * shape[1])
+    numbers = np.resize(random.permutation(_LARGEST_PROBE) + 1, shape[0] * shape[1])
     return random.permutation(numbers).reshape(shape)
 
 
 def _may_drop_a_fraction(node: nodes.Node) -> bool:
-    """Returns whether a node rounds a float, or declares an array of integers that could."""
+    """Returns whether a node rounds a float, or makes an integer array that a float may go in."""
     match node:
-        case nodes.Cast(_, ElementType() as target, value, implicit=False):
+        case nodes.Cast(type=ElementType() as target, value=value, implicit=False):
             return target.is_integer and value.type in (FLOAT32, FLOAT64)
         case nodes.Allocate(type=Array(element)):
             return element.is_integer
@@ -90,13 +109,12 @@ def _may_drop_a_sign(node: nodes.Node) -> bool:
 
     That is any call on floats other than arithmetic, a memory access, `ceil` and `floor`.
     """
-    return (
-        isinstance(node, nodes.Call)
-        and not node.operation.flops
-        and not node.operation.access
-        and any(argument.type in (FLOAT32, FLOAT64) for argument in node.arguments)
-        and node.operation.name not in ("ceil", "floor")
-    )
+    if not isinstance(node, nodes.Call):
+        return False
+    operation = node.operation
+    if operation.flops or operation.access or operation.name in ("ceil", "floor"):
+        return False
+    return any(argument.type in (FLOAT32, FLOAT64) for argument in node.arguments)
 
 
 class _Recorder:
@@ -106,15 +124,19 @@ class _Recorder:
         self.meter = meter
         self.checks = checks
         self.max_events = max_events
-        self.moment = 0  # the number of events so far, logged or not, apart from hazards
+        # The index that the next event would have in a complete log. A finding records it, so that
+        # the animation can jump to where the mistake happened.
+        self.moment = 0
         self.events: list[Event] = []
         self.costs: dict[Access, Cost] = {}
 
     def on_event(self, event: Event) -> None:
-        cost = self.meter.add(event) if self.meter and type(event) is Access else None
+        cost = None
+        if self.meter and type(event) is Access:
+            cost = self.meter.add(event)
         if self.checks:
             self.checks.on_event(event, self.moment, cost)
-        if isinstance(event, Hazard):  # a possible mistake, which only the checks need
+        if isinstance(event, Hazard):  # a possible mistake, which is checked but never logged
             return
         self.moment += 1
         if self.moment <= self.max_events:
@@ -138,7 +160,7 @@ def trace(
     `log` keeps the events, for the animation.
     `check` looks for mistakes and slow patterns, which become the trace's findings.
     `follow` records how each value was computed, so that a wrong cell of C can be explained.
-    `count` counts sectors and wavefronts, without which there are no findings about slow accesses.
+    `count` counts sectors and shared-memory bank passes. Findings about slow accesses need these.
     `budget` limits how long the run may take.
     """
     inputs = _rounded(inputs or probing_inputs(launch), launch.inputs)
@@ -164,15 +186,15 @@ def trace(
     )
     Interpreter(machine, budget).run(inputs.alpha, inputs.beta)
 
-    results = {}
+    final_values = {}
     writers = {}
     for role, matrix in matrices.items():
-        results[role], writers[role] = machine.read_back(role, matrix.shape)
+        final_values[role], writers[role] = machine.read_back(role, matrix.shape)
     run = Trace(
         launch=launch,
         threads=threads,
         inputs=inputs,
-        C=results["C"],
+        C=final_values["C"],
         writers=writers,
         buffers=(*machine.matrices.values(), *machine.shared),
         events=tuple(recorder.events),
@@ -193,10 +215,11 @@ def _rounded(inputs: Inputs, element: ElementType) -> Inputs:
 
 
 def count_accesses(launch: Launch, weights: np.ndarray | None = None) -> Counts:
-    """Counts a launch's accesses without computing values, so no index may depend on a value.
+    """Counts a launch's memory accesses, faster than `trace` because it computes no values.
 
-    The kernels that run before it (`launch.earlier`) are not counted. `weights` says how many
-    blocks of the real launch each block stands for.
+    No index in the kernel may depend on a matrix's values. The kernels that run before it
+    (`launch.earlier`) are not counted. If the launch is a small stand-in for a large one, `weights`
+    says how many blocks of the large launch each of its blocks stands for.
     """
     threads = Threads(launch.block, launch.grid)
     meter = Meter(threads, weights)

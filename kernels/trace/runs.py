@@ -1,8 +1,15 @@
-"""Finds which tile of C each block of a built-in kernel starts on, and which K steps it takes.
+"""Finds how a built-in kernel divides the tiles of C, and K within a tile, between its blocks.
 
-A K step is the part of K that a block has in shared memory at once. Number the K steps of all the
-tiles in one sequence, tile after tile. Each block then takes a "run" of consecutive steps. In
-split-K and Stream-K a run may be a part of a tile, and in Stream-K it may cross into the next tile.
+A *K step* is one iteration of the kernel's main loop, the part of K that a block has in shared
+memory at once. Number the K steps of all tiles in one sequence, tile after tile. Each block then
+takes a *run* of consecutive steps. For example, with 4 tiles of 3 steps each:
+
+    one block for each tile     runs start at 0, 3, 6, 9
+    Stream-K with 3 blocks      runs start at 0, 4, 8, so a run crosses into the next tile
+
+In split-K, every tile is cut into several runs in the same way. The runs are found by watching the
+kernel's first loads, so its indexing is not written a second time here. A *choice* is a built-in
+kernel with its settings and a shape.
 """
 
 from contextlib import suppress
@@ -25,8 +32,9 @@ class Runs:
     """How the sequence of K steps is cut into the blocks' runs."""
 
     steps: int  # the K steps in one tile
-    # The first step of each run, in order, and then the end of the last run. If every tile is cut
-    # in the same places, these cover only the first tile.
+    # The first step of each run, in order, and then the end of the last run: [0, 4, 8, 12] in the
+    # Stream-K example. If every tile is cut in the same places, `cuts` covers only the first tile,
+    # and a step is looked up in it modulo `cuts[-1]`.
     cuts: Ints
 
     @property
@@ -51,24 +59,27 @@ class Runs:
         first_steps = tiles * self.steps % self.cuts[-1]
         cuts_before_end = self.cuts.searchsorted(first_steps + self.steps)
         cuts_up_to_start = self.cuts.searchsorted(first_steps + 1)
-        return 1 + cuts_before_end - cuts_up_to_start
+        cuts_inside_tile = cuts_before_end - cuts_up_to_start
+        return cuts_inside_tile + 1
 
     def ends(self, starts: Ints) -> Ints:
         """Returns, for each step at which a run starts, the step just after that run's last."""
-        within_cuts = starts % self.cuts[-1]
-        next_cuts = self.cuts[self.cuts.searchsorted(within_cuts + 1)]
-        return starts - within_cuts + next_cuts
+        reduced_starts = starts % self.cuts[-1]
+        next_cuts = self.cuts[self.cuts.searchsorted(reduced_starts + 1)]
+        run_lengths = next_cuts - reduced_starts
+        return starts + run_lengths
 
 
 @lru_cache(maxsize=256)
 def runs_of(choice: Choice) -> Runs:
-    """Returns the runs of a choice's blocks. Each block is taken to go on until the next starts."""
+    """Returns the runs of a choice's blocks, assuming that a run ends where the next starts."""
     grid = choice.sizes.grid
     tiles_down, tiles_across = choice.tiles
     tile_count = tiles_down * tiles_across
     steps = ceil_div(choice.shape.K, choice.k_step)
     if (grid.y, grid.x) == choice.tiles:  # the grid's x and y have one block for each tile
-        # blockIdx.z cuts every tile alike, so the blocks of the first tile are enough.
+        # Any split of K is then by blockIdx.z, which cuts every tile in the same places. So it is
+        # enough to look at the blocks of the first tile.
         blocks = np.arange(0, grid.size, tile_count)
         end = steps
     else:
@@ -85,23 +96,26 @@ def starts_of(choice: Choice, blocks: Ints) -> tuple[Ints, Ints]:
     column = address_in_b % choice.shape.N
     tile_rows, tile_columns = choice.block_tile
     _, tiles_across = choice.tiles
-    return row // tile_rows * tiles_across + column // tile_columns, k // choice.k_step
+    tile_numbers = row // tile_rows * tiles_across + column // tile_columns
+    return tile_numbers, k // choice.k_step
 
 
 class _BothLoadsSeen(Exception):
-    """Stops the sampler once it has loaded from A and from B."""
+    """Stops the kernel as soon as it has loaded from both A and B."""
 
 
 def _first_loads(choice: Choice, blocks: Ints) -> tuple[Ints, Ints]:
     """Returns the first addresses in A and in B that each block's first thread loads."""
-    # The launch's tree is shared by similar choices, and `constants` has this choice's numbers.
+    # To save time, similar choices share one typed tree. The sampler, an interpreter that runs only
+    # a few iterations of each loop, replaces that tree's constants by this choice's `constants`.
     launch, constants = choice.launch_to_sample()
     threads = Threads(launch.block, launch.grid, blocks, each=1)  # one thread of each block
     addresses: dict[str, Ints] = {}
 
     def on_event(event: Event) -> None:
         if type(event) is Access and event.buffer.role in ("A", "B"):
-            addresses.setdefault(event.buffer.role, threads.spread(event.address).ravel())
+            address_by_block = threads.spread(event.address).ravel()
+            addresses.setdefault(event.buffer.role, address_by_block)
             if len(addresses) == 2:
                 raise _BothLoadsSeen
 

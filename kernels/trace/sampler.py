@@ -1,8 +1,14 @@
-"""Runs a launch of any size in milliseconds: a few blocks, a few trips of each loop, no values.
+"""An interpreter that runs a launch of any size in milliseconds, by skipping most loop iterations.
 
-A trip is one pass through a loop's body. Each trip that is run stands for others that are skipped,
-and `Sampler.weight` says for how many in all. A client learns of memory accesses and barriers from
+The time model uses it to count one block's work at the real shape. The caller picks a few blocks,
+and gives the machine no matrices, so addresses are computed but the values in memory are not.
+
+A *trip* is one iteration of a loop. Each trip that is run stands for others that are skipped, and
+`Sampler.weight` says for how many in all. The caller learns of memory accesses and barriers from
 the machine's events, and of everything else through `SamplerHooks`.
+
+All threads run at once, so a `Value` has a number for each thread and a `Mask` is a set of threads.
+`both(mask, test)` gives the threads of the mask that pass the test, or False if there are none.
 """
 
 import bisect
@@ -23,14 +29,16 @@ from .memory import View
 from .structure import Effect
 from .values import Mask, Value, both
 
-MERGED_TRIPS = 4  # consecutive trips, enough to see the loads that a compiler would merge
+# A compiler can merge the loads of up to four consecutive trips into one 16-byte load, so this many
+# trips of an inner loop are run.
+MERGED_TRIPS = 4
 MAX_TRIPS = 1 << 40  # the search for the end of a `while` loop gives up here
 
 Loop = nodes.For | nodes.While
 
 
 class SamplerHooks:
-    """What a sampler tells and asks its client. By default each method does nothing."""
+    """Callbacks through which a caller watches and steers a sampler. By default they do nothing."""
 
     def on_multiply(self, element: ElementType, mask: Mask) -> None:
         """Is called when the threads in `mask` multiply two floats."""
@@ -45,7 +53,10 @@ class SamplerHooks:
         """Is called before each sampled trip of a loop."""
 
     def trips_to_run(self, loop: Loop, effects: Effect, trips: int) -> Sequence[int] | None:
-        """Returns which of a loop's `trips` to run, or None to leave the choice to the sampler."""
+        """Returns the numbers of the trips to run, or None to leave the choice to the sampler.
+
+        The loop has `trips` trips in all, and `effects` says what its body does.
+        """
         return None
 
 
@@ -59,11 +70,15 @@ class Sampler(Interpreter):
         budget: Budget | None = None,
         hooks: SamplerHooks | None = None,
     ) -> None:
-        """`constants` replace the tree's constants by name, so one tree serves many settings."""
+        """Prepares to sample the machine's launch.
+
+        `constants` has new values for the kernel's named constants, such as its tile's size. This
+        lets one typed tree, which is slow to build, serve for many settings.
+        """
         super().__init__(machine, budget)
         self.weight = 1.0  # how many executions the statement that is running stands for
         # An interpreter without values skips the loops that touch only registers. The sampler
-        # skips none, because a client may count their multiplications.
+        # skips none, because a hook may count their multiplications.
         self.skipped_loops = set()
         self._constants = constants
         self._hooks = hooks or SamplerHooks()
@@ -75,7 +90,7 @@ class Sampler(Interpreter):
     def constant(self, node: nodes.Constant, mask: Mask) -> Value:
         if not self._constants:
             return node.value
-        if node.formula:  # such as `BM + 4`, which was folded before BM was replaced
+        if node.formula:  # such as `BM + 4`, whose folded value is stale if BM has a new value
             return self.value(node.formula, mask)
         return self._constants.get(node.name, node.value)
 
@@ -101,7 +116,8 @@ class Sampler(Interpreter):
         start, stop, step = self.values((node.start, node.stop, node.step), mask)
         if Effect.EXITS_EARLY in self.effects[node] or np.any(step == 0):
             return super().run_for(node, mask)
-        trips = -((start - stop) // step)  # rounded up; it may differ between threads
+        # This is (stop - start) / step, rounded up. It may differ between threads.
+        trips = -((start - stop) // step)
         if type(trips) is int:
             most_trips = trips
         else:
@@ -120,7 +136,7 @@ class Sampler(Interpreter):
         return mask
 
     def run_while(self, node: nodes.While, mask: Mask) -> Mask:
-        """Runs three trips to see how the integer variables change, and then samples the rest.
+        """Runs three trips to see how the integer variables change, and samples the later trips.
 
         If those variables do not change by the same amounts in each trip, it runs every trip.
         """
@@ -128,24 +144,34 @@ class Sampler(Interpreter):
             return super().run_while(node, mask)
         active = mask
         snapshots = []
-        for _ in range(3):  # the first trip may assign some variables for the first time
+        # Three snapshots give two strides to compare. None is taken before the first trip, because
+        # some variables may not exist until then.
+        for _ in range(3):
             active = self._run_while_trip(node, active)
             snapshots.append(self._integer_variables())
         if active is False:
             return mask
-        first, second, third = snapshots
-        strides = {key: third[key] - second[key] for key in first}
+        after_first, after_second, after_third = snapshots
+        strides = {key: after_third[key] - after_second[key] for key in after_first}
 
         def skip_to(trip: int) -> Mask:
-            """Moves the variables on by `trip` trips, and returns the threads that go on."""
+            """Sets the variables as if `trip` more trips had followed the first three.
+
+            Returns the threads that then pass the loop's test.
+            """
             for key, stride in strides.items():
-                self.variables[key] = replace(self.variables[key], value=third[key] + trip * stride)
+                value = after_third[key] + trip * stride
+                self.variables[key] = replace(self.variables[key], value=value)
             return both(active, self.value(node.test, active))
 
+        has_steady_strides = all(
+            np.all(after_second[key] - after_first[key] == stride)
+            for key, stride in strides.items()
+        )
         trips_left = None
-        if all(np.all(second[key] - first[key] == stride) for key, stride in strides.items()):
+        if has_steady_strides:
             trips_left = _trips_until(lambda trip: skip_to(trip) is False)
-            skip_to(0)
+            skip_to(0)  # undoes the search's changes to the variables
         if trips_left is None:
             super().run_while(node, active)
             return mask
@@ -163,20 +189,22 @@ class Sampler(Interpreter):
         """Returns the trips of a `for` loop to run, each with how many trips it stands for."""
         sampled_trips = self._trips_to_run(loop, trips)
         if len(sampled_trips) == 1 and trips > 1 and _tests_its_counter(loop):
-            return {0: trips - 1, trips - 1: 1}  # the first stands for all but the last
+            last_trip = trips - 1
+            return {0: trips - 1, last_trip: 1}  # the first trip stands for all but the last
         return dict.fromkeys(sampled_trips, trips / max(1, len(sampled_trips)))
 
     def _trips_to_run(self, loop: Loop, trips: int) -> Sequence[int]:
         """Returns the numbers of the trips to run, out of a loop's `trips`."""
         effects = self.effects[loop]
-        clients_choice = self._hooks.trips_to_run(loop, effects, trips)
-        if clients_choice is not None:
-            return clients_choice
+        hooks_choice = self._hooks.trips_to_run(loop, effects, trips)
+        if hooks_choice is not None:
+            return hooks_choice
         if Effect.STORES_GLOBAL in effects and trips > 2:
-            return 0, trips - 1  # these store the corners of the block's tile of C
-        if Effect.USES_MEMORY in effects and Effect.BARRIER not in effects:
+            # The first and last trips store the corners of the block's tile, which show its size.
+            return 0, trips - 1
+        if Effect.USES_MEMORY in effects and Effect.BARRIER not in effects:  # an inner loop
             return range(min(trips, MERGED_TRIPS))
-        return range(min(trips, 1))
+        return range(min(trips, 1))  # only the first trip, if there is one
 
     def _run_while_trip(self, node: nodes.While, mask: Mask) -> Mask:
         """Runs a `while` loop's test and body once. Returns the threads that go on."""
@@ -210,7 +238,7 @@ def _trips_until(has_ended: Callable[[int], bool]) -> int | None:
     It searches outwards by doubling. Far past the loop's end a 32-bit counter wraps round and
     passes the test again, which would mislead a bisection of the whole range.
     """
-    low, high = 0, 1
+    low, high = 0, 1  # when the doubling stops, the answer lies in range(low, high)
     while not has_ended(high - 1):
         if high == MAX_TRIPS:
             return None

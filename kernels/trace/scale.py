@@ -1,9 +1,13 @@
-"""Gives exact counts of a built-in kernel's accesses at any size, by tracing small launches.
+"""Gives exact counts of a built-in kernel's memory accesses at any size, by tracing small launches.
 
-Two blocks make the same accesses if they meet the same edges of the matrices and have the same
-alignment to memory's 32-byte sectors. Call such blocks a class. The classes repeat along M and N,
-so a small launch has one block of each, whose counts are weighted by the size of its class. The
-accesses also repeat along K, so the counts at two small values of K give a straight line.
+Two blocks' accesses cost the same if the blocks meet the same edges of the matrices and have the
+same alignment to memory's 32-byte sectors. Call such blocks a *class*. The classes repeat along M
+and N, so a launch with a shorter M and N can have a block of every class. Each of its blocks is
+weighted by the number of real blocks that it stands for. The accesses also repeat along K, so the
+counts at two small values of K give a straight line, which is extrapolated to the real K.
+
+A *choice* is a built-in kernel with its settings and a shape. Every `alignment` below is the number
+of elements in a sector, or in a cache line for a kernel that makes asynchronous copies.
 """
 
 import math
@@ -23,22 +27,25 @@ from .runs import Runs, runs_of
 
 
 class _ReducedAxis(NamedTuple):
-    """M or N, shortened to as few blocks as keep one of every class."""
+    """M or N, shortened as far as possible while still having a block of every class."""
 
-    length: int  # of the shortened side, in elements
-    classes: Ints  # for each block along the real side, the block of the short side that is like it
+    length: int  # the shortened M or N
+    # For each block along the real axis, the index of its stand-in along the shortened axis.
+    stand_ins: Ints
 
 
 @lru_cache(maxsize=512)
 def count(choice: Choice) -> Counts:
     """Returns the totals of a choice's memory accesses, over every kernel that it launches."""
     choice.check()
-    choice = choice.in_plain_order()  # so that a block's number tells which tile it takes
-    # An asynchronous copy's count depends also on where the 128-byte cache lines start.
+    # Make the blocks take the tiles of C row by row. The order does not change the counts.
+    choice = choice.in_plain_order()
+    # Kernels for the matrix cores make asynchronous copies, whose counts depend also on where the
+    # 128-byte cache lines start.
     alignment_bytes = LINE_BYTES if choice.inputs.needs_matrix_cores else SECTOR_BYTES
-    alignment = alignment_bytes // choice.inputs.bytes  # in elements, here and in all below
+    alignment = alignment_bytes // choice.inputs.bytes
     counts = _count_main_launch(choice, alignment)
-    for position in range(len(choice.launch().earlier)):
+    for position in range(len(choice.launch().earlier)):  # kernels that run before the main one
         counts += _count_earlier_launch(choice, position, alignment)
     return counts
 
@@ -47,22 +54,27 @@ def _count_main_launch(choice: Choice, alignment: int) -> Counts:
     rows, columns = _reduced_axes(choice.shape, choice.block_tile, alignment)
     class_sizes = _class_sizes(rows, columns)
     totals = Counter[str]()
-    for small_k, weight in _weighted_depths(choice.shape.K, choice.tile.K, alignment):
+    k_period = choice.tile.K  # the accesses repeat after this much of K, apart from their alignment
+    for small_k, weight in _weighted_depths(choice.shape.K, k_period, alignment):
         small_shape = Shape(rows.length, columns.length, small_k)
         small_launch = choice.at(small_shape).with_blocks_per_tile(1).launch()
         totals.update(asdict(count_accesses(small_launch, class_sizes * weight)))
     counts = Counts(**totals)
-    # In split-K and Stream-K several blocks share a tile. That changes no load, but each of those
-    # blocks adds to C.
+    # The small launches have one block for each tile, but in split-K and Stream-K several blocks
+    # share a tile. Together they make the same loads, but each adds its own partial sums to C.
     if choice.catalog_entry.tile_sharing:
-        stores = count_accesses(small_launch, _blocks_by_class(runs_of(choice), rows, columns))
+        block_counts = _blocks_by_class(runs_of(choice), rows, columns)
+        stores = count_accesses(small_launch, block_counts)  # K does not affect the stores
         counts.global_store_requests = stores.global_store_requests
         counts.global_store_sectors = stores.global_store_sectors
     return counts
 
 
 def _count_earlier_launch(choice: Choice, position: int, alignment: int) -> Counts:
-    """Counts a kernel that runs before the main one, with a thread for each cell of C."""
+    """Counts the kernel `earlier[position]`, which runs before the main one to prepare C.
+
+    It has a thread for each cell of C, so a block's tile has the shape of the block.
+    """
     block = choice.launch().earlier[position].block
     rows, columns = _reduced_axes(choice.shape, (block.y, block.x), alignment)
     small_launch = choice.at(Shape(rows.length, columns.length, K=1)).launch().earlier[position]
@@ -76,7 +88,10 @@ def _reduced_axes(
     M, N, K = shape
     tile_rows, tile_columns = tile
     # The next row of tiles starts `tile_rows * K` elements on in A, and `tile_rows * N` in C.
-    row_period = tile_rows * alignment // math.gcd(alignment, tile_rows * math.gcd(N, K))
+    # Both are multiples of `common_stride`, so they are aligned again after `tiles_per_period`.
+    common_stride = tile_rows * math.gcd(N, K)
+    tiles_per_period = alignment // math.gcd(alignment, common_stride)
+    row_period = tile_rows * tiles_per_period
     column_period = math.lcm(tile_columns, alignment)
     return (
         _reduced_axis(M, tile_rows, row_period, alignment),
@@ -85,50 +100,55 @@ def _reduced_axes(
 
 
 def _reduced_axis(length: int, tile_side: int, period: int, alignment: int) -> _ReducedAxis:
-    """Shortens one side by whole periods. All four arguments are in elements."""
+    """Shortens M or N by dropping whole periods from its start. All arguments are in elements."""
     shortest = max(period, _shortest_length(length, tile_side, alignment))
-    dropped = period * max(0, (length - shortest) // period)
-    short_length = length - dropped
-    dropped_blocks = np.arange(dropped // tile_side) % (period // tile_side)
-    kept_blocks = np.arange(ceil_div(short_length, tile_side))
-    return _ReducedAxis(short_length, np.append(dropped_blocks, kept_blocks))
+    dropped_length = period * max(0, (length - shortest) // period)
+    short_length = length - dropped_length
+    blocks_per_period = period // tile_side
+    # A dropped block is like the one at the same position in the first period that is kept.
+    for_dropped_blocks = np.arange(dropped_length // tile_side) % blocks_per_period
+    for_kept_blocks = np.arange(ceil_div(short_length, tile_side))
+    return _ReducedAxis(short_length, np.append(for_dropped_blocks, for_kept_blocks))
 
 
 def _shortest_length(length: int, tile_side: int, alignment: int) -> int:
-    """Returns how far a side of a matrix may be shortened without changing any access's cost."""
+    """Returns the least that M, N or K may be shortened to without changing any access's cost."""
     if length % alignment == 0:
         return tile_side
-    # In a shorter unaligned row, one sector could serve a warp both a row's end and the next start.
+    # Unaligned rows must stay a sector longer than a tile. Otherwise a warp could find the end of
+    # one row and the start of the next in one sector, which it cannot in the real matrix.
     return tile_side + alignment
 
 
 def _class_sizes(rows: _ReducedAxis, columns: _ReducedAxis) -> np.ndarray:
     """Returns, for each tile of the small launch, how many tiles of the real one are like it."""
     # As Python's integers, since a weighted count can overflow 64 bits.
-    down = np.bincount(rows.classes).astype(object)
-    across = np.bincount(columns.classes).astype(object)
+    down = np.bincount(rows.stand_ins).astype(object)
+    across = np.bincount(columns.stand_ins).astype(object)
     return np.outer(down, across).ravel()
 
 
 def _blocks_by_class(runs: Runs, rows: _ReducedAxis, columns: _ReducedAxis) -> np.ndarray:
     """Returns, for each tile of the small launch, how many blocks add to the tiles like it.
 
-    `runs` says where the tiles' K steps are cut between one block and the next.
+    The iterations of the main loop are numbered through all tiles, `runs.steps` to a tile.
+    `runs.cuts` has the numbers at which one block's share of them ends and the next block's starts.
     """
     class_sizes = _class_sizes(rows, columns)
     cuts_inside_tiles = runs.cuts[runs.cuts % runs.steps > 0]  # each gives its tile one more block
-    if runs.are_alike:
+    if runs.are_alike:  # every tile is cut like the first, which is all that `cuts` then covers
         return class_sizes * (1 + len(cuts_inside_tiles))
-    tile_row, tile_column = np.divmod(cuts_inside_tiles // runs.steps, len(columns.classes))
-    classes_across = columns.classes[-1] + 1
-    class_of_cut = rows.classes[tile_row] * classes_across + columns.classes[tile_column]
-    return class_sizes + np.bincount(class_of_cut, minlength=len(class_sizes))
+    real_tiles_across = len(columns.stand_ins)
+    small_tiles_across = columns.stand_ins[-1] + 1
+    tile_row, tile_column = np.divmod(cuts_inside_tiles // runs.steps, real_tiles_across)
+    small_tiles = rows.stand_ins[tile_row] * small_tiles_across + columns.stand_ins[tile_column]
+    return class_sizes + np.bincount(small_tiles, minlength=len(class_sizes))
 
 
-def _weighted_depths(K: int, k_step: int, alignment: int) -> list[tuple[int, int]]:
+def _weighted_depths(K: int, k_period: int, alignment: int) -> list[tuple[int, int]]:
     """Returns small values of K, each with a weight, whose weighted counts sum to those at K."""
-    period = math.lcm(k_step, alignment)
-    periods = (K - _shortest_length(K, k_step, alignment)) // period
+    period = math.lcm(k_period, alignment)
+    periods = (K - _shortest_length(K, k_period, alignment)) // period
     if periods < 2:
         return [(K, 1)]
     base = K - periods * period

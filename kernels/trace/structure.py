@@ -1,4 +1,8 @@
-"""A static analysis of a kernel: the effects that each of its functions and loops can have."""
+"""A static analysis of a kernel: the effects that each of its functions and loops can have.
+
+The tracer uses the effects to decide which loops it can skip or run only in part, and which device
+functions the animation steps into. A launch's *helpers* are its device functions.
+"""
 
 from enum import Flag, auto
 from threading import Lock
@@ -8,27 +12,28 @@ from cachetools import LRUCache, cached
 from ..tree import nodes
 from ..tree.binding import Launch
 from ..tree.operations import BARRIER, AccessKind
-from ..tree.types import Array
+from ..tree.types import Array, space_of
 
 
 class Effect(Flag):
-    """What a piece of code does, counting all inside it and every function that it calls."""
+    """What a piece of code may do, including in its nested statements and in its callees."""
 
     NOTHING = 0
     LOOPS = auto()  # contains a loop
     BARRIER = auto()  # contains a barrier for the whole block
-    EXITS_EARLY = auto()  # by `break` or `return`
-    RETURNS = auto()  # by `return`, which unlike `break` also leaves the loops round it
+    EXITS_EARLY = auto()  # may be left by a `break` or a `return`
+    RETURNS = auto()  # contains a `return`, which unlike `break` also leaves the loops round it
     USES_MEMORY = auto()  # indexes a global or shared array
     STORES_GLOBAL = auto()  # writes to global memory, atomically or not
     USES_LOCAL_FLOATS = auto()  # indexes a local array of floats
-    USES_LOCAL_INTEGERS = auto()  # indexes any other local array
+    USES_LOCAL_INTEGERS = auto()  # indexes a local array of integers or booleans
 
 
-Effects = dict[nodes.Node, Effect]  # for each function and each loop, those of its body
+Effects = dict[nodes.Node, Effect]  # the effects of the body of each function and each loop
 
 
-@cached(LRUCache(16), key=lambda launch: launch.kernel, lock=Lock())
+# Many launches share one kernel's tree, so the tree is the key. A server calls this from threads.
+@cached(LRUCache(maxsize=16), key=lambda launch: launch.kernel, lock=Lock())
 def effects_in(launch: Launch) -> Effects:
     """Returns the effects of the body of each function and each loop of a launch."""
     analysis = _EffectAnalysis(launch)
@@ -38,15 +43,16 @@ def effects_in(launch: Launch) -> Effects:
 
 
 def followed_helpers(launch: Launch, effects: Effects) -> set[str]:
-    """Returns the names of the device functions whose lines the player steps through.
+    """Returns the names of the device functions whose lines the animation steps through.
 
-    The player follows a call only if the kernel's main work is there: if the function has a
+    The animation steps into a call only if the kernel's main work is there: if the function has a
     barrier, or has a loop while the kernel itself has none.
     """
-    main_work = Effect.BARRIER
+    signs_of_main_work = Effect.BARRIER
     if not any(isinstance(node, nodes.For | nodes.While) for node in nodes.walk(launch.kernel)):
-        main_work |= Effect.LOOPS
-    return {name for name, helper in launch.helpers.items() if effects[helper] & main_work}
+        signs_of_main_work |= Effect.LOOPS
+    helpers = launch.helpers.items()
+    return {name for name, helper in helpers if effects[helper] & signs_of_main_work}
 
 
 def register_only_loops(effects: Effects) -> set[nodes.Node]:
@@ -89,13 +95,14 @@ class _EffectAnalysis:
         effects = Effect.NOTHING
         for node in nodes.walk(root):
             if type(node) is nodes.Invoke:
-                of_callee = self.effects[self._helpers[node.function]]
-                effects |= of_callee & ~(Effect.EXITS_EARLY | Effect.RETURNS)
+                callee_effects = self.effects[self._helpers[node.function]]
+                # A `return` in the callee does not leave the caller.
+                effects |= callee_effects & ~(Effect.EXITS_EARLY | Effect.RETURNS)
             elif type(node) is nodes.Index and isinstance(node.array.type, Array):
                 effects |= _effect_of_indexing(node.array.type)
             elif type(node) is nodes.Call and node.operation is BARRIER:
                 effects |= Effect.BARRIER
-            elif any(map(_is_in_global_memory, _places_written(node))):
+            elif any(map(_is_in_global_memory, _targets_written(node))):
                 effects |= Effect.STORES_GLOBAL
         return effects
 
@@ -108,10 +115,10 @@ def _effect_of_indexing(array: Array) -> Effect:
     return Effect.USES_LOCAL_INTEGERS
 
 
-def _places_written(node: nodes.Node) -> tuple[nodes.Expression, ...]:
+def _targets_written(node: nodes.Node) -> tuple[nodes.Expression, ...]:
     """Returns the variables and array elements that the node itself writes."""
     if type(node) is nodes.Call and node.operation.access not in (None, AccessKind.LOAD):
-        return node.arguments[:1]
+        return node.arguments[:1]  # a vector store or an atomic add writes its first operand
     if type(node) is nodes.Update:
         return (node.place,)
     if type(node) is nodes.Assign:
@@ -119,7 +126,5 @@ def _places_written(node: nodes.Node) -> tuple[nodes.Expression, ...]:
     return ()
 
 
-def _is_in_global_memory(place: nodes.Expression) -> bool:
-    if not isinstance(place, nodes.Index):
-        return False
-    return isinstance(place.array.type, Array) and place.array.type.space == "global"
+def _is_in_global_memory(target: nodes.Expression) -> bool:
+    return isinstance(target, nodes.Index) and space_of(target.array.type) == "global"

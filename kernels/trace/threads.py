@@ -1,4 +1,11 @@
-"""The threads of a launch, laid out as (blocks, threads in a block)."""
+"""The threads of a traced launch, and operations on values that have a number for each thread.
+
+The tracer runs all threads at once. A `Value` is one number that all threads share, or a NumPy
+array that broadcasts to (blocks, threads in a block). A `Mask` is a set of threads: True for all,
+False for none, or such an array of booleans.
+"""
+
+import math
 
 import numpy as np
 
@@ -9,7 +16,7 @@ from .values import Mask, Value, both
 
 
 class Threads:
-    """The threads that a trace runs, with helpers for values that hold a number for each thread.
+    """The threads that a trace runs, with their indices and CUDA's special registers.
 
     A thread's *number* is its block's flat index times the block's size, plus its flat index in
     the block.
@@ -25,11 +32,15 @@ class Threads:
         """
         self.block = block
         self.grid = grid
-        self.warps = -(-block.size // LANES)  # in one block
-        self.in_block = np.arange(each or block.size)[None, :]  # flat indices, as a row
-        self.block_id = (np.arange(grid.size) if blocks is None else blocks)[:, None]  # a column
+        self.warps = math.ceil(block.size / LANES)  # the warps in one block
+        # The threads' flat indices in a block form a row, and the blocks' form a column, so that
+        # arithmetic on the two broadcasts to `shape`.
+        self.in_block = np.arange(each or block.size)[None, :]
+        block_ids = np.arange(grid.size) if blocks is None else blocks
+        self.block_id = block_ids[:, None]
         self.shape = (self.block_id.size, self.in_block.size)
-        # 32 bits sort faster, but a sample may come from matrices that need 64.
+        # Counting sectors sorts the addresses, which is faster in 32 bits. Only a sample of blocks
+        # can come from matrices so large that they need 64.
         self._address_dtype = np.int32 if blocks is None else np.int64
         self.id = self.block_id * block.size + self.in_block  # each thread's number
         self.lane = self.in_block % LANES
@@ -61,10 +72,15 @@ class Threads:
 
     def active(self, value: Value, mask: Mask) -> np.ndarray:
         """Returns a flat array with the value of each thread in `mask`."""
-        return self.spread(value).ravel() if mask is True else self.spread(value)[self.spread(mask)]
+        if mask is True:
+            return self.spread(value).ravel()
+        return self.spread(value)[self.spread(mask)]
 
     def by_value(self, number: Value, mask: Mask) -> list[tuple[int, Mask]]:
-        """Groups the threads in `mask` by an integer, as pairs of a value and its threads."""
+        """Returns each integer that `number` has in `mask`, paired with the threads that have it.
+
+        For `threadIdx.x % 2`, that is [(0, the even threads), (1, the odd threads)].
+        """
         if mask is False:
             return []
         if type(number) is int:
@@ -77,15 +93,17 @@ class Threads:
         return int(np.argmax(self.spread(mask)))
 
     def of(self, value: Value, thread: int) -> Value:
-        """Returns the value that one thread holds, given its number."""
-        return np.broadcast_to(value, self.shape)[divmod(thread, self.block.size)].item()
+        """Returns what `value` is in the thread whose number is `thread`."""
+        block, in_block = divmod(thread, self.block.size)
+        return np.broadcast_to(value, self.shape)[block, in_block].item()
 
     def lanes(self, address: Value, mask: Mask) -> Ints:
         """Returns a row of 32 addresses for each warp, with -1 for a lane outside `mask`.
 
-        If all blocks agree, only one block's rows are returned.
+        If neither `address` nor `mask` depends on the block, only one block's rows are returned.
         """
-        addresses = np.atleast_2d(address if mask is True else np.where(mask, address, -1))
+        masked_address = address if mask is True else np.where(mask, address, -1)
+        addresses = np.atleast_2d(masked_address)  # a row for each block, or one for all blocks
         rows = np.full((len(addresses), self.warps * LANES), -1, self._address_dtype)
         rows[:, : self.block.size] = addresses
         return rows.reshape(-1, LANES)  # type: ignore[return-value]
@@ -100,13 +118,19 @@ class Threads:
 
 
 def _unflattened(index: Value, dim: Dim) -> tuple[Value, ...]:
-    """Splits a flat index into x, y and z. An axis of length 1 is a plain 0, which is cheaper."""
-    axes = index % dim.x, index // dim.x % dim.y, index // (dim.x * dim.y)
-    return tuple(axis if side > 1 else 0 for axis, side in zip(axes, dim, strict=True))
+    """Splits a flat index into x, y and z.
+
+    Along an axis of length 1 the result is the integer 0, which is cheaper to compute with than an
+    array of zeros.
+    """
+    coordinates = index % dim.x, index // dim.x % dim.y, index // (dim.x * dim.y)
+    return tuple(
+        coordinate if length > 1 else 0 for coordinate, length in zip(coordinates, dim, strict=True)
+    )
 
 
 def _coordinates(index: int, dim: Dim) -> str:
-    """Writes a flat index with as many coordinates as the block or grid has axes."""
+    """Writes a flat index as "5", "(1, 2)" or "(1, 2, 0)", with one number for each axis used."""
     if dim.size == dim.x:
         return str(index)
     x, y, z = _unflattened(index, dim)

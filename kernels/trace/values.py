@@ -1,8 +1,14 @@
-"""The tracer's values and masks, which hold one element for each thread.
+"""The tracer's values and masks, with which it runs all of a launch's threads at once.
 
-A value that all threads share is a single number. Any other is an array that broadcasts to
-(blocks, threads), so what depends on threadIdx alone is worked out once for every block.
-A mask says which threads take part: True, False, or such an array with some of each.
+A *value* holds a number for each thread. If all threads have the same number, the value is just
+that number. Otherwise it is a NumPy array that broadcasts to (blocks, threads in a block), so a
+value that depends only on threadIdx has a single row, which all blocks share.
+
+A *mask* is a set of threads: True for all, False for none, or an array of booleans that is neither
+all true nor all false. `both`, `either` and `without` keep masks in that form, so callers can test
+`mask is False`.
+
+A value that came from the matrices is wrapped in `Data`, which adds its provenance.
 """
 
 from dataclasses import dataclass, replace
@@ -19,36 +25,41 @@ from .origins import NOWHERE
 # values. None stands for no value.
 Value = Any
 Mask = Any  # True for all threads, False for none, or a NumPy array of booleans
-DTYPES = {element: element.dtype for element in ELEMENT_TYPES}  # looked up for every value
+# Each element type's NumPy dtype, in a table because every cast needs one.
+DTYPES = {element: element.dtype for element in ELEMENT_TYPES}
 # NumPy's scalar types that have an exact equivalent in Python, whose own numbers are far quicker.
 _HAS_PYTHON_EQUIVALENT = {np.bool_, np.int64, np.float64}
 
 
 @dataclass(slots=True)
 class Data:
-    """A value that came from the matrices, with its provenance. Other values are bare numbers."""
+    """A value that came from the matrices, with its provenance. An index is never wrapped."""
 
     value: Value
-    origin: Value = None  # the element of A or B that it is a copy of (see origins.py)
-    product: Any = None  # the Product event of the multiplication that gave it
-    derivation: Any = None  # its derivation, if the run records them (see lineage.py)
+    # For each thread, the number of the element of A or B that the value is a copy of, or NOWHERE.
+    origin: Value = None
+    # If the value is a product of two such elements, the Product event that reported it. The
+    # event is updated when the product is added to a sum.
+    product: Any = None
+    # The graph of loads and operations that computed the value, if the run records such graphs.
+    derivation: Any = None
 
 
 def plain(value: Value) -> Value:
-    """Returns the numbers of a value, without any provenance."""
+    """Unwraps a `Data` to its numbers. Any other value is returned as it is."""
     return value.value if type(value) is Data else value
 
 
 def has_integer_type(value: Data) -> bool:
-    """Returns whether a value has an integer type."""
+    """Returns whether the numbers in a `Data` are integers, signed or unsigned."""
     return np.asarray(value.value).dtype.kind in "iu"
 
 
 def derivation_of(value: Value) -> Any:
-    """Returns a value's derivation, or its plain numbers if it has none."""
-    return (
-        value.derivation if type(value) is Data and value.derivation is not None else plain(value)
-    )
+    """Returns the graph that records how a value was computed, or else the value's numbers."""
+    if type(value) is Data and value.derivation is not None:
+        return value.derivation
+    return plain(value)
 
 
 def origin_of(value: Value) -> Value:
@@ -57,7 +68,7 @@ def origin_of(value: Value) -> Value:
 
 
 def cast(value: Value, to: Type) -> Value:
-    """Converts a value, or each item of a tuple, to a type. An array is left as it is."""
+    """Converts a value, or each item of a tuple, to a type. A View is left as it is."""
     if isinstance(to, Group):
         return tuple(map(cast, value, to.items))
     if not isinstance(to, ElementType):
@@ -68,18 +79,21 @@ def cast(value: Value, to: Type) -> Value:
         converted = cast(value.value, to)
         keeps_provenance = to.kind == "float" or (to.is_integer and has_integer_type(value))
         return replace(value, value=converted) if keeps_provenance else converted
-    return _python_scalar(np.asarray(value).astype(DTYPES[to], copy=False)[()])
+    array = np.asarray(value).astype(DTYPES[to], copy=False)
+    return _python_scalar(array[()])  # `[()]` turns an array with no axes back into a scalar
 
 
 def compute(operation: Operation, operands: list[Value]) -> Value:
     """Applies an operation as a GPU would: integers wrap round, and division by zero is silent."""
     try:
         result = operation.meaning(*operands)
-    except ZeroDivisionError:
+    except ZeroDivisionError:  # Python's numbers raise this, but NumPy's do not
         result = operation.meaning(*map(np.asarray, operands))
     if type(result) is int:  # Python's integers are unbounded, so wrap to a signed 64 bits
         return (result + MAX_INTEGER) % (2 * MAX_INTEGER) - MAX_INTEGER
-    return tuple(map(_python_scalar, result)) if type(result) is tuple else _python_scalar(result)
+    if type(result) is tuple:
+        return tuple(map(_python_scalar, result))
+    return _python_scalar(result)
 
 
 def _python_scalar(value: Value) -> Value:
@@ -105,7 +119,8 @@ def both(mask: Mask, test: Mask) -> Mask:
 
 def without(mask: Mask, others: Mask) -> Mask:
     """Returns the threads of `mask` that are not in `others`."""
-    return both(mask, not others if type(others) is bool else ~others)
+    complement = not others if type(others) is bool else ~others
+    return both(mask, complement)
 
 
 def either(first: Mask, second: Mask) -> Mask:
@@ -118,25 +133,30 @@ def either(first: Mask, second: Mask) -> Mask:
 
 
 def select(mask: Mask, new: Value, old: Value) -> Value:
-    """Returns `new` for the threads in `mask`, and `old`, which has the same type, for the rest."""
+    """Merges two values of one type: `new` in the threads of `mask`, and `old` in all others."""
     if new is old or type(mask) is bool:
         return old if mask is False else new
     if type(new) is tuple:
         return tuple(select(mask, *items) for items in zip(new, old, strict=True))
-    if hasattr(new, "select"):  # a View, whose module imports this one
+    # This tests for a View. The class cannot be named here, because memory.py imports this module.
+    if hasattr(new, "select"):
         return new.select(mask, old)
     value = np.where(mask, plain(new), plain(old))
     if Data not in (type(new), type(old)):
         return value
-    has_derivation = any(getattr(side, "derivation", None) for side in (new, old))
-    derivation = Selected(mask, derivation_of(new), derivation_of(old)) if has_derivation else None
-    if origin_of(new) is origin_of(old) is NOWHERE:
+    derivation = None
+    if getattr(new, "derivation", None) or getattr(old, "derivation", None):
+        derivation = Selected(mask, derivation_of(new), derivation_of(old))
+    if origin_of(new) is NOWHERE and origin_of(old) is NOWHERE:
         return Data(value, derivation=derivation)
     return Data(value, np.where(mask, origin_of(new), origin_of(old)), derivation=derivation)
 
 
 def note_selection_line(line: int, value: Value) -> Value:
-    """Notes the line in the derivation of a value that `select` made, and returns the value."""
+    """Records the source line at which `select` merged a value, and returns the value.
+
+    The explanation of a wrong cell can then point at the branch that gave a thread, say, a 0.
+    """
     derivation = getattr(value, "derivation", None)
     if type(derivation) is Selected and not derivation.line:
         derivation.line = line
