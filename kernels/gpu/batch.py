@@ -1,6 +1,8 @@
-"""Times many choices (a built-in kernel, its settings and a shape) in one batch.
+"""Times many choices in one batch, for the commands that record times or search for fast settings.
 
-The CPU's cores compile in parallel, while the GPU times the finished binaries one at a time.
+A choice is a built-in kernel with its settings and a shape. Its `job()` is the source text to
+compile. The CPU's cores compile in parallel, while the GPU times the finished binaries one at a
+time. A Refusal is an exception with a message for the user.
 """
 
 import os
@@ -16,8 +18,9 @@ from .compile import Binary
 from .live import RUN_SECONDS, Gpu
 from .timing import TimingStatus
 
-COMPILER_COUNT = min(15, os.cpu_count() or 1)  # processes that compile at once
-COMPILE_SECONDS = 2 * RUN_SECONDS  # the limit for compiling one choice
+MAX_COMPILERS = 15  # each is a process with its own copy of Numba in memory
+COMPILER_COUNT = min(MAX_COMPILERS, os.cpu_count() or 1)  # processes that compile at once
+COMPILE_SECONDS = 2 * RUN_SECONDS  # the limit for compiling one choice while all cores are busy
 
 
 def build_all(
@@ -38,13 +41,17 @@ def build_all(
         except Refusal as refusal:
             return refusal
 
+    # Each thread only waits for one compiler process.
     threads = ThreadPoolExecutor(COMPILER_COUNT)
     try:
         futures = [threads.submit(build, choice) for choice in choices]
         for index, (choice, future) in enumerate(zip(choices, futures, strict=True)):
             if index > 0 and deadline is not None:
                 seconds_left = deadline - time.monotonic()
-                if seconds_left <= 0 or not wait([future], timeout=seconds_left).done:
+                if seconds_left <= 0:
+                    return
+                finished, _ = wait([future], timeout=seconds_left)
+                if not finished:
                     return
             yield choice, future.result()
     finally:
@@ -55,13 +62,18 @@ def build_all(
 def measure_all(
     gpu: Gpu, choices: Sequence[Choice], deadline: float | None = None
 ) -> Generator[tuple[Choice, TimingStatus], None, None]:
-    """Yield each choice, in order, with its timing or failure. `build_all` explains `deadline`."""
+    """Yield each choice, in order, with its timing or the reason why it failed.
+
+    The generator ends early at `deadline`, a value of `time.monotonic()`, but always yields the
+    first choice.
+    """
     with closing(build_all(gpu, choices, deadline)) as builds:
         for choice, binary in builds:
             yield choice, _measure(gpu, choice, binary)
 
 
 def _measure(gpu: Gpu, choice: Choice, binary: Binary | Refusal) -> TimingStatus:
+    """Time a compiled choice. `binary` is a Refusal if the choice did not compile."""
     if isinstance(binary, Refusal):
         return TimingStatus.from_refusal(binary)
     try:

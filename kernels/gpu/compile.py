@@ -1,6 +1,8 @@
-"""Compiles a launch to machine code. Only this module calls numba-cuda, and it needs no GPU.
+"""Compiles a launch to machine code with numba-cuda, for worker.py. It needs no GPU.
 
-A launch is a kernel's typed tree together with its matrices, its block and its grid.
+A launch is a kernel's typed tree (the IR) together with its matrices, its block and its grid. The
+tree is optimised, printed as Numba source, compiled to PTX and linked to a cubin. To refuse is to
+raise a Refusal, an exception with a message for the user.
 """
 
 import re
@@ -20,13 +22,18 @@ from ..tree.binding import Launch
 from ..tree.problem import ROLES
 from .passes import lower_for_gpu
 
-# The files that define the Numba intrinsics which compiled kernels may call.
+# The files that define the Numba intrinsics which compiled kernels may call: hints for the
+# optimiser, 16-byte memory accesses, and the matrix cores' instructions.
 _KERNELS_FOLDER = Path(__file__).parent.parent
 BASIC_INTRINSIC_FILES = (_KERNELS_FOLDER / "gpu/hints.py", _KERNELS_FOLDER / "ladder/wide.py")
 MATRIX_CORE_INTRINSIC_FILE = _KERNELS_FOLDER / "ladder/cores.py"
 INTRINSIC_FILES = (*BASIC_INTRINSIC_FILES, MATRIX_CORE_INTRINSIC_FILE)
 
 FIRST_BLACKWELL_CAPABILITY = (10, 0)
+
+# A compiler's error is cut to this size before a user sees it.
+MAX_ERROR_LINES = 2
+MAX_ERROR_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class Binary:
 
 
 def compiled_text(launch: Launch) -> str:
-    """Return the Numba source that is compiled: the kernel and its helpers, after lowering."""
+    """Return the Numba source to compile: the kernel and its device functions, after passes.py."""
     return module(lower_for_gpu(launch))
 
 
@@ -84,7 +91,7 @@ def compiling_for(capability: tuple[int, int]) -> Iterator[None]:
     """Make numba-cuda compile for this compute capability, with its warnings silenced.
 
     For device functions, numba-cuda ignores the `cc` argument of `compile_ptx` and asks the driver,
-    which may not be installed.
+    which may not be installed. So the function with which it asks is replaced for the duration.
     """
     from numba.cuda import dispatcher
 
@@ -148,7 +155,10 @@ def _define_functions(text: str) -> dict[str, Any]:
 
 
 def _signature(launch: Launch, namespace: dict[str, Any]) -> tuple[Any, ...]:
-    """Return the Numba types of (A, B, C, alpha, beta). `namespace` has the element types."""
+    """Return the Numba types of (A, B, C, alpha, beta).
+
+    `namespace` maps the name of an element type, such as "float32" or "bf16", to its Numba type.
+    """
     from numba import types
 
     array_types = (launch.binding.matrices[role].type for role in ROLES)
@@ -170,17 +180,22 @@ def _refusal_for(error: Exception, text: str, capability: tuple[int, int]) -> Re
         )
     # Numba colours its message, and heads it with lines that name only its own pipeline.
     uncoloured = re.sub(r"\x1b\[\d*m", "", str(error))
-    cause = [line for line in uncoloured.splitlines() if line and not line.startswith("Failed in")]
-    return Refusal(f"Numba could not compile the kernel: {' '.join(cause[:2])[:300]}")
+    cause_lines = [
+        line for line in uncoloured.splitlines() if line and not line.startswith("Failed in")
+    ]
+    summary = " ".join(cause_lines[:MAX_ERROR_LINES])[:MAX_ERROR_CHARACTERS]
+    return Refusal(f"Numba could not compile the kernel: {summary}")
 
 
 def _static_shared_bytes(ptx: str) -> int:
     """Return the total size of the shared arrays that `ptx` declares.
 
-    The linker's log will not do: some linkers report 0, and others add the driver's reserve.
+    The linker's log is unreliable here: some linkers report 0, and others add the 1 KB that the
+    driver reserves for each block. PTX declares an array as in `.shared .align 16 .b8 As[4096]`.
     """
     return sum(map(int, re.findall(r"\.shared .*\.b8 \S+\[(\d+)\]", ptx)))
 
 
 def _largest_number(pattern: str, linker_log: str) -> int:
+    """Return the largest number that `pattern` captures in the log, or 0 if it never matches."""
     return max(map(int, re.findall(pattern, linker_log)), default=0)

@@ -1,4 +1,8 @@
-"""Reads hardware counters with Nsight Compute (ncu), where it is installed and permitted."""
+"""Reads hardware counters with Nsight Compute (ncu), for `tilescope record`.
+
+ncu profiles a whole program, so `read_counters` pickles the compiled kernels to a file and has ncu
+start this module's `main`, which runs them. A job is a kernel's source text with a shape.
+"""
 
 import csv
 import pickle
@@ -19,7 +23,7 @@ from .compile import Binary
 Metrics = Mapping[str, tuple[str, int]]
 
 PROFILER_SECONDS = 900  # the limit for profiling all the jobs
-# The factor 32 turns a count of sectors into bytes.
+# The counters that are stored beside a recorded time. The factor 32 turns sectors into bytes.
 RECORDED_METRICS: Metrics = {
     "l1_bytes": ("l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", 32),
     "l2_bytes": ("lts__t_sectors_srcunit_tex_op_read.sum", 32),
@@ -39,13 +43,17 @@ def read_counters(
 ) -> list[dict[str, float]]:
     """Profile each job, and return its counters by name, in the order of `compiled_jobs`.
 
-    A job is a kernel's text with a shape. It may take several launches: `binary.earlier` holds the
-    kernels that run before the main one.
+    A job may take several launches: `binary.earlier` holds the kernels that run before the main
+    one.
     """
     output = _run_profiler(compiled_jobs, metrics)
     launch_counts = [1 + len(binary.earlier) for _, binary in compiled_jobs]
-    launches = iter(parse_counters(output, metrics, sum(launch_counts)))
-    return [_combine([next(launches) for _ in range(count)]) for count in launch_counts]
+    by_launch = iter(parse_counters(output, metrics, sum(launch_counts)))
+    by_job = []
+    for launch_count in launch_counts:
+        launches_of_job = [next(by_launch) for _ in range(launch_count)]
+        by_job.append(_combine(launches_of_job))
+    return by_job
 
 
 def _run_profiler(compiled_jobs: Sequence[tuple[Job, Binary]], metrics: Metrics) -> str:
@@ -76,7 +84,7 @@ def _run_profiler(compiled_jobs: Sequence[tuple[Job, Binary]], metrics: Metrics)
 
 
 def _combine(launches: list[dict[str, float]]) -> dict[str, float]:
-    """Merge the counters of one job's launches. Counts add up; a percentage is the last one's."""
+    """Merge one job's launches: counts add up, and percentages come from the last, main launch."""
     combined = {}
     for name, last_value in launches[-1].items():
         if name.endswith("percent"):
@@ -89,20 +97,24 @@ def _combine(launches: list[dict[str, float]]) -> dict[str, float]:
 def parse_counters(output: str, metrics: Metrics, launch_count: int) -> list[dict[str, float]]:
     """Return each launch's counters from Nsight Compute's CSV output, or refuse with its error."""
     lines = output.splitlines()
+    # The table's lines start with a quotation mark, and ncu's own messages do not.
     table = csv.DictReader(line for line in lines if line.startswith('"'))
     rows = [row for row in table if row["ID"]]  # the row of units has no ID
     if len(rows) != launch_count:
         errors = [line.removeprefix("==ERROR== ") for line in lines if "ERROR" in line]
         reason = errors[0] if errors else "no reason given"
         raise Refusal(f"Nsight Compute gave no counters: {reason}")
-    return [
-        {
-            name: float(row[metric].replace(",", "")) * factor
-            for name, (metric, factor) in metrics.items()
-            if row.get(metric, "n/a") != "n/a"
-        }
-        for row in rows
-    ]
+    return [_counters_in_row(row, metrics) for row in rows]
+
+
+def _counters_in_row(row: Mapping[str, str], metrics: Metrics) -> dict[str, float]:
+    """Return the counters in one launch's row of the CSV, except those that the GPU lacks."""
+    counters = {}
+    for name, (metric, factor) in metrics.items():
+        text = row.get(metric, "n/a")
+        if text != "n/a":
+            counters[name] = float(text.replace(",", "")) * factor
+    return counters
 
 
 def main() -> None:
@@ -114,7 +126,8 @@ def main() -> None:
 
     from .measure import verify
 
-    cupy.cuda.set_allocator(None)  # an allocation for each array, so that a sanitizer sees its end
+    # CuPy's pool puts several arrays in one allocation, which hides overruns from the sanitizer.
+    cupy.cuda.set_allocator(None)
     for job, binary in pickle.loads(Path(sys.argv[1]).read_bytes()):
         run = verify(prepare(job), binary, refuse_slow=False)
         cupy.cuda.runtime.profilerStart()

@@ -1,8 +1,11 @@
 """Hashes the code that a timing was made with, so that a recording can tell when it is stale.
 
 A recording is a file with a row for each timed choice (a built-in kernel, its settings and a
-shape). Each row holds a hash, so any change to what is hashed makes all stored rows stale. An
-intrinsic is a function that Tilescope defines for kernels to call, such as a PTX wrapper.
+shape). Each row stores `code_hash(choice)`, and is stale once that function gives another value. So
+a change to how this module hashes makes every stored row stale.
+
+An intrinsic is a function that Tilescope defines for kernels to call, such as a PTX wrapper. A
+launch is a kernel's IR with its matrices, its block and its grid.
 """
 
 import ast
@@ -26,9 +29,11 @@ def code_hash(choice: Choice) -> str:
     """Return a hash of all that the compiler is given for `choice`, which excludes comments."""
     # `earlier` holds any launches that precede the main one, such as one that scales the matrix C.
     launches = [*choice.launch().earlier, choice.launch()]
-    return digest([[*compiler_input(launch), called_intrinsics(launch)] for launch in launches])
+    description = [[*compiler_input(launch), called_intrinsics(launch)] for launch in launches]
+    return digest(description)
 
 
+# One hash asks for this slow result twice. A `Launch` cannot be a cache's key, but its kernel can.
 @cached(LRUCache(4), key=lambda launch: launch.kernel, lock=Lock())
 def compiler_input(launch: Launch) -> list[Any]:
     """Return the launch's compiled text, compiler options, block and grid."""
@@ -38,7 +43,7 @@ def compiler_input(launch: Launch) -> list[Any]:
 def called_intrinsics(launch: Launch) -> dict[str, str]:
     """Return the name of each intrinsic that the launch calls, with a digest of its definition."""
     text, *_ = compiler_input(launch)
-    called = set(re.findall(r"\b(\w+)\(", text))
+    called = set(re.findall(r"\b(\w+)\(", text))  # every name that precedes "("
     digests = _intrinsic_digests()
     return {name: digests[name] for name in sorted(digests) if name in called}
 
@@ -50,6 +55,7 @@ def digest(value: object) -> str:
 
 @cache
 def _intrinsic_digests() -> dict[str, str]:
+    """Return a digest of each definition in the files of intrinsics, by its name."""
     digests: dict[str, str] = {}
     for path in INTRINSIC_FILES:
         digests |= _definition_digests(path.read_text(encoding="utf-8"))
@@ -57,7 +63,10 @@ def _intrinsic_digests() -> dict[str, str]:
 
 
 def _definition_digests(module_text: str) -> dict[str, str]:
-    """Return a digest for each function and constant of a module, covering all that it uses."""
+    """Return a digest of each top-level function and constant of a module, by its name.
+
+    A digest also covers the functions and constants that the definition refers to.
+    """
     definitions: dict[str, ast.stmt] = {}
     for node in syntax_tree(module_text).body:
         if isinstance(node, ast.FunctionDef):
@@ -83,7 +92,8 @@ def _with_dependencies(name: str, definitions: dict[str, ast.stmt]) -> list[ast.
 def _normalised(node: Any) -> Any:
     """Return a syntax tree as plain data, without the parts that cannot affect compiled code.
 
-    Docstrings and annotations go, as do empty fields, which new versions of Python keep adding.
+    Docstrings and annotations are left out. So are empty fields, because new versions of Python
+    keep adding those, and the hash must not depend on the version.
     """
     match node:
         case list():

@@ -1,4 +1,5 @@
 // The rest checks the kernel, then times it. Build and run:  nvcc -O3 -arch=native FILE.cu && ./a.out
+// It follows the kernel's own code, which defines M, N, K and multiply(), the launch.
 
 #include <algorithm>
 #include <cstdio>
@@ -18,7 +19,7 @@ void check(cudaError_t status) {
   std::exit(1);
 }
 
-// Fills a matrix on the GPU with random numbers, and gives back the host's copy.
+// Fills a matrix on the GPU with random numbers, and returns a copy of them as floats.
 template <class T, class Distribution> Floats fill(T *on_gpu, size_t count, Distribution draw) {
   Floats values(count);
   for (float &value : values) value = draw(generator);
@@ -27,6 +28,7 @@ template <class T, class Distribution> Floats fill(T *on_gpu, size_t count, Dist
   return values;
 }
 
+// Returns a row-major matrix times the vector x.
 Doubles times(const Floats &matrix, const Doubles &x) {
   Doubles y(matrix.size() / x.size());
   for (size_t i = 0; i < y.size(); i++)
@@ -34,8 +36,9 @@ Doubles times(const Floats &matrix, const Doubles &x) {
   return y;
 }
 
-// Small whole numbers make every sum exact. A wrong cell then shows in the result times a random
-// vector, which takes the host a moment where the whole product would take minutes.
+// Freivalds' check: compares C x with alpha A (B x) + beta C0 x, for a random vector x and the old
+// values C0. That takes the host a moment, where A B itself would take minutes. The matrices hold
+// small whole numbers, so every sum is exact.
 bool is_correct(Input *A, Input *B, float *C) {
   std::uniform_int_distribution<int> sign(0, 1), size(1, 4), weight(1, 1000);
   auto small = [&](std::mt19937 &g) { return sign(g) ? size(g) : -size(g); };
@@ -55,9 +58,10 @@ bool is_correct(Input *A, Input *B, float *C) {
   return true;
 }
 
-// The median of five launches. The one before them warms up, and keeps the GPU busy meanwhile.
+// Returns the median time of five launches. An untimed launch goes first, to warm the GPU up and to
+// keep it busy while the host queues the others.
 float milliseconds(Input *A, Input *B, float *C) {
-  std::normal_distribution<float> normal;  // whole numbers would draw less power
+  std::normal_distribution<float> normal;  // whole numbers draw less power, so they may run faster
   fill(A, size_t(M) * K, normal), fill(B, size_t(K) * N, normal), fill(C, size_t(M) * N, normal);
   cudaEvent_t ends[6];
   for (cudaEvent_t &end : ends) check(cudaEventCreate(&end));

@@ -1,4 +1,11 @@
-"""Verifies and times machine code on the GPU. Only the GPU worker process imports this module."""
+"""Checks a compiled kernel's result on the GPU, then times the kernel and cuBLAS.
+
+Importing this module loads CuPy, so only child processes do it. A launch is a kernel's IR with its
+block, its grid and its `binding`, which says what each parameter is. `launch.earlier` holds any
+kernels that must run first, such as one that scales C. To refuse is to raise a Refusal, an
+exception with a message for the user. The watchdog is the system's timer that resets a GPU which
+drives a display if one launch lasts about 2 s.
+"""
 
 import statistics
 from collections.abc import Callable
@@ -23,7 +30,8 @@ from .timing import Timing, WrongResult
 ALPHA = 1.5
 BETA = -0.5
 MAX_LAUNCH_MS = 5000  # a launch that is predicted to take longer is refused
-SAMPLING_MS = 250  # the time to spend on samples, within the two counts below
+# A sample is one timed launch. A kernel gets as many as fit in SAMPLING_MS, within these limits.
+SAMPLING_MS = 250
 MIN_SAMPLES = 3
 MAX_SAMPLES = 21
 STALL_CYCLES = 2_000_000  # about 1 ms, in which Python queues a launch and its two events
@@ -31,6 +39,9 @@ MAX_DYNAMIC_SHARED_ATTRIBUTE = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BY
 # The GPU memory to allow for each element of A, B and C. It covers the float32 inputs and result,
 # their float64 copies, and the comparison.
 BYTES_PER_ELEMENT = 32
+PROBE_BLOCKS_PER_SM = 32  # the blocks that are timed to predict a large grid's time
+MIN_PROBES_PER_GRID = 4  # a grid that is not this many times the probe is simply launched
+CUBLAS_TRIAL_DIVISOR = 16  # under a watchdog, cuBLAS is first tried on K divided by this
 
 
 @dataclass(frozen=True)
@@ -67,23 +78,22 @@ def verify(launch: Launch, binary: Binary, *, refuse_slow: bool = True) -> Calla
     `refuse_slow`, a kernel that would take too long is refused before its full launch.
     """
     operands = _random_operands(launch.shape, launch.inputs)
-    alpha, beta = launch.binding.alpha_beta(ALPHA, BETA)  # unless the kernel fixes or lacks them
+    # A user's kernel may lack alpha or beta, or have fixed values for them, which then prevail.
+    alpha, beta = launch.binding.alpha_beta(ALPHA, BETA)
     _check_matrices_can_be_timed(launch)
-    A, B, C = (
-        cupy.asarray(array, order=launch.binding.matrices[role].order)
-        for role, array in zip(
-            ROLES, (operands.A, operands.B, cupy.empty_like(operands.C)), strict=True
-        )
-    )
+    matrices = launch.binding.matrices  # `order` is "C" for row-major and "F" for column-major
+    A = cupy.asarray(operands.A, order=matrices["A"].order)
+    B = cupy.asarray(operands.B, order=matrices["B"].order)
+    C = cupy.asarray(cupy.empty_like(operands.C), order=matrices["C"].order)
     start = _load_kernel(launch, binary, (A, B, C), alpha, beta)
-    earlier_starts = [
-        partial(_load_kernel(earlier, earlier_binary, (A, B, C), alpha, beta), earlier.grid)
-        for earlier, earlier_binary in zip(launch.earlier, binary.earlier, strict=True)
-    ]
+    earlier_kernels = []  # the function that starts each earlier kernel, and that kernel's grid
+    for earlier, earlier_binary in zip(launch.earlier, binary.earlier, strict=True):
+        start_earlier = _load_kernel(earlier, earlier_binary, (A, B, C), alpha, beta)
+        earlier_kernels.append((start_earlier, earlier.grid))
 
     def run() -> None:
-        for start_earlier in earlier_starts:
-            start_earlier()
+        for start_earlier, earlier_grid in earlier_kernels:
+            start_earlier(earlier_grid)
         start(launch.grid)
 
     if refuse_slow and has_watchdog():
@@ -93,8 +103,9 @@ def verify(launch: Launch, binary: Binary, *, refuse_slow: bool = True) -> Calla
 
     if launch.binding.factor("beta"):  # the kernel has a parameter for beta
         C[...] = operands.C
-    elif launch.binding.matrices["C"].starts_blank:
-        C[...] = np.nan  # the host code leaves C uninitialised, so the kernel must not read it
+    elif matrices["C"].starts_blank:
+        # The user's host code leaves C uninitialised. NaN exposes a kernel that reads it anyway.
+        C[...] = np.nan
     else:
         C[...] = 0
     run()
@@ -120,9 +131,10 @@ def _error_beyond_rounding(C: Any, operands: Operands, alpha: float, beta: float
     """
     K = operands.A.shape[1]
     error = float(cupy.abs(C - (alpha * operands.product + beta * operands.C)).max())
-    tolerance = 1e-5 + 1e-6 * K
+    tolerance = 1e-5 + 1e-6 * K  # a generous bound on float32's rounding in a sum of K products
     if operands.element.needs_matrix_cores:
-        # Matrix cores round each of K / 16 sums towards zero, so their errors never cancel.
+        # Matrix cores round towards zero, so their errors never cancel. Their number grows as K,
+        # and each is in proportion to the running sum, which grows as the square root of K.
         tolerance += 1e-7 * K**1.5
     if error <= tolerance * max(abs(alpha), abs(beta), 1):
         return 0
@@ -136,6 +148,7 @@ def has_watchdog() -> bool:
 
 @lru_cache(maxsize=1)
 def _random_operands(shape: Shape, element: ElementType) -> Operands:
+    """Return normally distributed matrices, with A and B of type `element`, and their product."""
     M, N, K = shape
     _check_fits_in_memory(shape)
     random = np.random.default_rng()
@@ -143,12 +156,13 @@ def _random_operands(shape: Shape, element: ElementType) -> Operands:
         random.standard_normal(sides, np.float32) for sides in [(M, K), (K, N), (M, N)]
     )
     A, B, C = map(cupy.asarray, (element.rounded(host_A), element.rounded(host_B), host_C))
-    # The product is made in pieces, since most GPUs are 32 or 64 times slower in float64.
+    # Most GPUs are 32 or 64 times slower in float64, so one whole product could set off the
+    # watchdog. It is computed in short pieces instead.
     product = cupy.zeros((M, N), np.float64)
     for rows, k_range in watchdog.reference_pieces(shape):
         product[rows] += A[rows, k_range].astype(np.float64) @ B[k_range].astype(np.float64)
-        cupy.cuda.Device().synchronize()  # Windows would send queued launches as one batch
-    if element != FLOAT32:  # the kernel takes the narrow type's own bits, and not rounded floats
+        cupy.cuda.Device().synchronize()  # or Windows would batch the pieces into one long command
+    if element != FLOAT32:  # so far A and B are rounded float32s, but the kernel takes 16 bits
         A = cupy.asarray(element.encoded(host_A))
         B = cupy.asarray(element.encoded(host_B))
     return Operands(A, B, C, product, element)
@@ -156,7 +170,7 @@ def _random_operands(shape: Shape, element: ElementType) -> Operands:
 
 def _check_fits_in_memory(shape: Shape) -> None:
     cupy.get_default_memory_pool().free_all_blocks()
-    free_bytes = cupy.cuda.Device().mem_info[0]
+    free_bytes, _total_bytes = cupy.cuda.Device().mem_info
     needed_bytes = BYTES_PER_ELEMENT * shape.elements
     if needed_bytes > free_bytes:
         raise Refusal(
@@ -204,22 +218,23 @@ def _refuse_if_trial_gives_up(
     launch: Launch, binary: Binary, arrays: tuple[Any, ...], alpha: float, beta: float
 ) -> None:
     """Run a copy of the kernel that exits at a deadline, and refuse the kernel if the copy does."""
-    capability = divmod(int(cupy.cuda.Device().compute_capability), 10)
+    capability = divmod(int(cupy.cuda.Device().compute_capability), 10)  # "90" becomes (9, 0)
     trial = watchdog.trial_binary(launch, binary, capability)
     start_trial = _load_kernel(launch, trial, arrays, alpha, beta)
-    # The margin is for the GPU's clock, which may tick only once a millisecond.
+    # A trial that lasted until its deadline gave up. The 2% margin allows for the clock that the
+    # trial reads, which may tick only once a millisecond.
     if _device_ms(lambda: start_trial(launch.grid)) > 0.98 * watchdog.LIMIT_MS:
         raise watchdog.too_slow(activity="one launch")
 
 
 def _refuse_if_part_of_grid_is_slow(start: Callable[[Dim], None], grid: Dim) -> None:
     """Predict a large grid's time from a few of its blocks, since a launch cannot be cancelled."""
-    enough_blocks = 32 * cupy.cuda.Device().attributes["MultiProcessorCount"]
-    part = Dim(min(grid.x, enough_blocks), min(grid.y, ceil_div(enough_blocks, grid.x)))
-    if grid.size < 4 * part.size:
+    probe_blocks = PROBE_BLOCKS_PER_SM * cupy.cuda.Device().attributes["MultiProcessorCount"]
+    probe_grid = Dim(min(grid.x, probe_blocks), min(grid.y, ceil_div(probe_blocks, grid.x)))
+    if grid.size < MIN_PROBES_PER_GRID * probe_grid.size:
         return
     start(Dim(1))  # the first launch loads the code, which must not be timed
-    predicted_ms = _device_ms(lambda: start(part)) * grid.size / part.size
+    predicted_ms = _device_ms(lambda: start(probe_grid)) * grid.size / probe_grid.size
     if predicted_ms > MAX_LAUNCH_MS:
         raise Refusal(
             f"Too slow: one launch would take about {predicted_ms / 1000:,.0f} s on this GPU, "
@@ -255,7 +270,7 @@ def _device_ms(run: Callable[[], None]) -> float:
 def _sample_ms(run: Callable[[], None]) -> list[float]:
     """Return the times of several calls of `run`, after one call that warms the GPU up."""
     warm_up_ms = _device_ms(run)
-    affordable = int(SAMPLING_MS / max(warm_up_ms, 1e-3))
+    affordable = int(SAMPLING_MS / max(warm_up_ms, 1e-3))  # `max` prevents a division by zero
     count = min(MAX_SAMPLES, max(MIN_SAMPLES, affordable))
     return [_device_ms(run) for _ in range(count)]
 
@@ -264,26 +279,29 @@ def _sample_ms(run: Callable[[], None]) -> list[float]:
 def _cublas_ms(shape: Shape, element: ElementType) -> float:
     """Return cuBLAS's median time on the inputs, alpha and beta that the kernels are given.
 
-    For float32 the call is SGEMM, for which CuPy leaves TF32 off.
+    For float32 the call is SGEMM in full precision: CuPy does not let it use the matrix cores'
+    TF32.
     """
     operands = _random_operands(shape, element)
     C = operands.C.copy()
 
     def gemm_of_depth(K: int) -> Callable[[], None]:
+        """Return a function that runs cuBLAS on operands whose inner dimension is cut to `K`."""
         A = operands.A.ravel()[: shape.M * K].reshape(shape.M, K)
         B = operands.B[:K]
         if element == FLOAT32:  # "N" tells cuBLAS that an operand is not transposed
             return partial(cublas.gemm, "N", "N", A, B, C, ALPHA, BETA)
         return partial(_mixed_precision_gemm, element, A, B, C, ALPHA, BETA)
 
-    # Predict cuBLAS's time from a sixteenth of K. That much is safe, since the kernel that is being
-    # measured has just done all of K within the watchdog's limit.
+    # Under a watchdog, cuBLAS's time is first predicted from a small part of K. That part is safe
+    # to run, since the kernel that is being measured has just done all of K within the limit.
     if has_watchdog():
-        trial_depth = ceil_div(shape.K, 16)
+        trial_depth = ceil_div(shape.K, CUBLAS_TRIAL_DIVISOR)
         gemm_of_depth(trial_depth)()  # the first call loads the code, which must not be timed
-        if _device_ms(gemm_of_depth(trial_depth)) * shape.K / trial_depth > watchdog.LIMIT_MS:
+        predicted_ms = _device_ms(gemm_of_depth(trial_depth)) * shape.K / trial_depth
+        if predicted_ms > watchdog.LIMIT_MS:
             raise watchdog.too_slow(activity="cuBLAS, which each time is compared with,")
-    if element != FLOAT32:  # the mixed-precision call is written by hand, so it is verified too
+    if element != FLOAT32:  # `_mixed_precision_gemm` passes raw pointers, so check its result too
         C[...] = operands.C
         gemm_of_depth(shape.K)()
         if error := _error_beyond_rounding(C, operands, ALPHA, BETA):

@@ -18,9 +18,10 @@ from .timing import Timing
 
 
 def with_default_settings(choice: Choice) -> Choice:
-    """Return a recorded `choice` with the default of each setting that was added since.
+    """Return a recorded `choice`, with a default for each setting that its row does not name.
 
-    That is safe: if the default changes the compiled code, the row's hash shows it to be stale.
+    A row lacks the settings that its kernel gained after the row was recorded. Filling them in is
+    safe: if a default changes the compiled code, the row's hash shows the row to be stale.
     """
     if choice.kernel not in KERNELS:
         return choice
@@ -28,9 +29,11 @@ def with_default_settings(choice: Choice) -> Choice:
 
 
 def with_corrected_shared_bytes(timing: Timing, choice: Choice) -> Timing:
-    """Return `timing` with the shared bytes that the kernel declares, if `choice` is still legal.
+    """Return `timing` with the shared memory that the kernel declares, in place of the stored
+    figure.
 
-    The first recordings also counted the 1 KB of shared memory that the linker reserves.
+    In Tilescope 1.0's recordings, the stored figure includes the 1 KB that the driver reserves for
+    each block. If this release cannot build `choice`, the stored figure is kept.
     """
     if choice.why_illegal():
         return timing
@@ -38,19 +41,24 @@ def with_corrected_shared_bytes(timing: Timing, choice: Choice) -> Timing:
 
 
 def is_current(recorded_hash: str, choice: Choice) -> bool:
-    """Return whether a row with `recorded_hash` was timed with the code that `choice` has now."""
+    """Return whether a row with `recorded_hash` was timed with the code that `choice` has today.
+
+    Tilescope 1.0 computed its hashes in another way, so both forms are accepted.
+    """
     return recorded_hash == code_hash(choice) or recorded_hash == _first_release_hash(choice)
 
 
 @lru_cache(maxsize=2048)
 def _first_release_hash(choice: Choice) -> str | None:
-    """Return the hash that Tilescope 1.0 would give the code that `choice` has now.
+    """Return the hash that Tilescope 1.0 would give the code that `choice` has today.
 
-    Return None if 1.0 could not have made that code, because the code launches several kernels or
-    calls an intrinsic that is new or has changed.
+    Return None if 1.0 could not have made that code. That is so if the code launches several
+    kernels, or calls an intrinsic (a function that Tilescope defines for kernels) that 1.0 lacked
+    or defined differently.
     """
     launch = choice.launch()
     intrinsics = _first_release_intrinsics()
+    # On the items of two dicts, `<=` tests for a subset.
     intrinsics_are_unchanged = called_intrinsics(launch).items() <= intrinsics["digests"].items()
     if launch.earlier or not intrinsics_are_unchanged:
         return None
@@ -59,9 +67,9 @@ def _first_release_hash(choice: Choice) -> str | None:
 
 @cache
 def _first_release_intrinsics() -> dict[str, Any]:
-    """Return the data on 1.0's intrinsics, the functions that it defined for kernels to call.
+    """Return what is stored about the intrinsics of Tilescope 1.0.
 
-    "digests" maps each one's name to a hash of its definition. "words" is one string, with the
-    words of their source that went into each of 1.0's hashes.
+    "digests" maps each intrinsic's name to a hash of its definition. "words" is the source of all
+    the intrinsics, which 1.0 split at white space and included in every hash.
     """
     return json.loads((Path(__file__).parent / "data" / "first_intrinsics.json").read_bytes())

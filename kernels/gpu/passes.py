@@ -1,32 +1,29 @@
-"""The lowering passes between the typed tree that is traced and the tree that is compiled.
+"""Rewrites a kernel's typed tree (the IR) so that Numba compiles it to fast machine code.
 
-Plain Numba runs a coalesced kernel four times slower than CUDA C does, which hides the cost of
-uncoalesced access. These passes close that gap, and change no index and no memory access. Every
-kernel goes through them, whether it is built in or a user's. A `Block` here is a tuple of
-statements, and not a block of threads.
+Without these passes, Numba runs a coalesced kernel four times slower than CUDA C does, which hides
+the cost of uncoalesced access. The passes change no index and no memory access. compile.py calls
+`lower_for_gpu` on every kernel, whether it is built in or a user's.
+
+A `Launch` holds the kernel's tree, its device functions (`helpers`) and its `binding`, which gives
+the value or matrix of each parameter, the block and the grid. Every node's first field is its line
+in the source. `call(name, line, *arguments)` builds a node that applies the named operation.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..tree import nodes
-from ..tree.binding import Launch
-from ..tree.nodes import (
-    Assign,
-    Block,
-    Expression,
-    For,
-    Variable,
-    call,
-    literal,
-    walk,
-)
+from ..tree.binding import Binding, Launch
+from ..tree.nodes import Assign, Expression, For, Variable, call, literal, walk
 from ..tree.operations import BARRIER
 from ..tree.problem import ROLES
 from ..tree.types import BOOL, FLOAT32, INT64, Array
 
-MAX_UNROLLED_TRIPS = 32
-Pass = Callable[[nodes.Statement], Block]  # returns the statements that replace one statement
+MAX_UNROLLED_TRIPS = 32  # a loop with more iterations is left as a loop
+SHARED_ALIGNMENT_BYTES = 16  # the width of the widest load
+
+Statements = tuple[nodes.Statement, ...]
+Pass = Callable[[nodes.Statement], Statements]  # returns the statements that replace one statement
 
 
 def lower_for_gpu(launch: Launch) -> Launch:
@@ -38,55 +35,77 @@ def lower_for_gpu(launch: Launch) -> Launch:
 def _run_passes(function: nodes.Function) -> nodes.Function:
     body = function.body
     for rewrite in (unroll, for_to_while, align_shared):
-        body = _rewrite_block(rewrite, body)
+        body = _rewrite_statements(rewrite, body)
     return replace(function, body=body)
 
 
 def specialise_to_launch(launch: Launch) -> nodes.Function:
     """Return the kernel with a prologue that tells the compiler all that the launch fixes.
 
-    The prologue bounds the thread and block indices, fixes the matrices' shapes, and gives a
-    constant value to every scalar parameter except alpha and beta. hints.py defines the intrinsics
-    that it calls, `assume` and `with_shape`.
+    The new kernel takes (A, B, C, alpha, beta), under the names that the source gives them. Any
+    other parameter, such as a size, becomes a variable with a constant value.
     """
-    binding = launch.binding
     line = launch.kernel.line
-    parameters = []
-    prologue: list[nodes.Statement] = []
+    prologue = (
+        *_bound_indices(launch.binding, line),
+        *_fix_matrix_shapes(launch.binding, line),
+        *_fix_scalar_values(launch.binding, line),
+    )
+    parameters = _standard_parameters(launch.binding, line)
+    return replace(launch.kernel, parameters=parameters, body=prologue + launch.kernel.body)
+
+
+def _bound_indices(binding: Binding, line: int) -> Iterator[nodes.Statement]:
+    """Yield statements such as `assume(threadIdx.x, 32)`, which promises 0 <= threadIdx.x < 32."""
     for axis, threads, blocks in zip("xyz", binding.block, binding.grid, strict=True):
         for index, limit in ((f"threadIdx.{axis}", threads), (f"blockIdx.{axis}", blocks)):
             assumption = call("assume", line, call(index, line), literal(limit, line))
-            prologue.append(nodes.Evaluate(line, assumption))
+            yield nodes.Evaluate(line, assumption)
+
+
+def _fix_matrix_shapes(binding: Binding, line: int) -> Iterator[nodes.Statement]:
+    """Yield statements such as `A = with_shape(A, (64, 32))`, which makes A's strides constant."""
     for role in ROLES:  # "A", "B" and "C"
         matrix = binding.matrices[role]
         array = Variable(line, matrix.type, matrix.name)
-        parameters.append(array)
-        sides = nodes.pack(line, *(literal(side, line) for side in matrix.shape))
-        prologue.append(Assign(line, (array,), call("with_shape", line, array, sides)))
-    for factor_role in ("alpha", "beta"):
-        factor = binding.factor(factor_role)
-        name = factor.name if factor else f"unused_{factor_role}"
-        parameters.append(Variable(line, FLOAT32, name))
-    for scalar in binding.numbers:  # the scalar parameters, of which alpha and beta are "factors"
-        if not scalar.is_factor and scalar.value is not None:
+        shape_tuple = nodes.pack(line, *(literal(side, line) for side in matrix.shape))
+        yield Assign(line, (array,), call("with_shape", line, array, shape_tuple))
+
+
+def _fix_scalar_values(binding: Binding, line: int) -> Iterator[nodes.Statement]:
+    """Yield a statement such as `n = 64` for each scalar parameter except alpha and beta."""
+    for scalar in binding.numbers:
+        is_alpha_or_beta = scalar.is_factor
+        if not is_alpha_or_beta and scalar.value is not None:
             variable = Variable(line, scalar.type, scalar.name)
-            prologue.append(Assign(line, (variable,), literal(scalar.value, line)))
-    body = (*prologue, *launch.kernel.body)
-    return replace(launch.kernel, parameters=tuple(parameters), body=body)
+            yield Assign(line, (variable,), literal(scalar.value, line))
 
 
-def unroll(node: nodes.Statement) -> Block:
+def _standard_parameters(binding: Binding, line: int) -> tuple[Variable, ...]:
+    """Return (A, B, C, alpha, beta), with an unused parameter if the kernel lacks alpha or beta."""
+    matrices = [binding.matrices[role] for role in ROLES]
+    parameters = [Variable(line, matrix.type, matrix.name) for matrix in matrices]
+    for role in ("alpha", "beta"):
+        declared = binding.factor(role)
+        name = declared.name if declared else f"unused_{role}"
+        parameters.append(Variable(line, FLOAT32, name))
+    return tuple(parameters)
+
+
+def unroll(node: nodes.Statement) -> Statements:
     """Unroll a short outer loop with constant bounds, but not the loops inside it."""
-    if isinstance(node, For) and (trips := _trips_to_unroll(node)):
-        statements: list[nodes.Statement] = []
-        for trip in trips:
-            statements.append(Assign(node.line, (node.variable,), literal(trip, node.line)))
-            statements.extend(node.body)
-        return tuple(statements)
-    return _rewrite_nested_blocks(unroll, node)
+    if isinstance(node, For):
+        values = _values_to_unroll(node)
+        if values:
+            statements: list[nodes.Statement] = []
+            for value in values:
+                statements.append(Assign(node.line, (node.variable,), literal(value, node.line)))
+                statements.extend(node.body)
+            return tuple(statements)
+    return _rewrite_nested_statements(unroll, node)
 
 
-def _trips_to_unroll(loop: For) -> range | None:
+def _values_to_unroll(loop: For) -> range | None:
     """Return the values of the loop's variable if the loop should be unrolled, or else None.
 
     The compiler unrolls innermost loops by itself, but gives up on the loops around them.
@@ -97,31 +116,43 @@ def _trips_to_unroll(loop: For) -> range | None:
     body_nodes = list(walk(*loop.body))
     if any(map(_prevents_unrolling, body_nodes)):
         return None
-    # A call of a helper function counts as an inner loop, since the helper may hold one.
+    # A call of a device function (an `Invoke`) counts as an inner loop, since it may contain one.
     is_outer_loop = any(type(node) in (For, nodes.Invoke) for node in body_nodes)
-    trips = range(start, stop, step)
-    is_too_long = bool(trips[MAX_UNROLLED_TRIPS:])  # len() would overflow on a huge range
+    values = range(start, stop, step)
+    is_too_long = bool(values[MAX_UNROLLED_TRIPS:])  # len() would overflow on a huge range
     if is_too_long or not is_outer_loop:
         return None
-    return trips
+    return values
 
 
 def _prevents_unrolling(node: object) -> bool:
+    """Return whether `node` keeps the loop around it from being unrolled.
+
+    `break` and `continue` need their loop, and each copy of an allocation would be a new array. A
+    barrier marks the long loop over K steps, whose large body is not worth copying.
+    """
     if isinstance(node, nodes.Call):
         return node.operation is BARRIER
     return isinstance(node, nodes.Break | nodes.Continue | nodes.Allocate)
 
 
-def for_to_while(loop: nodes.Statement) -> Block:
+def for_to_while(loop: nodes.Statement) -> Statements:
     """Rewrite a `for` loop as a `while` loop, which Numba compiles without a range iterator.
 
-    The loop counts in a new variable, which advances before the body runs. So `continue`, and
-    assignments to the loop's own variable, work as before.
+    `for i in range(0, 8, 2): BODY` becomes the code below. The counter advances before BODY, so
+    that `continue` works. It is a new variable, so that BODY may assign to `i`.
+
+        i_next = int64(0)
+        while True:
+            if i_next >= 8: break
+            i = i_next
+            i_next += 2
+            BODY
     """
     if not isinstance(loop, For):
-        return _rewrite_nested_blocks(for_to_while, loop)
+        return _rewrite_nested_statements(for_to_while, loop)
     line = loop.line
-    body = _rewrite_block(for_to_while, loop.body)
+    body = _rewrite_statements(for_to_while, loop.body)
     counter_name = _unused_name(f"{loop.variable.name}_next", (loop, *body))
     setup = []
 
@@ -133,6 +164,7 @@ def for_to_while(loop: nodes.Statement) -> Block:
         return variable
 
     counter = assign_before_loop(counter_name, loop.start)
+    # `range` evaluates its arguments once, so those that are not constant are saved in variables.
     stop = loop.stop
     if _constant_int(stop) is None:
         stop = assign_before_loop(f"{counter_name}_stop", stop)
@@ -147,7 +179,7 @@ def for_to_while(loop: nodes.Statement) -> Block:
     return (*setup, nodes.While(line, literal(True, line), header + body))
 
 
-def _unused_name(name: str, scope: Block) -> str:
+def _unused_name(name: str, scope: Statements) -> str:
     """Return `name`, with underscores added until no variable in `scope` has it."""
     taken = {node.name for node in walk(*scope) if isinstance(node, Variable)}
     while name in taken:
@@ -166,12 +198,12 @@ def _exit_condition(line: int, counter: Variable, stop: Expression, step: Expres
     return reached_going_up if constant_step > 0 else reached_going_down
 
 
-def align_shared(node: nodes.Statement) -> Block:
+def align_shared(node: nodes.Statement) -> Statements:
     """Align shared arrays to 16 bytes, as CUDA C does, so that neighbouring loads can merge."""
     match node:
         case Assign(value=nodes.Allocate(type=Array(space="shared"), alignment=None) as array):
-            return (replace(node, value=replace(array, alignment=16)),)
-    return _rewrite_nested_blocks(align_shared, node)
+            return (replace(node, value=replace(array, alignment=SHARED_ALIGNMENT_BYTES)),)
+    return _rewrite_nested_statements(align_shared, node)
 
 
 def _constant_int(expression: Expression) -> int | None:
@@ -181,14 +213,18 @@ def _constant_int(expression: Expression) -> int | None:
     return None
 
 
-def _rewrite_block(rewrite: Pass, block: Block) -> Block:
-    return tuple(replacement for statement in block for replacement in rewrite(statement))
+def _rewrite_statements(rewrite: Pass, statements: Statements) -> Statements:
+    """Return `statements`, with each one replaced by what `rewrite` makes of it."""
+    rewritten: list[nodes.Statement] = []
+    for statement in statements:
+        rewritten.extend(rewrite(statement))
+    return tuple(rewritten)
 
 
-def _rewrite_nested_blocks(rewrite: Pass, node: nodes.Statement) -> Block:
+def _rewrite_nested_statements(rewrite: Pass, node: nodes.Statement) -> Statements:
     """Return the statement `node`, with `rewrite` applied to its branches or its loop body."""
     if isinstance(node, nodes.If):
-        node = replace(node, otherwise=_rewrite_block(rewrite, node.otherwise))
+        node = replace(node, otherwise=_rewrite_statements(rewrite, node.otherwise))
     if isinstance(node, nodes.If | For | nodes.While):
-        node = replace(node, body=_rewrite_block(rewrite, node.body))
+        node = replace(node, body=_rewrite_statements(rewrite, node.body))
     return (node,)

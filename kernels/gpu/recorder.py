@@ -1,4 +1,8 @@
-"""Makes a recording, which is a set of timings to be kept in a file, on this machine's GPU."""
+"""Does the work of `tilescope record`: times built-in kernels on this machine's GPU.
+
+The result is a recording, a table of timings that is saved to a file so that the pages can show
+times without a GPU. Each row is for one choice: a built-in kernel, its settings and a shape.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
@@ -36,10 +40,11 @@ NOTED_PACKAGES = (
 
 
 def to_record(device: Device, quick: bool) -> list[Choice]:
-    """Return the choices (kernel, settings and shape) that `tilescope record` times.
+    """Return the choices that `tilescope record` times.
 
-    They are the choices that the site's pages show. Unless `quick`, they include those that the
-    time model expects to be fastest at each of SEARCHED_SHAPES.
+    They are the choices that the site's pages show. A `quick` recording has only those that the
+    pages open on or the lessons quote. A full one also has those that the time model expects to be
+    fastest at each of SEARCHED_SHAPES.
     """
     choices = list(recorded_choices(device, quick))
     if not quick:
@@ -78,10 +83,12 @@ def add_counters(recording: Recording, gpu: Gpu) -> None:
     """Add Nsight Compute's hardware counters to the rows for which the pages show them."""
     rows = {row.choice: row for row in recording.rows.values()}
     choices = [choice for choice in profiled_choices(gpu.device) if choice in rows]
-    binaries = {
-        choice: binary for choice, binary in build_all(gpu, choices) if isinstance(binary, Binary)
-    }
-    gpu.child.stop()  # ends the GPU's worker process, to free its memory for the profiled one
+    binaries = {}
+    for choice, binary_or_failure in build_all(gpu, choices):
+        if isinstance(binary_or_failure, Binary):
+            binaries[choice] = binary_or_failure
+    # The profiler starts its own process, which needs the GPU memory that the worker process holds.
+    gpu.child.stop()
     all_counters = read_counters([(choice.job(), binary) for choice, binary in binaries.items()])
     for choice, counters in zip(binaries, all_counters, strict=True):
         recording.add(replace(rows[choice], counters=counters))

@@ -1,7 +1,8 @@
 """A recording: one GPU's timings, kept in a file so that they can be shown without a GPU.
 
-Each row is the timing of one choice, which is a built-in kernel with its settings and a shape.
-data/recording.schema.json defines the file's format.
+Each row is the timing of one choice, which is a built-in kernel with its settings and a shape. A
+"document" is a recording as parsed JSON, in the format of data/recording.schema.json. To refuse is
+to raise a Refusal, an exception with a message for the user.
 """
 
 import json
@@ -27,7 +28,7 @@ from .recording_format import (
 )
 from .timing import Timing, TimingStatus
 
-MAX_ROWS = 10_000  # as in the schema
+MAX_ROWS = 10_000  # the schema rejects a file with more
 DATA = Path(__file__).parent / "data"
 SHIPPED = DATA / "h100.json"  # the recording that comes with Tilescope
 
@@ -37,7 +38,7 @@ class RecordedRow:
     """The recorded timing of one choice."""
 
     choice: Choice
-    code_hash: str  # identifies the code that was timed; see hashes.py
+    code_hash: str  # of the code that was timed, to detect that the kernel has changed since
     timing: Timing
     counters: dict[str, float] = field(default_factory=dict)  # from Nsight Compute
     date: str = ""  # set only if the row was not measured on the recording's date
@@ -59,10 +60,10 @@ class Recording:
     def status(
         self, choice: Choice, is_current: Callable[[str, Choice], bool] = migrations.is_current
     ) -> TimingStatus:
-        """Return the timing that was recorded for exactly this choice. Nothing is interpolated.
+        """Return the timing that was recorded for exactly this choice, or a "missing" status.
 
-        `is_current` tells whether a row's hash is that of the choice's present code. That test is
-        slow, so a caller may pass a cached one.
+        `is_current(code_hash, choice)` tells whether a row was timed with the choice's present
+        code. That test is slow, so a caller may pass a cached version of it.
         """
         row = self.rows.get(_row_key(choice))
         if not row:
@@ -103,7 +104,10 @@ def shipped() -> Recording:
 
 
 def check_can_add_to(path: Path, device: Device | None = None) -> None:
-    """Refuse a `path` that cannot be written, is not a recording, or is not of `device`."""
+    """Refuse a `path` that cannot be written, or whose file is not a recording made on `device`.
+
+    An absent or empty file is accepted. With no `device`, any GPU's recording is accepted.
+    """
     check_writable(path)
     if not has_content(path):
         return
@@ -134,19 +138,22 @@ def _merge(stored: JsonObject, recording: Recording, path: Path) -> JsonObject:
 
     Stored rows stay as JSON, so that fields which this release does not know are kept.
     """
+    # During the merge, every row carries its date: its own, or else that of its recording.
     rows = {}
     for index, row in enumerate(stored["rows"]):
-        rows[_row_key(_choice_of_row(row, index, path))] = {"date": stored["date"], **row}
-    added = _to_document(recording)
-    for key, row in zip(recording.rows, added["rows"], strict=True):
-        replaced = rows.get(key, {})
-        # Counters stay valid for as long as the code is unchanged.
-        if "counters" in replaced and replaced["code_hash"] == row["code_hash"]:
-            row.setdefault("counters", replaced["counters"])
+        key = _row_key(_choice_of_row(row, index, path))
+        rows[key] = {"date": stored["date"], **row}
+    new_document = _to_document(recording)
+    for key, row in zip(recording.rows, new_document["rows"], strict=True):
+        replaced_row = rows.get(key, {})
+        # The replaced row's hardware counters are still valid if the code has not changed.
+        if "counters" in replaced_row and replaced_row["code_hash"] == row["code_hash"]:
+            row.setdefault("counters", replaced_row["counters"])
         rows[key] = {"date": recording.date, **row}
-    # The file's date and software describe most of its rows. The other rows carry their own date.
+    # The file takes its date and software from the recording that supplies most of its rows. Only
+    # the rows with another date keep theirs.
     most_rows_are_new = 2 * len(recording.rows) > len(rows)
-    header = (stored | added) if most_rows_are_new else stored
+    header = (stored | new_document) if most_rows_are_new else stored
     for row in rows.values():
         if row["date"] == header["date"]:
             del row["date"]
@@ -199,7 +206,7 @@ def _row_to_json(row: RecordedRow) -> JsonObject:
 def _from_document(document: JsonObject, path: Path) -> Recording:
     device = _fields_of(Device, document["device"])
     if "capability" in device:
-        device["capability"] = tuple(device["capability"])
+        device["capability"] = tuple(device["capability"])  # JSON has only lists
     recording = Recording(Device(**device), document["date"], document.get("software", {}))
     for index, row in enumerate(document["rows"]):
         recording.add(

@@ -1,6 +1,7 @@
-"""Reads and formats the JSON of a recording, which is a file with a row for each time from one GPU.
+"""Reads, checks and formats the JSON of a recording, for recording.py.
 
-A file that is read is checked against data/recording.schema.json.
+A recording is a file of kernels' times on one GPU, with a row for each time. A "document" is its
+parsed JSON. To refuse is to raise a Refusal, an exception with a message for the user.
 """
 
 import json
@@ -13,6 +14,7 @@ from ..system.files import read_limited
 FORMAT = "tilescope-recording"  # the value of every recording's "format" key
 VERSION = 1  # of the format; a file of a later version is refused
 MAX_BYTES = 5_000_000  # the largest file that is read
+MAX_ERROR_CHARACTERS = 160  # of a message from the schema's validator
 SCHEMA = Path(__file__).parent / "data" / "recording.schema.json"
 
 JsonObject = dict[str, Any]  # as `json.loads` gives it: a whole recording, or a part such as a row
@@ -38,6 +40,7 @@ def read_document(path: Path) -> JsonObject:
 
 
 def _check_schema(document: JsonObject, path: Path) -> None:
+    """Refuse a document that breaks the schema. `path` serves only to name it in the message."""
     import jsonschema  # slow to import, so it waits until a file has to be checked
 
     validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes()))
@@ -50,7 +53,8 @@ def _check_schema(document: JsonObject, path: Path) -> None:
             f"and a recording holds at most {error.validator_value:,}."
         )
     # Only the message's end is kept, since it starts with the offending value, which can be long.
-    raise Refusal(f"{path} is damaged at {error.json_path}: {error.message[-160:]}.")
+    message_end = error.message[-MAX_ERROR_CHARACTERS:]
+    raise Refusal(f"{path} is damaged at {error.json_path}: {message_end}.")
 
 
 def document_text(document: JsonObject) -> str:

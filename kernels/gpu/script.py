@@ -1,6 +1,7 @@
-"""Writes a built-in kernel as one file to download, for numba-cuda or for nvcc.
+"""Writes a built-in kernel as one file for a user to download, for numba-cuda or for nvcc.
 
-The file is a whole program, which checks the kernel's result and then times the kernel.
+The file is a whole program, which checks the kernel's result and then times the kernel. A launch is
+a kernel's IR with its source text, its matrices, its block and its grid.
 """
 
 import re
@@ -19,8 +20,12 @@ from .compile import (
     compiled_text,
 )
 
-# The Python script, which `standalone_numba` fills in. Its "mechanical pass" is the lowering in
-# passes.py, and `intrinsics` is the source of the functions that Tilescope gives kernels to call.
+# The Python script, which `standalone_numba` fills in. Its main fields are:
+#   shown_text       the kernel as the pages show it, as a comment
+#   intrinsics       the source of the functions that Tilescope defines for kernels to call
+#   lowered          the kernel after the optimisations in passes.py (the "mechanical pass")
+#   make_arguments   the lines that copy A, B and C to the GPU, and define `arguments`
+#   extra_tolerance  a term to add to the rounding error that is allowed, or nothing
 _TEMPLATE = '''\
 """C = alpha*A*B + beta*C at {shape}: checks the kernel against NumPy, then times it.
 
@@ -115,7 +120,7 @@ def _as_comment(text: str) -> str:
 
 
 def _inlined(modules: Sequence[Path]) -> str:
-    """Return the text of `modules` as one, without their imports from Tilescope."""
+    """Return the source of `modules` as one text, without their imports from Tilescope."""
     text = "\n\n".join(path.read_text(encoding="utf-8") for path in modules)
     return re.sub(r"from tilescope.*\n", "", text)
 
@@ -131,5 +136,6 @@ def standalone_c(launch: Launch) -> str:
     """Return a CUDA C program for nvcc: the launch's kernel, then main.cu to check and time it."""
     main = Path(__file__).with_name("main.cu").read_text(encoding="utf-8")
     main = main.replace("using Input = float;", f"using Input = {launch.inputs.c_name};")
-    # `margins_of` gives the source's comments and constants, which the typed tree does not hold.
-    return f"{listing(launch, margins_of(launch)).text}\n{main}"
+    comments_and_constants = margins_of(launch)  # read from the source, since the IR lacks them
+    kernel_in_c = listing(launch, comments_and_constants).text
+    return f"{kernel_in_c}\n{main}"

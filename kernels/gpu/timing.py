@@ -19,7 +19,7 @@ class Timing:
     ms_min: float
     ms_max: float
     samples: int  # how many launches were timed
-    cublas_ms: float  # cuBLAS's median for the same product, in the same run
+    cublas_ms: float  # cuBLAS's median time on the same matrices and the same GPU
     registers: int  # per thread
     spill_bytes: int  # per thread: its stack frame, which holds what is not in registers
     shared_bytes: int  # per block
@@ -48,14 +48,14 @@ class TimingStatus:
     # The next three fields are for a timing that was read from a recording, a file of past times.
     counters: dict[str, float] = field(default_factory=dict)  # from Nsight Compute, by name
     date: str = ""  # when it was measured
-    # Whether the kernel has changed since. It is a function, called only on demand, because it must
-    # lower the kernel to compare its code with the code that was timed.
+    # Tells whether the kernel has changed since it was timed. Finding out means building the
+    # kernel's IR, which is slow, so this is a function that is called only on demand.
     is_stale: Callable[[], bool] = _never_stale
-    is_wrong: bool = False  # whether it failed because the kernel's product was wrong
+    is_wrong: bool = False  # whether the state is "failed" because of a wrong result
 
     @classmethod
     def from_refusal(cls, refusal: Refusal) -> "TimingStatus":
-        """Return the status of a kernel whose compilation or run raised `refusal`."""
+        """Return the "failed" status for `refusal`, an error from compiling or running a kernel."""
         return cls(state="failed", note=str(refusal), is_wrong=isinstance(refusal, WrongResult))
 
     @property

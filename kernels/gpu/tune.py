@@ -1,4 +1,8 @@
-"""Searches on the GPU for the fastest choice of kernel and settings, within a time budget."""
+"""Searches on the GPU for the fastest kernel and settings at a shape, within a time budget.
+
+The `tilescope tune` command calls this. A choice is a built-in kernel with its settings and a
+shape. A choice is legal if it keeps CUDA's limits and the kernel's own rules.
+"""
 
 import math
 import time
@@ -27,9 +31,10 @@ def search(
     """
     deadline = time.monotonic() + seconds
     # `on_device` sets a kernel's `sms` setting, if it has one, to this GPU's number of SMs.
+    candidates = [on_device(choice, gpu.device) for choice in legal_choices(kernel, shape)]
     # A dict serves as an ordered set, so that ties are broken the same way in every run.
-    untried = dict.fromkeys(on_device(legal, gpu.device) for legal in legal_choices(kernel, shape))
-    best = on_device(choose(kernel, shape), gpu.device)
+    untried = dict.fromkeys(candidates)
+    best = on_device(choose(kernel, shape), gpu.device)  # the kernel's defaults, to begin with
     best_ms = math.inf
     batch = [choice for choice in _first_batch(best) if choice in untried]
     if not batch:
@@ -48,11 +53,11 @@ def search(
 
 
 def _first_batch(default: Choice) -> list[Choice]:
-    """Return `default`, and about BATCH_SIZE other tile sizes from near to far from it."""
+    """Return `default`, then about BATCH_SIZE choices with other tile sizes, both near and far."""
     # `heat_map` varies a choice over a table of tile sizes, and keeps the legal results.
-    tile_sizes = _nearest_first(heat_map(default).values(), default)
-    stride = max(1, len(tile_sizes) // BATCH_SIZE)
-    return list(dict.fromkeys([default, *tile_sizes[::stride]]))
+    variations = _nearest_first(heat_map(default).values(), default)
+    stride = max(1, len(variations) // BATCH_SIZE)
+    return list(dict.fromkeys([default, *variations[::stride]]))
 
 
 def _nearest_first(choices: Iterable[Choice], origin: Choice) -> list[Choice]:
@@ -63,7 +68,10 @@ def _nearest_first(choices: Iterable[Choice], origin: Choice) -> list[Choice]:
 def across_kernels(
     gpu: Gpu, shape: Shape, seconds: float
 ) -> Generator[tuple[Choice, TimingStatus], None, None]:
-    """Time the float32 choices that the time model ranks fastest, for up to `seconds`."""
+    """Time the float32 choices, of all kernels, that the time model expects to be fastest.
+
+    Each result is yielded as it comes, for up to `seconds`.
+    """
     deadline = time.monotonic() + seconds
     choices = shortlist(shape, gpu.device)
     if not choices:

@@ -1,7 +1,8 @@
-"""The functions that the GPU worker process runs: `describe`, `build` and `run`.
+"""The functions that live.py runs in the GPU's worker process: `describe`, `build` and `run`.
 
 CuPy is imported inside them, so that the parent can import this module without starting CUDA. A job
-is a kernel's text with a shape. An "extra" is the pip extra, cu12 or cu13, that installs CUDA.
+is a kernel's source text with a shape, and `prepare` lowers it to the IR. The messages mention cu12
+and cu13, the pip extras that install CUDA 12 or 13.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from ..system.child import report_stage
 from .compile import Binary, check_numpy, compile_launch, cuda_version
 from .timing import Timing
 
-OLDEST_CUDA_12_TARGET = 50  # sm_50
+OLDEST_CUDA_12_TARGET = 50  # sm_50, the oldest architecture that CUDA 12 compiles for
 MAX_BLOCKS_PER_SM_ATTRIBUTE = 106  # cudaDevAttrMaxBlocksPerMultiprocessor, in CUDA's headers
 
 
@@ -25,36 +26,38 @@ def describe() -> Device:
     import cupy
     from cuda.bindings import nvrtc
 
-    toolkit = cuda_version()
-    driver = cupy.cuda.runtime.driverGetVersion() // 1000  # CUDA 12.4 is reported as 12040
-    check_driver(driver, toolkit)
+    toolkit_version = cuda_version()
+    driver_version = cupy.cuda.runtime.driverGetVersion() // 1000  # CUDA 12.4 is reported as 12040
+    check_driver(driver_version, toolkit_version)
     if not cupy.cuda.is_available():
         raise Refusal("No CUDA GPU was found here.")
-    card = cupy.cuda.Device()
-    capability = divmod(int(card.compute_capability), 10)
-    _, targets = nvrtc.nvrtcGetSupportedArchs()
-    check_target(capability, toolkit, targets)
+    gpu = cupy.cuda.Device()
+    capability = divmod(int(gpu.compute_capability), 10)  # "90" becomes (9, 0)
+    _status, targets = nvrtc.nvrtcGetSupportedArchs()
+    check_target(capability, toolkit_version, targets)
     check_numpy()
-    attributes = card.attributes
+    attributes = gpu.attributes
     sms = attributes["MultiProcessorCount"]
-    # The clocks are in kHz. A fused multiply-add is 2 FLOPs, and memory transfers twice a cycle.
+    sm_clock_hz = 1e3 * attributes["ClockRate"]  # CUDA reports its clocks in kHz
+    memory_clock_hz = 1e3 * attributes["MemoryClockRate"]
+    bus_bytes = attributes["GlobalMemoryBusWidth"] / 8
     return Device(
-        name=cupy.cuda.runtime.getDeviceProperties(card.id)["name"].decode(),
-        flops=2e3 * attributes["ClockRate"] * fma_lanes(capability) * sms,
-        bandwidth=2e3 * attributes["MemoryClockRate"] * attributes["GlobalMemoryBusWidth"] / 8,
+        name=cupy.cuda.runtime.getDeviceProperties(gpu.id)["name"].decode(),
+        flops=2 * sm_clock_hz * fma_lanes(capability) * sms,  # a fused multiply-add is 2 FLOPs
+        bandwidth=2 * memory_clock_hz * bus_bytes,  # memory transfers twice in a cycle
         shared_per_sm=attributes["MaxSharedMemoryPerMultiprocessor"],
         threads_per_block=attributes["MaxThreadsPerBlock"],
         capability=capability,
         sms=sms,
         threads_per_sm=attributes["MaxThreadsPerMultiProcessor"],
-        blocks_per_sm=cupy.cuda.runtime.deviceGetAttribute(MAX_BLOCKS_PER_SM_ATTRIBUTE, card.id),
+        blocks_per_sm=cupy.cuda.runtime.deviceGetAttribute(MAX_BLOCKS_PER_SM_ATTRIBUTE, gpu.id),
         registers_per_sm=attributes["MaxRegistersPerMultiprocessor"],
     )
 
 
 def check_driver(driver: int, toolkit: int) -> None:
     """Refuse a driver older than the toolkit. Both are major CUDA versions; 0 means no driver."""
-    if not 0 < driver < toolkit:
+    if driver <= 0 or driver >= toolkit:
         return
     if driver == 12:
         remedy = "Update the driver, or install the cu12 extra in a fresh environment."

@@ -1,11 +1,13 @@
-"""Calls functions in a child Python process, which can be stopped when it hangs or crashes.
+"""Calls functions in a child Python process, which can be killed when a call hangs or crashes.
 
-The parent pickles each request to the child's standard input, and the child pickles its replies
-to standard output. `Child` is the parent's side, and `main` is the child's.
+Tilescope runs the GPU, the compiler and users' kernels this way. The parent pickles each request to
+the child's standard input, and the child pickles its replies to standard output. `Child` is the
+parent's side, and `main` is the child's. A Refusal, the exception whose message is for the user, is
+passed on from the child to the caller.
 
-This uses `subprocess` because `multiprocessing`, and the pools built on it, do not fit. CUDA does
-not survive a fork, a spawned process imports the Streamlit script again, and an executor cannot
-stop one call without breaking all the others.
+This uses `subprocess`, because the standard library's other ways do not fit. With
+`multiprocessing`, a forked process cannot use CUDA, and a spawned one runs the Streamlit script
+again. `ProcessPoolExecutor` cannot kill one call without breaking all the others.
 """
 
 import contextlib
@@ -29,11 +31,16 @@ import psutil
 
 from ..refusal import Refusal
 
-POLL_SECONDS = 0.2  # how often a call's limits are checked, and whether the parent still lives
+# How often the parent checks a call's time limits, and the child checks that its parent is alive.
+POLL_SECONDS = 0.2
 ROOT = Path(__file__).resolve().parents[2]  # the folder of the `tilescope` package
 _LOW_PRIORITY_FLAG = "--low-priority"
 _LOW_PRIORITY_NICENESS = 10
-_MAX_ERROR_CHARACTERS = 200  # of an exception's text that is sent to the parent
+_MAX_ERROR_CHARACTERS = 200  # an exception's text is cut to this length for the parent
+_STDOUT_FD = 1
+_STDERR_FD = 2
+# Tracing a kernel allocates many small objects, so collecting at Python's usual rate wastes time.
+_ALLOCATIONS_PER_GARBAGE_COLLECTION = 50_000
 
 # A module-level function, or its name as "module:function" if the parent should not import it.
 RemoteFunction = Callable[..., Any] | str
@@ -54,21 +61,29 @@ class CpuLimitExceeded(ChildLost):
 # The child answers a request with any number of _Progress replies, then one of the other three.
 @dataclass(frozen=True)
 class _Progress:
+    """The function is still running, and has begun a stage such as "Compiling"."""
+
     stage: str
 
 
 @dataclass(frozen=True)
 class _Returned:
+    """The function returned a value."""
+
     value: Any
 
 
 @dataclass(frozen=True)
 class _Refused:
+    """The function raised a Refusal. The child can take another request."""
+
     refusal: Refusal
 
 
 @dataclass(frozen=True)
 class _Died:
+    """The function raised some other exception, or the process ended. The child is not reused."""
+
     cause: str
 
 
@@ -76,19 +91,21 @@ _Reply = _Progress | _Returned | _Refused | _Died
 
 
 def python_command(module: str) -> list[str]:
-    """Return the command that runs `module.main()` from this copy of Tilescope.
+    """Return the command line for a new Python that imports `module` and calls its `main()`.
 
     Python's -P keeps the current folder off the path, so a user's files cannot shadow a module.
     """
     # launcher.py makes the checkout importable as `tilescope`, whatever its folder is called.
     register_package = f"import runpy; runpy.run_path({str(ROOT / 'launcher.py')!r})"
-    return [sys.executable, "-P", "-c", f"{register_package}; from {module} import main; main()"]
+    program = f"{register_package}; from {module} import main; main()"
+    return [sys.executable, "-P", "-c", program]
 
 
 def importable_name(function: RemoteFunction) -> str:
     """Return the name, as "module:function", by which a child process can import `function`.
 
-    Pickle would refuse a function whose name now refers to a decorator's wrapper round it.
+    The name is sent instead of the pickled function, because pickle rejects a function that a
+    decorator has replaced in its module.
     """
     if isinstance(function, str):
         return function
@@ -101,7 +118,10 @@ class Child:
     """A child process that runs one call at a time. The first call starts the process."""
 
     def __init__(self, title: str, *, low_priority: bool = False) -> None:
-        """`title` is the subject of failure messages, as in "The compiler"."""
+        """`title` names the process in error messages, as in "The compiler crashed".
+
+        With `low_priority`, the operating system lets other processes run first.
+        """
         self.title = title
         self.low_priority = low_priority
         self.process: subprocess.Popen[bytes] | None = None
@@ -117,8 +137,9 @@ class Child:
     ) -> Any:
         """Return `function(*args)` as run in the child, or raise the Refusal that it raises.
 
-        The child is stopped, and ChildLost is raised, after `seconds` by the clock or `cpu_seconds`
-        of processor time. `progress` is called with each stage that the child gives `report_stage`.
+        The child is killed, and ChildLost is raised, after `seconds` of elapsed time or
+        `cpu_seconds` of processor time. Each time that the function calls `report_stage(stage)` in
+        the child, `progress(stage)` is called here.
         """
         deadline = time.monotonic() + seconds
         process = self._running_process()
@@ -136,9 +157,9 @@ class Child:
                 case _Progress(stage):
                     if progress:
                         progress(stage)
-                case None:
-                    is_limited = cpu_seconds < math.inf
-                    if is_limited and _cpu_seconds_used(process) - cpu_before > cpu_seconds:
+                case None:  # no reply yet, so check the time limits
+                    has_cpu_limit = cpu_seconds < math.inf
+                    if has_cpu_limit and _cpu_seconds_used(process) - cpu_before > cpu_seconds:
                         self.stop()
                         raise CpuLimitExceeded(
                             f"{self.title} was stopped at its limit of {cpu_seconds:g} s of work."
@@ -168,13 +189,15 @@ class Child:
         command = [*python_command(__name__), str(os.getpid())]
         if self.low_priority:
             command.append(_LOW_PRIORITY_FLAG)
-        process = self.process = subprocess.Popen(
+        process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            # Several children run at once, so NumPy must not start a thread for every core in each.
             env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
         )
+        self.process = process
         # A thread reads the pipe, because Windows cannot wait on a pipe with a timeout.
         self._replies = queue.SimpleQueue()
         threading.Thread(
@@ -191,6 +214,7 @@ class Child:
 
 
 def _send_request(process: subprocess.Popen[bytes], name: str, args: tuple[Any, ...]) -> None:
+    """Ask the child to call the function whose importable name is `name`, with `args`."""
     assert process.stdin
     with contextlib.suppress(OSError):  # if the child has just died, _read_replies reports that
         pickle.dump((name, args), process.stdin)
@@ -198,7 +222,7 @@ def _send_request(process: subprocess.Popen[bytes], name: str, args: tuple[Any, 
 
 
 def _read_replies(pipe: IO[bytes], replies: queue.SimpleQueue[_Reply]) -> None:
-    """Queue each reply that arrives on `pipe`, and a last one when the child ends."""
+    """Put each reply that arrives on `pipe` in `replies`, and then `_Died` when the pipe closes."""
     with pipe, contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
             replies.put(pickle.load(pipe))
@@ -208,9 +232,10 @@ def _read_replies(pipe: IO[bytes], replies: queue.SimpleQueue[_Reply]) -> None:
 def _cpu_seconds_used(process: subprocess.Popen[bytes]) -> float:
     """Return the processor time that `process` and its children have used, or 0 if it has ended."""
     try:
-        started = psutil.Process(process.pid)
-        # In a Windows venv, python.exe only starts the real interpreter as its child.
-        usages = [member.cpu_times() for member in [started, *started.children()]]
+        child = psutil.Process(process.pid)
+        # In a Windows venv, python.exe is a launcher, and the real interpreter is its child.
+        family = [child, *child.children()]
+        usages = [member.cpu_times() for member in family]
     except psutil.Error:
         return 0
     return sum(usage.user + usage.system for usage in usages)
@@ -218,11 +243,13 @@ def _cpu_seconds_used(process: subprocess.Popen[bytes]) -> float:
 
 # The rest of this file runs in the child.
 
-_reply_pipe: IO[bytes] | None = None  # stays None in a process that is nobody's Child
+# The pipe to the parent, which `main` opens. In any other process it stays None, so a function
+# that calls `report_stage` can also be run directly.
+_reply_pipe: IO[bytes] | None = None
 
 
 def report_stage(stage: str) -> None:
-    """Tell the parent what the function that it called is doing now, as in "Compiling"."""
+    """Tell the parent that the running function has begun `stage`, such as "Compiling"."""
     _send_reply(_Progress(stage))
 
 
@@ -233,6 +260,7 @@ def _send_reply(reply: _Reply) -> None:
 
 
 def _exit_when_parent_ends(parent_id: int) -> None:
+    """Wait for the parent to end, then end this process, even in the middle of a call."""
     with contextlib.suppress(psutil.Error):
         parent = psutil.Process(parent_id)
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
@@ -250,7 +278,8 @@ def _lower_priority() -> None:
 def _answer(name: str, args: tuple[Any, ...]) -> None:
     """Call the function with this importable name, and send the outcome to the parent."""
     try:
-        _send_reply(_Returned(pkgutil.resolve_name(name)(*args)))
+        function = pkgutil.resolve_name(name)
+        _send_reply(_Returned(function(*args)))
     except Refusal as refusal:
         _send_reply(_Refused(refusal))
     except Exception as error:
@@ -262,14 +291,17 @@ def main() -> None:
     """Answer the parent's requests, one at a time, until the parent closes the pipe or ends."""
     global _reply_pipe
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    _reply_pipe = os.fdopen(os.dup(1), "wb")  # a private copy of standard output
-    os.dup2(2, 1)  # prints go to standard error, so that they cannot garble a reply
-    gc.set_threshold(50_000)  # collect garbage rarely: a trace makes many short-lived objects
-    parent_id = int(sys.argv[1])
+    # Replies go to a private copy of standard output. Standard output itself is redirected to
+    # standard error, so that a stray `print` cannot corrupt a reply.
+    _reply_pipe = os.fdopen(os.dup(_STDOUT_FD), "wb")
+    os.dup2(_STDERR_FD, _STDOUT_FD)
+    gc.set_threshold(_ALLOCATIONS_PER_GARBAGE_COLLECTION)
+    parent_id = int(sys.argv[1])  # `Child` passes its process ID
     threading.Thread(target=_exit_when_parent_ends, args=(parent_id,), daemon=True).start()
     if _LOW_PRIORITY_FLAG in sys.argv:
         _lower_priority()
-    # Requests are read only between calls: on Windows, a pending read can hang NumPy's import.
+    # Requests are read here, and not by a background thread: on Windows, importing NumPy can hang
+    # while another thread is reading standard input. `peek` waits, and gives b"" once input ends.
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         name, args = pickle.load(sys.stdin.buffer)
         _answer(name, args)

@@ -1,4 +1,8 @@
-"""Reads and writes users' files, with a plain message when that fails."""
+"""Reads and writes users' files. Any failure becomes a Refusal, whose message is for the user.
+
+A file is written atomically: the text goes to a temporary file, the "draft", which is then renamed
+over the target.
+"""
 
 import contextlib
 import errno
@@ -11,6 +15,11 @@ from pathlib import Path
 
 from ..refusal import Refusal
 
+_MAX_PATH_CHARACTERS = 160  # a message shows only the two ends of a longer path
+_PATH_END_CHARACTERS = 60
+_UNCHANGED_ID = -1  # tells `os.chown` to leave the owner or the group as it is
+
+# Each of these completes the message "Cannot write PATH: ".
 _WRITE_FAILURE_REASONS = {
     errno.ENOENT: "its folder does not exist",
     errno.ENOTDIR: "a part of its path is a file, not a folder",
@@ -42,7 +51,8 @@ def check_writable(path: Path) -> None:
     """Refuse a path that cannot be written. Call this before long work, so as not to waste it."""
     with _draft_beside(path) as (draft, target):
         draft.touch()
-        if not os.path.lexists(target):  # only the file system knows which names it takes
+        # The only sure way to learn whether the file system accepts a name is to create the file.
+        if not os.path.lexists(target):
             target.touch(exist_ok=False)
             target.unlink()
 
@@ -69,12 +79,12 @@ def _copy_permissions(target: Path, draft: Path) -> None:
     if sys.platform != "win32":
         # Group and owner are set separately, since only root may change the owner.
         with contextlib.suppress(OSError):
-            os.chown(draft, uid=-1, gid=target_status.st_gid)
+            os.chown(draft, uid=_UNCHANGED_ID, gid=target_status.st_gid)
         with contextlib.suppress(OSError):
-            os.chown(draft, uid=target_status.st_uid, gid=-1)
-    with contextlib.suppress(OSError):  # a memory stick has no permissions to set
+            os.chown(draft, uid=target_status.st_uid, gid=_UNCHANGED_ID)
+    with contextlib.suppress(OSError):  # some file systems, such as FAT, have no permissions
         shutil.copystat(target, draft)  # on Linux this takes access control lists along
-        os.utime(draft)  # copystat also copied the old modification time
+        os.utime(draft)  # resets the modification time, which copystat also copied
 
 
 @contextlib.contextmanager
@@ -84,7 +94,7 @@ def _draft_beside(path: Path) -> Iterator[tuple[Path, Path]]:
     The target is `path` with its symbolic links resolved, and the draft is in the target's folder.
     On leaving, the draft is deleted, and an OSError becomes a Refusal.
     """
-    if path == Path():
+    if path == Path(""):
         raise Refusal("Cannot write a file without a name. Give one, as in --out mine.json.")
     target = Path(os.path.realpath(path))
     draft = target.parent / f".tilescope.{os.getpid()}.tmp"
@@ -121,4 +131,6 @@ def _check_replaceable(path: Path) -> None:
 def _shortened(path: Path) -> str:
     """Return `path` as text for a message, with the middle of a very long one left out."""
     text = str(path)
-    return text if len(text) <= 160 else f"{text[:60]}…{text[-60:]}"
+    if len(text) <= _MAX_PATH_CHARACTERS:
+        return text
+    return f"{text[:_PATH_END_CHARACTERS]}…{text[-_PATH_END_CHARACTERS:]}"

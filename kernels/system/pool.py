@@ -1,4 +1,8 @@
-"""A pool of reusable child processes. The server's pages and the batch compiler each have one."""
+"""A pool of reusable child processes, for calls that are slow or that might hang or crash.
+
+The web server uses such a pool for its pages' work, and gpu/batch.py uses one to compile kernels in
+parallel. ChildLost is the exception for a child that hung or died.
+"""
 
 import importlib
 import threading
@@ -17,9 +21,10 @@ class ProcessPool:
     """
 
     def __init__(self, title: str, *, max_idle: int, low_priority: bool = False) -> None:
-        """`title` is the subject of failure messages, as in "The compiler".
+        """`title` names a child in error messages, as in "The compiler crashed".
 
-        At most `max_idle` idle children are kept.
+        At most `max_idle` idle children are kept. With `low_priority`, the operating system lets
+        other processes run before the children.
         """
         self._title = title
         self._max_idle = max_idle
@@ -35,7 +40,7 @@ class ProcessPool:
             return child.call(function, *args, seconds=seconds)
 
     def start_child(self, module: str, *, seconds: float) -> None:
-        """Add a child that has imported `module`, so that a later call need not wait for that."""
+        """Add an idle child that has imported `module`, to spare a later call that slow import."""
         with self._borrow_child(reuse=False) as child:
             child.call(_import_module, module, seconds=seconds)
 
@@ -50,6 +55,7 @@ class ProcessPool:
 
     @contextmanager
     def _borrow_child(self, *, reuse: bool) -> Iterator[Child]:
+        """Lend a child to a `with` block: an idle child if `reuse` allows it, or else a new one."""
         with self._lock:
             if self._is_closed:
                 raise ChildLost(f"{self._title} was stopped.")
@@ -64,6 +70,7 @@ class ProcessPool:
             self._give_back(child)
 
     def _give_back(self, child: Child) -> None:
+        """Keep a child that has finished its call for reuse, or kill it if the pool has no room."""
         with self._lock:
             self._busy.remove(child)
             if not self._is_closed and len(self._idle) < self._max_idle:
