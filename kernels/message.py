@@ -1,8 +1,10 @@
-"""Sentences with typed parts, which the command, the page and the notebook each word their own way.
+"""Messages for the user that mention an option or a line, worded to suit where they are shown.
 
 A user sets the size of a thread block with `--block` in a terminal, in a field on the web page, and
-with `block=` in a notebook. A message therefore holds a `BlockOption`, and the place that shows it
-supplies the words. Each part's docstring quotes the command line's wording.
+with `block=` in a notebook. So a `Message` holds a placeholder for the option, called a part, and
+the interface that shows the message supplies the words. For example, in a terminal,
+`Message("Try ", BlockOption("16x16"), ".")` reads "Try --block 16x16." Each part's docstring quotes
+its wording in a terminal.
 """
 
 from collections.abc import Callable
@@ -40,7 +42,7 @@ class HowToSetValues:
 class HowToSetOperand:
     """How to say which matrix an array parameter is: "with --set w=B.T"."""
 
-    name: str  # the parameter's, such as "w"
+    name: str  # the parameter's name, such as "w"
     operand: str  # the matrix, such as "B", or "B.T" for its transpose
 
 
@@ -55,7 +57,7 @@ Part = Line | BlockOption | SharedBytesOption | HowToSetValues | HowToSetOperand
 
 
 def command_phrase(part: Part) -> str:
-    """Words one part for the command line."""
+    """Returns the command line's wording of `part`."""
     match part:
         case Line(number, capital):
             return f"Line {number}" if capital else f"line {number}"
@@ -72,10 +74,10 @@ def command_phrase(part: Part) -> str:
 
 
 class Message(str):
-    """Literal text and typed parts. As a string, a message is the command line's wording.
+    """A sequence of literal text and parts, whose string value is the command line's wording.
 
-    An f-string or `+` gives a plain string, which has lost the parts. To keep them, build on a
-    message with `Message(...)` or `sentences(...)`.
+    An f-string or `+` gives an ordinary `str`, which has lost the parts. To keep the parts, extend
+    a message with `Message(...)` or `sentences(...)`.
     """
 
     pieces: tuple[str | Part, ...]
@@ -93,7 +95,7 @@ class Message(str):
 
 
 def sentences(*texts: str) -> Message:
-    """Joins texts with spaces, keeping their typed parts and skipping the empty ones."""
+    """Joins the non-empty `texts` with spaces. Any text that is a `Message` keeps its parts."""
     pieces: list[str] = []
     for text in filter(None, texts):
         if pieces:
@@ -103,8 +105,13 @@ def sentences(*texts: str) -> Message:
 
 
 def worded(text: str, phrase: Callable[[Part], str]) -> str:
-    """Words a message with `phrase` for each typed part. A plain string has none to word."""
-    return _joined(text.pieces, phrase) if isinstance(text, Message) else text
+    """Returns `text` with each of its parts replaced by `phrase(part)`.
+
+    An ordinary `str` has no parts, and is returned as it is.
+    """
+    if isinstance(text, Message):
+        return _joined(text.pieces, phrase)
+    return text
 
 
 def _joined(pieces: tuple[str | Part, ...], phrase: Callable[[Part], str]) -> str:

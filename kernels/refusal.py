@@ -1,4 +1,7 @@
-"""The one exception that users see."""
+"""Defines `Refusal`, the exception that all of Tilescope raises for input that it cannot use.
+
+The command, the web pages and the notebook catch it and show its message, with no traceback.
+"""
 
 from .message import Line, Message
 
@@ -6,11 +9,11 @@ MAX_QUOTED_CHARACTERS = 40
 
 
 class Refusal(Exception):
-    """Input that cannot be used. The reason names the cause, in words that are fit to show.
+    """An error whose `reason` says what is wrong, in a sentence that is written for the user.
 
-    `line` is the line of the user's kernel that is at fault, if there is one. A reason that
-    mentions an option or a line is a `Message`: a string with typed parts, which the command, the
-    web page and the notebook each word their own way. Any other reason is a plain string.
+    `line` is the line of the user's kernel that is at fault, if there is one. `reason` may be a
+    `Message`: a string with placeholders for options and lines, which a terminal and a web page
+    word differently.
     """
 
     def __init__(self, reason: str, line: int | None = None) -> None:
@@ -20,7 +23,7 @@ class Refusal(Exception):
 
     @property
     def message(self) -> Message:
-        """The reason, led by its line if it has one."""
+        """The reason, after "Line 7: " or the like if a line is at fault."""
         if self.line:
             return Message(Line(self.line, capital=True), ": ", self.reason)
         return Message(self.reason)
@@ -34,7 +37,7 @@ class WontCompile(Refusal):
 
 
 def quoted(text: object) -> str:
-    """Quotes a user's words, cut short and on one line, so that a message can repeat them."""
+    """Returns a user's input in quotation marks, on one short line, for use in a message."""
     words = str(text)
     if len(words) > MAX_QUOTED_CHARACTERS:
         words = words[:MAX_QUOTED_CHARACTERS] + "…"

@@ -1,11 +1,15 @@
-"""The sizes of a matrix product, and parsers for the sizes and settings that people type."""
+"""The sizes of a matrix product, and parsers for the sizes and settings that people type.
+
+A "side" is one dimension of a matrix, a block or a grid. On bad input, a parser raises a Refusal,
+whose message is for the user.
+"""
 
 import re
 from typing import NamedTuple
 
 from .refusal import Refusal, quoted
 
-MAX_SIDE = 1 << 24  # the largest side (one size, such as M) that the parsers accept by default
+MAX_SIDE = 1 << 24  # the largest side that the parsers accept by default
 MAX_TIMED_SIDE = 262_144  # the largest M, N or K for which the web pages show a running time
 
 
@@ -44,6 +48,7 @@ def cube(side: int) -> Shape:
 
 
 def ceil_div(total: int, part: int) -> int:
+    """Returns `total / part`, rounded up."""
     return -(-total // part)
 
 
@@ -52,8 +57,8 @@ def parse_sides(
 ) -> tuple[int, ...]:
     """Reads '4x4', '4 X 4', '4×4' or '(4, 4)' as (4, 4).
 
-    The number of sides must be in `counts`, and no side may exceed `most`. A refusal calls the
-    value `what` (such as "shape") and shows `example`.
+    The number of sides must be in `counts`, and no side may be larger than `most`. `what` and
+    `example` go into the error message, as in "A shape is whole numbers written like 50x70x33".
     """
     parts = _split_sides(text)
     are_integers = all(re.fullmatch(r"-?[0-9]{1,30}", part) for part in parts)
@@ -69,13 +74,15 @@ def parse_sides(
 
 def _split_sides(text: str) -> list[str]:
     """Returns the text of each side, without any commas that group its digits."""
-    # Only brackets tell the comma of a tuple from the one in 1,024.
-    bracketed = re.fullmatch(r"[(\[](.*?),?\s*[)\]]", text.strip())
-    parts = bracketed[1].split(",") if bracketed else re.split("[xX×]", text)
+    # Commas separate sides only in brackets, as in "(4, 4)". Elsewhere they group digits: "1,024".
+    bracketed = re.fullmatch(r"[(\[](?P<inside>.*?),?\s*[)\]]", text.strip())
+    parts = bracketed["inside"].split(",") if bracketed else re.split("[xX×]", text)
     parts = [part.strip() for part in parts]
     if len(parts) == 1:
-        return parts  # a comma stays and is refused, since 16,256 could mean two sides
-    return [re.sub(r"(?<=\d),(?=\d{3}(,|$))", "", part) for part in parts]
+        # A lone "16,256" could mean one side or two. Its comma stays, so that it is rejected.
+        return parts
+    thousands_comma = r"(?<=\d),(?=\d{3}(,|$))"
+    return [re.sub(thousands_comma, "", part) for part in parts]
 
 
 def parse_shape(text: str) -> Shape:
@@ -84,7 +91,7 @@ def parse_shape(text: str) -> Shape:
 
 
 def parse_dims(text: str, what: str) -> tuple[int, ...]:
-    """Reads the one to three sides of a block or a grid, x first. `what` says which it is."""
+    """Reads the one to three sides of a block or a grid, x first. `what` is "block" or "grid"."""
     return parse_sides(text, what, example="16x16 (x first)", counts=range(1, 4))
 
 

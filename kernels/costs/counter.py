@@ -1,9 +1,13 @@
-"""Counts what one block asks of the GPU, from the events of a sampled run of that block.
+"""Counts the instructions and memory traffic of one block, as the input of the time model.
 
-The sampler interprets a few trips of each loop, so everything that is counted is multiplied by the
-sampler's weight: the number of executions that the present one stands for. A pass is one cycle's
-service by L1 or shared memory, a sector is 32 aligned bytes of global memory, and a word is 4
-bytes. The epilogue is the code that stores a thread's sums to the matrix C.
+work.py runs a `WorkCounter`, which fills in a `Work` record. The counter listens to the sampler, an
+interpreter of the IR that runs only a few trips (iterations) of each loop. So every count is
+multiplied by the sampler's `weight`: the number of executions that the present one stands for.
+
+A pass is one cycle's service by L1 or shared memory, a sector is 32 aligned bytes of global memory,
+and a word is 4 bytes. A thread's sums are its accumulators, and the epilogue is the code that
+stores them to the matrix C. A guard is a test that the compiler cannot decide, such as one for an
+edge. A `mask` says which threads are active, and is True if all are.
 """
 
 from collections import defaultdict
@@ -32,8 +36,9 @@ from .work_record import Work
 
 WORD_BYTES = 4
 MAX_EPILOGUE_TRIPS = 16  # a loop that stores C is run in full only if it has no more trips
-# The sampler runs the first block twice over. A value that depends on blockIdx then has two rows,
-# which tells it from a value that the compiler could know.
+# The interpreter holds a value as a NumPy array with a row for each block, or with one row if all
+# blocks agree. Running two copies of the first block gives a second row to every value that depends
+# on blockIdx, which sets it apart from a value that the compiler could know.
 COPIES_OF_THE_BLOCK = 2
 
 
@@ -41,9 +46,9 @@ COPIES_OF_THE_BLOCK = 2
 class _LoadsInFlight:
     """What a warp has done since it last waited for its global loads."""
 
-    words: float = 0  # that each thread has loaded
-    multiplies: float = 0  # that the warp has done since the first of those loads
-    is_guarded: bool = False  # whether it has passed a test that the compiler cannot decide
+    words: float = 0  # the words that each thread has loaded
+    multiplies: float = 0  # the multiply-adds since the first of those loads
+    is_guarded: bool = False  # whether the warp has passed a guard
     barrier_weight: float = 1  # the sampler's weight at the barrier before the loads
 
 
@@ -58,16 +63,19 @@ class WorkCounter(SamplerHooks):
     """Samples a launch's first block, and adds up its `Work` from the events and the hooks."""
 
     def __init__(self, launch: Launch, constants: Constants | None, budget: Budget | None) -> None:
-        """`constants` replace those in the launch's tree, and `budget` limits the run's time."""
+        """`constants` override the IR's named constants, and `budget` limits the sampler's time."""
         self._grid = launch.grid
-        self._threads = Threads(launch.block, launch.grid, np.zeros(COPIES_OF_THE_BLOCK, np.int64))
+        block_numbers = np.zeros(COPIES_OF_THE_BLOCK, np.int64)
+        self._threads = Threads(launch.block, launch.grid, block_numbers)
         self._machine = Machine(launch, self._threads, self._on_event)
         self._sampler = Sampler(self._machine, constants, budget, hooks=self)
+        # The optional second value of `launch_bounds` is the blocks that must fit on one SM.
+        promised_blocks = launch.bounds[1] if len(launch.bounds) > 1 else 0
         self._work = Work(
             shape=launch.shape,
             blocks=launch.grid.size,
             threads=launch.block.size,
-            promised_blocks=launch.bounds[1] if len(launch.bounds) > 1 else 0,
+            promised_blocks=promised_blocks,
             depth=launch.shape.K,
             tiles=launch.grid.size,
             earlier_launches=len(launch.earlier),
@@ -76,13 +84,13 @@ class WorkCounter(SamplerHooks):
         self._banks = BankCostCache()  # counts the passes and bank conflicts of a shared access
         self._in_flight = _LoadsInFlight()
         self._stored_addresses = [np.zeros(0, np.int64)]  # flat indices into the matrix C
-        # Shared loads since the last barrier. The outer key is the array and the lanes' addresses
-        # relative to each other (`pattern`), and the inner key is the highest address.
+        # The one-word shared loads since the last barrier. Loads can merge only if they read one
+        # array and their lanes' addresses have the same spacing (`pattern`), so those two make the
+        # outer key. The inner key is a load's highest address.
         self._unmerged_loads: dict[tuple[Buffer, bytes], dict[int, _SharedLoad]] = defaultdict(dict)
-        # The epilogue's loop in which a trip stores one sum (or one vector of sums) to C, and for
-        # each of its trips, whether any thread did store.
+        # The epilogue's loop whose every trip stores one sum, or one vector of sums, to C.
         self._epilogue_loop: Loop | None = None
-        self._epilogue_trips_stored: list[bool] = []
+        self._epilogue_trips_stored: list[bool] = []  # for each trip, whether any thread stored
 
     def count(self) -> Work:
         """Runs the sample and returns the block's work."""
@@ -93,14 +101,14 @@ class WorkCounter(SamplerHooks):
         local_bytes = sum(array.bytes for array in arrays if array.space == "local")
         work.local_words = local_bytes // WORD_BYTES
         work.shared_bytes = sum(array.bytes for array in self._machine.shared)
-        if any(self._epilogue_trips_stored):
+        if any(self._epilogue_trips_stored):  # the compiler keeps only the sums that are stored
             work.kept_share = np.mean(self._epilogue_trips_stored).item()
         stored = np.concatenate(self._stored_addresses)
         if len(stored):
             order = self._machine.matrices["C"].order
             rows, columns = np.unravel_index(stored, work.shape.of("C"), order)
-            work.rows = int(np.ptp(rows)) + 1
-            work.columns = int(np.ptp(columns)) + 1
+            work.rows = int(rows.max() - rows.min()) + 1
+            work.columns = int(columns.max() - columns.min()) + 1
         return _with_python_numbers(work)
 
     # The sampler's hooks
@@ -127,18 +135,19 @@ class WorkCounter(SamplerHooks):
 
     def on_branch(self, outcome: Value, mask: Mask) -> None:
         """Counts a test as a guard if its outcome depends on the block or differs by thread."""
-        if np.ndim(outcome) == 0:
+        if np.ndim(outcome) == 0:  # a scalar, which the compiler can know
             return
         depends_on_block = len(outcome) > 1  # it has a row for each copy of the block
-        if depends_on_block or outcome.any() != outcome.all():
+        if depends_on_block or outcome.any() != outcome.all():  # or the threads disagree
             self._work.guards += self._sampler.weight * self._active_warps(mask)
             self._in_flight.is_guarded = True
 
     def trips_to_run(self, loop: Loop, effects: Effect, trips: int) -> Sequence[int] | None:
-        """Asks for every trip of the epilogue's loops, if one tile spans C's height or width.
+        """Returns the trips of `loop` that the sampler must run, or None to leave that to it.
 
-        Some of a thread's sums may then lie outside C in every block. The compiler drops those,
-        and the trips that store nothing show how many they are.
+        If one tile spans C's height or width, some of a thread's sums may lie outside C in every
+        block, and the compiler drops those. Running every trip of the epilogue's loops counts them,
+        as the trips that store nothing. `effects` says what the loop's body does.
         """
         is_epilogue = (
             Effect.STORES_GLOBAL in effects
@@ -148,8 +157,8 @@ class WorkCounter(SamplerHooks):
         one_tile_spans_c = 1 in (self._grid.x, self._grid.y)
         if not (is_epilogue and one_tile_spans_c and trips <= MAX_EPILOGUE_TRIPS):
             return None
-        # A loop over rows has the wanted loop inside it. A loop over one vector's elements is
-        # inside the wanted loop.
+        # An epilogue nests up to three loops: over rows, over columns, and over the elements of one
+        # vector. `_epilogue_loop` is to be the loop over columns.
         is_over_rows = any(isinstance(statement, nodes.For) for statement in loop.body)
         if not is_over_rows and not self._is_inside_epilogue_loop(loop):
             self._epilogue_loop = loop
@@ -168,6 +177,7 @@ class WorkCounter(SamplerHooks):
         if type(event) is Barrier:
             self._on_barrier()
         elif type(event) is Access:
+            # A vector access covers `width` elements, so this counts addresses in whole vectors.
             lanes = self._lanes(event.address // event.width, event.mask)
             if event.buffer.space == "shared":
                 self._on_shared_access(event, lanes)
@@ -182,8 +192,8 @@ class WorkCounter(SamplerHooks):
         self._count_merged_loads()
         if self._in_flight.words:
             work.tile_waits += weight
-        # `words` is summed over all trips of the K loop. This barrier or the previous one lies in
-        # that loop, so the larger of their weights is the number of trips.
+        # `words` covers all trips of the loop over K, and `tile_words` is for one trip. Either this
+        # barrier or the previous one is in that loop, so the larger weight is its number of trips.
         k_steps = max(weight, self._in_flight.barrier_weight)
         work.tile_words = max(work.tile_words, self._in_flight.words / k_steps)
         self._in_flight = _LoadsInFlight(barrier_weight=weight)
@@ -194,8 +204,8 @@ class WorkCounter(SamplerHooks):
         sectors_by_warp = sectors(lanes, access.bytes)
         requests = weight * np.count_nonzero(sectors_by_warp)
         work.global_loads += requests
-        is_asynchronous_copy = access.bound_for is not None  # it has a target in shared memory
-        if not is_asynchronous_copy:  # such a copy's only passes are those of its shared store
+        is_asynchronous_copy = access.bound_for is not None  # its target in shared memory
+        if not is_asynchronous_copy:  # a copy's passes are counted with its store to shared memory
             passes = weight * l1_passes(lanes, access.bytes).sum()
             work.load_passes += passes
             if _is_strided(lanes):
@@ -228,10 +238,10 @@ class WorkCounter(SamplerHooks):
     def _on_shared_access(self, access: Access, lanes: Ints) -> None:
         weight = self._sampler.weight
         is_asynchronous_copy = access.group is not None  # it is in a `cp.async` commit group
-        if is_asynchronous_copy:  # it takes no register, and the warp does not stall for it
+        if is_asynchronous_copy:  # the copy takes no register, and the warp does not stall for it
             self._in_flight.words = 0
             self._work.copies_asynchronously = True
-        elif access.writes:  # the loaded values are needed now, so their flight is over
+        elif access.writes:  # storing the loaded values makes the warp wait for them here
             self._work.overlapped_multiplies += self._in_flight.multiplies
             self._in_flight.multiplies = 0
 
@@ -285,7 +295,8 @@ def _widest_merge(loads: dict[int, _SharedLoad], first_address: int) -> int:
     lanes = loads[first_address].lanes
     for words in (4, 2):
         are_all_loaded = all(first_address + offset in loads for offset in range(words))
-        if are_all_loaded and not (lanes[lanes >= 0] % words).any():
+        is_aligned = (lanes[lanes >= 0] % words == 0).all()
+        if are_all_loaded and is_aligned:
             return words
     return 1
 
@@ -297,6 +308,6 @@ def _is_strided(lanes: Ints) -> bool:
 
 
 def _with_python_numbers(work: Work) -> Work:
-    """Converts NumPy's scalars, which JSON and Streamlit's components do not accept."""
+    """Returns `work` with Python's numbers in place of NumPy's, which JSON does not accept."""
     converted = {name: value.item() for name, value in vars(work).items() if hasattr(value, "item")}
     return replace(work, **converted)

@@ -1,7 +1,8 @@
-"""Finds the main reason why one launch is slower than another of the same shape, in the model.
+"""Finds the main reason why one launch is modelled to be slower than another of the same shape.
 
-The result is a `Difference`, whose fields hold the figures of the slow launch and of the fast one.
-viz/wording/reasons.py puts it into words.
+Each launch comes as an `Explanation`: the time model's record of its `work`, its `time`, and its
+`plan`, which is how its blocks are shared among the SMs. The result is a `Difference`, which
+viz/wording/reasons.py puts into words.
 """
 
 import math
@@ -11,7 +12,7 @@ from . import model
 from .explain import Explanation
 from .reason import outside_share
 
-# A smaller gap is not explained. A gap is the logarithm of a ratio of times, so this is about 4%.
+# A gap is the logarithm of the ratio of two times. One below this, about 4%, gets no explanation.
 SMALLEST_GAP = 0.04
 
 
@@ -52,7 +53,8 @@ class BusierResource:
     """The slower launch needs one resource for longer."""
 
     limit: str  # the resource, such as "arithmetic" or "L2 cache": a key of `Estimate.limits`
-    # The slower launch's time on it over the faster's; None if the faster does not need it at all.
+    # The slower launch's time on the resource, divided by the faster launch's. It is None if the
+    # faster launch does not use the resource.
     ratio: float | None
 
 
@@ -60,16 +62,16 @@ Difference = MoreWorkPastAnEdge | MoreIdleSms | LessEvenBlocks | LongerWaits | B
 
 
 def difference(slow: Explanation, fast: Explanation) -> Difference | None:
-    """Returns what most holds the slower launch back, or None if the model sees next to no gap.
+    """Returns what most holds the slower launch back, or None if the two times are nearly equal.
 
-    Work past an edge, or an uneven schedule, is named if it accounts for half of the gap.
-    Otherwise the answer is the resource whose time grows most.
+    The answer is wasted work past the matrices' edges, or an uneven sharing of blocks among the
+    SMs, if either accounts for half of the gap. Otherwise it is the resource whose time grows most.
     """
     # As logarithms of ratios, the parts of the gap add up.
     gap = math.log(slow.time.ms / fast.time.ms)
     if gap < SMALLEST_GAP:
         return None
-    slow_outside = outside_share(slow.work)
+    slow_outside = outside_share(slow.work)  # the share of multiply-adds that are past an edge
     fast_outside = outside_share(fast.work)
     gap_from_edges = math.log((1 - fast_outside) / (1 - slow_outside))
     gap_from_schedule = math.log(fast.plan.evenness / slow.plan.evenness)
@@ -79,10 +81,11 @@ def difference(slow: Explanation, fast: Explanation) -> Difference | None:
         if slow.plan.idle_sms > fast.plan.idle_sms:
             return MoreIdleSms(slow.plan.idle_sms, fast.plan.idle_sms)
         return LessEvenBlocks(slow.plan.evenness, fast.plan.evenness)
-    return _limit_that_grows_most(slow.time.limits, fast.time.limits)
+    return _resource_that_grows_most(slow.time.limits, fast.time.limits)
 
 
-def _limit_that_grows_most(slow_ms: dict[str, float], fast_ms: dict[str, float]) -> Difference:
+def _resource_that_grows_most(slow_ms: dict[str, float], fast_ms: dict[str, float]) -> Difference:
+    """Returns the resource whose time differs most. Each argument has the ms for each resource."""
     limit = max(slow_ms, key=lambda name: slow_ms[name] - fast_ms.get(name, 0))
     if limit == model.WAITING:
         return LongerWaits()

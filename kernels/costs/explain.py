@@ -1,4 +1,8 @@
-"""Gathers all that the time model says about one launch: its schedule, its time and the reason."""
+"""Gathers all that the time model says about one launch: its schedule, its time and the reason.
+
+This is the model's entry point for the pages and commands. Its input is a `Work`: the counts of one
+block's instructions and memory traffic.
+"""
 
 from dataclasses import dataclass
 
@@ -30,7 +34,8 @@ class Explanation:
             return (
                 f"The model was fitted on an H100, and is unchecked on {short_name(self.device)}."
             )
-        # A built-in kernel that adds to C atomically always has an earlier launch, to scale C.
+        # Built-in kernels with atomic adds first launch a kernel that scales C. So atomic adds with
+        # no earlier launch come from a user's kernel, of a kind that the model was not fitted on.
         if self.work.atomic_sectors and not self.work.earlier_launches:
             return "The model knows atomic adds only as the built-in kernels make them."
         if self.work.matrix_multiplies:
@@ -49,12 +54,14 @@ def device_to_model(device: Device) -> Device:
 
 
 def explain(work: Work, device: Device, registers: int = 0) -> Explanation:
-    """Returns the model's account of a launch.
+    """Returns the model's account of a launch whose blocks each do `work`.
 
-    `registers` is the compiler's figure for one thread, if known. It makes the schedule that is
-    shown exact. The modelled time never uses it, and so is the same with or without a compiler.
+    `registers` is the compiler's count for one thread, or 0 if it is unknown. It only makes the
+    reported schedule exact. The time always comes from an estimated count, so that it is the same
+    with or without a compiler.
     """
     device = device_to_model(device)
     plan = schedule(work, device, registers)
-    time = estimate(work, device, plan=None if registers else plan)
+    plan_for_time = schedule(work, device) if registers else plan
+    time = estimate(work, device, plan=plan_for_time)
     return Explanation(work, device, plan, time, reason_for(work, device, plan, time))

@@ -1,10 +1,15 @@
-"""The time model: arithmetic on one block's work and a device. docs/time-model.md explains it.
+"""The time model: estimates a launch's time from one block's counted work and a GPU's figures.
 
-It estimates the time of the busiest SM (streaming multiprocessor). Arithmetic, L1, L2 and main
-memory work side by side, so their times overlap. Waiting for data and the launch are added to that.
+It estimates the time of the busiest SM. Arithmetic, L1, L2 and main memory work side by side, so
+their times overlap. Waiting for data and starting the launch are added to that. docs/time-model.md
+gives the method and its errors. This file uses these terms:
 
-A wave is the blocks that run on the GPU at one time. A thread's sums are its accumulators, one for
-each of its cells of the matrix C. `Work`, in work_record.py, explains each count that is used here.
+work   the counts of one block's instructions and accesses. `work.kept_share` is the share of its
+       sums that the compiler keeps, after it drops those that are never stored.
+plan   how blocks are shared among SMs: `resident` fit at once, and the busiest SM runs `busiest`
+wave   the blocks that run on the GPU at one time
+sums   a thread's accumulators, one for each of its cells of the matrix C
+pass   one cycle's service by L1 or shared memory
 """
 
 import json
@@ -23,13 +28,15 @@ from .work_record import Work
 FIT = Path(__file__).with_name("fit.json")  # a `Fit`: the constants fitted to measured times
 ASSUMED_CAPABILITY = (9, 0)  # an H100's, for a device that gives none
 SCHEDULERS = 4  # in an SM; each issues one warp's instruction in a cycle
-ISSUED_LANES = 128  # in a cycle, by an SM's schedulers together
+ISSUED_LANES = 128  # the threads for which an SM's schedulers together issue in a cycle
 MATRIX_FLOP = 2 * 16 * 8 * 16  # in one `mma.m16n8k16` instruction
-SUMS_PER_MATRIX_MULTIPLY = 4  # that one such instruction updates in each lane
-COPIED_BYTES_A_CYCLE = 64  # an SM's link to L2, which only asynchronous copies come near
-CACHED_INSTRUCTIONS = 1500  # a longer loop no longer fits the instruction cache
-# With no more warps than this on an SM, its blocks end together and it is refilled all at once. Its
-# last wave then counts as a full one.
+SUMS_PER_MATRIX_MULTIPLY = 4  # the sums that one such instruction updates in each lane
+# The peak rate of an SM's link to L2. Asynchronous copies nearly reach it; ordinary loads do not.
+COPIED_BYTES_A_CYCLE = 64
+CACHED_INSTRUCTIONS = 1500  # a longer loop does not fit the instruction cache
+# When an SM holds no more warps than this, its blocks end together and it is refilled all at once.
+# A partial last wave then takes as long as a full one.
+LOCKSTEP_WARPS = 8
 LOCKSTEP_WARPS = 8
 
 # The limits: the things that take time. These names are keys of `Estimate.limits`, and are public
@@ -40,8 +47,8 @@ L2 = "L2 cache"
 MEMORY = "main memory"
 WAITING = "waiting"
 LAUNCH = "launch"
-SCALING = "scaling C"  # only where blocks share tiles: an earlier launch multiplies C by beta
-ADDING = "adding to C"  # only where blocks share tiles: each adds its sums to C atomically
+SCALING = "scaling C"  # in split-K and Stream-K: an earlier launch multiplies C by beta
+ADDING = "adding to C"  # in split-K and Stream-K: each block adds its sums to C atomically
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Costs:
     hiding_warps: float  # the warps that an SM needs, for the others to fill one warp's waits
     code_wait: float  # for each instruction of a loop beyond those in the instruction cache
     spare_registers: float  # the registers that a thread needs beside its arrays and its loads
-    spill_trips: float  # the extra waits for each tile, for each unit of `register_shortage`
+    spill_trips: float  # the extra waits for each tile, if a thread wants twice its registers
     spilled_sum: float  # L1's time for a multiply-add whose sum is not in a register
     launch_us: float  # to start a kernel, in microseconds
     overlap: float  # p, where resources that work side by side take the p-norm of their times
@@ -120,7 +127,8 @@ def estimate(
 
     sequential = {WAITING: cycles[WAITING] / cycles_per_ms, LAUNCH: costs.launch_us / 1000}
     if work.earlier_launches:
-        one_launch = sequential[LAUNCH] + 2 * work.output_bytes / device.bandwidth * 1000
+        read_and_write_c_ms = 2 * work.output_bytes / device.bandwidth * 1000
+        one_launch = sequential[LAUNCH] + read_and_write_c_ms
         sequential[SCALING] = work.earlier_launches * one_launch
     if work.atomic_sectors:
         # L2 does the adding after a block's last step, when little is left to overlap it with.
@@ -132,10 +140,15 @@ def estimate(
 
 
 def register_shortage(work: Work, device: Device, costs: Costs | None = None) -> float:
-    """Returns the registers that a thread lacks, as a share of those that it may have."""
+    """Returns the registers that a thread lacks, as a share of those that it may have.
+
+    A thread that wants 160 registers and may have 128 has a shortage of 0.25.
+    """
     if not work.local_words:
         return 0
-    wanted = work.local_words + work.tile_words + (costs or fitted().costs).spare_registers
+    costs = costs or fitted().costs
+    # Its local arrays, the tile's values on their way to shared memory, and addresses and counters.
+    wanted = work.local_words + work.tile_words + costs.spare_registers
     return max(0, wanted / register_allowance(work, device) - 1)
 
 
@@ -150,7 +163,8 @@ def _l2_miss_rate(work: Work, device: Device) -> float:
     # The rate is 0 until the matrices fill half of L2, which is the part near an SM. It rises to 1
     # when they fill three quarters, since nothing then stays until it is needed again.
     l2_size = l2_bytes(device.capability or ASSUMED_CAPABILITY)
-    return min(1, max(0, 4 * work.data_bytes / l2_size - 2))
+    fullness = work.data_bytes / l2_size
+    return min(1, max(0, (fullness - 0.5) / (0.75 - 0.5)))
 
 
 def _overlapped(times: dict[str, float], costs: Costs) -> float:
@@ -175,7 +189,7 @@ def _block_cycles(
 def _busiest_sm_cycles(
     work: Work, costs: Costs, plan: Schedule, block: _BlockCycles
 ) -> dict[str, float]:
-    """Returns the cycles that each limit needs on the SM with the most blocks, over all waves."""
+    """Returns the cycles of each kind that the SM with the most blocks needs, over all waves."""
     cycles = dict.fromkeys([ARITHMETIC, L1, L2, WAITING], 0.0)
     for blocks, waves in _waves_on_busiest_sm(work, plan):
         busy = {
@@ -191,7 +205,10 @@ def _busiest_sm_cycles(
 
 
 def _waves_on_busiest_sm(work: Work, plan: Schedule) -> list[tuple[int, int]]:
-    """Returns pairs of a number of blocks that run together, and how many waves are like that."""
+    """Returns the busiest SM's waves, as pairs (blocks in a wave, number of such waves).
+
+    Seven blocks, of which three fit at once, give [(3, 2), (1, 1)].
+    """
     full_waves, blocks_left = divmod(plan.busiest, plan.resident)
     if not blocks_left:
         return [(plan.resident, full_waves)]
@@ -201,19 +218,24 @@ def _waves_on_busiest_sm(work: Work, plan: Schedule) -> list[tuple[int, int]]:
 
 
 def _unhidden_wait(work: Work, costs: Costs, blocks: int, wait: float, busy: float) -> float:
-    """Returns the part of a warp's `wait` that the `busy` cycles of other warps do not fill."""
+    """Returns the cycles of a warp's `wait` that other warps' work does not hide.
+
+    The SM holds `blocks` blocks, whose work takes `busy` cycles in all.
+    """
     if not wait:
         return 0
     warps = blocks * work.busy_warps
     # Where tiles are waited for at a barrier, a block's warps wait as one.
     independent_waiters = blocks if work.tile_waits else warps
     others_work = busy * (independent_waiters - 1) / independent_waiters
-    others_work *= min(1, warps / costs.hiding_warps)
+    others_work *= min(1, warps / costs.hiding_warps)  # a few warps are seldom ready when needed
+    # All of the wait shows if there is no other work, and ever less of it as that work grows.
     return wait * wait / (wait + others_work)
 
 
 def _issue_cycles(work: Work, device: Device, costs: Costs, shortage: float) -> float:
     """Returns the cycles that a scheduler takes to issue one warp's instructions."""
+    # A slot is a scheduler's turn to issue. With half as many FMA lanes, a multiply-add takes two.
     slots_per_multiply = ISSUED_LANES / fma_lanes(device.capability or ASSUMED_CAPABILITY)
     slots_per_multiply += shortage  # spills are instructions too
     slots = slots_per_multiply * work.kept_multiplies + work.kept_share * work.shared_loads
@@ -239,6 +261,7 @@ def _l1_cycles(work: Work, device: Device, costs: Costs) -> float:
 
 def _spilled_share(work: Work, device: Device, costs: Costs) -> float:
     """Returns the share of a thread's sums that spill from registers. Other values spill first."""
+    # A thread does one multiply-add on each of its sums for each value of k.
     sums = min(work.local_words, work.all_multiplies / work.busy_warps / work.depth)
     registers = max(0, register_allowance(work, device) - costs.spare_registers)
     return 1 - registers / sums if sums > registers else 0
@@ -247,35 +270,36 @@ def _spilled_share(work: Work, device: Device, costs: Costs) -> float:
 def _l2_cycles(work: Work, costs: Costs) -> float:
     """Returns the cycles to read a block's rows of A and columns of B, and to update its tile."""
     moved_bytes = work.inputs.bytes * (work.rows + work.columns) * work.depth
-    moved_bytes += 2 * FLOAT32.bytes * work.cells
+    moved_bytes += 2 * FLOAT32.bytes * work.cells  # each cell of C is read and written
     rate = COPIED_BYTES_A_CYCLE if work.copies_asynchronously else costs.l2_bytes_a_cycle
     return moved_bytes / rate
 
 
 def _wait_cycles(work: Work, costs: Costs, miss_rate: float, shortage: float) -> float:
     """Returns the cycles that one warp would wait for data, if nothing else ran on its SM."""
-    distance = 1 + miss_rate  # 1 for data in L2, and 2 for data in main memory
-    latency = costs.load_wait * distance
+    latency_factor = 1 + miss_rate  # 1 for data in L2, and 2 for data in main memory
+    latency = costs.load_wait * latency_factor
     k_steps = work.tile_waits  # 0 for a kernel with no tiles in shared memory
 
+    # Multiply-adds between a tile's loads and their use hide a part of the latency.
     hidden = min(work.overlapped_multiplies * work.kept_share, costs.head_start * k_steps)
-    for_tiles = max(0, k_steps * latency - hidden)
+    tile_wait = max(0, k_steps * latency - hidden)
     # A thread with too few registers for all of a tile's loads makes them in turns.
-    for_spills = k_steps * latency * costs.spill_trips * shortage
+    spill_wait = k_steps * latency * costs.spill_trips * shortage
 
-    for_loads = costs.next_load_wait * work.global_loads
-    if not k_steps:  # with no tiles, it is each load that travels the whole distance
-        for_loads *= distance
+    load_wait = costs.next_load_wait * work.global_loads
+    if not k_steps:  # with no shared tiles, every load feels the misses in L2
+        load_wait *= latency_factor
     # A kernel that prefetches its tiles is taken to prefetch from shared memory too.
     if not (work.overlapped_multiplies or work.copies_asynchronously):
-        for_loads += costs.shared_load_wait * work.shared_loads * work.kept_share
+        load_wait += costs.shared_load_wait * work.shared_loads * work.kept_share
 
     # A warp waits for each load of C that is behind a test for the edge. Half of those loads find
     # their line in L1, where a neighbour left it.
-    for_edges = latency / 2 * work.edge_waits
+    edge_wait = latency / 2 * work.edge_waits
 
-    for_code = 0.0  # to fetch a K loop's instructions, if they overflow the instruction cache
+    code_wait = 0.0  # to fetch a K loop's instructions, if they overflow the instruction cache
     if k_steps > 1:
         uncached = work.kept_multiplies / work.busy_warps - CACHED_INSTRUCTIONS * k_steps
-        for_code = costs.code_wait * max(0, uncached)
-    return for_tiles + for_spills + for_loads / work.busy_warps + for_edges + for_code
+        code_wait = costs.code_wait * max(0, uncached)
+    return tile_wait + spill_wait + load_wait / work.busy_warps + edge_wait + code_wait

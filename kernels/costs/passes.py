@@ -1,4 +1,8 @@
-"""Finds how the L1 cache serves one warp's first loads of A and B, one pass (a cycle) at a time."""
+"""Finds how many passes the L1 cache needs to serve the first warp's first loads of A and B.
+
+A pass is one cycle's service by L1. A coalesced load takes one, and a scattered load up to 32. The
+pages draw the passes to show what coalescing saves.
+"""
 
 import numpy as np
 
@@ -15,7 +19,7 @@ def first_passes(choice: Choice) -> tuple[tuple[str, int], ...]:
 
     `choice` is a built-in kernel with its settings and a shape.
     """
-    launch, constants = choice.launch_to_sample()
+    launch, constants = choice.launch_to_sample()  # the kernel's IR, and its constants' values
     only_first_block = np.zeros(1, np.int64)
     threads = Threads(launch.block, launch.grid, only_first_block)
     first_loads: dict[str, list[int]] = {}  # by matrix, the addresses of the first warp's lanes
@@ -25,10 +29,10 @@ def first_passes(choice: Choice) -> tuple[tuple[str, int], ...]:
             first_warp = threads.lanes(event.address, event.mask)[0]
             first_loads.setdefault(event.buffer.role, first_warp.tolist())
 
-    # This interprets a few trips of each loop, and calls `on_event` for each thing that happens.
+    # This interprets a few iterations of each loop, and calls `on_event` for each memory access.
     Sampler(Machine(launch, threads, on_event), constants).sample()
-    return tuple(
-        (matrix, lane_count)
-        for matrix, addresses in first_loads.items()
-        for lane_count in lanes_served(addresses)
-    )
+    passes = []
+    for matrix, addresses in first_loads.items():
+        for lane_count in lanes_served(addresses):
+            passes.append((matrix, lane_count))
+    return tuple(passes)

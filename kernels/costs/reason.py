@@ -1,7 +1,11 @@
-"""Finds why a launch takes its time: the fault whose removal the model says would gain most.
+"""Finds the main cause of a launch's modelled time, for explain.py.
 
-A fault is an avoidable waste, such as bank conflicts, and not a wrong result. A reason only names a
-cause: it never suggests a change to the kernel or its settings.
+A fault here is an avoidable waste, such as bank conflicts, and not a wrong result. A fault's gain
+is the share of the time that the model says would be saved without it. The cause is the fault with
+the largest gain, or the busiest resource if no gain is large.
+
+`work` counts one block's instructions and accesses, and `plan` is how the blocks are shared among
+the SMs. `time.limits` has the time that each resource needs, and `time.limit` names the busiest.
 """
 
 from dataclasses import dataclass, replace
@@ -73,23 +77,27 @@ class Reason:
 def reason_for(work: Work, device: Device, plan: Schedule, time: Estimate) -> Reason:
     """Returns the fault that costs most or, if no fault is large, the busiest resource."""
     gains = _gains_in_the_grid(work, plan, time) | _gains_in_the_block(work, device, time)
-    first, second, *_ = sorted(gains, key=gains.__getitem__, reverse=True)
-    if gains[first] < MAIN_CAUSE_THRESHOLD:
+    worst, second_worst, *_ = sorted(gains, key=gains.__getitem__, reverse=True)
+    if gains[worst] < MAIN_CAUSE_THRESHOLD:
         return Reason(_cause_at_the_limit(work, plan, time), time.limit)
-    limit = _LIMIT_OF_FAULT.get(first, time.limit)
-    return Reason(first, limit, second if gains[second] > SECOND_CAUSE_THRESHOLD else None)
+    limit = _LIMIT_OF_FAULT.get(worst, time.limit)
+    if gains[second_worst] > SECOND_CAUSE_THRESHOLD:
+        return Reason(worst, limit, second_cause=second_worst)
+    return Reason(worst, limit)
 
 
 def outside_share(work: Work) -> float:
     """Returns the share of the multiply-adds that are on zeros past the edge of a matrix.
 
-    The compiler drops the sums that no thread stores, so their multiply-adds are not counted.
+    The compiler drops the accumulators that no thread stores, so theirs are not counted.
     """
     # A cell is multiplied by alpha, and also by beta unless an earlier launch did that.
-    by_alpha_and_beta = work.cells * (2 - work.earlier_launches)
-    per_tile = max(1, work.products * work.shape.K / work.depth - by_alpha_and_beta)
+    epilogue_products = work.cells * (2 - work.earlier_launches)
+    # `work.products` covers `work.depth` values of k, which in split-K is only a part of K.
+    products_per_tile = max(1, work.products * work.shape.K / work.depth - epilogue_products)
+    executed = work.tiles * products_per_tile * work.kept_share
     useful = work.shape.flop / 2
-    return max(0, 1 - useful / (work.tiles * per_tile * work.kept_share))
+    return max(0, 1 - useful / executed)
 
 
 def resident_warps(work: Work, plan: Schedule) -> int:
@@ -106,11 +114,11 @@ def _gains_in_the_grid(work: Work, plan: Schedule, time: Estimate) -> dict[Cause
     else:
         imbalance = Cause.UNEVEN_BLOCKS
     # These three limits take as long however the blocks are shared out.
-    fixed = sum(time.limits.get(name, 0) for name in (model.LAUNCH, model.SCALING, model.MEMORY))
-    reducible = 1 - fixed / time.ms
+    fixed_ms = sum(time.limits.get(name, 0) for name in (model.LAUNCH, model.SCALING, model.MEMORY))
+    reducible_share = 1 - fixed_ms / time.ms
     return {
-        imbalance: reducible * (1 - plan.evenness),
-        Cause.PARTIAL_WARPS: reducible * max(0, 1 - work.threads / LANES),
+        imbalance: reducible_share * (1 - plan.evenness),
+        Cause.PARTIAL_WARPS: reducible_share * max(0, 1 - work.threads / LANES),
     }
 
 
@@ -118,26 +126,29 @@ def _gains_in_the_block(work: Work, device: Device, time: Estimate) -> dict[Caus
     """Returns, for each fault in a block, the share of the time that is saved without it."""
     is_scattered = work.strided_passes > work.load_passes / 2
     load_fault = Cause.SCATTERED_LOADS if is_scattered else Cause.WARP_SPANS_ROWS
-    inside = 1 - outside_share(work)
+    inside_share = 1 - outside_share(work)
+    # For each fault, the work that the block would do without it.
     without_fault = {
         Cause.WORK_PAST_AN_EDGE: replace(
             work,
-            kept_share=inside * work.kept_share,
-            matrix_multiplies=inside * work.matrix_multiplies,
+            kept_share=inside_share * work.kept_share,
+            matrix_multiplies=inside_share * work.matrix_multiplies,
         ),
         load_fault: replace(work, load_passes=work.fewest_load_passes),
         Cause.BANK_CONFLICTS: work.without_bank_conflicts(),
         Cause.ATOMIC_ADDS: replace(work, atomic_sectors=0),
         Cause.GUARDED_STORES: replace(work, edge_waits=0),
     }
+    # The matrix-core kernel can use 16-byte copies only if the rows of A and B start on 16 bytes.
     has_unaligned_rows = work.shape.K % VALUES_PER_COPY or work.shape.N % VALUES_PER_COPY
     if work.matrix_multiplies and has_unaligned_rows:
         without_fault[Cause.NARROW_COPIES] = replace(
             work, load_passes=0, shared_store_passes=0, guards=0
         )
     if register_shortage(work, device):
-        # With no local words at all, the model would take it for a kernel without thread tiles.
+        # One word of local arrays cannot spill. Zero would mean a kernel with no thread tiles.
         without_fault[Cause.REGISTER_SPILLS] = replace(work, local_words=1, tile_words=0)
+    # Scaling C is the price of splitting K. It is a waste only if whole tiles would fill the SMs.
     if work.earlier_launches and work.tiles >= (device.sms or 0):
         without_fault[Cause.SCALING_C] = replace(work, earlier_launches=0)
     return {

@@ -1,10 +1,13 @@
-"""Finds the choices that the model expects to be fastest, without trying all the thousands.
+"""Finds the choices that the time model expects to be fastest, without modelling all the thousands.
 
 A choice is a built-in kernel with its settings and a shape. The search is best-first: it starts
 from a spread of choices, and keeps trying the neighbours of the fastest that it has not expanded.
+The commands list the results, and `tilescope tune` times them on a GPU.
 
 To "share tiles" is to have several blocks compute one tile of C, each over a part of K, as split-K
-and Stream-K do. It has nothing to do with shared memory.
+and Stream-K do. It has nothing to do with shared memory. A setting's "offered" values are those
+that its menu lists. `with_any_warp_tile` makes a choice legal by adjusting the settings that depend
+on its tile sizes, or returns None.
 """
 
 import math
@@ -27,12 +30,14 @@ from .work import work_of_choice
 WHOLE_TILE_TRIES = 130  # in the kernels that give each tile of C one block
 SHARED_TILE_TRIES = 40  # in the kernels whose blocks share tiles
 TIE_TOLERANCE = 0.002  # two times tie if their relative difference is within this
+# In `shortlist`, being 26% slower delays a choice as much as being second within its kernel does.
+SLOWDOWN_EXPONENT = 3
 
 Times = dict[Choice, float]  # modelled, in ms
 
 
 def search(shape: Shape, device: Device, known: Iterable[Choice] = ()) -> Times:
-    """Returns the modelled times of promising float32 choices, starting also from those `known`.
+    """Returns the modelled times of promising float32 choices. `known` adds starting points.
 
     It searches first the kernels that give each tile one block, and then those that share tiles.
     """
@@ -42,21 +47,24 @@ def search(shape: Shape, device: Device, known: Iterable[Choice] = ()) -> Times:
     starts += [*ladder(shape).values(), *_spread_of_tiles(shape, kernels)]
     times = _best_first_search(starts, device, WHOLE_TILE_TRIES, kernels)
 
+    # The second search tries sharing tiles of several sizes: the best so far, and those that suit
+    # `pipelined`, whose main loop the split-K and Stream-K kernels use.
     tilings = [
         *_fastest_first(times)[:1],
         choose("pipelined", shape),
         *spread_of_tiles("pipelined", shape),
     ]
-    shared_starts = [
-        choice for tiling in tilings for choice in best_ways_to_share_tiles(tiling, device)
-    ]
+    shared_starts = []
+    for tiling in tilings:
+        shared_starts += best_ways_to_share_tiles(tiling, device)
     return times | _best_first_search(shared_starts, device, SHARED_TILE_TRIES, kernels=[])
 
 
 def shortlist(shape: Shape, device: Device) -> list[Choice]:
     """Returns promising choices in the order in which to time them on a GPU.
 
-    The model errs more between kernels than within one, so each kernel's best choices come early.
+    The model ranks one kernel's settings better than it ranks different kernels. So the best few
+    choices of every kernel come early, even if the model thinks that kernel a little slower.
     """
     times = search(shape, device)
     best_ms = min(times.values(), default=0)
@@ -64,15 +72,16 @@ def shortlist(shape: Shape, device: Device) -> list[Choice]:
     penalties = {}
     for choice in distinct_by_tiling(times):
         rank_in_kernel[choice.kernel] += 1
-        # A choice comes later the lower it ranks in its kernel, and the slower it is overall.
-        penalties[choice] = rank_in_kernel[choice.kernel] * (times[choice] / best_ms) ** 3
+        slowdown = times[choice] / best_ms
+        penalties[choice] = rank_in_kernel[choice.kernel] * slowdown**SLOWDOWN_EXPONENT
     return sorted(penalties, key=penalties.__getitem__)
 
 
 def distinct_by_tiling(times: Times) -> list[Choice]:
-    """Returns the choices, fastest first, with only one for each kernel, tiling and grid.
+    """Returns the choices, fastest first, with only one for each kernel, tile sizes and grid.
 
-    The model can hardly tell warp tiles apart, so the fastest stands for all.
+    Choices with those in common differ in little but the arrangement of a warp's lanes, which the
+    model can hardly tell apart.
     """
     representatives: dict[object, Choice] = {}
     for choice in _fastest_first(times):
@@ -82,7 +91,7 @@ def distinct_by_tiling(times: Times) -> list[Choice]:
 
 
 def best_ways_to_share_tiles(choice: Choice, device: Device) -> list[Choice]:
-    """Returns a choice's tiles in each kernel that shares tiles, with the best number of blocks."""
+    """Returns the fastest split-K and Stream-K choices that have the tile sizes of `choice`."""
     best_choices = []
     for kernel in KERNELS.values():
         if not (kernel.tile_sharing and kernel.thread_tile and choice.catalog_entry.thread_tile):
@@ -114,6 +123,7 @@ def _whole_tile_kernels(shape: Shape) -> list[str]:
 
 
 def _spread_of_tiles(shape: Shape, kernels: list[str]) -> Iterator[Choice]:
+    """Yields starting points for each of `kernels`: several tile sizes, if it has thread tiles."""
     for kernel in kernels:
         if KERNELS[kernel].thread_tile:
             yield from spread_of_tiles(kernel, shape)
@@ -132,12 +142,15 @@ def _fastest_first(times: Times) -> list[Choice]:
 def _best_first_search(
     starts: Iterable[Choice], device: Device, tries: int, kernels: list[str]
 ) -> Times:
-    """Models about `tries` choices. It may move from each of `kernels` to the next in that list."""
+    """Returns the modelled times of about `tries` choices, found by a search from `starts`.
+
+    A choice's neighbours include the same settings in the kernel that follows its own in `kernels`.
+    """
     times: Times = {}
 
     def add_times(candidates: Iterable[Choice]) -> None:
         for candidate in candidates:
-            choice = with_any_warp_tile(candidate)  # adjusts LM or per_sm to make it legal, or None
+            choice = with_any_warp_tile(candidate)
             if choice and choice not in times and not why_illegal_on(device, choice):
                 times[choice] = _modelled_ms(choice, device)
 
@@ -169,9 +182,8 @@ def _neighbours(choice: Choice, kernels: list[str]) -> Iterator[Choice]:
             yield _moved_to(next_kernel, choice)
     settings = choice.settings
     for move in _moves(choice):
-        yield choice.changed(
-            **{name: _stepped(name, settings[name], step) for name, step in move.items()}
-        )
+        changes = {name: _stepped(name, settings[name], step) for name, step in move.items()}
+        yield choice.changed(**changes)
 
 
 def _moves(choice: Choice) -> list[dict[str, int]]:
@@ -181,6 +193,7 @@ def _moves(choice: Choice) -> list[dict[str, int]]:
     """
     moves = [{name: step} for name in choice.settings for step in (-1, 1)]
     if choice.catalog_entry.thread_tile:
+        # These four are the names of the settings, such as "BM", and not their values.
         BM, BN = choice.catalog_entry.block_tile
         TM, TN = choice.catalog_entry.thread_tile
         for step in (-1, 1):
@@ -190,7 +203,11 @@ def _moves(choice: Choice) -> list[dict[str, int]]:
 
 
 def _stepped(name: str, value: SettingValue, step: int) -> SettingValue:
-    """Returns the offered value `step` places on, or `value` if the search should not move it."""
+    """Returns the value `step` places after `value` in the setting's menu, stopping at its ends.
+
+    The value stays if it is not in the menu. The order of the blocks stays too, since the model
+    ignores it, and so does `sms`, which is the GPU's number of SMs.
+    """
     offered = SETTINGS[name].offered
     is_set_by_device = name == "sms"
     if value not in offered or SETTINGS[name].only_reorders or is_set_by_device:

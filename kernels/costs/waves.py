@@ -1,6 +1,7 @@
-"""Works out how a launch's blocks are shared among a GPU's SMs (streaming multiprocessors).
+"""Works out how a launch's blocks are shared among a GPU's SMs, for the time model.
 
-A wave is as many blocks as all the SMs can hold at one time.
+A wave is as many blocks as all the SMs can hold at one time. A `Work` describes one block of the
+launch: its threads, its shared memory, and the 4-byte words in each thread's local arrays.
 """
 
 from dataclasses import dataclass
@@ -64,22 +65,23 @@ def register_allowance(work: Work, device: Device) -> int:
 
 
 def schedule(work: Work, device: Device, registers: int = 0) -> Schedule:
-    """Returns how a launch's blocks fill a device. Refuses a block that no SM can hold.
+    """Returns how a launch's blocks fill a device. Raises a Refusal if no SM can hold a block.
 
-    `registers` is the compiler's figure for one thread, or 0 to have it estimated.
+    `registers` is the compiler's count for one thread, or 0 to have it estimated.
     """
     registers = registers or _estimated_registers(work, device)
     if reason := _why_no_block_fits(device, work.threads, work.shared_bytes, registers):
         raise Refusal(reason)
     fit = occupancy(device, work.threads, work.shared_bytes, registers)
-    # A device that was read from a file may give no figure that limits the blocks. Then assume one.
+    # A device from a user's recording may lack the figures that limit an SM. Assume one block fits.
     resident = 1 if fit.blocks is None else fit.blocks
     return Schedule(work.blocks, device.sms or 1, resident, tuple(fit.limiting_resources))
 
 
 def why_illegal_on(device: Device, choice: Choice) -> str | None:
-    """Returns a sentence that says why a GPU cannot launch a choice, or None if it can."""
-    # The compiler keeps to the registers that the block may have, so they never stop a launch.
+    """Returns why a GPU cannot launch a built-in kernel's settings and shape, or None if it can."""
+    # The compiler spills whatever does not fit in registers, so they never stop a launch. A count
+    # of 1 takes them out of the test.
     return choice.why_illegal() or _why_no_block_fits(
         device, choice.threads, choice.shared_bytes, registers=1
     )

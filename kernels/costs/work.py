@@ -1,4 +1,9 @@
-"""Gives the `Work` of a launch or of a built-in kernel's choice: what one block asks of the GPU."""
+"""Returns the `Work` of a launch, which is the time model's input.
+
+A `Work` counts one block's instructions and memory traffic. A K step is one iteration of a kernel's
+main loop. In split-K and Stream-K, several blocks "share a tile" of C, and each takes some of its K
+steps.
+"""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -11,8 +16,9 @@ from ..tree.binding import Launch
 from .counter import WorkCounter
 from .work_record import Work
 
-# The fields of `Work` that grow with the tiles that a block stores, and with the K steps it takes.
+# The fields of `Work` that are in proportion to the number of tiles that a block stores.
 _PER_TILE_FIELDS = ("global_stores", "store_sectors", "atomic_sectors")
+# The fields that are in proportion to the number of K steps that it takes.
 _PER_STEP_FIELDS = (
     "depth",
     "products",
@@ -50,30 +56,32 @@ def work_of(
 def work_of_choice(choice: Choice) -> Work:
     """Returns the work of the busiest block of a choice: a built-in kernel, settings and a shape.
 
-    Choices that differ only in the order of their blocks, or in how many blocks share a tile, are
-    all derived from one sample: that of a block which computes a whole tile. An illegal choice is
-    refused.
+    Only a block that computes one whole tile is interpreted. The order of the blocks does not
+    change their work, and the work of a block that shares tiles is found by scaling. A choice that
+    cannot be launched raises a Refusal.
     """
-    unshared = choice.in_plain_order().with_blocks_per_tile(1)
-    if unshared == choice:
+    one_block_per_tile = choice.in_plain_order().with_blocks_per_tile(1)
+    if one_block_per_tile == choice:
         return work_of(*choice.launch_to_sample())
     choice.check()
-    whole_tile = work_of_choice(unshared)
+    whole_tile = work_of_choice(one_block_per_tile)
     if not choice.catalog_entry.tile_sharing:
         return whole_tile
     return _busiest_share(whole_tile, choice.sizes.grid.size, runs_of(choice))
 
 
 def _busiest_share(whole_tile: Work, blocks: int, runs: Runs) -> Work:
-    """Returns the work of a block that takes the longest run of K steps, in the most tiles.
+    """Returns the work of the busiest block, when `blocks` blocks share the tiles.
 
-    A run is the consecutive K steps that one block takes. It may be a part of one tile's steps, or
-    cross into the next tile.
+    `whole_tile` is the work of one tile, which has `runs.steps` K steps. Each block takes a run of
+    consecutive K steps. A run has at most `runs.longest` steps, and touches at most
+    `runs.most_tiles` tiles.
     """
     share_of_steps = runs.longest / runs.steps
     scaled = {name: share_of_steps * getattr(whole_tile, name) for name in _PER_STEP_FIELDS}
     scaled |= {name: runs.most_tiles * getattr(whole_tile, name) for name in _PER_TILE_FIELDS}
-    # The compiler drops the accumulators that it knows to lie outside C. It cannot know them where
-    # tiles are cut into runs at different places, since a block then finds its tile at run time.
+    # `kept_share` is below 1 if the compiler drops accumulators that it knows to lie outside C. It
+    # can know that only if every tile is cut into runs alike, as in split-K. Otherwise, a block
+    # finds its tiles at run time.
     kept_share = whole_tile.kept_share if runs.are_alike else 1
     return replace(whole_tile, blocks=blocks, kept_share=kept_share, **scaled)

@@ -1,4 +1,7 @@
-"""The record of what one block asks of the GPU. counter.py fills it in, and model.py times it."""
+"""Defines `Work`, the counts of one block's instructions and memory traffic.
+
+counter.py fills them in by interpreting the kernel, and model.py turns them into a time.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -14,8 +17,8 @@ class Work:
 
     A pass (a wavefront, to Nsight Compute) is one cycle's service by L1 or shared memory. A sector
     is 32 aligned bytes of global memory, and a word is 4 bytes. Counts are floats because they are
-    scaled up from a few trips of each loop. A thread's sums are its accumulators, one for each of
-    its cells of the matrix C.
+    scaled up from a few iterations of each loop. A thread's sums are its accumulators, one for each
+    of its cells of the matrix C.
     """
 
     shape: Shape
@@ -23,13 +26,13 @@ class Work:
     threads: int  # in a block
     promised_blocks: int  # the blocks for each SM that `launch_bounds` asks for, or 0
     depth: float  # the values of k that the block goes through, summed over its tiles
-    tiles: int  # of C; fewer than the blocks where blocks share tiles
+    tiles: int  # the tiles of C; in split-K and Stream-K, this may differ from `blocks`
     earlier_launches: int = 0  # kernels that run first, each reading and writing all of C
     inputs: ElementType = FLOAT32  # the element type of A and B
     shared_bytes: int = 0  # the block's shared memory
-    local_words: int = 0  # in one thread's local arrays
-    rows: int = 1  # of the part of C that the block stores
-    columns: int = 1  # of the same part
+    local_words: int = 0  # the size of one thread's local arrays
+    rows: int = 1  # the height of the part of C that the block stores
+    columns: int = 1  # the width of that part
     products: float = 0  # multiplications, summed over the block's threads
     busy_warps: int = 1  # the warps that multiply; the others lie outside C
     # The share of a thread's sums that the compiler keeps. It drops those that no thread stores.
@@ -65,7 +68,9 @@ class Work:
     tile_waits: float = 0  # the times that it waits for a tile's loads, before a barrier
     tile_words: float = 0  # the most words that a thread loads for one such wait
     overlapped_multiplies: float = 0  # its multiply-adds while a tile's loads are in flight
-    edge_waits: float = 0  # its waits for a load before a store that is behind a test for an edge
+    # The times that it waits for an old value of C, whose load a test for an edge kept from being
+    # issued early.
+    edge_waits: float = 0
 
     @property
     def warps(self) -> int:
@@ -94,17 +99,17 @@ class Work:
 
     @property
     def kept_multiplies(self) -> float:
-        """The multiply-add instructions that are left when the compiler has dropped dead sums."""
+        """The multiply-add instructions left after the compiler drops the unstored sums."""
         return self.kept_share * self.multiplies
 
     @property
     def cells(self) -> float:
-        """The cells of C that the block computes."""
+        """The cells of C that the block computes, which need not fill `rows` x `columns`."""
         return min(self.rows * self.columns, self.products / self.depth)
 
     @property
     def all_multiplies(self) -> float:
-        """The multiply-add instructions, with each matrix instruction as those that it replaces."""
+        """The multiply-add instructions that this arithmetic would need without matrix cores."""
         return self.multiplies + PRODUCTS_PER_LANE * self.matrix_multiplies
 
     @property

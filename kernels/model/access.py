@@ -16,7 +16,7 @@ SECTOR_BYTES = 32
 LINE_BYTES = 128
 BANKS = 32
 WORD_BYTES = 4
-ASYNC_COPY_BYTES = 16  # that one lane moves with `cp.async`
+ASYNC_COPY_BYTES = 16  # the bytes that one lane moves with `cp.async`
 L1_LINES_PER_PASS = 4  # the cache lines that L1 can look up at once
 Ints = NDArray[np.int64]
 
@@ -30,7 +30,10 @@ def _sorted_with_firsts(rows: Ints) -> tuple[Ints, NDArray[np.bool_]]:
 
 
 def in_words(lanes: Ints, width: int) -> tuple[Ints, int]:
-    """Returns `lanes` and `width` as banks see them: a narrow access touches its whole word."""
+    """Returns `lanes` and `width` in 4-byte words, if the elements are narrower than a word.
+
+    A bank serves whole words, so a 2-byte access costs the same as one to the word that holds it.
+    """
     if width >= WORD_BYTES:
         return lanes, width
     return lanes // (WORD_BYTES // width), WORD_BYTES
@@ -48,14 +51,15 @@ def sectors(lanes: Ints, width: int = 4) -> Ints:
 
 
 def copied_sectors(lanes: Ints, targets: Ints) -> Ints:
-    """Counts the sectors of an asynchronous copy from `lanes` to `targets` in shared memory.
+    """Counts the sectors that L1 reports for an asynchronous copy from global to shared memory.
 
-    Both arguments count in elements of ASYNC_COPY_BYTES. For each cache line that is read, L1
-    counts the sectors of shared memory that the line fills.
+    `lanes` has the sources and `targets` the destinations, both in units of ASYNC_COPY_BYTES. L1
+    counts one sector for each distinct pair of a source's cache line and a destination's sector.
     """
     source_lines = lanes // (LINE_BYTES // ASYNC_COPY_BYTES)
     target_sectors = targets // (SECTOR_BYTES // ASYNC_COPY_BYTES)
-    pairs = (source_lines << 16) | target_sectors  # shared memory has under 2**16 sectors
+    # Each pair is packed into one integer. Shared memory has fewer than 2**16 sectors.
+    pairs = (source_lines << 16) | target_sectors
     return distinct(np.where(lanes < 0, -1, pairs))
 
 
@@ -66,10 +70,11 @@ def l1_passes(lanes: Ints, width: int = 4) -> Ints:
     """
     lanes, width = in_words(lanes, width)
     lines = distinct(lanes // (LINE_BYTES // width))
-    by_banks = _bank_passes(lanes, group_lanes=LANES, slots=_elements_per_pass(width))
-    by_lines = -(-lines // L1_LINES_PER_PASS)  # rounded up
-    by_width = np.where(lines > 0, width // WORD_BYTES, 0)  # a lane receives one word in a pass
-    return np.maximum(np.maximum(by_banks, by_lines), by_width)
+    # Each of three limits needs some number of passes, and the largest number decides.
+    for_banks = _bank_passes(lanes, group_lanes=LANES, slots=_elements_per_pass(width))
+    for_lines = -(-lines // L1_LINES_PER_PASS)  # rounded up
+    for_width = np.where(lines > 0, width // WORD_BYTES, 0)  # a lane receives one word in a pass
+    return np.maximum(np.maximum(for_banks, for_lines), for_width)
 
 
 def lanes_served(lanes: list[int]) -> list[int]:
@@ -80,21 +85,26 @@ def lanes_served(lanes: list[int]) -> list[int]:
     waiting = [word for word in lanes if word >= 0]
     served = []
     while waiting:
+        # A pass takes words in lane order: one for each bank, from a limited number of lines.
         word_by_bank: dict[int, int] = {}
+        lines: set[int] = set()
         for word in waiting:
-            lines = {taken // BANKS for taken in [*word_by_bank.values(), word]}
-            if len(lines) <= L1_LINES_PER_PASS:
-                word_by_bank.setdefault(word % BANKS, word)
-        served.append(sum(word in word_by_bank.values() for word in waiting))
-        waiting = [word for word in waiting if word not in word_by_bank.values()]
+            line, bank = divmod(word, BANKS)
+            if bank not in word_by_bank and len(lines | {line}) <= L1_LINES_PER_PASS:
+                word_by_bank[bank] = word
+                lines.add(line)
+        still_waiting = [word for word in waiting if word not in word_by_bank.values()]
+        served.append(len(waiting) - len(still_waiting))
+        waiting = still_waiting
     return served
 
 
 def wavefronts(lanes: Ints, width: int = 4, store: bool = False) -> Ints:
     """Counts passes through shared memory. Floats 0..31 take 1, and floats 0, 32, 64, ... take 32.
 
-    Lanes are served in groups that ask for 128 bytes. A wide load is served in groups twice
-    that size when its lanes share addresses in pairs.
+    Lanes are served in groups that together ask for 128 bytes: 32 lanes for floats, or 8 for
+    16-byte vectors. A load of vectors is served in groups of twice that size if every lane reads
+    the same address as the lane 1 away, or every lane as the lane 2 away.
     """
     elements = _elements_per_pass(width)
     passes = _bank_passes(lanes, group_lanes=elements, slots=elements)
@@ -125,12 +135,16 @@ def _shares_in_pairs(lanes: Ints, distance: int) -> NDArray[np.bool_]:
 
 
 def _bank_passes(lanes: Ints, group_lanes: int, slots: int) -> Ints:
-    """Counts the passes when lanes are served `group_lanes` at a time.
+    """Counts each warp's passes, when its lanes are served in groups of `group_lanes`.
 
-    A slot is the run of banks that one element covers, and the banks make `slots` of them. A group
-    needs as many passes as its busiest slot has different elements.
+    A slot is the adjacent banks that one element covers, and the 32 banks make `slots` of them: 32
+    for floats, or 8 for 16-byte vectors. A slot serves one element in a pass. So a group needs as
+    many passes as its busiest slot has different elements.
     """
     ordered, is_first = _sorted_with_firsts(lanes.reshape(-1, group_lanes))
-    bins = np.arange(len(ordered))[:, None] * slots + ordered % slots  # one per group and slot
-    elements_per_slot = np.bincount(bins[is_first], minlength=len(ordered) * slots)
-    return elements_per_slot.reshape(len(lanes), -1, slots).max(axis=2).sum(axis=1)
+    group_count = len(ordered)  # in all the warps together
+    # A histogram of the different elements, with a bin for each slot of each group.
+    bins = np.arange(group_count)[:, None] * slots + ordered % slots
+    elements_per_slot = np.bincount(bins[is_first], minlength=group_count * slots)
+    passes_by_warp_and_group = elements_per_slot.reshape(len(lanes), -1, slots).max(axis=2)
+    return passes_by_warp_and_group.sum(axis=1)

@@ -1,8 +1,9 @@
-"""Tells whether a tile from the roofline model can be built as a block of threads on a GPU.
+"""Tells whether a tile that a user picks on the Roofline page could be a real block of threads.
 
-The roofline gives any tile an arithmetic intensity, but a real block must also fit an SM's budgets
-of threads, shared memory and registers. A `Tile` is the part of C that a block computes, and each
-of the block's threads computes a thread tile of TM x TN cells in it.
+The roofline gives any tile an arithmetic intensity, but a tile can be "built" only if its block
+fits an SM's threads, shared memory and registers. A `Tile` is the part of C that a block computes,
+and each of the block's threads computes a thread tile of TM x TN cells in it. A `Roofline` holds
+the device and the size of an element.
 """
 
 import math
@@ -12,7 +13,10 @@ from .devices import Device
 from .occupancy import MAX_REGISTERS, Occupancy, occupancy
 from .roofline import Roofline, Tile, square
 
-NAIVE_THREADS = 256  # the naive kernel shares no loads, so any block suits it; this is a usual one
+# The naive kernel is modelled as a 1 x 1 tile, since its threads share no loads. That says nothing
+# of its block's size, so it is given a typical one.
+NAIVE_THREADS = 256
+USUAL_MAX_THREAD_SIDE = 8  # a larger TM or TN is suggested only if nothing smaller can be built
 THREAD_SIDES = (1, 2, 4, 8, 16)  # the values of TM and TN that `with_buildable_thread_tile` tries
 
 
@@ -31,7 +35,9 @@ class BlockResources:
 
 def modelled_block(model: Roofline, tile: Tile) -> BlockResources:
     """Returns the block that would compute one tile."""
-    threads = min(NAIVE_THREADS, model.device.threads_per_block) if tile.is_naive else tile.threads
+    threads = tile.threads
+    if tile.is_naive:
+        threads = min(NAIVE_THREADS, model.device.threads_per_block)
     return BlockResources(threads, tile.shared_bytes(model.element_bytes), tile.registers)
 
 
@@ -59,5 +65,6 @@ def with_buildable_thread_tile(model: Roofline, tile: Tile) -> Tile | None:
 
 
 def _preference(tile: Tile) -> tuple[bool, int, int]:
-    """Sorts thread tiles of up to 8 x 8 first, then the squarest, then the largest."""
-    return max(tile.TM, tile.TN) > 8, abs(tile.TM - tile.TN), -tile.accumulators
+    """Returns a sort key: thread tiles of a usual size first, then the squarest, then largest."""
+    is_unusually_large = max(tile.TM, tile.TN) > USUAL_MAX_THREAD_SIDE
+    return is_unusually_large, abs(tile.TM - tile.TN), -tile.accumulators

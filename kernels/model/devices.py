@@ -6,8 +6,13 @@ from dataclasses import dataclass
 from ..tree.types import ElementType
 
 KB = 1024
-# How many times the float32 peak the matrix cores reach, on a GPU that is not in _MATRIX_PEAKS.
+# For a GPU with no published figure below, the matrix cores' peak as a multiple of the float32 one.
 MATRIX_CORE_GAIN = 8
+HOPPER = (9, 0)  # the H100's compute capability
+# Hopper reaches its matrix cores' peak only with `wgmma`, and `mma` reaches this share of it. On an
+# H100, `mma` at 440 TFLOP/s keeps the cores 71.5% busy by Nsight Compute's count. Fully busy, they
+# would give 615 TFLOP/s, of a peak of 989.
+HOPPER_MMA_SHARE = 0.62
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,7 @@ class Device:
     bandwidth: float  # bytes per second
     shared_per_sm: int  # bytes
     threads_per_block: int = 1024  # the most that a block may have
-    capability: tuple[int, int] | None = None  # the compute capability, which only real GPUs have
+    capability: tuple[int, int] | None = None  # compute capability; None for an imaginary GPU
     sms: int | None = None
     # The most that one SM holds at a time.
     threads_per_sm: int | None = None
@@ -29,15 +34,18 @@ class Device:
 
 def fma_lanes(capability: tuple[int, int]) -> int:
     """Returns how many float32 multiply-adds an SM finishes in a cycle."""
-    return 64 if capability[0] == 7 or capability in ((6, 0), (8, 0)) else 128
+    major, _minor = capability
+    is_volta_or_turing = major == 7
+    is_p100_or_a100 = capability in ((6, 0), (8, 0))
+    return 64 if is_volta_or_turing or is_p100_or_a100 else 128
 
 
 def l2_bytes(capability: tuple[int, int]) -> int:
     """Returns the typical size of L2 for a compute capability. A `Device` has no such figure."""
-    if capability > (9, 0):
+    if capability > HOPPER:
         megabytes = 64
-    else:
-        megabytes = {(8, 0): 40, (8, 9): 48, (9, 0): 50}.get(capability, 4)
+    else:  # A100, Ada and Hopper have a large L2, and the others a few MB
+        megabytes = {(8, 0): 40, (8, 9): 48, HOPPER: 50}.get(capability, 4)
     return megabytes * KB * KB
 
 
@@ -95,12 +103,10 @@ def matrix_peak(device: Device) -> float:
 
 
 def mma_peak(device: Device) -> float:
-    """Returns the FLOP/s that a GPU can reach with the warp-wide `mma` instruction.
-
-    Hopper reaches its full peak only with `wgmma`. On an H100, `mma` at 440 TFLOP/s keeps the cores
-    71.5% busy by Nsight Compute's count, so it could reach 62% of the peak.
-    """
-    return matrix_peak(device) * (0.62 if device.capability == (9, 0) else 1)
+    """Returns the FLOP/s that a GPU can reach with the warp-wide `mma` instruction."""
+    if device.capability == HOPPER:
+        return matrix_peak(device) * HOPPER_MMA_SHARE
+    return matrix_peak(device)
 
 
 def why_unsupported(capability: tuple[int, int] | None, inputs: ElementType) -> str:

@@ -1,7 +1,8 @@
-"""Generates a drill of questions on arithmetic intensity, for any device and shape.
+"""Generates the Roofline page's drill: a quiz on arithmetic intensity, for any device and shape.
 
 Intensity is FLOP per byte loaded, and the ridge is the intensity at which arithmetic takes over
-from memory as the limit. The naive kernel shares no loads, and T is the side of a square tile of C.
+from memory as the limit. The naive kernel's threads share no loads, and T is the side of a square
+tile of C. `model` is a `Roofline`, which holds the device, the shape and the size of an element.
 """
 
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from .devices import KB, short_name
 from .occupancy import reserved_bytes
 from .roofline import NAIVE, Roofline, Tile, square
 
+RELATIVE_TOLERANCE = 0.01  # an answer that is this close is right
+
 
 @dataclass(frozen=True)
 class Question:
@@ -21,17 +24,19 @@ class Question:
     text: str
     unit: str  # of the answer, such as "GB" or "threads"
     answer: float
-    working: str  # the calculation that leads to the answer, which `solution` ends with "= answer"
-    whole: bool = False  # the answer is a count, so it must be given exactly
+    working: str  # the calculation that leads to the answer, such as "T² = 80²"
+    whole: bool = False  # whether the answer is a count, which must be given exactly
 
     @property
     def solution(self) -> str:
+        """The calculation with its result, such as "T² = 80² = 6,400 threads"."""
         unit = self.unit.removesuffix("s") if self.answer == 1 else self.unit
         return f"{self.working} = {figure(self.answer)} {unit}"
 
     def accepts(self, typed: str) -> bool:
         """Returns whether a typed answer is right."""
-        return self._matches(*read_answer(typed, self.unit))
+        number, scales = read_answer(typed, self.unit)
+        return self._matches(number, scales)
 
     def accepts_in_some_unit(self, typed: str) -> bool:
         """Returns whether the typed number would be right with some unit, such as MB for GB."""
@@ -39,20 +44,23 @@ class Question:
         return any(self._matches(number, scales) for scales in scales_to(self.unit).values())
 
     def _matches(self, number: Decimal, scales: list[float]) -> bool:
-        """Returns whether the number is right when multiplied by any of the scales.
+        """Returns whether the typed number is right when multiplied by any of `scales`.
 
         The scales are the factors that may convert the typed unit to the question's. A count in the
-        question's own unit must be exact. Any other number must be right to within 1%, or to the
-        digits given if there are two or more.
+        question's own unit must be exact. Any other number may be off by RELATIVE_TOLERANCE. It may
+        also be the answer rounded to two or more digits, such as 1.2 for 1.24.
         """
         if self.whole and scales == [1]:
             return number == self.answer
         _, digits, exponent = number.as_tuple()
-        rounding = 0.5 * 10.0 ** int(exponent) if len(digits) > 1 else 0
-        return any(
-            abs(float(number) * scale - self.answer) <= max(rounding * scale, 0.01 * self.answer)
-            for scale in scales
-        )
+        rounding_error = 0.0
+        if len(digits) > 1:
+            rounding_error = 0.5 * 10.0 ** int(exponent)  # half a unit in the last typed place
+        for scale in scales:
+            tolerance = max(rounding_error * scale, RELATIVE_TOLERANCE * self.answer)
+            if abs(float(number) * scale - self.answer) <= tolerance:
+                return True
+        return False
 
 
 def figure(value: float) -> str:
@@ -61,14 +69,18 @@ def figure(value: float) -> str:
 
 
 def _as_stated(model: Roofline) -> Roofline:
-    """Rounds a model's figures to those that the learner is given, so that the answers follow."""
+    """Returns `model` with its figures rounded as the learner sees them.
+
+    The answers are computed from the rounded figures, so that they match the learner's own.
+    """
     device = replace(
         model.device,
         flops=_rounded_rate(model.peak),
         bandwidth=_rounded_rate(model.device.bandwidth),
         shared_per_sm=model.device.shared_per_sm // KB * KB,
     )
-    return replace(model, device=device, matrix_cores=False)  # their peak is now in `flops`
+    # `flops` already holds the matrix cores' peak if the model uses them, so the flag is cleared.
+    return replace(model, device=device, matrix_cores=False)
 
 
 def _rounded_rate(per_second: float) -> float:
@@ -95,12 +107,12 @@ def questions(model: Roofline) -> list[Question]:
     """Returns the drill's questions, in the order in which they are asked."""
     model = _as_stated(model)
     return [
-        *_on_work_and_ridge(model),
-        *_on_naive_kernel(model),
-        *_on_square_tiles(model),
-        *_on_reaching_the_ridge(model),
-        *_on_register_tiles(model),
-        *_on_block_resources(model),
+        *_ask_about_work_and_ridge(model),
+        *_ask_about_naive_kernel(model),
+        *_ask_about_square_tiles(model),
+        *_ask_about_reaching_the_ridge(model),
+        *_ask_about_register_tiles(model),
+        *_ask_about_block_resources(model),
     ]
 
 
@@ -108,18 +120,18 @@ def _gflop(model: Roofline) -> float:
     return model.shape.flop / 1e9
 
 
-def _least_time(model: Roofline, tile: Tile, which: str) -> Question:
+def _least_time(model: Roofline, tile: Tile, ending: str) -> Question:
     """Asks for a tile's least time. `which` ends the question, as in "at T = 32"."""
     working = (
         f"max(traffic ÷ bandwidth, work ÷ peak) = max({figure(model.memory_ms(tile))} ms, "
         f"{figure(model.compute_ms)} ms)"
     )
     return Question(
-        f"What is the least time {which}?", unit="ms", answer=model.least_ms(tile), working=working
+        f"What is the least time {ending}?", unit="ms", answer=model.least_ms(tile), working=working
     )
 
 
-def _on_work_and_ridge(model: Roofline) -> Iterator[Question]:
+def _ask_about_work_and_ridge(model: Roofline) -> Iterator[Question]:
     M, N, K = model.shape
     yield Question(
         "How much work is the product?",
@@ -136,28 +148,28 @@ def _on_work_and_ridge(model: Roofline) -> Iterator[Question]:
     )
 
 
-def _on_naive_kernel(model: Roofline) -> Iterator[Question]:
+def _ask_about_naive_kernel(model: Roofline) -> Iterator[Question]:
     M, N, K = model.shape
-    width = model.element_bytes
+    element_bytes = model.element_bytes
     traffic_gb = model.traffic(NAIVE) / 1e9
     yield Question(
         "How many bytes does one naive thread load?",
         unit="bytes",
-        answer=2 * K * width,
-        working=f"2·K·{width} B = 2·{K}·{width}",
+        answer=2 * K * element_bytes,
+        working=f"2·K·{element_bytes} B = 2·{K}·{element_bytes}",
         whole=True,
     )
     yield Question(
         "What is the naive kernel's intensity?",
         unit="FLOP/byte",
         answer=model.intensity(NAIVE),
-        working=f"2·K FLOP ÷ 2·K·{width} B",
+        working=f"2·K FLOP ÷ 2·K·{element_bytes} B",
     )
     yield Question(
         "How much does the naive kernel move?",
         unit="GB",
         answer=traffic_gb,
-        working=f"M·N·2·K·{width} B = {M}·{N}·2·{K}·{width}",
+        working=f"M·N·2·K·{element_bytes} B = {M}·{N}·2·{K}·{element_bytes}",
     )
     yield Question(
         "How many times the size of A, B and C is that?",
@@ -168,9 +180,9 @@ def _on_naive_kernel(model: Roofline) -> Iterator[Question]:
     yield _least_time(model, NAIVE, "for the naive kernel")
 
 
-def _on_square_tiles(model: Roofline) -> Iterator[Question]:
+def _ask_about_square_tiles(model: Roofline) -> Iterator[Question]:
     M, N, K = model.shape
-    width = model.element_bytes
+    element_bytes = model.element_bytes
     for side in (16, 32, 64):
         traffic_gb = model.traffic(square(side)) / 1e9
         yield Question(
@@ -178,8 +190,8 @@ def _on_square_tiles(model: Roofline) -> Iterator[Question]:
             unit="GB",
             answer=traffic_gb,
             working=(
-                f"{width} B·K·(M·⌈N/T⌉ + N·⌈M/T⌉) = "
-                f"{width}·{K}·({M}·⌈{N}/{side}⌉ + {N}·⌈{M}/{side}⌉)"
+                f"{element_bytes} B·K·(M·⌈N/T⌉ + N·⌈M/T⌉) = "
+                f"{element_bytes}·{K}·({M}·⌈{N}/{side}⌉ + {N}·⌈{M}/{side}⌉)"
             ),
         )
         yield Question(
@@ -192,8 +204,8 @@ def _on_square_tiles(model: Roofline) -> Iterator[Question]:
         yield _least_time(model, square(side), f"at T = {side}")
 
 
-def _on_reaching_the_ridge(model: Roofline) -> Iterator[Question]:
-    width = model.element_bytes
+def _ask_about_reaching_the_ridge(model: Roofline) -> Iterator[Question]:
+    element_bytes = model.element_bytes
     side = model.ridge_tile
     yield Question(
         "What is the least time past the ridge?",
@@ -207,7 +219,7 @@ def _on_reaching_the_ridge(model: Roofline) -> Iterator[Question]:
         "What is the smallest T that reaches the ridge, if it divides the shape?",
         unit="elements",
         answer=side,
-        working=f"T ÷ {width} ≥ {figure(model.ridge)}, so T",
+        working=f"T ÷ {element_bytes} ≥ {figure(model.ridge)}, so T",
         whole=True,
     )
     yield Question(
@@ -220,27 +232,30 @@ def _on_reaching_the_ridge(model: Roofline) -> Iterator[Question]:
     yield Question(
         f"How much shared memory do two {side}×{side} tiles need?",
         unit="bytes",
-        answer=2 * side * side * width,
-        working=f"2·T²·{width} B = 2·{side}²·{width}",
+        answer=2 * side * side * element_bytes,
+        working=f"2·T²·{element_bytes} B = 2·{side}²·{element_bytes}",
         whole=True,
     )
 
 
-def _on_register_tiles(model: Roofline) -> Iterator[Question]:
-    width = model.element_bytes
+def _ask_about_register_tiles(model: Roofline) -> Iterator[Question]:
+    element_bytes = model.element_bytes
     for side in (64, 128):
         yield Question(
             f"What is the intensity of one whole {side}×{side} register-blocked tile?",
             unit="FLOP/byte",
             answer=model.ideal_intensity(Tile(BM=side, BN=side, BK=8, TM=8, TN=8)),
-            working=f"2·BM·BN ÷ ({width}·(BM + BN)) = 2·{side}·{side} ÷ ({width}·{2 * side})",
+            working=(
+                f"2·BM·BN ÷ ({element_bytes}·(BM + BN)) = "
+                f"2·{side}·{side} ÷ ({element_bytes}·{2 * side})"
+            ),
         )
 
 
-def _on_block_resources(model: Roofline) -> Iterator[Question]:
-    width = model.element_bytes
+def _ask_about_block_resources(model: Roofline) -> Iterator[Question]:
+    element_bytes = model.element_bytes
     tile = Tile(BM=128, BN=128, BK=8, TM=8, TN=8)
-    shared = tile.shared_bytes(width)
+    shared = tile.shared_bytes(element_bytes)
     yield Question(
         "With 128×128 and TM = TN = 8, how many threads?",
         unit="threads",
@@ -252,7 +267,7 @@ def _on_block_resources(model: Roofline) -> Iterator[Question]:
         "And with BK = 8, how much shared memory?",
         unit="bytes",
         answer=shared,
-        working=f"BK·(BM + BN)·{width} B = 8·256·{width}",
+        working=f"BK·(BM + BN)·{element_bytes} B = 8·256·{element_bytes}",
         whole=True,
     )
     text = "How many such blocks fit an SM, by shared memory alone?"

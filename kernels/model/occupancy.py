@@ -1,6 +1,7 @@
-"""Computes occupancy: how many blocks fit on one SM at once, and which budget prevents more.
+"""Computes occupancy: how many blocks fit on one SM at once, and which resource prevents more.
 
-An SM's budgets are its threads, shared memory, registers and block slots (its cap on blocks).
+An SM's resources are its threads, shared memory, registers and block slots (its cap on blocks). A
+`Device` has None for a figure that is not known, and that resource then sets no limit.
 """
 
 from dataclasses import dataclass
@@ -10,30 +11,33 @@ from .access import LANES
 from .devices import KB, Device
 
 MAX_REGISTERS = 255  # for one thread
+SM_PARTITIONS = 4  # an SM's registers are divided among these, and each warp lives in one
+REGISTER_ALLOCATION_UNIT = 256  # a warp's registers are rounded up to a multiple of this
+AMPERE = (8, 0)  # from this compute capability on, shared memory is allocated differently
 
 
 @dataclass(frozen=True)
 class Occupancy:
-    """How many blocks each of an SM's budgets allows."""
+    """How many blocks each of an SM's resources allows."""
 
-    limits: dict[str, int | None]  # by the budget's name; None if that budget sets no limit
+    limits: dict[str, int | None]  # by the resource's name; None if it sets no limit
 
     @property
     def blocks(self) -> int | None:
-        """The number of blocks that fit, or None if no budget sets a limit."""
+        """The number of blocks that fit, or None if no resource sets a limit."""
         return min((limit for limit in self.limits.values() if limit is not None), default=None)
 
     @property
     def limiting_resources(self) -> list[str]:
-        """The names of the budgets that prevent one more block from fitting."""
+        """The names of the resources that prevent one more block from fitting."""
         if self.blocks is None:
             return []
-        return [budget for budget, limit in self.limits.items() if limit == self.blocks]
+        return [resource for resource, limit in self.limits.items() if limit == self.blocks]
 
 
 def reserved_bytes(device: Device) -> int:
     """Returns the shared memory that the driver keeps for each block."""
-    return KB if device.capability and device.capability >= (8, 0) else 0
+    return KB if device.capability and device.capability >= AMPERE else 0
 
 
 def occupancy(device: Device, threads: int, shared_bytes: int, registers: int) -> Occupancy:
@@ -64,7 +68,7 @@ def _blocks_by_shared_memory(device: Device, shared_bytes: int) -> int | None:
         return None
     if not device.capability:  # a GPU made up for exercises, which does not round its allocations
         return device.shared_per_sm // shared_bytes
-    allocation_unit = 128 if device.capability >= (8, 0) else 256
+    allocation_unit = 128 if device.capability >= AMPERE else 256  # in bytes
     return device.shared_per_sm // _round_up(shared_bytes + reserved_bytes(device), allocation_unit)
 
 
@@ -73,9 +77,10 @@ def _blocks_by_registers(device: Device, threads: int, registers: int) -> int | 
         return None
     if registers > MAX_REGISTERS:
         return 0
-    # A warp takes its registers in units of 256, from one of the SM's four quarters.
-    warps_per_quarter = device.registers_per_sm // 4 // _round_up(registers * LANES, 256)
-    return 4 * warps_per_quarter // ceil_div(threads, LANES)
+    registers_per_warp = _round_up(registers * LANES, REGISTER_ALLOCATION_UNIT)
+    warps_per_partition = device.registers_per_sm // SM_PARTITIONS // registers_per_warp
+    warps_per_block = ceil_div(threads, LANES)
+    return SM_PARTITIONS * warps_per_partition // warps_per_block
 
 
 def _round_up(amount: int, unit: int) -> int:

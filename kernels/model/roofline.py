@@ -1,4 +1,4 @@
-"""The roofline model of a tiled matrix product.
+"""The roofline model of a tiled matrix product, for the Roofline page and its quiz.
 
 A kernel's *intensity* is its FLOP per byte loaded from global memory. Below the *ridge*, bandwidth
 limits its speed, and above the ridge, arithmetic does. The model assumes no cache hits, and ignores
@@ -36,7 +36,11 @@ class Tile:
 
     @property
     def registers(self) -> int:
-        """An estimate of one thread's registers: its sums, a column of A, a row of B and spares."""
+        """An estimate of one thread's registers.
+
+        They hold its accumulators, its TM values of A and TN values of B at one k, and its
+        addresses.
+        """
         return self.accumulators + self.TM + self.TN + SPARE_REGISTERS
 
     @property
@@ -49,9 +53,9 @@ class Tile:
         """Whether whole thread tiles fill the block's tile exactly."""
         return self.BM % self.TM == 0 and self.BN % self.TN == 0
 
-    def shared_bytes(self, element: int) -> int:
-        """Returns the size of the shared tiles of A and B, at `element` bytes an element."""
-        return 0 if self.is_naive else element * self.BK * (self.BM + self.BN)
+    def shared_bytes(self, element_bytes: int) -> int:
+        """Returns the size of a block's tiles of A and B in shared memory."""
+        return 0 if self.is_naive else element_bytes * self.BK * (self.BM + self.BN)
 
 
 def square(side: int) -> Tile:
@@ -77,7 +81,7 @@ class Roofline:
         return matrix_peak(self.device) if self.matrix_cores else self.device.flops
 
     def suits(self, inputs: ElementType) -> bool:
-        """Returns whether a kernel with such inputs can be plotted under this roofline."""
+        """Returns whether a kernel whose A and B have type `inputs` belongs under this roofline."""
         return (self.element_bytes, self.matrix_cores) == (inputs.bytes, inputs.needs_matrix_cores)
 
     @property
@@ -93,8 +97,9 @@ class Roofline:
     @property
     def ridge_tile(self) -> int:
         """The side of the smallest square tile that reaches the ridge if it divides the shape."""
-        # Such a tile's intensity is its side over `element_bytes`. Rounding removes float error.
-        return max(1, math.ceil(round(self.ridge * self.element_bytes, 9)))
+        exact_side = self.ridge * self.element_bytes  # since intensity = side / element_bytes
+        # Without `round`, a float error such as 80.00000000000001 would give 81.
+        return max(1, math.ceil(round(exact_side, 9)))
 
     def traffic(self, tile: Tile) -> int:
         """Returns the bytes loaded: all of A by each column of blocks, and all of B by each row."""
@@ -117,10 +122,12 @@ class Roofline:
         return min(self.peak, intensity * self.device.bandwidth)
 
     def memory_ms(self, tile: Tile) -> float:
+        """Returns the time that the loads alone would take."""
         return 1e3 * self.traffic(tile) / self.device.bandwidth
 
     @property
     def compute_ms(self) -> float:
+        """The time that the arithmetic alone would take."""
         return 1e3 * self.shape.flop / self.peak
 
     def least_ms(self, tile: Tile) -> float:
@@ -135,5 +142,8 @@ class Roofline:
         return self.is_below_ridge(self.intensity(tile))
 
     def ridge_shortfall(self, tile: Tile) -> float:
-        """Returns how many times too low the intensity is. At 1 or less, compute is the limit."""
+        """Returns the factor by which a tile's intensity must grow to reach the ridge.
+
+        A result of 1 or less means that the tile is already compute-bound.
+        """
         return self.ridge / self.intensity(tile)
