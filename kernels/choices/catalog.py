@@ -1,7 +1,9 @@
 """The catalogue of built-in kernels, and of the settings that they take.
 
 Each kernel is a file in kernels/ladder/. The "ladder" is the series of kernels in which each adds
-one optimisation to the one before, and a "rung" is one step of that series.
+one optimisation to the one before, and a "rung" is one step of that series. A setting is a constant
+in such a file that a user may change, such as a tile's size. A K step is one iteration of a
+kernel's main loop, which brings a slice of A and of B into shared memory.
 """
 
 from collections.abc import Callable, Mapping
@@ -29,10 +31,10 @@ class Setting:
     meaning: str  # in a few words, for the user
     # The values that menus list and that searches try. A user may also type other numbers.
     offered: tuple[SettingValue, ...]
-    # Whether it changes only which block takes which tile of C. If so, its first offered value
-    # makes the blocks take the tiles row by row.
+    # Whether the setting changes only the order in which blocks take the tiles of C. If so, its
+    # first offered value must give the ordinary order, row by row.
     only_reorders: bool = False
-    # Whether Tilescope may change it unasked, to make the user's other settings legal.
+    # Whether Tilescope may change this setting when the user's other settings do not fit it.
     is_adjustable: bool = True
 
     @property
@@ -43,11 +45,12 @@ class Setting:
     def parse(self, text: str) -> SettingValue:
         """Returns the value that the user typed, or raises a Refusal that says what is accepted."""
         word = text.strip().lower()
-        if isinstance(self.offered[0], bool):
+        example = self.offered[0]  # all of a setting's values have the same type
+        if isinstance(example, bool):
             if word in ("true", "false", "1", "0"):
                 return word in ("true", "1")
             accepted = "true or false"
-        elif isinstance(self.offered[0], str):
+        elif isinstance(example, str):
             if word in self.offered:
                 return word
             accepted = "one of " + ", ".join(map(str, self.offered))
@@ -124,7 +127,7 @@ class TileSharing:
     """How to set up a kernel in which several blocks share a tile of C, each summing part of K."""
 
     block_count_setting: str  # the setting that gives the launch more blocks or fewer
-    # From the number of tiles and the blocks wanted for each tile, to the settings that give that.
+    # `settings_for(tiles, blocks_per_tile)` returns the settings that launch so many blocks.
     settings_for: Callable[[int, int], SettingValues]
 
 
@@ -148,14 +151,15 @@ class CatalogEntry:
     gist: str  # its idea in a few words, for a menu
     idea: str  # what it does better than the kernel before it
     settings: tuple[str, ...]  # keys of SETTINGS, in the order in which they are shown
-    # The next three fields name constants in the kernel's file. T is the side of a square tile.
+    # The next three fields hold the names of constants in the kernel's file, such as ("BM", "BN").
     block_tile: tuple[str, str] = ("T", "T")  # the rows and columns of C that a block computes
-    thread_tile: tuple[str, str] | None = None  # those that a thread computes; None for one cell
-    k_step: str | None = None  # how much of K is in shared memory at once; None if none is
-    rules: tuple[Rule, ...] = ()  # checked in order, after the limits that every launch has
-    # The kernel's steps in the ladder. A key is a suffix that makes a label of the kernel's name,
-    # as in "register, 1D", and its value is the settings to change. By default there is one rung,
-    # with no suffix and the file's settings. `rungs={}` leaves the kernel off the ladder.
+    thread_tile: tuple[str, str] | None = None  # the same for a thread; None if it has one cell
+    k_step: str | None = None  # the depth of a K step; None if shared memory is not used
+    # Limits on the settings. They are checked in order, after CUDA's limits on every launch.
+    rules: tuple[Rule, ...] = ()
+    # The kernel's rungs: each maps a suffix for the kernel's name to the settings that differ from
+    # the file's. So {", 1D": {"TN": 1}} is a rung labelled "register, 1D". The default is one rung
+    # with no suffix and no changes, and `rungs={}` leaves the kernel off the ladder.
     rungs: Mapping[str, SettingValues] = field(default_factory=lambda: {"": {}})
     # The values to offer for a setting, where they are not those in SETTINGS.
     menus: Mapping[str, tuple[SettingValue, ...]] = field(default_factory=dict)
@@ -326,7 +330,7 @@ KERNELS = {kernel.name: kernel for kernel in _ALL_KERNELS}
 
 @cache
 def defaults(kernel: str) -> SettingValues:
-    """Returns a kernel's settings as its file has them. Refuses a name that is no kernel's."""
+    """Returns a kernel's settings as its file has them. Raises a Refusal for an unknown kernel."""
     if kernel not in KERNELS:
         raise Refusal(
             f"There is no kernel called {quoted(kernel)}. Choose from {', '.join(KERNELS)}."

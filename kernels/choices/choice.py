@@ -1,4 +1,9 @@
-"""A choice is a built-in kernel with its settings and a shape. This gives its sizes and launch."""
+"""Defines `Choice`: a built-in kernel, a value for each of its settings, and the sizes M, N and K.
+
+The pages and commands pass choices around, and ask each for its tile sizes, its source text, its IR
+(the typed tree), and whether it is legal, meaning that it can be launched. A setting is a constant
+in the kernel's file, such as the tile size BM.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -20,19 +25,20 @@ from .kernel_file import LaunchSizes, kernel_file
 from .offsets import offsets_in
 from .rules import shared_memory_problem
 
-# The shape of the one typed tree that `launch_to_sample` reuses for many choices of a kernel.
-# Any shape at which every kernel's defaults are legal would do.
+# `launch_to_sample` builds one typed tree at this shape, and reuses it for many choices. The value
+# does not matter, so long as every kernel's default settings are legal at it.
 SHARED_TREE_SHAPE = cube(64)
 
 
 class LaunchToSample(NamedTuple):
-    """A launch whose typed tree may have been built for other sizes, with the true constants.
+    """What the sampler needs to count a choice's work, by interpreting a few trips of each loop.
 
-    It is for the sampler (trace/sampler.py), which interprets only a few trips of each loop.
+    The launch has the choice's own shape, block and grid. Its typed tree may be borrowed from
+    another choice, and then holds the wrong values for constants such as BM.
     """
 
     launch: Launch
-    constants: Constants  # the values to use in place of the tree's named constants
+    constants: Constants  # the right values, by name, which override those in the tree
 
 
 @dataclass(frozen=True)
@@ -65,14 +71,16 @@ class Choice:
 
     @cached_property
     def constants(self) -> Constants:
-        """All the constants of the kernel's file, both the literal ones and those derived.
+        """All the constants of the kernel's file: `literals`, and those computed from them.
 
-        The derived ones are meaningful only if thread tiles fill the block's tile evenly.
+        The computed ones, such as the number of threads, make sense only if the thread tile divides
+        the block tile.
         """
         return kernel_file(self.kernel).constants(self.literals)
 
     @cached_property
     def sizes(self) -> LaunchSizes:
+        """The block, the grid and the shared memory of this choice's launch."""
         return kernel_file(self.kernel).sizes(self.constants)
 
     @property
@@ -116,16 +124,23 @@ class Choice:
 
     @property
     def offsets(self) -> tuple[str, str]:
-        """The source text of a thread's row and column in its block's tile, such as `t // 32`."""
-        return _offsets(self.at(cube(1)))
+        """The source text of a thread's row and column within its block's tile.
+
+        An example is ("t // T", "t % T").
+        """
+        return _offsets(self.at(cube(1)))  # the same at any shape, so one cached result serves all
 
     @property
     def tile(self) -> Shape:
-        """What a block covers of M and N, and the stretch of K after which its accesses repeat."""
+        """The block's tile as a shape: its rows, its columns, and a period along K.
+
+        The period is the number of values of k after which the block's pattern of accesses repeats.
+        """
         rows, columns = self.block_tile
-        # With all of K in shared memory, the accesses repeat once both tile and banks line up.
-        k_period = lcm(rows, BANKS) if self.catalog_entry.holds_all_of_k else self.k_step
-        return Shape(rows, columns, k_period)
+        if self.catalog_entry.holds_all_of_k:
+            # The loads repeat every `rows` values of k, and shared memory's banks every BANKS.
+            return Shape(rows, columns, lcm(rows, BANKS))
+        return Shape(rows, columns, self.k_step)
 
     def __str__(self) -> str:
         return " ".join([self.kernel, *(f"{name}={spell(value)}" for name, value in self.items)])
@@ -140,16 +155,22 @@ class Choice:
 
     def in_plain_order(self) -> "Choice":
         """Returns this choice with its blocks taking the tiles of C row by row."""
-        orderings = (SETTINGS[name] for name in self.settings if SETTINGS[name].only_reorders)
-        return self.changed(**{setting.name: setting.offered[0] for setting in orderings})
+        row_by_row = {}
+        for name in self.settings:
+            if SETTINGS[name].only_reorders:
+                row_by_row[name] = SETTINGS[name].offered[0]  # by convention, the ordinary order
+        return self.changed(**row_by_row)
 
     def with_blocks_per_tile(self, blocks_per_tile: int) -> "Choice":
-        """Returns this choice with so many blocks to each tile, if its kernel can share tiles."""
-        if self.catalog_entry.tile_sharing is None:
+        """Returns this choice with `blocks_per_tile` blocks dividing each tile's K among them.
+
+        Only split-K and Stream-K kernels can do that. A choice of any other kernel is returned as
+        it is.
+        """
+        sharing = self.catalog_entry.tile_sharing
+        if sharing is None:
             return self
-        return self.changed(
-            **self.catalog_entry.tile_sharing.settings_for(prod(self.tiles), blocks_per_tile)
-        )
+        return self.changed(**sharing.settings_for(prod(self.tiles), blocks_per_tile))
 
     def why_illegal(self) -> str | None:
         """Returns a sentence that says why this choice cannot run, or None if it is legal."""
@@ -193,22 +214,26 @@ class Choice:
             raise Refusal(reason)
 
     def job(self) -> Job:
-        """Returns the kernel's text, specialised to this choice. Refuses an illegal choice."""
+        """Returns the kernel's source text with these settings and this shape written into it.
+
+        The text comes as a `Job`, the front end's input. An illegal choice raises a Refusal.
+        """
         return _job(self)
 
     def launch(self) -> Launch:
-        """Returns the typed tree of this choice's text, with its binding, block and grid."""
+        """Returns the typed tree of this choice's text, with its matrices, block and grid."""
         return _launch(self)
 
     def launch_to_sample(self) -> LaunchToSample:
-        """Returns this choice's launch for the sampler, without building a typed tree for it.
+        """Returns this choice's launch for the sampler, reusing a typed tree where it can.
 
-        A heat map samples dozens of choices, and building a tree takes longer than sampling it.
-        Choices that differ only in numbers have one tree but for the values of its constants,
-        which keep their names. So they share the tree of the kernel's default numbers.
+        One page may sample dozens of choices, and building a tree takes longer than sampling it.
+        Two choices that differ only in numeric settings or in shape have the same tree, apart from
+        the values of named constants. So they all borrow the tree of the kernel's default numbers.
         """
         self.check()
-        if self != self.in_plain_order():  # the order of the blocks decides an `if` in the text
+        # Reordering the blocks selects another branch of the text, which the shared tree lacks.
+        if self != self.in_plain_order():
             return LaunchToSample(self.launch(), constants={})
         default_numbers = {
             name: value for name, value in defaults(self.kernel).items() if SETTINGS[name].is_number
@@ -258,11 +283,14 @@ def choose(kernel: str, shape: Shape, **settings: SettingValue) -> Choice:
 
 
 def parse_choice(kernel: str, shape: Shape, pairs: Iterable[tuple[str, str]]) -> Choice:
-    """Returns the choice that the user typed, as pairs of a setting's name and its value's text."""
-    by_lower_case = {name.lower(): KERNELS[kernel].setting(name) for name in defaults(kernel)}
+    """Returns the choice that the user typed. `pairs` holds texts, such as [("tile", "16")]."""
+    # Names are matched in any case. `defaults` also rejects an unknown kernel.
+    settings_by_lower_name = {
+        name.lower(): KERNELS[kernel].setting(name) for name in defaults(kernel)
+    }
     settings = {}
     for name, text in pairs:
-        setting = by_lower_case.get(name.lower())
+        setting = settings_by_lower_name.get(name.lower())
         if setting is None:
             raise Refusal(
                 f"{kernel} has no setting {quoted(name)}; it has {', '.join(defaults(kernel))}."

@@ -1,12 +1,13 @@
 """Evaluates the constant expressions of a built-in kernel's file, such as `ceil(N / BN)`.
 
-The arithmetic is done by the Numba front end's constant evaluator, which also reads the text that
-is traced and compiled, so the two cannot disagree. That evaluator is too slow to run on every
-constant for each of 100,000 combinations of settings, so each expression remembers its results.
+kernel_file.py makes a `Formula` of each. The arithmetic is left to `Scope`, the constant evaluator
+of Tilescope's Numba front end, so the values always agree with those in the compiled kernel. That
+evaluator is too slow for a search over 100,000 combinations of settings, so each formula caches its
+results.
 """
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -14,39 +15,44 @@ from typing import Any
 from ..source.fold import value_of
 from ..source.scope import Scope, named_constant
 
-# A kernel file's constants, by name: numbers, booleans, strings, tuples such as BLOCK, and the
-# element type that INPUTS names.
+# A kernel file's constants, by name. A value is a number, a boolean, a string, a tuple such as the
+# block's size, or an element type such as bf16.
 Constants = Mapping[str, Any]
-REMEMBERED_RESULTS = 1024  # for each formula
+CACHE_SIZE = 1024  # the results that each formula keeps
 
 
 class Formula:
     """An expression whose value depends only on a file's constants."""
 
     def __init__(self, expression: ast.expr, imports: Scope) -> None:
-        """`imports` is a scope with the file's imports alone, to tell `ceil` from a constant."""
+        """`imports` holds the names that the file imports. Any other name is a constant's."""
         self._expression = expression
-        self._library_names: dict[str, Any] = {}  # the imported names that it uses, with values
-        self._input_names: list[str] = []  # the file's constants that it reads
+        self._imported_values: dict[str, Any] = {}  # such as the function `ceil`, by name
+        self._input_names: list[str] = []  # the file's constants that the expression reads
         for name in sorted(names_used(expression)):
-            library_name = named_constant(imports, name)
-            if library_name is None:
+            imported_value = named_constant(imports, name)
+            if imported_value is None:
                 self._input_names.append(name)
             else:
-                self._library_names[name] = library_name
-        self._cached_evaluate = lru_cache(REMEMBERED_RESULTS)(self._evaluate)
-        # `itemgetter` is the quickest way to make the cache's key, but it needs at least one name.
-        self._inputs_in = itemgetter(*self._input_names) if self._input_names else lambda _: ()
+                self._imported_values[name] = imported_value
+        self._cached_evaluate = lru_cache(CACHE_SIZE)(self._evaluate)
+        # Picks this formula's inputs out of all the constants. Their values are the cache's key.
+        self._pick_inputs: Callable[[Constants], Any]
+        if self._input_names:
+            self._pick_inputs = itemgetter(*self._input_names)
+        else:
+            self._pick_inputs = lambda constants: ()
 
     def value(self, constants: Constants) -> Any:
         """Returns the expression's value, with each name that it reads taken from `constants`."""
-        return self._cached_evaluate(self._inputs_in(constants))
+        return self._cached_evaluate(self._pick_inputs(constants))
 
     def _evaluate(self, input_values: Any) -> Any:
         if len(self._input_names) == 1:  # for one name, `itemgetter` gives no tuple
             input_values = (input_values,)
         inputs = dict(zip(self._input_names, input_values, strict=True))
-        return value_of(Scope(self._library_names | inputs).evaluate(self._expression))
+        scope = Scope(self._imported_values | inputs)
+        return value_of(scope.evaluate(self._expression))  # as an ordinary Python value
 
 
 def names_used(tree: ast.AST) -> set[str]:

@@ -1,7 +1,9 @@
-"""Reads a file in kernels/ladder/ as one text, with its imports from other kernels copied in.
+"""Reads a built-in kernel's file as one text, with what it imports from other kernels copied in.
 
-A copied line uses the importing file's constants, so one function serves any tile size. Imports of
-libraries and of the intrinsics (wrappers of PTX instructions) stay as they are.
+The files are in kernels/ladder/, and kernel_file.py is the caller. For example, tiled.py imports
+`read` from edges.py, so its text gets the definition of `read` in place of that import. Copied code
+uses the importing file's constants, so one function serves any tile size. Imports of libraries and
+of the intrinsics (wrappers of PTX instructions) stay as they are.
 """
 
 import ast
@@ -13,7 +15,7 @@ from typing import NamedTuple
 from ..source.syntax import syntax_tree
 from .formula import names_used
 
-SettingValue = int | bool | str
+SettingValue = int | bool | str  # the value of a constant that a user may change, such as `T = 32`
 
 LADDER_FOLDER = Path(__file__).parent.parent / "ladder"
 LADDER_PACKAGE = "tilescope.kernels.ladder."
@@ -48,21 +50,21 @@ def inlined_source(module: str) -> Source:
             lines[index] = ""
     for index, copies in _copies_by_line(statements, kernel_imports).items():
         lines[index] = copies + lines[index]
-    # The imports from Tilescope follow `import ndarray` and a blank line. If all were removed, two
-    # blank lines now meet there, so one is dropped.
+    # Every file has `from numpy import ndarray`, a blank line, its imports from Tilescope, and a
+    # second blank line. If all of those imports are gone, drop one of the two blank lines.
     text = "".join(lines).replace("import ndarray\n\n\n", "import ndarray\n\n")
     return Source(text, syntax_tree(text).body)
 
 
 def literal_constants(statement: ast.stmt) -> dict[str, SettingValue]:
-    """Returns the values in an assignment of literals, as in `TM, TN = 8, 8`; otherwise {}."""
+    """Returns {"TM": 8, "TN": 4} for `TM, TN = 8, 4`, and {} unless only literals are assigned."""
     match statement:
-        case ast.Assign([ast.Name(name)], ast.Constant(int() | str() as value)):
+        case ast.Assign(targets=[ast.Name(name)], value=ast.Constant(int() | str() as value)):
             return {name: value}
-        case ast.Assign([ast.Tuple(names)], ast.Tuple(values)) if all(
-            isinstance(value, ast.Constant) for value in values
-        ):
-            return dict(zip(map(ast.unparse, names), map(ast.literal_eval, values), strict=True))
+        case ast.Assign(targets=[ast.Tuple(targets)], value=ast.Tuple(values)):
+            if all(isinstance(value, ast.Constant) for value in values):
+                names = map(ast.unparse, targets)
+                return dict(zip(names, map(ast.literal_eval, values), strict=True))
     return {}
 
 
@@ -79,16 +81,17 @@ def _imports_from_a_kernel(node: ast.ImportFrom) -> bool:
 
 
 def _ladder_module(node: ast.ImportFrom) -> str:
+    """Returns "edges" for `from tilescope.kernels.ladder.edges import read`."""
     return str(node.module).removeprefix(LADDER_PACKAGE)
 
 
 def _copies_by_line(
     statements: list[ast.stmt], kernel_imports: list[ast.ImportFrom]
 ) -> dict[int, str]:
-    """Returns the text to copy in, by the index of the line that it goes above.
+    """Returns the text to copy in, keyed by the index of the line that it goes above.
 
-    Copied imports replace the import that needs them, copied constants follow the file's literal
-    constants, and copied functions go above the file's first function.
+    Copied functions go above the file's first function, and copied constants go below its literal
+    constants. An import that the copied code needs goes where the code itself was imported.
     """
     after_docstring = statements[1:]
     code = [node for node in after_docstring if not isinstance(node, ast.ImportFrom)]
@@ -116,12 +119,14 @@ def _copies_by_line(
 def _statements_needed(source: Source, imported: set[str], defined: set[str]) -> list[ast.stmt]:
     """Returns the statements of `source` that define the `imported` names and all that they use.
 
-    Names that the importing file has `defined` already are not copied.
+    `defined` holds the names that the importing file already has, which are not copied.
     """
     wanted = set(imported)
-    for name in imported:  # an imported kernel, such as `scale`, brings SCALE_BLOCK and SCALE_GRID
+    # A second kernel, such as `scale`, is launched with its own SCALE_BLOCK and SCALE_GRID.
+    for name in imported:
         wanted |= {f"{name.upper()}_BLOCK", f"{name.upper()}_GRID"}
     needed = []
+    # Going backwards meets each statement before the definitions that it uses.
     for node in reversed(source.statements):
         if _names_defined(node) & (wanted - defined):
             wanted |= names_used(node)

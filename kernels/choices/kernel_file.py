@@ -1,9 +1,13 @@
-"""The parsed form of a built-in kernel's file. Each file is read once, and is never executed.
+"""Parses a built-in kernel's file, and specialises it to the settings and shape that a user picks.
 
-A file has literal constants (the shape M, N, K and the settings, such as `BM = 128`), constants
-that are derived from those, and functions. Given new values for the literal constants, a
-`KernelFile` returns the derived constants, the sizes of the launch, and the text that is shown,
-traced and timed.
+The files are in kernels/ladder/. Each is parsed once and never executed. It has three parts:
+
+    T = 32              literal constants: the shape M, N, K, and the user's settings
+    BLOCK = (T * T, 1)  derived constants, which are computed from the literal ones
+    def tiled(...):     the kernel, and its device functions
+
+`Choice` gives a `KernelFile` new values for the literal constants. It gets back the derived
+constants, the sizes of the launch, and the source text with those values written in.
 """
 
 import ast
@@ -29,6 +33,7 @@ from .inlining import (
 )
 
 INDENT = "    "
+COMMENT_MARK = "  #"  # starts a comment at the end of a line
 
 
 class LaunchSizes(NamedTuple):
@@ -38,15 +43,15 @@ class LaunchSizes(NamedTuple):
     grid: Dim
     shared_bytes: int  # for each block, static and dynamic together
     dynamic_bytes: int  # the dynamic part of `shared_bytes`
-    tallest_grid: int  # the largest gridDim.y of any kernel in the file
+    tallest_grid: int  # the largest gridDim.y among the file's kernels, which CUDA limits
     inputs: ElementType  # the element type of A and B
 
 
 class _Condition(NamedTuple):
-    """The test of an enclosing `if`, and the outcome with which a statement is reached."""
+    """An `if` that encloses a statement. The statement runs only if `test` gives `outcome`."""
 
     test: Formula
-    outcome: bool
+    outcome: bool  # True for a statement in the `if` branch, and False for one in the `else`
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,8 @@ class _DerivedConstant:
     """A top-level constant that is computed from others, such as `WM = LM * TM`."""
 
     name: str
-    formula: Formula
-    conditions: tuple[_Condition, ...]
+    formula: Formula  # the right-hand side, which can be evaluated for any constants
+    conditions: tuple[_Condition, ...]  # the constant is defined only if all of these hold
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class _SharedArray:
 
     shape: Formula
     element: ElementType
-    conditions: tuple[_Condition, ...]
+    conditions: tuple[_Condition, ...]  # the array is allocated only if all of these hold
 
 
 class KernelFile:
@@ -76,15 +81,15 @@ class KernelFile:
         imports: list[ast.stmt] = [
             node for node in source.statements if isinstance(node, ast.ImportFrom)
         ]
-        self._imports = Scope(overrides={}).read(imports)
+        self._imports = Scope(overrides={}).read(imports)  # what names such as `ceil` refer to
         self.defaults: dict[str, SettingValue] = {}  # the literal constants, as the file has them
         for statement in source.statements:
             self.defaults |= literal_constants(statement)
         self._derived = list(self._find_derived_constants())
         self._shared_arrays = list(self._find_shared_arrays())
-        self._setting_branches = list(self._find_setting_branches())
+        self._setting_tests = list(self._find_setting_tests())
         self._launch_bounds = self._find_launch_bounds()
-        # GRID, and the grid of any kernel that is launched first, such as SCALE_GRID.
+        # GRID is the main kernel's grid. A file that first launches `scale` also has SCALE_GRID.
         self._grid_names = [
             derived.name for derived in self._derived if derived.name.endswith("GRID")
         ]
@@ -93,7 +98,7 @@ class KernelFile:
         """Returns all the file's constants, with `literals` in place of the defaults."""
         constants: dict[str, Any] = {**self.defaults, **literals}
         for derived in self._derived:
-            if not derived.conditions or _all_hold(derived.conditions, constants):
+            if _all_hold(derived.conditions, constants):
                 constants[derived.name] = derived.formula.value(constants)
         return constants
 
@@ -105,16 +110,20 @@ class KernelFile:
         """
         static_bytes = 0
         for array in self._shared_arrays:
-            if not array.conditions or _all_hold(array.conditions, constants):
+            if _all_hold(array.conditions, constants):
                 static_bytes += array.element.bytes * math.prod(array.shape.value(constants))
         dynamic_bytes = constants.get("SHARED_BYTES", 0)
+        grids = [constants[name] for name in self._grid_names]
+        inputs = FLOAT32
+        if "INPUTS" in constants:
+            inputs = TYPES_BY_NAME[constants["INPUTS"].name]
         return LaunchSizes(
             block=Dim(*constants["BLOCK"]),
             grid=Dim(*constants["GRID"]),
             shared_bytes=static_bytes + dynamic_bytes,
             dynamic_bytes=dynamic_bytes,
-            tallest_grid=max([constants[name][1] for name in self._grid_names]),
-            inputs=TYPES_BY_NAME[constants["INPUTS"].name] if "INPUTS" in constants else FLOAT32,
+            tallest_grid=max(height for _width, height, *_ in grids),
+            inputs=inputs,
         )
 
     def launch_bounds(self, constants: Constants) -> tuple[int, ...]:
@@ -122,49 +131,55 @@ class KernelFile:
         return self._launch_bounds.value(constants) if self._launch_bounds else ()
 
     def specialised_text(self, literals: Constants) -> str:
-        """Returns the text with `literals` written in, less the branches that they rule out.
+        """Returns the source text with the values in `literals` in place of the defaults.
 
-        Every other line stays as it was written, comments too.
+        An `if` on a setting, such as `if SWAP:`, is replaced by the branch that is taken. Every
+        other line stays as it was written, and so do the comments.
         """
         literals = {**self.defaults, **literals}
+        # A dict keeps each line at its original index when earlier lines are deleted.
         lines = dict(enumerate(self.text.splitlines()))
-        for branch, test in self._setting_branches:
-            _replace_with_arm(lines, branch, branch.body if test.value(literals) else branch.orelse)
+        for if_statement, test in self._setting_tests:
+            taken = if_statement.body if test.value(literals) else if_statement.orelse
+            _replace_if_with_branch(lines, if_statement, taken)
         for statement in self._statements:
-            if names := literal_constants(statement):
+            names = list(literal_constants(statement))
+            if names:
                 values = [_as_python(literals[name]) for name in names]
-                lines[statement.lineno - 1] = f"{', '.join(names)} = {', '.join(values)}"
+                index = statement.lineno - 1
+                _old_code, mark, comment = lines[index].partition(COMMENT_MARK)
+                lines[index] = f"{', '.join(names)} = {', '.join(values)}{mark}{comment}"
         return "\n".join(lines.values()) + "\n"
 
     def _find_derived_constants(self) -> Iterator[_DerivedConstant]:
         for assignment, conditions in self._assignments_in(self._statements):
-            is_default = not conditions and literal_constants(assignment)
-            if not is_default:
-                for name, expression in _single_assignments(assignment):
-                    yield _DerivedConstant(name, Formula(expression, self._imports), conditions)
+            if not conditions and literal_constants(assignment):
+                continue  # a literal constant. Inside an `if`, even a literal counts as derived.
+            for name, expression in _single_assignments(assignment):
+                yield _DerivedConstant(name, Formula(expression, self._imports), conditions)
 
     def _find_shared_arrays(self) -> Iterator[_SharedArray]:
-        functions = (node for node in self._statements if isinstance(node, ast.FunctionDef))
-        bodies = [statement for function in functions for statement in function.body]
-        for assignment, conditions in self._assignments_in(bodies):
-            match assignment.value:
-                case ast.Call(callee, [shape, ast.Name(element), *_]) if (
-                    ast.unparse(callee) == "cuda.shared.array"
-                ):
-                    if not isinstance(shape, ast.Tuple):
-                        shape = ast.copy_location(ast.Tuple([shape]), shape)
-                    yield _SharedArray(
-                        Formula(shape, self._imports), TYPES_BY_NAME[element], conditions
-                    )
+        """Yields each `name = cuda.shared.array(shape, element)` in the file's functions."""
+        for function in self._statements:
+            if not isinstance(function, ast.FunctionDef):
+                continue
+            for assignment, conditions in self._assignments_in(function.body):
+                call = assignment.value
+                if isinstance(call, ast.Call) and ast.unparse(call.func) == "cuda.shared.array":
+                    yield self._shared_array(call, conditions)
 
-    def _find_setting_branches(self) -> Iterator[tuple[ast.If, Formula]]:
-        """Yields each `if SETTING:` and `if SETTING == literal:`, with its test."""
+    def _shared_array(self, call: ast.Call, conditions: tuple[_Condition, ...]) -> _SharedArray:
+        shape, element_name, *_ = call.args
+        if not isinstance(shape, ast.Tuple):  # a length n stands for the shape (n,)
+            shape = ast.copy_location(ast.Tuple([shape]), shape)
+        element = TYPES_BY_NAME[ast.unparse(element_name)]
+        return _SharedArray(Formula(shape, self._imports), element, conditions)
+
+    def _find_setting_tests(self) -> Iterator[tuple[ast.If, Formula]]:
+        """Yields each statement such as `if SWAP:` or `if LAYOUT == "padded":`, with its test."""
         for node in self._all_nodes():
-            match node:
-                case ast.If(
-                    ast.Name(name) | ast.Compare(ast.Name(name), [ast.Eq()], [ast.Constant()])
-                ) if name in self.defaults:
-                    yield node, Formula(node.test, self._imports)
+            if isinstance(node, ast.If) and _name_tested(node.test) in self.defaults:
+                yield node, Formula(node.test, self._imports)
 
     def _find_launch_bounds(self) -> Formula | None:
         for node in self._all_nodes():
@@ -179,14 +194,16 @@ class KernelFile:
     def _assignments_in(
         self, statements: list[ast.stmt], conditions: tuple[_Condition, ...] = ()
     ) -> Iterator[tuple[ast.Assign, tuple[_Condition, ...]]]:
-        """Yields each assignment outside loops, with the conditions under which it is reached."""
+        """Yields each assignment that is not in a loop, with the `if` tests that enclose it."""
         for statement in statements:
             if isinstance(statement, ast.Assign):
                 yield statement, conditions
             elif isinstance(statement, ast.If):
                 test = Formula(statement.test, self._imports)
-                for arm, outcome in ((statement.body, True), (statement.orelse, False)):
-                    yield from self._assignments_in(arm, (*conditions, _Condition(test, outcome)))
+                when_true = (*conditions, _Condition(test, outcome=True))
+                when_false = (*conditions, _Condition(test, outcome=False))
+                yield from self._assignments_in(statement.body, when_true)
+                yield from self._assignments_in(statement.orelse, when_false)
 
 
 @cache
@@ -196,42 +213,65 @@ def kernel_file(kernel: str) -> KernelFile:
 
 
 def setting_lines(text: str) -> list[str]:
-    """Returns the lines of a kernel's text that set integer literals, such as `TM, TN = 8, 8`."""
+    """Returns the statements of a kernel's text that set integers, such as `TM, TN = 8, 8`.
+
+    The animation shows them above the kernel's code.
+    """
     lines = text.splitlines()
     chosen_lines = []
     for statement in syntax_tree(text).body:
         values = literal_constants(statement).values()
         if values and all(type(value) is int for value in values):
-            chosen_lines.append(lines[statement.lineno - 1])
+            code, _mark, _comment = lines[statement.lineno - 1].partition(COMMENT_MARK)
+            chosen_lines.append(code)
     return chosen_lines
+
+
+def _name_tested(test: ast.expr) -> str | None:
+    """Returns NAME for a test of the form `NAME` or `NAME == literal`, and otherwise None."""
+    match test:
+        case ast.Name(name):
+            return name
+        case ast.Compare(left=ast.Name(name), ops=[ast.Eq()], comparators=[ast.Constant()]):
+            return name
+    return None
 
 
 def _single_assignments(assignment: ast.Assign) -> list[tuple[str, ast.expr]]:
     """Splits `WM, WN = LM * TM, LN * TN` into a name and an expression for each constant."""
     match assignment:
-        case ast.Assign([ast.Name(name)], value):
+        case ast.Assign(targets=[ast.Name(name)], value=value):
             return [(name, value)]
-        case ast.Assign([ast.Tuple(names)], ast.Tuple(values)):
+        case ast.Assign(targets=[ast.Tuple(names)], value=ast.Tuple(values)):
             return list(zip(map(ast.unparse, names), values, strict=True))
     raise ValueError(f"Give each constant an expression of its own: {ast.unparse(assignment)}")
 
 
 def _all_hold(conditions: tuple[_Condition, ...], constants: Constants) -> bool:
+    if not conditions:  # the usual case, which a search over settings meets millions of times
+        return True
     return all(bool(test.value(constants)) == outcome for test, outcome in conditions)
 
 
 def _as_python(value: SettingValue) -> str:
-    """Spells a value as the kernels' files do, which write strings in double quotes."""
+    """Returns `value` as Python source, with a string in double quotes to match the files."""
     return json.dumps(value) if isinstance(value, str) else str(value)
 
 
-def _replace_with_arm(lines: dict[int, str], branch: ast.If, arm: list[ast.stmt]) -> None:
-    """Edits `lines` so that an `if` statement becomes one of its arms, indented one level less."""
-    kept = range(line_range(arm[0]).start, line_range(arm[-1]).stop) if arm else range(0)
-    for index in line_range(branch):
-        if index not in lines:  # it went with an enclosing `if`
+def _replace_if_with_branch(
+    lines: dict[int, str], if_statement: ast.If, branch: list[ast.stmt]
+) -> None:
+    """Deletes the lines of `if_statement` from `lines`, except those of `branch`, which it dedents.
+
+    `branch` is the statement's `if` branch or its `else` branch, which may be empty.
+    """
+    branch_lines = range(0)
+    if branch:
+        branch_lines = range(line_range(branch[0]).start, line_range(branch[-1]).stop)
+    for index in line_range(if_statement):
+        if index not in lines:  # already deleted, with the untaken branch of an enclosing `if`
             continue
-        if index in kept:
+        if index in branch_lines:
             lines[index] = lines[index].removeprefix(INDENT)
         else:
             del lines[index]

@@ -1,24 +1,28 @@
 """Finds the expressions that give a thread its row and column in its block's tile of the matrix C.
 
-It reads the typed tree (the IR) of a built-in kernel, which names its cell of C `row` and `col`.
+The pages quote them to explain coalescing. They are read from the typed tree (the IR) of a built-in
+kernel, which must call its position in C `row` and `col`.
 """
 
 from collections.abc import Iterator, Mapping
 
-from ..printers.python import expression
+from ..printers.python import expression as source_text
 from ..tree import nodes
 from ..tree.nodes import Expression, as_written, walk
 from ..tree.operations import ADD
 
 
 def offsets_in(kernel: nodes.Function) -> tuple[str, str]:
-    """Returns the terms of `row` and of `col` that differ between threads, such as `t // 32`."""
+    """Returns the source text of the terms of `row`, and of `col`, that depend on threadIdx.
+
+    For `row = cuda.blockIdx.y * T + t // T`, where t is threadIdx.x, the row's offset is `t // T`.
+    """
     definitions = _first_definitions(kernel)
 
     def offset_of(variable: str) -> str:
         terms = _terms_of_sum(definitions[variable])
         varying = (term for term in terms if _depends_on_thread(term, definitions))
-        return " + ".join(map(expression, varying))
+        return " + ".join(map(source_text, varying))
 
     return offset_of("row"), offset_of("col")
 
@@ -44,9 +48,10 @@ def _depends_on_thread(value: Expression, definitions: Mapping[str, Expression])
     for node in walk(value):
         if isinstance(node, nodes.Call) and node.operation.name.startswith("threadIdx"):
             return True
-        definition = definitions.get(node.name) if isinstance(node, nodes.Variable) else None
-        if definition and _depends_on_thread(definition, definitions):
-            return True
+        if isinstance(node, nodes.Variable):
+            definition = definitions.get(node.name)  # None for a parameter or a loop's variable
+            if definition and _depends_on_thread(definition, definitions):
+                return True
     return False
 
 
@@ -56,6 +61,7 @@ def _unpacked(value: Expression) -> tuple[Expression, ...]:
 
 
 def _terms_of_sum(value: Expression) -> Iterator[Expression]:
+    """Yields a, b and c for `a + b + c`, and any expression that is not a sum by itself."""
     value = as_written(value)  # without its implicit casts
     if isinstance(value, nodes.Call) and value.operation is ADD:
         for argument in value.arguments:

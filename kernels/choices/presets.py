@@ -1,9 +1,16 @@
-"""The sets of choices that the pages show or a recording covers, and how to find a nearby choice.
+"""Lists the choices that the pages show and that recordings cover, and finds nearby legal choices.
 
-A choice is a built-in kernel with its settings and a shape. A recording is a file of times that
-were measured on a GPU. A rung is one step of the ladder, the series of ever faster kernels. A heat
-map is a table of one kernel's times over two kinds of setting. Explore, Coalescing and Tiling are
-pages of the site, and `cube(n)` is the shape with M = N = K = n.
+This file uses these terms:
+
+choice     a built-in kernel with its settings and a shape. It is legal if it can be launched.
+settings   `tile` is the side of a square tile of C. Otherwise a block computes BM x BN cells, BK
+           values of k at a time, and a thread TM x TN cells. A warp's lanes stand in LM rows.
+offered    the values of a setting that its menu lists
+recording  a file of times that were measured on a GPU, for the pages to show without one
+rung       one step of the ladder, which is the series of ever faster built-in kernels
+heat map   a table of one kernel's times, with one kind of setting down and another across
+
+Explore, Coalescing and Tiling are pages of the site. `cube(n)` is the shape with M = N = K = n.
 """
 
 import itertools
@@ -19,12 +26,12 @@ from .choice import Choice, choose
 from .inlining import SettingValue
 
 TILES = (4, 8, 16, 32)  # the legal sides of a square tile with one thread for each cell
-# The sides of the cubic shapes at which the Coalescing page compares the kernels of `swap_pair`.
+# The cubes at which the Coalescing page times a kernel with and without coalesced loads.
 SWAP_SIZES = (32, 256, 512, 1000, 1024, 2048, 4096, 4097)
-TILING_KERNELS = ("flat", "whole_rows", "tiled")  # for the Tiling page
+TILING_KERNELS = ("flat", "whole_rows", "tiled")  # which the Tiling page compares
 TILING_DEPTHS = (16, 32, 64, 128, 256, 384, 512, 1024, 4096)  # values of K for the Tiling page
-LADDER_SIZES = (1000, 2048, 4096, 4097, 8192)  # at which a recording has every rung
-LARGE_GPU_SMS = 64  # a GPU with fewer SMs gets a smaller `headline_size`
+LADDER_SIZES = (1000, 2048, 4096, 4097, 8192)  # the cubes at which a full recording has every rung
+LARGE_GPU_SMS = 64  # on a GPU with fewer SMs, the pages' default shape is smaller
 
 # The columns and rows of a heat map: (BM, BN) and (TM, TN).
 BLOCK_TILES = (
@@ -41,7 +48,8 @@ THREAD_TILES = ((4, 1), (16, 1), (4, 4), (8, 4), (8, 8), (16, 4), (8, 16), (16, 
 
 SKINNY = Shape(64, 4096, 4096)  # a few tokens through a layer of a language model
 DEEP = Shape(256, 256, 16384)  # few tiles of C, each with a long sum
-THIN_WAVE = Shape(2176, 2176, 2048)  # its last wave of 128x128 tiles leaves most of an H100 idle
+# 289 tiles of 128x128. An H100 runs 264 such blocks at once, and is then mostly idle for the rest.
+THIN_WAVE = Shape(2176, 2176, 2048)
 # The shapes, besides cubes, at which a full recording has every rung.
 OTHER_SHAPES = (SKINNY, Shape(512, 4096, 4096), Shape(2048, 11008, 4096), DEEP, THIN_WAVE)
 # The shapes whose fastest choice, among all the kernels, a full recording looks for.
@@ -76,16 +84,16 @@ HeatMap = dict[tuple[str, str], Choice]  # by the labels of a cell's row and col
 
 
 def opening_choice() -> Choice:
-    """Returns the choice that Explore starts on. It has few enough tiles to number them all."""
+    """Returns the choice that Explore starts on. Its tiles are few enough to label in a picture."""
     return choose("register", cube(512), BM=64, BN=64, BK=8, TM=4, TN=4)
 
 
 def toy(kernel: str) -> Choice:
-    """Returns a choice so small that the picture can show every number.
+    """Returns a choice of `kernel` so small that the animation can show every matrix element.
 
-    A kernel with warp tiles cannot be that small, so a simpler kernel stands in for it.
+    A kernel that needs whole warps cannot be that small, so a simpler kernel stands in for it.
     """
-    if KERNELS[kernel].tile_sharing:
+    if KERNELS[kernel].tile_sharing:  # split-K or Stream-K
         return choose("tiled_split", cube(4), tile=2)
     if choose(kernel, cube(1)).inputs.needs_matrix_cores:  # one warp, and four `mma` instructions
         return choose(kernel, Shape(16, 16, 32), BM=16, BN=16, BK=32, TM=2, TN=4, stages=2)
@@ -101,7 +109,7 @@ def toy(kernel: str) -> Choice:
 
 
 def spread_of_tiles(kernel: str, shape: Shape) -> list[Choice]:
-    """Returns legal choices with a spread of tiles, from many small blocks to a few large ones."""
+    """Returns a legal choice of `kernel` for each of LIKELY_TILES that the kernel can take."""
     choices = (nearest_legal(choose(kernel, shape, **tile), kept=tile) for tile in LIKELY_TILES)
     return [choice for choice in choices if choice]
 
@@ -114,7 +122,7 @@ def on_device(choice: Choice, device: Device) -> Choice:
 
 
 def headline_size(device: Device) -> int:
-    """Returns the side of the pages' default cubic shape on a device.
+    """Returns M = N = K for the shape at which the pages show times by default, on a device.
 
     At that size the slowest kernel takes up to about a second.
     """
@@ -122,7 +130,10 @@ def headline_size(device: Device) -> int:
 
 
 def swap_pair(kernel: str, tile: int, size: int) -> list[Choice]:
-    """Returns a kernel as written, and with its threads' row and column offsets exchanged."""
+    """Returns a kernel with coalesced loads, and the same kernel with uncoalesced ones.
+
+    The second has the setting `swap`, which exchanges each thread's row and column in the tile.
+    """
     return [choose(kernel, cube(size), tile=tile, swap=swap) for swap in (False, True)]
 
 
@@ -137,13 +148,14 @@ def all_rungs(shape: Shape) -> dict[str, Choice]:
     for kernel in KERNELS.values():
         for suffix, settings in kernel.rungs.items():
             rungs[kernel.name + suffix] = choose(kernel.name, shape, **settings)
-        if kernel.name == "pipelined" and shape == cube(shape.M) and shape.M in TUNED:
+        has_tuned_settings = shape == cube(shape.M) and shape.M in TUNED
+        if kernel.name == "pipelined" and has_tuned_settings:
             rungs["pipelined, tuned"] = choose("pipelined", shape, **TUNED[shape.M])
     return rungs
 
 
 def ladder(shape: Shape) -> dict[str, Choice]:
-    """Returns the rungs that are in float32 and give each tile of C one block, by their labels."""
+    """Returns the main rungs by their labels: all but split-K, Stream-K and low-precision ones."""
     return {
         label: rung
         for label, rung in all_rungs(shape).items()
@@ -152,15 +164,17 @@ def ladder(shape: Shape) -> dict[str, Choice]:
 
 
 def heat_map(base: Choice) -> HeatMap:
-    """Returns the legal choices of a heat map around `base`. All keep its shape and its BK."""
+    """Returns the legal cells of a heat map that includes `base`, and keeps its shape and BK."""
     if base.catalog_entry.thread_tile:
         return _thread_tiles_by_block_tiles(base)
     if "splits" in base.settings:
         return _splits_by_tiles(base)
-    return _mappings_by_tiles(base)
+    return _swaps_and_layouts_by_tiles(base)
 
 
 def _thread_tiles_by_block_tiles(base: Choice) -> HeatMap:
+    """Returns a heat map with a row for each TM x TN, and a column for each BM x BN."""
+
     def by_area(tiles: set[tuple[int, int]]) -> list[tuple[int, int]]:
         return sorted(tiles, key=lambda tile: (math.prod(tile), tile))
 
@@ -174,6 +188,7 @@ def _thread_tiles_by_block_tiles(base: Choice) -> HeatMap:
 
 
 def _splits_by_tiles(base: Choice) -> HeatMap:
+    """Returns a heat map with a row for each number of blocks to a tile, and a column per tile."""
     cells = {}
     for splits in sorted({1, 2, 4, 8, base.numbers["splits"]}):
         for side in sorted({*TILES, base.block_tile[0]}):
@@ -183,8 +198,11 @@ def _splits_by_tiles(base: Choice) -> HeatMap:
     return cells
 
 
-def _mappings_by_tiles(base: Choice) -> HeatMap:
-    """Returns a heat map with a column for each tile, and a row for each `swap` and `layout`."""
+def _swaps_and_layouts_by_tiles(base: Choice) -> HeatMap:
+    """Returns a heat map with a column for each tile, and a row for each `swap` and `layout`.
+
+    `layout` is how B's tile lies in shared memory: "plain" (row-major), transposed or padded.
+    """
     has_layouts = "layout" in base.settings
     layouts = SETTINGS["layout"].offered if has_layouts else ("plain",)
     cells = {}
@@ -193,11 +211,11 @@ def _mappings_by_tiles(base: Choice) -> HeatMap:
         for side in sorted({*TILES, base.block_tile[0]}):
             cell = row.changed(tile=side)
             if not cell.why_illegal():
-                cells[_mapping_label(swap, layout), f"{side}×{side}"] = cell
+                cells[_swap_and_layout_label(swap, layout), f"{side}×{side}"] = cell
     return cells
 
 
-def _mapping_label(swap: bool, layout: SettingValue) -> str:
+def _swap_and_layout_label(swap: bool, layout: SettingValue) -> str:
     if not swap:
         return str(layout)
     return "swapped" if layout == "plain" else f"swapped, {layout}"
@@ -223,15 +241,18 @@ def recorded_choices(device: Device, quick: bool = False) -> list[Choice]:
     choices = [*profiled_choices(device), *_quick_recording(size)]
     if not quick:
         choices += _rest_of_full_recording(size)
-    supported = (
-        choice for choice in choices if not why_unsupported(device.capability, choice.inputs)
-    )
-    fitted = (on_device(choice, device) for choice in supported)
-    return by_shape(choice for choice in fitted if not choice.why_illegal())
+    runnable = []
+    for choice in choices:
+        if why_unsupported(device.capability, choice.inputs):
+            continue
+        fitted = on_device(choice, device)
+        if not fitted.why_illegal():
+            runnable.append(fitted)
+    return by_shape(runnable)
 
 
 def _quick_recording(size: int) -> Iterator[Choice]:
-    """Yields the choices that the pages open on and that the lessons quote."""
+    """Yields the choices that the pages open on or lessons quote. `size` is the default side."""
     shape = cube(size)
     yield from tiling_trio(size, depth=256)
     yield from swap_pair("block2d", tile=32, size=size)
@@ -254,7 +275,7 @@ def _quick_recording(size: int) -> Iterator[Choice]:
 
 
 def _rest_of_full_recording(size: int) -> Iterator[Choice]:
-    """Yields the choices that a few clicks on the pages can reach."""
+    """Yields the choices that a few clicks on the pages reach. `size` is the default side."""
     shape = cube(size)
     for side in (64, 128):
         yield choose("register", shape, BM=side, BN=side, BK=8, TM=8, TN=8)
@@ -279,7 +300,10 @@ def _rest_of_full_recording(size: int) -> Iterator[Choice]:
 
 
 def _recorded_heat_map_cells(base: Choice) -> Iterator[Choice]:
-    """Yields the cells that keep `base`'s warp tile, and do not change both swap and layout."""
+    """Yields the cells of `base`'s heat map that are worth recording.
+
+    A cell is left out if it needs another LM than `base` has, or changes both `swap` and `layout`.
+    """
     for cell in heat_map(base).values():
         keeps_warp_tile = cell.settings.get("LM") == base.settings.get("LM")
         changes_both = cell.settings.get("swap") and cell.settings.get("layout", "plain") != "plain"
@@ -288,7 +312,11 @@ def _recorded_heat_map_cells(base: Choice) -> Iterator[Choice]:
 
 
 def by_shape(choices: Iterable[Choice]) -> list[Choice]:
-    """Returns the distinct choices grouped by shape, so each reference product is computed once."""
+    """Returns the distinct choices, grouped by shape and then by input type, the smallest first.
+
+    Timing a choice needs a reference result for its shape and type, which its whole group can
+    reuse.
+    """
     return sorted(
         dict.fromkeys(choices),
         key=lambda choice: (choice.shape.flop, choice.shape, choice.inputs != FLOAT32),
@@ -309,17 +337,19 @@ def legal_choices(kernel: str, shape: Shape) -> list[Choice]:
 
 
 def distance(first: Choice, second: Choice) -> float:
-    """Returns how unlike two choices are, summed over their settings and the sides of their shapes.
+    """Returns how unlike two choices are, summed over their settings and over M, N and K.
 
-    Each value that differs adds a half, plus the doublings between two numbers or 1 for two words.
+    Each value that differs adds 0.5, plus the number of doublings from one value to the other. So
+    changing BM from 32 to 128 adds 2.5.
     """
     second_settings = second.settings
     pairs = [(value, second_settings.get(name)) for name, value in first.items]
     pairs += zip(first.shape, second.shape, strict=True)
-    return sum(0.5 + _doublings(*pair) for pair in pairs if pair[0] != pair[1])
+    return sum(0.5 + _doublings(value, other) for value, other in pairs if value != other)
 
 
 def _doublings(first: SettingValue, second: SettingValue | None) -> float:
+    """Returns |log2(first / second)|, or 1 if the two values are not both numbers."""
     if type(first) is int and type(second) is int and second > 0:
         return abs(math.log2(first / second))
     return 1
@@ -341,21 +371,24 @@ def nearest_legal(
     kept: Collection[str] = (),
     problem: Callable[[Choice], str | None] = Choice.why_illegal,
 ) -> Choice | None:
-    """Returns the nearest choice that passes a test, changing no setting that `kept` names.
+    """Returns the legal choice nearest to `choice`, or None. The settings in `kept` do not change.
 
-    The test is `problem`, which returns what is wrong with a choice, or None if nothing is.
+    `problem` defines what is legal: it returns what is wrong with a choice, or None if nothing is.
     """
     if not problem(choice):
         return choice
-    free = [name for name in choice.settings if name not in kept and SETTINGS[name].is_adjustable]
-    variations = sorted(_variations(choice, free), key=lambda other: distance(choice, other))
+    changeable = [
+        name for name in choice.settings if name not in kept and SETTINGS[name].is_adjustable
+    ]
+    variations = sorted(_variations(choice, changeable), key=lambda other: distance(choice, other))
     return next((variation for variation in variations if not problem(variation)), None)
 
 
 def with_any_warp_tile(choice: Choice) -> Choice | None:
-    """Returns the nearest legal choice that differs at most in the settings LM and per_sm.
+    """Returns `choice` made legal by changing at most LM and per_sm, or None if that fails.
 
-    LM is the rows of lanes in a warp's tile, and per_sm is Stream-K's blocks on each SM.
+    LM shapes a warp's tile, and per_sm is Stream-K's number of blocks on each SM. The legal values
+    of both depend on the tile sizes, so callers use this after they change those sizes.
     """
     return nearest_legal(choice, kept=choice.settings.keys() - {"LM", "per_sm"})
 

@@ -1,9 +1,10 @@
-"""The rules that a built-in kernel's settings must keep.
+"""The rules that a built-in kernel's settings must keep. catalog.py lists each kernel's rules.
 
 A rule takes the constants of the kernel's file and the sizes of its launch. It returns None if they
-keep the rule, and otherwise a sentence that teaches why they cannot run. Among the constants, a
-block computes BM x BN cells of C and holds BK values of k at a time, a warp computes WM x WN cells
-with its lanes in LM rows, and a thread computes TM x TN cells.
+keep the rule, and otherwise a sentence that tells the user why they cannot run.
+
+A block computes BM x BN cells of C, and a K step is one iteration of its main loop, over BK values
+of k. A warp computes WM x WN cells with its lanes in LM rows, and a thread computes TM x TN cells.
 """
 
 from collections.abc import Callable
@@ -20,23 +21,28 @@ MAX_ACCUMULATORS = 128  # for TM * TN
 MAX_STAGES = 8  # shared buffers that asynchronous copies fill in turn
 MAX_COPIES = 16  # asynchronous copies that a thread starts for one tile, in a K step
 MAX_LOADS = 64  # floats that a thread loads of one tile, in a K step
-MAX_STEP_NUMBER = 1 << 30  # for numbering K steps; a 32-bit integer still has room to add to it
+MAX_STEP_NUMBER = 1 << 30  # K steps are numbered in an int32; this leaves room for additions
 VALUES_PER_COPY = 8  # bf16 values in a 16-byte copy
 
 Rule = Callable[[Constants, LaunchSizes], str | None]
 
 
 def shared_memory_problem(subject: str, sizes: LaunchSizes) -> str | None:
-    """Says that `subject`, a plural such as "These tiles", overflows shared memory, if it does."""
+    """Returns a sentence if the block needs too much shared memory, and otherwise None.
+
+    `subject` starts the sentence, and is a plural such as "These tiles".
+    """
     if sizes.dynamic_bytes:
         limit = MAX_DYNAMIC_BYTES
-        limit_is = "an H100's block can have"
+        limit_wording = "an H100's block can have"
     else:
         limit = MAX_SHARED_BYTES
-        limit_is = "a block's static arrays hold"
+        limit_wording = "a block's static arrays hold"
     if sizes.shared_bytes <= limit:
         return None
-    return f"{subject} need {sizes.shared_bytes:,} bytes of shared memory; {limit_is} {limit:,}."
+    return (
+        f"{subject} need {sizes.shared_bytes:,} bytes of shared memory; {limit_wording} {limit:,}."
+    )
 
 
 def can_be_unrolled(constants: Constants, sizes: LaunchSizes) -> str | None:
@@ -70,21 +76,21 @@ def suits_16_byte_accesses(constants: Constants, sizes: LaunchSizes) -> str | No
 
 
 def has_paired_lane_rows(constants: Constants, sizes: LaunchSizes) -> str | None:
-    """Requires two rows of lanes, since neighbouring lanes take neighbouring rows."""
+    """Requires LM >= 2, for a kernel that puts even and odd lanes in adjacent rows of a warp."""
     if constants["LM"] < 2:
         return "This kernel pairs the rows of lanes, so LM must be 2 or more."
     return None
 
 
 def warps_fill_the_tile(constants: Constants, sizes: LaunchSizes) -> str | None:
-    """Requires a warp's lanes to form a rectangle, whose copies cover the block's tile exactly."""
+    """Requires a warp's lanes to form a rectangle, and warps' tiles to fill the block's exactly."""
     if LANES % constants["LM"]:
         return f"The 32 lanes of a warp cannot stand in {constants['LM']} equal rows."
     return _warp_tile_problem(constants)
 
 
 def is_one_wave(constants: Constants, sizes: LaunchSizes) -> str | None:
-    """Requires all the blocks of a Stream-K launch to be resident on the SMs at once."""
+    """Requires a Stream-K launch to be one wave: all its blocks must fit on the SMs at once."""
     # PER_SM blocks are launched for each SM, and an SM has the registers for RESIDENT of them.
     if constants["PER_SM"] > constants["RESIDENT"]:
         return (
@@ -96,8 +102,11 @@ def is_one_wave(constants: Constants, sizes: LaunchSizes) -> str | None:
 
 def step_numbers_fit_32_bits(constants: Constants, sizes: LaunchSizes) -> str | None:
     """Requires the arithmetic that shares K steps among blocks not to overflow a 32-bit `int`."""
-    # STEPS counts the K steps of one tile. Only Stream-K has ALL_STEPS, those of all the tiles.
-    if constants.get("ALL_STEPS", 0) + constants["STEPS"] * sizes.grid.z >= MAX_STEP_NUMBER:
+    # Stream-K numbers the K steps of all the tiles together, up to ALL_STEPS.
+    stream_k_number = constants.get("ALL_STEPS", 0)
+    # Split-K multiplies STEPS, the K steps of one tile, by a number of up to gridDim.z.
+    split_k_number = constants["STEPS"] * sizes.grid.z
+    if stream_k_number + split_k_number >= MAX_STEP_NUMBER:
         return "There are too many K steps to number in 32 bits; choose larger tiles."
     return None
 
@@ -118,9 +127,12 @@ def suits_asynchronous_copies(constants: Constants, sizes: LaunchSizes) -> str |
     """Requires tiles that 16-byte asynchronous copies can fill, in a workable number of stages."""
     BN, BK = constants["BN"], constants["BK"]
     threads = sizes.block.size
-    if constants["LAYOUT"] == "swizzled" and BN % 64 and 64 % BN:
+    # The swizzle permutes each run of 64 bf16 values, which spans shared memory's 32 banks once.
+    rows_suit_swizzle = BN % 64 == 0 or 64 % BN == 0
+    if constants["LAYOUT"] == "swizzled" and not rows_suit_swizzle:
         return "The swizzle needs BN to be 16, 32 or a multiple of 64."
-    if any(VALUES_PER_COPY * threads % row_length for row_length in (BK, BN)):
+    values_per_round = VALUES_PER_COPY * threads  # when every thread starts one copy
+    if values_per_round % BK != 0 or values_per_round % BN != 0:
         return (
             f"{threads:,} threads copy eight values each, which must make whole rows of "
             f"BK = {BK} and of BN = {BN}."
@@ -149,7 +161,7 @@ def can_be_unrolled_for_matrix_cores(constants: Constants, sizes: LaunchSizes) -
 
 
 def _warp_tile_problem(constants: Constants) -> str | None:
-    """Says that the warps' tiles do not fill the block's tile evenly, if they do not."""
+    """Returns a sentence if the warps' tiles do not fill the block's tile evenly, or else None."""
     BM, BN, WM, WN = (constants[name] for name in ("BM", "BN", "WM", "WN"))
     if BM % WM or BN % WN:
         return f"A warp covers {WM}x{WN}, which does not fill a {BM}x{BN} block tile evenly."

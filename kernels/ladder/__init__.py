@@ -1,1 +1,1 @@
-"""The built-in kernels, one to a file, each readable as a diff of the one before."""
+"""The built-in kernels, one to a file. Each adds one optimisation to the kernel before it."""

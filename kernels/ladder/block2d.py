@@ -6,7 +6,7 @@ from numba import cuda, float32
 from numpy import ndarray
 
 M, N, K = 4096, 4096, 4096
-T = 32
+T = 32  # a block computes a T x T tile of C
 SWAP = False
 
 BLOCK = (T, T)
@@ -16,7 +16,7 @@ GRID = (ceil(N / T), ceil(M / T))
 @cuda.jit
 def block2d(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
     x, y = cuda.threadIdx.x, cuda.threadIdx.y
-    if SWAP:
+    if SWAP:  # a warp's lanes run down a column of C, so its accesses are not coalesced
         row = cuda.blockIdx.y * T + x
         col = cuda.blockIdx.x * T + y
     else:

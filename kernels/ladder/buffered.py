@@ -1,4 +1,4 @@
-"""Two shared buffers: the next tiles travel while these are multiplied. One barrier a step."""
+"""Double buffering: the next tiles are loaded while these are multiplied. One barrier a step."""
 
 from math import ceil
 
@@ -10,19 +10,19 @@ from tilescope.kernels.ladder.warp import LN, PADDED, RAGGED, RESIDENT, THREADS,
 from tilescope.kernels.ladder.wide import load4, store4
 
 M, N, K = 4096, 4096, 4096
-BM, BN, BK = 128, 128, 8
-TM, TN = 8, 8
-LM = 4
+BM, BN, BK = 128, 128, 8  # a block computes BM x BN of C, in steps of BK along K
+TM, TN = 8, 8  # a thread computes TM x TN of C
+LM = 4  # a warp's 32 lanes are arranged in LM rows
 
-A_LOADS, B_LOADS = ceil(BM * BK / (4 * THREADS)), ceil(BK * BN / (4 * THREADS))
-LOADS = A_LOADS + B_LOADS
+A_LOADS, B_LOADS = ceil(BM * BK / (4 * THREADS)), ceil(BK * BN / (4 * THREADS))  # 4 floats each
+LOADS = A_LOADS + B_LOADS  # a thread's 16-byte loads in one K step
 BLOCK = (THREADS, 1)
 GRID = (ceil(N / BN), ceil(M / BM))
 
 
 @cuda.jit(device=True)
 def fetch(A: ndarray, B: ndarray, held: ndarray, row0: int, col0: int, k0: int) -> None:
-    """This thread's share of the two tiles, from global memory into registers."""
+    """Loads this thread's share of the tiles of A and B at k0 into its registers, `held`."""
     for n in range(A_LOADS):
         y, x = divmod(4 * (cuda.threadIdx.x + n * THREADS), BK)
         if y < BM:
@@ -35,7 +35,7 @@ def fetch(A: ndarray, B: ndarray, held: ndarray, row0: int, col0: int, k0: int) 
 
 @cuda.jit(device=True)
 def stash(held: ndarray, As: ndarray, Bs: ndarray) -> None:
-    """The same values, from registers into one buffer. A is transposed on the way."""
+    """Stores the values in `held` to one shared buffer. A is transposed on the way."""
     for n in range(A_LOADS):
         y, x = divmod(4 * (cuda.threadIdx.x + n * THREADS), BK)
         if y < BM:
@@ -57,19 +57,19 @@ def buffered(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> N
     acc = cuda.local.array((TM, TN), float32, alignment=16)
     t = cuda.threadIdx.x
     row0, col0 = cuda.blockIdx.y * BM, cuda.blockIdx.x * BN
-    wy, wx = divmod(t // 32, BN // WN)
-    ly, lx = divmod(t % 32, LN)
-    ty, tx = wy * WM + ly * 4, wx * WN + lx * 4
+    wy, wx = divmod(t // 32, BN // WN)  # the warp's place in the block
+    ly, lx = divmod(t % 32, LN)  # the lane's place in the warp
+    ty, tx = wy * WM + ly * 4, wx * WN + lx * 4  # the first of the thread's 4 x 4 pieces
     for i in range(TM):
         for j in range(TN):
             acc[i, j] = 0
     fetch(A, B, held, row0, col0, 0)
     for k0 in range(0, K, BK):
-        now = k0 // BK % 2
+        now = k0 // BK % 2  # this step's buffer
         stash(held, As[now], Bs[now])  # slower threads may still be reading the other buffer
         cuda.syncthreads()  # all loads land before any read
         if k0 + BK < K:
-            fetch(A, B, held, row0, col0, k0 + BK)  # these travel during the loop below
+            fetch(A, B, held, row0, col0, k0 + BK)  # in flight during the loop below
         for k in range(BK):
             for i in range(0, TM, 4):
                 store4(a, i, load4(As, (now, k, ty + i * LM)))
@@ -80,6 +80,6 @@ def buffered(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> N
                     acc[i, j] += a[i] * b[j]
     for i in range(TM):
         for j in range(0, TN, 4):
-            row = row0 + ty + i // 4 * 4 * LM + i % 4
+            row = row0 + ty + i // 4 * 4 * LM + i % 4  # its 4-row pieces are 4 * LM apart
             col = col0 + tx + j * LN
             update4(C, row, col, load4(acc, (i, j)), alpha, beta)

@@ -1,6 +1,6 @@
-"""The instructions of matrix cores, which Numba does not offer. The tracer knows them by name.
+"""Numba intrinsics for the PTX of matrix cores and asynchronous copies (compute capability 8.0).
 
-They need compute capability 8.0. kernels/trace/cores.py says which lane gets which element.
+Each takes its arguments' types, and returns its signature and `emit`, which writes its LLVM IR.
 """
 
 from typing import Any
@@ -11,27 +11,27 @@ from numba.cuda.extending import intrinsic
 
 from tilescope.kernels.ladder.wide import _address
 
-bf16 = types.uint16  # only its bits: a kernel moves them, and the matrix cores do the arithmetic
-WORD, FLOAT, VOID, SHARED_SPACE = ir.IntType(32), ir.FloatType(), ir.VoidType(), 3
+bf16 = types.uint16  # just the bits, since only the matrix cores do arithmetic on them
+WORD, FLOAT, VOID, SHARED_SPACE = ir.IntType(32), ir.FloatType(), ir.VoidType(), 3  # LLVM's terms
 
 
 def _ptx(builder: Any, text: str, limits: str, given: list[Any], result: Any = VOID) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in given])
-    return builder.asm(kind, text, limits, given, side_effect=True)
+    kind = ir.FunctionType(result, [value.type for value in given])  # `given` holds the operands
+    return builder.asm(kind, text, limits, given, side_effect=True)  # `limits`: the constraints
 
 
 def _in_shared(builder: Any, pointer: Any) -> Any:
-    """As the 32-bit offset that these instructions take."""
+    """Converts a pointer to the 32-bit offset into shared memory that these instructions take."""
     bytewise = builder.bitcast(pointer, ir.IntType(8).as_pointer())
     offset = builder.addrspacecast(bytewise, ir.IntType(8).as_pointer(SHARED_SPACE))
     return builder.ptrtoint(offset, WORD)
 
 
 def _registers(context: Any, builder: Any, kind: Any, array: Any, each: Any, count: int) -> Any:
-    first = builder.bitcast(
+    first = builder.bitcast(  # `array` is a local array, of Numba type `kind`
         context.make_array(kind)(context, builder, array).data, each.as_pointer()
     )
-    return [builder.gep(first, [WORD(n)], inbounds=True) for n in range(count)]
+    return [builder.gep(first, [WORD(n)], inbounds=True) for n in range(count)]  # &array[n]
 
 
 @intrinsic
@@ -50,7 +50,7 @@ def dynamic_array(typing: Any, sides: Any, element: Any, start: Any) -> Any:
             context.make_array(kind)(context, builder),
         )
         strides = [context.get_constant(types.intp, kind.dtype.bitwidth // 8)]
-        for side in shape[:0:-1]:
+        for side in shape[:0:-1]:  # row-major: from the last side back to the second
             strides.insert(0, builder.mul(side, strides[0]))
         data = builder.bitcast(first, array.data.type)
         context.populate_array(
@@ -63,7 +63,7 @@ def dynamic_array(typing: Any, sides: Any, element: Any, start: Any) -> Any:
 
 @intrinsic
 def copy_async(typing: Any, shared: Any, to: Any, matrix: Any, at: Any) -> Any:
-    """Starts to copy 16 bytes from matrix[at] to shared[to], through no register."""
+    """Starts to copy 16 bytes from matrix[at] to shared[to], without using a register."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         target = _in_shared(builder, _address(context, builder, signature, args))
@@ -90,7 +90,7 @@ def commit_copies(typing: Any) -> Any:
 
 @intrinsic
 def wait_for_copies(typing: Any, groups: Any) -> Any:
-    """Waits for all but this thread's latest few groups. Their number must be a constant."""
+    """Waits until at most `groups` (a constant) of this thread's groups are unfinished."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         _ptx(builder, "cp.async.wait_group $0;", "n,~{memory}", list(args))
@@ -99,7 +99,7 @@ def wait_for_copies(typing: Any, groups: Any) -> Any:
     return types.none(types.int32), emit
 
 
-def _ldmatrix(suffix: str) -> Any:
+def _ldmatrix(suffix: str) -> Any:  # returns the `emit` of an ldmatrix instruction
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         text = f"ldmatrix.sync.aligned.m8n8.x4{suffix}.shared.b16 {{$0, $1, $2, $3}}, [$4];"
         row = _in_shared(builder, _address(context, builder, signature, args))
@@ -117,19 +117,19 @@ def _ldmatrix(suffix: str) -> Any:
 
 @intrinsic
 def load_fragments(typing: Any, shared: Any, at: Any, fragment: Any) -> Any:
-    """Each lane names a row of eight values, and the warp deals them out: eight to a lane."""
+    """Each lane addresses 8 values, shared[at]. The warp spreads them over its `fragment`s."""
     return types.none(shared, at, fragment), _ldmatrix("")
 
 
 @intrinsic
 def load_transposed(typing: Any, shared: Any, at: Any, fragment: Any) -> Any:
-    """Likewise, but a lane's pairs run down the columns, as B's must."""
+    """Like load_fragments, but transposes each 8 x 8 matrix, as mma needs for B."""
     return types.none(shared, at, fragment), _ldmatrix(".trans")
 
 
 @intrinsic
 def mma(typing: Any, sums: Any, a: Any, b: Any) -> Any:
-    """The warp adds 16 x 16 times 16 x 8 to its sums. A lane holds 4 sums, 8 of A and 4 of B."""
+    """The warp does sums += a @ b, 16 x 16 by 16 x 8. A lane holds 4 sums, 8 of a and 4 of b."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         totals = _registers(context, builder, sums, args[0], FLOAT, 4)

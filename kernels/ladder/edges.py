@@ -1,4 +1,4 @@
-"""Device functions that keep a tile inside the matrix. They are copied into the shown text."""
+"""Device functions for accesses that may lie past a matrix's edge. Other kernels import them."""
 
 from numba import cuda, float32
 from numpy import ndarray
@@ -8,7 +8,7 @@ from tilescope.kernels.ladder.wide import load4, store4
 
 @cuda.jit(device=True)
 def read(X: ndarray, row: int, col: int, ragged: bool = True) -> float:
-    """X[row, col], or zero past the edge: a zero adds nothing to a sum."""
+    """X[row, col], or zero past the edge. If not `ragged`, no tile overhangs, so skip the test."""
     if not ragged or (row < X.shape[0] and col < X.shape[1]):
         return X[row, col]
     return float32(0)
@@ -16,7 +16,7 @@ def read(X: ndarray, row: int, col: int, ragged: bool = True) -> float:
 
 @cuda.jit(device=True)
 def read4(X: ndarray, row: int, col: int, ragged: bool) -> tuple:
-    """Four neighbours in a row, in one access if every row starts on 16 bytes."""
+    """X[row, col] and the next three, or zeros. One access, if every row starts on 16 bytes."""
     if not ragged:
         return load4(X, (row, col))
     if X.shape[1] % 4 != 0:
@@ -29,7 +29,7 @@ def read4(X: ndarray, row: int, col: int, ragged: bool) -> tuple:
 
 @cuda.jit(device=True)
 def update4(C: ndarray, row: int, col: int, sums: tuple, alpha: float, beta: float) -> None:
-    """C = alpha * sums + beta * C for four neighbours in a row."""
+    """C = alpha * sums + beta * C, for C[row, col] and the next three cells that are inside C."""
     if row < C.shape[0] and col < C.shape[1]:
         old = read4(C, row, col, True)
         x, y = alpha * sums[0] + beta * old[0], alpha * sums[1] + beta * old[1]

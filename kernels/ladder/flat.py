@@ -6,7 +6,7 @@ from numba import cuda, float32
 from numpy import ndarray
 
 M, N, K = 4096, 4096, 4096
-T = 32
+T = 32  # a block computes a T x T tile of C
 SWAP = False
 
 BLOCK = (T * T, 1)
@@ -16,7 +16,7 @@ GRID = (ceil(N / T), ceil(M / T))
 @cuda.jit
 def flat(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
     t = cuda.threadIdx.x
-    if SWAP:
+    if SWAP:  # a warp's lanes run down a column of C, so its accesses are not coalesced
         row = cuda.blockIdx.y * T + t % T
         col = cuda.blockIdx.x * T + t // T
     else:

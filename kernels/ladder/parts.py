@@ -1,4 +1,4 @@
-"""For kernels in which a block sums only a part of K, and adds that to C."""
+"""What split-K and Stream-K have in common: each block sums a part of K, and adds that to C."""
 
 from math import ceil
 
@@ -14,7 +14,7 @@ SCALE_GRID = (ceil(N / 32), ceil(M / 8))
 
 @cuda.jit
 def scale(C: ndarray, beta: float) -> None:
-    """A launch of its own goes first, since no one of a tile's blocks can tell that it is first."""
+    """C *= beta. It is launched first, since a tile's blocks add to C in no fixed order."""
     col, row = cuda.grid(2)
     if row < M and col < N:
         C[row, col] *= beta
@@ -22,14 +22,14 @@ def scale(C: ndarray, beta: float) -> None:
 
 @cuda.jit(device=True)
 def add_to_c(C: ndarray, row0: int, col0: int, acc: ndarray, alpha: float) -> None:
-    """Atomically, since other blocks add to the same cells."""
-    ty, tx = place_in_tile()
+    """Adds alpha * acc to the tile at (row0, col0): atomically, since other blocks do so too."""
+    ty, tx = place_in_tile()  # the thread's first cell
     for i in range(TM):
         for j in range(0, TN, 4):
-            row = row0 + ty + i // 4 * 4 * LM + i % 4
+            row = row0 + ty + i // 4 * 4 * LM + i % 4  # its 4-row pieces are 4 * LM apart
             col = col0 + tx + j * LN
             if row < M and col < N:
-                if C.shape[1] % 4 == 0:
+                if C.shape[1] % 4 == 0:  # every row starts on 16 bytes
                     s = load4(acc, (i, j))
                     add4(C, (row, col), (alpha * s[0], alpha * s[1], alpha * s[2], alpha * s[3]))
                 else:

@@ -1,49 +1,49 @@
-"""Reading ahead at both levels: the next tiles, and the next k's values, travel meanwhile."""
+"""Prefetching at both levels: the next tiles from global memory, and the next k from shared."""
 
 from math import ceil
 
 from numba import cuda, float32
 from numpy import ndarray
 
-from tilescope.kernels.ladder.buffered import fetch, stash
+from tilescope.kernels.ladder.buffered import fetch, stash  # global -> registers -> shared
 from tilescope.kernels.ladder.edges import update4
 from tilescope.kernels.ladder.wide import load4, store4
 
 M, N, K = 4096, 4096, 4096
-BM, BN, BK = 128, 128, 8
-TM, TN = 16, 8
-LM = 4
+BM, BN, BK = 128, 128, 8  # a block computes BM x BN of C, in steps of BK along K
+TM, TN = 16, 8  # a thread computes TM x TN of C
+LM = 4  # a warp's 32 lanes are arranged in LM rows
 GROUP = 1
 
-LN = 32 // LM  # the lanes of a warp stand LM down by LN across
-WM, WN = LM * TM, LN * TN
-RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0
+LN = 32 // LM  # a warp's lanes are arranged in LM rows of LN
+WM, WN = LM * TM, LN * TN  # a warp computes WM x WN of C
+RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0  # whether tiles overhang an edge
 THREADS = (BM // TM) * (BN // TN)
-REGISTERS = 64 if TM * TN <= 16 else 128 if TM * TN <= 64 else 256  # a thread's allowance
-RESIDENT = max(1, 65536 // (REGISTERS * max(THREADS, 32)))
-A_LOADS, B_LOADS = ceil(BM * BK / (4 * THREADS)), ceil(BK * BN / (4 * THREADS))
-PADDED, LOADS, PICKED = BM + 4, A_LOADS + B_LOADS, TM + TN  # the sides of arrays
-STEPS = ceil(K / BK)
-ACROSS, DOWN = ceil(N / BN), ceil(M / BM)
+REGISTERS = 64 if TM * TN <= 16 else 128 if TM * TN <= 64 else 256  # allowed per thread
+RESIDENT = max(1, 65536 // (REGISTERS * max(THREADS, 32)))  # blocks in an SM's 65,536 registers
+A_LOADS, B_LOADS = ceil(BM * BK / (4 * THREADS)), ceil(BK * BN / (4 * THREADS))  # 4 floats each
+PADDED, LOADS, PICKED = BM + 4, A_LOADS + B_LOADS, TM + TN  # the sizes of As, held and ab
+STEPS = ceil(K / BK)  # the K steps of one tile
+ACROSS, DOWN = ceil(N / BN), ceil(M / BM)  # the tiles of C in each direction
 BLOCK = (THREADS, 1)
 GRID = (ACROSS, DOWN)
 
 
 @cuda.jit(device=True)
 def tile_of_block() -> tuple:
-    """Blocks that start together take GROUP rows of tiles, so they share more of B in L2."""
-    if GROUP == 1:
+    """The first row and column of this block's tile. GROUP rows of tiles reuse B from L2."""
+    if GROUP == 1:  # blocks take the tiles row by row; otherwise, GROUP rows at a time
         return cuda.blockIdx.y * BM, cuda.blockIdx.x * BN
     else:
-        top = cuda.blockIdx.y // GROUP * GROUP
-        place = cuda.blockIdx.y % GROUP * ACROSS + cuda.blockIdx.x
-        across, down = divmod(place, min(GROUP, DOWN - top))
+        top = cuda.blockIdx.y // GROUP * GROUP  # the group's first row of tiles
+        place = cuda.blockIdx.y % GROUP * ACROSS + cuda.blockIdx.x  # within the group
+        across, down = divmod(place, min(GROUP, DOWN - top))  # column by column
         return (top + down) * BM, across * BN
 
 
 @cuda.jit(device=True)
 def pick(As: ndarray, Bs: ndarray, k: int, ty: int, tx: int, ab: ndarray) -> None:
-    """This thread's TM values of A and TN values of B at one k, into registers."""
+    """Loads this thread's TM values of A, then TN values of B, at one k into registers, `ab`."""
     for i in range(0, TM, 4):
         store4(ab, i, load4(As, (k, ty + i * LM)))
     for j in range(0, TN, 4):
@@ -52,7 +52,7 @@ def pick(As: ndarray, Bs: ndarray, k: int, ty: int, tx: int, ab: ndarray) -> Non
 
 @cuda.jit(device=True)
 def outer_product(ab: ndarray, acc: ndarray) -> None:
-    """Snakes along the rows, so that each product shares a register with the last."""
+    """acc += a x b. Rows alternate in direction, so each product reuses an operand of the last."""
     for i in range(TM):
         for n in range(TN):
             j = n if i % 2 else TN - 1 - n
@@ -61,11 +61,11 @@ def outer_product(ab: ndarray, acc: ndarray) -> None:
 
 @cuda.jit(device=True)
 def place_in_tile() -> tuple:
-    """Of the thread's first cell. Twins read the same words of B, which halves its passes."""
+    """The thread's first cell. Twin lanes read the same B, which halves shared memory's work."""
     t = cuda.threadIdx.x
-    wy, wx = divmod(t // 32, BN // WN)
+    wy, wx = divmod(t // 32, BN // WN)  # the warp's place in the block
     pair_of_rows, which_twin = t % 32 // (2 * LN), t % 2  # lanes 0 and 1 are twins, and so on
-    ly, lx = pair_of_rows * 2 + which_twin, t % (2 * LN) // 2
+    ly, lx = pair_of_rows * 2 + which_twin, t % (2 * LN) // 2  # the lane's place in the warp
     return wy * WM + ly * 4, wx * WN + lx * 4
 
 
@@ -73,11 +73,11 @@ def place_in_tile() -> tuple:
 def sum_steps(
     A: ndarray, B: ndarray, acc: ndarray, row0: int, col0: int, first: int, stop: int
 ) -> None:
-    """The main loop, over these K steps of one tile."""
+    """Sums the K steps from `first` up to `stop` into acc, for the tile at (row0, col0)."""
     As = cuda.shared.array((2, BK, PADDED), float32, alignment=16)
     Bs = cuda.shared.array((2, BK, BN), float32, alignment=16)
-    held = cuda.local.array((LOADS, 4), float32, alignment=16)
-    ab = cuda.local.array((2, PICKED), float32, alignment=16)
+    held = cuda.local.array((LOADS, 4), float32, alignment=16)  # the next tiles, in transit
+    ab = cuda.local.array((2, PICKED), float32, alignment=16)  # the operands of two values of k
     ty, tx = place_in_tile()
     for i in range(TM):
         for j in range(TN):
@@ -86,19 +86,19 @@ def sum_steps(
     stash(held, As[0], Bs[0])
     cuda.syncthreads()
     pick(As[0], Bs[0], 0, ty, tx, ab[0])
-    new = 0
+    new = 0  # the shared buffer that was filled last
     for step in range(first + 1, stop):
         old, new = new, 1 - new
         fetch(A, B, held, row0, col0, step * BK)
-        for k in range(1, BK):  # pick k, multiply k - 1
+        for k in range(1, BK):  # load the operands of k while multiplying those of k - 1
             pick(As[old], Bs[old], k, ty, tx, ab[k % 2])
             outer_product(ab[1 - k % 2], acc)
         stash(held, As[new], Bs[new])
-        cuda.syncthreads()  # new is full, and old is free
+        cuda.syncthreads()  # the new buffer is full, and the old one is free
         pick(As[new], Bs[new], 0, ty, tx, ab[0])
-        outer_product(ab[1], acc)
-    last = (stop - first - 1) % 2
-    for k in range(1, BK):  # nothing is left to fetch
+        outer_product(ab[1], acc)  # the old buffer's last k
+    last = (stop - first - 1) % 2  # the buffer that holds the last step
+    for k in range(1, BK):  # the last step, with nothing left to fetch
         pick(As[last], Bs[last], k, ty, tx, ab[k % 2])
         outer_product(ab[1 - k % 2], acc)
     outer_product(ab[1], acc)
@@ -112,6 +112,6 @@ def pipelined(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> 
     ty, tx = place_in_tile()
     for i in range(TM):
         for j in range(0, TN, 4):
-            row = row0 + ty + i // 4 * 4 * LM + i % 4
+            row = row0 + ty + i // 4 * 4 * LM + i % 4  # its 4-row pieces are 4 * LM apart
             col = col0 + tx + j * LN
             update4(C, row, col, load4(acc, (i, j)), alpha, beta)

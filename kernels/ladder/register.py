@@ -8,13 +8,13 @@ from numpy import ndarray
 from tilescope.kernels.ladder.edges import read
 
 M, N, K = 4096, 4096, 4096
-BM, BN, BK = 64, 128, 16
-TM, TN = 16, 8
+BM, BN, BK = 64, 128, 16  # a block computes BM x BN of C, in steps of BK along K
+TM, TN = 16, 8  # a thread computes TM x TN of C
 
-RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0
+RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0  # whether tiles overhang an edge
 THREADS = (BM // TM) * (BN // TN)
-REGISTERS = 64 if TM * TN <= 16 else 128 if TM * TN <= 64 else 256  # a thread's allowance
-RESIDENT = max(1, 65536 // (REGISTERS * max(THREADS, 32)))
+REGISTERS = 64 if TM * TN <= 16 else 128 if TM * TN <= 64 else 256  # allowed per thread
+RESIDENT = max(1, 65536 // (REGISTERS * max(THREADS, 32)))  # blocks in an SM's 65,536 registers
 BLOCK = (THREADS, 1)
 GRID = (ceil(N / BN), ceil(M / BM))
 
@@ -28,7 +28,7 @@ def register(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> N
     acc = cuda.local.array((TM, TN), float32)
     t = cuda.threadIdx.x
     row0, col0 = cuda.blockIdx.y * BM, cuda.blockIdx.x * BN
-    ty, tx = t // (BN // TN) * TM, t % (BN // TN) * TN
+    ty, tx = t // (BN // TN) * TM, t % (BN // TN) * TN  # the thread's first cell
     for i in range(TM):
         for j in range(TN):
             acc[i, j] = 0

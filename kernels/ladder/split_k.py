@@ -7,12 +7,12 @@ from tilescope.kernels.ladder.parts import add_to_c, scale  # noqa: F401
 from tilescope.kernels.ladder.pipelined import ACROSS, DOWN, RESIDENT, STEPS, THREADS, sum_steps
 
 M, N, K = 4096, 4096, 4096
-BM, BN, BK = 128, 128, 8
-TM, TN = 16, 8
-LM = 4
-SPLITS = 4
+BM, BN, BK = 128, 128, 8  # a block computes BM x BN of C, in steps of BK along K
+TM, TN = 16, 8  # a thread computes TM x TN of C
+LM = 4  # a warp's 32 lanes are arranged in LM rows
+SPLITS = 4  # the blocks that share each tile, each with a part of K
 
-PARTS = min(SPLITS, STEPS)  # each needs a K step at least
+PARTS = min(SPLITS, STEPS)  # each part needs at least one K step
 BLOCK = (THREADS, 1)
 GRID = (ACROSS, DOWN, PARTS)
 
@@ -21,6 +21,6 @@ GRID = (ACROSS, DOWN, PARTS)
 def split_k(A: ndarray, B: ndarray, C: ndarray, alpha: float) -> None:
     acc = cuda.local.array((TM, TN), float32, alignment=16)
     row0, col0, part = cuda.blockIdx.y * BM, cuda.blockIdx.x * BN, cuda.blockIdx.z
-    first, stop = part * STEPS // PARTS, (part + 1) * STEPS // PARTS
+    first, stop = part * STEPS // PARTS, (part + 1) * STEPS // PARTS  # this block's K steps
     sum_steps(A, B, acc, row0, col0, first, stop)
     add_to_c(C, row0, col0, acc, alpha)

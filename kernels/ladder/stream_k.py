@@ -1,4 +1,4 @@
-"""Stream-K: one wave of blocks, each with an equal run of all the tiles' K steps."""
+"""Stream-K: just enough blocks to fill the GPU, which share all the tiles' K steps evenly."""
 
 from math import ceil
 
@@ -9,13 +9,13 @@ from tilescope.kernels.ladder.parts import add_to_c, scale  # noqa: F401
 from tilescope.kernels.ladder.pipelined import ACROSS, DOWN, RESIDENT, STEPS, THREADS, sum_steps
 
 M, N, K = 4096, 4096, 4096
-BM, BN, BK = 128, 128, 8
-TM, TN = 16, 8
-LM = 4
-SMS, PER_SM = 132, 2
+BM, BN, BK = 128, 128, 8  # a block computes BM x BN of C, in steps of BK along K
+TM, TN = 16, 8  # a thread computes TM x TN of C
+LM = 4  # a warp's 32 lanes are arranged in LM rows
+SMS, PER_SM = 132, 2  # the GPU's SMs, and the blocks that run on each at once
 
-ALL_STEPS = ACROSS * DOWN * STEPS  # numbered tile after tile
-RUN = ceil(ALL_STEPS / (SMS * PER_SM))
+ALL_STEPS = ACROSS * DOWN * STEPS  # the K steps of all tiles, numbered tile after tile
+RUN = ceil(ALL_STEPS / (SMS * PER_SM))  # the consecutive steps that one block takes
 BLOCK = (THREADS, 1)
 GRID = (ceil(ALL_STEPS / RUN), 1)
 
@@ -25,7 +25,7 @@ def stream_k(A: ndarray, B: ndarray, C: ndarray, alpha: float) -> None:
     acc = cuda.local.array((TM, TN), float32, alignment=16)
     start = cuda.blockIdx.x * RUN
     end = min(start + RUN, ALL_STEPS)
-    for tile in range(start // STEPS, (end - 1) // STEPS + 1):
+    for tile in range(start // STEPS, (end - 1) // STEPS + 1):  # each tile that the run touches
         row0, col0 = tile // ACROSS * BM, tile % ACROSS * BN
         first, stop = max(start - tile * STEPS, 0), min(end - tile * STEPS, STEPS)
         sum_steps(A, B, acc, row0, col0, first, stop)

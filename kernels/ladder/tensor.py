@@ -17,20 +17,20 @@ from tilescope.kernels.ladder.pipelined import ACROSS, DOWN, RAGGED, THREADS, ti
 from tilescope.kernels.ladder.wide import load2, store2
 
 M, N, K = 4096, 4096, 4096
-BM, BN, BK = 128, 128, 64
-TM, TN = 8, 16
+BM, BN, BK = 128, 128, 64  # a block computes BM x BN of C, in steps of BK along K
+TM, TN = 8, 16  # a thread computes TM x TN of C
 LAYOUT = "swizzled"
-STAGES = 3
+STAGES = 3  # shared buffers: one is read while copies fill the others
 GROUP = 1
 
 INPUTS = bf16
-WM, WN = 8 * TM, 4 * TN  # the lanes of a warp stand 8 down by 4 across
-A_PIECES, B_PIECES, B_PAIRS = WM // 16, WN // 8, WN // 16
+WM, WN = 8 * TM, 4 * TN  # a warp's part of C; its lanes are arranged in 8 rows of 4
+A_PIECES, B_PIECES, B_PAIRS = WM // 16, WN // 8, WN // 16  # a warp's mma operands, B's in pairs
 if LAYOUT == "padded":
     A_ROW, B_ROW = BK + 8, BN + 8  # each row starts 16 bytes further along the banks
 else:
-    A_ROW, B_ROW = BK, BN
-A_BYTES = 2 * STAGES * BM * A_ROW
+    A_ROW, B_ROW = BK, BN  # the lengths of rows in shared memory
+A_BYTES = 2 * STAGES * BM * A_ROW  # a bf16 value takes 2 bytes
 SHARED_BYTES = A_BYTES + 2 * STAGES * BK * B_ROW
 BLOCK = (THREADS, 1)
 GRID = (ACROSS, DOWN)
@@ -38,23 +38,23 @@ GRID = (ACROSS, DOWN)
 
 @cuda.jit(device=True)
 def column(y: int, x: int, length: int) -> int:
-    """Where a shared row keeps its eight values from x on."""
-    if LAYOUT == "swizzled":
+    """The column at which row y of a shared tile, `length` wide, keeps values x to x + 7."""
+    if LAYOUT == "swizzled":  # permutes each row; "plain" and "padded" keep it in order
         span = min(length, 64)  # 64 values go once round the banks
-        return x ^ (y * span // 64 * 8 % span)  # so eight rows use eight places
+        return x ^ (y * span // 64 * 8 % span)  # so eight rows use eight different sets of banks
     else:
         return x
 
 
 @cuda.jit(device=True)
 def copy8(line: ndarray, x: int, X: ndarray, row: int, col: int, n: int, ragged: bool) -> None:
-    """From X[row + n, col] on. Slicing finds a row once; those n below are a constant away."""
+    """Copies 8 values from X[row + n, col] to line[x]. A separate n compiles to a fixed offset."""
     if not ragged or (X.shape[1] % 8 == 0 and row + n < X.shape[0] and col < X.shape[1]):
         copy_async(line, x, X[row:], (n, col))
     elif X.shape[1] % 8 == 0:  # all eight are past the edge
         for i in range(8):
             line[x + i] = bf16(0)
-    else:  # its rows do not start on 16 bytes
+    else:  # X's rows do not start on 16 bytes
         for i in range(8):
             is_inside = row + n < X.shape[0] and col + i < X.shape[1]
             line[x + i] = X[row + n, col + i] if is_inside else bf16(0)
@@ -64,7 +64,7 @@ def copy8(line: ndarray, x: int, X: ndarray, row: int, col: int, n: int, ragged:
 def start_copies(
     A: ndarray, B: ndarray, As: ndarray, Bs: ndarray, row0: int, col0: int, k0: int
 ) -> None:
-    """This thread's share of one step's tiles, as one group. Past the last, the group is empty."""
+    """Starts this thread's copies of the tiles at k0, as one group. Past K, the group is empty."""
     if k0 < K:
         y, x = divmod(8 * cuda.threadIdx.x, BK)
         for n in range(0, BM, 8 * THREADS // BK):
@@ -81,7 +81,7 @@ def start_copies(
 def update2(
     C: ndarray, row: int, col: int, x: float, y: float, alpha: float, beta: float, ragged: bool
 ) -> None:
-    """C = alpha * sums + beta * C for two neighbours in a row."""
+    """C = alpha * (x, y) + beta * C, for C[row, col] and the next cell."""
     rows_are_even = N % 2 == 0
     if not ragged or (row < M and col < N):
         if rows_are_even:
@@ -95,8 +95,8 @@ def update2(
 
 @cuda.jit(device=True)
 def pick(As: ndarray, Bs: ndarray, k: int, top: int, left: int, a: ndarray, b: ndarray) -> None:
-    """Each lane points at eight values of a 16 x 16 piece, and is dealt eight others."""
-    y, x = cuda.threadIdx.x % 16, cuda.threadIdx.x % 32 // 16 * 8
+    """Loads the warp's mma operands for 16 values of k, from shared memory into a and b."""
+    y, x = cuda.threadIdx.x % 16, cuda.threadIdx.x % 32 // 16 * 8  # a lane addresses 8 values
     for i in range(A_PIECES):
         load_fragments(As[top + y :], (16 * i, column(y, k + x, BK)), a[i])
     for j in range(B_PAIRS):
@@ -119,7 +119,7 @@ def tensor(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> Non
     acc = cuda.local.array((A_PIECES, B_PIECES, 4), float32, alignment=16)
     row0, col0 = tile_of_block()
     warp, lane = divmod(cuda.threadIdx.x, 32)
-    top, left = warp // (BN // WN) * WM, warp % (BN // WN) * WN
+    top, left = warp // (BN // WN) * WM, warp % (BN // WN) * WN  # the warp's first cell
     for i in range(A_PIECES):
         for j in range(B_PIECES):
             for n in range(4):
@@ -129,23 +129,23 @@ def tensor(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> Non
     wait_for_copies(STAGES - 2)
     cuda.syncthreads()
     pick(As[0], Bs[0], 0, top, left, a[0], b[0])
-    now, spare = 0, STAGES - 1
+    now, spare = 0, STAGES - 1  # the stage to read, and the stage to fill
     for k0 in range(BK, K, BK):
         start_copies(A, B, As[spare], Bs[spare], row0, col0, k0 + (STAGES - 2) * BK)
-        for n in range(1, BK // 16):  # pick the next 16 values of k, multiply the last 16
+        for n in range(1, BK // 16):  # load the next 16 values of k, multiply the previous 16
             pick(As[now], Bs[now], 16 * n, top, left, a[n % 2], b[n % 2])
             multiply_pieces(a[1 - n % 2], b[1 - n % 2], acc)
-        wait_for_copies(STAGES - 2)  # the next stage's have landed
-        cuda.syncthreads()  # so have everyone's, and this stage is free
+        wait_for_copies(STAGES - 2)  # this thread's copies to the next stage have landed
+        cuda.syncthreads()  # so have every thread's, and this stage is free
         spare = now
         now = now + 1 if now + 1 < STAGES else 0
         pick(As[now], Bs[now], 0, top, left, a[0], b[0])
         multiply_pieces(a[1], b[1], acc)
-    for n in range(1, BK // 16):  # nothing is left to copy
+    for n in range(1, BK // 16):  # the last step, with nothing left to copy
         pick(As[now], Bs[now], 16 * n, top, left, a[n % 2], b[n % 2])
         multiply_pieces(a[1 - n % 2], b[1 - n % 2], acc)
     multiply_pieces(a[1], b[1], acc)
-    for i in range(A_PIECES):
+    for i in range(A_PIECES):  # of each 16 x 8 piece, a lane has two pairs, 8 rows apart
         for j in range(B_PIECES):
             row, col = row0 + top + 16 * i + lane // 4, col0 + left + 8 * j + lane % 4 * 2
             update2(C, row, col, acc[i, j, 0], acc[i, j, 1], alpha, beta, RAGGED)

@@ -8,12 +8,12 @@ from numpy import ndarray
 from tilescope.kernels.ladder.edges import read
 
 M, N, K = 4096, 4096, 4096
-T = 32
+T = 32  # a block computes a T x T tile of C
 SWAP = False
 LAYOUT = "plain"
 
 if LAYOUT == "padded":
-    PADDED = T + 1
+    PADDED = T + 1  # an extra word in each row moves the next row along by one bank
 BLOCK = (T * T, 1)
 GRID = (ceil(N / T), ceil(M / T))
 
@@ -26,7 +26,7 @@ def tiled(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None
     else:
         Bs = cuda.shared.array((T, T), float32)
     t = cuda.threadIdx.x
-    if SWAP:
+    if SWAP:  # a warp's lanes run down a column of C, so its accesses are not coalesced
         ty, tx = t % T, t // T
     else:
         ty, tx = t // T, t % T
@@ -35,7 +35,7 @@ def tiled(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None
     acc = float32(0)
     for k0 in range(0, K, T):
         As[ty, tx] = read(A, row, k0 + tx)
-        if LAYOUT == "plain":
+        if LAYOUT == "plain":  # Bs is row-major; "transposed" and "padded" store it by columns
             Bs[ty, tx] = read(B, k0 + ty, col)
         else:
             Bs[tx, ty] = read(B, k0 + ty, col)

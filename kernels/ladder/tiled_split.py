@@ -9,11 +9,11 @@ from tilescope.kernels.ladder.edges import read
 from tilescope.kernels.ladder.parts import scale  # noqa: F401
 
 M, N, K = 4096, 4096, 4096
-T = 32
-SPLITS = 2
+T = 32  # a block computes a T x T tile of C
+SPLITS = 2  # the blocks that share each tile, each with a part of K
 
-STEPS = ceil(K / T)
-PARTS = min(SPLITS, STEPS)  # each needs a K step at least
+STEPS = ceil(K / T)  # the K steps of one tile
+PARTS = min(SPLITS, STEPS)  # each part needs at least one K step
 BLOCK = (T * T, 1)
 GRID = (ceil(N / T), ceil(M / T), PARTS)
 

@@ -9,17 +9,17 @@ from tilescope.kernels.ladder.edges import read4, update4
 from tilescope.kernels.ladder.wide import load4, store4
 
 M, N, K = 4096, 4096, 4096
-BM, BN, BK = 128, 128, 16
-TM, TN = 8, 8
-LM = 4
+BM, BN, BK = 128, 128, 16  # a block computes BM x BN of C, in steps of BK along K
+TM, TN = 8, 8  # a thread computes TM x TN of C
+LM = 4  # a warp's 32 lanes are arranged in LM rows
 
-LN = 32 // LM  # the lanes of a warp stand LM down by LN across
-WM, WN = LM * TM, LN * TN
-RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0
+LN = 32 // LM  # a warp's lanes are arranged in LM rows of LN
+WM, WN = LM * TM, LN * TN  # a warp computes WM x WN of C
+RAGGED = M % BM != 0 or N % BN != 0 or K % BK != 0  # whether tiles overhang an edge
 THREADS = (BM // TM) * (BN // TN)
-REGISTERS = 64 if TM * TN <= 16 else 128 if TM * TN <= 64 else 256  # a thread's allowance
-RESIDENT = max(1, 65536 // (REGISTERS * max(THREADS, 32)))
-PADDED = BM + 4  # spreads the transposing stores over the banks
+REGISTERS = 64 if TM * TN <= 16 else 128 if TM * TN <= 64 else 256  # allowed per thread
+RESIDENT = max(1, 65536 // (REGISTERS * max(THREADS, 32)))  # blocks in an SM's 65,536 registers
+PADDED = BM + 4  # padding spreads the transposing stores over the banks
 BLOCK = (THREADS, 1)
 GRID = (ceil(N / BN), ceil(M / BM))
 
@@ -33,9 +33,9 @@ def warp(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
     acc = cuda.local.array((TM, TN), float32, alignment=16)
     t = cuda.threadIdx.x
     row0, col0 = cuda.blockIdx.y * BM, cuda.blockIdx.x * BN
-    wy, wx = divmod(t // 32, BN // WN)
-    ly, lx = divmod(t % 32, LN)
-    # A thread's tile is 4 x 4 pieces, spread over its warp's tile.
+    wy, wx = divmod(t // 32, BN // WN)  # the warp's place in the block
+    ly, lx = divmod(t % 32, LN)  # the lane's place in the warp
+    # A thread's cells are 4 x 4 pieces, spread over its warp's tile. (ty, tx) is the first.
     ty, tx = wy * WM + ly * 4, wx * WN + lx * 4
     for i in range(TM):
         for j in range(TN):
@@ -65,6 +65,6 @@ def warp(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
         cuda.syncthreads()  # all reads end before the next load
     for i in range(TM):
         for j in range(0, TN, 4):
-            row = row0 + ty + i // 4 * 4 * LM + i % 4
+            row = row0 + ty + i // 4 * 4 * LM + i % 4  # its 4-row pieces are 4 * LM apart
             col = col0 + tx + j * LN
             update4(C, row, col, load4(acc, (i, j)), alpha, beta)

@@ -8,7 +8,7 @@ from numpy import ndarray
 from tilescope.kernels.ladder.edges import read
 
 M, N, K = 4096, 4096, 256
-T = 16
+T = 16  # a block computes a T x T tile of C
 SWAP = False
 
 BLOCK = (T * T, 1)
@@ -20,7 +20,7 @@ def whole_rows(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) ->
     As = cuda.shared.array((T, K), float32)
     Bs = cuda.shared.array((K, T), float32)
     t = cuda.threadIdx.x
-    if SWAP:
+    if SWAP:  # a warp's lanes run down a column of C, so its accesses are not coalesced
         ty, tx = t % T, t // T
     else:
         ty, tx = t // T, t % T

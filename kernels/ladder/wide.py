@@ -1,4 +1,4 @@
-"""Wide loads, stores and atomic adds, which Numba does not offer. The tracer knows them by name."""
+"""Numba intrinsics for vector accesses. Each returns its signature, and `emit` to write its IR."""
 
 from typing import Any
 
@@ -6,19 +6,19 @@ from llvmlite import ir
 from numba.cuda import cgutils, dispatcher, types
 from numba.cuda.extending import intrinsic
 
-QUAD = types.UniTuple(types.float32, 4)
-VECTOR = ir.VectorType(ir.FloatType(), 4)
+QUAD = types.UniTuple(types.float32, 4)  # Numba's type for four floats
+VECTOR = ir.VectorType(ir.FloatType(), 4)  # LLVM's type for the same
 PAIR = types.UniTuple(types.float32, 2)
 HALF_VECTOR = ir.VectorType(ir.FloatType(), 2)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array_type, index_type = signature.args[:2]
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:  # &array[index]
+    array_type, index_type = signature.args[:2]  # the intrinsic's first two arguments
     array = context.make_array(array_type)(context, builder, args[0])
-    parts = [(args[1], index_type)]
+    parts = [(args[1], index_type)]  # the value and type of the index along each axis
     if isinstance(index_type, types.BaseTuple):
         parts = list(zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True))
-    # One step per axis lets the compiler hoist the steps that a loop does not change.
+    # Adding each axis's offset separately lets the compiler hoist those that a loop leaves fixed.
     pointer = builder.bitcast(array.data, ir.IntType(8).as_pointer())
     for (value, kind), stride in zip(
         parts, cgutils.unpack_tuple(builder, array.strides), strict=True
@@ -61,10 +61,10 @@ def add4(typing: Any, array: Any, index: Any, quad: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         text = " ".join(f"red.global.add.f32 [at + {4 * n}], ${n + 1};" for n in range(4))
         if dispatcher.get_current_device().compute_capability >= (9, 0):
-            text = "red.global.add.v4.f32 [at], {$1, $2, $3, $4};"
+            text = "red.global.add.v4.f32 [at], {$1, $2, $3, $4};"  # one PTX atomic, not four
         text = f"{{ .reg .u64 at; cvta.to.global.u64 at, $0; {text} }}"
         at = builder.ptrtoint(_address(context, builder, signature, args), ir.IntType(64))
-        given = [at, *cgutils.unpack_tuple(builder, args[2])]
+        given = [at, *cgutils.unpack_tuple(builder, args[2])]  # the operands $0 to $4
         kind = ir.FunctionType(ir.VoidType(), [value.type for value in given])
         builder.asm(kind, text, "l,f,f,f,f,~{memory}", given, side_effect=True)
         return context.get_dummy_value()
@@ -74,7 +74,7 @@ def add4(typing: Any, array: Any, index: Any, quad: Any) -> Any:
 
 @intrinsic
 def load2(typing: Any, array: Any, index: Any) -> Any:
-    """Two floats in one access. The address must divide by 8."""
+    """The two floats from array[index] on, in one access. The address must divide by 8."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         at = builder.bitcast(_address(context, builder, signature, args), HALF_VECTOR.as_pointer())
@@ -86,7 +86,7 @@ def load2(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def store2(typing: Any, array: Any, index: Any, pair: Any) -> Any:
+def store2(typing: Any, array: Any, index: Any, pair: Any) -> Any:  # the inverse of load2
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         at = builder.bitcast(_address(context, builder, signature, args), HALF_VECTOR.as_pointer())
         vector = ir.Constant(HALF_VECTOR, ir.Undefined)
