@@ -12,13 +12,13 @@ from ..printers import python
 from ..printers.c.listing import listing
 from ..tree.binding import Launch
 from ..tree.vocabulary import Vocabulary
-from . import numba_launch
+from . import numba_launch, terms
 from .c import launch as c_launch
 from .c.text import c_in
 from .job import Job
 from .margins import comments_of
+from .outline import Outline
 from .parsing import tidy
-from .terms import Outline
 
 
 class FrontEnd(Protocol):
@@ -27,7 +27,13 @@ class FrontEnd(Protocol):
     def parameter_counts(self, job: Job) -> dict[str, int]:
         """Returns the number of parameters of each kernel in the text, by the kernel's name."""
 
-    def outline(self, job: Job) -> Outline:
+    def describe(self, job: Job) -> Outline:
+        """Returns the kernel's parameters, the names that it uses, and the lines that it covers.
+
+        Unlike `prepare`, this works even if some of the kernel's constants have no value yet.
+        """
+
+    def outline(self, job: Job) -> terms.Outline:
         """Returns the kernel's parameters, the names that it uses, and the host's launches of it.
 
         Unlike `prepare`, this works even if some of the kernel's constants have no value yet.
@@ -57,6 +63,7 @@ NUMBA = Language(
     front_end=numba_launch,
     printer=python.module,
     vocabulary=Vocabulary(
+        name="numba",
         barrier="cuda.syncthreads()",
         atomic_add="cuda.atomic.add",
         assertion="assert or raise",
@@ -73,6 +80,7 @@ CUDA_C = Language(
     front_end=c_launch,
     printer=_print_c,
     vocabulary=Vocabulary(
+        name="c",
         barrier="__syncthreads()",
         atomic_add="atomicAdd",
         assertion="assert",

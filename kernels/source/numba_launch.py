@@ -20,6 +20,7 @@ from ..tree.binding import (
 )
 from ..tree.types import ELEMENT_TYPES, FLOAT32, LITERALS, ElementType, Type
 from ..tree.vocabulary import Vocabulary
+from . import terms
 from .api import LibraryName
 from .find import (
     find_kernel,
@@ -31,13 +32,13 @@ from .flaws import flaws_in, signature_flaws
 from .fold import number_of
 from .host import launches_of
 from .job import Job, binding_of, evaluate_user_value
+from .outline import Outline
 from .parsing import parse, tidy
-from .ranks import parameter_ranks
+from .ranks import parameter_ranks, with_unused_matrices
 from .resolve import resolve
 from .scope import Definition, NotConstant, Scope, named_constant
 from .statements import lower_kernel
 from .syntax import argument_for, nodes_in_scope, parameter_names
-from .terms import Outline
 from .wrapping import without_markdown
 
 
@@ -47,12 +48,22 @@ def parameter_counts(job: Job) -> dict[str, int]:
     return {name: len(parameter_names(kernel.node)) for name, kernel in kernels.items()}
 
 
-def outline(job: Job) -> Outline:
+def describe(job: Job) -> Outline:
+    """Returns the kernel's parameters, names and lines, which needs no value for any constant."""
+    kernel = find_kernel(*_read_module(job), job.function).node
+    names = {node.id for node in nodes_in_scope(kernel) if isinstance(node, ast.Name)}
+    first_line = min(node.lineno for node in [kernel, *kernel.decorator_list])
+    last_line = kernel.end_lineno or kernel.lineno
+    lines = range(first_line, last_line + 1)
+    return Outline(parameter_names(kernel), names, template_parameters=[], lines=lines)
+
+
+def outline(job: Job) -> terms.Outline:
     """Reads the kernel's names and its launches, which needs no value for any constant."""
     module, module_scope = _read_module(job)
     kernel = find_kernel(module, module_scope, job.function).node
     names = {node.id for node in nodes_in_scope(kernel) if isinstance(node, ast.Name)}
-    return Outline(parameter_names(kernel), names, launches_of(module, kernel))
+    return terms.Outline(parameter_names(kernel), names, launches_of(module, kernel))
 
 
 def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
@@ -63,6 +74,7 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
     resolved = resolve(definition)  # the kernel and its device functions, with constants inlined
     functions = {function.name: function for function in resolved.values()}
     ranks = parameter_ranks(resolved[definition], functions)  # each parameter's number of axes
+    ranks = with_unused_matrices(ranks, resolved[definition], job.constants, job.stated_operands)
     binding = _bind_parameters(job, definition, resolved[definition].name, ranks)
     parameter_types = _parameter_types(list(ranks), binding)
 
@@ -77,6 +89,7 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
 
     kernel, helpers = lower_kernel(functions, parameter_types)
     options = jit_options(definition)
+    declared_bounds = _launch_bounds(options.get("launch_bounds"))
     flaws = (
         *flaws_in(resolved, names_passed_to_calls(module)),
         *signature_flaws(definition.node, ranks),
@@ -88,7 +101,8 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
         binding,
         vocabulary=vocabulary,
         fastmath=options.get("fastmath") is True,
-        bounds=_launch_bounds(options.get("launch_bounds"), binding.block),
+        bounds=(binding.block.size, *declared_bounds[1:]) if declared_bounds else (),
+        max_threads=declared_bounds[0] if declared_bounds else None,
         earlier=earlier,
         flaws=flaws,
     )
@@ -189,14 +203,14 @@ def _scalar_parameter(name: str, kernel: Definition) -> Number:
     return Number(name, role, LITERALS[type(value)], value)
 
 
-def _launch_bounds(option: object, block: Dim) -> tuple[int, ...]:
-    """Returns the threads in a block and, if given, the blocks on an SM, or () for no bounds.
+def _launch_bounds(option: object) -> tuple[int, ...]:
+    """Returns the most threads in a block and, if given, the blocks on an SM, or () for no bounds.
 
-    `option` is the `launch_bounds` of `cuda.jit`. The block's size replaces its thread count.
+    `option` is the `launch_bounds` of `cuda.jit`.
     """
     match option:
-        case (int(), int(blocks_per_sm), *_):
-            return block.size, blocks_per_sm
-        case int() | (int(),):
-            return (block.size,)
+        case (int(max_threads), int(blocks_per_sm), *_):
+            return max_threads, blocks_per_sm
+        case int(max_threads) | (int(max_threads),):
+            return (max_threads,)
     return ()

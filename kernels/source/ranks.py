@@ -6,6 +6,8 @@ matrices from the scalars.
 """
 
 import ast
+import re
+from collections.abc import Collection
 
 from .api import OPERATION_BY_FUNCTION, LibraryName
 from .fold import number_of, value_of
@@ -21,6 +23,11 @@ _ARRAY_INDEX_PAIRS = {
 # The (function name, variable name) pairs whose uses are being followed. The search stops when it
 # meets one again, as it would for `a = b; b = a`.
 _Visiting = frozenset[tuple[str, str]]
+_MATRIX_COUNT = 3  # A, B and C
+# Matches a name that suggests a number and not a matrix, such as `N`, `numARows`, `lda` or `alpha`.
+_NAME_OF_NUMBER = re.compile(
+    r"[mnkl]|ld[abc]|alpha|beta|.*(size|width|height|rows|cols|columns|dim|len|stride|tile).*", re.I
+)
 
 
 def parameter_ranks(
@@ -35,6 +42,46 @@ def parameter_ranks(
     return {
         name: inference.rank_of_variable(name, kernel, visiting=frozenset())
         for name in parameter_names(kernel)
+    }
+
+
+def with_unused_matrices(
+    ranks: dict[str, int],
+    kernel: ast.FunctionDef,
+    stated_numbers: Collection[str],
+    stated_matrices: Collection[str],
+) -> dict[str, int]:
+    """Returns `ranks` with a rank for each matrix that the kernel takes but never indexes.
+
+    A wrong kernel, such as one that computes `A[i, k] * A[k, j]`, must still be read in order to be
+    judged. The ranks are unchanged unless the unused parameters make exactly three matrices.
+    `stated_numbers` and `stated_matrices` are the names that the caller has given such values.
+    """
+    indexed = [name for name, rank in ranks.items() if rank > 0]
+    numbers = {*_names_used_as_values(kernel), *stated_numbers}
+    unused = [name for name in ranks if name not in indexed and name not in numbers]
+    stated = [name for name in unused if name in stated_matrices]
+    named_like_matrices = [name for name in unused if not _NAME_OF_NUMBER.fullmatch(name)]
+    for matrices in (stated, named_like_matrices, unused):  # from the best evidence to the weakest
+        if len(indexed) + len(matrices) == _MATRIX_COUNT:
+            rank = max((ranks[name] for name in indexed), default=2)
+            return ranks | dict.fromkeys(matrices, rank)
+    return ranks
+
+
+def _names_used_as_values(function: ast.FunctionDef) -> set[str]:
+    """Returns the names that a function uses other than in `x.shape`, `x.size` or `len(x)`."""
+    measured: set[ast.AST] = set()  # the nodes that stand where `x` does in those three forms
+    for node in nodes_in_scope(function):
+        match node:
+            case ast.Attribute(array, "shape" | "size"):
+                measured.add(array)
+            case ast.Call(callee, [array]) if value_of(callee) == LibraryName("len"):
+                measured.add(array)
+    return {
+        node.id
+        for node in nodes_in_scope(function)
+        if isinstance(node, ast.Name) and node not in measured
     }
 
 

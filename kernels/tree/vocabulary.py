@@ -11,6 +11,7 @@ from dataclasses import dataclass
 class Vocabulary:
     """One source language's phrases, to be inserted into messages."""
 
+    name: str  # the language: "numba", or "c" for CUDA C
     barrier: str  # the call of a block's barrier, such as "__syncthreads()"
     atomic_add: str  # the function that adds to memory atomically, such as "atomicAdd"
     assertion: str  # the statements that make a thread fail, such as "assert or raise"

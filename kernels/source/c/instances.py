@@ -61,15 +61,20 @@ def kernel_definitions(text: str, headers: Headers) -> dict[str, Syntax]:
     }
 
 
+def template_parameters_of(function: Syntax) -> list[Syntax]:
+    """Returns a function's template parameters, or an empty list if it is not a template."""
+    return [
+        child
+        for child in function.children
+        if child.kind.startswith("TEMPLATE_") and "PARAMETER" in child.kind
+    ]
+
+
 def instantiate(text: str, headers: Headers, name: str, constants: Constants) -> Syntax:
     """Returns a kernel's definition, with the constants applied and any template instantiated."""
     as_written = kernel_definitions(text, headers)[name]
     check_supported(as_written.text, as_written.lines.start)
-    template_parameters = [
-        child
-        for child in as_written.children
-        if child.kind.startswith("TEMPLATE_") and "PARAMETER" in child.kind
-    ]
+    template_parameters = template_parameters_of(as_written)
     template_names = {parameter.name for parameter in template_parameters}
     macros = tuple((macro, value) for macro, value in constants if macro not in template_names)
     qualified_name = name.replace(".", "::")

@@ -4,6 +4,7 @@ They take a `Job`, which is a text with the sizes M, N and K and the user's sett
 turns the job into a `Launch`: the lowered kernel, with its arguments, its grid and its block.
 """
 
+import re
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
@@ -12,11 +13,13 @@ from ...tree import nodes
 from ...tree.binding import Flaw, FlawKind, Launch, Number
 from ...tree.types import Array, ElementType
 from ...tree.vocabulary import Vocabulary
+from .. import terms
 from ..find import several_kernels_refusal
 from ..job import TEMPLATE_TYPE_NAMES, Job, binding_of, evaluate_user_value
+from ..outline import Outline
 from ..parsing import tidy
 from ..scope import NotConstant
-from ..terms import HostLaunch, Outline
+from ..terms import HostLaunch
 from .clang import Syntax
 from .errors import check_supported, check_whole_text
 from .functions import lower_kernel
@@ -27,6 +30,7 @@ from .instances import (
     instantiate,
     kernel_definitions,
     parse_c,
+    template_parameters_of,
 )
 from .text import c_in, without_comments
 
@@ -46,7 +50,19 @@ def parameter_counts(job: Job) -> dict[str, int]:
     return {name: len(kernel.parameters) for name, kernel in kernels.items()}
 
 
-def outline(job: Job) -> Outline:
+def describe(job: Job) -> Outline:
+    """Returns the kernel's parameters, names and lines, which needs no value for any constant."""
+    _, kernel = _select_kernel(job)
+    return Outline(
+        parameters=[parameter.name for parameter in kernel.parameters],
+        # The names come from the text, because clang drops a statement that has an undefined one.
+        names=set(re.findall(r"\b[A-Za-z_]\w*", kernel.text)),
+        template_parameters=[parameter.name for parameter in template_parameters_of(kernel)],
+        lines=kernel.lines,
+    )
+
+
+def outline(job: Job) -> terms.Outline:
     """Reads the kernel's parameters, as the host sees them, and its launches."""
     _, kernel = _select_kernel(job)
     parameters = [parameter.name for parameter in kernel.parameters]
@@ -54,7 +70,7 @@ def outline(job: Job) -> Outline:
     if not launches:
         launches = [HostLaunch(line=0, grid=(), block=())]  # a placeholder that states nothing
     # `names` would be the other names in the kernel, from which to suggest one for a misspelling.
-    return Outline(parameters, names=set(), launches=launches)
+    return terms.Outline(parameters, names=set(), launches=launches)
 
 
 def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
@@ -94,6 +110,7 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
         binding,
         vocabulary=vocabulary,
         bounds=bounds,
+        max_threads=lowered.launch_bounds[0] if lowered.launch_bounds else None,
         flaws=_empty_ifs(definition),
     )
 
