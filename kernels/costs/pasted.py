@@ -25,7 +25,7 @@ from ..tree.binding import Launch
 from .work import work_of
 from .work_record import Work
 
-SAMPLE_SECONDS = 1.0  # the processor time that sampling one block may take
+SAMPLE_STEPS = 40_000  # the tracer's budget for sampling one block, which is about a second
 # A side's *period* is the length after which the kernel's tiling repeats along that side.
 K_PERIOD = 32  # a multiple of the usual K steps
 MAX_COMMON_PERIOD = 64  # with a longer one, a shape of a few periods would be slow to trace
@@ -88,7 +88,7 @@ def _refuse_short_grid(plan: Plan, launch: Launch) -> None:
 
 def sampled(launch: Launch) -> Work:
     """Samples the first block's work, and corrects it where that block is not typical."""
-    work = work_of(launch, budget=Budget(SAMPLE_SECONDS))
+    work = work_of(launch, budget=Budget(SAMPLE_STEPS))
     M, N, K = launch.shape
     if work.blocks * work.products < 0.9 * M * N * K:
         raise Refusal(

@@ -93,7 +93,7 @@ def _misfit_of(kernel: Bound, block: Dim) -> tuple[float, bool]:
     shape = kernel.fitted(shape)
     try:
         launch = prepare(kernel.bound(shape, block, cover.grid(shape)))
-        run = trace(launch, check=True, count=False, budget=Budget(TRIAL_SECONDS))
+        run = trace(launch, check=True, count=False, budget=Budget(20_000))
     except StillRunning:
         return 0, False
     except Refusal:

@@ -20,7 +20,7 @@ from ..tree.binding import Dim, Launch
 from ..tree.nodes import Assert
 
 SIDE = 4 * 1031  # rows start on 16 bytes, but no larger tile divides it
-PROBE_SECONDS = 0.7
+PROBE_STEPS = 28_000
 USUAL_STEP = 8  # with no barrier to show one; enough for a loop that is unrolled by hand
 # How blocks are laid over C. In a 2D grid, blockIdx.x runs across the columns or down the rows. In
 # a 1D grid, it numbers the tiles, or runs of cells that go on from one row into the next.
@@ -109,7 +109,7 @@ def _stores(launch: Launch, blocks: list[int]) -> tuple[list[np.ndarray], int, t
         elif type(event) is Barrier:
             trips.append(sampler.weight)
 
-    sampler = _Probe(machine := Machine(launch, threads, see), budget=Budget(PROBE_SECONDS))
+    sampler = _Probe(machine := Machine(launch, threads, see), budget=Budget(PROBE_STEPS))
     sampler.run(1.0, 1.0)
     shape, order = launch.shape, launch.binding.matrices["C"].order
     cells = [

@@ -6,14 +6,13 @@ from ..refusal import Refusal, WontCompile
 from ..source.job import Job
 from ..source.launch import prepare
 from ..trace.events import Counts
-from ..trace.findings import Finding, FindingKind
+from ..trace.findings import Finding, FindingKind, Stated
 from ..trace.limits import Budget
 from ..trace.report import Report, report_of
 from ..trace.result import Trace
+from ..trace.review import compile_errors_of
 from ..trace.run import trace
-from ..trace.verdict import flaws_of
 from ..tree.binding import Dim
-from .blame import with_its_cause
 from .plan import Plan, Setup
 
 
@@ -30,23 +29,25 @@ def diagnose(plan: Plan, setup: Setup, log: bool = False) -> tuple[Report, Trace
 
     if setup.fault:
         kind = FindingKind.UNWRITTEN_OUTPUT if min(job.grid or ()) < 1 else FindingKind.BAD_LAUNCH
-        return untraced(Finding(kind, plan.host.line, setup.fault))
+        return untraced(Finding(kind, plan.host.line, Stated(setup.fault)))
     launch = prepare(job)
     try:
         run = trace(launch, log=log, check=True, follow=True, budget=Budget())
     except Refusal as refusal:
-        if flaws := flaws_of(launch):
+        if flaws := compile_errors_of(launch):
             return untraced(*flaws)
         if isinstance(refusal, WontCompile):
             return untraced(compile_error(refusal))
         raise
-    if run.errors:
-        run = replace(run, findings=with_its_cause(plan, setup, run))
     return replace(report_of(run), origins=origins), run
 
 
+def errors_at(job: Job, budget: Budget) -> list[Finding]:
+    return trace(prepare(job), check=True, count=False, budget=budget).errors
+
+
 def compile_error(refusal: Refusal) -> Finding:
-    return Finding(FindingKind.COMPILE_ERROR, refusal.line or 1, refusal.reason)
+    return Finding(FindingKind.COMPILE_ERROR, refusal.line or 1, Stated(refusal.reason))
 
 
 def judged(job: Job, log: bool = False) -> tuple[Report, Trace | None, Plan | None]:

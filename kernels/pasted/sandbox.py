@@ -19,11 +19,10 @@ from ..system.child import (
     RemoteFunction,
     importable_name,
 )
-from ..trace.limits import SWEEP_SECONDS
 
 # Limits on processor time. The tracer stops itself earlier; these are for when it cannot.
-WORK_SECONDS = 4.4  # for one trace
-SWEEP_WORK_SECONDS = SWEEP_SECONDS + 3 * WORK_SECONDS  # for a sweep, which traces many shapes
+WORK_SECONDS = 12  # for one trace
+SWEEP_WORK_SECONDS = 60  # for a sweep, which traces many shapes
 MAX_BYTES = 2 << 30
 PATIENCE_SECONDS = 60  # how long to wait for a free slot, and then again for a free processor
 

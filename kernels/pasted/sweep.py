@@ -14,17 +14,17 @@ from ..message import (
 )
 from ..refusal import Refusal, WontCompile
 from ..shape import Shape, ceil_div, cube
-from ..trace.findings import Finding, FindingKind, Remedy, RemedyKind
-from ..trace.limits import SWEEP_SECONDS, Budget
+from ..trace.findings import Finding, FindingKind, Stated
+from ..trace.limits import Budget
 from ..tree.binding import Dim
-from .blame import errors_at
 from .blocks import Source
-from .diagnose import diagnose
+from .diagnose import diagnose, errors_at
 from .draft import small_kernels_in
 from .passed import as_written
 from .plan import Plan, Setup
 from .sizes import in_order
 
+SWEEP_SECONDS = 15.0
 MAX_UNFINISHED = 2
 ENDLESS = 10  # times the steps that a shape should take, to judge by a smaller one
 LONG, LARGE = 259, cube(1024)
@@ -119,7 +119,7 @@ def sweep(plan: Plan, also: Shape | None = None) -> Sweep:
             result.unfinished[shape] = refusal.with_traceback(None)
             return False
         finally:
-            result.steps[shape] = budget.steps
+            result.steps[shape] = int(budget.spent)
         result.tried += 1
         if setup.fault:
             unlaunched.append(shape)
@@ -171,7 +171,7 @@ def _without_edges(plan: Plan, broken: Shape, first: Finding) -> str:
     if not (errors := diagnose(plan, plan.at(whole, sweeping=True))[0].errors):
         return f"It has no error at {whole}, which has no ragged edge."
     other = errors[0]
-    if other.kind == first.kind and other.remedy == first.remedy:
+    if other.kind == first.kind:
         return ""
     return Message(
         f"It also fails at {whole}, with no ragged edge. ",
@@ -309,13 +309,9 @@ def _check_own_launch(plan: Plan, result: Sweep) -> None:
         and plan.passed.follows_shape(*plan.host.block)
         and (fault := plan.at(LARGE).fault)
     ):
-        remedy = Remedy(
-            RemedyKind.BLOCK_AND_GRID_EXCHANGED,
-            "The block grows with the shape. Are the grid and the block the wrong way round?",
-        )
         result.shape, result.errors = (
             LARGE,
-            [Finding(FindingKind.BAD_LAUNCH, plan.host.line, fault, remedy=remedy)],
+            [Finding(FindingKind.BAD_LAUNCH, plan.host.line, Stated(fault))],
         )
     reads_grid = any("gridDim" in position for position in plan.uses.positions)
     if not shape or not written or plan.fitted(shape) != shape:
@@ -331,11 +327,12 @@ def _check_own_launch(plan: Plan, result: Sweep) -> None:
         )
         kind = FindingKind.BAD_LAUNCH if setup.fault else FindingKind.UNWRITTEN_OUTPUT
         result.shape = shape
-        result.errors = [Finding(kind, plan.host.line, setup.fault or words)]
+        result.errors = [Finding(kind, plan.host.line, Stated(setup.fault or words))]
 
 
 def with_shape(errors: list[Finding], shape: Shape) -> list[Finding]:
     """Returns the errors, reworded to say that they were found at another shape."""
     return [
-        replace(error, cell=None, facts=Message(f"At {shape}: ", error.facts)) for error in errors
+        replace(error, cell=None, facts=Stated(Message(f"At {shape}: ", error.facts.message)))
+        for error in errors
     ]

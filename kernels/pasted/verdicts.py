@@ -8,12 +8,11 @@ from ..source.job import Job
 from ..trace.findings import FindingKind
 from ..trace.limits import Budget
 from ..trace.report import Report
-from .blame import errors_at
-from .diagnose import judged
+from .diagnose import errors_at, judged
 from .plan import Plan
 from .sweep import Sweep, sweep, with_shape
 
-DEEPER_SECONDS = 0.5
+DEEPER_STEPS = 20_000
 
 
 def report(job: Job) -> Report:
@@ -27,7 +26,7 @@ def report(job: Job) -> Report:
         return found
     deeper = plan.fitted(job.shape._replace(K=job.shape.K + 2 * plan.cover.step))
     with suppress(Refusal):
-        errors = errors_at(plan.at(deeper).job, Budget(DEEPER_SECONDS))
+        errors = errors_at(plan.at(deeper).job, Budget(DEEPER_STEPS))
         if errors and errors[0].kind == FindingKind.RACE:
             return replace(found, findings=[*with_shape(errors[:1], deeper), *found.findings])
     return found

@@ -68,11 +68,6 @@ NUMBA = Language(
         atomic_add="cuda.atomic.add",
         assertion="assert or raise",
         failed_assertion="ends a thread silently",
-        array_size_place="as a named constant outside the kernel",
-        float64_remedy=(
-            "A plain 0 or 0.0 is 64 bits wide in Numba and widens what it meets, even as a branch "
-            "or a return that is not taken: write float32(0), and keep arrays float32."
-        ),
     ),
 )
 CUDA_C = Language(
@@ -85,8 +80,6 @@ CUDA_C = Language(
         atomic_add="atomicAdd",
         assertion="assert",
         failed_assertion="stops the kernel",
-        array_size_place="in its declaration",
-        float64_remedy="A plain 0.0 is a double: write 0.0f, and keep sums and arrays float.",
     ),
 )
 

@@ -21,6 +21,7 @@ import numpy as np
 from ..model.access import LANES
 from ..tree.operations import ADD, FMA, MULTIPLY
 from .events import Buffer
+from .facts import Element
 from .lineage import (
     Computed,
     Derivation,
@@ -36,9 +37,17 @@ MAX_VISITS = 200_000  # the most nodes of the derivation that are visited for on
 # The most multiplications examined in the search for products that were computed but not summed.
 MAX_PRODUCTS_SEARCHED = 4000
 
-# Where a value was staged on its way, typically in a shared tile: the array, the address in it, and
-# the index of the store in the lineage's list of stores to that array.
-Staging = tuple[Buffer, int, int]
+
+class Staging(NamedTuple):
+    """Where a value was stored on its way to a product, which is typically a shared tile."""
+
+    buffer: Buffer
+    address: int
+    store_index: int  # in the lineage's list of stores to that array
+
+    @property
+    def element(self) -> Element:
+        return self.buffer.element_at(self.address)
 
 
 @dataclass(frozen=True)
@@ -52,12 +61,17 @@ class Factor:
 
     kind: Literal["A", "B", "C", "number", "outside", "unwritten", "other"]
     line: int  # where the value was loaded or computed
-    at: tuple[int, ...] = ()  # the row and column, or for "outside" the index as written
-    # Text for a message: the array's name for "outside", or an element like "As[2, 3]" for
-    # "unwritten".
-    label: str = ""
+    at: tuple[int, ...] = ()  # the row and column, for "A", "B" and "C"
+    element: Element | None = None  # what was read, for "outside" and a shared "unwritten"
     number: float = 0  # the value, for "number"
     via: Staging | None = None  # where the value was staged, if it was
+    # The lines of the branches, stores and loads that then carried the value, in that order.
+    route: tuple[int, ...] = ()
+
+    @property
+    def lines(self) -> tuple[int, ...]:
+        """The line where the value came in, and then those that it passed through."""
+        return (self.line, *self.route)
 
     @property
     def is_zero(self) -> bool:
@@ -71,6 +85,11 @@ class SumTerm:
     a: Factor
     b: Factor
     line: int
+
+    @property
+    def lines(self) -> tuple[int, ...]:
+        """The lines that the factors came through, and then the multiplication's own."""
+        return (*self.a.lines, *self.b.lines, self.line)
 
     @property
     def is_product(self) -> bool:
@@ -98,7 +117,7 @@ class CellAccount:
     # Missing products that a thread did compute, but that never reached the cell.
     dropped: list[SumTerm] = field(default_factory=list)
     by_others: bool = False  # `dropped` was computed by a thread that does not store the cell
-    was_staged: bool = False  # A[row, k] was copied to shared memory, for the first missing k
+    sum_lines: list[int] = field(default_factory=list)  # that added or carried a partial sum
 
     @property
     def is_in_order(self) -> bool:
@@ -110,10 +129,6 @@ class CellAccount:
         for position, term in enumerate(self.terms):
             first_positions.setdefault(term.k_for(self.row, self.col), position)
         return all(k is None or k == position for k, position in first_positions.items())
-
-    def in_place_of(self, k: int) -> SumTerm | None:
-        """Returns the term that was added instead of the product for `k`, or None if not known."""
-        return self.terms[k] if k < len(self.terms) and self.is_in_order else None
 
 
 def account_of(run: Trace, row: int, col: int) -> CellAccount:
@@ -132,7 +147,6 @@ def account_of(run: Trace, row: int, col: int) -> CellAccount:
     _compare_with_dot_product(account, run.launch.shape.K)
     if account.missing:
         walker.find_dropped(account, writer)
-        account.was_staged = walker.reached_shared_memory(row, account.missing[0])
     return account
 
 
@@ -155,6 +169,7 @@ class _Cursor(NamedTuple):
     thread: int
     line: int  # the line to blame if the node is a bare number, which has no line of its own
     via: Staging | None = None  # the memory that the value passed through, if any
+    route: tuple[int, ...] = ()  # the lines that the value passed through, from first to last
 
 
 class _DerivationWalker:
@@ -173,12 +188,14 @@ class _DerivationWalker:
         while stack and self.visits < MAX_VISITS:
             cursor = self._resolve(stack.pop())
             node = cursor.node
+            account.sum_lines += cursor.route
             if isinstance(node, list):  # the addends of an element that atomic adds built up
                 stack += reversed(node)
                 continue
             if not isinstance(node, Computed):
                 account.addends.append(self._classify(cursor))
                 continue
+            account.sum_lines.append(node.line)
             if node.operation in (MULTIPLY, FMA):
                 operands = self._collect_product(account, node, cursor.thread)
             else:
@@ -229,22 +246,6 @@ class _DerivationWalker:
             if account.dropped:
                 return
 
-    def reached_shared_memory(self, row: int, k: int) -> bool:
-        """Returns whether any thread copied A[row, k] to a shared array."""
-        A, *_ = self.run.buffers
-        address = np.ravel_multi_index((row, k), self.run.inputs.A.shape, order=A.order)
-        for buffer in self.run.shared:
-            for store in self.lineage.stores[buffer]:
-                node = store.derivation
-                mask = store.mask
-                if isinstance(node, Selected):  # as in `A[row, k] if k < K else 0`
-                    mask = mask & node.mask
-                    node = node.new
-                is_from_a = isinstance(node, Loaded) and node.buffer.role == "A"
-                if is_from_a and np.any((node.address == address) & mask):
-                    return True
-        return False
-
     def _term(self, multiply: Computed, thread: int) -> SumTerm:
         """Describes one thread's multiplication, with any element of A as its first factor."""
         first, second = (
@@ -266,7 +267,7 @@ class _DerivationWalker:
                 # A scale of 0, as from the guard in `A[i, k] * (k < K)`, leaves just the number 0.
                 source = derived[0] if self.threads.of(scale, cursor.thread) else 0
                 factor = self._factor(_Cursor(source, cursor.thread, node.line))
-                return replace(factor, via=cursor.via)
+                return replace(factor, via=cursor.via, route=factor.route + cursor.route)
         return self._classify(cursor)
 
     def _resolve(self, start: _Cursor) -> _Cursor:
@@ -274,12 +275,14 @@ class _DerivationWalker:
 
         Branches, shuffles and trips through memory only move a value, so they are passed over.
         """
-        node, thread, line, _ = start
+        node, thread, line = start.node, start.thread, start.line
         via = None
+        route: tuple[int, ...] = ()  # it grows at the front, since the walk goes backwards
         while True:
             self.visits += 1
             if isinstance(node, Selected):
                 line = node.line or line
+                route = (line, *route)
                 node = node.new if self.threads.of(node.mask, thread) else node.old
             elif isinstance(node, Shuffled):
                 lane = thread % LANES
@@ -292,14 +295,16 @@ class _DerivationWalker:
                 if not writes:  # the load saw the array's initial contents
                     break
                 sources = self._sources_of(_Cursor(node, thread, line), writes)
+                route = (sources[-1].line, node.line, *route)
                 if len(sources) > 1:
-                    return _Cursor(sources, thread, line, via)
+                    return _Cursor(sources, thread, line, via, route)
                 store_index, _ = writes[0]
-                via = node.buffer, self.threads.of(node.address, thread), store_index
-                node, thread, line, _ = sources[0]
+                via = Staging(node.buffer, self.threads.of(node.address, thread), store_index)
+                [source] = sources
+                node, thread, line = source.node, source.thread, source.line
             else:
                 break
-        return _Cursor(node, thread, line, via)
+        return _Cursor(node, thread, line, via, route)
 
     def _sources_of(self, load: _Cursor, writes: list[tuple[int, int]]) -> list[_Cursor]:
         """Returns the values whose sum a load gave, given the writes that it saw."""
@@ -335,27 +340,32 @@ class _DerivationWalker:
 
     def _classify(self, cursor: _Cursor) -> Factor:
         """Describes a value that `_resolve` can follow no further."""
-        node, thread, line, via = cursor
+        node, thread, line, via, route = cursor
         if isinstance(node, Loaded):
             buffer = node.buffer
             address = self.threads.of(node.address, thread)
             if not buffer.role:  # it is not A, B or C, so it has no initial values
-                return Factor("unwritten", node.line, label=buffer.spell(address))
+                return Factor(
+                    "unwritten", node.line, element=buffer.element_at(address), route=route
+                )
             position = np.unravel_index(
                 address, self.run.launch.shape.of(buffer.role), buffer.order
             )
-            return Factor(buffer.role, node.line, tuple(map(int, position)), via=via)
+            return Factor(buffer.role, node.line, tuple(map(int, position)), via=via, route=route)
         if isinstance(node, LoadedOutOfBounds):
             subscripts = [index for index in node.event.index if type(index) is not slice]
             index = tuple(self.threads.of(subscript, thread) for subscript in subscripts)
-            return Factor("outside", node.line, index, node.event.label)
+            element = Element(node.event.label, index)
+            return Factor("outside", node.line, element=element, route=route)
         if isinstance(node, Computed):
             return Factor("other", node.line)
         if isinstance(node, list):
             return Factor("other", line)
         number = self.threads.of(node, thread)
         # The tracer fills a new local array with NaN, so a NaN is an element never written.
-        return Factor("unwritten" if np.isnan(number) else "number", line, number=number, via=via)
+        if np.isnan(number):
+            return Factor("unwritten", line, number=number, via=via, route=route)
+        return Factor("number", line, number=number, via=via, route=route)
 
 
 def _is_node(derivation: Derivation) -> bool:

@@ -1,7 +1,6 @@
 """Watches the events of a traced run for mistakes, such as races and accesses out of bounds.
 
-Each mistake becomes a `Finding`, whose *facts* say what the run showed and whose *remedy* says what
-to change. The messages are written for someone who has just learnt what a warp is.
+Each mistake becomes a `Finding`, whose *facts* hold the threads and elements that show it.
 
 A *moment* is an index into the run's events. A thread's *epoch* is the number of barriers that it
 has passed. A *place* is an element's index among all instances of its array, laid end to end, since
@@ -12,15 +11,11 @@ took part. `threads.of(value, thread)` picks out one thread's number, `threads.a
 lists those of a mask, and `threads.spread(value)` gives a whole (blocks, threads) array.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..message import (
-    Line,
-    Message,
-)
-from ..tree.vocabulary import Vocabulary
+from .cell_facts import BlocksOverlap
 from .copies import InFlight
 from .events import (
     Access,
@@ -37,16 +32,37 @@ from .events import (
     Waited,
     WarpBarrier,
 )
-from .findings import Finding, FindingKind, Remedy, RemedyKind
+from .facts import (
+    Element,
+    IndexFromTheEnd,
+    IndexOutOfBounds,
+    MisalignedVector,
+    RacingAccesses,
+    SkippedBarrier,
+    UnawaitedCopy,
+)
+from .findings import Facts, Finding, FindingKind
 from .meter import Cost
-from .races import ADD, LOAD, STORE, Race, RaceDetector
+from .races import LOAD, STORE, Race, RaceDetector
 from .speed import SpeedChecks
 from .threads import Threads
 from .values import Value, without
 
-_VERBS = {LOAD: "reads", STORE: "writes", ADD: "adds to"}
 # Limits the evidence that is kept: the early exits, and the unwritten reads of each line and array.
 MAX_KEPT_EVENTS = 64
+
+
+class FoundError(Exception):
+    """Ends a run at its first definite mistake, for a caller that asked for that."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+
+class StoreToC(NamedTuple):
+    line: int
+    moment: int
 
 
 class Checks:
@@ -56,22 +72,22 @@ class Checks:
     kept as evidence, to be weighed when the run is over.
     """
 
-    def __init__(self, threads: Threads, vocabulary: Vocabulary) -> None:
+    def __init__(self, threads: Threads, speed: SpeedChecks | None, stops_at_error: bool) -> None:
+        """`speed` finds slow patterns. With `stops_at_error`, a mistake raises FoundError."""
         self.threads = threads
-        self.vocabulary = vocabulary  # the kernel's language's words, such as `__syncthreads()`
-        self.speed = SpeedChecks(threads, vocabulary)  # finds slow patterns, such as bank conflicts
+        self.speed = speed
+        self._stops_at_error = stops_at_error
         # The first finding of each kind for each array's name, or for "" if it is about no array.
         self.found: dict[tuple[FindingKind, str], Finding] = {}
 
         # Reads of unwritten elements with their moments, by line and array. They are only
         # evidence, because garbage that never reaches C does no harm.
-        self.suspects: dict[tuple[int, Buffer], list[tuple[int, UnwrittenRead]]] = {}
-        self.left: list[tuple[int, EarlyExit]] = []  # early exits of threads, with their moments
-        self.idle_loop = 0  # the line of the first loop whose body never ran, or 0
-        # Set if two blocks store the same cell of C, to a clause such as "thread 0 of block 0 and
-        # thread 0 of block 1 both store C[0, 0]".
-        self.overlap = ""
-        self.last_store: tuple[int, int] | None = None  # the line and moment of the last store to C
+        self.unwritten_reads: dict[tuple[int, Buffer], list[tuple[int, UnwrittenRead]]] = {}
+        self.early_exits: list[tuple[int, EarlyExit]] = []  # each with its moment
+        self.idle_loop_line = 0  # the line of the first loop whose body never ran, or 0
+        self.storing_lines: dict[Buffer, list[int]] = {}  # the lines that have stored to each array
+        self.overlap: BlocksOverlap | None = None  # the first cell of C that two blocks store
+        self.last_store: StoreToC | None = None
 
         self.epochs = np.zeros((threads.shape[0], 1), np.int64)  # each block's epoch
         self._warp_epochs: Value = 0  # how many warp barriers each thread has passed
@@ -86,107 +102,120 @@ class Checks:
         self._line = event.line
         self._moment = moment
         match event:
-            case Access(buffer=buffer):
+            case Access():
                 self._check_races(event)
-                self.speed.on_event(event, moment, cost)
-                if buffer.role == "C" and event.writes:
-                    self.last_store = event.line, moment
-                    if not self.overlap:
-                        self.overlap = self._describe_overlap(event)
+                if event.writes:
+                    self._note_store(event)
+                if self.speed:
+                    self.speed.on_event(event, moment, cost)
             case Barrier():
                 self._on_barrier(event)
             case Waited():
                 self._on_wait(event)
-            case EarlyExit() if len(self.left) < MAX_KEPT_EVENTS:
-                self.left.append((moment, event))
+            case EarlyExit() if len(self.early_exits) < MAX_KEPT_EVENTS:
+                self.early_exits.append((moment, event))
             case WarpBarrier():
                 self._warp_epochs = self._warp_epochs + self.threads.spread(event.mask)
-            case LoopNeverRan() if not self.idle_loop:
-                self.idle_loop = event.line
+            case LoopNeverRan() if not self.idle_loop_line:
+                self.idle_loop_line = event.line
             case NegativeIndex():
                 self._report_negative_index(event)
             case OutOfBounds():
                 if event.buffer.role == "C":
-                    self.last_store = event.line, moment
+                    self.last_store = StoreToC(event.line, moment)
                 self._report_out_of_bounds(event)
             case Misaligned():
                 self._report_misaligned(event)
             case UnwrittenRead():
-                reads = self.suspects.setdefault((event.line, event.buffer), [])
+                reads = self.unwritten_reads.setdefault((event.line, event.buffer), [])
                 if len(reads) < MAX_KEPT_EVENTS:
                     reads.append((moment, event))
-            case Float64():
+            case Float64() if self.speed:
                 self.speed.on_event(event, moment, cost=None)
 
     def _is_unreported(self, kind: FindingKind, array: str = "") -> bool:
         return (kind, array) not in self.found
 
     def _report(
-        self, kind: FindingKind, thread: int, facts: str, array: str = "", **fields: Any
+        self,
+        kind: FindingKind,
+        thread: int,
+        facts: Facts,
+        array: str = "",
+        other_line: int = 0,
+        **fields: Any,
     ) -> None:
         """Records a finding at the current event, unless the array already has one of this kind.
 
-        `fields` are passed on to the Finding, such as its `remedy`.
+        `other_line` is a second line that took part. `fields` are passed on to the Finding.
         """
-        finding = Finding(kind, self._line, facts, self._moment, thread, **fields)
+        lines = (self._line,) if other_line in (0, self._line) else (self._line, other_line)
+        finding = Finding(kind, self._line, facts, self._moment, thread, lines=lines, **fields)
+        if self._stops_at_error and finding.is_error:
+            raise FoundError(finding)
         self.found.setdefault((kind, array), finding)
 
     # Indices
 
-    def _describe_index(self, event: OutOfBounds, thread: int) -> str:
-        """Returns a clause such as "Thread 3 touches A[8, 0]"."""
-        subscripts = ", ".join(
-            ":" if type(index) is slice else str(self.threads.of(index, thread))
+    def _indexed_element(self, event: OutOfBounds, thread: int) -> Element:
+        subscripts = tuple(
+            None if type(index) is slice else self.threads.of(index, thread)
             for index in event.index
         )
-        return f"{self.threads.name(thread).capitalize()} touches {event.label}[{subscripts}]"
+        return Element(event.label, subscripts)
 
     def _report_out_of_bounds(self, event: OutOfBounds) -> None:
-        buffer = event.buffer
+        threads, buffer = self.threads, event.buffer
         if not self._is_unreported(FindingKind.OUT_OF_BOUNDS, buffer.name):
             return
-        thread = self.threads.first(event.mask)
-        size = " × ".join(str(self.threads.of(extent, thread)) for extent in event.sides)
-        facts = f"{self._describe_index(event, thread)}, but the size of {event.label} is {size}"
+        thread = threads.first(event.mask)
         # `label` is the array's name at this line, which may be a device function's parameter.
         is_alias = event.label.isidentifier() and event.label != buffer.name
-        if buffer.role and is_alias:
-            facts += f", as it is {buffer.name} here"
-        other_threads = int(self.threads.spread(event.mask).sum()) - 1
-        if other_threads > 0:
-            facts += f" ({other_threads:,} more do likewise)"
-        facts += "."
-        if buffer.is_dynamic:  # dynamic shared memory
-            facts += " The launch gives its size, in bytes."
+        facts = IndexOutOfBounds(
+            threads.position(thread),
+            self._indexed_element(event, thread),
+            extents=tuple(threads.of(extent, thread) for extent in event.sides),
+            other_threads=int(threads.spread(event.mask).sum()) - 1,
+            matrix_name=buffer.name if buffer.role and is_alias else "",
+            is_dynamic_shared=buffer.is_dynamic,
+        )
         self._report(FindingKind.OUT_OF_BOUNDS, thread, facts, buffer.name, role=buffer.role)
 
     def _report_negative_index(self, event: NegativeIndex) -> None:
         if not self._is_unreported(FindingKind.NEGATIVE_INDEX):
             return
         thread = self.threads.first(event.mask)
-        facts = (
-            f"{self._describe_index(event, thread)}. That is inside the array only because Numba "
-            "counts a negative index from the end; in CUDA C it would be out of bounds."
-        )
+        facts = IndexFromTheEnd(self.threads.position(thread), self._indexed_element(event, thread))
         self._report(FindingKind.NEGATIVE_INDEX, thread, facts)
 
     def _report_misaligned(self, event: Misaligned) -> None:
         buffer = event.buffer
         thread = self.threads.first(event.mask)
-        unit = "float" if buffer.element.bytes == 4 else "element"
-        facts = (
-            f"{self.threads.name(thread).capitalize()} makes a "
-            f"{buffer.element.bytes * event.width}-byte access at {unit} "
-            f"{self.threads.of(event.address, thread)} of {buffer.name}. It must start at a "
-            f"multiple of {event.width} and end inside the array; use single floats where rows "
-            "are not."
+        facts = MisalignedVector(
+            self.threads.position(thread),
+            buffer.name,
+            self.threads.of(event.address, thread),
+            event.width,
+            buffer.element.bytes,
         )
         self._report(FindingKind.OUT_OF_BOUNDS, thread, facts, buffer.name)
 
-    def _describe_overlap(self, store: Access) -> str:
-        """Names two threads of different blocks that store the same cell, or returns ""."""
+    # Stores
+
+    def _note_store(self, store: Access) -> None:
+        lines = self.storing_lines.setdefault(store.buffer, [])
+        if store.line not in lines:
+            lines.append(store.line)
+        if store.buffer.role == "C":
+            self.last_store = StoreToC(store.line, self._moment)
+            # An overlap only adds to the wording of a finding, which a quick run does without.
+            if not self.overlap and not self._stops_at_error:
+                self.overlap = self._overlap_in(store)
+
+    def _overlap_in(self, store: Access) -> BlocksOverlap | None:
+        """Finds two threads of different blocks that store the same cell in one statement."""
         if store.kind is not STORE or self.threads.grid.size == 1:
-            return ""
+            return None
         cells = self.threads.active(store.address, store.mask)
         thread_ids = self.threads.active(self.threads.id, store.mask)
         order = np.argsort(cells, kind="stable")  # brings the stores to each cell together
@@ -195,11 +224,13 @@ class Checks:
         blocks = thread_ids // self.threads.block.size
         overlaps_next = (np.diff(cells) == 0) & (np.diff(blocks) != 0)
         if not overlaps_next.any():
-            return ""
+            return None
         i = np.argmax(overlaps_next)
-        first_thread = self.threads.name(int(thread_ids[i]))
-        second_thread = self.threads.name(int(thread_ids[i + 1]))
-        return f"{first_thread} and {second_thread} both store {store.buffer.spell(cells[i])}"
+        return BlocksOverlap(
+            self.threads.position(int(thread_ids[i])),
+            self.threads.position(int(thread_ids[i + 1])),
+            store.buffer.element_at(cells[i]),
+        )
 
     # Barriers and races
 
@@ -215,12 +246,7 @@ class Checks:
         thread = self.threads.first(absent)
         same_block = self.threads.block_id == thread // self.threads.block.size
         waiting_thread = self.threads.first(same_block & barrier.mask)
-        facts = (
-            f"{self.threads.name(waiting_thread).capitalize()} waits at this barrier, but "
-            f"{self.threads.name(thread, with_block=False)} of the same block goes round it, so a "
-            "GPU may hang or run on too early. Move the barrier out of the branch or loop that "
-            "differs between threads, and guard only the loads and the store."
-        )
+        facts = SkippedBarrier(self.threads.position(waiting_thread), self.threads.position(thread))
         self._report(FindingKind.DIVERGENT_BARRIER, thread, facts)
 
     def _check_races(self, access: Access) -> None:
@@ -275,31 +301,22 @@ class Checks:
     ) -> None:
         buffer = access.buffer
         address = place % buffer.size  # the index within one block's instance of the array
-        facts = Message(
-            f"{self.threads.name(thread).capitalize()} {_VERBS[access.kind]} "
-            f"{buffer.spell(address)}, but the copy to it from ",
-            Line(copy_line),
-            " has not been waited for, so it may not have landed.",
-        )
-        remedy = Remedy(
-            RemedyKind.WAIT_FOR_COPY,
-            "Commit that copy and wait for its group, then pass a barrier.",
+        facts = UnawaitedCopy(
+            buffer.element_at(address), self.threads.position(thread), access.kind, copy_line
         )
         element = buffer.name, address
-        self._report(FindingKind.RACE, thread, facts, buffer.name, remedy=remedy, element=element)
+        self._report(FindingKind.RACE, thread, facts, buffer.name, copy_line, element=element)
 
     def _report_race(self, access: Access, race: Race) -> None:
         buffer = access.buffer
         address = race.place % buffer.size
-        block_size = self.threads.block.size
-        across_blocks = race.thread // block_size != race.other // block_size
-        facts = Message(
-            f"{self.threads.name(race.thread).capitalize()} {_VERBS[access.kind]} "
-            f"{buffer.spell(address)}, and "
-            f"{self.threads.name(race.other, with_block=across_blocks)} "
-            f"{_VERBS[race.other_kind]} it on ",
-            Line(race.other_line),
-            " with no barrier in between, so either may come first.",
+        facts = RacingAccesses(
+            buffer.element_at(address),
+            self.threads.position(race.thread),
+            access.kind,
+            self.threads.position(race.other),
+            race.other_kind,
+            race.other_line,
         )
         # Lockstep acts as if every barrier were there, so a shared read and write still give the
         # right C. Any other race makes the traced C wrong or arbitrary too.
@@ -309,26 +326,8 @@ class Checks:
             race.thread,
             facts,
             buffer.name,
-            remedy=self._race_remedy(access, race, across_blocks),
+            race.other_line,
             role=buffer.role,
             element=(buffer.name, address),
             spoils_lockstep=spoils_lockstep,
-        )
-
-    def _race_remedy(self, access: Access, race: Race, across_blocks: bool) -> Remedy:
-        if across_blocks or access.buffer.space == "global":
-            return Remedy(
-                RemedyKind.ONE_OWNER_OR_ATOMIC,
-                f"Give each element one owner, or add to it with {self.vocabulary.atomic_add}.",
-            )
-        if access.kind == race.other_kind or access.buffer.size == 1:
-            return Remedy(RemedyKind.OWN_ELEMENT, "Give each thread an element of its own.")
-        if access.kind is LOAD:
-            return Remedy(
-                RemedyKind.BARRIER_AFTER_LOADS,
-                f"Put {self.vocabulary.barrier} between the loads and the reads.",
-            )
-        return Remedy(
-            RemedyKind.BARRIER_AFTER_READS,
-            f"Put {self.vocabulary.barrier} after the reads, before the tile is overwritten.",
         )

@@ -17,6 +17,7 @@ import numpy as np
 from ..tree.operations import AccessKind
 from ..tree.problem import Role
 from ..tree.types import ElementType, Space
+from .facts import Element
 from .values import Mask, Value
 
 
@@ -45,10 +46,10 @@ class Buffer:
     def bytes(self) -> int:
         return self.size * self.element.bytes
 
-    def spell(self, address: int) -> str:
-        """Writes the element at a flat address as a subscript, such as "A[2, 3]"."""
+    def element_at(self, address: int) -> Element:
+        """Returns the name and subscripts of the element at a flat address."""
         index = np.unravel_index(address, self.shape, order="F" if self.is_strided else "C")
-        return f"{self.name}[{', '.join(map(str, index))}]"
+        return Element(self.name, tuple(map(int, index)))
 
 
 @dataclass(slots=True, eq=False)

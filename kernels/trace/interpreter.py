@@ -30,7 +30,7 @@ from .events import Assignment, EarlyExit, LoopNeverRan
 from .expressions import ExpressionEvaluator, VariableState
 from .limits import Budget, StillRunning
 from .machine import Machine
-from .memory import View, locate, whole
+from .memory import View, locate, part, whole
 from .outer_products import RecordedLoop, cache_key_of, outer_product_loops
 from .structure import effects_in, followed_helpers, register_only_loops
 from .values import (
@@ -60,13 +60,14 @@ class _CallFrame:
 
 
 class Interpreter(ExpressionEvaluator):
-    """Runs one launch on a machine. A `budget` limits its steps and its processor time."""
+    """Runs one launch on a machine. A `budget` limits how many statements it runs."""
 
     def __init__(self, machine: Machine, budget: Budget | None = None) -> None:
         super().__init__(machine)
         self.launch = machine.launch
         self.effects = effects_in(self.launch)  # what each function and loop does, such as barriers
         self._budget = budget
+        self._thread_count = machine.threads.id.size
         # The names of the device functions whose lines the animation steps through.
         self._functions_shown = followed_helpers(self.launch, self.effects)
         self._frame = _CallFrame(shows_lines=True, is_kernel=True)
@@ -101,7 +102,10 @@ class Interpreter(ExpressionEvaluator):
         """Runs the kernel, with these factors for C = alpha * A @ B + beta * C if it takes them."""
         machine = self.machine
         factors = {"alpha": alpha, "beta": beta}
-        arguments = {buffer.name: whole(buffer) for buffer in machine.matrices.values()}
+        arguments: dict[str, Value] = {}
+        for role, buffer in machine.matrices.items():
+            window = self.launch.binding.matrices[role].window
+            arguments[buffer.name] = part(buffer, *window) if window else whole(buffer)
         for scalar in self.launch.binding.numbers:  # the scalar parameters, such as M or alpha
             value = factors.get(scalar.role, scalar.value)
             arguments[scalar.name] = cast(value, scalar.type)
@@ -123,12 +127,12 @@ class Interpreter(ExpressionEvaluator):
             ) from None
 
     def enter(self, node: nodes.Node) -> None:
-        """Makes a node's line the current one, and spends one step of the budget."""
+        """Makes a node's line the current one, and charges the budget for one statement."""
         self.machine.line = node.line
         if self._frame.shows_lines:
             self.machine.shown_line = node.line
         if self._budget:
-            self._budget.spend()
+            self._budget.spend(self._thread_count)
 
     def _run_block(self, body: nodes.Block, mask: Mask) -> Mask:
         for node in body:
@@ -212,7 +216,7 @@ class Interpreter(ExpressionEvaluator):
             raise Refusal("Only filling a slice of a fixed size with one number is supported.")
         for index in itertools.product(*map(range, view.shape)):
             if self._budget:
-                self._budget.spend()
+                self._budget.spend(self._thread_count)
             element, _ = locate(view, index, wraps=False)
             self.machine.store(element, [value], mask)
 

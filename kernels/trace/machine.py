@@ -53,7 +53,6 @@ from .values import (
     without,
 )
 
-GARBAGE = 1_234_567  # fills an uninitialised integer matrix, since integers have no NaN
 DYNAMIC_ALIGNMENT = 16  # the alignment in bytes of an array inside dynamic shared memory
 _DYNAMIC_SITE = "dynamic"  # the key in `Machine.allocated` for the whole of dynamic shared memory
 
@@ -405,8 +404,6 @@ def _matrix_contents(launch: Launch, role: Role, values: np.ndarray) -> _SharedO
     """Lays out the initial values of A, B or C as the kernel receives them."""
     matrix = launch.binding.matrices[role]
     data = values.astype(DTYPES[matrix.element]).ravel(matrix.order)
-    if matrix.starts_blank:  # the host allocates it without filling it with zeros
-        data[:] = np.nan if matrix.element.kind == "float" else GARBAGE
     contents = _SharedOrGlobalContents(data, last_writer=np.full(math.prod(matrix.shape), -1))
     element_origins = origins.of_matrix(role, launch.shape)
     if element_origins is not None:

@@ -56,6 +56,21 @@ def whole(buffer: Buffer) -> View:
     return View(buffer, offset=0, shape=buffer.shape, strides=strides)
 
 
+def part(buffer: Buffer, offset: int, shape: tuple[int, ...]) -> View:
+    """Returns a view of `shape` that starts `offset` elements into an array, with its strides.
+
+    A flat view is cut short at the array's end, so that an access past that is out of bounds.
+    """
+    strides = whole(buffer).strides[-len(shape) :]
+    if len(buffer.shape) == 1:
+        [length] = shape
+        shape = (max(0, min(length, buffer.size - offset)),)
+    last_offset = offset + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
+    if all(shape) and (offset < 0 or last_offset >= buffer.size):
+        raise Refusal(f"The part of `{buffer.name}` that the kernel is given lies outside it.")
+    return View(buffer, offset, shape, strides)
+
+
 def _row_major_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     """Returns the strides of a row-major array of this shape."""
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))

@@ -14,9 +14,9 @@ from ..refusal import Refusal
 from ..shape import Shape
 from ..tree import nodes
 from ..tree.binding import Launch
-from ..tree.problem import Inputs, Role
+from ..tree.problem import ROLES, Inputs, Role
 from ..tree.types import FLOAT32, FLOAT64, Array, ElementType
-from .checks import Checks
+from .checks import Checks, FoundError
 from .events import Access, Counts, Event, Hazard
 from .interpreter import Interpreter
 from .limits import MAX_MATRIX_ELEMENTS, MAX_THREADS, Budget
@@ -24,14 +24,18 @@ from .lineage import Lineage
 from .machine import Machine
 from .meter import Cost, Meter
 from .result import Trace
+from .review import CheckedLaunch, findings_of
+from .speed import SpeedChecks
 from .threads import Threads
-from .verdict import findings_of
+
+__all__ = ["FoundError", "count_accesses", "probing_inputs", "small_integers", "trace"]
 
 # An event holds arrays with an element for each thread, so the log is limited in events times
 # threads. When the log is full the run goes on, but its events are no longer kept.
 MAX_LOGGED = 40_000_000
 # An event also has a fixed overhead, so a smaller launch is counted as having this many threads.
 MIN_THREADS_CHARGED = 256
+GARBAGE = 1_234_567  # fills an uninitialised integer matrix, since integers have no NaN
 _SMALL_C_CELLS = 64 * 64  # for a larger C, the animation's inputs repeat
 _LARGEST_PROBE = 7  # `probing_inputs` uses the numbers from 1 to this
 
@@ -153,58 +157,90 @@ def trace(
     check: bool = False,
     follow: bool = False,
     count: bool = True,
+    stops_at_error: bool = False,
     budget: Budget | None = None,
 ) -> Trace:
     """Runs a launch with all of its threads, on `inputs` or else on `probing_inputs`.
+
+    The launches in `launch.earlier` run first, on the same matrices. They are counted and checked
+    too, but the trace's events, threads and writers are those of `launch` alone.
 
     `log` keeps the events, for the animation.
     `check` looks for mistakes and slow patterns, which become the trace's findings.
     `follow` records how each value was computed, so that a wrong cell of C can be explained.
     `count` counts sectors and shared-memory bank passes. Findings about slow accesses need these.
-    `budget` limits how long the run may take.
+    `stops_at_error` makes `check` quick. It raises FoundError at the first access out of bounds,
+    race or divergent barrier, and does not look for slow patterns.
+    `budget` limits the steps of all the launches together.
     """
     inputs = _rounded(inputs or probing_inputs(launch), launch.inputs)
+    launches = _in_running_order(launch)
+    matrices = _initial_matrices(launches[0], inputs)
+    counts = Counts()
+    checked_launches = []
+    for position, current in enumerate(launches, start=1):
+        is_last = position == len(launches)
+        if not is_last:
+            _refuse_if_too_large(current)
+        threads = Threads(current.block, current.grid)
+        checks = None
+        if check:
+            speed = SpeedChecks(threads) if is_last and not stops_at_error else None
+            checks = Checks(threads, speed, stops_at_error)
+        logs = log and is_last
+        max_events = MAX_LOGGED // max(current.threads, MIN_THREADS_CHARGED) if logs else 0
+        recorder = _Recorder(Meter(threads) if count else None, checks, max_events)
+        machine = Machine(
+            current,
+            threads,
+            recorder.on_event,
+            matrices,
+            follows_origins=logs,
+            reports_hazards=check,
+            lineage=Lineage() if follow else None,
+        )
+        Interpreter(machine, budget).run(inputs.alpha, inputs.beta)
+
+        writers = {}
+        for role in ROLES:
+            matrices[role], writers[role] = machine.read_back(role, current.shape.of(role))
+        if recorder.meter:
+            counts += recorder.meter.counts
+        run = Trace(
+            launch=current,
+            threads=threads,
+            inputs=inputs,
+            C=matrices["C"],
+            writers=writers,
+            buffers=(*machine.matrices.values(), *machine.shared),
+            events=tuple(recorder.events),
+            is_whole=recorder.moment == len(recorder.events),
+            costs=recorder.costs,
+            counts=counts,
+            findings=[],
+            lineage=machine.lineage,
+        )
+        if checks:
+            checked_launches.append(CheckedLaunch(run, checks))
+    return replace(run, findings=findings_of(checked_launches)) if check else run
+
+
+def _in_running_order(launch: Launch) -> list[Launch]:
+    """Returns all the launches that run before `launch`, and then `launch` itself."""
+    launches = []
+    for earlier in launch.earlier:
+        launches += _in_running_order(earlier)
+    return [*launches, launch]
+
+
+def _initial_matrices(first_launch: Launch, inputs: Inputs) -> dict[Role, np.ndarray]:
+    """Returns A, B and C as the first launch finds them, with garbage in any that starts blank."""
     matrices: dict[Role, np.ndarray] = {"A": inputs.A, "B": inputs.B, "C": inputs.C}
-    threads = Threads(launch.block, launch.grid)
-    meter = Meter(threads)
-    for earlier in launch.earlier:  # kernels that run first, such as one that scales C
-        earlier_run = trace(earlier, replace(inputs, C=matrices["C"]), count=count, budget=budget)
-        matrices["C"] = earlier_run.C
-        meter.counts += earlier_run.counts
-
-    checks = Checks(threads, launch.vocabulary) if check else None
-    max_events = MAX_LOGGED // max(launch.threads, MIN_THREADS_CHARGED) if log else 0
-    recorder = _Recorder(meter if count else None, checks, max_events)
-    machine = Machine(
-        launch,
-        threads,
-        recorder.on_event,
-        matrices,
-        follows_origins=log,
-        reports_hazards=check,
-        lineage=Lineage() if follow else None,
-    )
-    Interpreter(machine, budget).run(inputs.alpha, inputs.beta)
-
-    final_values = {}
-    writers = {}
-    for role, matrix in matrices.items():
-        final_values[role], writers[role] = machine.read_back(role, matrix.shape)
-    run = Trace(
-        launch=launch,
-        threads=threads,
-        inputs=inputs,
-        C=final_values["C"],
-        writers=writers,
-        buffers=(*machine.matrices.values(), *machine.shared),
-        events=tuple(recorder.events),
-        is_whole=recorder.moment == len(recorder.events),
-        costs=recorder.costs,
-        counts=meter.counts,
-        findings=[],
-        lineage=machine.lineage,
-    )
-    return replace(run, findings=findings_of(run, checks)) if checks else run
+    for role, matrix in first_launch.binding.matrices.items():
+        if matrix.starts_blank:
+            garbage = np.nan if matrix.element.kind == "float" else GARBAGE
+            matrices[role] = np.full(matrices[role].shape, garbage)
+    return matrices
 
 
 def _rounded(inputs: Inputs, element: ElementType) -> Inputs:

@@ -1,7 +1,8 @@
 """A static analysis of a kernel: the effects that each of its functions and loops can have.
 
 The tracer uses the effects to decide which loops it can skip or run only in part, and which device
-functions the animation steps into. A launch's *helpers* are its device functions.
+functions the animation steps into. Two more queries find lines that a finding should point at.
+A launch's *helpers* are its device functions.
 """
 
 from enum import Flag, auto
@@ -12,7 +13,7 @@ from cachetools import LRUCache, cached
 from ..tree import nodes
 from ..tree.binding import Launch
 from ..tree.operations import BARRIER, AccessKind
-from ..tree.types import Array, space_of
+from ..tree.types import Array, is_float, space_of
 
 
 class Effect(Flag):
@@ -59,6 +60,38 @@ def register_only_loops(effects: Effects) -> set[nodes.Node]:
     """Returns the `for` loops that work on local arrays of floats and on nothing else."""
     loops = (node for node in effects if type(node) is nodes.For)
     return {loop for loop in loops if (effects[loop] & ~Effect.LOOPS) == Effect.USES_LOCAL_FLOATS}
+
+
+def lines_storing_to(launch: Launch, array: str) -> list[int]:
+    """Returns the lines that store to an array of this name, whether or not a thread runs them."""
+    lines = []
+    for node in launch.nodes():
+        for target in _targets_written(node):
+            if isinstance(target, nodes.Index) and target.label == array:
+                lines.append(node.line)
+    return lines
+
+
+def line_that_makes_integers(launch: Launch) -> int:
+    """Returns the first line that rounds a float or declares an integer array, or else 0.
+
+    Rounding a quotient does not count, since that is how kernels work out a number of steps.
+    """
+    step_counts: set[nodes.Node] = set()
+    for node in launch.nodes():
+        if isinstance(node, nodes.Call) and node.operation.name in ("divide", "ceil"):
+            step_counts.update(nodes.walk(node))
+    for node in launch.nodes():
+        match node:
+            case nodes.Allocate(type=Array(element)) if element.is_integer:
+                return node.line
+            case nodes.Call(operation=operation, arguments=[value]):
+                if operation.drops_fraction and value not in step_counts:
+                    return node.line
+            case nodes.Cast(type=target, value=value, implicit=False):
+                if is_float(value.type) and not is_float(target) and value not in step_counts:
+                    return node.line
+    return 0
 
 
 class _EffectAnalysis:

@@ -12,6 +12,7 @@ import numpy as np
 from ..model.access import LANES, Ints
 from ..tree.binding import Dim
 from .events import Buffer
+from .facts import ThreadPosition
 from .values import Mask, Value, both
 
 
@@ -108,13 +109,11 @@ class Threads:
         rows[:, : self.block.size] = addresses
         return rows.reshape(-1, LANES)  # type: ignore[return-value]
 
-    def name(self, thread: int, with_block: bool = True) -> str:
-        """Describes a thread for a message, as in "thread (1, 0) of block (2, 3)"."""
+    def position(self, thread: int) -> ThreadPosition:
+        """Returns the threadIdx and blockIdx of the thread whose number is `thread`."""
         block, in_block = divmod(thread, self.block.size)
-        description = f"thread {_coordinates(in_block, self.block)}"
-        if with_block and self.grid.size > 1:
-            description += f" of block {_coordinates(block, self.grid)}"
-        return description
+        block_idx = _coordinates(block, self.grid) if self.grid.size > 1 else ()
+        return ThreadPosition(_coordinates(in_block, self.block), block_idx)
 
 
 def _unflattened(index: Value, dim: Dim) -> tuple[Value, ...]:
@@ -129,9 +128,9 @@ def _unflattened(index: Value, dim: Dim) -> tuple[Value, ...]:
     )
 
 
-def _coordinates(index: int, dim: Dim) -> str:
-    """Writes a flat index as "5", "(1, 2)" or "(1, 2, 0)", with one number for each axis used."""
+def _coordinates(index: int, dim: Dim) -> tuple[int, ...]:
+    """Splits a flat index into (x,), (x, y) or (x, y, z), leaving out trailing axes of length 1."""
     if dim.size == dim.x:
-        return str(index)
+        return (index,)
     x, y, z = _unflattened(index, dim)
-    return str((x, y, z) if dim.z > 1 else (x, y))
+    return (x, y, z) if dim.z > 1 else (x, y)

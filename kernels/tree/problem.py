@@ -75,11 +75,14 @@ class Matrix:
 
     name: str
     role: Role
-    shape: tuple[int, ...]  # of the array that the kernel sees, such as (M * K,) or (M, K)
+    shape: tuple[int, ...]  # of the whole array as it is declared, such as (M * K,) or (M, K)
     element: ElementType = FLOAT32
     order: Literal["C", "F"] = "C"  # as in NumPy: "C" is row-major and "F" is column-major
     is_transposed: bool = False  # the kernel indexes it [column, row]
     starts_blank: bool = False  # an output that the host does not fill with zeros
+    # If the kernel is given only a part of the array, as by `d_A + row * K` or `A[r0:r1]`: that
+    # part's offset in elements, and its shape. The part has the whole array's strides.
+    window: tuple[int, tuple[int, ...]] | None = None
 
     @classmethod
     def of(

@@ -1,7 +1,7 @@
-"""The phrases that differ between Numba and CUDA C in the tracer's messages about a kernel.
+"""The phrases that differ between Numba and CUDA C in messages about a kernel.
 
-Each front end supplies its language's `Vocabulary` along with the typed tree. The tracer can then
-write "Put __syncthreads() after the reads" without knowing which language it is tracing.
+Each front end supplies its language's `Vocabulary` along with the typed tree. A message can then
+name `__syncthreads()` or `cuda.syncthreads()` without asking which language the kernel is in.
 """
 
 from dataclasses import dataclass
@@ -16,5 +16,3 @@ class Vocabulary:
     atomic_add: str  # the function that adds to memory atomically, such as "atomicAdd"
     assertion: str  # the statements that make a thread fail, such as "assert or raise"
     failed_assertion: str  # what a failed assertion does, such as "stops the kernel"
-    array_size_place: str  # where a shared array's size is given, such as "in its declaration"
-    float64_remedy: str  # a sentence that advises how to avoid unintended float64 arithmetic

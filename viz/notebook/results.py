@@ -14,7 +14,7 @@ from ...kernels.gpu.live import Gpu
 from ...kernels.gpu.recording import shipped
 from ...kernels.message import Message
 from ...kernels.refusal import Refusal
-from ...kernels.trace.findings import Finding
+from ...kernels.trace.findings import Finding, Stated
 from ...kernels.trace.report import Report
 from ..cli import explain
 from ..cli.explanations import explain_kernels
@@ -133,7 +133,8 @@ def _at_original_line(finding: Finding, helper_lines: Mapping[int, live.HelperLi
     if finding.line not in helper_lines:
         return finding
     function, line = helper_lines[finding.line]
-    return replace(finding, line=line, facts=Message(f"In {function}: ", finding.facts))
+    facts = Stated(Message(f"In {function}: ", finding.facts.message))
+    return replace(finding, line=line, facts=facts)
 
 
 def explain_result(
