@@ -1,0 +1,105 @@
+"""Python's arithmetic on Scalars. A result has the definitions of all of its operands."""
+
+import ast
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..values import Buffer, Definition, Scalar, Unknown
+from .objects import Array, ArrayData, LibraryName, Value
+
+MAX_INTEGER_BITS = 128
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if isinstance(exponent, int) and exponent > MAX_INTEGER_BITS:
+        raise OverflowError
+    return base**exponent
+
+
+def _shift_left(number: Any, places: Any) -> Any:
+    if places > MAX_INTEGER_BITS:
+        raise OverflowError
+    return number << places
+
+
+OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: _power,
+    ast.LShift: _shift_left,
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.UAdd: operator.pos,
+    ast.USub: operator.neg,
+    ast.Invert: lambda number: ~int(number) if isinstance(number, bool) else ~number,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+
+
+def ceil_div(dividend: Any, divisor: Any) -> Any:
+    return -(-dividend // divisor)
+
+
+def compute(function: Callable[..., Any], *operands: Value, line: int = 0) -> Value:
+    """Applies a function of numbers. An unknown operand, an error or a huge result is Unknown."""
+    numbers = []
+    definitions: frozenset[Definition] = frozenset()
+    for operand in operands:
+        if not isinstance(operand, Scalar):
+            return unknown_from(operands, line)
+        numbers.append(operand.value)
+        if operand.definitions:
+            definitions = definitions | operand.definitions if definitions else operand.definitions
+    try:
+        result = function(*numbers)
+    except (ArithmeticError, ValueError, TypeError):
+        return Unknown(line)
+    if isinstance(result, float):
+        return Scalar(result, definitions)
+    if isinstance(result, int) and result.bit_length() <= MAX_INTEGER_BITS:
+        return Scalar(result, definitions)
+    return Unknown(line)
+
+
+def product(factors: Iterable[Value]) -> Value:
+    result = Scalar(1)
+    for factor in factors:
+        result = compute(operator.mul, result, factor)
+    return result
+
+
+def unknown_from(operands: Iterable[Value], line: int) -> Unknown:
+    """Returns the unknown result of an operation, which says where its operands came from."""
+    operands = list(operands)
+    sources = sources_of(operands)
+    if sources:
+        return ArrayData(line, sources=sources)
+    for operand in operands:
+        if isinstance(operand, Unknown):
+            return Unknown(operand.line or line, operand.what)
+        if isinstance(operand, LibraryName):
+            return Unknown(line, operand.path)
+    return Unknown(line)
+
+
+def sources_of(values: Iterable[Value]) -> tuple[Buffer, ...]:
+    """Returns the buffers whose elements some values hold or were computed from, each once."""
+    sources: list[Buffer] = []
+    for value in values:
+        if isinstance(value, Array):
+            sources.append(value.buffer)
+        elif isinstance(value, ArrayData):
+            sources += value.sources
+    return tuple(dict.fromkeys(sources))

@@ -1,0 +1,233 @@
+"""Models of the functions of NumPy, Numba, CuPy and PyTorch that make an array from nothing."""
+
+from collections.abc import Callable, Sequence
+
+from ..values import Memory, Scalar
+from .arithmetic import ceil_div, compute
+from .arrays import MAX_AXES, Sides, allocate, known_sides, open_sides, read_all, write
+from .containers import items_of, leaves_of
+from .element_types import default_float, element_of, element_of_numbers
+from .objects import Array, List, Order, Range, Value, is_integer
+from .recorder import Call, Recorder
+
+# Where each of Numba's allocators puts an array, and the library whose kind of array that is.
+_NUMBA_ALLOCATORS = {
+    "device_array": (Memory.DEVICE, "cuda"),
+    "pinned_array": (Memory.HOST, "numpy"),
+    "mapped_array": (Memory.EITHER, ""),
+    "managed_array": (Memory.EITHER, ""),
+}
+# The position of the `size` argument of each of NumPy's random functions.
+_RANDOM_SIZE_POSITIONS = {
+    **dict.fromkeys(["random", "random_sample", "ranf", "sample", "standard_normal"], 0),
+    **dict.fromkeys(["choice", "exponential", "poisson"], 1),
+    **dict.fromkeys(["uniform", "normal", "randint", "integers", "random_integers"], 2),
+}
+
+
+def memory_of_device(device: Value) -> Memory:
+    """Returns where PyTorch puts a tensor for a `device` argument."""
+    if isinstance(device, str):
+        return Memory.HOST if device == "cpu" else Memory.DEVICE
+    return Memory.DEVICE if is_integer(device) else Memory.EITHER
+
+
+def placement(call: Call, like: Array | None = None) -> tuple[Memory, str]:
+    """Returns the memory of the array that a call makes, and the library that it belongs to."""
+    allocator = call.name.removesuffix("_like")
+    if allocator in _NUMBA_ALLOCATORS:
+        return _NUMBA_ALLOCATORS[allocator]
+    if call.library == "cupy":
+        return Memory.DEVICE, "cupy"
+    if call.library != "torch":
+        return Memory.HOST, "numpy"
+    device = call.argument(None, "device")
+    if device is not None:
+        return memory_of_device(device), "torch"
+    return (like.buffer.memory if like else Memory.HOST), "torch"
+
+
+def sides_from(recorder: Recorder, shape: Sequence[Value]) -> list[Value]:
+    """Returns the sides in a call's arguments, which are one sequence or else several numbers."""
+    if len(shape) == 1 and isinstance(shape[0], tuple | List):
+        items = items_of(shape[0])
+        shape = [recorder.unknown()] if items is None else items
+    for side in shape:
+        if isinstance(side, Scalar) and isinstance(side.value, float):
+            recorder.crash(
+                f"The side of an array must be an integer, but this one is the float {side.value}."
+            )
+    return [recorder.as_side(side) for side in shape]
+
+
+def _new_array(call: Call, sides: Sides | None, element: str, order: Value = None) -> Array:
+    memory, library = placement(call)
+    layout: Order = "F" if order == "F" else "C"
+    return allocate(call.recorder, library, memory, sides, element, layout)
+
+
+def _fill(call: Call, array: Array, fill_value: Value) -> Array:
+    """Gives a new array the contents that the name of its maker promises."""
+    kind = call.name.removeprefix("new_").removesuffix("_like")
+    if kind == "zeros":
+        write(call.recorder, array, [Scalar(0)])
+    elif kind == "full":
+        write(call.recorder, array, [fill_value])
+    elif kind not in ("empty", "ndarray", *_NUMBA_ALLOCATORS):
+        write(call.recorder, array)
+    return array
+
+
+def _of_shape(call: Call) -> Value:
+    """Models `zeros(shape, dtype, order)` and its kin, and `full(shape, value, dtype, order)`."""
+    shape = [call.argument(0, "shape", "size")]
+    fill_value = call.argument(1, "fill_value")
+    element = default_float(call.library)
+    dtype_position = 1
+    if call.name == "full":
+        element = element_of_numbers([fill_value], call.library)
+        dtype_position = 2
+    if call.library == "torch":
+        if call.name != "full":
+            shape = call.arguments or shape
+        dtype, order = call.argument(None, "dtype"), None
+    else:
+        dtype = call.argument(dtype_position, "dtype")
+        # Numba's allocators take `strides` before `order`.
+        order = call.argument(3 if call.library == "cuda" else dtype_position + 1, "order")
+    sides = known_sides(sides_from(call.recorder, shape))
+    return _fill(call, _new_array(call, sides, element_of(dtype, element), order), fill_value)
+
+
+def _like(call: Call) -> Value:
+    """Models `zeros_like(array, dtype)` and its kin."""
+    model = call.argument(0, "a", "ary", "prototype", "input")
+    if not isinstance(model, Array):
+        return _fill(call, _new_array(call, None, ""), call.argument(1, "fill_value"))
+    dtype_position = 2 if call.name == "full_like" else 1
+    dtype = None if call.library == "cuda" else call.argument(dtype_position, "dtype")
+    sides = model.sides
+    if call.argument(None, "shape") is not None:
+        sides = known_sides(sides_from(call.recorder, [call.keywords["shape"]]))
+    order = call.argument(None, "order")
+    if order not in ("C", "F"):
+        order = model.order
+    memory, library = placement(call, like=model)
+    array = allocate(call.recorder, library, memory, sides, element_of(dtype, model.element), order)
+    return _fill(call, array, call.argument(1, "fill_value"))
+
+
+def new_tensor(call: Call) -> Value:
+    """Models PyTorch's `tensor.new_zeros(sides)` and its kin."""
+    model, *shape = call.arguments
+    if call.name == "new_full":
+        shape = shape[:1]
+    sides = known_sides(sides_from(call.recorder, shape or [call.argument(None, "size")]))
+    element = element_of(call.argument(None, "dtype"), model.element)
+    array = allocate(call.recorder, "torch", model.buffer.memory, sides, element)
+    return _fill(call, array, call.argument(2, "fill_value"))
+
+
+def _identity(call: Call) -> Value:
+    rows = call.argument(0, "N", "n")
+    columns = call.argument(1, "M", "m") if call.name == "eye" else None
+    dtype = call.argument(3 if call.name == "eye" else 1, "dtype")
+    sides = known_sides(sides_from(call.recorder, [rows, rows if columns is None else columns]))
+    element = element_of(dtype, default_float(call.library))
+    return _fill(call, _new_array(call, sides, element), None)
+
+
+def _arange(call: Call) -> Value:
+    bounds = call.arguments[:3]
+    if len(bounds) == 1 and is_integer(bounds[0]):
+        length = call.recorder.as_side(bounds[0])
+    else:
+        start, stop = (Scalar(0), call.argument(0)) if len(bounds) < 2 else bounds[:2]
+        step = call.argument(2, "step") or Scalar(1)
+        length = compute(lambda a, b, c: max(0, int(ceil_div(b - a, c))), start, stop, step)
+    element = element_of(call.argument(3, "dtype"), element_of_numbers(bounds, call.library))
+    return _fill(call, _new_array(call, known_sides([length]), element), None)
+
+
+def _linspace(call: Call) -> Value:
+    length = call.recorder.as_side(call.argument(2, "num", "steps") or Scalar(50))
+    element = element_of(call.argument(None, "dtype"), default_float(call.library))
+    return _fill(call, _new_array(call, known_sides([length]), element), None)
+
+
+def _random(call: Call) -> Value:
+    """Models the random functions. With no size, they give one unknown number."""
+    if call.name in ("rand", "randn"):
+        shape = call.arguments or [call.argument(None, "size")]
+    elif call.library == "torch" and call.arguments and "size" not in call.keywords:
+        shape = call.arguments[-1:]  # `randint(high, size)` or `randint(low, high, size)`
+    else:
+        shape = [call.argument(_RANDOM_SIZE_POSITIONS[call.name], "size")]
+    if shape[0] is None:
+        return call.unknown()
+    element = "int64" if "int" in call.name else default_float(call.library)
+    dtype = call.argument(None, "dtype")
+    if call.library != "torch" and call.name in _RANDOM_SIZE_POSITIONS:
+        dtype = call.argument(_RANDOM_SIZE_POSITIONS[call.name] + 1, "dtype")
+    if call.name in ("choice", "poisson"):
+        element, dtype = "", None
+    sides = known_sides(sides_from(call.recorder, shape))
+    return _fill(call, _new_array(call, sides, element_of(dtype, element)), None)
+
+
+def _from_function(call: Call) -> Value:
+    sides = known_sides(sides_from(call.recorder, [call.argument(1, "shape")]))
+    return _fill(call, _new_array(call, sides, ""), None)
+
+
+def _from_file(call: Call) -> Value:
+    """Models `np.loadtxt` and its kin, as giving a matrix with open sides."""
+    call.recorder.inputs_read += 1
+    name = f"file {call.recorder.inputs_read}"
+    element = element_of(call.argument(None, "dtype"), "" if call.name == "load" else "float64")
+    return _fill(call, _new_array(call, open_sides(call.recorder, name, name), element), None)
+
+
+def from_values(call: Call, values: Value, dtype: Value) -> Array:
+    """Models `np.array(values)`, where the values are nested lists or are unknown."""
+    recorder = call.recorder
+    read_all(recorder, [values])
+    numbers = leaves_of(recorder, [values])
+    element = element_of(dtype, element_of_numbers(numbers, call.library))
+    sides = known_sides(_sides_of_nested(recorder, values))
+    array = _new_array(call, sides, element, call.argument(None, "order"))
+    is_complete = not isinstance(values, List) or values.is_complete
+    write(recorder, array, numbers if is_complete else [*numbers, call.unknown()])
+    return array
+
+
+def _sides_of_nested(recorder: Recorder, values: Value) -> list[Value] | None:
+    """Returns the lengths of a sequence, of its first item, and so on, if all are known."""
+    sides: list[Value] = []
+    while isinstance(values, tuple | List | Range) and len(sides) <= MAX_AXES:
+        if isinstance(values, Range):
+            return [*sides, values.length]
+        items = values.items if isinstance(values, List) else values
+        if isinstance(values, List) and values.length:
+            sides.append(values.length)
+        elif items and (isinstance(values, tuple) or values.is_complete):
+            sides.append(recorder.define_literal(len(items)))
+        else:
+            return None
+        values = items[0] if items else None
+    if isinstance(values, Array):
+        return None if values.sides is None else [*sides, *values.sides]
+    return sides or None
+
+
+MAKERS: dict[str, Callable[[Call], Value]] = {
+    **dict.fromkeys(["zeros", "ones", "empty", "full", "ndarray", *_NUMBA_ALLOCATORS], _of_shape),
+    **{f"{name}_like": _like for name in ("zeros", "ones", "empty", "full", "rand", "randn")},
+    **{f"{name}_like": _like for name in _NUMBA_ALLOCATORS},
+    **dict.fromkeys(["rand", "randn", *_RANDOM_SIZE_POSITIONS], _random),
+    **dict.fromkeys(["eye", "identity"], _identity),
+    **dict.fromkeys(["load", "loadtxt", "genfromtxt"], _from_file),
+    "arange": _arange,
+    "linspace": _linspace,
+    "fromfunction": _from_function,
+}

@@ -1,0 +1,111 @@
+"""Models of computing with whole arrays: elementwise arithmetic, products and reductions."""
+
+from ..steps import HostProduct
+from ..values import Memory, Scalar
+from .arithmetic import unknown_from
+from .arrays import Sides, allocate, is_zero, pointer_to, read, read_all, shape_text, write
+from .containers import leaves_of
+from .element_types import promoted
+from .objects import Array, Order, Value
+from .recorder import Call, Recorder
+
+ELEMENTWISE = {
+    *("abs", "absolute", "fabs", "add", "subtract", "sub", "multiply", "mul", "negative"),
+    *("maximum", "minimum", "clip", "clamp", "round", "around", "rint", "floor", "ceil", "square"),
+    *("power", "mod", "sign", "triu", "tril", "relu", "nan_to_num"),
+}
+GIVING_FLOATS = {"divide", "div", "sqrt", "exp", "log", "sin", "cos", "tanh"}
+GIVING_BOOLS = {"isclose", "isnan", "isinf", "isfinite", "equal", "not_equal"}
+PRODUCTS = {"dot", "matmul", "mm"}
+# The functions and methods that read their arrays and change none.
+READERS = {
+    *("allclose", "array_equal", "array_equiv", "all", "any", "max", "min", "amax", "amin", "sum"),
+    *("mean", "std", "var", "median", "norm", "argmax", "argmin", "count_nonzero", "trace", "item"),
+    *("tolist", "tobytes", "tofile", "save", "savez", "savetxt", "where", "argwhere", "nonzero"),
+    *("array2string", "array_str", "imshow", "matshow", "plot", "pprint", "format", "diag"),
+    *("einsum", "tensordot", "outer", "inner", "concatenate", "stack", "hstack", "vstack", "tile"),
+}
+
+
+def elementwise(
+    recorder: Recorder,
+    operands: list[Value],
+    kind: str = "",
+    out: Value = None,
+) -> Array:
+    """Computes a new array, or fills `out`, from operands of which at least one is an array.
+
+    `kind` is the name of NumPy's function for the operation, where that matters.
+    """
+    arrays = [operand for operand in operands if isinstance(operand, Array)]
+    values = operands
+    if kind in ("multiply", "mul") and any(map(is_zero, operands)):
+        values = [Scalar(0)]
+    else:
+        read_all(recorder, arrays)
+    if not isinstance(out, Array):
+        library = arrays[0].library
+        element = promoted(operands, library, gives_float=kind in GIVING_FLOATS)
+        if kind in GIVING_BOOLS:
+            element = "bool"
+        order: Order = "F" if all(array.order == "F" for array in arrays) else "C"
+        out = allocate(recorder, library, _memory_of(arrays), _broadcast(arrays), element, order)
+    write(recorder, out, values)
+    return out
+
+
+def _memory_of(arrays: list[Array]) -> Memory:
+    """Returns where the result of an operation lies. NumPy copies Numba's arrays to the host."""
+    return Memory.HOST if arrays[0].library == "cuda" else arrays[0].buffer.memory
+
+
+def _broadcast(arrays: list[Array]) -> Sides | None:
+    """Returns the sides of an elementwise result, or None if they are unknown or do not fit."""
+    last_first: list[Scalar] = []
+    for array in arrays:
+        if array.sides is None:
+            return None
+        for axis, side in enumerate(reversed(array.sides)):
+            if axis == len(last_first):
+                last_first.append(side)
+            elif last_first[axis].value == 1 and side.value != 1:
+                last_first[axis] = side
+            elif side.value not in (1, last_first[axis].value):
+                return None
+    return tuple(reversed(last_first))
+
+
+def multiply_matrices(recorder: Recorder, left: Value, right: Value, out: Value = None) -> Value:
+    """Evaluates `left @ right`."""
+    read_all(recorder, [left, right])
+    if not isinstance(left, Array) or not isinstance(right, Array):
+        return unknown_from([left, right], recorder.line)
+    sides = None
+    if left.sides and right.sides and len(left.sides) <= 2 and len(right.sides) <= 2:
+        if recorder.certainly_differ(left.sides[-1], right.sides[0]):
+            recorder.crash(
+                f"An array of shape {shape_text(left.sides)} cannot be multiplied by one of shape "
+                f"{shape_text(right.sides)}, because their inner sides differ."
+            )
+        sides = (*left.sides[:-1], *right.sides[1:])
+    if sides == ():  # the dot product of two vectors
+        return unknown_from([left, right], recorder.line)
+    if sides is None or len(sides) == 2:
+        recorder.record(HostProduct(recorder.line, pointer_to(left), pointer_to(right)))
+    if not isinstance(out, Array):
+        element = promoted([left, right], left.library)
+        out = allocate(recorder, left.library, _memory_of([left]), sides, element)
+    write(recorder, out, [left, right])
+    return out
+
+
+def only_read(call: Call) -> Value:
+    """Models a call that reads the arrays that it is given, such as `print` or `np.allclose`."""
+    leaves = leaves_of(call.recorder, [*call.arguments, *call.keywords.values()])
+    for leaf in leaves:
+        if isinstance(leaf, Array):
+            read(call.recorder, leaf)
+    out = call.argument(None, "out")
+    if isinstance(out, Array):
+        write(call.recorder, out, leaves)
+    return unknown_from([call.unknown(), *leaves], call.recorder.line)

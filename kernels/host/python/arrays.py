@@ -1,0 +1,218 @@
+"""The steps behind every array operation: allocating, writing, reading and copying."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from ..steps import Allocation, Copy, Read, Write
+from ..values import Buffer, Memory, Pointer, Scalar
+from .arithmetic import compute, product, sources_of
+from .containers import leaves_of
+from .objects import Array, Order, Value, is_integer, varies_in_loop
+from .recorder import Recorder
+
+ITEM_BYTES = {
+    **dict.fromkeys(["bool", "int8", "uint8"], 1),
+    **dict.fromkeys(["int16", "uint16", "float16", "bfloat16"], 2),
+    **dict.fromkeys(["int32", "uint32", "float32"], 4),
+    **dict.fromkeys(["int64", "uint64", "float64", "complex64"], 8),
+    "complex128": 16,
+}
+MAX_AXES = 8
+
+Sides = tuple[Scalar, ...]
+
+
+def known_sides(values: Sequence[Value] | None) -> Sides | None:
+    """Returns some values as the sides of an array, or None unless all are known and can be."""
+    if values is None or len(values) > MAX_AXES:
+        return None
+    for value in values:
+        if not is_integer(value) or value.value < 0 or varies_in_loop(value):
+            return None
+    return tuple(values) if is_integer(product(values)) else None
+
+
+def shape_text(sides: Sides) -> str:
+    return str(tuple(side.value for side in sides))
+
+
+def have_equal_sides(first: Array, second: Array) -> bool:
+    if first.sides is None or second.sides is None:
+        return False
+    return [side.value for side in first.sides] == [side.value for side in second.sides]
+
+
+def dense_strides(sides: Sides | None, order: Order) -> tuple[int, ...]:
+    """Returns the strides of an array with no gaps: column-major for "F", and else row-major."""
+    strides = []
+    stride = 1
+    fastest_first = (sides or ()) if order == "F" else reversed(sides or ())
+    for side in fastest_first:
+        strides.append(stride)
+        stride *= int(side.value)
+    return tuple(strides if order == "F" else reversed(strides))
+
+
+def bytes_of(sides: Sides | None, element: str) -> Scalar | None:
+    if sides is None or element not in ITEM_BYTES:
+        return None
+    size = compute(operator.mul, product(sides), Scalar(ITEM_BYTES[element]))
+    return size if isinstance(size, Scalar) else None
+
+
+def pointer_to(array: Array) -> Pointer:
+    offset = None
+    if array.offset == 0:
+        offset = 0
+    elif array.offset is not None and array.element in ITEM_BYTES:
+        offset = array.offset * ITEM_BYTES[array.element]
+    sides = array.sides or ()
+    return Pointer(array.buffer, offset, array.element, sides, array.order, array.is_transposed)
+
+
+def allocate(
+    recorder: Recorder,
+    library: str,
+    memory: Memory,
+    sides: Sides | None,
+    element: str,
+    order: Order = "C",
+) -> Array:
+    """Makes an array that holds garbage."""
+    if order == "strided" or (sides is not None and len(sides) < 2):
+        order = "C"
+    buffer = Buffer("", recorder.line, memory, bytes_of(sides, element), element, sides or ())
+    recorder.record(Allocation(recorder.line, buffer))
+    return Array(buffer, library, sides, dense_strides(sides, order), order=order)
+
+
+def open_sides(recorder: Recorder, key: str, name: str) -> Sides:
+    """Returns the two sides of a matrix that comes from outside the program."""
+    return tuple(
+        recorder.open_integer(f"{key}.shape[{axis}]", f"{name}.shape[{axis}]") for axis in (0, 1)
+    )
+
+
+def callers_array(recorder: Recorder, key: str, name: str, is_flat: bool = False) -> Array:
+    """Makes an array that the program is given. A flat one has no known length, as in C."""
+    sides = None if is_flat else open_sides(recorder, key, name)
+    buffer = Buffer(name, recorder.line, Memory.EITHER, None, sides=sides or (), is_callers=True)
+    return Array(buffer, "", sides, dense_strides(sides, "C"))
+
+
+def transposed(array: Array) -> Array:
+    """Returns the view with the array's axes in reverse order."""
+    if array.sides is not None and len(array.sides) < 2:
+        return array
+    other_order: dict[Order, Order] = {"C": "F", "F": "C", "strided": "strided"}
+    return replace(
+        array,
+        sides=array.sides[::-1] if array.sides else None,
+        strides=array.strides[::-1],
+        order=other_order[array.order],
+        is_transposed=not array.is_transposed,
+    )
+
+
+def is_zero(value: Value) -> bool:
+    return isinstance(value, Scalar) and value.value == 0 and not varies_in_loop(value)
+
+
+def _extent_in_bytes(array: Array) -> int | None:
+    """Returns the bytes from a view's first element to the end of its last, if that is known."""
+    if array.sides is None or array.offset is None or array.element not in ITEM_BYTES:
+        return None
+    last = 0
+    for side, stride in zip(array.sides, array.strides, strict=True):
+        if side.value == 0:
+            return 0
+        last += (int(side.value) - 1) * stride
+    return (last + 1) * ITEM_BYTES[array.element]
+
+
+def write(recorder: Recorder, array: Array, values: Sequence[Value] = ()) -> None:
+    """Stores in every element of a view something computed from `values`, or else new data."""
+    recorder.record(
+        Write(
+            recorder.line,
+            pointer_to(array),
+            _extent_in_bytes(array),
+            is_zero=bool(values) and all(map(is_zero, values)),
+            sources=sources_of(values),
+            # A library reaches into device memory on the host's behalf, which is no mistake.
+            by_host_code=array.buffer.memory is not Memory.DEVICE,
+        )
+    )
+
+
+def read(recorder: Recorder, array: Array) -> None:
+    is_by_host = array.buffer.memory is not Memory.DEVICE
+    recorder.record(Read(recorder.line, pointer_to(array), is_by_host))
+
+
+def arrays_in(recorder: Recorder, values: Iterable[Value]) -> list[Array]:
+    return [leaf for leaf in leaves_of(recorder, values) if isinstance(leaf, Array)]
+
+
+def read_all(recorder: Recorder, values: Iterable[Value]) -> None:
+    for array in arrays_in(recorder, values):
+        read(recorder, array)
+
+
+def hand_over(recorder: Recorder, values: Iterable[Value], may_write: bool = False) -> None:
+    """Gives the arrays among some values to code that we cannot see."""
+    for array in arrays_in(recorder, values):
+        pointer = pointer_to(array)
+        recorder.record(Read(recorder.line, pointer, by_host_code=False))
+        if may_write:
+            recorder.record(
+                Write(recorder.line, pointer, None, by_host_code=False, is_certain=False)
+            )
+
+
+def copy_into(recorder: Recorder, target: Array, source: Array) -> None:
+    """Gives each element of `target` the value that has the same indices in `source`."""
+    both_unknown = target.sides is None and source.sides is None
+    is_dense = "strided" not in (target.order, source.order)
+    if not is_dense or not (both_unknown or have_equal_sides(target, source)):
+        read(recorder, source)
+        write(recorder, target, [source])
+        return
+    reordering: Literal["", "to column-major", "transposed"] = ""
+    if target.order != source.order:
+        reordering = "to column-major" if target.order == "F" else "transposed"
+    recorder.record(
+        Copy(
+            recorder.line,
+            pointer_to(target),
+            pointer_to(source),
+            bytes=None,
+            converts=target.element != source.element,
+            reordering=reordering,
+        )
+    )
+
+
+def duplicate(
+    recorder: Recorder,
+    source: Array,
+    library: str | None = None,
+    memory: Memory | None = None,
+    element: str | None = None,
+    order: Order | None = None,
+) -> Array:
+    """Copies an array to a new one, which is like it in whatever is not given."""
+    library = source.library if library is None else library
+    memory = memory or source.buffer.memory
+    element = source.element if element is None else element
+    order = order or source.order
+    if source.is_transposed and order == source.order != "strided":
+        # The elements keep their order in memory, so the copy is a transposed view too.
+        base = transposed(source)
+        target = transposed(allocate(recorder, library, memory, base.sides, element, base.order))
+    else:
+        target = allocate(recorder, library, memory, source.sides, element, order)
+    copy_into(recorder, target, source)
+    return target

@@ -1,0 +1,290 @@
+"""Evaluates calls: of the text's own functions and classes, of kernels, and of libraries."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ..steps import Ending
+from ..values import Unknown
+from . import launches, library
+from .arithmetic import unknown_from
+from .containers import MAX_ITEMS, items_of
+from .jumps import Jump, ReachedLaunch, Return
+from .objects import (
+    Array,
+    Class,
+    ConfiguredKernel,
+    Dict,
+    ElementType,
+    Function,
+    Instance,
+    LibraryName,
+    List,
+    Partial,
+    Scope,
+    TypedText,
+    Value,
+)
+from .program import all_parameters, last_name
+from .recorder import Call, RunEnded
+from .standard_library import ARGUMENT_PARSER
+
+if TYPE_CHECKING:
+    from .interpreter import Interpreter
+
+MAX_CALL_DEPTH = 16
+# The functions that time another function, which is their first argument.
+_TIMERS = ("timeit", "repeat", "Timer", "benchmark", "do_bench")
+
+
+def make_function(interpreter: Interpreter, node: ast.FunctionDef | ast.Lambda) -> Function:
+    signature = node.args
+    positional = [*signature.posonlyargs, *signature.args]
+    with_defaults: list[tuple[ast.arg, ast.expr | None]] = [
+        *zip(reversed(positional), reversed(signature.defaults), strict=False),
+        *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
+    ]
+    defaults = {
+        parameter.arg: interpreter.evaluate(default)
+        for parameter, default in with_defaults
+        if default
+    }
+    scope = interpreter.scope
+    if isinstance(scope.node, ast.ClassDef) and scope.parent:  # a method does not see its class
+        scope = scope.parent
+    return Function(node, scope, defaults)
+
+
+def evaluate_items(interpreter: Interpreter, nodes: list[ast.expr]) -> tuple[list[Value], bool]:
+    """Evaluates a list of expressions as far as the first unknown `*`, and says if that was all."""
+    items: list[Value] = []
+    for node in nodes:
+        if not isinstance(node, ast.Starred):
+            items.append(interpreter.evaluate(node))
+            continue
+        unpacked = items_of(interpreter.evaluate(node.value))
+        if unpacked is None or len(items) + len(unpacked) > MAX_ITEMS:
+            return items, False
+        interpreter.recorder.spend(len(unpacked))
+        items += unpacked
+    return items, True
+
+
+def evaluate_call(interpreter: Interpreter, node: ast.Call) -> Value:
+    recorder = interpreter.recorder
+    if isinstance(node.func, ast.Attribute):
+        owner = interpreter.evaluate(node.func.value)
+        call = _evaluate_arguments(interpreter, node)
+        return _call_method(interpreter, owner, call)
+    callee = interpreter.evaluate(node.func)
+    call = _evaluate_arguments(interpreter, node)
+    if isinstance(callee, ConfiguredKernel):  # it may start below the first line of its statement
+        statement_line, recorder.line = recorder.line, node.lineno
+        call_value(interpreter, callee, call)
+        recorder.line = statement_line
+        return None
+    return call_value(interpreter, callee, call)
+
+
+def _evaluate_arguments(interpreter: Interpreter, node: ast.Call) -> Call:
+    arguments, is_complete = evaluate_items(interpreter, node.args)
+    keywords = {}
+    for keyword in node.keywords:
+        value = interpreter.evaluate(keyword.value)
+        if keyword.arg:
+            keywords[keyword.arg] = value
+        elif isinstance(value, Dict) and value.is_complete:
+            keywords |= {key: item for key, item in value.entries.values() if isinstance(key, str)}
+        else:
+            is_complete = False
+    return Call(interpreter.recorder, last_name(node.func), arguments, keywords, not is_complete)
+
+
+def _call_method(interpreter: Interpreter, owner: Value, call: Call) -> Value:
+    """Evaluates `owner.name(...)`, where the name is the call's."""
+    recorder, name = call.recorder, call.name
+    if isinstance(owner, LibraryName):
+        callee = library.library_value(f"{owner.path}.{name}", recorder.line)
+        return call_value(interpreter, callee, call)
+    arguments = [owner, *call.arguments]
+    if isinstance(owner, Function) and name not in owner.attributes:
+        return launches.call_kernel_method(replace(call, arguments=arguments), owner)
+    is_parser = isinstance(owner, Instance) and owner.of_class is ARGUMENT_PARSER
+    if isinstance(owner, Instance | Class | Function) and not is_parser:
+        return call_value(interpreter, attribute_of_object(interpreter, owner, name), call)
+    return library.call_method(recorder, name, arguments, call.keywords)
+
+
+def attribute_of_object(
+    interpreter: Interpreter, owner: Instance | Class | Function, name: str
+) -> Value:
+    """Evaluates an attribute of one of the text's own objects. A method comes back bound."""
+    if isinstance(owner, Instance) and name in owner.attributes:
+        return owner.attributes[name]
+    holder = owner.of_class if isinstance(owner, Instance) else owner
+    value = holder.attributes.get(name, interpreter.recorder.unknown(name))
+    if not isinstance(value, Function) or value.node in interpreter.program.kernel_names:
+        return value
+    decorators = [last_name(node) for node in getattr(value.node, "decorator_list", [])]
+    if "classmethod" in decorators:
+        return Partial(value, [holder])
+    if not isinstance(owner, Instance) or "staticmethod" in decorators:
+        return value
+    if "property" in decorators or "cached_property" in decorators:
+        return call_value(interpreter, value, Call(interpreter.recorder, name, [owner]))
+    return Partial(value, [owner])
+
+
+def call_value(interpreter: Interpreter, callee: Value, call: Call) -> Value:
+    """Calls any value with the arguments in `call`."""
+    recorder = interpreter.recorder
+    recorder.spend(1)
+    match callee:
+        case LibraryName(path):
+            call.path = path
+            return _call_library(interpreter, call)
+        case Function():
+            return _call_function(interpreter, callee, call)
+        case ConfiguredKernel():
+            if interpreter.stops_at_launch:
+                raise ReachedLaunch
+            launches.launch(interpreter.program, call, callee, interpreter.known_value)
+            return None
+        case ElementType():
+            return library.convert_number(recorder, callee, call.argument(0))
+        case Partial(function, arguments, keywords):
+            call.arguments = [*arguments, *call.arguments]
+            call.keywords = keywords | call.keywords
+            return call_value(interpreter, function, call)
+        case Class():
+            return _instantiate(interpreter, callee, call)
+        case Instance():
+            # A PyTorch module is called through its `forward`.
+            name = "__call__" if "__call__" in callee.of_class.attributes else "forward"
+            return call_value(interpreter, attribute_of_object(interpreter, callee, name), call)
+    if isinstance(callee, Unknown) and call.name in ("cdiv", "ceil_div", *_TIMERS):
+        return _call_library(interpreter, call)
+    return library.call_unknown(call)
+
+
+def _call_library(interpreter: Interpreter, call: Call) -> Value:
+    """Calls a library's function. Those that call back into the text are modelled here."""
+    recorder = call.recorder
+    first = call.argument(0, "stmt", "func")
+    if call.name in _TIMERS and isinstance(first, Function | Partial | ConfiguredKernel):
+        arguments = items_of(call.argument(1, "args")) if call.name == "benchmark" else None
+        has_unknown_arguments = arguments is None
+        call_value(
+            interpreter, first, Call(recorder, "", arguments or [], {}, has_unknown_arguments)
+        )
+        return call.unknown()
+    if call.path == "map" and len(call.arguments) == 2:
+        source = call.arguments[1]
+        if isinstance(source, TypedText) and first == LibraryName("int"):
+            return TypedText(source.line, source.what, are_integers=True)
+        items = items_of(source)
+        if items is not None:
+            return List([call_value(interpreter, first, Call(recorder, "", [x])) for x in items])
+    if call.path == "super":
+        return _base_object(interpreter)
+    return library.call_function(call)
+
+
+def _base_object(interpreter: Interpreter) -> Value:
+    """Evaluates `super()`, as an object that shares its attributes with `self`."""
+    node = interpreter.scope.node
+    owner = interpreter.program.owners.get(node) if isinstance(node, ast.FunctionDef) else None
+    of_class = interpreter.classes.get(owner) if owner else None
+    instance = interpreter.scope.variables.get("self")
+    if of_class and of_class.base and isinstance(instance, Instance):
+        methods = {
+            name: Partial(method, [instance])
+            for name, method in of_class.base.attributes.items()
+            if isinstance(method, Function)
+        }
+        return Instance(of_class.base, methods)
+    return interpreter.recorder.unknown("super()")
+
+
+def _instantiate(interpreter: Interpreter, of_class: Class, call: Call) -> Instance:
+    instance = Instance(of_class)
+    interpreter.instances[of_class] = instance
+    initialiser = "__init__"
+    if initialiser not in of_class.attributes:  # a dataclass or a named tuple
+        given = dict(zip(of_class.fields, call.arguments, strict=False)) | call.keywords
+        for name, value in given.items():
+            instance.attributes[name] = call.recorder.define(f"{of_class.name}.{name}", name, value)
+        initialiser, call = "__post_init__", Call(call.recorder, "", [])
+    if isinstance(of_class.attributes.get(initialiser), Function):
+        call_value(interpreter, attribute_of_object(interpreter, instance, initialiser), call)
+    return instance
+
+
+def _call_function(interpreter: Interpreter, function: Function, call: Call) -> Value:
+    recorder, node = interpreter.recorder, function.node
+    if function.is_jitted:
+        if node in interpreter.program.kernel_names:
+            recorder.crash(
+                f"The kernel `{function.name}` is called without a launch: "
+                "write its name, then [grid, block]."
+            )
+        return library.call_unknown(call)
+    # A recursive product of matrices, such as Strassen's, would cost more as they grow.
+    recurses_on_arrays = node in interpreter.call_stack and any(
+        isinstance(argument, Array) for argument in call.arguments
+    )
+    if recurses_on_arrays or len(interpreter.call_stack) >= MAX_CALL_DEPTH:
+        return library.call_unknown(call)
+
+    scope = Scope(function.name, node, function.scope)
+    caller = interpreter.scope, recorder.line, recorder.literals
+    interpreter.scope = scope
+    interpreter.call_stack.append(node)
+    try:
+        _bind_parameters(interpreter, function, call)
+        return _run_body(interpreter, node)
+    except RunEnded as end:
+        if end.ending is Ending.DECLINED and scope.may_have_returned:
+            return call.unknown()
+        raise
+    finally:
+        interpreter.call_stack.pop()
+        interpreter.scope, recorder.line, recorder.literals = caller
+
+
+def _run_body(interpreter: Interpreter, node: ast.FunctionDef | ast.Lambda) -> Value:
+    if isinstance(node, ast.Lambda):
+        return interpreter.evaluate(node.body)
+    result = None
+    try:
+        interpreter.run(node.body)
+    except Jump as jump:
+        result = jump.value if isinstance(jump, Return) else None
+    program = interpreter.program
+    is_generator = program.remembered(
+        ("yields", node),
+        lambda: any(isinstance(n, ast.Yield | ast.YieldFrom) for n in program.nodes(node)),
+    )
+    if is_generator or (result is None and interpreter.scope.may_have_returned):
+        return unknown_from([], node.lineno)
+    return result
+
+
+def _bind_parameters(interpreter: Interpreter, function: Function, call: Call) -> None:
+    signature = function.node.args
+    positional = [parameter.arg for parameter in [*signature.posonlyargs, *signature.args]]
+    values = function.defaults | dict(zip(positional, call.arguments, strict=False)) | call.keywords
+    parameters = all_parameters(function.node)
+    for parameter in parameters:
+        name = parameter.arg
+        interpreter.bind(name, values.get(name, call.recorder.unknown(name)))
+    if signature.vararg:
+        rest = call.arguments[len(positional) :]
+        is_known = not call.has_unknown_arguments
+        interpreter.bind(signature.vararg.arg, tuple(rest) if is_known else List(rest, False))
+    if signature.kwarg:
+        names = {parameter.arg for parameter in parameters}
+        others = {name: (name, value) for name, value in call.keywords.items() if name not in names}
+        interpreter.bind(signature.kwarg.arg, Dict({**others}))

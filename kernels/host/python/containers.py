@@ -1,0 +1,287 @@
+"""Operations on tuples, lists, dictionaries, ranges and strings, and the truth of any value."""
+
+import ast
+import operator
+from collections.abc import Iterable
+
+from ..values import Scalar, Unknown
+from .arithmetic import OPERATORS, compute, unknown_from
+from .objects import (
+    Array,
+    Dict,
+    ElementType,
+    LibraryName,
+    List,
+    Range,
+    Slice,
+    TypedText,
+    Value,
+    is_integer,
+    varies_in_loop,
+)
+from .recorder import Call, Recorder
+
+MAX_ITEMS = 1024  # a longer sequence is not spelt out
+_MAX_DEPTH = 4  # of containers in containers
+_MAX_NAME_LENGTH = 100
+NO_KEY = object()  # what `plain` gives for a value that is not known well enough to compare
+_STRING_METHODS = ("lower", "upper", "strip", "startswith", "endswith")
+
+
+def truth(value: Value) -> bool | None:
+    """Returns whether a value counts as true, or None if that is unknown."""
+    if isinstance(value, Scalar):
+        return None if varies_in_loop(value) else bool(value.value)
+    if isinstance(value, Unknown | Array | LibraryName):
+        return None
+    if isinstance(value, List | Dict | Range):
+        return truth(length_of(value, line=0))
+    return bool(value)
+
+
+def make_range(start: Value, stop: Value, step: Value, line: int) -> Range | Unknown:
+    length = compute(lambda *bounds: len(range(*bounds)), start, stop, step, line=line)
+    return Range(start, step, length) if isinstance(length, Scalar) else length
+
+
+def range_item(numbers: Range, position: int) -> Scalar:
+    return Scalar(
+        numbers.start.value + position * numbers.step.value,
+        numbers.start.definitions | numbers.step.definitions,
+    )
+
+
+def items_of(value: Value) -> list[Value] | None:
+    """Returns the items that a loop over a value would get, or None if they are not all known."""
+    if isinstance(value, tuple):
+        return list(value)
+    if isinstance(value, List) and value.is_complete:
+        return list(value.items)
+    if isinstance(value, Dict) and value.is_complete:
+        return [key for key, _ in value.entries.values()]
+    if isinstance(value, Range) and value.length.value <= MAX_ITEMS:
+        return [range_item(value, position) for position in range(int(value.length.value))]
+    if isinstance(value, str) and len(value) <= MAX_ITEMS:
+        return list(value)
+    return None
+
+
+def make_list(items: list[Value]) -> List:
+    return List(items[:MAX_ITEMS], is_complete=len(items) <= MAX_ITEMS)
+
+
+def length_of(value: Value, line: int) -> Value:
+    if isinstance(value, Array) and value.sides:
+        return value.sides[0]
+    if isinstance(value, Range | List) and value.length:
+        return value.length
+    items = items_of(value)
+    return unknown_from([value], line) if items is None else Scalar(len(items))
+
+
+def leaves_of(recorder: Recorder, values: Iterable[Value], depth: int = 0) -> list[Value]:
+    """Returns some values, with each tuple, list and dictionary replaced by what it holds."""
+    leaves = []
+    for value in values:
+        recorder.spend(1)
+        if not isinstance(value, tuple | List | Dict):
+            leaves.append(value)
+        elif depth < _MAX_DEPTH:
+            leaves += leaves_of(recorder, _contents_of(value), depth + 1)
+    return leaves
+
+
+def _contents_of(container: tuple | List | Dict) -> Iterable[Value]:
+    if isinstance(container, Dict):
+        return [value for _, value in container.entries.values()]
+    return container.items if isinstance(container, List) else container
+
+
+def plain(recorder: Recorder, value: Value, depth: int = 0) -> object:
+    """Returns a hashable Python value that is equal for equal values, or NO_KEY."""
+    recorder.spend(1)
+    if isinstance(value, Scalar):
+        return NO_KEY if varies_in_loop(value) else value.value
+    if isinstance(value, tuple | List):
+        items = items_of(value)
+        if items is None or depth >= _MAX_DEPTH:
+            return NO_KEY
+        parts = tuple(plain(recorder, item, depth + 1) for item in items)
+        return NO_KEY if NO_KEY in parts else parts
+    if isinstance(value, Unknown | Array | LibraryName | Dict | Slice) or value == ElementType(""):
+        return NO_KEY
+    return value
+
+
+def compare(recorder: Recorder, comparison: ast.cmpop, left: Value, right: Value) -> Value:
+    """Evaluates a comparison of values that are not both numbers."""
+    unknown = unknown_from([left, right], recorder.line)
+    is_negated = isinstance(comparison, ast.IsNot | ast.NotIn)
+    if isinstance(comparison, ast.Is | ast.IsNot) and (left is None or right is None):
+        if isinstance(left, Unknown) or isinstance(right, Unknown):
+            return unknown
+        return Scalar((left is right) != is_negated)
+    left_key = plain(recorder, left)
+    if isinstance(comparison, ast.In | ast.NotIn):
+        items = items_of(right)
+        if items is None or left_key is NO_KEY:
+            return unknown
+        if isinstance(left, str) and isinstance(right, str):
+            return Scalar((left in right) != is_negated)
+        keys = [plain(recorder, item) for item in items]
+        if left_key not in keys and NO_KEY in keys:
+            return unknown
+        return Scalar((left_key in keys) != is_negated)
+    right_key = plain(recorder, right)
+    if left_key is NO_KEY or right_key is NO_KEY:
+        return unknown
+    if isinstance(comparison, ast.Is | ast.IsNot):
+        return Scalar((left_key == right_key) != is_negated)
+    if isinstance(left, ElementType) != isinstance(right, ElementType):  # as `x.dtype == "f4"`
+        return unknown
+    try:
+        return Scalar(OPERATORS[type(comparison)](left_key, right_key))
+    except TypeError:
+        return unknown
+
+
+def join_or_repeat(recorder: Recorder, operation: ast.operator, left: Value, right: Value) -> Value:
+    """Evaluates `+` or `*` on sequences. Any other operation on them is Unknown."""
+    if isinstance(operation, ast.Mult) and is_integer(left):
+        left, right = right, left
+    items = items_of(left) if isinstance(left, tuple | List | str) else None
+    more_items = items_of(right) if type(left) is type(right) else None
+    length = None
+    if items is not None and isinstance(operation, ast.Add) and more_items is not None:
+        items += more_items
+    elif items is not None and isinstance(operation, ast.Mult) and is_integer(right):
+        length = compute(lambda count, times: count * max(times, 0), Scalar(len(items)), right)
+        if not is_integer(length):
+            return recorder.unknown()
+        if length.value > MAX_ITEMS:
+            return List(items, False, length) if isinstance(left, List) else recorder.unknown()
+        items *= max(0, min(right.value, MAX_ITEMS))
+    else:
+        return unknown_from([left, right], recorder.line)
+    recorder.spend(len(items) // 8)
+    if len(items) > MAX_ITEMS:
+        return recorder.unknown()
+    if isinstance(left, str):
+        return "".join(items)
+    return List(items, length=length) if isinstance(left, List) else tuple(items)
+
+
+def get_item(recorder: Recorder, container: Value, index: Value) -> Value:
+    """Evaluates `container[index]` for anything but an array or a kernel."""
+    if isinstance(container, TypedText) and is_integer(index):
+        name = f"{container.what[-_MAX_NAME_LENGTH:]}[{index.value}]"
+        if container.are_integers:
+            return recorder.open_integer(name, name)
+        return TypedText(recorder.line, name)
+    if isinstance(container, TypedText) and isinstance(index, Slice):
+        return container
+    unknown = unknown_from([container, index], recorder.line)
+    if isinstance(container, Dict):
+        entry = container.entries.get(plain(recorder, index))
+        return entry[1] if entry and container.is_complete else unknown
+    items = items_of(container)
+    if items is None:
+        return unknown
+    recorder.spend(len(items) // 8)
+    if isinstance(index, Slice):
+        bounds = [index.start, index.stop, index.step]
+        if not all(bound is None or is_integer(bound) for bound in bounds):
+            return unknown
+        start, stop, step = (bound.value if bound else None for bound in bounds)
+        part = items[start : stop : step or None]
+        if isinstance(container, str):
+            return "".join(part)
+        return tuple(part) if isinstance(container, tuple) else List(part)
+    if is_integer(index) and not varies_in_loop(index) and -len(items) <= index.value < len(items):
+        return items[index.value]
+    return unknown
+
+
+def set_item(recorder: Recorder, container: Value, index: Value, value: Value) -> None:
+    """Runs `container[index] = value` for a list or a dictionary."""
+    if recorder.in_summary or recorder.in_doubt:
+        value = unknown_from([value], recorder.line)
+    if isinstance(container, Dict):
+        add_entry(recorder, container, index, value)
+    elif isinstance(container, List):
+        count = len(container.items)
+        if is_integer(index) and not varies_in_loop(index) and -count <= index.value < count:
+            container.items[index.value] = value
+        else:
+            container.is_complete = False
+
+
+def add_entry(recorder: Recorder, dictionary: Dict, key: Value, value: Value) -> None:
+    plain_key = plain(recorder, key)
+    if plain_key is NO_KEY or len(dictionary.entries) >= MAX_ITEMS:
+        dictionary.is_complete = False
+    else:
+        dictionary.entries[plain_key] = (key, value)
+
+
+def call_method(call: Call) -> Value:
+    """Calls a method of a list, a dictionary, a string or a number: the call's first argument."""
+    owner, *arguments = call.arguments
+    if isinstance(owner, List):
+        return _list_method(call, owner)
+    if isinstance(owner, Dict):
+        return _dict_method(call, owner)
+    if isinstance(owner, Scalar) and call.name == "bit_length":
+        return compute(int.bit_length, owner, line=call.recorder.line)
+    if isinstance(owner, Scalar) and call.name == "item":
+        return compute(operator.pos, owner)
+    if isinstance(owner, str) and call.name in _STRING_METHODS:
+        takes_text = call.name.endswith("with")
+        if takes_text and len(arguments) == 1 and isinstance(arguments[0], str):
+            return Scalar(getattr(owner, call.name)(arguments[0]))
+        if not takes_text and not arguments:
+            return getattr(owner, call.name)()
+    return call.unknown()
+
+
+def _list_method(call: Call, owner: List) -> Value:
+    if call.name == "copy":
+        return List(list(owner.items), owner.is_complete, owner.length)
+    if call.name in ("index", "count"):
+        return call.unknown()
+    added = None
+    if call.name == "append":
+        added = call.arguments[1:]
+    elif call.name == "extend":
+        added = items_of(call.argument(1))
+    owner.length = None
+    if added is None or len(owner.items) + len(added) > MAX_ITEMS:
+        owner.is_complete = False
+        return call.unknown()
+    owner.items += added
+    if call.recorder.in_summary or call.recorder.in_doubt:
+        owner.is_complete = False
+    return None
+
+
+def _dict_method(call: Call, owner: Dict) -> Value:
+    if not owner.is_complete:
+        return call.unknown()
+    pairs = list(owner.entries.values())
+    call.recorder.spend(len(pairs) // 8)
+    key = plain(call.recorder, call.argument(1))
+    match call.name:
+        case "items":
+            return List(pairs)
+        case "keys":
+            return List([key for key, _ in pairs])
+        case "values":
+            return List([value for _, value in pairs])
+        case "copy":
+            return Dict(dict(owner.entries))
+        case "get" if key is not NO_KEY:
+            return owner.entries[key][1] if key in owner.entries else call.argument(2)
+        case "get":
+            return call.unknown()
+    owner.is_complete = False  # any other method may change it
+    return call.unknown()

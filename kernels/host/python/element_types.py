@@ -1,0 +1,64 @@
+"""The spellings of element types in NumPy, Numba and PyTorch, and the type of a mixed result."""
+
+from ..values import Scalar
+from .arrays import ITEM_BYTES
+from .objects import Array, ElementType, LibraryName, Value
+
+_ALIASES = {
+    **dict.fromkeys(["half", "f2"], "float16"),
+    **dict.fromkeys(["single", "f4"], "float32"),
+    **dict.fromkeys(["float", "float_", "double", "f8"], "float64"),
+    **dict.fromkeys(["intc", "i4"], "int32"),
+    **dict.fromkeys(["int", "int_", "intp", "long", "i8"], "int64"),
+    **dict.fromkeys(["bool_", "boolean"], "bool"),
+}
+_TORCH_ALIASES = {"float": "float32", "int": "int32"}
+_LETTERS = {"f": "float32", "d": "float64", "i": "int32"}
+
+
+def element_named(name: str, library: str = "numpy") -> str:
+    """Returns NumPy's name for what a library calls `name`, or "" if that is no element type."""
+    if library == "torch" and name in _TORCH_ALIASES:
+        return _TORCH_ALIASES[name]
+    return name if name in ITEM_BYTES else _ALIASES.get(name, "")
+
+
+def element_of(dtype: Value, default: str = "") -> str:
+    """Returns the element type for a `dtype` argument: `default` for None, and "" if unknown."""
+    if dtype is None:
+        return default
+    if isinstance(dtype, ElementType):
+        return dtype.name
+    if isinstance(dtype, LibraryName):  # the built-in `float` or `int`
+        return element_named(dtype.path)
+    if isinstance(dtype, str):
+        return _LETTERS.get(dtype) or element_named(dtype)
+    return ""
+
+
+def default_float(library: str) -> str:
+    return "float32" if library == "torch" else "float64"
+
+
+def element_of_numbers(numbers: list[Value], library: str) -> str:
+    """Returns the type of an array that is made from Python's numbers, or "" if it is unknown."""
+    if not all(isinstance(number, Scalar) for number in numbers):
+        return ""
+    if any(isinstance(number.value, float) for number in numbers):
+        return default_float(library)
+    return "int64"
+
+
+def promoted(operands: list[Value], library: str, gives_float: bool = False) -> str:
+    """Returns the element type of arithmetic on arrays and numbers, or "" if it is not plain."""
+    elements = {operand.element for operand in operands if isinstance(operand, Array)}
+    if elements == {"float32", "float64"} or elements == {"int64", "float64"}:
+        return "float64"
+    if len(elements) != 1:
+        return ""
+    (element,) = elements
+    if "int" not in element and element != "bool":
+        return element
+    numbers = [operand for operand in operands if not isinstance(operand, Array)]
+    of_numbers = default_float(library) if gives_float else element_of_numbers(numbers, library)
+    return element if of_numbers == "int64" else of_numbers

@@ -1,0 +1,102 @@
+"""Starts a run at a function that the top level may never call, with arguments from outside."""
+
+import ast
+
+from .arrays import hand_over
+from .calls import attribute_of_object, call_value
+from .interpreter import Interpreter
+from .jumps import Jump, ReachedLaunch
+from .objects import Function, Instance, Partial, Value
+from .outside import value_from_outside
+from .program import Program, all_parameters
+from .recorder import Call, RunEnded
+
+
+def entry_name(program: Program, function: ast.FunctionDef) -> str:
+    """Returns "f" for a function of the top level, and "Class.f" or "outer.f" for any other."""
+    owner = program.owners[function]
+    if isinstance(owner, ast.FunctionDef | ast.ClassDef):
+        return f"{owner.name}.{function.name}"
+    return function.name
+
+
+def run_function(interpreter: Interpreter, node: ast.FunctionDef) -> None:
+    """Runs the top level for its definitions, and then calls a function."""
+    interpreter.stops_at_launch = True
+    _run_definitions(interpreter, interpreter.program.module.body)
+    interpreter.stops_at_launch = False
+    interpreter.caught = None
+    recorder = interpreter.recorder
+    callee = _callable_for(interpreter, node)
+    result = _call_from_outside(interpreter, callee, node)
+
+    last_statement = node.body[-1]
+    recorder.line = last_statement.lineno
+    kept = [result]
+    for holder in [result, *(callee.arguments if isinstance(callee, Partial) else [])]:
+        if isinstance(holder, Instance):
+            kept += holder.attributes.values()
+    for declaration in interpreter.program.nodes(node):
+        if isinstance(declaration, ast.Global):
+            kept += map(interpreter.globals.variables.get, declaration.names)
+    hand_over(recorder, kept)
+
+
+def _run_definitions(interpreter: Interpreter, body: list[ast.stmt]) -> None:
+    """Runs statements of the top level, and takes back each one that launches or fails."""
+    recorder = interpreter.recorder
+    for statement in body:
+        if isinstance(statement, ast.If) and "__name__" in interpreter.program.names_in(
+            statement.test
+        ):
+            _run_definitions(interpreter, statement.body)
+            continue
+        step_count, definition_count = len(recorder.steps), len(recorder.definitions)
+        try:
+            interpreter.run([statement])
+        except (ReachedLaunch, RunEnded, Jump):
+            if not isinstance(statement, ast.Expr | ast.Assign):
+                continue  # a loop or a `with` may have left arrays in global variables
+            del recorder.steps[step_count:]
+            while len(recorder.definitions) > definition_count:
+                recorder.definitions.popitem()
+
+
+def _callable_for(interpreter: Interpreter, node: ast.FunctionDef) -> Value:
+    """Returns a function's value. That may take an object of its class, or a call of its owner."""
+    program, recorder = interpreter.program, interpreter.recorder
+    owner = program.owners[node]
+    if owner in interpreter.classes:
+        of_class = interpreter.classes[owner]
+        if of_class not in interpreter.instances:
+            initialiser = of_class.attributes.get("__init__")
+            if isinstance(initialiser, Function) and isinstance(initialiser.node, ast.FunctionDef):
+                if initialiser.node is node:
+                    return of_class
+                _call_from_outside(interpreter, of_class, initialiser.node)
+            else:
+                call_value(interpreter, of_class, Call(recorder, of_class.name, []))
+        return attribute_of_object(interpreter, interpreter.instances[of_class], node.name)
+    if node not in interpreter.functions and isinstance(owner, ast.FunctionDef):
+        _call_from_outside(interpreter, _callable_for(interpreter, owner), owner)
+    return interpreter.functions.get(node, recorder.unknown(node.name))
+
+
+def _call_from_outside(interpreter: Interpreter, callee: Value, node: ast.FunctionDef) -> Value:
+    """Calls a function with an open value for each of its parameters that has no default."""
+    recorder = interpreter.recorder
+    recorder.line = node.lineno
+    function = interpreter.functions.get(node)
+    parameters = all_parameters(node)
+    if not isinstance(callee, Function):  # a method, whose `self` is given
+        parameters = parameters[1:]
+    keywords = {}
+    for parameter in parameters:
+        name = parameter.arg
+        if function and name in function.defaults:
+            continue
+        if name in interpreter.constants:
+            continue  # it is then unknown, and so gets the user's value
+        key = f"{node.name}.{name}"
+        keywords[name] = value_from_outside(interpreter.program, recorder, node, key, name)
+    return call_value(interpreter, callee, Call(recorder, node.name, [], keywords, True))

@@ -1,0 +1,215 @@
+"""Evaluates names, literals, operators, attributes and subscripts."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..values import Scalar, Unknown
+from . import array_math, containers, indexing, launches
+from .arithmetic import MAX_INTEGER_BITS, OPERATORS, compute, unknown_from
+from .arrays import ITEM_BYTES, read_all
+from .calls import attribute_of_object, evaluate_items, make_function
+from .containers import truth
+from .library import array_attribute, library_value
+from .objects import (
+    Array,
+    Class,
+    Dict,
+    ElementType,
+    Function,
+    Instance,
+    LibraryName,
+    List,
+    Slice,
+    Value,
+)
+from .recorder import Recorder
+
+if TYPE_CHECKING:
+    from .interpreter import Interpreter
+
+# NumPy's name for each operator whose result is unlike that of an addition.
+_ARRAY_OPERATIONS = {ast.Mult: "multiply", ast.Div: "divide"}
+
+
+def _constant(interpreter: Interpreter, node: ast.Constant) -> Value:
+    value = node.value
+    if type(value) is int:
+        if value.bit_length() > MAX_INTEGER_BITS:
+            return interpreter.recorder.unknown()
+        literal = Scalar(value)
+        interpreter.recorder.literals[id(literal)] = literal
+        return literal
+    if isinstance(value, bool | float):
+        return Scalar(value)
+    return interpreter.recorder.unknown() if isinstance(value, bytes | complex) else value
+
+
+def _sequence(interpreter: Interpreter, node: ast.Tuple | ast.List | ast.Set) -> Value:
+    items, is_complete = evaluate_items(interpreter, node.elts)
+    if isinstance(node, ast.Tuple) and is_complete:
+        return tuple(items)
+    return List(items, is_complete)
+
+
+def _dict(interpreter: Interpreter, node: ast.Dict) -> Value:
+    recorder = interpreter.recorder
+    result = Dict()
+    for key_node, value_node in zip(node.keys, node.values, strict=True):
+        key = interpreter.evaluate(key_node) if key_node else None
+        value = interpreter.evaluate(value_node)
+        if key_node is None:  # `**other`
+            result.entries |= value.entries if isinstance(value, Dict) else {}
+            result.is_complete &= isinstance(value, Dict) and value.is_complete
+            continue
+        if isinstance(key, str):
+            value = recorder.define(f"[{key!r}]", key, value)
+        containers.add_entry(recorder, result, key, value)
+    return result
+
+
+def _f_string(interpreter: Interpreter, node: ast.JoinedStr) -> Value:
+    fields = [part.value for part in node.values if isinstance(part, ast.FormattedValue)]
+    read_all(interpreter.recorder, [interpreter.evaluate(field) for field in fields])
+    return interpreter.recorder.unknown()
+
+
+def operate(
+    recorder: Recorder, operation: ast.operator, left: Value, right: Value, out: Value = None
+) -> Value:
+    """Applies a binary operator. `out` is the array that an augmented assignment changes."""
+    if isinstance(operation, ast.MatMult):
+        return array_math.multiply_matrices(recorder, left, right)
+    if isinstance(left, Scalar) and isinstance(right, Scalar):
+        return compute(OPERATORS[type(operation)], left, right, line=recorder.line)
+    if isinstance(left, str) and isinstance(operation, ast.Mod):
+        read_all(recorder, [right])
+        return recorder.unknown()
+    if isinstance(left, Array) or isinstance(right, Array):
+        kind = _ARRAY_OPERATIONS.get(type(operation), "")
+        return array_math.elementwise(recorder, [left, right], kind, out)
+    return containers.join_or_repeat(recorder, operation, left, right)
+
+
+def _binary(interpreter: Interpreter, node: ast.BinOp) -> Value:
+    left, right = interpreter.evaluate(node.left), interpreter.evaluate(node.right)
+    return operate(interpreter.recorder, node.op, left, right)
+
+
+def _unary(interpreter: Interpreter, node: ast.UnaryOp) -> Value:
+    recorder = interpreter.recorder
+    operand = interpreter.evaluate(node.operand)
+    if isinstance(node.op, ast.Not):
+        is_true = truth(operand)
+        return unknown_from([operand], recorder.line) if is_true is None else Scalar(not is_true)
+    if isinstance(operand, Array):
+        return array_math.elementwise(recorder, [operand])
+    return compute(OPERATORS[type(node.op)], operand, line=recorder.line)
+
+
+def _and_or(interpreter: Interpreter, node: ast.BoolOp) -> Value:
+    deciding_truth = isinstance(node.op, ast.Or)
+    undecided = []
+    for operand in node.values:
+        value = interpreter.evaluate(operand)
+        is_true = truth(value)
+        if is_true is None:
+            undecided.append(value)
+        elif is_true == deciding_truth:
+            # After an unknown operand, the result's truth is known but a number's value is not.
+            if not undecided or isinstance(getattr(value, "value", None), bool):
+                return value
+            break
+    return unknown_from(undecided, interpreter.recorder.line) if undecided else value
+
+
+def _compare(interpreter: Interpreter, node: ast.Compare) -> Value:
+    recorder = interpreter.recorder
+    left = interpreter.evaluate(node.left)
+    result: Value = Scalar(True)
+    for comparison, right_node in zip(node.ops, node.comparators, strict=True):
+        right = interpreter.evaluate(right_node)
+        function = OPERATORS.get(type(comparison))
+        if function and isinstance(left, Scalar) and isinstance(right, Scalar):
+            outcome = compute(function, left, right, line=recorder.line)
+        elif function and (isinstance(left, Array) or isinstance(right, Array)):
+            outcome = array_math.elementwise(recorder, [left, right], "equal")
+        else:
+            outcome = containers.compare(recorder, comparison, left, right)
+        if truth(outcome) is False:
+            return outcome
+        if truth(result):
+            result = outcome
+        left = right
+    return result
+
+
+def _attribute(interpreter: Interpreter, node: ast.Attribute) -> Value:
+    recorder = interpreter.recorder
+    owner = interpreter.evaluate(node.value)
+    name = node.attr
+    if isinstance(owner, LibraryName):
+        return library_value(f"{owner.path}.{name}", recorder.line)
+    if isinstance(owner, Array):
+        return array_attribute(recorder, owner, name)
+    if isinstance(owner, Instance | Class | Function):
+        return attribute_of_object(interpreter, owner, name)
+    if isinstance(owner, ElementType) and name == "itemsize" and owner.name:
+        return Scalar(ITEM_BYTES[owner.name])
+    if isinstance(owner, ElementType) and name == "type":
+        return owner
+    if type(owner) is Unknown and owner.what.isidentifier():
+        return Unknown(owner.line, f"{owner.what}.{name}")
+    return unknown_from([owner], recorder.line)
+
+
+def subscript(interpreter: Interpreter, container: Value, index: Value) -> Value:
+    recorder = interpreter.recorder
+    if isinstance(container, Array):
+        return indexing.load(recorder, container, index)
+    if isinstance(container, Function):
+        return launches.configure(recorder, container, index)
+    return containers.get_item(recorder, container, index)
+
+
+def _subscript(interpreter: Interpreter, node: ast.Subscript) -> Value:
+    container = interpreter.evaluate(node.value)
+    return subscript(interpreter, container, interpreter.evaluate(node.slice))
+
+
+def _slice(interpreter: Interpreter, node: ast.Slice) -> Value:
+    parts = (node.lower, node.upper, node.step)
+    return Slice(*(interpreter.evaluate(part) if part else None for part in parts))
+
+
+def _walrus(interpreter: Interpreter, node: ast.NamedExpr) -> Value:
+    return interpreter.bind(node.target.id, interpreter.evaluate(node.value))
+
+
+def _yield(interpreter: Interpreter, node: ast.Yield) -> Value:
+    if node.value:
+        read_all(interpreter.recorder, [interpreter.evaluate(node.value)])
+    return interpreter.recorder.unknown()
+
+
+HANDLERS: dict[type, Callable[..., Value]] = {
+    ast.Constant: _constant,
+    ast.Name: lambda interpreter, node: interpreter.look_up(node.id),
+    ast.Tuple: _sequence,
+    ast.List: _sequence,
+    ast.Set: _sequence,
+    ast.Dict: _dict,
+    ast.JoinedStr: _f_string,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _and_or,
+    ast.Compare: _compare,
+    ast.Attribute: _attribute,
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.NamedExpr: _walrus,
+    ast.Lambda: make_function,
+    ast.Yield: _yield,
+}

@@ -1,0 +1,151 @@
+"""Subscripts of arrays: the views that they select, and loads and stores through them."""
+
+from dataclasses import replace
+
+from ..values import Scalar
+from .arithmetic import compute, unknown_from
+from .arrays import (
+    MAX_AXES,
+    Sides,
+    allocate,
+    copy_into,
+    dense_strides,
+    read,
+    read_all,
+    write,
+)
+from .containers import leaves_of
+from .objects import Array, List, Order, Slice, Value, is_integer, varies_in_loop
+from .recorder import Recorder
+
+_WHOLE_AXIS = Slice(None, None, None)
+
+
+def load(recorder: Recorder, array: Array, index: Value) -> Value:
+    """Evaluates `array[index]`, which is a view or one element."""
+    view = _select(recorder, array, index)
+    if view.sides == ():
+        read(recorder, view)
+        return unknown_from([view], recorder.line)
+    if any(isinstance(part, Array | List) for part in _parts_of(index)):  # this makes a copy
+        read(recorder, array)
+        result = allocate(recorder, array.library, array.buffer.memory, None, array.element)
+        write(recorder, result, [array])
+        return result
+    return view
+
+
+def store(recorder: Recorder, array: Array, index: Value, value: Value) -> None:
+    """Runs `array[index] = value`."""
+    view = _select(recorder, array, index)
+    if isinstance(value, Array) and view.sides and not recorder.in_summary:
+        if value != view:  # they are equal after `array[index] += other`
+            copy_into(recorder, view, value)
+        return
+    read_all(recorder, [value])
+    write(recorder, view, leaves_of(recorder, [value]))
+
+
+def _parts_of(index: Value) -> list[Value]:
+    return list(index) if isinstance(index, tuple) else [index]
+
+
+def _select(recorder: Recorder, array: Array, index: Value) -> Array:
+    """Returns the view that a subscript selects. A view of one element has no sides."""
+    parts = _parts_of(index)
+    if all(_is_whole_axis(part) or part is Ellipsis for part in parts):
+        return array
+    unknown_view = replace(array, sides=None, strides=(), offset=None, order="strided")
+    if array.sides is None:
+        is_element = all(isinstance(part, Scalar) for part in parts)
+        return replace(unknown_view, sides=()) if is_element else unknown_view
+    axis_parts = _one_part_for_each_axis(parts, len(array.sides))
+    if axis_parts is None:
+        return unknown_view
+
+    axes = zip(array.sides, array.strides, strict=True)
+    sides: list[Scalar] = []
+    strides: list[int] = []
+    offset = array.offset
+    for part in axis_parts:
+        if part is None:  # np.newaxis
+            sides.append(Scalar(1))
+            strides.append(1)
+            continue
+        side, stride = next(axes)
+        first: int | None
+        if isinstance(part, Slice):
+            selected = _slice_of_axis(part, side)
+            if selected is None:
+                return unknown_view
+            first, length, step = selected
+            sides.append(length)
+            strides.append(stride * step)
+        else:
+            first = _position_on_axis(recorder, part, side)
+        offset = None if offset is None or first is None else offset + first * stride
+
+    return replace(
+        array,
+        sides=tuple(sides),
+        strides=tuple(strides),
+        offset=offset,
+        order=_order_of_view(array.order, tuple(sides), tuple(strides)),
+        is_transposed=array.is_transposed and len(sides) == 2,
+    )
+
+
+def _is_whole_axis(part: Value) -> bool:
+    return isinstance(part, Slice) and part.start is part.stop is part.step is None
+
+
+def _one_part_for_each_axis(parts: list[Value], axis_count: int) -> list[Value] | None:
+    """Spells out the `:` that a subscript implies. Returns None if it is not a simple subscript."""
+    ellipses = [position for position, part in enumerate(parts) if part is Ellipsis]
+    new_axes = sum(part is None for part in parts)
+    missing = axis_count - (len(parts) - len(ellipses) - new_axes)
+    if missing < 0 or len(ellipses) > 1 or axis_count + new_axes > MAX_AXES:
+        return None
+    if any(isinstance(part, Array | List) for part in parts):
+        return None
+    gap = ellipses[0] if ellipses else len(parts)
+    return [*parts[:gap], *[_WHOLE_AXIS] * missing, *parts[gap + 1 :]]
+
+
+def _slice_of_axis(part: Slice, side: Scalar) -> tuple[int, Scalar, int] | None:
+    """Returns a slice's first position, length and step, or None if it is unknown or backward."""
+    if _is_whole_axis(part):
+        return 0, side, 1
+    start = Scalar(0) if part.start is None else part.start
+    stop = side if part.stop is None else part.stop
+    step = Scalar(1) if part.step is None else part.step
+    if not all(map(is_integer, (start, stop, step))) or step.value <= 0:
+        return None
+
+    def positions(side: int, *bounds: int) -> range:
+        return range(*slice(*bounds).indices(side))
+
+    length = compute(lambda *numbers: len(positions(*numbers)), side, start, stop, step)
+    if not isinstance(length, Scalar):
+        return None
+    return positions(int(side.value), start.value, stop.value).start, length, int(step.value)
+
+
+def _position_on_axis(recorder: Recorder, index: Value, side: Scalar) -> int | None:
+    """Returns the position that an index selects, or None if it is unknown or out of range."""
+    if not is_integer(index):
+        return None
+    if varies_in_loop(index) and recorder.is_replaced(side) and not recorder.is_replaced(index):
+        return None  # the loop's bound is written separately from the side, and has not followed it
+    if not -side.value <= index.value < side.value:
+        return None
+    return index.value % side.value
+
+
+def _order_of_view(order: Order, sides: Sides, strides: tuple[int, ...]) -> Order:
+    if len(sides) < 2:
+        return "C" if strides in ((), (1,)) else "strided"
+    for side, stride, dense_stride in zip(sides, strides, dense_strides(sides, order), strict=True):
+        if side.value > 1 and stride != dense_stride:
+            return "strided"
+    return order

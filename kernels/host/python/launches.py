@@ -1,0 +1,126 @@
+"""Turns `kernel[grid, block](arguments)` into a KernelLaunch step."""
+
+from collections.abc import Callable
+
+from ..steps import KernelLaunch
+from ..values import Argument, Scalar, Unknown
+from .arithmetic import ceil_div, compute, unknown_from
+from .arrays import hand_over, pointer_to
+from .containers import items_of
+from .objects import Array, ConfiguredKernel, Function, Scope, Value, is_integer, varies_in_loop
+from .program import Program, all_parameters, last_name
+from .recorder import Call, Recorder
+
+FORALL_BLOCK_SIZE = 256  # our choice for `kernel.forall(n)`, where Numba would ask the GPU
+_MAX_SIDES = 3
+
+# Gives the value that a name has in a scope, or None if neither the text nor the user gives it one.
+LookUp = Callable[[Scope, str], Value]
+
+
+def configure(recorder: Recorder, kernel: Function, configuration: Value) -> ConfiguredKernel:
+    """Evaluates `kernel[configuration]`."""
+    parts = items_of(configuration)
+    if parts is None and not isinstance(configuration, Scalar):
+        unknown = unknown_from([configuration], recorder.line)
+        return ConfiguredKernel(kernel, unknown, unknown, Scalar(0))
+    if parts is None or not 2 <= len(parts) <= 4:
+        recorder.crash(
+            f"A launch of `{kernel.name}` needs [grid, block], and may add a stream and the bytes "
+            "of shared memory."
+        )
+    return ConfiguredKernel(kernel, parts[0], parts[1], parts[3] if len(parts) == 4 else Scalar(0))
+
+
+def call_kernel_method(call: Call, kernel: Function) -> Value:
+    """Calls `kernel.forall(count)` or another method of a kernel, which is the first argument."""
+    if call.name == "specialize":
+        return kernel
+    if call.name == "configure":
+        grid, block = call.argument(1, "griddim"), call.argument(2, "blockdim")
+        return ConfiguredKernel(kernel, grid, block, call.argument(4, "sharedmem") or Scalar(0))
+    if call.name != "forall":
+        return call.unknown()
+    block = call.argument(2, "tpb")
+    if block is None or (is_integer(block) and block.value == 0):
+        block = Scalar(FORALL_BLOCK_SIZE)
+    grid = compute(ceil_div, call.argument(1, "ntasks"), block, line=call.recorder.line)
+    return ConfiguredKernel(kernel, grid, block, call.argument(4, "sharedmem") or Scalar(0))
+
+
+def launch(program: Program, call: Call, kernel: ConfiguredKernel, look_up: LookUp) -> None:
+    """Records the launch of a kernel with a call's arguments."""
+    recorder = call.recorder
+    function = kernel.function
+    if function.node not in program.kernel_names:  # a later kernel of the same name replaced it
+        hand_over(recorder, call.arguments, may_write=True)
+        return
+    recorder.has_launched = True
+    recorder.record(
+        KernelLaunch(
+            recorder.line,
+            program.kernel_names[function.node],
+            _sides_of(recorder, kernel.grid, "grid"),
+            _sides_of(recorder, kernel.block, "block"),
+            _as_number(recorder, kernel.shared_bytes),
+            _arguments_by_parameter(call, function),
+            _constants_of(program, recorder, function, look_up),
+        )
+    )
+
+
+def _as_number(recorder: Recorder, value: Value) -> Scalar | Unknown:
+    if isinstance(value, Scalar) and not varies_in_loop(value):
+        return value
+    unknown = unknown_from([value], recorder.line)
+    return Unknown(unknown.line, unknown.what)
+
+
+def _sides_of(recorder: Recorder, value: Value, what: str) -> tuple[Scalar | Unknown, ...]:
+    sides = items_of(value) or [value]
+    if len(sides) > _MAX_SIDES:
+        recorder.crash(f"A {what} has at most three sides, but this one has {len(sides)}.")
+    return tuple(_as_number(recorder, side) for side in sides)
+
+
+def _arguments_by_parameter(call: Call, kernel: Function) -> dict[str, Argument]:
+    recorder = call.recorder
+    names = [parameter.arg for parameter in all_parameters(kernel.node)]
+    values = kernel.defaults | dict(zip(names, call.arguments, strict=False)) | call.keywords
+    has_too_many = len(call.arguments) > len(names) and not kernel.node.args.vararg
+    has_too_few = any(name not in values for name in names)
+    if (has_too_many or has_too_few) and not call.has_unknown_arguments:
+        given = len(call.arguments) + len(call.keywords)
+        recorder.crash(
+            f"`{kernel.name}` takes {len(names)} arguments, but this launch gives it {given}."
+        )
+    arguments: dict[str, Argument] = {}
+    for name in names:
+        value = values.get(name)
+        arguments[name] = (
+            pointer_to(value) if isinstance(value, Array) else _as_number(recorder, value)
+        )
+    return arguments
+
+
+def _constants_of(
+    program: Program, recorder: Recorder, kernel: Function, look_up: LookUp
+) -> dict[str, Scalar | Unknown | str]:
+    """Returns the numbers that a kernel and its device functions read from outside themselves."""
+    constants: dict[str, Scalar | Unknown | str] = {}
+    functions = [kernel]
+    for function in functions:
+        for name in program.free_names(function.node):
+            recorder.spend(1)
+            value = look_up(function.scope, name)
+            if isinstance(value, Function) and value not in functions:
+                functions.append(value)
+            elif isinstance(value, Scalar) or (
+                isinstance(value, Unknown) and not _is_called(program, function, name)
+            ):
+                constants.setdefault(name, _as_number(recorder, value))
+    return constants
+
+
+def _is_called(program: Program, function: Function, name: str) -> bool:
+    return any(last_name(call.func) == name for call in program.calls_in(function.node))

@@ -1,0 +1,279 @@
+"""Finds the model for a name, a function, an attribute or a method of a library."""
+
+import builtins
+import math
+
+from ..steps import Synchronisation
+from ..values import Memory, Scalar, Unknown
+from . import array_copies, array_math, containers, standard_library
+from .arithmetic import compute, product, unknown_from
+from .array_makers import MAKERS, new_tensor
+from .arrays import ITEM_BYTES, bytes_of, hand_over, transposed
+from .element_types import element_named, element_of
+from .objects import (
+    Array,
+    Class,
+    ElementType,
+    Function,
+    Instance,
+    LibraryName,
+    TypedText,
+    Value,
+)
+from .recorder import Call, Recorder
+
+_ARRAY_LIBRARIES = ("numpy", "cupy", "torch", "cuda")
+_WITH_ELEMENT_TYPES = ("numpy", "cupy", "torch", "numba")
+# What a name means in a text that does not import it.
+_USUAL_NAMES = {
+    **{name: name for name in (*_ARRAY_LIBRARIES, "numba", "math", "time", "sys", "os", "timeit")},
+    **{"np": "numpy", "cp": "cupy", "nb": "numba", "argparse": "argparse", "ceil": "math.ceil"},
+    **{name: f"numba.{name}" for name in ("float32", "float64", "int32", "int64")},
+    "display": "display",
+}
+_CONSTANTS: dict[str, Value] = {
+    **{f"{module}.pi": Scalar(math.pi) for module in ("math", "numpy")},
+    **{f"{module}.inf": Scalar(math.inf) for module in ("math", "numpy")},
+    **{f"{module}.nan": Scalar(math.nan) for module in ("math", "numpy")},
+    "numpy.newaxis": None,
+    "numba.config.ENABLE_CUDASIM": Scalar(False),
+    "cuda.get_current_device().WARP_SIZE": Scalar(32),
+    "cuda.get_current_device().MAX_THREADS_PER_BLOCK": Scalar(1024),
+}
+_SAYING_YES = ("cuda.is_available", "cuda.detect", "torch.cuda.is_available", "cupy.is_available")
+_WAITS = ("synchronize", "deviceSynchronize")
+# Calls that give an object with methods to call, and neither read nor write an array.
+_GIVING_HANDLES = (
+    *("stream", "default_stream", "event", "Stream", "Event", "Device", "get_current_stream"),
+    *("get_current_device", "current_context", "auto_synchronize", "pinned", "defer_cleanup"),
+)
+_MAX_PATH_LENGTH = 200
+
+
+def library_value(path: str, line: int) -> Value:
+    """Returns what a dotted name such as "numba.cuda.jit" or "numpy.float32" stands for."""
+    if path == "numba.cuda" or path.startswith("numba.cuda."):
+        path = path.removeprefix("numba.")
+    if path in _CONSTANTS:
+        return _CONSTANTS[path]
+    if path == "sys.argv":
+        return TypedText(line, path)
+    library, name = path.partition(".")[0], path.rpartition(".")[2]
+    if library in _WITH_ELEMENT_TYPES and (element := element_named(name, library)):
+        return ElementType(element)
+    return LibraryName(path) if len(path) <= _MAX_PATH_LENGTH else Unknown(line, name)
+
+
+def path_of_unbound(name: str, star_imports: list[str]) -> str | None:
+    """Returns the dotted name that a name stands for if the text gives it no value, or None."""
+    if name in vars(builtins):
+        return name
+    for module in reversed(star_imports):
+        if _is_exported(module, name):
+            return f"{module}.{name}"
+    return _USUAL_NAMES.get(name)
+
+
+def _is_exported(module: str, name: str) -> bool:
+    """Returns whether `from module import *` gives a name that has a model."""
+    if module == "math":
+        return hasattr(math, name)
+    if module == "numba":
+        return name in ("cuda", "jit", "njit", "prange") or bool(element_named(name))
+    if module == "numba.cuda":
+        return name in ("jit", "to_device", "synchronize", "stream") or "_array" in name
+    if module in ("numpy", "cupy"):
+        tables = (MAKERS, array_copies.CONVERTERS, array_copies.FUNCTIONS, array_math.PRODUCTS)
+        return name in ITEM_BYTES or name == "ceil" or any(name in table for table in tables)
+    return False
+
+
+def call_function(call: Call) -> Value:
+    """Calls the function whose dotted name is `call.path`."""
+    path, name = call.path, call.name
+    first = call.argument(0)
+    if path in standard_library.FUNCTIONS:
+        return standard_library.FUNCTIONS[path](call)
+    if path == "cuda.jit":
+        if isinstance(first, Function):
+            return Function(first.node, first.scope, first.defaults, is_jitted=True)
+        return LibraryName(path)  # it was given only options, so the function comes next
+    if path in ("numba.jit", "numba.njit"):
+        return first if isinstance(first, Function) else LibraryName(path)
+    if path in _SAYING_YES:
+        return Scalar(True)
+    if name in _WAITS:
+        call.recorder.record(Synchronisation(call.recorder.line))
+        return None
+    if name in standard_library.NUMERIC_FUNCTIONS and not any(
+        isinstance(argument, Array) for argument in call.arguments
+    ):
+        return _call_numeric(call)
+    if call.library in _ARRAY_LIBRARIES:
+        return _call_array_library(call)
+    if path in ("copy.copy", "copy.deepcopy") and isinstance(first, Array):
+        return array_copies.FUNCTIONS[name](call, first)
+    return _compute_with_arrays(call) if path in ("abs", "round") else call_unknown(call)
+
+
+def _call_numeric(call: Call) -> Value:
+    line = call.recorder.line
+    result = compute(standard_library.NUMERIC_FUNCTIONS[call.name], *call.arguments, line=line)
+    rounds_to_float = call.library in ("numpy", "cupy") and call.name in ("ceil", "floor", "round")
+    # NumPy leaves an integer as it is.
+    if rounds_to_float and isinstance(getattr(call.argument(0), "value", None), float):
+        return compute(float, result, line=line)
+    return result
+
+
+def _call_array_library(call: Call) -> Value:
+    name = call.name
+    first = call.argument(0)
+    if name in MAKERS:
+        return MAKERS[name](call)
+    if name in array_copies.CONVERTERS:
+        return array_copies.as_array(call)
+    if name == "to_device":
+        return array_copies.to_device(call)
+    if name in ("default_rng", "RandomState", "Generator"):
+        return LibraryName(f"{call.library}.random")
+    if name in _GIVING_HANDLES:
+        return LibraryName(f"{call.path}()")
+    if call.path == "torch.device":
+        return first
+    if name == "dtype":
+        return ElementType(element_of(first))
+    if isinstance(first, Array):
+        if name in array_copies.FUNCTIONS:
+            return array_copies.FUNCTIONS[name](call, first)
+        if name in ("shape", "ndim", "size") and len(call.arguments) == 1:
+            return array_attribute(call.recorder, first, name)
+        if name == "is_cuda_array":
+            memory = first.buffer.memory
+            return call.unknown() if memory is Memory.EITHER else Scalar(memory is Memory.DEVICE)
+    return _compute_with_arrays(call)
+
+
+def _compute_with_arrays(call: Call) -> Value:
+    """Calls a function or a method that does arithmetic on arrays."""
+    name = call.name
+    out = call.argument(None, "out")
+    if name in array_math.PRODUCTS:
+        left, right = call.argument(0), call.argument(1)
+        return array_math.multiply_matrices(call.recorder, left, right, call.argument(2, "out"))
+    tables = (array_math.ELEMENTWISE, array_math.GIVING_FLOATS, array_math.GIVING_BOOLS)
+    if any(name in table for table in tables):
+        if any(isinstance(argument, Array) for argument in call.arguments):
+            return array_math.elementwise(call.recorder, call.arguments, name, out)
+        return array_math.only_read(call)
+    return call_unknown(call)
+
+
+def call_unknown(call: Call) -> Value:
+    """Calls a function that has no model. Unless its name says otherwise, it may write."""
+    if call.name in array_math.READERS or call.name.startswith("assert"):
+        return array_math.only_read(call)
+    hand_over(call.recorder, [*call.arguments, *call.keywords.values()], may_write=True)
+    return call.unknown()
+
+
+def convert_number(recorder: Recorder, element: ElementType, value: Value) -> Value:
+    """Evaluates a cast such as `np.int32(value)`."""
+    if isinstance(value, Array):
+        return array_copies.METHODS["astype"](Call(recorder, "astype", [value, element]), value)
+    if "int" in element.name:
+        return call_function(Call(recorder, "int", [value]))
+    if "float" in element.name:
+        return compute(float, value, line=recorder.line)
+    return unknown_from([value], recorder.line)
+
+
+def call_method(recorder: Recorder, name: str, arguments: list[Value], keywords: dict) -> Value:
+    """Calls a method of anything but the text's own objects. Its owner is the first argument."""
+    owner = arguments[0]
+    call = Call(recorder, name, arguments, keywords)
+    if isinstance(owner, Array):
+        return _call_array_method(call, owner)
+    if isinstance(owner, Instance):
+        return standard_library.call_parser_method(call)
+    if isinstance(owner, ElementType) and name == "type":
+        return convert_number(recorder, owner, call.argument(1))
+    if isinstance(owner, Scalar) and name == "astype":
+        return convert_number(recorder, ElementType(element_of(call.argument(1))), owner)
+    if isinstance(owner, TypedText) and name in ("split", "strip"):
+        return owner
+    if isinstance(owner, Unknown):
+        if name in _WAITS:
+            recorder.record(Synchronisation(recorder.line))
+        result = call_unknown(call)
+        return unknown_from([owner, result], recorder.line)
+    if isinstance(owner, str) and name == "format":
+        return array_math.only_read(call)
+    return containers.call_method(call)
+
+
+def _call_array_method(call: Call, array: Array) -> Value:
+    recorder, name = call.recorder, call.name
+    if name in array_copies.METHODS:
+        return array_copies.METHODS[name](call, array)
+    if name in ("new_zeros", "new_ones", "new_empty", "new_full"):
+        return new_tensor(call)
+    if name in ("size", "stride"):
+        each_axis = array_attribute(recorder, array, "shape")
+        if name == "stride":
+            each_axis = _strides_of(array, Scalar(1)) or call.unknown()
+        axis = call.argument(1, "dim")
+        return each_axis if axis is None else containers.get_item(recorder, each_axis, axis)
+    if name in ("is_contiguous", "is_c_contiguous"):
+        return Scalar(array.order == "C")
+    same_as_attribute = {"numel": "size", "dim": "ndim", "element_size": "itemsize"}
+    if name in same_as_attribute:
+        return array_attribute(recorder, array, same_as_attribute[name])
+    return _compute_with_arrays(call)
+
+
+def _strides_of(array: Array, unit: Scalar) -> tuple[Value, ...] | None:
+    """Returns a dense array's strides as products of its sides, so that they have definitions."""
+    if array.sides is None or array.order == "strided":
+        return None
+    axes = range(len(array.sides))
+    if array.order == "F":
+        return tuple(product([unit, *array.sides[:axis]]) for axis in axes)
+    return tuple(product([unit, *array.sides[axis + 1 :]]) for axis in axes)
+
+
+def array_attribute(recorder: Recorder, array: Array, name: str) -> Value:
+    """Evaluates an attribute of an array, such as `shape` or `T`."""
+    unknown = recorder.unknown(f"{array.buffer.name}.{name}")
+    memory = array.buffer.memory
+    match name:
+        case "T" | "mT":
+            return transposed(array)
+        case "data" | "real":
+            return array
+        case "dtype":
+            return ElementType(array.element)
+        case "shape" if array.sides is not None:
+            return array.sides
+        case "ndim" if array.sides is not None:
+            return Scalar(len(array.sides))
+        case "size" if array.sides is not None:
+            return product(array.sides)
+        case "nbytes":
+            return bytes_of(array.sides, array.element) or unknown
+        case "itemsize" if array.element:
+            return Scalar(ITEM_BYTES[array.element])
+        case "strides" if array.element:
+            return _strides_of(array, Scalar(ITEM_BYTES[array.element])) or unknown
+        case "device" if memory is not Memory.EITHER:
+            return "cuda" if memory is Memory.DEVICE else "cpu"
+        case "is_cuda" if memory is not Memory.EITHER:
+            return Scalar(memory is Memory.DEVICE)
+        case "flags":
+            flags = {f"{order.lower()}_contiguous": Scalar(array.order == order) for order in "CF"}
+            return Instance(Class("flags", {}, []), flags)
+        case "flat" if array.order == "C":
+            return array_copies.METHODS["ravel"](Call(recorder, "ravel", [array]), array)
+        case "flat" | "ctypes" | "device_ctypes_pointer" | "gpu_data" | "__cuda_array_interface__":
+            hand_over(recorder, [array], may_write=True)
+    return unknown

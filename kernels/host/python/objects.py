@@ -1,0 +1,182 @@
+"""The values of interpreted Python, beyond the numbers and unknowns that C has too.
+
+A string, None and a tuple of values stand for themselves. Every number is a `Scalar`.
+"""
+
+import ast
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..values import Buffer, Definition, Scalar, Unknown
+
+Value = Any  # an instance of a class in this module, a Scalar, an Unknown, a str, a tuple or None
+Order = Literal["C", "F", "strided"]
+
+# A summarised loop runs only its first and last trips. This is among the definitions of its counter
+# and of every number computed from that, since such a number has other values on the other trips.
+LOOP_COUNTER = Definition("loop counter", "loop counter", line=0, value=0)
+
+
+@dataclass(frozen=True)
+class ArrayData(Unknown):
+    """An unknown number that was computed from the elements of some arrays."""
+
+    sources: tuple[Buffer, ...] = ()
+
+
+@dataclass(frozen=True)
+class TypedText(Unknown):
+    """Text from the command line or the keyboard, which `int` turns into an open definition."""
+
+    are_integers: bool = False  # its words have been converted, by `map(int, text.split())`
+
+
+@dataclass(frozen=True)
+class Array:
+    """An array or a tensor, or a view of one."""
+
+    buffer: Buffer
+    library: str  # "numpy", "cuda" (Numba's), "cupy" or "torch"; "" for a caller's array
+    sides: tuple[Scalar, ...] | None  # None if unknown
+    strides: tuple[int, ...] = ()  # in elements, one for each side
+    offset: int | None = 0  # in elements; None if unknown
+    order: Order = "C"
+    is_transposed: bool = False
+
+    @property
+    def element(self) -> str:
+        return self.buffer.element
+
+
+@dataclass(frozen=True)
+class ElementType:
+    """A dtype. Its name is NumPy's, or "" for that of a caller's array."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class LibraryName:
+    """A module, or something in one, such as "numpy.zeros". A built-in has no dot."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Range:
+    """A `range` with known bounds."""
+
+    start: Scalar
+    step: Scalar
+    length: Scalar
+
+
+@dataclass(frozen=True)
+class Slice:
+    """A subscript such as `1:n`. A part that is left out is None."""
+
+    start: Value
+    stop: Value
+    step: Value
+
+
+@dataclass(eq=False)
+class List:
+    """A list. One that is long, or was changed by code that may not run, is not complete."""
+
+    items: list[Value]  # if the list is not complete, these are only examples of its items
+    is_complete: bool = True
+    length: Scalar | None = None  # set if it was computed, as in `[0] * n`
+
+
+@dataclass(eq=False)
+class Dict:
+    """A dictionary, as (key, value) pairs under the plain Python value of each key."""
+
+    entries: dict[object, tuple[Value, Value]] = field(default_factory=dict)
+    is_complete: bool = True
+
+
+@dataclass(eq=False)
+class Scope:
+    """The variables of the module, of a class body or of one call of a function."""
+
+    name: str  # of the function or the class; "" for the module
+    node: ast.AST
+    parent: "Scope | None" = None
+    variables: dict[str, Value] = field(default_factory=dict)
+    outer_names: dict[str, "Scope"] = field(default_factory=dict)  # by `global` and `nonlocal`
+    may_have_returned: bool = False  # a `return` under an unknown condition was passed over
+
+    def owner_of(self, name: str) -> "Scope | None":
+        """Returns the innermost scope, from this one outwards, in which `name` has a value."""
+        scope: Scope | None = self
+        while scope and name not in scope.variables:
+            scope = scope.parent
+        return scope
+
+    def key_of(self, name: str) -> str:
+        """Returns the key for the definition of a variable of this scope."""
+        return f"{self.name}.{name}" if self.name else name
+
+
+@dataclass(eq=False)
+class Function:
+    """A function or a lambda of the text, with the scope in which it was defined."""
+
+    node: ast.FunctionDef | ast.Lambda
+    scope: Scope
+    defaults: dict[str, Value]
+    is_jitted: bool = False  # `cuda.jit` has been applied to it
+    attributes: dict[str, Value] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return getattr(self.node, "name", "lambda")
+
+
+@dataclass(eq=False)
+class Class:
+    """A class of the text. Its attributes include those that it inherits."""
+
+    name: str
+    attributes: dict[str, Value]
+    fields: list[str]  # the annotated names, which are the parameters of a dataclass
+    base: "Class | None" = None
+
+
+@dataclass(eq=False)
+class Instance:
+    """An object of one of the text's classes, or a plain holder of attributes."""
+
+    of_class: Class
+    attributes: dict[str, Value] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Partial:
+    """A function with some of its arguments given: a bound method, or a `functools.partial`."""
+
+    function: Value
+    arguments: list[Value]
+    keywords: dict[str, Value] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class ConfiguredKernel:
+    """The value of `kernel[grid, block, stream, shared_bytes]`, which a call then launches."""
+
+    function: Function
+    grid: Value
+    block: Value
+    shared_bytes: Value
+
+
+def is_integer(value: Value) -> bool:
+    """Returns whether a value is a known integer, and not a bool."""
+    return isinstance(value, Scalar) and type(value.value) is int
+
+
+def varies_in_loop(value: Value) -> bool:
+    """Returns whether a value is a number computed from the counter of a summarised loop."""
+    return isinstance(value, Scalar) and LOOP_COUNTER in value.definitions

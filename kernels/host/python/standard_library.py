@@ -1,0 +1,293 @@
+"""Models of Python's built-in functions, and of math, argparse, os and a few other modules."""
+
+import ast
+import itertools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ..steps import Ending
+from ..values import Scalar, Unknown
+from .arithmetic import OPERATORS, ceil_div, compute, product
+from .array_math import only_read
+from .containers import (
+    MAX_ITEMS,
+    add_entry,
+    items_of,
+    length_of,
+    make_list,
+    make_range,
+    truth,
+)
+from .objects import (
+    Array,
+    Class,
+    Dict,
+    Instance,
+    LibraryName,
+    List,
+    Partial,
+    Range,
+    TypedText,
+    Value,
+    is_integer,
+)
+from .recorder import Call, RunEnded
+
+_MAX_DIGITS = 30  # of a number in a string, or of the places to round to
+ARGUMENT_PARSER = Class("ArgumentParser", {}, [])
+_NAMESPACE = Class("args", {}, [])
+
+
+def _round(number: Any, places: int | None = None) -> Any:
+    if places is not None and abs(places) > _MAX_DIGITS:
+        raise OverflowError
+    return round(number, places)
+
+
+# The functions of numbers, by the last part of their name, in whichever module.
+NUMERIC_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(math, name) for name in ("ceil", "floor", "trunc", "sqrt", "isqrt", "fabs")},
+    **{name: getattr(math, name) for name in ("log", "log2", "log10", "exp", "gcd", "lcm")},
+    **dict.fromkeys(["cdiv", "ceil_div", "ceildiv", "div_up", "divup"], ceil_div),
+    **{"abs": abs, "round": _round, "float": float, "bool": bool},
+    **{"minimum": min, "maximum": max, "floor_divide": operator.floordiv},
+    **{"divide": operator.truediv, "multiply": operator.mul, "add": operator.add},
+}
+
+
+def _int(call: Call) -> Value:
+    value = call.argument(0)
+    if isinstance(value, TypedText):
+        return call.recorder.open_integer(value.what, value.what)
+    if isinstance(value, str) and value.isdecimal() and len(value) <= _MAX_DIGITS:
+        return Scalar(int(value))
+    return compute(int, value, line=call.recorder.line)
+
+
+def _input(call: Call) -> Value:
+    call.recorder.inputs_read += 1
+    return TypedText(call.recorder.line, f"input {call.recorder.inputs_read}")
+
+
+def _range(call: Call) -> Value:
+    bounds = list(call.arguments)
+    if len(bounds) == 1:
+        bounds.insert(0, Scalar(0))
+    if len(bounds) == 2:
+        bounds.append(Scalar(1))
+    if len(bounds) != 3:
+        return call.unknown()
+    return make_range(bounds[0], bounds[1], bounds[2], call.recorder.line)
+
+
+def _reduction(function: Callable[..., Any]) -> Callable[[Call], Value]:
+    """Returns the model of a function of one sequence of numbers, or of several numbers."""
+
+    def model(call: Call) -> Value:
+        numbers = items_of(call.arguments[0]) if len(call.arguments) == 1 else call.arguments
+        if not numbers or call.keywords or not all(isinstance(n, Scalar) for n in numbers):
+            return only_read(call)
+        call.recorder.spend(len(numbers))
+        return compute(lambda *values: function(values), *numbers, line=call.recorder.line)
+
+    return model
+
+
+def _prod(call: Call) -> Value:
+    factors = items_of(call.argument(0))
+    return only_read(call) if factors is None else product(factors)
+
+
+def _pow(call: Call) -> Value:
+    function = math.pow if call.library == "math" else OPERATORS[ast.Pow]
+    return compute(function, *call.arguments, line=call.recorder.line)
+
+
+def _divmod(call: Call) -> Value:
+    return tuple(
+        compute(function, *call.arguments, line=call.recorder.line)
+        for function in (operator.floordiv, operator.mod)
+    )
+
+
+def _sequence(call: Call) -> Value:
+    """Models `list`, `tuple`, `reversed` and `sorted`."""
+    source = call.argument(0) if call.arguments else ()
+    if isinstance(source, TypedText) or (call.name == "list" and isinstance(source, Range)):
+        return source
+    items = items_of(source)
+    if items is None:
+        return only_read(call)
+    call.recorder.spend(len(items))
+    if call.name == "reversed":
+        items.reverse()
+    elif call.name == "sorted":
+        if call.keywords or not all(isinstance(item, Scalar) for item in items):
+            return List(items, is_complete=False)
+        items.sort(key=lambda item: item.value)
+    return tuple(items) if call.name == "tuple" else List(items)
+
+
+def _combine(call: Call) -> Value:
+    """Models `zip`, `enumerate` and `itertools.product`."""
+    sources = call.arguments[:1] if call.name == "enumerate" else call.arguments
+    sequences = []
+    for source in sources:
+        items = items_of(source)
+        # A range as long as a matrix's side must cost the same at every size.
+        if items is None or (isinstance(source, Range) and source.length.definitions):
+            return only_read(call)
+        call.recorder.spend(len(items))
+        sequences.append(items)
+    if call.name == "enumerate":
+        start = call.argument(1, "start") or Scalar(0)
+        count = len(sequences[0]) if sequences else 0
+        sequences.insert(0, [compute(operator.add, start, Scalar(n)) for n in range(count)])
+    if call.name != "product":
+        return List(list(zip(*sequences, strict=False)))
+    if call.keywords:
+        return call.unknown()
+    combinations = list(itertools.islice(itertools.product(*sequences), MAX_ITEMS + 1))
+    call.recorder.spend(len(combinations) * len(sequences))
+    return make_list(list(combinations))
+
+
+def _dict(call: Call) -> Value:
+    source = call.argument(0)
+    result = Dict(is_complete=source is None)
+    if isinstance(source, Dict):
+        result = Dict(dict(source.entries), source.is_complete)
+    for key, value in call.keywords.items():
+        add_entry(call.recorder, result, key, call.recorder.define(f"[{key!r}]", key, value))
+    return result
+
+
+def _isinstance(call: Call) -> Value:
+    value, wanted = call.argument(0), call.argument(1)
+    kinds = wanted if isinstance(wanted, tuple) else (wanted,)
+    if not all(isinstance(kind, LibraryName) for kind in kinds):
+        return call.unknown()
+    if isinstance(value, Array):
+        actual = {"numpy": "numpy.ndarray", "cupy": "cupy.ndarray", "torch": "torch.Tensor"}
+        return (
+            Scalar(True) if LibraryName(actual.get(value.library, "")) in kinds else call.unknown()
+        )
+    if isinstance(value, Scalar | tuple | str | List):
+        python_type = type(value.value) if isinstance(value, Scalar) else type(value)
+        if LibraryName(python_type.__name__.lower()) in kinds:
+            return Scalar(True)
+        if all("." not in kind.path for kind in kinds):
+            return Scalar(False)
+    return call.unknown()
+
+
+def _exit(call: Call) -> Value:
+    status = call.argument(0)
+    has_failed = truth(status) is True
+    raise RunEnded(Ending.DECLINED if has_failed else Ending.FINISHED, call.recorder.line)
+
+
+def _environment_variable(call: Call) -> Value:
+    default = call.argument(1, "default")
+    name = call.argument(0)
+    if default is None and isinstance(name, str) and "CUDASIM" not in name:
+        return TypedText(call.recorder.line, name)
+    return default
+
+
+def _partial(call: Call) -> Value:
+    return Partial(call.argument(0), call.arguments[1:], call.keywords)
+
+
+def _namespace(call: Call) -> Value:
+    attributes = {
+        name: call.recorder.define(f"{_NAMESPACE.name}.{name}", name, value)
+        for name, value in call.keywords.items()
+    }
+    return Instance(_NAMESPACE, attributes)
+
+
+def _named_tuple(call: Call) -> Value:
+    name, fields = call.argument(0), call.argument(1)
+    names = fields.replace(",", " ").split() if isinstance(fields, str) else items_of(fields)
+    if isinstance(name, str) and names and all(isinstance(field, str) for field in names):
+        return Class(name, {}, names)
+    return call.unknown()
+
+
+def call_parser_method(call: Call) -> Value:
+    """Calls a method of an ArgumentParser, whose attributes are the values of its options."""
+    parser: Instance = call.arguments[0]
+    if call.name == "add_argument":
+        flags = [flag for flag in call.arguments[1:] if isinstance(flag, str)]
+        long_flags = [flag for flag in flags if flag.startswith("--")]
+        name = call.argument(None, "dest") or next(iter(long_flags + flags), None)
+        if isinstance(name, str):
+            name = name.lstrip("-").replace("-", "_")
+            parser.attributes[name] = _value_of_option(call, name)
+        return None
+    if call.name.startswith("add_"):  # a group, whose options are the parser's
+        return parser
+    if call.name == "error":
+        raise RunEnded(Ending.DECLINED, call.recorder.line)
+    options = Instance(_NAMESPACE, dict(parser.attributes))
+    if call.name == "parse_known_args":
+        return options, call.unknown()
+    return options if call.name == "parse_args" else call.unknown()
+
+
+def _value_of_option(call: Call, name: str) -> Value:
+    key = f"{_NAMESPACE.name}.{name}"
+    default = call.argument(None, "default")
+    is_of_integers = call.argument(None, "type") == LibraryName("int")
+    if isinstance(default, str) and is_of_integers:
+        default = _int(Call(call.recorder, "int", [default]))
+    if default is not None:
+        return call.recorder.define(key, name, default)
+    action = call.argument(None, "action")
+    if isinstance(action, str) and action in ("store_true", "store_false"):
+        # Unknown, because a launch that needs the flag must still be reached.
+        return Unknown(call.recorder.line, f"--{name}")
+    count = call.argument(None, "nargs")
+    if not is_of_integers:
+        return TypedText(call.recorder.line, key)
+    if count is None or count == "?":
+        return call.recorder.open_integer(key, name)
+    positions = range(min(count.value, MAX_ITEMS) if is_integer(count) else 1)
+    return List([call.recorder.open_integer(f"{key}[{n}]", f"{name}[{n}]") for n in positions])
+
+
+def _first_argument(call: Call) -> Value:
+    return call.argument(0)
+
+
+# The models of other functions, by their full name.
+FUNCTIONS: dict[str, Callable[[Call], Value]] = {
+    "int": _int,
+    "input": _input,
+    "len": lambda call: length_of(call.argument(0), call.recorder.line),
+    **dict.fromkeys(["range", "numba.prange", "tqdm.trange"], _range),
+    **{f.__name__: _reduction(f) for f in (min, max, sum, any, all)},
+    **{f"numpy.{f.__name__}": _reduction(f) for f in (min, max, sum)},
+    **dict.fromkeys(["math.prod", "numpy.prod"], _prod),
+    **dict.fromkeys(["pow", "math.pow"], _pow),
+    "divmod": _divmod,
+    **dict.fromkeys(["list", "tuple", "reversed", "sorted"], _sequence),
+    **dict.fromkeys(["zip", "enumerate", "itertools.product"], _combine),
+    "dict": _dict,
+    "isinstance": _isinstance,
+    **dict.fromkeys(["print", "str", "repr", "display"], only_read),
+    **dict.fromkeys(
+        ["type", "id", "hasattr", "callable"],
+        Call.unknown,
+    ),
+    **dict.fromkeys(["exit", "quit", "sys.exit", "os._exit"], _exit),
+    **dict.fromkeys(["os.getenv", "os.environ.get"], _environment_variable),
+    **dict.fromkeys(["tqdm.tqdm", "tqdm.auto.tqdm", "staticmethod", "iter"], _first_argument),
+    "functools.partial": _partial,
+    "collections.namedtuple": _named_tuple,
+    **dict.fromkeys(["types.SimpleNamespace", "argparse.Namespace"], _namespace),
+    "argparse.ArgumentParser": lambda call: Instance(ARGUMENT_PARSER),
+}

@@ -1,0 +1,238 @@
+"""Runs assignments, definitions, imports and the other statements that neither branch nor loop."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NoReturn
+
+from ..steps import Ending, Synchronisation
+from ..values import Scalar
+from . import containers, indexing
+from .arithmetic import unknown_from
+from .arrays import hand_over
+from .calls import call_value, make_function
+from .containers import items_of, truth
+from .expressions import operate, subscript
+from .jumps import Break, Continue, Return
+from .library import library_value
+from .objects import Array, Class, Function, Instance, LibraryName, List, Scope, TypedText, Value
+from .program import last_name
+from .recorder import Call, RunEnded
+
+if TYPE_CHECKING:
+    from .interpreter import Interpreter
+
+
+def assign(interpreter: Interpreter, target: ast.expr, value: Value) -> None:
+    """Stores a value in a variable, an attribute or a subscript, or unpacks it into several."""
+    match target:
+        case ast.Name(name):
+            interpreter.bind(name, value)
+        case ast.Tuple(targets) | ast.List(targets):
+            for part, item in zip(targets, _unpack(interpreter, targets, value), strict=True):
+                assign(interpreter, part.value if isinstance(part, ast.Starred) else part, item)
+        case ast.Attribute(base, name):
+            _set_attribute(interpreter, base, name, value)
+        case ast.Subscript(base, index):
+            container = interpreter.evaluate(base)
+            _set_item(interpreter, container, interpreter.evaluate(index), value)
+
+
+def _unpack(interpreter: Interpreter, targets: list[ast.expr], value: Value) -> list[Value]:
+    """Returns one value for each target. They are unknown if the counts do not match."""
+    if isinstance(value, TypedText | Array):
+        return [subscript(interpreter, value, Scalar(n)) for n in range(len(targets))]
+    items = items_of(value)
+    if isinstance(value, Instance) and value.of_class.fields:  # a named tuple
+        items = [value.attributes.get(name) for name in value.of_class.fields]
+    stars = [n for n, target in enumerate(targets) if isinstance(target, ast.Starred)]
+    if items is not None and stars and len(items) >= len(targets) - 1:
+        end = stars[0] + len(items) - len(targets) + 1
+        items[stars[0] : end] = [List(items[stars[0] : end])]
+    if items is None or len(items) != len(targets):
+        return [unknown_from([value], interpreter.recorder.line)] * len(targets)
+    return items
+
+
+def _set_attribute(interpreter: Interpreter, base: ast.expr, name: str, value: Value) -> None:
+    recorder = interpreter.recorder
+    owner = interpreter.evaluate(base)
+    if isinstance(owner, Array) and name == "shape" and isinstance(base, ast.Name):
+        reshape = Call(recorder, "reshape", [owner, value])
+        interpreter.bind(base.id, call_value(interpreter, LibraryName("numpy.reshape"), reshape))
+    elif not isinstance(owner, Instance | Class | Function):
+        hand_over(recorder, [value])
+    elif isinstance(value, Scalar) and (recorder.in_summary or recorder.in_doubt):
+        owner.attributes[name] = recorder.unknown(name)
+    else:
+        if isinstance(value, Array):
+            interpreter.name_buffer(value.buffer, name, interpreter.globals)
+        holder = owner.of_class if isinstance(owner, Instance) else owner
+        owner.attributes[name] = recorder.define(f"{holder.name}.{name}", name, value)
+
+
+def _set_item(interpreter: Interpreter, container: Value, index: Value, value: Value) -> None:
+    if isinstance(container, Array):
+        indexing.store(interpreter.recorder, container, index, value)
+    else:
+        containers.set_item(interpreter.recorder, container, index, value)
+
+
+def _assign(interpreter: Interpreter, node: ast.Assign) -> None:
+    value = interpreter.evaluate(node.value)
+    for target in node.targets:
+        assign(interpreter, target, value)
+
+
+def _annotated_assign(interpreter: Interpreter, node: ast.AnnAssign) -> None:
+    if node.value:
+        assign(interpreter, node.target, interpreter.evaluate(node.value))
+
+
+def _augmented_assign(interpreter: Interpreter, node: ast.AugAssign) -> None:
+    target = node.target
+    if isinstance(target, ast.Subscript):
+        container, index = interpreter.evaluate(target.value), interpreter.evaluate(target.slice)
+        old = subscript(interpreter, container, index)
+    else:
+        old = interpreter.evaluate(target)
+    new = operate(interpreter.recorder, node.op, old, interpreter.evaluate(node.value), out=old)
+    if isinstance(old, Array) and new is old:  # it was changed in place
+        return
+    if isinstance(target, ast.Subscript):
+        _set_item(interpreter, container, index, new)
+    else:
+        assign(interpreter, target, new)
+
+
+def _expression(interpreter: Interpreter, node: ast.Expr) -> None:
+    value = interpreter.evaluate(node.value)
+    if isinstance(value, Array) and interpreter.scope is interpreter.globals:
+        is_shown = not isinstance(node.value, ast.Call) or not value.buffer.name
+        if is_shown:  # a notebook prints the value of a cell's last line
+            hand_over(interpreter.recorder, [value])
+
+
+def _define_function(interpreter: Interpreter, node: ast.FunctionDef) -> None:
+    function = make_function(interpreter, node)
+    for decorator in node.decorator_list:
+        # Only the decorator's name is evaluated, since its options do not matter here.
+        name = decorator.func if isinstance(decorator, ast.Call) else decorator
+        if isinstance(name, ast.Attribute) or interpreter.scope.owner_of(last_name(name)):
+            function.is_jitted |= interpreter.evaluate(name) == LibraryName("cuda.jit")
+    interpreter.functions[node] = function
+    interpreter.bind(node.name, function)
+
+
+def _define_class(interpreter: Interpreter, node: ast.ClassDef) -> None:
+    bases = [interpreter.evaluate(base) for base in node.bases]
+    base = next((base for base in bases if isinstance(base, Class)), None)
+    outer = interpreter.scope
+    body = Scope(node.name, node, outer, dict(base.attributes) if base else {})
+    interpreter.scope = body
+    try:
+        interpreter.run(node.body)
+    finally:
+        interpreter.scope = outer
+    fields = [last_name(member.target) for member in node.body if isinstance(member, ast.AnnAssign)]
+    interpreter.recorder.spend(len(body.variables))
+    inherited = [name for name in base.fields if name not in fields] if base else []
+    interpreter.classes[node] = Class(node.name, body.variables, inherited + fields, base)
+    interpreter.bind(node.name, interpreter.classes[node])
+
+
+def _import(interpreter: Interpreter, node: ast.Import) -> None:
+    for alias in node.names:
+        # `import a.b as c` binds the module a.b, but `import a.b` binds the package a.
+        path = alias.name if alias.asname else alias.name.partition(".")[0]
+        interpreter.bind(alias.asname or path, library_value(path, node.lineno))
+
+
+def _import_from(interpreter: Interpreter, node: ast.ImportFrom) -> None:
+    for alias in node.names:
+        path = f"{node.module}.{alias.name}"
+        if alias.name == "*":
+            if node.module not in interpreter.star_imports:
+                interpreter.star_imports.append(str(node.module))
+            continue
+        if alias.name == "cuda" and node.module not in ("torch", "cupy"):
+            path = "cuda"  # course material often passes Numba's on from a module of its own
+        interpreter.bind(alias.asname or alias.name, library_value(path, node.lineno))
+
+
+def _declare_outer(interpreter: Interpreter, node: ast.Global | ast.Nonlocal) -> None:
+    scope = interpreter.scope
+    for name in node.names:
+        owner = None
+        if isinstance(node, ast.Nonlocal) and scope.parent:
+            owner = scope.parent.owner_of(name)
+        if scope is not interpreter.globals:
+            scope.outer_names[name] = owner or interpreter.globals
+
+
+def _with(interpreter: Interpreter, node: ast.With) -> None:
+    recorder = interpreter.recorder
+    names = []
+    for item in node.items:
+        context = item.context_expr
+        names.append(last_name(context.func) if isinstance(context, ast.Call) else "")
+        value = interpreter.evaluate(context)
+        if item.optional_vars:
+            assign(interpreter, item.optional_vars, value)
+    if "raises" in names or "assertRaises" in names:  # a test of a call that is meant to fail
+        return
+    interpreter.run(node.body)
+    if "auto_synchronize" in names:
+        recorder.record(Synchronisation(node.lineno))
+
+
+def _assert(interpreter: Interpreter, node: ast.Assert) -> None:
+    if truth(interpreter.evaluate(node.test)) is False:
+        raise RunEnded(Ending.DECLINED, node.lineno)
+
+
+def _raise(interpreter: Interpreter, node: ast.Raise) -> NoReturn:
+    match node.exc:
+        case ast.Call(ast.Name("SystemExit"), arguments):
+            status = [interpreter.evaluate(argument) for argument in arguments]
+            call_value(interpreter, LibraryName("exit"), Call(interpreter.recorder, "", status))
+    raise RunEnded(Ending.DECLINED, node.lineno)
+
+
+def _return(interpreter: Interpreter, node: ast.Return) -> NoReturn:
+    raise Return(interpreter.evaluate(node.value) if node.value else None)
+
+
+def _break(interpreter: Interpreter, node: ast.Break) -> NoReturn:
+    raise Break
+
+
+def _continue(interpreter: Interpreter, node: ast.Continue) -> NoReturn:
+    raise Continue
+
+
+def skip(interpreter: Interpreter, node: ast.stmt) -> None:
+    """Passes over a statement that has no model. What it would assign becomes unknown."""
+    for name in interpreter.program.assigned_names(node):
+        interpreter.bind(name, interpreter.recorder.unknown(name))
+
+
+HANDLERS: dict[type, Callable[..., None]] = {
+    ast.Assign: _assign,
+    ast.AnnAssign: _annotated_assign,
+    ast.AugAssign: _augmented_assign,
+    ast.Expr: _expression,
+    ast.FunctionDef: _define_function,
+    ast.ClassDef: _define_class,
+    ast.Import: _import,
+    ast.ImportFrom: _import_from,
+    ast.Global: _declare_outer,
+    ast.Nonlocal: _declare_outer,
+    ast.With: _with,
+    ast.Assert: _assert,
+    ast.Raise: _raise,
+    ast.Return: _return,
+    ast.Break: _break,
+    ast.Continue: _continue,
+}
