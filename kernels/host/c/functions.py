@@ -1,0 +1,231 @@
+"""Calls the user's own functions: picks an overload, binds its parameters and runs its body."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ..steps import Ending
+from . import memory, nodes
+from .machine import Frame, Machine, Stop
+from .objects import (
+    FLOAT,
+    OTHER,
+    BadPointer,
+    Container,
+    Element,
+    FunctionValue,
+    Opaque,
+    Place,
+    Record,
+    Scope,
+    Type,
+    Value,
+    ValueList,
+    Variable,
+    VariableAddress,
+    pointer_to,
+)
+from .resolution import are_different_numbers, resolve, type_or_value
+from .variables import convert, initialise, load, new_variable, type_of
+
+_MAX_CALL_DEPTH = 20
+
+
+def call_function(
+    machine: Machine, callee: FunctionValue, arguments: list[Value | Place], this: Record | None
+) -> Value | Place:
+    machine.spend()
+    function = best_overload(machine, callee, arguments, this)
+    if function is None or function.is_kernel:
+        for argument in arguments:
+            pass_to_unknown_code(machine, argument, callee.overloads[0].name)
+        return machine.unknown(f"{callee.overloads[0].name}()")
+    with entering(machine, function, callee.scope, this):
+        bind_template(machine, function, callee.template_arguments, arguments)
+        bind_parameters(machine, function, arguments)
+        if function.body:
+            return run_body(machine, function)
+        for parameter, argument in zip(function.parameters, arguments, strict=False):
+            place = machine.scope.names[parameter.name]
+            if parameter.type.is_reference and "const" in parameter.type.specifiers:
+                memory.let_unknown_code_read(machine, load(machine, argument))
+            elif parameter.type.is_reference and isinstance(place, Variable):
+                pass_to_unknown_code(machine, place, function.name)
+                memory.make_unknown(machine, place, f"{function.name}()")
+            elif isinstance(place, Variable):
+                pass_to_unknown_code(machine, place.value, function.name)
+        return machine.unknown(f"{function.name}()")
+
+
+def pass_to_unknown_code(machine: Machine, argument: Value | Place, name: str) -> None:
+    """Records all that a function with no body may do with one of its arguments."""
+    value = load(machine, argument)
+    memory.let_unknown_code_use(machine, value)
+    if isinstance(value, VariableAddress):
+        memory.make_unknown(machine, value.variable, f"{name}()")
+    elif isinstance(argument, Variable):
+        # It may be passed by reference, which matters if it is yet to be given its contents.
+        if isinstance(value, BadPointer | Container):
+            memory.make_unknown(machine, argument, f"{name}()")
+        elif isinstance(value, Record):
+            for member in value.members.values():
+                if isinstance(member.value, BadPointer):
+                    memory.make_unknown(machine, member, f"{name}()")
+
+
+def accepts_count(function: nodes.Function, count: int) -> bool:
+    required = sum(parameter.initialiser is None for parameter in function.parameters)
+    return required <= count and (count <= len(function.parameters) or function.is_variadic)
+
+
+def best_overload(
+    machine: Machine,
+    callee: FunctionValue,
+    arguments: Sequence[Value | Place],
+    this: Record | None = None,
+) -> nodes.Function | None:
+    """Returns the overload whose parameters are most like the arguments."""
+    candidates = [f for f in callee.overloads if accepts_count(f, len(arguments))]
+    if len(candidates) < 2:
+        return candidates[0] if candidates else None
+
+    def misfit(function: nodes.Function) -> tuple[bool, int, bool]:
+        is_foreign = this is not None and not function.owner.endswith(this.type.name)
+        with entering(machine, function):
+            types = [resolve(machine, parameter.type) for parameter in function.parameters]
+        differences = sum(map(_are_unlike, types, map(_argument_type, arguments)))
+        return is_foreign, differences, bool(function.template) != bool(callee.template_arguments)
+
+    return min(candidates, key=misfit)
+
+
+def _argument_type(argument: Value | Place) -> Type:
+    if isinstance(argument, Element):
+        return argument.address.target
+    return type_of(argument.value if isinstance(argument, Variable) else argument)
+
+
+def _are_unlike(one: Type, other: Type) -> bool:
+    if "other" in (one.kind, other.kind):
+        return False
+    if one.target and other.target:
+        return are_different_numbers(one.target.innermost, other.target.innermost)
+    return one.name != other.name
+
+
+@contextmanager
+def entering(
+    machine: Machine,
+    function: nodes.Function,
+    closure: Scope | None = None,
+    this: Record | None = None,
+) -> Iterator[None]:
+    """Gives a call its own frame and scope."""
+    if len(machine.frames) > _MAX_CALL_DEPTH:
+        raise Stop(Ending.TOO_LONG)
+    scope, line = machine.scope, machine.line
+    machine.scope = Scope(closure, dict(this.type.template or {}) if this else {})
+    machine.frames.append(Frame(function, machine.frame.this if closure else this))
+    try:
+        yield
+    finally:
+        machine.frames.pop()
+        machine.scope = scope
+    machine.line = line  # not after a `Stop`, whose line is the one inside the function
+
+
+def bind_template(
+    machine: Machine,
+    function: nodes.Function,
+    given: Sequence[Type | Value],
+    arguments: Sequence[Value | Place],
+) -> None:
+    """Puts a function's template parameters in scope: given, deduced, or else by default."""
+    for position, parameter in enumerate(function.template):
+        name = parameter.name
+        bound = given[position] if position < len(given) else _deduced(name, function, arguments)
+        if bound is None and parameter.default:
+            bound = type_or_value(machine, parameter.default)
+        if parameter.type is None:
+            # A type that nothing settles is `float`, as it is for a kernel that is traced alone.
+            machine.scope.names[name] = (
+                bound if isinstance(bound, Type) else OTHER if bound else FLOAT
+            )
+            continue
+        variable = new_variable(machine, name, resolve(machine, parameter.type))
+        if bound is not None and not isinstance(bound, Type):
+            is_unknown = isinstance(bound, Opaque)
+            initialise(machine, variable, None if is_unknown else bound)
+        machine.scope.names[name] = variable
+
+
+def _deduced(
+    name: str, function: nodes.Function, arguments: Sequence[Value | Place]
+) -> Type | None:
+    """Returns the type that the arguments give to a template parameter, as to `T` in `T *a`."""
+    result = None
+    for parameter, argument in zip(function.parameters, arguments, strict=False):
+        written = parameter.type
+        inner = written.arguments[0] if written.arguments else None
+        type = _argument_type(argument)
+        if written.name == name:
+            for _ in range(written.pointers + len(written.sides)):
+                type = type.target or OTHER
+        elif isinstance(inner, nodes.Name) and inner.name == name:
+            held = next(iter((type.template or {}).values()), type.target)
+            type = held if isinstance(held, Type) else OTHER
+        else:
+            continue
+        result = type._replace(is_const=False) if "const" in written.specifiers else type
+        if result.kind != "other":
+            break
+    return result
+
+
+def parameter_type(machine: Machine, parameter: nodes.Declarator) -> Type:
+    """Returns a parameter's type. One that is written as an array is a pointer."""
+    type = resolve(machine, parameter.type)
+    return pointer_to(type.target or OTHER) if type.kind == "array" else type
+
+
+def bind_parameters(
+    machine: Machine, function: nodes.Function, arguments: Sequence[Value | Place]
+) -> None:
+    for position, parameter in enumerate(function.parameters):
+        if position < len(arguments):
+            argument = arguments[position]
+        elif parameter.initialiser:
+            argument = machine.evaluate(parameter.initialiser)
+        else:
+            argument = machine.unknown(parameter.name)
+        is_place = isinstance(argument, Variable | Element)
+        type = parameter_type(machine, parameter)
+        is_constant_number = type.is_const and type.is_number
+        is_shared = parameter.type.is_reference and not is_constant_number
+        if is_shared and isinstance(argument, Variable | Element):
+            machine.scope.names[parameter.name] = argument
+            continue
+        variable = new_variable(machine, parameter.name, type)
+        initialise(machine, variable, load(machine, argument), is_copy=is_place)
+        machine.scope.names[parameter.name] = variable
+
+
+def run_body(machine: Machine, function: nodes.Function) -> Value | Place:
+    """Runs a function whose parameters are bound, and returns its result."""
+    this = machine.frame.this
+    for name, braces in function.member_initialisers.items():
+        listed = machine.evaluate(braces)
+        if this and name in this.members:
+            initialise(machine, this.members[name], listed)
+    machine.execute(machine.program.body_of(function))
+    result = machine.frame.result
+    if result is None:
+        return machine.unknown_data(f"{function.name}()")
+    if function.result.is_reference:
+        return result
+    value = load(machine, result)
+    type = resolve(machine, function.result)
+    if isinstance(value, ValueList) and type.kind in ("struct", "container"):
+        temporary = new_variable(machine, "", type)
+        initialise(machine, temporary, value)
+        return temporary.value
+    return convert(machine, value, type)

@@ -1,0 +1,97 @@
+"""The host code of a CUDA C++ text, read once and run from any of its functions."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+
+from ...source.c.text import c_in, with_values, without_comments
+from ...source.parsing import tidy
+from ..steps import Ending, HostRun
+from .entry import run_entry
+from .interpreter import Interpreter
+from .machine import Stop
+from .nodes import Function
+from .syntax.preprocessor import TooMuchExpansion
+from .syntax.program import Program
+
+_MAX_ARGC = 10
+
+
+class CHost:
+    """Implements `Host` for CUDA C++.
+
+    `headers` holds the path and the text of each header. `constants` holds the user's values for
+    macros and constants: each replaces the definition of its name, or else is defined as a macro.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        headers: tuple[tuple[str, str], ...] = (),
+        constants: tuple[tuple[str, object], ...] = (),
+    ) -> None:
+        self._text = text
+        self._headers = headers
+        self._constants = dict(constants)
+        self._argc: int | None = None
+
+    @cached_property
+    def _program(self) -> Program:
+        code, defined = with_values(without_comments(c_in(tidy(self._text))), self._constants)
+        headers = {}
+        for path, header in self._headers:
+            headers[path], defined_here = with_values(without_comments(header), self._constants)
+            defined |= defined_here
+        templates = re.findall(r"template\s*<([^>]*)", " ".join([code, *headers.values()]))
+        defined.update(re.findall(r"\w+", " ".join(templates)))
+        macros = {name: value for name, value in self._constants.items() if name not in defined}
+        try:
+            return Program(code, headers, macros)
+        except (TooMuchExpansion, RecursionError):
+            return Program("", {}, {})
+
+    def entries(self, kernel: str) -> list[str]:
+        callers = self._program.callers_of(kernel.rpartition(".")[2])
+        return list(dict.fromkeys(function.full_name for function in callers))
+
+    def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
+        overloads = self._program.functions_named(entry.rpartition(".")[2])
+        functions = [f for f in overloads if f.full_name == entry and f.body and not f.is_kernel]
+        if not functions:
+            return HostRun()
+        function = max(functions, key=self._program.may_launch)
+        if entry != "main" or not function.parameters:
+            return self._run(function, values, argc=1)
+        if self._argc is None:
+            self._argc, first_run = self._least_argc(function)
+            if not values:
+                return first_run
+        return self._run(function, values, self._argc)
+
+    def _least_argc(self, main: Function) -> tuple[int, HostRun]:
+        """Returns the least `argc` that reaches a launch, or else the one that gets furthest."""
+        runs = {}
+        for argc in range(1, _MAX_ARGC + 1):
+            run = runs[argc] = self._run(main, {}, argc)
+            if run.launches or run.ending is Ending.TOO_LONG:
+                return argc, run
+
+        def progress(argc: int) -> tuple[int, bool]:
+            return len(runs[argc].steps), runs[argc].ending is not Ending.DECLINED
+
+        best = max(runs, key=progress)
+        return best, runs[best]
+
+    def _run(self, function: Function, values: Mapping[str, int], argc: int) -> HostRun:
+        machine = Interpreter(self._program, values)
+        run = HostRun(machine.steps)
+        try:
+            run_entry(machine, function, argc)
+        except Stop as stop:
+            run.ending, run.reason = stop.ending, stop.reason
+        except RecursionError:  # an expression or a type is nested too deeply
+            run.ending = Ending.TOO_LONG
+        if run.ending is not Ending.FINISHED:
+            run.line = machine.line
+        run.definitions = list(machine.definitions.values())
+        return run

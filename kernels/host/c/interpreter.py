@@ -1,0 +1,132 @@
+"""Runs statements, and passes each kind of node to the module that deals with it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..steps import Ending
+from . import memory, nodes
+from .branches import run_if, run_switch
+from .calls import evaluate_call
+from .expressions import EVALUATORS
+from .functions import call_function
+from .launches import evaluate_launch
+from .loops import run_loop, run_range_loop
+from .machine import Flow, Machine, Stop
+from .names import look_up
+from .objects import (
+    Address,
+    Element,
+    FunctionValue,
+    Number,
+    Place,
+    Record,
+    Scope,
+    Value,
+    Variable,
+)
+from .resolution import resolve
+from .variables import declare
+
+
+class Interpreter(Machine):
+    def locate(self, node: nodes.Expression) -> Value | Place:
+        return _EVALUATORS[type(node)](self, node)
+
+    def evaluate(self, node: nodes.Expression) -> Value:
+        located = _EVALUATORS[type(node)](self, node)
+        if isinstance(located, Variable):
+            return located.value
+        return memory.load_element(self, located) if isinstance(located, Element) else located
+
+    def execute(self, node: nodes.Statement) -> Flow:
+        self.spend()
+        self.line = node.line or self.line
+        return _RUNNERS[type(node)](self, node) or Flow.NEXT
+
+    def call(
+        self, callee: FunctionValue, arguments: list[Value | Place], this: Record | None = None
+    ) -> Value | Place:
+        return call_function(self, callee, arguments, this)
+
+
+def _block(machine: Machine, node: nodes.Block) -> Flow:
+    outer = machine.scope
+    machine.scope = Scope(outer)
+    try:
+        for statement in node.statements:
+            flow = machine.execute(statement)
+            if flow is not Flow.NEXT:
+                return flow
+        return Flow.NEXT
+    finally:
+        machine.scope = outer
+
+
+def _declaration(machine: Machine, node: nodes.Declaration) -> None:
+    for declarator in node.declarators:
+        machine.line = declarator.line or machine.line
+        is_static = "static" in declarator.type.specifiers
+        # The variable is in scope in its own initialiser, as in `float *a = malloc(sizeof *a)`.
+        if declarator.type.pointers and declarator.initialiser:
+            type = resolve(machine, declarator.type)
+            machine.scope.names[declarator.name] = Variable("", "", type, machine.unknown())
+        place = machine.statics.get(declarator) or declare(machine, declarator, is_static)
+        if is_static and isinstance(place, Variable):
+            machine.statics[declarator] = place
+        machine.scope.names[declarator.name] = place
+
+
+def _alias(machine: Machine, node: nodes.Alias) -> None:
+    for name, written in node.types.items():
+        machine.scope.names[name] = resolve(machine, written)
+
+
+def _evaluation(machine: Machine, node: nodes.Evaluation) -> None:
+    machine.locate(node.expression)
+
+
+def _label(machine: Machine, node: nodes.Case) -> None:
+    """Does nothing, since a run falls through a label."""
+
+
+def _jump(machine: Machine, node: nodes.Jump) -> Flow:
+    if node.keyword in ("throw", "goto"):  # host code uses `goto` to reach its handling of errors
+        raise Stop(Ending.DECLINED)
+    if node.value:
+        result = machine.locate(node.value)
+        is_in_doubt = machine.summary and (machine.summary.is_irregular or not machine.is_certain)
+        if is_in_doubt and isinstance(result, Number):
+            result = machine.unknown_data()
+        machine.frame.result = result
+    return Flow[node.keyword.upper()]
+
+
+def _unparsed(machine: Machine, node: nodes.Unparsed) -> None:
+    """Treats every variable that an unread statement names as given to unknown code."""
+    for name in dict.fromkeys(token.text for token in node.tokens if token.kind == "name"):
+        place = look_up(machine, nodes.Name(name))
+        if isinstance(place, Variable):
+            memory.let_unknown_code_use(machine, place.value)
+            if not isinstance(place.value, Address):
+                memory.make_unknown(machine, place, f"the statement on line {machine.line}")
+
+
+def _malformed(machine: Machine, node: nodes.Malformed) -> None:
+    raise Stop(Ending.WONT_COMPILE, node.reason)
+
+
+_EVALUATORS = {**EVALUATORS, nodes.Call: evaluate_call, nodes.Launch: evaluate_launch}
+_RUNNERS: dict[type, Callable[[Machine, Any], Flow | None]] = {
+    nodes.Block: _block,
+    nodes.Declaration: _declaration,
+    nodes.Alias: _alias,
+    nodes.Evaluation: _evaluation,
+    nodes.If: run_if,
+    nodes.Switch: run_switch,
+    nodes.Case: _label,
+    nodes.Loop: run_loop,
+    nodes.RangeLoop: run_range_loop,
+    nodes.Jump: _jump,
+    nodes.Unparsed: _unparsed,
+    nodes.Malformed: _malformed,
+}

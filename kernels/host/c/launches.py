@@ -1,0 +1,217 @@
+"""Records a launch: its configuration, its arguments and the constants that its kernel reads."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from ..steps import Ending, KernelLaunch
+from ..values import Argument, Scalar, Unknown
+from . import memory, nodes
+from .expressions import cast
+from .functions import accepts_count, best_overload, bind_template, entering, parameter_type
+from .machine import Machine, Stop
+from .names import global_variable
+from .objects import (
+    DIM3,
+    OTHER,
+    SIZE,
+    Address,
+    BadPointer,
+    FunctionValue,
+    Number,
+    Record,
+    Type,
+    Value,
+    Variable,
+    VariableAddress,
+)
+from .resolution import are_different_numbers
+from .syntax.expressions import BASIC_TYPE_WORDS, ExpressionParser
+from .syntax.program import Program
+from .syntax.reader import ParseError
+from .tokens import Token, macros_in
+from .variables import convert
+
+_OPERAND_COUNT = 3  # a later pointer, such as a bias, may well be null
+
+
+def evaluate_launch(machine: Machine, node: nodes.Launch) -> Value:
+    machine.line = node.line or machine.line
+    kernel = machine.evaluate(node.kernel)
+    configuration = [machine.evaluate(item) for item in node.configuration]
+    return launch(machine, kernel, configuration, [machine.evaluate(a) for a in node.arguments])
+
+
+def launch(
+    machine: Machine, kernel: Value, configuration: Sequence[Value], arguments: Sequence[Value]
+) -> Value:
+    if len(configuration) < 2:
+        raise Stop(
+            Ending.WONT_COMPILE, "A launch needs a grid and a block between `<<<` and `>>>`."
+        )
+    overloads = kernel.overloads if isinstance(kernel, FunctionValue) else []
+    overloads = [function for function in overloads if function.is_kernel]
+    if not overloads or not isinstance(kernel, FunctionValue):
+        for argument in arguments:
+            memory.let_unknown_code_use(machine, argument)
+        return Number(0)
+    function = best_overload(machine, kernel._replace(overloads=overloads), arguments)
+    if function is None or not accepts_count(function, len(arguments)):
+        count = len(overloads[0].parameters)
+        reason = f"`{overloads[0].name}` takes {count} arguments, and is given {len(arguments)}."
+        raise Stop(Ending.WONT_COMPILE, reason)
+    grid, block = (_sides(machine, value) for value in configuration[:2])
+    shared = convert(machine, configuration[2], SIZE) if len(configuration) > 2 else Number(0)
+    with entering(machine, function):
+        bind_template(machine, function, kernel.template_arguments, arguments)
+        step = KernelLaunch(
+            machine.line,
+            function.full_name,
+            grid,
+            block,
+            _number(machine, shared),
+            _arguments(machine, function, arguments),
+            _constants(machine, function),
+            machine.shared_limits.get(function.name),
+        )
+    machine.steps.append(step)
+    return Number(0)
+
+
+def _number(machine: Machine, value: Value) -> Scalar | Unknown:
+    argument = memory.as_argument(machine, value)
+    return argument if isinstance(argument, Scalar | Unknown) else Unknown(machine.line)
+
+
+def _sides(machine: Machine, value: Value) -> tuple[Scalar | Unknown, ...]:
+    """Returns the sides of a grid or a block, without any plain 1s at the end."""
+    sides = cast(machine, value, DIM3)
+    if not isinstance(sides, Record):
+        return (_number(machine, sides),)
+    numbers = [_number(machine, member.value) for member in sides.members.values()]
+    while len(numbers) > 1 and numbers[-1] == Scalar(1):
+        numbers.pop()
+    return tuple(numbers)
+
+
+def _arguments(
+    machine: Machine, kernel: nodes.Function, values: Sequence[Value]
+) -> dict[str, Argument]:
+    arguments: dict[str, Argument] = {}
+    pointer_count = 0
+    for position, parameter in enumerate(kernel.parameters):
+        type = parameter_type(machine, parameter)
+        value: Value = machine.unknown(parameter.name)
+        if position < len(values):
+            value = values[position]
+        elif parameter.initialiser:
+            value = machine.evaluate(parameter.initialiser)
+        _check_type(kernel, parameter.name, type, value)
+        value = convert(machine, value, type)
+        pointer_count += type.kind == "pointer"
+        if isinstance(value, Record):
+            for name, member in value.members.items():
+                arguments[f"{parameter.name}_{name}"] = memory.as_argument(machine, member.value)
+            continue
+        if isinstance(value, BadPointer):
+            is_needed = not value.is_null or pointer_count <= _OPERAND_COUNT
+            if is_needed and _is_used_untested(kernel, parameter.name):
+                machine.crash(f"`{kernel.name}` is given {memory.bad_pointer_phrase(value)}.")
+        arguments[parameter.name] = memory.as_argument(machine, value)
+    return arguments
+
+
+def _check_type(kernel: nodes.Function, name: str, type: Type, value: Value) -> None:
+    """Ends the run if an argument certainly cannot be converted to its parameter's type."""
+    given = ""
+    if isinstance(value, Address | BadPointer):
+        ours, theirs = (type.target or OTHER).innermost, value.target.innermost
+        loses_const = theirs.is_const and not ours.is_const
+        is_void = theirs.kind == "void"
+        is_unlike = ours.is_number and (
+            are_different_numbers(ours, theirs) or is_void or loses_const
+        )
+        if (type.is_number and type.kind != "bool") or (type.kind == "pointer" and is_unlike):
+            given = f"a `{_spelling(theirs)} *`"
+    elif type.target and type.target.is_number:
+        if isinstance(value, Number) and value.value != 0:
+            given = "a number"
+        elif isinstance(value, VariableAddress) and value.variable.type.kind == "pointer":
+            given = f"the address of the pointer `{value.variable.name}`"
+    if given:
+        wanted = f"{_spelling(type.target.innermost)} *" if type.target else type.name
+        reason = f"`{name}` of `{kernel.name}` has the type `{wanted}`, and is given {given}."
+        raise Stop(Ending.WONT_COMPILE, reason)
+
+
+def _spelling(type: Type) -> str:
+    return f"const {type.name}" if type.is_const else type.name
+
+
+def _is_used_untested(kernel: nodes.Function, name: str) -> bool:
+    """Whether a kernel uses a pointer, and only to index or to offset it."""
+    following = {after.text for token, after in pairwise(kernel.body or ()) if token.text == name}
+    return bool(following) and following <= {"[", "+", "+="}
+
+
+def _constants(machine: Machine, kernel: nodes.Function) -> dict[str, Scalar | Unknown | str]:
+    """Returns the macros, globals and template arguments that a kernel reads. It is in scope."""
+    constants: dict[str, Scalar | Unknown | str] = {}
+    macros, global_names = _outside_names(machine.program, kernel)
+    for macro in macros:
+        if isinstance(value := machine.evaluate(macro), Number):
+            constants[macro.name] = memory.as_scalar(value)
+    for name in global_names:
+        variable = global_variable(machine, name)
+        if variable and variable.type.is_number:
+            constants[name] = _number(machine, variable.value)
+    for name, bound in machine.scope.names.items():
+        if isinstance(bound, Variable):
+            constants[name] = _number(machine, bound.value)
+        elif isinstance(bound, Type):
+            is_known = bound.kind != "other" or bound.element
+            constants[name] = bound.name if is_known else Unknown(machine.line, name)
+    return constants
+
+
+@lru_cache(maxsize=16)
+def _outside_names(
+    program: Program, kernel: nodes.Function
+) -> tuple[list[nodes.MacroUse], list[str]]:
+    """Returns the numeric macros and the globals that a kernel or its callees mention."""
+    called = sorted(program.words_reached_from(kernel.words) & program.declared.functions.keys())
+    callees = [f for name in called for f in program.functions_named(name) if not f.is_kernel]
+    macros: dict[str, nodes.MacroUse] = {}
+    global_names: dict[str, None] = {}
+    for function in [kernel, *callees]:
+        tokens = function.head + (function.body or [])
+        for macro in macros_in(tokens):
+            if macro.name not in macros and macro.name not in program.unbracketed_macros:
+                try:
+                    value = ExpressionParser(macro.tokens, program.declared.type_names).assignment()
+                except ParseError:
+                    continue
+                macros[macro.name] = nodes.MacroUse(macro.name, macro.line, value)
+        global_names |= dict.fromkeys(_globals_in(program, function, tokens))
+    return list(macros.values()), list(global_names)
+
+
+def _globals_in(program: Program, function: nodes.Function, tokens: list[Token]) -> list[str]:
+    hidden = {parameter.name for parameter in [*function.parameters, *function.template]}
+    mentioned = []
+    for before, token in pairwise(tokens):
+        if token.text not in program.declared.globals or before.text in (".", "->"):
+            continue
+        if before.text in BASIC_TYPE_WORDS or before.text in program.declared.type_names:
+            hidden.add(token.text)  # a local variable is declared with the global's name
+        mentioned.append(token.text)
+    readable = {"const", "__device__", "__constant__", "__managed__"}
+    return [
+        name
+        for name in mentioned
+        if name not in hidden
+        and any(
+            variable.type.specifiers & readable and not variable.type.sides
+            for variable in program.declared.globals[name]
+        )
+    ]

@@ -1,0 +1,42 @@
+"""One call of a library function, as its model sees it."""
+
+from collections.abc import Callable
+
+from ..machine import Machine
+from ..objects import Place, Type, Value
+from ..variables import load
+
+
+class LibraryCall:
+    def __init__(
+        self,
+        machine: Machine,
+        name: str,
+        places: list[Value | Place],
+        template: tuple[Type | Value, ...] = (),
+    ) -> None:
+        self.machine = machine
+        self.name = name
+        self.places = places  # the arguments, as places where they name one
+        self.template = template
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, position: int) -> Value:
+        """Returns the value of an argument, which is unknown if the call has too few."""
+        if not 0 <= position < len(self.places):
+            return self.machine.unknown()
+        return load(self.machine, self.places[position])
+
+    def values(self) -> list[Value]:
+        return [load(self.machine, place) for place in self.places]
+
+    @property
+    def template_type(self) -> Type | None:
+        """The `T` of `function<T>(...)`."""
+        first = self.template[0] if self.template else None
+        return first if isinstance(first, Type) else None
+
+
+Model = Callable[[LibraryCall], Value | Place | None]

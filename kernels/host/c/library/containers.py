@@ -1,0 +1,121 @@
+"""Models of vectors, smart pointers and the algorithms over them, in the library and in Thrust."""
+
+from ...values import Memory
+from .. import memory
+from ..expressions import cast, dereference, operate
+from ..objects import (
+    LIBRARY_TYPES,
+    OTHER,
+    Address,
+    Container,
+    Number,
+    Opaque,
+    Place,
+    Value,
+    ValueList,
+)
+from ..variables import ZERO, assign, distance, element_address, give_buffer, is_on_host
+from .call import LibraryCall, Model
+
+
+def call_method(container: Container, call: LibraryCall) -> Value | Place | None:
+    machine, name = call.machine, call.name
+    start, length = container.start.value, container.length.value
+    if name in ("data", "get", "begin", "cbegin", "release"):
+        return start
+    if name == "size":
+        return length
+    if name == "empty":
+        return operate(machine, "==", length, ZERO)
+    if name in ("reserve", "shrink_to_fit"):
+        return ZERO
+    if name == "reset":
+        assign(machine, container.start, call[0] if len(call) else ZERO)
+        return ZERO
+    if name in ("resize", "assign") and isinstance(call[0], Number | Opaque):
+        return _resize(container, call)
+    if isinstance(start, Address):
+        if name in ("end", "cend"):
+            return element_address(start, length)
+        if name in ("at", "front") and is_on_host(container):
+            return dereference(machine, element_address(start, call[0] if len(call) else ZERO))
+        if name == "fill":
+            memory.fill(machine, start, memory.bytes_of(length, start.target), call[0])
+            return ZERO
+    if name in ("at", "front", "back", "end", "cend"):
+        return None
+    # Any other method, such as `push_back`, may change the length.
+    if not isinstance(start, Address):
+        give_buffer(machine, container, machine.unknown_data())
+    if isinstance(start := container.start.value, Address):
+        start.buffer.bytes = None
+        memory.fill(machine, start, None, call[0], is_on_host(container))
+    machine.update(container.length, machine.unknown_data(f"{container.start.name}.size()"))
+    return machine.unknown_data()
+
+
+def _resize(container: Container, call: LibraryCall) -> Value:
+    machine = call.machine
+    old = container.start.value
+    size = give_buffer(machine, container, call[0])
+    filler = call[1] if len(call) > 1 else ZERO
+    if call.name == "resize" and isinstance(old, Address):  # it keeps the elements that it had
+        filler = Opaque(machine.line, "", (old.buffer,))
+    if isinstance(start := container.start.value, Address):
+        memory.fill(machine, start, size, filler, is_on_host(container))
+    return ZERO
+
+
+def _range_bytes(call: LibraryCall, first: Address) -> Number | None:
+    """Returns the size of the range that the first two arguments give, by its end or its count."""
+    is_counted = call.name.endswith("_n")
+    count = call[1] if is_counted else distance(call.machine, first, call[1])
+    return memory.bytes_of(count, first.target)
+
+
+def _fill(call: LibraryCall) -> Value | None:
+    """`fill`, `generate`, `iota` and their like."""
+    first = call[0]
+    if not isinstance(first, Address):
+        return None
+    value = call[2] if call.name.startswith("fill") else None
+    is_by_host = first.buffer.memory is not Memory.DEVICE  # Thrust fills on the GPU
+    memory.fill(call.machine, first, _range_bytes(call, first), value, is_by_host)
+    return ZERO
+
+
+def _copy(call: LibraryCall) -> Value | None:
+    machine, source, target = call.machine, call[0], call[2]
+    if not isinstance(source, Address) or not isinstance(target, Address):
+        return None
+    if source.target.element != target.target.element:
+        return None
+    memory.copy(machine, target, source, _range_bytes(call, source))
+    return machine.unknown_data()
+
+
+def _make_pointer(call: LibraryCall) -> Value | None:
+    """`make_unique<float[]>(n)`, whose elements are zeros."""
+    machine, type = call.machine, call.template_type
+    if type is None or type.kind != "array":
+        return None
+    target = type.target or OTHER
+    size = memory.bytes_of(call[0], target)
+    address = memory.allocate(machine, Memory.HOST, size, target)
+    memory.record_write(machine, address, size, ZERO)
+    return cast(machine, ValueList([address]), LIBRARY_TYPES["unique_ptr"]._replace(target=target))
+
+
+def _as_method(call: LibraryCall) -> Value | Place | None:
+    """`std::begin(v)` and its like."""
+    owner = call[0]
+    return call_method(owner, call) if isinstance(owner, Container) else None
+
+
+_MODELS: dict[Model, str] = {
+    _fill: "fill fill_n generate generate_n iota sequence",
+    _copy: "copy copy_n",
+    _make_pointer: "make_unique make_shared",
+    _as_method: "begin end size data",
+}
+FUNCTIONS = {name: model for model, names in _MODELS.items() for name in names.split()}

@@ -1,0 +1,253 @@
+"""Models of the CUDA runtime. Every call succeeds, unless its arguments are certainly wrong."""
+
+from ...steps import Ending, Release, Synchronisation
+from ...values import Memory
+from .. import memory
+from ..expressions import dereference, operate
+from ..launches import launch
+from ..machine import Stop
+from ..objects import (
+    INT,
+    VOID,
+    Address,
+    BadPointer,
+    FunctionValue,
+    Number,
+    Opaque,
+    Record,
+    Type,
+    Value,
+    Variable,
+    VariableAddress,
+)
+from ..variables import assign, store
+from .call import LibraryCall, Model
+
+_SUCCESS = Number(0)
+_SPACES = {
+    "cudaMalloc": Memory.DEVICE,
+    "cudaMallocAsync": Memory.DEVICE,
+    "cudaMallocManaged": Memory.EITHER,
+    # Pinned memory is mapped into the GPU's addresses too, so a kernel may use it.
+    "cudaMallocHost": Memory.EITHER,
+    "cudaHostAlloc": Memory.EITHER,
+    "cudaHostMalloc": Memory.EITHER,
+}
+_DIRECTIONS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice")  # by their numbers
+# The properties that are the same on every GPU since 2012.
+_DEVICE_PROPERTIES = {"maxThreadsPerBlock": 1024, "warpSize": 32, "sharedMemPerBlock": 48 * 1024}
+
+
+def _require_arguments(call: LibraryCall, count: int) -> None:
+    if len(call) < count:
+        reason = f"`{call.name}` takes {count} arguments, and is given {len(call)}."
+        raise Stop(Ending.WONT_COMPILE, reason)
+
+
+def _allocate_into(call: LibraryCall, space: Memory, size: Number | None) -> Value:
+    """Allocates a buffer, and stores its address where the first argument points."""
+    machine, destination = call.machine, call[0]
+    memory.check_declared(destination)
+    if isinstance(destination, BadPointer):
+        name = destination.name
+        reason = (
+            f"`{call.name}` needs the address of the pointer, `&{name}`, and is given `{name}`."
+        )
+        if destination.target.is_number:
+            raise Stop(Ending.WONT_COMPILE, reason)
+        machine.crash(reason)
+    store(machine, dereference(machine, destination), memory.allocate(machine, space, size, VOID))
+    return _SUCCESS
+
+
+def _malloc(call: LibraryCall) -> Value:
+    _require_arguments(call, 2)
+    return _allocate_into(call, _SPACES[call.name], memory.byte_count(call[1]))
+
+
+def _malloc_pitch(call: LibraryCall) -> Value:
+    """Gives the rows no padding, which is one of the layouts that CUDA may choose."""
+    machine = call.machine
+    width = memory.byte_count(call[2]) or machine.unknown_data("the pitch")
+    pitch = dereference(machine, call[1])
+    if isinstance(pitch, Variable):
+        machine.update(pitch, width)
+    size = memory.byte_count(operate(machine, "*", width, call[3]))
+    return _allocate_into(call, Memory.DEVICE, size)
+
+
+def check_pointer(call: LibraryCall, pointer: Value, size: Number | None) -> None:
+    """Ends the run if a pointer that a copy or a fill is given points to no buffer."""
+    memory.check_declared(pointer)
+    if size and size.value == 0:
+        return
+    if isinstance(pointer, BadPointer):
+        call.machine.crash(f"`{call.name}` is given {memory.bad_pointer_phrase(pointer)}.")
+    if isinstance(pointer, VariableAddress) and pointer.variable.type.kind == "pointer":
+        name = pointer.variable.name
+        if size and size.value > (pointer.variable.type.bytes or 0):
+            reason = f"is given `&{name}`, the address of the pointer, in place of `{name}`."
+            call.machine.crash(f"`{call.name}` {reason}")
+
+
+def _direction(kind: Value) -> str:
+    if isinstance(kind, Number) and kind.value in range(len(_DIRECTIONS)):
+        return _DIRECTIONS[int(kind.value)]
+    stated = kind.what.partition("Memcpy")[2] if isinstance(kind, Opaque) else ""
+    return stated if stated in _DIRECTIONS else ""
+
+
+def _copy(call: LibraryCall, target: Value, source: Value, count: Value, kind: Value) -> Value:
+    size = memory.byte_count(count)
+    check_pointer(call, target, size)
+    check_pointer(call, source, size)
+    memory.copy(call.machine, target, source, size, _direction(kind))
+    return _SUCCESS
+
+
+def _memcpy(call: LibraryCall) -> Value:
+    _require_arguments(call, 4)
+    return _copy(call, call[0], call[1], call[2], call[3])
+
+
+def _memcpy_2d(call: LibraryCall) -> Value:
+    machine = call.machine
+    target, target_pitch, source, source_pitch, width, height = (call[at] for at in range(6))
+    widths = [memory.byte_count(value) for value in (target_pitch, source_pitch, width)]
+    if widths[0] and all(other and other.value == widths[0].value for other in widths):
+        return _copy(call, target, source, operate(machine, "*", widths[0], height), call[6])
+    sources = ()
+    if isinstance(source, Address):
+        memory.record_read(machine, source, by_host_code=False)
+        sources = (source.buffer,)
+    if isinstance(target, Address):
+        memory.fill(machine, target, None, Opaque(machine.line, "", sources), by_host_code=False)
+    return _SUCCESS
+
+
+def _memcpy_symbol(call: LibraryCall) -> Value:
+    """Copies to or from a `__device__` or `__constant__` variable."""
+    machine, source = call.machine, call[1]
+    symbol = call.places[0] if call.places else None
+    if isinstance(symbol, Variable) and isinstance(source, VariableAddress):
+        assign(machine, symbol, source.variable.value)
+    else:
+        has_offset = len(call) > 3 and call[3] != Number(0)
+        sides = [side for side in (call[0], source)]
+        if has_offset:
+            sides = [s._replace(offset=None) if isinstance(s, Address) else s for s in sides]
+        memory.copy(machine, sides[0], sides[1], memory.byte_count(call[2]))
+    return _SUCCESS
+
+
+def _symbol_address(call: LibraryCall) -> Value:
+    store(call.machine, dereference(call.machine, call[0]), call[1])
+    return _SUCCESS
+
+
+def _mapped_pointer(call: LibraryCall) -> Value:
+    if isinstance(host := call[1], Address):
+        host.buffer.memory = Memory.EITHER
+    return _symbol_address(call)
+
+
+def _memset(call: LibraryCall) -> Value:
+    _require_arguments(call, 3)
+    target, size = call[0], memory.byte_count(call[2])
+    check_pointer(call, target, size)
+    if isinstance(target, Address):
+        memory.fill(call.machine, target, size, call[1], by_host_code=False)
+    return _SUCCESS
+
+
+def _free(call: LibraryCall) -> Value:
+    pointer, machine = call[0], call.machine
+    # For ordinary host memory, `cudaFree` only returns an error.
+    is_ours = isinstance(pointer, Address) and pointer.buffer.memory is not Memory.HOST
+    if isinstance(pointer, Address) and is_ours and machine.is_certain:
+        machine.steps.append(Release(machine.line, pointer.buffer))
+    return _SUCCESS
+
+
+def _synchronise(call: LibraryCall) -> Value:
+    call.machine.steps.append(Synchronisation(call.machine.line))
+    return _SUCCESS
+
+
+def _set_attribute(call: LibraryCall) -> Value:
+    kernel, attribute, limit = call[0], call[1], call[2]
+    is_limit = isinstance(attribute, Opaque) and attribute.what.endswith("DynamicSharedMemorySize")
+    if isinstance(kernel, FunctionValue) and is_limit:
+        # An unknown limit is probably the GPU's own, which no launch can exceed.
+        value = int(limit.value) if isinstance(limit, Number) else 2**31 - 1
+        call.machine.shared_limits[kernel.overloads[0].name] = value
+    return _SUCCESS
+
+
+def _device_properties(call: LibraryCall) -> Value:
+    place = dereference(call.machine, call[0])
+    if isinstance(place, Variable):
+        members = {
+            name: Variable(name, "", INT, Number(value))
+            for name, value in _DEVICE_PROPERTIES.items()
+        }
+        call.machine.update(place, Record(Type("other", "cudaDeviceProp"), members))
+    return _SUCCESS
+
+
+def _device_number(call: LibraryCall) -> Value:
+    """Says that there is one GPU, and that it is GPU 0."""
+    place = dereference(call.machine, call[0])
+    if isinstance(place, Variable):
+        call.machine.update(place, Number(1 if call.name.endswith("Count") else 0))
+    return _SUCCESS
+
+
+def _elapsed_time(call: LibraryCall) -> Value:
+    store(call.machine, dereference(call.machine, call[0]), call.machine.unknown_data("a time"))
+    return _SUCCESS
+
+
+def _launch_kernel(call: LibraryCall) -> Value | None:
+    """`cudaLaunchKernel`, whose arguments are an array of their addresses."""
+    listed = call[3]
+    if not isinstance(listed, Address):
+        return None
+    pointers = [cell.value for cell in call.machine.contents[listed.buffer].cells.values()]
+    if not pointers or not all(isinstance(pointer, VariableAddress) for pointer in pointers):
+        return None
+    arguments = [p.variable.value for p in pointers if isinstance(p, VariableAddress)]
+    shared = call[4] if len(call) > 4 else Number(0)
+    return launch(call.machine, call[0], [call[1], call[2], shared], arguments)
+
+
+def _launch_kernel_hip(call: LibraryCall) -> Value:
+    return launch(call.machine, call[0], [call[1], call[2], call[3]], call.values()[5:])
+
+
+def _no_effect(call: LibraryCall) -> Value:
+    return _SUCCESS
+
+
+_MODELS: dict[Model, str] = {
+    _malloc: " ".join(_SPACES),
+    _malloc_pitch: "cudaMallocPitch",
+    _memcpy: "cudaMemcpy cudaMemcpyAsync",
+    _memcpy_2d: "cudaMemcpy2D cudaMemcpy2DAsync",
+    _memcpy_symbol: "cudaMemcpyToSymbol cudaMemcpyFromSymbol",
+    _symbol_address: "cudaGetSymbolAddress",
+    _mapped_pointer: "cudaHostGetDevicePointer",
+    _memset: "cudaMemset cudaMemsetAsync",
+    _free: "cudaFree cudaFreeAsync cudaFreeHost cudaHostFree",
+    _synchronise: """cudaDeviceSynchronize cudaThreadSynchronize cudaStreamSynchronize
+        cudaEventSynchronize""",
+    _set_attribute: "cudaFuncSetAttribute",
+    _device_properties: "cudaGetDeviceProperties",
+    _device_number: "cudaGetDevice cudaGetDeviceCount",
+    _elapsed_time: "cudaEventElapsedTime",
+    _launch_kernel: "cudaLaunchKernel",
+    _launch_kernel_hip: "cudaLaunchKernelGGL",
+    _no_effect: """cudaMemPrefetchAsync cudaMemAdvise cudaHostRegister cudaHostUnregister
+        cudaGetLastError cudaPeekAtLastError cudaEventRecord""",
+}
+FUNCTIONS = {name: model for model, names in _MODELS.items() for name in names.split()}

@@ -1,0 +1,229 @@
+"""Models of C's standard library: memory, mathematics, input and the ways to end a program."""
+
+import math
+from collections.abc import Callable
+
+from ...steps import Ending, Release
+from ...values import Memory
+from .. import memory
+from ..arithmetic import common_type, fitted
+from ..branches import EXITS, is_guess
+from ..expressions import combined, dereference, operate, read_input, truth
+from ..machine import Stop
+from ..objects import (
+    DOUBLE,
+    FLOAT,
+    HALF,
+    INT,
+    LONG,
+    VOID,
+    Address,
+    BadPointer,
+    Element,
+    Number,
+    Place,
+    Text,
+    Value,
+    ValueList,
+    Variable,
+)
+from ..variables import ZERO, convert, store
+from .call import LibraryCall, Model
+from .cuda import check_pointer
+
+
+def _round(value: float) -> float:
+    return math.copysign(math.floor(abs(value) + 0.5), value)
+
+
+# Each also has a version for `float`, whose name ends in "f".
+_MATHEMATICS: dict[str, Callable[..., float]] = {
+    "ceil": math.ceil,
+    "floor": math.floor,
+    "round": _round,
+    "trunc": math.trunc,
+    "sqrt": math.sqrt,
+    "pow": math.pow,
+    "log": math.log,
+    "log2": math.log2,
+    "exp": math.exp,
+    "exp2": math.exp2,
+    "sin": math.sin,
+    "cos": math.cos,
+    "fabs": math.fabs,
+    "fmod": math.fmod,
+    "fmin": min,
+    "fmax": max,
+}
+
+
+def _mathematics(call: LibraryCall) -> Value:
+    values = call.values()
+    numbers = [value for value in values if isinstance(value, Number) and not value.varies]
+    if len(numbers) < len(values):
+        return combined(call.machine, *values)
+    is_single = call.name not in _MATHEMATICS or all(n.type.name == "float" for n in numbers)
+    type = FLOAT if is_single else DOUBLE
+    function = _MATHEMATICS.get(call.name) or _MATHEMATICS[call.name[:-1]]
+    try:
+        result = fitted(float(function(*[fitted(n.value, type) for n in numbers])), type)
+    except (ValueError, OverflowError, TypeError, ZeroDivisionError):
+        result = None
+    if result is None:
+        return call.machine.unknown_data(f"{call.name}()")
+    return Number(result, type, frozenset().union(*[number.definitions for number in numbers]))
+
+
+def _extreme(call: LibraryCall) -> Value | None:
+    """`min` and `max`."""
+    values = call.values()
+    if len(values) == 1 and isinstance(values[0], ValueList):
+        values = values[0].items
+    numbers = [value for value in values if isinstance(value, Number)]
+    if not numbers or len(numbers) < len(values):
+        return combined(call.machine, *values)
+    chosen = (min if call.name.lower() == "min" else max)(numbers, key=lambda n: n.value)
+    definitions = frozenset().union(*[number.definitions for number in numbers])
+    result = Number(chosen.value, chosen.type, definitions, any(n.varies for n in numbers))
+    return convert(call.machine, result, common_type(numbers[0].type, numbers[-1].type))
+
+
+def _absolute(call: LibraryCall) -> Value:
+    value = call[0]
+    if isinstance(value, Number) and not value.varies:
+        return value._replace(value=abs(value.value))
+    return combined(call.machine, value)
+
+
+def _ceil_div(call: LibraryCall) -> Value:
+    machine = call.machine
+    rounded_up = operate(machine, "-", operate(machine, "+", call[0], call[1]), Number(1))
+    return operate(machine, "/", rounded_up, call[1])
+
+
+def _same_value(call: LibraryCall) -> Value:
+    return call[0]
+
+
+def _to_half_or_float(call: LibraryCall) -> Value:
+    return convert(call.machine, call[0], FLOAT if call.name.endswith("float") else HALF)
+
+
+def _swap(call: LibraryCall) -> Value | None:
+    if len(call) != 2:
+        return None
+    for place, value in zip(call.places, call.values()[::-1], strict=True):
+        if isinstance(place, Variable):
+            call.machine.update(place, value)
+        else:
+            store(call.machine, place, value)
+    return ZERO
+
+
+def _random(call: LibraryCall) -> Value:
+    return call.machine.unknown_data(f"{call.name}()")
+
+
+def _print(call: LibraryCall) -> Value:
+    call.values()  # which records the reads of any elements among them
+    return call.machine.unknown_data(f"{call.name}()")
+
+
+def _malloc(call: LibraryCall) -> Value:
+    size = memory.byte_count(call[1] if call.name == "aligned_alloc" else call[0])
+    return memory.allocate(call.machine, Memory.HOST, size, VOID)
+
+
+def _calloc(call: LibraryCall) -> Value:
+    machine = call.machine
+    count = memory.byte_count(call[0])
+    size = memory.byte_count(operate(machine, "*", count, call[1])) if count else None
+    address = memory.allocate(machine, Memory.HOST, size, VOID)
+    memory.record_write(machine, address, size, ZERO)
+    return address
+
+
+def _free(call: LibraryCall) -> Value:
+    pointer, machine = call[0], call.machine
+    if isinstance(pointer, Address) and machine.is_certain and not machine.summary:
+        if pointer.buffer.memory is Memory.DEVICE:
+            machine.crash(f"`{pointer.buffer.name}` is on the GPU, so only `cudaFree` can free it.")
+        machine.steps.append(Release(machine.line, pointer.buffer))
+    return ZERO
+
+
+def _memset(call: LibraryCall) -> Value | None:
+    target, size = call[0], memory.byte_count(call[2])
+    check_pointer(call, target, size)
+    if not isinstance(target, Address):
+        return None
+    memory.fill(call.machine, target, size, call[1])
+    return target
+
+
+def _memcpy(call: LibraryCall) -> Value:
+    target, source, size = call[0], call[1], memory.byte_count(call[2])
+    check_pointer(call, target, size)
+    check_pointer(call, source, size)
+    memory.copy(call.machine, target, source, size)
+    return target
+
+
+def _parse_integer(call: LibraryCall) -> Value:
+    machine, text = call.machine, call[0]
+    type = INT if call.name in ("atoi", "stoi") else LONG
+    if isinstance(text, BadPointer) and text.is_null:  # the command line has too few arguments
+        raise Stop(Ending.DECLINED)
+    if isinstance(text, Text) and text.is_argument:
+        return machine.define_open(text.text, text.text, type)
+    if isinstance(text, Text) and text.text.isdecimal() and len(text.text) < 10:
+        return Number(int(text.text), type)
+    return machine.unknown(f"{call.name}()")
+
+
+def _scan(call: LibraryCall) -> Value:
+    """`scanf` and its like, which read every number that they are asked for."""
+    machine = call.machine
+    pointers = call.values()[1 if call.name.startswith("scanf") else 2 :]
+    if call.name == "sscanf" and isinstance(call[0], BadPointer):
+        raise Stop(Ending.DECLINED)
+    for pointer in pointers:
+        place: Value | Place = dereference(machine, pointer)
+        if isinstance(place, Variable | Element):
+            read_input(machine, place)
+    return machine.unknown_data(f"{call.name}()")
+
+
+def _assert(call: LibraryCall) -> Value:
+    condition = call[0]
+    if truth(condition) is False and not is_guess(call.machine, condition):
+        raise Stop(Ending.DECLINED)
+    return ZERO
+
+
+def _exit(call: LibraryCall) -> Value:
+    is_success = len(call) > 0 and truth(call[0]) is False
+    raise Stop(Ending.FINISHED if is_success else Ending.DECLINED)
+
+
+_MODELS: dict[Model, str] = {
+    _mathematics: " ".join(f"{name} {name}f" for name in _MATHEMATICS),
+    _extreme: "min max MIN MAX",
+    _absolute: "abs labs llabs",
+    _ceil_div: "ceil_div",
+    _same_value: "move forward raw_pointer_cast device_pointer_cast HIP_KERNEL_NAME",
+    _to_half_or_float: "__float2half __float2half_rn __half2float",
+    _swap: "swap",
+    _random: "rand random drand48 srand time clock",
+    _print: "printf fprintf",
+    _malloc: "malloc aligned_alloc _mm_malloc alloca",
+    _calloc: "calloc",
+    _free: "free",
+    _memset: "memset",
+    _memcpy: "memcpy memmove",
+    _parse_integer: "atoi atol atoll stoi stol stoll stoul stoull strtol strtoul strtoll strtoull",
+    _scan: "scanf scanf_s fscanf sscanf",
+    _assert: "assert static_assert TORCH_CHECK AT_ASSERT AT_ASSERTM TORCH_INTERNAL_ASSERT",
+    _exit: " ".join(EXITS),
+}
+FUNCTIONS = {name: model for model, names in _MODELS.items() for name in names.split()}

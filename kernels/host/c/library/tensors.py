@@ -1,0 +1,141 @@
+"""Models of the tensors of PyTorch's C++ interface, as an extension's host code uses them."""
+
+from ...values import Memory
+from .. import memory
+from ..arithmetic import binary
+from ..machine import Machine
+from ..objects import (
+    BOOL,
+    LIBRARY_TYPES,
+    LONG,
+    OTHER,
+    VOID,
+    Address,
+    Number,
+    Tensor,
+    Type,
+    Value,
+    ValueList,
+    Variable,
+)
+from ..variables import ZERO, convert
+from .call import LibraryCall, Model
+
+_SAME_TENSOR = ("contiguous", "cuda", "detach", "to")
+_ALWAYS_TRUE = ("is_cuda", "is_contiguous", "defined")
+_DESCRIPTIONS = ("options", "device", "dtype", "scalar_type", "type", "get_device", "layout")
+
+
+def callers_tensor(machine: Machine, variable: Variable) -> Tensor:
+    """Returns a matrix with open sides, for a parameter of the function at which a run starts."""
+    sides = tuple(
+        machine.define_open(f"{variable.key}.size({axis})", f"{variable.name}.size({axis})", LONG)
+        for axis in range(2)
+    )
+    buffer = memory.callers_buffer(machine, variable.name, OTHER).buffer
+    buffer.sides = tuple(memory.as_scalar(side) for side in sides)
+    return Tensor(buffer, sides)
+
+
+def _product(numbers: tuple[Number, ...]) -> Number:
+    result = Number(1, LONG)
+    for number in numbers:
+        result = binary("*", result, number) or result
+    return result
+
+
+def _element_type(tensor: Tensor) -> Type:
+    types = (type for type in LIBRARY_TYPES.values() if type.element == tensor.buffer.element)
+    return next(types) if tensor.buffer.element else OTHER
+
+
+def _pointer(tensor: Tensor, call: LibraryCall) -> Address:
+    """Returns a tensor's data. The type that is asked for settles that of its elements."""
+    buffer, target = tensor.buffer, call.template_type or VOID
+    if not buffer.element and target.element:
+        buffer.element = target.element
+        if not buffer.is_callers and (size := memory.bytes_of(_product(tensor.sides), target)):
+            buffer.bytes = memory.as_scalar(size)
+    return Address(buffer, 0, target)
+
+
+def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
+    machine, name, sides = call.machine, call.name, tensor.sides
+    if name in ("data_ptr", "data", "mutable_data_ptr", "const_data_ptr"):
+        return _pointer(tensor, call)
+    if name.startswith("packed_accessor"):
+        return _pointer(tensor, call)
+    if name in ("size", "stride"):
+        axis = call[0]
+        if not isinstance(axis, Number) or axis.value not in range(-len(sides), len(sides)):
+            return machine.unknown(f"{name}()")
+        position = int(axis.value) % len(sides)
+        if name == "size":
+            return sides[position]
+        return _product(sides[:position] if tensor.is_transposed else sides[position + 1 :])
+    if name == "sizes":
+        return ValueList(list(sides))
+    if name == "numel":
+        return _product(sides)
+    if name in ("dim", "ndimension"):
+        return Number(len(sides), LONG)
+    if name in _ALWAYS_TRUE:
+        return Number(1, BOOL)
+    if name in _DESCRIPTIONS:
+        return machine.unknown_data(f"{name}()")
+    if name in _SAME_TENSOR and not tensor.is_transposed:
+        return tensor
+    if name in ("zero_", "fill_"):
+        _fill(machine, tensor, call[0] if len(call) else ZERO)
+        return tensor
+    if name.startswith("new_") and name[4:] in _FILLERS:
+        return _make(LibraryCall(machine, name[4:], call.places))
+    if not name.endswith("_"):  # only a method whose name ends so changes its tensor
+        memory.let_unknown_code_read(machine, tensor)
+        return machine.unknown(f"{name}()")
+    return None
+
+
+def _fill(machine: Machine, tensor: Tensor, value: Value | None) -> None:
+    type = _element_type(tensor)
+    size = memory.bytes_of(_product(tensor.sides), type)
+    memory.fill(machine, Address(tensor.buffer, 0, type), size, value, by_host_code=False)
+
+
+_FILLERS = ("empty", "zeros", "ones", "full", "rand", "randn")
+
+
+def _make(call: LibraryCall) -> Value | None:
+    """`torch::zeros({m, n}, options)`, `torch::zeros_like(x)` and their like."""
+    machine, shape = call.machine, call[0]
+    if isinstance(shape, Tensor):
+        shape = ValueList(list(shape.sides))
+    sides = []
+    for item in shape.items if isinstance(shape, ValueList) else [shape]:
+        side = convert(machine, item, LONG)
+        if not isinstance(side, Number):
+            return None
+        if not side.definitions:
+            side = machine.define(f"literal {side.value}", str(side.value), side)
+        sides.append(side)
+    # The options that give its device and its type are not modelled.
+    buffer = memory.allocate(machine, Memory.EITHER, None, OTHER).buffer
+    buffer.sides = tuple(memory.as_scalar(side) for side in sides)
+    tensor = Tensor(buffer, tuple(sides))
+    if not call.name.startswith("empty"):
+        _fill(machine, tensor, ZERO if call.name.startswith("zeros") else None)
+    return tensor
+
+
+def unknown_operation(call: LibraryCall) -> Value | None:
+    """Any other function of PyTorch's, which reads its tensors unless its name says otherwise."""
+    if call.name.endswith(("_", "_out")):
+        return None
+    for value in call.values():
+        memory.let_unknown_code_read(call.machine, value)
+    return call.machine.unknown(f"{call.name}()")
+
+
+FUNCTIONS: dict[str, Model] = {
+    name + suffix: _make for name in _FILLERS for suffix in ("", "_like")
+}

@@ -1,0 +1,268 @@
+"""Buffers: makes them, moves pointers in them, and records the steps that read and write them."""
+
+from collections.abc import Iterator
+
+from ..steps import Allocation, Copy, Ending, Read, Write
+from ..values import Argument, Buffer, Memory, Pointer, Scalar, Unknown
+from .arithmetic import binary, converted
+from .machine import Contents, Machine, Stop
+from .objects import (
+    LONG,
+    OTHER,
+    SIZE,
+    Address,
+    BadPointer,
+    Container,
+    Element,
+    Number,
+    Opaque,
+    Record,
+    Tensor,
+    Type,
+    Value,
+    ValueList,
+    Variable,
+    VariableAddress,
+)
+
+
+def as_scalar(number: Number) -> Scalar:
+    value = bool(number.value) if number.type.kind == "bool" else number.value
+    return Scalar(value, number.definitions)
+
+
+def as_pointer(address: Address) -> Pointer:
+    return Pointer(address.buffer, address.offset, address.target.innermost.element)
+
+
+def as_argument(machine: Machine, value: Value) -> Argument:
+    """Returns a value in the form that the steps of a run hold."""
+    check_declared(value)
+    if isinstance(value, Number):
+        return as_scalar(value)
+    if isinstance(value, Address):
+        return as_pointer(value)
+    if isinstance(value, Opaque):
+        return Unknown(value.line, value.what)
+    return Unknown(machine.line)
+
+
+def check_declared(value: Value) -> None:
+    """Ends the run if a value that matters comes from a variable that does not exist."""
+    if isinstance(value, Opaque) and value.is_undeclared:
+        raise Stop(Ending.WONT_COMPILE, f"`{value.what}` is not declared here.")
+
+
+def bad_pointer_phrase(pointer: BadPointer) -> str:
+    """Returns, for example, "`d_A`, which is a null pointer"."""
+    if not pointer.name:
+        return "a null pointer"
+    state = "is a null pointer" if pointer.is_null else "has not been given any memory"
+    return f"`{pointer.name}`, which {state}"
+
+
+def size_of(type: Type) -> Number | None:
+    """Returns `sizeof(type)`, with the definitions of an array's length."""
+    if type.kind == "array":
+        return bytes_of(type.length, type.target or OTHER)
+    return None if type.bytes is None else Number(type.bytes, SIZE)
+
+
+def bytes_of(count: Value | None, type: Type) -> Number | None:
+    """Returns the size of `count` elements of a type, or None if it is unknown."""
+    size = size_of(type)
+    whole = converted(count, SIZE) if isinstance(count, Number) else None
+    return binary("*", whole, size) if whole and size else None
+
+
+def byte_count(value: Value | None) -> Number | None:
+    """Converts an argument that is a number of bytes to `size_t`."""
+    if value is not None:
+        check_declared(value)
+    return converted(value, SIZE) if isinstance(value, Number) else None
+
+
+def moved(address: Address, count: Value, sign: int = 1) -> Address:
+    """Returns `address + sign * count`."""
+    size = size_of(address.target)
+    whole = converted(count, LONG) if isinstance(count, Number) else None
+    if address.offset is None or not size or not whole:
+        return Address(address.buffer, None, address.target)
+    offset = address.offset + sign * int(whole.value * size.value)
+    return Address(address.buffer, offset, address.target)
+
+
+def allocate(machine: Machine, memory: Memory, size: Number | None, target: Type) -> Address:
+    scalar = as_scalar(size) if size else None
+    buffer = Buffer("", machine.line, memory, scalar, target.innermost.element)
+    machine.contents[buffer] = Contents()
+    machine.steps.append(Allocation(machine.line, buffer))
+    return Address(buffer, 0, target)
+
+
+def callers_buffer(machine: Machine, name: str, target: Type) -> Address:
+    element = target.innermost
+    buffer = Buffer(name, machine.line, Memory.EITHER, None, element.element, is_callers=True)
+    buffer.is_read_only = element.is_const
+    machine.contents[buffer] = Contents(naming_depth=0)
+    return Address(buffer, 0, target)
+
+
+def name_after(machine: Machine, buffer: Buffer, variable: Variable) -> None:
+    """Names a buffer after a variable, unless it has the name of one that lives as long."""
+    contents = machine.contents[buffer]
+    if variable.name and (contents.naming_depth is None or variable.depth < contents.naming_depth):
+        buffer.name = variable.name
+        contents.naming_depth = variable.depth
+
+
+def record_read(machine: Machine, address: Address, by_host_code: bool = True) -> None:
+    read = Read(machine.line, as_pointer(address), by_host_code)
+    if machine.summary:
+        machine.summary.add_read(read)
+    else:
+        machine.steps.append(read)
+
+
+def record_write(
+    machine: Machine,
+    address: Address,
+    size: Number | None,
+    value: Value | None = None,
+    by_host_code: bool = True,
+) -> None:
+    """Records that `size` bytes are filled with values like `value`."""
+    # Under an unknown condition, the trips that a summary runs may be ones that store nothing.
+    is_bounded = address.offset is not None and (machine.is_certain or not machine.summary)
+    write = Write(
+        machine.line,
+        as_pointer(address),
+        int(size.value) if size and is_bounded else None,
+        is_zero=isinstance(value, Number) and value.value == 0 and not value.varies,
+        sources=value.sources if isinstance(value, Opaque) else (),
+        by_host_code=by_host_code,
+        is_certain=machine.is_certain,
+    )
+    if machine.summary:
+        machine.summary.add_write(write)
+    else:
+        machine.steps.append(write)
+
+
+def fill(
+    machine: Machine,
+    address: Address,
+    size: Number | None,
+    value: Value | None = None,
+    by_host_code: bool = True,
+) -> None:
+    """Records a write of many elements, and forgets those that were known."""
+    forget_elements(machine, address.buffer)
+    record_write(machine, address, size, value, by_host_code)
+
+
+def forget_elements(machine: Machine, buffer: Buffer) -> None:
+    machine.contents[buffer].cells.clear()
+
+
+def copy(
+    machine: Machine, target: Value, source: Value, size: Number | None, direction: str = ""
+) -> None:
+    """Records a copy of bytes. A side that is not in a buffer is recorded as unknown."""
+    if isinstance(target, Address):
+        forget_elements(machine, target.buffer)
+    elif isinstance(target, VariableAddress):
+        machine.update(target.variable, machine.unknown_data(target.variable.name))
+    if machine.summary or not machine.is_certain:  # a `Copy` could not say that it is in doubt
+        if isinstance(source, Address):
+            record_read(machine, source, by_host_code=False)
+        if isinstance(target, Address):
+            sources = (source.buffer,) if isinstance(source, Address) else ()
+            record_write(machine, target, size, Opaque(machine.line, "", sources), False)
+        return
+
+    def side(value: Value) -> Pointer | Unknown:
+        argument = as_argument(machine, value)
+        return Unknown(machine.line) if isinstance(argument, Scalar) else argument
+
+    scalar = as_scalar(size) if size else None
+    machine.steps.append(Copy(machine.line, side(target), side(source), scalar, direction))
+
+
+def load_element(machine: Machine, element: Element) -> Value:
+    address = element.address
+    if address.target.kind == "array":  # a row, which stands for a pointer to its first element
+        return address._replace(target=address.target.target or OTHER)
+    cells = machine.contents[address.buffer].cells
+    cell = None if address.offset is None else cells.get(address.offset)
+    if address.target.kind not in ("pointer", "container"):
+        record_read(machine, address)
+    if cell and cell.type.kind == address.target.kind:
+        # A summary runs only two trips, so the element that it sees is not that of the others.
+        if machine.summary and isinstance(cell.value, Number):
+            return Opaque(machine.line, "", (address.buffer,), is_data=True)
+        return cell.value
+    return Opaque(machine.line, f"{address.buffer.name}[]", (address.buffer,), is_data=True)
+
+
+def addresses_in(machine: Machine, value: Value) -> list[Address]:
+    """Returns a pointer into each buffer that can be reached from a value."""
+    found: dict[Buffer, Address] = {}
+    seen: set[Variable] = set()
+    waiting = [value]
+    while waiting:
+        machine.spend()
+        value = waiting.pop()
+        if isinstance(value, Tensor):
+            value = Address(value.buffer, 0, OTHER)
+        if isinstance(value, Address):
+            found.setdefault(value.buffer, value)
+        elif isinstance(value, ValueList):
+            waiting += value.items
+        for variable in _variables_in(machine, value):
+            if variable not in seen:
+                seen.add(variable)
+                waiting.append(variable.value)
+    return list(found.values())
+
+
+def _variables_in(machine: Machine, value: Value) -> Iterator[Variable]:
+    if isinstance(value, Address):
+        yield from machine.contents[value.buffer].cells.values()
+    elif isinstance(value, Record):
+        yield from value.members.values()
+    elif isinstance(value, Container):
+        yield value.start
+    elif isinstance(value, VariableAddress):
+        yield value.variable
+
+
+def let_unknown_code_read(machine: Machine, value: Value) -> None:
+    for address in addresses_in(machine, value):
+        record_read(machine, address, by_host_code=False)
+
+
+def let_unknown_code_use(machine: Machine, value: Value) -> None:
+    """Records that the buffers in a value may be read, and written unless they are const."""
+    for address in addresses_in(machine, value):
+        record_read(machine, address, by_host_code=False)
+        if not address.target.innermost.is_const:
+            with machine.uncertainty():
+                fill(machine, address, None, by_host_code=False)
+
+
+def make_unknown(machine: Machine, variable: Variable, what: str) -> None:
+    """Records that unknown code may have changed a variable."""
+    value = variable.value
+    if variable.type.is_const or variable.type.kind == "array" or isinstance(value, Tensor):
+        return
+    if isinstance(value, Record):
+        for member in value.members.values():
+            if not isinstance(member.value, Address):
+                make_unknown(machine, member, what)
+    elif isinstance(value, Container):
+        if not isinstance(value.start.value, Address):
+            machine.update(value.start, machine.unknown(what))
+            machine.update(value.length, machine.unknown(what))
+    else:
+        machine.update(variable, machine.unknown(what))

@@ -1,0 +1,102 @@
+"""Finds what a name stands for: a local, a member of `this`, a global, a function or a constant."""
+
+from . import nodes
+from .machine import Machine
+from .objects import (
+    DOUBLE,
+    INT,
+    OTHER,
+    FunctionValue,
+    Number,
+    Opaque,
+    Place,
+    Text,
+    Type,
+    Value,
+    Variable,
+    VariableAddress,
+)
+from .resolution import template_arguments
+from .variables import declare
+
+_CONSTANTS = {
+    "EXIT_SUCCESS": Number(0),
+    "EXIT_FAILURE": Number(1),
+    "RAND_MAX": Number(2**31 - 1, INT),
+    "INT_MAX": Number(2**31 - 1, INT),
+    "M_PI": Number(3.141592653589793, DOUBLE),
+    "__LINE__": Text(""),
+    "__FILE__": Text(""),
+}
+# The beginnings of the lower-case names that system headers declare.
+_SYSTEM_PREFIXES = ("cu", "hip", "std", "opt", "errno", "_", "make_", "warpSize")
+
+
+def look_up(machine: Machine, node: nodes.Name) -> Value | Place:
+    name = node.name
+    if not node.qualifier:
+        found = machine.scope.find(name)
+        if found is not None and not isinstance(found, Type):
+            return found
+        this = machine.frame.this
+        if this and name in this.members:
+            return this.members[name]
+        if this and name == "this":
+            return VariableAddress(Variable("", "", this.type, this))
+    if not is_library_namespace(node.qualifier):
+        if variable := global_variable(machine, name, node.qualifier):
+            return variable
+        if overloads := machine.program.functions_named(name):
+            in_namespace = [f for f in overloads if _is_in(f.owner, machine, node.qualifier)]
+            arguments = template_arguments(machine, node.arguments)
+            return FunctionValue(in_namespace or overloads, arguments)
+    if name in _CONSTANTS:
+        return _CONSTANTS[name]
+    if name.endswith(("Success", "_SUCCESS")):
+        return Number(0)
+    return Opaque(machine.line, name, is_undeclared=_is_surely_undeclared(machine, node))
+
+
+def is_library_namespace(qualifier: str) -> bool:
+    return qualifier.partition("::")[0] in ("std", "thrust", "torch", "at", "c10")
+
+
+def _is_in(owner: str, machine: Machine, qualifier: str) -> bool:
+    """Whether a name with this qualifier, in the current function, means one of `owner`'s."""
+    if qualifier:
+        return f"::{owner}".endswith(f"::{qualifier}")
+    function = machine.frame.function
+    return owner == (function.owner if function else "")
+
+
+def global_variable(machine: Machine, name: str, qualifier: str = "") -> Variable | None:
+    """Returns a global, which is initialised when it is first used."""
+    declarators = machine.program.declared.globals.get(name)
+    if not declarators:
+        return None
+
+    def fit(declarator: nodes.Declarator) -> tuple[bool, bool, bool]:
+        is_defined = "extern" not in declarator.type.specifiers
+        has_value = declarator.initialiser is not None
+        return _is_in(declarator.owner, machine, qualifier), has_value, is_defined
+
+    declarator = max(declarators, key=fit) if len(declarators) > 1 else declarators[0]
+    if declarator not in machine.statics:
+        # This stands in for the global in its own initialiser.
+        machine.statics[declarator] = Variable(name, "", OTHER, machine.unknown(name))
+        with machine.at_top_level():
+            machine.line = declarator.line or machine.line
+            place = declare(machine, declarator, is_static=True)
+        if isinstance(place, Variable):
+            machine.statics[declarator] = place
+    return machine.statics[declarator]
+
+
+def _is_surely_undeclared(machine: Machine, node: nodes.Name) -> bool:
+    """Whether no header, and no text that the parser skipped, could declare a name."""
+    program = machine.program
+    if program.lacks_header or node.qualifier or node.name in program.declared.unparsed_words:
+        return False
+    if machine.frame.this or machine.scope.find(node.name):
+        return False
+    return node.name[0].islower() and not node.name.startswith(_SYSTEM_PREFIXES)

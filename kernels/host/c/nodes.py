@@ -1,0 +1,304 @@
+"""The syntax tree of host code. Names and types are as written, and are resolved during a run."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from .tokens import Token
+
+
+@dataclass(eq=False)
+class TypeName:
+    """A type as it is written, such as `const std::vector<float> &` or `float (*)[N]`."""
+
+    name: str  # without its namespace: "unsigned int" or "vector"
+    arguments: tuple["TypeName | Expression", ...] = ()  # of a template
+    specifiers: frozenset[str] = frozenset()  # "const", "static", "__global__" and the like
+    pointers: int = 0  # the number of stars
+    sides: tuple["Expression | None", ...] = ()  # of an array; None stands for `[]`
+    points_to_array: bool = False  # the declarator has the form `(*name)[N]`
+    is_reference: bool = False
+
+
+class Expression:
+    """The base class of expressions."""
+
+
+@dataclass(eq=False)
+class Literal(Expression):
+    value: int | float
+    type: str  # "int", "unsigned long", "float" and so on
+
+
+@dataclass(eq=False)
+class String(Expression):
+    text: str
+
+
+@dataclass(eq=False)
+class Name(Expression):
+    name: str
+    qualifier: str = ""  # the "std" of `std::max`
+    arguments: tuple[TypeName | Expression, ...] = ()  # of a template
+
+
+@dataclass(eq=False)
+class MacroUse(Expression):
+    """A use of a macro that stands for a number."""
+
+    name: str
+    line: int  # of its definition
+    value: Expression
+
+
+@dataclass(eq=False)
+class Unary(Expression):
+    operator: str
+    operand: Expression
+
+
+@dataclass(eq=False)
+class Binary(Expression):
+    operator: str
+    left: Expression
+    right: Expression
+
+
+@dataclass(eq=False)
+class Assignment(Expression):
+    """An assignment. `x += 2` has the operator "+", and `++x` is read as `x += 1`."""
+
+    operator: str
+    target: Expression
+    value: Expression
+    gives_old_value: bool = False  # as `x++` does
+
+
+@dataclass(eq=False)
+class Conditional(Expression):
+    condition: Expression
+    if_true: Expression
+    if_false: Expression
+
+
+@dataclass(eq=False)
+class Call(Expression):
+    callee: Expression
+    arguments: list[Expression]
+
+
+@dataclass(eq=False)
+class Launch(Expression):
+    """`kernel<<<configuration>>>(arguments)`."""
+
+    line: int
+    kernel: Expression
+    configuration: list[Expression]
+    arguments: list[Expression]
+
+
+@dataclass(eq=False)
+class Subscript(Expression):
+    base: Expression
+    index: Expression
+
+
+@dataclass(eq=False)
+class Member(Expression):
+    """`owner.name`. The parser reads `p->name` as `(*p).name`."""
+
+    owner: Expression
+    name: str
+    arguments: tuple[TypeName | Expression, ...] = ()  # of a template
+
+
+@dataclass(eq=False)
+class Braces(Expression):
+    """A list such as `{1, 2}`, or the arguments in a declaration such as `dim3 grid(1, 2)`."""
+
+    items: list[Expression]
+    designators: tuple[str, ...] = ()  # the members that are named in `{.x = 1, .y = 2}`
+    is_round: bool = False
+
+
+@dataclass(eq=False)
+class Cast(Expression):
+    """A cast in any notation, or a temporary such as `dim3{1, 2}`."""
+
+    type: TypeName
+    operand: Expression
+
+
+@dataclass(eq=False)
+class SizeOf(Expression):
+    operand: TypeName | Expression
+
+
+@dataclass(eq=False)
+class New(Expression):
+    type: TypeName
+    count: Expression | None
+    initialiser: Braces | None
+
+
+@dataclass(eq=False)
+class Lambda(Expression):
+    function: "Function"
+
+
+@dataclass(eq=False)
+class Declarator:
+    """One variable, parameter or member that is declared. A default counts as an initialiser."""
+
+    line: int
+    name: str
+    type: TypeName
+    initialiser: Expression | None = None
+    owner: str = ""  # the namespace or class of a global, as "a::b"
+
+
+@dataclass(eq=False)
+class TemplateParameter:
+    name: str
+    type: TypeName | None  # None for a parameter that is itself a type
+    default: TypeName | Expression | None
+
+
+@dataclass(eq=False)
+class Function:
+    """A function, a method or a lambda. Its body stays a list of tokens until it is first run."""
+
+    line: int
+    name: str
+    owner: str  # its namespace or class, as "a::b"
+    result: TypeName
+    parameters: list[Declarator]
+    template: list[TemplateParameter] = field(default_factory=list)
+    is_variadic: bool = False
+    member_initialisers: dict[str, Braces] = field(default_factory=dict)  # of a constructor
+    head: list[Token] = field(default_factory=list)  # all that comes before the body
+    body: list[Token] | None = None  # with its braces; None for a prototype
+
+    @property
+    def is_kernel(self) -> bool:
+        return "__global__" in self.result.specifiers
+
+    @cached_property
+    def full_name(self) -> str:
+        """The name with its namespace or class, as "ns.kernel"."""
+        return f"{self.owner}::{self.name}".removeprefix("::").replace("::", ".")
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """The texts of the tokens in the body."""
+        return frozenset(token.text for token in self.body or ())
+
+    @cached_property
+    def counters(self) -> frozenset[str]:
+        """The names that stand next to a `++` or a `--` in the body."""
+        texts = [token.text for token in self.body or ()]
+        places = [place for place, text in enumerate(texts[:-1]) if text in ("++", "--")]
+        return frozenset(texts[place + side] for place in places for side in (-1, 1))
+
+
+@dataclass(eq=False)
+class Struct:
+    """A struct or a class. Its methods are among the program's functions."""
+
+    name: str
+    template: list[TemplateParameter]
+    members: list[Declarator] = field(default_factory=list)
+    bases: list[str] = field(default_factory=list)
+
+
+class Statement:
+    """The base class of statements."""
+
+    line: int = 0
+    tokens: list[Token] = []  # the parser sets both
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """The texts of the statement's tokens."""
+        return frozenset(token.text for token in self.tokens)
+
+
+@dataclass(eq=False)
+class Block(Statement):
+    statements: list[Statement]
+
+
+@dataclass(eq=False)
+class Declaration(Statement):
+    declarators: list[Declarator]
+
+
+@dataclass(eq=False)
+class Alias(Statement):
+    """A `typedef` or a `using` in a function."""
+
+    types: dict[str, TypeName]
+
+
+@dataclass(eq=False)
+class Evaluation(Statement):
+    """An expression that is a statement."""
+
+    expression: Expression
+
+
+@dataclass(eq=False)
+class If(Statement):
+    condition: Expression
+    if_true: Statement
+    if_false: Statement
+
+
+@dataclass(eq=False)
+class Loop(Statement):
+    """A `for`, `while` or `do` loop."""
+
+    start: Statement | None
+    condition: Expression
+    step: Expression | None
+    body: Statement
+    tests_first: bool = True  # false for `do`
+
+
+@dataclass(eq=False)
+class RangeLoop(Statement):
+    """`for (variable : items)`."""
+
+    variable: Declarator
+    items: Expression
+    body: Statement
+
+
+@dataclass(eq=False)
+class Switch(Statement):
+    subject: Expression
+    statements: list[Statement]
+
+
+@dataclass(eq=False)
+class Case(Statement):
+    """A label in a `switch`."""
+
+    value: Expression | None  # None for `default`
+
+
+@dataclass(eq=False)
+class Jump(Statement):
+    keyword: str  # "break", "continue", "return", "throw" or "goto"
+    value: Expression | None = None
+
+
+@dataclass(eq=False)
+class Unparsed(Statement):
+    """A statement that the parser could not read, but which may be good C++."""
+
+
+@dataclass(eq=False)
+class Malformed(Statement):
+    """A statement that no compiler would accept."""
+
+    reason: str

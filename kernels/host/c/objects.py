@@ -1,0 +1,222 @@
+"""The types, values and places that a run of C++ host code computes with.
+
+These hold more than the values in the steps of a run do, such as the C type of each number.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..values import Buffer, Definition
+from .nodes import Function
+
+
+class Type(NamedTuple):
+    # "bool", "int", "uint", "float", "void", "pointer", "array", "struct", "container", "tensor",
+    # or "other" for `auto` and for any type that we do not know.
+    kind: str
+    name: str = ""
+    bytes: int | None = None
+    element: str = ""  # NumPy's name for it
+    target: "Type | None" = None  # what a pointer points to, or an array or a container holds
+    length: "Number | None" = None  # of an array
+    is_const: bool = False
+    template: "Mapping[str, Type | Variable] | None" = None  # the arguments of a struct's template
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in ("int", "uint")
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("int", "uint", "float", "bool")
+
+    @property
+    def innermost(self) -> "Type":
+        """The type of an array's elements, at any depth. Any other type is its own."""
+        return self.target.innermost if self.kind == "array" and self.target else self
+
+
+BOOL = Type("bool", "bool", 1, "bool")
+CHAR = Type("int", "char", 1, "int8")
+INT = Type("int", "int", 4, "int32")
+UINT = Type("uint", "unsigned int", 4, "uint32")
+LONG = Type("int", "long", 8, "int64")
+SIZE = Type("uint", "unsigned long", 8, "uint64")
+FLOAT = Type("float", "float", 4, "float32")
+DOUBLE = Type("float", "double", 8, "float64")
+HALF = Type("float", "half", 2, "float16")
+BFLOAT16 = Type("float", "__nv_bfloat16", 2, "bfloat16")
+VOID = Type("void", "void", 1)
+OTHER = Type("other")
+DIM3 = Type("struct", "dim3", 12)
+TENSOR = Type("tensor", "Tensor", 8)
+_CONTAINERS = "vector host_vector device_vector array unique_ptr shared_ptr initializer_list"
+
+_SPELLINGS = {
+    "bool": BOOL,
+    "char,int8_t": CHAR,
+    "unsigned char,uint8_t": Type("uint", "unsigned char", 1, "uint8"),
+    "short,int16_t": Type("int", "short", 2, "int16"),
+    "unsigned short,ushort,uint16_t": Type("uint", "unsigned short", 2, "uint16"),
+    "int,int32_t": INT,
+    "unsigned int,uint,uint32_t": UINT,
+    "long,int64_t,ptrdiff_t,ssize_t": LONG,
+    "unsigned long,ulong,uint64_t,size_t,uintptr_t": SIZE,
+    "float,float_t": FLOAT,
+    "double,double_t": DOUBLE,
+    "half,__half,Half": HALF,
+    "__nv_bfloat16,nv_bfloat16,BFloat16": BFLOAT16,
+    "void": VOID,
+    "dim3,uint3": DIM3,
+    "Tensor": TENSOR,
+    "float2": Type("other", "float2", 8, "float32"),
+    "float4": Type("other", "float4", 16, "float32"),
+}
+LIBRARY_TYPES = {name: type for names, type in _SPELLINGS.items() for name in names.split(",")}
+LIBRARY_TYPES |= {name: Type("container", name, 24) for name in _CONTAINERS.split()}
+
+
+def pointer_to(target: Type) -> Type:
+    return Type("pointer", f"{target.name} *", 8, target=target)
+
+
+class Number(NamedTuple):
+    """A known number, with every definition that it was computed from."""
+
+    value: int | float
+    type: Type = INT
+    definitions: frozenset[Definition] = frozenset()
+    # It depends on the counter of a summarised loop, so it is right only for the trip being run.
+    varies: bool = False
+
+
+class Opaque(NamedTuple):
+    """A value that only running the program would tell."""
+
+    line: int
+    what: str = ""  # the call or the name that gave it
+    sources: tuple[Buffer, ...] = ()  # the buffers whose elements it was computed from
+    is_data: bool = False  # it is an element, a random number or the like, and so is no size
+    is_undeclared: bool = False  # `what` is a variable that the program certainly lacks
+
+
+class Address(NamedTuple):
+    """A pointer into a buffer."""
+
+    buffer: Buffer
+    offset: int | None  # in bytes; None if unknown
+    target: Type
+
+
+class BadPointer(NamedTuple):
+    """A pointer that is null or has never been given a value."""
+
+    name: str  # of the variable that held it
+    target: Type
+    is_null: bool
+
+
+class VariableAddress(NamedTuple):
+    """`&variable`."""
+
+    variable: "Variable"
+
+
+class Text(NamedTuple):
+    """A string. One from the command line has no known text, and is named as "argv[1]"."""
+
+    text: str
+    is_argument: bool = False
+
+
+class ValueList(NamedTuple):
+    """The values of a list in brackets, before it is known what they initialise."""
+
+    items: "list[Value]"
+    designators: tuple[str, ...] = ()
+    is_round: bool = False
+
+
+@dataclass(eq=False)
+class Record:
+    """An object of a struct or a class."""
+
+    type: Type
+    members: dict[str, "Variable"]
+
+
+@dataclass(eq=False)
+class Container:
+    """A `std::vector`, a smart pointer or the like: an object that owns a buffer."""
+
+    type: Type
+    start: "Variable"  # holds the pointer to its elements
+    length: "Variable"
+
+
+class Tensor(NamedTuple):
+    """A tensor of PyTorch's C++ interface."""
+
+    buffer: Buffer
+    sides: tuple[Number, ...]
+    is_transposed: bool = False
+
+
+class FunctionValue(NamedTuple):
+    """The overloads of a function, or a lambda with the scope in which it was written."""
+
+    overloads: "list[Function]"
+    template_arguments: "tuple[Type | Value, ...]" = ()
+    scope: "Scope | None" = None
+
+
+Value = (
+    Number
+    | Opaque
+    | Address
+    | BadPointer
+    | VariableAddress
+    | Text
+    | ValueList
+    | Record
+    | Container
+    | Tensor
+    | FunctionValue
+)
+
+
+@dataclass(eq=False, slots=True)
+class Variable:
+    """A variable, a parameter, a member of an object, or a remembered element of an array."""
+
+    name: str  # as the user would write it: "n" or "A.width"
+    key: str  # of the definitions that it makes, or "" if it makes none
+    type: Type
+    value: Value
+    depth: int = 0  # how many calls were in progress when it was declared
+
+
+class Element(NamedTuple):
+    """The place that a pointer into a buffer points to."""
+
+    address: Address
+
+
+Place = Variable | Element
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    """The names of one block, or of one call."""
+
+    outer: "Scope | None" = None
+    names: dict[str, Place | Type] = field(default_factory=dict)
+
+    def find(self, name: str) -> Place | Type | None:
+        scope: Scope | None = self
+        while scope:
+            if name in scope.names:
+                return scope.names[name]
+            scope = scope.outer
+        return None

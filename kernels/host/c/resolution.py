@@ -1,0 +1,101 @@
+"""Resolves a type as it is written, with its aliases and template parameters, to a `Type`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from . import nodes
+from .machine import Machine
+from .objects import (
+    LIBRARY_TYPES,
+    OTHER,
+    Number,
+    Scope,
+    Type,
+    Value,
+    Variable,
+    pointer_to,
+)
+
+_MAX_ALIASES = 8  # that may name one another in a chain
+
+
+def resolve(machine: Machine, written: nodes.TypeName, aliases_followed: int = 0) -> Type:
+    type = _named_type(machine, written, aliases_followed)
+    if "const" in written.specifiers:
+        type = type._replace(is_const=True)
+    for _ in range(written.pointers):
+        type = pointer_to(type)
+    for side in reversed(written.sides):
+        length = machine.evaluate(side) if side else None
+        type = Type("array", target=type, length=length if isinstance(length, Number) else None)
+    return pointer_to(type) if written.points_to_array else type
+
+
+def _named_type(machine: Machine, written: nodes.TypeName, aliases_followed: int) -> Type:
+    name = written.name
+    declared = machine.program.declared
+    local = machine.scope.find(name)
+    if isinstance(local, Type):
+        return local
+    if name in declared.aliases and aliases_followed < _MAX_ALIASES:
+        return resolve(machine, declared.aliases[name], aliases_followed + 1)
+    if name in declared.structs:
+        template: dict[str, Type | Variable] = {}
+        arguments = template_arguments(machine, written.arguments)
+        for parameter, argument in zip(declared.structs[name].template, arguments, strict=False):
+            if not isinstance(argument, Type):
+                template[parameter.name] = Variable(parameter.name, "", OTHER, argument)
+            else:
+                template[parameter.name] = argument
+        return Type("struct", name, template=template)
+    type = LIBRARY_TYPES.get(name) or Type("other", name)
+    if type.kind == "container":
+        first, second, *_ = [*template_arguments(machine, written.arguments), None, None]
+        target = first if isinstance(first, Type) else OTHER
+        if name.endswith("_ptr") and target.kind == "array":  # as in `unique_ptr<float[]>`
+            target = target.target or OTHER
+        return type._replace(target=target, length=second if isinstance(second, Number) else None)
+    return type
+
+
+def template_arguments(
+    machine: Machine, written: Sequence[nodes.TypeName | nodes.Expression]
+) -> tuple[Type | Value, ...]:
+    return tuple(type_or_value(machine, argument) for argument in written)
+
+
+def type_or_value(machine: Machine, written: nodes.TypeName | nodes.Expression) -> Type | Value:
+    """Evaluates an argument of a template. Only the scope can tell whether a name is a type."""
+    if isinstance(written, nodes.TypeName):
+        return resolve(machine, written)
+    return local_type(machine, written) or machine.evaluate(written)
+
+
+def local_type(machine: Machine, node: nodes.Expression) -> Type | None:
+    """Returns the type that an expression such as `T` names, if it names one."""
+    found = machine.scope.find(node.name) if isinstance(node, nodes.Name) else None
+    return found if isinstance(found, Type) else None
+
+
+def are_different_numbers(one: Type, other: Type) -> bool:
+    """Whether two types are certainly different types of number, whatever the platform."""
+    return one.is_number and other.is_number and one.element != other.element
+
+
+def members_of(machine: Machine, type: Type) -> list[nodes.Declarator]:
+    """Returns the members of one of the user's structs, after those of its bases."""
+    structs = machine.program.declared.structs
+    struct = structs[type.name]
+    bases = [structs[name] for name in struct.bases if name in structs]
+    return [member for owner in [*bases, struct] for member in owner.members]
+
+
+@contextmanager
+def inside_struct(machine: Machine, type: Type) -> Iterator[None]:
+    """Puts the arguments of a struct's template in scope, in place of the local variables."""
+    outer = machine.scope
+    machine.scope = Scope(None, dict(type.template or {}))
+    try:
+        yield
+    finally:
+        machine.scope = outer

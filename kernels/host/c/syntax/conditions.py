@@ -1,0 +1,33 @@
+"""Evaluates the condition of an `#if`."""
+
+from .. import nodes
+from ..arithmetic import binary, unary
+from ..objects import LONG, Number
+from ..tokens import Token
+from .expressions import ExpressionParser
+from .reader import ParseError
+
+_ZERO = Number(0, LONG)
+
+
+def is_condition_true(tokens: list[Token]) -> bool:
+    """Evaluates tokens whose macros have been expanded. A name that is left counts as 0."""
+    try:
+        return bool(_value(ExpressionParser(tokens, set()).assignment()).value)
+    except ParseError:
+        return False
+
+
+def _value(node: nodes.Expression) -> Number:
+    result = None
+    if isinstance(node, nodes.Literal) and isinstance(node.value, int):
+        result = Number(node.value, LONG)
+    elif isinstance(node, nodes.MacroUse):
+        result = _value(node.value)
+    elif isinstance(node, nodes.Conditional):
+        result = _value(node.if_true if _value(node.condition).value else node.if_false)
+    elif isinstance(node, nodes.Unary):
+        result = unary(node.operator, _value(node.operand))
+    elif isinstance(node, nodes.Binary):
+        result = binary(node.operator, _value(node.left), _value(node.right))
+    return result or _ZERO

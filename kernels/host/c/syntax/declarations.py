@@ -1,0 +1,277 @@
+"""Parses declarations: functions, globals, structs, enums and aliases. Bodies are only skipped."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from .. import nodes
+from ..nodes import Declarator, Function, TemplateParameter, TypeName
+from ..objects import LIBRARY_TYPES
+from ..tokens import Token
+from .expressions import BASIC_TYPE_WORDS, ONE, SPECIFIERS, ExpressionParser
+from .reader import ParseError
+
+_CONSTANT_INT = TypeName("int", specifiers=frozenset({"const"}))
+
+
+@dataclass
+class Declarations:
+    """All that a program declares outside its functions, by name without any namespace."""
+
+    functions: dict[str, list[Function]] = field(default_factory=lambda: defaultdict(list))
+    globals: dict[str, list[Declarator]] = field(default_factory=lambda: defaultdict(list))
+    structs: dict[str, nodes.Struct] = field(default_factory=dict)
+    aliases: dict[str, TypeName] = field(default_factory=dict)
+    type_names: set[str] = field(default_factory=lambda: set(LIBRARY_TYPES))
+    unparsed_words: set[str] = field(default_factory=set)  # any of which may have been declared
+
+
+class DeclarationParser(ExpressionParser):
+    def __init__(self, tokens: Sequence[Token], declared: Declarations) -> None:
+        super().__init__(tokens, declared.type_names)
+        self.declared = declared
+
+    def declarations(self, owner: str = "", struct: nodes.Struct | None = None) -> None:
+        """Parses all the tokens as the inside of a file, a namespace or a struct."""
+        while not self.is_at_end:
+            start = self.position
+            try:
+                self._declaration(owner, struct)
+            except ParseError:
+                self.position = start
+                self._skip_declaration()
+                skipped = self.tokens[start : self.position]
+                self.declared.unparsed_words.update(token.text for token in skipped)
+
+    def _skip_declaration(self) -> None:
+        """Skips what could not be parsed. An unknown macro such as `EXPORT` is skipped alone."""
+        if self.token.kind == "name" and self.peek().isupper():
+            self.position += 1
+            if self.peek() == "(":
+                self.take_bracketed()
+        else:
+            self.skip_statement()
+
+    def _declaration(self, owner: str, struct: nodes.Struct | None) -> None:
+        start = self.position
+        if self.accept(";"):
+            return
+        if self.peek() in ("public", "private", "protected"):
+            self.position += 1
+            self.expect(":")
+            return
+        if self.accept("namespace"):
+            name = self.qualified_name() if self.peek() != "{" else nodes.Name("")
+            inner = "::".join(part for part in (owner, name.qualifier, name.name) if part)
+            self.parser_of(self.take_bracketed()[1:-1]).declarations(inner)
+            return
+        if self.peek() == "extern" and self.peek(2) == "{":
+            self.position += 2
+            self.parser_of(self.take_bracketed()[1:-1]).declarations(owner)
+            return
+        if self.peek() in ("typedef", "using"):
+            self.declared.aliases.update(self.aliases())
+            return
+        template = self._template_parameters()
+        base = self.defined_type(owner, template) or self.base_type()
+        if self.accept(";"):
+            return
+        if self.peek() == "(" and base.name in self.declared.structs:  # a constructor
+            self._function(start, TypeName("void"), nodes.Name(base.name), base.name, template)
+        elif not self.function_after(start, base, owner, template):
+            for variable in self.declarators(base):
+                if struct and "static" not in base.specifiers:
+                    struct.members.append(variable)
+                else:
+                    variable.owner = owner
+                    self.declared.globals[variable.name].append(variable)
+            self.expect(";")
+
+    def function_after(
+        self, start: int, base: TypeName, owner: str, template: list[TemplateParameter]
+    ) -> bool:
+        """Parses the rest of a function after its base type, if that is what follows."""
+        after_base = self.position
+        result = self.with_stars(base)
+        if self.token.kind == "name":
+            name = self.qualified_name()
+            if name.name == "operator" or self.accept("::"):
+                qualifier = "" if name.name == "operator" else name.name
+                self.accept("operator")
+                symbol = self.take().text
+                while self.peek() != "(":
+                    symbol += self.take().text
+                name = nodes.Name(f"operator{symbol}", qualifier)
+            if self.peek() == "(" and self._are_parameters_next():
+                inner = "::".join(part for part in (owner, name.qualifier) if part)
+                self._function(start, result, name, inner, template)
+                return True
+        self.position = after_base
+        return False
+
+    def _are_parameters_next(self) -> bool:
+        """Tells `f(int n)` from the arguments of a variable's constructor, as in `grid(n, m)`."""
+        first, second = self.tokens[self.position + 1 : self.position + 3]
+        if first.text in (")", "...") or first.text in SPECIFIERS:
+            return True
+        if first.text in BASIC_TYPE_WORDS or first.text in self.type_names:
+            return second.text not in ("(", "{")
+        start = self.position
+        self.take_bracketed()
+        is_body_next = self.peek() in ("{", "const", "noexcept")
+        self.position = start
+        return is_body_next or first.kind == second.kind == "name"
+
+    def _function(
+        self,
+        start: int,
+        result: TypeName,
+        name: nodes.Name,
+        owner: str,
+        template: list[TemplateParameter],
+    ) -> None:
+        function = Function(self.tokens[start].line, name.name, owner, result, [], template)
+        self._parameters(function)
+        if self.accept(":"):
+            while self.peek() != "{":
+                member = self.qualified_name().name
+                function.member_initialisers[member] = self.braces()
+                self.accept(",")
+        function.head = self.tokens[start : self.position]
+        if self.peek() == "{":
+            function.body = self.take_bracketed()
+        else:
+            self.expect(";")
+        self.declared.functions[function.name].append(function)
+
+    def _parameters(self, function: Function) -> None:
+        """Parses a function's parameters, and skips what may stand between them and its body."""
+        if self.peek(1) == "void" and self.peek(2) == ")":
+            self.position += 3
+        elif self.accept("("):
+            while not self.accept(")"):
+                if self.accept("..."):
+                    function.is_variadic = True
+                    continue
+                parameter = self.declarator(self.base_type())
+                if self.accept("..."):  # a pack of parameters
+                    function.is_variadic = True
+                    self.declarator(parameter.type)
+                else:
+                    function.parameters.append(parameter)
+                if self.peek() != ")":
+                    self.expect(",")
+        while self.specifiers() or self.accept("noexcept") or self.accept("override"):
+            pass
+        if self.accept("->"):
+            function.result = replace(self.type_name(), specifiers=function.result.specifiers)
+
+    def lambda_expression(self) -> nodes.Expression:
+        function = Function(self.token.line, "lambda", "", TypeName("auto"), [])
+        self.take_bracketed()  # every variable is treated as captured by reference
+        self.specifiers()
+        self._parameters(function)
+        if self.peek() != "{":
+            raise ParseError
+        function.body = self.take_bracketed()
+        return nodes.Lambda(function)
+
+    def declarators(self, base: TypeName) -> list[Declarator]:
+        """Parses the `*a = 0, b[4]` that follows a base type."""
+        variables = [self.declarator(base)]
+        while self.accept(","):
+            variables.append(self.declarator(base))
+        if not all(variable.name for variable in variables):
+            raise ParseError
+        return variables
+
+    def declarator(self, base: TypeName) -> Declarator:
+        """Parses one declared name, which a parameter may lack, with its initialiser."""
+        written = self.with_stars(base)
+        line = self.token.line
+        is_bracketed = self.peek() == "(" and self.peek(1) in ("*", "&")
+        if is_bracketed:
+            self.position += 2
+            self.specifiers()
+        name = self.qualified_name().name if self.token.kind == "name" else ""
+        if is_bracketed:
+            self.with_sides(written)
+            self.expect(")")
+            if self.peek() == "(":
+                self.take_bracketed()
+                written = TypeName("auto")  # a pointer to a function
+            elif self.tokens[self.position - 3].text != "&":
+                written = replace(written, points_to_array=True)
+        variable = Declarator(line, name, self.with_sides(written))
+        self.specifiers()
+        if self.accept("="):
+            variable.initialiser = self.assignment()
+        elif self.peek() in ("(", "{"):
+            variable.initialiser = self.braces()
+        return variable
+
+    def _template_parameters(self) -> list[TemplateParameter]:
+        if not self.accept("template"):
+            return []
+        inside = self.take_angled()
+        if inside is None:
+            raise ParseError
+        parser = self.parser_of(inside)
+        parameters = []
+        while not parser.is_at_end:
+            is_type = parser.accept("typename") or parser.accept("class")
+            written = None if is_type else parser.with_stars(parser.base_type())
+            parser.accept("...")
+            name = parser.take_name() if parser.token.kind == "name" else ""
+            default = parser.type_or_expression() if parser.accept("=") else None
+            parameters.append(TemplateParameter(name, written, default))
+            if not parser.is_at_end:
+                parser.expect(",")
+        return parameters
+
+    def aliases(self) -> dict[str, TypeName]:
+        """Parses a `typedef` or a `using`, and returns the types that it names."""
+        types = {}
+        if self.accept("typedef"):
+            base = self.defined_type("", []) or self.base_type()
+            types = {variable.name: variable.type for variable in self.declarators(base)}
+        elif self.peek(2) == "=":
+            name = self.peek(1)
+            self.position += 3
+            types = {name: self.type_name()}
+        self.skip_statement()
+        self.type_names.update(types)
+        return {name: written for name, written in types.items() if written.name != name}
+
+    def defined_type(self, owner: str, template: list[TemplateParameter]) -> TypeName | None:
+        """Parses the definition of a struct or an enum, if one follows."""
+        start = self.position
+        keywords = self.specifiers()
+        name = f"unnamed {len(self.type_names)}"
+        if keywords & {"struct", "class", "enum"} and self.token.kind == "name":
+            name = self.take_name()
+        if not keywords & {"struct", "class", "enum"} or self.peek() not in ("{", ":"):
+            self.position = start
+            return None
+        bases = []
+        while self.peek() != "{":
+            bases.append(self.take().text)
+        self.type_names.add(name)
+        inside = self.parser_of(self.take_bracketed()[1:-1])
+        if "enum" in keywords:
+            self.declared.aliases[name] = TypeName("int")
+            inside._enumerators(owner)
+        else:
+            self.declared.structs[name] = nodes.Struct(name, template, bases=bases)
+            inside.declarations(name, self.declared.structs[name])
+        return TypeName(name, specifiers=frozenset(keywords))
+
+    def _enumerators(self, owner: str) -> None:
+        value: nodes.Expression = nodes.Literal(0, "int")
+        while not self.is_at_end:
+            line, name = self.token.line, self.take_name()
+            if self.accept("="):
+                value = self.assignment()
+            self.declared.globals[name].append(Declarator(line, name, _CONSTANT_INT, value, owner))
+            value = nodes.Binary("+", nodes.Name(name), ONE)
+            self.accept(",")

@@ -1,0 +1,269 @@
+"""C's preprocessor, for the user's text and the headers that came with it.
+
+It differs from the real one in one way. A macro that stands for a number becomes a single token
+that holds its expansion, so that a run can give it another value without parsing the text again.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ..tokens import NumericMacro, Token, tokens_of_line
+from .conditions import is_condition_true
+from .expressions import BASIC_TYPE_WORDS, PRECEDENCE
+
+_DIRECTIVE = re.compile(r"\s*#\s*(\w*)\s*(.*)")
+_DEFINITION = re.compile(r"(\w+)(?:\(([^)]*)\))?(.*)")
+_INCLUDED_PATH = re.compile(r'["<]([^">]*)')
+# Headers of the standard library and of the toolkit, which declare no variables for a program.
+_SYSTEM_HEADER = re.compile(
+    r"\w+|(std\w+|math|time|string|assert|float|limits|unistd|ctype|malloc|omp|mma|inttypes|cu\w+"
+    r"|device_\w+|cooperative_groups)\.h|(sys|cuda|thrust|torch|ATen|c10|hip)/.*"
+)
+_PREDEFINED = {"__CUDACC__": "1", "__NVCC__": "1", "__cplusplus": "201703L", "__linux__": "1"}
+_NUMERIC_WORDS = {*PRECEDENCE, *BASIC_TYPE_WORDS, "(", ")", "~", "?", ":", "sizeof", "size_t"}
+_MAX_TOKENS = 400_000  # that macros may expand to, in all
+_MAX_DEPTH = 40  # of macros in macros, and of headers in headers
+
+
+class TooMuchExpansion(Exception):
+    """The macros or the headers of a text expand beyond the limits."""
+
+
+@dataclass
+class _Macro:
+    line: int
+    parameters: list[str] | None  # None for a macro that is not like a function
+    body: tuple[Token, ...]
+
+
+@dataclass
+class _Conditional:
+    """An `#if` that has not reached its `#endif`."""
+
+    is_active: bool
+    is_settled: bool  # no later `#elif` or `#else` can be active
+
+
+class Preprocessor:
+    """Preprocesses `code` into `tokens`. The code and the headers must have no comments."""
+
+    def __init__(self, code: str, headers: Mapping[str, str], macros: Mapping[str, object]) -> None:
+        self.tokens: list[Token] = []
+        self.lacks_header = False  # the text includes a header that may declare anything
+        # Macros such as `#define W 16 + 1` whose expansion mixes with the operators round a use.
+        self.unbracketed: set[str] = set()
+        self._headers = headers
+        self._included: set[str] = set()
+        self._budget = _MAX_TOKENS
+        self._macros = {
+            name: _Macro(0, None, tokens_of_line(str(value), 0))
+            for name, value in {**_PREDEFINED, **macros}.items()
+        }
+        self._read(code, path="")
+        self.tokens = self._with_loose_macros_expanded(self.tokens)
+
+    def _read(self, code: str, path: str) -> None:
+        conditionals: list[_Conditional] = []
+        pending: list[Token] = []  # the tokens since the last directive
+        for number, text in _logical_lines(code):
+            line = 0 if path else number
+            is_active = not conditionals or conditionals[-1].is_active
+            directive = _DIRECTIVE.match(text) if "#" in text else None
+            if not directive:
+                if is_active:
+                    pending += tokens_of_line(text, line)
+                continue
+            word, rest = directive.groups()
+            if word == "pragma":
+                continue
+            self.tokens += self._expand(pending, frozenset())
+            pending = []
+            if word in ("if", "ifdef", "ifndef"):
+                holds = is_active and self._holds(word, rest)
+                conditionals.append(_Conditional(holds, is_settled=holds or not is_active))
+            elif word in ("elif", "else") and conditionals:
+                last = conditionals[-1]
+                last.is_active = not last.is_settled and (word == "else" or self._holds("if", rest))
+                last.is_settled |= last.is_active
+            elif word == "endif" and conditionals:
+                conditionals.pop()
+            elif is_active:
+                self._obey(word, rest, line, path)
+        self.tokens += self._expand(pending, frozenset())
+
+    def _obey(self, word: str, rest: str, line: int, path: str) -> None:
+        if word == "define" and (definition := _DEFINITION.match(rest)):
+            name, listed, body = definition.groups()
+            parameters = None if listed is None else re.findall(r"\w+|\.\.\.", listed)
+            self._macros[name] = _Macro(line, parameters, tokens_of_line(body, 0))
+        elif word == "undef":
+            self._macros.pop(rest.strip(), None)
+        elif word == "include" and (included := _INCLUDED_PATH.match(rest)):
+            header = posixpath.normpath(posixpath.join(posixpath.dirname(path), included[1]))
+            if header not in self._headers:
+                is_ours = rest[0] == '"' and not included[1].startswith(("cuda", "device_"))
+                self.lacks_header |= is_ours or not _SYSTEM_HEADER.fullmatch(included[1])
+            elif header not in self._included:  # as if every header had a guard
+                self._included.add(header)
+                self._read(self._headers[header], header)
+
+    def _holds(self, word: str, condition: str) -> bool:
+        if word != "if":
+            return (condition.strip() in self._macros) == (word == "ifdef")
+
+        def as_digit(match: re.Match[str]) -> str:
+            return "1" if (match[1] or match[2]) in self._macros else "0"
+
+        condition = re.sub(r"\bdefined\s*(?:\(\s*(\w+)\s*\)|(\w+))", as_digit, condition)
+        tokens = self._expand(tokens_of_line(condition, 0), frozenset())
+        return is_condition_true(self._with_loose_macros_expanded(tokens))
+
+    def _expand(self, tokens: Sequence[Token], hidden: frozenset[str]) -> list[Token]:
+        """Expands the macros among some tokens, except those that are being expanded already."""
+        if len(hidden) > _MAX_DEPTH:
+            raise TooMuchExpansion
+        result: list[Token] = []
+        position = 0
+        while position < len(tokens):
+            token = tokens[position]
+            position += 1
+            macro = self._macros.get(token.text)
+            if macro is None or token.text in hidden:
+                result.append(token)
+                continue
+            arguments: dict[str, list[Token]] = {}
+            if macro.parameters is not None:
+                listed, end = _arguments_at(tokens, position)
+                if end == position:
+                    result.append(token)
+                    continue
+                position = end
+                arguments = _by_parameter(macro.parameters, listed)
+            body = self._substituted(macro, arguments, token.line, hidden)
+            self._budget -= len(body) + 1
+            if self._budget < 0:
+                raise TooMuchExpansion
+            body = self._expand(body, hidden | {token.text})
+            if macro.parameters is None and _is_numeric(body):
+                numeric = NumericMacro(token.text, macro.line, tuple(body))
+                text = body[0].text if len(body) == 1 else "0"  # for `##` to paste
+                body = [Token(text, token.line, "macro", numeric)]
+            elif len(body) == 1 and body[0].text in self._macros.keys() - hidden - {token.text}:
+                # The macro is another name for one that takes the arguments that follow.
+                _, end = _arguments_at(tokens, position)
+                body = self._expand([*body, *tokens[position:end]], hidden | {token.text})
+                position = end
+            result += body
+        return result
+
+    def _substituted(
+        self, macro: _Macro, arguments: dict[str, list[Token]], line: int, hidden: frozenset[str]
+    ) -> list[Token]:
+        """Returns a macro's body with its arguments in place, all on the line of its use."""
+        result: list[Token] = []
+        texts = ["", *(token.text for token in macro.body), ""]
+        for before, token, after in zip(texts, macro.body, texts[2:], strict=False):
+            if token.text in ("#", "##"):
+                continue
+            if before == "#":
+                pieces = [Token('""', line, "string")]
+            elif token.text not in arguments:
+                pieces = [Token(token.text, line, token.kind)]
+            elif "##" in (before, after):
+                pieces = arguments[token.text]
+            else:
+                pieces = self._expand(arguments[token.text], hidden)
+                self._budget -= len(pieces)
+            if before == "##" and result and pieces and result[-1].text != ",":
+                pasted = (result.pop().text + pieces[0].text)[:200]
+                pieces = [*tokens_of_line(pasted, line), *pieces[1:]]
+            result += pieces
+            if self._budget < len(result):
+                raise TooMuchExpansion
+        return result
+
+    def _with_loose_macros_expanded(self, tokens: Sequence[Token]) -> list[Token]:
+        """Expands each numeric macro that is not one operand where it stands, as in `n / W`."""
+        result: list[Token] = []
+        for position, token in enumerate(tokens):
+            if not token.macro:
+                result.append(token)
+                continue
+            inside = self._with_loose_macros_expanded(token.macro.tokens)
+            before = tokens[position - 1].text if position else ""
+            after = tokens[position + 1].text if position + 1 < len(tokens) else ""
+            if _is_one_operand(inside, before, after):
+                result.append(token._replace(macro=token.macro._replace(tokens=tuple(inside))))
+            else:
+                self.unbracketed.add(token.macro.name)
+                result += inside
+        return result
+
+
+def _logical_lines(code: str) -> Iterator[tuple[int, str]]:
+    """Yields each line with its number. A line that ends in a backslash includes the next."""
+    first, pieces = 1, []
+    for number, text in enumerate(code.split("\n"), 1):
+        text = text.rstrip()
+        pieces.append(text.removesuffix("\\"))
+        if not text.endswith("\\"):
+            yield first, " ".join(pieces)
+            first, pieces = number + 1, []
+
+
+def _arguments_at(tokens: Sequence[Token], start: int) -> tuple[list[list[Token]], int]:
+    """Returns the arguments in the brackets at `start` and their end, which is `start` if none."""
+    if start == len(tokens) or tokens[start].text != "(":
+        return [], start
+    arguments: list[list[Token]] = [[]]
+    depth = 0
+    for position in range(start + 1, len(tokens)):
+        token = tokens[position]
+        if depth == 0 and token.text == ")":
+            return arguments, position + 1
+        if depth == 0 and token.text == ",":
+            arguments.append([])
+        else:
+            depth += (token.text == "(") - (token.text == ")")
+            arguments[-1].append(token)
+    return [], start
+
+
+def _by_parameter(parameters: list[str], listed: list[list[Token]]) -> dict[str, list[Token]]:
+    arguments = dict(zip(parameters, listed, strict=False))
+    if "..." in parameters:
+        rest: list[Token] = []
+        for argument in listed[parameters.index("...") :]:
+            rest += [Token(",", 0, "symbol"), *argument]
+        arguments.pop("...", None)
+        arguments["__VA_ARGS__"] = rest[1:]
+    return arguments
+
+
+def _is_numeric(body: list[Token]) -> bool:
+    """Whether a macro's expansion is arithmetic on numbers alone."""
+    others = [token.text for token in body if token.kind not in ("number", "macro")]
+    if len(others) == len(body) or others.count("(") != others.count(")"):
+        return False
+    return _NUMERIC_WORDS.issuperset(others) and body[-1].text not in PRECEDENCE
+
+
+def _is_one_operand(body: list[Token], before: str, after: str) -> bool:
+    """Whether an expansion means the same in brackets, given the tokens on its two sides."""
+    operators = set()
+    depth = 0
+    for previous, token in pairwise(body):
+        depth += (previous.text == "(") - (previous.text == ")")
+        if depth == 0 and (token.text in PRECEDENCE or token.text == "?"):
+            operators.add(token.text)
+    if not operators:
+        return True
+    if operators == {"*"} and before == "*":  # a product may be regrouped
+        return True
+    loosest = min(PRECEDENCE.get(operator, 0) for operator in operators)
+    if before in (")", "!", "~"):  # a cast or a prefix takes only the first operand
+        return False
+    return PRECEDENCE.get(before, -1) < loosest and PRECEDENCE.get(after, -1) <= loosest

@@ -1,0 +1,89 @@
+"""A parsed program: its declarations, the bodies of its functions, and who may call whom."""
+
+from collections.abc import Mapping
+
+from .. import nodes
+from ..nodes import Function
+from .declarations import DeclarationParser, Declarations
+from .preprocessor import Preprocessor
+from .statements import StatementParser
+
+LAUNCH_WORDS = frozenset({"<<<", "cudaLaunchKernel", "hipLaunchKernelGGL"})
+
+
+class Program:
+    """`code` and `headers` have no comments. `macros` act as `-D` flags."""
+
+    def __init__(self, code: str, headers: Mapping[str, str], macros: Mapping[str, object]) -> None:
+        preprocessor = Preprocessor(code, headers, macros)
+        self.lacks_header = preprocessor.lacks_header
+        self.unbracketed_macros = preprocessor.unbracketed
+        self.declared = Declarations()
+        DeclarationParser(preprocessor.tokens, self.declared).declarations()
+        for overloads in self.declared.functions.values():
+            _merge_prototypes(overloads)
+        self._bodies: dict[Function, nodes.Statement] = {}
+        self._reached_words: dict[frozenset[str], frozenset[str]] = {}
+
+    def functions_named(self, name: str) -> list[Function]:
+        return self.declared.functions.get(name, [])
+
+    def body_of(self, function: Function) -> nodes.Statement:
+        """Returns a function's body, which is parsed when it is first asked for."""
+        if function not in self._bodies:
+            parser = StatementParser(function.body or (), self.declared)
+            self._bodies[function] = parser.statement()
+        return self._bodies[function]
+
+    def words_reached_from(self, words: frozenset[str]) -> frozenset[str]:
+        """Returns some words, and those of every host function that they may call, at any depth.
+
+        A function counts as called wherever its name appears, so this errs towards too many.
+        """
+        if words not in self._reached_words:
+            reached = set(words)
+            waiting = list(words & self.declared.functions.keys())
+            while waiting:
+                for function in self.functions_named(waiting.pop()):
+                    if not function.is_kernel:
+                        waiting += (function.words - reached) & self.declared.functions.keys()
+                        reached |= function.words
+            self._reached_words[words] = frozenset(reached)
+        return self._reached_words[words]
+
+    def may_launch(self, function: Function) -> bool:
+        return not LAUNCH_WORDS.isdisjoint(self.words_reached_from(function.words))
+
+    def callers_of(self, kernel: str) -> list[Function]:
+        """Returns the host functions that may lead to a launch of a kernel, the outermost first."""
+        hosts = [
+            function
+            for overloads in self.declared.functions.values()
+            for function in overloads
+            if function.body and not function.is_kernel
+        ]
+        level = [host for host in hosts if kernel in host.words and self.may_launch(host)]
+        callers: list[Function] = []
+        while level:
+            callers = level + callers
+            names = {function.name for function in level}
+            level = [host for host in hosts if names & host.words and host not in callers]
+
+        def rank(function: Function) -> tuple[bool, bool]:
+            launches = kernel in function.words and bool(LAUNCH_WORDS & function.words)
+            return function.name != "main", launches
+
+        return sorted(callers, key=rank)
+
+
+def _merge_prototypes(overloads: list[Function]) -> None:
+    """Removes each prototype that has a definition, and gives that its default arguments."""
+    definitions = [function for function in overloads if function.body]
+    for prototype in [function for function in overloads if not function.body]:
+        for definition in definitions:
+            if len(definition.parameters) != len(prototype.parameters):
+                continue
+            for ours, theirs in zip(definition.parameters, prototype.parameters, strict=True):
+                ours.initialiser = ours.initialiser or theirs.initialiser
+            overloads.remove(prototype)
+            break

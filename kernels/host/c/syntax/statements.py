@@ -1,0 +1,207 @@
+"""Parses the body of a function. A statement that cannot be read does not affect the others."""
+
+from .. import nodes
+from ..nodes import Statement
+from ..tokens import Token
+from .declarations import DeclarationParser
+from .expressions import BASIC_TYPE_WORDS
+from .reader import ParseError
+
+_TRUE = nodes.Literal(1, "bool")
+_MAX_NESTING = 30
+
+
+class _MissingSemicolon(Exception):
+    """A statement is complete at the end of its line, but has no `;`."""
+
+
+class StatementParser(DeclarationParser):
+    def statement(self) -> Statement:
+        start = self.position
+        line = self.token.line
+        self.nesting += 1
+        try:
+            if self.nesting > _MAX_NESTING:
+                raise ParseError
+            result = self._statement()
+        except _MissingSemicolon:
+            line = self.tokens[self.position - 1].line
+            result = nodes.Malformed("A `;` is missing at the end of this line.")
+        except ParseError:
+            self.position = start
+            result = self._unreadable()
+        self.nesting -= 1
+        result.line = result.line or line
+        result.tokens = self.tokens[start : self.position]
+        return result
+
+    def _unreadable(self) -> Statement:
+        start = self.position
+        if self.peek() in ("for", "if", "while", "switch") and self.peek(1) == "(":
+            self.position += 1
+            self.take_bracketed()
+        if not self.is_at_end:
+            self.skip_statement()
+        tokens = self.tokens[start : self.position]
+        self.declared.unparsed_words.update(token.text for token in tokens)
+        if reason := _unbalanced_bracket(tokens):
+            return nodes.Malformed(reason)
+        return nodes.Unparsed()
+
+    def _statement(self) -> Statement:
+        word = self.peek()
+        if word == "{":
+            return self._block()
+        if self.accept(";"):
+            return nodes.Block([])
+        if word in ("if", "for", "while", "do", "switch", "try"):
+            self.position += 1
+            return getattr(self, f"_{word}")()
+        if word in ("case", "default"):
+            self.position += 1
+            value = self.assignment() if word == "case" else None
+            self.expect(":")
+            return nodes.Case(value)
+        if word in ("break", "continue", "return", "throw", "goto"):
+            self.position += 1
+            jump = nodes.Jump(word, None if self.peek() in (";", "}") else self.expression())
+            self._end_statement()
+            return jump
+        if word in ("typedef", "using"):
+            return nodes.Alias(self.aliases())
+        if self.token.kind == "name" and self.peek(1) == ":":  # a label for `goto`
+            self.position += 2
+            return nodes.Block([])
+        return self._simple_statement()
+
+    def _block(self) -> Statement:
+        self.expect("{")
+        statements = []
+        while not self.accept("}"):
+            if self.is_at_end:
+                unclosed = nodes.Malformed("The `{` on this line has no `}`.")
+                return next((s for s in statements if isinstance(s, nodes.Malformed)), unclosed)
+            statements.append(self.statement())
+        return nodes.Block(statements)
+
+    def _simple_statement(self) -> Statement:
+        """Parses a declaration or an expression, with its `;`."""
+        start = self.position
+        if base := self.defined_type("", []) or self._type_of_declaration():
+            if self.accept(";"):
+                return nodes.Block([])
+            if base.name == "void" and self.function_after(start, base, "", []):
+                return nodes.Block([])
+            declaration = nodes.Declaration(self.declarators(base))
+            self._end_statement()
+            return declaration
+        expression = self.expression()
+        if self.peek() == ";" or not self._may_be_macro(expression):
+            self._end_statement()
+        return nodes.Evaluation(expression)
+
+    def _may_be_macro(self, expression: nodes.Expression) -> bool:
+        """Whether this may be a macro from a missing header, which could hold its own `;`."""
+        callee = expression.callee if isinstance(expression, nodes.Call) else expression
+        if not isinstance(callee, nodes.Name) or callee.name in self.declared.functions:
+            return False
+        is_check = "check" in callee.name.lower() or "err" in callee.name.lower()
+        is_library = callee.name.startswith(("cuda", "printf", "free", "mem", "srand"))
+        return self.peek() != "{" and (is_check or not is_library)
+
+    def _end_statement(self) -> None:
+        if self.accept(";"):
+            return
+        last = self.tokens[self.position - 1]
+        is_line_over = self.token.line > last.line > 0 and not self.peek().isupper()
+        if self.peek() == "}" or (is_line_over and self.token.kind == "name"):
+            raise _MissingSemicolon
+        raise ParseError
+
+    def _type_of_declaration(self) -> nodes.TypeName | None:
+        """Takes the base type if a declaration follows, which is if a new name comes after it."""
+        start = self.position
+        try:
+            base = self.base_type()
+            after_base = self.position
+            self.with_stars(base)
+            is_known_type = (
+                base.name.split()[-1] in BASIC_TYPE_WORDS or base.name in self.type_names
+            )
+            if self.token.kind == "name":
+                is_on_same_line = self.token.line == self.tokens[after_base - 1].line
+                has_end = self.peek(1) in ("=", ";", ",", "(", "[", "{", ":")
+                is_declaration = is_known_type or (has_end and is_on_same_line)
+            else:
+                is_declaration = is_known_type and (self.peek(), self.peek(1)) == ("(", "*")
+            if is_declaration:
+                self.position = after_base
+                return base
+        except ParseError:
+            pass
+        self.position = start
+        return None
+
+    def _condition(self) -> nodes.Expression:
+        self.expect("(")
+        condition = self.expression()
+        self.expect(")")
+        return condition
+
+    def _if(self) -> Statement:
+        self.accept("constexpr")
+        condition = self._condition()
+        if_true = self.statement()
+        if_false = self.statement() if self.accept("else") else nodes.Block([])
+        return nodes.If(condition, if_true, if_false)
+
+    def _for(self) -> Statement:
+        self.expect("(")
+        after_bracket = self.position
+        if base := self._type_of_declaration():
+            variable = self.declarator(base)
+            if self.accept(":"):
+                items = self.expression()
+                self.expect(")")
+                return nodes.RangeLoop(variable, items, self.statement())
+            self.position = after_bracket
+        start = None if self.accept(";") else self._simple_statement()
+        condition = _TRUE if self.peek() == ";" else self.expression()
+        self.expect(";")
+        step = None if self.peek() == ")" else self.expression()
+        self.expect(")")
+        return nodes.Loop(start, condition, step, self.statement())
+
+    def _while(self) -> Statement:
+        return nodes.Loop(None, self._condition(), None, self.statement())
+
+    def _do(self) -> Statement:
+        body = self.statement()
+        self.expect("while")
+        condition = self._condition()
+        self._end_statement()
+        return nodes.Loop(None, condition, None, body, tests_first=False)
+
+    def _switch(self) -> Statement:
+        subject = self._condition()
+        body = self.statement()
+        return nodes.Switch(subject, body.statements) if isinstance(body, nodes.Block) else body
+
+    def _try(self) -> Statement:
+        """Parses `try` as its first block alone, since a `throw` ends the run."""
+        body = self.statement()
+        while self.accept("catch"):
+            self.take_bracketed()
+            self.take_bracketed()
+        return body
+
+
+def _unbalanced_bracket(tokens: list[Token]) -> str:
+    """Returns a sentence about a bracket that lacks its partner, or "" if there is none."""
+    texts = [token.text for token in tokens]
+    for opening, closing in ("()", "[]"):
+        if texts.count(opening) > texts.count(closing):
+            return f"A `{closing}` is missing from this statement."
+        if texts.count(opening) < texts.count(closing):
+            return f"This statement has a `{closing}` with no `{opening}`."
+    return ""

@@ -1,0 +1,56 @@
+"""Splits C++ text into tokens."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+_TOKEN = re.compile(
+    r"""(?P<name>[^\W\d]\w*)
+      | (?P<number>\.?\d(?:[eEpP][+-]|[\w.]|'(?=\w))*)
+      | (?P<string>"(?:\\.|[^"\\])*")
+      | (?P<character>'(?:\\.|[^'\\])+')
+      | (?P<symbol><<\ ?<|>>\ ?>|>\ >>|<<=|>>=|\.\.\.|->|::|\+\+|--|<<|>>|&&|\|\||\#\#
+                  |[-+*/%&|^<>=!]=|[^\s\\])""",
+    re.VERBOSE,
+)
+_OPERATOR_WORDS = {"and": "&&", "or": "||", "not": "!"}
+OPENING = ("(", "[", "{")
+CLOSING = (")", "]", "}")
+
+
+class NumericMacro(NamedTuple):
+    """A macro such as `#define SIZE (4 * TILE)`, which stays one token so that it has a name."""
+
+    name: str
+    line: int  # of its definition
+    tokens: tuple["Token", ...]  # what it expands to
+
+
+class Token(NamedTuple):
+    text: str
+    line: int  # in the user's text, or 0 in a header
+    kind: str  # "name", "number", "string", "character", "symbol", "macro" or "end"
+    macro: NumericMacro | None = None
+
+
+@lru_cache(maxsize=8192)
+def tokens_of_line(text: str, line: int) -> tuple[Token, ...]:
+    """Splits one line. The cache makes an edited text cost little more than its edited line."""
+    tokens = []
+    for match in _TOKEN.finditer(text):
+        word, kind = match[0], match.lastgroup or "symbol"
+        if kind == "symbol":
+            word = word.replace(" ", "")  # some editors write `<< <` for `<<<`
+        elif word in _OPERATOR_WORDS:
+            word, kind = _OPERATOR_WORDS[word], "symbol"
+        tokens.append(Token(word, line, kind))
+    return tuple(tokens)
+
+
+def macros_in(tokens: Iterable[Token]) -> Iterator[NumericMacro]:
+    """Yields the numeric macros among some tokens, and those that they expand to."""
+    for token in tokens:
+        if token.macro:
+            yield token.macro
+            yield from macros_in(token.macro.tokens)

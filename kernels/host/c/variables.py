@@ -1,0 +1,383 @@
+"""Declares and initialises variables and objects, and loads and stores values with conversions."""
+
+from ..values import Memory
+from . import memory, nodes
+from .arithmetic import converted
+from .machine import Machine
+from .objects import (
+    DIM3,
+    OTHER,
+    SIZE,
+    UINT,
+    Address,
+    BadPointer,
+    Container,
+    Element,
+    FunctionValue,
+    Number,
+    Opaque,
+    Place,
+    Record,
+    Tensor,
+    Type,
+    Value,
+    ValueList,
+    Variable,
+    VariableAddress,
+    pointer_to,
+)
+from .resolution import inside_struct, members_of, resolve
+
+ZERO = Number(0)
+_MAX_CELLS = 64  # the elements of one buffer whose values are remembered
+
+
+def load(machine: Machine, located: Value | Place) -> Value:
+    """Returns the value in a place. Anything else is a value already."""
+    if isinstance(located, Variable):
+        return located.value
+    if isinstance(located, Element):
+        return memory.load_element(machine, located)
+    return located
+
+
+def convert(machine: Machine, value: Value, type: Type) -> Value:
+    """Converts a value to a number or a pointer. For any other type it is left as it is."""
+    if isinstance(value, ValueList) and (type.is_number or type.kind == "pointer"):
+        value = value.items[0] if value.items else ZERO
+    if type.is_number:
+        if isinstance(value, Number):
+            return converted(value, type) or machine.unknown_data()
+        return value if isinstance(value, Opaque) else machine.unknown_data()
+    if type.kind != "pointer" or not type.target:
+        return value
+    if isinstance(value, Address):
+        element = type.target.innermost.element
+        if not value.buffer.element and element not in ("int8", "uint8"):
+            value.buffer.element = element  # the first cast says what `malloc` was for
+        return Address(value.buffer, value.offset, type.target)
+    if isinstance(value, BadPointer):
+        return value._replace(target=type.target)
+    if isinstance(value, Number):
+        return BadPointer("", type.target, is_null=True) if value.value == 0 else machine.unknown()
+    return value
+
+
+def store(machine: Machine, place: Value | Place, value: Value) -> None:
+    if isinstance(place, Variable):
+        assign(machine, place, value)
+    elif isinstance(place, Element):
+        _store_element(machine, place.address, value)
+    elif isinstance(place, Tensor):
+        memory.let_unknown_code_use(machine, place)
+    else:  # the place is unknown, so unknown code may come by any pointer that is stored there
+        memory.let_unknown_code_use(machine, value)
+
+
+def _store_element(machine: Machine, address: Address, value: Value) -> None:
+    cells = machine.contents[address.buffer].cells
+    type = address.target
+    memory.record_write(machine, address, memory.size_of(type), value)
+    is_worth_keeping = type.kind != "float" and not (machine.summary and type.is_number)
+    if address.offset is None or not is_worth_keeping:
+        cells.clear()
+    elif cell := cell_at(machine, address):
+        assign(machine, cell, value)
+
+
+def cell_at(machine: Machine, address: Address) -> Variable | None:
+    """Returns a variable that stands for an element, unless too many are remembered already."""
+    contents = machine.contents[address.buffer]
+    if address.offset is None:
+        return None
+    if address.offset not in contents.cells and len(contents.cells) < _MAX_CELLS:
+        size = address.target.bytes
+        name = f"{address.buffer.name}[{address.offset // size if size else ''}]"
+        depth = contents.naming_depth or len(machine.frames)
+        unknown = machine.unknown_data(name)
+        contents.cells[address.offset] = Variable(name, "", address.target, unknown, depth)
+    return contents.cells.get(address.offset)
+
+
+def assign(machine: Machine, variable: Variable, value: Value, is_copy: bool = True) -> None:
+    """Stores a value in a variable. `is_copy` is false if the value is a temporary."""
+    if variable.type.kind in ("struct", "container"):
+        _assign_object(machine, variable, value, is_copy)
+        return
+    value = convert(machine, value, variable.type)
+    if isinstance(value, Number):
+        value = machine.define(variable.key, variable.name, value)
+    elif isinstance(value, Address | Tensor):
+        memory.name_after(machine, value.buffer, variable)
+    elif isinstance(value, BadPointer) and not value.name:
+        value = value._replace(name=variable.name)
+    elif isinstance(value, Opaque) and variable.type.is_integer:
+        memory.check_declared(value)
+        if variable.key and not value.is_data and not machine.summary:
+            machine.guessed_keys.add(variable.key)
+            value = machine.define_open(variable.key, variable.name, variable.type)
+    machine.update(variable, value)
+
+
+def part_of(variable: Variable, suffix: str, type: Type, value: Value) -> Variable:
+    """Returns a new variable for a member of an object. Those of a `dim3` make no definitions."""
+    has_key = variable.key and variable.type.name != DIM3.name
+    name = variable.name + suffix if variable.name else ""
+    return Variable(name, variable.key + suffix if has_key else "", type, value, variable.depth)
+
+
+def new_variable(machine: Machine, name: str, type: Type) -> Variable:
+    """Returns a variable of the current function, or a temporary if `name` is empty."""
+    key = machine.key_of(name) if name else ""
+    return Variable(name, key, type, machine.unknown(name), len(machine.frames))
+
+
+def initialise(
+    machine: Machine,
+    variable: Variable,
+    initial: Value | None,
+    is_copy: bool = False,
+    space: Memory = Memory.HOST,
+) -> None:
+    """Gives a new variable its first value. `initial` is None if the declaration has none."""
+    machine.spend()
+    type = variable.type
+    if type.kind == "array":
+        _initialise_array(machine, variable, initial, space)
+    elif type.kind == "container" or (type.kind == "struct" and not isinstance(initial, Opaque)):
+        _assign_object(machine, variable, initial, is_copy)
+    elif initial is not None:
+        assign(machine, variable, initial, is_copy)
+    elif type.kind == "pointer":
+        variable.value = BadPointer(variable.name, type.target or OTHER, is_null=False)
+
+
+def _initialise_array(
+    machine: Machine, variable: Variable, initial: Value | None, space: Memory
+) -> None:
+    if isinstance(initial, Address):  # the array is a member of a struct that is being copied
+        variable.value = initial
+        return
+    if variable.type.length is None and isinstance(initial, ValueList):
+        variable.type = variable.type._replace(length=Number(len(initial.items)))
+    size = memory.size_of(variable.type)
+    address = memory.allocate(machine, space, size, variable.type.target or OTHER)
+    memory.name_after(machine, address.buffer, variable)
+    variable.value = address
+    if initial is not None:
+        _fill_from_list(machine, address, size, initial, by_host_code=space is not Memory.DEVICE)
+
+
+def _fill_from_list(
+    machine: Machine, start: Address, size: Number | None, listed: Value, by_host_code: bool = True
+) -> None:
+    """Records that a list such as `{1, 2, 3}` fills a buffer, and remembers its elements."""
+    is_zero = _is_all_zero(listed)
+    memory.record_write(machine, start, size, ZERO if is_zero else None, by_host_code)
+    _remember_items(machine, start, listed)
+
+
+def _remember_items(machine: Machine, start: Address, listed: Value) -> None:
+    if not isinstance(listed, ValueList) or start.target.innermost.kind == "float":
+        return
+    for index, item in enumerate(listed.items[:_MAX_CELLS]):
+        address = element_address(start, Number(index))
+        if address.target.kind == "array":
+            _remember_items(machine, address._replace(target=start.target.target or OTHER), item)
+        elif cell := cell_at(machine, address):
+            initialise(machine, cell, item)
+
+
+def element_address(start: Address, index: Value) -> Address:
+    """Returns `start + index`. Objects of unknown size are given a made-up one, to part them."""
+    if start.target.bytes is None and start.target.kind in ("struct", "other"):
+        address = memory.moved(start._replace(target=SIZE), index)
+        if not start.buffer.bytes or address.offset == 0:
+            return address._replace(target=start.target)
+    return memory.moved(start, index)
+
+
+def _is_all_zero(value: Value) -> bool:
+    if isinstance(value, ValueList):
+        return all(_is_all_zero(item) for item in value.items)
+    return isinstance(value, Number) and value.value == 0
+
+
+def _assign_object(
+    machine: Machine, variable: Variable, value: Value | None, is_copy: bool
+) -> None:
+    while isinstance(value, ValueList) and len(value.items) == 1:
+        inner = value.items[0]
+        is_same_kind = (
+            isinstance(inner, Record | Container) and inner.type.kind == variable.type.kind
+        )
+        if is_same_kind and inner.type.name == variable.type.name:  # type: ignore[union-attr]
+            value, is_copy = inner, True
+        elif isinstance(inner, ValueList) and value.is_round and variable.type.kind == "container":
+            value = inner
+        else:
+            break
+    if variable.type.kind == "container":
+        _assign_container(machine, variable, value, is_copy)
+    elif isinstance(value, Opaque) and variable.type.name != DIM3.name:
+        machine.update(variable, value)
+    elif isinstance(value, Record) and value.type.name == variable.type.name:
+        members = {}
+        for name, member in value.members.items():
+            members[name] = part_of(variable, f".{name}", member.type, member.value)
+            if member.type.is_number:  # a copy of a number is no new definition
+                continue
+            initialise(machine, members[name], member.value, is_copy)
+        machine.update(variable, Record(value.type, members))
+    else:
+        listed = value if isinstance(value, ValueList | None) else ValueList([value])
+        _construct(machine, variable, listed)
+
+
+def _construct(machine: Machine, variable: Variable, listed: ValueList | None) -> None:
+    """Makes a struct from its constructor's arguments, or else from its members' values."""
+    type = variable.type
+    record = Record(type, {})
+    machine.update(variable, record)
+    items = listed.items if listed else []
+    if type.name == DIM3.name:
+        rest = items[0] if items and isinstance(items[0], Opaque) and len(items) == 1 else Number(1)
+        is_whole = listed is not None and not listed.is_round
+        for name, side in zip(
+            "xyz", [*items, *[rest if is_whole else Number(1)] * 3], strict=False
+        ):
+            memory.check_declared(side)
+            record.members[name] = part_of(variable, f".{name}", UINT, convert(machine, side, UINT))
+        return
+    constructors = machine.program.functions_named(type.name)
+    members = members_of(machine, type)
+    names = (listed and listed.designators) or [member.name for member in members]
+    given = {} if constructors else dict(zip(names, items, strict=False))
+    with inside_struct(machine, type):
+        for member in members:
+            name = member.name
+            part = part_of(
+                variable, f".{name}", resolve(machine, member.type), machine.unknown(name)
+            )
+            record.members[name] = part
+            initial = given.get(name)
+            if initial is None and member.initialiser:
+                initial = machine.evaluate(member.initialiser)
+            elif initial is None and listed and not constructors:
+                initial = ValueList([])
+            initialise(machine, part, initial)
+    if constructors:
+        machine.call(FunctionValue(constructors), list(items), record)
+
+
+def _assign_container(
+    machine: Machine, variable: Variable, value: Value | None, is_copy: bool
+) -> None:
+    type = variable.type
+    if type.target is OTHER and isinstance(value, Container):
+        type = value.type
+    target = type.target or OTHER
+    start = part_of(variable, "", pointer_to(target), BadPointer(variable.name, target, True))
+    container = Container(type, start, Variable("", "", SIZE, Number(0, SIZE)))
+    machine.update(variable, container)
+    items = value.items if isinstance(value, ValueList) else [] if value is None else [value]
+    first = items[0] if items else None
+    if isinstance(first, Container) and len(items) == 1:
+        is_taken_over = first.type.name == type.name and not is_copy
+        if (
+            is_taken_over
+            or type.name.endswith("_ptr")
+            or not isinstance(first.start.value, Address)
+        ):
+            assign(machine, start, first.start.value)
+            container.length.value = first.length.value
+        else:
+            size = give_buffer(machine, container, first.length.value)
+            memory.copy(machine, start.value, first.start.value, size)
+        return
+    is_listed = isinstance(value, ValueList) and not value.is_round
+    if type.name.endswith("_ptr") or isinstance(value, Opaque):
+        assign(machine, start, first or ZERO)
+        container.length.value = machine.unknown(variable.name)
+    elif isinstance(first, Address) and len(items) == 2:  # a range of another buffer
+        size = give_buffer(machine, container, distance(machine, first, items[1]))
+        memory.copy(machine, start.value, first, size)
+    elif type.name == "array" or (is_listed and items):
+        size = give_buffer(machine, container, type.length or Number(len(items)))
+        if value is not None and isinstance(start.value, Address):
+            _fill_from_list(machine, start.value, size, value, is_on_host(container))
+    elif first is not None:
+        size = give_buffer(machine, container, first)
+        if isinstance(start.value, Address):
+            filler = items[1] if len(items) > 1 else ZERO
+            memory.record_write(machine, start.value, size, filler, is_on_host(container))
+
+
+def is_on_host(container: Container) -> bool:
+    return container.type.name != "device_vector"
+
+
+def give_buffer(machine: Machine, container: Container, length: Value) -> Number | None:
+    """Gives a container a new buffer of some length, and returns its size in bytes."""
+    memory.check_declared(length)
+    target = container.type.target or OTHER
+    size = memory.bytes_of(length, target)
+    space = Memory.HOST if is_on_host(container) else Memory.DEVICE
+    assign(machine, container.start, memory.allocate(machine, space, size, target))
+    assign(machine, container.length, length)
+    return size
+
+
+def distance(machine: Machine, first: Value, last: Value) -> Value:
+    """Returns `last - first` for two pointers, in elements."""
+    if isinstance(first, Address) and isinstance(last, Address) and first.buffer is last.buffer:
+        size = memory.size_of(first.target)
+        if first.offset is not None and last.offset is not None and size and size.value:
+            whole = first.buffer.bytes
+            is_whole = whole is not None and last.offset - first.offset == whole.value
+            definitions = whole.definitions if whole and is_whole else frozenset()
+            count = (last.offset - first.offset) // int(size.value)
+            return Number(count, SIZE._replace(kind="int"), definitions)
+    return machine.unknown_data()
+
+
+def declare(machine: Machine, declarator: nodes.Declarator, is_static: bool = False) -> Place:
+    """Makes the variable of a declaration. A static one starts as zeros."""
+    written = declarator.type
+    located = machine.locate(declarator.initialiser) if declarator.initialiser else None
+    if written.is_reference and isinstance(located, Variable | Element):
+        return located
+    initial = None if located is None else load(machine, located)
+    type = resolve(machine, written)
+    if written.name in ("auto", "decltype"):
+        type = type_of(initial)._replace(is_const=type.is_const) if initial else OTHER
+    variable = new_variable(machine, declarator.name, type)
+    function = machine.frame.function
+    is_counter = function is not None and declarator.name in function.counters
+    if is_counter and isinstance(initial, Number) and not initial.definitions:
+        variable.key = ""
+    if initial is None and is_static and "extern" not in written.specifiers:
+        if type.kind in ("array", "pointer"):
+            initial = ValueList([])
+        elif type.is_number:  # its zero is no definition, since a later assignment gives the size
+            variable.value = convert(machine, ZERO, type)
+    if initial is None and "extern" in written.specifiers:
+        return variable
+    space = Memory.HOST
+    if "__managed__" in written.specifiers:
+        space = Memory.EITHER
+    elif written.specifiers & {"__device__", "__constant__"}:
+        space = Memory.DEVICE
+    initialise(machine, variable, initial, isinstance(located, Variable | Element), space)
+    return variable
+
+
+def type_of(value: Value) -> Type:
+    """Returns the type that `auto` or a template deduces from a value."""
+    if isinstance(value, Number | Record | Container):
+        return value.type._replace(is_const=False) if value.type.is_const else value.type
+    if isinstance(value, Address | BadPointer):
+        return pointer_to(value.target)
+    if isinstance(value, VariableAddress):
+        return pointer_to(value.variable.type)
+    return OTHER
