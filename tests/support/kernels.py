@@ -2,6 +2,7 @@ import json
 import os
 import random
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.choices.presets import legal_choices
 from tilescope.kernels.pasted.diagnose import judged
 from tilescope.kernels.pasted.verdicts import completed_job
-from tilescope.kernels.shape import Shape
+from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.source.job import Job
 from tilescope.kernels.source.launch import prepare
 
@@ -76,13 +77,28 @@ def errors(text, **launch):
     return {finding.kind for finding in diagnose(job(text, **launch)).errors}
 
 
+@cache
+def legal_settings(kernel):
+    """The settings that are legal at a small shape. Listing them takes seconds."""
+    return [choice.settings for choice in legal_choices(kernel, cube(64))]
+
+
+def random_legal_choice(rng, kernel, shape):
+    """The shape must be far below the limits on a grid's height and on the number of K steps."""
+    if KERNELS[kernel].holds_all_of_k:  # its shared memory grows with K
+        return rng.choice(legal_choices(kernel, shape))
+    choice = choose(kernel, shape, **rng.choice(legal_settings(kernel)))
+    choice.check()
+    return choice
+
+
 def random_choices(seed, each, sides, depths):
     """For every kernel, its defaults and then other legal settings, on seeded ragged shapes."""
     rng = random.Random(seed)
     for kernel in KERNELS:
         for n in range(each):
             shape = Shape(rng.choice(sides), rng.choice(sides), rng.choice(depths))
-            choice = rng.choice(legal_choices(kernel, shape)) if n else choose(kernel, shape)
+            choice = random_legal_choice(rng, kernel, shape) if n else choose(kernel, shape)
             if n and "tile" in choice.settings:
                 choice = choice.changed(tile=rng.choice([1, 3, 5, 12, 16, 31]))
             yield choice
