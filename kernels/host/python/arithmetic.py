@@ -9,6 +9,7 @@ from ..values import Buffer, Definition, Scalar, Unknown
 from .objects import Array, ArrayData, LibraryName, Value
 
 MAX_INTEGER_BITS = 128
+MAX_SOURCES = 16
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -102,4 +103,4 @@ def sources_of(values: Iterable[Value]) -> tuple[Buffer, ...]:
             sources.append(value.buffer)
         elif isinstance(value, ArrayData):
             sources += value.sources
-    return tuple(dict.fromkeys(sources))
+    return tuple(dict.fromkeys(sources))[:MAX_SOURCES]

@@ -19,6 +19,7 @@ from .arrays import (
     hand_over,
     have_equal_sides,
     known_sides,
+    nearest_order,
     pointer_to,
     read,
     shape_text,
@@ -50,6 +51,8 @@ def as_array(call: Call) -> Value:
     always_copies = call.name in ("array", "tensor")
     if stays and not always_copies and (element, order) == (source.element, source.order):
         return replace(source, library=library)
+    if order == "strided":
+        order = nearest_order(source)
     return duplicate(call.recorder, source, library, memory, element, order)
 
 
@@ -70,7 +73,9 @@ def to_device(call: Call) -> Value:
 
 def _stated_order(call: Call, position: int | None) -> Order | None:
     order = call.argument(position, "order")
-    return order if isinstance(order, str) and order in ("C", "F") else None  # type: ignore[return-value]
+    if order == "F":
+        return "F"
+    return "C" if order == "C" else None
 
 
 def _transfer(call: Call, target: Array, source: Array) -> None:
@@ -153,7 +158,7 @@ def _copy_method(call: Call, array: Array) -> Value:
 
 def _astype(call: Call, array: Array) -> Value:
     element = element_of(call.argument(1, "dtype"))
-    order = _stated_order(call, 2) or array.order
+    order = _stated_order(call, 2) or nearest_order(array)
     may_share = call.argument(None, "copy") == Scalar(False)
     if may_share and (element, order) == (array.element, array.order):
         return array

@@ -4,7 +4,16 @@ from collections.abc import Callable, Sequence
 
 from ..values import Memory, Scalar
 from .arithmetic import ceil_div, compute
-from .arrays import MAX_AXES, Sides, allocate, known_sides, open_sides, read_all, write
+from .arrays import (
+    MAX_AXES,
+    Sides,
+    allocate,
+    known_sides,
+    nearest_order,
+    open_sides,
+    read_all,
+    write,
+)
 from .containers import items_of, leaves_of
 from .element_types import default_float, element_of, element_of_numbers
 from .objects import Array, List, Order, Range, Value, is_integer
@@ -14,8 +23,8 @@ from .recorder import Call, Recorder
 _NUMBA_ALLOCATORS = {
     "device_array": (Memory.DEVICE, "cuda"),
     "pinned_array": (Memory.HOST, "numpy"),
-    "mapped_array": (Memory.EITHER, ""),
-    "managed_array": (Memory.EITHER, ""),
+    "mapped_array": (Memory.EITHER, "managed"),
+    "managed_array": (Memory.EITHER, "managed"),
 }
 # The position of the `size` argument of each of NumPy's random functions.
 _RANDOM_SIZE_POSITIONS = {
@@ -57,7 +66,7 @@ def sides_from(recorder: Recorder, shape: Sequence[Value]) -> list[Value]:
             recorder.crash(
                 f"The side of an array must be an integer, but this one is the float {side.value}."
             )
-    return [recorder.as_side(side) for side in shape]
+    return [recorder.as_side(side) if is_integer(side) else recorder.unknown() for side in shape]
 
 
 def _new_array(call: Call, sides: Sides | None, element: str, order: Value = None) -> Array:
@@ -75,6 +84,7 @@ def _fill(call: Call, array: Array, fill_value: Value) -> Array:
         write(call.recorder, array, [fill_value])
     elif kind not in ("empty", "ndarray", *_NUMBA_ALLOCATORS):
         write(call.recorder, array)
+        call.recorder.generated.add(array.buffer)
     return array
 
 
@@ -111,7 +121,7 @@ def _like(call: Call) -> Value:
         sides = known_sides(sides_from(call.recorder, [call.keywords["shape"]]))
     order = call.argument(None, "order")
     if order not in ("C", "F"):
-        order = model.order
+        order = nearest_order(model)
     memory, library = placement(call, like=model)
     array = allocate(call.recorder, library, memory, sides, element_of(dtype, model.element), order)
     return _fill(call, array, call.argument(1, "fill_value"))
@@ -193,12 +203,19 @@ def from_values(call: Call, values: Value, dtype: Value) -> Array:
     recorder = call.recorder
     read_all(recorder, [values])
     numbers = leaves_of(recorder, [values])
+    if _has_unseen_items(values):
+        numbers.append(call.unknown())
     element = element_of(dtype, element_of_numbers(numbers, call.library))
     sides = known_sides(_sides_of_nested(recorder, values))
     array = _new_array(call, sides, element, call.argument(None, "order"))
-    is_complete = not isinstance(values, List) or values.is_complete
-    write(recorder, array, numbers if is_complete else [*numbers, call.unknown()])
+    write(recorder, array, numbers)
     return array
+
+
+def _has_unseen_items(values: Value) -> bool:
+    """Returns whether a list, or one of its rows, may hold values unlike those that it shows."""
+    lists = [values, *values.items] if isinstance(values, List) else []
+    return any(isinstance(x, List) and not x.is_complete and not x.is_uniform for x in lists)
 
 
 def _sides_of_nested(recorder: Recorder, values: Value) -> list[Value] | None:

@@ -39,24 +39,36 @@ def elementwise(
     """
     arrays = [operand for operand in operands if isinstance(operand, Array)]
     values = operands
+    # In `np.random.rand(m, k) * 2 - 1`, the result is as new as the nameless array before it.
+    is_generated = all(
+        array.buffer in recorder.generated and not array.buffer.name and array.order == "C"
+        for array in arrays
+    )
     if kind in ("multiply", "mul") and any(map(is_zero, operands)):
         values = [Scalar(0)]
+    elif is_generated:
+        values = []
     else:
         read_all(recorder, arrays)
     if not isinstance(out, Array):
-        library = arrays[0].library
-        element = promoted(operands, library, gives_float=kind in GIVING_FLOATS)
+        element = promoted(operands, arrays[0].library, gives_float=kind in GIVING_FLOATS)
         if kind in GIVING_BOOLS:
             element = "bool"
         order: Order = "F" if all(array.order == "F" for array in arrays) else "C"
-        out = allocate(recorder, library, _memory_of(arrays), _broadcast(arrays), element, order)
+        out = _allocate_result(recorder, arrays[0], _broadcast(arrays), element, order)
     write(recorder, out, values)
+    if is_generated:
+        recorder.generated.add(out.buffer)
     return out
 
 
-def _memory_of(arrays: list[Array]) -> Memory:
-    """Returns where the result of an operation lies. NumPy copies Numba's arrays to the host."""
-    return Memory.HOST if arrays[0].library == "cuda" else arrays[0].buffer.memory
+def _allocate_result(
+    recorder: Recorder, operand: Array, sides: Sides | None, element: str, order: Order = "C"
+) -> Array:
+    """Makes an array beside an operand. Arithmetic on Numba's arrays is done by NumPy."""
+    if operand.library in ("cuda", "managed"):
+        return allocate(recorder, "numpy", Memory.HOST, sides, element, order)
+    return allocate(recorder, operand.library, operand.buffer.memory, sides, element, order)
 
 
 def _broadcast(arrays: list[Array]) -> Sides | None:
@@ -94,7 +106,7 @@ def multiply_matrices(recorder: Recorder, left: Value, right: Value, out: Value 
         recorder.record(HostProduct(recorder.line, pointer_to(left), pointer_to(right)))
     if not isinstance(out, Array):
         element = promoted([left, right], left.library)
-        out = allocate(recorder, left.library, _memory_of([left]), sides, element)
+        out = _allocate_result(recorder, left, sides, element)
     write(recorder, out, [left, right])
     return out
 

@@ -85,6 +85,8 @@ def allocate(
         order = "C"
     buffer = Buffer("", recorder.line, memory, bytes_of(sides, element), element, sides or ())
     recorder.record(Allocation(recorder.line, buffer))
+    if order == "F":
+        recorder.column_major.add(buffer)
     return Array(buffer, library, sides, dense_strides(sides, order), order=order)
 
 
@@ -134,22 +136,29 @@ def _extent_in_bytes(array: Array) -> int | None:
 
 def write(recorder: Recorder, array: Array, values: Sequence[Value] = ()) -> None:
     """Stores in every element of a view something computed from `values`, or else new data."""
+    target = pointer_to(array)
+    is_part = recorder.in_summary or len(target.sides) < 2
+    if is_part and array.buffer in recorder.column_major:  # the layout is that of the whole
+        target = replace(target, order="F", is_transposed=False)
     recorder.record(
         Write(
             recorder.line,
-            pointer_to(array),
+            target,
             _extent_in_bytes(array),
             is_zero=bool(values) and all(map(is_zero, values)),
             sources=sources_of(values),
-            # A library reaches into device memory on the host's behalf, which is no mistake.
-            by_host_code=array.buffer.memory is not Memory.DEVICE,
+            by_host_code=_is_in_reach_of_host(array),
         )
     )
 
 
 def read(recorder: Recorder, array: Array) -> None:
-    is_by_host = array.buffer.memory is not Memory.DEVICE
-    recorder.record(Read(recorder.line, pointer_to(array), is_by_host))
+    recorder.record(Read(recorder.line, pointer_to(array), _is_in_reach_of_host(array)))
+
+
+def _is_in_reach_of_host(array: Array) -> bool:
+    """Returns whether the host itself touches the elements, and no library waits for the GPU."""
+    return array.buffer.memory is Memory.HOST or array.library == "managed"
 
 
 def arrays_in(recorder: Recorder, values: Iterable[Value]) -> list[Array]:
@@ -195,6 +204,13 @@ def copy_into(recorder: Recorder, target: Array, source: Array) -> None:
     )
 
 
+def nearest_order(array: Array) -> Order:
+    """Returns the dense order that is most like a view's, which NumPy gives to copies of it."""
+    if array.order != "strided":
+        return array.order
+    return "F" if len(array.strides) > 1 and array.strides[0] < array.strides[-1] else "C"
+
+
 def duplicate(
     recorder: Recorder,
     source: Array,
@@ -204,10 +220,12 @@ def duplicate(
     order: Order | None = None,
 ) -> Array:
     """Copies an array to a new one, which is like it in whatever is not given."""
+    if source.library == "managed" and library is None:
+        library, memory = "numpy", Memory.HOST
     library = source.library if library is None else library
     memory = memory or source.buffer.memory
     element = source.element if element is None else element
-    order = order or source.order
+    order = order or nearest_order(source)
     if source.is_transposed and order == source.order != "strided":
         # The elements keep their order in memory, so the copy is a transposed view too.
         base = transposed(source)
@@ -215,4 +233,7 @@ def duplicate(
     else:
         target = allocate(recorder, library, memory, source.sides, element, order)
     copy_into(recorder, target, source)
+    recorder.originals[target.buffer] = source.buffer
+    if source.buffer in recorder.generated and not source.buffer.name and source.order == "C":
+        recorder.generated.add(target.buffer)
     return target

@@ -1,30 +1,25 @@
 """Runs `if` and `try`. An unknown condition takes the side that goes on, or else both sides."""
 
-from __future__ import annotations
-
 import ast
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ..steps import Allocation, Ending, Step, Write
 from ..values import Pointer, Scalar
 from .arithmetic import unknown_from
 from .arrays import hand_over, have_equal_sides
 from .containers import truth
+from .interpreter import Interpreter
 from .jumps import Jump, Return
-from .objects import Array, Value, varies_in_loop
+from .objects import Array, Flag, Value, varies_in_loop
 from .program import last_name
 from .recorder import Recorder, RunEnded
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
 _EXITS = ("exit", "quit", "_exit", "error")  # the last is an ArgumentParser's
 _MAX_TUPLE_DEPTH = 2
 
 
 def run_if(interpreter: Interpreter, node: ast.If) -> None:
-    is_true = truth(interpreter.evaluate(node.test))
+    is_true = _truth_of_test(interpreter, node)
     if is_true is None:
         is_true = _side_to_take(interpreter, node)
     if is_true is None:
@@ -34,13 +29,21 @@ def run_if(interpreter: Interpreter, node: ast.If) -> None:
 
 
 def evaluate_conditional(interpreter: Interpreter, node: ast.IfExp) -> Value:
-    is_true = truth(interpreter.evaluate(node.test))
+    is_true = _truth_of_test(interpreter, node)
     if is_true is None:
         is_true = _side_with_default(interpreter, node.test, [node.body], [node.orelse])
     if is_true is None:
         values = [interpreter.evaluate(node.body), interpreter.evaluate(node.orelse)]
         return _merge(interpreter.recorder, values)
     return interpreter.evaluate(node.body if is_true else node.orelse)
+
+
+def _truth_of_test(interpreter: Interpreter, node: ast.If | ast.IfExp) -> bool | None:
+    value = interpreter.evaluate(node.test)
+    if isinstance(value, Flag) and not interpreter.program.may_launch([node]):
+        leaves = isinstance(node, ast.If) and (_leaves(node.body) or _leaves(node.orelse))
+        return None if leaves else value.default
+    return truth(value)
 
 
 def _side_to_take(interpreter: Interpreter, node: ast.If) -> bool | None:

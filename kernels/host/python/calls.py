@@ -1,16 +1,14 @@
 """Evaluates calls: of the text's own functions and classes, of kernels, and of libraries."""
 
-from __future__ import annotations
-
 import ast
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ..steps import Ending
 from ..values import Unknown
 from . import launches, library
 from .arithmetic import unknown_from
 from .containers import MAX_ITEMS, items_of
+from .interpreter import Interpreter
 from .jumps import Jump, ReachedLaunch, Return
 from .objects import (
     Array,
@@ -30,9 +28,6 @@ from .objects import (
 from .program import all_parameters, last_name
 from .recorder import Call, RunEnded
 from .standard_library import ARGUMENT_PARSER
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
 MAX_CALL_DEPTH = 16
 # The functions that time another function, which is their first argument.
@@ -140,7 +135,7 @@ def attribute_of_object(
 def call_value(interpreter: Interpreter, callee: Value, call: Call) -> Value:
     """Calls any value with the arguments in `call`."""
     recorder = interpreter.recorder
-    recorder.spend(1)
+    recorder.spend(1 + (len(call.arguments) + len(call.keywords)) // 8)
     match callee:
         case LibraryName(path):
             call.path = path
@@ -277,14 +272,22 @@ def _bind_parameters(interpreter: Interpreter, function: Function, call: Call) -
     positional = [parameter.arg for parameter in [*signature.posonlyargs, *signature.args]]
     values = function.defaults | dict(zip(positional, call.arguments, strict=False)) | call.keywords
     parameters = all_parameters(function.node)
+    call.recorder.spend(len(parameters))
+    # The parameters of a helper such as `random_matrix(rows, columns)` have one key for all of its
+    # calls, so it is the literals that are given to it that tell the sizes apart.
+    sides = interpreter.program.sides_of_array_helper(function.node)
     for parameter in parameters:
         name = parameter.arg
-        interpreter.bind(name, values.get(name, call.recorder.unknown(name)))
+        value = values[name] if name in values else call.recorder.unknown(name)
+        interpreter.bind(name, call.recorder.as_sides(value) if name in sides else value)
     if signature.vararg:
         rest = call.arguments[len(positional) :]
         is_known = not call.has_unknown_arguments
         interpreter.bind(signature.vararg.arg, tuple(rest) if is_known else List(rest, False))
     if signature.kwarg:
         names = {parameter.arg for parameter in parameters}
-        others = {name: (name, value) for name, value in call.keywords.items() if name not in names}
-        interpreter.bind(signature.kwarg.arg, Dict({**others}))
+        others = Dict()
+        for name, value in call.keywords.items():
+            if name not in names:
+                others.entries[name] = (name, value)
+        interpreter.bind(signature.kwarg.arg, others)

@@ -159,7 +159,9 @@ def join_or_repeat(recorder: Recorder, operation: ast.operator, left: Value, rig
         if not is_integer(length):
             return recorder.unknown()
         if length.value > MAX_ITEMS:
-            return List(items, False, length) if isinstance(left, List) else recorder.unknown()
+            if isinstance(left, List):
+                return List(items, is_complete=False, length=length, is_uniform=True)
+            return recorder.unknown()
         items *= max(0, min(right.value, MAX_ITEMS))
     else:
         return unknown_from([left, right], recorder.line)
@@ -185,6 +187,12 @@ def get_item(recorder: Recorder, container: Value, index: Value) -> Value:
         entry = container.entries.get(plain(recorder, index))
         return entry[1] if entry and container.is_complete else unknown
     items = items_of(container)
+    holds_rows = isinstance(container, List) and any(
+        isinstance(item, List) for item in container.items[:1]
+    )
+    if holds_rows and (items is None or isinstance(index, Unknown) or varies_in_loop(index)):
+        container.forget_items()  # a store to the unknown row would go unseen
+        return unknown
     if items is None:
         return unknown
     recorder.spend(len(items) // 8)
@@ -212,8 +220,9 @@ def set_item(recorder: Recorder, container: Value, index: Value, value: Value) -
         count = len(container.items)
         if is_integer(index) and not varies_in_loop(index) and -count <= index.value < count:
             container.items[index.value] = value
+            container.is_uniform = False
         else:
-            container.is_complete = False
+            container.forget_items()
 
 
 def add_entry(recorder: Recorder, dictionary: Dict, key: Value, value: Value) -> None:
@@ -254,7 +263,7 @@ def _list_method(call: Call, owner: List) -> Value:
         added = call.arguments[1:]
     elif call.name == "extend":
         added = items_of(call.argument(1))
-    owner.length = None
+    owner.length, owner.is_uniform = None, False
     if added is None or len(owner.items) + len(added) > MAX_ITEMS:
         owner.is_complete = False
         return call.unknown()

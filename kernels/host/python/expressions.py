@@ -1,10 +1,7 @@
 """Evaluates names, literals, operators, attributes and subscripts."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from ..values import Scalar, Unknown
 from . import array_math, containers, indexing, launches
@@ -12,12 +9,14 @@ from .arithmetic import MAX_INTEGER_BITS, OPERATORS, compute, unknown_from
 from .arrays import ITEM_BYTES, read_all
 from .calls import attribute_of_object, evaluate_items, make_function
 from .containers import truth
+from .interpreter import Interpreter
 from .library import array_attribute, library_value
 from .objects import (
     Array,
     Class,
     Dict,
     ElementType,
+    Flag,
     Function,
     Instance,
     LibraryName,
@@ -26,9 +25,6 @@ from .objects import (
     Value,
 )
 from .recorder import Recorder
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
 # NumPy's name for each operator whose result is unlike that of an addition.
 _ARRAY_OPERATIONS = {ast.Mult: "multiply", ast.Div: "divide"}
@@ -101,6 +97,8 @@ def _binary(interpreter: Interpreter, node: ast.BinOp) -> Value:
 def _unary(interpreter: Interpreter, node: ast.UnaryOp) -> Value:
     recorder = interpreter.recorder
     operand = interpreter.evaluate(node.operand)
+    if isinstance(node.op, ast.Not) and isinstance(operand, Flag):
+        return Flag(operand.line, operand.what, not operand.default)
     if isinstance(node.op, ast.Not):
         is_true = truth(operand)
         return unknown_from([operand], recorder.line) if is_true is None else Scalar(not is_true)
@@ -169,7 +167,9 @@ def subscript(interpreter: Interpreter, container: Value, index: Value) -> Value
     recorder = interpreter.recorder
     if isinstance(container, Array):
         return indexing.load(recorder, container, index)
-    if isinstance(container, Function):
+    if isinstance(container, Function) and (
+        container.is_jitted or container.node in interpreter.program.kernel_names
+    ):
         return launches.configure(recorder, container, index)
     return containers.get_item(recorder, container, index)
 

@@ -7,14 +7,26 @@ from contextlib import suppress
 from ...source.parsing import parse, tidy
 from ...source.wrapping import without_markdown
 from ..steps import Ending, HostRun
+from . import branches, calls, comprehensions, expressions, loops, statements
 from .entries import entry_name, run_function
-from .interpreter import Interpreter
+from .interpreter import Handlers, Interpreter
 from .jumps import Jump
 from .program import Program, last_name
 from .recorder import Recorder, RunEnded, TooMuchWork
 
 TOP_LEVEL = ""
-_MAX_ENTRIES = 16  # of the functions that are tried for one kernel
+_MAX_LAUNCHERS = 64  # the most functions that are considered as entries
+_HANDLERS: Handlers = {
+    **expressions.HANDLERS,
+    **statements.HANDLERS,
+    **comprehensions.HANDLERS,
+    ast.Call: calls.evaluate_call,
+    ast.IfExp: branches.evaluate_conditional,
+    ast.If: branches.run_if,
+    ast.Try: branches.run_try,
+    ast.For: loops.run_for,
+    ast.While: loops.run_while,
+}
 
 
 class PythonHost:
@@ -38,17 +50,18 @@ class PythonHost:
         nodes = [node for node, name in program.kernel_names.items() if name == kernel]
         if not nodes:
             return []
+        launchers = [name for name, node in self._functions.items() if program.may_launch([node])]
         candidates = [
             name
-            for name, function in self._functions.items()
-            if program.may_launch([function]) and self._mentions(function, nodes[0])
+            for name in launchers[:_MAX_LAUNCHERS]
+            if self._mentions(self._functions[name], nodes[0])
         ]
-        functions = {self._functions[name] for name in candidates[:_MAX_ENTRIES]}
+        functions = {self._functions[name] for name in candidates}
 
         def functions_under(name: str) -> int:
             return len(functions.intersection(program.reachable(self._functions[name])))
 
-        outermost_first = sorted(candidates[:_MAX_ENTRIES], key=functions_under, reverse=True)
+        outermost_first = sorted(candidates, key=functions_under, reverse=True)
         return [name for name in (TOP_LEVEL, *outermost_first) if self._leads_to(name, nodes[0])]
 
     def _mentions(self, code: ast.AST, kernel: ast.AST) -> bool:
@@ -75,7 +88,7 @@ class PythonHost:
     def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
         """Interprets the code from `entry`. `values` replaces the values of definitions, by key."""
         recorder = Recorder(values)
-        interpreter = Interpreter(self._program, recorder, self._constants)
+        interpreter = Interpreter(self._program, recorder, self._constants, _HANDLERS)
         end = None
         try:
             with suppress(Jump):  # a `return` or a `break` that is outside its block

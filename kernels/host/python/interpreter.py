@@ -1,42 +1,34 @@
 """The state of one run of Python host code: its scopes and variables, and the walk over its syntax.
 
 Each kind of node is handled by a function in expressions.py, calls.py, statements.py, branches.py
-or loops.py, which is given this interpreter.
+or loops.py. host.py gathers those functions into one table.
 """
 
 import ast
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from ..values import Buffer, Unknown
-from . import branches, calls, expressions, loops, statements
 from .library import library_value, path_of_unbound
 from .objects import Array, Class, Function, Instance, LibraryName, Scope, Value, is_integer
 from .outside import from_user, misspelt_variable, value_from_outside
 from .program import Program
 from .recorder import Recorder, RunEnded
 
-_EXPRESSIONS: dict[type, Callable[..., Value]] = {
-    **expressions.HANDLERS,
-    **loops.COMPREHENSIONS,
-    ast.Call: calls.evaluate_call,
-    ast.IfExp: branches.evaluate_conditional,
-}
-_STATEMENTS: dict[type, Callable[..., Any]] = {
-    **statements.HANDLERS,
-    ast.If: branches.run_if,
-    ast.Try: branches.run_try,
-    ast.For: loops.run_for,
-    ast.While: loops.run_while,
-}
+# For each class of syntax node, the function that is called with the interpreter and such a node.
+Handlers = Mapping[type, Callable[..., Value]]
 
 
 class Interpreter:
     """Runs the statements of one program. `constants` are the user's values for unknown names."""
 
     def __init__(
-        self, program: Program, recorder: Recorder, constants: Mapping[str, object]
+        self,
+        program: Program,
+        recorder: Recorder,
+        constants: Mapping[str, object],
+        handlers: Handlers,
     ) -> None:
+        self._handlers = handlers
         self.program = program
         self.recorder = recorder
         self.constants = constants
@@ -56,7 +48,7 @@ class Interpreter:
 
     def evaluate(self, node: ast.expr) -> Value:
         self.recorder.spend(1)
-        handler = _EXPRESSIONS.get(type(node))
+        handler = self._handlers.get(type(node))
         return handler(self, node) if handler else self.recorder.unknown()
 
     def run(self, body: list[ast.stmt]) -> None:
@@ -65,7 +57,11 @@ class Interpreter:
             recorder.spend(1)
             recorder.line = statement.lineno
             recorder.literals = {}
-            _STATEMENTS.get(type(statement), statements.skip)(self, statement)
+            if handler := self._handlers.get(type(statement)):
+                handler(self, statement)
+            else:  # it has no model, so what it would assign is unknown
+                for name in self.program.assigned_names(statement):
+                    self.bind(name, recorder.unknown(name))
 
     def look_up(self, name: str) -> Value:
         """Returns the value of a name that the running code reads."""
@@ -117,8 +113,16 @@ class Interpreter:
 
     def name_buffer(self, buffer: Buffer, name: str, scope: Scope) -> None:
         """Names a buffer after its first variable, or after a caller's once a helper returns it."""
-        earlier = self._naming_scopes.get(buffer)
-        has_returned = earlier and earlier.name and earlier.node not in self.call_stack
-        if not buffer.name or (has_returned and not buffer.is_callers):
-            buffer.name = name
-            self._naming_scopes[buffer] = scope
+        held: Buffer | None = buffer
+        while held and not held.is_callers:
+            earlier = self._naming_scopes.get(held)
+            has_returned = earlier and earlier.name and earlier.node not in self.call_stack
+            if held.name and not has_returned:
+                return
+            self.recorder.spend(1)
+            old_name, held.name = held.name, name
+            self._naming_scopes[held] = scope
+            # In `A = np.ones(n).astype(float32)`, the array before the copy is A's too.
+            held = self.recorder.originals.get(held)
+            if held and held.name != old_name:
+                return

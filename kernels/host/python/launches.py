@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..steps import KernelLaunch
+from ..steps import KernelLaunch, Synchronisation
 from ..values import Argument, Scalar, Unknown
 from .arithmetic import ceil_div, compute, unknown_from
 from .arrays import hand_over, pointer_to
@@ -67,6 +67,9 @@ def launch(program: Program, call: Call, kernel: ConfiguredKernel, look_up: Look
             _constants_of(program, recorder, function, look_up),
         )
     )
+    libraries = {value.library for value in call.arguments if isinstance(value, Array)}
+    if "managed" in libraries and libraries & {"numpy", ""}:
+        recorder.record(Synchronisation(recorder.line))  # to copy a NumPy array back, Numba waits
 
 
 def _as_number(recorder: Recorder, value: Value) -> Scalar | Unknown:

@@ -1,35 +1,31 @@
-"""Runs loops and comprehensions, at a cost that does not grow with the sizes of the matrices.
+"""Runs loops, at a cost that does not grow with the sizes of the matrices.
 
 A loop that uses no GPU, and that goes through arrays or is long, is *summarised*: only its first
 and last trips run, and their loads and stores are merged. Any other loop runs for real, until its
 trips repeat one another.
 """
 
-from __future__ import annotations
-
 import ast
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
+from ..steps import Read, Step, Write
 from ..values import Scalar, Unknown
 from .arithmetic import unknown_from
-from .containers import MAX_ITEMS, add_entry, items_of, leaves_of, range_item, truth
+from .containers import items_of, range_item, truth
 from .expressions import subscript
+from .interpreter import Interpreter
 from .jumps import Break, Continue
-from .objects import LOOP_COUNTER, Array, Dict, Instance, List, Range, Scope, Value
+from .objects import LOOP_COUNTER, Array, Instance, List, Range, Value
 from .statements import assign
 from .summaries import fingerprint, merged
 
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
-
 Loop = ast.For | ast.While
-Comprehension = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
 
 _MAX_PLAIN_TRIPS = 512  # of a nest of loops over plain numbers that runs for real
-_MAX_LISTED_TRIPS = 64  # of a comprehension whose items are all worked out
+_MEASURES = ("shape", "size", "ndim", "dtype", "nbytes")
 _REPEATS_TO_SKIP = 2
+_TRIPS_TO_WATCH = 2  # before a loop that might use the GPU is taken for one that does not
 
 
 def run_for(interpreter: Interpreter, node: ast.For) -> None:
@@ -47,13 +43,11 @@ def run_for(interpreter: Interpreter, node: ast.For) -> None:
 
 
 def _run_trip(interpreter: Interpreter, node: Loop) -> None:
-    try:  # noqa: SIM105 (this is the hot path, and `suppress` is slower)
+    with suppress(Continue):
         interpreter.run(node.body)
-    except Continue:
-        pass
 
 
-def _set_counter(interpreter: Interpreter, target: ast.expr, value: Scalar) -> None:
+def set_counter(interpreter: Interpreter, target: ast.expr, value: Scalar) -> None:
     """Gives a loop's counter its value, which unlike any other variable's is no definition."""
     if isinstance(target, ast.Name):
         interpreter.scope.variables[target.id] = value
@@ -73,13 +67,10 @@ def _run_counted(interpreter: Interpreter, node: ast.For, numbers: Range) -> Non
     is_long = count * interpreter.enclosing_trips > _MAX_PLAIN_TRIPS
     in_summary = interpreter.recorder.in_summary
     if not uses_gpu and (is_long or in_summary or _uses_arrays(interpreter, node)):
-        with _summary(interpreter, node):
-            for position in sorted({0, count - 1}):
-                _set_counter(interpreter, node.target, _as_varying(numbers, position))
-                _run_trip(interpreter, node)
-                _forget(interpreter, node)
+        _run_first_and_last(interpreter, node, numbers, len(interpreter.recorder.steps))
         return
 
+    first_step = len(interpreter.recorder.steps)
     outer_trips = interpreter.enclosing_trips
     if not uses_gpu:
         interpreter.enclosing_trips *= count
@@ -87,15 +78,38 @@ def _run_counted(interpreter: Interpreter, node: ast.For, numbers: Range) -> Non
     try:
         position = 0
         while position < count:
-            _set_counter(interpreter, node.target, range_item(numbers, position))
+            set_counter(interpreter, node.target, range_item(numbers, position))
             trips.run_one()
             position += 1
+            if position == _TRIPS_TO_WATCH and _only_stores(
+                interpreter.recorder.steps[first_step:]
+            ):
+                # It fills an array after all, through a function whose effects were not plain.
+                _forget(interpreter, node)
+                _run_first_and_last(interpreter, node, numbers, first_step)
+                return
             # The last trip still runs, since it is often the one that copies the result back.
             if trips.are_repeating(needs_steps=not uses_gpu) and position < count - 1:
                 trips.forget_changes()
                 position = count - 1
     finally:
         interpreter.enclosing_trips = outer_trips
+
+
+def _only_stores(steps: list[Step]) -> bool:
+    """Returns whether some steps store to arrays, and otherwise only read them."""
+    kinds = {type(step) for step in steps}
+    return Write in kinds and kinds <= {Write, Read}
+
+
+def _run_first_and_last(
+    interpreter: Interpreter, node: ast.For, numbers: Range, first_step: int
+) -> None:
+    with _summary(interpreter, node, first_step):
+        for position in sorted({0, int(numbers.length.value) - 1}):
+            set_counter(interpreter, node.target, _as_varying(numbers, position))
+            _run_trip(interpreter, node)
+            _forget(interpreter, node)
 
 
 def _run_over_items(interpreter: Interpreter, node: ast.For, items: list[Value]) -> None:
@@ -112,7 +126,7 @@ def _is_replaced(interpreter: Interpreter, name: str) -> bool:
     return interpreter.scope.key_of(name) in interpreter.recorder.values
 
 
-def _any_item(interpreter: Interpreter, iterable: Value) -> Value:
+def any_item(interpreter: Interpreter, iterable: Value) -> Value:
     """Returns a value that stands for every item of a sequence whose items are not all known."""
     recorder = interpreter.recorder
     if isinstance(iterable, Array):
@@ -123,7 +137,7 @@ def _any_item(interpreter: Interpreter, iterable: Value) -> Value:
 
 
 def _run_over_unknown(interpreter: Interpreter, node: ast.For, iterable: Value) -> None:
-    assign(interpreter, node.target, _any_item(interpreter, iterable))
+    assign(interpreter, node.target, any_item(interpreter, iterable))
     _run_unknown_trips(interpreter, node)
 
 
@@ -134,7 +148,7 @@ def _run_unknown_trips(interpreter: Interpreter, node: Loop) -> None:
         trips.run_one()
         trips.forget_changes()
         return
-    with _summary(interpreter, node):
+    with _summary(interpreter, node, len(interpreter.recorder.steps)):
         _forget(interpreter, node)
         _run_trip(interpreter, node)
 
@@ -222,7 +236,7 @@ def _uses_arrays(interpreter: Interpreter, node: Loop) -> bool:
 
     def names_used() -> list[str]:
         nodes = [part for statement in node.body for part in program.nodes(statement)]
-        measured = {n.value for n in nodes if isinstance(n, ast.Attribute) and n.attr == "shape"}
+        measured = {n.value for n in nodes if isinstance(n, ast.Attribute) and n.attr in _MEASURES}
         return list({n.id for n in nodes if isinstance(n, ast.Name) and n not in measured})
 
     for name in program.remembered(("names used", node), names_used):
@@ -235,10 +249,9 @@ def _uses_arrays(interpreter: Interpreter, node: Loop) -> bool:
 
 
 @contextmanager
-def _summary(interpreter: Interpreter, node: Loop) -> Iterator[None]:
-    """Merges the steps of the trips that run inside it, and then forgets what they assigned."""
+def _summary(interpreter: Interpreter, node: Loop, first_step: int) -> Iterator[None]:
+    """After the trips that run inside it, merges the steps and forgets what the loop assigned."""
     recorder = interpreter.recorder
-    first_step = len(recorder.steps)
     was_in_summary, recorder.in_summary = recorder.in_summary, True
     try:
         yield
@@ -252,77 +265,8 @@ def _summary(interpreter: Interpreter, node: Loop) -> Iterator[None]:
 def _forget(interpreter: Interpreter, node: Loop) -> None:
     """Makes the numbers that a loop assigns unknown."""
     variables = interpreter.scope.variables
-    for name in interpreter.program.assigned_names(node):
+    names = interpreter.program.assigned_names(node)
+    interpreter.recorder.spend(len(names) // 8)
+    for name in names:
         if isinstance(variables.get(name), Scalar | tuple | str):
             variables[name] = Unknown(node.lineno, name)
-
-
-def _comprehension(interpreter: Interpreter, node: Comprehension) -> Value:
-    outer = interpreter.scope
-    interpreter.scope = Scope(outer.name, outer.node, outer)
-    result = List([])
-    try:
-        _generate(interpreter, node, node.generators, result)
-    finally:
-        interpreter.scope = outer
-    if not isinstance(node, ast.DictComp):
-        return result
-    dictionary = Dict(is_complete=result.is_complete)
-    for key, value in result.items:
-        add_entry(interpreter.recorder, dictionary, key, value)
-    return dictionary
-
-
-def _generate(
-    interpreter: Interpreter, node: Comprehension, clauses: list[ast.comprehension], result: List
-) -> None:
-    """Adds to `result` the items that the remaining `for` clauses of a comprehension give."""
-    if len(result.items) >= MAX_ITEMS:
-        result.is_complete = False
-        return
-    if not clauses:
-        if isinstance(node, ast.DictComp):
-            result.items.append((interpreter.evaluate(node.key), interpreter.evaluate(node.value)))
-        else:
-            result.items.append(interpreter.evaluate(node.elt))
-        return
-
-    clause = clauses[0]
-    iterable = interpreter.evaluate(clause.iter)
-    items = items_of(iterable) if not isinstance(iterable, Range) else None
-    if isinstance(iterable, Range):
-        if len(node.generators) == 1 and not clause.ifs:
-            result.length = iterable.length
-        # A row of a matrix, or a series of timings, is as well represented by its first item.
-        count = int(iterable.length.value)
-        if count <= _MAX_LISTED_TRIPS and not interpreter.recorder.in_summary:
-            items = items_of(iterable)
-    if items is None:
-        result.is_complete = False
-        items = [_any_item(interpreter, iterable)]
-    for item in items:
-        if isinstance(iterable, Range) and isinstance(item, Scalar):
-            _set_counter(interpreter, clause.target, item)
-        else:
-            assign(interpreter, clause.target, item)
-        conditions = [truth(interpreter.evaluate(condition)) for condition in clause.ifs]
-        if False in conditions:
-            continue
-        result.is_complete &= None not in conditions
-        _generate(interpreter, node, clauses[1:], result)
-        if isinstance(iterable, Range) and _is_bulk_data(interpreter, result.items[-1:]):
-            result.is_complete &= len(items) == 1
-            return
-
-
-def _is_bulk_data(interpreter: Interpreter, items: list[Value]) -> bool:
-    """Returns whether an item is a row of numbers or is unknown, so that the rest tell no more."""
-    if any(isinstance(item, List) and item.length for item in items):
-        return True
-    leaves = leaves_of(interpreter.recorder, items)
-    return bool(leaves) and all(leaf is None or isinstance(leaf, Unknown) for leaf in leaves)
-
-
-COMPREHENSIONS: dict[type, Callable[..., Value]] = dict.fromkeys(
-    [ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp], _comprehension
-)

@@ -32,11 +32,19 @@ class TypedText(Unknown):
 
 
 @dataclass(frozen=True)
+class Flag(Unknown):
+    """A switch of the command line. It has its default, except where that would hide a launch."""
+
+    default: bool = False
+
+
+@dataclass(frozen=True)
 class Array:
     """An array or a tensor, or a view of one."""
 
     buffer: Buffer
-    library: str  # "numpy", "cuda" (Numba's), "cupy" or "torch"; "" for a caller's array
+    # "numpy", "cupy", "torch", or Numba's "cuda" or "managed". It is "" for a caller's array.
+    library: str
     sides: tuple[Scalar, ...] | None  # None if unknown
     strides: tuple[int, ...] = ()  # in elements, one for each side
     offset: int | None = 0  # in elements; None if unknown
@@ -87,6 +95,10 @@ class List:
     items: list[Value]  # if the list is not complete, these are only examples of its items
     is_complete: bool = True
     length: Scalar | None = None  # set if it was computed, as in `[0] * n`
+    is_uniform: bool = False  # the items that are left out only repeat the examples
+
+    def forget_items(self) -> None:
+        self.is_complete = self.is_uniform = False
 
 
 @dataclass(eq=False)

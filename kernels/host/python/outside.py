@@ -22,6 +22,7 @@ _ARRAY_ATTRIBUTES = {
 _TAKING_ARRAYS = {
     *("to_device", "as_cuda_array", "asarray", "ascontiguousarray", "asfortranarray", "array"),
     *("from_numpy", "dot", "matmul", "allclose", "copy_to_host", "copy_to_device", "pad", "shape"),
+    "len",
 }
 _TAKING_INTEGERS = {
     *("range", "int", "min", "max", "zeros", "ones", "empty", "full", "eye", "arange", "rand"),
@@ -29,6 +30,7 @@ _TAKING_INTEGERS = {
 }
 _FACTORS = ("alpha", "beta", "scale", "eps", "tol", "atol", "rtol")
 _MAX_CALLS_FOLLOWED = 4
+_MAX_USES = 64  # of one name in one function
 _MIN_SIMILARITY = 0.8  # how alike two names must be, from 0 to 1, for one to be a misspelling
 
 
@@ -67,9 +69,8 @@ def from_user(constant: object, recorder: Recorder) -> Value:
 
 def _uses_of(program: Program, owner: ast.AST, name: str, depth: int = 0) -> set[Use]:
     def work_out() -> set[Use]:
-        nodes = program.host_nodes if owner is program.module else program.nodes(owner)
         uses: set[Use] = set()
-        for node in nodes:
+        for node in _users_by_name(program, owner).get(name, [])[:_MAX_USES]:
             uses |= _uses_in_node(program, owner, node, name, depth)
         return uses
 
@@ -78,10 +79,30 @@ def _uses_of(program: Program, owner: ast.AST, name: str, depth: int = 0) -> set
     return program.remembered(("uses", owner, name, depth), work_out)
 
 
+def _nodes_that_see(program: Program, owner: ast.AST) -> list[ast.AST]:
+    return program.host_nodes if owner is program.module else program.nodes(owner)
+
+
+def _users_by_name(program: Program, owner: ast.AST) -> dict[str, list[ast.AST]]:
+    """Returns, for each name or attribute, the nodes that have it as a child or a grandchild."""
+
+    def work_out() -> dict[str, list[ast.AST]]:
+        users: dict[str, list[ast.AST]] = {}
+        for node in _nodes_that_see(program, owner):
+            children = list(ast.iter_child_nodes(node))
+            grandchildren = [part for child in children for part in ast.iter_child_nodes(child)]
+            names = {last_name(part) for part in children + grandchildren}
+            for name in [node.arg] if isinstance(node, ast.arg) else names:
+                users.setdefault(name, []).append(node)
+        return users
+
+    return program.remembered(("users", owner), work_out)
+
+
 def _uses_in_node(
     program: Program, owner: ast.AST, node: ast.AST, name: str, depth: int
 ) -> set[Use]:
-    """Returns what a node suggests about a name that is one of its direct children."""
+    """Returns what a node suggests about a name that is directly in it."""
 
     def is_it(child: ast.AST) -> bool:
         return isinstance(child, ast.Name) and child.id == name
@@ -122,10 +143,12 @@ def _uses_in_annotation(annotation: str) -> set[Use]:
 
 def _is_configuration(program: Program, owner: ast.AST, node: ast.AST) -> bool:
     """Returns whether a node is the `kernel[grid, block]` of a launch, or its `grid, block`."""
-    return any(
-        isinstance(call.func, ast.Subscript) and node in (call.func, call.func.slice)
-        for call in program.calls_in(owner)
-    )
+
+    def work_out() -> set[ast.AST]:
+        callees = [n.func for n in _nodes_that_see(program, owner) if isinstance(n, ast.Call)]
+        return {part for c in callees if isinstance(c, ast.Subscript) for part in (c, c.slice)}
+
+    return node in program.remembered(("configurations", owner), work_out)
 
 
 def _uses_after_assignment(
@@ -149,7 +172,7 @@ def _uses_after_assignment(
 
 
 def _uses_of_attribute(program: Program, attribute: str) -> set[Use]:
-    for node in program.host_nodes:
+    for node in _users_by_name(program, program.module).get(attribute, [])[:_MAX_USES]:
         match node:
             case ast.Attribute(ast.Attribute(_, name), inner) if inner in _ARRAY_ATTRIBUTES:
                 if name == attribute:

@@ -1,6 +1,7 @@
 """What can be told about a text from its syntax alone. Each fact is worked out only once."""
 
 import ast
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TypeVar
@@ -12,10 +13,16 @@ from ...source.syntax import nodes_in_scope
 Fact = TypeVar("Fact")
 
 # The last parts of the names of calls that use the GPU.
-_GPU_CALLS = {
-    *("to_device", "device_array", "device_array_like", "copy_to_host", "copy_to_device"),
-    *("managed_array", "mapped_array", "synchronize", "cuda", "cpu", "asnumpy"),
-}
+_GPU_CALLS = frozenset(
+    ("to_device", "device_array", "device_array_like", "copy_to_host", "copy_to_device")
+    + ("managed_array", "mapped_array", "synchronize", "cuda", "cpu", "asnumpy")
+)
+_MODULES = ("np", "numpy", "cp", "cupy", "torch", "math", "random", "time")
+# The functions that make an array, by where they take its sides.
+_TAKING_SIDES = ("rand", "randn")
+_TAKING_A_SHAPE = ("zeros", "ones", "empty", "full", "random", "standard_normal", "device_array")
+_TAKING_BOUNDS_AND_A_SHAPE = ("uniform", "normal", "randint", "integers")
+_SHAPE_WORDS = ("shape", "size")
 
 
 def last_name(node: ast.AST) -> str:
@@ -143,30 +150,59 @@ class Program:
 
     def may_launch(self, statements: Iterable[ast.AST]) -> bool:
         """Returns whether some code may launch a kernel, itself or through the text's functions."""
-        return any(self._calls_any(statement, frozenset()) for statement in statements)
+        return any(self._may_reach(statement, frozenset()) for statement in statements)
 
     def may_use_gpu(self, code: ast.AST) -> bool:
         """Returns whether some code may launch a kernel, or allocate, copy or wait on the GPU."""
-        return self._calls_any(code, frozenset(_GPU_CALLS))
+        return self._may_reach(code, _GPU_CALLS)
 
-    def _calls_any(self, start: ast.AST, library_calls: frozenset[str]) -> bool:
+    def _may_reach(self, code: ast.AST, library_calls: frozenset[str]) -> bool:
+        """Returns whether some code may come to a launch, or to one of some library calls."""
+
         def work_out() -> bool:
-            pending = [start]
-            seen = {start}
-            for code in pending:
-                for call in self.calls_in(code):
-                    if self._may_be_launch(call) or last_name(call.func) in library_calls:
-                        return True
-                    # A function that is an argument, as of `timeit`, is taken to be called too.
-                    for name in map(last_name, [call.func, *call.args]):
-                        for meaning in self.meanings.get(name, ()):
-                            is_function = isinstance(meaning, ast.FunctionDef | ast.Lambda)
-                            if is_function and meaning not in (*self.kernel_names, *seen):
-                                seen.add(meaning)
-                                pending.append(meaning)
-            return False
+            if self._reaches_directly(code, library_calls):
+                return True
+            names = self.remembered(
+                ("reaching", library_calls), lambda: self._functions_reaching(library_calls)
+            )
+            return not names.isdisjoint(self._names_called(code))
 
-        return self.remembered(("calls any", start, library_calls), work_out)
+        return self.remembered(("may reach", code, library_calls), work_out)
+
+    def _reaches_directly(self, code: ast.AST, library_calls: frozenset[str]) -> bool:
+        return any(
+            last_name(call.func) in library_calls or self._may_be_launch(call)
+            for call in self.calls_in(code)
+        )
+
+    def _functions_reaching(self, library_calls: frozenset[str]) -> set[str]:
+        """Returns the names of the functions that may come to a launch or to some library calls."""
+        callers: dict[str, list[str]] = {}
+        pending = []
+        for name, meanings in self.meanings.items():
+            for code in meanings:
+                if isinstance(code, ast.FunctionDef | ast.Lambda) and code not in self.kernel_names:
+                    for callee in self._names_called(code):
+                        callers.setdefault(callee, []).append(name)
+                    if self._reaches_directly(code, library_calls):
+                        pending.append(name)
+        reaching = set()
+        for name in pending:
+            if name not in reaching:
+                reaching.add(name)
+                pending += callers.get(name, ())
+        return reaching
+
+    def _names_called(self, code: ast.AST) -> set[str]:
+        """Returns the names that some code calls, or passes on to be called, as to `timeit`."""
+        names = set()
+        for call in self.calls_in(code):
+            callee = call.func
+            if not (isinstance(callee, ast.Attribute) and last_name(callee.value) in _MODULES):
+                names.add(last_name(callee))
+            names.update(map(last_name, call.args))
+            names.update(last_name(keyword.value) for keyword in call.keywords)
+        return names
 
     def _may_be_launch(self, call: ast.Call) -> bool:
         """Returns whether a call is of a kernel, or of a variable, which may hold anything."""
@@ -175,40 +211,70 @@ class Program:
             return True
         if isinstance(callee, ast.Call):
             return last_name(callee.func) not in ("jit", "njit")
-        if isinstance(callee, ast.Name) and callee.id in self._parameter_names:
-            return True
-        return any(
-            meaning in self.kernel_names or not isinstance(meaning, ast.FunctionDef | ast.Lambda)
-            for meaning in self._meanings_of_callee(callee)
-        )
-
-    def _meanings_of_callee(self, callee: ast.expr) -> list[ast.AST]:
         # `np.matmul` and `x.size()` have nothing to do with the text's own `matmul` and `size`.
         if isinstance(callee, ast.Attribute) and last_name(callee.value) != "self":
-            return []
-        return self.meanings.get(last_name(callee), [])
+            return False
+        return last_name(callee) in self._kernels_and_variables
 
     @cached_property
-    def _parameter_names(self) -> set[str]:
-        return {
-            parameter.arg
-            for function in self.host_functions
-            for parameter in all_parameters(function)
-        }
+    def _kernels_and_variables(self) -> set[str]:
+        names = {p.arg for function in self.host_functions for p in all_parameters(function)}
+        for name, meanings in self.meanings.items():
+            for code in meanings:
+                if code in self.kernel_names or not isinstance(code, ast.FunctionDef | ast.Lambda):
+                    names.add(name)
+        return names
+
+    def side_names(self, scope: ast.AST) -> set[str]:
+        """Returns the variables that a function uses as the shape of a new array, or as a side."""
+
+        def work_out() -> set[str]:
+            names = set()
+            for call in self.calls_in(scope):
+                maker = last_name(call.func)
+                shapes = [keyword.value for keyword in call.keywords if keyword.arg in _SHAPE_WORDS]
+                if maker in _TAKING_SIDES:
+                    shapes += call.args
+                elif maker in _TAKING_A_SHAPE:
+                    shapes += call.args[:1]
+                elif maker in _TAKING_BOUNDS_AND_A_SHAPE:
+                    shapes += call.args[2:3]
+                for shape in shapes:
+                    for side in getattr(shape, "elts", [shape]):
+                        names.add(last_name(side.value if isinstance(side, ast.Starred) else side))
+            return names
+
+        return self.remembered(("sides", scope), work_out)
+
+    def sides_of_array_helper(self, function: ast.FunctionDef | ast.Lambda) -> set[str]:
+        """Returns `side_names` for a function that launches nothing and has several calls."""
+        name = getattr(function, "name", "")
+        if self._call_counts[name] > 1 and not self.may_launch([function]):
+            return self.side_names(function)
+        return set()
+
+    @cached_property
+    def _call_counts(self) -> Counter[str]:
+        return Counter(last_name(n.func) for n in self.host_nodes if isinstance(n, ast.Call))
 
     def while_counters(self, scope: ast.AST) -> set[str]:
         """Returns the variables that a `while` in a function tests, and adds to or takes from."""
 
         def work_out() -> set[str]:
-            counters = set()
+            counters: set[str] = set()
+            tested: set[str] = set()
             for loop in self.nodes(scope):
                 if isinstance(loop, ast.While):
                     for node in self.nodes(loop):
                         match node:
                             case ast.AugAssign(ast.Name(name), ast.Add() | ast.Sub()):
-                                if name in self.names_in(loop.test):
-                                    counters.add(name)
-            return counters
+                                counters.add(name)
+                            case ast.Assign(
+                                [ast.Name(name)], ast.BinOp(ast.Name(same), ast.Add() | ast.Sub())
+                            ) if name == same:
+                                counters.add(name)
+                    tested.update(self.names_in(loop.test))
+            return counters & tested
 
         return self.remembered(("counters", scope), work_out)
 

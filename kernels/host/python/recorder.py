@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from ..steps import Ending, Step
-from ..values import OPEN_VALUE, Definition, Scalar, Unknown
+from ..values import OPEN_VALUE, Buffer, Definition, Scalar, Unknown
 from .objects import Value, is_integer, varies_in_loop
 
 MAX_WORK = 200_000  # in syntax nodes visited, or items of sequences handled
@@ -39,6 +39,9 @@ class Recorder:
         self.in_summary = False  # the running code stands for many trips of a loop
         self.in_doubt = False  # the running code is under a condition that is unknown
         self.inputs_read = 0  # counts the typed-in texts and the files, to tell their keys apart
+        self.column_major: set[Buffer] = set()
+        self.generated: set[Buffer] = set()  # made with data of their own, as by `np.random.rand`
+        self.originals: dict[Buffer, Buffer] = {}  # for a buffer that was made as a copy of another
         # Equal definitions are made one object, so comparing two never descends into their parents.
         self._interned: dict[Definition, Definition] = {}
 
@@ -77,6 +80,10 @@ class Recorder:
         if id(value) in self.literals and value.value > 0:
             return self.define_literal(value.value)
         return value
+
+    def as_sides(self, value: Value) -> Value:
+        """Applies `as_side` to a number, or to each number of a tuple."""
+        return tuple(map(self.as_side, value)) if isinstance(value, tuple) else self.as_side(value)
 
     def define_literal(self, number: int) -> Scalar:
         return self.define(f"literal {number}", str(number), Scalar(number))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..steps import Ending
-from ..values import Scalar, Unknown
+from ..values import Scalar
 from .arithmetic import OPERATORS, ceil_div, compute, product
 from .array_math import only_read
 from .containers import (
@@ -24,6 +24,7 @@ from .objects import (
     Array,
     Class,
     Dict,
+    Flag,
     Instance,
     LibraryName,
     List,
@@ -248,8 +249,7 @@ def _value_of_option(call: Call, name: str) -> Value:
         return call.recorder.define(key, name, default)
     action = call.argument(None, "action")
     if isinstance(action, str) and action in ("store_true", "store_false"):
-        # Unknown, because a launch that needs the flag must still be reached.
-        return Unknown(call.recorder.line, f"--{name}")
+        return Flag(call.recorder.line, f"--{name}", default=action == "store_false")
     count = call.argument(None, "nargs")
     if not is_of_integers:
         return TypedText(call.recorder.line, key)

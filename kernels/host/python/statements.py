@@ -1,10 +1,8 @@
 """Runs assignments, definitions, imports and the other statements that neither branch nor loop."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from ..steps import Ending, Synchronisation
 from ..values import Scalar
@@ -14,14 +12,12 @@ from .arrays import hand_over
 from .calls import call_value, make_function
 from .containers import items_of, truth
 from .expressions import operate, subscript
+from .interpreter import Interpreter
 from .jumps import Break, Continue, Return
 from .library import library_value
 from .objects import Array, Class, Function, Instance, LibraryName, List, Scope, TypedText, Value
 from .program import last_name
 from .recorder import Call, RunEnded
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
 
 def assign(interpreter: Interpreter, target: ast.expr, value: Value) -> None:
@@ -82,6 +78,10 @@ def _set_item(interpreter: Interpreter, container: Value, index: Value, value: V
 def _assign(interpreter: Interpreter, node: ast.Assign) -> None:
     value = interpreter.evaluate(node.value)
     for target in node.targets:
+        is_tuple_variable = isinstance(target, ast.Name) and isinstance(node.value, ast.Tuple)
+        scope = interpreter.scope.node
+        if is_tuple_variable and last_name(target) in interpreter.program.side_names(scope):
+            value = interpreter.recorder.as_sides(value)  # as in `shape = (24, 12)`
         assign(interpreter, target, value)
 
 
@@ -116,7 +116,7 @@ def _expression(interpreter: Interpreter, node: ast.Expr) -> None:
 
 def _define_function(interpreter: Interpreter, node: ast.FunctionDef) -> None:
     function = make_function(interpreter, node)
-    for decorator in node.decorator_list:
+    for decorator in node.decorator_list[:1]:  # any other is hidden by the outermost
         # Only the decorator's name is evaluated, since its options do not matter here.
         name = decorator.func if isinstance(decorator, ast.Call) else decorator
         if isinstance(name, ast.Attribute) or interpreter.scope.owner_of(last_name(name)):
@@ -210,12 +210,6 @@ def _break(interpreter: Interpreter, node: ast.Break) -> NoReturn:
 
 def _continue(interpreter: Interpreter, node: ast.Continue) -> NoReturn:
     raise Continue
-
-
-def skip(interpreter: Interpreter, node: ast.stmt) -> None:
-    """Passes over a statement that has no model. What it would assign becomes unknown."""
-    for name in interpreter.program.assigned_names(node):
-        interpreter.bind(name, interpreter.recorder.unknown(name))
 
 
 HANDLERS: dict[type, Callable[..., None]] = {

@@ -29,7 +29,11 @@ def merged(steps: list[Step]) -> list[Step]:
 
 
 def _into_whole_array(pointer: Pointer, offset: int | None) -> Pointer:
-    return Pointer(pointer.buffer, offset, pointer.element, pointer.buffer.sides)
+    """Returns a pointer at an offset, with the sides and the layout of its buffer's own array."""
+    whole = Pointer(pointer.buffer, offset, pointer.element, pointer.buffer.sides)
+    if pointer.order == "F" and not pointer.is_transposed:
+        return replace(whole, order="F")
+    return whole
 
 
 def _merged_writes(first: Write, second: Write) -> Write:

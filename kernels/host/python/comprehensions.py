@@ -1,0 +1,93 @@
+"""Evaluates comprehensions. One that builds a matrix's data gives only its first item."""
+
+import ast
+from collections.abc import Callable
+
+from ..values import Scalar, Unknown
+from .containers import MAX_ITEMS, add_entry, items_of, leaves_of, truth
+from .interpreter import Interpreter
+from .loops import any_item, set_counter
+from .objects import Dict, List, Range, Scope, Value
+from .statements import assign
+
+Comprehension = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
+
+_MAX_LISTED_TRIPS = 64  # of a comprehension over a range whose items are all worked out
+
+
+def _comprehension(interpreter: Interpreter, node: Comprehension) -> Value:
+    outer = interpreter.scope
+    interpreter.scope = Scope(outer.name, outer.node, outer)
+    result = List([])
+    try:
+        _generate(interpreter, node, node.generators, result)
+    finally:
+        interpreter.scope = outer
+    if not isinstance(node, ast.DictComp):
+        return result
+    dictionary = Dict(is_complete=result.is_complete)
+    for key, value in result.items:
+        add_entry(interpreter.recorder, dictionary, key, value)
+    return dictionary
+
+
+def _generate(
+    interpreter: Interpreter, node: Comprehension, clauses: list[ast.comprehension], result: List
+) -> None:
+    """Adds to `result` the items that the remaining `for` clauses of a comprehension give."""
+    if len(result.items) >= MAX_ITEMS:
+        result.is_complete = False
+        return
+    if not clauses:
+        if isinstance(node, ast.DictComp):
+            result.items.append((interpreter.evaluate(node.key), interpreter.evaluate(node.value)))
+        else:
+            result.items.append(interpreter.evaluate(node.elt))
+        return
+
+    clause = clauses[0]
+    iterable = interpreter.evaluate(clause.iter)
+    items = items_of(iterable) if not isinstance(iterable, Range) else None
+    if isinstance(iterable, Range):
+        if len(node.generators) == 1 and not clause.ifs:
+            result.length = iterable.length
+            result.is_uniform = not _depends_on_counter(interpreter, node)
+        count = int(iterable.length.value)
+        if count <= _MAX_LISTED_TRIPS and not interpreter.recorder.in_summary:
+            items = items_of(iterable)
+    if items is None:
+        result.is_complete = False
+        items = [any_item(interpreter, iterable)]
+    for item in items:
+        if isinstance(iterable, Range) and isinstance(item, Scalar):
+            set_counter(interpreter, clause.target, item)
+        else:
+            assign(interpreter, clause.target, item)
+        conditions = [truth(interpreter.evaluate(condition)) for condition in clause.ifs]
+        if False in conditions:
+            continue
+        result.is_complete &= None not in conditions
+        _generate(interpreter, node, clauses[1:], result)
+        may_stop = isinstance(iterable, Range) and not interpreter.program.may_use_gpu(node)
+        if may_stop and _is_bulk_data(interpreter, result.items[-1:]):
+            result.is_complete &= len(items) == 1
+            return
+
+
+def _depends_on_counter(interpreter: Interpreter, node: Comprehension) -> bool:
+    program = interpreter.program
+    counters = program.assigned_names(node.generators[0].target)
+    return any(name in counters for name in program.names_in(node))
+
+
+def _is_bulk_data(interpreter: Interpreter, items: list[Value]) -> bool:
+    """Returns whether an item is a row of numbers or is unknown, so that the rest tell no more."""
+    if any(isinstance(item, List) and item.length for item in items):
+        return True
+    leaves = leaves_of(interpreter.recorder, items)
+    return bool(leaves) and all(leaf is None or isinstance(leaf, Unknown) for leaf in leaves)
+
+
+HANDLERS: dict[type, Callable[..., Value]] = dict.fromkeys(
+    [ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp], _comprehension
+)
