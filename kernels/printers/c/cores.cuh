@@ -2,9 +2,9 @@
 using bf16 = __nv_bfloat16;
 
 // These instructions need compute capability 8.0.
-__device__ unsigned in_shared(const bf16 *at) { return __cvta_generic_to_shared(at); }
+__device__ unsigned in_shared(const bf16 *pointer) { return __cvta_generic_to_shared(pointer); }
 
-// Starts to copy 16 bytes, through no register.
+// Starts to copy 16 bytes from global to shared memory, without passing them through registers.
 __device__ void copy_async(bf16 *to, const bf16 *from) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
                :: "r"(in_shared(to)), "l"(__cvta_generic_to_global(from)) : "memory");
@@ -12,19 +12,19 @@ __device__ void copy_async(bf16 *to, const bf16 *from) {
 
 __device__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
-// Waits for all but this thread's latest few groups.
+// Waits until at most GROUPS of this thread's committed groups of copies are still in flight.
 template <int GROUPS> __device__ void wait_for_copies() {
   asm volatile("cp.async.wait_group %0;" :: "n"(GROUPS) : "memory");
 }
 
-// Each lane names a row of eight values, and the warp deals them out: eight to a lane.
+// Each lane points at a row of eight values, and gets the eight that `mma` expects it to hold.
 __device__ void load_fragments(const bf16 *row, void *fragment) {
   unsigned *r = (unsigned *)fragment;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(in_shared(row)) : "memory");
 }
 
-// Likewise, but a lane's pairs run down the columns, as B's must.
+// As load_fragments, but each 8 x 8 matrix is transposed, which is how `mma` takes B.
 __device__ void load_transposed(const bf16 *row, void *fragment) {
   unsigned *r = (unsigned *)fragment;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"

@@ -252,8 +252,8 @@ def _constant_definition(printer: CudaPrinter, node: nodes.Assign) -> str:
 
 def _literal_definitions(constants: list[Line]) -> tuple[str, ...]:
     """Returns the definitions whose values are all integer literals, such as "BM = 64"."""
-    pattern = r"constexpr int ((\w+ = \d+(, )?)+);"
-    matches = (re.fullmatch(pattern, line.text) for line in constants)
+    pattern = r"constexpr int ((\w+ = \d+(, )?)+);"  # a comment may follow
+    matches = (re.match(pattern, line.text) for line in constants)
     return tuple(match[1] for match in matches if match)
 
 
