@@ -50,6 +50,7 @@ from .values import Value, without
 
 # Limits the evidence that is kept: the early exits, and the unwritten reads of each line and array.
 MAX_KEPT_EVENTS = 64
+MAX_POSTPONED_LOADS = 64  # for each array, since a load holds values for all threads
 
 
 class FoundError(Exception):
@@ -63,6 +64,14 @@ class FoundError(Exception):
 class StoreToC(NamedTuple):
     line: int
     moment: int
+
+
+class _TimedAccess(NamedTuple):
+    """An access, with the barriers that its threads had passed when they made it."""
+
+    access: Access
+    block_epochs: np.ndarray
+    warp_epochs: Value
 
 
 class Checks:
@@ -89,9 +98,12 @@ class Checks:
         self.overlap: BlocksOverlap | None = None  # the first cell of C that two blocks store
         self.last_store: StoreToC | None = None
 
-        self.epochs = np.zeros((threads.shape[0], 1), np.int64)  # each block's epoch
+        self._epochs = np.zeros((threads.shape[0], 1), np.int64)  # each block's epoch
         self._warp_epochs: Value = 0  # how many warp barriers each thread has passed
         self._detectors: dict[Buffer, RaceDetector] = {}
+        # Loads that race with no earlier write. Recording them for the race detector is slow, so
+        # it waits for the array's next write. In a tiled kernel a barrier makes it needless first.
+        self._postponed_loads: dict[Buffer, list[_TimedAccess]] = {}
         self._in_flight = InFlight(threads)  # asynchronous copies that have not been waited for
         # The line and the moment of the event that is being checked.
         self._line = 0
@@ -237,7 +249,13 @@ class Checks:
     def _on_barrier(self, barrier: Barrier) -> None:
         """Advances the epochs, and reports a live thread that skips its block's barrier."""
         block_arrived = self.threads.spread(barrier.mask).any(axis=1, keepdims=True)
-        self.epochs += block_arrived  # adds 1 for each block in which some thread is at the barrier
+        self._epochs = self._epochs + block_arrived  # adds 1 where a thread is at the barrier
+        if block_arrived.all():
+            # Only one block sees each instance of a shared array, so its past accesses are ordered.
+            for buffer, detector in self._detectors.items():
+                if buffer.space == "shared":
+                    detector.order_all_accesses()
+                    self._postponed_loads[buffer].clear()
         not_at_barrier = without(barrier.alive, barrier.mask)
         # It is no mistake for a whole block to skip a barrier.
         absent = without(not_at_barrier, ~block_arrived)
@@ -250,20 +268,41 @@ class Checks:
         self._report(FindingKind.DIVERGENT_BARRIER, thread, facts)
 
     def _check_races(self, access: Access) -> None:
+        buffer = access.buffer
+        is_load = access.kind is LOAD
+        if buffer not in self._detectors:
+            if is_load and buffer.role in ("A", "B"):
+                return  # the inputs are watched only once something writes to them
+            instances = self.threads.grid.size if buffer.space == "shared" else 1
+            self._detectors[buffer] = RaceDetector(buffer.size * instances, self.threads.block.size)
+            self._postponed_loads[buffer] = []
+        timed_access = _TimedAccess(access, self._epochs, self._warp_epochs)
+        postponed = self._postponed_loads[buffer]
+        may_race = (
+            not is_load
+            or self._detectors[buffer].can_race_with_load
+            or self._in_flight.has_copied_to(buffer)
+        )
+        if not may_race and len(postponed) < MAX_POSTPONED_LOADS:
+            postponed.append(timed_access)
+            return
+        for load in postponed:
+            self._pass_to_detector(load)
+        postponed.clear()
+        self._pass_to_detector(timed_access)
+
+    def _pass_to_detector(self, timed_access: _TimedAccess) -> None:
+        """Records an access in its array's race detector, and reports any race that it causes."""
         threads = self.threads
+        access = timed_access.access
         buffer = access.buffer
         mask = access.mask
-        if buffer not in self._detectors:
-            if access.kind is LOAD and buffer.role in ("A", "B"):
-                return  # the inputs are watched only once something writes to them
-            instances = threads.grid.size if buffer.space == "shared" else 1
-            self._detectors[buffer] = RaceDetector(buffer.size * instances, threads.block.size)
         first_places = threads.active(threads.places(buffer, access.address), mask)
         thread_ids = threads.active(threads.id, mask)
         warp_epochs: Value = 0
-        if np.ndim(self._warp_epochs):  # it becomes an array at the first warp barrier
-            warp_epochs = threads.active(self._warp_epochs, mask)
-        epochs = threads.active(self.epochs, mask), warp_epochs
+        if np.ndim(timed_access.warp_epochs):  # it becomes an array at the first warp barrier
+            warp_epochs = threads.active(timed_access.warp_epochs, mask)
+        epochs = threads.active(timed_access.block_epochs, mask), warp_epochs
         for i, value in enumerate(access.values):  # a vector access has several elements
             places = first_places + i
             pending_copy = self._in_flight.first_pending(buffer, places)
@@ -289,7 +328,7 @@ class Checks:
             _, elements_per_thread = copy.places.shape
             thread_ids = np.repeat(copy.threads, elements_per_thread)
             epochs = (
-                self.threads.spread(self.epochs).ravel()[thread_ids],
+                self.threads.spread(self._epochs).ravel()[thread_ids],
                 self.threads.spread(self._warp_epochs).ravel()[thread_ids],
             )
             self._detectors[copy.buffer].visit(

@@ -70,6 +70,10 @@ class InFlight:
         self.copies = still_in_flight
         return landed
 
+    def has_copied_to(self, buffer: Buffer) -> bool:
+        """Returns whether any copy to this array has ever been started."""
+        return buffer in self.lines
+
     def first_pending(self, buffer: Buffer, places: Ints) -> tuple[int, int] | None:
         """Finds the first of `places` that a copy is on its way to, if there is one.
 

@@ -12,7 +12,8 @@ class FindingKind(StrEnum):
 
     COMPILE_ERROR = "compile-error"  # the kernel's own compiler would reject it
     BAD_LAUNCH = "bad-launch"  # the host code launches the kernel wrongly
-    BAD_MEMORY = "bad-memory"  # the host code allocates or copies a matrix wrongly
+    BAD_MEMORY = "bad-memory"  # the host code allocates, fills or copies a matrix wrongly
+    HOST_ERROR = "host-error"  # the host code would stop with an error
     OUT_OF_BOUNDS = "out-of-bounds"
     DIVERGENT_BARRIER = "divergent-barrier"  # only some of a block's threads reach a barrier
     RACE = "race"
@@ -31,6 +32,7 @@ ERRORS = (  # the kinds that make a kernel wrong, with causes listed before thei
     FindingKind.COMPILE_ERROR,
     FindingKind.BAD_LAUNCH,
     FindingKind.BAD_MEMORY,
+    FindingKind.HOST_ERROR,
     FindingKind.OUT_OF_BOUNDS,
     FindingKind.DIVERGENT_BARRIER,
     FindingKind.RACE,

@@ -24,15 +24,15 @@ import numpy as np
 
 from ..refusal import Refusal, WontCompile
 from ..tree import nodes
-from ..tree.operations import MULTIPLY
+from ..tree.operations import MULTIPLY, Operation
 from ..tree.types import ElementType
 from .events import Assignment, EarlyExit, LoopNeverRan
 from .expressions import ExpressionEvaluator, VariableState
-from .limits import Budget, StillRunning
+from .limits import STATEMENTS_PER_LAUNCH, STATEMENTS_PER_MMA, Budget, StillRunning
 from .machine import Machine
 from .memory import View, locate, part, whole
 from .outer_products import RecordedLoop, cache_key_of, outer_product_loops
-from .structure import effects_in, followed_helpers, register_only_loops
+from .structure import followed_helpers, register_only_loops
 from .values import (
     Mask,
     Value,
@@ -65,11 +65,10 @@ class Interpreter(ExpressionEvaluator):
     def __init__(self, machine: Machine, budget: Budget | None = None) -> None:
         super().__init__(machine)
         self.launch = machine.launch
-        self.effects = effects_in(self.launch)  # what each function and loop does, such as barriers
         self._budget = budget
         self._thread_count = machine.threads.id.size
         # The names of the device functions whose lines the animation steps through.
-        self._functions_shown = followed_helpers(self.launch, self.effects)
+        self._functions_shown = followed_helpers(self.launch)
         self._frame = _CallFrame(shows_lines=True, is_kernel=True)
         self._failed_an_assert: Mask = False
 
@@ -77,7 +76,7 @@ class Interpreter(ExpressionEvaluator):
         # machine without values is only counting memory accesses, and skips these loops. Otherwise,
         # an outer product (a loop nest such as `acc[i, j] += a[i] * b[j]`) has its indices recorded
         # the first time, and is replayed after that.
-        register_loops = register_only_loops(self.effects)
+        register_loops = register_only_loops(self.launch)
         self.skipped_loops = set() if machine.has_values else register_loops
         self._outer_products = outer_product_loops(register_loops) if machine.has_values else {}
         self._recorded_loops: dict[Hashable, RecordedLoop] = {}
@@ -116,6 +115,7 @@ class Interpreter(ExpressionEvaluator):
             for parameter in self.launch.kernel.parameters
         }
         try:
+            self._spend(STATEMENTS_PER_LAUNCH)
             with np.errstate(all="ignore"):
                 self._run_block(self.launch.kernel.body, ALL_THREADS)
         except Refusal as refusal:  # an error for the user; give it a line if it has none
@@ -131,8 +131,16 @@ class Interpreter(ExpressionEvaluator):
         self.machine.line = node.line
         if self._frame.shows_lines:
             self.machine.shown_line = node.line
+        self._spend()
+
+    def _spend(self, statements: int = 1) -> None:
         if self._budget:
-            self._budget.spend(self._thread_count)
+            self._budget.spend(self._thread_count, statements)
+
+    def multiply_matrices(self, operation: Operation, fragments: list[View], mask: Mask) -> None:
+        if self.machine.has_values:  # otherwise the instruction is skipped
+            self._spend(STATEMENTS_PER_MMA)
+        super().multiply_matrices(operation, fragments, mask)
 
     def _run_block(self, body: nodes.Block, mask: Mask) -> Mask:
         for node in body:
@@ -188,7 +196,8 @@ class Interpreter(ExpressionEvaluator):
         """Assigns a value to a variable, to a tuple of targets, or to a part of an array."""
         if isinstance(target, nodes.Variable):
             is_animated = (
-                self._frame.shows_lines
+                self.machine.has_listener
+                and self._frame.shows_lines
                 and isinstance(target.type, ElementType)
                 and target.name[0] != "_"  # the front ends' temporaries start with "_"
             )
@@ -215,8 +224,7 @@ class Interpreter(ExpressionEvaluator):
         if not all(type(extent) is int for extent in view.shape):
             raise Refusal("Only filling a slice of a fixed size with one number is supported.")
         for index in itertools.product(*map(range, view.shape)):
-            if self._budget:
-                self._budget.spend(self._thread_count)
+            self._spend()
             element, _ = locate(view, index, wraps=False)
             self.machine.store(element, [value], mask)
 

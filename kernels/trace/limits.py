@@ -15,7 +15,14 @@ MAX_HELD_ELEMENTS = 1 << 24  # elements in all blocks' shared arrays and all thr
 # A statement costs one step for Python's overhead, and one more for each THREADS_PER_STEP threads,
 # whose arithmetic NumPy does.
 THREADS_PER_STEP = 1024
-MAX_STEPS = 120_000  # for one trace, which is about 3 s of an idle core
+# For one trace. With the checks on, that is about 3 s of an idle core. Also counting accesses,
+# following values and logging events takes up to three times as long.
+MAX_STEPS = 120_000
+STATEMENTS_PER_MMA = 40  # a matrix instruction takes the tracer as long as this many statements
+STATEMENTS_PER_LAUNCH = 10  # and setting up a launch takes as long as this many
+# A launch that is followed by another leaves copies of the matrices for the final review. To bound
+# that memory, it is charged for this many statements with a thread for each element.
+STATEMENTS_PER_MATRIX_COPY = 4
 
 
 class StillRunning(Refusal):
@@ -29,9 +36,9 @@ class Budget:
         self.limit = steps
         self.spent = 0.0
 
-    def spend(self, threads: int) -> None:
-        """Charges for one statement of so many threads. Raises StillRunning past the limit."""
-        self.spent += 1 + threads / THREADS_PER_STEP
+    def spend(self, threads: int, statements: int = 1) -> None:
+        """Charges for statements that so many threads run. Raises StillRunning past the limit."""
+        self.spent += statements * (1 + threads / THREADS_PER_STEP)
         if self.spent > self.limit:
             raise StillRunning(
                 f"The trace was still running here at its limit of {self.limit:,} steps. "

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from ..message import Message, SharedBytesOption
-from ..refusal import Refusal
+from ..refusal import Refusal, WontCompile
 from ..tree.binding import MAX_SHARED_BYTES, Launch
 from ..tree.operations import AccessKind
 from ..tree.problem import ROLES, Role
@@ -63,7 +63,8 @@ class _SharedOrGlobalContents:
 
     data: np.ndarray
     last_writer: np.ndarray  # the thread that last wrote each element, or -1
-    origins: Any = None  # an array with each element's origin, or None for the matrix C
+    origins: Any = None  # an array with each element's origin, if origins are tracked. C has none.
+    is_fully_written: bool = False  # once that is known, no read need be checked for garbage
 
 
 @dataclass(slots=True)
@@ -81,7 +82,7 @@ class Machine:
         self,
         launch: Launch,
         threads: Threads,
-        listener: Callable[[Event], object],
+        listener: Callable[[Event], object] | None,
         matrices: Mapping[Role, np.ndarray] | None = None,
         follows_origins: bool = False,
         reports_hazards: bool = False,
@@ -98,7 +99,8 @@ class Machine:
         """
         self.launch = launch
         self.threads = threads
-        self.emit = listener
+        self.emit = listener or _ignore
+        self.has_listener = listener is not None  # if not, the commonest events are not even made
         self.has_values = matrices is not None
         self.follows_origins = follows_origins
         self.reports_hazards = reports_hazards
@@ -116,7 +118,8 @@ class Machine:
         for role in ROLES:
             self.matrices[role] = _matrix_buffer(launch, role)
             if matrices:
-                self._contents[self.matrices[role]] = _matrix_contents(launch, role, matrices[role])
+                contents = _matrix_contents(launch, role, matrices[role], follows_origins)
+                self._contents[self.matrices[role]] = contents
 
     @property
     def shared(self) -> list[Buffer]:
@@ -196,10 +199,13 @@ class Machine:
 
     def _check_limits(self, newest: Buffer) -> None:
         """Refuses the kernel if its newest array exceeds a limit of the GPU or of the tracer."""
-        shared_bytes = sum(buffer.bytes for buffer in self.shared if buffer.start is None)
-        if shared_bytes > MAX_SHARED_BYTES:
-            raise Refusal(
-                f"With `{newest.name}` the block needs {shared_bytes:,} bytes of shared "
+        # A launch can opt in to more dynamic shared memory, but never to more static memory.
+        static_bytes = sum(
+            buffer.bytes for buffer in self.shared if buffer.start is None and not buffer.is_dynamic
+        )
+        if static_bytes > MAX_SHARED_BYTES:
+            raise WontCompile(
+                f"With `{newest.name}` the block needs {static_bytes:,} bytes of shared "
                 f"memory; it can have {MAX_SHARED_BYTES:,}."
             )
         if newest.space == "local" and newest.size > MAX_LOCAL_ELEMENTS:
@@ -223,6 +229,11 @@ class Machine:
 
     def barrier(self, mask: Mask) -> None:
         self.emit(Barrier(self.line, self.shown_line, mask, self.alive))
+        if self.reports_hazards:  # a barrier is where a shared tile has usually just been filled
+            for buffer in self.shared:
+                contents = self._contents[buffer]
+                if not contents.is_fully_written:
+                    contents.is_fully_written = bool(contents.last_writer.min() >= 0)
 
     def commit(self, mask: Mask) -> None:
         """Closes the current group of asynchronous copies of each thread in `mask`."""
@@ -299,7 +310,7 @@ class Machine:
         group: Value = None,
         copy_target: Value = None,
     ) -> None:
-        if mask is False:
+        if mask is False or not self.has_listener:
             return
         access = Access(
             self.line,
@@ -321,7 +332,7 @@ class Machine:
         # For a shared array, `places` adds the offset of each block's instance to the address.
         flat_indices = self.threads.places(buffer, address)
         # Threads outside `mask` may have any address, which is why each `take` below clips.
-        if self.reports_hazards and buffer.space == "shared":
+        if self.reports_hazards and buffer.space == "shared" and not contents.is_fully_written:
             unwritten = both(mask, contents.last_writer.take(flat_indices, mode="clip") < 0)
             if unwritten is not False:
                 self.emit(UnwrittenRead(self.line, self.shown_line, unwritten, buffer, address))
@@ -384,6 +395,10 @@ class Machine:
         return Data(value, origin, derivation=derivation) if is_data else value
 
 
+def _ignore(event: Event) -> None:
+    """Stands in for the listener of a run that has none."""
+
+
 def _matrix_buffer(launch: Launch, role: Role) -> Buffer:
     """Describes the global array that holds A, B or C."""
     matrix = launch.binding.matrices[role]
@@ -400,12 +415,14 @@ def _matrix_buffer(launch: Launch, role: Role) -> Buffer:
     )
 
 
-def _matrix_contents(launch: Launch, role: Role, values: np.ndarray) -> _SharedOrGlobalContents:
+def _matrix_contents(
+    launch: Launch, role: Role, values: np.ndarray, has_origins: bool
+) -> _SharedOrGlobalContents:
     """Lays out the initial values of A, B or C as the kernel receives them."""
     matrix = launch.binding.matrices[role]
     data = values.astype(DTYPES[matrix.element]).ravel(matrix.order)
     contents = _SharedOrGlobalContents(data, last_writer=np.full(math.prod(matrix.shape), -1))
-    element_origins = origins.of_matrix(role, launch.shape)
+    element_origins = origins.of_matrix(role, launch.shape) if has_origins else None
     if element_origins is not None:
         contents.origins = element_origins.ravel(matrix.order)
     return contents

@@ -115,7 +115,8 @@ def _is_surely_inside(subscript: Value, length: Value) -> bool:
     if type(subscript) is int:
         return 0 <= subscript < length
     # Seen as unsigned, a negative index is a huge one, so one pass tests both ends.
-    return subscript.view(np.uint64).max() < length
+    unsigned = subscript.view(np.uint64)
+    return unsigned.item(unsigned.argmax()) < length  # on small arrays, `max` is far slower
 
 
 def _wrapped(subscript: Value, length: Value) -> Value:

@@ -63,6 +63,17 @@ class RaceDetector:
         self.block_size = block_size  # threads in a block
         self.histories: dict[AccessKind, _AccessHistory] = {}
         self.contents: np.ndarray | None = None  # the last value written to each element
+        # The kinds of access that have been made since the last call of `order_all_accesses`.
+        self._recent_kinds: set[AccessKind] = set()
+
+    @property
+    def can_race_with_load(self) -> bool:
+        """Whether any earlier write might race with a load."""
+        return STORE in self._recent_kinds or ADD in self._recent_kinds
+
+    def order_all_accesses(self) -> None:
+        """Notes that no access so far can race with a later one, which saves comparing them."""
+        self._recent_kinds.clear()
 
     def visit(
         self,
@@ -80,12 +91,16 @@ class RaceDetector:
         changes_value = True if values is None else self._overwrite(places, values)
         race = None
         for earlier_kind in CONFLICTING_KINDS[kind]:
-            if earlier_kind in self.histories and not race:
+            if earlier_kind in self._recent_kinds and not race:
                 can_race = changes_value if earlier_kind is STORE else True
                 race = self._race_with_earlier(earlier_kind, places, threads, epochs, can_race)
         self._record(kind, line, places, threads.astype(np.int32), epochs)
+        self._recent_kinds.add(kind)
         if race or values is None:
             return race
+        stores = self.histories[kind]
+        if np.array_equal(stores.lowest_thread[places], stores.highest_thread[places]):
+            return None  # each element has only one storing thread
         return _race_within_store(places, threads, values, line)
 
     def _overwrite(self, places: Ints, values: np.ndarray) -> np.ndarray:

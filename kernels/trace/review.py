@@ -33,7 +33,7 @@ from .events import UnwrittenRead
 from .facts import AfterFlaw, Element, IndexOutOfBounds, Need, ReadOfGarbage
 from .findings import ERRORS, Facts, Finding, FindingKind, Stated, WrongCell
 from .result import Trace
-from .structure import line_that_makes_integers, lines_storing_to
+from .structure import line_that_makes_integers, lines_storing_to, loop_lines_around, nodes_in
 
 # For a kind of error, the flaw in the text that is reported along with it, if the text has one.
 _RELATED_FLAWS = {
@@ -60,7 +60,7 @@ def compile_errors_of(launch: Launch) -> list[Finding]:
     errors = {
         (flaw.line, flaw.message) for flaw in launch.flaws if flaw.kind is FlawKind.COMPILE_ERROR
     }
-    for node in launch.nodes():
+    for node in nodes_in(launch):
         if isinstance(node, nodes.Invalid) and node.wont_compile:
             errors.add((node.line, node.reason))
     return [
@@ -285,6 +285,7 @@ class _Review:
 
         lines = list(fault.lines or [store_line])
         if self.reader:
+            lines += loop_lines_around(run.launch, lines[-1])  # they decide which k are summed
             lines += self.reader.all_lines()
         lines.append(store_line)
         for earlier in self.storing_launches[:-1]:

@@ -7,6 +7,7 @@ This module also makes the matrices that a kernel is traced on.
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,13 +20,14 @@ from ..tree.types import FLOAT32, FLOAT64, Array, ElementType
 from .checks import Checks, FoundError
 from .events import Access, Counts, Event, Hazard
 from .interpreter import Interpreter
-from .limits import MAX_MATRIX_ELEMENTS, MAX_THREADS, Budget
+from .limits import MAX_MATRIX_ELEMENTS, MAX_THREADS, STATEMENTS_PER_MATRIX_COPY, Budget
 from .lineage import Lineage
 from .machine import Machine
 from .meter import Cost, Meter
 from .result import Trace
 from .review import CheckedLaunch, findings_of
 from .speed import SpeedChecks
+from .structure import nodes_in
 from .threads import Threads
 
 __all__ = ["FoundError", "count_accesses", "probing_inputs", "small_integers", "trace"]
@@ -37,6 +39,7 @@ MAX_LOGGED = 40_000_000
 MIN_THREADS_CHARGED = 256
 GARBAGE = 1_234_567  # fills an uninitialised integer matrix, since integers have no NaN
 _SMALL_C_CELLS = 64 * 64  # for a larger C, the animation's inputs repeat
+_OPERATION_NODES = {nodes.Call, nodes.Cast, nodes.Allocate}  # that may lose a fraction or a sign
 _LARGEST_PROBE = 7  # `probing_inputs` uses the numbers from 1 to this
 
 
@@ -61,22 +64,35 @@ def probing_inputs(launch: Launch) -> Inputs:
     missing product with a zero in it would go unnoticed.
     """
     _refuse_if_too_large(launch)
-    random = np.random.default_rng(0)
     binding = launch.binding
     # Positive whole numbers are the easiest to follow. Halves and negative numbers are used only
     # if the kernel has an operation whose effect would otherwise go unseen.
+    operations = [node for node in nodes_in(launch) if type(node) in _OPERATION_NODES]
     has_floats = all(matrix.element.kind == "float" for matrix in binding.matrices.values())
-    needs_halves = has_floats and any(map(_may_drop_a_fraction, launch.nodes()))
-    scale = 0.5 if needs_halves else 1
-    A, B, C = (_shuffled_matrix(random, launch.shape.of(role)) * scale for role in "ABC")
-    if any(map(_may_drop_a_sign, launch.nodes())):
-        A = A * random.choice([-1, 1], A.shape)
-        B = B * random.choice([-1, 1], B.shape)
+    A, B, C = _probing_matrices(
+        launch.shape,
+        has_halves=has_floats and any(map(_may_drop_a_fraction, operations)),
+        has_negatives=any(map(_may_drop_a_sign, operations)),
+    )
     if not binding.factor("beta"):  # a kernel with no beta may assume that C starts at zero
         C = np.zeros_like(C)
     # Neither factor is 0 or 1, so that a kernel that forgets one gets a wrong result.
     alpha, beta = binding.alpha_beta(alpha=2.0, beta=-1.0)
     return Inputs(A, B, C, alpha, beta)
+
+
+@lru_cache(maxsize=8)  # a search for a fix traces hundreds of kernels at a few shapes
+def _probing_matrices(shape: Shape, has_halves: bool, has_negatives: bool) -> list[np.ndarray]:
+    """Returns A, B and C with small random elements. They are shared, and so are read-only."""
+    random = np.random.default_rng(0)
+    scale = 0.5 if has_halves else 1
+    A, B, C = (_shuffled_matrix(random, shape.of(role)) * scale for role in ROLES)
+    if has_negatives:
+        A = A * random.choice([-1, 1], A.shape)
+        B = B * random.choice([-1, 1], B.shape)
+    for matrix in (A, B, C):
+        matrix.flags.writeable = False
+    return [A, B, C]
 
 
 def _refuse_if_too_large(launch: Launch) -> None:
@@ -182,6 +198,9 @@ def trace(
         is_last = position == len(launches)
         if not is_last:
             _refuse_if_too_large(current)
+            if budget:
+                elements = sum(matrix.size for matrix in matrices.values())
+                budget.spend(elements, STATEMENTS_PER_MATRIX_COPY)
         threads = Threads(current.block, current.grid)
         checks = None
         if check:
@@ -193,7 +212,7 @@ def trace(
         machine = Machine(
             current,
             threads,
-            recorder.on_event,
+            recorder.on_event if count or check or logs else None,
             matrices,
             follows_origins=logs,
             reports_hazards=check,

@@ -26,7 +26,7 @@ from .interpreter import Interpreter
 from .limits import Budget
 from .machine import Machine
 from .memory import View
-from .structure import Effect
+from .structure import Effect, effects_in
 from .values import Mask, Value, both
 
 # A compiler can merge the loads of up to four consecutive trips into one 16-byte load, so this many
@@ -76,6 +76,7 @@ class Sampler(Interpreter):
         lets one typed tree, which is slow to build, serve for many settings.
         """
         super().__init__(machine, budget)
+        self.effects = effects_in(self.launch)  # what each loop does, such as storing to C
         self.weight = 1.0  # how many executions the statement that is running stands for
         # An interpreter without values skips the loops that touch only registers. The sampler
         # skips none, because a hook may count their multiplications.

@@ -1,7 +1,7 @@
 """A static analysis of a kernel: the effects that each of its functions and loops can have.
 
 The tracer uses the effects to decide which loops it can skip or run only in part, and which device
-functions the animation steps into. Two more queries find lines that a finding should point at.
+functions the animation steps into. A few more queries find lines that a finding should point at.
 A launch's *helpers* are its device functions.
 """
 
@@ -33,22 +33,35 @@ class Effect(Flag):
 Effects = dict[nodes.Node, Effect]  # the effects of the body of each function and each loop
 
 
-# Many launches share one kernel's tree, so the tree is the key. A server calls this from threads.
-@cached(LRUCache(maxsize=16), key=lambda launch: launch.kernel, lock=Lock())
+def _functions_of(launch: Launch) -> tuple[nodes.Function, ...]:
+    return *launch.helpers.values(), launch.kernel  # callees come before their callers
+
+
+# Many launches share one tree, so the tree is the key of these caches. A server uses threads.
+@cached(LRUCache(maxsize=16), key=_functions_of, lock=Lock())
+def nodes_in(launch: Launch) -> tuple[nodes.Node, ...]:
+    """Returns every node of a launch's functions, in preorder, without walking the tree again."""
+    return tuple(launch.nodes())
+
+
+@cached(LRUCache(maxsize=16), key=_functions_of, lock=Lock())
 def effects_in(launch: Launch) -> Effects:
     """Returns the effects of the body of each function and each loop of a launch."""
     analysis = _EffectAnalysis(launch)
-    for function in (*launch.helpers.values(), launch.kernel):  # callees come before callers
+    for function in _functions_of(launch):
         analysis.effects[function] = analysis.of_block(function.body)
     return analysis.effects
 
 
-def followed_helpers(launch: Launch, effects: Effects) -> set[str]:
+def followed_helpers(launch: Launch) -> set[str]:
     """Returns the names of the device functions whose lines the animation steps through.
 
     The animation steps into a call only if the kernel's main work is there: if the function has a
     barrier, or has a loop while the kernel itself has none.
     """
+    if not launch.helpers:
+        return set()
+    effects = effects_in(launch)
     signs_of_main_work = Effect.BARRIER
     if not any(isinstance(node, nodes.For | nodes.While) for node in nodes.walk(launch.kernel)):
         signs_of_main_work |= Effect.LOOPS
@@ -56,8 +69,12 @@ def followed_helpers(launch: Launch, effects: Effects) -> set[str]:
     return {name for name, helper in helpers if effects[helper] & signs_of_main_work}
 
 
-def register_only_loops(effects: Effects) -> set[nodes.Node]:
+def register_only_loops(launch: Launch) -> set[nodes.Node]:
     """Returns the `for` loops that work on local arrays of floats and on nothing else."""
+    allocations = (node for node in nodes_in(launch) if type(node) is nodes.Allocate)
+    if not any(space_of(node.type) == "local" for node in allocations):
+        return set()  # and the analysis, which is a large part of a tiny trace's time, is saved
+    effects = effects_in(launch)
     loops = (node for node in effects if type(node) is nodes.For)
     return {loop for loop in loops if (effects[loop] & ~Effect.LOOPS) == Effect.USES_LOCAL_FLOATS}
 
@@ -65,11 +82,21 @@ def register_only_loops(effects: Effects) -> set[nodes.Node]:
 def lines_storing_to(launch: Launch, array: str) -> list[int]:
     """Returns the lines that store to an array of this name, whether or not a thread runs them."""
     lines = []
-    for node in launch.nodes():
+    for node in nodes_in(launch):
         for target in _targets_written(node):
             if isinstance(target, nodes.Index) and target.label == array:
                 lines.append(node.line)
     return lines
+
+
+def loop_lines_around(launch: Launch, line: int) -> list[int]:
+    """Returns the first lines of the loops whose bodies contain a line, innermost first."""
+    loop_lines = []
+    for loop in reversed(nodes_in(launch)):
+        is_loop = isinstance(loop, nodes.For | nodes.While)
+        if is_loop and any(node.line == line for node in nodes.walk(loop)):
+            loop_lines.append(loop.line)
+    return loop_lines
 
 
 def line_that_makes_integers(launch: Launch) -> int:
@@ -78,10 +105,10 @@ def line_that_makes_integers(launch: Launch) -> int:
     Rounding a quotient does not count, since that is how kernels work out a number of steps.
     """
     step_counts: set[nodes.Node] = set()
-    for node in launch.nodes():
+    for node in nodes_in(launch):
         if isinstance(node, nodes.Call) and node.operation.name in ("divide", "ceil"):
             step_counts.update(nodes.walk(node))
-    for node in launch.nodes():
+    for node in nodes_in(launch):
         match node:
             case nodes.Allocate(type=Array(element)) if element.is_integer:
                 return node.line

@@ -44,6 +44,7 @@ class Threads:
         # can come from matrices so large that they need 64.
         self._address_dtype = np.int32 if blocks is None else np.int64
         self.id = self.block_id * block.size + self.in_block  # each thread's number
+        self._copy_starts: dict[Buffer, Ints] = {}  # where each block's copy of a shared array is
         self.lane = self.in_block % LANES
         thread_idx = _unflattened(self.in_block, block)
         block_idx = _unflattened(self.block_id, grid)
@@ -64,7 +65,11 @@ class Threads:
 
         Each block has its own copy of a shared array, and the copies lie end to end.
         """
-        return address + self.block_id * buffer.size if buffer.space == "shared" else address
+        if buffer.space != "shared":
+            return address
+        if buffer not in self._copy_starts:
+            self._copy_starts[buffer] = self.block_id * buffer.size
+        return address + self._copy_starts[buffer]
 
     def spread(self, value: Value) -> np.ndarray:
         """Broadcasts a value to an array with an element for every thread."""

@@ -25,7 +25,7 @@ from ...kernels.trace.events import Access, Assignment, Buffer, Product, Waited
 from ...kernels.trace.findings import Finding, WrongCell
 from ...kernels.trace.origins import of_matrix, part_of_cell
 from ...kernels.trace.result import Trace
-from ...kernels.trace.structure import effects_in, followed_helpers
+from ...kernels.trace.structure import followed_helpers
 from ...kernels.trace.values import Mask, Value
 from ...kernels.tree.binding import Launch
 from ...kernels.tree.operations import AccessKind
@@ -82,9 +82,7 @@ def scene_of(
         result = vectors.add(run.C) if finale else None
     frame_ends = [frame.end for frame in frames[: len(encoded_frames)]]
     # The first line of each device function that the player steps into.
-    helper_lines = [
-        launch.helpers[name].line for name in followed_helpers(launch, effects_in(launch))
-    ]
+    helper_lines = [launch.helpers[name].line for name in followed_helpers(launch)]
     scene = {
         "shape": list(launch.shape),
         "block": list(launch.block),
