@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.support.kernels import launch_of
+from tests.support.traces import launch_of
 from tilescope.kernels.trace.run import trace
 from tilescope.kernels.tree.problem import Inputs
 

@@ -1,21 +1,25 @@
 """The matrix instructions, and the asynchronous copies that feed them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from tests.support.kernels import diagnose, edited
+from tests.support.kernels import edited
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.choices.presets import toy
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
-from tilescope.kernels.source.job import Job
+from tilescope.kernels.source.launch import prepare
 from tilescope.kernels.trace import cores
+from tilescope.kernels.trace.facts import RacingAccesses, UnawaitedCopy
+from tilescope.kernels.trace.run import trace
 from tilescope.kernels.trace.scale import count
 from tilescope.kernels.tree.types import BF16
 from tilescope.viz.pages.your_kernel import gallery
 
 SHAPE = Shape(16, 16, 128)
-WAIT = "wait_for_copies(STAGES - 2)  # the next"
+WAIT = "wait_for_copies(STAGES - 2)  # this thread"
 
 
 def cute(sides, strides):
@@ -32,49 +36,52 @@ def cute(sides, strides):
     ],
     ids="ABC",
 )
-def test_the_lanes_hold_what_cutlass_says_for_m16n8k16(places, rows, values, strides):
+def test_the_lanes_hold_what_cutlass_facts_for_m16n8k16(places, rows, values, strides):
     offsets = cute((4, 8, *values), strides).reshape(-1, 32).T
     assert np.array_equal(places[0] + rows * places[1], offsets)
 
 
-def judged(old="", new="", stages=3):
-    text = toy("tensor").changed(stages=stages).at(SHAPE).job().text
-    return diagnose(Job(edited(text, old, new), SHAPE))
+def traced(old="", new="", stages=3):
+    job = toy("tensor").changed(stages=stages).at(SHAPE).job()
+    return trace(prepare(replace(job, text=edited(job.text, old, new))), check=True, follow=True)
 
 
 @pytest.mark.parametrize("stages", [2, 3, 4])
 def test_any_depth_of_stages_is_free_of_races(stages):
-    report = judged(stages=stages)
-    assert report.correct and not report.errors
+    run = traced(stages=stages)
+    assert run.correct and not run.errors
 
 
 @pytest.mark.parametrize(
-    "old, new, says",
+    "old, new, facts",
     [
-        (WAIT, "# the next", "has not been waited for"),
-        (WAIT, "wait_for_copies(STAGES - 1)  # the next", "has not been waited for"),
-        ("    commit_copies()\n", "", "has not been waited for"),
-        ("cuda.syncthreads()  # so have", "# so have", "barrier"),
+        (WAIT, "# this thread", UnawaitedCopy),
+        (WAIT, "wait_for_copies(STAGES - 1)  # this thread", UnawaitedCopy),
+        ("    commit_copies()\n", "", UnawaitedCopy),
+        ("cuda.syncthreads()  # so have", "# so have", RacingAccesses),
     ],
     ids=["no wait", "one group too few", "no commit", "no barrier"],
 )
-def test_reading_a_stage_too_early_is_a_race_though_the_numbers_agree(old, new, says):
-    report = judged(old, new)
-    assert report.correct and {error.kind for error in report.errors} == {"race"}
-    assert says in report.errors[0].message
+def test_reading_a_stage_too_early_is_a_race_though_the_numbers_agree(old, new, facts):
+    run = traced(old, new)
+    assert run.correct and {error.kind for error in run.errors} == {"race"}
+    assert isinstance(run.errors[0].facts, facts)
 
 
 def test_the_gallery_has_that_race():
-    assert [error.kind for error in diagnose(gallery.example(gallery.NO_WAIT)).errors][0] == "race"
+    toy_job = toy("tensor").at(SHAPE).job()
+    example = gallery.example(gallery.NO_WAIT)
+    launch = prepare(replace(toy_job, text=example.text, shape=example.shape))
+    assert isinstance(trace(launch, check=True).errors[0].facts, UnawaitedCopy)
 
 
 def test_fragments_that_are_loaded_the_wrong_way_round_give_a_wrong_result():
-    assert judged("load_transposed(Bs", "load_fragments(Bs").correct is False
+    assert traced("load_transposed(Bs", "load_fragments(Bs").correct is False
 
 
 def test_arithmetic_on_bf16_is_refused():
     with pytest.raises(Refusal, match="can only be copied"):
-        judged("acc[i, j, n] = 0", "acc[i, j, n] = A[0, 0] * 2")
+        traced("acc[i, j, n] = 0", "acc[i, j, n] = A[0, 0] * 2")
 
 
 def test_padding_and_the_swizzle_remove_an_eight_way_conflict():

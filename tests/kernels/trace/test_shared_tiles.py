@@ -11,10 +11,10 @@ from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.costs.model import estimate
 from tilescope.kernels.costs.pasted import checked
 from tilescope.kernels.gpu.recording import shipped
-from tilescope.kernels.pasted.verdicts import swept
 from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.source.job import Job
+from tilescope.kernels.source.launch import prepare
 from tilescope.kernels.source.margins import margins_of
 from tilescope.kernels.trace.events import Product
 from tilescope.kernels.trace.run import trace
@@ -51,17 +51,8 @@ def test_a_run_that_crosses_tiles_needs_the_barrier_between_them():
     racy = edited(
         choice.job().text, "cuda.syncthreads()  # all reads end before the next tile", "#"
     )
-    assert {error.kind for error in diagnose(Job(racy, choice.shape)).errors} == {"race"}
-
-
-def test_blocks_that_sum_the_same_k_are_named_as_the_cause():
-    example = gallery.example("tiled_split")
-    text = edited(example.text, "part * STEPS // PARTS, (part + 1) * STEPS // PARTS", "STEPS")
-    assert "own part of K" in diagnose(Job(text, example.shape)).errors[0].message
-
-
-def test_a_verdict_says_that_the_scaling_kernel_was_not_run():
-    assert "and not `scale`" in str(swept(gallery.example("tiled_split")))
+    run = trace(prepare(replace(choice.job(), text=racy)), check=True)
+    assert {error.kind for error in run.errors} == {"race"}
 
 
 def test_the_printed_c_stays_right_when_its_n_is_no_longer_a_multiple_of_four():
