@@ -119,6 +119,7 @@ class HostRun:
 
     steps: list[Step] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)  # the first of each key, in order
+    parameters: list[Buffer] = field(default_factory=list)  # the buffers that the caller passed in
     ending: Ending = Ending.FINISHED
     line: int = 0  # where it ended, unless it finished
     reason: str = ""  # for CRASHED and WONT_COMPILE, a sentence for the user that names the cause

@@ -10,7 +10,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..refusal import Refusal, quoted
 from ..shape import Shape, ceil_div
@@ -34,6 +34,14 @@ TEMPLATE_TYPE_NAMES = ("float", "double", "int", "unsigned", "long", "size_t")
 Arrays = Mapping[str, tuple[int, ElementType]]  # each array parameter's rank and element type
 
 
+class Launcher(NamedTuple):
+    """A file beside a kernel's own, which launches that kernel."""
+
+    name: str
+    text: str
+    headers: tuple[tuple[str, str], ...]  # the name and text of each header that it includes
+
+
 @dataclass(frozen=True)
 class Job:
     """A kernel's text and how to launch it. Built-in and pasted kernels both become one.
@@ -50,6 +58,7 @@ class Job:
     # Names and their values as a user types them, such as ("TILE", "16") or ("w", "B.T").
     values: tuple[tuple[str, str], ...] = ()
     headers: tuple[tuple[str, str], ...] = ()  # the name and text of each CUDA C header
+    launcher: Launcher | None = None  # for a CUDA C text that does not launch its own kernel
     # Which matrix each array parameter of a pasted text seems to be. `values` wins over this.
     inferred_operands: tuple[tuple[str, Operand], ...] = ()
     # A built-in text declares its own block and grid, and may have a kernel that runs first.

@@ -32,6 +32,7 @@ from .flaws import flaws_in, signature_flaws
 from .fold import number_of
 from .host import launches_of
 from .job import Job, binding_of, evaluate_user_value
+from .other_languages import refuse_other_language
 from .outline import Outline
 from .parsing import parse, tidy
 from .ranks import parameter_ranks, with_unused_matrices
@@ -52,7 +53,7 @@ def describe(job: Job) -> Outline:
     """Returns the kernel's parameters, names and lines, which needs no value for any constant."""
     kernel = find_kernel(*_read_module(job), job.function).node
     names = {node.id for node in nodes_in_scope(kernel) if isinstance(node, ast.Name)}
-    first_line = min(node.lineno for node in [kernel, *kernel.decorator_list])
+    first_line = kernel.decorator_list[0].lineno if kernel.decorator_list else kernel.lineno
     last_line = kernel.end_lineno or kernel.lineno
     lines = range(first_line, last_line + 1)
     return Outline(parameter_names(kernel), names, template_parameters=[], lines=lines)
@@ -108,14 +109,23 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
     )
 
 
+def module_constant(job: Job, name: str, overrides: dict[str, Any] | None = None) -> object:
+    """Returns the value that the text's top level gives a name, or None if it is no constant."""
+    module = parse(without_markdown(tidy(job.text)))
+    given = {key: evaluate_user_value(key, text, job.shape) for key, text in job.constants.items()}
+    return named_constant(Scope(given | (overrides or {})).read(module.body), name)
+
+
 def _read_module(job: Job) -> tuple[ast.Module, Scope]:
     """Returns the text's syntax tree and its scope, where the job's values override the text's."""
+    if "cuda.jit" not in job.text:
+        refuse_other_language(job.text)
     module = parse(without_markdown(tidy(job.text)))
     overrides = job.shape._asdict()
     overrides |= {
         name: evaluate_user_value(name, text, job.shape) for name, text in job.constants.items()
     }
-    return module, Scope(overrides).read(module.body)
+    return module, Scope(overrides).read_module(module)
 
 
 def _bind_parameters(

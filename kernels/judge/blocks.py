@@ -1,0 +1,65 @@
+"""Lists the blocks that may suit a kernel whose text does not say what its block is."""
+
+import math
+
+from ..tree.binding import MAX_THREADS, Dim
+from .cover import Cover
+from .kernel import Kernel
+
+MAX_BLOCKS = 8  # that are tried
+
+
+def usual_block(kernel: Kernel) -> Dim:
+    return Dim(16, 16) if "threadIdx.y" in kernel.positions else Dim(256)
+
+
+def likely_blocks(kernel: Kernel, cover: Cover, values: dict[str, int]) -> list[Dim]:
+    """Lists blocks that would suit the kernel's arrays and constants, the likeliest first.
+
+    `cover` is that of the usual block, and `values` has the kernel's named integers.
+    """
+    reads_block_size = any("blockDim" in position for position in kernel.positions)
+    if reads_block_size and not cover.has_shared_arrays:
+        return [usual_block(kernel)]  # any block should do
+    is_2d = "threadIdx.y" in kernel.positions
+    named = [value for name, value in values.items() if name in kernel.tile_sizes]
+    literal = [int(name) for name in sorted(kernel.tile_sizes) if name.isdigit()]
+    sizes = [size for size in dict.fromkeys([*named, *literal]) if size > 1]
+
+    pairs = [*_for_thread_tiles(cover, is_2d), *_for_shared_tiles(cover)]
+    pairs += [(size, size) for size in sizes]
+    pairs += [(x, y) for x in sizes for y in sizes]
+    for large in sizes:
+        pairs += [(large // small,) * 2 for small in sizes if large > small and not large % small]  # type: ignore[misc]
+    blocks = [Dim(*pair) for pair in [*pairs, (16, 16)]]
+    if not is_2d:
+        blocks = [*(Dim(block.size) for block in blocks), *map(Dim, sizes)]
+    return [block for block in dict.fromkeys(blocks) if 1 < block.size <= MAX_THREADS][:MAX_BLOCKS]
+
+
+def _for_shared_tiles(cover: Cover) -> list[tuple[int, int]]:
+    """Returns blocks with one thread for each element of a shared tile."""
+    tiles = [array.shape[-2:] for array in cover.arrays if array.space == "shared"]
+    # A padded tile is longer one way, and a flat one is taken to be square.
+    sides = sorted(min(tile) if len(tile) == 2 else math.isqrt(tile[0]) for tile in tiles)
+    oblongs = [(tile[1], tile[0]) for tile in tiles if len(tile) == 2]
+    return [*((side, side) for side in sides), *oblongs]
+
+
+def _for_thread_tiles(cover: Cover, is_2d: bool) -> list[tuple[int, int]]:
+    """Returns blocks whose threads' own tiles of sums together make up the block's tile."""
+    arrays = [a.shape for a in cover.arrays if a.space == "local" and len(a.shape) <= 2]
+    if not arrays or not all(cover.pitch):
+        return []
+    rows, columns = cover.pitch
+    sums = max(arrays, key=math.prod)
+    down, across = sums if len(sums) == 2 else (sums[0], 1)
+    threads = rows * columns // (down * across)
+    flat = (threads, 1)
+    square = (math.isqrt(threads), math.isqrt(threads))
+    oblongs = [(columns // across, rows // down), (rows // down, columns // across)]
+    if not is_2d:
+        return [flat]
+    if len(sums) == 1:  # the array does not show the shape of a thread's tile
+        return [square, flat, *oblongs]
+    return [*oblongs, square, flat]

@@ -1,0 +1,129 @@
+"""Words what a sweep covered, and each limit on what its verdict shows."""
+
+from collections.abc import Iterator
+
+from ..host.values import Unknown
+from ..message import Line, Message
+from ..shape import Shape, ceil_div
+from . import shapes
+from .experiment import OPEN_TILE
+from .history import State
+from .operands import Evidence
+from .program import Program
+from .results import Caveat, CaveatKind
+from .sweep import Failure, Sweep
+
+
+def coverage(program: Program, swept: Sweep) -> str:
+    """Says on which shapes a program that passed was tried."""
+    sizes = " and ".join(map(str, swept.sampled))
+    at_real_size = f" Its first and last blocks stay in bounds at {sizes}." if sizes else ""
+    passed, tile = list(swept.passed), program.cover.tile
+    if len(passed) == 1:
+        return f"No error at {passed[0]}.{at_real_size}"
+    # Several tiles each way must be in one shape, which a long and thin one is not.
+    widest = max(passed, key=lambda shape: min(shape.M / tile.M, shape.N / tile.N))
+    reach = f"{ceil_div(widest.M, tile.M)} × {ceil_div(widest.N, tile.N)} tiles"
+    if program.cover.has_shared_arrays:
+        steps = max(ceil_div(shape.K, tile.K) for shape in passed)
+        reach += f" and {steps} K steps" if steps > 1 else " and 1 K step"
+    if not all(shapes.is_whole(program, shape) for shape in passed):
+        reach = f"ragged edges, {reach}"
+    longest = max(map(max, passed))
+    return f"No error on {len(passed)} shapes, with sides up to {longest}: {reach}.{at_real_size}"
+
+
+def about_failure(program: Program, failure: Failure, shown_at: Shape) -> str:
+    """Says what kind of shape breaks a program."""
+    if failure.only_when_ragged:
+        own = " and at the host's own size" if program.own_shapes else ""
+        return f"It is right on whole tiles{own}, and wrong at {shown_at}, which has a ragged edge."
+    if failure.stands_for:
+        return f"It is wrong at {failure.shape}, whose edges are those of {failure.stands_for}."
+    if failure.shape in program.own_shapes:
+        return f"It is wrong at the host's own size, {failure.shape}."
+    if failure.is_sampled:
+        return f"It is right on small shapes, and wrong at {failure.shape}."
+    return f"It is wrong even on whole tiles, as at {failure.shape}."
+
+
+def caveats_of(program: Program, swept: Sweep) -> list[Caveat]:
+    return [
+        *_about_shapes(program, swept),
+        *_about_the_launch(program, swept),
+        *_about_the_matrices(program),
+    ]
+
+
+def _about_shapes(program: Program, swept: Sweep) -> Iterator[Caveat]:
+    if swept.failure:
+        return
+    names = {one.key: one.name for one in program.experiment.candidates.primary}
+    for axes in program.reading.sizes.ties:
+        keys = (key for key, tied in program.reading.sizes.axes.items() if tied == axes)
+        name = next((f"`{names[key]}`" for key in keys if key in names), "one size")
+        text = f"Only with {' = '.join(axes)}, since {name} stands for each."
+        yield Caveat(CaveatKind.EQUAL_SIDES, text)
+    ragged = program.fitted(Shape(*(2 * side + 1 for side in program.cover.tile)))
+    if not program.at(ragged).is_accepted:
+        yield Caveat(CaveatKind.HOST_DECLINES, "Only on shapes that its host code allows.")
+    if swept.unfinished:
+        first = min(swept.unfinished, key=shapes.by_size)
+        yield Caveat(CaveatKind.UNFINISHED, f"The trace of {first} was too large to finish.")
+    elif swept.is_cut_short:
+        yield Caveat(CaveatKind.UNFINISHED, "The sweep reached its limit before its last shapes.")
+
+
+def _about_the_launch(program: Program, swept: Sweep) -> Iterator[Caveat]:
+    launch = program.experiment.call.launch
+    tried = [*swept.passed, *swept.sampled, *([swept.failure.shape] if swept.failure else [])]
+    sequences = [sequence for shape in tried for sequence in program.at(shape).sequences[:1]]
+    ours = sum(sequence[0].is_our_grid for sequence in sequences)
+    unknown = [side for side in (*launch.grid, *launch.block) if isinstance(side, Unknown)]
+    if launch.line and unknown:
+        what = f"`{unknown[0].what}`" if unknown[0].what else "a value"
+        text = Message(
+            "The launch on ",
+            Line(launch.line),
+            f" depends on {what} that only running it would tell, so the grid was ours.",
+        )
+        yield Caveat(CaveatKind.UNKNOWN_VALUE, text)
+    elif ours and not launch.line:
+        yield Caveat(CaveatKind.OUR_GRID, "The text has no launch, so the grid was ours.")
+    elif ours and ours == len(sequences):
+        yield Caveat(CaveatKind.OUR_GRID, "The grid was ours, so yours was not checked.")
+    elif ours:
+        yield Caveat(CaveatKind.OUR_GRID, "Your grid was checked only at the host's own size.")
+    for tile in program.experiment.open_tiles:
+        taken_as = f"`{tile.name}` comes from the caller, and was taken as {OPEN_TILE}."
+        yield Caveat(CaveatKind.UNKNOWN_VALUE, taken_as)
+    for name, missing in program.kernel.unknown.items():
+        if not missing.is_defined and name not in program.job.constants:
+            guess = f"`{name}` is not defined in this text, so it was taken for a size."
+            yield Caveat(CaveatKind.UNKNOWN_VALUE, guess)
+
+
+def _about_the_matrices(program: Program) -> Iterator[Caveat]:
+    operands, experiment = program.reading.operands, program.experiment
+    if Evidence.CONVENTION in operands.evidence.values():
+        yield Caveat(CaveatKind.LAYOUT, "All three matrices are column-major, as in BLAS.")
+    else:
+        for name, operand in operands.by_parameter.items():
+            if operand.is_transposed:
+                why = operands.why(name, experiment.call.launch.line)
+                text = Message(f"`{name}` holds the transpose of {operand.role}, ", why, ".")
+                yield Caveat(CaveatKind.LAYOUT, text)
+    output = experiment.call.contents[experiment.output]
+    if (
+        output.state is State.UNKNOWN
+        and program.kernel.may_read_its_output
+        and not output.is_derived
+    ):
+        text = Message(
+            "C was taken to be zeros after ", Line(output.line), ", which was not judged."
+        )
+        yield Caveat(CaveatKind.ASSUMED_CONTENTS, text)
+    inputs = program.kernel.draft.inputs
+    if inputs.is_low_precision:
+        precision = f"A and B are in {inputs.name}, so its time is not comparable with float32's."
+        yield Caveat(CaveatKind.LOW_PRECISION, precision)

@@ -1,0 +1,163 @@
+"""Finds the part of C that one block stores, by running a few blocks of a large launch.
+
+That part is the block's *cover*. It gives the tile round which awkward shapes are chosen, and a
+grid that reaches all of C where the text has none of its own.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from ..shape import Shape, ceil_div
+from ..trace.events import Access, Barrier, Buffer, Event
+from ..trace.limits import Budget
+from ..trace.machine import Machine
+from ..trace.sampler import Sampler
+from ..trace.threads import Threads
+from ..trace.values import Mask
+from ..tree.binding import Dim, Launch
+from ..tree.nodes import Assert
+
+SIDE = 4 * 1031  # of the large matrices. Rows start on 16 bytes, but no larger tile divides it.
+PROBE_STEPS = 30_000
+USUAL_STEP = 8  # along K, with no barrier to show one; enough for a loop that is unrolled by hand
+MAX_STEP = 128
+USUAL_SIDE = 4  # of the tile, along an axis on which a block covers one cell or all of them
+
+
+class Arrangement(Enum):
+    """How the blocks of a grid are laid over C."""
+
+    X_ACROSS = auto()  # a 2D grid, with blockIdx.x along the columns
+    X_DOWN = auto()  # a 2D grid, with blockIdx.x down the rows
+    TILES = auto()  # a 1D grid that numbers the tiles
+    CELLS = auto()  # a 1D grid of runs of cells, which go on from one row into the next
+
+
+@dataclass(frozen=True)
+class Cover:
+    """The rows and columns of C that one block stores, and how the blocks are laid out."""
+
+    rows: int  # SIDE stands for all of them
+    columns: int
+    arrangement: Arrangement = Arrangement.X_ACROSS
+    step: int = USUAL_STEP  # along K
+    arrays: tuple[Buffer, ...] = ()  # the shared and local arrays that the block made
+    pitch: tuple[int, int] = (0, 0)  # the rows and columns from one block's start to the next's
+
+    def grid(self, shape: Shape) -> Dim:
+        """Returns the smallest grid that covers C at this shape."""
+        down = 1 if self.rows >= SIDE else ceil_div(shape.M, self.rows)
+        across = 1 if self.columns >= SIDE else ceil_div(shape.N, self.columns)
+        match self.arrangement:
+            case Arrangement.X_ACROSS:
+                return Dim(across, down)
+            case Arrangement.X_DOWN:
+                return Dim(down, across)
+            case Arrangement.TILES:
+                return Dim(across * down)
+        return Dim(ceil_div(shape.M * shape.N, self.rows * self.columns))
+
+    @property
+    def is_one_tile(self) -> bool:
+        """Whether a block stores one small tile and its neighbour the next, so C needs them all."""
+        return any(self.pitch) and min(self.rows, self.columns) < SIDE // 2
+
+    @property
+    def tile(self) -> Shape:
+        """The sides of a block's work. A shape that they divide has no ragged edge."""
+        if self.arrangement is Arrangement.CELLS:
+            cells = self.rows * self.columns
+            squares = (side for side in range(USUAL_SIDE, 65) if side * side % cells == 0)
+            side = next(squares, math.isqrt(cells))
+            return Shape(side, side, self.step)
+        rows, columns = (
+            side if 1 < side < SIDE // 2 else USUAL_SIDE for side in (self.rows, self.columns)
+        )
+        return Shape(rows, columns, self.step)
+
+    @property
+    def has_shared_arrays(self) -> bool:
+        return any(array.space == "shared" for array in self.arrays)
+
+
+class _Probe(Sampler):
+    """Runs a few blocks to see what they store, and ignores the kernel's assertions."""
+
+    def run_assert(self, node: Assert, mask: Mask) -> Mask:
+        return mask  # it is about the real shape and block, and these are made up
+
+
+def cover_of(launch: Launch) -> Cover:
+    """Compares the cells that the first block stores with those that its neighbours store.
+
+    In `launch`, C must be SIDE by SIDE, with so many blocks that none has a second tile to do.
+    """
+    block, grid = launch.block, launch.grid
+    next_in_y = grid.x if grid.y > 1 else 0
+    (first, next_x, next_y), step, arrays = _stores(launch, [0, 1, next_in_y])
+    if not first.size:
+        return Cover(block.y, block.x, Arrangement.X_ACROSS, step, arrays)
+    rows, columns = (int(side) + 1 for side in np.ptp(first, axis=1))
+
+    def shift_to(other: np.ndarray) -> tuple[int, int]:
+        """Returns the rows and columns from the first block's corner to another block's."""
+        if not other.size:
+            return 0, 0
+        down, across = (other.min(axis=1) - first.min(axis=1)).tolist()
+        return down, across
+
+    (x_down, x_across), (y_down, y_across) = shift_to(next_x), shift_to(next_y)
+    arrangement = Arrangement.X_ACROSS
+    if (x_down and not x_across) or (y_across and not y_down):
+        arrangement = Arrangement.X_DOWN
+    is_grid_1d = not y_down and not y_across and bool(x_down) != bool(x_across)
+    if is_grid_1d and max(rows, columns) < SIDE:
+        # Does the block after the last of a row start the next row, or run on into it?
+        axis = 1 if x_across else 0
+        blocks_in_a_row = ceil_div(SIDE, (rows, columns)[axis])
+        (beyond, _), _, _ = _stores(launch, [blocks_in_a_row, 0])
+        if beyond.size:
+            runs_on = beyond[axis].min() > 0 and min(rows, columns) == 1
+            arrangement = Arrangement.CELLS if runs_on else Arrangement.TILES
+    pitch = max(0, x_down, y_down), max(0, x_across, y_across)
+    return Cover(rows, columns, arrangement, step, arrays, pitch)
+
+
+def _stores(launch: Launch, blocks: list[int]) -> tuple[list[np.ndarray], int, tuple[Buffer, ...]]:
+    """Runs these blocks, and returns the cells of C that each stores, the K step and the arrays.
+
+    A block's cells are an array of two rows, which hold their rows and their columns in C.
+    """
+    threads = Threads(launch.block, launch.grid, np.array(blocks))
+    addresses = [np.full(threads.shape, -1)]  # -1 is for a thread that does not store
+    barrier_counts = [0.0]  # how many times each barrier is passed
+
+    def on_event(event: Event) -> None:
+        if type(event) is Access and event.writes and event.buffer.role == "C":
+            for offset in {0, event.width - 1}:
+                addresses.append(threads.spread(np.where(event.mask, event.address + offset, -1)))
+        elif type(event) is Barrier:
+            barrier_counts.append(sampler.weight)
+
+    machine = Machine(launch, threads, on_event)
+    sampler = _Probe(machine, budget=Budget(PROBE_STEPS))
+    sampler.sample()
+    sides_of_c, order = launch.shape.of("C"), launch.binding.matrices["C"].order
+    cells = [
+        np.array(np.unravel_index(stored[stored >= 0], sides_of_c, order))
+        for stored in np.hstack(addresses)
+    ]
+    step = _k_step(launch.shape.K, max(barrier_counts), machine.shared)
+    return cells, step, tuple(machine.allocated.values())
+
+
+def _k_step(K: int, barrier_count: float, shared: list[Buffer]) -> int:
+    """Returns the depth of a K step: the barriers' spacing, or else a shared tile's least side."""
+    step = round(K / barrier_count) if barrier_count > 1 else 0
+    sides = [side for array in shared if len(array.shape) > 1 for side in array.shape[-2:]]
+    if step not in sides:
+        step = min((side for side in sides if side > 1), default=step or USUAL_STEP)
+    return max(1, min(step, MAX_STEP))

@@ -1,0 +1,252 @@
+"""Finds the kernels to judge in a text, and the places where the host launches each.
+
+An *experiment* is the launches of one kernel that share one set of sizes. A script that tries its
+kernel on a 4 x 4 example and then on large matrices of its own holds two.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from ..host.steps import Ending, Host, HostRun, KernelLaunch
+from ..host.values import Pointer, Scalar, Unknown
+from ..refusal import Refusal, quoted
+from ..shape import Shape
+from ..source.find import several_kernels_refusal
+from ..source.job import Job, NotAMatrixProduct
+from ..source.language import language_of
+from ..trace.findings import Finding, FindingKind, Stated
+from .code import Code
+from .history import Call, History
+from .hosts import Completion, NoHost, given_values, host_of
+from .kernel import Kernel, is_named_like_a_product
+from .operands import operands_of, output_of
+from .setup import Value
+from .sizes import definitions_in, size_candidates
+
+MAX_EXPERIMENTS = 3  # for one kernel
+MIN_PARAMETERS = 3  # of a product: A, B and C
+OPEN_TILE = 16  # the value given to a tile's size that the program takes from its caller
+
+
+class HostFails(Exception):
+    """The host code stops with an error before it launches the kernel."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+def ending_fault(run: HostRun) -> Finding | None:
+    """Returns the finding for a run that ended in an error that the host code did not intend."""
+    kinds = {Ending.CRASHED: FindingKind.HOST_ERROR, Ending.WONT_COMPILE: FindingKind.COMPILE_ERROR}
+    if run.ending in kinds:
+        return Finding(kinds[run.ending], run.line, Stated(run.reason))
+    return None
+
+
+@dataclass
+class KernelNames:
+    """The kernels of a text, by whether they are judged."""
+
+    judged: list[str]
+    others: list[str]
+
+
+class Submission:
+    """A user's text, with its host code and its kernels, each of which is read once."""
+
+    def __init__(self, job: Job, kernels: Mapping[str, Kernel] | None = None) -> None:
+        """`kernels` are those of another text that differs only in its host code."""
+        # Even a built-in text is judged as a user's would be.
+        self.job = replace(job, is_built_in=False)
+        self._counts = {} if kernels else language_of(job).front_end.parameter_counts(self.job)
+        self.host = host_of(self.job)
+        self.kernels = dict(kernels or {})
+        self._first_runs: dict[str, tuple[str, HostRun] | None] = {}
+
+    def names(self) -> KernelNames:
+        """Picks the matrix products that are launched, or all products if none is."""
+        if self.job.function:
+            return KernelNames([self.job.function], [])
+        possible = [name for name, count in self._counts.items() if count >= MIN_PARAMETERS]
+        launched = [name for name in possible if self.host.entries(name)]
+        judged = possible
+        if len(possible) > 1:
+            judged = [name for name in launched if self._is_product(name, is_launched=True)]
+            judged = judged or [name for name in possible if self._is_product(name)]
+            judged = judged or launched or possible
+        return KernelNames(judged, [name for name in self._counts if name not in judged])
+
+    def only_kernel(self) -> str:
+        """Returns the kernel for a command that shows one, and asks which if there are several."""
+        names = self.names().judged
+        if len(names) > 1:
+            raise several_kernels_refusal(names)
+        return names[0] if names else ""
+
+    def _is_product(self, name: str, is_launched: bool = False) -> bool:
+        try:
+            kernel = self.kernel(name)
+        except NotAMatrixProduct:
+            return False
+        except Refusal:
+            return is_named_like_a_product(name) or is_launched
+        # A launched kernel that stores nothing is a template that was never filled in.
+        return kernel.looks_like_a_product or (is_launched and not kernel.stored)
+
+    def kernel(self, name: str) -> Kernel:
+        """Reads a kernel. With no name, the front end says why the text has none."""
+        if name not in self.kernels:
+            job = replace(self.job, function=name or None)
+            known: dict[str, Value] = {}
+            if first := self._first_run(self._launched_name(name)):
+                launch = next(
+                    one for one in first[1].launches if one.kernel == self._launched_name(name)
+                )
+                for parameter, value in {**launch.constants, **launch.arguments}.items():
+                    if isinstance(value, Scalar | str):
+                        known[parameter] = value if isinstance(value, str) else value.value
+            self.kernels[name] = Kernel(job, known)
+            self.kernels[name].name = (
+                self._launched_name(name) or self.kernels[name].draft.kernel.name
+            )
+        return self.kernels[name]
+
+    def _launched_name(self, name: str) -> str:
+        """Returns the kernel's full name, where the user left out its class or its namespace."""
+        if name in self._counts or not self._counts:
+            return name
+        front_end = language_of(self.job).front_end
+        with suppress(Refusal):
+            lines = front_end.describe(replace(self.job, function=name or None)).lines
+            for full_name in self._counts:
+                if front_end.describe(replace(self.job, function=full_name)).lines == lines:
+                    return full_name
+        return name
+
+    def _first_run(self, name: str) -> tuple[str, HostRun] | None:
+        """Returns the outermost entry from which the kernel is launched, and the run from it."""
+        if name not in self._first_runs:
+            runs = []
+            for entry in self.host.entries(name):
+                run = self.host.run(entry, {})
+                launches = [launch for launch in run.launches if launch.kernel == name]
+                if launches:
+                    runs.append((entry, run))
+                    if _is_known(launches[0]):
+                        runs = runs[-1:]
+                        break
+                elif not run.launches and (fault := ending_fault(run)):
+                    raise HostFails(fault)
+            self._first_runs[name] = runs[0] if runs else None
+        return self._first_runs[name]
+
+    def experiments(self, name: str) -> list["Experiment"]:
+        """Returns the kernel's experiments, first those that tell M, N and K apart."""
+        kernel = self.kernel(name)
+        _refuse_stray_values(self.job, kernel)
+        first = self._first_run(kernel.name)
+        host: Host = self.host
+        if not first:
+            host = NoHost(kernel)
+            first = "", host.run("", {})
+        entry, run = first
+        completion = Completion(kernel, run)
+        history = History(
+            completion.completed(run, {}),
+            output_of(kernel),
+            lambda launch: launch.kernel == kernel.name,
+            kernel.is_python,
+        )
+        by_sizes: dict[frozenset[str], Experiment] = {}
+        for result in history.results[:50]:
+            call = result.calls[-1] if len(history.results) > 1 else result.calls[0]
+            experiment = Experiment(self, kernel, host, entry, completion, history, call)
+            by_sizes.setdefault(experiment.candidates.keys, experiment)
+        in_order = sorted(by_sizes.values(), key=lambda one: -min(3, len(one.candidates.keys)))
+        for experiment in in_order:
+            experiment.is_alone = len(in_order) == 1
+        return in_order[:MAX_EXPERIMENTS]
+
+
+def _is_known(launch: KernelLaunch) -> bool:
+    values = (*launch.grid, *launch.block, *launch.arguments.values())
+    return not any(isinstance(value, Unknown) and value.what for value in values)
+
+
+def _refuse_stray_values(job: Job, kernel: Kernel) -> None:
+    """Refuses a value that the user has set for a name that the text lacks, or for M, N or K."""
+    texts = [job.text, *dict(job.headers).values()]
+    for name, value in job.values:
+        if name in Shape._fields and value.isdigit() and name not in kernel.tile_sizes:
+            raise Refusal(f"{name} comes from the shape; change the shape instead.")
+        if name not in kernel.scalars and not any(name in text for text in texts):
+            raise Refusal(f"`{kernel.name}` has no parameter or constant called {quoted(name)}.")
+
+
+class Experiment:
+    """One kernel, and the launches of it that share the sizes of `call`."""
+
+    def __init__(
+        self,
+        submission: Submission,
+        kernel: Kernel,
+        host: Host,
+        entry: str,
+        completion: Completion,
+        history: History,
+        call: Call,
+    ) -> None:
+        self.job = submission.job
+        self.kernel = kernel
+        self.history = history  # of the run with the text's own values
+        self.call = call
+        self.is_alone = True  # the kernel has no other experiment
+        self.has_launch = bool(call.launch.line)
+        self.output = output_of(kernel)
+        self.operands = operands_of(kernel, call, history)
+        self.code = Code(self.job.text, kernel.is_python)
+        self.candidates = size_candidates(kernel, call, history.run, set(self.job.constants))
+        self._host = host
+        self._entry = entry
+        self._completion = completion
+        seen_by_kernel = definitions_in(
+            [*call.launch.arguments.values(), *call.launch.constants.values()]
+        )
+        # Tile sizes that the program's caller chooses, and that the kernel is told.
+        self.open_tiles = [
+            one
+            for one in seen_by_kernel
+            if one.is_open
+            and one.key in self.candidates.tiles
+            and one.name not in self.job.constants
+        ]
+        self._histories: dict[tuple[tuple[str, int], ...], History] = {}
+
+    def history_at(self, sizes: Mapping[str, int], shape: Shape) -> History:
+        """Runs the host code with these values for its size definitions."""
+        values = {**sizes, **{one.key: OPEN_TILE for one in self.open_tiles}}
+        given = given_values(self.job, shape)
+        for definition in self.history.run.definitions:
+            value = given.get(definition.name)
+            if type(value) is int and definition.name not in self.kernel.scalars:
+                values[definition.key] = value
+        key = tuple(sorted(values.items()))
+        if key not in self._histories:
+            run = self._completion.completed(self._host.run(self._entry, values), values)
+            self._histories[key] = History(run, self.output, self._owns, self.kernel.is_python)
+        return self._histories[key]
+
+    def _owns(self, launch: KernelLaunch) -> bool:
+        """Returns whether a launch belongs to this experiment."""
+        if launch.kernel != self.kernel.name:
+            return False
+        return self.is_alone or _dependencies(launch) == _dependencies(self.call.launch)
+
+
+def _dependencies(launch: KernelLaunch) -> set[str]:
+    """Returns the keys of the definitions that a launch's buffers and arguments are sized by."""
+    values: list[object] = []
+    for argument in launch.arguments.values():
+        values += [argument.buffer.bytes] if isinstance(argument, Pointer) else [argument]
+    return {definition.key for definition in definitions_in(values) if not definition.parents}

@@ -1,0 +1,1 @@
+"""Searches for the small edit that makes a wrong program right. Start at search.py."""

@@ -1,0 +1,2 @@
+def find_fix(*a):
+    return None, None

@@ -1,0 +1,319 @@
+"""Follows a run of host code step by step, to learn what each buffer holds at each launch.
+
+No values are computed here. A buffer holds garbage, zeros, an input or a result, and an input
+remembers the buffers that it was copied through. What the sizes *should* be is not known yet, so
+the only faults found here are those that hold at any size, such as a copy past a buffer's end.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ..host.steps import (
+    Allocation,
+    Copy,
+    HostProduct,
+    HostRun,
+    KernelLaunch,
+    Read,
+    Release,
+    Synchronisation,
+    Write,
+)
+from ..host.values import Buffer, Memory, Pointer, Scalar
+from ..trace.findings import Facts, Finding, FindingKind
+from . import faults
+
+MAX_REPEATS = 2  # of an identical launch. A third cannot show anything that the second does not.
+_SIDE_NAMES = {Memory.HOST: "Host", Memory.DEVICE: "Device"}
+
+
+class State(Enum):
+    GARBAGE = auto()
+    ZEROS = auto()
+    DATA = auto()  # values that the host made up or was given
+    UNKNOWN = auto()  # a kernel that is not judged, or an unknown function, may have written it
+    RESULT = auto()  # the output of a matrix product
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a buffer holds."""
+
+    state: State
+    line: int  # of the step that last limited or changed it
+    chain: tuple[Buffer, ...]  # the buffers that the values have been in, their origin first
+    filled: int | None = None  # the end of the part that holds them, in bytes; None for all of it
+    copies: tuple[Copy, ...] = ()  # that brought the values here
+    is_reordered: bool = False  # rows and columns have changed places in memory since the origin
+    is_derived: bool = False  # the values were computed from another array, in a way not followed
+
+    @property
+    def origin(self) -> Buffer:
+        return self.chain[0]
+
+
+class Call(NamedTuple):
+    """A launch of the kernel, with what each of its arrays held just before."""
+
+    launch: KernelLaunch
+    pointers: dict[str, Pointer]  # by parameter
+    contents: dict[str, Contents]
+
+
+@dataclass
+class Result:
+    """The launches that together fill one output, and what the host then does with it."""
+
+    calls: list[Call]
+    copies_out: list[Copy] = field(default_factory=list)
+    is_used: bool = False  # the host reads the output or copies it
+    is_passed_on: bool = False  # another kernel is then given the output
+    position: int = 0  # of the last launch, among the run's steps
+
+
+class MemoryFault(NamedTuple):
+    finding: Finding
+    buffers: tuple[Buffer, ...]  # it matters only if one of these is a matrix of the product
+    sizes: tuple[Scalar | None, ...] = ()  # the byte counts that it rests on; None if not known
+
+
+class History:
+    """What one run of host code did with the memory round the launches of one kernel."""
+
+    def __init__(
+        self,
+        run: HostRun,
+        output: str,
+        is_judged: Callable[[KernelLaunch], bool],
+        is_python: bool,
+    ) -> None:
+        """`output` is the parameter that the kernel stores to. `is_judged` picks its launches."""
+        self.run = run
+        self.results: list[Result] = []
+        self.faults: list[MemoryFault] = []
+        self.contents: dict[Buffer, Contents] = {}
+        self.products: list[tuple[HostProduct, Contents, Contents]] = []
+        self.last_read: dict[Buffer, int] = {}  # the position of each buffer's last Read
+        self._output = output
+        self._is_judged = is_judged
+        # Numba copies a NumPy array to the GPU and back by itself, and lets the host index its own.
+        self._is_memory_separate = not is_python
+        self._filling: dict[Buffer, Result] = {}  # by output, the result that it holds now
+        self._running: dict[Buffer, int] = {}  # outputs not yet waited for, with the launch's line
+        self._freed: dict[Buffer, int] = {}
+        for position, step in enumerate(run.steps):
+            self._position = position
+            match step:
+                case Allocation():
+                    self.contents[step.buffer] = Contents(State.GARBAGE, step.line, (step.buffer,))
+                case Write():
+                    self._write(step)
+                case Read():
+                    self._read(step)
+                case Copy():
+                    self._copy(step)
+                case KernelLaunch():
+                    self._launch(step)
+                case Synchronisation():
+                    self._running.clear()
+                case Release():
+                    self._freed[step.buffer] = step.line
+                case HostProduct():
+                    left, right = self.held_by(step.left.buffer), self.held_by(step.right.buffer)
+                    self.products.append((step, left, right))
+
+    def held_by(self, buffer: Buffer) -> Contents:
+        """Returns what a buffer holds now. One that was never allocated here is the caller's."""
+        return self.contents.get(buffer) or Contents(State.DATA, buffer.line, (buffer,))
+
+    def _fault(
+        self,
+        kind: FindingKind,
+        line: int,
+        facts: Facts,
+        *buffers: Buffer,
+        sizes: tuple[Scalar | None, ...] = (),
+    ) -> None:
+        self.faults.append(MemoryFault(Finding(kind, line, facts), buffers, sizes))
+
+    def _check_access(self, line: int, pointer: Pointer, count: Scalar | int | None) -> None:
+        """Checks a use of `count` bytes from the pointer on."""
+        buffer = pointer.buffer
+        if buffer in self._freed:
+            facts = faults.UsedAfterFree(buffer.name, self._freed[buffer])
+            self._fault(FindingKind.BAD_MEMORY, line, facts, buffer)
+        end = _end_of(pointer, count)
+        if end is not None and buffer.bytes and end > buffer.bytes.value:
+            past_the_end = faults.PastTheEnd(buffer.name, end, int(buffer.bytes.value))
+            sizes = buffer.bytes, count if isinstance(count, Scalar) else None
+            self._fault(FindingKind.BAD_MEMORY, line, past_the_end, buffer, sizes=sizes)
+
+    def _check_host_can_reach(self, step: Write | Read, buffer: Buffer) -> None:
+        if step.by_host_code and self._is_memory_separate and buffer.memory is Memory.DEVICE:
+            facts = faults.WrongMemory(buffer.name, is_used_by_gpu=False)
+            self._fault(FindingKind.BAD_MEMORY, step.line, facts, buffer)
+
+    def _write(self, step: Write) -> None:
+        buffer = step.target.buffer
+        old = self.held_by(buffer)
+        if not step.is_certain:
+            if old.state in (State.GARBAGE, State.ZEROS):
+                self.contents[buffer] = Contents(State.UNKNOWN, step.line, (buffer,))
+            else:
+                self.contents[buffer] = replace(old, filled=None)
+            return
+        self._check_access(step.line, step.target, step.bytes)
+        self._check_host_can_reach(step, buffer)
+        new = Contents(
+            State.ZEROS if step.is_zero else State.DATA,
+            step.line,
+            (buffer,),
+            _end_of(step.target, step.bytes),
+            is_reordered=step.target.order == "F" and not step.target.is_transposed,
+            is_derived=any(source is not buffer for source in step.sources),
+        )
+        self._store(step.target, new)
+
+    def _store(self, target: Pointer, new: Contents) -> None:
+        buffer = target.buffer
+        old = self.held_by(buffer)
+        is_whole = new.filled is None or not buffer.bytes or new.filled >= buffer.bytes.value
+        adds_to_old = old.state is not State.GARBAGE and (target.offset != 0 or not is_whole)
+        if adds_to_old:
+            if old.filled is None or new.filled is None:
+                filled = None
+            else:
+                filled = max(old.filled, new.filled)
+            # A few zeros do not make an input all zero, and a part of a result is still that result.
+            kept = old if new.state is State.ZEROS and old.state is State.DATA else new
+            if old.state is not State.RESULT or target.offset != 0:
+                new = replace(kept, filled=filled)
+        if target.offset == 0:
+            self._filling.pop(buffer, None)
+        self.contents[buffer] = new
+
+    def _read(self, step: Read) -> None:
+        buffer = step.source.buffer
+        self.last_read[buffer] = self._position
+        self._check_host_can_reach(step, buffer)
+        if buffer in self._filling:
+            self._filling[buffer].is_used = True
+        is_managed = buffer.memory is Memory.EITHER and not buffer.is_callers
+        if step.by_host_code and is_managed and buffer in self._running:
+            facts = faults.ReadBeforeWaiting(buffer.name, self._running.pop(buffer))
+            self._fault(FindingKind.RACE, step.line, facts, buffer)
+
+    def _copy(self, step: Copy) -> None:
+        self._running.clear()  # a copy waits for earlier launches
+        source, target = step.source, step.target
+        if isinstance(source, Pointer):
+            self._check_access(step.line, source, step.bytes)
+            if result := self._filling.get(source.buffer):
+                result.copies_out.append(step)
+                result.is_used = True
+        if not isinstance(target, Pointer):
+            return
+        self._check_access(step.line, target, step.bytes)
+        if not isinstance(source, Pointer):
+            self._store(target, Contents(State.UNKNOWN, step.line, (target.buffer,)))
+            return
+        self._check_direction_and_types(step, source.buffer, target.buffer)
+        held = self.held_by(source.buffer)
+        new = replace(
+            held,
+            chain=(*held.chain, target.buffer),
+            copies=(*held.copies, step),
+            is_reordered=held.is_reordered != bool(step.reordering),
+        )
+        end = _end_of(target, step.bytes)
+        if step.converts or source.offset != 0 or target.offset != 0:
+            new = replace(new, filled=end)
+        elif end is not None and (held.filled is None or end <= held.filled):
+            new = replace(new, filled=end, line=step.line)
+        self._store(target, new)
+
+    def _check_direction_and_types(self, step: Copy, source: Buffer, target: Buffer) -> None:
+        stated_source, _, stated_target = step.stated_direction.partition("To")
+        if stated_target:
+            actual_source = _SIDE_NAMES.get(source.memory, stated_source)
+            actual_target = _SIDE_NAMES.get(target.memory, stated_target)
+            actual = f"{actual_source}To{actual_target}"
+            if actual != step.stated_direction:
+                facts = faults.WrongDirection(step.stated_direction, actual)
+                self._fault(FindingKind.BAD_MEMORY, step.line, facts, source, target)
+        have_types = source.element and target.element
+        if have_types and source.element != target.element and not step.converts:
+            wrong_type = faults.WrongElementType(target.name, target.element, source.element)
+            self._fault(FindingKind.BAD_MEMORY, step.line, wrong_type, source, target)
+
+    def _launch(self, step: KernelLaunch) -> None:
+        pointers = {
+            name: value for name, value in step.arguments.items() if isinstance(value, Pointer)
+        }
+        if not self._is_judged(step):
+            self._other_launch(step, list(pointers.values()))
+            return
+        for pointer in pointers.values():
+            self._check_access(step.line, pointer, count=None)
+            if self._is_memory_separate and pointer.buffer.memory is Memory.HOST:
+                facts = faults.WrongMemory(pointer.buffer.name, is_used_by_gpu=True)
+                self._fault(FindingKind.BAD_LAUNCH, step.line, facts, pointer.buffer)
+        contents = {name: self.held_by(pointer.buffer) for name, pointer in pointers.items()}
+        output = pointers[self._output].buffer
+        self._add_call(output, Call(step, pointers, contents))
+        self._running[output] = step.line
+        old = self.held_by(output)
+        self.contents[output] = Contents(State.RESULT, step.line, old.chain)
+
+    def _add_call(self, output: Buffer, call: Call) -> None:
+        result = self._filling.get(output)
+        starts_again = result and _arguments(result.calls[0].launch) == _arguments(call.launch)
+        if not result or (starts_again and result.is_used):
+            # The new launches run on top of what the earlier ones left in the output.
+            result = self._filling[output] = Result(list(result.calls) if result else [])
+            self.results.append(result)
+        result.position = self._position
+        if not starts_again:
+            result.calls.append(call)
+            return
+        configuration = _configuration(call.launch)
+        repeats = sum(_configuration(other.launch) == configuration for other in result.calls)
+        if repeats < MAX_REPEATS:
+            result.calls.append(call)
+
+    def _other_launch(self, step: KernelLaunch, pointers: list[Pointer]) -> None:
+        """Notes that a kernel which is not being judged may have filled any buffer without data."""
+        has_input = len(pointers) > 1 and any(
+            self.held_by(pointer.buffer).state is State.DATA for pointer in pointers
+        )
+        for pointer in pointers:
+            buffer = pointer.buffer
+            if self.held_by(buffer).state is State.DATA and len(pointers) > 1:
+                continue
+            if result := self._filling.pop(buffer, None):
+                result.is_passed_on = True
+            self.contents[buffer] = Contents(
+                State.UNKNOWN, step.line, (buffer,), is_derived=has_input
+            )
+
+
+def _end_of(pointer: Pointer, count: Scalar | int | None) -> int | None:
+    """Returns the offset just past `count` bytes from the pointer, or None if that is unknown."""
+    if count is None or pointer.offset is None:
+        return None
+    return pointer.offset + int(count.value if isinstance(count, Scalar) else count)
+
+
+def _arguments(launch: KernelLaunch) -> list[object]:
+    """Returns a launch's numbers and offsets, which are equal if it does the same work again."""
+    return [
+        value.offset if isinstance(value, Pointer) else getattr(value, "value", None)
+        for value in launch.arguments.values()
+    ]
+
+
+def _configuration(launch: KernelLaunch) -> list[object]:
+    numbers = (*launch.grid, *launch.block, *launch.constants.values())
+    return [*_arguments(launch), *(getattr(number, "value", None) for number in numbers)]

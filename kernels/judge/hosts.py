@@ -1,0 +1,210 @@
+"""Opens a text's host code, and fills in what it leaves unsaid about a kernel's launch.
+
+A text may have no launch at all, or a launch with arguments that only running it would tell. Each
+such size becomes an open definition, and each such array a caller's buffer. The rest of the judge
+then treats every program alike.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..host.steps import Host, HostRun, KernelLaunch
+from ..host.values import OPEN_VALUE, Argument, Buffer, Definition, Memory, Pointer, Scalar, Unknown
+from ..message import HowToSetValues, Message
+from ..refusal import Refusal, WontCompile
+from ..shape import Shape
+from ..source.job import TEMPLATE_TYPE_NAMES, Job, evaluate_user_value
+from ..source.language import CUDA_C, language_of
+from ..source.numba_launch import module_constant
+from .code import Code
+from .kernel import Kernel
+from .sizes import is_named_like_a_size, is_named_like_a_tile
+
+
+def host_of(job: Job) -> Host:
+    """Returns the interpreter for the job's host code, which may be in a file beside it."""
+    # Each is imported only when needed, which shortens the start of every check.
+    values = given_values(job, job.shape)
+    if language_of(job) is CUDA_C:
+        from ..host.c.host import CHost
+
+        source = job.launcher or job
+        return CHost(source.text, source.headers, tuple(values.items()))
+    from ..host.python.host import PythonHost
+
+    return PythonHost(job.text, values)
+
+
+def given_values(job: Job, shape: Shape) -> dict[str, object]:
+    """Returns the values that the user has set, with any arithmetic on M, N and K worked out."""
+    return {
+        name: text if text in TEMPLATE_TYPE_NAMES else evaluate_user_value(name, text, shape)
+        for name, text in job.constants.items()
+    }
+
+
+class NoHost:
+    """Stands in for the host code of a text that never launches its kernel."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._own_values = {
+            name: value for name, value in kernel.constants.items() if name not in kernel.unknown
+        }
+        code = Code(kernel.job.text, kernel.is_python).text
+        for letter in "MNK":
+            if kernel.is_python:
+                # The Numba front end takes these from the shape, so the draft lacks the text's own.
+                self._own_values.pop(letter, None)
+                if type(value := module_constant(kernel.job, letter)) is int:
+                    self._own_values[letter] = value
+            elif match := re.search(rf"(?:#\s*define\s+{letter}\s|\b{letter}\s*=)\s*(\d+)", code):
+                self._own_values[letter] = int(match[1])
+        for name in kernel.scalars:
+            self._own_values.pop(name, None)
+
+    def entries(self, kernel: str) -> list[str]:
+        return [""]
+
+    def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
+        definitions = [
+            Definition(name, name, 0, values.get(name, own))
+            for name, own in self._own_values.items()
+        ]
+        constants = {one.name: Scalar(one.value, frozenset({one})) for one in definitions}
+        arguments = {name: Unknown(0) for name in (*self._kernel.ranks, *self._kernel.scalars)}
+        block, grid = (self._declared(name, constants) for name in ("BLOCK", "GRID"))
+        launch = KernelLaunch(0, self._kernel.name, grid, block, Scalar(0), arguments, constants)
+        return HostRun([launch], definitions)
+
+    def _declared(self, name: str, constants: dict[str, Scalar]) -> tuple[Scalar | Unknown, ...]:
+        """Returns the sides in a Python text's constant BLOCK or GRID, as the ladder has them."""
+        if not self._kernel.is_python:
+            return (Unknown(0),)
+        sizes = {letter: constants[letter] for letter in "MNK" if letter in constants}
+        overrides = {letter: size.value for letter, size in sizes.items()}
+        sides = module_constant(self._kernel.job, name, overrides)
+        if type(sides) is int:
+            sides = (sides,)
+        if not isinstance(sides, tuple) or not all(type(side) is int for side in sides):
+            return (Unknown(0),)
+        follows = [size.definitions for size in sizes.values()] if name == "GRID" else []
+        return tuple(Scalar(side, frozenset().union(*follows)) for side in sides)
+
+
+class Completion:
+    """Replaces the unknown arguments and constants in a run's launches of one kernel."""
+
+    def __init__(self, kernel: Kernel, first_run: HostRun) -> None:
+        self._kernel = kernel
+        self._given = kernel.job.constants
+        self._callers_buffers = {
+            name: Buffer(name, 0, Memory.EITHER, bytes=None, is_callers=True)
+            for name in kernel.ranks
+        }
+        launches = [launch for launch in first_run.launches if launch.kernel == kernel.name]
+        # A bare number that every launch passes may be a size. One that changes is a loop's counter.
+        self._literal_arguments = {
+            name
+            for name in kernel.scalars
+            if len({_bare_size(launch.arguments.get(name)) for launch in launches} - {None}) == 1
+            and all(_bare_size(launch.arguments.get(name)) for launch in launches)
+        }
+        self._refuse_missing_values(launches[0])
+
+    def completed(self, run: HostRun, values: Mapping[str, int]) -> HostRun:
+        steps = [
+            self._launch(step, values)
+            if isinstance(step, KernelLaunch) and step.kernel == self._kernel.name
+            else step
+            for step in run.steps
+        ]
+        return replace(run, steps=steps)
+
+    def _launch(self, launch: KernelLaunch, values: Mapping[str, int]) -> KernelLaunch:
+        def size(name: str, own: int | None) -> Scalar:
+            key = f"kernel's {name}"
+            value = values.get(key, own or OPEN_VALUE)
+            definition = Definition(key, name, launch.line, value, is_open=own is None)
+            return Scalar(value, frozenset({definition}))
+
+        arguments: dict[str, Argument] = {}
+        for name, buffer in self._callers_buffers.items():
+            passed = launch.arguments.get(name)
+            arguments[name] = passed if isinstance(passed, Pointer) else Pointer(buffer)
+        for name, parameter in self._kernel.scalars.items():
+            passed = launch.arguments.get(name)
+            if isinstance(passed, Scalar):
+                is_literal = name in self._literal_arguments and not parameter.is_factor
+                arguments[name] = size(name, _bare_size(passed)) if is_literal else passed
+            elif not parameter.is_factor and name not in self._given:
+                arguments[name] = size(name, None) if self._may_be_size(name) else Scalar(0)
+        constants = dict(launch.constants)
+        for name in self._constants_without_value(launch):
+            constants[name] = size(name, None)
+        return replace(launch, arguments=arguments, constants=constants)
+
+    def _constants_without_value(self, launch: KernelLaunch) -> list[str]:
+        kernel = self._kernel
+        names = list(kernel.unknown)
+        if kernel.is_python:  # its front end never asks for M, N and K
+            names += [letter for letter in "MNK" if letter in kernel.constants]
+        return [
+            name
+            for name in names
+            if name not in kernel.scalars
+            and name not in self._given
+            and isinstance(launch.constants.get(name, Unknown(0)), Unknown)
+        ]
+
+    def _may_be_size(self, name: str) -> bool:
+        kernel = self._kernel
+        if is_named_like_a_tile(name) or name in kernel.outline.template_parameters:
+            return False
+        if name in kernel.scalars:
+            is_used_so = name in kernel.extents | kernel.tile_sizes
+        else:
+            is_used_so = name in kernel.extents - kernel.tile_sizes
+        is_array_side = name in kernel.array_sides and name not in "MNK"
+        return is_used_so or (is_named_like_a_size(name) and not is_array_side)
+
+    def _refuse_missing_values(self, launch: KernelLaunch) -> None:
+        """Asks at once for every value that is needed, is not a size, and is not in the text."""
+        kernel = self._kernel
+        constants = self._constants_without_value(launch)
+        for name in constants:
+            # A kernel that is pasted alone may lack its constants, but a whole program may not.
+            if launch.line and name in kernel.unknown and not kernel.unknown[name].is_defined:
+                raise WontCompile(f"`{name}` is not defined.", kernel.unknown[name].line)
+        parameters = [
+            name
+            for name, parameter in kernel.scalars.items()
+            if name in kernel.mentioned
+            and name not in self._given
+            and not parameter.is_factor
+            and not isinstance(launch.arguments.get(name), Scalar)
+        ]
+        missing = [
+            kernel.unknown[name]
+            for name in (*parameters, *constants)
+            if name in kernel.unknown and not self._may_be_size(name)
+        ]
+        if len(missing) == 1 and missing[0].name not in kernel.scalars:
+            raise missing[0]
+        if missing:
+            names = tuple(one.name for one in missing)
+            listed = ", ".join(f"`{name}`" for name in names)
+            is_assigned = any(one.is_defined and one.name not in kernel.scalars for one in missing)
+            lack = (
+                "Only running the text would give" if is_assigned else "Nothing in the text gives"
+            )
+            asking = f"{lack} a value to {listed}. Give a number, or arithmetic on M, N and K, "
+            raise Refusal(Message(asking, HowToSetValues(names), "."), missing[0].line)
+
+
+def _bare_size(argument: Argument | None) -> int | None:
+    """Returns an argument's value if it is an integer above 1 that comes from no definition."""
+    if isinstance(argument, Scalar) and type(argument.value) is int and not argument.definitions:
+        return argument.value if argument.value > 1 else None
+    return None

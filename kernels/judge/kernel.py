@@ -1,0 +1,242 @@
+"""A user's kernel on its own: its parameters, and which names and positions it uses.
+
+Its sizes are not known yet, so it is first lowered with stand-in values. That tree is its *draft*.
+Nothing here decides what a parameter means.
+"""
+
+import copy
+import difflib
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+from ..refusal import Refusal, WontCompile
+from ..source.job import Job
+from ..source.language import language_of
+from ..source.launch import prepare
+from ..source.scope import NotConstant
+from ..tree import nodes
+from ..tree.binding import Launch
+from ..tree.flow import LOOP_PREFIX, QUOTIENT, REMAINDER, FlowAnalysis
+from ..tree.operations import AccessKind
+from ..tree.types import space_of
+from .setup import Trees, Value
+
+STAND_IN = 16  # for a name that has no value yet
+MAX_UNKNOWN_NAMES = 40
+
+
+class Kernel:
+    """The kernel that `job.function` names. `known` has values that the host gives its names."""
+
+    def __init__(self, job: Job, known: Mapping[str, Value]) -> None:
+        self.job = job
+        self.name = job.function or ""
+        self.outline = language_of(job).front_end.describe(job)
+        # The names that the kernel's own text gives no value, each with the refusal that asks for it.
+        self.unknown: dict[str, NotConstant] = {}
+        self.draft = self._drafted(known)
+        self.trees = Trees(job)
+        self.scalars = {number.name: number for number in self.draft.binding.numbers}
+        ranks = {matrix.name: len(matrix.shape) for matrix in self.draft.binding.matrices.values()}
+        in_order = (parameter.name for parameter in self.draft.kernel.parameters)
+        self.ranks = {name: ranks[name] for name in in_order if name in ranks}  # of its arrays
+
+    def edited(self, trees: Trees, draft: Launch) -> "Kernel":
+        """Returns a kernel with the same parameters and another body."""
+        kernel = copy.copy(self)
+        for name, member in vars(Kernel).items():
+            if isinstance(member, cached_property):
+                vars(kernel).pop(name, None)
+        kernel.trees, kernel.draft = trees, draft
+        return kernel
+
+    def _drafted(self, known: Mapping[str, Value]) -> Launch:
+        """Lowers the kernel again and again, each time with a value for one more unknown name."""
+        templates = self.outline.template_parameters
+        values = {name: str(known[name]) for name in templates if name in known}
+        values |= self.job.constants
+        while True:
+            job = replace(self.job, block=(1,), grid=(1,), shared_bytes=0)
+            try:
+                return prepare(replace(job, values=tuple(values.items())))
+            except NotConstant as missing:
+                name = missing.name
+                if not name or name in values or len(self.unknown) > MAX_UNKNOWN_NAMES:
+                    raise
+                self._refuse_misspelling(missing)
+                values[name] = str(known.get(name, STAND_IN))
+                self.unknown[name] = missing
+            except Refusal as refusal:
+                # Such as a call of a stand-in. The name that is unknown is then the cause.
+                for missing in self.unknown.values():
+                    if missing.line == refusal.line and missing.name not in self.outline.parameters:
+                        raise missing from None
+                raise
+
+    def _refuse_misspelling(self, missing: NotConstant) -> None:
+        """A name in capitals is not refused, since it is probably a constant that was left out."""
+        others = [*self.outline.names - {missing.name}, *self.outline.parameters]
+        similar = difflib.get_close_matches(missing.name, sorted(others), n=1, cutoff=0.7)
+        if similar and not missing.is_defined and not missing.name.isupper():
+            reason = f"`{missing.name}` is not defined. Did you mean `{similar[0]}`?"
+            raise WontCompile(reason, missing.line) from None
+
+    @cached_property
+    def _flow(self) -> FlowAnalysis:
+        return FlowAnalysis(self.draft)
+
+    @property
+    def stored(self) -> list[str]:
+        """The array parameters that it writes."""
+        return self._flow.occurrences.stored
+
+    @property
+    def positions(self) -> set[str]:
+        """The special registers that it reads, such as "threadIdx.y"."""
+        return self._flow.occurrences.positions
+
+    @property
+    def mentioned(self) -> set[str]:
+        """The variables and the named constants that it reads."""
+        return self._flow.occurrences.mentioned
+
+    @property
+    def reads_grid_size(self) -> bool:
+        return any("gridDim" in position for position in self.positions)
+
+    @cached_property
+    def literals(self) -> set[int]:
+        """The integers that it writes as bare numbers."""
+        constants = (node for node in self.draft.nodes() if isinstance(node, nodes.Constant))
+        return {node.value for node in constants if not node.name and type(node.value) is int}
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether all three of its arrays take a single index."""
+        return max(self.ranks.values()) == 1
+
+    @property
+    def is_python(self) -> bool:
+        return self.draft.vocabulary.name == "numba"
+
+    @cached_property
+    def constants(self) -> dict[str, int]:
+        """The named integer constants that it uses, with their values in the draft."""
+        values = {}
+        pending = list(self.draft.nodes())
+        while pending:
+            node = pending.pop()
+            if isinstance(node, nodes.Constant):
+                if node.name and type(node.value) is int:
+                    values[node.name] = node.value
+                if node.formula:
+                    pending += nodes.walk(node.formula)
+        return dict(reversed(values.items()))
+
+    @cached_property
+    def array_sides(self) -> set[str]:
+        """The constants that size its shared and local arrays. A literal is named by its digits."""
+        names = set()
+        pending: list[nodes.Node] = [
+            node.sides for node in self.draft.nodes() if isinstance(node, nodes.Allocate)
+        ]
+        while pending:
+            for node in nodes.walk(pending.pop()):
+                if isinstance(node, nodes.Constant):
+                    names.add(node.name or str(node.value))
+                    if node.formula:
+                        pending.append(node.formula)
+        return names
+
+    @cached_property
+    def tile_sizes(self) -> set[str]:
+        """The names that it uses as a tile's size: a loop's step, or a shared array's side, say."""
+        names = set(self._flow.occurrences.tiles)
+        for limit in self._flow.limits:
+            if len(limit.bound.names) == 1:  # in `i * TILE < n`, TILE sizes a tile
+                names |= limit.value.multipliers
+        return names
+
+    @cached_property
+    def extents(self) -> set[str]:
+        """The names that it uses as a loop's bound, in a guard, or as the length of a row."""
+        names: set[str] = set()
+        for limit in self._flow.limits:
+            if limit.value.terms and not limit.bound.terms:
+                names |= limit.bound.names
+        for view, _ in self._flow.accesses:
+            names |= view.indices[0].multipliers
+        return names
+
+    @cached_property
+    def z_strides(self) -> set[str]:
+        """The names that multiply blockIdx.z in an index, as a block's share of K does."""
+        names: set[str] = set()
+        for view, _ in self._flow.accesses:
+            for index in view.indices:
+                for term in index.terms:
+                    if term.source == "blockIdx.z" and len(term.multipliers) == 1:
+                        names |= term.multipliers
+        return names
+
+    @property
+    def strides(self) -> list[bool]:
+        """For x and y, whether a block steps on by the grid's size, as in a grid-stride loop."""
+        return [f"gridDim.{axis}" in self.tile_sizes for axis in "xy"]
+
+    @cached_property
+    def reads_array_shapes(self) -> bool:
+        """Whether it asks an array for its sides, as with `A.shape` or `len(A)`."""
+        return any(
+            isinstance(node, nodes.Call) and node.operation.name in ("shape", "size")
+            for node in self.draft.nodes()
+        )
+
+    @cached_property
+    def uses_dynamic_shared_memory(self) -> bool:
+        arrays = (node for node in self.draft.nodes() if isinstance(node, nodes.Allocate))
+        return any(getattr(array.sides, "value", None) == 0 for array in arrays)
+
+    @cached_property
+    def may_read_its_output(self) -> bool:
+        """Whether a second launch could change the result, as it does with `C[i, j] += ...`."""
+        targets: list[nodes.Node] = []
+        elements = []
+        for node in self.draft.nodes():
+            match node:
+                case nodes.Call(operation=operation) if operation.access is AccessKind.ATOMIC_ADD:
+                    return True
+                case nodes.Assign():
+                    targets += node.targets
+                case nodes.Index() if space_of(node.array.type) == "global":
+                    elements.append(node)
+        outputs = {*self.stored, *(element.label for element in elements if element in targets)}
+        return any(element.label in outputs and element not in targets for element in elements)
+
+    @cached_property
+    def looks_like_a_product(self) -> bool:
+        """Whether it has the name of a matrix product, or sums over two inputs that are matrices.
+
+        This only chooses which kernels to judge. A vector's index varies with nothing but the loop
+        that the other input shares, whereas a matrix also has a row or a column.
+        """
+        if is_named_like_a_product(self.name):
+            return True
+        sources: dict[str, set[str]] = {name: set() for name in self.ranks}
+        for view, _ in self._flow.accesses:
+            for index in view.indices:
+                sources[view.array] |= {name.rstrip(QUOTIENT + REMAINDER) for name in index.sources}
+        inputs = [sources[name] for name in self.ranks if name not in self.stored]
+        if len(inputs) != 2:
+            return False
+        first, second = inputs
+        shared_loops = {name for name in first & second if name.startswith(LOOP_PREFIX)}
+        has_vector = not first - shared_loops or not second - shared_loops
+        return bool(shared_loops) and not has_vector
+
+
+def is_named_like_a_product(name: str) -> bool:
+    is_product = re.search(r"(?i)mat\w*mul|gemm|(^|_)mm|mm($|_)", name)
+    return bool(is_product) and not re.search(r"(?i)vec(tor)?_?mul|mat(rix)?_?vec|element", name)

@@ -1,0 +1,227 @@
+"""Decides which array is A, B and C, and whether one is transposed.
+
+That is a matter of correctness, so neither the kernel's indexing nor any comment has a say. The
+evidence is what the user states, then the host code, then the parameters' names and their order.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from ..host.values import Pointer
+from ..message import HowToSetOperand, Line, Message
+from ..refusal import Refusal
+from ..source.job import NotAMatrixProduct
+from ..tree.problem import Operand
+from .history import Call, Contents, History
+from .kernel import Kernel
+
+# Parts of names that put two arrays in order, as in `mat1` and `mat2`.
+_FIRST_AND_SECOND = [
+    ("a", "b"),
+    ("1", "2"),
+    ("0", "1"),
+    ("left", "right"),
+    ("lhs", "rhs"),
+    ("first", "second"),
+    ("m", "n"),  # as in the textbook's P = M * N
+]
+_TRANSPOSED_NAME = re.compile(
+    r"(?i:transp|_t$|_tr$|^t_|_trans|col_?major)|(^|_)[aAbBcCwW][tT](_|$)"
+)
+_TRANSPOSING_KERNEL = re.compile(r"(?i:transp)|_[tT]$|_(nt|tn|abt|atb|bt|at)$|col_?major")
+
+
+class Evidence(Enum):
+    """What showed which matrix an array is."""
+
+    STATED = auto()
+    HOST = auto()
+    NAME = auto()
+    ORDER = auto()
+    STORED_TO = auto()
+    CONVENTION = auto()  # all three arrays are column-major, as in BLAS
+
+
+@dataclass(frozen=True)
+class Operands:
+    """Which matrix each array parameter is, and the evidence for each."""
+
+    by_parameter: Mapping[str, Operand]
+    evidence: Mapping[str, Evidence]
+
+    def parameter(self, role: str) -> str:
+        return next(name for name, operand in self.by_parameter.items() if operand.role == role)
+
+    def transposing(self, roles: str, evidence: Evidence) -> "Operands":
+        """Returns these operands with the matrices that `roles` names turned the other way."""
+        by_parameter, new_evidence = dict(self.by_parameter), dict(self.evidence)
+        for name in map(self.parameter, roles):
+            operand = by_parameter[name]
+            by_parameter[name] = replace(operand, is_transposed=not operand.is_transposed)
+            new_evidence[name] = evidence
+        return Operands(by_parameter, new_evidence)
+
+    def exchanging_inputs(self) -> "Operands":
+        A, B = self.parameter("A"), self.parameter("B")
+        exchanged = {
+            A: replace(self.by_parameter[A], role="B"),
+            B: replace(self.by_parameter[B], role="A"),
+        }
+        return replace(self, by_parameter={**self.by_parameter, **exchanged})
+
+    def why(self, name: str, launch_line: int) -> str:
+        """Words the evidence for one parameter."""
+        return {
+            Evidence.STATED: "as set",
+            Evidence.HOST: Message("as ", Line(launch_line), " passes it"),
+            Evidence.NAME: "by name",
+            Evidence.ORDER: "by position",
+            Evidence.STORED_TO: "stored to",
+            Evidence.CONVENTION: "column-major, as in BLAS",
+        }[self.evidence[name]]
+
+
+def output_of(kernel: Kernel) -> str:
+    """Returns the name of the array parameter that is C."""
+    stated = kernel.job.stated_operands
+    for name in kernel.ranks:
+        if name in stated and stated[name].role == "C":
+            return name
+    free = [name for name in kernel.ranks if name not in stated] or list(kernel.ranks)
+    stored = [name for name in kernel.stored if name in free]
+    if len(stored) == 1:
+        return stored[0]
+    if stored and free[-1] not in stored:
+        question = f"The kernel stores to {' and '.join(stored)}. Say which is C "
+        raise NotAMatrixProduct(Message(question, HowToSetOperand(stored[0], "C"), "."))
+    return free[-1]
+
+
+def operands_of(kernel: Kernel, call: Call, history: History) -> Operands:
+    """Returns the operands that the evidence gives, for one launch."""
+    stated = kernel.job.stated_operands
+    output = output_of(kernel)
+    inputs = [name for name in kernel.ranks if name != output]
+    (A, B), order_evidence = _in_order(inputs, call, history)
+    if any(name in stated and stated[name].role == role for name, role in ((A, "B"), (B, "A"))):
+        A, B = B, A
+    by_parameter = {A: Operand("A"), B: Operand("B"), output: Operand("C")}
+    evidence = {A: order_evidence, B: order_evidence, output: Evidence.STORED_TO}
+    for name, operand in by_parameter.items():
+        pointer = call.pointers[name]
+        is_column_major = pointer.order == "F" and kernel.ranks[name] == 2
+        by_parameter[name] = replace(operand, is_column_major=is_column_major)
+        if name in stated:
+            by_parameter[name], evidence[name] = stated[name], Evidence.STATED
+        elif why := _evidence_of_transpose(name, call, history):
+            by_parameter[name] = replace(by_parameter[name], is_transposed=True)
+            evidence[name] = why
+    if {operand.role for operand in by_parameter.values()} != set("ABC"):
+        raise Refusal("One array each must be A, B and C.")
+    return Operands(by_parameter, evidence)
+
+
+def _in_order(inputs: list[str], call: Call, history: History) -> tuple[list[str], Evidence]:
+    """Returns the two input parameters with A first, and what decided that."""
+    orders = [inputs, inputs[::-1]]
+
+    def origins(order: list[str]) -> list[object]:
+        return [call.contents[name].origin for name in order]
+
+    for _, left, right in history.products:
+        for order in orders:
+            if origins(order) == [left.origin, right.origin]:
+                return order, Evidence.HOST
+    # The buffers' names count where the values came from first, and then where they are now.
+    for position in (0, -1):
+        for order in orders:
+            first, second = (call.contents[name].chain[position].name for name in order)
+            if _are_first_and_second(first, second):
+                is_own_name = [first, second] == order
+                return order, Evidence.NAME if is_own_name else Evidence.HOST
+    fitting = [order for order in orders if _can_multiply(*(call.pointers[n] for n in order))]
+    if len(fitting) == 1:
+        return fitting[0], Evidence.HOST
+    for order in orders:
+        if _are_first_and_second(*order):
+            return order, Evidence.NAME
+    return inputs, Evidence.ORDER
+
+
+def _are_first_and_second(first: str, second: str) -> bool:
+    """Returns whether two names differ only as `d_a` and `d_b`, or `mat1` and `mat2`, do."""
+    first, second = (_without_transpose_mark(name).lower() for name in (first, second))
+    for early, late in _FIRST_AND_SECOND:
+        for match in re.finditer(early, first):
+            if first[: match.start()] + late + first[match.end() :] == second:
+                return True
+    return False
+
+
+def _without_transpose_mark(name: str) -> str:
+    return re.sub(r"(?i)_?transp\w*$|_t$|_tr$|(?<=[ab])t$", "", name)
+
+
+def _can_multiply(left: Pointer, right: Pointer) -> bool:
+    """Returns whether two arrays are 2D, with as many columns on the left as rows on the right."""
+    are_2d = len(left.sides) == len(right.sides) == 2
+    return are_2d and left.sides[1].value == right.sides[0].value
+
+
+def _is_turned(pointer: Pointer, contents: Contents) -> bool:
+    """Returns whether an array is the transpose of the array that its values came from."""
+    return (pointer.order == "F") != contents.is_reordered
+
+
+def _evidence_of_transpose(name: str, call: Call, history: History) -> Evidence | None:
+    contents = call.contents[name]
+    is_turned = _is_turned(call.pointers[name], contents)
+    for product, *factors in history.products:
+        for pointer, factor in zip((product.left, product.right), factors, strict=True):
+            if factor.origin is contents.origin:
+                return Evidence.HOST if is_turned != _is_turned(pointer, factor) else None
+    if is_turned:
+        return None if _TRANSPOSED_NAME.search(contents.origin.name) else Evidence.HOST
+    if any(_TRANSPOSED_NAME.search(buffer.name) for buffer in contents.chain):
+        return Evidence.NAME if contents.origin.name == name else Evidence.HOST
+    return Evidence.NAME if _TRANSPOSED_NAME.search(name) else None
+
+
+def column_major(kernel: Kernel, operands: Operands, code: str) -> Operands | None:
+    """Returns BLAS's convention, in which all three are column-major, where that may be meant.
+
+    On the same memory, a column-major A @ B is a row-major B @ A. So the convention would excuse a
+    program that has merely exchanged its inputs, unless its own words rule the convention out.
+    """
+    A, B, C = map(operands.parameter, "ABC")
+    has_layout = any(
+        operand.is_transposed or operands.evidence[name] is Evidence.STATED
+        for name, operand in operands.by_parameter.items()
+    )
+    is_crossed = _are_first_and_second(B, A)  # the kernel's `B` is given the host's A
+    stores_by_rows = re.search(rf"(?i)\b{C}\s*\[\s*\(?\s*\w*row\w*\s*\)?\s*\*", code)
+    if not kernel.is_flat or has_layout or is_crossed or stores_by_rows:
+        return None
+    return operands.transposing("ABC", Evidence.CONVENTION)
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """Other operands, which the user could state, and under which a wrong kernel may be right."""
+
+    operands: Operands
+    is_open: bool  # the text leaves the choice open, so the user must be asked
+
+
+def alternatives(kernel: Kernel, operands: Operands, call: Call) -> Iterator[Alternative]:
+    """Yields the operands with B transposed, with A transposed, and with A and B exchanged."""
+    for role in "BA":
+        name = operands.parameter(role)
+        if operands.evidence[name] is not Evidence.STATED:
+            is_hinted = call.contents[name].is_derived or _TRANSPOSING_KERNEL.search(kernel.name)
+            yield Alternative(operands.transposing(role, Evidence.STATED), bool(is_hinted))
+    order_evidence = operands.evidence[operands.parameter("A")]
+    if order_evidence is Evidence.ORDER:
+        yield Alternative(operands.exchanging_inputs(), is_open=True)

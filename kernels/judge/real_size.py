@@ -1,0 +1,109 @@
+"""Checks a launch that is too large to trace, by running only its first and last blocks and trips.
+
+No values are computed. That is enough to find an array that is too small, an index that overflows
+and a grid that falls short.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..message import Message
+from ..trace.events import Event, NegativeIndex, OutOfBounds
+from ..trace.findings import Finding, FindingKind
+from ..trace.limits import Budget
+from ..trace.machine import Machine
+from ..trace.sampler import Loop, Sampler, SamplerHooks
+from ..trace.structure import Effect
+from ..trace.threads import Threads
+from ..tree.binding import Dim
+from .cover import Arrangement
+from .faults import GridFallsShort
+from .program import Program
+from .setup import Setup
+
+SAMPLE_STEPS = 30_000
+INT_MAX = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class OutsideAtRealSize:
+    array: str
+    index: tuple[int, ...]
+    sides: tuple[int, ...]
+
+    @property
+    def message(self) -> Message:
+        subscripts = ", ".join(map(str, self.index))
+        size = " × ".join(f"{side:,}" for side in self.sides)
+        text = (
+            f"A thread touches {self.array}[{subscripts}], but the size of {self.array} is {size}."
+        )
+        if min(self.index) < 0 and max(self.sides) > INT_MAX:
+            text += " The index has passed 2³¹, and wrapped round."
+        return Message(text)
+
+
+class _Outside(Exception):
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+class _FirstAndLastTrips(SamplerHooks):
+    def trips_to_run(self, loop: Loop, effects: Effect, trips: int) -> Sequence[int]:
+        return sorted({0, trips - 1}) if trips > 0 else ()
+
+
+def sampled_errors(program: Program, sequence: tuple[Setup, ...]) -> list[Finding]:
+    """Returns the first fault of a sequence of launches, if the sample shows one."""
+    if len(sequence) == 1 and (short_grid := _short_grid(program, sequence[0])):
+        return [short_grid]
+    for setup in sequence[:1] + sequence[1:][-1:]:
+        if outside := _first_access_outside(program, setup):
+            return [outside]
+    return []
+
+
+def _short_grid(program: Program, setup: Setup) -> Finding | None:
+    cover, grid = program.cover, setup.grid
+    if not cover.is_one_tile or any(program.kernel.strides) or setup.windows:
+        return None
+    if program.follows_shape(*program.experiment.call.launch.block):
+        return None  # the cover was found with another block
+    needed = cover.grid(setup.shape)
+    is_short = grid.size < needed.size
+    if cover.arrangement in (Arrangement.X_ACROSS, Arrangement.X_DOWN) and all(cover.pitch):
+        is_short = grid.x < needed.x or grid.y < needed.y
+    if not is_short:
+        return None
+    line = setup.line or program.kernel.draft.kernel.line
+    return Finding(FindingKind.UNWRITTEN_OUTPUT, line, GridFallsShort(grid, needed, setup.shape))
+
+
+def _corner_blocks(grid: Dim) -> np.ndarray:
+    """Returns the flat indices of the blocks at the corners of a grid."""
+    ends = [sorted({0, side - 1}) for side in grid]
+    return np.array(
+        [x + grid.x * (y + grid.y * z) for z in ends[2] for y in ends[1] for x in ends[0]]
+    )
+
+
+def _first_access_outside(program: Program, setup: Setup) -> Finding | None:
+    launch = program.kernel.trees.launch((setup,))
+    threads = Threads(launch.block, launch.grid, _corner_blocks(launch.grid))
+
+    def on_event(event: Event) -> None:
+        if isinstance(event, OutOfBounds) and not isinstance(event, NegativeIndex):
+            position = threads.first(event.mask)
+            index = tuple(threads.of(i, position) for i in event.index if type(i) is not slice)
+            sides = tuple(threads.of(side, position) for side in event.sides)
+            facts = OutsideAtRealSize(event.label, index, sides)
+            raise _Outside(Finding(FindingKind.OUT_OF_BOUNDS, event.line, facts))
+
+    machine = Machine(launch, threads, on_event, reports_hazards=True)
+    try:
+        Sampler(machine, budget=Budget(SAMPLE_STEPS), hooks=_FirstAndLastTrips()).sample()
+    except _Outside as outside:
+        return outside.finding
+    return None

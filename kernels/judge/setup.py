@@ -1,0 +1,145 @@
+"""One launch of a user's kernel with nothing left to infer, and how it becomes a typed `Launch`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from ..refusal import Refusal
+from ..shape import Shape
+from ..source.job import Job
+from ..source.launch import prepare
+from ..tree import nodes
+from ..tree.binding import Binding, Dim, Launch
+from ..tree.problem import ROLES, Matrix, Operand
+from ..tree.rewrite import are_alike, rewritten, with_constants
+
+Value = bool | int | float | str  # a string is the name of a C type, for a template
+Window = tuple[int, tuple[int, ...]]  # an offset in elements, and the shape seen from there
+_UNUSUAL_SIZES = (37, 41, 43, 47, 53, 59, 61, 67)  # primes, which no test of divisibility passes
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The arguments, the block and the grid of one launch at one shape."""
+
+    shape: Shape
+    operands: Mapping[str, Operand]  # which matrix each array parameter is
+    arguments: Mapping[str, Value]  # of the scalar parameters; alpha and beta may be missing
+    constants: Mapping[str, Value]  # for the macros, globals and template parameters that need one
+    block: Dim
+    grid: Dim
+    shared_bytes: int = 0  # of dynamic shared memory
+    line: int = field(default=0, compare=False)  # of the launch, or 0 if the text has none
+    is_our_grid: bool = False  # Tilescope chose the grid, with a block for each tile of C
+    # For a parameter that is given only a part of its matrix, as with `d_A + row * K`.
+    windows: Mapping[str, Window] = field(default_factory=dict)
+    # A size that the kernel's text writes as a bare number, and the number to put in its place.
+    literals: Mapping[int, int] = field(default_factory=dict)
+
+    def as_job(self, job: Job) -> Job:
+        """Returns `job` with this launch filled in, as a front end or a GPU needs it."""
+        values = {**self.constants, **self.arguments}
+        return replace(
+            job,
+            shape=self.shape,
+            block=self.block,
+            grid=self.grid,
+            shared_bytes=self.shared_bytes,
+            values=tuple((name, str(value)) for name, value in values.items()),
+            inferred_operands=tuple(self.operands.items()),
+        )
+
+
+class Trees:
+    """Lowers one kernel's text for any setup, and reuses a tree wherever that gives the same."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._by_constants: dict[tuple[tuple[str, Value], ...], Launch] = {}
+        # Whether new values of these constants can be put straight into an existing tree.
+        self._can_substitute: dict[frozenset[str], bool] = {}
+
+    def launch(self, setups: tuple[Setup, ...]) -> Launch:
+        """Returns the last of a sequence of launches, with the others as its `earlier` ones."""
+        *earlier, last = (bound(self.tree(setup), setup) for setup in setups)
+        return replace(last, earlier=tuple(earlier))
+
+    def tree(self, setup: Setup) -> Launch:
+        """Returns the kernel's tree for the setup's constants. Its binding is only a stand-in."""
+        key = tuple(setup.constants.items())
+        if key not in self._by_constants:
+            self._by_constants[key] = self._substituted(setup) or self._lowered(setup)
+        return _with_literals(self._by_constants[key], setup.literals)
+
+    def _lowered(self, setup: Setup) -> Launch:
+        one = Dim(1)
+        return prepare(replace(setup, block=one, grid=one, shared_bytes=0).as_job(self.job))
+
+    def _substituted(self, setup: Setup) -> Launch | None:
+        """Returns the first tree with the setup's constants put in, or None if that is unsafe.
+
+        Lowering CUDA C takes ten times as long as a small trace, and a size that is a macro changes
+        with every shape. But a front end may also use a constant's value to drop a branch or to fix
+        a type. So the short cut is first compared with a real lowering, on unusual values.
+        """
+        if not self._by_constants:
+            return None
+        first_key, first = next(iter(self._by_constants.items()))
+        old = dict(first_key)
+        changes = {name: value for name, value in setup.constants.items() if old.get(name) != value}
+        sizes = {name: value for name, value in changes.items() if type(value) is int}
+        if old.keys() != setup.constants.keys() or sizes != changes:
+            return None
+        try:
+            if not any(
+                safe and sizes.keys() <= names for names, safe in self._can_substitute.items()
+            ):
+                if frozenset(sizes) not in self._can_substitute:
+                    self._can_substitute[frozenset(sizes)] = False
+                    unusual = dict(zip(sizes, _UNUSUAL_SIZES, strict=True))
+                    real = self._lowered(replace(setup, constants=old | unusual))
+                    is_safe = are_alike(real, with_constants(first, unusual))
+                    self._can_substitute[frozenset(sizes)] = is_safe
+                if not self._can_substitute[frozenset(sizes)]:
+                    return None
+            return with_constants(first, sizes)
+        except (Refusal, ArithmeticError, TypeError, ValueError):
+            return None
+
+
+def _with_literals(tree: Launch, literals: Mapping[int, int]) -> Launch:
+    if all(old == new for old, new in literals.items()):
+        return tree
+
+    def substitute(node: nodes.Node) -> nodes.Node | None:
+        if isinstance(node, nodes.Constant) and not node.name and type(node.value) is int:
+            return replace(node, value=literals.get(node.value, node.value))
+        return None
+
+    return rewritten(tree, substitute)
+
+
+def bound(tree: Launch, setup: Setup) -> Launch:
+    """Returns a kernel's tree with the setup's matrices, arguments, block and grid."""
+    matrices = {}
+    for stand_in in tree.binding.matrices.values():
+        name = stand_in.name
+        operand = setup.operands[name]
+        matrix = Matrix.of(name, operand, setup.shape, len(stand_in.shape), stand_in.element)
+        if name in setup.windows:
+            matrix = replace(matrix, window=setup.windows[name])
+        matrices[operand.role] = matrix
+    numbers = tuple(
+        replace(number, value=setup.arguments.get(number.name))  # type: ignore[arg-type]
+        for number in tree.binding.numbers
+    )
+    binding = Binding(
+        setup.shape,
+        {role: matrices[role] for role in ROLES},
+        numbers,
+        setup.block,
+        setup.grid,
+        # A kernel for the matrix cores declares its own dynamic shared memory.
+        setup.shared_bytes or tree.binding.dynamic_shared_bytes,
+    )
+    bounds = (setup.block.size, *tree.bounds[1:]) if tree.bounds else ()
+    return replace(tree, binding=binding, bounds=bounds)

@@ -1,0 +1,162 @@
+"""Chooses the shapes at which a program is tried, round the tile that one of its blocks computes.
+
+A shape is *whole* if the tile divides it, and *ragged* otherwise.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable
+
+from ..shape import Shape, ceil_div
+from .program import Program
+
+LONG = 259  # a side that is longer than the usual blocks have threads
+WHOLE_TILES = [
+    (1, 1, 1),
+    (1, 2, 3),
+    (3, 1, 2),
+    (2, 3, 1),
+]  # multiples of the tile, along M, N and K
+MAX_WHOLE_SIDE = 256  # of the larger shapes that are tried for a host which declines the small ones
+K_PERIOD = 32  # a multiple of the usual K steps
+MAX_COMMON_PERIOD = 64  # with a longer one, a shape of a few periods would be slow to trace
+
+
+def by_size(shape: Shape) -> tuple[int, Shape]:
+    return shape.flop, shape
+
+
+def _accepted(program: Program, shapes: Iterable[Shape]) -> list[Shape]:
+    fitted = sorted({program.fitted(shape) for shape in shapes}, key=by_size)
+    return [shape for shape in fitted if program.at(shape).is_accepted]
+
+
+def tile_of(program: Program) -> Shape:
+    """Returns the block's tile, made as long along each of the sides that must be equal."""
+    tile = program.cover.tile
+    for axes in program.reading.sizes.ties * 2:
+        common = math.lcm(*(getattr(tile, axis) for axis in axes))
+        if common > MAX_WHOLE_SIDE:
+            common = max(getattr(tile, axis) for axis in axes)
+        tile = tile._replace(**dict.fromkeys(axes, common))
+    return tile
+
+
+def is_whole(program: Program, shape: Shape) -> bool:
+    return not any(side % step for side, step in zip(shape, tile_of(program), strict=True))
+
+
+def rounded_up(program: Program, shape: Shape) -> Shape:
+    """Returns the least whole shape that holds this one."""
+    steps = tile_of(program)
+    sides = (ceil_div(side, step) * step for side, step in zip(shape, steps, strict=True))
+    return program.fitted(Shape(*sides))
+
+
+def probe_shape(program: Program) -> Shape | None:
+    """Returns a small whole shape that tells M, N and K apart, or else any that the host takes."""
+    rows, columns, step = tile_of(program)
+    for scale in (1, 2, 4, 8):
+        M = 2 * rows * scale
+        N = next(
+            side for side in itertools.count(2 * columns * scale, columns * scale) if side != M
+        )
+        K = next(s for s in itertools.count(2 * step * scale, step * scale) if s not in (M, N))
+        shape = program.fitted(Shape(M, N, K))
+        if scale > 1 and max(shape) > MAX_WHOLE_SIDE:
+            break
+        if program.at(shape).is_accepted:
+            return shape
+    return next(iter([*whole_shapes(program), *program.own_shapes]), None)
+
+
+def whole_shapes(program: Program) -> list[Shape]:
+    """Returns whole shapes of one to three tiles each way, the smallest first."""
+    tile = tile_of(program)
+    shapes: list[Shape] = []
+    for least_side in (
+        1,
+        16,
+        32,
+        64,
+        128,
+        256,
+    ):  # a host may insist on multiples of a larger number
+        unit = [math.lcm(side, least_side) for side in tile]
+        multiples = [
+            Shape(*(side * count for side, count in zip(unit, counts, strict=True)))
+            for counts in [*WHOLE_TILES, (2, 2, 2)]
+        ]
+        if least_side > 1:
+            multiples = [shape for shape in multiples if max(shape) <= MAX_WHOLE_SIDE]
+        shapes = _accepted(program, [*shapes, *multiples])
+        if len(shapes) > 1:
+            break
+    return shapes
+
+
+def ragged_shapes(program: Program) -> list[Shape]:
+    """Returns shapes with ragged edges, the smallest first.
+
+    They include a Latin square, so that each kind of side meets each other kind.
+    """
+    rows, columns, step = program.cover.tile
+    sides = _awkward_sides(program)
+    latin = [
+        Shape(sides[0][m], sides[1][n], sides[2][(m + 2 * n) % 5])
+        for m in range(5)
+        for n in range(5)
+    ]
+    just_past = Shape(2 * rows + 1, 2 * columns + 3, 2 * step + 2)
+    just_short = Shape(max(rows - 1, 1), max(columns - 1, 1), max(step - 1, 1))
+    cubes = [Shape(side, side, side) for side in (2, min(max(rows, columns), 32) + 1)]
+    thin = [shape for shape in _long_and_thin(program) if program.fitted(shape) == shape]
+    shapes = _accepted(program, [*latin, just_past, just_short, *cubes, *thin])
+    return [shape for shape in shapes if not is_whole(program, shape)]
+
+
+def smaller_shapes(program: Program, than: Shape) -> list[Shape]:
+    """Returns every pairing of awkward sides that is smaller than a shape, the smallest first."""
+    shapes = map(Shape._make, itertools.product(*_awkward_sides(program)))
+    fitted = {program.fitted(shape) for shape in shapes}
+    return sorted((shape for shape in fitted if by_size(shape) < by_size(than)), key=by_size)
+
+
+def _awkward_sides(program: Program) -> list[list[int]]:
+    """Returns five lengths for each of M, N and K."""
+    return [[1, 2, side, side + 1, 2 * side + 1] for side in program.fitted(program.cover.tile)]
+
+
+def _long_and_thin(program: Program) -> list[Shape]:
+    """Returns shapes that go past a block's threads along K, and past a small grid along M and N."""
+    cover = program.cover
+    sequences = program.at(program.fitted(cover.tile)).sequences
+    threads = sequences[0][0].block.size if sequences else 1
+    cells_per_thread = cover.tile.M * cover.tile.N / threads
+    if cells_per_thread < 1:  # several threads share each sum
+        depth = max(LONG, 2 * threads + 3)
+    else:
+        depth = max(LONG // round(cells_per_thread), 4 * cover.step + 3)
+    return [Shape(LONG, 2, 2), Shape(2, LONG, 2), Shape(1, 2, depth)]
+
+
+def with_the_same_edges(program: Program, shape: Shape) -> Shape:
+    """Returns a shape of a few tiles and K steps, whose last ones are as ragged as in `shape`.
+
+    Each side keeps its remainder modulo its *period*, the length after which the tiling repeats.
+    Some kernels rely on which side is longest, so the sides also keep their order by length.
+    """
+    rows, columns, step = tile_of(program)
+    common_period = math.lcm(rows, columns, step, K_PERIOD)
+    if common_period <= MAX_COMMON_PERIOD:
+        periods = [common_period] * 3
+        lengths = sorted(set(shape))
+        whole_periods = [1 + lengths.index(side) for side in shape]
+    else:
+        periods = [rows, columns, math.lcm(step, K_PERIOD)]
+        whole_periods = [2 if shape.M > shape.N else 1, 2 if shape.N > shape.M else 1, 1]
+    small_sides = []
+    for side, period, count in zip(shape, periods, whole_periods, strict=True):
+        last_part = (side - 1) % period + 1
+        small_sides.append(min(side, count * period + last_part))
+    return program.fitted(Shape(*small_sides))

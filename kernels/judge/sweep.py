@@ -1,0 +1,168 @@
+"""Tries a program on many shapes, and finds the first that breaks it.
+
+The order sets what a failure means. Whole tiles come first and the real size next, and a failure
+at either is the verdict `fail`. Ragged shapes come last, where a failure is only `partial`.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ..refusal import Refusal, WontCompile
+from ..shape import Shape, ceil_div, cube
+from ..trace.findings import Finding, FindingKind, Stated
+from ..trace.limits import Budget, StillRunning
+from . import shapes
+from .program import USUAL_SIZE, Program
+from .trial import compile_error, errors_at, is_traceable, sampled_errors_at
+
+SWEEP_STEPS = 600_000  # for all the shapes together
+MAX_UNFINISHED = 2  # shapes that run out of steps, after which no more are tried
+MAX_OWN_SHAPES = 3
+ENDLESS = 10  # times the steps that a shape should take, to judge by a smaller one
+
+
+@dataclass
+class Failure:
+    shape: Shape
+    errors: list[Finding]
+    is_sampled: bool = False  # the shape is too large to trace
+    only_when_ragged: bool = False  # the program is right on whole tiles and at its real size
+    stands_for: Shape | None = None  # a real size that has the same ragged edges as `shape`
+
+
+@dataclass
+class Sweep:
+    """What came of trying one program on many shapes."""
+
+    passed: dict[Shape, float] = field(default_factory=dict)  # with the steps that each took
+    sampled: list[Shape] = field(default_factory=list)  # the real sizes that showed no fault
+    unfinished: dict[Shape, Refusal] = field(default_factory=dict)
+    is_cut_short: bool = False  # by SWEEP_STEPS
+    failure: Failure | None = None
+    tried: int = 0
+
+
+def sweep(program: Program, also: Shape | None = None) -> Sweep:
+    """`also` is one more shape that must pass, of any size."""
+    sweeper = _Sweeper(program)
+    sweeper.result.failure = sweeper.first_failure(also)
+    return sweeper.result
+
+
+class _Sweeper:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.result = Sweep()
+        self._spent = 0.0
+
+    def first_failure(self, also: Shape | None) -> Failure | None:
+        program = self.program
+        probe = shapes.probe_shape(program)
+        whole = [*shapes.whole_shapes(program), *([probe] if probe else [])]
+        failure = self._first_among(shape for shape in whole if shape not in program.own_shapes)
+        for own in program.own_shapes[:MAX_OWN_SHAPES]:
+            failure = failure or self._at_real_size(own)
+        if not failure and not program.own_shapes and (usual := self._usual_size()):
+            failure = self._sampled(usual)
+        if failure:
+            return failure
+        if also and (failure := self._at_real_size(also)):
+            failure.only_when_ragged = not shapes.is_whole(program, also)
+            return failure
+        if failure := self._first_among(shapes.ragged_shapes(program)):
+            # A long, thin shape can show a fault that has nothing to do with its edges.
+            if on_whole_tiles := self._traced(shapes.rounded_up(program, failure.shape)):
+                return on_whole_tiles
+            failure = self._shrunk(failure)
+            failure.only_when_ragged = True
+        return failure
+
+    def _usual_size(self) -> Shape | None:
+        """Returns the largest cube up to 4096 that the host takes."""
+        cubes = (cube(USUAL_SIZE >> halvings) for halvings in range(6))
+        return next((shape for shape in cubes if self.program.at(shape).is_accepted), None)
+
+    def _first_among(self, candidates: Iterable[Shape]) -> Failure | None:
+        return next(filter(None, map(self._traced, candidates)), None)
+
+    def _at_real_size(self, shape: Shape) -> Failure | None:
+        """Traces a shape if it is small. Otherwise it traces its edges, and samples the rest."""
+        if is_traceable(shape):
+            return self._traced(shape)
+        if failure := self._traced(shapes.with_the_same_edges(self.program, shape)):
+            failure.stands_for = shape
+            return failure
+        return self._sampled(shape)
+
+    def _sampled(self, shape: Shape) -> Failure | None:
+        try:
+            errors = sampled_errors_at(self.program, shape)
+        except WontCompile as refusal:
+            errors = [compile_error(refusal)]
+        except Refusal:
+            return None  # the verdict then does not list this size as checked
+        self.result.tried += 1
+        if errors:
+            return Failure(shape, errors, is_sampled=True)
+        if self.program.at(shape).is_accepted:
+            self.result.sampled.append(shape)
+        return None
+
+    def _traced(self, shape: Shape) -> Failure | None:
+        program, result = self.program, self.result
+        if (
+            shape in result.passed
+            or shape in result.unfinished
+            or not program.at(shape).is_accepted
+        ):
+            return None
+        if len(result.unfinished) >= MAX_UNFINISHED or self._spent > SWEEP_STEPS:
+            result.is_cut_short = True
+            return None
+        budget = Budget()
+        try:
+            errors = errors_at(program, shape, budget)
+        except WontCompile as refusal:
+            if program.own_shapes and shape not in program.own_shapes and result.passed:
+                return None  # an array that is sized by the host's constant has outgrown its limit
+            errors = [compile_error(refusal)]
+        except StillRunning as refusal:
+            if not self._is_endless(shape, budget.spent):
+                result.unfinished[shape] = refusal.with_traceback(None)
+                return None
+            errors = [Finding(FindingKind.ENDLESS, refusal.line or 1, Stated(refusal.reason))]
+        except Refusal as refusal:
+            if not result.passed:
+                raise
+            result.unfinished[shape] = refusal.with_traceback(None)
+            return None
+        finally:
+            self._spent += budget.spent
+        result.tried += 1
+        if errors:
+            return Failure(shape, errors)
+        result.passed[shape] = budget.spent
+        return None
+
+    def _is_endless(self, shape: Shape, steps: float) -> bool:
+        """Returns whether a trace that did not finish took more steps than its size explains."""
+        for smaller, its_steps in self.result.passed.items():
+            growth = math.prod(ceil_div(*sides) for sides in zip(shape, smaller, strict=True))
+            if growth > 1 and steps < ENDLESS * growth * its_steps:
+                return False
+        return True
+
+    def _shrunk(self, failure: Failure) -> Failure:
+        """Looks for a smaller shape that fails too."""
+        failure = self._first_among(shapes.smaller_shapes(self.program, failure.shape)) or failure
+        for axis in Shape._fields:  # the fault may begin between two of the sides that were tried
+            tied = next((axes for axes in self.program.reading.sizes.ties if axis in axes), axis)
+            longest_right = 0
+            while (side := getattr(failure.shape, axis)) - longest_right > 1:
+                middle = (side + longest_right) // 2
+                if smaller := self._traced(failure.shape._replace(**dict.fromkeys(tied, middle))):
+                    failure = smaller
+                else:
+                    longest_right = middle
+        return failure

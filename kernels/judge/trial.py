@@ -1,0 +1,201 @@
+"""Tries a program at one shape: interprets its host code, and then traces what that launches."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..message import Line, Message
+from ..refusal import Refusal, WontCompile
+from ..shape import Shape
+from ..trace.events import Counts
+from ..trace.findings import Finding, FindingKind, Stated
+from ..trace.limits import Budget
+from ..trace.report import Report, SettingSource, report_of
+from ..trace.result import Trace
+from ..trace.review import compile_errors_of
+from ..trace.run import FoundError, trace
+from .program import Program
+from .real_size import sampled_errors
+from .setup import Setup
+from .shapes import rounded_up, whole_shapes, with_the_same_edges
+from .sizes import definitions_in
+
+MAX_TRACED_PRODUCTS = 1 << 19  # M * N * K of a shape that the host or the user names
+
+
+class ShapeNotTaken(Refusal):
+    """The program does not take this shape. `shape` is one that it does take, if one is known."""
+
+    def __init__(self, reason: str, line: int | None = None, shape: Shape | None = None) -> None:
+        super().__init__(reason, line)
+        self.shape = shape
+
+
+def compile_error(refusal: Refusal) -> Finding:
+    return Finding(FindingKind.COMPILE_ERROR, refusal.line or 1, Stated(refusal.reason))
+
+
+def errors_at(
+    program: Program, shape: Shape, budget: Budget, is_quick: bool = True
+) -> list[Finding]:
+    """Returns the program's errors at a shape. With `is_quick`, it stops at the first of them."""
+    execution = program.at(shape)
+    if execution.faults:
+        return execution.faults
+    for sequence in execution.sequences:
+        try:
+            launch = program.kernel.trees.launch(tuple(map(program.for_sweep, sequence)))
+            run = trace(launch, check=True, count=False, stops_at_error=is_quick, budget=budget)
+        except FoundError as error:
+            return [error.finding]
+        if run.errors:
+            return run.errors
+    return []
+
+
+def is_traceable(shape: Shape) -> bool:
+    return shape.M * shape.N * shape.K <= MAX_TRACED_PRODUCTS
+
+
+def sampled_errors_at(program: Program, shape: Shape) -> list[Finding]:
+    """Returns the errors that the host code and a sample of the blocks show, at any size."""
+    execution = program.at(shape)
+    if execution.faults:
+        return execution.faults
+    for sequence in execution.sequences:
+        errors = sampled_errors(program, sequence)
+        if errors and not _misleads_the_sampler(program, shape, errors[0]):
+            return errors
+    return []
+
+
+def _misleads_the_sampler(program: Program, shape: Shape, error: Finding) -> bool:
+    """Returns whether the sampler also reports this error at a small shape where the trace has none.
+
+    Skipping trips goes wrong for a guard on a counter that each trip updates.
+    """
+    small = with_the_same_edges(program, shape)
+    sequences = program.at(small).sequences
+    if error.kind is not FindingKind.OUT_OF_BOUNDS or not sequences:
+        return False
+    sampled = sampled_errors(program, sequences[0])
+    return (
+        bool(sampled) and sampled[0].line == error.line and not errors_at(program, small, Budget())
+    )
+
+
+class Examined(NamedTuple):
+    """The full account of one shape."""
+
+    report: Report
+    run: Trace | None  # None if nothing could be compiled or launched
+
+
+def examine(program: Program, shape: Shape, log: bool = False, as_swept: bool = False) -> Examined:
+    """Traces a shape with every check and count. `log` keeps the events, for an animation.
+
+    `as_swept` uses the smaller grid with which a sweep tries the shape.
+    """
+    execution = program.at(shape)
+    if not execution.is_accepted:
+        raise _not_taken(program, shape)
+    examined = Examined(
+        Report(program.kernel.name, None, None, False, Counts(), execution.faults), None
+    )
+    for sequence in execution.sequences:
+        if as_swept:
+            sequence = tuple(map(program.for_sweep, sequence))
+        examined = _examine_sequence(program, sequence, execution.faults, log)
+        if examined.report.errors:
+            break
+    return examined
+
+
+def _examine_sequence(
+    program: Program, sequence: tuple[Setup, ...], host_faults: list[Finding], log: bool
+) -> Examined:
+    last = sequence[-1]
+    origins = origins_of(program, last)
+
+    def untraced(findings: list[Finding]) -> Examined:
+        name = program.kernel.name
+        return Examined(
+            Report(name, last.block, last.grid, False, Counts(), findings, origins), None
+        )
+
+    if host_faults:
+        first, *effects = host_faults
+        return untraced([first, *(replace(effect, is_folded=True) for effect in effects[:3])])
+    try:
+        launch = program.kernel.trees.launch(sequence)
+        run = trace(launch, log=log, check=True, follow=True, budget=Budget())
+    except Refusal as refusal:
+        if flaws := compile_errors_of(program.kernel.draft):
+            return untraced(flaws)
+        if isinstance(refusal, WontCompile):
+            return untraced([compile_error(refusal)])
+        raise
+    return Examined(replace(report_of(run), origins=origins), run)
+
+
+def _not_taken(program: Program, shape: Shape) -> ShapeNotTaken:
+    fitted = program.fitted(shape)
+    others = [fitted, rounded_up(program, shape), *whole_shapes(program), *program.own_shapes]
+    taken = next((other for other in others if program.at(other).is_accepted), None)
+    example = f", such as {taken}" if taken else ""
+    for definition in program.experiment.candidates.primary:
+        axes = program.reading.sizes.axes.get(definition.key, "")
+        if len({getattr(shape, axis) for axis in axes}) > 1:
+            return ShapeNotTaken(
+                f"This program uses `{definition.name}` for {' and '.join(axes)}, so it needs a "
+                f"shape where those are equal{example}.",
+                definition.line or None,
+                taken,
+            )
+    history = program.experiment.history_at(program.reading.sizes.values_at(shape), shape)
+    reason = (
+        f"The host code does not launch the kernel at {shape}. It needs another shape{example}."
+    )
+    if history.results:
+        reason = f"The host code is written for other sizes than {shape}{example}."
+    return ShapeNotTaken(reason, history.run.line or None, taken)
+
+
+def origins_of(program: Program, setup: Setup) -> list[SettingSource]:
+    """Lists each of a launch's settings with where it came from, for the report."""
+    job, launch, reading = program.job, program.experiment.call.launch, program.reading
+    from_host = Message("from ", Line(setup.line)) if setup.line else "from the text's constants"
+    origins = [
+        SettingSource(name, str(operand), reading.operands.why(name, setup.line))
+        for name, operand in sorted(setup.operands.items(), key=lambda pair: pair[1].role)
+    ]
+    passed = {**launch.constants, **launch.arguments}
+    for name, value in {**setup.arguments, **setup.constants}.items():
+        if name in job.constants:
+            origins.append(SettingSource(name, job.constants[name], "as set"))
+            continue
+        roots = [one for one in definitions_in([passed.get(name)]) if one.key in reading.sizes.axes]
+        axes = reading.sizes.axes[roots[0].key] if len(roots) == 1 else ""
+        if axes and value == getattr(setup.shape, axes[0]):
+            why = from_host if setup.line else "by use"
+            origins.append(SettingSource(name, " = ".join(axes), why))
+        elif name in program.kernel.mentioned and setup.line:
+            origins.append(SettingSource(name, str(value), from_host))
+
+    why_ours: str = "no launch was found in the text"
+    if setup.line:
+        why_ours = Message(Line(setup.line), " does not say what it would be here")
+    if job.block:
+        why_block: str = "as given"
+    elif program.has_host_block:
+        why_block = from_host
+    else:
+        why_block = Message("ours, to fit the kernel, as ", why_ours)
+    if setup.is_our_grid:
+        why_grid: str = Message("ours: one block for each tile of C, as ", why_ours)
+    else:
+        why_grid = "as given" if job.grid and setup.shape == job.shape else from_host
+    return [
+        *origins,
+        SettingSource("block", str(setup.block), why_block),
+        SettingSource("grid", str(setup.grid), why_grid),
+    ]
