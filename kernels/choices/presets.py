@@ -121,7 +121,7 @@ def on_device(choice: Choice, device: Device) -> Choice:
     return choice
 
 
-def headline_size(device: Device) -> int:
+def default_side(device: Device) -> int:
     """Returns M = N = K for the shape at which the pages show times by default, on a device.
 
     At that size the slowest kernel takes up to about a second.
@@ -181,7 +181,7 @@ def _thread_tiles_by_block_tiles(base: Choice) -> HeatMap:
     cells = {}
     for TM, TN in by_area({*THREAD_TILES, base.thread_tile}):
         for BM, BN in by_area({*BLOCK_TILES, base.block_tile}):
-            cell = with_any_warp_tile(base.changed(BM=BM, BN=BN, TM=TM, TN=TN))
+            cell = with_dependent_settings_fixed(base.changed(BM=BM, BN=BN, TM=TM, TN=TN))
             if cell:
                 cells[f"{TM}×{TN}", f"{BM}×{BN}"] = cell
     return cells
@@ -226,7 +226,7 @@ def _swap_and_layout_label(swap: bool, layout: SettingValue) -> str:
 
 def profiled_choices(device: Device) -> list[Choice]:
     """Returns the choices whose hardware counters a recording keeps."""
-    shape = cube(headline_size(device))
+    shape = cube(default_side(device))
     rungs = (on_device(rung, device) for rung in all_rungs(shape).values())
     return [*rungs, choose("flat", shape, swap=True)]
 
@@ -237,7 +237,7 @@ def recorded_choices(device: Device, quick: bool = False) -> list[Choice]:
     A `quick` recording has only those that the pages open on or the lessons quote. A full one adds
     those that a few clicks can reach.
     """
-    size = headline_size(device)
+    size = default_side(device)
     choices = [*profiled_choices(device), *_quick_recording(size)]
     if not quick:
         choices += _rest_of_full_recording(size)
@@ -384,7 +384,7 @@ def nearest_legal(
     return next((variation for variation in variations if not problem(variation)), None)
 
 
-def with_any_warp_tile(choice: Choice) -> Choice | None:
+def with_dependent_settings_fixed(choice: Choice) -> Choice | None:
     """Returns `choice` made legal by changing at most LM and per_sm, or None if that fails.
 
     LM shapes a warp's tile, and per_sm is Stream-K's number of blocks on each SM. The legal values

@@ -1,7 +1,7 @@
 """Finds the main reason why one launch is modelled to be slower than another of the same shape.
 
 Each launch comes as an `Explanation`: the time model's record of its `work`, its `time`, and its
-`plan`, which is how its blocks are shared among the SMs. The result is a `Difference`, which
+`schedule`, which is how its blocks are shared among the SMs. The result is a `Difference`, which
 viz/wording/reasons.py puts into words.
 """
 
@@ -74,13 +74,13 @@ def difference(slow: Explanation, fast: Explanation) -> Difference | None:
     slow_outside = outside_share(slow.work)  # the share of multiply-adds that are past an edge
     fast_outside = outside_share(fast.work)
     gap_from_edges = math.log((1 - fast_outside) / (1 - slow_outside))
-    gap_from_schedule = math.log(fast.plan.evenness / slow.plan.evenness)
+    gap_from_schedule = math.log(fast.schedule.evenness / slow.schedule.evenness)
     if gap_from_edges >= max(gap_from_schedule, gap / 2):
         return MoreWorkPastAnEdge(slow_outside, fast_outside)
     if gap_from_schedule >= gap / 2:
-        if slow.plan.idle_sms > fast.plan.idle_sms:
-            return MoreIdleSms(slow.plan.idle_sms, fast.plan.idle_sms)
-        return LessEvenBlocks(slow.plan.evenness, fast.plan.evenness)
+        if slow.schedule.idle_sms > fast.schedule.idle_sms:
+            return MoreIdleSms(slow.schedule.idle_sms, fast.schedule.idle_sms)
+        return LessEvenBlocks(slow.schedule.evenness, fast.schedule.evenness)
     return _resource_that_grows_most(slow.time.limits, fast.time.limits)
 
 

@@ -22,7 +22,7 @@ class Explanation:
 
     work: Work  # of one block
     device: Device
-    plan: Schedule  # how the blocks fill the SMs
+    schedule: Schedule  # how the blocks fill the SMs
     time: Estimate  # the modelled time, and each resource's part in it
     reason: Reason  # the main cause of that time
 

@@ -6,7 +6,7 @@ gives the method and its errors. This file uses these terms:
 
 work   the counts of one block's instructions and accesses. `work.kept_share` is the share of its
        sums that the compiler keeps, after it drops those that are never stored.
-plan   how blocks are shared among SMs: `resident` fit at once, and the busiest SM runs `busiest`
+plan   how blocks are shared among SMs: `resident` blocks fit on one SM at once
 wave   the blocks that run on the GPU at one time
 sums   a thread's accumulators, one for each of its cells of the matrix C
 pass   one cycle's service by L1 or shared memory
@@ -133,7 +133,7 @@ def estimate(
     if work.atomic_sectors:
         # L2 does the adding after a block's last step, when little is left to overlap it with.
         adding_cycles = SECTOR_BYTES * work.atomic_sectors / costs.l2_bytes_a_cycle
-        sequential[ADDING] = plan.busiest * adding_cycles / cycles_per_ms
+        sequential[ADDING] = plan.blocks_on_busiest_sm * adding_cycles / cycles_per_ms
 
     total = _overlapped(overlapping, costs) + sum(sequential.values())
     return Estimate(total, overlapping | sequential)
@@ -209,7 +209,7 @@ def _waves_on_busiest_sm(work: Work, plan: Schedule) -> list[tuple[int, int]]:
 
     Seven blocks, of which three fit at once, give [(3, 2), (1, 1)].
     """
-    full_waves, blocks_left = divmod(plan.busiest, plan.resident)
+    full_waves, blocks_left = divmod(plan.blocks_on_busiest_sm, plan.resident)
     if not blocks_left:
         return [(plan.resident, full_waves)]
     if full_waves and plan.resident * work.warps <= LOCKSTEP_WARPS:

@@ -102,7 +102,7 @@ def outside_share(work: Work) -> float:
 
 def resident_warps(work: Work, plan: Schedule) -> int:
     """Returns how many warps multiply on the busiest SM at one time."""
-    return min(plan.resident, plan.busiest) * work.busy_warps
+    return min(plan.resident, plan.blocks_on_busiest_sm) * work.busy_warps
 
 
 def _gains_in_the_grid(work: Work, plan: Schedule, time: Estimate) -> dict[Cause, float]:

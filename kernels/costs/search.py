@@ -6,8 +6,8 @@ The commands list the results, and `tilescope tune` times them on a GPU.
 
 To "share tiles" is to have several blocks compute one tile of C, each over a part of K, as split-K
 and Stream-K do. It has nothing to do with shared memory. A setting's "offered" values are those
-that its menu lists. `with_any_warp_tile` makes a choice legal by adjusting the settings that depend
-on its tile sizes, or returns None.
+that its menu lists. `with_dependent_settings_fixed` makes a choice legal by adjusting the
+settings that depend on its tile sizes, or returns None.
 """
 
 import math
@@ -18,7 +18,7 @@ from itertools import pairwise
 from ..choices.catalog import KERNELS, SETTINGS
 from ..choices.choice import Choice, choose
 from ..choices.inlining import SettingValue
-from ..choices.presets import ladder, on_device, spread_of_tiles, with_any_warp_tile
+from ..choices.presets import ladder, on_device, spread_of_tiles, with_dependent_settings_fixed
 from ..model.devices import Device
 from ..shape import Shape
 from .explain import device_to_model
@@ -106,7 +106,7 @@ def best_ways_to_share_tiles(choice: Choice, device: Device) -> list[Choice]:
 def _with_shared_tiles(base: Choice, setting: str, device: Device) -> Iterator[Choice]:
     """Yields `base` with each value of `setting` that can run and makes blocks share tiles."""
     for value in SETTINGS[setting].offered:
-        choice = with_any_warp_tile(base.changed(**{setting: value}))
+        choice = with_dependent_settings_fixed(base.changed(**{setting: value}))
         if choice is None or why_illegal_on(device, choice):
             continue
         if choice.sizes.grid.size != math.prod(choice.tiles):
@@ -150,7 +150,7 @@ def _best_first_search(
 
     def add_times(candidates: Iterable[Choice]) -> None:
         for candidate in candidates:
-            choice = with_any_warp_tile(candidate)
+            choice = with_dependent_settings_fixed(candidate)
             if choice and choice not in times and not why_illegal_on(device, choice):
                 times[choice] = _modelled_ms(choice, device)
 

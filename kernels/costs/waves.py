@@ -42,14 +42,14 @@ class Schedule:
         return max(0, self.sms - self.blocks)
 
     @property
-    def busiest(self) -> int:
+    def blocks_on_busiest_sm(self) -> int:
         """The most blocks that any SM runs, over the whole launch."""
         return ceil_div(self.blocks, self.sms)
 
     @property
     def evenness(self) -> float:
         """The average SM's number of blocks, as a share of the busiest SM's."""
-        return self.blocks / (self.busiest * self.sms)
+        return self.blocks / (self.blocks_on_busiest_sm * self.sms)
 
 
 def register_allowance(work: Work, device: Device) -> int:

@@ -89,7 +89,7 @@ def case_for(seed: int) -> Case:
 
 def roofline_ms(one: Timed) -> float:
     """The arithmetic at the peak, or moving each matrix once if L2 cannot keep them."""
-    device, choice = one.why.device, one.choice
+    device, choice = one.explanation.device, one.choice
     M, N, K = choice.shape
     peak = matrix_peak(device) if choice.inputs.is_low_precision else device.flops
     data = choice.inputs.bytes * (M * K + K * N) + 4 * M * N
@@ -105,7 +105,7 @@ def check(case: Case) -> int:
     slide = explore.slide(timings, choice, tab, pinned, cells, ragged, with_offers=True)
     sent = json.dumps(Deck("explore", [slide], menus_for(choice)).as_data(), allow_nan=False)
     assert not slide.notice and OUR_FAULT not in sent
-    for card in filter(None, (variant.second for variant in slide.variants)):
+    for card in filter(None, (variant.second_card for variant in slide.variants)):
         labels = [bar.label for bar in card.choices]
         assert len(set(labels)) == len(labels), labels
 
@@ -119,10 +119,10 @@ def check(case: Case) -> int:
         others += offers.rivals_of(choice, timings.device)
     for one in [timed(timings, choice), *timed_each(timings, others, measure=False)]:
         assert not isinstance(one, Failure), one
-        limits = one.why.time.limits.values()
+        limits = one.explanation.time.limits.values()
         assert all(math.isfinite(ms) and ms >= 0 for ms in limits), one
-        assert roofline_ms(one) <= min(one.ms, one.why.time.ms) < math.inf, one
-        assert all(reasons.worded(one.why))
+        assert roofline_ms(one) <= min(one.ms, one.explanation.time.ms) < math.inf, one
+        assert all(reasons.worded(one.explanation))
     return 1 + len(others)
 
 

@@ -268,7 +268,7 @@ def _print_table(submissions: list[Submission]) -> None:
                 str(mark.shape or ""),
                 ", ".join(filter(None, [mark.kind, submission.place])),
                 f"{mark.loads_saved:g}x" if mark.loads_saved else "",
-                console_safe(words.roughly(mark.modelled_ms)) if mark.modelled_ms else "",
+                console_safe(words.modelled_duration(mark.modelled_ms)) if mark.modelled_ms else "",
             ]
         )
     print_table(table, numbers_from=4, wraps=None)

@@ -1,7 +1,7 @@
 """`tilescope explain`: prints a kernel's modelled time and its reason, as text or as JSON.
 
-A *real* time was measured or recorded. `why` is the time model's account: its estimate, the reason
-for it, and its `plan` of how the blocks fill the SMs. An Offer is a faster rival to the kernel.
+A *real* time was measured or recorded. An `Explanation` holds the time model's estimate, the reason
+for it, and a `schedule` of how the blocks fill the SMs. An Offer is a faster rival to the kernel.
 """
 
 import json
@@ -31,28 +31,30 @@ def command(args: Namespace) -> int:
         _print_kernel(kernels[0])
     else:
         _print_ranking(kernels[:LISTED_CHOICES])
-    return 0 if kernels[0].why else 1
+    return 0 if kernels[0].explanation else 1
 
 
 def as_json(kernel: ExplainedKernel) -> Row:
-    row = kernel.time.as_json() | _model_as_json(kernel.why)
+    row = kernel.time.as_json() | _model_as_json(kernel.explanation)
     row["faster"] = None
     if kernel.faster is not None:
         row["faster"] = [_offer_as_json(offer) for offer in kernel.faster]
     return row
 
 
-def _model_as_json(why: Explanation | None) -> Row:
-    if not why:
+def _model_as_json(explanation: Explanation | None) -> Row:
+    if not explanation:
         return dict.fromkeys(MODEL_FIELDS)
     return {
-        "modelled_ms": _to_three_digits(why.time.ms),
-        "limits": {resource: _to_three_digits(ms) for resource, ms in why.time.limits.items()},
-        "limit": why.time.limit,
-        "reason": reasons.on_one_line(why),
-        "blocks": why.plan.blocks,
-        "waves": why.plan.waves,
-        "idle_sms": why.plan.idle_sms,
+        "modelled_ms": _to_three_digits(explanation.time.ms),
+        "limits": {
+            resource: _to_three_digits(ms) for resource, ms in explanation.time.limits.items()
+        },
+        "limit": explanation.time.limit,
+        "reason": reasons.on_one_line(explanation),
+        "blocks": explanation.schedule.blocks,
+        "waves": explanation.schedule.waves,
+        "idle_sms": explanation.schedule.idle_sms,
     }
 
 
@@ -62,7 +64,7 @@ def _offer_as_json(offer: Offer) -> Row:
         "kernel": rival.choice.kernel,
         "settings": rival.choice.settings,
         "ms": rival.status.timing.ms if rival.status.timing else None,
-        "modelled_ms": _to_three_digits(rival.why.time.ms),
+        "modelled_ms": _to_three_digits(rival.explanation.time.ms),
         "changes": changes,
         "saving": round(saving, 3),
     }
@@ -74,8 +76,8 @@ def _to_three_digits(ms: float) -> float:
 
 def _print_kernel(kernel: ExplainedKernel) -> None:
     _print_real_time(kernel.time)
-    if kernel.why:
-        _print_model(kernel.why)
+    if kernel.explanation:
+        _print_model(kernel.explanation)
     if kernel.faster is not None:
         _print_offers(kernel.faster)
 
@@ -94,18 +96,18 @@ def _print_real_time(time: KernelTime) -> None:
         say(words.about_low_precision(time.inputs.name))
 
 
-def _print_model(why: Explanation) -> None:
-    say(f"{_modelled_time(why.time.ms)}: modelled for {why.device.name}\n")
-    say(f"{_reason(why)}\n")
+def _print_model(explanation: Explanation) -> None:
+    say(f"{_modelled_time(explanation.time.ms)}: modelled for {explanation.device.name}\n")
+    say(f"{_reason(explanation)}\n")
     table = [["The busiest SM needs", "modelled"]]
-    for resource, ms in sorted(why.time.limits.items(), key=lambda limit: -limit[1]):
+    for resource, ms in sorted(explanation.time.limits.items(), key=lambda limit: -limit[1]):
         table.append([resource, _modelled_time(ms)])
     print_table(table)
-    plan = why.plan
+    plan = explanation.schedule
     say(
         f"\n{words.plural(plan.blocks, 'block')} in {words.plural(plan.waves, 'wave')}, with room "
         f"for {plan.resident} on each of {plan.sms} SMs; "
-        f"{words.plural(plan.idle_sms, 'SM')} idle.\n{why.trust}"
+        f"{words.plural(plan.idle_sms, 'SM')} idle.\n{explanation.trust}"
     )
 
 
@@ -126,17 +128,17 @@ def _print_offers(faster: list[Offer]) -> None:
 
 def _print_ranking(kernels: list[ExplainedKernel]) -> None:
     best = kernels[0]
-    assert best.why
-    say(f"The best float32 choices found for {best.time.shape} on {best.why.device.name}")
+    assert best.explanation
+    say(f"The best float32 choices found for {best.time.shape} on {best.explanation.device.name}")
     table = [["kernel", "settings", _measured_or_recorded(best.time), "modelled"]]
     for kernel in kernels:
-        assert kernel.why
+        assert kernel.explanation
         time = kernel.time
         real = _real_time(time.timing.ms) if time.timing else "-"
-        modelled = _modelled_time(kernel.why.time.ms)
+        modelled = _modelled_time(kernel.explanation.time.ms)
         table.append([time.kernel, " ".join(_settings(time)), real, modelled])
     print_table(table, numbers_from=2)
-    say(f"\nFor the first: {_reason(best.why)}\n{best.why.trust}")
+    say(f"\nFor the first: {_reason(best.explanation)}\n{best.explanation.trust}")
 
 
 def _settings(time: KernelTime) -> list[str]:
@@ -152,9 +154,9 @@ def _real_time(ms: float) -> str:
 
 
 def _modelled_time(ms: float) -> str:
-    return console_safe(words.roughly(ms))
+    return console_safe(words.modelled_duration(ms))
 
 
-def _reason(why: Explanation) -> str:
-    headline, sentence = reasons.worded(why)
+def _reason(explanation: Explanation) -> str:
+    headline, sentence = reasons.worded(explanation)
     return f"{headline}. {sentence}"

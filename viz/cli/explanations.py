@@ -32,7 +32,7 @@ class ExplainedKernel:
     """A kernel's real time, if it has one, with the model's time and the model's reason."""
 
     time: KernelTime
-    why: Explanation | None  # None for a kernel whose result is wrong
+    explanation: Explanation | None  # None for a kernel whose result is wrong
     choice: Choice | None = None  # None for a user's kernel
     faster: list[Offer] | None = None  # faster rivals; only for a built-in kernel that was named
 
@@ -45,8 +45,8 @@ class ExplainedKernel:
 
     def as_timed(self) -> Timed:
         """Returns a built-in kernel as the views of Explore take it."""
-        assert self.choice and self.why
-        return Timed(self.choice, self.card_status, self.why)
+        assert self.choice and self.explanation
+        return Timed(self.choice, self.card_status, self.explanation)
 
 
 def explain_kernels(
@@ -62,7 +62,7 @@ def explain_kernels(
 
 
 def _faster_tiles(kernel: ExplainedKernel, source: TimeSource) -> list[Offer] | None:
-    if not kernel.why or not kernel.choice:
+    if not kernel.explanation or not kernel.choice:
         return None
     if isinstance(source, Gpu):
         # Timing dozens of rivals would take a minute. With an empty recording they are modelled.
@@ -101,12 +101,12 @@ def _explain_choices(choices: list[Choice], source: TimeSource) -> list[Explaine
         device = source.device
         if why_unsupported(device.capability, choice.inputs):
             device = shipped().device  # model it for the GPU of the recording that ships
-        why = explain(work_of_choice(choice), device, time.registers)
-        kernels.append(ExplainedKernel(time, why, choice))
+        explanation = explain(work_of_choice(choice), device, time.registers)
+        kernels.append(ExplainedKernel(time, explanation, choice))
     kernels.sort(key=lambda kernel: kernel.as_timed().ms)
     right = [kernel for kernel in kernels if not kernel.time.status.is_wrong]
     if not right:
-        return [ExplainedKernel(kernels[0].time, why=None)]
+        return [ExplainedKernel(kernels[0].time, explanation=None)]
     return _led_by_a_real_time(right)
 
 
@@ -114,8 +114,8 @@ def _led_by_a_real_time(ranked: list[ExplainedKernel]) -> list[ExplainedKernel]:
     """Moves the fastest timed kernel to the front, unless the model says another is far faster."""
     first = ranked[0]
     fastest_timed = next((kernel for kernel in ranked if kernel.time.timing), first)
-    assert first.why and fastest_timed.why
-    if first.why.time.ms < CLEAR_GAIN * fastest_timed.why.time.ms:
+    assert first.explanation and fastest_timed.explanation
+    if first.explanation.time.ms < CLEAR_GAIN * fastest_timed.explanation.time.ms:
         return ranked
     return [fastest_timed, *(kernel for kernel in ranked if kernel is not fastest_timed)]
 
@@ -140,7 +140,7 @@ def _explain_job(job: Job, source: TimeSource) -> ExplainedKernel:
     if isinstance(source, Recorded):
         time = replace(time, is_recorded=True, date=source.recording.date)
     if not work:
-        return ExplainedKernel(time, why=None)
+        return ExplainedKernel(time, explanation=None)
     if work.inputs.is_low_precision:
         time = replace(time, inputs=work.inputs)
     return ExplainedKernel(time, explain(work, source.device, time.registers))

@@ -140,7 +140,7 @@ def _picture_from_built_in_lesson(spec: SlideSpec, link: Link, timings: Timings)
     """
     with at_key("link"):
         slides = built_in(link.pick("lesson", LESSONS, default=LESSONS[0])).slides
-        slide_number = link.whole("slide", low=1, high=len(slides), default=1)
+        slide_number = link.integer("slide", low=1, high=len(slides), default=1)
         original = slides[slide_number - 1]
         playhead = link.playhead()
         link.raise_on_notice()  # refuses the link if any value in it was invalid
@@ -155,7 +155,7 @@ def _picture_from_built_in_lesson(spec: SlideSpec, link: Link, timings: Timings)
 def _is_waiting_for_gpu(slide: Slide) -> bool:
     """Whether any of the slide's cards (boxes of results) still awaits a time from the GPU."""
     for variant in slide.variants:  # one for each mapping of threads to the cells of C
-        upper_card, lower_card = variant.card, variant.second
+        upper_card, lower_card = variant.card, variant.second_card
         if any(card and card.busy for card in (upper_card, lower_card)):
             return True
     return False

@@ -72,7 +72,7 @@ def _coalescing_figures(timings: Timings) -> Figures:
     good_4097, swapped_4097 = swap_pair("flat", tile=32, size=4097)
     return {
         "gpu": _text(short_name(timings.device)),
-        "size": _text(words.compact(cube(size))),
+        "size": _text(words.short_shape(cube(size))),
         "good_time": _time(timings, good),
         "swapped_time": _time(timings, swapped),
         "slowdown": _time_ratio(timings, swapped, good),

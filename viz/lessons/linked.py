@@ -52,7 +52,7 @@ def linked_slide(spec: SlideSpec, timings: Timings, playhead_override: Params) -
     if spec.card is CardChoice.NONE:
         for variant in slide.variants:  # one for each mapping of threads to the cells of C
             variant.card = None  # the box of figures beside the picture
-            variant.second = None  # another such box, under the first
+            variant.second_card = None  # another such box, under the first
     apply_playhead(slide, playhead)
     with at_key("frames"):
         select_frames(slide, spec.frames, playhead)

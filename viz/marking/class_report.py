@@ -37,11 +37,12 @@ def class_report(submissions: list[Submission]) -> str:
     submissions = _without_common_folder(submissions)
     headings = ["File", "Verdict", "Fails at", "Why", "Loads saved", "Modelled"]
     rows = [_row(number, submission) for number, submission in enumerate(submissions)]
+    shape = words.short_shape(MODELLED_AT)
     body = f"""<section class="class-report">
 <h1>{words.plural(len(submissions), "submission")}: {tally["pass"]} pass, {tally["fail"]} fail,
 {tally["unreadable"]} unreadable</h1>
 <p>Each kernel was traced on the CPU and compared with NumPy. Loads of A and B are counted against a
-naive kernel's. Times are modelled for an H100 at {words.compact(MODELLED_AT)}, not measured.</p>
+naive kernel's. Times are modelled for an H100 at {shape}, not measured.</p>
 <table><thead><tr>{"".join(f"<th>{heading}</th>" for heading in headings)}</tr></thead>
 <tbody>{"".join(rows)}</tbody></table></section>"""
     # A deck is the player's data for one animation. A row's button finds it by the row's number.
@@ -76,7 +77,7 @@ def _row(number: int, submission: Submission) -> str:
         play_button if mark.scene else str(mark.shape or ""),
         f"{_cause(submission)}<small>{escape(mark.note)}</small>",
         f"{mark.loads_saved:g}×" if mark.loads_saved else "",
-        f"<i>{words.roughly(mark.modelled_ms)}</i>" if mark.modelled_ms else "",
+        f"<i>{words.modelled_duration(mark.modelled_ms)}</i>" if mark.modelled_ms else "",
     ]
     return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>\n"
 
@@ -101,7 +102,7 @@ def _deck(submission: Submission) -> Deck:
     """Returns the one slide that plays a submission's failure."""
     mark = submission.mark
     # The note says what the kernel was launched with, and how each part was worked out.
-    card = Card(f"Fails at {mark.shape}", note=words.binding(mark.origins))
+    card = Card(f"Fails at {mark.shape}", note=words.describe_binding(mark.origins))
     return Deck(
         key="report", slides=[Slide(submission.name[-_MAX_TITLE:], [Variant(mark.scene, card)])]
     )

@@ -46,7 +46,7 @@ def trace_slide(title: str, subject: Choice | Job, report: Report, timings: Reco
     for variant in slide.variants:
         if variant.card:
             # Says what the kernel was launched with, and how each part was worked out.
-            variant.card.note = words.binding(report.origins)
+            variant.card.note = words.describe_binding(report.origins)
     return slide
 
 
@@ -70,12 +70,12 @@ def times_slide(kernels: list[ExplainedKernel], source: TimeSource) -> Slide:
     """Returns the first kernel's time. A built-in kernel also gets its waves and faster choices."""
     first = kernels[0]
     name, shape, note = first.time.kernel, first.time.shape, first.time.status.note
-    if not first.why:  # the time model's explanation, which a kernel with a wrong result lacks
+    if not first.explanation:  # a kernel with a wrong result is not modelled
         return Slide(f"{name} at {shape}", notice=Card("No time", note=note))
     timings = source_able_to_run(
         _JustMeasured(source) if isinstance(source, Gpu) else source, first.choice
     )
-    card = time_card(timings, first.card_status, first.why)
+    card = time_card(timings, first.card_status, first.explanation)
     if not first.choice:
         if note:
             card.facts.append(note)
@@ -86,7 +86,7 @@ def times_slide(kernels: list[ExplainedKernel], source: TimeSource) -> Slide:
         rivals = offers.card_of(timings, first.faster)
     return Slide(
         f"{name} {tiles_of(first.choice)} at {shape}",
-        [Variant(scene=None, card=card, second=rivals)],
+        [Variant(scene=None, card=card, second_card=rivals)],
         gpu=whole_gpu.picture(first.as_timed()),
     )
 

@@ -90,12 +90,12 @@ class WholeGpu:
     device: str  # the GPU's name
     sms: int  # how many SMs it has
     resident: int  # the blocks that fit on one SM at once
-    room: str  # the sentence under the SMs, such as which resource limits `resident`
-    outside: str  # the share of the tiles' area that is past C's edge, or "" if there is none
+    sm_note: str  # the sentence under the SMs, such as which resource limits `resident`
+    share_outside_c: str  # the percentage of the tiles' area that is past C's edge, or "" if none
     waves: list[Wave]
     # The settings that open the view inside one block, when a tile is clicked. The 2 x 2 table is
     # indexed [the tile is in the last row][the tile is in the last column].
-    inside: list[list[Params]]
+    block_view_settings: list[list[Params]]
     # How many blocks add to each tile. Empty unless blocks share tiles and the tiles are few.
     sharers: list[int] = field(default_factory=list)
     # Sharing tiles makes more blocks, which can employ idle SMs. This is the first such SM, if any.
@@ -137,8 +137,8 @@ class Variant:
     card: Card | None = None
     label: str = ""  # names the mapping, such as "col = t % T"
     offsets: Iterable[str] = ()  # how the kernel spells a thread's row and column offsets
-    # The second card, under `card`. It compares the kernel with others, or explains its time.
-    second: Card | None = None
+    # Shown under `card`. It compares the kernel with others, or explains its time.
+    second_card: Card | None = None
 
 
 @dataclass

@@ -84,7 +84,7 @@ def check_link(link: Link) -> None:
 def remove_card_actions(slide: Slide) -> None:
     """Removes the buttons from a slide's cards, and makes their rows plain text."""
     for variant in slide.variants:  # one for each mapping of threads to the cells of C
-        upper_card, lower_card = variant.card, variant.second
+        upper_card, lower_card = variant.card, variant.second_card
         for card in (upper_card, lower_card):
             if card:
                 card.actions = []

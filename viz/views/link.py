@@ -68,7 +68,7 @@ class Link:
         self.is_first_visit = not kept and not any(changes)  # no kept state, and no query
         self.values: Params = {}  # the settings in use, as a URL writes them
         self.rejected: Params = {}  # the invalid text that was given for a setting
-        self.earlier: dict[str, ReplacedValue] = {}  # for each setting that this request changed
+        self.replaced: dict[str, ReplacedValue] = {}  # for each setting that this request changed
         self.notices: list[str] = []
 
         for change in changes:
@@ -152,7 +152,7 @@ class Link:
 
         self._set(name, write(value))
         if value != previous:
-            self.earlier[name] = ReplacedValue(previous, write(previous))
+            self.replaced[name] = ReplacedValue(previous, write(previous))
         if last_refusal:
             self._reject(name, str(last_refusal))
         return value
@@ -172,7 +172,7 @@ class Link:
         """Reads a setting that is `true` or `false`."""
         return self.pick(name, (False, True), default)
 
-    def whole(self, name: str, low: int, high: int, default: int, unit: str = "") -> int:
+    def integer(self, name: str, low: int, high: int, default: int, unit: str = "") -> int:
         """Reads an integer from `low` to `high`, inclusive. See `number` for `unit`."""
         return int(self.number(name, low, high, default, unit, must_be_integer=True))
 
@@ -221,10 +221,10 @@ class Link:
         """
         # A scratch Link checks the values. Only the last change can say where to start.
         latest = Link(self._changes[-1:])
-        latest.whole("frame", low=0, high=10_000, default=0)
-        latest.whole("thread", low=0, high=1 << 20, default=0)
-        latest.whole("finding", low=1, high=10_000, default=1)  # a mistake that the tracer found
-        latest.whole("slide", low=1, high=100, default=1)
+        latest.integer("frame", low=0, high=10_000, default=0)
+        latest.integer("thread", low=0, high=1 << 20, default=0)
+        latest.integer("finding", low=1, high=10_000, default=1)  # a mistake that the tracer found
+        latest.integer("slide", low=1, high=100, default=1)
         latest.flag("revealed")  # whether the answer to a slide's question is shown
         latest.pick("zoom", ("auto", "all", "block", "warp", "thread"), default="auto")
         latest.pick("panel", ("auto", "sectors", "banks", "sums"), default="auto")
@@ -264,7 +264,7 @@ class Link:
 
     def take_back(self, name: str, why: str) -> None:
         """Undoes a change that was valid as text but proved unusable, and tells the viewer why."""
-        self._set(name, self.earlier[name].text)
+        self._set(name, self.replaced[name].text)
         self._reject(name, why)
 
     def _set(self, name: str, text: str) -> None:

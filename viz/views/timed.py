@@ -1,7 +1,7 @@
 """Pairs a `Choice` (a built-in kernel, its settings and a shape) with its time, and presents it.
 
 A time is measured where a GPU or a recording has one. Otherwise it comes from the time model, and
-is marked with ≈. `why` is always the model's `Explanation`: its estimate (`time`), the cause of
+is marked with ≈. An `Explanation` is the model's account: its estimate (`time`), the cause of
 that time (`reason`), and a sentence on how accurate the model is (`trust`). A `Card` is the box of
 figures beside a page's picture, and a `Bar` is one row in a card or a chart.
 """
@@ -32,12 +32,12 @@ class Timed:
 
     choice: Choice
     status: TimingStatus  # the measurement, or the reason why there is none
-    why: Explanation  # the modelled time and its cause
+    explanation: Explanation  # the modelled time and its cause
 
     @property
     def ms(self) -> float:
         """The measured time, or else the modelled one."""
-        return self.status.timing.ms if self.status.timing else self.why.time.ms
+        return self.status.timing.ms if self.status.timing else self.explanation.time.ms
 
     @property
     def shown_ms(self) -> float:
@@ -46,10 +46,11 @@ class Timed:
 
     def bar(self, label: str, value: float = 0, note: str = "", current: bool = False) -> Bar:
         """Returns a row that shows the time, and that loads the choice when it is clicked."""
+        format_time = words.duration if self.status.timing else words.modelled_duration
         return Bar(
             label,
             value,
-            text=words.duration(self.ms) if self.status.timing else words.roughly(self.ms),
+            text=format_time(self.ms),
             current=current,
             modelled=not self.status.timing,
             # A click sends these settings. It turns off Explore's "toy" size, which would show a
@@ -124,7 +125,7 @@ def sourced_bar(
 
 
 def time_card(
-    timings: Timings, status: TimingStatus, why: Explanation, with_breakdown: bool = True
+    timings: Timings, status: TimingStatus, explanation: Explanation, with_breakdown: bool = True
 ) -> Card:
     """Returns the card that gives a launch's time and its main cause.
 
@@ -132,19 +133,21 @@ def time_card(
     `limits`), and a link to the explanation of the model.
     """
     if status.timing:
-        card = _measured_card(timings, status, status.timing, why, with_accuracy=with_breakdown)
+        card = _measured_card(
+            timings, status, status.timing, explanation, with_accuracy=with_breakdown
+        )
     elif status.is_wrong:  # the kernel computed a wrong C on the GPU
         return Card("No time", note=status.note)
     else:
-        card = _modelled_card(status, why)
+        card = _modelled_card(status, explanation)
     if timings.unsupported_note:  # a sentence on instructions that the page's GPU lacks
         card.facts.append(timings.unsupported_note)
-    wording = reasons.worded(why)
+    wording = reasons.worded(explanation)
     card.reason = f"{wording.headline}."
     card.why = wording.sentence
     card.busy = status.state == "pending"
     if with_breakdown:
-        card.limits = _limit_bars(why)
+        card.limits = _limit_bars(explanation)
         if status.timing:
             label = f"Total, {source_of(timings, status)}"
             card.limits.append(Bar(label, status.timing.ms, words.duration(status.timing.ms)))
@@ -155,37 +158,43 @@ def time_card(
 
 
 def _measured_card(
-    timings: Timings, status: TimingStatus, timing: Timing, why: Explanation, *, with_accuracy: bool
+    timings: Timings,
+    status: TimingStatus,
+    timing: Timing,
+    explanation: Explanation,
+    *,
+    with_accuracy: bool,
 ) -> Card:
     """Leads with the measured time. `with_accuracy` adds how far the model can be believed."""
-    precision = words.in_low_precision(why.work.inputs)
+    precision = words.in_low_precision(explanation.work.inputs)
     headline = f"{words.duration(timing.ms)}: {words.percent(timing.share)} of cuBLAS{precision}"
-    modelled_time = words.roughly(why.time.ms)
-    is_model_close = 1 / DOUBTFUL_RATIO < why.time.ms / timing.ms < DOUBTFUL_RATIO
+    modelled_time = words.modelled_duration(explanation.time.ms)
+    is_model_close = 1 / DOUBTFUL_RATIO < explanation.time.ms / timing.ms < DOUBTFUL_RATIO
     if not is_model_close:
         note = f"The model gives {modelled_time}, so its reason is doubtful here."
     elif with_accuracy:
-        note = f"The model gives {modelled_time}. {why.trust}"
+        note = f"The model gives {modelled_time}. {explanation.trust}"
     else:
         note = f"The model gives {modelled_time}."
     return Card(headline, aside=provenance_label(timings, [status]), note=note)
 
 
-def _modelled_card(status: TimingStatus, why: Explanation) -> Card:
+def _modelled_card(status: TimingStatus, explanation: Explanation) -> Card:
     """Leads with the modelled time, and says why there is no measured one."""
     why_unmeasured = "Not measured." if status.state == "missing" else status.note
     return Card(
-        words.roughly(why.time.ms) + words.in_low_precision(why.work.inputs),
-        aside=f"Modelled for {short_name(why.device)}",
-        note=f"{why_unmeasured} {why.trust}",
+        words.modelled_duration(explanation.time.ms)
+        + words.in_low_precision(explanation.work.inputs),
+        aside=f"Modelled for {short_name(explanation.device)}",
+        note=f"{why_unmeasured} {explanation.trust}",
         modelled=True,
     )
 
 
-def _limit_bars(why: Explanation) -> list[Bar]:
+def _limit_bars(explanation: Explanation) -> list[Bar]:
     """Returns bars for the GPU's busiest resources. The one blamed for the time is highlighted."""
-    limits = why.time.limits  # the ms that each resource would need by itself, by its name
-    highlighted = why.reason.limit
+    limits = explanation.time.limits  # the ms that each resource would need by itself, by its name
+    highlighted = explanation.reason.limit
     resources = sorted(limits, key=lambda name: limits[name], reverse=True)[:SHOWN_LIMITS]
     if highlighted not in resources:
         resources[-1] = highlighted
@@ -193,7 +202,7 @@ def _limit_bars(why: Explanation) -> list[Bar]:
         Bar(
             words.capitalised(name),
             limits[name],
-            words.roughly(limits[name]),
+            words.modelled_duration(limits[name]),
             current=name == highlighted,
             modelled=True,
         )

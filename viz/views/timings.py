@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ...kernels.choices.catalog import KERNELS, defaults
 from ...kernels.choices.choice import Choice
-from ...kernels.choices.presets import headline_size
+from ...kernels.choices.presets import default_side
 from ...kernels.gpu import live
 from ...kernels.gpu.migrations import is_current
 from ...kernels.gpu.recording import Recording, shipped
@@ -171,7 +171,7 @@ def every_source(timings: Timings) -> list[Timings]:
 
 def default_timed_size(timings: Timings) -> int:
     """Returns the side of the large square product that pages time by default on this GPU."""
-    return headline_size(timings.device)
+    return default_side(timings.device)
 
 
 def provenance(timings: Timings, statuses: Iterable[TimingStatus]) -> str:

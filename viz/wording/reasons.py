@@ -1,7 +1,7 @@
 """Puts into words the time model's reason for a launch's time, and for the gap between two.
 
 The sentences state facts, and never say what to change. kernels/costs/reason.py defines each
-`Cause`. In an `Explanation`, `work` counts what one block does, `plan` says how the blocks fill the
+`Cause`. In an `Explanation`, `work` counts what one block does, `schedule` is how blocks fill the
 SMs, and `time.limits` has the ms that each resource (a "limit") would need by itself. A pass is
 one cycle of the L1 cache or of shared memory. Work "past an edge" is spent outside the matrices.
 
@@ -96,7 +96,7 @@ def worded_difference(difference: Difference) -> str:
 def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
     """Returns the headline and the facts for one cause."""
     work = explanation.work
-    plan = explanation.plan
+    plan = explanation.schedule
     match cause:
         case Cause.IDLE_SMS:
             verb = "has" if plan.idle_sms == 1 else "have"
@@ -111,11 +111,11 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
                 f"it has {plural(plan.blocks % places, 'block')} for {places:,} places, and the "
                 "launch must wait for it.",
             )
-        case Cause.UNEVEN_BLOCKS:  # `plan.busiest` is the most blocks that any SM gets
+        case Cause.UNEVEN_BLOCKS:
             return Wording(
                 "the blocks do not share out evenly",
-                f"of {plan.blocks:,} blocks, some SMs get {plan.busiest} and the rest "
-                f"{plan.busiest - 1}, so those wait.",
+                f"of {plan.blocks:,} blocks, some SMs get {plan.blocks_on_busiest_sm} and the rest "
+                f"{plan.blocks_on_busiest_sm - 1}, so those wait.",
             )
         case Cause.WORK_PAST_AN_EDGE:
             headline = f"{percent(outside_share(work))} of the work is past an edge"

@@ -91,7 +91,7 @@ def least_time(ms: float) -> str:
     return duration(ms)
 
 
-def roughly(ms: float) -> str:
+def modelled_duration(ms: float) -> str:
     """Formats a modelled time, as in "≈ 2.7 ms"."""
     return f"≈ {two_digit_duration(ms)}"
 
@@ -129,7 +129,7 @@ def spread(timing: Timing) -> str:
     return f"±{largest_deviation / timing.ms:.1%}"
 
 
-def outcome(status: TimingStatus, shape: Shape) -> str:
+def measurement(status: TimingStatus, shape: Shape) -> str:
     """Formats a measurement, as in "2.69 ms ±0.4% · 51,092 GFLOP/s", or says why there is none."""
     timing = status.timing
     if not timing:
@@ -137,7 +137,7 @@ def outcome(status: TimingStatus, shape: Shape) -> str:
     return f"{duration(timing.ms)} {spread(timing)} · {three_digits(gflops(shape, timing))} GFLOP/s"
 
 
-def compact(shape: Shape) -> str:
+def short_shape(shape: Shape) -> str:
     """Formats a shape as "4096³" if M, N and K are equal, and otherwise with all three."""
     if shape.M == shape.N == shape.K:
         return f"{shape.M}³"
@@ -156,7 +156,7 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def binding(origins: Iterable[tuple[str, str, str]]) -> str:
+def describe_binding(origins: Iterable[tuple[str, str, str]]) -> str:
     """Says which parameter of a user's kernel is which matrix or size, and how it is launched.
 
     Tilescope infers these facts. Each of `origins` is one fact: a name, its value, and the

@@ -102,7 +102,7 @@ def test_sums_that_the_compiler_drops_are_not_called_wasted_work():
 
 def test_a_block_that_does_not_fit_the_gpu_gets_no_time():
     large = {"BM": 128, "BN": 128, "BK": 64, "stages": 4}  # 128 KB
-    assert why("tensor", cube(4096), DEVICES["a100"], **large).plan.resident == 1
+    assert why("tensor", cube(4096), DEVICES["a100"], **large).schedule.resident == 1
     with pytest.raises(Refusal, match="131,072 bytes .* RTX 4090 it can have 101,376"):
         why("tensor", cube(4096), DEVICES["rtx4090"], **large)
 
@@ -159,7 +159,7 @@ def test_a_difference_is_worded_as_what_the_slower_launch_does(kind, wording):
 
 def test_another_gpu_is_modelled_from_its_own_figures_and_called_unchecked():
     on_t4 = why("pipelined", cube(4096), DEVICES["t4"])
-    assert on_t4.time.ms > cube(4096).flop / 8.1e9 and on_t4.plan.sms == 40
+    assert on_t4.time.ms > cube(4096).flop / 8.1e9 and on_t4.schedule.sms == 40
     assert "unchecked on T4" in on_t4.trust
     assert why("flat", cube(64), replace(H100, name="Mine", sms=None)).device == DEVICES["h100"]
 

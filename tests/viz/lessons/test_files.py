@@ -56,7 +56,7 @@ def test_each_kind_of_slide():
     assert "<svg" in roofline.svg and "A100" not in borrowed.svg and "<svg" in borrowed.svg
     assert (
         explore.gpu.tile == [64, 128]
-        and "tiled 16×16" in explore.variants[0].second.choices[0].label
+        and "tiled 16×16" in explore.variants[0].second_card.choices[0].label
     )
     assert table.table == [["Week", "Points"], ["5", "2.5"]]
 

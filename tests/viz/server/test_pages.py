@@ -94,7 +94,7 @@ def test_an_unrecorded_choice_gets_a_modelled_time_and_a_reason(app):
     [deck] = visit(app, ("explore", {"kernel": "warp", "shape": "4000x4000x4000"}))
     card = deck["slides"][0]["variants"][0]["card"]
     assert card["modelled"] and card["reason"] and deck["slides"][0]["gpu"]
-    assert not deck["slides"][0]["variants"][0]["second"]["busy"]  # the offers have followed
+    assert not deck["slides"][0]["variants"][0]["second_card"]["busy"]  # the offers have followed
 
 
 def test_a_pasted_kernel_gets_explores_card_unless_it_is_wrong(app):
@@ -102,8 +102,8 @@ def test_a_pasted_kernel_gets_explores_card_unless_it_is_wrong(app):
     slow, wrong = (
         d["slides"][0]["variants"][0] for d in visit(app, *[("your-kernel", q) for q in links])
     )
-    assert slow["second"]["modelled"] and slow["second"]["limits"]
-    assert wrong["second"] is None and "≈" not in str(wrong["card"])
+    assert slow["second_card"]["modelled"] and slow["second_card"]["limits"]
+    assert wrong["second_card"] is None and "≈" not in str(wrong["card"])
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ class ExampleMemory(Memory):
 
 def test_a_memory_comes_back_and_is_no_setting():
     first = Link([{"tile": "4"}])
-    first.whole("tile", 1, 8, 2)
+    first.integer("tile", 1, 8, 2)
     first.memory(ExampleMemory).device = "t4"
     first.memory(ExampleMemory).tiles_by_kernel["warp"] = [64, 128]
     assert first.values == {"tile": "4"}
@@ -41,7 +41,7 @@ def test_a_setting_follows_its_default_until_it_is_set():
     def request(change, kept, default):
         link = Link([change], kept)
         link.follow_default("BK", default)
-        return link.whole("BK", 1, 64, default), link.kept
+        return link.integer("BK", 1, 64, default), link.kept
 
     _, kept = request({}, None, default=8)
     value, kept = request({}, kept, default=16)

@@ -94,16 +94,16 @@ def test_the_last_good_value_stands_however_the_changes_are_grouped(seed):
     typed = [rng.choice(["1", "5", "8", "9", "x", "-1"]) for _ in range(6)]
     cut = rng.randrange(6)
     first = Link([{"tile": text} for text in typed[:cut]])
-    first.whole("tile", 1, 8, 2)
+    first.integer("tile", 1, 8, 2)
     second = Link([{"tile": text} for text in typed[cut:]], first.kept)
     good = [int(text) for text in ["2", *typed] if text in "1258"]
-    assert second.whole("tile", 1, 8, 2) == good[-1]
+    assert second.integer("tile", 1, 8, 2) == good[-1]
     assert bool(second.notices) == (typed[-1] not in "158")
 
 
 def test_a_reset_drops_only_what_was_chosen_before_it():
     link = Link([{"a": "1"}, {"kernel": "new"}, {"b": "1"}], {"c": "1"}, {"kernel": "abc"})
-    assert [link.whole(name, 0, 1, 0) for name in "abc"] == [0, 1, 0]
+    assert [link.integer(name, 0, 1, 0) for name in "abc"] == [0, 1, 0]
 
 
 def test_a_link_that_is_cut_anywhere_is_noticed():

@@ -95,7 +95,7 @@ def _mappings_card(
         bars.append(_time_bar(label, choice, status, current=choice == highlighted))
     card = Card(
         _headline(pair, statuses, highlighted),
-        aside=f"timed at {words.compact(highlighted.shape)}",
+        aside=f"timed at {words.short_shape(highlighted.shape)}",
         bars=bars,
         facts=[_about_sectors(pair, animated_shape)],
     )
@@ -104,7 +104,7 @@ def _mappings_card(
 
 def _time_bar(label: str, choice: Choice, status: TimingStatus, *, current: bool) -> Bar:
     ms = status.timing.ms if status.timing else 0
-    return Bar(label, ms, words.outcome(status, choice.shape), current)
+    return Bar(label, ms, words.measurement(status, choice.shape), current)
 
 
 def _headline(pair: list[Choice], statuses: list[TimingStatus], highlighted: Choice) -> str:
@@ -138,8 +138,8 @@ def _about_sectors(pair: list[Choice], animated_shape: Shape) -> str:
         return "Sectors: 32-byte pieces of memory, counted for one warp and one k."
     return (
         "Sectors: 32-byte pieces of memory, counted for one k. Here they are the average over "
-        f"all warps at {words.compact(pair[0].shape)}; above, one warp at "
-        f"{words.compact(animated_shape)}."
+        f"all warps at {words.short_shape(pair[0].shape)}; above, one warp at "
+        f"{words.short_shape(animated_shape)}."
     )
 
 
@@ -207,7 +207,7 @@ def flat_against_2d(timings: Timings, tile: int = 32, size: int = 4096) -> list[
     for swap in (False, True):
         for kernel, block in blocks.items():
             choice = _mapping(kernel, tile, size, swap=swap)
-            time = words.outcome(timings.status(choice), choice.shape)
+            time = words.measurement(timings.status(choice), choice.shape)
             sectors = words.three_digits(sectors_per_k(choice))
             rows.append([block, mapping_label(choice), sectors, time])
     return rows

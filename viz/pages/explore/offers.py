@@ -3,7 +3,7 @@
 A `Choice` is a built-in kernel with its settings and a shape. Its *rivals* are the similar choices
 that it is compared with. An *offer* is a rival whose time, measured or modelled, is clearly lower.
 A `Timed` holds a choice, its measurement if it has one (`status.timing`), and the time model's
-estimate and explanation (`why`).
+account (`explanation`).
 """
 
 import threading
@@ -133,8 +133,8 @@ def _is_clearly_faster(rival: Timed, current: Timed) -> bool:
         return True
     # If only one of the two times is measured, the gap may be just the model's error. So the
     # saving must also appear when both times are modelled.
-    modelled_saving = 1 - rival.why.time.ms / current.why.time.ms
-    if current.why.work.matrix_multiplies:  # the kernel uses matrix cores
+    modelled_saving = 1 - rival.explanation.time.ms / current.explanation.time.ms
+    if current.explanation.work.matrix_multiplies:  # the kernel uses matrix cores
         return modelled_saving > MIN_MODELLED_SAVING_ON_MATRIX_CORES
     return modelled_saving > MIN_MODELLED_SAVING
 

@@ -135,7 +135,9 @@ def _actions(
         state = "Toy size"
         if settings.shown.kernel != full_size.kernel:
             state = f"{full_size.kernel} cannot be this small, so {settings.shown.kernel} stands in"
-        return [Action(f"{state}. Back to {words.compact(full_size.shape)}", set={"toy": "false"})]
+        return [
+            Action(f"{state}. Back to {words.short_shape(full_size.shape)}", set={"toy": "false"})
+        ]
     actions = [Action("Toy size", set={"toy": "true", "view": "block"})]
     if settings.pinned:
         actions.append(Action("Unpin", set={"pin": ""}))

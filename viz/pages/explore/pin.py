@@ -2,7 +2,7 @@
 
 The comparison is a `Card`, a box of text and bars beside the picture. A `Choice` is a built-in
 kernel with its settings and a shape. A `Timed` holds a choice, its measurement if it has one
-(`status.timing`), and the time model's estimate and explanation (`why`).
+(`status.timing`), and the time model's account (`explanation`).
 """
 
 from ....kernels.costs.difference import MoreWorkPastAnEdge, difference
@@ -42,7 +42,7 @@ def _row(label: str, result: Timed, *, same_shape: bool, current: bool) -> Bar:
     if same_shape:
         return result.bar(label, result.ms, current=current)
     # Bars would compare unequal amounts of work, so the row has only its time and its shape.
-    return result.bar(label, note=f"at {words.compact(result.choice.shape)}", current=current)
+    return result.bar(label, note=f"at {words.short_shape(result.choice.shape)}", current=current)
 
 
 def _sources(timings: Timings, pinned: Timed, current: Timed) -> str:
@@ -52,7 +52,7 @@ def _sources(timings: Timings, pinned: Timed, current: Timed) -> str:
     if measured:
         sentences.append(provenance(timings, measured))
     if not (pinned.status.timing and current.status.timing):
-        sentences.append(f"≈ is modelled for {short_name(current.why.device)}.")
+        sentences.append(f"≈ is modelled for {short_name(current.explanation.device)}.")
     return " ".join(sentences)
 
 
@@ -77,16 +77,16 @@ def _why_one_is_slower(pinned: Timed, current: Timed) -> str:
             return "They take about the same time."
         unexplained = "The model does not explain this gap."
     else:
-        fast, slow = sorted((pinned, current), key=lambda result: result.why.time.ms)
+        fast, slow = sorted((pinned, current), key=lambda result: result.explanation.time.ms)
         unexplained = "The model sees little difference."
-    main_difference = difference(slow.why, fast.why)
+    main_difference = difference(slow.explanation, fast.explanation)
     if not main_difference:
         return unexplained
     # `worded_difference` gives the rest of a sentence about the slower choice.
     subject = "The pinned one" if slow is pinned else "This one"
     sentence = f"{subject} {reasons.worded_difference(main_difference)}"
     # `kept_share` is the share of a thread's sums that the compiler does not remove as dead code.
-    are_sums_dropped = slow.why.work.kept_share < 1 or fast.why.work.kept_share < 1
+    are_sums_dropped = slow.explanation.work.kept_share < 1 or fast.explanation.work.kept_share < 1
     if isinstance(main_difference, MoreWorkPastAnEdge) and are_sums_dropped:
         # The sentence counts only the remaining multiply-adds, so its share is smaller than the
         # share of the tiles' area outside C, which the page also shows. The clause explains this.

@@ -47,8 +47,8 @@ def with_sharing(picture: WholeGpu, choice: Choice, plan: Schedule) -> WholeGpu:
     when = " in its last wave" if last_wave_without_sharing < tiles else ""
     # This is a legend: the player puts a swatch of these SMs' colour before it.
     legend = f"{words.plural(gained_sms, 'SM')} that one block a tile would leave idle{when}."
-    # `room` is the line under the SMs, and `first_gained` is the first SM to get that colour.
-    return replace(picture, room=legend, first_gained=last_wave_without_sharing)
+    # `sm_note` is the line under the SMs, and `first_gained` is the first SM to get that colour.
+    return replace(picture, sm_note=legend, first_gained=last_wave_without_sharing)
 
 
 def with_runs(wave: Wave, choice: Choice, plan: Schedule, first_steps: Ints) -> Wave:
@@ -127,7 +127,7 @@ def epilogue_frame(choice: Choice, plan: Schedule) -> Wave:
         tiles=[],
         from_end=True,  # draws every tile as done
         reads=legend,  # the line under C
-        tally="Adding",  # the line under the SMs
+        tally="Adding",
         adds=True,  # animates the partial sums going into C
     )
 

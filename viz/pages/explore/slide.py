@@ -53,10 +53,10 @@ def _remove_suggestions(slide: Slide) -> None:
     """Removes the Whole GPU tab's list of faster tiles, which a lesson's viewer cannot try out.
 
     The slide has a variant for each mapping of threads to cells, with two boxes beside its picture.
-    `variant.card` gives the time, and `variant.second`, under it, is that list.
+    `variant.card` gives the time, and `variant.second_card`, under it, is that list.
     """
     for variant in slide.variants:
-        variant.second = None
+        variant.second_card = None
 
 
 def _remove_links(slide: Slide) -> None:
@@ -69,6 +69,6 @@ def _remove_links(slide: Slide) -> None:
             for cell in row:
                 if cell:
                     cell.set = None
-    if slide.gpu:  # on the Whole GPU tab, `inside` is where a click on a tile of C leads
-        slide.gpu = replace(slide.gpu, inside=[])
+    if slide.gpu:  # on the Whole GPU tab, a click on a tile of C must lead nowhere
+        slide.gpu = replace(slide.gpu, block_view_settings=[])
     slide.invitation = ""  # the sentence that says what can be clicked

@@ -69,14 +69,14 @@ def _choice_columns(choice: Choice) -> Row:
 
 
 def _time_columns(timings: Timings, result: Timed) -> Row:
-    """Returns the time model's columns (`result.why`), and any measurement's (`result.status`)."""
+    """Returns the columns that come from the time model, and those of any measurement."""
     row: Row = {
         "source": "modelled",
-        "modelled_ms": float(f"{result.why.time.ms:.3g}"),
+        "modelled_ms": float(f"{result.explanation.time.ms:.3g}"),
         "shared_bytes": result.choice.shared_bytes,
-        "blocks": result.why.plan.blocks,
-        "waves": result.why.plan.waves,
-        "reason": reasons.worded(result.why).headline,
+        "blocks": result.explanation.schedule.blocks,
+        "waves": result.explanation.schedule.waves,
+        "reason": reasons.worded(result.explanation).headline,
     }
     status = result.status
     if status.timing:

@@ -1,7 +1,7 @@
 """Explore's Compare tiles tab: a heat map of one kernel's time with many different tiles.
 
 Each cell is a `Choice`: a built-in kernel with its settings and a shape. A `Timed` holds a choice,
-its measurement if it has one (`status`), and the time model's estimate and explanation (`why`). The
+its measurement if it has one (`status`), and the time model's account (`explanation`). The
 browser draws the heat map from a `Board`, in which each cell is a `Bar`.
 """
 
@@ -77,7 +77,7 @@ def _cell_bar(cell: Timed | Failure, ranked: list[Timed], current: Choice) -> Ba
     return cell.bar(
         label=str(rank) if rank <= RANKED_CELLS else "",
         value=max(0, 1 - math.log(ratio_to_fastest, UNSHADED_RATIO)),
-        note=reasons.worded(cell.why).headline,
+        note=reasons.worded(cell.explanation).headline,
         current=cell.choice == current,
     )
 
@@ -101,7 +101,7 @@ def best_card(timings: Timings, cells: Cells, current: Choice) -> Card:
     card = Card("The best three", aside=label_key)  # an aside is a remark beside the headline
     for cell in ranked[:RANKED_CELLS]:
         label = tiles_of(cell.choice)
-        blocks = words.plural(cell.why.plan.blocks, "block")
+        blocks = words.plural(cell.explanation.schedule.blocks, "block")
         card.choices.append(
             sourced_bar(timings, cell, label, blocks, current=cell.choice == current)
         )

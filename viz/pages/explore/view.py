@@ -9,7 +9,7 @@ The `swap` setting exchanges a thread's row and column in C. So that the browser
 slide has a `Variant`, with its own cards and animation, for each of these two *mappings*.
 
 A `Timed` holds a choice, its measurement if it has one (`status.timing`), and the time model's
-estimate and explanation (`why`). `timings` is the source of measurements: a GPU or a recording.
+account (`explanation`). `timings` is the source of measurements: a GPU or a recording.
 """
 
 from dataclasses import dataclass
@@ -103,7 +103,7 @@ def slide(
         variants=[_variant(arguments, mapping) for mapping in mappings],
         swap=bool(choice.settings.get("swap")),
         # The subject is the title of a saved picture. It is the same for both mappings.
-        subject=f"{choice.kernel} {tiles_of(mappings[0])} at {words.compact(choice.shape)}",
+        subject=f"{choice.kernel} {tiles_of(mappings[0])} at {words.short_shape(choice.shape)}",
     )
     _add_picture(result, arguments, choice)
     return result
@@ -132,7 +132,7 @@ def _add_picture(target: Slide, arguments: _SlideArguments, choice: Choice) -> N
     `source` is the caption, and `invitation` says what can be clicked. The Block tab needs nothing
     here, because its picture is the animation in each variant.
     """
-    shape = words.compact(choice.shape)
+    shape = words.short_shape(choice.shape)
     if arguments.tab == "gpu":
         target.gpu = whole_gpu.picture(arguments.timed(choice))
     elif arguments.tab == "thread":
@@ -168,13 +168,13 @@ def _variant(arguments: _SlideArguments, choice: Choice) -> Variant:
 
 
 def _still_variant(arguments: _SlideArguments, choice: Choice) -> Variant:
-    """Returns the cards for a tab with no traced animation. `second` is the lower card."""
+    """Returns the cards for a tab with no traced animation."""
     current = arguments.timed(choice)
-    card = time_card(arguments.timings, current.status, current.why)
+    card = time_card(arguments.timings, current.status, current.explanation)
     comparison = result_or_failure(lambda: _comparison_card(arguments, current))
     if isinstance(comparison, Failure):
-        return Variant(scene=None, card=card, second=_failed_comparison_card(comparison))
-    return Variant(scene=None, card=card, second=comparison)
+        return Variant(scene=None, card=card, second_card=_failed_comparison_card(comparison))
+    return Variant(scene=None, card=card, second_card=comparison)
 
 
 def _animated_variant(arguments: _SlideArguments, choice: Choice) -> Variant:
@@ -186,12 +186,12 @@ def _animated_variant(arguments: _SlideArguments, choice: Choice) -> Variant:
     scene = tracing.result()
     comparison = result_or_failure(lambda: _comparison_card(arguments, current))
     if isinstance(comparison, Failure):
-        return Variant(scene, card, second=_failed_comparison_card(comparison))
+        return Variant(scene, card, second_card=_failed_comparison_card(comparison))
     if comparison is None:
         return Variant(scene, card)
     # Beside an animation there is room for one card, so the comparison replaces the time.
     if animated.shape != choice.shape:
-        comparison.note += f" The picture is of {words.compact(animated.shape)}."
+        comparison.note += f" The picture is of {words.short_shape(animated.shape)}."
     return Variant(scene, comparison)
 
 
@@ -223,7 +223,7 @@ def _failed_comparison_card(failure: Failure) -> Card:
 
 def _card_beside_animation(arguments: _SlideArguments, current: Timed, animated: Choice) -> Card:
     """Returns a short card of the time, which says how the animated launch differs from it."""
-    card = time_card(arguments.timings, current.status, current.why, with_breakdown=False)
+    card = time_card(arguments.timings, current.status, current.explanation, with_breakdown=False)
     card.actions.insert(0, Action("See the breakdown", set={"view": "gpu"}))
     if arguments.tab == "block":
         card.why = ""  # drops the sentence on the time's cause, to make room for the counts
@@ -231,9 +231,9 @@ def _card_beside_animation(arguments: _SlideArguments, current: Timed, animated:
         if current.status.timing:
             details = _measured_details(current.choice.shape, current.status.timing)
             card.note = f"{details}. {card.note}"
-    sizes = words.compact(current.choice.shape)
+    sizes = words.short_shape(current.choice.shape)
     if animated.shape != current.choice.shape:
-        sizes += f"; the picture is of a smaller product, {words.compact(animated.shape)}"
+        sizes += f"; the picture is of a smaller product, {words.short_shape(animated.shape)}"
     # For split-K and stream-K, scaling down also changes the settings that fix the grid.
     if animated.items != current.choice.items:
         sizes += f", drawn with {words.plural(animated.sizes.grid.size, 'block')}"
@@ -243,7 +243,7 @@ def _card_beside_animation(arguments: _SlideArguments, current: Timed, animated:
 
 def _memory_counts(current: Timed) -> str:
     """Returns a line on wasted global loads, bank conflicts and the size of shared memory."""
-    work = current.why.work  # the counts of what one block does
+    work = current.explanation.work  # the counts of what one block does
     counts = [f"{work.used_share:.0%} of fetched bytes used"]
     if work.shared_bytes:
         # A pass is one cycle of shared memory, and a bank conflict adds passes.

@@ -4,7 +4,7 @@ The animation has a frame for each wave, which is as many blocks as fit on the G
 
 A `Choice` is a built-in kernel with its settings and a shape. `choice.tiles` counts the tiles down
 and across C, and `choice.block_tile` has one tile's rows and columns. A `Timed` holds a choice,
-any measurement of it (`status`), and the time model's explanation (`why`).
+any measurement of it (`status`), and the time model's `explanation`.
 
 `plan` is the launch's `Schedule`: its blocks, the GPU's SMs, and the blocks that are `resident` on
 one SM at once. `tile_sharing` is set for split-K and stream-K, in which blocks share a tile of C.
@@ -34,18 +34,18 @@ MAX_LEADING_WAVES = 62
 def picture(launch: Timed) -> WholeGpu:
     """Returns the tab's picture, with all the frames of its animation."""
     choice = launch.choice
-    plan = launch.why.plan
+    plan = launch.explanation.schedule
     was_compiled = launch.status.timing is not None
     result = WholeGpu(
         shape=[choice.shape.M, choice.shape.N],
         tile=list(choice.block_tile),
-        device=short_name(launch.why.device),
+        device=short_name(launch.explanation.device),
         sms=plan.sms,
         resident=plan.resident,
-        room=_occupancy_sentence(plan, are_registers_known=was_compiled),  # the line under the SMs
-        outside=_share_outside_c(choice),
+        sm_note=_occupancy_sentence(plan, are_registers_known=was_compiled),
+        share_outside_c=_share_outside_c(choice),
         waves=_frames(choice, plan),
-        inside=_links_to_corner_blocks(choice),  # where a click on a tile leads
+        block_view_settings=_links_to_corner_blocks(choice),  # where a click on a tile leads
     )
     if choice.catalog_entry.tile_sharing:
         return shared_tiles.with_sharing(result, choice, plan)
@@ -202,8 +202,9 @@ def _partial_wave_caption(plan: Schedule, blocks: int) -> str:
 
 
 def _final_frame(plan: Schedule) -> Wave:
+    most_blocks = words.plural(plan.blocks_on_busiest_sm, "block")
     caption = (
-        f"C is finished. The busiest SM ran {words.plural(plan.busiest, 'block')} and the average "
+        f"C is finished. The busiest SM ran {most_blocks} and the average "
         f"one {words.three_digits(plan.blocks / plan.sms)}; the time is that of the busiest."
     )
     return Wave(

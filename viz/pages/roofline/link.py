@@ -1,7 +1,7 @@
 """Reads the settings of the Roofline page, and makes the toolbar's controls that change them.
 
 A `Link` holds the page's URL, or the viewer's changes in the toolbar. Each of its readers (`pick`,
-`flag`, `whole` for an integer, and so on) returns one setting by name. A "folded" control is hidden
+`flag`, `integer`, and so on) returns one setting by name. A "folded" control is hidden
 under the More button. A `Choice` is a built-in kernel with its settings and a shape.
 """
 
@@ -96,11 +96,13 @@ def _read_custom_device(link: Link) -> Device:
     gigabytes_per_second = link.number(
         "bandwidth", low=1, high=1_000_000, default=3000, unit="GB/s"
     )
-    shared_kb = link.whole("shared", low=1, high=65_536, default=64, unit="Ki?B")
-    threads_per_block = link.whole("threads", low=32, high=65_536, default=1024, unit="threads")
-    threads_per_sm = link.whole("sm_threads", low=0, high=1 << 20, default=0, unit="threads")
-    blocks_per_sm = link.whole("sm_blocks", low=0, high=1 << 20, default=0, unit="blocks")
-    registers_per_sm = link.whole("sm_registers", low=0, high=1 << 24, default=0, unit="registers")
+    shared_kb = link.integer("shared", low=1, high=65_536, default=64, unit="Ki?B")
+    threads_per_block = link.integer("threads", low=32, high=65_536, default=1024, unit="threads")
+    threads_per_sm = link.integer("sm_threads", low=0, high=1 << 20, default=0, unit="threads")
+    blocks_per_sm = link.integer("sm_blocks", low=0, high=1 << 20, default=0, unit="blocks")
+    registers_per_sm = link.integer(
+        "sm_registers", low=0, high=1 << 24, default=0, unit="registers"
+    )
     return Device(
         "Custom",
         tflops * 1e12,
@@ -127,15 +129,15 @@ def _custom_device_controls(link: Link) -> list[Control]:
 
 def _read_tile(link: Link) -> tuple[Tile, list[Control]]:
     """Returns the block tile (BM × BN, with K step BK) and thread tile (TM × TN), with controls."""
-    BM = link.whole("tile", low=1, high=MAX_TILE_SIDE, default=32)
+    BM = link.integer("tile", low=1, high=MAX_TILE_SIDE, default=32)
     has_register_blocking = link.flag("blocking")
     default_BK = 8 if has_register_blocking else BM
     link.follow_default("BK", default_BK)  # until the viewer sets BK
-    BN = link.whole("BN", low=1, high=MAX_TILE_SIDE, default=BM)
-    BK = link.whole("BK", low=1, high=MAX_TILE_SIDE, default=default_BK)
+    BN = link.integer("BN", low=1, high=MAX_TILE_SIDE, default=BM)
+    BK = link.integer("BK", low=1, high=MAX_TILE_SIDE, default=default_BK)
     # TM and TN are read even without register blocking, so that a copied link always has them.
-    TM = link.whole("TM", low=1, high=MAX_THREAD_TILE_SIDE, default=8)
-    TN = link.whole("TN", low=1, high=MAX_THREAD_TILE_SIDE, default=8)
+    TM = link.integer("TM", low=1, high=MAX_THREAD_TILE_SIDE, default=8)
+    TN = link.integer("TN", low=1, high=MAX_THREAD_TILE_SIDE, default=8)
 
     blocking_labels = {False: "One thread per output", True: "Register blocking"}
     controls = [

@@ -42,7 +42,7 @@ def against_the_model(timings: Timings, selected: Device) -> None:
     """
     source, model, kernels = _first_profiled_recording(timings)
     where_and_when = provenance(source, [status for _, status in kernels.values()])
-    label = f"At {words.compact(model.shape)}, with Nsight Compute. {where_and_when}"
+    label = f"At {words.short_shape(model.shape)}, with Nsight Compute. {where_and_when}"
 
     st.subheader("The model against the measurement", anchor="the-model-against-the-measurement")
     paragraph = _flat_against_tiled(model, kernels)

@@ -43,5 +43,5 @@ def modelled_caption(model: Roofline) -> str:
         assumptions.append("in bf16")
     if model.matrix_cores:
         assumptions.append(f"at {view.matrix_peak(model.device)}")
-    device_and_shape = f"{short_name(model.device)} at {words.compact(model.shape)}"
+    device_and_shape = f"{short_name(model.device)} at {words.short_shape(model.shape)}"
     return f"Modelled for {device_and_shape}, {', '.join(assumptions)}."

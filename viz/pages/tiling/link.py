@@ -1,7 +1,7 @@
 """Reads the settings of the Tiling page, among them the numbers in A and B.
 
 A `Link` holds the page's URL, or the viewer's changes in the toolbar. Each of its readers (`pick`,
-`flag`, `whole` for an integer, and so on) returns one setting by name. The settings "a" and "b" are
+`flag`, `integer`, and so on) returns one setting by name. The settings "a" and "b" are
 the two matrices. `link.memory` holds what the page remembers between requests.
 """
 
@@ -50,14 +50,14 @@ class TilingMemory(Memory):
 def read(link: Link) -> TilingSettings:
     """Reads the page's settings, and remembers any matrix that the viewer has just typed."""
     kernel = link.pick("kernel", [*TILING_KERNELS, view.SPLIT], default="tiled")
-    tile = link.whole("tile", low=1, high=MAX_SIDE, default=2)
+    tile = link.integer("tile", low=1, high=MAX_SIDE, default=2)
     shape = link.shape("shape", default=view.EXAMPLE, most=MAX_SIDE)
     race = link.flag("race") and view.can_race(kernel)
     default_A, default_B = view.default_numbers(shape)
     A = _read_matrix(link, "a", default_A)
     B = _read_matrix(link, "b", default_B)
-    # `link.earlier` has an entry for each setting that this request changed.
-    was_typed = "a" in link.earlier or "b" in link.earlier
+    # `link.replaced` has an entry for each setting that this request changed.
+    was_typed = "a" in link.replaced or "b" in link.replaced
     if was_typed and (default_A != A or default_B != B):
         link.memory(TilingMemory).typed_example = {
             name: link.values[name] for name in WORKED_EXAMPLE

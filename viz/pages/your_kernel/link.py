@@ -59,7 +59,9 @@ def _read_job(link: Link, default: Job) -> Job:
         block=link.read("block", _parse_dimensions, default.block, _write_dimensions),
         grid=link.read("grid", _parse_dimensions, default.grid, _write_dimensions),
         function=link.read("function", _parse_function_name, default="") or None,
-        shared_bytes=link.whole("shared", low=0, high=MAX_SHARED_BYTES, default=0, unit="B|bytes"),
+        shared_bytes=link.integer(
+            "shared", low=0, high=MAX_SHARED_BYTES, default=0, unit="B|bytes"
+        ),
         values=link.read("set", _parse_assignments, default=(), write=_write_assignments),
     )
 

@@ -80,7 +80,7 @@ def _show_player(link: Link, job: Job, slide: Slide, examined: Examined, is_exam
         report, _ = examined
         kernel_name = report.kernel
         # The line above the picture says what each parameter was taken for, and why.
-        slide.say = words.binding(report.origins)
+        slide.say = words.describe_binding(report.origins)
     elif slide.notice:
         slide.notice.actions = [Action("▶ Run again", set={})]
     controls = [_example_menu(link, is_example), *_launch_fields(link, kernel_name)]
@@ -137,10 +137,10 @@ def _examine_or_take_back(link: Link, job: Job) -> tuple[Job, Examined]:
         fitted_job = replace(job, shape=examined.shape)
         return fitted_job, examine(fitted_job)
     if isinstance(examined, Refusal):
-        changed = [name for name in ("shape", "block", "grid") if name in link.earlier]
+        changed = [name for name in ("shape", "block", "grid") if name in link.replaced]
         each_alone = [[name] for name in changed]
         for names in [*each_alone, changed]:
-            earlier_job = replace(job, **{name: link.earlier[name].value for name in names})
+            earlier_job = replace(job, **{name: link.replaced[name].value for name in names})
             earlier_trace = examine(earlier_job)
             if not isinstance(earlier_trace, Refusal):
                 for name in names:
@@ -165,16 +165,16 @@ def _offer_timing(timings: Timings, job: Job, card: Card, link: Link) -> Job | N
         _add_measurement(timings, job, card)
         return job
     else:
-        card.actions.append(Action(f"Time it at {words.compact(job.shape)}", {"time": "true"}))
+        card.actions.append(Action(f"Time it at {words.short_shape(job.shape)}", {"time": "true"}))
     return None
 
 
 def _add_measurement(timings: Live, job: Job, card: Card) -> None:
     status = timings.status_of_job(job)
-    outcome = status.note or words.outcome(status, job.shape)
+    outcome = status.note or words.measurement(status, job.shape)
     if status.timing:
         outcome += f" · {status.timing.share:.0%} of cuBLAS"
-    card.facts.append(f"At {words.compact(job.shape)}: {outcome}")
+    card.facts.append(f"At {words.short_shape(job.shape)}: {outcome}")
     card.note = timings.label
     if language_of(job) is not NUMBA:
         card.note += f" {words.TIMED_AS_NUMBA_NOTE}"
@@ -187,7 +187,7 @@ def _beside_the_ladder(timings: Live, job: Job) -> None:
     """Charts the job's time among those of the ladder, the built-in kernels from slow to fast."""
     spec, _ = ladder.bar_chart(timings, job.shape, yours=timings.status_of_job(job))
     if spec:
-        st.subheader(f"Beside the ladder at {words.compact(job.shape)}", anchor=False)
+        st.subheader(f"Beside the ladder at {words.short_shape(job.shape)}", anchor=False)
         widgets.chart(spec)
         widgets.note(timings.label)
 

@@ -111,7 +111,7 @@ def add_modelled_time(
     """
     card = variant.card
     assert card
-    where = words.compact(timed_shape)
+    where = words.short_shape(timed_shape)
     if not isinstance(checked, Checked) or not checked.work:
         why_not = checked.note if isinstance(checked, Checked) else checked.reason
         card.facts.append(f"No time at {where}. {on_the_page(why_not)}")
@@ -131,9 +131,9 @@ def add_modelled_time(
     card.actions.insert(0, toggle)
     if breakdown:
         second = time_card(timings, status, why)
-        variant.second = replace(second, headline=f"{second.headline} at {where}")
+        variant.second_card = replace(second, headline=f"{second.headline} at {where}")
         return
-    time = words.roughly(why.time.ms)
+    time = words.modelled_duration(why.time.ms)
     if checked.work.inputs.is_low_precision:
         time += f" in {checked.work.inputs.name}, which is less exact"
     card.facts.append(

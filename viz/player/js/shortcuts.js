@@ -18,7 +18,7 @@ const ZOOMS = ["all", "block", "warp", "thread"];
 const HELP = [
   ["→  PageDown", "Next frame, answer or slide"],
   ["←  PageUp", "Back"],
-  ["Shift + → ←", "Next or last phase; in a lesson, slide"], // "last" as in previous
+  ["Shift + → ←", "Next or previous phase; in a lesson, slide"],
   ["Home  End", "First or last frame"],
   ["Space", "Play or pause"],
   ["S", "Swap the mapping"],

@@ -124,7 +124,7 @@ export class Stage {
     this.showCard(this.card, isEdited ? EDITED_CARD : resultCard);
     // The second card goes under the first, to compare the kernel with others or to explain its
     // time.
-    this.showCard(this.secondCard, resultCard ? variant?.second : null);
+    this.showCard(this.secondCard, resultCard ? variant?.second_card : null);
     this.showFindings(showsResults && scene ? scene.data.findings : [], state.finding);
     this.chooseVisibleParts(slide, state);
     this.showFigure(slide, isAsking);

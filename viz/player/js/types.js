@@ -183,13 +183,13 @@
  * @property {string} device the GPU's name
  * @property {number} sms how many SMs the GPU has
  * @property {number} resident how many blocks an SM can run at once
- * @property {string} room the sentence under the SMs. It says what limits `resident` or, if
+ * @property {string} sm_note the sentence under the SMs. It says what limits `resident` or, if
  *   `first_gained` is set, explains the colour of the SMs from that one on.
- * @property {string} outside the share of the tiles' area that lies past C's edges, or ""
+ * @property {string} share_outside_c the percentage of the tiles' area past C's edges, or ""
  * @property {Wave[]} waves
- * @property {Params[][]} inside the change that a click on a tile sends, to open the view of one
- *   block. The first index is 1 for a tile in the last row, and the second is 1 for a tile in the
- *   last column; otherwise they are 0. Empty if tiles cannot be clicked.
+ * @property {Params[][]} block_view_settings the change that a click on a tile sends, to open the
+ *   view of one block. The first index is 1 for a tile in the last row, and the second is 1 for a
+ *   tile in the last column; otherwise they are 0. Empty if tiles cannot be clicked.
  * @property {number[]} sharers for each tile, how many blocks work on it; empty if the kernel does
  *   not share tiles, or has too many to label
  * @property {number | null} first_gained if sharing tiles employs SMs that one block for each tile
@@ -242,7 +242,7 @@
  * @typedef {object} Variant
  * @property {string | null} scene a key of the deck's `scenes`
  * @property {Card | null} card
- * @property {Card | null} second the second card, under `card`, which compares the kernel with
+ * @property {Card | null} second_card shown under `card`. It compares the kernel with
  *   others or explains its time
  * @property {string} label the mapping's name on the header's switch
  * @property {string[]} offsets how the kernel spells a thread's row and column within its tile

@@ -105,8 +105,8 @@ export class WholeGpuView {
    */
   openBlock(tile) {
     if (!this.gpu || tile === NO_TILE) return;
-    // `inside` is a 2 × 2 table of the settings that open such a block, or empty if there are none.
-    const blockViewSettings = this.gpu.inside;
+    // A 2 × 2 table of the settings that open such a block, or empty if there are none.
+    const blockViewSettings = this.gpu.block_view_settings;
     if (!blockViewSettings.length) return;
     const { down: rowCount, across: columnCount } = tileCounts(this.gpu);
     const isInLastRow = Math.floor(tile / columnCount) === rowCount - 1;
@@ -137,13 +137,13 @@ export class WholeGpuView {
    */
   showMapText(gpu, wave) {
     const { down: rowCount, across: columnCount } = tileCounts(gpu);
-    const canOpenBlocks = gpu.inside.length > 0 && this.send !== null;
+    const canOpenBlocks = gpu.block_view_settings.length > 0 && this.send !== null;
     const clickHint = canOpenBlocks ? "; click one" : "";
     const size = ` ${gpu.shape.join(" × ")} in ${plural(rowCount * columnCount, "tile")}`;
     setChildren(this.mapTitle, span("bold hue-c", "C"), size + clickHint);
 
     const { adds: isAddingSums, reads: readsSentence } = wave;
-    const shareOutsideC = gpu.outside; // a percentage of the tiles' area, or "" for none
+    const shareOutsideC = gpu.share_outside_c; // a percentage of the tiles' area, or "" for none
     setChildren(
       this.legend,
       legendEntry("hue-c mid", isAddingSums ? "being added" : "running"),
@@ -158,7 +158,7 @@ export class WholeGpuView {
    * @param {WholeGpu} gpu @param {number} waveIndex
    */
   showDeviceText(gpu, waveIndex) {
-    const { sms: smCount, resident: blocksPerSm, room: note } = gpu;
+    const { sms: smCount, resident: blocksPerSm, sm_note: note } = gpu;
     const capacity = ` ${smCount} SMs, each with room for ${plural(blocksPerSm, "block")}`;
     setChildren(this.deviceTitle, span("bold", gpu.device), capacity);
     setText(this.smCounts, gpu.waves[waveIndex].tally);

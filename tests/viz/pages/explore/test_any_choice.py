@@ -35,7 +35,7 @@ def cards(choice, timings=RECORDED, **options):
     """Returns Whole GPU's two cards: the time, and the comparison with other choices."""
     shown = explore.slide(timings, choice, "gpu", with_offers=True, **options)
     variant = shown.variants[1] if shown.swap else shown.variants[0]
-    return variant.card, variant.second
+    return variant.card, variant.second_card
 
 
 def opened(settings):

@@ -76,12 +76,14 @@ def test_the_heat_map_fills_every_legal_cell_and_offers_the_recorded_gain():
             legal = any(not choice.changed(**tile, LM=n).why_illegal() for n in (2, 4, 8, 16))
             assert bool(cell) == legal
             assert not cell or cell.modelled == cell.text.startswith("≈")
-    faster = explore.slide(RECORDED, choice, "gpu", with_offers=True).variants[0].second.choices
+    faster = (
+        explore.slide(RECORDED, choice, "gpu", with_offers=True).variants[0].second_card.choices
+    )
     # 109 µs is recorded for the choice itself.
     assert ("stream_k", "58.4 µs recorded", "saves 46%") in [
         (bar.label, bar.text, bar.note) for bar in faster
     ]
-    best = explore.slide(RECORDED, choice, "tiles", cells=cells).variants[0].second.choices
+    best = explore.slide(RECORDED, choice, "tiles", cells=cells).variants[0].second_card.choices
     assert ("64×128, 8×4", "62.4 µs recorded") in [(bar.label, bar.text) for bar in best]
 
 
@@ -116,7 +118,7 @@ def test_a_bf16_time_says_so_wherever_it_stands_beside_float32():
     assert "bf16" in last.note
     assert "2.69 ms" in library.text and all(bar.value for bar in float32)
     variant = explore.slide(RECORDED, tensor, "gpu", pinned=pipelined).variants[0]
-    assert all("bf16" in text for text in (variant.card.headline, variant.second.why))
+    assert all("bf16" in text for text in (variant.card.headline, variant.second_card.why))
 
 
 def test_a_gpu_without_matrix_instructions_gets_the_recording_and_the_reason():
@@ -165,7 +167,7 @@ def test_another_device_gets_its_own_legality_and_model_and_none_of_the_recorded
     shown = explore.slide(RECORDED, recorded_on_h100, "gpu", with_offers=True, device=rtx4090)
     variant = shown.variants[0]
     assert (shown.gpu.sms, variant.card.aside) == (rtx4090.sms, "Modelled for RTX 4090")
-    assert variant.second.choices and all(bar.modelled for bar in variant.second.choices)
+    assert variant.second_card.choices and all(bar.modelled for bar in variant.second_card.choices)
 
     needs_128_kb = choose("tensor", cube(4096), BK=64, stages=4)
     assert "RTX 4090" in explore.slide(RECORDED, needs_128_kb, device=rtx4090).notice.headline

@@ -24,12 +24,12 @@ BROKEN_GRAMMAR = re.compile(
 
 def whole_gpu_sentences(choice):
     gpu = view.slide(RECORDED, choice, "gpu").gpu
-    return [gpu.room, *(text for wave in gpu.waves for text in (wave.caption, wave.reads))]
+    return [gpu.sm_note, *(text for wave in gpu.waves for text in (wave.caption, wave.reads))]
 
 
 @pytest.mark.parametrize("cause", [Cause.ARITHMETIC, Cause.WORK_PAST_AN_EDGE, Cause.L2_CACHE])
 def test_a_share_past_an_edge_says_that_the_compiler_drops_sums(cause):
-    explanation = timed(RECORDED, choose("pipelined", Shape(7, 50257, 768))).why
+    explanation = timed(RECORDED, choose("pipelined", Shape(7, 50257, 768))).explanation
     second_cause = Cause.WORK_PAST_AN_EDGE if cause is Cause.L2_CACHE else None
     reason = replace(explanation.reason, cause=cause, second_cause=second_cause)
     sentence = reasons.worded(replace(explanation, reason=reason)).sentence
@@ -41,12 +41,12 @@ def test_the_pin_card_also_says_that_the_compiler_drops_sums():
     shape = Shape(7, 50257, 768)
     short_tile = choose("pipelined", shape, BM=16, TM=4)
     shown = view.slide(RECORDED, choose("pipelined", shape), "gpu", pinned=short_tile)
-    comparison = shown.variants[0].second.why
+    comparison = shown.variants[0].second_card.why
     assert "78% of its work past an edge" in comparison and "compiler drops" in comparison
 
 
 def test_a_headline_starts_with_a_capital():
-    explanation = timed(RECORDED, choose("tiled", Shape(262144, 1, 1))).why
+    explanation = timed(RECORDED, choose("tiled", Shape(262144, 1, 1))).explanation
     assert reasons.worded(explanation).headline.startswith("Over 99%")
 
 
