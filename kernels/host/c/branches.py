@@ -1,13 +1,16 @@
 """Runs `if` and `switch`, also where the condition is unknown."""
 
-from ..steps import Ending
+import re
+
+from ..steps import Ending, KernelLaunch
 from . import memory, nodes
-from .expressions import truth
 from .machine import Flow, Machine, Stop
-from .objects import BadPointer, Container, FunctionValue, Number, Record, Value, Variable
+from .objects import BadPointer, FunctionValue, Number, Record, Value, ValueList, Variable
+from .operators import combined, truth
 from .syntax.program import LAUNCH_WORDS
 
 EXITS = ("exit", "_exit", "_Exit", "quick_exit", "abort", "terminate")
+_SUCCESS = re.compile(r"(return|exit \() (0|EXIT_SUCCESS) ")
 
 
 def reached_words(machine: Machine, statement: nodes.Statement) -> frozenset[str]:
@@ -27,12 +30,14 @@ def _may_launch(machine: Machine, statement: nodes.Statement) -> bool:
 
 
 def _leaves(machine: Machine, statement: nodes.Statement) -> bool:
-    """Whether a statement ends in a jump or an exit, and launches nothing on its way."""
+    """Whether a statement ends in a jump or an exit, and neither launches nor copies first."""
     last = statement
     while isinstance(last, nodes.Block) and last.statements:
         last = last.statements[-1]
     is_exit = isinstance(last, nodes.Evaluation) and not last.words.isdisjoint(EXITS)
-    return (is_exit or isinstance(last, nodes.Jump)) and not _may_launch(machine, statement)
+    if not is_exit and not isinstance(last, nodes.Jump):
+        return False
+    return "cudaMemcpy" not in statement.words and not _may_launch(machine, statement)
 
 
 def is_guess(machine: Machine, value: Value) -> bool:
@@ -49,17 +54,22 @@ def run_if(machine: Machine, node: nodes.If) -> Flow:
     if holds is None or is_guess(machine, condition):
         for side, other in ((node.if_true, node.if_false), (node.if_false, node.if_true)):
             if _leaves(machine, side):
-                if machine.summary:
-                    machine.summary.is_irregular = True
-                _record_reads_of_skipped(machine, side)
+                _skip(machine, side)
                 return machine.execute(other)
     if holds is None:
         return run_each(machine, [node.if_true, node.if_false])
     return machine.execute(node.if_true if holds else node.if_false)
 
 
-def _record_reads_of_skipped(machine: Machine, side: nodes.Statement) -> None:
-    """Records that a side which is not run, such as a report of an error, may use its buffers."""
+def _skip(machine: Machine, side: nodes.Statement) -> None:
+    """Records what a side that leaves, such as a report of an error, might have done."""
+    if machine.summary:
+        machine.summary.is_irregular = True
+    is_in_main = machine.frame.function is not None and machine.frame.function.name == "main"
+    if "return" in side.words and not is_in_main:
+        machine.frame.has_skipped_return = True
+    elif _SUCCESS.search(" ".join(token.text for token in side.tokens)):
+        machine.may_have_succeeded |= any(isinstance(s, KernelLaunch) for s in machine.steps)
     for word in dict.fromkeys(token.text for token in side.tokens):
         found = machine.scope.find(word)
         if isinstance(found, Variable) and "[" in side.words:
@@ -100,19 +110,17 @@ def _merged(machine: Machine, variable: Variable, values: list[Value]) -> Value:
     if all(is_same(values[0], value) for value in values):
         return values[0]
     for value in values:
-        if not isinstance(value, Record | Container):
-            memory.let_unknown_code_use(machine, value)
-    sources = [buffer for value in values for buffer in getattr(value, "sources", ())]
-    is_data = machine.summary is not None or any(getattr(v, "is_data", False) for v in values)
-    unknown = machine.unknown(variable.name)
-    return unknown._replace(sources=tuple(dict.fromkeys(sources)), is_data=is_data)
+        memory.let_unknown_code_use(machine, value)
+    return combined(machine, *values)._replace(what=variable.name, is_undeclared=False)
 
 
 def is_same(one: Value, other: Value) -> bool:
     """Whether two values are equal, wherever they came from."""
     if isinstance(one, Number) and isinstance(other, Number):
         return one.value == other.value and one.varies == other.varies
-    if isinstance(one, Record) and isinstance(other, Record):
+    if isinstance(one, ValueList):
+        return one is other
+    if isinstance(one, Record) and isinstance(other, Record) and one is not other:
         pairs = zip(one.members.values(), other.members.values(), strict=False)
         return all(is_same(ours.value, theirs.value) for ours, theirs in pairs)
     return one == other

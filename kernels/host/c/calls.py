@@ -5,7 +5,7 @@ import re
 from ..steps import Ending
 from . import memory, nodes
 from .expressions import cast
-from .functions import pass_to_unknown_code
+from .functions import locate_all, pass_to_unknown_code, unknown_result
 from .library import containers, cuda, standard, tensors
 from .library.call import LibraryCall
 from .machine import Machine, Stop
@@ -13,24 +13,25 @@ from .names import look_up
 from .objects import (
     FLOAT,
     Address,
+    BadPointer,
     Container,
     FunctionValue,
     Number,
-    Opaque,
     Place,
     Record,
     Tensor,
     Value,
-    ValueList,
     Variable,
+    VariableAddress,
 )
 from .resolution import local_type, template_arguments
 from .variables import load
 
 _MODELS = {**standard.FUNCTIONS, **containers.FUNCTIONS, **cuda.FUNCTIONS}
 _ONLY_READS = re.compile(r"print|check|verif|compare|valid|allclose|equal|display|show|save", re.I)
-_RETURNS_STATUS = re.compile(r"cu(da|blas|rand|dnn|[A-Z])|hip")
-_IS_RANDOM_OR_TIME = re.compile(r"rand|time|clock|now|count", re.I)
+_RETURNS_STATUS = re.compile(r"(cuda|cublas|curand|cudnn|cu|hip)[A-Z]")
+_MAY_WRITE = re.compile(r"init|fill|load|read|alloc|rand|gen|set|copy|cpy", re.I)
+_GIVES_DATA = re.compile(r"rand|time|clock|now|count", re.I)
 
 
 def evaluate_call(machine: Machine, node: nodes.Call) -> Value | Place:
@@ -41,7 +42,7 @@ def evaluate_call(machine: Machine, node: nodes.Call) -> Value | Place:
         return cast(machine, machine.evaluate(nodes.Braces(node.arguments, is_round=True)), type)
     place = look_up(machine, callee) if isinstance(callee, nodes.Name) else machine.locate(callee)
     function = load(machine, place)
-    arguments = [machine.locate(argument) for argument in node.arguments]
+    arguments = locate_all(machine, node.arguments)
     if isinstance(function, FunctionValue):
         first = function.overloads[0]
         if all(overload.is_kernel for overload in function.overloads):
@@ -70,7 +71,7 @@ def _call_method(
     machine: Machine, callee: nodes.Member, written: list[nodes.Expression]
 ) -> Value | Place:
     owner = machine.evaluate(callee.owner)
-    arguments = [machine.locate(argument) for argument in written]
+    arguments = locate_all(machine, written)
     template = template_arguments(machine, callee.arguments)
     if isinstance(owner, Record) and (overloads := machine.program.functions_named(callee.name)):
         return machine.call(FunctionValue(overloads, template), arguments, owner)
@@ -85,35 +86,32 @@ def _call_method(
     if result is not None:
         return result
     memory.let_unknown_code_use(machine, owner)
-    result = _call_unknown(machine, callee.name, arguments)
-    return (
-        result._replace(is_data=True)
-        if getattr(owner, "is_data", False) and isinstance(result, Opaque)
-        else result
-    )
+    return _call_unknown(machine, callee.name, arguments)
 
 
 def _call_unknown(machine: Machine, name: str, arguments: list[Value | Place]) -> Value:
     values = [load(machine, argument) for argument in arguments]
-    only_reads = _ONLY_READS.search(name)
-    # Of the arrays that cuBLAS's products are given, only the last is written.
+    only_reads = _ONLY_READS.search(name) and not _MAY_WRITE.search(name)
+    # Of the arrays that a product of cuBLAS is given, only the last is written.
     is_product = name.startswith("cublas") and "gemm" in name.lower()
-    last = max((at for at, v in enumerate(values) if isinstance(v, Address)), default=0)
+    last = max((at for at, value in enumerate(values) if isinstance(value, Address)), default=0)
     for position, (argument, value) in enumerate(zip(arguments, values, strict=True)):
         if isinstance(value, FunctionValue) and value.scope:
             _call_lambda(machine, name, value)
-        elif only_reads or (is_product and position != last):
+        elif (
+            is_product
+            and position != last
+            or only_reads
+            and not isinstance(value, VariableAddress | BadPointer)
+        ):
             memory.let_unknown_code_read(machine, value)
-        elif not isinstance(value, ValueList) or value.items:
-            pass_to_unknown_code(
-                machine, argument if isinstance(argument, Variable) else value, name
-            )
+        else:
+            passed = argument if isinstance(argument, Variable) else value
+            pass_to_unknown_code(machine, passed, name)
     if _RETURNS_STATUS.match(name):
         return Number(0)
-    opaque = [value for value in values if isinstance(value, Opaque)]
-    sources = tuple(dict.fromkeys(buffer for value in opaque for buffer in value.sources))
-    is_data = bool(sources or only_reads or _IS_RANDOM_OR_TIME.search(name))
-    return Opaque(machine.line, f"{name}()", sources, is_data)
+    result = unknown_result(machine, name, values)
+    return result._replace(is_data=True) if _GIVES_DATA.search(name) else result
 
 
 def _call_lambda(machine: Machine, receiver: str, function: FunctionValue) -> None:

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..steps import Ending
 from ..values import Memory
 from . import arithmetic, memory, nodes
-from .machine import Machine
+from .machine import Machine, Stop
+from .memory import cell_at, element_address
 from .names import look_up
 from .objects import (
     BOOL,
@@ -28,13 +30,11 @@ from .objects import (
     Variable,
     VariableAddress,
 )
+from .operators import combined, operate, truth
 from .resolution import local_type, resolve
 from .variables import (
     assign,
-    cell_at,
     convert,
-    distance,
-    element_address,
     initialise,
     is_on_host,
     load,
@@ -43,67 +43,7 @@ from .variables import (
     type_of,
 )
 
-# After these, the first and the last trip of a loop need not give the extreme values.
-_NOT_MONOTONIC = ("%", "&", "|", "^")
 _TRUE, _FALSE = Number(1, BOOL), Number(0, BOOL)
-
-
-def truth(value: Value) -> bool | None:
-    """Returns what a value means as a condition, or None if that is unknown."""
-    if isinstance(value, Number):
-        return None if value.varies else bool(value.value)
-    if isinstance(value, BadPointer):
-        return False if value.is_null else None
-    if isinstance(value, Container):
-        return truth(value.start.value)
-    if isinstance(value, Address | VariableAddress | Text | FunctionValue):
-        return True
-    return None
-
-
-def combined(machine: Machine, *values: Value) -> Opaque:
-    """Returns the unknown result of an operation on some values."""
-    opaque = [value for value in values if isinstance(value, Opaque)]
-    if not opaque:
-        return machine.unknown_data()
-    if len(opaque) == 1:
-        return opaque[0]
-    sources = tuple(dict.fromkeys(buffer for value in opaque for buffer in value.sources))
-    first = max(opaque, key=lambda value: value.is_undeclared)
-    return first._replace(sources=sources, is_data=any(value.is_data for value in opaque))
-
-
-def operate(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
-    """Applies a binary operator to two values."""
-    if isinstance(left, Number) and isinstance(right, Number):
-        if symbol in _NOT_MONOTONIC and (left.varies or right.varies):
-            return machine.unknown_data()
-        result = arithmetic.binary(symbol, left, right)
-        if (
-            result is None
-            and symbol in ("/", "%")
-            and left.type.is_integer
-            and right.type.is_integer
-        ):
-            machine.crash("This line divides an integer by zero.")
-        return result or machine.unknown_data()
-    if isinstance(right, Address) and symbol in ("+", "==", "!=") and not isinstance(left, Address):
-        left, right = right, left
-    if isinstance(left, Address) and isinstance(right, Address):
-        if symbol in ("==", "!=") and left.buffer is not right.buffer:
-            return Number(int(symbol == "!="), BOOL)
-        apart = distance(machine, right, left)
-        return apart if symbol == "-" else operate(machine, symbol, apart, Number(0))
-    if isinstance(left, Address) and symbol in ("+", "-"):
-        return memory.moved(left, right, sign=1 if symbol == "+" else -1)
-    if symbol in ("==", "!="):
-        sides = truth(left), truth(right)
-        if None not in sides and False in sides:  # a comparison with the null pointer
-            return Number(int((sides[0] == sides[1]) == (symbol == "==")), BOOL)
-    for operand in (left, right):
-        if isinstance(operand, Tensor | Record | Container):
-            memory.let_unknown_code_read(machine, operand)
-    return combined(machine, left, right)
 
 
 def _binary(machine: Machine, node: nodes.Binary) -> Value | Place:
@@ -113,14 +53,14 @@ def _binary(machine: Machine, node: nodes.Binary) -> Value | Place:
         return machine.locate(node.right)
     if symbol in ("&&", "||"):
         return _logical(machine, node, left)
-    if symbol == ">>" and isinstance(left, Opaque) and not left.is_data:
+    if symbol == ">>" and _is_stream(machine, node.left):
         place = machine.locate(node.right)
         if isinstance(place, Variable | Element):  # `stream >> n`
             read_input(machine, place)
         return left
     right = machine.evaluate(node.right)
     if symbol == "<<" and isinstance(left, Opaque) and not isinstance(right, Tensor):
-        return left._replace(is_undeclared=False)  # `cout << x`
+        return left._replace(is_undeclared=False, is_data=True)  # `cout << x`
     return operate(machine, symbol, left, right)
 
 
@@ -132,29 +72,50 @@ def read_input(machine: Machine, place: Place) -> None:
         store(machine, place, machine.unknown("the input"))
 
 
+def _is_stream(machine: Machine, node: nodes.Expression) -> bool:
+    """Whether the left side of a `>>` is an input stream, and not a number."""
+    while isinstance(node, nodes.Binary) and node.operator == ">>":
+        node = node.left
+    if isinstance(node, nodes.Call):
+        node = node.callee
+    if not isinstance(node, nodes.Name):
+        return False
+    found = machine.scope.find(node.name)
+    name = found.type.name if isinstance(found, Variable) else node.name
+    return name == "cin" or name.endswith("stream")
+
+
+def _evaluate_in_doubt(machine: Machine, node: nodes.Expression) -> Value:
+    """Evaluates an operand that the program may skip, so that an exit in it is not taken."""
+    try:
+        with machine.uncertainty():
+            return machine.evaluate(node)
+    except Stop as stop:
+        if stop.ending not in (Ending.DECLINED, Ending.FINISHED):
+            raise
+        return machine.unknown_data()
+
+
 def _logical(machine: Machine, node: nodes.Binary, left: Value) -> Value:
     deciding = node.operator == "||"  # the value of one side that decides the whole
-    if truth(left) is deciding:
-        return (
-            left._replace(value=int(deciding), type=BOOL)
-            if isinstance(left, Number)
-            else Number(int(deciding), BOOL)
-        )
-    right = machine.evaluate(node.right)
-    if isinstance(left, Number) and isinstance(right, Number) and truth(right) is not deciding:
-        return operate(machine, node.operator, left, right)
-    if truth(right) is deciding or None not in (truth(left), truth(right)):
-        definitions = right.definitions if isinstance(right, Number) else frozenset()
-        return Number(int(bool(truth(right))), BOOL, definitions)
-    return combined(machine, left, right)
+    sides = [left]
+    if truth(left) is None:
+        sides.append(_evaluate_in_doubt(machine, node.right))
+    elif truth(left) is not deciding:
+        sides.append(machine.evaluate(node.right))
+    truths = [truth(side) for side in sides]
+    if deciding not in truths and None in truths:
+        return combined(machine, *sides)
+    numbers = [side for side in sides if isinstance(side, Number)]
+    definitions = frozenset().union(*[number.definitions for number in numbers])
+    return Number(int(deciding if deciding in truths else not deciding), BOOL, definitions)
 
 
 def _conditional(machine: Machine, node: nodes.Conditional) -> Value | Place:
     condition = machine.evaluate(node.condition)
     holds = truth(condition)
     if holds is None:
-        with machine.uncertainty():
-            sides = machine.evaluate(node.if_true), machine.evaluate(node.if_false)
+        sides = [_evaluate_in_doubt(machine, side) for side in (node.if_true, node.if_false)]
         for side in sides:
             memory.let_unknown_code_use(machine, side)
         return combined(machine, *sides, condition)
@@ -218,6 +179,9 @@ def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
         if isinstance(index, Number) and not index.varies:
             return base.items[int(index.value)] if is_inside else BadPointer("", OTHER, True)
     if isinstance(base, Address):
+        holds_pointers = base.target.kind in ("pointer", "container", "struct")
+        if holds_pointers and truth(index) is None:  # it may be any of the rows, or each in turn
+            memory.let_unknown_code_use(machine, base)
         base = element_address(base, index)
     elif isinstance(base, VariableAddress) and index != Number(0):
         return machine.unknown_data()
@@ -234,7 +198,7 @@ def _member(machine: Machine, node: nodes.Member) -> Value | Place:
     if isinstance(owner, ValueList) and node.name in ("first", "second") and len(owner.items) == 2:
         return owner.items[node.name == "second"]
     if isinstance(owner, Opaque):
-        return Opaque(owner.line, f"{owner.what}.{node.name}", owner.sources, owner.is_data)
+        return Opaque(owner.line, f"{owner.what}.{node.name}", owner.sources, bool(owner.sources))
     return machine.unknown(node.name)
 
 
@@ -271,7 +235,7 @@ def cast(machine: Machine, value: Value, type: Type) -> Value:
     if isinstance(value, ValueList) and len(value.items) == 1:
         value = value.items[0]
     if type.kind == "other" and isinstance(value, Number):
-        return machine.unknown(type.name)
+        return machine.unknown_data(type.name)
     return convert(machine, value, type)
 
 

@@ -9,14 +9,17 @@ from .machine import Frame, Machine, Stop
 from .objects import (
     FLOAT,
     OTHER,
+    Address,
     BadPointer,
     Container,
     Element,
     FunctionValue,
+    Number,
     Opaque,
     Place,
     Record,
     Scope,
+    Tensor,
     Type,
     Value,
     ValueList,
@@ -28,6 +31,7 @@ from .resolution import are_different_numbers, resolve, type_or_value
 from .variables import convert, initialise, load, new_variable, type_of
 
 _MAX_CALL_DEPTH = 20
+_MAX_PACK = 64
 
 
 def call_function(
@@ -38,7 +42,7 @@ def call_function(
     if function is None or function.is_kernel:
         for argument in arguments:
             pass_to_unknown_code(machine, argument, callee.overloads[0].name)
-        return machine.unknown(f"{callee.overloads[0].name}()")
+        return machine.unknown_data(f"{callee.overloads[0].name}()")
     with entering(machine, function, callee.scope, this):
         bind_template(machine, function, callee.template_arguments, arguments)
         bind_parameters(machine, function, arguments)
@@ -53,7 +57,18 @@ def call_function(
                 memory.make_unknown(machine, place, f"{function.name}()")
             elif isinstance(place, Variable):
                 pass_to_unknown_code(machine, place.value, function.name)
-        return machine.unknown(f"{function.name}()")
+        return unknown_result(machine, function.name, arguments)
+
+
+def unknown_result(machine: Machine, name: str, arguments: Sequence[Value | Place]) -> Opaque:
+    """Returns the result of a function with no body. One that is given sizes gives no new size."""
+    values = [place.value if isinstance(place, Variable) else place for place in arguments]
+    sources = [buffer for value in values if isinstance(value, Opaque) for buffer in value.sources]
+    sources += [value.address.buffer for value in values if isinstance(value, Element)]
+    is_given_data = any(isinstance(value, Address | Container | Tensor) for value in values)
+    is_given_sizes = any(isinstance(value, Number) and value.definitions for value in values)
+    is_data = bool(sources) or is_given_data or is_given_sizes
+    return Opaque(machine.line, f"{name}()", tuple(dict.fromkeys(sources)), is_data)
 
 
 def pass_to_unknown_code(machine: Machine, argument: Value | Place, name: str) -> None:
@@ -152,9 +167,9 @@ def bind_template(
             )
             continue
         variable = new_variable(machine, name, resolve(machine, parameter.type))
-        if bound is not None and not isinstance(bound, Type):
-            is_unknown = isinstance(bound, Opaque)
-            initialise(machine, variable, None if is_unknown else bound)
+        if not isinstance(bound, Number | FunctionValue):
+            bound = machine.unknown_data(name)
+        initialise(machine, variable, bound)
         machine.scope.names[name] = variable
 
 
@@ -190,6 +205,11 @@ def parameter_type(machine: Machine, parameter: nodes.Declarator) -> Type:
 def bind_parameters(
     machine: Machine, function: nodes.Function, arguments: Sequence[Value | Place]
 ) -> None:
+    rest = [load(machine, argument) for argument in arguments[len(function.parameters) :]]
+    if function.pack:
+        machine.scope.names[function.pack] = Variable("", "", OTHER, ValueList(rest))
+    elif rest:
+        memory.let_unknown_code_use(machine, ValueList(rest))
     for position, parameter in enumerate(function.parameters):
         if position < len(arguments):
             argument = arguments[position]
@@ -207,6 +227,20 @@ def bind_parameters(
         variable = new_variable(machine, parameter.name, type)
         initialise(machine, variable, load(machine, argument), is_copy=is_place)
         machine.scope.names[parameter.name] = variable
+
+
+def locate_all(machine: Machine, arguments: list[nodes.Expression]) -> list[Value | Place]:
+    """Evaluates the arguments of a call. A pack such as `args...` gives all that it holds."""
+    located: list[Value | Place] = []
+    for argument in arguments:
+        if isinstance(argument, nodes.Unary) and argument.operator == "...":
+            pack = machine.evaluate(argument.operand)
+            if not isinstance(pack, ValueList):  # so not even the number of arguments is known
+                raise Stop(Ending.TOO_LONG)
+            located += pack.items[:_MAX_PACK]
+        else:
+            located.append(machine.locate(argument))
+    return located
 
 
 def run_body(machine: Machine, function: nodes.Function) -> Value | Place:

@@ -84,13 +84,15 @@ class CHost:
 
     def _run(self, function: Function, values: Mapping[str, int], argc: int) -> HostRun:
         machine = Interpreter(self._program, values)
-        run = HostRun(machine.steps)
+        run = HostRun(machine.steps, parameters=machine.parameters)
         try:
             run_entry(machine, function, argc)
         except Stop as stop:
             run.ending, run.reason = stop.ending, stop.reason
         except RecursionError:  # an expression or a type is nested too deeply
             run.ending = Ending.TOO_LONG
+        if run.ending is Ending.DECLINED and machine.may_have_succeeded:
+            run.ending = Ending.FINISHED  # the error exit follows a check of the result
         if run.ending is not Ending.FINISHED:
             run.line = machine.line
         run.definitions = list(machine.definitions.values())

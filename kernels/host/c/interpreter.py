@@ -7,6 +7,7 @@ from ..steps import Ending
 from . import memory, nodes
 from .branches import run_if, run_switch
 from .calls import evaluate_call
+from .declaring import bind_parts, declare
 from .expressions import EVALUATORS
 from .functions import call_function
 from .launches import evaluate_launch
@@ -25,14 +26,15 @@ from .objects import (
     Variable,
 )
 from .resolution import resolve
-from .variables import declare
 
 
 class Interpreter(Machine):
     def locate(self, node: nodes.Expression) -> Value | Place:
+        self.spend()
         return _EVALUATORS[type(node)](self, node)
 
     def evaluate(self, node: nodes.Expression) -> Value:
+        self.spend()
         located = _EVALUATORS[type(node)](self, node)
         if isinstance(located, Variable):
             return located.value
@@ -74,6 +76,7 @@ def _declaration(machine: Machine, node: nodes.Declaration) -> None:
         if is_static and isinstance(place, Variable):
             machine.statics[declarator] = place
         machine.scope.names[declarator.name] = place
+        bind_parts(machine, declarator, place)
 
 
 def _alias(machine: Machine, node: nodes.Alias) -> None:
@@ -94,9 +97,9 @@ def _jump(machine: Machine, node: nodes.Jump) -> Flow:
         raise Stop(Ending.DECLINED)
     if node.value:
         result = machine.locate(node.value)
-        is_in_doubt = machine.summary and (machine.summary.is_irregular or not machine.is_certain)
-        if is_in_doubt and isinstance(result, Number):
-            result = machine.unknown_data()
+        is_in_doubt = machine.frame.has_skipped_return or not machine.is_certain
+        if is_in_doubt and isinstance(result, Number) and not result.definitions:
+            result = machine.unknown_data()  # such as the `true` at the end of a check
         machine.frame.result = result
     return Flow[node.keyword.upper()]
 
@@ -108,7 +111,8 @@ def _unparsed(machine: Machine, node: nodes.Unparsed) -> None:
         if isinstance(place, Variable):
             memory.let_unknown_code_use(machine, place.value)
             if not isinstance(place.value, Address):
-                memory.make_unknown(machine, place, f"the statement on line {machine.line}")
+                what = f"the statement on line {machine.line}"
+                memory.make_unknown(machine, place, what, is_input=False)
 
 
 def _malformed(machine: Machine, node: nodes.Malformed) -> None:

@@ -8,7 +8,13 @@ from ..steps import Ending, KernelLaunch
 from ..values import Argument, Scalar, Unknown
 from . import memory, nodes
 from .expressions import cast
-from .functions import accepts_count, best_overload, bind_template, entering, parameter_type
+from .functions import (
+    best_overload,
+    bind_template,
+    entering,
+    locate_all,
+    parameter_type,
+)
 from .machine import Machine, Stop
 from .names import global_variable
 from .objects import (
@@ -26,11 +32,12 @@ from .objects import (
     VariableAddress,
 )
 from .resolution import are_different_numbers
-from .syntax.expressions import BASIC_TYPE_WORDS, ExpressionParser
+from .syntax.expressions import ExpressionParser
 from .syntax.program import Program
 from .syntax.reader import ParseError
+from .syntax.type_names import BASIC_TYPE_WORDS
 from .tokens import Token, macros_in
-from .variables import convert
+from .variables import convert, load
 
 _OPERAND_COUNT = 3  # a later pointer, such as a bias, may well be null
 
@@ -39,7 +46,8 @@ def evaluate_launch(machine: Machine, node: nodes.Launch) -> Value:
     machine.line = node.line or machine.line
     kernel = machine.evaluate(node.kernel)
     configuration = [machine.evaluate(item) for item in node.configuration]
-    return launch(machine, kernel, configuration, [machine.evaluate(a) for a in node.arguments])
+    arguments = [load(machine, argument) for argument in locate_all(machine, node.arguments)]
+    return launch(machine, kernel, configuration, arguments)
 
 
 def launch(
@@ -56,7 +64,7 @@ def launch(
             memory.let_unknown_code_use(machine, argument)
         return Number(0)
     function = best_overload(machine, kernel._replace(overloads=overloads), arguments)
-    if function is None or not accepts_count(function, len(arguments)):
+    if function is None:
         count = len(overloads[0].parameters)
         reason = f"`{overloads[0].name}` takes {count} arguments, and is given {len(arguments)}."
         raise Stop(Ending.WONT_COMPILE, reason)
@@ -197,7 +205,8 @@ def _outside_names(
 
 
 def _globals_in(program: Program, function: nodes.Function, tokens: list[Token]) -> list[str]:
-    hidden = {parameter.name for parameter in [*function.parameters, *function.template]}
+    hidden = {parameter.name for parameter in function.parameters}
+    hidden |= {parameter.name for parameter in function.template}
     mentioned = []
     for before, token in pairwise(tokens):
         if token.text not in program.declared.globals or before.text in (".", "->"):

@@ -5,18 +5,21 @@ other loop over arrays is summarised: only its first and last trips are run, and
 merged into one step for each buffer.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, is_dataclass
+from functools import lru_cache
 
-from ..steps import Allocation, Step
-from ..values import Buffer, Scalar
+from ..steps import KernelLaunch, Write
 from . import nodes
 from .branches import is_same, reached_words
-from .expressions import dereference, truth
+from .counting import Counting, counting_of, updates
+from .declaring import bind_parts
+from .expressions import dereference
 from .machine import Flow, Machine
-from .memory import let_unknown_code_use
+from .memory import element_address, let_unknown_code_use
 from .objects import (
+    OTHER,
     Address,
     Container,
     Element,
@@ -27,35 +30,22 @@ from .objects import (
     ValueList,
     Variable,
 )
+from .operators import truth
+from .repeats import Repeats
 from .resolution import resolve
 from .summary import LoopSummary
 from .syntax.program import LAUNCH_WORDS
-from .variables import element_address, initialise, load, new_variable
+from .variables import initialise, load, new_variable
 
 _MEMORY_WORDS = LAUNCH_WORDS | {"malloc", "calloc", "new", "memcpy", "device_vector"}
+_GPU_CALL = re.compile(r"(cuda|hip)\w*(alloc|Alloc|Memcpy|Memset|Synchronize)|cublas")
+_FEW_TRIPS = 16  # so few that a loop with no launch, as over streams, is run in full
 _MAX_PLAIN_TRIPS = 64  # of a loop over plain numbers, after which it is summarised
-_REPEATS = 2  # of a trip's steps, after which a loop is taken to be a timing loop
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 
 
-@dataclass
-class _Counting:
-    """A loop whose variable steps by addition towards a known bound."""
-
-    counter: Variable
-    first: Number
-    stride: int
-    trips: int
-
-    def value_at(self, trip: int, varies: bool = False) -> Number:
-        value = self.first.value + trip * self.stride
-        return Number(value, self.first.type, self.first.definitions, varies)
-
-
+@lru_cache(maxsize=256)
 def _uses_gpu(words: frozenset[str]) -> bool:
-    if not _MEMORY_WORDS.isdisjoint(words):
-        return True
-    return any(word.startswith(("cuda", "hip", "cublas")) for word in words)
+    return not _MEMORY_WORDS.isdisjoint(words) or any(map(_GPU_CALL.match, words))
 
 
 def _uses_arrays(machine: Machine, node: nodes.Statement, words: frozenset[str]) -> bool:
@@ -67,13 +57,13 @@ def _uses_arrays(machine: Machine, node: nodes.Statement, words: frozenset[str])
 
 
 def run_loop(machine: Machine, node: nodes.Loop) -> Flow:
-    if not node.tests_first and isinstance(node.condition, nodes.Literal):
-        if not node.condition.value:  # the `do { ... } while (0)` of a macro
-            return _after_loop(machine.execute(node.body))
+    is_never_true = isinstance(node.condition, nodes.Literal) and not node.condition.value
+    if is_never_true and not node.tests_first:  # the `do { ... } while (0)` of a macro
+        return _after_loop(machine.execute(node.body))
     with machine.inner_scope():
         _start(machine, node)
         words = reached_words(machine, node)
-        counting = _counting(machine, node)
+        counting = counting_of(machine, node)
         if _uses_gpu(words) and not machine.summary:
             return _run_trips(machine, node, counting, max_trips=None)
         is_long = counting is not None and counting.trips > _MAX_PLAIN_TRIPS
@@ -86,76 +76,24 @@ def _after_loop(flow: Flow) -> Flow:
     return Flow.RETURN if flow is Flow.RETURN else Flow.NEXT
 
 
-def _updates(step: nodes.Expression | None) -> Iterator[tuple[str, str, nodes.Expression]]:
-    """Yields the variable, the operator and the operand of each update in a loop's step."""
-    if isinstance(step, nodes.Binary) and step.operator == ",":
-        yield from _updates(step.left)
-        yield from _updates(step.right)
-    elif isinstance(step, nodes.Assignment) and isinstance(step.target, nodes.Name):
-        name, value = step.target.name, step.value
-        if step.operator:
-            yield name, step.operator, value
-        elif isinstance(value, nodes.Binary) and getattr(value.left, "name", "") == name:
-            yield name, value.operator, value.right
-
-
 def _start(machine: Machine, node: nodes.Loop) -> None:
     """Runs the first part of a `for`, in which a counter makes no definition."""
     if node.start is None:
         return
-    counters = {name for name, symbol, _ in _updates(node.step) if symbol in ("+", "-")}
+    counters = {name for name, symbol, _ in updates(node.step) if symbol in ("+", "-")}
     machine.counter_keys = {machine.key_of(name) for name in counters}
     machine.execute(node.start)
     machine.counter_keys = set()
 
 
-def _counting(machine: Machine, node: nodes.Loop) -> _Counting | None:
-    """Recognises `for (...; i < bound; i += stride)` and its like."""
-    test = node.condition
-    if not isinstance(test, nodes.Binary) or test.operator not in _MIRRORED:
-        return None
-    for name, symbol, operand in _updates(node.step):
-        if symbol not in ("+", "-") or _is_assigned_in(node.body, name):
-            continue
-        if isinstance(test.left, nodes.Name) and test.left.name == name:
-            comparison, own_side, bound_side = test.operator, test.left, test.right
-        elif isinstance(test.right, nodes.Name) and test.right.name == name:
-            comparison, own_side, bound_side = _MIRRORED[test.operator], test.right, test.left
-        else:
-            continue
-        counter = machine.locate(own_side)
-        bound, stride = machine.evaluate(bound_side), machine.evaluate(operand)
-        if not isinstance(counter, Variable) or not isinstance(first := counter.value, Number):
-            return None
-        if not isinstance(bound, Number) or not isinstance(stride, Number):
-            return None
-        step = int(stride.value) if symbol == "+" else -int(stride.value)
-        if not first.type.is_integer or not step or comparison[0] == ("<" if step < 0 else ">"):
-            return None
-        span = bound.value - first.value
-        trips = span // step + 1 if comparison in ("<=", ">=") else -(-span // step)
-        if trips <= 0 and (first.varies or bound.varies):  # other outer trips may enter it
-            return None
-        return _Counting(counter, first, step, max(int(trips), 0))
-    return None
-
-
-def _is_assigned_in(body: nodes.Statement, name: str) -> bool:
-    tokens = body.tokens
-    return name in body.words and any(
-        token.text == name and after.text in ("=", "+=", "-=", "*=", "++", "--")
-        for token, after in zip(tokens, tokens[1:], strict=False)
-    )
-
-
 def _run_trips(
-    machine: Machine, node: nodes.Loop, counting: _Counting | None, max_trips: int | None
+    machine: Machine, node: nodes.Loop, counting: Counting | None, max_trips: int | None
 ) -> Flow:
     """Runs a loop trip by trip. After `max_trips`, if that is given, the rest is summarised."""
     # A variable that steps through sizes, as in `n *= 2`, keeps the one that the judge chose.
-    stepped = [machine.scope.find(name) for name, op, _ in _updates(node.step) if op not in "+-"]
+    stepped = [machine.scope.find(name) for name, op, _ in updates(node.step) if op not in "+-"]
     is_pinned = any(isinstance(v, Variable) and v.key in machine.values for v in stepped)
-    repeats = _Repeats(machine)
+    repeats = Repeats(machine)
     trip = 0
     while True:
         machine.line = node.line or machine.line
@@ -167,6 +105,8 @@ def _run_trips(
             return _summarise(machine, node, None)
         if holds is None and trip > 0:
             return Flow.NEXT
+        if holds is None and LAUNCH_WORDS.isdisjoint(reached_words(machine, node)):
+            return _summarise(machine, node, None)
         with machine.journal() as old_values:
             flow = machine.execute(node.body)
         if flow in (Flow.BREAK, Flow.RETURN) or is_pinned:
@@ -175,8 +115,12 @@ def _run_trips(
         if node.step:
             machine.evaluate(node.step)
         if max_trips is None and repeats.is_repeating():
-            if counting and trip >= counting.trips - 1:
+            has_launch = any(isinstance(step, KernelLaunch) for step in repeats.last_steps)
+            if counting and counting.trips <= (
+                trip + 1 if has_launch else max(trip + 1, _FEW_TRIPS)
+            ):
                 continue
+            _record_skipped_stores(machine, repeats)
             _forget_changes(machine, old_values, numbers_only=True)
             if not counting:
                 return Flow.NEXT
@@ -185,39 +129,13 @@ def _run_trips(
             machine.update(counting.counter, counting.value_at(trip))
 
 
-class _Repeats:
-    """Tells when the trips of a loop have begun to repeat their steps."""
-
-    def __init__(self, machine: Machine) -> None:
-        self._steps = machine.steps
-        self._start = len(machine.steps)
-        self._previous: object = None
-        self._count = 0
-
-    def is_repeating(self) -> bool:
-        """Takes in the steps of the trip that has just ended."""
-        steps: Sequence[Step] = self._steps[self._start :]
-        self._start = len(self._steps)
-        fresh = {step.buffer for step in steps if isinstance(step, Allocation)}
-        outline = [_outline(step, fresh) for step in steps]
-        self._count = self._count + 1 if outline == self._previous else 0
-        self._previous = outline
-        return self._count >= (_REPEATS if steps else _MAX_PLAIN_TRIPS)
-
-
-def _outline(part: object, fresh: set[Buffer]) -> object:
-    """Returns a step without its definitions, and without the identity of the fresh buffers."""
-    if isinstance(part, Scalar):
-        return part.value
-    if isinstance(part, Buffer):
-        return (part.line, part.bytes and part.bytes.value) if part in fresh else part
-    if isinstance(part, dict):
-        part = tuple(part.values())
-    if isinstance(part, tuple):
-        return [_outline(item, fresh) for item in part]
-    if is_dataclass(part):
-        return [_outline(item, fresh) for item in vars(part).values()]
-    return part
+def _record_skipped_stores(machine: Machine, repeats: Repeats) -> None:
+    """Records that the skipped trips may store elsewhere in the buffers that the last one did."""
+    for step in repeats.last_steps:
+        if isinstance(step, Write) and step.by_host_code:
+            size = step.target.buffer.bytes
+            if size is None or step.bytes != size.value:
+                let_unknown_code_use(machine, Address(step.target.buffer, 0, OTHER))
 
 
 def _forget_changes(
@@ -229,8 +147,8 @@ def _forget_changes(
         if isinstance(new, Number) and (new.varies or not is_same(old, new)):
             machine.update(variable, machine.unknown_data(variable.name))
         elif isinstance(new, Address) and isinstance(old, Address) and not numbers_only:
-            if old.buffer is new.buffer and old.offset != new.offset:
-                machine.update(variable, new._replace(offset=None))
+            has_moved = old.buffer is new.buffer and old.offset != new.offset
+            machine.update(variable, new._replace(offset=None) if has_moved else new)
 
 
 @contextmanager
@@ -246,7 +164,7 @@ def _summarising(machine: Machine) -> Iterator[LoopSummary]:
         machine.steps += summary.steps()
 
 
-def _summarise(machine: Machine, node: nodes.Loop, counting: _Counting | None) -> Flow:
+def _summarise(machine: Machine, node: nodes.Loop, counting: Counting | None) -> Flow:
     def run_trip() -> Flow:
         flow = machine.execute(node.body)
         if node.step and flow in (Flow.NEXT, Flow.CONTINUE):
@@ -301,7 +219,9 @@ def run_range_loop(machine: Machine, node: nodes.RangeLoop) -> Flow:
         if isinstance(item, Number) and machine.summary:
             item = item._replace(varies=True)
         with machine.inner_scope():
-            machine.scope.names[node.variable.name] = _loop_variable(machine, node.variable, item)
+            variable = _loop_variable(machine, node.variable, item)
+            machine.scope.names[node.variable.name] = variable
+            bind_parts(machine, node.variable, variable)
             return machine.execute(node.body)
 
     if not isinstance(start, ValueList | Address):
@@ -309,11 +229,14 @@ def run_range_loop(machine: Machine, node: nodes.RangeLoop) -> Flow:
     if machine.summary or not _uses_gpu(reached_words(machine, node)):
         with _summarising(machine):
             return _run_corners(machine, 2 if count is None else count, run_trip)
-    repeats = _Repeats(machine)
+    repeats = Repeats(machine)
     for index in range(1 if count is None else count):
         flow = run_trip(index)
-        if flow in (Flow.BREAK, Flow.RETURN) or repeats.is_repeating():
+        if flow in (Flow.BREAK, Flow.RETURN):
             return _after_loop(flow)
+        if repeats.is_repeating():
+            _record_skipped_stores(machine, repeats)
+            break
     return Flow.NEXT
 
 

@@ -25,7 +25,7 @@ from .objects import (
 from .summary import LoopSummary
 from .syntax.program import Program
 
-MAX_WORK = 150_000  # statements, calls and objects made, in one run
+MAX_WORK = 300_000  # expressions, statements and objects made, in one run
 _MAX_DEFINITIONS = 300  # that one number may have been computed from
 
 
@@ -53,6 +53,7 @@ class Frame:
     function: nodes.Function | None  # None while a global is initialised
     this: Record | None = None
     result: Value | Place | None = None
+    has_skipped_return: bool = False  # under an unknown condition, so it may return something else
 
 
 @dataclass
@@ -71,6 +72,7 @@ class Machine(ABC):
         self.program = program
         self.values = values
         self.steps: list[Step] = []
+        self.parameters: list[Buffer] = []  # the buffers that the caller passed in
         self.definitions: dict[str, Definition] = {}
         self.line = 0
         self.scope = Scope()
@@ -82,6 +84,8 @@ class Machine(ABC):
         self.is_certain = True  # false under a condition whose value is unknown
         self.guessed_keys: set[str] = set()  # of open definitions that stand for unknown values
         self.counter_keys: set[str] = set()  # of the counters that a `for` is now starting
+        self.may_have_succeeded = False  # an exit with success was skipped after a launch
+        self.entry: nodes.Function | None = None
         self._work = 0
         self._journals: list[dict[Variable, Value]] = []
         self._interned: dict[tuple[object, ...], Definition] = {}

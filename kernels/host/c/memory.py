@@ -25,6 +25,8 @@ from .objects import (
     VariableAddress,
 )
 
+MAX_CELLS = 64  # the elements of one buffer whose values are remembered
+
 
 def as_scalar(number: Number) -> Scalar:
     value = bool(number.value) if number.type.kind == "bool" else number.value
@@ -104,6 +106,7 @@ def callers_buffer(machine: Machine, name: str, target: Type) -> Address:
     element = target.innermost
     buffer = Buffer(name, machine.line, Memory.EITHER, None, element.element, is_callers=True)
     buffer.is_read_only = element.is_const
+    machine.parameters.append(buffer)
     machine.contents[buffer] = Contents(naming_depth=0)
     return Address(buffer, 0, target)
 
@@ -251,18 +254,63 @@ def let_unknown_code_use(machine: Machine, value: Value) -> None:
                 fill(machine, address, None, by_host_code=False)
 
 
-def make_unknown(machine: Machine, variable: Variable, what: str) -> None:
-    """Records that unknown code may have changed a variable."""
+def make_unknown(machine: Machine, variable: Variable, what: str, is_input: bool = True) -> None:
+    """Records that unknown code may have changed a variable.
+
+    If `is_input`, that code is taken to fetch an integer from outside, as `read_size(&n)` does.
+    """
     value = variable.value
     if variable.type.is_const or variable.type.kind == "array" or isinstance(value, Tensor):
         return
     if isinstance(value, Record):
         for member in value.members.values():
             if not isinstance(member.value, Address):
-                make_unknown(machine, member, what)
+                make_unknown(machine, member, what, is_input)
     elif isinstance(value, Container):
         if not isinstance(value.start.value, Address):
             machine.update(value.start, machine.unknown(what))
             machine.update(value.length, machine.unknown(what))
+    elif variable.type.is_integer and variable.key and is_input and not machine.summary:
+        if not isinstance(value, Number) or not value.definitions:  # or else it has a default
+            machine.guessed_keys.add(variable.key)
+            machine.update(
+                variable, machine.define_open(variable.key, variable.name, variable.type)
+            )
     else:
-        machine.update(variable, machine.unknown(what))
+        machine.update(variable, machine.unknown_data(what))
+
+
+def cell_at(machine: Machine, address: Address) -> Variable | None:
+    """Returns a variable that stands for an element, unless too many are remembered already."""
+    contents = machine.contents[address.buffer]
+    if address.offset is None:
+        return None
+    if address.offset not in contents.cells and len(contents.cells) < MAX_CELLS:
+        size = address.target.bytes
+        name = f"{address.buffer.name}[{address.offset // size if size else ''}]"
+        depth = contents.naming_depth or len(machine.frames)
+        unknown = machine.unknown_data(name)
+        contents.cells[address.offset] = Variable(name, "", address.target, unknown, depth)
+    return contents.cells.get(address.offset)
+
+
+def element_address(start: Address, index: Value) -> Address:
+    """Returns `start + index`. Objects of unknown size are given a made-up one, to part them."""
+    if start.target.bytes is None and start.target.kind in ("struct", "other"):
+        address = moved(start._replace(target=SIZE), index)
+        if not start.buffer.bytes or address.offset == 0:
+            return address._replace(target=start.target)
+    return moved(start, index)
+
+
+def distance(machine: Machine, first: Value, last: Value) -> Value:
+    """Returns `last - first` for two pointers, in elements."""
+    if isinstance(first, Address) and isinstance(last, Address) and first.buffer is last.buffer:
+        size = size_of(first.target)
+        if first.offset is not None and last.offset is not None and size and size.value:
+            whole = first.buffer.bytes
+            is_whole = whole is not None and last.offset - first.offset == whole.value
+            definitions = whole.definitions if whole and is_whole else frozenset()
+            count = (last.offset - first.offset) // int(size.value)
+            return Number(count, LONG, definitions)
+    return machine.unknown_data()

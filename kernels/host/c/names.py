@@ -1,6 +1,7 @@
 """Finds what a name stands for: a local, a member of `this`, a global, a function or a constant."""
 
 from . import nodes
+from .declaring import declare
 from .machine import Machine
 from .objects import (
     DOUBLE,
@@ -16,10 +17,10 @@ from .objects import (
     Variable,
     VariableAddress,
 )
-from .resolution import template_arguments
-from .variables import declare
+from .resolution import resolve, template_arguments
+from .stand_ins import stand_in
 
-_CONSTANTS = {
+_CONSTANTS: dict[str, Value] = {
     "EXIT_SUCCESS": Number(0),
     "EXIT_FAILURE": Number(1),
     "RAND_MAX": Number(2**31 - 1, INT),
@@ -54,7 +55,9 @@ def look_up(machine: Machine, node: nodes.Name) -> Value | Place:
         return _CONSTANTS[name]
     if name.endswith(("Success", "_SUCCESS")):
         return Number(0)
-    return Opaque(machine.line, name, is_undeclared=_is_surely_undeclared(machine, node))
+    return Opaque(
+        machine.line, name, is_data=True, is_undeclared=_is_surely_undeclared(machine, node)
+    )
 
 
 def is_library_namespace(qualifier: str) -> bool:
@@ -86,10 +89,35 @@ def global_variable(machine: Machine, name: str, qualifier: str = "") -> Variabl
         machine.statics[declarator] = Variable(name, "", OTHER, machine.unknown(name))
         with machine.at_top_level():
             machine.line = declarator.line or machine.line
-            place = declare(machine, declarator, is_static=True)
+            place: Place
+            if _is_set_by_other_code(machine, declarator):
+                place = Variable(
+                    name, name, resolve(machine, declarator.type), machine.unknown(name)
+                )
+                stand_in(machine, place)
+            else:
+                place = declare(machine, declarator, is_static=True)
         if isinstance(place, Variable):
             machine.statics[declarator] = place
     return machine.statics[declarator]
+
+
+def _is_set_by_other_code(machine: Machine, variable: nodes.Declarator) -> bool:
+    """Whether a global has no value of its own, and a function outside this run may give it one."""
+    entry, initial = machine.entry, variable.initialiser
+    if entry is None or entry.name == "main" or "const" in variable.type.specifiers:
+        return False
+    if initial is not None and not (isinstance(initial, nodes.Literal) and initial.value == 0):
+        return False
+    if "extern" in variable.type.specifiers:
+        return True
+    reached = machine.program.words_reached_from(entry.words)
+    return any(
+        variable.name in function.words and function is not entry and name not in reached
+        for name, overloads in machine.program.declared.functions.items()
+        for function in overloads
+        if not function.is_kernel
+    )
 
 
 def _is_surely_undeclared(machine: Machine, node: nodes.Name) -> bool:

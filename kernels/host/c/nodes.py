@@ -52,6 +52,8 @@ class MacroUse(Expression):
 
 @dataclass(eq=False)
 class Unary(Expression):
+    """A prefix operator, or the `...` that follows a pack of arguments."""
+
     operator: str
     operand: Expression
 
@@ -154,6 +156,7 @@ class Declarator:
     type: TypeName
     initialiser: Expression | None = None
     owner: str = ""  # the namespace or class of a global, as "a::b"
+    parts: tuple[str, ...] = ()  # the names in `auto [m, n] = ...`
 
 
 @dataclass(eq=False)
@@ -174,6 +177,7 @@ class Function:
     parameters: list[Declarator]
     template: list[TemplateParameter] = field(default_factory=list)
     is_variadic: bool = False
+    pack: str = ""  # the name of a pack of parameters, as in `Args... args`
     member_initialisers: dict[str, Braces] = field(default_factory=dict)  # of a constructor
     head: list[Token] = field(default_factory=list)  # all that comes before the body
     body: list[Token] | None = None  # with its braces; None for a prototype

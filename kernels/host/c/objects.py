@@ -97,7 +97,8 @@ class Opaque(NamedTuple):
     line: int
     what: str = ""  # the call or the name that gave it
     sources: tuple[Buffer, ...] = ()  # the buffers whose elements it was computed from
-    is_data: bool = False  # it is an element, a random number or the like, and so is no size
+    # It is an element, a random number or a result of arithmetic, and so is no size from outside.
+    is_data: bool = False
     is_undeclared: bool = False  # `what` is a variable that the program certainly lacks
 
 

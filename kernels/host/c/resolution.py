@@ -20,6 +20,7 @@ _MAX_ALIASES = 8  # that may name one another in a chain
 
 
 def resolve(machine: Machine, written: nodes.TypeName, aliases_followed: int = 0) -> Type:
+    machine.spend()
     type = _named_type(machine, written, aliases_followed)
     if "const" in written.specifiers:
         type = type._replace(is_const=True)

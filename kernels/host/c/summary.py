@@ -22,6 +22,10 @@ class LoopSummary:
         if self.is_irregular:
             write = replace(write, bytes=None, is_zero=False)
         buffer = write.target.buffer
+        if (
+            buffer in write.sources and buffer not in self.reads
+        ):  # it only reads back its own stores
+            write = replace(write, sources=tuple(b for b in write.sources if b is not buffer))
         earlier = self.writes.get(buffer)
         self.writes[buffer] = _merged(earlier, write) if earlier else write
 

@@ -1,9 +1,10 @@
 """Declares and initialises variables and objects, and loads and stores values with conversions."""
 
 from ..values import Memory
-from . import memory, nodes
+from . import memory
 from .arithmetic import converted
 from .machine import Machine
+from .memory import cell_at, distance, element_address
 from .objects import (
     DIM3,
     OTHER,
@@ -29,7 +30,6 @@ from .objects import (
 from .resolution import inside_struct, members_of, resolve
 
 ZERO = Number(0)
-_MAX_CELLS = 64  # the elements of one buffer whose values are remembered
 
 
 def load(machine: Machine, located: Value | Place) -> Value:
@@ -81,22 +81,10 @@ def _store_element(machine: Machine, address: Address, value: Value) -> None:
     is_worth_keeping = type.kind != "float" and not (machine.summary and type.is_number)
     if address.offset is None or not is_worth_keeping:
         cells.clear()
-    elif cell := cell_at(machine, address):
+    if is_worth_keeping and (cell := cell_at(machine, address)):
         assign(machine, cell, value)
-
-
-def cell_at(machine: Machine, address: Address) -> Variable | None:
-    """Returns a variable that stands for an element, unless too many are remembered already."""
-    contents = machine.contents[address.buffer]
-    if address.offset is None:
-        return None
-    if address.offset not in contents.cells and len(contents.cells) < _MAX_CELLS:
-        size = address.target.bytes
-        name = f"{address.buffer.name}[{address.offset // size if size else ''}]"
-        depth = contents.naming_depth or len(machine.frames)
-        unknown = machine.unknown_data(name)
-        contents.cells[address.offset] = Variable(name, "", address.target, unknown, depth)
-    return contents.cells.get(address.offset)
+    elif not type.is_number:  # a pointer that is forgotten may yet be written through
+        memory.let_unknown_code_use(machine, value)
 
 
 def assign(machine: Machine, variable: Variable, value: Value, is_copy: bool = True) -> None:
@@ -172,15 +160,16 @@ def _fill_from_list(
     machine: Machine, start: Address, size: Number | None, listed: Value, by_host_code: bool = True
 ) -> None:
     """Records that a list such as `{1, 2, 3}` fills a buffer, and remembers its elements."""
-    is_zero = _is_all_zero(listed)
+    is_zero = _is_all_zero(machine, listed)
     memory.record_write(machine, start, size, ZERO if is_zero else None, by_host_code)
     _remember_items(machine, start, listed)
 
 
 def _remember_items(machine: Machine, start: Address, listed: Value) -> None:
+    machine.spend()
     if not isinstance(listed, ValueList) or start.target.innermost.kind == "float":
         return
-    for index, item in enumerate(listed.items[:_MAX_CELLS]):
+    for index, item in enumerate(listed.items[: memory.MAX_CELLS]):
         address = element_address(start, Number(index))
         if address.target.kind == "array":
             _remember_items(machine, address._replace(target=start.target.target or OTHER), item)
@@ -188,35 +177,22 @@ def _remember_items(machine: Machine, start: Address, listed: Value) -> None:
             initialise(machine, cell, item)
 
 
-def element_address(start: Address, index: Value) -> Address:
-    """Returns `start + index`. Objects of unknown size are given a made-up one, to part them."""
-    if start.target.bytes is None and start.target.kind in ("struct", "other"):
-        address = memory.moved(start._replace(target=SIZE), index)
-        if not start.buffer.bytes or address.offset == 0:
-            return address._replace(target=start.target)
-    return memory.moved(start, index)
-
-
-def _is_all_zero(value: Value) -> bool:
+def _is_all_zero(machine: Machine, value: Value) -> bool:
+    machine.spend()
     if isinstance(value, ValueList):
-        return all(_is_all_zero(item) for item in value.items)
+        return all(_is_all_zero(machine, item) for item in value.items)
     return isinstance(value, Number) and value.value == 0
 
 
 def _assign_object(
     machine: Machine, variable: Variable, value: Value | None, is_copy: bool
 ) -> None:
-    while isinstance(value, ValueList) and len(value.items) == 1:
+    if isinstance(value, ValueList) and len(value.items) == 1:
         inner = value.items[0]
-        is_same_kind = (
-            isinstance(inner, Record | Container) and inner.type.kind == variable.type.kind
-        )
-        if is_same_kind and inner.type.name == variable.type.name:  # type: ignore[union-attr]
-            value, is_copy = inner, True
-        elif isinstance(inner, ValueList) and value.is_round and variable.type.kind == "container":
-            value = inner
-        else:
-            break
+        if isinstance(inner, Record | Container) and inner.type.name == variable.type.name:
+            value, is_copy = inner, True  # as in `Matrix b(a)`
+        elif isinstance(inner, ValueList) and value.is_round:
+            value = inner  # as in `dim3({4, 4})`
     if variable.type.kind == "container":
         _assign_container(machine, variable, value, is_copy)
     elif isinstance(value, Opaque) and variable.type.name != DIM3.name:
@@ -241,12 +217,10 @@ def _construct(machine: Machine, variable: Variable, listed: ValueList | None) -
     machine.update(variable, record)
     items = listed.items if listed else []
     if type.name == DIM3.name:
-        rest = items[0] if items and isinstance(items[0], Opaque) and len(items) == 1 else Number(1)
-        is_whole = listed is not None and not listed.is_round
-        for name, side in zip(
-            "xyz", [*items, *[rest if is_whole else Number(1)] * 3], strict=False
-        ):
+        for name, side in zip("xyz", [*items, *[Number(1)] * 3], strict=False):
             memory.check_declared(side)
+            if items and isinstance(items[0], Opaque) and len(items) == 1:
+                side = items[0]  # an unknown function may have returned a whole `dim3`
             record.members[name] = part_of(variable, f".{name}", UINT, convert(machine, side, UINT))
         return
     constructors = machine.program.functions_named(type.name)
@@ -326,50 +300,6 @@ def give_buffer(machine: Machine, container: Container, length: Value) -> Number
     assign(machine, container.start, memory.allocate(machine, space, size, target))
     assign(machine, container.length, length)
     return size
-
-
-def distance(machine: Machine, first: Value, last: Value) -> Value:
-    """Returns `last - first` for two pointers, in elements."""
-    if isinstance(first, Address) and isinstance(last, Address) and first.buffer is last.buffer:
-        size = memory.size_of(first.target)
-        if first.offset is not None and last.offset is not None and size and size.value:
-            whole = first.buffer.bytes
-            is_whole = whole is not None and last.offset - first.offset == whole.value
-            definitions = whole.definitions if whole and is_whole else frozenset()
-            count = (last.offset - first.offset) // int(size.value)
-            return Number(count, SIZE._replace(kind="int"), definitions)
-    return machine.unknown_data()
-
-
-def declare(machine: Machine, declarator: nodes.Declarator, is_static: bool = False) -> Place:
-    """Makes the variable of a declaration. A static one starts as zeros."""
-    written = declarator.type
-    located = machine.locate(declarator.initialiser) if declarator.initialiser else None
-    if written.is_reference and isinstance(located, Variable | Element):
-        return located
-    initial = None if located is None else load(machine, located)
-    type = resolve(machine, written)
-    if written.name in ("auto", "decltype"):
-        type = type_of(initial)._replace(is_const=type.is_const) if initial else OTHER
-    variable = new_variable(machine, declarator.name, type)
-    function = machine.frame.function
-    is_counter = function is not None and declarator.name in function.counters
-    if is_counter and isinstance(initial, Number) and not initial.definitions:
-        variable.key = ""
-    if initial is None and is_static and "extern" not in written.specifiers:
-        if type.kind in ("array", "pointer"):
-            initial = ValueList([])
-        elif type.is_number:  # its zero is no definition, since a later assignment gives the size
-            variable.value = convert(machine, ZERO, type)
-    if initial is None and "extern" in written.specifiers:
-        return variable
-    space = Memory.HOST
-    if "__managed__" in written.specifiers:
-        space = Memory.EITHER
-    elif written.specifiers & {"__device__", "__constant__"}:
-        space = Memory.DEVICE
-    initialise(machine, variable, initial, isinstance(located, Variable | Element), space)
-    return variable
 
 
 def type_of(value: Value) -> Type:

@@ -2,7 +2,8 @@
 
 from ...values import Memory
 from .. import memory
-from ..expressions import cast, dereference, operate
+from ..expressions import cast, dereference
+from ..memory import distance, element_address
 from ..objects import (
     LIBRARY_TYPES,
     OTHER,
@@ -14,7 +15,8 @@ from ..objects import (
     Value,
     ValueList,
 )
-from ..variables import ZERO, assign, distance, element_address, give_buffer, is_on_host
+from ..operators import operate
+from ..variables import ZERO, assign, give_buffer, is_on_host
 from .call import LibraryCall, Model
 
 

@@ -1,9 +1,9 @@
 """Models of the CUDA runtime. Every call succeeds, unless its arguments are certainly wrong."""
 
 from ...steps import Ending, Release, Synchronisation
-from ...values import Memory
+from ...values import Buffer, Memory
 from .. import memory
-from ..expressions import dereference, operate
+from ..expressions import dereference
 from ..launches import launch
 from ..machine import Stop
 from ..objects import (
@@ -20,6 +20,7 @@ from ..objects import (
     Variable,
     VariableAddress,
 )
+from ..operators import operate
 from ..variables import assign, store
 from .call import LibraryCall, Model
 
@@ -116,7 +117,7 @@ def _memcpy_2d(call: LibraryCall) -> Value:
     widths = [memory.byte_count(value) for value in (target_pitch, source_pitch, width)]
     if widths[0] and all(other and other.value == widths[0].value for other in widths):
         return _copy(call, target, source, operate(machine, "*", widths[0], height), call[6])
-    sources = ()
+    sources: tuple[Buffer, ...] = ()
     if isinstance(source, Address):
         memory.record_read(machine, source, by_host_code=False)
         sources = (source.buffer,)
@@ -133,7 +134,7 @@ def _memcpy_symbol(call: LibraryCall) -> Value:
         assign(machine, symbol, source.variable.value)
     else:
         has_offset = len(call) > 3 and call[3] != Number(0)
-        sides = [side for side in (call[0], source)]
+        sides = [call[0], source]
         if has_offset:
             sides = [s._replace(offset=None) if isinstance(s, Address) else s for s in sides]
         memory.copy(machine, sides[0], sides[1], memory.byte_count(call[2]))

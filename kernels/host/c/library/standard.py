@@ -8,7 +8,7 @@ from ...values import Memory
 from .. import memory
 from ..arithmetic import common_type, fitted
 from ..branches import EXITS, is_guess
-from ..expressions import combined, dereference, operate, read_input, truth
+from ..expressions import dereference, read_input
 from ..machine import Stop
 from ..objects import (
     DOUBLE,
@@ -27,6 +27,7 @@ from ..objects import (
     ValueList,
     Variable,
 )
+from ..operators import combined, operate, truth
 from ..variables import ZERO, convert, store
 from .call import LibraryCall, Model
 from .cuda import check_pointer
@@ -194,6 +195,15 @@ def _scan(call: LibraryCall) -> Value:
     return machine.unknown_data(f"{call.name}()")
 
 
+def _no_more_options(call: LibraryCall) -> Value:
+    """`getopt`, on a command line that has no options."""
+    return Number(-1)
+
+
+def _as_list(call: LibraryCall) -> Value:
+    return ValueList(call.values())
+
+
 def _assert(call: LibraryCall) -> Value:
     condition = call[0]
     if truth(condition) is False and not is_guess(call.machine, condition):
@@ -214,6 +224,8 @@ _MODELS: dict[Model, str] = {
     _same_value: "move forward raw_pointer_cast device_pointer_cast HIP_KERNEL_NAME",
     _to_half_or_float: "__float2half __float2half_rn __half2float",
     _swap: "swap",
+    _as_list: "make_tuple make_pair",
+    _no_more_options: "getopt getopt_long",
     _random: "rand random drand48 srand time clock",
     _print: "printf fprintf",
     _malloc: "malloc aligned_alloc _mm_malloc alloca",

@@ -16,7 +16,6 @@ from ..objects import (
     Type,
     Value,
     ValueList,
-    Variable,
 )
 from ..variables import ZERO, convert
 from .call import LibraryCall, Model
@@ -24,17 +23,6 @@ from .call import LibraryCall, Model
 _SAME_TENSOR = ("contiguous", "cuda", "detach", "to")
 _ALWAYS_TRUE = ("is_cuda", "is_contiguous", "defined")
 _DESCRIPTIONS = ("options", "device", "dtype", "scalar_type", "type", "get_device", "layout")
-
-
-def callers_tensor(machine: Machine, variable: Variable) -> Tensor:
-    """Returns a matrix with open sides, for a parameter of the function at which a run starts."""
-    sides = tuple(
-        machine.define_open(f"{variable.key}.size({axis})", f"{variable.name}.size({axis})", LONG)
-        for axis in range(2)
-    )
-    buffer = memory.callers_buffer(machine, variable.name, OTHER).buffer
-    buffer.sides = tuple(memory.as_scalar(side) for side in sides)
-    return Tensor(buffer, sides)
 
 
 def _product(numbers: tuple[Number, ...]) -> Number:
@@ -51,7 +39,7 @@ def _element_type(tensor: Tensor) -> Type:
 
 def _pointer(tensor: Tensor, call: LibraryCall) -> Address:
     """Returns a tensor's data. The type that is asked for settles that of its elements."""
-    buffer, target = tensor.buffer, call.template_type or VOID
+    buffer, target = tensor.buffer, call.template_type or (OTHER if call.template else VOID)
     if not buffer.element and target.element:
         buffer.element = target.element
         if not buffer.is_callers and (size := memory.bytes_of(_product(tensor.sides), target)):

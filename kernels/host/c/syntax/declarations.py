@@ -8,8 +8,9 @@ from .. import nodes
 from ..nodes import Declarator, Function, TemplateParameter, TypeName
 from ..objects import LIBRARY_TYPES
 from ..tokens import Token
-from .expressions import BASIC_TYPE_WORDS, ONE, SPECIFIERS, ExpressionParser
+from .expressions import ONE, ExpressionParser
 from .reader import ParseError
+from .type_names import BASIC_TYPE_WORDS, SPECIFIERS
 
 _CONSTANT_INT = TypeName("int", specifiers=frozenset({"const"}))
 
@@ -20,6 +21,7 @@ class Declarations:
 
     functions: dict[str, list[Function]] = field(default_factory=lambda: defaultdict(list))
     globals: dict[str, list[Declarator]] = field(default_factory=lambda: defaultdict(list))
+    global_words: dict[str, set[str]] = field(default_factory=dict)  # in each one's declaration
     structs: dict[str, nodes.Struct] = field(default_factory=dict)
     aliases: dict[str, TypeName] = field(default_factory=dict)
     type_names: set[str] = field(default_factory=lambda: set(LIBRARY_TYPES))
@@ -79,12 +81,15 @@ class DeclarationParser(ExpressionParser):
         if self.peek() == "(" and base.name in self.declared.structs:  # a constructor
             self._function(start, TypeName("void"), nodes.Name(base.name), base.name, template)
         elif not self.function_after(start, base, owner, template):
-            for variable in self.declarators(base):
+            variables = self.declarators(base)
+            words = {token.text for token in self.tokens[start : self.position]}
+            for variable in variables:
                 if struct and "static" not in base.specifiers:
                     struct.members.append(variable)
                 else:
                     variable.owner = owner
                     self.declared.globals[variable.name].append(variable)
+                    self.declared.global_words[variable.name] = words
             self.expect(";")
 
     def function_after(
@@ -115,7 +120,7 @@ class DeclarationParser(ExpressionParser):
         if first.text in (")", "...") or first.text in SPECIFIERS:
             return True
         if first.text in BASIC_TYPE_WORDS or first.text in self.type_names:
-            return second.text not in ("(", "{")
+            return second.text not in ("(", "{") or self.peek(3) == "*"
         start = self.position
         self.take_bracketed()
         is_body_next = self.peek() in ("{", "const", "noexcept")
@@ -156,7 +161,7 @@ class DeclarationParser(ExpressionParser):
                 parameter = self.declarator(self.base_type())
                 if self.accept("..."):  # a pack of parameters
                     function.is_variadic = True
-                    self.declarator(parameter.type)
+                    function.pack = self.declarator(parameter.type).name
                 else:
                     function.parameters.append(parameter)
                 if self.peek() != ")":
@@ -168,7 +173,8 @@ class DeclarationParser(ExpressionParser):
 
     def lambda_expression(self) -> nodes.Expression:
         function = Function(self.token.line, "lambda", "", TypeName("auto"), [])
-        self.take_bracketed()  # every variable is treated as captured by reference
+        captures = self.take_bracketed()  # every variable is treated as captured by reference
+        self.declared.unparsed_words.update(token.text for token in captures)
         self.specifiers()
         self._parameters(function)
         if self.peek() != "{":
@@ -189,11 +195,17 @@ class DeclarationParser(ExpressionParser):
         """Parses one declared name, which a parameter may lack, with its initialiser."""
         written = self.with_stars(base)
         line = self.token.line
+        if base.name == "auto" and self.peek() == "[":
+            parts = tuple(token.text for token in self.take_bracketed() if token.kind == "name")
+            initialiser = self.assignment() if self.accept("=") else None
+            return Declarator(line, ", ".join(parts), written, initialiser, parts=parts)
         is_bracketed = self.peek() == "(" and self.peek(1) in ("*", "&")
         if is_bracketed:
             self.position += 2
             self.specifiers()
         name = self.qualified_name().name if self.token.kind == "name" else ""
+        if name in LIBRARY_TYPES:  # a variable that is called `half` or `array`, say
+            self.type_names.discard(name)
         if is_bracketed:
             self.with_sides(written)
             self.expect(")")

@@ -1,59 +1,15 @@
-"""Parses expressions and the names of types, which contain each other."""
+"""Parses expressions."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Self
 
 from .. import nodes
 from ..nodes import Expression, TypeName
-from ..tokens import Token
-from .reader import ParseError, TokenReader
+from .reader import ParseError
+from .type_names import BASIC_TYPE_WORDS, STATEMENT_WORDS, TypeParser
 
-BASIC_TYPE_WORDS = frozenset(
-    ["void", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double"]
-)
-SPECIFIERS = frozenset(
-    [
-        "const",
-        "constexpr",
-        "consteval",
-        "static",
-        "extern",
-        "inline",
-        "volatile",
-        "register",
-        "mutable",
-        "virtual",
-        "explicit",
-        "friend",
-        "typename",
-        "struct",
-        "class",
-        "union",
-        "enum",
-        "thread_local",
-        "__global__",
-        "__device__",
-        "__host__",
-        "__shared__",
-        "__constant__",
-        "__managed__",
-        "__forceinline__",
-        "__inline__",
-        "__noinline__",
-        "__restrict__",
-        "__restrict",
-        "restrict",
-    ]
-)
-ATTRIBUTES = ("__launch_bounds__", "__attribute__", "__align__", "alignas", "__declspec")
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast", "dynamic_cast")
-_STATEMENT_WORDS = frozenset(
-    ["if", "else", "for", "while", "do", "switch", "case", "return", "break", "continue", "goto"]
-)
-_NOT_TYPES = _STATEMENT_WORDS | {"new", "delete", "sizeof", "throw", "operator", "template"}
 # The binary operators, from the loosest to the tightest.
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 PRECEDENCE = {symbol: level for level, row in enumerate(_LEVELS, 1) for symbol in row.split()}
@@ -69,137 +25,7 @@ _MAX_NESTING = 40
 ONE = nodes.Literal(1, "int")
 
 
-class ExpressionParser(TokenReader):
-    def __init__(self, tokens: Sequence[Token], type_names: set[str]) -> None:
-        super().__init__(tokens)
-        self.type_names = type_names  # known to be types, which settles what `(a) - b` means
-        self.nesting = 0
-
-    def parser_of(self, tokens: Sequence[Token]) -> Self:
-        """Returns a parser like this one for some other tokens."""
-        parser = object.__new__(type(self))
-        parser.__dict__.update(self.__dict__)
-        TokenReader.__init__(parser, tokens)
-        return parser
-
-    # Types
-
-    def specifiers(self) -> set[str]:
-        """Takes any words such as `const` and `static`, and skips attributes."""
-        found = set()
-        while True:
-            word = self.peek()
-            if word in SPECIFIERS:
-                found.add("const" if word == "constexpr" else word)
-                self.position += 1
-                if word == "extern" and self.token.kind == "string":
-                    self.position += 1
-            elif word in ATTRIBUTES:
-                self.position += 1
-                self.take_bracketed()
-            elif word == "[" and self.peek(1) == "[":
-                self.take_bracketed()
-            else:
-                return found
-
-    def base_type(self) -> TypeName:
-        """Parses a type up to its stars."""
-        specifiers = self.specifiers()
-        words = []
-        while self.peek() in BASIC_TYPE_WORDS:
-            words.append(self.take().text)
-            specifiers |= self.specifiers()
-        if words:
-            return TypeName(_basic_type(words), specifiers=frozenset(specifiers))
-        if self.peek() in _NOT_TYPES:
-            raise ParseError
-        name = self.qualified_name(is_type=True)
-        if name.name == "decltype":
-            self.take_bracketed()
-        return TypeName(name.name, name.arguments, frozenset(specifiers | self.specifiers()))
-
-    def with_stars(self, base: TypeName) -> TypeName:
-        """Takes the `*` and `&` that follow a base type."""
-        while self.peek() in ("*", "&", "&&"):
-            if self.take().text == "*":
-                base = replace(base, pointers=base.pointers + 1)
-            else:
-                base = replace(base, is_reference=True)
-            if "__global__" in self.specifiers():
-                raise ParseError
-        return base
-
-    def with_sides(self, base: TypeName) -> TypeName:
-        """Takes the `[N][M]` that follows a declared name."""
-        sides = []
-        while self.accept("["):
-            sides.append(None if self.peek() == "]" else self.expression())
-            self.expect("]")
-        return replace(base, sides=tuple(sides)) if sides else base
-
-    def type_name(self) -> TypeName:
-        """Parses a type that declares no name, as in a cast."""
-        written = self.with_stars(self.base_type())
-        if (self.peek(), self.peek(1), self.peek(2)) == ("(", "*", ")"):
-            self.position += 3
-            written = replace(written, points_to_array=True)
-        return self.with_sides(written)
-
-    def type_or_expression(self) -> TypeName | Expression:
-        """Parses an argument of a template or of `sizeof`. A lone unknown name is a `Name`."""
-        start = self.position
-        try:
-            written = self.type_name()
-            if self.peek() in (",", ")", "") and self._is_surely_type(written):
-                return written
-        except ParseError:
-            pass
-        self.position = start
-        return self.assignment()
-
-    def _is_surely_type(self, written: TypeName) -> bool:
-        if written.pointers or written.specifiers or written.points_to_array:
-            return True
-        return written.name.split()[0] in BASIC_TYPE_WORDS or written.name in self.type_names
-
-    def qualified_name(self, is_type: bool = False) -> nodes.Name:
-        """Parses a name such as `std::vector<float>`."""
-        self.accept("::")
-        parts = [self.take_name()]
-        arguments = self._template_arguments(is_type)
-        while self.peek() == "::" and self.tokens[self.position + 1].kind == "name":
-            if self.peek(1) == "operator":
-                break
-            self.position += 1
-            parts.append(self.take_name())
-            arguments = self._template_arguments(is_type)
-        return nodes.Name(parts[-1], "::".join(parts[:-1]), arguments)
-
-    def _template_arguments(self, is_type: bool) -> tuple[TypeName | Expression, ...]:
-        """Parses `<...>` if it follows, and if what comes after it rules out a comparison."""
-        if self.peek() != "<":
-            return ()
-        start = self.position
-        inside = self.take_angled()
-        may_follow = is_type or self.peek() in ("(", "<<<", "::", "{", ",", ")", ";", "}", "")
-        if inside is not None and may_follow:
-            parser = self.parser_of(inside)
-            parser.nesting += 4  # a failed attempt is repeated, so templates may nest less deeply
-            arguments = []
-            try:
-                while not parser.is_at_end:
-                    arguments.append(parser.type_or_expression())
-                    if not parser.is_at_end:
-                        parser.expect(",")
-                return tuple(arguments)
-            except ParseError:
-                if is_type:  # such as `std::function<void(int)>`, whose arguments do not matter
-                    return ()
-        self.position = start
-        return ()
-
-    # Expressions
-
+class ExpressionParser(TypeParser):
     def expression(self) -> Expression:
         result = self.assignment()
         while self.accept(","):
@@ -210,6 +36,7 @@ class ExpressionParser(TokenReader):
         """Parses an expression that has no comma at its top level."""
         if self.nesting > _MAX_NESTING:
             raise ParseError
+        self.count_attempt()
         self.nesting += 1
         try:
             left = self._binary(1)
@@ -263,7 +90,7 @@ class ExpressionParser(TokenReader):
             written = self.type_name()
             self.expect(")")
             is_operand_next = self.token.kind in ("name", "number", "macro")
-            is_cast = self._is_surely_type(written) or (is_operand_next and not written.sides)
+            is_cast = self.is_surely_type(written) or (is_operand_next and not written.sides)
         except ParseError:
             is_cast = False
         if is_cast:
@@ -292,7 +119,7 @@ class ExpressionParser(TokenReader):
             elif self.peek() in (".", "->"):
                 owner = result if self.take().text == "." else nodes.Unary("*", result)
                 self.accept("template")
-                result = nodes.Member(owner, self.take_name(), self._template_arguments(False))
+                result = nodes.Member(owner, self.take_name(), self.template_arguments(False))
             elif self.peek() in ("++", "--"):
                 result = nodes.Assignment(self.take().text[0], result, ONE, gives_old_value=True)
             elif self.accept("<<<"):
@@ -305,7 +132,8 @@ class ExpressionParser(TokenReader):
     def _list(self, closing: str) -> list[Expression]:
         items = []
         while not self.accept(closing):
-            items.append(self.assignment())
+            item = self.assignment()
+            items.append(nodes.Unary("...", item) if self.accept("...") else item)
             if self.peek() != closing:
                 self.expect(",")
         return items
@@ -356,7 +184,7 @@ class ExpressionParser(TokenReader):
         if word in _CONSTANTS:
             self.position += 1
             return nodes.Literal(*_CONSTANTS[word])
-        if word in _STATEMENT_WORDS:
+        if word in STATEMENT_WORDS:
             raise ParseError
         if word in BASIC_TYPE_WORDS:
             return nodes.Cast(self.base_type(), self.braces())
@@ -374,14 +202,6 @@ class ExpressionParser(TokenReader):
     def lambda_expression(self) -> Expression:
         """Parses a lambda. That needs the parser of declarations, which overrides this."""
         raise ParseError
-
-
-def _basic_type(words: list[str]) -> str:
-    """Returns one spelling for each basic type: `long long unsigned int` is "unsigned long"."""
-    for word in ("void", "bool", "float", "double", "char", "short", "long", "int"):
-        if word in words:
-            break
-    return f"unsigned {word}" if "unsigned" in words else word
 
 
 @lru_cache(maxsize=1024)

@@ -12,7 +12,8 @@ from itertools import pairwise
 
 from ..tokens import NumericMacro, Token, tokens_of_line
 from .conditions import is_condition_true
-from .expressions import BASIC_TYPE_WORDS, PRECEDENCE
+from .expressions import PRECEDENCE
+from .type_names import BASIC_TYPE_WORDS
 
 _DIRECTIVE = re.compile(r"\s*#\s*(\w*)\s*(.*)")
 _DEFINITION = re.compile(r"(\w+)(?:\(([^)]*)\))?(.*)")
@@ -24,7 +25,7 @@ _SYSTEM_HEADER = re.compile(
 )
 _PREDEFINED = {"__CUDACC__": "1", "__NVCC__": "1", "__cplusplus": "201703L", "__linux__": "1"}
 _NUMERIC_WORDS = {*PRECEDENCE, *BASIC_TYPE_WORDS, "(", ")", "~", "?", ":", "sizeof", "size_t"}
-_MAX_TOKENS = 400_000  # that macros may expand to, in all
+_MAX_TOKENS = 200_000  # that macros may expand to, in all
 _MAX_DEPTH = 40  # of macros in macros, and of headers in headers
 
 
@@ -138,26 +139,31 @@ class Preprocessor:
             if macro.parameters is not None:
                 listed, end = _arguments_at(tokens, position)
                 if end == position:
+                    if end < len(tokens) and tokens[end].text == "(":  # it was searched in vain
+                        self._spend(len(tokens) - end)
                     result.append(token)
                     continue
                 position = end
                 arguments = _by_parameter(macro.parameters, listed)
             body = self._substituted(macro, arguments, token.line, hidden)
-            self._budget -= len(body) + 1
-            if self._budget < 0:
-                raise TooMuchExpansion
+            self._spend(len(body) + 1)
             body = self._expand(body, hidden | {token.text})
             if macro.parameters is None and _is_numeric(body):
                 numeric = NumericMacro(token.text, macro.line, tuple(body))
                 text = body[0].text if len(body) == 1 else "0"  # for `##` to paste
                 body = [Token(text, token.line, "macro", numeric)]
-            elif len(body) == 1 and body[0].text in self._macros.keys() - hidden - {token.text}:
+            elif len(body) == 1 and body[0].text in self._macros and body[0].text != token.text:
                 # The macro is another name for one that takes the arguments that follow.
                 _, end = _arguments_at(tokens, position)
                 body = self._expand([*body, *tokens[position:end]], hidden | {token.text})
                 position = end
             result += body
         return result
+
+    def _spend(self, token_count: int) -> None:
+        self._budget -= token_count
+        if self._budget < 0:
+            raise TooMuchExpansion
 
     def _substituted(
         self, macro: _Macro, arguments: dict[str, list[Token]], line: int, hidden: frozenset[str]
@@ -176,7 +182,7 @@ class Preprocessor:
                 pieces = arguments[token.text]
             else:
                 pieces = self._expand(arguments[token.text], hidden)
-                self._budget -= len(pieces)
+                self._spend(len(arguments[token.text]) + len(pieces))
             if before == "##" and result and pieces and result[-1].text != ",":
                 pasted = (result.pop().text + pieces[0].text)[:200]
                 pieces = [*tokens_of_line(pasted, line), *pieces[1:]]

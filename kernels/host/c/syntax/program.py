@@ -32,7 +32,7 @@ class Program:
         """Returns a function's body, which is parsed when it is first asked for."""
         if function not in self._bodies:
             parser = StatementParser(function.body or (), self.declared)
-            self._bodies[function] = parser.statement()
+            self._bodies[function] = parser.body()
         return self._bodies[function]
 
     def words_reached_from(self, words: frozenset[str]) -> frozenset[str]:
@@ -62,7 +62,9 @@ class Program:
             for function in overloads
             if function.body and not function.is_kernel
         ]
-        level = [host for host in hosts if kernel in host.words and self.may_launch(host)]
+        # A global, such as a table of kernels, may stand for the kernel.
+        tables = {name for name, words in self.declared.global_words.items() if kernel in words}
+        level = [h for h in hosts if (tables | {kernel}) & h.words and self.may_launch(h)]
         callers: list[Function] = []
         while level:
             callers = level + callers

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..tokens import CLOSING, OPENING, Token
 
-_LOOKAHEAD = 4  # how far past the last token the parser may peek
+_LOOKAHEAD = 5  # how far past the last token the parser may peek
 _MAX_TEMPLATE_TOKENS = 200
 _END = Token("", 0, "end")
 
@@ -113,6 +113,6 @@ class TokenReader:
                 return
             else:
                 text = self.take().text
-                if text in (";", "}"):
+                if text == "}" or (text == ";" and depth <= 0):
                     return
                 depth += (text == "(") - (text == ")")

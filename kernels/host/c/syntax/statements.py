@@ -4,8 +4,8 @@ from .. import nodes
 from ..nodes import Statement
 from ..tokens import Token
 from .declarations import DeclarationParser
-from .expressions import BASIC_TYPE_WORDS
 from .reader import ParseError
+from .type_names import BASIC_TYPE_WORDS
 
 _TRUE = nodes.Literal(1, "bool")
 _MAX_NESTING = 30
@@ -16,6 +16,13 @@ class _MissingSemicolon(Exception):
 
 
 class StatementParser(DeclarationParser):
+    first_malformed: Statement | None = None
+
+    def body(self) -> Statement:
+        """Parses a function's body. If a statement in it is malformed, returns just that."""
+        body = self.statement()
+        return self.first_malformed or body
+
     def statement(self) -> Statement:
         start = self.position
         line = self.token.line
@@ -33,6 +40,8 @@ class StatementParser(DeclarationParser):
         self.nesting -= 1
         result.line = result.line or line
         result.tokens = self.tokens[start : self.position]
+        if isinstance(result, nodes.Malformed):
+            self.first_malformed = self.first_malformed or result
         return result
 
     def _unreadable(self) -> Statement:
@@ -76,11 +85,10 @@ class StatementParser(DeclarationParser):
 
     def _block(self) -> Statement:
         self.expect("{")
-        statements = []
+        statements: list[Statement] = []
         while not self.accept("}"):
             if self.is_at_end:
-                unclosed = nodes.Malformed("The `{` on this line has no `}`.")
-                return next((s for s in statements if isinstance(s, nodes.Malformed)), unclosed)
+                return nodes.Malformed("The `{` on this line has no `}`.")
             statements.append(self.statement())
         return nodes.Block(statements)
 
@@ -107,7 +115,9 @@ class StatementParser(DeclarationParser):
             return False
         is_check = "check" in callee.name.lower() or "err" in callee.name.lower()
         is_library = callee.name.startswith(("cuda", "printf", "free", "mem", "srand"))
-        return self.peek() != "{" and (is_check or not is_library)
+        if callee is expression:
+            return self.peek() != "{"
+        return is_check or not is_library
 
     def _end_statement(self) -> None:
         if self.accept(";"):
@@ -118,23 +128,24 @@ class StatementParser(DeclarationParser):
             raise _MissingSemicolon
         raise ParseError
 
-    def _type_of_declaration(self) -> nodes.TypeName | None:
+    def _type_of_declaration(self, needs_initialiser: bool = False) -> nodes.TypeName | None:
         """Takes the base type if a declaration follows, which is if a new name comes after it."""
         start = self.position
         try:
             base = self.base_type()
             after_base = self.position
             self.with_stars(base)
-            is_known_type = (
-                base.name.split()[-1] in BASIC_TYPE_WORDS or base.name in self.type_names
-            )
+            is_known_type = base.name.split()[-1] in BASIC_TYPE_WORDS or base.name.endswith("_t")
+            is_known_type |= base.name in self.type_names or base.name == "auto"
             if self.token.kind == "name":
                 is_on_same_line = self.token.line == self.tokens[after_base - 1].line
                 has_end = self.peek(1) in ("=", ";", ",", "(", "[", "{", ":")
                 is_declaration = is_known_type or (has_end and is_on_same_line)
+            elif base.name == "auto":
+                is_declaration = self.peek() == "["
             else:
                 is_declaration = is_known_type and (self.peek(), self.peek(1)) == ("(", "*")
-            if is_declaration:
+            if is_declaration and (self.peek(1) == "=" or not needs_initialiser):
                 self.position = after_base
                 return base
         except ParseError:
@@ -150,10 +161,21 @@ class StatementParser(DeclarationParser):
 
     def _if(self) -> Statement:
         self.accept("constexpr")
-        condition = self._condition()
+        line = self.token.line
+        self.expect("(")
+        declaration = None
+        if base := self._type_of_declaration(needs_initialiser=True):
+            declaration = nodes.Declaration(self.declarators(base))
+        if declaration and not self.accept(";"):  # as in `if (int error = run())`
+            condition: nodes.Expression = nodes.Name(declaration.declarators[0].name)
+        else:
+            condition = self.expression()
+        self.expect(")")
         if_true = self.statement()
         if_false = self.statement() if self.accept("else") else nodes.Block([])
-        return nodes.If(condition, if_true, if_false)
+        branch = nodes.If(condition, if_true, if_false)
+        branch.line = line
+        return nodes.Block([declaration, branch]) if declaration else branch
 
     def _for(self) -> Statement:
         self.expect("(")

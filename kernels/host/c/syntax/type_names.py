@@ -1,0 +1,203 @@
+"""Parses the names of types, and names with template arguments, which may be types."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+from .. import nodes
+from ..nodes import Expression, TypeName
+from ..tokens import Token
+from .reader import ParseError, TokenReader
+
+BASIC_TYPE_WORDS = frozenset(
+    ["void", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double"]
+)
+SPECIFIERS = frozenset(
+    [
+        "const",
+        "constexpr",
+        "consteval",
+        "static",
+        "extern",
+        "inline",
+        "volatile",
+        "register",
+        "mutable",
+        "virtual",
+        "explicit",
+        "friend",
+        "typename",
+        "struct",
+        "class",
+        "union",
+        "enum",
+        "thread_local",
+        "__global__",
+        "__device__",
+        "__host__",
+        "__shared__",
+        "__constant__",
+        "__managed__",
+        "__forceinline__",
+        "__inline__",
+        "__noinline__",
+        "__restrict__",
+        "__restrict",
+        "restrict",
+    ]
+)
+ATTRIBUTES = ("__launch_bounds__", "__attribute__", "__align__", "alignas", "__declspec")
+STATEMENT_WORDS = frozenset(
+    ["if", "else", "for", "while", "do", "switch", "case", "return", "break", "continue", "goto"]
+)
+_NOT_TYPES = STATEMENT_WORDS | {"new", "delete", "sizeof", "throw", "operator", "template"}
+_ATTEMPTS_PER_TOKEN = 2
+_SPARE_ATTEMPTS = 5000  # for the insides of numeric macros, each of which is one token
+
+
+class TypeParser(TokenReader, ABC):
+    def __init__(self, tokens: Sequence[Token], type_names: set[str]) -> None:
+        super().__init__(tokens)
+        self.type_names = type_names  # known to be types, which settles what `(a) - b` means
+        self.nesting = 0
+        # The parser backtracks, so a contrived text could make it try one expression without end.
+        self.attempts = iter(range(_ATTEMPTS_PER_TOKEN * len(self.tokens) + _SPARE_ATTEMPTS))
+
+    def parser_of(self, tokens: Sequence[Token]) -> Self:
+        """Returns a parser like this one for some other tokens."""
+        parser = object.__new__(type(self))
+        parser.__dict__.update(self.__dict__)
+        TokenReader.__init__(parser, tokens)
+        return parser
+
+    @abstractmethod
+    def assignment(self) -> Expression:
+        """Parses an expression, such as the side of an array."""
+
+    def count_attempt(self) -> None:
+        if next(self.attempts, None) is None:
+            raise ParseError
+
+    def specifiers(self) -> set[str]:
+        """Takes any words such as `const` and `static`, and skips attributes."""
+        found = set()
+        while True:
+            word = self.peek()
+            if word in SPECIFIERS:
+                found.add("const" if word == "constexpr" else word)
+                self.position += 1
+                if word == "extern" and self.token.kind == "string":
+                    self.position += 1
+            elif word in ATTRIBUTES:
+                self.position += 1
+                self.take_bracketed()
+            elif word == "[" and self.peek(1) == "[":
+                self.take_bracketed()
+            else:
+                return found
+
+    def base_type(self) -> TypeName:
+        """Parses a type up to its stars."""
+        self.count_attempt()
+        specifiers = self.specifiers()
+        words = []
+        while self.peek() in BASIC_TYPE_WORDS:
+            words.append(self.take().text)
+            specifiers |= self.specifiers()
+        if words:
+            return TypeName(_basic_type(words), specifiers=frozenset(specifiers))
+        if self.peek() in _NOT_TYPES:
+            raise ParseError
+        name = self.qualified_name(is_type=True)
+        if name.name == "decltype":
+            self.take_bracketed()
+        return TypeName(name.name, name.arguments, frozenset(specifiers | self.specifiers()))
+
+    def with_stars(self, base: TypeName) -> TypeName:
+        """Takes the `*` and `&` that follow a base type."""
+        while self.peek() in ("*", "&", "&&"):
+            if self.take().text == "*":
+                base = replace(base, pointers=base.pointers + 1)
+            else:
+                base = replace(base, is_reference=True)
+            if "__global__" in self.specifiers():
+                raise ParseError
+        return base
+
+    def with_sides(self, base: TypeName) -> TypeName:
+        """Takes the `[N][M]` that follows a declared name."""
+        sides = []
+        while self.accept("["):
+            sides.append(None if self.peek() == "]" else self.assignment())
+            self.expect("]")
+        return replace(base, sides=tuple(sides)) if sides else base
+
+    def type_name(self) -> TypeName:
+        """Parses a type that declares no name, as in a cast."""
+        written = self.with_stars(self.base_type())
+        if (self.peek(), self.peek(1), self.peek(2)) == ("(", "*", ")"):
+            self.position += 3
+            written = replace(written, points_to_array=True)
+        return self.with_sides(written)
+
+    def type_or_expression(self) -> TypeName | Expression:
+        """Parses an argument of a template or of `sizeof`. A lone unknown name is a `Name`."""
+        start = self.position
+        try:
+            written = self.type_name()
+            if self.peek() in (",", ")", "") and self.is_surely_type(written):
+                return written
+        except ParseError:
+            pass
+        self.position = start
+        return self.assignment()
+
+    def is_surely_type(self, written: TypeName) -> bool:
+        if written.pointers or written.specifiers or written.points_to_array:
+            return True
+        return written.name.split()[0] in BASIC_TYPE_WORDS or written.name in self.type_names
+
+    def qualified_name(self, is_type: bool = False) -> nodes.Name:
+        """Parses a name such as `std::vector<float>`."""
+        self.accept("::")
+        parts = [self.take_name()]
+        arguments = self.template_arguments(is_type)
+        while self.peek() == "::" and self.tokens[self.position + 1].kind == "name":
+            if self.peek(1) == "operator":
+                break
+            self.position += 1
+            parts.append(self.take_name())
+            arguments = self.template_arguments(is_type)
+        return nodes.Name(parts[-1], "::".join(parts[:-1]), arguments)
+
+    def template_arguments(self, is_type: bool) -> tuple[TypeName | Expression, ...]:
+        """Parses `<...>` if it follows, and if what comes after it rules out a comparison."""
+        if self.peek() != "<":
+            return ()
+        start = self.position
+        inside = self.take_angled()
+        may_follow = is_type or self.peek() in ("(", "<<<", "::", "{", ",", ")", ";", "}", "")
+        if inside is not None and may_follow:
+            parser = self.parser_of(inside)
+            parser.nesting += 4  # a failed attempt is repeated, so templates may nest less deeply
+            arguments = []
+            try:
+                while not parser.is_at_end:
+                    arguments.append(parser.type_or_expression())
+                    if not parser.is_at_end:
+                        parser.expect(",")
+                return tuple(arguments)
+            except ParseError:
+                if is_type:  # such as `std::function<void(int)>`, whose arguments do not matter
+                    return ()
+        self.position = start
+        return ()
+
+
+def _basic_type(words: list[str]) -> str:
+    """Returns one spelling for each basic type: `long long unsigned int` is "unsigned long"."""
+    for word in ("void", "bool", "float", "double", "char", "short", "long", "int"):
+        if word in words:
+            break
+    return f"unsigned {word}" if "unsigned" in words else word
