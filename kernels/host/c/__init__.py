@@ -1,8 +1,12 @@
 """Interprets the host code of a CUDA C++ program. `CHost` in host.py is the entry point.
 
-syntax/         reads the text: tokens, macros, and a parser that needs no headers
-objects.py      the types and values of a run, and arithmetic.py, C's rules for numbers
-machine.py      the state of a run, with memory.py, conversions.py and variables.py on top of it
-library/        models of CUDA's runtime, of the standard library, of Thrust and of PyTorch
-interpreter.py  runs the tree, by expressions.py, calls.py, launches.py, branches.py, loops.py
+Each part builds on those above it:
+
+- tokens.py, nodes.py and syntax/ read the text, with no need for its system headers.
+- objects.py has the types and values of a run, and arithmetic.py has C's rules for numbers.
+- machine.py holds the state of a run. memory.py records what is done to buffers.
+- resolution.py, variables.py, declaring.py and names.py deal with types, variables and scopes.
+- operators.py, expressions.py, functions.py, launches.py and calls.py evaluate expressions.
+- library/ models the CUDA runtime, the standard library, Thrust and PyTorch.
+- branches.py, loops.py and interpreter.py run statements, and entry.py starts a run.
 """

@@ -32,7 +32,7 @@ def run_entry(machine: Machine, function: nodes.Function, argc: int) -> None:
         for parameter in function.parameters:
             machine.line = parameter.line or machine.line
             variable = new_variable(machine, parameter.name, parameter_type(machine, parameter))
-            if parameter.initialiser and variable.type.is_integer:
+            if parameter.initialiser and variable.type.kind in ("int", "uint", "bool"):
                 initialise(machine, variable, machine.evaluate(parameter.initialiser))
             elif function.name != "main":
                 stand_in(machine, variable)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 
+from ...refusal import Refusal
 from ...source.c.text import c_in, with_values, without_comments
 from ...source.parsing import tidy
 from ..steps import Ending, HostRun
@@ -37,18 +38,22 @@ class CHost:
 
     @cached_property
     def _program(self) -> Program:
+        try:
+            return self._parse()
+        except (Refusal, TooMuchExpansion, RecursionError):  # the kernel's front end says why
+            return Program("", {}, {})
+
+    def _parse(self) -> Program:
         code, defined = with_values(without_comments(c_in(tidy(self._text))), self._constants)
         headers = {}
         for path, header in self._headers:
             headers[path], defined_here = with_values(without_comments(header), self._constants)
             defined |= defined_here
-        templates = re.findall(r"template\s*<([^>]*)", " ".join([code, *headers.values()]))
-        defined.update(re.findall(r"\w+", " ".join(templates)))
+        if self._constants:  # the name of a template's parameter must not become a macro
+            templates = re.findall(r"template\s*<([^>]*)", " ".join([code, *headers.values()]))
+            defined.update(re.findall(r"\w+", " ".join(templates)))
         macros = {name: value for name, value in self._constants.items() if name not in defined}
-        try:
-            return Program(code, headers, macros)
-        except (TooMuchExpansion, RecursionError):
-            return Program("", {}, {})
+        return Program(code, headers, macros)
 
     def entries(self, kernel: str) -> list[str]:
         callers = self._program.callers_of(kernel.rpartition(".")[2])

@@ -176,6 +176,10 @@ def copy(
         forget_elements(machine, target.buffer)
     elif isinstance(target, VariableAddress):
         machine.update(target.variable, machine.unknown_data(target.variable.name))
+    else:
+        let_unknown_code_use(machine, target)
+    if isinstance(source, Record):
+        let_unknown_code_read(machine, source)
     if machine.summary or not machine.is_certain:  # a `Copy` could not say that it is in doubt
         if isinstance(source, Address):
             record_read(machine, source, by_host_code=False)

@@ -30,6 +30,7 @@ from .objects import (
 from .resolution import inside_struct, members_of, resolve
 
 ZERO = Number(0)
+_STATUS_TYPES = ("Error_t", "Error", "Status_t")  # a status is no integer that could be a size
 
 
 def load(machine: Machine, located: Value | Place) -> Value:
@@ -56,6 +57,9 @@ def convert(machine: Machine, value: Value, type: Type) -> Value:
         if not value.buffer.element and element not in ("int8", "uint8"):
             value.buffer.element = element  # the first cast says what `malloc` was for
         return Address(value.buffer, value.offset, type.target)
+    if isinstance(value, Record):  # its class has an operator that gives a pointer
+        memory.let_unknown_code_use(machine, value)
+        return machine.unknown_data(value.type.name)
     if isinstance(value, BadPointer):
         return value._replace(target=type.target)
     if isinstance(value, Number):
@@ -93,7 +97,7 @@ def assign(machine: Machine, variable: Variable, value: Value, is_copy: bool = T
         _assign_object(machine, variable, value, is_copy)
         return
     value = convert(machine, value, variable.type)
-    if isinstance(value, Number):
+    if isinstance(value, Number) and not variable.type.name.endswith(_STATUS_TYPES):
         value = machine.define(variable.key, variable.name, value)
     elif isinstance(value, Address | Tensor):
         memory.name_after(machine, value.buffer, variable)

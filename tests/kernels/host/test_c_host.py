@@ -145,7 +145,8 @@ def test_a_macro_takes_another_value_everywhere_and_is_remembered_by_what_uses_i
         ("", "int k = 3; auto f = [&](int x) { return x * k; }; int n = f(2);", 6),
         (
             "",
-            "int n = 0; switch (2) { case 1: n = 1; case 2: n += 2; case 3: n += 4; break; default: n = 9; }",
+            "int n = 0; switch (2) { case 1: n = 1; case 2: n += 2; case 3: n += 4; break;"
+            " default: n = 9; }",
             6,
         ),
         ("", "int n = 1; while (n < 100) n *= 2;", 128),
@@ -246,7 +247,8 @@ def test_the_stores_of_a_loop_become_one_write(loop, expected):
 
 def test_a_product_on_the_host_names_its_sources():
     result = run_main(
-        """const int n = 4096; std::vector<float> x(n * n, 1), y(n * n, 1); float *z = new float[n * n];
+        """const int n = 4096; std::vector<float> x(n * n, 1), y(n * n, 1);
+        float *z = new float[n * n];
         for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) {
             float sum = 0;
             for (int k = 0; k < n; k++) sum += x[i * n + k] * y[k * n + j];
@@ -319,14 +321,15 @@ def test_a_kernel_in_a_header_gets_its_constants_and_its_converted_arguments():
     text = """#include "k/mm.cuh"
         #define GO(tile) fast::mm<double, tile><<<1, 1>>>(c, 3.9)
         void inner(double *c) {
-            cudaFuncSetAttribute(fast::mm<double, 32>, cudaFuncAttributeMaxDynamicSharedMemorySize, 70000);
+            cudaFuncSetAttribute(fast::mm<double, 32>,
+                cudaFuncAttributeMaxDynamicSharedMemorySize, 70000);
             GO(32);
         }
         void outer(double *c) { inner(c); }"""
     host = CHost(text, (("k/mm.cuh", header),), (("DEPTH", 4),))
     assert host.entries("fast.mm") == ["outer", "inner"]
     (launch,) = host.run("outer", {}).launches
-    assert (launch.kernel, launch.line, launch.shared_limit) == ("fast.mm", 5, 70000)
+    assert (launch.kernel, launch.line, launch.shared_limit) == ("fast.mm", 6, 70000)
     constants = {name: getattr(value, "value", value) for name, value in launch.constants.items()}
     assert constants == {"PAD": 1, "DEPTH": 4, "T": "double", "TILE": 32, "HALF": 16}
     assert (launch.arguments["n"].value, launch.arguments["alpha"].value) == (3, 2.0)
@@ -350,7 +353,7 @@ def test_a_kernel_in_a_header_gets_its_constants_and_its_converted_arguments():
         ),
         (
             "",
-            "int n = 7; void *args[] = {&a, &c, &n}; cudaLaunchKernel((void *)mm, 1, 1, args, 0, 0);",
+            "int n = 7; void *args[] = {&a, &c, &n}; cudaLaunchKernel(mm, 1, 1, args, 0, 0);",
         ),
         ("", "hipLaunchKernelGGL(mm, dim3(1), dim3(1), 0, 0, a, c, 7);"),
         ("", "mm << <1, 1 >> > (a, c, 7);"),
@@ -404,3 +407,35 @@ def test_an_extension_of_pytorch_returns_its_tensor():
     assert (y.name, sides(y.sides), y.bytes.value, sizes(result)) == ("y", [3, 5], 60, [15])
     assert (result.steps[-1].source.buffer, result.steps[-1].by_host_code) == (y, False)
     assert run(text, {"forward.x.size(1)": 2}).ending is Ending.DECLINED
+
+
+def test_a_transposed_tensor_that_is_made_contiguous_is_a_reordering_copy():
+    result = run(
+        """void forward(torch::Tensor x, torch::Tensor y) {
+            auto xt = x.t().contiguous();
+            mm<<<1, 1>>>(xt.data_ptr<float>(), y.data_ptr<float>(), xt.size(0));
+        }""",
+        {"forward.x.size(1)": 9},
+    )
+    (copy,) = steps_of(result, Copy)
+    assert (copy.source.buffer.name, copy.target.buffer.name) == ("x", "xt")
+    assert (copy.reordering, sizes(result)) == ("transposed", [9])
+
+
+def test_a_class_that_owns_a_buffer_is_followed():
+    result = run(
+        """template <class T> class OnGpu {
+            T *cells = nullptr;
+          public:
+            explicit OnGpu(size_t count) { cudaMalloc(&cells, count * sizeof(T)); }
+            ~OnGpu() { cudaFree(cells); }
+            T *get() const { return cells; }
+        };
+        void timed(void (*kernel)(const float *, float *, int)) {
+            OnGpu<float> a(3), c{5};
+            kernel<<<1, 1>>>(a.get(), c.get(), 1);
+        }
+        int main() { timed(mm); }"""
+    )
+    buffer = result.launches[0].arguments["c"].buffer
+    assert (buffer.name, buffer.bytes.value) == ("c.cells", 20)

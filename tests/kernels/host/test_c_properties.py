@@ -12,9 +12,24 @@ from tilescope.kernels.host.c.host import CHost
 from tilescope.kernels.host.steps import Ending, HostRun
 
 PROGRAMS = sorted((Path(__file__).parents[2] / "data/programs/bases").glob("*.cu"))
-LEAVES = "0 1 7 16 1000 46341 2147483647 0xffffffff 3u 5L 4294967296 9ul true 'a'".split()
+LEAVES = [
+    "0",
+    "1",
+    "7",
+    "16",
+    "1000",
+    "46341",
+    "2147483647",
+    "0xffffffff",
+    "3u",
+    "5L",
+    "4294967296",
+    "9ul",
+    "true",
+    "'a'",
+]
 TYPES = ["int", "unsigned", "long long", "unsigned long", "short", "unsigned char", "bool"]
-OPERATORS = "+ - * & | ^ < >= == && ||".split()
+OPERATORS = ["+", "-", "*", "&", "|", "^", "<", ">=", "==", "&&", "||"]
 
 
 def random_expression(rng, depth):

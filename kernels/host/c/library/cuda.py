@@ -158,6 +158,8 @@ def _memset(call: LibraryCall) -> Value:
     check_pointer(call, target, size)
     if isinstance(target, Address):
         memory.fill(call.machine, target, size, call[1], by_host_code=False)
+    else:
+        memory.let_unknown_code_use(call.machine, target)
     return _SUCCESS
 
 

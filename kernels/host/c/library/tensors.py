@@ -1,6 +1,9 @@
 """Models of the tensors of PyTorch's C++ interface, as an extension's host code uses them."""
 
-from ...values import Memory
+from dataclasses import replace
+
+from ...steps import Copy, HostProduct
+from ...values import Memory, Pointer
 from .. import memory
 from ..arithmetic import binary
 from ..machine import Machine
@@ -21,7 +24,7 @@ from ..variables import ZERO, convert
 from .call import LibraryCall, Model
 
 _SAME_TENSOR = ("contiguous", "cuda", "detach", "to")
-_ALWAYS_TRUE = ("is_cuda", "is_contiguous", "defined")
+_ALWAYS_TRUE = ("is_cuda", "defined")
 _DESCRIPTIONS = ("options", "device", "dtype", "scalar_type", "type", "get_device", "layout")
 
 
@@ -67,11 +70,17 @@ def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
         return _product(sides)
     if name in ("dim", "ndimension"):
         return Number(len(sides), LONG)
+    if name == "is_contiguous":
+        return Number(int(not tensor.is_transposed), BOOL)
     if name in _ALWAYS_TRUE:
         return Number(1, BOOL)
     if name in _DESCRIPTIONS:
         return machine.unknown_data(f"{name}()")
-    if name in _SAME_TENSOR and not tensor.is_transposed:
+    if name in ("t", "transpose") and len(sides) == 2:
+        return Tensor(tensor.buffer, sides[::-1], not tensor.is_transposed)
+    if name == ("contiguous" if tensor.is_transposed else "clone"):
+        return _copy_of(machine, tensor)
+    if name in _SAME_TENSOR:
         return tensor
     if name in ("zero_", "fill_"):
         _fill(machine, tensor, call[0] if len(call) else ZERO)
@@ -82,6 +91,29 @@ def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
         memory.let_unknown_code_read(machine, tensor)
         return machine.unknown(f"{name}()")
     return None
+
+
+def _new_tensor(machine: Machine, sides: tuple[Number, ...]) -> Tensor:
+    """Allocates a tensor. The options that give its device and its type are not modelled."""
+    buffer = memory.allocate(machine, Memory.EITHER, None, OTHER).buffer
+    buffer.sides = tuple(memory.as_scalar(side) for side in sides)
+    return Tensor(buffer, sides)
+
+
+def _as_pointer(tensor: Tensor) -> Pointer:
+    sides = tuple(memory.as_scalar(side) for side in tensor.sides)
+    buffer = tensor.buffer
+    if tensor.is_transposed:
+        return Pointer(buffer, 0, buffer.element, sides, order="F", is_transposed=True)
+    return Pointer(buffer, 0, buffer.element, sides)
+
+
+def _copy_of(machine: Machine, tensor: Tensor) -> Tensor:
+    """Returns a row-major copy of a tensor."""
+    result = _new_tensor(machine, tensor.sides)
+    step = Copy(machine.line, _as_pointer(result), _as_pointer(tensor), None)
+    machine.steps.append(replace(step, reordering="transposed") if tensor.is_transposed else step)
+    return result
 
 
 def _fill(machine: Machine, tensor: Tensor, value: Value | None) -> None:
@@ -106,10 +138,7 @@ def _make(call: LibraryCall) -> Value | None:
         if not side.definitions:
             side = machine.define(f"literal {side.value}", str(side.value), side)
         sides.append(side)
-    # The options that give its device and its type are not modelled.
-    buffer = memory.allocate(machine, Memory.EITHER, None, OTHER).buffer
-    buffer.sides = tuple(memory.as_scalar(side) for side in sides)
-    tensor = Tensor(buffer, tuple(sides))
+    tensor = _new_tensor(machine, tuple(sides))
     if not call.name.startswith("empty"):
         _fill(machine, tensor, ZERO if call.name.startswith("zeros") else None)
     return tensor
@@ -119,6 +148,10 @@ def unknown_operation(call: LibraryCall) -> Value | None:
     """Any other function of PyTorch's, which reads its tensors unless its name says otherwise."""
     if call.name.endswith(("_", "_out")):
         return None
+    left, right = call[0], call[1]
+    if call.name in ("matmul", "mm") and isinstance(left, Tensor) and isinstance(right, Tensor):
+        product = HostProduct(call.machine.line, _as_pointer(left), _as_pointer(right))
+        call.machine.steps.append(product)
     for value in call.values():
         memory.let_unknown_code_read(call.machine, value)
     return call.machine.unknown(f"{call.name}()")
