@@ -226,7 +226,8 @@ class ExpressionLowering:
         if constant_position is not None:
             return Item(group.line, item_types[constant_position], group, position)
         if len(set(item_types)) > 1:
-            raise WontCompile("A tuple of several types needs a constant index.")
+            # Numba accepts a variable that holds a literal, which is not followed here.
+            raise Refusal("A tuple of several types needs a constant index.")
         return Item(group.line, item_types[0], group, position)
 
     def array_subscript(self, array: Expression, array_node: ast.expr, index: ast.expr) -> Index:
@@ -245,7 +246,9 @@ class ExpressionLowering:
         element, rank, space = array.type
         if len(indices) > rank:
             name = label.partition("[")[0]
-            raise WontCompile(f"`{name}` has {rank} dimensions here, not {len(indices)}.")
+            reason = f"`{name}` has {rank} dimensions here, not {len(indices)}."
+            # The rank of a kernel's parameter is only inferred from its uses, and may be too low.
+            raise Refusal(reason) if space == "global" else WontCompile(reason)
         # An integer index removes an axis, and a slice keeps it.
         integer_indices = [part for part in indices if isinstance(part, Expression)]
         result_rank = rank - len(integer_indices)
@@ -389,8 +392,9 @@ def _built_in_call(name: str, argument: Expression) -> Expression:
     """Lowers a call of `cuda.grid`, `cuda.gridsize` or `len`, or a cast such as `int(x)`."""
     line = argument.line
     if name in ("cuda.grid", "cuda.gridsize"):
-        rank = argument.value if isinstance(argument, Constant) else None
-        operation = OPERATION_BY_SPELLING.get(f"{name}({rank})")  # such as "cuda.grid(2)"
+        if not isinstance(argument, Constant):  # Numba accepts a variable that holds a literal
+            raise Refusal(f"{name} is supported only with the constant 1, 2 or 3.")
+        operation = OPERATION_BY_SPELLING.get(f"{name}({argument.value})")  # such as "cuda.grid(2)"
         if operation is None:
             raise WontCompile(f"{name} takes 1, 2 or 3.")
         return call(operation.name, line)

@@ -82,7 +82,12 @@ def fold(node: ast.expr) -> ast.expr:
     except OverflowError:
         raise Refusal(TOO_LARGE, node.lineno) from None
     except (ArithmeticError, TypeError, ValueError, IndexError) as error:
-        raise WontCompile(f"This cannot be worked out: {error}.", node.lineno) from None
+        reason = f"This cannot be worked out: {error}."
+        # Numba rejects `1.5 << 2` and `(1, 2)[5]`, but it compiles `1 << -1`. A comparison may fail
+        # only because one side is a library name whose value is unknown here.
+        if isinstance(error, TypeError | IndexError) and not isinstance(node, ast.Compare):
+            raise WontCompile(reason, node.lineno) from None
+        raise Refusal(reason, node.lineno) from None
 
 
 def _simplify(node: ast.expr) -> ast.expr:
@@ -119,6 +124,5 @@ def _apply_operator(op: ast.operator, left: float, right: float) -> Any:
         raise OverflowError
     result = OPERATORS[type(op)](left, right)
     if isinstance(result, complex):
-        # A kernel has no complex numbers, such as (-1) ** 0.5. Converting one raises TypeError.
-        return float(result)  # type: ignore[arg-type]
+        raise ValueError("the result is a complex number")  # as for (-1) ** 0.5
     return result

@@ -115,7 +115,7 @@ class _RankInference:
         parent = self.parents.get(use)
         match parent:
             case ast.Subscript(base, index) if base is use:
-                indices = tuple_items(index)
+                indices = _indices_in(index, function)
                 # An integer index removes an axis, and a slice keeps it.
                 axes_removed = len([part for part in indices if not isinstance(part, ast.Slice)])
                 # The result may be indexed in turn, as in A[i][k].
@@ -129,7 +129,7 @@ class _RankInference:
                 return self.rank_of_variable(parameter, callee, visiting)
             case ast.Call(args=arguments) if use in _array_arguments(parent):  # load4(A, (i, k))
                 index = arguments[arguments.index(use) + 1]
-                return len(tuple_items(index))
+                return len(_indices_in(index, function))
             case ast.Attribute(attr="T"):  # the transpose, A.T
                 return 2
             case ast.Attribute(attr="shape"):
@@ -139,6 +139,20 @@ class _RankInference:
                     case ast.Assign([ast.Tuple(sizes)]):  # rows, columns = A.shape
                         return len(sizes)
         return 0
+
+
+def _indices_in(subscript: ast.expr, function: ast.FunctionDef) -> list[ast.expr]:
+    """Returns a subscript's index for each axis. It may be a tuple's name, as in `C[position]`."""
+    if isinstance(subscript, ast.Name):
+        for node in nodes_in_scope(function):
+            match node:
+                case ast.Assign([ast.Name(subscript.id)], ast.Tuple() | ast.Call() as value):
+                    return _indices_in(value, function)
+    match subscript:
+        case ast.Call(callee, [axes]) if value_of(callee) == LibraryName("cuda.grid"):
+            if number_of(axes) in (2, 3):
+                return [subscript] * int(number_of(axes))
+    return tuple_items(subscript)
 
 
 def _array_arguments(call: ast.Call) -> list[ast.expr]:

@@ -15,6 +15,8 @@ Numba would reject too.
 
 import ast
 import difflib
+import itertools
+import math
 import re
 from typing import NoReturn
 
@@ -36,6 +38,7 @@ from .fold import (
     number_of,
     value_of,
 )
+from .iteration import as_range_loop
 from .scope import Definition, NotConstant
 from .syntax import (
     argument_for,
@@ -45,7 +48,12 @@ from .syntax import (
     tuple_items,
 )
 
-_WARP_SIZE = 32
+# The library names that stand for numbers.
+_LIBRARY_NUMBERS = {"cuda.warpsize": 32} | {
+    f"{module}.{name}": getattr(math, name)
+    for module in ("math", "numpy")
+    for name in ("pi", "e", "inf", "nan")
+}
 _MIN_SIMILARITY = 0.85  # how alike two names must be, from 0 to 1, to suggest one for the other
 # What a message calls each unsupported construct, by the name of its class in `ast`.
 _CONSTRUCT_DESCRIPTIONS = {
@@ -64,9 +72,9 @@ _CONSTRUCT_DESCRIPTIONS = {
 }
 # NumPy functions that Numba does not allow in a kernel.
 _HOST_ONLY_FUNCTIONS = re.compile(r"numpy\.((zeros|ones|empty|full)(_like)?|array|dot|matmul)")
-# Names that Numba has and Tilescope lacks. They must not be reported as misspellings.
+# Names that Numba has and Tilescope lacks, and that could be mistaken for misspellings.
 _UNSUPPORTED_CUDA_NAMES = re.compile(
-    r"cuda\.(syncthreads_|syncwarp|atomic\.\w{2,3}$|const\.|fp16|lanemask)"
+    r"cuda\.(syncthreads_(and|or|count)|atomic\.(and_|cas|dec|inc|max|min|sub|xor))"
 )
 
 
@@ -111,7 +119,7 @@ def _refuse_if_numba_lacks(value: object, node: ast.expr) -> None:
     name = value.name
     if _HOST_ONLY_FUNCTIONS.fullmatch(name):
         raise WontCompile(f"Numba has no `{name}` in a kernel.", node.lineno)
-    if name.startswith("cuda.") and not _UNSUPPORTED_CUDA_NAMES.match(name):
+    if name.startswith("cuda.") and not _UNSUPPORTED_CUDA_NAMES.fullmatch(name):
         supported = [*FUNCTIONS, *VALUES]
         similar = difflib.get_close_matches(name, supported, n=1, cutoff=_MIN_SIMILARITY)
         if similar:
@@ -218,6 +226,9 @@ class _Resolver:
                 _refuse_unsupported(node, "This kind of assignment")
             case ast.If():
                 return self.branch(node, in_loop)
+            case ast.For(iter=iterable) if not self._is_call_of_range(iterable):
+                rewritten = as_range_loop(node, self._library_name, self._new_variable)
+                return self.block(rewritten, in_loop)
             case ast.For() | ast.While():
                 result = self.loop(node)
             case ast.Break() | ast.Continue():
@@ -227,6 +238,8 @@ class _Resolver:
             case ast.Return(None | ast.Constant(None)):
                 result = ast.Return(None)
             case ast.Return(ast.expr() as value):
+                if self.is_kernel and isinstance(value, ast.Call):  # which may give no value
+                    _refuse_unsupported(node, "Returning the result of a call")
                 if self.is_kernel:
                     raise WontCompile("A kernel cannot return a value; store it in C.", node.lineno)
                 result = ast.Return(self.value(value))
@@ -234,9 +247,25 @@ class _Resolver:
                 _refuse_unsupported(node)
         return [ast.copy_location(result, node)]
 
-    def _is_library_function(self, node: ast.expr) -> bool:
+    def _library_name(self, node: ast.expr) -> str:
+        """Returns the library name, such as "cuda.grid", that `node` stands for, or else ""."""
         value = value_of(self.expression(node))
-        return isinstance(value, LibraryName) and value.name in FUNCTIONS
+        return value.name if isinstance(value, LibraryName) else ""
+
+    def _is_library_function(self, node: ast.expr) -> bool:
+        return self._library_name(node) in FUNCTIONS
+
+    def _is_call_of_range(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Call) and self._library_name(node.func) == "range"
+
+    def _new_variable(self, stem: str) -> str:
+        """Adds a local variable, with a name that the function does not use, and returns it."""
+        nodes = nodes_in_scope(self.definition.node)
+        taken = self.local_names | {node.id for node in nodes if isinstance(node, ast.Name)}
+        candidates = (f"{stem}_{number}" for number in itertools.count(1))
+        name = next(name for name in candidates if name not in taken)
+        self.local_names.add(name)
+        return name
 
     def assertion(self, node: ast.Assert) -> list[ast.stmt]:
         """Resolves an `assert`, or drops one with an unsupported test, such as `x in (1, 2)`."""
@@ -270,10 +299,10 @@ class _Resolver:
         return _body_or_pass(self.block(node.body, in_loop=True), node)
 
     def loop_range(self, node: ast.expr) -> ast.expr:
-        """Resolves the iterable of a `for` to the full form `range(start, stop, step)`."""
+        """Resolves a call of `range` to the full form `range(start, stop, step)`."""
         range_name = LibraryName("range")
         match node:
-            case ast.Call(callee, arguments, []) if value_of(self.expression(callee)) == range_name:
+            case ast.Call(_, arguments, []):
                 bounds = list(map(self.value, arguments))
                 if len(bounds) == 1:  # range(stop)
                     bounds.insert(0, constant(0, node))
@@ -281,7 +310,7 @@ class _Resolver:
                     bounds.append(constant(1, node))
                 if len(bounds) == 3:
                     return ast.copy_location(ast.Call(constant(range_name, node), bounds, []), node)
-        _refuse_unsupported(node, "A `for` over anything but range(start, stop, step)")
+        _refuse_unsupported(node, "`range` with these arguments")
 
     def target(self, node: ast.expr) -> ast.expr:
         """Resolves the left side of an assignment."""
@@ -363,15 +392,20 @@ class _Resolver:
         owner = value_of(self.expression(node.value))
         if isinstance(owner, LibraryName) and owner.name not in VALUES:
             member = canonical_name(f"{owner.name}.{node.attr}")
-            return constant(_WARP_SIZE if member.name == "cuda.warpsize" else member, node)
+            return constant(_LIBRARY_NUMBERS.get(member.name, member), node)
         if node.attr not in ATTRIBUTES:
             _refuse_unsupported(node, f"`.{node.attr}`")
         return ast.copy_location(ast.Attribute(self.value(node.value), node.attr, ast.Load()), node)
 
     def call(self, node: ast.Call) -> ast.expr:
         """Resolves a call of an array's method, a device function or a library function."""
+        has_unpacking = any(isinstance(argument, ast.Starred) for argument in node.args)
+        if has_unpacking or any(keyword.arg is None for keyword in node.keywords):
+            _refuse_unsupported(node, "Unpacking with `*`")
         match node.func:
-            case ast.Attribute(attr="shape" | "size" | "x" | "y" | "z" as name):
+            case ast.Attribute(owner, "shape" | "size" | "x" | "y" | "z" as name) if (
+                not self._is_module(owner)  # `np.size` is a function
+            ):
                 raise WontCompile(f"`.{name}` is not a function, so it takes no ().", node.lineno)
             # The two methods that are supported: `A.reshape(...)` and the cast `A.dtype.type(x)`.
             case ast.Attribute(attr="reshape") | ast.Attribute(ast.Attribute(attr="dtype"), "type"):
@@ -385,6 +419,10 @@ class _Resolver:
         _refuse_if_numba_lacks(callee, node)
         _refuse_unsupported(node, f"Calling `{callee or _excerpt(node.func)}`")
 
+    def _is_module(self, node: ast.expr) -> bool:
+        name = self._library_name(node)
+        return bool(name) and name not in VALUES
+
     def library_call(self, node: ast.Call, callee: LibraryName) -> ast.expr:
         """Resolves a call of a library function, with all its arguments made positional."""
         arguments = list(node.args)
@@ -395,9 +433,17 @@ class _Resolver:
             if len(arguments) > 1:
                 shape, dtype, *alignment = arguments
                 arguments = [shape, self._dtype_argument(dtype, node), *alignment]
+        if callee.name == "cuda.syncwarp" and len(arguments) + len(keywords) == 1:
+            # The mask of lanes is dropped. The tracer synchronises the lanes that reach the call.
+            arguments, keywords = [], {}
         fewest, most = FUNCTIONS[callee.name]
         if keywords or not fewest <= len(arguments) <= most:
-            raise WontCompile(f"`{callee}` does not take these arguments.", node.lineno)
+            # Python's built-in functions have forms that Tilescope lacks, such as `round(x, 2)`,
+            # and Numba accepts keywords in more places.
+            has_known_forms = callee.name.startswith(("cuda.", "math."))
+            if has_known_forms and (callee.name in ALLOCATORS or not keywords):
+                raise WontCompile(f"`{callee}` does not take these arguments.", node.lineno)
+            _refuse_unsupported(node, f"`{callee}` with these arguments")
         return ast.Call(constant(callee, node), list(map(self.value, arguments)), [])
 
     def _dtype_argument(self, dtype: ast.expr, allocation: ast.Call) -> ast.expr:

@@ -11,6 +11,7 @@ A *factory* is a host function that defines a kernel inside itself, such as `mak
 """
 
 import ast
+import builtins
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -27,7 +28,7 @@ from .fold import (
     number_of,
     value_of,
 )
-from .syntax import argument_for, nodes_in_scope
+from .syntax import argument_for, global_statements, nodes_in_scope
 
 # The functions that host code may call to compute a constant.
 _HOST_FUNCTIONS: dict[str, Any] = {
@@ -42,6 +43,7 @@ _HOST_FUNCTIONS: dict[str, Any] = {
     "math.isqrt": math.isqrt,
     "numpy.ceil": math.ceil,
 }
+_BUILT_IN_NAMES = frozenset(dir(builtins))  # Python's own, such as `zip` and `sum`
 _NOT_A_CONSTANT = "This is not a constant."
 _AFTER_LAST_LINE = 1 << 30  # a line number below the end of any text
 
@@ -117,6 +119,8 @@ class Scope:
                     self._import(statement)
                 case ast.FunctionDef(name):
                     self._bind(name, constant(Definition(statement, self), statement))
+                case ast.ClassDef(name):
+                    self._bind_unknown(name, statement)
                 case ast.Assign(targets, value):
                     for target in targets:
                         self._assign(target, value, always_runs)
@@ -138,6 +142,15 @@ class Scope:
                     self.read([*inner_body, *orelse], always_runs)
                 case ast.With(body=inner_body):
                     self.read(inner_body, always_runs)
+        return self
+
+    def read_module(self, module: ast.Module) -> "Scope":
+        """Reads a module's body, and notes the names that only a function's `global` assigns."""
+        self.read(module.body)
+        for declaration in global_statements(module):
+            for name in declaration.names:
+                if name not in self.assignments:
+                    self._bind_unknown(name, declaration)
         return self
 
     def _import(self, statement: ast.Import | ast.ImportFrom) -> None:
@@ -167,6 +180,10 @@ class Scope:
     def _bind(self, name: str, value: ast.expr, always_runs: bool = True) -> None:
         sources = [(value, self)] if always_runs else []
         self.assignments.setdefault(name, []).append(Assignment(value.lineno, sources))
+
+    def _bind_unknown(self, name: str, statement: ast.stmt) -> None:
+        """Records that a statement defines a name, but not as a constant."""
+        self.assignments.setdefault(name, []).append(Assignment(statement.lineno, sources=[]))
 
     def _self_and_parents(self) -> Iterator["Scope"]:
         yield self
@@ -203,6 +220,8 @@ class Scope:
         for module in star_imports:
             if module in ("math", "numba.cuda"):
                 return constant(canonical_name(f"{module}.{name.id}"), name)
+        if name.id in _BUILT_IN_NAMES:
+            return constant(LibraryName(name.id), name)
         raise NotConstant(
             Message(
                 f"`{name.id}` is not defined here. A kernel can use its own variables, "

@@ -40,7 +40,7 @@ from .promotion import (
     convert_scalar,
     unify,
 )
-from .syntax import parameter_names
+from .syntax import nodes_in_scope, parameter_names
 
 
 def lower_kernel(
@@ -128,10 +128,16 @@ class _FunctionLowering(ExpressionLowering):
         self.loops: list[_LoopTypes] = []  # the enclosing loops, innermost last
         self.is_reachable = True  # false after a `return`, a `break` or a `continue`
         self.has_invalid_statement = False
+        self.names_read: set[str] = set()  # the variables whose values the function uses anywhere
 
     def function(self, source: ast.FunctionDef, name: str, types: Sequence[Type]) -> Function:
         """Lowers the function under the given name, for parameters of the given types."""
         parameter_types = list(zip(parameter_names(source), types, strict=True))
+        self.names_read = {
+            node.id
+            for node in nodes_in_scope(source)
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+        }
         # A later `return` may widen the result's type, which leaves the earlier ones too narrow.
         # So the body is lowered again until every `return` has the final type.
         while True:
@@ -206,7 +212,11 @@ class _FunctionLowering(ExpressionLowering):
         self.new_array_name = first_target.id if isinstance(first_target, ast.Name) else "tile"
         value = self.expression(node.value)
         if value.type == NOTHING:
-            if isinstance(value, nodes.Invoke):
+            # Numba lets a variable hold None, as long as nothing is done with it.
+            is_unused = (
+                isinstance(first_target, ast.Name) and first_target.id not in self.names_read
+            )
+            if isinstance(value, nodes.Invoke) and not is_unused:
                 raise WontCompile(f"`{value.function}` has no `return` with a value.")
             raise Refusal("Using the result of this call is not supported.")
         targets = tuple(self._target(target, value.type) for target in node.targets)
@@ -230,6 +240,8 @@ class _FunctionLowering(ExpressionLowering):
             self.variable_types[node.id] = value_type
             return Variable(node.lineno, value_type, node.id)
         if isinstance(node, ast.Tuple):
+            if isinstance(value_type, Array):
+                raise Refusal("Unpacking an array is not supported in a kernel.")
             if not isinstance(value_type, Group) or len(value_type.items) != len(node.elts):
                 raise WontCompile(f"The right side does not hold {len(node.elts)} values.")
             return nodes.pack(node.lineno, *map(self._target, node.elts, value_type.items))

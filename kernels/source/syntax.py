@@ -35,6 +35,12 @@ def nodes_in_scope(owner: ast.AST) -> list[ast.AST]:
     return descendants
 
 
+@lru_cache(maxsize=32)
+def global_statements(module: ast.Module) -> list[ast.Global]:
+    """Returns the `global` statements in all the functions of a module."""
+    return [node for node in ast.walk(module) if isinstance(node, ast.Global)]
+
+
 def parameter_names(function: ast.FunctionDef) -> list[str]:
     """Returns the names of the parameters that may be passed by position or by keyword."""
     return [parameter.arg for parameter in function.args.args]

@@ -2,8 +2,8 @@
 
 One row in OPERATIONS is enough for the Numba front end to accept a new function of numbers, for the
 tracer to evaluate it and for the printers to write it. The CUDA C front end accepts it too if it is
-a `math.` function from floats to a float. For CUDA C, any other function also needs a prototype in
-source/c/prelude.h and a name in source/c/calls.py.
+a `math.` function from floats to a float. For CUDA C, any other function also needs an entry in
+source/c/library.py.
 """
 
 import math
@@ -128,6 +128,12 @@ def _truncated_divide(dividend: Any, divisor: Any) -> Any:
     return (dividend - _truncated_remainder(dividend, divisor)) // divisor
 
 
+def _round_half_away(value: Any) -> Any:
+    """Computes C's `round`, which takes 0.5 to 1 and -0.5 to -1."""
+    fraction, whole = np.modf(value)
+    return whole + np.trunc(fraction + fraction)  # twice the fraction reaches 1 from a half on
+
+
 def _wrap_uint32(value: Any) -> Any:
     """Wraps a 64-bit integer round to the range of C's `unsigned`."""
     return value & 0xFFFF_FFFF
@@ -216,6 +222,26 @@ OPERATIONS = {operation.name: operation for operation in [
     Operation("fabs", "math.fabs(...)", np.abs, _FLOATS),
     Operation("ceil", "math.ceil(...)", np.ceil, _FLOATS),
     Operation("floor", "math.floor(...)", np.floor, _FLOATS, drops_fraction=True),
+    Operation("trunc", "math.trunc(...)", np.trunc, _FLOATS, drops_fraction=True),
+    Operation("exp", "math.exp(...)", np.exp, _FLOATS),
+    Operation("log", "math.log(...)", np.log, _FLOATS),
+    Operation("log2", "math.log2(...)", np.log2, _FLOATS),
+    Operation("log10", "math.log10(...)", np.log10, _FLOATS),
+    Operation("sin", "math.sin(...)", np.sin, _FLOATS),
+    Operation("cos", "math.cos(...)", np.cos, _FLOATS),
+    Operation("tan", "math.tan(...)", np.tan, _FLOATS),
+    Operation("tanh", "math.tanh(...)", np.tanh, _FLOATS),
+    Operation("pow", "math.pow(...)", np.power, _FLOATS, arguments=(2, 2)),
+    Operation("fmod", "math.fmod(...)", np.fmod, _FLOATS, arguments=(2, 2)),
+    Operation("hypot", "math.hypot(...)", np.hypot, _FLOATS, arguments=(2, 2)),
+    Operation("copysign", "math.copysign(...)", np.copysign, _FLOATS, arguments=(2, 2)),
+    # C's `rint`, `round` and `rsqrt`, which give floats. Python's own `round` gives an integer.
+    Operation("round_half_to_even", "cuda.libdevice.rint(...)", np.rint, _FLOATS,
+              drops_fraction=True, is_internal=True, in_c="rint(...)"),
+    Operation("round_half_away", "cuda.libdevice.round(...)", _round_half_away, _FLOATS,
+              drops_fraction=True, is_internal=True, in_c="round(...)"),
+    Operation("reciprocal_sqrt", "cuda.libdevice.rsqrt(...)", lambda x: np.reciprocal(np.sqrt(x)),
+              _FLOATS, is_internal=True, in_c="rsqrt(...)"),
     Operation("round", "round(...)", lambda x: np.rint(x).astype(np.int64), gives=_always(INT64),
               drops_fraction=True, in_c=""),
 

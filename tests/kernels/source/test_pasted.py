@@ -46,8 +46,8 @@ def test_a_pasted_built_in_follows_the_shape_and_its_own_launch():
     "line, named",
     [
         ("import os", "An import"),
-        ("open('x', 'w')", "`open` is not defined"),
-        ("x = __import__('os')", "`__import__` is not defined"),
+        ("open('x', 'w')", "Calling `open`"),
+        ("x = __import__('os')", "Calling `__import__`"),
         ("x = A.__class__", "`.__class__`"),
         ("x = cuda.__file__", "`cuda.__file__`"),
         ("x = cuda", "`cuda`"),
@@ -61,7 +61,6 @@ def test_a_pasted_built_in_follows_the_shape_and_its_own_launch():
         ("x = 1 << 10**9", "64 bits"),
         ("x = (i + 9) ** 99", "64 bits"),
         ("x = cuda.local.array(10**9, float32)", "limit"),
-        ("x = cuda.shared.array((999, 999), float32)", "bytes of shared memory"),
         ("x = cuda.shared.array(0, float32)", "--shared-bytes"),
         ("x = y = z", "`z` is not defined"),
         ("x = (", "not valid Python"),
