@@ -26,12 +26,16 @@ _ADDRESS_KINDS = {
     TypeKind.LVALUEREFERENCE: "reference",
     TypeKind.RVALUEREFERENCE: "reference",
 }
-_VECTOR_NAME = re.compile(r"(const |volatile )*(float[24]|int4)")
+_VECTOR_NAME = re.compile(r"(const |volatile )*(float[24]|u?int4)")
 
 
 @dataclass(frozen=True)
 class CType:
-    """A C type with its typedefs resolved. A "vector" is CUDA's float2, float4 or int4."""
+    """A C type with its typedefs resolved.
+
+    A "vector" is a float2, a float4, or an int4 that moves floats. CUDA's other vector types, such
+    as int2, are ordinary structs.
+    """
 
     kind: str  # bool, int, uint, float, pointer, reference, array, vector, struct, void or other
     spelling: str = field(compare=False)  # as the author wrote the type, for messages
@@ -40,7 +44,7 @@ class CType:
     count: int = 0  # the length of an array or a vector; 0 for an array declared with `[]`
     fields: tuple[tuple[str, "CType"], ...] = ()  # the name and the type of each member
     is_const: bool = field(default=False, compare=False)
-    # Kernels use an int4 only to copy four floats at once, so Tilescope declares it to clang with
+    # Where a kernel copies four floats at once as an int4, Tilescope declares int4 to clang with
     # float members. This flag lets the front end refuse code that uses those members as integers.
     is_int4: bool = field(default=False, compare=False)
 
@@ -100,7 +104,8 @@ def _struct_or_vector(record: Any, spelling: str, depth: int) -> CType:
         (member.spelling, from_clang(member.type, depth + 1)) for member in record.get_fields()
     )
     is_const = record.is_const_qualified()
-    if not _VECTOR_NAME.fullmatch(record.spelling):
+    has_float_members = bool(fields) and all(member.kind == "float" for _, member in fields)
+    if not (has_float_members and _VECTOR_NAME.fullmatch(record.spelling)):
         kind = "struct" if fields else "other"
         return CType(kind, spelling, record.get_size(), fields=fields, is_const=is_const)
     _, element = fields[0]  # all the components of a vector have the same type

@@ -1,7 +1,8 @@
 """Lowers C's calls: of CUDA's built-in functions, of constructors, and of device functions.
 
-The built-in functions are those that prelude.h declares in place of CUDA's headers. A `Syntax` is a
-node of clang's tree. Its `parts` are its operands, and for a call `referenced` is the callee.
+The built-in functions are those of the *prelude*, which prelude.h and library.py declare in place
+of CUDA's headers. A `Syntax` is a node of clang's tree. Its `parts` are its operands, and for a
+call `referenced` is the callee.
 
 The base classes lower an expression to a `Value` (an rvalue) with `value`, or to an lvalue with
 `place`, and `emit` appends a statement to the current block. The typed tree has no pointers or
@@ -14,26 +15,33 @@ from typing import NamedTuple
 from ...refusal import Refusal
 from ...tree import nodes
 from ...tree.nodes import Expression, call
-from .c_types import CType
-from .clang import Syntax
+from .c_types import C_INT, CType
+from .clang import PRELUDE, Syntax
 from .errors import unsupported
 from .expressions import ExpressionLowering
-from .library import MATH_FUNCTIONS
+from .library import FUNCTIONS
 from .mutation import is_passed_by_address
-from .numbers import fold
+from .numbers import arithmetic, converted, fold, typed_constant, wrapped
 from .places import Value, as_pointer, leaves
 from .storage import TEMPORARY_NAME
 
-# Both tables map the functions of prelude.h to the names of the typed tree's operations.
-# fmt: off
-_ARITHMETIC = {
-    "fmaf": "fma", "__fmaf_rn": "fma", "fma": "fma", "__fmul_rn": "multiply", "__fadd_rn": "add",
-    "min": "min", "fminf": "min", "max": "max", "fmaxf": "max", "abs": "abs",
-    **MATH_FUNCTIONS,
+# The typed tree's operation for each barrier. The last two are those of cooperative groups.
+_BARRIERS = {
+    "__syncthreads_": "barrier",  # the prelude's name for __syncthreads
+    "__syncwarp": "warp_barrier",
+    "sync": "barrier",
+    "synchronize": "barrier",
 }
-# fmt: on
-# `sync` is the method of a cooperative group's `thread_block`.
-_BARRIERS = {"__syncthreads": "barrier", "__syncwarp": "warp_barrier", "sync": "barrier"}
+# The special register that each of these methods of a cooperative group's `thread_block` returns.
+_GROUP_REGISTERS = {
+    "thread_index": "threadIdx",
+    "group_index": "blockIdx",
+    "group_dim": "blockDim",
+    "dim_threads": "blockDim",
+}
+_HINTED_LOADS = ("__ldg", "__ldca", "__ldcg", "__ldcs")  # traced as ordinary loads
+# A trace has no output, and a fence makes no thread wait, so these calls are dropped.
+_WITHOUT_EFFECT = ("printf", "__threadfence", "__threadfence_block")
 
 
 class LoweredFunction(NamedTuple):
@@ -65,8 +73,9 @@ class CallLowering(ExpressionLowering):
             return self.value_as(node.parts[-1], node.type)
         if callee.kind == "CONSTRUCTOR" or node.name == "operator=":
             return self._construct_or_copy(node, callee)
-        if callee.file.endswith("prelude.h"):
-            return self._built_in_call(node)
+        # The prelude defines `cuda::ceil_div` in C, so it is lowered as a user's function is.
+        if callee.file == PRELUDE and node.name != "ceil_div":
+            return self._built_in_call(node, callee)
         if callee.kind != "FUNCTION_DECL":
             raise Refusal(
                 f"`{node.name}` is a member function or a pointer, which is not supported."
@@ -114,34 +123,76 @@ class CallLowering(ExpressionLowering):
         return as_pointer(self.place(argument))
 
     def _construct_or_copy(self, node: Syntax, callee: Syntax) -> Value:
-        """Lowers a call of a constructor or an `operator=` that the compiler generated."""
-        # A generated function has no `{` in the text. dim3's constructor has one, but it comes
-        # from prelude.h and not from the user.
-        is_user_defined = "{" in callee.text and callee.name != "dim3"
+        """Lowers a call of dim3's constructor, or of a generated constructor or `operator=`."""
+        if callee.name == "dim3" and len(callee.parameters) == 3:
+            return [
+                self._argument(parameter, argument)
+                for parameter, argument in zip(callee.parameters, node.arguments, strict=True)
+            ]
+        is_user_defined = "{" in callee.text  # a generated function has no body in the text
         if is_user_defined:
             raise unsupported(node)
         if node.name == "operator=":
             return self.assignment(left=node.parts[0], right=node.parts[-1], is_used=False)
-        if node.parts:  # a copy constructor
+        if node.parts:  # a copy constructor, or the conversion of a uint3 to a dim3
             return self.value(node.parts[0])
         return self.initial_value(initialiser=None, c_type=node.type)
 
-    def _built_in_call(self, node: Syntax) -> Value:
-        """Lowers a call of one of the functions that prelude.h declares."""
+    def _built_in_call(self, node: Syntax, callee: Syntax) -> Value:
+        """Lowers a call of one of the prelude's functions."""
         name = node.name
         arguments = node.arguments
-        if name in _ARITHMETIC:
-            operands = [self.value_as(argument, node.type) for argument in arguments]
-            return fold(_ARITHMETIC[name], *operands)  # builds the call, or folds its constants
+        if callee.kind == "CONVERSION_FUNCTION":  # from dim3 to uint3, which has the same members
+            [method] = node.parts
+            return self.value(method.parts[0])
+        if callee.kind == "CXX_METHOD" and name not in _BARRIERS:
+            return self._method_value(node)
+        if name in FUNCTIONS:
+            return self._function_of_numbers(node)
         if name.startswith("make_"):  # such as make_float4
+            if node.type.is_int4:
+                return self.int4_of_zeros(arguments, node.type)
             return [self.value(argument) for argument in arguments]
-        if name == "__ldg":  # a load through the read-only cache, which is traced as any load
+        if name in _HINTED_LOADS:
             return self.read(as_pointer(self.value(arguments[0])), node.type)
         if name == "this_thread_block":
-            # The group is used only to call `sync()`, so a struct of zeros can stand for it.
+            # The group has no state of its own, so a struct of zeros can stand for it.
             return self.initial_value(initialiser=None, c_type=node.type)
         self._built_in_statement(node)
         return None
+
+    def _function_of_numbers(self, node: Syntax) -> Expression:
+        """Lowers a call such as `sqrtf(x)`, `min(a, b)` or `__float2int_rd(x)`."""
+        operation = FUNCTIONS[node.name].operation
+        arguments = node.arguments
+        if not operation:  # a conversion such as `__int2float_rn`
+            return self.value_as(arguments[0], node.type)
+        if node.type.is_integer and arguments[0].type.kind == "float":  # round, and then convert
+            rounded = call(operation, self.line, self.value(arguments[0]))
+            return converted(rounded, arguments[0].type, node.type)
+        operands = [self.value_as(argument, node.type) for argument in arguments]
+        result = fold(operation, *operands)  # builds the call, or folds its constants
+        may_overflow = node.type.is_integer and operation == "multiply"
+        return wrapped(result, node.type) if may_overflow else result
+
+    def _method_value(self, node: Syntax) -> Value:
+        """Lowers a call of a method of `std::numeric_limits` or of a `thread_block`."""
+        if node.constant is not None:  # a limit, which clang evaluates
+            return typed_constant(node.constant, node.type, self.line)
+        if node.name in _GROUP_REGISTERS:
+            return self.register(_GROUP_REGISTERS[node.name])
+
+        def times(left: Expression, right: Expression) -> Expression:
+            return arithmetic("*", left, right, C_INT)
+
+        def plus(left: Expression, right: Expression) -> Expression:
+            return arithmetic("+", left, right, C_INT)
+
+        width, height, depth = self.register("blockDim")
+        if node.name == "thread_rank":
+            x, y, z = self.register("threadIdx")
+            return plus(times(plus(times(z, height), y), width), x)
+        return times(times(width, height), depth)  # `size` or `num_threads`
 
     def _built_in_statement(self, node: Syntax) -> None:
         """Lowers a call of a built-in function that is supported only for its effect."""
@@ -159,7 +210,7 @@ class CallLowering(ExpressionLowering):
             self.emit(nodes.Evaluate(line, call("atomic_add", line, element, addend)))
         elif name == "memset":
             self._memset(node)
-        elif name != "printf":  # a trace has no output, so printf is dropped
+        elif name not in _WITHOUT_EFFECT:
             raise unsupported(node)
 
     def _memset(self, node: Syntax) -> None:

@@ -22,13 +22,14 @@ from clang.cindex import Cursor
 
 from ...refusal import Refusal
 from .c_types import CType, from_clang
-from .library import math_declarations
+from .library import declarations_for
 
 _PACKAGE_FOLDER = Path(__file__).parent
 # The made-up folder that the parser sees. Its path must be absolute, so on Windows it has a drive.
 _VIRTUAL_FOLDER = "C:/text" if sys.platform == "win32" else "/text"
 MAIN = f"{_VIRTUAL_FOLDER}/main.cu"  # the user's text
 PRELUDE = f"{_VIRTUAL_FOLDER}/prelude.h"
+_PRELUDE_TEXT = (_PACKAGE_FOLDER / "prelude.h").read_text(encoding="utf-8")
 # The target is fixed, so that a text means the same on every machine. It must not be left to
 # default to macOS or Windows, where clang applies each flag twice and so includes prelude.h twice.
 _FLAGS = f"""--target=x86_64-unknown-linux-gnu
@@ -41,6 +42,8 @@ _POLL_SECONDS = 0.05  # how often a running parse is checked against _MAX_PARSE_
 _QUOTED_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.M)
 # Matches the `kind` of a node that is an expression or a statement.
 _EXPRESSION_OR_STATEMENT = re.compile(r"EXPR|STMT|OPERATOR|LITERAL|UNKNOWN")
+_VARIABLE_AND_TYPE_KINDS = ("VAR_DECL", "TYPEDEF_DECL", "TYPE_ALIAS_DECL", "STRUCT_DECL")
+_CONTINUE_VISIT = 1  # CXChildVisit_Continue: go on to the next sibling
 
 # Operators in the order of libclang's CXBinaryOperatorKind and CXUnaryOperatorKind.
 # fmt: off
@@ -69,6 +72,7 @@ def _libclang() -> Any:
     for name, parameter_type, result_type in [
         ("getCursorBinaryOperatorKind", Cursor, ctypes.c_int),
         ("getCursorUnaryOperatorKind", Cursor, ctypes.c_int),
+        ("isInvalidDeclaration", Cursor, ctypes.c_uint),
         ("Cursor_Evaluate", Cursor, handle),
         ("EvalResult_getKind", handle, ctypes.c_int),
         ("EvalResult_getAsLongLong", handle, ctypes.c_longlong),
@@ -78,7 +82,26 @@ def _libclang() -> Any:
         function = getattr(library, f"clang_{name}")
         function.argtypes = [parameter_type]
         function.restype = result_type
+    printer = library.clang_getCursorPrettyPrinted
+    printer.argtypes = [Cursor, handle]
+    printer.restype = cindex._CXString
+    printer.errcheck = cindex._CXString.from_result  # converts the result to a `str`
     return library
+
+
+@cindex.callbacks["cursor_visit"]
+def _append_child(child: Any, parent: Any, children: list[Any]) -> int:
+    children.append(child)
+    return _CONTINUE_VISIT
+
+
+def _children_of(cursor: Any) -> list[Any]:
+    """Does the work of `cursor.get_children()`, without its slow check of each child."""
+    children: list[Any] = []
+    _libclang().clang_visitChildren(cursor, _append_child, children)
+    for child in children:
+        child._tu = cursor._tu  # the wrapper's reference that keeps the parsed text alive
+    return children
 
 
 class Syntax:
@@ -102,11 +125,11 @@ class Syntax:
 
     @cached_property
     def type(self) -> CType:
-        return from_clang(self.cursor.type)
+        return self.unit.type_of(self.cursor)
 
     @cached_property
     def children(self) -> list["Syntax"]:
-        return [Syntax(child, self.unit) for child in self.cursor.get_children()]
+        return [Syntax(child, self.unit) for child in _children_of(self.cursor)]
 
     @cached_property
     def parts(self) -> list["Syntax"]:
@@ -141,17 +164,35 @@ class Syntax:
         """Whether this variable is declared `__shared__`."""
         return bool(self.children_of_kind("CUDASHARED_ATTR"))
 
-    def walk(self) -> Iterator["Syntax"]:
-        """Yields this node and its descendants in preorder."""
+    @property
+    def is_invalid(self) -> bool:
+        """Whether an error made clang give up on this declaration."""
+        return bool(_libclang().clang_isInvalidDeclaration(self.cursor))
+
+    def walk(self) -> list["Syntax"]:
+        """Returns this node and its descendants in preorder."""
+        visited = []
         stack = [self]
         while stack:
             node = stack.pop()
-            yield node
+            visited.append(node)
             stack += reversed(node.children)
+        return visited
 
     @cached_property
+    def _position(self) -> tuple[str, int]:
+        return self.unit.position_of(self.cursor)
+
+    @property
     def file(self) -> str:
-        return getattr(self.cursor.location.file, "name", "")
+        file, _ = self._position
+        return file
+
+    @property
+    def line(self) -> int:
+        """The line that stands for this node, such as that of a declaration's name."""
+        _, line = self._position
+        return line
 
     @cached_property
     def lines(self) -> range:
@@ -168,6 +209,12 @@ class Syntax:
         """The node's source text. For a node that a macro expands to, this is the macro's use."""
         start, end = self.span
         return self.unit.files.get(self.file, b"")[start:end].decode(errors="replace")
+
+    @cached_property
+    def printed(self) -> str:
+        """The declaration as clang would write it, with its macros expanded."""
+        default_style = None
+        return _libclang().clang_getCursorPrettyPrinted(self.cursor, default_style)
 
     @cached_property
     def referenced(self) -> "Syntax | None":
@@ -239,25 +286,38 @@ class ClangError(NamedTuple):
     file: str
     line: int
     message: str
+    # A call matched no overload, and the prelude, which omits some of CUDA's, declares that name.
+    has_candidate_in_prelude: bool
 
 
 class TranslationUnit:
-    """A parsed text. `headers` maps relative paths to texts, and `macros` act as `-D` flags."""
+    """A parsed text. `headers` maps relative paths to texts, and `macros` act as `-D` flags.
 
-    def __init__(self, code: str, headers: Mapping[str, str], macros: Mapping[str, object]) -> None:
+    `python_text` is the Python program in whose strings the code was found, if there is one.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        headers: Mapping[str, str],
+        macros: Mapping[str, object],
+        python_text: str = "",
+    ) -> None:
         texts = {
             f"{_VIRTUAL_FOLDER}/{name}": _with_full_includes(text, posixpath.dirname(name), headers)
             for name, text in headers.items()
         }
         texts[MAIN] = _with_full_includes(code, folder="", headers=headers)
-        prelude = (_PACKAGE_FOLDER / "prelude.h").read_text(encoding="utf-8")
-        texts[PRELUDE] = prelude + math_declarations()
+        texts[PRELUDE] = _PRELUDE_TEXT + declarations_for("\n".join(texts.values()))
+        self.python_text = python_text
         self.files = {name: text.encode(errors="replace") for name, text in texts.items()}
         # no_files.json is an empty virtual file system that hides the real one, so an #include
         # cannot read from the disk.
         flags = [*_FLAGS.split(), "-ivfsoverlay", str(_PACKAGE_FOLDER / "no_files.json")]
         flags += [f"-D{name}={value}" for name, value in macros.items()]
         self._clang_unit = _parse(flags, list(self.files.items()))
+        self._file_names: dict[int | None, str] = {None: ""}  # by the address of libclang's handle
+        self._types: dict[int, CType] = {}  # by the address of clang's own record of the type
         self._root = Syntax(self._clang_unit.cursor, self)
         # The nodes that `canonical_node` has returned, by the hash of their cursors.
         self._declarations_by_hash: dict[int, list[Syntax]] = {}
@@ -279,30 +339,83 @@ class TranslationUnit:
     def errors(self) -> list[ClangError]:
         return [
             ClangError(
-                getattr(diagnostic.location.file, "name", ""),
+                _file_name(diagnostic.location),
                 diagnostic.location.line,
                 _message_with_hint(diagnostic),
+                _has_candidate_in_prelude(diagnostic),
             )
             for diagnostic in self._clang_unit.diagnostics
             if diagnostic.severity >= cindex.Diagnostic.Error
         ]
 
+    def position_of(self, cursor: Any) -> tuple[str, int]:
+        """Returns a node's file and line. libclang's Python wrapper takes several times as long."""
+        file = cindex.c_object_p()
+        line = ctypes.c_uint()
+        _libclang().clang_getInstantiationLocation(
+            cursor.location, ctypes.byref(file), ctypes.byref(line), None, None
+        )
+        address = ctypes.addressof(file.contents) if file else None
+        if address not in self._file_names:
+            self._file_names[address] = _file_name(cursor.location)
+        return self._file_names[address], line.value
+
+    def type_of(self, cursor: Any) -> CType:
+        """Returns a node's type. Many nodes share a type, which is converted only once."""
+        clang_type = cursor.type
+        address = clang_type.data[0]
+        if address not in self._types:
+            self._types[address] = from_clang(clang_type)
+        return self._types[address]
+
+    @cached_property
+    def _top_level(self) -> list[tuple[str, Syntax]]:
+        """The declarations outside functions and the prelude, each with its namespace's prefix."""
+        return list(_declarations_in(self._root, prefix=""))
+
+    @cached_property
+    def device_declarations(self) -> list[Syntax]:
+        """The global variables, types and device functions outside the prelude, in order."""
+        return [
+            node
+            for _, node in self._top_level
+            if node.kind in _VARIABLE_AND_TYPE_KINDS or node.children_of_kind("CUDADEVICE_ATTR")
+        ]
+
     def functions(self) -> Iterator[tuple[str, Syntax]]:
         """Yields the qualified name and the node of each function defined in the user's text."""
-        return _functions_in(self._root, prefix="")
+        for prefix, node in self._top_level:
+            is_function = node.kind in ("FUNCTION_DECL", "FUNCTION_TEMPLATE")
+            if is_function and node.file == MAIN and node.cursor.is_definition():
+                yield prefix + node.name, node
 
 
-def _functions_in(scope: Syntax, prefix: str) -> Iterator[tuple[str, Syntax]]:
+def _declarations_in(scope: Syntax, prefix: str) -> Iterator[tuple[str, Syntax]]:
+    """Yields each declaration in a scope and its namespaces, after a prefix such as "ns::"."""
     for node in scope.children:
-        if node.file != MAIN:
+        if node.file == PRELUDE:
             continue
         if node.kind == "NAMESPACE" and node.name:
-            yield from _functions_in(node, f"{prefix}{node.name}::")
+            yield from _declarations_in(node, f"{prefix}{node.name}::")
         elif node.kind in ("NAMESPACE", "LINKAGE_SPEC", "UNEXPOSED_DECL"):
             # An unnamed namespace or an `extern "C"` block adds nothing to the name.
-            yield from _functions_in(node, prefix)
-        elif node.kind in ("FUNCTION_DECL", "FUNCTION_TEMPLATE") and node.cursor.is_definition():
-            yield prefix + node.name, node
+            yield from _declarations_in(node, prefix)
+        else:
+            yield prefix, node
+
+
+def _file_name(location: Any) -> str:
+    """Returns the path of the file that a location lies in, or "" if it lies in none."""
+    return getattr(location.file, "name", "")
+
+
+def _has_candidate_in_prelude(diagnostic: Any) -> bool:
+    """Returns whether clang's notes on an error list a function of the prelude as a candidate."""
+    for note in diagnostic.children:
+        is_candidate = note.spelling.startswith(("candidate function", "candidate template"))
+        if is_candidate and _file_name(note.location) == PRELUDE:
+            return True
+    return False
 
 
 def _message_with_hint(diagnostic: Any) -> str:

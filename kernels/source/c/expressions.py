@@ -84,7 +84,7 @@ class ExpressionLowering(StorageLowering):
     def move_to_line_of(self, node: Syntax) -> None:
         """Updates `self.line`. Code in a header keeps the line of the call that led there."""
         if node.file == MAIN:  # the user's own text
-            self.line = node.cursor.location.line
+            self.line = node.line
 
     def value(self, node: Syntax) -> Value:
         """Lowers an expression as an rvalue."""
@@ -97,7 +97,7 @@ class ExpressionLowering(StorageLowering):
             case "MEMBER_REF_EXPR" if node.parts:
                 return self._member_value(node)
             case "DECL_REF_EXPR" if node.name in REGISTERS:  # such as threadIdx
-                return [call(f"{node.name}.{axis}", self.line) for axis in "xyz"]
+                return self.register(node.name)
             case "DECL_REF_EXPR" | "ARRAY_SUBSCRIPT_EXPR":
                 return self.read(self.place(node), node.type)
             case "UNARY_OPERATOR":
@@ -116,6 +116,10 @@ class ExpressionLowering(StorageLowering):
             case "COMPOUND_LITERAL_EXPR":
                 return self.value(node.parts[-1])
         raise unsupported(node)
+
+    def register(self, name: str) -> list[Expression]:
+        """Returns the x, y and z of a special register such as threadIdx."""
+        return [call(f"{name}.{axis}", self.line) for axis in "xyz"]
 
     def value_as(self, node: Syntax, target: CType) -> Value:
         """Lowers an expression, and converts its value to the type `target`."""
@@ -139,7 +143,7 @@ class ExpressionLowering(StorageLowering):
             self._unary(node, is_used=False)
         elif node.operator:
             self._binary(node, is_used=False)
-        else:
+        elif node.kind != "DECL_REF_EXPR":  # a name alone, such as `__syncthreads;`, does nothing
             value = self.value(node)
             if isinstance(value, nodes.Invoke):  # a device function may have side effects
                 self.emit(nodes.Evaluate(self.line, value))
@@ -152,9 +156,8 @@ class ExpressionLowering(StorageLowering):
         if initialiser and initialiser.unwrapped.kind != "INIT_LIST_EXPR":
             return self.value_as(initialiser, c_type)
         items = initialiser.unwrapped.parts if initialiser else []
-        # An `int4` is modelled as four floats. Only 0 has the same bits as an int and as a float.
-        if c_type.is_int4 and any(item.constant != 0 for item in items):
-            raise Refusal("An `int4` may move four floats, but can start only as zeros.")
+        if c_type.is_int4:
+            return self.int4_of_zeros(items, c_type)
         if items and (c_type.is_number or c_type.kind == "pointer"):
             return self.initial_value(items[0], c_type)
         if c_type.is_number:
@@ -169,6 +172,13 @@ class ExpressionLowering(StorageLowering):
             item = items[position] if position < len(items) else None
             members.append(self.initial_value(item, member_type))
         return members
+
+    def int4_of_zeros(self, items: list[Syntax], c_type: CType) -> Value:
+        """Lowers the members that are listed for an `int4` that is modelled as four floats."""
+        # Only 0 has the same bits as an int and as a float.
+        if any(item.constant != 0 for item in items):
+            raise Refusal("An `int4` may move four floats, but can start only as zeros.")
+        return [typed_constant(0, member_type, self.line) for _, member_type in c_type.fields]
 
     def place(self, node: Syntax) -> Place:
         """Lowers an expression as an lvalue."""
@@ -203,8 +213,8 @@ class ExpressionLowering(StorageLowering):
     def _member_value(self, member: Syntax) -> Value:
         """Lowers `owner.member` or `owner->member` as an rvalue."""
         owner = member.parts[0]
-        if owner.unwrapped.name in REGISTERS:  # such as threadIdx.x
-            return call(f"{owner.unwrapped.name}.{member.name}", self.line)
+        if owner.unwrapped.kind == "DECL_REF_EXPR" and owner.unwrapped.name in REGISTERS:
+            return call(f"{owner.unwrapped.name}.{member.name}", self.line)  # such as threadIdx.x
         if owner.unwrapped.kind == "CALL_EXPR" and owner.type.fields:
             # As in `f().x`. A call's result has no place to read the member from.
             return self.value(owner)[owner.type.member_index(member.name)]

@@ -13,23 +13,23 @@ from contextlib import suppress
 from functools import lru_cache
 
 from ...message import HowToSetValues, Message
-from ...refusal import Refusal
+from ...refusal import Refusal, WontCompile
 from ..parsing import tidy
 from ..scope import NotConstant
 from ..terms import Term, Unknown
 from .clang import Syntax, TranslationUnit
 from .errors import check_function, check_supported
 from .host import launches_of
-from .text import c_in, with_plain_launches, with_values, without_comments
+from .text import c_in, is_python, split_list, with_plain_launches, with_values, without_comments
 
 # These are tuples of pairs, and not dictionaries, so that they can be keys of a cache.
 Headers = tuple[tuple[str, str], ...]  # each header's path and text
 Constants = tuple[tuple[str, object], ...]  # values for macros, `const`s and template parameters
 
 _INSTANTIATOR = "__traced"  # the function that is appended to make clang instantiate a template
+_BOUNDS_VARIABLE = "__bounds"  # the array that is appended to make clang evaluate launch bounds
 
 
-@lru_cache(maxsize=8)
 def parse_c(
     text: str, headers: Headers, constants: Constants = (), appended_code: str = ""
 ) -> TranslationUnit:
@@ -38,8 +38,17 @@ def parse_c(
     The text is either C, or Python with C in its strings. Each of `constants` replaces the
     definition of its name, or else is defined as a macro.
     """
+    # The cache would treat an omitted argument and its default as different keys.
+    return _parse_c(text, headers, constants, appended_code)
+
+
+@lru_cache(maxsize=8)
+def _parse_c(
+    text: str, headers: Headers, constants: Constants, appended_code: str
+) -> TranslationUnit:
     values = dict(constants)
-    c_code = without_comments(c_in(tidy(text)))
+    text = tidy(text)
+    c_code = without_comments(c_in(text))
     code, defined_names = with_values(c_code, values)
     header_texts = {}
     for path, header in headers:
@@ -48,8 +57,9 @@ def parse_c(
     macros = {name: value for name, value in constants if name not in defined_names}
     # Each `<<<...>>>` launch is rewritten as ordinary calls, which clang can parse without CUDA.
     code = with_plain_launches(code)
+    python_text = text if is_python(text) else ""
     # The `;` ends any unfinished declaration, which would otherwise swallow the appended code.
-    return TranslationUnit(f"{code}\n;{appended_code}", header_texts, macros)
+    return TranslationUnit(f"{code}\n;{appended_code}", header_texts, macros, python_text)
 
 
 def kernel_definitions(text: str, headers: Headers) -> dict[str, Syntax]:
@@ -75,8 +85,7 @@ def instantiate(text: str, headers: Headers, name: str, constants: Constants) ->
     as_written = kernel_definitions(text, headers)[name]
     check_supported(as_written.text, as_written.lines.start)
     template_parameters = template_parameters_of(as_written)
-    template_names = {parameter.name for parameter in template_parameters}
-    macros = tuple((macro, value) for macro, value in constants if macro not in template_names)
+    macros = _macros_among(constants, as_written)
     qualified_name = name.replace(".", "::")
     instance_name = qualified_name
     appended_code = ""
@@ -89,13 +98,81 @@ def instantiate(text: str, headers: Headers, name: str, constants: Constants) ->
     unit = parse_c(text, headers, macros, appended_code)
     functions = dict(unit.functions())
     kernel = functions.get(qualified_name)
-    check_function(kernel or as_written, unit)
+    try:
+        check_function(kernel or as_written, unit)
+    except WontCompile:
+        if template_parameters:
+            # A mistake that is there before the template is instantiated is the author's own.
+            uninstantiated = parse_c(text, headers, macros)
+            check_function(
+                dict(uninstantiated.functions()).get(qualified_name, as_written), uninstantiated
+            )
+            _refuse_guessed_types(template_parameters, dict(constants))
+        raise
     if template_parameters:
         kernel = _instance_named_in(functions.get(_INSTANTIATOR))
     if not kernel or not kernel.body:
         cause = unit.errors[-1].message if unit.errors else "it has no body"
         raise Refusal(f"`{instance_name}` cannot be instantiated: {cause}.", as_written.lines.start)
     return kernel
+
+
+def _macros_among(constants: Constants, kernel: Syntax) -> Constants:
+    """Returns the constants that are not arguments of the kernel's template."""
+    template_names = {parameter.name for parameter in template_parameters_of(kernel)}
+    return tuple((name, value) for name, value in constants if name not in template_names)
+
+
+def launch_bounds_of(
+    instance: Syntax, text: str, headers: Headers, name: str, constants: Constants
+) -> tuple[int, ...]:
+    """Returns the arguments of a kernel's `__launch_bounds__`, or () if it has none.
+
+    `instance` is what `instantiate` returned for the other four arguments.
+    """
+    # libclang gives this attribute no kind and no children. Its arguments appear only when the
+    # function is printed, with the macros and the template's arguments filled in.
+    if not instance.children_of_kind("UNEXPOSED_ATTR"):
+        return ()
+    attribute = re.search(r"__attribute__\(\(launch_bounds\(", instance.printed)
+    if not attribute:
+        return ()
+    arguments, _ = split_list(instance.printed, attribute.end())
+    if all(argument.strip().isdecimal() for argument in arguments):
+        return tuple(map(int, arguments))
+    # An argument such as `BM * BN` needs clang to evaluate it, in the kernel's own namespace.
+    namespace, _, _ = name.replace(".", "::").rpartition("::")
+    variable = f"constexpr long {_BOUNDS_VARIABLE}[] = {{{', '.join(arguments)}}};"
+    macros = _macros_among(constants, kernel_definitions(text, headers)[name])
+    unit = parse_c(text, headers, macros, f"namespace {namespace} {{ {variable} }}")
+    for declaration in unit.device_declarations:
+        if declaration.name == _BOUNDS_VARIABLE and declaration.parts:
+            return tuple(
+                int(item.constant) for item in declaration.parts[-1].parts if item.constant
+            )
+    return ()
+
+
+def _refuse_guessed_types(parameters: list[Syntax], from_user: dict[str, object]) -> None:
+    """Asks for any type parameter that was taken to be `float`, which may have caused an error."""
+    guessed = [
+        parameter
+        for parameter in parameters
+        if parameter.kind == "TEMPLATE_TYPE_PARAMETER"
+        and parameter.name not in from_user
+        and "=" not in parameter.text  # it has no default
+    ]
+    if guessed:
+        # The first type is usually that of the elements, so the last is the likeliest wrong guess.
+        raise _missing_argument(guessed[-1])
+
+
+def _missing_argument(parameter: Syntax) -> NotConstant:
+    """Returns the refusal for a template parameter that has no value."""
+    name = parameter.name
+    # HowToSetValues ends the sentence, for example as "with --set BM=VALUE".
+    reason = Message(f"The template needs `{name}`: give it ", HowToSetValues((name,)), ".")
+    return NotConstant(reason, parameter.lines.start, name)
 
 
 def _instance_named_in(instantiator: Syntax | None) -> Syntax | None:
@@ -140,9 +217,7 @@ def _template_arguments(
         if is_type:
             arguments[name] = str(value or "float")
         elif value is None:
-            # HowToSetValues ends the sentence, for example as "with --set BM=VALUE".
-            reason = Message(f"The template needs `{name}`: give it ", HowToSetValues((name,)), ".")
-            raise NotConstant(reason, parameter.lines.start, name)
+            raise _missing_argument(parameter)
         elif parameter.type.kind == "bool":
             arguments[name] = f"bool({value})"
         else:

@@ -16,12 +16,13 @@ from ...tree.vocabulary import Vocabulary
 from .. import terms
 from ..find import several_kernels_refusal
 from ..job import TEMPLATE_TYPE_NAMES, Job, binding_of, evaluate_user_value
+from ..other_languages import refuse_other_language
 from ..outline import Outline
 from ..parsing import tidy
 from ..scope import NotConstant
 from ..terms import HostLaunch
 from .clang import Syntax
-from .errors import check_supported, check_whole_text
+from .errors import check_for_hidden_kernel, check_supported
 from .functions import lower_kernel
 from .host import launches_of
 from .instances import (
@@ -29,13 +30,11 @@ from .instances import (
     Headers,
     instantiate,
     kernel_definitions,
+    launch_bounds_of,
     parse_c,
     template_parameters_of,
 )
 from .text import c_in, without_comments
-
-# How much of a node's text is searched for `__launch_bounds__`: its name fits, and a body does not.
-_ATTRIBUTE_NAME_CHARACTERS = 20
 
 
 class _LoweredKernel(NamedTuple):
@@ -47,6 +46,8 @@ class _LoweredKernel(NamedTuple):
 def parameter_counts(job: Job) -> dict[str, int]:
     """Returns the number of parameters of each kernel in the text, by the kernel's name."""
     kernels = kernel_definitions(job.text, job.headers)
+    if not kernels:
+        refuse_other_language(job.text)
     return {name: len(kernel.parameters) for name, kernel in kernels.items()}
 
 
@@ -111,7 +112,7 @@ def prepare(job: Job, vocabulary: Vocabulary) -> Launch:
         vocabulary=vocabulary,
         bounds=bounds,
         max_threads=lowered.launch_bounds[0] if lowered.launch_bounds else None,
-        flaws=_empty_ifs(definition),
+        flaws=(*_empty_ifs(definition), *_uncalled_barriers(definition)),
     )
 
 
@@ -133,8 +134,9 @@ def _select_kernel(job: Job) -> tuple[str, Syntax]:
 
 def _refuse_text_without_kernel(job: Job) -> NoReturn:
     """Raises the likeliest cause, since an error can hide a kernel from the parser."""
+    refuse_other_language(job.text)
     check_supported(without_comments(c_in(tidy(job.text))), first_line=1)
-    check_whole_text(parse_c(job.text, job.headers))
+    check_for_hidden_kernel(parse_c(job.text, job.headers))
     raise Refusal("There is no __global__ function with a body in this text.")
 
 
@@ -164,16 +166,8 @@ def _compile_time_constants(values: dict[str, object], kernel: Syntax) -> Consta
 def _lowered(text: str, headers: Headers, name: str, constants: Constants) -> _LoweredKernel:
     definition = instantiate(text, headers, name, constants)
     kernel, device_functions = lower_kernel(definition)
-    return _LoweredKernel(kernel, device_functions, _launch_bounds(definition))
-
-
-def _launch_bounds(kernel: Syntax) -> tuple[int, ...]:
-    """Returns the arguments of `__launch_bounds__`, an attribute that libclang gives no kind."""
-    bounds = []
-    for child in kernel.children:
-        if "launch_bounds" in child.text[:_ATTRIBUTE_NAME_CHARACTERS].lower():
-            bounds += [int(part.constant) for part in child.parts if part.constant]
-    return tuple(bounds)
+    bounds = launch_bounds_of(definition, text, headers, name, constants)
+    return _LoweredKernel(kernel, device_functions, bounds)
 
 
 def _scalar_argument(name: str, element_type: ElementType, value: object, line: int) -> Number:
@@ -185,6 +179,16 @@ def _scalar_argument(name: str, element_type: ElementType, value: object, line: 
         raise NotConstant(f"The parameter `{name}` needs a value.", line, name)
     typed_value = float(value) if element_type.kind == "float" else int(value)
     return Number(name, role="other", type=element_type, value=typed_value)
+
+
+def _uncalled_barriers(kernel: Syntax) -> list[Flaw]:
+    """Finds each `__syncthreads;`, which compiles but does not wait, to report it to the user."""
+    flaws = []
+    for line_number, line in enumerate(kernel.text.split("\n"), start=kernel.lines.start):
+        if re.search(r"\b__syncthreads\s*;", line):
+            message = "`__syncthreads` lacks its (), so it does nothing."
+            flaws.append(Flaw(FlawKind.UNCALLED_BARRIER, line_number, message))
+    return flaws
 
 
 @lru_cache(maxsize=8)

@@ -37,7 +37,7 @@ def assigned_variables(*code: Syntax) -> set[Syntax]:
     targets = []
     for node in _walk_all(code):
         # clang shows the assignment of a whole struct as a call of `operator=`.
-        is_struct_assignment = node.name == "operator=" and bool(node.parts)
+        is_struct_assignment = node.kind == "CALL_EXPR" and node.name == "operator="
         # `is_update` is true for `+=`, `++` and the like.
         if node.operator == "=" or node.is_update or is_struct_assignment:
             targets.append(node.parts[0])

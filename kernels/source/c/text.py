@@ -61,6 +61,17 @@ def c_in(text: str) -> str:
     return code if "__global__" in code else ""
 
 
+def is_python(text: str) -> bool:
+    """Returns whether a text that has CUDA C is a Python program, with the C in its strings."""
+    if not re.search(r"[\"']{3}|^import |^from ", text, re.M):  # spares most C a failing parse
+        return False
+    try:
+        parse(without_markdown(text))
+    except Refusal:
+        return False
+    return True
+
+
 def _c_in_strings(module: ast.Module, line_count: int) -> str:
     """Returns the C in a Python module's strings, on the lines where those strings stand."""
     scope = Scope(overrides={}).read(module.body)  # the module's variables, for its f-strings
@@ -176,10 +187,10 @@ def with_plain_launches(code: str) -> str:
     for launch in _LAUNCH.finditer(code):
         if launch.start() < copied_up_to:  # it lies in the arguments of the previous launch
             continue
-        arguments, end = _split_list(code, launch.end())
-        # `_split_list` needs a closing bracket, which the pattern's two groups lack.
-        template, _ = _split_list((launch["template"] or "") + ")", start=0)
-        configuration, _ = _split_list(launch["configuration"] + ")", start=0)
+        arguments, end = split_list(code, launch.end())
+        # `split_list` needs a closing bracket, which the pattern's two groups lack.
+        template, _ = split_list((launch["template"] or "") + ")", start=0)
+        configuration, _ = split_list(launch["configuration"] + ")", start=0)
         part_calls = (
             _part_calls(LaunchPart.TEMPLATE, template)
             + _part_calls(LaunchPart.CONFIGURATION, configuration)
@@ -205,7 +216,7 @@ def _part_calls(part: LaunchPart, items: list[str]) -> str:
     return "".join(calls)
 
 
-def _split_list(code: str, start: int) -> tuple[list[str], int]:
+def split_list(code: str, start: int) -> tuple[list[str], int]:
     """Splits the list that begins at `start`, just inside a bracket, at its top-level commas.
 
     Returns the items, and the offset after the closing bracket or the `;` that ends the list.

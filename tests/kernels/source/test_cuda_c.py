@@ -12,7 +12,7 @@ from tilescope.kernels.pasted import sandbox
 from tilescope.kernels.pasted.verdicts import swept
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.saved import headers_of
-from tilescope.kernels.trace.findings import RemedyKind
+from tilescope.kernels.trace.cell_facts import AddedToBlankOutput
 from tilescope.kernels.trace.run import trace
 
 NAIVE = """\
@@ -61,10 +61,10 @@ def test_values_reach_macros_and_templates():
     "text, kind, line, says",
     [
         (edited(NAIVE, "K + k]", "K + k - 1]"), "out-of-bounds", 5, "A[-1]"),
-        (edited(NAIVE, "sum = 0;", "sum;"), "wrong-result", 6, "never given a first value"),
-        (edited(NAIVE, "sum += ", "sum += 1.0 * "), "float64", 5, "0.0f"),
+        (edited(NAIVE, "sum = 0;", "sum;"), "wrong-result", 5, "never given a first value"),
+        (edited(NAIVE, "sum += ", "sum += 1.0 * "), "float64", 5, "in float64"),
         (edited(NAIVE, "= sum;", "= sum"), "compile-error", 6, "expected ';'"),
-        (edited(TILED, "sum);\n    __syncthreads();", "sum);"), "race", 14, "__syncthreads()"),
+        (edited(TILED, "sum);\n    __syncthreads();", "sum);"), "race", 14, "no barrier"),
         (WIDE, "out-of-bounds", 9, "multiple of 4"),
     ],
     ids=lambda part: part if isinstance(part, str) and len(part) < 20 else "",
@@ -96,7 +96,7 @@ def test_a_warp_barrier_orders_one_warp_only():
         ("switch (row) { case 1: break; }", "`switch`"),
         ("int4 bits = *(const int4 *)A; sum = bits.x;", "`int4`"),
         ("from_a_header<\n1, 2>(A);", "`from_a_header`"),
-        ("sum = expf(sum);", "`expf`"),
+        ("sum = erff(sum);", "`erff`"),
     ],
 )
 def test_what_is_unsupported_is_named_with_its_line(line, named):
@@ -238,7 +238,7 @@ def test_the_host_is_followed_through_its_grid_and_its_malloc():
     found = diagnose(job(NAIVE + HOST, block=None))
     assert found.correct and found.origins[-1][1:] == ("2x2", "from line 15")
     adding = edited(NAIVE, "= sum;", "+= sum;") + HOST
-    assert first_finding(adding, block=None).remedy.kind is RemedyKind.OUTPUT_NOT_ZEROED
+    assert isinstance(first_finding(adding, block=None).facts.detail, AddedToBlankOutput)
     assert diagnose(
         job(edited(adding, "  dim3 grid", "  cudaMemset(c, 0, 4 * M * N);\n  dim3 grid"))
     ).correct
@@ -261,10 +261,8 @@ def test_a_typo_is_not_taken_for_something_else(old, new, says):
 def test_integers_from_malloc_hold_garbage_too():
     text = (NAIVE + HOST).replace("float", "int")
     assert diagnose(job(text, block=None)).correct
-    assert (
-        first_finding(edited(text, "= sum;", "+= sum;"), block=None).remedy.kind
-        is RemedyKind.OUTPUT_NOT_ZEROED
-    )
+    added_to_garbage = first_finding(edited(text, "= sum;", "+= sum;"), block=None)
+    assert isinstance(added_to_garbage.facts.detail, AddedToBlankOutput)
     assert diagnose(job(edited(text, "k < K", "k < K - 1"), block=None)).wrong_cell.missing == [8]
 
 
