@@ -80,6 +80,7 @@ BINARY_OPERATIONS: dict[type, Operation] = {
 # The type that each casting function gives, by the function's name.
 _CAST_TARGETS = {**TYPES_BY_NAME, "int": INT64, "bool": BOOL}
 _DYNAMIC_ARRAY_ALIGNMENT = 16  # bytes
+_MAX_MATRIX_RANK = 2  # a matrix is passed either flat or with two axes
 
 # Each variable's type at one point of a function. It is None if the paths that lead to that point
 # give the variable types that cannot be unified.
@@ -248,7 +249,9 @@ class ExpressionLowering:
             name = label.partition("[")[0]
             reason = f"`{name}` has {rank} dimensions here, not {len(indices)}."
             # The rank of a kernel's parameter is only inferred from its uses, and may be too low.
-            raise Refusal(reason) if space == "global" else WontCompile(reason)
+            if space == "global" and len(indices) <= _MAX_MATRIX_RANK:
+                raise Refusal(reason)
+            raise WontCompile(reason)
         # An integer index removes an axis, and a slice keeps it.
         integer_indices = [part for part in indices if isinstance(part, Expression)]
         result_rank = rank - len(integer_indices)

@@ -111,6 +111,7 @@ def test_a_kernel_computes_what_python_does(body, numba_accepts):
         "C[0, t / 2] = 1",
         "C[0, math.ceil(x)] = 1",
         "C[0, t > 1] = 1",
+        "C[cuda.grid(2), 0] = 1",
         "C[0, t] = A[0] * 2",
         "C[0, t] = A[0]",
         "C[0, t] = t[0]",
