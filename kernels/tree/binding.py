@@ -115,7 +115,7 @@ class Launch:
     vocabulary: Vocabulary  # the source language's terms for messages, such as "__syncthreads()"
     fastmath: bool = False  # the compiler may reorder floating-point arithmetic
     bounds: tuple[int, ...] = ()  # __launch_bounds__: threads in a block, then blocks on an SM
-    # The limit on a block's threads that the text sets with `__launch_bounds__` or `launch_bounds=`.
+    # The text's own limit on a block's threads, from `__launch_bounds__` or `launch_bounds=`.
     max_threads: int | None = None
     # Kernels that are launched before this one on the same matrices, such as one that scales C.
     earlier: tuple["Launch", ...] = ()
