@@ -1,5 +1,5 @@
 """Interprets Python host code, with models of NumPy, Numba, CuPy and PyTorch. Start at host.py.
 
-The language is in interpreter.py and the modules that it names. The libraries are in library.py and
-the modules that it names. Both report what the program does to a `Recorder`.
+interpreter.py holds a run's variables, and names the modules that handle each kind of syntax.
+library.py finds the model of a library's function. Both report the program's steps to a `Recorder`.
 """

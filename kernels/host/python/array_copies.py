@@ -48,7 +48,7 @@ def as_array(call: Call) -> Value:
     elif call.name == "asfortranarray":
         order = "F"
     stays = source.buffer.memory in (memory, Memory.EITHER)
-    always_copies = call.name in ("array", "tensor")
+    always_copies = call.name in ("array", "matrix", "tensor")
     if stays and not always_copies and (element, order) == (source.element, source.order):
         return replace(source, library=library)
     if order == "strided":
@@ -283,7 +283,7 @@ def _padding_of_axes(widths: Value, axis_count: int, library: str) -> list[list[
 
 CONVERTERS = (
     *("array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray"),
-    *("tensor", "as_tensor"),
+    *("matrix", "asmatrix", "tensor", "as_tensor"),
 )
 # The functions whose first argument is an array.
 FUNCTIONS: dict[str, Model] = {

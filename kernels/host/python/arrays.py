@@ -101,6 +101,7 @@ def callers_array(recorder: Recorder, key: str, name: str, is_flat: bool = False
     """Makes an array that the program is given. A flat one has no known length, as in C."""
     sides = None if is_flat else open_sides(recorder, key, name)
     buffer = Buffer(name, recorder.line, Memory.EITHER, None, sides=sides or (), is_callers=True)
+    recorder.parameters.append(buffer)
     return Array(buffer, "", sides, dense_strides(sides, "C"))
 
 

@@ -44,13 +44,6 @@ def make_range(start: Value, stop: Value, step: Value, line: int) -> Range | Unk
     return Range(start, step, length) if isinstance(length, Scalar) else length
 
 
-def range_item(numbers: Range, position: int) -> Scalar:
-    return Scalar(
-        numbers.start.value + position * numbers.step.value,
-        numbers.start.definitions | numbers.step.definitions,
-    )
-
-
 def items_of(value: Value) -> list[Value] | None:
     """Returns the items that a loop over a value would get, or None if they are not all known."""
     if isinstance(value, tuple):
@@ -60,7 +53,7 @@ def items_of(value: Value) -> list[Value] | None:
     if isinstance(value, Dict) and value.is_complete:
         return [key for key, _ in value.entries.values()]
     if isinstance(value, Range) and value.length.value <= MAX_ITEMS:
-        return [range_item(value, position) for position in range(int(value.length.value))]
+        return list(value.items)
     if isinstance(value, str) and len(value) <= MAX_ITEMS:
         return list(value)
     return None

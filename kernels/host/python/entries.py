@@ -11,6 +11,8 @@ from .outside import value_from_outside
 from .program import Program, all_parameters
 from .recorder import Call, RunEnded
 
+_MAX_OPEN_PARAMETERS = 32  # any more are unknown
+
 
 def entry_name(program: Program, function: ast.FunctionDef) -> str:
     """Returns "f" for a function of the top level, and "Class.f" or "outer.f" for any other."""
@@ -91,7 +93,7 @@ def _call_from_outside(interpreter: Interpreter, callee: Value, node: ast.Functi
     if not isinstance(callee, Function):  # a method, whose `self` is given
         parameters = parameters[1:]
     keywords = {}
-    for parameter in parameters:
+    for parameter in parameters[:_MAX_OPEN_PARAMETERS]:
         name = parameter.arg
         if function and name in function.defaults:
             continue

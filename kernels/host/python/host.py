@@ -16,6 +16,7 @@ from .recorder import Recorder, RunEnded, TooMuchWork
 
 TOP_LEVEL = ""
 _MAX_LAUNCHERS = 64  # the most functions that are considered as entries
+_MAX_ENDLESS_TRIALS = 2  # after these, the syntax alone decides what is an entry
 _HANDLERS: Handlers = {
     **expressions.HANDLERS,
     **statements.HANDLERS,
@@ -79,6 +80,9 @@ class PythonHost:
             if entry != TOP_LEVEL and program.meanings.get(launched) == [kernel]:
                 return True
         if entry not in self._trial_runs:
+            endless = sum(run.ending is Ending.TOO_LONG for run in self._trial_runs.values())
+            if endless >= _MAX_ENDLESS_TRIALS:
+                return self._mentions(code, kernel)
             self._trial_runs[entry] = self.run(entry, {})
         run = self._trial_runs[entry]
         if any(launch.kernel == program.kernel_names[kernel] for launch in run.launches):
@@ -103,7 +107,7 @@ class PythonHost:
             end = RunEnded(Ending.TOO_LONG, recorder.line)
         if not recorder.has_launched and interpreter.caught:
             end = interpreter.caught  # a `try` hid the reason why nothing was launched
-        run = HostRun(recorder.steps, list(recorder.definitions.values()))
+        run = HostRun(recorder.steps, list(recorder.definitions.values()), recorder.parameters)
         if end and end.ending is not Ending.FINISHED:
             run.ending, run.line, run.reason = end.ending, end.line, end.reason
         return run

@@ -17,6 +17,8 @@ from .recorder import Recorder, RunEnded
 # For each class of syntax node, the function that is called with the interpreter and such a node.
 Handlers = Mapping[type, Callable[..., Value]]
 
+_WORK_OF_A_GUESS = 10  # at what an undefined name holds
+
 
 class Interpreter:
     """Runs the statements of one program. `constants` are the user's values for unknown names."""
@@ -77,6 +79,7 @@ class Interpreter:
             recorder.crash(f"`{name}` is not defined. Did you mean `{meant}`?")
         if name in self.program.assigned_names(self.scope.node):  # by code that has not run
             return recorder.unknown(name)
+        recorder.spend(_WORK_OF_A_GUESS)
         value = value_from_outside(self.program, recorder, self.program.module, name, name)
         if isinstance(value, Array):
             self.globals.variables[name] = value

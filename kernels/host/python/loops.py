@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from ..steps import Read, Step, Write
 from ..values import Scalar, Unknown
 from .arithmetic import unknown_from
-from .containers import items_of, range_item, truth
+from .containers import items_of, truth
 from .expressions import subscript
 from .interpreter import Interpreter
 from .jumps import Break, Continue
@@ -55,7 +55,7 @@ def set_counter(interpreter: Interpreter, target: ast.expr, value: Scalar) -> No
 
 def _as_varying(numbers: Range, position: int) -> Scalar:
     """Returns a counter's value on one trip, marked as standing for its values on all of them."""
-    item = range_item(numbers, position)
+    item = numbers.item(position)
     return Scalar(item.value, item.definitions | numbers.length.definitions | {LOOP_COUNTER})
 
 
@@ -78,7 +78,7 @@ def _run_counted(interpreter: Interpreter, node: ast.For, numbers: Range) -> Non
     try:
         position = 0
         while position < count:
-            set_counter(interpreter, node.target, range_item(numbers, position))
+            set_counter(interpreter, node.target, numbers.item(position))
             trips.run_one()
             position += 1
             if position == _TRIPS_TO_WATCH and _only_stores(

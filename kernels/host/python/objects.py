@@ -5,6 +5,7 @@ A string, None and a tuple of values stand for themselves. Every number is a `Sc
 
 import ast
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from ..values import Buffer, Definition, Scalar, Unknown
@@ -77,6 +78,14 @@ class Range:
     start: Scalar
     step: Scalar
     length: Scalar
+
+    def item(self, position: int) -> Scalar:
+        definitions = self.start.definitions | self.step.definitions
+        return Scalar(self.start.value + position * self.step.value, definitions)
+
+    @cached_property
+    def items(self) -> list[Scalar]:
+        return [self.item(position) for position in range(int(self.length.value))]
 
 
 @dataclass(frozen=True)

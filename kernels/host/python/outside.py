@@ -123,7 +123,7 @@ def _uses_in_node(
             return {Use.MATRIX if isinstance(operation, ast.MatMult) else Use.INTEGER}
         case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [right]):
             return {Use.INTEGER} if is_it(left) or is_it(right) else set()
-        case ast.Tuple(items) if any(map(is_it, items)):
+        case ast.Tuple(items) if any(map(is_it, items[:_MAX_USES])):
             # The grid in `kernel[grid, block]` may be a number or a tuple.
             return set() if _is_configuration(program, owner, node) else {Use.INTEGER}
         case ast.Assign(targets, value):
@@ -186,19 +186,19 @@ def _uses_of_attribute(program: Program, attribute: str) -> set[Use]:
 def _uses_in_call(program: Program, call: ast.Call, name: str, depth: int) -> set[Use]:
     places: list[int | str | None] = [
         position
-        for position, argument in enumerate(call.args)
+        for position, argument in enumerate(call.args[:_MAX_USES])
         if isinstance(argument, ast.Name) and argument.id == name
     ]
     places += [
         keyword.arg
-        for keyword in call.keywords
+        for keyword in call.keywords[:_MAX_USES]
         if isinstance(keyword.value, ast.Name) and keyword.value.id == name
     ]
     uses: set[Use] = set()
     callee_name = last_name(call.func)
     for place in places:
         functions = _functions_called(program, call)
-        for function in functions:
+        for function in functions[:_MAX_CALLS_FOLLOWED]:
             parameters = [p.arg for p in all_parameters(function) if p.arg != "self"]
             if isinstance(place, int):
                 parameters = parameters[place : place + 1]

@@ -31,6 +31,7 @@ class Recorder:
     def __init__(self, values: Mapping[str, int]) -> None:
         self.values = values
         self.steps: list[Step] = []
+        self.parameters: list[Buffer] = []  # the arrays that the caller passed in
         self.definitions: dict[str, Definition] = {}  # the first of each key
         self.line = 0  # of the statement that is running
         self.work = 0

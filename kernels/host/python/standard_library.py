@@ -80,7 +80,10 @@ def _range(call: Call) -> Value:
         bounds.append(Scalar(1))
     if len(bounds) != 3:
         return call.unknown()
-    return make_range(bounds[0], bounds[1], bounds[2], call.recorder.line)
+    numbers = make_range(bounds[0], bounds[1], bounds[2], call.recorder.line)
+    if isinstance(numbers, Range) and numbers.length.value <= MAX_ITEMS:
+        call.recorder.spend(int(numbers.length.value) // 16)  # in case its items are spelt out
+    return numbers
 
 
 def _reduction(function: Callable[..., Any]) -> Callable[[Call], Value]:
