@@ -14,7 +14,7 @@ from ..refusal import Refusal, quoted
 from ..shape import Shape
 from ..source.find import several_kernels_refusal
 from ..source.job import Job, NotAMatrixProduct
-from ..source.language import language_of
+from ..source.language import NUMBA, language_of
 from ..trace.findings import Finding, FindingKind, Stated
 from .code import Code
 from .history import Call, History
@@ -60,7 +60,9 @@ class Submission:
         # Even a built-in text is judged as a user's would be.
         self.job = replace(job, is_built_in=False)
         self._counts = {} if kernels else language_of(job).front_end.parameter_counts(self.job)
+        self.is_python = language_of(job) is NUMBA
         self.host = host_of(self.job)
+        self._failed_run: HostRun | None = None
         self.kernels = dict(kernels or {})
         self._first_runs: dict[str, tuple[str, HostRun] | None] = {}
 
@@ -137,9 +139,16 @@ class Submission:
                         runs = runs[-1:]
                         break
                 elif not run.launches and (fault := ending_fault(run)):
+                    self._failed_run = run
                     raise HostFails(fault)
             self._first_runs[name] = runs[0] if runs else None
         return self._first_runs[name]
+
+    def history_of_failed_host(self) -> History | None:
+        """Returns what the host did before an error stopped it, if that came before any launch."""
+        if not self._failed_run:
+            return None
+        return History(self._failed_run, "", lambda launch: False, self.is_python)
 
     def experiments(self, name: str) -> list["Experiment"]:
         """Returns the kernel's experiments, first those that tell M, N and K apart."""

@@ -15,6 +15,10 @@ def _named(buffer: str) -> str:
     return f"`{buffer}`" if buffer else "the array"
 
 
+def _bytes(count: int) -> str:
+    return "1 byte" if count == 1 else f"{count:,} bytes"
+
+
 def _sides(sides: tuple[int, ...]) -> str:
     return " × ".join(map(str, sides))
 
@@ -29,7 +33,7 @@ class BufferTooSmall:
     @property
     def message(self) -> Message:
         return Message(
-            f"This gives {_named(self.buffer)} {self.bytes:,} bytes, but {self.role} takes "
+            f"This gives {_named(self.buffer)} {_bytes(self.bytes)}, but {self.role} takes "
             f"{self.needed:,}."
         )
 
@@ -101,6 +105,20 @@ class SameMatrixTwice:
         return Message(
             f"Both of the kernel's inputs hold {_named(self.origin)}, and "
             f"{_named(self.unused)} never reaches it."
+        )
+
+
+@dataclass(frozen=True)
+class OutputIsAnInput:
+    buffer: str
+    input: str  # the two parameters that are given it
+    output: str
+
+    @property
+    def message(self) -> Message:
+        return Message(
+            f"The launch passes {_named(self.buffer)} for both `{self.input}` and "
+            f"`{self.output}`, so the kernel writes over its own input."
         )
 
 

@@ -262,6 +262,10 @@ class History:
                 self._fault(FindingKind.BAD_LAUNCH, step.line, facts, pointer.buffer)
         contents = {name: self.held_by(pointer.buffer) for name, pointer in pointers.items()}
         output = pointers[self._output].buffer
+        for name, pointer in pointers.items():
+            if name != self._output and pointer == pointers[self._output]:
+                overwrites = faults.OutputIsAnInput(output.name, name, self._output)
+                self._fault(FindingKind.BAD_LAUNCH, step.line, overwrites, output)
         self._add_call(output, Call(step, pointers, contents))
         self._running[output] = step.line
         old = self.held_by(output)

@@ -1,16 +1,16 @@
-"""The sandbox: a fresh process, with limits on memory and processor time, for each pasted kernel.
+"""The sandbox: a fresh process, with limits on memory and processor time, for each user's text.
 
-No process is reused, so one viewer's text cannot affect another viewer's result.
+No process is reused, so one viewer's text cannot affect another viewer's result. The child process
+imports this module, and so does a command as its first step, so it must stay quick to import.
 """
 
+import contextlib
 import pkgutil
 import sys
 import threading
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..refusal import Refusal
-from ..source.job import Job
-from ..source.parsing import tidy
 from ..system.child import (
     Child,
     ChildLost,
@@ -20,23 +20,58 @@ from ..system.child import (
     importable_name,
 )
 
-# Limits on processor time. The tracer stops itself earlier; these are for when it cannot.
-WORK_SECONDS = 12  # for one trace
-SWEEP_WORK_SECONDS = 60  # for a sweep, which traces many shapes
+if TYPE_CHECKING:
+    from ..source.job import Job
+
+# The judge counts its steps and stops itself, so that no verdict depends on the machine's speed.
+# These limits on processor time are a backstop for work that it does not count. They are far above
+# what its budgets of steps take, so that a slow machine does not reach them.
+WORK_SECONDS = 60  # for one trace
+SWEEP_WORK_SECONDS = 300  # for a verdict and its fix, which trace many shapes
 MAX_BYTES = 2 << 30
 PATIENCE_SECONDS = 60  # how long to wait for a free slot, and then again for a free processor
 
 # Sweeps are long, so they have slots of their own and never hold up a single trace.
 _trace_slots = threading.BoundedSemaphore(3)
 _sweep_slots = threading.BoundedSemaphore(2)
+_TITLE = "The tracer"  # names the child process in messages
 _BUSY_MESSAGE = "This machine is busy, so the kernel was not traced. Try again in a moment."
+_NO_VERDICT = "This says nothing about whether the kernel is right."
 
 
 class SandboxBusy(ChildLost):
     """No slot in the sandbox came free in time. Asking again may well work."""
 
 
-def in_sandbox(function: RemoteFunction, job: Job, *args: Any, sweep: bool = False) -> Any:
+class _EarlyChild(NamedTuple):
+    """A child process that was started before its job was known."""
+
+    child: Child
+    importing: threading.Thread  # ends when the child has imported its function
+
+
+_early_children: dict[str, _EarlyChild] = {}  # by the name of the function that each will run
+
+
+def start_early(function: RemoteFunction) -> None:
+    """Start the process for the next call of `function` in the sandbox, and return at once.
+
+    The child then imports its modules while the caller imports its own. If no such call comes, the
+    child ends when this process does.
+    """
+    name = importable_name(function)
+    child = Child(_TITLE)
+
+    def import_in_child() -> None:
+        with contextlib.suppress(Refusal):  # the call itself tries again, and reports a failure
+            child.call(_import_function, name, seconds=PATIENCE_SECONDS)
+
+    importing = threading.Thread(target=import_in_child, daemon=True)
+    importing.start()
+    _early_children[name] = _EarlyChild(child, importing)
+
+
+def in_sandbox(function: RemoteFunction, job: "Job", *args: Any, sweep: bool = False) -> Any:
     """Wait for a free slot, then return `function(job, *args)` as run in the sandbox.
 
     `sweep` allows the time for tracing many shapes. ChildLost is raised for a fault of this
@@ -52,16 +87,16 @@ def in_sandbox(function: RemoteFunction, job: Job, *args: Any, sweep: bool = Fal
         slots.release()
 
 
-def in_sandbox_now(function: RemoteFunction, job: Job, *args: Any, work: float) -> Any:
+def in_sandbox_now(function: RemoteFunction, job: "Job", *args: Any, work: float) -> Any:
     """Return `function(job, *args)` as run in the sandbox, without waiting for a slot.
 
     `work` is the limit on processor time, in seconds.
     """
+    from ..source.parsing import tidy  # not at the top, which must stay quick to import
+
     tidy(job.text)  # refuses a huge text before it is sent anywhere
     name = importable_name(function)
-    # A call from another thread means that a page or a progress bar needs this process to be quick.
-    is_main_thread = threading.current_thread() is threading.main_thread()
-    child = Child("The tracer", low_priority=not is_main_thread)
+    child = _unused_child(name)
     try:
         # Starting Python can take seconds on a first run, which must not count against the kernel.
         child.call(_import_function, name, seconds=PATIENCE_SECONDS)
@@ -74,13 +109,23 @@ def in_sandbox_now(function: RemoteFunction, job: Job, *args: Any, work: float) 
             cpu_seconds=work,
         )
     except CpuLimitExceeded as stopped:
-        raise Refusal(f"{stopped} Choose a smaller shape, or look for an endless loop.") from None
+        raise Refusal(f"{stopped} {_NO_VERDICT}") from None
     except Crashed as crash:
-        raise ChildLost(f"{crash} This says nothing about whether the kernel is right.") from None
+        raise ChildLost(f"{crash} {_NO_VERDICT}") from None
     except ChildLost:
         raise ChildLost(_BUSY_MESSAGE) from None
     finally:
         child.stop()
+
+
+def _unused_child(function_name: str) -> Child:
+    """Return the child that `start_early` started for this function, or else a new one."""
+    if early := _early_children.pop(function_name, None):
+        early.importing.join()
+        return early.child
+    # A call from another thread means that a page or a progress bar needs this process to be quick.
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    return Child(_TITLE, low_priority=not is_main_thread)
 
 
 def _import_function(name: str) -> None:

@@ -1,2 +1,289 @@
-def find_fix(*a):
-    return None, None
+"""Tries small edits of a wrong program, the likeliest first, until one makes it right.
+
+An edit meets up to three tests, each dearer than the last: a preview on the kernel's tree, the
+edited text on the few shapes that have broken earlier edits, and the whole judgement of the edited
+text. Only an edit that has been through the last is offered. The work is counted in the tracer's
+steps and never timed, so the same text gets the same fix on any machine.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...refusal import Refusal
+from ...shape import Shape
+from ...trace.findings import Finding, FindingKind
+from ...trace.limits import Budget
+from ...trace.run import FoundError, trace
+from ...tree.binding import MAX_SHARED_BYTES, Dim
+from .. import shapes
+from ..code import Code
+from ..experiment import HostFails, Submission
+from ..kernel import Kernel
+from ..program import Program, Reading
+from ..results import Fix, LineEdit, Outcome, edited
+from ..ruling import Ruling, rule
+from ..setup import Setup, Trees
+from ..sizes import size_readings
+from ..trial import errors_at, sampled_errors_at
+from .candidates import edits_for, edits_for_early_error, lines_of_kernel
+from .edit import Edit
+from .indents import with_own_indents
+from .preview import Previews
+
+SEARCH_STEPS = 200_000  # for one search, which is about 4 s of an idle core
+# What the other work costs, in steps that take about as long.
+TRACE_STEPS = 60  # to set up a trace
+READING_STEPS = {True: 400, False: 1500}  # to read an edited text, by whether it is Python
+RULING_STEPS = 15_000  # to judge an edited text in full
+SHARE_AFTER_FIRST_FAULT = 0.4  # of the search that goes on, once an edit removes the first fault
+
+
+class _Test(NamedTuple):
+    """A shape that has broken the program or an edit of it."""
+
+    shape: Shape
+    is_sampled: bool = False
+    is_ragged: bool = False  # an edit that fails only this may still have removed the first fault
+
+
+def find_fix(
+    submission: Submission, kernel: str, ruling: Ruling, errors: list[Finding]
+) -> tuple[Fix | None, Program | None]:
+    """Returns the first edit that passes, with the edited program, or None twice."""
+    if not errors:
+        return None, None
+    return _Search(submission, kernel, ruling, errors).run()
+
+
+class _Search:
+    def __init__(
+        self, submission: Submission, kernel: str, ruling: Ruling, errors: list[Finding]
+    ) -> None:
+        self.submission = submission
+        self.job = submission.job
+        self.name = kernel
+        self.ruling = ruling
+        self.errors = errors
+        self.code = Code(self.job.text, submission.is_python)
+        self.steps_left = float(SEARCH_STEPS)
+        self.tests: list[_Test] = []
+        self._previewed: dict[object, bool] = {}
+
+    def run(self) -> tuple[Fix | None, Program | None]:
+        best: tuple[Fix | None, Program | None] = None, None
+        for edit, program in self._attempts():
+            if self.steps_left <= 0:
+                break
+            must_pass_ragged = bool(best[0]) or self.ruling.outcome is Outcome.PARTIAL
+            if program and not self._survives(edit, program, must_pass_ragged):
+                continue
+            fix, mended = self._judged(edit)
+            if fix and not fix.remaining:
+                return fix, mended
+            if fix and not best[0]:
+                best = fix, mended
+                self.steps_left *= SHARE_AFTER_FIRST_FAULT
+        return best
+
+    def _attempts(self) -> Iterator[tuple[Edit, Program | None]]:
+        """Yields each edit with the reading under which to try it, if the program has one."""
+        program, failure = self.ruling.program, self.ruling.swept.failure
+        if not program or not failure:
+            history = self.submission.history_of_failed_host()
+            for edit in edits_for_early_error(self.code, self.errors[0], history):
+                if self._is_in_text(edit):
+                    yield edit, None
+            return
+        probe = shapes.probe_shape(program) or failure.shape
+        is_ragged = not shapes.is_whole(program, failure.shape)
+        self.tests = [_Test(failure.shape, failure.is_sampled)]
+        if probe != failure.shape and probe not in program.own_shapes:
+            self.tests.append(_Test(probe))
+        self.steps_left *= min(3.0, max(1.0, self._step_limit(program, self.tests[0].shape) / 12_000))
+        self.previews = Previews(program.kernel, self.code)
+        self.kernel_lines = lines_of_kernel(program)
+        is_host_suspect = self._another_launch_is_right(program, probe)
+        edits = edits_for(program, self.code, self.errors, probe, is_ragged, is_host_suspect)
+        # A less likely reading of the sizes gets its turn as if its edits cost more.
+        attempts = [(edit.cost, edit, program) for edit in edits]
+        for rival in self.ruling.rivals[:1]:
+            attempts += [(edit.cost + 2.5, edit, rival) for edit in edits if edit.line in self.kernel_lines]
+        for _, edit, reading in sorted(attempts, key=lambda attempt: attempt[0]):
+            if self._is_in_text(edit):
+                yield edit, reading
+
+    def _is_in_text(self, edit: Edit) -> bool:
+        """Returns whether the edited lines are code as written, unlike C in a Python f-string."""
+        for line, text in edit.changes:
+            code, written = self.code.line(line), self.code.as_written[line - 1]
+            is_same = all(a in (b, " ") for a, b in zip(code, written, strict=False))
+            if not is_same or text == written:
+                return False
+        return True
+
+    # The quick tests
+
+    def _survives(self, edit: Edit, program: Program, must_pass_ragged: bool) -> bool:
+        tests = [test for test in self.tests if must_pass_ragged or not test.is_ragged]
+        try:
+            if all(line in self.kernel_lines for line, _ in edit.changes):
+                if not self._preview_passes(edit, program, tests):
+                    return False
+                programs = [Program(program.experiment, program.reading, self._kernel_with(edit, program))]
+            else:
+                programs = self._programs_with_host(edit, program)
+            return any(self._passes(one, tests) for one in programs)
+        except (Refusal, HostFails):
+            return False
+
+    def _preview_passes(self, edit: Edit, program: Program, tests: list[_Test]) -> bool:
+        key = edit.line, tuple(sorted(edit.tokens)), id(program)
+        if key not in self._previewed:
+            kernels = self.previews.of(edit)
+            self._previewed[key] = kernels is None or any(
+                self._passes(Program(program.experiment, program.reading, kernel), tests)
+                for kernel in kernels
+            )
+        return self._previewed[key]
+
+    def _text_with(self, edit: Edit) -> str:
+        return edited("\n".join(self.code.as_written), edit.changes)
+
+    def _kernel_with(self, edit: Edit, program: Program) -> Kernel:
+        self.steps_left -= READING_STEPS[self.code.is_python]
+        kernel = program.kernel
+        trees = Trees(replace(kernel.job, text=self._text_with(edit)))
+        sequences = (program.at(test.shape).sequences for test in self.tests)
+        setup = next((found[0][0] for found in sequences if found), None)
+        if not setup:
+            raise Refusal("No shape reaches the kernel.")
+        return kernel.edited(trees, trees.tree(setup))
+
+    def _programs_with_host(self, edit: Edit, program: Program) -> list[Program]:
+        """Returns the edited program under each reading that its new host code leaves."""
+        self.steps_left -= READING_STEPS[self.code.is_python]
+        changed = " ".join(self.code.line(line) for line, _ in edit.changes)
+        touches_kernel = any(line in self.kernel_lines for line, _ in edit.changes) or any(
+            one.line in dict(edit.changes) and one.name in program.kernel.constants
+            for one in program.experiment.history.run.definitions
+        ) or "define" in changed
+        job = replace(self.job, text=self._text_with(edit))
+        submission = Submission(job, None if touches_kernel else self.submission.kernels)
+        if touches_kernel:
+            self.steps_left -= READING_STEPS[self.code.is_python]
+        experiments = submission.experiments(self.name)
+        same = (one for one in experiments if one.call.launch.line == program.experiment.call.launch.line)
+        experiment = next(same, experiments[0])
+        if not experiment.has_launch:
+            return []
+        _, sizes = size_readings(experiment.kernel, experiment.call, experiment.operands, experiment.candidates)
+        if len(sizes) > 2:
+            sizes = [one for one in sizes if one == program.reading.sizes] or sizes[:2]
+        return [
+            Program(experiment, Reading(experiment.operands, one, program.reading.block)) for one in sizes
+        ]
+
+    def _passes(self, program: Program, tests: list[_Test]) -> bool:
+        for test in tests:
+            if not program.at(test.shape).is_accepted:
+                return False  # refusing the shape that showed the fault is no fix
+            budget = Budget(self._step_limit(program, test.shape))
+            try:
+                if test.is_sampled:
+                    errors = sampled_errors_at(program, test.shape)
+                else:
+                    errors = errors_at(program, test.shape, budget)
+            except Refusal:
+                return False
+            finally:
+                self.steps_left -= TRACE_STEPS + budget.spent
+            if errors:
+                return False
+        return True
+
+    def _step_limit(self, program: Program, shape: Shape) -> int:
+        """Returns several times the steps that a right kernel takes, so an endless edit is cheap."""
+        sequences = program.at(shape).sequences
+        if not sequences:
+            return 2000
+        setups = sequences[0]
+        threads = max(1, setups[0].block.size * setups[0].grid.size)
+        padded = shapes.rounded_up(self.ruling.program or program, shape)
+        trips = padded.K * len(setups) + math.prod(padded) / min(threads, padded.M * padded.N)
+        return min(100_000, 2000 + round(8 * trips * (1 + min(threads, 16_000) / 1024)))
+
+    def _another_launch_is_right(self, program: Program, probe: Shape) -> bool:
+        """Returns whether the kernel is right with other arguments, or another block or grid."""
+        shape = self.tests[0].shape if not self.tests[0].is_sampled else probe
+        with suppress(Refusal):
+            for sequence in program.at(shape).sequences[:1]:
+                for other in _other_launches(program, sequence[-1]):
+                    budget = Budget(self._step_limit(program, shape))
+                    with suppress(Refusal, FoundError):
+                        launch = program.kernel.trees.launch((program.for_sweep(other),))
+                        run = trace(launch, check=True, count=False, stops_at_error=True, budget=budget)
+                        if not run.errors:
+                            return True
+        return False
+
+    # The whole judgement
+
+    def _judged(self, edit: Edit) -> tuple[Fix | None, Program | None]:
+        changes = with_own_indents(self.job.text, self.code, edit.changes)
+        try:
+            submission = Submission(replace(self.job, text=edited(self.job.text, changes)))
+        except Refusal:
+            return None, None
+        ruling = rule(submission, self.name)
+        self.steps_left -= READING_STEPS[self.code.is_python] * 2
+        if not ruling.program:
+            return None, None
+        self.steps_left -= RULING_STEPS
+        if _does_less(ruling.program, self.ruling.program):
+            return None, None
+        failure = ruling.swept.failure
+        if not failure:
+            return Fix(changes, len(ruling.swept.passed)), ruling.program
+        self.tests.append(_Test(failure.shape, failure.is_sampled, failure.only_when_ragged))
+        if ruling.outcome is Outcome.PARTIAL and self.ruling.outcome is Outcome.FAIL:
+            remaining = failure.shape, failure.errors[0]
+            return Fix(changes, len(ruling.swept.passed), remaining), ruling.program
+        return None, None
+
+
+def _does_less(edited_program: Program, original: Program | None) -> bool:
+    """Returns whether an edit passes only by narrowing what the program claims to do."""
+    if not original:
+        return False
+    old, new = original.reading, edited_program.reading
+    has_more_ties = len("".join(new.sizes.ties)) > len("".join(old.sizes.ties))
+    transposed = [
+        sum(operand.is_transposed for operand in reading.operands.by_parameter.values())
+        for reading in (old, new)
+    ]
+    has_lost_launch = original.experiment.has_launch and not edited_program.experiment.has_launch
+    return has_more_ties or transposed[1] > transposed[0] or has_lost_launch
+
+
+def _other_launches(program: Program, setup: Setup) -> Iterator[Setup]:
+    """Yields the launch with one thing changed: the grid, the block, a size or the inputs."""
+    ours = program.our_grid(setup.shape)
+    yield replace(setup, grid=ours)
+    yield replace(setup, grid=ours, shared_bytes=MAX_SHARED_BYTES if setup.shared_bytes else 0)
+    if setup.block.x != setup.block.y and setup.block.y > 1:
+        yield replace(setup, block=Dim(setup.block.y, setup.block.x))
+    exchanged = program.reading.operands.exchanging_inputs()
+    yield replace(setup, operands={**setup.operands, **{n: o for n, o in exchanged.by_parameter.items() if o.role != "C"}})
+    sizes = [name for name, value in setup.arguments.items() if value in setup.shape][:4]
+    for name, side in itertools.product(sizes, dict.fromkeys(setup.shape)):
+        if side != setup.arguments[name]:
+            yield replace(setup, arguments={**setup.arguments, name: side})
+    for first, second in itertools.combinations(sizes, 2):
+        values = {first: setup.arguments[second], second: setup.arguments[first]}
+        yield replace(setup, arguments={**setup.arguments, **values})
+
+

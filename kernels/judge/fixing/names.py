@@ -1,0 +1,102 @@
+"""Sorts a program's names into groups, within which one is easily typed for another.
+
+A slip usually puts one size for another, or one index for another, and seldom a size for an index.
+"""
+
+from dataclasses import dataclass, field
+
+from ...tree import nodes
+from ...tree.operations import Takes
+from ...tree.types import Array, ElementType
+from ..code import Code
+from ..history import History
+from ..kernel import Kernel
+from .edit import NAME
+
+HOST_REACH = 40  # lines; a host's name that appears no nearer than this is taken to be out of scope
+
+
+@dataclass
+class NameGroups:
+    sizes: list[str] = field(default_factory=list)  # integers that are the same in every thread
+    indices: list[str] = field(default_factory=list)  # the other integers
+    others: list[list[str]] = field(default_factory=list)  # such as the floats, or the matrices
+    first_lines: dict[str, int] = field(default_factory=dict)  # where each variable is first set
+
+    def group_of(self, name: str) -> list[str]:
+        groups = [self.sizes, self.indices, *self.others]
+        return next((group for group in groups if name in group), [])
+
+    def is_set_by(self, name: str, line: int) -> bool:
+        return self.first_lines.get(name, 0) <= line
+
+
+def kernel_names(kernel: Kernel, function: nodes.Function, code: Code) -> NameGroups:
+    """Returns the names of the kernel itself, or of one of its device functions."""
+    text = " ".join(code.line(line) for line in range(function.line, function.last_line + 1))
+    written = set(NAME.findall(text))
+    uniform = _uniform_variables(function)
+    groups = NameGroups(sizes=list(kernel.constants))
+    by_type: dict[object, list[str]] = {}
+    for node in nodes.walk(function):
+        if not isinstance(node, nodes.Variable) or node.name not in written:
+            continue
+        if node.name in groups.first_lines:
+            continue
+        groups.first_lines[node.name] = node.line
+        if isinstance(node.type, Array):
+            by_type.setdefault(node.type.space, []).append(node.name)
+        elif isinstance(node.type, ElementType) and node.type.is_integer:
+            (groups.sizes if node.name in uniform else groups.indices).append(node.name)
+        else:
+            by_type.setdefault("number", []).append(node.name)
+    groups.sizes = list(dict.fromkeys([*groups.sizes, *_unused_sizes(kernel, code)]))
+    groups.others = list(by_type.values())
+    return groups
+
+
+def _unused_sizes(kernel: Kernel, code: Code) -> list[str]:
+    """Returns M, N and K where the text defines them, since a slip may have removed a last use."""
+    defined = set(NAME.findall(code.text))
+    return [letter for letter in "MNK" if letter in defined]
+
+
+def _uniform_variables(function: nodes.Function) -> set[str]:
+    """Returns the variables that depend on no thread's position and on no loop."""
+    sources: dict[str, list[nodes.Node]] = {}
+    varying = set()
+    for node in nodes.walk(function):
+        if isinstance(node, nodes.For):
+            varying.add(node.variable.name)
+        elif isinstance(node, nodes.Assign):
+            for target in nodes.walk(*(t for t in node.targets if not isinstance(t, nodes.Index))):
+                if isinstance(target, nodes.Variable):
+                    if target.name in sources:
+                        varying.add(target.name)
+                    sources.setdefault(target.name, []).extend(nodes.walk(node.value))
+    for name, parts in sources.items():  # in the order of the text, so a source comes first
+        if any(_varies(part, varying) for part in parts):
+            varying.add(name)
+    return {parameter.name for parameter in function.parameters} | (sources.keys() - varying)
+
+
+def _varies(node: nodes.Node, varying: set[str]) -> bool:
+    if isinstance(node, nodes.Call) and node.operation.takes is Takes.POSITION:
+        return "Dim" not in node.operation.name and "size" not in node.operation.name
+    return isinstance(node, nodes.Variable) and node.name in varying
+
+
+def host_names(history: History, code: Code, line: int, kernel_lines: set[int]) -> NameGroups:
+    """Returns the names that a line of host code may use."""
+    nearby = [
+        number
+        for number in range(1, min(line + 1, len(code)) + 1)
+        if number not in kernel_lines and (line - number <= HOST_REACH or not code.indent(number))
+    ]
+    written = list(dict.fromkeys(NAME.findall(" ".join(map(code.line, nearby)))))
+    integers = {definition.name for definition in history.run.definitions}
+    buffers = {buffer.name for buffer in (*history.contents, *history.run.parameters)}
+    return NameGroups(
+        sizes=[name for name in written if name in integers],
+        others=[[name for name in written if name in buffers - integers]],
+    )

@@ -1,0 +1,125 @@
+"""Tries an edit of a few tokens on the kernel's tree, which takes a tenth as long as on its text.
+
+A node has a line but no column, so a token could be any of the matching nodes on its line. A
+*preview* therefore has one tree for each of them. If all of those are wrong, so is the edit.
+"""
+
+import itertools
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...tree import nodes
+from ...tree.binding import Launch
+from ...tree.operations import OPERATIONS, named
+from ...tree.rewrite import rewritten
+from ..code import Code
+from ..kernel import Kernel
+from ..setup import Setup, Trees
+from .edit import Edit
+
+_OPERATIONS = {  # the tree's operation for each operator that means the same in both languages
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "<": "less",
+    "<=": "at_most",
+    ">": "greater",
+    ">=": "at_least",
+    "==": "equal",
+    "!=": "unequal",
+}
+MAX_TREES = 6  # in one preview; with more, lowering the text is quicker
+# Given a node and the tree that it is in, returns the node to put in its place.
+_Change = Callable[[nodes.Node, Launch], nodes.Node]
+
+
+class _EditedTrees(Trees):
+    """The trees of a kernel with some nodes changed. A node is known by its place in a walk."""
+
+    def __init__(self, original: Trees, changes: dict[int, _Change]) -> None:
+        super().__init__(original.job)
+        self._original = original
+        self._changes = changes
+        self._edited: dict[int, tuple[Launch, Launch]] = {}
+
+    def tree(self, setup: Setup) -> Launch:
+        return self.edited(self._original.tree(setup))
+
+    def edited(self, tree: Launch) -> Launch:
+        if id(tree) not in self._edited:
+            places = itertools.count()
+            changes = dict(self._changes)
+
+            def substitute(node: nodes.Node) -> nodes.Node | None:
+                change = changes.get(next(places))
+                return change(node, tree) if change else None
+
+            self._edited[id(tree)] = tree, rewritten(tree, substitute)
+        return self._edited[id(tree)][1]
+
+
+class Previews:
+    """Makes the previews of edits to one kernel."""
+
+    def __init__(self, kernel: Kernel, code: Code) -> None:
+        self._kernel = kernel
+        self._code = code
+        self._by_line: dict[int, list[tuple[int, nodes.Node]]] = {}
+        places = itertools.count()
+
+        def note(node: nodes.Node) -> None:
+            self._by_line.setdefault(node.line, []).append((next(places), node))
+
+        rewritten(kernel.draft, note)
+
+    def of(self, edit: Edit) -> list[Kernel] | None:
+        """Returns the edited kernels, or None if the tree does not show the edit faithfully."""
+        options = []
+        for old, new in edit.tokens:
+            change = self._change(old, new)
+            places = [place for place, node in self._by_line.get(edit.line, []) if _spells(node, old)]
+            if not change or len(places) != _occurrences(self._code.line(edit.line), old):
+                return None
+            options.append([(place, change) for place in places])
+        choices = list(itertools.product(*options))
+        if not edit.tokens or len(choices) > MAX_TREES:
+            return None
+        all_trees = (_EditedTrees(self._kernel.trees, dict(choice)) for choice in choices)
+        return [self._kernel.edited(trees, trees.edited(self._kernel.draft)) for trees in all_trees]
+
+    def _change(self, old: str, new: str) -> _Change | None:
+        if old in _OPERATIONS or old in OPERATIONS and "." in old:
+            name = _OPERATIONS.get(new, new)
+            if name not in OPERATIONS or (old in _OPERATIONS) != (new in _OPERATIONS):
+                return None
+            return lambda node, tree: _with_operation(node, name)
+        if not old.isidentifier() or not _node_named(new, self._kernel.draft):
+            return None
+        return lambda node, tree: _with_name(node, new, tree)
+
+
+def _spells(node: nodes.Node, token: str) -> bool:
+    if isinstance(node, nodes.Call):
+        return node.operation.name == _OPERATIONS.get(token, token) and not token.isidentifier()
+    return isinstance(node, nodes.Variable | nodes.Constant) and node.name == token
+
+
+def _occurrences(text: str, token: str) -> int:
+    if token in _OPERATIONS:
+        return len(re.findall(rf"(?<![-+*<>=!]){re.escape(token)}(?![-+*<>=])", text))
+    return len(re.findall(rf"\b{re.escape(token)}\b", text))
+
+
+def _with_operation(node: nodes.Node, name: str) -> nodes.Node:
+    assert isinstance(node, nodes.Call)
+    return replace(node, operation=named(name))
+
+
+def _node_named(name: str, tree: Launch) -> nodes.Expression | None:
+    return next((node for node in tree.nodes() if _spells(node, name)), None)  # type: ignore[misc]
+
+
+def _with_name(node: nodes.Node, name: str, tree: Launch) -> nodes.Node:
+    other = _node_named(name, tree)
+    return replace(other, line=node.line) if other else node
