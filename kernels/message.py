@@ -13,9 +13,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Line:
-    """A line of the user's text: "line 7", or in a notebook file "cell 3, line 2"."""
+    """A line of the user's text: "line 7".
 
-    number: int
+    A `.ipynb` file is read as one text, with its code cells joined. For such a file the command
+    line names the same line by its place in its cell, as in "cell 3, line 2".
+    """
+
+    number: int  # counted from 1, through the whole text
     capital: bool = False  # for the start of a sentence
 
 

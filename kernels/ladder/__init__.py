@@ -1,1 +1,1 @@
-"""The built-in kernels, one to a file. Each adds one optimisation to the kernel before it."""
+"""The built-in kernels, one to a file, and their helpers. Each adds an idea to an earlier one."""

@@ -1,11 +1,11 @@
-"""Double buffering: the next tiles are loaded while these are multiplied. One barrier a step."""
+"""Double buffering: the next tiles load while the current ones multiply. One barrier a step."""
 
 from math import ceil
 
 from numba import cuda, float32
 from numpy import ndarray
 
-from tilescope.kernels.ladder.edges import read4, update4
+from tilescope.kernels.ladder.edges import read4, update4  # for four cells, up to an edge
 from tilescope.kernels.ladder.warp import LN, PADDED, RAGGED, RESIDENT, THREADS, WM, WN
 from tilescope.kernels.ladder.wide import load4, store4
 
@@ -16,14 +16,14 @@ LM = 4  # a warp's 32 lanes are arranged in LM rows
 
 A_LOADS, B_LOADS = ceil(BM * BK / (4 * THREADS)), ceil(BK * BN / (4 * THREADS))  # 4 floats each
 LOADS = A_LOADS + B_LOADS  # a thread's 16-byte loads in one K step
-BLOCK = (THREADS, 1)
+BLOCK = (THREADS, 1)  # a thread for each TM x TN of the tile; RESIDENT such blocks fit an SM
 GRID = (ceil(N / BN), ceil(M / BM))
 
 
 @cuda.jit(device=True)
 def fetch(A: ndarray, B: ndarray, held: ndarray, row0: int, col0: int, k0: int) -> None:
     """Loads this thread's share of the tiles of A and B at k0 into its registers, `held`."""
-    for n in range(A_LOADS):
+    for n in range(A_LOADS):  # if tiles overhang an edge (RAGGED), read4 gives zeros past it
         y, x = divmod(4 * (cuda.threadIdx.x + n * THREADS), BK)
         if y < BM:
             store4(held, (n, 0), read4(A, row0 + y, k0 + x, RAGGED))
@@ -49,7 +49,7 @@ def stash(held: ndarray, As: ndarray, Bs: ndarray) -> None:
 
 @cuda.jit(launch_bounds=(THREADS, RESIDENT))
 def buffered(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
-    As = cuda.shared.array((2, BK, PADDED), float32, alignment=16)
+    As = cuda.shared.array((2, BK, PADDED), float32, alignment=16)  # PADDED is BM + 4
     Bs = cuda.shared.array((2, BK, BN), float32, alignment=16)
     held = cuda.local.array((LOADS, 4), float32, alignment=16)
     a = cuda.local.array(TM, float32, alignment=16)
@@ -57,9 +57,9 @@ def buffered(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> N
     acc = cuda.local.array((TM, TN), float32, alignment=16)
     t = cuda.threadIdx.x
     row0, col0 = cuda.blockIdx.y * BM, cuda.blockIdx.x * BN
-    wy, wx = divmod(t // 32, BN // WN)  # the warp's place in the block
-    ly, lx = divmod(t % 32, LN)  # the lane's place in the warp
-    ty, tx = wy * WM + ly * 4, wx * WN + lx * 4  # the first of the thread's 4 x 4 pieces
+    wy, wx = divmod(t // 32, BN // WN)  # the warp's place in the block; it computes WM x WN
+    ly, lx = divmod(t % 32, LN)  # the lane's place among the warp's LM rows of LN lanes
+    ty, tx = wy * WM + ly * 4, wx * WN + lx * 4  # the first cell of the thread's 4 x 4 pieces
     for i in range(TM):
         for j in range(TN):
             acc[i, j] = 0
@@ -80,6 +80,6 @@ def buffered(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> N
                     acc[i, j] += a[i] * b[j]
     for i in range(TM):
         for j in range(0, TN, 4):
-            row = row0 + ty + i // 4 * 4 * LM + i % 4  # its 4-row pieces are 4 * LM apart
+            row = row0 + ty + i // 4 * 4 * LM + i % 4  # a thread's 4-row pieces are 4 * LM apart
             col = col0 + tx + j * LN
             update4(C, row, col, load4(acc, (i, j)), alpha, beta)

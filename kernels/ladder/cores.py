@@ -9,15 +9,15 @@ from llvmlite import ir
 from numba.cuda import cgutils, types
 from numba.cuda.extending import intrinsic
 
-from tilescope.kernels.ladder.wide import _address
+from tilescope.kernels.ladder.wide import _address  # emits the IR for &array[index]
 
 bf16 = types.uint16  # just the bits, since only the matrix cores do arithmetic on them
 WORD, FLOAT, VOID, SHARED_SPACE = ir.IntType(32), ir.FloatType(), ir.VoidType(), 3  # LLVM's terms
 
 
 def _ptx(builder: Any, text: str, limits: str, given: list[Any], result: Any = VOID) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in given])  # `given` holds the operands
-    return builder.asm(kind, text, limits, given, side_effect=True)  # `limits`: the constraints
+    kind = ir.FunctionType(result, [value.type for value in given])  # `given`: the PTX's operands
+    return builder.asm(kind, text, limits, given, side_effect=True)  # `limits`: LLVM's constraints
 
 
 def _in_shared(builder: Any, pointer: Any) -> Any:
@@ -28,7 +28,7 @@ def _in_shared(builder: Any, pointer: Any) -> Any:
 
 
 def _registers(context: Any, builder: Any, kind: Any, array: Any, each: Any, count: int) -> Any:
-    first = builder.bitcast(  # `array` is a local array, of Numba type `kind`
+    first = builder.bitcast(  # `kind` is the array's Numba type, and `each` an LLVM element type
         context.make_array(kind)(context, builder, array).data, each.as_pointer()
     )
     return [builder.gep(first, [WORD(n)], inbounds=True) for n in range(count)]  # &array[n]
@@ -37,7 +37,7 @@ def _registers(context: Any, builder: Any, kind: Any, array: Any, each: Any, cou
 @intrinsic
 def dynamic_array(typing: Any, sides: Any, element: Any, start: Any) -> Any:
     """An array that begins `start` bytes into dynamic shared memory, which may exceed 48 KB."""
-    kind = types.Array(element.instance_type, len(sides), "C")
+    kind = types.Array(element.instance_type, len(sides), "C")  # `sides` is its shape
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not (memory := builder.module.globals.get("dynamic_memory")):
@@ -67,7 +67,7 @@ def copy_async(typing: Any, shared: Any, to: Any, matrix: Any, at: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         target = _in_shared(builder, _address(context, builder, signature, args))
-        source = _address(context, builder, types.none(matrix, at), args[2:])
+        source = _address(context, builder, types.none(matrix, at), args[2:])  # &matrix[at]
         text = (
             "{ .reg .u64 at; cvta.to.global.u64 at, $1; cp.async.cg.shared.global [$0], [at], 16; }"
         )
@@ -79,7 +79,7 @@ def copy_async(typing: Any, shared: Any, to: Any, matrix: Any, at: Any) -> Any:
 
 @intrinsic
 def commit_copies(typing: Any) -> Any:
-    """Makes a group of the copies that this thread has started since its last group."""
+    """Closes a batch (PTX's group) of the copies that this thread has started since the last."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         _ptx(builder, "cp.async.commit_group;", "~{memory}", [])
@@ -90,7 +90,7 @@ def commit_copies(typing: Any) -> Any:
 
 @intrinsic
 def wait_for_copies(typing: Any, groups: Any) -> Any:
-    """Waits until at most `groups` (a constant) of this thread's groups are unfinished."""
+    """Waits until at most `groups` (a constant) of this thread's batches of copies are pending."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         _ptx(builder, "cp.async.wait_group $0;", "n,~{memory}", list(args))
@@ -117,7 +117,7 @@ def _ldmatrix(suffix: str) -> Any:  # returns the `emit` of an ldmatrix instruct
 
 @intrinsic
 def load_fragments(typing: Any, shared: Any, at: Any, fragment: Any) -> Any:
-    """Each lane addresses 8 values, shared[at]. The warp spreads them over its `fragment`s."""
+    """Each lane addresses 8 values, shared[at], and gets its `fragment` of four 8 x 8 matrices."""
     return types.none(shared, at, fragment), _ldmatrix("")
 
 

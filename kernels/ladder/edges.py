@@ -8,7 +8,7 @@ from tilescope.kernels.ladder.wide import load4, store4
 
 @cuda.jit(device=True)
 def read(X: ndarray, row: int, col: int, ragged: bool = True) -> float:
-    """X[row, col], or zero past the edge. If not `ragged`, no tile overhangs, so skip the test."""
+    """X[row, col], or zero past the edge. `ragged` is False if no tile overhangs an edge."""
     if not ragged or (row < X.shape[0] and col < X.shape[1]):
         return X[row, col]
     return float32(0)
@@ -16,10 +16,10 @@ def read(X: ndarray, row: int, col: int, ragged: bool = True) -> float:
 
 @cuda.jit(device=True)
 def read4(X: ndarray, row: int, col: int, ragged: bool) -> tuple:
-    """X[row, col] and the next three, or zeros. One access, if every row starts on 16 bytes."""
-    if not ragged:
+    """X[row, col] and the next three, with zeros past the edge. `col` must be a multiple of 4."""
+    if not ragged:  # no tile overhangs an edge
         return load4(X, (row, col))
-    if X.shape[1] % 4 != 0:
+    if X.shape[1] % 4 != 0:  # rows do not all start on 16 bytes, which load4's one access needs
         x, y = read(X, row, col), read(X, row, col + 1)
         return x, y, read(X, row, col + 2), read(X, row, col + 3)
     if row < X.shape[0] and col < X.shape[1]:
@@ -29,7 +29,7 @@ def read4(X: ndarray, row: int, col: int, ragged: bool) -> tuple:
 
 @cuda.jit(device=True)
 def update4(C: ndarray, row: int, col: int, sums: tuple, alpha: float, beta: float) -> None:
-    """C = alpha * sums + beta * C, for C[row, col] and the next three cells that are inside C."""
+    """C = alpha * sums + beta * C, for the four cells from C[row, col] on. 4 must divide `col`."""
     if row < C.shape[0] and col < C.shape[1]:
         old = read4(C, row, col, True)
         x, y = alpha * sums[0] + beta * old[0], alpha * sums[1] + beta * old[1]

@@ -7,7 +7,7 @@ from numpy import ndarray
 
 M, N, K = 4096, 4096, 4096
 T = 32  # a block computes a T x T tile of C
-SWAP = False
+SWAP = False  # True exchanges a thread's row and column within the tile
 
 BLOCK = (T * T, 1)
 GRID = (ceil(N / T), ceil(M / T))

@@ -6,14 +6,14 @@ from numba import cuda, float32
 from numpy import ndarray
 
 from tilescope.kernels.ladder.buffered import fetch, stash  # global -> registers -> shared
-from tilescope.kernels.ladder.edges import update4
+from tilescope.kernels.ladder.edges import update4  # C = alpha * sums + beta * C, for four cells
 from tilescope.kernels.ladder.wide import load4, store4
 
 M, N, K = 4096, 4096, 4096
 BM, BN, BK = 128, 128, 8  # a block computes BM x BN of C, in steps of BK along K
 TM, TN = 16, 8  # a thread computes TM x TN of C
 LM = 4  # a warp's 32 lanes are arranged in LM rows
-GROUP = 1
+GROUP = 1  # consecutive blocks work through this many rows of tiles together
 
 LN = 32 // LM  # a warp's lanes are arranged in LM rows of LN
 WM, WN = LM * TM, LN * TN  # a warp computes WM x WN of C
@@ -31,7 +31,7 @@ GRID = (ACROSS, DOWN)
 
 @cuda.jit(device=True)
 def tile_of_block() -> tuple:
-    """The first row and column of this block's tile. GROUP rows of tiles reuse B from L2."""
+    """The first row and column of this block's tile. Rows of tiles in a GROUP reuse B from L2."""
     if GROUP == 1:  # blocks take the tiles row by row; otherwise, GROUP rows at a time
         return cuda.blockIdx.y * BM, cuda.blockIdx.x * BN
     else:
@@ -52,7 +52,7 @@ def pick(As: ndarray, Bs: ndarray, k: int, ty: int, tx: int, ab: ndarray) -> Non
 
 @cuda.jit(device=True)
 def outer_product(ab: ndarray, acc: ndarray) -> None:
-    """acc += a x b. Rows alternate in direction, so each product reuses an operand of the last."""
+    """acc += a x b, both in `ab`. Rows zigzag, so each product reuses a previous operand."""
     for i in range(TM):
         for n in range(TN):
             j = n if i % 2 else TN - 1 - n
@@ -61,7 +61,7 @@ def outer_product(ab: ndarray, acc: ndarray) -> None:
 
 @cuda.jit(device=True)
 def place_in_tile() -> tuple:
-    """The thread's first cell. Twin lanes read the same B, which halves shared memory's work."""
+    """The thread's first cell. Adjacent lanes, or twins, read the same B, to halve the reads."""
     t = cuda.threadIdx.x
     wy, wx = divmod(t // 32, BN // WN)  # the warp's place in the block
     pair_of_rows, which_twin = t % 32 // (2 * LN), t % 2  # lanes 0 and 1 are twins, and so on
@@ -82,8 +82,8 @@ def sum_steps(
     for i in range(TM):
         for j in range(TN):
             acc[i, j] = 0
-    fetch(A, B, held, row0, col0, first * BK)
-    stash(held, As[0], Bs[0])
+    fetch(A, B, held, row0, col0, first * BK)  # from global memory to registers
+    stash(held, As[0], Bs[0])  # from registers to shared memory
     cuda.syncthreads()
     pick(As[0], Bs[0], 0, ty, tx, ab[0])
     new = 0  # the shared buffer that was filled last
@@ -112,6 +112,6 @@ def pipelined(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> 
     ty, tx = place_in_tile()
     for i in range(TM):
         for j in range(0, TN, 4):
-            row = row0 + ty + i // 4 * 4 * LM + i % 4  # its 4-row pieces are 4 * LM apart
+            row = row0 + ty + i // 4 * 4 * LM + i % 4  # a thread's 4-row pieces are 4 * LM apart
             col = col0 + tx + j * LN
             update4(C, row, col, load4(acc, (i, j)), alpha, beta)

@@ -5,7 +5,7 @@ from math import ceil
 from numba import cuda, float32
 from numpy import ndarray
 
-from tilescope.kernels.ladder.edges import read
+from tilescope.kernels.ladder.edges import read  # X[row, col], or zero past X's edge
 
 M, N, K = 4096, 4096, 4096
 BM, BN, BK = 64, 128, 16  # a block computes BM x BN of C, in steps of BK along K

@@ -5,7 +5,7 @@ from math import ceil
 from numba import cuda, float32
 from numpy import ndarray
 
-from tilescope.kernels.ladder.parts import add_to_c, scale  # noqa: F401
+from tilescope.kernels.ladder.parts import add_to_c, scale  # noqa: F401 (`scale` is launched first)
 from tilescope.kernels.ladder.pipelined import ACROSS, DOWN, RESIDENT, STEPS, THREADS, sum_steps
 
 M, N, K = 4096, 4096, 4096
@@ -14,9 +14,9 @@ TM, TN = 16, 8  # a thread computes TM x TN of C
 LM = 4  # a warp's 32 lanes are arranged in LM rows
 SMS, PER_SM = 132, 2  # the GPU's SMs, and the blocks that run on each at once
 
-ALL_STEPS = ACROSS * DOWN * STEPS  # the K steps of all tiles, numbered tile after tile
-RUN = ceil(ALL_STEPS / (SMS * PER_SM))  # the consecutive steps that one block takes
-BLOCK = (THREADS, 1)
+ALL_STEPS = ACROSS * DOWN * STEPS  # C has ACROSS x DOWN tiles, each of STEPS steps along K
+RUN = ceil(ALL_STEPS / (SMS * PER_SM))  # a block's run of steps, counted tile after tile
+BLOCK = (THREADS, 1)  # a thread for each TM x TN of the tile; RESIDENT such blocks fit an SM
 GRID = (ceil(ALL_STEPS / RUN), 1)
 
 
@@ -28,6 +28,6 @@ def stream_k(A: ndarray, B: ndarray, C: ndarray, alpha: float) -> None:
     for tile in range(start // STEPS, (end - 1) // STEPS + 1):  # each tile that the run touches
         row0, col0 = tile // ACROSS * BM, tile % ACROSS * BN
         first, stop = max(start - tile * STEPS, 0), min(end - tile * STEPS, STEPS)
-        sum_steps(A, B, acc, row0, col0, first, stop)
+        sum_steps(A, B, acc, row0, col0, first, stop)  # acc = the sums of this tile's steps
         cuda.syncthreads()  # all reads end before the next tile's first load
-        add_to_c(C, row0, col0, acc, alpha)
+        add_to_c(C, row0, col0, acc, alpha)  # atomically; `scale` has already done C *= beta

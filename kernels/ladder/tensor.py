@@ -19,11 +19,11 @@ from tilescope.kernels.ladder.wide import load2, store2
 M, N, K = 4096, 4096, 4096
 BM, BN, BK = 128, 128, 64  # a block computes BM x BN of C, in steps of BK along K
 TM, TN = 8, 16  # a thread computes TM x TN of C
-LAYOUT = "swizzled"
+LAYOUT = "swizzled"  # how tiles lie in shared memory: plain, padded or swizzled
 STAGES = 3  # shared buffers: one is read while copies fill the others
-GROUP = 1
+GROUP = 1  # consecutive blocks work through this many rows of tiles together
 
-INPUTS = bf16
+INPUTS = bf16  # the element type of A and B
 WM, WN = 8 * TM, 4 * TN  # a warp's part of C; its lanes are arranged in 8 rows of 4
 A_PIECES, B_PIECES, B_PAIRS = WM // 16, WN // 8, WN // 16  # a warp's mma operands, B's in pairs
 if LAYOUT == "padded":
@@ -32,8 +32,8 @@ else:
     A_ROW, B_ROW = BK, BN  # the lengths of rows in shared memory
 A_BYTES = 2 * STAGES * BM * A_ROW  # a bf16 value takes 2 bytes
 SHARED_BYTES = A_BYTES + 2 * STAGES * BK * B_ROW
-BLOCK = (THREADS, 1)
-GRID = (ACROSS, DOWN)
+BLOCK = (THREADS, 1)  # one thread for each TM x TN cells of the block's tile
+GRID = (ACROSS, DOWN)  # the tiles of C in each direction
 
 
 @cuda.jit(device=True)
@@ -48,9 +48,9 @@ def column(y: int, x: int, length: int) -> int:
 
 @cuda.jit(device=True)
 def copy8(line: ndarray, x: int, X: ndarray, row: int, col: int, n: int, ragged: bool) -> None:
-    """Copies 8 values from X[row + n, col] to line[x]. A separate n compiles to a fixed offset."""
+    """Copies X[row + n, col] and the next 7 values to line[x]. `line` is a shared tile's row."""
     if not ragged or (X.shape[1] % 8 == 0 and row + n < X.shape[0] and col < X.shape[1]):
-        copy_async(line, x, X[row:], (n, col))
+        copy_async(line, x, X[row:], (n, col))  # kept apart from row, n compiles to a fixed offset
     elif X.shape[1] % 8 == 0:  # all eight are past the edge
         for i in range(8):
             line[x + i] = bf16(0)
@@ -64,8 +64,8 @@ def copy8(line: ndarray, x: int, X: ndarray, row: int, col: int, n: int, ragged:
 def start_copies(
     A: ndarray, B: ndarray, As: ndarray, Bs: ndarray, row0: int, col0: int, k0: int
 ) -> None:
-    """Starts this thread's copies of the tiles at k0, as one group. Past K, the group is empty."""
-    if k0 < K:
+    """Starts this thread's copies of the tiles at k0, committed as one batch (empty past K)."""
+    if k0 < K:  # if tiles overhang an edge (RAGGED), copy8 writes zeros past it
         y, x = divmod(8 * cuda.threadIdx.x, BK)
         for n in range(0, BM, 8 * THREADS // BK):
             if y + n < BM:
@@ -82,7 +82,7 @@ def update2(
     C: ndarray, row: int, col: int, x: float, y: float, alpha: float, beta: float, ragged: bool
 ) -> None:
     """C = alpha * (x, y) + beta * C, for C[row, col] and the next cell."""
-    rows_are_even = N % 2 == 0
+    rows_are_even = N % 2 == 0  # C's rows have an even length, so each pair starts on 8 bytes
     if not ragged or (row < M and col < N):
         if rows_are_even:
             old = load2(C, (row, col))
@@ -107,17 +107,17 @@ def pick(As: ndarray, Bs: ndarray, k: int, top: int, left: int, a: ndarray, b: n
 def multiply_pieces(a: ndarray, b: ndarray, acc: ndarray) -> None:
     for i in range(A_PIECES):
         for j in range(B_PIECES):
-            mma(acc[i, j], a[i], b[j // 2, j % 2])
+            mma(acc[i, j], a[i], b[j // 2, j % 2])  # 16 x 8 sums += 16 x 16 of A @ 16 x 8 of B
 
 
 @cuda.jit(launch_bounds=(THREADS, 1))
 def tensor(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
-    As = dynamic_array((STAGES, BM, A_ROW), bf16, 0)
+    As = dynamic_array((STAGES, BM, A_ROW), bf16, 0)  # 0 bytes into dynamic shared memory
     Bs = dynamic_array((STAGES, BK, B_ROW), bf16, A_BYTES)
     a = cuda.local.array((2, A_PIECES, 8), bf16, alignment=16)
     b = cuda.local.array((2, B_PAIRS, 2, 4), bf16, alignment=16)
     acc = cuda.local.array((A_PIECES, B_PIECES, 4), float32, alignment=16)
-    row0, col0 = tile_of_block()
+    row0, col0 = tile_of_block()  # the first row and column of the block's tile
     warp, lane = divmod(cuda.threadIdx.x, 32)
     top, left = warp // (BN // WN) * WM, warp % (BN // WN) * WN  # the warp's first cell
     for i in range(A_PIECES):
@@ -126,7 +126,7 @@ def tensor(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> Non
                 acc[i, j, n] = 0
     for n in range(STAGES - 1):
         start_copies(A, B, As[n], Bs[n], row0, col0, n * BK)
-    wait_for_copies(STAGES - 2)
+    wait_for_copies(STAGES - 2)  # until at most this many batches are unfinished
     cuda.syncthreads()
     pick(As[0], Bs[0], 0, top, left, a[0], b[0])
     now, spare = 0, STAGES - 1  # the stage to read, and the stage to fill

@@ -5,12 +5,12 @@ from math import ceil
 from numba import cuda, float32
 from numpy import ndarray
 
-from tilescope.kernels.ladder.edges import read
+from tilescope.kernels.ladder.edges import read  # X[row, col], or zero past X's edge
 
 M, N, K = 4096, 4096, 4096
 T = 32  # a block computes a T x T tile of C
-SWAP = False
-LAYOUT = "plain"
+SWAP = False  # True exchanges a thread's row and column within the tile
+LAYOUT = "plain"  # how B's tile lies in shared memory: plain, transposed or padded
 
 if LAYOUT == "padded":
     PADDED = T + 1  # an extra word in each row moves the next row along by one bank

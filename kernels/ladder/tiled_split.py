@@ -1,12 +1,12 @@
-"""Split-K at its plainest: `tiled`, with each tile's K steps shared among SPLITS blocks."""
+"""The simplest split-K: shared-memory tiles, with a tile's K steps cut among SPLITS blocks."""
 
 from math import ceil
 
 from numba import cuda, float32
 from numpy import ndarray
 
-from tilescope.kernels.ladder.edges import read
-from tilescope.kernels.ladder.parts import scale  # noqa: F401
+from tilescope.kernels.ladder.edges import read  # X[row, col], or zero past X's edge
+from tilescope.kernels.ladder.parts import scale  # noqa: F401 (a kernel that is launched first)
 
 M, N, K = 4096, 4096, 4096
 T = 32  # a block computes a T x T tile of C
@@ -34,4 +34,4 @@ def tiled_split(A: ndarray, B: ndarray, C: ndarray, alpha: float) -> None:
             acc += As[ty, k] * Bs[k, tx]
         cuda.syncthreads()  # all reads end before the next load
     if row < M and col < N:
-        cuda.atomic.add(C, (row, col), alpha * acc)
+        cuda.atomic.add(C, (row, col), alpha * acc)  # `scale` has already done C *= beta

@@ -5,7 +5,7 @@ from math import ceil
 from numba import cuda, float32
 from numpy import ndarray
 
-from tilescope.kernels.ladder.edges import read4, update4
+from tilescope.kernels.ladder.edges import read4, update4  # for four cells, up to an edge
 from tilescope.kernels.ladder.wide import load4, store4
 
 M, N, K = 4096, 4096, 4096
@@ -50,7 +50,7 @@ def vector(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> Non
         cuda.syncthreads()  # all loads land before any read
         for k in range(BK):
             for i in range(0, TM, 4):
-                store4(a, i, load4(As, (k, ty + i)))
+                store4(a, i, load4(As, (k, ty + i)))  # each access moves four floats
             for j in range(0, TN, 4):
                 store4(b, j, load4(Bs, (k, tx + j)))
             for i in range(TM):
@@ -60,4 +60,4 @@ def vector(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> Non
     for i in range(TM):
         for j in range(0, TN, 4):
             row, col = row0 + ty + i, col0 + tx + j
-            update4(C, row, col, load4(acc, (i, j)), alpha, beta)
+            update4(C, row, col, load4(acc, (i, j)), alpha, beta)  # alpha * acc + beta * C

@@ -5,7 +5,7 @@ from math import ceil
 from numba import cuda, float32
 from numpy import ndarray
 
-from tilescope.kernels.ladder.edges import read4, update4
+from tilescope.kernels.ladder.edges import read4, update4  # for four cells, up to an edge
 from tilescope.kernels.ladder.wide import load4, store4
 
 M, N, K = 4096, 4096, 4096
@@ -35,7 +35,7 @@ def warp(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
     row0, col0 = cuda.blockIdx.y * BM, cuda.blockIdx.x * BN
     wy, wx = divmod(t // 32, BN // WN)  # the warp's place in the block
     ly, lx = divmod(t % 32, LN)  # the lane's place in the warp
-    # A thread's cells are 4 x 4 pieces, spread over its warp's tile. (ty, tx) is the first.
+    # A thread's cells are 4 x 4 pieces, spread over its warp's tile. (ty, tx) is its first cell.
     ty, tx = wy * WM + ly * 4, wx * WN + lx * 4
     for i in range(TM):
         for j in range(TN):
@@ -65,6 +65,6 @@ def warp(A: ndarray, B: ndarray, C: ndarray, alpha: float, beta: float) -> None:
         cuda.syncthreads()  # all reads end before the next load
     for i in range(TM):
         for j in range(0, TN, 4):
-            row = row0 + ty + i // 4 * 4 * LM + i % 4  # its 4-row pieces are 4 * LM apart
+            row = row0 + ty + i // 4 * 4 * LM + i % 4  # a thread's 4-row pieces are 4 * LM apart
             col = col0 + tx + j * LN
             update4(C, row, col, load4(acc, (i, j)), alpha, beta)

@@ -5,11 +5,11 @@ from math import ceil
 from numba import cuda, float32
 from numpy import ndarray
 
-from tilescope.kernels.ladder.edges import read
+from tilescope.kernels.ladder.edges import read  # X[row, col], or zero past X's edge
 
 M, N, K = 4096, 4096, 256
 T = 16  # a block computes a T x T tile of C
-SWAP = False
+SWAP = False  # True exchanges a thread's row and column within the tile
 
 BLOCK = (T * T, 1)
 GRID = (ceil(N / T), ceil(M / T))

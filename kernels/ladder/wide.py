@@ -7,9 +7,9 @@ from numba.cuda import cgutils, dispatcher, types
 from numba.cuda.extending import intrinsic
 
 QUAD = types.UniTuple(types.float32, 4)  # Numba's type for four floats
-VECTOR = ir.VectorType(ir.FloatType(), 4)  # LLVM's type for the same
-PAIR = types.UniTuple(types.float32, 2)
-HALF_VECTOR = ir.VectorType(ir.FloatType(), 2)
+VECTOR = ir.VectorType(ir.FloatType(), 4)  # LLVM's type for four floats
+PAIR = types.UniTuple(types.float32, 2)  # Numba's type for two floats
+HALF_VECTOR = ir.VectorType(ir.FloatType(), 2)  # LLVM's type for two floats
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:  # &array[index]
@@ -25,7 +25,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:  # &
     ):
         offset = builder.mul(context.cast(builder, value, kind, types.intp), stride, flags=["nsw"])
         pointer = builder.gep(pointer, [offset], inbounds=True)
-    return builder.bitcast(pointer, VECTOR.as_pointer())
+    return builder.bitcast(pointer, VECTOR.as_pointer())  # load2 and store2 cast it again
 
 
 @intrinsic
@@ -86,7 +86,7 @@ def load2(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def store2(typing: Any, array: Any, index: Any, pair: Any) -> Any:  # the inverse of load2
+def store2(typing: Any, array: Any, index: Any, pair: Any) -> Any:  # two floats, in one access
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         at = builder.bitcast(_address(context, builder, signature, args), HALF_VECTOR.as_pointer())
         vector = ir.Constant(HALF_VECTOR, ir.Undefined)

@@ -97,7 +97,8 @@ def test_the_printed_c_reads_as_a_person_would_write_it():
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_every_comment_is_kept(kernel):
     choice = choose(kernel, cube(64))
-    numba = choice.job().text
+    # These constants only select code or a type, so the C has neither them nor their comments.
+    numba = re.sub(r"(?m)^(SWAP|LAYOUT|GROUP|INPUTS) = .*", "", choice.job().text)
     comments = re.findall(r'# (.*)|"""(.*)"""', numba)
     assert comments and all(
         f"// {''.join(comment)}\n" in printed(choice).text for comment in comments
