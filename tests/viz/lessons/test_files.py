@@ -161,10 +161,10 @@ def test_export_starts_a_lesson_and_never_writes_over_one(tmp_path, capsys):
 
 
 def test_the_figures_are_those_that_the_manual_lists():
-    table = (
-        (ROOT / "docs/lessons.md").read_text(encoding="utf-8").partition("| Lesson | Figures")[2]
-    )
-    listed = set(re.findall(r"`(\w+)`", table.partition("##")[0])) - set(LESSONS)
+    manual = (ROOT / "docs/lessons.md").read_text(encoding="utf-8")
+    table = manual.partition("| Built-in lesson | Figure |")[2].partition("\n\n")[0]
+    figure_cells = [row.split("|")[2] for row in table.splitlines()[1:]]
+    listed = set(re.findall(r"`(\w+)`", " ".join(figure_cells)))
     assert listed == set(figures(Recorded(shipped())))
 
 
