@@ -1,23 +1,37 @@
 import pytest
 
-from tests.support.harness import CHROMIUM, chromium, settled
+from tests.support.harness import CHROMIUM, chromium, close_tabs, settled
 from tests.support.kernels import skip_unless
 from tilescope.viz.cli.main import main
+
+FAST_FLAGS = [
+    # Emulating a GPU only slows the tests.
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    # The app's tabs share one process, which keeps the bytecode of Streamlit's scripts.
+    "--process-per-site",
+    # A tab is closed before V8's optimising compilers could repay their cost.
+    "--js-flags=--no-turbofan --no-maglev --no-flush-bytecode",
+]
 
 
 @pytest.fixture(scope="package")
 def browser():
     skip_unless(CHROMIUM, "Chromium on the PATH, or named in $CHROMIUM")
-    # Emulating a GPU only slows the tests.
-    with chromium("--disable-gpu", "--disable-software-rasterizer") as opened:
+    with chromium(*FAST_FLAGS) as opened:
         yield opened
 
 
 @pytest.fixture(scope="package")
-def profile(browser):
-    """One for all tests, so that Streamlit's scripts load once. Each tab has its own memory."""
+def profile(app, browser):
+    """One for all tests, so that Streamlit's scripts load once. Each tab has its own memory.
+
+    Its first tab stays open, or each test would start a new window and a new process for the app.
+    """
     permissions = ["clipboard-read", "clipboard-write"]
-    return browser.new_context(reduced_motion="reduce", permissions=permissions)
+    context = browser.new_context(reduced_motion="reduce", permissions=permissions)
+    context.new_page().goto(f"{app.url}/_stcore/health")
+    return context
 
 
 @pytest.fixture(scope="package")
@@ -48,7 +62,5 @@ def visit(app, profile):
         return settled(page)
 
     yield open_page
-    for page in profile.pages:
-        page.evaluate("localStorage.clear()")  # the language, which all tabs share
-        page.close()
+    close_tabs(profile)
     assert problems == []

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import copied_link, download, press
-from tests.support.harness import serving, settled
+from tests.support.harness import close_tabs, serving, settled
 
 IN_NUMBA, IN_C = "t = cuda.threadIdx.x", "int t = threadIdx.x;"
 SLIDES = [
@@ -43,9 +43,7 @@ def open_lessons(classroom, profile):
         return settled(page)
 
     yield open_page
-    for page in profile.pages:
-        page.evaluate("localStorage.clear()")
-        page.close()
+    close_tabs(profile)
     assert errors == []
 
 

@@ -153,6 +153,7 @@ def test_a_clicker_drives_the_whole_lecture_after_a_widget_was_used(visit, size,
 
 def check_both_themes_with_axe(page):
     skip_unless(AXE.exists(), "axe-core: run `npm ci`")
+    page.evaluate(AXE.read_text() + ";0")
     for theme in ("light", "dark"):
         page.emulate_media(color_scheme=theme)
         expect(page.locator(".deck.dark")).to_have_count(int(theme == "dark"))
@@ -161,9 +162,9 @@ def check_both_themes_with_axe(page):
 
 def check_with_axe(page):
     expect(page.locator(".caption")).to_have_attribute("aria-live", "polite")
-    page.evaluate(AXE.read_text() + ";0")
     ours = "[data-testid=stBidiComponentIsolated], [data-testid=stHtml]"
-    report = page.evaluate("(ours) => axe.run(ours)", ours)
+    # Every rule runs, but only violations are described in full: that is slow for each element.
+    report = page.evaluate("(ours) => axe.run(ours, { resultTypes: ['violations'] })", ours)
     assert "color-contrast" in {rule["id"] for rule in report["passes"]}
     serious = [v for v in report["violations"] if v["impact"] in ("serious", "critical")]
     assert [(v["id"], v["nodes"][0]["html"][:200]) for v in serious] == []

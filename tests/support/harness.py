@@ -55,6 +55,13 @@ def chromium(*flags: str) -> Iterator[Any]:
         browser.close()
 
 
+def close_tabs(profile: Any) -> None:
+    """Closes every tab but the first, which keeps the browser warm, and clears what they stored."""
+    for page in profile.pages[1:]:
+        page.evaluate("localStorage.clear()")  # the language, which all tabs share
+        page.close()
+
+
 def settled(page: Any) -> Any:
     """Waits until the player has drawn and the server has answered."""
     page.locator(".deck:not(.waiting) h1:not(:empty)").wait_for(timeout=60_000)
