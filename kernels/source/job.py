@@ -16,8 +16,8 @@ from ..refusal import Refusal, quoted
 from ..shape import Shape, ceil_div
 from ..tree.binding import (
     MAX_BLOCK_Z,
+    MAX_DYNAMIC_BYTES,
     MAX_GRID_Y,
-    MAX_SHARED_BYTES,
     MAX_THREADS,
     Binding,
     Dim,
@@ -97,8 +97,9 @@ def binding_of(
         grid = Dim(ceil_div(job.shape.N, block.x), ceil_div(job.shape.M, block.y))
     if exceeded_limit := launch_problem(block, grid):
         raise Refusal(exceeded_limit)
-    if not 0 <= job.shared_bytes <= MAX_SHARED_BYTES:
-        raise Refusal(f"Dynamic shared memory runs from 0 to {MAX_SHARED_BYTES:,} bytes.")
+    # A launch of more than 48 KB must opt in, which the judge looks for in the host code.
+    if not 0 <= job.shared_bytes <= MAX_DYNAMIC_BYTES:
+        raise Refusal(f"Dynamic shared memory runs from 0 to {MAX_DYNAMIC_BYTES:,} bytes.")
     return Binding(job.shape, matrices, numbers, block, grid, job.shared_bytes)
 
 

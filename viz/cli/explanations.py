@@ -10,8 +10,8 @@ from ...kernels.costs.work import work_of_choice
 from ...kernels.gpu.live import Gpu
 from ...kernels.gpu.recording import Recording, shipped
 from ...kernels.gpu.timing import TimingStatus
+from ...kernels.judge.sandbox import in_sandbox
 from ...kernels.model.devices import why_unsupported
-from ...kernels.pasted.sandbox import in_sandbox
 from ...kernels.refusal import Refusal
 from ...kernels.shape import Shape
 from ...kernels.source.job import Job
@@ -124,11 +124,11 @@ def _explain_job(job: Job, source: TimeSource) -> ExplainedKernel:
     """Checks a user's kernel in the sandbox. A right one is modelled, and timed on a live GPU."""
     # `work` is what one block does, or None if the kernel is wrong. `settled_job` leaves nothing
     # to infer. `sweep` allows the time for tracing many shapes.
-    name, work, note, settled_job = in_sandbox(
-        "tilescope.kernels.costs.pasted:checked", job, sweep=True
+    name, work, note, settled_job, can_be_timed = in_sandbox(
+        "tilescope.kernels.costs.user_kernel:checked", job, sweep=True
     )
     status = TimingStatus(state="missing", note=note)
-    if work and not isinstance(source, Recorded):
+    if work and can_be_timed and not isinstance(source, Recorded):
         if language_of(job) is not NUMBA:
             say(words.TIMED_AS_NUMBA_NOTE, error=True)
         try:

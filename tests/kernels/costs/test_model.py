@@ -13,14 +13,15 @@ from tilescope.kernels.choices.presets import DEEP
 from tilescope.kernels.costs import model
 from tilescope.kernels.costs.difference import BusierResource, MoreIdleSms, difference
 from tilescope.kernels.costs.explain import explain
-from tilescope.kernels.costs.pasted import checked
 from tilescope.kernels.costs.reason import Cause, outside_share
 from tilescope.kernels.costs.search import shortlist
+from tilescope.kernels.costs.user_kernel import checked
 from tilescope.kernels.costs.work import work_of_choice
 from tilescope.kernels.gpu.recording import shipped
 from tilescope.kernels.model.devices import DEVICES
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
+from tilescope.kernels.source.job import Job
 from tilescope.viz.wording.reasons import worded, worded_difference
 
 H100 = shipped().device
@@ -174,15 +175,15 @@ def test_a_pasted_mapping_costs_what_the_built_in_one_was_measured_to():
 def test_a_kernel_that_is_wrong_at_this_shapes_edges_gets_no_time():
     unguarded = NAIVE.replace("i < C.shape[0] and j < C.shape[1]", "True")
     assert checked(job(unguarded, cube(4096), (16, 16)))[1]
-    _, work, note, _ = checked(job(unguarded, cube(4100), (16, 16)))
+    _, work, note, *_ = checked(job(unguarded, cube(4100), (16, 16)))
     assert work is None and "out-of-bounds" in note
 
 
 def test_a_given_grid_must_cover_c_the_right_way_round():
     shape = (4096, 512, 64)
     assert checked(job(X_ON_ROWS, shape, (16, 16), grid=(256, 32)))[1]
-    with pytest.raises(Refusal, match="needs a grid of 256x32, but it is 32x256"):
-        checked(job(X_ON_ROWS, shape, (16, 16), grid=(32, 256)))
+    _, work, note, *_ = checked(job(X_ON_ROWS, shape, (16, 16), grid=(32, 256)))
+    assert work is None and "256x32" in note and "32x256" in note
 
 
 ONE_DIMENSIONAL = NAIVE.replace("j, i = cuda.grid(2)", "i, j = divmod(cuda.grid(1), C.shape[1])")
@@ -208,10 +209,40 @@ def product(A, B, C):
         (ONE_DIMENSIONAL, 1000, (256,), (3907,)),
         (ONE_DIMENSIONAL, 4096, (256,), None),
         (GRID_STRIDE, 4096, (32, 32), (16, 16)),
-        (NAIVE.replace("range(A.shape[1])", "range(cuda.gridsize(1))"), 4096, (32, 32), None),
     ],
-    ids=["1D", "1D, no grid", "grid-stride", "square only"],
+    ids=["1D", "1D, no grid", "grid-stride"],
 )
 def test_other_ways_to_launch_the_naive_kernel_do_every_product_once(text, side, block, grid):
     work = checked(job(text, cube(side), block, grid=grid)).work
     assert work.blocks * work.products == pytest.approx(side**3, rel=0.01)
+
+
+def test_a_kernel_that_check_fails_gets_no_time_even_at_a_shape_where_it_is_right():
+    right_only_if_square = NAIVE.replace("range(A.shape[1])", "range(cuda.gridsize(1))")
+    _, work, note, *_ = checked(job(right_only_if_square, cube(4096), (32, 32)))
+    assert work is None and "even on whole tiles" in note
+
+
+def test_a_partly_right_kernel_gets_a_time_with_its_limit_and_its_caveats():
+    unguarded = NAIVE.replace("i < C.shape[0] and j < C.shape[1]", "True")
+    _, work, note, *_ = checked(job(unguarded, cube(4096), (16, 16)))
+    assert work and "does not suit every shape" in note and "the grid was ours" in note
+
+
+ROW_BY_ROW = """\
+__global__ void matmul(const float *A, const float *B, float *C, int row, int N, int K) {
+  int col = blockIdx.x * blockDim.x + threadIdx.x;
+  if (col >= N) return;
+  float sum = 0.0f;
+  for (int k = 0; k < K; k++) sum += A[row * K + k] * B[k * N + col];
+  C[row * N + col] = sum;
+}
+void multiply(const float *A, const float *B, float *C, int M, int N, int K) {
+  for (int row = 0; row < M; row++) matmul<<<(N + 31) / 32, 32>>>(A, B, C, row, N, K);
+}
+"""
+
+
+def test_a_product_that_takes_several_launches_is_refused():
+    with pytest.raises(Refusal, match="one product in 8 launches"):
+        checked(Job(ROW_BY_ROW, Shape(8, 64, 64)))

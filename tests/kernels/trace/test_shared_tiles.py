@@ -9,7 +9,7 @@ import pytest
 from tests.support.kernels import diagnose, edited
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.costs.model import estimate
-from tilescope.kernels.costs.pasted import checked
+from tilescope.kernels.costs.user_kernel import checked
 from tilescope.kernels.gpu.recording import shipped
 from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.shape import Shape, cube
