@@ -21,8 +21,8 @@ from .wrapping import without_markdown
 MAX_HEADERS = 50  # the search for a file's included headers stops once it has this many
 MAX_FILE_BYTES = 10_000_000  # generous, because a notebook's file includes its images
 PYTHON_SUFFIXES = (".py", ".ipynb")
-# The suffixes of all the files that may hold a kernel.
-SUFFIXES = (*PYTHON_SUFFIXES, ".cu", ".cuh", ".cpp", ".cc", ".c", ".hpp", ".h", ".hip", ".txt")
+C_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".c", ".hpp", ".h", ".hip")
+SUFFIXES = (*PYTHON_SUFFIXES, *C_SUFFIXES, ".txt")  # of all the files that may hold a kernel
 # The encodings to try. Multi-byte ones such as Shift JIS are left out on purpose: if guessed
 # wrongly, they merge an accented letter with the next character, which can break the code. A wrong
 # single-byte guess garbles only the accented letters, which are nearly always in comments.

@@ -9,8 +9,9 @@ from ...kernels.choices.choice import Choice, parse_choice
 from ...kernels.refusal import Refusal
 from ...kernels.shape import Shape
 from ...kernels.source.job import Job
+from ...kernels.source.launchers import launcher_of, why_nothing_to_judge
 from ...kernels.source.parsing import tidy
-from ...kernels.source.saved import MAX_FILE_BYTES, SUFFIXES, headers_of, text_of
+from ...kernels.source.saved import C_SUFFIXES, MAX_FILE_BYTES, SUFFIXES, headers_of, text_of
 from ...kernels.system.files import read_limited
 
 
@@ -51,6 +52,11 @@ def job_from_file(path: str, function: str | None, args: Namespace, shape: Shape
     """Return the text of the file at `path` as a Job, with the launch options in `args`."""
     text = text_of(path, read_limited(Path(path), MAX_FILE_BYTES))
     tidy(text)  # called only to refuse a huge text before anything searches it
+    launcher = None
+    if path.lower().endswith(C_SUFFIXES):
+        if reason := why_nothing_to_judge(text):
+            raise Refusal(reason)
+        launcher = launcher_of(Path(path), text)
     return Job(
         text,
         shape,
@@ -60,4 +66,5 @@ def job_from_file(path: str, function: str | None, args: Namespace, shape: Shape
         shared_bytes=args.shared_bytes,
         values=tuple(args.set),
         headers=headers_of(Path(path), text),
+        launcher=launcher,
     )
