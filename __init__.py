@@ -25,8 +25,9 @@ def trace(
     launch, and `function` names the kernel in a text that has several. `settings` gives values to
     the kernel's constants or parameters, as in `tile=4`.
 
-    The result has `correct`, `findings` and `counts`, as `tilescope trace --json` prints them. As
-    the last line of a notebook's cell, it shows an animation of the kernel.
+    The result has `correct`, `findings` and `counts` for this shape, and `verdict` and `fix` for
+    all shapes, as `tilescope trace --json` prints them. As the last line of a notebook's cell, it
+    shows an animation of the kernel.
     """
     from .viz.notebook.results import trace_result
 

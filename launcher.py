@@ -14,6 +14,9 @@ if "tilescope" not in sys.modules:
 
 def main() -> int:
     """Runs the command line, and returns its exit status."""
+    from tilescope.viz.cli.early_start import start_sandbox_for
+
+    start_sandbox_for(sys.argv[1:])  # first, so that its imports overlap with the next line's
     from tilescope.viz.cli.main import main as run
 
     return run()

@@ -10,7 +10,6 @@ import json
 import os
 import shutil
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -20,20 +19,23 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from ...kernels.pasted.sandbox import in_sandbox_now
+from ...kernels.judge.results import Outcome
+from ...kernels.judge.sandbox import in_sandbox_now
 from ...kernels.refusal import Refusal
 from ...kernels.shape import Shape
 from ...kernels.source.job import Job
 from ...kernels.source.language import CUDA_C, language_of
 from ...kernels.source.notebooks import cell_at
-from ...kernels.source.saved import PYTHON_SUFFIXES, SUFFIXES, worded_for_file
+from ...kernels.source.saved import PYTHON_SUFFIXES, SUFFIXES, place_of, worded_for_file
 from ...kernels.source.wrapping import KERNEL_WORDS
 from ...kernels.system.files import has_content, write_atomically
 from ..marking.class_report import Submission, class_report, is_class_report
-from ..marking.mark import MODELLED_AT, Mark, unreadable
+from ..marking.mark import MODELLED_AT, Mark, totals, unreadable
 from ..marking.submissions import Entry, entries_in
 from ..wording import spreadsheet, words
+from ..wording.verdicts import fix_as_json, fix_as_text, question_as_json
 from .arguments import job_from_file, split_function
+from .early_start import MARK
 from .output import console_safe, print_table, progress, say
 from .targets import (
     ResultKind,
@@ -43,9 +45,14 @@ from .targets import (
     is_same_file,
 )
 
-WORK_SECONDS = 60  # of processor time for one file, whatever it holds
-INTERRUPTED = Mark("unreadable", kind="interrupted", cause="The check ended before this file.")
+# A backstop on the processor time for one file. The judge stops far sooner, by counting steps.
+WORK_SECONDS = 600
+INTERRUPTED = Mark(
+    Outcome.UNREADABLE, kind="interrupted", cause="The check ended before this file."
+)
 Row = dict[str, Any]  # one file's mark, as a row of the CSV or an object of the JSON
+# The CSV's headings in earlier releases. Such a table is Tilescope's too, and may be renewed.
+_EARLIER_HEADINGS = b"file,verdict,shape,kind,line,cause,loads_saved,modelled_ms,kernel,note"
 _PLACEHOLDER_SHAPE = Shape(5, 7, 9)  # a Job needs a shape, even if --shape gives none
 _FILES_PER_PROGRESS_LINE = 20  # where there is no terminal to show a progress bar
 
@@ -81,7 +88,7 @@ def check(args: Namespace) -> int:
         return 130
     if any(failures):
         return 2
-    return int(any(submission.mark.verdict != "pass" for submission in submissions))
+    return int(any(submission.mark.verdict is not Outcome.PASS for submission in submissions))
 
 
 def _outputs(args: Namespace) -> list[Output]:
@@ -183,11 +190,8 @@ def _mark_entry(entry: Entry, args: Namespace) -> Submission:
     try:
         job = _job(entry, args)
         text = job.text
-        has_shape = bool(args.shape)
         animate = bool(args.html)
-        mark: Mark = in_sandbox_now(
-            "tilescope.viz.marking.mark:mark", job, has_shape, animate, work=WORK_SECONDS
-        )
+        mark: Mark = in_sandbox_now(MARK, job, args.shape, animate, work=WORK_SECONDS)
     except Refusal as refusal:
         mark = unreadable(refusal)
     except Exception as error:  # a fault of ours on one file must not cost a class its marks
@@ -237,18 +241,34 @@ def _row(submission: Submission) -> Row:
         "modelled_ms": mark.modelled_ms,
         "kernel": mark.kernel,
         "note": mark.note,
+        "fix": fix_as_json(mark.fix),
+        "fix_is_partial": bool(mark.fix and mark.fix.remaining),
+        "question": question_as_json(mark.question),
     }
 
 
+def _csv_row(submission: Submission) -> Row:
+    """Returns the row with text in place of the JSON's lists, objects and booleans."""
+    mark = submission.mark
+    row = _row(submission)
+    row["fix"] = "\n".join(
+        f"{place_of(edit['line'], submission.text)}: {edit['text']}" for edit in row["fix"]
+    )
+    row["fix_is_partial"] = json.dumps(row["fix_is_partial"])
+    row["question"] = mark.question.text if mark.question else None
+    return row
+
+
 def _as_csv(submissions: list[Submission]) -> str:
-    rows = list(map(_row, submissions))
+    rows = list(map(_csv_row, submissions))
     return spreadsheet.as_csv([rows[0].keys(), *(row.values() for row in rows)])
 
 
 def _is_our_csv(data: bytes) -> bool:
     """Whether a CSV has our headings and no others. An added column holds a teacher's marks."""
     headings = data.removeprefix(codecs.BOM_UTF8).partition(b"\n")[0].strip().replace(b'"', b"")
-    return headings == ",".join(_row(Submission(name="", text="", mark=INTERRUPTED))).encode()
+    our_headings = ",".join(_row(Submission(name="", text="", mark=INTERRUPTED))).encode()
+    return headings in (our_headings, _EARLIER_HEADINGS)
 
 
 def _print(submissions: list[Submission]) -> None:
@@ -276,29 +296,27 @@ def _print_table(submissions: list[Submission]) -> None:
 
 def _print_causes(submissions: list[Submission]) -> None:
     for submission in submissions:
-        if submission.mark is INTERRUPTED:
+        mark = submission.mark
+        if mark is INTERRUPTED:
             continue
-        # A qualified mark is a pass whose note limits it.
-        if submission.mark.cause or submission.mark.is_qualified:
-            details = [
-                submission.place and f"{submission.place}:",
-                submission.mark.cause,
-                submission.mark.note,
-            ]
+        if mark.cause or mark.has_caveats:
+            details = [submission.place and f"{submission.place}:", mark.cause, mark.note]
             say(console_safe(f"\n{submission.name}: {' '.join(filter(None, details))}", keep="\n"))
+        if mark.fix:
+            say(console_safe(fix_as_text(mark.fix, submission.text), keep="\n"))
 
 
 def _print_totals(submissions: list[Submission]) -> None:
-    tally = Counter(submission.mark.verdict for submission in submissions)
+    marks = [submission.mark for submission in submissions]
+    say(f"\n{totals(marks)}.")
     # "Our grid" is one that Tilescope chose, in place of the student's own.
-    on_our_grid = sum(submission.mark.used_our_grid for submission in submissions)
-    say(f"\n{tally['pass']} pass, {tally['fail']} fail, {tally['unreadable']} unreadable.")
+    on_our_grid = sum(mark.used_our_grid for mark in marks)
     if on_our_grid:
         say(
             f"{on_our_grid} of those that pass ran on our grid, "
             "where their own launch was not checked."
         )
-    if tally["pass"]:
+    if any(mark.verdict is Outcome.PASS for mark in marks):
         say(
             "Loads are counted against a naive kernel's. "
             f"Times are modelled for an H100 at {MODELLED_AT}."

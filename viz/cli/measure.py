@@ -20,13 +20,13 @@ from ...kernels.gpu.recorder import add_counters, add_timings, new_recording, to
 from ...kernels.gpu.recording import RecordedRow, Recording, check_can_add_to
 from ...kernels.gpu.timing import TimingStatus
 from ...kernels.gpu.tune import across_kernels, search
+from ...kernels.judge.sandbox import in_sandbox
 from ...kernels.model.devices import why_unsupported
-from ...kernels.pasted import verdicts
-from ...kernels.pasted.sandbox import in_sandbox
 from ...kernels.refusal import Refusal, quoted
 from ...kernels.shape import Shape
 from ...kernels.source.job import Job
 from ...kernels.source.language import NUMBA, language_of
+from ...kernels.source.saved import worded_for_file
 from ...kernels.tree.types import FLOAT32
 from ..views.timings import Recorded
 from ..wording import words
@@ -89,10 +89,16 @@ def _with_nearest_recorded(kernel_time: KernelTime, wanted: Choice, source: Reco
 
 
 def _bench_file(job: Job) -> KernelTime:
-    """Time the kernel in a user's file on the GPU."""
+    """Time the kernel in a user's file on the GPU, unless the judge finds it wrong."""
     # `complete_job` has the launch and the settings that the file left to be inferred.
-    kernel_name, complete_job = in_sandbox(verdicts.completed_job, job)
+    kernel_name, complete_job, what_is_wrong = in_sandbox(
+        "tilescope.viz.cli.judging:timeable", job, sweep=True
+    )
     gpu = _require_gpu("Timing a file")
+    if not complete_job:
+        note = worded_for_file(what_is_wrong, job.text)
+        status = TimingStatus(state="failed", note=note, is_wrong=True)
+        return KernelTime(kernel_name, dict(job.values), job.shape, status, gpu.device.name)
     if language_of(job) is not NUMBA:
         say(words.TIMED_AS_NUMBA_NOTE, error=True)
     with progress() as bar:

@@ -1,7 +1,7 @@
 """`tilescope trace`: interprets a kernel on the CPU, and prints its counts and its findings.
 
-A finding is a mistake or a slow pattern. A *sweep* traces the kernel at many awkward shapes, to
-find the smallest that breaks it.
+A finding is a mistake or a slow pattern at the shape that was asked for. The *verdict* comes from a
+*sweep*, which traces the kernel at many awkward shapes.
 """
 
 import json
@@ -10,63 +10,77 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from ...kernels.choices.choice import Choice
-from ...kernels.pasted.sandbox import in_sandbox
-from ...kernels.pasted.sweep import Sweep, with_shape
+from ...kernels.judge.results import Outcome, Verdict
+from ...kernels.judge.sandbox import in_sandbox
+from ...kernels.message import sentences
 from ...kernels.source.job import Job
 from ...kernels.source.saved import place_of, worded_for_file
 from ...kernels.trace.findings import Finding, FindingKind, WrongCell
 from ...kernels.trace.report import Report, report_built_in
+from ..wording import verdicts
 from .arguments import named_kernel
+from .early_start import TRACE
 from .output import console_safe, print_table, progress, say
+from .trace_outcome import TraceOutcome, found_at
 
 
 def trace(args: Namespace) -> int:
-    """Returns the exit status, which is 1 if the kernel is wrong or does not finish."""
+    """Returns the exit status, which is 1 if the kernel has an error or does not pass a sweep."""
     kernel = named_kernel(args)
     assert kernel
-    sweep = None
     with progress() as bar:
-        task = bar.add_task("Tracing", total=2 if args.sweep else 1)
-        report = report_on(kernel)
-        if args.sweep and report.block:  # there is no block if the text does not compile
-            bar.update(task, advance=1, description="Trying awkward shapes")
-            sweep = _sweep_of(kernel)
-            report = _with_sweep_errors(report, sweep)
+        bar.add_task("Tracing", total=None)
+        report, verdict = trace_kernel(kernel, sweep=args.sweep)
+    if args.sweep and verdict:
+        report = _with_sweep_errors(report, verdict)
     if args.json:
-        print(json.dumps(_as_json(kernel, report, sweep), indent=2))
+        print(json.dumps(_as_json(kernel, report, verdict, is_swept=args.sweep), indent=2))
     else:
-        _print(kernel, report, sweep)
-    if report.correct is False or report.errors or (sweep and sweep.stuck):
+        _print(kernel, report, verdict)
+    if report.correct is False or report.errors:
+        return 1
+    if verdict and verdict.outcome is not Outcome.PASS:
         return 1
     return 0
 
 
-def report_on(kernel: Choice | Job) -> Report:
-    """Traces a built-in kernel in this process, or a user's kernel in the sandbox."""
-    if isinstance(kernel, Choice):
-        return report_built_in(kernel)
-    return in_sandbox("tilescope.kernels.pasted.verdicts:report", kernel)
+def trace_kernel(kernel: Choice | Job, sweep: bool) -> TraceOutcome:
+    """Traces a built-in kernel in this process, or a user's kernel in the sandbox.
+
+    There is a verdict with `sweep`, and also if a user's kernel has an error at its shape.
+    """
+    if isinstance(kernel, Job):
+        return in_sandbox(TRACE, kernel, sweep, sweep=True)
+    report = report_built_in(kernel)
+    if not sweep:
+        return TraceOutcome(report)
+    job = kernel.at(kernel.tile).job()  # the kernel's text, at the shape of one tile
+    verdict = in_sandbox("tilescope.viz.cli.judging:verdict_without_fix", job, sweep=True)
+    return TraceOutcome(report, verdict)
 
 
-def _sweep_of(kernel: Choice | Job) -> Sweep:
-    """Traces the kernel at awkward shapes: those just below, at and above its tile's sides."""
-    # A built-in kernel becomes a job at the shape of one tile.
-    job = kernel.at(kernel.tile).job() if isinstance(kernel, Choice) else kernel
-    return in_sandbox("tilescope.kernels.pasted.verdicts:swept", job, sweep=True)
-
-
-def _with_sweep_errors(report: Report, sweep: Sweep) -> Report:
+def _with_sweep_errors(report: Report, verdict: Verdict) -> Report:
     """Adds the kinds of error that only the sweep found, between the errors and the speed notes."""
     known_kinds = {error.kind for error in report.errors}
-    new_errors = [error for error in sweep.errors if error.kind not in known_kinds]
-    if not sweep.shape or not new_errors:
-        return report
+    new_errors = [error for error in verdict.errors if error.kind not in known_kinds]
+    if verdict.shape:
+        new_errors = [found_at(verdict.shape, error) for error in new_errors]
+    if verdict.fix and report.errors:  # the fix removes these along with the first error
+        new_errors = [replace(error, is_folded=True) for error in new_errors]
     others = [finding for finding in report.findings if not finding.is_error]
-    return replace(report, findings=[*report.errors, *with_shape(new_errors, sweep.shape), *others])
+    return replace(report, findings=[*report.errors, *new_errors, *others])
 
 
-def _as_json(kernel: Choice | Job, report: Report, sweep: Sweep | None) -> dict[str, Any]:
+def _note(kernel: Choice | Job, verdict: Verdict) -> str:
+    """Says which shapes the verdict rests on, and gives its caveats."""
+    return verdicts.note_of(verdict, kernel.launcher if isinstance(kernel, Job) else None)
+
+
+def _as_json(
+    kernel: Choice | Job, report: Report, verdict: Verdict | None, is_swept: bool
+) -> dict[str, Any]:
     cell = report.wrong_cell
+    fix = verdict.fix if verdict else None
     result = {
         "kernel": report.kernel,
         "settings": kernel.settings if isinstance(kernel, Choice) else dict(kernel.values),
@@ -80,12 +94,17 @@ def _as_json(kernel: Choice | Job, report: Report, sweep: Sweep | None) -> dict[
         "wrong_cell": _cell_as_json(cell) if cell else None,
         # Each setting that a user's kernel was run with, and where it came from.
         "binding": [origin._asdict() for origin in report.origins],
+        "verdict": verdict.outcome if verdict else None,
+        "note": _note(kernel, verdict) if verdict else "",
+        "fix": verdicts.fix_as_json(fix),
+        "fix_is_partial": bool(fix and fix.remaining),
+        "question": verdicts.question_as_json(verdict.question if verdict else None),
     }
-    if sweep:
+    if is_swept and verdict:
         result["sweep"] = {
-            "shape": str(sweep.shape) if sweep.shape else None,
-            "tried": sweep.tried,
-            "note": str(sweep),
+            "shape": str(verdict.shape) if verdict.shape else None,
+            "tried": verdict.tried,
+            "note": result["note"],
         }
     return result
 
@@ -109,7 +128,7 @@ def _cell_as_json(cell: WrongCell) -> dict[str, Any]:
     return {"row": cell.row, "col": cell.col, "missing": cell.missing, "extra": extra}
 
 
-def _print(kernel: Choice | Job, report: Report, sweep: Sweep | None) -> None:
+def _print(kernel: Choice | Job, report: Report, verdict: Verdict | None) -> None:
     if isinstance(kernel, Choice):
         name, text = str(kernel), ""
     else:
@@ -127,10 +146,23 @@ def _print(kernel: Choice | Job, report: Report, sweep: Sweep | None) -> None:
     say(f"Result: {_result(report)}\n")
     _print_counts(report)
     _print_findings(report.findings, text)
-    if sweep:
-        say(f"\n{sweep}")
-    elif isinstance(kernel, Job) and not report.errors:
+    if verdict:
+        _print_verdict(kernel, verdict, text)
+    elif isinstance(kernel, Job):
         say(f"\nOnly {kernel.shape} was checked; --sweep tries awkward shapes.")
+        if kernel.launcher:
+            say(verdicts.about_launcher(kernel.launcher))
+
+
+def _print_verdict(kernel: Choice | Job, verdict: Verdict, text: str) -> None:
+    paragraphs = []
+    if verdict.fix:
+        paragraphs.append(verdicts.fix_as_text(verdict.fix, text))
+    paragraphs.append(sentences(f"Verdict: {verdict.outcome}.", _note(kernel, verdict)))
+    if verdict.question:
+        paragraphs.append(verdicts.question_with_answers(verdict.question))
+    for paragraph in paragraphs:
+        say(console_safe(f"\n{worded_for_file(paragraph, text)}", keep="\n"))
 
 
 def _result(report: Report) -> str:

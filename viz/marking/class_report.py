@@ -1,20 +1,21 @@
 """The verdicts on a class of students, as one HTML table with each failure's animation in it."""
 
 import os
-from collections import Counter
 from html import escape
 from typing import NamedTuple
 
+from ...kernels.judge.results import Fix, Outcome
 from ...kernels.source.parsing import tidy
 from ...kernels.source.saved import place_of
 from ..player.bundle import is_offline_page, offline_page
 from ..player.deck import Card, Deck, Slide, Variant
 from ..wording import words
-from .mark import MODELLED_AT, Mark
+from ..wording.verdicts import diffs_of, fix_heading
+from .mark import MODELLED_AT, Mark, totals
 
-_SIGNS = {"pass": "✓", "fail": "✕", "unreadable": "?"}
+_SIGNS = {"pass": "✓", "partial": "◐", "fail": "✕", "unreadable": "?"}
 _MOUNT_FUNCTION = "mountReport"  # in the player's js/mount.js; the report calls it with its decks
-_MAX_QUOTED_CODE = 200  # characters of the line at fault
+_MAX_QUOTED_CODE = 200  # characters of a line of code
 _MAX_TITLE = 60  # characters, taken from the end of a file's path
 
 
@@ -33,23 +34,23 @@ class Submission(NamedTuple):
 
 def class_report(submissions: list[Submission]) -> str:
     """Returns the report's HTML, which needs no server and no network."""
-    tally = Counter(submission.mark.verdict for submission in submissions)
+    marks = [submission.mark for submission in submissions]
     submissions = _without_common_folder(submissions)
     headings = ["File", "Verdict", "Fails at", "Why", "Loads saved", "Modelled"]
     rows = [_row(number, submission) for number, submission in enumerate(submissions)]
     shape = words.short_shape(MODELLED_AT)
     body = f"""<section class="class-report">
-<h1>{words.plural(len(submissions), "submission")}: {tally["pass"]} pass, {tally["fail"]} fail,
-{tally["unreadable"]} unreadable</h1>
-<p>Each kernel was traced on the CPU and compared with NumPy. Loads of A and B are counted against a
-naive kernel's. Times are modelled for an H100 at {shape}, not measured.</p>
+<h1>{words.plural(len(submissions), "submission")}: {totals(marks)}</h1>
+<p>Each kernel was traced on the CPU and compared with NumPy. “Partial” means right on whole tiles
+and wrong at a ragged edge. Loads of A and B are counted against a naive kernel's.
+Times are modelled for an H100 at {shape}, not measured.</p>
 <table><thead><tr>{"".join(f"<th>{heading}</th>" for heading in headings)}</tr></thead>
 <tbody>{"".join(rows)}</tbody></table></section>"""
     # A deck is the player's data for one animation. A row's button finds it by the row's number.
     decks = {
         number: _deck(submission).as_data()
         for number, submission in enumerate(submissions)
-        if submission.mark.scene
+        if submission.mark.animation
     }
     return offline_page(title="Submissions", mount=_MOUNT_FUNCTION, data=decks, body=body)
 
@@ -74,7 +75,7 @@ def _row(number: int, submission: Submission) -> str:
     cells = [
         escape(submission.name),
         f'<span class="{mark.verdict}">{_SIGNS[mark.verdict]} {mark.verdict}</span>',
-        play_button if mark.scene else str(mark.shape or ""),
+        play_button if mark.animation else str(mark.shape or ""),
         f"{_cause(submission)}<small>{escape(mark.note)}</small>",
         f"{mark.loads_saved:g}×" if mark.loads_saved else "",
         f"<i>{words.modelled_duration(mark.modelled_ms)}</i>" if mark.modelled_ms else "",
@@ -83,7 +84,7 @@ def _row(number: int, submission: Submission) -> str:
 
 
 def _cause(submission: Submission) -> str:
-    """Returns the HTML of a mark's cause, which for a failure quotes the line at fault."""
+    """Returns the HTML of a mark's cause, with its fix or else the line at fault."""
     mark = submission.mark
     if not mark.cause:
         return ""
@@ -91,18 +92,32 @@ def _cause(submission: Submission) -> str:
     heading = ", ".join(filter(None, [mark.kind, submission.place]))
     if heading:
         html = f"<b>{escape(heading)}.</b> {html}"
-    if mark.verdict == "fail" and mark.line:
+    if mark.fix:
+        html += _fix(mark.fix, submission.text)
+    elif mark.verdict in (Outcome.FAIL, Outcome.PARTIAL) and mark.line:
         lines = tidy(submission.text).split("\n")
         code = lines[mark.line - 1] if mark.line <= len(lines) else ""
         html += f"<code>{escape(code.strip()[:_MAX_QUOTED_CODE])}</code>"
     return html
 
 
+def _fix(fix: Fix, text: str) -> str:
+    """Returns the HTML of a fix of `text`, as a diff of each edited line."""
+    html = ""
+    for diff in diffs_of(fix.edits, text):
+        html += f"<small>{fix_heading(fix)}, on {diff.place}:</small>"
+        old_line, *new_lines = (escape(line[:_MAX_QUOTED_CODE]) for line in diff.lines)
+        html += f'<code class="removed">{old_line}</code>'
+        html += "".join(f'<code class="added">{line}</code>' for line in new_lines)
+    return html
+
+
 def _deck(submission: Submission) -> Deck:
     """Returns the one slide that plays a submission's failure."""
     mark = submission.mark
-    # The note says what the kernel was launched with, and how each part was worked out.
-    card = Card(f"Fails at {mark.shape}", note=words.describe_binding(mark.origins))
+    assert mark.animation
+    card = Card(f"Fails at {mark.shape}", note=mark.animation.launch_note)
     return Deck(
-        key="report", slides=[Slide(submission.name[-_MAX_TITLE:], [Variant(mark.scene, card)])]
+        key="report",
+        slides=[Slide(submission.name[-_MAX_TITLE:], [Variant(mark.animation.scene, card)])],
     )

@@ -8,6 +8,8 @@ import ast
 import builtins
 import inspect
 import itertools
+import re
+import textwrap
 from collections.abc import Collection
 from contextlib import suppress
 from types import FunctionType, ModuleType
@@ -20,11 +22,18 @@ from .spelling import Unspellable, is_library, spelled
 _MISSING = object()  # stands for no value, since None may be one
 
 
-class HelperLine(NamedTuple):
-    """Where a line of a device function stands in the cell or file that defines the function."""
+class Origin(NamedTuple):
+    """Where a line of the new text stands in the cell or file that defines its function."""
 
-    function: str
+    device_function: str  # its name, or "" for a line of the kernel itself
     line: int
+    indent: str  # of the function's definition, which the new text drops
+    spellings: dict[str, str]  # how the function writes each name that the new text has changed
+
+    def as_written(self, code: str) -> str:
+        """Returns lines of the new text with the function's own indent and names."""
+        code = re.sub(r"(?<![\w.])\w+", lambda name: self.spellings.get(name[0], name[0]), code)
+        return textwrap.indent(code, self.indent)
 
 
 class KernelSource(NamedTuple):
@@ -32,7 +41,7 @@ class KernelSource(NamedTuple):
 
     text: str  # in which the kernel keeps the line numbers of its cell or file
     kernel_name: str
-    helper_lines: dict[int, HelperLine]  # by line of `text`, as a device function may be moved
+    origins: dict[int, Origin]  # by line of `text`; a constant's definition has none
 
 
 class _OutsideUse(NamedTuple):
@@ -53,7 +62,7 @@ def text_of(kernel: object, set_names: Collection[str]) -> KernelSource:
     """Writes the kernel's text. `set_names` may be undefined in it: the user gives their values."""
     writer = _TextWriter(set_names)
     name = writer.define(getattr(function_in(kernel), "__name__", ""), kernel, is_kernel=True)
-    return KernelSource(writer.text(), name, writer.helper_lines)
+    return KernelSource(writer.text(), name, writer.origins)
 
 
 class _TextWriter:
@@ -61,7 +70,7 @@ class _TextWriter:
 
     def __init__(self, set_names: Collection[str]) -> None:
         self.predefined = {*set_names, *vars(builtins)}  # names that need no definition
-        self.helper_lines: dict[int, HelperLine] = {}
+        self.origins: dict[int, Origin] = {}
         self.function_lines: dict[int, str] = {}  # by line number
         # Imports and constants go at the end, so that they shift no line of a function.
         self.footer = ["from numba import cuda"]
@@ -105,14 +114,14 @@ class _TextWriter:
 
         `wrapped` is the object that `define` was given: Numba's dispatcher, or `function` itself.
         """
-        lines, original_start = _source_lines(function)
+        lines, original_start, indent = _source_lines(function)
         [definition] = syntax_tree("\n".join(lines)).body
         assert isinstance(definition, ast.FunctionDef)
         start = self._reserve(original_start, len(lines))
-        if not is_kernel:
-            for n in range(len(lines)):
-                self.helper_lines[start + n] = HelperLine(definition.name, original_start + n)
-        self._rename_outside_uses(lines, definition, function)
+        spellings = self._rename_outside_uses(lines, definition, function)
+        device_function = "" if is_kernel else definition.name
+        for n in range(len(lines)):
+            self.origins[start + n] = Origin(device_function, original_start + n, indent, spellings)
 
         def_index = definition.lineno - 1
         lines[:def_index] = [""] * def_index  # drops the decorators
@@ -135,8 +144,11 @@ class _TextWriter:
 
     def _rename_outside_uses(
         self, lines: list[str], definition: ast.FunctionDef, function: FunctionType
-    ) -> None:
-        """Defines each value that the function takes from outside, and puts its name in `lines`."""
+    ) -> dict[str, str]:
+        """Defines each value that the function takes from outside, and puts its name in `lines`.
+
+        Returns the expression that each of those names replaces.
+        """
         names = {}
         for node, preferred_name, value in self._outside_uses(definition, function):
             try:
@@ -150,6 +162,7 @@ class _TextWriter:
         # From last to first, so that no replacement moves one that is still to come.
         for node in sorted(names, key=lambda node: (node.lineno, node.col_offset), reverse=True):
             _replace_expression(lines, node, names[node])
+        return {name: ast.unparse(node) for node, name in names.items()}
 
     def _outside_uses(
         self, definition: ast.FunctionDef, function: FunctionType
@@ -178,8 +191,8 @@ class _TextWriter:
         return uses
 
 
-def _source_lines(function: FunctionType) -> tuple[list[str], int]:
-    """Returns the function's lines without their common indent, and the number of the first."""
+def _source_lines(function: FunctionType) -> tuple[list[str], int, str]:
+    """Returns a function's lines without their indent, the first line's number, and that indent."""
     try:
         lines, start = inspect.getsourcelines(function.__code__)
     except OSError:
@@ -190,7 +203,8 @@ def _source_lines(function: FunctionType) -> tuple[list[str], int]:
             "%%time. Define it with `def` in a plain cell or a file, or pass its text."
         )
     indent = len(lines[0]) - len(lines[0].lstrip())
-    return [line[:indent].lstrip() + line[indent:].rstrip() for line in lines], start
+    dedented = [line[:indent].lstrip() + line[indent:].rstrip() for line in lines]
+    return dedented, start, lines[0][:indent]
 
 
 def _replace_expression(lines: list[str], node: ast.expr, name: str) -> None:

@@ -12,17 +12,21 @@ from typing import Any
 
 from ...kernels.gpu.live import Gpu
 from ...kernels.gpu.recording import shipped
+from ...kernels.judge.results import Fix, LineEdit, Verdict
 from ...kernels.message import Message
 from ...kernels.refusal import Refusal
+from ...kernels.source.job import Job
 from ...kernels.trace.findings import Finding, Stated
 from ...kernels.trace.report import Report
 from ..cli import explain
 from ..cli.explanations import explain_kernels
 from ..cli.rows import Row, open_source
-from ..cli.trace import finding_as_json, report_on
+from ..cli.trace import finding_as_json, trace_kernel
+from ..cli.trace_outcome import found_at
 from ..player.bundle import handout
 from ..player.deck import Deck, Slide
 from ..views.timings import Recorded
+from ..wording import verdicts
 from ..wording.surfaces import in_a_notebook
 from . import arguments, live, pictures
 
@@ -67,24 +71,43 @@ def _iframe(slide: Slide) -> str:
 class Traced(_ShownAsSlide):
     """The result of `tilescope.trace`."""
 
-    def __init__(self, title: str, report: Report, make_slide: Callable[[], Slide]) -> None:
+    def __init__(
+        self, title: str, report: Report, verdict: Verdict | None, make_slide: Callable[[], Slide]
+    ) -> None:
+        """`verdict` is None for a built-in kernel, which is not judged."""
+        fix = verdict.fix if verdict else None
         self.correct = report.correct
         self.findings = [
             finding_as_json(finding) | {"message": in_a_notebook(finding.message)}
             for finding in report.findings
         ]
         self.counts: dict[str, int] = asdict(report.counts)
+        self.verdict = str(verdict.outcome) if verdict else None
+        self.note = in_a_notebook(verdicts.note_of(verdict)) if verdict else ""
+        self.fix = verdicts.fix_as_json(fix)
+        self.fix_is_partial = bool(fix and fix.remaining)
+        self.question = verdicts.question_as_json(verdict.question if verdict else None)
         self._title = title
         self._report = report
+        self._verdict = verdict
         self._make_slide = cache(make_slide)
 
     def __repr__(self) -> str:
         outcomes = {True: "match NumPy", False: "are wrong", None: "were not checked"}
         lines = [f"{self._title}: the numbers {outcomes[self.correct]}."]
-        for finding in self._report.findings:
+        verdict = self._verdict
+        findings = self._report.findings
+        if verdict and verdict.shape and not self._report.errors:  # only another shape fails
+            findings = [found_at(verdict.shape, verdict.errors[0]), *findings]
+        for finding in findings:
             if not finding.is_folded:  # a folded one repeats or follows from an earlier error
                 message = in_a_notebook(finding.message)
                 lines.append(f"{finding.kind}, line {finding.line}: {message}")
+        if verdict:
+            lines.append(f"Verdict: {self.verdict}. {self.note}")
+            if verdict.question:
+                lines.append(in_a_notebook(verdicts.question_with_answers(verdict.question)))
+        lines += [f"Line {edit['line']} should be: {edit['text'].strip()}" for edit in self.fix]
         return "\n".join(lines)
 
 
@@ -116,25 +139,51 @@ def trace_result(
         sizes = arguments.shape_of(shape)
         subject = arguments.subject(kernel, sizes, block, grid, function, shared_bytes, settings)
         assert subject
-        report = report_on(subject)
-    if live.function_in(kernel):
-        helper_lines = live.text_of(kernel, settings).helper_lines
-        findings = [_at_original_line(finding, helper_lines) for finding in report.findings]
-        report = replace(report, findings=findings)
+        report, verdict = trace_kernel(subject, sweep=isinstance(subject, Job))
+    if verdict and live.function_in(kernel):
+        origins = live.text_of(kernel, settings).origins
+        report = replace(report, findings=_at_original_lines(report.findings, origins, verdict.fix))
+        verdict = replace(
+            verdict,
+            errors=_at_original_lines(verdict.errors, origins, verdict.fix),
+            fix=_fix_as_written(verdict.fix, origins),
+        )
     title = f"{report.kernel or 'The kernel'} at {sizes}"
-    # `shipped()` is the recording of H100 times that comes with Tilescope.
-    return Traced(
-        title, report, lambda: pictures.trace_slide(title, subject, report, Recorded(shipped()))
+
+    def make_slide() -> Slide:
+        # `shipped()` is the recording of H100 times that comes with Tilescope.
+        return pictures.trace_slide(title, subject, report, Recorded(shipped()))
+
+    return Traced(title, report, verdict, make_slide)
+
+
+def _at_original_lines(
+    findings: list[Finding], origins: Mapping[int, live.Origin], fix: Fix | None
+) -> list[Finding]:
+    """Gives each finding the line that it has in its function's own cell or file."""
+    moved = []
+    for finding in findings:
+        origin = origins.get(finding.line)
+        if origin and origin.device_function:
+            facts = Stated(Message(f"In {origin.device_function}: ", finding.facts.message))
+            finding = replace(finding, line=origin.line, facts=facts)
+        elif not origin and fix and finding.line == fix.line:
+            # The fix changes a constant, and Python does not know the line that defined it.
+            kernel_start = min(one.line for one in origins.values() if not one.device_function)
+            advice = f"The fix is outside the function: `{fix.edits[0].text}`."
+            finding = replace(finding, line=kernel_start, advice=advice)
+        moved.append(finding)
+    return moved
+
+
+def _fix_as_written(fix: Fix | None, origins: Mapping[int, live.Origin]) -> Fix | None:
+    """Returns a fix as edits of the user's functions, or None if it edits anything else."""
+    if not fix or any(edit.line not in origins for edit in fix.edits):
+        return None
+    edits = tuple(
+        LineEdit(origins[line].line, origins[line].as_written(text)) for line, text in fix.edits
     )
-
-
-def _at_original_line(finding: Finding, helper_lines: Mapping[int, live.HelperLine]) -> Finding:
-    """Gives a finding in a device function the line that it has in that function's own cell."""
-    if finding.line not in helper_lines:
-        return finding
-    function, line = helper_lines[finding.line]
-    facts = Stated(Message(f"In {function}: ", finding.facts.message))
-    return replace(finding, line=line, facts=facts)
+    return replace(fix, edits=edits)
 
 
 def explain_result(

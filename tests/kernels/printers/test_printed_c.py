@@ -11,8 +11,8 @@ from tests.support.kernels import NAIVE, edited, job, random_choices
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.script import standalone_c
+from tilescope.kernels.judge.translate import in_c
 from tilescope.kernels.pasted.diagnose import judged
-from tilescope.kernels.pasted.translate import in_c
 from tilescope.kernels.pasted.verdicts import swept
 from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.refusal import Refusal

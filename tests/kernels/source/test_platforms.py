@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support.kernels import diagnose, job
-from tilescope.kernels.pasted import sandbox
+from tilescope.kernels.judge import sandbox
 from tilescope.kernels.source.c import clang
 
 KERNEL = """\

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from tests.support.kernels import DATA, NAIVE, ROOT, as_we_count, has_split_sectors, rows
+from tests.support.kernels import DATA, NAIVE, ROOT, as_we_count, edited, has_split_sectors, rows
 from tests.support.mistakes import saved_mistake
 from tests.support.standin import open_standin
 from tilescope.kernels.choices.catalog import KERNELS
@@ -65,7 +65,9 @@ def test_trace_a_file_exits_1_on_an_error_only(run, tmp_path):
     status, out, _ = run(
         "trace --shape 4x4x8 --block 4x4", f"{saved_mistake('one_barrier.py', tmp_path)}:product"
     )
-    assert status == 1 and "error: race, line 17" in out and "left[0, 1]" in out
+    assert (
+        status == 1 and "error: race" in out and "shows on line 17" in out and "left[0, 1]" in out
+    )
     assert run("trace --shape 32x32x16 --block 32x8 --grid 1x4", MISTAKES / "x_on_rows.py")[0] == 0
 
 
@@ -79,6 +81,50 @@ def test_sweep(run, tmp_path):
         "1x1x1",
         "out-of-bounds",
     )
+
+
+def test_trace_blames_the_line_of_the_fix(run, tmp_path):
+    (path := tmp_path / "k.py").write_text(edited(NAIVE, "B[k, j]", "B[j, k]"))
+    status, result, _ = run("trace --shape 5x7x3 --json", path)
+    assert (status, result["verdict"], result["findings"][0]["line"]) == (1, "fail", 9)
+    assert result["fix"] == [{"line": 9, "text": "            total += A[i, k] * B[k, j]"}]
+    assert "sweep" not in result
+    _, out, _ = run("trace --shape 5x7x3", path)
+    assert "  + total += A[i, k] * B[k, j]" in out and "grid was ours" in out
+
+
+def test_trace_gives_a_right_shape_a_verdict_only_with_sweep(run, tmp_path):
+    (path := tmp_path / "k.py").write_text(NAIVE)
+    status, result, _ = run("trace --shape 5x7x3 --json", path)
+    assert (status, result["verdict"], result["fix"]) == (0, None, [])
+    status, result, _ = run("trace --shape 5x7x3 --sweep --json", path)
+    assert (status, result["verdict"], result["sweep"]["shape"]) == (0, "pass", None)
+    assert result["sweep"].keys() == {"shape", "tried", "note"}
+
+
+def test_a_race_is_found_even_at_a_shape_with_one_k_step(run, tmp_path):
+    path = saved_mistake("one_barrier.py", tmp_path)
+    status, result, _ = run("trace --shape 4x4x4 --block 4x4 --json", path)
+    first = result["findings"][0]
+    assert (status, first["kind"]) == (1, "race") and "At 4x4x12" in first["message"]
+    assert "cuda.syncthreads()" in result["fix"][0]["text"]
+
+
+def test_a_built_in_kernel_can_be_swept(run):
+    status, result, _ = run("trace tiled --shape 8x8x8 --set tile=4 --sweep --json")
+    assert (status, result["verdict"]) == (0, "pass") and result["sweep"]["tried"] > 20
+
+
+def test_bench_times_a_file_only_where_it_is_right(run, monkeypatch, tmp_path):
+    monkeypatch.setattr(live, "open_gpu", open_standin)
+    (path := tmp_path / "k.py").write_text(edited(NAIVE, " and j < C.shape[1]", ""))
+    status, [row], _ = run("bench --shape 512x512x512 --block 16x16 --json", path)
+    assert (status, row["ms"]) == (0, 1)
+    status, [row], _ = run("bench --shape 500x500x500 --block 16x16 --json", path)
+    assert (status, row["ms"]) == (1, None) and "out-of-bounds" in row["note"]
+    path.write_text(edited(NAIVE, "+=", "="))
+    status, [row], _ = run("bench --shape 512x512x512 --json", path)
+    assert (status, row["ms"]) == (1, None) and "wrong-result" in row["note"]
 
 
 def test_bench_without_a_gpu_gives_a_recorded_row_for_each_kernel(run):

@@ -19,6 +19,7 @@ import pytest
 from tests.support.kernels import DATA, NAIVE, ROOT
 from tilescope.kernels.gpu import live, recording
 from tilescope.kernels.gpu.timing import Timing, TimingStatus
+from tilescope.kernels.judge.results import Outcome
 from tilescope.kernels.refusal import Refusal
 from tilescope.viz.cli import check, measure
 from tilescope.viz.cli.main import main
@@ -42,7 +43,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def all_pass(monkeypatch):
-    monkeypatch.setattr(check, "in_sandbox_now", lambda *_, **__: Mark("pass"))
+    monkeypatch.setattr(check, "in_sandbox_now", lambda *_, **__: Mark(Outcome.PASS))
 
 
 @pytest.fixture
@@ -200,6 +201,17 @@ def test_a_table_whose_rows_would_be_lost_is_copied_first(all_pass):
     run("check hw/a.cpp --csv marks.csv")
     assert Path("marks.earlier-1.csv").read_bytes() == edited
     assert Path("marks.earlier-2.csv").read_bytes() == whole_class != edited
+
+
+def test_a_table_from_an_earlier_release_is_renewed_and_its_copy_kept(all_pass):
+    earlier = (
+        b"file,verdict,shape,kind,line,cause,loads_saved,modelled_ms,kernel,note\r\n"
+        b"hw/a.cpp,pass,,,,,16.0,18.1,product,\r\n"
+    )
+    Path("marks.csv").write_bytes(earlier)
+    assert run("check hw --csv marks.csv") == 0
+    assert Path("marks.earlier-1.csv").read_bytes() == earlier
+    assert rows_in("marks.csv")["hw/a.cpp"]["fix"] == ""
 
 
 def test_ctrl_c_keeps_the_finished_rows_and_the_earlier_marks(all_pass, monkeypatch):

@@ -5,6 +5,7 @@ import os
 import runpy
 import subprocess
 import sys
+from collections import namedtuple
 from math import ceil
 
 import numpy as np
@@ -66,7 +67,7 @@ def test_a_live_function_brings_its_values_as_they_are_now(monkeypatch):
     [first, *_] = tilescope.trace(kernel, (5, 7, 9), (4, 4)).findings
     assert first["kind"] == "wrong-result" and "lacks k = 3" in first["message"]
     with open(__file__) as file:
-        assert "total" in file.readlines()[first["line"] - 1]
+        assert "range(STEP)" in file.readlines()[first["line"] - 1]
     assert tilescope.trace(make(3, np.float32), (5, 7, 9)).correct
 
 
@@ -96,7 +97,7 @@ def test_the_fields_are_those_of_the_json(capsys, tmp_path):
         (tilescope.trace("flat", np.array([5, 7, 9]), swap=True), "flat --set swap=true"),
     ]:
         expected = json_of(capsys, f"trace {command} --shape 5x7x9")
-        for field in ("correct", "findings", "counts"):
+        for field in ("correct", "findings", "counts", "verdict", "fix"):
             assert getattr(result, field) == expected[field]
     rows = tilescope.explain("register", shape=(1000, 1000, 1000), BM=32)
     assert rows == json_of(capsys, "explain register --shape 1000x1000x1000 --set BM=32")
@@ -118,8 +119,33 @@ def test_a_finding_in_a_device_function_has_its_own_line(tmp_path):
     kernel = runpy.run_path(tmp_path / "mine.py", runpy.run_path(tmp_path / "helpers.py"))[
         "product"
     ]
-    first = tilescope.trace(kernel, (5, 7, 9)).findings[0]
+    result = tilescope.trace(kernel, (5, 7, 9))
+    first = result.findings[0]
+    assert [edit["line"] for edit in result.fix] == [6]
     assert first["line"] == 6 and first["message"].startswith("In at: ")
+
+
+def test_a_fix_has_the_functions_own_indent_and_names():
+    limits = namedtuple("Limits", "first")(0)
+
+    @cuda.jit
+    def product(A, B, C):
+        j, i = cuda.grid(2)
+        if i < C.shape[0] and j < C.shape[1]:
+            total = float32(0)
+            for k in range(limits.first, A.shape[0]):
+                total += A[i, k] * B[k, j]
+            C[i, j] = total
+
+    result = tilescope.trace(product, (4, 4, 4))  # where M and K are equal, the slip is hidden
+    assert result.correct and result.verdict == "fail" and "Verdict: fail" in repr(result)
+    [edit] = result.fix
+    with open(__file__) as file:
+        as_written = file.read().split("\n")[edit["line"] - 1]
+    assert "range(limits.first, A.shape[0])" in as_written
+    assert edit["text"] in [
+        as_written.replace("A.shape[0]", K) for K in ("A.shape[1]", "B.shape[0]")
+    ]
 
 
 @cuda.jit

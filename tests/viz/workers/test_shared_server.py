@@ -11,7 +11,7 @@ from contextvars import copy_context
 import pytest
 
 from tests.support.kernels import NAIVE, job
-from tilescope.kernels.pasted import sandbox
+from tilescope.kernels.judge import sandbox
 from tilescope.kernels.system.child import Child, ChildLost
 from tilescope.viz.workers import pool
 

@@ -1,0 +1,115 @@
+"""What `tilescope trace` and `tilescope bench` ask of the judge. Each function runs in the sandbox.
+
+A `Case` is a user's text under judgement. Its `Report` is about one shape, and its `Verdict` is
+about all shapes.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...kernels.judge.results import Outcome, Verdict
+from ...kernels.judge.shapes import with_the_same_edges
+from ...kernels.judge.trial import errors_at, examine
+from ...kernels.judge.verdict import Case, blamed
+from ...kernels.message import Line, Message
+from ...kernels.refusal import Refusal
+from ...kernels.source.job import Job
+from ...kernels.trace.findings import Finding, FindingKind
+from ...kernels.trace.limits import Budget
+from ...kernels.trace.report import Report
+from .trace_outcome import TraceOutcome, found_at
+
+DEEPER_STEPS = 20_000  # the tracer's budget for looking for a race at a deeper shape
+
+
+def traced(job: Job, sweep: bool) -> TraceOutcome:
+    """Traces the job's shape. With `sweep`, or if that shape has an error, adds the verdict."""
+    case = Case(job)
+    report = _report(case)
+    if not report.errors and not sweep:
+        return TraceOutcome(report)
+    verdict = case.verdict(also=job.shape if report.errors else None)
+    if report.errors and verdict.outcome is Outcome.PASS:
+        report = _report(case)  # the judge has found a better reading of the sizes
+    if sweep and verdict.shape == job.shape:
+        verdict = _at_the_smallest_shape(case, verdict)
+    return TraceOutcome(replace(report, findings=blamed(report.findings, verdict.fix)), verdict)
+
+
+def _at_the_smallest_shape(case: Case, verdict: Verdict) -> Verdict:
+    """Restates a failure at the job's shape with the one that the judge would find unprompted."""
+    unprompted = case.verdict(with_fix=False)
+    if unprompted.outcome is not verdict.outcome:
+        return verdict
+    return replace(unprompted, errors=blamed(unprompted.errors, verdict.fix), fix=verdict.fix)
+
+
+def _report(case: Case) -> Report:
+    """Traces the job's shape, and a deeper one too if that is needed to show a race."""
+    report, run = case.examine()
+    if run and not run.errors and run.shared and (race := _race_at_a_deeper_shape(case)):
+        return replace(report, findings=[race, *report.findings])
+    return report
+
+
+def _race_at_a_deeper_shape(case: Case) -> Finding | None:
+    """If the job's shape has one K step, looks for a missing barrier, which needs two to show."""
+    program, shape = case.program(), case.job.shape
+    if program.cover.step < shape.K:
+        return None
+    deeper = program.fitted(shape._replace(K=shape.K + 2 * program.cover.step))
+    with suppress(Refusal):
+        errors = errors_at(program, deeper, Budget(DEEPER_STEPS))
+        if errors and errors[0].kind is FindingKind.RACE:
+            return found_at(deeper, errors[0])
+    return None
+
+
+def verdict_without_fix(job: Job) -> Verdict:
+    """Judges a built-in kernel's text on many shapes."""
+    return Case(job).verdict(with_fix=False)
+
+
+class Timeable(NamedTuple):
+    """A user's kernel as a GPU can time it, or the reason why it must not be timed."""
+
+    kernel: str
+    job: Job | None  # with nothing left to infer, or None if the kernel is wrong
+    note: str = ""  # what is wrong
+
+
+def timeable(job: Job) -> Timeable:
+    """Judges a kernel before it is timed. One that is right on whole tiles is timed on those."""
+    case = Case(job)
+    verdict = case.verdict(also=job.shape, with_fix=False)
+    if verdict.refusal:
+        raise verdict.refusal
+    if verdict.outcome is Outcome.FAIL:
+        return _wrong(verdict.kernel, verdict.errors[0], verdict)
+    program = case.program()
+    execution = program.at(job.shape)
+    if execution.faults:
+        return _wrong(verdict.kernel, execution.faults[0], verdict)
+    if verdict.outcome is Outcome.PARTIAL:
+        small_shape = with_the_same_edges(program, job.shape)
+        if examine(program, small_shape).report.errors:
+            return _wrong(verdict.kernel, verdict.errors[0], verdict)
+    if not execution.sequences:
+        raise Refusal(f"The host code does not launch the kernel at {job.shape}.")
+    if len(execution.sequences[0]) > 1:
+        raise Refusal("The host code fills C in several launches, and only one can be timed.")
+    [launch] = execution.sequences[0]
+    if launch.windows or any(written != needed for written, needed in launch.literals.items()):
+        raise Refusal(
+            f"This program cannot be timed at {job.shape}: its kernel has another size written "
+            "into it, or is passed only a part of a matrix."
+        )
+    return Timeable(verdict.kernel, launch.as_job(program.kernel.job))
+
+
+def _wrong(kernel: str, error: Finding, verdict: Verdict) -> Timeable:
+    if verdict.shape and error in verdict.errors:
+        error = found_at(verdict.shape, error)
+    heading = Message(f"{error.kind}, ", Line(error.line), ": ")
+    return Timeable(kernel, None, Message(heading, error.message, " A wrong kernel gets no time."))

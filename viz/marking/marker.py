@@ -1,0 +1,124 @@
+"""Judges one submission for `tilescope check`. This runs in the sandbox, a limited process.
+
+A `Case` is the submitted text under judgement, and gives a `Verdict` for each matrix product in it.
+This module turns those verdicts into the file's one `Mark`.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+from ...kernels.costs.model import estimate
+from ...kernels.costs.user_kernel import checked_at
+from ...kernels.judge.results import CaveatKind, FileVerdict, Outcome, Verdict
+from ...kernels.judge.shapes import tile_of
+from ...kernels.judge.trial import examine
+from ...kernels.judge.verdict import Case, blamed
+from ...kernels.message import Message, sentences
+from ...kernels.model.devices import DEVICES
+from ...kernels.refusal import Refusal
+from ...kernels.shape import Shape
+from ...kernels.source.job import Job
+from ...kernels.trace.limits import Budget
+from ...kernels.trace.run import trace
+from ..wording.verdicts import caveats_of
+from .mark import MODELLED_AT, Animation, Mark
+
+
+def mark(job: Job, also: Shape | None, animate: bool) -> Mark:
+    """Marks a text by its worst product or, if all its products pass, by the fastest.
+
+    `also` is a shape that must pass besides the judge's own. With `animate`, a failure gets an
+    animation.
+    """
+    case = Case(job)
+    file_verdict = case.file_verdict(also)
+    verdict = file_verdict.worst
+    if verdict.outcome is Outcome.PASS:
+        passes = [(one, _passing_mark(case, one)) for one in file_verdict.verdicts]
+        verdict, file_mark = min(passes, key=lambda pair: pair[1].modelled_ms or math.inf)
+    else:
+        file_mark = _failing_mark(verdict)
+        if animate and verdict.can_be_shown:
+            file_mark = replace(file_mark, animation=_animation(case, verdict))
+    caveats = [*caveats_of(verdict, job.launcher), *_about_other_kernels(file_verdict, verdict)]
+    return replace(file_mark, note=sentences(verdict.summary, *caveats), has_caveats=bool(caveats))
+
+
+def _about_other_kernels(file_verdict: FileVerdict, marked: Verdict) -> list[str]:
+    """Returns sentences on the file's kernels other than `marked`, which the mark is about."""
+    notes: list[str] = []
+    others = [verdict for verdict in file_verdict.verdicts if verdict is not marked]
+    if others:
+        listed = ", ".join(f"{other.kernel} ({other.outcome})" for other in others)
+        notes.append(f"This row is about {marked.kernel}. Also in the file: {listed}.")
+    for other in others:
+        if own_caveats := [caveat.text for caveat in other.caveats if caveat not in marked.caveats]:
+            notes.append(Message(f"For {other.kernel}: ", sentences(*own_caveats)))
+    if file_verdict.not_judged:
+        notes.append(f"Not judged: {', '.join(file_verdict.not_judged)}.")
+    return notes
+
+
+def _failing_mark(verdict: Verdict) -> Mark:
+    """Returns the mark for any verdict but a pass."""
+    failing = Mark(
+        verdict.outcome,
+        verdict.kernel or None,
+        verdict.shape,
+        fix=verdict.fix,
+        question=verdict.question,
+    )
+    if verdict.refusal:
+        return replace(failing, line=verdict.refusal.line, cause=verdict.refusal.reason)
+    error = verdict.errors[0]
+    return replace(failing, kind=error.kind, line=error.line, cause=error.message)
+
+
+def _animation(case: Case, verdict: Verdict) -> Animation | None:
+    """Traces the failing launch again, this time keeping its events."""
+    # These are slow to import, and only `check --html` needs them.
+    from ..player.scene import scene_of
+    from ..wording.words import describe_binding
+
+    assert verdict.shape
+    with suppress(Refusal):
+        report, run = examine(case.program(verdict.kernel), verdict.shape, log=True, as_swept=True)
+        if run:
+            run = replace(run, findings=blamed(run.findings, verdict.fix))
+            return Animation(scene_of(run), describe_binding(report.origins))
+    return None
+
+
+def _passing_mark(case: Case, verdict: Verdict) -> Mark:
+    return Mark(
+        Outcome.PASS,
+        verdict.kernel,
+        loads_saved=_loads_saved(case, verdict.kernel),
+        modelled_ms=_modelled_ms(case, verdict.kernel),
+        used_our_grid=any(caveat.kind is CaveatKind.OUR_GRID for caveat in verdict.caveats),
+    )
+
+
+def _loads_saved(case: Case, kernel: str) -> float | None:
+    """Returns a naive kernel's loads of A and B over this kernel's, if they can be counted."""
+    program = case.program(kernel)
+    # Two of the kernel's block tiles each way, and two steps along K.
+    shape = program.fitted(Shape(*(2 * side for side in tile_of(program))))
+    with suppress(Refusal):
+        for sequence in program.at(shape).sequences[:1]:
+            launch = program.kernel.trees.launch(tuple(map(program.for_sweep, sequence)))
+            loads = trace(launch, budget=Budget()).counts.global_load_elements
+            naive_loads = shape.flop  # two loads and two FLOPs for each product
+            return round(naive_loads / loads, 2)
+    return None
+
+
+def _modelled_ms(case: Case, kernel: str) -> float | None:
+    """Returns the kernel's modelled time on an H100, if the program is right at MODELLED_AT."""
+    if len(case.submission.names().judged) > 1:  # `checked_at` needs a case of one kernel
+        case = Case(replace(case.job, function=kernel))
+    with suppress(Refusal):
+        if work := checked_at(case, MODELLED_AT).work:
+            return float(f"{estimate(work, DEVICES['h100']).ms:.3g}")
+    return None
