@@ -21,6 +21,7 @@ from ...kernels.trace.report import Report
 from .trace_outcome import TraceOutcome, found_at
 
 DEEPER_STEPS = 20_000  # the tracer's budget for looking for a race at a deeper shape
+_HOST_FAULTS = (FindingKind.BAD_LAUNCH, FindingKind.BAD_MEMORY, FindingKind.HOST_ERROR)
 
 
 def traced(job: Job, sweep: bool) -> TraceOutcome:
@@ -32,6 +33,10 @@ def traced(job: Job, sweep: bool) -> TraceOutcome:
     verdict = case.verdict(also=job.shape if report.errors else None)
     if report.errors and verdict.outcome is Outcome.PASS:
         report = _report(case)  # the judge has found a better reading of the sizes
+    if job.launcher and report.errors and report.errors[0].kind in _HOST_FAULTS:
+        # The report's lines are the other file's. The verdict names that file in its errors.
+        report = replace(report, findings=verdict.errors or report.findings)
+        return TraceOutcome(report, verdict)
     if sweep and verdict.shape == job.shape:
         verdict = _at_the_smallest_shape(case, verdict)
     return TraceOutcome(replace(report, findings=blamed(report.findings, verdict.fix)), verdict)

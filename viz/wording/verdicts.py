@@ -94,4 +94,4 @@ def note_of(verdict: Verdict, launcher: Launcher | None = None) -> Message:
 
 def about_launcher(launcher: Launcher) -> str:
     """Says that the launch was taken from another file than the kernel's own."""
-    return f"The launch is from {launcher.name}, and any line of host code is counted in that file."
+    return f"The launch is from {launcher.name}, and messages about it cite that file's lines."

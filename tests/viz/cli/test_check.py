@@ -153,6 +153,15 @@ def test_a_kernel_that_is_only_declared_gets_its_launch_too(checked):
     assert row["verdict"] == "fail"
 
 
+def test_a_fault_in_the_other_file_is_traced_to_that_file(tmp_path, capsys):
+    (tmp_path / "kernels.cuh").write_text(HEADER)
+    (tmp_path / "run.cu").write_text(edited(RUNNER, "16>>>", "1600>>>"))
+    assert main(["trace", str(tmp_path / "kernels.cuh"), "--shape=4x4x4", "--json"]) == 1
+    [first, *_] = json.loads(capsys.readouterr().out)["findings"]
+    assert (first["kind"], first["line"]) == ("bad-launch", 2)
+    assert first["message"].startswith("In run.cu: ")
+
+
 def test_a_file_that_reaches_the_processor_limit_is_unreadable(checked, monkeypatch):
     monkeypatch.setattr(check, "WORK_SECONDS", 0.01)
     _, [row] = checked(

@@ -62,6 +62,19 @@ def test_a_crashed_or_busy_tracer_does_not_blame_the_kernel(monkeypatch, functio
     assert "endless" not in str(lost.value)
 
 
+def sandbox_process_id(_job):
+    return os.getpid()
+
+
+def test_a_sandbox_that_was_started_early_serves_one_call():
+    name = "tests.viz.workers.test_shared_server:sandbox_process_id"
+    sandbox.start_early(name)
+    early = sandbox._early_children[name]
+    early.importing.join()
+    early_id = early.child.process.pid
+    assert sandbox.in_sandbox(name, job(NAIVE)) == early_id != sandbox.in_sandbox(name, job(NAIVE))
+
+
 def reading_threads():
     stacks = [traceback.format_stack(frame) for frame in sys._current_frames().values()]
     return [stack[-1] for stack in stacks if "pickle.load" in stack[-1] or "stdin" in stack[-1]]
