@@ -36,14 +36,21 @@ def coverage(program: Program, swept: Sweep) -> str:
 def about_failure(program: Program, failure: Failure, shown_at: Shape) -> str:
     """Says what kind of shape breaks a program."""
     if failure.only_when_ragged:
-        own = " and at the host's own size" if program.own_shapes else ""
-        return f"It is right on whole tiles{own}, and wrong at {shown_at}, which has a ragged edge."
+        where = " and at the host's own size" if program.own_shapes else ""
+        return (
+            f"It is right on whole tiles{where}, and wrong at {shown_at}, which has a ragged edge."
+        )
     if failure.stands_for:
         return f"It is wrong at {failure.shape}, whose edges are those of {failure.stands_for}."
     if failure.shape in program.own_shapes:
         return f"It is wrong at the host's own size, {failure.shape}."
     if failure.is_sampled:
         return f"It is right on small shapes, and wrong at {failure.shape}."
+    if failure.spares_own_size:
+        own = program.own_shapes[0]
+        return (
+            f"It is right at the host's own {own}, but wrong on whole tiles, as at {failure.shape}."
+        )
     return f"It is wrong even on whole tiles, as at {failure.shape}."
 
 

@@ -10,9 +10,9 @@ from ..source.c.text import c_in, without_comments
 from ..source.parsing import tidy
 
 _PYTHON_STRING_OR_COMMENT = re.compile(
-    r"""\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#[^\n]*"""
+    r"""\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?|#[^\n]*"""
 )
-_C_STRING = re.compile(r'"(?:\\.|[^"\\\n])*"')
+_C_STRING = re.compile(r'"(?:\\.|[^"\\\n])*"?')
 
 
 class Code:

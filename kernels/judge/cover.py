@@ -21,7 +21,6 @@ from ..tree.binding import Dim, Launch
 from ..tree.nodes import Assert
 
 SIDE = 4 * 1031  # of the large matrices. Rows start on 16 bytes, but no larger tile divides it.
-PROBE_STEPS = 30_000
 USUAL_STEP = 8  # along K, with no barrier to show one; enough for a loop that is unrolled by hand
 MAX_STEP = 128
 USUAL_SIDE = 4  # of the tile, along an axis on which a block covers one cell or all of them
@@ -90,14 +89,15 @@ class _Probe(Sampler):
         return mask  # it is about the real shape and block, and these are made up
 
 
-def cover_of(launch: Launch) -> Cover:
+def cover_of(launch: Launch, steps: int) -> Cover:
     """Compares the cells that the first block stores with those that its neighbours store.
 
     In `launch`, C must be SIDE by SIDE, with so many blocks that none has a second tile to do.
+    `steps` limits the work of each sample.
     """
     block, grid = launch.block, launch.grid
     next_in_y = grid.x if grid.y > 1 else 0
-    (first, next_x, next_y), step, arrays = _stores(launch, [0, 1, next_in_y])
+    (first, next_x, next_y), step, arrays = _stores(launch, [0, 1, next_in_y], steps)
     if not first.size:
         return Cover(block.y, block.x, Arrangement.X_ACROSS, step, arrays)
     rows, columns = (int(side) + 1 for side in np.ptp(first, axis=1))
@@ -118,7 +118,7 @@ def cover_of(launch: Launch) -> Cover:
         # Does the block after the last of a row start the next row, or run on into it?
         axis = 1 if x_across else 0
         blocks_in_a_row = ceil_div(SIDE, (rows, columns)[axis])
-        (beyond, _), _, _ = _stores(launch, [blocks_in_a_row, 0])
+        (beyond, _), _, _ = _stores(launch, [blocks_in_a_row, 0], steps)
         if beyond.size:
             runs_on = beyond[axis].min() > 0 and min(rows, columns) == 1
             arrangement = Arrangement.CELLS if runs_on else Arrangement.TILES
@@ -126,7 +126,9 @@ def cover_of(launch: Launch) -> Cover:
     return Cover(rows, columns, arrangement, step, arrays, pitch)
 
 
-def _stores(launch: Launch, blocks: list[int]) -> tuple[list[np.ndarray], int, tuple[Buffer, ...]]:
+def _stores(
+    launch: Launch, blocks: list[int], steps: int
+) -> tuple[list[np.ndarray], int, tuple[Buffer, ...]]:
     """Runs these blocks, and returns the cells of C that each stores, the K step and the arrays.
 
     A block's cells are an array of two rows, which hold their rows and their columns in C.
@@ -143,7 +145,7 @@ def _stores(launch: Launch, blocks: list[int]) -> tuple[list[np.ndarray], int, t
             barrier_counts.append(sampler.weight)
 
     machine = Machine(launch, threads, on_event)
-    sampler = _Probe(machine, budget=Budget(PROBE_STEPS))
+    sampler = _Probe(machine, budget=Budget(steps))
     sampler.sample()
     sides_of_c, order = launch.shape.of("C"), launch.binding.matrices["C"].order
     cells = [

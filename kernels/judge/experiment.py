@@ -4,9 +4,11 @@ An *experiment* is the launches of one kernel that share one set of sizes. A scr
 kernel on a 4 x 4 example and then on large matrices of its own holds two.
 """
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..host.steps import Ending, Host, HostRun, KernelLaunch
 from ..host.values import Pointer, Scalar, Unknown
@@ -231,6 +233,15 @@ class Experiment:
             and one.name not in self.job.constants
         ]
         self._histories: dict[tuple[tuple[str, int], ...], History] = {}
+
+    @cached_property
+    def reads_sizes(self) -> bool:
+        """Whether the program can take its sizes from its command line or from what is typed."""
+        for size in self.candidates.primary:
+            sets_it = rf"\b{re.escape(size.name)}\b[^=\n]*=.*(\bargv\b|\binput\()"
+            if size.key.startswith("args.") or re.search(sets_it, self.code.text):
+                return True
+        return False
 
     def history_at(self, sizes: Mapping[str, int], shape: Shape) -> History:
         """Runs the host code with these values for its size definitions."""

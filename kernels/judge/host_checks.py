@@ -200,7 +200,6 @@ class HostChecks:
         inputs = {buffer for name in self.inputs for buffer in self._buffers_of(name)}
         if all(self.call.contents[name].origin.memory is Memory.DEVICE for name in self.inputs):
             return None  # the program keeps everything on the GPU
-        output = self.call.pointers[self.output].buffer
         received = [target.buffer for target in self.targets]
         for buffer in (*self.history.run.parameters, *self.history.contents):
             contents = self.history.held_by(buffer)

@@ -28,7 +28,7 @@ _FIRST_AND_SECOND = [
     ("m", "n"),  # as in the textbook's P = M * N
 ]
 _TRANSPOSED_NAME = re.compile(
-    r"(?i:transp|_t$|_tr$|^t_|_trans|col_?major)|(^|_)[aAbBcCwW][tT](_|$)"
+    r"(?i:transp|_t$|_tr$|^t_|_trans|col_?major|_col$)|(^|_)[aAbBcCwW][tT](_|$)"
 )
 _TRANSPOSING_KERNEL = re.compile(r"(?i:transp)|_[tT]$|_(nt|tn|abt|atb|bt|at)$|col_?major")
 
@@ -161,7 +161,9 @@ def _are_first_and_second(first: str, second: str) -> bool:
 
 
 def _without_transpose_mark(name: str) -> str:
-    return re.sub(r"(?i)_?transp\w*$|_t$|_tr$|(?<=[ab])t$", "", name)
+    return re.sub(
+        r"(?i)_?transp\w*$|_t$|_tr$|_col(_?major)?$|_row(_?major)?$|(?<=[ab])t$", "", name
+    )
 
 
 def _can_multiply(left: Pointer, right: Pointer) -> bool:
@@ -182,6 +184,8 @@ def _evidence_of_transpose(name: str, call: Call, history: History) -> Evidence 
         for pointer, factor in zip((product.left, product.right), factors, strict=True):
             if factor.origin is contents.origin:
                 return Evidence.HOST if is_turned != _is_turned(pointer, factor) else None
+    if is_turned and not any(buffer.name for buffer in contents.chain[:1]):
+        return None  # as in `B = rand(N, K).T`, which only makes a column-major B
     if is_turned:
         return None if _TRANSPOSED_NAME.search(contents.origin.name) else Evidence.HOST
     if any(_TRANSPOSED_NAME.search(buffer.name) for buffer in contents.chain):

@@ -7,23 +7,22 @@ one block for each tile of C.
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..host.steps import Ending
-from ..host.values import Pointer, Scalar, Unknown
-from ..refusal import Refusal
-from ..shape import Shape, ceil_div, cube
+from ..host.values import OPEN_VALUE, Pointer, Scalar, Unknown
+from ..shape import Shape, cube
 from ..source.job import launch_problem
 from ..trace.findings import Facts, Finding, FindingKind, Stated
-from ..tree.binding import MAX_SHARED_BYTES, Dim
+from ..tree.binding import MAX_SHARED_BYTES, MAX_THREADS, Dim
 from ..tree.problem import Operand
-from . import faults
+from . import faults, grids
 from .blocks import usual_block
-from .cover import SIDE, Cover, cover_of
+from .cover import Cover
+from .enlarging import cover_when_enlarged
 from .experiment import Experiment, ending_fault
 from .history import Call, History, Result, State
 from .host_checks import HostChecks, is_window
@@ -35,7 +34,6 @@ from .sizes import SizeReading, definitions_in
 
 USUAL_SIZE = 4096  # at which the host is asked for its arguments, to find a block's cover
 MAX_SEQUENCES = 4  # different results that are checked at one shape
-MAX_SWEPT_THREADS = 1 << 13  # beyond this, the blocks of a grid that lie far outside C are left out
 
 
 @dataclass(frozen=True)
@@ -106,6 +104,16 @@ class Program:
                     sides.setdefault(axis, int(side.value))
         return Shape(**sides) if len(sides) == 3 and min(sides.values()) > 0 else None
 
+    @cached_property
+    def has_fixed_size(self) -> bool:
+        """Whether the host runs at its own shapes alone, unlike one whose sizes are defaults."""
+        return bool(self.own_shapes) and not self.experiment.reads_sizes
+
+    def axes_of(self, value: object) -> str:
+        """Returns the axes of the sizes that a number is computed from, such as "MN"."""
+        axes = "".join(self.reading.sizes.axes.get(one.key, "") for one in definitions_in([value]))
+        return "".join(axis for axis in "MNK" if axis in axes)
+
     def follows_shape(self, *values: object) -> bool:
         """Returns whether any of these numbers is computed from a size."""
         return any(one.key in self.reading.sizes.axes for one in definitions_in(values))
@@ -131,7 +139,7 @@ class Program:
         if history.run.ending is Ending.TOO_LONG and not self._is_complete(history):
             return Execution()
         execution = Execution()
-        is_own = not self.own_shapes or shape in self.own_shapes
+        is_own = not self.has_fixed_size or shape in self.own_shapes
         # A result that nothing uses comes from a warm-up or a timing loop.
         used = [result for result in history.results if self._is_used(result)]
         for result in used or history.results[-1:]:
@@ -369,99 +377,41 @@ class Program:
         return Dim(ours.x, ours.y, theirs.z), theirs.size > 1
 
     def our_grid(self, shape: Shape) -> Dim:
-        x, y, _ = self.cover.grid(shape)
-        if "blockIdx.y" not in self.kernel.positions:
-            y = 1  # more rows of blocks would only repeat the first
-        return Dim(x, y, self._grid_depth(shape))
-
-    def _grid_depth(self, shape: Shape) -> int:
-        """Returns our grid's z, which is more than 1 only where several blocks may share K."""
-        kernel = self.kernel
-        for name in sorted(kernel.z_strides):
-            if share := int(name) if name.isdigit() else kernel.constants.get(name):
-                return ceil_div(shape.K, share)
-        if self.job.grid and len(self.job.grid) == 3:
-            return self.job.grid[2]
-        return 3 if {"gridDim.z", "blockIdx.z"} <= kernel.positions else 1
+        return grids.covering_grid(self.kernel, self.cover, shape)
 
     def for_sweep(self, setup: Setup) -> Setup:
         """Returns the setup with a grid that is quick to trace, and that shows as much."""
-        grid, strides = setup.grid, self.kernel.strides
-        is_large = grid.size * setup.block.size > MAX_SWEPT_THREADS
-        is_given = self.job.grid and setup.shape == self.job.shape
-        if any(strides) and (setup.is_our_grid or is_large) and not is_given:
-            fewest = (1, 2) if setup.shape.K % 2 else (2, 1)  # so few that each stride is taken
-            x, y = (
-                min(side, few) if steps_on else side
-                for side, few, steps_on in zip(grid, fewest, strides, strict=False)
-            )
-            return replace(setup, grid=Dim(x, y, grid.z), is_our_grid=True)
-        if is_large and self.cover.is_one_tile and not self.kernel.reads_grid_size:
-            needed = self.cover.grid(setup.shape)
-            reach = max(needed) + 1  # one block past the edge stands for all that lie past it
-            return replace(setup, grid=Dim(min(grid.x, reach), min(grid.y, reach), grid.z))
+        if self.job.grid and setup.shape == self.job.shape:
+            return setup
+        if any(self.kernel.strides) and (setup.is_our_grid or grids.is_large(setup)):
+            return grids.with_few_blocks(self.kernel, setup)
+        if grids.is_large(setup) and not self.kernel.reads_grid_size and self.cover.is_one_tile:
+            return grids.without_far_blocks(self.cover, setup)
         return setup
 
     @cached_property
     def cover(self) -> Cover:
         """The part of C that one block stores."""
-        history = self._history(cube(USUAL_SIZE))
-        sides = {USUAL_SIZE}
-        call = self.experiment.call
-        if history.results:
-            call = history.results[-1].calls[0]
-        else:  # the host declines that size, so its own arguments stand in
-            sides = {
-                one.value * self.reading.sizes.unit for one in self.experiment.candidates.primary
-            }
-        block = self._block(call)
-        if block.size > 1024 or min(block) < 1:
-            block = self._block(self.experiment.call)
-        if block.size > 1024 or min(block) < 1:
-            block = usual_block(self.kernel)
-        arguments, constants = self._values(call, cube(USUAL_SIZE))
-
-        def enlarged(values: dict[str, Value], passed: Mapping[str, object]) -> dict[str, Value]:
-            larger = {side: SIDE for side in sides} | {side * side: SIDE * SIDE for side in sides}
-            return {
-                name: larger.get(value, value)  # type: ignore[arg-type]
-                if self.follows_shape(passed.get(name)) or name in self.job.constants
-                else value
-                for name, value in values.items()
-            }
-
-        grid = Dim(SIDE, SIDE) if "blockIdx.y" in self.kernel.positions else Dim(SIDE * SIDE)
-        shared_bytes = self.job.shared_bytes or int(getattr(call.launch.shared_bytes, "value", 0))
-        setup = Setup(
-            cube(SIDE),
-            self.reading.operands.by_parameter,
-            enlarged(arguments, call.launch.arguments),
-            enlarged(constants, call.launch.constants),
-            block,
-            grid,
-            min(shared_bytes, MAX_SHARED_BYTES),
-            literals=self._literals(cube(SIDE)),
+        shape = cube(USUAL_SIZE)
+        results = self._history(shape).results
+        if results:
+            call = results[-1].calls[0]
+        else:  # the host declines that size, so its own launch stands in
+            call = self.experiment.call
+            shape = next(iter(self.own_shapes), cube(OPEN_VALUE))
+        blocks = (self._block(call), self._block(self.experiment.call), usual_block(self.kernel))
+        block = next(
+            (one for one in blocks if min(one) > 0 and one.size <= MAX_THREADS), blocks[-1]
         )
-        # A shared array may be as long as K, so a second try leaves K as the job has it.
-        shallow = Shape(SIDE, SIDE, self.job.shape.K)
-        for attempt in (setup, self._with_depth(setup, call, shallow)):
-            with suppress(Refusal):
-                return cover_of(self.kernel.trees.launch((attempt,)))
-        return Cover(block.y, block.x)
-
-    def _with_depth(self, setup: Setup, call: Call, shape: Shape) -> Setup:
-        """Returns the setup with every number that stands only for K set to the shape's K."""
-
-        def changed(values: Mapping[str, Value], passed: Mapping[str, object]) -> dict[str, Value]:
-            axes = self.reading.sizes.axes
-            return {
-                name: shape.K
-                if {axes.get(one.key) for one in definitions_in([passed.get(name)])} - {None}
-                == {"K"}
-                else value
-                for name, value in values.items()
-            }
-
-        arguments = changed(setup.arguments, call.launch.arguments)
-        constants = changed(setup.constants, call.launch.constants)
-        return replace(setup, shape=shape, arguments=arguments, constants=constants)
+        arguments, constants = self._values(call, shape)
+        shared_bytes = self.job.shared_bytes or int(getattr(call.launch.shared_bytes, "value", 0))
+        operands = self.reading.operands.by_parameter
+        setup = Setup(shape, operands, arguments, constants, block, Dim(1), max(0, shared_bytes))
+        setup = replace(setup, literals=self._literals(shape))
+        axes = {name: text for name, text in self.job.constants.items() if text in ("M", "N", "K")}
+        for name, value in {**call.launch.constants, **call.launch.arguments}.items():
+            if name not in self.job.constants and self.follows_shape(value):
+                axes[name] = self.axes_of(value)
+        # An edit often makes a loop endless, and hundreds of edits are tried.
+        is_edited = self.kernel is not self.experiment.kernel
+        return cover_when_enlarged(self.kernel, setup, axes, 1500 if is_edited else 20_000)

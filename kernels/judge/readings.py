@@ -4,6 +4,7 @@ Each reading is tried on one small shape of whole tiles, the *probe*. A program 
 a reading is right. A wrong one is explained under the readings that come closest.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,9 @@ from .trial import errors_at, is_traceable, sampled_errors_at
 PROBE_STEPS = 40_000
 MAX_PROBES = 60  # for one experiment
 MIN_LITERAL_SIZE = 4  # a smaller number in a kernel is never taken for the host's size
+FAVOUR = (
+    2.5  # the errors that the likeliest reading may have beyond another's, and still come first
+)
 _HOPELESS = 100  # the count of errors for a reading that cannot even be tried
 
 
@@ -97,9 +101,24 @@ def _conventions(experiment: Experiment, first: Program) -> Iterator[Reading]:
             turned = operands.transposing(role, Evidence.HOST)
             if not size_readings(kernel, call, turned, experiment.candidates)[0]:
                 yield from _readings(experiment, turned)
+    if square := _as_square(experiment):
+        yield square
     for reading in _readings(experiment, operands):
         if with_literals := _following_literals(Program(experiment, reading)):
             yield with_literals
+
+
+def _as_square(experiment: Experiment) -> Reading | None:
+    """Returns the reading for square matrices, if the program asks for only one side of any."""
+    sides = set(
+        re.findall(r"\w+\.shape\[\s*-?\d\s*\]|len\(\w+\)|\w+\.size\(\d\)", experiment.code.text)
+    )
+    asks_for_more = re.search(r"\.shape\b(?!\[)", experiment.code.text)
+    sizes = experiment.candidates.primary
+    if len(sides) != 1 or asks_for_more or not all(size.is_open for size in sizes):
+        return None
+    keys = [size.key for size in sizes] or [min(sides)]
+    return Reading(experiment.operands, SizeReading(dict.fromkeys(keys, "MNK")))
 
 
 def _following_literals(program: Program) -> Reading | None:
@@ -126,7 +145,17 @@ def best_program(experiment: Experiment) -> Program:
         if not candidate.errors:
             return candidate.program
         wrong.append(candidate)
-    return min(wrong, key=lambda candidate: candidate.errors).program
+    return closest_first(wrong)[0]
+
+
+def closest_first(wrong: list[Candidate]) -> list[Program]:
+    """Orders readings that are all wrong, which come in the order of their likelihood."""
+
+    def distance(position: int) -> float:
+        # One slip can cause any number of errors, so the reading that the names suggest is favoured.
+        return wrong[position].errors - (FAVOUR if position == 0 else 0)
+
+    return [wrong[position].program for position in sorted(range(len(wrong)), key=distance)]
 
 
 def right_alternatives(program: Program) -> Iterator[Alternative]:
@@ -134,7 +163,7 @@ def right_alternatives(program: Program) -> Iterator[Alternative]:
     experiment = program.experiment
     for alternative in alternatives(experiment.kernel, experiment.operands, experiment.call):
         with suppress(Refusal):
-            for reading in list(_readings(experiment, alternative.operands))[:6]:
+            for reading in list(_readings(experiment, alternative.operands)):
                 other = Program(experiment, replace(reading, block=program.reading.block))
                 if not _errors_at_probe(other):
                     yield alternative

@@ -34,13 +34,17 @@ class OutsideAtRealSize:
     sides: tuple[int, ...]
 
     @property
+    def has_wrapped_round(self) -> bool:
+        return min(self.index, default=0) < 0 and max(self.sides) > INT_MAX
+
+    @property
     def message(self) -> Message:
         subscripts = ", ".join(map(str, self.index))
         size = " × ".join(f"{side:,}" for side in self.sides)
         text = (
             f"A thread touches {self.array}[{subscripts}], but the size of {self.array} is {size}."
         )
-        if min(self.index) < 0 and max(self.sides) > INT_MAX:
+        if self.has_wrapped_round:
             text += " The index has passed 2³¹, and wrapped round."
         return Message(text)
 

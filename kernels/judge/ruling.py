@@ -4,20 +4,25 @@ It sweeps each reading that is right at its probe, until one passes. The outcome
 that it rests on, is a *ruling*.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from ..message import BlockOption, Message
 from ..refusal import Refusal, WontCompile
-from ..shape import Shape
+from ..shape import Shape, cube
 from ..trace.findings import Finding
+from ..trace.limits import Budget
 from ..trace.review import compile_errors_of
+from ..tree.binding import Dim
 from .experiment import Experiment, HostFails, Submission
 from .program import Program
-from .readings import candidates
+from .readings import candidates, closest_first
 from .results import Outcome
 from .sweep import Sweep, sweep
-from .trial import compile_error
+from .trial import compile_error, errors_at
 
 MAX_SWEEPS = 4  # for one experiment
+MAX_RIVALS = 2
+SMALL = 4  # the side of a product that fits in one block
 
 
 @dataclass
@@ -59,6 +64,7 @@ def rule(submission: Submission, kernel: str, also: Shape | None = None) -> Ruli
 
 
 def _rule_experiment(experiment: Experiment, also: Shape | None) -> Ruling:
+    _refuse_without_sizes(experiment)
     rulings: list[Ruling] = []
     wrong = []
     for candidate in candidates(experiment):
@@ -72,10 +78,47 @@ def _rule_experiment(experiment: Experiment, also: Shape | None) -> Ruling:
             break
     if rulings:
         return max(rulings, key=lambda ruling: ruling.rank)
-    wrong.sort(key=lambda candidate: candidate.errors)
-    ruling = _swept(wrong[0].program, also)
-    ruling.rivals = [candidate.program for candidate in wrong[1:3]]
+    closest, *rivals = closest_first(wrong)
+    _refuse_if_meant_as_one_block(closest)
+    ruling = _swept(closest, also)
+    ruling.rivals = rivals[:MAX_RIVALS]
     return ruling
+
+
+def _refuse_without_sizes(experiment: Experiment) -> None:
+    """Refuses a kernel with flat arrays if nothing at all says how large they are."""
+    kernel = experiment.kernel
+    is_told = experiment.candidates.primary or kernel.job.constants or experiment.has_launch
+    if kernel.is_flat and kernel.stored and not is_told and not kernel.reads_array_shapes:
+        raise Refusal(
+            f"`{kernel.name}` is told no size, and no launch was found that gives one. Write its "
+            "sizes as parameters or as named constants.",
+            kernel.draft.kernel.line,
+        )
+
+
+def _refuse_if_meant_as_one_block(program: Program) -> None:
+    """Asks for the launch of a kernel that is right when one block is as large as C."""
+    kernel = program.kernel
+    reads_block = any("blockIdx" in position for position in kernel.positions)
+    if reads_block or program.experiment.has_launch or program.job.block:
+        return
+    as_one_block = Program(program.experiment, replace(program.reading, block=Dim(SMALL, SMALL)))
+    if not errors_at(as_one_block, cube(SMALL), Budget()):
+        reason = Message(
+            f"`{kernel.name}` never reads blockIdx, so it is right only as one block that is as "
+            "large as C. Add its launch to the text, or trace ",
+            f"{cube(SMALL)} with ",
+            BlockOption(f"{SMALL}x{SMALL}"),
+            ".",
+        )
+        raise Refusal(reason, kernel.draft.kernel.line)
+
+
+def under_reading(ruling: Ruling, program: Program, also: Shape | None) -> Ruling:
+    """Returns the ruling under another of its readings, if the program is wrong there too."""
+    other = _swept(program, also)
+    return other if other.swept.failure else ruling
 
 
 def _swept(program: Program, also: Shape | None) -> Ruling:

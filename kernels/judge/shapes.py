@@ -11,12 +11,11 @@ from ..shape import Shape, ceil_div
 from .program import Program
 
 LONG = 259  # a side that is longer than the usual blocks have threads
-WHOLE_TILES = [
-    (1, 1, 1),
-    (1, 2, 3),
-    (3, 1, 2),
-    (2, 3, 1),
-]  # multiples of the tile, along M, N and K
+# How many tiles the whole shapes have, along M, N and K.
+WHOLE_TILES = [(1, 1, 1), (1, 2, 3), (3, 1, 2), (2, 3, 1), (2, 2, 2)]
+HOSTS_MULTIPLES = (1, 16, 32, 64, 128, 256)  # a host may insist on sides that one of these divides
+MAX_SWEPT_PRODUCTS = 1 << 24  # M * N * K of any shape that a sweep traces
+MAX_SQUARE_TILE = 64  # round a longer tile, the ragged squares would be too slow to trace
 MAX_WHOLE_SIDE = 256  # of the larger shapes that are tried for a host which declines the small ones
 K_PERIOD = 32  # a multiple of the usual K steps
 MAX_COMMON_PERIOD = 64  # with a longer one, a shape of a few periods would be slow to trace
@@ -53,46 +52,48 @@ def rounded_up(program: Program, shape: Shape) -> Shape:
     return program.fitted(Shape(*sides))
 
 
+def can_be_swept(shape: Shape) -> bool:
+    return math.prod(shape) <= MAX_SWEPT_PRODUCTS
+
+
 def probe_shape(program: Program) -> Shape | None:
     """Returns a small whole shape that tells M, N and K apart, or else any that the host takes."""
-    rows, columns, step = tile_of(program)
+    tile = tile_of(program)
     for scale in (1, 2, 4, 8):
-        M = 2 * rows * scale
-        N = next(
-            side for side in itertools.count(2 * columns * scale, columns * scale) if side != M
-        )
-        K = next(s for s in itertools.count(2 * step * scale, step * scale) if s not in (M, N))
-        shape = program.fitted(Shape(M, N, K))
-        if scale > 1 and max(shape) > MAX_WHOLE_SIDE:
+        sides: list[int] = []
+        for step in tile:  # the least multiple, from two tiles up, that no earlier side has
+            multiples = itertools.count(2 * step * scale, step * scale)
+            sides.append(next(side for side in multiples if side not in sides))
+        shape = Shape(*sides)
+        for axes in program.reading.sizes.ties:
+            shape = shape._replace(**dict.fromkeys(axes, getattr(shape, axes[0])))
+        if not can_be_swept(shape) or (scale > 1 and max(shape) > MAX_WHOLE_SIDE):
             break
         if program.at(shape).is_accepted:
             return shape
-    return next(iter([*whole_shapes(program), *program.own_shapes]), None)
+    whole = filter(can_be_swept, whole_shapes(program))
+    return next(whole, None) or next(
+        iter([*ragged_shapes(program)[-1:], *program.own_shapes]), None
+    )
 
 
 def whole_shapes(program: Program) -> list[Shape]:
-    """Returns whole shapes of one to three tiles each way, the smallest first."""
-    tile = tile_of(program)
+    """Returns whole shapes of a few tiles each way, the smallest first."""
     shapes: list[Shape] = []
-    for least_side in (
-        1,
-        16,
-        32,
-        64,
-        128,
-        256,
-    ):  # a host may insist on multiples of a larger number
-        unit = [math.lcm(side, least_side) for side in tile]
-        multiples = [
+    for multiple in HOSTS_MULTIPLES:
+        unit = Shape(*(math.lcm(side, multiple) for side in tile_of(program)))
+        more = [
             Shape(*(side * count for side, count in zip(unit, counts, strict=True)))
-            for counts in [*WHOLE_TILES, (2, 2, 2)]
+            for counts in WHOLE_TILES
         ]
-        if least_side > 1:
-            multiples = [shape for shape in multiples if max(shape) <= MAX_WHOLE_SIDE]
-        shapes = _accepted(program, [*shapes, *multiples])
+        for axis, side in unit._asdict().items():  # each side gets a turn as the longest
+            more.append(unit._replace(**{axis: (max(unit) // side + 1) * side}))
+        if multiple > 1:
+            more = [shape for shape in more if max(shape) <= MAX_WHOLE_SIDE]
+        shapes = _accepted(program, [*shapes, *more])
         if len(shapes) > 1:
             break
-    return shapes
+    return shapes[:1] + list(filter(can_be_swept, shapes[1:]))
 
 
 def ragged_shapes(program: Program) -> list[Shape]:
@@ -100,7 +101,7 @@ def ragged_shapes(program: Program) -> list[Shape]:
 
     They include a Latin square, so that each kind of side meets each other kind.
     """
-    rows, columns, step = program.cover.tile
+    rows, columns, step = _ragged_tile(program)
     sides = _awkward_sides(program)
     latin = [
         Shape(sides[0][m], sides[1][n], sides[2][(m + 2 * n) % 5])
@@ -124,7 +125,15 @@ def smaller_shapes(program: Program, than: Shape) -> list[Shape]:
 
 def _awkward_sides(program: Program) -> list[list[int]]:
     """Returns five lengths for each of M, N and K."""
-    return [[1, 2, side, side + 1, 2 * side + 1] for side in program.fitted(program.cover.tile)]
+    return [[1, 2, side, side + 1, 2 * side + 1] for side in _ragged_tile(program)]
+
+
+def _ragged_tile(program: Program) -> Shape:
+    """Returns the tile round which the ragged shapes are chosen."""
+    tile = program.fitted(program.cover.tile)
+    if program.reading.sizes.ties:
+        return Shape(*(min(side, MAX_SQUARE_TILE) for side in tile))
+    return tile
 
 
 def _long_and_thin(program: Program) -> list[Shape]:

@@ -28,6 +28,7 @@ class Failure:
     errors: list[Finding]
     is_sampled: bool = False  # the shape is too large to trace
     only_when_ragged: bool = False  # the program is right on whole tiles and at its real size
+    spares_own_size: bool = False  # it is wrong on whole tiles, though not at the host's size
     stands_for: Shape | None = None  # a real size that has the same ragged edges as `shape`
 
 
@@ -61,9 +62,12 @@ class _Sweeper:
         probe = shapes.probe_shape(program)
         whole = [*shapes.whole_shapes(program), *([probe] if probe else [])]
         failure = self._first_among(shape for shape in whole if shape not in program.own_shapes)
-        for own in program.own_shapes[:MAX_OWN_SHAPES]:
-            failure = failure or self._at_real_size(own)
-        if not failure and not program.own_shapes and (usual := self._usual_size()):
+        own_shapes = program.own_shapes[:MAX_OWN_SHAPES]
+        at_own_size = next(filter(None, map(self._at_real_size, own_shapes)), None)
+        if failure and own_shapes and not at_own_size:
+            failure.spares_own_size = True
+        failure = failure or at_own_size
+        if not failure and not program.has_fixed_size and (usual := self._usual_size()):
             failure = self._sampled(usual)
         if failure:
             return failure
@@ -120,11 +124,13 @@ class _Sweeper:
         if len(result.unfinished) >= MAX_UNFINISHED or self._spent > SWEEP_STEPS:
             result.is_cut_short = True
             return None
+        if not shapes.can_be_swept(shape):
+            return self._sampled(shape)
         budget = Budget()
         try:
             errors = errors_at(program, shape, budget)
         except WontCompile as refusal:
-            if program.own_shapes and shape not in program.own_shapes and result.passed:
+            if program.has_fixed_size and shape not in program.own_shapes and result.passed:
                 return None  # an array that is sized by the host's constant has outgrown its limit
             errors = [compile_error(refusal)]
         except StillRunning as refusal:

@@ -8,7 +8,7 @@ from ..refusal import Refusal, WontCompile
 from ..shape import Shape
 from ..trace.events import Counts
 from ..trace.findings import Finding, FindingKind, Stated
-from ..trace.limits import Budget
+from ..trace.limits import MAX_THREADS, Budget
 from ..trace.report import Report, SettingSource, report_of
 from ..trace.result import Trace
 from ..trace.review import compile_errors_of
@@ -42,14 +42,26 @@ def errors_at(
     if execution.faults:
         return execution.faults
     for sequence in execution.sequences:
-        try:
-            launch = program.kernel.trees.launch(tuple(map(program.for_sweep, sequence)))
-            run = trace(launch, check=True, count=False, stops_at_error=is_quick, budget=budget)
-        except FoundError as error:
-            return [error.finding]
-        if run.errors:
-            return run.errors
+        swept = tuple(map(program.for_sweep, sequence))
+        errors = _traced_errors(program, swept, budget, is_quick)
+        # The blocks that were left out may have work after all, if each one's share follows the shape.
+        was_cut = swept != sequence and not any(program.kernel.strides)
+        is_small = all(setup.grid.size * setup.block.size <= MAX_THREADS // 4 for setup in sequence)
+        if errors and was_cut and is_small:
+            errors = _traced_errors(program, sequence, budget, is_quick)
+        if errors:
+            return errors
     return []
+
+
+def _traced_errors(
+    program: Program, sequence: tuple[Setup, ...], budget: Budget, is_quick: bool
+) -> list[Finding]:
+    launch = program.kernel.trees.launch(sequence)
+    try:
+        return trace(launch, check=True, count=False, stops_at_error=is_quick, budget=budget).errors
+    except FoundError as error:
+        return [error.finding]
 
 
 def is_traceable(shape: Shape) -> bool:

@@ -22,7 +22,7 @@ from .operands import Alternative
 from .program import Program
 from .readings import best_program, right_alternatives
 from .results import Answer, FileVerdict, Fix, Outcome, Question, Verdict
-from .ruling import Ruling, rule
+from .ruling import Ruling, rule, under_reading
 from .trial import Examined, ShapeNotTaken, compile_error, errors_at, examine
 
 MAX_SHRINKING_TRIALS = 12  # smaller shapes on which a failure is looked for, to show it more simply
@@ -100,6 +100,11 @@ class Case:
         fix, mended = (
             find_fix(self.submission, name, ruling, verdict.errors) if with_fix else (None, None)
         )
+        if mended and (rival := _rival_read_like(mended, ruling)):
+            ruling = under_reading(ruling, rival, also)
+            program = self._programs[name] = ruling.program or rival
+            if ruling.swept.failure:
+                verdict = _with_account(verdict, program, ruling, ruling.swept.failure.shape)
         if program and mended and (smaller := _simplest_failure(program, mended, ruling)):
             verdict = _with_account(verdict, program, ruling, smaller)
         errors = blamed(verdict.errors, fix)
@@ -135,6 +140,20 @@ class Case:
             for error in verdict.errors
         ]
         return replace(verdict, errors=errors)
+
+
+def _rival_read_like(mended: Program, ruling: Ruling) -> Program | None:
+    """Returns the wrong program under the sizes that its fix needs, if it was ruled on others."""
+    return next(
+        (
+            one
+            for one in ruling.rivals
+            if one.reading.sizes == mended.reading.sizes
+            and ruling.program
+            and one.reading.sizes != ruling.program.reading.sizes
+        ),
+        None,
+    )
 
 
 def _declining(verdict: Verdict, program: Program, shape: Shape) -> Verdict:

@@ -313,7 +313,7 @@ class ExpressionEvaluator:
     def _locate(self, node: nodes.Index, mask: Mask) -> tuple[View, Mask]:
         """Returns the view that a subscript refers to, and the threads in which it is in bounds."""
         array = self.value(node.array, mask)
-        index = tuple(self.values(node.indices, mask))
+        index = tuple(map(plain, self.values(node.indices, mask)))
         view, outside = locate(array, index, node.wraps)
         if outside is False:
             return view, mask

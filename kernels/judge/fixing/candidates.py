@@ -20,7 +20,9 @@ from .suspects import distances, is_function_header
 from .tokens import round_ups, token_edits
 
 UNRELATED = 3.5  # the distance of a kernel's line that does not feed the fault
-UNSUSPECTED = 6.0  # added to every edit of the host code, or of the kernel, if the other is at fault
+UNSUSPECTED = (
+    6.0  # added to every edit of the host code, or of the kernel, if the other is at fault
+)
 SLOW = 1.0  # added to an edit that has no preview, and so takes longer to try
 HOST_FAULTS = {FindingKind.BAD_LAUNCH, FindingKind.BAD_MEMORY, FindingKind.HOST_ERROR}
 
@@ -92,7 +94,7 @@ def _kernel_edits(program: Program, code: Code, errors: list[Finding]) -> Iterat
     kinds = {error.kind for error in errors}
     for edit in statement_edits(kernel, code, kinds):
         yield replace(edit, cost=edit.cost + SLOW + min(distance.get(edit.line, 1.0), 1.0))
-    if not code.is_python and "wrapped" in errors[0].message:
+    if not code.is_python and getattr(errors[0].facts, "has_wrapped_round", False):
         yield from widened_indices(code, errors[0].line)
     for line in kernel.outline.lines:
         if bound := re.search(r"(?<=launch_bounds)(?:__\(|=\(?)\s*(\w+)", code.line(line)):
@@ -105,18 +107,26 @@ def _host_edits(program: Program, code: Code, errors: list[Finding]) -> Iterator
     experiment = program.experiment
     history = experiment.history
     kernel_lines = lines_of_kernel(program)
-    seeds = {line: distance for line, distance in _seeds(errors).items() if line not in kernel_lines}
+    seeds = {
+        line: distance for line, distance in _seeds(errors).items() if line not in kernel_lines
+    }
     is_seen_on_host = bool(seeds)
     for launch in history.run.launches:
         if launch.kernel == program.kernel.name:
             seeds.setdefault(launch.line, 1.0 if is_seen_on_host else 0.0)
     for step in history.run.steps:
         seeds.setdefault(step.line, 1.5 if is_seen_on_host else 3.0)
+    if program.kernel.may_read_its_output:  # what C starts with then matters
+        seeds[experiment.call.contents[experiment.output].line] = 0.0
     for definition in history.run.definitions:
         if definition.name in program.kernel.constants:
             seeds.setdefault(definition.line, 1.5)
     # The sizes themselves are what the sweep varies, so an edit of one could change nothing.
-    size_lines = {one.line for one in experiment.candidates.primary if one.name.isidentifier() and not one.is_open}
+    size_lines = {
+        one.line
+        for one in experiment.candidates.primary
+        if one.name.isidentifier() and not one.is_open
+    }
     host_lines = set(range(1, len(code) + 1)) - kernel_lines
     for line, distance in distances(code, seeds, host_lines).items():
         if not is_function_header(code, line):
@@ -140,7 +150,11 @@ def _guard_edits(program: Program, code: Code, probe: Shape) -> Iterator[Edit]:
     kernel_lines = lines_of_kernel(program)
     launch_line = program.experiment.call.launch.line
     feeding = distances(code, {launch_line: 0.0}, set(range(1, len(code) + 1)) - kernel_lines)
-    loops = [line for line in sorted(kernel_lines) if re.search(r"\bfor\b|(?i:tiles|steps|phases)\w*\s*=", code.line(line))]
+    loops = [
+        line
+        for line in sorted(kernel_lines)
+        if re.search(r"\bfor\b|(?i:tiles|steps|phases)\w*\s*=", code.line(line))
+    ]
     rounded = {
         line: replacing(code, line, pieces)
         for line in (*loops, *(feeding if not program.job.launcher else ()))
@@ -157,7 +171,10 @@ def _guard_edits(program: Program, code: Code, probe: Shape) -> Iterator[Edit]:
 def edits_for_early_error(code: Code, error: Finding, history: History | None) -> list[Edit]:
     """Lists the edits for a program that does not compile, or whose host code stops early."""
     edits = []
-    words = sorted(set(re.findall(r"[A-Za-z_]\w*", code.text)) | {"__syncthreads", "syncthreads", "threadIdx", "blockIdx", "blockDim"})
+    words = sorted(
+        set(re.findall(r"[A-Za-z_]\w*", code.text))
+        | {"__syncthreads", "syncthreads", "threadIdx", "blockIdx", "blockDim"}
+    )
     quoted = set(re.findall(r"[`'](?:\w+\.)*(\w+)[`']", error.message))
     for match in re.finditer(r"[A-Za-z_]\w*", code.line(error.line)):
         if match[0] in quoted:
@@ -170,7 +187,10 @@ def edits_for_early_error(code: Code, error: Finding, history: History | None) -
         if text and not code.is_python and not text.endswith((";", "{", "}")):
             edits.append(replacement(code, line, (len(text), len(text)), ";", 0.1))
     everything = set(range(1, len(code) + 1))
-    for line, distance in distances(code, {error.line: 0.0}, everything).items():
+    seeds = {step.line: 1.0 for step in history.run.steps} if history else {}
+    for line, distance in distances(code, seeds | {error.line: 0.0}, everything).items():
         if not is_function_header(code, line):
-            edits += _host_line_edits(history, code, line, set(), distance)
+            for edit in _host_line_edits(history, code, line, set(), distance):
+                added = set(NAME.findall(edit.changes[0].text)) - set(NAME.findall(code.line(line)))
+                edits.append(replace(edit, cost=edit.cost - (2.0 if added & quoted else 0.0)))
     return _distinct(sorted(edits, key=lambda edit: edit.cost))

@@ -8,6 +8,7 @@ from ..code import Code
 from ..results import LineEdit
 
 NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
+MEMBER_OR_NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)?")  # such as `A.width`, or `row`
 REGISTER = re.compile(r"\b(threadIdx|blockIdx|blockDim|gridDim)\.([xyz])\b")
 Span = tuple[int, int]  # the columns at which a piece of a line starts and ends
 

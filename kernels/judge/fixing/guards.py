@@ -9,7 +9,17 @@ from ...tree import nodes
 from ..code import Code
 from ..program import Program
 from ..results import LineEdit
-from .edit import Edit, Span, closing_bracket, inserting_before, replacement, replacing, split_at
+from .edit import (
+    NAME,
+    Edit,
+    Span,
+    closing_bracket,
+    inserting_before,
+    replacement,
+    replacing,
+    split_at,
+)
+from .names import as_written
 from .statements import last_line_of
 
 
@@ -31,34 +41,51 @@ class Guards:
         self._operands = program.reading.operands.by_parameter
         self._and, self._or = (" and ", " or ") if code.is_python else (" && ", " || ")
         self._size_names: dict[str, list[str]] = {}
+        self._written = written = set(NAME.findall(code.text))
         for sequence in program.at(shape).sequences[:1]:
             values = {**sequence[0].arguments, **sequence[0].constants}
             for axis, side in shape._asdict().items():
-                self._size_names[axis] = [name for name, value in values.items() if value == side]
+                self._size_names[axis] = [
+                    as_written(name, written) or name
+                    for name, value in values.items()
+                    if value == side
+                ]
         function = self.kernel.draft.kernel
         self._lines = range(function.line + 1, function.last_line + 1)
         self.accesses = [access for line in self._lines for access in self._accesses_on(line)]
 
     def _accesses_on(self, line: int) -> Iterator[_Access]:
         text = self.code.line(line)
-        for name, operand in self._operands.items():
+        for parameter, operand in self._operands.items():
+            name = as_written(parameter, self._written) or parameter
             for match in re.finditer(rf"(?<![\w.]){re.escape(name)}\s*\[", text):
                 closing = closing_bracket(text, match.end() - 1)
                 if closing is None:
                     continue
-                indices = [text[slice(*span)] for span in split_at(text, (match.end(), closing), ",")]
+                indices = [
+                    text[slice(*span)] for span in split_at(text, (match.end(), closing), ",")
+                ]
                 if second := re.match(r"\[([^\[\]]+)\]", text[closing + 1 :]):
                     indices.append(second[1])
                     closing += second.end()
                 if len(indices) == 2 and self.code.is_python:
                     sizes = [f"{name}.shape[0]", f"{name}.shape[1]"]
                 else:
-                    sizes = [next(iter(self._size_names.get(axis, [])), "") for axis in operand.axes]
+                    sizes = [
+                        next(iter(self._size_names.get(axis, [])), "") for axis in operand.axes
+                    ]
                 if len(indices) == 1:
-                    indices = self._row_and_column(indices[0], self._size_names.get(operand.axes[1], []))
+                    indices = self._row_and_column(
+                        indices[0], self._size_names.get(operand.axes[1], [])
+                    )
                 if len(indices) == 2 and all(sizes):
                     tests = tuple(zip(indices, sizes, strict=True))
                     yield _Access(line, (match.start(), closing + 1), operand.role == "C", tests)
+                elif operand.role == "C" and all(sizes):  # threads numbered through all of C
+                    cell = text[match.end() : closing]
+                    yield _Access(
+                        line, (match.start(), closing + 1), True, ((cell, " * ".join(sizes)),)
+                    )
 
     def _row_and_column(self, index: str, strides: list[str]) -> list[str]:
         """Takes a flat index such as `row * N + col` apart, given the names of a row's length."""
@@ -92,7 +119,9 @@ class Guards:
         if stores := [access for access in accesses if access.is_store]:
             statement = code.as_written[line - 1].lstrip()
             if code.is_python:
-                return LineEdit(line, f"{indent}if {self._inside(stores[0].tests)}:\n{indent}    {statement}")
+                return LineEdit(
+                    line, f"{indent}if {self._inside(stores[0].tests)}:\n{indent}    {statement}"
+                )
             return LineEdit(line, f"{indent}if ({self._inside(stores[0].tests)}) {statement}")
         pieces = {}
         for access in accesses:
@@ -101,7 +130,9 @@ class Guards:
                 load = f"{element} if {test} else {self._zero()}"
             else:
                 load = f"{test} ? {element} : 0"
-            is_whole_value = re.search(r"[^-+*]=\s*$", text[: access.span[0]]) and not text[access.span[1] :].strip(" ;")
+            is_whole_value = re.search(r"[^-+*]=\s*$", text[: access.span[0]]) and not text[
+                access.span[1] :
+            ].strip(" ;")
             pieces[access.span] = load if is_whole_value else f"({load})"
         return replacing(code, line, pieces)
 
@@ -136,13 +167,18 @@ class Guards:
             statement.line
             for statement in body
             if isinstance(statement, nodes.Assign)
+            and not isinstance(statement.targets[0], nodes.Index)
             and any(getattr(node, "name", "") in names for node in nodes.walk(*statement.targets))
         ]
         line = next((s.line for s in body if s.line > max(definitions, default=0)), None)
         if line:
             indent = code.indent(line)
             outside = self._or.join(f"{index} >= {size}" for index, size in store.tests)
-            new = [f"{indent}if {outside}:", f"{indent}    return"] if code.is_python else [f"{indent}if ({outside}) return;"]
+            new = (
+                [f"{indent}if {outside}:", f"{indent}    return"]
+                if code.is_python
+                else [f"{indent}if ({outside}) return;"]
+            )
             yield Edit((inserting_before(code, line, *new),), -0.5)
 
     def _longer_tests(self, line: int) -> Iterator[Edit]:
@@ -158,13 +194,15 @@ class Guards:
         for index, size in tests:
             if not re.search(rf"{re.escape(index)}\)?\s*(<|>=)", text):
                 extra = f"{index} >= {size}{self._or}" if leaves else f"{index} < {size}{self._and}"
-                yield replacement(self.code, line, comparison.span(1), extra, 0.5)
+                yield replacement(self.code, line, comparison.span(1), extra, -0.7)
 
     def _zeros_past_the_edge(self, line: int) -> Iterator[Edit]:
         """Adds the `else` that stores 0 in a tile where the matrix has ended."""
         code, text = self.code, self.code.line(line)
         loads = [access for access in self.accesses if access.line == line and not access.is_store]
-        target = re.search(r"(\w+(?:\[[^=]*\])+)\s*=\s*$", text[: loads[0].span[0]]) if loads else None
+        target = (
+            re.search(r"(\w+(?:\[[^=]*\])+)\s*=\s*$", text[: loads[0].span[0]]) if loads else None
+        )
         test_line = line if re.match(r"\s*if\b", text) else line - 1
         if not target or not re.match(r"\s*if\b", code.line(test_line)):
             return
@@ -176,7 +214,7 @@ class Guards:
             if code.line(test_line).endswith("{"):
                 last += 1
         if last < len(code.as_written) and "else" not in code.line(last) + code.line(last + 1):
-            yield Edit((inserting_before(code, last + 1, *new),), 0.0)
+            yield Edit((inserting_before(code, last + 1, *new),), 1.8)
 
     def _without_early_return(self) -> Iterator[Edit]:
         """Keeps the threads outside C, which must help to load the tiles, and guards the store."""
@@ -190,5 +228,7 @@ class Guards:
 
 
 def _without_brackets(expression: str) -> str:
-    is_wrapped = expression.startswith("(") and closing_bracket(expression, 0) == len(expression) - 1
+    is_wrapped = (
+        expression.startswith("(") and closing_bracket(expression, 0) == len(expression) - 1
+    )
     return expression[1:-1] if is_wrapped else expression

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ...host.steps import Copy, Read, Release
 from ...host.values import Buffer, Memory
 from ..code import Code
 from ..history import State
@@ -23,16 +24,23 @@ def line_edits(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
             for buffer in names.others[0]:
                 yield replacement(code, line, match.span(2), buffer, 0.5)
         return
+    element = _element_type(code)
     if "sizeof" not in text:
-        for start, end in _byte_counts(text):
-            yield replacement(code, line, (end, end), " * sizeof(float)", 0.0)
+        for _, end in _byte_counts(text):
+            yield replacement(code, line, (end, end), f" * sizeof({element})", 0.5)
     for match in re.finditer(r"sizeof\s*\(([^()]*)\)", text):
-        if match[1].strip() != "float":
-            yield replacement(code, line, match.span(1), "float", 0.5)
+        if match[1].strip() != element:
+            yield replacement(code, line, match.span(1), element, 0.0)
     if match := re.search(r"cudaMalloc\w*\s*\(\s*(?:\([^()]*\)\s*)?()\w", text):
         yield replacement(code, line, match.span(1), "&", 0.5)
     if "cudaMemcpyHostToDevice" in text or "cudaMemcpyDeviceToHost" in text:
         yield from _reversed_copy(code, line)
+
+
+def _element_type(code: Code) -> str:
+    """Returns the type that most of a C text's pointers point to."""
+    types = re.findall(r"\b(float|double|int)\s*\*", code.text)
+    return max(types, key=types.count, default="float")
 
 
 def _byte_counts(text: str) -> Iterator[tuple[int, int]]:
@@ -44,7 +52,7 @@ def _byte_counts(text: str) -> Iterator[tuple[int, int]]:
         yield from arguments[position : position + 1]
     if configuration := re.search(r"<<<(.*)>>>", text):
         yield from split_at(text, configuration.span(1), ",")[2:3]
-    for match in re.finditer(r"\w+\s*=\s*([^;,]*\*[^;,]*)[;,]", text):
+    for match in re.finditer(r"\w+\s*=\s*([\w\s.*]*\*[\w\s.*]*)[;,]", text):
         yield match.span(1)
 
 
@@ -68,7 +76,9 @@ def _zeroed_arrays(code: Code, line: int) -> Iterator[Edit]:
     for match in re.finditer(r"cuda\.device_array(_like)?\(", text):
         if closing := closing_bracket(text, match.end() - 1):
             zeros = f"np.zeros{match[1] or ''}({text[match.end() : closing]})"
-            yield replacement(code, line, (match.start(), closing + 1), f"cuda.to_device({zeros})", 2.0)
+            yield replacement(
+                code, line, (match.start(), closing + 1), f"cuda.to_device({zeros})", 2.0
+            )
 
 
 def missing_steps(program: Program, code: Code) -> Iterator[Edit]:
@@ -79,7 +89,7 @@ def missing_steps(program: Program, code: Code) -> Iterator[Edit]:
     buffers = [buffer for buffer in (*history.run.parameters, *history.contents) if buffer.name]
     on_host = [buffer for buffer in buffers if buffer.memory is not Memory.DEVICE]
     output = call.pointers[experiment.output].buffer
-    copies = [step.line for step in history.run.steps if hasattr(step, "stated_direction")]
+    copies = [step.line for step in history.run.steps if isinstance(step, Copy)]
 
     def before(line: int, statement: str, cost: float, like: int | None = None) -> Iterator[Edit]:
         if 0 < line <= len(code.as_written):
@@ -98,21 +108,20 @@ def missing_steps(program: Program, code: Code) -> Iterator[Edit]:
         after = code.statement_at(line)[-1] + 1
         wait = "cuda.synchronize()" if code.is_python else "cudaDeviceSynchronize();"
         zeroing = f"cudaMemset({output.name}, 0, {_size_of(code, output)});"
-        yield from before(line, f"{output.name}[:] = 0" if code.is_python else zeroing, 1.0)
+        yield from before(line, f"{output.name}[:] = 0" if code.is_python else zeroing, 3.0)
         if output.memory is Memory.EITHER:
             yield from before(_after_error_checks(code, after), wait, -1.0, like=line)
         if len(launch_lines) > 1:
             yield Edit(tuple(LineEdit(number, "") for number in code.statement_at(line)), 1.5)
     if output.memory is Memory.DEVICE and not any(result.copies_out for result in history.results):
         # Just before the result is first wanted, or else straight after the last launch.
-        position = history.results[-1].position
-        later = [step.line for step in history.run.steps[position + 1 :]]
-        waits = [step.line + 1 for step in history.run.steps[position + 1 :] if type(step).__name__ == "Synchronisation"]
+        later = history.run.steps[history.results[-1].position + 1 :]
+        wanted = [step.line for step in later if isinstance(step, Read | Release)]
         after = _after_error_checks(code, code.statement_at(launch_lines[-1])[-1] + 1)
-        for line in dict.fromkeys([*waits[-1:], after, *later[:1]]):
+        for line in dict.fromkeys([*wanted[:1], after]):
+            like = line if code.line(line).strip("} ") else line - 1
             for target in _likeliest_first(on_host, output):
-                statement = _copy(code, target, output, "DeviceToHost")
-                yield from before(line, statement, -1.0, like=line if code.line(line).strip("} ") else line - 1)
+                yield from before(line, _copy(code, target, output, "DeviceToHost"), -1.0, like)
 
 
 def _after_error_checks(code: Code, line: int) -> int:
@@ -125,7 +134,9 @@ def _likeliest_first(buffers: list[Buffer], twin: Buffer) -> list[Buffer]:
     """Returns the few host buffers whose names are most like a device buffer's, as `h_A` is."""
 
     def stem(name: str) -> str:
-        return re.sub(r"(?i)^(d|h|dev|device|host|gpu)_?(?=\w)|_(d|h|dev|device|host|gpu)$", "", name).lower()
+        return re.sub(
+            r"(?i)^(d|h|dev|device|host|gpu)_?(?=\w)|_(d|h|dev|device|host|gpu)$", "", name
+        ).lower()
 
     return sorted(buffers, key=lambda buffer: stem(buffer.name) != stem(twin.name))[:3]
 
@@ -135,7 +146,9 @@ def _size_of(code: Code, buffer: Buffer) -> str:
     text = code.line(buffer.line)
     for call in _SIZED_CALL.finditer(text):
         closing = closing_bracket(text, call.end() - 1)
-        arguments = [text[slice(*span)] for span in split_at(text, (call.end(), closing or len(text)), ",")]
+        arguments = [
+            text[slice(*span)] for span in split_at(text, (call.end(), closing or len(text)), ",")
+        ]
         if len(arguments) > 1 and re.search(rf"\b{re.escape(buffer.name)}\b", arguments[0]):
             return arguments[1]
     return "0"

@@ -3,6 +3,7 @@
 A slip usually puts one size for another, or one index for another, and seldom a size for an index.
 """
 
+import re
 from dataclasses import dataclass, field
 
 from ...tree import nodes
@@ -11,7 +12,7 @@ from ...tree.types import Array, ElementType
 from ..code import Code
 from ..history import History
 from ..kernel import Kernel
-from .edit import NAME
+from .edit import MEMBER_OR_NAME, NAME
 
 HOST_REACH = 40  # lines; a host's name that appears no nearer than this is taken to be out of scope
 
@@ -39,26 +40,41 @@ def kernel_names(kernel: Kernel, function: nodes.Function, code: Code) -> NameGr
     groups = NameGroups(sizes=list(kernel.constants))
     by_type: dict[object, list[str]] = {}
     for node in nodes.walk(function):
-        if not isinstance(node, nodes.Variable) or node.name not in written:
+        if not isinstance(node, nodes.Variable):
             continue
-        if node.name in groups.first_lines:
+        name = as_written(node.name, written)
+        if not name or name in groups.first_lines:
             continue
-        groups.first_lines[node.name] = node.line
+        groups.first_lines[name] = node.line
         if isinstance(node.type, Array):
-            by_type.setdefault(node.type.space, []).append(node.name)
+            by_type.setdefault(node.type.space, []).append(name)
         elif isinstance(node.type, ElementType) and node.type.is_integer:
-            (groups.sizes if node.name in uniform else groups.indices).append(node.name)
+            (groups.sizes if node.name in uniform else groups.indices).append(name)
         else:
-            by_type.setdefault("number", []).append(node.name)
-    groups.sizes = list(dict.fromkeys([*groups.sizes, *_unused_sizes(kernel, code)]))
+            by_type.setdefault("number", []).append(name)
+    groups.sizes = list(dict.fromkeys([*groups.sizes, *_unused_sizes(code)]))
     groups.others = list(by_type.values())
     return groups
 
 
-def _unused_sizes(kernel: Kernel, code: Code) -> list[str]:
-    """Returns M, N and K where the text defines them, since a slip may have removed a last use."""
-    defined = set(NAME.findall(code.text))
-    return [letter for letter in "MNK" if letter in defined]
+def as_written(name: str, written: set[str]) -> str:
+    """Returns a name of the tree as the text has it, where `A_width` may be a struct's `A.width`.
+
+    `written` has the text's names. A name that a front end made up gives "".
+    """
+    if name in written:
+        return name
+    structs = (struct for struct in sorted(written) if name.startswith(f"{struct}_"))
+    struct = max(structs, key=len, default="")
+    is_offset = name.endswith("_at")  # the C front end's name for a pointer's offset
+    return f"{struct}.{name[len(struct) + 1 :]}" if struct and not is_offset else ""
+
+
+def _unused_sizes(code: Code) -> list[str]:
+    """Returns any of M, N and K that is a global, since a slip may have removed its last use."""
+    top_level = (code.line(line) for line in range(1, len(code) + 1) if not code.indent(line))
+    definitions = " ".join(line for line in top_level if "define" in line or "=" in line)
+    return [letter for letter in "MNK" if letter in NAME.findall(definitions)]
 
 
 def _uniform_variables(function: nodes.Function) -> set[str]:
@@ -93,9 +109,12 @@ def host_names(history: History, code: Code, line: int, kernel_lines: set[int]) 
         for number in range(1, min(line + 1, len(code)) + 1)
         if number not in kernel_lines and (line - number <= HOST_REACH or not code.indent(number))
     ]
-    written = list(dict.fromkeys(NAME.findall(" ".join(map(code.line, nearby)))))
+    text = " ".join(map(code.line, nearby))
+    written = list(dict.fromkeys([*NAME.findall(text), *MEMBER_OR_NAME.findall(text)]))
     integers = {definition.name for definition in history.run.definitions}
     buffers = {buffer.name for buffer in (*history.contents, *history.run.parameters)}
+    for call in re.findall(r"cuda(?:Malloc|Free)\w*\((.*)", text.replace(";", "\n")):
+        buffers |= set(MEMBER_OR_NAME.findall(call.split(",")[0])) - {"void"}
     return NameGroups(
         sizes=[name for name in written if name in integers],
         others=[[name for name in written if name in buffers - integers]],

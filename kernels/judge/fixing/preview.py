@@ -65,25 +65,36 @@ class Previews:
     def __init__(self, kernel: Kernel, code: Code) -> None:
         self._kernel = kernel
         self._code = code
+        # The nodes of the statements that start on each line, with their places in a walk. A
+        # variable's own line may be that of its declaration.
         self._by_line: dict[int, list[tuple[int, nodes.Node]]] = {}
         places = itertools.count()
+        statement_line = 0
 
         def note(node: nodes.Node) -> None:
-            self._by_line.setdefault(node.line, []).append((next(places), node))
+            nonlocal statement_line
+            if isinstance(node, nodes.Statement | nodes.Function):
+                statement_line = node.line
+            self._by_line.setdefault(statement_line, []).append((next(places), node))
 
         rewritten(kernel.draft, note)
 
     def of(self, edit: Edit) -> list[Kernel] | None:
         """Returns the edited kernels, or None if the tree does not show the edit faithfully."""
+        first_line = max((line for line in self._by_line if line <= edit.line), default=0)
+        lines = self._code.statement_at(first_line)
+        if not edit.tokens or edit.line not in lines:
+            return None
+        text = " ".join(map(self._code.line, lines))
         options = []
         for old, new in edit.tokens:
             change = self._change(old, new)
-            places = [place for place, node in self._by_line.get(edit.line, []) if _spells(node, old)]
-            if not change or len(places) != _occurrences(self._code.line(edit.line), old):
+            places = [place for place, node in self._by_line[first_line] if _spells(node, old)]
+            if not change or len(places) != _occurrences(text, old):
                 return None
             options.append([(place, change) for place in places])
         choices = list(itertools.product(*options))
-        if not edit.tokens or len(choices) > MAX_TREES:
+        if len(choices) > MAX_TREES:
             return None
         all_trees = (_EditedTrees(self._kernel.trees, dict(choice)) for choice in choices)
         return [self._kernel.edited(trees, trees.edited(self._kernel.draft)) for trees in all_trees]
@@ -94,7 +105,7 @@ class Previews:
             if name not in OPERATIONS or (old in _OPERATIONS) != (new in _OPERATIONS):
                 return None
             return lambda node, tree: _with_operation(node, name)
-        if not old.isidentifier() or not _node_named(new, self._kernel.draft):
+        if not _node_named(old, self._kernel.draft) or not _node_named(new, self._kernel.draft):
             return None
         return lambda node, tree: _with_name(node, new, tree)
 
@@ -102,7 +113,9 @@ class Previews:
 def _spells(node: nodes.Node, token: str) -> bool:
     if isinstance(node, nodes.Call):
         return node.operation.name == _OPERATIONS.get(token, token) and not token.isidentifier()
-    return isinstance(node, nodes.Variable | nodes.Constant) and node.name == token
+    return isinstance(node, nodes.Variable | nodes.Constant) and node.name == token.replace(
+        ".", "_"
+    )
 
 
 def _occurrences(text: str, token: str) -> int:

@@ -6,39 +6,40 @@ text. Only an edit that has been through the last is offered. The work is counte
 steps and never timed, so the same text gets the same fix on any machine.
 """
 
-import itertools
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from ...refusal import Refusal
 from ...shape import Shape
-from ...trace.findings import Finding, FindingKind
+from ...trace.findings import Finding
 from ...trace.limits import Budget
 from ...trace.run import FoundError, trace
-from ...tree.binding import MAX_SHARED_BYTES, Dim
 from .. import shapes
 from ..code import Code
 from ..experiment import HostFails, Submission
 from ..kernel import Kernel
 from ..program import Program, Reading
-from ..results import Fix, LineEdit, Outcome, edited
+from ..results import Fix, Outcome, edited
 from ..ruling import Ruling, rule
 from ..setup import Setup, Trees
 from ..sizes import size_readings
 from ..trial import errors_at, sampled_errors_at
 from .candidates import edits_for, edits_for_early_error, lines_of_kernel
 from .edit import Edit
+from .honesty import does_less, hides_something
 from .indents import with_own_indents
+from .other_launches import other_launches
 from .preview import Previews
 
 SEARCH_STEPS = 200_000  # for one search, which is about 4 s of an idle core
 # What the other work costs, in steps that take about as long.
 TRACE_STEPS = 60  # to set up a trace
 READING_STEPS = {True: 400, False: 1500}  # to read an edited text, by whether it is Python
+HOST_READING_STEPS = 700
 RULING_STEPS = 15_000  # to judge an edited text in full
+LARGE_KERNEL_STEPS = 15_000  # a kernel whose traces may take more gets a longer search
 SHARE_AFTER_FIRST_FAULT = 0.4  # of the search that goes on, once an edit removes the first fault
 
 
@@ -103,15 +104,20 @@ class _Search:
         self.tests = [_Test(failure.shape, failure.is_sampled)]
         if probe != failure.shape and probe not in program.own_shapes:
             self.tests.append(_Test(probe))
-        self.steps_left *= min(3.0, max(1.0, self._step_limit(program, self.tests[0].shape) / 12_000))
+        if self._step_limit(program, failure.shape) > LARGE_KERNEL_STEPS:
+            self.steps_left *= 1.5
+        if failure.only_when_ragged:  # guards come first, and little else mends such a kernel
+            self.steps_left *= 0.5
         self.previews = Previews(program.kernel, self.code)
         self.kernel_lines = lines_of_kernel(program)
-        is_host_suspect = self._another_launch_is_right(program, probe)
+        is_host_suspect = self._another_launch_is_right(program)
         edits = edits_for(program, self.code, self.errors, probe, is_ragged, is_host_suspect)
         # A less likely reading of the sizes gets its turn as if its edits cost more.
         attempts = [(edit.cost, edit, program) for edit in edits]
-        for rival in self.ruling.rivals[:1]:
-            attempts += [(edit.cost + 2.5, edit, rival) for edit in edits if edit.line in self.kernel_lines]
+        for rival in self.ruling.rivals:
+            attempts += [
+                (edit.cost + 2.5, edit, rival) for edit in edits if edit.line in self.kernel_lines
+            ]
         for _, edit, reading in sorted(attempts, key=lambda attempt: attempt[0]):
             if self._is_in_text(edit):
                 yield edit, reading
@@ -133,7 +139,9 @@ class _Search:
             if all(line in self.kernel_lines for line, _ in edit.changes):
                 if not self._preview_passes(edit, program, tests):
                     return False
-                programs = [Program(program.experiment, program.reading, self._kernel_with(edit, program))]
+                programs = [
+                    Program(program.experiment, program.reading, self._kernel_with(edit, program))
+                ]
             else:
                 programs = self._programs_with_host(edit, program)
             return any(self._passes(one, tests) for one in programs)
@@ -165,26 +173,39 @@ class _Search:
 
     def _programs_with_host(self, edit: Edit, program: Program) -> list[Program]:
         """Returns the edited program under each reading that its new host code leaves."""
-        self.steps_left -= READING_STEPS[self.code.is_python]
+        self.steps_left -= HOST_READING_STEPS
         changed = " ".join(self.code.line(line) for line, _ in edit.changes)
-        touches_kernel = any(line in self.kernel_lines for line, _ in edit.changes) or any(
-            one.line in dict(edit.changes) and one.name in program.kernel.constants
-            for one in program.experiment.history.run.definitions
-        ) or "define" in changed
+        touches_kernel = (
+            any(line in self.kernel_lines for line, _ in edit.changes)
+            or any(
+                one.line in dict(edit.changes) and one.name in program.kernel.constants
+                for one in program.experiment.history.run.definitions
+            )
+            or "define" in changed
+        )
         job = replace(self.job, text=self._text_with(edit))
         submission = Submission(job, None if touches_kernel else self.submission.kernels)
         if touches_kernel:
             self.steps_left -= READING_STEPS[self.code.is_python]
         experiments = submission.experiments(self.name)
-        same = (one for one in experiments if one.call.launch.line == program.experiment.call.launch.line)
+        same = (
+            one
+            for one in experiments
+            if one.call.launch.line == program.experiment.call.launch.line
+        )
         experiment = next(same, experiments[0])
-        if not experiment.has_launch:
+        if not experiment.has_launch or hides_something(
+            experiment.history.run, program.experiment.history.run, edit
+        ):
             return []
-        _, sizes = size_readings(experiment.kernel, experiment.call, experiment.operands, experiment.candidates)
+        _, sizes = size_readings(
+            experiment.kernel, experiment.call, experiment.operands, experiment.candidates
+        )
         if len(sizes) > 2:
             sizes = [one for one in sizes if one == program.reading.sizes] or sizes[:2]
         return [
-            Program(experiment, Reading(experiment.operands, one, program.reading.block)) for one in sizes
+            Program(experiment, Reading(experiment.operands, one, program.reading.block))
+            for one in sizes
         ]
 
     def _passes(self, program: Program, tests: list[_Test]) -> bool:
@@ -216,19 +237,24 @@ class _Search:
         trips = padded.K * len(setups) + math.prod(padded) / min(threads, padded.M * padded.N)
         return min(100_000, 2000 + round(8 * trips * (1 + min(threads, 16_000) / 1024)))
 
-    def _another_launch_is_right(self, program: Program, probe: Shape) -> bool:
+    def _another_launch_is_right(self, program: Program) -> bool:
         """Returns whether the kernel is right with other arguments, or another block or grid."""
-        shape = self.tests[0].shape if not self.tests[0].is_sampled else probe
-        with suppress(Refusal):
-            for sequence in program.at(shape).sequences[:1]:
-                for other in _other_launches(program, sequence[-1]):
-                    budget = Budget(self._step_limit(program, shape))
-                    with suppress(Refusal, FoundError):
-                        launch = program.kernel.trees.launch((program.for_sweep(other),))
-                        run = trace(launch, check=True, count=False, stops_at_error=True, budget=budget)
-                        if not run.errors:
-                            return True
-        return False
+        shapes_to_pass = [test.shape for test in self.tests if not test.is_sampled]
+        sequences = [found for shape in shapes_to_pass for found in program.at(shape).sequences[:1]]
+
+        def is_right(setup: Setup) -> bool:
+            budget = Budget(self._step_limit(program, setup.shape))
+            try:
+                launch = program.kernel.trees.launch((program.for_sweep(setup),))
+                run = trace(launch, check=True, count=False, stops_at_error=True, budget=budget)
+            except (Refusal, FoundError):
+                return False
+            return not run.errors
+
+        if not sequences or not program.experiment.has_launch:
+            return False
+        by_shape = [other_launches(program, sequence[-1]) for sequence in sequences]
+        return any(all(map(is_right, alike)) for alike in zip(*by_shape, strict=True))
 
     # The whole judgement
 
@@ -239,11 +265,13 @@ class _Search:
         except Refusal:
             return None, None
         ruling = rule(submission, self.name)
-        self.steps_left -= READING_STEPS[self.code.is_python] * 2
+        self.steps_left -= READING_STEPS[self.code.is_python]
         if not ruling.program:
             return None, None
         self.steps_left -= RULING_STEPS
-        if _does_less(ruling.program, self.ruling.program):
+        old_run = self.ruling.program.experiment.history.run if self.ruling.program else None
+        is_hidden = hides_something(ruling.program.experiment.history.run, old_run, edit)
+        if is_hidden or does_less(ruling.program, self.ruling.program):
             return None, None
         failure = ruling.swept.failure
         if not failure:
@@ -253,37 +281,3 @@ class _Search:
             remaining = failure.shape, failure.errors[0]
             return Fix(changes, len(ruling.swept.passed), remaining), ruling.program
         return None, None
-
-
-def _does_less(edited_program: Program, original: Program | None) -> bool:
-    """Returns whether an edit passes only by narrowing what the program claims to do."""
-    if not original:
-        return False
-    old, new = original.reading, edited_program.reading
-    has_more_ties = len("".join(new.sizes.ties)) > len("".join(old.sizes.ties))
-    transposed = [
-        sum(operand.is_transposed for operand in reading.operands.by_parameter.values())
-        for reading in (old, new)
-    ]
-    has_lost_launch = original.experiment.has_launch and not edited_program.experiment.has_launch
-    return has_more_ties or transposed[1] > transposed[0] or has_lost_launch
-
-
-def _other_launches(program: Program, setup: Setup) -> Iterator[Setup]:
-    """Yields the launch with one thing changed: the grid, the block, a size or the inputs."""
-    ours = program.our_grid(setup.shape)
-    yield replace(setup, grid=ours)
-    yield replace(setup, grid=ours, shared_bytes=MAX_SHARED_BYTES if setup.shared_bytes else 0)
-    if setup.block.x != setup.block.y and setup.block.y > 1:
-        yield replace(setup, block=Dim(setup.block.y, setup.block.x))
-    exchanged = program.reading.operands.exchanging_inputs()
-    yield replace(setup, operands={**setup.operands, **{n: o for n, o in exchanged.by_parameter.items() if o.role != "C"}})
-    sizes = [name for name, value in setup.arguments.items() if value in setup.shape][:4]
-    for name, side in itertools.product(sizes, dict.fromkeys(setup.shape)):
-        if side != setup.arguments[name]:
-            yield replace(setup, arguments={**setup.arguments, name: side})
-    for first, second in itertools.combinations(sizes, 2):
-        values = {first: setup.arguments[second], second: setup.arguments[first]}
-        yield replace(setup, arguments={**setup.arguments, **values})
-
-

@@ -32,7 +32,9 @@ def statement_edits(kernel: Kernel, code: Code, kinds: set[FindingKind]) -> Iter
 
 def _barrier(kernel: Kernel, code: Code) -> str:
     written = _FIRST_BARRIER.search(code.text)
-    return written[0] if written else kernel.draft.vocabulary.barrier + ("" if code.is_python else ";")
+    return (
+        written[0] if written else kernel.draft.vocabulary.barrier + ("" if code.is_python else ";")
+    )
 
 
 def last_line_of(statement: nodes.Statement, code: Code) -> int:
@@ -57,7 +59,8 @@ def _blocks(function: nodes.Function) -> Iterator[nodes.Block]:
 
 def _touches_shared_memory(statement: nodes.Statement) -> bool:
     return any(
-        isinstance(node, nodes.Index) and space_of(node.array.type) == "shared"
+        isinstance(node, nodes.Index)
+        and space_of(node.array.type) == "shared"
         or isinstance(node, nodes.Invoke)
         for node in nodes.walk(statement)
     )
@@ -120,7 +123,9 @@ def _removed(code: Code, line: int, kinds: set[FindingKind]) -> Iterator[Edit]:
     elif is_test and re.fullmatch(r"\s*(return|break|continue);?", following):
         yield Edit((LineEdit(line, ""), LineEdit(line + 1, "")), 1.0)
     elif is_test and _FIRST_BARRIER.search(following):
-        yield Edit((LineEdit(line, code.indent(line) + following.strip()), LineEdit(line + 1, "")), -1.0)
+        yield Edit(
+            (LineEdit(line, code.indent(line) + following.strip()), LineEdit(line + 1, "")), -1.0
+        )
     elif match := re.match(r"\s*(if\b.*?)(?=[\w.]*syncthreads)", text):
         yield replacement(code, line, match.span(1), "", -1.0)
     elif re.fullmatch(r"\s*\w+\s*=\s*(float32\()?0[.0f]*\)?;?", text):

@@ -18,6 +18,7 @@ _SETTERS = [  # each pattern's group holds one or more names that the line sets
     re.compile(r"([\w\s,.()]+?)(?:\[[^=]*\])*\s*[-+*/]?=(?!=)"),
     re.compile(r"\bfor\s+([\w\s,]+)\s+in\b"),
     re.compile(r"#\s*define\s+(\w+)"),
+    re.compile(r"\b(?:float|double|int)\s+(\w+)\s*[\[;]"),
     re.compile(r"\bdim3\s+(.*)"),
     re.compile(r"(?:&|>\s+)\s*(\w+)"),
 ]
@@ -58,8 +59,10 @@ def _names_set_on(code: Code, line: int) -> set[str]:
 
 def is_function_header(code: Code, line: int) -> bool:
     text = code.line(line)
-    return bool(_FUNCTION_HEADER.match(text)) and (code.is_python == text.lstrip().startswith("def ")) and not (
-        not code.is_python and code.indent(line)
+    return (
+        bool(_FUNCTION_HEADER.match(text))
+        and (code.is_python == text.lstrip().startswith("def "))
+        and not (not code.is_python and code.indent(line))
     )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from ..code import Code
 from .edit import (
+    MEMBER_OR_NAME,
     NAME,
     REGISTER,
     Edit,
@@ -21,12 +22,14 @@ from .edit import (
 )
 from .names import NameGroups
 
-_OPERATOR = re.compile(r"<<<|>>>|<<=?|>>=?|->|\+\+|--|\*\*|//|&&|\|\||[-+*/<>=!]=|[-+*/%<>=]|\b(and|or)\b")
+_OPERATOR = re.compile(
+    r"<<<|>>>|<<=?|>>=?|->|\+\+|--|\*\*|//|&&|\|\||[-+*/<>=!]=|[-+*/%<>=]|\b(and|or)\b"
+)
 # What each operator may have been typed for, the likelier first.
 _OTHER_OPERATORS = {
-    "<": ["<=", ">"],
+    "<": ["<=", ">=", ">"],
     "<=": ["<"],
-    ">": [">=", "<"],
+    ">": ["<", ">="],
     ">=": [">", "<"],
     "==": ["!=", "<"],
     "!=": ["==", "<"],
@@ -59,6 +62,7 @@ _SIMILAR_WORDS = [
     ["min", "max"],
     ["continue", "break", "return"],
 ]
+_DECLARES = re.compile(r"\b(int|float|double|unsigned|size_t|uint|auto|for|define)\b[\s*&]*$")
 _TERM = r"[\w.]+(?:\[\d\])?"  # a name, a number, a register or a side such as `A.shape[1]`
 
 
@@ -68,7 +72,7 @@ def token_edits(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
     yield from _other_operators(code, line)
     yield from _other_numbers(code, line, names)
     yield from _other_words(code, line)
-    yield from _exchanged_items(code, line)
+    yield from _exchanged_items(code, line, names)
     yield from _exchanged_names(code, line, names)
     yield from _rounded_up(code, line)
     yield from _terms_removed(code, line)
@@ -78,11 +82,12 @@ def token_edits(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
 def _uses(text: str, names: NameGroups) -> list[re.Match[str]]:
     """Returns the known names on a line, apart from any that the line declares."""
     uses = []
-    for match in NAME.finditer(text):
-        is_declared = re.search(r"(\b(int|float|double|unsigned|size_t|uint|auto|for|define)\b)\s*$", text[: match.start()])
-        if names.group_of(match[0]) and not is_declared:
+    for match in (*MEMBER_OR_NAME.finditer(text), *NAME.finditer(text)):
+        is_declared = _DECLARES.search(text[: match.start()])
+        is_new = all(match.start() != use.start() for use in uses)
+        if names.group_of(match[0]) and is_new and not is_declared:
             uses.append(match)
-    return uses
+    return sorted(uses, key=re.Match.start)
 
 
 def _other_names(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
@@ -106,7 +111,10 @@ def _other_names(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
 def _are_akin(first: str, second: str) -> bool:
     if len(first) == len(second) and sum(a != b for a, b in zip(first, second, strict=True)) == 1:
         return True
-    without_axes = (re.sub(r"(?i)rows?|col(umn)?s?|width|height|inner|depth", "", name) for name in (first, second))
+    without_axes = (
+        re.sub(r"(?i)rows?|col(umn)?s?|width|height|inner|depth", "", name)
+        for name in (first, second)
+    )
     return len(set(without_axes)) == 1
 
 
@@ -139,7 +147,9 @@ def _other_operators(code: Code, line: int) -> Iterator[Edit]:
     text = code.line(line)
     for match in _OPERATOR.finditer(text):
         old, before = match[0], text[: match.start()]
-        is_declaration = re.search(r"\b(int|float|double|unsigned|size_t|void|auto|const)\b[\w\s]*$", before)
+        is_declaration = re.search(
+            r"\b(int|float|double|unsigned|size_t|void|auto|const)\b[\w\s*&]*$", before
+        )
         if old in ("=", "*") and is_declaration and not code.is_python:
             continue
         if old == "=" and not re.search(r"[*]|\w\s*\]\s*$", text):
@@ -147,7 +157,20 @@ def _other_operators(code: Code, line: int) -> Iterator[Edit]:
         for rank, new in enumerate(_OTHER_OPERATORS.get(old, [])):
             is_foreign = new == "//" and not code.is_python
             if not is_foreign:
-                is_usual_slip = old in ("<=", ">", "||", "or", "=", "+=", "-", "-=", "*=")
+                is_usual_slip = old in (
+                    "<=",
+                    ">",
+                    "||",
+                    "or",
+                    "=",
+                    "+=",
+                    "-",
+                    "-=",
+                    "*=",
+                    "/",
+                    "//",
+                    "%",
+                )
                 cost = (0.5 if is_usual_slip else 2.0) + rank
                 yield replacement(code, line, match.span(), new, cost, token=old)
 
@@ -158,6 +181,8 @@ def _other_numbers(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
         number, fraction = int(match[1]), match[2]
         if re.search(r"shape\[$|grid(size)?\($", text[: match.start()]):
             continue
+        if number == 1 and re.search(r"[-+]\s*$", text[: match.start()]):
+            continue  # removing the term is neater than adding 0
         costs = {"0": 0.5} if number == 1 else {"1": 2.0} if number == 0 else {}
         if number > 1 and not fraction:
             others = (number - 1, number + 1, number * 2, number // 2)
@@ -167,16 +192,30 @@ def _other_numbers(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
         for new, cost in costs.items():
             if names.is_set_by(new, line):
                 yield replacement(code, line, match.span(1), new, cost)
+    # One number that is written twice, as in a block of (8, 8).
+    matches = [match for match in _NUMBER.finditer(text) if int(match[1]) > 1 and not match[2]]
+    if len(matches) > 1 and len({match[1] for match in matches}) == 1:
+        for size in names.sizes:
+            yield Edit((replacing(code, line, {match.span(): size for match in matches}),), 2.0)
 
 
 def _other_words(code: Code, line: int) -> Iterator[Edit]:
     for match in re.finditer(r"\w+", code.line(line)):
         for words in _SIMILAR_WORDS:
-            usual = words[0]
-            if match[0] in words[1:] and not _declares_an_index(code.line(line), match):
-                yield replacement(code, line, match.span(), usual, 1.5)
-            elif match[0] == usual and len(words) == 2:
-                yield replacement(code, line, match.span(), words[1], 2.0)
+            is_in_double = words[0] == "float" and code.text.count("double") > code.text.count(
+                "float"
+            )
+            usual = "double" if is_in_double else words[0]
+            if (
+                match[0] in words
+                and match[0] != usual
+                and len(words) > 2
+                and not _declares_an_index(code.line(line), match)
+            ):
+                yield replacement(code, line, match.span(), usual, 0.5)
+            elif match[0] in words and len(words) == 2:
+                other = words[1 - words.index(match[0])]
+                yield replacement(code, line, match.span(), other, 1.0)
 
 
 def _declares_an_index(text: str, word: re.Match[str]) -> bool:
@@ -194,7 +233,7 @@ def _exchange(code: Code, line: int, first: Span, second: Span, cost: float) -> 
         yield Edit((replacing(code, line, {first: other, second: one}),), cost, tokens)
 
 
-def _exchanged_items(code: Code, line: int) -> Iterator[Edit]:
+def _exchanged_items(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
     """Exchanges two subscripts, arguments, sides of a grid, or targets of an assignment."""
     text = code.line(line)
     lists = list(bracketed(text))
@@ -203,7 +242,12 @@ def _exchanged_items(code: Code, line: int) -> Iterator[Edit]:
     for span in lists:
         items = split_at(text, span, ",")
         for first, second in itertools.combinations(items[:10], 2):
-            yield from _exchange(code, line, first, second, 0.7 if len(items) == 2 else 1.2)
+            groups = [names.group_of(text[slice(*item)]) for item in (first, second)]
+            are_unlike = (
+                any(group in names.others for group in groups if group) and groups[0] != groups[1]
+            )
+            if not are_unlike:  # as a pointer and a size are
+                yield from _exchange(code, line, first, second, 0.7 if len(items) == 2 else 1.2)
     for match in re.finditer(r"\[([^\[\]]+)\]\s*\[([^\[\]]+)\]", text):
         yield from _exchange(code, line, match.span(1), match.span(2), 0.7)
 
@@ -214,7 +258,9 @@ def _exchanged_names(code: Code, line: int, names: NameGroups) -> Iterator[Edit]
     for first, second in itertools.combinations(_uses(text, names), 2):
         if names.group_of(first[0]) is names.group_of(second[0]):
             is_one_index = not re.search(r"[\[\]?;]", text[first.end() : second.start()])
-            yield from _exchange(code, line, first.span(), second.span(), 1.5 if is_one_index else 3.5)
+            yield from _exchange(
+                code, line, first.span(), second.span(), 1.5 if is_one_index else 3.5
+            )
     # `B[col * K + k]` for `B[k * N + col]` takes an exchange and another stride.
     for match in re.finditer(r"\[\s*(\w+|\([^()]*\))\s*\*\s*(\w+)\s*\+\s*([^\[\]]+?)\s*\]", text):
         major, stride, minor = match.groups()
@@ -235,7 +281,7 @@ def round_ups(code: Code, line: int) -> dict[Span, str]:
     for match in re.finditer(rf"({_TERM}|\([^()]*\))\s*(//?)\s*({_TERM})", text):
         dividend, _, divisor = match.groups()
         is_rounded = re.search(r"ceil\w*\($", text[: match.start()]) and code.is_python
-        if "." not in divisor.strip(".f0123456789") + "" and not divisor.isdigit() and divisor[0].isdigit():
+        if re.match(r"\d+\.", divisor):
             continue  # a float
         if divisor not in dividend and not (is_rounded and match[2] == "/"):
             spare = str(int(divisor) - 1) if divisor.isdigit() else f"{divisor} - 1"
@@ -285,7 +331,9 @@ def _terms_added(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
             offset = f" + {prefix}threadIdx.{axis}"
             yield replacement(code, line, (statement_end, statement_end), offset, 2.0)
     for use in _uses(text, names):
-        is_factor = re.search(r"[*/%]\s*$", text[: use.start()]) or re.match(r"\s*[*/%=<>]", text[use.end() :])
+        is_factor = re.search(r"[*/%]\s*$", text[: use.start()]) or re.match(
+            r"\s*[*/%=<>]", text[use.end() :]
+        )
         if use[0] in names.indices and not is_factor:
             for size in names.sizes:
                 yield replacement(code, line, (use.end(), use.end()), f" * {size}", 4.5)

@@ -17,7 +17,7 @@ from ..wrapping import without_colab_commands, without_markdown
 
 # Group 1 is a string or a character literal, which is matched so that a `//` in it is skipped.
 _LITERAL_OR_COMMENT = re.compile(
-    r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.S
+    r"""("(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n]){0,8}')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.S
 )
 # Matches `kernel<template><<<configuration>>>(`. The limits on length keep the search fast.
 _LAUNCH = re.compile(

@@ -1,0 +1,51 @@
+"""Stretches one launch to the very large matrices on which a block's cover is found (cover.py).
+
+The host code is not asked for that size, since its own checks would often decline it.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from ..refusal import Refusal
+from ..shape import Shape, cube
+from ..tree.binding import Dim
+from .cover import SIDE, Cover, cover_of
+from .kernel import Kernel
+from .setup import Setup, Value
+
+SHALLOW_K = 8
+
+
+def cover_when_enlarged(kernel: Kernel, setup: Setup, axes: Mapping[str, str], steps: int) -> Cover:
+    """Returns the cover of the setup's block, or a guess if the kernel cannot be sampled.
+
+    `axes` has the axes that each size among the arguments and constants is computed from. `steps`
+    limits each try.
+    """
+    # A shared array or a loop that cannot be sampled may be as long as K, so K is then kept short.
+    for shape in (cube(SIDE), Shape(SIDE, SIDE, SHALLOW_K)):
+        enlarged = replace(
+            setup,
+            shape=shape,
+            arguments=_enlarged(setup.arguments, axes, setup.shape, shape),
+            constants=_enlarged(setup.constants, axes, setup.shape, shape),
+            grid=Dim(SIDE, SIDE) if "blockIdx.y" in kernel.positions else Dim(SIDE * SIDE),
+            literals=dict.fromkeys(setup.literals, SIDE),
+        )
+        with suppress(Refusal):
+            return cover_of(kernel.trees.launch((enlarged,)), steps)
+    return Cover(setup.block.y, setup.block.x)
+
+
+def _enlarged(
+    values: Mapping[str, Value], axes: Mapping[str, str], old: Shape, new: Shape
+) -> dict[str, Value]:
+    """Gives the new shape's value to each number that is a side of the old one, or its cells."""
+    enlarged = dict(values)
+    for name, value in values.items():
+        if name in axes and value in old:
+            enlarged[name] = new.K if axes[name] == "K" else SIDE
+        elif name in axes and value == old.M * old.N:
+            enlarged[name] = SIDE * SIDE
+    return enlarged

@@ -1,0 +1,39 @@
+"""Varies a launch directly. If the kernel is then right, the host code is the first suspect."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...tree.binding import MAX_SHARED_BYTES, Dim
+from ..blocks import likely_blocks
+from ..program import Program
+from ..setup import Setup
+
+MAX_SIZES = 4  # among the kernel's arguments, that are varied
+
+
+def other_launches(program: Program, setup: Setup) -> Iterator[Setup]:
+    """Yields the launch with one thing changed, and the same changes in order at any shape."""
+    kernel = program.kernel
+    yield replace(setup, grid=program.our_grid(setup.shape))
+    if kernel.uses_dynamic_shared_memory:
+        yield replace(setup, shared_bytes=MAX_SHARED_BYTES)
+    if kernel.may_read_its_output:
+        zeroed = {name: replace(one, starts_blank=False) for name, one in setup.operands.items()}
+        yield replace(setup, operands=zeroed)
+    for block in likely_blocks(kernel, program.cover, kernel.constants)[:1]:
+        yield replace(setup, block=block)
+    yield replace(setup, block=Dim(setup.block.y, setup.block.x))
+    exchanged = program.reading.operands.exchanging_inputs().by_parameter
+    inputs = {name: operand for name, operand in exchanged.items() if operand.role != "C"}
+    yield replace(setup, operands={**setup.operands, **inputs})
+
+    passed = program.experiment.call.launch.arguments
+    sizes = [name for name in setup.arguments if program.follows_shape(passed.get(name))][
+        :MAX_SIZES
+    ]
+    for name, side in itertools.product(sizes, setup.shape):
+        yield replace(setup, arguments={**setup.arguments, name: side})
+    for first, second in itertools.combinations(sizes, 2):
+        values = {first: setup.arguments[second], second: setup.arguments[first]}
+        yield replace(setup, arguments={**setup.arguments, **values})

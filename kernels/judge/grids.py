@@ -1,0 +1,55 @@
+"""Makes a grid for a kernel whose text has none, and shrinks a grid that is slow to trace."""
+
+from dataclasses import replace
+
+from ..shape import Shape, ceil_div
+from ..tree.binding import Dim
+from .cover import Cover
+from .kernel import Kernel
+from .setup import Setup
+
+MAX_SWEPT_THREADS = 1 << 13  # beyond this, the blocks of a grid that lie far outside C are left out
+USUAL_DEPTH = 3  # of a grid whose blocks share K among however many there are in z
+
+
+def covering_grid(kernel: Kernel, cover: Cover, shape: Shape) -> Dim:
+    """Returns the grid with one block for each tile of C."""
+    x, y, _ = cover.grid(shape)
+    if "blockIdx.y" not in kernel.positions:
+        y = 1  # more rows of blocks would only repeat the first
+    return Dim(x, y, _depth(kernel, shape))
+
+
+def _depth(kernel: Kernel, shape: Shape) -> int:
+    """Returns the grid's z, which is more than 1 only where several blocks may share K."""
+    for name in sorted(kernel.z_strides):
+        share = int(name) if name.isdigit() else kernel.constants.get(name)
+        if share:
+            return ceil_div(shape.K, share)
+    given = kernel.job.grid
+    if given and len(given) == 3:
+        return given[2]
+    return USUAL_DEPTH if {"gridDim.z", "blockIdx.z"} <= kernel.positions else 1
+
+
+def is_large(setup: Setup) -> bool:
+    return setup.grid.size * setup.block.size > MAX_SWEPT_THREADS
+
+
+def with_few_blocks(kernel: Kernel, setup: Setup) -> Setup:
+    """Returns a launch with so few blocks that each of the kernel's grid-stride loops goes round."""
+    x, y, z = setup.grid
+    strides_in_x, strides_in_y = kernel.strides
+    most_x, most_y = (1, 2) if setup.shape.K % 2 else (2, 1)  # each way round gets its turn
+    if strides_in_x:
+        x = min(x, most_x)
+    if strides_in_y:
+        y = min(y, most_y)
+    return replace(setup, grid=Dim(x, y, z))
+
+
+def without_far_blocks(cover: Cover, setup: Setup) -> Setup:
+    """Returns a launch in which one block past the edge of C stands for all that lie past it."""
+    reach = max(cover.grid(setup.shape)) + 1
+    x, y, z = setup.grid
+    return replace(setup, grid=Dim(min(x, reach), min(y, reach), z))
