@@ -1,17 +1,24 @@
 """`tilescope explain`: prints a kernel's modelled time and its reason, as text or as JSON.
 
 A *real* time was measured or recorded. An `Explanation` holds the time model's estimate, the reason
-for it, and a `schedule` of how the blocks fill the SMs. An Offer is a faster rival to the kernel.
+for it, and a `schedule` of how the blocks fill the SMs. An Offer is a faster rival to a built-in
+kernel. A user's kernel gets Speedups, which are edits of its text, and a Placement on the ladder of
+built-in kernels.
 """
 
 import json
 from argparse import Namespace
 
 from ...kernels.choices.catalog import spell
+from ...kernels.costs.advice.ladder import Placement, Rung
+from ...kernels.costs.advice.speedups import Speedup
 from ...kernels.costs.explain import Explanation
 from ..pages.explore.offers import TITLE as OFFERS_TITLE
 from ..pages.explore.offers import Offer
-from ..wording import reasons, words
+from ..views.link import address
+from ..views.timed import params_of
+from ..wording import advice, reasons, words
+from ..wording.verdicts import diffs_of
 from .arguments import named_kernel
 from .explanations import LISTED_CHOICES, ExplainedKernel, explain_kernels
 from .output import console_safe, print_table, say
@@ -19,6 +26,7 @@ from .rows import KernelTime, Row, open_source
 
 # The keys of the JSON that come from the time model. They are null for a wrong kernel.
 MODEL_FIELDS = ("modelled_ms", "limits", "limit", "reason", "blocks", "waves", "idle_sms")
+LOCAL_SITE = "http://localhost:8501"  # where the site is served by default
 
 
 def command(args: Namespace) -> int:
@@ -39,6 +47,10 @@ def as_json(kernel: ExplainedKernel) -> Row:
     row["faster"] = None
     if kernel.faster is not None:
         row["faster"] = [_offer_as_json(offer) for offer in kernel.faster]
+    row["speedups"] = None
+    if kernel.speedups is not None:
+        row["speedups"] = [_speedup_as_json(speedup) for speedup in kernel.speedups]
+    row["ladder"] = _placement_as_json(kernel.placement) if kernel.placement else None
     return row
 
 
@@ -70,6 +82,46 @@ def _offer_as_json(offer: Offer) -> Row:
     }
 
 
+def _speedup_as_json(speedup: Speedup) -> Row:
+    return {
+        "kind": str(speedup.kind),
+        "changes": advice.what_it_does(speedup),
+        "edits": [edit._asdict() for edit in speedup.edits],
+        "modelled_ms_before": _to_three_digits(speedup.ms_before),
+        "modelled_ms_after": _to_three_digits(speedup.ms_after),
+        "saving": round(speedup.saving, 3),
+        "removes": [{"kind": str(kind), "line": line} for kind, line in speedup.removes],
+    }
+
+
+def _placement_as_json(placement: Placement) -> Row:
+    share = placement.share_of_cublas
+    return {
+        "device": placement.device.name,
+        "cublas_ms": placement.cublas_ms,
+        "share_of_cublas": _to_three_digits(share) if share else None,
+        "rung": _rung_as_json(placement.reached) if placement.reached else None,
+        "next_rung": _rung_as_json(placement.above) if placement.above else None,
+    }
+
+
+def _rung_as_json(rung: Rung) -> Row:
+    return {
+        "label": rung.label,
+        "kernel": rung.choice.kernel,
+        "settings": rung.choice.settings,
+        "idea": advice.idea_of(rung),
+        "ms": rung.ms if rung.is_recorded else None,
+        "modelled_ms": None if rung.is_recorded else _to_three_digits(rung.ms),
+        "link": _explore_path(rung),
+    }
+
+
+def _explore_path(rung: Rung) -> str:
+    """Returns the address of a rung in Explore, from the site's root, as "/explore?kernel=…"."""
+    return address("explore", **params_of(rung.choice)).removeprefix(".")
+
+
 def _to_three_digits(ms: float) -> float:
     return float(f"{ms:.3g}")
 
@@ -80,6 +132,10 @@ def _print_kernel(kernel: ExplainedKernel) -> None:
         _print_model(kernel.explanation)
     if kernel.faster is not None:
         _print_offers(kernel.faster)
+    if kernel.speedups is not None:
+        _print_speedups(kernel.speedups, kernel.text)
+    if kernel.placement:
+        _print_placement(kernel.placement)
 
 
 def _print_real_time(time: KernelTime) -> None:
@@ -124,6 +180,26 @@ def _print_offers(faster: list[Offer]) -> None:
         table.append([str(rival.choice), time, words.percent(saving)])
     say("")
     print_table(table, wraps=0)
+
+
+def _print_speedups(speedups: list[Speedup], text: str) -> None:
+    if not speedups:
+        say(f"\n{advice.NO_SPEEDUP}")
+    for speedup in speedups:
+        say(console_safe(f"\n{advice.about_speedup(speedup)}", keep="\n"))
+        for diff in diffs_of(speedup.edits, text):
+            say(f"  On {diff.place}:")
+            for line in diff.lines:
+                say(f"    {line}")
+    if len(speedups) > 1:
+        say(f"\n{advice.ONE_AT_A_TIME}")
+
+
+def _print_placement(placement: Placement) -> None:
+    say(console_safe(f"\n{advice.about_placement(placement)}", keep="\n"))
+    say(console_safe(advice.about_next_rung(placement)))
+    if placement.above:
+        say(f"With Tilescope running: {LOCAL_SITE}{_explore_path(placement.above)}")
 
 
 def _print_ranking(kernels: list[ExplainedKernel]) -> None:

@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 
 from ...kernels.choices.choice import Choice
 from ...kernels.choices.presets import ladder
+from ...kernels.costs.advice.advised import Advised, advised_on
+from ...kernels.costs.advice.ladder import Placement, place_on_ladder
+from ...kernels.costs.advice.speedups import Speedup
 from ...kernels.costs.explain import Explanation, explain
 from ...kernels.costs.search import distinct_by_tiling, search
 from ...kernels.costs.work import work_of_choice
@@ -11,6 +14,7 @@ from ...kernels.gpu.live import Gpu
 from ...kernels.gpu.recording import Recording, shipped
 from ...kernels.gpu.timing import TimingStatus
 from ...kernels.judge.sandbox import in_sandbox
+from ...kernels.message import sentences
 from ...kernels.model.devices import why_unsupported
 from ...kernels.refusal import Refusal
 from ...kernels.shape import Shape
@@ -20,6 +24,7 @@ from ..pages.explore.offers import Offer, offers_for
 from ..views.timed import Timed
 from ..views.timings import Recorded, source_able_to_run
 from ..wording import words
+from ..wording.verdicts import about_launcher
 from .output import progress, say
 from .rows import KernelTime, TimeSource, times_of
 
@@ -35,6 +40,10 @@ class ExplainedKernel:
     explanation: Explanation | None  # None for a kernel whose result is wrong
     choice: Choice | None = None  # None for a user's kernel
     faster: list[Offer] | None = None  # faster rivals; only for a built-in kernel that was named
+    # The next three fields are only for a user's kernel that is right.
+    text: str = ""  # its source
+    speedups: list[Speedup] | None = None  # edits of `text` that make it faster
+    placement: Placement | None = None  # where it stands among the built-in kernels
 
     @property
     def card_status(self) -> TimingStatus:
@@ -121,18 +130,21 @@ def _led_by_a_real_time(ranked: list[ExplainedKernel]) -> list[ExplainedKernel]:
 
 
 def _explain_job(job: Job, source: TimeSource) -> ExplainedKernel:
-    """Checks a user's kernel in the sandbox. A right one is modelled, and timed on a live GPU."""
+    """Checks a user's kernel in the sandbox. A right one gets its times and its advice."""
+    recording = source.recording if isinstance(source, Recorded) else shipped()
+    # `sweep` allows the time for tracing many shapes.
+    advised: Advised = in_sandbox(advised_on, job, source.device, recording.device, sweep=True)
     # `work` is what one block does, or None if the kernel is wrong. `settled_job` leaves nothing
-    # to infer. `sweep` allows the time for tracing many shapes.
-    name, work, note, settled_job, can_be_timed = in_sandbox(
-        "tilescope.kernels.costs.user_kernel:checked", job, sweep=True
-    )
+    # to infer.
+    name, work, note, settled_job, can_be_timed = advised.checked
+    if job.launcher:
+        note = sentences(note, about_launcher(job.launcher))
     status = TimingStatus(state="missing", note=note)
     if work and can_be_timed and not isinstance(source, Recorded):
         if language_of(job) is not NUMBA:
             say(words.TIMED_AS_NUMBA_NOTE, error=True)
         try:
-            status = TimingStatus(source.run(settled_job))
+            status = TimingStatus(source.run(settled_job), note=note)
         except Refusal as refusal:
             status = TimingStatus(state="failed", note=str(refusal))
             work = None
@@ -143,4 +155,10 @@ def _explain_job(job: Job, source: TimeSource) -> ExplainedKernel:
         return ExplainedKernel(time, explanation=None)
     if work.inputs.is_low_precision:
         time = replace(time, inputs=work.inputs)
-    return ExplainedKernel(time, explain(work, source.device, time.registers))
+    return ExplainedKernel(
+        time,
+        explain(work, source.device, time.registers),
+        text=job.text,
+        speedups=advised.speedups,
+        placement=place_on_ladder(advised.ms_for_ladder, work, job.shape, recording),
+    )

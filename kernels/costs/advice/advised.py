@@ -1,0 +1,35 @@
+"""All the slow work of `tilescope explain FILE`, as one function that runs in the sandbox."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...judge.verdict import Case
+from ...model.devices import Device
+from ...source.job import Job
+from ..explain import explain
+from ..user_kernel import Checked, checked_after, launch_at
+from .speedups import Speedup, modelled_ms, speedups
+
+NOTABLE_FLOAT64 = 1.05  # a time with float64's cost over the time without, that is worth a warning
+
+
+class Advised(NamedTuple):
+    """A user's kernel after it was judged, with the edits that make it faster."""
+
+    checked: Checked  # its work for the time model, or why it is wrong
+    speedups: list[Speedup]
+    ms_for_ladder: float = 0  # its modelled time on the GPU whose ladder it is compared with
+
+
+def advised_on(job: Job, device: Device, ladder_device: Device) -> Advised:
+    """Judges the job's kernel. If it is right at the job's shape, seeks speedups for `device`."""
+    case = Case(job)
+    verdict = case.verdict(with_fix=False)
+    checked = checked_after(case, verdict)
+    if not checked.work:
+        return Advised(checked, [])
+    ms = modelled_ms(launch_at(case.program(), job.shape), checked.work, ladder_device)
+    if ms > NOTABLE_FLOAT64 * explain(checked.work, ladder_device).time.ms:
+        # The work's own flag sees only multiplications, and so misses a sum in float64.
+        checked = checked._replace(work=replace(checked.work, in_float64=True))
+    return Advised(checked, speedups(case, job.shape, device, verdict), ms)
