@@ -23,7 +23,7 @@ def press(page, *keys):
 
 def open_menu(page, name):
     if not page.locator("details[open]").filter(has_text=name).count():
-        page.get_by_text(name, exact=True).click()
+        page.locator(".deck").get_by_text(name, exact=True).click()
 
 
 def download(page, label):
@@ -43,7 +43,7 @@ def copied_link(page):
 def enter(page, name, text):
     field = page.locator(f"input[name={name}]")
     if not field.is_visible():
-        open_menu(page, "More")
+        open_menu(page, "Change" if page.locator(".reading").count() else "More")
     field.fill(text)
     field.press("Enter")
     return settled(page)

@@ -35,7 +35,9 @@ def test_the_line_and_its_values_follow_and_the_choice_goes_everywhere(visit, tm
 def test_an_example_and_ones_own_text_change_language_and_come_back(visit):
     page = visit("/your-kernel?example=one-barrier&language=c")
     editor, findings = page.locator(".code textarea"), page.locator(".findings")
-    expect(findings).to_contain_text("Put __syncthreads()")
+    expect(findings).to_contain_text("race, line 12")
+    page.get_by_role("button", name="Show the fix").click()
+    expect(page.locator(".diff ins")).to_contain_text("__syncthreads();")
     page.locator("select[name=example]").select_option("no-guards")
     expect(findings).to_contain_text("out-of-bounds, line 12")
     expect(switch(page, "Numba").locator(".findings")).to_contain_text("out-of-bounds, line 17")

@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.driving import copied_link, download, enter, go_to, press
+from tests.browser.driving import copied_link, download, enter, go_to, open_menu, press
 from tests.support.harness import settled
 from tests.support.kernels import NAIVE
 
@@ -27,7 +27,7 @@ def upload(page, text, encoding="utf-8"):
 
 def test_text_that_was_never_run_survives_and_is_what_a_link_shares(visit):
     page = visit("/your-kernel")
-    editor, card = page.locator(".code textarea"), page.locator(".right .card")
+    editor, card = page.locator(".code textarea"), page.locator(".results > .card")
     expect(card).to_contain_text("Correct")
     editor.fill(DRAFT)
     expect(card).to_contain_text("Edited since")
@@ -42,9 +42,10 @@ def test_text_that_was_never_run_survives_and_is_what_a_link_shares(visit):
         expect(page.locator(".deck h1")).to_contain_text(heading)
     expect(settled(page).locator(".code textarea")).to_have_value(DRAFT + "# later")
     editor.fill(long := DRAFT + f"# {random.Random(0).randbytes(6000).hex()}")
+    open_menu(page, "Change")
     page.locator("input[name=shape]").press_sequentially("1")  # with no Enter
     page.reload()
-    expect(page.locator(".right .card")).to_contain_text("at 15x7x9")
+    expect(page.locator(".reading")).to_contain_text("at 15x7x9")
     expect(settled(page).locator(".code textarea")).to_have_value(long)
     expect(page.locator(".notices")).to_be_empty()
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.browser.driving import copied_link, download, press
+from tests.browser.driving import copied_link, download, enter, press
 from tests.support.harness import serving, settled
 from tests.support.kernels import DATA, NAIVE
 from tilescope.viz.cli.main import main
@@ -214,14 +214,13 @@ def test_upload_gallery_and_awkward_shapes(visit):
         {"name": "k.py", "mimeType": "text/plain", "buffer": saved}
     )
     expect(page.locator(".code textarea")).to_have_value(text)
-    expect(page.locator(".say")).to_contain_text("block 16x16")  # and not the example's
+    expect(page.locator(".reading")).to_contain_text("block 16x16")  # and not the example's
     expect(page.locator(".right .card")).to_contain_text(
-        re.compile("Correct.*awkward shapes.*yours was not checked"), timeout=30_000
+        re.compile(r"Correct.*No error on \d+ shapes.*the grid was ours"), timeout=30_000
     )
     page.locator("select[name=example]").select_option("no-guards")
     expect(page.locator(".finding").first).to_contain_text("out-of-bounds")
-    page.locator("input[name=shape]").fill("8x8x8")
-    press(page, "Enter")
+    enter(page, "shape", "8x8x8")
     page.get_by_role("button", name="Show me 1x1x1").click()
     expect(page.locator(".finding").first).to_contain_text("out-of-bounds")
     page.locator(".finding").last.click()
@@ -234,8 +233,8 @@ def test_a_class_report_plays_each_failure_offline(visit, tmp_path):
     main(["check", str(DATA / "verdicts" / "guard_uses_c_bounds.py"), f"--html={report}"])
     page = visit("/tiling")
     page.goto(report.as_uri())
-    page.get_by_role("button", name="1x1x2").click()
-    expect(page.locator(".caption")).to_contain_text("C[0, 0] lacks k = 1")
+    page.get_by_role("button", name="4x4x8").click()
+    expect(page.locator(".caption")).to_contain_text("C[0, 0] lacks k = 4 to 7")
     expect(page.locator(".legend").last).to_contain_text("due, but missing")
     page.get_by_role("button", name="All submissions").click()
     expect(page.get_by_role("table")).to_be_visible()

@@ -24,6 +24,7 @@ PAGES = [
     "/explore?view=ladder",
     "/your-kernel?example=one-barrier",
     "/your-kernel?example=early-return&block=8x8",
+    "/your-kernel?example=short-loop&picture=large",
     "/your-kernel?shape=5x7&function=absent",
     "/lessons",
     "/roofline",
@@ -43,7 +44,8 @@ MEASURE = """(deck) => {
     .filter((e) => e.checkVisibility() && !e.closest("svg"));
   const worded = shown
     .filter((e) => [...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim()));
-  const outside = worded.filter((e) => !e.closest(".code")).filter((e) => {
+  const scrolls = ".code, .results, .editing .card";
+  const outside = worded.filter((e) => !e.closest(scrolls)).filter((e) => {
     const box = e.getBoundingClientRect();
     return box.left < 0 || box.top < 0 ||
       box.right > innerWidth + 1 || box.bottom > innerHeight + 1;

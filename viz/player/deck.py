@@ -41,6 +41,25 @@ class Bar:
 
 
 @dataclass
+class ChangedLine:
+    """A line of a user's text, before and after an edit."""
+
+    line: int  # counted from 1
+    old: str
+    new: str  # it may hold several lines, or be empty
+
+
+@dataclass
+class TriedEdit:
+    """An edit of a user's text that was tried and helps. The viewer can see it and apply it."""
+
+    summary: str  # what it does and gains; empty for a fix, which is not given away unasked
+    name: str  # follows "Show" on the button that reveals the lines, such as "the fix"
+    lines: list[ChangedLine]
+    outcome: str  # a sentence on what happened when it was tried
+
+
+@dataclass
 class Card:
     """A panel of text and bars beside the picture. Empty fields are not drawn."""
 
@@ -56,6 +75,15 @@ class Card:
     why: str = ""  # the explanation that follows `reason`
     limits: list[Bar] = field(default_factory=list)  # the time that each GPU resource needs
     choices: list[Bar] = field(default_factory=list)  # kernels to compare, which a click loads
+    # The remaining fields are for the verdict on a user's kernel.
+    tone: str = ""  # colours the headline: "right", "partial" or "wrong"
+    line: int | None = None  # the line of the kernel's text to mark
+    lead: str = ""  # the main fact, which comes straight after the headline
+    buttons: list[Action] = field(default_factory=list)  # such as the answers to a question
+    edits: list[TriedEdit] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)  # limits on what the verdict shows
+    ladder: str = ""  # where a correct kernel stands among the built-in ones, from slow to fast
+    next_rung: Action | None = None  # a link to the built-in kernel with the next idea to try
 
 
 @dataclass
@@ -168,7 +196,6 @@ class Slide:
     source: str = ""  # the figure's caption, which says whether it is measured or modelled
     invitation: str = ""  # a sentence after that caption, which says what can be clicked
     notice: Card | None = None  # says why there is no picture
-    line: int | None = None  # the line of the kernel's text that `notice` is about
 
 
 @dataclass
@@ -178,6 +205,11 @@ class Editor:
     text: str  # the text that was traced
     picker: str  # the name of the control that loads an example
     max_lines: int  # a longer text is refused, and is shown without highlighting
+    reading: str  # one short line on how the program was read, such as its block and grid
+    # Whether the picture gets half of the screen, for watching. Otherwise the editor does.
+    is_picture_large: bool
+    # Whether the server has just cleared settings that were typed for a different text.
+    has_cleared_settings: bool
 
 
 @dataclass

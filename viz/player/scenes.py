@@ -4,10 +4,14 @@ A choice is a built-in kernel with its settings and a shape. A K step is the str
 trip of a kernel's main loop covers. A shape is ragged if its last tiles are partial.
 """
 
+from dataclasses import replace
 from math import prod
+from typing import NamedTuple
 
 from ...kernels.choices.choice import Choice
-from ...kernels.pasted.diagnose import judged
+from ...kernels.judge.experiment import HostFails, KernelNames, Submission
+from ...kernels.judge.verdict import Case
+from ...kernels.refusal import Refusal
 from ...kernels.shape import Shape, ceil_div
 from ...kernels.source.job import Job
 from ...kernels.trace.report import Report
@@ -20,6 +24,21 @@ SINGLE_KS = 8  # in a kernel with shared memory, this many values of k get a fra
 MAX_SHORT_K_STEP = 8  # a longer K step is slow to trace, unless matrix cores do its products
 
 
+class TracedKernel(NamedTuple):
+    """A user's kernel, traced at one shape."""
+
+    report: Report
+    scene: Scene | None  # None if nothing could be compiled or launched
+    products: list[str]  # the names of all the matrix products in its text
+    not_judged: list[str]  # the names of the text's kernels that are not among `products`
+
+
+class SeveralProducts(Refusal):
+    """The text has several matrix products, and the job does not say which to trace."""
+
+    names: list[str]
+
+
 def animate(choice: Choice, unroll: bool = False) -> Scene:
     """Traces the choice and returns its scene. `unroll` adds a frame of A's layout in memory."""
     run = trace(choice.launch(), small_integers(choice.shape), log=True)
@@ -28,13 +47,30 @@ def animate(choice: Choice, unroll: bool = False) -> Scene:
     )
 
 
-def examine(job: Job) -> tuple[Report, Scene | None]:
+def examine(job: Job) -> TracedKernel:
     """Checks a user's kernel, and returns the report with a scene if the kernel could be run.
 
     The Your kernel page calls this function by name, in a sandboxed process.
     """
-    report, run, _plan = judged(job, log=True)  # `log` keeps the events that a scene is made of
-    return report, scene_of(run) if run else None
+    case = Case(job)
+    names = _kernel_names(case)
+    if len(names.judged) > 1 and not job.function:
+        refusal = SeveralProducts(f"This text has several kernels: {', '.join(names.judged)}.")
+        refusal.names = names.judged
+        raise refusal
+    report, run = case.examine(log=True)  # `log` keeps the events that a scene is made of
+    not_judged = [name for name in names.others if name != report.kernel]
+    return TracedKernel(report, scene_of(run) if run else None, names.judged, not_judged)
+
+
+def _kernel_names(case: Case) -> KernelNames:
+    """Lists the kernels of the whole text, even if the job names one of them."""
+    try:
+        if case.job.function:
+            return Submission(replace(case.job, function=None)).names()
+        return case.submission.names()
+    except (HostFails, Refusal):
+        return KernelNames([], [])  # tracing the kernel reports any fault that matters to it
 
 
 def scaled_down(choice: Choice, shape: Shape) -> Choice:

@@ -3,7 +3,7 @@
 A message is text with typed parts, such as "the option that sets the block to 16x16". The command
 line writes that part as `--block 16x16`, the page as `Block 16x16`, and a notebook as
 `block="16x16"`. `worded` replaces each part by the phrase that a function here returns for it. On
-the page, "More › X" is the field X in the More menu.
+the page, "Change › X" is the field X in the Change menu.
 """
 
 from ...kernels.message import (
@@ -33,13 +33,13 @@ def _page_phrase(part: Part) -> str:
         case BlockOption(block):
             return f"Block {block}"
         case SharedBytesOption():
-            return "More › Dynamic shared bytes"
+            return "Change › Dynamic shared bytes"
         case HowToSetValues(names):
-            return f"under More › Set values: {_placeholders(names)}"
+            return f"under Change › Set values: {_placeholders(names)}"
         case HowToSetOperand(name, operand):  # which matrix a parameter is, as in w=B.T
-            return f"under More › Set values: {name}={operand}"
+            return f"under Change › Set values: {name}={operand}"
         case HowToNameKernel(kernel):
-            return f"under More › Function, such as {kernel}"
+            return f"under Change › Function, such as {kernel}"
     return command_phrase(part)
 
 

@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 import pytest
 
-from tests.support.kernels import NAIVE, diagnose, job
+from tests.support.kernels import NAIVE
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.recording import shipped
 from tilescope.kernels.model.drill import Question
@@ -21,7 +21,6 @@ from tilescope.viz.pages.tiling import matrices
 from tilescope.viz.pages.tiling import view as tiling
 from tilescope.viz.pages.your_kernel import link as your_kernel_link
 from tilescope.viz.pages.your_kernel.editor_text import read_text
-from tilescope.viz.pages.your_kernel.verdict import verdict_card
 from tilescope.viz.views.link import Link
 from tilescope.viz.views.timings import Recorded
 
@@ -161,11 +160,6 @@ def test_a_lessons_card_neither_contradicts_its_answer_nor_gives_the_next_one():
         if v.card
     ]
     assert cards and not any(" ms" in str(card) for card in cards)
-
-
-def test_a_refused_sweep_is_not_called_correct():
-    card = verdict_card(diagnose(job(NAIVE)), Shape(5, 7, 9), Refusal("It is too large."))
-    assert card.headline == "No error at 5x7x9" and "too large" in card.facts[0]
 
 
 @pytest.mark.parametrize(

@@ -21,19 +21,19 @@ from tilescope.viz.wording.surfaces import in_a_notebook, on_the_page
         (
             HowToSetValues(("p", "q")),
             "with --set p=VALUE --set q=VALUE",
-            "under More › Set values: p=VALUE, q=VALUE",
+            "under Change › Set values: p=VALUE, q=VALUE",
             "with p=VALUE, q=VALUE",
         ),
         (
             HowToSetOperand("w", "B.T"),
             "with --set w=B.T",
-            "under More › Set values: w=B.T",
+            "under Change › Set values: w=B.T",
             'with w="B.T"',
         ),
         (
             HowToNameKernel("mm"),
             "as in FILE.py:mm",
-            "under More › Function, such as mm",
+            "under Change › Function, such as mm",
             'as in function="mm"',
         ),
     ],

@@ -10,7 +10,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from ....kernels.pasted.sandbox import in_sandbox
+from ....kernels.judge.sandbox import in_sandbox
 from ....kernels.refusal import Refusal
 from ....kernels.source.job import Job
 from ....kernels.source.language import CUDA_C, language_of
@@ -101,7 +101,7 @@ def _translate_to_c(link: Link, job: Job) -> str:
 @shared_cache(24)
 def _print_as_c(job: Job) -> str:
     # A user's text is handled in a limited process. `sweep` gives it the longer time limit.
-    return in_sandbox("tilescope.kernels.pasted.translate:in_c", job, sweep=True)
+    return in_sandbox("tilescope.kernels.judge.translate:in_c", job, sweep=True)
 
 
 def _decode_upload(upload: str) -> str:

@@ -73,7 +73,41 @@ void multiply(const float *A, const float *B, float *C,
   matmul<<<grid, dim3(T, T)>>>(A, B, C, M, N, K);
 }
 """
-# Pieces of the two texts that several mistakes replace.
+# The same program with no shared tiles, in which the loads from A and B decide the time.
+_NAIVE = """\
+from numba import cuda, float32
+
+T = 4
+
+
+@cuda.jit
+def matmul(A, B, C):
+    col, row = cuda.grid(2)
+    if row < C.shape[0] and col < C.shape[1]:
+        acc = float32(0)
+        for k in range(A.shape[1]):
+            acc += A[row, k] * B[k, col]
+        C[row, col] = acc
+
+
+""" + _TILED[_TILED.index("def multiply") :]
+_NAIVE_C = """\
+constexpr int T = 4;
+
+__global__ void matmul(const float *A, const float *B, float *C,
+                       int M, int N, int K) {
+  int col = blockIdx.x * T + threadIdx.x;
+  int row = blockIdx.y * T + threadIdx.y;
+  if (row < M && col < N) {
+    float acc = 0.0f;
+    for (int k = 0; k < K; k++)
+      acc += A[row * K + k] * B[k * N + col];
+    C[row * N + col] = acc;
+  }
+}
+
+""" + _TILED_C[_TILED_C.index("void multiply") :]
+# Pieces of the tiled texts that several mistakes replace.
 _SUM_START = "    acc = float32(0)\n"
 _SUM_START_C = "  float acc = 0.0f;\n"
 _LAST_BARRIER = "tx]\n        cuda.syncthreads()\n"  # with the end of the line above, to be unique
@@ -83,7 +117,7 @@ _GRID_ROUNDED_DOWN = {"(N + T - 1)": "N", "(M + T - 1)": "M"}
 
 @dataclass(frozen=True)
 class Mistake:
-    """An example that is made by editing the correct tiled kernel. One has no edits."""
+    """An example that is made by editing a correct kernel. One has no edits."""
 
     title: str
     finding: str  # what the tracer's checks should report (a FindingKind), or "" for nothing
@@ -91,9 +125,13 @@ class Mistake:
     c_edits: dict[str, str]  # likewise, for the CUDA C text
     shape: Shape = Shape(5, 7, 9)  # M, N and K; the default tile divides none of them
     tile: int = 4  # the value of T in the text
+    has_shared_tiles: bool = True  # whether the tiled kernel is edited, or else the naive one
 
     def job(self, language: str = "numba") -> Job:
-        text, edits = (_TILED_C, self.c_edits) if language == "c" else (_TILED, self.numba_edits)
+        if language == "c":
+            text, edits = _TILED_C if self.has_shared_tiles else _NAIVE_C, self.c_edits
+        else:
+            text, edits = _TILED if self.has_shared_tiles else _NAIVE, self.numba_edits
         for old, new in {"T = 4": f"T = {self.tile}", **edits}.items():
             text = text.replace(old, new)
         return Job(text, self.shape)
@@ -101,6 +139,9 @@ class Mistake:
 
 MISTAKES = {  # by their names in a link
     "correct": Mistake("A correct tiled kernel", finding="", numba_edits={}, c_edits={}),
+    "overwritten-sum": Mistake(
+        "Mistake: the sum overwritten", "wrong-result", {"acc +=": "acc ="}, {"acc +=": "acc ="}
+    ),
     "one-barrier": Mistake(
         "Mistake: one barrier", "race", {_LAST_BARRIER: "tx]\n"}, {_LAST_BARRIER_C: "tx];\n"}
     ),
@@ -135,22 +176,17 @@ MISTAKES = {  # by their names in a link
         "Slow: x on the rows",
         "uncoalesced",
         {
-            "tx, ty = cuda": "ty, tx = cuda",
             "col, row = cuda": "row, col = cuda",
-            "s[ty, tx]": "s[tx, ty]",  # so that the tiles have no bank conflicts as well
-            "As[ty, k] * Bs[k, tx]": "As[k, ty] * Bs[tx, k]",
             "(N + T - 1) // T, (M + T - 1)": "(M + T - 1) // T, (N + T - 1)",
         },
         {
-            "tx = threadIdx.x, ty": "ty = threadIdx.x, tx",
-            "col = blockIdx.x * T + tx": "row = blockIdx.x * T + ty",
-            "row = blockIdx.y * T + ty": "col = blockIdx.y * T + tx",
-            "s[ty][tx]": "s[tx][ty]",
-            "As[ty][k] * Bs[k][tx]": "As[k][ty] * Bs[tx][k]",
+            "int col = blockIdx.x": "int row = blockIdx.x",
+            "int row = blockIdx.y": "int col = blockIdx.y",
             "(N + T - 1) / T, (M + T - 1)": "(M + T - 1) / T, (N + T - 1)",
         },
         Shape(16, 16, 32),
         tile=16,
+        has_shared_tiles=False,
     ),
     "transposed": Mistake(
         "Slow: B's tile transposed",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ....kernels.refusal import Refusal, quoted
 from ....kernels.shape import MAX_TIMED_SIDE, Shape, cube, parse_setting, parse_sides
-from ....kernels.source.job import Job
+from ....kernels.source.job import Job, launch_problem
 from ....kernels.trace.limits import MAX_MATRIX_ELEMENTS, MAX_THREADS
 from ....kernels.tree.binding import MAX_SHARED_BYTES, Dim
 from ....kernels.tree.binding import MAX_THREADS as MAX_BLOCK_THREADS
@@ -13,6 +13,7 @@ from ...views.link import LANGUAGES, Link
 from ...views.timings import Timings, default_timed_size
 from . import gallery
 from .editor_text import read_text, switch_language
+from .stale_fields import without_stale_fields
 
 MAX_FUNCTION_NAME_LENGTH = 200
 
@@ -24,6 +25,8 @@ class YourKernelSettings(NamedTuple):
     is_example: bool  # whether the text is still the selected example's, unedited
     timed: Shape  # the large shape at which the kernel's time is modelled or measured
     breakdown: bool  # whether to show the parts of the modelled time
+    is_picture_large: bool  # whether the screen is laid out for watching, and not for writing
+    has_cleared_fields: bool  # whether fields that were typed for another text were just cleared
 
 
 def read(link: Link, timings: Timings, text: str | None = None) -> YourKernelSettings:
@@ -37,13 +40,20 @@ def read(link: Link, timings: Timings, text: str | None = None) -> YourKernelSet
     default_job = examples[link.pick("language", LANGUAGES, default="numba")]
     if text is not None:
         default_job = replace(default_job, text=text)
+    earlier_text = link.kept.get("text")  # reading the job replaces it
+    job = _read_job(link, default_job)
+    has_cleared_fields = False
+    if earlier_text is not None:
+        job, has_cleared_fields = without_stale_fields(link, job, earlier_text)
     # If the viewer has just switched between Numba and CUDA C, the text follows.
-    job = switch_language(link, _read_job(link, default_job), examples)
+    job = switch_language(link, job, examples)
     return YourKernelSettings(
         job=job,
         is_example=any(job.text == example.text for example in examples.values()),
         timed=link.shape("timed", default=cube(default_timed_size(timings)), most=MAX_TIMED_SIDE),
         breakdown=link.flag("why"),
+        is_picture_large=link.pick("picture", ("small", "large"), default="small") == "large",
+        has_cleared_fields=has_cleared_fields,
     )
 
 
@@ -56,14 +66,29 @@ def _read_job(link: Link, default: Job) -> Job:
     return Job(
         read_text(link, default.text),
         shape=link.read("shape", parse_shape, default.shape),
-        block=link.read("block", _parse_dimensions, default.block, _write_dimensions),
-        grid=link.read("grid", _parse_dimensions, default.grid, _write_dimensions),
+        block=link.read("block", _parse_block, default.block, _write_dimensions),
+        grid=link.read("grid", _parse_grid, default.grid, _write_dimensions),
         function=link.read("function", _parse_function_name, default="") or None,
         shared_bytes=link.integer(
             "shared", low=0, high=MAX_SHARED_BYTES, default=0, unit="B|bytes"
         ),
-        values=link.read("set", _parse_assignments, default=(), write=_write_assignments),
+        values=link.read("set", _parse_assignments, default=(), write=write_assignments),
     )
+
+
+def _parse_block(text: str) -> tuple[int, ...] | None:
+    """Refuses a block that no GPU accepts, which the verdict would blame on the viewer's text."""
+    block = _parse_dimensions(text)
+    if block and (exceeded_limit := launch_problem(Dim(*block), grid=Dim(1))):
+        raise Refusal(exceeded_limit)
+    return block
+
+
+def _parse_grid(text: str) -> tuple[int, ...] | None:
+    grid = _parse_dimensions(text)
+    if grid and (exceeded_limit := launch_problem(block=Dim(1), grid=Dim(*grid))):
+        raise Refusal(exceeded_limit)
+    return grid
 
 
 def _parse_dimensions(text: str) -> tuple[int, ...] | None:
@@ -86,7 +111,8 @@ def _parse_assignments(text: str) -> tuple[tuple[str, str], ...]:
     return tuple(parse_setting(pair) for pair in text.split(",") if pair.strip())
 
 
-def _write_assignments(assignments: tuple[tuple[str, str], ...]) -> str:
+def write_assignments(assignments: tuple[tuple[str, str], ...]) -> str:
+    """Writes names and their values as the Set values field takes them."""
     return ", ".join(f"{name}={value}" for name, value in assignments)
 
 

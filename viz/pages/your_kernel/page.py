@@ -1,92 +1,169 @@
 """The page Your kernel: paste a kernel, watch it run, and learn why it is wrong or slow."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import streamlit as st
 
-from ....kernels.costs.pasted import Checked
-from ....kernels.pasted.plan import UnequalSides
-from ....kernels.pasted.sandbox import SandboxBusy
+from ....kernels.costs.user_kernel import Checked
+from ....kernels.gpu.recording import shipped
+from ....kernels.judge.sandbox import SandboxBusy
+from ....kernels.judge.trial import ShapeNotTaken
 from ....kernels.refusal import Refusal
 from ....kernels.source.job import Job
 from ....kernels.source.language import NUMBA, language_of
 from ....kernels.system.child import ChildLost
-from ...player.deck import Action, Card, Control, Deck, Editor, Slide
+from ....kernels.trace.report import Report
+from ....kernels.tree.problem import Operand
+from ...player.deck import Action, Card, Control, Deck, Editor, Slide, Variant
 from ...streamlit_parts import component, widgets
 from ...streamlit_parts.time_model import how_it_is_worked_out
 from ...views import ladder
 from ...views.link import Link
-from ...views.timings import OPTIONS, Live, Timings
+from ...views.timings import OPTIONS, Live, Recorded, Timings
 from ...wording import words
 from ...wording.surfaces import on_the_page
 from ...workers.pool import is_cached
 from . import gallery, view
 from .editor_text import MAX_LINES
-from .link import read
-from .view import Examined, examine, sweep_and_check
+from .judging import SpeedAdvice
+from .link import YourKernelSettings, read
+from .modelled_time import add_modelled_time, add_place_on_ladder, add_speedups
+from .view import Examined, examine, judge
+
+Result = TypeVar("Result")
 
 # Picking another example resets these settings.
 FIELDS = ("text", "shape", "block", "grid", "function", "shared", "set")
+
+
+class _SlowSteps:
+    """Lets the page be sent before a slow step is done. The page then takes the step and reruns."""
+
+    def __init__(self) -> None:
+        self.waiting: Callable[[], object] | None = None  # the step that has yet to be taken
+
+    def result(self, step: Callable[..., Result], *args: object) -> Result | None:
+        """Returns `step(*args)` if the step's cache has it. Otherwise the step is left waiting."""
+        if is_cached(step, *args):
+            return step(*args)
+        self.waiting = partial(step, *args)
+        return None
 
 
 def page() -> None:
     """Draws the page. Streamlit runs this again for each request, and on `st.rerun`."""
     link = component.open_link(resets={"example": FIELDS})
     timings = widgets.page_timings()
-    job, is_example, timed_shape, breakdown = read(link, timings)
+    settings = read(link, timings)
+    job, timed_shape = settings.job, settings.timed
     try:
         job, examined = _examine_or_take_back(link, job)
     except ChildLost as lost:  # the server could not trace it, which is shown like any refusal
         examined = lost
 
-    # The sweep, which traces the kernel at many awkward shapes, is slow. So the animation is sent
-    # first, and the verdict follows in a rerun. `checked` holds the work for the modelled time.
-    is_sweep_due = False
-    swept, checked = None, None
-    if view.has_no_error(examined):
-        is_sweep_due = not is_cached(sweep_and_check, job, timed_shape)
-        if not is_sweep_due:
-            swept, checked = sweep_and_check(job, timed_shape)
+    settings = settings._replace(job=job)
+    steps = _SlowSteps()
+    verdict, checked = None, None  # `checked` holds the work for the modelled time
+    if not isinstance(examined, Refusal) and (judged := steps.result(judge, job, timed_shape)):
+        verdict, checked = judged
+    if view.is_wrong(verdict):
+        verdict = steps.result(view.verdict_with_fix, job, timed_shape) or verdict
 
-    slide = view.verdict_slide(job, examined, swept)
+    slide = view.verdict_slide(job, examined, verdict)
+    card = slide.notice or slide.variants[0].card
+    assert card
     measured_job = None
-    if checked:
-        variant = slide.variants[0]
-        if isinstance(checked, Checked) and checked.work and variant.card:
-            measured_job = _offer_timing(timings, checked.job, variant.card, link)
-        view.add_modelled_time(
-            variant,
-            timings,
-            checked,
-            timed_shape,
-            breakdown=breakdown,
-            is_measured=bool(measured_job),
-        )
-    _show_player(link, job, slide, examined, is_example)
+    if checked and slide.variants:
+        measured_job = _add_speed(slide.variants[0], link, timings, settings, checked, steps)
+    if verdict and steps.waiting:
+        card.note = "Looking for a fix…" if view.is_wrong(verdict) else "Trying edits for speed…"
+        card.busy = True
+    _show_player(link, settings, slide, examined)
     if isinstance(timings, Live) and measured_job:
         _beside_the_ladder(timings, measured_job)
     _help()
     how_it_is_worked_out()
-    if is_sweep_due:
+    if steps.waiting:
         with suppress(SandboxBusy):
-            sweep_and_check(job, timed_shape)
+            steps.waiting()
         st.rerun()
 
 
-def _show_player(link: Link, job: Job, slide: Slide, examined: Examined, is_example: bool) -> None:
-    kernel_name = ""
+def _add_speed(
+    variant: Variant,
+    link: Link,
+    timings: Timings,
+    settings: YourKernelSettings,
+    checked: Checked | Refusal,
+    steps: _SlowSteps,
+) -> Job | None:
+    """Adds a correct kernel's times and advice to its card. Returns any job that is measured."""
+    card = variant.card
+    assert card
+    measured_job = None
+    if isinstance(checked, Checked) and checked.work:
+        measured_job = _offer_timing(timings, checked, card, link)
+        recorded = timings if isinstance(timings, Recorded) else Recorded(shipped())
+        devices = timings.device, recorded.device
+        advice = steps.result(view.speed_advice, settings.job, settings.timed, *devices)
+        if isinstance(advice, SpeedAdvice):
+            add_speedups(card, settings.job.text, advice.speedups)
+            add_place_on_ladder(card, advice.ms_for_ladder, checked.work, settings.timed, recorded)
+    add_modelled_time(
+        variant,
+        timings,
+        checked,
+        settings.timed,
+        breakdown=settings.breakdown,
+        is_measured=bool(measured_job),
+    )
+    return measured_job
+
+
+def _show_player(
+    link: Link, settings: YourKernelSettings, slide: Slide, examined: Examined
+) -> None:
+    controls = [_example_menu(link, settings.is_example)]
+    kernel_name, reading = "", f"The shape is {settings.job.shape}."
     if not isinstance(examined, Refusal):
-        report, _ = examined
-        kernel_name = report.kernel
-        # The line above the picture says what each parameter was taken for, and why.
-        slide.say = words.describe_binding(report.origins)
-    elif slide.notice:
+        kernel_name = examined.report.kernel
+        reading = _reading(settings.job, examined.report) or reading
+        # What each parameter was taken for, and why. The player shows it above the launch fields.
+        slide.say = words.describe_binding(examined.report.origins)
+        if len(examined.products) > 1:
+            controls.insert(0, link.control("select", "function", "Kernel", examined.products))
+    elif slide.notice and not slide.notice.buttons:
         slide.notice.actions = [Action("▶ Run again", set={})]
-    controls = [_example_menu(link, is_example), *_launch_fields(link, kernel_name)]
-    editor = Editor(job.text, picker="example", max_lines=MAX_LINES)
+    controls += _launch_fields(link, kernel_name)
+    editor = Editor(
+        settings.job.text,
+        picker="example",
+        max_lines=MAX_LINES,
+        reading=reading,
+        is_picture_large=settings.is_picture_large,
+        has_cleared_settings=settings.has_cleared_fields,
+    )
     run = Action("▶ Run", set={})  # changes no setting, but any request takes the editor's text
     component.show(Deck("your-kernel", [slide], controls, [run], below="Help", editor=editor), link)
+
+
+def _reading(job: Job, report: Report) -> str:
+    """Says how the program was read, as in "Read as out = x @ w.T at 5x7x9, block 4x4, grid 2x2."
+
+    It returns "" if the reading did not get as far as a launch.
+    """
+    by_role = {}
+    for name, value, _source in report.origins:
+        if operand := Operand.parse(value):
+            by_role[operand.role] = f"{name}.T" if operand.is_transposed else name
+    if len(by_role) < len("ABC"):
+        return ""
+    product = f"{by_role['C']} = {by_role['A']} @ {by_role['B']}"
+    return f"Read as {product} at {job.shape}, with block {report.block} and grid {report.grid}."
 
 
 def _example_menu(link: Link, is_example: bool) -> Control:
@@ -104,9 +181,10 @@ def _example_menu(link: Link, is_example: bool) -> Control:
 
 
 def _launch_fields(link: Link, kernel_name: str) -> list[Control]:
+    """Returns the fields of the Change menu, where this page's player puts `folded` controls."""
+
     def field(name: str, label: str, placeholder: str, hint: str = "") -> Control:
-        is_under_more = name not in ("shape", "block", "grid")
-        return link.control("text", name, label, [placeholder], hint, folded=is_under_more)
+        return link.control("text", name, label, [placeholder], hint, folded=True)
 
     hint = "x first. Empty: as the text launches it, or else worked out from the kernel."
     return [
@@ -131,9 +209,9 @@ def _examine_or_take_back(link: Link, job: Job) -> tuple[Job, Examined]:
     Only a trace can tell that such a value is too large, so the link has already accepted it.
     """
     examined = examine(job)
-    if isinstance(examined, UnequalSides) and examined.shape:
-        # The kernel has one size for several sides, and the refusal suggests a shape that fits.
-        link.notices.append(f"{examined.reason} It is shown at that shape.")
+    if isinstance(examined, ShapeNotTaken) and examined.shape:
+        # The program rules this shape out, and the refusal suggests one that it takes.
+        link.notices.append(f"{on_the_page(examined.reason)} It is shown at that shape.")
         fitted_job = replace(job, shape=examined.shape)
         return fitted_job, examine(fitted_job)
     if isinstance(examined, Refusal):
@@ -149,15 +227,18 @@ def _examine_or_take_back(link: Link, job: Job) -> tuple[Job, Examined]:
     return job, examined
 
 
-def _offer_timing(timings: Timings, job: Job, card: Card, link: Link) -> Job | None:
+def _offer_timing(timings: Timings, checked: Checked, card: Card, link: Link) -> Job | None:
     """Puts a button or a measurement on the card. Returns the job if it is being measured.
 
     The buttons send the commands "time" and "again". The session keeps the job that was timed.
     """
+    job = checked.job
     if not OPTIONS.allow_custom_kernels:
         card.note = "Measuring needs a GPU and --allow-custom-kernels."
     elif not isinstance(timings, Live):
         card.note = f"Timing is off. {timings.why}"
+    elif not checked.can_be_timed:
+        card.note = "It cannot be measured, as its launch cannot be set up without its host code."
     elif component.asked_once(link, "time") or st.session_state.get("timed") == job:
         st.session_state["timed"] = job
         if component.asked_once(link, "again"):
@@ -196,11 +277,16 @@ def _help() -> None:
     st.subheader("What you can paste", anchor=False)
     st.markdown(
         "A matrix product in Numba or CUDA C, as you wrote it: a kernel alone, or a whole file "
-        "or notebook. Host code is read for the launch and the sizes, and never run. The line "
-        "under the toolbar says what each parameter was taken for, and why. To change that, use "
-        "**Block**, **Grid** or **More › Set values** (such as `n=K`, `out=C` or `w=B.T`).\n\n"
+        "or notebook. Its host code is checked too. **Run** (Ctrl+Enter) animates one shape, and "
+        "then tries many awkward ones for the verdict.\n\n"
+        "A line is blamed only if an edit of it was tried and made the program right. **Show the "
+        "fix** reveals that edit, **Apply** makes it, and **Undo** (Ctrl+Z) takes it back. An edit "
+        "for speed is offered only if the program stays right and its modelled time falls.\n\n"
+        "The line under the picture says how the program was read. **Change** gives the reasons, "
+        "and has the fields for the shape, the block, the grid and other values (such as `n=K`, "
+        "`out=C` or `w=B.T`). **Enlarge the picture** adds shared memory and a choice of thread. "
+        "Click a finding to jump to that moment.\n\n"
         "The switch over the editor prints a Numba kernel as CUDA C, and back restores it. "
-        "**Run** (Ctrl+Enter) also tries awkward shapes. Click a finding to jump to that moment. "
         "Tab indents; Esc, then Tab, leaves the editor.\n\n"
         "The text is interpreted on the CPU, so no GPU is needed. It is timed only if the server "
         "has a GPU and was started with `tilescope --allow-custom-kernels`."

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+from ....kernels.refusal import Refusal
+from ....kernels.source.job import Job
 from ...player.deck import Slide
 from ...views.lesson_slide import (
+    CardChoice,
     KernelFile,
     KeyMistake,
     SlideOptions,
@@ -14,7 +17,7 @@ from ...views.lesson_slide import (
 from ...views.link import Link
 from ...views.timings import Timings
 from . import view
-from .link import read
+from .link import YourKernelSettings, read
 
 
 def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
@@ -23,27 +26,40 @@ def lesson_slide(link: Link, timings: Timings, options: SlideOptions) -> Slide:
     In a lesson file, a slide's key `link` gives the page's settings, and `kernel` may name a file.
     """
     if options.kernel:
-        slide = _slide_of_file(link, timings, options.kernel)
+        slide = _slide_of_file(link, timings, options.kernel, options.card)
     else:
         settings = read(link, timings)
         check_link(link)  # refuses an invalid or unknown setting
-        slide = view.finished_slide(timings, settings.job, settings.timed, settings.breakdown)
+        slide = _slide_of_job(timings, settings.job, settings, options.card)
     remove_card_actions(slide)
+    for card in [slide.notice, *(variant.card for variant in slide.variants)]:
+        if card:
+            card.buttons = []  # a lesson has none of the settings that they change
     return slide
 
 
-def _slide_of_file(link: Link, timings: Timings, kernel: KernelFile) -> Slide:
+def _slide_of_job(
+    timings: Timings, job: Job, settings: YourKernelSettings, card: CardChoice
+) -> Slide:
+    examined = view.examine(job)
+    has_animation = not isinstance(examined, Refusal) and examined.scene
+    if has_animation and card is CardChoice.NONE:  # a verdict is slow, and would not be shown
+        return view.verdict_slide(job, examined, verdict=None)
+    return view.finished_slide(timings, job, settings.timed, settings.breakdown)
+
+
+def _slide_of_file(link: Link, timings: Timings, kernel: KernelFile, card: CardChoice) -> Slide:
     """Traces a kernel file with the link's settings. A file that cannot be traced is refused."""
     with at_key("kernel"):  # a refusal is blamed on that key of the lesson file
         settings = read(link, timings, kernel.text)
     check_link(link)
     job = replace(settings.job, headers=kernel.headers)
-    slide = view.finished_slide(timings, job, settings.timed, settings.breakdown)
-    if slide.notice:  # the slide has a message in place of an animation
-        where = f"{kernel.name}, line {slide.line}" if slide.line else kernel.name
+    slide = _slide_of_job(timings, job, settings, card)
+    if notice := slide.notice:  # the slide has a message in place of an animation
+        where = f"{kernel.name}, line {notice.line}" if notice.line else kernel.name
         raise KeyMistake(
             "kernel",
-            f"{where} cannot be traced. {slide.notice.headline} Its settings go in `link`: set "
+            f"{where} cannot be traced. {notice.lead} Its settings go in `link`: set "
             "them on Your kernel, and paste that page's link.",
         )
     return slide

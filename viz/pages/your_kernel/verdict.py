@@ -1,70 +1,150 @@
-"""The card that says whether a pasted kernel is right, and how far that was checked."""
+"""Makes the card that says whether a user's kernel is right, and if it is not, where and why.
 
-from ....kernels.costs.pasted import Checked, checked_at, with_the_same_edges
-from ....kernels.pasted.plan import Plan
-from ....kernels.pasted.sweep import Sweep, sweep
+The page first traces one shape for the animation, which gives a `Report`. The `Verdict` comes
+later, from a trace of many shapes. A verdict may hold a *fix*: an edit that was tried and passed.
+A shape is *ragged* if the kernel's tiles do not divide it.
+"""
+
+from ....kernels.judge.results import CaveatKind, Fix, LineEdit, Outcome, Question, Verdict
+from ....kernels.judge.verdict import blamed
 from ....kernels.refusal import Refusal
-from ....kernels.shape import Shape
 from ....kernels.source.job import Job
+from ....kernels.trace.findings import Finding
 from ....kernels.trace.report import Report
-from ...player.deck import Action, Card
-from ...wording import words
+from ...player.deck import Action, Card, ChangedLine, TriedEdit
 from ...wording.surfaces import on_the_page
+from .link import write_assignments
 
 
-def sweep_and_check(job: Job, timed_shape: Shape) -> tuple[Sweep, Checked | Refusal | None]:
-    """Traces the kernel at awkward shapes, and if it passes, samples its work at `timed_shape`.
-
-    The first step is the *sweep*. The second counts one block's work, for the time model, and its
-    refusal is returned, so that the sweep is kept. This runs in the sandbox, a limited process.
-    """
-    plan = Plan(job)  # gives the kernel's launch at any shape
-    swept = sweep(plan, also=with_the_same_edges(plan, timed_shape))
-    if swept.shape or swept.stuck:  # a shape broke the kernel, or its trace seemed endless
-        return swept, None
-    try:
-        return swept, checked_at(plan, timed_shape)
-    except Refusal as refusal:
-        return swept, refusal
-
-
-def verdict_card(report: Report, shape: Shape, swept: Sweep | Refusal | None) -> Card:
-    """`report` is of the trace at `shape`. `swept` is None until the awkward shapes are tried."""
-    if report.errors:
-        # A folded error repeats the first one, or follows from it.
-        causes = sum(not error.is_folded for error in report.errors)
-        return Card(
-            f"{words.plural(causes, 'error')} at {shape}", note="A kernel with errors gets no time."
-        )
-    card = Card(f"No error at {shape}")
-    if not swept:
-        card.note = "Trying awkward shapes…"
+def verdict_card(job: Job, report: Report, verdict: Verdict | Refusal | None) -> Card:
+    """`report` is of the trace at the job's shape. `verdict` is None while it is being reached."""
+    if verdict is None:
+        card = _one_shape_card(job, report)
+        card.note = "Trying other shapes…"
         card.busy = True
-    elif isinstance(swept, Refusal):
-        card.facts.append(f"The awkward shapes were not tried. {on_the_page(swept.reason)}")
-    elif swept.shape:  # the smallest shape that breaks the kernel
-        return _fails_at_another_shape(shape, swept)
+        return card
+    if isinstance(verdict, Refusal):
+        return _unfinished_card(job, report, verdict)
+
+    if verdict.outcome is Outcome.PASS:
+        card = _correct_card(verdict)
+    elif verdict.outcome is not Outcome.UNREADABLE:
+        card = _wrong_card(job, report, verdict)
+    elif verdict.question:
+        card = Card("One question decides the verdict", lead=verdict.question.text)
+        card.note = f"Until you answer, the picture assumes “{verdict.question.answers[-1].label}”."
     else:
-        if not swept.stuck:
-            card.headline = _correct_headline(report, swept)
-        card.facts.append(on_the_page(swept.message))
+        assert verdict.refusal
+        card = _unfinished_card(job, report, verdict.refusal)
+    if verdict.question:
+        card.buttons += _answer_buttons(job, verdict.question)
+    card.caveats = [on_the_page(caveat.text) for caveat in verdict.caveats]
     return card
 
 
-def _fails_at_another_shape(shape: Shape, swept: Sweep) -> Card:
-    error = swept.errors[0]
-    card = Card(f"Fails at {swept.shape}", aside=f"but not at {shape}")
-    card.reason = f"✕ {error.kind}, line {error.line}."
-    card.why = on_the_page(error.message)
-    if swept.setup:  # the failing launch is small enough to animate
-        changes = {"shape": str(swept.shape), "grid": str(swept.grid or "")}
-        card.actions.append(Action(f"Show me {swept.shape}", set=changes))
+def changed_lines(text: str, edits: tuple[LineEdit, ...]) -> list[ChangedLine]:
+    """Pairs each edit with the line of `text` that it replaces, from the top down."""
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return [ChangedLine(line, old=lines[line - 1], new=new) for line, new in sorted(edits)]
+
+
+def _one_shape_card(job: Job, report: Report) -> Card:
+    """Says only what the trace of the job's own shape showed."""
+    if not report.errors:
+        return Card(f"No error at {job.shape}")
+    error = report.errors[0]
+    return Card(
+        f"An error at {job.shape}",
+        aside=f"It shows on line {error.line}",
+        lead=on_the_page(error.facts.message),
+        line=error.line,
+    )
+
+
+def _unfinished_card(job: Job, report: Report, refusal: Refusal) -> Card:
+    card = _one_shape_card(job, report)
+    card.facts.append(f"The awkward shapes were not judged. {on_the_page(refusal.message)}")
     return card
 
 
-def _correct_headline(report: Report, swept: Sweep) -> str:
-    # A sweep is whole unless it was cut short, or a shape's trace did not finish.
-    headline = "Correct" if swept.is_whole else "Correct where tried"
-    if any(finding.severity == "speed" for finding in report.findings):
-        headline += ", but could be faster"
-    return headline
+def _correct_card(verdict: Verdict) -> Card:
+    is_unfinished = any(caveat.kind is CaveatKind.UNFINISHED for caveat in verdict.caveats)
+    headline = "Correct where tried" if is_unfinished else "Correct"
+    return Card(headline, tone="right", facts=[on_the_page(verdict.summary)])
+
+
+def _wrong_card(job: Job, report: Report, verdict: Verdict) -> Card:
+    fix = verdict.fix
+    error, is_in_picture = _error_to_explain(report, verdict)
+    is_partial = verdict.outcome is Outcome.PARTIAL
+    headline = "Wrong on ragged shapes" if is_partial else "Wrong"
+    # Only a fix proves that a line is the cause. An error often shows on a line that is correct.
+    if fix:
+        headline += f", because of line {fix.line}"
+    else:
+        headline += f": it shows on line {error.line}"
+    card = Card(headline, tone="partial" if is_partial else "wrong", line=error.line)
+    card.lead = on_the_page(error.facts.message)
+    if verdict.shape and not is_in_picture:
+        card.lead = f"At {verdict.shape}: {card.lead}"
+    if verdict.summary and (is_partial or not is_in_picture):
+        card.facts.append(on_the_page(verdict.summary))
+    if job.block:
+        card.facts.append("It was judged with the block that was typed in, and not the text's.")
+    if job.grid and is_in_picture:
+        card.facts.append("The picture uses the grid that was typed in, and not the text's.")
+    if verdict.question:
+        card.facts.append(verdict.question.text)
+    if fix:
+        lines = changed_lines(job.text, fix.edits)
+        card.edits.append(TriedEdit("", "the fix", lines, outcome=_outcome_of(fix)))
+        card.aside = _where_a_line_is_missing(changed_lines(job.text, fix.edits[:1])[0])
+
+    is_other_launch = verdict.shape != job.shape or not is_in_picture
+    if verdict.can_be_shown and is_other_launch and (is_partial or not is_in_picture):
+        settings = {"shape": str(verdict.shape), "grid": str(verdict.grid or "")}
+        card.buttons.append(Action(f"Show me {verdict.shape}", set=settings))
+    return card
+
+
+def _error_to_explain(report: Report, verdict: Verdict) -> tuple[Finding, bool]:
+    """Returns the error for the card, and whether it is the one that the picture shows.
+
+    The picture's error is preferred, unless it may be a second fault that the fix leaves in place.
+    """
+    cause, fix = verdict.errors[0], verdict.fix
+    if not report.errors:
+        return cause, False
+    if fix and fix.remaining and report.errors[0].kind != cause.kind:
+        return cause, False
+    return blamed(report.errors, fix)[0], True
+
+
+def _where_a_line_is_missing(changed: ChangedLine) -> str:
+    """Returns a remark for a fix that only adds lines beside the blamed one, and otherwise ""."""
+    new_lines = changed.new.split("\n")
+    if new_lines[0] == changed.old:
+        return "A line is missing after it"
+    if new_lines[-1] == changed.old:
+        return "A line is missing before it"
+    return ""
+
+
+def _outcome_of(fix: Fix) -> str:
+    """Says what the program did when it was tried with the fix."""
+    if not fix.remaining:
+        return f"With this edit it is right on all {fix.shapes_passed} shapes tried."
+    shape, second_fault = fix.remaining
+    return (
+        "With this edit it is right on whole tiles. "
+        f"A second fault then shows on line {second_fault.line}, at {shape}."
+    )
+
+
+def _answer_buttons(job: Job, question: Question) -> list[Action]:
+    """Returns a button for each answer, which adds the answer's values to those already set."""
+    buttons = []
+    for answer in question.answers:
+        values = dict(job.values) | dict(answer.values)
+        buttons.append(Action(answer.label, set={"set": write_assignments(tuple(values.items()))}))
+    return buttons

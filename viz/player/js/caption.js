@@ -36,8 +36,8 @@ const CAPTION_BY_PHASE = {
  */
 export function captionFor(scene, state) {
   if (state.finding) {
-    const [firstSentence] = state.finding.message.split(". ");
-    return `Line ${state.finding.line}: ${firstSentence}.`;
+    const [firstSentence] = state.finding.message.split(/(?<=\.) /);
+    return `Line ${state.finding.line}: ${firstSentence}`;
   }
   if (!scene.data.complete && state.frame === scene.frames.length - 1)
     return "The animation stops here at its size limit; the findings cover the whole run.";

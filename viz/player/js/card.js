@@ -2,9 +2,10 @@
 // Throughout, `send` asks the server for other settings. It is null in a handout, which is a saved
 // HTML file that plays with no server.
 
-import { button, classes, div, el, span } from "./dom.js";
+import { button, classes, div, el, span, withCodeSpans } from "./dom.js";
 import { keepUnitsWithNumbers } from "./format.js";
 import { linkWithRememberedSettings } from "./memory.js";
+import { triedEditElement } from "./tried-edit.js";
 
 const NARROW_WINDOW_PX = 1200;
 
@@ -19,7 +20,7 @@ export function actionButton(action, send) {
     return el("a", { href: linkWithRememberedSettings(action), className: "action" }, label);
   // The header finds a rebuilt button by its name, to give it the focus back. A button is named
   // after the first setting that it changes. One that changes none just runs the kernel again.
-  const name = settings ? Object.keys(settings)[0] : "run";
+  const [name = "run"] = Object.keys(settings ?? {});
   return button(label, () => send(settings ?? {}), { className: "action", name });
 }
 
@@ -67,14 +68,33 @@ function comparisonBars(bars) {
 }
 
 /**
+ * Draws a row of buttons that change settings, such as the answers to a card's question.
+ * @param {Action[]} actions @param {Send} send
+ */
+function buttonRow(actions, send) {
+  return div(
+    "button-row",
+    ...actions.map(({ label, set }) => button(label, () => send(set ?? {}))),
+  );
+}
+
+/**
  * Returns a card's children, from its headline down to its note.
  * @param {Card} card @param {Send | null} send
+ * @param {import("./tried-edit.js").EditActions} [editActions] needed to show the card's edits
  */
-export function cardContents(card, send) {
+export function cardContents(card, send, editActions) {
   // `aside` is a remark beside the headline. `reason` names the main cause of a time, and `why`
   // explains that cause.
-  const headline = span(classes("headline", Boolean(card.modelled) && "modelled"), card.headline);
-  const children = [div("heading", headline, span("muted", card.aside))];
+  const headlineClasses = classes(
+    "headline",
+    card.tone ?? "",
+    Boolean(card.modelled) && "modelled",
+  );
+  const children = [
+    div("heading", span(headlineClasses, card.headline), span("muted", card.aside)),
+  ];
+  if (card.lead) children.push(div("lead", ...withCodeSpans(card.lead)));
   if (card.reason || card.why) children.push(div("reason", span("bold", card.reason), card.why));
   // `limits` has a bar for each of an SM's resources, and `choices` one for each kernel to compare.
   if (card.limits?.length) {
@@ -83,10 +103,21 @@ export function cardContents(card, send) {
   }
   if (card.choices?.length) children.push(barChart(card.choices, send));
   if (card.bars.length) children.push(comparisonBars(card.bars));
-  for (const fact of card.facts) children.push(div("fact", keepUnitsWithNumbers(fact)));
+  for (const fact of card.facts)
+    children.push(div("fact", ...withCodeSpans(keepUnitsWithNumbers(fact))));
+  if (card.caveats?.length)
+    children.push(div("caveats", ...withCodeSpans(`Note: ${card.caveats.join(" ")}`)));
+  if (card.buttons?.length && send) children.push(buttonRow(card.buttons, send));
+  if (editActions) {
+    for (const edit of card.edits ?? []) children.push(triedEditElement(edit, editActions));
+  }
+  if (card.ladder) {
+    const link = card.next_rung && actionButton(card.next_rung, send);
+    children.push(div("fact", ...withCodeSpans(keepUnitsWithNumbers(card.ladder)), " ", link));
+  }
   const note = div(
     "note muted",
-    card.busy && el("progress", { "aria-label": "Measuring" }),
+    card.busy && el("progress", { "aria-label": "Working" }),
     keepUnitsWithNumbers(card.note),
     ...card.actions.map((action) => actionButton(action, send)),
   );

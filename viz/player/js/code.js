@@ -117,6 +117,10 @@ export class Code {
     this.language = "numba";
     /** @type {Editor | null} */
     this.editor = null;
+    /** @type {number | null} The line that the verdict names. */
+    this.blamedLine = null;
+    /** Whether that line has yet to be scrolled into view. */
+    this.hasNewBlame = false;
   }
 
   /**
@@ -134,9 +138,9 @@ export class Code {
    * @param {Scene | null} scene @param {State} state
    * @param {object} options
    * @param {boolean} options.folded whether to show only the kernel's body
-   * @param {number | null} options.errorLine the line at fault, if the kernel could not be run
+   * @param {number | null} options.blamedLine the line that the verdict names, if any
    */
-  show(scene, state, { folded, errorLine }) {
+  show(scene, state, { folded, blamedLine }) {
     const { editor } = this;
     if (editor) {
       this.language = languageOf(editor.text);
@@ -155,10 +159,22 @@ export class Code {
 
     /** @type {number[]} */
     let currentLines = [];
-    if (!isEdited && errorLine) currentLines = [errorLine];
-    else if (!isEdited && state.finding) currentLines = [state.finding.line];
+    // While the first error is selected, the view goes to its cause, and not to where it shows.
+    const isAtFirstError = state.finding !== null && state.finding === scene?.data.findings[0];
+    if (blamedLine && (isAtFirstError || !scene)) currentLines = [blamedLine];
+    else if (matchingScene && state.finding) currentLines = [state.finding.line];
     else if (matchingScene) currentLines = matchingScene.frames[state.frame].lines;
     this.annotateRows(currentLines, matchingScene ? liveValues(matchingScene, state) : new Map());
+    this.markBlamedLine(blamedLine);
+  }
+
+  /** @param {number | null} blamedLine */
+  markBlamedLine(blamedLine) {
+    if (blamedLine !== this.blamedLine) this.hasNewBlame = true;
+    this.blamedLine = blamedLine;
+    for (const { tracedLine, element } of this.rows) {
+      element.classList.toggle("blamed", tracedLine === blamedLine);
+    }
   }
 
   /**
@@ -221,14 +237,27 @@ export class Code {
     const lineHeight = Number.parseFloat(getComputedStyle(root).lineHeight);
     this.fitToWholeLines(lineHeight);
     const followsCaret = this.followsCaret();
-    if (followsCaret && !editor?.edited) return;
+    const blamedSpan = this.hasNewBlame ? this.blamedSpan(lineHeight) : null;
+    this.hasNewBlame = false;
+    if (followsCaret && !editor?.edited && !blamedSpan) return;
 
     const visibleLines = Math.floor((root.clientHeight + 1) / lineHeight); // 1 px for rounding
     const target = followsCaret
       ? this.caretSpan()
       : this.currentSpan(contextLines, visibleLines, lineHeight);
     const topLine = Math.round(root.scrollTop / lineHeight);
-    root.scrollTop = topLineToShow(target, topLine, visibleLines) * lineHeight;
+    root.scrollTop = topLineToShow(blamedSpan ?? target, topLine, visibleLines) * lineHeight;
+  }
+
+  /**
+   * Returns the place on the screen of the line that the verdict names, if it is listed.
+   * @param {number} lineHeight @returns {LineSpan | null}
+   */
+  blamedSpan(lineHeight) {
+    const row = this.rows.find(({ tracedLine }) => tracedLine === this.blamedLine);
+    if (!row) return null;
+    const first = Math.round(row.element.offsetTop / lineHeight);
+    return { first, end: first + 1 };
   }
 
   /**

@@ -95,3 +95,12 @@ export function watchTyping(field) {
 export function showValue(field, value) {
   if (!fieldsBeingEdited.has(field) && field.value !== String(value)) field.value = String(value);
 }
+
+/**
+ * Splits a sentence into nodes, with each name that is between backticks in the font of code.
+ * @param {string} sentence
+ */
+export function withCodeSpans(sentence) {
+  // Splitting on a group puts the text between backticks at the odd places.
+  return sentence.split(/`([^`]+)`/).map((part, n) => (n % 2 ? span("mono", part) : part));
+}

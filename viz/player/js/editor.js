@@ -109,14 +109,19 @@ export class Editor {
    */
   show(deck) {
     const previousParams = this.deck?.params;
+    const previousText = this.deck?.editor?.text;
     const text = deck.editor?.text.replace(/\r\n?/g, "\n") ?? ""; // as a textarea would have it
     this.deck = { ...deck, editor: deck.editor && { ...deck.editor, text } };
     const serverChoseText = text !== this.serverText && !("text" in deck.rejected);
+    // An undo restores the earlier settings. After a reload, the tab's storage has them.
+    const before = previousParams ?? recall(deck.page)?.params ?? deck.params;
     if (serverChoseText) {
-      // An undo restores the earlier settings. After a reload, the tab's storage has them.
-      const before = previousParams ?? recall(deck.page)?.params ?? deck.params;
       this.open(text, { before, after: deck.params });
       this.serverText = text;
+    } else if (deck.editor?.has_cleared_settings && text !== previousText) {
+      this.recordPendingInput();
+      this.history.attachSettings(previousText ?? "", { before, after: deck.params });
+      remember(HISTORY_STORAGE_NAME, this.history.toSaved());
     }
     this.undoButton.disabled = !this.history.canUndo;
   }
@@ -134,6 +139,27 @@ export class Editor {
     this.input.setSelectionRange(0, 0);
     this.history.record({ ...this.snapshot(), opened: settingsChange });
     this.afterChange();
+  }
+
+  /**
+   * Makes an edit that the server has tried, as one undo step, and runs the new text.
+   * @param {ChangedLine[]} changedLines
+   */
+  applyTriedEdit(changedLines) {
+    this.recordPendingInput();
+    if (this.edited) {
+      this.showNotice("The text has changed since that edit was tried. Run it again first.");
+      return;
+    }
+    const lines = this.text.split("\n");
+    for (const changed of changedLines) lines[changed.line - 1] = changed.new;
+    const caret = lines.slice(0, changedLines[0].line).join("\n").length;
+    this.input.value = lines.join("\n");
+    this.input.setSelectionRange(caret, caret);
+    // No setting changes, but a step with `opened` has the text run again when it is undone.
+    this.history.record({ ...this.snapshot(), opened: { before: {}, after: {} } });
+    this.afterChange();
+    this.send({});
   }
 
   /**
@@ -228,7 +254,9 @@ export class Editor {
     this.input.value = text;
     this.input.setSelectionRange(caret, caret);
     this.afterChange();
-    if (settings) this.send({ ...settings, text });
+    if (!settings) return;
+    const { picture: _layout, ...settingsOfText } = settings; // the screen's layout is not undone
+    this.send({ ...settingsOfText, text });
   }
 
   /** Saves the history in the tab's storage, and has the player redrawn. */

@@ -16,12 +16,14 @@ import { legendEntry } from "./picture-labels.js";
  * @param {Slide} slide
  * @param {Send | null} send asks the server for other settings; null in a saved HTML file
  * @param {boolean} isAsking true while the slide's question waits for its answer
+ * @param {import("./tried-edit.js").EditActions} editActions for a notice that offers a fix
  */
-export function figureContents({ notice, board, rungs, svg, title, table }, send, isAsking) {
+export function figureContents(slide, send, isAsking, editActions) {
+  const { notice, board, rungs, svg, title, table } = slide;
   const figures = [];
   if (notice) {
     const props = { className: "card notice", role: "alert" };
-    figures.push(el("div", props, ...cardContents(notice, send)));
+    figures.push(el("div", props, ...cardContents(notice, send, editActions)));
   }
   if (board) figures.push(heatMap(board, { send, hideTimes: isAsking }));
   if (rungs.length) figures.push(ladderChart(rungs, send));

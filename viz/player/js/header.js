@@ -13,8 +13,9 @@ export class Header {
    * @param {Send | null} send asks the server for other settings; null in a saved HTML file, which
    *   has no server and so no controls
    * @param {(swap: boolean) => void} onSwap called when the viewer picks a thread mapping
+   * @param {HTMLElement} [panelForFolded] takes the controls that would go in the More menu
    */
-  constructor(send, onSwap) {
+  constructor(send, onSwap, panelForFolded) {
     this.send = send;
     this.onSwap = onSwap;
     this.title = el("h1");
@@ -27,6 +28,7 @@ export class Header {
     this.root = div("header", this.title, this.subject, this.swapSlot, this.settings);
     this.tabs = div("tabs");
     this.moreMenu = menu("More");
+    this.foldedPanel = panelForFolded ?? /** @type {HTMLElement} */ (this.moreMenu.lastChild);
     this.numbersDialog = send && new NumbersDialog(send);
     this.widgets = new WidgetCache();
   }
@@ -54,22 +56,20 @@ export class Header {
     /** @param {Action} action */
     const actionElement = (action) => this.widgets.get(action, () => actionButton(action, send));
 
-    const focusedName = this.settings.querySelector(":focus")?.getAttribute("name");
+    const focusedName = this.find(":focus")?.getAttribute("name");
     const matrices = deck.controls.filter(({ kind }) => kind === "matrix");
     const fields = deck.controls.filter(({ kind }) => kind !== "matrix");
     // A `folded` control is one that is rarely needed, and goes in the More menu.
-    const inMoreMenu = fields.filter(({ folded }) => folded).map(controlElement);
-    const moreMenuPanel = /** @type {Element} */ (this.moreMenu.lastChild);
-    arrangeChildren(moreMenuPanel, inMoreMenu);
+    arrangeChildren(this.foldedPanel, fields.filter(({ folded }) => folded).map(controlElement));
     arrangeChildren(this.settings, [
       ...fields.filter(({ folded }) => !folded).map(controlElement),
       matrices.length ? numbersDialog.root : null,
       editorTools ?? null,
       ...deck.actions.map(actionElement),
-      inMoreMenu.length ? this.moreMenu : null,
+      this.moreMenu.querySelector(".control") ? this.moreMenu : null,
     ]);
     // If the focused control had to be rebuilt, its replacement takes the focus.
-    if (focusedName && !this.settings.querySelector(":focus")) this.field(focusedName)?.focus();
+    if (focusedName && !this.find(":focus")) this.field(focusedName)?.focus();
     return numbersDialog.show(matrices, deck);
   }
 
@@ -94,7 +94,15 @@ export class Header {
    * @returns {HTMLInputElement | null}
    */
   field(name) {
-    return this.settings.querySelector(`[name="${name}"]`);
+    return /** @type {HTMLInputElement | null} */ (this.find(`[name="${name}"]`));
+  }
+
+  /**
+   * Returns the first of the header's controls, folded or not, that matches a CSS selector.
+   * @param {string} selector
+   */
+  find(selector) {
+    return this.settings.querySelector(selector) ?? this.foldedPanel.querySelector(selector);
   }
 
   /**

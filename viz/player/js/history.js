@@ -3,7 +3,8 @@
 /**
  * The server can *open* a text in the editor: an example or an uploaded file. That may change the
  * page's settings too, since an example brings its own matrix sizes. These are the settings from
- * just before and just after, which an undo and a redo restore.
+ * just before and just after, which an undo and a redo restore. A pasted program changes settings
+ * too, if the server clears those that were typed for the text before it.
  * @typedef {{before: Params, after: Params}} SettingsChange
  */
 
@@ -12,7 +13,8 @@
  * @typedef {object} UndoStep
  * @property {string} text
  * @property {number} caret the cursor's offset in the text
- * @property {SettingsChange} [opened] present if the text came from the server, and not by typing
+ * @property {SettingsChange} [opened] present if undoing or redoing the step must run the text
+ *   again, with these settings
  */
 
 /**
@@ -71,6 +73,18 @@ export class UndoHistory {
     this.steps.push(step);
     this.dropOldestSteps();
     this.index = this.steps.length - 1;
+  }
+
+  /**
+   * Ties a change of settings to the step that left `earlierText`, so that undoing it restores them.
+   * @param {string} earlierText @param {SettingsChange} settingsChange
+   */
+  attachSettings(earlierText, settingsChange) {
+    const earlierSteps = this.steps.slice(0, this.index);
+    const earlierIndex = earlierSteps.findLastIndex(({ text }) => text === earlierText);
+    const step = earlierIndex >= 0 ? this.steps[earlierIndex + 1] : this.current;
+    if (step) step.opened = settingsChange;
+    this.lastKeystrokeTime = null; // or the next keystroke would replace the step
   }
 
   /** Keeps the history within its storage, but always leaves one step to go back to. */

@@ -6,7 +6,7 @@
 // viewer follows, and the `zoom`: whether to show all of C, or the part that belongs to that
 // thread's block, to its warp, or to the thread alone. `ks` are values of k, the index along K.
 
-import { clamp, productOf, range } from "./numeric.js";
+import { clamp, productOf, range, sumOf } from "./numeric.js";
 
 /** @import { Extent, Scene } from "./scene.js" */
 
@@ -18,6 +18,11 @@ import { clamp, productOf, range } from "./numeric.js";
 const LARGEST_SIDE_SHOWN_WHOLE = 48; // the automatic zoom shows one block of a larger C
 const KS_AT_THREAD_ZOOM = 8; // how many values of k are shown when zoomed in on a thread
 const LARGEST_CELL_EMS = 4.5;
+// When the arrays are side by side: the widest cell, the most by which a cell's width may exceed
+// its height, and the least room for an array, as a share of the widest array's.
+const LARGEST_CELL_EMS_IN_ROW = 2;
+const MOST_STRETCH_IN_ROW = 1.5;
+const LEAST_SLOT_SHARE = 0.65;
 // The corner has room for this many shared tiles, or for this many of a pipeline's stages.
 const MOST_SHARED_TILES = 4;
 const MOST_STAGES = 4;
@@ -97,7 +102,7 @@ export function boxOfCell(grids, { array, address }) {
  * Where everything is in the picture.
  * @typedef {object} Layout
  * @property {Grid[]} grids those of A, B and C, in that order, and then those of the shared arrays
- * @property {Box} corner the square above A and left of B
+ * @property {Box | null} corner the square above A and left of B, if the layout has one
  * @property {Box} paddedC C's box, extended by the parts of its tiles that hang over its edge
  */
 
@@ -156,6 +161,64 @@ export function arrange(scene, state, width, height, em) {
   ];
   const paddedC = { ...boxOfC, w: cellWidth * counts.columns, h: cellHeight * counts.rows };
   return { grids, corner, paddedC };
+}
+
+/**
+ * Lays out A, B and C side by side, for a picture that is low and wide. The result has no corner.
+ * A shared array is added only while the selected finding is about one of its elements.
+ * @param {Scene} scene @param {State} state
+ * @param {number} width @param {number} height @param {number} em @returns {Layout}
+ */
+export function arrangeInRow(scene, state, width, height, em) {
+  const { rows, columns } = partOfCInView(scene, state);
+  const ks = ksInView(scene, state);
+  const { arrays } = scene.data;
+  const parts = [
+    { array: scene.A, title: arrays[scene.A].name, rows, columns: ks, rowLength: scene.K },
+    { array: scene.B, title: arrays[scene.B].name, rows: ks, columns, rowLength: scene.N },
+    { array: scene.C, title: arrays[scene.C].name, rows, columns, rowLength: scene.N },
+  ];
+  const tile = sharedTileOfFinding(scene, state.finding);
+  if (tile) parts.push({ ...tile, columns: range(tile.rowLength) });
+
+  const titleHeight = 1.6 * em;
+  const gap = em;
+  const border = 2; // room for the outlines at the edges
+  const room = {
+    w: width - 2 * border - gap * (parts.length - 1),
+    h: height - titleHeight - border,
+  };
+  // Each array gets a slot of some columns. A narrow array gets spare ones, to fit its title.
+  const widest = Math.max(...parts.map((part) => part.columns.length));
+  const slotColumns = parts.map((part) => Math.max(part.columns.length, LEAST_SLOT_SHARE * widest));
+  const columnWidth = room.w / sumOf(slotColumns);
+  const widestCell = Math.min(columnWidth, LARGEST_CELL_EMS_IN_ROW * em);
+  const cellHeight = Math.min(room.h / rows.length, widestCell);
+  const cellWidth = Math.min(widestCell, cellHeight * MOST_STRETCH_IN_ROW);
+  const grids = parts.map((part, n) => {
+    const box = {
+      x: border + n * gap + sumOf(slotColumns.slice(0, n)) * columnWidth,
+      y: titleHeight,
+      w: part.columns.length * cellWidth,
+      h: Math.min(room.h, part.rows.length * cellHeight), // a long K squeezes B
+    };
+    return new Grid(part.array, part.title, box, part.rows, part.columns, part.rowLength);
+  });
+  const [, , gridOfC] = grids;
+  return { grids, corner: null, paddedC: gridOfC.box };
+}
+
+/**
+ * Returns the shared tile that holds the element that a finding is about, if there is one.
+ * @param {Scene} scene @param {Finding | null} finding
+ */
+function sharedTileOfFinding(scene, finding) {
+  if (!finding?.element) return undefined;
+  const [name, address] = finding.element;
+  const array = scene.sharedArrays.find((shared) => scene.data.arrays[shared].name === name);
+  if (array === undefined) return undefined;
+  const tiles = sharedTiles(scene, array);
+  return tiles.find(({ rows, rowLength }) => rows.includes(Math.floor(address / rowLength)));
 }
 
 /**

@@ -43,7 +43,16 @@ export function gridTitles(scene, state, { grids, corner }, marks, width, em) {
   const roughWidth = (grid, note) => LETTER_WIDTH_EMS * em * (grid.title.length + note.length + 2);
 
   const noteOfA = `${scene.M} × ${scene.K}`;
+  const noteOfB = `${scene.K} × ${scene.N}`;
   const noteOfC = describeC(scene, state, gridOfC);
+  if (!corner) {
+    // The grids are side by side, so a title drops its note if that would reach the next title.
+    const notes = [noteOfA, noteOfB, noteOfC, "(shared)"];
+    return grids.map((grid, n) => {
+      const room = (grids[n + 1]?.box.x ?? width) - grid.box.x;
+      return title(grid, roughWidth(grid, notes[n]) < room ? notes[n] : "");
+    });
+  }
   // The style sheet moves C's title left if it would pass the picture's right edge. A's title must
   // then move left too, or the two would overlap.
   const leftOfC = Math.min(gridOfC.box.x, width - roughWidth(gridOfC, noteOfC));
@@ -52,7 +61,7 @@ export function gridTitles(scene, state, { grids, corner }, marks, width, em) {
   return [
     scene.hasShared && placeLabel(span("bold", cornerName), corner.x, corner.y),
     title(gridOfA, noteOfA, leftOfA),
-    title(gridOfB, `${scene.K} × ${scene.N}`),
+    title(gridOfB, noteOfB),
     title(gridOfC, noteOfC),
     ...sharedGrids.map((grid) => title(grid, "")),
   ];

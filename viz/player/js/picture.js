@@ -6,7 +6,7 @@
 
 import { div, el, setChildren, span } from "./dom.js";
 import { hoverMarks } from "./hover.js";
-import { arrange } from "./layout.js";
+import { arrange, arrangeInRow } from "./layout.js";
 import { frameMarks, wrongCellMarks } from "./marks.js";
 import { Animator, layRowsEndToEnd, slideTiles, sweepLanes } from "./motion.js";
 import { range } from "./numeric.js";
@@ -25,6 +25,7 @@ import { HUE, WARP_SIZE } from "./scene.js";
  * @property {Cell | null} hover the cell under the pointer
  * @property {boolean} hatchUnused whether to hatch what is fetched but not used
  * @property {number} speed the animation's speed, or 0 to show only its end
+ * @property {boolean} isSmall whether to put A, B and C in one low row
  */
 
 /**
@@ -109,16 +110,19 @@ export class Picture {
       return "";
     }
 
-    const layout = arrange(scene, state, width, height, palette.em);
+    const arrangeArrays = options.isSmall ? arrangeInRow : arrange;
+    const layout = arrangeArrays(scene, state, width, height, palette.em);
     this.grids = layout.grids;
     const highlights = chooseHighlights(scene, state, options);
     paintArrays(context, scene, state, layout, highlights, palette);
     setChildren(
       this.labels,
-      cornerElement(scene, layout.corner, cornerLegend),
+      layout.corner && cornerElement(scene, layout.corner, cornerLegend),
       ...gridTitles(scene, state, layout, highlights.marks, width, palette.em),
     );
-    const motion = chooseMotion(scene, state, layout.grids, highlights, palette);
+    // Side by side, a copy into shared memory would cross the other matrices.
+    const moves = options.isSmall ? [] : highlights.moves;
+    const motion = chooseMotion(scene, state, layout.grids, { ...highlights, moves }, palette);
     this.play(motionContext, motion, options.hover ? 0 : options.speed);
     return highlights.caption ?? "";
   }
@@ -128,9 +132,10 @@ export class Picture {
    * @param {Scene} scene @param {State} state @param {DrawOptions} options @param {number} em
    * @returns {HTMLElement[]} the entries that are left for the corner: all of them, or none
    */
-  placeLegend(scene, state, { hatchUnused }, em) {
+  placeLegend(scene, state, { hatchUnused, isSmall }, em) {
     const column = /** @type {HTMLElement} */ (this.root.parentElement);
     const fitsInCorner =
+      !isSmall &&
       !scene.hasShared &&
       Math.min(column.clientWidth, column.clientHeight) > LEAST_EMS_FOR_LEGEND_IN_CORNER * em;
     const entries = pictureLegend(scene, state, hatchUnused);

@@ -26,6 +26,7 @@ import {
   variantOf,
 } from "./playhead.js";
 import { Presentation } from "./presentation.js";
+import { Reading } from "./reading.js";
 import { unpack } from "./scene.js";
 import { saveFile } from "./share.js";
 import { listenForShortcuts } from "./shortcuts.js";
@@ -73,21 +74,24 @@ export class Player {
     this.notices = new Notices();
     /** @type {Editor | null} Only the Your kernel page has an editor. */
     this.editor = null;
+    /** @type {Reading | null} The line on how the editor's program was read. */
+    this.reading = null;
     if (deck.editor && this.send) {
+      this.reading = new Reading(this.send);
       this.editor = new Editor(
         this.send,
         () => this.draw(),
         (sentence) => this.notices.add(sentence),
       );
     }
-    this.header = new Header(this.send, (swap) => this.setSwap(swap));
+    this.header = new Header(this.send, (swap) => this.setSwap(swap), this.reading?.fields);
     /** The middle of the screen: the picture, the code and the cards of figures. */
     this.stage = new Stage(
       this.send,
       (change) => this.change(change),
       (language) => this.setLanguage(language),
     );
-    if (this.editor) this.stage.code.attach(this.editor);
+    if (this.editor) this.stage.attach(this.editor);
     this.footer = new Footer(this);
     this.narration = new Narration();
     // The class "waiting" dims the stage until the server answers. "no-deck-yet" hides everything.
@@ -318,6 +322,7 @@ export class Player {
     const { deck, state, slide } = this;
     if (this.language && !this.editor) this.stage.code.language = this.language.shownOn(slide);
     this.setLayoutClasses();
+    this.showReading();
     this.header.show(slide, state.swap);
     this.header.showChapter(deck.chapters, state.slide, (firstSlide) => this.seek(firstSlide));
     this.narration.showSlideText(slide, state);
@@ -342,6 +347,22 @@ export class Player {
     this.root.classList.toggle("editing", Boolean(deck.editor));
     // With nothing to show, the player is only a toolbar, and Streamlit draws the rest of the page.
     this.root.classList.toggle("controls-only", !hasContent && !isLesson);
+  }
+
+  /** On a page with an editor, picks the layout and puts the line on the reading in its place. */
+  showReading() {
+    const { reading, stage, deck, slide } = this;
+    if (!reading || !deck.editor) return;
+    const isForWriting = !deck.editor.is_picture_large;
+    this.root.classList.toggle("writing", isForWriting);
+    const hadFocus = reading.layoutButton.matches(":focus");
+    stage.setLayout(isForWriting);
+    reading.show(deck.editor, slide);
+    const parent = isForWriting ? stage.right : this.root;
+    if (reading.root.parentElement === parent) return; // moving it would lose the focus
+    if (isForWriting) stage.right.append(reading.root);
+    else stage.root.before(reading.root);
+    if (hadFocus) reading.layoutButton.focus();
   }
 
   /**

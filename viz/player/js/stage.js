@@ -2,6 +2,8 @@
 // the picture of the matrices, the "Warp and thread" view, the "Whole GPU" view, or a still figure.
 // On its right are the code, a panel that details sectors, banks or sums, the findings (mistakes
 // and slow patterns in the kernel), and up to two cards, which are boxes of numbers such as times.
+// That is the layout for watching. The Your kernel page also has a layout for writing, in which the
+// editor fills the left, and the right has the cards, the findings and a small picture.
 //
 // A slide is one screen of the player. It has a *variant* for each mapping of threads to cells of
 // C: the usual one, and perhaps one with the row and column indices swapped. A variant has the
@@ -72,18 +74,47 @@ export class Stage {
     this.findings = div("findings");
     this.card = div("card");
     this.secondCard = div("second-card");
-    const { chooser, picture, code } = this;
-    this.left = div("left", chooser.root, picture.root, picture.legend, this.threadView);
-    this.right = div(
-      "right",
-      code.bar,
-      code.root,
-      this.panel,
-      this.findings,
-      this.card,
-      this.secondCard,
-    );
-    this.root = div("stage", this.figure, this.gpu.root, this.left, this.right);
+    this.left = div("left");
+    this.right = div("right");
+    this.root = div("stage");
+    this.isForWriting = false;
+    this.placePartsForWatching();
+    /** @type {import("./tried-edit.js").EditActions} */
+    this.editActions = { revealed: new Set(), onReveal: () => onChange({}), apply: null };
+  }
+
+  /** @param {import("./editor.js").Editor} editor */
+  attach(editor) {
+    this.code.attach(editor);
+    this.editActions.apply = (lines) => editor.applyTriedEdit(lines);
+  }
+
+  /**
+   * Switches between the layouts for writing and for watching.
+   * @param {boolean} isForWriting
+   */
+  setLayout(isForWriting) {
+    if (isForWriting === this.isForWriting) return;
+    this.isForWriting = isForWriting;
+    this.code.hasNewBlame = true; // moving the listing resets its scrolling
+    if (isForWriting) this.placePartsForWriting();
+    else this.placePartsForWatching();
+  }
+
+  placePartsForWatching() {
+    const { chooser, picture, code, panel, findings, card, secondCard } = this;
+    setChildren(this.left, chooser.root, picture.root, picture.legend, this.threadView);
+    setChildren(this.right, code.bar, code.root, panel, findings, card, secondCard);
+    setChildren(this.root, this.figure, this.gpu.root, this.left, this.right);
+  }
+
+  placePartsForWriting() {
+    const { picture, code, figure, findings, card, secondCard } = this;
+    const props = { className: "results", tabIndex: 0, role: "group", "aria-label": "Verdict" };
+    const results = el("div", props, card, figure, secondCard, findings);
+    setChildren(this.left, code.bar, code.root);
+    setChildren(this.right, results, picture.root, picture.legend);
+    setChildren(this.root, this.left, this.right);
   }
 
   /** @param {Cell | null} cell */
@@ -125,14 +156,16 @@ export class Stage {
     // The second card goes under the first, to compare the kernel with others or to explain its
     // time.
     this.showCard(this.secondCard, resultCard ? variant?.second_card : null);
-    this.showFindings(showsResults && scene ? scene.data.findings : [], state.finding);
+    const findings = showsResults && scene ? scene.data.findings : [];
+    this.showFindings(findings, state.finding, resultCard?.lead ?? "");
     this.chooseVisibleParts(slide, state);
     this.showFigure(slide, isAsking);
 
     // A comment could give an answer away. So a lesson hides comments during a question, and always
     // for a built-in kernel. The class has no effect outside a lesson.
     this.code.root.classList.toggle("hide-comments", isAsking || Boolean(scene?.isBuiltIn));
-    this.code.show(scene, state, { folded: this.showsOnlyKernelBody, errorLine: slide.line });
+    const blamedLine = showsResults ? ((resultCard ?? slide.notice)?.line ?? null) : null;
+    this.code.show(scene, state, { folded: this.showsOnlyKernelBody, blamedLine });
     // Where the viewer can swap the mapping, the lines that work out a thread's indices are the
     // point of the page, so they stay in view if they fit. The first frame is the one that runs
     // them.
@@ -169,19 +202,22 @@ export class Stage {
     this.root.hidden = !hasContent;
     this.gpu.root.hidden = !gpu;
     this.threadView.hidden = !isThreadView;
-    this.picture.root.hidden = isThreadView;
-    this.picture.legend.hidden = isThreadView;
+    // Beside the editor, the small picture gives up its room to a second card.
+    const hasSecondCard = !this.secondCard.hidden;
+    const hidesPicture = isThreadView || !scene || (this.isForWriting && hasSecondCard);
+    this.picture.root.hidden = hidesPicture;
+    this.picture.legend.hidden = hidesPicture;
     this.code.root.hidden = isOverview;
-    this.left.hidden = !scene;
+    this.left.hidden = !scene && !this.isForWriting;
     const isOverviewWithCard = isOverview && variants[0]?.card;
     this.right.hidden = !(scene || hasEditor || isOverviewWithCard);
 
     // The detail panel gives up its room to a second card, or to findings.
-    const hasSecondCard = !this.secondCard.hidden;
     const hasFindings = Boolean(scene?.data.findings.length);
     const isCrowded = hasEditor || Boolean(state.finding) || !this.card.hidden;
     const findingsNeedRoom = hasFindings && isCrowded;
-    this.panel.hidden = !scene || isThreadView || hasSecondCard || findingsNeedRoom;
+    const hasNoRoom = this.isForWriting || hasSecondCard || findingsNeedRoom;
+    this.panel.hidden = !scene || isThreadView || hasNoRoom;
   }
 
   /**
@@ -199,18 +235,25 @@ export class Stage {
 
   /** @param {HTMLElement} part @param {Card | null | undefined} card */
   showCard(part, card) {
-    this.showPart(part, card, (shownCard) => cardContents(shownCard, this.send));
+    this.showPart(part, card, (shownCard) => cardContents(shownCard, this.send, this.editActions));
   }
 
-  /** @param {Finding[]} findings @param {Finding | null} chosen */
-  showFindings(findings, chosen) {
+  /**
+   * @param {Finding[]} findings @param {Finding | null} chosen
+   * @param {string} textOnCard the main fact of the verdict's card, which the list need not repeat
+   */
+  showFindings(findings, chosen, textOnCard) {
     /** @param {Finding} finding */
     const goTo = (finding) =>
       this.onChange({ finding, frame: finding.frame, thread: finding.thread });
     this.showPart(this.findings, findings.length ? findings : null, () =>
       findingButtons(findings, goTo),
     );
-    updateFindingButtons(this.findings, findings, chosen, (text) => this.inShownLanguage(text));
+    updateFindingButtons(this.findings, findings, chosen, {
+      translate: (text) => this.inShownLanguage(text),
+      textOnCard,
+      isCompact: this.isForWriting,
+    });
   }
 
   /**
@@ -227,7 +270,7 @@ export class Stage {
     this.figure.classList.toggle("results-hidden", isAsking);
     const hasFigure = !this.scene && !slide.gpu;
     this.showPart(this.figure, hasFigure ? slide : null, () =>
-      figureContents(slide, this.send, isAsking),
+      figureContents(slide, this.send, isAsking, this.editActions),
     );
   }
 
@@ -239,9 +282,11 @@ export class Stage {
    * @returns {string} a caption about the cell under the pointer, or "" if there is none
    */
   showPicture(scene, state, offsetExpressions, speed) {
+    if (this.picture.root.hidden) return "";
     // Beside the panel on sectors, the picture hatches the elements that are fetched but not used.
     const hatchUnused = !this.panel.hidden && panelKind(scene, state) === "sectors";
-    const hoverCaption = this.picture.draw(scene, state, { hover: this.hover, hatchUnused, speed });
+    const options = { hover: this.hover, hatchUnused, speed, isSmall: this.isForWriting };
+    const hoverCaption = this.picture.draw(scene, state, options);
     // The panel and the chooser are updated after the picture. The picture measures the page, and
     // any change before that would force the browser to lay the page out an extra time.
     if (!this.panel.hidden) {

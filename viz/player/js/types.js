@@ -216,7 +216,8 @@
  * @property {[string, string][]} options each choice's value and label. A text field uses the first
  *   value as its placeholder.
  * @property {string} hint the tooltip
- * @property {boolean} folded whether the control goes in the More menu
+ * @property {boolean} folded whether the control goes in the More menu, which is called Change
+ *   on a page with an editor
  */
 
 /**
@@ -234,6 +235,28 @@
  * @property {string} [why] the rest of the explanation
  * @property {Bar[]} [limits] the modelled time that each of an SM's resources needs, and the total
  * @property {Bar[]} [choices] other configurations of the kernel, with their times
+ * @property {"" | "right" | "partial" | "wrong"} [tone] the colour of a verdict's headline
+ * @property {number | null} [line] the line of the kernel to mark while the card is shown
+ * @property {string} [lead] a verdict's main fact, which comes straight after the headline
+ * @property {Action[]} [buttons] more prominent than `actions`, as for the answers to a question
+ * @property {TriedEdit[]} [edits]
+ * @property {string[]} [caveats] limits on what a verdict shows
+ * @property {string} [ladder] where a correct kernel stands among the built-in ones
+ * @property {Action | null} [next_rung] a link to the built-in kernel with the next idea to try
+ */
+
+/**
+ * A line of a user's text, counted from 1, before and after an edit. `new` may hold several lines.
+ * @typedef {{line: number, old: string, new: string}} ChangedLine
+ */
+
+/**
+ * An edit of a user's text that the server tried, and that makes the kernel right or faster.
+ * @typedef {object} TriedEdit
+ * @property {string} summary what it does and gains; empty for a fix
+ * @property {string} name follows "Show" on the button that reveals the lines, such as "the fix"
+ * @property {ChangedLine[]} lines
+ * @property {string} outcome a sentence on what happened when it was tried
  */
 
 /**
@@ -271,7 +294,6 @@
  * @property {string} source a caption that says where a chart's or a table's figures come from
  * @property {string} invitation a sentence after that caption, which says what can be clicked
  * @property {Card | null} notice a message that is shown in place of a picture
- * @property {number | null} line the line of the kernel that `notice` is about
  */
 
 /**
@@ -280,6 +302,11 @@
  * @property {string} text the text that was traced
  * @property {string} picker the name of the control that lists the examples
  * @property {number} max_lines a longer text is shown without highlighting
+ * @property {string} reading one short line on how the program was read
+ * @property {boolean} is_picture_large whether the screen is laid out for watching the picture, and
+ *   not for writing
+ * @property {boolean} has_cleared_settings whether the server has just cleared settings that were
+ *   typed for a different text
  */
 
 /**
