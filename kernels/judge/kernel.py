@@ -166,7 +166,7 @@ class Kernel:
         for limit in self._flow.limits:
             if limit.value.terms and not limit.bound.terms:
                 names |= limit.bound.names
-        for view, _ in self._flow.accesses:
+        for view in self._flow.accesses:
             names |= view.indices[0].multipliers
         return names
 
@@ -174,7 +174,7 @@ class Kernel:
     def z_strides(self) -> set[str]:
         """The names that multiply blockIdx.z in an index, as a block's share of K does."""
         names: set[str] = set()
-        for view, _ in self._flow.accesses:
+        for view in self._flow.accesses:
             for index in view.indices:
                 for term in index.terms:
                     if term.source == "blockIdx.z" and len(term.multipliers) == 1:
@@ -225,7 +225,7 @@ class Kernel:
         if is_named_like_a_product(self.name):
             return True
         sources: dict[str, set[str]] = {name: set() for name in self.ranks}
-        for view, _ in self._flow.accesses:
+        for view in self._flow.accesses:
             for index in view.indices:
                 sources[view.array] |= {name.rstrip(QUOTIENT + REMAINDER) for name in index.sources}
         inputs = [sources[name] for name in self.ranks if name not in self.stored]

@@ -10,6 +10,7 @@ that it defines.
 """
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -20,6 +21,8 @@ from ..refusal import Refusal, quoted
 from .fold import value_of
 from .scope import Definition, Scope, ScopedCall, named_constant
 from .syntax import nodes_in_scope, parameter_names
+
+_CallsByCallee = defaultdict[str | None, list[ScopedCall]]  # by the called function's name
 
 _MIN_MATMUL_PARAMETERS = 3  # A, B and C
 # A cache of each module's kernels by name. It holds nodes and not Definitions, because a scope
@@ -34,7 +37,10 @@ def kernels_in(module: ast.Module, module_scope: Scope) -> dict[str, Definition]
         for node in nodes_in_scope(module)
     )
     # The module's calls are needed only to give values to a factory's parameters.
-    calls = list(_scoped_calls(module, module_scope)) if has_factories else []
+    calls: _CallsByCallee = defaultdict(list)
+    if has_factories:
+        for call, caller_scope in _scoped_calls(module, module_scope):
+            calls[_callee_name(call)].append((call, caller_scope))
     functions = list(_definitions(module, module_scope, calls))
     if module not in _kernel_nodes:
         _kernel_nodes[module] = _by_qualified_name(module, _select_kernels(module, functions))
@@ -128,19 +134,14 @@ def _scoped_calls(owner: ast.AST, scope: Scope) -> Iterator[ScopedCall]:
             yield from _scoped_calls(node, scope.function_scope(node, calls=[]))
 
 
-def _definitions(owner: ast.AST, scope: Scope, calls: list[ScopedCall]) -> Iterator[Definition]:
+def _definitions(owner: ast.AST, scope: Scope, calls: _CallsByCallee) -> Iterator[Definition]:
     """Yields each function under `owner`. A factory's parameters get their values from `calls`."""
     for node in nodes_in_scope(owner):
         if not isinstance(node, ast.FunctionDef):
             continue
         yield Definition(node, scope)
         if _defines_functions(node):
-            factory_calls = [
-                (call, caller_scope)
-                for call, caller_scope in calls
-                if _callee_name(call) == node.name
-            ]
-            yield from _definitions(node, scope.function_scope(node, factory_calls), calls)
+            yield from _definitions(node, scope.function_scope(node, calls[node.name]), calls)
 
 
 @lru_cache(maxsize=256)
@@ -172,11 +173,14 @@ def _select_kernels(module: ast.Module, functions: list[Definition]) -> list[Def
     A device function has `device=True`, or is called by another jitted function. If nothing is
     jitted, the kernels are taken to be the functions that read `threadIdx` or `blockIdx`.
     """
-    module_calls = _calls_in(module)
+    calls_by_first_argument = defaultdict(list)  # `cuda.jit(f)` is listed under "f"
+    for call in _calls_in(module):
+        if call.args and isinstance(call.args[0], ast.Name):
+            calls_by_first_argument[call.args[0].id].append(call)
     jitted = []
     device_function_names: set[str | None] = set()
     for function in functions:
-        jit_uses = _jit_uses(function, module_calls)
+        jit_uses = _jit_uses(function, calls_by_first_argument[function.node.name])
         if not jit_uses:
             continue
         jitted.append(function)
@@ -190,14 +194,13 @@ def _select_kernels(module: ast.Module, functions: list[Definition]) -> list[Def
 
 
 def _jit_uses(function: Definition, calls: list[ast.Call]) -> list[ast.expr]:
-    """Returns the decorators and the calls that apply `cuda.jit` to the function."""
+    """Returns the decorators and the calls that apply `cuda.jit` to the function.
+
+    `calls` are those whose first argument is the function's name.
+    """
     scope = function.scope
     uses = [decorator for decorator in function.node.decorator_list if scope.is_jit(decorator)]
-    for call in calls:
-        jitted_name = scope.jitted_function(call)
-        if jitted_name and jitted_name.id == function.node.name:
-            uses.append(call)
-    return uses
+    return uses + [call for call in calls if scope.jitted_function(call)]
 
 
 def _has_device_option(jit_use: ast.expr) -> bool:

@@ -46,7 +46,7 @@ class Launcher(NamedTuple):
 class Job:
     """A kernel's text and how to launch it. Built-in and pasted kernels both become one.
 
-    Nothing is inferred from a job. For a pasted text, pasted/plan.py fills it in first.
+    Nothing is inferred from a job. For a user's text, judge/setup.py fills it in first.
     """
 
     text: str

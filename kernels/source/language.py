@@ -12,7 +12,7 @@ from ..printers import python
 from ..printers.c.listing import listing
 from ..tree.binding import Launch
 from ..tree.vocabulary import Vocabulary
-from . import numba_launch, terms
+from . import numba_launch
 from .c import launch as c_launch
 from .c.text import c_in
 from .job import Job
@@ -29,12 +29,6 @@ class FrontEnd(Protocol):
 
     def describe(self, job: Job) -> Outline:
         """Returns the kernel's parameters, the names that it uses, and the lines that it covers.
-
-        Unlike `prepare`, this works even if some of the kernel's constants have no value yet.
-        """
-
-    def outline(self, job: Job) -> terms.Outline:
-        """Returns the kernel's parameters, the names that it uses, and the host's launches of it.
 
         Unlike `prepare`, this works even if some of the kernel's constants have no value yet.
         """
@@ -65,7 +59,6 @@ NUMBA = Language(
     vocabulary=Vocabulary(
         name="numba",
         barrier="cuda.syncthreads()",
-        atomic_add="cuda.atomic.add",
         assertion="assert or raise",
         failed_assertion="ends a thread silently",
     ),
@@ -77,7 +70,6 @@ CUDA_C = Language(
     vocabulary=Vocabulary(
         name="c",
         barrier="__syncthreads()",
-        atomic_add="atomicAdd",
         assertion="assert",
         failed_assertion="stops the kernel",
     ),

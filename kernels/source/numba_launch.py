@@ -20,7 +20,6 @@ from ..tree.binding import (
 )
 from ..tree.types import ELEMENT_TYPES, FLOAT32, LITERALS, ElementType, Type
 from ..tree.vocabulary import Vocabulary
-from . import terms
 from .api import LibraryName
 from .find import (
     find_kernel,
@@ -30,7 +29,6 @@ from .find import (
 )
 from .flaws import flaws_in, signature_flaws
 from .fold import number_of
-from .host import launches_of
 from .job import Job, binding_of, evaluate_user_value
 from .other_languages import refuse_other_language
 from .outline import Outline
@@ -57,14 +55,6 @@ def describe(job: Job) -> Outline:
     last_line = kernel.end_lineno or kernel.lineno
     lines = range(first_line, last_line + 1)
     return Outline(parameter_names(kernel), names, template_parameters=[], lines=lines)
-
-
-def outline(job: Job) -> terms.Outline:
-    """Reads the kernel's names and its launches, which needs no value for any constant."""
-    module, module_scope = _read_module(job)
-    kernel = find_kernel(module, module_scope, job.function).node
-    names = {node.id for node in nodes_in_scope(kernel) if isinstance(node, ast.Name)}
-    return terms.Outline(parameter_names(kernel), names, launches_of(module, kernel))
 
 
 def prepare(job: Job, vocabulary: Vocabulary) -> Launch:

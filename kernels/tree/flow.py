@@ -1,6 +1,8 @@
 """An abstract interpreter that finds what a kernel's indices and comparisons depend on.
 
-`uses.py` runs it on a kernel that a user pasted, to infer which parameter is which matrix or size.
+judge/kernel.py runs it on a user's kernel, to tell the names that size a matrix from those that
+size a tile.
+
 It runs no threads and computes no numbers. Instead, it summarises each integer in terms of:
 
 - *sources*, the things that vary: a thread's or a block's position, or a loop's counter;
@@ -44,7 +46,6 @@ class AbstractInteger(NamedTuple):
 
     terms: frozenset[IndexTerm] = frozenset()
     names: Names = frozenset()  # the names in the part that does not vary
-    is_divided: bool = False  # a quotient or a remainder went into it
 
     @property
     def sources(self) -> Names:
@@ -57,8 +58,7 @@ class AbstractInteger(NamedTuple):
 
     def plus(self, other: "AbstractInteger") -> "AbstractInteger":
         """Returns the summary of a sum, which has all the terms and names of both operands."""
-        is_divided = self.is_divided or other.is_divided
-        return AbstractInteger(self.terms | other.terms, self.names | other.names, is_divided)
+        return AbstractInteger(self.terms | other.terms, self.names | other.names)
 
     def times(self, other: "AbstractInteger") -> "AbstractInteger":
         """Returns the summary of a product, where each operand's names multiply the other's terms.
@@ -79,7 +79,7 @@ class AbstractInteger(NamedTuple):
     def divided(self, suffix: str) -> "AbstractInteger":
         """Returns the summary of a division of this integer. `suffix` is QUOTIENT or REMAINDER."""
         terms = frozenset(IndexTerm(source + suffix) for source in self.sources)
-        return AbstractInteger(terms, self.names, is_divided=True)
+        return AbstractInteger(terms, self.names)
 
 
 # Stands for zero, and for any value that the analysis does not follow, such as a float.
@@ -107,9 +107,6 @@ class Limit(NamedTuple):
 
     value: AbstractInteger
     bound: AbstractInteger
-    line: int
-    # The limit is a loop with a step of 1, whose bound is not a quotient such as `K // TILE`.
-    is_trip_count: bool = False
 
 
 @dataclass
@@ -129,7 +126,7 @@ class FlowAnalysis:
 
     def __init__(self, launch: Launch) -> None:
         self.occurrences = Occurrences()
-        self.accesses: list[tuple[AbstractView, int]] = []  # an element of a matrix, and its line
+        self.accesses: list[AbstractView] = []  # the elements of matrices that are read or written
         self.limits: list[Limit] = []
         self._helpers = launch.helpers
         self._calls = 0
@@ -171,9 +168,7 @@ class FlowAnalysis:
         counter = self._integer(loop.start).plus(_varying_with(_loop_source(loop)))
         self._variables[loop.variable.name] = counter
         bound = self._integer(loop.stop)
-        # A literal's name is its digits, so {"1"} is a step of 1.
-        is_trip_count = step.names == {"1"} and not bound.is_divided
-        self.limits.append(Limit(counter, bound, loop.line, is_trip_count))
+        self.limits.append(Limit(counter, bound))
         self._loop_body(loop, loop.body)
 
     def _loop_body(self, loop: nodes.For | nodes.While, body: nodes.Block) -> None:
@@ -324,7 +319,7 @@ class FlowAnalysis:
             return view
         is_matrix = view.array != _NOT_A_PARAMETER
         if is_matrix:
-            self.accesses.append((view, node.line))
+            self.accesses.append(view)
         # In a flat matrix, a multiplier may be a row's length, as `n` is in `A[row * n + k]`. In
         # any other array it is a tile's size, as `TILE` is in `A[blockIdx.y * TILE + y, k]`.
         is_flat_matrix = is_matrix and len(indices) == 1
@@ -348,7 +343,7 @@ class FlowAnalysis:
             case "shape", [AbstractView() as view]:
                 return tuple(_named(f"{view.array}.shape[{axis}]") for axis in view.free_axes)
             case _, [AbstractInteger() as left, AbstractInteger() as right]:
-                return self._binary(operation.name, left, right, node.line)
+                return self._binary(operation.name, left, right)
         # Any other operation is taken to depend on all its operands, as their sum would.
         total = UNKNOWN
         for operand in operands:
@@ -357,31 +352,31 @@ class FlowAnalysis:
         return total
 
     def _binary(
-        self, operation: str, left: AbstractInteger, right: AbstractInteger, line: int
+        self, operation: str, left: AbstractInteger, right: AbstractInteger
     ) -> AbstractValue:
         match operation:
             case "multiply":
                 return left.times(right)
             case "less" | "at_most" | "greater" | "at_least":
-                self.limits += [Limit(left, right, line), Limit(right, left, line)]
+                self.limits += [Limit(left, right), Limit(right, left)]
                 return UNKNOWN
             case "divide" | "floor_divide" | "truncated_divide":
-                quotient, _ = self._divmod(left, right, line)
+                quotient, _ = self._divmod(left, right)
                 return quotient
             case "floor_remainder" | "truncated_remainder":
-                _, remainder = self._divmod(left, right, line)
+                _, remainder = self._divmod(left, right)
                 return remainder
             case "floor_divmod":
-                return self._divmod(left, right, line)
+                return self._divmod(left, right)
         return left.plus(right)
 
     def _divmod(
-        self, dividend: AbstractInteger, divisor: AbstractInteger, line: int
+        self, dividend: AbstractInteger, divisor: AbstractInteger
     ) -> tuple[AbstractInteger, AbstractInteger]:
         if not dividend.terms:  # it does not vary, so this is a count of tiles such as `K // TILE`
             self.occurrences.tiles |= divisor.names
         remainder = dividend.divided(REMAINDER)
-        self.limits.append(Limit(remainder, divisor, line))
+        self.limits.append(Limit(remainder, divisor))
         return dividend.divided(QUOTIENT), remainder
 
     def _position(self, name: str) -> AbstractValue:

@@ -13,6 +13,5 @@ class Vocabulary:
 
     name: str  # the language: "numba", or "c" for CUDA C
     barrier: str  # the call of a block's barrier, such as "__syncthreads()"
-    atomic_add: str  # the function that adds to memory atomically, such as "atomicAdd"
     assertion: str  # the statements that make a thread fail, such as "assert or raise"
     failed_assertion: str  # what a failed assertion does, such as "stops the kernel"

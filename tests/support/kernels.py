@@ -10,11 +10,9 @@ import pytest
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.choices.presets import legal_choices
-from tilescope.kernels.pasted.diagnose import judged
-from tilescope.kernels.pasted.verdicts import completed_job
+from tilescope.kernels.judge.verdict import Case
 from tilescope.kernels.shape import Shape, cube
 from tilescope.kernels.source.job import Job
-from tilescope.kernels.source.launch import prepare
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
@@ -62,11 +60,18 @@ def job(text, shape=(5, 7, 9), block=(4, 4), **launch):
 
 
 def diagnose(what):
-    return judged(what)[0]
+    """The report on a job at its own shape."""
+    return Case(what).examine().report
+
+
+def verdict_on(text, with_fix=False, also=None, **launch):
+    """The verdict on a text's one kernel. The block is the text's own, unless one is given."""
+    return Case(job(text, **{"block": None, **launch})).verdict(also, with_fix)
 
 
 def launch_of(text, **launch):
-    return prepare(completed_job(job(text, **launch))[1])
+    program = Case(job(text, **launch)).program()
+    return program.kernel.trees.launch(program.at(program.job.shape).sequences[0])
 
 
 def kinds(text, **launch):

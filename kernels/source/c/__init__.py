@@ -1,7 +1,6 @@
 """The CUDA C front end: it parses a text with libclang and lowers a kernel to the typed tree.
 
-launch.py is the entry point. text.py prepares the text, clang.py parses it, and host.py finds how
-the host code launches the kernel.
+launch.py is the entry point. text.py prepares the text, and clang.py parses it.
 
 Each C function is lowered by one object. Its class is split over six files, each of which
 subclasses the class in the file before:

@@ -9,17 +9,14 @@ shown to the user.
 """
 
 import re
-from contextlib import suppress
 from functools import lru_cache
 
 from ...message import HowToSetValues, Message
 from ...refusal import Refusal, WontCompile
 from ..parsing import tidy
 from ..scope import NotConstant
-from ..terms import Term, Unknown
 from .clang import Syntax, TranslationUnit
 from .errors import check_function, check_supported
-from .host import launches_of
 from .text import c_in, is_python, split_list, with_plain_launches, with_values, without_comments
 
 # These are tuples of pairs, and not dictionaries, so that they can be keys of a cache.
@@ -90,8 +87,7 @@ def instantiate(text: str, headers: Headers, name: str, constants: Constants) ->
     instance_name = qualified_name
     appended_code = ""
     if template_parameters:
-        from_host = _host_template_arguments(parse_c(text, headers, macros), as_written.name)
-        arguments = _template_arguments(template_parameters, dict(constants), from_host)
+        arguments = _template_arguments(template_parameters, dict(constants))
         instance_name += f"<{', '.join(arguments)}>"
         appended_code = f"void {_INSTANTIATOR}() {{ (void)&{instance_name}; }}"
 
@@ -184,34 +180,17 @@ def _instance_named_in(instantiator: Syntax | None) -> Syntax | None:
     return None
 
 
-def _host_template_arguments(unit: TranslationUnit, kernel: str) -> dict[int, Term]:
-    """Returns the template arguments, by position, of the first launch that gives any.
-
-    For `kernel<16, 2 * n><<<...>>>` they are `16` and `2 * n`. Each is a `Term`: a formula whose
-    `value` method raises `Unknown` if only running the host code would tell.
-    """
-    for _, arguments in launches_of(unit, kernel):
-        if arguments:
-            return arguments
-    return {}
-
-
-def _template_arguments(
-    parameters: list[Syntax], from_user: dict[str, object], from_host: dict[int, Term]
-) -> list[str]:
+def _template_arguments(parameters: list[Syntax], given: dict[str, object]) -> list[str]:
     """Returns the C text of an argument for each template parameter.
 
-    The user's value is preferred, then the value in the host's launch, then the parameter's
-    default. A type parameter with none of these is `float`.
+    `given` has the values from the user and from the host's launch. A parameter that is not there
+    takes its default, and a type parameter with no default is `float`.
     """
     arguments: dict[str, str] = {}
-    for position, parameter in enumerate(parameters):
+    for parameter in parameters:
         name = parameter.name
         is_type = parameter.kind == "TEMPLATE_TYPE_PARAMETER"
-        value = from_user.get(name)
-        if value is None and not is_type and position in from_host:
-            with suppress(Unknown):
-                value = int(from_host[position].value(values={}))
+        value = given.get(name)
         if value is None:
             value = _default_argument(parameter, arguments)
         if is_type:

@@ -13,18 +13,15 @@ from ...tree import nodes
 from ...tree.binding import Flaw, FlawKind, Launch, Number
 from ...tree.types import Array, ElementType
 from ...tree.vocabulary import Vocabulary
-from .. import terms
 from ..find import several_kernels_refusal
 from ..job import TEMPLATE_TYPE_NAMES, Job, binding_of, evaluate_user_value
 from ..other_languages import refuse_other_language
 from ..outline import Outline
 from ..parsing import tidy
 from ..scope import NotConstant
-from ..terms import HostLaunch
 from .clang import Syntax
 from .errors import check_for_hidden_kernel, check_supported
 from .functions import lower_kernel
-from .host import launches_of
 from .instances import (
     Constants,
     Headers,
@@ -61,17 +58,6 @@ def describe(job: Job) -> Outline:
         template_parameters=[parameter.name for parameter in template_parameters_of(kernel)],
         lines=kernel.lines,
     )
-
-
-def outline(job: Job) -> terms.Outline:
-    """Reads the kernel's parameters, as the host sees them, and its launches."""
-    _, kernel = _select_kernel(job)
-    parameters = [parameter.name for parameter in kernel.parameters]
-    launches = [launch for launch, _ in launches_of(kernel.unit, kernel.name)]
-    if not launches:
-        launches = [HostLaunch(line=0, grid=(), block=())]  # a placeholder that states nothing
-    # `names` would be the other names in the kernel, from which to suggest one for a misspelling.
-    return terms.Outline(parameters, names=set(), launches=launches)
 
 
 def prepare(job: Job, vocabulary: Vocabulary) -> Launch:

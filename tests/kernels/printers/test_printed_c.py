@@ -7,13 +7,12 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.support.kernels import NAIVE, edited, job, random_choices
+from tests.support.kernels import NAIVE, diagnose, edited, job, random_choices
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import choose
 from tilescope.kernels.gpu.script import standalone_c
 from tilescope.kernels.judge.translate import in_c
-from tilescope.kernels.pasted.diagnose import judged
-from tilescope.kernels.pasted.verdicts import swept
+from tilescope.kernels.judge.verdict import Case
 from tilescope.kernels.printers.c.listing import listing
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import Shape, cube
@@ -54,7 +53,7 @@ def test_the_printed_c_read_back_gives_the_same_trace(choice):
     in_cuda = printed(choice)
     launch = choice.launch()
     ours = trace(launch, log=True)
-    report, theirs, _ = judged(Job(in_cuda.text, choice.shape), log=True)
+    report, theirs = Case(Job(in_cuda.text, choice.shape)).examine(log=True)
     assert report.correct and not report.errors
     assert (report.block, report.grid) == (launch.block, launch.grid)
     assert ours.counts == theirs.counts and np.array_equal(
@@ -72,7 +71,7 @@ def test_read_back_blocks_that_share_tiles_load_the_same_and_add_up_to_the_produ
 
     in_cuda = printed(choice)
     ours = trace(choice.launch(), log=True)
-    report, theirs, _ = judged(Job(in_cuda.text, choice.shape), log=True)
+    report, theirs = Case(Job(in_cuda.text, choice.shape)).examine(log=True)
     assert report.correct and not report.errors and report.grid == choice.sizes.grid
     assert loads(ours) == loads(theirs, lambda line: in_cuda.lines[line - 1].origin)
     assert in_cuda.text.index("scale<<<") < in_cuda.text.index(f"{choice.kernel}<<<")
@@ -118,14 +117,14 @@ def test_a_comment_stays_in_its_block():
 
 @pytest.mark.parametrize("choice", [CHOICES[-1], choose("whole_rows", cube(16), tile=4)], ids=str)
 def test_a_download_is_judged_at_any_shape_with_its_own_grid(choice):
-    sweep = swept(Job(standalone_c(choice.launch()), choice.shape))
-    assert not sweep.shape and len(sweep.passed) > 8 and not sweep.caveats
+    verdict = Case(Job(standalone_c(choice.launch()), choice.shape)).verdict()
+    assert verdict.outcome == "pass" and verdict.tried > 8 and not verdict.caveats
 
 
 def test_a_constant_that_is_edited_in_the_download_carries_through():
     choice = choose("pipelined", Shape(40, 70, 9), BM=32, BN=32, TM=4, TN=4, group=2)
     text = edited(standalone_c(choice.launch()), "BM = 32", "BM = 16")
-    report, _, _ = judged(Job(text, choice.shape))
+    report = diagnose(Job(text, choice.shape))
     assert report.correct and report.counts == trace(choice.changed(BM=16).launch()).counts
 
 
@@ -145,7 +144,7 @@ def test_nvcc_builds_the_download_with_no_warning(tmp_path, kernel):
 def test_a_pasted_kernel_keeps_its_findings_in_c(name):
     numba = gallery.example(name)
     kinds = [
-        {finding.kind for finding in judged(version)[0].findings[:1]}
+        {finding.kind for finding in diagnose(version).findings[:1]}
         for version in (numba, Job(in_c(numba), numba.shape))
     ]
     assert kinds[0] == kinds[1]
@@ -156,7 +155,7 @@ def test_a_name_that_means_another_side_is_not_taken_for_ours():
         edited(NAIVE, "range(A.shape[1])", "range(N)"), "    if", "    N = B.shape[0]\n    if"
     )
     in_cuda = in_c(job(text))
-    assert "int N = size_K;" in in_cuda and judged(job(in_cuda, (3, 6, 2)))[0].correct
+    assert "int N = size_K;" in in_cuda and diagnose(job(in_cuda, (3, 6, 2))).correct
 
 
 @pytest.mark.parametrize(

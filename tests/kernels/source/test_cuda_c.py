@@ -7,9 +7,17 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.support.kernels import DATA, c_styles, diagnose, edited, job, launch_of, skip_unless
-from tilescope.kernels.pasted import sandbox
-from tilescope.kernels.pasted.verdicts import swept
+from tests.support.kernels import (
+    DATA,
+    c_styles,
+    diagnose,
+    edited,
+    job,
+    launch_of,
+    skip_unless,
+    verdict_on,
+)
+from tilescope.kernels.judge import sandbox
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.saved import headers_of
 from tilescope.kernels.trace.cell_facts import AddedToBlankOutput
@@ -125,7 +133,7 @@ def test_a_macro_that_explodes_is_refused():
     doubling = "".join(f"#define X{n} (X{n + 1} + X{n + 1})\n" for n in range(60))
     text = f"{doubling}#define X60 0\n{edited(NAIVE, 'sum = 0', 'sum = X0')}"
     with pytest.raises(Refusal, match="macro"):
-        sandbox.in_sandbox("tilescope.kernels.pasted.verdicts:report", job(text))
+        sandbox.in_sandbox("tilescope.viz.cli.judging:verdict_without_fix", job(text))
 
 
 def test_a_loop_goes_the_way_that_its_test_says():
@@ -138,7 +146,8 @@ def test_a_loop_goes_the_way_that_its_test_says():
 
 
 def test_a_counter_that_wraps_before_its_end_is_endless():
-    assert swept(job(edited(NAIVE, "int k = 0", "unsigned char k = 0"))).stuck[0].K > 255
+    verdict = verdict_on(edited(NAIVE, "int k = 0", "unsigned char k = 0"))
+    assert verdict.errors[0].kind == "endless" and verdict.shape.K > 255
 
 
 def test_an_int4_moves_floats_as_a_float4_does():
@@ -244,10 +253,9 @@ def test_the_host_is_followed_through_its_grid_and_its_malloc():
     ).correct
 
 
-def test_arrays_that_a_launch_seems_to_swap_are_pointed_out():
-    assert "passes" not in str(swept(job(NAIVE + HOST, block=None)))
-    swapped = NAIVE + edited(HOST, "(a, b, c,", "(b, a, c,")
-    assert "passes `b` for A" in str(swept(job(swapped, block=None)))
+def test_a_launch_that_swaps_the_inputs_fails():
+    assert verdict_on(NAIVE + HOST).outcome == "pass"
+    assert verdict_on(NAIVE + edited(HOST, "(a, b, c,", "(b, a, c,")).outcome == "fail"
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.kernels import NAIVE, diagnose, errors, job, launch_of, styles
 from tilescope.kernels.choices.choice import choose
-from tilescope.kernels.pasted import sandbox
-from tilescope.kernels.pasted.sandbox import in_sandbox
+from tilescope.kernels.judge import sandbox
+from tilescope.kernels.judge.sandbox import in_sandbox
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.shape import cube
 from tilescope.kernels.trace import limits
@@ -164,8 +164,8 @@ def test_the_sandbox_stops_what_the_tracer_cannot_and_then_works(monkeypatch):
     doubling = "".join(f"def f{n}(x):\n    return f{n + 1}(x) + f{n + 1}(x)\n" for n in range(40))
     text = f"{doubling}def f40(x):\n    return 0\nT = f0(1)\n{NAIVE}    x = T\n"
     with pytest.raises(Refusal, match="stopped at its limit"):
-        in_sandbox("tilescope.kernels.pasted.verdicts:report", job(text))
-    assert in_sandbox("tilescope.kernels.pasted.verdicts:report", job(NAIVE)).correct
+        in_sandbox("tilescope.viz.cli.judging:verdict_without_fix", job(text))
+    assert in_sandbox("tilescope.viz.cli.judging:verdict_without_fix", job(NAIVE)).outcome == "pass"
 
 
 def test_a_kernel_may_import_the_wide_loads():

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.kernels import DATA, NAIVE, diagnose, job
-from tilescope.kernels.pasted.draft import products_in
+from tilescope.kernels.judge.verdict import Case
 from tilescope.kernels.refusal import Refusal
 from tilescope.kernels.source.c.text import c_in
 from tilescope.kernels.source.saved import headers_of, place_of, text_of
@@ -103,8 +103,8 @@ def test_each_program_in_a_notebook_keeps_its_own_constants():
         return f"%%writefile {name}.cu\nconst float START = {start};\n{code}int main() {{}}"
 
     text = notebook(program("wrong", 1), program("right", 0))
-    reports = [diagnose(job(text, function=name)) for name in products_in(job(text))]
-    assert [report.correct for report in reports] == [False, True]
+    verdicts = Case(job(text)).file_verdict(with_fix=False).verdicts
+    assert [(one.kernel, one.outcome) for one in verdicts] == [("wrong", "fail"), ("right", "pass")]
 
 
 def test_a_flood_of_blank_lines_is_not_searched_again_from_each(tmp_path):

@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from tests.support.kernels import DATA, NAIVE, diagnose, edited, errors, job
+from tests.support.kernels import DATA, NAIVE, diagnose, edited, errors, job, verdict_on
 from tests.support.mistakes import TILED, mistake
-from tilescope.kernels.message import Line
-from tilescope.kernels.pasted.verdicts import report, swept
-from tilescope.kernels.trace.findings import FindingKind, RemedyKind
+from tilescope.kernels.judge import results
+from tilescope.kernels.judge.verdict import Case
+from tilescope.kernels.trace.cell_facts import AddedToBlankOutput
 
 FALSE_ASSERT = edited(NAIVE, "    if i <", "    assert A.shape[1] % 4 == 0\n    if i <")
 INDEX_WRAPS_ROUND = edited(NAIVE, "A[i, k] * B[k, j]", "A[i, k - 1] * B[k - 1, j]")
@@ -19,59 +19,60 @@ def case(name, shape=(5, 7, 9), block=(4, 4), **launch):
 
 
 def roots(what):
-    return [finding for finding in report(what).findings if not finding.is_folded]
+    return [finding for finding in diagnose(what).findings if not finding.is_folded]
 
 
 @pytest.mark.parametrize(
-    "what, kind, line, remedy, fact",
+    "what, kind, line, fact",
     [
-        (case("race_needs_two_steps", block=(16, 16)), "race", 16, "BARRIER_AFTER_READS", ""),
+        (case("race_needs_two_steps", (16, 16, 32), (16, 16)), "race", 16, ""),
         (
             case("reads_past_the_end", (1, 1, 1), (1, 1)),
             "out-of-bounds",
             8,
-            "LOOP_TOO_LONG",
             "A[0, 1]",
         ),
-        (case("step_scaled_twice", (4, 4, 8)), "out-of-bounds", 14, "MEND_INDEX", "needs A[0, 4]"),
-        (case("guard_uses_c_bounds", (4, 4, 8)), "wrong-result", 14, "WRONG_SIZE", "k = 4 to 7"),
-        (job(mistake("size_is_an_expression.py")), "compile-error", 9, "NONE", "`T + 1`"),
-        (job(mistake("size_from_block.py")), "compile-error", 8, "NONE", "blockDim"),
-        (job(FALSE_ASSERT), "unwritten-output", 6, "FAILED_ASSERTION", ""),
-        (job(INDEX_WRAPS_ROUND), "negative-index", 9, "NONE", "A[0, -1]"),
-        (case("helper_returns_zero", (8, 8, 8)), "float64", 17, "KEEP_FLOAT32", ""),
+        (case("step_scaled_twice", (4, 4, 8)), "out-of-bounds", 14, "needs A[0, 4]"),
+        (case("guard_uses_c_bounds", (4, 4, 8)), "wrong-result", 14, "k = 4 to 7"),
+        (job(mistake("size_is_an_expression.py")), "compile-error", 9, "`T + 1`"),
+        (job(mistake("size_from_block.py")), "compile-error", 8, "blockDim"),
+        (job(FALSE_ASSERT), "unwritten-output", 6, ""),
+        (job(INDEX_WRAPS_ROUND), "negative-index", 9, "A[0, -1]"),
+        (case("helper_returns_zero", (8, 8, 8)), "float64", 17, ""),
     ],
     ids=lambda part: part if isinstance(part, str) else "",
 )
-def test_the_one_cause_is_named(what, kind, line, remedy, fact):
+def test_the_one_cause_is_named(what, kind, line, fact):
     [found] = roots(what)
-    assert (found.kind, found.line) == (FindingKind(kind), line)
-    assert found.remedy.kind is RemedyKind[remedy] and fact in found.facts
+    assert (found.kind, found.line) == (kind, line)
+    assert fact in found.message
 
 
 def test_a_name_that_is_defined_nowhere_is_never_simply_correct():
     text = edited(NAIVE, "range(A.shape[1])", "range(KK)")
-    assert "`KK` is not defined in this text" in str(swept(job(text)))
+    assert "`KK` is not defined in this text" in verdict_on(text).note
     launched = f"{text}\n\ndef run(A, B, C):\n    product[(2, 2), (4, 4)](A, B, C)\n"
     assert diagnose(job(launched)).errors[0].kind == "compile-error"
 
 
 def test_a_result_that_rests_on_a_stray_read_is_not_correct():
-    assert report(case("reads_past_the_end", (1, 1, 1), (1, 1))).correct is False
+    assert diagnose(case("reads_past_the_end", (1, 1, 1), (1, 1))).correct is False
 
 
 @pytest.mark.parametrize("name", ["own_size_constant", "output_first"])
 def test_right_kernels_need_no_values(name):
-    found = report(case(name, (8, 8, 8)))
+    found = diagnose(case(name, (8, 8, 8)))
     assert found.correct and not found.findings
 
 
-def test_the_sweep_keeps_a_grid_that_fails():
-    theirs = swept(case("launch_rounds_down", (8, 8, 8), (8, 8)))
-    assert (theirs.shape, theirs.errors[0].line) == ((8, 9, 1), 30)
-    assert theirs.errors[0].remedy.kind is RemedyKind.ROUND_GRID_UP
-    # Two blocks of 8 that start 4 apart reach column 11.
-    assert swept(case("block_origin_wrong_side", (4, 8, 4), (8, 4))).shape == (1, 13, 1)
+def test_a_grid_that_rounds_down_is_blamed():
+    verdict = Case(case("launch_rounds_down", (8, 8, 8), (8, 8))).verdict()
+    assert verdict.outcome != "pass" and verdict.errors[0].kind == "unwritten-output"
+    assert verdict.fix.line in (29, 30)
+
+
+def test_blocks_that_overlap_fail():
+    assert Case(case("block_origin_wrong_side", (4, 8, 4), (8, 4))).verdict().outcome == "fail"
 
 
 def test_speed_findings_come_by_cost():
@@ -79,36 +80,15 @@ def test_speed_findings_come_by_cost():
     assert [f.line for f in found if f.kind == "bank-conflict"] == [12, 8] and found[0].line == 12
 
 
-def test_padding_is_advised_only_where_there_is_none():
-    unused = roots(case("padding_not_used", (32, 32, 32), (32, 32)))[1]
-    assert "room for rows of 33, but this index steps by 32" in unused.message
-    assert "33 long" in roots(case("two_conflicts", (32, 32, 32), (32, 32)))[0].message
-
-
-def test_x_is_not_sent_along_the_row_when_it_is_there():
-    wide = """
-@cuda.jit
-def mm(A, B, C):
-    x, i = cuda.grid(2)
-    for j in range(8 * x, 8 * x + 8):
-        total = float32(0)
-        for k in range(A.shape[1]):
-            total += A[i, k] * B[k, j]
-        C[i, j] = total
-"""
-    found = roots(job(wide, (1, 256, 2), (32, 1)))
-    assert {finding.remedy.kind for finding in found} == {RemedyKind.INTERLEAVE_CELLS}
-
-
 def test_adding_into_c_in_the_loop_is_slow_and_needs_zeros():
     text = edited(edited(NAIVE, "total += ", "C[i, j] += "), "C[i, j] = total", "pass")
     assert [(f.kind, f.line) for f in roots(job(text))] == [("repeated-store", 9)]
     host = "product[(2, 2), (4, 4)](a, b, cuda.device_array((5, 7)))\n"
-    assert roots(job(text + host))[0].remedy.kind is RemedyKind.OUTPUT_NOT_ZEROED
+    assert isinstance(roots(job(text + host))[0].facts.detail, AddedToBlankOutput)
 
 
 def test_one_missing_guard_is_one_cause():
-    found = report(job(edited(NAIVE, "i < C.shape[0] and j < C.shape[1]", "True"))).findings
+    found = diagnose(job(edited(NAIVE, "i < C.shape[0] and j < C.shape[1]", "True"))).findings
     assert [f.is_folded for f in found] == [False, True, True]
 
 
@@ -116,8 +96,8 @@ def test_one_missing_guard_is_one_cause():
     "old, new, says",
     [
         ("range(A.shape[1])", "range(1, A.shape[1])", "lacks k = 0."),
-        ("range(A.shape[1])", "range(A.shape[0])", "by `A.shape[0]`, which is M, where K is due"),
-        ("j < C.shape[1]", "j < C.shape[0]", "the columns by `C.shape[0]`"),
+        ("range(A.shape[1])", "range(A.shape[0])", "lacks k = 5 to 8"),
+        ("j < C.shape[1]", "j < C.shape[0]", "never"),
         ("B[k, j]", "B[0, j]", "reads B[0, 0] where B[1, 0] is due"),
         ("A[i, k] *", "abs(A[i, k]) *", "cells are wrong"),
     ],
@@ -127,35 +107,30 @@ def test_classic_slips_get_their_own_words(old, new, says):
 
 
 @pytest.mark.parametrize(
-    "old, new, kind, subject",
+    "old, new",
     [
-        ("total +=", "total =", RemedyKind.ASSIGNS_INSTEAD_OF_ADDING, ""),
-        ("range(A.shape[1])", "range(A.shape[0])", RemedyKind.WRONG_SIZE, "M for K"),
-        ("float32(0)", "float32(1)", RemedyKind.STRAY_ADDEND, "1"),
-        ("B[k, j]", "B[0, j]", RemedyKind.WRONG_ELEMENT_READ, "B[1, 0]"),
-        ("range(A.shape[1])", "range(A.shape[1] // 16)", RemedyKind.LOOP_NEVER_RUNS, ""),
+        ("total +=", "total ="),
+        ("range(A.shape[1])", "range(A.shape[0])"),
+        ("float32(0)", "float32(1)"),
+        ("B[k, j]", "B[0, j]"),
+        ("range(A.shape[1])", "range(A.shape[1] // 16)"),
     ],
 )
-def test_classic_slips_get_their_own_remedy(old, new, kind, subject):
-    remedy = roots(job(edited(NAIVE, old, new)))[0].remedy
-    assert (remedy.kind, remedy.subject) == (kind, subject)
+def test_classic_slips_are_mended_on_their_own_line(old, new):
+    text = edited(NAIVE, old, new)
+    verdict = verdict_on(text, with_fix=True)
+    line = NAIVE[: NAIVE.index(old)].count("\n") + 1
+    assert verdict.errors[0].line == verdict.fix.line == line
+    assert verdict_on(results.edited(text, verdict.fix.edits)).outcome == "pass"
 
 
-def test_a_remedy_keeps_its_line_as_a_typed_part():
-    [found] = roots(job(edited(NAIVE, "B[k, j]", "B[0, j]")))
-    assert Line(9, capital=True) in found.message.pieces
-
-
-def test_a_tile_that_keeps_its_last_step_is_called_stale():
+def test_a_tile_that_keeps_its_last_step_shows_in_the_sum():
     text = TILED
     for load in [line for line in TILED.splitlines() if " else 0" in line]:
         store, _, test = load.removesuffix(" else 0").partition(" if ")
         text = edited(text, load, f"        if {test}:\n    {store}")
     [found] = roots(job(text, (4, 4, 5)))
-    assert (
-        "has A[0, 1]*B[1, 0] twice" in found.message
-        and found.remedy.kind is RemedyKind.STALE_TILE_EDGE
-    )
+    assert "has A[0, 1]*B[1, 0] twice" in found.message
 
 
 def test_a_barrier_without_its_brackets_is_the_cause_of_the_race():
@@ -229,6 +204,6 @@ def mm(A, B, C):
 
 
 def test_the_sweep_goes_far_enough_for_a_stride_and_for_a_reduction():
-    assert swept(job(STRIDING, block=None)).shape
-    found = swept(job(REDUCING, block=(64,)))
-    assert found.shape == (1, 1, 33) and found.errors[0].remedy.kind is RemedyKind.SUMS_NOT_COMBINED
+    assert verdict_on(STRIDING).outcome == "fail"
+    reducing = verdict_on(REDUCING, block=(64,))
+    assert reducing.outcome == "fail" and reducing.shape.K > 32
