@@ -8,18 +8,23 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from ...kernels.costs.advice.speedups import speedups
 from ...kernels.judge.results import Outcome, Verdict
 from ...kernels.judge.shapes import with_the_same_edges
 from ...kernels.judge.trial import errors_at, examine
 from ...kernels.judge.verdict import Case, blamed
 from ...kernels.message import Line, Message
+from ...kernels.model.devices import DEVICES
 from ...kernels.refusal import Refusal
+from ...kernels.shape import cube
 from ...kernels.source.job import Job
 from ...kernels.trace.findings import Finding, FindingKind
 from ...kernels.trace.limits import Budget
 from ...kernels.trace.report import Report
+from ..wording.advice import with_advice
 from .trace_outcome import TraceOutcome, found_at
 
+ADVISED_AT = cube(4096)  # the shape at which the gain of an edit is modelled, for an H100
 DEEPER_STEPS = 20_000  # the tracer's budget for looking for a race at a deeper shape
 _HOST_FAULTS = (FindingKind.BAD_LAUNCH, FindingKind.BAD_MEMORY, FindingKind.HOST_ERROR)
 
@@ -29,8 +34,9 @@ def traced(job: Job, sweep: bool) -> TraceOutcome:
     case = Case(job)
     report = _report(case)
     if not report.errors and not sweep:
-        return TraceOutcome(report)
+        return TraceOutcome(_with_tried_advice(case, report, verdict=None))
     verdict = case.verdict(also=job.shape if report.errors else None)
+    report = _with_tried_advice(case, report, verdict)
     if report.errors and verdict.outcome is Outcome.PASS:
         report = _report(case)  # the judge has found a better reading of the sizes
     if job.launcher and report.errors and report.errors[0].kind in _HOST_FAULTS:
@@ -40,6 +46,16 @@ def traced(job: Job, sweep: bool) -> TraceOutcome:
     if sweep and verdict.shape == job.shape:
         verdict = _at_the_smallest_shape(case, verdict)
     return TraceOutcome(replace(report, findings=blamed(report.findings, verdict.fix)), verdict)
+
+
+def _with_tried_advice(case: Case, report: Report, verdict: Verdict | None) -> Report:
+    """Adds to each speed finding the edit that removes it, if the model finds that edit faster."""
+    if report.errors or all(finding.severity != "speed" for finding in report.findings):
+        return report
+    with suppress(Refusal):
+        edits = speedups(case, ADVISED_AT, DEVICES["h100"], verdict)
+        return replace(report, findings=with_advice(report.findings, edits))
+    return report
 
 
 def _at_the_smallest_shape(case: Case, verdict: Verdict) -> Verdict:

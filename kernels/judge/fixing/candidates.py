@@ -24,6 +24,8 @@ UNSUSPECTED = (
     6.0  # added to every edit of the host code, or of the kernel, if the other is at fault
 )
 SLOW = 1.0  # added to an edit that has no preview, and so takes longer to try
+CUDA_WORDS = ("__syncthreads", "syncthreads", "threadIdx", "blockIdx", "blockDim", "gridDim")
+_WORD = re.compile(r"[A-Za-z_]\w*")
 HOST_FAULTS = {FindingKind.BAD_LAUNCH, FindingKind.BAD_MEMORY, FindingKind.HOST_ERROR}
 
 
@@ -169,28 +171,35 @@ def _guard_edits(program: Program, code: Code, probe: Shape) -> Iterator[Edit]:
 
 
 def edits_for_early_error(code: Code, error: Finding, history: History | None) -> list[Edit]:
-    """Lists the edits for a program that does not compile, or whose host code stops early."""
-    edits = []
-    words = sorted(
-        set(re.findall(r"[A-Za-z_]\w*", code.text))
-        | {"__syncthreads", "syncthreads", "threadIdx", "blockIdx", "blockDim"}
-    )
+    """Lists the edits for a program that does not compile, or whose host code stops early.
+
+    `history` is what the host did before it stopped, or None if the error is in the kernel.
+    """
     quoted = set(re.findall(r"[`'](?:\w+\.)*(\w+)[`']", error.message))
-    for match in re.finditer(r"[A-Za-z_]\w*", code.line(error.line)):
-        if match[0] in quoted:
-            others = [word for word in words if word != match[0]]
-            similar = difflib.get_close_matches(match[0], others, n=3, cutoff=0.5)
-            similar += [word for word in others if word.lower() == match[0].lower()]
-            edits += [replacement(code, error.line, match.span(), word, 0.0) for word in similar]
+    edits = list(_respellings(code, error.line, quoted))
     for line in (error.line, error.line - 1):
         text = code.line(line)
         if text and not code.is_python and not text.endswith((";", "{", "}")):
             edits.append(replacement(code, line, (len(text), len(text)), ";", 0.1))
-    everything = set(range(1, len(code) + 1))
-    seeds = {step.line: 1.0 for step in history.run.steps} if history else {}
-    for line, distance in distances(code, seeds | {error.line: 0.0}, everything).items():
-        if not is_function_header(code, line):
-            for edit in _host_line_edits(history, code, line, set(), distance):
-                added = set(NAME.findall(edit.changes[0].text)) - set(NAME.findall(code.line(line)))
-                edits.append(replace(edit, cost=edit.cost - (2.0 if added & quoted else 0.0)))
+    seeds = {step.line: 1.5 for step in history.run.steps} if history else {}
+    seeds[error.line] = -1.0
+    for line, distance in distances(code, seeds, range(1, len(code) + 1)).items():
+        if is_function_header(code, line):
+            continue
+        for edit in _host_line_edits(history, code, line, set(), distance):
+            # The message names what is missing, so an edit that brings that name in is likely.
+            added = set(NAME.findall(edit.changes[0].text)) - set(NAME.findall(code.line(line)))
+            edits.append(replace(edit, cost=edit.cost - 2.0) if added & quoted else edit)
     return _distinct(sorted(edits, key=lambda edit: edit.cost))
+
+
+def _respellings(code: Code, line: int, suspects: set[str]) -> Iterator[Edit]:
+    """Replaces each of the `suspects` on a line by the known words that are most like it."""
+    known = sorted({*_WORD.findall(code.text), *CUDA_WORDS})
+    for match in _WORD.finditer(code.line(line)):
+        if match[0] in suspects:
+            others = [word for word in known if word != match[0]]
+            similar = [word for word in others if word.lower() == match[0].lower()]
+            similar += difflib.get_close_matches(match[0], others, n=3, cutoff=0.5)
+            for word in similar:
+                yield replacement(code, line, match.span(), word, -2.0)

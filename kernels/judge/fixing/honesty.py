@@ -56,5 +56,4 @@ def does_less(edited_program: Program, original: Program | None) -> bool:
         sum(operand.is_transposed for operand in reading.operands.by_parameter.values())
         for reading in (old, new)
     ]
-    has_lost_launch = original.experiment.has_launch and not edited_program.experiment.has_launch
-    return has_more_ties or transposed[1] > transposed[0] or has_lost_launch
+    return has_more_ties or transposed[1] > transposed[0]

@@ -113,8 +113,9 @@ def host_names(history: History, code: Code, line: int, kernel_lines: set[int]) 
     written = list(dict.fromkeys([*NAME.findall(text), *MEMBER_OR_NAME.findall(text)]))
     integers = {definition.name for definition in history.run.definitions}
     buffers = {buffer.name for buffer in (*history.contents, *history.run.parameters)}
-    for call in re.findall(r"cuda(?:Malloc|Free)\w*\((.*)", text.replace(";", "\n")):
-        buffers |= set(MEMBER_OR_NAME.findall(call.split(",")[0])) - {"void"}
+    if not code.is_python:  # a pointer that was declared, but that the slip left without memory
+        for declaration in re.findall(r"\b(?:float|double|int)\s*\*[^;=()]*;", text):
+            buffers |= set(re.findall(r"\*\s*(\w+)", declaration))
     return NameGroups(
         sizes=[name for name in written if name in integers],
         others=[[name for name in written if name in buffers - integers]],

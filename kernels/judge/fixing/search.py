@@ -8,12 +8,13 @@ steps and never timed, so the same text gets the same fix on any machine.
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from ...refusal import Refusal
 from ...shape import Shape
-from ...trace.findings import Finding
+from ...trace.findings import Finding, FindingKind
 from ...trace.limits import Budget
 from ...trace.run import FoundError, trace
 from .. import shapes
@@ -40,6 +41,7 @@ READING_STEPS = {True: 400, False: 1500}  # to read an edited text, by whether i
 HOST_READING_STEPS = 700
 RULING_STEPS = 15_000  # to judge an edited text in full
 LARGE_KERNEL_STEPS = 15_000  # a kernel whose traces may take more gets a longer search
+MAX_CHEAPER_SHAPES = 15
 SHARE_AFTER_FIRST_FAULT = 0.4  # of the search that goes on, once an edit removes the first fault
 
 
@@ -102,6 +104,8 @@ class _Search:
         probe = shapes.probe_shape(program) or failure.shape
         is_ragged = not shapes.is_whole(program, failure.shape)
         self.tests = [_Test(failure.shape, failure.is_sampled)]
+        if cheaper := self._cheaper_failure(program, failure.shape):
+            self.tests.insert(0, _Test(cheaper))
         if probe != failure.shape and probe not in program.own_shapes:
             self.tests.append(_Test(probe))
         if self._step_limit(program, failure.shape) > LARGE_KERNEL_STEPS:
@@ -121,6 +125,21 @@ class _Search:
         for _, edit, reading in sorted(attempts, key=lambda attempt: attempt[0]):
             if self._is_in_text(edit):
                 yield edit, reading
+
+    def _cheaper_failure(self, program: Program, failing: Shape) -> Shape | None:
+        """Returns a failing shape with fewer K steps, on which the kernel's guards hold."""
+        if 2 * program.cover.step >= failing.K:
+            return None
+        shallow = [s for s in shapes.smaller_shapes(program, failing) if s.K < failing.K // 2]
+        for shape in shallow[:MAX_CHEAPER_SHAPES]:
+            with suppress(Refusal):
+                budget = Budget(self._step_limit(program, shape))
+                kinds = {error.kind for error in errors_at(program, shape, budget, is_quick=False)}
+                if kinds - {FindingKind.WRONG_RESULT}:
+                    return None  # it may lack its guards too, and then no single edit passes here
+                if kinds:
+                    return shape
+        return None
 
     def _is_in_text(self, edit: Edit) -> bool:
         """Returns whether the edited lines are code as written, unlike C in a Python f-string."""
@@ -271,7 +290,10 @@ class _Search:
         self.steps_left -= RULING_STEPS
         old_run = self.ruling.program.experiment.history.run if self.ruling.program else None
         is_hidden = hides_something(ruling.program.experiment.history.run, old_run, edit)
-        if is_hidden or does_less(ruling.program, self.ruling.program):
+        has_lost_launch = not ruling.program.experiment.has_launch and bool(
+            self.submission.host.entries(self.name)
+        )
+        if is_hidden or has_lost_launch or does_less(ruling.program, self.ruling.program):
             return None, None
         failure = ruling.swept.failure
         if not failure:

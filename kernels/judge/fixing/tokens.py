@@ -242,12 +242,11 @@ def _exchanged_items(code: Code, line: int, names: NameGroups) -> Iterator[Edit]
     for span in lists:
         items = split_at(text, span, ",")
         for first, second in itertools.combinations(items[:10], 2):
-            groups = [names.group_of(text[slice(*item)]) for item in (first, second)]
-            are_unlike = (
-                any(group in names.others for group in groups if group) and groups[0] != groups[1]
-            )
-            if not are_unlike:  # as a pointer and a size are
-                yield from _exchange(code, line, first, second, 0.7 if len(items) == 2 else 1.2)
+            are_sizes = [text[slice(*item)] in names.sizes for item in (first, second)]
+            cost = 0.7 if len(items) == 2 else 1.2
+            if are_sizes[0] != are_sizes[1]:  # a size and a pointer are seldom confused
+                cost += 1.5
+            yield from _exchange(code, line, first, second, cost)
     for match in re.finditer(r"\[([^\[\]]+)\]\s*\[([^\[\]]+)\]", text):
         yield from _exchange(code, line, match.span(1), match.span(2), 0.7)
 
