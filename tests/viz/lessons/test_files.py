@@ -52,7 +52,8 @@ def test_each_kind_of_slide():
     assert words.say.endswith("{ sum += a; }, {k} and {slowdown}. The swap costs 12.7×.")
     assert (link.frames, link.swap, link.zoom, link.panel) == ([4], True, "block", "sectors")
     assert link.start == {"thread": "9", "language": "c"} and "T = 8" in listing(link)
-    assert "__syncthreads" in listing(kernel) and "error" in kernel.variants[0].card.headline
+    assert "__syncthreads" in listing(kernel)
+    assert kernel.variants[0].card.headline.startswith("Wrong, because of line")
     assert "<svg" in roofline.svg and "A100" not in borrowed.svg and "<svg" in borrowed.svg
     assert (
         explore.gpu.tile == [64, 128]

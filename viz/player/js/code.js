@@ -161,7 +161,9 @@ export class Code {
     let currentLines = [];
     // While the first error is selected, the view goes to its cause, and not to where it shows.
     const isAtFirstError = state.finding !== null && state.finding === scene?.data.findings[0];
-    if (blamedLine && (isAtFirstError || !scene)) currentLines = [blamedLine];
+    // Without an editor the host code is not listed, though the cause may be there.
+    const isBlameListed = this.rows.some(({ tracedLine }) => tracedLine === blamedLine);
+    if (blamedLine && isBlameListed && (isAtFirstError || !scene)) currentLines = [blamedLine];
     else if (matchingScene && state.finding) currentLines = [state.finding.line];
     else if (matchingScene) currentLines = matchingScene.frames[state.frame].lines;
     this.annotateRows(currentLines, matchingScene ? liveValues(matchingScene, state) : new Map());
