@@ -1,29 +1,67 @@
 """A candidate edit of a user's text, and the helpers with which the other modules build one."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from ..code import Code
 from ..results import LineEdit
 
-NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
-MEMBER_OR_NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)?")  # such as `A.width`, or `row`
-REGISTER = re.compile(r"\b(threadIdx|blockIdx|blockDim|gridDim)\.([xyz])\b")
+NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")  # `row`, or the `A` of `A.width`
+MEMBER_OR_NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)?")  # `row`, or all of `A.width`
+REGISTER = re.compile(r"\b(threadIdx|blockIdx|blockDim|gridDim)\.([xyz])\b")  # `threadIdx.x`
+OPERAND = r"[\w.]+(?:\[\d\])?"  # part of a pattern: `n`, `16`, `blockDim.x` or `A.shape[1]`
+_LAUNCH_CONFIGURATION = re.compile(r"<<\s*<(.*?)>\s*>>")  # `<<<grid, block>>>`, or with `<< <`
 Span = tuple[int, int]  # the columns at which a piece of a line starts and ends
+
+
+class Cost:
+    """How likely the slip is that an edit would undo. The search tries the cheapest edits first.
+
+    Only the order matters. An offset, as in `Cost.COMMON + 0.1`, places an edit between two grades.
+    """
+
+    ALMOST_CERTAIN = -2.0
+    VERY_LIKELY = -1.0
+    LIKELY = 0.0
+    COMMON = 0.5
+    PLAUSIBLE = 1.0
+    OCCASIONAL = 1.5
+    UNCOMMON = 2.0
+    UNLIKELY = 3.0
+    RARE = 4.0
+    VERY_RARE = 5.0
+
+
+# Penalties that are added to an edit's cost.
+NO_PREVIEW = 1.0  # the edit cannot be tried on the kernel's tree, so it is slower to try
+UNSUSPECTED = 6.0  # the edit is of host code while the kernel seems at fault, or the reverse
 
 
 @dataclass(frozen=True)
 class Edit:
-    changes: tuple[LineEdit, ...]  # the line to blame first
-    cost: float  # how unlikely the slip that it would undo is. The cheapest edits are tried first.
-    # The old and new text of each token that it replaces, if it does nothing else. With these, the
-    # edit can be tried on the kernel's tree, before its text is lowered again.
+    """New text for one or more lines, which together might mend a program."""
+
+    changes: tuple[LineEdit, ...]  # the first change's line is the one to blame
+    cost: float  # a `Cost`, plus any penalties
+    # The old and new text of each token that the edit replaces, if it does nothing else. With
+    # these, the edit can be tried on the kernel's tree, before its text is lowered again.
     tokens: tuple[tuple[str, str], ...] = ()
 
     @property
     def line(self) -> int:
         return self.changes[0].line
+
+    def costlier_by(self, penalty: float) -> "Edit":
+        return replace(self, cost=self.cost + penalty)
+
+
+def cheapest_first(edits: Iterable[Edit]) -> list[Edit]:
+    """Sorts edits by cost. Of several that make the same changes, only the cheapest is kept."""
+    by_changes: dict[tuple[LineEdit, ...], Edit] = {}
+    for edit in sorted(edits, key=lambda edit: edit.cost):
+        by_changes.setdefault(edit.changes, edit)
+    return list(by_changes.values())
 
 
 def replacing(code: Code, line: int, pieces: dict[Span, str]) -> LineEdit:
@@ -37,8 +75,17 @@ def replacing(code: Code, line: int, pieces: dict[Span, str]) -> LineEdit:
 def replacement(
     code: Code, line: int, span: Span, new: str, cost: float, token: str | None = None
 ) -> Edit:
-    """Returns the edit that replaces one span. `token` is its old text, if the tree has that too."""
-    return Edit((replacing(code, line, {span: new}),), cost, ((token, new),) if token else ())
+    """Returns the edit that replaces one span.
+
+    `token` is the span's old text. Pass it only if that text is one node of the kernel's tree.
+    """
+    tokens = ((token, new),) if token else ()
+    return Edit((replacing(code, line, {span: new}),), cost, tokens)
+
+
+def insertion(code: Code, line: int, column: int, new: str, cost: float) -> Edit:
+    """Returns the edit that inserts text at a column."""
+    return replacement(code, line, (column, column), new, cost)
 
 
 def inserting_before(code: Code, line: int, *statements: str) -> LineEdit:
@@ -84,9 +131,10 @@ def bracketed(text: str) -> Iterator[Span]:
     for match in re.finditer(r"[(\[]", text):
         closing = closing_bracket(text, match.start())
         yield match.end(), len(text) if closing is None else closing
-    for match in re.finditer(r"<<\s*<(.*?)>\s*>>", text):
+    for match in _LAUNCH_CONFIGURATION.finditer(text):
         yield match.span(1)
 
 
 def in_brackets_if_needed(expression: str) -> str:
+    """Returns an expression that is safe as a factor: `a + b` gets brackets, `A[i]` does not."""
     return expression if re.fullmatch(r"[\w.\[\]]+", expression) else f"({expression})"

@@ -1,234 +1,190 @@
-"""Edits that keep a kernel's accesses inside the matrices, on shapes with ragged edges."""
+"""Edits that add guards (bounds checks) to a kernel that is wrong where tiles overhang a matrix.
+
+candidates.py asks for these when the failing shape is not a whole number of tiles.
+"""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from ...shape import Shape
 from ...tree import nodes
 from ..code import Code
 from ..program import Program
 from ..results import LineEdit
-from .edit import (
-    NAME,
-    Edit,
-    Span,
-    closing_bracket,
-    inserting_before,
-    replacement,
-    replacing,
-    split_at,
-)
-from .names import as_written
+from .accesses import Access, Bound, matrix_accesses
+from .edit import Cost, Edit, inserting_before, insertion, replacing
 from .statements import last_line_of
 
-
-@dataclass(frozen=True)
-class _Access:
-    """An element of A, B or C as the text writes it, and the tests that would guard it."""
-
-    line: int
-    span: Span
-    is_store: bool
-    tests: tuple[tuple[str, str], ...]  # each an index, and the size that it must be less than
+_HAS_CONDITION = re.compile(r"\bif\b|\?")
+_IF = re.compile(r"\s*if\b")
+_LOOP = re.compile(r"\s*(for|while)\b")
+_ENDS_IN_ASSIGNMENT = re.compile(r"[^-+*]=\s*$")  # `x = `, but not `x += `
+_ENDS_IN_STORE = re.compile(r"(?P<target>\w+(?:\[[^=]*\])+)\s*=\s*$")  # `tile[ty][tx] = `
+# `if (row <` or `x = (row >=`. The empty group marks where the condition starts.
+_CONDITION = re.compile(r"(?:\bif\b[\s(]*|=\s*\(?)(?P<start>)[^=?]*?(?P<operator><|>=)")
+_UNQUALIFIED_FLOAT32 = re.compile(r"(?<![\w.])float32\b")  # `float32`, but not `np.float32`
 
 
 class Guards:
+    """Writes guards for the accesses of one kernel."""
+
     def __init__(self, program: Program, code: Code, shape: Shape) -> None:
-        """`shape` is one that the program takes, and whose sides differ where they can."""
-        self.code = code
-        self.kernel = program.kernel
-        self._operands = program.reading.operands.by_parameter
+        """`shape` is one that the program accepts, and whose sides differ where they can."""
+        self._code = code
+        self._function = program.kernel.draft.kernel
+        self._lines = range(self._function.line + 1, self._function.last_line + 1)
         self._and, self._or = (" and ", " or ") if code.is_python else (" && ", " || ")
-        self._size_names: dict[str, list[str]] = {}
-        self._written = written = set(NAME.findall(code.text))
-        for sequence in program.at(shape).sequences[:1]:
-            values = {**sequence[0].arguments, **sequence[0].constants}
-            for axis, side in shape._asdict().items():
-                self._size_names[axis] = [
-                    as_written(name, written) or name
-                    for name, value in values.items()
-                    if value == side
-                ]
-        function = self.kernel.draft.kernel
-        self._lines = range(function.line + 1, function.last_line + 1)
-        self.accesses = [access for line in self._lines for access in self._accesses_on(line)]
+        self._accesses = matrix_accesses(program, code, self._lines, shape)
+        self._stores = [access for access in self._accesses if access.is_store]
 
-    def _accesses_on(self, line: int) -> Iterator[_Access]:
-        text = self.code.line(line)
-        for parameter, operand in self._operands.items():
-            name = as_written(parameter, self._written) or parameter
-            for match in re.finditer(rf"(?<![\w.]){re.escape(name)}\s*\[", text):
-                closing = closing_bracket(text, match.end() - 1)
-                if closing is None:
-                    continue
-                indices = [
-                    text[slice(*span)] for span in split_at(text, (match.end(), closing), ",")
-                ]
-                if second := re.match(r"\[([^\[\]]+)\]", text[closing + 1 :]):
-                    indices.append(second[1])
-                    closing += second.end()
-                if len(indices) == 2 and self.code.is_python:
-                    sizes = [f"{name}.shape[0]", f"{name}.shape[1]"]
-                else:
-                    sizes = [
-                        next(iter(self._size_names.get(axis, [])), "") for axis in operand.axes
-                    ]
-                if len(indices) == 1:
-                    indices = self._row_and_column(
-                        indices[0], self._size_names.get(operand.axes[1], [])
-                    )
-                if len(indices) == 2 and all(sizes):
-                    tests = tuple(zip(indices, sizes, strict=True))
-                    yield _Access(line, (match.start(), closing + 1), operand.role == "C", tests)
-                elif operand.role == "C" and all(sizes):  # threads numbered through all of C
-                    cell = text[match.end() : closing]
-                    yield _Access(
-                        line, (match.start(), closing + 1), True, ((cell, " * ".join(sizes)),)
-                    )
-
-    def _row_and_column(self, index: str, strides: list[str]) -> list[str]:
-        """Takes a flat index such as `row * N + col` apart, given the names of a row's length."""
-        rows, columns = [], []
-        for span in split_at(index, (0, len(index)), "+"):
-            term = index[slice(*span)]
-            factors = [term[slice(*part)] for part in split_at(term, (0, len(term)), "*")]
-            stride = next((factor for factor in factors if factor in strides), None)
-            if stride and len(factors) > 1:
-                factors.remove(stride)
-                rows.append(_without_brackets(" * ".join(factors)))
-            else:
-                columns.append(_without_brackets(term))
-        return [" + ".join(rows), " + ".join(columns)] if rows and columns else []
-
-    def _inside(self, tests: tuple[tuple[str, str], ...]) -> str:
-        return self._and.join(f"{index} < {size}" for index, size in tests)
-
-    def _zero(self) -> str:
-        if not self.code.is_python:
-            return "0"
-        return "float32(0)" if re.search(r"(?<![\w.])float32\b", self.code.text) else "0"
-
-    def guarded_line(self, line: int) -> LineEdit | None:
-        """Returns a line with its store under a test, or its loads giving 0 past the edge."""
-        code, text = self.code, self.code.line(line)
-        accesses = [access for access in self.accesses if access.line == line]
-        if not accesses or re.search(r"\bif\b|\?", text) or len(code.statement_at(line)) > 1:
-            return None
-        indent = code.indent(line)
-        if stores := [access for access in accesses if access.is_store]:
-            statement = code.as_written[line - 1].lstrip()
-            if code.is_python:
-                return LineEdit(
-                    line, f"{indent}if {self._inside(stores[0].tests)}:\n{indent}    {statement}"
-                )
-            return LineEdit(line, f"{indent}if ({self._inside(stores[0].tests)}) {statement}")
-        pieces = {}
-        for access in accesses:
-            element, test = text[slice(*access.span)], self._inside(access.tests)
-            if code.is_python:
-                load = f"{element} if {test} else {self._zero()}"
-            else:
-                load = f"{test} ? {element} : 0"
-            is_whole_value = re.search(r"[^-+*]=\s*$", text[: access.span[0]]) and not text[
-                access.span[1] :
-            ].strip(" ;")
-            pieces[access.span] = load if is_whole_value else f"({load})"
-        return replacing(code, line, pieces)
-
-    def edits(self) -> Iterator[Edit]:
-        yield from self._early_return()
-        singles = [edit for line in self._lines if (edit := self.guarded_line(line))]
-        for change in singles:
-            yield Edit((change,), 0.6)
+    def single_edits(self) -> Iterator[Edit]:
+        """Yields the edits that each mend one missing or faulty guard."""
+        yield from self._added_early_return()
+        for change in self._guarded_lines():
+            yield Edit((change,), Cost.COMMON + 0.1)
         for line in self._lines:
-            yield from self._longer_tests(line)
-            yield from self._zeros_past_the_edge(line)
-        yield from self._without_early_return()
+            yield from self._extended_conditions(line)
+            yield from self._added_else_zero(line)
+        yield from self._removed_early_return()
 
-    def all_guards(self) -> Iterator[tuple[LineEdit, ...]]:
-        """Yields ways to guard the whole kernel, for a program that has several such faults."""
-        for edit in self._early_return():
+    def whole_kernel_changes(self) -> Iterator[tuple[LineEdit, ...]]:
+        """Yields ways to guard a whole kernel: an early return, every load, and every access."""
+        for edit in self._added_early_return():
             yield edit.changes
-        changes = tuple(edit for line in self._lines if (edit := self.guarded_line(line)))
-        stores = {access.line for access in self.accesses if access.is_store}
-        yield tuple(change for change in changes if change.line not in stores)
+        changes = self._guarded_lines()
+        store_lines = {store.line for store in self._stores}
+        yield tuple(change for change in changes if change.line not in store_lines)
         yield changes
 
-    def _early_return(self) -> Iterator[Edit]:
-        """Lets the threads outside C leave, which only a kernel with no barrier can do."""
-        code = self.code
-        store = next((access for access in self.accesses if access.is_store), None)
-        if not store or "syncthreads" in " ".join(map(code.line, self._lines)):
-            return
-        names = set(re.findall(r"\w+", " ".join(index for index, _ in store.tests)))
-        body = self.kernel.draft.kernel.body
-        definitions = [
-            statement.line
-            for statement in body
-            if isinstance(statement, nodes.Assign)
-            and not isinstance(statement.targets[0], nodes.Index)
-            and any(getattr(node, "name", "") in names for node in nodes.walk(*statement.targets))
-        ]
-        line = next((s.line for s in body if s.line > max(definitions, default=0)), None)
-        if line:
-            indent = code.indent(line)
-            outside = self._or.join(f"{index} >= {size}" for index, size in store.tests)
-            new = (
-                [f"{indent}if {outside}:", f"{indent}    return"]
-                if code.is_python
-                else [f"{indent}if ({outside}) return;"]
-            )
-            yield Edit((inserting_before(code, line, *new),), -0.5)
+    def _guarded_lines(self) -> tuple[LineEdit, ...]:
+        """Returns a guarded version of each line that has an access and no condition."""
+        code = self._code
+        changes = []
+        for line in self._lines:
+            accesses = [access for access in self._accesses if access.line == line]
+            if not accesses or _HAS_CONDITION.search(code.line(line)):
+                continue
+            if len(code.statement_at(line)) > 1:
+                continue
+            stores = [access for access in accesses if access.is_store]
+            if stores:
+                changes.append(self._guarded_store(stores[0]))
+            else:
+                pieces = {load.span: self._guarded_load(load) for load in accesses}
+                changes.append(replacing(code, line, pieces))
+        return tuple(changes)
 
-    def _longer_tests(self, line: int) -> Iterator[Edit]:
-        """Adds one more comparison to a guard that has only half of what it needs."""
-        text = self.code.line(line)
-        comparison = re.search(r"(?:\bif\b[\s(]*|=\s*\(?)()[^=?]*?(<|>=)", text)
-        if not comparison or re.match(r"\s*(for|while)\b", text):
-            return
-        leaves = comparison[2] == ">="  # the test picks the threads that are outside
-        later = [access for access in self.accesses if access.line >= line]
-        stores = [access for access in later if access.is_store]
-        tests = dict.fromkeys(test for access in (*later[:2], *stores) for test in access.tests)
-        for index, size in tests:
-            if not re.search(rf"{re.escape(index)}\)?\s*(<|>=)", text):
-                extra = f"{index} >= {size}{self._or}" if leaves else f"{index} < {size}{self._and}"
-                yield replacement(self.code, line, comparison.span(1), extra, -0.7)
+    def _condition(self, bounds: tuple[Bound, ...]) -> str:
+        return self._and.join(f"{index} < {size}" for index, size in bounds)
 
-    def _zeros_past_the_edge(self, line: int) -> Iterator[Edit]:
-        """Adds the `else` that stores 0 in a tile where the matrix has ended."""
-        code, text = self.code, self.code.line(line)
-        loads = [access for access in self.accesses if access.line == line and not access.is_store]
-        target = (
-            re.search(r"(\w+(?:\[[^=]*\])+)\s*=\s*$", text[: loads[0].span[0]]) if loads else None
-        )
-        test_line = line if re.match(r"\s*if\b", text) else line - 1
-        if not target or not re.match(r"\s*if\b", code.line(test_line)):
-            return
-        indent, last = code.indent(test_line), line
-        if code.is_python:
-            new = [f"{indent}else:", f"{indent}    {target[1]} = 0"]
+    def _guarded_store(self, store: Access) -> LineEdit:
+        """Returns the store's line under an `if`."""
+        indent = self._code.indent(store.line)
+        statement = self._code.as_written[store.line - 1].lstrip()
+        condition = self._condition(store.bounds)
+        if self._code.is_python:
+            return LineEdit(store.line, f"{indent}if {condition}:\n{indent}    {statement}")
+        return LineEdit(store.line, f"{indent}if ({condition}) {statement}")
+
+    def _guarded_load(self, load: Access) -> str:
+        """Returns an expression that gives the element inside the matrix, and 0 outside it."""
+        text = self._code.line(load.line)
+        start, end = load.span
+        element, condition = text[start:end], self._condition(load.bounds)
+        if self._code.is_python:
+            zero = "float32(0)" if _UNQUALIFIED_FLOAT32.search(self._code.text) else "0"
+            expression = f"{element} if {condition} else {zero}"
         else:
-            new = [f"{indent}else {target[1]} = 0;"]
-            if code.line(test_line).endswith("{"):
-                last += 1
-        if last < len(code.as_written) and "else" not in code.line(last) + code.line(last + 1):
-            yield Edit((inserting_before(code, last + 1, *new),), 1.8)
+            expression = f"{condition} ? {element} : 0"
+        is_whole_value = _ENDS_IN_ASSIGNMENT.search(text[:start]) and not text[end:].strip(" ;")
+        return expression if is_whole_value else f"({expression})"
 
-    def _without_early_return(self) -> Iterator[Edit]:
-        """Keeps the threads outside C, which must help to load the tiles, and guards the store."""
-        store_lines = dict.fromkeys(access.line for access in self.accesses if access.is_store)
-        guarded = tuple(filter(None, map(self.guarded_line, store_lines)))
-        for statement in self.kernel.draft.kernel.body:
-            if guarded and isinstance(statement, nodes.If) and statement.body:
-                if isinstance(statement.body[0], nodes.Return):
-                    lines = range(statement.line, last_line_of(statement, self.code) + 1)
-                    yield Edit((*(LineEdit(line, "") for line in lines), *guarded), 1.5)
+    def _added_early_return(self) -> Iterator[Edit]:
+        """Makes the threads outside C return, which is safe only in a kernel with no barrier."""
+        code = self._code
+        if not self._stores or "syncthreads" in " ".join(map(code.line, self._lines)):
+            return
+        bounds = self._stores[0].bounds
+        line = self._first_line_after_indices(bounds)
+        if not line:
+            return
+        indent = code.indent(line)
+        is_outside = self._or.join(f"{index} >= {size}" for index, size in bounds)
+        if code.is_python:
+            new_lines = [f"{indent}if {is_outside}:", f"{indent}    return"]
+        else:
+            new_lines = [f"{indent}if ({is_outside}) return;"]
+        yield Edit((inserting_before(code, line, *new_lines),), Cost.LIKELY - 0.5)
 
+    def _first_line_after_indices(self, bounds: tuple[Bound, ...]) -> int | None:
+        """Returns the line of the first statement by which the indices in `bounds` are all set."""
+        names = set(re.findall(r"\w+", " ".join(index for index, _ in bounds)))
+        body = self._function.body
+        last_set = 0
+        for statement in body:
+            if not isinstance(statement, nodes.Assign):
+                continue
+            if isinstance(statement.targets[0], nodes.Index):
+                continue
+            if any(getattr(node, "name", "") in names for node in nodes.walk(*statement.targets)):
+                last_set = max(last_set, statement.line)
+        return next((statement.line for statement in body if statement.line > last_set), None)
 
-def _without_brackets(expression: str) -> str:
-    is_wrapped = (
-        expression.startswith("(") and closing_bracket(expression, 0) == len(expression) - 1
-    )
-    return expression[1:-1] if is_wrapped else expression
+    def _extended_conditions(self, line: int) -> Iterator[Edit]:
+        """Adds a comparison to a guard that lacks one, such as `col < N` to `if (row < M)`."""
+        text = self._code.line(line)
+        condition = _CONDITION.search(text)
+        if not condition or _LOOP.match(text):
+            return
+        # The guard may be meant for the next load of A and of B, or for any later store.
+        later = [access for access in self._accesses if access.line >= line]
+        later_stores = [access for access in later if access.is_store]
+        bounds: list[Bound] = []
+        for access in (*later[:2], *later_stores):
+            bounds += access.bounds
+        for index, size in dict.fromkeys(bounds):
+            is_compared = re.search(rf"{re.escape(index)}\)?\s*(<|>=)", text)
+            if is_compared:
+                continue
+            if condition["operator"] == ">=":  # the guard picks the threads that are outside
+                extra = f"{index} >= {size}{self._or}"
+            else:
+                extra = f"{index} < {size}{self._and}"
+            column = condition.start("start")
+            yield insertion(self._code, line, column, extra, Cost.VERY_LIKELY + 0.3)
+
+    def _added_else_zero(self, line: int) -> Iterator[Edit]:
+        """Adds the `else` that stores 0 in a tile where the matrix has ended."""
+        code, text = self._code, self._code.line(line)
+        loads = [access for access in self._accesses if access.line == line and not access.is_store]
+        if not loads:
+            return
+        load_start, _ = loads[0].span
+        tile_store = _ENDS_IN_STORE.search(text[:load_start])
+        if_line = line if _IF.match(text) else line - 1
+        if not tile_store or not _IF.match(code.line(if_line)):
+            return
+        indent, last_line = code.indent(if_line), line
+        if code.is_python:
+            new_lines = [f"{indent}else:", f"{indent}    {tile_store['target']} = 0"]
+        else:
+            new_lines = [f"{indent}else {tile_store['target']} = 0;"]
+            if code.line(if_line).endswith("{"):
+                last_line += 1  # the closing brace
+        has_else = "else" in code.line(last_line) + code.line(last_line + 1)
+        if last_line < len(code.as_written) and not has_else:
+            yield Edit((inserting_before(code, last_line + 1, *new_lines),), Cost.UNCOMMON - 0.2)
+
+    def _removed_early_return(self) -> Iterator[Edit]:
+        """Guards the stores in place of an early return, since all threads must help load tiles."""
+        store_lines = {store.line for store in self._stores}
+        guarded_stores = [change for change in self._guarded_lines() if change.line in store_lines]
+        if not guarded_stores:
+            return
+        for statement in self._function.body:
+            if not isinstance(statement, nodes.If) or not statement.body:
+                continue
+            if isinstance(statement.body[0], nodes.Return):
+                lines = range(statement.line, last_line_of(statement, self._code) + 1)
+                removals = [LineEdit(line, "") for line in lines]
+                yield Edit((*removals, *guarded_stores), Cost.OCCASIONAL)

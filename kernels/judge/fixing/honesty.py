@@ -23,13 +23,17 @@ def hides_something(run: HostRun, original: HostRun | None, edit: Edit) -> bool:
         return any(_is_obscure(step) and step.line in lines for step in run.steps)
     if sum(map(_is_obscure, run.steps)) > sum(map(_is_obscure, original.steps)):
         return True
-    old, new = (Counter(type(step) for step in one.steps) for one in (original, run))
-    removes_lines = any(not change.text for change in edit.changes)
-    has_lost_steps = new[Copy] < old[Copy] or new[Write] + new[Copy] < old[Write] + old[Copy]
-    return len(run.parameters) > len(original.parameters) or (has_lost_steps and not removes_lines)
+    if len(run.parameters) > len(original.parameters):  # more buffers come from an unseen caller
+        return True
+    if any(not change.text for change in edit.changes):  # deleting a line may rightly lose a step
+        return False
+    old = Counter(type(step) for step in original.steps)
+    new = Counter(type(step) for step in run.steps)
+    return new[Copy] < old[Copy] or new[Write] + new[Copy] < old[Write] + old[Copy]
 
 
 def _is_obscure(step: Step) -> bool:
+    """Returns whether the judge had to guess at any part of a step of the host code."""
     match step:
         case Allocation():
             return step.buffer.bytes is None
@@ -41,7 +45,8 @@ def _is_obscure(step: Step) -> bool:
         case KernelLaunch():
             values = (*step.grid, *step.block, step.shared_bytes, *step.arguments.values())
             buffers = (getattr(value, "buffer", None) for value in values)
-            is_made_up = any(buffer and not buffer.line for buffer in buffers)  # see hosts.py
+            # A buffer that no line allocates was invented by the judge for an unknown pointer.
+            is_made_up = any(buffer and not buffer.line for buffer in buffers)
             return is_made_up or any(isinstance(value, Unknown) for value in values)
     return False
 
@@ -51,9 +56,12 @@ def does_less(edited_program: Program, original: Program | None) -> bool:
     if not original:
         return False
     old, new = original.reading, edited_program.reading
-    has_more_ties = len("".join(new.sizes.ties)) > len("".join(old.sizes.ties))
-    transposed = [
-        sum(operand.is_transposed for operand in reading.operands.by_parameter.values())
-        for reading in (old, new)
-    ]
-    return has_more_ties or transposed[1] > transposed[0]
+    # A tie is a string of axes that must be equal, such as "MN".
+    has_more_tied_axes = sum(map(len, new.sizes.ties)) > sum(map(len, old.sizes.ties))
+    return has_more_tied_axes or _transposed_count(edited_program) > _transposed_count(original)
+
+
+def _transposed_count(program: Program) -> int:
+    """Counts the matrices that the judge takes to be stored transposed."""
+    operands = program.reading.operands.by_parameter.values()
+    return len([operand for operand in operands if operand.is_transposed])

@@ -1,4 +1,4 @@
-"""Gives an edit the user's own indents, such as tabs, which the judge's copy of the text has lost."""
+"""Gives an edit the user's own indents, since the judge's copy of a text has spaces for tabs."""
 
 from ..code import Code
 from ..results import LineEdit
@@ -6,17 +6,21 @@ from ..results import LineEdit
 
 def with_own_indents(text: str, code: Code, changes: tuple[LineEdit, ...]) -> tuple[LineEdit, ...]:
     """Returns edits of `code` as they apply to `text`, from which `code` was made."""
-    own_indents = {}  # by the number of spaces that each has in the judge's copy
-    for written, own in zip(code.as_written, text.split("\n"), strict=False):
-        if written.strip():
-            own_indents[_indent_width(written)] = own[: _indent_width(own)]
+    user_indents = {}  # by the number of spaces that each has in the judge's copy
+    for judged_line, user_line in zip(code.as_written, text.split("\n"), strict=False):
+        if judged_line.strip():
+            user_indents[_indent_width(judged_line)] = user_line[: _indent_width(user_line)]
 
     def reindented(line: str) -> str:
+        if not line.strip():
+            return ""
         width = _indent_width(line)
-        nearest = max((known for known in own_indents if known <= width), default=0)
-        outer = own_indents.get(nearest, "")
-        deeper = "\t" if "\t" in outer and width > nearest else " " * (width - nearest)
-        return outer + deeper + line.lstrip() if line.strip() else ""
+        # A new line may be deeper than any of the user's, so the nearest indent is extended.
+        nearest_width = max((other for other in user_indents if other <= width), default=0)
+        indent = user_indents.get(nearest_width, "")
+        if width > nearest_width:
+            indent += "\t" if "\t" in indent else " " * (width - nearest_width)
+        return indent + line.lstrip()
 
     return tuple(
         LineEdit(line, "\n".join(map(reindented, new.split("\n")))) for line, new in changes

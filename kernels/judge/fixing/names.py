@@ -14,22 +14,37 @@ from ..history import History
 from ..kernel import Kernel
 from .edit import MEMBER_OR_NAME, NAME
 
-HOST_REACH = 40  # lines; a host's name that appears no nearer than this is taken to be out of scope
+HOST_REACH = 40  # a host's local name is taken to be in scope for this many lines after a mention
+# Text that ends just before a name that it declares, such as `int ` or `float *`.
+_ENDS_IN_TYPE = re.compile(r"\b(int|float|double|unsigned|size_t|uint|auto|for|define)\b[\s*&]*$")
+_POINTER_DECLARATION = re.compile(r"\b(?:float|double|int)\s*\*[^;=()]*;")  # `float *a, *b;`
 
 
 @dataclass
 class NameGroups:
+    """The variables that some lines may use, by kind."""
+
     sizes: list[str] = field(default_factory=list)  # integers that are the same in every thread
     indices: list[str] = field(default_factory=list)  # the other integers
     others: list[list[str]] = field(default_factory=list)  # such as the floats, or the matrices
     first_lines: dict[str, int] = field(default_factory=dict)  # where each variable is first set
 
     def group_of(self, name: str) -> list[str]:
+        """Returns the list that holds a name, or an empty list if the name is unknown."""
         groups = [self.sizes, self.indices, *self.others]
         return next((group for group in groups if name in group), [])
 
     def is_set_by(self, name: str, line: int) -> bool:
+        """Returns whether a variable is first set on or before a line."""
         return self.first_lines.get(name, 0) <= line
+
+    def uses_in(self, text: str) -> list[re.Match[str]]:
+        """Returns where a line uses the known names, from left to right, without declarations."""
+        uses: dict[int, re.Match[str]] = {}  # by column, so `A.width` is not counted as `A` too
+        for match in (*MEMBER_OR_NAME.finditer(text), *NAME.finditer(text)):
+            if self.group_of(match[0]) and not _ENDS_IN_TYPE.search(text[: match.start()]):
+                uses.setdefault(match.start(), match)
+        return sorted(uses.values(), key=re.Match.start)
 
 
 def kernel_names(kernel: Kernel, function: nodes.Function, code: Code) -> NameGroups:
@@ -49,10 +64,11 @@ def kernel_names(kernel: Kernel, function: nodes.Function, code: Code) -> NameGr
         if isinstance(node.type, Array):
             by_type.setdefault(node.type.space, []).append(name)
         elif isinstance(node.type, ElementType) and node.type.is_integer:
-            (groups.sizes if node.name in uniform else groups.indices).append(name)
+            group = groups.sizes if node.name in uniform else groups.indices
+            group.append(name)
         else:
             by_type.setdefault("number", []).append(name)
-    groups.sizes = list(dict.fromkeys([*groups.sizes, *_unused_sizes(code)]))
+    groups.sizes = list(dict.fromkeys([*groups.sizes, *_global_sizes(code)]))
     groups.others = list(by_type.values())
     return groups
 
@@ -64,13 +80,17 @@ def as_written(name: str, written: set[str]) -> str:
     """
     if name in written:
         return name
-    structs = (struct for struct in sorted(written) if name.startswith(f"{struct}_"))
-    struct = max(structs, key=len, default="")
-    is_offset = name.endswith("_at")  # the C front end's name for a pointer's offset
-    return f"{struct}.{name[len(struct) + 1 :]}" if struct and not is_offset else ""
+    if name.endswith("_at"):  # the C front end's name for a pointer's offset
+        return ""
+    structs = [struct for struct in written if name.startswith(f"{struct}_")]
+    if not structs:
+        return ""
+    struct = max(structs, key=len)
+    member = name.removeprefix(f"{struct}_")
+    return f"{struct}.{member}"
 
 
-def _unused_sizes(code: Code) -> list[str]:
+def _global_sizes(code: Code) -> list[str]:
     """Returns any of M, N and K that is a global, since a slip may have removed its last use."""
     top_level = (code.line(line) for line in range(1, len(code) + 1) if not code.indent(line))
     definitions = " ".join(line for line in top_level if "define" in line or "=" in line)
@@ -79,42 +99,44 @@ def _unused_sizes(code: Code) -> list[str]:
 
 def _uniform_variables(function: nodes.Function) -> set[str]:
     """Returns the variables that depend on no thread's position and on no loop."""
-    sources: dict[str, list[nodes.Node]] = {}
+    sources: dict[str, list[nodes.Node]] = {}  # the nodes of the values assigned to each variable
     varying = set()
     for node in nodes.walk(function):
         if isinstance(node, nodes.For):
             varying.add(node.variable.name)
         elif isinstance(node, nodes.Assign):
-            for target in nodes.walk(*(t for t in node.targets if not isinstance(t, nodes.Index))):
+            scalars = [target for target in node.targets if not isinstance(target, nodes.Index)]
+            for target in nodes.walk(*scalars):
                 if isinstance(target, nodes.Variable):
-                    if target.name in sources:
+                    if target.name in sources:  # it is assigned twice
                         varying.add(target.name)
                     sources.setdefault(target.name, []).extend(nodes.walk(node.value))
-    for name, parts in sources.items():  # in the order of the text, so a source comes first
-        if any(_varies(part, varying) for part in parts):
+    for name, value_nodes in sources.items():  # in the text's order, so one pass is enough
+        if any(_varies(node, varying) for node in value_nodes):
             varying.add(name)
     return {parameter.name for parameter in function.parameters} | (sources.keys() - varying)
 
 
 def _varies(node: nodes.Node, varying: set[str]) -> bool:
     if isinstance(node, nodes.Call) and node.operation.takes is Takes.POSITION:
+        # `threadIdx.x` and `cuda.grid` vary, while `blockDim.x` and `cuda.gridsize` do not.
         return "Dim" not in node.operation.name and "size" not in node.operation.name
     return isinstance(node, nodes.Variable) and node.name in varying
 
 
 def host_names(history: History, code: Code, line: int, kernel_lines: set[int]) -> NameGroups:
     """Returns the names that a line of host code may use."""
-    nearby = [
-        number
-        for number in range(1, min(line + 1, len(code)) + 1)
-        if number not in kernel_lines and (line - number <= HOST_REACH or not code.indent(number))
-    ]
-    text = " ".join(map(code.line, nearby))
+    visible_lines = []
+    for number in range(1, min(line + 1, len(code)) + 1):
+        is_global = not code.indent(number)
+        if number not in kernel_lines and (is_global or line - number <= HOST_REACH):
+            visible_lines.append(number)
+    text = " ".join(map(code.line, visible_lines))
     written = list(dict.fromkeys([*NAME.findall(text), *MEMBER_OR_NAME.findall(text)]))
     integers = {definition.name for definition in history.run.definitions}
     buffers = {buffer.name for buffer in (*history.contents, *history.run.parameters)}
     if not code.is_python:  # a pointer that was declared, but that the slip left without memory
-        for declaration in re.findall(r"\b(?:float|double|int)\s*\*[^;=()]*;", text):
+        for declaration in _POINTER_DECLARATION.findall(text):
             buffers |= set(re.findall(r"\*\s*(\w+)", declaration))
     return NameGroups(
         sizes=[name for name in written if name in integers],

@@ -1,4 +1,7 @@
-"""Varies a launch directly. If the kernel is then right, the host code is the first suspect."""
+"""Varies a kernel's grid, block and arguments directly, without editing any text.
+
+If one variation makes the kernel right, the search for a fix suspects the host code first.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -9,17 +12,19 @@ from ..blocks import likely_blocks
 from ..program import Program
 from ..setup import Setup
 
-MAX_SIZES = 4  # among the kernel's arguments, that are varied
+MAX_SIZES = 4  # the most size arguments that are varied
 
 
 def other_launches(program: Program, setup: Setup) -> Iterator[Setup]:
-    """Yields the launch with one thing changed, and the same changes in order at any shape."""
+    """Yields `setup` with one thing changed at a time, in an order that is alike at any shape."""
     kernel = program.kernel
-    yield replace(setup, grid=program.our_grid(setup.shape))
+    yield replace(setup, grid=program.our_grid(setup.shape))  # a grid that covers C
     if kernel.uses_dynamic_shared_memory:
         yield replace(setup, shared_bytes=MAX_SHARED_BYTES)
     if kernel.may_read_its_output:
-        zeroed = {name: replace(one, starts_blank=False) for name, one in setup.operands.items()}
+        zeroed = {
+            name: replace(operand, starts_blank=False) for name, operand in setup.operands.items()
+        }
         yield replace(setup, operands=zeroed)
     for block in likely_blocks(kernel, program.cover, kernel.constants)[:1]:
         yield replace(setup, block=block)
@@ -29,9 +34,8 @@ def other_launches(program: Program, setup: Setup) -> Iterator[Setup]:
     yield replace(setup, operands={**setup.operands, **inputs})
 
     passed = program.experiment.call.launch.arguments
-    sizes = [name for name in setup.arguments if program.follows_shape(passed.get(name))][
-        :MAX_SIZES
-    ]
+    sizes = [name for name in setup.arguments if program.follows_shape(passed.get(name))]
+    sizes = sizes[:MAX_SIZES]
     for name, side in itertools.product(sizes, setup.shape):
         yield replace(setup, arguments={**setup.arguments, name: side})
     for first, second in itertools.combinations(sizes, 2):

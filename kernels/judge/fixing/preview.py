@@ -18,7 +18,7 @@ from ..kernel import Kernel
 from ..setup import Setup, Trees
 from .edit import Edit
 
-_OPERATIONS = {  # the tree's operation for each operator that means the same in both languages
+_OPERATORS = {  # the tree's operation for each operator that means the same in both languages
     "+": "add",
     "-": "subtract",
     "*": "multiply",
@@ -41,6 +41,7 @@ class _EditedTrees(Trees):
         super().__init__(original.job)
         self._original = original
         self._changes = changes
+        # By a tree's id: the tree, held so that its id is not reused, and its edited copy.
         self._edited: dict[int, tuple[Launch, Launch]] = {}
 
     def tree(self, setup: Setup) -> Launch:
@@ -56,7 +57,8 @@ class _EditedTrees(Trees):
                 return change(node, tree) if change else None
 
             self._edited[id(tree)] = tree, rewritten(tree, substitute)
-        return self._edited[id(tree)][1]
+        _, edited_tree = self._edited[id(tree)]
+        return edited_tree
 
 
 class Previews:
@@ -71,13 +73,13 @@ class Previews:
         places = itertools.count()
         statement_line = 0
 
-        def note(node: nodes.Node) -> None:
+        def record(node: nodes.Node) -> None:
             nonlocal statement_line
             if isinstance(node, nodes.Statement | nodes.Function):
                 statement_line = node.line
             self._by_line.setdefault(statement_line, []).append((next(places), node))
 
-        rewritten(kernel.draft, note)
+        rewritten(kernel.draft, record)  # it changes nothing, but visits nodes in the same order
 
     def of(self, edit: Edit) -> list[Kernel] | None:
         """Returns the edited kernels, or None if the tree does not show the edit faithfully."""
@@ -86,10 +88,12 @@ class Previews:
         if not edit.tokens or edit.line not in lines:
             return None
         text = " ".join(map(self._code.line, lines))
-        options = []
+        options = []  # for each token, the change at each node that the token could be
         for old, new in edit.tokens:
             change = self._change(old, new)
-            places = [place for place, node in self._by_line[first_line] if _spells(node, old)]
+            places = [
+                place for place, node in self._by_line[first_line] if _is_written_as(node, old)
+            ]
             if not change or len(places) != _occurrences(text, old):
                 return None
             options.append([(place, change) for place in places])
@@ -100,9 +104,11 @@ class Previews:
         return [self._kernel.edited(trees, trees.edited(self._kernel.draft)) for trees in all_trees]
 
     def _change(self, old: str, new: str) -> _Change | None:
-        if old in _OPERATIONS or old in OPERATIONS and "." in old:
-            name = _OPERATIONS.get(new, new)
-            if name not in OPERATIONS or (old in _OPERATIONS) != (new in _OPERATIONS):
+        """Returns the change of a node for the token `old`, or None if `new` has no node."""
+        is_register = old in OPERATIONS and "." in old  # such as `threadIdx.x`
+        if old in _OPERATORS or is_register:
+            name = _OPERATORS.get(new, new)
+            if name not in OPERATIONS or (old in _OPERATORS) != (new in _OPERATORS):
                 return None
             return lambda node, tree: _with_operation(node, name)
         if not _node_named(old, self._kernel.draft) or not _node_named(new, self._kernel.draft):
@@ -110,16 +116,17 @@ class Previews:
         return lambda node, tree: _with_name(node, new, tree)
 
 
-def _spells(node: nodes.Node, token: str) -> bool:
+def _is_written_as(node: nodes.Node, token: str) -> bool:
+    """Returns whether a node is what the text writes as `token`."""
     if isinstance(node, nodes.Call):
-        return node.operation.name == _OPERATIONS.get(token, token) and not token.isidentifier()
-    return isinstance(node, nodes.Variable | nodes.Constant) and node.name == token.replace(
-        ".", "_"
-    )
+        return node.operation.name == _OPERATORS.get(token, token) and not token.isidentifier()
+    name = token.replace(".", "_")  # the tree calls a struct's `A.width` `A_width`
+    return isinstance(node, nodes.Variable | nodes.Constant) and node.name == name
 
 
 def _occurrences(text: str, token: str) -> int:
-    if token in _OPERATIONS:
+    """Counts a token where it stands whole, so not the `<` of `<=` or the `n` of `int`."""
+    if token in _OPERATORS:
         return len(re.findall(rf"(?<![-+*<>=!]){re.escape(token)}(?![-+*<>=])", text))
     return len(re.findall(rf"\b{re.escape(token)}\b", text))
 
@@ -129,10 +136,11 @@ def _with_operation(node: nodes.Node, name: str) -> nodes.Node:
     return replace(node, operation=named(name))
 
 
-def _node_named(name: str, tree: Launch) -> nodes.Expression | None:
-    return next((node for node in tree.nodes() if _spells(node, name)), None)  # type: ignore[misc]
+def _node_named(name: str, tree: Launch) -> nodes.Node | None:
+    return next((node for node in tree.nodes() if _is_written_as(node, name)), None)
 
 
 def _with_name(node: nodes.Node, name: str, tree: Launch) -> nodes.Node:
-    other = _node_named(name, tree)
-    return replace(other, line=node.line) if other else node
+    """Returns the tree's node for `name`, moved to the line of `node`, or else `node` itself."""
+    named_node = _node_named(name, tree)
+    return replace(named_node, line=node.line) if named_node else node

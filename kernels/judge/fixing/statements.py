@@ -1,5 +1,6 @@
 """Edits that add, remove or complete a whole statement of a kernel, such as a barrier."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -9,32 +10,47 @@ from ...tree.types import space_of
 from ..code import Code
 from ..kernel import Kernel
 from ..results import LineEdit
-from .edit import Edit, inserting_before, replacement, replacing
+from .edit import Cost, Edit, inserting_before, insertion, replacement, replacing
 
 _ORDERING_FAULTS = {FindingKind.RACE, FindingKind.DIVERGENT_BARRIER}
-_FIRST_BARRIER = re.compile(r"[\w.]*sync_?threads\s*\(\s*\);?")
+_SECOND_BARRIER = 3.0  # added to the cost of an edit that adds two barriers at once
+_BARRIER = re.compile(r"[\w.]*sync_?threads\s*\(\s*\);?")  # `__syncthreads();` and Python's forms
+_EMPTY_BODY = re.compile(r"\b(if|for|while)\b.*\)\s*;$")  # `for (...);`
+# `float sum;` or `float sums[4][4];`
+_UNINITIALISED = re.compile(r"\b(?:float|double)\s+\w+(?P<sides>(?:\[[^\]]*\])*)\s*;")
+_LOCAL_ARRAY = re.compile(r"\s*(float|double)\s+\w+\s*\[")  # `float tile[`
+_SHARED_SCALAR = re.compile(r"__shared__\s+(?=\w+\s+\w+\s*[;=])")  # in `__shared__ float sum;`
+_ADDS_TO_ELEMENT = re.compile(r"(?P<element>\w+\[[^;]*\])\s*\+=\s*(?P<value>[^;]+);")
+_INDEX_WITH_PRODUCT = re.compile(r"\[(?=\s*[\w(][^\[\]]*\*)")  # the `[` of `A[row * K + k]`
+_IF_HEADER = re.compile(r"\s*if\b.*[:)]$")  # an `if` whose body is on the next line
+_IF_WITH_EXIT = re.compile(r"\s*if\b.*\b(return|break|continue);?$")
+_EXIT = re.compile(r"\s*(return|break|continue);?")
+_IF_WITH_BARRIER = re.compile(r"\s*(?P<header>if\b.*?)(?=[\w.]*syncthreads)")
+_RESETS_TO_ZERO = re.compile(r"\s*\w+\s*=\s*(float32\()?0[.0f]*\)?;?")  # `sum = 0.0f;`
+_STARTS_A_SUM = re.compile(r"\s*(\w+ )?\w+\s*=\s*(\w+\()?0[.0f]*\)?;?")  # also `float sum = 0;`
 
 
-def statement_edits(kernel: Kernel, code: Code, kinds: set[FindingKind]) -> Iterator[Edit]:
-    """`kinds` are those of the errors that the kernel has."""
+def statement_edits(kernel: Kernel, code: Code, error_kinds: set[FindingKind]) -> Iterator[Edit]:
+    """Yields every such edit. Barriers are added only for a race or a divergent barrier."""
     lines = range(kernel.draft.kernel.line + 1, kernel.draft.kernel.last_line + 1)
-    if kinds & _ORDERING_FAULTS:
+    if error_kinds & _ORDERING_FAULTS:
         barriers = list(_added_barriers(kernel, code))
         yield from barriers
-        for first, second in zip(barriers, barriers[1:], strict=False):
+        for first, second in itertools.pairwise(barriers):
             if first.line != second.line:
-                yield Edit((*first.changes, *second.changes), first.cost + 3)
+                yield Edit((*first.changes, *second.changes), first.cost + _SECOND_BARRIER)
     for line in lines:
         yield from _completed(code, line)
-        yield from _removed(code, line, kinds)
+        yield from _removed(code, line)
     yield from _moved_out_of_loops(kernel, code)
 
 
 def _barrier(kernel: Kernel, code: Code) -> str:
-    written = _FIRST_BARRIER.search(code.text)
-    return (
-        written[0] if written else kernel.draft.vocabulary.barrier + ("" if code.is_python else ";")
-    )
+    """Returns the statement for a barrier, spelt as in the user's text if that has one."""
+    if written := _BARRIER.search(code.text):
+        return written[0]
+    call = kernel.draft.vocabulary.barrier
+    return call if code.is_python else f"{call};"
 
 
 def last_line_of(statement: nodes.Statement, code: Code) -> int:
@@ -49,8 +65,8 @@ def last_line_of(statement: nodes.Statement, code: Code) -> int:
     return last
 
 
-def _blocks(function: nodes.Function) -> Iterator[nodes.Block]:
-    """Yields the bodies that all of a block's threads may be expected to run together."""
+def _unconditional_bodies(function: nodes.Function) -> Iterator[nodes.Block]:
+    """Yields a function's body and its loops' bodies. A barrier in a branch could diverge."""
     yield function.body
     for node in nodes.walk(function):
         if isinstance(node, nodes.For | nodes.While):
@@ -58,92 +74,94 @@ def _blocks(function: nodes.Function) -> Iterator[nodes.Block]:
 
 
 def _touches_shared_memory(statement: nodes.Statement) -> bool:
-    return any(
-        isinstance(node, nodes.Index)
-        and space_of(node.array.type) == "shared"
-        or isinstance(node, nodes.Invoke)
-        for node in nodes.walk(statement)
-    )
+    """Returns whether a statement indexes shared memory, or calls a device function that may."""
+    for node in nodes.walk(statement):
+        if isinstance(node, nodes.Invoke):
+            return True
+        if isinstance(node, nodes.Index) and space_of(node.array.type) == "shared":
+            return True
+    return False
 
 
 def _added_barriers(kernel: Kernel, code: Code) -> Iterator[Edit]:
     """Adds a barrier after each statement that uses shared memory."""
     barrier = _barrier(kernel, code)
     for function in (kernel.draft.kernel, *kernel.draft.helpers.values()):
-        for body in _blocks(function):
+        for body in _unconditional_bodies(function):
             for statement in filter(_touches_shared_memory, body):
                 last = last_line_of(statement, code)
                 new = code.indent(statement.line) + barrier
                 if last < len(code.as_written):
-                    yield Edit((inserting_before(code, last + 1, new),), -1.0)
+                    change = inserting_before(code, last + 1, new)
                 else:
-                    yield Edit((LineEdit(last, f"{code.as_written[last - 1]}\n{new}"),), -1.0)
+                    change = LineEdit(last, f"{code.as_written[last - 1]}\n{new}")
+                yield Edit((change,), Cost.VERY_LIKELY)
 
 
 def _completed(code: Code, line: int) -> Iterator[Edit]:
-    """Adds what a line lacks: a call's brackets, a first value, `__shared__` or a wider type."""
+    """Mends a barrier's missing `()`, a stray `;`, a declaration, or a sum that is not atomic."""
     text = code.line(line)
-    end = (len(text), len(text))
-    if re.search(r"syncthreads;?$", text):
-        name_end = len(text.rstrip(";"))
-        yield replacement(code, line, (name_end, name_end), "()", -2.0)
+    if text.endswith(("syncthreads", "syncthreads;")):
+        yield insertion(code, line, len(text.rstrip(";")), "()", Cost.ALMOST_CERTAIN)
     if code.is_python:
         return
-    if re.search(r"\b(if|for|while)\b.*\)\s*;$", text) and text.count("(") == text.count(")"):
-        yield replacement(code, line, (end[0] - 1, end[0]), "", 0.0)
-    if match := re.search(r"\b(?:float|double)\s+\w+((?:\[[^\]]*\])*)()\s*;", text):
-        if not match[1]:
-            yield replacement(code, line, match.span(2), " = 0", -1.0)
+    if _EMPTY_BODY.search(text) and text.count("(") == text.count(")"):
+        semicolon = (len(text) - 1, len(text))
+        yield replacement(code, line, semicolon, "", Cost.LIKELY)
+    if declaration := _UNINITIALISED.search(text):
+        end = declaration.end("sides")
+        if not declaration["sides"]:
+            yield insertion(code, line, end, " = 0", Cost.VERY_LIKELY)
         elif "__shared__" not in text:
-            yield replacement(code, line, match.span(2), " = {0}", -0.5)
-    if re.match(r"\s*(float|double)\s+\w+\s*\[", text):
-        start = len(code.indent(line))
-        yield replacement(code, line, (start, start), "__shared__ ", 0.0)
-    if match := re.search(r"__shared__\s+(?=\w+\s+\w+\s*[;=])", text):
-        yield replacement(code, line, match.span(), "", 1.0)
-    # A plain sum into a cell that other threads add to as well.
-    if match := re.search(r"(\w+\[[^;]*\])\s*\+=\s*([^;]+);", text):
-        yield replacement(code, line, match.span(), f"atomicAdd(&{match[1]}, {match[2]});", 2.0)
+            yield insertion(code, line, end, " = {0}", Cost.LIKELY - 0.5)
+    if _LOCAL_ARRAY.match(text):
+        yield insertion(code, line, len(code.indent(line)), "__shared__ ", Cost.LIKELY)
+    if qualifier := _SHARED_SCALAR.search(text):
+        yield replacement(code, line, qualifier.span(), "", Cost.PLAUSIBLE)
+    if addition := _ADDS_TO_ELEMENT.search(text):  # other threads may add to that element too
+        atomic = f"atomicAdd(&{addition['element']}, {addition['value']});"
+        yield replacement(code, line, addition.span(), atomic, Cost.UNCOMMON)
 
 
 def widened_indices(code: Code, line: int) -> Iterator[Edit]:
-    """Computes a line's indices in 64 bits."""
-    starts = [match.end() for match in re.finditer(r"\[(?=\s*[\w(][^\[\]]*\*)", code.line(line))]
-    for chosen in (*([start] for start in starts), starts):
-        if chosen:
-            yield Edit((replacing(code, line, {(at, at): "(size_t)" for at in chosen}),), -1.0)
+    """Casts each index with a product to 64 bits, and then all of them together."""
+    columns = [match.end() for match in _INDEX_WITH_PRODUCT.finditer(code.line(line))]
+    for column in columns:
+        yield insertion(code, line, column, "(size_t)", Cost.VERY_LIKELY)
+    if len(columns) > 1:
+        casts = {(column, column): "(size_t)" for column in columns}
+        yield Edit((replacing(code, line, casts),), Cost.VERY_LIKELY)
 
 
-def _removed(code: Code, line: int, kinds: set[FindingKind]) -> Iterator[Edit]:
-    """Removes an early exit, a stray assignment, or the test round a barrier."""
-    text, following = code.line(line), code.line(line + 1)
-    is_test = re.match(r"\s*if\b.*[:)]$", text)
-    if re.match(r"\s*if\b.*\b(return|break|continue);?$", text):
-        yield Edit((LineEdit(line, ""),), 1.0)
-    elif is_test and re.fullmatch(r"\s*(return|break|continue);?", following):
-        yield Edit((LineEdit(line, ""), LineEdit(line + 1, "")), 1.0)
-    elif is_test and _FIRST_BARRIER.search(following):
-        yield Edit(
-            (LineEdit(line, code.indent(line) + following.strip()), LineEdit(line + 1, "")), -1.0
-        )
-    elif match := re.match(r"\s*(if\b.*?)(?=[\w.]*syncthreads)", text):
-        yield replacement(code, line, match.span(1), "", -1.0)
-    elif re.fullmatch(r"\s*\w+\s*=\s*(float32\()?0[.0f]*\)?;?", text):
-        yield Edit((LineEdit(line, ""),), 2.5)
+def _removed(code: Code, line: int) -> Iterator[Edit]:
+    """Removes an early exit, the `if` round a barrier, or a stray reset of a sum."""
+    text, next_text = code.line(line), code.line(line + 1)
+    is_if_header = _IF_HEADER.match(text)
+    if _IF_WITH_EXIT.match(text):
+        yield Edit((LineEdit(line, ""),), Cost.PLAUSIBLE)
+    elif is_if_header and _EXIT.fullmatch(next_text):
+        yield Edit((LineEdit(line, ""), LineEdit(line + 1, "")), Cost.PLAUSIBLE)
+    elif is_if_header and _BARRIER.search(next_text):
+        barrier = LineEdit(line, code.indent(line) + next_text.strip())
+        yield Edit((barrier, LineEdit(line + 1, "")), Cost.VERY_LIKELY)
+    elif match := _IF_WITH_BARRIER.match(text):
+        yield replacement(code, line, match.span("header"), "", Cost.VERY_LIKELY)
+    elif _RESETS_TO_ZERO.fullmatch(text):
+        yield Edit((LineEdit(line, ""),), Cost.UNCOMMON + 0.5)
 
 
 def _moved_out_of_loops(kernel: Kernel, code: Code) -> Iterator[Edit]:
-    """Moves a sum's first value, or a line that is indented one step too far, out of its loop."""
-    for loop in nodes.walk(kernel.draft.kernel):
-        if not isinstance(loop, nodes.For | nodes.While | nodes.If) or not loop.body:
+    """Moves `sum = 0`, or a last line that is indented too far, out of a loop or a branch."""
+    for parent in nodes.walk(kernel.draft.kernel):
+        if not isinstance(parent, nodes.For | nodes.While | nodes.If) or not parent.body:
             continue
-        indent = code.indent(loop.line)
-        for statement in loop.body:
+        indent = code.indent(parent.line)
+        for statement in parent.body:
             text = code.line(statement.line)
-            starts_sum = re.fullmatch(r"\s*(\w+ )?\w+\s*=\s*(\w+\()?0[.0f]*\)?;?", text)
-            if starts_sum and statement.line > loop.line:
-                moved = inserting_before(code, loop.line, indent + text.strip())
-                yield Edit((LineEdit(statement.line, ""), moved), 2.0)
-        last = loop.body[-1].line
-        if code.is_python and len(loop.body) > 1 and last > loop.line:
-            yield replacement(code, last, (0, len(code.indent(last))), indent, 1.5)
+            if _STARTS_A_SUM.fullmatch(text) and statement.line > parent.line:
+                moved = inserting_before(code, parent.line, indent + text.strip())
+                yield Edit((LineEdit(statement.line, ""), moved), Cost.UNCOMMON)
+        last_line = parent.body[-1].line
+        if code.is_python and len(parent.body) > 1 and last_line > parent.line:
+            old_indent = (0, len(code.indent(last_line)))
+            yield replacement(code, last_line, old_indent, indent, Cost.OCCASIONAL)

@@ -10,24 +10,49 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Mapping
 
+from ...trace.findings import Finding
 from ..code import Code
 from .edit import NAME
 
 STEP = 0.7  # the distance of one step, in the units of an edit's cost
+_PER_EARLIER_ERROR = 0.4  # added to the distance of an error's lines for each error before it
+_PER_EARLIER_LINE = 0.3  # added to a line's distance for each line that its error names first
+_MAX_EARLIER_LINES = 3
+_MAX_BLOCK_LINES = 200  # how far up the text an enclosing loop or branch is looked for
 _SETTERS = [  # each pattern's group holds one or more names that the line sets
-    re.compile(r"([\w\s,.()]+?)(?:\[[^=]*\])*\s*[-+*/]?=(?!=)"),
-    re.compile(r"\bfor\s+([\w\s,]+)\s+in\b"),
-    re.compile(r"#\s*define\s+(\w+)"),
-    re.compile(r"\b(?:float|double|int)\s+(\w+)\s*[\[;]"),
-    re.compile(r"\bdim3\s+(.*)"),
-    re.compile(r"(?:&|>\s+)\s*(\w+)"),
+    re.compile(r"([\w\s,.()]+?)(?:\[[^=]*\])*\s*[-+*/]?=(?!=)"),  # `x, y =` or `tile[i] +=`
+    re.compile(r"\bfor\s+([\w\s,]+)\s+in\b"),  # `for k in`
+    re.compile(r"#\s*define\s+(\w+)"),  # `#define TILE`
+    re.compile(r"\b(?:float|double|int)\s+(\w+)\s*[\[;]"),  # `float tile[` or `int n;`
+    re.compile(r"\bdim3\s+(.*)"),  # `dim3 block(16, 16);`
+    re.compile(r"(?:&|>\s+)\s*(\w+)"),  # `&d_A` or `vector<float> A`
 ]
-_FUNCTION_HEADER = re.compile(r"^\s*def\s+(\w+)|^[\w:<>*& ]+?[\s*&](\w+)\s*\([^;]*$")
-_CONTROL = re.compile(r"\s*}?\s*(if|else|elif|for|while)\b")
+_KEYWORDS = {"int", "float", "const", "size_t", "for", "if"}  # which those groups may catch too
+# `def matmul`, or `void matmul(float *A,` with no `;` after it.
+_FUNCTION_HEADER = re.compile(
+    r"^\s*def\s+(?P<python_name>\w+)|^[\w:<>*& ]+?[\s*&](?P<c_name>\w+)\s*\([^;]*$"
+)
+_LOOP_OR_BRANCH = re.compile(r"\s*}?\s*(if|else|elif|for|while)\b")
+_RETURNS_A_VALUE = re.compile(r"\breturn\b.*\w")
+
+
+def error_distances(errors: list[Finding]) -> dict[int, float]:
+    """Returns the lines that the errors name, each with the distance at which it starts."""
+    nearest: dict[int, float] = {}
+    for position, error in enumerate(errors):
+        # `error.line` is where the error shows. The first of `error.lines` is a likelier cause.
+        for rank, line in enumerate((*error.lines[:1], error.line, *error.lines[1:])):
+            earlier_lines = min(rank, _MAX_EARLIER_LINES)
+            distance = _PER_EARLIER_ERROR * position + _PER_EARLIER_LINE * earlier_lines
+            nearest[line] = min(distance, nearest.get(line, distance))
+    return nearest
 
 
 def distances(code: Code, seeds: Mapping[int, float], allowed: Container[int]) -> dict[int, float]:
-    """Returns the distance of each line that feeds a seed. The seeds come with their own."""
+    """Returns the distance of each `allowed` line that feeds a seed, by Dijkstra's algorithm.
+
+    `seeds` maps the lines to start from to their own distances.
+    """
     setters: dict[str, list[int]] = defaultdict(list)
     for line in range(1, len(code) + 1):
         if line in allowed:
@@ -43,9 +68,11 @@ def distances(code: Code, seeds: Mapping[int, float], allowed: Container[int]) -
         reached[line] = distance
         for same_statement in code.statement_at(line):
             heapq.heappush(queue, (distance, same_statement))
-        feeders = [other for name in NAME.findall(code.line(line)) for other in setters[name]]
-        for other in (*feeders, *_enclosing(code, line), *_callers_or_body(code, line)):
-            heapq.heappush(queue, (distance + STEP, other))
+        feeders = [*_enclosing(code, line), *_calls_and_returns(code, line)]
+        for name in NAME.findall(code.line(line)):
+            feeders += setters[name]
+        for feeder in feeders:
+            heapq.heappush(queue, (distance + STEP, feeder))
     return reached
 
 
@@ -53,38 +80,43 @@ def _names_set_on(code: Code, line: int) -> set[str]:
     text = code.line(line)
     if is_function_header(code, line):
         return set(NAME.findall(text))  # its own name and its parameters
-    pieces = (match[1] for pattern in _SETTERS for match in pattern.finditer(text))
-    return set(NAME.findall(" ".join(pieces))) - {"int", "float", "const", "size_t", "for", "if"}
+    names = set()
+    for pattern in _SETTERS:
+        for match in pattern.finditer(text):
+            names.update(NAME.findall(match[1]))
+    return names - _KEYWORDS
 
 
 def is_function_header(code: Code, line: int) -> bool:
     text = code.line(line)
-    return (
-        bool(_FUNCTION_HEADER.match(text))
-        and (code.is_python == text.lstrip().startswith("def "))
-        and not (not code.is_python and code.indent(line))
-    )
+    if not _FUNCTION_HEADER.match(text):
+        return False
+    starts_with_def = text.lstrip().startswith("def ")
+    if code.is_python:
+        return starts_with_def
+    return not starts_with_def and not code.indent(line)  # an indented match is a call
 
 
 def _enclosing(code: Code, line: int) -> list[int]:
     """Returns the nearest line above that is indented less, if it starts a loop or a branch."""
     depth = len(code.indent(line))
-    for above in range(line - 1, max(0, line - 200), -1):
+    for above in range(line - 1, max(0, line - _MAX_BLOCK_LINES), -1):
         if code.line(above).strip("{ ") and len(code.indent(above)) < depth:
-            return [above] if _CONTROL.match(code.line(above)) else []
+            return [above] if _LOOP_OR_BRANCH.match(code.line(above)) else []
     return []
 
 
-def _callers_or_body(code: Code, line: int) -> list[int]:
+def _calls_and_returns(code: Code, line: int) -> list[int]:
     """For a function's header, returns the lines that call the function, and its `return`s."""
     header = _FUNCTION_HEADER.match(code.line(line))
     if not header or not is_function_header(code, line):
         return []
-    call = re.compile(rf"\b{header[1] or header[2]}\b")
+    name = header["python_name"] or header["c_name"]
+    call = re.compile(rf"\b{name}\b")
     related = [other for other in range(1, len(code) + 1) if call.search(code.line(other))]
     for below in range(line, len(code) + 1):
         if below > line and is_function_header(code, below):
             break
-        if re.search(r"\breturn\b.*\w", code.line(below)):
+        if _RETURNS_A_VALUE.search(code.line(below)):
             related.append(below)
     return related

@@ -1,0 +1,60 @@
+"""Lists, for search.py, the edits for a program that does not compile or whose host code fails."""
+
+import difflib
+import re
+from collections.abc import Iterator
+
+from ...trace.findings import Finding
+from ..code import Code
+from ..history import History
+from .edit import NAME, Cost, Edit, cheapest_first, insertion, replacement
+from .host_candidates import LOOSE_SUSPECT, host_line_candidates
+from .suspects import distances
+
+_CUDA_WORDS = ("__syncthreads", "syncthreads", "threadIdx", "blockIdx", "blockDim", "gridDim")
+_WORD = re.compile(r"[A-Za-z_]\w*")
+_QUOTED_NAME = re.compile(r"[`'](?:\w+\.)*(\w+)[`']")  # the grid of 'grid' or of `cuda.grid`
+# Both of these are added to an edit's cost, and so bring the edit forward.
+_ON_THE_ERRORS_LINE = -1.0
+_ADDS_A_QUOTED_NAME = -2.0  # an error's message often names what is missing
+
+
+def edits_for_early_error(code: Code, error: Finding, history: History | None) -> list[Edit]:
+    """Returns the candidate edits, the likeliest first.
+
+    `history` is what the host did before it stopped, or None if the error is in the kernel.
+    """
+    quoted_names = set(_QUOTED_NAME.findall(error.message))
+    edits = [*_respellings(code, error.line, quoted_names), *_added_semicolons(code, error.line)]
+    suspects = {step.line: LOOSE_SUSPECT for step in history.run.steps} if history else {}
+    suspects[error.line] = _ON_THE_ERRORS_LINE
+    for line, distance in distances(code, suspects, range(1, len(code) + 1)).items():
+        old_names = set(NAME.findall(code.line(line)))
+        for edit in host_line_candidates(history, code, line, set(), distance):
+            added_names = set(NAME.findall(edit.changes[0].text)) - old_names
+            if added_names & quoted_names:
+                edit = edit.costlier_by(_ADDS_A_QUOTED_NAME)
+            edits.append(edit)
+    return cheapest_first(edits)
+
+
+def _respellings(code: Code, line: int, misspelt: set[str]) -> Iterator[Edit]:
+    """Replaces each `misspelt` word on a line by the most similar words of the text or of CUDA."""
+    vocabulary = sorted({*_WORD.findall(code.text), *_CUDA_WORDS})
+    for match in _WORD.finditer(code.line(line)):
+        if match[0] in misspelt:
+            others = [word for word in vocabulary if word != match[0]]
+            similar = [word for word in others if word.lower() == match[0].lower()]
+            similar += difflib.get_close_matches(match[0], others, n=3, cutoff=0.5)
+            for word in similar:
+                yield replacement(code, line, match.span(), word, Cost.ALMOST_CERTAIN)
+
+
+def _added_semicolons(code: Code, error_line: int) -> Iterator[Edit]:
+    """Ends the error's line with `;`, or the line above, since a parser notices the lack late."""
+    if code.is_python:
+        return
+    for line in (error_line, error_line - 1):
+        text = code.line(line)
+        if text and not text.endswith((";", "{", "}")):
+            yield insertion(code, line, len(text), ";", Cost.LIKELY + 0.1)

@@ -1,0 +1,73 @@
+"""Edits that swap two pieces of a line, such as two subscripts. tokens.py collects them."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from ..code import Code
+from .edit import Cost, Edit, Span, bracketed, in_brackets_if_needed, replacing, split_at
+from .names import NameGroups
+
+_MAX_ITEMS = 10  # only this many items of a list are paired, as pairs grow with the square
+_SIZE_WITH_NON_SIZE = 1.5  # added to a swap's cost, since a size and a pointer are seldom confused
+_TWO_SUBSCRIPTS = re.compile(r"\[([^\[\]]+)\]\s*\[([^\[\]]+)\]")  # `[row][col]`
+# `[row * N + col]`, or `[(row + i) * N + col]`
+_FLAT_INDEX = re.compile(
+    r"\[\s*(?P<major>\w+|\([^()]*\))\s*\*\s*(?P<stride>\w+)\s*\+\s*(?P<minor>[^\[\]]+?)\s*\]"
+)
+
+
+def _exchange(code: Code, line: int, left: Span, right: Span, cost: float) -> Iterator[Edit]:
+    """Yields the edit that swaps two spans, unless they are alike or either is empty."""
+    text = code.line(line)
+    left_text, right_text = text[slice(*left)], text[slice(*right)]
+    if left_text and right_text and left_text != right_text:
+        are_names = left_text.isidentifier() and right_text.isidentifier()
+        tokens = ((left_text, right_text), (right_text, left_text)) if are_names else ()
+        yield Edit((replacing(code, line, {left: right_text, right: left_text}),), cost, tokens)
+
+
+def exchanged_items(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
+    """Swaps two subscripts, arguments, sides of a grid, or targets of an assignment."""
+    text = code.line(line)
+    comma_lists = list(bracketed(text))
+    # A list may lack brackets if it is a Python tuple, or continues a call from the line above.
+    if code.is_python or not re.search(r"[(\[]", text):
+        comma_lists += split_at(text, (0, len(text.rstrip(");"))), "=")
+    for comma_list in comma_lists:
+        items = split_at(text, comma_list, ",")
+        for left, right in itertools.combinations(items[:_MAX_ITEMS], 2):
+            cost = Cost.COMMON + 0.2 if len(items) == 2 else Cost.PLAUSIBLE + 0.2
+            left_is_size = text[slice(*left)] in names.sizes
+            right_is_size = text[slice(*right)] in names.sizes
+            if left_is_size != right_is_size:
+                cost += _SIZE_WITH_NON_SIZE
+            yield from _exchange(code, line, left, right, cost)
+    for match in _TWO_SUBSCRIPTS.finditer(text):
+        yield from _exchange(code, line, match.span(1), match.span(2), Cost.COMMON + 0.2)
+
+
+def exchanged_names(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
+    """Swaps two variables of a kind, such as the indices `row` and `k` in `A[k * n + row]`."""
+    text = code.line(line)
+    for left, right in itertools.combinations(names.uses_in(text), 2):
+        if names.group_of(left[0]) is names.group_of(right[0]):
+            between = text[left.end() : right.start()]
+            in_same_expression = not any(mark in between for mark in "[]?;")
+            cost = Cost.OCCASIONAL if in_same_expression else Cost.UNLIKELY + 0.5
+            yield from _exchange(code, line, left.span(), right.span(), cost)
+
+
+def transposed_indices(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
+    """Swaps a flat index's parts and tries each stride: `B[col * K + k]` to `B[k * N + col]`."""
+    for index in _FLAT_INDEX.finditer(code.line(line)):
+        major = index["major"].removeprefix("(").removesuffix(")")
+        minor = index["minor"].removeprefix("(").removesuffix(")")
+        for size in names.sizes:
+            pieces = {
+                index.span("major"): in_brackets_if_needed(minor),
+                index.span("stride"): size,
+                index.span("minor"): major,
+            }
+            cost = Cost.UNCOMMON if size == index["stride"] else Cost.UNCOMMON + 0.5
+            yield Edit((replacing(code, line, pieces),), cost)

@@ -1,0 +1,127 @@
+"""Edits that add a forgotten statement to host code, such as a copy, or remove a spare launch."""
+
+import re
+from collections.abc import Iterator
+
+from ...host.steps import Copy, Read, Release
+from ...host.values import Buffer, Memory
+from ..code import Code
+from ..experiment import Experiment
+from ..history import History, State
+from ..results import LineEdit
+from .edit import Cost, Edit, inserting_before
+from .memory_calls import MEMORY_CALL, argument_spans
+
+_MAX_HOST_BUFFERS = 3  # how many are tried as the host's end of an added copy
+# The part of a name that says where a buffer lives: the `d_` of `d_A`, or the `_host` of `A_host`.
+_LOCATION_AFFIX = re.compile(r"(?i)^(d|h|dev|device|host|gpu)_?(?=\w)|_(d|h|dev|device|host|gpu)$")
+
+
+def step_edits(experiment: Experiment, code: Code) -> Iterator[Edit]:
+    """Yields edits that add a copy, a zeroing or a wait round a launch, or remove a launch."""
+    output = experiment.call.pointers[experiment.output].buffer
+    launch_lines = sorted({launch.line for launch in experiment.history.run.launches})
+    yield from _added_uploads(experiment, code)
+    for line in launch_lines:
+        yield from _added_line(code, line, _zeroing(code, output), Cost.UNLIKELY)
+        if output.memory is Memory.EITHER:  # the host reads it directly, with no copy to wait for
+            wait = "cuda.synchronize()" if code.is_python else "cudaDeviceSynchronize();"
+            after = _line_after_launch(code, line)
+            yield from _added_line(code, after, wait, Cost.VERY_LIKELY, indent_like=line)
+        if len(launch_lines) > 1:
+            removals = tuple(LineEdit(number, "") for number in code.statement_at(line))
+            yield Edit(removals, Cost.OCCASIONAL)
+    is_copied_back = any(result.copies_out for result in experiment.history.results)
+    if output.memory is Memory.DEVICE and not is_copied_back:
+        yield from _added_downloads(experiment.history, code, output, launch_lines[-1])
+
+
+def _added_line(
+    code: Code, line: int, statement: str, cost: float, indent_like: int | None = None
+) -> Iterator[Edit]:
+    """Yields the edit that puts a statement above `line`, if the text has such a line."""
+    if 0 < line <= len(code.as_written):
+        indent = code.indent(indent_like or line)
+        yield Edit((inserting_before(code, line, indent + statement),), cost)
+
+
+def _added_uploads(experiment: Experiment, code: Code) -> Iterator[Edit]:
+    """Copies to the device each input that is uninitialised when the kernel is launched."""
+    history, call = experiment.history, experiment.call
+    copy_lines = [step.line for step in history.run.steps if isinstance(step, Copy)]
+    other_upload = next((line for line in copy_lines if line < call.launch.line), None)
+    for name, pointer in call.pointers.items():
+        if name == experiment.output or call.contents[name].state is not State.GARBAGE:
+            continue
+        # The new copy goes next to the other input's, in the order A, B.
+        if other_upload is None:
+            line = call.launch.line
+        elif experiment.operands.by_parameter[name].role == "A":
+            line = other_upload
+        else:
+            line = other_upload + 1
+        for host in _host_counterparts(history, pointer.buffer):
+            upload = _copy_statement(code, pointer.buffer, host, is_upload=True)
+            yield from _added_line(code, line, upload, Cost.VERY_LIKELY, indent_like=other_upload)
+
+
+def _added_downloads(
+    history: History, code: Code, output: Buffer, last_launch_line: int
+) -> Iterator[Edit]:
+    """Copies C back just before the host next reads or frees memory, or just after the launch."""
+    later_steps = history.run.steps[history.results[-1].position + 1 :]
+    use_lines = [step.line for step in later_steps if isinstance(step, Read | Release)]
+    for line in dict.fromkeys([*use_lines[:1], _line_after_launch(code, last_launch_line)]):
+        has_statement = code.line(line).strip("} ")
+        indent_like = line if has_statement else line - 1
+        for host in _host_counterparts(history, output):
+            download = _copy_statement(code, output, host, is_upload=False)
+            yield from _added_line(code, line, download, Cost.VERY_LIKELY, indent_like)
+
+
+def _line_after_launch(code: Code, launch_line: int) -> int:
+    """Returns the first line after a launch and its checks of `cudaGetLastError`."""
+    line = code.statement_at(launch_line)[-1] + 1
+    while "GetLastError" in code.line(line):
+        line += 1
+    return line
+
+
+def _host_counterparts(history: History, device: Buffer) -> list[Buffer]:
+    """Returns a few host buffers, led by any named like the device's, as `h_A` is like `d_A`."""
+
+    def stem(buffer: Buffer) -> str:
+        return _LOCATION_AFFIX.sub("", buffer.name).lower()
+
+    buffers = (*history.run.parameters, *history.contents)
+    on_host = [buffer for buffer in buffers if buffer.name and buffer.memory is not Memory.DEVICE]
+    on_host.sort(key=lambda buffer: stem(buffer) != stem(device))
+    return on_host[:_MAX_HOST_BUFFERS]
+
+
+def _byte_count(code: Code, buffer: Buffer) -> str:
+    """Returns the expression for a buffer's size in bytes, taken from its `cudaMalloc`."""
+    text = code.line(buffer.line)
+    for call in MEMORY_CALL.finditer(text):
+        arguments = [text[start:end] for start, end in argument_spans(text, call)]
+        if len(arguments) > 1 and re.search(rf"\b{re.escape(buffer.name)}\b", arguments[0]):
+            return arguments[1]
+    return "0"
+
+
+def _zeroing(code: Code, buffer: Buffer) -> str:
+    if code.is_python:
+        return f"{buffer.name}[:] = 0"
+    return f"cudaMemset({buffer.name}, 0, {_byte_count(code, buffer)});"
+
+
+def _copy_statement(code: Code, device: Buffer, host: Buffer, is_upload: bool) -> str:
+    if code.is_python:
+        method = "copy_to_device" if is_upload else "copy_to_host"
+        return f"{device.name}.{method}({host.name})"
+    is_vector = re.search(r"vector\s*<", code.line(host.line))
+    host_pointer = f"{host.name}.data()" if is_vector else host.name
+    size = _byte_count(code, device)
+    if is_upload:
+        return f"cudaMemcpy({device.name}, {host_pointer}, {size}, cudaMemcpyHostToDevice);"
+    return f"cudaMemcpy({host_pointer}, {device.name}, {size}, cudaMemcpyDeviceToHost);"

@@ -1,0 +1,67 @@
+"""Lists the edits of a kernel and its device functions, for candidates.py.
+
+An edit's cost is raised by its line's *distance*: how many steps of data or control flow lie
+between that line and the error.
+"""
+
+import re
+from collections.abc import Iterator
+
+from ...trace.findings import Finding
+from ...tree import nodes
+from ..code import Code
+from ..program import Program
+from .edit import NO_PREVIEW, UNSUSPECTED, Edit, replacement
+from .names import kernel_names
+from .statements import statement_edits, widened_indices
+from .suspects import distances, error_distances
+from .tokens import token_edits
+
+_UNRELATED_DISTANCE = 3.5  # for a line that does not feed the error
+# A missing statement, such as a barrier, feeds nothing, so its distance is capped.
+_MAX_STATEMENT_DISTANCE = 1.0
+# The 256 of `__launch_bounds__(256)` or of `launch_bounds=256`.
+_LAUNCH_BOUND = re.compile(r"(?<=launch_bounds)(?:__\(|=\(?)\s*(?P<threads>\w+)")
+
+
+def kernel_candidates(
+    program: Program, code: Code, errors: list[Finding], kernel_lines: set[int]
+) -> Iterator[Edit]:
+    """Yields the edits in no particular order of cost."""
+    kernel = program.kernel
+    distance_of = distances(code, error_distances(errors), kernel_lines)
+    for function in (kernel.draft.kernel, *kernel.draft.helpers.values()):
+        names = kernel_names(kernel, function, code)
+        for line in _body_lines(function, code):
+            for edit in token_edits(code, line, names):
+                edit = edit.costlier_by(distance_of.get(line, _UNRELATED_DISTANCE))
+                yield edit if edit.tokens else edit.costlier_by(NO_PREVIEW)
+    for edit in statement_edits(kernel, code, {error.kind for error in errors}):
+        distance = min(distance_of.get(edit.line, _UNRELATED_DISTANCE), _MAX_STATEMENT_DISTANCE)
+        yield edit.costlier_by(NO_PREVIEW).costlier_by(distance)
+    has_overflowed = getattr(errors[0].facts, "has_wrapped_round", False)
+    if has_overflowed and not code.is_python:
+        yield from widened_indices(code, errors[0].line)
+    yield from _matched_launch_bounds(program, code)
+
+
+def _body_lines(function: nodes.Function, code: Code) -> range:
+    """Returns a function's lines without its header, where an edit only renames parameters."""
+    first_statement = min((statement.line for statement in function.body), default=function.line)
+    after_header = code.statement_at(function.line)[-1] + 1
+    return range(min(first_statement, after_header), function.last_line + 1)
+
+
+def _matched_launch_bounds(program: Program, code: Code) -> Iterator[Edit]:
+    """Sets the kernel's launch bound to the number of threads in a block that the host launches."""
+    for line in program.kernel.outline.lines:
+        bound = _LAUNCH_BOUND.search(code.line(line))
+        if not bound:
+            continue
+        launch_sequences = program.at(program.fitted(program.cover.tile)).sequences
+        if launch_sequences:
+            first_launch = launch_sequences[0][0]
+            threads = str(first_launch.block.size)
+            # A broken bound is reported as the host's fault, so this cost cancels the penalty
+            # that every edit of the kernel then gets.
+            yield replacement(code, line, bound.span("threads"), threads, -UNSUSPECTED)

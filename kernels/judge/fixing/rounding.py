@@ -1,0 +1,54 @@
+"""Edits that round a count of blocks or tiles up, so that a partly filled last one is counted."""
+
+import re
+from collections.abc import Iterator
+
+from ..code import Code
+from .edit import OPERAND, Cost, Edit, Span, replacement, replacing
+
+# `N / TILE`, `A.shape[0] // 16` or `(M + 1) / 2`
+_DIVISION = re.compile(rf"({OPERAND}|\([^()]*\))\s*(//?)\s*({OPERAND})")
+_FLOAT_LITERAL = re.compile(r"\d+\.")
+_ENDS_IN_CEIL_CALL = re.compile(r"ceil\w*\($")  # `math.ceil(`
+_NUMPY_CEIL = re.compile(r"\b(np|numpy)\.ceil")
+_NUMPY_CEIL_CALL = re.compile(r"\b(np|numpy)\.ceil\([^()]*\)")  # `np.ceil(n / 16)`
+
+
+def round_ups(code: Code, line: int) -> dict[Span, str]:
+    """Maps each division that may round down, such as `n / 16`, to `(n + 15) / 16`."""
+    text = code.line(line)
+    integer_division = "//" if code.is_python else "/"
+    pieces = {}
+    for match in _DIVISION.finditer(text):
+        dividend, operator, divisor = match.groups()
+        if _FLOAT_LITERAL.match(divisor):
+            continue
+        if code.is_python and operator == "/" and _ENDS_IN_CEIL_CALL.search(text[: match.start()]):
+            continue
+        padding = str(int(divisor) - 1) if divisor.isdigit() else f"{divisor} - 1"
+        is_padded = divisor in dividend or dividend.endswith(f"+ {padding})")
+        if not is_padded:
+            pieces[match.span()] = f"({dividend} + {padding}) {integer_division} {divisor}"
+    return pieces
+
+
+def divisions_rounded_up(code: Code, line: int) -> Iterator[Edit]:
+    """Rounds up each division on a line, and then all of them together."""
+    pieces = round_ups(code, line)
+    for span, new in pieces.items():
+        yield replacement(code, line, span, new, Cost.COMMON - 0.1)
+    if len(pieces) > 1:
+        yield Edit((replacing(code, line, pieces),), Cost.COMMON)
+
+
+def integer_ceilings(code: Code, line: int) -> Iterator[Edit]:
+    """Turns `np.ceil(x)`, which is a float, into `math.ceil(x)` or `int(np.ceil(x))`."""
+    if not code.is_python:
+        return
+    text = code.line(line)
+    with_math = {match.span(): "math.ceil" for match in _NUMPY_CEIL.finditer(text)}
+    if with_math and re.search(r"^\s*import math", code.text, re.MULTILINE):
+        yield Edit((replacing(code, line, with_math),), Cost.COMMON)
+    with_int = {call.span(): f"int({call[0]})" for call in _NUMPY_CEIL_CALL.finditer(text)}
+    if with_int:
+        yield Edit((replacing(code, line, with_int),), Cost.COMMON + 0.1)

@@ -1,0 +1,28 @@
+"""Meters the search for a fix in the tracer's steps, never in time.
+
+So the same text gets the same fix on any machine. Work that is not tracing is charged as the number
+of steps that would take about as long.
+"""
+
+from dataclasses import dataclass
+
+SEARCH_STEPS = 200_000  # the allowance of one search, which is about 4 s of an idle core
+TRACE_SETUP_STEPS = 60
+PYTHON_LOWERING_STEPS = 400  # to parse and lower an edited kernel
+C_LOWERING_STEPS = 1500
+HOST_STEPS = 700  # to interpret edited host code
+JUDGEMENT_STEPS = 15_000  # to judge an edited text on every shape
+
+
+@dataclass
+class Work:
+    """What is left of one search's allowance."""
+
+    is_python: bool
+    steps_left: float = float(SEARCH_STEPS)
+
+    def charge(self, steps: float) -> None:
+        self.steps_left -= steps
+
+    def charge_for_lowering(self) -> None:
+        self.charge(PYTHON_LOWERING_STEPS if self.is_python else C_LOWERING_STEPS)
