@@ -53,7 +53,7 @@ def test_each_kind_of_slide():
     assert (link.frames, link.swap, link.zoom, link.panel) == ([4], True, "block", "sectors")
     assert link.start == {"thread": "9", "language": "c"} and "T = 8" in listing(link)
     assert "__syncthreads" in listing(kernel)
-    assert kernel.variants[0].card.headline.startswith("Wrong, because of line")
+    assert kernel.variants[0].card.headline == "An error at 5x7x9"
     assert "<svg" in roofline.svg and "A100" not in borrowed.svg and "<svg" in borrowed.svg
     assert (
         explore.gpu.tile == [64, 128]

@@ -45,7 +45,7 @@ def _slide_of_job(
     has_animation = not isinstance(examined, Refusal) and examined.scene
     if has_animation and card is CardChoice.NONE:  # a verdict is slow, and would not be shown
         return view.verdict_slide(job, examined, verdict=None)
-    return view.finished_slide(timings, job, settings.timed, settings.breakdown)
+    return view.slide_for_a_lesson(timings, job, settings.timed, settings.breakdown)
 
 
 def _slide_of_file(link: Link, timings: Timings, kernel: KernelFile, card: CardChoice) -> Slide:

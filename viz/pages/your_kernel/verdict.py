@@ -19,7 +19,7 @@ from .link import write_assignments
 def verdict_card(job: Job, report: Report, verdict: Verdict | Refusal | None) -> Card:
     """`report` is of the trace at the job's shape. `verdict` is None while it is being reached."""
     if verdict is None:
-        card = _one_shape_card(job, report)
+        card = one_shape_card(job, report)
         card.note = "Trying other shapes…"
         card.busy = True
         return card
@@ -48,7 +48,7 @@ def changed_lines(text: str, edits: tuple[LineEdit, ...]) -> list[ChangedLine]:
     return [ChangedLine(line, old=lines[line - 1], new=new) for line, new in sorted(edits)]
 
 
-def _one_shape_card(job: Job, report: Report) -> Card:
+def one_shape_card(job: Job, report: Report) -> Card:
     """Says only what the trace of the job's own shape showed."""
     if not report.errors:
         return Card(f"No error at {job.shape}")
@@ -62,7 +62,7 @@ def _one_shape_card(job: Job, report: Report) -> Card:
 
 
 def _unfinished_card(job: Job, report: Report, refusal: Refusal) -> Card:
-    card = _one_shape_card(job, report)
+    card = one_shape_card(job, report)
     card.facts.append(f"The awkward shapes were not judged. {on_the_page(refusal.message)}")
     return card
 

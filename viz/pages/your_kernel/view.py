@@ -24,7 +24,7 @@ from ...wording.surfaces import on_the_page
 from ...workers.pool import shared_cache
 from .judging import Judged, SpeedAdvice
 from .modelled_time import add_modelled_time
-from .verdict import verdict_card
+from .verdict import one_shape_card, verdict_card
 
 TITLE = "Your kernel"
 
@@ -113,6 +113,19 @@ def finished_slide(
     if checked and slide.variants:
         add_modelled_time(slide.variants[0], timings, checked, timed_shape, breakdown=breakdown)
     return slide
+
+
+def slide_for_a_lesson(
+    timings: Timings, job: Job, timed_shape: Shape, breakdown: bool = False
+) -> Slide:
+    """Like `finished_slide`, but an error that the picture shows is not judged any further.
+
+    Such a slide is about that error, and a search for its fix would hold up the whole lesson.
+    """
+    examined = examine(job)
+    if isinstance(examined, Refusal) or not examined.scene or not examined.report.errors:
+        return finished_slide(timings, job, timed_shape, breakdown)
+    return Slide(TITLE, [Variant(examined.scene, one_shape_card(job, examined.report))])
 
 
 def _refusal_card(refusal: Refusal) -> Card:
