@@ -2,6 +2,10 @@
 
 The interpreters only record. Whether a copy is too short or goes the wrong way is for the judge to
 say, from these steps.
+
+A `Buffer` is one allocation, and a `Pointer` is a place in a buffer. A `Scalar` is a known number,
+and an `Unknown` is a value that only running the program would tell. A `Definition` is a named
+integer of the program, such as `#define N 1024`, and its *key* identifies it across runs.
 """
 
 from collections.abc import Mapping
@@ -26,7 +30,8 @@ class Write:
 
     line: int
     target: Pointer  # the first byte that is written
-    bytes: int | None  # from there to the end of the last element written; None if unknown
+    # The distance from `target` to the end of the last element written, or None if unknown.
+    bytes: int | None
     is_zero: bool = False  # every value is 0
     sources: tuple[Buffer, ...] = ()  # the buffers that the values were computed from
     by_host_code: bool = True  # false for `cudaMemset` or a library call that runs on the GPU
@@ -63,15 +68,17 @@ class KernelLaunch:
     """One launch of a kernel that the text defines or declares."""
 
     line: int  # the first line of the launch
-    kernel: str  # as `parameter_counts` of the language's front end names it
-    # One to three sides each, x first. C has converted them to integers. Python has not.
+    # The kernel's name. In C++ it includes the namespace, as in "ns.matmul".
+    kernel: str
+    # The grid and the block have one to three dimensions each, x first. In C they are integers. In
+    # Python they are as the program gave them, so a float is possible.
     grid: tuple[Scalar | Unknown, ...]
     block: tuple[Scalar | Unknown, ...]
     shared_bytes: Scalar | Unknown
-    # By the kernel's parameter. The member `width` of a struct parameter `A` is "A_width".
+    # Keyed by the parameter's name. The member `width` of a struct parameter `A` is "A_width".
     arguments: Mapping[str, Argument]
     # The numbers that the kernel or its device functions read by name from outside: macros,
-    # globals, template parameters and closures. A template's type is its C name, as "float".
+    # globals, template parameters and closures. A type parameter's value is a name, as "float".
     constants: Mapping[str, Scalar | Unknown | str] = field(default_factory=dict)
     shared_limit: int | None = None  # the dynamic shared bytes that the host has opted in to
 
@@ -93,7 +100,10 @@ class Release:
 
 @dataclass(frozen=True)
 class HostProduct:
-    """The host multiplies two arrays itself, as in `a @ b.T`. This says which is on the left."""
+    """The host multiplies two arrays itself, as in `a @ b.T`.
+
+    From this the judge learns which array is the left operand.
+    """
 
     line: int
     left: Pointer
@@ -110,7 +120,7 @@ class Ending(Enum):
     DECLINED = auto()  # it stopped itself, by an assertion, a `raise` or an exit with an error
     CRASHED = auto()  # the language or the library would certainly raise an error there
     WONT_COMPILE = auto()  # nvcc would certainly refuse the host code
-    TOO_LONG = auto()  # the interpreter reached its limit of steps
+    TOO_LONG = auto()  # the interpreter reached its limit on work
 
 
 @dataclass
@@ -118,7 +128,7 @@ class HostRun:
     """One run of host code, from one entry point and with one choice of sizes."""
 
     steps: list[Step] = field(default_factory=list)
-    definitions: list[Definition] = field(default_factory=list)  # the first of each key, in order
+    definitions: list[Definition] = field(default_factory=list)  # only the first with each key
     parameters: list[Buffer] = field(default_factory=list)  # the buffers that the caller passed in
     ending: Ending = Ending.FINISHED
     line: int = 0  # where it ended, unless it finished
@@ -140,4 +150,4 @@ class Host(Protocol):
         """
 
     def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
-        """Interprets the code from `entry`. `values` replaces the values of definitions, by key."""
+        """Interprets the code from `entry`. `values` maps definitions' keys to new values."""

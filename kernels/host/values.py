@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
-# The value of an integer that the program takes from outside, until the judge chooses another. The
-# usual tiles divide it, so that a host's own tests of its sizes pass.
+# An *open* integer is one that the program takes from outside, as from its command line. It has
+# this value until the judge chooses another.
+# The usual tile sizes divide the value, so that a test such as `assert n % TILE == 0` passes.
 OPEN_VALUE = 256
 
 
@@ -27,7 +28,7 @@ class Definition:
     line: int
     value: int
     is_open: bool = False  # it comes from outside, so the text has no value of its own for it
-    parents: frozenset["Definition"] = frozenset()  # all that it was computed from, at any depth
+    parents: frozenset["Definition"] = frozenset()  # those it was computed from, at any depth
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class Memory(Enum):
 
     HOST = auto()
     DEVICE = auto()
-    # Both sides may use it. That is CUDA's managed memory, and also a caller's buffer, since
-    # nothing says where that lies.
+    # Both the host and the GPU may use it. This is CUDA's managed memory. It is also any buffer
+    # passed to the function at which a run starts, since nothing says where such a buffer lies.
     EITHER = auto()
 
 
@@ -65,10 +66,10 @@ class Buffer:
     memory: Memory
     bytes: Scalar | None  # None if unknown, as for a pointer that the caller passes in
     element: str = ""  # NumPy's name for the type of its elements, such as "float32", if known
-    # The sides with which an array of NumPy or PyTorch was made. C's buffers have none.
+    # The shape with which an array of NumPy or PyTorch was made. It is empty for `malloc`'s.
     sides: tuple[Scalar, ...] = ()
     is_callers: bool = False  # a parameter of the function at which the run started
-    is_read_only: bool = False  # a caller's `const` pointer
+    is_read_only: bool = False  # such a parameter that is a `const` pointer
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Pointer:
     buffer: Buffer
     offset: int | None = 0  # in bytes; None if unknown
     element: str = ""  # the type that it is read as, which a cast can make unlike the buffer's
-    sides: tuple[Scalar, ...] = ()  # of a Python array or view
+    sides: tuple[Scalar, ...] = ()  # the shape of a Python array or view
     # How a Python array's indices run through its buffer: "C" for row-major, "F" for column-major
     # (as in `x.T` of a row-major x), and "strided" for any other view.
     order: Literal["C", "F", "strided"] = "C"

@@ -1,6 +1,6 @@
 """Interprets the host code of a CUDA C++ program. `CHost` in host.py is the entry point.
 
-Each part builds on those above it:
+Each group of modules builds on the groups listed before it:
 
 - tokens.py, nodes.py and syntax/ read the text, with no need for its system headers.
 - objects.py has the types and values of a run, and arithmetic.py has C's rules for numbers.

@@ -1,6 +1,9 @@
 """C's rules for numbers: conversions, 32-bit wrap-around and division that truncates.
 
 Each function returns None where C gives no result that can be relied on.
+
+A `Number` has a value and a C type. It also carries the integer definitions that it was computed
+from, and whether it depends on a loop's counter. A result inherits both from its operands.
 """
 
 import math
@@ -27,39 +30,48 @@ _BITWISE: dict[str, _Operation] = {"&": operator.and_, "|": operator.or_, "^": o
 _LARGEST_FLOAT = 3.4028234e38
 
 
-def fitted(value: int | float, type: Type) -> int | float | None:
-    """Converts a value to a type."""
+def _bytes_of(type: Type) -> int:
+    """Returns the size of a type of number. One of unknown size is taken to be an `int`'s."""
+    return type.bytes or 4
+
+
+def fit_to_type(value: int | float, type: Type) -> int | float | None:
+    """Converts a Python number to a C type. An integer wraps round, and a `float` is rounded."""
     if type.kind == "bool":
         return int(value != 0)
     if type.kind == "float":
         if not abs(value) <= _LARGEST_FLOAT:
             return None
-        return float(value) if type.bytes == 8 else struct.unpack("f", struct.pack("f", value))[0]
-    size = 1 << 8 * (type.bytes or 4)
-    lowest = -size // 2 if type.kind == "int" else 0
+        if type.bytes == 8:
+            return float(value)
+        (single_precision,) = struct.unpack("f", struct.pack("f", value))
+        return single_precision
+    value_count = 2 ** (8 * _bytes_of(type))
+    lowest = -value_count // 2 if type.kind == "int" else 0
     if isinstance(value, float):
-        if not math.isfinite(value) or not lowest <= int(value) < lowest + size:
+        if not math.isfinite(value) or not lowest <= int(value) < lowest + value_count:
             return None
         return int(value)
-    return (value - lowest) % size + lowest
+    return (value - lowest) % value_count + lowest
 
 
 def converted(number: Number, type: Type) -> Number | None:
     if number.type is type:
         return number
-    value = fitted(number.value, type)
+    value = fit_to_type(number.value, type)
     return None if value is None else Number(value, type, number.definitions, number.varies)
 
 
 def _promoted(type: Type) -> Type:
-    return INT if type.kind != "float" and (type.bytes or 4) < 4 else type
+    """Applies C's integer promotion: an integer type narrower than `int` becomes `int`."""
+    return INT if type.kind != "float" and _bytes_of(type) < 4 else type
 
 
 def common_type(left: Type, right: Type) -> Type:
     """Returns the type in which C computes with two operands."""
 
     def rank(type: Type) -> tuple[bool, int, bool]:
-        return type.kind == "float", type.bytes or 4, type.kind == "uint"
+        return type.kind == "float", _bytes_of(type), type.kind == "uint"
 
     if left is right:
         return _promoted(left)
@@ -77,8 +89,8 @@ def unary(symbol: str, operand: Number) -> Number | None:
 def binary(symbol: str, left: Number, right: Number) -> Number | None:
     is_shift = symbol in ("<<", ">>")
     type = _promoted(left.type) if is_shift else common_type(left.type, right.type)
-    a = left.value if left.type is type else fitted(left.value, type)
-    b = right.value if right.type is type or is_shift else fitted(right.value, type)
+    a = left.value if left.type is type else fit_to_type(left.value, type)
+    b = right.value if right.type is type or is_shift else fit_to_type(right.value, type)
     if a is None or b is None:
         return None
     if symbol in _COMPARISONS:
@@ -86,10 +98,12 @@ def binary(symbol: str, left: Number, right: Number) -> Number | None:
     elif symbol in _ARITHMETIC:
         value = _ARITHMETIC[symbol](a, b)
     elif isinstance(a, int) and isinstance(b, int):
-        value = _integer_operation(symbol, a, b, bits=8 * (type.bytes or 4))
+        value = _integer_operation(symbol, a, b, bits=8 * _bytes_of(type))
     else:
         value = a / b if symbol == "/" and b else None
-    if value is None or (value := fitted(value, type)) is None:
+    if value is not None:
+        value = fit_to_type(value, type)
+    if value is None:
         return None
     return Number(value, type, left.definitions | right.definitions, left.varies or right.varies)
 

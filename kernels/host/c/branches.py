@@ -1,25 +1,38 @@
-"""Runs `if` and `switch`, also where the condition is unknown."""
+"""Runs `if` and `switch`, also where the condition is unknown.
+
+If a condition is unknown and one branch only gives up, as by `return` or `exit`, the other branch
+is taken. Otherwise both are run, and the variables that they leave are merged.
+
+The `Machine` holds the state of the run. The *words* of some code are the texts of its tokens,
+symbols included. `Ending.DECLINED` means that the program stopped itself, as by a failed assertion
+or an exit with an error. *Unknown code* is code that the interpreter cannot see into, and which may
+read or write any buffer that it is given.
+"""
 
 import re
 
 from ..steps import Ending, KernelLaunch
 from . import memory, nodes
-from .machine import Flow, Machine, Stop
-from .objects import BadPointer, FunctionValue, Number, Record, Value, ValueList, Variable
-from .operators import combined, truth
+from .machine import EndRun, Flow, Machine
+from .objects import BadPointer, FunctionValue, Number, StructValue, Value, ValueList, Variable
+from .operators import known_truth, unknown_from
 from .syntax.program import LAUNCH_WORDS
 
 EXITS = ("exit", "_exit", "_Exit", "quick_exit", "abort", "terminate")
+# Matches `return 0` or `exit(EXIT_SUCCESS)` in tokens that are joined by spaces.
 _SUCCESS = re.compile(r"(return|exit \() (0|EXIT_SUCCESS) ")
 
 
 def reached_words(machine: Machine, statement: nodes.Statement) -> frozenset[str]:
-    """Returns the words of a statement and of all that it may call, also through variables."""
+    """Returns the words of a statement and of every function that it may call.
+
+    That includes a function or a lambda that is called through a variable.
+    """
     words = statement.words
     for word in statement.words:
-        found = machine.scope.find(word)
-        if isinstance(found, Variable) and isinstance(found.value, FunctionValue):
-            for function in found.value.overloads:
+        place = machine.scope.find(word)
+        if isinstance(place, Variable) and isinstance(place.value, FunctionValue):
+            for function in place.value.overloads:
                 if not function.is_kernel:
                     words |= function.words
     return machine.program.words_reached_from(words)
@@ -29,7 +42,7 @@ def _may_launch(machine: Machine, statement: nodes.Statement) -> bool:
     return bool(LAUNCH_WORDS & reached_words(machine, statement))
 
 
-def _leaves(machine: Machine, statement: nodes.Statement) -> bool:
+def _gives_up(machine: Machine, statement: nodes.Statement) -> bool:
     """Whether a statement ends in a jump or an exit, and neither launches nor copies first."""
     last = statement
     while isinstance(last, nodes.Block) and last.statements:
@@ -40,57 +53,63 @@ def _leaves(machine: Machine, statement: nodes.Statement) -> bool:
     return "cudaMemcpy" not in statement.words and not _may_launch(machine, statement)
 
 
-def is_guess(machine: Machine, value: Value) -> bool:
-    """Whether a number rests on one that we made up for an unknown value, such as an error code."""
-    if not isinstance(value, Number) or not machine.guessed_keys:
+def is_made_up(machine: Machine, value: Value) -> bool:
+    """Whether a number depends on a value that we made up, and that the judge has not replaced.
+
+    In `int n = unknown_function()`, `n` gets a made-up value in case it is a size. It may be an
+    error code instead, so a test of it cannot be trusted.
+    """
+    if not isinstance(value, Number) or not machine.made_up_keys:
         return False
     keys = {definition.key for definition in value.definitions}
-    return bool(keys & machine.guessed_keys - machine.values.keys())
+    return bool(keys & (machine.made_up_keys - machine.overrides.keys()))
 
 
 def run_if(machine: Machine, node: nodes.If) -> Flow:
     condition = machine.evaluate(node.condition)
-    holds = truth(condition)
-    if holds is None or is_guess(machine, condition):
-        for side, other in ((node.if_true, node.if_false), (node.if_false, node.if_true)):
-            if _leaves(machine, side):
-                _skip(machine, side)
+    holds = known_truth(condition)
+    if holds is None or is_made_up(machine, condition):
+        for branch, other in ((node.if_true, node.if_false), (node.if_false, node.if_true)):
+            if _gives_up(machine, branch):
+                _skip(machine, branch)
                 return machine.execute(other)
     if holds is None:
-        return run_each(machine, [node.if_true, node.if_false])
+        return _run_alternatives(machine, [node.if_true, node.if_false])
     return machine.execute(node.if_true if holds else node.if_false)
 
 
-def _skip(machine: Machine, side: nodes.Statement) -> None:
-    """Records what a side that leaves, such as a report of an error, might have done."""
-    if machine.summary:
-        machine.summary.is_irregular = True
+def _skip(machine: Machine, branch: nodes.Statement) -> None:
+    """Records what a skipped branch, which ends in a jump or an exit, might have done."""
+    if machine.loop_summary:
+        # The branch is inside a loop of which only two trips are run. Any other trip may take it.
+        machine.loop_summary.is_irregular = True
     is_in_main = machine.frame.function is not None and machine.frame.function.name == "main"
-    if "return" in side.words and not is_in_main:
+    if "return" in branch.words and not is_in_main:
         machine.frame.has_skipped_return = True
-    elif _SUCCESS.search(" ".join(token.text for token in side.tokens)):
+    elif _SUCCESS.search(" ".join(token.text for token in branch.tokens)):
         machine.may_have_succeeded |= any(isinstance(s, KernelLaunch) for s in machine.steps)
-    for word in dict.fromkeys(token.text for token in side.tokens):
-        found = machine.scope.find(word)
-        if isinstance(found, Variable) and "[" in side.words:
-            memory.let_unknown_code_read(machine, found.value)
+    # A branch with a subscript may read any array that it names, as to print a wrong cell.
+    for word in dict.fromkeys(token.text for token in branch.tokens):
+        place = machine.scope.find(word)
+        if isinstance(place, Variable) and "[" in branch.words:
+            memory.let_unknown_code_read(machine, place.value)
 
 
-def run_each(machine: Machine, sides: list[nodes.Statement]) -> Flow:
-    """Runs each side of a branch from the same state, and merges the states that they leave."""
-    launching = [side for side in sides if _may_launch(machine, side)]
-    if len(launching) == 1:  # the program is of interest only if it goes that way
+def _run_alternatives(machine: Machine, branches: list[nodes.Statement]) -> Flow:
+    """Runs each branch from the same state, and merges the variables that they leave."""
+    launching = [branch for branch in branches if _may_launch(machine, branch)]
+    if len(launching) == 1:  # only the branch that launches a kernel is worth judging
         return machine.execute(launching[0])
     outcomes: list[dict[Variable, Value]] = []
     flows = []
     was_certain = machine.is_certain
-    for side in launching or sides:
+    for branch in launching or branches:
         machine.is_certain = was_certain and bool(launching)
         try:
-            with machine.journal() as old_values:
-                flows.append(machine.execute(side))
+            with machine.recording_old_values() as old_values:
+                flows.append(machine.execute(branch))
             outcomes.append({variable: variable.value for variable in old_values})
-        except Stop as stop:
+        except EndRun as stop:
             if stop.ending not in (Ending.DECLINED, Ending.FINISHED):
                 raise
         finally:
@@ -105,13 +124,13 @@ def run_each(machine: Machine, sides: list[nodes.Statement]) -> Flow:
 
 def _merged(machine: Machine, variable: Variable, values: list[Value]) -> Value:
     """Returns the value of a variable that may have any of some values."""
-    # A side that leaves a pointer without memory cannot be the one that leads to its use.
+    # If one branch leaves a pointer null or unset, assume that the program took another branch.
     values = [value for value in values if not isinstance(value, BadPointer)] or values[:1]
     if all(is_same(values[0], value) for value in values):
         return values[0]
     for value in values:
         memory.let_unknown_code_use(machine, value)
-    return combined(machine, *values)._replace(what=variable.name, is_undeclared=False)
+    return unknown_from(machine, *values)._replace(what=variable.name, is_undeclared=False)
 
 
 def is_same(one: Value, other: Value) -> bool:
@@ -120,9 +139,9 @@ def is_same(one: Value, other: Value) -> bool:
         return one.value == other.value and one.varies == other.varies
     if isinstance(one, ValueList):
         return one is other
-    if isinstance(one, Record) and isinstance(other, Record) and one is not other:
+    if isinstance(one, StructValue) and isinstance(other, StructValue) and one is not other:
         pairs = zip(one.members.values(), other.members.values(), strict=False)
-        return all(is_same(ours.value, theirs.value) for ours, theirs in pairs)
+        return all(is_same(member.value, other_member.value) for member, other_member in pairs)
     return one == other
 
 
@@ -133,15 +152,21 @@ def run_switch(machine: Machine, node: nodes.Switch) -> Flow:
         for position, statement in enumerate(node.statements)
         if isinstance(statement, nodes.Case)
     }
-    numbers = {at: label.value for at, label in labels.items() if isinstance(label, Number)}
+    numbers = {
+        position: label.value for position, label in labels.items() if isinstance(label, Number)
+    }
     defaults = [position for position, label in labels.items() if label is None]
     are_labels_known = len(numbers) + len(defaults) == len(labels)
-    is_known = truth(subject) is not None and not is_guess(machine, subject) and are_labels_known
+    is_known = (
+        known_truth(subject) is not None and not is_made_up(machine, subject) and are_labels_known
+    )
     if isinstance(subject, Number) and is_known:
-        starts = [at for at, number in numbers.items() if number == subject.value] or defaults
+        starts = [
+            position for position, number in numbers.items() if number == subject.value
+        ] or defaults
         flow = machine.execute(_case_from(node, starts[0])) if starts else Flow.NEXT
     else:
-        flow = run_each(machine, [_case_from(node, position) for position in labels])
+        flow = _run_alternatives(machine, [_case_from(node, position) for position in labels])
     return Flow.NEXT if flow is Flow.BREAK else flow
 
 

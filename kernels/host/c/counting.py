@@ -1,4 +1,8 @@
-"""Recognises a loop that counts, and works out its number of trips without running it."""
+"""Recognises a loop that counts, and works out its number of trips without running it.
+
+loops.py uses the result to skip to a loop's last trip. The `Machine` holds the state of the run. A
+loop's *step* is the third part of its `for`, such as `i += 4`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +15,7 @@ from .objects import (
     Variable,
 )
 
+# Each comparison with its operands exchanged: `n > i` is `i < n`.
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 
 
@@ -24,6 +29,10 @@ class Counting:
     trips: int
 
     def value_at(self, trip: int, varies: bool = False) -> Number:
+        """Returns the counter's value on a trip.
+
+        `varies` marks it as standing for the skipped trips too.
+        """
         value = self.first.value + trip * self.stride
         return Number(value, self.first.type, self.first.definitions, varies)
 
@@ -50,26 +59,33 @@ def counting_of(machine: Machine, node: nodes.Loop) -> Counting | None:
         if symbol not in ("+", "-") or _is_assigned_in(node.body, name):
             continue
         if isinstance(test.left, nodes.Name) and test.left.name == name:
-            comparison, own_side, bound_side = test.operator, test.left, test.right
+            comparison, counter_node, bound_node = test.operator, test.left, test.right
         elif isinstance(test.right, nodes.Name) and test.right.name == name:
-            comparison, own_side, bound_side = _MIRRORED[test.operator], test.right, test.left
+            comparison, counter_node, bound_node = _MIRRORED[test.operator], test.right, test.left
         else:
             continue
-        counter = machine.locate(own_side)
-        bound, stride = machine.evaluate(bound_side), machine.evaluate(operand)
+        counter = machine.evaluate_place(counter_node)
+        bound, stride = machine.evaluate(bound_node), machine.evaluate(operand)
         if not isinstance(counter, Variable) or not isinstance(first := counter.value, Number):
             return None
         if not isinstance(bound, Number) or not isinstance(stride, Number):
             return None
-        step = int(stride.value) if symbol == "+" else -int(stride.value)
-        if not first.type.is_integer or not step or comparison[0] == ("<" if step < 0 else ">"):
+        increment = int(stride.value) if symbol == "+" else -int(stride.value)
+        moves_away_from_bound = comparison.startswith("<" if increment < 0 else ">")
+        if not first.type.is_integer or increment == 0 or moves_away_from_bound:
             return None
         span = bound.value - first.value
-        trips = span // step + 1 if comparison in ("<=", ">=") else -(-span // step)
-        if trips <= 0 and (first.varies or bound.varies):  # other outer trips may enter it
+        includes_bound = comparison in ("<=", ">=")
+        trips = span // increment + 1 if includes_bound else _divide_rounding_up(span, increment)
+        # The bounds depend on an outer loop's counter, so other outer trips may enter this loop.
+        if trips <= 0 and (first.varies or bound.varies):
             return None
-        return Counting(counter, first, step, max(int(trips), 0))
+        return Counting(counter, first, increment, max(int(trips), 0))
     return None
+
+
+def _divide_rounding_up(dividend: float, divisor: int) -> float:
+    return -(-dividend // divisor)
 
 
 def _is_assigned_in(body: nodes.Statement, name: str) -> bool:

@@ -1,14 +1,21 @@
-"""Makes the variable that a declaration declares, whether local, static or global."""
+"""Makes the variable that a declaration declares, whether local, static or global.
+
+The `Machine` holds the state of the run. A `Place` is an lvalue: a `Variable`, or an `Element` of a
+buffer. A definition's *key*, such as "main.rows", identifies it across runs. A variable whose `key`
+is empty makes no definitions. `Memory.EITHER` is memory that both the host and the GPU may use, or
+whose place is unknown. `machine.unknown()` makes an unknown value that may be a size from outside
+the program, and `unknown_data()` makes one that is never taken for a size.
+"""
 
 from ..values import Memory
 from . import nodes
 from .machine import Machine
 from .objects import (
-    OTHER,
+    UNKNOWN_TYPE,
     Element,
     Number,
     Place,
-    Record,
+    StructValue,
     Value,
     ValueList,
     Variable,
@@ -18,37 +25,41 @@ from .variables import ZERO, convert, initialise, load, new_variable, type_of
 
 
 def declare(machine: Machine, declarator: nodes.Declarator, is_static: bool = False) -> Place:
-    """Makes the variable of a declaration. A static one starts as zeros."""
-    written = declarator.type
-    located = machine.locate(declarator.initialiser) if declarator.initialiser else None
-    if written.is_reference and isinstance(located, Variable | Element):
-        return located
-    initial = None if located is None else load(machine, located)
-    type = resolve(machine, written)
-    if written.name in ("auto", "decltype"):
-        type = type_of(initial)._replace(is_const=type.is_const) if initial else OTHER
+    """Makes the variable of a declaration. One that `is_static` starts as zeros."""
+    written_type = declarator.type
+    initialiser = machine.evaluate_place(declarator.initialiser) if declarator.initialiser else None
+    if written_type.is_reference and isinstance(initialiser, Variable | Element):
+        return initialiser
+    initial = None if initialiser is None else load(machine, initialiser)
+    type = resolve(machine, written_type)
+    if written_type.name in ("auto", "decltype"):
+        type = type_of(initial)._replace(is_const=type.is_const) if initial else UNKNOWN_TYPE
     variable = new_variable(machine, declarator.name, type)
     function = machine.frame.function
+    # A counter, such as `int i = 0` with `i++` later, is not a size and so makes no definition.
     is_counter = function is not None and declarator.name in function.counters
     if is_counter and isinstance(initial, Number) and not initial.definitions:
         variable.key = ""
-    if initial is None and is_static and "extern" not in written.specifiers:
+    if initial is None and is_static and "extern" not in written_type.specifiers:
         if type.kind in ("array", "pointer"):
+            # An empty list, as in `= {}`, gives zeros or a null pointer.
             initial = ValueList([])
-        elif type.is_number:  # its zero is no definition, since a later assignment gives the size
+        # The zero is stored directly, so that a later `n = 1024` is the first definition of `n`.
+        elif type.is_number:
             variable.value = convert(machine, ZERO, type)
-    if initial is None and "extern" in written.specifiers:
+    if initial is None and "extern" in written_type.specifiers:
         return variable
     space = Memory.HOST
-    if "__managed__" in written.specifiers:
+    if "__managed__" in written_type.specifiers:
         space = Memory.EITHER
-    elif written.specifiers & {"__device__", "__constant__"}:
+    elif written_type.specifiers & {"__device__", "__constant__"}:
         space = Memory.DEVICE
-    initialise(machine, variable, initial, isinstance(located, Variable | Element), space)
+    is_copy = isinstance(initialiser, Variable | Element)
+    initialise(machine, variable, initial, is_copy, space)
     return variable
 
 
-def bind_parts(machine: Machine, declarator: nodes.Declarator, whole: Place) -> None:
+def bind_structured(machine: Machine, declarator: nodes.Declarator, whole: Place) -> None:
     """Declares the names in `auto [m, n] = whole`, if the declarator has that form."""
     if not declarator.parts:
         return
@@ -56,7 +67,7 @@ def bind_parts(machine: Machine, declarator: nodes.Declarator, whole: Place) -> 
     items: list[Value] = []
     if isinstance(value, ValueList):
         items = value.items
-    elif isinstance(value, Record):
+    elif isinstance(value, StructValue):
         items = [member.value for member in value.members.values()]
     for position, name in enumerate(declarator.parts):
         item = items[position] if position < len(items) else machine.unknown_data(name)

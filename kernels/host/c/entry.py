@@ -1,32 +1,38 @@
-"""Starts a run at a function, with stand-ins for the arguments that its caller would pass."""
+"""Starts a run at a function, with stand-ins for the arguments that its caller would pass.
+
+The `Machine` holds the state of the run. `Ending.DECLINED` means that the program stopped itself,
+as by a failed assertion or an exit with an error. *Unknown code* is code that the interpreter
+cannot see into, and which may read or write any buffer that it is given.
+"""
 
 from ..steps import Ending
 from . import memory, nodes
-from .functions import bind_template, entering, parameter_type, run_body
-from .machine import Machine, Stop
+from .functions import bind_template, entering_function, parameter_type, run_body
+from .machine import EndRun, Machine
 from .objects import (
     Number,
-    Record,
-    Text,
+    StringValue,
+    StructValue,
     Type,
     Value,
     ValueList,
     Variable,
     VariableAddress,
 )
-from .stand_ins import stand_in
+from .stand_ins import give_stand_in
 from .variables import initialise, load, new_variable
 
 
 def run_entry(machine: Machine, function: nodes.Function, argc: int) -> None:
+    """Runs `function` as the start of a run. `argc` is used only if the function is `main`."""
     machine.line = function.line
     machine.entry = function
     this = None
     if function.owner in machine.program.declared.structs:
         owner = Variable("this", "this", Type("struct", function.owner), machine.unknown())
-        stand_in(machine, owner)
-        this = owner.value if isinstance(owner.value, Record) else None
-    with entering(machine, function, this=this):
+        give_stand_in(machine, owner)
+        this = owner.value if isinstance(owner.value, StructValue) else None
+    with entering_function(machine, function, this=this):
         bind_template(machine, function, (), ())
         parameters = []
         for parameter in function.parameters:
@@ -35,17 +41,20 @@ def run_entry(machine: Machine, function: nodes.Function, argc: int) -> None:
             if parameter.initialiser and variable.type.kind in ("int", "uint", "bool"):
                 initialise(machine, variable, machine.evaluate(parameter.initialiser))
             elif function.name != "main":
-                stand_in(machine, variable)
+                give_stand_in(machine, variable)
             machine.scope.names[parameter.name] = variable
             parameters.append(variable)
         if function.name == "main":
-            arguments = ValueList([Text(f"argv[{at}]", is_argument=True) for at in range(argc)])
-            given: list[Value] = [Number(argc), arguments]
-            for variable, value in zip(parameters, given, strict=False):
+            arguments = ValueList(
+                [StringValue(f"argv[{index}]", is_argument=True) for index in range(argc)]
+            )
+            argc_and_argv: list[Value] = [Number(argc), arguments]
+            for variable, value in zip(parameters, argc_and_argv, strict=False):
                 variable.value = value
         result = load(machine, run_body(machine, function))
         if function.name == "main" and isinstance(result, Number) and result.value != 0:
-            raise Stop(Ending.DECLINED)
+            raise EndRun(Ending.DECLINED)
+        # The unseen caller may read the result, any output parameter, and the object.
         memory.let_unknown_code_read(machine, result)
         for parameter, variable in zip(function.parameters, parameters, strict=True):
             if parameter.type.is_reference or isinstance(variable.value, VariableAddress):

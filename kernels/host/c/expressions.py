@@ -1,4 +1,10 @@
-"""Evaluates each kind of expression except calls and launches."""
+"""Evaluates each kind of expression except calls and launches.
+
+The `Machine` holds the state of the run. A `Place` is an lvalue: a `Variable`, or an `Element` of a
+buffer. `machine.unknown()` makes an unknown value that may be a size from outside the program, and
+`unknown_data()` makes one that is never taken for a size. A *summarised* loop is one of which only
+the first and last trips are run.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,32 +12,32 @@ from typing import Any
 from ..steps import Ending
 from ..values import Memory
 from . import arithmetic, memory, nodes
-from .machine import Machine, Stop
+from .machine import EndRun, Machine
 from .memory import cell_at, element_address
 from .names import look_up
 from .objects import (
     BOOL,
     LIBRARY_TYPES,
-    OTHER,
+    UNKNOWN_TYPE,
     Address,
     BadPointer,
     Container,
     Element,
     FunctionValue,
     Number,
-    Opaque,
     Place,
-    Record,
+    StringValue,
+    StructValue,
     Tensor,
-    Text,
     Type,
+    UnknownValue,
     Value,
     ValueList,
     Variable,
     VariableAddress,
 )
-from .operators import combined, operate, truth
-from .resolution import local_type, resolve
+from .operators import known_truth, operate, unknown_from
+from .resolution import resolve, type_named_by
 from .variables import (
     assign,
     convert,
@@ -50,24 +56,32 @@ def _binary(machine: Machine, node: nodes.Binary) -> Value | Place:
     symbol = node.operator
     left = machine.evaluate(node.left)
     if symbol == ",":
-        return machine.locate(node.right)
+        return machine.evaluate_place(node.right)
     if symbol in ("&&", "||"):
         return _logical(machine, node, left)
     if symbol == ">>" and _is_stream(machine, node.left):
-        place = machine.locate(node.right)
+        place = machine.evaluate_place(node.right)
         if isinstance(place, Variable | Element):  # `stream >> n`
             read_input(machine, place)
         return left
     right = machine.evaluate(node.right)
-    if symbol == "<<" and isinstance(left, Opaque) and not isinstance(right, Tensor):
+    if symbol == "<<" and isinstance(left, UnknownValue) and not isinstance(right, Tensor):
         return left._replace(is_undeclared=False, is_data=True)  # `cout << x`
     return operate(machine, symbol, left, right)
 
 
 def read_input(machine: Machine, place: Place) -> None:
-    """Stores a value that the user types in, or that comes from a file."""
-    if isinstance(place, Variable) and place.type.is_integer and place.key and not machine.summary:
-        machine.update(place, machine.define_open(place.key, place.name, place.type))
+    """Stores a value that the user types in, or that comes from a file.
+
+    An integer variable becomes a definition whose value the judge may choose.
+    """
+    if (
+        isinstance(place, Variable)
+        and place.type.is_integer
+        and place.key
+        and not machine.loop_summary
+    ):
+        machine.update(place, machine.define_from_outside(place.key, place.name, place.type))
     elif isinstance(place, Element) or not place.type.is_const:
         store(machine, place, machine.unknown("the input"))
 
@@ -80,57 +94,60 @@ def _is_stream(machine: Machine, node: nodes.Expression) -> bool:
         node = node.callee
     if not isinstance(node, nodes.Name):
         return False
-    found = machine.scope.find(node.name)
-    name = found.type.name if isinstance(found, Variable) else node.name
+    place = machine.scope.find(node.name)
+    name = place.type.name if isinstance(place, Variable) else node.name
     return name == "cin" or name.endswith("stream")
 
 
-def _evaluate_in_doubt(machine: Machine, node: nodes.Expression) -> Value:
-    """Evaluates an operand that the program may skip, so that an exit in it is not taken."""
+def _evaluate_if_reached(machine: Machine, node: nodes.Expression) -> Value:
+    """Evaluates an operand that the program may skip. An exit inside it does not end the run."""
     try:
         with machine.uncertainty():
             return machine.evaluate(node)
-    except Stop as stop:
+    except EndRun as stop:
         if stop.ending not in (Ending.DECLINED, Ending.FINISHED):
             raise
         return machine.unknown_data()
 
 
 def _logical(machine: Machine, node: nodes.Binary, left: Value) -> Value:
-    deciding = node.operator == "||"  # the value of one side that decides the whole
-    sides = [left]
-    if truth(left) is None:
-        sides.append(_evaluate_in_doubt(machine, node.right))
-    elif truth(left) is not deciding:
-        sides.append(machine.evaluate(node.right))
-    truths = [truth(side) for side in sides]
+    deciding = node.operator == "||"  # the value of one operand that decides the whole
+    operands = [left]
+    if known_truth(left) is None:
+        operands.append(_evaluate_if_reached(machine, node.right))
+    elif known_truth(left) is not deciding:
+        operands.append(machine.evaluate(node.right))
+    truths = [known_truth(operand) for operand in operands]
     if deciding not in truths and None in truths:
-        return combined(machine, *sides)
-    numbers = [side for side in sides if isinstance(side, Number)]
+        return unknown_from(machine, *operands)
+    numbers = [operand for operand in operands if isinstance(operand, Number)]
     definitions = frozenset().union(*[number.definitions for number in numbers])
     return Number(int(deciding if deciding in truths else not deciding), BOOL, definitions)
 
 
 def _conditional(machine: Machine, node: nodes.Conditional) -> Value | Place:
     condition = machine.evaluate(node.condition)
-    holds = truth(condition)
+    holds = known_truth(condition)
     if holds is None:
-        sides = [_evaluate_in_doubt(machine, side) for side in (node.if_true, node.if_false)]
-        for side in sides:
-            memory.let_unknown_code_use(machine, side)
-        return combined(machine, *sides, condition)
+        results = [
+            _evaluate_if_reached(machine, branch) for branch in (node.if_true, node.if_false)
+        ]
+        for branch in results:
+            memory.let_unknown_code_use(machine, branch)
+        return unknown_from(machine, *results, condition)
     chosen, other = (node.if_true, node.if_false) if holds else (node.if_false, node.if_true)
-    result = machine.locate(chosen)
-    if isinstance(other, nodes.Literal) and isinstance(value := load(machine, result), Number):
-        return convert(
-            machine, value, arithmetic.common_type(value.type, LIBRARY_TYPES[other.type])
-        )
+    result = machine.evaluate_place(chosen)
+    if isinstance(other, nodes.Literal):  # both results have one type, as in `c ? 1 : 2.0`
+        value = load(machine, result)
+        if isinstance(value, Number):
+            type = arithmetic.common_type(value.type, LIBRARY_TYPES[other.type])
+            return convert(machine, value, type)
     return result
 
 
 def _unary(machine: Machine, node: nodes.Unary) -> Value | Place:
     if node.operator == "&":
-        place = machine.locate(node.operand)
+        place = machine.evaluate_place(node.operand)
         if isinstance(place, Variable):
             return place.value if place.type.kind == "array" else VariableAddress(place)
         return place.address if isinstance(place, Element) else place
@@ -139,12 +156,13 @@ def _unary(machine: Machine, node: nodes.Unary) -> Value | Place:
         return dereference(machine, operand)
     if isinstance(operand, Number):
         return arithmetic.unary(node.operator, operand) or machine.unknown_data()
-    if node.operator == "!" and truth(operand) is not None:
-        return _FALSE if truth(operand) else _TRUE
-    return combined(machine, operand)
+    if node.operator == "!" and known_truth(operand) is not None:
+        return _FALSE if known_truth(operand) else _TRUE
+    return unknown_from(machine, operand)
 
 
 def dereference(machine: Machine, pointer: Value) -> Value | Place:
+    # A `unique_ptr` or a `shared_ptr` stands for the pointer that it holds.
     if isinstance(pointer, Container) and pointer.type.name.endswith("_ptr"):
         pointer = pointer.start.value
     if isinstance(pointer, VariableAddress):
@@ -152,20 +170,23 @@ def dereference(machine: Machine, pointer: Value) -> Value | Place:
     if isinstance(pointer, Address):
         is_object = pointer.target.kind in ("struct", "container")
         if is_object and (cell := cell_at(machine, pointer)):
-            is_new = not machine.summary and not pointer.buffer.is_callers
-            if isinstance(cell.value, Opaque) and pointer.target.kind == "struct" and is_new:
+            # A struct in a buffer that this run allocated gets its members when it is first used.
+            is_new = not machine.loop_summary and not pointer.buffer.is_callers
+            if isinstance(cell.value, UnknownValue) and pointer.target.kind == "struct" and is_new:
                 initialise(machine, cell, None)
             return cell
         return Element(pointer)
     if isinstance(pointer, BadPointer):
         return machine.unknown_data(pointer.name)
-    return pointer if isinstance(pointer, Opaque) else machine.unknown_data()
+    return pointer if isinstance(pointer, UnknownValue) else machine.unknown_data()
 
 
 def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
     base = machine.evaluate(node.base)
     index = machine.evaluate(node.index)
-    if isinstance(base, Record) and (overloads := machine.program.functions_named("operator[]")):
+    if isinstance(base, StructValue) and (
+        overloads := machine.program.functions_named("operator[]")
+    ):
         return machine.call(FunctionValue(overloads), [index], base)
     if isinstance(base, Tensor):
         memory.let_unknown_code_use(machine, base)
@@ -177,10 +198,16 @@ def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
     if isinstance(base, ValueList):  # `argv`
         is_inside = isinstance(index, Number) and 0 <= index.value < len(base.items)
         if isinstance(index, Number) and not index.varies:
-            return base.items[int(index.value)] if is_inside else BadPointer("", OTHER, True)
+            return (
+                base.items[int(index.value)]
+                if is_inside
+                else BadPointer("", UNKNOWN_TYPE, is_null=True)
+            )
     if isinstance(base, Address):
         holds_pointers = base.target.kind in ("pointer", "container", "struct")
-        if holds_pointers and truth(index) is None:  # it may be any of the rows, or each in turn
+        if (
+            holds_pointers and known_truth(index) is None
+        ):  # it may be any of the rows, or each in turn
             memory.let_unknown_code_use(machine, base)
         base = element_address(base, index)
     elif isinstance(base, VariableAddress) and index != Number(0):
@@ -189,23 +216,24 @@ def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
 
 
 def _member(machine: Machine, node: nodes.Member) -> Value | Place:
-    place = machine.locate(node.owner)
+    place = machine.evaluate_place(node.owner)
     if isinstance(place, Element) and place.address.target.element == "float32":  # of a `float4`
         return Element(place.address._replace(offset=None, target=LIBRARY_TYPES["float"]))
     owner = load(machine, place)
-    if isinstance(owner, Record) and node.name in owner.members:
+    if isinstance(owner, StructValue) and node.name in owner.members:
         return owner.members[node.name]
     if isinstance(owner, ValueList) and node.name in ("first", "second") and len(owner.items) == 2:
-        return owner.items[node.name == "second"]
-    if isinstance(owner, Opaque):
-        return Opaque(owner.line, f"{owner.what}.{node.name}", owner.sources, bool(owner.sources))
+        return owner.items[0] if node.name == "first" else owner.items[1]
+    if isinstance(owner, UnknownValue):
+        what = f"{owner.what}.{node.name}"
+        return UnknownValue(owner.line, what, owner.sources, is_data=bool(owner.sources))
     return machine.unknown(node.name)
 
 
 def _assignment(machine: Machine, node: nodes.Assignment) -> Value | Place:
-    source = machine.locate(node.value)
+    source = machine.evaluate_place(node.value)
     value = load(machine, source)
-    place = machine.locate(node.target)
+    place = machine.evaluate_place(node.target)
     if not node.operator:
         if isinstance(place, Variable):
             assign(machine, place, value, is_copy=isinstance(source, Variable | Element))
@@ -214,7 +242,8 @@ def _assignment(machine: Machine, node: nodes.Assignment) -> Value | Place:
         return value
     old = load(machine, place)
     value = operate(machine, node.operator, old, value)
-    if isinstance(place, Variable) and isinstance(old, Number):  # an update is no definition
+    # `n += 15` changes `n`, but unlike `n = 15` it does not make a new definition.
+    if isinstance(place, Variable) and isinstance(old, Number):
         value = convert(machine, value, place.type)
         machine.update(place, value)
     else:
@@ -229,6 +258,7 @@ def _cast(machine: Machine, node: nodes.Cast) -> Value:
 def cast(machine: Machine, value: Value, type: Type) -> Value:
     if type.kind in ("struct", "container"):
         temporary = new_variable(machine, "", type)
+        # A buffer is named after its longest-lived variable, so mark the temporary as short-lived.
         temporary.depth += 1
         initialise(machine, temporary, value)
         return temporary.value
@@ -244,7 +274,7 @@ def _size_of(machine: Machine, node: nodes.SizeOf) -> Value:
     if isinstance(operand, nodes.TypeName):
         type = resolve(machine, operand)
     else:
-        type = local_type(machine, operand) or _static_type(machine, operand)
+        type = type_named_by(machine, operand) or _static_type(machine, operand)
     return memory.size_of(type) or machine.unknown_data("sizeof")
 
 
@@ -252,10 +282,10 @@ def _static_type(machine: Machine, node: nodes.Expression) -> Type:
     """Returns the type of an expression, even if it goes through a pointer that has no value."""
     is_dereference = isinstance(node, nodes.Unary) and node.operator == "*"
     if isinstance(node, nodes.Unary) and is_dereference:
-        return _static_type(machine, node.operand).target or OTHER
+        return _static_type(machine, node.operand).target or UNKNOWN_TYPE
     if isinstance(node, nodes.Subscript):
-        return _static_type(machine, node.base).target or OTHER
-    place = machine.locate(node)
+        return _static_type(machine, node.base).target or UNKNOWN_TYPE
+    place = machine.evaluate_place(node)
     if isinstance(place, Variable):
         return place.type
     return place.address.target if isinstance(place, Element) else type_of(place)
@@ -273,13 +303,15 @@ def _new(machine: Machine, node: nodes.New) -> Value:
     size = memory.bytes_of(count, type)
     address = memory.allocate(machine, Memory.HOST, size, type)
     if isinstance(initial, ValueList):
-        is_zero = all(truth(item) is False for item in initial.items)
+        is_zero = all(known_truth(item) is False for item in initial.items)
         memory.record_write(machine, address, size, Number(0) if is_zero else None)
     return address
 
 
 def _macro_use(machine: Machine, node: nodes.MacroUse) -> Value:
     value = machine.evaluate(node.value)
+    # A macro is a definition, unless it is like `#define W 16 + 1`, which is not always one
+    # operand.
     if isinstance(value, Number) and node.name not in machine.program.unbracketed_macros:
         return machine.define(node.name, node.name, value, node.line)
     return value
@@ -287,17 +319,17 @@ def _macro_use(machine: Machine, node: nodes.MacroUse) -> Value:
 
 def _braces(machine: Machine, node: nodes.Braces) -> Value:
     items = [machine.evaluate(item) for item in node.items]
-    return ValueList(items, node.designators, node.is_round)
+    return ValueList(items, node.designators, node.in_parentheses)
 
 
 def _literal(machine: Machine, node: nodes.Literal) -> Value:
     type = LIBRARY_TYPES[node.type]
-    value = arithmetic.fitted(node.value, type) if type.kind == "float" else node.value
+    value = arithmetic.fit_to_type(node.value, type) if type.kind == "float" else node.value
     return machine.unknown_data() if value is None else Number(value, type)
 
 
 def _string(machine: Machine, node: nodes.String) -> Value:
-    return Text(node.text)
+    return StringValue(node.text)
 
 
 def _lambda(machine: Machine, node: nodes.Lambda) -> Value:

@@ -1,53 +1,63 @@
-"""Calls the user's own functions: picks an overload, binds its parameters and runs its body."""
+"""Calls the user's own functions: picks an overload, binds its parameters and runs its body.
+
+The `Machine` holds the state of the run. A `Place` is an lvalue: a `Variable`, or an `Element` of a
+buffer. *Unknown code* is code that the interpreter cannot see into, and which may read or write any
+buffer that it is given. `machine.unknown()` makes an unknown value that may be a size from outside
+the program, and `unknown_data()` makes one that is never taken for a size.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ..steps import Ending
 from . import memory, nodes
-from .machine import Frame, Machine, Stop
+from .machine import EndRun, Frame, Machine
 from .objects import (
     FLOAT,
-    OTHER,
+    UNKNOWN_TYPE,
     Address,
     BadPointer,
     Container,
     Element,
     FunctionValue,
     Number,
-    Opaque,
     Place,
-    Record,
     Scope,
+    StructValue,
     Tensor,
     Type,
+    UnknownValue,
     Value,
     ValueList,
     Variable,
     VariableAddress,
     pointer_to,
 )
-from .resolution import are_different_numbers, resolve, type_or_value
+from .resolution import are_different_number_types, resolve, type_or_value
 from .variables import convert, initialise, load, new_variable, type_of
 
 _MAX_CALL_DEPTH = 20
-_MAX_PACK = 64
+_MAX_PACK = 64  # the most arguments that are taken from a parameter pack
 
 
 def call_function(
-    machine: Machine, callee: FunctionValue, arguments: list[Value | Place], this: Record | None
+    machine: Machine,
+    callee: FunctionValue,
+    arguments: list[Value | Place],
+    this: StructValue | None,
 ) -> Value | Place:
-    machine.spend()
+    machine.count_work()
     function = best_overload(machine, callee, arguments, this)
     if function is None or function.is_kernel:
         for argument in arguments:
             pass_to_unknown_code(machine, argument, callee.overloads[0].name)
         return machine.unknown_data(f"{callee.overloads[0].name}()")
-    with entering(machine, function, callee.scope, this):
+    with entering_function(machine, function, callee.scope, this):
         bind_template(machine, function, callee.template_arguments, arguments)
         bind_parameters(machine, function, arguments)
         if function.body:
             return run_body(machine, function)
+        # There is only a prototype, so its parameters' types say what the function may change.
         for parameter, argument in zip(function.parameters, arguments, strict=False):
             place = machine.scope.names[parameter.name]
             if parameter.type.is_reference and "const" in parameter.type.specifiers:
@@ -60,15 +70,21 @@ def call_function(
         return unknown_result(machine, function.name, arguments)
 
 
-def unknown_result(machine: Machine, name: str, arguments: Sequence[Value | Place]) -> Opaque:
-    """Returns the result of a function with no body. One that is given sizes gives no new size."""
+def unknown_result(machine: Machine, name: str, arguments: Sequence[Value | Place]) -> UnknownValue:
+    """Returns the unknown result of a function with no body.
+
+    If the function is given arrays or sizes, its result is marked as data. Otherwise it may be a
+    size from outside the program, as from `read_size()`.
+    """
     values = [place.value if isinstance(place, Variable) else place for place in arguments]
-    sources = [buffer for value in values if isinstance(value, Opaque) for buffer in value.sources]
+    sources = [
+        buffer for value in values if isinstance(value, UnknownValue) for buffer in value.sources
+    ]
     sources += [value.address.buffer for value in values if isinstance(value, Element)]
     is_given_data = any(isinstance(value, Address | Container | Tensor) for value in values)
     is_given_sizes = any(isinstance(value, Number) and value.definitions for value in values)
     is_data = bool(sources) or is_given_data or is_given_sizes
-    return Opaque(machine.line, f"{name}()", tuple(dict.fromkeys(sources)), is_data)
+    return UnknownValue(machine.line, f"{name}()", tuple(dict.fromkeys(sources)), is_data)
 
 
 def pass_to_unknown_code(machine: Machine, argument: Value | Place, name: str) -> None:
@@ -78,10 +94,10 @@ def pass_to_unknown_code(machine: Machine, argument: Value | Place, name: str) -
     if isinstance(value, VariableAddress):
         memory.make_unknown(machine, value.variable, f"{name}()")
     elif isinstance(argument, Variable):
-        # It may be passed by reference, which matters if it is yet to be given its contents.
+        # The variable may be passed by reference, so that the function can allocate its memory.
         if isinstance(value, BadPointer | Container):
             memory.make_unknown(machine, argument, f"{name}()")
-        elif isinstance(value, Record):
+        elif isinstance(value, StructValue):
             for member in value.members.values():
                 if isinstance(member.value, BadPointer):
                     memory.make_unknown(machine, member, f"{name}()")
@@ -96,7 +112,7 @@ def best_overload(
     machine: Machine,
     callee: FunctionValue,
     arguments: Sequence[Value | Place],
-    this: Record | None = None,
+    this: StructValue | None = None,
 ) -> nodes.Function | None:
     """Returns the overload whose parameters are most like the arguments."""
     candidates = [f for f in callee.overloads if accepts_count(f, len(arguments))]
@@ -104,11 +120,13 @@ def best_overload(
         return candidates[0] if candidates else None
 
     def misfit(function: nodes.Function) -> tuple[bool, int, bool]:
-        is_foreign = this is not None and not function.owner.endswith(this.type.name)
-        with entering(machine, function):
+        """Returns how badly an overload fits, with the worst kind of mismatch first."""
+        is_of_other_class = this is not None and not function.owner.endswith(this.type.name)
+        with entering_function(machine, function):
             types = [resolve(machine, parameter.type) for parameter in function.parameters]
         differences = sum(map(_are_unlike, types, map(_argument_type, arguments)))
-        return is_foreign, differences, bool(function.template) != bool(callee.template_arguments)
+        has_wrong_templating = bool(function.template) != bool(callee.template_arguments)
+        return is_of_other_class, differences, has_wrong_templating
 
     return min(candidates, key=misfit)
 
@@ -120,23 +138,24 @@ def _argument_type(argument: Value | Place) -> Type:
 
 
 def _are_unlike(one: Type, other: Type) -> bool:
+    # The kind "other" is a type that we do not know, which may match anything.
     if "other" in (one.kind, other.kind):
         return False
     if one.target and other.target:
-        return are_different_numbers(one.target.innermost, other.target.innermost)
+        return are_different_number_types(one.target.innermost, other.target.innermost)
     return one.name != other.name
 
 
 @contextmanager
-def entering(
+def entering_function(
     machine: Machine,
     function: nodes.Function,
     closure: Scope | None = None,
-    this: Record | None = None,
+    this: StructValue | None = None,
 ) -> Iterator[None]:
     """Gives a call its own frame and scope."""
     if len(machine.frames) > _MAX_CALL_DEPTH:
-        raise Stop(Ending.TOO_LONG)
+        raise EndRun(Ending.TOO_LONG)
     scope, line = machine.scope, machine.line
     machine.scope = Scope(closure, dict(this.type.template or {}) if this else {})
     machine.frames.append(Frame(function, machine.frame.this if closure else this))
@@ -145,7 +164,7 @@ def entering(
     finally:
         machine.frames.pop()
         machine.scope = scope
-    machine.line = line  # not after a `Stop`, whose line is the one inside the function
+    machine.line = line  # not in `finally`: a run that ends inside the function keeps that line
 
 
 def bind_template(
@@ -157,19 +176,21 @@ def bind_template(
     """Puts a function's template parameters in scope: given, deduced, or else by default."""
     for position, parameter in enumerate(function.template):
         name = parameter.name
-        bound = given[position] if position < len(given) else _deduced(name, function, arguments)
-        if bound is None and parameter.default:
-            bound = type_or_value(machine, parameter.default)
+        argument = given[position] if position < len(given) else _deduced(name, function, arguments)
+        if argument is None and parameter.default:
+            argument = type_or_value(machine, parameter.default)
         if parameter.type is None:
-            # A type that nothing settles is `float`, as it is for a kernel that is traced alone.
-            machine.scope.names[name] = (
-                bound if isinstance(bound, Type) else OTHER if bound else FLOAT
-            )
+            if isinstance(argument, Type):
+                machine.scope.names[name] = argument
+            elif argument:
+                machine.scope.names[name] = UNKNOWN_TYPE
+            else:  # nothing says which type it is, so assume the usual one
+                machine.scope.names[name] = FLOAT
             continue
         variable = new_variable(machine, name, resolve(machine, parameter.type))
-        if not isinstance(bound, Number | FunctionValue):
-            bound = machine.unknown_data(name)
-        initialise(machine, variable, bound)
+        if not isinstance(argument, Number | FunctionValue):
+            argument = machine.unknown_data(name)
+        initialise(machine, variable, argument)
         machine.scope.names[name] = variable
 
 
@@ -184,10 +205,11 @@ def _deduced(
         type = _argument_type(argument)
         if written.name == name:
             for _ in range(written.pointers + len(written.sides)):
-                type = type.target or OTHER
+                type = type.target or UNKNOWN_TYPE
+        # As in `std::vector<T> a`.
         elif isinstance(inner, nodes.Name) and inner.name == name:
             held = next(iter((type.template or {}).values()), type.target)
-            type = held if isinstance(held, Type) else OTHER
+            type = held if isinstance(held, Type) else UNKNOWN_TYPE
         else:
             continue
         result = type._replace(is_const=False) if "const" in written.specifiers else type
@@ -199,17 +221,21 @@ def _deduced(
 def parameter_type(machine: Machine, parameter: nodes.Declarator) -> Type:
     """Returns a parameter's type. One that is written as an array is a pointer."""
     type = resolve(machine, parameter.type)
-    return pointer_to(type.target or OTHER) if type.kind == "array" else type
+    return pointer_to(type.target or UNKNOWN_TYPE) if type.kind == "array" else type
 
 
 def bind_parameters(
     machine: Machine, function: nodes.Function, arguments: Sequence[Value | Place]
 ) -> None:
-    rest = [load(machine, argument) for argument in arguments[len(function.parameters) :]]
+    extra_arguments = [
+        load(machine, argument) for argument in arguments[len(function.parameters) :]
+    ]
     if function.pack:
-        machine.scope.names[function.pack] = Variable("", "", OTHER, ValueList(rest))
-    elif rest:
-        memory.let_unknown_code_use(machine, ValueList(rest))
+        machine.scope.names[function.pack] = Variable(
+            "", "", UNKNOWN_TYPE, ValueList(extra_arguments)
+        )
+    elif extra_arguments:
+        memory.let_unknown_code_use(machine, ValueList(extra_arguments))
     for position, parameter in enumerate(function.parameters):
         if position < len(arguments):
             argument = arguments[position]
@@ -220,8 +246,8 @@ def bind_parameters(
         is_place = isinstance(argument, Variable | Element)
         type = parameter_type(machine, parameter)
         is_constant_number = type.is_const and type.is_number
-        is_shared = parameter.type.is_reference and not is_constant_number
-        if is_shared and isinstance(argument, Variable | Element):
+        is_alias = parameter.type.is_reference and not is_constant_number
+        if is_alias and isinstance(argument, Variable | Element):
             machine.scope.names[parameter.name] = argument
             continue
         variable = new_variable(machine, parameter.name, type)
@@ -229,17 +255,17 @@ def bind_parameters(
         machine.scope.names[parameter.name] = variable
 
 
-def locate_all(machine: Machine, arguments: list[nodes.Expression]) -> list[Value | Place]:
+def evaluate_arguments(machine: Machine, arguments: list[nodes.Expression]) -> list[Value | Place]:
     """Evaluates the arguments of a call. A pack such as `args...` gives all that it holds."""
     located: list[Value | Place] = []
     for argument in arguments:
         if isinstance(argument, nodes.Unary) and argument.operator == "...":
             pack = machine.evaluate(argument.operand)
             if not isinstance(pack, ValueList):  # so not even the number of arguments is known
-                raise Stop(Ending.TOO_LONG)
+                raise EndRun(Ending.TOO_LONG)
             located += pack.items[:_MAX_PACK]
         else:
-            located.append(machine.locate(argument))
+            located.append(machine.evaluate_place(argument))
     return located
 
 

@@ -1,4 +1,9 @@
-"""The host code of a CUDA C++ text, read once and run from any of its functions."""
+"""The host code of a CUDA C++ text, read once and run from any of its functions.
+
+An *entry* is a function at which a run can start. Its name, like a kernel's, includes any namespace
+or class, as in "ns.run". `Ending.DECLINED` means that the program stopped itself, as by a failed
+assertion or an exit with an error.
+"""
 
 import re
 from collections.abc import Mapping
@@ -10,16 +15,16 @@ from ...source.parsing import tidy
 from ..steps import Ending, HostRun
 from .entry import run_entry
 from .interpreter import Interpreter
-from .machine import Stop
+from .machine import EndRun
 from .nodes import Function
 from .syntax.preprocessor import TooMuchExpansion
 from .syntax.program import Program
 
-_MAX_ARGC = 10
+_MAX_ARGC = 10  # the longest command line that is tried
 
 
 class CHost:
-    """Implements `Host` for CUDA C++.
+    """Implements `Host`, in ../steps.py, for CUDA C++.
 
     `headers` holds the path and the text of each header. `constants` holds the user's values for
     macros and constants: each replaces the definition of its name, or else is defined as a macro.
@@ -40,10 +45,12 @@ class CHost:
     def _program(self) -> Program:
         try:
             return self._parse()
-        except (Refusal, TooMuchExpansion, RecursionError):  # the kernel's front end says why
+        # The kernel's own front end reports the error, so the host code is just treated as empty.
+        except (Refusal, TooMuchExpansion, RecursionError):
             return Program("", {}, {})
 
     def _parse(self) -> Program:
+        # `with_values` writes the user's values over the text's, and says which names it found.
         code, defined = with_values(without_comments(c_in(tidy(self._text))), self._constants)
         headers = {}
         for path, header in self._headers:
@@ -60,6 +67,7 @@ class CHost:
         return list(dict.fromkeys(function.full_name for function in callers))
 
     def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
+        """Interprets the code from `entry`. `values` maps definitions' keys to new values."""
         overloads = self._program.functions_named(entry.rpartition(".")[2])
         functions = [f for f in overloads if f.full_name == entry and f.body and not f.is_kernel]
         if not functions:
@@ -92,12 +100,14 @@ class CHost:
         run = HostRun(machine.steps, parameters=machine.parameters)
         try:
             run_entry(machine, function, argc)
-        except Stop as stop:
+        except EndRun as stop:
             run.ending, run.reason = stop.ending, stop.reason
         except RecursionError:  # an expression or a type is nested too deeply
             run.ending = Ending.TOO_LONG
         if run.ending is Ending.DECLINED and machine.may_have_succeeded:
-            run.ending = Ending.FINISHED  # the error exit follows a check of the result
+            # The failure follows a check of the result, such as `if (ok) return 0;`, that was
+            # skipped.
+            run.ending = Ending.FINISHED
         if run.ending is not Ending.FINISHED:
             run.line = machine.line
         run.definitions = list(machine.definitions.values())

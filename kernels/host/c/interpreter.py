@@ -1,4 +1,11 @@
-"""Runs statements, and passes each kind of node to the module that deals with it."""
+"""Runs statements, and passes each kind of node to the module that deals with it.
+
+A `Place` is an lvalue: a `Variable`, or an `Element` of a buffer. `Ending.DECLINED` means that the
+program stopped itself, as by a failed assertion or an exit with an error. *Unknown code* is code
+that the interpreter cannot see into, and which may read or write any buffer that it is given.
+`machine.unknown()` makes an unknown value that may be a size from outside the program, and
+`unknown_data()` makes one that is never taken for a size.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,12 +14,12 @@ from ..steps import Ending
 from . import memory, nodes
 from .branches import run_if, run_switch
 from .calls import evaluate_call
-from .declaring import bind_parts, declare
+from .declaring import bind_structured, declare
 from .expressions import EVALUATORS
 from .functions import call_function
 from .launches import evaluate_launch
 from .loops import run_loop, run_range_loop
-from .machine import Flow, Machine, Stop
+from .machine import EndRun, Flow, Machine
 from .names import look_up
 from .objects import (
     Address,
@@ -20,8 +27,8 @@ from .objects import (
     FunctionValue,
     Number,
     Place,
-    Record,
     Scope,
+    StructValue,
     Value,
     Variable,
 )
@@ -29,24 +36,26 @@ from .resolution import resolve
 
 
 class Interpreter(Machine):
-    def locate(self, node: nodes.Expression) -> Value | Place:
-        self.spend()
+    """A `Machine`, which is the state of a run, with the dispatch on each kind of syntax node."""
+
+    def evaluate_place(self, node: nodes.Expression) -> Value | Place:
+        self.count_work()
         return _EVALUATORS[type(node)](self, node)
 
     def evaluate(self, node: nodes.Expression) -> Value:
-        self.spend()
+        self.count_work()
         located = _EVALUATORS[type(node)](self, node)
         if isinstance(located, Variable):
             return located.value
         return memory.load_element(self, located) if isinstance(located, Element) else located
 
     def execute(self, node: nodes.Statement) -> Flow:
-        self.spend()
+        self.count_work()
         self.line = node.line or self.line
-        return _RUNNERS[type(node)](self, node) or Flow.NEXT
+        return _STATEMENT_RUNNERS[type(node)](self, node) or Flow.NEXT
 
     def call(
-        self, callee: FunctionValue, arguments: list[Value | Place], this: Record | None = None
+        self, callee: FunctionValue, arguments: list[Value | Place], this: StructValue | None = None
     ) -> Value | Place:
         return call_function(self, callee, arguments, this)
 
@@ -76,7 +85,7 @@ def _declaration(machine: Machine, node: nodes.Declaration) -> None:
         if is_static and isinstance(place, Variable):
             machine.statics[declarator] = place
         machine.scope.names[declarator.name] = place
-        bind_parts(machine, declarator, place)
+        bind_structured(machine, declarator, place)
 
 
 def _alias(machine: Machine, node: nodes.Alias) -> None:
@@ -85,7 +94,7 @@ def _alias(machine: Machine, node: nodes.Alias) -> None:
 
 
 def _evaluation(machine: Machine, node: nodes.Evaluation) -> None:
-    machine.locate(node.expression)
+    machine.evaluate_place(node.expression)
 
 
 def _label(machine: Machine, node: nodes.Case) -> None:
@@ -94,9 +103,10 @@ def _label(machine: Machine, node: nodes.Case) -> None:
 
 def _jump(machine: Machine, node: nodes.Jump) -> Flow:
     if node.keyword in ("throw", "goto"):  # host code uses `goto` to reach its handling of errors
-        raise Stop(Ending.DECLINED)
+        raise EndRun(Ending.DECLINED)
     if node.value:
-        result = machine.locate(node.value)
+        result = machine.evaluate_place(node.value)
+        # If the function may have returned elsewhere, a constant result is not certain.
         is_in_doubt = machine.frame.has_skipped_return or not machine.is_certain
         if is_in_doubt and isinstance(result, Number) and not result.definitions:
             result = machine.unknown_data()  # such as the `true` at the end of a check
@@ -105,7 +115,7 @@ def _jump(machine: Machine, node: nodes.Jump) -> Flow:
 
 
 def _unparsed(machine: Machine, node: nodes.Unparsed) -> None:
-    """Treats every variable that an unread statement names as given to unknown code."""
+    """Runs a statement that could not be parsed, by giving each variable in it to unknown code."""
     for name in dict.fromkeys(token.text for token in node.tokens if token.kind == "name"):
         place = look_up(machine, nodes.Name(name))
         if isinstance(place, Variable):
@@ -116,11 +126,11 @@ def _unparsed(machine: Machine, node: nodes.Unparsed) -> None:
 
 
 def _malformed(machine: Machine, node: nodes.Malformed) -> None:
-    raise Stop(Ending.WONT_COMPILE, node.reason)
+    raise EndRun(Ending.WONT_COMPILE, node.reason)
 
 
 _EVALUATORS = {**EVALUATORS, nodes.Call: evaluate_call, nodes.Launch: evaluate_launch}
-_RUNNERS: dict[type, Callable[[Machine, Any], Flow | None]] = {
+_STATEMENT_RUNNERS: dict[type, Callable[[Machine, Any], Flow | None]] = {
     nodes.Block: _block,
     nodes.Declaration: _declaration,
     nodes.Alias: _alias,

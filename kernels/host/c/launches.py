@@ -1,4 +1,9 @@
-"""Records a launch: its configuration, its arguments and the constants that its kernel reads."""
+"""Records a launch: its configuration, its arguments and the constants that its kernel reads.
+
+The `Machine` holds the state of the run. A `Scalar` is a known number and an `Unknown` an unknown
+one, in the form that the judge reads. A *side* of a grid or a block is its size along x, y or z.
+The *words* of some code are the texts of its tokens, symbols included.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -11,27 +16,27 @@ from .expressions import cast
 from .functions import (
     best_overload,
     bind_template,
-    entering,
-    locate_all,
+    entering_function,
+    evaluate_arguments,
     parameter_type,
 )
-from .machine import Machine, Stop
+from .machine import EndRun, Machine
 from .names import global_variable
 from .objects import (
     DIM3,
-    OTHER,
-    SIZE,
+    SIZE_T,
+    UNKNOWN_TYPE,
     Address,
     BadPointer,
     FunctionValue,
     Number,
-    Record,
+    StructValue,
     Type,
     Value,
     Variable,
     VariableAddress,
 )
-from .resolution import are_different_numbers
+from .resolution import are_different_number_types
 from .syntax.expressions import ExpressionParser
 from .syntax.program import Program
 from .syntax.reader import ParseError
@@ -39,22 +44,27 @@ from .syntax.type_names import BASIC_TYPE_WORDS
 from .tokens import Token, macros_in
 from .variables import convert, load
 
-_OPERAND_COUNT = 3  # a later pointer, such as a bias, may well be null
+# A kernel's first three pointers are taken to be A, B and C, and must not be null. A later pointer,
+# such as a bias, may well be null.
+_OPERAND_COUNT = 3
 
 
 def evaluate_launch(machine: Machine, node: nodes.Launch) -> Value:
     machine.line = node.line or machine.line
     kernel = machine.evaluate(node.kernel)
     configuration = [machine.evaluate(item) for item in node.configuration]
-    arguments = [load(machine, argument) for argument in locate_all(machine, node.arguments)]
+    arguments = [
+        load(machine, argument) for argument in evaluate_arguments(machine, node.arguments)
+    ]
     return launch(machine, kernel, configuration, arguments)
 
 
 def launch(
     machine: Machine, kernel: Value, configuration: Sequence[Value], arguments: Sequence[Value]
 ) -> Value:
+    """Records a launch. `configuration` holds the values between `<<<` and `>>>`."""
     if len(configuration) < 2:
-        raise Stop(
+        raise EndRun(
             Ending.WONT_COMPILE, "A launch needs a grid and a block between `<<<` and `>>>`."
         )
     overloads = kernel.overloads if isinstance(kernel, FunctionValue) else []
@@ -67,10 +77,10 @@ def launch(
     if function is None:
         count = len(overloads[0].parameters)
         reason = f"`{overloads[0].name}` takes {count} arguments, and is given {len(arguments)}."
-        raise Stop(Ending.WONT_COMPILE, reason)
+        raise EndRun(Ending.WONT_COMPILE, reason)
     grid, block = (_sides(machine, value) for value in configuration[:2])
-    shared = convert(machine, configuration[2], SIZE) if len(configuration) > 2 else Number(0)
-    with entering(machine, function):
+    shared = convert(machine, configuration[2], SIZE_T) if len(configuration) > 2 else Number(0)
+    with entering_function(machine, function):
         bind_template(machine, function, kernel.template_arguments, arguments)
         step = KernelLaunch(
             machine.line,
@@ -92,9 +102,9 @@ def _number(machine: Machine, value: Value) -> Scalar | Unknown:
 
 
 def _sides(machine: Machine, value: Value) -> tuple[Scalar | Unknown, ...]:
-    """Returns the sides of a grid or a block, without any plain 1s at the end."""
+    """Returns the sides of a grid or a block, without any trailing sides that are a literal 1."""
     sides = cast(machine, value, DIM3)
-    if not isinstance(sides, Record):
+    if not isinstance(sides, StructValue):
         return (_number(machine, sides),)
     numbers = [_number(machine, member.value) for member in sides.members.values()]
     while len(numbers) > 1 and numbers[-1] == Scalar(1):
@@ -116,8 +126,9 @@ def _arguments(
             value = machine.evaluate(parameter.initialiser)
         _check_type(kernel, parameter.name, type, value)
         value = convert(machine, value, type)
-        pointer_count += type.kind == "pointer"
-        if isinstance(value, Record):
+        if type.kind == "pointer":
+            pointer_count += 1
+        if isinstance(value, StructValue):
             for name, member in value.members.items():
                 arguments[f"{parameter.name}_{name}"] = memory.as_argument(machine, member.value)
             continue
@@ -133,14 +144,17 @@ def _check_type(kernel: nodes.Function, name: str, type: Type, value: Value) -> 
     """Ends the run if an argument certainly cannot be converted to its parameter's type."""
     given = ""
     if isinstance(value, Address | BadPointer):
-        ours, theirs = (type.target or OTHER).innermost, value.target.innermost
-        loses_const = theirs.is_const and not ours.is_const
-        is_void = theirs.kind == "void"
-        is_unlike = ours.is_number and (
-            are_different_numbers(ours, theirs) or is_void or loses_const
+        wanted_element, given_element = (
+            (type.target or UNKNOWN_TYPE).innermost,
+            value.target.innermost,
+        )
+        loses_const = given_element.is_const and not wanted_element.is_const
+        is_void = given_element.kind == "void"
+        is_unlike = wanted_element.is_number and (
+            are_different_number_types(wanted_element, given_element) or is_void or loses_const
         )
         if (type.is_number and type.kind != "bool") or (type.kind == "pointer" and is_unlike):
-            given = f"a `{_spelling(theirs)} *`"
+            given = f"a `{_spelling(given_element)} *`"
     elif type.target and type.target.is_number:
         if isinstance(value, Number) and value.value != 0:
             given = "a number"
@@ -149,7 +163,7 @@ def _check_type(kernel: nodes.Function, name: str, type: Type, value: Value) -> 
     if given:
         wanted = f"{_spelling(type.target.innermost)} *" if type.target else type.name
         reason = f"`{name}` of `{kernel.name}` has the type `{wanted}`, and is given {given}."
-        raise Stop(Ending.WONT_COMPILE, reason)
+        raise EndRun(Ending.WONT_COMPILE, reason)
 
 
 def _spelling(type: Type) -> str:
@@ -157,13 +171,16 @@ def _spelling(type: Type) -> str:
 
 
 def _is_used_untested(kernel: nodes.Function, name: str) -> bool:
-    """Whether a kernel uses a pointer, and only to index or to offset it."""
+    """Whether a kernel only indexes or offsets a pointer, and so never tests it for null."""
     following = {after.text for token, after in pairwise(kernel.body or ()) if token.text == name}
     return bool(following) and following <= {"[", "+", "+="}
 
 
 def _constants(machine: Machine, kernel: nodes.Function) -> dict[str, Scalar | Unknown | str]:
-    """Returns the macros, globals and template arguments that a kernel reads. It is in scope."""
+    """Returns the macros, globals and template arguments that a kernel reads.
+
+    The current scope must be the kernel's own, which holds its template arguments.
+    """
     constants: dict[str, Scalar | Unknown | str] = {}
     macros, global_names = _outside_names(machine.program, kernel)
     for macro in macros:
@@ -173,12 +190,12 @@ def _constants(machine: Machine, kernel: nodes.Function) -> dict[str, Scalar | U
         variable = global_variable(machine, name)
         if variable and variable.type.is_number:
             constants[name] = _number(machine, variable.value)
-    for name, bound in machine.scope.names.items():
-        if isinstance(bound, Variable):
-            constants[name] = _number(machine, bound.value)
-        elif isinstance(bound, Type):
-            is_known = bound.kind != "other" or bound.element
-            constants[name] = bound.name if is_known else Unknown(machine.line, name)
+    for name, argument in machine.scope.names.items():
+        if isinstance(argument, Variable):
+            constants[name] = _number(machine, argument.value)
+        elif isinstance(argument, Type):
+            is_known = argument.kind != "other" or argument.element
+            constants[name] = argument.name if is_known else Unknown(machine.line, name)
     return constants
 
 
@@ -194,6 +211,7 @@ def _outside_names(
     for function in [kernel, *callees]:
         tokens = function.head + (function.body or [])
         for macro in macros_in(tokens):
+            # An unbracketed macro, such as `#define W 16 + 1`, has no single value.
             if macro.name not in macros and macro.name not in program.unbracketed_macros:
                 try:
                     value = ExpressionParser(macro.tokens, program.declared.type_names).assignment()
@@ -205,22 +223,23 @@ def _outside_names(
 
 
 def _globals_in(program: Program, function: nodes.Function, tokens: list[Token]) -> list[str]:
-    hidden = {parameter.name for parameter in function.parameters}
-    hidden |= {parameter.name for parameter in function.template}
+    """Returns the globals named in a function's tokens that device code can read as numbers."""
+    shadowed = {parameter.name for parameter in function.parameters}
+    shadowed |= {parameter.name for parameter in function.template}
     mentioned = []
     for before, token in pairwise(tokens):
         if token.text not in program.declared.globals or before.text in (".", "->"):
             continue
         if before.text in BASIC_TYPE_WORDS or before.text in program.declared.type_names:
-            hidden.add(token.text)  # a local variable is declared with the global's name
+            shadowed.add(token.text)  # a local variable is declared with the global's name
         mentioned.append(token.text)
-    readable = {"const", "__device__", "__constant__", "__managed__"}
+    readable_on_device = {"const", "__device__", "__constant__", "__managed__"}
     return [
         name
         for name in mentioned
-        if name not in hidden
+        if name not in shadowed
         and any(
-            variable.type.specifiers & readable and not variable.type.sides
+            variable.type.specifiers & readable_on_device and not variable.type.sides
             for variable in program.declared.globals[name]
         )
     ]

@@ -3,6 +3,13 @@
 A loop that uses the GPU, copies or allocates is run trip by trip, until its trips only repeat. Any
 other loop over arrays is summarised: only its first and last trips are run, and what they store is
 merged into one step for each buffer.
+
+A *step* is one recorded action of the host code, such as an allocation, a write or a launch. The
+*words* of some code are the texts of its tokens, symbols included. An *override* is a value that
+the judge chose for one of the program's integer definitions, to run it at another size. A `Place`
+is an lvalue: a `Variable`, or an `Element` of a buffer. `machine.unknown()` makes an unknown value
+that may be a size from outside the program, and `unknown_data()` makes one that is never taken for
+a size.
 """
 
 import re
@@ -14,37 +21,41 @@ from ..steps import KernelLaunch, Write
 from . import nodes
 from .branches import is_same, reached_words
 from .counting import Counting, counting_of, updates
-from .declaring import bind_parts
+from .declaring import bind_structured
 from .expressions import dereference
 from .machine import Flow, Machine
 from .memory import element_address, let_unknown_code_use
 from .objects import (
-    OTHER,
+    UNKNOWN_TYPE,
     Address,
     Container,
     Element,
     Number,
-    Opaque,
     Place,
+    UnknownValue,
     Value,
     ValueList,
     Variable,
 )
-from .operators import truth
+from .operators import known_truth
 from .repeats import Repeats
 from .resolution import resolve
 from .summary import LoopSummary
 from .syntax.program import LAUNCH_WORDS
 from .variables import initialise, load, new_variable
 
+# A loop with one of these words, or one of these calls, launches, allocates or copies.
 _MEMORY_WORDS = LAUNCH_WORDS | {"malloc", "calloc", "new", "memcpy", "device_vector"}
 _GPU_CALL = re.compile(r"(cuda|hip)\w*(alloc|Alloc|Memcpy|Memset|Synchronize)|cublas")
-_FEW_TRIPS = 16  # so few that a loop with no launch, as over streams, is run in full
-_MAX_PLAIN_TRIPS = 64  # of a loop over plain numbers, after which it is summarised
+# A loop with no launch and at most this many trips, as over streams, is run in full.
+_FEW_TRIPS = 16
+# A loop that uses neither arrays nor the GPU is summarised if it has more trips than this.
+_MAX_PLAIN_TRIPS = 64
+_FIRST_AND_LAST = 2  # the trips that stand for an unknown number of them
 
 
 @lru_cache(maxsize=256)
-def _uses_gpu(words: frozenset[str]) -> bool:
+def _launches_or_allocates(words: frozenset[str]) -> bool:
     return not _MEMORY_WORDS.isdisjoint(words) or any(map(_GPU_CALL.match, words))
 
 
@@ -53,7 +64,7 @@ def _uses_arrays(machine: Machine, node: nodes.Statement, words: frozenset[str])
         return True
     places = (machine.scope.find(word) for word in node.words)
     values = (place.value for place in places if isinstance(place, Variable))
-    return any(not isinstance(value, Number | Opaque) for value in values)
+    return any(not isinstance(value, Number | UnknownValue) for value in values)
 
 
 def run_loop(machine: Machine, node: nodes.Loop) -> Flow:
@@ -61,13 +72,13 @@ def run_loop(machine: Machine, node: nodes.Loop) -> Flow:
     if is_never_true and not node.tests_first:  # the `do { ... } while (0)` of a macro
         return _after_loop(machine.execute(node.body))
     with machine.inner_scope():
-        _start(machine, node)
+        _run_initialiser(machine, node)
         words = reached_words(machine, node)
         counting = counting_of(machine, node)
-        if _uses_gpu(words) and not machine.summary:
+        if _launches_or_allocates(words) and not machine.loop_summary:
             return _run_trips(machine, node, counting, max_trips=None)
         is_long = counting is not None and counting.trips > _MAX_PLAIN_TRIPS
-        if is_long or machine.summary or _uses_arrays(machine, node, words):
+        if is_long or machine.loop_summary or _uses_arrays(machine, node, words):
             return _summarise(machine, node, counting)
         return _run_trips(machine, node, counting, _MAX_PLAIN_TRIPS)
 
@@ -76,8 +87,8 @@ def _after_loop(flow: Flow) -> Flow:
     return Flow.RETURN if flow is Flow.RETURN else Flow.NEXT
 
 
-def _start(machine: Machine, node: nodes.Loop) -> None:
-    """Runs the first part of a `for`, in which a counter makes no definition."""
+def _run_initialiser(machine: Machine, node: nodes.Loop) -> None:
+    """Runs the first part of a `for`. A counter that it sets does not become a definition."""
     if node.start is None:
         return
     counters = {name for name, symbol, _ in updates(node.step) if symbol in ("+", "-")}
@@ -90,15 +101,16 @@ def _run_trips(
     machine: Machine, node: nodes.Loop, counting: Counting | None, max_trips: int | None
 ) -> Flow:
     """Runs a loop trip by trip. After `max_trips`, if that is given, the rest is summarised."""
-    # A variable that steps through sizes, as in `n *= 2`, keeps the one that the judge chose.
+    # A loop such as `for (n = 64; n < 4096; n *= 2)` steps through sizes. If `n` has an override,
+    # one trip is run with that value.
     stepped = [machine.scope.find(name) for name, op, _ in updates(node.step) if op not in "+-"]
-    is_pinned = any(isinstance(v, Variable) and v.key in machine.values for v in stepped)
+    has_override = any(isinstance(v, Variable) and v.key in machine.overrides for v in stepped)
     repeats = Repeats(machine)
     trip = 0
     while True:
         machine.line = node.line or machine.line
-        is_tested = (node.tests_first or trip > 0) and not is_pinned
-        holds = truth(machine.evaluate(node.condition)) if is_tested else True
+        is_tested = (node.tests_first or trip > 0) and not has_override
+        holds = known_truth(machine.evaluate(node.condition)) if is_tested else True
         if holds is False:
             return Flow.NEXT
         if max_trips is not None and (holds is None or trip > max_trips):
@@ -107,18 +119,18 @@ def _run_trips(
             return Flow.NEXT
         if holds is None and LAUNCH_WORDS.isdisjoint(reached_words(machine, node)):
             return _summarise(machine, node, None)
-        with machine.journal() as old_values:
+        with machine.recording_old_values() as old_values:
             flow = machine.execute(node.body)
-        if flow in (Flow.BREAK, Flow.RETURN) or is_pinned:
+        if flow in (Flow.BREAK, Flow.RETURN) or has_override:
             return _after_loop(flow)
         trip += 1
         if node.step:
             machine.evaluate(node.step)
         if max_trips is None and repeats.is_repeating():
             has_launch = any(isinstance(step, KernelLaunch) for step in repeats.last_steps)
-            if counting and counting.trips <= (
-                trip + 1 if has_launch else max(trip + 1, _FEW_TRIPS)
-            ):
+            # Nothing is skipped if only the last trip remains, or in a short loop with no launch.
+            trips_run_in_full = trip + 1 if has_launch else max(trip + 1, _FEW_TRIPS)
+            if counting and counting.trips <= trips_run_in_full:
                 continue
             _record_skipped_stores(machine, repeats)
             _forget_changes(machine, old_values, numbers_only=True)
@@ -130,12 +142,12 @@ def _run_trips(
 
 
 def _record_skipped_stores(machine: Machine, repeats: Repeats) -> None:
-    """Records that the skipped trips may store elsewhere in the buffers that the last one did."""
+    """Records that the skipped trips may store anywhere in the buffers that the last trip wrote."""
     for step in repeats.last_steps:
         if isinstance(step, Write) and step.by_host_code:
             size = step.target.buffer.bytes
             if size is None or step.bytes != size.value:
-                let_unknown_code_use(machine, Address(step.target.buffer, 0, OTHER))
+                let_unknown_code_use(machine, Address(step.target.buffer, 0, UNKNOWN_TYPE))
 
 
 def _forget_changes(
@@ -153,18 +165,21 @@ def _forget_changes(
 
 @contextmanager
 def _summarising(machine: Machine) -> Iterator[LoopSummary]:
-    if machine.summary:
-        yield machine.summary
+    """Collects the reads and writes made inside the `with`, merged for the outermost loop."""
+    if machine.loop_summary:
+        yield machine.loop_summary
         return
-    summary = machine.summary = LoopSummary()
+    summary = machine.loop_summary = LoopSummary()
     try:
         yield summary
     finally:
-        machine.summary = None
+        machine.loop_summary = None
         machine.steps += summary.steps()
 
 
 def _summarise(machine: Machine, node: nodes.Loop, counting: Counting | None) -> Flow:
+    """Runs a loop's first and last trips. `counting` is None if the number of trips is unknown."""
+
     def run_trip() -> Flow:
         flow = machine.execute(node.body)
         if node.step and flow in (Flow.NEXT, Flow.CONTINUE):
@@ -173,10 +188,10 @@ def _summarise(machine: Machine, node: nodes.Loop, counting: Counting | None) ->
 
     if counting is None:
         with _summarising(machine) as summary:
-            if node.tests_first and truth(machine.evaluate(node.condition)) is False:
+            if node.tests_first and known_truth(machine.evaluate(node.condition)) is False:
                 return Flow.NEXT
             summary.is_irregular = True
-            _run_corners(machine, 2, lambda trip: run_trip())
+            _run_first_and_last(machine, _FIRST_AND_LAST, lambda trip: run_trip())
         return Flow.NEXT
 
     def run_counted_trip(trip: int) -> Flow:
@@ -184,18 +199,18 @@ def _summarise(machine: Machine, node: nodes.Loop, counting: Counting | None) ->
         return run_trip()
 
     with _summarising(machine):
-        flow = _run_corners(machine, counting.trips, run_counted_trip)
-    if not machine.summary:
+        flow = _run_first_and_last(machine, counting.trips, run_counted_trip)
+    if not machine.loop_summary:
         is_regular = "break" not in node.words
         last = counting.value_at(counting.trips) if is_regular else machine.unknown_data()
         machine.update(counting.counter, last)
     return flow
 
 
-def _run_corners(machine: Machine, trips: int, run_trip: Callable[[int], Flow]) -> Flow:
+def _run_first_and_last(machine: Machine, trips: int, run_trip: Callable[[int], Flow]) -> Flow:
     """Runs the first and the last trip of a loop."""
-    for trip in (0, trips - 1)[:trips]:
-        with machine.journal() as old_values:
+    for trip in (0, trips - 1)[:trips]:  # a loop of 0 or 1 trips runs only that many
+        with machine.recording_old_values() as old_values:
             flow = run_trip(trip)
         _forget_changes(machine, old_values)
         if flow in (Flow.BREAK, Flow.RETURN):
@@ -204,7 +219,8 @@ def _run_corners(machine: Machine, trips: int, run_trip: Callable[[int], Flow]) 
 
 
 def run_range_loop(machine: Machine, node: nodes.RangeLoop) -> Flow:
-    place = machine.locate(node.items)
+    """Runs `for (item : items)`."""
+    place = machine.evaluate_place(node.items)
     items = load(machine, place)
     count = _item_count(machine, place, items)
     start = items.start.value if isinstance(items, Container) else items
@@ -214,21 +230,25 @@ def run_range_loop(machine: Machine, node: nodes.RangeLoop) -> Flow:
         if isinstance(start, ValueList):
             item = start.items[index]
         elif isinstance(start, Address):
+            # If the count is unknown, the trip after the first stands for an element at any
+            # position.
             offset = machine.unknown() if count is None and index else Number(index)
             item = dereference(machine, element_address(start, offset))
-        if isinstance(item, Number) and machine.summary:
+        if isinstance(item, Number) and machine.loop_summary:
             item = item._replace(varies=True)
         with machine.inner_scope():
             variable = _loop_variable(machine, node.variable, item)
             machine.scope.names[node.variable.name] = variable
-            bind_parts(machine, node.variable, variable)
+            bind_structured(machine, node.variable, variable)
             return machine.execute(node.body)
 
     if not isinstance(start, ValueList | Address):
         let_unknown_code_use(machine, items)
-    if machine.summary or not _uses_gpu(reached_words(machine, node)):
+    if machine.loop_summary or not _launches_or_allocates(reached_words(machine, node)):
         with _summarising(machine):
-            return _run_corners(machine, 2 if count is None else count, run_trip)
+            return _run_first_and_last(
+                machine, _FIRST_AND_LAST if count is None else count, run_trip
+            )
     repeats = Repeats(machine)
     for index in range(1 if count is None else count):
         flow = run_trip(index)
@@ -253,8 +273,8 @@ def _item_count(machine: Machine, place: Value | Place, items: Value) -> int | N
 
 def _loop_variable(machine: Machine, declarator: nodes.Declarator, item: Value | Place) -> Place:
     written = declarator.type
-    is_shared = written.is_reference and "const" not in written.specifiers
-    if isinstance(item, Variable | Element) and is_shared:
+    is_alias = written.is_reference and "const" not in written.specifiers
+    if isinstance(item, Variable | Element) and is_alias:
         return item
     variable = new_variable(machine, declarator.name, resolve(machine, written))
     initialise(machine, variable, load(machine, item))

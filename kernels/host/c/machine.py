@@ -1,4 +1,12 @@
-"""The state of one run of host code: its scopes, its definitions and the steps so far."""
+"""The state of one run of host code: its scopes, its definitions and the steps so far.
+
+A *step* is one recorded action of the host code, such as an allocation, a write or a launch. A
+*definition* is a named integer of the program, and its *key*, such as "main.rows", identifies it
+across runs. An *override* is a value that the judge chose for one of the program's integer
+definitions, to run it at another size. A loop is *summarised* when only its first and last trips
+are run, to stand for all of them. A `Place` is an lvalue: a `Variable`, or an `Element` of a
+buffer.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -9,27 +17,27 @@ from enum import Enum, auto
 from ..steps import Ending, Step
 from ..values import OPEN_VALUE, Buffer, Definition
 from . import nodes
-from .arithmetic import fitted
+from .arithmetic import fit_to_type
 from .objects import (
     INT,
     FunctionValue,
     Number,
-    Opaque,
     Place,
-    Record,
     Scope,
+    StructValue,
     Type,
+    UnknownValue,
     Value,
     Variable,
 )
 from .summary import LoopSummary
 from .syntax.program import Program
 
-MAX_WORK = 300_000  # expressions, statements and objects made, in one run
+MAX_WORK = 300_000  # the most expressions, statements and new objects in one run
 _MAX_DEFINITIONS = 300  # that one number may have been computed from
 
 
-class Stop(Exception):
+class EndRun(Exception):
     """Ends the run."""
 
     def __init__(self, ending: Ending, reason: str = "") -> None:
@@ -51,48 +59,56 @@ class Frame:
     """One call in progress."""
 
     function: nodes.Function | None  # None while a global is initialised
-    this: Record | None = None
+    this: StructValue | None = None
     result: Value | Place | None = None
-    has_skipped_return: bool = False  # under an unknown condition, so it may return something else
+    # A `return` under an unknown condition was skipped, so the result may be something else.
+    has_skipped_return: bool = False
 
 
 @dataclass
 class Contents:
-    """What is known of a buffer beyond what the steps say."""
+    """What the interpreter knows about a buffer, other than the steps that use it."""
 
     # The elements whose values are known, such as those of `int sizes[] = {64, 128}`, by offset.
     cells: dict[int, Variable] = field(default_factory=dict)
-    naming_depth: int | None = None  # the depth of the variable whose name the buffer has
+    # The call depth of the variable that the buffer is named after. A shallower one renames it.
+    naming_depth: int | None = None
 
 
 class Machine(ABC):
     """The state of a run. `Interpreter` adds the methods by which its parts call one another."""
 
-    def __init__(self, program: Program, values: Mapping[str, int]) -> None:
+    def __init__(self, program: Program, overrides: Mapping[str, int]) -> None:
         self.program = program
-        self.values = values
+        self.overrides = overrides  # by the definition's key
         self.steps: list[Step] = []
-        self.parameters: list[Buffer] = []  # the buffers that the caller passed in
+        self.parameters: list[Buffer] = []  # the buffers passed to the run's first function
         self.definitions: dict[str, Definition] = {}
         self.line = 0
         self.scope = Scope()
         self.frames = [Frame(None)]
-        self.statics: dict[nodes.Declarator, Variable] = {}  # the globals that have been used
+        self.statics: dict[nodes.Declarator, Variable] = {}  # the statics and globals made so far
         self.contents: dict[Buffer, Contents] = {}
-        self.shared_limits: dict[str, int] = {}  # by the kernel's name
-        self.summary: LoopSummary | None = None  # of the outermost loop that is being summarised
+        # The dynamic shared bytes that `cudaFuncSetAttribute` allowed, by the kernel's name.
+        self.shared_limits: dict[str, int] = {}
+        self.loop_summary: LoopSummary | None = (
+            None  # of the outermost loop that is being summarised
+        )
         self.is_certain = True  # false under a condition whose value is unknown
-        self.guessed_keys: set[str] = set()  # of open definitions that stand for unknown values
-        self.counter_keys: set[str] = set()  # of the counters that a `for` is now starting
+        # The keys of the integers that an unknown function gave, whose values we made up.
+        self.made_up_keys: set[str] = set()
+        self.counter_keys: set[str] = set()  # of the counters that a `for` is initialising
         self.may_have_succeeded = False  # an exit with success was skipped after a launch
-        self.entry: nodes.Function | None = None
+        self.entry: nodes.Function | None = None  # the function at which the run started
         self._work = 0
-        self._journals: list[dict[Variable, Value]] = []
+        self._old_value_logs: list[
+            dict[Variable, Value]
+        ] = []  # one for each open `recording_old_values`
         self._interned: dict[tuple[object, ...], Definition] = {}
 
     @abstractmethod
-    def locate(self, node: nodes.Expression) -> Value | Place:
-        """Evaluates an expression, but gives the place itself if it names one."""
+    def evaluate_place(self, node: nodes.Expression) -> Value | Place:
+        """Evaluates an expression. For an lvalue, returns its place and not the value in it."""
 
     @abstractmethod
     def evaluate(self, node: nodes.Expression) -> Value:
@@ -104,7 +120,7 @@ class Machine(ABC):
 
     @abstractmethod
     def call(
-        self, callee: FunctionValue, arguments: list[Value | Place], this: Record | None = None
+        self, callee: FunctionValue, arguments: list[Value | Place], this: StructValue | None = None
     ) -> Value | Place:
         """Calls one of the user's functions."""
 
@@ -112,22 +128,24 @@ class Machine(ABC):
     def frame(self) -> Frame:
         return self.frames[-1]
 
-    def unknown(self, what: str = "") -> Opaque:
-        return Opaque(self.line, what)
+    def unknown(self, what: str = "") -> UnknownValue:
+        """Returns an unknown value that may be a size from outside. `what` names its source."""
+        return UnknownValue(self.line, what)
 
-    def unknown_data(self, what: str = "") -> Opaque:
-        return Opaque(self.line, what, is_data=True)
+    def unknown_data(self, what: str = "") -> UnknownValue:
+        """Returns an unknown value that is never taken for a size, such as a matrix's element."""
+        return UnknownValue(self.line, what, is_data=True)
 
-    def spend(self) -> None:
+    def count_work(self) -> None:
         """Counts one unit of work, and ends a run that has done too much."""
         self._work += 1
         if self._work > MAX_WORK:
-            raise Stop(Ending.TOO_LONG)
+            raise EndRun(Ending.TOO_LONG)
 
     def crash(self, reason: str) -> None:
         """Ends the run, unless the code that is being run may never be reached."""
-        if self.is_certain and not self.summary:
-            raise Stop(Ending.CRASHED, reason)
+        if self.is_certain and not self.loop_summary:
+            raise EndRun(Ending.CRASHED, reason)
 
     def key_of(self, name: str) -> str:
         """Returns the key of the definitions of a variable of the current function."""
@@ -135,21 +153,22 @@ class Machine(ABC):
         return f"{function.full_name}.{name}" if function else name
 
     def define(self, key: str, name: str, number: Number, line: int = 0) -> Number:
-        """Makes a definition of an integer, and gives it the value that the judge chose, if any."""
+        """Makes a definition of an integer, and returns the number with its override, if any."""
         if not key or not number.type.is_integer or number.varies:
             return number
         if key in self.counter_keys or len(number.definitions) > _MAX_DEFINITIONS:
             return number
+        # An update such as `n = n + 15` makes no second definition of `n`.
         if any(parent.key == key for parent in number.definitions):
             return number
         return self._defined(key, name, number, line, is_open=False)
 
-    def define_open(self, key: str, name: str, type: Type = INT) -> Number:
+    def define_from_outside(self, key: str, name: str, type: Type = INT) -> Number:
         """Makes a definition of an integer that comes from outside the program."""
         return self._defined(key, name, Number(OPEN_VALUE, type), 0, is_open=True)
 
     def _defined(self, key: str, name: str, number: Number, line: int, is_open: bool) -> Number:
-        value = int(fitted(self.values.get(key, number.value), number.type) or 0)
+        value = int(fit_to_type(self.overrides.get(key, number.value), number.type) or 0)
         fields = (key, name, line or self.line, value, is_open, number.definitions)
         # Equal definitions are one object, so that comparing them never walks their parents.
         definition = self._interned.get(fields)
@@ -160,18 +179,18 @@ class Machine(ABC):
 
     def update(self, variable: Variable, value: Value) -> None:
         """Changes a variable, with no conversion."""
-        for journal in self._journals:
-            journal.setdefault(variable, variable.value)
+        for recording_old_values in self._old_value_logs:
+            recording_old_values.setdefault(variable, variable.value)
         variable.value = value
 
     @contextmanager
-    def journal(self) -> Iterator[dict[Variable, Value]]:
+    def recording_old_values(self) -> Iterator[dict[Variable, Value]]:
         """Yields a dictionary that collects the old value of each variable that is changed."""
-        self._journals.append({})
+        self._old_value_logs.append({})
         try:
-            yield self._journals[-1]
+            yield self._old_value_logs[-1]
         finally:
-            self._journals.pop()
+            self._old_value_logs.pop()
 
     @contextmanager
     def uncertainty(self) -> Iterator[None]:
@@ -194,11 +213,12 @@ class Machine(ABC):
     @contextmanager
     def at_top_level(self) -> Iterator[None]:
         """Sets the current function and loop aside, so that a global can be made on first use."""
-        saved = self.scope, self.frames, self.line, self.summary, self.is_certain, self._journals
-        self.scope, self.frames, self._journals = Scope(), [Frame(None)], []
-        self.summary, self.is_certain = None, True
+        scope, frames, old_value_logs = self.scope, self.frames, self._old_value_logs
+        line, summary, was_certain = self.line, self.loop_summary, self.is_certain
+        self.scope, self.frames, self._old_value_logs = Scope(), [Frame(None)], []
+        self.loop_summary, self.is_certain = None, True
         try:
             yield
         finally:
-            self.scope, self.frames, self.line = saved[:3]
-            self.summary, self.is_certain, self._journals = saved[3:]
+            self.scope, self.frames, self._old_value_logs = scope, frames, old_value_logs
+            self.line, self.loop_summary, self.is_certain = line, summary, was_certain

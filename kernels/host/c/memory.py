@@ -1,24 +1,35 @@
-"""Buffers: makes them, moves pointers in them, and records the steps that read and write them."""
+"""Buffers: makes them, moves pointers in them, and records the steps that read and write them.
+
+A *step* is one recorded action of the host code, such as an allocation, a write or a launch. The
+interpreter computes with `Number` and `Address`, and the steps hold the simpler `Scalar` and
+`Pointer`. The values of most elements are not tracked. A *cell* is a `Variable` that remembers one
+element, such as a size in `int sizes[] = {64, 128}`.
+
+A loop is *summarised* when only its first and last trips are run, to stand for all of them.
+*Unknown code* is code that the interpreter cannot see into, and which may read or write any buffer
+that it is given. `machine.unknown()` makes an unknown value that may be a size from outside the
+program, and `unknown_data()` makes one that is never taken for a size.
+"""
 
 from collections.abc import Iterator
 
 from ..steps import Allocation, Copy, Ending, Read, Write
 from ..values import Argument, Buffer, Memory, Pointer, Scalar, Unknown
 from .arithmetic import binary, converted
-from .machine import Contents, Machine, Stop
+from .machine import Contents, EndRun, Machine
 from .objects import (
     LONG,
-    OTHER,
-    SIZE,
+    SIZE_T,
+    UNKNOWN_TYPE,
     Address,
     BadPointer,
     Container,
     Element,
     Number,
-    Opaque,
-    Record,
+    StructValue,
     Tensor,
     Type,
+    UnknownValue,
     Value,
     ValueList,
     Variable,
@@ -44,15 +55,15 @@ def as_argument(machine: Machine, value: Value) -> Argument:
         return as_scalar(value)
     if isinstance(value, Address):
         return as_pointer(value)
-    if isinstance(value, Opaque):
+    if isinstance(value, UnknownValue):
         return Unknown(value.line, value.what)
     return Unknown(machine.line)
 
 
 def check_declared(value: Value) -> None:
     """Ends the run if a value that matters comes from a variable that does not exist."""
-    if isinstance(value, Opaque) and value.is_undeclared:
-        raise Stop(Ending.WONT_COMPILE, f"`{value.what}` is not declared here.")
+    if isinstance(value, UnknownValue) and value.is_undeclared:
+        raise EndRun(Ending.WONT_COMPILE, f"`{value.what}` is not declared here.")
 
 
 def bad_pointer_phrase(pointer: BadPointer) -> str:
@@ -66,31 +77,31 @@ def bad_pointer_phrase(pointer: BadPointer) -> str:
 def size_of(type: Type) -> Number | None:
     """Returns `sizeof(type)`, with the definitions of an array's length."""
     if type.kind == "array":
-        return bytes_of(type.length, type.target or OTHER)
-    return None if type.bytes is None else Number(type.bytes, SIZE)
+        return bytes_of(type.length, type.target or UNKNOWN_TYPE)
+    return None if type.bytes is None else Number(type.bytes, SIZE_T)
 
 
 def bytes_of(count: Value | None, type: Type) -> Number | None:
     """Returns the size of `count` elements of a type, or None if it is unknown."""
     size = size_of(type)
-    whole = converted(count, SIZE) if isinstance(count, Number) else None
-    return binary("*", whole, size) if whole and size else None
+    unsigned_count = converted(count, SIZE_T) if isinstance(count, Number) else None
+    return binary("*", unsigned_count, size) if unsigned_count and size else None
 
 
 def byte_count(value: Value | None) -> Number | None:
     """Converts an argument that is a number of bytes to `size_t`."""
     if value is not None:
         check_declared(value)
-    return converted(value, SIZE) if isinstance(value, Number) else None
+    return converted(value, SIZE_T) if isinstance(value, Number) else None
 
 
-def moved(address: Address, count: Value, sign: int = 1) -> Address:
+def offset_by(address: Address, count: Value, sign: int = 1) -> Address:
     """Returns `address + sign * count`."""
     size = size_of(address.target)
-    whole = converted(count, LONG) if isinstance(count, Number) else None
-    if address.offset is None or not size or not whole:
+    signed_count = converted(count, LONG) if isinstance(count, Number) else None
+    if address.offset is None or not size or not signed_count:
         return Address(address.buffer, None, address.target)
-    offset = address.offset + sign * int(whole.value * size.value)
+    offset = address.offset + sign * int(signed_count.value * size.value)
     return Address(address.buffer, offset, address.target)
 
 
@@ -102,7 +113,8 @@ def allocate(machine: Machine, memory: Memory, size: Number | None, target: Type
     return Address(buffer, 0, target)
 
 
-def callers_buffer(machine: Machine, name: str, target: Type) -> Address:
+def buffer_from_outside(machine: Machine, name: str, target: Type) -> Address:
+    """Makes the buffer behind a pointer parameter of the function at which the run starts."""
     element = target.innermost
     buffer = Buffer(name, machine.line, Memory.EITHER, None, element.element, is_callers=True)
     buffer.is_read_only = element.is_const
@@ -112,7 +124,7 @@ def callers_buffer(machine: Machine, name: str, target: Type) -> Address:
 
 
 def name_after(machine: Machine, buffer: Buffer, variable: Variable) -> None:
-    """Names a buffer after a variable, unless it has the name of one that lives as long."""
+    """Names a buffer after a variable, unless its name is from a variable that lives as long."""
     contents = machine.contents[buffer]
     if variable.name and (contents.naming_depth is None or variable.depth < contents.naming_depth):
         buffer.name = variable.name
@@ -121,8 +133,8 @@ def name_after(machine: Machine, buffer: Buffer, variable: Variable) -> None:
 
 def record_read(machine: Machine, address: Address, by_host_code: bool = True) -> None:
     read = Read(machine.line, as_pointer(address), by_host_code)
-    if machine.summary:
-        machine.summary.add_read(read)
+    if machine.loop_summary:
+        machine.loop_summary.add_read(read)
     else:
         machine.steps.append(read)
 
@@ -135,19 +147,20 @@ def record_write(
     by_host_code: bool = True,
 ) -> None:
     """Records that `size` bytes are filled with values like `value`."""
-    # Under an unknown condition, the trips that a summary runs may be ones that store nothing.
-    is_bounded = address.offset is not None and (machine.is_certain or not machine.summary)
+    # In a summarised loop, a store under an unknown condition may not happen on the first or last
+    # trip, so those trips do not show how many bytes are written.
+    is_bounded = address.offset is not None and (machine.is_certain or not machine.loop_summary)
     write = Write(
         machine.line,
         as_pointer(address),
         int(size.value) if size and is_bounded else None,
         is_zero=isinstance(value, Number) and value.value == 0 and not value.varies,
-        sources=value.sources if isinstance(value, Opaque) else (),
+        sources=value.sources if isinstance(value, UnknownValue) else (),
         by_host_code=by_host_code,
         is_certain=machine.is_certain,
     )
-    if machine.summary:
-        machine.summary.add_write(write)
+    if machine.loop_summary:
+        machine.loop_summary.add_write(write)
     else:
         machine.steps.append(write)
 
@@ -159,7 +172,7 @@ def fill(
     value: Value | None = None,
     by_host_code: bool = True,
 ) -> None:
-    """Records a write of many elements, and forgets those that were known."""
+    """Records a write of many elements, and forgets the buffer's cells."""
     forget_elements(machine, address.buffer)
     record_write(machine, address, size, value, by_host_code)
 
@@ -171,72 +184,79 @@ def forget_elements(machine: Machine, buffer: Buffer) -> None:
 def copy(
     machine: Machine, target: Value, source: Value, size: Number | None, direction: str = ""
 ) -> None:
-    """Records a copy of bytes. A side that is not in a buffer is recorded as unknown."""
+    """Records a copy of bytes.
+
+    A source or target that is not in a buffer is recorded as unknown.
+    """
     if isinstance(target, Address):
         forget_elements(machine, target.buffer)
     elif isinstance(target, VariableAddress):
         machine.update(target.variable, machine.unknown_data(target.variable.name))
     else:
         let_unknown_code_use(machine, target)
-    if isinstance(source, Record):
+    if isinstance(source, StructValue):
         let_unknown_code_read(machine, source)
-    if machine.summary or not machine.is_certain:  # a `Copy` could not say that it is in doubt
+    # A `Copy` step is always single and certain, so this copy is recorded as a read and a write.
+    if machine.loop_summary or not machine.is_certain:
         if isinstance(source, Address):
             record_read(machine, source, by_host_code=False)
         if isinstance(target, Address):
             sources = (source.buffer,) if isinstance(source, Address) else ()
-            record_write(machine, target, size, Opaque(machine.line, "", sources), False)
+            copied = UnknownValue(machine.line, "", sources)
+            record_write(machine, target, size, copied, by_host_code=False)
         return
 
-    def side(value: Value) -> Pointer | Unknown:
+    def as_operand(value: Value) -> Pointer | Unknown:
         argument = as_argument(machine, value)
         return Unknown(machine.line) if isinstance(argument, Scalar) else argument
 
     scalar = as_scalar(size) if size else None
-    machine.steps.append(Copy(machine.line, side(target), side(source), scalar, direction))
+    machine.steps.append(
+        Copy(machine.line, as_operand(target), as_operand(source), scalar, direction)
+    )
 
 
 def load_element(machine: Machine, element: Element) -> Value:
     address = element.address
     if address.target.kind == "array":  # a row, which stands for a pointer to its first element
-        return address._replace(target=address.target.target or OTHER)
+        return address._replace(target=address.target.target or UNKNOWN_TYPE)
     cells = machine.contents[address.buffer].cells
     cell = None if address.offset is None else cells.get(address.offset)
     if address.target.kind not in ("pointer", "container"):
         record_read(machine, address)
     if cell and cell.type.kind == address.target.kind:
-        # A summary runs only two trips, so the element that it sees is not that of the others.
-        if machine.summary and isinstance(cell.value, Number):
-            return Opaque(machine.line, "", (address.buffer,), is_data=True)
+        # The skipped trips of a summarised loop would load other elements than this one.
+        if machine.loop_summary and isinstance(cell.value, Number):
+            return UnknownValue(machine.line, "", (address.buffer,), is_data=True)
         return cell.value
-    return Opaque(machine.line, f"{address.buffer.name}[]", (address.buffer,), is_data=True)
+    return UnknownValue(machine.line, f"{address.buffer.name}[]", (address.buffer,), is_data=True)
 
 
 def addresses_in(machine: Machine, value: Value) -> list[Address]:
     """Returns a pointer into each buffer that can be reached from a value."""
-    found: dict[Buffer, Address] = {}
+    addresses: dict[Buffer, Address] = {}
     seen: set[Variable] = set()
     waiting = [value]
     while waiting:
-        machine.spend()
+        machine.count_work()
         value = waiting.pop()
         if isinstance(value, Tensor):
-            value = Address(value.buffer, 0, OTHER)
+            value = Address(value.buffer, 0, UNKNOWN_TYPE)
         if isinstance(value, Address):
-            found.setdefault(value.buffer, value)
+            addresses.setdefault(value.buffer, value)
         elif isinstance(value, ValueList):
             waiting += value.items
         for variable in _variables_in(machine, value):
             if variable not in seen:
                 seen.add(variable)
                 waiting.append(variable.value)
-    return list(found.values())
+    return list(addresses.values())
 
 
 def _variables_in(machine: Machine, value: Value) -> Iterator[Variable]:
     if isinstance(value, Address):
         yield from machine.contents[value.buffer].cells.values()
-    elif isinstance(value, Record):
+    elif isinstance(value, StructValue):
         yield from value.members.values()
     elif isinstance(value, Container):
         yield value.start
@@ -266,7 +286,7 @@ def make_unknown(machine: Machine, variable: Variable, what: str, is_input: bool
     value = variable.value
     if variable.type.is_const or variable.type.kind == "array" or isinstance(value, Tensor):
         return
-    if isinstance(value, Record):
+    if isinstance(value, StructValue):
         for member in value.members.values():
             if not isinstance(member.value, Address):
                 make_unknown(machine, member, what, is_input)
@@ -274,11 +294,12 @@ def make_unknown(machine: Machine, variable: Variable, what: str, is_input: bool
         if not isinstance(value.start.value, Address):
             machine.update(value.start, machine.unknown(what))
             machine.update(value.length, machine.unknown(what))
-    elif variable.type.is_integer and variable.key and is_input and not machine.summary:
-        if not isinstance(value, Number) or not value.definitions:  # or else it has a default
-            machine.guessed_keys.add(variable.key)
+    elif variable.type.is_integer and variable.key and is_input and not machine.loop_summary:
+        # A variable that already has a definition keeps it, as its default.
+        if not isinstance(value, Number) or not value.definitions:
+            machine.made_up_keys.add(variable.key)
             machine.update(
-                variable, machine.define_open(variable.key, variable.name, variable.type)
+                variable, machine.define_from_outside(variable.key, variable.name, variable.type)
             )
     else:
         machine.update(variable, machine.unknown_data(what))
@@ -299,12 +320,15 @@ def cell_at(machine: Machine, address: Address) -> Variable | None:
 
 
 def element_address(start: Address, index: Value) -> Address:
-    """Returns `start + index`. Objects of unknown size are given a made-up one, to part them."""
+    """Returns `start + index`.
+
+    Objects of unknown size are taken to be as large as a `size_t`, so that each has its own offset.
+    """
     if start.target.bytes is None and start.target.kind in ("struct", "other"):
-        address = moved(start._replace(target=SIZE), index)
+        address = offset_by(start._replace(target=SIZE_T), index)
         if not start.buffer.bytes or address.offset == 0:
             return address._replace(target=start.target)
-    return moved(start, index)
+    return offset_by(start, index)
 
 
 def distance(machine: Machine, first: Value, last: Value) -> Value:
@@ -312,9 +336,9 @@ def distance(machine: Machine, first: Value, last: Value) -> Value:
     if isinstance(first, Address) and isinstance(last, Address) and first.buffer is last.buffer:
         size = size_of(first.target)
         if first.offset is not None and last.offset is not None and size and size.value:
-            whole = first.buffer.bytes
-            is_whole = whole is not None and last.offset - first.offset == whole.value
-            definitions = whole.definitions if whole and is_whole else frozenset()
+            buffer_bytes = first.buffer.bytes
+            is_whole = buffer_bytes is not None and last.offset - first.offset == buffer_bytes.value
+            definitions = buffer_bytes.definitions if buffer_bytes and is_whole else frozenset()
             count = (last.offset - first.offset) // int(size.value)
             return Number(count, LONG, definitions)
     return machine.unknown_data()

@@ -1,4 +1,9 @@
-"""Finds what a name stands for: a local, a member of `this`, a global, a function or a constant."""
+"""Finds what a name stands for: a local, a member of `this`, a global, a function or a constant.
+
+The `Machine` holds the state of the run. A `Place` is an lvalue: a `Variable`, or an `Element` of a
+buffer. A `qualifier` is the `std` of `std::max`, and an `owner` is the namespace or class that
+declares a name. The *words* of some code are the texts of its tokens, symbols included.
+"""
 
 from . import nodes
 from .declaring import declare
@@ -6,19 +11,19 @@ from .machine import Machine
 from .objects import (
     DOUBLE,
     INT,
-    OTHER,
+    UNKNOWN_TYPE,
     FunctionValue,
     Number,
-    Opaque,
     Place,
-    Text,
+    StringValue,
     Type,
+    UnknownValue,
     Value,
     Variable,
     VariableAddress,
 )
 from .resolution import resolve, template_arguments
-from .stand_ins import stand_in
+from .stand_ins import give_stand_in
 
 _CONSTANTS: dict[str, Value] = {
     "EXIT_SUCCESS": Number(0),
@@ -26,8 +31,8 @@ _CONSTANTS: dict[str, Value] = {
     "RAND_MAX": Number(2**31 - 1, INT),
     "INT_MAX": Number(2**31 - 1, INT),
     "M_PI": Number(3.141592653589793, DOUBLE),
-    "__LINE__": Text(""),
-    "__FILE__": Text(""),
+    "__LINE__": StringValue(""),
+    "__FILE__": StringValue(""),
 }
 # The beginnings of the lower-case names that system headers declare.
 _SYSTEM_PREFIXES = ("cu", "hip", "std", "opt", "errno", "_", "make_", "warpSize")
@@ -36,9 +41,9 @@ _SYSTEM_PREFIXES = ("cu", "hip", "std", "opt", "errno", "_", "make_", "warpSize"
 def look_up(machine: Machine, node: nodes.Name) -> Value | Place:
     name = node.name
     if not node.qualifier:
-        found = machine.scope.find(name)
-        if found is not None and not isinstance(found, Type):
-            return found
+        local = machine.scope.find(name)
+        if local is not None and not isinstance(local, Type):
+            return local
         this = machine.frame.this
         if this and name in this.members:
             return this.members[name]
@@ -53,9 +58,10 @@ def look_up(machine: Machine, node: nodes.Name) -> Value | Place:
             return FunctionValue(in_namespace or overloads, arguments)
     if name in _CONSTANTS:
         return _CONSTANTS[name]
+    # As `cudaSuccess` and `CUBLAS_STATUS_SUCCESS`.
     if name.endswith(("Success", "_SUCCESS")):
         return Number(0)
-    return Opaque(
+    return UnknownValue(
         machine.line, name, is_data=True, is_undeclared=_is_surely_undeclared(machine, node)
     )
 
@@ -79,6 +85,7 @@ def global_variable(machine: Machine, name: str, qualifier: str = "") -> Variabl
         return None
 
     def fit(declarator: nodes.Declarator) -> tuple[bool, bool, bool]:
+        """Ranks the declarations of one name, so that the best has the largest result."""
         is_defined = "extern" not in declarator.type.specifiers
         has_value = declarator.initialiser is not None
         return _is_in(declarator.owner, machine, qualifier), has_value, is_defined
@@ -86,7 +93,7 @@ def global_variable(machine: Machine, name: str, qualifier: str = "") -> Variabl
     declarator = max(declarators, key=fit) if len(declarators) > 1 else declarators[0]
     if declarator not in machine.statics:
         # This stands in for the global in its own initialiser.
-        machine.statics[declarator] = Variable(name, "", OTHER, machine.unknown(name))
+        machine.statics[declarator] = Variable(name, "", UNKNOWN_TYPE, machine.unknown(name))
         with machine.at_top_level():
             machine.line = declarator.line or machine.line
             place: Place
@@ -94,7 +101,7 @@ def global_variable(machine: Machine, name: str, qualifier: str = "") -> Variabl
                 place = Variable(
                     name, name, resolve(machine, declarator.type), machine.unknown(name)
                 )
-                stand_in(machine, place)
+                give_stand_in(machine, place)
             else:
                 place = declare(machine, declarator, is_static=True)
         if isinstance(place, Variable):
@@ -103,7 +110,10 @@ def global_variable(machine: Machine, name: str, qualifier: str = "") -> Variabl
 
 
 def _is_set_by_other_code(machine: Machine, variable: nodes.Declarator) -> bool:
-    """Whether a global has no value of its own, and a function outside this run may give it one."""
+    """Whether a global has no value of its own, and a function outside this run may set it.
+
+    An example is a size that `main` sets, when the run starts at another function.
+    """
     entry, initial = machine.entry, variable.initialiser
     if entry is None or entry.name == "main" or "const" in variable.type.specifiers:
         return False

@@ -14,7 +14,7 @@ class TypeName:
     arguments: tuple["TypeName | Expression", ...] = ()  # of a template
     specifiers: frozenset[str] = frozenset()  # "const", "static", "__global__" and the like
     pointers: int = 0  # the number of stars
-    sides: tuple["Expression | None", ...] = ()  # of an array; None stands for `[]`
+    sides: tuple["Expression | None", ...] = ()  # an array's lengths; None stands for `[]`
     points_to_array: bool = False  # the declarator has the form `(*name)[N]`
     is_reference: bool = False
 
@@ -115,11 +115,11 @@ class Member(Expression):
 
 @dataclass(eq=False)
 class Braces(Expression):
-    """A list such as `{1, 2}`, or the arguments in a declaration such as `dim3 grid(1, 2)`."""
+    """A list such as `{1, 2}`, or a constructor's arguments, as in `dim3 grid(1, 2)`."""
 
     items: list[Expression]
     designators: tuple[str, ...] = ()  # the members that are named in `{.x = 1, .y = 2}`
-    is_round: bool = False
+    in_parentheses: bool = False  # it is written with `()`, not `{}`
 
 
 @dataclass(eq=False)
@@ -137,6 +137,8 @@ class SizeOf(Expression):
 
 @dataclass(eq=False)
 class New(Expression):
+    """`new type[count]` or `new type(initialiser)`."""
+
     type: TypeName
     count: Expression | None
     initialiser: Braces | None
@@ -161,6 +163,8 @@ class Declarator:
 
 @dataclass(eq=False)
 class TemplateParameter:
+    """A parameter such as `typename T` or `int TILE = 16`."""
+
     name: str
     type: TypeName | None  # None for a parameter that is itself a type
     default: TypeName | Expression | None
@@ -179,7 +183,7 @@ class Function:
     is_variadic: bool = False
     pack: str = ""  # the name of a pack of parameters, as in `Args... args`
     member_initialisers: dict[str, Braces] = field(default_factory=dict)  # of a constructor
-    head: list[Token] = field(default_factory=list)  # all that comes before the body
+    head: list[Token] = field(default_factory=list)  # the tokens before the body
     body: list[Token] | None = None  # with its braces; None for a prototype
 
     @property
@@ -198,10 +202,13 @@ class Function:
 
     @cached_property
     def counters(self) -> frozenset[str]:
-        """The names that stand next to a `++` or a `--` in the body."""
+        """The names that stand next to a `++` or a `--` in the body.
+
+        They are never taken for sizes.
+        """
         texts = [token.text for token in self.body or ()]
-        places = [place for place, text in enumerate(texts[:-1]) if text in ("++", "--")]
-        return frozenset(texts[place + side] for place in places for side in (-1, 1))
+        positions = [position for position, text in enumerate(texts[:-1]) if text in ("++", "--")]
+        return frozenset(texts[position + offset] for position in positions for offset in (-1, 1))
 
 
 @dataclass(eq=False)
@@ -217,8 +224,9 @@ class Struct:
 class Statement:
     """The base class of statements."""
 
+    # The parser sets these two after it has built the statement.
     line: int = 0
-    tokens: list[Token] = []  # the parser sets both
+    tokens: list[Token] = []
 
     @cached_property
     def words(self) -> frozenset[str]:

@@ -1,6 +1,9 @@
 """The types, values and places that a run of C++ host code computes with.
 
-These hold more than the values in the steps of a run do, such as the C type of each number.
+The judge sees only the simpler values in ../values.py. These hold more, such as each C type.
+
+A *place* is an lvalue. A `Buffer` is one allocation. A `Definition` is a named integer of the
+program, which the judge may give another value.
 """
 
 from collections.abc import Mapping
@@ -12,12 +15,14 @@ from .nodes import Function
 
 
 class Type(NamedTuple):
+    """A C++ type, with its aliases resolved."""
+
     # "bool", "int", "uint", "float", "void", "pointer", "array", "struct", "container", "tensor",
     # or "other" for `auto` and for any type that we do not know.
     kind: str
     name: str = ""
     bytes: int | None = None
-    element: str = ""  # NumPy's name for it
+    element: str = ""  # NumPy's name for a type of number, such as "float32"
     target: "Type | None" = None  # what a pointer points to, or an array or a container holds
     length: "Number | None" = None  # of an array
     is_const: bool = False
@@ -42,17 +47,18 @@ CHAR = Type("int", "char", 1, "int8")
 INT = Type("int", "int", 4, "int32")
 UINT = Type("uint", "unsigned int", 4, "uint32")
 LONG = Type("int", "long", 8, "int64")
-SIZE = Type("uint", "unsigned long", 8, "uint64")
+SIZE_T = Type("uint", "unsigned long", 8, "uint64")
 FLOAT = Type("float", "float", 4, "float32")
 DOUBLE = Type("float", "double", 8, "float64")
 HALF = Type("float", "half", 2, "float16")
 BFLOAT16 = Type("float", "__nv_bfloat16", 2, "bfloat16")
 VOID = Type("void", "void", 1)
-OTHER = Type("other")
+UNKNOWN_TYPE = Type("other")
 DIM3 = Type("struct", "dim3", 12)
 TENSOR = Type("tensor", "Tensor", 8)
 _CONTAINERS = "vector host_vector device_vector array unique_ptr shared_ptr initializer_list"
 
+# Each type, under a comma-separated list of its names.
 _SPELLINGS = {
     "bool": BOOL,
     "char,int8_t": CHAR,
@@ -62,7 +68,7 @@ _SPELLINGS = {
     "int,int32_t": INT,
     "unsigned int,uint,uint32_t": UINT,
     "long,int64_t,ptrdiff_t,ssize_t": LONG,
-    "unsigned long,ulong,uint64_t,size_t,uintptr_t": SIZE,
+    "unsigned long,ulong,uint64_t,size_t,uintptr_t": SIZE_T,
     "float,float_t": FLOAT,
     "double,double_t": DOUBLE,
     "half,__half,Half": HALF,
@@ -74,6 +80,7 @@ _SPELLINGS = {
     "float4": Type("other", "float4", 16, "float32"),
 }
 LIBRARY_TYPES = {name: type for names, type in _SPELLINGS.items() for name in names.split(",")}
+# 24 bytes is the size of a `std::vector`. It serves for every container.
 LIBRARY_TYPES |= {name: Type("container", name, 24) for name in _CONTAINERS.split()}
 
 
@@ -87,17 +94,19 @@ class Number(NamedTuple):
     value: int | float
     type: Type = INT
     definitions: frozenset[Definition] = frozenset()
-    # It depends on the counter of a summarised loop, so it is right only for the trip being run.
+    # It depends on the counter of a loop of which only the first and last trips are run, so its
+    # value is right only for the current trip.
     varies: bool = False
 
 
-class Opaque(NamedTuple):
+class UnknownValue(NamedTuple):
     """A value that only running the program would tell."""
 
     line: int
     what: str = ""  # the call or the name that gave it
     sources: tuple[Buffer, ...] = ()  # the buffers whose elements it was computed from
-    # It is an element, a random number or a result of arithmetic, and so is no size from outside.
+    # It is an element, a random number or a result of arithmetic. Any other unknown integer is
+    # taken for a size from outside the program.
     is_data: bool = False
     is_undeclared: bool = False  # `what` is a variable that the program certainly lacks
 
@@ -107,7 +116,7 @@ class Address(NamedTuple):
 
     buffer: Buffer
     offset: int | None  # in bytes; None if unknown
-    target: Type
+    target: Type  # the type that it points to
 
 
 class BadPointer(NamedTuple):
@@ -124,8 +133,11 @@ class VariableAddress(NamedTuple):
     variable: "Variable"
 
 
-class Text(NamedTuple):
-    """A string. One from the command line has no known text, and is named as "argv[1]"."""
+class StringValue(NamedTuple):
+    """A string.
+
+    For a command-line argument, `text` is not its contents but a name, as "argv[1]".
+    """
 
     text: str
     is_argument: bool = False
@@ -135,12 +147,12 @@ class ValueList(NamedTuple):
     """The values of a list in brackets, before it is known what they initialise."""
 
     items: "list[Value]"
-    designators: tuple[str, ...] = ()
-    is_round: bool = False
+    designators: tuple[str, ...] = ()  # the members that are named in `{.x = 1, .y = 2}`
+    in_parentheses: bool = False  # it is written with `()`, not `{}`
 
 
 @dataclass(eq=False)
-class Record:
+class StructValue:
     """An object of a struct or a class."""
 
     type: Type
@@ -160,7 +172,7 @@ class Tensor(NamedTuple):
     """A tensor of PyTorch's C++ interface."""
 
     buffer: Buffer
-    sides: tuple[Number, ...]
+    sides: tuple[Number, ...]  # its shape
     is_transposed: bool = False
 
 
@@ -174,13 +186,13 @@ class FunctionValue(NamedTuple):
 
 Value = (
     Number
-    | Opaque
+    | UnknownValue
     | Address
     | BadPointer
     | VariableAddress
-    | Text
+    | StringValue
     | ValueList
-    | Record
+    | StructValue
     | Container
     | Tensor
     | FunctionValue
@@ -192,7 +204,9 @@ class Variable:
     """A variable, a parameter, a member of an object, or a remembered element of an array."""
 
     name: str  # as the user would write it: "n" or "A.width"
-    key: str  # of the definitions that it makes, or "" if it makes none
+    # Identifies the variable's definition across runs, as "main.rows". It is "" if the variable is
+    # never taken for a size.
+    key: str
     type: Type
     value: Value
     depth: int = 0  # how many calls were in progress when it was declared

@@ -1,4 +1,10 @@
-"""Applies operators to values of any kind: numbers, pointers and unknown values."""
+"""Applies operators to values of any kind: numbers, pointers and unknown values.
+
+The `Machine` holds the state of the run. `machine.unknown()` makes an unknown value that may be a
+size from outside the program, and `unknown_data()` makes one that is never taken for a size. A
+`Number` *varies* if it depends on the counter of a loop of which only the first and last trips are
+run.
+"""
 
 from . import arithmetic, memory
 from .machine import Machine
@@ -9,39 +15,41 @@ from .objects import (
     Container,
     FunctionValue,
     Number,
-    Opaque,
-    Record,
+    StringValue,
+    StructValue,
     Tensor,
-    Text,
+    UnknownValue,
     Value,
     VariableAddress,
 )
 
-# After these, the first and the last trip of a loop need not give the extreme values.
+# With these operators, a loop's first and last trips need not give the smallest and largest
+# results, so the result of a varying number is unknown.
 _NOT_MONOTONIC = ("%", "&", "|", "^")
 
 
-def truth(value: Value) -> bool | None:
+def known_truth(value: Value) -> bool | None:
     """Returns what a value means as a condition, or None if that is unknown."""
     if isinstance(value, Number):
         return None if value.varies else bool(value.value)
     if isinstance(value, BadPointer):
         return False if value.is_null else None
     if isinstance(value, Container):
-        return truth(value.start.value)
-    if isinstance(value, Address | VariableAddress | Text | FunctionValue):
+        return known_truth(value.start.value)
+    if isinstance(value, Address | VariableAddress | StringValue | FunctionValue):
         return True
     return None
 
 
-def combined(machine: Machine, *values: Value) -> Opaque:
+def unknown_from(machine: Machine, *values: Value) -> UnknownValue:
     """Returns the unknown result of an operation on some values."""
-    opaque = [value for value in values if isinstance(value, Opaque)]
-    if not opaque:
+    unknowns = [value for value in values if isinstance(value, UnknownValue)]
+    if not unknowns:
         return machine.unknown_data()
-    sources = tuple(dict.fromkeys(buffer for value in opaque for buffer in value.sources))
-    first = max(opaque, key=lambda value: value.is_undeclared)
-    return first._replace(sources=sources, is_data=True)
+    sources = tuple(dict.fromkeys(buffer for value in unknowns for buffer in value.sources))
+    # An undeclared variable is preferred as the origin, so that it can be reported later.
+    origin = max(unknowns, key=lambda value: value.is_undeclared)
+    return origin._replace(sources=sources, is_data=True)
 
 
 def operate(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
@@ -50,12 +58,8 @@ def operate(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
         if symbol in _NOT_MONOTONIC and (left.varies or right.varies):
             return machine.unknown_data()
         result = arithmetic.binary(symbol, left, right)
-        if (
-            result is None
-            and symbol in ("/", "%")
-            and left.type.is_integer
-            and right.type.is_integer
-        ):
+        are_integers = left.type.is_integer and right.type.is_integer
+        if result is None and symbol in ("/", "%") and are_integers:
             machine.crash("This line divides an integer by zero.")
         return result or machine.unknown_data()
     if isinstance(right, Address) and symbol in ("+", "==", "!=") and not isinstance(left, Address):
@@ -63,15 +67,16 @@ def operate(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
     if isinstance(left, Address) and isinstance(right, Address):
         if symbol in ("==", "!=") and left.buffer is not right.buffer:
             return Number(int(symbol == "!="), BOOL)
-        apart = memory.distance(machine, right, left)
-        return apart if symbol == "-" else operate(machine, symbol, apart, Number(0))
+        difference = memory.distance(machine, right, left)
+        return difference if symbol == "-" else operate(machine, symbol, difference, Number(0))
     if isinstance(left, Address) and symbol in ("+", "-"):
-        return memory.moved(left, right, sign=1 if symbol == "+" else -1)
+        return memory.offset_by(left, right, sign=1 if symbol == "+" else -1)
     if symbol in ("==", "!="):
-        sides = truth(left), truth(right)
-        if None not in sides and False in sides:  # a comparison with the null pointer
-            return Number(int((sides[0] == sides[1]) == (symbol == "==")), BOOL)
+        truths = known_truth(left), known_truth(right)
+        if None not in truths and False in truths:  # a comparison with the null pointer
+            are_equal = truths[0] == truths[1]
+            return Number(int(are_equal if symbol == "==" else not are_equal), BOOL)
     for operand in (left, right):
-        if isinstance(operand, Tensor | Record | Container):
+        if isinstance(operand, Tensor | StructValue | Container):
             memory.let_unknown_code_read(machine, operand)
-    return combined(machine, left, right)
+    return unknown_from(machine, left, right)

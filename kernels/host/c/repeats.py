@@ -1,4 +1,8 @@
-"""Tells when the trips of a loop only repeat their steps, as those of a timing loop do."""
+"""Tells when the trips of a loop only repeat their steps, as those of a timing loop do.
+
+A *step* is one recorded action of the host code, such as an allocation, a write or a launch.
+loops.py skips the remaining trips of a loop once they repeat.
+"""
 
 from collections.abc import Sequence
 from dataclasses import is_dataclass
@@ -7,12 +11,12 @@ from ..steps import Allocation, Read, Step, Write
 from ..values import Buffer, Scalar
 from .machine import Machine
 
-_REPEATS = 2  # of a trip's steps, after which a loop is taken to be a timing loop
-_IDLE_REPEATS = 64  # the same for trips that make no steps
+_REPEATS = 2  # once a trip's steps have been repeated this often, the loop is a timing loop
+_REPEATS_WITHOUT_STEPS = 64  # the repeats that are needed if the trips record no steps
 
 
 class Repeats:
-    """Tells when the trips of a loop have begun to repeat their steps."""
+    """Watches one loop. Call `is_repeating` once after each trip."""
 
     def __init__(self, machine: Machine) -> None:
         self._steps = machine.steps
@@ -22,30 +26,36 @@ class Repeats:
         self.last_steps: Sequence[Step] = ()
 
     def is_repeating(self) -> bool:
-        """Takes in the steps of the trip that has just ended."""
+        """Compares the trip that has just ended with the last, and says if enough have matched."""
         steps = self.last_steps = self._steps[self._start :]
         self._start = len(self._steps)
-        fresh = {step.buffer for step in steps if isinstance(step, Allocation)}
-        outline = [_outline(step, fresh) for step in steps]
+        new_buffers = {step.buffer for step in steps if isinstance(step, Allocation)}
+        outline = [_comparable(step, new_buffers) for step in steps]
         self._count = self._count + 1 if outline == self._previous else 0
         self._previous = outline
-        return self._count >= (_REPEATS if steps else _IDLE_REPEATS)
+        return self._count >= (_REPEATS if steps else _REPEATS_WITHOUT_STEPS)
 
 
-def _outline(part: object, fresh: set[Buffer]) -> object:
-    """Returns what must be equal in two steps for one to repeat the other."""
+def _comparable(part: object, new_buffers: set[Buffer]) -> object:
+    """Returns a form of a step, or of one of its fields, that is equal when the step is repeated.
+
+    `new_buffers` were allocated in this trip, so they are compared by their line and size.
+    """
     if isinstance(part, Scalar):
         return part.value
     if isinstance(part, Read):
-        return part.line, _outline(part.source.buffer, fresh)
-    if isinstance(part, Write) and part.by_host_code:  # as in `times[trip] = elapsed`
-        return part.line, _outline(part.target.buffer, fresh), part.bytes
+        return part.line, _comparable(part.source.buffer, new_buffers)
+    # The offset is ignored, since it changes in `times[trip] = elapsed`.
+    if isinstance(part, Write) and part.by_host_code:
+        return part.line, _comparable(part.target.buffer, new_buffers), part.bytes
     if isinstance(part, Buffer):
-        return (part.line, part.bytes and part.bytes.value) if part in fresh else part
+        if part not in new_buffers:
+            return part
+        return part.line, part.bytes.value if part.bytes else None
     if isinstance(part, dict):
         part = tuple(part.values())
     if isinstance(part, tuple):
-        return [_outline(item, fresh) for item in part]
+        return [_comparable(item, new_buffers) for item in part]
     if is_dataclass(part):
-        return [_outline(item, fresh) for item in vars(part).values()]
+        return [_comparable(item, new_buffers) for item in vars(part).values()]
     return part

@@ -1,4 +1,8 @@
-"""Resolves a type as it is written, with its aliases and template parameters, to a `Type`."""
+"""Resolves a type as it is written, with its aliases and template parameters, to a `Type`.
+
+The `Machine` holds the state of the run. In this file `written` is the syntax, before it is
+resolved.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +11,7 @@ from . import nodes
 from .machine import Machine
 from .objects import (
     LIBRARY_TYPES,
-    OTHER,
+    UNKNOWN_TYPE,
     Number,
     Scope,
     Type,
@@ -16,18 +20,18 @@ from .objects import (
     pointer_to,
 )
 
-_MAX_ALIASES = 8  # that may name one another in a chain
+_MAX_ALIASES = 8  # the longest chain of aliases that is followed
 
 
 def resolve(machine: Machine, written: nodes.TypeName, aliases_followed: int = 0) -> Type:
-    machine.spend()
+    machine.count_work()
     type = _named_type(machine, written, aliases_followed)
     if "const" in written.specifiers:
         type = type._replace(is_const=True)
     for _ in range(written.pointers):
         type = pointer_to(type)
-    for side in reversed(written.sides):
-        length = machine.evaluate(side) if side else None
+    for length_node in reversed(written.sides):
+        length = machine.evaluate(length_node) if length_node else None
         type = Type("array", target=type, length=length if isinstance(length, Number) else None)
     return pointer_to(type) if written.points_to_array else type
 
@@ -45,16 +49,17 @@ def _named_type(machine: Machine, written: nodes.TypeName, aliases_followed: int
         arguments = template_arguments(machine, written.arguments)
         for parameter, argument in zip(declared.structs[name].template, arguments, strict=False):
             if not isinstance(argument, Type):
-                template[parameter.name] = Variable(parameter.name, "", OTHER, argument)
+                template[parameter.name] = Variable(parameter.name, "", UNKNOWN_TYPE, argument)
             else:
                 template[parameter.name] = argument
         return Type("struct", name, template=template)
     type = LIBRARY_TYPES.get(name) or Type("other", name)
     if type.kind == "container":
+        # As in `vector<float>` and `array<float, 16>`: the element type, then any length.
         first, second, *_ = [*template_arguments(machine, written.arguments), None, None]
-        target = first if isinstance(first, Type) else OTHER
+        target = first if isinstance(first, Type) else UNKNOWN_TYPE
         if name.endswith("_ptr") and target.kind == "array":  # as in `unique_ptr<float[]>`
-            target = target.target or OTHER
+            target = target.target or UNKNOWN_TYPE
         return type._replace(target=target, length=second if isinstance(second, Number) else None)
     return type
 
@@ -69,16 +74,16 @@ def type_or_value(machine: Machine, written: nodes.TypeName | nodes.Expression) 
     """Evaluates an argument of a template. Only the scope can tell whether a name is a type."""
     if isinstance(written, nodes.TypeName):
         return resolve(machine, written)
-    return local_type(machine, written) or machine.evaluate(written)
+    return type_named_by(machine, written) or machine.evaluate(written)
 
 
-def local_type(machine: Machine, node: nodes.Expression) -> Type | None:
+def type_named_by(machine: Machine, node: nodes.Expression) -> Type | None:
     """Returns the type that an expression such as `T` names, if it names one."""
-    found = machine.scope.find(node.name) if isinstance(node, nodes.Name) else None
-    return found if isinstance(found, Type) else None
+    meaning = machine.scope.find(node.name) if isinstance(node, nodes.Name) else None
+    return meaning if isinstance(meaning, Type) else None
 
 
-def are_different_numbers(one: Type, other: Type) -> bool:
+def are_different_number_types(one: Type, other: Type) -> bool:
     """Whether two types are certainly different types of number, whatever the platform."""
     return one.is_number and other.is_number and one.element != other.element
 

@@ -20,7 +20,10 @@ CLOSING = (")", "]", "}")
 
 
 class NumericMacro(NamedTuple):
-    """A macro such as `#define SIZE (4 * TILE)`, which stays one token so that it has a name."""
+    """A macro such as `#define SIZE (4 * TILE)`, whose expansion is only arithmetic on numbers.
+
+    Each use stays one token, so that a run can give the macro another value by its name.
+    """
 
     name: str
     line: int  # of its definition
@@ -36,7 +39,7 @@ class Token(NamedTuple):
 
 @lru_cache(maxsize=8192)
 def tokens_of_line(text: str, line: int) -> tuple[Token, ...]:
-    """Splits one line. The cache makes an edited text cost little more than its edited line."""
+    """Splits one line. It is cached because the search for a fix reads many nearly equal texts."""
     tokens = []
     for match in _TOKEN.finditer(text):
         word, kind = match[0], match.lastgroup or "symbol"
@@ -46,6 +49,11 @@ def tokens_of_line(text: str, line: int) -> tuple[Token, ...]:
             word, kind = _OPERATOR_WORDS[word], "symbol"
         tokens.append(Token(word, line, kind))
     return tuple(tokens)
+
+
+def depth_change(text: str) -> int:
+    """Returns how a token changes the depth of parentheses: 1 for `(`, -1 for `)`, or else 0."""
+    return {"(": 1, ")": -1}.get(text, 0)
 
 
 def macros_in(tokens: Iterable[Token]) -> Iterator[NumericMacro]:

@@ -1,4 +1,13 @@
-"""Declares and initialises variables and objects, and loads and stores values with conversions."""
+"""Declares and initialises variables and objects, and loads and stores values with conversions.
+
+The `Machine` holds the state of the run. A `Place` is an lvalue: a `Variable`, or an `Element` of a
+buffer. A definition's *key*, such as "main.rows", identifies it across runs. A variable whose `key`
+is empty makes no definitions. A *cell* is a `Variable` that remembers the value of one element of a
+buffer. A loop is *summarised* when only its first and last trips are run, to stand for all of them.
+*Unknown code* is code that the interpreter cannot see into, and which may read or write any buffer
+that it is given. `machine.unknown()` makes an unknown value that may be a size from outside the
+program, and `unknown_data()` makes one that is never taken for a size.
+"""
 
 from ..values import Memory
 from . import memory
@@ -7,20 +16,20 @@ from .machine import Machine
 from .memory import cell_at, distance, element_address
 from .objects import (
     DIM3,
-    OTHER,
-    SIZE,
+    SIZE_T,
     UINT,
+    UNKNOWN_TYPE,
     Address,
     BadPointer,
     Container,
     Element,
     FunctionValue,
     Number,
-    Opaque,
     Place,
-    Record,
+    StructValue,
     Tensor,
     Type,
+    UnknownValue,
     Value,
     ValueList,
     Variable,
@@ -30,7 +39,8 @@ from .objects import (
 from .resolution import inside_struct, members_of, resolve
 
 ZERO = Number(0)
-_STATUS_TYPES = ("Error_t", "Error", "Status_t")  # a status is no integer that could be a size
+# The endings of the names of status types, such as `cudaError_t`. A status is never a size.
+_STATUS_TYPES = ("Error_t", "Error", "Status_t")
 
 
 def load(machine: Machine, located: Value | Place) -> Value:
@@ -49,7 +59,7 @@ def convert(machine: Machine, value: Value, type: Type) -> Value:
     if type.is_number:
         if isinstance(value, Number):
             return converted(value, type) or machine.unknown_data()
-        return value if isinstance(value, Opaque) else machine.unknown_data()
+        return value if isinstance(value, UnknownValue) else machine.unknown_data()
     if type.kind != "pointer" or not type.target:
         return value
     if isinstance(value, Address):
@@ -57,7 +67,7 @@ def convert(machine: Machine, value: Value, type: Type) -> Value:
         if not value.buffer.element and element not in ("int8", "uint8"):
             value.buffer.element = element  # the first cast says what `malloc` was for
         return Address(value.buffer, value.offset, type.target)
-    if isinstance(value, Record):  # its class has an operator that gives a pointer
+    if isinstance(value, StructValue):  # its class has an operator that gives a pointer
         memory.let_unknown_code_use(machine, value)
         return machine.unknown_data(value.type.name)
     if isinstance(value, BadPointer):
@@ -74,7 +84,8 @@ def store(machine: Machine, place: Value | Place, value: Value) -> None:
         _store_element(machine, place.address, value)
     elif isinstance(place, Tensor):
         memory.let_unknown_code_use(machine, place)
-    else:  # the place is unknown, so unknown code may come by any pointer that is stored there
+    # The place is unknown, so unknown code may get hold of any pointer that is stored there.
+    else:
         memory.let_unknown_code_use(machine, value)
 
 
@@ -82,12 +93,13 @@ def _store_element(machine: Machine, address: Address, value: Value) -> None:
     cells = machine.contents[address.buffer].cells
     type = address.target
     memory.record_write(machine, address, memory.size_of(type), value)
-    is_worth_keeping = type.kind != "float" and not (machine.summary and type.is_number)
+    # Integers and pointers may matter later, as sizes or rows. Floats are only a matrix's data.
+    is_worth_keeping = type.kind != "float" and not (machine.loop_summary and type.is_number)
     if address.offset is None or not is_worth_keeping:
         cells.clear()
     if is_worth_keeping and (cell := cell_at(machine, address)):
         assign(machine, cell, value)
-    elif not type.is_number:  # a pointer that is forgotten may yet be written through
+    elif not type.is_number:  # we lose track of this pointer, but the program may use it
         memory.let_unknown_code_use(machine, value)
 
 
@@ -103,16 +115,20 @@ def assign(machine: Machine, variable: Variable, value: Value, is_copy: bool = T
         memory.name_after(machine, value.buffer, variable)
     elif isinstance(value, BadPointer) and not value.name:
         value = value._replace(name=variable.name)
-    elif isinstance(value, Opaque) and variable.type.is_integer:
+    elif isinstance(value, UnknownValue) and variable.type.is_integer:
         memory.check_declared(value)
-        if variable.key and not value.is_data and not machine.summary:
-            machine.guessed_keys.add(variable.key)
-            value = machine.define_open(variable.key, variable.name, variable.type)
+        if variable.key and not value.is_data and not machine.loop_summary:
+            # As in `int n = read_size()`: the unknown integer may be a size, so give it a value.
+            machine.made_up_keys.add(variable.key)
+            value = machine.define_from_outside(variable.key, variable.name, variable.type)
     machine.update(variable, value)
 
 
-def part_of(variable: Variable, suffix: str, type: Type, value: Value) -> Variable:
-    """Returns a new variable for a member of an object. Those of a `dim3` make no definitions."""
+def member_variable(variable: Variable, suffix: str, type: Type, value: Value) -> Variable:
+    """Returns a new variable for a member of an object, named with a `suffix` such as ".width".
+
+    The members of a `dim3` make no definitions.
+    """
     has_key = variable.key and variable.type.name != DIM3.name
     name = variable.name + suffix if variable.name else ""
     return Variable(name, variable.key + suffix if has_key else "", type, value, variable.depth)
@@ -132,16 +148,18 @@ def initialise(
     space: Memory = Memory.HOST,
 ) -> None:
     """Gives a new variable its first value. `initial` is None if the declaration has none."""
-    machine.spend()
+    machine.count_work()
     type = variable.type
     if type.kind == "array":
         _initialise_array(machine, variable, initial, space)
-    elif type.kind == "container" or (type.kind == "struct" and not isinstance(initial, Opaque)):
+    elif type.kind == "container" or (
+        type.kind == "struct" and not isinstance(initial, UnknownValue)
+    ):
         _assign_object(machine, variable, initial, is_copy)
     elif initial is not None:
         assign(machine, variable, initial, is_copy)
     elif type.kind == "pointer":
-        variable.value = BadPointer(variable.name, type.target or OTHER, is_null=False)
+        variable.value = BadPointer(variable.name, type.target or UNKNOWN_TYPE, is_null=False)
 
 
 def _initialise_array(
@@ -153,7 +171,7 @@ def _initialise_array(
     if variable.type.length is None and isinstance(initial, ValueList):
         variable.type = variable.type._replace(length=Number(len(initial.items)))
     size = memory.size_of(variable.type)
-    address = memory.allocate(machine, space, size, variable.type.target or OTHER)
+    address = memory.allocate(machine, space, size, variable.type.target or UNKNOWN_TYPE)
     memory.name_after(machine, address.buffer, variable)
     variable.value = address
     if initial is not None:
@@ -170,19 +188,21 @@ def _fill_from_list(
 
 
 def _remember_items(machine: Machine, start: Address, listed: Value) -> None:
-    machine.spend()
+    machine.count_work()
     if not isinstance(listed, ValueList) or start.target.innermost.kind == "float":
         return
     for index, item in enumerate(listed.items[: memory.MAX_CELLS]):
         address = element_address(start, Number(index))
         if address.target.kind == "array":
-            _remember_items(machine, address._replace(target=start.target.target or OTHER), item)
+            _remember_items(
+                machine, address._replace(target=start.target.target or UNKNOWN_TYPE), item
+            )
         elif cell := cell_at(machine, address):
             initialise(machine, cell, item)
 
 
 def _is_all_zero(machine: Machine, value: Value) -> bool:
-    machine.spend()
+    machine.count_work()
     if isinstance(value, ValueList):
         return all(_is_all_zero(machine, item) for item in value.items)
     return isinstance(value, Number) and value.value == 0
@@ -193,22 +213,22 @@ def _assign_object(
 ) -> None:
     if isinstance(value, ValueList) and len(value.items) == 1:
         inner = value.items[0]
-        if isinstance(inner, Record | Container) and inner.type.name == variable.type.name:
+        if isinstance(inner, StructValue | Container) and inner.type.name == variable.type.name:
             value, is_copy = inner, True  # as in `Matrix b(a)`
-        elif isinstance(inner, ValueList) and value.is_round:
+        elif isinstance(inner, ValueList) and value.in_parentheses:
             value = inner  # as in `dim3({4, 4})`
     if variable.type.kind == "container":
         _assign_container(machine, variable, value, is_copy)
-    elif isinstance(value, Opaque) and variable.type.name != DIM3.name:
+    elif isinstance(value, UnknownValue) and variable.type.name != DIM3.name:
         machine.update(variable, value)
-    elif isinstance(value, Record) and value.type.name == variable.type.name:
+    elif isinstance(value, StructValue) and value.type.name == variable.type.name:
         members = {}
         for name, member in value.members.items():
-            members[name] = part_of(variable, f".{name}", member.type, member.value)
-            if member.type.is_number:  # a copy of a number is no new definition
+            members[name] = member_variable(variable, f".{name}", member.type, member.value)
+            if member.type.is_number:  # a copied number makes no new definition
                 continue
             initialise(machine, members[name], member.value, is_copy)
-        machine.update(variable, Record(value.type, members))
+        machine.update(variable, StructValue(value.type, members))
     else:
         listed = value if isinstance(value, ValueList | None) else ValueList([value])
         _construct(machine, variable, listed)
@@ -217,24 +237,29 @@ def _assign_object(
 def _construct(machine: Machine, variable: Variable, listed: ValueList | None) -> None:
     """Makes a struct from its constructor's arguments, or else from its members' values."""
     type = variable.type
-    record = Record(type, {})
+    record = StructValue(type, {})
     machine.update(variable, record)
     items = listed.items if listed else []
     if type.name == DIM3.name:
+        # A dimension that is not given is 1.
         for name, side in zip("xyz", [*items, *[Number(1)] * 3], strict=False):
             memory.check_declared(side)
-            if items and isinstance(items[0], Opaque) and len(items) == 1:
+            if items and isinstance(items[0], UnknownValue) and len(items) == 1:
                 side = items[0]  # an unknown function may have returned a whole `dim3`
-            record.members[name] = part_of(variable, f".{name}", UINT, convert(machine, side, UINT))
+            record.members[name] = member_variable(
+                variable, f".{name}", UINT, convert(machine, side, UINT)
+            )
         return
     constructors = machine.program.functions_named(type.name)
     members = members_of(machine, type)
-    names = (listed and listed.designators) or [member.name for member in members]
+    names = [member.name for member in members]
+    if listed and listed.designators:  # as in `{.width = 4}`
+        names = list(listed.designators)
     given = {} if constructors else dict(zip(names, items, strict=False))
     with inside_struct(machine, type):
         for member in members:
             name = member.name
-            part = part_of(
+            part = member_variable(
                 variable, f".{name}", resolve(machine, member.type), machine.unknown(name)
             )
             record.members[name] = part
@@ -251,30 +276,33 @@ def _construct(machine: Machine, variable: Variable, listed: ValueList | None) -
 def _assign_container(
     machine: Machine, variable: Variable, value: Value | None, is_copy: bool
 ) -> None:
+    """Constructs a vector or smart pointer from a container, pointer, range, list or length."""
     type = variable.type
-    if type.target is OTHER and isinstance(value, Container):
+    if type.target is UNKNOWN_TYPE and isinstance(value, Container):
         type = value.type
-    target = type.target or OTHER
-    start = part_of(variable, "", pointer_to(target), BadPointer(variable.name, target, True))
-    container = Container(type, start, Variable("", "", SIZE, Number(0, SIZE)))
+    target = type.target or UNKNOWN_TYPE
+    start = member_variable(
+        variable, "", pointer_to(target), BadPointer(variable.name, target, is_null=True)
+    )
+    container = Container(type, start, Variable("", "", SIZE_T, Number(0, SIZE_T)))
     machine.update(variable, container)
-    items = value.items if isinstance(value, ValueList) else [] if value is None else [value]
+    items: list[Value] = []
+    if isinstance(value, ValueList):
+        items = value.items
+    elif value is not None:
+        items = [value]
     first = items[0] if items else None
     if isinstance(first, Container) and len(items) == 1:
-        is_taken_over = first.type.name == type.name and not is_copy
-        if (
-            is_taken_over
-            or type.name.endswith("_ptr")
-            or not isinstance(first.start.value, Address)
-        ):
+        is_moved = first.type.name == type.name and not is_copy
+        if is_moved or type.name.endswith("_ptr") or not isinstance(first.start.value, Address):
             assign(machine, start, first.start.value)
             container.length.value = first.length.value
         else:
             size = give_buffer(machine, container, first.length.value)
             memory.copy(machine, start.value, first.start.value, size)
         return
-    is_listed = isinstance(value, ValueList) and not value.is_round
-    if type.name.endswith("_ptr") or isinstance(value, Opaque):
+    is_listed = isinstance(value, ValueList) and not value.in_parentheses
+    if type.name.endswith("_ptr") or isinstance(value, UnknownValue):
         assign(machine, start, first or ZERO)
         container.length.value = machine.unknown(variable.name)
     elif isinstance(first, Address) and len(items) == 2:  # a range of another buffer
@@ -298,7 +326,7 @@ def is_on_host(container: Container) -> bool:
 def give_buffer(machine: Machine, container: Container, length: Value) -> Number | None:
     """Gives a container a new buffer of some length, and returns its size in bytes."""
     memory.check_declared(length)
-    target = container.type.target or OTHER
+    target = container.type.target or UNKNOWN_TYPE
     size = memory.bytes_of(length, target)
     space = Memory.HOST if is_on_host(container) else Memory.DEVICE
     assign(machine, container.start, memory.allocate(machine, space, size, target))
@@ -308,10 +336,10 @@ def give_buffer(machine: Machine, container: Container, length: Value) -> Number
 
 def type_of(value: Value) -> Type:
     """Returns the type that `auto` or a template deduces from a value."""
-    if isinstance(value, Number | Record | Container):
+    if isinstance(value, Number | StructValue | Container):
         return value.type._replace(is_const=False) if value.type.is_const else value.type
     if isinstance(value, Address | BadPointer):
         return pointer_to(value.target)
     if isinstance(value, VariableAddress):
         return pointer_to(value.variable.type)
-    return OTHER
+    return UNKNOWN_TYPE

@@ -1,5 +1,6 @@
-"""Interprets Python host code, with models of NumPy, Numba, CuPy and PyTorch. Start at host.py.
+"""Interprets Python host code, the CPU code round a kernel. Start at host.py.
 
-interpreter.py holds a run's variables, and names the modules that handle each kind of syntax.
-library.py finds the model of a library's function. Both report the program's steps to a `Recorder`.
+interpreter.py holds a run's variables, and walks the syntax tree. The libraries (NumPy, Numba, CuPy
+and PyTorch) are never imported: library.py finds a function here that imitates each call. Every
+allocation, copy and launch is reported to the `Recorder` in recorder.py.
 """

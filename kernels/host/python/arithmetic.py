@@ -1,4 +1,9 @@
-"""Python's arithmetic on Scalars. A result has the definitions of all of its operands."""
+"""Python's arithmetic on the numbers of the interpreted program.
+
+A known number is a `Scalar`, and an `Unknown` is a value that only running the program would tell.
+A `Scalar` remembers the integer definitions that it was computed from, so a result gets those of
+all its operands.
+"""
 
 import ast
 import operator
@@ -6,10 +11,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..values import Buffer, Definition, Scalar, Unknown
-from .objects import Array, ArrayData, LibraryName, Value
+from .objects import Array, LibraryName, UnknownFromArrays, Value
 
+# A larger integer becomes unknown, so that `2 ** 10**9` cannot stall the interpreter.
 MAX_INTEGER_BITS = 128
-MAX_SOURCES = 16
+MAX_SOURCES = 16  # the most buffers that one value remembers having been computed from
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -39,6 +45,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.BitXor: operator.xor,
     ast.UAdd: operator.pos,
     ast.USub: operator.neg,
+    # Python deprecates `~` on a bool.
     ast.Invert: lambda number: ~int(number) if isinstance(number, bool) else ~number,
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
@@ -61,8 +68,10 @@ def compute(function: Callable[..., Any], *operands: Value, line: int = 0) -> Va
         if not isinstance(operand, Scalar):
             return unknown_from(operands, line)
         numbers.append(operand.value)
-        if operand.definitions:
-            definitions = definitions | operand.definitions if definitions else operand.definitions
+        if not definitions:
+            definitions = operand.definitions  # shared, since a union would copy it
+        elif operand.definitions:
+            definitions |= operand.definitions
     try:
         result = function(*numbers)
     except (ArithmeticError, ValueError, TypeError):
@@ -86,10 +95,11 @@ def unknown_from(operands: Iterable[Value], line: int) -> Unknown:
     operands = list(operands)
     sources = sources_of(operands)
     if sources:
-        return ArrayData(line, sources=sources)
+        return UnknownFromArrays(line, sources=sources)
     for operand in operands:
         if isinstance(operand, Unknown):
             return Unknown(operand.line or line, operand.what)
+        # A library's name with no known value, such as `np.e`.
         if isinstance(operand, LibraryName):
             return Unknown(line, operand.path)
     return Unknown(line)
@@ -101,6 +111,6 @@ def sources_of(values: Iterable[Value]) -> tuple[Buffer, ...]:
     for value in values:
         if isinstance(value, Array):
             sources.append(value.buffer)
-        elif isinstance(value, ArrayData):
+        elif isinstance(value, UnknownFromArrays):
             sources += value.sources
     return tuple(dict.fromkeys(sources))[:MAX_SOURCES]

@@ -1,6 +1,11 @@
 """Models of the calls that move, convert or reshape an array, as functions and as methods.
 
 A method's array is the call's first argument, so `np.ravel(x)` and `x.ravel()` share one model.
+
+A *model* imitates a library's function: it records the call's effects on memory, and returns a
+stand-in for the result. A *side* of an array is the length of one of its axes. An array's `order`
+is "C" for row-major, "F" for column-major, or "strided" for a view with gaps. `Memory.EITHER` is
+memory that both the host and the GPU may use, or whose place is unknown.
 """
 
 import operator
@@ -16,10 +21,10 @@ from .arrays import (
     copy_into,
     dense_strides,
     duplicate,
-    hand_over,
+    give_to_unknown_code,
     have_equal_sides,
     known_sides,
-    nearest_order,
+    nearest_dense_order,
     pointer_to,
     read,
     shape_text,
@@ -35,7 +40,7 @@ Model = Callable[[Call, Array], Value]
 
 
 def as_array(call: Call) -> Value:
-    """Models `np.array`, `cp.asarray`, `torch.tensor` and their kin, whatever they are given."""
+    """Models `np.array`, `cp.asarray`, `torch.tensor` and the other functions in CONVERTERS."""
     source = call.argument(0, "object", "a", "data")
     dtype = call.argument(1, "dtype")
     if not isinstance(source, Array):
@@ -47,12 +52,16 @@ def as_array(call: Call) -> Value:
         order = "C"
     elif call.name == "asfortranarray":
         order = "F"
-    stays = source.buffer.memory in (memory, Memory.EITHER)
+    is_in_right_memory = source.buffer.memory in (memory, Memory.EITHER)
     always_copies = call.name in ("array", "matrix", "tensor")
-    if stays and not always_copies and (element, order) == (source.element, source.order):
+    if (
+        is_in_right_memory
+        and not always_copies
+        and (element, order) == (source.element, source.order)
+    ):
         return replace(source, library=library)
     if order == "strided":
-        order = nearest_order(source)
+        order = nearest_dense_order(source)
     return duplicate(call.recorder, source, library, memory, element, order)
 
 
@@ -72,6 +81,7 @@ def to_device(call: Call) -> Value:
 
 
 def _stated_order(call: Call, position: int | None) -> Order | None:
+    """Returns the call's `order` argument if it is "C" or "F", and otherwise None."""
     order = call.argument(position, "order")
     if order == "F":
         return "F"
@@ -87,10 +97,11 @@ def _transfer(call: Call, target: Array, source: Array) -> None:
         )
     if target.sides is not None and source.sides is not None:
         # Numba ignores the axes of length 1.
-        long_sides = [[side for side in a.sides or () if side.value != 1] for a in (target, source)]
+        target_sides = [side for side in target.sides if side.value != 1]
+        source_sides = [side for side in source.sides if side.value != 1]
         differ = recorder.certainly_differ(product(target.sides), product(source.sides))
-        if len(long_sides[0]) == len(long_sides[1]):
-            differ = differ or any(map(recorder.certainly_differ, *long_sides))
+        if len(target_sides) == len(source_sides):
+            differ = differ or any(map(recorder.certainly_differ, target_sides, source_sides))
         if differ:
             recorder.crash(
                 f"`{call.name}` cannot copy an array of shape {shape_text(source.sides)} "
@@ -110,6 +121,7 @@ def _require_numba_array(call: Call, array: Array) -> None:
 
 
 def _copy_to_host(call: Call, array: Array) -> Value:
+    """Models Numba's `copy_to_host`, and CuPy's `get` and `asnumpy`."""
     if call.name == "copy_to_host":
         _require_numba_array(call, array)
     target = call.argument(1 if call.name == "copy_to_host" else None, "ary", "out")
@@ -120,6 +132,7 @@ def _copy_to_host(call: Call, array: Array) -> Value:
 
 
 def _copy_to_device(call: Call, array: Array) -> Value:
+    """Models Numba's `array.copy_to_device(source)` and CuPy's `array.set(source)`."""
     if call.name == "copy_to_device":
         _require_numba_array(call, array)
     source = call.argument(1, "ary", "arr")
@@ -151,6 +164,7 @@ def _copy(call: Call, array: Array) -> Value:
 
 def _copy_method(call: Call, array: Array) -> Value:
     """Models `array.copy()`, which unlike `np.copy(array)` is row-major by default."""
+    # These two orders keep the layout of the original.
     if call.argument(1, "order") in ("K", "A"):
         return duplicate(call.recorder, array)
     return duplicate(call.recorder, array, order=_stated_order(call, 1) or "C")
@@ -158,7 +172,7 @@ def _copy_method(call: Call, array: Array) -> Value:
 
 def _astype(call: Call, array: Array) -> Value:
     element = element_of(call.argument(1, "dtype"))
-    order = _stated_order(call, 2) or nearest_order(array)
+    order = _stated_order(call, 2) or nearest_dense_order(array)
     may_share = call.argument(None, "copy") == Scalar(False)
     if may_share and (element, order) == (array.element, array.order):
         return array
@@ -199,8 +213,10 @@ def _transpose(call: Call, array: Array) -> Value:
     if not axes:
         return transposed(array)
     if array.sides and len(array.sides) == len(axes) == 2 and all(map(is_integer, axes)):
+        # The remainder turns the axes -2 and -1 into 0 and 1.
         first, second = (axis.value % 2 for axis in axes)
         # PyTorch's `transpose` names two axes to exchange, and NumPy's gives their new order.
+        # An array whose library is "" came from outside the program, and may be a tensor.
         exchanges = call.name == "swapaxes" or (
             call.name == "transpose" and array.library in ("torch", "")
         )
@@ -211,6 +227,7 @@ def _transpose(call: Call, array: Array) -> Value:
 
 
 def _reshape(call: Call, array: Array) -> Value:
+    """Models `reshape`, `ravel`, `flatten` and `view`."""
     recorder = call.recorder
     shape = call.arguments[1:] or [call.argument(None, "shape", "newshape")]
     order = _stated_order(call, None) or "C"
@@ -219,9 +236,12 @@ def _reshape(call: Call, array: Array) -> Value:
     elif isinstance(shape[-1], str):
         order = "F" if shape.pop() == "F" else "C"
     if call.name == "view" and (not shape or element_of(shape[0])):
-        hand_over(recorder, [array], may_write=True)  # its bytes are read as another type
+        give_to_unknown_code(
+            recorder, [array], may_write=True
+        )  # its bytes are read as another type
         return call.unknown()
     size = call.unknown() if array.sides is None else product(array.sides)
+    # One side may be given as -1, and is then inferred from the number of elements.
     wanted = sides_from(recorder, shape)
     stated = [side for side in wanted if not (is_integer(side) and side.value == -1)]
     inferred = compute(operator.floordiv, size, product(stated)) if stated else size
@@ -233,7 +253,8 @@ def _reshape(call: Call, array: Array) -> Value:
                 f"An array of {size.value:,} elements cannot be reshaped to "
                 f"{shape_text(tuple(wanted))}."
             )
-        # Its length is written separately from these sides, and has not followed them.
+        # The sizes differ only because the judge changed one of them, as when a 4 changes in
+        # `np.arange(16).reshape(4, 4)`. So carry on with a new array of the wanted shape.
         result = allocate(recorder, array.library, array.buffer.memory, sides, array.element, order)
         copy_into(recorder, result, array)
         return result
@@ -275,12 +296,18 @@ def _padding_of_axes(widths: Value, axis_count: int, library: str) -> list[list[
     if library == "torch":  # one flat list, with the last axis first
         pairs = [items[start : start + 2] for start in range(0, len(items), 2)]
         return [[]] * (axis_count - len(pairs)) + pairs[::-1]
+    # In NumPy one width stands for both ends of an axis, and one pair stands for all axes.
     if all(isinstance(item, Scalar) for item in items):
-        return [(items * 2)[:2]] * axis_count
-    pairs = [((items_of(item) or [item]) * 2)[:2] for item in items]
+        return [_before_and_after(items)] * axis_count
+    pairs = [_before_and_after(items_of(item) or [item]) for item in items]
     return pairs * axis_count if len(pairs) == 1 else pairs
 
 
+def _before_and_after(widths: list[Value]) -> list[Value]:
+    return [widths[0], widths[0]] if len(widths) == 1 else widths[:2]
+
+
+# The functions that `as_array` models.
 CONVERTERS = (
     *("array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray"),
     *("matrix", "asmatrix", "tensor", "as_tensor"),

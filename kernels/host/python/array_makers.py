@@ -1,4 +1,10 @@
-"""Models of the functions of NumPy, Numba, CuPy and PyTorch that make an array from nothing."""
+"""Models of the functions of NumPy, Numba, CuPy and PyTorch that make an array from nothing.
+
+A *model* imitates a library's function: it records the call's effects on memory, and returns a
+stand-in for the result. A *side* of an array is the length of one of its axes. An *element* is
+NumPy's name for an element type, or "" if that is unknown. `Memory.EITHER` is memory that both the
+host and the GPU may use, or whose place is unknown.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -9,17 +15,18 @@ from .arrays import (
     Sides,
     allocate,
     known_sides,
-    nearest_order,
-    open_sides,
+    nearest_dense_order,
     read_all,
+    sides_from_outside,
     write,
 )
-from .containers import items_of, leaves_of
+from .containers import flattened, items_of
 from .element_types import default_float, element_of, element_of_numbers
 from .objects import Array, List, Order, Range, Value, is_integer
 from .recorder import Call, Recorder
 
 # Where each of Numba's allocators puts an array, and the library whose kind of array that is.
+# "managed" is the kind of array that both NumPy and a kernel can use in place.
 _NUMBA_ALLOCATORS = {
     "device_array": (Memory.DEVICE, "cuda"),
     "pinned_array": (Memory.HOST, "numpy"),
@@ -66,7 +73,10 @@ def sides_from(recorder: Recorder, shape: Sequence[Value]) -> list[Value]:
             recorder.crash(
                 f"The side of an array must be an integer, but this one is the float {side.value}."
             )
-    return [recorder.as_side(side) if is_integer(side) else recorder.unknown() for side in shape]
+    return [
+        recorder.define_if_literal(side) if is_integer(side) else recorder.unknown()
+        for side in shape
+    ]
 
 
 def _new_array(call: Call, sides: Sides | None, element: str, order: Value = None) -> Array:
@@ -76,7 +86,7 @@ def _new_array(call: Call, sides: Sides | None, element: str, order: Value = Non
 
 
 def _fill(call: Call, array: Array, fill_value: Value) -> Array:
-    """Gives a new array the contents that the name of its maker promises."""
+    """Records the contents that the called function gives a new array: zeros for `zeros`, say."""
     kind = call.name.removeprefix("new_").removesuffix("_like")
     if kind == "zeros":
         write(call.recorder, array, [Scalar(0)])
@@ -84,12 +94,12 @@ def _fill(call: Call, array: Array, fill_value: Value) -> Array:
         write(call.recorder, array, [fill_value])
     elif kind not in ("empty", "ndarray", *_NUMBA_ALLOCATORS):
         write(call.recorder, array)
-        call.recorder.generated.add(array.buffer)
+        call.recorder.generated_buffers.add(array.buffer)
     return array
 
 
 def _of_shape(call: Call) -> Value:
-    """Models `zeros(shape, dtype, order)` and its kin, and `full(shape, value, dtype, order)`."""
+    """Models `zeros(shape, dtype, order)`, `ones`, `empty`, `full` and Numba's allocators."""
     shape = [call.argument(0, "shape", "size")]
     fill_value = call.argument(1, "fill_value")
     element = default_float(call.library)
@@ -110,31 +120,33 @@ def _of_shape(call: Call) -> Value:
 
 
 def _like(call: Call) -> Value:
-    """Models `zeros_like(array, dtype)` and its kin."""
-    model = call.argument(0, "a", "ary", "prototype", "input")
-    if not isinstance(model, Array):
+    """Models `zeros_like(array, dtype)` and similar functions."""
+    prototype = call.argument(0, "a", "ary", "prototype", "input")
+    if not isinstance(prototype, Array):
         return _fill(call, _new_array(call, None, ""), call.argument(1, "fill_value"))
     dtype_position = 2 if call.name == "full_like" else 1
     dtype = None if call.library == "cuda" else call.argument(dtype_position, "dtype")
-    sides = model.sides
+    sides = prototype.sides
     if call.argument(None, "shape") is not None:
         sides = known_sides(sides_from(call.recorder, [call.keywords["shape"]]))
     order = call.argument(None, "order")
     if order not in ("C", "F"):
-        order = nearest_order(model)
-    memory, library = placement(call, like=model)
-    array = allocate(call.recorder, library, memory, sides, element_of(dtype, model.element), order)
+        order = nearest_dense_order(prototype)
+    memory, library = placement(call, like=prototype)
+    array = allocate(
+        call.recorder, library, memory, sides, element_of(dtype, prototype.element), order
+    )
     return _fill(call, array, call.argument(1, "fill_value"))
 
 
 def new_tensor(call: Call) -> Value:
-    """Models PyTorch's `tensor.new_zeros(sides)` and its kin."""
-    model, *shape = call.arguments
+    """Models PyTorch's `tensor.new_zeros(sides)` and similar functions."""
+    prototype, *shape = call.arguments
     if call.name == "new_full":
         shape = shape[:1]
     sides = known_sides(sides_from(call.recorder, shape or [call.argument(None, "size")]))
-    element = element_of(call.argument(None, "dtype"), model.element)
-    array = allocate(call.recorder, "torch", model.buffer.memory, sides, element)
+    element = element_of(call.argument(None, "dtype"), prototype.element)
+    array = allocate(call.recorder, "torch", prototype.buffer.memory, sides, element)
     return _fill(call, array, call.argument(2, "fill_value"))
 
 
@@ -150,17 +162,22 @@ def _identity(call: Call) -> Value:
 def _arange(call: Call) -> Value:
     bounds = call.arguments[:3]
     if len(bounds) == 1 and is_integer(bounds[0]):
-        length = call.recorder.as_side(bounds[0])
+        length = call.recorder.define_if_literal(bounds[0])
     else:
         start, stop = (Scalar(0), call.argument(0)) if len(bounds) < 2 else bounds[:2]
         step = call.argument(2, "step") or Scalar(1)
-        length = compute(lambda a, b, c: max(0, int(ceil_div(b - a, c))), start, stop, step)
+        length = compute(_length_of_range, start, stop, step)
     element = element_of(call.argument(3, "dtype"), element_of_numbers(bounds, call.library))
     return _fill(call, _new_array(call, known_sides([length]), element), None)
 
 
+def _length_of_range(start: float, stop: float, step: float) -> int:
+    return max(0, int(ceil_div(stop - start, step)))
+
+
 def _linspace(call: Call) -> Value:
-    length = call.recorder.as_side(call.argument(2, "num", "steps") or Scalar(50))
+    # NumPy's default is 50 points.
+    length = call.recorder.define_if_literal(call.argument(2, "num", "steps") or Scalar(50))
     element = element_of(call.argument(None, "dtype"), default_float(call.library))
     return _fill(call, _new_array(call, known_sides([length]), element), None)
 
@@ -179,6 +196,7 @@ def _random(call: Call) -> Value:
     dtype = call.argument(None, "dtype")
     if call.library != "torch" and call.name in _RANDOM_SIZE_POSITIONS:
         dtype = call.argument(_RANDOM_SIZE_POSITIONS[call.name] + 1, "dtype")
+    # These take no `dtype`, and the type of their result is left unknown.
     if call.name in ("choice", "poisson"):
         element, dtype = "", None
     sides = known_sides(sides_from(call.recorder, shape))
@@ -191,18 +209,20 @@ def _from_function(call: Call) -> Value:
 
 
 def _from_file(call: Call) -> Value:
-    """Models `np.loadtxt` and its kin, as giving a matrix with open sides."""
+    """Models `np.load`, `loadtxt` and `genfromtxt`, as a matrix whose sides the judge chooses."""
     call.recorder.inputs_read += 1
     name = f"file {call.recorder.inputs_read}"
     element = element_of(call.argument(None, "dtype"), "" if call.name == "load" else "float64")
-    return _fill(call, _new_array(call, open_sides(call.recorder, name, name), element), None)
+    return _fill(
+        call, _new_array(call, sides_from_outside(call.recorder, name, name), element), None
+    )
 
 
 def from_values(call: Call, values: Value, dtype: Value) -> Array:
     """Models `np.array(values)`, where the values are nested lists or are unknown."""
     recorder = call.recorder
     read_all(recorder, [values])
-    numbers = leaves_of(recorder, [values])
+    numbers = flattened(recorder, [values])
     if _has_unseen_items(values):
         numbers.append(call.unknown())
     element = element_of(dtype, element_of_numbers(numbers, call.library))
@@ -213,7 +233,11 @@ def from_values(call: Call, values: Value, dtype: Value) -> Array:
 
 
 def _has_unseen_items(values: Value) -> bool:
-    """Returns whether a list, or one of its rows, may hold values unlike those that it shows."""
+    """Returns whether a list, or one of its rows, may hold values unlike its known items.
+
+    The interpreter keeps only the first items of a long list. Such a list is *uniform* if the
+    omitted items repeat the kept ones, as in `[0.0] * n`.
+    """
     lists = [values, *values.items] if isinstance(values, List) else []
     return any(isinstance(x, List) and not x.is_complete and not x.is_uniform for x in lists)
 

@@ -1,14 +1,21 @@
-"""Models of computing with whole arrays: elementwise arithmetic, products and reductions."""
+"""Models of computing with whole arrays: elementwise arithmetic, products and reductions.
+
+A *model* imitates a library's function: it records the call's effects on memory, and returns a
+stand-in for the result. A *side* of an array is the length of one of its axes. The `Recorder`
+collects what the host code does to memory, and its `crash` ends the run where the real program
+would raise an error.
+"""
 
 from ..steps import HostProduct
 from ..values import Memory, Scalar
 from .arithmetic import unknown_from
 from .arrays import Sides, allocate, is_zero, pointer_to, read, read_all, shape_text, write
-from .containers import leaves_of
+from .containers import flattened
 from .element_types import promoted
 from .objects import Array, Order, Value
 from .recorder import Call, Recorder
 
+# Elementwise functions, in three groups by the result's type: that of the operands, float, bool.
 ELEMENTWISE = {
     *("abs", "absolute", "fabs", "add", "subtract", "sub", "multiply", "mul", "negative"),
     *("maximum", "minimum", "clip", "clamp", "round", "around", "rint", "floor", "ceil", "square"),
@@ -30,42 +37,46 @@ READERS = {
 def elementwise(
     recorder: Recorder,
     operands: list[Value],
-    kind: str = "",
+    function_name: str = "",
     out: Value = None,
 ) -> Array:
     """Computes a new array, or fills `out`, from operands of which at least one is an array.
 
-    `kind` is the name of NumPy's function for the operation, where that matters.
+    `function_name` is the name of NumPy's function for the operation, where that matters.
     """
     arrays = [operand for operand in operands if isinstance(operand, Array)]
-    values = operands
-    # In `np.random.rand(m, k) * 2 - 1`, the result is as new as the nameless array before it.
+    values = operands  # what the result's elements are recorded as computed from
+    # In `np.random.rand(m, k) * 2 - 1`, the operand is a temporary that holds made-up data. The
+    # result then counts as made-up data too, and not as computed from another array.
     is_generated = all(
-        array.buffer in recorder.generated and not array.buffer.name and array.order == "C"
+        array.buffer in recorder.generated_buffers and not array.buffer.name and array.order == "C"
         for array in arrays
     )
-    if kind in ("multiply", "mul") and any(map(is_zero, operands)):
+    if function_name in ("multiply", "mul") and any(map(is_zero, operands)):
         values = [Scalar(0)]
     elif is_generated:
         values = []
     else:
         read_all(recorder, arrays)
     if not isinstance(out, Array):
-        element = promoted(operands, arrays[0].library, gives_float=kind in GIVING_FLOATS)
-        if kind in GIVING_BOOLS:
+        element = promoted(operands, arrays[0].library, gives_float=function_name in GIVING_FLOATS)
+        if function_name in GIVING_BOOLS:
             element = "bool"
         order: Order = "F" if all(array.order == "F" for array in arrays) else "C"
         out = _allocate_result(recorder, arrays[0], _broadcast(arrays), element, order)
     write(recorder, out, values)
     if is_generated:
-        recorder.generated.add(out.buffer)
+        recorder.generated_buffers.add(out.buffer)
     return out
 
 
 def _allocate_result(
     recorder: Recorder, operand: Array, sides: Sides | None, element: str, order: Order = "C"
 ) -> Array:
-    """Makes an array beside an operand. Arithmetic on Numba's arrays is done by NumPy."""
+    """Allocates a result in the same memory and library as an operand.
+
+    Numba's arrays ("cuda" and "managed") leave arithmetic to NumPy, so their result is on the host.
+    """
     if operand.library in ("cuda", "managed"):
         return allocate(recorder, "numpy", Memory.HOST, sides, element, order)
     return allocate(recorder, operand.library, operand.buffer.memory, sides, element, order)
@@ -73,18 +84,18 @@ def _allocate_result(
 
 def _broadcast(arrays: list[Array]) -> Sides | None:
     """Returns the sides of an elementwise result, or None if they are unknown or do not fit."""
-    last_first: list[Scalar] = []
+    reversed_sides: list[Scalar] = []
     for array in arrays:
         if array.sides is None:
             return None
         for axis, side in enumerate(reversed(array.sides)):
-            if axis == len(last_first):
-                last_first.append(side)
-            elif last_first[axis].value == 1 and side.value != 1:
-                last_first[axis] = side
-            elif side.value not in (1, last_first[axis].value):
+            if axis == len(reversed_sides):
+                reversed_sides.append(side)
+            elif reversed_sides[axis].value == 1 and side.value != 1:
+                reversed_sides[axis] = side
+            elif side.value not in (1, reversed_sides[axis].value):
                 return None
-    return tuple(reversed(last_first))
+    return tuple(reversed(reversed_sides))
 
 
 def multiply_matrices(recorder: Recorder, left: Value, right: Value, out: Value = None) -> Value:
@@ -111,9 +122,9 @@ def multiply_matrices(recorder: Recorder, left: Value, right: Value, out: Value 
     return out
 
 
-def only_read(call: Call) -> Value:
+def read_arguments(call: Call) -> Value:
     """Models a call that reads the arrays that it is given, such as `print` or `np.allclose`."""
-    leaves = leaves_of(call.recorder, [*call.arguments, *call.keywords.values()])
+    leaves = flattened(call.recorder, [*call.arguments, *call.keywords.values()])
     for leaf in leaves:
         if isinstance(leaf, Array):
             read(call.recorder, leaf)

@@ -1,4 +1,10 @@
-"""The steps behind every array operation: allocating, writing, reading and copying."""
+"""Records the actions behind every array operation: allocating, writing, reading and copying.
+
+A *side* of an array is the length of one of its axes. An array's `order` is "C" for row-major, "F"
+for column-major, or "strided" for a view with gaps. An `Array` is a view of a `Buffer`, which is
+one allocation. A loop is *summarised* when only its first and last trips are run, to stand for all
+of them.
+"""
 
 import operator
 from collections.abc import Iterable, Sequence
@@ -8,7 +14,7 @@ from typing import Literal
 from ..steps import Allocation, Copy, Read, Write
 from ..values import Buffer, Memory, Pointer, Scalar
 from .arithmetic import compute, product, sources_of
-from .containers import leaves_of
+from .containers import flattened
 from .objects import Array, Order, Value, is_integer, varies_in_loop
 from .recorder import Recorder
 
@@ -25,7 +31,7 @@ Sides = tuple[Scalar, ...]
 
 
 def known_sides(values: Sequence[Value] | None) -> Sides | None:
-    """Returns some values as the sides of an array, or None unless all are known and can be."""
+    """Returns values as an array's shape, or None unless all are fixed integers of 0 or more."""
     if values is None or len(values) > MAX_AXES:
         return None
     for value in values:
@@ -63,6 +69,7 @@ def bytes_of(sides: Sides | None, element: str) -> Scalar | None:
 
 
 def pointer_to(array: Array) -> Pointer:
+    """Converts an array to the form that a run's recorded steps hold, with its offset in bytes."""
     offset = None
     if array.offset == 0:
         offset = 0
@@ -90,16 +97,24 @@ def allocate(
     return Array(buffer, library, sides, dense_strides(sides, order), order=order)
 
 
-def open_sides(recorder: Recorder, key: str, name: str) -> Sides:
-    """Returns the two sides of a matrix that comes from outside the program."""
+def sides_from_outside(recorder: Recorder, key: str, name: str) -> Sides:
+    """Returns the two sides of a matrix that comes from outside the program.
+
+    Each is a definition whose value the judge may choose. `key` identifies the matrix across runs,
+    and `name` is what the user calls it.
+    """
     return tuple(
-        recorder.open_integer(f"{key}.shape[{axis}]", f"{name}.shape[{axis}]") for axis in (0, 1)
+        recorder.integer_from_outside(f"{key}.shape[{axis}]", f"{name}.shape[{axis}]")
+        for axis in (0, 1)
     )
 
 
-def callers_array(recorder: Recorder, key: str, name: str, is_flat: bool = False) -> Array:
-    """Makes an array that the program is given. A flat one has no known length, as in C."""
-    sides = None if is_flat else open_sides(recorder, key, name)
+def array_from_outside(recorder: Recorder, key: str, name: str, is_flat: bool = False) -> Array:
+    """Makes an array that the program is given from outside, as a function's argument.
+
+    It is a matrix, unless `is_flat` makes it a 1D array of unknown length.
+    """
+    sides = None if is_flat else sides_from_outside(recorder, key, name)
     buffer = Buffer(name, recorder.line, Memory.EITHER, None, sides=sides or (), is_callers=True)
     recorder.parameters.append(buffer)
     return Array(buffer, "", sides, dense_strides(sides, "C"))
@@ -138,8 +153,9 @@ def _extent_in_bytes(array: Array) -> int | None:
 def write(recorder: Recorder, array: Array, values: Sequence[Value] = ()) -> None:
     """Stores in every element of a view something computed from `values`, or else new data."""
     target = pointer_to(array)
-    is_part = recorder.in_summary or len(target.sides) < 2
-    if is_part and array.buffer in recorder.column_major:  # the layout is that of the whole
+    is_part = recorder.in_summarised_loop or len(target.sides) < 2
+    # A write to a part, such as one column, is recorded with the layout of the whole array.
+    if is_part and array.buffer in recorder.column_major:
         target = replace(target, order="F", is_transposed=False)
     recorder.record(
         Write(
@@ -158,12 +174,15 @@ def read(recorder: Recorder, array: Array) -> None:
 
 
 def _is_in_reach_of_host(array: Array) -> bool:
-    """Returns whether the host itself touches the elements, and no library waits for the GPU."""
+    """Returns whether the CPU accesses an array's elements directly.
+
+    For an array on the device, its library does the access and waits for the GPU first.
+    """
     return array.buffer.memory is Memory.HOST or array.library == "managed"
 
 
 def arrays_in(recorder: Recorder, values: Iterable[Value]) -> list[Array]:
-    return [leaf for leaf in leaves_of(recorder, values) if isinstance(leaf, Array)]
+    return [leaf for leaf in flattened(recorder, values) if isinstance(leaf, Array)]
 
 
 def read_all(recorder: Recorder, values: Iterable[Value]) -> None:
@@ -171,8 +190,10 @@ def read_all(recorder: Recorder, values: Iterable[Value]) -> None:
         read(recorder, array)
 
 
-def hand_over(recorder: Recorder, values: Iterable[Value], may_write: bool = False) -> None:
-    """Gives the arrays among some values to code that we cannot see."""
+def give_to_unknown_code(
+    recorder: Recorder, values: Iterable[Value], may_write: bool = False
+) -> None:
+    """Records that code we cannot see may read, or also write, the arrays among some values."""
     for array in arrays_in(recorder, values):
         pointer = pointer_to(array)
         recorder.record(Read(recorder.line, pointer, by_host_code=False))
@@ -205,7 +226,7 @@ def copy_into(recorder: Recorder, target: Array, source: Array) -> None:
     )
 
 
-def nearest_order(array: Array) -> Order:
+def nearest_dense_order(array: Array) -> Order:
     """Returns the dense order that is most like a view's, which NumPy gives to copies of it."""
     if array.order != "strided":
         return array.order
@@ -220,13 +241,13 @@ def duplicate(
     element: str | None = None,
     order: Order | None = None,
 ) -> Array:
-    """Copies an array to a new one, which is like it in whatever is not given."""
+    """Copies an array to a new one. Each property that is None is taken from `source`."""
     if source.library == "managed" and library is None:
         library, memory = "numpy", Memory.HOST
     library = source.library if library is None else library
     memory = memory or source.buffer.memory
     element = source.element if element is None else element
-    order = order or nearest_order(source)
+    order = order or nearest_dense_order(source)
     if source.is_transposed and order == source.order != "strided":
         # The elements keep their order in memory, so the copy is a transposed view too.
         base = transposed(source)
@@ -234,7 +255,12 @@ def duplicate(
     else:
         target = allocate(recorder, library, memory, source.sides, element, order)
     copy_into(recorder, target, source)
-    recorder.originals[target.buffer] = source.buffer
-    if source.buffer in recorder.generated and not source.buffer.name and source.order == "C":
-        recorder.generated.add(target.buffer)
+    recorder.copied_from[target.buffer] = source.buffer
+    # A copy of a temporary with made-up data, as in `rand(m, k).astype(...)`, is made-up data too.
+    if (
+        source.buffer in recorder.generated_buffers
+        and not source.buffer.name
+        and source.order == "C"
+    ):
+        recorder.generated_buffers.add(target.buffer)
     return target

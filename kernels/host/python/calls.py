@@ -1,4 +1,9 @@
-"""Evaluates calls: of the text's own functions and classes, of kernels, and of libraries."""
+"""Evaluates calls: of the text's own functions and classes, of kernels, and of libraries.
+
+"The text" is the user's program. A `Call` holds a callee's name and its evaluated arguments.
+`Ending.DECLINED` means that the program stopped itself, as by a failed assertion or an exit with an
+error.
+"""
 
 import ast
 from dataclasses import replace
@@ -16,16 +21,17 @@ from .objects import (
     ConfiguredKernel,
     Dict,
     ElementType,
+    Entry,
     Function,
+    InputText,
     Instance,
     LibraryName,
     List,
     Partial,
     Scope,
-    TypedText,
     Value,
 )
-from .program import all_parameters, last_name
+from .program import all_parameters, last_identifier
 from .recorder import Call, RunEnded
 from .standard_library import ARGUMENT_PARSER
 
@@ -53,7 +59,10 @@ def make_function(interpreter: Interpreter, node: ast.FunctionDef | ast.Lambda) 
 
 
 def evaluate_items(interpreter: Interpreter, nodes: list[ast.expr]) -> tuple[list[Value], bool]:
-    """Evaluates a list of expressions as far as the first unknown `*`, and says if that was all."""
+    """Evaluates the items of a list or the arguments of a call, unpacking each `*items`.
+
+    Returns the values, and whether they are complete. They stop at a `*` of something unknown.
+    """
     items: list[Value] = []
     for node in nodes:
         if not isinstance(node, ast.Starred):
@@ -62,7 +71,7 @@ def evaluate_items(interpreter: Interpreter, nodes: list[ast.expr]) -> tuple[lis
         unpacked = items_of(interpreter.evaluate(node.value))
         if unpacked is None or len(items) + len(unpacked) > MAX_ITEMS:
             return items, False
-        interpreter.recorder.spend(len(unpacked))
+        interpreter.recorder.count_work(len(unpacked))
         items += unpacked
     return items, True
 
@@ -75,7 +84,8 @@ def evaluate_call(interpreter: Interpreter, node: ast.Call) -> Value:
         return _call_method(interpreter, owner, call)
     callee = interpreter.evaluate(node.func)
     call = _evaluate_arguments(interpreter, node)
-    if isinstance(callee, ConfiguredKernel):  # it may start below the first line of its statement
+    # A launch is recorded at its own line, which may be below the first line of its statement.
+    if isinstance(callee, ConfiguredKernel):
         statement_line, recorder.line = recorder.line, node.lineno
         call_value(interpreter, callee, call)
         recorder.line = statement_line
@@ -94,11 +104,17 @@ def _evaluate_arguments(interpreter: Interpreter, node: ast.Call) -> Call:
             keywords |= {key: item for key, item in value.entries.values() if isinstance(key, str)}
         else:
             is_complete = False
-    return Call(interpreter.recorder, last_name(node.func), arguments, keywords, not is_complete)
+    return Call(
+        interpreter.recorder,
+        last_identifier(node.func),
+        arguments,
+        keywords,
+        has_unknown_arguments=not is_complete,
+    )
 
 
 def _call_method(interpreter: Interpreter, owner: Value, call: Call) -> Value:
-    """Evaluates `owner.name(...)`, where the name is the call's."""
+    """Evaluates `owner.name(...)`, where `name` is `call.name`."""
     recorder, name = call.recorder, call.name
     if isinstance(owner, LibraryName):
         callee = library.library_value(f"{owner.path}.{name}", recorder.line)
@@ -122,7 +138,7 @@ def attribute_of_object(
     value = holder.attributes.get(name, interpreter.recorder.unknown(name))
     if not isinstance(value, Function) or value.node in interpreter.program.kernel_names:
         return value
-    decorators = [last_name(node) for node in getattr(value.node, "decorator_list", [])]
+    decorators = [last_identifier(node) for node in getattr(value.node, "decorator_list", [])]
     if "classmethod" in decorators:
         return Partial(value, [holder])
     if not isinstance(owner, Instance) or "staticmethod" in decorators:
@@ -135,7 +151,8 @@ def attribute_of_object(
 def call_value(interpreter: Interpreter, callee: Value, call: Call) -> Value:
     """Calls any value with the arguments in `call`."""
     recorder = interpreter.recorder
-    recorder.spend(1 + (len(call.arguments) + len(call.keywords)) // 8)
+    recorder.count_work(1)
+    recorder.count_copying(len(call.arguments) + len(call.keywords))
     match callee:
         case LibraryName(path):
             call.path = path
@@ -143,6 +160,8 @@ def call_value(interpreter: Interpreter, callee: Value, call: Call) -> Value:
         case Function():
             return _call_function(interpreter, callee, call)
         case ConfiguredKernel():
+            # The top level is being run only for its functions and constants, so nothing is
+            # launched.
             if interpreter.stops_at_launch:
                 raise ReachedLaunch
             launches.launch(interpreter.program, call, callee, interpreter.known_value)
@@ -159,6 +178,7 @@ def call_value(interpreter: Interpreter, callee: Value, call: Call) -> Value:
             # A PyTorch module is called through its `forward`.
             name = "__call__" if "__call__" in callee.of_class.attributes else "forward"
             return call_value(interpreter, attribute_of_object(interpreter, callee, name), call)
+    # These names keep their usual meaning even if they come from a module that we cannot see.
     if isinstance(callee, Unknown) and call.name in ("cdiv", "ceil_div", *_TIMERS):
         return _call_library(interpreter, call)
     return library.call_unknown(call)
@@ -177,8 +197,8 @@ def _call_library(interpreter: Interpreter, call: Call) -> Value:
         return call.unknown()
     if call.path == "map" and len(call.arguments) == 2:
         source = call.arguments[1]
-        if isinstance(source, TypedText) and first == LibraryName("int"):
-            return TypedText(source.line, source.what, are_integers=True)
+        if isinstance(source, InputText) and first == LibraryName("int"):
+            return InputText(source.line, source.what, are_integers=True)
         items = items_of(source)
         if items is not None:
             return List([call_value(interpreter, first, Call(recorder, "", [x])) for x in items])
@@ -188,7 +208,7 @@ def _call_library(interpreter: Interpreter, call: Call) -> Value:
 
 
 def _base_object(interpreter: Interpreter) -> Value:
-    """Evaluates `super()`, as an object that shares its attributes with `self`."""
+    """Evaluates `super()`, as an object that holds the base class's methods, bound to `self`."""
     node = interpreter.scope.node
     owner = interpreter.program.owners.get(node) if isinstance(node, ast.FunctionDef) else None
     of_class = interpreter.classes.get(owner) if owner else None
@@ -226,7 +246,8 @@ def _call_function(interpreter: Interpreter, function: Function, call: Call) -> 
                 "write its name, then [grid, block]."
             )
         return library.call_unknown(call)
-    # A recursive product of matrices, such as Strassen's, would cost more as they grow.
+    # Recursion on arrays, as in Strassen's algorithm, is not followed. Its cost would grow with the
+    # size of the matrices.
     recurses_on_arrays = node in interpreter.call_stack and any(
         isinstance(argument, Array) for argument in call.arguments
     )
@@ -241,6 +262,7 @@ def _call_function(interpreter: Interpreter, function: Function, call: Call) -> 
         _bind_parameters(interpreter, function, call)
         return _run_body(interpreter, node)
     except RunEnded as end:
+        # A `return` under an unknown condition was skipped, so the failure may never be reached.
         if end.ending is Ending.DECLINED and scope.may_have_returned:
             return call.unknown()
         raise
@@ -258,9 +280,9 @@ def _run_body(interpreter: Interpreter, node: ast.FunctionDef | ast.Lambda) -> V
     except Jump as jump:
         result = jump.value if isinstance(jump, Return) else None
     program = interpreter.program
-    is_generator = program.remembered(
+    is_generator = program.cached(
         ("yields", node),
-        lambda: any(isinstance(n, ast.Yield | ast.YieldFrom) for n in program.nodes(node)),
+        lambda: any(isinstance(n, ast.Yield | ast.YieldFrom) for n in program.nodes_in(node)),
     )
     if is_generator or (result is None and interpreter.scope.may_have_returned):
         return unknown_from([], node.lineno)
@@ -272,22 +294,27 @@ def _bind_parameters(interpreter: Interpreter, function: Function, call: Call) -
     positional = [parameter.arg for parameter in [*signature.posonlyargs, *signature.args]]
     values = function.defaults | dict(zip(positional, call.arguments, strict=False)) | call.keywords
     parameters = all_parameters(function.node)
-    call.recorder.spend(len(parameters))
-    # The parameters of a helper such as `random_matrix(rows, columns)` have one key for all of its
-    # calls, so it is the literals that are given to it that tell the sizes apart.
-    sides = interpreter.program.sides_of_array_helper(function.node)
+    call.recorder.count_work(len(parameters))
+    # In `random_matrix(64, 32)` and `random_matrix(32, 16)`, the parameter `rows` is one definition
+    # with two values. So each literal argument becomes a definition, which can be changed alone.
+    shape_parameters = interpreter.program.shape_variables_of_helper(function.node)
     for parameter in parameters:
         name = parameter.arg
         value = values[name] if name in values else call.recorder.unknown(name)
-        interpreter.bind(name, call.recorder.as_sides(value) if name in sides else value)
+        interpreter.bind(
+            name, call.recorder.define_literals(value) if name in shape_parameters else value
+        )
     if signature.vararg:
-        rest = call.arguments[len(positional) :]
+        extra_arguments = call.arguments[len(positional) :]
         is_known = not call.has_unknown_arguments
-        interpreter.bind(signature.vararg.arg, tuple(rest) if is_known else List(rest, False))
+        interpreter.bind(
+            signature.vararg.arg,
+            tuple(extra_arguments) if is_known else List(extra_arguments, is_complete=False),
+        )
     if signature.kwarg:
         names = {parameter.arg for parameter in parameters}
-        others = Dict()
+        extra_keywords = Dict()
         for name, value in call.keywords.items():
             if name not in names:
-                others.entries[name] = (name, value)
-        interpreter.bind(signature.kwarg.arg, others)
+                extra_keywords.entries[name] = Entry(name, value)
+        interpreter.bind(signature.kwarg.arg, extra_keywords)

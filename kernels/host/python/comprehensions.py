@@ -1,18 +1,23 @@
-"""Evaluates comprehensions. One that builds a matrix's data gives only its first item."""
+"""Evaluates list, set and dictionary comprehensions, and generator expressions.
+
+A comprehension that builds a matrix's data, such as `[random() for _ in range(n)]`, must not cost
+more as `n` grows. So only its first item is evaluated, and the `List` is marked incomplete.
+"""
 
 import ast
 from collections.abc import Callable
 
 from ..values import Scalar, Unknown
-from .containers import MAX_ITEMS, add_entry, items_of, leaves_of, truth
+from .containers import MAX_ITEMS, add_entry, flattened, items_of, known_truth
 from .interpreter import Interpreter
-from .loops import any_item, set_counter
+from .loops import set_counter, stand_in_item
 from .objects import Dict, List, Range, Scope, Value
 from .statements import assign
 
 Comprehension = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
 
-_MAX_LISTED_TRIPS = 64  # of a comprehension over a range whose items are all worked out
+# Over a longer range than this, one stand-in item is evaluated in place of all the items.
+_MAX_LISTED_TRIPS = 64
 
 
 def _comprehension(interpreter: Interpreter, node: Comprehension) -> Value:
@@ -51,26 +56,29 @@ def _generate(
     if isinstance(iterable, Range):
         if len(node.generators) == 1 and not clause.ifs:
             result.length = iterable.length
+            # A list is uniform if every item is computed in the same way as the first.
             result.is_uniform = not _depends_on_counter(interpreter, node)
         count = int(iterable.length.value)
-        if count <= _MAX_LISTED_TRIPS and not interpreter.recorder.in_summary:
+        if count <= _MAX_LISTED_TRIPS and not interpreter.recorder.in_summarised_loop:
             items = items_of(iterable)
     if items is None:
         result.is_complete = False
-        items = [any_item(interpreter, iterable)]
+        items = [stand_in_item(interpreter, iterable)]
     for item in items:
         if isinstance(iterable, Range) and isinstance(item, Scalar):
             set_counter(interpreter, clause.target, item)
         else:
             assign(interpreter, clause.target, item)
-        conditions = [truth(interpreter.evaluate(condition)) for condition in clause.ifs]
+        conditions = [known_truth(interpreter.evaluate(condition)) for condition in clause.ifs]
         if False in conditions:
             continue
-        result.is_complete &= None not in conditions
+        if None in conditions:  # an unknown condition may drop the item
+            result.is_complete = False
         _generate(interpreter, node, clauses[1:], result)
         may_stop = isinstance(iterable, Range) and not interpreter.program.may_use_gpu(node)
         if may_stop and _is_bulk_data(interpreter, result.items[-1:]):
-            result.is_complete &= len(items) == 1
+            if len(items) != 1:
+                result.is_complete = False
             return
 
 
@@ -81,10 +89,10 @@ def _depends_on_counter(interpreter: Interpreter, node: Comprehension) -> bool:
 
 
 def _is_bulk_data(interpreter: Interpreter, items: list[Value]) -> bool:
-    """Returns whether an item is a row of numbers or is unknown, so that the rest tell no more."""
+    """Returns whether `items` are rows of a matrix or unknown, so that more would add nothing."""
     if any(isinstance(item, List) and item.length for item in items):
         return True
-    leaves = leaves_of(interpreter.recorder, items)
+    leaves = flattened(interpreter.recorder, items)
     return bool(leaves) and all(leaf is None or isinstance(leaf, Unknown) for leaf in leaves)
 
 

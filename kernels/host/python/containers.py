@@ -1,4 +1,10 @@
-"""Operations on tuples, lists, dictionaries, ranges and strings, and the truth of any value."""
+"""Operations on tuples, lists, dictionaries, ranges and strings, and the truth of any value.
+
+A known number is a `Scalar`, and an `Unknown` is a value that only running the program would tell.
+A `List` or a `Dict` is *complete* if all its items are known. A loop is *summarised* when only its
+first and last trips are run, to stand for all of them. A number computed from such a loop's counter
+`varies_in_loop`, and so has no single value.
+"""
 
 import ast
 import operator
@@ -10,32 +16,33 @@ from .objects import (
     Array,
     Dict,
     ElementType,
+    Entry,
+    InputText,
     LibraryName,
     List,
     Range,
     Slice,
-    TypedText,
     Value,
     is_integer,
     varies_in_loop,
 )
 from .recorder import Call, Recorder
 
-MAX_ITEMS = 1024  # a longer sequence is not spelt out
+MAX_ITEMS = 1024  # the items of a longer sequence are not all kept
 _MAX_DEPTH = 4  # of containers in containers
-_MAX_NAME_LENGTH = 100
-NO_KEY = object()  # what `plain` gives for a value that is not known well enough to compare
+_MAX_NAME_LENGTH = 100  # of a made-up name such as "sys.argv[1]"
+NO_KEY = object()  # the `comparison_key` of a value that is too little known to compare
 _STRING_METHODS = ("lower", "upper", "strip", "startswith", "endswith")
 
 
-def truth(value: Value) -> bool | None:
+def known_truth(value: Value) -> bool | None:
     """Returns whether a value counts as true, or None if that is unknown."""
     if isinstance(value, Scalar):
         return None if varies_in_loop(value) else bool(value.value)
     if isinstance(value, Unknown | Array | LibraryName):
         return None
     if isinstance(value, List | Dict | Range):
-        return truth(length_of(value, line=0))
+        return known_truth(length_of(value, line=0))
     return bool(value)
 
 
@@ -72,15 +79,15 @@ def length_of(value: Value, line: int) -> Value:
     return unknown_from([value], line) if items is None else Scalar(len(items))
 
 
-def leaves_of(recorder: Recorder, values: Iterable[Value], depth: int = 0) -> list[Value]:
+def flattened(recorder: Recorder, values: Iterable[Value], depth: int = 0) -> list[Value]:
     """Returns some values, with each tuple, list and dictionary replaced by what it holds."""
     leaves = []
     for value in values:
-        recorder.spend(1)
+        recorder.count_work(1)
         if not isinstance(value, tuple | List | Dict):
             leaves.append(value)
         elif depth < _MAX_DEPTH:
-            leaves += leaves_of(recorder, _contents_of(value), depth + 1)
+            leaves += flattened(recorder, _contents_of(value), depth + 1)
     return leaves
 
 
@@ -90,17 +97,18 @@ def _contents_of(container: tuple | List | Dict) -> Iterable[Value]:
     return container.items if isinstance(container, List) else container
 
 
-def plain(recorder: Recorder, value: Value, depth: int = 0) -> object:
+def comparison_key(recorder: Recorder, value: Value, depth: int = 0) -> object:
     """Returns a hashable Python value that is equal for equal values, or NO_KEY."""
-    recorder.spend(1)
+    recorder.count_work(1)
     if isinstance(value, Scalar):
         return NO_KEY if varies_in_loop(value) else value.value
     if isinstance(value, tuple | List):
         items = items_of(value)
         if items is None or depth >= _MAX_DEPTH:
             return NO_KEY
-        parts = tuple(plain(recorder, item, depth + 1) for item in items)
+        parts = tuple(comparison_key(recorder, item, depth + 1) for item in items)
         return NO_KEY if NO_KEY in parts else parts
+    # `ElementType("")` is a dtype that is unknown.
     if isinstance(value, Unknown | Array | LibraryName | Dict | Slice) or value == ElementType(""):
         return NO_KEY
     return value
@@ -109,23 +117,24 @@ def plain(recorder: Recorder, value: Value, depth: int = 0) -> object:
 def compare(recorder: Recorder, comparison: ast.cmpop, left: Value, right: Value) -> Value:
     """Evaluates a comparison of values that are not both numbers."""
     unknown = unknown_from([left, right], recorder.line)
+    # Below, `result != is_negated` inverts the result for `is not` and `not in`.
     is_negated = isinstance(comparison, ast.IsNot | ast.NotIn)
     if isinstance(comparison, ast.Is | ast.IsNot) and (left is None or right is None):
         if isinstance(left, Unknown) or isinstance(right, Unknown):
             return unknown
         return Scalar((left is right) != is_negated)
-    left_key = plain(recorder, left)
+    left_key = comparison_key(recorder, left)
     if isinstance(comparison, ast.In | ast.NotIn):
         items = items_of(right)
         if items is None or left_key is NO_KEY:
             return unknown
         if isinstance(left, str) and isinstance(right, str):
             return Scalar((left in right) != is_negated)
-        keys = [plain(recorder, item) for item in items]
+        keys = [comparison_key(recorder, item) for item in items]
         if left_key not in keys and NO_KEY in keys:
             return unknown
         return Scalar((left_key in keys) != is_negated)
-    right_key = plain(recorder, right)
+    right_key = comparison_key(recorder, right)
     if left_key is NO_KEY or right_key is NO_KEY:
         return unknown
     if isinstance(comparison, ast.Is | ast.IsNot):
@@ -158,7 +167,7 @@ def join_or_repeat(recorder: Recorder, operation: ast.operator, left: Value, rig
         items *= max(0, min(right.value, MAX_ITEMS))
     else:
         return unknown_from([left, right], recorder.line)
-    recorder.spend(len(items) // 8)
+    recorder.count_copying(len(items))
     if len(items) > MAX_ITEMS:
         return recorder.unknown()
     if isinstance(left, str):
@@ -168,27 +177,29 @@ def join_or_repeat(recorder: Recorder, operation: ast.operator, left: Value, rig
 
 def get_item(recorder: Recorder, container: Value, index: Value) -> Value:
     """Evaluates `container[index]` for anything but an array or a kernel."""
-    if isinstance(container, TypedText) and is_integer(index):
+    # The container is `sys.argv`, or the words of a line of input.
+    if isinstance(container, InputText) and is_integer(index):
         name = f"{container.what[-_MAX_NAME_LENGTH:]}[{index.value}]"
         if container.are_integers:
-            return recorder.open_integer(name, name)
-        return TypedText(recorder.line, name)
-    if isinstance(container, TypedText) and isinstance(index, Slice):
+            return recorder.integer_from_outside(name, name)
+        return InputText(recorder.line, name)
+    if isinstance(container, InputText) and isinstance(index, Slice):
         return container
     unknown = unknown_from([container, index], recorder.line)
     if isinstance(container, Dict):
-        entry = container.entries.get(plain(recorder, index))
-        return entry[1] if entry and container.is_complete else unknown
+        entry = container.entries.get(comparison_key(recorder, index))
+        return entry.value if entry and container.is_complete else unknown
     items = items_of(container)
     holds_rows = isinstance(container, List) and any(
         isinstance(item, List) for item in container.items[:1]
     )
     if holds_rows and (items is None or isinstance(index, Unknown) or varies_in_loop(index)):
-        container.forget_items()  # a store to the unknown row would go unseen
+        # We cannot tell which row is returned, so a later store to it could change any row.
+        container.forget_items()
         return unknown
     if items is None:
         return unknown
-    recorder.spend(len(items) // 8)
+    recorder.count_copying(len(items))
     if isinstance(index, Slice):
         bounds = [index.start, index.stop, index.step]
         if not all(bound is None or is_integer(bound) for bound in bounds):
@@ -205,7 +216,8 @@ def get_item(recorder: Recorder, container: Value, index: Value) -> Value:
 
 def set_item(recorder: Recorder, container: Value, index: Value, value: Value) -> None:
     """Runs `container[index] = value` for a list or a dictionary."""
-    if recorder.in_summary or recorder.in_doubt:
+    if recorder.in_summarised_loop or recorder.under_unknown_condition:
+        # The store may run many times or not at all, so the stored value is not certain.
         value = unknown_from([value], recorder.line)
     if isinstance(container, Dict):
         add_entry(recorder, container, index, value)
@@ -219,11 +231,11 @@ def set_item(recorder: Recorder, container: Value, index: Value, value: Value) -
 
 
 def add_entry(recorder: Recorder, dictionary: Dict, key: Value, value: Value) -> None:
-    plain_key = plain(recorder, key)
-    if plain_key is NO_KEY or len(dictionary.entries) >= MAX_ITEMS:
+    hashable_key = comparison_key(recorder, key)
+    if hashable_key is NO_KEY or len(dictionary.entries) >= MAX_ITEMS:
         dictionary.is_complete = False
     else:
-        dictionary.entries[plain_key] = (key, value)
+        dictionary.entries[hashable_key] = Entry(key, value)
 
 
 def call_method(call: Call) -> Value:
@@ -261,7 +273,7 @@ def _list_method(call: Call, owner: List) -> Value:
         owner.is_complete = False
         return call.unknown()
     owner.items += added
-    if call.recorder.in_summary or call.recorder.in_doubt:
+    if call.recorder.in_summarised_loop or call.recorder.under_unknown_condition:
         owner.is_complete = False
     return None
 
@@ -270,11 +282,11 @@ def _dict_method(call: Call, owner: Dict) -> Value:
     if not owner.is_complete:
         return call.unknown()
     pairs = list(owner.entries.values())
-    call.recorder.spend(len(pairs) // 8)
-    key = plain(call.recorder, call.argument(1))
+    call.recorder.count_copying(len(pairs))
+    key = comparison_key(call.recorder, call.argument(1))
     match call.name:
         case "items":
-            return List(pairs)
+            return List([tuple(pair) for pair in pairs])
         case "keys":
             return List([key for key, _ in pairs])
         case "values":
@@ -282,7 +294,7 @@ def _dict_method(call: Call, owner: Dict) -> Value:
         case "copy":
             return Dict(dict(owner.entries))
         case "get" if key is not NO_KEY:
-            return owner.entries[key][1] if key in owner.entries else call.argument(2)
+            return owner.entries[key].value if key in owner.entries else call.argument(2)
         case "get":
             return call.unknown()
     owner.is_complete = False  # any other method may change it

@@ -13,6 +13,7 @@ _ALIASES = {
     **dict.fromkeys(["bool_", "boolean"], "bool"),
 }
 _TORCH_ALIASES = {"float": "float32", "int": "int32"}
+# NumPy's one-letter codes, as in `dtype="f"`.
 _LETTERS = {"f": "float32", "d": "float64", "i": "int32"}
 
 
@@ -50,7 +51,10 @@ def element_of_numbers(numbers: list[Value], library: str) -> str:
 
 
 def promoted(operands: list[Value], library: str, gives_float: bool = False) -> str:
-    """Returns the element type of arithmetic on arrays and numbers, or "" if it is not plain."""
+    """Returns the element type of arithmetic on arrays and numbers, or "" for an unusual mixture.
+
+    `gives_float` says that the operation turns integers into floats, as division does.
+    """
     elements = {operand.element for operand in operands if isinstance(operand, Array)}
     if elements == {"float32", "float64"} or elements == {"int64", "float64"}:
         return "float64"
@@ -60,5 +64,7 @@ def promoted(operands: list[Value], library: str, gives_float: bool = False) -> 
     if "int" not in element and element != "bool":
         return element
     numbers = [operand for operand in operands if not isinstance(operand, Array)]
-    of_numbers = default_float(library) if gives_float else element_of_numbers(numbers, library)
-    return element if of_numbers == "int64" else of_numbers
+    type_of_numbers = (
+        default_float(library) if gives_float else element_of_numbers(numbers, library)
+    )
+    return element if type_of_numbers == "int64" else type_of_numbers

@@ -1,8 +1,12 @@
-"""Starts a run at a function that the top level may never call, with arguments from outside."""
+"""Starts a run at a function that the top level may never call, with arguments from outside.
+
+Such a function is an *entry*. Each of its parameters gets a stand-in: an array or an integer whose
+size the judge may choose, or else an unknown value.
+"""
 
 import ast
 
-from .arrays import hand_over
+from .arrays import give_to_unknown_code
 from .calls import attribute_of_object, call_value
 from .interpreter import Interpreter
 from .jumps import Jump, ReachedLaunch
@@ -11,7 +15,7 @@ from .outside import value_from_outside
 from .program import Program, all_parameters
 from .recorder import Call, RunEnded
 
-_MAX_OPEN_PARAMETERS = 32  # any more are unknown
+_MAX_STAND_INS = 32  # any later parameter gets an unknown value
 
 
 def entry_name(program: Program, function: ast.FunctionDef) -> str:
@@ -23,35 +27,37 @@ def entry_name(program: Program, function: ast.FunctionDef) -> str:
 
 
 def run_function(interpreter: Interpreter, node: ast.FunctionDef) -> None:
-    """Runs the top level for its definitions, and then calls a function."""
+    """Runs the top level to define its functions and constants, and then calls one function."""
     interpreter.stops_at_launch = True
-    _run_definitions(interpreter, interpreter.program.module.body)
+    _run_top_level(interpreter, interpreter.program.module.body)
     interpreter.stops_at_launch = False
-    interpreter.caught = None
+    interpreter.caught_error = None
     recorder = interpreter.recorder
     callee = _callable_for(interpreter, node)
     result = _call_from_outside(interpreter, callee, node)
 
     last_statement = node.body[-1]
     recorder.line = last_statement.lineno
-    kept = [result]
+    # The caller may read whatever outlives the call: the result, the attributes of `self` or of a
+    # returned object, and the globals that the function sets.
+    outliving_values = [result]
     for holder in [result, *(callee.arguments if isinstance(callee, Partial) else [])]:
         if isinstance(holder, Instance):
-            kept += holder.attributes.values()
-    for declaration in interpreter.program.nodes(node):
+            outliving_values += holder.attributes.values()
+    for declaration in interpreter.program.nodes_in(node):
         if isinstance(declaration, ast.Global):
-            kept += map(interpreter.globals.variables.get, declaration.names)
-    hand_over(recorder, kept)
+            outliving_values += map(interpreter.globals.variables.get, declaration.names)
+    give_to_unknown_code(recorder, outliving_values)
 
 
-def _run_definitions(interpreter: Interpreter, body: list[ast.stmt]) -> None:
-    """Runs statements of the top level, and takes back each one that launches or fails."""
+def _run_top_level(interpreter: Interpreter, body: list[ast.stmt]) -> None:
+    """Runs top-level statements, and undoes the steps of any that launches or fails."""
     recorder = interpreter.recorder
     for statement in body:
         if isinstance(statement, ast.If) and "__name__" in interpreter.program.names_in(
             statement.test
         ):
-            _run_definitions(interpreter, statement.body)
+            _run_top_level(interpreter, statement.body)
             continue
         step_count, definition_count = len(recorder.steps), len(recorder.definitions)
         try:
@@ -65,7 +71,11 @@ def _run_definitions(interpreter: Interpreter, body: list[ast.stmt]) -> None:
 
 
 def _callable_for(interpreter: Interpreter, node: ast.FunctionDef) -> Value:
-    """Returns a function's value. That may take an object of its class, or a call of its owner."""
+    """Returns the value to call for a function.
+
+    For a method, this first makes an object of its class. For a nested function, it first calls the
+    enclosing function.
+    """
     program, recorder = interpreter.program, interpreter.recorder
     owner = program.owners[node]
     if owner in interpreter.classes:
@@ -85,7 +95,7 @@ def _callable_for(interpreter: Interpreter, node: ast.FunctionDef) -> Value:
 
 
 def _call_from_outside(interpreter: Interpreter, callee: Value, node: ast.FunctionDef) -> Value:
-    """Calls a function with an open value for each of its parameters that has no default."""
+    """Calls a function with a stand-in for each of its parameters that has no default."""
     recorder = interpreter.recorder
     recorder.line = node.lineno
     function = interpreter.functions.get(node)
@@ -93,12 +103,14 @@ def _call_from_outside(interpreter: Interpreter, callee: Value, node: ast.Functi
     if not isinstance(callee, Function):  # a method, whose `self` is given
         parameters = parameters[1:]
     keywords = {}
-    for parameter in parameters[:_MAX_OPEN_PARAMETERS]:
+    for parameter in parameters[:_MAX_STAND_INS]:
         name = parameter.arg
         if function and name in function.defaults:
             continue
         if name in interpreter.constants:
-            continue  # it is then unknown, and so gets the user's value
+            continue  # the user gave this name a value, which `Interpreter.bind` will supply
         key = f"{node.name}.{name}"
         keywords[name] = value_from_outside(interpreter.program, recorder, node, key, name)
-    return call_value(interpreter, callee, Call(recorder, node.name, [], keywords, True))
+    return call_value(
+        interpreter, callee, Call(recorder, node.name, [], keywords, has_unknown_arguments=True)
+    )

@@ -1,4 +1,8 @@
-"""Evaluates names, literals, operators, attributes and subscripts."""
+"""Evaluates names, literals, operators, attributes and subscripts.
+
+A known number is a `Scalar`, and an `Unknown` is a value that only running the program would tell.
+host.py gives the table HANDLERS, at the end of this file, to the `Interpreter`.
+"""
 
 import ast
 from collections.abc import Callable
@@ -8,7 +12,7 @@ from . import array_math, containers, indexing, launches
 from .arithmetic import MAX_INTEGER_BITS, OPERATORS, compute, unknown_from
 from .arrays import ITEM_BYTES, read_all
 from .calls import attribute_of_object, evaluate_items, make_function
-from .containers import truth
+from .containers import known_truth
 from .interpreter import Interpreter
 from .library import array_attribute, library_value
 from .objects import (
@@ -26,7 +30,8 @@ from .objects import (
 )
 from .recorder import Recorder
 
-# NumPy's name for each operator whose result is unlike that of an addition.
+# NumPy's names for the operators that need special care: a product with 0 is all zeros, and a
+# division gives floats.
 _ARRAY_OPERATIONS = {ast.Mult: "multiply", ast.Div: "divide"}
 
 
@@ -36,6 +41,7 @@ def _constant(interpreter: Interpreter, node: ast.Constant) -> Value:
         if value.bit_length() > MAX_INTEGER_BITS:
             return interpreter.recorder.unknown()
         literal = Scalar(value)
+        # Noted so that the 300 in `np.zeros(300)` can become a size that the judge may change.
         interpreter.recorder.literals[id(literal)] = literal
         return literal
     if isinstance(value, bool | float):
@@ -61,6 +67,7 @@ def _dict(interpreter: Interpreter, node: ast.Dict) -> Value:
             result.is_complete &= isinstance(value, Dict) and value.is_complete
             continue
         if isinstance(key, str):
+            # The integer in `{"rows": 64}` may be a size, so it becomes a definition.
             value = recorder.define(f"[{key!r}]", key, value)
         containers.add_entry(recorder, result, key, value)
     return result
@@ -80,6 +87,7 @@ def operate(
         return array_math.multiply_matrices(recorder, left, right)
     if isinstance(left, Scalar) and isinstance(right, Scalar):
         return compute(OPERATORS[type(operation)], left, right, line=recorder.line)
+    # Formatting with `%` reads the arrays that it prints.
     if isinstance(left, str) and isinstance(operation, ast.Mod):
         read_all(recorder, [right])
         return recorder.unknown()
@@ -97,10 +105,11 @@ def _binary(interpreter: Interpreter, node: ast.BinOp) -> Value:
 def _unary(interpreter: Interpreter, node: ast.UnaryOp) -> Value:
     recorder = interpreter.recorder
     operand = interpreter.evaluate(node.operand)
+    # A `Flag` is a command-line switch, of which only the default is known.
     if isinstance(node.op, ast.Not) and isinstance(operand, Flag):
         return Flag(operand.line, operand.what, not operand.default)
     if isinstance(node.op, ast.Not):
-        is_true = truth(operand)
+        is_true = known_truth(operand)
         return unknown_from([operand], recorder.line) if is_true is None else Scalar(not is_true)
     if isinstance(operand, Array):
         return array_math.elementwise(recorder, [operand])
@@ -108,19 +117,19 @@ def _unary(interpreter: Interpreter, node: ast.UnaryOp) -> Value:
 
 
 def _and_or(interpreter: Interpreter, node: ast.BoolOp) -> Value:
-    deciding_truth = isinstance(node.op, ast.Or)
-    undecided = []
+    deciding_truth = isinstance(node.op, ast.Or)  # a true operand ends `or`, a false one `and`
+    unknown_operands = []
     for operand in node.values:
         value = interpreter.evaluate(operand)
-        is_true = truth(value)
+        is_true = known_truth(value)
         if is_true is None:
-            undecided.append(value)
+            unknown_operands.append(value)
         elif is_true == deciding_truth:
-            # After an unknown operand, the result's truth is known but a number's value is not.
-            if not undecided or isinstance(getattr(value, "value", None), bool):
+            # `unknown or True` is certainly true, but `unknown or 5` may be any number.
+            if not unknown_operands or isinstance(getattr(value, "value", None), bool):
                 return value
             break
-    return unknown_from(undecided, interpreter.recorder.line) if undecided else value
+    return unknown_from(unknown_operands, interpreter.recorder.line) if unknown_operands else value
 
 
 def _compare(interpreter: Interpreter, node: ast.Compare) -> Value:
@@ -136,9 +145,10 @@ def _compare(interpreter: Interpreter, node: ast.Compare) -> Value:
             outcome = array_math.elementwise(recorder, [left, right], "equal")
         else:
             outcome = containers.compare(recorder, comparison, left, right)
-        if truth(outcome) is False:
+        if known_truth(outcome) is False:
             return outcome
-        if truth(result):
+        # In a chain such as `a < b < c`, an unknown outcome is kept unless a later one is false.
+        if known_truth(result):
             result = outcome
         left = right
     return result

@@ -1,4 +1,9 @@
-"""`PythonHost`, which parses the Python host code of one text and then runs it on request."""
+"""`PythonHost`, which parses the Python host code of one text and then runs it on request.
+
+An *entry* is a place at which a run can start: the top level, or a function's name.
+`Ending.DECLINED` means that the program stopped itself, as by a failed assertion or an exit with an
+error.
+"""
 
 import ast
 from collections.abc import Mapping
@@ -7,16 +12,19 @@ from contextlib import suppress
 from ...source.parsing import parse, tidy
 from ...source.wrapping import without_markdown
 from ..steps import Ending, HostRun
+from ..values import Scalar
 from . import branches, calls, comprehensions, expressions, loops, statements
 from .entries import entry_name, run_function
 from .interpreter import Handlers, Interpreter
 from .jumps import Jump
-from .program import Program, last_name
+from .program import Program, last_identifier
 from .recorder import Recorder, RunEnded, TooMuchWork
 
-TOP_LEVEL = ""
+TOP_LEVEL = ""  # the name of the entry that is the module's top level
 _MAX_LAUNCHERS = 64  # the most functions that are considered as entries
-_MAX_ENDLESS_TRIALS = 2  # after these, the syntax alone decides what is an entry
+# An entry is tested by a trial run. Once this many trials have reached the limit on work, the other
+# entries are judged from their syntax alone.
+_MAX_ENDLESS_TRIALS = 2
 _HANDLERS: Handlers = {
     **expressions.HANDLERS,
     **statements.HANDLERS,
@@ -51,19 +59,20 @@ class PythonHost:
         nodes = [node for node, name in program.kernel_names.items() if name == kernel]
         if not nodes:
             return []
+        kernel_node = nodes[0]
         launchers = [name for name, node in self._functions.items() if program.may_launch([node])]
         candidates = [
             name
             for name in launchers[:_MAX_LAUNCHERS]
-            if self._mentions(self._functions[name], nodes[0])
+            if self._mentions(self._functions[name], kernel_node)
         ]
-        functions = {self._functions[name] for name in candidates}
+        candidate_nodes = {self._functions[name] for name in candidates}
 
-        def functions_under(name: str) -> int:
-            return len(functions.intersection(program.reachable(self._functions[name])))
+        def candidates_reached_from(name: str) -> int:
+            return len(candidate_nodes.intersection(program.reachable(self._functions[name])))
 
-        outermost_first = sorted(candidates, key=functions_under, reverse=True)
-        return [name for name in (TOP_LEVEL, *outermost_first) if self._leads_to(name, nodes[0])]
+        outermost_first = sorted(candidates, key=candidates_reached_from, reverse=True)
+        return [name for name in (TOP_LEVEL, *outermost_first) if self._leads_to(name, kernel_node)]
 
     def _mentions(self, code: ast.AST, kernel: ast.AST) -> bool:
         """Returns whether some code names a kernel, or names something that may lead to it."""
@@ -75,9 +84,12 @@ class PythonHost:
         code = self._functions.get(entry, program.module)
         if not program.may_launch([code]):
             return False
+        # A function that holds `kernel[...](...)` itself needs no trial run.
         for call in program.calls_in(code):
-            launched = last_name(call.func.value) if isinstance(call.func, ast.Subscript) else ""
-            if entry != TOP_LEVEL and program.meanings.get(launched) == [kernel]:
+            if not isinstance(call.func, ast.Subscript):
+                continue
+            launched = last_identifier(call.func.value)
+            if entry != TOP_LEVEL and program.code_by_name.get(launched) == [kernel]:
                 return True
         if entry not in self._trial_runs:
             endless = sum(run.ending is Ending.TOO_LONG for run in self._trial_runs.values())
@@ -89,8 +101,23 @@ class PythonHost:
             return True
         return run.ending is not Ending.FINISHED and self._mentions(code, kernel)
 
+    def global_integers(self) -> dict[str, int]:
+        """Returns the integers that the top level defines, apart from any read from outside."""
+        interpreter = Interpreter(self._program, Recorder({}), self._constants, _HANDLERS)
+        try:
+            interpreter.run(self._program.module.body)
+        except (Jump, RunEnded, TooMuchWork, RecursionError):
+            return {}  # a later statement might have changed any of them
+        integers = {}
+        for name, value in interpreter.globals.variables.items():
+            if not isinstance(value, Scalar) or type(value.value) is not int:
+                continue
+            if not any(definition.is_open for definition in value.definitions):
+                integers[name] = value.value
+        return integers
+
     def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
-        """Interprets the code from `entry`. `values` replaces the values of definitions, by key."""
+        """Interprets the code from `entry`. `values` maps definitions' keys to new values."""
         recorder = Recorder(values)
         interpreter = Interpreter(self._program, recorder, self._constants, _HANDLERS)
         end = None
@@ -101,12 +128,13 @@ class PythonHost:
                 else:
                     run_function(interpreter, self._functions[entry])
         except RunEnded as ended:
+            # A failure does not count if an exit under an unknown condition was skipped before it.
             if not (ended.ending is Ending.DECLINED and interpreter.globals.may_have_returned):
                 end = ended
         except (TooMuchWork, RecursionError):
             end = RunEnded(Ending.TOO_LONG, recorder.line)
-        if not recorder.has_launched and interpreter.caught:
-            end = interpreter.caught  # a `try` hid the reason why nothing was launched
+        if not recorder.has_launched and interpreter.caught_error:
+            end = interpreter.caught_error  # a `try` hid the reason why nothing was launched
         run = HostRun(recorder.steps, list(recorder.definitions.values()), recorder.parameters)
         if end and end.ending is not Ending.FINISHED:
             run.ending, run.line, run.reason = end.ending, end.line, end.reason

@@ -1,4 +1,10 @@
-"""Subscripts of arrays: the views that they select, and loads and stores through them."""
+"""Subscripts of arrays: the views that they select, and loads and stores through them.
+
+A *side* of an array is the length of one of its axes. An array's `order` is "C" for row-major, "F"
+for column-major, or "strided" for a view with gaps. A *part* is one of the comma-separated items of
+a subscript. A loop is *summarised* when only its first and last trips are run, to stand for all of
+them.
+"""
 
 from dataclasses import replace
 
@@ -14,7 +20,7 @@ from .arrays import (
     read_all,
     write,
 )
-from .containers import leaves_of
+from .containers import flattened
 from .objects import Array, List, Order, Slice, Value, is_integer, varies_in_loop
 from .recorder import Recorder
 
@@ -38,12 +44,12 @@ def load(recorder: Recorder, array: Array, index: Value) -> Value:
 def store(recorder: Recorder, array: Array, index: Value, value: Value) -> None:
     """Runs `array[index] = value`."""
     view = _select(recorder, array, index)
-    if isinstance(value, Array) and view.sides and not recorder.in_summary:
+    if isinstance(value, Array) and view.sides and not recorder.in_summarised_loop:
         if value != view:  # they are equal after `array[index] += other`
             copy_into(recorder, view, value)
         return
     read_all(recorder, [value])
-    write(recorder, view, leaves_of(recorder, [value]))
+    write(recorder, view, flattened(recorder, [value]))
 
 
 def _parts_of(index: Value) -> list[Value]:
@@ -96,7 +102,9 @@ def _select(recorder: Recorder, array: Array, index: Value) -> Array:
 
 
 def _is_whole_axis(part: Value) -> bool:
-    return isinstance(part, Slice) and part.start is part.stop is part.step is None
+    return isinstance(part, Slice) and all(
+        bound is None for bound in (part.start, part.stop, part.step)
+    )
 
 
 def _one_part_for_each_axis(parts: list[Value], axis_count: int) -> list[Value] | None:
@@ -139,8 +147,10 @@ def _position_on_axis(recorder: Recorder, index: Value, side: Scalar) -> int | N
     """Returns the position that an index selects, or None if it is unknown or out of range."""
     if not is_integer(index):
         return None
-    if varies_in_loop(index) and recorder.is_replaced(side) and not recorder.is_replaced(index):
-        return None  # the loop's bound is written separately from the side, and has not followed it
+    if varies_in_loop(index) and recorder.is_overridden(side) and not recorder.is_overridden(index):
+        # The judge changed this side but not the loop's bound, as in `for i in range(64)` over
+        # `np.zeros(n)`. So the counter's value says nothing about the position.
+        return None
     if not -side.value <= index.value < side.value:
         return None
     return index.value % side.value

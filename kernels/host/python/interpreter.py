@@ -2,6 +2,10 @@
 
 Each kind of node is handled by a function in expressions.py, calls.py, statements.py, branches.py
 or loops.py. host.py gathers those functions into one table.
+
+A `Program` is the parsed text. The `Recorder` collects the run's allocations, copies, launches and
+integer definitions. A loop is *summarised* when only its first and last trips are run, to stand for
+all of them.
 """
 
 import ast
@@ -17,7 +21,8 @@ from .recorder import Recorder, RunEnded
 # For each class of syntax node, the function that is called with the interpreter and such a node.
 Handlers = Mapping[type, Callable[..., Value]]
 
-_WORK_OF_A_GUESS = 10  # at what an undefined name holds
+# What it costs, against the run's limit on work, to guess what an undefined name holds.
+_WORK_OF_A_GUESS = 10
 
 
 class Interpreter:
@@ -38,25 +43,28 @@ class Interpreter:
         self.scope = self.globals
         self.star_imports: list[str] = []
         self.call_stack: list[ast.AST] = []
-        self.enclosing_trips = 1  # the product of the trips of the host-only loops that are running
-        self.skipped_breaks = 0  # counts each `break` or `return` that an unknown condition hid
-        self.stops_at_launch = False  # set while the top level runs only for its definitions
-        self.caught: RunEnded | None = None  # the first error that a `try` handled
-        # The latest of each, for an entry that is a nested function or a method.
+        # The product of the trip counts of the running loops that do not use the GPU.
+        self.enclosing_trips = 1
+        self.skipped_breaks = 0  # of `break`s and `return`s skipped under unknown conditions
+        # Set while the top level is run only to define its functions and constants.
+        self.stops_at_launch = False
+        self.caught_error: RunEnded | None = None  # the first error that a `try` handled
+        # The latest value made from each `def` and `class`, and each class's latest object. A run
+        # that starts at a nested function or a method needs them.
         self.functions: dict[ast.AST, Function] = {}
         self.classes: dict[ast.AST, Class] = {}
         self.instances: dict[Class, Instance] = {}
         self._naming_scopes: dict[Buffer, Scope] = {}  # where each buffer got its name
 
     def evaluate(self, node: ast.expr) -> Value:
-        self.recorder.spend(1)
+        self.recorder.count_work(1)
         handler = self._handlers.get(type(node))
         return handler(self, node) if handler else self.recorder.unknown()
 
     def run(self, body: list[ast.stmt]) -> None:
         recorder = self.recorder
         for statement in body:
-            recorder.spend(1)
+            recorder.count_work(1)
             recorder.line = statement.lineno
             recorder.literals = {}
             if handler := self._handlers.get(type(statement)):
@@ -67,7 +75,7 @@ class Interpreter:
 
     def look_up(self, name: str) -> Value:
         """Returns the value of a name that the running code reads."""
-        owner = self.scope.owner_of(name)
+        owner = self.scope.scope_holding(name)
         if owner:
             return owner.variables[name]
         recorder = self.recorder
@@ -75,11 +83,11 @@ class Interpreter:
             return self.known_value(self.globals, name)
         if path := path_of_unbound(name, self.star_imports):
             return library_value(path, recorder.line)
-        if meant := misspelt_variable(self.program, self.scope, name):
-            recorder.crash(f"`{name}` is not defined. Did you mean `{meant}`?")
+        if intended_name := misspelt_variable(self.program, self.scope, name):
+            recorder.crash(f"`{name}` is not defined. Did you mean `{intended_name}`?")
         if name in self.program.assigned_names(self.scope.node):  # by code that has not run
             return recorder.unknown(name)
-        recorder.spend(_WORK_OF_A_GUESS)
+        recorder.count_work(_WORK_OF_A_GUESS)
         value = value_from_outside(self.program, recorder, self.program.module, name, name)
         if isinstance(value, Array):
             self.globals.variables[name] = value
@@ -87,7 +95,7 @@ class Interpreter:
 
     def known_value(self, scope: Scope, name: str) -> Value:
         """Returns the value that the text or the user has given a name, or else None."""
-        owner = scope.owner_of(name)
+        owner = scope.scope_holding(name)
         if owner:
             return owner.variables[name]
         if name in self.constants:
@@ -100,11 +108,13 @@ class Interpreter:
         scope = scope or self.scope
         if name in scope.outer_names:
             scope = scope.outer_names[name]
-            if recorder.in_summary and not isinstance(value, Array):
+            if recorder.in_summarised_loop and not isinstance(value, Array):
                 value = recorder.unknown(name)
         if name in self.constants and isinstance(value, Unknown | LibraryName):
             value = from_user(self.constants[name], recorder)
         if is_integer(value):
+            # An integer variable becomes a definition, which the judge may change, unless it only
+            # counts the trips of a `while`.
             if name not in self.program.while_counters(scope.node):
                 value = recorder.define(scope.key_of(name), name, value)
         elif isinstance(value, Array):
@@ -115,17 +125,23 @@ class Interpreter:
         return value
 
     def name_buffer(self, buffer: Buffer, name: str, scope: Scope) -> None:
-        """Names a buffer after its first variable, or after a caller's once a helper returns it."""
-        held: Buffer | None = buffer
-        while held and not held.is_callers:
-            earlier = self._naming_scopes.get(held)
-            has_returned = earlier and earlier.name and earlier.node not in self.call_stack
-            if held.name and not has_returned:
+        """Gives a buffer the name of the first variable that holds it, for use in messages.
+
+        If the function that named it has returned, the buffer is renamed after the variable that
+        now holds it. A buffer that was passed in from outside the program keeps its name.
+        """
+        current: Buffer | None = buffer
+        while current and not current.is_callers:
+            naming_scope = self._naming_scopes.get(current)
+            has_returned = (
+                naming_scope and naming_scope.name and naming_scope.node not in self.call_stack
+            )
+            if current.name and not has_returned:
                 return
-            self.recorder.spend(1)
-            old_name, held.name = held.name, name
-            self._naming_scopes[held] = scope
-            # In `A = np.ones(n).astype(float32)`, the array before the copy is A's too.
-            held = self.recorder.originals.get(held)
-            if held and held.name != old_name:
+            self.recorder.count_work(1)
+            old_name, current.name = current.name, name
+            self._naming_scopes[current] = scope
+            # In `A = np.ones(n).astype(float32)`, the array that was copied is named A too.
+            current = self.recorder.copied_from.get(current)
+            if current and current.name != old_name:
                 return

@@ -21,4 +21,8 @@ class Continue(Jump):
 
 
 class ReachedLaunch(Exception):
-    """Abandons a statement of the top level, when that is run only for its definitions."""
+    """Abandons a top-level statement that is about to launch a kernel.
+
+    It is raised when a run starts at a function, and the top level is run beforehand only to define
+    the functions and constants.
+    """

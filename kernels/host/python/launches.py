@@ -1,14 +1,19 @@
-"""Turns `kernel[grid, block](arguments)` into a KernelLaunch step."""
+"""Turns `kernel[grid, block](arguments)` into a KernelLaunch step.
+
+A KernelLaunch records one launch for the judge. A known number is a `Scalar`, and an `Unknown` is a
+value that only running the program would tell. A *side* of a grid or a block is its size along x, y
+or z.
+"""
 
 from collections.abc import Callable
 
 from ..steps import KernelLaunch, Synchronisation
 from ..values import Argument, Scalar, Unknown
 from .arithmetic import ceil_div, compute, unknown_from
-from .arrays import hand_over, pointer_to
+from .arrays import give_to_unknown_code, pointer_to
 from .containers import items_of
 from .objects import Array, ConfiguredKernel, Function, Scope, Value, is_integer, varies_in_loop
-from .program import Program, all_parameters, last_name
+from .program import Program, all_parameters, last_identifier
 from .recorder import Call, Recorder
 
 FORALL_BLOCK_SIZE = 256  # our choice for `kernel.forall(n)`, where Numba would ask the GPU
@@ -29,7 +34,9 @@ def configure(recorder: Recorder, kernel: Function, configuration: Value) -> Con
             f"A launch of `{kernel.name}` needs [grid, block], and may add a stream and the bytes "
             "of shared memory."
         )
-    return ConfiguredKernel(kernel, parts[0], parts[1], parts[3] if len(parts) == 4 else Scalar(0))
+    grid, block = parts[:2]
+    shared_bytes = parts[3] if len(parts) == 4 else Scalar(0)  # parts[2] is the stream
+    return ConfiguredKernel(kernel, grid, block, shared_bytes)
 
 
 def call_kernel_method(call: Call, kernel: Function) -> Value:
@@ -53,7 +60,7 @@ def launch(program: Program, call: Call, kernel: ConfiguredKernel, look_up: Look
     recorder = call.recorder
     function = kernel.function
     if function.node not in program.kernel_names:  # a later kernel of the same name replaced it
-        hand_over(recorder, call.arguments, may_write=True)
+        give_to_unknown_code(recorder, call.arguments, may_write=True)
         return
     recorder.has_launched = True
     recorder.record(
@@ -68,21 +75,24 @@ def launch(program: Program, call: Call, kernel: ConfiguredKernel, look_up: Look
         )
     )
     libraries = {value.library for value in call.arguments if isinstance(value, Array)}
+    # Numba copies a NumPy argument back after the kernel, and so waits for it. The wait matters
+    # only to an array in managed memory. An array from outside the program has the library "".
     if "managed" in libraries and libraries & {"numpy", ""}:
-        recorder.record(Synchronisation(recorder.line))  # to copy a NumPy array back, Numba waits
+        recorder.record(Synchronisation(recorder.line))
 
 
 def _as_number(recorder: Recorder, value: Value) -> Scalar | Unknown:
+    """Returns a value that is one fixed number, or else an `Unknown` that says where it arose."""
     if isinstance(value, Scalar) and not varies_in_loop(value):
         return value
     unknown = unknown_from([value], recorder.line)
     return Unknown(unknown.line, unknown.what)
 
 
-def _sides_of(recorder: Recorder, value: Value, what: str) -> tuple[Scalar | Unknown, ...]:
+def _sides_of(recorder: Recorder, value: Value, grid_or_block: str) -> tuple[Scalar | Unknown, ...]:
     sides = items_of(value) or [value]
     if len(sides) > _MAX_SIDES:
-        recorder.crash(f"A {what} has at most three sides, but this one has {len(sides)}.")
+        recorder.crash(f"A {grid_or_block} has at most three sides, but this one has {len(sides)}.")
     return tuple(_as_number(recorder, side) for side in sides)
 
 
@@ -112,9 +122,10 @@ def _constants_of(
     """Returns the numbers that a kernel and its device functions read from outside themselves."""
     constants: dict[str, Scalar | Unknown | str] = {}
     functions = [kernel]
+    # The list grows as device functions are found.
     for function in functions:
         for name in program.free_names(function.node):
-            recorder.spend(1)
+            recorder.count_work(1)
             value = look_up(function.scope, name)
             if isinstance(value, Function) and value not in functions:
                 functions.append(value)
@@ -126,4 +137,4 @@ def _constants_of(
 
 
 def _is_called(program: Program, function: Function, name: str) -> bool:
-    return any(last_name(call.func) == name for call in program.calls_in(function.node))
+    return any(last_identifier(call.func) == name for call in program.calls_in(function.node))

@@ -1,4 +1,9 @@
-"""Finds the model for a name, a function, an attribute or a method of a library."""
+"""Finds the model for a name, a function, an attribute or a method of a library.
+
+A *model* imitates a library's function: it records the call's effects on memory, and returns a
+stand-in for the result. A known number is a `Scalar`, and an `Unknown` is a value that only running
+the program would tell. "The text" is the user's program. The library "cuda" is `numba.cuda`.
+"""
 
 import builtins
 import math
@@ -8,22 +13,22 @@ from ..values import Memory, Scalar, Unknown
 from . import array_copies, array_math, containers, standard_library
 from .arithmetic import compute, product, unknown_from
 from .array_makers import MAKERS, new_tensor
-from .arrays import ITEM_BYTES, bytes_of, hand_over, transposed
+from .arrays import ITEM_BYTES, bytes_of, give_to_unknown_code, transposed
 from .element_types import element_named, element_of
 from .objects import (
     Array,
     Class,
     ElementType,
     Function,
+    InputText,
     Instance,
     LibraryName,
-    TypedText,
     Value,
 )
 from .recorder import Call, Recorder
 
 _ARRAY_LIBRARIES = ("numpy", "cupy", "torch", "cuda")
-_WITH_ELEMENT_TYPES = ("numpy", "cupy", "torch", "numba")
+_LIBRARIES_WITH_DTYPES = ("numpy", "cupy", "torch", "numba")
 # What a name means in a text that does not import it.
 _USUAL_NAMES = {
     **{name: name for name in (*_ARRAY_LIBRARIES, "numba", "math", "time", "sys", "os", "timeit")},
@@ -40,14 +45,19 @@ _CONSTANTS: dict[str, Value] = {
     "cuda.get_current_device().WARP_SIZE": Scalar(32),
     "cuda.get_current_device().MAX_THREADS_PER_BLOCK": Scalar(1024),
 }
-_SAYING_YES = ("cuda.is_available", "cuda.detect", "torch.cuda.is_available", "cupy.is_available")
-_WAITS = ("synchronize", "deviceSynchronize")
+_GPU_AVAILABILITY_TESTS = (
+    "cuda.is_available",
+    "cuda.detect",
+    "torch.cuda.is_available",
+    "cupy.is_available",
+)
+_SYNCHRONISING_CALLS = ("synchronize", "deviceSynchronize")
 # Calls that give an object with methods to call, and neither read nor write an array.
-_GIVING_HANDLES = (
+_CALLS_GIVING_HANDLES = (
     *("stream", "default_stream", "event", "Stream", "Event", "Device", "get_current_stream"),
     *("get_current_device", "current_context", "auto_synchronize", "pinned", "defer_cleanup"),
 )
-_MAX_PATH_LENGTH = 200
+_MAX_PATH_LENGTH = 200  # in characters, of a dotted name such as "numpy.random.rand"
 
 
 def library_value(path: str, line: int) -> Value:
@@ -57,9 +67,9 @@ def library_value(path: str, line: int) -> Value:
     if path in _CONSTANTS:
         return _CONSTANTS[path]
     if path == "sys.argv":
-        return TypedText(line, path)
+        return InputText(line, path)
     library, name = path.partition(".")[0], path.rpartition(".")[2]
-    if library in _WITH_ELEMENT_TYPES and (element := element_named(name, library)):
+    if library in _LIBRARIES_WITH_DTYPES and (element := element_named(name, library)):
         return ElementType(element)
     return LibraryName(path) if len(path) <= _MAX_PATH_LENGTH else Unknown(line, name)
 
@@ -100,9 +110,9 @@ def call_function(call: Call) -> Value:
         return LibraryName(path)  # it was given only options, so the function comes next
     if path in ("numba.jit", "numba.njit"):
         return first if isinstance(first, Function) else LibraryName(path)
-    if path in _SAYING_YES:
+    if path in _GPU_AVAILABILITY_TESTS:
         return Scalar(True)
-    if name in _WAITS:
+    if name in _SYNCHRONISING_CALLS:
         call.recorder.record(Synchronisation(call.recorder.line))
         return None
     if name in standard_library.NUMERIC_FUNCTIONS and not any(
@@ -137,7 +147,7 @@ def _call_array_library(call: Call) -> Value:
         return array_copies.to_device(call)
     if name in ("default_rng", "RandomState", "Generator"):
         return LibraryName(f"{call.library}.random")
-    if name in _GIVING_HANDLES:
+    if name in _CALLS_GIVING_HANDLES:
         return LibraryName(f"{call.path}()")
     if call.path == "torch.device":
         return first
@@ -165,15 +175,19 @@ def _compute_with_arrays(call: Call) -> Value:
     if any(name in table for table in tables):
         if any(isinstance(argument, Array) for argument in call.arguments):
             return array_math.elementwise(call.recorder, call.arguments, name, out)
-        return array_math.only_read(call)
+        return array_math.read_arguments(call)
     return call_unknown(call)
 
 
 def call_unknown(call: Call) -> Value:
-    """Calls a function that has no model. Unless its name says otherwise, it may write."""
+    """Calls a function that has no model.
+
+    It is taken to read its arrays and perhaps write them, unless it is a known reader, such as
+    `sum`, or an assertion.
+    """
     if call.name in array_math.READERS or call.name.startswith("assert"):
-        return array_math.only_read(call)
-    hand_over(call.recorder, [*call.arguments, *call.keywords.values()], may_write=True)
+        return array_math.read_arguments(call)
+    give_to_unknown_code(call.recorder, [*call.arguments, *call.keywords.values()], may_write=True)
     return call.unknown()
 
 
@@ -194,21 +208,22 @@ def call_method(recorder: Recorder, name: str, arguments: list[Value], keywords:
     call = Call(recorder, name, arguments, keywords)
     if isinstance(owner, Array):
         return _call_array_method(call, owner)
+    # The only `Instance` that calls.py sends here is an ArgumentParser.
     if isinstance(owner, Instance):
         return standard_library.call_parser_method(call)
     if isinstance(owner, ElementType) and name == "type":
         return convert_number(recorder, owner, call.argument(1))
     if isinstance(owner, Scalar) and name == "astype":
         return convert_number(recorder, ElementType(element_of(call.argument(1))), owner)
-    if isinstance(owner, TypedText) and name in ("split", "strip"):
+    if isinstance(owner, InputText) and name in ("split", "strip"):
         return owner
     if isinstance(owner, Unknown):
-        if name in _WAITS:
+        if name in _SYNCHRONISING_CALLS:
             recorder.record(Synchronisation(recorder.line))
         result = call_unknown(call)
         return unknown_from([owner, result], recorder.line)
     if isinstance(owner, str) and name == "format":
-        return array_math.only_read(call)
+        return array_math.read_arguments(call)
     return containers.call_method(call)
 
 
@@ -233,7 +248,10 @@ def _call_array_method(call: Call, array: Array) -> Value:
 
 
 def _strides_of(array: Array, unit: Scalar) -> tuple[Value, ...] | None:
-    """Returns a dense array's strides as products of its sides, so that they have definitions."""
+    """Returns the strides of an array with no gaps, in multiples of `unit`, or None if unknown.
+
+    They are computed from the array's shape, so that each remembers the definitions of those sizes.
+    """
     if array.sides is None or array.order == "strided":
         return None
     axes = range(len(array.sides))
@@ -274,6 +292,7 @@ def array_attribute(recorder: Recorder, array: Array, name: str) -> Value:
             return Instance(Class("flags", {}, []), flags)
         case "flat" if array.order == "C":
             return array_copies.METHODS["ravel"](Call(recorder, "ravel", [array]), array)
+        # These expose the raw memory, so the accesses that follow cannot be seen.
         case "flat" | "ctypes" | "device_ctypes_pointer" | "gpu_data" | "__cuda_array_interface__":
-            hand_over(recorder, [array], may_write=True)
+            give_to_unknown_code(recorder, [array], may_write=True)
     return unknown

@@ -1,8 +1,12 @@
 """Runs loops, at a cost that does not grow with the sizes of the matrices.
 
 A loop that uses no GPU, and that goes through arrays or is long, is *summarised*: only its first
-and last trips run, and their loads and stores are merged. Any other loop runs for real, until its
-trips repeat one another.
+and last trips run, and their loads and stores are merged. Any other loop runs trip by trip,
+until its trips repeat one another.
+
+A *step* is one recorded action of the host code, such as an allocation, a write or a launch. An
+*override* is a value that the judge chose for one of the program's integer definitions, to run it
+at another size.
 """
 
 import ast
@@ -12,7 +16,7 @@ from contextlib import contextmanager, suppress
 from ..steps import Read, Step, Write
 from ..values import Scalar, Unknown
 from .arithmetic import unknown_from
-from .containers import items_of, truth
+from .containers import items_of, known_truth
 from .expressions import subscript
 from .interpreter import Interpreter
 from .jumps import Break, Continue
@@ -22,10 +26,13 @@ from .summaries import fingerprint, merged
 
 Loop = ast.For | ast.While
 
-_MAX_PLAIN_TRIPS = 512  # of a nest of loops over plain numbers that runs for real
-_MEASURES = ("shape", "size", "ndim", "dtype", "nbytes")
-_REPEATS_TO_SKIP = 2
-_TRIPS_TO_WATCH = 2  # before a loop that might use the GPU is taken for one that does not
+# The most trips of a nest of loops that are run one by one, if it uses neither arrays nor the GPU.
+_MAX_PLAIN_TRIPS = 512
+# The attributes that describe an array without reading its elements.
+_METADATA_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "nbytes")
+_REPEATS_TO_SKIP = 2  # after a trip has been repeated this often, later trips are skipped
+# A loop that might use the GPU is summarised if this many trips have only read and written arrays.
+_TRIPS_TO_WATCH = 2
 
 
 def run_for(interpreter: Interpreter, node: ast.For) -> None:
@@ -48,7 +55,11 @@ def _run_trip(interpreter: Interpreter, node: Loop) -> None:
 
 
 def set_counter(interpreter: Interpreter, target: ast.expr, value: Scalar) -> None:
-    """Gives a loop's counter its value, which unlike any other variable's is no definition."""
+    """Gives a loop's counter its value.
+
+    Unlike other integer variables, a counter does not become a definition that the judge could
+    change.
+    """
     if isinstance(target, ast.Name):
         interpreter.scope.variables[target.id] = value
 
@@ -65,8 +76,8 @@ def _run_counted(interpreter: Interpreter, node: ast.For, numbers: Range) -> Non
         return
     uses_gpu = interpreter.program.may_use_gpu(node)
     is_long = count * interpreter.enclosing_trips > _MAX_PLAIN_TRIPS
-    in_summary = interpreter.recorder.in_summary
-    if not uses_gpu and (is_long or in_summary or _uses_arrays(interpreter, node)):
+    in_summarised_loop = interpreter.recorder.in_summarised_loop
+    if not uses_gpu and (is_long or in_summarised_loop or _uses_arrays(interpreter, node)):
         _run_first_and_last(interpreter, node, numbers, len(interpreter.recorder.steps))
         return
 
@@ -84,8 +95,8 @@ def _run_counted(interpreter: Interpreter, node: ast.For, numbers: Range) -> Non
             if position == _TRIPS_TO_WATCH and _only_stores(
                 interpreter.recorder.steps[first_step:]
             ):
-                # It fills an array after all, through a function whose effects were not plain.
-                _forget(interpreter, node)
+                # The syntax suggested that it might use the GPU, but it only fills an array.
+                _forget_assigned(interpreter, node)
                 _run_first_and_last(interpreter, node, numbers, first_step)
                 return
             # The last trip still runs, since it is often the one that copies the result back.
@@ -105,11 +116,11 @@ def _only_stores(steps: list[Step]) -> bool:
 def _run_first_and_last(
     interpreter: Interpreter, node: ast.For, numbers: Range, first_step: int
 ) -> None:
-    with _summary(interpreter, node, first_step):
+    with _summarising(interpreter, node, first_step):
         for position in sorted({0, int(numbers.length.value) - 1}):
             set_counter(interpreter, node.target, _as_varying(numbers, position))
             _run_trip(interpreter, node)
-            _forget(interpreter, node)
+            _forget_assigned(interpreter, node)
 
 
 def _run_over_items(interpreter: Interpreter, node: ast.For, items: list[Value]) -> None:
@@ -118,15 +129,16 @@ def _run_over_items(interpreter: Interpreter, node: ast.For, items: list[Value])
         assign(interpreter, node.target, item)
         _run_trip(interpreter, node)
         names = interpreter.program.assigned_names(node.target)
-        if names and all(_is_replaced(interpreter, name) for name in names):
-            return  # every other trip would have the same sizes
+        if names and all(_has_override(interpreter, name) for name in names):
+            return  # the override fixes the loop's variable, so later trips would be the same
 
 
-def _is_replaced(interpreter: Interpreter, name: str) -> bool:
-    return interpreter.scope.key_of(name) in interpreter.recorder.values
+def _has_override(interpreter: Interpreter, name: str) -> bool:
+    """Returns whether a variable of the current scope has an override."""
+    return interpreter.scope.key_of(name) in interpreter.recorder.overrides
 
 
-def any_item(interpreter: Interpreter, iterable: Value) -> Value:
+def stand_in_item(interpreter: Interpreter, iterable: Value) -> Value:
     """Returns a value that stands for every item of a sequence whose items are not all known."""
     recorder = interpreter.recorder
     if isinstance(iterable, Array):
@@ -137,7 +149,7 @@ def any_item(interpreter: Interpreter, iterable: Value) -> Value:
 
 
 def _run_over_unknown(interpreter: Interpreter, node: ast.For, iterable: Value) -> None:
-    assign(interpreter, node.target, any_item(interpreter, iterable))
+    assign(interpreter, node.target, stand_in_item(interpreter, iterable))
     _run_unknown_trips(interpreter, node)
 
 
@@ -148,8 +160,8 @@ def _run_unknown_trips(interpreter: Interpreter, node: Loop) -> None:
         trips.run_one()
         trips.forget_changes()
         return
-    with _summary(interpreter, node, len(interpreter.recorder.steps)):
-        _forget(interpreter, node)
+    with _summarising(interpreter, node, len(interpreter.recorder.steps)):
+        _forget_assigned(interpreter, node)
         _run_trip(interpreter, node)
 
 
@@ -165,15 +177,15 @@ def _run_while_trips(interpreter: Interpreter, node: ast.While) -> None:
     program = interpreter.program
     uses_gpu = program.may_use_gpu(node)
     changing = set(program.assigned_names(node))
-    tested = [name for name in program.names_in(node.test) if name in changing]
-    if uses_gpu and any(_is_replaced(interpreter, name) for name in tested):
-        _run_trip(interpreter, node)  # it loops over sizes, and one size has been chosen
+    tested_variables = [name for name in program.names_in(node.test) if name in changing]
+    if uses_gpu and any(_has_override(interpreter, name) for name in tested_variables):
+        _run_trip(interpreter, node)  # it steps through sizes, and an override picks one of them
         return
     goes_through_arrays = not uses_gpu and _uses_arrays(interpreter, node)
     trips = _Trips(interpreter, node)
     while True:
         interpreter.recorder.line = node.lineno
-        goes_on = truth(interpreter.evaluate(node.test))
+        goes_on = known_truth(interpreter.evaluate(node.test))
         if goes_on is False:
             return
         is_long = not uses_gpu and trips.count >= _MAX_PLAIN_TRIPS
@@ -185,14 +197,15 @@ def _run_while_trips(interpreter: Interpreter, node: ast.While) -> None:
             return
         skipped_breaks = interpreter.skipped_breaks
         trips.run_one()
-        may_have_left = interpreter.skipped_breaks > skipped_breaks and not tested
+        # In `while True:`, a `break` under an unknown condition is the only way out.
+        may_have_left = interpreter.skipped_breaks > skipped_breaks and not tested_variables
         if may_have_left or trips.are_repeating(needs_steps=True):
             trips.forget_changes()
             return
 
 
 class _Trips:
-    """Runs the trips of one loop for real, and watches for them to repeat."""
+    """Runs the trips of one loop one by one, and watches for them to repeat."""
 
     def __init__(self, interpreter: Interpreter, node: Loop) -> None:
         self.interpreter = interpreter
@@ -209,14 +222,19 @@ class _Trips:
         self.values_before = {name: variables[name] for name in names if name in variables}
         first_step = len(steps)
         _run_trip(interpreter, self.node)
-        interpreter.recorder.spend(len(steps) - first_step + len(names) // 8)
+        interpreter.recorder.count_work(len(steps) - first_step)
+        interpreter.recorder.count_copying(len(names))
         trip_steps = fingerprint(steps[first_step:])
         self.repeats = self.repeats + 1 if trip_steps == self.last_steps else 0
         self.last_steps = trip_steps
         self.count += 1
 
     def are_repeating(self, needs_steps: bool) -> bool:
-        """Returns whether the rest may be skipped. Trips with no steps get longer to show one."""
+        """Returns whether the trips have repeated often enough for the later ones to be skipped.
+
+        Trips that record no steps must repeat many more times, in case a step comes later. With
+        `needs_steps`, such trips never count as repeating.
+        """
         if self.last_steps:
             return self.repeats >= _REPEATS_TO_SKIP
         return not needs_steps and self.repeats >= _MAX_PLAIN_TRIPS
@@ -235,12 +253,16 @@ def _uses_arrays(interpreter: Interpreter, node: Loop) -> bool:
     program = interpreter.program
 
     def names_used() -> list[str]:
-        nodes = [part for statement in node.body for part in program.nodes(statement)]
-        measured = {n.value for n in nodes if isinstance(n, ast.Attribute) and n.attr in _MEASURES}
-        return list({n.id for n in nodes if isinstance(n, ast.Name) and n not in measured})
+        nodes = [part for statement in node.body for part in program.nodes_in(statement)]
+        only_described = {
+            n.value
+            for n in nodes
+            if isinstance(n, ast.Attribute) and n.attr in _METADATA_ATTRIBUTES
+        }
+        return list({n.id for n in nodes if isinstance(n, ast.Name) and n not in only_described})
 
-    for name in program.remembered(("names used", node), names_used):
-        owner = interpreter.scope.owner_of(name)
+    for name in program.cached(("names used", node), names_used):
+        owner = interpreter.scope.scope_holding(name)
         value = owner.variables[name] if owner else None
         held = value.attributes.values() if isinstance(value, Instance) else [value]
         if any(isinstance(item, Array) for item in held):
@@ -249,24 +271,27 @@ def _uses_arrays(interpreter: Interpreter, node: Loop) -> bool:
 
 
 @contextmanager
-def _summary(interpreter: Interpreter, node: Loop, first_step: int) -> Iterator[None]:
-    """After the trips that run inside it, merges the steps and forgets what the loop assigned."""
+def _summarising(interpreter: Interpreter, node: Loop, first_step: int) -> Iterator[None]:
+    """Marks the trips run inside the `with` as standing for all the trips of a loop.
+
+    Afterwards, merges the steps from `first_step` on, and makes the loop's variables unknown.
+    """
     recorder = interpreter.recorder
-    was_in_summary, recorder.in_summary = recorder.in_summary, True
+    was_in_summarised_loop, recorder.in_summarised_loop = recorder.in_summarised_loop, True
     try:
         yield
     finally:
-        recorder.in_summary = was_in_summary
-        if not was_in_summary:
+        recorder.in_summarised_loop = was_in_summarised_loop
+        if not was_in_summarised_loop:
             recorder.steps[first_step:] = merged(recorder.steps[first_step:])
-        _forget(interpreter, node)
+        _forget_assigned(interpreter, node)
 
 
-def _forget(interpreter: Interpreter, node: Loop) -> None:
+def _forget_assigned(interpreter: Interpreter, node: Loop) -> None:
     """Makes the numbers that a loop assigns unknown."""
     variables = interpreter.scope.variables
     names = interpreter.program.assigned_names(node)
-    interpreter.recorder.spend(len(names) // 8)
+    interpreter.recorder.count_copying(len(names))
     for name in names:
         if isinstance(variables.get(name), Scalar | tuple | str):
             variables[name] = Unknown(node.lineno, name)

@@ -1,40 +1,51 @@
-"""The values of interpreted Python, beyond the numbers and unknowns that C has too.
+"""The kinds of value that interpreted Python host code computes with.
 
 A string, None and a tuple of values stand for themselves. Every number is a `Scalar`.
+
+A known number is a `Scalar`, and an `Unknown` is a value that only running the program would tell.
+Those two classes are shared with the C++ interpreter, in ../values.py. "The text" is the user's
+program. A *side* of an array is the length of one of its axes.
 """
 
 import ast
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..values import Buffer, Definition, Scalar, Unknown
 
 Value = Any  # an instance of a class in this module, a Scalar, an Unknown, a str, a tuple or None
-Order = Literal["C", "F", "strided"]
+Order = Literal["C", "F", "strided"]  # row-major, column-major, or a view with gaps
 
-# A summarised loop runs only its first and last trips. This is among the definitions of its counter
-# and of every number computed from that, since such a number has other values on the other trips.
+# A *summarised* loop runs only its first and last trips. Its counter carries this marker among its
+# definitions, and so does every number computed from the counter. The marker shows that the number
+# has other values on the trips that were skipped.
 LOOP_COUNTER = Definition("loop counter", "loop counter", line=0, value=0)
 
 
 @dataclass(frozen=True)
-class ArrayData(Unknown):
+class UnknownFromArrays(Unknown):
     """An unknown number that was computed from the elements of some arrays."""
 
     sources: tuple[Buffer, ...] = ()
 
 
 @dataclass(frozen=True)
-class TypedText(Unknown):
-    """Text from the command line or the keyboard, which `int` turns into an open definition."""
+class InputText(Unknown):
+    """Text from the command line or the keyboard.
+
+    `int` turns it into an integer whose value the judge may choose.
+    """
 
     are_integers: bool = False  # its words have been converted, by `map(int, text.split())`
 
 
 @dataclass(frozen=True)
 class Flag(Unknown):
-    """A switch of the command line. It has its default, except where that would hide a launch."""
+    """A switch of the command line, such as `--verbose`.
+
+    It is taken to have its default, unless the code that it guards may launch a kernel.
+    """
 
     default: bool = False
 
@@ -44,7 +55,7 @@ class Array:
     """An array or a tensor, or a view of one."""
 
     buffer: Buffer
-    # "numpy", "cupy", "torch", or Numba's "cuda" or "managed". It is "" for a caller's array.
+    # "numpy", "cupy", "torch", or Numba's "cuda" or "managed". It is "" if passed in from outside.
     library: str
     sides: tuple[Scalar, ...] | None  # None if unknown
     strides: tuple[int, ...] = ()  # in elements, one for each side
@@ -59,7 +70,7 @@ class Array:
 
 @dataclass(frozen=True)
 class ElementType:
-    """A dtype. Its name is NumPy's, or "" for that of a caller's array."""
+    """A dtype. Its name is NumPy's, or "" if it is unknown."""
 
     name: str
 
@@ -110,11 +121,18 @@ class List:
         self.is_complete = self.is_uniform = False
 
 
+class Entry(NamedTuple):
+    """One item of a dictionary."""
+
+    key: Value
+    value: Value
+
+
 @dataclass(eq=False)
 class Dict:
-    """A dictionary, as (key, value) pairs under the plain Python value of each key."""
+    """A dictionary. `entries` is indexed by a hashable form of each key, such as 3 for a Scalar."""
 
-    entries: dict[object, tuple[Value, Value]] = field(default_factory=dict)
+    entries: dict[object, Entry] = field(default_factory=dict)
     is_complete: bool = True
 
 
@@ -126,10 +144,11 @@ class Scope:
     node: ast.AST
     parent: "Scope | None" = None
     variables: dict[str, Value] = field(default_factory=dict)
-    outer_names: dict[str, "Scope"] = field(default_factory=dict)  # by `global` and `nonlocal`
+    # The scope that each name declared `global` or `nonlocal` belongs to.
+    outer_names: dict[str, "Scope"] = field(default_factory=dict)
     may_have_returned: bool = False  # a `return` under an unknown condition was passed over
 
-    def owner_of(self, name: str) -> "Scope | None":
+    def scope_holding(self, name: str) -> "Scope | None":
         """Returns the innermost scope, from this one outwards, in which `name` has a value."""
         scope: Scope | None = self
         while scope and name not in scope.variables:
@@ -137,7 +156,7 @@ class Scope:
         return scope
 
     def key_of(self, name: str) -> str:
-        """Returns the key for the definition of a variable of this scope."""
+        """Returns the key, such as "main.rows", that names a variable's definition in any run."""
         return f"{self.name}.{name}" if self.name else name
 
 

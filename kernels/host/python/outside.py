@@ -1,6 +1,9 @@
 """Values that come from outside the text: an entry function's parameters, and undefined names.
 
 Python declares no types, so whether such a name is an array or an integer is told from its uses.
+
+An *entry function* is one at which a run starts. In this file `owner` is the function or the module
+whose code is searched for uses of a name.
 """
 
 import ast
@@ -8,12 +11,13 @@ import difflib
 from enum import Enum, auto
 
 from ..values import Scalar
-from .arrays import callers_array
+from .arrays import array_from_outside
 from .library import path_of_unbound
 from .objects import Scope, Value
-from .program import Program, all_parameters, last_name
+from .program import Program, all_parameters, last_identifier
 from .recorder import Recorder
 
+# The attributes that only an array has, and the functions whose arguments show their kind.
 _ARRAY_ATTRIBUTES = {
     *("shape", "size", "ndim", "dtype", "T", "nbytes", "astype", "reshape", "ravel", "flatten"),
     *("copy_to_host", "copy_to_device", "contiguous", "cuda", "cpu", "numel", "t", "dot", "fill"),
@@ -28,7 +32,8 @@ _TAKING_INTEGERS = {
     *("range", "int", "min", "max", "zeros", "ones", "empty", "full", "eye", "arange", "rand"),
     *("randn", "random", "device_array", "reshape", "forall", "int32", "int64", "cdiv"),
 }
-_FACTORS = ("alpha", "beta", "scale", "eps", "tol", "atol", "rtol")
+# The usual names of float parameters, which arithmetic alone would make look like integers.
+_FLOAT_PARAMETERS = ("alpha", "beta", "scale", "eps", "tol", "atol", "rtol")
 _MAX_CALLS_FOLLOWED = 4
 _MAX_USES = 64  # of one name in one function
 _MIN_SIMILARITY = 0.8  # how alike two names must be, from 0 to 1, for one to be a misspelling
@@ -47,14 +52,18 @@ class Use(Enum):
 def value_from_outside(
     program: Program, recorder: Recorder, owner: ast.AST, key: str, name: str
 ) -> Value:
-    """Returns an open array, an open integer or an Unknown for a name that `owner` is given."""
+    """Returns a stand-in for a parameter of `owner`, or for a name that it never defines.
+
+    The stand-in is an array or an integer whose size the judge may choose, or else an Unknown.
+    `key` identifies it across runs.
+    """
     uses = _uses_of(program, owner, name)
     if uses & {Use.MATRIX, Use.FLAT_ARRAY, Use.ARRAY}:
         is_flat = Use.FLAT_ARRAY in uses and Use.MATRIX not in uses
-        return callers_array(recorder, key, name, is_flat)
+        return array_from_outside(recorder, key, name, is_flat)
     is_parameter = isinstance(owner, ast.FunctionDef)
-    if is_parameter and uses == {Use.INTEGER} and name.lower() not in _FACTORS:
-        return recorder.open_integer(key, name)
+    if is_parameter and uses == {Use.INTEGER} and name.lower() not in _FLOAT_PARAMETERS:
+        return recorder.integer_from_outside(key, name)
     return recorder.unknown(name)
 
 
@@ -68,35 +77,41 @@ def from_user(constant: object, recorder: Recorder) -> Value:
 
 
 def _uses_of(program: Program, owner: ast.AST, name: str, depth: int = 0) -> set[Use]:
+    """Returns what the uses of a name suggest.
+
+    `depth` counts the calls and assignments followed.
+    """
+
     def work_out() -> set[Use]:
         uses: set[Use] = set()
-        for node in _users_by_name(program, owner).get(name, [])[:_MAX_USES]:
+        for node in _nodes_by_name(program, owner).get(name, [])[:_MAX_USES]:
             uses |= _uses_in_node(program, owner, node, name, depth)
         return uses
 
     if depth > _MAX_CALLS_FOLLOWED:
         return set()
-    return program.remembered(("uses", owner, name, depth), work_out)
+    return program.cached(("uses", owner, name, depth), work_out)
 
 
 def _nodes_that_see(program: Program, owner: ast.AST) -> list[ast.AST]:
-    return program.host_nodes if owner is program.module else program.nodes(owner)
+    """Returns the nodes that can use a name of `owner`. For the module, that is all host code."""
+    return program.host_nodes if owner is program.module else program.nodes_in(owner)
 
 
-def _users_by_name(program: Program, owner: ast.AST) -> dict[str, list[ast.AST]]:
+def _nodes_by_name(program: Program, owner: ast.AST) -> dict[str, list[ast.AST]]:
     """Returns, for each name or attribute, the nodes that have it as a child or a grandchild."""
 
     def work_out() -> dict[str, list[ast.AST]]:
-        users: dict[str, list[ast.AST]] = {}
+        nodes_by_name: dict[str, list[ast.AST]] = {}
         for node in _nodes_that_see(program, owner):
             children = list(ast.iter_child_nodes(node))
             grandchildren = [part for child in children for part in ast.iter_child_nodes(child)]
-            names = {last_name(part) for part in children + grandchildren}
+            names = {last_identifier(part) for part in children + grandchildren}
             for name in [node.arg] if isinstance(node, ast.arg) else names:
-                users.setdefault(name, []).append(node)
-        return users
+                nodes_by_name.setdefault(name, []).append(node)
+        return nodes_by_name
 
-    return program.remembered(("users", owner), work_out)
+    return program.cached(("users", owner), work_out)
 
 
 def _uses_in_node(
@@ -104,26 +119,26 @@ def _uses_in_node(
 ) -> set[Use]:
     """Returns what a node suggests about a name that is directly in it."""
 
-    def is_it(child: ast.AST) -> bool:
+    def is_the_name(child: ast.AST) -> bool:
         return isinstance(child, ast.Name) and child.id == name
 
     match node:
         case ast.arg(parameter, ast.expr() as annotation) if parameter == name:
             return _uses_in_annotation(ast.unparse(annotation))
-        case ast.Attribute(base, attribute) if is_it(base) and attribute in _ARRAY_ATTRIBUTES:
+        case ast.Attribute(base, attribute) if is_the_name(base) and attribute in _ARRAY_ATTRIBUTES:
             needs_no_axes = attribute in ("dtype", "astype", "copy_to_host", "copy_to_device")
             return {Use.ARRAY if needs_no_axes else Use.MATRIX}
-        case ast.Subscript(ast.Subscript(base)) if is_it(base):
+        case ast.Subscript(ast.Subscript(base)) if is_the_name(base):
             return {Use.MATRIX}
-        case ast.Subscript(base, index) if is_it(base):
+        case ast.Subscript(base, index) if is_the_name(base):
             if isinstance(index, ast.Constant) or _is_configuration(program, owner, node):
                 return {Use.SEQUENCE}
             return {Use.MATRIX if isinstance(index, ast.Tuple) else Use.FLAT_ARRAY}
-        case ast.BinOp(left, operation, right) if is_it(left) or is_it(right):
+        case ast.BinOp(left, operation, right) if is_the_name(left) or is_the_name(right):
             return {Use.MATRIX if isinstance(operation, ast.MatMult) else Use.INTEGER}
         case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [right]):
-            return {Use.INTEGER} if is_it(left) or is_it(right) else set()
-        case ast.Tuple(items) if any(map(is_it, items[:_MAX_USES])):
+            return {Use.INTEGER} if is_the_name(left) or is_the_name(right) else set()
+        case ast.Tuple(items) if any(map(is_the_name, items[:_MAX_USES])):
             # The grid in `kernel[grid, block]` may be a number or a tuple.
             return set() if _is_configuration(program, owner, node) else {Use.INTEGER}
         case ast.Assign(targets, value):
@@ -145,10 +160,13 @@ def _is_configuration(program: Program, owner: ast.AST, node: ast.AST) -> bool:
     """Returns whether a node is the `kernel[grid, block]` of a launch, or its `grid, block`."""
 
     def work_out() -> set[ast.AST]:
-        callees = [n.func for n in _nodes_that_see(program, owner) if isinstance(n, ast.Call)]
-        return {part for c in callees if isinstance(c, ast.Subscript) for part in (c, c.slice)}
+        configurations: set[ast.AST] = set()
+        for call in _nodes_that_see(program, owner):
+            if isinstance(call, ast.Call) and isinstance(call.func, ast.Subscript):
+                configurations |= {call.func, call.func.slice}
+        return configurations
 
-    return node in program.remembered(("configurations", owner), work_out)
+    return node in program.cached(("configurations", owner), work_out)
 
 
 def _uses_after_assignment(
@@ -160,7 +178,7 @@ def _uses_after_assignment(
         for part, item in zip(target.elts, value.elts, strict=False):
             uses |= _uses_after_assignment(program, owner, part, item, name, depth)
         return uses
-    if isinstance(value, ast.Call) and last_name(value.func) in _TAKING_ARRAYS and value.args:
+    if isinstance(value, ast.Call) and last_identifier(value.func) in _TAKING_ARRAYS and value.args:
         value = value.args[0]
     if not isinstance(value, ast.Name) or value.id != name:
         return set()
@@ -172,18 +190,24 @@ def _uses_after_assignment(
 
 
 def _uses_of_attribute(program: Program, attribute: str) -> set[Use]:
-    for node in _users_by_name(program, program.module).get(attribute, [])[:_MAX_USES]:
+    """Returns what the uses of `self.attribute` suggest.
+
+    With no sign of an array, it is an integer.
+    """
+    for node in _nodes_by_name(program, program.module).get(attribute, [])[:_MAX_USES]:
         match node:
             case ast.Attribute(ast.Attribute(_, name), inner) if inner in _ARRAY_ATTRIBUTES:
                 if name == attribute:
                     return {Use.MATRIX}
             case ast.Call(callee, [ast.Attribute(_, name), *_]) if name == attribute:
-                if last_name(callee) in _TAKING_ARRAYS:
+                if last_identifier(callee) in _TAKING_ARRAYS:
                     return {Use.ARRAY}
     return {Use.INTEGER}
 
 
 def _uses_in_call(program: Program, call: ast.Call, name: str, depth: int) -> set[Use]:
+    """Returns what a call suggests about a name that is among its arguments."""
+    # A *place* is the position or the keyword under which the name is passed.
     places: list[int | str | None] = [
         position
         for position, argument in enumerate(call.args[:_MAX_USES])
@@ -195,7 +219,7 @@ def _uses_in_call(program: Program, call: ast.Call, name: str, depth: int) -> se
         if isinstance(keyword.value, ast.Name) and keyword.value.id == name
     ]
     uses: set[Use] = set()
-    callee_name = last_name(call.func)
+    callee_name = last_identifier(call.func)
     for place in places:
         functions = _functions_called(program, call)
         for function in functions[:_MAX_CALLS_FOLLOWED]:
@@ -207,9 +231,9 @@ def _uses_in_call(program: Program, call: ast.Call, name: str, depth: int) -> se
                     uses |= _uses_of(program, function, parameter, depth + 1)
         if functions:
             continue
-        is_pair = callee_name in ("dot", "matmul", "allclose")
+        takes_two_arrays = callee_name in ("dot", "matmul", "allclose")
         if callee_name in _TAKING_ARRAYS or callee_name.endswith("_like"):
-            if place == 0 or (is_pair and place == 1):
+            if place == 0 or (takes_two_arrays and place == 1):
                 uses.add(Use.MATRIX if callee_name in ("dot", "matmul", "shape") else Use.ARRAY)
         elif callee_name in _TAKING_INTEGERS and isinstance(place, int):
             is_dtype = place > 0 and callee_name in ("zeros", "ones", "empty", "device_array")
@@ -218,16 +242,17 @@ def _uses_in_call(program: Program, call: ast.Call, name: str, depth: int) -> se
 
 
 def _functions_called(program: Program, call: ast.Call) -> list[ast.FunctionDef]:
-    """Returns the text's functions and kernels that a call may be of."""
+    """Returns the functions and kernels of the user's program that a call may invoke."""
     callee = call.func
-    if isinstance(callee, ast.Attribute) and last_name(callee.value) != "self":
+    if isinstance(callee, ast.Attribute) and last_identifier(callee.value) != "self":
         return []
     is_launch = isinstance(callee, ast.Subscript | ast.Call)
-    name = last_name(callee.value if isinstance(callee, ast.Subscript) else callee)
-    meanings = program.meanings.get(name, [])
-    functions = [meaning for meaning in meanings if isinstance(meaning, ast.FunctionDef)]
-    if functions or not (is_launch or meanings):
+    name = last_identifier(callee.value if isinstance(callee, ast.Subscript) else callee)
+    candidates = program.code_by_name.get(name, [])
+    functions = [code for code in candidates if isinstance(code, ast.FunctionDef)]
+    if functions or not (is_launch or candidates):
         return functions
+    # The callee is a variable or an expression, so it may be any kernel with this many parameters.
     return [
         kernel
         for kernel in program.kernel_names
@@ -240,7 +265,7 @@ def misspelt_variable(program: Program, scope: Scope, name: str) -> str | None:
 
     In a part of a notebook, or after `import *`, an undefined name may well have a value.
     """
-    if program.remembered(("undefined",), lambda: _undefined_names(program)) != {name}:
+    if program.cached(("undefined",), lambda: _undefined_names(program)) != {name}:
         return None
     visible: list[str] = []
     outer: Scope | None = scope
@@ -250,11 +275,15 @@ def misspelt_variable(program: Program, scope: Scope, name: str) -> str | None:
     for variable in visible:
         if variable.lower() == name.lower():
             return variable
-    return next(iter(difflib.get_close_matches(name, visible, 1, _MIN_SIMILARITY)), None)
+    matches = difflib.get_close_matches(name, visible, n=1, cutoff=_MIN_SIMILARITY)
+    return matches[0] if matches else None
 
 
 def _undefined_names(program: Program) -> set[str]:
-    """Returns the names that host code reads and never binds, with "*" for `import *`."""
+    """Returns the names that host code reads and never binds.
+
+    The set includes "*" if names may come from somewhere unseen, as after `import *`.
+    """
     read, bound = set(), set()
     for node in program.host_nodes:
         match node:
@@ -269,5 +298,5 @@ def _undefined_names(program: Program) -> set[str]:
             case ast.ExceptHandler(name=str(name)):
                 bound.add(name)
     if not bound & {"cuda", "numba", "nb", "jit"}:
-        read.add("*")  # the text has lost its imports, so it may have lost more
+        read.add("*")  # it never imports Numba, so it is a fragment of a larger program
     return {name for name in read - bound if path_of_unbound(name, []) is None}

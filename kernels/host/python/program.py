@@ -1,10 +1,14 @@
-"""What can be told about a text from its syntax alone. Each fact is worked out only once."""
+"""What the syntax alone tells about a user's Python program, such as which code may launch.
+
+The interpreter asks these questions during every run, so each answer is cached. A *side* of an
+array is the length of one of its axes.
+"""
 
 import ast
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ...source.find import kernels_in
 from ...source.scope import Scope
@@ -17,15 +21,17 @@ _GPU_CALLS = frozenset(
     ("to_device", "device_array", "device_array_like", "copy_to_host", "copy_to_device")
     + ("managed_array", "mapped_array", "synchronize", "cuda", "cpu", "asnumpy")
 )
+# A call such as `np.matmul(...)`, into one of these modules, is never of the user's own function.
 _MODULES = ("np", "numpy", "cp", "cupy", "torch", "math", "random", "time")
-# The functions that make an array, by where they take its sides.
+# The functions that make an array, by where they take its shape: as all their arguments, as the
+# first, or as the third. _SHAPE_WORDS are the keywords for it.
 _TAKING_SIDES = ("rand", "randn")
 _TAKING_A_SHAPE = ("zeros", "ones", "empty", "full", "random", "standard_normal", "device_array")
 _TAKING_BOUNDS_AND_A_SHAPE = ("uniform", "normal", "randint", "integers")
 _SHAPE_WORDS = ("shape", "size")
 
 
-def last_name(node: ast.AST) -> str:
+def last_identifier(node: ast.AST) -> str:
     """Returns "f" for the expression `f` or `module.f`, and "" for any other."""
     if isinstance(node, ast.Name):
         return node.id
@@ -46,29 +52,30 @@ class Program:
         self.kernel_names: dict[ast.AST, str] = {
             kernel.node: name for name, kernel in kernels.items()
         }
-        self._facts: dict[tuple[object, ...], object] = {}
+        self._facts: dict[tuple[object, ...], Any] = {}
 
-    def remembered(self, key: tuple[object, ...], work_out: Callable[[], Fact]) -> Fact:
+    def cached(self, key: tuple[object, ...], work_out: Callable[[], Fact]) -> Fact:
+        """Returns the cached answer for `key`, and calls `work_out` for it the first time."""
         if key not in self._facts:
             self._facts[key] = work_out()
-        return self._facts[key]  # type: ignore[return-value]
+        return self._facts[key]
 
-    def nodes(self, owner: ast.AST) -> list[ast.AST]:
+    def nodes_in(self, owner: ast.AST) -> list[ast.AST]:
         """Returns a node and its descendants, without entering the functions defined under it."""
         if isinstance(owner, ast.Module | ast.FunctionDef):
-            return self.remembered(("nodes", owner), lambda: [owner, *nodes_in_scope(owner)])
-        # This leaves the small shared cache to modules and functions.
-        return self.remembered(
-            ("nodes", owner), lambda: [owner, *nodes_in_scope.__wrapped__(owner)]
-        )
+            return self.cached(("nodes", owner), lambda: [owner, *nodes_in_scope(owner)])
+        # `nodes_in_scope` has a small cache of its own. `__wrapped__` bypasses it, so that
+        # statements do not push out the entries for modules and functions.
+        return self.cached(("nodes", owner), lambda: [owner, *nodes_in_scope.__wrapped__(owner)])
 
     @cached_property
     def owners(self) -> dict[ast.FunctionDef, ast.AST]:
         """Every function, with the module, class or function that it is defined in."""
         owners: dict[ast.FunctionDef, ast.AST] = {}
         scopes: list[ast.AST] = [self.module]
+        # The list grows as functions are found. Each scope's first node is the scope itself.
         for scope in scopes:
-            for node in self.nodes(scope)[1:]:
+            for node in self.nodes_in(scope)[1:]:
                 if isinstance(node, ast.ClassDef):
                     owners |= {f: node for f in node.body if isinstance(f, ast.FunctionDef)}
                 elif isinstance(node, ast.FunctionDef):
@@ -84,68 +91,74 @@ class Program:
     def host_nodes(self) -> list[ast.AST]:
         """All the nodes outside the kernels."""
         scopes: list[ast.AST] = [self.module, *self.host_functions]
-        return [node for scope in scopes for node in self.nodes(scope)]
+        return [node for scope in scopes for node in self.nodes_in(scope)]
 
     @cached_property
-    def meanings(self) -> dict[str, list[ast.AST]]:
+    def code_by_name(self) -> dict[str, list[ast.AST]]:
         """The code that each name may stand for, in any scope: functions and assigned values."""
-        meanings: dict[str, list[ast.AST]] = {}
+        code_by_name: dict[str, list[ast.AST]] = {}
         for function, owner in self.owners.items():
-            meanings.setdefault(function.name, []).append(function)
+            code_by_name.setdefault(function.name, []).append(function)
             if isinstance(owner, ast.ClassDef) and function.name in ("__init__", "__call__"):
-                meanings.setdefault(owner.name, []).append(function)
+                code_by_name.setdefault(owner.name, []).append(function)
         for node in self.host_nodes:
-            if isinstance(node, ast.Assign | ast.For):
-                value = node.value if isinstance(node, ast.Assign) else node.iter
-                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                    for part in getattr(target, "elts", [target]):
-                        name = last_name(part.value if isinstance(part, ast.Subscript) else part)
-                        meanings.setdefault(name, []).append(value)
-        meanings.pop("", None)
-        return meanings
+            if isinstance(node, ast.Assign):
+                targets, value = node.targets, node.value
+            elif isinstance(node, ast.For):
+                targets, value = [node.target], node.iter
+            else:
+                continue
+            for target in targets:
+                for part in getattr(target, "elts", [target]):  # `a, b = ...` has two parts
+                    name = last_identifier(part.value if isinstance(part, ast.Subscript) else part)
+                    code_by_name.setdefault(name, []).append(value)
+        code_by_name.pop("", None)
+        return code_by_name
 
     def reachable(self, start: ast.AST) -> list[ast.AST]:
-        """Returns `start` and all the code that its names may stand for, at any remove."""
+        """Returns `start` and all the code that its names may stand for, directly or indirectly."""
 
         def work_out() -> list[ast.AST]:
-            found = [start]
+            reached = [start]
             seen_names = set()
-            for code in found:
-                for name in () if code in self.kernel_names else self.names_in(code):
+            for code in reached:
+                if code in self.kernel_names:
+                    continue
+                for name in self.names_in(code):
                     if name not in seen_names:
                         seen_names.add(name)
-                        found += self.meanings.get(name, ())
-            return found
+                        reached += self.code_by_name.get(name, ())
+            return reached
 
-        return self.remembered(("reachable", start), work_out)
+        return self.cached(("reachable", start), work_out)
 
     def names_in(self, owner: ast.AST) -> list[str]:
         """Returns the names and attributes that some code reads, in the order of the text."""
 
         def work_out() -> list[str]:
             names = [
-                last_name(node)
-                for node in self.nodes(owner)
+                last_identifier(node)
+                for node in self.nodes_in(owner)
                 if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
             ]
             return list(dict.fromkeys(names))
 
-        return self.remembered(("names", owner), work_out)
+        return self.cached(("names", owner), work_out)
 
     def assigned_names(self, owner: ast.AST) -> list[str]:
         def work_out() -> list[str]:
             names = [
                 node.id
-                for node in self.nodes(owner)
+                for node in self.nodes_in(owner)
                 if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
             ]
             return list(dict.fromkeys(names))
 
-        return self.remembered(("assigned", owner), work_out)
+        return self.cached(("assigned", owner), work_out)
 
     def calls_in(self, owner: ast.AST) -> list[ast.Call]:
-        return self.remembered(
-            ("calls", owner), lambda: [n for n in self.nodes(owner) if isinstance(n, ast.Call)]
+        return self.cached(
+            ("calls", owner), lambda: [n for n in self.nodes_in(owner) if isinstance(n, ast.Call)]
         )
 
     def may_launch(self, statements: Iterable[ast.AST]) -> bool:
@@ -162,16 +175,16 @@ class Program:
         def work_out() -> bool:
             if self._reaches_directly(code, library_calls):
                 return True
-            names = self.remembered(
+            names = self.cached(
                 ("reaching", library_calls), lambda: self._functions_reaching(library_calls)
             )
             return not names.isdisjoint(self._names_called(code))
 
-        return self.remembered(("may reach", code, library_calls), work_out)
+        return self.cached(("may reach", code, library_calls), work_out)
 
     def _reaches_directly(self, code: ast.AST, library_calls: frozenset[str]) -> bool:
         return any(
-            last_name(call.func) in library_calls or self._may_be_launch(call)
+            last_identifier(call.func) in library_calls or self._may_be_launch(call)
             for call in self.calls_in(code)
         )
 
@@ -179,8 +192,8 @@ class Program:
         """Returns the names of the functions that may come to a launch or to some library calls."""
         callers: dict[str, list[str]] = {}
         pending = []
-        for name, meanings in self.meanings.items():
-            for code in meanings:
+        for name, candidates in self.code_by_name.items():
+            for code in candidates:
                 if isinstance(code, ast.FunctionDef | ast.Lambda) and code not in self.kernel_names:
                     for callee in self._names_called(code):
                         callers.setdefault(callee, []).append(name)
@@ -198,10 +211,12 @@ class Program:
         names = set()
         for call in self.calls_in(code):
             callee = call.func
-            if not (isinstance(callee, ast.Attribute) and last_name(callee.value) in _MODULES):
-                names.add(last_name(callee))
-            names.update(map(last_name, call.args))
-            names.update(last_name(keyword.value) for keyword in call.keywords)
+            if not (
+                isinstance(callee, ast.Attribute) and last_identifier(callee.value) in _MODULES
+            ):
+                names.add(last_identifier(callee))
+            names.update(map(last_identifier, call.args))
+            names.update(last_identifier(keyword.value) for keyword in call.keywords)
         return names
 
     def _may_be_launch(self, call: ast.Call) -> bool:
@@ -210,28 +225,28 @@ class Program:
         if isinstance(callee, ast.Subscript):
             return True
         if isinstance(callee, ast.Call):
-            return last_name(callee.func) not in ("jit", "njit")
+            return last_identifier(callee.func) not in ("jit", "njit")
         # `np.matmul` and `x.size()` have nothing to do with the text's own `matmul` and `size`.
-        if isinstance(callee, ast.Attribute) and last_name(callee.value) != "self":
+        if isinstance(callee, ast.Attribute) and last_identifier(callee.value) != "self":
             return False
-        return last_name(callee) in self._kernels_and_variables
+        return last_identifier(callee) in self._kernels_and_variables
 
     @cached_property
     def _kernels_and_variables(self) -> set[str]:
         names = {p.arg for function in self.host_functions for p in all_parameters(function)}
-        for name, meanings in self.meanings.items():
-            for code in meanings:
+        for name, candidates in self.code_by_name.items():
+            for code in candidates:
                 if code in self.kernel_names or not isinstance(code, ast.FunctionDef | ast.Lambda):
                     names.add(name)
         return names
 
-    def side_names(self, scope: ast.AST) -> set[str]:
+    def shape_variables(self, scope: ast.AST) -> set[str]:
         """Returns the variables that a function uses as the shape of a new array, or as a side."""
 
         def work_out() -> set[str]:
             names = set()
             for call in self.calls_in(scope):
-                maker = last_name(call.func)
+                maker = last_identifier(call.func)
                 shapes = [keyword.value for keyword in call.keywords if keyword.arg in _SHAPE_WORDS]
                 if maker in _TAKING_SIDES:
                     shapes += call.args
@@ -241,21 +256,27 @@ class Program:
                     shapes += call.args[2:3]
                 for shape in shapes:
                     for side in getattr(shape, "elts", [shape]):
-                        names.add(last_name(side.value if isinstance(side, ast.Starred) else side))
+                        names.add(
+                            last_identifier(side.value if isinstance(side, ast.Starred) else side)
+                        )
             return names
 
-        return self.remembered(("sides", scope), work_out)
+        return self.cached(("sides", scope), work_out)
 
-    def sides_of_array_helper(self, function: ast.FunctionDef | ast.Lambda) -> set[str]:
-        """Returns `side_names` for a function that launches nothing and has several calls."""
+    def shape_variables_of_helper(self, function: ast.FunctionDef | ast.Lambda) -> set[str]:
+        """Returns the variables that give an array's shape in a helper like `random_matrix`.
+
+        A helper is a function that launches nothing and is called from several places. For any
+        other function the set is empty.
+        """
         name = getattr(function, "name", "")
         if self._call_counts[name] > 1 and not self.may_launch([function]):
-            return self.side_names(function)
+            return self.shape_variables(function)
         return set()
 
     @cached_property
     def _call_counts(self) -> Counter[str]:
-        return Counter(last_name(n.func) for n in self.host_nodes if isinstance(n, ast.Call))
+        return Counter(last_identifier(n.func) for n in self.host_nodes if isinstance(n, ast.Call))
 
     def while_counters(self, scope: ast.AST) -> set[str]:
         """Returns the variables that a `while` in a function tests, and adds to or takes from."""
@@ -263,9 +284,9 @@ class Program:
         def work_out() -> set[str]:
             counters: set[str] = set()
             tested: set[str] = set()
-            for loop in self.nodes(scope):
+            for loop in self.nodes_in(scope):
                 if isinstance(loop, ast.While):
-                    for node in self.nodes(loop):
+                    for node in self.nodes_in(loop):
                         match node:
                             case ast.AugAssign(ast.Name(name), ast.Add() | ast.Sub()):
                                 counters.add(name)
@@ -276,14 +297,17 @@ class Program:
                     tested.update(self.names_in(loop.test))
             return counters & tested
 
-        return self.remembered(("counters", scope), work_out)
+        return self.cached(("counters", scope), work_out)
 
     def free_names(self, function: ast.FunctionDef | ast.Lambda) -> list[str]:
         """Returns the variables that a function reads from outside itself."""
 
         def work_out() -> list[str]:
-            own = {*self.assigned_names(function), *(p.arg for p in all_parameters(function))}
-            names = [node.id for node in self.nodes(function) if isinstance(node, ast.Name)]
-            return [name for name in dict.fromkeys(names) if name not in own]
+            local_names = {
+                *self.assigned_names(function),
+                *(p.arg for p in all_parameters(function)),
+            }
+            names = [node.id for node in self.nodes_in(function) if isinstance(node, ast.Name)]
+            return [name for name in dict.fromkeys(names) if name not in local_names]
 
-        return self.remembered(("free", function), work_out)
+        return self.cached(("free", function), work_out)

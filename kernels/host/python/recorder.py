@@ -1,4 +1,10 @@
-"""Keeps the steps and the definitions of one run, and ends a run that is too long."""
+"""Keeps the steps and the definitions of one run, and ends a run that is too long.
+
+A *step* is one recorded action of the host code, such as an allocation, a write or a launch. A
+*definition* is a named integer of the program, and its *key*, such as "main.rows", identifies it
+across runs. An *override* is a value that the judge chose for one of the program's integer
+definitions, to run it at another size. A *side* of an array is the length of one of its axes.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +16,7 @@ from .objects import Value, is_integer, varies_in_loop
 
 MAX_WORK = 200_000  # in syntax nodes visited, or items of sequences handled
 _WORK_OF_A_STEP = 10
+_ITEMS_COPIED_PER_WORK = 8  # copying an item is much quicker than visiting a node
 
 
 class RunEnded(Exception):
@@ -26,65 +33,83 @@ class TooMuchWork(Exception):
 
 
 class Recorder:
-    """The record of one run. `values` replaces the values of definitions, by key."""
+    """The record of one run. `overrides` maps definitions' keys to the judge's values for them."""
 
-    def __init__(self, values: Mapping[str, int]) -> None:
-        self.values = values
+    def __init__(self, overrides: Mapping[str, int]) -> None:
+        self.overrides = overrides
         self.steps: list[Step] = []
-        self.parameters: list[Buffer] = []  # the arrays that the caller passed in
-        self.definitions: dict[str, Definition] = {}  # the first of each key
+        self.parameters: list[Buffer] = []  # the arrays that came from outside the program
+        self.definitions: dict[str, Definition] = {}  # only the first with each key
         self.line = 0  # of the statement that is running
         self.work = 0
         self.has_launched = False
         self.literals: dict[int, Scalar] = {}  # the integers written in that statement, by `id`
-        self.in_summary = False  # the running code stands for many trips of a loop
-        self.in_doubt = False  # the running code is under a condition that is unknown
+        self.in_summarised_loop = False  # the running code stands for many trips of a loop
+        self.under_unknown_condition = (
+            False  # the running code is under a condition that is unknown
+        )
         self.inputs_read = 0  # counts the typed-in texts and the files, to tell their keys apart
-        self.column_major: set[Buffer] = set()
-        self.generated: set[Buffer] = set()  # made with data of their own, as by `np.random.rand`
-        self.originals: dict[Buffer, Buffer] = {}  # for a buffer that was made as a copy of another
+        self.column_major: set[Buffer] = set()  # the buffers allocated in that order
+        # The buffers filled with made-up data, as by `np.random.rand`, and not from other arrays.
+        self.generated_buffers: set[Buffer] = set()
+        self.copied_from: dict[Buffer, Buffer] = {}  # maps a copy to the buffer it was made from
         # Equal definitions are made one object, so comparing two never descends into their parents.
         self._interned: dict[Definition, Definition] = {}
 
-    def spend(self, work: int) -> None:
+    def count_work(self, work: int) -> None:
+        """Adds to the work done, and ends the run if that exceeds MAX_WORK."""
         self.work += work
         if self.work > MAX_WORK:
             raise TooMuchWork
 
+    def count_copying(self, item_count: int) -> None:
+        """Counts the work of copying the items of a list or a dictionary."""
+        self.count_work(item_count // _ITEMS_COPIED_PER_WORK)
+
     def record(self, step: Step) -> None:
-        self.spend(_WORK_OF_A_STEP)
+        self.count_work(_WORK_OF_A_STEP)
         self.steps.append(step)
 
     def unknown(self, what: str = "") -> Unknown:
         return Unknown(self.line, what)
 
     def crash(self, reason: str) -> NoReturn:
+        """Ends the run, because the real program would certainly raise an error at this line."""
         raise RunEnded(Ending.CRASHED, self.line, reason)
 
     def define(self, key: str, name: str, value: Value) -> Value:
         """Returns what a variable holds once it is given `value`. An integer gets a definition."""
         if not is_integer(value) or varies_in_loop(value):
             return value
-        self.spend(len(value.definitions) // 4)
+        # Hashing a number's definitions takes time too: about one unit of work for four of them.
+        self.count_work(len(value.definitions) // 4)
         if any(parent.key == key for parent in value.definitions):  # as in `n = n + 15`
             return value
-        number = self.values.get(key, value.value)
+        number = self.overrides.get(key, value.value)
         return self._scalar_of(Definition(key, name, self.line, number, parents=value.definitions))
 
-    def open_integer(self, key: str, name: str) -> Scalar:
-        """Returns an integer that the program takes from outside."""
-        number = self.values.get(key, OPEN_VALUE)
+    def integer_from_outside(self, key: str, name: str) -> Scalar:
+        """Returns an integer that the program takes from outside: its override, or OPEN_VALUE."""
+        number = self.overrides.get(key, OPEN_VALUE)
         return self._scalar_of(Definition(key, name, self.line, number, is_open=True))
 
-    def as_side(self, value: Value) -> Value:
-        """Returns a side of a new array. A literal in the running statement gets a definition."""
+    def define_if_literal(self, value: Value) -> Value:
+        """Returns a value for use as a side of a new array.
+
+        A literal, such as the 300 in `np.zeros(300)`, becomes a definition so that it can be
+        overridden.
+        """
         if id(value) in self.literals and value.value > 0:
             return self.define_literal(value.value)
         return value
 
-    def as_sides(self, value: Value) -> Value:
-        """Applies `as_side` to a number, or to each number of a tuple."""
-        return tuple(map(self.as_side, value)) if isinstance(value, tuple) else self.as_side(value)
+    def define_literals(self, value: Value) -> Value:
+        """Applies `define_if_literal` to a number, or to each number of a tuple."""
+        return (
+            tuple(map(self.define_if_literal, value))
+            if isinstance(value, tuple)
+            else self.define_if_literal(value)
+        )
 
     def define_literal(self, number: int) -> Scalar:
         return self.define(f"literal {number}", str(number), Scalar(number))
@@ -94,20 +119,21 @@ class Recorder:
         self.definitions.setdefault(definition.key, definition)
         return Scalar(definition.value, definition.parents | {definition})
 
-    def is_replaced(self, number: Scalar) -> bool:
-        """Returns whether a number was computed from one of the replaced values."""
-        return any(definition.key in self.values for definition in number.definitions)
+    def is_overridden(self, number: Scalar) -> bool:
+        """Returns whether a number was computed from a definition that has an override."""
+        return any(definition.key in self.overrides for definition in number.definitions)
 
     def are_comparable(self, first: Scalar, second: Scalar) -> bool:
-        """Returns whether a difference between two sizes would be the program's own doing.
+        """Returns whether a difference between two sizes would be the program's own fault.
 
-        It is not if one rests on an open value that nobody has chosen. Nor is it if only one was
-        replaced, as when the 4 changes in `np.arange(16).reshape(4, 4)`.
+        It would not be if either size depends on an integer from outside whose value we made up.
+        Nor would it be if only one size is overridden, as when a 4 changes in
+        `np.arange(16).reshape(4, 4)`.
         """
-        if self.is_replaced(first) != self.is_replaced(second):
+        if self.is_overridden(first) != self.is_overridden(second):
             return False
         return not any(
-            definition.is_open and definition.key not in self.values
+            definition.is_open and definition.key not in self.overrides
             for definition in first.definitions | second.definitions
         )
 
@@ -117,10 +143,11 @@ class Recorder:
 
 @dataclass
 class Call:
-    """A call of a library's function or method, as its model sees it."""
+    """A call with its arguments evaluated, as the function that imitates the callee receives it."""
 
     recorder: Recorder
-    path: str  # such as "numpy.random.rand". A method has its object's library, as "torch.cuda"
+    # The callee's dotted name, such as "numpy.random.rand". For a method it is only the last part.
+    path: str
     arguments: list[Value]  # a method's object is the first
     keywords: dict[str, Value] = field(default_factory=dict)
     has_unknown_arguments: bool = False  # there may be more, from a `*` of something unknown

@@ -1,4 +1,11 @@
-"""Models of Python's built-in functions, and of math, argparse, os and a few other modules."""
+"""Models of Python's built-in functions, and of math, argparse, os and a few other modules.
+
+A *model* imitates a library's function: it records the call's effects on memory, and returns a
+stand-in for the result. A known number is a `Scalar`, and an `Unknown` is a value that only running
+the program would tell. An `InputText` is text from the command line, the keyboard or the
+environment. An integer parsed from it is a size that the judge may choose. `Ending.DECLINED` means
+that the program stopped itself, as by a failed assertion or an exit with an error.
+"""
 
 import ast
 import itertools
@@ -10,33 +17,34 @@ from typing import Any
 from ..steps import Ending
 from ..values import Scalar
 from .arithmetic import OPERATORS, ceil_div, compute, product
-from .array_math import only_read
+from .array_math import read_arguments
 from .containers import (
     MAX_ITEMS,
     add_entry,
     items_of,
+    known_truth,
     length_of,
     make_list,
     make_range,
-    truth,
 )
 from .objects import (
     Array,
     Class,
     Dict,
     Flag,
+    InputText,
     Instance,
     LibraryName,
     List,
     Partial,
     Range,
-    TypedText,
     Value,
     is_integer,
 )
 from .recorder import Call, RunEnded
 
 _MAX_DIGITS = 30  # of a number in a string, or of the places to round to
+# The classes of an `argparse` parser, and of the object that `parse_args` returns.
 ARGUMENT_PARSER = Class("ArgumentParser", {}, [])
 _NAMESPACE = Class("args", {}, [])
 
@@ -60,8 +68,8 @@ NUMERIC_FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 def _int(call: Call) -> Value:
     value = call.argument(0)
-    if isinstance(value, TypedText):
-        return call.recorder.open_integer(value.what, value.what)
+    if isinstance(value, InputText):
+        return call.recorder.integer_from_outside(value.what, value.what)
     if isinstance(value, str) and value.isdecimal() and len(value) <= _MAX_DIGITS:
         return Scalar(int(value))
     return compute(int, value, line=call.recorder.line)
@@ -69,7 +77,7 @@ def _int(call: Call) -> Value:
 
 def _input(call: Call) -> Value:
     call.recorder.inputs_read += 1
-    return TypedText(call.recorder.line, f"input {call.recorder.inputs_read}")
+    return InputText(call.recorder.line, f"input {call.recorder.inputs_read}")
 
 
 def _range(call: Call) -> Value:
@@ -82,7 +90,8 @@ def _range(call: Call) -> Value:
         return call.unknown()
     numbers = make_range(bounds[0], bounds[1], bounds[2], call.recorder.line)
     if isinstance(numbers, Range) and numbers.length.value <= MAX_ITEMS:
-        call.recorder.spend(int(numbers.length.value) // 16)  # in case its items are spelt out
+        # Listing the range's items later is not counted as work, so a small share is counted now.
+        call.recorder.count_work(int(numbers.length.value) // 16)
     return numbers
 
 
@@ -92,8 +101,8 @@ def _reduction(function: Callable[..., Any]) -> Callable[[Call], Value]:
     def model(call: Call) -> Value:
         numbers = items_of(call.arguments[0]) if len(call.arguments) == 1 else call.arguments
         if not numbers or call.keywords or not all(isinstance(n, Scalar) for n in numbers):
-            return only_read(call)
-        call.recorder.spend(len(numbers))
+            return read_arguments(call)
+        call.recorder.count_work(len(numbers))
         return compute(lambda *values: function(values), *numbers, line=call.recorder.line)
 
     return model
@@ -101,7 +110,7 @@ def _reduction(function: Callable[..., Any]) -> Callable[[Call], Value]:
 
 def _prod(call: Call) -> Value:
     factors = items_of(call.argument(0))
-    return only_read(call) if factors is None else product(factors)
+    return read_arguments(call) if factors is None else product(factors)
 
 
 def _pow(call: Call) -> Value:
@@ -119,12 +128,12 @@ def _divmod(call: Call) -> Value:
 def _sequence(call: Call) -> Value:
     """Models `list`, `tuple`, `reversed` and `sorted`."""
     source = call.argument(0) if call.arguments else ()
-    if isinstance(source, TypedText) or (call.name == "list" and isinstance(source, Range)):
+    if isinstance(source, InputText) or (call.name == "list" and isinstance(source, Range)):
         return source
     items = items_of(source)
     if items is None:
-        return only_read(call)
-    call.recorder.spend(len(items))
+        return read_arguments(call)
+    call.recorder.count_work(len(items))
     if call.name == "reversed":
         items.reverse()
     elif call.name == "sorted":
@@ -140,10 +149,11 @@ def _combine(call: Call) -> Value:
     sequences = []
     for source in sources:
         items = items_of(source)
-        # A range as long as a matrix's side must cost the same at every size.
+        # A range whose length comes from a definition may be as long as a matrix. It is not listed,
+        # so that the cost of a run does not grow with the sizes.
         if items is None or (isinstance(source, Range) and source.length.definitions):
-            return only_read(call)
-        call.recorder.spend(len(items))
+            return read_arguments(call)
+        call.recorder.count_work(len(items))
         sequences.append(items)
     if call.name == "enumerate":
         start = call.argument(1, "start") or Scalar(0)
@@ -154,7 +164,7 @@ def _combine(call: Call) -> Value:
     if call.keywords:
         return call.unknown()
     combinations = list(itertools.islice(itertools.product(*sequences), MAX_ITEMS + 1))
-    call.recorder.spend(len(combinations) * len(sequences))
+    call.recorder.count_work(len(combinations) * len(sequences))
     return make_list(list(combinations))
 
 
@@ -174,9 +184,11 @@ def _isinstance(call: Call) -> Value:
     if not all(isinstance(kind, LibraryName) for kind in kinds):
         return call.unknown()
     if isinstance(value, Array):
-        actual = {"numpy": "numpy.ndarray", "cupy": "cupy.ndarray", "torch": "torch.Tensor"}
+        array_classes = {"numpy": "numpy.ndarray", "cupy": "cupy.ndarray", "torch": "torch.Tensor"}
         return (
-            Scalar(True) if LibraryName(actual.get(value.library, "")) in kinds else call.unknown()
+            Scalar(True)
+            if LibraryName(array_classes.get(value.library, "")) in kinds
+            else call.unknown()
         )
     if isinstance(value, Scalar | tuple | str | List):
         python_type = type(value.value) if isinstance(value, Scalar) else type(value)
@@ -189,15 +201,16 @@ def _isinstance(call: Call) -> Value:
 
 def _exit(call: Call) -> Value:
     status = call.argument(0)
-    has_failed = truth(status) is True
+    has_failed = known_truth(status) is True
     raise RunEnded(Ending.DECLINED if has_failed else Ending.FINISHED, call.recorder.line)
 
 
 def _environment_variable(call: Call) -> Value:
     default = call.argument(1, "default")
     name = call.argument(0)
+    # Numba's simulator is taken to be off, so the variable that turns it on is unset.
     if default is None and isinstance(name, str) and "CUDASIM" not in name:
-        return TypedText(call.recorder.line, name)
+        return InputText(call.recorder.line, name)
     return default
 
 
@@ -243,6 +256,7 @@ def call_parser_method(call: Call) -> Value:
 
 
 def _value_of_option(call: Call, name: str) -> Value:
+    """Returns the value of the option that `add_argument` adds: its default, if it has one."""
     key = f"{_NAMESPACE.name}.{name}"
     default = call.argument(None, "default")
     is_of_integers = call.argument(None, "type") == LibraryName("int")
@@ -255,11 +269,13 @@ def _value_of_option(call: Call, name: str) -> Value:
         return Flag(call.recorder.line, f"--{name}", default=action == "store_false")
     count = call.argument(None, "nargs")
     if not is_of_integers:
-        return TypedText(call.recorder.line, key)
+        return InputText(call.recorder.line, key)
     if count is None or count == "?":
-        return call.recorder.open_integer(key, name)
+        return call.recorder.integer_from_outside(key, name)
     positions = range(min(count.value, MAX_ITEMS) if is_integer(count) else 1)
-    return List([call.recorder.open_integer(f"{key}[{n}]", f"{name}[{n}]") for n in positions])
+    return List(
+        [call.recorder.integer_from_outside(f"{key}[{n}]", f"{name}[{n}]") for n in positions]
+    )
 
 
 def _first_argument(call: Call) -> Value:
@@ -281,7 +297,7 @@ FUNCTIONS: dict[str, Callable[[Call], Value]] = {
     **dict.fromkeys(["zip", "enumerate", "itertools.product"], _combine),
     "dict": _dict,
     "isinstance": _isinstance,
-    **dict.fromkeys(["print", "str", "repr", "display"], only_read),
+    **dict.fromkeys(["print", "str", "repr", "display"], read_arguments),
     **dict.fromkeys(
         ["type", "id", "hasattr", "callable"],
         Call.unknown,

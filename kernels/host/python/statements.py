@@ -1,4 +1,8 @@
-"""Runs assignments, definitions, imports and the other statements that neither branch nor loop."""
+"""Runs assignments, definitions, imports and the other statements that neither branch nor loop.
+
+host.py gives the table HANDLERS, at the end of this file, to the `Interpreter`. `Ending.DECLINED`
+means that the program stopped itself, as by a failed assertion or an exit with an error.
+"""
 
 import ast
 from collections.abc import Callable
@@ -8,15 +12,15 @@ from ..steps import Ending, Synchronisation
 from ..values import Scalar
 from . import containers, indexing
 from .arithmetic import unknown_from
-from .arrays import hand_over
+from .arrays import give_to_unknown_code
 from .calls import call_value, make_function
-from .containers import items_of, truth
+from .containers import items_of, known_truth
 from .expressions import operate, subscript
 from .interpreter import Interpreter
 from .jumps import Break, Continue, Return
 from .library import library_value
-from .objects import Array, Class, Function, Instance, LibraryName, List, Scope, TypedText, Value
-from .program import last_name
+from .objects import Array, Class, Function, InputText, Instance, LibraryName, List, Scope, Value
+from .program import last_identifier
 from .recorder import Call, RunEnded
 
 
@@ -37,15 +41,17 @@ def assign(interpreter: Interpreter, target: ast.expr, value: Value) -> None:
 
 def _unpack(interpreter: Interpreter, targets: list[ast.expr], value: Value) -> list[Value]:
     """Returns one value for each target. They are unknown if the counts do not match."""
-    if isinstance(value, TypedText | Array):
+    if isinstance(value, InputText | Array):
         return [subscript(interpreter, value, Scalar(n)) for n in range(len(targets))]
     items = items_of(value)
     if isinstance(value, Instance) and value.of_class.fields:  # a named tuple
         items = [value.attributes.get(name) for name in value.of_class.fields]
     stars = [n for n, target in enumerate(targets) if isinstance(target, ast.Starred)]
     if items is not None and stars and len(items) >= len(targets) - 1:
-        end = stars[0] + len(items) - len(targets) + 1
-        items[stars[0] : end] = [List(items[stars[0] : end])]
+        # In `first, *rest = items`, the starred target takes a list of the remaining items.
+        start = stars[0]
+        end = start + len(items) - (len(targets) - 1)
+        items[start:end] = [List(items[start:end])]
     if items is None or len(items) != len(targets):
         return [unknown_from([value], interpreter.recorder.line)] * len(targets)
     return items
@@ -58,8 +64,11 @@ def _set_attribute(interpreter: Interpreter, base: ast.expr, name: str, value: V
         reshape = Call(recorder, "reshape", [owner, value])
         interpreter.bind(base.id, call_value(interpreter, LibraryName("numpy.reshape"), reshape))
     elif not isinstance(owner, Instance | Class | Function):
-        hand_over(recorder, [value])
-    elif isinstance(value, Scalar) and (recorder.in_summary or recorder.in_doubt):
+        give_to_unknown_code(recorder, [value])
+    elif isinstance(value, Scalar) and (
+        recorder.in_summarised_loop or recorder.under_unknown_condition
+    ):
+        # The store may run many times or not at all, so the stored number is not certain.
         owner.attributes[name] = recorder.unknown(name)
     else:
         if isinstance(value, Array):
@@ -80,8 +89,11 @@ def _assign(interpreter: Interpreter, node: ast.Assign) -> None:
     for target in node.targets:
         is_tuple_variable = isinstance(target, ast.Name) and isinstance(node.value, ast.Tuple)
         scope = interpreter.scope.node
-        if is_tuple_variable and last_name(target) in interpreter.program.side_names(scope):
-            value = interpreter.recorder.as_sides(value)  # as in `shape = (24, 12)`
+        if is_tuple_variable and last_identifier(target) in interpreter.program.shape_variables(
+            scope
+        ):
+            # The literals in `shape = (24, 12)` become definitions, which the judge may change.
+            value = interpreter.recorder.define_literals(value)
         assign(interpreter, target, value)
 
 
@@ -111,15 +123,18 @@ def _expression(interpreter: Interpreter, node: ast.Expr) -> None:
     if isinstance(value, Array) and interpreter.scope is interpreter.globals:
         is_shown = not isinstance(node.value, ast.Call) or not value.buffer.name
         if is_shown:  # a notebook prints the value of a cell's last line
-            hand_over(interpreter.recorder, [value])
+            give_to_unknown_code(interpreter.recorder, [value])
 
 
 def _define_function(interpreter: Interpreter, node: ast.FunctionDef) -> None:
     function = make_function(interpreter, node)
-    for decorator in node.decorator_list[:1]:  # any other is hidden by the outermost
+    # Only the outermost decorator decides whether the name is bound to a kernel.
+    for decorator in node.decorator_list[:1]:
         # Only the decorator's name is evaluated, since its options do not matter here.
         name = decorator.func if isinstance(decorator, ast.Call) else decorator
-        if isinstance(name, ast.Attribute) or interpreter.scope.owner_of(last_name(name)):
+        if isinstance(name, ast.Attribute) or interpreter.scope.scope_holding(
+            last_identifier(name)
+        ):
             function.is_jitted |= interpreter.evaluate(name) == LibraryName("cuda.jit")
     interpreter.functions[node] = function
     interpreter.bind(node.name, function)
@@ -135,8 +150,10 @@ def _define_class(interpreter: Interpreter, node: ast.ClassDef) -> None:
         interpreter.run(node.body)
     finally:
         interpreter.scope = outer
-    fields = [last_name(member.target) for member in node.body if isinstance(member, ast.AnnAssign)]
-    interpreter.recorder.spend(len(body.variables))
+    fields = [
+        last_identifier(member.target) for member in node.body if isinstance(member, ast.AnnAssign)
+    ]
+    interpreter.recorder.count_work(len(body.variables))
     inherited = [name for name in base.fields if name not in fields] if base else []
     interpreter.classes[node] = Class(node.name, body.variables, inherited + fields, base)
     interpreter.bind(node.name, interpreter.classes[node])
@@ -157,7 +174,7 @@ def _import_from(interpreter: Interpreter, node: ast.ImportFrom) -> None:
                 interpreter.star_imports.append(str(node.module))
             continue
         if alias.name == "cuda" and node.module not in ("torch", "cupy"):
-            path = "cuda"  # course material often passes Numba's on from a module of its own
+            path = "cuda"  # a course's own helper module often re-exports `numba.cuda`
         interpreter.bind(alias.asname or alias.name, library_value(path, node.lineno))
 
 
@@ -166,7 +183,7 @@ def _declare_outer(interpreter: Interpreter, node: ast.Global | ast.Nonlocal) ->
     for name in node.names:
         owner = None
         if isinstance(node, ast.Nonlocal) and scope.parent:
-            owner = scope.parent.owner_of(name)
+            owner = scope.parent.scope_holding(name)
         if scope is not interpreter.globals:
             scope.outer_names[name] = owner or interpreter.globals
 
@@ -176,7 +193,7 @@ def _with(interpreter: Interpreter, node: ast.With) -> None:
     names = []
     for item in node.items:
         context = item.context_expr
-        names.append(last_name(context.func) if isinstance(context, ast.Call) else "")
+        names.append(last_identifier(context.func) if isinstance(context, ast.Call) else "")
         value = interpreter.evaluate(context)
         if item.optional_vars:
             assign(interpreter, item.optional_vars, value)
@@ -188,7 +205,7 @@ def _with(interpreter: Interpreter, node: ast.With) -> None:
 
 
 def _assert(interpreter: Interpreter, node: ast.Assert) -> None:
-    if truth(interpreter.evaluate(node.test)) is False:
+    if known_truth(interpreter.evaluate(node.test)) is False:
         raise RunEnded(Ending.DECLINED, node.lineno)
 
 

@@ -1,13 +1,22 @@
-"""Shortens the steps of loops: merges a loop's loads and stores, and recognises a repeated trip."""
+"""Shortens the steps of loops: merges a loop's loads and stores, and recognises a repeated trip.
+
+A *step* is one recorded action of the host code, such as an allocation, a write or a launch.
+loops.py calls `merged` after it has run only the first and last trips of a loop, and compares the
+`fingerprint`s of trips to see whether the remaining trips can be skipped.
+"""
 
 from dataclasses import replace
 
+from ..merging import merged_writes
 from ..steps import Allocation, Copy, HostProduct, KernelLaunch, Read, Step, Write
 from ..values import Buffer, Pointer, Scalar
 
 
 def merged(steps: list[Step]) -> list[Step]:
-    """Returns the steps with one Read and one Write for each buffer, in the place of the first."""
+    """Returns the steps with at most one Read and one Write for each buffer.
+
+    Each stands where the buffer was first read or first written.
+    """
     result: list[Step] = []
     read_buffers: set[Buffer] = set()
     write_positions: dict[Buffer, int] = {}
@@ -23,43 +32,37 @@ def merged(steps: list[Step]) -> list[Step]:
             if isinstance(earlier, Write):
                 result[position] = _merged_writes(earlier, step)
                 continue
-            step = _merged_writes(step, step)
+            step = replace(step, target=_into_whole_array(step.target, step.target.offset))
         result.append(step)
     return result
 
 
 def _into_whole_array(pointer: Pointer, offset: int | None) -> Pointer:
-    """Returns a pointer at an offset, with the sides and the layout of its buffer's own array."""
+    """Returns a pointer with the shape and layout of the array that its buffer was allocated for.
+
+    `pointer` may be to a view, such as one row.
+    """
     whole = Pointer(pointer.buffer, offset, pointer.element, pointer.buffer.sides)
+    # "F" is column-major. A transposed view is "F" although its buffer is row-major.
     if pointer.order == "F" and not pointer.is_transposed:
         return replace(whole, order="F")
     return whole
 
 
 def _merged_writes(first: Write, second: Write) -> Write:
-    start = extent = None
-    first_start, second_start = first.target.offset, second.target.offset
-    if first_start is not None and second_start is not None:
-        start = min(first_start, second_start)
-        if first.bytes is not None and second.bytes is not None:
-            extent = max(first_start + first.bytes, second_start + second.bytes) - start
-    return Write(
-        first.line,
-        _into_whole_array(first.target, start),
-        extent,
-        is_zero=first.is_zero and second.is_zero,
-        sources=tuple(dict.fromkeys(first.sources + second.sources)),
-        by_host_code=first.by_host_code or second.by_host_code,
-        is_certain=first.is_certain or second.is_certain,
-    )
+    """Returns one write that covers two, and that describes its target as the whole array."""
+    write = merged_writes(first, second)
+    start = None if second.target.offset is None else write.target.offset
+    return replace(write, target=_into_whole_array(first.target, start))
 
 
 def fingerprint(steps: list[Step]) -> list[object]:
-    """Returns a value that is equal for two trips that do the same, with equal numbers.
+    """Returns a value that is equal for two trips whose steps and numbers are the same.
 
-    A buffer is known by where and how large it was made, so fresh ones count as the same.
+    A buffer is compared by its line, element type and shape, so two trips that each allocate a new
+    buffer can still be equal.
     """
-    return [(type(step), step.line, *map(_plain, _operands_of(step))) for step in steps]
+    return [(type(step), step.line, *map(_comparable, _operands_of(step))) for step in steps]
 
 
 def _operands_of(step: Step) -> list[object]:
@@ -80,12 +83,12 @@ def _operands_of(step: Step) -> list[object]:
     return []
 
 
-def _plain(operand: object) -> object:
+def _comparable(operand: object) -> object:
     if isinstance(operand, Scalar):
         return operand.value
     if isinstance(operand, Buffer):
         return operand.line, operand.element, [side.value for side in operand.sides]
     if isinstance(operand, Pointer):
         sides = [side.value for side in operand.sides]
-        return _plain(operand.buffer), operand.offset, sides, operand.order
+        return _comparable(operand.buffer), operand.offset, sides, operand.order
     return operand

@@ -1,5 +1,5 @@
 """Models of the library functions that host code calls, in tables by name.
 
-A model takes a `LibraryCall`. It returns the call's result, or None to have the call treated as one
-of an unknown function.
+A *model* imitates one function: it takes a `LibraryCall`, records the call's effects on memory, and
+returns its result. It returns None to have the function treated as unknown.
 """

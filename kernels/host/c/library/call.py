@@ -1,4 +1,7 @@
-"""One call of a library function, as its model sees it."""
+"""One call of a library function, as the *model* that imitates the function receives it.
+
+A `Place` is an lvalue: a `Variable`, or an `Element` of a buffer.
+"""
 
 from collections.abc import Callable
 
@@ -8,6 +11,8 @@ from ..variables import load
 
 
 class LibraryCall:
+    """A function's name and arguments. `call[0]` is the value of the first argument."""
+
     def __init__(
         self,
         machine: Machine,
@@ -17,8 +22,8 @@ class LibraryCall:
     ) -> None:
         self.machine = machine
         self.name = name
-        self.places = places  # the arguments, as places where they name one
-        self.template = template
+        self.places = places  # the arguments; an lvalue is kept as its place
+        self.template = template  # the arguments between `<` and `>`
 
     def __len__(self) -> int:
         return len(self.places)

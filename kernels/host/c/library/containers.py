@@ -1,4 +1,10 @@
-"""Models of vectors, smart pointers and the algorithms over them, in the library and in Thrust."""
+"""Models of vectors, smart pointers and the algorithms over them, from C++ and from Thrust.
+
+A *model* imitates one library function. It gets the arguments as `call[0]`, `call[1]` and so on,
+and returns the result, or None to have the function treated as unknown. A function with no result
+returns ZERO. `machine.unknown()` makes an unknown value that may be a size from outside the
+program, and `unknown_data()` makes one that is never taken for a size.
+"""
 
 from ...values import Memory
 from .. import memory
@@ -6,12 +12,12 @@ from ..expressions import cast, dereference
 from ..memory import distance, element_address
 from ..objects import (
     LIBRARY_TYPES,
-    OTHER,
+    UNKNOWN_TYPE,
     Address,
     Container,
     Number,
-    Opaque,
     Place,
+    UnknownValue,
     Value,
     ValueList,
 )
@@ -21,6 +27,7 @@ from .call import LibraryCall, Model
 
 
 def call_method(container: Container, call: LibraryCall) -> Value | Place | None:
+    """Models a method of a vector or a smart pointer, whose name is `call.name`."""
     machine, name = call.machine, call.name
     start, length = container.start.value, container.length.value
     if name in ("data", "get", "begin", "cbegin", "release"):
@@ -34,7 +41,7 @@ def call_method(container: Container, call: LibraryCall) -> Value | Place | None
     if name == "reset":
         assign(machine, container.start, call[0] if len(call) else ZERO)
         return ZERO
-    if name in ("resize", "assign") and isinstance(call[0], Number | Opaque):
+    if name in ("resize", "assign") and isinstance(call[0], Number | UnknownValue):
         return _resize(container, call)
     if isinstance(start, Address):
         if name in ("end", "cend"):
@@ -62,7 +69,7 @@ def _resize(container: Container, call: LibraryCall) -> Value:
     size = give_buffer(machine, container, call[0])
     filler = call[1] if len(call) > 1 else ZERO
     if call.name == "resize" and isinstance(old, Address):  # it keeps the elements that it had
-        filler = Opaque(machine.line, "", (old.buffer,))
+        filler = UnknownValue(machine.line, "", (old.buffer,))
     if isinstance(start := container.start.value, Address):
         memory.fill(machine, start, size, filler, is_on_host(container))
     return ZERO
@@ -87,6 +94,7 @@ def _fill(call: LibraryCall) -> Value | None:
 
 
 def _copy(call: LibraryCall) -> Value | None:
+    """`copy(first, last, target)` and `copy_n(first, count, target)`."""
     machine, source, target = call.machine, call[0], call[2]
     if not isinstance(source, Address) or not isinstance(target, Address):
         return None
@@ -101,7 +109,7 @@ def _make_pointer(call: LibraryCall) -> Value | None:
     machine, type = call.machine, call.template_type
     if type is None or type.kind != "array":
         return None
-    target = type.target or OTHER
+    target = type.target or UNKNOWN_TYPE
     size = memory.bytes_of(call[0], target)
     address = memory.allocate(machine, Memory.HOST, size, target)
     memory.record_write(machine, address, size, ZERO)
@@ -114,6 +122,7 @@ def _as_method(call: LibraryCall) -> Value | Place | None:
     return call_method(owner, call) if isinstance(owner, Container) else None
 
 
+# Each model, with the names of the functions that it imitates.
 _MODELS: dict[Model, str] = {
     _fill: "fill fill_n generate generate_n iota sequence",
     _copy: "copy copy_n",

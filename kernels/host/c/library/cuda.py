@@ -1,11 +1,16 @@
-"""Models of the CUDA runtime. Every call succeeds, unless its arguments are certainly wrong."""
+"""Models of the CUDA runtime. Every call succeeds, unless its arguments are certainly wrong.
+
+A *model* imitates one library function. It gets the arguments as `call[0]`, `call[1]` and so on,
+and returns the result, or None to have the function treated as unknown. `Memory.EITHER` is memory
+that both the host and the GPU may use, or whose place is unknown.
+"""
 
 from ...steps import Ending, Release, Synchronisation
 from ...values import Buffer, Memory
 from .. import memory
 from ..expressions import dereference
 from ..launches import launch
-from ..machine import Stop
+from ..machine import EndRun
 from ..objects import (
     INT,
     VOID,
@@ -13,9 +18,9 @@ from ..objects import (
     BadPointer,
     FunctionValue,
     Number,
-    Opaque,
-    Record,
+    StructValue,
     Type,
+    UnknownValue,
     Value,
     Variable,
     VariableAddress,
@@ -25,6 +30,7 @@ from ..variables import assign, store
 from .call import LibraryCall, Model
 
 _SUCCESS = Number(0)
+# The memory that each allocator uses.
 _SPACES = {
     "cudaMalloc": Memory.DEVICE,
     "cudaMallocAsync": Memory.DEVICE,
@@ -34,7 +40,7 @@ _SPACES = {
     "cudaHostAlloc": Memory.EITHER,
     "cudaHostMalloc": Memory.EITHER,
 }
-_DIRECTIONS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice")  # by their numbers
+_DIRECTIONS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice")  # in enum order
 # The properties that are the same on every GPU since 2012.
 _DEVICE_PROPERTIES = {"maxThreadsPerBlock": 1024, "warpSize": 32, "sharedMemPerBlock": 48 * 1024}
 
@@ -42,7 +48,7 @@ _DEVICE_PROPERTIES = {"maxThreadsPerBlock": 1024, "warpSize": 32, "sharedMemPerB
 def _require_arguments(call: LibraryCall, count: int) -> None:
     if len(call) < count:
         reason = f"`{call.name}` takes {count} arguments, and is given {len(call)}."
-        raise Stop(Ending.WONT_COMPILE, reason)
+        raise EndRun(Ending.WONT_COMPILE, reason)
 
 
 def _allocate_into(call: LibraryCall, space: Memory, size: Number | None) -> Value:
@@ -55,7 +61,7 @@ def _allocate_into(call: LibraryCall, space: Memory, size: Number | None) -> Val
             f"`{call.name}` needs the address of the pointer, `&{name}`, and is given `{name}`."
         )
         if destination.target.is_number:
-            raise Stop(Ending.WONT_COMPILE, reason)
+            raise EndRun(Ending.WONT_COMPILE, reason)
         machine.crash(reason)
     store(machine, dereference(machine, destination), memory.allocate(machine, space, size, VOID))
     return _SUCCESS
@@ -67,7 +73,10 @@ def _malloc(call: LibraryCall) -> Value:
 
 
 def _malloc_pitch(call: LibraryCall) -> Value:
-    """Gives the rows no padding, which is one of the layouts that CUDA may choose."""
+    """`cudaMallocPitch(&pointer, &pitch, width, height)`.
+
+    The rows get no padding, as CUDA allows.
+    """
     machine = call.machine
     width = memory.byte_count(call[2]) or machine.unknown_data("the pitch")
     pitch = dereference(machine, call[1])
@@ -92,9 +101,10 @@ def check_pointer(call: LibraryCall, pointer: Value, size: Number | None) -> Non
 
 
 def _direction(kind: Value) -> str:
+    """Returns "HostToDevice" for `cudaMemcpyHostToDevice` or for its number, or "" if unknown."""
     if isinstance(kind, Number) and kind.value in range(len(_DIRECTIONS)):
         return _DIRECTIONS[int(kind.value)]
-    stated = kind.what.partition("Memcpy")[2] if isinstance(kind, Opaque) else ""
+    stated = kind.what.partition("Memcpy")[2] if isinstance(kind, UnknownValue) else ""
     return stated if stated in _DIRECTIONS else ""
 
 
@@ -107,52 +117,64 @@ def _copy(call: LibraryCall, target: Value, source: Value, count: Value, kind: V
 
 
 def _memcpy(call: LibraryCall) -> Value:
+    """`cudaMemcpy(target, source, count, kind)`."""
     _require_arguments(call, 4)
-    return _copy(call, call[0], call[1], call[2], call[3])
+    return _copy(call, target=call[0], source=call[1], count=call[2], kind=call[3])
 
 
 def _memcpy_2d(call: LibraryCall) -> Value:
     machine = call.machine
-    target, target_pitch, source, source_pitch, width, height = (call[at] for at in range(6))
+    target, target_pitch, source, source_pitch, width, height = (
+        call[position] for position in range(6)
+    )
     widths = [memory.byte_count(value) for value in (target_pitch, source_pitch, width)]
+    # If neither pitch adds padding, this is one contiguous copy.
     if widths[0] and all(other and other.value == widths[0].value for other in widths):
-        return _copy(call, target, source, operate(machine, "*", widths[0], height), call[6])
+        return _copy(call, target, source, operate(machine, "*", widths[0], height), kind=call[6])
     sources: tuple[Buffer, ...] = ()
     if isinstance(source, Address):
         memory.record_read(machine, source, by_host_code=False)
         sources = (source.buffer,)
     if isinstance(target, Address):
-        memory.fill(machine, target, None, Opaque(machine.line, "", sources), by_host_code=False)
+        memory.fill(
+            machine, target, None, UnknownValue(machine.line, "", sources), by_host_code=False
+        )
     return _SUCCESS
 
 
 def _memcpy_symbol(call: LibraryCall) -> Value:
-    """Copies to or from a `__device__` or `__constant__` variable."""
+    """`cudaMemcpyToSymbol(target, source, count, offset)` and `cudaMemcpyFromSymbol`.
+
+    The *symbol* is a `__device__` or `__constant__` variable.
+    """
     machine, source = call.machine, call[1]
     symbol = call.places[0] if call.places else None
     if isinstance(symbol, Variable) and isinstance(source, VariableAddress):
         assign(machine, symbol, source.variable.value)
     else:
         has_offset = len(call) > 3 and call[3] != Number(0)
-        sides = [call[0], source]
+        ends = [call[0], source]
         if has_offset:
-            sides = [s._replace(offset=None) if isinstance(s, Address) else s for s in sides]
-        memory.copy(machine, sides[0], sides[1], memory.byte_count(call[2]))
+            ends = [end._replace(offset=None) if isinstance(end, Address) else end for end in ends]
+        memory.copy(machine, ends[0], ends[1], memory.byte_count(call[2]))
     return _SUCCESS
 
 
 def _symbol_address(call: LibraryCall) -> Value:
+    """`cudaGetSymbolAddress(&pointer, symbol)`."""
     store(call.machine, dereference(call.machine, call[0]), call[1])
     return _SUCCESS
 
 
 def _mapped_pointer(call: LibraryCall) -> Value:
+    """`cudaHostGetDevicePointer(&pointer, host)`, after which the GPU may use the host's buffer."""
     if isinstance(host := call[1], Address):
         host.buffer.memory = Memory.EITHER
     return _symbol_address(call)
 
 
 def _memset(call: LibraryCall) -> Value:
+    """`cudaMemset(target, value, count)`."""
     _require_arguments(call, 3)
     target, size = call[0], memory.byte_count(call[2])
     check_pointer(call, target, size)
@@ -166,8 +188,8 @@ def _memset(call: LibraryCall) -> Value:
 def _free(call: LibraryCall) -> Value:
     pointer, machine = call[0], call.machine
     # For ordinary host memory, `cudaFree` only returns an error.
-    is_ours = isinstance(pointer, Address) and pointer.buffer.memory is not Memory.HOST
-    if isinstance(pointer, Address) and is_ours and machine.is_certain:
+    is_cuda_allocation = isinstance(pointer, Address) and pointer.buffer.memory is not Memory.HOST
+    if isinstance(pointer, Address) and is_cuda_allocation and machine.is_certain:
         machine.steps.append(Release(machine.line, pointer.buffer))
     return _SUCCESS
 
@@ -179,7 +201,9 @@ def _synchronise(call: LibraryCall) -> Value:
 
 def _set_attribute(call: LibraryCall) -> Value:
     kernel, attribute, limit = call[0], call[1], call[2]
-    is_limit = isinstance(attribute, Opaque) and attribute.what.endswith("DynamicSharedMemorySize")
+    is_limit = isinstance(attribute, UnknownValue) and attribute.what.endswith(
+        "DynamicSharedMemorySize"
+    )
     if isinstance(kernel, FunctionValue) and is_limit:
         # An unknown limit is probably the GPU's own, which no launch can exceed.
         value = int(limit.value) if isinstance(limit, Number) else 2**31 - 1
@@ -194,7 +218,7 @@ def _device_properties(call: LibraryCall) -> Value:
             name: Variable(name, "", INT, Number(value))
             for name, value in _DEVICE_PROPERTIES.items()
         }
-        call.machine.update(place, Record(Type("other", "cudaDeviceProp"), members))
+        call.machine.update(place, StructValue(Type("other", "cudaDeviceProp"), members))
     return _SUCCESS
 
 
@@ -212,7 +236,10 @@ def _elapsed_time(call: LibraryCall) -> Value:
 
 
 def _launch_kernel(call: LibraryCall) -> Value | None:
-    """`cudaLaunchKernel`, whose arguments are an array of their addresses."""
+    """`cudaLaunchKernel(kernel, grid, block, arguments, shared)`.
+
+    `arguments` is an array that holds the address of each argument.
+    """
     listed = call[3]
     if not isinstance(listed, Address):
         return None
@@ -225,6 +252,7 @@ def _launch_kernel(call: LibraryCall) -> Value | None:
 
 
 def _launch_kernel_hip(call: LibraryCall) -> Value:
+    """`hipLaunchKernelGGL(kernel, grid, block, shared, stream, arguments...)`."""
     return launch(call.machine, call[0], [call[1], call[2], call[3]], call.values()[5:])
 
 
@@ -232,6 +260,8 @@ def _no_effect(call: LibraryCall) -> Value:
     return _SUCCESS
 
 
+# Each model, with the names of the functions that it imitates. A HIP function is looked up with
+# "cuda" in place of its "hip".
 _MODELS: dict[Model, str] = {
     _malloc: " ".join(_SPACES),
     _malloc_pitch: "cudaMallocPitch",

@@ -1,4 +1,12 @@
-"""Models of C's standard library: memory, mathematics, input and the ways to end a program."""
+"""Models of C's standard library: memory, mathematics, input and the ways to end a program.
+
+A *model* imitates one library function. It gets the arguments as `call[0]`, `call[1]` and so on,
+and returns the result, or None to have the function treated as unknown. A function with no result
+returns ZERO. `Ending.DECLINED` means that the program stopped itself, as by a failed assertion or
+an exit with an error. `machine.unknown()` makes an unknown value that may be a size from outside
+the program, and `unknown_data()` makes one that is never taken for a size. A `Number` *varies* if
+it depends on the counter of a loop whose middle trips are skipped.
+"""
 
 import math
 from collections.abc import Callable
@@ -6,10 +14,10 @@ from collections.abc import Callable
 from ...steps import Ending, Release
 from ...values import Memory
 from .. import memory
-from ..arithmetic import common_type, fitted
-from ..branches import EXITS, is_guess
+from ..arithmetic import common_type, fit_to_type
+from ..branches import EXITS, is_made_up
 from ..expressions import dereference, read_input
-from ..machine import Stop
+from ..machine import EndRun
 from ..objects import (
     DOUBLE,
     FLOAT,
@@ -22,12 +30,12 @@ from ..objects import (
     Element,
     Number,
     Place,
-    Text,
+    StringValue,
     Value,
     ValueList,
     Variable,
 )
-from ..operators import combined, operate, truth
+from ..operators import known_truth, operate, unknown_from
 from ..variables import ZERO, convert, store
 from .call import LibraryCall, Model
 from .cuda import check_pointer
@@ -62,12 +70,13 @@ def _mathematics(call: LibraryCall) -> Value:
     values = call.values()
     numbers = [value for value in values if isinstance(value, Number) and not value.varies]
     if len(numbers) < len(values):
-        return combined(call.machine, *values)
+        return unknown_from(call.machine, *values)
+    # `sqrtf` is in single precision, and so is C++'s `sqrt` of a `float`.
     is_single = call.name not in _MATHEMATICS or all(n.type.name == "float" for n in numbers)
     type = FLOAT if is_single else DOUBLE
     function = _MATHEMATICS.get(call.name) or _MATHEMATICS[call.name[:-1]]
     try:
-        result = fitted(float(function(*[fitted(n.value, type) for n in numbers])), type)
+        result = fit_to_type(float(function(*[fit_to_type(n.value, type) for n in numbers])), type)
     except (ValueError, OverflowError, TypeError, ZeroDivisionError):
         result = None
     if result is None:
@@ -82,7 +91,7 @@ def _extreme(call: LibraryCall) -> Value | None:
         values = values[0].items
     numbers = [value for value in values if isinstance(value, Number)]
     if not numbers or len(numbers) < len(values):
-        return combined(call.machine, *values)
+        return unknown_from(call.machine, *values)
     chosen = (min if call.name.lower() == "min" else max)(numbers, key=lambda n: n.value)
     definitions = frozenset().union(*[number.definitions for number in numbers])
     result = Number(chosen.value, chosen.type, definitions, any(n.varies for n in numbers))
@@ -93,7 +102,7 @@ def _absolute(call: LibraryCall) -> Value:
     value = call[0]
     if isinstance(value, Number) and not value.varies:
         return value._replace(value=abs(value.value))
-    return combined(call.machine, value)
+    return unknown_from(call.machine, value)
 
 
 def _ceil_div(call: LibraryCall) -> Value:
@@ -126,7 +135,7 @@ def _random(call: LibraryCall) -> Value:
 
 
 def _print(call: LibraryCall) -> Value:
-    call.values()  # which records the reads of any elements among them
+    call.values()  # loading the arguments records a read of each array element among them
     return call.machine.unknown_data(f"{call.name}()")
 
 
@@ -146,7 +155,7 @@ def _calloc(call: LibraryCall) -> Value:
 
 def _free(call: LibraryCall) -> Value:
     pointer, machine = call[0], call.machine
-    if isinstance(pointer, Address) and machine.is_certain and not machine.summary:
+    if isinstance(pointer, Address) and machine.is_certain and not machine.loop_summary:
         if pointer.buffer.memory is Memory.DEVICE:
             machine.crash(f"`{pointer.buffer.name}` is on the GPU, so only `cudaFree` can free it.")
         machine.steps.append(Release(machine.line, pointer.buffer))
@@ -171,23 +180,25 @@ def _memcpy(call: LibraryCall) -> Value:
 
 
 def _parse_integer(call: LibraryCall) -> Value:
-    machine, text = call.machine, call[0]
+    machine, string = call.machine, call[0]
     type = INT if call.name in ("atoi", "stoi") else LONG
-    if isinstance(text, BadPointer) and text.is_null:  # the command line has too few arguments
-        raise Stop(Ending.DECLINED)
-    if isinstance(text, Text) and text.is_argument:
-        return machine.define_open(text.text, text.text, type)
-    if isinstance(text, Text) and text.text.isdecimal() and len(text.text) < 10:
-        return Number(int(text.text), type)
+    if isinstance(string, BadPointer) and string.is_null:  # the command line has too few arguments
+        raise EndRun(Ending.DECLINED)
+    if isinstance(string, StringValue) and string.is_argument:
+        return machine.define_from_outside(string.text, string.text, type)
+    # Nine digits always fit in an `int`.
+    if isinstance(string, StringValue) and string.text.isdecimal() and len(string.text) < 10:
+        return Number(int(string.text), type)
     return machine.unknown(f"{call.name}()")
 
 
 def _scan(call: LibraryCall) -> Value:
     """`scanf` and its like, which read every number that they are asked for."""
     machine = call.machine
+    # The pointers follow the format, which `fscanf` and `sscanf` take second.
     pointers = call.values()[1 if call.name.startswith("scanf") else 2 :]
     if call.name == "sscanf" and isinstance(call[0], BadPointer):
-        raise Stop(Ending.DECLINED)
+        raise EndRun(Ending.DECLINED)
     for pointer in pointers:
         place: Value | Place = dereference(machine, pointer)
         if isinstance(place, Variable | Element):
@@ -206,16 +217,18 @@ def _as_list(call: LibraryCall) -> Value:
 
 def _assert(call: LibraryCall) -> Value:
     condition = call[0]
-    if truth(condition) is False and not is_guess(call.machine, condition):
-        raise Stop(Ending.DECLINED)
+    # An assertion about a value that we made up, such as an error code, is taken to hold.
+    if known_truth(condition) is False and not is_made_up(call.machine, condition):
+        raise EndRun(Ending.DECLINED)
     return ZERO
 
 
 def _exit(call: LibraryCall) -> Value:
-    is_success = len(call) > 0 and truth(call[0]) is False
-    raise Stop(Ending.FINISHED if is_success else Ending.DECLINED)
+    is_success = len(call) > 0 and known_truth(call[0]) is False
+    raise EndRun(Ending.FINISHED if is_success else Ending.DECLINED)
 
 
+# Each model, with the names of the functions that it imitates.
 _MODELS: dict[Model, str] = {
     _mathematics: " ".join(f"{name} {name}f" for name in _MATHEMATICS),
     _extreme: "min max MIN MAX",

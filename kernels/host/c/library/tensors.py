@@ -1,4 +1,10 @@
-"""Models of the tensors of PyTorch's C++ interface, as an extension's host code uses them."""
+"""Models of the tensors of PyTorch's C++ interface, as an extension's host code uses them.
+
+A *model* imitates one library function. It gets the arguments as `call[0]`, `call[1]` and so on,
+and returns the result, or None to have the function treated as unknown. A *side* of an array is the
+length of one of its axes. `Memory.EITHER` is memory that both the host and the GPU may use, or
+whose place is unknown.
+"""
 
 from dataclasses import replace
 
@@ -11,7 +17,7 @@ from ..objects import (
     BOOL,
     LIBRARY_TYPES,
     LONG,
-    OTHER,
+    UNKNOWN_TYPE,
     VOID,
     Address,
     Number,
@@ -23,6 +29,7 @@ from ..objects import (
 from ..variables import ZERO, convert
 from .call import LibraryCall, Model
 
+# Methods that return their own tensor, that return true, and that only describe the tensor.
 _SAME_TENSOR = ("contiguous", "cuda", "detach", "to")
 _ALWAYS_TRUE = ("is_cuda", "defined")
 _DESCRIPTIONS = ("options", "device", "dtype", "scalar_type", "type", "get_device", "layout")
@@ -37,12 +44,12 @@ def _product(numbers: tuple[Number, ...]) -> Number:
 
 def _element_type(tensor: Tensor) -> Type:
     types = (type for type in LIBRARY_TYPES.values() if type.element == tensor.buffer.element)
-    return next(types) if tensor.buffer.element else OTHER
+    return next(types) if tensor.buffer.element else UNKNOWN_TYPE
 
 
 def _pointer(tensor: Tensor, call: LibraryCall) -> Address:
-    """Returns a tensor's data. The type that is asked for settles that of its elements."""
-    buffer, target = tensor.buffer, call.template_type or (OTHER if call.template else VOID)
+    """Models `data_ptr<T>()`. A tensor whose element type was unknown is taken to hold T."""
+    buffer, target = tensor.buffer, call.template_type or (UNKNOWN_TYPE if call.template else VOID)
     if not buffer.element and target.element:
         buffer.element = target.element
         if not buffer.is_callers and (size := memory.bytes_of(_product(tensor.sides), target)):
@@ -78,16 +85,17 @@ def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
         return machine.unknown_data(f"{name}()")
     if name in ("t", "transpose") and len(sides) == 2:
         return Tensor(tensor.buffer, sides[::-1], not tensor.is_transposed)
-    if name == ("contiguous" if tensor.is_transposed else "clone"):
+    copying_method = "contiguous" if tensor.is_transposed else "clone"
+    if name == copying_method:
         return _copy_of(machine, tensor)
     if name in _SAME_TENSOR:
         return tensor
     if name in ("zero_", "fill_"):
         _fill(machine, tensor, call[0] if len(call) else ZERO)
         return tensor
-    if name.startswith("new_") and name[4:] in _FILLERS:
-        return _make(LibraryCall(machine, name[4:], call.places))
-    if not name.endswith("_"):  # only a method whose name ends so changes its tensor
+    if name.startswith("new_") and name.removeprefix("new_") in _FACTORIES:
+        return _make(LibraryCall(machine, name.removeprefix("new_"), call.places))
+    if not name.endswith("_"):  # in PyTorch, only a method such as `add_` changes its tensor
         memory.let_unknown_code_read(machine, tensor)
         return machine.unknown(f"{name}()")
     return None
@@ -95,7 +103,7 @@ def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
 
 def _new_tensor(machine: Machine, sides: tuple[Number, ...]) -> Tensor:
     """Allocates a tensor. The options that give its device and its type are not modelled."""
-    buffer = memory.allocate(machine, Memory.EITHER, None, OTHER).buffer
+    buffer = memory.allocate(machine, Memory.EITHER, None, UNKNOWN_TYPE).buffer
     buffer.sides = tuple(memory.as_scalar(side) for side in sides)
     return Tensor(buffer, sides)
 
@@ -122,7 +130,7 @@ def _fill(machine: Machine, tensor: Tensor, value: Value | None) -> None:
     memory.fill(machine, Address(tensor.buffer, 0, type), size, value, by_host_code=False)
 
 
-_FILLERS = ("empty", "zeros", "ones", "full", "rand", "randn")
+_FACTORIES = ("empty", "zeros", "ones", "full", "rand", "randn")
 
 
 def _make(call: LibraryCall) -> Value | None:
@@ -135,6 +143,7 @@ def _make(call: LibraryCall) -> Value | None:
         side = convert(machine, item, LONG)
         if not isinstance(side, Number):
             return None
+        # A literal side becomes a definition, so that the judge can change it.
         if not side.definitions:
             side = machine.define(f"literal {side.value}", str(side.value), side)
         sides.append(side)
@@ -145,7 +154,7 @@ def _make(call: LibraryCall) -> Value | None:
 
 
 def unknown_operation(call: LibraryCall) -> Value | None:
-    """Any other function of PyTorch's, which reads its tensors unless its name says otherwise."""
+    """Models any other PyTorch function as reading its tensors, unless it is `f_` or `f_out`."""
     if call.name.endswith(("_", "_out")):
         return None
     left, right = call[0], call[1]
@@ -158,5 +167,5 @@ def unknown_operation(call: LibraryCall) -> Value | None:
 
 
 FUNCTIONS: dict[str, Model] = {
-    name + suffix: _make for name in _FILLERS for suffix in ("", "_like")
+    name + suffix: _make for name in _FACTORIES for suffix in ("", "_like")
 }

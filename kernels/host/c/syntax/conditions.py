@@ -1,4 +1,4 @@
-"""Evaluates the condition of an `#if`."""
+"""Evaluates the condition of an `#if`, for the preprocessor."""
 
 from .. import nodes
 from ..arithmetic import binary, unary

@@ -1,4 +1,9 @@
-"""Parses declarations: functions, globals, structs, enums and aliases. Bodies are only skipped."""
+"""Parses declarations: functions, globals, structs, enums and aliases. Bodies are only skipped.
+
+`peek` looks at a token's text, `take` consumes a token, `accept` consumes it if it matches, and
+`expect` raises ParseError if it does not. An `owner` is the enclosing namespace or class, as
+"a::b". A *base type* is the part that several declarators share, as `float` in `float *a, b[4]`.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,11 +26,13 @@ class Declarations:
 
     functions: dict[str, list[Function]] = field(default_factory=lambda: defaultdict(list))
     globals: dict[str, list[Declarator]] = field(default_factory=lambda: defaultdict(list))
-    global_words: dict[str, set[str]] = field(default_factory=dict)  # in each one's declaration
+    # The texts of the tokens in each global's declaration.
+    global_words: dict[str, set[str]] = field(default_factory=dict)
     structs: dict[str, nodes.Struct] = field(default_factory=dict)
     aliases: dict[str, TypeName] = field(default_factory=dict)
     type_names: set[str] = field(default_factory=lambda: set(LIBRARY_TYPES))
-    unparsed_words: set[str] = field(default_factory=set)  # any of which may have been declared
+    # The texts of the tokens that could not be parsed. Any of them may be a declared name.
+    unparsed_words: set[str] = field(default_factory=set)
 
 
 class DeclarationParser(ExpressionParser):
@@ -67,6 +74,7 @@ class DeclarationParser(ExpressionParser):
             inner = "::".join(part for part in (owner, name.qualifier, name.name) if part)
             self.parser_of(self.take_bracketed()[1:-1]).declarations(inner)
             return
+        # As in `extern "C" {`.
         if self.peek() == "extern" and self.peek(2) == "{":
             self.position += 2
             self.parser_of(self.take_bracketed()[1:-1]).declarations(owner)
@@ -108,8 +116,8 @@ class DeclarationParser(ExpressionParser):
                     symbol += self.take().text
                 name = nodes.Name(f"operator{symbol}", qualifier)
             if self.peek() == "(" and self._are_parameters_next():
-                inner = "::".join(part for part in (owner, name.qualifier) if part)
-                self._function(start, result, name, inner, template)
+                function_owner = "::".join(part for part in (owner, name.qualifier) if part)
+                self._function(start, result, name, function_owner, template)
                 return True
         self.position = after_base
         return False
@@ -152,6 +160,7 @@ class DeclarationParser(ExpressionParser):
     def _parameters(self, function: Function) -> None:
         """Parses a function's parameters, and skips what may stand between them and its body."""
         if self.peek(1) == "void" and self.peek(2) == ")":
+            # `(void)` means that there are no parameters.
             self.position += 3
         elif self.accept("("):
             while not self.accept(")"):
@@ -174,6 +183,7 @@ class DeclarationParser(ExpressionParser):
     def lambda_expression(self) -> nodes.Expression:
         function = Function(self.token.line, "lambda", "", TypeName("auto"), [])
         captures = self.take_bracketed()  # every variable is treated as captured by reference
+        # A capture such as `[n = 4]` declares a name.
         self.declared.unparsed_words.update(token.text for token in captures)
         self.specifiers()
         self._parameters(function)
@@ -199,6 +209,7 @@ class DeclarationParser(ExpressionParser):
             parts = tuple(token.text for token in self.take_bracketed() if token.kind == "name")
             initialiser = self.assignment() if self.accept("=") else None
             return Declarator(line, ", ".join(parts), written, initialiser, parts=parts)
+        # As in `float (*rows)[N]` or `void (*callback)(int)`.
         is_bracketed = self.peek() == "(" and self.peek(1) in ("*", "&")
         if is_bracketed:
             self.position += 2
@@ -212,6 +223,7 @@ class DeclarationParser(ExpressionParser):
             if self.peek() == "(":
                 self.take_bracketed()
                 written = TypeName("auto")  # a pointer to a function
+            # The token before the name is `*` for a pointer to an array, and `&` for a reference.
             elif self.tokens[self.position - 3].text != "&":
                 written = replace(written, points_to_array=True)
         variable = Declarator(line, name, self.with_sides(written))
@@ -253,6 +265,7 @@ class DeclarationParser(ExpressionParser):
             types = {name: self.type_name()}
         self.skip_statement()
         self.type_names.update(types)
+        # `typedef struct Matrix Matrix` is dropped, since it would name itself.
         return {name: written for name, written in types.items() if written.name != name}
 
     def defined_type(self, owner: str, template: list[TemplateParameter]) -> TypeName | None:

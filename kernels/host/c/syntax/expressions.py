@@ -1,4 +1,9 @@
-"""Parses expressions."""
+"""Parses C++ expressions by recursive descent.
+
+`peek` looks at a token's text, `take` consumes a token, `accept` consumes it if it matches, and
+`expect` raises ParseError if it does not. A *numeric macro*, such as `#define N 1024`, arrives as
+one token that holds its expansion.
+"""
 
 import re
 from dataclasses import replace
@@ -119,7 +124,9 @@ class ExpressionParser(TypeParser):
             elif self.peek() in (".", "->"):
                 owner = result if self.take().text == "." else nodes.Unary("*", result)
                 self.accept("template")
-                result = nodes.Member(owner, self.take_name(), self.template_arguments(False))
+                result = nodes.Member(
+                    owner, self.take_name(), self.template_arguments(is_type=False)
+                )
             elif self.peek() in ("++", "--"):
                 result = nodes.Assignment(self.take().text[0], result, ONE, gives_old_value=True)
             elif self.accept("<<<"):
@@ -141,7 +148,7 @@ class ExpressionParser(TypeParser):
     def braces(self) -> nodes.Braces:
         """Parses a list in curly or in round brackets."""
         if self.accept("("):
-            return nodes.Braces(self._list(")"), is_round=True)
+            return nodes.Braces(self._list(")"), in_parentheses=True)
         self.expect("{")
         items, designators = [], []
         while self.accept("."):
@@ -163,13 +170,15 @@ class ExpressionParser(TypeParser):
         if token.macro:
             parser = self.parser_of(token.macro.tokens)
             value = parser.assignment()
-            parser.expect("")
+            parser.expect("")  # the end of the tokens
             return nodes.MacroUse(token.macro.name, token.macro.line, value)
         if token.kind == "number":
             return _number(token.text)
         if token.kind == "character":
+            # The character before the closing quote. An escape such as '\0' is not decoded.
             return nodes.Literal(ord(token.text[-2]) % 128, "char")
         if token.kind == "string":
+            # Skip the adjacent strings, and format macros such as PRIu64, that join this one.
             while self.token.kind == "string" or self.peek().startswith("PRI"):
                 self.position += 1
             return nodes.String(token.text[1:-1])
@@ -180,6 +189,7 @@ class ExpressionParser(TypeParser):
         return inner
 
     def _named(self) -> Expression:
+        """Parses an expression that starts with a name: a constant, a cast or a variable."""
         word = self.peek()
         if word in _CONSTANTS:
             self.position += 1
@@ -206,16 +216,18 @@ class ExpressionParser(TypeParser):
 
 @lru_cache(maxsize=1024)
 def _number(text: str) -> nodes.Literal:
+    """Parses a numeric literal, and gives it the type that C would."""
     text = text.lower().replace("'", "")
     if match := _INTEGER.fullmatch(text):
         digits, suffix = match.groups()
         is_decimal = digits[0] != "0"
         value = int(digits, 8) if digits.isdigit() and not is_decimal else int(digits, 0)
         may_be_unsigned = "u" in suffix or not is_decimal
-        bits = 32 if may_be_unsigned else 31
-        width, sign_bit = ("long", 63) if suffix.strip("u") or value >> bits else ("int", 31)
-        is_unsigned = "u" in suffix or value >> sign_bit
-        return nodes.Literal(value % 2**64, f"unsigned {width}" if is_unsigned else width)
+        bits_in_int = 32 if may_be_unsigned else 31
+        is_long = bool(suffix.strip("u")) or value >= 2**bits_in_int
+        type, largest_signed = ("long", 2**63 - 1) if is_long else ("int", 2**31 - 1)
+        is_unsigned = "u" in suffix or value > largest_signed
+        return nodes.Literal(value % 2**64, f"unsigned {type}" if is_unsigned else type)
     try:
         return nodes.Literal(float(text.rstrip("fl")), "float" if text[-1] == "f" else "double")
     except ValueError:

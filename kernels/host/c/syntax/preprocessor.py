@@ -2,6 +2,7 @@
 
 It differs from the real one in one way. A macro that stands for a number becomes a single token
 that holds its expansion, so that a run can give it another value without parsing the text again.
+Such a macro is called *numeric*.
 """
 
 import posixpath
@@ -10,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ..tokens import NumericMacro, Token, tokens_of_line
+from ..tokens import NumericMacro, Token, depth_change, tokens_of_line
 from .conditions import is_condition_true
 from .expressions import PRECEDENCE
 from .type_names import BASIC_TYPE_WORDS
@@ -24,8 +25,10 @@ _SYSTEM_HEADER = re.compile(
     r"|device_\w+|cooperative_groups)\.h|(sys|cuda|thrust|torch|ATen|c10|hip)/.*"
 )
 _PREDEFINED = {"__CUDACC__": "1", "__NVCC__": "1", "__cplusplus": "201703L", "__linux__": "1"}
+# The tokens, other than numbers, that a numeric macro may hold.
 _NUMERIC_WORDS = {*PRECEDENCE, *BASIC_TYPE_WORDS, "(", ")", "~", "?", ":", "sizeof", "size_t"}
 _MAX_TOKENS = 200_000  # that macros may expand to, in all
+_MAX_PASTED_LENGTH = 200  # of a token made by `##`
 _MAX_DEPTH = 40  # of macros in macros, and of headers in headers
 
 
@@ -64,12 +67,13 @@ class Preprocessor:
             for name, value in {**_PREDEFINED, **macros}.items()
         }
         self._read(code, path="")
-        self.tokens = self._with_loose_macros_expanded(self.tokens)
+        self.tokens = self._with_unbracketed_macros_expanded(self.tokens)
 
     def _read(self, code: str, path: str) -> None:
         conditionals: list[_Conditional] = []
         pending: list[Token] = []  # the tokens since the last directive
         for number, text in _logical_lines(code):
+            # `path` is "" for the user's text. A header's tokens have the line 0.
             line = 0 if path else number
             is_active = not conditionals or conditionals[-1].is_active
             directive = _DIRECTIVE.match(text) if "#" in text else None
@@ -77,54 +81,60 @@ class Preprocessor:
                 if is_active:
                     pending += tokens_of_line(text, line)
                 continue
-            word, rest = directive.groups()
-            if word == "pragma":
+            directive_name, operand = directive.groups()
+            if directive_name == "pragma":
                 continue
             self.tokens += self._expand(pending, frozenset())
             pending = []
-            if word in ("if", "ifdef", "ifndef"):
-                holds = is_active and self._holds(word, rest)
+            if directive_name in ("if", "ifdef", "ifndef"):
+                holds = is_active and self._holds(directive_name, operand)
                 conditionals.append(_Conditional(holds, is_settled=holds or not is_active))
-            elif word in ("elif", "else") and conditionals:
+            elif directive_name in ("elif", "else") and conditionals:
                 last = conditionals[-1]
-                last.is_active = not last.is_settled and (word == "else" or self._holds("if", rest))
+                last.is_active = not last.is_settled and (
+                    directive_name == "else" or self._holds("if", operand)
+                )
                 last.is_settled |= last.is_active
-            elif word == "endif" and conditionals:
+            elif directive_name == "endif" and conditionals:
                 conditionals.pop()
             elif is_active:
-                self._obey(word, rest, line, path)
+                self._run_directive(directive_name, operand, line, path)
         self.tokens += self._expand(pending, frozenset())
 
-    def _obey(self, word: str, rest: str, line: int, path: str) -> None:
-        if word == "define" and (definition := _DEFINITION.match(rest)):
+    def _run_directive(self, directive_name: str, operand: str, line: int, path: str) -> None:
+        """Carries out a `#define`, an `#undef` or an `#include`."""
+        if directive_name == "define" and (definition := _DEFINITION.match(operand)):
             name, listed, body = definition.groups()
             parameters = None if listed is None else re.findall(r"\w+|\.\.\.", listed)
             self._macros[name] = _Macro(line, parameters, tokens_of_line(body, 0))
-        elif word == "undef":
-            self._macros.pop(rest.strip(), None)
-        elif word == "include" and (included := _INCLUDED_PATH.match(rest)):
+        elif directive_name == "undef":
+            self._macros.pop(operand.strip(), None)
+        elif directive_name == "include" and (included := _INCLUDED_PATH.match(operand)):
             header = posixpath.normpath(posixpath.join(posixpath.dirname(path), included[1]))
             if header not in self._headers:
-                is_ours = rest[0] == '"' and not included[1].startswith(("cuda", "device_"))
-                self.lacks_header |= is_ours or not _SYSTEM_HEADER.fullmatch(included[1])
+                is_users_header = operand[0] == '"' and not included[1].startswith(
+                    ("cuda", "device_")
+                )
+                self.lacks_header |= is_users_header or not _SYSTEM_HEADER.fullmatch(included[1])
             elif header not in self._included:  # as if every header had a guard
                 self._included.add(header)
                 self._read(self._headers[header], header)
 
-    def _holds(self, word: str, condition: str) -> bool:
-        if word != "if":
-            return (condition.strip() in self._macros) == (word == "ifdef")
+    def _holds(self, directive_name: str, condition: str) -> bool:
+        """Evaluates the condition of an `#if`, an `#ifdef` or an `#ifndef`."""
+        if directive_name != "if":
+            return (condition.strip() in self._macros) == (directive_name == "ifdef")
 
         def as_digit(match: re.Match[str]) -> str:
             return "1" if (match[1] or match[2]) in self._macros else "0"
 
         condition = re.sub(r"\bdefined\s*(?:\(\s*(\w+)\s*\)|(\w+))", as_digit, condition)
         tokens = self._expand(tokens_of_line(condition, 0), frozenset())
-        return is_condition_true(self._with_loose_macros_expanded(tokens))
+        return is_condition_true(self._with_unbracketed_macros_expanded(tokens))
 
-    def _expand(self, tokens: Sequence[Token], hidden: frozenset[str]) -> list[Token]:
+    def _expand(self, tokens: Sequence[Token], being_expanded: frozenset[str]) -> list[Token]:
         """Expands the macros among some tokens, except those that are being expanded already."""
-        if len(hidden) > _MAX_DEPTH:
+        if len(being_expanded) > _MAX_DEPTH:
             raise TooMuchExpansion
         result: list[Token] = []
         position = 0
@@ -132,30 +142,32 @@ class Preprocessor:
             token = tokens[position]
             position += 1
             macro = self._macros.get(token.text)
-            if macro is None or token.text in hidden:
+            if macro is None or token.text in being_expanded:
                 result.append(token)
                 continue
             arguments: dict[str, list[Token]] = {}
             if macro.parameters is not None:
                 listed, end = _arguments_at(tokens, position)
                 if end == position:
-                    if end < len(tokens) and tokens[end].text == "(":  # it was searched in vain
+                    # The `(` has no `)`. The failed search for it counts towards the limit.
+                    if end < len(tokens) and tokens[end].text == "(":
                         self._spend(len(tokens) - end)
                     result.append(token)
                     continue
                 position = end
                 arguments = _by_parameter(macro.parameters, listed)
-            body = self._substituted(macro, arguments, token.line, hidden)
+            body = self._substituted(macro, arguments, token.line, being_expanded)
             self._spend(len(body) + 1)
-            body = self._expand(body, hidden | {token.text})
+            body = self._expand(body, being_expanded | {token.text})
             if macro.parameters is None and _is_numeric(body):
                 numeric = NumericMacro(token.text, macro.line, tuple(body))
-                text = body[0].text if len(body) == 1 else "0"  # for `##` to paste
+                # The token's text matters only if `##` pastes it to another.
+                text = body[0].text if len(body) == 1 else "0"
                 body = [Token(text, token.line, "macro", numeric)]
             elif len(body) == 1 and body[0].text in self._macros and body[0].text != token.text:
                 # The macro is another name for one that takes the arguments that follow.
                 _, end = _arguments_at(tokens, position)
-                body = self._expand([*body, *tokens[position:end]], hidden | {token.text})
+                body = self._expand([*body, *tokens[position:end]], being_expanded | {token.text})
                 position = end
             result += body
         return result
@@ -166,7 +178,11 @@ class Preprocessor:
             raise TooMuchExpansion
 
     def _substituted(
-        self, macro: _Macro, arguments: dict[str, list[Token]], line: int, hidden: frozenset[str]
+        self,
+        macro: _Macro,
+        arguments: dict[str, list[Token]],
+        line: int,
+        being_expanded: frozenset[str],
     ) -> list[Token]:
         """Returns a macro's body with its arguments in place, all on the line of its use."""
         result: list[Token] = []
@@ -175,30 +191,34 @@ class Preprocessor:
             if token.text in ("#", "##"):
                 continue
             if before == "#":
+                # `#x` makes a string, whose contents never matter here.
                 pieces = [Token('""', line, "string")]
             elif token.text not in arguments:
                 pieces = [Token(token.text, line, token.kind)]
             elif "##" in (before, after):
                 pieces = arguments[token.text]
             else:
-                pieces = self._expand(arguments[token.text], hidden)
+                pieces = self._expand(arguments[token.text], being_expanded)
                 self._spend(len(arguments[token.text]) + len(pieces))
             if before == "##" and result and pieces and result[-1].text != ",":
-                pasted = (result.pop().text + pieces[0].text)[:200]
+                pasted = (result.pop().text + pieces[0].text)[:_MAX_PASTED_LENGTH]
                 pieces = [*tokens_of_line(pasted, line), *pieces[1:]]
             result += pieces
             if self._budget < len(result):
                 raise TooMuchExpansion
         return result
 
-    def _with_loose_macros_expanded(self, tokens: Sequence[Token]) -> list[Token]:
-        """Expands each numeric macro that is not one operand where it stands, as in `n / W`."""
+    def _with_unbracketed_macros_expanded(self, tokens: Sequence[Token]) -> list[Token]:
+        """Expands each numeric macro that does not act as one operand where it is used.
+
+        An example is `n / W` after `#define W 16 + 1`.
+        """
         result: list[Token] = []
         for position, token in enumerate(tokens):
             if not token.macro:
                 result.append(token)
                 continue
-            inside = self._with_loose_macros_expanded(token.macro.tokens)
+            inside = self._with_unbracketed_macros_expanded(token.macro.tokens)
             before = tokens[position - 1].text if position else ""
             after = tokens[position + 1].text if position + 1 < len(tokens) else ""
             if _is_one_operand(inside, before, after):
@@ -221,7 +241,10 @@ def _logical_lines(code: str) -> Iterator[tuple[int, str]]:
 
 
 def _arguments_at(tokens: Sequence[Token], start: int) -> tuple[list[list[Token]], int]:
-    """Returns the arguments in the brackets at `start` and their end, which is `start` if none."""
+    """Returns the macro arguments in the brackets at `start`, and the position after them.
+
+    If there are no complete brackets there, the position is `start`.
+    """
     if start == len(tokens) or tokens[start].text != "(":
         return [], start
     arguments: list[list[Token]] = [[]]
@@ -233,7 +256,7 @@ def _arguments_at(tokens: Sequence[Token], start: int) -> tuple[list[list[Token]
         if depth == 0 and token.text == ",":
             arguments.append([])
         else:
-            depth += (token.text == "(") - (token.text == ")")
+            depth += depth_change(token.text)
             arguments[-1].append(token)
     return [], start
 
@@ -241,11 +264,11 @@ def _arguments_at(tokens: Sequence[Token], start: int) -> tuple[list[list[Token]
 def _by_parameter(parameters: list[str], listed: list[list[Token]]) -> dict[str, list[Token]]:
     arguments = dict(zip(parameters, listed, strict=False))
     if "..." in parameters:
-        rest: list[Token] = []
+        variadic: list[Token] = []
         for argument in listed[parameters.index("...") :]:
-            rest += [Token(",", 0, "symbol"), *argument]
+            variadic += [Token(",", 0, "symbol"), *argument]
         arguments.pop("...", None)
-        arguments["__VA_ARGS__"] = rest[1:]
+        arguments["__VA_ARGS__"] = variadic[1:]
     return arguments
 
 
@@ -262,7 +285,7 @@ def _is_one_operand(body: list[Token], before: str, after: str) -> bool:
     operators = set()
     depth = 0
     for previous, token in pairwise(body):
-        depth += (previous.text == "(") - (previous.text == ")")
+        depth += depth_change(previous.text)
         if depth == 0 and (token.text in PRECEDENCE or token.text == "?"):
             operators.add(token.text)
     if not operators:

@@ -1,4 +1,7 @@
-"""A parsed program: its declarations, the bodies of its functions, and who may call whom."""
+"""A parsed program: its declarations, the bodies of its functions, and who may call whom.
+
+The *words* of some code are the texts of its tokens, symbols included.
+"""
 
 from collections.abc import Mapping
 
@@ -12,7 +15,10 @@ LAUNCH_WORDS = frozenset({"<<<", "cudaLaunchKernel", "hipLaunchKernelGGL"})
 
 
 class Program:
-    """`code` and `headers` have no comments. `macros` act as `-D` flags."""
+    """Preprocesses and parses a text.
+
+    `code` and `headers` must have no comments. `macros` act as `-D` flags.
+    """
 
     def __init__(self, code: str, headers: Mapping[str, str], macros: Mapping[str, object]) -> None:
         preprocessor = Preprocessor(code, headers, macros)
@@ -56,7 +62,7 @@ class Program:
 
     def callers_of(self, kernel: str) -> list[Function]:
         """Returns the host functions that may lead to a launch of a kernel, the outermost first."""
-        hosts = [
+        host_functions = [
             function
             for overloads in self.declared.functions.values()
             for function in overloads
@@ -64,14 +70,20 @@ class Program:
         ]
         # A global, such as a table of kernels, may stand for the kernel.
         tables = {name for name, words in self.declared.global_words.items() if kernel in words}
-        level = [h for h in hosts if (tables | {kernel}) & h.words and self.may_launch(h)]
+        level = [
+            host
+            for host in host_functions
+            if (tables | {kernel}) & host.words and self.may_launch(host)
+        ]
         callers: list[Function] = []
+        # Each round adds the callers of the functions that the last round found.
         while level:
             callers = level + callers
             names = {function.name for function in level}
-            level = [host for host in hosts if names & host.words and host not in callers]
+            level = [host for host in host_functions if names & host.words and host not in callers]
 
         def rank(function: Function) -> tuple[bool, bool]:
+            """Sorts `main` first, and the functions that launch the kernel themselves last."""
             launches = kernel in function.words and bool(LAUNCH_WORDS & function.words)
             return function.name != "main", launches
 
@@ -79,13 +91,15 @@ class Program:
 
 
 def _merge_prototypes(overloads: list[Function]) -> None:
-    """Removes each prototype that has a definition, and gives that its default arguments."""
+    """Removes each prototype that has a definition, and moves its default arguments there."""
     definitions = [function for function in overloads if function.body]
     for prototype in [function for function in overloads if not function.body]:
         for definition in definitions:
             if len(definition.parameters) != len(prototype.parameters):
                 continue
-            for ours, theirs in zip(definition.parameters, prototype.parameters, strict=True):
-                ours.initialiser = ours.initialiser or theirs.initialiser
+            for parameter, declared in zip(
+                definition.parameters, prototype.parameters, strict=True
+            ):
+                parameter.initialiser = parameter.initialiser or declared.initialiser
             overloads.remove(prototype)
             break

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..tokens import CLOSING, OPENING, Token
+from ..tokens import CLOSING, OPENING, Token, depth_change
 
 _LOOKAHEAD = 5  # how far past the last token the parser may peek
-_MAX_TEMPLATE_TOKENS = 200
+_MAX_TEMPLATE_TOKENS = 200  # how far to look for the `>` that closes a `<`
 _END = Token("", 0, "end")
 
 
@@ -37,7 +37,7 @@ class TokenReader:
         return token
 
     def accept(self, text: str) -> bool:
-        """Takes the next token if it has this text, and says whether it had."""
+        """Takes the next token if it has this text, and returns whether it did."""
         if self.tokens[self.position].text != text:
             return False
         self.position += 1
@@ -115,4 +115,4 @@ class TokenReader:
                 text = self.take().text
                 if text == "}" or (text == ";" and depth <= 0):
                     return
-                depth += (text == "(") - (text == ")")
+                depth += depth_change(text)

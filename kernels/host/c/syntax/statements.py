@@ -1,4 +1,9 @@
-"""Parses the body of a function. A statement that cannot be read does not affect the others."""
+"""Parses the body of a function. A statement that cannot be read does not affect the others.
+
+Such a statement becomes `Malformed` if no compiler would accept it, and otherwise `Unparsed`.
+`peek` looks at a token's text, `take` consumes a token, `accept` consumes it if it matches, and
+`expect` raises ParseError if it does not.
+"""
 
 from .. import nodes
 from ..nodes import Statement
@@ -65,6 +70,7 @@ class StatementParser(DeclarationParser):
             return nodes.Block([])
         if word in ("if", "for", "while", "do", "switch", "try"):
             self.position += 1
+            # These methods are `_if`, `_for` and so on, below.
             return getattr(self, f"_{word}")()
         if word in ("case", "default"):
             self.position += 1
@@ -98,6 +104,7 @@ class StatementParser(DeclarationParser):
         if base := self.defined_type("", []) or self._type_of_declaration():
             if self.accept(";"):
                 return nodes.Block([])
+            # A function's prototype inside another function.
             if base.name == "void" and self.function_after(start, base, "", []):
                 return nodes.Block([])
             declaration = nodes.Declaration(self.declarators(base))
@@ -123,13 +130,17 @@ class StatementParser(DeclarationParser):
         if self.accept(";"):
             return
         last = self.tokens[self.position - 1]
+        # A token from a header has the line 0. A name in capitals may be a macro with its own `;`.
         is_line_over = self.token.line > last.line > 0 and not self.peek().isupper()
         if self.peek() == "}" or (is_line_over and self.token.kind == "name"):
             raise _MissingSemicolon
         raise ParseError
 
     def _type_of_declaration(self, needs_initialiser: bool = False) -> nodes.TypeName | None:
-        """Takes the base type if a declaration follows, which is if a new name comes after it."""
+        """Takes and returns the base type if a declaration comes next. Otherwise takes nothing.
+
+        A declaration is recognised by the name that follows the type, as in `Matrix a`.
+        """
         start = self.position
         try:
             base = self.base_type()

@@ -1,4 +1,8 @@
-"""Parses the names of types, and names with template arguments, which may be types."""
+"""Parses the names of types, and names with template arguments, which may be types.
+
+`peek` looks at a token's text, `take` consumes a token, `accept` consumes it if it matches, and
+`expect` raises ParseError if it does not. The *sides* of an array are the lengths in its `[N][M]`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -52,8 +56,9 @@ STATEMENT_WORDS = frozenset(
     ["if", "else", "for", "while", "do", "switch", "case", "return", "break", "continue", "goto"]
 )
 _NOT_TYPES = STATEMENT_WORDS | {"new", "delete", "sizeof", "throw", "operator", "template"}
+# The limit on how often the parser may start a type or an expression.
 _ATTEMPTS_PER_TOKEN = 2
-_SPARE_ATTEMPTS = 5000  # for the insides of numeric macros, each of which is one token
+_SPARE_ATTEMPTS = 5000  # for macros such as `#define N (4 * 16)`, which count as one token
 
 
 class TypeParser(TokenReader, ABC):
@@ -62,6 +67,7 @@ class TypeParser(TokenReader, ABC):
         self.type_names = type_names  # known to be types, which settles what `(a) - b` means
         self.nesting = 0
         # The parser backtracks, so a contrived text could make it try one expression without end.
+        # The budget is an iterator so that the parsers made by `parser_of` share it.
         self.attempts = iter(range(_ATTEMPTS_PER_TOKEN * len(self.tokens) + _SPARE_ATTEMPTS))
 
     def parser_of(self, tokens: Sequence[Token]) -> Self:
@@ -81,11 +87,11 @@ class TypeParser(TokenReader, ABC):
 
     def specifiers(self) -> set[str]:
         """Takes any words such as `const` and `static`, and skips attributes."""
-        found = set()
+        specifiers = set()
         while True:
             word = self.peek()
             if word in SPECIFIERS:
-                found.add("const" if word == "constexpr" else word)
+                specifiers.add("const" if word == "constexpr" else word)
                 self.position += 1
                 if word == "extern" and self.token.kind == "string":
                     self.position += 1
@@ -95,7 +101,7 @@ class TypeParser(TokenReader, ABC):
             elif word == "[" and self.peek(1) == "[":
                 self.take_bracketed()
             else:
-                return found
+                return specifiers
 
     def base_type(self) -> TypeName:
         """Parses a type up to its stars."""
@@ -180,7 +186,9 @@ class TypeParser(TokenReader, ABC):
         may_follow = is_type or self.peek() in ("(", "<<<", "::", "{", ",", ")", ";", "}", "")
         if inside is not None and may_follow:
             parser = self.parser_of(inside)
-            parser.nesting += 4  # a failed attempt is repeated, so templates may nest less deeply
+            # A failed parse here is repeated as a comparison, which doubles the cost at each level.
+            # So a template counts as several levels towards the limit on nesting.
+            parser.nesting += 4
             arguments = []
             try:
                 while not parser.is_at_end:

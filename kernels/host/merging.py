@@ -1,0 +1,27 @@
+"""Merges two recorded writes to one buffer. Both interpreters shorten a loop's steps this way."""
+
+from .steps import Write
+
+
+def merged_writes(first: Write, second: Write) -> Write:
+    """Returns one write that runs from the lowest byte of two writes to the highest.
+
+    If either write starts at an unknown offset, the result has the target of `first` and no size.
+    """
+    target, size = first.target, None
+    first_start, second_start = first.target.offset, second.target.offset
+    if first_start is not None and second_start is not None:
+        if second_start < first_start:
+            target = second.target
+        if first.bytes is not None and second.bytes is not None:
+            end = max(first_start + first.bytes, second_start + second.bytes)
+            size = end - min(first_start, second_start)
+    return Write(
+        first.line,
+        target,
+        size,
+        is_zero=first.is_zero and second.is_zero,
+        sources=tuple(dict.fromkeys(first.sources + second.sources)),
+        by_host_code=first.by_host_code or second.by_host_code,
+        is_certain=first.is_certain or second.is_certain,
+    )
