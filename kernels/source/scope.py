@@ -174,8 +174,7 @@ class Scope:
             self._bind(target.id, value, always_runs)
         elif isinstance(target, ast.Tuple):
             for position, part in enumerate(target.elts):
-                item = ast.copy_location(ast.Subscript(value, constant(position, value)), value)
-                self._assign(part, item, always_runs)
+                self._assign(part, _item_of(value, position), always_runs)
 
     def _bind(self, name: str, value: ast.expr, always_runs: bool = True) -> None:
         sources = [(value, self)] if always_runs else []
@@ -340,6 +339,19 @@ def _cast_of_constant(type_name: LibraryName, number: float, location: ast.AST) 
         return constant(int(number), location)
     cast = ast.Call(constant(type_name, location), [constant(number, location)], [])
     return ast.copy_location(cast, location)
+
+
+def _item_of(value: ast.expr, position: int) -> ast.expr:
+    """Returns the expression for `value[position]`.
+
+    An item of a tuple that is written out stands alone, so it can be a constant even if another
+    item is not.
+    """
+    if isinstance(value, ast.Tuple) and position < len(value.elts):
+        has_star = any(isinstance(item, ast.Starred) for item in value.elts)
+        if not has_star:
+            return value.elts[position]
+    return ast.copy_location(ast.Subscript(value, constant(position, value)), value)
 
 
 def _assigned_value(assignment: Assignment, use: ast.Name) -> ast.expr:

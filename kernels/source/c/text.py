@@ -139,6 +139,11 @@ def without_comments(code: str) -> str:
     return _LITERAL_OR_COMMENT.sub(blanked, code)
 
 
+# The value in a declaration, up to the comma or semicolon that ends it. A comma in brackets, as in
+# `std::min(a, (b + 1) / 2)`, is part of the value. Brackets may be nested three deep.
+_INITIALISER = r"(?:\((?:[^();]|\((?:[^();]|\([^();]*\))*\))*\)|[^;,\n])*+"
+
+
 def with_values(code: str, values: Mapping[str, object]) -> tuple[str, set[str]]:
     """Rewrites the definitions of macros and constants, so that they have the given values.
 
@@ -159,7 +164,7 @@ def _with_value(code: str, name: str, value: object) -> tuple[str, int]:
     # Each pattern matches a whole definition, and its group 1 is the part before the value:
     # `#define TILE` in a macro without parameters, and `const int TILE =` in a constant.
     macro = rf"(?m)^([ \t]*#[ \t]*define[ \t]+{name})(?![\w(]).*$"
-    constant = rf"(\b(?:const|constexpr)\b[^;(){{}}<>]{{0,200}}?\b{name}\s*=)(?!=)[^;,\n]*"
+    constant = rf"(\b(?:const|constexpr)\b[^;(){{}}<>]{{0,200}}?\b{name}\s*=)(?!=){_INITIALISER}"
 
     def redefined(match: re.Match[str]) -> str:
         return f"{match[1]} {value}"
