@@ -30,7 +30,9 @@ def likely_blocks(kernel: Kernel, cover: Cover, values: dict[str, int]) -> list[
     pairs += [(size, size) for size in sizes]
     pairs += [(x, y) for x in sizes for y in sizes]
     for large in sizes:
-        pairs += [(large // small,) * 2 for small in sizes if large > small and not large % small]  # type: ignore[misc]
+        for small in sizes:
+            if large > small and large % small == 0:  # a block's tile, and a thread's part of it
+                pairs.append((large // small, large // small))
     blocks = [Dim(*pair) for pair in [*pairs, (16, 16)]]
     if not is_2d:
         blocks = [*(Dim(block.size) for block in blocks), *map(Dim, sizes)]

@@ -1,4 +1,8 @@
-"""Words what a sweep covered, and each limit on what its verdict shows."""
+"""Words what a sweep covered, and each limit on what its verdict shows, for verdict.py.
+
+A shape is *whole* if a block's tile divides it, and *ragged* otherwise. A grid is *ours* if
+Tilescope chose it.
+"""
 
 from collections.abc import Iterator
 

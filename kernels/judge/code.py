@@ -16,6 +16,8 @@ _C_STRING = re.compile(r'"(?:\\.|[^"\\\n])*"?')
 
 
 class Code:
+    """The lines of one text. `as_written` has them with their comments and strings."""
+
     def __init__(self, text: str, is_python: bool) -> None:
         self.is_python = is_python
         tidied = tidy(text)

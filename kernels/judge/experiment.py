@@ -2,6 +2,8 @@
 
 An *experiment* is the launches of one kernel that share one set of sizes. A script that tries its
 kernel on a 4 x 4 example and then on large matrices of its own holds two.
+
+An *entry* is a place from which the host code can be interpreted: its top level, or a function.
 """
 
 import re
@@ -15,18 +17,20 @@ from ..host.values import Pointer, Scalar, Unknown
 from ..refusal import Refusal, quoted
 from ..shape import Shape
 from ..source.find import several_kernels_refusal
-from ..source.job import Job, NotAMatrixProduct
+from ..source.job import Job, NotAMatrixProduct, launch_problem
 from ..source.language import NUMBA, language_of
 from ..trace.findings import Finding, FindingKind, Stated
+from ..tree.binding import Dim
 from .code import Code
 from .history import Call, History
-from .hosts import Completion, NoHost, given_values, host_of
+from .hosts import Completion, NoHost, given_values, global_integers, host_of
 from .kernel import Kernel, is_named_like_a_product
 from .operands import operands_of, output_of
 from .setup import Value
-from .sizes import definitions_in, size_candidates
+from .size_candidates import definitions_in, size_candidates
 
 MAX_EXPERIMENTS = 3  # for one kernel
+MAX_RESULTS = 50  # the most outputs of one run of the host that are sorted into experiments
 MIN_PARAMETERS = 3  # of a product: A, B and C
 OPEN_TILE = 16  # the value given to a tile's size that the program takes from its caller
 
@@ -61,7 +65,9 @@ class Submission:
         """`kernels` are those of another text that differs only in its host code."""
         # Even a built-in text is judged as a user's would be.
         self.job = replace(job, is_built_in=False)
-        self._counts = {} if kernels else language_of(job).front_end.parameter_counts(self.job)
+        self._parameter_counts = (
+            {} if kernels else language_of(job).front_end.parameter_counts(self.job)
+        )
         self.is_python = language_of(job) is NUMBA
         self.host = host_of(self.job)
         self._failed_run: HostRun | None = None
@@ -72,14 +78,18 @@ class Submission:
         """Picks the matrix products that are launched, or all products if none is."""
         if self.job.function:
             return KernelNames([self.job.function], [])
-        possible = [name for name, count in self._counts.items() if count >= MIN_PARAMETERS]
+        possible = [
+            name for name, count in self._parameter_counts.items() if count >= MIN_PARAMETERS
+        ]
         launched = [name for name in possible if self.host.entries(name)]
         judged = possible
         if len(possible) > 1:
             judged = [name for name in launched if self._is_product(name, is_launched=True)]
-            judged = judged or [name for name in possible if self._is_product(name)]
-            judged = judged or launched or possible
-        return KernelNames(judged, [name for name in self._counts if name not in judged])
+        if not judged:
+            judged = [name for name in possible if self._is_product(name)]
+        if not judged:  # none looks like a product, but one may be a product that is badly wrong
+            judged = launched or possible
+        return KernelNames(judged, [name for name in self._parameter_counts if name not in judged])
 
     def only_kernel(self) -> str:
         """Returns the kernel for a command that shows one, and asks which if there are several."""
@@ -101,65 +111,82 @@ class Submission:
     def kernel(self, name: str) -> Kernel:
         """Reads a kernel. With no name, the front end says why the text has none."""
         if name not in self.kernels:
-            job = replace(self.job, function=name or None)
-            known: dict[str, Value] = {}
-            if first := self._first_run(self._launched_name(name)):
-                launch = next(
-                    one for one in first[1].launches if one.kernel == self._launched_name(name)
-                )
-                for parameter, value in {**launch.constants, **launch.arguments}.items():
-                    if isinstance(value, Scalar | str):
-                        known[parameter] = value if isinstance(value, str) else value.value
-            self.kernels[name] = Kernel(job, known)
-            self.kernels[name].name = (
-                self._launched_name(name) or self.kernels[name].draft.kernel.name
-            )
+            full_name = self._launched_name(name)
+            kernel = Kernel(replace(self.job, function=name or None), self._host_values(full_name))
+            kernel.name = full_name or kernel.draft.kernel.name
+            self.kernels[name] = kernel
         return self.kernels[name]
+
+    def _host_values(self, name: str) -> dict[str, Value]:
+        """Returns the known arguments and constants of a kernel's first launch, by name."""
+        first = self._first_run(name)
+        if not first:
+            return dict(self._global_integers)
+        _, run = first
+        launch = next(one for one in run.launches if one.kernel == name)
+        values: dict[str, Value] = {}
+        for parameter, value in {**launch.constants, **launch.arguments}.items():
+            if isinstance(value, Scalar):
+                values[parameter] = value.value
+            elif isinstance(value, str):  # a type, for a template
+                values[parameter] = value
+        return values
+
+    @cached_property
+    def _global_integers(self) -> dict[str, int]:
+        """The integers that a Python text's top level defines, even in a branch or a loop."""
+        return global_integers(self.host) if self.is_python else {}
 
     def _launched_name(self, name: str) -> str:
         """Returns the kernel's full name, where the user left out its class or its namespace."""
-        if name in self._counts or not self._counts:
+        if name in self._parameter_counts or not self._parameter_counts:
             return name
         front_end = language_of(self.job).front_end
         with suppress(Refusal):
             lines = front_end.describe(replace(self.job, function=name or None)).lines
-            for full_name in self._counts:
+            for full_name in self._parameter_counts:
                 if front_end.describe(replace(self.job, function=full_name)).lines == lines:
                     return full_name
         return name
 
     def _first_run(self, name: str) -> tuple[str, HostRun] | None:
-        """Returns the outermost entry from which the kernel is launched, and the run from it."""
+        """Returns the entry from which a kernel is judged, and the run from it."""
         if name not in self._first_runs:
-            runs = []
-            for entry in self.host.entries(name):
-                run = self.host.run(entry, {})
-                launches = [launch for launch in run.launches if launch.kernel == name]
-                if launches:
-                    runs.append((entry, run))
-                    if _is_known(launches[0]):
-                        runs = runs[-1:]
-                        break
-                elif not run.launches and (fault := ending_fault(run)):
-                    self._failed_run = run
-                    raise HostFails(fault)
-            self._first_runs[name] = runs[0] if runs else None
+            self._first_runs[name] = self._choose_run(name)
         return self._first_runs[name]
+
+    def _choose_run(self, name: str) -> tuple[str, HostRun] | None:
+        """Picks the outermost entry whose launch is known, or else the outermost with any."""
+        outermost = None
+        for entry in self.host.entries(name):
+            run = self.host.run(entry, {})
+            launches = [launch for launch in run.launches if launch.kernel == name]
+            if launches:
+                if _is_known(launches[0]):
+                    return entry, run
+                outermost = outermost or (entry, run)
+            elif not run.launches and (fault := ending_fault(run)):
+                self._failed_run = run
+                raise HostFails(fault)
+        return outermost
 
     def history_of_failed_host(self) -> History | None:
         """Returns what the host did before an error stopped it, if that came before any launch."""
         if not self._failed_run:
             return None
-        return History(self._failed_run, "", lambda launch: False, self.is_python)
+        return History(
+            self._failed_run, output="", is_judged=lambda launch: False, is_python=self.is_python
+        )
 
     def experiments(self, name: str) -> list["Experiment"]:
         """Returns the kernel's experiments, first those that tell M, N and K apart."""
         kernel = self.kernel(name)
         _refuse_stray_values(self.job, kernel)
+        _refuse_impossible_launch(self.job)
         first = self._first_run(kernel.name)
         host: Host = self.host
         if not first:
-            host = NoHost(kernel)
+            host = NoHost(kernel, self._global_integers)
             first = "", host.run("", {})
         entry, run = first
         completion = Completion(kernel, run)
@@ -170,7 +197,7 @@ class Submission:
             kernel.is_python,
         )
         by_sizes: dict[frozenset[str], Experiment] = {}
-        for result in history.results[:50]:
+        for result in history.results[:MAX_RESULTS]:
             call = result.calls[-1] if len(history.results) > 1 else result.calls[0]
             experiment = Experiment(self, kernel, host, entry, completion, history, call)
             by_sizes.setdefault(experiment.candidates.keys, experiment)
@@ -181,6 +208,7 @@ class Submission:
 
 
 def _is_known(launch: KernelLaunch) -> bool:
+    """Returns whether a launch is free of values from calls that the host could not follow."""
     values = (*launch.grid, *launch.block, *launch.arguments.values())
     return not any(isinstance(value, Unknown) and value.what for value in values)
 
@@ -193,6 +221,12 @@ def _refuse_stray_values(job: Job, kernel: Kernel) -> None:
             raise Refusal(f"{name} comes from the shape; change the shape instead.")
         if name not in kernel.scalars and not any(name in text for text in texts):
             raise Refusal(f"`{kernel.name}` has no parameter or constant called {quoted(name)}.")
+
+
+def _refuse_impossible_launch(job: Job) -> None:
+    """Refuses a block or a grid that the user has set past a limit. The text is not at fault."""
+    if problem := launch_problem(Dim(*job.block or (1,)), Dim(*job.grid or (1,))):
+        raise Refusal(problem)
 
 
 class Experiment:
@@ -238,8 +272,9 @@ class Experiment:
     def reads_sizes(self) -> bool:
         """Whether the program can take its sizes from its command line or from what is typed."""
         for size in self.candidates.primary:
-            sets_it = rf"\b{re.escape(size.name)}\b[^=\n]*=.*(\bargv\b|\binput\()"
-            if size.key.startswith("args.") or re.search(sets_it, self.code.text):
+            read_from_outside = rf"\b{re.escape(size.name)}\b[^=\n]*=.*(\bargv\b|\binput\()"
+            is_an_option = size.key.startswith("args.")  # of argparse
+            if is_an_option or re.search(read_from_outside, self.code.text):
                 return True
         return False
 

@@ -37,10 +37,11 @@ def is_large(setup: Setup) -> bool:
 
 
 def with_few_blocks(kernel: Kernel, setup: Setup) -> Setup:
-    """Returns a launch with so few blocks that each of the kernel's grid-stride loops goes round."""
+    """Returns a launch with so few blocks that the kernel's grid-stride loops must repeat."""
     x, y, z = setup.grid
     strides_in_x, strides_in_y = kernel.strides
-    most_x, most_y = (1, 2) if setup.shape.K % 2 else (2, 1)  # each way round gets its turn
+    # K's parity is an arbitrary way to try both a tall grid and a wide one in the same sweep.
+    most_x, most_y = (1, 2) if setup.shape.K % 2 else (2, 1)
     if strides_in_x:
         x = min(x, most_x)
     if strides_in_y:

@@ -30,6 +30,8 @@ _SIDE_NAMES = {Memory.HOST: "Host", Memory.DEVICE: "Device"}
 
 
 class State(Enum):
+    """The kinds of values that a buffer can hold."""
+
     GARBAGE = auto()
     ZEROS = auto()
     DATA = auto()  # values that the host made up or was given
@@ -74,6 +76,8 @@ class Result:
 
 
 class MemoryFault(NamedTuple):
+    """A misuse of memory by the host. host_checks.py decides whether it affects the product."""
+
     finding: Finding
     buffers: tuple[Buffer, ...]  # it matters only if one of these is a matrix of the product
     sizes: tuple[Scalar | None, ...] = ()  # the byte counts that it rests on; None if not known
@@ -177,6 +181,7 @@ class History:
         self._store(step.target, new)
 
     def _store(self, target: Pointer, new: Contents) -> None:
+        """Records a write or a copy to a buffer, which may cover only a part of it."""
         buffer = target.buffer
         old = self.held_by(buffer)
         is_whole = new.filled is None or not buffer.bytes or new.filled >= buffer.bytes.value
@@ -186,9 +191,10 @@ class History:
                 filled = None
             else:
                 filled = max(old.filled, new.filled)
-            # A few zeros do not make an input all zero, and a part of a result is still that result.
+            # A few zeros do not make an input all zero.
             kept = old if new.state is State.ZEROS and old.state is State.DATA else new
-            if old.state is not State.RESULT or target.offset != 0:
+            replaces_a_result = old.state is State.RESULT and target.offset == 0
+            if not replaces_a_result:
                 new = replace(kept, filled=filled)
         if target.offset == 0:
             self._filling.pop(buffer, None)
@@ -272,6 +278,7 @@ class History:
         self.contents[output] = Contents(State.RESULT, step.line, old.chain)
 
     def _add_call(self, output: Buffer, call: Call) -> None:
+        """Adds a launch to the result that its output holds, or starts a new result with it."""
         result = self._filling.get(output)
         starts_again = result and _arguments(result.calls[0].launch) == _arguments(call.launch)
         if not result or (starts_again and result.is_used):
@@ -319,5 +326,6 @@ def _arguments(launch: KernelLaunch) -> list[object]:
 
 
 def _configuration(launch: KernelLaunch) -> list[object]:
+    """Returns the numbers that tell launches apart: arguments, grid, block and constants."""
     numbers = (*launch.grid, *launch.block, *launch.constants.values())
     return [*_arguments(launch), *(getattr(number, "value", None) for number in numbers)]

@@ -1,4 +1,10 @@
-"""Holds the host's buffers and copies against what the product needs at one shape."""
+"""Holds the host's buffers and copies against what the product needs at one shape.
+
+program.py calls this for each `Result` in a `History` (history.py), which is one run of the host
+code. A *result* is the launches that together fill one C. A buffer is *the caller's* if it is a
+parameter of the function at which the run began. The `chain` of a buffer's contents lists the
+buffers that the values were copied through, from their `origin` on.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -26,18 +32,22 @@ class HostChecks:
         result: Result,
         operands: Operands,
         shape: Shape,
-        counts: Callable[[Scalar | None], bool],
+        is_for_this_shape: Callable[[Scalar | None], bool],
     ) -> None:
-        """`counts` says whether a size is meant for this shape, unlike a literal for another."""
+        """`is_for_this_shape` says whether a byte count or a side is to be checked at `shape`.
+
+        One that is a literal is right only for the size that the host has in its text.
+        """
         self.kernel = kernel
         self.history = history
         self.result = result
         self.operands = operands
         self.shape = shape
-        self.counts = counts
+        self.is_for_this_shape = is_for_this_shape
         self.call = result.calls[0]
         self.output = operands.parameter("C")
         self.inputs = [operands.parameter(role) for role in "AB"]
+        # Where the host copies the result to.
         self.targets = [
             copy.target for copy in result.copies_out if isinstance(copy.target, Pointer)
         ]
@@ -59,7 +69,11 @@ class HostChecks:
             buffers += [target.buffer for target in self.targets]
         return list(dict.fromkeys(buffers))
 
+    def _input_buffers(self) -> set[Buffer]:
+        return {buffer for name in self.inputs for buffer in self._buffers_of(name)}
+
     def _needed_bytes(self, name: str, buffer: Buffer) -> int:
+        """Returns the bytes that the matrix of the parameter `name` takes in this buffer."""
         matrices = self.kernel.draft.binding.matrices.values()
         width = next(matrix.element.bytes for matrix in matrices if matrix.name == name)
         if buffer.element and (self.kernel.is_python or buffer.sides):
@@ -71,7 +85,7 @@ class HostChecks:
         spare = []
         for name, pointer in self.call.pointers.items():
             size = pointer.buffer.bytes
-            if size and self.counts(size):
+            if size and self.is_for_this_shape(size):
                 spare.append(int(size.value) - self._needed_bytes(name, pointer.buffer))
         return spare
 
@@ -79,15 +93,16 @@ class HostChecks:
         return Finding(FindingKind.BAD_MEMORY, line or self.call.launch.line, facts)
 
     def _ranks_and_types(self) -> Iterator[Finding]:
+        """Checks each array's number of axes, and that C's element type can hold the product."""
         if not self.kernel.is_python:
-            return  # C's compiler has checked them
+            return  # a C compiler checks both
         for name, pointer in self.call.pointers.items():
             passed, indexed = len(pointer.sides), self.kernel.ranks[name]
-            if passed and passed != indexed and not pointer.buffer.is_callers:
-                is_assumed = self.call.contents[name].origin.is_callers  # to be 2D
-                if not is_assumed and name in self.kernel.mentioned:
-                    facts = faults.WrongRank(name, passed, indexed)
-                    yield Finding(FindingKind.BAD_LAUNCH, self.call.launch.line, facts)
+            # An array from the caller is only assumed to be 2D.
+            is_callers = pointer.buffer.is_callers or self.call.contents[name].origin.is_callers
+            if passed and passed != indexed and not is_callers and name in self.kernel.mentioned:
+                facts = faults.WrongRank(name, passed, indexed)
+                yield Finding(FindingKind.BAD_LAUNCH, self.call.launch.line, facts)
         input_types = [self.call.pointers[name].element for name in self.inputs]
         floats = [element for element in input_types if element.startswith("float")]
         output = self.call.pointers[self.output]
@@ -97,31 +112,44 @@ class HostChecks:
             yield self._fault(output.buffer.line, wrong_type)
 
     def _allocations(self) -> Iterator[Finding]:
+        """Checks that each array has its matrix's sides, and each buffer room for its matrix."""
         for name, pointer in self.call.pointers.items():
             operand = self.operands.by_parameter[name]
             needed_sides = tuple(getattr(self.shape, axis) for axis in operand.axes)
             sides = tuple(int(side.value) for side in pointer.sides)
             is_whole_array = len(sides) == 2 and not is_window(pointer)
-            if is_whole_array and all(map(self.counts, pointer.sides)) and sides != needed_sides:
+            if (
+                is_whole_array
+                and all(map(self.is_for_this_shape, pointer.sides))
+                and sides != needed_sides
+            ):
                 origin = self.call.contents[name].origin
                 facts = faults.WrongSides(origin.name, sides, operand.role, needed_sides)
                 yield self._fault(origin.line, facts)
                 continue
             for buffer in self._buffers_of(name):
                 needed = self._needed_bytes(name, buffer)
-                if buffer.bytes and self.counts(buffer.bytes) and buffer.bytes.value < needed:
+                if (
+                    buffer.bytes
+                    and self.is_for_this_shape(buffer.bytes)
+                    and buffer.bytes.value < needed
+                ):
                     size = int(buffer.bytes.value)
                     yield self._fault(
                         buffer.line, faults.BufferTooSmall(buffer.name, size, operand.role, needed)
                     )
 
     def _memory_faults(self) -> Iterator[Finding]:
+        """Yields the misuses of memory in the history that touch one of the three matrices."""
         related = {buffer for name in self.call.pointers for buffer in self._buffers_of(name)}
         for fault in self.history.faults:
-            if related.intersection(fault.buffers) and all(map(self.counts, fault.sizes)):
+            if related.intersection(fault.buffers) and all(
+                map(self.is_for_this_shape, fault.sizes)
+            ):
                 yield fault.finding
 
     def _inputs(self) -> Iterator[Finding]:
+        """Checks that A and B are filled, in full, and with two different matrices."""
         held = {name: self.call.contents[name] for name in self.inputs}
         unfilled = [name for name in self.inputs if held[name].state is State.GARBAGE]
         if len(unfilled) == 1:  # a program that fills neither is only timing the kernel
@@ -130,9 +158,9 @@ class HostChecks:
         for name in self.inputs:
             contents = self.result.calls[-1].contents[name]  # it may arrive in parts
             needed = self._needed_bytes(name, self.call.pointers[name].buffer)
-            limiting = [copy.bytes for copy in contents.copies if copy.line == contents.line]
+            copied_bytes = [copy.bytes for copy in contents.copies if copy.line == contents.line]
             is_short = contents.filled is not None and contents.filled < needed
-            if is_short and self.counts(limiting[0] if limiting else None):
+            if is_short and self.is_for_this_shape(copied_bytes[0] if copied_bytes else None):
                 role = self.operands.by_parameter[name].role
                 yield self._fault(
                     contents.line, faults.PartlyFilled(role, contents.filled or 0, needed)
@@ -142,7 +170,10 @@ class HostChecks:
             yield from self._same_matrix_twice(first.origin)
 
     def _same_matrix_twice(self, origin: Buffer) -> Iterator[Finding]:
-        """One matrix for both inputs is a mistake if the program has made another."""
+        """Yields a fault if both inputs hold the matrix from `origin`, and another goes unused.
+
+        A program that makes only one matrix means to square it, which is no fault.
+        """
         outputs = self._buffers_of(self.output)
         callers = [buffer for buffer in self.history.run.parameters if buffer.is_read_only]
         for buffer in (*self.history.contents, *callers):
@@ -154,7 +185,6 @@ class HostChecks:
                 line = self.call.launch.line if is_one_buffer or not copies else copies[-1].line
                 yield self._fault(line, faults.SameMatrixTwice(origin.name, contents.origin.name))
                 return
-        # Otherwise the program multiplies a matrix by itself, and two different ones test it better.
 
     def _delivery(self) -> Iterator[Finding]:
         """Checks that the whole result reaches the array in which the host looks for it."""
@@ -162,27 +192,34 @@ class HostChecks:
         if self.result.copies_out:
             needed = self._needed_bytes(self.output, output)
             last = max(self.result.copies_out, key=_end_of_source)
-            if _end_of_source(last) < needed and self.counts(last.bytes):
+            if _end_of_source(last) < needed and self.is_for_this_shape(last.bytes):
                 yield self._fault(
                     last.line, faults.PartlyFilled("C", int(_end_of_source(last)), needed)
                 )
-        is_last = self.result is self.history.results[-1] and not self.result.is_passed_on
-        if output.memory is not Memory.DEVICE or not is_last:
-            return
-        if any(earlier.is_used for earlier in self.history.results[:-1]):
-            return  # the result was fetched, and these launches only time the kernel
+        if self._is_left_on_the_gpu(output) and (waiting := self._waiting_buffer()):
+            facts = faults.NeverCopiedBack(output.name, waiting.name)
+            yield self._fault(self._line_of_missed_copy(waiting), facts)
+
+    def _is_left_on_the_gpu(self, output: Buffer) -> bool:
+        """Returns whether this is the program's final result, and nothing ever uses it."""
+        *earlier_results, last_result = self.history.results
+        if output.memory is not Memory.DEVICE:
+            return False
+        if self.result is not last_result or self.result.is_passed_on:
+            return False
+        if any(earlier.is_used for earlier in earlier_results):
+            return False  # the product was fetched before, and these launches only time the kernel
         if self.result.is_used and (not self.targets or self._is_read_later(output)):
-            return
-        if any(self._reaches_the_user(target.buffer) for target in self.targets):
-            return
-        if waiting := self._waiting_buffer():
-            copies = [
-                copy
-                for copy in self.history.held_by(waiting).copies
-                if copy.line > self.call.launch.line
-            ]
-            line = (copies or self.result.copies_out or [self.call.launch])[-1].line
-            yield self._fault(line, faults.NeverCopiedBack(output.name, waiting.name))
+            return False  # the host reads the device array itself
+        return not any(self._reaches_the_user(target.buffer) for target in self.targets)
+
+    def _line_of_missed_copy(self, waiting: Buffer) -> int:
+        """Returns the line of a copy that was meant to fetch the result, or else the launch's."""
+        launch_line = self.call.launch.line
+        into_waiting = self.history.held_by(waiting).copies
+        copies = [copy for copy in into_waiting if copy.line > launch_line]
+        copies = copies or self.result.copies_out
+        return copies[-1].line if copies else launch_line
 
     def _is_read_later(self, buffer: Buffer) -> bool:
         return self.history.last_read.get(buffer, -1) > self.result.position
@@ -190,36 +227,43 @@ class HostChecks:
     def _reaches_the_user(self, target: Buffer) -> bool:
         """Returns whether a buffer that the result was copied to, or a copy of that, is used."""
         if target.is_callers or target.memory is not Memory.HOST or not self.kernel.is_python:
-            inputs = {buffer for name in self.inputs for buffer in self._buffers_of(name)}
-            return target not in inputs
-        holders = [b for b, held in self.history.contents.items() if target in held.chain]
-        return any(map(self._is_read_later, holders))
+            return target not in self._input_buffers()
+        for buffer, contents in self.history.contents.items():
+            if target in contents.chain and self._is_read_later(buffer):
+                return True
+        return False
 
     def _waiting_buffer(self) -> Buffer | None:
         """Returns a host array that is meant for the result, and that never receives it."""
-        inputs = {buffer for name in self.inputs for buffer in self._buffers_of(name)}
         if all(self.call.contents[name].origin.memory is Memory.DEVICE for name in self.inputs):
             return None  # the program keeps everything on the GPU
-        received = [target.buffer for target in self.targets]
-        for buffer in (*self.history.run.parameters, *self.history.contents):
-            contents = self.history.held_by(buffer)
-            if buffer in inputs or buffer in received or buffer.memory is Memory.DEVICE:
-                continue
-            if contents.is_derived or contents.state in (State.UNKNOWN, State.RESULT):
-                continue  # it holds a reference result, or another kernel's
-            is_twin = buffer in self.call.contents[self.output].chain
-            is_fetched = any(earlier.memory is Memory.DEVICE for earlier in contents.chain)
-            if is_fetched and not inputs.intersection(contents.chain):
-                continue
-            if buffer.is_callers:
-                if not buffer.is_read_only and (not received or is_twin):
-                    return buffer
-            elif buffer.bytes and buffer.bytes.value == self._needed_bytes(self.output, buffer):
-                is_unused = contents.state is State.GARBAGE and not self.kernel.is_python
-                is_blank = is_twin or is_fetched or contents.state is not State.DATA
-                if is_blank and (self._is_read_later(buffer) or (is_unused and not received)):
-                    return buffer
-        return None
+        buffers = (*self.history.run.parameters, *self.history.contents)
+        return next(filter(self._is_waiting, buffers), None)
+
+    def _is_waiting(self, buffer: Buffer) -> bool:
+        """Returns whether a buffer seems to be meant for the result, though it never gets it."""
+        inputs = self._input_buffers()
+        gets_the_result = any(target.buffer is buffer for target in self.targets)
+        if buffer in inputs or gets_the_result or buffer.memory is Memory.DEVICE:
+            return False
+        contents = self.history.held_by(buffer)
+        if contents.is_derived or contents.state in (State.UNKNOWN, State.RESULT):
+            return False  # it holds a reference result, or another kernel's
+        came_from_the_gpu = any(earlier.memory is Memory.DEVICE for earlier in contents.chain)
+        if came_from_the_gpu and inputs.isdisjoint(contents.chain):
+            return False  # it holds another output, and not an input that was fetched by mistake
+
+        was_copied_to_the_output = buffer in self.call.contents[self.output].chain
+        if buffer.is_callers:
+            return not buffer.is_read_only and (not self.targets or was_copied_to_the_output)
+        if not buffer.bytes or buffer.bytes.value != self._needed_bytes(self.output, buffer):
+            return False
+        has_own_data = contents.state is State.DATA and not came_from_the_gpu
+        if has_own_data and not was_copied_to_the_output:
+            return False
+        # A C program that allocates room for the result and never touches it has lost its copy.
+        is_untouched = contents.state is State.GARBAGE and not self.kernel.is_python
+        return self._is_read_later(buffer) or (is_untouched and not self.targets)
 
 
 def _end_of_source(copy: Copy) -> float:

@@ -1,8 +1,8 @@
 """Opens a text's host code, and fills in what it leaves unsaid about a kernel's launch.
 
 A text may have no launch at all, or a launch with arguments that only running it would tell. Each
-such size becomes an open definition, and each such array a caller's buffer. The rest of the judge
-then treats every program alike.
+such size becomes an *open* definition, whose value the judge chooses, and each such array is taken
+to come from a caller. The rest of the judge then treats every program alike.
 """
 
 import re
@@ -19,7 +19,8 @@ from ..source.language import CUDA_C, language_of
 from ..source.numba_launch import module_constant
 from .code import Code
 from .kernel import Kernel
-from .sizes import is_named_like_a_size, is_named_like_a_tile
+from .setup import Value
+from .size_candidates import is_named_like_a_size, is_named_like_a_tile
 
 
 def host_of(job: Job) -> Host:
@@ -36,7 +37,15 @@ def host_of(job: Job) -> Host:
     return PythonHost(job.text, values)
 
 
-def given_values(job: Job, shape: Shape) -> dict[str, object]:
+def global_integers(host: Host) -> dict[str, int]:
+    """Returns the integers that the top level of a Python host leaves in its global names."""
+    from ..host.python.host import PythonHost
+
+    assert isinstance(host, PythonHost)
+    return host.global_integers()
+
+
+def given_values(job: Job, shape: Shape) -> dict[str, Value]:
     """Returns the values that the user has set, with any arithmetic on M, N and K worked out."""
     return {
         name: text if text in TEMPLATE_TYPE_NAMES else evaluate_user_value(name, text, shape)
@@ -47,11 +56,15 @@ def given_values(job: Job, shape: Shape) -> dict[str, object]:
 class NoHost:
     """Stands in for the host code of a text that never launches its kernel."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, interpreted: Mapping[str, int]) -> None:
+        """`interpreted` has the global integers that interpreting the text's top level gives."""
         self._kernel = kernel
         self._own_values = {
             name: value for name, value in kernel.constants.items() if name not in kernel.unknown
         }
+        for name in kernel.unknown:
+            if name in interpreted:
+                self._own_values[name] = interpreted[name]
         code = Code(kernel.job.text, kernel.is_python).text
         for letter in "MNK":
             if kernel.is_python:
@@ -104,13 +117,12 @@ class Completion:
             for name in kernel.ranks
         }
         launches = [launch for launch in first_run.launches if launch.kernel == kernel.name]
-        # A bare number that every launch passes may be a size. One that changes is a loop's counter.
-        self._literal_arguments = {
-            name
-            for name in kernel.scalars
-            if len({_bare_size(launch.arguments.get(name)) for launch in launches} - {None}) == 1
-            and all(_bare_size(launch.arguments.get(name)) for launch in launches)
-        }
+        # A literal that every launch passes may be a size. One that changes is a loop's counter.
+        self._literal_arguments = set()
+        for name in kernel.scalars:
+            literals = {_literal_size(launch.arguments.get(name)) for launch in launches}
+            if len(literals) == 1 and None not in literals:
+                self._literal_arguments.add(name)
         self._refuse_missing_values(launches[0])
 
     def completed(self, run: HostRun, values: Mapping[str, int]) -> HostRun:
@@ -123,7 +135,10 @@ class Completion:
         return replace(run, steps=steps)
 
     def _launch(self, launch: KernelLaunch, values: Mapping[str, int]) -> KernelLaunch:
+        """Completes one launch. `values` has the values chosen for definitions, by key."""
+
         def size(name: str, own: int | None) -> Scalar:
+            """Makes up a size's definition. `own` is its value in the text, if it has one."""
             key = f"kernel's {name}"
             value = values.get(key, own or OPEN_VALUE)
             definition = Definition(key, name, launch.line, value, is_open=own is None)
@@ -137,7 +152,7 @@ class Completion:
             passed = launch.arguments.get(name)
             if isinstance(passed, Scalar):
                 is_literal = name in self._literal_arguments and not parameter.is_factor
-                arguments[name] = size(name, _bare_size(passed)) if is_literal else passed
+                arguments[name] = size(name, _literal_size(passed)) if is_literal else passed
             elif not parameter.is_factor and name not in self._given:
                 arguments[name] = size(name, None) if self._may_be_size(name) else Scalar(0)
         constants = dict(launch.constants)
@@ -146,6 +161,7 @@ class Completion:
         return replace(launch, arguments=arguments, constants=constants)
 
     def _constants_without_value(self, launch: KernelLaunch) -> list[str]:
+        """Returns the kernel's constants that neither the text nor the user gives a value."""
         kernel = self._kernel
         names = list(kernel.unknown)
         if kernel.is_python:  # its front end never asks for M, N and K
@@ -159,15 +175,16 @@ class Completion:
         ]
 
     def _may_be_size(self, name: str) -> bool:
+        """Returns whether a name with no value is used like M, N or K, or is named like one."""
         kernel = self._kernel
         if is_named_like_a_tile(name) or name in kernel.outline.template_parameters:
             return False
         if name in kernel.scalars:
-            is_used_so = name in kernel.extents | kernel.tile_sizes
+            is_used_as_a_size = name in kernel.extents | kernel.tile_sizes
         else:
-            is_used_so = name in kernel.extents - kernel.tile_sizes
+            is_used_as_a_size = name in kernel.extents - kernel.tile_sizes
         is_array_side = name in kernel.array_sides and name not in "MNK"
-        return is_used_so or (is_named_like_a_size(name) and not is_array_side)
+        return is_used_as_a_size or (is_named_like_a_size(name) and not is_array_side)
 
     def _refuse_missing_values(self, launch: KernelLaunch) -> None:
         """Asks at once for every value that is needed, is not a size, and is not in the text."""
@@ -203,7 +220,7 @@ class Completion:
             raise Refusal(Message(asking, HowToSetValues(names), "."), missing[0].line)
 
 
-def _bare_size(argument: Argument | None) -> int | None:
+def _literal_size(argument: Argument | None) -> int | None:
     """Returns an argument's value if it is an integer above 1 that comes from no definition."""
     if isinstance(argument, Scalar) and type(argument.value) is int and not argument.definitions:
         return argument.value if argument.value > 1 else None

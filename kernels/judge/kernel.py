@@ -34,7 +34,7 @@ class Kernel:
         self.job = job
         self.name = job.function or ""
         self.outline = language_of(job).front_end.describe(job)
-        # The names that the kernel's own text gives no value, each with the refusal that asks for it.
+        # Each name that the kernel's text gives no value, with the refusal that asks for one.
         self.unknown: dict[str, NotConstant] = {}
         self.draft = self._drafted(known)
         self.trees = Trees(job)
@@ -70,9 +70,9 @@ class Kernel:
                 self.unknown[name] = missing
             except Refusal as refusal:
                 # Such as a call of a stand-in. The name that is unknown is then the cause.
-                for missing in self.unknown.values():
-                    if missing.line == refusal.line and missing.name not in self.outline.parameters:
-                        raise missing from None
+                for name, asking in self.unknown.items():
+                    if asking.line == refusal.line and name not in self.outline.parameters:
+                        raise asking from None
                 raise
 
     def _refuse_misspelling(self, missing: NotConstant) -> None:

@@ -178,13 +178,15 @@ def _is_turned(pointer: Pointer, contents: Contents) -> bool:
 
 
 def _evidence_of_transpose(name: str, call: Call, history: History) -> Evidence | None:
+    """Returns what shows that a parameter holds its matrix transposed, or None if nothing does."""
     contents = call.contents[name]
     is_turned = _is_turned(call.pointers[name], contents)
+    # The host's own product, such as `a @ b.T`, shows which way round it means each factor.
     for product, *factors in history.products:
         for pointer, factor in zip((product.left, product.right), factors, strict=True):
             if factor.origin is contents.origin:
                 return Evidence.HOST if is_turned != _is_turned(pointer, factor) else None
-    if is_turned and not any(buffer.name for buffer in contents.chain[:1]):
+    if is_turned and not contents.origin.name:
         return None  # as in `B = rand(N, K).T`, which only makes a column-major B
     if is_turned:
         return None if _TRANSPOSED_NAME.search(contents.origin.name) else Evidence.HOST

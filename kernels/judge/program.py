@@ -3,6 +3,10 @@
 A *reading* settles all that the text leaves open: which array is which matrix, which integer is
 which size, and the block if the text has none. A grid that Tilescope makes is called *ours*. It has
 one block for each tile of C.
+
+The host's *own* shapes are those that it runs as written. For any other shape, the host code is
+interpreted again with new values for its sizes. A `Call` is one launch in such a run, and a
+`Result` is the launches that together fill one C (see history.py).
 """
 
 import math
@@ -30,14 +34,21 @@ from .hosts import given_values
 from .kernel import Kernel
 from .operands import Operands
 from .setup import Setup, Value, Window
-from .sizes import SizeReading, definitions_in
+from .size_candidates import definitions_in
+from .sizes import SizeReading
 
 USUAL_SIZE = 4096  # at which the host is asked for its arguments, to find a block's cover
 MAX_SEQUENCES = 4  # different results that are checked at one shape
+COVER_STEPS = 20_000  # the most statements that are run to find the part of C that a block stores
+# The same for an edited kernel. An edit often makes a loop endless, and hundreds are tried.
+EDITED_COVER_STEPS = 1500
+WHOLE_SHAPE = Shape(256, 512, 768)  # the usual tiles divide it, so a host has no cause to pad it
 
 
 @dataclass(frozen=True)
 class Reading:
+    """One way to settle all that a text leaves open."""
+
     operands: Operands
     sizes: SizeReading
     block: Dim | None = None  # ours, for a text that does not say
@@ -64,6 +75,8 @@ class _NotMeantForThisShape(Exception):
 
 
 class Program:
+    """One kernel and its host code, under one reading."""
+
     def __init__(
         self, experiment: Experiment, reading: Reading, kernel: Kernel | None = None
     ) -> None:
@@ -84,13 +97,15 @@ class Program:
         return list(dict.fromkeys(shape for shape in shapes if shape))
 
     def _own_shape(self, call: Call) -> Shape | None:
+        """Returns the shape of one launch in the text as written, or None if a side is open."""
         sizes = self.reading.sizes
         values: list[object] = [*call.launch.arguments.values(), *call.launch.constants.values()]
         for name, pointer in call.pointers.items():
             values += [*pointer.sides, *(buffer.bytes for buffer in call.contents[name].chain)]
         definitions = definitions_in(values)
-        if not self.experiment.is_alone and not sizes.axes.keys() & {d.key for d in definitions}:
-            return None
+        uses_these_sizes = any(definition.key in sizes.axes for definition in definitions)
+        if not self.experiment.is_alone and not uses_these_sizes:
+            return None  # the launch belongs to another of the kernel's experiments
         sides: dict[str, int] = {}
         for definition in (*sorted(definitions, key=str), *self.experiment.history.run.definitions):
             for axis in sizes.axes.get(definition.key, ""):
@@ -139,22 +154,23 @@ class Program:
         if history.run.ending is Ending.TOO_LONG and not self._is_complete(history):
             return Execution()
         execution = Execution()
-        is_own = not self.has_fixed_size or shape in self.own_shapes
+        # Whether the text is meant to work as written at this shape, its literals included.
+        is_intended = not self.has_fixed_size or shape in self.own_shapes
         # A result that nothing uses comes from a warm-up or a timing loop.
         used = [result for result in history.results if self._is_used(result)]
         for result in used or history.results[-1:]:
-            checks = self._host_checks(history, result, shape, is_own)
+            checks = self._host_checks(history, result, shape, is_intended)
             if self._is_padded(checks):
                 return Execution()
             execution.faults += checks.findings()
-            sequence = self._sequence(result, shape, is_own, execution.faults)
+            sequence = self._sequence(result, shape, is_intended, execution.faults)
             if sequence not in execution.sequences:
                 execution.sequences.append(sequence)
             if len(execution.sequences) == MAX_SEQUENCES:
                 break
         if crash := ending_fault(history.run):
             # Away from its own size, a host may stumble on a literal that was meant for that size.
-            if is_own:
+            if is_intended:
                 execution.faults.append(crash)
             elif not history.results:
                 return Execution()
@@ -169,49 +185,51 @@ class Program:
         return result.is_used or output.is_callers
 
     def _host_checks(
-        self, history: History, result: Result, shape: Shape, is_own: bool
+        self, history: History, result: Result, shape: Shape, is_intended: bool
     ) -> HostChecks:
-        def counts(size: Scalar | None) -> bool:
-            return is_own or self.follows_shape(size)
+        def is_for_this_shape(size: Scalar | None) -> bool:
+            return is_intended or self.follows_shape(size)
 
-        return HostChecks(self.kernel, history, result, self.reading.operands, shape, counts)
+        return HostChecks(
+            self.kernel, history, result, self.reading.operands, shape, is_for_this_shape
+        )
 
     def _is_padded(self, checks: HostChecks) -> bool:
-        """Returns whether the host rounds the matrices up, so that the kernel sees another shape."""
+        """Returns whether the host pads the matrices, so that the kernel sees a larger shape."""
         spare = checks.spare_bytes()
         return bool(spare) and min(spare) >= 0 and max(spare) > 0 and self._allocates_exactly
 
     @cached_property
     def _allocates_exactly(self) -> bool:
         """Whether the buffers are exactly as large as the matrices on a shape of whole tiles."""
-        shape = self.fitted(Shape(256, 512, 768))
+        shape = self.fitted(WHOLE_SHAPE)
         history = self._history(shape)
         if not history.results:
             return False
-        return not any(self._host_checks(history, history.results[-1], shape, False).spare_bytes())
+        checks = self._host_checks(history, history.results[-1], shape, is_intended=False)
+        return not any(checks.spare_bytes())
 
     def _sequence(
-        self, result: Result, shape: Shape, is_own: bool, found: list[Finding]
+        self, result: Result, shape: Shape, is_intended: bool, host_faults: list[Finding]
     ) -> tuple[Setup, ...]:
-        """Returns a result's launches, and adds any fault in their configuration to `found`."""
+        """Returns a result's launches, and adds their faults to `host_faults`."""
         operands = self._operands(result.calls[0])
         setups: list[Setup] = []
         for call in result.calls:
-            setup = self._setup(call, shape, operands, is_own, found)
-            # With a beta, each launch is a product of its own, on the last one's C.
-            has_beta = self._beta(call) != 0
-            repeats_matter = (
-                self.kernel.may_read_its_output and self._is_used(result) and not has_beta
-            )
-            if (
-                setups
-                and setup.arguments == setups[0].arguments
-                and setup.windows == setups[0].windows
-            ):
-                if has_beta or (setup in setups and not repeats_matter):
-                    continue
-            setups.append(setup)
+            setup = self._setup(call, shape, operands, is_intended, host_faults)
+            if not setups or not self._adds_nothing(setup, setups, call, result):
+                setups.append(setup)
         return tuple(setups)
+
+    def _adds_nothing(self, setup: Setup, earlier: list[Setup], call: Call, result: Result) -> bool:
+        """Returns whether a launch repeats the result's first, in a way that needs no trace."""
+        first = earlier[0]
+        if setup.arguments != first.arguments or setup.windows != first.windows:
+            return False
+        if self._beta(call) != 0:
+            return True  # each launch is then a product of its own, which adds to the last one's C
+        repeats_matter = self.kernel.may_read_its_output and self._is_used(result)
+        return setup in earlier and not repeats_matter
 
     def _beta(self, call: Call) -> float | None:
         """Returns the beta that is passed: 0 if the kernel has none, and None if it is open."""
@@ -227,10 +245,10 @@ class Program:
         held = call.contents[output]
         size = call.pointers[output].buffer.bytes
         is_filled = held.filled is None or not size or held.filled >= size.value
-        is_zeros = (held.state is State.ZEROS and is_filled) or (
-            held.state is State.DATA and held.origin.is_callers
-        )
-        may_be_zeros = held.state is State.UNKNOWN and not held.is_derived
+        is_zeros = held.state is State.ZEROS and is_filled
+        # The caller, or code that was not followed, is given the benefit of the doubt.
+        is_callers = held.state is State.DATA and held.origin.is_callers
+        may_be_zeros = is_callers or (held.state is State.UNKNOWN and not held.is_derived)
         has_beta = self.kernel.draft.binding.factor("beta")
         if not (is_zeros or may_be_zeros or has_beta or output in self.job.stated_operands):
             operands[output] = replace(operands[output], starts_blank=True)
@@ -241,22 +259,23 @@ class Program:
         call: Call,
         shape: Shape,
         operands: Mapping[str, Operand],
-        is_own: bool,
-        found: list[Finding],
+        is_intended: bool,
+        host_faults: list[Finding],
     ) -> Setup:
+        """Returns one launch with nothing left to infer, and adds its faults to `host_faults`."""
         launch = call.launch
 
         def fault(facts: Facts, kind: FindingKind = FindingKind.BAD_LAUNCH) -> None:
-            if not is_own and kind is FindingKind.BAD_LAUNCH and self._outgrows_a_block(call):
+            if not is_intended and kind is FindingKind.BAD_LAUNCH and self._outgrows_a_block(call):
                 raise _NotMeantForThisShape
-            found.append(Finding(kind, launch.line or self.kernel.draft.kernel.line, facts))
+            host_faults.append(Finding(kind, launch.line or self.kernel.draft.kernel.line, facts))
 
         host_block, host_grid = self._known(launch.block), self._known(launch.grid)
         if any(type(side) is float for side in (*host_block, *host_grid)):
             fault(faults.NotIntegers(host_grid, host_block))
         block = self._block(call)
         is_host_block = not host_block or block == Dim(*map(int, host_block))
-        grid, is_our_grid = self._grid(call, shape, host_grid if is_host_block else (), is_own)
+        grid, is_our_grid = self._grid(call, shape, host_grid if is_host_block else (), is_intended)
         shared_bytes = self.job.shared_bytes or int(getattr(launch.shared_bytes, "value", 0))
         shared_limit = launch.shared_limit or MAX_SHARED_BYTES
         max_threads = self.kernel.draft.max_threads
@@ -295,6 +314,7 @@ class Program:
         return self.follows_shape(*call.launch.block, call.launch.shared_bytes)
 
     def _lacks_shared_bytes(self, call: Call, shared_bytes: int) -> bool:
+        """Returns whether the kernel needs dynamic shared memory, and its launch gives none."""
         is_stated = bool(call.launch.line) and isinstance(call.launch.shared_bytes, Scalar)
         return is_stated and not shared_bytes and self.kernel.uses_dynamic_shared_memory
 
@@ -308,22 +328,35 @@ class Program:
         }
         constants: dict[str, Value] = {}
         for name, value in call.launch.constants.items():
-            is_needed = name in kernel.unknown or name in kernel.outline.template_parameters
-            if isinstance(value, str):
+            if isinstance(value, str):  # a type, for a template
                 constants[name] = value
-            elif isinstance(value, Scalar) and name not in kernel.scalars:
-                if is_needed or self.follows_shape(value) or (kernel.is_python and name in "MNK"):
-                    constants[name] = value.value
+            elif isinstance(value, Scalar) and self._needs_hosts_value(name, value):
+                constants[name] = value.value
         for name, given in given_values(self.job, shape).items():
-            (arguments if name in kernel.scalars else constants)[name] = given  # type: ignore[assignment]
+            if name in kernel.scalars:
+                arguments[name] = given
+            else:
+                constants[name] = given
         return arguments, constants
 
+    def _needs_hosts_value(self, name: str, value: Scalar) -> bool:
+        """Returns whether the front end would not find a constant's value from the text alone."""
+        kernel = self.kernel
+        if name in kernel.scalars:
+            return False  # a parameter of that name hides the constant
+        if name in kernel.unknown or name in kernel.outline.template_parameters:
+            return True
+        # Unless it is told otherwise, the Numba front end takes M, N and K from the shape.
+        return self.follows_shape(value) or (kernel.is_python and name in Shape._fields)
+
     def _literals(self, shape: Shape) -> dict[int, int]:
+        """Maps each of the host's own sides to this shape's, if the kernel has it as a literal."""
         if not self.reading.follows_literals:
             return {}
         return dict(zip(self.own_shapes[0], shape, strict=True))
 
     def _window(self, name: str, pointer: Pointer, shape: Shape) -> Window:
+        """Returns the offset and the sides of the part of a matrix that a pointer shows."""
         matrices = self.kernel.draft.binding.matrices.values()
         width = next(matrix.element.bytes for matrix in matrices if matrix.name == name)
         if pointer.sides:
@@ -358,7 +391,7 @@ class Program:
         return self.reading.block or usual_block(self.kernel)
 
     def _grid(
-        self, call: Call, shape: Shape, host_sides: tuple[int | float, ...], is_own: bool
+        self, call: Call, shape: Shape, host_sides: tuple[int | float, ...], is_intended: bool
     ) -> tuple[Dim, bool]:
         """Returns the grid, and whether it is ours."""
         if self.job.grid and shape == self.job.shape:
@@ -366,15 +399,16 @@ class Program:
         if not host_sides:
             return self.our_grid(shape), True
         theirs = Dim(*map(int, host_sides))
-        if is_own or self.follows_shape(*call.launch.grid, *call.launch.block):
+        if is_intended or self.follows_shape(*call.launch.grid, *call.launch.block):
             return theirs, False
-        if any(self.kernel.strides) or not self.cover.is_one_tile and theirs.size > 1:
+        if any(self.kernel.strides) or (not self.cover.is_one_tile and theirs.size > 1):
             return theirs, False  # its blocks walk over C, whatever its size
         # The grid is a literal for the host's own shape. It is cut down for a smaller shape.
         ours = self.cover.grid(shape)
         if ours.x > theirs.x or ours.y > theirs.y:
             raise _NotMeantForThisShape
-        return Dim(ours.x, ours.y, theirs.z), theirs.size > 1
+        is_ours = theirs.size > 1  # a single block cannot be cut down
+        return Dim(ours.x, ours.y, theirs.z), is_ours
 
     def our_grid(self, shape: Shape) -> Dim:
         return grids.covering_grid(self.kernel, self.cover, shape)
@@ -400,9 +434,7 @@ class Program:
             call = self.experiment.call
             shape = next(iter(self.own_shapes), cube(OPEN_VALUE))
         blocks = (self._block(call), self._block(self.experiment.call), usual_block(self.kernel))
-        block = next(
-            (one for one in blocks if min(one) > 0 and one.size <= MAX_THREADS), blocks[-1]
-        )
+        block = next(one for one in blocks if min(one) > 0 and one.size <= MAX_THREADS)
         arguments, constants = self._values(call, shape)
         shared_bytes = self.job.shared_bytes or int(getattr(call.launch.shared_bytes, "value", 0))
         operands = self.reading.operands.by_parameter
@@ -412,6 +444,6 @@ class Program:
         for name, value in {**call.launch.constants, **call.launch.arguments}.items():
             if name not in self.job.constants and self.follows_shape(value):
                 axes[name] = self.axes_of(value)
-        # An edit often makes a loop endless, and hundreds of edits are tried.
         is_edited = self.kernel is not self.experiment.kernel
-        return cover_when_enlarged(self.kernel, setup, axes, 1500 if is_edited else 20_000)
+        steps = EDITED_COVER_STEPS if is_edited else COVER_STEPS
+        return cover_when_enlarged(self.kernel, setup, axes, steps)

@@ -1,9 +1,13 @@
 """Tries the readings of a program that the evidence leaves open, to find those that are right.
 
+A `Reading` (program.py) says which array is which matrix, which integer is which size, and what the
+block is if the text has none. ruling.py sweeps the readings that this module finds.
+
 Each reading is tried on one small shape of whole tiles, the *probe*. A program that is right under
 a reading is right. A wrong one is explained under the readings that come closest.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,33 +26,43 @@ from .shapes import probe_shape
 from .sizes import SizeReading, size_readings
 from .trial import errors_at, is_traceable, sampled_errors_at
 
-PROBE_STEPS = 40_000
+PROBE_STEPS = 40_000  # the most statements that the trace of a probe may run
 MAX_PROBES = 60  # for one experiment
 MIN_LITERAL_SIZE = 4  # a smaller number in a kernel is never taken for the host's size
-FAVOUR = (
-    2.5  # the errors that the likeliest reading may have beyond another's, and still come first
-)
-_HOPELESS = 100  # the count of errors for a reading that cannot even be tried
+# One slip can cause any number of errors. So the reading that the names suggest stays the closest
+# unless it has this many more errors than another.
+LIKELIEST_HEAD_START = 2.5
+# The counts of errors that stand for a probe with no result. Each is worse than any real count.
+_TOO_SLOW, _REFUSED, _NO_SHAPE = 98, 99, 100
+_BARRIER_ERRORS = {FindingKind.RACE, FindingKind.DIVERGENT_BARRIER}
 
 
 class Candidate(NamedTuple):
+    """The program under one reading, and how it did at its probe."""
+
     program: Program
     errors: int  # how many kinds of error it has at the probe; 0 if it is right there
+    # Its only errors are missing or misplaced barriers, so in lockstep it computes the product.
+    is_right_in_lockstep: bool = False
 
 
-def _errors_at_probe(program: Program) -> int:
+def _probed(program: Program) -> Candidate:
+    """Counts the errors at the probe, apart from compile errors, which every reading has."""
     shape = probe_shape(program)
     if not shape:
-        return _HOPELESS
+        return Candidate(program, _NO_SHAPE)
     try:
         if shape in program.own_shapes and not is_traceable(shape):
-            return len(sampled_errors_at(program, shape))
+            return Candidate(program, len(sampled_errors_at(program, shape)))
         errors = errors_at(program, shape, Budget(PROBE_STEPS), is_quick=False)
     except StillRunning:
-        return _HOPELESS - 2
+        return Candidate(program, _TOO_SLOW)
     except Refusal:
-        return _HOPELESS - 1
-    return len([error for error in errors if error.kind is not FindingKind.COMPILE_ERROR])
+        return Candidate(program, _REFUSED)
+    kinds = [error.kind for error in errors if error.kind is not FindingKind.COMPILE_ERROR]
+    # A race in the host code shows before any trace, so it says nothing about the product.
+    is_right_in_lockstep = set(kinds) <= _BARRIER_ERRORS and not program.at(shape).faults
+    return Candidate(program, len(kinds), is_right_in_lockstep)
 
 
 def candidates(experiment: Experiment) -> Iterator[Candidate]:
@@ -59,8 +73,7 @@ def candidates(experiment: Experiment) -> Iterator[Candidate]:
         for reading in readings:
             if len(tried) == MAX_PROBES:
                 return
-            program = Program(experiment, reading)
-            tried.append(Candidate(program, _errors_at_probe(program)))
+            tried.append(_probed(Program(experiment, reading)))
             yield tried[-1]
 
     readings = list(_readings(experiment, experiment.operands))
@@ -69,10 +82,11 @@ def candidates(experiment: Experiment) -> Iterator[Candidate]:
     closest = [one.program.reading for one in sorted(tried, key=lambda one: one.errors)[:2]]
     yield from probed(replace(reading, block=block) for block in blocks[1:] for reading in closest)
 
-    # These are accepted only where they are right, so a wrong program is not explained by them.
+    # An unusual reading counts only if it is right, so that none is used to explain a mistake.
     block = min(tried, key=lambda one: one.errors).program.reading.block
-    others = (replace(one, block=block) for one in _conventions(experiment, tried[0].program))
-    yield from (candidate for candidate in probed(others) if not candidate.errors)
+    may_be_square = all(one.errors for one in tried)  # the probe's three sides differ
+    unusual = (replace(one, block=block) for one in _conventions(experiment, may_be_square))
+    yield from (candidate for candidate in probed(unusual) if not candidate.errors)
 
 
 def _readings(experiment: Experiment, operands: Operands) -> Iterator[Reading]:
@@ -89,7 +103,7 @@ def _blocks(program: Program) -> list[Dim | None]:
     return [*likely_blocks(program.kernel, program.cover, values)] or [None]
 
 
-def _conventions(experiment: Experiment, first: Program) -> Iterator[Reading]:
+def _conventions(experiment: Experiment, may_be_square: bool) -> Iterator[Reading]:
     """Yields the readings in which the program follows a less usual convention."""
     kernel, call, operands = experiment.kernel, experiment.call, experiment.operands
     if by_columns := column_major(kernel, operands, experiment.code.text):
@@ -101,23 +115,47 @@ def _conventions(experiment: Experiment, first: Program) -> Iterator[Reading]:
             turned = operands.transposing(role, Evidence.HOST)
             if not size_readings(kernel, call, turned, experiment.candidates)[0]:
                 yield from _readings(experiment, turned)
-    if square := _as_square(experiment):
+    if may_be_square and (square := _as_square(experiment)):
         yield square
     for reading in _readings(experiment, operands):
         if with_literals := _following_literals(Program(experiment, reading)):
             yield with_literals
+        yield from _with_bounds_as_sizes(experiment, reading)
+
+
+def _with_bounds_as_sizes(experiment: Experiment, reading: Reading) -> Iterator[Reading]:
+    """Yields the readings in which the constants that bound a kernel's loops and guards are sizes.
+
+    An example is a kernel that takes M and N from its arrays, and K from `INNER = 60`. With no
+    launch in the text, no allocation shows that INNER is a size.
+    """
+    if experiment.has_launch:
+        return
+    bounds = experiment.kernel.extents - experiment.kernel.tile_sizes
+    keys = [
+        definition.key
+        for definition in experiment.candidates.secondary
+        if definition.name in bounds and definition.key not in reading.sizes.axes
+    ]
+    free_axes = [axis for axis in "MNK" if axis not in "".join(reading.sizes.axes.values())]
+    if keys:
+        for chosen in itertools.permutations(free_axes, len(keys)):
+            axes = {**reading.sizes.axes, **dict(zip(keys, chosen, strict=True))}
+            yield replace(reading, sizes=replace(reading.sizes, axes=axes))
 
 
 def _as_square(experiment: Experiment) -> Reading | None:
     """Returns the reading for square matrices, if the program asks for only one side of any."""
+    # The kernel or its host may ask for a side as `A.shape[0]`, `len(A)` or `A.size(0)`.
     sides = set(
         re.findall(r"\w+\.shape\[\s*-?\d\s*\]|len\(\w+\)|\w+\.size\(\d\)", experiment.code.text)
     )
-    asks_for_more = re.search(r"\.shape\b(?!\[)", experiment.code.text)
+    takes_whole_shape = re.search(r"\.shape\b(?!\[)", experiment.code.text)
     sizes = experiment.candidates.primary
-    if len(sides) != 1 or asks_for_more or not all(size.is_open for size in sizes):
+    if len(sides) != 1 or takes_whole_shape or not all(size.is_open for size in sizes):
         return None
-    keys = [size.key for size in sizes] or [min(sides)]
+    # A reading needs a key with which to tie the axes, even if the program defines no size.
+    keys = [size.key for size in sizes] or list(sides)
     return Reading(experiment.operands, SizeReading(dict.fromkeys(keys, "MNK")))
 
 
@@ -151,9 +189,10 @@ def best_program(experiment: Experiment) -> Program:
 def closest_first(wrong: list[Candidate]) -> list[Program]:
     """Orders readings that are all wrong, which come in the order of their likelihood."""
 
-    def distance(position: int) -> float:
-        # One slip can cause any number of errors, so the reading that the names suggest is favoured.
-        return wrong[position].errors - (FAVOUR if position == 0 else 0)
+    def distance(position: int) -> tuple[bool, float]:
+        candidate = wrong[position]
+        head_start = LIKELIEST_HEAD_START if position == 0 else 0
+        return not candidate.is_right_in_lockstep, candidate.errors - head_start
 
     return [wrong[position].program for position in sorted(range(len(wrong)), key=distance)]
 
@@ -165,6 +204,6 @@ def right_alternatives(program: Program) -> Iterator[Alternative]:
         with suppress(Refusal):
             for reading in list(_readings(experiment, alternative.operands)):
                 other = Program(experiment, replace(reading, block=program.reading.block))
-                if not _errors_at_probe(other):
+                if not _probed(other).errors:
                     yield alternative
                     break

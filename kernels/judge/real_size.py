@@ -29,6 +29,8 @@ INT_MAX = 2**31 - 1
 
 @dataclass(frozen=True)
 class OutsideAtRealSize:
+    """The facts of an access outside an array, at a size that is too large to trace."""
+
     array: str
     index: tuple[int, ...]
     sides: tuple[int, ...]
@@ -50,6 +52,8 @@ class OutsideAtRealSize:
 
 
 class _Outside(Exception):
+    """Stops the sampler at the first access outside an array."""
+
     def __init__(self, finding: Finding) -> None:
         self.finding = finding
 
@@ -63,13 +67,15 @@ def sampled_errors(program: Program, sequence: tuple[Setup, ...]) -> list[Findin
     """Returns the first fault of a sequence of launches, if the sample shows one."""
     if len(sequence) == 1 and (short_grid := _short_grid(program, sequence[0])):
         return [short_grid]
-    for setup in sequence[:1] + sequence[1:][-1:]:
+    first_and_last = sequence if len(sequence) <= 2 else (sequence[0], sequence[-1])
+    for setup in first_and_last:
         if outside := _first_access_outside(program, setup):
             return [outside]
     return []
 
 
 def _short_grid(program: Program, setup: Setup) -> Finding | None:
+    """Returns a finding if each block stores one tile of C, and the grid has too few blocks."""
     cover, grid = program.cover, setup.grid
     if not cover.is_one_tile or any(program.kernel.strides) or setup.windows:
         return None

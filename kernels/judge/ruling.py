@@ -1,7 +1,8 @@
 """Decides whether a kernel and its host code are right, without looking for a fix.
 
-It sweeps each reading that is right at its probe, until one passes. The outcome, with the reading
-that it rests on, is a *ruling*.
+A *reading* says which array is which matrix and which integer is which size, and a `Program` is the
+text under one reading. Each reading that is right on one small shape (see readings.py) is tried on
+many (sweep.py), until one passes. The outcome, with the reading that it rests on, is a *ruling*.
 """
 
 from dataclasses import dataclass, field, replace
@@ -21,12 +22,14 @@ from .sweep import Sweep, sweep
 from .trial import compile_error, errors_at
 
 MAX_SWEEPS = 4  # for one experiment
-MAX_RIVALS = 2
+MAX_RIVALS = 2  # other readings of a wrong program, under which a fix is also looked for
 SMALL = 4  # the side of a product that fits in one block
 
 
 @dataclass
 class Ruling:
+    """The outcome for one kernel, with the reading and the sweep that it rests on."""
+
     outcome: Outcome
     program: Program | None = None  # None if an error stopped the program from being read
     swept: Sweep = field(default_factory=Sweep)

@@ -90,23 +90,30 @@ class Trees:
         if old.keys() != setup.constants.keys() or sizes != changes:
             return None
         try:
-            if not any(
-                safe and sizes.keys() <= names for names, safe in self._can_substitute.items()
-            ):
-                if frozenset(sizes) not in self._can_substitute:
-                    self._can_substitute[frozenset(sizes)] = False
-                    unusual = dict(zip(sizes, _UNUSUAL_SIZES, strict=True))
-                    real = self._lowered(replace(setup, constants=old | unusual))
-                    is_safe = are_alike(real, with_constants(first, unusual))
-                    self._can_substitute[frozenset(sizes)] = is_safe
-                if not self._can_substitute[frozenset(sizes)]:
-                    return None
-            return with_constants(first, sizes)
+            if self._is_safe_to_substitute(frozenset(sizes), setup):
+                return with_constants(first, sizes)
         except (Refusal, ArithmeticError, TypeError, ValueError):
-            return None
+            pass  # a real lowering gives either the tree or the proper refusal
+        return None
+
+    def _is_safe_to_substitute(self, names: frozenset[str], setup: Setup) -> bool:
+        """Returns whether new values of these constants give the tree that a lowering would."""
+        if any(is_safe and names <= tested for tested, is_safe in self._can_substitute.items()):
+            return True
+        if names not in self._can_substitute:
+            self._can_substitute[names] = False  # it stays so if the comparison raises
+            first_constants, first = next(iter(self._by_constants.items()))
+            unusual = dict(zip(sorted(names), _UNUSUAL_SIZES, strict=False))
+            real = self._lowered(replace(setup, constants=dict(first_constants) | unusual))
+            is_complete = len(unusual) == len(names)
+            self._can_substitute[names] = is_complete and are_alike(
+                real, with_constants(first, unusual)
+            )
+        return self._can_substitute[names]
 
 
 def _with_literals(tree: Launch, literals: Mapping[int, int]) -> Launch:
+    """Replaces each integer literal that is a key of `literals` by the value for that key."""
     if all(old == new for old, new in literals.items()):
         return tree
 
@@ -128,14 +135,15 @@ def bound(tree: Launch, setup: Setup) -> Launch:
         if name in setup.windows:
             matrix = replace(matrix, window=setup.windows[name])
         matrices[operand.role] = matrix
-    numbers = tuple(
-        replace(number, value=setup.arguments.get(number.name))  # type: ignore[arg-type]
-        for number in tree.binding.numbers
-    )
+    numbers = []
+    for number in tree.binding.numbers:
+        value = setup.arguments.get(number.name)
+        assert not isinstance(value, str), "only a template's parameter can be a type"
+        numbers.append(replace(number, value=value))
     binding = Binding(
         setup.shape,
         {role: matrices[role] for role in ROLES},
-        numbers,
+        tuple(numbers),
         setup.block,
         setup.grid,
         # A kernel for the matrix cores declares its own dynamic shared memory.

@@ -1,6 +1,7 @@
 """Chooses the shapes at which a program is tried, round the tile that one of its blocks computes.
 
-A shape is *whole* if the tile divides it, and *ragged* otherwise.
+A shape is *whole* if the tile divides it, and *ragged* otherwise. Sides are *tied* if one of the
+program's sizes stands for them all, and `program.fitted` enlarges a shape until those are equal.
 """
 
 import itertools
@@ -8,6 +9,7 @@ import math
 from collections.abc import Iterable
 
 from ..shape import Shape, ceil_div
+from ..trace.limits import MAX_THREADS
 from .program import Program
 
 LONG = 259  # a side that is longer than the usual blocks have threads
@@ -26,6 +28,7 @@ def by_size(shape: Shape) -> tuple[int, Shape]:
 
 
 def _accepted(program: Program, shapes: Iterable[Shape]) -> list[Shape]:
+    """Fits the shapes to the program, and returns those that its host takes, smallest first."""
     fitted = sorted({program.fitted(shape) for shape in shapes}, key=by_size)
     return [shape for shape in fitted if program.at(shape).is_accepted]
 
@@ -33,7 +36,7 @@ def _accepted(program: Program, shapes: Iterable[Shape]) -> list[Shape]:
 def tile_of(program: Program) -> Shape:
     """Returns the block's tile, made as long along each of the sides that must be equal."""
     tile = program.cover.tile
-    for axes in program.reading.sizes.ties * 2:
+    for axes in program.reading.sizes.ties * 2:  # twice, since one tie may change a side of another
         common = math.lcm(*(getattr(tile, axis) for axis in axes))
         if common > MAX_WHOLE_SIDE:
             common = max(getattr(tile, axis) for axis in axes)
@@ -71,10 +74,12 @@ def probe_shape(program: Program) -> Shape | None:
             break
         if program.at(shape).is_accepted:
             return shape
-    whole = filter(can_be_swept, whole_shapes(program))
-    return next(whole, None) or next(
-        iter([*ragged_shapes(program)[-1:], *program.own_shapes]), None
-    )
+    for shape in whole_shapes(program):
+        if can_be_swept(shape):
+            return shape
+    if ragged := ragged_shapes(program):
+        return ragged[-1]
+    return program.own_shapes[0] if program.own_shapes else None
 
 
 def whole_shapes(program: Program) -> list[Shape]:
@@ -99,7 +104,8 @@ def whole_shapes(program: Program) -> list[Shape]:
 def ragged_shapes(program: Program) -> list[Shape]:
     """Returns shapes with ragged edges, the smallest first.
 
-    They include a Latin square, so that each kind of side meets each other kind.
+    Each of M, N and K has five awkward lengths. A Latin square of them gives 25 shapes, in which
+    each length of one side meets each length of every other side.
     """
     rows, columns, step = _ragged_tile(program)
     sides = _awkward_sides(program)
@@ -111,8 +117,7 @@ def ragged_shapes(program: Program) -> list[Shape]:
     just_past = Shape(2 * rows + 1, 2 * columns + 3, 2 * step + 2)
     just_short = Shape(max(rows - 1, 1), max(columns - 1, 1), max(step - 1, 1))
     cubes = [Shape(side, side, side) for side in (2, min(max(rows, columns), 32) + 1)]
-    thin = [shape for shape in _long_and_thin(program) if program.fitted(shape) == shape]
-    shapes = _accepted(program, [*latin, just_past, just_short, *cubes, *thin])
+    shapes = _accepted(program, [*latin, just_past, just_short, *cubes, *_long_shapes(program)])
     return [shape for shape in shapes if not is_whole(program, shape)]
 
 
@@ -136,17 +141,25 @@ def _ragged_tile(program: Program) -> Shape:
     return tile
 
 
-def _long_and_thin(program: Program) -> list[Shape]:
-    """Returns shapes that go past a block's threads along K, and past a small grid along M and N."""
+def _long_shapes(program: Program) -> list[Shape]:
+    """Returns shapes that go past a small grid along M or N, or past a block's threads along K."""
     cover = program.cover
     sequences = program.at(program.fitted(cover.tile)).sequences
     threads = sequences[0][0].block.size if sequences else 1
     cells_per_thread = cover.tile.M * cover.tile.N / threads
-    if cells_per_thread < 1:  # several threads share each sum
+    threads_share_each_sum = cells_per_thread < 1
+    if threads_share_each_sum:
         depth = max(LONG, 2 * threads + 3)
     else:
         depth = max(LONG // round(cells_per_thread), 4 * cover.step + 3)
-    return [Shape(LONG, 2, 2), Shape(2, LONG, 2), Shape(1, 2, depth)]
+    thin = [Shape(LONG, 2, 2), Shape(2, LONG, 2), Shape(1, 2, depth)]
+    shapes = [shape for shape in thin if program.fitted(shape) == shape]
+    if threads_share_each_sum and thin[-1] not in shapes:
+        # K is tied to another side, and each cell of C may take a whole block. So the shape is only
+        # as deep as half of the tracer's threads allow.
+        side = min(threads + 1, math.isqrt(MAX_THREADS // 2 // threads))
+        shapes.append(Shape(1, 2, side))
+    return shapes
 
 
 def with_the_same_edges(program: Program, shape: Shape) -> Shape:

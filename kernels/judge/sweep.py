@@ -5,6 +5,7 @@ at either is the verdict `fail`. Ragged shapes come last, where a failure is onl
 """
 
 import math
+import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -18,12 +19,15 @@ from .trial import compile_error, errors_at, is_traceable, sampled_errors_at
 
 SWEEP_STEPS = 600_000  # for all the shapes together
 MAX_UNFINISHED = 2  # shapes that run out of steps, after which no more are tried
-MAX_OWN_SHAPES = 3
-ENDLESS = 10  # times the steps that a shape should take, to judge by a smaller one
+MAX_OWN_SHAPES = 3  # of the shapes that the host runs as written, the most that are tried
+# A trace is endless if it takes this many times the steps that smaller shapes' traces predict.
+ENDLESS_FACTOR = 10
 
 
 @dataclass
 class Failure:
+    """A shape at which a program is wrong, and what kind of shape that is."""
+
     shape: Shape
     errors: list[Finding]
     is_sampled: bool = False  # the shape is too large to trace
@@ -45,13 +49,15 @@ class Sweep:
 
 
 def sweep(program: Program, also: Shape | None = None) -> Sweep:
-    """`also` is one more shape that must pass, of any size."""
+    """Tries the program until a shape fails. `also` is one more that must pass, of any size."""
     sweeper = _Sweeper(program)
     sweeper.result.failure = sweeper.first_failure(also)
     return sweeper.result
 
 
 class _Sweeper:
+    """Tries shapes one by one. Each method returns the failure that it found, or None."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self.result = Sweep()
@@ -100,6 +106,7 @@ class _Sweeper:
         return self._sampled(shape)
 
     def _sampled(self, shape: Shape) -> Failure | None:
+        """Runs only the first and last blocks and loop trips of a shape too large to trace."""
         try:
             errors = sampled_errors_at(self.program, shape)
         except WontCompile as refusal:
@@ -114,6 +121,7 @@ class _Sweeper:
         return None
 
     def _traced(self, shape: Shape) -> Failure | None:
+        """Traces a shape, unless it has been tried, the host declines it or no steps are left."""
         program, result = self.program, self.result
         if (
             shape in result.passed
@@ -153,11 +161,13 @@ class _Sweeper:
 
     def _is_endless(self, shape: Shape, steps: float) -> bool:
         """Returns whether a trace that did not finish took more steps than its size explains."""
+        predictions = []
         for smaller, its_steps in self.result.passed.items():
             growth = math.prod(ceil_div(*sides) for sides in zip(shape, smaller, strict=True))
-            if growth > 1 and steps < ENDLESS * growth * its_steps:
-                return False
-        return True
+            if growth > 1:
+                predictions.append(growth * its_steps)
+        # The median, since a tiny shape predicts far too much: most of its steps are set-up.
+        return not predictions or steps >= ENDLESS_FACTOR * statistics.median(predictions)
 
     def _shrunk(self, failure: Failure) -> Failure:
         """Looks for a smaller shape that fails too."""

@@ -1,23 +1,26 @@
-"""Tries a program at one shape: interprets its host code, and then traces what that launches."""
+"""Tries a program at one shape: interprets its host code, and then traces what that launches.
+
+`errors_at` is the quick check that a sweep repeats, and `examine` gives the full report that a user
+sees. A *sequence* is the launches that together fill one C, each of which is a `Setup`.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..message import Line, Message
 from ..refusal import Refusal, WontCompile
 from ..shape import Shape
 from ..trace.events import Counts
 from ..trace.findings import Finding, FindingKind, Stated
 from ..trace.limits import MAX_THREADS, Budget
-from ..trace.report import Report, SettingSource, report_of
+from ..trace.report import Report, report_of
 from ..trace.result import Trace
 from ..trace.review import compile_errors_of
 from ..trace.run import FoundError, trace
+from .origins import origins_of
 from .program import Program
 from .real_size import sampled_errors
 from .setup import Setup
 from .shapes import rounded_up, whole_shapes, with_the_same_edges
-from .sizes import definitions_in
 
 MAX_TRACED_PRODUCTS = 1 << 19  # M * N * K of a shape that the host or the user names
 
@@ -44,7 +47,8 @@ def errors_at(
     for sequence in execution.sequences:
         swept = tuple(map(program.for_sweep, sequence))
         errors = _traced_errors(program, swept, budget, is_quick)
-        # The blocks that were left out may have work after all, if each one's share follows the shape.
+        # A sweep leaves out the blocks that seem to lie outside C. They may have work after all, so
+        # an error is confirmed with the whole grid, where that is quick.
         was_cut = swept != sequence and not any(program.kernel.strides)
         is_small = all(setup.grid.size * setup.block.size <= MAX_THREADS // 4 for setup in sequence)
         if errors and was_cut and is_small:
@@ -81,9 +85,9 @@ def sampled_errors_at(program: Program, shape: Shape) -> list[Finding]:
 
 
 def _misleads_the_sampler(program: Program, shape: Shape, error: Finding) -> bool:
-    """Returns whether the sampler also reports this error at a small shape where the trace has none.
+    """Returns whether the sampler reports this error at a small shape that a trace finds right.
 
-    Skipping trips goes wrong for a guard on a counter that each trip updates.
+    The sampler skips most trips of a loop, which misleads a guard on a counter that they update.
     """
     small = with_the_same_edges(program, shape)
     sequences = program.at(small).sequences
@@ -150,6 +154,7 @@ def _examine_sequence(
 
 
 def _not_taken(program: Program, shape: Shape) -> ShapeNotTaken:
+    """Builds the refusal that says why the program declines a shape, and offers another."""
     fitted = program.fitted(shape)
     others = [fitted, rounded_up(program, shape), *whole_shapes(program), *program.own_shapes]
     taken = next((other for other in others if program.at(other).is_accepted), None)
@@ -170,44 +175,3 @@ def _not_taken(program: Program, shape: Shape) -> ShapeNotTaken:
     if history.results:
         reason = f"The host code is written for other sizes than {shape}{example}."
     return ShapeNotTaken(reason, history.run.line or None, taken)
-
-
-def origins_of(program: Program, setup: Setup) -> list[SettingSource]:
-    """Lists each of a launch's settings with where it came from, for the report."""
-    job, launch, reading = program.job, program.experiment.call.launch, program.reading
-    from_host = Message("from ", Line(setup.line)) if setup.line else "from the text's constants"
-    origins = [
-        SettingSource(name, str(operand), reading.operands.why(name, setup.line))
-        for name, operand in sorted(setup.operands.items(), key=lambda pair: pair[1].role)
-    ]
-    passed = {**launch.constants, **launch.arguments}
-    for name, value in {**setup.arguments, **setup.constants}.items():
-        if name in job.constants:
-            origins.append(SettingSource(name, job.constants[name], "as set"))
-            continue
-        roots = [one for one in definitions_in([passed.get(name)]) if one.key in reading.sizes.axes]
-        axes = reading.sizes.axes[roots[0].key] if len(roots) == 1 else ""
-        if axes and value == getattr(setup.shape, axes[0]):
-            why = from_host if setup.line else "by use"
-            origins.append(SettingSource(name, " = ".join(axes), why))
-        elif name in program.kernel.mentioned and setup.line:
-            origins.append(SettingSource(name, str(value), from_host))
-
-    why_ours: str = "no launch was found in the text"
-    if setup.line:
-        why_ours = Message(Line(setup.line), " does not say what it would be here")
-    if job.block:
-        why_block: str = "as given"
-    elif program.has_host_block:
-        why_block = from_host
-    else:
-        why_block = Message("ours, to fit the kernel, as ", why_ours)
-    if setup.is_our_grid:
-        why_grid: str = Message("ours: one block for each tile of C, as ", why_ours)
-    else:
-        why_grid = "as given" if job.grid and setup.shape == job.shape else from_host
-    return [
-        *origins,
-        SettingSource("block", str(setup.block), why_block),
-        SettingSource("grid", str(setup.grid), why_grid),
-    ]

@@ -1,12 +1,14 @@
 """Judges a user's text: the verdict on each of its products, with the edit that would mend it.
 
-The commands, the notebook and the page all call this module, in the sandbox (see sandbox.py).
+The commands, the notebook and the page all call this module, in the sandbox (see sandbox.py). A
+`Ruling` (ruling.py) is the bare outcome of trying a kernel on many shapes. A `Verdict` adds the
+account of the failure, the caveats, the fix and any question.
 """
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ..message import HowToSetOperand, Line, Message, sentences
+from ..message import Line, Message, sentences
 from ..refusal import Refusal, WontCompile
 from ..shape import Shape
 from ..source.job import Job
@@ -18,14 +20,15 @@ from . import shapes
 from .caveats import about_failure, caveats_of, coverage
 from .experiment import HostFails, Submission
 from .fixing.search import find_fix
-from .operands import Alternative
 from .program import Program
-from .readings import best_program, right_alternatives
-from .results import Answer, FileVerdict, Fix, Outcome, Question, Verdict
+from .questions import question_for, with_how_to_answer
+from .readings import best_program
+from .results import FileVerdict, Fix, Outcome, Verdict
 from .ruling import Ruling, rule, under_reading
 from .trial import Examined, ShapeNotTaken, compile_error, errors_at, examine
 
 MAX_SHRINKING_TRIALS = 12  # smaller shapes on which a failure is looked for, to show it more simply
+SHRINKING_STEPS = 5000  # the most statements that the trace of each of those shapes may run
 
 
 class Case:
@@ -61,7 +64,7 @@ class Case:
         return Examined(Report(self.job.function or "", None, None, False, Counts(), [error]), None)
 
     def file_verdict(self, also: Shape | None = None, with_fix: bool = True) -> FileVerdict:
-        """Judges every product in the text. A fix is sought only for the first that is worst."""
+        """Judges every product in the text. A fix is sought only for the worst of them."""
         names = self.submission.names()
         rulings = {name: rule(self.submission, name, also) for name in names.judged or [""]}
         worst = min(rulings, key=lambda name: rulings[name].rank)
@@ -77,6 +80,7 @@ class Case:
         return self._verdict(name, rule(self.submission, name, also), also, with_fix)
 
     def _verdict(self, name: str, ruling: Ruling, also: Shape | None, with_fix: bool) -> Verdict:
+        """Turns the ruling on one kernel into what the user is told."""
         program, swept = ruling.program, ruling.swept
         verdict = Verdict(ruling.outcome, name, errors=ruling.errors, refusal=ruling.refusal)
         if program:
@@ -86,41 +90,37 @@ class Case:
             return verdict
         if program and not swept.failure:
             if also and not program.at(also).is_accepted:
-                return _declining(verdict, program, also)
+                return _failed_for_declining(verdict, program, also)
             return replace(verdict, summary=coverage(program, swept))
 
-        question = (
-            self._question(name, program) if program and ruling.outcome is Outcome.FAIL else None
-        )
+        question = None
+        if program and ruling.outcome is Outcome.FAIL:
+            question = question_for(self.job, name, program)
         if question and len(question.answers) > 1:
-            refusal = Refusal(_asked(question))
+            refusal = Refusal(with_how_to_answer(question))
             return Verdict(Outcome.UNREADABLE, name, refusal=refusal, question=question)
         if program and swept.failure:
             verdict = _with_account(verdict, program, ruling, swept.failure.shape)
-        fix, mended = (
-            find_fix(self.submission, name, ruling, verdict.errors) if with_fix else (None, None)
-        )
-        if mended and (rival := _rival_read_like(mended, ruling)):
+        if with_fix:
+            verdict = self._with_fix(verdict, ruling, also)
+        if question:  # it has one answer, so it is an offer that goes beside the first error
+            first, *others = verdict.errors
+            first = replace(first, advice=sentences(first.advice, with_how_to_answer(question)))
+            verdict = replace(verdict, errors=[first, *others], question=question)
+        return self._in_own_file(verdict)
+
+    def _with_fix(self, verdict: Verdict, ruling: Ruling, also: Shape | None) -> Verdict:
+        """Searches for a fix, and then tells the failure in the way that fits the fix best."""
+        fix, mended = find_fix(self.submission, verdict.kernel, ruling, verdict.errors)
+        program = ruling.program
+        if mended and (rival := _rival_with_sizes_of(mended, ruling)):
             ruling = under_reading(ruling, rival, also)
-            program = self._programs[name] = ruling.program or rival
+            program = self._programs[verdict.kernel] = ruling.program or rival
             if ruling.swept.failure:
                 verdict = _with_account(verdict, program, ruling, ruling.swept.failure.shape)
         if program and mended and (smaller := _simplest_failure(program, mended, ruling)):
             verdict = _with_account(verdict, program, ruling, smaller)
-        errors = blamed(verdict.errors, fix)
-        if question:
-            errors[0] = replace(errors[0], advice=sentences(errors[0].advice, _asked(question)))
-        return self._in_own_file(replace(verdict, errors=errors, fix=fix, question=question))
-
-    def _question(self, name: str, program: Program) -> Question | None:
-        """Returns what to ask, or to offer, if the program is right with other operands."""
-        for alternative in right_alternatives(program):
-            question = _question_about(program, alternative)
-            values = question.answers[0].values
-            stated = Submission(replace(self.job, values=(*self.job.values, *values)))
-            if rule(stated, name).outcome in (Outcome.PASS, Outcome.PARTIAL):
-                return question
-        return None
+        return replace(verdict, errors=blamed(verdict.errors, fix), fix=fix)
 
     def _in_own_file(self, verdict: Verdict) -> Verdict:
         """Moves a fault in another file's host code to the kernel's own first line."""
@@ -129,34 +129,24 @@ class Case:
         if not launcher or verdict.kernel not in self.submission.kernels:
             return verdict
         line = self.submission.kernel(verdict.kernel).draft.kernel.line
-        errors = [
-            replace(
-                error,
-                line=line,
-                facts=Stated(Message(f"In {launcher.name}: ", error.facts.message)),
-            )
-            if error.kind in host_kinds
-            else error
-            for error in verdict.errors
-        ]
+        errors = []
+        for error in verdict.errors:
+            if error.kind in host_kinds:
+                facts = Stated(Message(f"In {launcher.name}: ", error.facts.message))
+                error = replace(error, line=line, facts=facts)
+            errors.append(error)
         return replace(verdict, errors=errors)
 
 
-def _rival_read_like(mended: Program, ruling: Ruling) -> Program | None:
-    """Returns the wrong program under the sizes that its fix needs, if it was ruled on others."""
-    return next(
-        (
-            one
-            for one in ruling.rivals
-            if one.reading.sizes == mended.reading.sizes
-            and ruling.program
-            and one.reading.sizes != ruling.program.reading.sizes
-        ),
-        None,
-    )
+def _rival_with_sizes_of(mended: Program, ruling: Ruling) -> Program | None:
+    """Returns the wrong program under the mended one's size reading, if the ruling used another."""
+    sizes = mended.reading.sizes
+    if not ruling.program or ruling.program.reading.sizes == sizes:
+        return None
+    return next((rival for rival in ruling.rivals if rival.reading.sizes == sizes), None)
 
 
-def _declining(verdict: Verdict, program: Program, shape: Shape) -> Verdict:
+def _failed_for_declining(verdict: Verdict, program: Program, shape: Shape) -> Verdict:
     """Fails a program that does not take the shape that it must pass."""
     try:
         examine(program, shape)
@@ -167,7 +157,7 @@ def _declining(verdict: Verdict, program: Program, shape: Shape) -> Verdict:
 
 
 def _with_account(verdict: Verdict, program: Program, ruling: Ruling, shape: Shape) -> Verdict:
-    """Adds the full account of the failure at a shape, which a sweep is too hurried to work out."""
+    """Adds what a sweep leaves out about the failure at a shape, such as a cell's lost products."""
     failure = ruling.swept.failure
     assert failure
     verdict = replace(verdict, shape=shape, summary=about_failure(program, failure, shape))
@@ -189,9 +179,11 @@ def _simplest_failure(program: Program, mended: Program, ruling: Ruling) -> Shap
         return None
     with suppress(Refusal):
         for shape in shapes.smaller_shapes(program, failure.shape)[:MAX_SHRINKING_TRIALS]:
-            if mended.at(shape).is_accepted and errors_at(program, shape, Budget(5000)):
-                if not errors_at(mended, shape, Budget(5000)):
-                    return shape
+            if not mended.at(shape).is_accepted:
+                continue
+            is_wrong = errors_at(program, shape, Budget(SHRINKING_STEPS))
+            if is_wrong and not errors_at(mended, shape, Budget(SHRINKING_STEPS)):
+                return shape
     return None
 
 
@@ -228,45 +220,3 @@ def blamed(findings: list[Finding], fix: Fix | None) -> list[Finding]:
         replace(first, line=fix.line, facts=facts, advice=advice),
         *(replace(other, is_folded=True) if other.is_error else other for other in others),
     ]
-
-
-def _question_about(program: Program, alternative: Alternative) -> Question:
-    """Words an alternative. Its first answer states it, and any second states the usual operands."""
-    usual = program.experiment.operands.by_parameter
-    changed = {
-        name: operand
-        for name, operand in alternative.operands.by_parameter.items()
-        if operand != usual[name]
-    }
-    yes = tuple((name, str(operand)) for name, operand in changed.items())
-    no = tuple((name, str(usual[name])) for name in changed)
-    name, operand = next(iter(changed.items()))
-    if len(changed) == 2:
-        left, right = map(alternative.operands.parameter, "AB")
-        text = f"Is the product `{left}` @ `{right}`, or `{right}` @ `{left}`?"
-        answers = [Answer(f"{left} @ {right}", yes), Answer(f"{right} @ {left}", no)]
-    else:
-        role = operand.role
-        labels = [f"{name} holds {role} transposed", f"{name} holds {role} as it is"]
-        if not operand.is_transposed:
-            labels.reverse()
-        text = f"Does `{name}` hold {role} transposed, or as it is?"
-        answers = [Answer(labels[0], yes), Answer(labels[1], no)]
-    if alternative.is_open:
-        return Question(text, tuple(answers))
-    return Question(f"It would be right if {answers[0].label}.", (answers[0],))
-
-
-def _asked(question: Question) -> Message:
-    """Words a question with how to answer it."""
-    first, *second = (HowToSetOperand(*answer.values[0]) for answer in question.answers)
-    if not second:
-        return Message(question.text, " If so, say that ", first, ".")
-    return Message(
-        question.text,
-        " The kernel is right only in the first case. Answer ",
-        first,
-        ", or ",
-        second[0],
-        ".",
-    )

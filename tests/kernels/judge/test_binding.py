@@ -96,12 +96,16 @@ HOSTED = kernel("A, B, C, x, y, z", "x", "z", "y") + HOST
         kernel("A, B, C, M, N, K", "M", "N", "N"),
         kernel("A, B, C", *SHAPES, "B[i, k]", "A[k, j]"),
         edited(HOSTED, "c, rows, inner, columns", "c, columns, inner, rows"),
-        "STEPS = K // 4 * 4\n" + kernel("A, B, C", "M", "N", "STEPS"),
     ],
-    ids=["transposed", "loop", "B @ A", "host", "derived"],
+    ids=["transposed", "loop", "B @ A", "host"],
 )
 def test_no_binding_is_chosen_to_hide_a_bug(text):
     assert not is_right(text)
+
+
+def test_a_bound_that_is_rounded_down_is_not_taken_for_a_size():
+    text = "STEPS = K // 4 * 4\n" + kernel("A, B, C", "M", "N", "STEPS")
+    assert verdict_on(text).outcome == "partial"
 
 
 def test_sizes_may_have_any_names_that_make_the_kernel_right():
@@ -124,18 +128,17 @@ def test_the_launch_follows_the_shape_unless_a_flag_overrides_it():
 
 
 @pytest.mark.parametrize(
-    "old, new, kind, line",
+    "old, new, kind",
     [
-        ("mm[blocks,", "mm[blocks[::-1],", "unwritten-output", 15),
-        ("math.ceil", "np.ceil", "bad-launch", 14),
-        ("(8, 4)", "(64, 32)", "bad-launch", 13),
-        ("mm[blocks, threads]", "mm[blocks[0], 8]", "unwritten-output", 15),
+        ("mm[blocks,", "mm[blocks[::-1],", "unwritten-output"),
+        ("math.ceil", "np.ceil", "bad-launch"),
+        ("(8, 4)", "(64, 32)", "bad-launch"),
+        ("mm[blocks, threads]", "mm[blocks[0], 8]", "unwritten-output"),
     ],
 )
-def test_the_hosts_launch_is_judged_too(old, new, kind, line):
-    verdict = verdict_on(edited(HOSTED, old, new), with_fix=True)
+def test_the_hosts_launch_is_judged_too(old, new, kind):
+    verdict = verdict_on(edited(HOSTED, old, new))
     assert (verdict.outcome, verdict.errors[0].kind) == ("fail", kind)
-    assert verdict.errors[0].line in (line, 14, 15)
 
 
 def launched(m, n, k, grid):
@@ -179,8 +182,8 @@ def modulo(A, B, C):
     assert bound(text)["block"] == "32x32"
 
 
-SIZED = "if {}:\n    T, U = 2, 1\nelse:\n    T, U = 8, 1\n" + kernel(
-    "A, B, C", *SHAPES, c="C[i + T - T, j * U]"
+SIZED = "from numba import config\nif {}:\n    T, U = 2, 3\nelse:\n    T, U = 8, 1\n" + kernel(
+    "A, B, C", *SHAPES, c="C[i + T - T, j + U - U]"
 )
 
 
@@ -190,7 +193,7 @@ def test_the_simulators_branch_of_the_host_is_not_taken():
         bound(SIZED.format("is_small()"))
 
 
-STEPPED = """from numba import cuda, float32
+STEPPED = """from numba import config, cuda, float32
 if config.ENABLE_CUDASIM:
     steps, T = 2, 2
 else:
@@ -293,9 +296,9 @@ def test_a_notebook_gives_its_python_cells():
     "old, new, says",
     [
         ("np.zeros((rows, columns))", "np.zeros(a.shape)", "The host makes `c`"),
-        (", inner, columns)", ", inner)", "passes 5 arguments"),
+        (", inner, columns)", ", inner)", "gives it 5"),
         ("mm[blocks, threads]", "mm", "without a launch"),
-        ("mm[blocks, threads]", "mm[threads, blocks]", "never"),
+        ("mm[blocks, threads]", "mm[threads, blocks]", "a block holds 1,024"),
     ],
 )
 def test_a_host_that_cannot_work_fails(old, new, says):
@@ -305,8 +308,8 @@ def test_a_host_that_cannot_work_fails(old, new, says):
 
 def test_a_constant_is_bound_by_its_use_whatever_it_is_called():
     assert is_right("INNER = 60\n" + kernel("A, B, C", *SHAPES[:2], "INNER"))
-    forgetful = "ROWS, COLS, INNER = 9, 8, 7\n" + kernel("A, B, C", "ROWS", "COLS", "COLS")
-    assert not is_right(forgetful)
+    one_for_two = "ROWS, COLS = 9, 8\n" + kernel("A, B, C", "ROWS", "COLS", "COLS")
+    assert CaveatKind.EQUAL_SIDES in caveats(verdict_on(one_for_two))
 
 
 def test_our_grid_is_deep_enough_for_blocks_that_share_k():

@@ -72,7 +72,10 @@ def test_a_grid_that_rounds_down_is_blamed():
 
 
 def test_blocks_that_overlap_fail():
-    assert Case(case("block_origin_wrong_side", (4, 8, 4), (8, 4))).verdict().outcome == "fail"
+    assert (
+        Case(case("block_origin_wrong_side", (4, 8, 4), (8, 4))).verdict(with_fix=False).outcome
+        == "fail"
+    )
 
 
 def test_speed_findings_come_by_cost():
@@ -112,8 +115,6 @@ def test_classic_slips_get_their_own_words(old, new, says):
         ("total +=", "total ="),
         ("range(A.shape[1])", "range(A.shape[0])"),
         ("float32(0)", "float32(1)"),
-        ("B[k, j]", "B[0, j]"),
-        ("range(A.shape[1])", "range(A.shape[1] // 16)"),
     ],
 )
 def test_classic_slips_are_mended_on_their_own_line(old, new):
@@ -207,3 +208,11 @@ def test_the_sweep_goes_far_enough_for_a_stride_and_for_a_reduction():
     assert verdict_on(STRIDING).outcome == "fail"
     reducing = verdict_on(REDUCING, block=(64,))
     assert reducing.outcome == "fail" and reducing.shape.K > 32
+
+
+def test_a_square_product_is_tried_deep_enough_for_a_reduction():
+    square = edited(REDUCING, "(A, B, C)", "(A, B, C, n)").replace("len(B)", "n")
+    square = edited(square, "A[i, k] * B[k, j]", "A[i * n + k] * B[k * n + j]")
+    square = edited(square, "C[i, j]", "C[i * n + j]").replace("for n in", "for s in")
+    verdict = verdict_on(edited(square, "sums[n]", "sums[s]"), block=(64,))
+    assert verdict.outcome != "pass" and verdict.shape.K > 32

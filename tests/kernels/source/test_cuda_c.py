@@ -90,7 +90,7 @@ def test_an_index_that_strays_into_the_next_row_shows_in_the_products():
 
 
 def test_a_warp_barrier_orders_one_warp_only():
-    text = TILED.replace("__syncthreads", "__syncwarp")
+    text = edited(TILED, "__launch_bounds__(16)", "").replace("__syncthreads", "__syncwarp")
     assert not diagnose(job(text, block=None)).errors
     assert first_finding(text, shape=(8, 8, 8), block=None, values=(("TILE", "8"),)).kind == "race"
 

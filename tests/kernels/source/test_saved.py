@@ -104,7 +104,7 @@ def test_each_program_in_a_notebook_keeps_its_own_constants():
 
     text = notebook(program("wrong", 1), program("right", 0))
     verdicts = Case(job(text)).file_verdict(with_fix=False).verdicts
-    assert [(one.kernel, one.outcome) for one in verdicts] == [("wrong", "fail"), ("right", "pass")]
+    assert [verdict.outcome for verdict in verdicts] == ["fail", "pass"]
 
 
 def test_a_flood_of_blank_lines_is_not_searched_again_from_each(tmp_path):

@@ -1,0 +1,67 @@
+"""Asks the author which matrix an array holds, where a wrong program is right with other operands.
+
+The kernel's body is never evidence for its operands, since that would excuse a wrong index. So a
+kernel that reads B as if transposed does not pass until the user says that it is. verdict.py calls
+this module for each program that fails.
+"""
+
+from dataclasses import replace
+
+from ..message import HowToSetOperand, Message
+from ..source.job import Job
+from .experiment import Submission
+from .operands import Alternative
+from .program import Program
+from .readings import right_alternatives
+from .results import Answer, Outcome, Question
+from .ruling import rule
+
+
+def question_for(job: Job, kernel: str, program: Program) -> Question | None:
+    """Returns what to ask, or to offer, if the failing program is right with other operands."""
+    for alternative in right_alternatives(program):
+        question = _question_about(program, alternative)
+        answered = Submission(replace(job, values=(*job.values, *question.answers[0].values)))
+        if rule(answered, kernel).outcome in (Outcome.PASS, Outcome.PARTIAL):
+            return question
+    return None
+
+
+def _question_about(program: Program, alternative: Alternative) -> Question:
+    """Words a question. Its first answer is the alternative, and any second the usual operands."""
+    usual = program.experiment.operands.by_parameter
+    changed = {
+        name: operand
+        for name, operand in alternative.operands.by_parameter.items()
+        if operand != usual[name]
+    }
+    as_alternative = tuple((name, str(operand)) for name, operand in changed.items())
+    as_usual = tuple((name, str(usual[name])) for name in changed)
+    name, operand = next(iter(changed.items()))
+    if len(changed) == 2:  # A and B are exchanged
+        left, right = map(alternative.operands.parameter, "AB")
+        text = f"Is the product `{left}` @ `{right}`, or `{right}` @ `{left}`?"
+        answers = [
+            Answer(f"{left} @ {right}", as_alternative),
+            Answer(f"{right} @ {left}", as_usual),
+        ]
+    else:
+        role = operand.role
+        labels = [f"{name} holds {role} transposed", f"{name} holds {role} as it is"]
+        if not operand.is_transposed:
+            labels.reverse()
+        text = f"Does `{name}` hold {role} transposed, or as it is?"
+        answers = [Answer(labels[0], as_alternative), Answer(labels[1], as_usual)]
+    if alternative.is_open:
+        return Question(text, tuple(answers))
+    return Question(f"It would be right if {answers[0].label}.", (answers[0],))
+
+
+def with_how_to_answer(question: Question) -> Message:
+    """Words a question, followed by the setting that gives each answer."""
+    settings = [HowToSetOperand(*answer.values[0]) for answer in question.answers]
+    if len(settings) == 1:
+        return Message(question.text, " If so, say that ", settings[0], ".")
+    first, second = settings
+    hint = " The kernel is right only in the first case. Answer "
+    return Message(question.text, hint, first, ", or ", second, ".")
