@@ -6,6 +6,7 @@ harmless. Only a real run tells which: tests/benchmarks/slip_truth.py makes thos
 
 import hashlib
 import itertools
+import json
 import random
 import re
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from typing import NamedTuple
 
 PROGRAMS = Path(__file__).parents[1] / "data" / "programs"
 SLIPS_PER_BASE = 10
+# The verdict that is due for each thing that a real run can show.
+OUTCOMES = {"right": "pass", "partial": "partial", "wrong": "fail", "does not compile": "fail"}
 
 
 class Slip(NamedTuple):
@@ -158,6 +161,11 @@ def bases() -> dict[str, str]:
     """The text of each correct program, by file name."""
     paths = sorted(path for path in (PROGRAMS / "bases").iterdir() if path.is_file())
     return {path.name: path.read_text() for path in paths}
+
+
+def recorded_runs() -> dict[str, dict[str, str]]:
+    """By file name, the `hash` of each text that was run on an H100, and the `truth` it showed."""
+    return json.loads((PROGRAMS / "slips_h100.json").read_text())
 
 
 def digest(text: str) -> str:
