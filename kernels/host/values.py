@@ -10,8 +10,8 @@ from enum import Enum, auto
 from typing import Literal
 
 # An *open* integer is one that the program takes from outside, as from its command line. It has
-# this value until the judge chooses another.
-# The usual tile sizes divide the value, so that a test such as `assert n % TILE == 0` passes.
+# this value until the judge chooses another. The usual tile sizes divide the value, so that a test
+# such as `assert n % TILE == 0` passes.
 OPEN_VALUE = 256
 
 

@@ -59,7 +59,7 @@ def converted(number: Number, type: Type) -> Number | None:
     if number.type is type:
         return number
     value = fit_to_type(number.value, type)
-    return None if value is None else Number(value, type, number.definitions, number.varies)
+    return None if value is None else Number(value, type, number.definitions, number.varies_in_loop)
 
 
 def _promoted(type: Type) -> Type:
@@ -105,7 +105,12 @@ def binary(symbol: str, left: Number, right: Number) -> Number | None:
         value = fit_to_type(value, type)
     if value is None:
         return None
-    return Number(value, type, left.definitions | right.definitions, left.varies or right.varies)
+    return Number(
+        value,
+        type,
+        left.definitions | right.definitions,
+        left.varies_in_loop or right.varies_in_loop,
+    )
 
 
 def _integer_operation(symbol: str, a: int, b: int, bits: int) -> int | None:

@@ -20,7 +20,7 @@ from .syntax.program import LAUNCH_WORDS
 
 EXITS = ("exit", "_exit", "_Exit", "quick_exit", "abort", "terminate")
 # Matches `return 0` or `exit(EXIT_SUCCESS)` in tokens that are joined by spaces.
-_SUCCESS = re.compile(r"(return|exit \() (0|EXIT_SUCCESS) ")
+_SUCCESSFUL_EXIT = re.compile(r"(return|exit \() (0|EXIT_SUCCESS) ")
 
 
 def reached_words(machine: Machine, statement: nodes.Statement) -> frozenset[str]:
@@ -54,7 +54,7 @@ def _gives_up(machine: Machine, statement: nodes.Statement) -> bool:
 
 
 def is_made_up(machine: Machine, value: Value) -> bool:
-    """Whether a number depends on a value that we made up, and that the judge has not replaced.
+    """Whether a number depends on a value that we made up, and that the judge has not overridden.
 
     In `int n = unknown_function()`, `n` gets a made-up value in case it is a size. It may be an
     error code instead, so a test of it cannot be trusted.
@@ -86,9 +86,9 @@ def _skip(machine: Machine, branch: nodes.Statement) -> None:
     is_in_main = machine.frame.function is not None and machine.frame.function.name == "main"
     if "return" in branch.words and not is_in_main:
         machine.frame.has_skipped_return = True
-    elif _SUCCESS.search(" ".join(token.text for token in branch.tokens)):
+    elif _SUCCESSFUL_EXIT.search(" ".join(token.text for token in branch.tokens)):
         machine.may_have_succeeded |= any(isinstance(s, KernelLaunch) for s in machine.steps)
-    # A branch with a subscript may read any array that it names, as to print a wrong cell.
+    # A branch with a subscript may read any array that it names, as to print a wrong element.
     for word in dict.fromkeys(token.text for token in branch.tokens):
         place = machine.scope.find(word)
         if isinstance(place, Variable) and "[" in branch.words:
@@ -136,7 +136,7 @@ def _merged(machine: Machine, variable: Variable, values: list[Value]) -> Value:
 def is_same(one: Value, other: Value) -> bool:
     """Whether two values are equal, wherever they came from."""
     if isinstance(one, Number) and isinstance(other, Number):
-        return one.value == other.value and one.varies == other.varies
+        return one.value == other.value and one.varies_in_loop == other.varies_in_loop
     if isinstance(one, ValueList):
         return one is other
     if isinstance(one, StructValue) and isinstance(other, StructValue) and one is not other:
@@ -146,27 +146,23 @@ def is_same(one: Value, other: Value) -> bool:
 
 
 def run_switch(machine: Machine, node: nodes.Switch) -> Flow:
+    """Runs the case that matches, or else every case if the subject or a label is unknown."""
     subject = machine.evaluate(node.subject)
     labels = {
-        position: machine.evaluate(statement.value) if statement.value else None
-        for position, statement in enumerate(node.statements)
+        index: machine.evaluate(statement.value) if statement.value else None
+        for index, statement in enumerate(node.statements)
         if isinstance(statement, nodes.Case)
     }
-    numbers = {
-        position: label.value for position, label in labels.items() if isinstance(label, Number)
-    }
-    defaults = [position for position, label in labels.items() if label is None]
+    numbers = {index: label.value for index, label in labels.items() if isinstance(label, Number)}
+    defaults = [index for index, label in labels.items() if label is None]
     are_labels_known = len(numbers) + len(defaults) == len(labels)
-    is_known = (
-        known_truth(subject) is not None and not is_made_up(machine, subject) and are_labels_known
-    )
-    if isinstance(subject, Number) and is_known:
-        starts = [
-            position for position, number in numbers.items() if number == subject.value
-        ] or defaults
+    is_subject_known = known_truth(subject) is not None and not is_made_up(machine, subject)
+    if isinstance(subject, Number) and is_subject_known and are_labels_known:
+        matches = [index for index, number in numbers.items() if number == subject.value]
+        starts = matches or defaults
         flow = machine.execute(_case_from(node, starts[0])) if starts else Flow.NEXT
     else:
-        flow = _run_alternatives(machine, [_case_from(node, position) for position in labels])
+        flow = _run_alternatives(machine, [_case_from(node, index) for index in labels])
     return Flow.NEXT if flow is Flow.BREAK else flow
 
 

@@ -89,6 +89,7 @@ def evaluate_call(machine: Machine, node: nodes.Call) -> Value | Place:
 def _call_method(
     machine: Machine, callee: nodes.Member, argument_nodes: list[nodes.Expression]
 ) -> Value | Place:
+    """Evaluates `owner.name(...)`, for the user's class, a container or a tensor."""
     owner = machine.evaluate(callee.owner)
     arguments = evaluate_arguments(machine, argument_nodes)
     template = template_arguments(machine, callee.arguments)
@@ -111,6 +112,7 @@ def _call_method(
 
 
 def _call_unknown(machine: Machine, name: str, arguments: list[Value | Place]) -> Value:
+    """Records what a function with no body or model may do, going by its name."""
     values = [load(machine, argument) for argument in arguments]
     only_reads = _ONLY_READS.search(name) and not _MAY_WRITE.search(name)
     # cuBLAS's gemm writes only to its last array.

@@ -2,6 +2,8 @@
 
 loops.py uses the result to skip to a loop's last trip. The `Machine` holds the state of the run. A
 loop's *step* is the third part of its `for`, such as `i += 4`.
+
+The *words* of some code are the texts of its tokens, symbols included.
 """
 
 from collections.abc import Iterator
@@ -28,13 +30,13 @@ class Counting:
     stride: int
     trips: int
 
-    def value_at(self, trip: int, varies: bool = False) -> Number:
-        """Returns the counter's value on a trip.
+    def value_at(self, trip: int, varies_in_loop: bool = False) -> Number:
+        """Returns the counter's value on one trip.
 
-        `varies` marks it as standing for the skipped trips too.
+        `varies_in_loop` marks the value as standing for the trips that are skipped too.
         """
         value = self.first.value + trip * self.stride
-        return Number(value, self.first.type, self.first.definitions, varies)
+        return Number(value, self.first.type, self.first.definitions, varies_in_loop)
 
 
 def updates(step: nodes.Expression | None) -> Iterator[tuple[str, str, nodes.Expression]]:
@@ -78,7 +80,7 @@ def counting_of(machine: Machine, node: nodes.Loop) -> Counting | None:
         includes_bound = comparison in ("<=", ">=")
         trips = span // increment + 1 if includes_bound else _divide_rounding_up(span, increment)
         # The bounds depend on an outer loop's counter, so other outer trips may enter this loop.
-        if trips <= 0 and (first.varies or bound.varies):
+        if trips <= 0 and (first.varies_in_loop or bound.varies_in_loop):
             return None
         return Counting(counter, first, increment, max(int(trips), 0))
     return None

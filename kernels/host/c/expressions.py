@@ -75,12 +75,8 @@ def read_input(machine: Machine, place: Place) -> None:
 
     An integer variable becomes a definition whose value the judge may choose.
     """
-    if (
-        isinstance(place, Variable)
-        and place.type.is_integer
-        and place.key
-        and not machine.loop_summary
-    ):
+    is_named_integer = isinstance(place, Variable) and place.type.is_integer and place.key
+    if isinstance(place, Variable) and is_named_integer and not machine.loop_summary:
         machine.update(place, machine.define_from_outside(place.key, place.name, place.type))
     elif isinstance(place, Element) or not place.type.is_const:
         store(machine, place, machine.unknown("the input"))
@@ -105,6 +101,7 @@ def _evaluate_if_reached(machine: Machine, node: nodes.Expression) -> Value:
         with machine.uncertainty():
             return machine.evaluate(node)
     except EndRun as stop:
+        # These two endings are the program's own exits, with and without an error.
         if stop.ending not in (Ending.DECLINED, Ending.FINISHED):
             raise
         return machine.unknown_data()
@@ -132,8 +129,8 @@ def _conditional(machine: Machine, node: nodes.Conditional) -> Value | Place:
         results = [
             _evaluate_if_reached(machine, branch) for branch in (node.if_true, node.if_false)
         ]
-        for branch in results:
-            memory.let_unknown_code_use(machine, branch)
+        for result_value in results:
+            memory.let_unknown_code_use(machine, result_value)
         return unknown_from(machine, *results, condition)
     chosen, other = (node.if_true, node.if_false) if holds else (node.if_false, node.if_true)
     result = machine.evaluate_place(chosen)
@@ -162,6 +159,7 @@ def _unary(machine: Machine, node: nodes.Unary) -> Value | Place:
 
 
 def dereference(machine: Machine, pointer: Value) -> Value | Place:
+    """Evaluates `*pointer`, as a place if it is known where the pointer points."""
     # A `unique_ptr` or a `shared_ptr` stands for the pointer that it holds.
     if isinstance(pointer, Container) and pointer.type.name.endswith("_ptr"):
         pointer = pointer.start.value
@@ -169,6 +167,7 @@ def dereference(machine: Machine, pointer: Value) -> Value | Place:
         return pointer.variable
     if isinstance(pointer, Address):
         is_object = pointer.target.kind in ("struct", "container")
+        # A *cell* is a variable that remembers the value of one element of a buffer.
         if is_object and (cell := cell_at(machine, pointer)):
             # A struct in a buffer that this run allocated gets its members when it is first used.
             is_new = not machine.loop_summary and not pointer.buffer.is_callers
@@ -197,17 +196,14 @@ def _subscript(machine: Machine, node: nodes.Subscript) -> Value | Place:
         base = base.start.value
     if isinstance(base, ValueList):  # `argv`
         is_inside = isinstance(index, Number) and 0 <= index.value < len(base.items)
-        if isinstance(index, Number) and not index.varies:
-            return (
-                base.items[int(index.value)]
-                if is_inside
-                else BadPointer("", UNKNOWN_TYPE, is_null=True)
-            )
+        if isinstance(index, Number) and not index.varies_in_loop:
+            if is_inside:
+                return base.items[int(index.value)]
+            return BadPointer("", UNKNOWN_TYPE, is_null=True)
     if isinstance(base, Address):
         holds_pointers = base.target.kind in ("pointer", "container", "struct")
-        if (
-            holds_pointers and known_truth(index) is None
-        ):  # it may be any of the rows, or each in turn
+        # With an unknown index, the program may use any of the buffers that the elements point to.
+        if holds_pointers and known_truth(index) is None:
             memory.let_unknown_code_use(machine, base)
         base = element_address(base, index)
     elif isinstance(base, VariableAddress) and index != Number(0):
@@ -231,6 +227,7 @@ def _member(machine: Machine, node: nodes.Member) -> Value | Place:
 
 
 def _assignment(machine: Machine, node: nodes.Assignment) -> Value | Place:
+    """Evaluates `=`, a compound assignment such as `+=`, `++` or `--`."""
     source = machine.evaluate_place(node.value)
     value = load(machine, source)
     place = machine.evaluate_place(node.target)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ..steps import Ending
+from ..values import Buffer
 from . import memory, nodes
 from .machine import EndRun, Frame, Machine
 from .objects import (
@@ -46,6 +47,7 @@ def call_function(
     arguments: list[Value | Place],
     this: StructValue | None,
 ) -> Value | Place:
+    """Calls the best overload of `callee`. `this` is the object, if the call is of a method."""
     machine.count_work()
     function = best_overload(machine, callee, arguments, this)
     if function is None or function.is_kernel:
@@ -77,9 +79,10 @@ def unknown_result(machine: Machine, name: str, arguments: Sequence[Value | Plac
     size from outside the program, as from `read_size()`.
     """
     values = [place.value if isinstance(place, Variable) else place for place in arguments]
-    sources = [
-        buffer for value in values if isinstance(value, UnknownValue) for buffer in value.sources
-    ]
+    sources: list[Buffer] = []  # the buffers whose elements the result is computed from
+    for value in values:
+        if isinstance(value, UnknownValue):
+            sources += value.sources
     sources += [value.address.buffer for value in values if isinstance(value, Element)]
     is_given_data = any(isinstance(value, Address | Container | Tensor) for value in values)
     is_given_sizes = any(isinstance(value, Number) and value.definitions for value in values)
@@ -227,6 +230,7 @@ def parameter_type(machine: Machine, parameter: nodes.Declarator) -> Type:
 def bind_parameters(
     machine: Machine, function: nodes.Function, arguments: Sequence[Value | Place]
 ) -> None:
+    """Puts a function's parameters in scope. A reference is an alias for its argument's place."""
     extra_arguments = [
         load(machine, argument) for argument in arguments[len(function.parameters) :]
     ]

@@ -115,6 +115,7 @@ def _sides(machine: Machine, value: Value) -> tuple[Scalar | Unknown, ...]:
 def _arguments(
     machine: Machine, kernel: nodes.Function, values: Sequence[Value]
 ) -> dict[str, Argument]:
+    """Returns a launch's arguments by parameter. A struct's member `A.width` is "A_width"."""
     arguments: dict[str, Argument] = {}
     pointer_count = 0
     for position, parameter in enumerate(kernel.parameters):
@@ -144,10 +145,8 @@ def _check_type(kernel: nodes.Function, name: str, type: Type, value: Value) -> 
     """Ends the run if an argument certainly cannot be converted to its parameter's type."""
     given = ""
     if isinstance(value, Address | BadPointer):
-        wanted_element, given_element = (
-            (type.target or UNKNOWN_TYPE).innermost,
-            value.target.innermost,
-        )
+        wanted_element = (type.target or UNKNOWN_TYPE).innermost
+        given_element = value.target.innermost
         loses_const = given_element.is_const and not wanted_element.is_const
         is_void = given_element.kind == "void"
         is_unlike = wanted_element.is_number and (
@@ -234,12 +233,11 @@ def _globals_in(program: Program, function: nodes.Function, tokens: list[Token])
             shadowed.add(token.text)  # a local variable is declared with the global's name
         mentioned.append(token.text)
     readable_on_device = {"const", "__device__", "__constant__", "__managed__"}
-    return [
-        name
-        for name in mentioned
-        if name not in shadowed
-        and any(
-            variable.type.specifiers & readable_on_device and not variable.type.sides
-            for variable in program.declared.globals[name]
-        )
-    ]
+    names = []
+    for name in mentioned:
+        types = [variable.type for variable in program.declared.globals[name]]
+        scalar_types = [type for type in types if not type.sides]  # an array has `sides`
+        is_readable = any(type.specifiers & readable_on_device for type in scalar_types)
+        if is_readable and name not in shadowed:
+            names.append(name)
+    return names

@@ -156,7 +156,7 @@ def _forget_changes(
     """Makes each variable that a trip changed unknown, since the skipped trips change it too."""
     for variable, old in old_values.items():
         new = variable.value
-        if isinstance(new, Number) and (new.varies or not is_same(old, new)):
+        if isinstance(new, Number) and (new.varies_in_loop or not is_same(old, new)):
             machine.update(variable, machine.unknown_data(variable.name))
         elif isinstance(new, Address) and isinstance(old, Address) and not numbers_only:
             has_moved = old.buffer is new.buffer and old.offset != new.offset
@@ -195,7 +195,7 @@ def _summarise(machine: Machine, node: nodes.Loop, counting: Counting | None) ->
         return Flow.NEXT
 
     def run_counted_trip(trip: int) -> Flow:
-        machine.update(counting.counter, counting.value_at(trip, varies=True))
+        machine.update(counting.counter, counting.value_at(trip, varies_in_loop=True))
         return run_trip()
 
     with _summarising(machine):
@@ -235,7 +235,7 @@ def run_range_loop(machine: Machine, node: nodes.RangeLoop) -> Flow:
             offset = machine.unknown() if count is None and index else Number(index)
             item = dereference(machine, element_address(start, offset))
         if isinstance(item, Number) and machine.loop_summary:
-            item = item._replace(varies=True)
+            item = item._replace(varies_in_loop=True)
         with machine.inner_scope():
             variable = _loop_variable(machine, node.variable, item)
             machine.scope.names[node.variable.name] = variable

@@ -91,9 +91,8 @@ class Machine(ABC):
         self.contents: dict[Buffer, Contents] = {}
         # The dynamic shared bytes that `cudaFuncSetAttribute` allowed, by the kernel's name.
         self.shared_limits: dict[str, int] = {}
-        self.loop_summary: LoopSummary | None = (
-            None  # of the outermost loop that is being summarised
-        )
+        # Collects the reads and writes of the outermost summarised loop, while one is running.
+        self.loop_summary: LoopSummary | None = None
         self.is_certain = True  # false under a condition whose value is unknown
         # The keys of the integers that an unknown function gave, whose values we made up.
         self.made_up_keys: set[str] = set()
@@ -101,9 +100,8 @@ class Machine(ABC):
         self.may_have_succeeded = False  # an exit with success was skipped after a launch
         self.entry: nodes.Function | None = None  # the function at which the run started
         self._work = 0
-        self._old_value_logs: list[
-            dict[Variable, Value]
-        ] = []  # one for each open `recording_old_values`
+        # One dictionary for each `recording_old_values` that is in progress.
+        self._old_value_logs: list[dict[Variable, Value]] = []
         self._interned: dict[tuple[object, ...], Definition] = {}
 
     @abstractmethod
@@ -154,7 +152,7 @@ class Machine(ABC):
 
     def define(self, key: str, name: str, number: Number, line: int = 0) -> Number:
         """Makes a definition of an integer, and returns the number with its override, if any."""
-        if not key or not number.type.is_integer or number.varies:
+        if not key or not number.type.is_integer or number.varies_in_loop:
             return number
         if key in self.counter_keys or len(number.definitions) > _MAX_DEFINITIONS:
             return number

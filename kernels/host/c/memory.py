@@ -115,9 +115,10 @@ def allocate(machine: Machine, memory: Memory, size: Number | None, target: Type
 
 def buffer_from_outside(machine: Machine, name: str, target: Type) -> Address:
     """Makes the buffer behind a pointer parameter of the function at which the run starts."""
-    element = target.innermost
-    buffer = Buffer(name, machine.line, Memory.EITHER, None, element.element, is_callers=True)
-    buffer.is_read_only = element.is_const
+    element_type = target.innermost
+    # Nothing says where the buffer lies, so both the host and the GPU may use it.
+    buffer = Buffer(name, machine.line, Memory.EITHER, None, element_type.element, is_callers=True)
+    buffer.is_read_only = element_type.is_const
     machine.parameters.append(buffer)
     machine.contents[buffer] = Contents(naming_depth=0)
     return Address(buffer, 0, target)
@@ -154,7 +155,7 @@ def record_write(
         machine.line,
         as_pointer(address),
         int(size.value) if size and is_bounded else None,
-        is_zero=isinstance(value, Number) and value.value == 0 and not value.varies,
+        is_zero=isinstance(value, Number) and value.value == 0 and not value.varies_in_loop,
         sources=value.sources if isinstance(value, UnknownValue) else (),
         by_host_code=by_host_code,
         is_certain=machine.is_certain,
@@ -196,7 +197,7 @@ def copy(
         let_unknown_code_use(machine, target)
     if isinstance(source, StructValue):
         let_unknown_code_read(machine, source)
-    # A `Copy` step is always single and certain, so this copy is recorded as a read and a write.
+    # A `Copy` step cannot be merged or marked uncertain, so record a read and a write instead.
     if machine.loop_summary or not machine.is_certain:
         if isinstance(source, Address):
             record_read(machine, source, by_host_code=False)

@@ -39,6 +39,7 @@ _SYSTEM_PREFIXES = ("cu", "hip", "std", "opt", "errno", "_", "make_", "warpSize"
 
 
 def look_up(machine: Machine, node: nodes.Name) -> Value | Place:
+    """Returns the variable, function or constant that a name stands for, or an unknown value."""
     name = node.name
     if not node.qualifier:
         local = machine.scope.find(name)

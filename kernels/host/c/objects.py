@@ -96,7 +96,7 @@ class Number(NamedTuple):
     definitions: frozenset[Definition] = frozenset()
     # It depends on the counter of a loop of which only the first and last trips are run, so its
     # value is right only for the current trip.
-    varies: bool = False
+    varies_in_loop: bool = False
 
 
 class UnknownValue(NamedTuple):

@@ -2,8 +2,8 @@
 
 The `Machine` holds the state of the run. `machine.unknown()` makes an unknown value that may be a
 size from outside the program, and `unknown_data()` makes one that is never taken for a size. A
-`Number` *varies* if it depends on the counter of a loop of which only the first and last trips are
-run.
+`Number` has `varies_in_loop` set if it depends on the counter of a loop of which only the first and
+last trips are run.
 """
 
 from . import arithmetic, memory
@@ -31,7 +31,7 @@ _NOT_MONOTONIC = ("%", "&", "|", "^")
 def known_truth(value: Value) -> bool | None:
     """Returns what a value means as a condition, or None if that is unknown."""
     if isinstance(value, Number):
-        return None if value.varies else bool(value.value)
+        return None if value.varies_in_loop else bool(value.value)
     if isinstance(value, BadPointer):
         return False if value.is_null else None
     if isinstance(value, Container):
@@ -55,7 +55,7 @@ def unknown_from(machine: Machine, *values: Value) -> UnknownValue:
 def operate(machine: Machine, symbol: str, left: Value, right: Value) -> Value:
     """Applies a binary operator to two values."""
     if isinstance(left, Number) and isinstance(right, Number):
-        if symbol in _NOT_MONOTONIC and (left.varies or right.varies):
+        if symbol in _NOT_MONOTONIC and (left.varies_in_loop or right.varies_in_loop):
             return machine.unknown_data()
         result = arithmetic.binary(symbol, left, right)
         are_integers = left.type.is_integer and right.type.is_integer

@@ -30,6 +30,7 @@ def resolve(machine: Machine, written: nodes.TypeName, aliases_followed: int = 0
         type = type._replace(is_const=True)
     for _ in range(written.pointers):
         type = pointer_to(type)
+    # `sides` holds the lengths of an array, as in `[N][M]`.
     for length_node in reversed(written.sides):
         length = machine.evaluate(length_node) if length_node else None
         type = Type("array", target=type, length=length if isinstance(length, Number) else None)
@@ -37,6 +38,7 @@ def resolve(machine: Machine, written: nodes.TypeName, aliases_followed: int = 0
 
 
 def _named_type(machine: Machine, written: nodes.TypeName, aliases_followed: int) -> Type:
+    """Resolves the name in a type, without its stars and array lengths."""
     name = written.name
     declared = machine.program.declared
     local = machine.scope.find(name)

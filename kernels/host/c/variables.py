@@ -211,6 +211,7 @@ def _is_all_zero(machine: Machine, value: Value) -> bool:
 def _assign_object(
     machine: Machine, variable: Variable, value: Value | None, is_copy: bool
 ) -> None:
+    """Stores a value in a variable that is a struct or a container, by copying or constructing."""
     if isinstance(value, ValueList) and len(value.items) == 1:
         inner = value.items[0]
         if isinstance(inner, StructValue | Container) and inner.type.name == variable.type.name:

@@ -54,11 +54,8 @@ def as_array(call: Call) -> Value:
         order = "F"
     is_in_right_memory = source.buffer.memory in (memory, Memory.EITHER)
     always_copies = call.name in ("array", "matrix", "tensor")
-    if (
-        is_in_right_memory
-        and not always_copies
-        and (element, order) == (source.element, source.order)
-    ):
+    is_unchanged = (element, order) == (source.element, source.order)
+    if is_in_right_memory and is_unchanged and not always_copies:
         return replace(source, library=library)
     if order == "strided":
         order = nearest_dense_order(source)
@@ -207,6 +204,7 @@ def _view_in(library: str) -> Model:
 
 
 def _transpose(call: Call, array: Array) -> Value:
+    """Models `transpose`, `t`, `permute` and `swapaxes`. Only a matrix keeps a known shape."""
     axes = call.arguments[1:]
     if len(axes) == 1:
         axes = items_of(axes[0]) or axes
@@ -236,9 +234,8 @@ def _reshape(call: Call, array: Array) -> Value:
     elif isinstance(shape[-1], str):
         order = "F" if shape.pop() == "F" else "C"
     if call.name == "view" and (not shape or element_of(shape[0])):
-        give_to_unknown_code(
-            recorder, [array], may_write=True
-        )  # its bytes are read as another type
+        # `view(dtype)` reads the bytes as another type, which is not modelled.
+        give_to_unknown_code(recorder, [array], may_write=True)
         return call.unknown()
     size = call.unknown() if array.sides is None else product(array.sides)
     # One side may be given as -1, and is then inferred from the number of elements.
@@ -272,6 +269,7 @@ def _reshape(call: Call, array: Array) -> Value:
 
 
 def _pad(call: Call, array: Array) -> Value:
+    """Models `pad`, as a larger array whose elements are computed from the original."""
     widths = call.argument(1, "pad_width", "pad")
     pairs = _padding_of_axes(widths, len(array.sides or ()), call.library)
     sides = None

@@ -115,6 +115,7 @@ def array_from_outside(recorder: Recorder, key: str, name: str, is_flat: bool = 
     It is a matrix, unless `is_flat` makes it a 1D array of unknown length.
     """
     sides = None if is_flat else sides_from_outside(recorder, key, name)
+    # Nothing says where the array lies, so both the host and the GPU may use it.
     buffer = Buffer(name, recorder.line, Memory.EITHER, None, sides=sides or (), is_callers=True)
     recorder.parameters.append(buffer)
     return Array(buffer, "", sides, dense_strides(sides, "C"))
@@ -257,10 +258,7 @@ def duplicate(
     copy_into(recorder, target, source)
     recorder.copied_from[target.buffer] = source.buffer
     # A copy of a temporary with made-up data, as in `rand(m, k).astype(...)`, is made-up data too.
-    if (
-        source.buffer in recorder.generated_buffers
-        and not source.buffer.name
-        and source.order == "C"
-    ):
+    is_temporary = not source.buffer.name
+    if is_temporary and source.buffer in recorder.generated_buffers and source.order == "C":
         recorder.generated_buffers.add(target.buffer)
     return target

@@ -175,6 +175,7 @@ def _merge(recorder: Recorder, values: list[Value], depth: int = 0) -> Value:
     if all(value is first for value in values):
         return first
     recorder.count_work(len(values))
+    # A number that depends on a loop's counter differs between trips, so it cannot be compared.
     if all(isinstance(value, Scalar) and not varies_in_loop(value) for value in values):
         if all(value.value == first.value for value in values):
             return Scalar(first.value, frozenset().union(*(v.definitions for v in values)))

@@ -41,6 +41,7 @@ _TIMERS = ("timeit", "repeat", "Timer", "benchmark", "do_bench")
 
 
 def make_function(interpreter: Interpreter, node: ast.FunctionDef | ast.Lambda) -> Function:
+    """Evaluates a `def` or a lambda, with its default arguments, in the current scope."""
     signature = node.args
     positional = [*signature.posonlyargs, *signature.args]
     with_defaults: list[tuple[ast.arg, ast.expr | None]] = [
@@ -238,6 +239,7 @@ def _instantiate(interpreter: Interpreter, of_class: Class, call: Call) -> Insta
 
 
 def _call_function(interpreter: Interpreter, function: Function, call: Call) -> Value:
+    """Runs one of the text's own functions in a new scope, and returns its result."""
     recorder, node = interpreter.recorder, function.node
     if function.is_jitted:
         if node in interpreter.program.kernel_names:
@@ -272,6 +274,10 @@ def _call_function(interpreter: Interpreter, function: Function, call: Call) -> 
 
 
 def _run_body(interpreter: Interpreter, node: ast.FunctionDef | ast.Lambda) -> Value:
+    """Runs a function's body.
+
+    The result is unknown for a generator, or if a `return` was skipped.
+    """
     if isinstance(node, ast.Lambda):
         return interpreter.evaluate(node.body)
     result = None

@@ -59,6 +59,7 @@ def _generate(
             # A list is uniform if every item is computed in the same way as the first.
             result.is_uniform = not _depends_on_counter(interpreter, node)
         count = int(iterable.length.value)
+        # Inside a loop whose middle trips are skipped, one stand-in item is always enough.
         if count <= _MAX_LISTED_TRIPS and not interpreter.recorder.in_summarised_loop:
             items = items_of(iterable)
     if items is None:

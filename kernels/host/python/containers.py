@@ -72,7 +72,7 @@ def make_list(items: list[Value]) -> List:
 
 def length_of(value: Value, line: int) -> Value:
     if isinstance(value, Array) and value.sides:
-        return value.sides[0]
+        return value.sides[0]  # the length of its first axis
     if isinstance(value, Range | List) and value.length:
         return value.length
     items = items_of(value)

@@ -136,11 +136,8 @@ def _slice_of_axis(part: Slice, side: Scalar) -> tuple[int, Scalar, int] | None:
     length = compute(lambda *numbers: len(positions(*numbers)), side, start, stop, step)
     if not isinstance(length, Scalar):
         return None
-    return (
-        positions(int(side.value), int(start.value), int(stop.value)).start,
-        length,
-        int(step.value),
-    )
+    first = positions(int(side.value), int(start.value), int(stop.value)).start
+    return first, length, int(step.value)
 
 
 def _position_on_axis(recorder: Recorder, index: Value, side: Scalar) -> int | None:

@@ -97,6 +97,7 @@ def _sides_of(recorder: Recorder, value: Value, grid_or_block: str) -> tuple[Sca
 
 
 def _arguments_by_parameter(call: Call, kernel: Function) -> dict[str, Argument]:
+    """Pairs a launch's arguments with the kernel's parameters. A wrong count ends the run."""
     recorder = call.recorder
     names = [parameter.arg for parameter in all_parameters(kernel.node)]
     values = kernel.defaults | dict(zip(names, call.arguments, strict=False)) | call.keywords

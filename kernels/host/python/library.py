@@ -3,6 +3,9 @@
 A *model* imitates a library's function: it records the call's effects on memory, and returns a
 stand-in for the result. A known number is a `Scalar`, and an `Unknown` is a value that only running
 the program would tell. "The text" is the user's program. The library "cuda" is `numba.cuda`.
+
+A *side* of an array is the length of one of its axes. `Memory.EITHER` is memory that both the host
+and the GPU may use, or whose place is unknown.
 """
 
 import builtins
@@ -137,6 +140,7 @@ def _call_numeric(call: Call) -> Value:
 
 
 def _call_array_library(call: Call) -> Value:
+    """Calls a function of NumPy, CuPy, PyTorch or `numba.cuda`."""
     name = call.name
     first = call.argument(0)
     if name in MAKERS:

@@ -71,6 +71,7 @@ def _as_varying(numbers: Range, position: int) -> Scalar:
 
 
 def _run_counted(interpreter: Interpreter, node: ast.For, numbers: Range) -> None:
+    """Runs a `for` over a range, either summarised or trip by trip."""
     count = int(numbers.length.value)
     if count == 0:
         return
@@ -174,6 +175,7 @@ def run_while(interpreter: Interpreter, node: ast.While) -> None:
 
 
 def _run_while_trips(interpreter: Interpreter, node: ast.While) -> None:
+    """Runs a `while` until its test is false or unknown, or its trips repeat one another."""
     program = interpreter.program
     uses_gpu = program.may_use_gpu(node)
     changing = set(program.assigned_names(node))

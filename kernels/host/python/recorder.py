@@ -43,13 +43,12 @@ class Recorder:
         self.line = 0  # of the statement that is running
         self.work = 0
         self.has_launched = False
-        self.literals: dict[int, Scalar] = {}  # the integers written in that statement, by `id`
-        self.in_summarised_loop = False  # the running code stands for many trips of a loop
-        self.under_unknown_condition = (
-            False  # the running code is under a condition that is unknown
-        )
-        self.inputs_read = 0  # counts the typed-in texts and the files, to tell their keys apart
-        self.column_major: set[Buffer] = set()  # the buffers allocated in that order
+        self.literals: dict[int, Scalar] = {}  # the integers written in the statement, by `id`
+        # The running code is in a loop of which only the first and last trips are run.
+        self.in_summarised_loop = False
+        self.under_unknown_condition = False  # the real program may skip the running code
+        self.inputs_read = 0  # counts calls of `input` and files read, to give each a key
+        self.column_major: set[Buffer] = set()  # the buffers of column-major arrays
         # The buffers filled with made-up data, as by `np.random.rand`, and not from other arrays.
         self.generated_buffers: set[Buffer] = set()
         self.copied_from: dict[Buffer, Buffer] = {}  # maps a copy to the buffer it was made from
@@ -105,13 +104,12 @@ class Recorder:
 
     def define_literals(self, value: Value) -> Value:
         """Applies `define_if_literal` to a number, or to each number of a tuple."""
-        return (
-            tuple(map(self.define_if_literal, value))
-            if isinstance(value, tuple)
-            else self.define_if_literal(value)
-        )
+        if isinstance(value, tuple):
+            return tuple(map(self.define_if_literal, value))
+        return self.define_if_literal(value)
 
     def define_literal(self, number: int) -> Scalar:
+        """Returns a literal size as a definition. All uses of one number share that definition."""
         return self.define(f"literal {number}", str(number), Scalar(number))
 
     def _scalar_of(self, definition: Definition) -> Scalar:

@@ -179,17 +179,16 @@ def _dict(call: Call) -> Value:
 
 
 def _isinstance(call: Call) -> Value:
+    """Models `isinstance` for built-in types and arrays. Any other test is unknown."""
     value, wanted = call.argument(0), call.argument(1)
     kinds = wanted if isinstance(wanted, tuple) else (wanted,)
     if not all(isinstance(kind, LibraryName) for kind in kinds):
         return call.unknown()
     if isinstance(value, Array):
         array_classes = {"numpy": "numpy.ndarray", "cupy": "cupy.ndarray", "torch": "torch.Tensor"}
-        return (
-            Scalar(True)
-            if LibraryName(array_classes.get(value.library, "")) in kinds
-            else call.unknown()
-        )
+        if LibraryName(array_classes.get(value.library, "")) in kinds:
+            return Scalar(True)
+        return call.unknown()
     if isinstance(value, Scalar | tuple | str | List):
         python_type = type(value.value) if isinstance(value, Scalar) else type(value)
         if LibraryName(python_type.__name__.lower()) in kinds:

@@ -68,7 +68,7 @@ def _set_attribute(interpreter: Interpreter, base: ast.expr, name: str, value: V
     elif isinstance(value, Scalar) and (
         recorder.in_summarised_loop or recorder.under_unknown_condition
     ):
-        # The store may run many times or not at all, so the stored number is not certain.
+        # In a loop or under an unknown condition, the store may run many times or not at all.
         owner.attributes[name] = recorder.unknown(name)
     else:
         if isinstance(value, Array):

@@ -3,6 +3,8 @@
 A *step* is one recorded action of the host code, such as an allocation, a write or a launch.
 loops.py calls `merged` after it has run only the first and last trips of a loop, and compares the
 `fingerprint`s of trips to see whether the remaining trips can be skipped.
+
+A *side* of an array is the length of one of its axes.
 """
 
 from dataclasses import replace
@@ -66,6 +68,7 @@ def fingerprint(steps: list[Step]) -> list[object]:
 
 
 def _operands_of(step: Step) -> list[object]:
+    """Returns the fields of a step that must be equal for another step to repeat it."""
     match step:
         case KernelLaunch():
             numbers = [*step.grid, *step.block, step.shared_bytes, *step.constants.values()]

@@ -123,6 +123,7 @@ def _memcpy(call: LibraryCall) -> Value:
 
 
 def _memcpy_2d(call: LibraryCall) -> Value:
+    """`cudaMemcpy2D`, whose seventh argument is the direction."""
     machine = call.machine
     target, target_pitch, source, source_pitch, width, height = (
         call[position] for position in range(6)
@@ -231,6 +232,10 @@ def _device_number(call: LibraryCall) -> Value:
 
 
 def _elapsed_time(call: LibraryCall) -> Value:
+    """`cudaEventElapsedTime(&time, start, stop)`.
+
+    The time is unknown, and never taken for a size.
+    """
     store(call.machine, dereference(call.machine, call[0]), call.machine.unknown_data("a time"))
     return _SUCCESS
 
@@ -243,6 +248,7 @@ def _launch_kernel(call: LibraryCall) -> Value | None:
     listed = call[3]
     if not isinstance(listed, Address):
         return None
+    # The buffer's *cells* are variables that remember the values of its elements.
     pointers = [cell.value for cell in call.machine.contents[listed.buffer].cells.values()]
     if not pointers or not all(isinstance(pointer, VariableAddress) for pointer in pointers):
         return None

@@ -2,10 +2,12 @@
 
 A *model* imitates one library function. It gets the arguments as `call[0]`, `call[1]` and so on,
 and returns the result, or None to have the function treated as unknown. A function with no result
-returns ZERO. `Ending.DECLINED` means that the program stopped itself, as by a failed assertion or
-an exit with an error. `machine.unknown()` makes an unknown value that may be a size from outside
-the program, and `unknown_data()` makes one that is never taken for a size. A `Number` *varies* if
-it depends on the counter of a loop whose middle trips are skipped.
+returns ZERO.
+
+`Ending.DECLINED` means that the program stopped itself, as by a failed assertion or an exit with an
+error. `machine.unknown()` makes an unknown value that may be a size from outside the program, and
+`unknown_data()` makes one that is never taken for a size. A `Number` has `varies_in_loop` set if it
+depends on the counter of a loop whose middle trips are skipped.
 """
 
 import math
@@ -67,8 +69,9 @@ _MATHEMATICS: dict[str, Callable[..., float]] = {
 
 
 def _mathematics(call: LibraryCall) -> Value:
+    """Models a function in _MATHEMATICS, in single or double precision."""
     values = call.values()
-    numbers = [value for value in values if isinstance(value, Number) and not value.varies]
+    numbers = [value for value in values if isinstance(value, Number) and not value.varies_in_loop]
     if len(numbers) < len(values):
         return unknown_from(call.machine, *values)
     # `sqrtf` is in single precision, and so is C++'s `sqrt` of a `float`.
@@ -94,13 +97,13 @@ def _extreme(call: LibraryCall) -> Value | None:
         return unknown_from(call.machine, *values)
     chosen = (min if call.name.lower() == "min" else max)(numbers, key=lambda n: n.value)
     definitions = frozenset().union(*[number.definitions for number in numbers])
-    result = Number(chosen.value, chosen.type, definitions, any(n.varies for n in numbers))
+    result = Number(chosen.value, chosen.type, definitions, any(n.varies_in_loop for n in numbers))
     return convert(call.machine, result, common_type(numbers[0].type, numbers[-1].type))
 
 
 def _absolute(call: LibraryCall) -> Value:
     value = call[0]
-    if isinstance(value, Number) and not value.varies:
+    if isinstance(value, Number) and not value.varies_in_loop:
         return value._replace(value=abs(value.value))
     return unknown_from(call.machine, value)
 

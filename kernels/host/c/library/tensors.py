@@ -4,6 +4,9 @@ A *model* imitates one library function. It gets the arguments as `call[0]`, `ca
 and returns the result, or None to have the function treated as unknown. A *side* of an array is the
 length of one of its axes. `Memory.EITHER` is memory that both the host and the GPU may use, or
 whose place is unknown.
+
+`machine.unknown()` makes an unknown value that may be a size from outside the program, and
+`unknown_data()` makes one that is never taken for a size.
 """
 
 from dataclasses import replace
@@ -58,6 +61,7 @@ def _pointer(tensor: Tensor, call: LibraryCall) -> Address:
 
 
 def call_method(tensor: Tensor, call: LibraryCall) -> Value | None:
+    """Models a method of a tensor, whose name is `call.name`."""
     machine, name, sides = call.machine, call.name, tensor.sides
     if name in ("data_ptr", "data", "mutable_data_ptr", "const_data_ptr"):
         return _pointer(tensor, call)

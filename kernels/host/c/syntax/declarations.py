@@ -36,6 +36,8 @@ class Declarations:
 
 
 class DeclarationParser(ExpressionParser):
+    """Adds what it parses to `declared`."""
+
     def __init__(self, tokens: Sequence[Token], declared: Declarations) -> None:
         super().__init__(tokens, declared.type_names)
         self.declared = declared
@@ -143,6 +145,7 @@ class DeclarationParser(ExpressionParser):
         owner: str,
         template: list[TemplateParameter],
     ) -> None:
+        """Parses a function from its parameters on. Its declaration began at the token `start`."""
         function = Function(self.tokens[start].line, name.name, owner, result, [], template)
         self._parameters(function)
         if self.accept(":"):

@@ -108,6 +108,7 @@ class ExpressionParser(TypeParser):
         if self.peek() == "(":  # `new (std::nothrow)`
             self.take_bracketed()
         written = self.with_sides(self.with_stars(self.base_type()))
+        # `sides` holds the lengths in `new float[N][M]`. The first is the number of elements.
         count = written.sides[0] if written.sides else None
         initialiser = self.braces() if self.peek() in ("(", "{") else None
         return nodes.New(replace(written, sides=written.sides[1:]), count, initialiser)

@@ -70,6 +70,7 @@ class Preprocessor:
         self.tokens = self._with_unbracketed_macros_expanded(self.tokens)
 
     def _read(self, code: str, path: str) -> None:
+        """Preprocesses the text of one file, and adds its tokens to `self.tokens`."""
         conditionals: list[_Conditional] = []
         pending: list[Token] = []  # the tokens since the last directive
         for number, text in _logical_lines(code):

@@ -29,6 +29,7 @@ class StatementParser(DeclarationParser):
         return self.first_malformed or body
 
     def statement(self) -> Statement:
+        """Parses one statement. If that fails, returns a `Malformed` or an `Unparsed` statement."""
         start = self.position
         line = self.token.line
         self.nesting += 1
