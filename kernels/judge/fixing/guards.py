@@ -114,7 +114,10 @@ class Guards:
             new_lines = [f"{indent}if {is_outside}:", f"{indent}    return"]
         else:
             new_lines = [f"{indent}if ({is_outside}) return;"]
-        yield Edit((inserting_before(code, line, *new_lines),), Cost.LIKELY - 0.5)
+        # If the kernel has a guard already, that guard should be mended in preference.
+        has_guard = any(re.match(r"\s*if\b", code.line(number)) for number in self._lines)
+        cost = Cost.UNCOMMON + 0.5 if has_guard else Cost.LIKELY - 0.5
+        yield Edit((inserting_before(code, line, *new_lines),), cost)
 
     def _first_line_after_indices(self, bounds: tuple[Bound, ...]) -> int | None:
         """Returns the line of the first statement by which the indices in `bounds` are all set."""
@@ -187,4 +190,4 @@ class Guards:
             if isinstance(statement.body[0], nodes.Return):
                 lines = range(statement.line, last_line_of(statement, self._code) + 1)
                 removals = [LineEdit(line, "") for line in lines]
-                yield Edit((*removals, *guarded_stores), Cost.OCCASIONAL)
+                yield Edit((*removals, *guarded_stores), Cost.VERY_LIKELY)

@@ -9,8 +9,13 @@ from collections import Counter
 
 from ...host.steps import Allocation, Copy, HostRun, KernelLaunch, Step, Write
 from ...host.values import Unknown
+from ...shape import Shape
+from ..history import State
 from ..program import Program
 from .edit import Edit
+
+LARGE_SHAPE = Shape(1024, 768, 512)
+MAX_SPARE_BLOCKS = 3  # a grid may have this many times the blocks that it needs
 
 
 def hides_something(run: HostRun, original: HostRun | None, edit: Edit) -> bool:
@@ -25,11 +30,17 @@ def hides_something(run: HostRun, original: HostRun | None, edit: Edit) -> bool:
         return True
     if len(run.parameters) > len(original.parameters):  # more buffers come from an unseen caller
         return True
+    if _stated_copies(run) < _stated_copies(original):  # a copy's direction has become a number
+        return True
     if any(not change.text for change in edit.changes):  # deleting a line may rightly lose a step
         return False
     old = Counter(type(step) for step in original.steps)
     new = Counter(type(step) for step in run.steps)
     return new[Copy] < old[Copy] or new[Write] + new[Copy] < old[Write] + old[Copy]
+
+
+def _stated_copies(run: HostRun) -> int:
+    return len([step for step in run.steps if isinstance(step, Copy) and step.stated_direction])
 
 
 def _is_obscure(step: Step) -> bool:
@@ -58,7 +69,34 @@ def does_less(edited_program: Program, original: Program | None) -> bool:
     old, new = original.reading, edited_program.reading
     # A tie is a string of axes that must be equal, such as "MN".
     has_more_tied_axes = sum(map(len, new.sizes.ties)) > sum(map(len, old.sizes.ties))
-    return has_more_tied_axes or _transposed_count(edited_program) > _transposed_count(original)
+    has_more_transposes = _transposed_count(edited_program) > _transposed_count(original)
+    has_fewer_inputs = _filled_inputs(edited_program) < _filled_inputs(original)
+    return has_more_tied_axes or has_more_transposes or has_fewer_inputs
+
+
+def _filled_inputs(program: Program) -> int:
+    """Counts the inputs that hold values. A program that fills neither is taken for a benchmark."""
+    experiment = program.experiment
+    inputs = (held for name, held in experiment.call.contents.items() if name != experiment.output)
+    return len([held for held in inputs if held.state is State.DATA])
+
+
+def is_wasteful(edited_program: Program, original: Program | None) -> bool:
+    """Returns whether an edit passes by brute force, with a launch that no one would write."""
+    if not original:
+        return False
+    return _has_odd_launch(edited_program) and not _has_odd_launch(original)
+
+
+def _has_odd_launch(program: Program) -> bool:
+    """Returns whether the block grows with the shape, or most of the grid lies outside C."""
+    if program.follows_shape(*program.experiment.call.launch.block):
+        return True
+    shape = program.fitted(LARGE_SHAPE)
+    if not program.cover.is_one_tile or any(program.kernel.strides):
+        return False
+    grids = [sequence[0].grid for sequence in program.at(shape).sequences]
+    return any(grid.size > MAX_SPARE_BLOCKS * program.our_grid(shape).size for grid in grids)
 
 
 def _transposed_count(program: Program) -> int:

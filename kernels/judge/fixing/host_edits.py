@@ -1,9 +1,11 @@
 """Edits within one line of host code that mend an allocation or a copy."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
 from ..code import Code
+from ..size_candidates import is_named_like_a_tile
 from .edit import Cost, Edit, Span, closing_bracket, insertion, replacement, replacing, split_at
 from .memory_calls import MEMORY_CALL, argument_spans, byte_count_position
 from .names import NameGroups
@@ -15,11 +17,15 @@ _SIZEOF = re.compile(r"sizeof\s*\((?P<type>[^()]*)\)")
 _MALLOC_WITHOUT_ADDRESS = re.compile(r"cudaMalloc\w*\s*\(\s*(?:\([^()]*\)\s*)?(?=\w)")
 _POINTER_TYPE = re.compile(r"\b(float|double|int)\s*\*")
 _ASSIGNED_PRODUCT = re.compile(r"\w+\s*=\s*(?P<product>[\w\s.*]*\*[\w\s.*]*)[;,]")  # `n = M * K;`
+_LITERAL_PAIR = re.compile(r"\(\s*(\d+)\s*,\s*(\d+)\s*\)")  # such as `(32, 32)`
+# `dim3 block = (16, 16)`, in which C's comma operator leaves a single 16.
+_DIM3_FROM_BARE_PAIR = re.compile(r"\bdim3\s+\w+\s*=\s*(?=\([^()]*,)")
 _COPY_DIRECTION = re.compile(r"(?P<source>Host|Device)To(?P<target>Host|Device)")
 
 
 def line_edits(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
     """Yields the edits that only make sense on a line of host code."""
+    yield from _computed_grids(code, line, names)
     if code.is_python:
         yield from _zeroed_arrays(code, line)
         yield from _added_copy_targets(code, line, names)
@@ -28,6 +34,27 @@ def line_edits(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
         if call := _MALLOC_WITHOUT_ADDRESS.search(code.line(line)):
             yield insertion(code, line, call.end(), "&", Cost.COMMON)
         yield from _reversed_copy(code, line)
+        if bare_pair := _DIM3_FROM_BARE_PAIR.search(code.line(line)):
+            yield insertion(code, line, bare_pair.end(), "dim3", Cost.VERY_LIKELY)
+
+
+def _computed_grids(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
+    """Replaces a grid of two literals by the blocks that two of the sizes need."""
+    pairs = list(_LITERAL_PAIR.finditer(code.line(line)))
+    divide = "//" if code.is_python else "/"
+    for grid in pairs:
+        # The block is another pair of literals, on this line or elsewhere, or else a named size.
+        blocks = [pair.groups() for pair in _LITERAL_PAIR.finditer(code.text)]
+        blocks += [(name, name) for name in names.sizes if is_named_like_a_tile(name)]
+        sizes = [name for name in names.sizes if not is_named_like_a_tile(name)][:4]
+        for block in list(dict.fromkeys(blocks))[:3]:
+            for pair in itertools.product(sizes, repeat=2):
+                sides = [
+                    f"({size} + {side} - 1) {divide} {side}"
+                    for size, side in zip(pair, block, strict=True)
+                ]
+                span = grid.start(1), grid.end(2)
+                yield replacement(code, line, span, ", ".join(sides), Cost.PLAUSIBLE)
 
 
 def _zeroed_arrays(code: Code, line: int) -> Iterator[Edit]:

@@ -111,9 +111,15 @@ class Previews:
             if name not in OPERATIONS or (old in _OPERATORS) != (new in _OPERATORS):
                 return None
             return lambda node, tree: _with_operation(node, name)
-        if not _node_named(old, self._kernel.draft) or not _node_named(new, self._kernel.draft):
+        old_node, new_node = (_node_named(name, self._kernel.draft) for name in (old, new))
+        if not old_node or not new_node or _rank_of(old_node) != _rank_of(new_node):
             return None
         return lambda node, tree: _with_name(node, new, tree)
+
+
+def _rank_of(node: nodes.Node) -> int:
+    """Returns the number of axes of an array, or 0 for any other node."""
+    return getattr(getattr(node, "type", None), "rank", 0)
 
 
 def _is_written_as(node: nodes.Node, token: str) -> bool:
@@ -143,4 +149,6 @@ def _node_named(name: str, tree: Launch) -> nodes.Node | None:
 def _with_name(node: nodes.Node, name: str, tree: Launch) -> nodes.Node:
     """Returns the tree's node for `name`, moved to the line of `node`, or else `node` itself."""
     named_node = _node_named(name, tree)
-    return replace(named_node, line=node.line) if named_node else node
+    if not named_node or _rank_of(named_node) != _rank_of(node):  # two scopes may share a name
+        return node
+    return replace(named_node, line=node.line)

@@ -32,7 +32,7 @@ from .edit import Edit
 from .honesty import hides_something
 from .other_launches import other_launches
 from .preview import Previews
-from .work import HOST_STEPS, TRACE_SETUP_STEPS, Work
+from .work import HOST_STEPS, Work
 
 _MAX_SHALLOWER_SHAPES = 15  # tried in looking for a failure that is quicker to trace
 _MAX_SIZE_READINGS = 2  # of edited host code, under which an edit is tried
@@ -188,7 +188,7 @@ class Screening:
             except Refusal:
                 return False
             finally:
-                self._work.charge(TRACE_SETUP_STEPS + budget.spent)
+                self._work.charge_for_trace(budget.spent)
             if errors:
                 return False
         return True

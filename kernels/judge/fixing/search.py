@@ -20,10 +20,10 @@ from ..ruling import Ruling, rule
 from .candidates import edits_for
 from .early_errors import edits_for_early_error
 from .edit import Edit
-from .honesty import does_less, hides_something
+from .honesty import does_less, hides_something, is_wasteful
 from .indents import with_own_indents
 from .screening import Screening, Test
-from .work import JUDGEMENT_STEPS, Work
+from .work import JUDGEMENT_STEPS, USUAL_NODES, Work
 
 _LARGE_KERNEL_STEPS = 15_000  # a kernel is large if one trace of it may take more steps than this
 # Factors by which the search's remaining allowance is multiplied.
@@ -57,6 +57,7 @@ class _Search:
         self.screening: Screening | None = None  # a program that stops early has no shape to test
         program, failure = ruling.program, ruling.swept.failure
         if program and failure:
+            self.work.size = max(1.0, len(list(program.kernel.draft.nodes())) / USUAL_NODES)
             self.screening = Screening(
                 submission, kernel_name, self.code, program, failure, self.work
             )
@@ -157,4 +158,4 @@ class _Search:
         has_launch = edited_program.experiment.has_launch
         if not has_launch and self.submission.host.entries(self.kernel_name):
             return True
-        return does_less(edited_program, original)
+        return does_less(edited_program, original) or is_wasteful(edited_program, original)

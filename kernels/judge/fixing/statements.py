@@ -138,9 +138,9 @@ def _removed(code: Code, line: int) -> Iterator[Edit]:
     text, next_text = code.line(line), code.line(line + 1)
     is_if_header = _IF_HEADER.match(text)
     if _IF_WITH_EXIT.match(text):
-        yield Edit((LineEdit(line, ""),), Cost.PLAUSIBLE)
+        yield Edit((LineEdit(line, ""),), Cost.VERY_LIKELY)
     elif is_if_header and _EXIT.fullmatch(next_text):
-        yield Edit((LineEdit(line, ""), LineEdit(line + 1, "")), Cost.PLAUSIBLE)
+        yield Edit((LineEdit(line, ""), LineEdit(line + 1, "")), Cost.VERY_LIKELY)
     elif is_if_header and _BARRIER.search(next_text):
         barrier = LineEdit(line, code.indent(line) + next_text.strip())
         yield Edit((barrier, LineEdit(line + 1, "")), Cost.VERY_LIKELY)

@@ -132,12 +132,23 @@ def other_operators(code: Code, line: int) -> Iterator[Edit]:
         is_in_declaration = _ENDS_IN_DECLARATION.search(text[: match.start()])
         if old in ("=", "*") and is_in_declaration and not code.is_python:
             continue  # it starts an initialiser, or declares a pointer
+        if (
+            old == "="
+            and not code.is_python
+            and re.search(r",\s*\**\s*\w+\s*$", text[: match.start()])
+        ):
+            continue  # it starts the initialiser of a declaration's second variable
         if old == "=" and not _PRODUCT_OR_ELEMENT.search(text):
             continue  # only a product or an array's element is likely to be meant for `+=`
         cost = Cost.COMMON if old in _OFTEN_MISTAKEN_OPERATORS else Cost.UNCOMMON
         for rank, new in enumerate(_INTENDED_OPERATORS.get(old, [])):
             if new != "//" or code.is_python:
                 yield replacement(code, line, match.span(), new, cost + rank, token=old)
+    # Both halves of a guard are often off by one in the same way.
+    for old, new in (("<=", "<"), (">", ">=")):
+        spans = [match.span() for match in _OPERATOR.finditer(text) if match[0] == old]
+        if len(spans) > 1:
+            yield Edit((replacing(code, line, dict.fromkeys(spans, new)),), Cost.LIKELY - 0.5)
 
 
 def other_numbers(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:

@@ -1,0 +1,134 @@
+"""Checks that the product reaches the place where the host looks for it.
+
+A program that only times its kernel never fetches the result, and is not wrong for that. So a lost
+result is a fault only if the host shows that it wants one: it reads an array that should have
+received the result, or it checks against a product of its own, or it returns an input instead.
+
+A buffer is *the caller's* if it is a parameter of the function at which the run began. The `chain`
+of a buffer's contents lists the buffers that the values were copied through.
+"""
+
+from collections.abc import Callable
+
+from ..host.values import Buffer, Memory, Pointer
+from ..trace.findings import Finding, FindingKind
+from . import faults
+from .history import History, Result, State
+
+
+class Delivery:
+    """Follows one result, the launches that together fill one C, to the end of a run."""
+
+    def __init__(
+        self,
+        history: History,
+        result: Result,
+        output: str,
+        inputs: set[Buffer],
+        is_as_large_as_c: Callable[[Buffer], bool],
+        is_python: bool,
+    ) -> None:
+        """`output` names the parameter that is C. `inputs` are the buffers that A and B were in."""
+        self._history = history
+        self._result = result
+        self._inputs = inputs
+        self._is_as_large_as_c = is_as_large_as_c
+        self._is_python = is_python
+        call = result.calls[0]
+        self._launch_line = call.launch.line
+        self._output = call.pointers[output].buffer
+        self._first_contents = call.contents[output]  # what C held before the launch
+        targets = (copy.target for copy in result.copies_out)
+        self._targets = {target.buffer for target in targets if isinstance(target, Pointer)}
+
+    def fault(self) -> Finding | None:
+        if not self._is_the_final_result():
+            return None
+        is_seen = self._is_seen()
+        # Python makes new arrays so freely that one which is left as zeros proves nothing.
+        waiting = None if is_seen and self._is_python else self._waiting_buffer()
+        if waiting:
+            facts = faults.NeverCopiedBack(self._output.name, waiting.name)
+            return Finding(FindingKind.BAD_MEMORY, self._line_of_missed_copy(waiting), facts)
+        if not is_seen and (line := self._line_that_wants_a_result()):
+            return Finding(FindingKind.BAD_MEMORY, line, faults.NeverUsed(self._launch_line))
+        return None
+
+    def _is_the_final_result(self) -> bool:
+        """Returns False for launches whose result goes to another kernel, or that are only timed."""
+        *earlier, last = self._history.results
+        if self._result is not last or self._result.is_passed_on or self._output.is_callers:
+            return False
+        return not any(result.is_used for result in earlier)
+
+    def _is_read_later(self, buffer: Buffer) -> bool:
+        return self._history.last_read.get(buffer, -1) > self._result.position
+
+    def _is_seen(self) -> bool:
+        """Returns whether the result is read, or ends up with the caller or with unknown code."""
+        if len(self._targets) < len(self._result.copies_out) and not self._targets:
+            return True
+        for buffer, contents in self._history.contents.items():
+            holds_result = contents.state is State.RESULT and self._output in contents.chain
+            was_a_target = buffer in self._targets and buffer not in self._inputs
+            if (holds_result or was_a_target) and (
+                buffer.is_callers or self._is_read_later(buffer)
+            ):
+                return True
+        return False
+
+    def _line_that_wants_a_result(self) -> int | None:
+        """Returns a line after the launch that reads a reference result or returns an input."""
+        history = self._history
+        for buffer, contents in history.contents.items():
+            is_reference = len(self._inputs.intersection(contents.sources)) >= 2
+            is_read_when_done = history.last_read.get(buffer, -1) > history.last_write.get(
+                buffer, 0
+            )
+            if is_reference and is_read_when_done and self._is_read_later(buffer):
+                return history.run.steps[history.last_read[buffer]].line
+        for buffer in (*history.run.parameters, *history.contents):
+            holds_an_input = not self._inputs.isdisjoint(history.held_by(buffer).chain)
+            if history.run.parameters and holds_an_input and self._is_read_later(buffer):
+                read = history.run.steps[history.last_read[buffer]]
+                if read is history.run.steps[-1]:  # the function's returned value
+                    return read.line
+        return None
+
+    def _line_of_missed_copy(self, waiting: Buffer) -> int:
+        """Returns the line of a copy that was meant to fetch the result, or else the launch's."""
+        into_waiting = self._history.held_by(waiting).copies
+        copies = [copy for copy in into_waiting if copy.line > self._launch_line]
+        copies = copies or self._result.copies_out
+        return copies[-1].line if copies else self._launch_line
+
+    def _waiting_buffer(self) -> Buffer | None:
+        """Returns a host array that is meant for the result, and that never receives it."""
+        if all(buffer.memory is Memory.DEVICE for buffer in self._inputs):
+            return None  # the program keeps everything on the GPU
+        buffers = (*self._history.run.parameters, *self._history.contents)
+        return next(filter(self._is_waiting, buffers), None)
+
+    def _is_waiting(self, buffer: Buffer) -> bool:
+        gets_the_result = buffer is self._output or buffer in self._targets
+        if buffer in self._inputs or gets_the_result or buffer.memory is Memory.DEVICE:
+            return False
+        contents = self._history.held_by(buffer)
+        if contents.is_derived or contents.state in (State.UNKNOWN, State.RESULT):
+            return False  # it holds a reference result, or another kernel's
+        came_from_the_gpu = any(earlier.memory is Memory.DEVICE for earlier in contents.chain)
+        if came_from_the_gpu and self._inputs.isdisjoint(contents.chain):
+            return False  # it holds another output, and not an input that was fetched by mistake
+
+        was_copied_to_the_output = buffer in self._first_contents.chain
+        is_fetched = bool(self._targets - self._inputs)
+        if buffer.is_callers:
+            is_on_the_gpu = self._output.memory is Memory.DEVICE
+            return is_on_the_gpu and not buffer.is_read_only and not is_fetched
+        has_own_data = contents.state is State.DATA and not came_from_the_gpu
+        if not self._is_as_large_as_c(buffer) or (has_own_data and not was_copied_to_the_output):
+            return False
+        # A C program that allocates room for the result and never touches it has lost its copy.
+        is_untouched = contents.state is State.GARBAGE and not self._is_python
+        is_lost = is_untouched and not is_fetched and self._output.memory is Memory.DEVICE
+        return is_lost or self._is_read_later(buffer)

@@ -1,0 +1,36 @@
+"""Reaches a launch that the host makes only on request, as in `switch (atoi(argv[1]))`."""
+
+from collections.abc import Mapping
+
+from ..host.steps import Host, HostRun
+from ..host.values import Definition
+
+MAX_SELECTORS = 6  # integers that are tried
+CHOICES = range(13)  # the values that each is given
+
+
+class SelectingHost:
+    """Host code in which one integer, which picks the kernel to run, has another value."""
+
+    def __init__(self, host: Host, selector: Definition, value: int) -> None:
+        self.selector = selector
+        self.value = value
+        self._host = host
+
+    def entries(self, kernel: str) -> list[str]:
+        return self._host.entries(kernel)
+
+    def run(self, entry: str, values: Mapping[str, int]) -> HostRun:
+        return self._host.run(entry, {**values, self.selector.key: self.value})
+
+
+def selecting(host: Host, entry: str, kernel: str) -> SelectingHost | None:
+    """Returns the host with a value for one small or open integer that leads to the kernel."""
+    definitions = host.run(entry, {}).definitions
+    selectors = [one for one in definitions if one.is_open or one.value in CHOICES]
+    for selector in selectors[-MAX_SELECTORS:]:
+        for value in CHOICES:
+            candidate = SelectingHost(host, selector, value)
+            if any(launch.kernel == kernel for launch in candidate.run(entry, {}).launches):
+                return candidate
+    return None
