@@ -24,7 +24,7 @@ _MAX_NAMED_KERNELS = 3  # in a message
 # A kernel's name, its parameters, and then the `{` of a definition or the `;` of a declaration.
 _KERNEL = re.compile(
     r"\b__global__\b[^;{}]{0,200}?\b(?!__attribute__)(?P<name>\w{1,200})\s{0,200}"
-    r"(?P<parameters>\([^;{}]{0,2000})(?P<ending>[;{])"
+    r"(?P<parameters>\([^;{}]{0,2000}+)(?P<ending>[;{])"
 )
 _LAUNCH_BOUNDS = re.compile(r"__launch_bounds__\s{0,200}\((?:[^()]|\([^()]{0,200}\)){0,200}\)")
 # Group 1 is the name in `name<<<` or in `name<template arguments><<<`.
