@@ -77,12 +77,18 @@ def _about_shapes(program: Program, swept: Sweep) -> Iterator[Caveat]:
         yield Caveat(CaveatKind.EQUAL_SIDES, text)
     ragged = program.fitted(Shape(*(2 * side + 1 for side in program.cover.tile)))
     if not program.at(ragged).is_accepted:
-        yield Caveat(CaveatKind.HOST_DECLINES, "Only on shapes that its host code allows.")
+        yield Caveat(CaveatKind.HOST_DECLINES, _why_not_ragged(program, ragged))
     if swept.unfinished:
         first = min(swept.unfinished, key=shapes.by_size)
         yield Caveat(CaveatKind.UNFINISHED, f"The trace of {first} was too large to finish.")
     elif swept.is_cut_short:
         yield Caveat(CaveatKind.UNFINISHED, "The sweep reached its limit before its last shapes.")
+
+
+def _why_not_ragged(program: Program, ragged: Shape) -> str:
+    if program.at(ragged).is_padded:
+        return "Only on whole tiles: the host pads other shapes, and its padding was not checked."
+    return "Only on shapes that its host code allows."
 
 
 def _about_the_launch(program: Program, swept: Sweep) -> Iterator[Caveat]:
@@ -99,6 +105,11 @@ def _about_the_launch(program: Program, swept: Sweep) -> Iterator[Caveat]:
             f" depends on {what} that only running it would tell, so the grid was ours.",
         )
         yield Caveat(CaveatKind.UNKNOWN_VALUE, text)
+    elif program.experiment.is_launch_unreached:
+        unreached = (
+            "No run of the host code reached its launch, so the arguments and grid were ours."
+        )
+        yield Caveat(CaveatKind.OUR_GRID, unreached)
     elif ours and not launch.line:
         yield Caveat(CaveatKind.OUR_GRID, "The text has no launch, so the grid was ours.")
     elif ours and ours == len(sequences):
@@ -124,6 +135,11 @@ def _about_the_matrices(program: Program) -> Iterator[Caveat]:
                 why = operands.why(name, experiment.call.launch.line)
                 text = Message(f"`{name}` holds the transpose of {operand.role}, ", why, ".")
                 yield Caveat(CaveatKind.LAYOUT, text)
+    for name in map(operands.parameter, "AB"):
+        held = experiment.call.contents[name]
+        if held.state is State.UNKNOWN or held.is_derived:
+            text = Message("What ", Line(held.line), f" puts in `{name}` was taken on trust.")
+            yield Caveat(CaveatKind.ASSUMED_CONTENTS, text)
     output = experiment.call.contents[experiment.output]
     if (
         output.state is State.UNKNOWN

@@ -55,7 +55,7 @@ class Delivery:
         return None
 
     def _is_the_final_result(self) -> bool:
-        """Returns False for launches whose result goes to another kernel, or that are only timed."""
+        """Returns False if the result goes to another kernel, or the launches are only timed."""
         *earlier, last = self._history.results
         if self._result is not last or self._result.is_passed_on or self._output.is_callers:
             return False

@@ -26,6 +26,7 @@ from .history import Call, History
 from .hosts import Completion, NoHost, given_values, global_integers, host_of
 from .kernel import Kernel, is_named_like_a_product
 from .operands import operands_of, output_of
+from .selection import SelectingHost, selecting
 from .setup import Value
 from .size_candidates import definitions_in, size_candidates
 
@@ -72,6 +73,7 @@ class Submission:
         self.host = host_of(self.job)
         self._failed_run: HostRun | None = None
         self.kernels = dict(kernels or {})
+        self._selecting_hosts: dict[str, SelectingHost] = {}  # for kernels launched on request
         self._first_runs: dict[str, tuple[str, HostRun] | None] = {}
 
     def names(self) -> KernelNames:
@@ -168,7 +170,15 @@ class Submission:
             elif not run.launches and (fault := ending_fault(run)):
                 self._failed_run = run
                 raise HostFails(fault)
-        return outermost
+        return outermost or self._run_on_request(name)
+
+    def _run_on_request(self, name: str) -> tuple[str, HostRun] | None:
+        """Tries other values for an integer that may pick among the program's kernels."""
+        for entry in self.host.entries(name)[-1:]:
+            if host := selecting(self.host, entry, name):
+                self._selecting_hosts[name] = host
+                return entry, host.run(entry, {})
+        return None
 
     def history_of_failed_host(self) -> History | None:
         """Returns what the host did before an error stopped it, if that came before any launch."""
@@ -184,7 +194,7 @@ class Submission:
         _refuse_stray_values(self.job, kernel)
         _refuse_impossible_launch(self.job)
         first = self._first_run(kernel.name)
-        host: Host = self.host
+        host: Host = self._selecting_hosts.get(kernel.name, self.host)
         if not first:
             host = NoHost(kernel, self._global_integers)
             first = "", host.run("", {})
@@ -248,6 +258,9 @@ class Experiment:
         self.call = call
         self.is_alone = True  # the kernel has no other experiment
         self.has_launch = bool(call.launch.line)
+        self.is_launch_unreached = not self.has_launch and bool(
+            submission.host.entries(kernel.name)
+        )
         self.output = output_of(kernel)
         self.operands = operands_of(kernel, call, history)
         self.code = Code(self.job.text, kernel.is_python)

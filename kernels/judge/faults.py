@@ -194,8 +194,38 @@ class NeverCopiedBack:
     @property
     def message(self) -> Message:
         return Message(
-            f"The result stays in {_named(self.result)}, on the GPU, and never reaches "
+            f"The result is stored in {_named(self.result)}, and never reaches "
             f"{_named(self.waiting)}."
+        )
+
+
+@dataclass(frozen=True)
+class NeverUsed:
+    """The host checks or returns something, and none of it is the kernel's result."""
+
+    launched_on: int
+
+    @property
+    def message(self) -> Message:
+        return Message(
+            "The result of the launch on ",
+            Line(self.launched_on),
+            " never reaches this line, or any other that uses it.",
+        )
+
+
+@dataclass(frozen=True)
+class StillZeros:
+    """One input holds only zeros at the launch, while the other holds values."""
+
+    parameter: str
+    buffer: str
+
+    @property
+    def message(self) -> Message:
+        return Message(
+            f"`{self.parameter}` is given only the zeros that {_named(self.buffer)} started with, "
+            "so the product is zero."
         )
 
 

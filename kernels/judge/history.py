@@ -50,6 +50,7 @@ class Contents:
     copies: tuple[Copy, ...] = ()  # that brought the values here
     is_reordered: bool = False  # rows and columns have changed places in memory since the origin
     is_derived: bool = False  # the values were computed from another array, in a way not followed
+    sources: tuple[Buffer, ...] = ()  # the arrays that the host computed them from
 
     @property
     def origin(self) -> Buffer:
@@ -100,6 +101,7 @@ class History:
         self.contents: dict[Buffer, Contents] = {}
         self.products: list[tuple[HostProduct, Contents, Contents]] = []
         self.last_read: dict[Buffer, int] = {}  # the position of each buffer's last Read
+        self.last_write: dict[Buffer, int] = {}  # and of its last Write
         self._output = output
         self._is_judged = is_judged
         # Numba copies a NumPy array to the GPU and back by itself, and lets the host index its own.
@@ -168,6 +170,7 @@ class History:
             else:
                 self.contents[buffer] = replace(old, filled=None)
             return
+        self.last_write[buffer] = self._position
         self._check_access(step.line, step.target, step.bytes)
         self._check_host_can_reach(step, buffer)
         new = Contents(
@@ -177,6 +180,7 @@ class History:
             _end_of(step.target, step.bytes),
             is_reordered=step.target.order == "F" and not step.target.is_transposed,
             is_derived=any(source is not buffer for source in step.sources),
+            sources=step.sources,
         )
         self._store(step.target, new)
 

@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..host.steps import Copy
-from ..host.values import Buffer, Memory, Pointer, Scalar
+from ..host.values import Buffer, Pointer, Scalar
 from ..refusal import Refusal
 from ..shape import Shape
 from ..trace.findings import Facts, Finding, FindingKind
 from . import faults
+from .delivery import Delivery
 from .history import History, Result, State
 from .kernel import Kernel
 from .operands import Operands
@@ -116,11 +117,13 @@ class HostChecks:
         for name, pointer in self.call.pointers.items():
             operand = self.operands.by_parameter[name]
             needed_sides = tuple(getattr(self.shape, axis) for axis in operand.axes)
-            sides = tuple(int(side.value) for side in pointer.sides)
+            # A pointer in C has no sides, but the tensor that it points into has.
+            passed_sides = pointer.sides if self.kernel.is_python else pointer.buffer.sides
+            sides = tuple(int(side.value) for side in passed_sides)
             is_whole_array = len(sides) == 2 and not is_window(pointer)
             if (
                 is_whole_array
-                and all(map(self.is_for_this_shape, pointer.sides))
+                and all(map(self.is_for_this_shape, passed_sides))
                 and sides != needed_sides
             ):
                 origin = self.call.contents[name].origin
@@ -155,6 +158,11 @@ class HostChecks:
         if len(unfilled) == 1:  # a program that fills neither is only timing the kernel
             facts = faults.NeverFilled(unfilled[0], held[unfilled[0]].origin.name)
             yield Finding(FindingKind.UNWRITTEN_READ, self.call.launch.line, facts)
+        for name, other in (self.inputs, self.inputs[::-1]):
+            # It has its first zeros still, while the other input has been given values.
+            if held[name].state is State.ZEROS and held[other].state is State.DATA:
+                is_zeros = faults.StillZeros(name, held[name].origin.name)
+                yield self._fault(self.call.launch.line, is_zeros)
         for name in self.inputs:
             contents = self.result.calls[-1].contents[name]  # it may arrive in parts
             needed = self._needed_bytes(name, self.call.pointers[name].buffer)
@@ -196,74 +204,21 @@ class HostChecks:
                 yield self._fault(
                     last.line, faults.PartlyFilled("C", int(_end_of_source(last)), needed)
                 )
-        if self._is_left_on_the_gpu(output) and (waiting := self._waiting_buffer()):
-            facts = faults.NeverCopiedBack(output.name, waiting.name)
-            yield self._fault(self._line_of_missed_copy(waiting), facts)
 
-    def _is_left_on_the_gpu(self, output: Buffer) -> bool:
-        """Returns whether this is the program's final result, and nothing ever uses it."""
-        *earlier_results, last_result = self.history.results
-        if output.memory is not Memory.DEVICE:
-            return False
-        if self.result is not last_result or self.result.is_passed_on:
-            return False
-        if any(earlier.is_used for earlier in earlier_results):
-            return False  # the product was fetched before, and these launches only time the kernel
-        if self.result.is_used and (not self.targets or self._is_read_later(output)):
-            return False  # the host reads the device array itself
-        return not any(self._reaches_the_user(target.buffer) for target in self.targets)
+        def is_as_large_as_c(buffer: Buffer) -> bool:
+            needed = self._needed_bytes(self.output, buffer)
+            return buffer.bytes is not None and buffer.bytes.value == needed
 
-    def _line_of_missed_copy(self, waiting: Buffer) -> int:
-        """Returns the line of a copy that was meant to fetch the result, or else the launch's."""
-        launch_line = self.call.launch.line
-        into_waiting = self.history.held_by(waiting).copies
-        copies = [copy for copy in into_waiting if copy.line > launch_line]
-        copies = copies or self.result.copies_out
-        return copies[-1].line if copies else launch_line
-
-    def _is_read_later(self, buffer: Buffer) -> bool:
-        return self.history.last_read.get(buffer, -1) > self.result.position
-
-    def _reaches_the_user(self, target: Buffer) -> bool:
-        """Returns whether a buffer that the result was copied to, or a copy of that, is used."""
-        if target.is_callers or target.memory is not Memory.HOST or not self.kernel.is_python:
-            return target not in self._input_buffers()
-        for buffer, contents in self.history.contents.items():
-            if target in contents.chain and self._is_read_later(buffer):
-                return True
-        return False
-
-    def _waiting_buffer(self) -> Buffer | None:
-        """Returns a host array that is meant for the result, and that never receives it."""
-        if all(self.call.contents[name].origin.memory is Memory.DEVICE for name in self.inputs):
-            return None  # the program keeps everything on the GPU
-        buffers = (*self.history.run.parameters, *self.history.contents)
-        return next(filter(self._is_waiting, buffers), None)
-
-    def _is_waiting(self, buffer: Buffer) -> bool:
-        """Returns whether a buffer seems to be meant for the result, though it never gets it."""
-        inputs = self._input_buffers()
-        gets_the_result = any(target.buffer is buffer for target in self.targets)
-        if buffer in inputs or gets_the_result or buffer.memory is Memory.DEVICE:
-            return False
-        contents = self.history.held_by(buffer)
-        if contents.is_derived or contents.state in (State.UNKNOWN, State.RESULT):
-            return False  # it holds a reference result, or another kernel's
-        came_from_the_gpu = any(earlier.memory is Memory.DEVICE for earlier in contents.chain)
-        if came_from_the_gpu and inputs.isdisjoint(contents.chain):
-            return False  # it holds another output, and not an input that was fetched by mistake
-
-        was_copied_to_the_output = buffer in self.call.contents[self.output].chain
-        if buffer.is_callers:
-            return not buffer.is_read_only and (not self.targets or was_copied_to_the_output)
-        if not buffer.bytes or buffer.bytes.value != self._needed_bytes(self.output, buffer):
-            return False
-        has_own_data = contents.state is State.DATA and not came_from_the_gpu
-        if has_own_data and not was_copied_to_the_output:
-            return False
-        # A C program that allocates room for the result and never touches it has lost its copy.
-        is_untouched = contents.state is State.GARBAGE and not self.kernel.is_python
-        return self._is_read_later(buffer) or (is_untouched and not self.targets)
+        delivery = Delivery(
+            self.history,
+            self.result,
+            self.output,
+            self._input_buffers(),
+            is_as_large_as_c,
+            self.kernel.is_python,
+        )
+        if lost := delivery.fault():
+            yield lost
 
 
 def _end_of_source(copy: Copy) -> float:

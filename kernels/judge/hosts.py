@@ -62,9 +62,12 @@ class NoHost:
         self._own_values = {
             name: value for name, value in kernel.constants.items() if name not in kernel.unknown
         }
-        for name in kernel.unknown:
-            if name in interpreted:
-                self._own_values[name] = interpreted[name]
+        takes_sizes_from_constants = not kernel.reads_array_shapes and not kernel.scalars
+        for name, value in interpreted.items():
+            # A size that the kernel never mentions may be one that it has forgotten to use.
+            is_forgotten = name not in kernel.constants and is_named_like_a_size(name)
+            if name in kernel.unknown or (is_forgotten and takes_sizes_from_constants):
+                self._own_values[name] = value
         code = Code(kernel.job.text, kernel.is_python).text
         for letter in "MNK":
             if kernel.is_python:

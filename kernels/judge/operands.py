@@ -28,7 +28,8 @@ _FIRST_AND_SECOND = [
     ("m", "n"),  # as in the textbook's P = M * N
 ]
 _TRANSPOSED_NAME = re.compile(
-    r"(?i:transp|_t$|_tr$|^t_|_trans|col_?major|_col$)|(^|_)[aAbBcCwW][tT](_|$)"
+    r"(?i:transp|_t$|_tr$|^t_|_trans|col_?major|_col$)"
+    r"|(^|_)[aAbBcCwW][tT](_|$)|^[dh][ABW][tT]$"  # as in `Bt`, `d_Bt` and `dBt`
 )
 _TRANSPOSING_KERNEL = re.compile(r"(?i:transp)|_[tT]$|_(nt|tn|abt|atb|bt|at)$|col_?major")
 
@@ -192,6 +193,10 @@ def _evidence_of_transpose(name: str, call: Call, history: History) -> Evidence 
         return None if _TRANSPOSED_NAME.search(contents.origin.name) else Evidence.HOST
     if any(_TRANSPOSED_NAME.search(buffer.name) for buffer in contents.chain):
         return Evidence.NAME if contents.origin.name == name else Evidence.HOST
+    # The parameter's name does not count if the host made a transpose and passes another array.
+    passed = {buffer for held in call.contents.values() for buffer in held.chain}
+    if any(_TRANSPOSED_NAME.search(buffer.name) for buffer in history.contents.keys() - passed):
+        return None
     return Evidence.NAME if _TRANSPOSED_NAME.search(name) else None
 
 

@@ -64,6 +64,7 @@ class Execution:
     # take this shape.
     sequences: list[tuple[Setup, ...]] = field(default_factory=list)
     faults: list[Finding] = field(default_factory=list)  # in the host code
+    is_padded: bool = False  # the host rounds this shape up, which is why it is not taken
 
     @property
     def is_accepted(self) -> bool:
@@ -161,7 +162,7 @@ class Program:
         for result in used or history.results[-1:]:
             checks = self._host_checks(history, result, shape, is_intended)
             if self._is_padded(checks):
-                return Execution()
+                return Execution(is_padded=True)
             execution.faults += checks.findings()
             sequence = self._sequence(result, shape, is_intended, execution.faults)
             if sequence not in execution.sequences:

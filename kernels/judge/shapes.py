@@ -14,7 +14,7 @@ from .program import Program
 
 LONG = 259  # a side that is longer than the usual blocks have threads
 # How many tiles the whole shapes have, along M, N and K.
-WHOLE_TILES = [(1, 1, 1), (1, 2, 3), (3, 1, 2), (2, 3, 1), (2, 2, 2)]
+WHOLE_TILES = [(1, 1, 1), (2, 2, 2), (3, 3, 3)]
 HOSTS_MULTIPLES = (1, 16, 32, 64, 128, 256)  # a host may insist on sides that one of these divides
 MAX_SWEPT_PRODUCTS = 1 << 24  # M * N * K of any shape that a sweep traces
 MAX_SQUARE_TILE = 64  # round a longer tile, the ragged squares would be too slow to trace
@@ -91,14 +91,23 @@ def whole_shapes(program: Program) -> list[Shape]:
             Shape(*(side * count for side, count in zip(unit, counts, strict=True)))
             for counts in WHOLE_TILES
         ]
-        for axis, side in unit._asdict().items():  # each side gets a turn as the longest
-            more.append(unit._replace(**{axis: (max(unit) // side + 1) * side}))
+        more += [_rising_along(axes, unit) for axes in itertools.permutations("MNK")]
         if multiple > 1:
             more = [shape for shape in more if max(shape) <= MAX_WHOLE_SIDE]
         shapes = _accepted(program, [*shapes, *more])
         if len(shapes) > 1:
             break
     return shapes[:1] + list(filter(can_be_swept, shapes[1:]))
+
+
+def _rising_along(axes: tuple[str, ...], unit: Shape) -> Shape:
+    """Returns the least multiple of `unit` whose sides grow in the order of `axes`."""
+    sides = {}
+    previous = 0
+    for axis in axes:
+        step = getattr(unit, axis)
+        sides[axis] = previous = (previous // step + 1) * step
+    return Shape(**sides)
 
 
 def ragged_shapes(program: Program) -> list[Shape]:

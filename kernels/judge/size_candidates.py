@@ -84,13 +84,14 @@ def size_candidates(kernel: Kernel, call: Call, run: HostRun, given: set[str]) -
 
 
 def _with_forgotten_sizes(sizes: list[Definition], others: list[Definition]) -> list[Definition]:
-    """Makes `sizes` up to three, with any M, N or K among `others` that is defined beside them."""
+    """Makes `sizes` up to three, with any of `others` that is named as one and set nearby."""
     lines = {size.line for size in sizes}
     completed = list(sizes)
     for other in others:
         is_beside = any(abs(other.line - line) <= NEARBY_LINES for line in lines)
         is_new = all(other.name != size.name for size in completed)
-        if is_beside and is_new and _is_m_n_or_k(other.name) and len(completed) < 3:
+        is_a_size = _is_m_n_or_k(other.name) or is_named_like_a_size(other.name)
+        if is_beside and is_new and is_a_size and len(completed) < 3:
             completed.append(other)
     return completed
 

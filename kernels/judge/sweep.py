@@ -68,11 +68,15 @@ class _Sweeper:
         probe = shapes.probe_shape(program)
         whole = [*shapes.whole_shapes(program), *([probe] if probe else [])]
         failure = self._first_among(shape for shape in whole if shape not in program.own_shapes)
-        own_shapes = program.own_shapes[:MAX_OWN_SHAPES]
+        ragged_first = sorted(program.own_shapes, key=lambda own: shapes.is_whole(program, own))
+        own_shapes = ragged_first[:MAX_OWN_SHAPES]
         at_own_size = next(filter(None, map(self._at_real_size, own_shapes)), None)
         if failure and own_shapes and not at_own_size:
             failure.spares_own_size = True
-        failure = failure or at_own_size
+        # A fault in the host code at its own size is surer than one that needs another size.
+        if at_own_size and (not failure or program.at(at_own_size.shape).faults):
+            is_same_fault = failure and failure.errors[0].line == at_own_size.errors[0].line
+            failure = failure if is_same_fault else at_own_size
         if not failure and not program.has_fixed_size and (usual := self._usual_size()):
             failure = self._sampled(usual)
         if failure:
@@ -101,7 +105,8 @@ class _Sweeper:
         if is_traceable(shape):
             return self._traced(shape)
         if failure := self._traced(shapes.with_the_same_edges(self.program, shape)):
-            failure.stands_for = shape
+            if failure.shape != shape:
+                failure.stands_for = shape
             return failure
         return self._sampled(shape)
 

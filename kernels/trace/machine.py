@@ -229,7 +229,8 @@ class Machine:
 
     def barrier(self, mask: Mask) -> None:
         self.emit(Barrier(self.line, self.shown_line, mask, self.alive))
-        if self.reports_hazards and self.has_values:  # a barrier is where a shared tile has usually just been filled
+        # A barrier is where a shared tile has usually just been filled.
+        if self.reports_hazards and self.has_values:
             for buffer in self.shared:
                 contents = self._contents[buffer]
                 if not contents.is_fully_written:

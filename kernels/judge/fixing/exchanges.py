@@ -9,7 +9,7 @@ from .edit import Cost, Edit, Span, bracketed, in_brackets_if_needed, replacing,
 from .names import NameGroups
 
 _MAX_ITEMS = 10  # only this many items of a list are paired, as pairs grow with the square
-_SIZE_WITH_NON_SIZE = 1.5  # added to a swap's cost, since a size and a pointer are seldom confused
+_SIZE_WITH_NON_SIZE = 0.4  # added to a swap's cost, since a size and a pointer are seldom confused
 _TWO_SUBSCRIPTS = re.compile(r"\[([^\[\]]+)\]\s*\[([^\[\]]+)\]")  # `[row][col]`
 # `[row * N + col]`, or `[(row + i) * N + col]`
 _FLAT_INDEX = re.compile(

@@ -5,15 +5,19 @@ only the shapes that the program claims. So an edit could pass by making the hos
 by claiming less.
 """
 
+import re
 from collections import Counter
 
 from ...host.steps import Allocation, Copy, HostRun, KernelLaunch, Step, Write
 from ...host.values import Unknown
 from ...shape import Shape
+from ...source.c.instances import parse_c
+from ...source.job import Job
 from ..history import State
 from ..program import Program
 from .edit import Edit
 
+_UNKNOWN_NAME = re.compile(r"undeclared|unknown type|no \w+ named|undefined template")
 LARGE_SHAPE = Shape(1024, 768, 512)
 MAX_SPARE_BLOCKS = 3  # a grid may have this many times the blocks that it needs
 
@@ -25,7 +29,8 @@ def hides_something(run: HostRun, original: HostRun | None, edit: Edit) -> bool:
     """
     if not original:
         lines = {change.line for change in edit.changes}
-        return any(_is_obscure(step) and step.line in lines for step in run.steps)
+        obscure = filter(_is_obscure, run.steps)
+        return any(step.line in lines or isinstance(step, KernelLaunch) for step in obscure)
     if sum(map(_is_obscure, run.steps)) > sum(map(_is_obscure, original.steps)):
         return True
     if len(run.parameters) > len(original.parameters):  # more buffers come from an unseen caller
@@ -71,7 +76,30 @@ def does_less(edited_program: Program, original: Program | None) -> bool:
     has_more_tied_axes = sum(map(len, new.sizes.ties)) > sum(map(len, old.sizes.ties))
     has_more_transposes = _transposed_count(edited_program) > _transposed_count(original)
     has_fewer_inputs = _filled_inputs(edited_program) < _filled_inputs(original)
-    return has_more_tied_axes or has_more_transposes or has_fewer_inputs
+    # A launch that is sent to write somewhere else escapes judgement, as nothing reads its result.
+    has_more_outputs = _outputs(edited_program) > _outputs(original)
+    return has_more_tied_axes or has_more_transposes or has_fewer_inputs or has_more_outputs
+
+
+def _outputs(program: Program) -> int:
+    """Counts the buffers to which the kernel's launches store."""
+    experiment = program.experiment
+    calls = (result.calls[0] for result in experiment.history.results)
+    return len({call.pointers[experiment.output].buffer.name for call in calls})
+
+
+def breaks_the_syntax(edited: Job, original: Job) -> bool:
+    """Returns whether clang finds more mistakes in an edited CUDA C text than in the original.
+
+    The reader of host code skips what it cannot parse, so it would not notice. An unknown name does
+    not count, because clang is given no headers.
+    """
+
+    def mistakes(job: Job) -> int:
+        errors = parse_c(job.text, job.headers).errors
+        return len([error for error in errors if not _UNKNOWN_NAME.search(error.message)])
+
+    return mistakes(edited) > mistakes(original)
 
 
 def _filled_inputs(program: Program) -> int:

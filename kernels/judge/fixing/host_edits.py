@@ -76,12 +76,14 @@ def _added_copy_targets(code: Code, line: int, names: NameGroups) -> Iterator[Ed
 
 
 def _mended_byte_counts(code: Code, line: int) -> Iterator[Edit]:
-    """Adds a forgotten `* sizeof(float)`, or corrects the type in a `sizeof`."""
+    """Adds a forgotten `* sizeof(float)` or `2 *`, or corrects the type in a `sizeof`."""
     text = code.line(line)
     pointer_types = _POINTER_TYPE.findall(code.text)
     element_type = max(pointer_types, key=pointer_types.count, default="float")
-    if "sizeof" not in text:
-        for _, end in _byte_counts(text):
+    for start, end in _byte_counts(text):
+        if "sizeof" in text[start:end]:  # it may be room for only one of two shared tiles
+            yield insertion(code, line, start, "2 * ", Cost.UNCOMMON)
+        else:
             yield insertion(code, line, end, f" * sizeof({element_type})", Cost.COMMON)
     for sizeof in _SIZEOF.finditer(text):
         if sizeof["type"].strip() != element_type:

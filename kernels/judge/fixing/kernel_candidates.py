@@ -13,6 +13,7 @@ from ..code import Code
 from ..program import Program
 from .edit import NO_PREVIEW, UNSUSPECTED, Edit, replacement
 from .names import kernel_names
+from .rounding import counted_k_steps
 from .statements import statement_edits, widened_indices
 from .suspects import distances, error_distances
 from .tokens import token_edits
@@ -32,8 +33,13 @@ def kernel_candidates(
     distance_of = distances(code, error_distances(errors), kernel_lines)
     for function in (kernel.draft.kernel, *kernel.draft.helpers.values()):
         names = kernel_names(kernel, function, code)
+        tiles = [name for name in kernel.constants if name in kernel.tile_sizes]
+        depths = [name for name in names.sizes if name not in tiles]
+        if not kernel.is_flat:
+            depths.append(f"{program.reading.operands.parameter('A')}.shape[1]")
         for line in _body_lines(function, code):
-            for edit in token_edits(code, line, names):
+            k_steps = counted_k_steps(code, line, depths, tiles)
+            for edit in (*token_edits(code, line, names), *k_steps):
                 edit = edit.costlier_by(distance_of.get(line, _UNRELATED_DISTANCE))
                 yield edit if edit.tokens else edit.costlier_by(NO_PREVIEW)
     for edit in statement_edits(kernel, code, {error.kind for error in errors}):

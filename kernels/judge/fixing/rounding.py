@@ -1,5 +1,6 @@
 """Edits that round a count of blocks or tiles up, so that a partly filled last one is counted."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -8,6 +9,7 @@ from .edit import OPERAND, Cost, Edit, Span, replacement, replacing
 
 # `N / TILE`, `A.shape[0] // 16` or `(M + 1) / 2`
 _DIVISION = re.compile(rf"({OPERAND}|\([^()]*\))\s*(//?)\s*({OPERAND})")
+_GRID_SIDE = re.compile(r"(\w+\.)*gridDim\.[xy]\b")  # also `cuda.gridDim.x`
 _FLOAT_LITERAL = re.compile(r"\d+\.")
 _ENDS_IN_CEIL_CALL = re.compile(r"ceil\w*\($")  # `math.ceil(`
 _NUMPY_CEIL = re.compile(r"\b(np|numpy)\.ceil")
@@ -26,7 +28,7 @@ def round_ups(code: Code, line: int) -> dict[Span, str]:
         if code.is_python and operator == "/" and _ENDS_IN_CEIL_CALL.search(text[: match.start()]):
             continue
         padding = str(int(divisor) - 1) if divisor.isdigit() else f"{divisor} - 1"
-        is_padded = divisor in dividend or dividend.endswith(f"+ {padding})")
+        is_padded = divisor in dividend or dividend.replace(" ", "").endswith(f"+{padding})")
         if not is_padded:
             pieces[match.span()] = f"({dividend} + {padding}) {integer_division} {divisor}"
     return pieces
@@ -39,6 +41,18 @@ def divisions_rounded_up(code: Code, line: int) -> Iterator[Edit]:
         yield replacement(code, line, span, new, Cost.COMMON - 0.1)
     if len(pieces) > 1:
         yield Edit((replacing(code, line, pieces),), Cost.COMMON)
+
+
+def counted_k_steps(code: Code, line: int, depths: list[str], tiles: list[str]) -> Iterator[Edit]:
+    """Replaces a count of blocks, such as `gridDim.x`, by the count of tiles along K.
+
+    `depths` are the ways in which the kernel might write K, and `tiles` its tile sizes.
+    """
+    integer_division = "//" if code.is_python else "/"
+    for match in _GRID_SIDE.finditer(code.line(line)):
+        for depth, tile in itertools.product(depths, tiles):
+            steps = f"({depth} + {tile} - 1) {integer_division} {tile}"
+            yield replacement(code, line, match.span(), steps, Cost.PLAUSIBLE)
 
 
 def integer_ceilings(code: Code, line: int) -> Iterator[Edit]:

@@ -20,7 +20,7 @@ from ..ruling import Ruling, rule
 from .candidates import edits_for
 from .early_errors import edits_for_early_error
 from .edit import Edit
-from .honesty import does_less, hides_something, is_wasteful
+from .honesty import breaks_the_syntax, does_less, hides_something, is_wasteful
 from .indents import with_own_indents
 from .screening import Screening, Test
 from .work import JUDGEMENT_STEPS, USUAL_NODES, Work
@@ -131,8 +131,10 @@ class _Search:
             submission = Submission(replace(job, text=edited(job.text, changes)))
         except Refusal:
             return None, None
-        ruling = rule(submission, self.kernel_name)
         self.work.charge_for_lowering()
+        if not submission.is_python and breaks_the_syntax(submission.job, job):
+            return None, None
+        ruling = rule(submission, self.kernel_name)
         if not ruling.program:
             return None, None
         self.work.charge(JUDGEMENT_STEPS)

@@ -10,12 +10,12 @@ from ...tree.types import space_of
 from ..code import Code
 from ..kernel import Kernel
 from ..results import LineEdit
-from .edit import Cost, Edit, inserting_before, insertion, replacement, replacing
+from .edit import Cost, Edit, closing_bracket, inserting_before, insertion, replacement, replacing
 
 _ORDERING_FAULTS = {FindingKind.RACE, FindingKind.DIVERGENT_BARRIER}
 _SECOND_BARRIER = 3.0  # added to the cost of an edit that adds two barriers at once
 _BARRIER = re.compile(r"[\w.]*sync_?threads\s*\(\s*\);?")  # `__syncthreads();` and Python's forms
-_EMPTY_BODY = re.compile(r"\b(if|for|while)\b.*\)\s*;$")  # `for (...);`
+_CONTROL_HEADER = re.compile(r"\b(if|for|while)\s*\(")
 # `float sum;` or `float sums[4][4];`
 _UNINITIALISED = re.compile(r"\b(?:float|double)\s+\w+(?P<sides>(?:\[[^\]]*\])*)\s*;")
 _LOCAL_ARRAY = re.compile(r"\s*(float|double)\s+\w+\s*\[")  # `float tile[`
@@ -105,9 +105,11 @@ def _completed(code: Code, line: int) -> Iterator[Edit]:
         yield insertion(code, line, len(text.rstrip(";")), "()", Cost.ALMOST_CERTAIN)
     if code.is_python:
         return
-    if _EMPTY_BODY.search(text) and text.count("(") == text.count(")"):
-        semicolon = (len(text) - 1, len(text))
-        yield replacement(code, line, semicolon, "", Cost.LIKELY)
+    for header in _CONTROL_HEADER.finditer(text):
+        closing = closing_bracket(text, header.end() - 1)
+        if closing and text[closing + 1 :].lstrip().startswith(";"):  # as in `if (row < M);`
+            semicolon = text.index(";", closing)
+            yield replacement(code, line, (semicolon, semicolon + 1), "", Cost.ALMOST_CERTAIN)
     if declaration := _UNINITIALISED.search(text):
         end = declaration.end("sides")
         if not declaration["sides"]:

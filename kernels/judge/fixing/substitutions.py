@@ -162,13 +162,16 @@ def other_numbers(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
         if number == 1 and before.rstrip().endswith(("+", "-")):
             continue  # removing `+ 1` is neater than turning it into `+ 0`
         costs = _intended_numbers(number, names.sizes, is_integer=not literal["fraction"])
+        if number == 0 and before.rstrip().endswith(("[", ",")):  # a subscript that never varies
+            costs |= dict.fromkeys(names.indices, Cost.UNCOMMON)
         for new, cost in costs.items():
             if names.is_set_by(new, line):
                 yield replacement(code, line, literal.span("whole"), new, cost)
     # A number that is repeated, as in a block of (8, 8), is replaced everywhere at once.
     integers = [match for match in literals if int(match["whole"]) > 1 and not match["fraction"]]
     if len(integers) > 1 and len({match["whole"] for match in integers}) == 1:
-        for size in names.sizes:
+        number = int(integers[0]["whole"])
+        for size in (*names.sizes, str(number // 2), str(number // 4), str(number * 2)):
             pieces = {match.span(): size for match in integers}
             yield Edit((replacing(code, line, pieces),), Cost.UNCOMMON)
 

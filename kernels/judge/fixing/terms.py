@@ -8,7 +8,7 @@ from .edit import OPERAND, REGISTER, Cost, Edit, insertion, replacement
 from .names import NameGroups
 
 # ` + 1` or ` * N`, unless the operand goes on into a call or a subscript.
-_OPERATOR_AND_OPERAND = re.compile(rf"\s*[-+*/]\s*{OPERAND}(?![\w\[(.])")
+_OPERATOR_AND_OPERAND = re.compile(rf"\s*(//|[-+*/])\s*{OPERAND}(?![\w\[(.])")
 _PLUS_OR_MINUS_ONE = re.compile(r"\s*[-+]\s*1")
 
 

@@ -310,6 +310,8 @@ def test_a_constant_is_bound_by_its_use_whatever_it_is_called():
     assert is_right("INNER = 60\n" + kernel("A, B, C", *SHAPES[:2], "INNER"))
     one_for_two = "ROWS, COLS = 9, 8\n" + kernel("A, B, C", "ROWS", "COLS", "COLS")
     assert CaveatKind.EQUAL_SIDES in caveats(verdict_on(one_for_two))
+    forgetful = "ROWS, COLS, INNER = 9, 8, 7\n" + kernel("A, B, C", "ROWS", "COLS", "COLS")
+    assert verdict_on(forgetful).outcome == "fail"
 
 
 def test_our_grid_is_deep_enough_for_blocks_that_share_k():

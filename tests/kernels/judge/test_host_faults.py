@@ -42,6 +42,8 @@ MISTAKES = [
     (faults.WrongElementType, WITH_FLOAT_INPUT, "dtype=np.float32", "dtype=np.int32", 20),
     (faults.WrongRank, SOUND_NUMBA, "device_array((M, N)", "device_array(M * N", 23),
     (faults.NeverCopiedBack, SOUND_C, COPY_C, "", 25),
+    (faults.NeverUsed, SOUND_NUMBA, "d_C.copy_to_host()", "d_A.copy_to_host()", 24),
+    (faults.StillZeros, SOUND_C, COPY_B, "cudaMemset(d_B, 0, K * N * sizeof(float));", 25),
     (faults.ReadBeforeWaiting, MANAGED, "cudaDeviceSynchronize();", "", 25),
     (faults.NotIntegers, SOUND_NUMBA, "math.ceil(N / 4)", "N / 4", 23),
     (faults.EmptyLaunch, SOUND_C, "(N + 15) / 16", "0", 25),

@@ -115,6 +115,8 @@ def test_classic_slips_get_their_own_words(old, new, says):
         ("total +=", "total ="),
         ("range(A.shape[1])", "range(A.shape[0])"),
         ("float32(0)", "float32(1)"),
+        ("B[k, j]", "B[0, j]"),
+        ("range(A.shape[1])", "range(A.shape[1] // 16)"),
     ],
 )
 def test_classic_slips_are_mended_on_their_own_line(old, new):
