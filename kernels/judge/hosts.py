@@ -62,7 +62,7 @@ class NoHost:
         self._own_values = {
             name: value for name, value in kernel.constants.items() if name not in kernel.unknown
         }
-        takes_sizes_from_constants = not kernel.reads_array_shapes and not kernel.scalars
+        takes_sizes_from_constants = any(map(is_named_like_a_size, kernel.constants))
         for name, value in interpreted.items():
             # A size that the kernel never mentions may be one that it has forgotten to use.
             is_forgotten = name not in kernel.constants and is_named_like_a_size(name)
