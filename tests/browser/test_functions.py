@@ -22,14 +22,16 @@ def call(browser):
     page.add_script_tag(
         content=SOURCES["loader.js"].replace("export ", "") + f"const all = {json.dumps(SOURCES)};"
     )
-    scenes = {kernel: scene_of(example(kernel), single_ks=0) for kernel in ("flat", "tiled")}
+    scenes = {
+        kernel: scene_of(example(kernel), ks_with_own_frame=0) for kernel in ("flat", "tiled")
+    }
     for kernel in ("vector", "warp", "pipelined"):
         scenes[kernel] = animate(choose(kernel, Shape(32, 64, 12), BM=32, BN=64, BK=4, TM=4, TN=4))
     scenes["buffered"] = animate(
         choose("buffered", Shape(32, 64, 12), BM=32, BN=64, BK=4, TM=4, TN=4)
     )
     scenes["tensor"] = animate(toy("tensor").at(Shape(16, 16, 96)))
-    scenes["split"] = scene_of(example("tiled_split"), single_ks=0, tile=(2, 2))
+    scenes["split"] = scene_of(example("tiled_split"), ks_with_own_frame=0, tile=(2, 2))
     for kernel, scene in scenes.items():
         page.evaluate(
             "async ([name, packed]) => {"
@@ -43,21 +45,23 @@ def call(browser):
 
 
 def test_a_scene_answers_as_numpy_does(call):
-    assert call("scene", "[3, 7].map((frame) => tiled.sumAt(frame, 1))") == [
+    assert call("scene", "[3, 7].map((frame) => tiled.sumAfterFrame(frame, 1))") == [
         A[0, :2] @ B[:2, 1],
         A[0] @ B[:, 1],
     ]
-    assert call("scene", "tiled.extent(tiled.blockThreads(5))") == {
+    assert call("scene", "tiled.extentInC(tiled.blockThreads(5))") == {
         "rows": [0, 1],
         "columns": [2, 3],
     }
-    factors = """tiled.products(tiled.frames[7], 3)
+    factors = """tiled.threadProducts(tiled.frames[7], 3)
       .map(({a, b}) => tiled.cellName(a) + tiled.cellName(b))"""
     assert call("scene", factors) == ["A[1, 2]B[2, 1]", "A[1, 3]B[3, 1]"]
 
 
 def test_each_of_two_blocks_has_its_own_sum(call):
-    sums = call("scene", "split.writers(6).map((thread) => split.sumAt(3, 6, thread))")
+    sums = call(
+        "scene", "split.writingThreads(6).map((thread) => split.sumAfterFrame(3, 6, thread))"
+    )
     assert sums == [A[1, :2] @ B[:2, 2], A[1, 2:] @ B[2:, 2]]
 
 
@@ -92,7 +96,7 @@ def test_a_click_plays_the_frames_then_the_answer_then_the_next_slide(call):
       const slide = {variants: [], frames: [1, 4], ask: "?"};
       const deck = {slides: [slide, {...slide, frames: [2], ask: ""}], start: {}, sceneData: {}};
       const seen = [];
-      for (let at = m.startOf(deck); at; at = m.step(deck, at, 1))
+      for (let at = m.openingState(deck); at; at = m.stateAfterStep(deck, at, 1))
         seen.push([at.slide, at.frame, at.revealed]);
       return seen;
     })()"""

@@ -19,10 +19,10 @@ CHOICES = [choose(kernel, shape) for kernel in KERNELS for shape in SHAPES]
 # For the first thread and the one with the last cell of C: each frame that multiplies.
 DESCRIBE_FRAMES = """async (packed) => {
   const scene = await unpack(packed);
-  return [0, scene.owner(scene.M * scene.N - 1)].map((thread) => ({
-    inside: Object.values(scene.extent([thread])).map((side) => side.length),
+  return [0, scene.storingThread(scene.M * scene.N - 1)].map((thread) => ({
+    inside: Object.values(scene.extentInC([thread])).map((side) => side.length),
     frames: scene.frames.flatMap((frameData, frame) => {
-      if (!scene.products(frameData, thread).length) return [];
+      if (!scene.threadProducts(frameData, thread).length) return [];
       const [view, state] = [document.createElement("div"), { frame, thread, panel: "auto" }];
       showThread(view, scene, state, () => {});
       const count = (selector) => view.querySelectorAll(selector).length;

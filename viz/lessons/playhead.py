@@ -52,7 +52,7 @@ def _timeline_labels(slide: Slide) -> list[str]:
     if slide.variants:
         variant = slide.variants[-1] if slide.swap else slide.variants[0]
         if variant.scene:  # an animated trace
-            return list(variant.scene.labels)
+            return list(variant.scene.frame_labels)
     if slide.gpu:  # the Whole GPU picture, which has a frame for each wave of blocks
         return [wave.short_label or wave.label for wave in slide.gpu.waves]
     return []

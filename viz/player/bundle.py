@@ -43,6 +43,7 @@ def handout(deck: Deck, title: str, start: Params | None = None) -> str:
     `start` is a position in the deck, as the parameters of a link, such as {"frame": "3"}.
     """
     # The deck's controls and links are left out, since they need the server.
+    # `key` identifies the deck, and `chapters` says where each of its lessons begins.
     slides_only = Deck(
         deck.key, deck.slides, title=deck.title, chapters=deck.chapters, start=start or {}
     )

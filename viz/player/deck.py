@@ -102,7 +102,7 @@ class Wave:
     from_end: bool
     short_label: str = ""  # its name in a lesson file, such as "wave 2", if that is not `label`
     reads: str = ""  # the sentence under C, such as how much of A and B the wave reads
-    tally: str = ""  # the line under the SMs, which counts the busy and the idle
+    tally: str = ""  # the status line under the SMs, such as "100 busy · 32 idle · 2 waves"
     # In split-K and stream-K, blocks share tiles. Each block's work is then given as a start and an
     # end, counted in tiles: [2, 2.5] is the first half of K in tile 2.
     runs: list[list[float]] = field(default_factory=list)

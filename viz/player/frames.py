@@ -52,7 +52,7 @@ class Frame:
         return [event for event in self.events if isinstance(event, Access)]
 
     @property
-    def instruction(self) -> Fragments | None:
+    def matrix_instruction(self) -> Fragments | None:
         """The frame's first matrix-core instruction, if it has any."""
         return next((event for event in self.events if isinstance(event, Fragments)), None)
 
@@ -64,7 +64,7 @@ class Frame:
         does both asynchronously, and "read" loads operands that a later frame multiplies.
         """
         # `group` is the commit group of an asynchronous copy. No other access has one.
-        if any(access.group is not None for access in self.accesses):
+        if any(access.commit_group is not None for access in self.accesses):
             return "copy"
         spaces = {access.buffer.space for access in self.accesses}
         if self.phase == "load" and len(spaces) == 1:
@@ -80,23 +80,23 @@ class Frame:
         return self.part or _PHASE_LABELS.get(self.phase, self.phase)
 
 
-def frames_of(run: Trace, single_ks: int) -> list[Frame]:
+def frames_of(run: Trace, ks_with_own_frame: int) -> list[Frame]:
     """Returns the frames of a trace.
 
-    The first `single_ks` values of k get a frame each. After those, each compute phase is one
-    frame, however many values of k it covers.
+    The first `ks_with_own_frame` values of k get a frame each. After those, each compute phase is
+    one frame, however many values of k it covers.
     """
     frames: list[Frame] = []
-    single_ks_left = single_ks
+    own_frames_left = ks_with_own_frame
     for frame in _frame_for_each_k(run):
         if frames:
             previous = frames[-1]
             are_both_compute = previous.phase == frame.phase == "compute"
-            if are_both_compute and (single_ks_left <= 0 or previous.ks == frame.ks):
+            if are_both_compute and (own_frames_left <= 0 or previous.ks == frame.ks):
                 _merge_into(previous, frame)
                 continue
             if previous.multiplies:
-                single_ks_left -= 1
+                own_frames_left -= 1
         frames.append(frame)
     return frames
 
@@ -177,7 +177,7 @@ def _phase(event: Event, has_shared_memory: bool) -> str:
     if isinstance(event, Waited):
         return "wait"
     assert isinstance(event, Access)
-    if event.buffer.role == "C":
+    if event.buffer.role == "C":  # the array that holds the result
         return "store"
     if event.buffer.space == "shared":
         return "load" if event.writes else "compute"
@@ -191,10 +191,11 @@ def _factors(event: Event, frame: Frame) -> set[int]:
     that array's `id` tells one load from another.
     """
     if isinstance(event, Fragments):  # a matrix-core instruction
+        # `a` and `b` hold an array of origins for each register of the two operands.
         return {id(origin) for origin in event.a + event.b}
     # The trace follows a matrix instruction with a Product for each of its multiplications. Their
     # factors were already counted with the instruction.
-    if isinstance(event, Product) and not frame.instruction:
+    if isinstance(event, Product) and not frame.matrix_instruction:
         return {id(origin) for origin in event.origins}
     return set()
 
@@ -228,7 +229,7 @@ def _split_off_first_read(frame: Frame, run: Trace) -> list[Frame]:
     A loop that prefetches from shared memory loads for k = 0 and k = 1 before its first product.
     The loads for k = 0 then get a frame of their own.
     """
-    if not run.shared or not frame.multiplies or frame.instruction:
+    if not run.shared or not frame.multiplies or frame.matrix_instruction:
         return [frame]
     products = (event for event in frame.events if isinstance(event, Product))
     factors = {id(origin) for product in products for origin in product.origins}
@@ -245,6 +246,7 @@ def _split_off_first_read(frame: Frame, run: Trace) -> list[Frame]:
 
 def _ks_of_instruction(instruction: Fragments, run: Trace) -> list[int]:
     """Returns the values of k that a matrix-core instruction covers, from its elements of A."""
+    # `active` keeps the entries of the threads in the mask. An element's k is its column in A.
     origins = [run.threads.active(register, instruction.mask) for register in instruction.a]
     return np.unique(ks_in_a(np.concatenate(origins), run.launch.shape)).tolist()
 

@@ -19,13 +19,13 @@ import numpy as np
 
 from ...kernels.choices.kernel_file import setting_lines
 from ...kernels.printers.c.listing import listing
-from ...kernels.source.margins import margins_of
-from ...kernels.trace.cores import INSTRUCTION_DEPTH
+from ...kernels.source.margins import source_notes_of
+from ...kernels.trace.cores import MMA_K
 from ...kernels.trace.events import Access, Assignment, Buffer, Product, Waited
 from ...kernels.trace.findings import Finding, WrongCell
 from ...kernels.trace.origins import of_matrix, part_of_cell
 from ...kernels.trace.result import Trace
-from ...kernels.trace.structure import followed_helpers
+from ...kernels.trace.structure import device_functions_stepped_into
 from ...kernels.trace.values import Mask, Value
 from ...kernels.tree.binding import Launch
 from ...kernels.tree.operations import AccessKind
@@ -36,7 +36,7 @@ from .vectors import ABSENT, Vectors
 
 MAX_FRAMES = 400
 MAX_FLOATS = 4_000_000  # in all the vectors; the frames past this limit are left out
-FEW_SINGLE_KS = 8  # the values of k that get a frame each, where there would be too many frames
+FEW_KS_WITH_OWN_FRAME = 8  # how many values of k get a frame each, if all would be too many
 
 
 @dataclass(frozen=True)
@@ -45,44 +45,48 @@ class Scene:
 
     id: str  # a hash of the contents
     packed: str  # JSON, a zero byte and the vectors; then zlib, then base64
-    labels: tuple[str, ...]  # of the frames
+    frame_labels: tuple[str, ...]  # each frame's name on the timeline
 
 
 def scene_of(
     run: Trace,
-    single_ks: int = MAX_FRAMES,
-    unroll: bool = False,
-    finale: bool = False,
+    ks_with_own_frame: int = MAX_FRAMES,
+    with_memory_frame: bool = False,
+    with_result_frame: bool = False,
     is_built_in: bool = False,
     tile: tuple[int, int] = (1, 1),
 ) -> Scene:
     """Cuts a logged trace into frames, and packs them with the listing and the findings.
 
-    single_ks    in a kernel with shared memory, how many values of k get a frame each before the
-                 frames start to cover several
-    unroll       whether to add a frame that lays A's rows end to end, as they lie in memory
-    finale       whether to add a last frame that shows all of C
-    is_built_in  whether the kernel is one of Tilescope's own, which is listed in CUDA C as well
-    tile         a block's tile of C, so that the picture can show what hangs over C's edge
+    ks_with_own_frame  in a kernel with shared memory, how many values of k get a frame each before
+                       the frames start to cover several
+    with_memory_frame  whether to add a frame that lays A's rows end to end, as they lie in memory
+    with_result_frame  whether to add a last frame that shows all of C
+    is_built_in        whether the kernel is one of Tilescope's own, which is listed in CUDA C too
+    tile               a block's tile of C, so that the picture can show what hangs over C's edge
     """
     launch = run.launch
     # With atomic adds, no single block's sums are the final C, so C needs a frame of its own.
-    finale = finale or _adds_atomically(run)
-    frames = _frames_of(run, single_ks, unroll, finale)
-    encoder = _Encoder(run, tile, name_each_k=single_ks > 0 or not run.shared)
+    with_result_frame = with_result_frame or _adds_atomically(run)
+    frames = _frames_of(run, ks_with_own_frame, with_memory_frame, with_result_frame)
+    # `run.shared` has the kernel's arrays in shared memory.
+    encoder = _Encoder(run, tile, name_each_k=ks_with_own_frame > 0 or not run.shared)
     vectors = encoder.vectors
     with np.errstate(all="ignore"):
         encoded_frames = []
         for frame in frames[:MAX_FRAMES]:
-            if vectors.floats >= MAX_FLOATS:
+            if vectors.float_count >= MAX_FLOATS:
                 break
             encoded_frames.append(encoder.frame(frame))
         inputs = [vectors.add(run.inputs.A), vectors.add(run.inputs.B)]
         owners = vectors.add(run.writers["C"].ravel())  # the thread that stores each cell
-        result = vectors.add(run.C) if finale else None
+        result = vectors.add(run.C) if with_result_frame else None
+    # A frame's `end` is the index in the trace of the first event after that frame.
     frame_ends = [frame.end for frame in frames[: len(encoded_frames)]]
     # The first line of each device function that the player steps into.
-    helper_lines = [launch.helpers[name].line for name in followed_helpers(launch)]
+    helper_lines = [
+        launch.device_functions[name].line for name in device_functions_stepped_into(launch)
+    ]
     scene = {
         "shape": list(launch.shape),
         "block": list(launch.block),
@@ -97,7 +101,7 @@ def scene_of(
         "result": result,
         "correct": run.correct,
         "frames": encoded_frames,
-        "complete": len(encoded_frames) == len(frames) and run.is_whole,
+        "complete": len(encoded_frames) == len(frames) and run.has_all_events,  # no event was cut
         "findings": [_finding(finding, run, frame_ends) for finding in run.findings],
         "table": vectors.table,
     }
@@ -110,25 +114,28 @@ def scene_of(
     )
 
 
-def _frames_of(run: Trace, single_ks: int, unroll: bool, finale: bool) -> list[Frame]:
+def _frames_of(
+    run: Trace, ks_with_own_frame: int, with_memory_frame: bool, with_result_frame: bool
+) -> list[Frame]:
     """Returns the trace's frames, with any extra ones. `scene_of` explains the arguments."""
     if run.shared:
-        frames = frames_of(run, single_ks)
+        frames = frames_of(run, ks_with_own_frame)
         if len(frames) > MAX_FRAMES // 2:
-            frames = frames_of(run, FEW_SINGLE_KS)
+            frames = frames_of(run, FEW_KS_WITH_OWN_FRAME)
     else:
         # With no tiles to load, the whole loop is one compute phase, so every k needs its own
         # frame.
-        frames = frames_of(run, single_ks=MAX_FRAMES)
-    if unroll:
+        frames = frames_of(run, ks_with_own_frame=MAX_FRAMES)
+    if with_memory_frame:
         frames.insert(1, Frame("memory", end=frames[0].end))
-    if finale:
+    if with_result_frame:
         frames.append(Frame("result", end=frames[-1].end))
     return frames
 
 
 def _adds_atomically(run: Trace) -> bool:
     """Whether the kernel adds to C with atomics."""
+    # `run.costs` is keyed by every access. A `role` says which matrix an array is.
     accesses = (access for access in run.costs if access.buffer.role == "C")
     return any(access.kind is AccessKind.ATOMIC_ADD for access in accesses)
 
@@ -142,14 +149,15 @@ def _listing(run: Trace, helper_lines: list[int], is_built_in: bool) -> dict[str
     lines += [finding.line for finding in run.findings]
     if is_built_in:
         body = [min(lines), max(lines)]
+        # The settings are the lines that define the kernel's sizes, such as "T = 16".
         return {"text": launch.text, "settings": setting_lines(launch.text), "body": body}
     return excerpt(launch, min(lines), max(lines))
 
 
 def _c_listing(launch: Launch, helper_lines: list[int]) -> dict[str, Any]:
     """Returns the kernel printed as CUDA C, with the Numba line that each line came from."""
-    printed = listing(launch, margins_of(launch))  # margins: comments, and constants' formulas
-    numba_lines = [line.origin for line in printed.lines]
+    printed = listing(launch, source_notes_of(launch))  # margins: comments, and constants' formulas
+    numba_lines = [line.numba_line for line in printed.lines]
     body_start, body_end = printed.body
     helper_starts = [numba_lines.index(line) + 1 for line in helper_lines]
     return {
@@ -173,9 +181,10 @@ def _finding(finding: Finding, run: Trace, frame_ends: list[int]) -> dict[str, A
     return {
         "kind": finding.kind,
         "severity": finding.severity,
+        # A folded finding repeats the first one or follows from it, so it starts collapsed.
         "folded": finding.is_folded,
         "line": finding.line,
-        "message": on_the_page(finding.message),
+        "message": on_the_page(finding.message),  # names the page's fields, not CLI options
         "thread": finding.thread,
         "element": _drawn_element(run, *finding.element) if finding.element else None,
         "cell": _wrong_cell(finding.cell, run) if finding.cell else None,
@@ -186,6 +195,7 @@ def _finding(finding: Finding, run: Trace, frame_ends: list[int]) -> dict[str, A
 
 def _wrong_cell(cell: WrongCell, run: Trace) -> dict[str, Any]:
     """Encodes a wrong cell of C, with its missing and its surplus products."""
+    # For each matrix, an array of its elements' origins.
     origins = {matrix: of_matrix(matrix, run.launch.shape) for matrix in ("A", "B")}
     # `roles` names the matrix of each factor of a surplus product, and `extra` gives its position.
     factors = zip(chain(*cell.roles), chain(*cell.extra), strict=True)
@@ -239,7 +249,9 @@ class _Encoder:
         factor_vectors = self._products(products)
         k = self._named_k(frame)
         # For each wait, how many groups of asynchronous copies it guarantees to be complete.
-        landed_groups = (event.landed for event in frame.events if isinstance(event, Waited))
+        landed_groups = (
+            event.completed_groups for event in frame.events if isinstance(event, Waited)
+        )
         return {
             "phase": frame.phase,
             "part": frame.part,
@@ -260,7 +272,8 @@ class _Encoder:
         """Returns the k for the label of a frame of one k or one matrix instruction, or None."""
         if not self.name_each_k or frame.phase != "compute":
             return None
-        most_ks = INSTRUCTION_DEPTH if frame.instruction else 1
+        # The depth is how many values of k one matrix instruction covers.
+        most_ks = MMA_K if frame.matrix_instruction else 1
         return frame.ks[0] if 0 < len(frame.ks) <= most_ks else None
 
     def _lines(self, frame: Frame) -> list[int]:
@@ -269,11 +282,12 @@ class _Encoder:
             events = [event for event in frame.events if np.ndim(getattr(event, "value", 0))]
         else:
             events = [event for event in frame.events if not isinstance(event, Assignment)]
+        # `shown_line` is the event's own line or, in a small device function, the calling line.
         return list(dict.fromkeys(event.shown_line for event in events))
 
     def _fragments(self, frame: Frame) -> list[list[int]] | None:
         """Returns what each lane holds of A and of B for the frame's matrix instruction, if any."""
-        instruction = frame.instruction
+        instruction = frame.matrix_instruction
         if not instruction:
             return None
         return [
@@ -314,7 +328,7 @@ class _Encoder:
     def _per_warp(self, cost: np.ndarray) -> int:
         """Returns the vector of a cost that has one number for each warp."""
         if id(cost) not in self._cost_vectors:  # accesses with equal patterns share one array
-            by_block = cost.reshape(-1, self.run.threads.warps)
+            by_block = cost.reshape(-1, self.run.threads.warps_per_block)
             self._cost_vectors[id(cost)] = self.vectors.add(by_block)
         return self._cost_vectors[id(cost)]
 
@@ -331,9 +345,10 @@ class _Encoder:
                 self._add_to_sums(product, self._offsets[a_key] + self._offsets[b_key])
                 continue
             last_totals.pop((a_key, b_key), None)  # so that it moves to the end
-            last_totals[a_key, b_key] = product.total
+            last_totals[a_key, b_key] = product.total  # the running sum, with this product
         padding_index = len(self.sums) - 1
         for (a_key, b_key), total in last_totals.items():
+            # `spread` broadcasts a value to every thread.
             cells = self.run.threads.spread(self._offsets[a_key] + self._offsets[b_key])
             is_padding = (cells < 0) | (cells >= self.run.C.size)
             self.sums[np.where(is_padding, padding_index, self._sum_indices(cells))] = total
@@ -350,7 +365,7 @@ class _Encoder:
 
     def _add_to_sums(self, product: Product, cells: np.ndarray) -> None:
         """Adds each thread's product to its cell's sum, for a kernel whose threads share cells."""
-        spread = self.run.threads.spread  # broadcasts a value to every thread
+        spread = self.run.threads.spread
         value_by_origin = np.concatenate([self.run.inputs.A.ravel(), self.run.inputs.B.ravel()])
         is_inside = spread((cells >= 0) & (cells < self.run.C.size))
         cells = spread(cells)[is_inside]
@@ -362,7 +377,7 @@ class _Encoder:
         """Returns a factor's vector, and the key to its offsets in `_offsets`."""
         identity = id(origin), id(mask)  # safe as a key, since the trace keeps both objects alive
         if identity not in self._factors:
-            offsets = part_of_cell(origin, self.run.launch.shape)
+            offsets = part_of_cell(origin, self.run.launch.shape)  # of its row or column in C
             # Padding and idle threads get an offset that is negative even after adding the other's.
             outside = -self.run.C.size - 1
             offsets = np.where((origin >= 0) & mask, offsets, outside)

@@ -20,7 +20,7 @@ from .scene import Scene, scene_of
 
 LARGE_TILE_SIDE = 128  # tracing more than one tile of this side is slow
 MAX_UNTILED_K = 16  # the K that is animated for a kernel that does not go through K in steps
-SINGLE_KS = 8  # in a kernel with shared memory, this many values of k get a frame each
+KS_WITH_OWN_FRAME = 8  # in a kernel with shared memory, this many values of k get a frame each
 MAX_SHORT_K_STEP = 8  # a longer K step is slow to trace, unless matrix cores do its products
 
 
@@ -29,8 +29,8 @@ class TracedKernel(NamedTuple):
 
     report: Report
     scene: Scene | None  # None if nothing could be compiled or launched
-    products: list[str]  # the names of all the matrix products in its text
-    not_judged: list[str]  # the names of the text's kernels that are not among `products`
+    product_kernels: list[str]  # the names of the kernels in its text that multiply matrices
+    not_judged: list[str]  # the names of the text's other kernels
 
 
 class SeveralProducts(Refusal):
@@ -39,11 +39,16 @@ class SeveralProducts(Refusal):
     names: list[str]
 
 
-def animate(choice: Choice, unroll: bool = False) -> Scene:
-    """Traces the choice and returns its scene. `unroll` adds a frame of A's layout in memory."""
+def animate(choice: Choice, with_memory_frame: bool = False) -> Scene:
+    """Traces the choice and returns its scene. The memory frame shows how A lies in memory."""
+    # The inputs are small so that a viewer can multiply them. `log` keeps the trace's events.
     run = trace(choice.launch(), small_integers(choice.shape), log=True)
     return scene_of(
-        run, single_ks=SINGLE_KS, unroll=unroll, is_built_in=True, tile=choice.block_tile
+        run,
+        ks_with_own_frame=KS_WITH_OWN_FRAME,
+        with_memory_frame=with_memory_frame,
+        is_built_in=True,
+        tile=choice.block_tile,
     )
 
 
@@ -52,13 +57,15 @@ def examine(job: Job) -> TracedKernel:
 
     The Your kernel page calls this function by name, in a sandboxed process.
     """
+    # The job is the user's text and settings. A case compiles and checks the job's kernel.
     case = Case(job)
     names = _kernel_names(case)
+    # The `judged` kernels are the matrix products. `job.function` is the one the user picked.
     if len(names.judged) > 1 and not job.function:
         refusal = SeveralProducts(f"This text has several kernels: {', '.join(names.judged)}.")
         refusal.names = names.judged
         raise refusal
-    report, run = case.examine(log=True)  # `log` keeps the events that a scene is made of
+    report, run = case.examine(log=True)  # `run` is the trace, with its events
     not_judged = [name for name in names.others if name != report.kernel]
     return TracedKernel(report, scene_of(run) if run else None, names.judged, not_judged)
 
@@ -80,6 +87,7 @@ def scaled_down(choice: Choice, shape: Shape) -> Choice:
     each tile at the small shape.
     """
     tile_count = prod(choice.tiles)  # of the tiles down and across C
+    # `sizes.grid.size` is the number of blocks in the launch.
     are_tiles_shared = choice.sizes.grid.size != tile_count
     has_steps_to_share = choice.k_step < shape.K
     blocks_per_tile = 2 if are_tiles_shared and has_steps_to_share else 1
@@ -128,7 +136,7 @@ def _k_steps_to_show(choice: Choice, shape: Shape) -> int:
     is_step_short = k_step <= MAX_SHORT_K_STEP or choice.inputs.needs_matrix_cores
     if not is_step_short or shape.M * shape.N > LARGE_TILE_SIDE**2:
         return 2
-    if choice.catalog_entry.tile_sharing:
+    if choice.catalog_entry.tile_sharing:  # split-K or stream-K
         # An even number of steps gives the two blocks of a tile equal shares.
         return 4 if 3 * k_step < shape.K else 2
     return 3

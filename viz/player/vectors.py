@@ -23,7 +23,7 @@ class Vectors:
     def __init__(self) -> None:
         # For each array: its start in the buffer, its rows, its columns, and the offset to add.
         self.table: list[list[float]] = []
-        self.floats = 0  # how many floats the buffer holds
+        self.float_count = 0  # in the whole buffer
         # Where each distinct array's bytes start. The buffer is these keys, joined in order.
         self._start_of_data: dict[bytes, int] = {}
         self._index_of_entry: dict[tuple[float, ...], int] = {}  # the inverse of `table`
@@ -46,8 +46,8 @@ class Vectors:
 
         data = array.tobytes()
         if data not in self._start_of_data:
-            self._start_of_data[data] = self.floats
-            self.floats += array.size
+            self._start_of_data[data] = self.float_count
+            self.float_count += array.size
         entry = (self._start_of_data[data], *array.shape, int(offset))
         if entry not in self._index_of_entry:
             self._index_of_entry[entry] = len(self.table)

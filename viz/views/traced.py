@@ -26,19 +26,19 @@ def scene_for(choice: Choice) -> Scene:
 @in_worker_process
 def scene_with_layout_for(choice: Choice) -> Scene:
     """Returns the choice's animation, with an extra frame that shows how A lies in memory."""
-    return animate(choice, unroll=True)
+    return animate(choice, with_memory_frame=True)
 
 
 @shared_cache(max_size=4096)
 @in_worker_process
-def work_for(choice: Choice) -> Work:
+def block_work_for(choice: Choice) -> Work:
     """Returns the counts of one block's instructions and accesses, which the time model needs."""
     return work_of_choice(choice)
 
 
 @shared_cache(max_size=256)
 @in_worker_process
-def passes_for(choice: Choice) -> tuple[tuple[str, int], ...]:
+def l1_passes_for(choice: Choice) -> tuple[tuple[str, int], ...]:
     """Returns one warp's L1 passes (wavefronts) for one k.
 
     For each pass it gives the matrix that is read, and the number of lanes that are served.
@@ -48,6 +48,6 @@ def passes_for(choice: Choice) -> tuple[tuple[str, int], ...]:
 
 @shared_cache(max_size=1024)
 @in_worker_process
-def counts_of(choice: Choice) -> Counts:
+def access_counts_of(choice: Choice) -> Counts:
     """Returns the exact counts of memory accesses over the whole launch."""
     return count(choice)

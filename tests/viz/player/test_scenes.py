@@ -38,7 +38,7 @@ def unpacked(scene):
 
 
 @pytest.mark.parametrize(
-    "kernel, single_ks, phases, ks",
+    "kernel, ks_with_own_frame, phases, ks",
     [
         ("flat", 9, "index compute compute compute compute store", [[0], [1], [2], [3]]),
         ("whole_rows", 0, "index load barrier compute store", [[0, 1, 2, 3]]),
@@ -46,9 +46,9 @@ def unpacked(scene):
         ("whole_rows", 2, "index load barrier compute compute compute store", [[0], [1], [2, 3]]),
     ],
 )
-def test_frames_follow_the_kernels_phases(kernel, single_ks, phases, ks):
+def test_frames_follow_the_kernels_phases(kernel, ks_with_own_frame, phases, ks):
     run = example(kernel)
-    frames = frames_of(run, single_ks)
+    frames = frames_of(run, ks_with_own_frame)
     assert [frame.phase for frame in frames] == phases.split()
     assert [frame.ks for frame in frames if frame.multiplies] == ks
     assert sorted(map(id, run.events)) == sorted(id(e) for frame in frames for e in frame.events)
@@ -63,7 +63,7 @@ def test_two_barriers_are_two_frames():
 
 
 def test_a_scene_has_the_partial_sums_the_owners_and_the_addresses():
-    data, vector = unpacked(scene_of(example("tiled"), single_ks=0))
+    data, vector = unpacked(scene_of(example("tiled"), ks_with_own_frame=0))
     sums = [vector(f["sums"]).reshape(4, 4) for f in data["frames"] if f["sums"] is not None]
     np.testing.assert_array_equal(sums, [A[:, :2] @ B[:2], A @ B])
     assert vector(data["owners"]).reshape(4, 4)[1].tolist() == [2, 3, 6, 7]

@@ -25,20 +25,22 @@ from ...player.deck import Action, Bar, Card, Slide, Variant
 from ...player.scene import Scene, scene_of
 from ...views import charts
 from ...views.link import address
-from ...views.timed import params_of
-from ...views.timings import Timings, default_timed_size, with_provenance
-from ...views.traced import counts_of
+from ...views.timed import explore_params_of
+from ...views.timings import Timings, default_timed_size, with_source_of_times
+from ...views.traced import access_counts_of
 from ...wording import words
 from ...workers.pool import in_worker_process, shared_cache
 from .matrices import Numbers
 from .rounding import rounding_note
 
-EXAMPLE = cube(4)
+EXAMPLE_SHAPE = cube(4)
 EXAMPLE_A = ((1, 2, 3, 4), (2, 0, 1, 3), (4, 1, 0, 2), (3, 2, 2, 1))
 EXAMPLE_B = ((5, 1, 0, 2), (6, 2, 3, 1), (7, 0, 1, 4), (8, 3, 2, 0))
-COMPARED_DEPTH = 256  # the K at which the kernels are timed; whole rows still fit shared memory
+TIMED_K = 256  # the K at which the kernels are timed; whole rows still fit shared memory
 TIMED_TILE = 16  # the tile that `tiling_trio` gives the timed kernels
-SPLIT = "tiled_split"  # a fourth kernel, in which two blocks share the K steps of each tile
+SPLIT_K_KERNEL = (
+    "tiled_split"  # a fourth kernel, in which two blocks share the K steps of each tile
+)
 FLOAT32_BYTES = 4
 NO_VALUE = "–"
 
@@ -70,7 +72,7 @@ class DepthComparison(NamedTuple):
 
 def can_race(kernel: str) -> bool:
     """Whether the page offers to remove the kernel's second barrier, which can cause a race."""
-    return KERNELS[kernel].takes_k_in_steps and kernel != SPLIT
+    return KERNELS[kernel].takes_k_in_steps and kernel != SPLIT_K_KERNEL
 
 
 def kernel_labels(tile: int) -> dict[str, str]:
@@ -80,7 +82,7 @@ def kernel_labels(tile: int) -> dict[str, str]:
 
 def default_numbers(shape: Shape) -> tuple[Numbers, Numbers]:
     """Returns the A and B that the page shows at this shape until the viewer types others."""
-    if shape == EXAMPLE:
+    if shape == EXAMPLE_SHAPE:
         return EXAMPLE_A, EXAMPLE_B
     inputs = small_integers(shape)
     return _as_numbers(inputs.A), _as_numbers(inputs.B)
@@ -89,7 +91,7 @@ def default_numbers(shape: Shape) -> tuple[Numbers, Numbers]:
 @shared_cache(256)
 def block_costs(choice: Choice) -> BlockCosts:
     """Counts the global loads and the shared memory of one block of a kernel."""
-    total_loads = counts_of(choice).global_load_elements
+    total_loads = access_counts_of(choice).global_load_elements
     return BlockCosts(
         loads=total_loads / choice.launch().grid.size,
         shared_bytes=choice.shared_bytes,
@@ -101,7 +103,7 @@ def slide(
     timings: Timings,
     kernel: str = "tiled",
     tile: int = 2,
-    shape: Shape = EXAMPLE,
+    shape: Shape = EXAMPLE_SHAPE,
     numbers: tuple[Numbers, Numbers] | None = None,
     race: bool = False,
     timed: bool = True,
@@ -116,7 +118,7 @@ def slide(
     A, B = numbers or default_numbers(shape)
     traced = _trace_example(choice, A, B, race)
     k_steps = ceil_div(shape.K, tile)
-    if kernel == SPLIT:
+    if kernel == SPLIT_K_KERNEL:
         card = _split_card(choice, with_links)
     elif race:
         card = _race_card(traced.has_race, k_steps)
@@ -143,9 +145,10 @@ def _trace_example(choice: Choice, A: Numbers, B: Numbers, race: bool) -> Traced
     traced = trace(prepare(job), inputs, log=True, check=race)
     errors_only = replace(traced, findings=traced.errors)  # the animation shows no warnings
     tile = choice.block_tile if choice.catalog_entry.tile_sharing else (1, 1)
-    # `single_ks=0` gives no k a frame of its own, so all the k values of a K step share a frame.
-    # `finale` adds a last frame that shows all of C.
-    scene = scene_of(errors_only, single_ks=0, finale=True, is_built_in=True, tile=tile)
+    # All the k values of a K step share a frame, and a last frame shows all of C.
+    scene = scene_of(
+        errors_only, ks_with_own_frame=0, with_result_frame=True, is_built_in=True, tile=tile
+    )
     return TracedExample(scene, has_race=bool(traced.errors), C=_as_numbers(traced.C))
 
 
@@ -154,7 +157,7 @@ def _as_numbers(matrix: np.ndarray) -> Numbers:
 
 
 def _title(choice: Choice, k_steps: int) -> str:
-    if choice.kernel == SPLIT:
+    if choice.kernel == SPLIT_K_KERNEL:
         return "Split-K across blocks"
     if choice.catalog_entry.takes_k_in_steps:
         in_words = {1: "one step", 2: "two steps", 3: "three steps"}
@@ -175,7 +178,9 @@ def _split_card(split: Choice, with_links: bool) -> Card:
     card.note = "This is what libraries call split-K. It pays when C has too few tiles for the GPU."
     if with_links:
         # DEEP is a shape with few tiles of C, each with a long sum.
-        url = address("explore", **params_of(choose("split_k", DEEP, splits=64)), view="gpu")
+        url = address(
+            "explore", **explore_params_of(choose("split_k", DEEP, splits=64)), view="gpu"
+        )
         card.actions.append(Action("See it on a whole GPU", href=url))
     return card
 
@@ -241,11 +246,11 @@ def _comparison(ratio: float, noun: str) -> str:
 
 def _with_times(card: Card, timings: Timings) -> Card:
     """Adds the three kernels' times on a large product, and where those times come from."""
-    choices = tiling_trio(default_timed_size(timings), COMPARED_DEPTH)
+    choices = tiling_trio(default_timed_size(timings), TIMED_K)
     statuses = [timings.status(choice) for choice in choices]
     times = ", ".join(_time_text(status) for status in statuses)
     card.facts.append(f"In that order at {choices[0].shape.pretty}, tile {TIMED_TILE}: {times}.")
-    return with_provenance(card, timings, statuses)
+    return with_source_of_times(card, timings, statuses)
 
 
 def _time_text(status: TimingStatus) -> str:

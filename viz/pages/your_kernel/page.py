@@ -20,7 +20,7 @@ from ....kernels.trace.report import Report
 from ....kernels.tree.problem import Operand
 from ...player.deck import Action, Card, Control, Deck, Editor, Slide, Variant
 from ...streamlit_parts import component, widgets
-from ...streamlit_parts.time_model import how_it_is_worked_out
+from ...streamlit_parts.time_model import draw_time_model_section
 from ...views import ladder
 from ...views.link import Link
 from ...views.timings import OPTIONS, Live, Recorded, Timings
@@ -59,9 +59,9 @@ def page() -> None:
     link = component.open_link(resets={"example": FIELDS})
     timings = widgets.page_timings()
     settings = read(link, timings)
-    job, timed_shape = settings.job, settings.timed
+    job, timed_shape = settings.job, settings.timed_shape
     try:
-        job, examined = _examine_or_take_back(link, job)
+        job, examined = _examine_or_undo_change(link, job)
     except ChildLost as lost:  # the server could not trace it, which is shown like any refusal
         examined = lost
 
@@ -86,7 +86,7 @@ def page() -> None:
     if isinstance(timings, Live) and measured_job:
         _beside_the_ladder(timings, measured_job)
     _help()
-    how_it_is_worked_out()
+    draw_time_model_section()
     if steps.waiting:
         with suppress(SandboxBusy):
             steps.waiting()
@@ -109,16 +109,18 @@ def _add_speed(
         measured_job = _offer_timing(timings, checked, card, link)
         recorded = timings if isinstance(timings, Recorded) else Recorded(shipped())
         devices = timings.device, recorded.device
-        advice = steps.result(view.speed_advice, settings.job, settings.timed, *devices)
+        advice = steps.result(view.speed_advice, settings.job, settings.timed_shape, *devices)
         if isinstance(advice, SpeedAdvice):
             add_speedups(card, settings.job.text, advice.speedups)
-            add_place_on_ladder(card, advice.ms_for_ladder, checked.work, settings.timed, recorded)
+            add_place_on_ladder(
+                card, advice.ms_for_ladder, checked.work, settings.timed_shape, recorded
+            )
     add_modelled_time(
         variant,
         timings,
         checked,
-        settings.timed,
-        breakdown=settings.breakdown,
+        settings.timed_shape,
+        breakdown=settings.shows_breakdown,
         is_measured=bool(measured_job),
     )
     return measured_job
@@ -134,8 +136,10 @@ def _show_player(
         reading = _reading(settings.job, examined.report) or reading
         # What each parameter was taken for, and why. The player shows it above the launch fields.
         slide.say = words.describe_binding(examined.report.origins)
-        if len(examined.products) > 1:
-            controls.insert(0, link.control("select", "function", "Kernel", examined.products))
+        if len(examined.product_kernels) > 1:
+            controls.insert(
+                0, link.control("select", "function", "Kernel", examined.product_kernels)
+            )
     elif slide.notice and not slide.notice.buttons:
         slide.notice.actions = [Action("▶ Run again", set={})]
     controls += _launch_fields(link, kernel_name)
@@ -203,7 +207,7 @@ def _launch_fields(link: Link, kernel_name: str) -> list[Control]:
     ]
 
 
-def _examine_or_take_back(link: Link, job: Job) -> tuple[Job, Examined]:
+def _examine_or_undo_change(link: Link, job: Job) -> tuple[Job, Examined]:
     """Traces the job. If a new shape, block or grid is refused, goes back to the earlier one.
 
     Only a trace can tell that such a value is too large, so the link has already accepted it.
@@ -215,14 +219,14 @@ def _examine_or_take_back(link: Link, job: Job) -> tuple[Job, Examined]:
         fitted_job = replace(job, shape=examined.shape)
         return fitted_job, examine(fitted_job)
     if isinstance(examined, Refusal):
-        changed = [name for name in ("shape", "block", "grid") if name in link.replaced]
+        changed = [name for name in ("shape", "block", "grid") if name in link.earlier_values]
         each_alone = [[name] for name in changed]
         for names in [*each_alone, changed]:
-            earlier_job = replace(job, **{name: link.replaced[name].value for name in names})
+            earlier_job = replace(job, **{name: link.earlier_values[name].value for name in names})
             earlier_trace = examine(earlier_job)
             if not isinstance(earlier_trace, Refusal):
                 for name in names:
-                    link.take_back(name, on_the_page(examined.message))
+                    link.undo_change(name, on_the_page(examined.message))
                 return earlier_job, earlier_trace
     return job, examined
 
@@ -236,12 +240,12 @@ def _offer_timing(timings: Timings, checked: Checked, card: Card, link: Link) ->
     if not OPTIONS.allow_custom_kernels:
         card.note = "Measuring needs a GPU and --allow-custom-kernels."
     elif not isinstance(timings, Live):
-        card.note = f"Timing is off. {timings.why}"
+        card.note = f"Timing is off. {timings.why_not_live}"
     elif not checked.can_be_timed:
         card.note = "It cannot be measured, as its launch cannot be set up without its host code."
-    elif component.asked_once(link, "time") or st.session_state.get("timed") == job:
+    elif component.was_just_pressed(link, "time") or st.session_state.get("timed") == job:
         st.session_state["timed"] = job
-        if component.asked_once(link, "again"):
+        if component.was_just_pressed(link, "again"):
             widgets.measure_again(timings, [job])
         _add_measurement(timings, job, card)
         return job
@@ -256,7 +260,7 @@ def _add_measurement(timings: Live, job: Job, card: Card) -> None:
     if status.timing:
         outcome += f" · {status.timing.share:.0%} of cuBLAS"
     card.facts.append(f"At {words.short_shape(job.shape)}: {outcome}")
-    card.note = timings.label
+    card.note = timings.source_sentence
     if language_of(job) is not NUMBA:
         card.note += f" {words.TIMED_AS_NUMBA_NOTE}"
     card.busy = status.state == "pending"
@@ -270,7 +274,7 @@ def _beside_the_ladder(timings: Live, job: Job) -> None:
     if spec:
         st.subheader(f"Beside the ladder at {words.short_shape(job.shape)}", anchor=False)
         widgets.chart(spec)
-        widgets.note(timings.label)
+        widgets.note(timings.source_sentence)
 
 
 def _help() -> None:

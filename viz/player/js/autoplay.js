@@ -1,7 +1,8 @@
 // The Play button's timer, which steps through the deck: the page's slides and their frames.
 // `player.state` is the viewer's position in the deck.
+// `player.scene` is the current slide's animation, if it has one. A lesson has many slides.
 
-import { FORWARDS, step } from "./playhead.js";
+import { FORWARDS, stateAfterStep } from "./playhead.js";
 
 /** How long a frame stays on the screen at normal speed. */
 const FRAME_MS = 1300;
@@ -28,7 +29,7 @@ export class Autoplay {
   play() {
     const { player } = this;
     player.footer.showPlaying({ isPlaying: true });
-    const isAtEnd = !step(player.deck, player.state, FORWARDS);
+    const isAtEnd = !stateAfterStep(player.deck, player.state, FORWARDS);
     if (isAtEnd) player.seek(0);
     this.advance();
   }
@@ -46,8 +47,8 @@ export class Autoplay {
   /** Takes a step and schedules the next. It pauses before revealing a lesson question's answer. */
   advance() {
     const { player } = this;
-    const next = step(player.deck, player.state, FORWARDS);
-    const wouldRevealAnswer = next?.revealed;
+    const next = stateAfterStep(player.deck, player.state, FORWARDS);
+    const wouldRevealAnswer = next?.revealed; // whether the next state shows the answer
     if (!next || wouldRevealAnswer) {
       this.pause();
       return;

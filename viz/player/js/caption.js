@@ -8,9 +8,13 @@
 //   memory) or "read" (shared memory to registers). Otherwise `part` is "".
 // - A *step* is one trip of the loop along K, which loads one pair of tiles.
 // - A *pass* is one cycle of shared memory's banks. A bank conflict takes extra passes.
+// - A *stage* is one of the buffers in shared memory that a pipelined kernel fills in rotation.
+// - A frame's `ks` are the values of k that it multiplies. An access's `cost` counts its sectors in
+//   global memory or its passes in shared memory, and `conflicts` counts the extra passes.
+// - `scene.A`, `scene.B` and `scene.C` are the matrices' indices among the scene's arrays.
 
 import { formatValue, plural } from "./format.js";
-import { PRODUCTS_PER_LANE } from "./fragments.js";
+import { PRODUCTS_PER_LANE_PER_MMA } from "./fragments.js";
 import { sortedSet, sumOf } from "./numeric.js";
 import { outerProductsIn, productsPerK } from "./one-thread.js";
 import { costliestAccesses } from "./pattern.js";
@@ -39,6 +43,7 @@ export function captionFor(scene, state) {
     const [firstSentence] = state.finding.message.split(/(?<=\.) /);
     return `Line ${state.finding.line}: ${firstSentence}`;
   }
+  // A long run has more frames than a scene can hold, and its scene is then not `complete`.
   if (!scene.data.complete && state.frame === scene.frames.length - 1)
     return "The animation stops here at its size limit; the findings cover the whole run.";
   if (hasFinishedItsShareOfK(scene, state))
@@ -53,7 +58,7 @@ export function captionFor(scene, state) {
 function hasFinishedItsShareOfK(scene, state) {
   const { phase, accesses } = scene.frames[state.frame];
   if (!scene.blocksShareTiles || phase === "store") return false;
-  const sharedAccesses = accesses.filter(({ array }) => scene.isShared(array));
+  const sharedAccesses = accesses.filter(({ array }) => scene.isInSharedMemory(array));
   const [firstThread] = scene.blockThreads(state.thread);
   return (
     sharedAccesses.length > 0 &&
@@ -101,16 +106,16 @@ function indexCaption(scene, { thread }) {
   if (addsAtomically(scene))
     return "Several threads may share a cell of C: each sums some of its products, and adds its part atomically.";
   // The rows and columns of C in which the warp has cells.
-  const { rows, columns } = scene.extent(scene.warpThreads(thread));
+  const { rows, columns } = scene.extentInC(scene.warpThreads(thread));
   if (!rows.length) return "This warp stores nothing: its threads fall outside C.";
   const size = `${rows.length} × ${columns.length}`;
   if (scene.hasThreadTiles) {
-    const cells = plural(scene.cellsByThread[thread].length, "cell");
+    const cells = plural(scene.cellsOfCByThread[thread].length, "cell");
     if (scene.isInEdgeBlock(thread))
       return `This block's tile hangs over the edge of C. Inside C, this warp (a group of 32 threads) has ${size} and this thread ${cells}, which it keeps in registers.`;
     return `A block owns a tile of C, each warp (a group of 32 threads) a part of it, ${size}, and each thread ${cells}, which it keeps in registers.`;
   }
-  if (scene.warpsPerBlock === 1 && scene.hasShared)
+  if (scene.warpsPerBlock === 1 && scene.hasSharedMemory)
     return `One block of ${plural(scene.blockSize, "thread")} computes a tile of C, ${size}: each thread owns one cell, a row of A times a column of B.`;
 
   const [, blockDimY] = scene.data.block;
@@ -127,8 +132,8 @@ function indexCaption(scene, { thread }) {
  */
 function splitKCaption(scene, thread) {
   // The chosen thread may lie outside C and multiply nothing, so another speaks for its block.
-  const [threadInC] = scene.blockThreads(thread).filter((n) => scene.cellsByThread[n].length);
-  const products = scene.frames.flatMap((frame) => scene.products(frame, threadInC));
+  const [threadInC] = scene.blockThreads(thread).filter((n) => scene.cellsOfCByThread[n].length);
+  const products = scene.frames.flatMap((frame) => scene.threadProducts(frame, threadInC));
   const ks = sortedSet(products.map(scene.kOf));
   const block = `Block ${scene.blockName(scene.blockOf(thread))}`;
   if (ks.length === scene.K) return `${block} has this tile of C to itself, and takes all of K.`;
@@ -241,7 +246,7 @@ function waitCaption(scene) {
 function barrierCaption(scene, { frame: frameIndex }) {
   const previous = scene.frames[frameIndex - 1];
   if (previous.phase === "wait") {
-    const hasMultiplied = scene.latestSums(frameIndex) !== null;
+    const hasMultiplied = scene.latestPartialSums(frameIndex) !== null;
     const freed = hasMultiplied ? ", and the stage that was just read is free" : "";
     return `Barrier: a thread's wait covers only its own copies. After this everyone's have landed${freed}.`;
   }
@@ -255,7 +260,7 @@ function barrierCaption(scene, { frame: frameIndex }) {
 /** @param {Scene} scene @param {State} state */
 function computeCaption(scene, state) {
   const frame = scene.frames[state.frame];
-  if (!scene.hasShared) return globalComputeCaption(scene, frame, state.thread);
+  if (!scene.hasSharedMemory) return globalComputeCaption(scene, frame, state.thread);
   if (scene.usesMatrixCores) return instructionCaption(scene, frame, state.thread);
   return sentence(sharedComputePrefix(scene, state), sharedComputeClause(scene, state));
 }
@@ -295,7 +300,7 @@ function sharedComputePrefix(scene, state) {
   const frame = scene.frames[state.frame];
   const { ks } = outerProductsIn(scene, frame, state.thread);
   const { hasThreadTiles } = scene;
-  const isLabelledWithK = frame.k !== null;
+  const isLabelledWithK = frame.k !== null; // the timeline calls the frame "k = 3", say
   if (ks.length > 0 && (isLabelledWithK || hasThreadTiles)) {
     // Blocks that share a tile are at different k, and the timeline names only the first block's.
     return ks[0] === frame.ks[0] ? `${kRange(ks)}: ` : `${kRange(ks)} in this block: `;
@@ -314,18 +319,18 @@ function sharedComputeClause(scene, { frame: frameIndex, thread, panel }) {
 
   const conflicted = readWithBankConflict(scene, frame, thread);
   // With thread tiles, the outer product matters more, unless the viewer asked to see the banks.
-  const isAboutBanks = panel === "banks" || (panel === "auto" && scene.cellsPerThread === 1);
+  const isAboutBanks = panel === "banks" || (panel === "auto" && scene.maxCellsPerThread === 1);
   if (conflicted && isAboutBanks)
     return `shared memory has 32 banks that each serve one word at a time; these lanes pile onto the same banks of ${conflicted.name}, so one read takes ${conflicted.cost} passes`;
 
   const subject = `thread ${scene.indexInBlock(thread)}`;
-  const products = scene.products(frame, thread);
+  const products = scene.threadProducts(frame, thread);
   if (!products.length)
     return `${subject} adds only zeros here, because it has run past the edge of the matrices`;
   if (scene.hasThreadTiles) return `${subject} makes ${outerProductPhrase(scene, frame, thread)}`;
   const { cell } = products[0];
   const cellName = scene.cellName({ array: scene.C, address: cell });
-  const sum = formatValue(scene.sumAt(frameIndex, cell, thread));
+  const sum = formatValue(scene.sumAfterFrame(frameIndex, cell, thread));
   return `${subject} adds ${plural(products.length, "product")} from shared memory, with no trip to global memory, and its sum for ${cellName} reaches ${sum}`;
 }
 
@@ -343,7 +348,7 @@ const readWithBankConflict = (scene, frame, thread) =>
 function outerProductPhrase(scene, frame, thread) {
   const { ks, rowCount, columnCount } = outerProductsIn(scene, frame, thread);
   // Both count the multiply-adds for one k. The first leaves out those past the edge of C.
-  const productsInsideC = scene.products(frame, thread).length / ks.length;
+  const productsInsideC = scene.threadProducts(frame, thread).length / ks.length;
   const allProducts = productsPerK(scene, thread);
   const count = ks.length > 1 ? `${ks.length} outer products, each` : "an outer product";
   const work =
@@ -358,12 +363,13 @@ function outerProductPhrase(scene, frame, thread) {
  * @param {Scene} scene @param {Frame} frame @param {number} thread
  */
 function instructionCaption(scene, frame, thread) {
+  // Only a frame that runs a matrix instruction has `fragments`, its operands lane by lane.
   if (!frame.fragments)
     return "Each lane points at eight values in shared memory, and one load deals a 16 × 16 piece out over the warp's registers: its fragments.";
   if (!frame.ks.length)
     return "These values of k are past the edge, so the warps multiply only zeros.";
   const productCount = frame.products.length / 2; // the list holds two factors for each product
-  const instructions = plural(productCount / PRODUCTS_PER_LANE, "matrix instruction");
+  const instructions = plural(productCount / PRODUCTS_PER_LANE_PER_MMA, "matrix instruction");
   const caption = `k = ${frame.ks[0]} to ${frame.ks.at(-1)}: the warp runs ${instructions}. Each multiplies 16 × 16 of A by 16 × 8 of B, and all 32 lanes take part.`;
   const conflicted = readWithBankConflict(scene, frame, thread);
   if (!conflicted) return caption;

@@ -26,7 +26,8 @@ export function actionButton(action, send) {
 
 /**
  * Draws a bar chart with a label, a bar, a time and a note on each row. A label that comes with
- * settings is a button that applies them.
+ * settings is a button that applies them. The `current` row is for the settings in use, and a
+ * `modelled` row's time is predicted and not measured.
  * @param {Bar[]} rows @param {Send | null} send
  */
 export function barChart(rows, send) {
@@ -88,12 +89,13 @@ export function cardContents(card, send, editActions) {
   // explains that cause.
   const headlineClasses = classes(
     "headline",
-    card.tone ?? "",
-    Boolean(card.modelled) && "modelled",
+    card.tone ?? "", // a verdict's colour: "right", "partial" or "wrong"
+    Boolean(card.modelled) && "modelled", // a time that is predicted, and not measured
   );
   const children = [
     div("heading", span(headlineClasses, card.headline), span("muted", card.aside)),
   ];
+  // `lead` is a verdict's main fact.
   if (card.lead) children.push(div("lead", ...withCodeSpans(card.lead)));
   if (card.reason || card.why) children.push(div("reason", span("bold", card.reason), card.why));
   // `limits` has a bar for each of an SM's resources, and `choices` one for each kernel to compare.
@@ -109,15 +111,18 @@ export function cardContents(card, send, editActions) {
     children.push(div("caveats", ...withCodeSpans(`Note: ${card.caveats.join(" ")}`)));
   if (card.buttons?.length && send) children.push(buttonRow(card.buttons, send));
   if (editActions) {
+    // An edit is a fix or a speed-up that the server has tried on the user's kernel.
     for (const edit of card.edits ?? []) children.push(triedEditElement(edit, editActions));
   }
+  // `ladder` is a sentence that ranks a user's kernel among the built-in kernels, and `next_rung`
+  // links to the built-in kernel with the next idea to try.
   if (card.ladder) {
     const link = card.next_rung && actionButton(card.next_rung, send);
     children.push(div("fact", ...withCodeSpans(keepUnitsWithNumbers(card.ladder)), " ", link));
   }
   const note = div(
     "note muted",
-    card.busy && el("progress", { "aria-label": "Working" }),
+    card.busy && el("progress", { "aria-label": "Working" }), // a result is on its way
     keepUnitsWithNumbers(card.note),
     ...card.actions.map((action) => actionButton(action, send)),
   );

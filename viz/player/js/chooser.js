@@ -1,7 +1,15 @@
 // The row of fields above the picture: Block, Warp, Thread and Zoom. They choose which thread of
 // the scene (a traced launch) the picture follows. `state.thread` counts through all blocks.
 
-import { div, el, select, setChildren, showValue, span, watchTyping } from "./dom.js";
+import {
+  div,
+  el,
+  protectWhileTyping,
+  select,
+  setChildren,
+  setValueUnlessTyping,
+  span,
+} from "./dom.js";
 import { clamp, range } from "./numeric.js";
 import { WARP_SIZE } from "./scene.js";
 
@@ -22,12 +30,12 @@ export class Chooser {
     /** @type {Scene | null} The scene from which the list of blocks and the maxima were set. */
     this.scene = null;
     this.blockField = select([], () => this.chooseThread(this.threadField.valueAsNumber));
-    this.warpField = watchTyping(el("input", { type: "number", min: 0 }));
+    this.warpField = protectWhileTyping(el("input", { type: "number", min: 0 }));
     this.warpField.onchange = () => {
       const lane = this.threadField.valueAsNumber % WARP_SIZE;
       this.chooseThread(WARP_SIZE * this.warpField.valueAsNumber + lane);
     };
-    this.threadField = watchTyping(el("input", { type: "number", min: 0 }));
+    this.threadField = protectWhileTyping(el("input", { type: "number", min: 0 }));
     this.threadField.onchange = () => this.chooseThread(this.threadField.valueAsNumber);
     this.zoomField = select(
       ZOOM_LEVELS.map((zoom) => [zoom, zoom]),
@@ -68,8 +76,8 @@ export class Chooser {
       this.threadField.max = String(scene.blockSize - 1);
     }
     this.blockField.value = String(scene.blockOf(thread));
-    showValue(this.warpField, scene.warpOf(thread));
-    showValue(this.threadField, scene.indexInBlock(thread));
+    setValueUnlessTyping(this.warpField, scene.warpOf(thread));
+    setValueUnlessTyping(this.threadField, scene.indexInBlock(thread));
     this.zoomField.value = zoom;
   }
 }

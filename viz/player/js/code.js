@@ -3,10 +3,12 @@
 //
 // A scene's line numbers refer to the *traced text*, the source that was run. A `Listing` is the
 // text on the screen, which may be an excerpt of the traced text or its translation into CUDA C.
+// The *verdict* is the result of checking a user's kernel, and may blame one line. A *finding* is a
+// mistake or a slow pattern that the trace found. `state.finding` is the one the viewer selected.
 
 import { buttonGroup } from "./controls.js";
 import { div, el, setChildren, setText, span } from "./dom.js";
-import { hideCutOff } from "./label-fit.js";
+import { hideOverflowingLabels } from "./label-fit.js";
 import { LANGUAGES, languageOf } from "./language.js";
 import { liveValues } from "./live-values.js";
 
@@ -108,7 +110,7 @@ export class Code {
       onLanguage(value === "c" ? "c" : "numba"),
     );
     /** The strip above the listing. The caller places it. */
-    this.bar = div("code-bar", this.languageSwitch.root, this.sizes);
+    this.toolbar = div("code-bar", this.languageSwitch.root, this.sizes);
     /** @type {Row[]} */
     this.rows = [];
     /** @type {{text: string, folded: boolean} | null} What the rows were built from. */
@@ -120,7 +122,7 @@ export class Code {
     /** @type {number | null} The line that the verdict names. */
     this.blamedLine = null;
     /** Whether that line has yet to be scrolled into view. */
-    this.hasNewBlame = false;
+    this.mustScrollToBlamedLine = false;
   }
 
   /**
@@ -130,7 +132,7 @@ export class Code {
   attach(editor) {
     this.editor = editor;
     this.root.classList.add("editable");
-    this.content.append(editor.input);
+    this.content.append(editor.textArea);
   }
 
   /**
@@ -150,10 +152,10 @@ export class Code {
       this.buildRows(this.language === "c" && listingInC ? listingInC : listing, { folded });
     }
     const canSwitchLanguage = Boolean(editor || scene?.isBuiltIn);
-    this.bar.hidden = this.root.hidden || !canSwitchLanguage;
+    this.toolbar.hidden = this.root.hidden || !canSwitchLanguage;
     this.languageSwitch.show(this.language);
 
-    const isEdited = Boolean(editor?.edited);
+    const isEdited = Boolean(editor?.isEditedSinceRun);
     const matchingScene = isEdited ? null : scene; // an edit makes the scene's line numbers stale
     this.root.classList.toggle("numbered", needsLineNumbers(matchingScene));
 
@@ -172,7 +174,7 @@ export class Code {
 
   /** @param {number | null} blamedLine */
   markBlamedLine(blamedLine) {
-    if (blamedLine !== this.blamedLine) this.hasNewBlame = true;
+    if (blamedLine !== this.blamedLine) this.mustScrollToBlamedLine = true;
     this.blamedLine = blamedLine;
     for (const { tracedLine, element } of this.rows) {
       element.classList.toggle("blamed", tracedLine === blamedLine);
@@ -182,7 +184,7 @@ export class Code {
   /**
    * Builds a row for each line of a listing, unless the rows already show that listing.
    * Its `body` is the first and last line to show when folded. Its `origins`, if any, give the
-   * line of the traced text that each line stands for.
+   * line of the traced text that each line stands for. Its `settings` define the kernel's sizes.
    * @param {Listing} listing @param {{folded: boolean}} options
    */
   buildRows({ text, body, settings, origins }, { folded }) {
@@ -226,7 +228,7 @@ export class Code {
       setText(valueLabel, spellAsIn(values, text));
       element.classList.toggle("current", currentLines.includes(tracedLine));
     }
-    hideCutOff(this.rows.map(({ valueLabel }) => valueLabel));
+    hideOverflowingLabels(this.rows.map(({ valueLabel }) => valueLabel));
   }
 
   /**
@@ -239,9 +241,9 @@ export class Code {
     const lineHeight = Number.parseFloat(getComputedStyle(root).lineHeight);
     this.fitToWholeLines(lineHeight);
     const followsCaret = this.followsCaret();
-    const blamedSpan = this.hasNewBlame ? this.blamedSpan(lineHeight) : null;
-    this.hasNewBlame = false;
-    if (followsCaret && !editor?.edited && !blamedSpan) return;
+    const blamedSpan = this.mustScrollToBlamedLine ? this.blamedSpan(lineHeight) : null;
+    this.mustScrollToBlamedLine = false;
+    if (followsCaret && !editor?.isEditedSinceRun && !blamedSpan) return;
 
     const visibleLines = Math.floor((root.clientHeight + 1) / lineHeight); // 1 px for rounding
     const target = followsCaret
@@ -278,9 +280,10 @@ export class Code {
   /** Says whether the caret, and not the frame's lines, should stay in view. */
   followsCaret() {
     const { editor } = this;
-    if (!editor?.input.matches(":focus")) return false;
+    if (!editor?.textArea.matches(":focus")) return false;
     // A paste leaves the caret at the end, far from the kernel that has just run.
-    const wasJustPasted = !editor.edited && editor.input.selectionEnd === editor.text.length;
+    const wasJustPasted =
+      !editor.isEditedSinceRun && editor.textArea.selectionEnd === editor.text.length;
     return !wasJustPasted;
   }
 
@@ -289,8 +292,8 @@ export class Code {
    * @returns {LineSpan}
    */
   caretSpan() {
-    const { text, input } = /** @type {Editor} */ (this.editor);
-    const end = text.slice(0, input.selectionEnd).split("\n").length;
+    const { text, textArea } = /** @type {Editor} */ (this.editor);
+    const end = text.slice(0, textArea.selectionEnd).split("\n").length;
     return { first: end - 1, end };
   }
 

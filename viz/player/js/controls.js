@@ -1,7 +1,7 @@
 // The widgets in the header. Each edits a setting, which is a parameter of the page's link, and
 // sends the change to the server. A `Control` is the server's description of one widget.
 
-import { button, div, el, select, showValue, span, watchTyping } from "./dom.js";
+import { button, div, el, protectWhileTyping, select, setValueUnlessTyping, span } from "./dom.js";
 
 /**
  * A control on the screen. `show` puts the server's value in it. `rejected` is what the viewer had
@@ -120,7 +120,7 @@ function dropDown({ name, label, options, hint }, onChange) {
   field.ariaInvalid = "false";
   return {
     root: el("label", { className: "control", title: hint }, span("muted", label), field),
-    show: (value) => showValue(field, value),
+    show: (value) => setValueUnlessTyping(field, value),
   };
 }
 
@@ -150,9 +150,9 @@ function textField({ name, label, options, hint }, onChange) {
   // A text field's only option is its placeholder.
   const [placeholder] = options[0] ?? [""];
   const field = el("input", { type: "text", name, placeholder });
-  // This keeps `showValue` from overwriting what is being typed, until the change event. It must
+  // What is being typed is safe from the server's value until the change event. This call must
   // come before `onchange` is set, so that the field accepts the server's value once it is sent.
-  watchTyping(field);
+  protectWhileTyping(field);
   field.onchange = () => onChange(field.value);
   field.addEventListener("input", () => sizeToText(field));
   sizeToText(field);
@@ -160,7 +160,7 @@ function textField({ name, label, options, hint }, onChange) {
     root: el("label", { className: "control", title: hint }, span("muted", label), field),
     show: (value, rejected) => {
       field.ariaInvalid = String(rejected !== undefined);
-      showValue(field, rejected ?? value);
+      setValueUnlessTyping(field, rejected ?? value);
       sizeToText(field);
     },
   };

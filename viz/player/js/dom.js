@@ -78,10 +78,10 @@ export function setText(node, text) {
 const fieldsBeingEdited = new WeakSet();
 
 /**
- * Keeps `showValue` from overwriting a field while the viewer types in it. Returns the field.
+ * Keeps `setValueUnlessTyping` from overwriting what the viewer is typing. Returns the field.
  * @param {HTMLInputElement} field
  */
-export function watchTyping(field) {
+export function protectWhileTyping(field) {
   field.addEventListener("input", () => fieldsBeingEdited.add(field));
   field.addEventListener("change", () => fieldsBeingEdited.delete(field));
   field.addEventListener("blur", () => fieldsBeingEdited.delete(field));
@@ -92,7 +92,7 @@ export function watchTyping(field) {
  * Sets a field's value, unless the viewer is typing in that field.
  * @param {HTMLInputElement | HTMLSelectElement} field @param {string | number} value
  */
-export function showValue(field, value) {
+export function setValueUnlessTyping(field, value) {
   if (!fieldsBeingEdited.has(field) && field.value !== String(value)) field.value = String(value);
 }
 

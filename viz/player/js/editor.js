@@ -3,7 +3,7 @@
 //
 // A `Deck` is the server's answer: all that the page shows, including the text that was run. A
 // *change* is some settings with new values, which `send` gives to the server. The text is sent as
-// the setting `text`.
+// the setting `text`. A deck's `params` are the settings in use, and `editor.text` is what was run.
 
 import { button, div, el } from "./dom.js";
 import { withCommas } from "./format.js";
@@ -35,10 +35,10 @@ export class Editor {
     this.isAfterEscape = false;
     /** The id of the timer that will record the latest input as an undo step, or 0. */
     this.inputTimer = 0;
-    this.input = this.createTextArea();
+    this.textArea = this.createTextArea();
     this.undoButton = button("Undo", () => this.undo(), { className: "action", title: "Ctrl+Z" });
     /** The editor's buttons, which the header shows. */
-    this.tools = div("tools", ...this.createUploadControls(), this.undoButton);
+    this.buttonRow = div("tools", ...this.createUploadControls(), this.undoButton);
   }
 
   /** @returns {HTMLTextAreaElement} */
@@ -77,7 +77,7 @@ export class Editor {
   }
 
   get text() {
-    return this.input.value;
+    return this.textArea.value;
   }
 
   /** The most lines that the server accepts. */
@@ -86,7 +86,7 @@ export class Editor {
   }
 
   /** Whether the text differs from the one whose trace is on the screen. */
-  get edited() {
+  get isEditedSinceRun() {
     return this.text !== this.deck?.editor?.text;
   }
 
@@ -95,8 +95,9 @@ export class Editor {
    * otherwise no change. Either way, the text counts as sent from now on.
    * @returns {Params}
    */
-  takeUnsent() {
+  takeUnsentText() {
     const hasText = Boolean(this.history.current);
+    // `rejected` has each setting that the server refused, by name.
     const needsSending = this.text !== this.serverText || Boolean(this.deck?.rejected.text);
     this.serverText = this.text;
     return hasText && needsSending ? { text: this.text } : {};
@@ -119,6 +120,7 @@ export class Editor {
       this.open(text, { before, after: deck.params });
       this.serverText = text;
     } else if (deck.editor?.has_cleared_settings && text !== previousText) {
+      // The server dropped settings that were typed for the previous text. Undo restores them.
       this.recordPendingInput();
       this.history.attachSettings(previousText ?? "", { before, after: deck.params });
       remember(HISTORY_STORAGE_NAME, this.history.toSaved());
@@ -135,8 +137,9 @@ export class Editor {
   open(text, settingsChange) {
     this.recordPendingInput();
     if (this.history.current?.text === text) return;
-    this.input.value = text;
-    this.input.setSelectionRange(0, 0);
+    this.textArea.value = text;
+    this.textArea.setSelectionRange(0, 0);
+    // An undo step's `opened` holds the settings from before and after that step.
     this.history.record({ ...this.snapshot(), opened: settingsChange });
     this.afterChange();
   }
@@ -147,15 +150,15 @@ export class Editor {
    */
   applyTriedEdit(changedLines) {
     this.recordPendingInput();
-    if (this.edited) {
+    if (this.isEditedSinceRun) {
       this.showNotice("The text has changed since that edit was tried. Run it again first.");
       return;
     }
     const lines = this.text.split("\n");
     for (const changed of changedLines) lines[changed.line - 1] = changed.new;
     const caret = lines.slice(0, changedLines[0].line).join("\n").length;
-    this.input.value = lines.join("\n");
-    this.input.setSelectionRange(caret, caret);
+    this.textArea.value = lines.join("\n");
+    this.textArea.setSelectionRange(caret, caret);
     // No setting changes, but a step with `opened` has the text run again when it is undone.
     this.history.record({ ...this.snapshot(), opened: { before: {}, after: {} } });
     this.afterChange();
@@ -207,11 +210,11 @@ export class Editor {
    */
   applyEdit(edit) {
     this.recordPendingInput();
-    const { value: oldText, selectionStart, selectionEnd } = this.input;
+    const { value: oldText, selectionStart, selectionEnd } = this.textArea;
     const { text, start, end } = edit({ text: oldText, start: selectionStart, end: selectionEnd });
     if (text === oldText) return;
-    this.input.value = text;
-    this.input.setSelectionRange(start, end);
+    this.textArea.value = text;
+    this.textArea.setSelectionRange(start, end);
     this.history.record(this.snapshot());
     this.afterChange();
   }
@@ -230,7 +233,7 @@ export class Editor {
 
   /** Returns the text and the caret as an undo step. */
   snapshot() {
-    return { text: this.text, caret: this.input.selectionEnd };
+    return { text: this.text, caret: this.textArea.selectionEnd };
   }
 
   undo() {
@@ -251,11 +254,12 @@ export class Editor {
    */
   restoreCurrentStep(settings) {
     const { text = "", caret = 0 } = this.history.current ?? {};
-    this.input.value = text;
-    this.input.setSelectionRange(caret, caret);
+    this.textArea.value = text;
+    this.textArea.setSelectionRange(caret, caret);
     this.afterChange();
     if (!settings) return;
-    const { picture: _layout, ...settingsOfText } = settings; // the screen's layout is not undone
+    // The setting `picture` says whether the picture or the editor is large, which is not undone.
+    const { picture: _layout, ...settingsOfText } = settings;
     this.send({ ...settingsOfText, text });
   }
 

@@ -15,17 +15,17 @@ import { legendEntry } from "./picture-labels.js";
  * Returns an element for each figure that a slide has.
  * @param {Slide} slide
  * @param {Send | null} send asks the server for other settings; null in a saved HTML file
- * @param {boolean} isAsking true while the slide's question waits for its answer
- * @param {import("./tried-edit.js").EditActions} editActions for a notice that offers a fix
+ * @param {boolean} isQuestionOpen true while the slide's question waits for its answer
+ * @param {import("./tried-edit.js").EditActions} editActions show and apply a notice's fix
  */
-export function figureContents(slide, send, isAsking, editActions) {
+export function figureContents(slide, send, isQuestionOpen, editActions) {
   const { notice, board, rungs, svg, title, table } = slide;
   const figures = [];
   if (notice) {
     const props = { className: "card notice", role: "alert" };
     figures.push(el("div", props, ...cardContents(notice, send, editActions)));
   }
-  if (board) figures.push(heatMap(board, { send, hideTimes: isAsking }));
+  if (board) figures.push(heatMap(board, { send, hideTimes: isQuestionOpen }));
   if (rungs.length) figures.push(ladderChart(rungs, send));
   if (svg) {
     // innerHTML is safe here: the server drew this chart itself, with Vega.

@@ -1,4 +1,6 @@
 // The list of findings: the errors, notes and causes of slowness that the trace found in a kernel.
+// A finding's `kind` is its short name. The *card* is the box above the list that gives the
+// verdict.
 
 import { classes, el, setText, span } from "./dom.js";
 

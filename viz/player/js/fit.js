@@ -1,4 +1,5 @@
 // Fits the player to a small screen, where a smaller font is better than a line that is cut off.
+// The player is the part of the page that shows a kernel's animation and its controls.
 
 /** A selector for the parts of the player whose contents must not overflow. */
 const CHECKED_PARTS = `.header, .say, .figure-area, .thread-view, .lane-map, .fragment,

@@ -2,10 +2,12 @@
 //
 // A deck is all that the player shows: its slides, their animations and the page's controls. A
 // handout is a deck saved as an HTML file, which plays with no server.
+// A slide is one screen of the deck, and its `scene` is its animation, which steps through frames.
+// The player's `state` is the viewer's position, and its `stage` holds the picture and the code.
 
 import { menu } from "./controls.js";
 import { button, div, el, select, setChildren, span } from "./dom.js";
-import { omitsText } from "./links.js";
+import { lacksKernelSource } from "./links.js";
 import { BACKWARDS, FORWARDS } from "./playhead.js";
 import { copyField, savePng } from "./share.js";
 import { shortcutTable } from "./shortcuts.js";
@@ -30,21 +32,21 @@ export class Footer {
     /** The playback controls, which are hidden when there is nothing to play. */
     this.playbackControls = div(
       "playback",
-      iconButton("back", "Step back", () => player.move(BACKWARDS)),
+      iconButton("back", "Step back", () => player.pauseAndStep(BACKWARDS)),
       this.playButton,
-      iconButton("next", "Step forward", () => player.move(FORWARDS)),
+      iconButton("next", "Step forward", () => player.pauseAndStep(FORWARDS)),
       this.timeline.root,
       this.speedSelect,
     );
 
     this.panelSelect = select(
       PANELS.map((panel) => [panel, panel]),
-      (panel) => player.change({ panel }),
+      (panel) => player.changeState({ panel }),
     );
     this.viewMenu = this.createViewMenu();
 
     /** Shows what was copied, so that it can be copied by hand if the clipboard is refused. */
-    this.copiedText = el("input", {
+    this.copiedField = el("input", {
       type: "text",
       readOnly: true,
       hidden: true,
@@ -53,7 +55,7 @@ export class Footer {
     this.linkButton = this.createLinkButton();
     this.embedButton = this.createEmbedButton();
     this.pngButton = button("Save frame as PNG", () =>
-      savePng(player.root, player.css(), () => player.presentation.fitToWindow()),
+      savePng(player.root, player.styleSheetText(), () => player.presentation.fitToWindow()),
     );
     this.downloads = div("downloads");
 
@@ -72,7 +74,7 @@ export class Footer {
         "Share",
         this.linkButton,
         this.embedButton,
-        this.copiedText,
+        this.copiedField,
         this.pngButton,
         this.downloads,
       ),
@@ -93,23 +95,26 @@ export class Footer {
 
   /** @returns {HTMLElement} */
   createViewMenu() {
-    const wholeText = el("input", { type: "checkbox" });
-    wholeText.onchange = () => {
-      this.player.stage.showsOnlyKernelBody = !wholeText.checked;
-      this.player.change({}); // an empty change just redraws
+    const wholeSourceCheckbox = el("input", { type: "checkbox" });
+    wholeSourceCheckbox.onchange = () => {
+      this.player.stage.showsOnlyKernelBody = !wholeSourceCheckbox.checked;
+      this.player.changeState({}); // an empty change just redraws
     };
     return menu(
       "View",
       el("label", { className: "control" }, span("muted", "Close-up"), this.panelSelect),
-      el("label", { className: "control" }, wholeText, "The kernel's whole text"),
+      el("label", { className: "control" }, wholeSourceCheckbox, "The kernel's whole text"),
       button("Keys (?)", () => this.showShortcuts()),
     );
   }
 
   /** @returns {HTMLButtonElement} */
   createLinkButton() {
+    // A link carries the source of the user's kernel, unless that source is too long.
     const outcome = () =>
-      omitsText(this.copiedText.value) ? "Copied, but the text is too long for a link" : "Copied";
+      lacksKernelSource(this.copiedField.value)
+        ? "Copied, but the text is too long for a link"
+        : "Copied";
     const linkButton = this.createCopyButton(
       "Copy link",
       () => this.player.links.currentLink(),
@@ -134,19 +139,19 @@ export class Footer {
   }
 
   /**
-   * Returns a button that copies a text to the clipboard, and then says for a while how that went.
+   * Returns a button that copies a string to the clipboard, and says for a while how that went.
    * @param {string} label
-   * @param {() => Promise<string>} makeText
+   * @param {() => Promise<string>} makeContents
    * @param {() => string} successMessage
    * @returns {HTMLButtonElement}
    */
-  createCopyButton(label, makeText, successMessage) {
+  createCopyButton(label, makeContents, successMessage) {
     const copyButton = button(label, async () => {
-      const text = await makeText();
-      this.copiedText.hidden = false;
-      this.copiedText.value = text;
+      const contents = await makeContents();
+      this.copiedField.hidden = false;
+      this.copiedField.value = contents;
       const failureMessage = () => "Copy it from here:";
-      copyButton.textContent = await copyField(this.copiedText).then(
+      copyButton.textContent = await copyField(this.copiedField).then(
         successMessage,
         failureMessage,
       );
@@ -157,7 +162,8 @@ export class Footer {
 
   /**
    * Shows the buttons that a deck has a use for. The deck's `join` is the address for students,
-   * `below` labels what is under the player, and `page` is empty in a handout.
+   * `below` labels what is under the player, `downloads` are the files on offer, and `handout` is
+   * the one of those that saves the deck. `page` names the app's page, and is empty in a handout.
    * @param {Deck} deck
    * @param {(download: Action) => void} onDownload
    */
@@ -184,9 +190,11 @@ export class Footer {
     const isPlayable = labels.length > 0;
     this.playbackControls.hidden = !isPlayable;
     this.viewMenu.hidden = !isPlayable || (!hasManySlides && !scene);
-    this.pngButton.hidden = !isPlayable && !slide.variants.length;
+    // A slide has a variant for each mapping of threads to cells of C, or none if it has no kernel.
+    const showsKernel = slide.variants.length > 0;
+    this.pngButton.hidden = !isPlayable && !showsKernel;
     if (isPlayable) this.timeline.show(labels, hasManySlides ? state.slide : state.frame);
-    this.panelSelect.value = state.panel;
+    this.panelSelect.value = state.panel; // one of PANELS
   }
 
   /**

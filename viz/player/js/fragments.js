@@ -2,10 +2,13 @@
 // the banks of shared memory that they were loaded from. A lane's share of a matrix is its
 // fragment. A `scene` is a traced launch, cut into frames, and the chosen thread is the one the
 // viewer follows.
+// An *origin* is the number of the element of A or B that a value is a copy of, and a `Ref` names a
+// vector with a number for each thread. `frame.fragments` has the origins of the instruction's
+// operands, and `frame.products` those of each product's factors. An `address` counts row by row.
 
 import { classes, div, el, span } from "./dom.js";
 import { plural } from "./format.js";
-import { cellLabel } from "./label-fit.js";
+import { shrinkableLabel } from "./label-fit.js";
 import { range } from "./numeric.js";
 import { costliestAccesses } from "./pattern.js";
 import { HUE, HUE_CLASS, WARP_SIZE } from "./scene.js";
@@ -21,7 +24,7 @@ const MMA_N = 8;
 const MMA_K = 16;
 const SUMS_PER_LANE = (MMA_M * MMA_N) / WARP_SIZE;
 /** The multiply-adds that one instruction does for each lane. */
-export const PRODUCTS_PER_LANE = SUMS_PER_LANE * MMA_K;
+export const PRODUCTS_PER_LANE_PER_MMA = SUMS_PER_LANE * MMA_K;
 
 /**
  * Each matrix's size in the instruction. Two neighbours that one lane holds are drawn as one box,
@@ -69,7 +72,7 @@ export function fragmentsOf(scene, frame, thread) {
   const factorsOfFirstK = frame.products.slice(0, 2 * SUMS_PER_LANE); // two for each product
   const elementsOfC = lanes.flatMap((lane) =>
     scene
-      .products({ ...frame, products: factorsOfFirstK }, lane)
+      .threadProducts({ ...frame, products: factorsOfFirstK }, lane)
       .map(({ cell }) => elementOf({ array: scene.C, address: cell }, lane)),
   );
   return [...elementsOfAAndB, elementsOfC];
@@ -122,7 +125,7 @@ function matrixView(name, elements, chosenThread, onPick) {
           style: `grid-area:${row - top + 1}/${column - left + 1}/span ${boxRows}/span ${boxColumns}`,
           onclick: () => onPick(thread),
         },
-        cellLabel(String(thread % WARP_SIZE)),
+        shrinkableLabel(String(thread % WARP_SIZE)),
       ),
     );
 
@@ -166,6 +169,7 @@ function bankView(scene, frameIndex, thread) {
   );
   const loads = frame ? costliestAccesses(scene, frame, thread, "shared") : [];
   if (!loads.length) return null;
+  // A load's `cost` is the passes that it takes, and its `hue` is its array's colour.
   const [worst] = loads.toSorted((a, b) => b.cost - a.cost);
   const groupByLane = worst.laneAddresses
     .slice(0, BANK_GROUPS)

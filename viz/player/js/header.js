@@ -13,7 +13,8 @@ export class Header {
    * @param {Send | null} send asks the server for other settings; null in a saved HTML file, which
    *   has no server and so no controls
    * @param {(swap: boolean) => void} onSwap called when the viewer picks a thread mapping
-   * @param {HTMLElement} [panelForFolded] takes the controls that would go in the More menu
+   * @param {HTMLElement} [panelForFolded] takes the rarely used (folded) controls, which otherwise
+   *   go in the More menu
    */
   constructor(send, onSwap, panelForFolded) {
     this.send = send;
@@ -57,6 +58,7 @@ export class Header {
     const actionElement = (action) => this.widgets.get(action, () => actionButton(action, send));
 
     const focusedName = this.find(":focus")?.getAttribute("name");
+    // A control of the kind "matrix" holds the values of A or B, which are typed in a dialog.
     const matrices = deck.controls.filter(({ kind }) => kind === "matrix");
     const fields = deck.controls.filter(({ kind }) => kind !== "matrix");
     // A `folded` control is one that is rarely needed, and goes in the More menu.
@@ -69,7 +71,7 @@ export class Header {
       this.moreMenu.querySelector(".control") ? this.moreMenu : null,
     ]);
     // If the focused control had to be rebuilt, its replacement takes the focus.
-    if (focusedName && !this.find(":focus")) this.field(focusedName)?.focus();
+    if (focusedName && !this.find(":focus")) this.fieldNamed(focusedName)?.focus();
     return numbersDialog.show(matrices, deck);
   }
 
@@ -93,7 +95,7 @@ export class Header {
    * @param {string} name
    * @returns {HTMLInputElement | null}
    */
-  field(name) {
+  fieldNamed(name) {
     return /** @type {HTMLInputElement | null} */ (this.find(`[name="${name}"]`));
   }
 
@@ -113,7 +115,7 @@ export class Header {
    */
   showChapter(chapters, slide, onPick) {
     if (!chapters.length) return;
-    if (!this.field("chapter")) {
+    if (!this.fieldNamed("chapter")) {
       const list = select(
         chapters.map(([firstSlide, title]) => [String(firstSlide), title]),
         (firstSlide) => onPick(Number(firstSlide)),
@@ -123,7 +125,7 @@ export class Header {
       this.settings.append(list);
     }
     const [currentStart] = chapters.findLast(([firstSlide]) => firstSlide <= slide) ?? [];
-    const field = this.field("chapter");
+    const field = this.fieldNamed("chapter");
     if (field) field.value = String(currentStart);
   }
 

@@ -69,6 +69,7 @@ function timeTable({ titles: [rowTitle], rows, columns, cells }, shownColumns, o
 function timeCell(cell, name, { send, hideTimes }) {
   if (!cell) return el("td", { className: "muted", title: "Not a legal choice" }, "–");
   if (hideTimes) return el("td", {}, div("unanswered muted", "?"));
+  // The `current` cell is for the settings in use. A `modelled` time is predicted, not measured.
   const { label: rank, value: shade, text: time, current, modelled, set: settings, note } = cell;
   const rankInWords = rank ? `${rank} of the best three ` : "";
   const source = modelled ? "modelled" : "measured or recorded";

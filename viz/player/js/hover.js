@@ -1,6 +1,8 @@
 // Decides what the picture highlights, and what the caption says, while the pointer is on a cell.
 // `Marks` are the shades, numbers and outlines of one array's cells (see marks.js). A `Cell` is
 // an array's index and an address in it. A `scene` is a traced launch, cut into frames.
+// `scene.A`, `scene.B` and `scene.C` are the matrices' indices among the scene's arrays. ABSENT
+// stands for no value. A frame's `phase` says what the threads do in it.
 
 import { formatValue, plural } from "./format.js";
 import { addOutline, blankMarks, frameMarks, markAllFactors, raiseShade, SHADE } from "./marks.js";
@@ -21,7 +23,7 @@ export function hoverMarks(scene, state, cell) {
   // In the "index" phase, the numbers in C name its threads.
   const isThreadNumber = cell.array === scene.C && scene.frames[state.frame].phase === "index";
   const hasValue = value !== ABSENT && !isThreadNumber;
-  if (scene.isShared(cell.array)) {
+  if (scene.isInSharedMemory(cell.array)) {
     const caption = hasValue ? `This shared cell holds ${formatValue(value)}.` : "";
     return { marks: currentMarks, caption };
   }
@@ -43,20 +45,20 @@ export function hoverMarks(scene, state, cell) {
 function explainOutput(scene, marks, cell, subject) {
   /** @param {number} thread */
   const blockNameOf = (thread) => scene.blockName(scene.blockOf(thread));
-  const writers = scene.blocksShareTiles ? scene.writers(cell.address) : [];
+  const writers = scene.blocksShareTiles ? scene.writingThreads(cell.address) : [];
   if (writers.length > 1) {
     for (const writer of writers) markAllFactors(scene, marks, writer, SHADE.SOLID);
     const blocks = writers.map(blockNameOf).join(" and ");
     return `${scene.cellName(cell)} is shared by blocks ${blocks}: each sums a part of the solid cells' products, and adds it.`;
   }
 
-  const thread = scene.owner(cell.address);
+  const thread = scene.storingThread(cell.address);
   if (thread < 0) return `${subject} is stored by no thread.`;
   markCellsOfThread(scene, marks, thread);
   markAllFactors(scene, marks, thread, SHADE.SOLID);
   markLoadsOfThread(scene, marks, thread);
   const owner = `thread ${scene.indexInBlock(thread)} (warp ${scene.warpOf(thread)}) of block ${blockNameOf(thread)}`;
-  const loads = scene.hasShared ? " and loads the outlined ones for its block" : "";
+  const loads = scene.hasSharedMemory ? " and loads the outlined ones for its block" : "";
   return `${subject} belongs to ${owner}, which reads the solid cells of A and B${loads}.`;
 }
 
@@ -69,7 +71,7 @@ function explainOutput(scene, marks, cell, subject) {
 function explainInput(scene, marks, cell, subject) {
   // An origin is a value's provenance: the number of the element of A or B that it is a copy of.
   const origin = scene.originOfCell(cell);
-  // Each of these gives, for every thread, the origin of one factor of one product.
+  // Each of these is a vector with each thread's origin for one factor of one product.
   const factors = [...new Set(scene.frames.flatMap((frame) => frame.products))];
   const loads = scene.frames
     .flatMap((frame) => frame.accesses)
@@ -77,11 +79,11 @@ function explainInput(scene, marks, cell, subject) {
   /** @param {Access} load @param {number} thread */
   const coversCell = (load, thread) => {
     const offset = cell.address - scene.threadValue(load.address, thread);
-    return offset >= 0 && offset < load.width;
+    return offset >= 0 && offset < load.width; // how many elements each thread loads
   };
   let userCount = 0;
   let loaderCount = 0;
-  for (const thread of scene.cellsByThread.keys()) {
+  for (const thread of scene.cellsOfCByThread.keys()) {
     if (loads.some((load) => coversCell(load, thread))) loaderCount++;
     if (factors.some((factor) => scene.threadValue(factor, thread) === origin)) {
       userCount++;
@@ -94,7 +96,7 @@ function explainInput(scene, marks, cell, subject) {
 
 /** @param {Scene} scene @param {Marks[]} marks @param {number} thread */
 function markCellsOfThread(scene, marks, thread) {
-  for (const address of scene.cellsByThread[thread])
+  for (const address of scene.cellsOfCByThread[thread])
     raiseShade(marks, { array: scene.C, address }, SHADE.SOLID);
 }
 
@@ -109,7 +111,7 @@ function markLoadsOfThread(scene, marks, thread) {
     for (const address of scene.addressesOf(access, thread)) {
       const cell = { array: access.array, address };
       raiseShade(marks, cell, SHADE.PALE);
-      if (scene.hasShared) addOutline(marks, cell);
+      if (scene.hasSharedMemory) addOutline(marks, cell);
     }
   }
 }

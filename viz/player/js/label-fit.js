@@ -10,7 +10,7 @@ const SMALLEST_FONT_PX = 12;
  * Returns a number for a grid's cell, in a form that `fitCellLabels` can shrink or hide.
  * @param {string} text
  */
-export const cellLabel = (text) => span("cell-label", text);
+export const shrinkableLabel = (text) => span("cell-label", text);
 
 /**
  * Shrinks a grid's numbers until each fits its cell. A number that is too wide even in the smallest
@@ -54,7 +54,7 @@ export function fitCellLabels(grid, chosenCell) {
  * Hides the labels whose text is wider than their boxes.
  * @param {Element[]} labels
  */
-export function hideCutOff(labels) {
+export function hideOverflowingLabels(labels) {
   // All are measured before any is changed, so that the page is laid out only once.
   const isCut = labels.map((label) => label.scrollWidth > label.clientWidth);
   for (const [n, label] of labels.entries()) label.classList.toggle("too-wide", isCut[n]);

@@ -40,7 +40,7 @@ export class LanguageChoice {
    * Returns the language that a slide sets, or null if it sets none or the viewer has overruled it.
    * @param {Slide} slide
    */
-  setBySlide(slide) {
+  languageSetBy(slide) {
     return this.hasSwitched ? null : parseLanguage(slide.start.language);
   }
 
@@ -49,7 +49,7 @@ export class LanguageChoice {
    * @returns {Language}
    */
   shownOn(slide) {
-    return this.setBySlide(slide) ?? this.preferred;
+    return this.languageSetBy(slide) ?? this.preferred;
   }
 }
 

@@ -5,6 +5,9 @@
 // A `scene` is a traced launch, cut into frames. `state` has the current frame, the thread that the
 // viewer follows, and the `zoom`: whether to show all of C, or the part that belongs to that
 // thread's block, to its warp, or to the thread alone. `ks` are values of k, the index along K.
+// `scene.A`, `scene.B` and `scene.C` are the matrices' indices among the scene's arrays. A
+// *finding* is a mistake or a slow pattern in the kernel, and `state.finding` is the one that the
+// viewer selected.
 
 import { clamp, productOf, range, sumOf } from "./numeric.js";
 
@@ -111,7 +114,7 @@ export function boxOfCell(grids, { array, address }) {
  * @param {Scene} scene @param {State} state
  * @param {number} width @param {number} height @param {number} em @returns {Layout}
  */
-export function arrange(scene, state, width, height, em) {
+export function arrangeAroundC(scene, state, width, height, em) {
   const { rows, columns } = partOfCInView(scene, state);
   const ks = ksInView(scene, state);
   const isZoomedIntoBlock = state.zoom === "warp" || state.zoom === "thread";
@@ -214,7 +217,7 @@ export function arrangeInRow(scene, state, width, height, em) {
  */
 function sharedTileOfFinding(scene, finding) {
   if (!finding?.element) return undefined;
-  const [name, address] = finding.element;
+  const [name, address] = finding.element; // an array's name, and an offset counted row by row
   const array = scene.sharedArrays.find((shared) => scene.data.arrays[shared].name === name);
   if (array === undefined) return undefined;
   const tiles = sharedTiles(scene, array);
@@ -236,7 +239,7 @@ function partOfCInView(scene, { zoom, thread, frame: frameIndex, finding }) {
   else if (zoom === "warp") threads = scene.warpThreads(thread);
   else if (zoom === "thread") threads = [thread];
   else return allOfC;
-  const extent = scene.extent(threads);
+  const extent = scene.extentInC(threads);
   return extent.rows.length ? extent : allOfC;
 }
 
@@ -295,7 +298,7 @@ function chooseSizes(scene, state, counts, room, em) {
  * @param {Scene} scene @param {State} state
  */
 function leastCornerShare(scene, { zoom }) {
-  if (!scene.hasShared) return CORNER_SHARE_FOR_LEGEND;
+  if (!scene.hasSharedMemory) return CORNER_SHARE_FOR_LEGEND;
   if (scene.hasThreadTiles && zoom === "thread") return CORNER_SHARE_AT_THREAD_ZOOM;
   return CORNER_SHARE_FOR_TILES;
 }

@@ -2,9 +2,10 @@
 //
 // A page of the app has its parameters in the link's query. A handout, which is a saved HTML file
 // that plays with no server, has them after the "#". A deck is all that the player shows.
+// The *editor's text* is the source of the user's kernel, on the one page that has an editor.
 
 import { el } from "./dom.js";
-import { playheadOf } from "./playhead.js";
+import { positionParams } from "./playhead.js";
 
 /**
  * The address bar is updated after a pause this long, since browsers limit how often it changes.
@@ -31,12 +32,13 @@ export class Links {
    * Returns the parameters for the viewer's position in the deck, and for their language.
    * @returns {Params}
    */
-  viewParams() {
+  positionAndLanguageParams() {
+    // `language` decides between Numba and CUDA C, and `shownLanguage` is the one on the screen.
     const { deck, state, slide, language, shownLanguage } = this.player;
-    const playhead = playheadOf(deck, state); // the slide, frame, thread and so on
+    const playhead = positionParams(deck, state); // the slide, frame, thread and so on
     // A language in a link becomes the viewer's preference on every page. So a language that only
     // this slide sets is left out.
-    if (language?.setBySlide(slide)) return playhead;
+    if (language?.languageSetBy(slide)) return playhead;
     return { ...playhead, language: shownLanguage };
   }
 
@@ -47,8 +49,8 @@ export class Links {
     // The deck and the position are read after the await, so that they are the latest.
     const params = new URLSearchParams({
       ...editorParams,
-      ...player.deck.params,
-      ...this.viewParams(),
+      ...player.deck.params, // the settings in use
+      ...this.positionAndLanguageParams(),
     });
     const url = new URL(location.href);
     if (player.isHandout) url.hash = params.toString();
@@ -77,6 +79,7 @@ export class Links {
    */
   async embedSnippet() {
     const { player } = this;
+    // `key` is the deck's short name. Only a lesson has a `title`.
     const { key, title, slides, handout: handoutDownload } = player.deck;
     const url = new URL(await this.currentLink());
     let source = url.href;
@@ -85,7 +88,7 @@ export class Links {
       this.embeddedFileName = `tilescope-${key}-${shortHash(url.search)}.html`;
       source = encodeURIComponent(this.embeddedFileName);
       // `set` holds the parameters that ask the server for this download.
-      player.send?.({ ...this.viewParams(), ...handoutDownload.set });
+      player.send?.({ ...this.positionAndLanguageParams(), ...handoutDownload.set });
     } else if (url.protocol === "file:") {
       const fileName = url.pathname.split("/").at(-1);
       source = fileName + url.hash;
@@ -98,7 +101,7 @@ export class Links {
  * Whether a link lacks the editor's text, because the text was too long.
  * @param {string} link
  */
-export const omitsText = (link) => link.includes(`code=${OMITTED}&`);
+export const lacksKernelSource = (link) => link.includes(`code=${OMITTED}&`);
 
 /**
  * Packs the editor's text for a link: zlib, then URL-safe base64.

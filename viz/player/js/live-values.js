@@ -33,6 +33,7 @@ export function liveValues(scene, state) {
     values.set(prefix, value);
     valuesByLine.set(line, values);
   };
+  // A frame's `values` are its assignments to variables.
   for (const { values } of scene.frames.slice(0, state.frame + 1)) {
     for (const [line, name, ref] of values) record(line, `${name} = `, ref);
   }
@@ -51,7 +52,7 @@ export function liveValues(scene, state) {
     );
   }
   const equation = multiplyAddText(scene, state);
-  if (equation) textByLine.set(frame.productLine, equation);
+  if (equation) textByLine.set(frame.productLine, equation); // the line that multiplies
   return textByLine;
 }
 
@@ -63,12 +64,13 @@ function multiplyAddText(scene, { frame: frameIndex, thread }) {
   const frame = scene.frames[frameIndex];
   // `ks` lists the values of k that the frame multiplies, and `sums` is null if it has no products.
   if (frame.ks.length !== 1 || frame.sums === null) return null;
-  const product = scene.products(frame, thread).at(-1);
+  const product = scene.threadProducts(frame, thread).at(-1);
   if (!product) return null;
+  // `a` and `b` are the elements that are multiplied, and `cell` is the address in C of their sum.
   const a = scene.inputValue(product.a);
   const b = scene.inputValue(product.b);
-  const before = scene.sumAt(frameIndex - 1, product.cell, thread);
-  const after = scene.sumAt(frameIndex, product.cell, thread);
+  const before = scene.sumAfterFrame(frameIndex - 1, product.cell, thread);
+  const after = scene.sumAfterFrame(frameIndex, product.cell, thread);
   const tolerance = 1e-6 * (Math.abs(before) + Math.abs(a * b)); // for float32's rounding
   if (Math.abs(before + a * b - after) <= tolerance)
     return `${formatValue(before)} + ${productText(a, b)} = ${formatValue(after)}`;

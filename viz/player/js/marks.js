@@ -6,6 +6,11 @@
 // - The *chosen* thread is the one that the viewer follows. Its warp and block are chosen too.
 // - An *origin* is a value's provenance: the element of A or B that it is a copy of.
 //   `frame.products` lists the origins of the factors that the threads multiply in a frame.
+// - `scene.A`, `scene.B` and `scene.C` are the matrices' indices among the scene's arrays. An
+//   `address` counts an array's elements row by row, and a `Cell` is an array's index and an
+//   address.
+// - An access has a vector of addresses, values and origins, from which `threadValue` picks one
+//   thread's entry. Its `width` is how many elements each thread moves.
 
 import { productOf } from "./numeric.js";
 import { costliestAccesses } from "./pattern.js";
@@ -87,7 +92,7 @@ export function frameMarks(scene, state, { hatchUnused = false } = {}) {
  * @param {Scene} scene @param {number} chosenThread
  */
 const drawnThreads = (scene, chosenThread) =>
-  scene.hasShared ? scene.blockThreads(chosenThread) : scene.warpThreads(chosenThread);
+  scene.hasSharedMemory ? scene.blockThreads(chosenThread) : scene.warpThreads(chosenThread);
 
 /**
  * Marks a cell that a thread uses in the current frame.
@@ -125,7 +130,7 @@ function markAccesses(scene, marks, { frame: currentIndex, thread: chosenThread 
       if (access.kind === "store")
         values[cell.address] = scene.threadValue(access.values[offset], thread);
       const source = scene.cellOfOrigin(scene.threadValue(access.origins[offset], thread));
-      if (!source || !scene.isShared(cell.array)) continue;
+      if (!source || !scene.isInSharedMemory(cell.array)) continue;
       hues[cell.address] = scene.hue(source.array);
       if (isCurrent) moves.push({ from: source, to: cell });
     }
@@ -135,7 +140,7 @@ function markAccesses(scene, marks, { frame: currentIndex, thread: chosenThread 
     const isCurrent = frameIndex === currentIndex;
     for (const access of scene.frames[frameIndex].accesses) {
       // Earlier reads of shared memory are many, and the stores have shaded their cells already.
-      if (!isCurrent && access.kind === "load" && scene.isShared(access.array)) continue;
+      if (!isCurrent && access.kind === "load" && scene.isInSharedMemory(access.array)) continue;
       for (const thread of threads) markAccess(access, thread, isCurrent);
     }
   }
@@ -163,18 +168,18 @@ function markCurrentFactors(scene, marks, frame, chosenThread) {
 function markBlocksTile(scene, marksOfC, { frame: currentIndex, thread: chosenThread }) {
   const { shades, values, outlined } = marksOfC;
   const frame = scene.frames[currentIndex];
-  const sums = scene.latestSums(currentIndex);
-  const showsThreadNumbers = frame.phase === "index" && scene.cellsPerThread === 1;
+  const sums = scene.latestPartialSums(currentIndex);
+  const showsThreadNumbers = frame.phase === "index" && scene.maxCellsPerThread === 1;
   for (const thread of scene.blockThreads(chosenThread)) {
     const shade = shadeInC(scene, frame, thread, chosenThread);
-    for (const cell of scene.cellsByThread[thread]) {
+    for (const cell of scene.cellsOfCByThread[thread]) {
       shades[cell] = Math.max(shades[cell], shade);
       if (showsThreadNumbers) values[cell] = scene.indexInBlock(thread);
       const hasNumber = values[cell] !== ABSENT; // as when its final value has been stored
-      if (sums !== null && !hasNumber) values[cell] = scene.sumIn(sums, cell, chosenThread);
+      if (sums !== null && !hasNumber) values[cell] = scene.sumInVector(sums, cell, chosenThread);
     }
   }
-  for (const cell of scene.cellsByThread[chosenThread]) outlined.add(cell);
+  for (const cell of scene.cellsOfCByThread[chosenThread]) outlined.add(cell);
 }
 
 /**
@@ -183,7 +188,7 @@ function markBlocksTile(scene, marksOfC, { frame: currentIndex, thread: chosenTh
  */
 function shadeInC(scene, frame, thread, chosenThread) {
   // Whether the shades show which cells each warp has.
-  const showsWarpLayout = frame.phase === "index" || !scene.hasShared;
+  const showsWarpLayout = frame.phase === "index" || !scene.hasSharedMemory;
   const isInChosenWarp = scene.warpOf(thread) === scene.warpOf(chosenThread);
   const isMultiplying = frame.products.length > 0;
   if (isInChosenWarp && (showsWarpLayout || isMultiplying)) {

@@ -1,6 +1,8 @@
 // The short animations that play within one frame of a scene, which is a traced launch.
 // A `Grid` says where an array's cells are drawn, and a `Palette` has the theme's colours and its
 // font size, `em`. The chosen warp is that of `state.thread`, the thread that the viewer follows.
+// A `Cell` is an array's index and an address in that array, counted row by row. `scene.A` and
+// `scene.C` are such indices. A hue is the colour of A, B or C.
 
 import { boxOfCell } from "./layout.js";
 import { clamp, range } from "./numeric.js";
@@ -82,7 +84,7 @@ function paintInFlight(context, { start, end }, fraction) {
  * @param {Palette} palette
  * @returns {Motion}
  */
-export function slideTiles(grids, moves, palette) {
+export function flyCopiesToSharedMemory(grids, moves, palette) {
   /** @param {Grid} source @returns {Flight[]} */
   const flightsFrom = (source) =>
     moves.flatMap(({ from, to }) => {
@@ -150,13 +152,13 @@ export function sweepLanes(scene, state, grids, palette) {
   const isWaiting = phase === "barrier" || phase === "wait";
   const lanes = isWaiting ? [] : scene.warpThreads(state.thread);
   const cellsByLane = lanes.map((lane) => [
-    { array: scene.C, address: scene.cellsByThread[lane][0] },
+    { array: scene.C, address: scene.cellsOfCByThread[lane][0] },
     ...accesses
       .slice(0, 2)
       .map(({ array, address }) => ({ array, address: scene.threadValue(address, lane) })),
   ]);
   return (context, progress) => {
-    context.fillStyle = palette.ink;
+    context.fillStyle = palette.textColour;
     context.globalAlpha = LANE_SHADOW_OPACITY;
     const lane = Math.floor(progress * lanes.length); // at the end, this is past the last lane
     for (const cell of cellsByLane[lane] ?? []) {

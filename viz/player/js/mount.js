@@ -35,6 +35,7 @@ export function mountComponent({ data: deck, parentElement: parent, setStateValu
  * @param {SetStateValue} setStateValue
  */
 function createComponentPlayer(deck, parent, setStateValue) {
+  // This holds the page's settings, such as the kernel and shape, and sends changes to the server.
   const settings = new Settings((request) => setStateValue("request", request));
   const player = new Player(deck, settings, () => stylesOf(parent));
   parent.append(player.root);
@@ -44,10 +45,10 @@ function createComponentPlayer(deck, parent, setStateValue) {
       settings.noteTyping(target.name, target.value);
     }
   });
-  player.presentation.restore(); // goes on presenting, if the previous page was
+  player.presentation.resumeFromPreviousPage();
   // Streamlit drops whatever is sent while it has no connection.
   onReconnect(() => {
-    if (settings.isWaiting) settings.sendRequest();
+    if (settings.isWaiting) settings.sendRequest(); // repeats the unanswered request
   }, player.lifetime.signal);
   return player;
 }
@@ -81,6 +82,7 @@ const stylesOf = (parent) =>
 export function mountHandout(deck) {
   const position = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   const isValid = ["slide", "frame", "thread"].every((name) => /^\d*$/.test(position[name] ?? ""));
+  // `start` is the position at which the deck opens, as the parameters of a link.
   deck.start = isValid ? { ...deck.start, ...position } : {};
   const settings = null; // settings are sent to a server, and a handout has none
   const player = new Player(deck, settings, () => stylesOf(document));

@@ -1,8 +1,10 @@
 // The two paragraphs around the picture: a lesson's text above it, and the frame's caption below.
 // A lesson's slide has either a text to read (`say`), or a question (`ask`) and its `answer`.
+// A slide is one screen, and a frame is one step of its animation. `state` is the viewer's
+// position.
 
 import { el, setText } from "./dom.js";
-import { isAsking } from "./playhead.js";
+import { isQuestionOpen } from "./playhead.js";
 
 /** A slide with more characters of text than this needs more than two lines for them. */
 const TWO_LINES_OF_TEXT = 260;
@@ -20,7 +22,7 @@ export class Narration {
    * @param {State} state
    */
   showSlideText(slide, state) {
-    const asking = isAsking(slide, state);
+    const asking = isQuestionOpen(slide, state);
     if (asking) setText(this.slideText, slide.ask);
     else if (state.revealed) setText(this.slideText, slide.answer);
     else setText(this.slideText, slide.say);

@@ -1,6 +1,9 @@
 // Looks up what one warp and one thread do in a scene, for thread-view.js and for the captions.
 // A scene is a traced launch, cut into frames. Padding is the zeros past a matrix's edge in a tile.
 // A *cell* is an element of a matrix, and a frame's `ks` are the values of k that it multiplies.
+// `scene.A`, `scene.B` and `scene.C` are the matrices' indices among the scene's arrays. A
+// product's `a` and `b` are its factors, and its `cell` is the address in C that it goes to. An
+// access's `width` is how many elements each thread moves.
 
 import { range, sortedSet, sumOf } from "./numeric.js";
 import { ABSENT } from "./scene.js";
@@ -13,8 +16,8 @@ import { ABSENT } from "./scene.js";
  * @returns {number[][]} rows of threads, with -1 in a place that no thread takes
  */
 export function laneMap(scene, thread) {
-  const lanes = scene.warpThreads(thread).filter((lane) => scene.cellsByThread[lane].length);
-  const firstCells = lanes.map((lane) => scene.cellsByThread[lane][0]);
+  const lanes = scene.warpThreads(thread).filter((lane) => scene.cellsOfCByThread[lane].length);
+  const firstCells = lanes.map((lane) => scene.cellsOfCByThread[lane][0]);
   const rows = sortedSet(firstCells.map(scene.rowInC));
   const columns = sortedSet(firstCells.map(scene.columnInC));
   /** @param {number} row @param {number} column */
@@ -39,11 +42,11 @@ export function laneMap(scene, thread) {
  */
 export function latestOuterProduct(scene, { frame: currentIndex, thread }) {
   /** @param {number} index */
-  const multipliesIn = (index) => scene.products(scene.frames[index], thread).length > 0;
+  const multipliesIn = (index) => scene.threadProducts(scene.frames[index], thread).length > 0;
   const latestIndex = range(currentIndex + 1).findLast(multipliesIn);
   const frameIndex = latestIndex ?? scene.frames.findIndex((_, index) => multipliesIn(index));
   const neverMultiplies = frameIndex < 0;
-  const products = neverMultiplies ? [] : scene.products(scene.frames[frameIndex], thread);
+  const products = neverMultiplies ? [] : scene.threadProducts(scene.frames[frameIndex], thread);
   const k = Math.max(...products.map(scene.kOf));
   const productsOfK = products.filter((product) => scene.kOf(product) === k);
   const addressesInA = sortedSet(productsOfK.map(({ a }) => a.address));
@@ -63,7 +66,7 @@ export function latestOuterProduct(scene, { frame: currentIndex, thread }) {
  * @param {Scene} scene @param {Frame} frame @param {number} thread
  */
 export function outerProductsIn(scene, frame, thread) {
-  const products = scene.products(frame, thread);
+  const products = scene.threadProducts(frame, thread);
   return {
     ks: sortedSet(products.map(scene.kOf)),
     rowCount: new Set(products.map(({ cell }) => scene.rowInC(cell))).size,

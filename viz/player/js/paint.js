@@ -1,6 +1,7 @@
 // Paints grids of cells on a canvas.
 // A `Grid` says where an array's cells are (layout.js), and its `Marks` how each looks (marks.js).
-// An `address` counts an array's elements row by row.
+// An `address` counts an array's elements row by row. By address, `Marks` give a cell's shade (how
+// strongly it is filled), its hue (the colour of A, B or C), and its value, or ABSENT for none.
 
 import { formatValue } from "./format.js";
 import { SHADE } from "./marks.js";
@@ -13,13 +14,13 @@ import { ABSENT } from "./scene.js";
  * The theme's colours and font, as css/base.css defines them.
  * @typedef {object} Palette
  * @property {string[]} hues the colours of A, B and C
- * @property {string} ink the colour of text
- * @property {string} paper the colour of the background
- * @property {string} blank the colour of an unused cell
- * @property {string} line the colour of a border
- * @property {string} bad the colour of an error
- * @property {number} pale the opacity of a pale fill
- * @property {number} mid the opacity of a fill between pale and solid
+ * @property {string} textColour the colour of text
+ * @property {string} backgroundColour the colour of the background
+ * @property {string} unusedColour the colour of an unused cell
+ * @property {string} borderColour the colour of a border
+ * @property {string} errorColour the colour of an error
+ * @property {number} paleOpacity the opacity of a pale fill
+ * @property {number} midOpacity the opacity of a fill between pale and solid
  * @property {number} em the font size, in pixels
  * @property {string} font the font family
  */
@@ -48,13 +49,13 @@ export function paletteOf(element) {
   const variable = (name) => style.getPropertyValue(`--${name}`);
   return {
     hues: [variable("a"), variable("b"), variable("c")],
-    ink: variable("ink"),
-    paper: variable("paper"),
-    blank: variable("blank"),
-    line: variable("line"),
-    bad: variable("bad"),
-    pale: Number(variable("pale")),
-    mid: Number(variable("mid")),
+    textColour: variable("ink"),
+    backgroundColour: variable("paper"),
+    unusedColour: variable("blank"),
+    borderColour: variable("line"),
+    errorColour: variable("bad"),
+    paleOpacity: Number(variable("pale")),
+    midOpacity: Number(variable("mid")),
     em: Number.parseFloat(style.fontSize),
     font: style.fontFamily,
   };
@@ -104,7 +105,7 @@ export function hatching(context, colour) {
  * @param {string | CanvasPattern} colour @param {number} opacity @param {Palette} palette
  */
 export function paintOver(context, path, colour, opacity, palette) {
-  context.fillStyle = palette.paper;
+  context.fillStyle = palette.backgroundColour;
   context.fill(path);
   context.fillStyle = colour;
   context.globalAlpha = opacity;
@@ -119,12 +120,12 @@ export function paintOver(context, path, colour, opacity, palette) {
  */
 export function paintGrid(context, grid, marks, palette) {
   const { box, cellWidth, cellHeight } = grid;
-  context.fillStyle = palette.blank;
+  context.fillStyle = palette.unusedColour;
   context.fillRect(box.x, box.y, box.w, box.h);
   const opacityByShade = {
-    [SHADE.PALE]: palette.pale,
+    [SHADE.PALE]: palette.paleOpacity,
     [SHADE.HATCHED]: HATCHING_OPACITY,
-    [SHADE.MID]: palette.mid,
+    [SHADE.MID]: palette.midOpacity,
     [SHADE.SOLID]: 1,
   };
   for (const { shade, hue, path } of shadedRegions(grid, marks)) {
@@ -136,7 +137,7 @@ export function paintGrid(context, grid, marks, palette) {
   const numbersFit = cellHeight >= 0.8 * palette.em && cellWidth >= palette.em;
   if (numbersFit) paintNumbers(context, grid, marks, palette);
   const lineWidth = Math.min(cellWidth, cellHeight) > CELL_FOR_THICK_OUTLINE_PX ? 2.5 : 1.5;
-  outline(context, grid, marks.outlined, palette.ink, lineWidth);
+  outline(context, grid, marks.outlined, palette.textColour, lineWidth);
 }
 
 /**
@@ -183,7 +184,7 @@ function shadedRegions({ box, rows, columns, rowLength, cellWidth, cellHeight },
  */
 function paintGridLines(context, { box, rows, columns, cellWidth, cellHeight }, palette) {
   const gap = Math.min(cellWidth, cellHeight) > CELL_FOR_WIDE_GAPS_PX ? 3 : 1;
-  context.fillStyle = palette.paper;
+  context.fillStyle = palette.backgroundColour;
   if (cellWidth >= CELL_FOR_GAPS_PX) {
     for (let j = 1; j < columns.length; j++)
       context.fillRect(Math.round(box.x + j * cellWidth - gap / 2), box.y, gap, box.h);
@@ -229,7 +230,8 @@ function paintNumbers(context, grid, marks, palette) {
       const size = Math.min(preferredSize, cellHeight, textWidth / (DIGIT_WIDTH_EMS * text.length));
       if (size !== currentSize) context.font = `600 ${size}px ${palette.font}`; // setting a font is slow
       currentSize = size;
-      context.fillStyle = marks.shades[address] === SHADE.SOLID ? palette.paper : palette.ink;
+      context.fillStyle =
+        marks.shades[address] === SHADE.SOLID ? palette.backgroundColour : palette.textColour;
       const x = box.x + (j + 0.5) * cellWidth;
       const y = box.y + (i + 0.5) * cellHeight + 1;
       context.fillText(text, x, y, textWidth);

@@ -4,6 +4,8 @@
 // A `scene` is a traced launch, cut into frames. The *chosen* thread is the one that the viewer
 // follows, `state.thread`. A *cell* is an element of a matrix. A *pass* is one cycle of shared
 // memory's banks.
+// A frame's `phase` says what the threads do in it; in "index" they work out their indices. A *hue*
+// is the colour of A, B or C. `scene.A` and `scene.C` are indices among the scene's arrays.
 
 import { classes, div, el, span } from "./dom.js";
 import { isPhone } from "./fit.js";
@@ -37,7 +39,7 @@ export function panelKind(scene, { frame: frameIndex, panel }) {
   if (phase === "memory") return "memory";
   if (phase === "index" && panel !== "sums") return "index";
   if (panel !== "auto") return panel;
-  if (accesses.some((access) => !scene.isShared(access.array))) return "sectors";
+  if (accesses.some((access) => !scene.isInSharedMemory(access.array))) return "sectors";
   return accesses.length ? "banks" : "sums";
 }
 
@@ -47,7 +49,7 @@ export function panelKind(scene, { frame: frameIndex, panel }) {
  * @param {string[]} offsetExpressions the code for a thread's row and column in its tile, if known
  * @returns {HTMLElement[]}
  */
-export function panelFor(scene, state, offsetExpressions) {
+export function panelContents(scene, state, offsetExpressions) {
   switch (panelKind(scene, state)) {
     case "index":
       if (scene.hasThreadTiles) return tileSizesPanel(scene, state.thread);
@@ -94,6 +96,7 @@ function sectorDiagram({ hue, elementBytes, name, pattern, usedAddresses, cost }
     );
     return div("sector", ...fills);
   });
+  // `cost` counts the sectors, and `pattern.text` is a phrase such as "coalesced".
   const traffic = `${withCommas(SECTOR_BYTES * cost)} B fetched · ${elementBytes * usedAddresses.size} B used`;
   return div(
     `access-diagram ${HUE_CLASS[hue]}`,
@@ -133,11 +136,11 @@ function bankDiagram({ hue, elementBytes, name, usedAddresses, cost, conflicts }
  * @param {Scene} scene @param {number} chosenThread @param {string[]} offsetExpressions
  */
 function laneTable(scene, chosenThread, [rowExpression = "offset", columnExpression = "offset"]) {
-  const tile = scene.extent(scene.blockThreads(chosenThread));
+  const tile = scene.extentInC(scene.blockThreads(chosenThread));
   /** @param {number} thread */
-  const rowOf = (thread) => scene.rowInC(scene.cellsByThread[thread][0]) - tile.rows[0];
+  const rowOf = (thread) => scene.rowInC(scene.cellsOfCByThread[thread][0]) - tile.rows[0];
   /** @param {number} thread */
-  const columnOf = (thread) => scene.columnInC(scene.cellsByThread[thread][0]) - tile.columns[0];
+  const columnOf = (thread) => scene.columnInC(scene.cellsOfCByThread[thread][0]) - tile.columns[0];
   /**
    * @param {string} title @param {number[]} threads
    * @param {(thread: number) => number} numberOf gives the number in a thread's column
@@ -172,7 +175,7 @@ function tileSizesPanel(scene, thread) {
   const isAtEdge = scene.isInEdgeBlock(thread);
   /** @param {number[]} threads */
   const sizeOf = (threads) => {
-    const { rows, columns } = scene.extent(threads);
+    const { rows, columns } = scene.extentInC(threads);
     const size = `${rows.length} × ${columns.length}`;
     return isAtEdge ? `${size} in C` : size;
   };
@@ -183,7 +186,7 @@ function tileSizesPanel(scene, thread) {
   let blockTile = sizeOf(scene.blockThreads(thread));
   if (isAtEdge) blockTile = `${scene.data.tile.join(" × ")} (${blockTile})`;
   const warp = scene.warpThreads(thread);
-  const accumulators = plural(scene.cellsByThread[thread].length, "accumulator");
+  const accumulators = plural(scene.cellsOfCByThread[thread].length, "accumulator");
   return [
     line("pale", "Block tile", blockTile, plural(scene.warpsPerBlock, "warp")),
     line("mid", "Warp tile", sizeOf(warp), plural(warp.length, "thread")),
@@ -216,7 +219,7 @@ function addressPanel(scene, { frame: frameIndex, thread }) {
  * @param {Scene} scene @param {State} state
  */
 function sumsPanel(scene, state) {
-  const [cell, ...otherCells] = scene.cellsByThread[state.thread];
+  const [cell, ...otherCells] = scene.cellsOfCByThread[state.thread];
   const threadName = `Thread ${scene.indexInBlock(state.thread)}`;
   if (cell === undefined) return [heading(HUE.C, `${threadName} is outside C`, "")];
 
@@ -250,16 +253,17 @@ function sumsPanel(scene, state) {
 function sumLine(scene, { frame: currentIndex, thread }, cell, frameIndex, step) {
   const frame = scene.frames[frameIndex];
   let terms = scene
-    .products(frame, thread)
+    .threadProducts(frame, thread)
     .filter((product) => product.cell === cell)
     .map(({ a, b }) => productText(scene.inputValue(a), scene.inputValue(b)));
   if (terms.length > MOST_TERMS) terms = [...terms.slice(0, 2), "…", ...terms.slice(-1)];
+  // A frame with a `k` is labelled with it, as in "k = 3".
   const label = frame.k !== null ? frame.label : `step ${step + 1}`;
   const assignment = step === 0 ? " =" : "+=";
   let text = `${label.padEnd(SUM_LABEL_WIDTH)} c ${assignment} ${terms.join(" + ") || "0"}`;
 
   const hasHappened = frameIndex <= currentIndex;
-  const total = scene.sumIn(/** @type {Ref} */ (frame.sums), cell, thread);
+  const total = scene.sumInVector(/** @type {Ref} */ (frame.sums), cell, thread);
   const hasTotal = total !== ABSENT && !Number.isNaN(total);
   const sign = step === 0 ? "=" : "→";
   if (hasHappened && hasTotal) text += ` ${sign} ${formatValue(total)}`;
@@ -272,13 +276,13 @@ function sumLine(scene, { frame: currentIndex, thread }, cell, frameIndex, step)
  * @param {Scene} scene @param {number} frameIndex @param {number} cell
  */
 function totalOfBlocksLine(scene, frameIndex, cell) {
-  const writers = scene.blocksShareTiles ? scene.writers(cell) : [];
+  const writers = scene.blocksShareTiles ? scene.writingThreads(cell) : [];
   if (writers.length < 2) return null;
   const label = "in C".padEnd(SUM_LABEL_WIDTH);
   const { phase } = scene.frames[frameIndex];
   if (phase !== "store" && phase !== "result")
     return div("mono sum muted", `${label} c + the other block's c`);
-  const sums = writers.map((thread) => scene.sumAt(frameIndex, cell, thread));
+  const sums = writers.map((thread) => scene.sumAfterFrame(frameIndex, cell, thread));
   return div(
     "mono sum",
     `${label} ${sums.map(formatValue).join(" + ")} = ${formatValue(sumOf(sums))}`,

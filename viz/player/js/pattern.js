@@ -1,6 +1,8 @@
 // Describes how the lanes of one warp fall on an array in one access, and what that costs.
 // A `scene` is a traced launch, cut into frames. An `Access` is one load or store instruction, as
 // all threads execute it. Addresses count elements, not bytes.
+// An access's `array` is an index among the scene's arrays, as `scene.B` is. Its `cost` and
+// `conflicts` are vectors with a number for each warp, from which `warpValue` picks one.
 
 import { plural } from "./format.js";
 import { range, sortedSet } from "./numeric.js";
@@ -47,7 +49,7 @@ export function costliestAccesses(scene, frame, thread, space) {
   /** @type {Map<number, Access>} */
   const costliestByArray = new Map();
   for (const access of frame.accesses) {
-    if (scene.isShared(access.array) !== (space === "shared")) continue;
+    if (scene.isInSharedMemory(access.array) !== (space === "shared")) continue;
     const costliest = costliestByArray.get(access.array);
     if (!costliest || rank(access) > rank(costliest)) costliestByArray.set(access.array, access);
   }

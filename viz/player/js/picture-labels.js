@@ -35,7 +35,7 @@ export function gridTitles(scene, state, { grids, corner }, marks, width, em) {
   const [gridOfA, gridOfB, gridOfC, ...sharedGrids] = grids;
   /** @param {Grid} grid @param {string} note @param {number} [x] */
   const title = (grid, note, x = grid.box.x) => {
-    const [hueOfFirstCell] = marks[grid.array].hues;
+    const [hueOfFirstCell] = marks[grid.array].hues; // a hue is the colour of A, B or C
     const name = span(`bold ${HUE_CLASS[hueOfFirstCell]}`, grid.title);
     return placeLabel(span("", name, note && ` ${note}`), x, grid.box.y);
   };
@@ -59,7 +59,7 @@ export function gridTitles(scene, state, { grids, corner }, marks, width, em) {
   const leftOfA = Math.max(0, Math.min(gridOfA.box.x, leftOfC - roughWidth(gridOfA, noteOfA)));
   const cornerName = corner.w > FULL_CORNER_TITLE_EMS * em ? "Shared memory" : "Shared";
   return [
-    scene.hasShared && placeLabel(span("bold", cornerName), corner.x, corner.y),
+    scene.hasSharedMemory && placeLabel(span("bold", cornerName), corner.x, corner.y),
     title(gridOfA, noteOfA, leftOfA),
     title(gridOfB, noteOfB),
     title(gridOfC, noteOfC),
@@ -73,10 +73,10 @@ export function gridTitles(scene, state, { grids, corner }, marks, width, em) {
  */
 function describeC(scene, state, { rows, columns, cellWidth, cellHeight }) {
   const { phase } = scene.frames[state.frame];
-  const showsThreadNumbers = phase === "index" && scene.cellsPerThread === 1;
+  const showsThreadNumbers = phase === "index" && scene.maxCellsPerThread === 1;
   if (showsThreadNumbers && cellHeight > THREAD_NUMBER_HEIGHT_PX) return "thread numbers";
   const isSumming =
-    phase !== "store" && phase !== "result" && scene.latestSums(state.frame) !== null;
+    phase !== "store" && phase !== "result" && scene.latestPartialSums(state.frame) !== null;
   if (isSumming && cellWidth > PARTIAL_SUM_WIDTH_PX) return "partial sums";
   const size = `${scene.M} × ${scene.N}`;
   const isWhole = rows.length === scene.M && columns.length === scene.N;
@@ -104,7 +104,7 @@ export function pictureLegend(scene, { frame: frameIndex, thread, finding }, hat
   const entries = [];
   if (finding?.cell) {
     // The viewer has selected a report of a wrong cell of C. A product is "due" if it belongs in
-    // that cell's sum.
+    // that cell's sum. `missing` lists the due products that it lacks, and `extra` the surplus.
     entries.push(legendEntry("solid", "summed, and due"));
     if (finding.cell.missing.length) entries.push(legendEntry("missing", "due, but missing"));
     if (finding.cell.extra.length) entries.push(legendEntry("hatched", "stray or repeated"));
@@ -120,7 +120,7 @@ export function pictureLegend(scene, { frame: frameIndex, thread, finding }, hat
     entries.push(legendEntry("pale", "used"), legendEntry("chosen", threadName));
   } else {
     entries.push(legendEntry("solid", "in use now"));
-    if (scene.hasShared && hasOtherWarps) entries.push(legendEntry("mid", "by others"));
+    if (scene.hasSharedMemory && hasOtherWarps) entries.push(legendEntry("mid", "by others"));
     if (hatchUnused) entries.push(legendEntry("hatched", "fetched, unused"));
     entries.push(legendEntry("pale", "used before"), legendEntry("chosen", threadName));
   }

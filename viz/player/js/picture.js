@@ -3,12 +3,14 @@
 // A frame is one step of a scene, the animation of a traced launch. A `Grid` says where one
 // array's cells are drawn. The *corner* is the space above A and left of B, which holds the shared
 // arrays or else the legend. The *chosen* thread is the one that the viewer follows.
+// A `Cell` is an array's index and an address in that array. A `Palette` has the theme's colours,
+// with a hue for each of A, B and C, and the font size, `em`.
 
 import { div, el, setChildren, span } from "./dom.js";
 import { hoverMarks } from "./hover.js";
-import { arrange, arrangeInRow } from "./layout.js";
+import { arrangeAroundC, arrangeInRow } from "./layout.js";
 import { frameMarks, wrongCellMarks } from "./marks.js";
-import { Animator, layRowsEndToEnd, slideTiles, sweepLanes } from "./motion.js";
+import { Animator, flyCopiesToSharedMemory, layRowsEndToEnd, sweepLanes } from "./motion.js";
 import { range } from "./numeric.js";
 import { boundingBox, hatching, outline, paintGrid, paletteOf, resetCanvas } from "./paint.js";
 import { gridTitles, pictureLegend, placeLabel } from "./picture-labels.js";
@@ -110,7 +112,7 @@ export class Picture {
       return "";
     }
 
-    const arrangeArrays = options.isSmall ? arrangeInRow : arrange;
+    const arrangeArrays = options.isSmall ? arrangeInRow : arrangeAroundC;
     const layout = arrangeArrays(scene, state, width, height, palette.em);
     this.grids = layout.grids;
     const highlights = chooseHighlights(scene, state, options);
@@ -136,7 +138,7 @@ export class Picture {
     const column = /** @type {HTMLElement} */ (this.root.parentElement);
     const fitsInCorner =
       !isSmall &&
-      !scene.hasShared &&
+      !scene.hasSharedMemory &&
       Math.min(column.clientWidth, column.clientHeight) > LEAST_EMS_FOR_LEGEND_IN_CORNER * em;
     const entries = pictureLegend(scene, state, hatchUnused);
     this.legend.hidden = fitsInCorner;
@@ -164,6 +166,7 @@ export class Picture {
  */
 function chooseHighlights(scene, state, { hover, hatchUnused }) {
   if (hover) return hoverMarks(scene, state, hover);
+  // `finding` is the selected report of a mistake. It has a `cell` if a cell of C came out wrong.
   if (state.finding?.cell) return wrongCellMarks(scene, state, state.finding.cell);
   return frameMarks(scene, state, { hatchUnused });
 }
@@ -174,7 +177,7 @@ function chooseHighlights(scene, state, { hover, hatchUnused }) {
  */
 function chooseMotion(scene, state, grids, { moves, missingFactors }, palette) {
   if (missingFactors) return () => {}; // the explanation of a wrong cell holds still
-  if (moves?.length) return slideTiles(grids, moves, palette);
+  if (moves?.length) return flyCopiesToSharedMemory(grids, moves, palette);
   return sweepLanes(scene, state, grids, palette);
 }
 
@@ -184,7 +187,9 @@ function chooseMotion(scene, state, grids, { moves, missingFactors }, palette) {
  * @param {Scene} scene @param {Box} box @param {HTMLElement[]} legendEntries
  */
 function cornerElement(scene, { x, y, w, h }, legendEntries) {
-  const corner = scene.hasShared ? div("corner shared") : div("corner legend", ...legendEntries);
+  const corner = scene.hasSharedMemory
+    ? div("corner shared")
+    : div("corner legend", ...legendEntries);
   corner.style.cssText = `left:${x}px;top:${y}px;width:${w}px;height:${h}px`;
   return corner;
 }
@@ -219,7 +224,7 @@ function paintArrays(
       context,
       grid,
       new Set(missing.map(({ address }) => address)),
-      palette.bad,
+      palette.errorColour,
       LINE_WIDTH.missingFactor,
     );
   }
@@ -234,7 +239,7 @@ function paintArrays(
 function outlineTiles(context, scene, chosenThread, gridOfC, palette) {
   /** @param {number[]} threads @param {number} lineWidth */
   const outlineCellsOf = (threads, lineWidth) => {
-    const cellLists = threads.map((thread) => scene.cellsByThread[thread]);
+    const cellLists = threads.map((thread) => scene.cellsOfCByThread[thread]);
     // A thread's first and last cells are opposite corners of its tile, so they bound the others.
     const firstAndLastCells = cellLists.flatMap((cells) => [
       ...cells.slice(0, 1),
@@ -271,6 +276,6 @@ function outlineElementOfFinding(context, scene, state, grids, palette) {
   const [arrayName, address] = finding.element;
   for (const grid of grids) {
     if (scene.data.arrays[grid.array].name === arrayName)
-      outline(context, grid, new Set([address]), palette.bad, LINE_WIDTH.faultyElement);
+      outline(context, grid, new Set([address]), palette.errorColour, LINE_WIDTH.faultyElement);
   }
 }

@@ -4,6 +4,8 @@
 // file that plays a deck with no server. A scene is the data of one animation: a traced launch, cut
 // into frames. A finding is something that the trace found wrong or slow. A notice tells the viewer
 // what the server refused. types.js describes all this data field by field.
+// A slide has a *variant* for each mapping of threads to cells of C: the usual one, and perhaps the
+// *swap*, which exchanges rows and columns. A slide that shows no kernel has no variants.
 
 import { Autoplay } from "./autoplay.js";
 import { div } from "./dom.js";
@@ -17,13 +19,13 @@ import { Narration } from "./narration.js";
 import { Notices } from "./notices.js";
 import {
   clampToDeck,
-  enterSlide,
   framesOf,
-  isAsking,
-  playheadOf,
-  startOf,
-  step,
-  variantOf,
+  isQuestionOpen,
+  openingState,
+  positionParams,
+  shownVariant,
+  stateAfterStep,
+  stateOnSlide,
 } from "./playhead.js";
 import { Presentation } from "./presentation.js";
 import { Reading } from "./reading.js";
@@ -44,15 +46,15 @@ export class Player {
    * @param {Deck} deck the first deck, which is not shown until it is passed to `load`
    * @param {import("./settings.js").Settings | null} settings the page's settings and its
    *   requests to the server; null in a handout
-   * @param {() => string} css returns the player's styles, which a saved PNG needs
+   * @param {() => string} styleSheetText returns the player's styles, which a saved PNG needs
    */
-  constructor(deck, settings, css) {
+  constructor(deck, settings, styleSheetText) {
     /** @type {Deck & import("./playhead.js").Playable} */
     this.deck = { ...deck, key: "", sceneData: {} }; // an empty key: no deck is open yet
     this.settings = settings;
-    this.css = css;
+    this.styleSheetText = styleSheetText;
     /** The viewer's position in the deck: the slide, the frame, the thread and so on. */
-    this.state = startOf(this.deck);
+    this.state = openingState(this.deck);
     /** @type {Map<string, Scene>} The open deck's scenes, unpacked, by id. */
     this.scenes = new Map();
     /** Counts the decks that began to unpack, so that a slow one cannot replace a newer one. */
@@ -74,7 +76,7 @@ export class Player {
     this.notices = new Notices();
     /** @type {Editor | null} Only the Your kernel page has an editor. */
     this.editor = null;
-    /** @type {Reading | null} The line on how the editor's program was read. */
+    /** @type {Reading | null} The line on the editor's matrices, block and grid. */
     this.reading = null;
     if (deck.editor && this.send) {
       this.reading = new Reading(this.send);
@@ -88,7 +90,7 @@ export class Player {
     /** The middle of the screen: the picture, the code and the cards of figures. */
     this.stage = new Stage(
       this.send,
-      (change) => this.change(change),
+      (change) => this.changeState(change),
       (language) => this.setLanguage(language),
     );
     if (this.editor) this.stage.attach(this.editor);
@@ -122,7 +124,7 @@ export class Player {
       else this.lifetime.abort();
     });
     sizeObserver.observe(this.stage.picture.root);
-    sizeObserver.observe(this.stage.gpu.root);
+    sizeObserver.observe(this.stage.wholeGpuView.root);
     sizeObserver.observe(this.root);
     signal.onabort = () => {
       sizeObserver.disconnect();
@@ -168,7 +170,7 @@ export class Player {
 
   /** The scene that is on the screen, or null if the slide has no animation. */
   get scene() {
-    const id = variantOf(this.deck, this.state)?.scene;
+    const id = shownVariant(this.deck, this.state)?.scene;
     if (!id) return null;
     return this.scenes.get(id) ?? null;
   }
@@ -179,7 +181,7 @@ export class Player {
    * @param {Params} change
    */
   request(settings, change) {
-    const unsent = this.editor?.takeUnsent();
+    const unsent = this.editor?.takeUnsentText();
     if (unsent?.text !== undefined) settings.send(unsent);
     if (change.example) {
       // An example should come in the language that is on the screen.
@@ -203,7 +205,7 @@ export class Player {
     if (!deck) return;
     if (isAnswer) this.deliverAnswer(deck);
     editor?.show(deck);
-    const dialogShowsNotices = this.header.setDeck(deck, editor?.tools);
+    const dialogShowsNotices = this.header.setDeck(deck, editor?.buttonRow);
     if (dialogShowsNotices) this.notices.show([]);
 
     this.loadCount += 1;
@@ -226,7 +228,7 @@ export class Player {
    */
   accept(settings, deck) {
     const isFirstDeck = !settings.request;
-    const draft = isFirstDeck && this.editor ? this.editor.takeUnsent() : {};
+    const draft = isFirstDeck && this.editor ? this.editor.takeUnsentText() : {};
     return settings.receive(deck, draft);
   }
 
@@ -260,7 +262,7 @@ export class Player {
     };
 
     if (hasNewScene) this.state.finding = null;
-    if (hasNewKey) this.state = startOf(this.deck);
+    if (hasNewKey) this.state = openingState(this.deck);
     this.language ??= new LanguageChoice(deck.start.language, this.slide);
     // With `followSwap`, the server keeps track of which of the two thread mappings is shown.
     if (deck.followSwap && !this.isWaiting) this.state.swap = deck.slides[0].swap;
@@ -268,12 +270,14 @@ export class Player {
     // frame.
     if (wasAtResult) this.state.frame = Infinity;
     this.state = clampToDeck(this.deck, this.state);
+    // `deck.start` is the position that the page's link names.
     const linkGivesPosition = hasNewKey && Boolean(deck.start.frame || this.state.finding);
     if (hasNewScene && !this.isLesson && !linkGivesPosition) this.selectFirstError();
 
     // A request for a download includes the viewer's position, so that a handout can open there.
     this.footer.setDeck(deck, (download) =>
-      this.send?.({ ...this.links.viewParams(), ...download.set }),
+      // `set` holds the parameters that ask the server for this download.
+      this.send?.({ ...this.links.positionAndLanguageParams(), ...download.set }),
     );
     this.root.classList.remove("no-deck-yet");
     this.root.classList.toggle("waiting", this.isWaiting);
@@ -298,7 +302,7 @@ export class Player {
     const { controls, editor } = this.deck;
     // The picker is the list of examples. It has a value only while an example is chosen.
     const isExample = controls.some(({ name, value }) => name === editor?.picker && value);
-    if (!isExample || this.editor?.edited || language === this.shownLanguage) return;
+    if (!isExample || this.editor?.isEditedSinceRun || language === this.shownLanguage) return;
     this.keepsNotices = true;
     this.send?.({ translate: language });
   }
@@ -335,13 +339,15 @@ export class Player {
       return;
     }
     // While a lesson's file is being mended, the remembered position in the lesson must survive.
-    if (deck.key !== BROKEN_LESSON_KEY) this.settings?.save(deck, playheadOf(deck, state));
+    if (deck.key !== BROKEN_LESSON_KEY)
+      this.settings?.rememberPage(deck, positionParams(deck, state));
     this.links.scheduleAddressUpdate();
   }
 
   /** Tells the style sheets what kind of deck and slide is shown. */
   setLayoutClasses() {
     const { deck, slide, isLesson } = this;
+    // The content is a kernel, a message in place of one, or a chart.
     const hasContent = slide.variants.length > 0 || Boolean(slide.notice || slide.svg);
     this.root.classList.toggle("lesson", isLesson);
     this.root.classList.toggle("editing", Boolean(deck.editor));
@@ -349,7 +355,7 @@ export class Player {
     this.root.classList.toggle("controls-only", !hasContent && !isLesson);
   }
 
-  /** On a page with an editor, picks the layout and puts the line on the reading in its place. */
+  /** On a page with an editor, picks the layout and puts the `reading` line in its place. */
   showReading() {
     const { reading, stage, deck, slide } = this;
     if (!reading || !deck.editor) return;
@@ -358,9 +364,9 @@ export class Player {
     const hadFocus = reading.layoutButton.matches(":focus");
     stage.setLayout(isForWriting);
     reading.show(deck.editor, slide);
-    const parent = isForWriting ? stage.right : this.root;
+    const parent = isForWriting ? stage.rightColumn : this.root;
     if (reading.root.parentElement === parent) return; // moving it would lose the focus
-    if (isForWriting) stage.right.append(reading.root);
+    if (isForWriting) stage.rightColumn.append(reading.root);
     else stage.root.before(reading.root);
     if (hadFocus) reading.layoutButton.focus();
   }
@@ -371,9 +377,9 @@ export class Player {
    */
   drawStage(speed) {
     const { deck, state, slide, scene } = this;
-    const asking = isAsking(slide, state);
+    const asking = isQuestionOpen(slide, state);
     const visibleState = asking ? { ...state, finding: null, hidesFindings: true } : state;
-    let caption = this.stage.show(slide, variantOf(deck, state), scene, visibleState, speed);
+    let caption = this.stage.show(slide, shownVariant(deck, state), scene, visibleState, speed);
     // The invitation says what can be clicked, but a handout has no server to answer a click.
     if (!this.isHandout && slide.invitation) caption += ` ${slide.invitation}`;
     this.narration.showCaption(asking ? "" : caption);
@@ -381,8 +387,8 @@ export class Player {
 
   /** Once an example has been edited, the list of examples no longer names it as the one shown. */
   clearPickerIfEdited() {
-    if (!this.editor?.edited || this.isWaiting) return;
-    const picker = this.header.field(this.deck.editor?.picker ?? "");
+    if (!this.editor?.isEditedSinceRun || this.isWaiting) return;
+    const picker = this.header.fieldNamed(this.deck.editor?.picker ?? "");
     if (picker) picker.value = "";
   }
 
@@ -395,14 +401,14 @@ export class Player {
     const isOtherSlide = state.slide !== this.state.slide;
     const hasMoved =
       isOtherSlide || state.frame !== this.state.frame || state.swap !== this.state.swap;
-    if (hasMoved) this.stage.hover = null;
+    if (hasMoved) this.stage.hoveredCell = null;
     if (isOtherSlide) resetFontSize(this.root);
     this.state = clampToDeck(this.deck, state);
     this.draw({ animate: hasMoved });
   }
 
   /** @param {Partial<State>} change */
-  change(change) {
+  changeState(change) {
     this.goTo({ ...this.state, ...change });
   }
 
@@ -410,9 +416,9 @@ export class Player {
    * Pauses and takes one step. Past either end, asks the server for the neighbouring deck, if any.
    * @param {Direction} direction
    */
-  move(direction) {
+  pauseAndStep(direction) {
     this.autoplay.pause();
-    const next = step(this.deck, this.state, direction);
+    const next = stateAfterStep(this.deck, this.state, direction);
     // On the Lessons page, `after` and `before` are the settings that open the adjacent lessons.
     const neighbour = direction > 0 ? this.deck.after : this.deck.before;
     if (next) this.goTo(next);
@@ -421,14 +427,14 @@ export class Player {
 
   /** @param {number} position on the timeline: the index of a slide, or of a frame */
   seek(position) {
-    if (this.hasManySlides) this.goTo(enterSlide(this.deck, position));
-    else this.change({ frame: position, finding: null });
+    if (this.hasManySlides) this.goTo(stateOnSlide(this.deck, position));
+    else this.changeState({ frame: position, finding: null });
   }
 
   /** @param {boolean} swap whether to show the kernel with its thread mapping swapped */
   setSwap(swap) {
     if (this.slide.variants.length < 2) return;
-    this.change({ swap });
+    this.changeState({ swap });
     if (this.deck.followSwap) this.send?.({ swap: String(swap) });
   }
 

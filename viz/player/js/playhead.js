@@ -4,6 +4,9 @@
 // A deck is the slides of a lesson, or the one slide of another page. A slide may have a scene,
 // which is a traced launch cut into frames. It may also `ask` a question, whose answer is hidden
 // until the state is `revealed`.
+// `swap` says whether the kernel is shown with its row and column indices exchanged. `zoom` is how
+// much of C the picture shows, and `panel` is the close-up under the code. A slide's `start` has
+// the thread and the finding (a mistake or a slow pattern in the kernel) with which it opens.
 
 import { clamp, productOf, range } from "./numeric.js";
 
@@ -24,7 +27,7 @@ export const BACKWARDS = -1;
  * @param {Playable} deck
  * @param {State} state
  */
-export function variantOf(deck, { slide, swap }) {
+export function shownVariant(deck, { slide, swap }) {
   const { variants } = deck.slides[slide];
   return swap ? variants[variants.length - 1] : variants[0];
 }
@@ -34,7 +37,7 @@ export function variantOf(deck, { slide, swap }) {
  * @param {State} state
  */
 function sceneDataOf(deck, state) {
-  const id = variantOf(deck, state)?.scene;
+  const id = shownVariant(deck, state)?.scene;
   return id ? deck.sceneData[id] : null;
 }
 
@@ -45,7 +48,7 @@ function sceneDataOf(deck, state) {
  * @returns {{label: string, phase?: string}[]} a wave has no phase
  */
 export function framesOf(deck, state) {
-  const { gpu } = deck.slides[state.slide];
+  const { gpu } = deck.slides[state.slide]; // the Whole GPU view, if the slide shows that
   if (gpu) return gpu.waves;
   return sceneDataOf(deck, state)?.frames ?? [];
 }
@@ -67,7 +70,7 @@ function playedFrames(deck, state) {
  * @param {Slide} slide
  * @param {State} state
  */
-export const isAsking = (slide, state) => Boolean(slide.ask) && !state.revealed;
+export const isQuestionOpen = (slide, state) => Boolean(slide.ask) && !state.revealed;
 
 /**
  * Returns the state at the first moment of a slide, or with `atEnd` at its last.
@@ -76,7 +79,7 @@ export const isAsking = (slide, state) => Boolean(slide.ask) && !state.revealed;
  * @param {{atEnd?: boolean}} [options]
  * @returns {State}
  */
-export function enterSlide(deck, slide, { atEnd = false } = {}) {
+export function stateOnSlide(deck, slide, { atEnd = false } = {}) {
   const { swap, zoom, panel, ask, start = {} } = deck.slides[slide];
   const state = {
     slide,
@@ -109,11 +112,11 @@ function findingNumbered(deck, state, number) {
  * @param {Playable} deck
  * @returns {State}
  */
-export function startOf(deck) {
+export function openingState(deck) {
   const { slide, frame, thread, swap, revealed, zoom, panel, finding } = deck.start;
   const index = Math.max(Number(slide ?? 1) - 1, 0); // a link counts slides from 1
-  if (index >= deck.slides.length) return enterSlide(deck, deck.slides.length - 1);
-  const defaults = enterSlide(deck, index);
+  if (index >= deck.slides.length) return stateOnSlide(deck, deck.slides.length - 1);
+  const defaults = stateOnSlide(deck, index);
   const linkedFinding = findingNumbered(deck, defaults, finding);
   return {
     ...defaults,
@@ -135,7 +138,7 @@ export function startOf(deck) {
  */
 export function clampToDeck(deck, wanted) {
   const lastSlide = deck.slides.length - 1;
-  const state = wanted.slide > lastSlide ? enterSlide(deck, lastSlide) : { ...wanted };
+  const state = wanted.slide > lastSlide ? stateOnSlide(deck, lastSlide) : { ...wanted };
   if (!deck.slides[state.slide].ask) state.revealed = false;
   const frameCount = framesOf(deck, state).length;
   if (!frameCount) return state;
@@ -156,7 +159,7 @@ export function clampToDeck(deck, wanted) {
  * @param {Direction} direction
  * @returns {State | null} null if the step would leave the deck
  */
-export function step(deck, state, direction) {
+export function stateAfterStep(deck, state, direction) {
   return direction > 0 ? stepForward(deck, state) : stepBack(deck, state);
 }
 
@@ -168,8 +171,8 @@ export function step(deck, state, direction) {
 function stepForward(deck, state) {
   const frame = playedFrames(deck, state).find((index) => index > state.frame);
   if (frame !== undefined) return { ...state, frame, finding: null };
-  if (isAsking(deck.slides[state.slide], state)) return { ...state, revealed: true };
-  return deck.slides[state.slide + 1] ? enterSlide(deck, state.slide + 1) : null;
+  if (isQuestionOpen(deck.slides[state.slide], state)) return { ...state, revealed: true };
+  return deck.slides[state.slide + 1] ? stateOnSlide(deck, state.slide + 1) : null;
 }
 
 /**
@@ -181,7 +184,7 @@ function stepBack(deck, state) {
   if (state.revealed) return { ...state, revealed: false };
   const frame = playedFrames(deck, state).findLast((index) => index < state.frame);
   if (frame !== undefined) return { ...state, frame, finding: null };
-  return deck.slides[state.slide - 1] ? enterSlide(deck, state.slide - 1, { atEnd: true }) : null;
+  return deck.slides[state.slide - 1] ? stateOnSlide(deck, state.slide - 1, { atEnd: true }) : null;
 }
 
 /**
@@ -192,10 +195,10 @@ function stepBack(deck, state) {
  * @param {Direction} direction
  * @returns {State | null} null if there is no neighbouring slide
  */
-export function skip(deck, state, direction) {
+export function stateAfterSkip(deck, state, direction) {
   if (deck.slides.length > 1) {
     const neighbour = state.slide + direction;
-    return deck.slides[neighbour] ? enterSlide(deck, neighbour) : null;
+    return deck.slides[neighbour] ? stateOnSlide(deck, neighbour) : null;
   }
   // A wave of the Whole GPU view has no phase, so each counts as a phase of its own.
   const phases = framesOf(deck, state).map((frame) => frame.phase ?? frame.label);
@@ -212,7 +215,7 @@ export function skip(deck, state, direction) {
  * @param {State} state
  * @returns {Params}
  */
-export function playheadOf(deck, state) {
+export function positionParams(deck, state) {
   const slide = deck.slides[state.slide];
   const scene = sceneDataOf(deck, state);
   /** @type {Params} */

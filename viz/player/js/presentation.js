@@ -45,7 +45,7 @@ export class Presentation {
   }
 
   /** Puts a new player in Present mode if the player that it replaces was presenting. */
-  restore() {
+  resumeFromPreviousPage() {
     this.setActive(document.documentElement.classList.contains(DOCUMENT_CLASS));
   }
 

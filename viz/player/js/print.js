@@ -4,7 +4,7 @@
 
 import { div } from "./dom.js";
 import { resetFontSize } from "./fit.js";
-import { enterSlide } from "./playhead.js";
+import { stateOnSlide } from "./playhead.js";
 import { staticCopy } from "./share.js";
 
 /** @typedef {import("./player.js").Player} Player */
@@ -32,7 +32,7 @@ function statesToPrint({ deck, state, isLesson }) {
   if (!isLesson) return [state];
   return deck.slides.flatMap((_, index) => {
     // At its end, a slide with a question has its answer revealed.
-    const end = enterSlide(deck, index, { atEnd: true });
+    const end = stateOnSlide(deck, index, { atEnd: true });
     return end.revealed ? [{ ...end, revealed: false }, end] : [end];
   });
 }
@@ -42,7 +42,7 @@ function statesToPrint({ deck, state, isLesson }) {
  * @param {Player} player
  */
 function drawPages(player) {
-  const { deck, root, stage } = player;
+  const { deck, root, stage } = player; // the stage holds the picture and the code
   const onScreen = {
     state: player.state,
     language: stage.code.language,

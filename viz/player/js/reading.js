@@ -20,12 +20,17 @@ export class Reading {
     this.root = div("reading", this.summary, changeMenu, this.layoutButton);
   }
 
-  /** @param {EditorData} editor @param {Slide} slide its `say` gives the reasons */
+  /**
+   * @param {EditorData} editor from the server; its `reading` is the text of the line
+   * @param {Slide} slide the page's one screen; its `say` is the text of `reasons`
+   */
   show(editor, slide) {
     this.isPictureLarge = editor.is_picture_large;
     setText(this.summary, editor.reading);
     setText(this.reasons, slide.say);
     setText(this.layoutButton, this.isPictureLarge ? "Enlarge the editor" : "Enlarge the picture");
+    // A slide has a variant for each animation that it can show, so none if nothing could be
+    // traced.
     const hasPicture = slide.variants.length > 0;
     this.layoutButton.hidden = !hasPicture && !this.isPictureLarge;
   }

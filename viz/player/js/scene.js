@@ -54,43 +54,43 @@ export class Scene {
     this.M = M;
     this.N = N;
     this.K = K;
-    this.blockSize = productOf(data.block);
+    this.blockSize = productOf(data.block); // of blockDim's x, y and z
     this.blockCount = productOf(data.grid);
     this.warpsPerBlock = Math.ceil(this.blockSize / WARP_SIZE);
     // A, B and C are the indices of the three matrices among the scene's arrays.
     this.A = data.arrays.findIndex(({ role }) => role === "A");
     this.B = data.arrays.findIndex(({ role }) => role === "B");
     this.C = data.arrays.findIndex(({ role }) => role === "C");
-    this.sharedArrays = range(data.arrays.length).filter((array) => this.isShared(array));
-    this.hasShared = this.sharedArrays.length > 0;
-    this.usesMatrixCores = this.frames.some((frame) => frame.fragments);
+    this.sharedArrays = range(data.arrays.length).filter((array) => this.isInSharedMemory(array));
+    this.hasSharedMemory = this.sharedArrays.length > 0;
+    this.usesMatrixCores = this.frames.some((frame) => frame.fragments); // an mma's operands
     /** Whether the kernel is one of Tilescope's own. Only those have a listing in CUDA C too. */
-    this.isBuiltIn = Boolean(data.inC);
+    this.isBuiltIn = Boolean(data.inC); // `inC` is that listing
     /** Whether several blocks work on one tile of C, each on its own part of K, as in split-K. */
     this.blocksShareTiles = data.sumsByBlock;
     /** For each thread, the cells of C that it stores or adds to, in ascending order. */
-    this.cellsByThread = this.findCellsByThread();
+    this.cellsOfCByThread = this.findCellsOfCByThread();
     /** The most cells of C that any thread has. */
-    this.cellsPerThread = this.cellsByThread.reduce(
+    this.maxCellsPerThread = this.cellsOfCByThread.reduce(
       (most, { length }) => Math.max(most, length),
       0,
     );
-    this.hasThreadTiles = this.cellsPerThread > 1;
+    this.hasThreadTiles = this.maxCellsPerThread > 1;
   }
 
   /** @private @returns {number[][]} */
-  findCellsByThread() {
+  findCellsOfCByThread() {
     /** @type {number[][]} */
     const storedCells = range(this.blockCount * this.blockSize).map(() => []);
     for (let cell = 0; cell < this.M * this.N; cell++) {
-      const thread = this.owner(cell);
+      const thread = this.storingThread(cell);
       if (thread >= 0) storedCells[thread]?.push(cell);
     }
     const atomicAdds = this.frames
       .flatMap((frame) => frame.accesses)
       .filter(({ array, kind }) => array === this.C && kind === "atomic_add");
     if (!atomicAdds.length) return storedCells;
-    // `owner` gives only the last thread to write a cell, but several threads may add to it.
+    // `storingThread` gives only the last thread to write a cell, but several may add to it.
     return storedCells.map((cells, thread) => {
       const addedCells = atomicAdds.flatMap((add) => this.addressesOf(add, thread));
       return sortedSet([...cells, ...addedCells]);
@@ -106,6 +106,7 @@ export class Scene {
    * @private @param {Ref} ref @param {number} row @param {number} column
    */
   lookUp(ref, row, column) {
+    // `table` says where each Ref's numbers lie in `floats`, and what to add to them.
     const [start, rowCount, columnCount, constant] = this.data.table[ref];
     const rowOffset = rowCount > 1 ? row * columnCount : 0;
     const columnOffset = columnCount > 1 ? column : 0;
@@ -174,7 +175,7 @@ export class Scene {
    * Whether an array is in shared memory. Only the matrices have a role: "A", "B" or "C".
    * @param {number} array
    */
-  isShared = (array) => !this.data.arrays[array].role;
+  isInSharedMemory = (array) => !this.data.arrays[array].role;
 
   /** @param {number} array */
   isInput = (array) => array === this.A || array === this.B;
@@ -194,7 +195,7 @@ export class Scene {
 
   /** @param {number} array */
   rowLength(array) {
-    if (this.isShared(array)) return this.data.arrays[array].shape.at(-1) ?? 1;
+    if (this.isInSharedMemory(array)) return this.data.arrays[array].shape.at(-1) ?? 1;
     return array === this.A ? this.K : this.N;
   }
 
@@ -263,7 +264,7 @@ export class Scene {
    * Returns a thread's multiplications in a frame, without those that multiply padding.
    * @param {Frame} frame @param {number} thread @returns {Product[]}
    */
-  products(frame, thread) {
+  threadProducts(frame, thread) {
     const products = [];
     // `frame.products` lists the origins of each product's two factors, one pair after another.
     for (let n = 0; n < frame.products.length; n += 2) {
@@ -291,7 +292,7 @@ export class Scene {
    * Returns the latest partial sums up to and including a frame, or null if there are none yet.
    * @param {number} frameIndex @returns {Ref | null}
    */
-  latestSums = (frameIndex) =>
+  latestPartialSums = (frameIndex) =>
     this.frames.slice(0, frameIndex + 1).findLast((frame) => frame.sums !== null)?.sums ?? null;
 
   /**
@@ -300,7 +301,7 @@ export class Scene {
    * @param {Ref} sums @param {number} cell
    * @param {number} thread says whose sum is meant, where several blocks share the cell's tile
    */
-  sumIn(sums, cell, thread) {
+  sumInVector(sums, cell, thread) {
     if (!this.blocksShareTiles) return this.elementValue(sums, cell);
     const [tileRows, tileColumns] = this.data.tile;
     const row = this.blockOf(thread) * tileRows + (this.rowInC(cell) % tileRows);
@@ -309,12 +310,12 @@ export class Scene {
 
   /**
    * Returns a cell's partial sum at the end of a frame, which is 0 before the cell's first product.
-   * @param {number} frameIndex @param {number} cell @param {number} thread as for `sumIn`
+   * @param {number} frameIndex @param {number} cell @param {number} thread as for `sumInVector`
    */
-  sumAt(frameIndex, cell, thread) {
-    const sums = this.latestSums(frameIndex);
+  sumAfterFrame(frameIndex, cell, thread) {
+    const sums = this.latestPartialSums(frameIndex);
     if (sums === null) return 0;
-    const sum = this.sumIn(sums, cell, thread);
+    const sum = this.sumInVector(sums, cell, thread);
     return sum === ABSENT ? 0 : sum;
   }
 
@@ -330,24 +331,26 @@ export class Scene {
    * Returns the thread that stores a cell of C, or a negative number if no thread does.
    * @param {number} cell
    */
-  owner = (cell) => this.elementValue(this.data.owners, cell);
+  storingThread = (cell) => this.elementValue(this.data.owners, cell);
 
   /**
    * Returns every thread that stores or adds to a cell of C.
    * @param {number} cell
    */
-  writers = (cell) =>
-    range(this.cellsByThread.length).filter((thread) => this.cellsByThread[thread].includes(cell));
+  writingThreads = (cell) =>
+    range(this.cellsOfCByThread.length).filter((thread) =>
+      this.cellsOfCByThread[thread].includes(cell),
+    );
 
   /**
    * Returns the rows and columns of C in which some threads have cells.
    * @param {number[]} threads @returns {Extent}
    */
-  extent(threads) {
+  extentInC(threads) {
     const hasRow = new Uint8Array(this.M);
     const hasColumn = new Uint8Array(this.N);
     for (const thread of threads) {
-      for (const cell of this.cellsByThread[thread]) {
+      for (const cell of this.cellsOfCByThread[thread]) {
         hasRow[this.rowInC(cell)] = 1;
         hasColumn[this.columnInC(cell)] = 1;
       }
@@ -377,7 +380,7 @@ export class Scene {
    * @param {number} thread
    */
   isInEdgeBlock(thread) {
-    const { rows, columns } = this.overhang(this.extent(this.blockThreads(thread)));
+    const { rows, columns } = this.overhang(this.extentInC(this.blockThreads(thread)));
     return rows > 0 || columns > 0;
   }
 }

@@ -142,7 +142,7 @@ export class Settings {
    * @param {Deck} deck
    * @param {Params} playhead the viewer's position in the deck
    */
-  save({ page, params, key }, playhead) {
+  rememberPage({ page, params, key }, playhead) {
     const { kept, visit } = this;
     /** @type {PageMemory} */
     const memory = { kept, params, deckKey: key, playhead, visit, address: location.href };

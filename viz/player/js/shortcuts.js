@@ -9,7 +9,7 @@
 
 import { el } from "./dom.js";
 import { listenForKeys, NOT_HANDLED } from "./keys.js";
-import { BACKWARDS, FORWARDS, skip } from "./playhead.js";
+import { BACKWARDS, FORWARDS, stateAfterSkip } from "./playhead.js";
 
 /** Whose part of the matrix C the picture shows, in the order in which the Z key cycles. */
 const ZOOMS = ["all", "block", "warp", "thread"];
@@ -37,7 +37,7 @@ export function shortcutTable() {
 }
 
 /**
- * Binds the keys to a player, until that player is disposed of. An action returns NOT_HANDLED to
+ * Binds the keys to a player, until its `lifetime` is aborted. An action returns NOT_HANDLED to
  * let the browser do what it usually does for the key.
  * @param {import("./player.js").Player} player
  */
@@ -55,9 +55,10 @@ export function listenForShortcuts(player) {
     };
   }
   /** @param {Direction} direction */
-  const skipPhaseOrSlide = (direction) => player.goTo(skip(player.deck, player.state, direction));
-  const stepForwards = ifPlayable(() => player.move(FORWARDS));
-  const stepBackwards = ifPlayable(() => player.move(BACKWARDS));
+  const skipPhaseOrSlide = (direction) =>
+    player.goTo(stateAfterSkip(player.deck, player.state, direction));
+  const stepForwards = ifPlayable(() => player.pauseAndStep(FORWARDS));
+  const stepBackwards = ifPlayable(() => player.pauseAndStep(BACKWARDS));
   // Only the Your kernel page has an editor.
   const undo = () => (player.editor ? player.editor.undo() : NOT_HANDLED);
   const redo = () => (player.editor ? player.editor.redo() : NOT_HANDLED);
@@ -74,9 +75,10 @@ export function listenForShortcuts(player) {
     Home: ifPlayable(() => player.seek(0)),
     End: ifPlayable(() => player.seek(player.timelineLabels().length - 1)),
     " ": ifPlayable(() => player.autoplay.toggle()),
+    // `player.state` is the viewer's position and view. Its `swap` says which mapping is shown.
     s: () => player.setSwap(!player.state.swap),
     l: () => player.setLanguage(otherLanguage()),
-    z: () => player.change({ zoom: nextZoom() }),
+    z: () => player.changeState({ zoom: nextZoom() }),
     f: () => player.presentation.toggle(),
     // A clicker's start button sends F5. Outside a lesson, F5 reloads the page as usual.
     F5: () => (player.hasManySlides ? player.presentation.toggle() : NOT_HANDLED),

@@ -18,7 +18,7 @@ import { figureContents } from "./figure.js";
 import { findingButtons, updateFindingButtons } from "./findings.js";
 import { isPhone } from "./fit.js";
 import { respelledFor } from "./language.js";
-import { panelFor, panelKind } from "./panels.js";
+import { panelContents, panelKind } from "./panels.js";
 import { Picture } from "./picture.js";
 import { showThread } from "./thread-view.js";
 import { WholeGpuView } from "./whole-gpu.js";
@@ -54,7 +54,7 @@ export class Stage {
     /** Whether the code leaves out the lines before and after the kernel's body. */
     this.showsOnlyKernelBody = true;
     /** @type {Cell | null} The cell of the picture that is under the pointer. */
-    this.hover = null;
+    this.hoveredCell = null;
     /** @type {Scene | null} */
     this.scene = null;
     /** @type {Map<Element, unknown>} For each part, the data that its children were built from. */
@@ -67,15 +67,15 @@ export class Stage {
     );
     this.chooser = new Chooser(onChange); // the row of fields above the picture
     this.threadView = div("thread-view");
-    this.gpu = new WholeGpuView(send);
+    this.wholeGpuView = new WholeGpuView(send);
     this.figure = el("div", { className: "figure-area", tabIndex: 0 });
     this.code = new Code(onLanguage);
     this.panel = div("panel");
     this.findings = div("findings");
     this.card = div("card");
     this.secondCard = div("second-card");
-    this.left = div("left");
-    this.right = div("right");
+    this.leftColumn = div("left");
+    this.rightColumn = div("right");
     this.root = div("stage");
     this.isForWriting = false;
     this.placePartsForWatching();
@@ -96,31 +96,32 @@ export class Stage {
   setLayout(isForWriting) {
     if (isForWriting === this.isForWriting) return;
     this.isForWriting = isForWriting;
-    this.code.hasNewBlame = true; // moving the listing resets its scrolling
+    this.code.mustScrollToBlamedLine = true; // moving the listing resets its scrolling
     if (isForWriting) this.placePartsForWriting();
     else this.placePartsForWatching();
   }
 
   placePartsForWatching() {
     const { chooser, picture, code, panel, findings, card, secondCard } = this;
-    setChildren(this.left, chooser.root, picture.root, picture.legend, this.threadView);
-    setChildren(this.right, code.bar, code.root, panel, findings, card, secondCard);
-    setChildren(this.root, this.figure, this.gpu.root, this.left, this.right);
+    setChildren(this.leftColumn, chooser.root, picture.root, picture.legend, this.threadView);
+    setChildren(this.rightColumn, code.toolbar, code.root, panel, findings, card, secondCard);
+    setChildren(this.root, this.figure, this.wholeGpuView.root, this.leftColumn, this.rightColumn);
   }
 
   placePartsForWriting() {
     const { picture, code, figure, findings, card, secondCard } = this;
     const props = { className: "results", tabIndex: 0, role: "group", "aria-label": "Verdict" };
     const results = el("div", props, card, figure, secondCard, findings);
-    setChildren(this.left, code.bar, code.root);
-    setChildren(this.right, results, picture.root, picture.legend);
-    setChildren(this.root, this.left, this.right);
+    setChildren(this.leftColumn, code.toolbar, code.root);
+    setChildren(this.rightColumn, results, picture.root, picture.legend);
+    setChildren(this.root, this.leftColumn, this.rightColumn);
   }
 
   /** @param {Cell | null} cell */
   hoverOver(cell) {
-    if (cell?.array === this.hover?.array && cell?.address === this.hover?.address) return;
-    this.hover = cell;
+    if (cell?.array === this.hoveredCell?.array && cell?.address === this.hoveredCell?.address)
+      return;
+    this.hoveredCell = cell;
     this.onChange({}); // an empty change just redraws
   }
 
@@ -129,9 +130,9 @@ export class Stage {
    * @param {Cell} cell
    */
   chooseOwnerOf({ array, address }) {
-    this.hover = null;
+    this.hoveredCell = null;
     if (array !== this.scene?.C) return;
-    const thread = this.scene.owner(address);
+    const thread = this.scene.storingThread(address);
     if (thread >= 0) this.onChange({ thread });
   }
 
@@ -146,10 +147,10 @@ export class Stage {
    */
   show(slide, variant, scene, state, speed) {
     this.scene = scene;
-    const isEdited = Boolean(this.code.editor?.edited);
+    const isEdited = Boolean(this.code.editor?.isEditedSinceRun);
     // While a lesson's question is open, cards and findings are hidden, since they would answer it.
-    const isAsking = Boolean(slide.ask) && !state.revealed;
-    const showsResults = !isEdited && !isAsking;
+    const isQuestionOpen = Boolean(slide.ask) && !state.revealed;
+    const showsResults = !isEdited && !isQuestionOpen;
     this.root.classList.toggle("edited", isEdited);
     const resultCard = showsResults ? variant?.card : null;
     this.showCard(this.card, isEdited ? EDITED_CARD : resultCard);
@@ -159,11 +160,12 @@ export class Stage {
     const findings = showsResults && scene ? scene.data.findings : [];
     this.showFindings(findings, state.finding, resultCard?.lead ?? "");
     this.chooseVisibleParts(slide, state);
-    this.showFigure(slide, isAsking);
+    this.showFigure(slide, isQuestionOpen);
 
     // A comment could give an answer away. So a lesson hides comments during a question, and always
     // for a built-in kernel. The class has no effect outside a lesson.
-    this.code.root.classList.toggle("hide-comments", isAsking || Boolean(scene?.isBuiltIn));
+    this.code.root.classList.toggle("hide-comments", isQuestionOpen || Boolean(scene?.isBuiltIn));
+    // A verdict's card, or the notice that replaces the picture, may name a line at fault.
     const blamedLine = showsResults ? ((resultCard ?? slide.notice)?.line ?? null) : null;
     this.code.show(scene, state, { folded: this.showsOnlyKernelBody, blamedLine });
     // Where the viewer can swap the mapping, the lines that work out a thread's indices are the
@@ -173,13 +175,14 @@ export class Stage {
     const indexLines = canSwap && scene ? scene.frames[0].lines : [];
     this.code.scroll(indexLines);
 
-    if (slide.gpu) return this.gpu.show(slide.gpu, state.frame, speed);
+    if (slide.gpu) return this.wholeGpuView.show(slide.gpu, state.frame, speed);
     if (!scene) return slide.source; // says where a chart's or a table's numbers come from
     if (slide.picture === "thread") {
       showThread(this.threadView, scene, state, (thread) => this.onChange({ thread }));
       this.chooser.show(scene, state);
       return captionFor(scene, state);
     }
+    // `offsets` is the kernel's code for a thread's row and column in its tile.
     const hoverCaption = this.showPicture(scene, state, variant?.offsets ?? [], speed);
     if (isEdited) return "The picture is of the text as it was last run.";
     return hoverCaption || captionFor(scene, state);
@@ -198,9 +201,10 @@ export class Stage {
     const isThreadView = picture === "thread";
     this.root.classList.toggle("shows-overview", isOverview);
     this.root.classList.toggle("shows-thread-view", isThreadView);
+    // A `notice` is a message in place of the picture, and `svg` is a chart.
     const hasContent = scene || notice || svg || table.length > 0 || isOverview;
     this.root.hidden = !hasContent;
-    this.gpu.root.hidden = !gpu;
+    this.wholeGpuView.root.hidden = !gpu;
     this.threadView.hidden = !isThreadView;
     // Beside the editor, the small picture gives up its room to a second card.
     const hasSecondCard = !this.secondCard.hidden;
@@ -208,9 +212,9 @@ export class Stage {
     this.picture.root.hidden = hidesPicture;
     this.picture.legend.hidden = hidesPicture;
     this.code.root.hidden = isOverview;
-    this.left.hidden = !scene && !this.isForWriting;
+    this.leftColumn.hidden = !scene && !this.isForWriting;
     const isOverviewWithCard = isOverview && variants[0]?.card;
-    this.right.hidden = !(scene || hasEditor || isOverviewWithCard);
+    this.rightColumn.hidden = !(scene || hasEditor || isOverviewWithCard);
 
     // The detail panel gives up its room to a second card, or to findings.
     const hasFindings = Boolean(scene?.data.findings.length);
@@ -259,18 +263,19 @@ export class Stage {
   /**
    * Shows what a slide with no animation has: a chart, a table, a heat map or a notice.
    * @param {Slide} slide
-   * @param {boolean} isAsking whether a question is open, whose answer the figure must not show
+   * @param {boolean} isQuestionOpen if so, the figure must not show the question's answer
    */
-  showFigure(slide, isAsking) {
+  showFigure(slide, isQuestionOpen) {
     // A heat map is built differently on a phone and while a question is open. When either changes,
     // forgetting the figure's data makes `showPart` rebuild the figure.
-    const wasAsking = this.figure.classList.contains("results-hidden");
-    if (this.wasPhone !== isPhone() || wasAsking !== isAsking) this.shownData.delete(this.figure);
+    const wasQuestionOpen = this.figure.classList.contains("results-hidden");
+    if (this.wasPhone !== isPhone() || wasQuestionOpen !== isQuestionOpen)
+      this.shownData.delete(this.figure);
     this.wasPhone = isPhone();
-    this.figure.classList.toggle("results-hidden", isAsking);
+    this.figure.classList.toggle("results-hidden", isQuestionOpen);
     const hasFigure = !this.scene && !slide.gpu;
     this.showPart(this.figure, hasFigure ? slide : null, () =>
-      figureContents(slide, this.send, isAsking, this.editActions),
+      figureContents(slide, this.send, isQuestionOpen, this.editActions),
     );
   }
 
@@ -285,13 +290,13 @@ export class Stage {
     if (this.picture.root.hidden) return "";
     // Beside the panel on sectors, the picture hatches the elements that are fetched but not used.
     const hatchUnused = !this.panel.hidden && panelKind(scene, state) === "sectors";
-    const options = { hover: this.hover, hatchUnused, speed, isSmall: this.isForWriting };
+    const options = { hover: this.hoveredCell, hatchUnused, speed, isSmall: this.isForWriting };
     const hoverCaption = this.picture.draw(scene, state, options);
     // The panel and the chooser are updated after the picture. The picture measures the page, and
     // any change before that would force the browser to lay the page out an extra time.
     if (!this.panel.hidden) {
       const expressions = offsetExpressions.map((text) => this.inShownLanguage(text));
-      setChildren(this.panel, ...panelFor(scene, state, expressions));
+      setChildren(this.panel, ...panelContents(scene, state, expressions));
     }
     this.chooser.show(scene, state);
     return hoverCaption;

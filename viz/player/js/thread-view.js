@@ -2,11 +2,12 @@
 // timeline of the block's loads and arithmetic.
 // A `scene` is a traced launch, cut into frames. The chosen thread is the one that the viewer
 // follows. The CSS classes hue-a, hue-b and hue-c give the colours of the matrices A, B and C.
+// `cellsOfA` and `cellsOfB` are the elements that the thread multiplies, each by each, for one k.
 
 import { classes, div, el, setChildren, span } from "./dom.js";
 import { formatValue, plural, productText, withCommas } from "./format.js";
 import { instructionView } from "./fragments.js";
-import { cellLabel, fitCellLabels, hideCutOff } from "./label-fit.js";
+import { fitCellLabels, hideOverflowingLabels, shrinkableLabel } from "./label-fit.js";
 import { chunks, range } from "./numeric.js";
 import { laneMap, latestOuterProduct, productsPerK, readsPerK } from "./one-thread.js";
 import { HUE_CLASS } from "./scene.js";
@@ -59,7 +60,7 @@ export function showThread(root, scene, state, onPick) {
   const hasDots = grids.map((grid) => fitCellLabels(grid, chosenCell));
   if (hasDots.includes(true))
     timeline.prepend(div("muted dots-note", "A dot stands for a number too wide for its cell."));
-  hideCutOff([...root.querySelectorAll(".track div")]);
+  hideOverflowingLabels([...root.querySelectorAll(".track div")]);
 
   const chosenLane = /** @type {HTMLElement | null} */ (root.querySelector("[aria-pressed=true]"));
   if (hadFocus) chosenLane?.focus();
@@ -89,7 +90,7 @@ function laneSection(scene, chosenThread, onPick) {
     return el(
       "button",
       { type: "button", onclick: () => onPick(thread), ...aria },
-      cellLabel(lane),
+      shrinkableLabel(lane),
     );
   };
   const allColumns = range(map[0].length);
@@ -100,7 +101,7 @@ function laneSection(scene, chosenThread, onPick) {
       return el("div", { className: "lane-grid", style }, ...buttons);
     }),
   );
-  const { rows, columns } = scene.extent(scene.warpThreads(chosenThread));
+  const { rows, columns } = scene.extentInC(scene.warpThreads(chosenThread));
   const remark = `${rows.length} × ${columns.length} of C, by lane${foldRemark(pieces.length)}`;
   return [
     heading("hue-c", title, remark),
@@ -183,16 +184,16 @@ function registerCells(scene, state, { cellsOfA, cellsOfB, isNow, hasBegun }, ba
   const operandText = (operand) => (hasBegun ? formatValue(scene.inputValue(operand)) : "");
   /** @param {Cell} a @param {Cell} b */
   const accumulator = (a, b) => {
-    const sum = scene.sumAt(state.frame, scene.cellOfProduct(a, b), state.thread);
+    const sum = scene.sumAfterFrame(state.frame, scene.cellOfProduct(a, b), state.thread);
     const term =
       showsTerms && span("term", `+${productText(scene.inputValue(a), scene.inputValue(b))}`);
-    return span("sum-cell", cellLabel(formatValue(sum)), term);
+    return span("sum-cell", shrinkableLabel(formatValue(sum)), term);
   };
   return bands.flatMap((band, bandIndex) => {
     const fillRestOfRow = () => range(bands[0].length - band.length).map(() => span("filler-cell"));
     const topRow = [
       span("corner-cell", span("bold hue-a", "A"), span("bold hue-b", "B")),
-      ...band.map((b) => span("operand-cell hue-b", cellLabel(operandText(b)))),
+      ...band.map((b) => span("operand-cell hue-b", shrinkableLabel(operandText(b)))),
       ...fillRestOfRow(),
     ];
     const otherRows = cellsOfA.flatMap((a) => [
@@ -209,11 +210,12 @@ function registerCells(scene, state, { cellsOfA, cellsOfB, isNow, hasBegun }, ba
  * @param {Scene} scene @param {number} frameIndex
  */
 function timelineSection(scene, frameIndex) {
+  // An interval is one box: its times `from` and `to`, its `step` along K, and the `frames` in it.
   const intervals = orderOfWork(scene).filter(({ step }) => step < MOST_TIMELINE_STEPS);
   const endTime = Math.max(...intervals.map(({ to }) => to));
   // `row` is the box's kind and its CSS class: "loads", "sums" (arithmetic) or "barrier".
   const boxes = intervals.map(({ row, from, to, step, frames }) => {
-    const label = scene.hasShared ? `tiles ${step}` : `k = ${step}`;
+    const label = scene.hasSharedMemory ? `tiles ${step}` : `k = ${step}`;
     return el(
       "span",
       {
@@ -224,7 +226,7 @@ function timelineSection(scene, frameIndex) {
     );
   });
   boxes.reverse(); // where copies overlap, the earliest must lie on top
-  const barrierRemark = scene.hasShared ? "; a line is a barrier" : "";
+  const barrierRemark = scene.hasSharedMemory ? "; a line is a barrier" : "";
   return [
     heading("", "The order of work", `in this block, not to scale${barrierRemark}`),
     div(

@@ -3,6 +3,9 @@
 // read. A wave is the set of blocks that the GPU runs at one time. Tiles are numbered row by row.
 // In split-K and stream-K, blocks *share* tiles: each sums part of K, and a last frame adds the
 // parts.
+// A `WholeGpu` is the server's description of the launch: C's `shape`, a block's `tile` and the
+// `waves`. A wave has the number of its `first` block, and the `tiles` on which its blocks start. A
+// `Palette` has the theme's colours, with a hue for each of A, B and C, and the font size, `em`.
 
 import { plural } from "./format.js";
 import { range } from "./numeric.js";
@@ -164,13 +167,14 @@ export class TileMap {
 
     context.textAlign = "center";
     context.textBaseline = "middle";
-    context.fillStyle = palette.ink;
+    context.fillStyle = palette.textColour;
     context.font = `700 ${palette.em}px ${palette.font}`;
     context.fillText("A", this.stripWidth / 2, this.box.y + this.heightOfC / 2);
     context.fillText("B", this.box.x + this.widthOfC / 2, this.stripWidth / 2 + 1);
     context.font = `${palette.em}px ${palette.font}`;
+    const isAddingSums = this.gpu.waves[waveIndex].adds;
     if (!this.blocksShareTiles) this.numberTiles(hoveredTile);
-    else if (this.gpu.waves[waveIndex].adds) this.labelSumCounts();
+    else if (isAddingSums) this.labelSumCounts();
     else this.numberRuns();
   }
 
@@ -180,15 +184,19 @@ export class TileMap {
    */
   paintFinishedTiles(waveIndex) {
     const { waves } = this.gpu;
-    const { blank, pale } = this.palette; // a colour, and an opacity
+    const { unusedColour, paleOpacity } = this.palette;
     // A long launch skips its middle waves. After the skip (`from_end`), the earlier waves are not
     // all listed, so every tile counts as finished unless this wave or a later one has it.
     if (waves[waveIndex].from_end) {
-      this.cover([this.box], this.colourOfC, pale);
-      this.cover(this.boxesOf(waves.slice(waveIndex).flatMap(runsOf)), blank);
+      this.cover([this.box], this.colourOfC, paleOpacity);
+      this.cover(this.boxesOf(waves.slice(waveIndex).flatMap(runsOf)), unusedColour);
     } else {
-      this.cover([this.box], blank);
-      this.cover(this.boxesOf(waves.slice(0, waveIndex).flatMap(runsOf)), this.colourOfC, pale);
+      this.cover([this.box], unusedColour);
+      this.cover(
+        this.boxesOf(waves.slice(0, waveIndex).flatMap(runsOf)),
+        this.colourOfC,
+        paleOpacity,
+      );
     }
   }
 
@@ -198,12 +206,12 @@ export class TileMap {
    */
   paintRunningTiles({ waveIndex, running, progress }) {
     const { waves } = this.gpu;
-    const { mid, em } = this.palette; // a middling opacity, and the font size in pixels
+    const { midOpacity, em } = this.palette; // `em` is the font size in pixels
     const wave = waves[waveIndex];
     // Text must stay readable on a tile that is large enough to have a label.
     const mayHaveLabels = this.blocksShareTiles || Math.min(this.tileWidth, this.tileHeight) > em;
     const boxes = wave.adds ? [this.box] : this.boxesOf(running);
-    this.cover(boxes, this.colourOfC, mayHaveLabels ? mid : STRONG_OPACITY);
+    this.cover(boxes, this.colourOfC, mayHaveLabels ? midOpacity : STRONG_OPACITY);
     if (!this.blocksShareTiles) return;
 
     // Every second run is stronger, so that it can be told from its neighbours.
@@ -212,7 +220,7 @@ export class TileMap {
       runs.toSorted(([startA], [startB]) => startA - startB).filter((_, n) => n % 2 === 1);
     if (wave.adds) {
       // The runs blend together while their sums are added to C.
-      const opacity = STRONG_OPACITY - progress * (STRONG_OPACITY - mid);
+      const opacity = STRONG_OPACITY - progress * (STRONG_OPACITY - midOpacity);
       this.cover(this.boxesOf(everySecond(waves.flatMap(runsOf))), this.colourOfC, opacity);
     } else {
       const started = new Set(running);
@@ -240,7 +248,7 @@ export class TileMap {
     const { box, stripWidth, tileWidth, tileHeight, palette } = this;
     const stripOfA = { x: 0, y: box.y, w: stripWidth, h: this.heightOfC };
     const stripOfB = { x: box.x, y: 0, w: this.widthOfC, h: stripWidth };
-    this.cover([stripOfA, stripOfB], palette.blank);
+    this.cover([stripOfA, stripOfB], palette.unusedColour);
 
     const boxes = this.boxesOf(runs);
     const rowTops = new Set(boxes.map(({ y }) => y));
@@ -263,15 +271,15 @@ export class TileMap {
       x,
       w: Math.min(tileWidth, rightOfC - x),
     }));
-    this.cover(rows, palette.hues[HUE.A], palette.mid);
-    this.cover(columns, palette.hues[HUE.B], palette.mid);
+    this.cover(rows, palette.hues[HUE.A], palette.midOpacity);
+    this.cover(columns, palette.hues[HUE.B], palette.midOpacity);
   }
 
   /** Paints the gaps between tiles, unless the tiles are too small for them. */
   paintGridLines() {
     const { context, box, down, across, tileWidth, tileHeight } = this;
     const gap = Math.min(tileWidth, tileHeight) > TILE_FOR_WIDE_GAPS_PX ? 2 : 1;
-    context.fillStyle = this.palette.paper; // the background's colour
+    context.fillStyle = this.palette.backgroundColour;
     if (tileWidth >= TILE_FOR_GAPS_PX) {
       for (let j = 1; j < across; j++)
         context.fillRect(Math.round(this.leftOf(j)) - gap / 2, 0, gap, box.y + box.h);
@@ -302,7 +310,8 @@ export class TileMap {
     if (!this.hasRoom(size, String(this.down * this.across - 1).length)) return;
     for (const { first: firstBlock, tiles } of this.gpu.waves) {
       for (const [n, tile] of tiles.entries()) {
-        this.context.fillStyle = tile === hoveredTile ? this.palette.paper : this.palette.ink;
+        this.context.fillStyle =
+          tile === hoveredTile ? this.palette.backgroundColour : this.palette.textColour;
         this.writeCentred(String(firstBlock + n), {
           x: this.leftOf(tile),
           y: this.topOf(tile),
@@ -326,7 +335,8 @@ export class TileMap {
   /** Writes on each tile how many blocks add their sums to it. */
   labelSumCounts() {
     const hasRoomForWords = this.tileWidth > TILE_FOR_WORDS_EMS * this.palette.em;
-    const labels = this.gpu.sharers.map((count, tile) => ({
+    const blockCountByTile = this.gpu.sharers;
+    const labels = blockCountByTile.map((count, tile) => ({
       text: hasRoomForWords ? `${plural(count, "sum")} added` : `Σ${count}`,
       box: this.boxesOf([[tile, tile + 1]])[0],
     }));

@@ -15,7 +15,9 @@ import { keepUnitsWithNumbers } from "./format.js";
 
 /**
  * Returns an edit's summary and a button that reveals its diff, its outcome and Apply.
- * @param {TriedEdit} edit @param {EditActions} actions
+ * @param {TriedEdit} edit its `summary` says what it gains, and is empty for a fix. Its `name` is
+ *   a phrase such as "the fix", and its `outcome` says what happened when it was tried.
+ * @param {EditActions} actions
  */
 export function triedEditElement({ summary, name, lines, outcome }, actions) {
   const { revealed, onReveal, apply } = actions;

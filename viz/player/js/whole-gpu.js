@@ -161,7 +161,8 @@ export class WholeGpuView {
     const { sms: smCount, resident: blocksPerSm, sm_note: note } = gpu;
     const capacity = ` ${smCount} SMs, each with room for ${plural(blocksPerSm, "block")}`;
     setChildren(this.deviceTitle, span("bold", gpu.device), capacity);
-    setText(this.smCounts, gpu.waves[waveIndex].tally);
+    const { tally: busyAndIdleCounts } = gpu.waves[waveIndex];
+    setText(this.smCounts, busyAndIdleCounts);
 
     if (firstExtraSm(gpu) === null) {
       setText(this.occupancyNote, note); // it says which resource limits the blocks on an SM
@@ -228,13 +229,13 @@ function paintSms(canvas, gpu, isHighlighted, palette) {
       drawnSide,
       SM_CORNER_RADIUS * side,
     );
-    context.fillStyle = palette.blank;
-    context.strokeStyle = palette.line;
+    context.fillStyle = palette.unusedColour;
+    context.strokeStyle = palette.borderColour;
     context.fill();
     context.stroke();
     for (let slot = 0; slot * smCount + sm < blockCount; slot++) {
       const block = slot * smCount + sm;
-      context.fillStyle = isHighlighted[block] ? palette.ink : palette.hues[HUE.C];
+      context.fillStyle = isHighlighted[block] ? palette.textColour : palette.hues[HUE.C];
       context.globalAlpha = isHighlighted[block] ? 1 : blockOpacity(gpu, sm);
       const x = left + padding + (slot % slotsAcross) * slotWidth;
       const y = top + padding + Math.floor(slot / slotsAcross) * slotHeight;

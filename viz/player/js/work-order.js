@@ -4,6 +4,8 @@
 // A *step* is one trip of the loop along K: one pair of tiles, or one k in a kernel with no shared
 // memory. Each frame that reads A from global memory begins a step. Time is measured in steps: the
 // arithmetic of one step takes 1.
+// A frame's `phase` says what the threads do in it, and its `ks` are the values of k that it
+// multiplies. `scene.A` is A's index among the scene's arrays.
 
 import { range, sortedSet } from "./numeric.js";
 
