@@ -33,7 +33,7 @@ class Setting:
     offered: tuple[SettingValue, ...]
     # Whether the setting changes only the order in which blocks take the tiles of C. If so, its
     # first offered value must give the ordinary order, row by row.
-    only_reorders: bool = False
+    only_reorders_blocks: bool = False
     # Whether Tilescope may change this setting when the user's other settings do not fit it.
     is_adjustable: bool = True
 
@@ -94,7 +94,7 @@ _ALL_SETTINGS = [
         constant="GROUP",
         meaning="Rows of tiles that blocks take together, for L2",
         offered=(1, 4, 8, 16),
-        only_reorders=True,
+        only_reorders_blocks=True,
         is_adjustable=False,
     ),
     Setting(

@@ -16,7 +16,7 @@ from ..refusal import Refusal, quoted
 from ..shape import Shape, ceil_div, cube
 from ..source.job import Job
 from ..source.launch import prepare
-from ..tree.binding import MAX_GRID_Y, MAX_SHARED_BYTES, MAX_THREADS, Launch
+from ..tree.binding import MAX_BLOCK_THREADS, MAX_GRID_Y, MAX_SHARED_BYTES, Launch
 from ..tree.types import ElementType
 from .catalog import KERNELS, SETTINGS, CatalogEntry, defaults, spell
 from .formula import Constants
@@ -157,7 +157,7 @@ class Choice:
         """Returns this choice with its blocks taking the tiles of C row by row."""
         row_by_row = {}
         for name in self.settings:
-            if SETTINGS[name].only_reorders:
+            if SETTINGS[name].only_reorders_blocks:
                 row_by_row[name] = SETTINGS[name].offered[0]  # by convention, the ordinary order
         return self.changed(**row_by_row)
 
@@ -183,8 +183,10 @@ class Choice:
         except Refusal as refusal:  # a derived constant does not fit in 64 bits
             return refusal.reason
         threads = sizes.block.size
-        if threads > MAX_THREADS:
-            return f"{rows}x{columns} needs {threads:,} threads; a block holds {MAX_THREADS:,}."
+        if threads > MAX_BLOCK_THREADS:
+            return (
+                f"{rows}x{columns} needs {threads:,} threads; a block holds {MAX_BLOCK_THREADS:,}."
+            )
         if reason := self._shared_memory_problem():
             return reason
         if sizes.tallest_grid > MAX_GRID_Y:
@@ -239,7 +241,8 @@ class Choice:
             name: value for name, value in defaults(self.kernel).items() if SETTINGS[name].is_number
         }
         template = self.changed(**default_numbers).at(SHARED_TREE_SHAPE).launch()
-        matrices = {
+        # The binding says which parameter is which matrix, and how the kernel is launched.
+        matrices = {  # by role: "A", "B" or "C"
             role: replace(matrix, shape=self.shape.of(role))
             for role, matrix in template.binding.matrices.items()
         }
@@ -249,10 +252,12 @@ class Choice:
             matrices=matrices,
             block=self.sizes.block,
             grid=self.sizes.grid,
-            dynamic_shared_bytes=self.sizes.dynamic_bytes,
+            dynamic_shared_bytes=self.sizes.dynamic_shared_bytes,
         )
         bounds = kernel_file(self.kernel).launch_bounds(self.constants)
-        return LaunchToSample(replace(template, binding=binding, bounds=bounds), self.constants)
+        return LaunchToSample(
+            replace(template, binding=binding, launch_bounds=bounds), self.constants
+        )
 
 
 @cache

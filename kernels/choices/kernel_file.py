@@ -42,7 +42,7 @@ class LaunchSizes(NamedTuple):
     block: Dim
     grid: Dim
     shared_bytes: int  # for each block, static and dynamic together
-    dynamic_bytes: int  # the dynamic part of `shared_bytes`
+    dynamic_shared_bytes: int  # the dynamic part of `shared_bytes`
     tallest_grid: int  # the largest gridDim.y among the file's kernels, which CUDA limits
     inputs: ElementType  # the element type of A and B
 
@@ -112,7 +112,7 @@ class KernelFile:
         for array in self._shared_arrays:
             if _all_hold(array.conditions, constants):
                 static_bytes += array.element.bytes * math.prod(array.shape.value(constants))
-        dynamic_bytes = constants.get("SHARED_BYTES", 0)
+        dynamic_shared_bytes = constants.get("SHARED_BYTES", 0)
         grids = [constants[name] for name in self._grid_names]
         inputs = FLOAT32
         if "INPUTS" in constants:
@@ -120,8 +120,8 @@ class KernelFile:
         return LaunchSizes(
             block=Dim(*constants["BLOCK"]),
             grid=Dim(*constants["GRID"]),
-            shared_bytes=static_bytes + dynamic_bytes,
-            dynamic_bytes=dynamic_bytes,
+            shared_bytes=static_bytes + dynamic_shared_bytes,
+            dynamic_shared_bytes=dynamic_shared_bytes,
             tallest_grid=max(height for _width, height, *_ in grids),
             inputs=inputs,
         )

@@ -10,6 +10,7 @@ recording  a file of times that were measured on a GPU, for the pages to show wi
 rung       one step of the ladder, which is the series of ever faster built-in kernels
 heat map   a table of one kernel's times, with one kind of setting down and another across
 
+`choice.changed(...)` has other settings, and `choice.at(shape)` has another shape.
 Explore, Coalescing and Tiling are pages of the site. `cube(n)` is the shape with M = N = K = n.
 """
 
@@ -108,20 +109,20 @@ def toy(kernel: str) -> Choice:
     return toy("register")
 
 
-def spread_of_tiles(kernel: str, shape: Shape) -> list[Choice]:
+def with_likely_tile_sizes(kernel: str, shape: Shape) -> list[Choice]:
     """Returns a legal choice of `kernel` for each of LIKELY_TILES that the kernel can take."""
     choices = (nearest_legal(choose(kernel, shape, **tile), kept=tile) for tile in LIKELY_TILES)
     return [choice for choice in choices if choice]
 
 
-def on_device(choice: Choice, device: Device) -> Choice:
+def with_sms_of_device(choice: Choice, device: Device) -> Choice:
     """Returns the choice with its `sms` setting, if it has one, set to the device's SM count."""
     if "sms" in choice.settings and device.sms:
         return choice.changed(sms=device.sms)
     return choice
 
 
-def default_side(device: Device) -> int:
+def default_cube_side(device: Device) -> int:
     """Returns M = N = K for the shape at which the pages show times by default, on a device.
 
     At that size the slowest kernel takes up to about a second.
@@ -226,8 +227,8 @@ def _swap_and_layout_label(swap: bool, layout: SettingValue) -> str:
 
 def profiled_choices(device: Device) -> list[Choice]:
     """Returns the choices whose hardware counters a recording keeps."""
-    shape = cube(default_side(device))
-    rungs = (on_device(rung, device) for rung in all_rungs(shape).values())
+    shape = cube(default_cube_side(device))
+    rungs = (with_sms_of_device(rung, device) for rung in all_rungs(shape).values())
     return [*rungs, choose("flat", shape, swap=True)]
 
 
@@ -237,7 +238,7 @@ def recorded_choices(device: Device, quick: bool = False) -> list[Choice]:
     A `quick` recording has only those that the pages open on or the lessons quote. A full one adds
     those that a few clicks can reach.
     """
-    size = default_side(device)
+    size = default_cube_side(device)
     choices = [*profiled_choices(device), *_quick_recording(size)]
     if not quick:
         choices += _rest_of_full_recording(size)
@@ -245,10 +246,10 @@ def recorded_choices(device: Device, quick: bool = False) -> list[Choice]:
     for choice in choices:
         if why_unsupported(device.capability, choice.inputs):
             continue
-        fitted = on_device(choice, device)
+        fitted = with_sms_of_device(choice, device)
         if not fitted.why_illegal():
             runnable.append(fitted)
-    return by_shape(runnable)
+    return grouped_by_shape(runnable)
 
 
 def _quick_recording(size: int) -> Iterator[Choice]:
@@ -280,10 +281,10 @@ def _rest_of_full_recording(size: int) -> Iterator[Choice]:
     for side in (64, 128):
         yield choose("register", shape, BM=side, BN=side, BK=8, TM=8, TN=8)
     yield from all_rungs(opening_choice().shape).values()
-    yield from spread_of_tiles("register", opening_choice().shape)
+    yield from with_likely_tile_sizes("register", opening_choice().shape)
     for other_shape in OTHER_SHAPES:
         yield from all_rungs(other_shape).values()
-        yield from spread_of_tiles("pipelined", other_shape)
+        yield from with_likely_tile_sizes("pipelined", other_shape)
     for kernel, tile, swap_size in itertools.product(("flat", "block2d"), TILES, SWAP_SIZES):
         yield from swap_pair(kernel, tile, swap_size)
     for ladder_size in LADDER_SIZES:
@@ -311,7 +312,7 @@ def _recorded_heat_map_cells(base: Choice) -> Iterator[Choice]:
             yield cell
 
 
-def by_shape(choices: Iterable[Choice]) -> list[Choice]:
+def grouped_by_shape(choices: Iterable[Choice]) -> list[Choice]:
     """Returns the distinct choices, grouped by shape and then by input type, the smallest first.
 
     Timing a choice needs a reference result for its shape and type, which its whole group can

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from ..model.access import LANES
 from ..shape import ceil_div
-from ..tree.binding import MAX_DYNAMIC_BYTES, MAX_SHARED_BYTES
+from ..tree.binding import MAX_DYNAMIC_SHARED_BYTES, MAX_SHARED_BYTES
 from .formula import Constants
 from .kernel_file import LaunchSizes
 
@@ -32,8 +32,8 @@ def shared_memory_problem(subject: str, sizes: LaunchSizes) -> str | None:
 
     `subject` starts the sentence, and is a plural such as "These tiles".
     """
-    if sizes.dynamic_bytes:
-        limit = MAX_DYNAMIC_BYTES
+    if sizes.dynamic_shared_bytes:
+        limit = MAX_DYNAMIC_SHARED_BYTES
         limit_wording = "an H100's block can have"
     else:
         limit = MAX_SHARED_BYTES
@@ -91,11 +91,12 @@ def warps_fill_the_tile(constants: Constants, sizes: LaunchSizes) -> str | None:
 
 def is_one_wave(constants: Constants, sizes: LaunchSizes) -> str | None:
     """Requires a Stream-K launch to be one wave: all its blocks must fit on the SMs at once."""
-    # PER_SM blocks are launched for each SM, and an SM has the registers for RESIDENT of them.
-    if constants["PER_SM"] > constants["RESIDENT"]:
+    launched_per_sm = constants["PER_SM"]
+    most_that_fit = constants["RESIDENT"]  # in an SM's registers
+    if launched_per_sm > most_that_fit:
         return (
-            f"An SM has registers for {constants['RESIDENT']} of these blocks, so "
-            f"{constants['PER_SM']} on each would not be one wave."
+            f"An SM has registers for {most_that_fit} of these blocks, so "
+            f"{launched_per_sm} on each would not be one wave."
         )
     return None
 

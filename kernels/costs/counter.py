@@ -70,16 +70,16 @@ class WorkCounter(SamplerHooks):
         self._machine = Machine(launch, self._threads, self._on_event)
         self._sampler = Sampler(self._machine, constants, budget, hooks=self)
         # The optional second value of `launch_bounds` is the blocks that must fit on one SM.
-        promised_blocks = launch.bounds[1] if len(launch.bounds) > 1 else 0
+        launch_bounds_blocks = launch.launch_bounds[1] if len(launch.launch_bounds) > 1 else 0
         self._work = Work(
             shape=launch.shape,
             blocks=launch.grid.size,
             threads=launch.block.size,
-            promised_blocks=promised_blocks,
-            depth=launch.shape.K,
+            launch_bounds_blocks=launch_bounds_blocks,
+            k_depth=launch.shape.K,
             tiles=launch.grid.size,
             earlier_launches=len(launch.earlier),
-            inputs=launch.inputs,
+            inputs=launch.input_type,
         )
         self._banks = BankCostCache()  # counts the passes and bank conflicts of a shared access
         self._in_flight = _LoadsInFlight()
@@ -97,18 +97,18 @@ class WorkCounter(SamplerHooks):
         self._sampler.sample()
         self._count_merged_loads()
         work = self._work
-        arrays = self._machine.allocated.values()
+        arrays = self._machine.allocated.values()  # the local and shared arrays that were declared
         local_bytes = sum(array.bytes for array in arrays if array.space == "local")
-        work.local_words = local_bytes // WORD_BYTES
+        work.local_array_words = local_bytes // WORD_BYTES
         work.shared_bytes = sum(array.bytes for array in self._machine.shared)
         if any(self._epilogue_trips_stored):  # the compiler keeps only the sums that are stored
-            work.kept_share = np.mean(self._epilogue_trips_stored).item()
+            work.kept_sums_share = np.mean(self._epilogue_trips_stored).item()
         stored = np.concatenate(self._stored_addresses)
         if len(stored):
-            order = self._machine.matrices["C"].order
+            order = self._machine.matrices["C"].order  # NumPy's name for row- or column-major
             rows, columns = np.unravel_index(stored, work.shape.of("C"), order)
-            work.rows = int(rows.max() - rows.min()) + 1
-            work.columns = int(columns.max() - columns.min()) + 1
+            work.tile_rows = int(rows.max() - rows.min()) + 1
+            work.tile_columns = int(columns.max() - columns.min()) + 1
         return _with_python_numbers(work)
 
     # The sampler's hooks
@@ -118,7 +118,7 @@ class WorkCounter(SamplerHooks):
         weight = self._sampler.weight
         warps = self._active_warps(mask)
         work.multiplies += weight * warps
-        work.busy_warps = max(work.busy_warps, warps)
+        work.multiplying_warps = max(work.multiplying_warps, warps)
         active_threads = len(self._threads.active(value=0, mask=mask))
         work.products += weight * active_threads / COPIES_OF_THE_BLOCK
         if element == FLOAT64:
@@ -130,7 +130,7 @@ class WorkCounter(SamplerHooks):
         work = self._work
         warps = self._active_warps(mask)
         work.matrix_multiplies += self._sampler.weight * warps
-        work.busy_warps = max(work.busy_warps, warps)
+        work.multiplying_warps = max(work.multiplying_warps, warps)
         work.products += self._sampler.weight * warps * LANES * PRODUCTS_PER_LANE
 
     def on_branch(self, outcome: Value, mask: Mask) -> None:
@@ -139,7 +139,7 @@ class WorkCounter(SamplerHooks):
             return
         depends_on_block = len(outcome) > 1  # it has a row for each copy of the block
         if depends_on_block or outcome.any() != outcome.all():  # or the threads disagree
-            self._work.guards += self._sampler.weight * self._active_warps(mask)
+            self._work.guard_instructions += self._sampler.weight * self._active_warps(mask)
             self._in_flight.is_guarded = True
 
     def trips_to_run(self, loop: Loop, effects: Effect, trips: int) -> Sequence[int] | None:
@@ -191,11 +191,13 @@ class WorkCounter(SamplerHooks):
         weight = self._sampler.weight
         self._count_merged_loads()
         if self._in_flight.words:
-            work.tile_waits += weight
-        # `words` covers all trips of the loop over K, and `tile_words` is for one trip. Either this
-        # barrier or the previous one is in that loop, so the larger weight is its number of trips.
+            work.tile_load_waits += weight
+        # `_in_flight.words` covers all trips of the loop over K. Either this barrier or the
+        # previous one is in that loop, so the larger weight is its number of trips.
         k_steps = max(weight, self._in_flight.barrier_weight)
-        work.tile_words = max(work.tile_words, self._in_flight.words / k_steps)
+        work.words_loaded_per_k_step = max(
+            work.words_loaded_per_k_step, self._in_flight.words / k_steps
+        )
         self._in_flight = _LoadsInFlight(barrier_weight=weight)
 
     def _on_global_load(self, access: Access, lanes: Ints) -> None:
@@ -204,16 +206,16 @@ class WorkCounter(SamplerHooks):
         sectors_by_warp = sectors(lanes, access.bytes)
         requests = weight * np.count_nonzero(sectors_by_warp)
         work.global_loads += requests
-        is_asynchronous_copy = access.bound_for is not None  # its target in shared memory
+        is_asynchronous_copy = access.copy_target is not None  # its target in shared memory
         if not is_asynchronous_copy:  # a copy's passes are counted with its store to shared memory
             passes = weight * l1_passes(lanes, access.bytes).sum()
             work.load_passes += passes
             if _is_strided(lanes):
-                work.strided_passes += passes
+                work.scattered_load_passes += passes
             work.fewest_load_passes += requests * max(1, access.bytes / WORD_BYTES)
-        if access.buffer.role != "C":
+        if access.buffer.role != "C":  # the load is from the matrix A or B
             work.load_sectors += weight * sectors_by_warp.sum()
-            work.used_bytes += weight * access.bytes * distinct(lanes).sum()
+            work.requested_load_bytes += weight * access.bytes * distinct(lanes).sum()
         self._in_flight.words += weight * access.bytes / WORD_BYTES
 
     def _on_global_store(self, access: Access, lanes: Ints) -> None:
@@ -225,7 +227,7 @@ class WorkCounter(SamplerHooks):
         if access.kind is AccessKind.ATOMIC_ADD:
             work.atomic_sectors += weight * sectors_by_warp.sum()
         if self._in_flight.words and self._in_flight.is_guarded:
-            work.edge_waits += weight
+            work.guarded_c_load_waits += weight
         self._in_flight = _LoadsInFlight()
 
         if self._epilogue_trips_stored:
@@ -237,7 +239,7 @@ class WorkCounter(SamplerHooks):
 
     def _on_shared_access(self, access: Access, lanes: Ints) -> None:
         weight = self._sampler.weight
-        is_asynchronous_copy = access.group is not None  # it is in a `cp.async` commit group
+        is_asynchronous_copy = access.commit_group is not None  # it is in a `cp.async` commit group
         if is_asynchronous_copy:  # the copy takes no register, and the warp does not stall for it
             self._in_flight.words = 0
             self._work.copies_asynchronously = True
@@ -270,13 +272,13 @@ class WorkCounter(SamplerHooks):
         passes, conflicts = self._banks.cost(lanes, access_bytes, store=False)
         self._work.shared_loads += weight * np.count_nonzero(passes)
         self._work.shared_load_passes += weight * passes.sum()
-        self._work.load_conflicts += weight * conflicts.sum()
+        self._work.load_conflict_passes += weight * conflicts.sum()
 
     def _count_shared_store(self, lanes: Ints, access_bytes: int, weight: float) -> None:
         passes, conflicts = self._banks.cost(lanes, access_bytes, store=True)
         self._work.shared_stores += weight * np.count_nonzero(passes)
         self._work.shared_store_passes += weight * passes.sum()
-        self._work.store_conflicts += weight * conflicts.sum()
+        self._work.store_conflict_passes += weight * conflicts.sum()
 
     def _lanes(self, address: Value, mask: Mask) -> Ints:
         """Returns each lane's address, with a row for each warp of one block; -1 if inactive."""

@@ -4,9 +4,12 @@ It estimates the time of the busiest SM. Arithmetic, L1, L2 and main memory work
 their times overlap. Waiting for data and starting the launch are added to that. docs/time-model.md
 gives the method and its errors. This file uses these terms:
 
-work   the counts of one block's instructions and accesses. `work.kept_share` is the share of its
-       sums that the compiler keeps, after it drops those that are never stored.
-plan   how blocks are shared among SMs: `resident` blocks fit on one SM at once
+work   the counts of one block's instructions and accesses. Instructions are counted once for each
+       warp. `work.kept_sums_share` is the share of its sums that the compiler keeps, after it
+       drops those that are never stored, and `work.kept_multiplies` are their multiply-adds.
+plan   how blocks are shared among SMs: `resident_blocks` fit on one SM at once
+guard  a test that the compiler cannot decide, such as whether an index is past a matrix's edge
+word   4 bytes, which is one register
 wave   the blocks that run on the GPU at one time
 sums   a thread's accumulators, one for each of its cells of the matrix C
 pass   one cycle's service by L1 or shared memory
@@ -36,7 +39,6 @@ COPIED_BYTES_A_CYCLE = 64
 CACHED_INSTRUCTIONS = 1500  # a longer loop does not fit the instruction cache
 # When an SM holds no more warps than this, its blocks end together and it is refilled all at once.
 # A partial last wave then takes as long as a full one.
-LOCKSTEP_WARPS = 8
 LOCKSTEP_WARPS = 8
 
 # The limits: the things that take time. These names are keys of `Estimate.limits`, and are public
@@ -144,11 +146,11 @@ def register_shortage(work: Work, device: Device, costs: Costs | None = None) ->
 
     A thread that wants 160 registers and may have 128 has a shortage of 0.25.
     """
-    if not work.local_words:
+    if not work.local_array_words:
         return 0
     costs = costs or fitted().costs
     # Its local arrays, the tile's values on their way to shared memory, and addresses and counters.
-    wanted = work.local_words + work.tile_words + costs.spare_registers
+    wanted = work.local_array_words + work.words_loaded_per_k_step + costs.spare_registers
     return max(0, wanted / register_allowance(work, device) - 1)
 
 
@@ -193,7 +195,7 @@ def _busiest_sm_cycles(
     cycles = dict.fromkeys([ARITHMETIC, L1, L2, WAITING], 0.0)
     for blocks, waves in _waves_on_busiest_sm(work, plan):
         busy = {
-            ARITHMETIC: ceil_div(blocks * work.busy_warps, SCHEDULERS) * block.issue,
+            ARITHMETIC: ceil_div(blocks * work.multiplying_warps, SCHEDULERS) * block.issue,
             L1: blocks * block.l1,
             L2: blocks * block.l2,
         }
@@ -209,12 +211,12 @@ def _waves_on_busiest_sm(work: Work, plan: Schedule) -> list[tuple[int, int]]:
 
     Seven blocks, of which three fit at once, give [(3, 2), (1, 1)].
     """
-    full_waves, blocks_left = divmod(plan.blocks_on_busiest_sm, plan.resident)
+    full_waves, blocks_left = divmod(plan.blocks_on_busiest_sm, plan.resident_blocks)
     if not blocks_left:
-        return [(plan.resident, full_waves)]
-    if full_waves and plan.resident * work.warps <= LOCKSTEP_WARPS:
-        return [(plan.resident, full_waves + 1)]
-    return [(plan.resident, full_waves), (blocks_left, 1)]
+        return [(plan.resident_blocks, full_waves)]
+    if full_waves and plan.resident_blocks * work.warps <= LOCKSTEP_WARPS:
+        return [(plan.resident_blocks, full_waves + 1)]
+    return [(plan.resident_blocks, full_waves), (blocks_left, 1)]
 
 
 def _unhidden_wait(work: Work, costs: Costs, blocks: int, wait: float, busy: float) -> float:
@@ -224,9 +226,9 @@ def _unhidden_wait(work: Work, costs: Costs, blocks: int, wait: float, busy: flo
     """
     if not wait:
         return 0
-    warps = blocks * work.busy_warps
+    warps = blocks * work.multiplying_warps
     # Where tiles are waited for at a barrier, a block's warps wait as one.
-    independent_waiters = blocks if work.tile_waits else warps
+    independent_waiters = blocks if work.tile_load_waits else warps
     others_work = busy * (independent_waiters - 1) / independent_waiters
     others_work *= min(1, warps / costs.hiding_warps)  # a few warps are seldom ready when needed
     # All of the wait shows if there is no other work, and ever less of it as that work grows.
@@ -238,23 +240,25 @@ def _issue_cycles(work: Work, device: Device, costs: Costs, shortage: float) -> 
     # A slot is a scheduler's turn to issue. With half as many FMA lanes, a multiply-add takes two.
     slots_per_multiply = ISSUED_LANES / fma_lanes(device.capability or ASSUMED_CAPABILITY)
     slots_per_multiply += shortage  # spills are instructions too
-    slots = slots_per_multiply * work.kept_multiplies + work.kept_share * work.shared_loads
+    slots = slots_per_multiply * work.kept_multiplies + work.kept_sums_share * work.shared_loads
     slots += work.matrix_multiplies + work.shared_stores
     slots += 2 * (work.global_loads + work.global_stores)  # each needs its address computed
-    return (costs.instruction * slots + costs.guard * work.guards) / work.busy_warps
+    return (
+        costs.instruction * slots + costs.guard * work.guard_instructions
+    ) / work.multiplying_warps
 
 
 def _matrix_core_cycles(work: Work, device: Device, plan: Schedule) -> float:
     """Returns the cycles that a scheduler's matrix core takes for one warp's instructions."""
     cycles_per_second = _cycles_per_ms(device, plan) * 1000
     per_instruction = MATRIX_FLOP * SCHEDULERS * plan.sms * cycles_per_second / mma_peak(device)
-    return per_instruction * work.matrix_multiplies / work.busy_warps
+    return per_instruction * work.matrix_multiplies / work.multiplying_warps
 
 
 def _l1_cycles(work: Work, device: Device, costs: Costs) -> float:
     """Returns a block's passes through L1 and shared memory, which take a cycle each."""
     passes = work.load_passes + work.store_sectors + work.shared_store_passes
-    passes += work.shared_load_passes * work.kept_share
+    passes += work.shared_load_passes * work.kept_sums_share
     sum_updates = work.kept_multiplies + SUMS_PER_MATRIX_MULTIPLY * work.matrix_multiplies
     return passes + costs.spilled_sum * _spilled_share(work, device, costs) * sum_updates
 
@@ -262,15 +266,18 @@ def _l1_cycles(work: Work, device: Device, costs: Costs) -> float:
 def _spilled_share(work: Work, device: Device, costs: Costs) -> float:
     """Returns the share of a thread's sums that spill from registers. Other values spill first."""
     # A thread does one multiply-add on each of its sums for each value of k.
-    sums = min(work.local_words, work.all_multiplies / work.busy_warps / work.depth)
+    sums = min(
+        work.local_array_words,
+        work.multiplies_without_matrix_cores / work.multiplying_warps / work.k_depth,
+    )
     registers = max(0, register_allowance(work, device) - costs.spare_registers)
     return 1 - registers / sums if sums > registers else 0
 
 
 def _l2_cycles(work: Work, costs: Costs) -> float:
     """Returns the cycles to read a block's rows of A and columns of B, and to update its tile."""
-    moved_bytes = work.inputs.bytes * (work.rows + work.columns) * work.depth
-    moved_bytes += 2 * FLOAT32.bytes * work.cells  # each cell of C is read and written
+    moved_bytes = work.inputs.bytes * (work.tile_rows + work.tile_columns) * work.k_depth
+    moved_bytes += 2 * FLOAT32.bytes * work.cells_of_c  # each cell of C is read and written
     rate = COPIED_BYTES_A_CYCLE if work.copies_asynchronously else costs.l2_bytes_a_cycle
     return moved_bytes / rate
 
@@ -279,10 +286,10 @@ def _wait_cycles(work: Work, costs: Costs, miss_rate: float, shortage: float) ->
     """Returns the cycles that one warp would wait for data, if nothing else ran on its SM."""
     latency_factor = 1 + miss_rate  # 1 for data in L2, and 2 for data in main memory
     latency = costs.load_wait * latency_factor
-    k_steps = work.tile_waits  # 0 for a kernel with no tiles in shared memory
+    k_steps = work.tile_load_waits  # 0 for a kernel with no tiles in shared memory
 
     # Multiply-adds between a tile's loads and their use hide a part of the latency.
-    hidden = min(work.overlapped_multiplies * work.kept_share, costs.head_start * k_steps)
+    hidden = min(work.overlapped_multiplies * work.kept_sums_share, costs.head_start * k_steps)
     tile_wait = max(0, k_steps * latency - hidden)
     # A thread with too few registers for all of a tile's loads makes them in turns.
     spill_wait = k_steps * latency * costs.spill_trips * shortage
@@ -292,14 +299,14 @@ def _wait_cycles(work: Work, costs: Costs, miss_rate: float, shortage: float) ->
         load_wait *= latency_factor
     # A kernel that prefetches its tiles is taken to prefetch from shared memory too.
     if not (work.overlapped_multiplies or work.copies_asynchronously):
-        load_wait += costs.shared_load_wait * work.shared_loads * work.kept_share
+        load_wait += costs.shared_load_wait * work.shared_loads * work.kept_sums_share
 
     # A warp waits for each load of C that is behind a test for the edge. Half of those loads find
     # their line in L1, where a neighbour left it.
-    edge_wait = latency / 2 * work.edge_waits
+    edge_wait = latency / 2 * work.guarded_c_load_waits
 
     code_wait = 0.0  # to fetch a K loop's instructions, if they overflow the instruction cache
     if k_steps > 1:
-        uncached = work.kept_multiplies / work.busy_warps - CACHED_INSTRUCTIONS * k_steps
+        uncached = work.kept_multiplies / work.multiplying_warps - CACHED_INSTRUCTIONS * k_steps
         code_wait = costs.code_wait * max(0, uncached)
-    return tile_wait + spill_wait + load_wait / work.busy_warps + edge_wait + code_wait
+    return tile_wait + spill_wait + load_wait / work.multiplying_warps + edge_wait + code_wait

@@ -6,6 +6,8 @@ the largest gain, or the busiest resource if no gain is large.
 
 `work` counts one block's instructions and accesses, and `plan` is how the blocks are shared among
 the SMs. `time.limits` has the time that each resource needs, and `time.limit` names the busiest.
+A pass is one cycle's service by L1 or shared memory, and a word is 4 bytes, or one register. A
+guard is a test that the compiler cannot decide, such as whether an index is past a matrix's edge.
 """
 
 from dataclasses import dataclass, replace
@@ -92,17 +94,17 @@ def outside_share(work: Work) -> float:
     The compiler drops the accumulators that no thread stores, so theirs are not counted.
     """
     # A cell is multiplied by alpha, and also by beta unless an earlier launch did that.
-    epilogue_products = work.cells * (2 - work.earlier_launches)
-    # `work.products` covers `work.depth` values of k, which in split-K is only a part of K.
-    products_per_tile = max(1, work.products * work.shape.K / work.depth - epilogue_products)
-    executed = work.tiles * products_per_tile * work.kept_share
+    epilogue_products = work.cells_of_c * (2 - work.earlier_launches)
+    # `work.products` covers `work.k_depth` values of k, which in split-K is only a part of K.
+    products_per_tile = max(1, work.products * work.shape.K / work.k_depth - epilogue_products)
+    executed = work.tiles * products_per_tile * work.kept_sums_share
     useful = work.shape.flop / 2
     return max(0, 1 - useful / executed)
 
 
 def resident_warps(work: Work, plan: Schedule) -> int:
     """Returns how many warps multiply on the busiest SM at one time."""
-    return min(plan.resident, plan.blocks_on_busiest_sm) * work.busy_warps
+    return min(plan.resident_blocks, plan.blocks_on_busiest_sm) * work.multiplying_warps
 
 
 def _gains_in_the_grid(work: Work, plan: Schedule, time: Estimate) -> dict[Cause, float]:
@@ -124,30 +126,35 @@ def _gains_in_the_grid(work: Work, plan: Schedule, time: Estimate) -> dict[Cause
 
 def _gains_in_the_block(work: Work, device: Device, time: Estimate) -> dict[Cause, float]:
     """Returns, for each fault in a block, the share of the time that is saved without it."""
-    is_scattered = work.strided_passes > work.load_passes / 2
+    is_scattered = work.scattered_load_passes > work.load_passes / 2
     load_fault = Cause.SCATTERED_LOADS if is_scattered else Cause.WARP_SPANS_ROWS
     inside_share = 1 - outside_share(work)
     # For each fault, the work that the block would do without it.
     without_fault = {
         Cause.WORK_PAST_AN_EDGE: replace(
             work,
-            kept_share=inside_share * work.kept_share,
+            kept_sums_share=inside_share * work.kept_sums_share,
             matrix_multiplies=inside_share * work.matrix_multiplies,
         ),
         load_fault: replace(work, load_passes=work.fewest_load_passes),
         Cause.BANK_CONFLICTS: work.without_bank_conflicts(),
         Cause.ATOMIC_ADDS: replace(work, atomic_sectors=0),
-        Cause.GUARDED_STORES: replace(work, edge_waits=0),
+        # The guards are still executed, but no longer hold back the loads of C's old values.
+        Cause.GUARDED_STORES: replace(work, guarded_c_load_waits=0),
     }
     # The matrix-core kernel can use 16-byte copies only if the rows of A and B start on 16 bytes.
     has_unaligned_rows = work.shape.K % VALUES_PER_COPY or work.shape.N % VALUES_PER_COPY
     if work.matrix_multiplies and has_unaligned_rows:
+        # Those copies would replace the loads, shared stores and guards of single values.
         without_fault[Cause.NARROW_COPIES] = replace(
-            work, load_passes=0, shared_store_passes=0, guards=0
+            work, load_passes=0, shared_store_passes=0, guard_instructions=0
         )
     if register_shortage(work, device):
-        # One word of local arrays cannot spill. Zero would mean a kernel with no thread tiles.
-        without_fault[Cause.REGISTER_SPILLS] = replace(work, local_words=1, tile_words=0)
+        # Shrink both things that take registers: the local arrays, and a tile's loaded values.
+        # One word of arrays is left, since the model estimates registers differently for none.
+        without_fault[Cause.REGISTER_SPILLS] = replace(
+            work, local_array_words=1, words_loaded_per_k_step=0
+        )
     # Scaling C is the price of splitting K. It is a waste only if whole tiles would fill the SMs.
     if work.earlier_launches and work.tiles >= (device.sms or 0):
         without_fault[Cause.SCALING_C] = replace(work, earlier_launches=0)

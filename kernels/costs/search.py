@@ -18,7 +18,12 @@ from itertools import pairwise
 from ..choices.catalog import KERNELS, SETTINGS
 from ..choices.choice import Choice, choose
 from ..choices.inlining import SettingValue
-from ..choices.presets import ladder, on_device, spread_of_tiles, with_dependent_settings_fixed
+from ..choices.presets import (
+    ladder,
+    with_dependent_settings_fixed,
+    with_likely_tile_sizes,
+    with_sms_of_device,
+)
 from ..model.devices import Device
 from ..shape import Shape
 from .explain import device_to_model
@@ -44,7 +49,7 @@ def search(shape: Shape, device: Device, known: Iterable[Choice] = ()) -> Times:
     kernels = _whole_tile_kernels(shape)
     starts = [choice for choice in known if not choice.inputs.is_low_precision]
     # `ladder` gives the series of built-in kernels in which each improves on the one before.
-    starts += [*ladder(shape).values(), *_spread_of_tiles(shape, kernels)]
+    starts += [*ladder(shape).values(), *_starting_tilings(shape, kernels)]
     times = _best_first_search(starts, device, WHOLE_TILE_TRIES, kernels)
 
     # The second search tries sharing tiles of several sizes: the best so far, and those that suit
@@ -52,7 +57,7 @@ def search(shape: Shape, device: Device, known: Iterable[Choice] = ()) -> Times:
     tilings = [
         *_fastest_first(times)[:1],
         choose("pipelined", shape),
-        *spread_of_tiles("pipelined", shape),
+        *with_likely_tile_sizes("pipelined", shape),
     ]
     shared_starts = []
     for tiling in tilings:
@@ -85,7 +90,7 @@ def distinct_by_tiling(times: Times) -> list[Choice]:
     """
     representatives: dict[object, Choice] = {}
     for choice in _fastest_first(times):
-        key = choice.kernel, choice.tile, choice.thread_tile, choice.sizes.grid
+        key = choice.kernel, choice.tile, choice.thread_tile, choice.sizes.grid  # `tile` has BK too
         representatives.setdefault(key, choice)
     return list(representatives.values())
 
@@ -96,7 +101,7 @@ def best_ways_to_share_tiles(choice: Choice, device: Device) -> list[Choice]:
     for kernel in KERNELS.values():
         if not (kernel.tile_sharing and kernel.thread_tile and choice.catalog_entry.thread_tile):
             continue
-        base = on_device(_moved_to(kernel.name, choice), device_to_model(device))
+        base = with_sms_of_device(_moved_to(kernel.name, choice), device_to_model(device))
         candidates = list(_with_shared_tiles(base, kernel.tile_sharing.block_count_setting, device))
         if candidates:
             best_choices.append(min(candidates, key=lambda other: _modelled_ms(other, device)))
@@ -109,7 +114,9 @@ def _with_shared_tiles(base: Choice, setting: str, device: Device) -> Iterator[C
         choice = with_dependent_settings_fixed(base.changed(**{setting: value}))
         if choice is None or why_illegal_on(device, choice):
             continue
-        if choice.sizes.grid.size != math.prod(choice.tiles):
+        blocks = choice.sizes.grid.size
+        tiles_down, tiles_across = choice.tiles
+        if blocks != tiles_down * tiles_across:
             yield choice
 
 
@@ -122,11 +129,11 @@ def _whole_tile_kernels(shape: Shape) -> list[str]:
     ]
 
 
-def _spread_of_tiles(shape: Shape, kernels: list[str]) -> Iterator[Choice]:
+def _starting_tilings(shape: Shape, kernels: list[str]) -> Iterator[Choice]:
     """Yields starting points for each of `kernels`: several tile sizes, if it has thread tiles."""
     for kernel in kernels:
         if KERNELS[kernel].thread_tile:
-            yield from spread_of_tiles(kernel, shape)
+            yield from with_likely_tile_sizes(kernel, shape)
         else:
             yield choose(kernel, shape, tile=16)
 
@@ -210,7 +217,7 @@ def _stepped(name: str, value: SettingValue, step: int) -> SettingValue:
     """
     offered = SETTINGS[name].offered
     is_set_by_device = name == "sms"
-    if value not in offered or SETTINGS[name].only_reorders or is_set_by_device:
+    if value not in offered or SETTINGS[name].only_reorders_blocks or is_set_by_device:
         return value
     position = min(max(offered.index(value) + step, 0), len(offered) - 1)
     return offered[position]

@@ -4,7 +4,10 @@ The shape to be modelled is too large to trace. So the kernel is traced at a sma
 overhang the edges in the same way, and only a few blocks are sampled at the large shape.
 
 A `Case` is a user's text that is being judged, and its `Program` is the kernel with the host code
-that launches it.
+that launches it. `program.at(shape)` runs the host code at a shape. Its result lists a sequence of
+launches for each product that the host computes, and a `setup` is one launch's arguments and grid.
+A `Work` counts what one block does: `products` multiplications, for `cells_of_c` cells that span
+`tile_rows` x `tile_columns` of the matrix C.
 """
 
 import math
@@ -68,7 +71,7 @@ def checked_at(case: Case, shape: Shape) -> Checked:
     """Checks only this shape, and samples it if it passes. The caller has judged other shapes."""
     program = case.program()
     name = program.kernel.name
-    if not program.at(shape).is_accepted:
+    if not program.at(shape).is_accepted:  # the host code rejects this shape
         examine(program, shape)  # raises ShapeNotTaken, which names a shape that would do
     small_shape = with_the_same_edges(program, shape)
     if errors := errors_at(program, small_shape, Budget()):
@@ -80,12 +83,15 @@ def checked_at(case: Case, shape: Shape) -> Checked:
         return _rejected(name, case.job, errors[0], f"It is wrong at {shape}.")
 
     work = work_at(program, shape)
-    setup = program.at(shape).sequences[0][0]
+    setup = program.at(shape).launch_sequences[0][0]
     note = f"Its first and last blocks stay in bounds at {shape}."
     if program.at(small_shape).is_accepted:
         note = f"Traced with no error at {small_shape}, which has the same edges."
-    has_other_literals = any(written != needed for written, needed in setup.literals.items())
-    can_be_timed = not has_other_literals and not setup.windows
+    # Each size that the text writes as a bare number, with the number that this shape needs.
+    has_other_literals = any(
+        written != needed for written, needed in setup.literal_replacements.items()
+    )
+    can_be_timed = not has_other_literals and not setup.partial_matrices
     return Checked(name, work, note, setup.as_job(program.kernel.job), can_be_timed)
 
 
@@ -98,7 +104,7 @@ def _rejected(name: str, job: Job, error: Finding, where: str) -> Checked:
 
 def launch_at(program: Program, shape: Shape) -> Launch:
     """Returns the one launch that computes the product, and refuses a program that has several."""
-    sequences = program.at(shape).sequences
+    sequences = program.at(shape).launch_sequences
     if not sequences:
         raise Refusal(f"The host code does not launch the kernel at {shape}.")
     if len(sequences[0]) > 1:
@@ -107,7 +113,7 @@ def launch_at(program: Program, shape: Shape) -> Launch:
             "The time model knows only a product that one launch computes.",
             sequences[0][0].line or None,
         )
-    return program.kernel.trees.launch(sequences[0])
+    return program.kernel.tree_cache.launch(sequences[0])
 
 
 def work_at(program: Program, shape: Shape) -> Work:
@@ -125,16 +131,16 @@ def sampled(launch: Launch) -> Work:
             "multiplications. Either the grid is too small, or the work depends on the block or "
             "on the values, which the model cannot follow."
         )
-    tile_cells = work.rows * work.columns
+    tile_cells = work.tile_rows * work.tile_columns
     if work.atomic_sectors and work.blocks * tile_cells > 1.5 * M * N:
         # Several blocks share each tile of C, so a block goes through only a part of K.
         depth = min(K, work.products / tile_cells)
-        return replace(work, depth=depth, tiles=max(1, round(work.blocks * depth / K)))
-    if tile_cells > 4 * max(work.cells, work.threads):
+        return replace(work, k_depth=depth, tiles=max(1, round(work.blocks * depth / K)))
+    if tile_cells > 4 * max(work.cells_of_c, work.threads):
         # The block strides over C, so it spans many more rows and columns than it uses.
-        side = round(work.cells / math.sqrt(work.threads))
-        return replace(work, rows=side, columns=side)
-    tiles = ceil_div(M, work.rows) * ceil_div(N, work.columns) * launch.grid.z
+        side = round(work.cells_of_c / math.sqrt(work.threads))
+        return replace(work, tile_rows=side, tile_columns=side)
+    tiles = ceil_div(M, work.tile_rows) * ceil_div(N, work.tile_columns) * launch.grid.z
     if tiles * work.products >= M * N * K:
         # One block for each tile does all the work, so any other blocks end at once.
         return replace(work, blocks=min(work.blocks, tiles))

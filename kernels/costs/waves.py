@@ -28,13 +28,13 @@ class Schedule:
 
     blocks: int  # in the grid
     sms: int  # in the GPU
-    resident: int  # the blocks that fit one SM at once
+    resident_blocks: int  # the blocks that fit one SM at once
     # The resources, such as "registers", that keep one more block from fitting.
     limiting_resources: tuple[str, ...]
 
     @property
     def waves(self) -> int:
-        return ceil_div(self.blocks, self.sms * self.resident)
+        return ceil_div(self.blocks, self.sms * self.resident_blocks)
 
     @property
     def idle_sms(self) -> int:
@@ -57,7 +57,7 @@ def register_allowance(work: Work, device: Device) -> int:
 
     An SM must hold as many blocks as the kernel's `launch_bounds` asks for, and at least one.
     """
-    warps_per_partition = ceil_div(work.warps * max(work.promised_blocks, 1), SM_PARTITIONS)
+    warps_per_partition = ceil_div(work.warps * max(work.launch_bounds_blocks, 1), SM_PARTITIONS)
     partition_registers = (device.registers_per_sm or USUAL_REGISTERS_PER_SM) // SM_PARTITIONS
     per_thread = partition_registers // (warps_per_partition * LANES)
     rounded_down = per_thread // REGISTER_GRANULE * REGISTER_GRANULE
@@ -88,8 +88,8 @@ def why_illegal_on(device: Device, choice: Choice) -> str | None:
 
 
 def _estimated_registers(work: Work, device: Device) -> int:
-    if work.local_words:
-        wanted = work.local_words + REGISTERS_BESIDE_ARRAYS
+    if work.local_array_words:
+        wanted = work.local_array_words + REGISTERS_BESIDE_ARRAYS
     else:
         wanted = REGISTERS_WITHOUT_ARRAYS
     return min(wanted, register_allowance(work, device))

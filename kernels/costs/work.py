@@ -20,23 +20,23 @@ from .work_record import Work
 _PER_TILE_FIELDS = ("global_stores", "store_sectors", "atomic_sectors")
 # The fields that are in proportion to the number of K steps that it takes.
 _PER_STEP_FIELDS = (
-    "depth",
+    "k_depth",
     "products",
     "multiplies",
-    "guards",
+    "guard_instructions",
     "global_loads",
     "shared_loads",
     "shared_stores",
     "load_passes",
     "fewest_load_passes",
-    "strided_passes",
+    "scattered_load_passes",
     "load_sectors",
-    "used_bytes",
+    "requested_load_bytes",
     "shared_load_passes",
     "shared_store_passes",
-    "load_conflicts",
-    "store_conflicts",
-    "tile_waits",
+    "load_conflict_passes",
+    "store_conflict_passes",
+    "tile_load_waits",
     "overlapped_multiplies",
 )
 
@@ -73,15 +73,15 @@ def work_of_choice(choice: Choice) -> Work:
 def _busiest_share(whole_tile: Work, blocks: int, runs: Runs) -> Work:
     """Returns the work of the busiest block, when `blocks` blocks share the tiles.
 
-    `whole_tile` is the work of one tile, which has `runs.steps` K steps. Each block takes a run of
-    consecutive K steps. A run has at most `runs.longest` steps, and touches at most
-    `runs.most_tiles` tiles.
+    `whole_tile` is the work of one tile, which has `runs.steps_per_tile` K steps. Each block
+    takes a run of consecutive K steps. A run has at most `runs.most_steps` steps, and touches at
+    most `runs.most_tiles` tiles.
     """
-    share_of_steps = runs.longest / runs.steps
+    share_of_steps = runs.most_steps / runs.steps_per_tile
     scaled = {name: share_of_steps * getattr(whole_tile, name) for name in _PER_STEP_FIELDS}
     scaled |= {name: runs.most_tiles * getattr(whole_tile, name) for name in _PER_TILE_FIELDS}
-    # `kept_share` is below 1 if the compiler drops accumulators that it knows to lie outside C. It
-    # can know that only if every tile is cut into runs alike, as in split-K. Otherwise, a block
-    # finds its tiles at run time.
-    kept_share = whole_tile.kept_share if runs.are_alike else 1
-    return replace(whole_tile, blocks=blocks, kept_share=kept_share, **scaled)
+    # `kept_sums_share` is below 1 if the compiler drops accumulators that it knows to lie outside
+    # C. It can know that only if every tile is cut into runs alike, as in split-K. Otherwise, a
+    # block finds its tiles at run time.
+    kept_sums_share = whole_tile.kept_sums_share if runs.tiles_are_cut_alike else 1
+    return replace(whole_tile, blocks=blocks, kept_sums_share=kept_sums_share, **scaled)

@@ -24,26 +24,26 @@ class Work:
     shape: Shape
     blocks: int  # in the launch
     threads: int  # in a block
-    promised_blocks: int  # the blocks for each SM that `launch_bounds` asks for, or 0
-    depth: float  # the values of k that the block goes through, summed over its tiles
+    launch_bounds_blocks: int  # the blocks for each SM that `launch_bounds` asks for, or 0
+    k_depth: float  # the values of k that the block goes through, summed over its tiles
     tiles: int  # the tiles of C; in split-K and Stream-K, this may differ from `blocks`
     earlier_launches: int = 0  # kernels that run first, each reading and writing all of C
     inputs: ElementType = FLOAT32  # the element type of A and B
     shared_bytes: int = 0  # the block's shared memory
-    local_words: int = 0  # the size of one thread's local arrays
-    rows: int = 1  # the height of the part of C that the block stores
-    columns: int = 1  # the width of that part
+    local_array_words: int = 0  # the size of one thread's local arrays
+    tile_rows: int = 1  # the height of the part of C that the block stores
+    tile_columns: int = 1  # the width of that part
     products: float = 0  # multiplications, summed over the block's threads
-    busy_warps: int = 1  # the warps that multiply; the others lie outside C
+    multiplying_warps: int = 1  # the warps that multiply; the others lie outside C
     # The share of a thread's sums that the compiler keeps. It drops those that no thread stores.
-    kept_share: float = 1
+    kept_sums_share: float = 1
     in_float64: bool = False  # whether any multiplication is in float64
     copies_asynchronously: bool = False  # whether tiles reach shared memory by `cp.async`
 
     # Warp instructions, summed over the block's warps.
     multiplies: float = 0  # multiply-adds
     matrix_multiplies: float = 0  # matrix-core instructions
-    guards: float = 0  # tests that the compiler cannot decide, such as those for an edge
+    guard_instructions: float = 0  # tests that the compiler cannot decide, as for an edge
     global_loads: float = 0
     global_stores: float = 0
     shared_loads: float = 0  # after neighbouring loads are merged, as the compiler does
@@ -52,25 +52,26 @@ class Work:
     # What the global accesses ask of L1.
     load_passes: float = 0  # of the global loads, except asynchronous copies
     fewest_load_passes: float = 0  # what `load_passes` would be if every load were coalesced
-    strided_passes: float = 0  # the part of `load_passes` in which neighbouring lanes are far apart
+    # The part of `load_passes` in which neighbouring lanes are far apart.
+    scattered_load_passes: float = 0
     load_sectors: float = 0  # of A and B
-    used_bytes: float = 0  # the bytes of `load_sectors` that a lane asked for
+    requested_load_bytes: float = 0  # the bytes of `load_sectors` that a lane asked for
     store_sectors: float = 0  # of C
     atomic_sectors: float = 0  # the part of `store_sectors` that atomic adds touch
 
     # What the shared accesses ask of shared memory.
     shared_load_passes: float = 0
-    load_conflicts: float = 0  # the part of `shared_load_passes` that bank conflicts add
+    load_conflict_passes: float = 0  # the part of `shared_load_passes` that bank conflicts add
     shared_store_passes: float = 0
-    store_conflicts: float = 0  # the part of `shared_store_passes` that bank conflicts add
+    store_conflict_passes: float = 0  # the same part of `shared_store_passes`
 
     # How one warp stalls on its global loads.
-    tile_waits: float = 0  # the times that it waits for a tile's loads, before a barrier
-    tile_words: float = 0  # the most words that a thread loads for one such wait
+    tile_load_waits: float = 0  # the times that it waits for a tile's loads, before a barrier
+    words_loaded_per_k_step: float = 0  # the most words that a thread loads for one such wait
     overlapped_multiplies: float = 0  # its multiply-adds while a tile's loads are in flight
     # The times that it waits for an old value of C, whose load a test for an edge kept from being
     # issued early.
-    edge_waits: float = 0
+    guarded_c_load_waits: float = 0
 
     @property
     def warps(self) -> int:
@@ -95,20 +96,20 @@ class Work:
     @property
     def conflict_passes(self) -> float:
         """The passes through shared memory that bank conflicts add."""
-        return self.load_conflicts + self.store_conflicts
+        return self.load_conflict_passes + self.store_conflict_passes
 
     @property
     def kept_multiplies(self) -> float:
         """The multiply-add instructions left after the compiler drops the unstored sums."""
-        return self.kept_share * self.multiplies
+        return self.kept_sums_share * self.multiplies
 
     @property
-    def cells(self) -> float:
-        """The cells of C that the block computes, which need not fill `rows` x `columns`."""
-        return min(self.rows * self.columns, self.products / self.depth)
+    def cells_of_c(self) -> float:
+        """The cells of C that the block computes, which need not fill its whole tile."""
+        return min(self.tile_rows * self.tile_columns, self.products / self.k_depth)
 
     @property
-    def all_multiplies(self) -> float:
+    def multiplies_without_matrix_cores(self) -> float:
         """The multiply-add instructions that this arithmetic would need without matrix cores."""
         return self.multiplies + PRODUCTS_PER_LANE * self.matrix_multiplies
 
@@ -117,14 +118,14 @@ class Work:
         """The share of the bytes fetched from A and B that a lane asked for."""
         if not self.load_sectors:
             return 0.0
-        return self.used_bytes / (SECTOR_BYTES * self.load_sectors)
+        return self.requested_load_bytes / (SECTOR_BYTES * self.load_sectors)
 
     def without_bank_conflicts(self) -> "Work":
         """Returns the work that the block would do if no shared access had a bank conflict."""
         return replace(
             self,
-            shared_load_passes=self.shared_load_passes - self.load_conflicts,
-            shared_store_passes=self.shared_store_passes - self.store_conflicts,
-            load_conflicts=0,
-            store_conflicts=0,
+            shared_load_passes=self.shared_load_passes - self.load_conflict_passes,
+            shared_store_passes=self.shared_store_passes - self.store_conflict_passes,
+            load_conflict_passes=0,
+            store_conflict_passes=0,
         )

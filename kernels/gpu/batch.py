@@ -34,6 +34,7 @@ def build_all(
     compilers = ProcessPool(title="The compiler", max_idle=COMPILER_COUNT)
 
     def build(choice: Choice) -> Binary | Refusal:
+        """Compile in a child process. `gpu.worker` is the module that has the compiling code."""
         try:
             return compilers.call(
                 gpu.worker.build, choice.job(), gpu.device.capability, seconds=COMPILE_SECONDS

@@ -51,14 +51,14 @@ class Binary:
 
 def compiled_text(launch: Launch) -> str:
     """Return the Numba source to compile: the kernel and its device functions, after passes.py."""
-    return module(lower_for_gpu(launch))
+    return module(lower_for_gpu(launch))  # `module` prints the tree as Python
 
 
 def compile_options(launch: Launch) -> dict[str, Any]:
     """Return the keyword arguments that the kernel needs in `cuda.jit` or `cuda.compile_ptx`."""
     options: dict[str, Any] = {"fastmath": launch.fastmath}
-    if launch.bounds:
-        options["launch_bounds"] = launch.bounds
+    if launch.launch_bounds:
+        options["launch_bounds"] = launch.launch_bounds
     return options
 
 
@@ -111,7 +111,7 @@ def compile_launch(launch: Launch, capability: tuple[int, int]) -> Binary:
     from cuda.core import Linker, LinkerOptions, ObjectCode
     from numba import cuda
 
-    if missing_feature := why_unsupported(capability, launch.inputs):
+    if missing_feature := why_unsupported(capability, launch.input_type):
         raise Refusal(missing_feature)
     text = compiled_text(launch)
     namespace = _define_functions(text)
@@ -150,7 +150,7 @@ def _define_functions(text: str) -> dict[str, Any]:
 
     intrinsics = vars(hints) | vars(wide) | vars(cores)
     namespace = {name: value for name, value in intrinsics.items() if not name.startswith("_")}
-    exec(IMPORTS + text, namespace)
+    exec(IMPORTS + text, namespace)  # IMPORTS is the import lines that a printed kernel needs
     return namespace
 
 
@@ -161,7 +161,7 @@ def _signature(launch: Launch, namespace: dict[str, Any]) -> tuple[Any, ...]:
     """
     from numba import types
 
-    array_types = (launch.binding.matrices[role].type for role in ROLES)
+    array_types = (launch.binding.matrices[role].type for role in ROLES)  # A, B and C
     # To Numba, the layout "C" means row-major.
     arrays = [
         types.Array(namespace[array.element.name], array.rank, layout="C") for array in array_types

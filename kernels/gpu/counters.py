@@ -129,7 +129,8 @@ def main() -> None:
     # CuPy's pool puts several arrays in one allocation, which hides overruns from the sanitizer.
     cupy.cuda.set_allocator(None)
     for job, binary in pickle.loads(Path(sys.argv[1]).read_bytes()):
-        run = verify(prepare(job), binary, refuse_slow=False)
+        launch = prepare(job)  # the job's kernel as IR, with its block and grid
+        run = verify(launch, binary, refuse_slow=False)  # a function that launches it again
         cupy.cuda.runtime.profilerStart()
         run()
         cupy.cuda.Device().synchronize()

@@ -64,7 +64,7 @@ def measure(launch: Launch, binary: Binary) -> Timing:
         ms_min=min(samples),
         ms_max=max(samples),
         samples=len(samples),
-        cublas_ms=_cublas_ms(launch.shape, launch.inputs),
+        cublas_ms=_cublas_ms(launch.shape, launch.input_type),
         registers=binary.registers,
         spill_bytes=binary.spill_bytes,
         shared_bytes=binary.shared_bytes,
@@ -77,7 +77,7 @@ def verify(launch: Launch, binary: Binary, *, refuse_slow: bool = True) -> Calla
     Return a function that runs the kernel again, after any kernels that must precede it. With
     `refuse_slow`, a kernel that would take too long is refused before its full launch.
     """
-    operands = _random_operands(launch.shape, launch.inputs)
+    operands = _random_operands(launch.shape, launch.input_type)
     # A user's kernel may lack alpha or beta, or have fixed values for them, which then prevail.
     alpha, beta = launch.binding.alpha_beta(ALPHA, BETA)
     _check_matrices_can_be_timed(launch)
@@ -118,9 +118,9 @@ def verify(launch: Launch, binary: Binary, *, refuse_slow: bool = True) -> Calla
 
 def _check_matrices_can_be_timed(launch: Launch) -> None:
     matrices = launch.binding.matrices.values()
-    if any(matrix.is_strided for matrix in matrices):
+    if any(matrix.first_axis_is_contiguous for matrix in matrices):
         raise Refusal("An array in Fortran order, or a view of a transpose, cannot be timed.")
-    if any(matrix.element.cuda_data_type is None for matrix in matrices):
+    if any(matrix.element.cuda_data_type is None for matrix in matrices):  # cuBLAS's code for it
         raise Refusal("Only float32 matrices can be timed.")
 
 
@@ -155,6 +155,7 @@ def _random_operands(shape: Shape, element: ElementType) -> Operands:
     host_A, host_B, host_C = (
         random.standard_normal(sides, np.float32) for sides in [(M, K), (K, N), (M, N)]
     )
+    # `rounded` gives float32s with the element type's precision, and `encoded` gives its own bits.
     A, B, C = map(cupy.asarray, (element.rounded(host_A), element.rounded(host_B), host_C))
     # Most GPUs are 32 or 64 times slower in float64, so one whole product could set off the
     # watchdog. It is computed in short pieces instead.

@@ -60,7 +60,8 @@ def _first_release_hash(choice: Choice) -> str | None:
     intrinsics = _first_release_intrinsics()
     # On the items of two dicts, `<=` tests for a subset.
     intrinsics_are_unchanged = called_intrinsics(launch).items() <= intrinsics["digests"].items()
-    if launch.earlier or not intrinsics_are_unchanged:
+    launches_several_kernels = bool(launch.earlier)
+    if launches_several_kernels or not intrinsics_are_unchanged:
         return None
     return digest([*compiler_input(launch), intrinsics["words"].split()])
 

@@ -4,9 +4,9 @@ Without these passes, Numba runs a coalesced kernel four times slower than CUDA 
 the cost of uncoalesced access. The passes change no index and no memory access. compile.py calls
 `lower_for_gpu` on every kernel, whether it is built in or a user's.
 
-A `Launch` holds the kernel's tree, its device functions (`helpers`) and its `binding`, which gives
-the value or matrix of each parameter, the block and the grid. Every node's first field is its line
-in the source. `call(name, line, *arguments)` builds a node that applies the named operation.
+A `Launch` holds the kernel's tree, its device functions and its `binding`, which gives the value or
+matrix of each parameter, the block and the grid. Every node's first field is its line in the
+source. `call(name, line, *arguments)` builds a node that applies the named operation.
 """
 
 from collections.abc import Callable, Iterator
@@ -28,8 +28,12 @@ Pass = Callable[[nodes.Statement], Statements]  # returns the statements that re
 
 def lower_for_gpu(launch: Launch) -> Launch:
     """Return `launch` after all the passes. Its kernel then takes (A, B, C, alpha, beta)."""
-    helpers = {name: _run_passes(helper) for name, helper in launch.helpers.items()}
-    return replace(launch, kernel=_run_passes(specialise_to_launch(launch)), helpers=helpers)
+    device_functions = {
+        name: _run_passes(helper) for name, helper in launch.device_functions.items()
+    }
+    return replace(
+        launch, kernel=_run_passes(specialise_to_launch(launch)), device_functions=device_functions
+    )
 
 
 def _run_passes(function: nodes.Function) -> nodes.Function:
@@ -74,7 +78,7 @@ def _fix_matrix_shapes(binding: Binding, line: int) -> Iterator[nodes.Statement]
 
 def _fix_scalar_values(binding: Binding, line: int) -> Iterator[nodes.Statement]:
     """Yield a statement such as `n = 64` for each scalar parameter except alpha and beta."""
-    for scalar in binding.numbers:
+    for scalar in binding.scalars:
         is_alpha_or_beta = scalar.is_factor
         if not is_alpha_or_beta and scalar.value is not None:
             variable = Variable(line, scalar.type, scalar.name)
@@ -86,7 +90,7 @@ def _standard_parameters(binding: Binding, line: int) -> tuple[Variable, ...]:
     matrices = [binding.matrices[role] for role in ROLES]
     parameters = [Variable(line, matrix.type, matrix.name) for matrix in matrices]
     for role in ("alpha", "beta"):
-        declared = binding.factor(role)
+        declared = binding.factor(role)  # the kernel's own parameter for it, or None
         name = declared.name if declared else f"unused_{role}"
         parameters.append(Variable(line, FLOAT32, name))
     return tuple(parameters)
@@ -158,8 +162,7 @@ def for_to_while(loop: nodes.Statement) -> Statements:
 
     def assign_before_loop(name: str, value: Expression) -> Variable:
         variable = Variable(line, INT64, name)
-        # `as_written` strips the value's implicit casts, which this explicit one replaces.
-        as_int64 = nodes.Cast(line, INT64, nodes.as_written(value), implicit=False)
+        as_int64 = nodes.Cast(line, INT64, nodes.without_implicit_casts(value), implicit=False)
         setup.append(Assign(line, (variable,), as_int64))
         return variable
 
@@ -174,7 +177,7 @@ def for_to_while(loop: nodes.Statement) -> Statements:
     header = (
         nodes.If(line, _exit_condition(line, counter, stop, step), (nodes.Break(line),)),
         Assign(line, (loop.variable,), counter),
-        Assign(line, (counter,), call("add", line, counter, step), compound=True),
+        Assign(line, (counter,), call("add", line, counter, step), compound=True),  # printed as +=
     )
     return (*setup, nodes.While(line, literal(True, line), header + body))
 

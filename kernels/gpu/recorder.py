@@ -13,7 +13,7 @@ from importlib.metadata import PackageNotFoundError, version
 from ..choices.choice import Choice
 from ..choices.presets import (
     SEARCHED_SHAPES,
-    by_shape,
+    grouped_by_shape,
     profiled_choices,
     recorded_choices,
 )
@@ -49,8 +49,8 @@ def to_record(device: Device, quick: bool) -> list[Choice]:
     choices = list(recorded_choices(device, quick))
     if not quick:
         for shape in SEARCHED_SHAPES:
-            choices += shortlist(shape, device)[:CANDIDATES_PER_SHAPE]
-    return by_shape(choices)  # grouped, so that each shape's reference product is computed once
+            choices += shortlist(shape, device)[:CANDIDATES_PER_SHAPE]  # the most promising first
+    return grouped_by_shape(choices)  # so that each shape's reference product is computed once
 
 
 def new_recording(gpu: Gpu) -> Recording:

@@ -173,7 +173,7 @@ def _write_document(path: Path, document: JsonObject) -> None:
 
 def _row_key(choice: Choice) -> Hashable:
     """Return a key for `choice` that does not depend on the order of its settings."""
-    return choice.kernel, frozenset(choice.items), choice.shape
+    return choice.kernel, frozenset(choice.settings.items()), choice.shape
 
 
 def _to_document(recording: Recording) -> JsonObject:

@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 
 from ..choices.choice import Choice, choose
-from ..choices.presets import distance, heat_map, legal_choices, on_device
+from ..choices.presets import distance, heat_map, legal_choices, with_sms_of_device
 from ..costs.search import shortlist
 from ..refusal import Refusal
 from ..shape import Shape
@@ -30,11 +30,12 @@ def search(
     that are nearest to the fastest so far.
     """
     deadline = time.monotonic() + seconds
-    # `on_device` sets a kernel's `sms` setting, if it has one, to this GPU's number of SMs.
-    candidates = [on_device(choice, gpu.device) for choice in legal_choices(kernel, shape)]
+    # Stream-K has the number of SMs as a setting, which must be this GPU's.
+    candidates = [with_sms_of_device(choice, gpu.device) for choice in legal_choices(kernel, shape)]
     # A dict serves as an ordered set, so that ties are broken the same way in every run.
     untried = dict.fromkeys(candidates)
-    best = on_device(choose(kernel, shape), gpu.device)  # the kernel's defaults, to begin with
+    # The search begins at the kernel's default settings.
+    best = with_sms_of_device(choose(kernel, shape), gpu.device)
     best_ms = math.inf
     batch = [choice for choice in _first_batch(best) if choice in untried]
     if not batch:

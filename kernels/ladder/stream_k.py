@@ -12,11 +12,11 @@ M, N, K = 4096, 4096, 4096
 BM, BN, BK = 128, 128, 8  # a block computes BM x BN of C, in steps of BK along K
 TM, TN = 16, 8  # a thread computes TM x TN of C
 LM = 4  # a warp's 32 lanes are arranged in LM rows
-SMS, PER_SM = 132, 2  # the GPU's SMs, and the blocks that run on each at once
+SMS, PER_SM = 132, 2  # the GPU's SMs, and how many blocks to launch for each
 
 ALL_STEPS = ACROSS * DOWN * STEPS  # C has ACROSS x DOWN tiles, each of STEPS steps along K
 RUN = ceil(ALL_STEPS / (SMS * PER_SM))  # a block's run of steps, counted tile after tile
-BLOCK = (THREADS, 1)  # a thread for each TM x TN of the tile; RESIDENT such blocks fit an SM
+BLOCK = (THREADS, 1)  # a thread per TM x TN cells; an SM can hold RESIDENT >= PER_SM blocks
 GRID = (ceil(ALL_STEPS / RUN), 1)
 
 

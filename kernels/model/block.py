@@ -45,7 +45,7 @@ def can_build(model: Roofline, tile: Tile) -> bool:
     """Returns whether thread tiles fill the tile exactly, and its block fits on an SM."""
     block = modelled_block(model, tile)
     fits = block.registers <= MAX_REGISTERS and block.on(model.device).blocks != 0
-    return tile.is_filled and fits
+    return tile.is_filled_by_thread_tiles and fits
 
 
 def largest_square(model: Roofline) -> int:

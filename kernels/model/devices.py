@@ -111,7 +111,7 @@ def mma_peak(device: Device) -> float:
 
 def why_unsupported(capability: tuple[int, int] | None, inputs: ElementType) -> str:
     """Says why a GPU of this compute capability cannot multiply such inputs, or "" if it can."""
-    if not capability or capability >= inputs.least_capability:
+    if not capability or capability >= inputs.least_capability:  # the oldest that has the type
         return ""
     needed = "{}.{}".format(*inputs.least_capability)
     actual = "{}.{}".format(*capability)

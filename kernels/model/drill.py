@@ -3,6 +3,7 @@
 Intensity is FLOP per byte loaded, and the ridge is the intensity at which arithmetic takes over
 from memory as the limit. The naive kernel's threads share no loads, and T is the side of a square
 tile of C. `model` is a `Roofline`, which holds the device, the shape and the size of an element.
+Its `peak` is in FLOP/s, and its `traffic` is the bytes that a kernel loads.
 """
 
 from collections.abc import Iterator
@@ -121,7 +122,7 @@ def _gflop(model: Roofline) -> float:
 
 
 def _least_time(model: Roofline, tile: Tile, ending: str) -> Question:
-    """Asks for a tile's least time. `which` ends the question, as in "at T = 32"."""
+    """Asks for a tile's least time. `ending` ends the question, as in "at T = 32"."""
     working = (
         f"max(traffic ÷ bandwidth, work ÷ peak) = max({figure(model.memory_ms(tile))} ms, "
         f"{figure(model.compute_ms)} ms)"
@@ -206,7 +207,7 @@ def _ask_about_square_tiles(model: Roofline) -> Iterator[Question]:
 
 def _ask_about_reaching_the_ridge(model: Roofline) -> Iterator[Question]:
     element_bytes = model.element_bytes
-    side = model.ridge_tile
+    side = model.ridge_tile  # of the smallest square tile that reaches the ridge
     yield Question(
         "What is the least time past the ridge?",
         unit="ms",

@@ -49,7 +49,7 @@ class Tile:
         return self.BM == self.BN == self.accumulators == 1
 
     @property
-    def is_filled(self) -> bool:
+    def is_filled_by_thread_tiles(self) -> bool:
         """Whether whole thread tiles fill the block's tile exactly."""
         return self.BM % self.TM == 0 and self.BN % self.TN == 0
 

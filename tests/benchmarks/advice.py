@@ -15,7 +15,7 @@ from tests.benchmarks import survey
 from tests.support import walk
 from tilescope.kernels.choices.catalog import KERNELS
 from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.presets import by_shape
+from tilescope.kernels.choices.presets import grouped_by_shape
 from tilescope.kernels.gpu.batch import measure_all
 from tilescope.kernels.gpu.live import open_gpu
 from tilescope.kernels.gpu.recording import Recording, shipped
@@ -81,7 +81,7 @@ def main() -> None:
         cases = list(pool.map(advice_for, range(args.seed, args.seed + args.cases)))
     modelled = {choice: ms for case in cases for choice, ms in case.modelled_ms.items()}
     measured = {}
-    with closing(measure_all(open_gpu(), by_shape(modelled))) as statuses:
+    with closing(measure_all(open_gpu(), grouped_by_shape(modelled))) as statuses:
         for choice, status in statuses:
             if status.timing:
                 measured[choice] = status.timing.ms

@@ -18,7 +18,7 @@ from tests.benchmarks.fit import all_times
 from tests.support.surveys import surveyed
 from tilescope.kernels.choices.catalog import KERNELS, spell
 from tilescope.kernels.choices.choice import Choice, choose
-from tilescope.kernels.choices.presets import on_device
+from tilescope.kernels.choices.presets import with_sms_of_device
 from tilescope.kernels.costs.model import estimate
 from tilescope.kernels.costs.search import distinct_by_tiling, search
 from tilescope.kernels.costs.work import work_of_choice
@@ -64,7 +64,7 @@ def random_choice(rng: random.Random, kernel: str, shape: Shape) -> Choice | Non
     for _ in range(200):
         settings = {name: rng.choice(entry.setting(name).offered) for name in entry.settings}
         if not (
-            choice := on_device(choose(kernel, shape, **settings), shipped().device)
+            choice := with_sms_of_device(choose(kernel, shape, **settings), shipped().device)
         ).why_illegal():
             return choice
     return None

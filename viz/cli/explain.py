@@ -16,13 +16,13 @@ from ...kernels.costs.explain import Explanation
 from ..pages.explore.offers import TITLE as OFFERS_TITLE
 from ..pages.explore.offers import Offer
 from ..views.link import address
-from ..views.timed import params_of
+from ..views.timed import explore_params_of
 from ..wording import advice, reasons, words
 from ..wording.verdicts import diffs_of
 from .arguments import named_kernel
 from .explanations import LISTED_CHOICES, ExplainedKernel, explain_kernels
 from .output import console_safe, print_table, say
-from .rows import KernelTime, Row, open_source
+from .rows import KernelTime, Row, open_time_source
 
 # The keys of the JSON that come from the time model. They are null for a wrong kernel.
 MODEL_FIELDS = ("modelled_ms", "limits", "limit", "reason", "blocks", "waves", "idle_sms")
@@ -32,7 +32,7 @@ LOCAL_SITE = "http://localhost:8501"  # where the site is served by default
 def command(args: Namespace) -> int:
     """Returns the exit status, which is 1 if the kernel is wrong."""
     kernel = named_kernel(args)
-    kernels = explain_kernels(kernel, args.shape, open_source(args.recording, quietly=True))
+    kernels = explain_kernels(kernel, args.shape, open_time_source(args.recording, quietly=True))
     if args.json:
         print(json.dumps([as_json(kernel) for kernel in kernels], indent=2))
     elif kernel:
@@ -45,8 +45,8 @@ def command(args: Namespace) -> int:
 def as_json(kernel: ExplainedKernel) -> Row:
     row = kernel.time.as_json() | _model_as_json(kernel.explanation)
     row["faster"] = None
-    if kernel.faster is not None:
-        row["faster"] = [_offer_as_json(offer) for offer in kernel.faster]
+    if kernel.faster_offers is not None:
+        row["faster"] = [_offer_as_json(offer) for offer in kernel.faster_offers]
     row["speedups"] = None
     if kernel.speedups is not None:
         row["speedups"] = [_speedup_as_json(speedup) for speedup in kernel.speedups]
@@ -119,7 +119,7 @@ def _rung_as_json(rung: Rung) -> Row:
 
 def _explore_path(rung: Rung) -> str:
     """Returns the address of a rung in Explore, from the site's root, as "/explore?kernel=…"."""
-    return address("explore", **params_of(rung.choice)).removeprefix(".")
+    return address("explore", **explore_params_of(rung.choice)).removeprefix(".")
 
 
 def _to_three_digits(ms: float) -> float:
@@ -130,8 +130,8 @@ def _print_kernel(kernel: ExplainedKernel) -> None:
     _print_real_time(kernel.time)
     if kernel.explanation:
         _print_model(kernel.explanation)
-    if kernel.faster is not None:
-        _print_offers(kernel.faster)
+    if kernel.faster_offers is not None:
+        _print_offers(kernel.faster_offers)
     if kernel.speedups is not None:
         _print_speedups(kernel.speedups, kernel.text)
     if kernel.placement:
@@ -146,7 +146,7 @@ def _print_real_time(time: KernelTime) -> None:
             provenance += ", from an earlier version of the kernel"
         say(f"{_real_time(time.timing.ms)}, {time.timing.share:.0%} of cuBLAS: {provenance}")
     # A routine note says only that the recording lacks this kernel.
-    if time.status.note and not time.has_routine_note:
+    if time.status.note and not time.is_merely_unrecorded:
         say(time.status.note)
     if time.inputs.is_low_precision:
         say(words.about_low_precision(time.inputs.name))
@@ -162,7 +162,7 @@ def _print_model(explanation: Explanation) -> None:
     plan = explanation.schedule
     say(
         f"\n{words.plural(plan.blocks, 'block')} in {words.plural(plan.waves, 'wave')}, with room "
-        f"for {plan.resident} on each of {plan.sms} SMs; "
+        f"for {plan.resident_blocks} on each of {plan.sms} SMs; "
         f"{words.plural(plan.idle_sms, 'SM')} idle.\n{explanation.trust}"
     )
 
@@ -179,12 +179,12 @@ def _print_offers(faster: list[Offer]) -> None:
             time = f"{_modelled_time(rival.ms)} modelled"
         table.append([str(rival.choice), time, words.percent(saving)])
     say("")
-    print_table(table, wraps=0)
+    print_table(table, wrapping_column=0)
 
 
 def _print_speedups(speedups: list[Speedup], text: str) -> None:
     if not speedups:
-        say(f"\n{advice.NO_SPEEDUP}")
+        say(f"\n{advice.NO_SPEEDUP_NOTE}")
     for speedup in speedups:
         say(console_safe(f"\n{advice.about_speedup(speedup)}", keep="\n"))
         for diff in diffs_of(speedup.edits, text):
@@ -192,7 +192,7 @@ def _print_speedups(speedups: list[Speedup], text: str) -> None:
             for line in diff.lines:
                 say(f"    {line}")
     if len(speedups) > 1:
-        say(f"\n{advice.ONE_AT_A_TIME}")
+        say(f"\n{advice.ONE_EDIT_AT_A_TIME_NOTE}")
 
 
 def _print_placement(placement: Placement) -> None:
@@ -213,7 +213,7 @@ def _print_ranking(kernels: list[ExplainedKernel]) -> None:
         real = _real_time(time.timing.ms) if time.timing else "-"
         modelled = _modelled_time(kernel.explanation.time.ms)
         table.append([time.kernel, " ".join(_settings(time)), real, modelled])
-    print_table(table, numbers_from=2)
+    print_table(table, right_align_from=2)
     say(f"\nFor the first: {_reason(best.explanation)}\n{best.explanation.trust}")
 
 

@@ -33,7 +33,7 @@ from ..wording import words
 from .arguments import named_kernel
 from .grammar import ALL_KERNELS, TUNE_ALL_SECONDS, TUNE_ONE_SECONDS
 from .output import EXIT_INTERRUPTED, EXIT_REFUSED, print_table, progress, say
-from .rows import KernelTime, open_source, times_of
+from .rows import KernelTime, open_time_source, times_of
 from .targets import ignoring_ctrl_c
 
 MAX_TUNE_SECONDS = 24 * 60 * 60
@@ -58,11 +58,13 @@ def _bench_built_in(
     choice: Choice | None, shape: Shape, recording_path: Path | None
 ) -> list[KernelTime]:
     """Return the time of `choice` or, if it is None, of every built-in kernel's defaults."""
-    source = open_source(recording_path)
+    source = open_time_source(recording_path)
     if choice:
         choices = [choice]
     else:
-        choices = [presets.on_device(choose(name, shape), source.device) for name in KERNELS]
+        choices = [
+            presets.with_sms_of_device(choose(name, shape), source.device) for name in KERNELS
+        ]
     times = times_of(source, choices)
     if not isinstance(source, Recorded):
         return times
@@ -73,7 +75,9 @@ def _bench_built_in(
 
 
 def _is_absent_from_recording(kernel_time: KernelTime) -> bool:
-    return kernel_time.has_routine_note  # its note says that the recording lacks it, and no more
+    return (
+        kernel_time.is_merely_unrecorded
+    )  # its note says that the recording lacks it, and no more
 
 
 def _with_nearest_recorded(kernel_time: KernelTime, wanted: Choice, source: Recorded) -> KernelTime:
@@ -269,7 +273,7 @@ def _print_times(times: list[KernelTime], *, as_json: bool) -> None:
     origin = "recorded" if first.is_recorded else "measured"
     say(f"{first.shape}, {origin} on {first.device}, {first.date}")
     headings = ["kernel", "settings", "median ms", "spread", "GFLOP/s", "of cuBLAS"]
-    print_table([headings, *map(_table_row, times)], numbers_from=2)
+    print_table([headings, *map(_table_row, times)], right_align_from=2)
     for type_name in sorted({kernel_time.inputs.name for kernel_time in times} - {FLOAT32.name}):
         say(words.about_low_precision(type_name))
     for kernel_time in times:

@@ -20,9 +20,9 @@ from ...kernels.choices.presets import (
     SKINNY,  # a shape with only 64 rows of C
     THIN_WAVE,  # a shape whose last wave of blocks leaves most of an H100 idle
     TUNED,  # TUNED[n] has settings that beat the defaults of `pipelined` at M = N = K = n
-    spread_of_tiles,
     swap_pair,
     tiling_trio,
+    with_likely_tile_sizes,
 )
 from ...kernels.gpu.timing import Timing
 from ...kernels.model.devices import DEVICES, short_name
@@ -35,7 +35,7 @@ from ..pages.coalescing.view import sectors_per_k
 from ..pages.tiling import view as tiling
 from ..views import ladder
 from ..views.timings import Timings, default_timed_size
-from ..views.traced import passes_for
+from ..views.traced import l1_passes_for
 from ..wording import words
 
 # The Roofline lesson's running example: Device G, a made-up GPU with round figures.
@@ -83,19 +83,19 @@ def _coalescing_figures(timings: Timings) -> Figures:
         "swapped_sectors": lambda: words.three_digits(sectors_per_k(swapped)),
         "sector_ratio": lambda: words.factor(sectors_per_k(swapped) / sectors_per_k(good)),
         # A pass is one cycle of the L1 cache. These count one warp's passes for one k.
-        "passes_good": lambda: str(len(passes_for(good_4096))),
-        "passes_4096": lambda: str(len(passes_for(swapped_4096))),
-        "passes_4097": lambda: str(len(passes_for(swapped_4097))),
+        "passes_good": lambda: str(len(l1_passes_for(good_4096))),
+        "passes_4096": lambda: str(len(l1_passes_for(swapped_4096))),
+        "passes_4097": lambda: str(len(l1_passes_for(swapped_4097))),
     }
 
 
 def _tiling_figures(timings: Timings) -> Figures:
     # `flat` uses no shared memory, `whole_rows` copies all of K there, and `tiled` one tile.
-    flat = tiling.block_costs(choose("flat", tiling.EXAMPLE, tile=2))
-    whole_rows = tiling.block_costs(choose("whole_rows", tiling.EXAMPLE, tile=2))
-    tiled = tiling.block_costs(choose("tiled", tiling.EXAMPLE, tile=2))
+    flat = tiling.block_costs(choose("flat", tiling.EXAMPLE_SHAPE, tile=2))
+    whole_rows = tiling.block_costs(choose("whole_rows", tiling.EXAMPLE_SHAPE, tile=2))
+    tiled = tiling.block_costs(choose("tiled", tiling.EXAMPLE_SHAPE, tile=2))
     _large_flat, large_whole_rows, large_tiled = tiling_trio(
-        default_timed_size(timings), tiling.COMPARED_DEPTH
+        default_timed_size(timings), tiling.TIMED_K
     )
     return {
         "first_sum": lambda: format_number(_first_cell_of_example(depth=2)),
@@ -104,7 +104,7 @@ def _tiling_figures(timings: Timings) -> Figures:
         "tile_loads": _number(tiled.loads),
         "rows_bytes": _number(whole_rows.shared_bytes),
         "tile_bytes": _number(tiled.shared_bytes),
-        "depth": _number(tiling.COMPARED_DEPTH),
+        "depth": _number(tiling.TIMED_K),
         "rows_time": _time(timings, large_whole_rows),
         "tiles_time": _time(timings, large_tiled),
     }
@@ -181,7 +181,7 @@ def _tile_choice_figures(timings: Timings) -> Figures:
     thin_last_wave = choose("pipelined", THIN_WAVE)
     large_tiles = choose("pipelined", cube(1000))
     smaller_tiles = choose("pipelined", cube(1000), **TUNED[1000])
-    skinny_with_small_tiles, *_with_larger_tiles = spread_of_tiles("pipelined", SKINNY)
+    skinny_with_small_tiles, *_with_larger_tiles = with_likely_tile_sizes("pipelined", SKINNY)
     return {
         "even_time": _time(timings, full_waves),
         "even_share": _share_of_cublas(timings, full_waves),
@@ -254,5 +254,5 @@ def _first_cell_of_example(depth: int) -> float:
     """Returns C[0, 0] of Tiling's 4 × 4 example, traced over the first `depth` values of k."""
     A = np.array(tiling.EXAMPLE_A)[:, :depth]
     B = np.array(tiling.EXAMPLE_B)[:depth]
-    launch = choose("tiled", tiling.EXAMPLE._replace(K=depth), tile=2).launch()
+    launch = choose("tiled", tiling.EXAMPLE_SHAPE._replace(K=depth), tile=2).launch()
     return trace(launch, Inputs(A, B, np.zeros((4, 4)))).C[0, 0].item()

@@ -2,8 +2,8 @@
 
 The ladder is the series of built-in kernels, each of which adds one optimisation to the one before.
 A rung is one of those kernels with its usual settings. A `Choice` is any built-in kernel with its
-settings and a shape. `timings` is the source of measured times: a GPU or a recording. A `Timed`
-holds a choice with its measured time (`status.timing`), or else its modelled time.
+settings and a shape. `timings` is the source of measured times: a GPU or a recording. A
+`TimedChoice` holds a choice with its measured time (`status.timing`), or else its modelled time.
 """
 
 from functools import lru_cache
@@ -20,7 +20,7 @@ from ..wording import words
 from ..workers.failures import Failure
 from . import charts
 from .names import distinct_names
-from .timed import Timed, timed_each
+from .timed import TimedChoice, timed_each
 from .timings import Timings
 
 # The optimisation that each rung adds, by the rung's name.
@@ -42,7 +42,7 @@ def rungs(shape: Shape) -> dict[str, Choice]:
 def every_rung(shape: Shape, device: Device) -> dict[str, Choice]:
     """Returns every rung whose instructions the device has, with its settings for that device."""
     return {
-        name: presets.on_device(rung, device)
+        name: presets.with_sms_of_device(rung, device)
         for name, rung in presets.all_rungs(shape).items()
         if not why_unsupported(device.capability, rung.inputs)
     }
@@ -109,7 +109,7 @@ def _split_by_legality(device: Device, shape: Shape) -> tuple[dict[str, Choice],
     """Returns the rungs that the device can launch, and a row for each rung that it cannot."""
     legal, illegal_bars = {}, []
     for name, default_rung in presets.all_rungs(shape).items():
-        rung = presets.on_device(default_rung, device)
+        rung = presets.with_sms_of_device(default_rung, device)
         reason = why_unsupported(device.capability, rung.inputs) or why_illegal_on(device, rung)
         if reason:
             illegal_bars.append(Bar(name, value=0, text="cannot run", note=reason))
@@ -118,7 +118,7 @@ def _split_by_legality(device: Device, shape: Shape) -> tuple[dict[str, Choice],
     return legal, illegal_bars
 
 
-def _speed_bar(name: str, rung: Timed, note: str, *, current: bool) -> Bar:
+def _speed_bar(name: str, rung: TimedChoice, note: str, *, current: bool) -> Bar:
     """Returns a row whose length is the rung's speed. A modelled time is marked with ≈."""
     bar = rung.bar(name, value=1 / rung.ms, note=note, current=current)
     shape = rung.choice.shape

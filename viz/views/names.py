@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 
 from ...kernels.choices.catalog import defaults, spell
 from ...kernels.choices.choice import Choice, choose
-from ...kernels.choices.presets import on_device
+from ...kernels.choices.presets import with_sms_of_device
 from ...kernels.model.access import LANES
 from ...kernels.model.devices import Device
 from ..wording import words
 
 
-def tiles_of(choice: Choice) -> str:
+def tiles_label(choice: Choice) -> str:
     """Names the block tile and any thread tile, as in "128×128, 16×8".
 
     The name also says if a thread's row and column are swapped, how many blocks split K, and how
@@ -34,7 +34,7 @@ def tiles_of(choice: Choice) -> str:
 
 def distinct_names(choices: Sequence[Choice]) -> list[str]:
     """Names each choice by its kernel and tiles, and adds the settings that break any tie."""
-    short_names = [f"{choice.kernel} {tiles_of(choice)}" for choice in choices]
+    short_names = [f"{choice.kernel} {tiles_label(choice)}" for choice in choices]
     names = []
     for choice, short_name in zip(choices, short_names, strict=True):
         same_named = [
@@ -49,12 +49,12 @@ def distinct_names(choices: Sequence[Choice]) -> list[str]:
     return names
 
 
-def changes(before: Choice, after: Choice, device: Device) -> str:
+def describe_changes(before: Choice, after: Choice, device: Device) -> str:
     """Names all that differs from `before` to `after`, as in "split_k, block 64×128, 8 splits".
 
     A setting that only the new kernel has is named if it differs from its default on the device.
     """
-    new_kernel_defaults = on_device(choose(after.kernel, after.shape), device).settings
+    new_kernel_defaults = with_sms_of_device(choose(after.kernel, after.shape), device).settings
     baseline = new_kernel_defaults | before.settings
     # A change to split-K always names its number of splits, even if that number is the default.
     if "splits" not in before.settings:

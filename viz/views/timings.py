@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ...kernels.choices.catalog import KERNELS, defaults
 from ...kernels.choices.choice import Choice
-from ...kernels.choices.presets import default_side
+from ...kernels.choices.presets import default_cube_side
 from ...kernels.gpu import live
 from ...kernels.gpu.migrations import is_current
 from ...kernels.gpu.recording import Recording, shipped
@@ -61,8 +61,10 @@ class Recorded:
     """Times that were measured earlier and saved in a file."""
 
     recording: Recording
-    why: str = ""  # a sentence on why nothing is measured on this machine
-    unsupported_note: str = ""  # a sentence on any instructions that this machine's GPU lacks
+    why_not_live: str = ""  # a sentence on why nothing is measured on this machine
+    missing_instructions_note: str = (
+        ""  # a sentence on any instructions that this machine's GPU lacks
+    )
     is_live = False
 
     @property
@@ -81,7 +83,7 @@ class Recorded:
         ]
 
     @property
-    def label(self) -> str:
+    def source_sentence(self) -> str:
         return f"Recorded on {short_name(self.device)}, {self.recording.date}."
 
     def status(self, choice: Choice, measure: bool = True) -> TimingStatus:
@@ -104,8 +106,8 @@ class Live:
     # Each job that the page has asked to run, with the status that the page was given.
     requested: dict[Job, TimingStatus] = field(default_factory=dict)
     # In `Recorded`, these two sentences say why this machine's GPU is not used.
-    why = ""
-    unsupported_note = ""
+    why_not_live = ""
+    missing_instructions_note = ""
     is_live = True
 
     @property
@@ -114,7 +116,7 @@ class Live:
         return self.queue.gpu.device
 
     @property
-    def label(self) -> str:
+    def source_sentence(self) -> str:
         return f"Measured here, on {short_name(self.device)}."
 
     def status(self, choice: Choice, measure: bool = True) -> TimingStatus:
@@ -151,35 +153,35 @@ def timings_for(viewer: str) -> Timings:
         queue_or_reason = _open_queue()
         shipped_recording = shipped()
     if isinstance(queue_or_reason, str):
-        return Recorded(OPTIONS.recording or shipped_recording, why=queue_or_reason)
+        return Recorded(OPTIONS.recording or shipped_recording, why_not_live=queue_or_reason)
     return Live(queue_or_reason, viewer)
 
 
-def source_able_to_run(timings: Timings, *choices: Choice | None) -> Timings:
+def timings_able_to_run(timings: Timings, *choices: Choice | None) -> Timings:
     """Returns `timings`, or the shipped recording if the GPU lacks a choice's instructions."""
     for choice in filter(None, choices):
-        unsupported_note = why_unsupported(timings.device.capability, choice.inputs)
-        if unsupported_note:
-            return Recorded(shipped(), unsupported_note=unsupported_note)
+        missing_instructions_note = why_unsupported(timings.device.capability, choice.inputs)
+        if missing_instructions_note:
+            return Recorded(shipped(), missing_instructions_note=missing_instructions_note)
     return timings
 
 
-def every_source(timings: Timings) -> list[Timings]:
+def own_and_shipped_timings(timings: Timings) -> list[Timings]:
     """Returns the page's own source of times, and then the recording that ships with the app."""
     return [timings, Recorded(shipped())]
 
 
 def default_timed_size(timings: Timings) -> int:
     """Returns the side of the large square product that pages time by default on this GPU."""
-    return default_side(timings.device)
+    return default_cube_side(timings.device)
 
 
-def provenance(timings: Timings, statuses: Iterable[TimingStatus]) -> str:
+def where_and_when_timed(timings: Timings, statuses: Iterable[TimingStatus]) -> str:
     """Returns a sentence on where and when the times were taken."""
-    return f"{provenance_label(timings, statuses)}."
+    return f"{where_and_when_label(timings, statuses)}."
 
 
-def provenance_label(timings: Timings, statuses: Iterable[TimingStatus]) -> str:
+def where_and_when_label(timings: Timings, statuses: Iterable[TimingStatus]) -> str:
     """Says where and when the times were taken, with no final full stop.
 
     It names Numba because the Numba kernel is timed even while its CUDA C is on the screen.
@@ -205,16 +207,20 @@ def _period(recording: Recording, statuses: list[TimingStatus]) -> str:
     return f"{dates[0]} to {dates[-1]}"
 
 
-def with_provenance(card: Card, timings: Timings, statuses: list[TimingStatus]) -> Card:
+def with_source_of_times(card: Card, timings: Timings, statuses: list[TimingStatus]) -> Card:
     """Adds to a card (a box of figures) where its times come from, any failure, and a button.
 
     The button measures the times again, or for a recording leads to how to measure them.
     """
     failure = next((status.note for status in statuses if status.state == "failed"), "")
-    sentences = [card.note, provenance(timings, statuses), failure or timings.why]
+    sentences = [
+        card.note,
+        where_and_when_timed(timings, statuses),
+        failure or timings.why_not_live,
+    ]
     card.note = " ".join(filter(None, sentences))
     card.busy = any(status.state == "pending" for status in statuses)
-    if not timings.is_live and timings.why:
+    if not timings.is_live and timings.why_not_live:
         card.actions.append(Action("How to measure", href="#measure-it-yourself"))
     elif timings.is_live and not card.busy:
         card.actions.append(Action("Measure again", set={"again": "true"}))

@@ -105,7 +105,7 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
                 f"the launch has only {plural(plan.blocks, 'block')}, and a block runs on one SM.",
             )
         case Cause.THIN_LAST_WAVE:
-            places = plan.sms * plan.resident  # the blocks in a full wave
+            places = plan.sms * plan.resident_blocks  # the blocks in a full wave
             return Wording(
                 "the last wave is thin",
                 f"it has {plural(plan.blocks % places, 'block')} for {places:,} places, and the "
@@ -183,7 +183,9 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
             return Wording("arithmetic is the limit", _about_arithmetic(explanation))
         case Cause.SHARED_MEMORY:
             multiplies = _counted(
-                work.all_multiplies / work.shared_passes, "multiply-add", "multiply-adds"
+                work.multiplies_without_matrix_cores / work.shared_passes,
+                "multiply-add",
+                "multiply-adds",
             )
             return Wording(
                 "shared memory is the limit",
@@ -191,7 +193,9 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
             )
         case Cause.L1_CACHE:
             passes = _counted(
-                (work.load_passes + work.store_sectors) / work.all_multiplies, "pass", "passes"
+                (work.load_passes + work.store_sectors) / work.multiplies_without_matrix_cores,
+                "pass",
+                "passes",
             )
             return Wording(
                 "the L1 cache is the limit",
@@ -200,8 +204,8 @@ def _wording_of(cause: Cause, explanation: Explanation) -> Wording:
         case Cause.L2_CACHE:
             return Wording(
                 "the L2 cache is the limit",
-                f"each block reads its own {plural(work.rows, 'row')} of A and "
-                f"{plural(work.columns, 'column')} of B from it, and its own part of C.",
+                f"each block reads its own {plural(work.tile_rows, 'row')} of A and "
+                f"{plural(work.tile_columns, 'column')} of B from it, and its own part of C.",
             )
         case Cause.MAIN_MEMORY:
             return Wording(
@@ -230,7 +234,7 @@ def _about_dropped_sums(work: Work) -> str:
     The compiler removes sums that no thread stores. The wasted share of the work is then smaller
     than the share of the tiles' area outside C, and the clause explains the difference.
     """
-    if work.kept_share < 1:  # the share of a thread's sums that the compiler keeps
+    if work.kept_sums_share < 1:  # the share of a thread's sums that the compiler keeps
         return ", after the compiler drops the sums that no thread stores"
     return ""
 
@@ -243,11 +247,11 @@ def _scaling_is_mostly_its_launch(explanation: Explanation) -> bool:
 
 def _about_edges(work: Work) -> str:
     """Says what the share of work past an edge consists of."""
-    if work.kept_share < 1:
+    if work.kept_sums_share < 1:
         return (
-            f"the tile reaches past C's edge. The compiler drops {percent(1 - work.kept_share)} of "
-            f"its sums, which no thread stores, but {percent(outside_share(work))} of the work "
-            "that is left is still on zeros."
+            "the tile reaches past C's edge. The compiler drops "
+            f"{percent(1 - work.kept_sums_share)} of its sums, which no thread stores, but "
+            f"{percent(outside_share(work))} of the work that is left is still on zeros."
         )
     return (
         "that counts the cells outside C and any zeros past the end of K. An edge tile takes as "
@@ -276,6 +280,6 @@ def _about_arithmetic(explanation: Explanation) -> str:
         return f"{opening}, as {outside} of its work is past an edge{_about_dropped_sums(work)}."
     if time.limits[model.WAITING] > NOTABLE_SHARE * time.ms:
         return f"{opening}, as it also waits for data."
-    if work.guards:  # tests of whether an index is inside its matrix
+    if work.guard_instructions:  # tests of whether an index is inside its matrix
         return f"{opening}, as loads and tests for edges take instructions too."
     return f"{opening}, as loads take instructions too."

@@ -1,4 +1,8 @@
-"""All the slow work of `tilescope explain FILE`, as one function that runs in the sandbox."""
+"""All the slow work of `tilescope explain FILE`, as one function that runs in the sandbox.
+
+A job is the user's text with a shape, and a `Case` judges it. The ladder is the series of built-in
+kernels, whose recorded times the kernel is compared with.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -30,6 +34,7 @@ def advised_on(job: Job, device: Device, ladder_device: Device) -> Advised:
         return Advised(checked, [])
     ms = modelled_ms(launch_at(case.program(), job.shape), checked.work, ladder_device)
     if ms > NOTABLE_FLOAT64 * explain(checked.work, ladder_device).time.ms:
-        # The work's own flag sees only multiplications, and so misses a sum in float64.
+        # Only `modelled_ms` charges for float64. The counter sets `in_float64` for multiplications
+        # alone, and so misses a sum in float64.
         checked = checked._replace(work=replace(checked.work, in_float64=True))
     return Advised(checked, speedups(case, job.shape, device, verdict), ms)

@@ -1,7 +1,9 @@
 """Proposes edits that exchange x and y, so that neighbouring threads take neighbouring columns.
 
 speedups.py tries each proposal and keeps only one that leaves the program right. So several ways to
-exchange them are proposed, the most thorough first.
+exchange them are proposed, the most thorough first. A `Span` is a start and an end offset in the
+user's text, and `Changes` maps spans to their new text. `text.in_kernel(pattern)` lists a regular
+expression's matches in the kernel, and `text.kernel` describes the names that the kernel uses.
 """
 
 import re
@@ -19,7 +21,7 @@ _DIVISION = rf"(?<![\w.])(?P<dividend>{_OPERAND}) *(?P<operator>//|/|%) *(?P<div
 
 
 def exchanges_of_x_and_y(text: KernelText) -> Iterator[Candidate]:
-    if "threadIdx.y" not in text.kernel.positions:
+    if "threadIdx.y" not in text.kernel.special_registers:  # the block has one dimension
         for changes in (*_in_flat_indices(text), *_in_divmod(text)):
             yield Candidate(SpeedupKind.EXCHANGE_XY, changes)
         return
@@ -80,12 +82,13 @@ def _in_divmod(text: KernelText) -> Iterator[Changes]:
 def _other_sides(text: KernelText, side: str) -> list[str]:
     """Returns the names that may be the other side of the matrix or tile that has this `side`."""
     if of_array := re.fullmatch(r"(\w+)\.shape\[[01]\]", side):
-        arrays = dict.fromkeys([of_array[1], *text.kernel.stored])
+        arrays = dict.fromkeys([of_array[1], *text.kernel.stored_arrays])
         names = [f"{array}.shape[{axis}]" for array in arrays for axis in (0, 1)]
     elif side in text.kernel.constants:
         names = list(text.kernel.constants)
     else:
-        names = sorted(text.kernel.extents, key=lambda name: name.upper() == "K")  # K last
+        # The names that the kernel uses as sizes: in loop bounds, edge tests and row lengths.
+        names = sorted(text.kernel.extent_names, key=lambda name: name.upper() == "K")  # K last
         names = [name for name in names if name.isidentifier()]
         names += [use[1] for use in text.in_kernel(r"\b(\w+) *= *\w+\.shape\b")]
     return [name for name in dict.fromkeys(names) if name != side][:MAX_OTHER_DIVISORS]

@@ -3,6 +3,9 @@
 The *ladder* is the series of built-in kernels in which each adds one idea to the one before, and a
 *rung* is one step of it. A kernel stands on the last rung whose idea shows in its counted work,
 with the ideas of all earlier rungs. Its next rung is the first later one that is clearly faster.
+
+A `Work` counts one block's instructions, each once for a warp, and its passes: the cycles of
+service that it needs from L1 or shared memory. A recording is a file of one GPU's measured times.
 """
 
 from collections.abc import Iterable
@@ -11,7 +14,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from ...choices.choice import Choice
-from ...choices.presets import all_rungs, ladder, spread_of_tiles
+from ...choices.presets import all_rungs, ladder, with_likely_tile_sizes
 from ...model.access import LANES
 from ...model.devices import Device
 from ...refusal import Refusal
@@ -110,7 +113,7 @@ def _first_clearly_faster(rungs: list[Rung], ms: float, recording: RecordedTimes
             return rung
         # The default tiles are for large matrices, and leave SMs idle on small ones.
         if rung.label != "register, 1D" and rung.choice.catalog_entry.thread_tile:
-            choices = spread_of_tiles(rung.choice.kernel, rung.choice.shape)
+            choices = with_likely_tile_sizes(rung.choice.kernel, rung.choice.shape)
             retiled = _timed(((rung.label, choice) for choice in choices), recording)
             best = min(retiled, key=lambda other: other.ms, default=rung)
             if best.ms <= CLEARLY_FASTER_RETILED * ms:
@@ -134,6 +137,7 @@ def _timed(choices: Iterable[tuple[str, Choice]], recording: RecordedTimes) -> l
 def _has_idea(rung: Rung, work: Work, ms: float) -> bool:
     """Returns whether a kernel that does `work` in `ms` uses the idea that a rung adds."""
     has_shared_tiles = work.shared_loads > 0
+    # The kernel multiplies while its next tile is still loading.
     overlaps_loads = work.overlapped_multiplies > 0 or work.copies_asynchronously
     # Warp tiles and reading ahead leave no mark in the counts, so the time stands for them.
     keeps_up = rung.ms > CLEARLY_FASTER * ms
@@ -144,12 +148,12 @@ def _has_idea(rung: Rung, work: Work, ms: float) -> bool:
         case "tiled":
             return has_shared_tiles
         case "register, 1D":
-            return round(work.cells / work.threads) > 1
+            return round(work.cells_of_c / work.threads) > 1
         case "register":
-            passes = work.shared_load_passes - work.load_conflicts
-            return passes < MAX_PASSES_OF_2D_TILE * work.all_multiplies
+            passes = work.shared_load_passes - work.load_conflict_passes
+            return passes < MAX_PASSES_OF_2D_TILE * work.multiplies_without_matrix_cores
         case "vector":
-            return work.used_bytes > MIN_WIDE_LOAD_BYTES * LANES * work.global_loads
+            return work.requested_load_bytes > MIN_WIDE_LOAD_BYTES * LANES * work.global_loads
         case "warp":
             return keeps_up or overlaps_loads
         case "buffered":

@@ -2,6 +2,10 @@
 
 A literal such as `0.0` is a float64 in both languages, and so is any arithmetic that it enters. The
 time model counts such arithmetic as float32, so `ms_with_float64` adds what it leaves out.
+
+A `KernelText` is the user's text, and `Changes` maps a (start, end) in it to the new text. The
+sampler interprets a few trips of each loop, and its `weight` is how many the present one stands
+for.
 """
 
 import re
@@ -33,7 +37,7 @@ _LITERAL = r"(?<![\w.])(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)(?
 
 
 def in_float32(text: KernelText) -> Iterator[Candidate]:
-    matrices = text.kernel.draft.binding.matrices.values()
+    matrices = text.kernel.draft_tree.binding.matrices.values()
     if any(matrix.element == FLOAT64 for matrix in matrices):
         return  # the author means to compute in float64
     yield Candidate(SpeedupKind.FLOAT32, _in_numba(text) if text.is_python else _in_c(text))
@@ -106,13 +110,13 @@ def ms_with_float64(launch: Launch, explanation: Explanation) -> float:
     device, plan = explanation.device, explanation.schedule
     capability = device.capability or model.ASSUMED_CAPABILITY
     multiply_add_rate, conversion_rate = _FLOAT64_RATES.get(capability, _SLOW_FLOAT64_RATES)
-    lanes = LANES * explanation.work.busy_warps * plan.blocks_on_busiest_sm
+    lanes = LANES * explanation.work.multiplying_warps * plan.blocks_on_busiest_sm
     multiply_adds = counter.flops / 2
     cycles = lanes * max(multiply_adds / multiply_add_rate, counter.conversions / conversion_rate)
     float64_ms = cycles / _cycles_per_ms(device, plan.sms)
 
     # As in the time model, resources that work side by side take the p-norm of their times.
-    p = model.fitted().costs.overlap
+    p = model.fitted().costs.overlap  # a constant that was fitted to measured times
     side_by_side = (model.ARITHMETIC, model.L1, model.L2, model.MEMORY)
     powers = sum(time.limits[resource] ** p for resource in side_by_side)
     return time.ms - powers ** (1 / p) + (powers + float64_ms**p) ** (1 / p)

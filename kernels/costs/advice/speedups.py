@@ -3,6 +3,11 @@
 Each candidate edit is made in the text, and the edited kernel is modelled. One that gains enough is
 then judged as any text is, and is offered only if its verdict is no worse. The search runs in the
 sandbox, and counts bound its work, so its result does not depend on the machine's speed.
+
+A `Case` is a text that is being judged, and its `Program` is the kernel with its host code. The
+program's `reading` is how the judge understood it: which array is which matrix, and which of the
+text's numbers are M, N and K. `program.at(shape)` runs the host code, and lists a sequence of
+launches for each product. A `setup` is one such launch's arguments, block and grid.
 """
 
 import itertools
@@ -14,7 +19,7 @@ from typing import NamedTuple
 
 from ...judge.program import Program
 from ...judge.results import LineEdit, Outcome, Verdict, edited
-from ...judge.setup import Trees
+from ...judge.setup import TreeCache
 from ...judge.shapes import probe_shape, rounded_up
 from ...judge.trial import examine
 from ...judge.verdict import Case
@@ -156,11 +161,11 @@ class _Search:
 
     def _ms_with_same_launch(self, candidate: Candidate, edits: tuple[LineEdit, ...]) -> float:
         """Models an edited kernel with the unedited host's arguments, which is quick."""
-        [setup] = self.program.at(self.shape).sequences[0]
+        [setup] = self.program.at(self.shape).launch_sequences[0]
         if candidate.exchanges_block:
             setup = replace(setup, block=Dim(setup.block.y, setup.block.x, setup.block.z))
         job = self.program.kernel.job
-        launch = Trees(replace(job, text=edited(job.text, edits))).launch((setup,))
+        launch = TreeCache(replace(job, text=edited(job.text, edits))).launch((setup,))
         return modelled_ms(launch, sampled(launch), self.device)
 
     # Judging
@@ -196,13 +201,13 @@ class _Search:
         The judge also accepts a text that is right under another convention, such as column-major
         matrices. An edit that needs one has changed what the user's kernel computes.
         """
-        if edited_program.reading.sizes.ties != self.program.reading.sizes.ties:
+        if edited_program.reading.sizes.tied_axes != self.program.reading.sizes.tied_axes:
             return False
         shape = probe_shape(self.program) or self.shape  # its M, N and K differ, where they can
-        edited_sequences = edited_program.at(shape).sequences
+        edited_sequences = edited_program.at(shape).launch_sequences
         if not edited_sequences:
             return False
-        before, after = self.program.at(shape).sequences[0][0], edited_sequences[0][0]
+        before, after = self.program.at(shape).launch_sequences[0][0], edited_sequences[0][0]
         return _layouts(self.program) == _layouts(edited_program) and (
             before.arguments == after.arguments
         )
@@ -241,6 +246,7 @@ def _speed_findings(program: Program) -> list[FindingPlace]:
         shape = probe_shape(program)
     if not shape:
         return []
+    # This uses the smaller grid with which the judge traces a shape for a verdict.
     findings = examine(program, shape, as_swept=True).report.findings
     return [(finding.kind, finding.line) for finding in findings if finding.severity == "speed"]
 

@@ -6,6 +6,8 @@
                                          C[i, j] += total
 
 A *cell* is the element that is added to, here `C[i, j]`. speedups.py tries each proposal.
+A `Span` is a start and an end offset in the user's text, and `Changes` maps spans to their new
+text. `text.in_kernel(pattern)` lists a regular expression's matches in the kernel.
 """
 
 import re
@@ -35,7 +37,7 @@ def sums_in_registers(text: KernelText) -> Iterator[Candidate]:
     if not name:
         return
     statements = list(_python_statements(text) if text.is_python else _c_statements(text))
-    for array in text.kernel.stored:
+    for array in text.kernel.stored_arrays:
         for cell in text.elements_of(array):
             if changes := _with_sum_in_register(text, cell, statements, name):
                 yield Candidate(SpeedupKind.REGISTER_SUM, changes)
@@ -68,7 +70,7 @@ def _with_sum_in_register(
         changes |= importing
         declaration = f"{name} = {float32}(0)"
     else:
-        output = text.kernel.draft.binding.matrices["C"].element.c_name
+        output = text.kernel.draft_tree.binding.matrices["C"].element.c_name
         declaration = f"{output} {name} = 0;"
     indent = text.indent_at(loop.span[0])
     zeroing = _zeroing_before(text, written, loop)
@@ -100,14 +102,14 @@ def _compiler_does_it(text: KernelText, innermost_loop: _Statement) -> bool:
     """
     if text.in_kernel(r"\b__restrict(?:__)?\b"):
         return True
-    allocated = {node.name for node in text.kernel.draft.nodes() if isinstance(node, Allocate)}
+    allocated = {node.name for node in text.kernel.draft_tree.nodes() if isinstance(node, Allocate)}
     arrays = set(re.findall(r"(?<![\w.])(\w+) *\[", text[innermost_loop.span]))
-    return arrays <= {*allocated, *text.kernel.stored}
+    return arrays <= {*allocated, *text.kernel.stored_arrays}
 
 
 def _is_fixed_during(text: KernelText, expression: str, loop: _Statement) -> bool:
     """Returns whether a loop assigns none of the variables in an expression."""
-    for name in set(NAME.findall(expression)):
+    for name in set(NAME.findall(expression)):  # each identifier
         assigns = rf"\b{name} *(?:[-+*]?=(?!=)|\+\+|--)|(?:\+\+|--) *{name}\b|\bfor {name} in\b"
         if re.search(assigns, text[loop.span]):
             return False

@@ -1,7 +1,9 @@
 """A user's text as one string that can be searched, and the candidate edits that are made of it.
 
 The modules that propose faster versions of a kernel work on a `KernelText`. They name a piece of it
-by a *span*: the offsets in that string at which the piece starts and ends.
+by a *span*: the offsets in that string at which the piece starts and ends. A `Program` is
+the user's kernel with its host code. `Code` holds the text's lines, both as written and with
+comments and strings blanked out. A `LineEdit` replaces one whole line.
 """
 
 import bisect
@@ -14,7 +16,7 @@ from typing import NamedTuple
 
 from ...judge.code import Code
 from ...judge.fixing.candidates import lines_of_kernel
-from ...judge.fixing.edit import Span, closing_bracket, replacing, split_at
+from ...judge.fixing.edit import Span, closing_bracket, line_with_replacements, split_at
 from ...judge.fixing.indents import with_own_indents
 from ...judge.program import Program
 from ...judge.results import LineEdit
@@ -59,7 +61,7 @@ class KernelText:
         self.kernel = program.kernel
         self.is_python = program.kernel.is_python
         self._code = Code(program.job.text, self.is_python)
-        lines = [self._code.line(number) for number in range(1, len(self._code.as_written) + 1)]
+        lines = [self._code.line(number) for number in range(1, len(self._code.written_lines) + 1)]
         self.text = "\n".join(lines) + "\n"  # with its comments and strings blanked out
         self._line_starts = [0, *itertools.accumulate(len(line) + 1 for line in lines)]
         self._kernel_lines = lines_of_kernel(program)  # with those of its device functions
@@ -128,9 +130,12 @@ class KernelText:
             line_start, line_end = self.span_of_line(line)
             columns = start - line_start, end - line_start
             if start == line_end and new.startswith("\n"):  # new lines go after any comment
-                length = len(self._code.as_written[line - 1])
+                length = len(self._code.written_lines[line - 1])
                 columns = length, length
             if new != self[start, end]:
                 by_line[line][columns] = new
-        edits = tuple(replacing(self._code, line, by_line[line]) for line in sorted(by_line))
+        edits = tuple(
+            line_with_replacements(self._code, line, by_line[line]) for line in sorted(by_line)
+        )
+        # `Code` has spaces in place of tabs, so give the new lines the user's own indents.
         return with_own_indents(self.program.job.text, self._code, edits)

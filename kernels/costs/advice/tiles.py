@@ -2,6 +2,8 @@
 
 A tile is declared either with two sides, as `As[BM][BK]`, or *flat*, as `As[BM * BK]`. A flat tile
 is used as `As[row * BK + column]`, where BK is its *stride*. speedups.py tries each proposal.
+A `Span` is a start and an end offset in the user's text, `text[span]` is that piece, and `Changes`
+maps spans to their new text.
 """
 
 import re
@@ -83,7 +85,7 @@ def _padded(text: KernelText, tile: _Tile, by: int) -> Changes:
 
 def _start_of_numba_kernel(text: KernelText) -> int:
     """Returns the offset of the kernel's first decorator, or of its `def` if it has none."""
-    line = text.kernel.draft.kernel.line
+    line = text.kernel.draft_tree.kernel.line
     while text.code_on(line - 1).lstrip().startswith("@"):
         line -= 1
     start, _ = text.span_of_line(line)
@@ -132,7 +134,9 @@ def _transposed(text: KernelText, tile: _Tile) -> Changes:
 
 def _tiles(text: KernelText) -> list[_Tile]:
     """Returns the shared tiles whose declaration and uses all have a form that is known here."""
-    allocations = (node for node in text.kernel.draft.nodes() if isinstance(node, nodes.Allocate))
+    allocations = (
+        node for node in text.kernel.draft_tree.nodes() if isinstance(node, nodes.Allocate)
+    )
     names = dict.fromkeys(node.name for node in allocations if space_of(node.type) == "shared")
     tiles = [_tile(text, name) for name in list(names)[:MAX_TILES]]
     return [tile for tile in tiles if tile]

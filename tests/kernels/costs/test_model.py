@@ -103,7 +103,7 @@ def test_sums_that_the_compiler_drops_are_not_called_wasted_work():
 
 def test_a_block_that_does_not_fit_the_gpu_gets_no_time():
     large = {"BM": 128, "BN": 128, "BK": 64, "stages": 4}  # 128 KB
-    assert why("tensor", cube(4096), DEVICES["a100"], **large).schedule.resident == 1
+    assert why("tensor", cube(4096), DEVICES["a100"], **large).schedule.resident_blocks == 1
     with pytest.raises(Refusal, match="131,072 bytes .* RTX 4090 it can have 101,376"):
         why("tensor", cube(4096), DEVICES["rtx4090"], **large)
 
@@ -128,13 +128,13 @@ def test_a_loop_whose_counter_would_wrap_round_is_counted_to_its_real_end(K):
 @pytest.mark.parametrize("rows, LM, share", [(16, 8, 0.5), (51, 4, 15 / 16), (128, 4, 1)])
 def test_sums_that_no_thread_stores_are_dropped_as_in_the_machine_code(rows, LM, share):
     choice = choose("pipelined", Shape(rows, 3072, 1024), BN=32, TM=64 // LM, TN=4, LM=LM)
-    assert work_of_choice(choice).kept_share == share
+    assert work_of_choice(choice).kept_sums_share == share
 
 
 def test_stream_k_keeps_every_sum_since_its_tile_is_not_known_to_the_compiler():
     shape = Shape(16, 3072, 1024)
-    assert work_of_choice(choose("split_k", shape, BN=32, TM=8, TN=4, LM=8)).kept_share == 0.5
-    assert work_of_choice(choose("stream_k", shape, BN=32, TM=8, TN=4, LM=8)).kept_share == 1
+    assert work_of_choice(choose("split_k", shape, BN=32, TM=8, TN=4, LM=8)).kept_sums_share == 0.5
+    assert work_of_choice(choose("stream_k", shape, BN=32, TM=8, TN=4, LM=8)).kept_sums_share == 1
 
 
 def test_the_main_difference_is_the_one_that_was_made():

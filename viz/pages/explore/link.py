@@ -17,10 +17,10 @@ from ....kernels.shape import MAX_TIMED_SIDE, cube, parse_shape
 from ...player.deck import Params
 from ...views.link import Link
 from ...views.memory import Memory
-from ...views.timed import params_of
+from ...views.timed import explore_params_of
 from ...views.timings import Timings, default_timed_size
 from . import view
-from .menus import LABELS
+from .menus import MENU_LABEL_BY_SETTING
 
 DEFAULT_TAB = "gpu"  # the Whole GPU tab
 DEFAULT_KERNEL = "pipelined"
@@ -38,7 +38,7 @@ class ExploreSettings(NamedTuple):
     pinned: Choice | None  # a choice that the viewer saved with Pin, to compare others with
 
     @property
-    def shown(self) -> Choice:
+    def drawn_choice(self) -> Choice:
         """The choice to draw: `chosen`, or a tiny version of it while the Toy size button is on."""
         return _toy(self.chosen) if self.is_toy else self.chosen
 
@@ -57,7 +57,7 @@ def read(link: Link, timings: Timings) -> ExploreSettings:
     """Reads the page's settings. The default shape depends on the GPU behind `timings`."""
     if link.is_first_visit:
         # Start on a product that is small enough for the picture to number all of its tiles.
-        link.restore(params_of(presets.opening_choice()))
+        link.fill_in_missing(explore_params_of(presets.opening_choice()))
     return ExploreSettings(
         tab=link.pick("view", view.TABS, DEFAULT_TAB),
         chosen=_choice(link, timings),
@@ -72,10 +72,10 @@ def _choice(link: Link, timings: Timings) -> Choice:
     settings_by_kernel = link.memory(ExploreMemory).settings_by_kernel
     kernel = link.pick("kernel", KERNELS, DEFAULT_KERNEL)
     # A setting that the link leaves out takes the value that it last had with this kernel.
-    link.restore(settings_by_kernel.get(kernel, {}))
+    link.fill_in_missing(settings_by_kernel.get(kernel, {}))
 
     default_shape = cube(default_timed_size(timings))
-    default_choice = presets.on_device(choose(kernel, default_shape), timings.device)
+    default_choice = presets.with_sms_of_device(choose(kernel, default_shape), timings.device)
     settings = []
     for name, default in default_choice.items:
         parse = KERNELS[kernel].setting(name).parse
@@ -85,11 +85,11 @@ def _choice(link: Link, timings: Timings) -> Choice:
         default_shape = default_shape._replace(K=WHOLE_ROWS_DEFAULT_K)
     # Until the viewer sets a shape, each kernel gets its own default shape.
     link.follow_default("shape", default_shape)
-    shape = link.shape("shape", default_shape, most=MAX_TIMED_SIDE)
+    shape = link.shape("shape", default_shape, max_side=MAX_TIMED_SIDE)
     choice = Choice(kernel, tuple(settings), shape)
 
     # Only a change in the toolbar is repaired. If a URL is illegal, the page explains why.
-    if link.is_from_controls:
+    if link.is_toolbar_change:
         choice = _make_legal(link, choice)
     settings_by_kernel[kernel] = {name: spell(value) for name, value in choice.items}
     return choice
@@ -97,7 +97,7 @@ def _choice(link: Link, timings: Timings) -> Choice:
 
 def _make_legal(link: Link, choice: Choice) -> Choice:
     """Returns the nearest legal choice that keeps the values that the viewer has just set."""
-    just_set = [name for name in ("kernel", "shape", *choice.settings) if link.asked(name)]
+    just_set = [name for name in ("kernel", "shape", *choice.settings) if link.given_text(name)]
     if not just_set:
         return choice
     legal = presets.nearest_legal(choice, kept=just_set) or choice
@@ -106,7 +106,10 @@ def _make_legal(link: Link, choice: Choice) -> Choice:
         for name, value in adjusted.items():
             link.override(name, value)
         # The notice names each changed setting by its menu, and two settings may share a menu.
-        labels = {**LABELS, "LM": "warp tile"}  # LM is the number of rows of lanes in a warp's tile
+        labels = {
+            **MENU_LABEL_BY_SETTING,
+            "LM": "warp tile",
+        }  # LM is the number of rows of lanes in a warp's tile
         changed_menus = dict.fromkeys(labels.get(name, name) for name in adjusted)
         link.notices.append(f"{choice.why_illegal()} Changed to suit: {', '.join(changed_menus)}.")
     return legal
@@ -127,7 +130,7 @@ def _pinned_choice(link: Link, timings: Timings) -> Choice | None:
         if text == "this":
             # The Pin button sends "this" and not a choice, because the browser may not yet know
             # the choice that its last change led to.
-            link_when_pressed = link.as_of("pin")
+            link_when_pressed = link.just_after_changing("pin")
             pinned = _choice(link_when_pressed, timings)
         else:
             pinned = _parse_pin(text)

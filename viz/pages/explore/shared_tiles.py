@@ -7,7 +7,7 @@ each run and then the end of the last, `longest` is the most steps in a run, and
 most tiles that a run touches.
 
 A `Wave` is one frame of the picture's animation: the blocks that run at the same time. `plan` says
-how the launch's blocks fill the SMs, and `plan.resident` blocks fit on one SM at once.
+how the launch's blocks fill the SMs, and `plan.resident_blocks` blocks fit on one SM at once.
 """
 
 from dataclasses import replace
@@ -36,10 +36,10 @@ def with_sharing(picture: WholeGpu, choice: Choice, plan: Schedule) -> WholeGpu:
     """Adds how many blocks share each tile, and which SMs have work only because of the sharing."""
     tiles = prod(choice.tiles)
     if tiles <= MAX_LABELLED_TILES:
-        blocks_per_tile = _cached_runs(choice).sharers(np.arange(tiles))
+        blocks_per_tile = _cached_runs(choice).blocks_per_tile(np.arange(tiles))
         picture = replace(picture, sharers=blocks_per_tile.tolist())
     # The number of blocks that the last wave would have, if each tile had just one block.
-    wave_size = plan.sms * plan.resident
+    wave_size = plan.sms * plan.resident_blocks
     last_wave_without_sharing = (tiles - 1) % wave_size + 1
     gained_sms = min(plan.blocks, plan.sms) - last_wave_without_sharing
     if plan.blocks == tiles or gained_sms <= 0:
@@ -51,12 +51,16 @@ def with_sharing(picture: WholeGpu, choice: Choice, plan: Schedule) -> WholeGpu:
     return replace(picture, sm_note=legend, first_gained=last_wave_without_sharing)
 
 
-def with_runs(wave: Wave, choice: Choice, plan: Schedule, first_steps: Ints) -> Wave:
-    """Adds each block's run to a wave. `first_steps` are the K steps at which the blocks start."""
+def with_runs(wave: Wave, choice: Choice, plan: Schedule, first_steps_in_tile: Ints) -> Wave:
+    """Adds each block's run to a wave.
+
+    Block i of the wave starts in the tile `wave.tiles[i]`, at the K step `first_steps_in_tile[i]`,
+    which is counted from the start of that tile.
+    """
     runs = runs_of(choice)
-    starts = np.array(wave.tiles) * runs.steps + first_steps
-    spans_in_tiles = np.stack([starts, runs.ends(starts)], axis=1) / runs.steps
-    is_full = len(wave.tiles) == plan.sms * plan.resident
+    starts = np.array(wave.tiles) * runs.steps_per_tile + first_steps_in_tile
+    spans_in_tiles = np.stack([starts, runs.ends(starts)], axis=1) / runs.steps_per_tile
+    is_full = len(wave.tiles) == plan.sms * plan.resident_blocks
     if wave.first == 0:  # the wave starts with block 0, so it is the first wave
         caption = _first_caption(choice, plan, runs)
     elif is_full and runs.most_tiles > 1:
@@ -77,30 +81,30 @@ def with_runs(wave: Wave, choice: Choice, plan: Schedule, first_steps: Ints) -> 
 
 def _is_any_tile_shared(runs: Runs) -> bool:
     """Returns whether any block's run starts part of the way through a tile."""
-    return bool((runs.cuts % runs.steps).any())
+    return bool((runs.cuts % runs.steps_per_tile).any())
 
 
 def _first_caption(choice: Choice, plan: Schedule, runs: Runs) -> str:
     """Says how the K steps are divided among the blocks."""
     tiles = words.plural(prod(choice.tiles), "tile")
     blocks = words.plural(plan.blocks, "block")
-    steps = words.plural(runs.steps, "K step")
+    steps = words.plural(runs.steps_per_tile, "K step")
     if plan.blocks == prod(choice.tiles) and runs.most_tiles == 1:
-        if runs.steps == 1:
+        if runs.steps_per_tile == 1:
             return "With these settings no tile is shared: a tile has only one K step."
         return f"With these settings no tile is shared: each block takes all {steps} of its own."
-    if runs.are_alike:  # every tile is cut in the same places
+    if runs.tiles_are_cut_alike:  # every tile is cut in the same places
         return (
-            f"{len(runs.cuts) - 1} blocks share each tile, and each sums at most {runs.longest:,} "
+            f"{len(runs.cuts) - 1} blocks share each tile, and each sums at most {runs.most_steps:,} "
             f"of its {steps}. That makes {blocks} from {tiles}."
         )
     laid_out = f"The K steps of {tiles} are laid end to end, {runs.cuts[-1]:,} in all."
     crossing = ", and goes on into the next tile where one ends" if runs.most_tiles > 1 else ""
     if plan.blocks == 1:
         return f"{laid_out} The only block takes them all{crossing}."
-    if runs.longest == 1:
+    if runs.most_steps == 1:
         return f"{laid_out} Each of {blocks} takes one."
-    return f"{laid_out} Each of {blocks} takes a run of at most {runs.longest:,}{crossing}."
+    return f"{laid_out} Each of {blocks} takes a run of at most {runs.most_steps:,}{crossing}."
 
 
 def epilogue_frame(choice: Choice, plan: Schedule) -> Wave:
@@ -134,7 +138,9 @@ def epilogue_frame(choice: Choice, plan: Schedule) -> Wave:
 
 def _cuts_inside_tiles(runs: Runs, tiles: int) -> int:
     """Counts the places in all of C where one block's run ends part of the way through a tile."""
-    cuts = int(np.count_nonzero(runs.cuts % runs.steps))
-    if runs.are_alike:  # `runs` then describes one tile, and the others are cut in the same places
+    cuts = int(np.count_nonzero(runs.cuts % runs.steps_per_tile))
+    if (
+        runs.tiles_are_cut_alike
+    ):  # `runs` then describes one tile, and the others are cut in the same places
         return cuts * tiles
     return cuts

@@ -3,8 +3,8 @@
 The animation has a frame for each wave, which is as many blocks as fit on the GPU at once.
 
 A `Choice` is a built-in kernel with its settings and a shape. `choice.tiles` counts the tiles down
-and across C, and `choice.block_tile` has one tile's rows and columns. A `Timed` holds a choice,
-any measurement of it (`status`), and the time model's `explanation`.
+and across C, and `choice.block_tile` has one tile's rows and columns. A `TimedChoice` holds a
+choice, any measurement of it (`status`), and the time model's `explanation`.
 
 `plan` is the launch's `Schedule`: its blocks, the GPU's SMs, and the blocks that are `resident` on
 one SM at once. `tile_sharing` is set for split-K and stream-K, in which blocks share a tile of C.
@@ -21,7 +21,7 @@ from ....kernels.model.devices import short_name
 from ....kernels.trace.runs import starts_of
 from ...player.deck import Params, Wave, WholeGpu
 from ...player.scenes import scaled_down, small_shape
-from ...views.timed import Timed
+from ...views.timed import TimedChoice
 from ...wording import words
 from ...workers.pool import in_worker_process, shared_cache
 from . import shared_tiles
@@ -31,7 +31,7 @@ MAX_LEADING_BLOCKS = 20_000
 MAX_LEADING_WAVES = 62
 
 
-def picture(launch: Timed) -> WholeGpu:
+def picture(launch: TimedChoice) -> WholeGpu:
     """Returns the tab's picture, with all the frames of its animation."""
     choice = launch.choice
     plan = launch.explanation.schedule
@@ -41,7 +41,7 @@ def picture(launch: Timed) -> WholeGpu:
         tile=list(choice.block_tile),
         device=short_name(launch.explanation.device),
         sms=plan.sms,
-        resident=plan.resident,
+        resident=plan.resident_blocks,
         sm_note=_occupancy_sentence(plan, are_registers_known=was_compiled),
         share_outside_c=_share_outside_c(choice),
         waves=_frames(choice, plan),
@@ -60,7 +60,7 @@ def _occupancy_sentence(plan: Schedule, *, are_registers_known: bool) -> str:
     subject = words.capitalised(words.joined_with_and(resources))
     # The names of the other resources are plurals.
     verb = "limits" if plan.limiting_resources == ("shared memory",) else "limit"
-    return f"{subject} {verb} an SM to {words.plural(plan.resident, 'block')}."
+    return f"{subject} {verb} an SM to {words.plural(plan.resident_blocks, 'block')}."
 
 
 def _share_outside_c(choice: Choice) -> str:
@@ -98,7 +98,7 @@ def _links_to_corner_blocks(choice: Choice) -> list[list[Params]]:
 @in_worker_process
 def _frames(choice: Choice, plan: Schedule) -> list[Wave]:
     """Returns frames for the leading waves and the last two, and then the closing frames."""
-    wave_size = plan.sms * plan.resident
+    wave_size = plan.sms * plan.resident_blocks
     leading_waves = max(2, min(MAX_LEADING_WAVES, MAX_LEADING_BLOCKS // wave_size))
     leading = range(min(leading_waves, plan.waves))
     last_two = range(max(0, plan.waves - 2), plan.waves)
@@ -121,7 +121,7 @@ def _starts_by_wave(
     choice: Choice, plan: Schedule, wave_numbers: list[int]
 ) -> list[tuple[Ints, Ints]]:
     """Returns, for each wave, the tile and the K step at which each of its blocks starts."""
-    wave_size = plan.sms * plan.resident
+    wave_size = plan.sms * plan.resident_blocks
     blocks_by_wave = [
         np.arange(number * wave_size, min((number + 1) * wave_size, plan.blocks))
         for number in wave_numbers
@@ -151,7 +151,7 @@ def _wave_frame(
     blocks = len(tiles)
     if number == 0:
         caption = _first_wave_caption(plan, blocks)
-    elif blocks < plan.sms * plan.resident:
+    elif blocks < plan.sms * plan.resident_blocks:
         caption = _partial_wave_caption(plan, blocks)
     else:
         caption = (
@@ -163,7 +163,7 @@ def _wave_frame(
         label=f"wave {number + 1:,} of {plan.waves:,}",
         short_label=f"wave {number + 1:,}",
         caption=caption,
-        first=number * plan.sms * plan.resident,  # the number of the wave's first block
+        first=number * plan.sms * plan.resident_blocks,  # the number of the wave's first block
         tiles=tiles.tolist(),
         from_end=from_end,
         reads=f"The wave reads {operands}: {words.byte_size(bytes_read)}.",
@@ -194,7 +194,7 @@ def _partial_wave_caption(plan: Schedule, blocks: int) -> str:
         effect = f"{words.plural(plan.sms - blocks, 'SM has', 'SMs have')} nothing to do"
     else:
         effect = "the SMs are not full"
-    places = plan.sms * plan.resident
+    places = plan.sms * plan.resident_blocks
     return (
         f"The last wave has only {words.plural(blocks, 'block')} for {places:,} places, "
         f"so {effect}."

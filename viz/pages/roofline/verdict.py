@@ -33,7 +33,7 @@ class Subject:
     timing: Timing | None = None  # that kernel's measured time on the model's device
 
     @property
-    def block(self) -> BlockResources:
+    def block_resources(self) -> BlockResources:
         """What a block needs: counted from the kernel if there is one, and otherwise estimated."""
         if not self.kernel:
             return modelled_block(self.model, self.tile)
@@ -116,10 +116,10 @@ def why_unlaunchable(subject: Subject) -> str | None:
 
 def _hardware_obstacle(subject: Subject) -> str | None:
     """Returns a clause on why the block cannot be built on the device, or None if it can."""
-    tile, block = subject.tile, subject.block
+    tile, block = subject.tile, subject.block_resources
     device = subject.model.device
     block_tile = words.sides(tile.BM, tile.BN)
-    if not tile.is_filled:
+    if not tile.is_filled_by_thread_tiles:
         return f"thread tiles of {tile.TM}×{tile.TN} do not fill a {block_tile} tile evenly"
     if block.threads > device.threads_per_block:
         name = "its block" if tile.is_naive else block_tile
@@ -145,7 +145,7 @@ def _hardware_obstacle(subject: Subject) -> str | None:
 
 def _about_legal_block(subject: Subject) -> str:
     """Describes a block that can be launched, or says why no such block reaches the ridge."""
-    model, tile, block = subject.model, subject.tile, subject.block
+    model, tile, block = subject.model, subject.tile, subject.block_resources
     if tile.is_naive and not block.shared_bytes:
         return "The naive kernel: each thread loads its own row and column, with no shared memory."
     if tile.accumulators == 1 and model.memory_bound(tile):
@@ -169,7 +169,7 @@ def _about_legal_block(subject: Subject) -> str:
 
 def about_occupancy(subject: Subject) -> str:
     """Says how many blocks an SM holds, and where the figures behind that come from."""
-    occupancy = subject.block.on(subject.model.device)
+    occupancy = subject.block_resources.on(subject.model.device)
     if occupancy.blocks is None:
         outcome = "This device specifies nothing that limits such blocks."
     elif occupancy.blocks == 0:
