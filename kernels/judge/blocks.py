@@ -1,8 +1,12 @@
-"""Lists the blocks that may suit a kernel whose text does not say what its block is."""
+"""Lists the blocks that may suit a kernel whose text does not say what its block is.
+
+A `Cover` is what a trial run of one block showed: the part of C that it stores, and the shared and
+local arrays that it makes.
+"""
 
 import math
 
-from ..tree.binding import MAX_THREADS, Dim
+from ..tree.binding import MAX_BLOCK_THREADS, Dim
 from .cover import Cover
 from .kernel import Kernel
 
@@ -10,7 +14,7 @@ MAX_BLOCKS = 8  # that are tried
 
 
 def usual_block(kernel: Kernel) -> Dim:
-    return Dim(16, 16) if "threadIdx.y" in kernel.positions else Dim(256)
+    return Dim(16, 16) if "threadIdx.y" in kernel.special_registers else Dim(256)
 
 
 def likely_blocks(kernel: Kernel, cover: Cover, values: dict[str, int]) -> list[Dim]:
@@ -18,12 +22,13 @@ def likely_blocks(kernel: Kernel, cover: Cover, values: dict[str, int]) -> list[
 
     `cover` is that of the usual block, and `values` has the kernel's named integers.
     """
-    reads_block_size = any("blockDim" in position for position in kernel.positions)
+    reads_block_size = any("blockDim" in position for position in kernel.special_registers)
     if reads_block_size and not cover.has_shared_arrays:
         return [usual_block(kernel)]  # any block should do
-    is_2d = "threadIdx.y" in kernel.positions
-    named = [value for name, value in values.items() if name in kernel.tile_sizes]
-    literal = [int(name) for name in sorted(kernel.tile_sizes) if name.isdigit()]
+    is_2d = "threadIdx.y" in kernel.special_registers
+    named = [value for name, value in values.items() if name in kernel.tile_size_names]
+    # A tile size that is written as a bare number has its digits for a name.
+    literal = [int(name) for name in sorted(kernel.tile_size_names) if name.isdigit()]
     sizes = [size for size in dict.fromkeys([*named, *literal]) if size > 1]
 
     pairs = [*_for_thread_tiles(cover, is_2d), *_for_shared_tiles(cover)]
@@ -36,7 +41,9 @@ def likely_blocks(kernel: Kernel, cover: Cover, values: dict[str, int]) -> list[
     blocks = [Dim(*pair) for pair in [*pairs, (16, 16)]]
     if not is_2d:
         blocks = [*(Dim(block.size) for block in blocks), *map(Dim, sizes)]
-    return [block for block in dict.fromkeys(blocks) if 1 < block.size <= MAX_THREADS][:MAX_BLOCKS]
+    return [block for block in dict.fromkeys(blocks) if 1 < block.size <= MAX_BLOCK_THREADS][
+        :MAX_BLOCKS
+    ]
 
 
 def _for_shared_tiles(cover: Cover) -> list[tuple[int, int]]:
@@ -51,9 +58,9 @@ def _for_shared_tiles(cover: Cover) -> list[tuple[int, int]]:
 def _for_thread_tiles(cover: Cover, is_2d: bool) -> list[tuple[int, int]]:
     """Returns blocks whose threads' own tiles of sums together make up the block's tile."""
     arrays = [a.shape for a in cover.arrays if a.space == "local" and len(a.shape) <= 2]
-    if not arrays or not all(cover.pitch):
+    if not arrays or not all(cover.block_spacing):
         return []
-    rows, columns = cover.pitch
+    rows, columns = cover.block_spacing
     sums = max(arrays, key=math.prod)
     down, across = sums if len(sums) == 2 else (sums[0], 1)
     threads = rows * columns // (down * across)

@@ -2,6 +2,10 @@
 
 A shape is *whole* if a block's tile divides it, and *ragged* otherwise. A grid is *ours* if
 Tilescope chose it.
+
+A *sweep* traces a program on many shapes. Sizes that are too large to trace are *sampled*: only
+their first and last blocks are run. The *experiment* is the kernel with the host code that launches
+it, and its `call` is one launch. A launch's line is 0 if the text has none.
 """
 
 from collections.abc import Iterator
@@ -10,9 +14,10 @@ from ..host.values import Unknown
 from ..message import Line, Message
 from ..shape import Shape, ceil_div
 from . import shapes
-from .experiment import OPEN_TILE
+from .experiment import ASSUMED_TILE_SIZE
 from .history import State
 from .operands import Evidence
+from .pitches import has_pitched_buffer
 from .program import Program
 from .results import Caveat, CaveatKind
 from .sweep import Failure, Sweep
@@ -20,18 +25,18 @@ from .sweep import Failure, Sweep
 
 def coverage(program: Program, swept: Sweep) -> str:
     """Says on which shapes a program that passed was tried."""
-    sizes = " and ".join(map(str, swept.sampled))
+    sizes = " and ".join(map(str, swept.sampled_shapes))
     at_real_size = f" Its first and last blocks stay in bounds at {sizes}." if sizes else ""
-    passed, tile = list(swept.passed), program.cover.tile
+    passed, tile = list(swept.passed_shapes), program.block_cover.tile
     if len(passed) == 1:
         return f"No error at {passed[0]}.{at_real_size}"
     # Several tiles each way must be in one shape, which a long and thin one is not.
     widest = max(passed, key=lambda shape: min(shape.M / tile.M, shape.N / tile.N))
     reach = f"{ceil_div(widest.M, tile.M)} × {ceil_div(widest.N, tile.N)} tiles"
-    if program.cover.has_shared_arrays:
+    if program.block_cover.has_shared_arrays:
         steps = max(ceil_div(shape.K, tile.K) for shape in passed)
         reach += f" and {steps} K steps" if steps > 1 else " and 1 K step"
-    if not all(shapes.is_whole(program, shape) for shape in passed):
+    if not all(shapes.is_whole_tiles(program, shape) for shape in passed):
         reach = f"ragged edges, {reach}"
     longest = max(map(max, passed))
     return f"No error on {len(passed)} shapes, with sides up to {longest}: {reach}.{at_real_size}"
@@ -40,18 +45,20 @@ def coverage(program: Program, swept: Sweep) -> str:
 def about_failure(program: Program, failure: Failure, shown_at: Shape) -> str:
     """Says what kind of shape breaks a program."""
     if failure.only_when_ragged:
-        where = " and at the host's own size" if program.own_shapes else ""
+        where = " and at the host's own size" if program.shapes_as_written else ""
         return (
             f"It is right on whole tiles{where}, and wrong at {shown_at}, which has a ragged edge."
         )
-    if failure.stands_for:
-        return f"It is wrong at {failure.shape}, whose edges are those of {failure.stands_for}."
-    if failure.shape in program.own_shapes:
+    if failure.full_size_shape:
+        return (
+            f"It is wrong at {failure.shape}, whose edges are those of {failure.full_size_shape}."
+        )
+    if failure.shape in program.shapes_as_written:
         return f"It is wrong at the host's own size, {failure.shape}."
     if failure.is_sampled:
         return f"It is right on small shapes, and wrong at {failure.shape}."
-    if failure.spares_own_size:
-        own = program.own_shapes[0]
+    if failure.is_right_at_hosts_size:
+        own = program.shapes_as_written[0]
         return (
             f"It is right at the host's own {own}, but wrong on whole tiles, as at {failure.shape}."
         )
@@ -69,17 +76,19 @@ def caveats_of(program: Program, swept: Sweep) -> list[Caveat]:
 def _about_shapes(program: Program, swept: Sweep) -> Iterator[Caveat]:
     if swept.failure:
         return
-    names = {one.key: one.name for one in program.experiment.candidates.primary}
-    for axes in program.reading.sizes.ties:
+    names = {one.key: one.name for one in program.experiment.size_candidates.primary}
+    for axes in program.reading.sizes.tied_axes:
         keys = (key for key, tied in program.reading.sizes.axes.items() if tied == axes)
         name = next((f"`{names[key]}`" for key in keys if key in names), "one size")
         text = f"Only with {' = '.join(axes)}, since {name} stands for each."
         yield Caveat(CaveatKind.EQUAL_SIDES, text)
-    ragged = program.fitted(Shape(*(2 * side + 1 for side in program.cover.tile)))
+    ragged = program.with_tied_sides_equal(
+        Shape(*(2 * side + 1 for side in program.block_cover.tile))
+    )
     if not program.at(ragged).is_accepted:
         yield Caveat(CaveatKind.HOST_DECLINES, _why_not_ragged(program, ragged))
-    if swept.unfinished:
-        first = min(swept.unfinished, key=shapes.by_size)
+    if swept.unfinished_shapes:
+        first = min(swept.unfinished_shapes, key=shapes.size_sort_key)
         yield Caveat(CaveatKind.UNFINISHED, f"The trace of {first} was too large to finish.")
     elif swept.is_cut_short:
         yield Caveat(CaveatKind.UNFINISHED, "The sweep reached its limit before its last shapes.")
@@ -93,8 +102,12 @@ def _why_not_ragged(program: Program, ragged: Shape) -> str:
 
 def _about_the_launch(program: Program, swept: Sweep) -> Iterator[Caveat]:
     launch = program.experiment.call.launch
-    tried = [*swept.passed, *swept.sampled, *([swept.failure.shape] if swept.failure else [])]
-    sequences = [sequence for shape in tried for sequence in program.at(shape).sequences[:1]]
+    tried = [
+        *swept.passed_shapes,
+        *swept.sampled_shapes,
+        *([swept.failure.shape] if swept.failure else []),
+    ]
+    sequences = [sequence for shape in tried for sequence in program.at(shape).launch_sequences[:1]]
     ours = sum(sequence[0].is_our_grid for sequence in sequences)
     unknown = [side for side in (*launch.grid, *launch.block) if isinstance(side, Unknown)]
     if launch.line and unknown:
@@ -116,10 +129,10 @@ def _about_the_launch(program: Program, swept: Sweep) -> Iterator[Caveat]:
         yield Caveat(CaveatKind.OUR_GRID, "The grid was ours, so yours was not checked.")
     elif ours:
         yield Caveat(CaveatKind.OUR_GRID, "Your grid was checked only at the host's own size.")
-    for tile in program.experiment.open_tiles:
-        taken_as = f"`{tile.name}` comes from the caller, and was taken as {OPEN_TILE}."
+    for tile in program.experiment.callers_tile_sizes:
+        taken_as = f"`{tile.name}` comes from the caller, and was taken as {ASSUMED_TILE_SIZE}."
         yield Caveat(CaveatKind.UNKNOWN_VALUE, taken_as)
-    for name, missing in program.kernel.unknown.items():
+    for name, missing in program.kernel.names_without_value.items():
         if not missing.is_defined and name not in program.job.constants:
             guess = f"`{name}` is not defined in this text, so it was taken for a size."
             yield Caveat(CaveatKind.UNKNOWN_VALUE, guess)
@@ -135,22 +148,30 @@ def _about_the_matrices(program: Program) -> Iterator[Caveat]:
                 why = operands.why(name, experiment.call.launch.line)
                 text = Message(f"`{name}` holds the transpose of {operand.role}, ", why, ".")
                 yield Caveat(CaveatKind.LAYOUT, text)
+    is_padding_checked = any(
+        program.at(own).is_padding_checked for own in program.shapes_as_written[:1]
+    )
     for name in map(operands.parameter, "AB"):
         held = experiment.call.contents[name]
-        if held.state is State.UNKNOWN or held.is_derived:
+        if is_padding_checked and len(held.sources) == 1:
+            held = experiment.history.held_by(held.sources[0])  # the matrix before it was padded
+        if held.state is State.UNKNOWN or held.is_computed_from_arrays:
             text = Message("What ", Line(held.line), f" puts in `{name}` was taken on trust.")
             yield Caveat(CaveatKind.ASSUMED_CONTENTS, text)
-    output = experiment.call.contents[experiment.output]
+    output = experiment.call.contents[experiment.output_parameter]
     if (
         output.state is State.UNKNOWN
         and program.kernel.may_read_its_output
-        and not output.is_derived
+        and not output.is_computed_from_arrays
     ):
         text = Message(
             "C was taken to be zeros after ", Line(output.line), ", which was not judged."
         )
         yield Caveat(CaveatKind.ASSUMED_CONTENTS, text)
-    inputs = program.kernel.draft.inputs
+    if has_pitched_buffer(experiment.call):
+        dense = "The kernel's use of pitches was not checked: it was traced with unpadded rows."
+        yield Caveat(CaveatKind.UNKNOWN_VALUE, dense)
+    inputs = program.kernel.draft_tree.input_type
     if inputs.is_low_precision:
         precision = f"A and B are in {inputs.name}, so its time is not comparable with float32's."
         yield Caveat(CaveatKind.LOW_PRECISION, precision)

@@ -6,8 +6,8 @@ that remains keeps its line and its column.
 
 import re
 
-from ..source.c.text import c_in, without_comments
-from ..source.parsing import tidy
+from ..source.c.text import cuda_c_in, without_comments
+from ..source.parsing import normalise_whitespace
 
 _PYTHON_STRING_OR_COMMENT = re.compile(
     r"""\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?|#[^\n]*"""
@@ -16,16 +16,16 @@ _C_STRING = re.compile(r'"(?:\\.|[^"\\\n])*"?')
 
 
 class Code:
-    """The lines of one text. `as_written` has them with their comments and strings."""
+    """The lines of one text. `written_lines` has them with their comments and strings."""
 
     def __init__(self, text: str, is_python: bool) -> None:
         self.is_python = is_python
-        tidied = tidy(text)
-        self.as_written = tidied.split("\n")
+        tidied = normalise_whitespace(text)
+        self.written_lines = tidied.split("\n")
         if is_python:
             self.text = _PYTHON_STRING_OR_COMMENT.sub(_blanked, tidied)
         else:
-            self.text = _C_STRING.sub(_blanked, without_comments(c_in(tidied)))
+            self.text = _C_STRING.sub(_blanked, without_comments(cuda_c_in(tidied)))
         self._lines = self.text.split("\n")
 
     def __len__(self) -> int:
@@ -39,7 +39,7 @@ class Code:
         line = self.line(number)
         return line[: len(line) - len(line.lstrip())]
 
-    def statement_at(self, number: int) -> range:
+    def statement_lines(self, number: int) -> range:
         """Returns the lines from this one to the one that closes the brackets opened on it."""
         depth = 0
         for last in range(number, len(self._lines) + 1):

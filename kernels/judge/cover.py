@@ -20,7 +20,8 @@ from ..trace.values import Mask
 from ..tree.binding import Dim, Launch
 from ..tree.nodes import Assert
 
-SIDE = 4 * 1031  # of the large matrices. Rows start on 16 bytes, but no larger tile divides it.
+# The side of the large matrices. Rows start on 16 bytes, but no larger tile divides it.
+LARGE_SIDE = 4 * 1031
 USUAL_STEP = 8  # along K, with no barrier to show one; enough for a loop that is unrolled by hand
 MAX_STEP = 128
 USUAL_SIDE = 4  # of the tile, along an axis on which a block covers one cell or all of them
@@ -39,17 +40,17 @@ class Arrangement(Enum):
 class Cover:
     """The rows and columns of C that one block stores, and how the blocks are laid out."""
 
-    rows: int  # SIDE stands for all of them
+    rows: int  # LARGE_SIDE stands for all of them
     columns: int
     arrangement: Arrangement = Arrangement.X_ACROSS
-    step: int = USUAL_STEP  # along K
+    k_step: int = USUAL_STEP  # along K
     arrays: tuple[Buffer, ...] = ()  # the shared and local arrays that the block made
-    pitch: tuple[int, int] = (0, 0)  # the rows and columns from one block's start to the next's
+    block_spacing: tuple[int, int] = (0, 0)  # rows and columns from one block's corner to the next
 
     def grid(self, shape: Shape) -> Dim:
         """Returns the smallest grid that covers C at this shape."""
-        down = 1 if self.rows >= SIDE else ceil_div(shape.M, self.rows)
-        across = 1 if self.columns >= SIDE else ceil_div(shape.N, self.columns)
+        down = 1 if self.rows >= LARGE_SIDE else ceil_div(shape.M, self.rows)
+        across = 1 if self.columns >= LARGE_SIDE else ceil_div(shape.N, self.columns)
         match self.arrangement:
             case Arrangement.X_ACROSS:
                 return Dim(across, down)
@@ -62,7 +63,7 @@ class Cover:
     @property
     def is_one_tile(self) -> bool:
         """Whether a block stores one small tile and its neighbour the next, so C needs them all."""
-        return any(self.pitch) and min(self.rows, self.columns) < SIDE // 2
+        return any(self.block_spacing) and min(self.rows, self.columns) < LARGE_SIDE // 2
 
     @property
     def tile(self) -> Shape:
@@ -71,11 +72,11 @@ class Cover:
             cells = self.rows * self.columns
             squares = (side for side in range(USUAL_SIDE, 65) if side * side % cells == 0)
             side = next(squares, math.isqrt(cells))
-            return Shape(side, side, self.step)
+            return Shape(side, side, self.k_step)
         rows, columns = (
-            side if 1 < side < SIDE // 2 else USUAL_SIDE for side in (self.rows, self.columns)
+            side if 1 < side < LARGE_SIDE // 2 else USUAL_SIDE for side in (self.rows, self.columns)
         )
-        return Shape(rows, columns, self.step)
+        return Shape(rows, columns, self.k_step)
 
     @property
     def has_shared_arrays(self) -> bool:
@@ -92,8 +93,8 @@ class _Probe(Sampler):
 def cover_of(launch: Launch, steps: int) -> Cover:
     """Compares the cells that the first block stores with those that its neighbours store.
 
-    In `launch`, C must be SIDE by SIDE, with so many blocks that none has a second tile to do.
-    `steps` limits the work of each sample.
+    In `launch`, C must be LARGE_SIDE by LARGE_SIDE, with so many blocks that none has a second
+    tile to do. `steps` limits the work of each sample.
     """
     block, grid = launch.block, launch.grid
     next_in_y = grid.x if grid.y > 1 else 0
@@ -114,16 +115,16 @@ def cover_of(launch: Launch, steps: int) -> Cover:
     if (x_down and not x_across) or (y_across and not y_down):
         arrangement = Arrangement.X_DOWN
     is_grid_1d = not y_down and not y_across and bool(x_down) != bool(x_across)
-    if is_grid_1d and max(rows, columns) < SIDE:
+    if is_grid_1d and max(rows, columns) < LARGE_SIDE:
         # Does the block after the last of a row start the next row, or run on into it?
         axis = 1 if x_across else 0
-        blocks_in_a_row = ceil_div(SIDE, (rows, columns)[axis])
+        blocks_in_a_row = ceil_div(LARGE_SIDE, (rows, columns)[axis])
         (beyond, _), _, _ = _stores(launch, [blocks_in_a_row, 0], steps)
         if beyond.size:
             runs_on = beyond[axis].min() > 0 and min(rows, columns) == 1
             arrangement = Arrangement.CELLS if runs_on else Arrangement.TILES
-    pitch = max(0, x_down, y_down), max(0, x_across, y_across)
-    return Cover(rows, columns, arrangement, step, arrays, pitch)
+    spacing = max(0, x_down, y_down), max(0, x_across, y_across)
+    return Cover(rows, columns, arrangement, step, arrays, spacing)
 
 
 def _stores(

@@ -4,8 +4,8 @@ A program that only times its kernel never fetches the result, and is not wrong 
 result is a fault only if the host shows that it wants one: it reads an array that should have
 received the result, or it checks against a product of its own, or it returns an input instead.
 
-A buffer is *the caller's* if it is a parameter of the function at which the run began. The `chain`
-of a buffer's contents lists the buffers that the values were copied through.
+A buffer is *the caller's* if it is a parameter of the function at which the run began. The
+`buffer_chain` of a buffer's contents lists the buffers that the values were copied through.
 """
 
 from collections.abc import Callable
@@ -57,19 +57,23 @@ class Delivery:
     def _is_the_final_result(self) -> bool:
         """Returns False if the result goes to another kernel, or the launches are only timed."""
         *earlier, last = self._history.results
-        if self._result is not last or self._result.is_passed_on or self._output.is_callers:
+        if (
+            self._result is not last
+            or self._result.goes_to_another_kernel
+            or self._output.is_callers
+        ):
             return False
         return not any(result.is_used for result in earlier)
 
     def _is_read_later(self, buffer: Buffer) -> bool:
-        return self._history.last_read.get(buffer, -1) > self._result.position
+        return self._history.last_read.get(buffer, -1) > self._result.last_launch_position
 
     def _is_seen(self) -> bool:
         """Returns whether the result is read, or ends up with the caller or with unknown code."""
         if len(self._targets) < len(self._result.copies_out) and not self._targets:
             return True
         for buffer, contents in self._history.contents.items():
-            holds_result = contents.state is State.RESULT and self._output in contents.chain
+            holds_result = contents.state is State.RESULT and self._output in contents.buffer_chain
             was_a_target = buffer in self._targets and buffer not in self._inputs
             if (holds_result or was_a_target) and (
                 buffer.is_callers or self._is_read_later(buffer)
@@ -88,7 +92,7 @@ class Delivery:
             if is_reference and is_read_when_done and self._is_read_later(buffer):
                 return history.run.steps[history.last_read[buffer]].line
         for buffer in (*history.run.parameters, *history.contents):
-            holds_an_input = not self._inputs.isdisjoint(history.held_by(buffer).chain)
+            holds_an_input = not self._inputs.isdisjoint(history.held_by(buffer).buffer_chain)
             if history.run.parameters and holds_an_input and self._is_read_later(buffer):
                 read = history.run.steps[history.last_read[buffer]]
                 if read is history.run.steps[-1]:  # the function's returned value
@@ -114,13 +118,15 @@ class Delivery:
         if buffer in self._inputs or gets_the_result or buffer.memory is Memory.DEVICE:
             return False
         contents = self._history.held_by(buffer)
-        if contents.is_derived or contents.state in (State.UNKNOWN, State.RESULT):
+        if contents.is_computed_from_arrays or contents.state in (State.UNKNOWN, State.RESULT):
             return False  # it holds a reference result, or another kernel's
-        came_from_the_gpu = any(earlier.memory is Memory.DEVICE for earlier in contents.chain)
-        if came_from_the_gpu and self._inputs.isdisjoint(contents.chain):
+        came_from_the_gpu = any(
+            earlier.memory is Memory.DEVICE for earlier in contents.buffer_chain
+        )
+        if came_from_the_gpu and self._inputs.isdisjoint(contents.buffer_chain):
             return False  # it holds another output, and not an input that was fetched by mistake
 
-        was_copied_to_the_output = buffer in self._first_contents.chain
+        was_copied_to_the_output = buffer in self._first_contents.buffer_chain
         is_fetched = bool(self._targets - self._inputs)
         if buffer.is_callers:
             is_on_the_gpu = self._output.memory is Memory.DEVICE

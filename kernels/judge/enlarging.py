@@ -1,6 +1,9 @@
 """Stretches one launch to the very large matrices on which a block's cover is found (cover.py).
 
 The host code is not asked for that size, since its own checks would often decline it.
+
+A *cover* is the part of C that the block stores. A `Setup` is one launch: its shape, arguments,
+block and grid.
 """
 
 from collections.abc import Mapping
@@ -10,7 +13,7 @@ from dataclasses import replace
 from ..refusal import Refusal
 from ..shape import Shape, cube
 from ..tree.binding import Dim
-from .cover import SIDE, Cover, cover_of
+from .cover import LARGE_SIDE, Cover, cover_of
 from .kernel import Kernel
 from .setup import Setup, Value
 
@@ -24,17 +27,19 @@ def cover_when_enlarged(kernel: Kernel, setup: Setup, axes: Mapping[str, str], s
     limits each try.
     """
     # A shared array or a loop that cannot be sampled may be as long as K, so K is then kept short.
-    for shape in (cube(SIDE), Shape(SIDE, SIDE, SHALLOW_K)):
+    for shape in (cube(LARGE_SIDE), Shape(LARGE_SIDE, LARGE_SIDE, SHALLOW_K)):
         enlarged = replace(
             setup,
             shape=shape,
             arguments=_enlarged(setup.arguments, axes, setup.shape, shape),
             constants=_enlarged(setup.constants, axes, setup.shape, shape),
-            grid=Dim(SIDE, SIDE) if "blockIdx.y" in kernel.positions else Dim(SIDE * SIDE),
-            literals=dict.fromkeys(setup.literals, SIDE),
+            grid=Dim(LARGE_SIDE, LARGE_SIDE)
+            if "blockIdx.y" in kernel.special_registers
+            else Dim(LARGE_SIDE * LARGE_SIDE),
+            literal_replacements=dict.fromkeys(setup.literal_replacements, LARGE_SIDE),
         )
         with suppress(Refusal):
-            return cover_of(kernel.trees.launch((enlarged,)), steps)
+            return cover_of(kernel.tree_cache.launch((enlarged,)), steps)
     return Cover(setup.block.y, setup.block.x)
 
 
@@ -45,7 +50,7 @@ def _enlarged(
     enlarged = dict(values)
     for name, value in values.items():
         if name in axes and value in old:
-            enlarged[name] = new.K if axes[name] == "K" else SIDE
+            enlarged[name] = new.K if axes[name] == "K" else LARGE_SIDE
         elif name in axes and value == old.M * old.N:
-            enlarged[name] = SIDE * SIDE
+            enlarged[name] = LARGE_SIDE * LARGE_SIDE
     return enlarged

@@ -4,6 +4,10 @@ An *experiment* is the launches of one kernel that share one set of sizes. A scr
 kernel on a 4 x 4 example and then on large matrices of its own holds two.
 
 An *entry* is a place from which the host code can be interpreted: its top level, or a function.
+
+A *definition* is a place where an integer gets its value, such as `int n = 512`, and it is *open*
+if the value comes from outside the text. A `History` is what one run of the host code did with
+memory, and a `Call` is one launch in it. A `Completion` fills in the launch's unknown arguments.
 """
 
 import re
@@ -17,7 +21,7 @@ from ..host.values import Pointer, Scalar, Unknown
 from ..refusal import Refusal, quoted
 from ..shape import Shape
 from ..source.find import several_kernels_refusal
-from ..source.job import Job, NotAMatrixProduct, launch_problem
+from ..source.job import Job, NotAMatrixProduct, exceeded_launch_limit
 from ..source.language import NUMBA, language_of
 from ..trace.findings import Finding, FindingKind, Stated
 from ..tree.binding import Dim
@@ -33,7 +37,7 @@ from .size_candidates import definitions_in, size_candidates
 MAX_EXPERIMENTS = 3  # for one kernel
 MAX_RESULTS = 50  # the most outputs of one run of the host that are sorted into experiments
 MIN_PARAMETERS = 3  # of a product: A, B and C
-OPEN_TILE = 16  # the value given to a tile's size that the program takes from its caller
+ASSUMED_TILE_SIZE = 16  # the value given to a tile's size that the program takes from its caller
 
 
 class HostFails(Exception):
@@ -43,7 +47,7 @@ class HostFails(Exception):
         self.finding = finding
 
 
-def ending_fault(run: HostRun) -> Finding | None:
+def crash_finding(run: HostRun) -> Finding | None:
     """Returns the finding for a run that ended in an error that the host code did not intend."""
     kinds = {Ending.CRASHED: FindingKind.HOST_ERROR, Ending.WONT_COMPILE: FindingKind.COMPILE_ERROR}
     if run.ending in kinds:
@@ -108,14 +112,14 @@ class Submission:
         except Refusal:
             return is_named_like_a_product(name) or is_launched
         # A launched kernel that stores nothing is a template that was never filled in.
-        return kernel.looks_like_a_product or (is_launched and not kernel.stored)
+        return kernel.looks_like_a_product or (is_launched and not kernel.stored_arrays)
 
     def kernel(self, name: str) -> Kernel:
         """Reads a kernel. With no name, the front end says why the text has none."""
         if name not in self.kernels:
             full_name = self._launched_name(name)
             kernel = Kernel(replace(self.job, function=name or None), self._host_values(full_name))
-            kernel.name = full_name or kernel.draft.kernel.name
+            kernel.name = full_name or kernel.draft_tree.kernel.name
             self.kernels[name] = kernel
         return self.kernels[name]
 
@@ -167,7 +171,7 @@ class Submission:
                 if _is_known(launches[0]):
                     return entry, run
                 outermost = outermost or (entry, run)
-            elif not run.launches and (fault := ending_fault(run)):
+            elif not run.launches and (fault := crash_finding(run)):
                 self._failed_run = run
                 raise HostFails(fault)
         return outermost or self._run_on_request(name)
@@ -210,10 +214,10 @@ class Submission:
         for result in history.results[:MAX_RESULTS]:
             call = result.calls[-1] if len(history.results) > 1 else result.calls[0]
             experiment = Experiment(self, kernel, host, entry, completion, history, call)
-            by_sizes.setdefault(experiment.candidates.keys, experiment)
-        in_order = sorted(by_sizes.values(), key=lambda one: -min(3, len(one.candidates.keys)))
+            by_sizes.setdefault(experiment.size_candidates.keys, experiment)
+        in_order = sorted(by_sizes.values(), key=lambda one: -min(3, len(one.size_candidates.keys)))
         for experiment in in_order:
-            experiment.is_alone = len(in_order) == 1
+            experiment.is_only_experiment = len(in_order) == 1
         return in_order[:MAX_EXPERIMENTS]
 
 
@@ -227,15 +231,15 @@ def _refuse_stray_values(job: Job, kernel: Kernel) -> None:
     """Refuses a value that the user has set for a name that the text lacks, or for M, N or K."""
     texts = [job.text, *dict(job.headers).values()]
     for name, value in job.values:
-        if name in Shape._fields and value.isdigit() and name not in kernel.tile_sizes:
+        if name in Shape._fields and value.isdigit() and name not in kernel.tile_size_names:
             raise Refusal(f"{name} comes from the shape; change the shape instead.")
-        if name not in kernel.scalars and not any(name in text for text in texts):
+        if name not in kernel.scalar_parameters and not any(name in text for text in texts):
             raise Refusal(f"`{kernel.name}` has no parameter or constant called {quoted(name)}.")
 
 
 def _refuse_impossible_launch(job: Job) -> None:
     """Refuses a block or a grid that the user has set past a limit. The text is not at fault."""
-    if problem := launch_problem(Dim(*job.block or (1,)), Dim(*job.grid or (1,))):
+    if problem := exceeded_launch_limit(Dim(*job.block or (1,)), Dim(*job.grid or (1,))):
         raise Refusal(problem)
 
 
@@ -256,15 +260,15 @@ class Experiment:
         self.kernel = kernel
         self.history = history  # of the run with the text's own values
         self.call = call
-        self.is_alone = True  # the kernel has no other experiment
+        self.is_only_experiment = True  # the kernel has no other experiment
         self.has_launch = bool(call.launch.line)
         self.is_launch_unreached = not self.has_launch and bool(
             submission.host.entries(kernel.name)
         )
-        self.output = output_of(kernel)
+        self.output_parameter = output_of(kernel)
         self.operands = operands_of(kernel, call, history)
         self.code = Code(self.job.text, kernel.is_python)
-        self.candidates = size_candidates(kernel, call, history.run, set(self.job.constants))
+        self.size_candidates = size_candidates(kernel, call, history.run, set(self.job.constants))
         self._host = host
         self._entry = entry
         self._completion = completion
@@ -272,19 +276,19 @@ class Experiment:
             [*call.launch.arguments.values(), *call.launch.constants.values()]
         )
         # Tile sizes that the program's caller chooses, and that the kernel is told.
-        self.open_tiles = [
+        self.callers_tile_sizes = [
             one
             for one in seen_by_kernel
             if one.is_open
-            and one.key in self.candidates.tiles
+            and one.key in self.size_candidates.tiles
             and one.name not in self.job.constants
         ]
         self._histories: dict[tuple[tuple[str, int], ...], History] = {}
 
     @cached_property
-    def reads_sizes(self) -> bool:
+    def takes_sizes_as_input(self) -> bool:
         """Whether the program can take its sizes from its command line or from what is typed."""
-        for size in self.candidates.primary:
+        for size in self.size_candidates.primary:
             read_from_outside = rf"\b{re.escape(size.name)}\b[^=\n]*=.*(\bargv\b|\binput\()"
             is_an_option = size.key.startswith("args.")  # of argparse
             if is_an_option or re.search(read_from_outside, self.code.text):
@@ -293,23 +297,25 @@ class Experiment:
 
     def history_at(self, sizes: Mapping[str, int], shape: Shape) -> History:
         """Runs the host code with these values for its size definitions."""
-        values = {**sizes, **{one.key: OPEN_TILE for one in self.open_tiles}}
+        values = {**sizes, **{one.key: ASSUMED_TILE_SIZE for one in self.callers_tile_sizes}}
         given = given_values(self.job, shape)
         for definition in self.history.run.definitions:
             value = given.get(definition.name)
-            if type(value) is int and definition.name not in self.kernel.scalars:
+            if type(value) is int and definition.name not in self.kernel.scalar_parameters:
                 values[definition.key] = value
         key = tuple(sorted(values.items()))
         if key not in self._histories:
             run = self._completion.completed(self._host.run(self._entry, values), values)
-            self._histories[key] = History(run, self.output, self._owns, self.kernel.is_python)
+            self._histories[key] = History(
+                run, self.output_parameter, self._owns, self.kernel.is_python
+            )
         return self._histories[key]
 
     def _owns(self, launch: KernelLaunch) -> bool:
         """Returns whether a launch belongs to this experiment."""
         if launch.kernel != self.kernel.name:
             return False
-        return self.is_alone or _dependencies(launch) == _dependencies(self.call.launch)
+        return self.is_only_experiment or _dependencies(launch) == _dependencies(self.call.launch)
 
 
 def _dependencies(launch: KernelLaunch) -> set[str]:

@@ -230,20 +230,6 @@ class StillZeros:
 
 
 @dataclass(frozen=True)
-class ReadBeforeWaiting:
-    buffer: str
-    launched_on: int
-
-    @property
-    def message(self) -> Message:
-        return Message(
-            f"The host reads {_named(self.buffer)} without waiting for the launch on ",
-            Line(self.launched_on),
-            " to finish.",
-        )
-
-
-@dataclass(frozen=True)
 class NotIntegers:
     grid: tuple[int | float, ...]
     block: tuple[int | float, ...]

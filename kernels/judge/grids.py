@@ -1,4 +1,8 @@
-"""Makes a grid for a kernel whose text has none, and shrinks a grid that is slow to trace."""
+"""Makes a grid for a kernel whose text has none, and shrinks a grid that is slow to trace.
+
+A `Cover` is the tile of C that one block stores, and a `Setup` is one launch. A *sweep* traces a
+program on many shapes.
+"""
 
 from dataclasses import replace
 
@@ -15,21 +19,21 @@ USUAL_DEPTH = 3  # of a grid whose blocks share K among however many there are i
 def covering_grid(kernel: Kernel, cover: Cover, shape: Shape) -> Dim:
     """Returns the grid with one block for each tile of C."""
     x, y, _ = cover.grid(shape)
-    if "blockIdx.y" not in kernel.positions:
+    if "blockIdx.y" not in kernel.special_registers:
         y = 1  # more rows of blocks would only repeat the first
     return Dim(x, y, _depth(kernel, shape))
 
 
 def _depth(kernel: Kernel, shape: Shape) -> int:
     """Returns the grid's z, which is more than 1 only where several blocks may share K."""
-    for name in sorted(kernel.z_strides):
+    for name in sorted(kernel.block_z_multipliers):  # the SHARE of `blockIdx.z * SHARE`, or digits
         share = int(name) if name.isdigit() else kernel.constants.get(name)
         if share:
             return ceil_div(shape.K, share)
     given = kernel.job.grid
     if given and len(given) == 3:
         return given[2]
-    return USUAL_DEPTH if {"gridDim.z", "blockIdx.z"} <= kernel.positions else 1
+    return USUAL_DEPTH if {"gridDim.z", "blockIdx.z"} <= kernel.special_registers else 1
 
 
 def is_large(setup: Setup) -> bool:
@@ -39,7 +43,7 @@ def is_large(setup: Setup) -> bool:
 def with_few_blocks(kernel: Kernel, setup: Setup) -> Setup:
     """Returns a launch with so few blocks that the kernel's grid-stride loops must repeat."""
     x, y, z = setup.grid
-    strides_in_x, strides_in_y = kernel.strides
+    strides_in_x, strides_in_y = kernel.grid_stride_axes
     # K's parity is an arbitrary way to try both a tall grid and a wide one in the same sweep.
     most_x, most_y = (1, 2) if setup.shape.K % 2 else (2, 1)
     if strides_in_x:

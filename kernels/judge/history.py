@@ -18,12 +18,12 @@ from ..host.steps import (
     KernelLaunch,
     Read,
     Release,
-    Synchronisation,
     Write,
 )
 from ..host.values import Buffer, Memory, Pointer, Scalar
 from ..trace.findings import Facts, Finding, FindingKind
 from . import faults
+from .streams import MissingWait, Streams
 
 MAX_REPEATS = 2  # of an identical launch. A third cannot show anything that the second does not.
 _SIDE_NAMES = {Memory.HOST: "Host", Memory.DEVICE: "Device"}
@@ -45,16 +45,16 @@ class Contents:
 
     state: State
     line: int  # of the step that last limited or changed it
-    chain: tuple[Buffer, ...]  # the buffers that the values have been in, their origin first
-    filled: int | None = None  # the end of the part that holds them, in bytes; None for all of it
+    buffer_chain: tuple[Buffer, ...]  # the buffers that the values have been in, their origin first
+    filled_bytes: int | None = None  # the end of the part that holds them; None for all of it
     copies: tuple[Copy, ...] = ()  # that brought the values here
     is_reordered: bool = False  # rows and columns have changed places in memory since the origin
-    is_derived: bool = False  # the values were computed from another array, in a way not followed
+    is_computed_from_arrays: bool = False  # by arithmetic that was not followed
     sources: tuple[Buffer, ...] = ()  # the arrays that the host computed them from
 
     @property
-    def origin(self) -> Buffer:
-        return self.chain[0]
+    def origin_buffer(self) -> Buffer:
+        return self.buffer_chain[0]
 
 
 class Call(NamedTuple):
@@ -72,8 +72,8 @@ class Result:
     calls: list[Call]
     copies_out: list[Copy] = field(default_factory=list)
     is_used: bool = False  # the host reads the output or copies it
-    is_passed_on: bool = False  # another kernel is then given the output
-    position: int = 0  # of the last launch, among the run's steps
+    goes_to_another_kernel: bool = False  # another kernel is then given the output
+    last_launch_position: int = 0  # of the last launch, among the run's steps
 
 
 class MemoryFault(NamedTuple):
@@ -99,7 +99,7 @@ class History:
         self.results: list[Result] = []
         self.faults: list[MemoryFault] = []
         self.contents: dict[Buffer, Contents] = {}
-        self.products: list[tuple[HostProduct, Contents, Contents]] = []
+        self.host_products: list[tuple[HostProduct, Contents, Contents]] = []
         self.last_read: dict[Buffer, int] = {}  # the position of each buffer's last Read
         self.last_write: dict[Buffer, int] = {}  # and of its last Write
         self._output = output
@@ -107,10 +107,12 @@ class History:
         # Numba copies a NumPy array to the GPU and back by itself, and lets the host index its own.
         self._is_memory_separate = not is_python
         self._filling: dict[Buffer, Result] = {}  # by output, the result that it holds now
-        self._running: dict[Buffer, int] = {}  # outputs not yet waited for, with the launch's line
+        streams = Streams(self._missing_wait)
         self._freed: dict[Buffer, int] = {}
         for position, step in enumerate(run.steps):
             self._position = position
+            is_judged_launch = isinstance(step, KernelLaunch) and is_judged(step)
+            streams.follow(step, output if is_judged_launch else None)
             match step:
                 case Allocation():
                     self.contents[step.buffer] = Contents(State.GARBAGE, step.line, (step.buffer,))
@@ -122,13 +124,11 @@ class History:
                     self._copy(step)
                 case KernelLaunch():
                     self._launch(step)
-                case Synchronisation():
-                    self._running.clear()
                 case Release():
                     self._freed[step.buffer] = step.line
                 case HostProduct():
                     left, right = self.held_by(step.left.buffer), self.held_by(step.right.buffer)
-                    self.products.append((step, left, right))
+                    self.host_products.append((step, left, right))
 
     def held_by(self, buffer: Buffer) -> Contents:
         """Returns what a buffer holds now. One that was never allocated here is the caller's."""
@@ -168,7 +168,7 @@ class History:
             if old.state in (State.GARBAGE, State.ZEROS):
                 self.contents[buffer] = Contents(State.UNKNOWN, step.line, (buffer,))
             else:
-                self.contents[buffer] = replace(old, filled=None)
+                self.contents[buffer] = replace(old, filled_bytes=None)
             return
         self.last_write[buffer] = self._position
         self._check_access(step.line, step.target, step.bytes)
@@ -179,7 +179,7 @@ class History:
             (buffer,),
             _end_of(step.target, step.bytes),
             is_reordered=step.target.order == "F" and not step.target.is_transposed,
-            is_derived=any(source is not buffer for source in step.sources),
+            is_computed_from_arrays=any(source is not buffer for source in step.sources),
             sources=step.sources,
         )
         self._store(step.target, new)
@@ -188,18 +188,20 @@ class History:
         """Records a write or a copy to a buffer, which may cover only a part of it."""
         buffer = target.buffer
         old = self.held_by(buffer)
-        is_whole = new.filled is None or not buffer.bytes or new.filled >= buffer.bytes.value
+        is_whole = (
+            new.filled_bytes is None or not buffer.bytes or new.filled_bytes >= buffer.bytes.value
+        )
         adds_to_old = old.state is not State.GARBAGE and (target.offset != 0 or not is_whole)
         if adds_to_old:
-            if old.filled is None or new.filled is None:
+            if old.filled_bytes is None or new.filled_bytes is None:
                 filled = None
             else:
-                filled = max(old.filled, new.filled)
+                filled = max(old.filled_bytes, new.filled_bytes)
             # A few zeros do not make an input all zero.
             kept = old if new.state is State.ZEROS and old.state is State.DATA else new
             replaces_a_result = old.state is State.RESULT and target.offset == 0
             if not replaces_a_result:
-                new = replace(kept, filled=filled)
+                new = replace(kept, filled_bytes=filled)
         if target.offset == 0:
             self._filling.pop(buffer, None)
         self.contents[buffer] = new
@@ -210,13 +212,11 @@ class History:
         self._check_host_can_reach(step, buffer)
         if buffer in self._filling:
             self._filling[buffer].is_used = True
-        is_managed = buffer.memory is Memory.EITHER and not buffer.is_callers
-        if step.by_host_code and is_managed and buffer in self._running:
-            facts = faults.ReadBeforeWaiting(buffer.name, self._running.pop(buffer))
-            self._fault(FindingKind.RACE, step.line, facts, buffer)
+
+    def _missing_wait(self, line: int, facts: MissingWait, buffer: Buffer) -> None:
+        self._fault(FindingKind.RACE, line, facts, buffer)
 
     def _copy(self, step: Copy) -> None:
-        self._running.clear()  # a copy waits for earlier launches
         source, target = step.source, step.target
         if isinstance(source, Pointer):
             self._check_access(step.line, source, step.bytes)
@@ -233,15 +233,15 @@ class History:
         held = self.held_by(source.buffer)
         new = replace(
             held,
-            chain=(*held.chain, target.buffer),
+            buffer_chain=(*held.buffer_chain, target.buffer),
             copies=(*held.copies, step),
             is_reordered=held.is_reordered != bool(step.reordering),
         )
         end = _end_of(target, step.bytes)
         if step.converts or source.offset != 0 or target.offset != 0:
-            new = replace(new, filled=end)
-        elif end is not None and (held.filled is None or end <= held.filled):
-            new = replace(new, filled=end, line=step.line)
+            new = replace(new, filled_bytes=end)
+        elif end is not None and (held.filled_bytes is None or end <= held.filled_bytes):
+            new = replace(new, filled_bytes=end, line=step.line)
         self._store(target, new)
 
     def _check_direction_and_types(self, step: Copy, source: Buffer, target: Buffer) -> None:
@@ -277,9 +277,8 @@ class History:
                 overwrites = faults.OutputIsAnInput(output.name, name, self._output)
                 self._fault(FindingKind.BAD_LAUNCH, step.line, overwrites, output)
         self._add_call(output, Call(step, pointers, contents))
-        self._running[output] = step.line
         old = self.held_by(output)
-        self.contents[output] = Contents(State.RESULT, step.line, old.chain)
+        self.contents[output] = Contents(State.RESULT, step.line, old.buffer_chain)
 
     def _add_call(self, output: Buffer, call: Call) -> None:
         """Adds a launch to the result that its output holds, or starts a new result with it."""
@@ -289,7 +288,7 @@ class History:
             # The new launches run on top of what the earlier ones left in the output.
             result = self._filling[output] = Result(list(result.calls) if result else [])
             self.results.append(result)
-        result.position = self._position
+        result.last_launch_position = self._position
         if not starts_again:
             result.calls.append(call)
             return
@@ -308,9 +307,9 @@ class History:
             if self.held_by(buffer).state is State.DATA and len(pointers) > 1:
                 continue
             if result := self._filling.pop(buffer, None):
-                result.is_passed_on = True
+                result.goes_to_another_kernel = True
             self.contents[buffer] = Contents(
-                State.UNKNOWN, step.line, (buffer,), is_derived=has_input
+                State.UNKNOWN, step.line, (buffer,), is_computed_from_arrays=has_input
             )
 
 

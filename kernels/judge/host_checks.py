@@ -2,8 +2,8 @@
 
 program.py calls this for each `Result` in a `History` (history.py), which is one run of the host
 code. A *result* is the launches that together fill one C. A buffer is *the caller's* if it is a
-parameter of the function at which the run began. The `chain` of a buffer's contents lists the
-buffers that the values were copied through, from their `origin` on.
+parameter of the function at which the run began. The `buffer_chain` of a buffer's contents lists
+the buffers that the values were copied through, from their `origin` on.
 """
 
 import math
@@ -65,7 +65,7 @@ class HostChecks:
 
     def _buffers_of(self, name: str) -> list[Buffer]:
         """Returns the buffers that a matrix passes through, on its way in or out."""
-        buffers = [*self.call.contents[name].chain, self.call.pointers[name].buffer]
+        buffers = [*self.call.contents[name].buffer_chain, self.call.pointers[name].buffer]
         if name == self.output:
             buffers += [target.buffer for target in self.targets]
         return list(dict.fromkeys(buffers))
@@ -73,9 +73,9 @@ class HostChecks:
     def _input_buffers(self) -> set[Buffer]:
         return {buffer for name in self.inputs for buffer in self._buffers_of(name)}
 
-    def _needed_bytes(self, name: str, buffer: Buffer) -> int:
+    def needed_bytes(self, name: str, buffer: Buffer) -> int:
         """Returns the bytes that the matrix of the parameter `name` takes in this buffer."""
-        matrices = self.kernel.draft.binding.matrices.values()
+        matrices = self.kernel.draft_tree.binding.matrices.values()
         width = next(matrix.element.bytes for matrix in matrices if matrix.name == name)
         if buffer.element and (self.kernel.is_python or buffer.sides):
             width = np.dtype(buffer.element).itemsize
@@ -87,7 +87,7 @@ class HostChecks:
         for name, pointer in self.call.pointers.items():
             size = pointer.buffer.bytes
             if size and self.is_for_this_shape(size):
-                spare.append(int(size.value) - self._needed_bytes(name, pointer.buffer))
+                spare.append(int(size.value) - self.needed_bytes(name, pointer.buffer))
         return spare
 
     def _fault(self, line: int, facts: Facts) -> Finding:
@@ -98,10 +98,12 @@ class HostChecks:
         if not self.kernel.is_python:
             return  # a C compiler checks both
         for name, pointer in self.call.pointers.items():
-            passed, indexed = len(pointer.sides), self.kernel.ranks[name]
+            passed, indexed = len(pointer.sides), self.kernel.array_ranks[name]
             # An array from the caller is only assumed to be 2D.
-            is_callers = pointer.buffer.is_callers or self.call.contents[name].origin.is_callers
-            if passed and passed != indexed and not is_callers and name in self.kernel.mentioned:
+            is_callers = (
+                pointer.buffer.is_callers or self.call.contents[name].origin_buffer.is_callers
+            )
+            if passed and passed != indexed and not is_callers and name in self.kernel.names_read:
                 facts = faults.WrongRank(name, passed, indexed)
                 yield Finding(FindingKind.BAD_LAUNCH, self.call.launch.line, facts)
         input_types = [self.call.pointers[name].element for name in self.inputs]
@@ -120,18 +122,18 @@ class HostChecks:
             # A pointer in C has no sides, but the tensor that it points into has.
             passed_sides = pointer.sides if self.kernel.is_python else pointer.buffer.sides
             sides = tuple(int(side.value) for side in passed_sides)
-            is_whole_array = len(sides) == 2 and not is_window(pointer)
+            is_whole_array = len(sides) == 2 and not is_part_of_buffer(pointer)
             if (
                 is_whole_array
                 and all(map(self.is_for_this_shape, passed_sides))
                 and sides != needed_sides
             ):
-                origin = self.call.contents[name].origin
+                origin = self.call.contents[name].origin_buffer
                 facts = faults.WrongSides(origin.name, sides, operand.role, needed_sides)
                 yield self._fault(origin.line, facts)
                 continue
             for buffer in self._buffers_of(name):
-                needed = self._needed_bytes(name, buffer)
+                needed = self.needed_bytes(name, buffer)
                 if (
                     buffer.bytes
                     and self.is_for_this_shape(buffer.bytes)
@@ -156,26 +158,26 @@ class HostChecks:
         held = {name: self.call.contents[name] for name in self.inputs}
         unfilled = [name for name in self.inputs if held[name].state is State.GARBAGE]
         if len(unfilled) == 1:  # a program that fills neither is only timing the kernel
-            facts = faults.NeverFilled(unfilled[0], held[unfilled[0]].origin.name)
+            facts = faults.NeverFilled(unfilled[0], held[unfilled[0]].origin_buffer.name)
             yield Finding(FindingKind.UNWRITTEN_READ, self.call.launch.line, facts)
         for name, other in (self.inputs, self.inputs[::-1]):
             # It has its first zeros still, while the other input has been given values.
             if held[name].state is State.ZEROS and held[other].state is State.DATA:
-                is_zeros = faults.StillZeros(name, held[name].origin.name)
+                is_zeros = faults.StillZeros(name, held[name].origin_buffer.name)
                 yield self._fault(self.call.launch.line, is_zeros)
         for name in self.inputs:
             contents = self.result.calls[-1].contents[name]  # it may arrive in parts
-            needed = self._needed_bytes(name, self.call.pointers[name].buffer)
+            needed = self.needed_bytes(name, self.call.pointers[name].buffer)
             copied_bytes = [copy.bytes for copy in contents.copies if copy.line == contents.line]
-            is_short = contents.filled is not None and contents.filled < needed
+            is_short = contents.filled_bytes is not None and contents.filled_bytes < needed
             if is_short and self.is_for_this_shape(copied_bytes[0] if copied_bytes else None):
                 role = self.operands.by_parameter[name].role
                 yield self._fault(
-                    contents.line, faults.PartlyFilled(role, contents.filled or 0, needed)
+                    contents.line, faults.PartlyFilled(role, contents.filled_bytes or 0, needed)
                 )
         first, second = held.values()
-        if first.origin is second.origin and first.state is State.DATA:
-            yield from self._same_matrix_twice(first.origin)
+        if first.origin_buffer is second.origin_buffer and first.state is State.DATA:
+            yield from self._same_matrix_twice(first.origin_buffer)
 
     def _same_matrix_twice(self, origin: Buffer) -> Iterator[Finding]:
         """Yields a fault if both inputs hold the matrix from `origin`, and another goes unused.
@@ -186,19 +188,25 @@ class HostChecks:
         callers = [buffer for buffer in self.history.run.parameters if buffer.is_read_only]
         for buffer in (*self.history.contents, *callers):
             contents = self.history.held_by(buffer)
-            is_input = contents.state is State.DATA and not contents.is_derived
-            if is_input and contents.origin is not origin and contents.origin not in outputs:
+            is_input = contents.state is State.DATA and not contents.is_computed_from_arrays
+            if (
+                is_input
+                and contents.origin_buffer is not origin
+                and contents.origin_buffer not in outputs
+            ):
                 copies = self.call.contents[self.inputs[1]].copies
                 is_one_buffer = len({self.call.pointers[name].buffer for name in self.inputs}) == 1
                 line = self.call.launch.line if is_one_buffer or not copies else copies[-1].line
-                yield self._fault(line, faults.SameMatrixTwice(origin.name, contents.origin.name))
+                yield self._fault(
+                    line, faults.SameMatrixTwice(origin.name, contents.origin_buffer.name)
+                )
                 return
 
     def _delivery(self) -> Iterator[Finding]:
         """Checks that the whole result reaches the array in which the host looks for it."""
         output = self.call.pointers[self.output].buffer
         if self.result.copies_out:
-            needed = self._needed_bytes(self.output, output)
+            needed = self.needed_bytes(self.output, output)
             last = max(self.result.copies_out, key=_end_of_source)
             if _end_of_source(last) < needed and self.is_for_this_shape(last.bytes):
                 yield self._fault(
@@ -206,7 +214,7 @@ class HostChecks:
                 )
 
         def is_as_large_as_c(buffer: Buffer) -> bool:
-            needed = self._needed_bytes(self.output, buffer)
+            needed = self.needed_bytes(self.output, buffer)
             return buffer.bytes is not None and buffer.bytes.value == needed
 
         delivery = Delivery(
@@ -228,7 +236,7 @@ def _end_of_source(copy: Copy) -> float:
     return copy.source.offset + copy.bytes.value
 
 
-def is_window(pointer: Pointer) -> bool:
+def is_part_of_buffer(pointer: Pointer) -> bool:
     """Returns whether a pointer or a view shows only a part of its buffer."""
     if pointer.offset is None:
         raise Refusal(

@@ -3,6 +3,9 @@
 A text may have no launch at all, or a launch with arguments that only running it would tell. Each
 such size becomes an *open* definition, whose value the judge chooses, and each such array is taken
 to come from a caller. The rest of the judge then treats every program alike.
+
+A *definition* is a place where an integer gets its value, such as `int n = 512`. Line 0, as in
+`Unknown(0)`, marks what the text does not contain.
 """
 
 import re
@@ -60,24 +63,26 @@ class NoHost:
         """`interpreted` has the global integers that interpreting the text's top level gives."""
         self._kernel = kernel
         self._own_values = {
-            name: value for name, value in kernel.constants.items() if name not in kernel.unknown
+            name: value
+            for name, value in kernel.constants.items()
+            if name not in kernel.names_without_value
         }
         takes_sizes_from_constants = any(map(is_named_like_a_size, kernel.constants))
         for name, value in interpreted.items():
             # A size that the kernel never mentions may be one that it has forgotten to use.
             is_forgotten = name not in kernel.constants and is_named_like_a_size(name)
-            if name in kernel.unknown or (is_forgotten and takes_sizes_from_constants):
+            if name in kernel.names_without_value or (is_forgotten and takes_sizes_from_constants):
                 self._own_values[name] = value
         code = Code(kernel.job.text, kernel.is_python).text
         for letter in "MNK":
             if kernel.is_python:
-                # The Numba front end takes these from the shape, so the draft lacks the text's own.
+                # The Numba front end takes these from the shape, and ignores the text's values.
                 self._own_values.pop(letter, None)
-                if type(value := module_constant(kernel.job, letter)) is int:
-                    self._own_values[letter] = value
+                if type(constant := module_constant(kernel.job, letter)) is int:
+                    self._own_values[letter] = constant
             elif match := re.search(rf"(?:#\s*define\s+{letter}\s|\b{letter}\s*=)\s*(\d+)", code):
                 self._own_values[letter] = int(match[1])
-        for name in kernel.scalars:
+        for name in kernel.scalar_parameters:
             self._own_values.pop(name, None)
 
     def entries(self, kernel: str) -> list[str]:
@@ -89,7 +94,10 @@ class NoHost:
             for name, own in self._own_values.items()
         ]
         constants = {one.name: Scalar(one.value, frozenset({one})) for one in definitions}
-        arguments = {name: Unknown(0) for name in (*self._kernel.ranks, *self._kernel.scalars)}
+        arguments = {
+            name: Unknown(0)
+            for name in (*self._kernel.array_ranks, *self._kernel.scalar_parameters)
+        }
         block, grid = (self._declared(name, constants) for name in ("BLOCK", "GRID"))
         launch = KernelLaunch(0, self._kernel.name, grid, block, Scalar(0), arguments, constants)
         return HostRun([launch], definitions)
@@ -117,12 +125,12 @@ class Completion:
         self._given = kernel.job.constants
         self._callers_buffers = {
             name: Buffer(name, 0, Memory.EITHER, bytes=None, is_callers=True)
-            for name in kernel.ranks
+            for name in kernel.array_ranks
         }
         launches = [launch for launch in first_run.launches if launch.kernel == kernel.name]
         # A literal that every launch passes may be a size. One that changes is a loop's counter.
         self._literal_arguments = set()
-        for name in kernel.scalars:
+        for name in kernel.scalar_parameters:
             literals = {_literal_size(launch.arguments.get(name)) for launch in launches}
             if len(literals) == 1 and None not in literals:
                 self._literal_arguments.add(name)
@@ -151,7 +159,7 @@ class Completion:
         for name, buffer in self._callers_buffers.items():
             passed = launch.arguments.get(name)
             arguments[name] = passed if isinstance(passed, Pointer) else Pointer(buffer)
-        for name, parameter in self._kernel.scalars.items():
+        for name, parameter in self._kernel.scalar_parameters.items():
             passed = launch.arguments.get(name)
             if isinstance(passed, Scalar):
                 is_literal = name in self._literal_arguments and not parameter.is_factor
@@ -166,13 +174,13 @@ class Completion:
     def _constants_without_value(self, launch: KernelLaunch) -> list[str]:
         """Returns the kernel's constants that neither the text nor the user gives a value."""
         kernel = self._kernel
-        names = list(kernel.unknown)
+        names = list(kernel.names_without_value)
         if kernel.is_python:  # its front end never asks for M, N and K
             names += [letter for letter in "MNK" if letter in kernel.constants]
         return [
             name
             for name in names
-            if name not in kernel.scalars
+            if name not in kernel.scalar_parameters
             and name not in self._given
             and isinstance(launch.constants.get(name, Unknown(0)), Unknown)
         ]
@@ -182,11 +190,11 @@ class Completion:
         kernel = self._kernel
         if is_named_like_a_tile(name) or name in kernel.outline.template_parameters:
             return False
-        if name in kernel.scalars:
-            is_used_as_a_size = name in kernel.extents | kernel.tile_sizes
+        if name in kernel.scalar_parameters:
+            is_used_as_a_size = name in kernel.extent_names | kernel.tile_size_names
         else:
-            is_used_as_a_size = name in kernel.extents - kernel.tile_sizes
-        is_array_side = name in kernel.array_sides and name not in "MNK"
+            is_used_as_a_size = name in kernel.extent_names - kernel.tile_size_names
+        is_array_side = name in kernel.array_side_names and name not in "MNK"
         return is_used_as_a_size or (is_named_like_a_size(name) and not is_array_side)
 
     def _refuse_missing_values(self, launch: KernelLaunch) -> None:
@@ -195,27 +203,35 @@ class Completion:
         constants = self._constants_without_value(launch)
         for name in constants:
             # A kernel that is pasted alone may lack its constants, but a whole program may not.
-            if launch.line and name in kernel.unknown and not kernel.unknown[name].is_defined:
-                raise WontCompile(f"`{name}` is not defined.", kernel.unknown[name].line)
+            if (
+                launch.line
+                and name in kernel.names_without_value
+                and not kernel.names_without_value[name].is_defined
+            ):
+                raise WontCompile(
+                    f"`{name}` is not defined.", kernel.names_without_value[name].line
+                )
         parameters = [
             name
-            for name, parameter in kernel.scalars.items()
-            if name in kernel.mentioned
+            for name, parameter in kernel.scalar_parameters.items()
+            if name in kernel.names_read
             and name not in self._given
             and not parameter.is_factor
             and not isinstance(launch.arguments.get(name), Scalar)
         ]
         missing = [
-            kernel.unknown[name]
+            kernel.names_without_value[name]
             for name in (*parameters, *constants)
-            if name in kernel.unknown and not self._may_be_size(name)
+            if name in kernel.names_without_value and not self._may_be_size(name)
         ]
-        if len(missing) == 1 and missing[0].name not in kernel.scalars:
+        if len(missing) == 1 and missing[0].name not in kernel.scalar_parameters:
             raise missing[0]
         if missing:
             names = tuple(one.name for one in missing)
             listed = ", ".join(f"`{name}`" for name in names)
-            is_assigned = any(one.is_defined and one.name not in kernel.scalars for one in missing)
+            is_assigned = any(
+                one.is_defined and one.name not in kernel.scalar_parameters for one in missing
+            )
             lack = (
                 "Only running the text would give" if is_assigned else "Nothing in the text gives"
             )

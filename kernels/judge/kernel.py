@@ -1,7 +1,7 @@
 """A user's kernel on its own: its parameters, and which names and positions it uses.
 
-Its sizes are not known yet, so it is first lowered with stand-in values. That tree is its *draft*.
-Nothing here decides what a parameter means.
+Its sizes are not known yet, so it is first lowered with stand-in values. That tree is its *draft
+tree*. Nothing here decides what a parameter means.
 """
 
 import copy
@@ -21,7 +21,7 @@ from ..tree.binding import Launch
 from ..tree.flow import LOOP_PREFIX, QUOTIENT, REMAINDER, FlowAnalysis
 from ..tree.operations import AccessKind
 from ..tree.types import space_of
-from .setup import Trees, Value
+from .setup import TreeCache, Value
 
 STAND_IN = 16  # for a name that has no value yet
 MAX_UNKNOWN_NAMES = 40
@@ -35,21 +35,23 @@ class Kernel:
         self.name = job.function or ""
         self.outline = language_of(job).front_end.describe(job)
         # Each name that the kernel's text gives no value, with the refusal that asks for one.
-        self.unknown: dict[str, NotConstant] = {}
-        self.draft = self._drafted(known)
-        self.trees = Trees(job)
-        self.scalars = {number.name: number for number in self.draft.binding.numbers}
-        ranks = {matrix.name: len(matrix.shape) for matrix in self.draft.binding.matrices.values()}
-        in_order = (parameter.name for parameter in self.draft.kernel.parameters)
-        self.ranks = {name: ranks[name] for name in in_order if name in ranks}  # of its arrays
+        self.names_without_value: dict[str, NotConstant] = {}
+        self.draft_tree = self._drafted(known)
+        self.tree_cache = TreeCache(job)
+        self.scalar_parameters = {number.name: number for number in self.draft_tree.binding.scalars}
+        ranks = {
+            matrix.name: len(matrix.shape) for matrix in self.draft_tree.binding.matrices.values()
+        }
+        in_order = (parameter.name for parameter in self.draft_tree.kernel.parameters)
+        self.array_ranks = {name: ranks[name] for name in in_order if name in ranks}
 
-    def edited(self, trees: Trees, draft: Launch) -> "Kernel":
+    def edited(self, tree_cache: TreeCache, draft_tree: Launch) -> "Kernel":
         """Returns a kernel with the same parameters and another body."""
         kernel = copy.copy(self)
         for name, member in vars(Kernel).items():
             if isinstance(member, cached_property):
                 vars(kernel).pop(name, None)
-        kernel.trees, kernel.draft = trees, draft
+        kernel.tree_cache, kernel.draft_tree = tree_cache, draft_tree
         return kernel
 
     def _drafted(self, known: Mapping[str, Value]) -> Launch:
@@ -63,14 +65,14 @@ class Kernel:
                 return prepare(replace(job, values=tuple(values.items())))
             except NotConstant as missing:
                 name = missing.name
-                if not name or name in values or len(self.unknown) > MAX_UNKNOWN_NAMES:
+                if not name or name in values or len(self.names_without_value) > MAX_UNKNOWN_NAMES:
                     raise
                 self._refuse_misspelling(missing)
                 values[name] = str(known.get(name, STAND_IN))
-                self.unknown[name] = missing
+                self.names_without_value[name] = missing
             except Refusal as refusal:
                 # Such as a call of a stand-in. The name that is unknown is then the cause.
-                for name, asking in self.unknown.items():
+                for name, asking in self.names_without_value.items():
                     if asking.line == refusal.line and name not in self.outline.parameters:
                         raise asking from None
                 raise
@@ -85,47 +87,47 @@ class Kernel:
 
     @cached_property
     def _flow(self) -> FlowAnalysis:
-        return FlowAnalysis(self.draft)
+        return FlowAnalysis(self.draft_tree)
 
     @property
-    def stored(self) -> list[str]:
+    def stored_arrays(self) -> list[str]:
         """The array parameters that it writes."""
         return self._flow.occurrences.stored
 
     @property
-    def positions(self) -> set[str]:
+    def special_registers(self) -> set[str]:
         """The special registers that it reads, such as "threadIdx.y"."""
         return self._flow.occurrences.positions
 
     @property
-    def mentioned(self) -> set[str]:
+    def names_read(self) -> set[str]:
         """The variables and the named constants that it reads."""
         return self._flow.occurrences.mentioned
 
     @property
     def reads_grid_size(self) -> bool:
-        return any("gridDim" in position for position in self.positions)
+        return any("gridDim" in position for position in self.special_registers)
 
     @cached_property
-    def literals(self) -> set[int]:
+    def integer_literals(self) -> set[int]:
         """The integers that it writes as bare numbers."""
-        constants = (node for node in self.draft.nodes() if isinstance(node, nodes.Constant))
+        constants = (node for node in self.draft_tree.nodes() if isinstance(node, nodes.Constant))
         return {node.value for node in constants if not node.name and type(node.value) is int}
 
     @property
-    def is_flat(self) -> bool:
+    def has_flat_arrays(self) -> bool:
         """Whether all three of its arrays take a single index."""
-        return max(self.ranks.values()) == 1
+        return max(self.array_ranks.values()) == 1
 
     @property
     def is_python(self) -> bool:
-        return self.draft.vocabulary.name == "numba"
+        return self.draft_tree.vocabulary.name == "numba"
 
     @cached_property
     def constants(self) -> dict[str, int]:
         """The named integer constants that it uses, with their values in the draft."""
         values = {}
-        pending = list(self.draft.nodes())
+        pending = list(self.draft_tree.nodes())
         while pending:
             node = pending.pop()
             if isinstance(node, nodes.Constant):
@@ -136,11 +138,11 @@ class Kernel:
         return dict(reversed(values.items()))
 
     @cached_property
-    def array_sides(self) -> set[str]:
+    def array_side_names(self) -> set[str]:
         """The constants that size its shared and local arrays. A literal is named by its digits."""
         names = set()
         pending: list[nodes.Node] = [
-            node.sides for node in self.draft.nodes() if isinstance(node, nodes.Allocate)
+            node.shape for node in self.draft_tree.nodes() if isinstance(node, nodes.Allocate)
         ]
         while pending:
             for node in nodes.walk(pending.pop()):
@@ -151,7 +153,7 @@ class Kernel:
         return names
 
     @cached_property
-    def tile_sizes(self) -> set[str]:
+    def tile_size_names(self) -> set[str]:
         """The names that it uses as a tile's size: a loop's step, or a shared array's side, say."""
         names = set(self._flow.occurrences.tiles)
         for limit in self._flow.limits:
@@ -160,7 +162,7 @@ class Kernel:
         return names
 
     @cached_property
-    def extents(self) -> set[str]:
+    def extent_names(self) -> set[str]:
         """The names that it uses as a loop's bound, in a guard, or as the length of a row."""
         names: set[str] = set()
         for limit in self._flow.limits:
@@ -171,7 +173,7 @@ class Kernel:
         return names
 
     @cached_property
-    def z_strides(self) -> set[str]:
+    def block_z_multipliers(self) -> set[str]:
         """The names that multiply blockIdx.z in an index, as a block's share of K does."""
         names: set[str] = set()
         for view in self._flow.accesses:
@@ -182,29 +184,33 @@ class Kernel:
         return names
 
     @property
-    def strides(self) -> list[bool]:
+    def grid_stride_axes(self) -> list[bool]:
         """For x and y, whether a block steps on by the grid's size, as in a grid-stride loop."""
-        return [f"gridDim.{axis}" in self.tile_sizes for axis in "xy"]
+        return [f"gridDim.{axis}" in self.tile_size_names for axis in "xy"]
+
+    @property
+    def has_grid_stride_loop(self) -> bool:
+        return any(self.grid_stride_axes)
 
     @cached_property
     def reads_array_shapes(self) -> bool:
         """Whether it asks an array for its sides, as with `A.shape` or `len(A)`."""
         return any(
             isinstance(node, nodes.Call) and node.operation.name in ("shape", "size")
-            for node in self.draft.nodes()
+            for node in self.draft_tree.nodes()
         )
 
     @cached_property
     def uses_dynamic_shared_memory(self) -> bool:
-        arrays = (node for node in self.draft.nodes() if isinstance(node, nodes.Allocate))
-        return any(getattr(array.sides, "value", None) == 0 for array in arrays)
+        arrays = (node for node in self.draft_tree.nodes() if isinstance(node, nodes.Allocate))
+        return any(getattr(array.shape, "value", None) == 0 for array in arrays)
 
     @cached_property
     def may_read_its_output(self) -> bool:
         """Whether a second launch could change the result, as it does with `C[i, j] += ...`."""
         targets: list[nodes.Node] = []
         elements = []
-        for node in self.draft.nodes():
+        for node in self.draft_tree.nodes():
             match node:
                 case nodes.Call(operation=operation) if operation.access is AccessKind.ATOMIC_ADD:
                     return True
@@ -212,7 +218,10 @@ class Kernel:
                     targets += node.targets
                 case nodes.Index() if space_of(node.array.type) == "global":
                     elements.append(node)
-        outputs = {*self.stored, *(element.label for element in elements if element in targets)}
+        outputs = {
+            *self.stored_arrays,
+            *(element.label for element in elements if element in targets),
+        }
         return any(element.label in outputs and element not in targets for element in elements)
 
     @cached_property
@@ -224,11 +233,11 @@ class Kernel:
         """
         if is_named_like_a_product(self.name):
             return True
-        sources: dict[str, set[str]] = {name: set() for name in self.ranks}
+        sources: dict[str, set[str]] = {name: set() for name in self.array_ranks}
         for view in self._flow.accesses:
             for index in view.indices:
                 sources[view.array] |= {name.rstrip(QUOTIENT + REMAINDER) for name in index.sources}
-        inputs = [sources[name] for name in self.ranks if name not in self.stored]
+        inputs = [sources[name] for name in self.array_ranks if name not in self.stored_arrays]
         if len(inputs) != 2:
             return False
         first, second = inputs

@@ -2,6 +2,9 @@
 
 That is a matter of correctness, so neither the kernel's indexing nor any comment has a say. The
 evidence is what the user states, then the host code, then the parameters' names and their order.
+
+A `Call` is one launch, with what each array held. The `buffer_chain` of those contents lists the
+buffers that the values were copied through, from their `origin_buffer` on.
 """
 
 import re
@@ -87,11 +90,11 @@ class Operands:
 def output_of(kernel: Kernel) -> str:
     """Returns the name of the array parameter that is C."""
     stated = kernel.job.stated_operands
-    for name in kernel.ranks:
+    for name in kernel.array_ranks:
         if name in stated and stated[name].role == "C":
             return name
-    free = [name for name in kernel.ranks if name not in stated] or list(kernel.ranks)
-    stored = [name for name in kernel.stored if name in free]
+    free = [name for name in kernel.array_ranks if name not in stated] or list(kernel.array_ranks)
+    stored = [name for name in kernel.stored_arrays if name in free]
     if len(stored) == 1:
         return stored[0]
     if stored and free[-1] not in stored:
@@ -104,7 +107,7 @@ def operands_of(kernel: Kernel, call: Call, history: History) -> Operands:
     """Returns the operands that the evidence gives, for one launch."""
     stated = kernel.job.stated_operands
     output = output_of(kernel)
-    inputs = [name for name in kernel.ranks if name != output]
+    inputs = [name for name in kernel.array_ranks if name != output]
     (A, B), order_evidence = _in_order(inputs, call, history)
     if any(name in stated and stated[name].role == role for name, role in ((A, "B"), (B, "A"))):
         A, B = B, A
@@ -112,7 +115,7 @@ def operands_of(kernel: Kernel, call: Call, history: History) -> Operands:
     evidence = {A: order_evidence, B: order_evidence, output: Evidence.STORED_TO}
     for name, operand in by_parameter.items():
         pointer = call.pointers[name]
-        is_column_major = pointer.order == "F" and kernel.ranks[name] == 2
+        is_column_major = pointer.order == "F" and kernel.array_ranks[name] == 2
         by_parameter[name] = replace(operand, is_column_major=is_column_major)
         if name in stated:
             by_parameter[name], evidence[name] = stated[name], Evidence.STATED
@@ -129,16 +132,16 @@ def _in_order(inputs: list[str], call: Call, history: History) -> tuple[list[str
     orders = [inputs, inputs[::-1]]
 
     def origins(order: list[str]) -> list[object]:
-        return [call.contents[name].origin for name in order]
+        return [call.contents[name].origin_buffer for name in order]
 
-    for _, left, right in history.products:
+    for _, left, right in history.host_products:
         for order in orders:
-            if origins(order) == [left.origin, right.origin]:
+            if origins(order) == [left.origin_buffer, right.origin_buffer]:
                 return order, Evidence.HOST
     # The buffers' names count where the values came from first, and then where they are now.
     for position in (0, -1):
         for order in orders:
-            first, second = (call.contents[name].chain[position].name for name in order)
+            first, second = (call.contents[name].buffer_chain[position].name for name in order)
             if _are_first_and_second(first, second):
                 is_own_name = [first, second] == order
                 return order, Evidence.NAME if is_own_name else Evidence.HOST
@@ -183,18 +186,18 @@ def _evidence_of_transpose(name: str, call: Call, history: History) -> Evidence 
     contents = call.contents[name]
     is_turned = _is_turned(call.pointers[name], contents)
     # The host's own product, such as `a @ b.T`, shows which way round it means each factor.
-    for product, *factors in history.products:
+    for product, *factors in history.host_products:
         for pointer, factor in zip((product.left, product.right), factors, strict=True):
-            if factor.origin is contents.origin:
+            if factor.origin_buffer is contents.origin_buffer:
                 return Evidence.HOST if is_turned != _is_turned(pointer, factor) else None
-    if is_turned and not contents.origin.name:
+    if is_turned and not contents.origin_buffer.name:
         return None  # as in `B = rand(N, K).T`, which only makes a column-major B
     if is_turned:
-        return None if _TRANSPOSED_NAME.search(contents.origin.name) else Evidence.HOST
-    if any(_TRANSPOSED_NAME.search(buffer.name) for buffer in contents.chain):
-        return Evidence.NAME if contents.origin.name == name else Evidence.HOST
+        return None if _TRANSPOSED_NAME.search(contents.origin_buffer.name) else Evidence.HOST
+    if any(_TRANSPOSED_NAME.search(buffer.name) for buffer in contents.buffer_chain):
+        return Evidence.NAME if contents.origin_buffer.name == name else Evidence.HOST
     # The parameter's name does not count if the host made a transpose and passes another array.
-    passed = {buffer for held in call.contents.values() for buffer in held.chain}
+    passed = {buffer for held in call.contents.values() for buffer in held.buffer_chain}
     if any(_TRANSPOSED_NAME.search(buffer.name) for buffer in history.contents.keys() - passed):
         return None
     return Evidence.NAME if _TRANSPOSED_NAME.search(name) else None
@@ -213,7 +216,7 @@ def column_major(kernel: Kernel, operands: Operands, code: str) -> Operands | No
     )
     is_crossed = _are_first_and_second(B, A)  # the kernel's `B` is given the host's A
     stores_by_rows = re.search(rf"(?i)\b{C}\s*\[\s*\(?\s*\w*row\w*\s*\)?\s*\*", code)
-    if not kernel.is_flat or has_layout or is_crossed or stores_by_rows:
+    if not kernel.has_flat_arrays or has_layout or is_crossed or stores_by_rows:
         return None
     return operands.transposing("ABC", Evidence.CONVENTION)
 
@@ -231,7 +234,9 @@ def alternatives(kernel: Kernel, operands: Operands, call: Call) -> Iterator[Alt
     for role in "BA":
         name = operands.parameter(role)
         if operands.evidence[name] is not Evidence.STATED:
-            is_hinted = call.contents[name].is_derived or _TRANSPOSING_KERNEL.search(kernel.name)
+            is_hinted = call.contents[name].is_computed_from_arrays or _TRANSPOSING_KERNEL.search(
+                kernel.name
+            )
             yield Alternative(operands.transposing(role, Evidence.STATED), bool(is_hinted))
     order_evidence = operands.evidence[operands.parameter("A")]
     if order_evidence is Evidence.ORDER:

@@ -2,6 +2,9 @@
 
 The settings are the arrays, the sizes, the block and the grid. A block or a grid is called *ours*
 if Tilescope chose it.
+
+A `Setup` is one launch, and its `line` is 0 if the text has no launch. A *definition* is a place
+where the host gives an integer its value, such as `int n = 512`.
 """
 
 from ..message import Line, Message
@@ -41,7 +44,7 @@ def _numbers(program: Program, setup: Setup) -> list[SettingSource]:
         if axes and value == getattr(setup.shape, axes[0]):
             origin = _from_the_text(setup) if setup.line else "by use"
             origins.append(SettingSource(name, " = ".join(axes), origin))
-        elif name in program.kernel.mentioned:
+        elif name in program.kernel.names_read:
             origins.append(SettingSource(name, str(value), _from_the_text(setup)))
     return origins
 

@@ -16,23 +16,25 @@ from functools import cached_property
 
 import numpy as np
 
-from ..host.steps import Ending
+from ..host.steps import PITCH_ALIGNMENT, Ending
 from ..host.values import OPEN_VALUE, Pointer, Scalar, Unknown
 from ..shape import Shape, cube
-from ..source.job import launch_problem
+from ..source.job import exceeded_launch_limit
 from ..trace.findings import Facts, Finding, FindingKind, Stated
-from ..tree.binding import MAX_SHARED_BYTES, MAX_THREADS, Dim
+from ..tree.binding import MAX_BLOCK_THREADS, MAX_SHARED_BYTES, Dim
 from ..tree.problem import Operand
 from . import faults, grids
 from .blocks import usual_block
 from .cover import Cover
 from .enlarging import cover_when_enlarged
-from .experiment import Experiment, ending_fault
+from .experiment import Experiment, crash_finding
 from .history import Call, History, Result, State
-from .host_checks import HostChecks, is_window
+from .host_checks import HostChecks, is_part_of_buffer
 from .hosts import given_values
 from .kernel import Kernel
 from .operands import Operands
+from .padding import NotFollowed, Padding
+from .pitches import has_pitched_buffer, pitch_faults
 from .setup import Setup, Value, Window
 from .size_candidates import definitions_in
 from .sizes import SizeReading
@@ -43,6 +45,10 @@ COVER_STEPS = 20_000  # the most statements that are run to find the part of C t
 # The same for an edited kernel. An edit often makes a loop endless, and hundreds are tried.
 EDITED_COVER_STEPS = 1500
 WHOLE_SHAPE = Shape(256, 512, 768)  # the usual tiles divide it, so a host has no cause to pad it
+# A padded shape is traced if it has at most so many products, or at most 8 times the unpadded
+# shape's, which is twice each side.
+MAX_PADDED_PRODUCTS = 1 << 19
+GPU_PITCH_ALIGNMENT = 512  # in bytes, the multiple to which `cudaMallocPitch` rounds a row up
 
 
 @dataclass(frozen=True)
@@ -62,13 +68,14 @@ class Execution:
 
     # Each sequence is the launches that together fill one C. There is none if the program does not
     # take this shape.
-    sequences: list[tuple[Setup, ...]] = field(default_factory=list)
+    launch_sequences: list[tuple[Setup, ...]] = field(default_factory=list)
     faults: list[Finding] = field(default_factory=list)  # in the host code
-    is_padded: bool = False  # the host rounds this shape up, which is why it is not taken
+    is_padded: bool = False  # the shape is not taken because its padding could not be followed
+    is_padding_checked: bool = False  # the sequences are at the shape to which the host pads
 
     @property
     def is_accepted(self) -> bool:
-        return bool(self.sequences or self.faults)
+        return bool(self.launch_sequences or self.faults)
 
 
 class _NotMeantForThisShape(Exception):
@@ -86,13 +93,13 @@ class Program:
         self.reading = reading
         self.kernel = kernel or experiment.kernel
         self.job = experiment.job
-        self.fitted = reading.sizes.fitted
+        self.with_tied_sides_equal = reading.sizes.with_tied_sides_equal
         self._executions: dict[Shape, Execution] = {}
 
     # The shapes that the host has of its own
 
     @cached_property
-    def own_shapes(self) -> list[Shape]:
+    def shapes_as_written(self) -> list[Shape]:
         """The shapes at which the text itself runs the kernel. A text with open sizes has none."""
         shapes = [self._own_shape(result.calls[-1]) for result in self.experiment.history.results]
         return list(dict.fromkeys(shape for shape in shapes if shape))
@@ -102,10 +109,13 @@ class Program:
         sizes = self.reading.sizes
         values: list[object] = [*call.launch.arguments.values(), *call.launch.constants.values()]
         for name, pointer in call.pointers.items():
-            values += [*pointer.sides, *(buffer.bytes for buffer in call.contents[name].chain)]
+            values += [
+                *pointer.sides,
+                *(buffer.bytes for buffer in call.contents[name].buffer_chain),
+            ]
         definitions = definitions_in(values)
         uses_these_sizes = any(definition.key in sizes.axes for definition in definitions)
-        if not self.experiment.is_alone and not uses_these_sizes:
+        if not self.experiment.is_only_experiment and not uses_these_sizes:
             return None  # the launch belongs to another of the kernel's experiments
         sides: dict[str, int] = {}
         for definition in (*sorted(definitions, key=str), *self.experiment.history.run.definitions):
@@ -123,14 +133,14 @@ class Program:
     @cached_property
     def has_fixed_size(self) -> bool:
         """Whether the host runs at its own shapes alone, unlike one whose sizes are defaults."""
-        return bool(self.own_shapes) and not self.experiment.reads_sizes
+        return bool(self.shapes_as_written) and not self.experiment.takes_sizes_as_input
 
     def axes_of(self, value: object) -> str:
         """Returns the axes of the sizes that a number is computed from, such as "MN"."""
         axes = "".join(self.reading.sizes.axes.get(one.key, "") for one in definitions_in([value]))
         return "".join(axis for axis in "MNK" if axis in axes)
 
-    def follows_shape(self, *values: object) -> bool:
+    def depends_on_shape(self, *values: object) -> bool:
         """Returns whether any of these numbers is computed from a size."""
         return any(one.key in self.reading.sizes.axes for one in definitions_in(values))
 
@@ -148,28 +158,35 @@ class Program:
     def _history(self, shape: Shape) -> History:
         return self.experiment.history_at(self.reading.sizes.values_at(shape), shape)
 
-    def _execute(self, shape: Shape) -> Execution:
-        if self.fitted(shape) != shape or any(side % self.reading.sizes.unit for side in shape):
+    def _execute(self, shape: Shape, follows_padding: bool = True) -> Execution:
+        if self.with_tied_sides_equal(shape) != shape or any(
+            side % self.reading.sizes.unit for side in shape
+        ):
             return Execution()
         history = self._history(shape)
         if history.run.ending is Ending.TOO_LONG and not self._is_complete(history):
             return Execution()
         execution = Execution()
         # Whether the text is meant to work as written at this shape, its literals included.
-        is_intended = not self.has_fixed_size or shape in self.own_shapes
+        is_intended = not self.has_fixed_size or shape in self.shapes_as_written
         # A result that nothing uses comes from a warm-up or a timing loop.
         used = [result for result in history.results if self._is_used(result)]
         for result in used or history.results[-1:]:
             checks = self._host_checks(history, result, shape, is_intended)
             if self._is_padded(checks):
+                if follows_padding and len(used) == 1 and not crash_finding(history.run):
+                    return self._padded_execution(checks, is_intended)
                 return Execution(is_padded=True)
             execution.faults += checks.findings()
             sequence = self._sequence(result, shape, is_intended, execution.faults)
-            if sequence not in execution.sequences:
-                execution.sequences.append(sequence)
-            if len(execution.sequences) == MAX_SEQUENCES:
+            if sequence not in execution.launch_sequences:
+                execution.launch_sequences.append(sequence)
+            if len(execution.launch_sequences) == MAX_SEQUENCES:
                 break
-        if crash := ending_fault(history.run):
+        if history.results and has_pitched_buffer(history.results[-1].calls[0]):
+            values = {**self.reading.sizes.values_at(shape), PITCH_ALIGNMENT: GPU_PITCH_ALIGNMENT}
+            execution.faults += pitch_faults(history, self.experiment.history_at(values, shape))
+        if crash := crash_finding(history.run):
             # Away from its own size, a host may stumble on a literal that was meant for that size.
             if is_intended:
                 execution.faults.append(crash)
@@ -177,19 +194,42 @@ class Program:
                 return Execution()
         return execution
 
+    def _padded_execution(self, checks: HostChecks, is_intended: bool) -> Execution:
+        """Returns the launches at the shape to which the host pads, and the padding's faults."""
+        not_followed = Execution(is_padded=True)
+        try:
+            padding = Padding(checks, self.axes_of)
+            padding_faults = padding.findings()
+        except NotFollowed:
+            return not_followed
+        padded_shape = padding.padded_shape
+        at_padded_shape = self._execute(padded_shape, follows_padding=False)
+        # A kernel that is also told the unpadded sizes need not compute the whole padded product.
+        sequence = self._sequence(checks.result, padded_shape, is_intended, host_faults=[])
+        if at_padded_shape.launch_sequences != [sequence]:
+            return not_followed
+        is_traceable = math.prod(padded_shape) <= max(
+            MAX_PADDED_PRODUCTS, 8 * math.prod(checks.shape)
+        )
+        if not is_traceable and not padding_faults:
+            return not_followed
+        return Execution(
+            [sequence], padding_faults + at_padded_shape.faults, is_padding_checked=True
+        )
+
     def _is_complete(self, history: History) -> bool:
         """Returns whether a run that was cut off had a result that the host had already used."""
         return any(result.is_used for result in history.results)
 
     def _is_used(self, result: Result) -> bool:
-        output = result.calls[0].pointers[self.experiment.output].buffer
+        output = result.calls[0].pointers[self.experiment.output_parameter].buffer
         return result.is_used or output.is_callers
 
     def _host_checks(
         self, history: History, result: Result, shape: Shape, is_intended: bool
     ) -> HostChecks:
         def is_for_this_shape(size: Scalar | None) -> bool:
-            return is_intended or self.follows_shape(size)
+            return is_intended or self.depends_on_shape(size)
 
         return HostChecks(
             self.kernel, history, result, self.reading.operands, shape, is_for_this_shape
@@ -203,7 +243,7 @@ class Program:
     @cached_property
     def _allocates_exactly(self) -> bool:
         """Whether the buffers are exactly as large as the matrices on a shape of whole tiles."""
-        shape = self.fitted(WHOLE_SHAPE)
+        shape = self.with_tied_sides_equal(WHOLE_SHAPE)
         history = self._history(shape)
         if not history.results:
             return False
@@ -225,7 +265,7 @@ class Program:
     def _adds_nothing(self, setup: Setup, earlier: list[Setup], call: Call, result: Result) -> bool:
         """Returns whether a launch repeats the result's first, in a way that needs no trace."""
         first = earlier[0]
-        if setup.arguments != first.arguments or setup.windows != first.windows:
+        if setup.arguments != first.arguments or setup.partial_matrices != first.partial_matrices:
             return False
         if self._beta(call) != 0:
             return True  # each launch is then a product of its own, which adds to the last one's C
@@ -234,7 +274,7 @@ class Program:
 
     def _beta(self, call: Call) -> float | None:
         """Returns the beta that is passed: 0 if the kernel has none, and None if it is open."""
-        parameter = self.kernel.draft.binding.factor("beta")
+        parameter = self.kernel.draft_tree.binding.factor("beta")
         if not parameter:
             return 0
         return getattr(call.launch.arguments.get(parameter.name), "value", None)
@@ -242,15 +282,17 @@ class Program:
     def _operands(self, call: Call) -> dict[str, Operand]:
         """Returns the reading's operands, where C starts as garbage unless the host zeroes it."""
         operands = dict(self.reading.operands.by_parameter)
-        output = self.experiment.output
+        output = self.experiment.output_parameter
         held = call.contents[output]
         size = call.pointers[output].buffer.bytes
-        is_filled = held.filled is None or not size or held.filled >= size.value
+        is_filled = held.filled_bytes is None or not size or held.filled_bytes >= size.value
         is_zeros = held.state is State.ZEROS and is_filled
         # The caller, or code that was not followed, is given the benefit of the doubt.
-        is_callers = held.state is State.DATA and held.origin.is_callers
-        may_be_zeros = is_callers or (held.state is State.UNKNOWN and not held.is_derived)
-        has_beta = self.kernel.draft.binding.factor("beta")
+        is_callers = held.state is State.DATA and held.origin_buffer.is_callers
+        may_be_zeros = is_callers or (
+            held.state is State.UNKNOWN and not held.is_computed_from_arrays
+        )
+        has_beta = self.kernel.draft_tree.binding.factor("beta")
         if not (is_zeros or may_be_zeros or has_beta or output in self.job.stated_operands):
             operands[output] = replace(operands[output], starts_blank=True)
         return operands
@@ -269,7 +311,9 @@ class Program:
         def fault(facts: Facts, kind: FindingKind = FindingKind.BAD_LAUNCH) -> None:
             if not is_intended and kind is FindingKind.BAD_LAUNCH and self._outgrows_a_block(call):
                 raise _NotMeantForThisShape
-            host_faults.append(Finding(kind, launch.line or self.kernel.draft.kernel.line, facts))
+            host_faults.append(
+                Finding(kind, launch.line or self.kernel.draft_tree.kernel.line, facts)
+            )
 
         host_block, host_grid = self._known(launch.block), self._known(launch.grid)
         if any(type(side) is float for side in (*host_block, *host_grid)):
@@ -279,10 +323,10 @@ class Program:
         grid, is_our_grid = self._grid(call, shape, host_grid if is_host_block else (), is_intended)
         shared_bytes = self.job.shared_bytes or int(getattr(launch.shared_bytes, "value", 0))
         shared_limit = launch.shared_limit or MAX_SHARED_BYTES
-        max_threads = self.kernel.draft.max_threads
+        max_threads = self.kernel.draft_tree.declared_max_threads
         if min(*block, *grid) < 1:
             fault(faults.EmptyLaunch(grid, block), FindingKind.UNWRITTEN_OUTPUT)
-        elif problem := launch_problem(block, grid):
+        elif problem := exceeded_launch_limit(block, grid):
             fault(Stated(problem))
         elif max_threads and block.size > max_threads and launch.line:
             fault(faults.OverLaunchBounds(block, max_threads))
@@ -294,7 +338,7 @@ class Program:
         windows = {
             name: self._window(name, pointer, shape)
             for name, pointer in call.pointers.items()
-            if is_window(pointer)
+            if is_part_of_buffer(pointer)
         }
         return Setup(
             shape,
@@ -312,7 +356,7 @@ class Program:
 
     def _outgrows_a_block(self, call: Call) -> bool:
         """Returns whether the block or its shared memory grows with the shape."""
-        return self.follows_shape(*call.launch.block, call.launch.shared_bytes)
+        return self.depends_on_shape(*call.launch.block, call.launch.shared_bytes)
 
     def _lacks_shared_bytes(self, call: Call, shared_bytes: int) -> bool:
         """Returns whether the kernel needs dynamic shared memory, and its launch gives none."""
@@ -334,7 +378,7 @@ class Program:
             elif isinstance(value, Scalar) and self._needs_hosts_value(name, value):
                 constants[name] = value.value
         for name, given in given_values(self.job, shape).items():
-            if name in kernel.scalars:
+            if name in kernel.scalar_parameters:
                 arguments[name] = given
             else:
                 constants[name] = given
@@ -343,22 +387,22 @@ class Program:
     def _needs_hosts_value(self, name: str, value: Scalar) -> bool:
         """Returns whether the front end would not find a constant's value from the text alone."""
         kernel = self.kernel
-        if name in kernel.scalars:
+        if name in kernel.scalar_parameters:
             return False  # a parameter of that name hides the constant
-        if name in kernel.unknown or name in kernel.outline.template_parameters:
+        if name in kernel.names_without_value or name in kernel.outline.template_parameters:
             return True
         # Unless it is told otherwise, the Numba front end takes M, N and K from the shape.
-        return self.follows_shape(value) or (kernel.is_python and name in Shape._fields)
+        return self.depends_on_shape(value) or (kernel.is_python and name in Shape._fields)
 
     def _literals(self, shape: Shape) -> dict[int, int]:
         """Maps each of the host's own sides to this shape's, if the kernel has it as a literal."""
         if not self.reading.follows_literals:
             return {}
-        return dict(zip(self.own_shapes[0], shape, strict=True))
+        return dict(zip(self.shapes_as_written[0], shape, strict=True))
 
     def _window(self, name: str, pointer: Pointer, shape: Shape) -> Window:
         """Returns the offset and the sides of the part of a matrix that a pointer shows."""
-        matrices = self.kernel.draft.binding.matrices.values()
+        matrices = self.kernel.draft_tree.binding.matrices.values()
         width = next(matrix.element.bytes for matrix in matrices if matrix.name == name)
         if pointer.sides:
             width = np.dtype(pointer.element or "float32").itemsize
@@ -373,7 +417,10 @@ class Program:
         """Returns a block's or a grid's sides, or () if they depend on anything but the sizes."""
         if not all(isinstance(side, Scalar) for side in sides):
             return ()
-        settled = {*self.reading.sizes.axes, *(one.key for one in self.experiment.open_tiles)}
+        settled = {
+            *self.reading.sizes.axes,
+            *(one.key for one in self.experiment.callers_tile_sizes),
+        }
         for definition in definitions_in(sides):
             is_set = definition.key in settled or definition.name in self.job.constants
             if definition.is_open and not is_set:
@@ -398,34 +445,40 @@ class Program:
         if self.job.grid and shape == self.job.shape:
             return Dim(*self.job.grid), False
         if not host_sides:
-            return self.our_grid(shape), True
+            return self.covering_grid(shape), True
         theirs = Dim(*map(int, host_sides))
-        if is_intended or self.follows_shape(*call.launch.grid, *call.launch.block):
+        if is_intended or self.depends_on_shape(*call.launch.grid, *call.launch.block):
             return theirs, False
-        if any(self.kernel.strides) or (not self.cover.is_one_tile and theirs.size > 1):
+        if self.kernel.has_grid_stride_loop or (
+            not self.block_cover.is_one_tile and theirs.size > 1
+        ):
             return theirs, False  # its blocks walk over C, whatever its size
         # The grid is a literal for the host's own shape. It is cut down for a smaller shape.
-        ours = self.cover.grid(shape)
+        ours = self.block_cover.grid(shape)
         if ours.x > theirs.x or ours.y > theirs.y:
             raise _NotMeantForThisShape
         is_ours = theirs.size > 1  # a single block cannot be cut down
         return Dim(ours.x, ours.y, theirs.z), is_ours
 
-    def our_grid(self, shape: Shape) -> Dim:
-        return grids.covering_grid(self.kernel, self.cover, shape)
+    def covering_grid(self, shape: Shape) -> Dim:
+        return grids.covering_grid(self.kernel, self.block_cover, shape)
 
-    def for_sweep(self, setup: Setup) -> Setup:
+    def with_quicker_grid(self, setup: Setup) -> Setup:
         """Returns the setup with a grid that is quick to trace, and that shows as much."""
         if self.job.grid and setup.shape == self.job.shape:
             return setup
-        if any(self.kernel.strides) and (setup.is_our_grid or grids.is_large(setup)):
+        if self.kernel.has_grid_stride_loop and (setup.is_our_grid or grids.is_large(setup)):
             return grids.with_few_blocks(self.kernel, setup)
-        if grids.is_large(setup) and not self.kernel.reads_grid_size and self.cover.is_one_tile:
-            return grids.without_far_blocks(self.cover, setup)
+        if (
+            grids.is_large(setup)
+            and not self.kernel.reads_grid_size
+            and self.block_cover.is_one_tile
+        ):
+            return grids.without_far_blocks(self.block_cover, setup)
         return setup
 
     @cached_property
-    def cover(self) -> Cover:
+    def block_cover(self) -> Cover:
         """The part of C that one block stores."""
         shape = cube(USUAL_SIZE)
         results = self._history(shape).results
@@ -433,17 +486,17 @@ class Program:
             call = results[-1].calls[0]
         else:  # the host declines that size, so its own launch stands in
             call = self.experiment.call
-            shape = next(iter(self.own_shapes), cube(OPEN_VALUE))
+            shape = next(iter(self.shapes_as_written), cube(OPEN_VALUE))
         blocks = (self._block(call), self._block(self.experiment.call), usual_block(self.kernel))
-        block = next(one for one in blocks if min(one) > 0 and one.size <= MAX_THREADS)
+        block = next(one for one in blocks if min(one) > 0 and one.size <= MAX_BLOCK_THREADS)
         arguments, constants = self._values(call, shape)
         shared_bytes = self.job.shared_bytes or int(getattr(call.launch.shared_bytes, "value", 0))
         operands = self.reading.operands.by_parameter
         setup = Setup(shape, operands, arguments, constants, block, Dim(1), max(0, shared_bytes))
-        setup = replace(setup, literals=self._literals(shape))
+        setup = replace(setup, literal_replacements=self._literals(shape))
         axes = {name: text for name, text in self.job.constants.items() if text in ("M", "N", "K")}
         for name, value in {**call.launch.constants, **call.launch.arguments}.items():
-            if name not in self.job.constants and self.follows_shape(value):
+            if name not in self.job.constants and self.depends_on_shape(value):
                 axes[name] = self.axes_of(value)
         is_edited = self.kernel is not self.experiment.kernel
         steps = EDITED_COVER_STEPS if is_edited else COVER_STEPS

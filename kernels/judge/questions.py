@@ -3,6 +3,8 @@
 The kernel's body is never evidence for its operands, since that would excuse a wrong index. So a
 kernel that reads B as if transposed does not pass until the user says that it is. verdict.py calls
 this module for each program that fails.
+
+*Operands* say which of A, B and C each array parameter holds, and whether transposed.
 """
 
 from dataclasses import replace
@@ -12,14 +14,14 @@ from ..source.job import Job
 from .experiment import Submission
 from .operands import Alternative
 from .program import Program
-from .readings import right_alternatives
+from .readings import passing_alternative_operands
 from .results import Answer, Outcome, Question
 from .ruling import rule
 
 
 def question_for(job: Job, kernel: str, program: Program) -> Question | None:
     """Returns what to ask, or to offer, if the failing program is right with other operands."""
-    for alternative in right_alternatives(program):
+    for alternative in passing_alternative_operands(program):
         question = _question_about(program, alternative)
         answered = Submission(replace(job, values=(*job.values, *question.answers[0].values)))
         if rule(answered, kernel).outcome in (Outcome.PASS, Outcome.PARTIAL):
@@ -28,7 +30,10 @@ def question_for(job: Job, kernel: str, program: Program) -> Question | None:
 
 
 def _question_about(program: Program, alternative: Alternative) -> Question:
-    """Words a question. Its first answer is the alternative, and any second the usual operands."""
+    """Words a question whose first answer is the alternative.
+
+    If the text leaves the choice open, a second answer keeps the operands as they were inferred.
+    """
     usual = program.experiment.operands.by_parameter
     changed = {
         name: operand

@@ -5,6 +5,10 @@ block is if the text has none. ruling.py sweeps the readings that this module fi
 
 Each reading is tried on one small shape of whole tiles, the *probe*. A program that is right under
 a reading is right. A wrong one is explained under the readings that come closest.
+
+An `Experiment` is a kernel with the host code that launches it. Among its `size_candidates`, the
+*primary* integers size the matrices, and the *secondary* ones are the others that the kernel or its
+grid uses. An integer is *open* if its value comes from outside the text.
 """
 
 import itertools
@@ -52,9 +56,9 @@ def _probed(program: Program) -> Candidate:
     if not shape:
         return Candidate(program, _NO_SHAPE)
     try:
-        if shape in program.own_shapes and not is_traceable(shape):
+        if shape in program.shapes_as_written and not is_traceable(shape):
             return Candidate(program, len(sampled_errors_at(program, shape)))
-        errors = errors_at(program, shape, Budget(PROBE_STEPS), is_quick=False)
+        errors = errors_at(program, shape, Budget(PROBE_STEPS), stops_at_error=False)
     except StillRunning:
         return Candidate(program, _TOO_SLOW)
     except Refusal:
@@ -90,7 +94,9 @@ def candidates(experiment: Experiment) -> Iterator[Candidate]:
 
 
 def _readings(experiment: Experiment, operands: Operands) -> Iterator[Reading]:
-    _, sizes = size_readings(experiment.kernel, experiment.call, operands, experiment.candidates)
+    _, sizes = size_readings(
+        experiment.kernel, experiment.call, operands, experiment.size_candidates
+    )
     return (Reading(operands, reading) for reading in sizes)
 
 
@@ -100,7 +106,7 @@ def _blocks(program: Program) -> list[Dim | None]:
         return [None]
     given = {name: int(text) for name, text in program.job.constants.items() if text.isdigit()}
     values = {**program.kernel.constants, **given}
-    return [*likely_blocks(program.kernel, program.cover, values)] or [None]
+    return [*likely_blocks(program.kernel, program.block_cover, values)] or [None]
 
 
 def _conventions(experiment: Experiment, may_be_square: bool) -> Iterator[Reading]:
@@ -109,11 +115,11 @@ def _conventions(experiment: Experiment, may_be_square: bool) -> Iterator[Readin
     if by_columns := column_major(kernel, operands, experiment.code.text):
         yield from _readings(experiment, by_columns)
     # The host may make an input in the transposed shape, such as N x K for B.
-    misfits, _ = size_readings(kernel, call, operands, experiment.candidates)
+    misfits, _ = size_readings(kernel, call, operands, experiment.size_candidates)
     for role in "BA":
         if misfits and operands.evidence[operands.parameter(role)] is not Evidence.STATED:
             turned = operands.transposing(role, Evidence.HOST)
-            if not size_readings(kernel, call, turned, experiment.candidates)[0]:
+            if not size_readings(kernel, call, turned, experiment.size_candidates)[0]:
                 yield from _readings(experiment, turned)
     if may_be_square and (square := _as_square(experiment)):
         yield square
@@ -131,10 +137,10 @@ def _with_bounds_as_sizes(experiment: Experiment, reading: Reading) -> Iterator[
     """
     if experiment.has_launch:
         return
-    bounds = experiment.kernel.extents - experiment.kernel.tile_sizes
+    bounds = experiment.kernel.extent_names - experiment.kernel.tile_size_names
     keys = [
         definition.key
-        for definition in experiment.candidates.secondary
+        for definition in experiment.size_candidates.secondary
         if definition.name in bounds and definition.key not in reading.sizes.axes
     ]
     free_axes = [axis for axis in "MNK" if axis not in "".join(reading.sizes.axes.values())]
@@ -151,7 +157,7 @@ def _as_square(experiment: Experiment) -> Reading | None:
         re.findall(r"\w+\.shape\[\s*-?\d\s*\]|len\(\w+\)|\w+\.size\(\d\)", experiment.code.text)
     )
     takes_whole_shape = re.search(r"\.shape\b(?!\[)", experiment.code.text)
-    sizes = experiment.candidates.primary
+    sizes = experiment.size_candidates.primary
     if len(sides) != 1 or takes_whole_shape or not all(size.is_open for size in sizes):
         return None
     # A reading needs a key with which to tie the axes, even if the program defines no size.
@@ -161,10 +167,12 @@ def _as_square(experiment: Experiment) -> Reading | None:
 
 def _following_literals(program: Program) -> Reading | None:
     """Returns the reading in which a number in the kernel is the host's size, if one equals it."""
-    if len(program.own_shapes) != 1:
+    if len(program.shapes_as_written) != 1:
         return None
-    own = program.own_shapes[0]
-    written = {side for side in own if side >= MIN_LITERAL_SIZE and side in program.kernel.literals}
+    own = program.shapes_as_written[0]
+    written = {
+        side for side in own if side >= MIN_LITERAL_SIZE and side in program.kernel.integer_literals
+    }
     if not written:
         return None
     axes = dict(program.reading.sizes.axes)
@@ -197,7 +205,7 @@ def closest_first(wrong: list[Candidate]) -> list[Program]:
     return [wrong[position].program for position in sorted(range(len(wrong)), key=distance)]
 
 
-def right_alternatives(program: Program) -> Iterator[Alternative]:
+def passing_alternative_operands(program: Program) -> Iterator[Alternative]:
     """Yields the other operands under which a wrong program is right at its probe."""
     experiment = program.experiment
     for alternative in alternatives(experiment.kernel, experiment.operands, experiment.call):

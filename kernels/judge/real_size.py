@@ -2,6 +2,9 @@
 
 No values are computed. That is enough to find an array that is too small, an index that overflows
 and a grid that falls short.
+
+A `Setup` is one launch. A program's `block_cover` is the tile of C that one block stores, with how
+the blocks are laid over C.
 """
 
 from collections.abc import Sequence
@@ -76,18 +79,18 @@ def sampled_errors(program: Program, sequence: tuple[Setup, ...]) -> list[Findin
 
 def _short_grid(program: Program, setup: Setup) -> Finding | None:
     """Returns a finding if each block stores one tile of C, and the grid has too few blocks."""
-    cover, grid = program.cover, setup.grid
-    if not cover.is_one_tile or any(program.kernel.strides) or setup.windows:
+    cover, grid = program.block_cover, setup.grid
+    if not cover.is_one_tile or program.kernel.has_grid_stride_loop or setup.partial_matrices:
         return None
-    if program.follows_shape(*program.experiment.call.launch.block):
+    if program.depends_on_shape(*program.experiment.call.launch.block):
         return None  # the cover was found with another block
     needed = cover.grid(setup.shape)
     is_short = grid.size < needed.size
-    if cover.arrangement in (Arrangement.X_ACROSS, Arrangement.X_DOWN) and all(cover.pitch):
+    if cover.arrangement in (Arrangement.X_ACROSS, Arrangement.X_DOWN) and all(cover.block_spacing):
         is_short = grid.x < needed.x or grid.y < needed.y
     if not is_short:
         return None
-    line = setup.line or program.kernel.draft.kernel.line
+    line = setup.line or program.kernel.draft_tree.kernel.line
     return Finding(FindingKind.UNWRITTEN_OUTPUT, line, GridFallsShort(grid, needed, setup.shape))
 
 
@@ -100,14 +103,14 @@ def _corner_blocks(grid: Dim) -> np.ndarray:
 
 
 def _first_access_outside(program: Program, setup: Setup) -> Finding | None:
-    launch = program.kernel.trees.launch((setup,))
+    launch = program.kernel.tree_cache.launch((setup,))
     threads = Threads(launch.block, launch.grid, _corner_blocks(launch.grid))
 
     def on_event(event: Event) -> None:
         if isinstance(event, OutOfBounds) and not isinstance(event, NegativeIndex):
             position = threads.first(event.mask)
             index = tuple(threads.of(i, position) for i in event.index if type(i) is not slice)
-            sides = tuple(threads.of(side, position) for side in event.sides)
+            sides = tuple(threads.of(side, position) for side in event.shape)
             facts = OutsideAtRealSize(event.label, index, sides)
             raise _Outside(Finding(FindingKind.OUT_OF_BOUNDS, event.line, facts))
 

@@ -3,6 +3,8 @@
 A *reading* says which array is which matrix and which integer is which size, and a `Program` is the
 text under one reading. Each reading that is right on one small shape (see readings.py) is tried on
 many (sweep.py), until one passes. The outcome, with the reading that it rests on, is a *ruling*.
+
+An `Experiment` is the launches of one kernel that share one set of sizes.
 """
 
 from dataclasses import dataclass, field, replace
@@ -32,14 +34,14 @@ class Ruling:
 
     outcome: Outcome
     program: Program | None = None  # None if an error stopped the program from being read
-    swept: Sweep = field(default_factory=Sweep)
+    sweep_result: Sweep = field(default_factory=Sweep)
     early_errors: list[Finding] = field(default_factory=list)  # found before any shape was tried
     refusal: Refusal | None = None
-    rivals: list[Program] = field(default_factory=list)  # other readings that come as close
+    rival_programs: list[Program] = field(default_factory=list)  # other readings that come as close
 
     @property
     def errors(self) -> list[Finding]:
-        return self.swept.failure.errors if self.swept.failure else self.early_errors
+        return self.sweep_result.failure.errors if self.sweep_result.failure else self.early_errors
 
     @property
     def rank(self) -> int:
@@ -50,7 +52,7 @@ class Ruling:
 def rule(submission: Submission, kernel: str, also: Shape | None = None) -> Ruling:
     """Returns the worst ruling among the kernel's experiments. `also` is a shape that must pass."""
     try:
-        if flaws := compile_errors_of(submission.kernel(kernel).draft):
+        if flaws := compile_errors_of(submission.kernel(kernel).draft_tree):
             return Ruling(Outcome.FAIL, early_errors=flaws)
         rulings = []
         for experiment in submission.experiments(kernel):
@@ -84,26 +86,31 @@ def _rule_experiment(experiment: Experiment, also: Shape | None) -> Ruling:
     closest, *rivals = closest_first(wrong)
     _refuse_if_meant_as_one_block(closest)
     ruling = _swept(closest, also)
-    ruling.rivals = rivals[:MAX_RIVALS]
+    ruling.rival_programs = rivals[:MAX_RIVALS]
     return ruling
 
 
 def _refuse_without_sizes(experiment: Experiment) -> None:
     """Refuses a kernel with flat arrays if nothing at all says how large they are."""
     kernel = experiment.kernel
-    is_told = experiment.candidates.primary or kernel.job.constants or experiment.has_launch
-    if kernel.is_flat and kernel.stored and not is_told and not kernel.reads_array_shapes:
+    is_told = experiment.size_candidates.primary or kernel.job.constants or experiment.has_launch
+    if (
+        kernel.has_flat_arrays
+        and kernel.stored_arrays
+        and not is_told
+        and not kernel.reads_array_shapes
+    ):
         raise Refusal(
             f"`{kernel.name}` is told no size, and no launch was found that gives one. Write its "
             "sizes as parameters or as named constants.",
-            kernel.draft.kernel.line,
+            kernel.draft_tree.kernel.line,
         )
 
 
 def _refuse_if_meant_as_one_block(program: Program) -> None:
     """Asks for the launch of a kernel that is right when one block is as large as C."""
     kernel = program.kernel
-    reads_block = any("blockIdx" in position for position in kernel.positions)
+    reads_block = any("blockIdx" in position for position in kernel.special_registers)
     if reads_block or program.experiment.has_launch or program.job.block:
         return
     as_one_block = Program(program.experiment, replace(program.reading, block=Dim(SMALL, SMALL)))
@@ -115,13 +122,13 @@ def _refuse_if_meant_as_one_block(program: Program) -> None:
             BlockOption(f"{SMALL}x{SMALL}"),
             ".",
         )
-        raise Refusal(reason, kernel.draft.kernel.line)
+        raise Refusal(reason, kernel.draft_tree.kernel.line)
 
 
-def under_reading(ruling: Ruling, program: Program, also: Shape | None) -> Ruling:
+def ruling_under_reading(ruling: Ruling, program: Program, also: Shape | None) -> Ruling:
     """Returns the ruling under another of its readings, if the program is wrong there too."""
     other = _swept(program, also)
-    return other if other.swept.failure else ruling
+    return other if other.sweep_result.failure else ruling
 
 
 def _swept(program: Program, also: Shape | None) -> Ruling:
@@ -129,7 +136,7 @@ def _swept(program: Program, also: Shape | None) -> Ruling:
     if swept.failure:
         outcome = Outcome.PARTIAL if swept.failure.only_when_ragged else Outcome.FAIL
         return Ruling(outcome, program, swept)
-    if not swept.passed:
+    if not swept.passed_shapes:
         reason = "The host code takes no shape that is small enough to trace."
         raise Refusal(reason, program.experiment.history.run.line or None)
     return Ruling(Outcome.PASS, program, swept)

@@ -92,9 +92,11 @@ def in_sandbox_now(function: RemoteFunction, job: "Job", *args: Any, work: float
 
     `work` is the limit on processor time, in seconds.
     """
-    from ..source.parsing import tidy  # not at the top, which must stay quick to import
+    from ..source.parsing import (
+        normalise_whitespace,  # not at the top, which must stay quick to import
+    )
 
-    tidy(job.text)  # refuses a huge text before it is sent anywhere
+    normalise_whitespace(job.text)  # refuses a huge text before it is sent anywhere
     name = importable_name(function)
     child = _unused_child(name)
     try:

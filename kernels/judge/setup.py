@@ -10,7 +10,7 @@ from ..source.launch import prepare
 from ..tree import nodes
 from ..tree.binding import Binding, Dim, Launch
 from ..tree.problem import ROLES, Matrix, Operand
-from ..tree.rewrite import are_alike, rewritten, with_constants
+from ..tree.rewrite import have_same_nodes, rewritten, with_constants
 
 Value = bool | int | float | str  # a string is the name of a C type, for a template
 Window = tuple[int, tuple[int, ...]]  # an offset in elements, and the shape seen from there
@@ -31,9 +31,9 @@ class Setup:
     line: int = field(default=0, compare=False)  # of the launch, or 0 if the text has none
     is_our_grid: bool = False  # Tilescope chose the grid, with a block for each tile of C
     # For a parameter that is given only a part of its matrix, as with `d_A + row * K`.
-    windows: Mapping[str, Window] = field(default_factory=dict)
+    partial_matrices: Mapping[str, Window] = field(default_factory=dict)
     # A size that the kernel's text writes as a bare number, and the number to put in its place.
-    literals: Mapping[int, int] = field(default_factory=dict)
+    literal_replacements: Mapping[int, int] = field(default_factory=dict)
 
     def as_job(self, job: Job) -> Job:
         """Returns `job` with this launch filled in, as a front end or a GPU needs it."""
@@ -49,7 +49,7 @@ class Setup:
         )
 
 
-class Trees:
+class TreeCache:
     """Lowers one kernel's text for any setup, and reuses a tree wherever that gives the same."""
 
     def __init__(self, job: Job) -> None:
@@ -68,7 +68,7 @@ class Trees:
         key = tuple(setup.constants.items())
         if key not in self._by_constants:
             self._by_constants[key] = self._substituted(setup) or self._lowered(setup)
-        return _with_literals(self._by_constants[key], setup.literals)
+        return _with_literals(self._by_constants[key], setup.literal_replacements)
 
     def _lowered(self, setup: Setup) -> Launch:
         one = Dim(1)
@@ -106,7 +106,7 @@ class Trees:
             unusual = dict(zip(sorted(names), _UNUSUAL_SIZES, strict=False))
             real = self._lowered(replace(setup, constants=dict(first_constants) | unusual))
             is_complete = len(unusual) == len(names)
-            self._can_substitute[names] = is_complete and are_alike(
+            self._can_substitute[names] = is_complete and have_same_nodes(
                 real, with_constants(first, unusual)
             )
         return self._can_substitute[names]
@@ -132,11 +132,11 @@ def bound(tree: Launch, setup: Setup) -> Launch:
         name = stand_in.name
         operand = setup.operands[name]
         matrix = Matrix.of(name, operand, setup.shape, len(stand_in.shape), stand_in.element)
-        if name in setup.windows:
-            matrix = replace(matrix, window=setup.windows[name])
+        if name in setup.partial_matrices:
+            matrix = replace(matrix, window=setup.partial_matrices[name])
         matrices[operand.role] = matrix
     numbers = []
-    for number in tree.binding.numbers:
+    for number in tree.binding.scalars:
         value = setup.arguments.get(number.name)
         assert not isinstance(value, str), "only a template's parameter can be a type"
         numbers.append(replace(number, value=value))
@@ -149,5 +149,6 @@ def bound(tree: Launch, setup: Setup) -> Launch:
         # A kernel for the matrix cores declares its own dynamic shared memory.
         setup.shared_bytes or tree.binding.dynamic_shared_bytes,
     )
-    bounds = (setup.block.size, *tree.bounds[1:]) if tree.bounds else ()
-    return replace(tree, binding=binding, bounds=bounds)
+    # The first launch bound is the most threads in a block.
+    bounds = (setup.block.size, *tree.launch_bounds[1:]) if tree.launch_bounds else ()
+    return replace(tree, binding=binding, launch_bounds=bounds)

@@ -1,7 +1,8 @@
 """Chooses the shapes at which a program is tried, round the tile that one of its blocks computes.
 
 A shape is *whole* if the tile divides it, and *ragged* otherwise. Sides are *tied* if one of the
-program's sizes stands for them all, and `program.fitted` enlarges a shape until those are equal.
+program's sizes stands for them all, and `program.with_tied_sides_equal` enlarges a shape until
+those are equal.
 """
 
 import itertools
@@ -9,7 +10,7 @@ import math
 from collections.abc import Iterable
 
 from ..shape import Shape, ceil_div
-from ..trace.limits import MAX_THREADS
+from ..trace.limits import MAX_TRACED_THREADS
 from .program import Program
 
 LONG = 259  # a side that is longer than the usual blocks have threads
@@ -23,20 +24,21 @@ K_PERIOD = 32  # a multiple of the usual K steps
 MAX_COMMON_PERIOD = 64  # with a longer one, a shape of a few periods would be slow to trace
 
 
-def by_size(shape: Shape) -> tuple[int, Shape]:
+def size_sort_key(shape: Shape) -> tuple[int, Shape]:
     return shape.flop, shape
 
 
 def _accepted(program: Program, shapes: Iterable[Shape]) -> list[Shape]:
     """Fits the shapes to the program, and returns those that its host takes, smallest first."""
-    fitted = sorted({program.fitted(shape) for shape in shapes}, key=by_size)
+    fitted = sorted({program.with_tied_sides_equal(shape) for shape in shapes}, key=size_sort_key)
     return [shape for shape in fitted if program.at(shape).is_accepted]
 
 
 def tile_of(program: Program) -> Shape:
     """Returns the block's tile, made as long along each of the sides that must be equal."""
-    tile = program.cover.tile
-    for axes in program.reading.sizes.ties * 2:  # twice, since one tie may change a side of another
+    tile = program.block_cover.tile
+    # Twice, since one tie may change a side of another.
+    for axes in program.reading.sizes.tied_axes * 2:
         common = math.lcm(*(getattr(tile, axis) for axis in axes))
         if common > MAX_WHOLE_SIDE:
             common = max(getattr(tile, axis) for axis in axes)
@@ -44,7 +46,7 @@ def tile_of(program: Program) -> Shape:
     return tile
 
 
-def is_whole(program: Program, shape: Shape) -> bool:
+def is_whole_tiles(program: Program, shape: Shape) -> bool:
     return not any(side % step for side, step in zip(shape, tile_of(program), strict=True))
 
 
@@ -52,7 +54,7 @@ def rounded_up(program: Program, shape: Shape) -> Shape:
     """Returns the least whole shape that holds this one."""
     steps = tile_of(program)
     sides = (ceil_div(side, step) * step for side, step in zip(shape, steps, strict=True))
-    return program.fitted(Shape(*sides))
+    return program.with_tied_sides_equal(Shape(*sides))
 
 
 def can_be_swept(shape: Shape) -> bool:
@@ -68,7 +70,7 @@ def probe_shape(program: Program) -> Shape | None:
             multiples = itertools.count(2 * step * scale, step * scale)
             sides.append(next(side for side in multiples if side not in sides))
         shape = Shape(*sides)
-        for axes in program.reading.sizes.ties:
+        for axes in program.reading.sizes.tied_axes:
             shape = shape._replace(**dict.fromkeys(axes, getattr(shape, axes[0])))
         if not can_be_swept(shape) or (scale > 1 and max(shape) > MAX_WHOLE_SIDE):
             break
@@ -79,7 +81,7 @@ def probe_shape(program: Program) -> Shape | None:
             return shape
     if ragged := ragged_shapes(program):
         return ragged[-1]
-    return program.own_shapes[0] if program.own_shapes else None
+    return program.shapes_as_written[0] if program.shapes_as_written else None
 
 
 def whole_shapes(program: Program) -> list[Shape]:
@@ -127,14 +129,16 @@ def ragged_shapes(program: Program) -> list[Shape]:
     just_short = Shape(max(rows - 1, 1), max(columns - 1, 1), max(step - 1, 1))
     cubes = [Shape(side, side, side) for side in (2, min(max(rows, columns), 32) + 1)]
     shapes = _accepted(program, [*latin, just_past, just_short, *cubes, *_long_shapes(program)])
-    return [shape for shape in shapes if not is_whole(program, shape)]
+    return [shape for shape in shapes if not is_whole_tiles(program, shape)]
 
 
 def smaller_shapes(program: Program, than: Shape) -> list[Shape]:
     """Returns every pairing of awkward sides that is smaller than a shape, the smallest first."""
     shapes = map(Shape._make, itertools.product(*_awkward_sides(program)))
-    fitted = {program.fitted(shape) for shape in shapes}
-    return sorted((shape for shape in fitted if by_size(shape) < by_size(than)), key=by_size)
+    fitted = {program.with_tied_sides_equal(shape) for shape in shapes}
+    return sorted(
+        (shape for shape in fitted if size_sort_key(shape) < size_sort_key(than)), key=size_sort_key
+    )
 
 
 def _awkward_sides(program: Program) -> list[list[int]]:
@@ -144,29 +148,29 @@ def _awkward_sides(program: Program) -> list[list[int]]:
 
 def _ragged_tile(program: Program) -> Shape:
     """Returns the tile round which the ragged shapes are chosen."""
-    tile = program.fitted(program.cover.tile)
-    if program.reading.sizes.ties:
+    tile = program.with_tied_sides_equal(program.block_cover.tile)
+    if program.reading.sizes.tied_axes:
         return Shape(*(min(side, MAX_SQUARE_TILE) for side in tile))
     return tile
 
 
 def _long_shapes(program: Program) -> list[Shape]:
     """Returns shapes that go past a small grid along M or N, or past a block's threads along K."""
-    cover = program.cover
-    sequences = program.at(program.fitted(cover.tile)).sequences
+    cover = program.block_cover
+    sequences = program.at(program.with_tied_sides_equal(cover.tile)).launch_sequences
     threads = sequences[0][0].block.size if sequences else 1
     cells_per_thread = cover.tile.M * cover.tile.N / threads
     threads_share_each_sum = cells_per_thread < 1
     if threads_share_each_sum:
         depth = max(LONG, 2 * threads + 3)
     else:
-        depth = max(LONG // round(cells_per_thread), 4 * cover.step + 3)
+        depth = max(LONG // round(cells_per_thread), 4 * cover.k_step + 3)
     thin = [Shape(LONG, 2, 2), Shape(2, LONG, 2), Shape(1, 2, depth)]
-    shapes = [shape for shape in thin if program.fitted(shape) == shape]
+    shapes = [shape for shape in thin if program.with_tied_sides_equal(shape) == shape]
     if threads_share_each_sum and thin[-1] not in shapes:
         # K is tied to another side, and each cell of C may take a whole block. So the shape is only
         # as deep as half of the tracer's threads allow.
-        side = min(threads + 1, math.isqrt(MAX_THREADS // 2 // threads))
+        side = min(threads + 1, math.isqrt(MAX_TRACED_THREADS // 2 // threads))
         shapes.append(Shape(1, 2, side))
     return shapes
 
@@ -190,4 +194,4 @@ def with_the_same_edges(program: Program, shape: Shape) -> Shape:
     for side, period, count in zip(shape, periods, whole_periods, strict=True):
         last_part = (side - 1) % period + 1
         small_sides.append(min(side, count * period + last_part))
-    return program.fitted(Shape(*small_sides))
+    return program.with_tied_sides_equal(Shape(*small_sides))

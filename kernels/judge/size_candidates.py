@@ -18,7 +18,7 @@ NEARBY_LINES = 2  # sizes that are defined at most this far apart are taken to b
 _TILE_NAME = re.compile(
     r"(?i)tile|block|thread|tpb|warp|chunk|unroll|phase|step|iter|split|^b[mnk]$"
 )
-USUAL_NAMES = {  # for each axis, the names that usually stand for it
+USUAL_NAMES_BY_AXIS = {  # for each axis, the names that usually stand for it
     "M": re.compile(r"(?i)^_?m_?$|rows?|height"),
     "N": re.compile(r"(?i)^_?n_?$|col|width"),
     "K": re.compile(r"(?i)^_?k_?$|inner|depth|common|shared"),
@@ -50,10 +50,10 @@ def size_candidates(kernel: Kernel, call: Call, run: HostRun, given: set[str]) -
     launch = call.launch
     arguments = [value for name, value in launch.arguments.items() if name not in given]
     constants = {name: value for name, value in launch.constants.items() if name not in given}
-    sides = [side for name in kernel.ranks for side in array_sides(call, name)]
+    sides = [side for name in kernel.array_ranks for side in array_sides(call, name)]
     by_array = [
         definitions_in([*byte_counts(call, name), *array_sides(call, name)])
-        for name in kernel.ranks
+        for name in kernel.array_ranks
     ]
     in_allocations = set().union(*by_array)
     in_launch = definitions_in([*arguments, *constants.values(), *sides, *launch.grid])
@@ -71,7 +71,9 @@ def size_candidates(kernel: Kernel, call: Call, run: HostRun, given: set[str]) -
         passed = definitions_in(arguments)
         primary = [one for one in kernels_roots if one in passed or _is_m_n_or_k(one.name)]
         if len(primary) < 3 and not kernel.reads_array_shapes:
-            bounds = definitions_in(constants[name] for name in kernel.extents & constants.keys())
+            bounds = definitions_in(
+                constants[name] for name in kernel.extent_names & constants.keys()
+            )
             primary += [one for one in kernels_roots if one in bounds and one not in primary]
     if len(primary) == 2 or (primary and not in_allocations):
         # A size that the program defines and then forgets must not pass for a square matrix.
@@ -101,7 +103,7 @@ def _tile_keys(
 ) -> set[str]:
     """Returns the keys of the definitions that size a block, a tile or a thread's work."""
     launch = call.launch
-    tile_names = {*kernel.array_sides, *kernel.outline.template_parameters}
+    tile_names = {*kernel.array_side_names, *kernel.outline.template_parameters}
     tile_constants = [value for name, value in launch.constants.items() if name in tile_names]
     possible_tiles = definitions_in([*launch.block, launch.shared_bytes, *tile_constants])
     # With `n = blocks * TILE` and a grid of `blocks`, that is a count of tiles, despite its name.
@@ -142,7 +144,7 @@ def _also_sizes_a_matrix(
     if definition in definitions_in(call.launch.arguments.values()):
         return True
     letters = [constant for constant in call.launch.constants if _is_m_n_or_k(constant)]
-    is_a_bound = name in kernel.extents and name not in kernel.array_sides
+    is_a_bound = name in kernel.extent_names and name not in kernel.array_side_names
     return name in letters and (is_a_bound or len(letters) == 3)
 
 
@@ -159,7 +161,9 @@ def definitions_in(values: Iterable[object]) -> set[Definition]:
 def byte_counts(call: Call, name: str) -> list[Scalar]:
     """Returns the byte counts of the buffers and copies that lead to one array parameter."""
     contents = call.contents[name]
-    counts = [buffer.bytes for buffer in contents.chain] + [copy.bytes for copy in contents.copies]
+    counts = [buffer.bytes for buffer in contents.buffer_chain] + [
+        copy.bytes for copy in contents.copies
+    ]
     return [count for count in counts if count and count.definitions]
 
 
@@ -168,7 +172,7 @@ def array_sides(call: Call, name: str) -> tuple[Scalar, ...]:
     pointer, contents = call.pointers[name], call.contents[name]
     if len(pointer.sides) == 2:
         return pointer.sides
-    sides = contents.origin.sides  # it was made 2D and then flattened
+    sides = contents.origin_buffer.sides  # it was made 2D and then flattened
     if len(sides) != 2:
         return ()
     return sides[::-1] if contents.is_reordered else sides
@@ -196,4 +200,4 @@ def is_named_like_a_tile(name: str) -> bool:
 
 
 def is_named_like_a_size(name: str) -> bool:
-    return any(pattern.search(name) for pattern in USUAL_NAMES.values())
+    return any(pattern.search(name) for pattern in USUAL_NAMES_BY_AXIS.values())

@@ -4,6 +4,10 @@ Sizes are a matter of naming: one author's `n` is another's `K`. A *size reading
 each definition that size_candidates.py found. Axes are *tied* if one definition stands for several,
 as the `n` of a square matrix does. The host's allocations rule most readings out, and names only
 decide which of the others readings.py tries first.
+
+A `Definition` is a place where an integer gets its value, such as `int n = 512`. It is *open* if
+that value comes from outside the text. The *primary* candidates size the matrices, and the
+*secondary* ones are the others that the kernel or its grid uses.
 """
 
 import itertools
@@ -19,7 +23,7 @@ from .history import Call
 from .kernel import Kernel
 from .operands import Operands
 from .size_candidates import (
-    USUAL_NAMES,
+    USUAL_NAMES_BY_AXIS,
     SizeCandidates,
     array_sides,
     byte_counts,
@@ -42,13 +46,13 @@ class SizeReading:
     unit: int = 1  # the definitions count tiles of this side, as `steps` in `n = steps * 16`
 
     @property
-    def ties(self) -> list[str]:
+    def tied_axes(self) -> list[str]:
         """The groups of axes that must be equal, because one definition stands for each."""
         return sorted({axes for axes in self.axes.values() if len(axes) > 1})
 
-    def fitted(self, shape: Shape) -> Shape:
+    def with_tied_sides_equal(self, shape: Shape) -> Shape:
         """Returns the shape, enlarged so that tied sides are equal."""
-        for axes in self.ties * 2:  # twice, since one tie may change a side of another
+        for axes in self.tied_axes * 2:  # twice, since one tie may change a side of another
             longest = max(getattr(shape, axis) for axis in axes)
             shape = shape._replace(**dict.fromkeys(axes, longest))
         return shape
@@ -125,7 +129,7 @@ def _axes_of_callers_arrays(call: Call, operands: Operands, candidates: SizeCand
     """Returns the axes of definitions such as `a.shape[0]`, where the caller passes in `a`."""
     axes: Axes = {}
     for name, operand in operands.by_parameter.items():
-        if call.contents[name].origin.is_callers:
+        if call.contents[name].origin_buffer.is_callers:
             for side, axis in zip(array_sides(call, name), operand.axes, strict=False):
                 sources = roots(set(side.definitions), candidates.tiles)
                 if len(sources) == 1 and sources[0].is_open:
@@ -209,7 +213,7 @@ def _likelihood(sizes: list[Definition], axes: Axes) -> int:
     score = 0
     for size in sizes:
         for axis in axes.get(size.key, ""):
-            if USUAL_NAMES[axis].search(size.name):
+            if USUAL_NAMES_BY_AXIS[axis].search(size.name):
                 score += 2
         score -= len(axes.get(size.key, "")) - 1  # each tie makes a reading less likely
     return score
@@ -230,7 +234,7 @@ def _secondary_axes(
             axis: _likelihood([definition], {definition.key: axis}) for axis in possible_axes
         }
         likeliest_first = sorted(likelihoods, key=likelihoods.__getitem__, reverse=True)
-        if definition.name in kernel.tile_sizes and not is_named_like_a_size(definition.name):
+        if definition.name in kernel.tile_size_names and not is_named_like_a_size(definition.name):
             # A tile's side that equals a size is more likely to do so by chance.
             options.append([_NOT_A_SIZE, *likeliest_first])
         else:

@@ -2,6 +2,9 @@
 
 The order sets what a failure means. Whole tiles come first and the real size next, and a failure
 at either is the verdict `fail`. Ragged shapes come last, where a failure is only `partial`.
+
+The *real size* is a shape that the host code runs as written. A shape is *ragged* if a block's tile
+does not divide it. *Steps* are the tracer's unit of work.
 """
 
 import math
@@ -32,17 +35,17 @@ class Failure:
     errors: list[Finding]
     is_sampled: bool = False  # the shape is too large to trace
     only_when_ragged: bool = False  # the program is right on whole tiles and at its real size
-    spares_own_size: bool = False  # it is wrong on whole tiles, though not at the host's size
-    stands_for: Shape | None = None  # a real size that has the same ragged edges as `shape`
+    is_right_at_hosts_size: bool = False  # though it is wrong on whole tiles
+    full_size_shape: Shape | None = None  # a real size that has the same ragged edges as `shape`
 
 
 @dataclass
 class Sweep:
     """What came of trying one program on many shapes."""
 
-    passed: dict[Shape, float] = field(default_factory=dict)  # with the steps that each took
-    sampled: list[Shape] = field(default_factory=list)  # the real sizes that showed no fault
-    unfinished: dict[Shape, Refusal] = field(default_factory=dict)
+    passed_shapes: dict[Shape, float] = field(default_factory=dict)  # with the steps that each took
+    sampled_shapes: list[Shape] = field(default_factory=list)  # the real sizes that showed no fault
+    unfinished_shapes: dict[Shape, Refusal] = field(default_factory=dict)
     is_cut_short: bool = False  # by SWEEP_STEPS
     failure: Failure | None = None
     tried: int = 0
@@ -67,12 +70,16 @@ class _Sweeper:
         program = self.program
         probe = shapes.probe_shape(program)
         whole = [*shapes.whole_shapes(program), *([probe] if probe else [])]
-        failure = self._first_among(shape for shape in whole if shape not in program.own_shapes)
-        ragged_first = sorted(program.own_shapes, key=lambda own: shapes.is_whole(program, own))
-        own_shapes = ragged_first[:MAX_OWN_SHAPES]
-        at_own_size = next(filter(None, map(self._at_real_size, own_shapes)), None)
-        if failure and own_shapes and not at_own_size:
-            failure.spares_own_size = True
+        failure = self._first_among(
+            shape for shape in whole if shape not in program.shapes_as_written
+        )
+        ragged_first = sorted(
+            program.shapes_as_written, key=lambda own: shapes.is_whole_tiles(program, own)
+        )
+        shapes_as_written = ragged_first[:MAX_OWN_SHAPES]
+        at_own_size = next(filter(None, map(self._at_real_size, shapes_as_written)), None)
+        if failure and shapes_as_written and not at_own_size:
+            failure.is_right_at_hosts_size = True
         # A fault in the host code at its own size is surer than one that needs another size.
         if at_own_size and (not failure or program.at(at_own_size.shape).faults):
             is_same_fault = failure and failure.errors[0].line == at_own_size.errors[0].line
@@ -82,7 +89,7 @@ class _Sweeper:
         if failure:
             return failure
         if also and (failure := self._at_real_size(also)):
-            failure.only_when_ragged = not shapes.is_whole(program, also)
+            failure.only_when_ragged = not shapes.is_whole_tiles(program, also)
             return failure
         if failure := self._first_among(shapes.ragged_shapes(program)):
             # A long, thin shape can show a fault that has nothing to do with its edges.
@@ -106,7 +113,7 @@ class _Sweeper:
             return self._traced(shape)
         if failure := self._traced(shapes.with_the_same_edges(self.program, shape)):
             if failure.shape != shape:
-                failure.stands_for = shape
+                failure.full_size_shape = shape
             return failure
         return self._sampled(shape)
 
@@ -122,19 +129,19 @@ class _Sweeper:
         if errors:
             return Failure(shape, errors, is_sampled=True)
         if self.program.at(shape).is_accepted:
-            self.result.sampled.append(shape)
+            self.result.sampled_shapes.append(shape)
         return None
 
     def _traced(self, shape: Shape) -> Failure | None:
         """Traces a shape, unless it has been tried, the host declines it or no steps are left."""
         program, result = self.program, self.result
         if (
-            shape in result.passed
-            or shape in result.unfinished
+            shape in result.passed_shapes
+            or shape in result.unfinished_shapes
             or not program.at(shape).is_accepted
         ):
             return None
-        if len(result.unfinished) >= MAX_UNFINISHED or self._spent > SWEEP_STEPS:
+        if len(result.unfinished_shapes) >= MAX_UNFINISHED or self._spent > SWEEP_STEPS:
             result.is_cut_short = True
             return None
         if not shapes.can_be_swept(shape):
@@ -143,31 +150,35 @@ class _Sweeper:
         try:
             errors = errors_at(program, shape, budget)
         except WontCompile as refusal:
-            if program.has_fixed_size and shape not in program.own_shapes and result.passed:
+            if (
+                program.has_fixed_size
+                and shape not in program.shapes_as_written
+                and result.passed_shapes
+            ):
                 return None  # an array that is sized by the host's constant has outgrown its limit
             errors = [compile_error(refusal)]
         except StillRunning as refusal:
             if not self._is_endless(shape, budget.spent):
-                result.unfinished[shape] = refusal.with_traceback(None)
+                result.unfinished_shapes[shape] = refusal.with_traceback(None)
                 return None
             errors = [Finding(FindingKind.ENDLESS, refusal.line or 1, Stated(refusal.reason))]
         except Refusal as refusal:
-            if not result.passed:
+            if not result.passed_shapes:
                 raise
-            result.unfinished[shape] = refusal.with_traceback(None)
+            result.unfinished_shapes[shape] = refusal.with_traceback(None)
             return None
         finally:
             self._spent += budget.spent
         result.tried += 1
         if errors:
             return Failure(shape, errors)
-        result.passed[shape] = budget.spent
+        result.passed_shapes[shape] = budget.spent
         return None
 
     def _is_endless(self, shape: Shape, steps: float) -> bool:
         """Returns whether a trace that did not finish took more steps than its size explains."""
         predictions = []
-        for smaller, its_steps in self.result.passed.items():
+        for smaller, its_steps in self.result.passed_shapes.items():
             growth = math.prod(ceil_div(*sides) for sides in zip(shape, smaller, strict=True))
             if growth > 1:
                 predictions.append(growth * its_steps)
@@ -178,7 +189,9 @@ class _Sweeper:
         """Looks for a smaller shape that fails too."""
         failure = self._first_among(shapes.smaller_shapes(self.program, failure.shape)) or failure
         for axis in Shape._fields:  # the fault may begin between two of the sides that were tried
-            tied = next((axes for axes in self.program.reading.sizes.ties if axis in axes), axis)
+            tied = next(
+                (axes for axes in self.program.reading.sizes.tied_axes if axis in axes), axis
+            )
             longest_right = 0
             while (side := getattr(failure.shape, axis)) - longest_right > 1:
                 middle = (side + longest_right) // 2

@@ -1,4 +1,7 @@
-"""Prints a user's Numba kernel as CUDA C, for the Your kernel page. This runs in the sandbox."""
+"""Prints a user's Numba kernel as CUDA C, for the Your kernel page. This runs in the sandbox.
+
+A `Case` judges one text: `examine` traces one shape, and `verdict` tries many.
+"""
 
 from dataclasses import replace
 
@@ -19,7 +22,7 @@ def in_c(job: Job) -> str:
     report, run = original.examine()
     if not run or any(error.kind is FindingKind.COMPILE_ERROR for error in report.errors):
         raise Refusal("It must compile and launch first.")
-    if run.launch.inputs.needs_matrix_cores:
+    if run.launch.input_type.needs_matrix_cores:
         raise Refusal(
             "Matrix instructions are traced only in Numba. Explore shows this kernel's C."
         )

@@ -11,7 +11,7 @@ from ..refusal import Refusal, WontCompile
 from ..shape import Shape
 from ..trace.events import Counts
 from ..trace.findings import Finding, FindingKind, Stated
-from ..trace.limits import MAX_THREADS, Budget
+from ..trace.limits import MAX_TRACED_THREADS, Budget
 from ..trace.report import Report, report_of
 from ..trace.result import Trace
 from ..trace.review import compile_errors_of
@@ -38,32 +38,36 @@ def compile_error(refusal: Refusal) -> Finding:
 
 
 def errors_at(
-    program: Program, shape: Shape, budget: Budget, is_quick: bool = True
+    program: Program, shape: Shape, budget: Budget, stops_at_error: bool = True
 ) -> list[Finding]:
-    """Returns the program's errors at a shape. With `is_quick`, it stops at the first of them."""
+    """Returns the program's errors at a shape, or with `stops_at_error` only the first."""
     execution = program.at(shape)
     if execution.faults:
         return execution.faults
-    for sequence in execution.sequences:
-        swept = tuple(map(program.for_sweep, sequence))
-        errors = _traced_errors(program, swept, budget, is_quick)
+    for sequence in execution.launch_sequences:
+        swept = tuple(map(program.with_quicker_grid, sequence))
+        errors = _traced_errors(program, swept, budget, stops_at_error)
         # A sweep leaves out the blocks that seem to lie outside C. They may have work after all, so
         # an error is confirmed with the whole grid, where that is quick.
-        was_cut = swept != sequence and not any(program.kernel.strides)
-        is_small = all(setup.grid.size * setup.block.size <= MAX_THREADS // 4 for setup in sequence)
+        was_cut = swept != sequence and not program.kernel.has_grid_stride_loop
+        is_small = all(
+            setup.grid.size * setup.block.size <= MAX_TRACED_THREADS // 4 for setup in sequence
+        )
         if errors and was_cut and is_small:
-            errors = _traced_errors(program, sequence, budget, is_quick)
+            errors = _traced_errors(program, sequence, budget, stops_at_error)
         if errors:
             return errors
     return []
 
 
 def _traced_errors(
-    program: Program, sequence: tuple[Setup, ...], budget: Budget, is_quick: bool
+    program: Program, sequence: tuple[Setup, ...], budget: Budget, stops_at_error: bool
 ) -> list[Finding]:
-    launch = program.kernel.trees.launch(sequence)
+    launch = program.kernel.tree_cache.launch(sequence)
     try:
-        return trace(launch, check=True, count=False, stops_at_error=is_quick, budget=budget).errors
+        return trace(
+            launch, check=True, count=False, stops_at_error=stops_at_error, budget=budget
+        ).errors
     except FoundError as error:
         return [error.finding]
 
@@ -77,7 +81,7 @@ def sampled_errors_at(program: Program, shape: Shape) -> list[Finding]:
     execution = program.at(shape)
     if execution.faults:
         return execution.faults
-    for sequence in execution.sequences:
+    for sequence in execution.launch_sequences:
         errors = sampled_errors(program, sequence)
         if errors and not _misleads_the_sampler(program, shape, errors[0]):
             return errors
@@ -90,7 +94,7 @@ def _misleads_the_sampler(program: Program, shape: Shape, error: Finding) -> boo
     The sampler skips most trips of a loop, which misleads a guard on a counter that they update.
     """
     small = with_the_same_edges(program, shape)
-    sequences = program.at(small).sequences
+    sequences = program.at(small).launch_sequences
     if error.kind is not FindingKind.OUT_OF_BOUNDS or not sequences:
         return False
     sampled = sampled_errors(program, sequences[0])
@@ -114,12 +118,18 @@ def examine(program: Program, shape: Shape, log: bool = False, as_swept: bool = 
     execution = program.at(shape)
     if not execution.is_accepted:
         raise _not_taken(program, shape)
-    examined = Examined(
-        Report(program.kernel.name, None, None, False, Counts(), execution.faults), None
+    report = Report(
+        program.kernel.name,
+        block=None,
+        grid=None,
+        correct=False,
+        counts=Counts(),
+        findings=execution.faults,
     )
-    for sequence in execution.sequences:
+    examined = Examined(report, run=None)
+    for sequence in execution.launch_sequences:
         if as_swept:
-            sequence = tuple(map(program.for_sweep, sequence))
+            sequence = tuple(map(program.with_quicker_grid, sequence))
         examined = _examine_sequence(program, sequence, execution.faults, log)
         if examined.report.errors:
             break
@@ -134,18 +144,25 @@ def _examine_sequence(
 
     def untraced(findings: list[Finding]) -> Examined:
         name = program.kernel.name
-        return Examined(
-            Report(name, last.block, last.grid, False, Counts(), findings, origins), None
+        report = Report(
+            name,
+            last.block,
+            last.grid,
+            correct=False,
+            counts=Counts(),
+            findings=findings,
+            origins=origins,
         )
+        return Examined(report, run=None)
 
     if host_faults:
         first, *effects = host_faults
         return untraced([first, *(replace(effect, is_folded=True) for effect in effects[:3])])
     try:
-        launch = program.kernel.trees.launch(sequence)
+        launch = program.kernel.tree_cache.launch(sequence)
         run = trace(launch, log=log, check=True, follow=True, budget=Budget())
     except Refusal as refusal:
-        if flaws := compile_errors_of(program.kernel.draft):
+        if flaws := compile_errors_of(program.kernel.draft_tree):
             return untraced(flaws)
         if isinstance(refusal, WontCompile):
             return untraced([compile_error(refusal)])
@@ -155,11 +172,16 @@ def _examine_sequence(
 
 def _not_taken(program: Program, shape: Shape) -> ShapeNotTaken:
     """Builds the refusal that says why the program declines a shape, and offers another."""
-    fitted = program.fitted(shape)
-    others = [fitted, rounded_up(program, shape), *whole_shapes(program), *program.own_shapes]
+    fitted = program.with_tied_sides_equal(shape)
+    others = [
+        fitted,
+        rounded_up(program, shape),
+        *whole_shapes(program),
+        *program.shapes_as_written,
+    ]
     taken = next((other for other in others if program.at(other).is_accepted), None)
     example = f", such as {taken}" if taken else ""
-    for definition in program.experiment.candidates.primary:
+    for definition in program.experiment.size_candidates.primary:
         axes = program.reading.sizes.axes.get(definition.key, "")
         if len({getattr(shape, axis) for axis in axes}) > 1:
             return ShapeNotTaken(

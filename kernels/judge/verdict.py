@@ -3,6 +3,9 @@
 The commands, the notebook and the page all call this module, in the sandbox (see sandbox.py). A
 `Ruling` (ruling.py) is the bare outcome of trying a kernel on many shapes. A `Verdict` adds the
 account of the failure, the caveats, the fix and any question.
+
+A `Program` is the text under one *reading*: a choice of which arguments are A, B and C, and which
+variables are M, N and K. A *rival* is the same text under another reading.
 """
 
 from contextlib import suppress
@@ -24,7 +27,7 @@ from .program import Program
 from .questions import question_for, with_how_to_answer
 from .readings import best_program
 from .results import FileVerdict, Fix, Outcome, Verdict
-from .ruling import Ruling, rule, under_reading
+from .ruling import Ruling, rule, ruling_under_reading
 from .trial import Examined, ShapeNotTaken, compile_error, errors_at, examine
 
 MAX_SHRINKING_TRIALS = 12  # smaller shapes on which a failure is looked for, to show it more simply
@@ -61,7 +64,11 @@ class Case:
             error = failure.finding
         except WontCompile as refusal:
             error = compile_error(refusal)
-        return Examined(Report(self.job.function or "", None, None, False, Counts(), [error]), None)
+        name = self.job.function or ""
+        report = Report(
+            name, block=None, grid=None, correct=False, counts=Counts(), findings=[error]
+        )
+        return Examined(report, run=None)
 
     def file_verdict(self, also: Shape | None = None, with_fix: bool = True) -> FileVerdict:
         """Judges every product in the text. A fix is sought only for the worst of them."""
@@ -81,7 +88,7 @@ class Case:
 
     def _verdict(self, name: str, ruling: Ruling, also: Shape | None, with_fix: bool) -> Verdict:
         """Turns the ruling on one kernel into what the user is told."""
-        program, swept = ruling.program, ruling.swept
+        program, swept = ruling.program, ruling.sweep_result
         verdict = Verdict(ruling.outcome, name, errors=ruling.errors, refusal=ruling.refusal)
         if program:
             self._programs[name] = program
@@ -114,10 +121,10 @@ class Case:
         fix, mended = find_fix(self.submission, verdict.kernel, ruling, verdict.errors)
         program = ruling.program
         if mended and (rival := _rival_with_sizes_of(mended, ruling)):
-            ruling = under_reading(ruling, rival, also)
+            ruling = ruling_under_reading(ruling, rival, also)
             program = self._programs[verdict.kernel] = ruling.program or rival
-            if ruling.swept.failure:
-                verdict = _with_account(verdict, program, ruling, ruling.swept.failure.shape)
+            if ruling.sweep_result.failure:
+                verdict = _with_account(verdict, program, ruling, ruling.sweep_result.failure.shape)
         if program and mended and (smaller := _simplest_failure(program, mended, ruling)):
             verdict = _with_account(verdict, program, ruling, smaller)
         return replace(verdict, errors=blamed(verdict.errors, fix), fix=fix)
@@ -128,7 +135,7 @@ class Case:
         host_kinds = (FindingKind.BAD_LAUNCH, FindingKind.BAD_MEMORY, FindingKind.HOST_ERROR)
         if not launcher or verdict.kernel not in self.submission.kernels:
             return verdict
-        line = self.submission.kernel(verdict.kernel).draft.kernel.line
+        line = self.submission.kernel(verdict.kernel).draft_tree.kernel.line
         errors = []
         for error in verdict.errors:
             if error.kind in host_kinds:
@@ -143,7 +150,7 @@ def _rival_with_sizes_of(mended: Program, ruling: Ruling) -> Program | None:
     sizes = mended.reading.sizes
     if not ruling.program or ruling.program.reading.sizes == sizes:
         return None
-    return next((rival for rival in ruling.rivals if rival.reading.sizes == sizes), None)
+    return next((rival for rival in ruling.rival_programs if rival.reading.sizes == sizes), None)
 
 
 def _failed_for_declining(verdict: Verdict, program: Program, shape: Shape) -> Verdict:
@@ -151,21 +158,21 @@ def _failed_for_declining(verdict: Verdict, program: Program, shape: Shape) -> V
     try:
         examine(program, shape)
     except ShapeNotTaken as refusal:
-        line = refusal.line or program.kernel.draft.kernel.line
+        line = refusal.line or program.kernel.draft_tree.kernel.line
         error = Finding(FindingKind.BAD_LAUNCH, line, Stated(refusal.reason))
     return replace(verdict, outcome=Outcome.FAIL, shape=shape, errors=[error])
 
 
 def _with_account(verdict: Verdict, program: Program, ruling: Ruling, shape: Shape) -> Verdict:
     """Adds what a sweep leaves out about the failure at a shape, such as a cell's lost products."""
-    failure = ruling.swept.failure
+    failure = ruling.sweep_result.failure
     assert failure
     verdict = replace(verdict, shape=shape, summary=about_failure(program, failure, shape))
     if failure.is_sampled or failure.errors[0].kind is FindingKind.ENDLESS:
         return verdict
     with suppress(Refusal):
         report, run = examine(program, shape, as_swept=True)
-        usual_grids = [sequence[-1].grid for sequence in program.at(shape).sequences]
+        usual_grids = [sequence[-1].grid for sequence in program.at(shape).launch_sequences]
         grid = None if report.grid in usual_grids else report.grid
         if report.errors:
             return replace(verdict, errors=report.errors, can_be_shown=bool(run), grid=grid)
@@ -174,7 +181,7 @@ def _with_account(verdict: Verdict, program: Program, ruling: Ruling, shape: Sha
 
 def _simplest_failure(program: Program, mended: Program, ruling: Ruling) -> Shape | None:
     """Returns a smaller shape on which the fix makes the difference between wrong and right."""
-    failure = ruling.swept.failure
+    failure = ruling.sweep_result.failure
     if not failure or failure.is_sampled or failure.only_when_ragged:
         return None
     with suppress(Refusal):

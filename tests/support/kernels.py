@@ -71,7 +71,7 @@ def verdict_on(text, with_fix=False, also=None, **launch):
 
 def launch_of(text, **launch):
     program = Case(job(text, **launch)).program()
-    return program.kernel.trees.launch(program.at(program.job.shape).sequences[0])
+    return program.kernel.tree_cache.launch(program.at(program.job.shape).launch_sequences[0])
 
 
 def kinds(text, **launch):

@@ -22,7 +22,7 @@ from ...kernels.trace.findings import Finding, FindingKind
 from ...kernels.trace.limits import Budget
 from ...kernels.trace.report import Report
 from ..wording.advice import with_advice
-from .trace_outcome import TraceOutcome, found_at
+from .trace_outcome import TraceOutcome, prefixed_with_shape
 
 ADVISED_AT = cube(4096)  # the shape at which the gain of an edit is modelled, for an H100
 DEEPER_STEPS = 20_000  # the tracer's budget for looking for a race at a deeper shape
@@ -77,13 +77,15 @@ def _report(case: Case) -> Report:
 def _race_at_a_deeper_shape(case: Case) -> Finding | None:
     """If the job's shape has one K step, looks for a missing barrier, which needs two to show."""
     program, shape = case.program(), case.job.shape
-    if program.cover.step < shape.K:
+    if program.block_cover.k_step < shape.K:
         return None
-    deeper = program.fitted(shape._replace(K=shape.K + 2 * program.cover.step))
+    deeper = program.with_tied_sides_equal(
+        shape._replace(K=shape.K + 2 * program.block_cover.k_step)
+    )
     with suppress(Refusal):
         errors = errors_at(program, deeper, Budget(DEEPER_STEPS))
         if errors and errors[0].kind is FindingKind.RACE:
-            return found_at(deeper, errors[0])
+            return prefixed_with_shape(deeper, errors[0])
     return None
 
 
@@ -116,12 +118,14 @@ def timeable(job: Job) -> Timeable:
         small_shape = with_the_same_edges(program, job.shape)
         if examine(program, small_shape).report.errors:
             return _wrong(verdict.kernel, verdict.errors[0], verdict)
-    if not execution.sequences:
+    if not execution.launch_sequences:
         raise Refusal(f"The host code does not launch the kernel at {job.shape}.")
-    if len(execution.sequences[0]) > 1:
+    if len(execution.launch_sequences[0]) > 1:
         raise Refusal("The host code fills C in several launches, and only one can be timed.")
-    [launch] = execution.sequences[0]
-    if launch.windows or any(written != needed for written, needed in launch.literals.items()):
+    [launch] = execution.launch_sequences[0]
+    if launch.partial_matrices or any(
+        written != needed for written, needed in launch.literal_replacements.items()
+    ):
         raise Refusal(
             f"This program cannot be timed at {job.shape}: its kernel has another size written "
             "into it, or is passed only a part of a matrix."
@@ -131,6 +135,6 @@ def timeable(job: Job) -> Timeable:
 
 def _wrong(kernel: str, error: Finding, verdict: Verdict) -> Timeable:
     if verdict.shape and error in verdict.errors:
-        error = found_at(verdict.shape, error)
+        error = prefixed_with_shape(verdict.shape, error)
     heading = Message(f"{error.kind}, ", Line(error.line), ": ")
     return Timeable(kernel, None, Message(heading, error.message, " A wrong kernel gets no time."))

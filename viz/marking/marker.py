@@ -22,7 +22,7 @@ from ...kernels.source.job import Job
 from ...kernels.trace.limits import Budget
 from ...kernels.trace.run import trace
 from ..wording.verdicts import caveats_of
-from .mark import MODELLED_AT, Animation, Mark
+from .mark import MODELLED_SHAPE, Animation, Mark
 
 
 def mark(job: Job, also: Shape | None, animate: bool) -> Mark:
@@ -96,7 +96,7 @@ def _passing_mark(case: Case, verdict: Verdict) -> Mark:
         verdict.kernel,
         loads_saved=_loads_saved(case, verdict.kernel),
         modelled_ms=_modelled_ms(case, verdict.kernel),
-        used_our_grid=any(caveat.kind is CaveatKind.OUR_GRID for caveat in verdict.caveats),
+        used_substitute_grid=any(caveat.kind is CaveatKind.OUR_GRID for caveat in verdict.caveats),
     )
 
 
@@ -104,10 +104,12 @@ def _loads_saved(case: Case, kernel: str) -> float | None:
     """Returns a naive kernel's loads of A and B over this kernel's, if they can be counted."""
     program = case.program(kernel)
     # Two of the kernel's block tiles each way, and two steps along K.
-    shape = program.fitted(Shape(*(2 * side for side in tile_of(program))))
+    shape = program.with_tied_sides_equal(Shape(*(2 * side for side in tile_of(program))))
     with suppress(Refusal):
-        for sequence in program.at(shape).sequences[:1]:
-            launch = program.kernel.trees.launch(tuple(map(program.for_sweep, sequence)))
+        for sequence in program.at(shape).launch_sequences[:1]:
+            launch = program.kernel.tree_cache.launch(
+                tuple(map(program.with_quicker_grid, sequence))
+            )
             loads = trace(launch, budget=Budget()).counts.global_load_elements
             naive_loads = shape.flop  # two loads and two FLOPs for each product
             return round(naive_loads / loads, 2)
@@ -115,10 +117,10 @@ def _loads_saved(case: Case, kernel: str) -> float | None:
 
 
 def _modelled_ms(case: Case, kernel: str) -> float | None:
-    """Returns the kernel's modelled time on an H100, if the program is right at MODELLED_AT."""
+    """Returns the kernel's modelled time on an H100, if the program is right at MODELLED_SHAPE."""
     if len(case.submission.names().judged) > 1:  # `checked_at` needs a case of one kernel
         case = Case(replace(case.job, function=kernel))
     with suppress(Refusal):
-        if work := checked_at(case, MODELLED_AT).work:
+        if work := checked_at(case, MODELLED_SHAPE).work:
             return float(f"{estimate(work, DEVICES['h100']).ms:.3g}")
     return None

@@ -12,7 +12,7 @@ from ...shape import Shape
 from ..code import Code
 from ..program import Program
 from .edit import NAME, Span, closing_bracket, split_at
-from .names import as_written
+from .names import name_as_written
 
 _SUBSCRIPT = re.compile(r"\[([^\[\]]+)\]")  # `[col]`
 
@@ -44,7 +44,7 @@ def matrix_accesses(program: Program, code: Code, lines: range, shape: Shape) ->
     accesses = []
     for line in lines:
         for parameter, operand in program.reading.operands.by_parameter.items():
-            matrix = as_written(parameter, written) or parameter
+            matrix = name_as_written(parameter, written) or parameter
             is_output = operand.role == "C"
             for span, subscripts in _elements(code.line(line), matrix):
                 if len(subscripts) == 2 and code.is_python:
@@ -68,7 +68,7 @@ def matrix_accesses(program: Program, code: Code, lines: range, shape: Shape) ->
 
 def _size_names(program: Program, shape: Shape, written: set[str]) -> dict[str, list[str]]:
     """Maps "M", "N" and "K" to the kernel's arguments and constants that equal that side."""
-    launch_sequences = program.at(shape).sequences
+    launch_sequences = program.at(shape).launch_sequences
     if not launch_sequences:
         return {}
     first_launch = launch_sequences[0][0]
@@ -76,7 +76,7 @@ def _size_names(program: Program, shape: Shape, written: set[str]) -> dict[str, 
     size_names = {}
     for axis, side in shape._asdict().items():
         names = [name for name, value in values.items() if value == side]
-        size_names[axis] = [as_written(name, written) or name for name in names]
+        size_names[axis] = [name_as_written(name, written) or name for name in names]
     return size_names
 
 

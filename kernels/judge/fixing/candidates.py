@@ -1,4 +1,8 @@
-"""Lists the edits that might mend a program that runs but is wrong, for search.py to try."""
+"""Lists the edits that might mend a program that runs but is wrong, for search.py to try.
+
+An edit's *cost* says how unlikely it is. A *preview* tries an edit on the kernel's typed tree,
+which is quicker than lowering the edited text.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,12 +11,19 @@ from ...shape import Shape
 from ...trace.findings import Finding, FindingKind
 from ..code import Code
 from ..program import Program
-from .edit import NO_PREVIEW, UNSUSPECTED, Cost, Edit, cheapest_first, replacing
+from .edit import (
+    NO_PREVIEW_PENALTY,
+    UNSUSPECTED_PENALTY,
+    Cost,
+    Edit,
+    cheapest_first,
+    line_with_replacements,
+)
 from .guards import Guards
 from .host_candidates import host_candidates
 from .kernel_candidates import kernel_candidates
-from .rounding import round_ups
-from .suspects import distances
+from .rounding import round_up_replacements
+from .suspects import line_distances
 
 _HOST_FAULTS = {FindingKind.BAD_LAUNCH, FindingKind.BAD_MEMORY, FindingKind.HOST_ERROR}
 _SECOND_SUSPECT = 1.0  # added to the cost of a kernel's edits if another launch would mend it
@@ -22,9 +33,9 @@ _COUNTS_STEPS = re.compile(r"\bfor\b|(?i:tiles|steps|phases)\w*\s*=")
 
 def lines_of_kernel(program: Program) -> set[int]:
     """Returns the lines of the kernel and of its device functions."""
-    tree = program.kernel.draft
+    tree = program.kernel.draft_tree
     lines = set(program.kernel.outline.lines)
-    for function in (tree.kernel, *tree.helpers.values()):
+    for function in (tree.kernel, *tree.device_functions.values()):
         lines.update(range(function.line, function.last_line + 1))
     return lines
 
@@ -33,22 +44,22 @@ def edits_for(
     program: Program,
     code: Code,
     errors: list[Finding],
-    probe: Shape,
+    shape: Shape,
     is_ragged: bool,
     is_host_suspect: bool,
 ) -> list[Edit]:
     """Returns the candidate edits of the kernel and of the host code, the likeliest first.
 
-    `probe` is a shape whose sides differ. `is_ragged` says that the failing shape is not a whole
+    M, N and K differ in `shape`. `is_ragged` says that the failing shape is not a whole
     number of tiles. `is_host_suspect` says that the kernel is right if it is launched differently.
     """
     kernel_lines = lines_of_kernel(program)
     if errors[0].kind in _HOST_FAULTS or errors[0].line not in kernel_lines:
-        kernel_penalty, host_penalty = UNSUSPECTED, 0.0
+        kernel_penalty, host_penalty = UNSUSPECTED_PENALTY, 0.0
     elif is_host_suspect:
         kernel_penalty, host_penalty = _SECOND_SUSPECT, 0.0
     else:
-        kernel_penalty, host_penalty = 0.0, UNSUSPECTED
+        kernel_penalty, host_penalty = 0.0, UNSUSPECTED_PENALTY
 
     edits = []
     for edit in kernel_candidates(program, code, errors, kernel_lines):
@@ -57,8 +68,8 @@ def edits_for(
         for edit in host_candidates(program, code, errors, kernel_lines):
             edits.append(edit.costlier_by(host_penalty))
     if is_ragged:
-        guards = Guards(program, code, probe)
-        edits += [edit.costlier_by(NO_PREVIEW) for edit in guards.single_edits()]
+        guards = Guards(program, code, shape)
+        edits += [edit.costlier_by(NO_PREVIEW_PENALTY) for edit in guards.single_edits()]
         edits += _whole_program_edits(program, code, guards, kernel_lines)
     return cheapest_first(edits)
 
@@ -73,11 +84,12 @@ def _whole_program_edits(
     count_lines = [line for line in sorted(kernel_lines) if _COUNTS_STEPS.search(code.line(line))]
     if not program.job.launcher:  # the lines that feed the launch are in this text
         host_lines = set(range(1, len(code) + 1)) - kernel_lines
-        count_lines += distances(code, {program.experiment.call.launch.line: 0.0}, host_lines)
+        launch_line = program.experiment.call.launch.line
+        count_lines += line_distances(code, seeds={launch_line: 0.0}, allowed=host_lines)
     roundings = []
     for line in count_lines:
-        if pieces := round_ups(code, line):
-            roundings.append(replacing(code, line, pieces))
+        if pieces := round_up_replacements(code, line):
+            roundings.append(line_with_replacements(code, line, pieces))
     no_guards = ()
     for guard_changes in (no_guards, *guards.whole_kernel_changes()):
         guarded_lines = {change.line for change in guard_changes}

@@ -1,4 +1,9 @@
-"""Lists, for search.py, the edits for a program that does not compile or whose host code fails."""
+"""Lists, for search.py, the edits for a program that does not compile or whose host code fails.
+
+An edit's *cost* says how unlikely it is. The cost is raised by the *distance* of the edit's line:
+how many steps of data or control flow lie between that line and a suspect line, which is the
+error's or that of an allocation or a copy.
+"""
 
 import difflib
 import re
@@ -8,8 +13,8 @@ from ...trace.findings import Finding
 from ..code import Code
 from ..history import History
 from .edit import NAME, Cost, Edit, cheapest_first, insertion, replacement
-from .host_candidates import LOOSE_SUSPECT, host_line_candidates
-from .suspects import distances
+from .host_candidates import LOOSE_SUSPECT_DISTANCE, host_line_candidates
+from .suspects import line_distances
 
 _CUDA_WORDS = ("__syncthreads", "syncthreads", "threadIdx", "blockIdx", "blockDim", "gridDim")
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -26,11 +31,15 @@ def edits_for_early_error(code: Code, error: Finding, history: History | None) -
     """
     quoted_names = set(_QUOTED_NAME.findall(error.message))
     edits = [*_respellings(code, error.line, quoted_names), *_added_semicolons(code, error.line)]
-    suspects = {step.line: LOOSE_SUSPECT for step in history.run.steps} if history else {}
+    # The lines from which distances are measured, each with the distance at which it starts.
+    suspects = {step.line: LOOSE_SUSPECT_DISTANCE for step in history.run.steps} if history else {}
     suspects[error.line] = _ON_THE_ERRORS_LINE
-    for line, distance in distances(code, suspects, range(1, len(code) + 1)).items():
+    all_lines = range(1, len(code) + 1)
+    for line, distance in line_distances(code, suspects, all_lines).items():
         old_names = set(NAME.findall(code.line(line)))
-        for edit in host_line_candidates(history, code, line, set(), distance):
+        for edit in host_line_candidates(
+            history, code, line, kernel_lines=set(), distance=distance
+        ):
             added_names = set(NAME.findall(edit.changes[0].text)) - old_names
             if added_names & quoted_names:
                 edit = edit.costlier_by(_ADDS_A_QUOTED_NAME)

@@ -9,8 +9,9 @@ from ..results import LineEdit
 
 NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")  # `row`, or the `A` of `A.width`
 MEMBER_OR_NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)?")  # `row`, or all of `A.width`
-REGISTER = re.compile(r"\b(threadIdx|blockIdx|blockDim|gridDim)\.([xyz])\b")  # `threadIdx.x`
-OPERAND = r"[\w.]+(?:\[\d\])?"  # part of a pattern: `n`, `16`, `blockDim.x` or `A.shape[1]`
+# `threadIdx.x`
+SPECIAL_REGISTER = re.compile(r"\b(threadIdx|blockIdx|blockDim|gridDim)\.([xyz])\b")
+OPERAND_PATTERN = r"[\w.]+(?:\[\d\])?"  # part of a pattern: `n`, `16`, `blockDim.x` or `A.shape[1]`
 _LAUNCH_CONFIGURATION = re.compile(r"<<\s*<(.*?)>\s*>>")  # `<<<grid, block>>>`, or with `<< <`
 Span = tuple[int, int]  # the columns at which a piece of a line starts and ends
 
@@ -34,8 +35,8 @@ class Cost:
 
 
 # Penalties that are added to an edit's cost.
-NO_PREVIEW = 1.0  # the edit cannot be tried on the kernel's tree, so it is slower to try
-UNSUSPECTED = 6.0  # the edit is of host code while the kernel seems at fault, or the reverse
+NO_PREVIEW_PENALTY = 1.0  # the edit cannot be tried on the kernel's tree, so it is slower to try
+UNSUSPECTED_PENALTY = 6.0  # it edits host code while the kernel seems at fault, or the reverse
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Edit:
     cost: float  # a `Cost`, plus any penalties
     # The old and new text of each token that the edit replaces, if it does nothing else. With
     # these, the edit can be tried on the kernel's tree, before its text is lowered again.
-    tokens: tuple[tuple[str, str], ...] = ()
+    replaced_tokens: tuple[tuple[str, str], ...] = ()
 
     @property
     def line(self) -> int:
@@ -64,23 +65,23 @@ def cheapest_first(edits: Iterable[Edit]) -> list[Edit]:
     return list(by_changes.values())
 
 
-def replacing(code: Code, line: int, pieces: dict[Span, str]) -> LineEdit:
+def line_with_replacements(code: Code, line: int, pieces: dict[Span, str]) -> LineEdit:
     """Returns a line with some spans replaced. Any comment on it stays."""
-    text = code.as_written[line - 1]
+    text = code.written_lines[line - 1]
     for (start, end), new in sorted(pieces.items(), reverse=True):
         text = text[:start] + new + text[end:]
     return LineEdit(line, text)
 
 
 def replacement(
-    code: Code, line: int, span: Span, new: str, cost: float, token: str | None = None
+    code: Code, line: int, span: Span, new: str, cost: float, old_token: str | None = None
 ) -> Edit:
     """Returns the edit that replaces one span.
 
-    `token` is the span's old text. Pass it only if that text is one node of the kernel's tree.
+    `old_token` is the span's old text. Pass it only if that text is one node of the kernel's tree.
     """
-    tokens = ((token, new),) if token else ()
-    return Edit((replacing(code, line, {span: new}),), cost, tokens)
+    replaced_tokens = ((old_token, new),) if old_token else ()
+    return Edit((line_with_replacements(code, line, {span: new}),), cost, replaced_tokens)
 
 
 def insertion(code: Code, line: int, column: int, new: str, cost: float) -> Edit:
@@ -88,9 +89,9 @@ def insertion(code: Code, line: int, column: int, new: str, cost: float) -> Edit
     return replacement(code, line, (column, column), new, cost)
 
 
-def inserting_before(code: Code, line: int, *statements: str) -> LineEdit:
+def with_lines_above(code: Code, line: int, *statements: str) -> LineEdit:
     """Returns a line with new lines, which must have their own indents, put above it."""
-    return LineEdit(line, "\n".join([*statements, code.as_written[line - 1]]))
+    return LineEdit(line, "\n".join([*statements, code.written_lines[line - 1]]))
 
 
 def closing_bracket(text: str, opening: int) -> int | None:
@@ -126,7 +127,7 @@ def split_at(text: str, span: Span, separator: str) -> list[Span]:
     return pieces
 
 
-def bracketed(text: str) -> Iterator[Span]:
+def bracket_contents(text: str) -> Iterator[Span]:
     """Yields the inside of each pair of round or square brackets, and of `<<<...>>>`."""
     for match in re.finditer(r"[(\[]", text):
         closing = closing_bracket(text, match.start())

@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterator
 
 from ..code import Code
-from .edit import Cost, Edit, Span, bracketed, in_brackets_if_needed, replacing, split_at
+from .edit import (
+    Cost,
+    Edit,
+    Span,
+    bracket_contents,
+    in_brackets_if_needed,
+    line_with_replacements,
+    split_at,
+)
 from .names import NameGroups
 
 _MAX_ITEMS = 10  # only this many items of a list are paired, as pairs grow with the square
@@ -23,14 +31,19 @@ def _exchange(code: Code, line: int, left: Span, right: Span, cost: float) -> It
     left_text, right_text = text[slice(*left)], text[slice(*right)]
     if left_text and right_text and left_text != right_text:
         are_names = left_text.isidentifier() and right_text.isidentifier()
-        tokens = ((left_text, right_text), (right_text, left_text)) if are_names else ()
-        yield Edit((replacing(code, line, {left: right_text, right: left_text}),), cost, tokens)
+        # (old, new) pairs. An edit that has them can be tried on the kernel's tree, which is quick.
+        replaced_tokens = ((left_text, right_text), (right_text, left_text)) if are_names else ()
+        yield Edit(
+            (line_with_replacements(code, line, {left: right_text, right: left_text}),),
+            cost,
+            replaced_tokens,
+        )
 
 
 def exchanged_items(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
     """Swaps two subscripts, arguments, sides of a grid, or targets of an assignment."""
     text = code.line(line)
-    comma_lists = list(bracketed(text))
+    comma_lists = list(bracket_contents(text))
     # A list may lack brackets if it is a Python tuple, or continues a call from the line above.
     if code.is_python or not re.search(r"[(\[]", text):
         comma_lists += split_at(text, (0, len(text.rstrip(");"))), "=")
@@ -70,4 +83,4 @@ def transposed_indices(code: Code, line: int, names: NameGroups) -> Iterator[Edi
                 index.span("minor"): major,
             }
             cost = Cost.UNCOMMON if size == index["stride"] else Cost.UNCOMMON + 0.5
-            yield Edit((replacing(code, line, pieces),), cost)
+            yield Edit((line_with_replacements(code, line, pieces),), cost)

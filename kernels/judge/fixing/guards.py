@@ -12,7 +12,7 @@ from ..code import Code
 from ..program import Program
 from ..results import LineEdit
 from .accesses import Access, Bound, matrix_accesses
-from .edit import Cost, Edit, inserting_before, insertion, replacing
+from .edit import Cost, Edit, insertion, line_with_replacements, with_lines_above
 from .statements import last_line_of
 
 _HAS_CONDITION = re.compile(r"\bif\b|\?")
@@ -31,7 +31,7 @@ class Guards:
     def __init__(self, program: Program, code: Code, shape: Shape) -> None:
         """`shape` is one that the program accepts, and whose sides differ where they can."""
         self._code = code
-        self._function = program.kernel.draft.kernel
+        self._function = program.kernel.draft_tree.kernel
         self._lines = range(self._function.line + 1, self._function.last_line + 1)
         self._and, self._or = (" and ", " or ") if code.is_python else (" && ", " || ")
         self._accesses = matrix_accesses(program, code, self._lines, shape)
@@ -64,14 +64,14 @@ class Guards:
             accesses = [access for access in self._accesses if access.line == line]
             if not accesses or _HAS_CONDITION.search(code.line(line)):
                 continue
-            if len(code.statement_at(line)) > 1:
+            if len(code.statement_lines(line)) > 1:
                 continue
             stores = [access for access in accesses if access.is_store]
             if stores:
                 changes.append(self._guarded_store(stores[0]))
             else:
                 pieces = {load.span: self._guarded_load(load) for load in accesses}
-                changes.append(replacing(code, line, pieces))
+                changes.append(line_with_replacements(code, line, pieces))
         return tuple(changes)
 
     def _condition(self, bounds: tuple[Bound, ...]) -> str:
@@ -80,7 +80,7 @@ class Guards:
     def _guarded_store(self, store: Access) -> LineEdit:
         """Returns the store's line under an `if`."""
         indent = self._code.indent(store.line)
-        statement = self._code.as_written[store.line - 1].lstrip()
+        statement = self._code.written_lines[store.line - 1].lstrip()
         condition = self._condition(store.bounds)
         if self._code.is_python:
             return LineEdit(store.line, f"{indent}if {condition}:\n{indent}    {statement}")
@@ -117,7 +117,7 @@ class Guards:
         # If the kernel has a guard already, that guard should be mended in preference.
         has_guard = any(re.match(r"\s*if\b", code.line(number)) for number in self._lines)
         cost = Cost.UNCOMMON + 0.5 if has_guard else Cost.LIKELY - 0.5
-        yield Edit((inserting_before(code, line, *new_lines),), cost)
+        yield Edit((with_lines_above(code, line, *new_lines),), cost)
 
     def _first_line_after_indices(self, bounds: tuple[Bound, ...]) -> int | None:
         """Returns the line of the first statement by which the indices in `bounds` are all set."""
@@ -175,8 +175,8 @@ class Guards:
             if code.line(if_line).endswith("{"):
                 last_line += 1  # the closing brace
         has_else = "else" in code.line(last_line) + code.line(last_line + 1)
-        if last_line < len(code.as_written) and not has_else:
-            yield Edit((inserting_before(code, last_line + 1, *new_lines),), Cost.UNCOMMON - 0.2)
+        if last_line < len(code.written_lines) and not has_else:
+            yield Edit((with_lines_above(code, last_line + 1, *new_lines),), Cost.UNCOMMON - 0.2)
 
     def _removed_early_return(self) -> Iterator[Edit]:
         """Guards the stores in place of an early return, since all threads must help load tiles."""

@@ -3,6 +3,9 @@
 The judge gives a program the benefit of the doubt where it cannot follow the host code, and tries
 only the shapes that the program claims. So an edit could pass by making the host code obscure, or
 by claiming less.
+
+A `Program` is the text under one *reading*: a choice of which arguments are A, B and C, and which
+variables are M, N and K. Its `experiment` has the interpreted run of the host code.
 """
 
 import re
@@ -22,7 +25,7 @@ LARGE_SHAPE = Shape(1024, 768, 512)
 MAX_SPARE_BLOCKS = 3  # a grid may have this many times the blocks that it needs
 
 
-def hides_something(run: HostRun, original: HostRun | None, edit: Edit) -> bool:
+def obscures_host_code(run: HostRun, original: HostRun | None, edit: Edit) -> bool:
     """Returns whether the host code is less well known after an edit.
 
     `original` is None if the host code stopped before it had launched anything.
@@ -67,13 +70,13 @@ def _is_obscure(step: Step) -> bool:
     return False
 
 
-def does_less(edited_program: Program, original: Program | None) -> bool:
+def claims_less(edited_program: Program, original: Program | None) -> bool:
     """Returns whether an edit passes only by narrowing what the program claims to do."""
     if not original:
         return False
     old, new = original.reading, edited_program.reading
     # A tie is a string of axes that must be equal, such as "MN".
-    has_more_tied_axes = sum(map(len, new.sizes.ties)) > sum(map(len, old.sizes.ties))
+    has_more_tied_axes = sum(map(len, new.sizes.tied_axes)) > sum(map(len, old.sizes.tied_axes))
     has_more_transposes = _transposed_count(edited_program) > _transposed_count(original)
     has_fewer_inputs = _filled_inputs(edited_program) < _filled_inputs(original)
     # A launch that is sent to write somewhere else escapes judgement, as nothing reads its result.
@@ -85,7 +88,7 @@ def _outputs(program: Program) -> int:
     """Counts the buffers to which the kernel's launches store."""
     experiment = program.experiment
     calls = (result.calls[0] for result in experiment.history.results)
-    return len({call.pointers[experiment.output].buffer.name for call in calls})
+    return len({call.pointers[experiment.output_parameter].buffer.name for call in calls})
 
 
 def breaks_the_syntax(edited: Job, original: Job) -> bool:
@@ -105,11 +108,15 @@ def breaks_the_syntax(edited: Job, original: Job) -> bool:
 def _filled_inputs(program: Program) -> int:
     """Counts the inputs that hold values. A program that fills neither is taken for a benchmark."""
     experiment = program.experiment
-    inputs = (held for name, held in experiment.call.contents.items() if name != experiment.output)
+    inputs = (
+        held
+        for name, held in experiment.call.contents.items()
+        if name != experiment.output_parameter
+    )
     return len([held for held in inputs if held.state is State.DATA])
 
 
-def is_wasteful(edited_program: Program, original: Program | None) -> bool:
+def makes_launch_wasteful(edited_program: Program, original: Program | None) -> bool:
     """Returns whether an edit passes by brute force, with a launch that no one would write."""
     if not original:
         return False
@@ -118,13 +125,13 @@ def is_wasteful(edited_program: Program, original: Program | None) -> bool:
 
 def _has_odd_launch(program: Program) -> bool:
     """Returns whether the block grows with the shape, or most of the grid lies outside C."""
-    if program.follows_shape(*program.experiment.call.launch.block):
+    if program.depends_on_shape(*program.experiment.call.launch.block):
         return True
-    shape = program.fitted(LARGE_SHAPE)
-    if not program.cover.is_one_tile or any(program.kernel.strides):
+    shape = program.with_tied_sides_equal(LARGE_SHAPE)
+    if not program.block_cover.is_one_tile or program.kernel.has_grid_stride_loop:
         return False
-    grids = [sequence[0].grid for sequence in program.at(shape).sequences]
-    return any(grid.size > MAX_SPARE_BLOCKS * program.our_grid(shape).size for grid in grids)
+    grids = [sequence[0].grid for sequence in program.at(shape).launch_sequences]
+    return any(grid.size > MAX_SPARE_BLOCKS * program.covering_grid(shape).size for grid in grids)
 
 
 def _transposed_count(program: Program) -> int:

@@ -2,6 +2,9 @@
 
 An edit's cost is raised by its line's *distance*: how many steps of data or control flow lie
 between that line and a suspect line, such as the error's or the launch's.
+
+A program's *experiment* is its kernel with the host code that launches it, and the *history* is one
+interpreted run of that host code.
 """
 
 from collections.abc import Iterator
@@ -15,14 +18,14 @@ from .edit import Edit
 from .host_edits import line_edits
 from .host_steps import step_edits
 from .names import NameGroups, host_names
-from .suspects import distances, error_distances, is_function_header
+from .suspects import error_distances, is_function_header, line_distances
 from .tokens import token_edits
 
 # The distances at which suspect lines start.
-_PRIME_SUSPECT = 0.0
-_CLOSE_SUSPECT = 1.0
-LOOSE_SUSPECT = 1.5
-_REMOTE_SUSPECT = 3.0
+_PRIME_SUSPECT_DISTANCE = 0.0
+_CLOSE_SUSPECT_DISTANCE = 1.0
+LOOSE_SUSPECT_DISTANCE = 1.5
+_REMOTE_SUSPECT_DISTANCE = 3.0
 # Added for a line that sets M, N or K. The judge overrides those, so an edit there seldom matters.
 _SETS_A_SIZE = 3.0
 
@@ -33,12 +36,12 @@ def host_candidates(
     """Yields the edits in no particular order of cost."""
     experiment = program.experiment
     size_lines = set()
-    for definition in experiment.candidates.primary:
+    for definition in experiment.size_candidates.primary:  # the integers taken for M, N and K
         if definition.name.isidentifier() and not definition.is_open:  # the text gives its value
             size_lines.add(definition.line)
     host_lines = set(range(1, len(code) + 1)) - kernel_lines
     suspects = _suspect_lines(program, errors, kernel_lines)
-    for line, distance in distances(code, suspects, host_lines).items():
+    for line, distance in line_distances(code, suspects, host_lines).items():
         if line in size_lines:
             distance += _SETS_A_SIZE
         yield from host_line_candidates(experiment.history, code, line, kernel_lines, distance)
@@ -57,19 +60,21 @@ def _suspect_lines(
         if line not in kernel_lines
     }
     if suspects:  # the errors name lines of host code, which go first
-        launch_distance, step_distance = _CLOSE_SUSPECT, LOOSE_SUSPECT
+        launch_distance, step_distance = _CLOSE_SUSPECT_DISTANCE, LOOSE_SUSPECT_DISTANCE
     else:
-        launch_distance, step_distance = _PRIME_SUSPECT, _REMOTE_SUSPECT
+        launch_distance, step_distance = _PRIME_SUSPECT_DISTANCE, _REMOTE_SUSPECT_DISTANCE
     for launch in run.launches:
         if launch.kernel == program.kernel.name:
             suspects.setdefault(launch.line, launch_distance)
     for step in run.steps:  # allocations, copies and the like
         suspects.setdefault(step.line, step_distance)
     if program.kernel.may_read_its_output:  # so the line that gave C its first values matters
-        suspects[experiment.call.contents[experiment.output].line] = _PRIME_SUSPECT
+        suspects[experiment.call.contents[experiment.output_parameter].line] = (
+            _PRIME_SUSPECT_DISTANCE
+        )
     for definition in run.definitions:
         if definition.name in program.kernel.constants:
-            suspects.setdefault(definition.line, LOOSE_SUSPECT)
+            suspects.setdefault(definition.line, LOOSE_SUSPECT_DISTANCE)
     return suspects
 
 
@@ -79,7 +84,9 @@ def host_line_candidates(
     """Yields the edits of one line. Without the host's `history`, no variables are known."""
     if is_function_header(code, line):
         return
-    names = host_names(history, code, line, kernel_lines) if history else NameGroups(others=[[]])
+    names = (
+        host_names(history, code, line, kernel_lines) if history else NameGroups(other_groups=[[]])
+    )
     for edit in (*token_edits(code, line, names), *line_edits(code, line, names)):
-        # `tokens` is cleared, since it serves only to try an edit on the kernel's tree.
-        yield replace(edit, cost=edit.cost + distance, tokens=())
+        # `replaced_tokens` serves only to try an edit on the kernel's tree, so it is cleared.
+        yield replace(edit, cost=edit.cost + distance, replaced_tokens=())

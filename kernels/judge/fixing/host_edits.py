@@ -6,7 +6,16 @@ from collections.abc import Iterator
 
 from ..code import Code
 from ..size_candidates import is_named_like_a_tile
-from .edit import Cost, Edit, Span, closing_bracket, insertion, replacement, replacing, split_at
+from .edit import (
+    Cost,
+    Edit,
+    Span,
+    closing_bracket,
+    insertion,
+    line_with_replacements,
+    replacement,
+    split_at,
+)
 from .memory_calls import MEMORY_CALL, argument_spans, byte_count_position
 from .names import NameGroups
 
@@ -70,7 +79,7 @@ def _zeroed_arrays(code: Code, line: int) -> Iterator[Edit]:
 def _added_copy_targets(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
     """Gives an array to fill to a `copy_to_host()` whose result is thrown away."""
     if call := _DISCARDED_COPY.match(code.line(line)):
-        buffers = names.others[0]  # host code has no other group besides its sizes
+        buffers = names.other_groups[0]  # host code has no other group besides its sizes
         for buffer in buffers:
             yield insertion(code, line, call.end() - 1, buffer, Cost.COMMON)
 
@@ -123,4 +132,4 @@ def _reversed_copy(code: Code, line: int) -> Iterator[Edit]:
         source: text[slice(*target)],
         direction.span(): f"{direction['target']}To{direction['source']}",
     }
-    yield Edit((replacing(code, line, pieces),), Cost.UNCOMMON)
+    yield Edit((line_with_replacements(code, line, pieces),), Cost.UNCOMMON)

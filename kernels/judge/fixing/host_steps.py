@@ -1,4 +1,9 @@
-"""Edits that add a forgotten statement to host code, such as a copy, or remove a spare launch."""
+"""Edits that add a forgotten statement to host code, such as a copy, or remove a spare launch.
+
+An `Experiment` is a kernel with the host code that launches it, and its `call` is one launch. The
+`History` is one interpreted run of that code. Each of its *results* is the launches that fill one
+C.
+"""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +14,8 @@ from ..code import Code
 from ..experiment import Experiment
 from ..history import History, State
 from ..results import LineEdit
-from .edit import Cost, Edit, inserting_before
+from ..streams import MissingWait
+from .edit import Cost, Edit, with_lines_above
 from .memory_calls import MEMORY_CALL, argument_spans
 
 _MAX_HOST_BUFFERS = 3  # how many are tried as the host's end of an added copy
@@ -19,17 +25,19 @@ _LOCATION_AFFIX = re.compile(r"(?i)^(d|h|dev|device|host|gpu)_?(?=\w)|_(d|h|dev|
 
 def step_edits(experiment: Experiment, code: Code) -> Iterator[Edit]:
     """Yields edits that add a copy, a zeroing or a wait round a launch, or remove a launch."""
-    output = experiment.call.pointers[experiment.output].buffer
+    output = experiment.call.pointers[experiment.output_parameter].buffer
     launch_lines = sorted({launch.line for launch in experiment.history.run.launches})
     yield from _added_uploads(experiment, code)
+    wait = "cuda.synchronize()" if code.is_python else "cudaDeviceSynchronize();"
+    for fault in experiment.history.faults:
+        facts = fault.finding.facts
+        if isinstance(facts, MissingWait):
+            after = _line_after_launch(code, facts.writer_line)
+            yield from _added_line(code, after, wait, Cost.VERY_LIKELY, facts.writer_line)
     for line in launch_lines:
         yield from _added_line(code, line, _zeroing(code, output), Cost.UNLIKELY)
-        if output.memory is Memory.EITHER:  # the host reads it directly, with no copy to wait for
-            wait = "cuda.synchronize()" if code.is_python else "cudaDeviceSynchronize();"
-            after = _line_after_launch(code, line)
-            yield from _added_line(code, after, wait, Cost.VERY_LIKELY, indent_like=line)
         if len(launch_lines) > 1:
-            removals = tuple(LineEdit(number, "") for number in code.statement_at(line))
+            removals = tuple(LineEdit(number, "") for number in code.statement_lines(line))
             yield Edit(removals, Cost.OCCASIONAL)
     is_copied_back = any(result.copies_out for result in experiment.history.results)
     if output.memory is Memory.DEVICE and not is_copied_back:
@@ -40,9 +48,9 @@ def _added_line(
     code: Code, line: int, statement: str, cost: float, indent_like: int | None = None
 ) -> Iterator[Edit]:
     """Yields the edit that puts a statement above `line`, if the text has such a line."""
-    if 0 < line <= len(code.as_written):
+    if 0 < line <= len(code.written_lines):
         indent = code.indent(indent_like or line)
-        yield Edit((inserting_before(code, line, indent + statement),), cost)
+        yield Edit((with_lines_above(code, line, indent + statement),), cost)
 
 
 def _added_uploads(experiment: Experiment, code: Code) -> Iterator[Edit]:
@@ -51,7 +59,7 @@ def _added_uploads(experiment: Experiment, code: Code) -> Iterator[Edit]:
     copy_lines = [step.line for step in history.run.steps if isinstance(step, Copy)]
     other_upload = next((line for line in copy_lines if line < call.launch.line), None)
     for name, pointer in call.pointers.items():
-        if name == experiment.output or call.contents[name].state is not State.GARBAGE:
+        if name == experiment.output_parameter or call.contents[name].state is not State.GARBAGE:
             continue
         # The new copy goes next to the other input's, in the order A, B.
         if other_upload is None:
@@ -69,7 +77,7 @@ def _added_downloads(
     history: History, code: Code, output: Buffer, last_launch_line: int
 ) -> Iterator[Edit]:
     """Copies C back just before the host next reads or frees memory, or just after the launch."""
-    later_steps = history.run.steps[history.results[-1].position + 1 :]
+    later_steps = history.run.steps[history.results[-1].last_launch_position + 1 :]
     use_lines = [step.line for step in later_steps if isinstance(step, Read | Release)]
     for line in dict.fromkeys([*use_lines[:1], _line_after_launch(code, last_launch_line)]):
         has_statement = code.line(line).strip("} ")
@@ -81,7 +89,7 @@ def _added_downloads(
 
 def _line_after_launch(code: Code, launch_line: int) -> int:
     """Returns the first line after a launch and its checks of `cudaGetLastError`."""
-    line = code.statement_at(launch_line)[-1] + 1
+    line = code.statement_lines(launch_line)[-1] + 1
     while "GetLastError" in code.line(line):
         line += 1
     return line

@@ -7,7 +7,7 @@ from ..results import LineEdit
 def with_own_indents(text: str, code: Code, changes: tuple[LineEdit, ...]) -> tuple[LineEdit, ...]:
     """Returns edits of `code` as they apply to `text`, from which `code` was made."""
     user_indents = {}  # by the number of spaces that each has in the judge's copy
-    for judged_line, user_line in zip(code.as_written, text.split("\n"), strict=False):
+    for judged_line, user_line in zip(code.written_lines, text.split("\n"), strict=False):
         if judged_line.strip():
             user_indents[_indent_width(judged_line)] = user_line[: _indent_width(user_line)]
 

@@ -2,6 +2,9 @@
 
 An edit's cost is raised by its line's *distance*: how many steps of data or control flow lie
 between that line and the error.
+
+A *preview* tries an edit of single tokens on the kernel's typed tree, which is quicker than
+lowering the edited text.
 """
 
 import re
@@ -11,11 +14,11 @@ from ...trace.findings import Finding
 from ...tree import nodes
 from ..code import Code
 from ..program import Program
-from .edit import NO_PREVIEW, UNSUSPECTED, Edit, replacement
+from .edit import NO_PREVIEW_PENALTY, UNSUSPECTED_PENALTY, Edit, replacement
 from .names import kernel_names
 from .rounding import counted_k_steps
 from .statements import statement_edits, widened_indices
-from .suspects import distances, error_distances
+from .suspects import error_distances, line_distances
 from .tokens import token_edits
 
 _UNRELATED_DISTANCE = 3.5  # for a line that does not feed the error
@@ -30,21 +33,21 @@ def kernel_candidates(
 ) -> Iterator[Edit]:
     """Yields the edits in no particular order of cost."""
     kernel = program.kernel
-    distance_of = distances(code, error_distances(errors), kernel_lines)
-    for function in (kernel.draft.kernel, *kernel.draft.helpers.values()):
+    distance_of = line_distances(code, error_distances(errors), kernel_lines)
+    for function in (kernel.draft_tree.kernel, *kernel.draft_tree.device_functions.values()):
         names = kernel_names(kernel, function, code)
-        tiles = [name for name in kernel.constants if name in kernel.tile_sizes]
+        tiles = [name for name in kernel.constants if name in kernel.tile_size_names]
         depths = [name for name in names.sizes if name not in tiles]
-        if not kernel.is_flat:
+        if not kernel.has_flat_arrays:
             depths.append(f"{program.reading.operands.parameter('A')}.shape[1]")
         for line in _body_lines(function, code):
             k_steps = counted_k_steps(code, line, depths, tiles)
             for edit in (*token_edits(code, line, names), *k_steps):
                 edit = edit.costlier_by(distance_of.get(line, _UNRELATED_DISTANCE))
-                yield edit if edit.tokens else edit.costlier_by(NO_PREVIEW)
+                yield edit if edit.replaced_tokens else edit.costlier_by(NO_PREVIEW_PENALTY)
     for edit in statement_edits(kernel, code, {error.kind for error in errors}):
         distance = min(distance_of.get(edit.line, _UNRELATED_DISTANCE), _MAX_STATEMENT_DISTANCE)
-        yield edit.costlier_by(NO_PREVIEW).costlier_by(distance)
+        yield edit.costlier_by(NO_PREVIEW_PENALTY).costlier_by(distance)
     has_overflowed = getattr(errors[0].facts, "has_wrapped_round", False)
     if has_overflowed and not code.is_python:
         yield from widened_indices(code, errors[0].line)
@@ -54,7 +57,7 @@ def kernel_candidates(
 def _body_lines(function: nodes.Function, code: Code) -> range:
     """Returns a function's lines without its header, where an edit only renames parameters."""
     first_statement = min((statement.line for statement in function.body), default=function.line)
-    after_header = code.statement_at(function.line)[-1] + 1
+    after_header = code.statement_lines(function.line)[-1] + 1
     return range(min(first_statement, after_header), function.last_line + 1)
 
 
@@ -64,10 +67,12 @@ def _matched_launch_bounds(program: Program, code: Code) -> Iterator[Edit]:
         bound = _LAUNCH_BOUND.search(code.line(line))
         if not bound:
             continue
-        launch_sequences = program.at(program.fitted(program.cover.tile)).sequences
+        launch_sequences = program.at(
+            program.with_tied_sides_equal(program.block_cover.tile)
+        ).launch_sequences
         if launch_sequences:
             first_launch = launch_sequences[0][0]
             threads = str(first_launch.block.size)
             # A broken bound is reported as the host's fault, so this cost cancels the penalty
             # that every edit of the kernel then gets.
-            yield replacement(code, line, bound.span("threads"), threads, -UNSUSPECTED)
+            yield replacement(code, line, bound.span("threads"), threads, -UNSUSPECTED_PENALTY)

@@ -26,12 +26,12 @@ class NameGroups:
 
     sizes: list[str] = field(default_factory=list)  # integers that are the same in every thread
     indices: list[str] = field(default_factory=list)  # the other integers
-    others: list[list[str]] = field(default_factory=list)  # such as the floats, or the matrices
+    other_groups: list[list[str]] = field(default_factory=list)  # such as floats, or matrices
     first_lines: dict[str, int] = field(default_factory=dict)  # where each variable is first set
 
     def group_of(self, name: str) -> list[str]:
         """Returns the list that holds a name, or an empty list if the name is unknown."""
-        groups = [self.sizes, self.indices, *self.others]
+        groups = [self.sizes, self.indices, *self.other_groups]
         return next((group for group in groups if name in group), [])
 
     def is_set_by(self, name: str, line: int) -> bool:
@@ -57,7 +57,7 @@ def kernel_names(kernel: Kernel, function: nodes.Function, code: Code) -> NameGr
     for node in nodes.walk(function):
         if not isinstance(node, nodes.Variable):
             continue
-        name = as_written(node.name, written)
+        name = name_as_written(node.name, written)
         if not name or name in groups.first_lines:
             continue
         groups.first_lines[name] = node.line
@@ -69,11 +69,11 @@ def kernel_names(kernel: Kernel, function: nodes.Function, code: Code) -> NameGr
         else:
             by_type.setdefault("number", []).append(name)
     groups.sizes = list(dict.fromkeys([*groups.sizes, *_global_sizes(code)]))
-    groups.others = list(by_type.values())
+    groups.other_groups = list(by_type.values())
     return groups
 
 
-def as_written(name: str, written: set[str]) -> str:
+def name_as_written(name: str, written: set[str]) -> str:
     """Returns a name of the tree as the text has it, where `A_width` may be a struct's `A.width`.
 
     `written` has the text's names. A name that a front end made up gives "".
@@ -140,5 +140,5 @@ def host_names(history: History, code: Code, line: int, kernel_lines: set[int]) 
             buffers |= set(re.findall(r"\*\s*(\w+)", declaration))
     return NameGroups(
         sizes=[name for name in written if name in integers],
-        others=[[name for name in written if name in buffers - integers]],
+        other_groups=[[name for name in written if name in buffers - integers]],
     )

@@ -1,6 +1,9 @@
 """Varies a kernel's grid, block and arguments directly, without editing any text.
 
 If one variation makes the kernel right, the search for a fix suspects the host code first.
+
+A `Setup` is one launch: its shape, arguments, block and grid. Its `operands` say which of A, B and
+C each array parameter is.
 """
 
 import itertools
@@ -18,7 +21,7 @@ MAX_SIZES = 4  # the most size arguments that are varied
 def other_launches(program: Program, setup: Setup) -> Iterator[Setup]:
     """Yields `setup` with one thing changed at a time, in an order that is alike at any shape."""
     kernel = program.kernel
-    yield replace(setup, grid=program.our_grid(setup.shape))  # a grid that covers C
+    yield replace(setup, grid=program.covering_grid(setup.shape))  # a grid that covers C
     if kernel.uses_dynamic_shared_memory:
         yield replace(setup, shared_bytes=MAX_SHARED_BYTES)
     if kernel.may_read_its_output:
@@ -26,7 +29,7 @@ def other_launches(program: Program, setup: Setup) -> Iterator[Setup]:
             name: replace(operand, starts_blank=False) for name, operand in setup.operands.items()
         }
         yield replace(setup, operands=zeroed)
-    for block in likely_blocks(kernel, program.cover, kernel.constants)[:1]:
+    for block in likely_blocks(kernel, program.block_cover, kernel.constants)[:1]:
         yield replace(setup, block=block)
     yield replace(setup, block=Dim(setup.block.y, setup.block.x))
     exchanged = program.reading.operands.exchanging_inputs().by_parameter
@@ -34,7 +37,7 @@ def other_launches(program: Program, setup: Setup) -> Iterator[Setup]:
     yield replace(setup, operands={**setup.operands, **inputs})
 
     passed = program.experiment.call.launch.arguments
-    sizes = [name for name in setup.arguments if program.follows_shape(passed.get(name))]
+    sizes = [name for name in setup.arguments if program.depends_on_shape(passed.get(name))]
     sizes = sizes[:MAX_SIZES]
     for name, side in itertools.product(sizes, setup.shape):
         yield replace(setup, arguments={**setup.arguments, name: side})

@@ -2,6 +2,9 @@
 
 A node has a line but no column, so a token could be any of the matching nodes on its line. A
 *preview* therefore has one tree for each of them. If all of those are wrong, so is the edit.
+
+A `Launch` holds a typed tree. A kernel's `draft_tree` is lowered with stand-in sizes, and its
+`tree_cache` gives the tree for each real launch, which is a `Setup`.
 """
 
 import itertools
@@ -11,11 +14,11 @@ from dataclasses import replace
 
 from ...tree import nodes
 from ...tree.binding import Launch
-from ...tree.operations import OPERATIONS, named
+from ...tree.operations import OPERATIONS, operation_named
 from ...tree.rewrite import rewritten
 from ..code import Code
 from ..kernel import Kernel
-from ..setup import Setup, Trees
+from ..setup import Setup, TreeCache
 from .edit import Edit
 
 _OPERATORS = {  # the tree's operation for each operator that means the same in both languages
@@ -34,10 +37,10 @@ MAX_TREES = 6  # in one preview; with more, lowering the text is quicker
 _Change = Callable[[nodes.Node, Launch], nodes.Node]
 
 
-class _EditedTrees(Trees):
+class _EditedTrees(TreeCache):
     """The trees of a kernel with some nodes changed. A node is known by its place in a walk."""
 
-    def __init__(self, original: Trees, changes: dict[int, _Change]) -> None:
+    def __init__(self, original: TreeCache, changes: dict[int, _Change]) -> None:
         super().__init__(original.job)
         self._original = original
         self._changes = changes
@@ -79,17 +82,18 @@ class Previews:
                 statement_line = node.line
             self._by_line.setdefault(statement_line, []).append((next(places), node))
 
-        rewritten(kernel.draft, record)  # it changes nothing, but visits nodes in the same order
+        # This changes nothing, but visits the nodes in the order in which an edit does.
+        rewritten(kernel.draft_tree, record)
 
     def of(self, edit: Edit) -> list[Kernel] | None:
         """Returns the edited kernels, or None if the tree does not show the edit faithfully."""
         first_line = max((line for line in self._by_line if line <= edit.line), default=0)
-        lines = self._code.statement_at(first_line)
-        if not edit.tokens or edit.line not in lines:
+        lines = self._code.statement_lines(first_line)
+        if not edit.replaced_tokens or edit.line not in lines:
             return None
         text = " ".join(map(self._code.line, lines))
         options = []  # for each token, the change at each node that the token could be
-        for old, new in edit.tokens:
+        for old, new in edit.replaced_tokens:
             change = self._change(old, new)
             places = [
                 place for place, node in self._by_line[first_line] if _is_written_as(node, old)
@@ -100,8 +104,10 @@ class Previews:
         choices = list(itertools.product(*options))
         if len(choices) > MAX_TREES:
             return None
-        all_trees = (_EditedTrees(self._kernel.trees, dict(choice)) for choice in choices)
-        return [self._kernel.edited(trees, trees.edited(self._kernel.draft)) for trees in all_trees]
+        all_trees = (_EditedTrees(self._kernel.tree_cache, dict(choice)) for choice in choices)
+        return [
+            self._kernel.edited(trees, trees.edited(self._kernel.draft_tree)) for trees in all_trees
+        ]
 
     def _change(self, old: str, new: str) -> _Change | None:
         """Returns the change of a node for the token `old`, or None if `new` has no node."""
@@ -111,7 +117,7 @@ class Previews:
             if name not in OPERATIONS or (old in _OPERATORS) != (new in _OPERATORS):
                 return None
             return lambda node, tree: _with_operation(node, name)
-        old_node, new_node = (_node_named(name, self._kernel.draft) for name in (old, new))
+        old_node, new_node = (_node_named(name, self._kernel.draft_tree) for name in (old, new))
         if not old_node or not new_node or _rank_of(old_node) != _rank_of(new_node):
             return None
         return lambda node, tree: _with_name(node, new, tree)
@@ -139,7 +145,7 @@ def _occurrences(text: str, token: str) -> int:
 
 def _with_operation(node: nodes.Node, name: str) -> nodes.Node:
     assert isinstance(node, nodes.Call)
-    return replace(node, operation=named(name))
+    return replace(node, operation=operation_named(name))
 
 
 def _node_named(name: str, tree: Launch) -> nodes.Node | None:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from ..code import Code
-from .edit import OPERAND, Cost, Edit, Span, replacement, replacing
+from .edit import OPERAND_PATTERN, Cost, Edit, Span, line_with_replacements, replacement
 
 # `N / TILE`, `A.shape[0] // 16` or `(M + 1) / 2`
-_DIVISION = re.compile(rf"({OPERAND}|\([^()]*\))\s*(//?)\s*({OPERAND})")
+_DIVISION = re.compile(rf"({OPERAND_PATTERN}|\([^()]*\))\s*(//?)\s*({OPERAND_PATTERN})")
 _GRID_SIDE = re.compile(r"(\w+\.)*gridDim\.[xy]\b")  # also `cuda.gridDim.x`
 _FLOAT_LITERAL = re.compile(r"\d+\.")
 _ENDS_IN_CEIL_CALL = re.compile(r"ceil\w*\($")  # `math.ceil(`
@@ -16,7 +16,7 @@ _NUMPY_CEIL = re.compile(r"\b(np|numpy)\.ceil")
 _NUMPY_CEIL_CALL = re.compile(r"\b(np|numpy)\.ceil\([^()]*\)")  # `np.ceil(n / 16)`
 
 
-def round_ups(code: Code, line: int) -> dict[Span, str]:
+def round_up_replacements(code: Code, line: int) -> dict[Span, str]:
     """Maps each division that may round down, such as `n / 16`, to `(n + 15) / 16`."""
     text = code.line(line)
     integer_division = "//" if code.is_python else "/"
@@ -36,11 +36,11 @@ def round_ups(code: Code, line: int) -> dict[Span, str]:
 
 def divisions_rounded_up(code: Code, line: int) -> Iterator[Edit]:
     """Rounds up each division on a line, and then all of them together."""
-    pieces = round_ups(code, line)
+    pieces = round_up_replacements(code, line)
     for span, new in pieces.items():
         yield replacement(code, line, span, new, Cost.COMMON - 0.1)
     if len(pieces) > 1:
-        yield Edit((replacing(code, line, pieces),), Cost.COMMON)
+        yield Edit((line_with_replacements(code, line, pieces),), Cost.COMMON)
 
 
 def counted_k_steps(code: Code, line: int, depths: list[str], tiles: list[str]) -> Iterator[Edit]:
@@ -62,7 +62,7 @@ def integer_ceilings(code: Code, line: int) -> Iterator[Edit]:
     text = code.line(line)
     with_math = {match.span(): "math.ceil" for match in _NUMPY_CEIL.finditer(text)}
     if with_math and re.search(r"^\s*import math", code.text, re.MULTILINE):
-        yield Edit((replacing(code, line, with_math),), Cost.COMMON)
+        yield Edit((line_with_replacements(code, line, with_math),), Cost.COMMON)
     with_int = {call.span(): f"int({call[0]})" for call in _NUMPY_CEIL_CALL.finditer(text)}
     if with_int:
-        yield Edit((replacing(code, line, with_int),), Cost.COMMON + 0.1)
+        yield Edit((line_with_replacements(code, line, with_int),), Cost.COMMON + 0.1)

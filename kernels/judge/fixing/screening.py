@@ -5,6 +5,9 @@ it is first *previewed*: applied to the kernel's tree, which saves lowering the 
 
 A `Program` is the text under one *reading*: a choice of which arguments are A, B and C, and which
 variables are M, N and K.
+
+The *experiment* is the kernel with the host code that launches it. A `Setup` is one launch, and a
+*launch sequence* is the launches that together fill one C. *Steps* are the tracer's unit of work.
 """
 
 import math
@@ -23,16 +26,16 @@ from ..experiment import HostFails, Submission
 from ..kernel import Kernel
 from ..program import Program, Reading
 from ..results import edited
-from ..setup import Setup, Trees
+from ..setup import Setup, TreeCache
 from ..sizes import size_readings
 from ..sweep import Failure
 from ..trial import errors_at, sampled_errors_at
+from .allowance import HOST_RUN_STEPS, StepAllowance
 from .candidates import lines_of_kernel
 from .edit import Edit
-from .honesty import hides_something
+from .honesty import obscures_host_code
 from .other_launches import other_launches
 from .preview import Previews
-from .work import HOST_STEPS, Work
 
 _MAX_SHALLOWER_SHAPES = 15  # tried in looking for a failure that is quicker to trace
 _MAX_SIZE_READINGS = 2  # of edited host code, under which an edit is tried
@@ -62,35 +65,40 @@ class Screening:
         code: Code,
         program: Program,
         failure: Failure,
-        work: Work,
+        allowance: StepAllowance,
     ) -> None:
         self._submission = submission
         self._kernel_name = kernel_name
         self._code = code
         self._wrong_program = program
-        self._work = work
+        self._allowance = allowance
         self.kernel_lines = lines_of_kernel(program)
-        # A shape whose sides differ, and which therefore shows one size used for another.
-        self.probe = shapes.probe_shape(program) or failure.shape
+        # A small shape with M, N and K all different, which shows one size used for another.
+        self.unequal_sides_shape = shapes.probe_shape(program) or failure.shape
         self.tests = [Test(failure.shape, failure.is_sampled)]
         if shallower := self._shallower_failure(failure.shape):
             self.tests.insert(0, Test(shallower))
-        if self.probe != failure.shape and self.probe not in program.own_shapes:
-            self.tests.append(Test(self.probe))
+        if (
+            self.unequal_sides_shape != failure.shape
+            and self.unequal_sides_shape not in program.shapes_as_written
+        ):
+            self.tests.append(Test(self.unequal_sides_shape))
         self._previews = Previews(program.kernel, code)
         self._preview_results: dict[object, bool] = {}
 
     def _shallower_failure(self, failing: Shape) -> Shape | None:
         """Returns a shape with a shorter K that gives a wrong result and no other error."""
         program = self._wrong_program
-        if 2 * program.cover.step >= failing.K:  # it takes at most two K steps already
+        if 2 * program.block_cover.k_step >= failing.K:  # it takes at most two K steps already
             return None
         smaller = shapes.smaller_shapes(program, failing)
         shallower = [shape for shape in smaller if shape.K < failing.K // 2]
         for shape in shallower[:_MAX_SHALLOWER_SHAPES]:
             with suppress(Refusal):
                 budget = Budget(self.step_limit(program, shape))
-                kinds = {error.kind for error in errors_at(program, shape, budget, is_quick=False)}
+                kinds = {
+                    error.kind for error in errors_at(program, shape, budget, stops_at_error=False)
+                }
                 if kinds - {FindingKind.WRONG_RESULT}:
                     return None  # the kernel may lack guards too, so no single edit would pass
                 if kinds:
@@ -112,7 +120,7 @@ class Screening:
 
     def _preview_passes(self, edit: Edit, program: Program, tests: list[Test]) -> bool:
         """Returns False only if the edit has a preview, and the preview fails."""
-        key = edit.line, tuple(sorted(edit.tokens)), id(program)
+        key = edit.line, tuple(sorted(edit.replaced_tokens)), id(program)
         if key not in self._preview_results:
             kernels = self._previews.of(edit)
             self._preview_results[key] = kernels is None or any(
@@ -121,14 +129,14 @@ class Screening:
         return self._preview_results[key]
 
     def _edited_text(self, edit: Edit) -> str:
-        return edited("\n".join(self._code.as_written), edit.changes)
+        return edited("\n".join(self._code.written_lines), edit.changes)
 
     def _edited_kernel(self, edit: Edit, program: Program) -> Kernel:
         """Lowers the edited text's kernel, for the first launch that any test leads to."""
-        self._work.charge_for_lowering()
-        trees = Trees(replace(program.kernel.job, text=self._edited_text(edit)))
+        self._allowance.charge_for_lowering()
+        trees = TreeCache(replace(program.kernel.job, text=self._edited_text(edit)))
         for test in self.tests:
-            if launch_sequences := program.at(test.shape).sequences:
+            if launch_sequences := program.at(test.shape).launch_sequences:
                 first_launch = launch_sequences[0][0]
                 return program.kernel.edited(trees, trees.tree(first_launch))
         raise Refusal("No shape reaches the kernel.")
@@ -145,11 +153,11 @@ class Screening:
 
     def _programs_with_edited_host(self, edit: Edit, program: Program) -> list[Program]:
         """Returns the edited program under each likely reading of its new host code."""
-        self._work.charge(HOST_STEPS)
+        self._allowance.charge(HOST_RUN_STEPS)
         job = replace(self._submission.job, text=self._edited_text(edit))
         if self._changes_kernel(edit, program):
             submission = Submission(job)
-            self._work.charge_for_lowering()
+            self._allowance.charge_for_lowering()
         else:
             submission = Submission(job, self._submission.kernels)
         experiments = submission.experiments(self._kernel_name)  # one for each launch in the text
@@ -158,10 +166,10 @@ class Screening:
         experiment = next(on_same_line, experiments[0])
         if not experiment.has_launch:
             return []
-        if hides_something(experiment.history.run, program.experiment.history.run, edit):
+        if obscures_host_code(experiment.history.run, program.experiment.history.run, edit):
             return []
-        _, size_choices = size_readings(
-            experiment.kernel, experiment.call, experiment.operands, experiment.candidates
+        _misfit_count, size_choices = size_readings(
+            experiment.kernel, experiment.call, experiment.operands, experiment.size_candidates
         )
         if len(size_choices) > _MAX_SIZE_READINGS:
             unchanged = [sizes for sizes in size_choices if sizes == program.reading.sizes]
@@ -188,14 +196,14 @@ class Screening:
             except Refusal:
                 return False
             finally:
-                self._work.charge_for_trace(budget.spent)
+                self._allowance.charge_for_trace(budget.spent)
             if errors:
                 return False
         return True
 
     def step_limit(self, program: Program, shape: Shape) -> int:
         """Returns several times the steps that a right kernel takes, to cut endless loops short."""
-        launch_sequences = program.at(shape).sequences
+        launch_sequences = program.at(shape).launch_sequences
         if not launch_sequences:
             return _MIN_STEP_LIMIT
         launches = launch_sequences[0]
@@ -207,13 +215,13 @@ class Screening:
         steps = _MIN_STEP_LIMIT + round(_STEPS_PER_TRIP * trips * thread_factor)
         return min(steps, _MAX_STEP_LIMIT)
 
-    def another_launch_is_right(self) -> bool:
+    def is_right_with_another_launch(self) -> bool:
         """Returns whether the unedited kernel passes with other arguments, blocks or grids."""
         program = self._wrong_program
         last_launches = []  # one for each test that can be traced in full
         for test in self.tests:
-            if not test.is_sampled and program.at(test.shape).sequences:
-                last_launches.append(program.at(test.shape).sequences[0][-1])
+            if not test.is_sampled and program.at(test.shape).launch_sequences:
+                last_launches.append(program.at(test.shape).launch_sequences[0][-1])
         if not last_launches or not program.experiment.has_launch:
             return False
         variations_by_test = [other_launches(program, launch) for launch in last_launches]
@@ -226,7 +234,7 @@ class Screening:
         program = self._wrong_program
         budget = Budget(self.step_limit(program, setup.shape))
         try:
-            launch = program.kernel.trees.launch((program.for_sweep(setup),))
+            launch = program.kernel.tree_cache.launch((program.with_quicker_grid(setup),))
             run = trace(launch, check=True, count=False, stops_at_error=True, budget=budget)
         except (Refusal, FoundError):
             return False

@@ -5,6 +5,9 @@ as a user's text would be, and only an edit that passes is offered. verdict.py c
 
 A `Program` is the text under one *reading*: a choice of which arguments are A, B and C, and which
 variables are M, N and K. A `Ruling` is the outcome of trying a text on many shapes.
+
+A `Submission` is the parsed text. A kernel's *draft tree* is its typed tree with stand-in sizes. A
+shape is *ragged* if a block's tile does not divide it.
 """
 
 from dataclasses import replace
@@ -17,13 +20,13 @@ from ..experiment import Submission
 from ..program import Program
 from ..results import Fix, Outcome, edited
 from ..ruling import Ruling, rule
+from .allowance import JUDGEMENT_STEPS, USUAL_TREE_NODES, StepAllowance
 from .candidates import edits_for
 from .early_errors import edits_for_early_error
 from .edit import Edit
-from .honesty import breaks_the_syntax, does_less, hides_something, is_wasteful
+from .honesty import breaks_the_syntax, claims_less, makes_launch_wasteful, obscures_host_code
 from .indents import with_own_indents
 from .screening import Screening, Test
-from .work import JUDGEMENT_STEPS, USUAL_NODES, Work
 
 _LARGE_KERNEL_STEPS = 15_000  # a kernel is large if one trace of it may take more steps than this
 # Factors by which the search's remaining allowance is multiplied.
@@ -53,24 +56,26 @@ class _Search:
         self.ruling = ruling
         self.errors = errors
         self.code = Code(submission.job.text, submission.is_python)
-        self.work = Work(submission.is_python)
+        self.allowance = StepAllowance(submission.is_python)  # limits the search, in tracer steps
         self.screening: Screening | None = None  # a program that stops early has no shape to test
-        program, failure = ruling.program, ruling.swept.failure
+        program, failure = ruling.program, ruling.sweep_result.failure
         if program and failure:
-            self.work.size = max(1.0, len(list(program.kernel.draft.nodes())) / USUAL_NODES)
+            self.allowance.relative_tree_size = max(
+                1.0, len(list(program.kernel.draft_tree.nodes())) / USUAL_TREE_NODES
+            )
             self.screening = Screening(
-                submission, kernel_name, self.code, program, failure, self.work
+                submission, kernel_name, self.code, program, failure, self.allowance
             )
             if self.screening.step_limit(program, failure.shape) > _LARGE_KERNEL_STEPS:
-                self.work.steps_left *= _LARGE_KERNEL_FACTOR
+                self.allowance.steps_left *= _LARGE_KERNEL_FACTOR
             if failure.only_when_ragged:
-                self.work.steps_left *= _RAGGED_ONLY_FACTOR
+                self.allowance.steps_left *= _RAGGED_ONLY_FACTOR
 
     def run(self) -> tuple[Fix | None, Program | None]:
         """Returns the first complete fix, or else the first that is right on whole tiles."""
         partial_fix, partly_mended = None, None
         for edit, program in self._attempts():
-            if self.work.steps_left <= 0:
+            if self.allowance.steps_left <= 0:
                 break
             if not self._is_applicable(edit):
                 continue
@@ -85,12 +90,16 @@ class _Search:
                 return fix, mended
             if fix and not partial_fix:
                 partial_fix, partly_mended = fix, mended
-                self.work.steps_left *= _PARTIAL_FIX_FACTOR
+                self.allowance.steps_left *= _PARTIAL_FIX_FACTOR
         return partial_fix, partly_mended
 
     def _attempts(self) -> list[tuple[Edit, Program | None]]:
         """Returns the edits in order, each with the reading under which to screen it, if any."""
-        program, failure, screening = self.ruling.program, self.ruling.swept.failure, self.screening
+        program, failure, screening = (
+            self.ruling.program,
+            self.ruling.sweep_result.failure,
+            self.screening,
+        )
         if not program or not failure or not screening:
             history = self.submission.history_of_failed_host()
             edits = edits_for_early_error(self.code, self.errors[0], history)
@@ -99,13 +108,13 @@ class _Search:
             program,
             self.code,
             self.errors,
-            screening.probe,
-            is_ragged=not shapes.is_whole(program, failure.shape),
-            is_host_suspect=screening.another_launch_is_right(),
+            screening.unequal_sides_shape,
+            is_ragged=not shapes.is_whole_tiles(program, failure.shape),
+            is_host_suspect=screening.is_right_with_another_launch(),
         )
         kernel_edits = [edit for edit in edits if edit.line in screening.kernel_lines]
         attempts: list[tuple[Edit, Program | None]] = [(edit, program) for edit in edits]
-        for rival in self.ruling.rivals:
+        for rival in self.ruling.rival_programs:
             attempts += [(edit.costlier_by(_RIVAL_READING), rival) for edit in kernel_edits]
         return sorted(attempts, key=lambda attempt: attempt[0].cost)
 
@@ -115,7 +124,7 @@ class _Search:
         The two differ for C in a Python f-string, which is analysed with its fields filled in.
         """
         for line, new_text in edit.changes:
-            analysed, written = self.code.line(line), self.code.as_written[line - 1]
+            analysed, written = self.code.line(line), self.code.written_lines[line - 1]
             if new_text == written:
                 return False
             for analysed_character, written_character in zip(analysed, written, strict=False):
@@ -131,16 +140,16 @@ class _Search:
             submission = Submission(replace(job, text=edited(job.text, changes)))
         except Refusal:
             return None, None
-        self.work.charge_for_lowering()
+        self.allowance.charge_for_lowering()
         if not submission.is_python and breaks_the_syntax(submission.job, job):
             return None, None
         ruling = rule(submission, self.kernel_name)
         if not ruling.program:
             return None, None
-        self.work.charge(JUDGEMENT_STEPS)
+        self.allowance.charge(JUDGEMENT_STEPS)
         if self._evades_judgement(edit, ruling.program):
             return None, None
-        failure, shapes_passed = ruling.swept.failure, len(ruling.swept.passed)
+        failure, shapes_passed = ruling.sweep_result.failure, len(ruling.sweep_result.passed_shapes)
         if not failure:
             return Fix(changes, shapes_passed), ruling.program
         if self.screening:
@@ -152,12 +161,18 @@ class _Search:
         return None, None
 
     def _evades_judgement(self, edit: Edit, edited_program: Program) -> bool:
-        """Returns whether an edit obscures the host code, drops the launch, or claims less."""
+        """Returns whether an edit passes without mending anything.
+
+        Such an edit obscures the host code, drops the launch, accepts fewer shapes, or launches far
+        more threads than C needs.
+        """
         original = self.ruling.program
         original_run = original.experiment.history.run if original else None
-        if hides_something(edited_program.experiment.history.run, original_run, edit):
+        if obscures_host_code(edited_program.experiment.history.run, original_run, edit):
             return True
         has_launch = edited_program.experiment.has_launch
         if not has_launch and self.submission.host.entries(self.kernel_name):
             return True
-        return does_less(edited_program, original) or is_wasteful(edited_program, original)
+        return claims_less(edited_program, original) or makes_launch_wasteful(
+            edited_program, original
+        )

@@ -1,4 +1,7 @@
-"""Edits that add, remove or complete a whole statement of a kernel, such as a barrier."""
+"""Edits that add, remove or complete a whole statement of a kernel, such as a barrier.
+
+A kernel's `draft_tree` is its typed tree, lowered with stand-in sizes.
+"""
 
 import itertools
 import re
@@ -10,7 +13,15 @@ from ...tree.types import space_of
 from ..code import Code
 from ..kernel import Kernel
 from ..results import LineEdit
-from .edit import Cost, Edit, closing_bracket, inserting_before, insertion, replacement, replacing
+from .edit import (
+    Cost,
+    Edit,
+    closing_bracket,
+    insertion,
+    line_with_replacements,
+    replacement,
+    with_lines_above,
+)
 
 _ORDERING_FAULTS = {FindingKind.RACE, FindingKind.DIVERGENT_BARRIER}
 _SECOND_BARRIER = 3.0  # added to the cost of an edit that adds two barriers at once
@@ -32,7 +43,7 @@ _STARTS_A_SUM = re.compile(r"\s*(\w+ )?\w+\s*=\s*(\w+\()?0[.0f]*\)?;?")  # also 
 
 def statement_edits(kernel: Kernel, code: Code, error_kinds: set[FindingKind]) -> Iterator[Edit]:
     """Yields every such edit. Barriers are added only for a race or a divergent barrier."""
-    lines = range(kernel.draft.kernel.line + 1, kernel.draft.kernel.last_line + 1)
+    lines = range(kernel.draft_tree.kernel.line + 1, kernel.draft_tree.kernel.last_line + 1)
     if error_kinds & _ORDERING_FAULTS:
         barriers = list(_added_barriers(kernel, code))
         yield from barriers
@@ -49,14 +60,14 @@ def _barrier(kernel: Kernel, code: Code) -> str:
     """Returns the statement for a barrier, spelt as in the user's text if that has one."""
     if written := _BARRIER.search(code.text):
         return written[0]
-    call = kernel.draft.vocabulary.barrier
+    call = kernel.draft_tree.vocabulary.barrier
     return call if code.is_python else f"{call};"
 
 
 def last_line_of(statement: nodes.Statement, code: Code) -> int:
     """Returns the last line of a statement, with any braces that close it."""
     last = max(node.line for node in nodes.walk(statement))
-    last = code.statement_at(last)[-1]
+    last = code.statement_lines(last)[-1]
     text = " ".join(map(code.line, range(statement.line, last + 1)))
     unclosed = text.count("{") - text.count("}")
     while unclosed > 0 and last < len(code):
@@ -86,15 +97,15 @@ def _touches_shared_memory(statement: nodes.Statement) -> bool:
 def _added_barriers(kernel: Kernel, code: Code) -> Iterator[Edit]:
     """Adds a barrier after each statement that uses shared memory."""
     barrier = _barrier(kernel, code)
-    for function in (kernel.draft.kernel, *kernel.draft.helpers.values()):
+    for function in (kernel.draft_tree.kernel, *kernel.draft_tree.device_functions.values()):
         for body in _unconditional_bodies(function):
             for statement in filter(_touches_shared_memory, body):
                 last = last_line_of(statement, code)
                 new = code.indent(statement.line) + barrier
-                if last < len(code.as_written):
-                    change = inserting_before(code, last + 1, new)
+                if last < len(code.written_lines):
+                    change = with_lines_above(code, last + 1, new)
                 else:
-                    change = LineEdit(last, f"{code.as_written[last - 1]}\n{new}")
+                    change = LineEdit(last, f"{code.written_lines[last - 1]}\n{new}")
                 yield Edit((change,), Cost.VERY_LIKELY)
 
 
@@ -132,7 +143,7 @@ def widened_indices(code: Code, line: int) -> Iterator[Edit]:
         yield insertion(code, line, column, "(size_t)", Cost.VERY_LIKELY)
     if len(columns) > 1:
         casts = {(column, column): "(size_t)" for column in columns}
-        yield Edit((replacing(code, line, casts),), Cost.VERY_LIKELY)
+        yield Edit((line_with_replacements(code, line, casts),), Cost.VERY_LIKELY)
 
 
 def _removed(code: Code, line: int) -> Iterator[Edit]:
@@ -154,14 +165,14 @@ def _removed(code: Code, line: int) -> Iterator[Edit]:
 
 def _moved_out_of_loops(kernel: Kernel, code: Code) -> Iterator[Edit]:
     """Moves `sum = 0`, or a last line that is indented too far, out of a loop or a branch."""
-    for parent in nodes.walk(kernel.draft.kernel):
+    for parent in nodes.walk(kernel.draft_tree.kernel):
         if not isinstance(parent, nodes.For | nodes.While | nodes.If) or not parent.body:
             continue
         indent = code.indent(parent.line)
         for statement in parent.body:
             text = code.line(statement.line)
             if _STARTS_A_SUM.fullmatch(text) and statement.line > parent.line:
-                moved = inserting_before(code, parent.line, indent + text.strip())
+                moved = with_lines_above(code, parent.line, indent + text.strip())
                 yield Edit((LineEdit(statement.line, ""), moved), Cost.UNCOMMON)
         last_line = parent.body[-1].line
         if code.is_python and len(parent.body) > 1 and last_line > parent.line:

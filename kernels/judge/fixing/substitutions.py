@@ -1,10 +1,14 @@
-"""Edits that replace a name, axis, operator, number or keyword. tokens.py collects them."""
+"""Edits that replace a name, axis, operator, number or keyword. tokens.py collects them.
+
+`old_token` marks an edit of one whole token, which can be tried on the kernel's typed tree without
+lowering the text again.
+"""
 
 import re
 from collections.abc import Iterator
 
 from ..code import Code
-from .edit import REGISTER, Cost, Edit, replacement, replacing
+from .edit import SPECIAL_REGISTER, Cost, Edit, line_with_replacements, replacement
 from .names import NameGroups
 
 _UNLIKE_NAMES = 0.8  # added to the cost of replacing a name by one that looks quite different
@@ -88,7 +92,7 @@ def other_names(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
             if new != old and names.is_set_by(new, line):
                 if not _look_alike(old, new):
                     cost += _UNLIKE_NAMES
-                yield replacement(code, line, use.span(), new, cost, token=old)
+                yield replacement(code, line, use.span(), new, cost, old_token=old)
 
 
 def _look_alike(first: str, second: str) -> bool:
@@ -103,23 +107,25 @@ def _look_alike(first: str, second: str) -> bool:
 def other_axes(code: Code, line: int) -> Iterator[Edit]:
     """Replaces `.x` by `.y`, `threadIdx` by another built-in, or `shape[0]` by `shape[1]`."""
     text = code.line(line)
-    for match in REGISTER.finditer(text):
+    for match in SPECIAL_REGISTER.finditer(text):
         register, axis = match.groups()
         for other_axis in sorted({"x", "y"} - {axis}):
             new = f"{register}.{other_axis}"
-            yield replacement(code, line, match.span(), new, Cost.COMMON, token=match[0])
+            yield replacement(code, line, match.span(), new, Cost.COMMON, old_token=match[0])
         for other_register in ("threadIdx", "blockIdx", "blockDim", "gridDim"):
             if other_register != register:
                 new = f"{other_register}.{axis}"
-                yield replacement(code, line, match.span(), new, Cost.OCCASIONAL, token=match[0])
+                yield replacement(
+                    code, line, match.span(), new, Cost.OCCASIONAL, old_token=match[0]
+                )
     axes = list(_MEMBER_AXIS.finditer(text))
     for match in axes:
         since_last_space = text[: match.end()].split(" ")[-1]
-        if not REGISTER.search(since_last_space):  # the loop above has covered the built-ins
+        if not SPECIAL_REGISTER.search(since_last_space):  # the loop above has covered those
             yield replacement(code, line, match.span(), _OTHER_AXIS[match[0]], Cost.PLAUSIBLE)
     if len(axes) > 1:
         all_flipped = {match.span(): _OTHER_AXIS[match[0]] for match in axes}
-        yield Edit((replacing(code, line, all_flipped),), Cost.OCCASIONAL)
+        yield Edit((line_with_replacements(code, line, all_flipped),), Cost.OCCASIONAL)
     for match in _NUMBERED_AXIS.finditer(text):
         yield replacement(code, line, match.span(), _OTHER_AXIS[match[0]], Cost.COMMON)
 
@@ -143,12 +149,14 @@ def other_operators(code: Code, line: int) -> Iterator[Edit]:
         cost = Cost.COMMON if old in _OFTEN_MISTAKEN_OPERATORS else Cost.UNCOMMON
         for rank, new in enumerate(_INTENDED_OPERATORS.get(old, [])):
             if new != "//" or code.is_python:
-                yield replacement(code, line, match.span(), new, cost + rank, token=old)
+                yield replacement(code, line, match.span(), new, cost + rank, old_token=old)
     # Both halves of a guard are often off by one in the same way.
     for old, new in (("<=", "<"), (">", ">=")):
         spans = [match.span() for match in _OPERATOR.finditer(text) if match[0] == old]
         if len(spans) > 1:
-            yield Edit((replacing(code, line, dict.fromkeys(spans, new)),), Cost.LIKELY - 0.5)
+            yield Edit(
+                (line_with_replacements(code, line, dict.fromkeys(spans, new)),), Cost.LIKELY - 0.5
+            )
 
 
 def other_numbers(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
@@ -173,7 +181,7 @@ def other_numbers(code: Code, line: int, names: NameGroups) -> Iterator[Edit]:
         number = int(integers[0]["whole"])
         for size in (*names.sizes, str(number // 2), str(number // 4), str(number * 2)):
             pieces = {match.span(): size for match in integers}
-            yield Edit((replacing(code, line, pieces),), Cost.UNCOMMON)
+            yield Edit((line_with_replacements(code, line, pieces),), Cost.UNCOMMON)
 
 
 def _intended_numbers(number: int, sizes: list[str], is_integer: bool) -> dict[str, float]:

@@ -48,7 +48,9 @@ def error_distances(errors: list[Finding]) -> dict[int, float]:
     return nearest
 
 
-def distances(code: Code, seeds: Mapping[int, float], allowed: Container[int]) -> dict[int, float]:
+def line_distances(
+    code: Code, seeds: Mapping[int, float], allowed: Container[int]
+) -> dict[int, float]:
     """Returns the distance of each `allowed` line that feeds a seed, by Dijkstra's algorithm.
 
     `seeds` maps the lines to start from to their own distances.
@@ -66,7 +68,7 @@ def distances(code: Code, seeds: Mapping[int, float], allowed: Container[int]) -
         if line in reached or line not in allowed:
             continue
         reached[line] = distance
-        for same_statement in code.statement_at(line):
+        for same_statement in code.statement_lines(line):
             heapq.heappush(queue, (distance, same_statement))
         feeders = [*_enclosing(code, line), *_calls_and_returns(code, line)]
         for name in NAME.findall(code.line(line)):

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from ..code import Code
-from .edit import OPERAND, REGISTER, Cost, Edit, insertion, replacement
+from .edit import OPERAND_PATTERN, SPECIAL_REGISTER, Cost, Edit, insertion, replacement
 from .names import NameGroups
 
 # ` + 1` or ` * N`, unless the operand goes on into a call or a subscript.
-_OPERATOR_AND_OPERAND = re.compile(rf"\s*(//|[-+*/])\s*{OPERAND}(?![\w\[(.])")
+_OPERATOR_AND_OPERAND = re.compile(rf"\s*(//|[-+*/])\s*{OPERAND_PATTERN}(?![\w\[(.])")
 _PLUS_OR_MINUS_ONE = re.compile(r"\s*[-+]\s*1")
 
 
@@ -23,7 +23,7 @@ def completed_positions(code: Code, line: int, names: NameGroups) -> Iterator[Ed
     """Restores a forgotten part of a thread's position, `blockIdx.x * blockDim.x + threadIdx.x`."""
     text = code.line(line)
     prefix = "cuda." if code.is_python else ""
-    for match in REGISTER.finditer(text):
+    for match in SPECIAL_REGISTER.finditer(text):
         register, axis = match.groups()
         if register == "blockIdx" and "*" not in text:
             for size in (f"{prefix}blockDim.{axis}", *names.sizes):
