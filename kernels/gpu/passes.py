@@ -177,7 +177,7 @@ def for_to_while(loop: nodes.Statement) -> Statements:
     header = (
         nodes.If(line, _exit_condition(line, counter, stop, step), (nodes.Break(line),)),
         Assign(line, (loop.variable,), counter),
-        Assign(line, (counter,), call("add", line, counter, step), compound=True),  # printed as +=
+        Assign(line, (counter,), call("add", line, counter, step), is_compound=True),  # shown as +=
     )
     return (*setup, nodes.While(line, literal(True, line), header + body))
 
