@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..printers.c.listing import listing
 from ..printers.python import IMPORTS
-from ..source.margins import margins_of
+from ..source.margins import source_notes_of
 from ..tree.binding import Launch
 from ..tree.types import BF16, FLOAT32
 from .compile import (
@@ -96,7 +96,7 @@ _ARGUMENTS_BY_INPUT_TYPE = {FLOAT32: _FLOAT32_ARGUMENTS, BF16: _BF16_ARGUMENTS}
 def standalone_numba(launch: Launch) -> str:
     """Return a Python script that checks and times the launch's kernel, without Tilescope."""
     launches = [*launch.earlier, launch]  # an earlier launch may scale the matrix C first
-    if launch.inputs.needs_matrix_cores:
+    if launch.input_type.needs_matrix_cores:
         intrinsic_files: Sequence[Path] = INTRINSIC_FILES
         extra_tolerance = " + 1.5e-7 * K**1.5"  # matrix cores round their sums towards zero
     else:
@@ -109,7 +109,7 @@ def standalone_numba(launch: Launch) -> str:
         intrinsics=_inlined(intrinsic_files),
         lowered="\n\n".join(map(compiled_text, launches)),
         launches=", ".join(map(_launch_entry, launches)),
-        make_arguments=_ARGUMENTS_BY_INPUT_TYPE[launch.inputs],
+        make_arguments=_ARGUMENTS_BY_INPUT_TYPE[launch.input_type],
         extra_tolerance=extra_tolerance,
         sides=tuple(launch.shape),
     )
@@ -135,7 +135,7 @@ def _launch_entry(launch: Launch) -> str:
 def standalone_c(launch: Launch) -> str:
     """Return a CUDA C program for nvcc: the launch's kernel, then main.cu to check and time it."""
     main = Path(__file__).with_name("main.cu").read_text(encoding="utf-8")
-    main = main.replace("using Input = float;", f"using Input = {launch.inputs.c_name};")
-    comments_and_constants = margins_of(launch)  # read from the source, since the IR lacks them
+    main = main.replace("using Input = float;", f"using Input = {launch.input_type.c_name};")
+    comments_and_constants = source_notes_of(launch)  # the IR lacks them
     kernel_in_c = listing(launch, comments_and_constants).text
     return f"{kernel_in_c}\n{main}"
